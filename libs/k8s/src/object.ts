@@ -1,0 +1,84 @@
+import { z } from 'zod';
+
+const stringMap = z.record(z.string(), z.string());
+
+export const ownerReferenceSchema = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  name: z.string(),
+  uid: z.string(),
+});
+
+/** The metadata of a stored object. Fields that are not named here are dropped, and a patch leaves them alone. */
+export const objectMetaSchema = z.object({
+  name: z.string(),
+  namespace: z.string().optional(),
+  uid: z.string(),
+  resourceVersion: z.string(),
+  generation: z.number().optional(),
+  creationTimestamp: z.string(),
+  deletionTimestamp: z.string().optional(),
+  labels: stringMap.optional(),
+  annotations: stringMap.optional(),
+  finalizers: z.array(z.string()).optional(),
+  ownerReferences: z.array(ownerReferenceSchema).optional(),
+});
+
+export type ObjectMeta = z.infer<typeof objectMetaSchema>;
+
+export interface KubeObject {
+  metadata: ObjectMeta;
+}
+
+/** Where a kind is served, and the schema that parses its objects as they enter. */
+export interface Kind<T extends KubeObject = KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+  schema: z.ZodType<T>;
+}
+
+/** Names one object of a known kind. Any object's `metadata` is one. */
+export interface Key {
+  namespace?: string;
+  name: string;
+}
+
+/** Names one object of any kind. */
+export interface ObjectRef extends Key {
+  apiVersion: string;
+  kind: string;
+}
+
+/** `namespace/name`, or `name` for a cluster-scoped object. */
+export function formatKey({ namespace, name }: Key): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export function parseKey(text: string): Key {
+  const slash = text.indexOf('/');
+  return slash < 0 ? { name: text } : { namespace: text.slice(0, slash), name: text.slice(slash + 1) };
+}
+
+export function isTerminating(object: KubeObject): boolean {
+  return object.metadata.deletionTimestamp !== undefined;
+}
+
+export function hasFinalizer(object: KubeObject, finalizer: string): boolean {
+  return object.metadata.finalizers?.includes(finalizer) ?? false;
+}
+
+export function addFinalizer<T extends KubeObject>(object: T, finalizer: string): T {
+  if (hasFinalizer(object, finalizer)) return object;
+  return withMetadata(object, { finalizers: [...(object.metadata.finalizers ?? []), finalizer] });
+}
+
+export function removeFinalizer<T extends KubeObject>(object: T, finalizer: string): T {
+  if (!hasFinalizer(object, finalizer)) return object;
+  return withMetadata(object, { finalizers: object.metadata.finalizers?.filter((name) => name !== finalizer) });
+}
+
+export function withMetadata<T extends KubeObject>(object: T, change: Partial<ObjectMeta>): T {
+  return { ...object, metadata: { ...object.metadata, ...change } };
+}
