@@ -1,0 +1,319 @@
+# Written by `npm run generate` from libs/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: releases.belay.dev
+spec:
+  group: belay.dev
+  scope: Namespaced
+  names:
+    kind: Release
+    listKind: ReleaseList
+    plural: releases
+    singular: release
+    categories:
+      - belay
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Revision
+          type: integer
+          jsonPath: .status.revision
+        - name: Chart
+          type: string
+          jsonPath: .status.chartName
+        - name: Version
+          type: string
+          jsonPath: .status.chartVersion
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Suspended
+          type: boolean
+          jsonPath: .spec.suspend
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                chart:
+                  type: object
+                  properties:
+                    repository:
+                      description: An HTTP chart repository, or an OCI registry path without the chart name.
+                      type: string
+                      maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(https?|oci)://[^/?#[:space:]]+([/?][^[:space:]]*)?$')
+                          message: must be a URL that starts with https://, http:// or oci://; for a local chart, package it and use configMapRef
+                        - rule: "!self.matches('^[a-z]+://[^/?#]*@')"
+                          message: must not hold credentials; put them in a Secret and name it in secretRef
+                    name:
+                      description: The name of the chart in the repository.
+                      type: string
+                      maxLength: 250
+                      pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*(\/[a-zA-Z0-9][-._a-zA-Z0-9]*)*$
+                    version:
+                      description: A version, or a range in the syntax of Helm. `"*"` is the newest.
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                    secretRef:
+                      description: "Credentials for the repository: `username` and `password`, `ca.crt`, `tls.crt` and `tls.key`, or
+                        `.dockerconfigjson`."
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret in the same namespace.
+                      required:
+                        - name
+                    plainHttp:
+                      description: Reach an `oci://` registry without TLS.
+                      type: boolean
+                    configMapRef:
+                      description: A packaged chart in a ConfigMap, in place of a repository.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A ConfigMap in the same namespace.
+                        key:
+                          default: chart.tgz
+                          description: The key in `binaryData`.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                      required:
+                        - name
+                  x-kubernetes-validations:
+                    - rule: has(self.repository) != has(self.configMapRef)
+                      message: "name exactly one source: repository or configMapRef"
+                    - rule: "!has(self.repository) || (has(self.name) && has(self.version))"
+                      message: a repository needs name and version; version "*" is the newest
+                    - rule: has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || (has(self.plainHttp) &&
+                        self.plainHttp))
+                      message: name, version, secretRef and plainHttp belong with repository; remove them
+                  description: Where the chart comes from.
+                releaseName:
+                  description: "The name of the Helm release. Default: the Release's name. Immutable."
+                  type: string
+                  maxLength: 53
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                targetNamespace:
+                  description: "Holds the workload and Helm's storage. Default: the Release's namespace. Immutable."
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                createNamespace:
+                  default: false
+                  description: Create the target namespace if it is missing.
+                  type: boolean
+                kubeConfig:
+                  description: Deploy to another cluster. Immutable; the Secret may change as long as it reaches the same cluster.
+                  type: object
+                  properties:
+                    secretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret in the same namespace.
+                        key:
+                          default: value
+                          description: The key that holds the kubeconfig.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                      required:
+                        - name
+                      description: "A self-contained kubeconfig: no `exec`, no file paths."
+                  required:
+                    - secretRef
+                serviceAccountName:
+                  description: "The ServiceAccount, in the Release's namespace, that helm runs as. Default: `default`, or Belay's
+                    `belay-helm` in a trusted namespace, or the kubeconfig's own user."
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                values:
+                  description: Values for the chart.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                interval:
+                  default: 10m
+                  description: How often the source is asked for a new matching chart.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('1s')
+                      message: must be a duration of at least 1s, such as 90s or 1h30m
+                timeout:
+                  default: 5m
+                  description: Helm's limit for each hook and each wait.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('1s')
+                      message: must be a duration of at least 1s, such as 90s or 1h30m
+                wait:
+                  default: true
+                  description: Count a revision as deployed only once its workloads are ready.
+                  type: boolean
+                maxHistory:
+                  default: 5
+                  description: How many revisions Helm keeps. 0 keeps all.
+                  type: integer
+                  minimum: 0
+                  maximum: 1000
+                suspend:
+                  description: Start no deploy and no repair. The Release keeps its ownership, and can still be deleted.
+                  type: boolean
+                adopt:
+                  default: false
+                  description: May take over a Helm release that was made outside Belay, or that another Release left orphaned.
+                  type: boolean
+                deletion:
+                  description: What deleting the Release does. Editable while it terminates.
+                  default: {}
+                  type: object
+                  properties:
+                    policy:
+                      default: Uninstall
+                      description: "`Orphan` leaves the workload running, and lists it on the Ownership record."
+                      type: string
+                      enum:
+                        - Uninstall
+                        - Orphan
+                    skipHooks:
+                      default: false
+                      description: Uninstall without the chart's delete hooks.
+                      type: boolean
+                    orphanAfter:
+                      description: "Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never."
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('0s')
+                          message: must be a duration of at least 0s, such as 90s or 1h30m
+              required:
+                - chart
+              x-kubernetes-validations:
+                - rule: has(self.targetNamespace) == has(oldSelf.targetNamespace) && (!has(self.targetNamespace) || self.targetNamespace
+                    == oldSelf.targetNamespace)
+                  message: "targetNamespace is immutable: Helm cannot move a release. Create a second Release with the new value, then
+                    delete this one once that is Ready"
+                  fieldPath: .targetNamespace
+                - rule: has(self.kubeConfig) == has(oldSelf.kubeConfig) && (!has(self.kubeConfig) || self.kubeConfig ==
+                    oldSelf.kubeConfig)
+                  message: "kubeConfig is immutable: Helm cannot move a release. Create a second Release with the new value, then delete
+                    this one once that is Ready"
+                  fieldPath: .kubeConfig
+              description: The Helm release that is wanted.
+            status:
+              description: What Belay found, derived from Helm's storage.
+              default: {}
+              type: object
+              properties:
+                observedGeneration:
+                  default: -1
+                  description: The generation that this status is about.
+                  type: integer
+                revision:
+                  description: The newest revision in Helm's storage, from the moment it exists.
+                  type: integer
+                chartName:
+                  description: The name inside the chart that the spec asks for, once it was fetched.
+                  type: string
+                chartVersion:
+                  description: The chart version that Belay last deployed or tried to.
+                  type: string
+                cluster:
+                  description: "With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`."
+                  type: string
+                nextAttemptAt:
+                  description: When Belay tries again after a failure.
+                  type: string
+                  format: date-time
+                conditions:
+                  default: []
+                  description: As kstatus reads them.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: "`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true."
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether the condition holds.
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation that the condition is about.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When `status` last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          required:
+            - spec
+          description: A Helm release that Belay installs, upgrades once per change, and uninstalls.
+          x-kubernetes-validations:
+            - rule: "size((has(self.spec.releaseName) ? self.spec.releaseName : self.metadata.name)) <= 53"
+              message: "Helm allows a release name of at most 53 characters: shorten the name, or set spec.releaseName"
+            - rule: "(has(self.spec.releaseName) ? self.spec.releaseName : self.metadata.name) == (has(oldSelf.spec.releaseName) ?
+                oldSelf.spec.releaseName : oldSelf.metadata.name)"
+              message: "releaseName is immutable: Helm cannot move a release. Create a second Release with the new value, then delete
+                this one once that is Ready"
+              fieldPath: .spec.releaseName

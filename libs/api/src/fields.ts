@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import { DURATION } from './duration';
+
+export interface Rule {
+  rule: string;
+  message: string;
+  fieldPath?: string;
+}
+
+/** Rules in CEL, which the API server checks at apply time. For `.meta()`. */
+export function rules(...list: Rule[]): Record<string, unknown> {
+  return { 'x-kubernetes-validations': list };
+}
+
+export const namespaceName = z
+  .string()
+  .max(63)
+  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
+
+const SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+
+export const objectName = z.string().max(253).regex(SUBDOMAIN);
+
+export const helmReleaseName = z.string().max(53).regex(SUBDOMAIN);
+
+/** A key of a Secret's or a ConfigMap's data. */
+export const dataKey = z
+  .string()
+  .max(253)
+  .regex(/^[-._a-zA-Z0-9]+$/);
+
+export const timestamp = z.string().meta({ format: 'date-time' });
+
+export function duration(atLeast: string): z.ZodString {
+  return z
+    .string()
+    .max(32)
+    .regex(DURATION)
+    .meta(
+      rules({
+        rule: `duration(self) >= duration('${atLeast}')`,
+        message: `must be a duration of at least ${atLeast}, such as 90s or 1h30m`,
+      }),
+    );
+}
+
+export const conditionSchema = z.object({
+  type: z.string().describe('`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
+  reason: z.string().describe('The cause, in one word.'),
+  message: z.string().describe('The cause and the next step, for people.'),
+  observedGeneration: z.number().int().optional().describe('The generation that the condition is about.'),
+  lastTransitionTime: timestamp.describe('When `status` last changed.'),
+});
+
+export type Condition = z.infer<typeof conditionSchema>;

@@ -1,0 +1,22 @@
+export type { ChartSource } from './chart-source';
+export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
+export { formatDuration, milliseconds, parseDuration } from './duration';
+export type { Condition } from './fields';
+export { customResourceDefinitions, DEFINITIONS } from './kinds';
+export * from './names';
+export {
+  ownerRefSchema,
+  Ownerships,
+  releaseIdSchema,
+  type Access,
+  type Attempts,
+  type Inventory,
+  type Lock,
+  type OwnerRef,
+  type Ownership,
+  type OwnershipSpec,
+  type PinnedChart,
+  type ReleaseId,
+} from './ownership';
+export { REASONS, type Reason } from './reasons';
+export { Releases, type Release, type ReleaseStatus } from './release';

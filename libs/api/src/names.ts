@@ -1,0 +1,22 @@
+// Names that are stored in users' clusters. They never change.
+
+export const GROUP = 'belay.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+
+export const UNINSTALL_FINALIZER = 'belay.dev/uninstall';
+export const RETRY_ANNOTATION = 'belay.dev/retry';
+
+/** The labels that a helm run of Belay's leaves on its revision. */
+export const STAMP = {
+  digest: 'belay.dev/digest',
+  owner: 'belay.dev/owner',
+  revision: 'belay.dev/revision',
+  replica: 'belay.dev/replica',
+} as const;
+
+/** The cluster that Belay runs in. Any other is named by the UID of its `kube-system`. */
+export const LOCAL_CLUSTER = 'local';
+
+/** The ServiceAccount, in Belay's namespace, that Releases of trusted namespaces run as by default. */
+export const DEFAULT_HELM_ACCOUNT = 'belay-helm';

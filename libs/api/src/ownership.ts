@@ -1,0 +1,153 @@
+import { objectMetaSchema, type Kind } from '@belay/k8s';
+import { z } from 'zod';
+import type { Definition } from './definition';
+import { duration, timestamp } from './fields';
+import { API_VERSION } from './names';
+import { deletionPolicySchema } from './release';
+
+export const releaseIdSchema = z.object({
+  cluster: z.string().describe("`local`, or the UID of a remote cluster's `kube-system`."),
+  namespace: z.string().describe("The namespace of Helm's storage."),
+  name: z.string().describe('The name of the Helm release.'),
+});
+
+export const ownerRefSchema = z.object({
+  kind: z.string().describe('Its kind.'),
+  namespace: z.string().describe('Its namespace.'),
+  name: z.string().describe('Its name.'),
+  uid: z.string().describe('Its UID. A new UID under the same name rebinds.'),
+});
+
+const objectRefSchema = z.object({
+  apiVersion: z.string().describe('Its API version.'),
+  kind: z.string().describe('Its kind.'),
+  namespace: z.string().optional().describe('Its namespace, if its kind has one.'),
+  name: z.string().describe('Its name.'),
+});
+
+const accessSchema = z.object({
+  user: z.string().optional().describe('The user that is impersonated.'),
+  kubeConfig: z
+    .object({
+      namespace: z.string().describe("The Secret's namespace."),
+      name: z.string().describe("The Secret's name."),
+      key: z.string().describe('The key in its data.'),
+    })
+    .optional()
+    .describe('Where the kubeconfig of a remote cluster is.'),
+});
+
+const lockSchema = z.object({
+  replica: z.string().describe('The process that holds the lock, and the name of its Lease.'),
+  operation: z.string().describe('What it does: `install`, `upgrade`, `uninstall`, `stamp` and so on.'),
+  digest: z.string().optional().describe('The digest of the inputs that it deploys.'),
+  revision: z.number().int().optional().describe('The revision that it expects to make.'),
+});
+
+const intentSchema = z.object({
+  recordUid: z.string().describe("This record's UID, which a restore from backup changes."),
+  crdUid: z.string().describe("The Release CRD's UID, which deleting the CRD changes."),
+  policy: deletionPolicySchema.describe("The owner's deletion policy."),
+  timeout: duration('0s').describe("The owner's timeout."),
+});
+
+const attemptsSchema = z.object({
+  of: z.string().describe('A hash of what was attempted. Other inputs start afresh.'),
+  failures: z.number().int().describe('How many attempts in a row failed.'),
+  reason: z.string().describe('The reason of the last failure.'),
+  message: z.string().describe('The message of the last failure.'),
+  nextAt: timestamp.describe('When the next attempt is due.'),
+});
+
+const pinnedChartSchema = z.object({
+  source: z.string().describe('A hash of the `spec.chart` that resolved to it.'),
+  name: z.string().describe('Its name.'),
+  version: z.string().describe('Its version.'),
+  digest: z.string().describe('The digest of its content.'),
+  listedAt: timestamp.describe('When the source said so. An older listing never overrules it.'),
+});
+
+const inventorySchema = z.object({
+  revision: z.number().int().describe('The newest revision that the list covers.'),
+  everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),
+  objects: z.array(objectRefSchema).describe('The objects.'),
+});
+
+const specSchema = z.object({
+  release: releaseIdSchema.describe('The Helm release.'),
+  scope: z
+    .string()
+    .optional()
+    .describe('The tenant namespace that this record is confined to, when a tenant brings its own kubeconfig.'),
+  owner: ownerRefSchema.describe('The one object that may drive the release; of an orphan, the last one that did.'),
+  phase: z
+    .enum(['Owned', 'Releasing', 'Orphaned'])
+    .describe('`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed.'),
+  leftovers: z.array(objectRefSchema).optional().describe('What a deletion left behind.'),
+  orphaned: z
+    .object({ at: timestamp.describe('When.'), because: z.string().describe('Why.') })
+    .optional()
+    .describe('How the release was orphaned.'),
+  previousOwner: ownerRefSchema.optional().describe('During a hand-over: the leaving owner, who keeps its finalizer.'),
+  inheritedStamp: z
+    .string()
+    .optional()
+    .describe("During a hand-over: the owner stamp on Helm's storage that the owner may treat as its own."),
+  access: accessSchema.optional().describe('How the owner reaches the release. Kept for when the owner is gone.'),
+  lock: lockSchema
+    .optional()
+    .describe("Held by whoever changes Helm's storage. The owner changes only while it is free."),
+  lockedAs: z
+    .string()
+    .optional()
+    .describe("This record's UID when it was last locked. If it differs, the record comes from a backup."),
+  intent: intentSchema
+    .optional()
+    .describe('Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes.'),
+  attempts: attemptsSchema.optional().describe('Failed attempts to deploy or to uninstall.'),
+  chart: pinnedChartSchema.optional().describe('The chart that Belay last deployed or tried to.'),
+  inventory: inventorySchema
+    .optional()
+    .describe("Every object that the release may have made. It outlives Helm's storage, and covers failed revisions."),
+  uninstall: z
+    .enum(['Purging', 'Done'])
+    .optional()
+    .describe("`Purging`: if Helm's storage is gone, Belay removed it. `Done`: the objects are gone too."),
+});
+
+const bodySchema = z.object({ spec: specSchema.describe('Like a Lease, the record is all spec, which backups keep.') });
+
+const ownershipSchema = bodySchema.extend({ metadata: objectMetaSchema });
+
+export type Ownership = z.infer<typeof ownershipSchema>;
+export type OwnershipSpec = Ownership['spec'];
+export type ReleaseId = z.infer<typeof releaseIdSchema>;
+export type OwnerRef = z.infer<typeof ownerRefSchema>;
+export type Access = z.infer<typeof accessSchema>;
+export type Lock = z.infer<typeof lockSchema>;
+export type Attempts = z.infer<typeof attemptsSchema>;
+export type PinnedChart = z.infer<typeof pinnedChartSchema>;
+export type Inventory = z.infer<typeof inventorySchema>;
+
+export const Ownerships: Kind<Ownership> = {
+  apiVersion: API_VERSION,
+  kind: 'Ownership',
+  plural: 'ownerships',
+  namespaced: false,
+  schema: ownershipSchema,
+};
+
+export const ownershipDefinition: Definition = {
+  kind: Ownerships,
+  body: bodySchema.describe('Says which object may drive one Helm release. Written only by Belay.'),
+  columns: [
+    { name: 'Kind', type: 'string', jsonPath: '.spec.owner.kind' },
+    { name: 'Namespace', type: 'string', jsonPath: '.spec.owner.namespace' },
+    { name: 'Owner', type: 'string', jsonPath: '.spec.owner.name' },
+    { name: 'Phase', type: 'string', jsonPath: '.spec.phase' },
+    { name: 'Operation', type: 'string', jsonPath: '.spec.lock.operation' },
+    { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+    { name: 'Cluster', type: 'string', jsonPath: '.spec.release.cluster', priority: 1 },
+    { name: 'Replica', type: 'string', jsonPath: '.spec.lock.replica', priority: 1 },
+  ],
+};

@@ -1,0 +1,20 @@
+/** The reasons of a Release's `Ready` condition, and what each means. */
+export const REASONS = {
+  Deployed: "The newest revision is deployed, and was made from today's chart and values.",
+  Progressing: 'Helm is running, or is about to.',
+  Suspended: 'The Release differs from what is deployed, and `spec.suspend` holds the change back.',
+  OwnershipConflict: 'Another object owns the Helm release. This one waits in line.',
+  NotAdopted: 'The Helm release exists, this Release did not make it, and `spec.adopt` is not set.',
+  ChartUnavailable: 'The chart cannot be fetched or read.',
+  AccessDenied: 'The identity that helm runs as lacks a right, or the target is closed to this namespace.',
+  InvalidKubeConfig: 'The kubeconfig is missing, unreadable, or uses `exec` or a file.',
+  ClusterUnreachable: 'The cluster of the kubeconfig does not answer.',
+  ClusterChanged: 'The kubeconfig now reaches another cluster than the one that the Release is bound to.',
+  OperationInProgress: "Helm's storage shows an unfinished operation that no live replica of Belay is running.",
+  InstallFailed: 'The last install failed. It is tried again.',
+  UpgradeFailed: 'The last upgrade failed. It is tried again.',
+  Uninstalling: 'The Release is being deleted, and nothing is in the way.',
+  UninstallBlocked: 'The Release is being deleted, and something is in the way. The message names it.',
+} as const;
+
+export type Reason = keyof typeof REASONS;

@@ -1,0 +1,156 @@
+import { objectMetaSchema, type Kind } from '@belay/k8s';
+import { z } from 'zod';
+import { chartSourceSchema } from './chart-source';
+import type { Definition } from './definition';
+import {
+  conditionSchema,
+  dataKey,
+  duration,
+  helmReleaseName,
+  namespaceName,
+  objectName,
+  rules,
+  timestamp,
+  type Rule,
+} from './fields';
+import { API_VERSION } from './names';
+
+const HOW_TO_MOVE =
+  'Helm cannot move a release. Create a second Release with the new value, then delete this one once that is Ready';
+
+function immutable(field: string): Rule {
+  return {
+    rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
+    message: `${field} is immutable: ${HOW_TO_MOVE}`,
+    fieldPath: `.${field}`,
+  };
+}
+
+export const deletionPolicySchema = z.enum(['Uninstall', 'Orphan']);
+
+const deletionSchema = z.object({
+  policy: deletionPolicySchema
+    .default('Uninstall')
+    .describe('`Orphan` leaves the workload running, and lists it on the Ownership record.'),
+  skipHooks: z.boolean().default(false).describe("Uninstall without the chart's delete hooks."),
+  orphanAfter: duration('0s')
+    .optional()
+    .describe('Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never.'),
+});
+
+const specSchema = z
+  .object({
+    chart: chartSourceSchema.describe('Where the chart comes from.'),
+    releaseName: helmReleaseName
+      .optional()
+      .describe("The name of the Helm release. Default: the Release's name. Immutable."),
+    targetNamespace: namespaceName
+      .optional()
+      .describe("Holds the workload and Helm's storage. Default: the Release's namespace. Immutable."),
+    createNamespace: z.boolean().default(false).describe('Create the target namespace if it is missing.'),
+    kubeConfig: z
+      .object({
+        secretRef: z
+          .object({
+            name: objectName.describe('A Secret in the same namespace.'),
+            key: dataKey.default('value').describe('The key that holds the kubeconfig.'),
+          })
+          .describe('A self-contained kubeconfig: no `exec`, no file paths.'),
+      })
+      .optional()
+      .describe('Deploy to another cluster. Immutable; the Secret may change as long as it reaches the same cluster.'),
+    serviceAccountName: objectName
+      .optional()
+      .describe(
+        "The ServiceAccount, in the Release's namespace, that helm runs as. Default: `default`, or Belay's `belay-helm` in a trusted namespace, or the kubeconfig's own user.",
+      ),
+    values: z
+      .record(z.string(), z.unknown())
+      .meta({ 'x-kubernetes-preserve-unknown-fields': true })
+      .optional()
+      .describe('Values for the chart.'),
+    interval: duration('1s').default('10m').describe('How often the source is asked for a new matching chart.'),
+    timeout: duration('1s').default('5m').describe("Helm's limit for each hook and each wait."),
+    wait: z.boolean().default(true).describe('Count a revision as deployed only once its workloads are ready.'),
+    maxHistory: z.number().int().min(0).max(1000).default(5).describe('How many revisions Helm keeps. 0 keeps all.'),
+    // No default: the metadata guard must be able to tell "absent" from "false".
+    suspend: z
+      .boolean()
+      .optional()
+      .describe('Start no deploy and no repair. The Release keeps its ownership, and can still be deleted.'),
+    adopt: z
+      .boolean()
+      .default(false)
+      .describe('May take over a Helm release that was made outside Belay, or that another Release left orphaned.'),
+    deletion: deletionSchema.prefault({}).describe('What deleting the Release does. Editable while it terminates.'),
+  })
+  .meta(rules(immutable('targetNamespace'), immutable('kubeConfig')));
+
+const statusSchema = z.object({
+  observedGeneration: z.number().int().default(-1).describe('The generation that this status is about.'),
+  revision: z.number().int().optional().describe("The newest revision in Helm's storage, from the moment it exists."),
+  chartName: z.string().optional().describe('The name inside the chart that the spec asks for, once it was fetched.'),
+  chartVersion: z.string().optional().describe('The chart version that Belay last deployed or tried to.'),
+  cluster: z
+    .string()
+    .optional()
+    .describe(
+      'With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`.',
+    ),
+  nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
+  conditions: z
+    .array(conditionSchema)
+    .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
+    .default([])
+    .describe('As kstatus reads them.'),
+});
+
+const bodySchema = z.object({
+  spec: specSchema.describe('The Helm release that is wanted.'),
+  status: statusSchema.prefault({}).describe("What Belay found, derived from Helm's storage."),
+});
+
+const releaseSchema = bodySchema.extend({ metadata: objectMetaSchema.extend({ namespace: z.string() }) });
+
+export type Release = z.infer<typeof releaseSchema>;
+export type ReleaseStatus = Release['status'];
+
+export const Releases: Kind<Release> = {
+  apiVersion: API_VERSION,
+  kind: 'Release',
+  plural: 'releases',
+  namespaced: true,
+  schema: releaseSchema,
+};
+
+const nameOf = (object: string): string =>
+  `(has(${object}.spec.releaseName) ? ${object}.spec.releaseName : ${object}.metadata.name)`;
+
+const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;
+
+export const releaseDefinition: Definition = {
+  kind: Releases,
+  body: bodySchema.describe('A Helm release that Belay installs, upgrades once per change, and uninstalls.').meta(
+    rules(
+      {
+        rule: `size(${nameOf('self')}) <= 53`,
+        message: 'Helm allows a release name of at most 53 characters: shorten the name, or set spec.releaseName',
+      },
+      {
+        rule: `${nameOf('self')} == ${nameOf('oldSelf')}`,
+        message: `releaseName is immutable: ${HOW_TO_MOVE}`,
+        fieldPath: '.spec.releaseName',
+      },
+    ),
+  ),
+  columns: [
+    { name: 'Ready', type: 'string', jsonPath: ready('status') },
+    { name: 'Reason', type: 'string', jsonPath: ready('reason') },
+    { name: 'Revision', type: 'integer', jsonPath: '.status.revision' },
+    { name: 'Chart', type: 'string', jsonPath: '.status.chartName' },
+    { name: 'Version', type: 'string', jsonPath: '.status.chartVersion' },
+    { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+    { name: 'Suspended', type: 'boolean', jsonPath: '.spec.suspend', priority: 1 },
+    { name: 'Message', type: 'string', jsonPath: ready('message'), priority: 1 },
+  ],
+};

@@ -1,0 +1,52 @@
+import { API_VERSION, DEFINITIONS, openApiSchema, REASONS, type Definition, type OpenApiSchema } from '@belay/api';
+
+export function apiReference(): string {
+  return [
+    '# API reference',
+    `Every kind is in \`${API_VERSION}\`. \`npm run generate\` writes this page and \`deploy/crds\` from the schemas in \`libs/api\`.`,
+    ...DEFINITIONS.map(section),
+    '## Reasons of `Ready`',
+    table(
+      ['Reason', 'Meaning'],
+      Object.entries(REASONS).map(([reason, meaning]) => [code(reason), meaning]),
+    ),
+  ].join('\n\n');
+}
+
+function section(definition: Definition): string {
+  const schema = openApiSchema(definition);
+  return [
+    `## ${definition.kind.kind}`,
+    `${schema.description} ${definition.kind.namespaced ? 'Namespaced.' : 'Cluster-scoped.'}`,
+    table(['Field', 'Type', 'Default', 'Meaning'], rows(schema, '')),
+  ].join('\n\n');
+}
+
+function rows(parent: OpenApiSchema, prefix: string): string[][] {
+  return Object.entries(parent.properties ?? {}).flatMap(([name, field]) => {
+    const path = prefix + name;
+    const fallback = parent.required?.includes(name) ? 'required' : defaultOf(field);
+    return [
+      [code(path), typeOf(field), fallback, field.description ?? ''],
+      ...(field.items ? rows(field.items, `${path}[].`) : rows(field, `${path}.`)),
+    ];
+  });
+}
+
+function typeOf(field: OpenApiSchema): string {
+  if (field.enum) return field.enum.map((value) => code(String(value))).join(', ');
+  return field.items ? `list of ${typeOf(field.items)}` : (field.type ?? 'any');
+}
+
+function defaultOf(field: OpenApiSchema): string {
+  return ['string', 'number', 'boolean'].includes(typeof field.default) ? code(String(field.default)) : '';
+}
+
+function table(header: string[], body: string[][]): string {
+  const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  return [header, header.map(() => '---'), ...body].map(line).join('\n');
+}
+
+function code(text: string): string {
+  return `\`${text}\``;
+}
