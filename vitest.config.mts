@@ -10,6 +10,8 @@ export default defineConfig({
   resolve: { alias },
   cacheDir: '.cache/vite',
   test: {
+    // No test downloads from the public release hosts. `npm test` installs the programs first, by any route.
+    env: { BELAY_INSTALL_FROM: process.env['BELAY_INSTALL_FROM'] ?? 'conda,apt' },
     projects: [
       {
         extends: true,

@@ -1,0 +1,1 @@
+export { ALL_PROGRAMS, ensurePrograms, type Program } from './programs';

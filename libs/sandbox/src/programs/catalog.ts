@@ -1,0 +1,127 @@
+import {
+  etcdRelease,
+  fluxRelease,
+  helmRelease,
+  kubernetesRelease,
+  natsRelease,
+  promtoolRelease,
+  registryRelease,
+} from './downloads';
+import type { Download, Platform } from './downloads';
+
+/** `helm` is whichever of `helm4` and `helm3` is at hand. */
+export type Program = keyof typeof catalog | 'helm';
+
+export interface Recipe {
+  /** The file's name, then any other name that it goes by on PATH. */
+  commands: readonly [string, ...string[]];
+  /** The version to install. It also names the cache folder, so a new pin is a new install. */
+  pin: string;
+  /** The versions that will do, as a semver range. */
+  accepts: string;
+  /** How to ask for the version without contacting anything, and where it stands in the answer. */
+  version: { args: string[]; pattern: RegExp };
+  conda?: string;
+  debian?: { package: string; path: string };
+  release: (platform: Platform, pin: string) => Download | undefined;
+  homepage: string;
+}
+
+function kubernetesServer(command: string): Recipe {
+  return {
+    commands: [command],
+    pin: '1.34.3',
+    accepts: '1.34.x',
+    version: { args: ['--version'], pattern: /^Kubernetes v(\S+)/m },
+    conda: 'kubernetes-server',
+    release: (platform, pin) => (platform.os === 'linux' ? kubernetesRelease(command, platform, pin) : undefined),
+    homepage: 'https://kubernetes.io/releases/download/',
+  };
+}
+
+function helm(alias: string, pin: string, accepts: string): Recipe {
+  return {
+    commands: ['helm', alias],
+    pin,
+    accepts,
+    version: { args: ['version', '--short'], pattern: /^v(\S+)/m },
+    conda: 'kubernetes-helm',
+    release: helmRelease,
+    homepage: 'https://helm.sh/docs/intro/install/',
+  };
+}
+
+export const catalog = {
+  etcd: {
+    commands: ['etcd'],
+    pin: '3.4.16',
+    accepts: '>=3.4.16 <4',
+    version: { args: ['--version'], pattern: /^etcd Version: (\S+)/m },
+    conda: 'etcd',
+    debian: { package: 'etcd-server', path: 'usr/bin/etcd' },
+    // 3.4 does not support arm64.
+    release: (platform) => etcdRelease(platform, '3.5.21'),
+    homepage: 'https://github.com/etcd-io/etcd/releases',
+  },
+  'kube-apiserver': kubernetesServer('kube-apiserver'),
+  'kube-controller-manager': kubernetesServer('kube-controller-manager'),
+  kubectl: {
+    commands: ['kubectl'],
+    pin: '1.34.3',
+    // Kubernetes supports one minor version either side of the API server.
+    accepts: '>=1.33 <1.36',
+    version: { args: ['version', '--client'], pattern: /^Client Version: v(\S+)/m },
+    conda: 'kubernetes-client',
+    release: (platform, pin) => kubernetesRelease('kubectl', platform, pin),
+    homepage: 'https://kubernetes.io/releases/download/',
+  },
+  helm3: helm('helm3', '3.19.0', '>=3.17 <4'),
+  helm4: helm('helm4', '4.2.0', '4.x'),
+  'nats-server': {
+    commands: ['nats-server'],
+    pin: '2.9.10',
+    accepts: '>=2.9 <3',
+    version: { args: ['--version'], pattern: /^nats-server: v(\S+)/m },
+    debian: { package: 'nats-server', path: 'usr/sbin/nats-server' },
+    release: natsRelease,
+    homepage: 'https://github.com/nats-io/nats-server/releases',
+  },
+  registry: {
+    commands: ['registry', 'docker-registry'],
+    pin: '2.8.2',
+    accepts: '>=2.7 <4',
+    version: { args: ['--version'], pattern: /\/distribution\S* v?(\d\S*)/ },
+    debian: { package: 'docker-registry', path: 'usr/bin/docker-registry' },
+    release: registryRelease,
+    homepage: 'https://github.com/distribution/distribution/releases',
+  },
+  flux: {
+    commands: ['flux'],
+    pin: '2.8.8',
+    accepts: '>=2.8 <3',
+    version: { args: ['--version'], pattern: /^flux version v?(\S+)/m },
+    conda: 'flux',
+    release: fluxRelease,
+    homepage: 'https://fluxcd.io/flux/installation/',
+  },
+  promtool: {
+    commands: ['promtool'],
+    pin: '2.42.0',
+    accepts: '>=2.42 <4',
+    version: { args: ['--version'], pattern: /^promtool, version (\S+)/m },
+    debian: { package: 'prometheus', path: 'usr/bin/promtool' },
+    release: promtoolRelease,
+    homepage: 'https://prometheus.io/download/',
+  },
+} satisfies Record<string, Recipe>;
+
+export const ALL_PROGRAMS = Object.keys(catalog) as readonly Program[];
+
+/** The recipes that satisfy a name. The first is the one to install. */
+export function recipesFor(program: Program): [Recipe, ...Recipe[]] {
+  return program === 'helm' ? [catalog.helm4, catalog.helm3] : [catalog[program]];
+}
+
+export function describeRecipe(recipe: Recipe): string {
+  return `${recipe.commands[0]} ${recipe.pin}`;
+}

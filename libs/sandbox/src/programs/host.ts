@@ -1,0 +1,68 @@
+import { access, constants, realpath, stat } from 'node:fs/promises';
+import { basename, delimiter, isAbsolute, join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { execa } from 'execa';
+
+/** The environment in which programs are looked for and run. */
+export interface Host {
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal | undefined;
+}
+
+const INSTALL_TIMEOUT = 15 * 60_000;
+
+export async function isExecutable(path: string): Promise<boolean> {
+  try {
+    await access(path, constants.X_OK);
+    const file = await stat(path);
+    return file.isFile() && file.size > 0;
+  } catch {
+    return false;
+  }
+}
+
+/** Every distinct match, in the order of `commands` and then of PATH. Relative entries of PATH are not trusted. */
+export async function searchPath(commands: readonly string[], host: Host): Promise<string[]> {
+  const folders = (host.env['PATH'] ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
+  const found = new Map<string, string>();
+  for (const path of commands.flatMap((command) => folders.map((folder) => join(folder, command)))) {
+    if (!(await isExecutable(path))) continue;
+    const target = await realpath(path);
+    if (!found.has(target)) found.set(target, path);
+  }
+  return [...found.values()];
+}
+
+/** Returns all that the command printed. A failure is one line that ends with its last words. */
+export async function run(
+  command: string,
+  args: string[],
+  host: Host,
+  { env, cwd, timeout = INSTALL_TIMEOUT }: { env?: NodeJS.ProcessEnv; cwd?: string; timeout?: number } = {},
+): Promise<string> {
+  const result = await execa(command, args, {
+    env: { ...host.env, ...env },
+    extendEnv: false,
+    cwd,
+    timeout,
+    cancelSignal: host.signal,
+    stdin: 'ignore',
+    all: true,
+    reject: false,
+  });
+  host.signal?.throwIfAborted();
+  if (!result.failed) return result.all;
+  const cause = result.timedOut
+    ? `no result after ${timeout / 1000}s`
+    : lastWords(result.all ?? '') || (result.code ?? result.signal ?? `exit status ${result.exitCode}`);
+  throw new Error(`${basename(command)} failed: ${cause}`);
+}
+
+function lastWords(output: string): string {
+  const lines = stripVTControlCharacters(output).trim().split('\n').slice(-4);
+  return lines
+    .join(' ')
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim()
+    .slice(-400);
+}

@@ -1,0 +1,2 @@
+export { ALL_PROGRAMS, type Program } from './catalog';
+export { ensurePrograms } from './ensure';
