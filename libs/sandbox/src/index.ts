@@ -1,1 +1,11 @@
 export { ALL_PROGRAMS, ensurePrograms, type Program } from './programs';
+export { App, APP_NAMES, bundleOf, startApp, type AppName, type LogLine } from './app';
+export type { AuditedWrite } from './control-plane/audit';
+export { startControlPlane, type ControlPlane } from './control-plane/control-plane';
+export { writeKubeconfig } from './control-plane/kubeconfig';
+export { matches, type Match } from './match';
+export { startNats, type Nats } from './nats';
+export { startProxy, type ApiProxy, type RequestMatch } from './proxy/proxy';
+export type { ProxiedRequest } from './proxy/request';
+export type { Rule } from './proxy/rules';
+export { startRegistry, type Registry } from './registry';

@@ -1,0 +1,110 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { Child } from './process/child';
+import { probe } from './process/probe';
+
+/** Every controller of Belay. Each is bundled as `<apps folder>/<name>/main.mjs`. */
+export const APP_NAMES = ['ownership', 'deployer', 'finalizer'] as const;
+export type AppName = (typeof APP_NAMES)[number];
+
+const logLineSchema = z.looseObject({ msg: z.string() });
+export type LogLine = z.infer<typeof logLineSchema>;
+
+export interface AppOptions {
+  name: string;
+  /** The folder of the bundles, as `dist/apps`. */
+  appsDir: string;
+  /** Its whole environment but for PATH: KUBECONFIG and the BELAY_ settings. */
+  env: Record<string, string | undefined>;
+  logFile: string;
+}
+
+export function bundleOf(appsDir: string, name: string): string {
+  const bundle = join(appsDir, name, 'main.mjs');
+  if (!existsSync(bundle)) throw new Error(`The ${name} app is not built: ${bundle} is missing. Run npm run build.`);
+  return bundle;
+}
+
+/** One process of one app. */
+export class App {
+  readonly name: string;
+  /** Resolves with how it ended, as in "exited with status 0" or "was ended by SIGKILL". */
+  readonly exited: Promise<string>;
+  private readonly child: Child;
+
+  /** Starts it without waiting for it. */
+  constructor({ name, appsDir, env, logFile }: AppOptions) {
+    // With none, an app would look for the cluster of whoever runs the sandbox.
+    if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
+    this.name = name;
+    this.child = new Child({ name, command: process.execPath, args: [bundleOf(appsDir, name)], env, logFile });
+    this.exited = this.child.exited;
+  }
+
+  get pid(): number | undefined {
+    return this.child.pid;
+  }
+
+  get running(): boolean {
+    return this.child.running;
+  }
+
+  /** Where it serves `/readyz` and `/metrics`, once it has said so. */
+  get url(): string | undefined {
+    return z.string().safeParse(this.logs().find((line) => line.msg === 'listening')?.url).data;
+  }
+
+  /** Waits until `/readyz` passes. If it exits or hangs instead, the error has the end of its log. */
+  async ready(signal?: AbortSignal): Promise<void> {
+    await this.child.waitUntil(async () => {
+      const { url } = this;
+      return url !== undefined && (await probe(new URL('/readyz', url).href)) !== undefined;
+    }, signal);
+  }
+
+  /** All that it has printed. */
+  output(): string {
+    return this.child.output();
+  }
+
+  /** The JSON lines among that. */
+  logs(): LogLine[] {
+    return this.output().split('\n').flatMap(parseLogLine);
+  }
+
+  /** Asks it to shut down, as the kubelet does, and resolves with how it ended. */
+  stop(): Promise<string> {
+    this.child.signal('SIGTERM');
+    this.thaw();
+    return this.exited;
+  }
+
+  kill(): Promise<void> {
+    return this.child.kill();
+  }
+
+  /** Stops the process in its tracks. A helm that it started runs on. */
+  freeze(): void {
+    this.child.signal('SIGSTOP');
+  }
+
+  thaw(): void {
+    this.child.signal('SIGCONT');
+  }
+}
+
+function parseLogLine(line: string): LogLine[] {
+  try {
+    return [logLineSchema.parse(JSON.parse(line))];
+  } catch {
+    return [];
+  }
+}
+
+/** Starts an app and waits until it is ready. */
+export async function startApp(options: AppOptions & { signal?: AbortSignal }): Promise<App> {
+  const app = new App(options);
+  await app.ready(options.signal);
+  return app;
+}

@@ -1,0 +1,121 @@
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Child } from '../process/child';
+import { LOOPBACK, onFreePort } from '../process/ports';
+import { ensurePrograms } from '../programs';
+import { prepareAudit, readAudit, type AuditedWrite } from './audit';
+import { filesIn, startApiServer, startControllerManager, startEtcd } from './components';
+import { writeKubeconfig, type Access } from './kubeconfig';
+
+const ADMIN = 'admin';
+
+export interface ControlPlaneOptions {
+  /** An empty or missing directory, for data, credentials and logs. */
+  dir: string;
+  /** More administrators, so that each client can have a name of its own in the audit log. */
+  users?: readonly string[];
+  /** Record every write, for `writes()`. */
+  audit?: boolean;
+  /** Calls off the start. */
+  signal?: AbortSignal;
+}
+
+export interface ControlPlane {
+  readonly dir: string;
+  readonly server: string;
+  /** The path of the administrator's kubeconfig. */
+  readonly kubeconfig: string;
+  /** The API server's certificate, good for any server on 127.0.0.1. The file holds its CA too. */
+  readonly tls: { certFile: string; keyFile: string };
+  /** How `admin`, or one of `users`, reaches the API server. */
+  access(user?: string): Access;
+  /** The path of a kubeconfig for one of `users`. */
+  kubeconfigFor(user: string): string;
+  /** Every write so far, oldest first. One is recorded just after its reply is sent. */
+  writes(): AuditedWrite[];
+  /** Kills the API server alone. */
+  stopApiServer(): Promise<void>;
+  /** Brings it back on the same port and data, if it is stopped. */
+  startApiServer(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Boots etcd, kube-apiserver and kube-controller-manager on loopback. */
+export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
+  const { signal, users = [], audit = false } = options;
+  const programs = await ensurePrograms(['etcd', 'kube-apiserver', 'kube-controller-manager']);
+  const dir = resolve(options.dir);
+  const files = filesIn(dir);
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  const tokenOf = writeCredentials(dir, [ADMIN, ...users]);
+  const flags = audit ? prepareAudit(dir) : [];
+
+  const children: Child[] = [];
+  // The data is thrown away, so there is nothing to shut down gracefully for.
+  const stop = async (): Promise<void> => {
+    for (const child of children.toReversed()) await child.kill();
+  };
+
+  try {
+    const etcd = await startEtcd({ command: programs.etcd, dir, signal });
+    children.push(etcd.child);
+
+    let apiServer: Child;
+    const serveOn = async (port: number, signal?: AbortSignal): Promise<number> => {
+      const command = programs['kube-apiserver'];
+      apiServer = await startApiServer({ command, dir, port, etcd: etcd.url, token: tokenOf(ADMIN), flags, signal });
+      children.push(apiServer);
+      return port;
+    };
+    const port = await onFreePort((port) => serveOn(port, signal));
+
+    const server = `https://${LOOPBACK}:${port}`;
+    const ca = readFileSync(files.certFile, 'utf8');
+    const access = (user = ADMIN): Access => ({ server, ca, token: tokenOf(user) });
+    const kubeconfig = writeKubeconfig(files.kubeconfig, access());
+    const userKubeconfig = (user: string): string => join(dir, `${encodeURIComponent(user)}.kubeconfig`);
+    for (const user of users) writeKubeconfig(userKubeconfig(user), access(user));
+    const command = programs['kube-controller-manager'];
+    children.push(await startControllerManager({ command, dir, access: access(), signal }));
+
+    return {
+      dir,
+      server,
+      kubeconfig,
+      tls: { certFile: files.certFile, keyFile: files.keyFile },
+      access,
+      kubeconfigFor(user) {
+        tokenOf(user);
+        return user === ADMIN ? kubeconfig : userKubeconfig(user);
+      },
+      writes() {
+        if (!audit) throw new Error('This control plane records no writes. Start it with audit: true.');
+        return readAudit(dir);
+      },
+      stopApiServer: () => apiServer.kill(),
+      async startApiServer() {
+        if (!apiServer.running) await serveOn(port);
+      },
+      stop,
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** Writes the token file and the key that signs ServiceAccount tokens. Returns the look-up of a user's token. */
+function writeCredentials(dir: string, users: string[]): (user: string) => string {
+  const files = filesIn(dir);
+  const tokens = new Map(users.map((user) => [user, randomBytes(24).toString('hex')]));
+  const rows = [...tokens].map(([user, token]) => `${token},${user},${user},system:masters\n`);
+  writeFileSync(files.tokens, rows.join(''), { mode: 0o600 });
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  writeFileSync(files.signingKey, privateKey.export({ type: 'sec1', format: 'pem' }), { mode: 0o600 });
+  return (user) => {
+    const token = tokens.get(user);
+    if (!token) throw new Error(`This control plane has no user "${user}". Name it in users when starting it.`);
+    return token;
+  };
+}

@@ -1,0 +1,132 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import type { ControlPlane } from '../control-plane/control-plane';
+import { writeKubeconfig } from '../control-plane/kubeconfig';
+import { matches, type Match } from '../match';
+import { LOOPBACK } from '../process/ports';
+import { relay, type Exchange } from './relay';
+import { parseRequest, type ProxiedRequest } from './request';
+import { Rules, type Effect, type Rule, type RuleOptions } from './rules';
+
+export type RequestMatch = Match<ProxiedRequest>;
+
+/** Stands between one client and the API server, so that a test can watch its requests and force their order. */
+export interface ApiProxy {
+  readonly server: string;
+  /** The path of a kubeconfig that leads through this proxy. */
+  readonly kubeconfig: string;
+
+  /** The requests so far, oldest first. */
+  requests(match?: RequestMatch): ProxiedRequest[];
+  count(match?: RequestMatch): number;
+  /** Empties that record. */
+  forget(): void;
+
+  /** Keeps a request from the API server until released. If its client has left by then, it is never sent. */
+  hold(match: RequestMatch, options?: RuleOptions): Rule;
+  /** Lets a request take effect, and keeps its reply until released. */
+  holdReply(match: RequestMatch, options?: RuleOptions): Rule;
+  /** Answers with `status` (500 by default) in the API server's place. */
+  fail(match: RequestMatch, options?: RuleOptions & { status?: number }): Rule;
+  /** Closes the connection instead of forwarding a request. */
+  drop(match: RequestMatch, options?: RuleOptions): Rule;
+  /** Lets a request take effect, then closes the connection instead of replying. */
+  loseReply(match: RequestMatch, options?: RuleOptions): Rule;
+  /** Runs `crash` instead of forwarding a request. The rule has `arrived` once `crash` is done. */
+  crashBefore(match: RequestMatch, crash: () => unknown, options?: RuleOptions): Rule;
+  /** Lets a request take effect, then runs `crash` instead of replying. */
+  crashAfter(match: RequestMatch, crash: () => unknown, options?: RuleOptions): Rule;
+
+  /** Delays the events of open and future watches until released. Lists still pass. */
+  holdEvents(match?: RequestMatch): Rule;
+  /** Breaks the connections of open watches, and returns how many. */
+  cutWatches(match?: RequestMatch): number;
+  /** Lets nothing through in either direction. When released, the connections that it swallowed from are broken. */
+  blackHole(match?: RequestMatch): Rule;
+
+  /** Releases every rule. */
+  releaseAll(): void;
+  /** Rejects if a rule's match or callback ever threw. */
+  stop(): Promise<void>;
+}
+
+const UNTIL_RELEASED = { times: Infinity };
+const pause: Effect = ({ released }) => released.then(() => 'pass');
+const swallow: Effect = ({ released }) => released.then(() => 'drop');
+const crashing =
+  (crash: () => unknown): Effect =>
+  async () => {
+    await crash();
+    return 'drop';
+  };
+
+/** Its kubeconfig has the credentials of `user`, one of the control plane's; any others are passed on too. */
+export async function startProxy(plane: ControlPlane, { user }: { user?: string } = {}): Promise<ApiProxy> {
+  const access = plane.access(user);
+  const upstream = { server: plane.server, agent: new https.Agent({ keepAlive: true, ca: access.ca }) };
+  const rules = new Rules();
+  const open = new Set<Exchange>();
+  const faults: unknown[] = [];
+  let record: ProxiedRequest[] = [];
+
+  const serve = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const content = await buffer(incoming).catch(() => undefined);
+    if (!content) return;
+    const exchange = { request: parseRequest(incoming, content), incoming, content, response };
+    record.push(exchange.request);
+    open.add(exchange);
+    response.on('close', () => open.delete(exchange));
+    await relay(exchange, upstream, rules);
+  };
+  // Over plain HTTP, Go's client sends no credentials.
+  const tls = { cert: readFileSync(plane.tls.certFile), key: readFileSync(plane.tls.keyFile) };
+  const listener = https.createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, response) => {
+    serve(incoming, response).catch((error: unknown) => {
+      faults.push(error);
+      response.destroy();
+    });
+  });
+  await once(listener.listen(0, LOOPBACK), 'listening');
+  const { port } = listener.address() as AddressInfo;
+  const server = `https://${LOOPBACK}:${port}`;
+  const requests = (match: RequestMatch = {}): ProxiedRequest[] => record.filter((request) => matches(match, request));
+
+  return {
+    server,
+    kubeconfig: writeKubeconfig(join(plane.dir, `proxy-${port}.kubeconfig`), { ...access, server }),
+    requests,
+    count: (match) => requests(match).length,
+    forget: () => void (record = []),
+    hold: (match, options = {}) => rules.add(['request'], match, options, pause),
+    holdReply: (match, options = {}) => rules.add(['reply'], match, options, pause),
+    fail: (match, { status = 500, ...options } = {}) => rules.add(['request'], match, options, () => status),
+    drop: (match, options = {}) => rules.add(['request'], match, options, () => 'drop'),
+    loseReply: (match, options = {}) => rules.add(['reply'], match, options, () => 'drop'),
+    crashBefore: (match, crash, options) =>
+      rules.add(['request'], match, { ...options, announce: 'after' }, crashing(crash)),
+    crashAfter: (match, crash, options) =>
+      rules.add(['reply'], match, { ...options, announce: 'after' }, crashing(crash)),
+    holdEvents: (match = {}) => rules.add(['events'], match, UNTIL_RELEASED, pause),
+    cutWatches(match = {}) {
+      const watches = [...open].filter(({ request }) => request.verb === 'watch' && matches(match, request));
+      for (const { response } of watches) response.destroy();
+      return watches.length;
+    },
+    blackHole: (match = {}) => rules.add(['request', 'reply', 'events'], match, UNTIL_RELEASED, swallow),
+    releaseAll: () => rules.releaseAll(),
+    async stop() {
+      const closed = new Promise((resolve) => listener.close(resolve));
+      listener.closeAllConnections();
+      for (const { response } of open) response.destroy();
+      upstream.agent.destroy();
+      rules.releaseAll();
+      await closed;
+      if (faults.length > 0) throw new Error("A rule of the sandbox's proxy threw.", { cause: faults[0] });
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { ProxiedRequest } from './request';
+import type { Rules, Verdict } from './rules';
+
+export interface Exchange {
+  request: ProxiedRequest;
+  incoming: IncomingMessage;
+  content: Buffer;
+  response: ServerResponse;
+}
+
+/** Carries one request to the API server and its reply back, asking the rules at each stage. */
+export async function relay(
+  exchange: Exchange,
+  upstream: { server: string; agent: https.Agent },
+  rules: Rules,
+): Promise<void> {
+  const { request, response } = exchange;
+  if (!obey(await rules.judge('request', request), exchange)) return;
+
+  const reply = await forward(exchange, upstream);
+  if (!reply) return void response.destroy();
+  request.status = reply.statusCode;
+  const finish = (): void => void reply.destroy();
+  if (!obey(await rules.judge('reply', request), exchange)) return finish();
+
+  response.on('close', finish);
+  response.writeHead(reply.statusCode ?? 502, reply.headers);
+  if (request.verb === 'watch') response.flushHeaders();
+  for await (const piece of piecesOf(reply)) {
+    if (request.verb === 'watch' && (await rules.judge('events', request)) !== 'pass') break;
+    response.write(piece);
+  }
+  if (reply.complete && reply.readableEnded) response.end();
+  else response.destroy();
+}
+
+/** Carries out a verdict, and says whether the exchange goes on. */
+function obey(verdict: Verdict, { request, response }: Exchange): boolean {
+  if (verdict === 'pass') return !response.destroyed;
+  if (verdict === 'drop') {
+    response.destroy();
+    return false;
+  }
+  request.status = verdict;
+  const reason = verdict === 500 ? 'InternalError' : STATUS_CODES[verdict]?.replaceAll(' ', '');
+  const message = "the sandbox's proxy failed this request on purpose";
+  response.writeHead(verdict, { 'content-type': 'application/json' });
+  response.end(JSON.stringify({ apiVersion: 'v1', kind: 'Status', status: 'Failure', code: verdict, reason, message }));
+  return false;
+}
+
+function forward(
+  { incoming: { method, url: path, headers }, content }: Exchange,
+  { server, agent }: { server: string; agent: https.Agent },
+): Promise<IncomingMessage | undefined> {
+  const { host: _host, connection: _connection, ...endToEnd } = headers;
+  return new Promise((resolve) => {
+    https
+      .request(server, { method, path, headers: endToEnd, agent }, resolve)
+      .on('error', () => resolve(undefined))
+      .end(content);
+  });
+}
+
+/** Ends quietly when either side breaks the connection. */
+async function* piecesOf(reply: IncomingMessage): AsyncGenerator<Buffer> {
+  try {
+    yield* reply as AsyncIterable<Buffer>;
+  } catch {
+    // The caller sees that the reply is incomplete.
+  }
+}

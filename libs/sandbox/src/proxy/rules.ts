@@ -1,0 +1,78 @@
+import { deferred } from '../deferred';
+import { matches, type Match } from '../match';
+import type { ProxiedRequest } from './request';
+
+/** Before a request is forwarded, before its reply is, or before each piece of a watch's stream is. */
+export type Stage = 'request' | 'reply' | 'events';
+
+/** Go on, close the connection, or answer with this status in the API server's place. */
+export type Verdict = 'pass' | 'drop' | number;
+
+export interface RuleOptions {
+  /** How many requests it catches: one by default, `Infinity` until it is released. */
+  times?: number;
+  /** How many matching requests it lets by first. */
+  skip?: number;
+}
+
+export interface Rule {
+  /** The first request that it caught. */
+  readonly arrived: Promise<ProxiedRequest>;
+  readonly caught: readonly ProxiedRequest[];
+  /** Catches nothing more, and lets go of what it holds. */
+  release(): void;
+}
+
+export type Effect = (context: { request: ProxiedRequest; released: Promise<void> }) => Verdict | Promise<Verdict>;
+
+interface Entry {
+  stages: readonly Stage[];
+  apply(request: ProxiedRequest): Promise<Verdict>;
+  release(): void;
+}
+
+/** The rules of one proxy, applied oldest first. */
+export class Rules {
+  private readonly entries = new Set<Entry>();
+
+  /** A rule counts as having `arrived` when its effect starts, or with `announce: 'after'` once that is done. */
+  add(
+    stages: readonly Stage[],
+    match: Match<ProxiedRequest>,
+    { times = 1, skip = 0, announce = 'before' }: RuleOptions & { announce?: 'before' | 'after' },
+    effect: Effect,
+  ): Rule {
+    const arrived = deferred<ProxiedRequest>();
+    const released = deferred();
+    const caught: ProxiedRequest[] = [];
+    let seen = 0;
+
+    const release = (): void => {
+      this.entries.delete(entry);
+      released.resolve();
+    };
+    const apply = async (request: ProxiedRequest): Promise<Verdict> => {
+      if (caught.length >= times || !matches(match, request) || ++seen <= skip) return 'pass';
+      caught.push(request);
+      if (announce === 'before') arrived.resolve(request);
+      const verdict = await effect({ request, released: released.promise });
+      arrived.resolve(request);
+      return verdict;
+    };
+    const entry = { stages, apply, release };
+    this.entries.add(entry);
+    return { arrived: arrived.promise, caught, release };
+  }
+
+  async judge(stage: Stage, request: ProxiedRequest): Promise<Verdict> {
+    for (const entry of this.entries) {
+      const verdict = entry.stages.includes(stage) ? await entry.apply(request) : 'pass';
+      if (verdict !== 'pass') return verdict;
+    }
+    return 'pass';
+  }
+
+  releaseAll(): void {
+    for (const entry of this.entries) entry.release();
+  }
+}
