@@ -11,7 +11,7 @@ import { matches, type Match } from '../match';
 import { LOOPBACK } from '../process/ports';
 import { relay, type Exchange } from './relay';
 import { parseRequest, type ProxiedRequest } from './request';
-import { Rules, type Effect, type Rule, type RuleOptions } from './rules';
+import { Rules, type Effect, type Rule, type RuleOptions, type Verdict } from './rules';
 
 export type RequestMatch = Match<ProxiedRequest>;
 
@@ -60,7 +60,7 @@ const pause: Effect = ({ released }) => released.then(() => 'pass');
 const swallow: Effect = ({ released }) => released.then(() => 'drop');
 const crashing =
   (crash: () => unknown): Effect =>
-  async () => {
+  async (): Promise<Verdict> => {
     await crash();
     return 'drop';
   };
