@@ -1,32 +1,35 @@
+import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, searchPath } from '../host';
 import type { Route, RouteContext } from './route';
 
 export function condaRoute(context: RouteContext): Route {
   // The user's own environments and package cache stay as they are.
-  const env = {
-    MAMBA_ROOT_PREFIX: join(context.scratch, 'conda'),
-    CONDA_PKGS_DIRS: join(context.scratch, 'conda', 'pkgs'),
-    CONDA_REGISTER_ENVS: 'false',
-  };
+  const root = join(context.scratch, 'conda');
+  const env = { MAMBA_ROOT_PREFIX: root, CONDA_PKGS_DIRS: join(root, 'pkgs') };
 
-  async function create(prefix: string, spec: string): Promise<void> {
+  async function extract(spec: string, command: string, folder: string): Promise<string> {
     const [manager] = await searchPath(['micromamba', 'mamba', 'conda'], context);
     if (!manager) throw new Error('none of micromamba, mamba and conda is on PATH');
+    const prefix = join(folder, 'env');
+    const target = ['--yes', '--quiet', '--prefix', prefix];
     // These are Go programs, which need nothing from the packages they depend on.
-    const flags = ['--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
-    await run(manager, ['create', ...flags, '--prefix', prefix, spec], context, { env });
+    await run(
+      manager,
+      ['create', ...target, '--no-deps', '--override-channels', '--channel', 'conda-forge', spec],
+      context,
+      { env },
+    );
+    const program = join(folder, command);
+    await copyFile(join(prefix, 'bin', command), program);
+    // Takes it off the user's list of environments. If that fails, the list merely names a folder that is gone.
+    await run(manager, ['env', 'remove', ...target], context, { env }).catch(() => {});
+    return program;
   }
 
   return {
     source: 'conda-forge',
-    offer({ conda, pin, commands }) {
-      if (!conda) return undefined;
-      return async (folder) => {
-        const prefix = join(folder, 'env');
-        await create(prefix, `${conda}==${pin}`);
-        return join(prefix, 'bin', commands[0]);
-      };
-    },
+    offer: ({ conda, pin, commands }) =>
+      conda ? (folder) => extract(`${conda}==${pin}`, commands[0], folder) : undefined,
   };
 }

@@ -1,0 +1,20 @@
+import { join } from 'node:path';
+
+export const root = join(import.meta.dirname, '..', '..');
+
+// Bundled CommonJS packages still call require() for Node's own modules.
+const banner = `#!/usr/bin/env node
+import { createRequire as createBundleRequire } from 'node:module';
+const require = createBundleRequire(import.meta.url);`;
+
+/** @satisfies {import('esbuild').BuildOptions} */
+export const bundleOptions = {
+  absWorkingDir: root,
+  tsconfig: 'tsconfig.base.json',
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20',
+  banner: { js: banner },
+  logLevel: 'warning',
+};
