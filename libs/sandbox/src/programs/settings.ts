@@ -12,13 +12,19 @@ export interface Settings {
   mirror: string | undefined;
 }
 
+// Its address appears in errors.
+const BAD_MIRROR = 'must be an http or https URL without credentials';
+
 const schema = z.object({
   BELAY_INSTALL_FROM: z
     .string()
     .default(ROUTES.join())
     .transform((text) => (text === 'none' ? [] : text.split(',').map((name) => name.trim())))
     .pipe(z.array(z.enum(ROUTES, `must be "none" or a comma-separated list of ${ROUTES.join(', ')}`))),
-  BELAY_RELEASE_MIRROR: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).optional(),
+  BELAY_RELEASE_MIRROR: z
+    .url({ error: BAD_MIRROR })
+    .regex(/^https?:\/\/[^@]*$/, BAD_MIRROR)
+    .optional(),
 });
 
 export function readSettings(env: NodeJS.ProcessEnv): Settings {
