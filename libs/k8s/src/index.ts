@@ -1,1 +1,27 @@
+export { abortable, onAbort } from './abort';
+export { backoff } from './backoff';
+export { Cache, type CacheOptions } from './cache/cache';
+export type { Change } from './cache/store';
+export { carryOver, type Carrier, type CarryOverPolicy, type Kept } from './carry-over';
+export { Client, type Access, type ClientOptions } from './client/client';
+export type { Selection } from './client/list';
+export type { Call } from './client/transport';
+export type { Edit, Written } from './client/writes';
+export { ManualClock, systemClock, type Clock } from './clock';
+export { Connection } from './connection/connection';
+export { withDeadline } from './deadline';
+export {
+  ApiError,
+  InvalidKubeconfig,
+  InvalidObject,
+  isAlreadyExists,
+  isConflict,
+  isForbidden,
+  isNotFound,
+  messageOf,
+  Unreachable,
+} from './errors';
+export * from './kinds';
+export { silentLog, type Log } from './log';
 export * from './object';
+export { EventRecorder, type Occurrence } from './recorder';

@@ -9,6 +9,8 @@ export const ownerReferenceSchema = z.looseObject({
   uid: z.string(),
 });
 
+export type OwnerReference = z.infer<typeof ownerReferenceSchema>;
+
 /** The metadata of a stored object. Fields that are not named here are dropped, and a patch leaves them alone. */
 export const objectMetaSchema = z.object({
   name: z.string(),
@@ -30,6 +32,18 @@ export interface KubeObject {
   metadata: ObjectMeta;
 }
 
+/** An object of a kind that has no schema here. */
+export type AnyObject = KubeObject & Record<string, unknown>;
+
+/** What a writer states of an object's metadata. The server adds the rest. */
+export type DraftMeta = Pick<
+  ObjectMeta,
+  'name' | 'namespace' | 'labels' | 'annotations' | 'finalizers' | 'ownerReferences'
+>;
+
+/** An object as its writer states it. `apiVersion` and `kind` are filled in from the Kind. */
+export type Draft<T> = Omit<T, 'apiVersion' | 'kind' | 'metadata' | 'status'> & { metadata: DraftMeta };
+
 /** Where a kind is served, and the schema that parses its objects as they enter. */
 export interface Kind<T extends KubeObject = KubeObject> {
   apiVersion: string;
@@ -37,6 +51,8 @@ export interface Kind<T extends KubeObject = KubeObject> {
   plural: string;
   namespaced: boolean;
   schema: z.ZodType<T>;
+  /** Set by `metadataOnly`. */
+  partial?: true;
 }
 
 /** Names one object of a known kind. Any object's `metadata` is one. */

@@ -1,0 +1,192 @@
+import { z } from 'zod';
+import { backoff, jitter } from '../backoff';
+import { listAll, listPage, selectors, type Selection } from '../client/list';
+import { refusal } from '../client/refusal';
+import { accept, collectionPath } from '../client/resource';
+import type { Transport } from '../client/transport';
+import type { Clock } from '../clock';
+import { withDeadline } from '../deadline';
+import { isExpired, isNotFound, messageOf } from '../errors';
+import { metadataOnly } from '../kinds';
+import type { Log } from '../log';
+import type { Kind } from '../object';
+
+/**
+ * ```
+ *   list ──▶ watch ──ended or broke──▶ verify ──same history──▶ watch
+ *    ▲         │                         │
+ *    └───410───┴─────────────────────────┘ the server is behind us, or was away
+ * ```
+ * Any step may go through `wait` first.
+ */
+type State =
+  | { step: 'list' }
+  | { step: 'watch'; version: string }
+  | { step: 'verify'; version: string }
+  | { step: 'wait'; ms: number; next: State };
+
+/** Where a watcher puts what it learns. */
+export interface Sink<Item> {
+  convert(raw: unknown): Item;
+  /** All that exists now. */
+  reset(items: Item[], served: boolean): void;
+  put(item: Item): void;
+  remove(item: Item): void;
+}
+
+export interface WatcherOptions {
+  selection: Selection;
+  optional: boolean;
+  clock: Clock;
+  log: Log;
+}
+
+export const RECONNECT = { base: 800, max: 30_000 };
+/** The server is asked to end a watch after 4 to 5 minutes. One that outlasts that by the grace is dead. */
+export const WATCH = { seconds: 240, spread: 60, grace: 10_000 };
+export const UNSERVED_RECHECK = 5_000;
+/** A watch that ends sooner counts as a failure, or a server that hangs up at once would be called in a loop. */
+const HEALTHY_AFTER = 1_000;
+
+const eventSchema = z.discriminatedUnion('type', [
+  z.object({
+    type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']),
+    object: z.looseObject({ metadata: z.looseObject({ resourceVersion: z.string() }) }),
+  }),
+  z.object({ type: z.literal('ERROR'), object: z.looseObject({ code: z.number().default(500) }) }),
+]);
+
+/** Lists and watches one kind until it is stopped. It never gives up. */
+export class Watcher<Item> {
+  readonly #transport: Transport;
+  readonly #kind: Kind;
+  readonly #sink: Sink<Item>;
+  readonly #options: WatcherOptions;
+  #failures = 0;
+
+  constructor(transport: Transport, kind: Kind, sink: Sink<Item>, options: WatcherOptions) {
+    this.#transport = transport;
+    this.#kind = kind;
+    this.#sink = sink;
+    this.#options = options;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    let state: State = { step: 'list' };
+    while (!signal.aborted) {
+      try {
+        state = await this.#take(state, signal);
+      } catch (error) {
+        // While the server was away it may have been restored, and have passed our version again.
+        if (!signal.aborted) state = this.#afterFailure(error, { step: 'list' });
+      }
+    }
+  }
+
+  async #take(state: State, signal: AbortSignal): Promise<State> {
+    switch (state.step) {
+      case 'list':
+        return this.#list(signal);
+      case 'watch':
+        return this.#watch(state.version, signal);
+      case 'verify':
+        return this.#verify(state.version, signal);
+      case 'wait':
+        await this.#options.clock.sleep(state.ms, signal);
+        return state.next;
+    }
+  }
+
+  async #list(signal: AbortSignal): Promise<State> {
+    const { selection, optional } = this.#options;
+    try {
+      const convert = (raw: unknown): Item => this.#sink.convert(raw);
+      const { items, version } = await listAll(this.#transport, this.#kind, { ...selection, signal }, convert);
+      this.#sink.reset(items, true);
+      return { step: 'watch', version };
+    } catch (error) {
+      if (!optional || !isNotFound(error)) throw error;
+      this.#sink.reset([], false);
+      this.#failures = 0;
+      return { step: 'wait', ms: UNSERVED_RECHECK, next: { step: 'list' } };
+    }
+  }
+
+  async #watch(from: string, stop: AbortSignal): Promise<State> {
+    const { clock } = this.#options;
+    const seconds = WATCH.seconds + Math.floor(Math.random() * WATCH.spread);
+    const error = (): Error => this.#transport.unusable('kept a watch open past its end: the connection is dead');
+    const started = clock.monotonic();
+    let version = from;
+    let failure: unknown;
+    try {
+      await withDeadline({ clock, after: seconds * 1000 + WATCH.grace, signal: stop, error }, async (signal) => {
+        for await (const line of this.#stream(from, seconds, signal)) version = this.#apply(line);
+      });
+    } catch (caught) {
+      stop.throwIfAborted();
+      failure = caught;
+    }
+    const healthy = clock.monotonic() - started >= HEALTHY_AFTER;
+    if (healthy) this.#failures = 0;
+    const next: State = isExpired(failure) ? { step: 'list' } : { step: 'verify', version };
+    if (failure !== undefined && !isExpired(failure)) return this.#afterFailure(failure, next);
+    return healthy ? next : this.#afterPause(next);
+  }
+
+  #stream(version: string, timeoutSeconds: number, signal: AbortSignal): AsyncIterable<unknown> {
+    const { selection } = this.#options;
+    return this.#transport.stream({
+      method: 'GET',
+      path: collectionPath(this.#kind, selection.namespace),
+      query: {
+        watch: true,
+        ...selectors(selection),
+        resourceVersion: version,
+        allowWatchBookmarks: true,
+        timeoutSeconds,
+      },
+      accept: accept(this.#kind),
+      signal,
+    });
+  }
+
+  /** Returns the version from which to resume. */
+  #apply(line: unknown): string {
+    const event = eventSchema.safeParse(line).data;
+    if (!event) throw this.#transport.unusable('sent something other than a watch event');
+    if (event.type === 'ERROR') throw refusal(event.object.code, event.object, { request: 'A watch' });
+    if (event.type === 'DELETED') this.#sink.remove(this.#sink.convert(event.object));
+    else if (event.type !== 'BOOKMARK') this.#sink.put(this.#sink.convert(event.object));
+    return event.object.metadata.resourceVersion;
+  }
+
+  /** After a restore our version lies in the server's future, and a watch from there is silent, not refused. */
+  async #verify(version: string, signal: AbortSignal): Promise<State> {
+    const { namespace, fieldSelector } = this.#options.selection;
+    try {
+      // Without the label selector the server can stop at the first object.
+      const query = { namespace, fieldSelector, limit: 1, signal };
+      const { metadata } = await listPage(this.#transport, metadataOnly(this.#kind), query);
+      if (!isBefore(metadata.resourceVersion, version)) return { step: 'watch', version };
+      this.#options.log.warn({ kind: this.#kind.kind }, 'The API server went back in time; listing again');
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+    return { step: 'list' };
+  }
+
+  #afterFailure(error: unknown, next: State): State {
+    this.#options.log.warn({ kind: this.#kind.kind, error: messageOf(error) }, 'Cannot watch; trying again');
+    return this.#afterPause(next);
+  }
+
+  #afterPause(next: State): State {
+    return { step: 'wait', ms: jitter(backoff(++this.#failures, RECONNECT)), next };
+  }
+}
+
+/** Versions are etcd's revisions. Those of an aggregated API may be anything, and then have no order. */
+function isBefore(a: string, b: string): boolean {
+  return /^\d+$/.test(a) && /^\d+$/.test(b) && BigInt(a) < BigInt(b);
+}

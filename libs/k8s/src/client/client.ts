@@ -1,0 +1,198 @@
+import { z } from 'zod';
+import type { CarryOverPolicy } from '../carry-over';
+import { systemClock, type Clock } from '../clock';
+import type { Connection } from '../connection/connection';
+import { InvalidObject, isConflict, isNotFound } from '../errors';
+import { silentLog, type Log } from '../log';
+import type { AnyObject, Draft, Key, Kind, KubeObject } from '../object';
+import { discover, discoverAnyVersion } from './discovery';
+import { listAll, type Selection } from './list';
+import { accept, collectionPath, decode, decodeOrThrow, objectPath, typed } from './resource';
+import { Transport, type Call, type Request } from './transport';
+import { patch, read, replace, type Edit, type Writer, type Written } from './writes';
+
+export interface ClientOptions {
+  fieldManager: string;
+  /** The deadline of one request in milliseconds, retries included. 30 seconds by default. */
+  timeout?: number;
+  impersonate?: string;
+  /** Hears of objects that a list skips. */
+  log?: Log;
+  clock?: Clock;
+}
+
+export interface DeleteOptions extends Call {
+  uid?: string;
+  resourceVersion?: string;
+  propagation?: 'Background' | 'Foreground' | 'Orphan';
+}
+
+export interface Access {
+  verb: string;
+  group: string;
+  resource: string;
+  subresource?: string;
+  namespace?: string;
+  name?: string;
+}
+
+const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
+
+/** Every method is a live call with a deadline. Cached reads are `Cache.cached` and `Cache.all`. */
+export class Client {
+  readonly connection: Connection;
+  /** For the rest of this library. Callers have `request`. */
+  readonly transport: Transport;
+  readonly #options: ClientOptions;
+
+  constructor(connection: Connection, options: ClientOptions) {
+    const { fieldManager, timeout = 30_000, clock = systemClock, impersonate } = options;
+    this.connection = connection;
+    this.transport = new Transport(connection, { userAgent: fieldManager, timeout, clock, impersonate });
+    this.#options = options;
+  }
+
+  /** A client on the same sockets that impersonates `user`, or nobody. */
+  as(user: string | undefined): Client {
+    return new Client(this.connection, { ...this.#options, impersonate: user });
+  }
+
+  /** Undefined if there is no such object, or no such kind. */
+  get<T extends KubeObject>(kind: Kind<T>, key: Key, call: Call = {}): Promise<T | undefined> {
+    return read(this.#writer(kind, call), key);
+  }
+
+  /** An object that its schema refuses is logged and left out. */
+  async list<T extends KubeObject>(kind: Kind<T>, options: Selection & Call = {}): Promise<T[]> {
+    const { items } = await listAll(this.transport, kind, options, (raw) => decode(kind, raw));
+    return items.filter((item): item is T => {
+      if (!(item instanceof InvalidObject)) return true;
+      (this.#options.log ?? silentLog).warn({ error: item.message }, 'Skipping an object that cannot be read');
+      return false;
+    });
+  }
+
+  async create<T extends KubeObject>(kind: Kind<T>, draft: NoInfer<Draft<T>>, { signal }: Call = {}): Promise<T> {
+    const created = await this.request({
+      method: 'POST',
+      path: collectionPath(kind, draft.metadata.namespace ?? ''),
+      query: { fieldManager: this.#options.fieldManager },
+      body: typed(kind, draft),
+      accept: accept(kind),
+      repeatable: Boolean(draft.metadata.name),
+      signal,
+    });
+    return decodeOrThrow(kind, created);
+  }
+
+  /**
+   * Sends the difference between `object` and `change(object)`, on condition that the object is still at that version.
+   * After a conflict it reads the object and calls `change` again. If `change` wants nothing of `object`, no request
+   * is made, so `unchanged` is only as fresh as `object` was.
+   *
+   * Fields that the kind's schema drops are left alone, but a changed list is sent whole: give the items of lists
+   * that others write too a loose schema.
+   */
+  patch<T extends KubeObject>(kind: Kind<T>, object: T, change: Edit<T>, call: Call = {}): Promise<Written<T>> {
+    return patch(this.#writer(kind, call), object, change, 'object');
+  }
+
+  /** As `patch`, for `status` alone. */
+  patchStatus<T extends KubeObject>(kind: Kind<T>, object: T, change: Edit<T>, call: Call = {}): Promise<Written<T>> {
+    return patch(this.#writer(kind, call), object, change, 'status');
+  }
+
+  /**
+   * Makes an existing object what `desired` says, keeping what `carryOver` keeps. Each try starts from `desired` and
+   * a fresh read. It never creates. With `desired.metadata.uid` it touches only that object, and otherwise only the
+   * one that it read first.
+   */
+  replace<T extends KubeObject>(
+    kind: Kind<T>,
+    desired: NoInfer<Draft<T>> & { metadata: { uid?: string } },
+    policy: CarryOverPolicy = {},
+    call: Call = {},
+  ): Promise<Written<T>> {
+    return replace(this.#writer(kind, call), desired, policy);
+  }
+
+  /** Server-side apply. */
+  async apply<T extends KubeObject>(
+    kind: Kind<T>,
+    object: NoInfer<Draft<T>>,
+    options: Call & { force?: boolean; dryRun?: boolean; fieldManager?: string } = {},
+  ): Promise<T> {
+    const { force, dryRun, fieldManager = this.#options.fieldManager, signal } = options;
+    const applied = await this.request({
+      method: 'PATCH',
+      path: objectPath(kind, object.metadata),
+      query: { fieldManager, force, dryRun: dryRun ? 'All' : undefined },
+      contentType: 'application/apply-patch+yaml',
+      body: typed(kind, object),
+      accept: accept(kind),
+      repeatable: true,
+      signal,
+    });
+    return decodeOrThrow(kind, applied);
+  }
+
+  /** `deleted` means accepted: finalizers may still hold the object. `changed` means that a precondition failed. */
+  async delete(kind: Kind, key: Key, options: DeleteOptions = {}): Promise<'deleted' | 'gone' | 'changed'> {
+    const { uid, resourceVersion, propagation = 'Background', signal } = options;
+    const conditional = uid !== undefined || resourceVersion !== undefined;
+    try {
+      await this.request({
+        method: 'DELETE',
+        path: objectPath(kind, key),
+        body: {
+          apiVersion: 'v1',
+          kind: 'DeleteOptions',
+          propagationPolicy: propagation,
+          preconditions: { uid, resourceVersion },
+        },
+        accept: `${accept(kind)},application/json`,
+        repeatable: conditional,
+        signal,
+      });
+      return 'deleted';
+    } catch (error) {
+      if (isNotFound(error)) return 'gone';
+      if (isConflict(error) && conditional) return 'changed';
+      throw error;
+    }
+  }
+
+  /** Undefined if the kind is not served in that version. A hit is remembered for a minute, a miss never. */
+  discover(apiVersion: string, kind: string, call: Call = {}): Promise<Kind<AnyObject> | undefined> {
+    return discover(this.transport, apiVersion, kind, call);
+  }
+
+  /** The kind in a version that is served now, the preferred one if possible. The core group is `''`. */
+  discoverAnyVersion(group: string, kind: string, call: Call = {}): Promise<Kind<AnyObject> | undefined> {
+    return discoverAnyVersion(this.transport, group, kind, call);
+  }
+
+  /** Whether this client's user, the impersonated one if any, has a right. */
+  async can(access: Access, { signal }: Call = {}): Promise<boolean> {
+    const apiVersion = 'authorization.k8s.io/v1';
+    const answer = await this.request({
+      method: 'POST',
+      path: `/apis/${apiVersion}/selfsubjectaccessreviews`,
+      body: { apiVersion, kind: 'SelfSubjectAccessReview', spec: { resourceAttributes: access } },
+      repeatable: true,
+      signal,
+    });
+    const review = reviewSchema.safeParse(answer);
+    if (!review.success) throw this.transport.unusable('sent something other than an access review');
+    return review.data.status.allowed;
+  }
+
+  /** Any other call. Returns the parsed JSON, and throws ApiError or Unreachable. */
+  async request(request: Request): Promise<unknown> {
+    return (await this.transport.call(request)).body;
+  }
+
+  #writer<T extends KubeObject>(kind: Kind<T>, { signal }: Call): Writer<T> {
+    return { transport: this.transport, kind, fieldManager: this.#options.fieldManager, signal };
+  }
+}

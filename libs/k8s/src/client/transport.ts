@@ -1,0 +1,178 @@
+import type { IncomingMessage } from 'node:http';
+import type { Clock } from '../clock';
+import { StaleSocket, type Connection } from '../connection/connection';
+import { withDeadline } from '../deadline';
+import { ApiError, Unreachable } from '../errors';
+import { parseJson } from '../json';
+import { refusal } from './refusal';
+
+export interface Call {
+  signal?: AbortSignal;
+}
+
+export interface Request extends Call {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Already encoded. */
+  path: string;
+  query?: Record<string, string | number | boolean | undefined>;
+  /** Sent as JSON. */
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** Sending it twice cannot change the cluster twice. A GET always is. */
+  repeatable?: boolean;
+}
+
+export interface TransportOptions {
+  userAgent: string;
+  timeout: number;
+  clock: Clock;
+  impersonate?: string;
+}
+
+const MAX_RETRIES_ASKED = 10;
+const MAX_REFUSAL_BYTES = 8 * 1024 * 1024;
+const NEWLINE = 0x0a;
+
+/** JSON over a connection, with a deadline, a size limit and the retries that are safe. */
+export class Transport {
+  constructor(
+    readonly connection: Connection,
+    readonly options: TransportOptions,
+  ) {}
+
+  call(request: Request): Promise<{ body: unknown; bytes: number }> {
+    return this.within(this.options.timeout, request.signal, async (signal) => {
+      const response = await this.#open(request, signal, false);
+      const content = await this.#read(response, this.connection.maxBytes, signal);
+      return { body: content.length > 0 ? this.#parse(content) : undefined, bytes: content.length };
+    });
+  }
+
+  /** Reads one JSON value a line until the server ends the response. The caller sets the deadline. */
+  async *stream(request: Request & { signal: AbortSignal }): AsyncGenerator<unknown> {
+    const response = await this.#open(request, request.signal, true);
+    let pieces: Buffer[] = [];
+    let held = 0;
+    for await (let chunk of this.#chunks(response, request.signal)) {
+      for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE)) {
+        const line = Buffer.concat([...pieces, chunk.subarray(0, end)]);
+        [pieces, held, chunk] = [[], 0, chunk.subarray(end + 1)];
+        if (line.length > 0) yield this.#parse(line);
+      }
+      pieces.push(chunk);
+      if ((held += chunk.length) > this.connection.maxBytes) throw this.tooLarge();
+    }
+  }
+
+  within<T>(ms: number, signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const error = (): Error => this.unusable(`did not answer within ${ms / 1000}s`);
+    return withDeadline({ clock: this.options.clock, after: ms, signal, error }, work);
+  }
+
+  tooLarge(): Unreachable {
+    return this.unusable('sent an answer that is too large');
+  }
+
+  unusable(what: string): Unreachable {
+    return new Unreachable(`The API server at ${this.connection.server} ${what}`);
+  }
+
+  async #open(request: Request, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
+    const { clock, timeout } = this.options;
+    const giveUpAt = clock.monotonic() + timeout;
+    const repeatable = request.method === 'GET' || request.repeatable === true;
+    // Why an earlier try may have been stored without our hearing of it.
+    let doubt: Error | undefined;
+    for (let asked = 0; ;) {
+      let response;
+      try {
+        response = await this.#send(request, signal, longLived);
+      } catch (error) {
+        // Each failure takes one socket out of the pool, and a fresh socket is never stale.
+        if (!(error instanceof StaleSocket && repeatable)) throw error;
+        doubt = error;
+        continue;
+      }
+      const status = response.statusCode ?? 0;
+      if (status >= 200 && status < 300) return response;
+      // The conflict may be with our own first try, so it must not pass for another writer's.
+      const error = await this.#refusal(request, response, signal);
+      if (status === 409 && doubt) throw doubt;
+
+      const wait = retryAfter(response);
+      const mayRetry = status === 429 || (status >= 500 && repeatable);
+      if (wait === undefined || !mayRetry || ++asked > MAX_RETRIES_ASKED || clock.monotonic() + wait >= giveUpAt)
+        throw error;
+      if (status >= 500) doubt = error;
+      await clock.sleep(wait, signal);
+    }
+  }
+
+  #send(request: Request, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
+    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const query = new URLSearchParams();
+    for (const [name, value] of Object.entries(request.query ?? {})) {
+      if (value !== undefined) query.set(name, String(value));
+    }
+    return this.connection.send({
+      method: request.method,
+      path: query.size > 0 ? `${request.path}?${query.toString()}` : request.path,
+      headers: {
+        accept: request.accept ?? 'application/json',
+        'user-agent': this.options.userAgent,
+        ...(body !== undefined && {
+          'content-type': request.contentType ?? 'application/json',
+          'content-length': Buffer.byteLength(body),
+        }),
+      },
+      body,
+      impersonate: this.options.impersonate,
+      longLived,
+      signal,
+    });
+  }
+
+  async #refusal(request: Request, response: IncomingMessage, signal: AbortSignal): Promise<ApiError> {
+    const status = response.statusCode ?? 0;
+    if (status === 401) {
+      response.destroy();
+      const message = `The API server at ${this.connection.server} refused the credentials: they may have expired`;
+      return new ApiError(status, 'Unauthorized', message);
+    }
+    const content = await this.#read(response, MAX_REFUSAL_BYTES, signal);
+    const context = { request: `${request.method} ${request.path}`, sent: request.body };
+    return refusal(status, parseJson(content.toString()), context);
+  }
+
+  async #read(response: IncomingMessage, limit: number, signal: AbortSignal): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of this.#chunks(response, signal)) {
+      if ((size += chunk.length) > limit) throw this.tooLarge();
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+
+  async *#chunks(response: IncomingMessage, signal: AbortSignal): AsyncGenerator<Buffer> {
+    try {
+      yield* response as AsyncIterable<Buffer>;
+    } catch {
+      signal.throwIfAborted();
+      throw this.unusable('broke off its answer');
+    }
+    signal.throwIfAborted();
+  }
+
+  #parse(content: Buffer): unknown {
+    const value = parseJson(content.toString());
+    if (value === undefined) throw this.unusable('sent an answer that is not JSON: check its URL');
+    return value;
+  }
+}
+
+function retryAfter({ headers }: IncomingMessage): number | undefined {
+  const seconds = headers['retry-after'];
+  return seconds !== undefined && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
+}

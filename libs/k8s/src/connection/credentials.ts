@@ -1,0 +1,82 @@
+import { readFile } from 'node:fs/promises';
+import type { Clock } from '../clock';
+import { messageOf, Unreachable } from '../errors';
+import type { Profile } from './kubeconfig';
+import { fromAuthProvider, fromExecPlugin } from './plugins';
+
+/** What a request presents to the server, and what it checks the server against. */
+export interface Credential {
+  authorization?: string;
+  ca?: string;
+  cert?: string;
+  key?: string;
+  /** Wall time in milliseconds. */
+  expires: number;
+}
+
+const REREAD_FILES_AFTER = 60_000;
+
+/** Keeps a profile's credential current. Concurrent requests share one refresh. */
+export class Credentials {
+  readonly #profile: Profile;
+  readonly #clock: Clock;
+  #current?: Credential;
+  #refreshing?: Promise<Credential>;
+
+  constructor(profile: Profile, clock: Clock) {
+    this.#profile = profile;
+    this.#clock = clock;
+  }
+
+  async get(): Promise<Credential> {
+    if (this.#current && this.#clock.now() < this.#current.expires) return this.#current;
+    return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = undefined)));
+  }
+
+  /** For a credential that the server refused: says whether there is another to try. */
+  async renew(refused: Credential): Promise<boolean> {
+    if (this.#current === refused) this.#current = undefined;
+    const next = await this.get();
+    return next.authorization !== refused.authorization || next.cert !== refused.cert;
+  }
+
+  async #refresh(): Promise<Credential> {
+    try {
+      return (this.#current = await obtain(this.#profile, this.#clock.now()));
+    } catch (error) {
+      throw new Unreachable(`Cannot get credentials for ${this.#profile.cluster.server}: ${messageOf(error)}`);
+    }
+  }
+}
+
+async function obtain(profile: Profile, now: number): Promise<Credential> {
+  // Like kubectl, send no credential in the clear.
+  if (profile.cluster.server.startsWith('http:')) return { expires: Infinity };
+  const { cluster, user } = await withCertificatesInline(profile);
+  const decode = (data?: string): string | undefined => data && Buffer.from(data, 'base64').toString();
+  const fromFiles = {
+    ca: decode(cluster['certificate-authority-data']),
+    cert: decode(user['client-certificate-data']),
+    key: decode(user['client-key-data']),
+    expires: now + REREAD_FILES_AFTER,
+  };
+  const token = user.tokenFile ? (await readFile(user.tokenFile, 'utf8')).trim() : user.token;
+  if (token) return { ...fromFiles, authorization: `Bearer ${token}` };
+  if (user.username) {
+    const pair = Buffer.from(`${user.username}:${user.password ?? ''}`);
+    return { ...fromFiles, authorization: `Basic ${pair.toString('base64')}` };
+  }
+  if (user.exec) return { ...fromFiles, ...(await fromExecPlugin(user.exec, cluster)) };
+  if (user['auth-provider']) return { ...fromFiles, ...(await fromAuthProvider(user['auth-provider'])) };
+  return fromFiles;
+}
+
+/** The profile with today's content of its certificate files in place of their paths. */
+export async function withCertificatesInline(profile: Profile): Promise<Profile> {
+  const { 'certificate-authority': ca, ...cluster } = profile.cluster;
+  const { 'client-certificate': cert, 'client-key': key, ...user } = profile.user;
+  if (ca) cluster['certificate-authority-data'] ??= await readFile(ca, 'base64');
+  if (cert) user['client-certificate-data'] ??= await readFile(cert, 'base64');
+  if (key) user['client-key-data'] ??= await readFile(key, 'base64');
+  return { ...profile, cluster, user };
+}

@@ -1,0 +1,142 @@
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { firstIssue, InvalidKubeconfig } from '../errors';
+
+// client-node's own parser is not used: it ignores `tokenFile`, and opens a `token-file` while it parses.
+
+/** Go reads null and the empty string as "not set". */
+function unset<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodType<z.output<T> | undefined>> {
+  return z.preprocess((value) => (value === '' || value === null ? undefined : value), schema.optional()).optional();
+}
+
+const text = unset(z.string());
+const data = unset(z.string().transform(withoutSpace).pipe(z.base64()));
+
+function withoutSpace(value: string): string {
+  return value.replace(/\s/g, '');
+}
+
+function url(protocol: RegExp, error: string): z.ZodType<URL, string> {
+  return z.url({ protocol, error }).transform((value) => new URL(value));
+}
+
+const clusterSchema = z.object({
+  server: url(/^https?$/, 'must be an https:// or http:// URL')
+    .refine((server) => !server.username && !server.password && !/[?#]/.test(server.href), {
+      error: 'must have no user, query or fragment',
+    })
+    .transform((server) => server.href.replace(/\/+$/, '')),
+  'certificate-authority': text,
+  'certificate-authority-data': data,
+  'insecure-skip-tls-verify': unset(z.boolean()),
+  'tls-server-name': text,
+  'proxy-url': unset(
+    url(/^(https?|socks5)$/, 'must be an http://, https:// or socks5:// URL').transform((proxy) => proxy.href),
+  ),
+});
+
+const userSchema = z.object({
+  token: unset(z.string().trim()),
+  tokenFile: text,
+  username: text,
+  password: text,
+  'client-certificate': text,
+  'client-certificate-data': data,
+  'client-key': text,
+  'client-key-data': data,
+  as: text,
+  'as-uid': text,
+  'as-groups': unset(z.array(z.string())),
+  'as-user-extra': unset(z.record(z.string(), z.array(z.string()))),
+  'auth-provider': unset(z.object({ name: z.string(), config: unset(z.record(z.string(), z.string())) })),
+  exec: unset(
+    z.looseObject({
+      apiVersion: z.string(),
+      command: z.string(),
+      args: unset(z.array(z.string())),
+      env: unset(z.array(z.object({ name: z.string(), value: z.string() }))),
+      provideClusterInfo: unset(z.boolean()),
+    }),
+  ),
+});
+
+const contextSchema = z.object({ cluster: z.string(), user: text, namespace: text });
+
+// Entries are checked only once chosen, so that a broken one elsewhere in the file does no harm.
+const entries = unset(z.array(z.looseObject({ name: z.string() })));
+const fileSchema = z.object({ 'current-context': text, contexts: entries, clusters: entries, users: entries });
+
+export type Cluster = z.infer<typeof clusterSchema>;
+export type User = z.infer<typeof userSchema>;
+export type Kubeconfig = z.infer<typeof fileSchema>;
+
+/** One context of a kubeconfig, in the kubeconfig's own field names. */
+export interface Profile {
+  cluster: Cluster;
+  user: User;
+  namespace?: string;
+}
+
+export function parseKubeconfig(source: string): Kubeconfig {
+  let document: unknown;
+  try {
+    // The parser's warnings and errors quote the lines around them.
+    document = parse(source, { logLevel: 'error', merge: true });
+  } catch {
+    throw new InvalidKubeconfig('The kubeconfig is not valid YAML or JSON.');
+  }
+  return check(fileSchema, document ?? {}, 'content');
+}
+
+/** Picks a context. As with kubectl, the first file that has a name, or a current context, wins. */
+export function selectProfile(files: Kubeconfig[], contextName?: string): Profile {
+  const find = (section: 'context' | 'cluster' | 'user', name: string, missing: string): unknown => {
+    const entry = files.flatMap((file) => file[`${section}s`] ?? []).find((candidate) => candidate.name === name);
+    if (!entry) throw new InvalidKubeconfig(`The kubeconfig has no ${missing}.`);
+    return entry[section] ?? {};
+  };
+  const name = contextName ?? files.find((file) => file['current-context'])?.['current-context'];
+  if (name === undefined) throw new InvalidKubeconfig('The kubeconfig has no current-context: set one.');
+  const missing = contextName ? `context ${JSON.stringify(contextName)}` : 'context that its current-context names';
+  const context = check(contextSchema, find('context', name, missing), 'context');
+  const cluster = check(clusterSchema, find('cluster', context.cluster, 'cluster that its context names'), 'cluster');
+  const user = check(userSchema, context.user ? find('user', context.user, 'user that its context names') : {}, 'user');
+  if (
+    cluster['insecure-skip-tls-verify'] &&
+    (cluster['certificate-authority'] ?? cluster['certificate-authority-data'])
+  ) {
+    throw new InvalidKubeconfig(
+      'The kubeconfig has both a certificate authority and insecure-skip-tls-verify: remove one.',
+    );
+  }
+  if (user.token && user.username) {
+    throw new InvalidKubeconfig('The kubeconfig has both a token and a username: remove one.');
+  }
+  return { cluster, user, namespace: context.namespace };
+}
+
+/** The user, acting as somebody else in place of whatever the kubeconfig says. */
+export function impersonating(user: User, name: string | undefined): User {
+  if (name === undefined) return user;
+  // The server takes an empty name for no impersonation, which would be the stronger identity.
+  if (name.trim() === '') throw new Error('Cannot impersonate a user with an empty name.');
+  return { ...user, as: name, 'as-uid': undefined, 'as-groups': undefined, 'as-user-extra': undefined };
+}
+
+export function formatKubeconfig({ cluster, user, namespace }: Profile): string {
+  const name = 'current';
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+  });
+}
+
+function check<T>(schema: z.ZodType<T>, value: unknown, part: string): T {
+  const result = schema.safeParse(value);
+  if (!result.success) throw new InvalidKubeconfig(`The kubeconfig's ${part} is wrong: ${firstIssue(result.error)}.`);
+  return result.data;
+}

@@ -1,0 +1,166 @@
+import { randomBytes } from 'node:crypto';
+import { abortable } from './abort';
+import { backoff } from './backoff';
+import type { Client } from './client/client';
+import { systemClock, type Clock } from './clock';
+import { ApiError, isAlreadyExists, isForbidden, isNotFound, messageOf, Unreachable } from './errors';
+import { Events, type KubeEvent } from './kinds';
+import type { Log } from './log';
+import { formatKey, withMetadata, type Draft, type ObjectRef } from './object';
+
+export interface Occurrence {
+  /** `kubectl describe` finds an object's events by its UID: give it where it is known. */
+  object: ObjectRef & { uid?: string };
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+  /** They do not make a repeat a new Event: it gets the newest. */
+  annotations?: Record<string, string>;
+}
+
+export interface RecorderOptions {
+  component: string;
+  instance: string;
+  log: Log;
+  clock?: Clock;
+}
+
+/** Repeats of one occurrence that are still to be written. */
+interface Batch extends Occurrence {
+  name: string;
+  count: number;
+  first: number;
+  last: number;
+}
+
+export const MAX_WAITING = 1000;
+const MAX_REMEMBERED = 1000;
+const MAX_MESSAGE = 1024;
+const TRIES = 4;
+const RETRY = { base: 500, max: 2000 };
+
+/** Writes Kubernetes Events in the background, one at a time. They are a courtesy: under pressure they are dropped. */
+export class EventRecorder {
+  readonly #client: Client;
+  readonly #options: RecorderOptions;
+  readonly #clock: Clock;
+  readonly #waiting = new Map<string, Batch>();
+  /** The Event that each occurrence was last written to, least recently used first. */
+  readonly #written = new Map<string, KubeEvent>();
+  #working?: Promise<void>;
+  #dropped = 0;
+
+  constructor(client: Client, options: RecorderOptions) {
+    this.#client = client;
+    this.#options = options;
+    this.#clock = options.clock ?? systemClock;
+  }
+
+  /** Never blocks or throws. A repeat raises the count of the earlier Event. */
+  record(occurrence: Occurrence): void {
+    const { object, type, reason } = occurrence;
+    const message = occurrence.message.slice(0, MAX_MESSAGE);
+    const id = JSON.stringify([object.apiVersion, object.kind, formatKey(object), object.uid, type, reason, message]);
+    const earlier = this.#waiting.get(id);
+    if (!earlier && this.#waiting.size >= MAX_WAITING) {
+      this.#dropped++;
+      return;
+    }
+    const last = this.#clock.now();
+    const { name, first, count } = earlier ?? { name: eventName(object), first: last, count: 0 };
+    this.#waiting.set(id, { ...occurrence, message, name, first, last, count: count + 1 });
+    this.#working ??= this.#work();
+  }
+
+  /** Resolves when nothing is left to write, or when the signal aborts. */
+  async flush(signal?: AbortSignal): Promise<void> {
+    if (this.#working) await abortable(this.#working, signal).catch(() => {});
+  }
+
+  async #work(): Promise<void> {
+    // A Map's iterator also visits what is added while it runs.
+    for (const [id, batch] of this.#waiting) {
+      this.#waiting.delete(id);
+      await this.#deliver(id, batch);
+      if (this.#dropped > 0)
+        this.#options.log.warn({ count: this.#dropped }, 'Dropped Kubernetes Events: too many wait');
+      this.#dropped = 0;
+    }
+    this.#working = undefined;
+  }
+
+  async #deliver(id: string, batch: Batch): Promise<void> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await this.#write(id, batch);
+      } catch (error) {
+        // The name is random, so an earlier try made it.
+        if (isAlreadyExists(error)) return;
+        if (failures >= TRIES || !isTransient(error)) {
+          const fields = { key: formatKey(batch.object), reason: batch.reason, error: messageOf(error) };
+          return this.#options.log[isNamespaceGoing(error) ? 'debug' : 'warn'](
+            fields,
+            'Cannot record a Kubernetes Event',
+          );
+        }
+      }
+      await this.#clock.sleep(backoff(failures, RETRY));
+    }
+  }
+
+  async #write(id: string, batch: Batch): Promise<void> {
+    const event =
+      (await this.#fold(this.#written.get(id), batch)) ?? (await this.#client.create(Events, this.#draft(batch)));
+    this.#written.delete(id);
+    this.#written.set(id, event);
+    const [oldest] = this.#written.keys();
+    if (oldest !== undefined && this.#written.size > MAX_REMEMBERED) this.#written.delete(oldest);
+  }
+
+  /** Undefined if there is no earlier Event, or it has expired. */
+  async #fold(earlier: KubeEvent | undefined, batch: Batch): Promise<KubeEvent | undefined> {
+    if (!earlier) return undefined;
+    const result = await this.#client.patch(Events, earlier, (live) => ({
+      ...withMetadata(live, { annotations: { ...live.metadata.annotations, ...batch.annotations } }),
+      count: (earlier.count ?? 1) + batch.count,
+      lastTimestamp: new Date(batch.last).toISOString(),
+    }));
+    return result.outcome === 'gone' ? undefined : result.object;
+  }
+
+  #draft({ object, name, annotations, first, last, type, reason, message, count }: Batch): Draft<KubeEvent> {
+    const { component, instance } = this.#options;
+    const { apiVersion, kind, namespace, uid } = object;
+    return {
+      // The server takes the Events of cluster-scoped objects only here.
+      metadata: { name, namespace: namespace || 'default', annotations },
+      involvedObject: { apiVersion, kind, namespace, name: object.name, uid },
+      type,
+      reason,
+      message,
+      count,
+      firstTimestamp: new Date(first).toISOString(),
+      lastTimestamp: new Date(last).toISOString(),
+      source: { component },
+      reportingComponent: component,
+      reportingInstance: instance,
+    };
+  }
+}
+
+function eventName({ name }: ObjectRef): string {
+  const stem =
+    name
+      .toLowerCase()
+      .match(/[a-z\d]+/g)
+      ?.join('-') ?? 'event';
+  return `${stem.slice(0, 200).replace(/-$/, '')}.${randomBytes(8).toString('hex')}`;
+}
+
+function isTransient(error: unknown): boolean {
+  return error instanceof Unreachable || (error instanceof ApiError && (error.status === 429 || error.status >= 500));
+}
+
+function isNamespaceGoing(error: unknown): boolean {
+  return isNotFound(error) || (isForbidden(error) && error.message.includes('being terminated'));
+}
