@@ -1,0 +1,48 @@
+import { stripVTControlCharacters } from 'node:util';
+import { redact, type Confidential } from './redact';
+
+/** A Kubernetes Event holds 1024 characters, and callers add words of their own. */
+const MAX_LENGTH = 800;
+const MAX_CONSIDERED = 8 * MAX_LENGTH;
+
+/** Where an error copies content in bulk or in part, which a search for whole values would miss. */
+const EXCERPTS: [RegExp, string][] = [
+  // A refused patch is answered with the whole object, a Secret's data included.
+  [/(patch: Invalid value: )"[^"\\]*(?:\\.[^"\\]*)*"?/g, '$1"..."'],
+  // Go's YAML parser shows how a scalar starts.
+  [/(!!\w+) `[^`]*`/g, '$1'],
+  // Server-side apply shows a mistyped field as a Go value, however much it holds.
+  [/, got &(?:value\.valueUnstructured)?\{.*/g, ''],
+];
+
+/** What differs between two attempts that fail for one reason, and would rewrite a status each time. */
+const NOISE: [RegExp, string][] = [
+  [/\b(tcp|udp) \S+:\d+->/g, '$1 '],
+  [/\(0x[0-9a-f]{6,}\)/g, '(...)'],
+  [/(?:(?:Get "[^"]*": )?client rate limiter Wait returned an error: |Get "[^"]*": )(?=context deadline)/g, ''],
+  [/client rate limiter Wait returned an error: rate: Wait\(n=1\) would exceed context deadline/g, 'timed out'],
+  [/context deadline exceeded|timed out waiting for the condition/g, 'timed out'],
+  [/current time \S+ is (after|before)/g, 'it is now $1'],
+];
+
+/** Makes Helm's text fit for a status, an event or a terminal: one bounded line, with no value in it. */
+export function cleanLine(text: string, confidential: Confidential): string {
+  const redacted = redact(rewrite(text, EXCERPTS), confidential, MAX_CONSIDERED);
+  const line = rewrite(stripVTControlCharacters(redacted), NOISE)
+    .split('\n')
+    .map((part) => part.replace(/[\p{C}\s]+/gu, ' ').trim())
+    .filter((part) => part !== '')
+    .map((part) => part.replace(/^[-*] /, ''))
+    .reduce((joined, part) => joined + separatorAfter(joined) + part, '');
+  const characters = [...line];
+  return characters.length > MAX_LENGTH ? `${characters.slice(0, MAX_LENGTH - 3).join('')}...` : line;
+}
+
+function separatorAfter(text: string): string {
+  if (text === '') return '';
+  return /[:;,.]$/.test(text) ? ' ' : '; ';
+}
+
+function rewrite(text: string, rules: [RegExp, string][]): string {
+  return rules.reduce((result, [pattern, replacement]) => result.replace(pattern, replacement), text);
+}

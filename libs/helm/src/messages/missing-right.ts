@@ -1,0 +1,21 @@
+/** What an RBAC rule would have to allow. */
+export interface MissingRight {
+  user: string;
+  verb: string;
+  /** Empty for the core group. */
+  group: string;
+  resource: string;
+  /** Absent at the cluster scope. */
+  namespace?: string;
+}
+
+/** Only what can be in a name: the result ends up in a command that people paste. */
+const FORBIDDEN =
+  /User "([\w:@./#|+=-]+)" cannot ([a-z]+) resource "([\w./-]+)" in API group "([\w.-]*)"(?: in the namespace "([\w-]+)"| at the cluster scope)/;
+
+/** Finds the first refusal by the API server's authorizer in a message. Quotas and webhooks word theirs otherwise. */
+export function parseMissingRight(message: string): MissingRight | undefined {
+  const [, user, verb, resource, group = '', namespace] = FORBIDDEN.exec(message.replaceAll('\\"', '"')) ?? [];
+  if (!user || !verb || !resource) return undefined;
+  return { user, verb, group, resource, ...(namespace && { namespace }) };
+}

@@ -1,0 +1,32 @@
+import { formatKey, type ObjectRef } from '@belay/k8s';
+
+/** Kinds that left the group `extensions`. Their objects live on, and old manifests still name them by it. */
+const LEFT_EXTENSIONS = new Map([
+  ['DaemonSet', 'apps'],
+  ['Deployment', 'apps'],
+  ['ReplicaSet', 'apps'],
+  ['Ingress', 'networking.k8s.io'],
+  ['NetworkPolicy', 'networking.k8s.io'],
+]);
+
+/** The API group in which an object is stored today; empty for the core group. */
+export function groupOf({ apiVersion, kind }: ObjectRef): string {
+  const group = apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+  return (group === 'extensions' && LEFT_EXTENSIONS.get(kind)) || group;
+}
+
+/** Equal for two references to one object, whichever API version each names. */
+export function objectId(ref: ObjectRef): string {
+  return [groupOf(ref), ref.kind, ref.namespace ?? '', ref.name].join('/');
+}
+
+/** "ClusterRole web", "ConfigMap shop/web" */
+export function describeObject(ref: ObjectRef): string {
+  return `${ref.kind} ${formatKey(ref)}`;
+}
+
+/** Whether annotations ask Helm to leave an object in place, read as leniently as Helm reads them. */
+export function asksToBeKept(annotations: Record<string, unknown> | null | undefined): boolean {
+  const policy = annotations?.['helm.sh/resource-policy'];
+  return typeof policy === 'string' && policy.trim().toLowerCase() === 'keep';
+}

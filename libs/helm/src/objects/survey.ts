@@ -1,0 +1,148 @@
+import { isForbidden, isTerminating, messageOf, metadataOnly } from '@belay/k8s';
+import type { Call, Client, Key, Kind, KubeObject, ObjectRef } from '@belay/k8s';
+import pLimit from 'p-limit';
+import { asksToBeKept, groupOf, objectId } from './identity';
+import { parseManifest, type ManifestObject } from './manifest';
+
+const PARALLEL_REQUESTS = 8;
+/** An object whose controller writes its status can change between our read and our delete. */
+const DELETE_ATTEMPTS = 5;
+
+/** What became of one object that a release listed. */
+export type Finding = { ref: ObjectRef } & (
+  | { state: 'gone' }
+  | { state: 'present'; uid: string; resourceVersion: string }
+  | { state: 'terminating'; finalizers: string[] }
+  | { state: 'kept' }
+  | { state: 'taken'; by: Key }
+  | { state: 'unmarked' }
+  | { state: 'denied'; message: string }
+);
+
+type KindOf = (ref: ObjectRef) => Promise<Kind | undefined>;
+
+/** The objects of a manifest, each once, where Helm puts them: in `namespace` unless they name or need none. */
+export async function manifestObjects(
+  client: Client,
+  manifest: string,
+  namespace: string,
+  call: Call = {},
+): Promise<ManifestObject[]> {
+  const kindOf = servedKinds(client, call);
+  const objects = new Map<string, ManifestObject>();
+  for (const { namespace: written, ...rest } of parseManifest(manifest)) {
+    const isNamespaced = (await kindOf(rest))?.namespaced ?? true;
+    const object = isNamespaced ? { ...rest, namespace: written ?? namespace } : rest;
+    const id = objectId(object);
+    if (!objects.get(id)?.keep) objects.set(id, object);
+  }
+  return [...objects.values()];
+}
+
+/** Looks each object up, live and without its contents. The findings are in the order of `refs`. */
+export function surveyObjects(
+  client: Client,
+  release: Key,
+  refs: readonly ObjectRef[],
+  call: Call = {},
+): Promise<Finding[]> {
+  const kindOf = servedKinds(client, call);
+  return inParallel(refs, (ref) => orDenied(ref, async () => look(client, await kindOf(ref), ref, release, call)));
+}
+
+/** Deletes the objects found `present`, if they still are, and returns what each is afterwards. Never a CRD. */
+export function removeObjects(
+  client: Client,
+  findings: readonly Finding[],
+  release: Key,
+  call: Call = {},
+): Promise<Finding[]> {
+  const kindOf = servedKinds(client, call);
+  return inParallel(findings, async (finding) => {
+    const { ref } = finding;
+    if (finding.state !== 'present') return finding;
+    // Deleting a CRD deletes every object of its kind, whoever made it.
+    if (ref.kind === 'CustomResourceDefinition' && groupOf(ref) === 'apiextensions.k8s.io') {
+      return { ref, state: 'kept' };
+    }
+    return orDenied(ref, async () => {
+      const kind = await kindOf(ref);
+      if (!kind) return { ref, state: 'gone' };
+
+      const { uid } = finding;
+      let now: Finding = finding;
+      for (let attempt = 0; attempt < DELETE_ATTEMPTS && now.state === 'present' && now.uid === uid; attempt++) {
+        // The resourceVersion too: a takeover or a `keep` leaves the UID as it is.
+        const { resourceVersion } = now;
+        await client.delete(kind, keyIn(kind, ref), { ...call, uid, resourceVersion, propagation: 'Background' });
+        now = await look(client, kind, ref, release, call);
+      }
+      return now;
+    });
+  });
+}
+
+async function look(
+  client: Client,
+  kind: Kind | undefined,
+  ref: ObjectRef,
+  release: Key,
+  call: Call,
+): Promise<Finding> {
+  return judge(ref, kind && (await client.get(metadataOnly(kind), keyIn(kind, ref), call)), release);
+}
+
+function judge(ref: ObjectRef, live: KubeObject | undefined, release: Key): Finding {
+  if (!live) return { ref, state: 'gone' };
+  const { annotations = {}, finalizers = [], uid, resourceVersion } = live.metadata;
+  const name = annotations['meta.helm.sh/release-name'];
+  const namespace = annotations['meta.helm.sh/release-namespace'];
+
+  if (name && namespace && (name !== release.name || namespace !== release.namespace)) {
+    return { ref, state: 'taken', by: { namespace, name } };
+  }
+  if (asksToBeKept(annotations)) return { ref, state: 'kept' };
+  if (isTerminating(live)) return { ref, state: 'terminating', finalizers };
+  if (!name || !namespace) return { ref, state: 'unmarked' };
+  return { ref, state: 'present', uid, resourceVersion };
+}
+
+/** A reference made while its kind was not served has a namespace even if the kind takes none. */
+function keyIn(kind: Kind, { namespace, name }: ObjectRef): Key {
+  return kind.namespaced ? { namespace, name } : { name };
+}
+
+/** Asks once per kind where it is served today. An object outlives the API version that it was made in. */
+function servedKinds(client: Client, call: Call): KindOf {
+  const known = new Map<string, Promise<Kind | undefined>>();
+  return (ref) => {
+    const id = `${groupOf(ref)}/${ref.kind}`;
+    const kind = known.get(id) ?? client.discoverAnyVersion(groupOf(ref), ref.kind, call);
+    known.set(id, kind);
+    return kind;
+  };
+}
+
+async function orDenied(ref: ObjectRef, find: () => Promise<Finding>): Promise<Finding> {
+  try {
+    return await find();
+  } catch (error) {
+    if (isForbidden(error)) return { ref, state: 'denied', message: messageOf(error) };
+    throw error;
+  }
+}
+
+/** After a failure it starts nothing more, and throws only once no request is under way: the caller may hold a lock. */
+async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<Finding>): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const failures: unknown[] = [];
+  await pLimit(PARALLEL_REQUESTS).map(items, async (item, index) => {
+    try {
+      if (failures.length === 0) findings[index] = await work(item);
+    } catch (error) {
+      failures.push(error);
+    }
+  });
+  if (failures.length > 0) throw failures[0];
+  return findings;
+}

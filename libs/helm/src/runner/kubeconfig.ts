@@ -1,0 +1,16 @@
+import { parseDocument } from 'yaml';
+import { z } from 'zod';
+
+const kubeconfigSchema = z.object({
+  'current-context': z.string().min(1),
+  contexts: z.array(z.object({ name: z.string(), context: z.object({ cluster: z.string() }) })),
+  clusters: z.array(z.object({ name: z.string(), cluster: z.object({ server: z.string().optional() }) })),
+});
+
+/** Given no server, client-go picks one by itself: the pod's own cluster, or localhost:8080. */
+export function assertNamesServer(kubeconfig: string): void {
+  const config = kubeconfigSchema.safeParse(parseDocument(kubeconfig, { logLevel: 'silent' }).toJS()).data;
+  const context = config?.contexts.find(({ name }) => name === config['current-context'])?.context;
+  const cluster = config?.clusters.find(({ name }) => name === context?.cluster)?.cluster;
+  if (!cluster?.server) throw new Error('the kubeconfig names no server for its current context');
+}

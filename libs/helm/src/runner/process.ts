@@ -1,0 +1,107 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import type { FileHandle } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Scratch } from './scratch';
+
+const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
+
+/** For a kubeconfig's credential plugin and for the system's certificates. */
+const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
+
+/** Waits for its stdin to close, which only our death does, then ends process group $1 and removes directory $2. */
+const WATCHDOG = 'read -r _; kill -s TERM -- "-$1"; rm -rf -- "$2"';
+
+export interface Launch {
+  argv: readonly [string, ...string[]];
+  scratch: Scratch;
+  signal: AbortSignal;
+  /** Milliseconds from the SIGTERM that `signal` causes to a SIGKILL. */
+  killAfter: number;
+  /** The stream to keep. The other one is discarded. */
+  capture: 'stdout' | 'stderr';
+}
+
+export interface Exit {
+  /** The exit status, or the signal that ended the process. */
+  status: number | NodeJS.Signals;
+  output: string;
+}
+
+/** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started. */
+export async function launch({ argv, scratch, signal, killAfter, capture }: Launch): Promise<Exit> {
+  // Not a pipe: once we are dead, a write to one would kill helm before it has marked its revision failed.
+  const output = await scratch.anonymous();
+  signal.throwIfAborted();
+  const child = spawn(argv[0], argv.slice(1), {
+    env: environment(scratch.dir),
+    stdio: capture === 'stdout' ? ['ignore', output.fd, 'ignore'] : ['ignore', 'ignore', output.fd],
+    // In its own process group a Ctrl-C does not reach it, so we can let it finish.
+    detached: true,
+  });
+  const watchdog = child.pid === undefined ? undefined : startWatchdog(child.pid, scratch.dir);
+
+  let killTimer: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    signalGroup(child, 'SIGTERM');
+    killTimer = setTimeout(() => signalGroup(child, 'SIGKILL'), killAfter);
+  };
+  signal.addEventListener('abort', stop, { once: true });
+  let status: Exit['status'];
+  try {
+    const [code, killedBy] = (await once(child, 'exit')) as [number, null] | [null, NodeJS.Signals];
+    status = code ?? killedBy;
+  } finally {
+    signal.removeEventListener('abort', stop);
+    clearTimeout(killTimer);
+    // Whatever it started must not go on writing after the caller has given up its lock.
+    signalGroup(child, 'SIGKILL');
+    watchdog?.kill('SIGKILL');
+  }
+  return { status, output: await readTail(output) };
+}
+
+/**
+ * Built from nothing. HELM_* and KUBE* variables override a kubeconfig's server and identity, and with
+ * KUBERNETES_SERVICE_HOST set, client-go turns to the pod's own ServiceAccount when a kubeconfig falls short.
+ */
+function environment(dir: string): NodeJS.ProcessEnv {
+  return {
+    ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])),
+    HELM_DRIVER: 'secret',
+    HELM_CACHE_HOME: join(dir, 'cache'),
+    HELM_CONFIG_HOME: join(dir, 'config'),
+    HELM_DATA_HOME: join(dir, 'data'),
+    // Nothing can be stored below this, so discovery is kept in memory, for one run. On disk it would be believed
+    // for six hours, under a key that two clusters can share.
+    KUBECACHEDIR: '/dev/null',
+    TMPDIR: dir,
+  };
+}
+
+/** Covers systems without setpriv, and a helm behind a wrapper, which a parent-death signal does not reach. */
+function startWatchdog(group: number, dir: string): ChildProcess {
+  const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'belay-watchdog', String(group), dir], {
+    env: { PATH: '/usr/bin:/bin' },
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  });
+  // An image with no shell runs us as its first process, whose end is the end of all the others.
+  return watchdog.on('error', () => undefined);
+}
+
+function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, signal);
+  } catch {
+    // Nobody is left in it.
+  }
+}
+
+/** Helm's error comes last. */
+async function readTail(file: FileHandle): Promise<string> {
+  const { size } = await file.stat();
+  const length = Math.min(size, MAX_OUTPUT_BYTES);
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, size - length);
+  return buffer.toString('utf8', 0, bytesRead);
+}

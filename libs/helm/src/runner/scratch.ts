@@ -1,0 +1,61 @@
+import { mkdtemp, open, readFile, readlink, rm, stat, unlink, writeFile, type FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+/** The private directory and files of one helm run. */
+export class Scratch {
+  readonly #handles: FileHandle[] = [];
+  readonly #names = new Map<string, string>();
+
+  private constructor(readonly dir: string) {}
+
+  static async use<T>(work: (scratch: Scratch) => Promise<T>): Promise<T> {
+    const scratch = new Scratch(await mkdtemp(resolve(tmpdir(), 'belay-helm-')));
+    try {
+      return await work(scratch);
+    } finally {
+      await Promise.all(scratch.#handles.map((handle) => handle.close()));
+      await rm(scratch.dir, { recursive: true, force: true });
+    }
+  }
+
+  /** An empty file with no name, which the system removes however this process ends. */
+  async anonymous(): Promise<FileHandle> {
+    const path = join(this.dir, 'anonymous');
+    const handle = await open(path, 'wx+', 0o600);
+    this.#handles.push(handle);
+    await unlink(path);
+    return handle;
+  }
+
+  /** A path at which helm can read `content`: an anonymous file where /proc can name one, else one in `dir`. */
+  async offer(name: string, content: string | Buffer): Promise<string> {
+    const handle = await this.anonymous();
+    const inProc = await pathInProc(handle);
+    const path = inProc ?? join(this.dir, name);
+    await writeFile(inProc ? handle : path, content, { mode: 0o600 });
+    this.#names.set(path, name);
+    return path;
+  }
+
+  /** Replaces this run's paths, which differ each time, by plain names. */
+  withoutPaths(text: string): string {
+    return text
+      .replace(/\/proc\/\d+\/fd\/\d+/g, (path) => this.#names.get(path) ?? path)
+      .replaceAll(`${this.dir}/`, '')
+      .replaceAll(this.dir, '.');
+  }
+}
+
+/** Under our own process id, not as an inherited descriptor, so that it also works through a wrapper around helm. */
+async function pathInProc({ fd }: FileHandle): Promise<string | undefined> {
+  try {
+    const descriptors = `/proc/${await readlink('/proc/self')}/fd`;
+    // A process with file capabilities has its descriptors hidden even from its children.
+    if ((await stat(descriptors)).uid !== process.getuid?.()) return undefined;
+    await readFile(`${descriptors}/${fd}`);
+    return `${descriptors}/${fd}`;
+  } catch {
+    return undefined;
+  }
+}

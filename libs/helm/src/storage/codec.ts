@@ -1,0 +1,129 @@
+import { promisify } from 'node:util';
+import { constants, gunzip, gzip } from 'node:zlib';
+import { applyEdits, modify } from 'jsonc-parser';
+import { z } from 'zod';
+import { cleanLine } from '../messages/clean';
+import { revisionStatusSchema, type RevisionStatus } from './history';
+
+/** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
+const MAX_UNPACKED_MIB = 64;
+const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
+
+export interface Hook {
+  name: string;
+  kind: string;
+  events: string[];
+  /** Empty until the hook has been started. */
+  phase: 'Unknown' | 'Running' | 'Succeeded' | 'Failed' | '';
+}
+
+/** What a revision's Secret holds, but for the user's values. The manifest has them rendered in: never log it. */
+export interface Payload {
+  status: RevisionStatus;
+  /** One line, cleaned of the revision's values, which Helm's errors quote. */
+  description: string;
+  chart: { name: string; version: string; appVersion?: string };
+  manifest: string;
+  hooks: Hook[];
+}
+
+export interface Amendment {
+  status?: RevisionStatus;
+  description?: string;
+  manifest?: (manifest: string) => string;
+}
+
+/** Its message never quotes the payload. */
+export class Undecodable extends Error {}
+
+// Go leaves out empty fields, or writes them as null.
+const text = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? '');
+
+const hookSchema = z.object({
+  name: text,
+  kind: text,
+  events: z.array(z.string()).nullish(),
+  last_run: z.object({ phase: z.enum(['Unknown', 'Running', 'Succeeded', 'Failed', '']).catch('') }).nullish(),
+});
+
+const storedSchema = z.object({
+  name: text,
+  namespace: text,
+  info: z.object({ status: revisionStatusSchema, description: text }),
+  chart: z.object({ metadata: z.object({ name: text, version: text, appVersion: z.string().optional() }) }),
+  config: z.unknown().optional(),
+  manifest: text,
+  hooks: z.array(hookSchema).nullish(),
+});
+
+/** From a Secret's `data.release`, as the API serves it, to the JSON inside. */
+export async function unpack(data: string | undefined): Promise<string> {
+  if (!data) throw new Undecodable('its Secret has no "release" key');
+  // Node skips what is not base64. Helm refuses it, and what Helm cannot read is the question.
+  const inner = Buffer.from(data, 'base64')
+    .toString('latin1')
+    .replace(/[\r\n]/g, '');
+  if (inner.length % 4 !== 0 || !/^[A-Za-z0-9+/]*={0,2}$/.test(inner)) throw new Undecodable('it is not base64');
+
+  const bytes = Buffer.from(inner, 'base64');
+  // Early versions of Helm stored it uncompressed, and Helm still reads that.
+  if (!bytes.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC)) return bytes.toString();
+  try {
+    return (await promisify(gunzip)(bytes, { maxOutputLength: MAX_UNPACKED_MIB * 2 ** 20 })).toString();
+  } catch (error) {
+    throw new Undecodable(
+      error instanceof RangeError ? `it unpacks to more than ${MAX_UNPACKED_MIB} MiB` : 'its gzip stream is damaged',
+    );
+  }
+}
+
+export async function pack(json: string): Promise<string> {
+  const bytes = await promisify(gzip)(json, { level: constants.Z_BEST_COMPRESSION });
+  return Buffer.from(bytes.toString('base64')).toString('base64');
+}
+
+export function toPayload(json: string): Payload {
+  const { name, namespace, info, chart, config, manifest, hooks } = parseStored(json);
+  return {
+    status: info.status,
+    description: cleanLine(info.description, { release: { namespace, name }, values: config }),
+    chart: chart.metadata,
+    manifest,
+    hooks: (hooks ?? []).map(({ name, kind, events, last_run }) => ({
+      name,
+      kind,
+      events: events ?? [],
+      phase: last_run?.phase ?? '',
+    })),
+  };
+}
+
+/** Splices the text. Parsing and printing it would round the user's integers above 2^53. */
+export function amend(json: string, change: Amendment): string {
+  const { info, manifest } = parseStored(json);
+  const fields = [
+    { path: ['info', 'status'], from: info.status, to: change.status },
+    { path: ['info', 'description'], from: info.description, to: change.description },
+    { path: ['manifest'], from: manifest, to: change.manifest?.(manifest) },
+  ];
+  return fields
+    .filter(({ from, to }) => to !== undefined && to !== from)
+    .reduce((text, { path, to }) => applyEdits(text, modify(text, path, to, {})), json);
+}
+
+function parseStored(json: string): z.infer<typeof storedSchema> {
+  let value: unknown;
+  try {
+    value = JSON.parse(json);
+  } catch {
+    // The parser's own message quotes the text.
+    throw new Undecodable('it is not JSON');
+  }
+  const parsed = storedSchema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const field = parsed.error.issues[0]?.path.join('.');
+  throw new Undecodable(`it is not a Helm release${field ? `: "${field}" is missing or of the wrong type` : ''}`);
+}

@@ -1,0 +1,100 @@
+import { formatKey, objectMetaSchema, Secrets, withMetadata } from '@belay/k8s';
+import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
+import { z } from 'zod';
+import { amend, pack, toPayload, Undecodable, unpack, type Amendment, type Payload } from './codec';
+import { HelmStorage, storageKey, type Revision } from './history';
+
+const storedSecretSchema = z.object({
+  metadata: objectMetaSchema,
+  data: z.object({ release: z.string().optional() }).optional(),
+});
+
+type StoredSecret = z.infer<typeof storedSecretSchema>;
+
+const StoredSecrets: Kind<StoredSecret> = { ...Secrets, schema: storedSecretSchema };
+
+export type PayloadRead =
+  | { state: 'read'; payload: Payload; resourceVersion: string }
+  | { state: 'gone' }
+  | { state: 'undecodable'; cause: string };
+
+/** Reads what a revision holds now, which is newer than `revision` if the resourceVersions differ. */
+export async function readPayload(client: Client, revision: Revision, call: Call = {}): Promise<PayloadRead> {
+  const secret = await readSecret(client, revision, call);
+  if (!secret) return { state: 'gone' };
+  try {
+    const payload = toPayload(await unpack(secret.data?.release));
+    return { state: 'read', payload, resourceVersion: secret.metadata.resourceVersion };
+  } catch (error) {
+    if (error instanceof Undecodable) return { state: 'undecodable', cause: error.message };
+    throw error;
+  }
+}
+
+/** Adds labels. They are the only metadata that survives Helm's next write of the Secret. */
+export async function labelRevision(
+  client: Client,
+  revision: Revision,
+  labels: Record<string, string>,
+  call: Call = {},
+): Promise<'written' | 'unchanged' | 'gone'> {
+  const { uid, resourceVersion, createdAt } = revision;
+  const known: KubeObject = {
+    metadata: { ...storageKey(revision), uid, resourceVersion, creationTimestamp: createdAt, labels: revision.labels },
+  };
+  const { outcome } = await client.patch(HelmStorage, known, (live) => withLabels(live, labels), call);
+  return outcome;
+}
+
+/**
+ * Changes a revision in place, only if nobody has written it since `revision` was read. A status goes into payload
+ * and label in one write. Every other byte of the payload stays. Throws if the payload cannot be decoded.
+ */
+export async function amendRevision(
+  client: Client,
+  revision: Revision,
+  change: Amendment,
+  call: Call = {},
+): Promise<'written' | 'unchanged' | 'changed' | 'gone'> {
+  const isAsSeen = ({ metadata }: KubeObject): boolean => metadata.resourceVersion === revision.resourceVersion;
+  const secret = await readSecret(client, revision, call);
+  if (!secret) return 'gone';
+  if (!isAsSeen(secret)) return 'changed';
+
+  const amended = withLabels(await withAmendment(secret, change), change.status ? { status: change.status } : {});
+  const written = await client.patch(StoredSecrets, secret, (live) => (isAsSeen(live) ? amended : undefined), call);
+  return written.outcome === 'unchanged' && !isAsSeen(written.object) ? 'changed' : written.outcome;
+}
+
+/** Deletes a revision's Secret, only if nobody has written it since `revision` was read. */
+export function deleteRevision(
+  client: Client,
+  revision: Revision,
+  call: Call = {},
+): Promise<'deleted' | 'changed' | 'gone'> {
+  const { uid, resourceVersion } = revision;
+  return client.delete(HelmStorage, storageKey(revision), { ...call, uid, resourceVersion });
+}
+
+/** A Secret of the same name with another UID belongs to a later install. */
+async function readSecret(client: Client, revision: Revision, call: Call): Promise<StoredSecret | undefined> {
+  const secret = await client.get(StoredSecrets, storageKey(revision), call);
+  return secret?.metadata.uid === revision.uid ? secret : undefined;
+}
+
+async function withAmendment(secret: StoredSecret, change: Amendment): Promise<StoredSecret> {
+  try {
+    const json = await unpack(secret.data?.release);
+    const amended = amend(json, change);
+    return amended === json ? secret : { ...secret, data: { release: await pack(amended) } };
+  } catch (error) {
+    if (!(error instanceof Undecodable)) throw error;
+    throw new Error(`Helm's Secret ${formatKey(secret.metadata)} cannot be amended: ${error.message}.`, {
+      cause: error,
+    });
+  }
+}
+
+function withLabels<T extends KubeObject>(object: T, labels: Record<string, string>): T {
+  return withMetadata(object, { labels: { ...object.metadata.labels, ...labels } });
+}
