@@ -1,0 +1,165 @@
+import { randomUUID } from 'node:crypto';
+import { backoff, messageOf, systemClock, type Clock, type EventRecorder, type Log } from '@belay/k8s';
+import type { Msg, NatsConnection } from 'nats';
+import { dial } from './dial';
+import { decodeEvent, type BelayEvent, type EventType, type ReceivedEvent } from './event';
+import { toKubernetesEvent } from './kubernetes-event';
+import { parseNatsUrl, type NatsAddress } from './nats-url';
+import { Outbox } from './outbox';
+import { RecentIds } from './recent-ids';
+import { subjectsOfType } from './subject';
+
+const LONGEST_MESSAGE = 4096;
+const FLUSH_TIMEOUT = 3000;
+
+export interface EventBusOptions {
+  /** Without one, events become Kubernetes Events only and no wake-up arrives. */
+  url?: string;
+  /** The CloudEvents source: who publishes. */
+  source: string;
+  recorder?: Pick<EventRecorder, 'record' | 'flush'>;
+  log: Log;
+  clock?: Clock;
+}
+
+/**
+ * How apps tell each other, and people, what happened. Nothing waits for NATS: the bus connects in the background
+ * and reconnects for ever. A wake-up can be missed, so whatever waits for one must also look again by itself.
+ */
+export class EventBus {
+  readonly #options: EventBusOptions;
+  readonly #log: Log;
+  readonly #clock: Clock;
+  readonly #outbox: Outbox;
+  readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
+  readonly #reconnectHandlers: (() => void)[] = [];
+  readonly #heard = new RecentIds();
+  readonly #closing = new AbortController();
+  readonly #running: Promise<void> | undefined;
+  #connection: NatsConnection | undefined;
+
+  constructor(options: EventBusOptions) {
+    this.#options = options;
+    this.#log = options.log;
+    this.#clock = options.clock ?? systemClock;
+    this.#outbox = new Outbox(this.#log, this.#clock);
+    if (options.url) this.#running = this.#stayConnected(parseNatsUrl(options.url));
+  }
+
+  get connected(): boolean {
+    return this.#connection?.isClosed() === false;
+  }
+
+  /** Events that the stream has stored, that were dropped from a full outbox, and that are in the outbox now. */
+  get counts(): { published: number; dropped: number; pending: number } {
+    return { published: this.#outbox.published, dropped: this.#outbox.dropped, pending: this.#outbox.size };
+  }
+
+  /** Never blocks and never throws. */
+  publish(event: BelayEvent): void {
+    const stamped: ReceivedEvent = {
+      ...event,
+      message:
+        event.message.length > LONGEST_MESSAGE ? `${event.message.slice(0, LONGEST_MESSAGE - 1)}…` : event.message,
+      id: randomUUID(),
+      time: new Date(this.#clock.now()).toISOString(),
+      source: this.#options.source,
+    };
+    if (this.#options.url) this.#outbox.add(stamped);
+    this.#options.recorder?.record(toKubernetesEvent(stamped));
+  }
+
+  /** Every replica that is connected hears each event, its own included. */
+  subscribe(types: EventType[], handler: (event: ReceivedEvent) => void): void {
+    for (const type of types) {
+      if (!this.#handlers.has(type) && this.#connection && this.connected) this.#listen(this.#connection, type);
+      this.#handlers.set(type, (this.#handlers.get(type) ?? new Set()).add(handler));
+    }
+  }
+
+  /** Called whenever wake-ups start to arrive, the first time too: any before that were missed. */
+  onReconnect(handler: () => void): void {
+    this.#reconnectHandlers.push(handler);
+  }
+
+  /** Gives events that are on their way a few seconds to arrive. */
+  async close(): Promise<void> {
+    const deadline = AbortSignal.timeout(FLUSH_TIMEOUT);
+    await Promise.allSettled([this.#outbox.flush(deadline), this.#options.recorder?.flush(deadline)]);
+    this.#closing.abort();
+    await this.#running;
+    if (this.#outbox.size > 0) this.#log.warn({ events: this.#outbox.size }, 'some events did not reach the stream');
+  }
+
+  async #stayConnected(address: NatsAddress): Promise<void> {
+    const { signal } = this.#closing;
+    const { servers } = address;
+    let reported: string | undefined;
+    for (let failures = 1; !signal.aborted; failures++) {
+      let cause: unknown;
+      try {
+        const connection = await dial(address, this.#options.source, signal);
+        this.#log.info({ servers }, 'connected to NATS');
+        reported = undefined;
+        failures = 1;
+        cause = (await this.#serve(connection)) ?? 'the connection closed';
+      } catch (error) {
+        cause = error;
+      }
+      if (!signal.aborted && messageOf(cause) !== reported) {
+        reported = messageOf(cause);
+        this.#log.warn(
+          { servers, error: reported },
+          'NATS is unreachable; work goes on, more slowly, until it is back',
+        );
+      }
+      await this.#clock.sleep(backoff(failures, { base: 100, max: 2000 }), signal).catch(() => undefined);
+    }
+  }
+
+  /** Returns when the connection has closed, with the cause if there is one. */
+  async #serve(connection: NatsConnection): Promise<Error | void> {
+    const closed = new AbortController();
+    this.#connection = connection;
+    for (const type of this.#handlers.keys()) this.#listen(connection, type);
+    const delivering = this.#outbox.deliver(connection, closed.signal);
+    // Only once the server has the subscriptions: an event between a handler's look and them would be lost.
+    connection.flush().then(
+      () => this.#reconnectHandlers.forEach((handler) => this.#call(handler)),
+      () => undefined,
+    );
+    const cause = await connection.closed();
+    closed.abort();
+    await delivering;
+    return cause;
+  }
+
+  #listen(connection: NatsConnection, type: EventType): void {
+    connection.subscribe(subjectsOfType(type), {
+      callback: (error, message) => {
+        if (error) this.#log.warn({ type, error: error.message }, 'cannot subscribe to events');
+        else this.#receive(type, message);
+      },
+    });
+  }
+
+  #receive(type: EventType, message: Msg): void {
+    const decoded = decodeEvent(message.string());
+    if (!decoded.ok || decoded.event.type !== type) {
+      const problem = decoded.ok ? 'its type is not that of its subject' : decoded.problem;
+      this.#log.warn({ subject: message.subject, problem }, 'ignored a message that is not a Belay event');
+      return;
+    }
+    if (!this.#heard.isNew(decoded.event.id)) return;
+    for (const handler of this.#handlers.get(type) ?? []) this.#call(() => handler(decoded.event));
+  }
+
+  // A throw inside the client's read loop would leave the connection open and deaf.
+  #call(handler: () => void): void {
+    try {
+      handler();
+    } catch (error) {
+      this.#log.error({ error: messageOf(error) }, 'an event handler failed');
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import { ownerRefSchema, releaseIdSchema, type ReleaseId } from '@belay/api';
+import { z } from 'zod';
+
+export const EVENT_TYPES = [
+  'ownership.granted',
+  'ownership.conflicted',
+  'ownership.released',
+  'release.deployed',
+  'release.failed',
+  'release.repaired',
+  'release.uninstalled',
+  'release.orphaned',
+  'metadata.restored',
+] as const;
+
+export type EventType = (typeof EVENT_TYPES)[number];
+
+/** Says "look at this object now", and what happened. It never carries an order or a secret. */
+export interface BelayEvent {
+  type: EventType;
+  object: { kind: string; namespace?: string; name: string; uid: string };
+  reason: string;
+  message: string;
+  release?: ReleaseId;
+  revision?: number;
+  /** Of `object`, for its Kubernetes Event. Not needed for a Release or a HelmRelease. */
+  apiVersion?: string;
+}
+
+export interface ReceivedEvent extends BelayEvent {
+  id: string;
+  /** RFC 3339. */
+  time: string;
+  source: string;
+}
+
+const TYPE_PREFIX = 'dev.belay.';
+
+const cloudEventSchema = z.object({
+  specversion: z.literal('1.0'),
+  id: z.string().min(1).max(256),
+  source: z.string().min(1),
+  type: z
+    .string()
+    .startsWith(TYPE_PREFIX)
+    .transform((type) => type.slice(TYPE_PREFIX.length))
+    .pipe(z.enum(EVENT_TYPES)),
+  time: z.iso.datetime({ offset: true }),
+  data: z.object({
+    object: ownerRefSchema.partial({ namespace: true }),
+    reason: z.string(),
+    message: z.string(),
+    release: releaseIdSchema.optional(),
+    revision: z.int().optional(),
+  }),
+});
+
+/** The CloudEvents 1.0 body. Fields are picked one by one, so a caller's wider object leaks nothing. */
+export function encodeEvent({
+  id,
+  source,
+  type,
+  time,
+  object,
+  reason,
+  message,
+  release,
+  revision,
+}: ReceivedEvent): string {
+  return JSON.stringify({
+    specversion: '1.0',
+    id,
+    source,
+    type: TYPE_PREFIX + type,
+    time,
+    datacontenttype: 'application/json',
+    data: {
+      object: { kind: object.kind, namespace: object.namespace, name: object.name, uid: object.uid },
+      reason,
+      message,
+      release: release && { cluster: release.cluster, namespace: release.namespace, name: release.name },
+      revision,
+    },
+  });
+}
+
+export type Decoded = { ok: true; event: ReceivedEvent } | { ok: false; problem: string };
+
+/** A problem names the fields at fault and never quotes the body, which may be anybody's. */
+export function decodeEvent(body: string): Decoded {
+  let json: unknown;
+  try {
+    json = JSON.parse(body);
+  } catch {
+    return { ok: false, problem: 'it is not JSON' };
+  }
+  const parsed = cloudEventSchema.safeParse(json);
+  if (!parsed.success) {
+    const fields = parsed.error.issues.map((issue) => issue.path.join('.') || 'body');
+    return { ok: false, problem: `it has no valid ${[...new Set(fields)].join(', ')}` };
+  }
+  const { id, source, type, time, data } = parsed.data;
+  return { ok: true, event: { id, source, type, time, ...data } };
+}

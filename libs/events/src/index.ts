@@ -1,0 +1,6 @@
+export { EventBus } from './bus';
+export { EVENT_TYPES, type BelayEvent, type EventType, type ReceivedEvent } from './event';
+export { fromKubernetesEvent } from './kubernetes-event';
+export { InvalidNatsUrl, parseNatsUrl } from './nats-url';
+export { matchesFilter, type ObjectFilter } from './subject';
+export { readTimeline } from './timeline';
