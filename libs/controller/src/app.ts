@@ -1,0 +1,50 @@
+import type { EventBus } from '@belay/events';
+import type { Cache, CacheOptions, Client, Clock, Kind, KubeObject } from '@belay/k8s';
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Reconciler } from './queue/reconciler';
+import type { WorkQueue } from './queue/work-queue';
+import type { Replicas } from './replicas/replicas';
+import type { Settings } from './settings';
+
+/** All that an app is given. `runApp` makes it, and owns its lifetime. */
+export interface App {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly log: Logger;
+  readonly clock: Clock;
+  readonly metrics: Registry;
+  /** Writes as the field manager `belay-<name>`. */
+  readonly client: Client;
+  readonly events: EventBus;
+  readonly replicas: Replicas;
+  /** Aborts at the first SIGTERM or SIGINT. */
+  readonly stopping: AbortSignal;
+  /** A cache that is part of readiness, and runs from now until after the drain. */
+  watch<T extends KubeObject>(kind: Kind<T>, options?: CacheOptions<T>): Cache<T>;
+  /**
+   * A queue that starts, with all its keys, once every cache has synced and the Lease is held. It also starts when
+   * there can be no Lease because Belay's namespace is going or gone: deletions must still end then.
+   */
+  queue(options: QueueOptions): WorkQueue;
+  /**
+   * For work that outlives a pass. `drain` runs at shutdown after the last pass, while the Lease is renewed, caches
+   * run and events flow. `deadline` aborts after BELAY_SHUTDOWN_GRACE or at a second signal. Resolve only when the
+   * work has stopped: this replica's locks are then free for others to take.
+   */
+  onDrain(drain: (deadline: AbortSignal) => Promise<void>): void;
+}
+
+export interface QueueOptions {
+  /** A label of the queue's metrics. */
+  name: string;
+  reconcile: Reconciler;
+  /** Every key. They are added at the start, and whenever the set of live replicas changes. */
+  keys: () => Iterable<string>;
+  /** Passes at once in each lane. Default 16. */
+  concurrency?: number;
+  /** Keys in one lane never wait for those in another, so that a dead cluster slows only its own. */
+  lane?: (key: string) => string;
+  /** Whether a key of another replica is dropped when its turn comes. Default true. */
+  sharded?: boolean;
+}

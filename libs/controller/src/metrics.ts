@@ -1,0 +1,93 @@
+import type { EventBus } from '@belay/events';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { KeyedQueue, PassResult } from './queue/work-queue';
+import type { LeasedReplicas } from './replicas/replicas';
+
+const RESULTS: PassResult[] = ['done', 'again', 'error'];
+
+/** Labelled by queue and result only: keys and lanes have no bound. */
+export class QueueMetrics {
+  readonly #queues = new Map<string, KeyedQueue>();
+  readonly #passes: Counter<'queue' | 'result'>;
+  readonly #errors: Counter<'queue'>;
+  readonly #duration: Histogram<'queue'>;
+
+  constructor(registry: Registry) {
+    const byQueue = { labelNames: ['queue'] as const, registers: [registry] };
+    const queues = this.#queues;
+    const gauge = (name: string, help: string, field: keyof ReturnType<KeyedQueue['measure']>): Gauge =>
+      new Gauge({
+        ...byQueue,
+        name,
+        help,
+        collect() {
+          for (const [label, queue] of queues) this.set({ queue: label }, queue.measure()[field]);
+        },
+      });
+    gauge('belay_queue_depth', 'Keys that are due and wait for a worker.', 'depth');
+    gauge('belay_queue_oldest_age_seconds', 'How long the oldest of those keys has waited.', 'oldestSeconds');
+    gauge('belay_queue_running', 'Passes that are running.', 'running');
+    this.#passes = new Counter({
+      ...byQueue,
+      name: 'belay_reconcile_total',
+      help: 'Finished passes, by result.',
+      labelNames: ['queue', 'result'],
+    });
+    this.#errors = new Counter({ ...byQueue, name: 'belay_reconcile_errors_total', help: 'Passes that failed.' });
+    this.#duration = new Histogram({
+      ...byQueue,
+      name: 'belay_reconcile_duration_seconds',
+      help: 'How long passes take.',
+      buckets: [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600],
+    });
+  }
+
+  /** Every series starts at zero, so that `rate` sees the first pass too. */
+  track(name: string, queue: KeyedQueue): void {
+    if (this.#queues.has(name)) throw new Error(`There already is a queue named ${name}`);
+    this.#queues.set(name, queue);
+    for (const result of RESULTS) this.#passes.inc({ queue: name, result }, 0);
+    this.#errors.inc({ queue: name }, 0);
+    this.#duration.zero({ queue: name });
+  }
+
+  countPass(queue: string, result: PassResult, seconds: number): void {
+    this.#passes.inc({ queue, result });
+    if (result === 'error') this.#errors.inc({ queue });
+    this.#duration.observe({ queue }, seconds);
+  }
+}
+
+export function registerAppMetrics(registry: Registry, events: EventBus, replicas: LeasedReplicas): void {
+  const gauge = (name: string, help: string, read: () => number | boolean): Gauge =>
+    new Gauge({
+      name,
+      help,
+      registers: [registry],
+      collect() {
+        this.set(Number(read()));
+      },
+    });
+  const counter = (name: string, help: string, read: () => number): Counter =>
+    new Counter({
+      name,
+      help,
+      registers: [registry],
+      collect() {
+        this.reset();
+        this.inc(read());
+      },
+    });
+
+  gauge('belay_nats_connected', 'Whether this replica is connected to NATS.', () => events.connected);
+  counter('belay_events_published_total', 'Events that the stream has stored.', () => events.counts.published);
+  counter('belay_events_dropped_total', 'Events dropped from a full outbox.', () => events.counts.dropped);
+  gauge('belay_events_pending', 'Events in the outbox.', () => events.counts.pending);
+  gauge('belay_lease_held', 'Whether this replica holds its Lease.', () => !replicas.tenure().aborted);
+  counter('belay_lease_lapses_total', 'Times that this replica has lost its Lease.', () => replicas.own.lapses);
+  gauge('belay_replicas', "Replicas that share this app's keys, as this one sees it.", () => replicas.members.length);
+
+  collectDefaultMetrics({ register: registry });
+  // Gauges that are named like counters, which `promtool check metrics` refuses. Each is the sum of another.
+  for (const name of ['handles', 'requests', 'resources']) registry.removeSingleMetric(`nodejs_active_${name}_total`);
+}

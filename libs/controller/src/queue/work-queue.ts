@@ -1,0 +1,168 @@
+import { randomUUID } from 'node:crypto';
+import { backoff, type Clock } from '@belay/k8s';
+import type { Logger } from 'pino';
+import { describeError } from '../log';
+import type { Reconciler } from './reconciler';
+
+const FIRST_RETRY = 50;
+
+export interface WorkQueue {
+  /** Asks for a pass that begins after this call. Calls that come before it begins share it. */
+  add(key: string): void;
+}
+
+export type PassResult = 'done' | 'again' | 'error';
+
+export interface KeyedQueueOptions {
+  reconcile: Reconciler;
+  /** Passes at once in each lane. */
+  concurrency: number;
+  lane?: (key: string) => string;
+  /** Asked when a key's turn comes. A key that is refused is forgotten. */
+  accepts?: (key: string) => boolean;
+  longestRetry: number;
+  /** Handed to every pass. */
+  signal: AbortSignal;
+  clock: Clock;
+  log: Logger;
+  onPass?: (result: PassResult, seconds: number) => void;
+}
+
+interface Lane {
+  /** Since when each key has waited, oldest first. */
+  waiting: Map<string, number>;
+  running: number;
+}
+
+/** A key is in at most one of three places: waiting in its lane, running, or on a timer. */
+export class KeyedQueue implements WorkQueue {
+  readonly #lanes = new Map<string, Lane>();
+  readonly #waiting = new Set<string>();
+  readonly #running = new Map<string, { addedMeanwhile: boolean; finished: Promise<void> }>();
+  readonly #timers = new Map<string, AbortController>();
+  readonly #failures = new Map<string, number>();
+  #state: 'collecting' | 'working' | 'stopped' = 'collecting';
+  #dispatchIsDue = false;
+
+  constructor(private readonly options: KeyedQueueOptions) {}
+
+  add(key: string): void {
+    if (this.#state === 'stopped' || this.#waiting.has(key)) return;
+    const pass = this.#running.get(key);
+    if (pass) {
+      pass.addedMeanwhile = true;
+      return;
+    }
+    this.#timers.get(key)?.abort();
+    this.#timers.delete(key);
+
+    const name = this.options.lane?.(key) ?? '';
+    const lane = this.#lanes.get(name) ?? { waiting: new Map<string, number>(), running: 0 };
+    this.#lanes.set(name, lane);
+    lane.waiting.set(key, this.options.clock.monotonic());
+    this.#waiting.add(key);
+    this.#dispatchSoon();
+  }
+
+  /** Until now, keys were only collected. */
+  start(): void {
+    if (this.#state !== 'collecting') return;
+    this.#state = 'working';
+    this.#dispatchSoon();
+  }
+
+  /** Begins no further pass, and resolves when those that run have finished. */
+  async stop(): Promise<void> {
+    this.#state = 'stopped';
+    for (const timer of this.#timers.values()) timer.abort();
+    this.#timers.clear();
+    this.#lanes.clear();
+    this.#waiting.clear();
+    await Promise.all([...this.#running.values()].map((pass) => pass.finished));
+  }
+
+  measure(): { depth: number; running: number; oldestSeconds: number } {
+    const now = this.options.clock.monotonic();
+    let oldest = now;
+    for (const { waiting } of this.#lanes.values()) {
+      const [since = now] = waiting.values();
+      oldest = Math.min(oldest, since);
+    }
+    return { depth: this.#waiting.size, running: this.#running.size, oldestSeconds: (now - oldest) / 1000 };
+  }
+
+  // On a turn of the event loop of its own: thousands of passes that only read caches would otherwise run as one
+  // chain of promises, and hold up the renewal of the Lease.
+  #dispatchSoon(): void {
+    if (this.#dispatchIsDue) return;
+    this.#dispatchIsDue = true;
+    setImmediate(() => {
+      this.#dispatchIsDue = false;
+      if (this.#state === 'working') this.#dispatch();
+    });
+  }
+
+  #dispatch(): void {
+    for (const [name, lane] of this.#lanes) {
+      for (const key of lane.waiting.keys()) {
+        if (lane.running >= this.options.concurrency) break;
+        lane.waiting.delete(key);
+        this.#waiting.delete(key);
+        if (this.options.accepts?.(key) ?? true) this.#begin(key, lane);
+        else this.#failures.delete(key);
+      }
+      if (lane.running === 0) this.#lanes.delete(name);
+    }
+  }
+
+  #begin(key: string, lane: Lane): void {
+    lane.running++;
+    const pass = {
+      addedMeanwhile: false,
+      // Begun after the pass is on record, so that a reconciler may add its own key.
+      finished: Promise.resolve().then(async () => {
+        const delay = await this.#reconcile(key);
+        lane.running--;
+        this.#running.delete(key);
+        if (pass.addedMeanwhile) this.add(key);
+        else if (delay !== undefined) this.#addAfter(key, delay);
+        this.#dispatchSoon();
+      }),
+    };
+    this.#running.set(key, pass);
+  }
+
+  /** Returns the time until the next pass, if one is wanted. */
+  async #reconcile(key: string): Promise<number | undefined> {
+    const { reconcile, clock, signal, longestRetry, onPass } = this.options;
+    const log = this.options.log.child({ key, reconcileId: randomUUID() });
+    const began = clock.monotonic();
+    let result: PassResult = 'error';
+    try {
+      const outcome = await reconcile(key, { log, signal });
+      result = outcome.next;
+      this.#failures.delete(key);
+      return outcome.next === 'again' ? outcome.after : undefined;
+    } catch (error) {
+      const failures = (this.#failures.get(key) ?? 0) + 1;
+      this.#failures.set(key, failures);
+      const retryInMs = backoff(failures, { base: FIRST_RETRY, max: longestRetry });
+      if (!signal.aborted) log.error({ ...describeError(error), failures, retryInMs }, 'reconcile failed');
+      return retryInMs;
+    } finally {
+      onPass?.(result, (clock.monotonic() - began) / 1000);
+    }
+  }
+
+  #addAfter(key: string, delay: number): void {
+    if (this.#state === 'stopped') return;
+    const timer = new AbortController();
+    this.#timers.set(key, timer);
+    this.options.clock.sleep(delay, timer.signal).then(
+      () => {
+        if (!timer.signal.aborted) this.add(key);
+      },
+      () => undefined,
+    );
+  }
+}

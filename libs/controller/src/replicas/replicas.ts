@@ -1,0 +1,112 @@
+import { Cache, Leases, type Client, type Clock, type Lease, type Log } from '@belay/k8s';
+import { APP_LABEL } from './lease';
+import { Observer } from './observer';
+import { OwnLease } from './own-lease';
+import { pickOwner } from './rendezvous';
+
+export interface Replicas {
+  /** `<app>-<random>`: unique per process start, and valid as a label value and as a Lease's name. */
+  readonly self: string;
+  /** Whether this replica should work on `key`. It only saves work, and errs toward true: safety is the lock's job. */
+  owns(key: string): boolean;
+  /**
+   * Aborts well before anybody could take this replica for dead. While the Lease is lapsed it is already aborted,
+   * and after a recovery it is a fresh one. Call this again just before acting under a lock: the call itself ends
+   * a tenure that ran out while the process was frozen.
+   */
+  tenure(): AbortSignal;
+  /**
+   * Whether a replica of any app may still be at work. False only once its Lease has been seen unchanged, or
+   * absent, for its whole duration and a live read confirms that, or once its holder has released it. Throws if
+   * that read fails. A frozen replica can come back and lock afresh, so read its lock first and ask afterwards.
+   */
+  isAlive(replica: string, signal?: AbortSignal): Promise<boolean>;
+  /** Told promptly when `isAlive` turns false for a replica that has a Lease or was ever asked about. */
+  onExpired(listener: (replica: string) => void): void;
+}
+
+export interface LeasedReplicasOptions {
+  client: Client;
+  /** For this replica's own Lease alone. */
+  renewalClient: Client;
+  app: string;
+  self: string;
+  namespace: string;
+  duration: number;
+  clock: Clock;
+  log: Log;
+}
+
+/** This replica's Lease, and its view of everybody else's. */
+export class LeasedReplicas implements Replicas {
+  readonly self: string;
+  readonly own: OwnLease;
+  readonly cache: Cache<Lease>;
+  readonly #observer: Observer;
+  readonly #expiryListeners: ((replica: string) => void)[] = [];
+  readonly #memberListeners: (() => void)[] = [];
+  #members: string[];
+
+  constructor(private readonly options: LeasedReplicasOptions) {
+    const { client, renewalClient, app, self, namespace, duration, clock, log } = options;
+    this.self = self;
+    this.#members = [self];
+    this.own = new OwnLease({ client: renewalClient, app, namespace, name: self, duration, clock, log });
+    this.#observer = new Observer({
+      client,
+      namespace,
+      self,
+      defaultDuration: duration,
+      clock,
+      log,
+      onChange: () => this.#updateMembers(),
+      onExpired: (replica) => {
+        log.info({ peer: replica }, 'a replica is gone');
+        // Later, so that a listener's throw is not taken for a failed read.
+        for (const listener of this.#expiryListeners) queueMicrotask(() => listener(replica));
+      },
+    });
+    this.cache = new Cache(client, Leases, { namespace, labelSelector: APP_LABEL, log, clock });
+    let initial = true;
+    void this.cache.synced.then(() => (initial = false));
+    this.cache.onChange((change) => this.#observer.notice(change, initial));
+  }
+
+  /** The replicas that share this app's keys, this one included. */
+  get members(): readonly string[] {
+    return this.#members;
+  }
+
+  async observe(signal: AbortSignal): Promise<void> {
+    await Promise.all([this.cache.run(signal), this.#observer.run(signal)]);
+  }
+
+  owns(key: string): boolean {
+    return pickOwner(this.#members, key) === this.self;
+  }
+
+  tenure(): AbortSignal {
+    return this.own.tenure.signal();
+  }
+
+  isAlive(replica: string, signal?: AbortSignal): Promise<boolean> {
+    return this.#observer.isAlive(replica, signal);
+  }
+
+  onExpired(listener: (replica: string) => void): void {
+    this.#expiryListeners.push(listener);
+  }
+
+  /** Told whenever `owns` may give new answers. */
+  onMembersChange(listener: () => void): void {
+    this.#memberListeners.push(listener);
+  }
+
+  #updateMembers(): void {
+    const members = [this.self, ...this.#observer.peers(this.options.app)].sort();
+    if (members.join() === this.#members.join()) return;
+    this.#members = members;
+    this.options.log.info({ members }, 'the replicas that share the work have changed');
+    for (const listener of this.#memberListeners) queueMicrotask(listener);
+  }
+}

@@ -1,0 +1,169 @@
+import { EventBus } from '@belay/events';
+import {
+  Cache,
+  Client,
+  EventRecorder,
+  Leases,
+  systemClock,
+  type CacheOptions,
+  type Connection,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
+import type { Logger } from 'pino';
+import { Registry } from 'prom-client';
+import type { App, QueueOptions } from './app';
+import { describeError } from './log';
+import { QueueMetrics, registerAppMetrics } from './metrics';
+import { KeyedQueue, type WorkQueue } from './queue/work-queue';
+import { LeasedReplicas } from './replicas/replicas';
+import type { Settings } from './settings';
+import { whenAborted, type Shutdown } from './shutdown';
+
+const DEFAULT_CONCURRENCY = 16;
+
+export interface RuntimeOptions {
+  name: string;
+  replica: string;
+  settings: Settings;
+  connection: Connection;
+  log: Logger;
+  shutdown: Shutdown;
+}
+
+/** An app's parts, and the order in which they start and stop. */
+export class Runtime implements App {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly log: Logger;
+  readonly clock = systemClock;
+  readonly metrics = new Registry();
+  readonly client: Client;
+  readonly events: EventBus;
+  readonly replicas: LeasedReplicas;
+  readonly stopping: AbortSignal;
+
+  readonly #shutdown: Shutdown;
+  readonly #queueMetrics = new QueueMetrics(this.metrics);
+  readonly #caches: { plural: string; cache: Pick<Cache<KubeObject>, 'synced' | 'isSynced'> }[] = [];
+  readonly #queues: KeyedQueue[] = [];
+  readonly #drains: ((deadline: AbortSignal) => Promise<void>)[] = [];
+  readonly #working: Promise<void>;
+  #beginWork: () => void = () => undefined;
+  #isWorking = false;
+
+  constructor({ name, replica, settings, connection, log, shutdown }: RuntimeOptions) {
+    const fieldManager = `belay-${name}`;
+    this.name = name;
+    this.settings = settings;
+    this.log = log;
+    this.stopping = shutdown.stopping;
+    this.#shutdown = shutdown;
+    this.#working = new Promise((resolve) => (this.#beginWork = resolve));
+    this.client = new Client(connection, { fieldManager });
+    this.events = new EventBus({
+      url: settings.natsUrl,
+      source: `/belay/${name}/${replica}`,
+      recorder: new EventRecorder(this.client, { component: fieldManager, instance: replica, log }),
+      log,
+    });
+    this.replicas = new LeasedReplicas({
+      client: this.client,
+      // Short enough that a renewal which hangs leaves time for another.
+      renewalClient: new Client(connection.fork(), { fieldManager, timeout: Math.ceil(settings.lease / 3) }),
+      app: name,
+      self: replica,
+      namespace: settings.namespace,
+      duration: settings.lease,
+      clock: this.clock,
+      log,
+    });
+    registerAppMetrics(this.metrics, this.events, this.replicas);
+  }
+
+  watch<T extends KubeObject>(kind: Kind<T>, options?: CacheOptions<T>): Cache<T> {
+    const cache = new Cache(this.client, kind, { log: this.log, clock: this.clock, ...options });
+    this.#caches.push({ plural: kind.plural, cache });
+    void cache.run(this.#shutdown.finished);
+    return cache;
+  }
+
+  queue({ name, reconcile, keys, concurrency = DEFAULT_CONCURRENCY, lane, sharded = true }: QueueOptions): WorkQueue {
+    const queue = new KeyedQueue({
+      reconcile,
+      concurrency,
+      lane,
+      accepts: (key) => !this.stopping.aborted && (!sharded || this.replicas.owns(key)),
+      longestRetry: this.settings.recheck,
+      signal: this.#shutdown.deadline,
+      clock: this.clock,
+      log: this.log.child({ queue: name }),
+      onPass: (result, seconds) => this.#queueMetrics.countPass(name, result, seconds),
+    });
+    this.#queues.push(queue);
+    this.#queueMetrics.track(name, queue);
+    const addAll = (): void => {
+      for (const key of keys()) queue.add(key);
+    };
+    void this.#working.then(async () => {
+      await this.#synced();
+      if (sharded) this.replicas.onMembersChange(addAll);
+      addAll();
+      queue.start();
+    });
+    return queue;
+  }
+
+  onDrain(drain: (deadline: AbortSignal) => Promise<void>): void {
+    this.#drains.push(drain);
+  }
+
+  /** Why this replica is not ready, if it is not. NATS is never a reason. */
+  whyNotReady(): string | undefined {
+    if (this.stopping.aborted) return 'shutting down';
+    const unsynced = this.#caches.filter(({ cache }) => !cache.isSynced).map(({ plural }) => plural);
+    if (unsynced.length > 0) return `waiting for a first list of ${unsynced.join(', ')}; the log says why`;
+    const { obstacle } = this.replicas.own;
+    if (!this.#isWorking) return obstacle?.message ?? 'starting';
+    if (!this.replicas.tenure().aborted || obstacle?.kind === 'namespace-terminating') return undefined;
+    return obstacle?.message ?? 'the Lease has lapsed';
+  }
+
+  /** Call it when the app has declared its caches and queues. */
+  async begin(): Promise<void> {
+    this.#caches.push({ plural: Leases.plural, cache: this.replicas.cache });
+    void this.replicas.observe(this.#shutdown.finished);
+    // The Lease comes last. It makes the other replicas give up keys, which one that cannot sync would never work on.
+    await this.#synced();
+    if (this.stopping.aborted) return;
+    this.replicas.own.start();
+    await this.replicas.own.settled;
+    if (this.stopping.aborted) return;
+    this.#isWorking = true;
+    this.#beginWork();
+    this.log.info({ namespace: this.settings.namespace }, 'started');
+  }
+
+  /** Returns whether all work has stopped. */
+  async drain(): Promise<boolean> {
+    this.replicas.own.markDraining();
+    const stopped = await Promise.race([this.#finishWork(), whenAborted(this.#shutdown.abandoned).then(() => false)]);
+    await this.events.close();
+    // A released Lease frees this replica's locks at once. If work may still run, it has to expire instead.
+    await (stopped ? this.replicas.own.release() : this.replicas.own.stop());
+    return stopped;
+  }
+
+  async #finishWork(): Promise<boolean> {
+    // Passes first: until the last one has ended, it may still start something that needs draining.
+    await Promise.all(this.#queues.map((queue) => queue.stop()));
+    const results = await Promise.allSettled(this.#drains.map(async (drain) => drain(this.#shutdown.deadline)));
+    const failures = results.filter((result) => result.status === 'rejected');
+    for (const { reason } of failures) this.log.error(describeError(reason), 'a drain failed');
+    return failures.length === 0;
+  }
+
+  async #synced(): Promise<void> {
+    for (const { cache } of this.#caches) await cache.synced;
+  }
+}

@@ -1,0 +1,88 @@
+import { expect, test } from 'vitest';
+import { InvalidSettings, readSettings } from './settings';
+
+function problems(env: Record<string, string>): string[] {
+  try {
+    readSettings(env);
+    return [];
+  } catch (error) {
+    expect(error).toBeInstanceOf(InvalidSettings);
+    return (error as Error).message.split('\n');
+  }
+}
+
+test('unset, empty and unknown variables give the defaults', () => {
+  expect(readSettings({ BELAY_LEASE: '', KUBECONFIG: ' ', BELAY_NATS_PORT: 'tcp://127.0.0.1:4222' })).toEqual({
+    namespace: 'belay-system',
+    helm: 'helm',
+    trustedNamespaces: ['belay-system'],
+    concurrency: 8,
+    lease: 30_000,
+    recheck: 10_000,
+    retryMax: 3_600_000,
+    stuckAfter: 900_000,
+    shutdownGrace: 600_000,
+    flux: 'observe',
+    plungerStrategy: 'amend',
+    httpAddress: { host: '127.0.0.1', port: 0 },
+    logLevel: 'info',
+  });
+});
+
+test.each([
+  ['KUBECONFIG', '/a:/b', { kubeconfig: '/a:/b' }],
+  ['BELAY_NAMESPACE', 'ops', { namespace: 'ops', trustedNamespaces: ['ops'] }],
+  ['BELAY_NATS_URL', 'nats://u:p@a,b', { natsUrl: 'nats://u:p@a,b' }],
+  ['BELAY_HELM', '/opt/helm 4/helm', { helm: '/opt/helm 4/helm' }],
+  ['BELAY_TRUSTED_NAMESPACES', 'a, b,a', { trustedNamespaces: ['a', 'b'] }],
+  ['BELAY_TRUSTED_NAMESPACES', '*', { trustedNamespaces: '*' }],
+  ['BELAY_CONCURRENCY', '256', { concurrency: 256 }],
+  ['BELAY_LEASE', '1m30s', { lease: 90_000 }],
+  ['BELAY_RECHECK', '1h', { recheck: 3_600_000 }],
+  ['BELAY_RETRY_MAX', '500ms', { retryMax: 500 }],
+  ['BELAY_STUCK_AFTER', '1s', { stuckAfter: 1000 }],
+  ['BELAY_SHUTDOWN_GRACE', '0s', { shutdownGrace: 0 }],
+  ['BELAY_FLUX', 'enforce', { flux: 'enforce' }],
+  ['BELAY_PLUNGER_STRATEGY', 'delete', { plungerStrategy: 'delete' }],
+  ['BELAY_HTTP_ADDRESS', '[::1]:8080', { httpAddress: { host: '::1', port: 8080 } }],
+  ['BELAY_HTTP_ADDRESS', ':8080', { httpAddress: { host: '', port: 8080 } }],
+  ['BELAY_WEBHOOK_URL', 'https://127.0.0.1:9443', { webhookUrl: 'https://127.0.0.1:9443' }],
+  ['BELAY_LOG_LEVEL', 'debug', { logLevel: 'debug' }],
+])('%s=%s is read', (name, value, expected) => {
+  expect(readSettings({ [name]: value })).toMatchObject(expected);
+});
+
+test.each([
+  ['BELAY_NAMESPACE', ['Belay', 'a/b', '-a', 'a'.repeat(64), 'a\nb']],
+  ['BELAY_NATS_URL', ['http://a', 'nats://', 'a,,b']],
+  ['BELAY_TRUSTED_NAMESPACES', ['a,*', 'a b', ',', 'team-*']],
+  ['BELAY_CONCURRENCY', ['0', '-1', '1.5', '1e2', '0x10', '257', 'many']],
+  ['BELAY_LEASE', ['30', '999ms', '2h', '-5s', 'soon']],
+  ['BELAY_RECHECK', ['0s', '1d']],
+  ['BELAY_RETRY_MAX', ['0s', '9999h']],
+  ['BELAY_STUCK_AFTER', ['0s']],
+  ['BELAY_SHUTDOWN_GRACE', ['25h']],
+  ['BELAY_FLUX', ['on', 'Enforce']],
+  ['BELAY_PLUNGER_STRATEGY', ['rollback']],
+  ['BELAY_HTTP_ADDRESS', ['8080', 'localhost', '127.0.0.1:65536', 'http://127.0.0.1:80']],
+  ['BELAY_WEBHOOK_URL', ['http://127.0.0.1:9443', 'https://127.0.0.1:port']],
+  ['BELAY_LOG_LEVEL', ['loud']],
+])('a wrong %s is refused in one line that names it', (name, values) => {
+  for (const value of values) {
+    expect(problems({ [name]: value }), value).toEqual([expect.stringMatching(new RegExp(`^${name} must `))]);
+  }
+});
+
+test('every wrong setting is reported at once', () => {
+  expect(problems({ BELAY_LEASE: '30', BELAY_CONCURRENCY: '0', BELAY_RECHECK: '1s' })).toEqual([
+    'BELAY_CONCURRENCY must be a whole number from 1 to 256, not "0"',
+    'BELAY_LEASE must be a duration with a unit, from 1s to 1h, not "30"',
+  ]);
+});
+
+test.each(['BELAY_NATS_URL', 'BELAY_WEBHOOK_URL', 'BELAY_HTTP_ADDRESS', 'BELAY_NAMESPACE'])(
+  'the refusal of %s does not repeat credentials',
+  (name) => {
+    expect(problems({ [name]: 'https://me:hunter2@example.com' })).toEqual([expect.not.stringContaining('hunter2')]);
+  },
+);

@@ -1,0 +1,124 @@
+import { parseDuration } from '@belay/api';
+import { InvalidNatsUrl, parseNatsUrl } from '@belay/events';
+import { z } from 'zod';
+
+/** Durations are in milliseconds. docs/settings.md says what each one does. */
+export interface Settings {
+  kubeconfig?: string;
+  namespace: string;
+  /** May hold credentials: never log it. Unset means no NATS. */
+  natsUrl?: string;
+  helm: string;
+  trustedNamespaces: string[] | '*';
+  concurrency: number;
+  lease: number;
+  recheck: number;
+  retryMax: number;
+  stuckAfter: number;
+  shutdownGrace: number;
+  flux: 'off' | 'observe' | 'enforce';
+  plungerStrategy: 'amend' | 'delete';
+  httpAddress: { host: string; port: number };
+  webhookUrl?: string;
+  logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
+}
+
+/** Its message has one line for each wrong setting. */
+export class InvalidSettings extends Error {}
+
+const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
+/** A setting that `parse` turns into a value, or into undefined to refuse it. */
+function setting<T>(expected: string, parse: (text: string) => T | undefined): z.ZodType<T, string> {
+  return z.string().transform((text, context) => {
+    const value = parse(text);
+    if (value !== undefined) return value;
+    // Anything that could be a URL or a credential, in whichever variable, is not repeated.
+    const found = /^[\w .,*+-]{1,40}$/.test(text) ? `, not "${text}"` : '';
+    context.addIssue(`must be ${expected}${found}`);
+    return z.NEVER;
+  });
+}
+
+function oneOf<const T extends string>(...choices: T[]): z.ZodType<T, string> {
+  return setting(`one of ${choices.join(', ')}`, (text) => choices.find((choice) => choice === text));
+}
+
+function duration(least: string, most: string): z.ZodType<number, string> {
+  return setting(`a duration with a unit, from ${least} to ${most}`, (text) => {
+    const [min = NaN, value = NaN, max = NaN] = [least, text, most].map((part) => parseDuration(part));
+    return min <= value && value <= max ? value : undefined;
+  });
+}
+
+function parseNamespaces(text: string): string[] | '*' | undefined {
+  if (text === '*') return '*';
+  const names = text.split(',').map((name) => name.trim());
+  return names.every((name) => NAMESPACE.test(name)) ? [...new Set(names)] : undefined;
+}
+
+function parseAddress(text: string): Settings['httpAddress'] | undefined {
+  const match = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text);
+  if (!match || Number(match[3]) > 65535) return undefined;
+  return { host: match[1] ?? match[2] ?? '', port: Number(match[3]) };
+}
+
+const natsUrl = z.string().superRefine((text, context) => {
+  try {
+    parseNatsUrl(text);
+  } catch (error) {
+    if (!(error instanceof InvalidNatsUrl)) throw error;
+    context.addIssue(error.problem);
+  }
+});
+
+const environmentSchema = z.object({
+  KUBECONFIG: z.string().optional(),
+  BELAY_NAMESPACE: setting("a namespace's name", (text) => NAMESPACE.exec(text)?.[0]).prefault('belay-system'),
+  BELAY_NATS_URL: natsUrl.optional(),
+  BELAY_HELM: z.string().prefault('helm'),
+  BELAY_TRUSTED_NAMESPACES: setting('names of namespaces with commas between them, or *', parseNamespaces).optional(),
+  BELAY_CONCURRENCY: setting('a whole number from 1 to 256', (text) =>
+    /^[1-9]\d*$/.test(text) && Number(text) <= 256 ? Number(text) : undefined,
+  ).prefault('8'),
+  BELAY_LEASE: duration('1s', '1h').prefault('30s'),
+  BELAY_RECHECK: duration('50ms', '24h').prefault('10s'),
+  BELAY_RETRY_MAX: duration('50ms', '168h').prefault('1h'),
+  BELAY_STUCK_AFTER: duration('1s', '168h').prefault('15m'),
+  BELAY_SHUTDOWN_GRACE: duration('0s', '24h').prefault('10m'),
+  BELAY_FLUX: oneOf('off', 'observe', 'enforce').prefault('observe'),
+  BELAY_PLUNGER_STRATEGY: oneOf('amend', 'delete').prefault('amend'),
+  BELAY_HTTP_ADDRESS: setting('host:port, such as 127.0.0.1:8080', parseAddress).prefault('127.0.0.1:0'),
+  BELAY_WEBHOOK_URL: setting('an https:// URL with no credentials, query or fragment', (text) =>
+    /^https:\/\/[^@?#\s]+$/.test(text) && URL.canParse(text) ? text : undefined,
+  ).optional(),
+  BELAY_LOG_LEVEL: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').prefault('info'),
+});
+
+/** An empty variable counts as unset. Unknown ones are ignored: Kubernetes adds BELAY_* of its own for Services. */
+export function readSettings(environment: Record<string, string | undefined>): Settings {
+  const given = Object.entries(environment).map(([name, text]) => [name, text?.trim() || undefined]);
+  const parsed = environmentSchema.safeParse(Object.fromEntries(given));
+  if (!parsed.success) {
+    throw new InvalidSettings(parsed.error.issues.map(({ path, message }) => `${path.join()} ${message}`).join('\n'));
+  }
+  const env = parsed.data;
+  return {
+    kubeconfig: env.KUBECONFIG,
+    namespace: env.BELAY_NAMESPACE,
+    natsUrl: env.BELAY_NATS_URL,
+    helm: env.BELAY_HELM,
+    trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
+    concurrency: env.BELAY_CONCURRENCY,
+    lease: env.BELAY_LEASE,
+    recheck: env.BELAY_RECHECK,
+    retryMax: env.BELAY_RETRY_MAX,
+    stuckAfter: env.BELAY_STUCK_AFTER,
+    shutdownGrace: env.BELAY_SHUTDOWN_GRACE,
+    flux: env.BELAY_FLUX,
+    plungerStrategy: env.BELAY_PLUNGER_STRATEGY,
+    httpAddress: env.BELAY_HTTP_ADDRESS,
+    webhookUrl: env.BELAY_WEBHOOK_URL,
+    logLevel: env.BELAY_LOG_LEVEL,
+  };
+}
