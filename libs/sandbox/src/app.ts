@@ -13,13 +13,14 @@ export type LogLine = z.infer<typeof logLineSchema>;
 
 export interface AppOptions {
   name: string;
-  /** The folder of the bundles, as `dist/apps`. */
-  appsDir: string;
+  /** The path of its `main.mjs`. */
+  bundle: string;
   /** Its whole environment but for PATH: KUBECONFIG and the BELAY_ settings. */
   env: Record<string, string | undefined>;
   logFile: string;
 }
 
+/** Finds an app's bundle in a folder such as `dist/apps`. */
 export function bundleOf(appsDir: string, name: string): string {
   const bundle = join(appsDir, name, 'main.mjs');
   if (!existsSync(bundle)) throw new Error(`The ${name} app is not built: ${bundle} is missing. Run npm run build.`);
@@ -34,11 +35,11 @@ export class App {
   private readonly child: Child;
 
   /** Starts it without waiting for it. */
-  constructor({ name, appsDir, env, logFile }: AppOptions) {
+  constructor({ name, bundle, env, logFile }: AppOptions) {
     // With none, an app would look for the cluster of whoever runs the sandbox.
     if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
     this.name = name;
-    this.child = new Child({ name, command: process.execPath, args: [bundleOf(appsDir, name)], env, logFile });
+    this.child = new Child({ name, command: process.execPath, args: [bundle], env, logFile });
     this.exited = this.child.exited;
   }
 

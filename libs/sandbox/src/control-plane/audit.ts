@@ -27,7 +27,7 @@ const writeSchema = z
       .object({
         apiGroup: z.string().default(''),
         resource: z.string(),
-        subresource: z.string().optional(),
+        subresource: z.string().default(''),
         namespace: z.string().optional(),
         name: z.string().optional(),
       })
@@ -37,10 +37,13 @@ const writeSchema = z
     responseObject: z.unknown().optional(),
     stageTimestamp: z.string(),
   })
-  .transform(({ objectRef: { apiGroup, ...object }, ...event }) => ({
+  .transform(({ objectRef: object, ...event }) => ({
     verb: event.verb,
-    group: apiGroup,
-    ...object,
+    group: object.apiGroup,
+    resource: object.resource,
+    subresource: object.subresource,
+    namespace: object.namespace,
+    name: object.name,
     user: event.user.username,
     impersonated: event.impersonatedUser?.username,
     userAgent: event.userAgent,

@@ -1,8 +1,6 @@
 import { writeFileSync } from 'node:fs';
-import { stringify } from 'yaml';
-
-/** Opens every kubeconfig written here, so that one can be told from a person's own. */
-export const KUBECONFIG_MARK = "# Written by Belay's sandbox.\n";
+import { parseDocument, stringify } from 'yaml';
+import { z } from 'zod';
 
 const NAME = 'belay-sandbox';
 
@@ -23,6 +21,14 @@ export function writeKubeconfig(path: string, { server, ca, token }: Access): st
     contexts: [{ name: NAME, context: { cluster: NAME, user: NAME } }],
     'current-context': NAME,
   };
-  writeFileSync(path, KUBECONFIG_MARK + stringify(config, { lineWidth: 0 }), { mode: 0o600 });
+  writeFileSync(path, stringify(config, { lineWidth: 0 }), { mode: 0o600 });
   return path;
+}
+
+const onlyOurs = z.tuple([z.object({ name: z.literal(NAME) })]);
+const ourKubeconfig = z.object({ clusters: onlyOurs, users: onlyOurs });
+
+/** Whether it holds a sandbox's cluster and user and no other, also after kubectl has rewritten it. */
+export function isSandboxKubeconfig(text: string): boolean {
+  return ourKubeconfig.safeParse(parseDocument(text).toJS()).success;
 }

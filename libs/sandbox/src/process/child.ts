@@ -17,9 +17,6 @@ export interface ChildOptions {
   logFile: string;
 }
 
-/** A program did not come up. The message ends with the last lines of its log. */
-export class StartError extends Error {}
-
 /** A program that cannot outlive this process, and that a terminal's Ctrl-C does not reach. */
 export class Child {
   /** Resolves with how it ended, as in "exited with status 1". Never rejects. */
@@ -83,9 +80,9 @@ export class Child {
     }
   }
 
-  private failure(what: string): StartError {
+  private failure(what: string): Error {
     const tail = this.output().trimEnd().split('\n').slice(-TAIL_LINES).join('\n');
-    return new StartError(`${this.options.name} ${what}. Its log, ${this.options.logFile}, ends with:\n${tail}`);
+    return new Error(`${this.options.name} ${what}. Its log, ${this.options.logFile}, ends with:\n${tail}`);
   }
 }
 

@@ -1,6 +1,5 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
-import { StartError } from './child';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -26,13 +25,13 @@ function canListen(port: number): Promise<boolean> {
   });
 }
 
-/** Starts a program on a free port, and again on another if someone took that one before the program could. */
+/** Starts a server on a free port, and again on another if someone took that one before the server could. */
 export async function onFreePort<T>(start: (port: number) => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await start(await freePort());
     } catch (error) {
-      const taken = error instanceof StartError && error.message.includes('address already in use');
+      const taken = error instanceof Error && error.message.includes('address already in use');
       if (!taken || attempt === ATTEMPTS) throw error;
     }
   }

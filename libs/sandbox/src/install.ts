@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { customResourceDefinitions, DEFAULT_HELM_ACCOUNT, DEFINITIONS } from '@belay/api';
+import {
+  anyObjectSchema,
+  CustomResourceDefinitions,
+  isNotFound,
+  Namespaces,
+  ServiceAccounts,
+  type AnyObject,
+  type Client,
+  type Key,
+  type Kind,
+} from '@belay/k8s';
+
+export const BELAY_NAMESPACE = 'belay-system';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const SETTLE_DEADLINE = 60_000;
+const POLL = 25;
+
+const binding = (kind: string, namespaced: boolean): Kind<AnyObject> => ({
+  apiVersion: `${RBAC}/v1`,
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced,
+  schema: anyObjectSchema,
+});
+
+/** Puts in a cluster what Belay's apps expect: the CRDs, their namespace, and the account that helm runs as. */
+export async function installBelay(
+  client: Client,
+  { namespace = BELAY_NAMESPACE, signal }: { namespace?: string; signal?: AbortSignal } = {},
+): Promise<void> {
+  const options = { force: true, signal };
+  const account = { namespace, name: DEFAULT_HELM_ACCOUNT };
+  const Definitions = { ...CustomResourceDefinitions, schema: anyObjectSchema };
+  await Promise.all(customResourceDefinitions().map((crd) => client.apply(Definitions, crd, options)));
+  await client.apply(Namespaces, { metadata: { name: namespace } }, options);
+  await client.apply(ServiceAccounts, { metadata: account }, options);
+  await bind(client, account, 'cluster-admin', undefined, signal);
+  for (const { kind } of DEFINITIONS) {
+    await until(`${kind.plural} to be served`, () => isServed(client, kind, signal), signal);
+  }
+}
+
+/** Makes the namespace's `default` ServiceAccount its admin, which is what a Release there needs. */
+export async function makeTenant(client: Client, namespace: string, signal?: AbortSignal): Promise<void> {
+  await bind(client, { namespace, name: 'default' }, 'admin', namespace, signal);
+}
+
+/** Creates a namespace, and waits for its `default` ServiceAccount, without which no Pod is admitted. */
+export async function createNamespace(client: Client, name: string): Promise<void> {
+  await client.create(Namespaces, { metadata: { name } });
+  await until(`the ServiceAccount of ${name}`, () => client.get(ServiceAccounts, { namespace: name, name: 'default' }));
+}
+
+/** Binds a ClusterRole in one namespace, or in all, and waits until the authorizer has heard. */
+async function bind(
+  client: Client,
+  account: Required<Key>,
+  role: string,
+  namespace: string | undefined,
+  signal?: AbortSignal,
+): Promise<void> {
+  await client.apply(
+    namespace ? binding('RoleBinding', true) : binding('ClusterRoleBinding', false),
+    {
+      metadata: { namespace, name: `${account.name}-${role}` },
+      roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role },
+      subjects: [{ kind: 'ServiceAccount', ...account }],
+    },
+    { force: true, signal },
+  );
+  const user = `system:serviceaccount:${account.namespace}:${account.name}`;
+  const right = { verb: 'create', group: '', resource: 'secrets', namespace };
+  await until(`${user} to become ${role}`, () => client.as(user).can(right, { signal }), signal);
+}
+
+async function isServed(client: Client, kind: Kind, signal?: AbortSignal): Promise<boolean> {
+  try {
+    await client.list(kind, { signal });
+    return (await client.discover(kind.apiVersion, kind.kind, { signal })) !== undefined;
+  } catch (error) {
+    if (isNotFound(error)) return false;
+    throw error;
+  }
+}
+
+async function until(what: string, check: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {
+  const deadline = performance.now() + SETTLE_DEADLINE;
+  while (!(await check())) {
+    if (performance.now() > deadline) throw new Error(`The sandbox gave up waiting for ${what}.`);
+    await sleep(POLL, undefined, { signal });
+  }
+}

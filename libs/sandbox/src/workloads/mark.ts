@@ -1,0 +1,48 @@
+import type { Client } from '@belay/k8s';
+import { Deployments, replicaCounts, ReplicaSets, type Play, type WorkloadObject } from './kinds';
+
+/** Writes the status of a workload that succeeded or failed. */
+export async function mark(
+  client: Client,
+  play: Play,
+  object: WorkloadObject,
+  ok: boolean,
+  signal: AbortSignal,
+): Promise<void> {
+  if (play.kind === Deployments) await markReplicaSet(client, object, ok, signal);
+  // Always the same for one object, so that marking it twice writes once.
+  const time = object.metadata.creationTimestamp;
+  // A newer generation may be meant to be held: it gets a decision of its own.
+  const change = (live: WorkloadObject): WorkloadObject | undefined =>
+    live.metadata.generation === object.metadata.generation && !play.settled(live)
+      ? { ...live, status: { ...live.status, ...play.status(live, ok, time) } }
+      : undefined;
+  await client.patchStatus(play.kind, object, change, { signal });
+}
+
+/** Helm 3 judges a Deployment by the ReplicaSet that has its template. One per Deployment, kept current, will do. */
+async function markReplicaSet(
+  client: Client,
+  deployment: WorkloadObject,
+  ok: boolean,
+  signal: AbortSignal,
+): Promise<void> {
+  const { name, namespace, uid } = deployment.metadata;
+  const { replicas, selector, template } = deployment.spec;
+  const owner = { apiVersion: Deployments.apiVersion, kind: Deployments.kind, name, uid, controller: true };
+  const replicaSet = await client.apply(
+    ReplicaSets,
+    {
+      metadata: {
+        name: `${name.slice(0, 240)}-${uid.slice(0, 8)}`,
+        namespace,
+        labels: template?.metadata.labels,
+        ownerReferences: [owner],
+      },
+      spec: { replicas, selector, template },
+    },
+    { force: true, signal },
+  );
+  const change = (live: WorkloadObject): WorkloadObject => ({ ...live, status: replicaCounts(live, ok) });
+  await client.patchStatus(ReplicaSets, replicaSet, change, { signal });
+}

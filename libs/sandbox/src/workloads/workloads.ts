@@ -1,0 +1,73 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Cache, Client, Connection, formatKey, isTerminating, messageOf, type Key } from '@belay/k8s';
+import type { ControlPlane } from '../control-plane/control-plane';
+import type { Match } from '../match';
+import { Holds, type Hold, type Workload, type WorkloadRule } from './holds';
+import { PLAYS, type Play, type WorkloadObject } from './kinds';
+import { mark } from './mark';
+
+const RETRY_AFTER = 250;
+
+/** Stands in for the nodes that the sandbox lacks. No container ever runs. */
+export interface Workloads {
+  /** Keeps matching workloads pending. One that is ready already is caught at its next change of spec. */
+  hold(match: Match<Workload>): Hold;
+  /** Fails matching workloads, until released. */
+  fail(match: Match<Workload>): WorkloadRule;
+  releaseAll(): void;
+  stop(): Promise<void>;
+}
+
+/** Marks Deployments, StatefulSets, DaemonSets, Jobs, Pods, claims and load balancers ready or complete. */
+export function startWorkloads(plane: ControlPlane): Workloads {
+  const connection = Connection.load({ kubeconfig: plane.kubeconfig });
+  const client = new Client(connection, { fieldManager: 'sandbox-workloads' });
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const watched = PLAYS.map((play) => ({ play, cache: new Cache(client, play.kind) }));
+  /** The last piece of work on each object. The next waits for it, so an older spec is never marked over a newer. */
+  const turns = new Map<string, Promise<void>>();
+
+  const holds = new Holds(() => {
+    for (const { play, cache } of watched) for (const { metadata } of cache.all()) look(play, cache, metadata);
+  });
+
+  function look(play: Play, cache: Cache<WorkloadObject>, key: Key): void {
+    const id = `${play.kind.kind} ${formatKey(key)}`;
+    const settle = async (): Promise<void> => {
+      const object = cache.cached(key);
+      if (signal.aborted || !object || isTerminating(object) || play.settled(object)) return;
+      try {
+        const outcome = holds.decide(play.kind.kind, object);
+        if (outcome !== 'hold') await mark(client, play, object, outcome === 'succeed', signal);
+      } catch (error) {
+        if (signal.aborted) return;
+        appendFileSync(join(plane.dir, 'workloads.log'), `${id}: ${messageOf(error)}\n`);
+        await sleep(RETRY_AFTER);
+        look(play, cache, key);
+      }
+    };
+    const turn = (turns.get(id) ?? Promise.resolve()).then(settle).then(() => {
+      if (turns.get(id) === turn) turns.delete(id);
+    });
+    turns.set(id, turn);
+  }
+
+  const running = watched.map(({ play, cache }) => {
+    cache.onChange(({ object }) => look(play, cache, object.metadata));
+    return cache.run(signal);
+  });
+
+  return {
+    hold: (match) => holds.add(match, 'hold'),
+    fail: (match) => holds.add(match, 'fail'),
+    releaseAll: () => holds.releaseAll(),
+    async stop() {
+      stopping.abort();
+      await Promise.all([...running, ...turns.values()]);
+      connection.close();
+    },
+  };
+}

@@ -1,0 +1,19 @@
+import { fileURLToPath } from 'node:url';
+import { bundleOf } from '@belay/sandbox';
+import { execa, type ResultPromise } from 'execa';
+
+export const APPS_DIR = fileURLToPath(new URL('../../../../dist/apps', import.meta.url));
+
+export type CliRun = ResultPromise<{ encoding: 'utf8'; reject: false }>;
+
+/** Runs the built CLI with no environment but PATH and `env`. Any exit status resolves. */
+export function runCli(args: string[], { env, input = '' }: { env?: NodeJS.ProcessEnv; input?: string } = {}): CliRun {
+  return execa(process.execPath, [bundleOf(APPS_DIR, 'cli'), ...args], {
+    encoding: 'utf8',
+    reject: false,
+    input,
+    extendEnv: false,
+    // Without a KUBECONFIG, it would read the one of whoever runs the tests.
+    env: { PATH: process.env.PATH, KUBECONFIG: '/dev/null', ...env },
+  });
+}

@@ -1,0 +1,139 @@
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client, Connection, type KubeObject, type ObjectRef } from '@belay/k8s';
+import {
+  createNamespace,
+  ensurePrograms,
+  makeTenant,
+  privateHome,
+  startControlPlane,
+  startWorkloads,
+  type ControlPlane,
+  type Workloads,
+} from '@belay/sandbox';
+import { execa, type ResultPromise } from 'execa';
+import { packageChart, readChartFolder, type ChartOptions, type PackagedChart } from './charts';
+
+export type HelmVersion = 3 | 4;
+
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace?: string; [field: string]: unknown };
+  [field: string]: unknown;
+}
+
+/** A control plane whose workloads are marked ready, and what an administrator does with it. */
+export interface Cluster {
+  plane: ControlPlane;
+  workloads: Workloads;
+  client: Client;
+  /** The administrator's kubeconfig as text, as for a Release's `kubeConfig` Secret. */
+  kubeconfigText: string;
+
+  /** Each resolves with standard output, and rejects with standard error in the message. */
+  kubectl(...args: string[]): Promise<string>;
+  helm(...args: string[]): Promise<string>;
+  helm3(...args: string[]): Promise<string>;
+  helm4(...args: string[]): Promise<string>;
+  /** The same programs as a process, to give it input, to kill it, or to lead it through a proxy. */
+  run(program: 'kubectl' | 'helm3' | 'helm4', args: string[], options?: { input?: string; kubeconfig?: string }): Run;
+
+  /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
+  namespace(options?: { tenant?: boolean }): Promise<string>;
+  /** Server-side apply. */
+  apply(manifest: Manifest): Promise<KubeObject>;
+  /** The whole live object, if it exists. */
+  get(ref: ObjectRef): Promise<KubeObject | undefined>;
+
+  /** The chart that `helm create` makes. */
+  scaffoldChart(options?: ChartOptions & { helm?: HelmVersion }): Promise<PackagedChart>;
+  /** Writes a chart to a file that helm can be given. */
+  chartFile(chart: PackagedChart): string;
+  /** Stores a chart in a ConfigMap, and returns the `spec.chart` that names it. */
+  chartInConfigMap(chart: PackagedChart, namespace: string): Promise<{ configMapRef: { name: string; key: string } }>;
+
+  stop(): Promise<void>;
+}
+
+type Run = ResultPromise<{ encoding: 'utf8' }>;
+
+/** `helm` is the version that `helm()` runs. */
+export async function startCluster(options: { dir: string; helm: HelmVersion; users?: string[] }): Promise<Cluster> {
+  const { dir, users } = options;
+  const programs = await ensurePrograms(['kubectl', 'helm3', 'helm4']);
+  const plane = await startControlPlane({ dir, users, audit: true });
+  const workloads = startWorkloads(plane);
+  const client = new Client(Connection.load({ kubeconfig: plane.kubeconfig }), { fieldManager: 'test' });
+  // With no HELM_ or XDG_ variable, helm and kubectl keep everything under HOME.
+  const home = privateHome(join(dir, 'home'));
+  const scratch = (): string => mkdtempSync(join(home.HOME, 'chart-'));
+  let namespaces = 0;
+
+  const run: Cluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig } = {}) =>
+    execa(programs[program], args, {
+      encoding: 'utf8',
+      input,
+      extendEnv: false,
+      env: { ...home, KUBECONFIG: kubeconfig },
+    });
+  const outputOf =
+    (program: keyof typeof programs) =>
+    async (...args: string[]): Promise<string> =>
+      (await run(program, args)).stdout;
+
+  const apply: Cluster['apply'] = async (manifest) => {
+    const kind = await client.discover(manifest.apiVersion, manifest.kind);
+    if (!kind) throw new Error(`The cluster does not serve ${manifest.kind} in ${manifest.apiVersion}.`);
+    return client.apply(kind, manifest, { force: true });
+  };
+
+  return {
+    plane,
+    workloads,
+    client,
+    kubeconfigText: readFileSync(plane.kubeconfig, 'utf8'),
+    kubectl: outputOf('kubectl'),
+    helm: outputOf(`helm${options.helm}`),
+    helm3: outputOf('helm3'),
+    helm4: outputOf('helm4'),
+    run,
+    async namespace({ tenant = false } = {}) {
+      const name = `test-${++namespaces}`;
+      await createNamespace(client, name);
+      if (tenant) await makeTenant(client, name);
+      return name;
+    },
+    apply,
+    async get(ref) {
+      const kind = await client.discover(ref.apiVersion, ref.kind);
+      if (!kind) throw new Error(`The cluster does not serve ${ref.kind} in ${ref.apiVersion}.`);
+      return client.get(kind, ref);
+    },
+    async scaffoldChart({ name = 'app', version, files, helm = options.helm } = {}) {
+      const folder = join(scratch(), name);
+      await run(`helm${helm}`, ['create', folder]);
+      return packageChart({ name, version, files: { ...readChartFolder(folder), ...files } });
+    },
+    chartFile({ name, version, archive }) {
+      const file = join(scratch(), `${name}-${version}.tgz`);
+      writeFileSync(file, archive);
+      return file;
+    },
+    async chartInConfigMap(chart, namespace) {
+      const configMapRef = { name: `${chart.name}-chart`, key: 'chart.tgz' };
+      await apply({
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { namespace, name: configMapRef.name },
+        binaryData: { [configMapRef.key]: chart.archive.toString('base64') },
+      });
+      return { configMapRef };
+    },
+    async stop() {
+      await workloads.stop();
+      client.connection.close();
+      await plane.stop();
+    },
+  };
+}

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const FIRST_PAUSE = 20;
+const LONGEST_PAUSE = 200;
+
+/**
+ * Calls `check` until it neither throws nor gives `false`, and returns what it gave.
+ * At the deadline it throws the last failure itself, so that an assertion keeps its diff and its line.
+ */
+export async function eventually<T>(
+  check: () => T | Promise<T>,
+  { timeout = 60_000 }: { timeout?: number } = {},
+): Promise<Exclude<T, false>> {
+  const deadline = performance.now() + timeout;
+  const stillFalse = new Error(`${check.toString()} gave false`);
+  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+    try {
+      const result = await check();
+      if (result === false) throw stillFalse;
+      return result as Exclude<T, false>;
+    } catch (error) {
+      if (performance.now() > deadline) throw overdue(error, timeout);
+    }
+    await sleep(pause);
+  }
+}
+
+function overdue(error: unknown, timeout: number): Error {
+  const failure = error instanceof Error ? error : new Error(String(error));
+  // Some errors, DOMException among them, have only a getter.
+  return Object.defineProperty(failure, 'message', { value: `Still after ${timeout / 1000}s: ${failure.message}` });
+}

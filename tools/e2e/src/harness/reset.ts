@@ -1,0 +1,48 @@
+import { crdName, DEFINITIONS } from '@belay/api';
+import {
+  CustomResourceDefinitions,
+  isTerminating,
+  Leases,
+  metadataOnly,
+  Namespaces,
+  withMetadata,
+  type Client,
+  type Key,
+  type Kind,
+} from '@belay/k8s';
+import { BELAY_NAMESPACE, installBelay } from '@belay/sandbox';
+import { eventually } from './eventually';
+
+/**
+ * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas,
+ * whose keys nobody would work until they expired. Puts back the CRDs and Belay's namespace if a test deleted them.
+ */
+export async function resetBelay(client: Client): Promise<void> {
+  for (const { kind } of DEFINITIONS) {
+    const crd = { name: crdName(kind) };
+    await eventually(async () => {
+      if (await client.get(CustomResourceDefinitions, crd)) await removeAll(client, kind);
+      return isSettled(client, CustomResourceDefinitions, crd);
+    });
+  }
+  await removeAll(client, Leases, BELAY_NAMESPACE);
+  await eventually(() => isSettled(client, Namespaces, { name: BELAY_NAMESPACE }));
+  await installBelay(client);
+}
+
+async function removeAll(client: Client, fullKind: Kind, namespace?: string): Promise<void> {
+  const kind = metadataOnly(fullKind);
+  const objects = await client.list(kind, { namespace });
+  await Promise.all(
+    objects.map(async (object) => {
+      await client.patch(kind, object, (live) => live.metadata.finalizers && withMetadata(live, { finalizers: [] }));
+      await client.delete(kind, object.metadata);
+    }),
+  );
+}
+
+/** It is there to stay, or gone. */
+async function isSettled(client: Client, kind: Kind, key: Key): Promise<boolean> {
+  const object = await client.get(kind, key);
+  return !object || !isTerminating(object);
+}

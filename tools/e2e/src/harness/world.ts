@@ -1,0 +1,188 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import {
+  APP_NAMES,
+  installBelay,
+  matches,
+  privateHome,
+  startNats,
+  startProxy,
+  startRegistry,
+  userOf,
+  type ApiProxy,
+  type AppName,
+  type AuditedWrite,
+  type Match,
+  type Nats,
+  type Registry,
+} from '@belay/sandbox';
+import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
+import { runCli, type CliRun } from './bundles';
+import type { PackagedChart } from './charts';
+import { startCluster, type Cluster, type HelmVersion } from './cluster';
+import { HelmRecord, type HelmRun } from './helm-record';
+import { Replica, type ReplicaOptions } from './replica';
+import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
+import { resetBelay } from './reset';
+import { Scopes } from './scopes';
+import { deleteStream, readStream, type StreamEvent } from './stream';
+
+const LOG_LINES_ON_FAILURE = 80;
+
+/**
+ * One cluster with Belay's CRDs, and NATS, for a whole test file. What a test starts is stopped when it ends, and
+ * what it stopped is started again. What `beforeAll` starts lasts for the file.
+ */
+export interface World extends Omit<Cluster, 'stop'> {
+  /** A temporary directory, removed at the end. */
+  dir: string;
+  nats: Nats;
+
+  /** Starts one more replica of an app, and waits until it is ready. */
+  startApp(name: AppName, options?: ReplicaOptions): Promise<Replica>;
+  /** Starts one replica of every app. With `proxy: true`, each has a proxy of its own. */
+  startApps(options?: ReplicaOptions): Promise<Record<AppName, Replica>>;
+  /** A proxy with an app's credentials, or the administrator's. */
+  startProxy(app?: AppName): Promise<ApiProxy>;
+  startRepository(): Promise<ChartRepository>;
+  /** A second cluster, with nothing of Belay's in it. It is booted once for the file. */
+  remote(): Promise<Cluster>;
+
+  /** Serves a chart from this test's HTTP repository, and returns the `spec.chart` that names it. */
+  publish(chart: PackagedChart): Promise<RepositorySource>;
+  /** The same from this test's OCI registry. */
+  push(chart: PackagedChart): Promise<RepositorySource & { plainHttp: true }>;
+  /** The ones that `publish` and `push` use. */
+  repository(): Promise<ChartRepository>;
+  registry(): Promise<Registry>;
+
+  /** The helm processes that apps started during this test. */
+  helmRuns(match?: Match<HelmRun>): HelmRun[];
+  /** The writes during this test, from the API server's audit log. An app's `user` is `belay-<app>`. */
+  writes(match?: Match<AuditedWrite>): AuditedWrite[];
+  /** The events in the NATS stream. */
+  events(match?: Match<StreamEvent>): Promise<StreamEvent[]>;
+  /** Runs the built CLI against this cluster. */
+  belay(...args: string[]): CliRun;
+}
+
+export interface WorldOptions {
+  /** For every app, under those given when it is started. */
+  settings?: ReplicaOptions['settings'];
+  /** What the apps and `world.helm()` run unless told otherwise. 4 by default. */
+  helm?: HelmVersion;
+}
+
+/** Call it at the top of a test file. The world's members are there from the first hook or test on. */
+export function useWorld(options: WorldOptions = {}): World {
+  const world = {} as World;
+  const scopes = new Scopes();
+  let hooks: Hooks | undefined;
+
+  beforeAll(async () => {
+    const booted = await boot(scopes, options);
+    Object.assign(world, booted.world);
+    hooks = booted.hooks;
+  });
+  beforeEach(() => hooks?.beforeTest());
+  afterEach(({ task }) => hooks?.afterTest(task.result?.state === 'fail'));
+  afterAll(() => scopes.file.close());
+  return world;
+}
+
+interface Hooks {
+  beforeTest(): void;
+  afterTest(failed: boolean): Promise<void>;
+}
+
+async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: World; hooks: Hooks }> {
+  const { helm = 4 } = defaults;
+  const dir = mkdtempSync(join(tmpdir(), 'belay-test-'));
+  scopes.file.own({ stop: () => rmSync(dir, { recursive: true, force: true, maxRetries: 10 }) });
+  const cluster = scopes.file.own(await startCluster({ dir: join(dir, 'local'), helm, users: APP_NAMES.map(userOf) }));
+  const nats = scopes.file.own(await startNats({ dir }));
+  await installBelay(cluster.client);
+
+  const { plane } = cluster;
+  const helmRecord = new HelmRecord(dir);
+  const stage = { dir, plane, natsUrl: nats.url, helmRecord };
+  const clusters = [cluster];
+  const replicas = new Set<Replica>();
+  let started = 0;
+  let testStart = new Date(0);
+
+  const world: World = {
+    ...cluster,
+    dir,
+    nats,
+    async startApp(name, { settings, proxy, wait = true, ...options } = {}) {
+      const scope = scopes.current;
+      const replica = await Replica.launch(stage, name, `${name}-${++started}`, {
+        helm: options.helm ?? helm,
+        settings: { ...defaults.settings, ...settings },
+        proxy: proxy === true ? await world.startProxy(name) : proxy || undefined,
+      });
+      replicas.add(replica);
+      scope.own({ stop: () => replica.crash().then(() => replicas.delete(replica)) });
+      if (wait) await replica.ready();
+      return replica;
+    },
+    async startApps(options) {
+      const entries = APP_NAMES.map(async (name) => [name, await world.startApp(name, options)] as const);
+      return Object.fromEntries(await Promise.all(entries)) as Record<AppName, Replica>;
+    },
+    startProxy: async (app) => scopes.current.own(await startProxy(plane, { user: app && userOf(app) })),
+    startRepository: async () => scopes.current.own(await startChartRepository()),
+    remote: () =>
+      scopes.file.once('remote', async () => {
+        const remote = scopes.file.own(await startCluster({ dir: join(dir, 'remote'), helm }));
+        clusters.push(remote);
+        return remote;
+      }),
+    repository: () => scopes.current.once('repository', () => world.startRepository()),
+    registry: () =>
+      scopes.current.once('registry', async () =>
+        scopes.current.own(await startRegistry({ dir: mkdtempSync(join(dir, 'registry-')) })),
+      ),
+    publish: async (chart) => (await world.repository()).publish(chart),
+    async push(chart) {
+      const repository = `oci://${(await world.registry()).host}/charts`;
+      await cluster.helm('push', cluster.chartFile(chart), repository, '--plain-http');
+      return { repository, name: chart.name, version: chart.version, plainHttp: true };
+    },
+    helmRuns: (match = {}) => helmRecord.runs().filter((run) => matches(match, run)),
+    writes: (match = {}) =>
+      plane.writes().filter((write) => new Date(write.time) >= testStart && matches(match, write)),
+    events: async (match = {}) => (await readStream(nats.url)).filter((event) => matches(match, event)),
+    belay: (...args) => runCli(args, { env: { ...privateHome(join(dir, 'cli')), KUBECONFIG: plane.kubeconfig } }),
+  };
+
+  const hooks: Hooks = {
+    beforeTest() {
+      scopes.beginTest();
+      helmRecord.forget();
+      testStart = new Date();
+    },
+    async afterTest(failed) {
+      if (failed) for (const replica of replicas) printLog(replica);
+      try {
+        await scopes.endTest();
+      } finally {
+        for (const { plane, workloads } of clusters) {
+          await plane.startApiServer();
+          workloads.releaseAll();
+        }
+        if (!nats.running) await nats.restart();
+        // Apps that last for the file keep their state, and no test expects otherwise of them.
+        if (replicas.size === 0) await Promise.all([resetBelay(cluster.client), deleteStream(nats.url)]);
+      }
+    },
+  };
+  return { world, hooks };
+}
+
+function printLog(replica: Replica): void {
+  const lines = replica.output().trimEnd().split('\n').slice(-LOG_LINES_ON_FAILURE);
+  console.error([`The log of ${replica.id} ends with:`, ...lines].join('\n'));
+}
