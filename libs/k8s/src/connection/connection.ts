@@ -47,7 +47,7 @@ export class Connection {
     this.server = profile.cluster.server;
     this.namespace = profile.namespace;
     this.trusted = trusted;
-    this.maxBytes = (trusted ? 500 : 64) * MIB;
+    this.maxBytes = (trusted ? 500 : 32) * MIB;
     this.#profile = profile;
     this.#credentials = credentials;
     this.#calls = createAgent(profile.cluster, POOLED);
@@ -125,10 +125,16 @@ export class Connection {
         stopListening();
         this.#open.delete(end);
       };
+      let answered = false;
       this.#open.add(end);
-      request.on('close', forget);
+      request.on('close', () => {
+        // An answer that switches protocols ends the request with neither a response nor an error.
+        if (!answered) reject(this.#failure('it hung up'));
+        forget();
+      });
       request.on('response', (response) => {
         if (outgoing.longLived) response.socket.setKeepAlive(true, TCP_PROBE_AFTER);
+        answered = true;
         resolve(response);
       });
       request.on('error', (error: NodeJS.ErrnoException) => {

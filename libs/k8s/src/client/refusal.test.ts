@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { refusal } from './refusal';
+
+const messageFor = (status: object, sent?: object) =>
+  refusal(400, { kind: 'Status', message: 'refused', ...status }, { request: 'PUT /a', sent }).message;
+
+test.each([
+  ['Invalid value: "x\\": y": must be short', 'Invalid value: must be short'],
+  ['Invalid value: 7: must be even', 'Invalid value: must be even'],
+  ['Invalid value: map[string]any{"a": "}: b"}: too deep', 'Invalid value: too deep'],
+  ['Unsupported value: "x": supported values: "a"', 'Unsupported value: supported values: "a"'],
+  ['Duplicate value: "x"', 'Duplicate value'],
+  ['Required value: give one', 'Required value: give one'],
+])('the cause %s keeps its field and rule and loses its value', (message, shown) => {
+  const details = { kind: 'Pod', name: 'web', causes: [{ field: 'spec.a', message }] };
+  expect(messageFor({ reason: 'Invalid', details }, {})).toBe(`Pod "web" is invalid: spec.a: ${shown}`);
+});
+
+test.each([
+  ['as it was sent', 'hunter2', 'bad hunter2', 'bad [hidden]'],
+  ['escaped', 'hunt"er2', 'bad hunt\\"er2', 'bad [hidden]'],
+  ['decoded from base64', btoa('hunter2'), 'bad hunter2', 'bad [hidden]'],
+  ['short and quoted', 'a', 'bad "a"', 'bad [hidden]'],
+  ['as a number', 12345678, 'bad 12345678', 'bad [hidden]'],
+])('a value that a webhook repeats %s is hidden', (_how, value, message, shown) => {
+  expect(messageFor({ message }, { spec: { list: [{ value }] } })).toBe(shown);
+});
+
+test('the missing right stays readable when the body holds the same words', () => {
+  const message = 'secrets "a" is forbidden: User "tenant" cannot create resource "secrets" in API group ""';
+  expect(messageFor({ reason: 'Forbidden', message }, { data: { a: 'secrets', b: 'tenant' } })).toBe(message);
+});
+
+test('an answer that is no Status is not quoted', () => {
+  expect(refusal(502, { message: 'Authorization: Bearer hunter2' }, { request: 'GET /a' })).toMatchObject({
+    reason: 'BadGateway',
+    message: 'GET /a was answered with 502 Bad Gateway',
+  });
+});
+
+test('a message is one bounded line with no terminal codes', () => {
+  expect(messageFor({ message: `a\n\u001b[2J${'b'.repeat(5000)}` })).toMatch(/^a \[2Jb{900,1000}…$/);
+});
