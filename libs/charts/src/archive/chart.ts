@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { permanent, quote } from '../error';
+import { parseVersion } from '../versions/version';
+import { parseYaml } from '../yaml';
+import { digestContent } from './digest';
+import { badArchive, unpack } from './unpack';
+
+export interface Chart {
+  name: string;
+  version: string;
+  appVersion?: string;
+  /** SHA-256 in hex over paths and contents: equal for the same chart repackaged or from another source. */
+  digest: string;
+  /** The .tgz. It may have to be fetched again, and then has the same `digest` or fails with a ChartError. */
+  archive(signal?: AbortSignal): Promise<Buffer>;
+}
+
+/** What Helm requires of Chart.yaml, and of an entry in an index. */
+export const metadataSchema = z.object({
+  name: z.string().regex(/^(?!\.\.?$)[^/\p{C}]{1,250}$/u),
+  version: z.string().refine((version) => parseVersion(version) !== undefined),
+  type: z.enum(['', 'application', 'library']).nullish(),
+});
+
+const chartYamlSchema = metadataSchema.extend({ appVersion: z.string().nullish() });
+
+/** Checks that an archive is an installable chart within the limits. Throws a ChartError if not. */
+export async function readChart(archive: Buffer): Promise<Chart> {
+  let chartYaml: Buffer | undefined;
+  const digest = await digestContent(archive, ({ path, content }) => {
+    if (path === 'Chart.yaml') chartYaml = content;
+  });
+  if (!chartYaml) throw badArchive('has no Chart.yaml in its top folder. Make it with "helm package"');
+
+  const { name, version, appVersion, type } = parseChartYaml(chartYaml);
+  if (type === 'library') {
+    throw permanent(`Chart ${quote(name)} is a library chart, which cannot be installed. Use one that depends on it.`);
+  }
+  return { name, version, ...(appVersion && { appVersion }), digest, archive: () => Promise.resolve(archive) };
+}
+
+/** The wanted files, by path relative to the chart's root. A packed subchart is one file. */
+export async function readChartFiles(archive: Buffer, wanted: (path: string) => boolean): Promise<Map<string, Buffer>> {
+  const files = new Map<string, Buffer>();
+  for await (const { path, content } of unpack(archive)) {
+    if (wanted(path)) files.set(path, content);
+  }
+  return files;
+}
+
+function parseChartYaml(content: Buffer): z.infer<typeof chartYamlSchema> {
+  const document = parseYaml(content.toString());
+  if (!document.ok) throw badArchive(`has a Chart.yaml that is ${document.problem}`);
+  const metadata = chartYamlSchema.safeParse(document.value);
+  if (metadata.success) return metadata.data;
+  const field = String(metadata.error.issues[0]?.path[0] ?? 'name');
+  throw badArchive(`has a Chart.yaml with no valid ${field}. Check it with "helm lint"`);
+}

@@ -1,0 +1,72 @@
+import type { Log } from '@belay/k8s';
+import { LRUCache } from 'lru-cache';
+import { readChart, type Chart } from '../archive/chart';
+import { ChartError, transient } from '../error';
+import { limits } from '../limits';
+import { unlessAborted, type SharedFetches } from './shared-fetches';
+
+/** An archive whose bytes never change. */
+export interface ArchiveSource {
+  /** Includes the hash of those bytes, and whose credentials fetch them. */
+  key: string;
+  /** Names it in messages. */
+  what: string;
+  download(signal: AbortSignal): Promise<Buffer>;
+}
+
+type Summary = Omit<Chart, 'archive'>;
+
+/**
+ * A Release at rest needs only its chart's digest, so summaries of many charts are kept. The bytes are needed only
+ * to deploy, so just the latest few are.
+ */
+export class Archives {
+  readonly #fetches: SharedFetches;
+  readonly #log: Log | undefined;
+  readonly #summaries = new LRUCache<string, Summary>({ max: 20_000 });
+  readonly #bytes: LRUCache<string, Buffer>;
+
+  constructor(fetches: SharedFetches, options: { log?: Log; cacheBytes?: number }) {
+    this.#fetches = fetches;
+    this.#log = options.log;
+    this.#bytes = new LRUCache({
+      maxSize: options.cacheBytes ?? limits.cachedArchives,
+      sizeCalculation: (archive) => archive.length,
+    });
+  }
+
+  async chart(source: ArchiveSource): Promise<Chart> {
+    const summary = this.#summaries.get(source.key) ?? (await this.#load(source)).summary;
+    return { ...summary, archive: (signal) => unlessAborted(signal, () => this.#archive(source, summary.digest)) };
+  }
+
+  async #archive(source: ArchiveSource, digest: string): Promise<Buffer> {
+    const cached = this.#bytes.get(source.key);
+    if (cached) return cached;
+    const { summary, archive } = await this.#load(source);
+    // The release is about to be stamped with `digest`, so nothing else may be deployed under it.
+    if (summary.digest !== digest) throw transient(`${source.what} changed while it was being deployed.`);
+    return archive;
+  }
+
+  #load(source: ArchiveSource): Promise<{ summary: Summary; archive: Buffer }> {
+    return this.#fetches.run(source.key, source.what, async (signal) => {
+      const archive = await source.download(signal);
+      const summary = await summarize(archive, source.what);
+      this.#summaries.set(source.key, summary);
+      this.#bytes.set(source.key, archive);
+      this.#log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
+      return { summary, archive };
+    });
+  }
+}
+
+async function summarize(archive: Buffer, what: string): Promise<Summary> {
+  try {
+    const { name, version, appVersion, digest } = await readChart(archive);
+    // A parsed string is a slice that would keep all of Chart.yaml in memory.
+    return structuredClone({ name, version, ...(appVersion && { appVersion }), digest });
+  } catch (error) {
+    throw error instanceof ChartError ? new ChartError(`Cannot use ${what}. ${error.message}`, error) : error;
+  }
+}

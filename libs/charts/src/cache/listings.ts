@@ -1,0 +1,86 @@
+import type { Clock } from '@belay/k8s';
+import { LRUCache } from 'lru-cache';
+import { ChartError } from '../error';
+import { limits } from '../limits';
+import type { SharedFetches } from './shared-fetches';
+
+/** An answer from a source that may change: an index, a list of tags, or what a tag points to. */
+export interface Listing<T> {
+  /** Includes whose credentials fetch it. One key must always stand for one type of value. */
+  key: string;
+  /** Names it in messages. */
+  what: string;
+  fetch(previous: T | undefined, signal: AbortSignal): Promise<T>;
+  /** Roughly how many bytes a value keeps in memory, if that can be more than a few. */
+  weigh?(value: T): number;
+}
+
+export interface Listed<T> {
+  value: T;
+  /** Wall time at which the source was asked. */
+  listedAt: number;
+}
+
+export class Listings {
+  readonly #clock: Clock;
+  readonly #fetches: SharedFetches;
+  readonly #cache = new LRUCache<string, Listed<unknown> & { expired?: boolean }>({ maxSize: limits.cachedListings });
+
+  constructor(clock: Clock, fetches: SharedFetches) {
+    this.#clock = clock;
+    this.#fetches = fetches;
+  }
+
+  async get<T>(listing: Listing<T>, notBefore: number): Promise<Listed<T>> {
+    return this.#cached(listing, notBefore) ?? this.#refresh(listing, notBefore);
+  }
+
+  /** Picks from a listing. A cached one that lacks what is `wanted` is fetched again before giving up. */
+  async find<T, Found>(
+    listing: Listing<T>,
+    notBefore: number,
+    wanted: string,
+    pick: (value: T) => Found | ChartError,
+  ): Promise<Listed<Found>> {
+    const cached = this.#cached(listing, notBefore);
+    if (cached) {
+      const value = pick(cached.value);
+      if (!(value instanceof ChartError)) return { value, listedAt: cached.listedAt };
+    }
+
+    const missKey = JSON.stringify([listing.key, wanted]);
+    this.#fetches.throwIfJustFailed(missKey);
+    const fresh = await this.#refresh(listing, notBefore);
+    const value = pick(fresh.value);
+    if (!(value instanceof ChartError)) return { value, listedAt: fresh.listedAt };
+    this.#fetches.noteFailure(missKey, value);
+    throw value;
+  }
+
+  /** For a listing that the source has contradicted: the next caller asks again. */
+  expire({ key }: { key: string }): void {
+    const cached = this.#cache.peek(key);
+    if (cached) cached.expired = true;
+  }
+
+  #cached<T>(listing: Listing<T>, notBefore: number): Listed<T> | undefined {
+    const cached = this.#cache.get(listing.key);
+    return cached && !cached.expired && cached.listedAt >= notBefore ? (cached as Listed<T>) : undefined;
+  }
+
+  async #refresh<T>(listing: Listing<T>, notBefore: number): Promise<Listed<T>> {
+    const oldestAllowed = Math.min(notBefore, this.#clock.now());
+    const listed = await this.#fetch(listing);
+    // The fetch that we joined may have begun before the change that this caller is looking for.
+    return listed.listedAt >= oldestAllowed ? listed : this.#fetch(listing);
+  }
+
+  #fetch<T>(listing: Listing<T>): Promise<Listed<T>> {
+    return this.#fetches.run(listing.key, listing.what, async (signal) => {
+      const listedAt = this.#clock.now();
+      const value = await listing.fetch(this.#cache.get(listing.key)?.value as T | undefined, signal);
+      this.#cache.set(listing.key, { value, listedAt }, { size: 4096 + (listing.weigh?.(value) ?? 0) });
+      return { value, listedAt };
+    });
+  }
+}

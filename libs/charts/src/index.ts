@@ -1,0 +1,4 @@
+export { readChart, readChartFiles, type Chart } from './archive/chart';
+export { ChartError } from './error';
+export { ChartStore, type RepositoryChart } from './store';
+export { isExactVersion } from './versions/version';

@@ -1,0 +1,33 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** docs/charts.md lists these for users. Sizes are in bytes, times in milliseconds. */
+export const limits = {
+  packedChart: 32 * MiB,
+  // Helm refuses anything larger than these two.
+  unpackedChart: 100 * MiB,
+  chartFile: 5 * MiB,
+  chartFiles: 20_000,
+  subchartDepth: 10,
+
+  index: 128 * MiB,
+  /** An index in a layout that cannot be read piece by piece holds up the process while it is parsed. */
+  indexReadWhole: 8 * MiB,
+  indexEntry: 1 * MiB,
+  versions: 250_000,
+
+  registryAnswer: 4 * MiB,
+  tagPages: 1000,
+  redirects: 10,
+
+  connectTime: 10_000,
+  silenceTime: 30_000,
+  fetchTime: 300_000,
+
+  cachedArchives: 64 * MiB,
+  cachedListings: 256 * MiB,
+} as const;
+
+export function formatSize(bytes: number): string {
+  return `${bytes / MiB} MiB`;
+}

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { metadataSchema } from '../archive/chart';
+import { permanent } from '../error';
+import { limits } from '../limits';
+
+export interface IndexEntry {
+  version: string;
+  url: string;
+  /** Of the archive's bytes, in hex. */
+  sha256?: string;
+}
+
+const entrySchema = metadataSchema.extend({
+  // Helm uses only the first.
+  urls: z.tuple([z.string().min(1).max(8192)], z.unknown()),
+  digest: z.string().nullish(),
+});
+
+/** The fields of an entry that matter. The others make up most of an index. */
+export const ENTRY_FIELDS: ReadonlySet<string> = new Set(Object.keys(entrySchema.shape));
+
+/** Collects the little that is kept of an index. */
+export class IndexEntries {
+  readonly charts = new Map<string, IndexEntry[]>();
+  hasApiVersion = false;
+  /** Roughly the bytes kept. */
+  weight = 0;
+  readonly #what: string;
+  #count = 0;
+
+  constructor(what: string) {
+    this.#what = what;
+  }
+
+  /** Skips an invalid entry, as Helm does: one bad upload must not break a whole repository. */
+  add(chart: string, value: unknown): void {
+    if (++this.#count > limits.versions) throw permanent(`${this.#what} lists more than ${limits.versions} versions.`);
+    const parsed = entrySchema.safeParse(value);
+    if (!parsed.success) return;
+
+    const { version, urls, digest } = parsed.data;
+    const sha256 = /^(?:sha256:)?([0-9a-f]{64})$/.exec(digest?.toLowerCase() ?? '')?.[1];
+    // Parsed strings are slices that would keep the text around them in memory.
+    const [name, entry] = JSON.parse(JSON.stringify([chart, { version, url: urls[0], sha256 }])) as [
+      string,
+      IndexEntry,
+    ];
+    const entries = this.charts.get(name);
+    if (entries) entries.push(entry);
+    else this.charts.set(name, [entry]);
+    this.weight += 200 + name.length + version.length + entry.url.length;
+  }
+}
+
+/** Takes an index as it arrives, and passes on one entry at a time. */
+export interface IndexScanner {
+  /** Both return false on meeting anything that only a full parser can judge. */
+  write(text: string): boolean;
+  end(): boolean;
+}

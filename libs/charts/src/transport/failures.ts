@@ -1,0 +1,43 @@
+// Messages are made from status codes and error codes alone. A server's words could echo a credential, change
+// between attempts, or show a tenant the inside of a service that only Belay can reach.
+import { STATUS_CODES } from 'node:http';
+import { ChartError, describeUrl, transient } from '../error';
+import { limits } from '../limits';
+
+const CAUSES: [code: RegExp, cause: string][] = [
+  [/^(ENOTFOUND|EAI_AGAIN)$/, 'its host name does not resolve'],
+  [/^ECONNREFUSED$/, 'the connection was refused'],
+  [/^(ETIMEDOUT|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/, 'the host cannot be reached'],
+  [/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/, `the server was silent for ${limits.silenceTime / 1000}s`],
+  [/^(ECONNRESET|EPIPE|UND_ERR_SOCKET|UND_ERR_RES_CONTENT_LENGTH_MISMATCH)$/, 'the server closed the connection'],
+  [/^UND_ERR_(ABORTED|PRX)/, 'the proxy refused the connection'],
+  [/^CERT_HAS_EXPIRED$/, 'its certificate has expired'],
+  [/^ERR_TLS_CERT_ALTNAME_INVALID$/, 'its certificate is for another host name'],
+  [
+    /SELF_SIGNED|^UNABLE_TO_(GET_ISSUER|VERIFY)|^CERT_SIGNATURE_FAILURE$/,
+    'its certificate is not trusted. Put its CA in ca.crt of the Secret that spec.chart.secretRef names',
+  ],
+  [
+    /^ERR_SSL_.*ALERT_.*(CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE)/,
+    'the server refused the TLS handshake. If it wants a client certificate, check tls.crt and tls.key in the Secret that spec.chart.secretRef names',
+  ],
+  [
+    /^ERR_SSL_(WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG)$/,
+    'the server does not speak TLS. Use http://, or spec.chart.plainHttp for a registry',
+  ],
+  [/^Z_/, 'its gzip encoding is corrupt'],
+];
+
+export function connectionFailure(url: URL, error: unknown): ChartError {
+  const code = error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+  const cause = CAUSES.find(([pattern]) => pattern.test(code ?? ''))?.[1];
+  return transient(`Cannot fetch ${describeUrl(url)}: ${cause ?? `the request failed${code ? ` (${code})` : ''}`}.`);
+}
+
+export function statusFailure(url: URL, status: number, advice = ''): ChartError {
+  const answer = `${status} ${STATUS_CODES[status] ?? ''}`.trim();
+  return new ChartError(`Cannot fetch ${describeUrl(url)}: the server answered ${answer}. ${advice}`.trim(), {
+    // Hosts also answer 403 when they limit a rate, and a right can be granted at any moment.
+    permanent: status >= 400 && status < 500 && ![401, 403, 408, 425, 429].includes(status),
+  });
+}

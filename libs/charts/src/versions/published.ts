@@ -1,0 +1,47 @@
+import { quote } from '../error';
+import type { Range } from './range';
+import { compareVersions, parseVersion, type Version } from './version';
+
+const naturally = new Intl.Collator('en', { numeric: true });
+
+/** The versions of one chart that a source offers. */
+export class Published<T extends { version: string }> {
+  readonly #items: readonly T[];
+  // Hundreds of Releases ask one list of thousands of versions the same question.
+  readonly #answers = new Map<string, T | undefined>();
+
+  constructor(items: readonly T[]) {
+    this.#items = items;
+  }
+
+  /** The version spelled exactly as the range is, else the newest within it. */
+  best(range: Range): T | undefined {
+    if (!this.#answers.has(range.text)) {
+      const exact = this.#items.find(({ version }) => version === range.text);
+      this.#answers.set(range.text, exact ?? this.#newest((version) => range.includes(version)));
+    }
+    return this.#answers.get(range.text);
+  }
+
+  /** For a message about a range that matched nothing. */
+  hint(): string {
+    const release = this.#newest(({ prerelease }) => prerelease.length === 0);
+    if (release) return `The newest is ${quote(release.version)}.`;
+    const prerelease = this.#newest(() => true);
+    return prerelease ? `It has only pre-releases, such as ${quote(prerelease.version)}.` : 'It has no valid version.';
+  }
+
+  #newest(isWanted: (version: Version) => boolean): T | undefined {
+    let newest: { item: T; version: Version } | undefined;
+    for (const item of this.#items) {
+      const version = parseVersion(item.version);
+      if (!version || !isWanted(version)) continue;
+      // Builds of one version tie. The listing's order must not decide, or reordering it would cause an upgrade.
+      const order = newest
+        ? compareVersions(version, newest.version) || naturally.compare(item.version, newest.item.version)
+        : 1;
+      if (order > 0) newest = { item, version };
+    }
+    return newest?.item;
+  }
+}
