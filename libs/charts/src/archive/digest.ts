@@ -1,5 +1,6 @@
 // The content digest is stamped on every release. Any change to what this file computes upgrades all of them.
 import { createHash } from 'node:crypto';
+import { ChartError, permanent, quote } from '../error';
 import { limits } from '../limits';
 import { badArchive, unpack, type ChartFile, type Usage } from './unpack';
 
@@ -25,13 +26,23 @@ export function digestContent(archive: Buffer, onFile: (file: ChartFile) => void
     const files: { path: Buffer; hash: string }[] = [];
     for await (const file of unpack(packed, usage)) {
       if (depth === 0) onFile(file);
-      const hash = PACKED_SUBCHART.test(file.path) ? await digest(file.content, depth + 1) : sha256(file.content);
+      const hash = PACKED_SUBCHART.test(file.path) ? await digestSubchart(file, depth + 1) : sha256(file.content);
       files.push({ path: Buffer.from(file.path), hash });
     }
     const records = files
       .sort((a, b) => Buffer.compare(a.path, b.path))
       .map(({ path, hash }) => `${hash} ${path.toString()}\0`);
     return sha256(records.filter((record, index) => record !== records[index - 1]).join(''));
+  }
+
+  async function digestSubchart({ path, content }: ChartFile, depth: number): Promise<string> {
+    try {
+      return await digest(content, depth);
+    } catch (error) {
+      throw depth === 1 && error instanceof ChartError
+        ? permanent(`In subchart ${quote(path)}: ${error.message}`)
+        : error;
+    }
   }
 
   return digest(archive, 0);

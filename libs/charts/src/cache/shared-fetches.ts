@@ -1,4 +1,4 @@
-import type { Clock } from '@belay/k8s';
+import { abortable, withDeadline, type Clock } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { transient } from '../error';
 import { limits } from '../limits';
@@ -9,9 +9,9 @@ const FAILURE_MEMORY = 1000;
 /** Runs one fetch per key at a time, under a deadline, for however many callers want it. */
 export class SharedFetches {
   readonly #clock: Clock;
-  readonly #running = new Map<string, { result: Promise<unknown>; controller: AbortController }>();
+  readonly #running = new Map<string, Promise<unknown>>();
   readonly #failures = new LRUCache<string, { error: unknown; at: number }>({ max: 10_000 });
-  #closed = false;
+  readonly #closing = new AbortController();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -19,18 +19,14 @@ export class SharedFetches {
 
   /** `what` names the thing fetched in messages. One key must always stand for one type of result. */
   async run<T>(key: string, what: string, fetch: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    if (this.#closed) throw stopping();
     const running = this.#running.get(key);
-    if (running) return running.result as Promise<T>;
+    if (running) return running as Promise<T>;
     this.throwIfJustFailed(key);
 
-    const controller = new AbortController();
-    this.#clock.sleep(limits.fetchTime, controller.signal).then(
-      () => controller.abort(transient(`Cannot fetch ${what}: it took more than ${limits.fetchTime / 60_000}m.`)),
-      () => undefined,
-    );
-    const result = fetch(controller.signal);
-    this.#running.set(key, { result, controller });
+    const error = (): Error => transient(`Cannot fetch ${what}: it took more than ${limits.fetchTime / 60_000}m.`);
+    const deadline = { clock: this.#clock, after: limits.fetchTime, error, signal: this.#closing.signal };
+    const result = withDeadline(deadline, fetch);
+    this.#running.set(key, result);
     try {
       return await result;
     } catch (error) {
@@ -38,7 +34,6 @@ export class SharedFetches {
       throw error;
     } finally {
       this.#running.delete(key);
-      controller.abort();
     }
   }
 
@@ -52,27 +47,13 @@ export class SharedFetches {
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
-    const running = [...this.#running.values()];
-    for (const { controller } of running) controller.abort(stopping());
-    await Promise.allSettled(running.map(({ result }) => result));
+    this.#closing.abort(transient('Belay stopped before the chart was fetched.'));
+    await Promise.allSettled(this.#running.values());
   }
 }
 
-/** Lets one caller stop waiting for work that goes on for the others. */
+/** Starts nothing for a caller that has left, and lets one leave while the work goes on for the others. */
 export async function unlessAborted<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
-  if (!signal) return work();
-  signal.throwIfAborted();
-  let stop = (): void => undefined;
-  const aborted = new Promise<never>((_, reject) => (stop = () => reject(signal.reason as Error)));
-  signal.addEventListener('abort', stop);
-  try {
-    return await Promise.race([work(), aborted]);
-  } finally {
-    signal.removeEventListener('abort', stop);
-  }
-}
-
-function stopping(): Error {
-  return transient('Belay stopped before the chart was fetched.');
+  signal?.throwIfAborted();
+  return abortable(work(), signal);
 }

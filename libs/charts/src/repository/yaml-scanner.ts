@@ -29,6 +29,7 @@ export class YamlScanner implements IndexScanner {
   /** The lines kept of the entry being read. */
   #entry: string | undefined;
   #isFieldKept = false;
+  #openQuote: string | undefined;
 
   constructor(entries: IndexEntries) {
     this.#entries = entries;
@@ -44,14 +45,17 @@ export class YamlScanner implements IndexScanner {
   }
 
   end(): boolean {
-    return this.write('\n') && this.#endEntry();
+    return this.write('\n') && !this.#openQuote && this.#endEntry();
   }
 
   #readLine(line: string): boolean {
     const indent = line.search(/[^ ]|$/);
     if (this.#fieldIndent !== undefined && indent > this.#fieldIndent) return this.#continueField(line);
     const text = line.slice(indent).trimEnd();
-    if (text === '' || text.startsWith('#')) return true;
+    if (text === '') return this.#continueField('');
+    // Helm lets a quoted text go on at any indentation, where it could pass for a field.
+    if (this.#openQuote) return false;
+    if (text.startsWith('#')) return true;
     if (indent === 0) return this.#endEntry() && this.#startSection(text);
     if (this.#section !== 'entries') return this.#section !== undefined;
 
@@ -85,7 +89,6 @@ export class YamlScanner implements IndexScanner {
 
   #startEntry(indent: number, text: string): boolean {
     this.#entry = '';
-    this.#isFieldKept = false;
     const field = text.slice(1).trimStart();
     if (field === '' || field === 'null' || field === '{}') return true;
     this.#fieldIndent = indent + text.length - field.length;
@@ -93,20 +96,25 @@ export class YamlScanner implements IndexScanner {
   }
 
   #startField(indent: number, text: string): boolean {
-    const [key] = splitKey(text) ?? [];
+    const [key, rest = ''] = splitKey(text) ?? [];
     if (key === undefined) return false;
     this.#isFieldKept = ENTRY_FIELDS.has(key);
-    return this.#continueField(' '.repeat(indent) + text);
+    if (this.#isFieldKept) this.#entry += `${' '.repeat(indent)}${text}\n`;
+    const quote = /^["']/.exec(rest)?.[0];
+    if (quote && !closes(quote, rest.slice(1))) this.#openQuote = quote;
+    return true;
   }
 
   #continueField(line: string): boolean {
     if (this.#isFieldKept) this.#entry += `${line}\n`;
+    if (this.#openQuote && closes(this.#openQuote, line)) this.#openQuote = undefined;
     return true;
   }
 
   #endEntry(): boolean {
     const text = this.#entry;
     this.#entry = this.#fieldIndent = undefined;
+    this.#isFieldKept = false;
     if (!text) return true;
     // An alias to an anchor outside these lines fails here.
     const parsed = parseYaml(text);
@@ -119,4 +127,8 @@ export class YamlScanner implements IndexScanner {
 function splitKey(text: string): [key: string | undefined, rest: string | undefined] | undefined {
   const match = KEY.exec(text);
   return match ? [match[1] ?? match[2] ?? match[3], match[4]] : undefined;
+}
+
+function closes(quote: string, text: string): boolean {
+  return text.replace(quote === '"' ? /\\./g : /''/g, '').includes(quote);
 }

@@ -38,10 +38,15 @@ export class Published<T extends { version: string }> {
       if (!version || !isWanted(version)) continue;
       // Builds of one version tie. The listing's order must not decide, or reordering it would cause an upgrade.
       const order = newest
-        ? compareVersions(version, newest.version) || naturally.compare(item.version, newest.item.version)
+        ? compareVersions(version, newest.version) || compareText(item.version, newest.item.version)
         : 1;
       if (order > 0) newest = { item, version };
     }
     return newest?.item;
   }
+}
+
+/** Puts `+10` after `+9`. */
+function compareText(a: string, b: string): number {
+  return naturally.compare(a, b) || (a > b ? 1 : -1);
 }
