@@ -33,12 +33,14 @@ export class App {
   /** Resolves with how it ended, as in "exited with status 0" or "was ended by SIGKILL". */
   readonly exited: Promise<string>;
   private readonly child: Child;
+  private readonly givenUrl: string | undefined;
 
   /** Starts it without waiting for it. */
   constructor({ name, bundle, env, logFile }: AppOptions) {
     // With none, an app would look for the cluster of whoever runs the sandbox.
     if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
     this.name = name;
+    this.givenUrl = /:[1-9]\d*$/.test(env.BELAY_HTTP_ADDRESS ?? '') ? `http://${env.BELAY_HTTP_ADDRESS}` : undefined;
     this.child = new Child({ name, command: process.execPath, args: [bundle], env, logFile });
     this.exited = this.child.exited;
   }
@@ -51,9 +53,9 @@ export class App {
     return this.child.running;
   }
 
-  /** Where it serves `/readyz` and `/metrics`, once it has said so. */
+  /** Where it serves `/readyz` and `/metrics`: on the port that it was given, or else the one it has logged. */
   get url(): string | undefined {
-    return z.string().safeParse(this.logs().find((line) => line.msg === 'listening')?.url).data;
+    return this.givenUrl ?? z.string().safeParse(this.logs().find((line) => line.msg === 'listening')?.url).data;
   }
 
   /** Waits until `/readyz` passes. If it exits or hangs instead, the error has the end of its log. */

@@ -17,7 +17,7 @@ export interface SandboxOptions {
   dir: string;
   /** The folder of the apps' bundles, as `dist/apps`. */
   appsDir: string;
-  /** Environment for the apps. KUBECONFIG and BELAY_NATS_URL are always the sandbox's own. */
+  /** Environment for the apps. KUBECONFIG, BELAY_NATS_URL and BELAY_HTTP_ADDRESS are always the sandbox's own. */
   settings?: Record<string, string | undefined>;
   /** Hears of programs being installed, and of apps that ended and are started again. */
   onProgress?: (line: string) => void;

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoff } from '@belay/k8s';
 import { App, startApp, type AppOptions } from './app';
+import { LOOPBACK, onFreePort } from './process/ports';
 
 const RESTART = { base: 250, max: 10_000 };
 /** An app that ran this long starts its back-off afresh. */
@@ -14,10 +15,15 @@ export interface Supervised {
 
 /** Starts an app and waits until it is ready. From then on it is started again whenever it ends, as in a Pod. */
 export async function supervise(
-  options: AppOptions,
+  given: AppOptions,
   { signal, onExit }: { signal?: AbortSignal; onExit: (how: string) => void },
 ): Promise<Supervised> {
-  let app = await startApp({ ...options, signal });
+  let options = given;
+  // The port is chosen here, since at a quiet BELAY_LOG_LEVEL the app would not tell its own choice.
+  let app = await onFreePort((port) => {
+    options = { ...given, env: { ...given.env, BELAY_HTTP_ADDRESS: `${LOOPBACK}:${port}` } };
+    return startApp({ ...options, signal });
+  });
   const stopping = new AbortController();
 
   const keepRunning = async (): Promise<void> => {

@@ -1,0 +1,72 @@
+import { once } from 'node:events';
+import { constants, copyFileSync } from 'node:fs';
+import { readSettings } from '@belay/controller';
+import { messageOf } from '@belay/k8s';
+import { makeTenant, startSandbox, type Sandbox } from '@belay/sandbox';
+import type { Command } from 'commander';
+import { APPS_DIR } from '../bundles';
+import { claimDirectory, type DevDirectory } from '../dev/directory';
+import { notEmpty } from '../flags';
+import { onInterrupt } from '../interrupt';
+
+/** Belay's settings, and what the apps need to reach a chart repository from this machine. */
+const PASSED_ON = /^(BELAY_.+|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/i;
+
+export function addDev(program: Command): void {
+  program
+    .command('dev')
+    .description('run a throw-away cluster with every app on this machine, until interrupted')
+    .option('--dir <dir>', 'where the kubeconfig, data and logs go', notEmpty, '.belay')
+    .addHelpText('after', '\nExample:\n  belay dev &\n  kubectl --kubeconfig .belay/kubeconfig get releases')
+    .action(dev);
+}
+
+// Scripts wait for the word "ready", so nothing printed before `announce` may contain it, not even within a word.
+async function dev({ dir }: { dir: string }, command: Command): Promise<void> {
+  const settings = Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name)));
+  try {
+    readSettings(settings);
+  } catch (error) {
+    command.error(`error: ${messageOf(error)}`);
+  }
+
+  const signal = onInterrupt();
+  const directory = claimDirectory(dir);
+  let sandbox: Sandbox | undefined;
+  try {
+    console.log('Starting etcd, kube-apiserver, kube-controller-manager, NATS and the apps.');
+    sandbox = await startSandbox({
+      dir: directory.state,
+      appsDir: APPS_DIR,
+      settings,
+      signal,
+      onProgress: console.error,
+    });
+    await makeTenant(sandbox.client, 'default', signal);
+    copyFileSync(sandbox.plane.kubeconfig, directory.kubeconfig, constants.COPYFILE_EXCL);
+    announce(sandbox, directory);
+    if (!signal.aborted) await once(signal, 'abort');
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    await sandbox?.stop();
+    directory.release();
+  }
+  console.log('Stopped.');
+}
+
+function announce({ plane, nats }: Sandbox, { kubeconfig, state }: DevDirectory): void {
+  console.log(`API server: ${plane.server}
+NATS: ${nats.url}
+Belay is ready. In another terminal:
+
+  export KUBECONFIG=${shellWord(kubeconfig)}
+
+This cluster has no nodes: no container runs, and workloads are only marked ready.
+The default ServiceAccount of the namespace "default" is bound to admin there, so Releases in it work at once.
+Logs are in ${state}. Ctrl-C stops everything, and the next run starts empty.`);
+}
+
+function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
