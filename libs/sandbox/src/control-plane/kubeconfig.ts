@@ -30,5 +30,5 @@ const ourKubeconfig = z.object({ clusters: onlyOurs, users: onlyOurs });
 
 /** Whether it holds a sandbox's cluster and user and no other, also after kubectl has rewritten it. */
 export function isSandboxKubeconfig(text: string): boolean {
-  return ourKubeconfig.safeParse(parseDocument(text).toJS()).success;
+  return ourKubeconfig.safeParse(parseDocument(text, { logLevel: 'silent' }).toJS()).success;
 }
