@@ -16,5 +16,7 @@ export const bundleOptions = {
   format: 'esm',
   target: 'node20',
   banner: { js: banner },
+  // Its main file hides its require() calls from the bundler.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   logLevel: 'warning',
 };
