@@ -11,6 +11,7 @@ export interface Failure {
 /** How a log line starts: Helm 3's, Helm 4's and client-go's. */
 const LOG_LINE = /^(?:\w+\.go:\d+: |(?:time=\S+ )?level=[A-Z]+ |[IWEF]\d{4} \d\d:)/m;
 const BANNER = /^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?/m;
+const NOT_READY = /^ready\.go:.*?\[debug\] ([A-Z]\w+) (?:is|does) not [a-zA-Z ]+: ([\w.-]+\/[\w.-]*\w)/gm;
 
 const TOO_LARGE = /create: failed to create: .*(?:Too long|[Rr]equest entity too large|request is too large)/;
 const TOO_LARGE_MESSAGE =
@@ -45,14 +46,12 @@ function withCause(error: string, log: string): string {
   }
   if (/^[^\n]*(?:context deadline(?: exceeded)?|timed out waiting for the condition)$/.test(error)) {
     // Helm 3 logs the first unready object on each poll, so the last line names what it gave up on.
-    const [, kind, key] = [...log.matchAll(AWAITED)].at(-1) ?? [];
+    const [, kind, key] = [...log.matchAll(NOT_READY)].at(-1) ?? [];
     const wasWaiting = !/\b(?:pre|post)-(?:install|upgrade|rollback)\b/.test(error);
     if (kind && key && wasWaiting) return `timed out waiting for ${kind} ${key} to be ready`;
   }
   return error;
 }
-
-const AWAITED = /^ready\.go:.*?\[debug\] ([A-Z]\w+) [a-zA-Z ]+: ([\w.-]+\/[\w.-]*\w)/gm;
 
 function deletionCause(log: string): string | undefined {
   const helm4 = /msg="uninstall: Failed to delete release" error="\[(.*)\]"$/m.exec(log)?.[1];

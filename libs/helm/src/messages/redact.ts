@@ -70,12 +70,12 @@ function* strings(values: unknown): Generator<[path: string, value: string]> {
 /** The ways in which templates, Helm and the API server write a value, and its parts of `shortestPart` or more. */
 function spellings(value: string, shortestPart: number): Set<string> {
   const bytes = Buffer.from(value);
-  const quoted = JSON.stringify(value).slice(1, -1);
+  const quoted = inQuotes(value);
+  const goJson = quoted.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
   const whole = [
     value,
     value.trim(),
-    quoted,
-    JSON.stringify(quoted).slice(1, -1),
+    ...[quoted, goJson].flatMap((text) => [text, inQuotes(text)]),
     encodeURIComponent(bytes.toString()),
     bytes.toString('base64'),
   ];
@@ -86,6 +86,10 @@ function spellings(value: string, shortestPart: number): Set<string> {
     ...[0, 1, 2].map((skip) => bytes.toString('base64', skip, bytes.length - ((bytes.length - skip) % 3))),
   ];
   return new Set([...whole.filter((text) => text.trim()), ...parts.filter((part) => part.length >= shortestPart)]);
+}
+
+function inQuotes(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
 }
 
 function standsAlone(text: string, start: number, end: number): boolean {

@@ -1,7 +1,8 @@
 import type { ObjectRef } from '@belay/k8s';
+import { CORE_SCHEMA, loadAll, Type } from 'js-yaml';
 import { parseDocument, visit, type Node } from 'yaml';
 import { z } from 'zod';
-import { asksToBeKept } from './identity';
+import { asksToBeKept, describeObject } from './identity';
 
 export interface ManifestObject extends ObjectRef {
   /** The manifest marks it `helm.sh/resource-policy: keep`. */
@@ -14,8 +15,11 @@ interface Entry {
   path: (string | number)[];
 }
 
-/** As in Helm, the last of two equal keys wins and `<<` merges. The parser's warnings would quote the manifest. */
-const AS_HELM_READS = { uniqueKeys: false, merge: true, logLevel: 'silent', prettyErrors: false } as const;
+/** A name such as 2024-01-01 stays text, `<<` merges, and an unknown tag is ignored, all as in Helm. */
+const SCHEMA = CORE_SCHEMA.extend({
+  implicit: [new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })],
+  explicit: (['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true })),
+});
 
 const name = z.string().min(1).optional().catch(undefined);
 
@@ -63,8 +67,8 @@ function entriesOf(document: string): Entry[] {
 }
 
 /**
- * Cuts a plainly laid out document down to the keys that name it, because parsing a CRD's schema takes a hundred
- * times as long. Undefined for a List, and wherever the left margin might mislead.
+ * Cuts a plainly laid out document down to the keys that name it, because a CRD's schema can be a megabyte.
+ * Undefined for a List, and wherever the left margin might mislead.
  */
 function headOf(body: string): string | undefined {
   const sections = body.split(/\n(?=[^\s#-])/);
@@ -77,12 +81,15 @@ function headOf(body: string): string | undefined {
   return head.includes(undefined) ? undefined : `${head.join('\n')}\n`;
 }
 
-/** Reads past errors: Helm accepted this text, and its parser forgives some wrong indentation that ours reports. */
+/**
+ * With js-yaml, because like Helm it lets the last of two equal keys win, and a quoted text or a bracket run into the
+ * left margin. Real charts render all three.
+ */
 function read(text: string): unknown {
   try {
-    return parseDocument(text, AS_HELM_READS).toJS({ maxAliasCount: 10_000 });
+    return loadAll(text, undefined, { schema: SCHEMA, json: true })[0];
   } catch {
-    // An alias whose anchor is not in this text.
+    // Such as a head whose anchor is in the body. The error would quote the manifest.
     return undefined;
   }
 }
@@ -104,7 +111,11 @@ function flatten(value: unknown, path: Entry['path'] = [], list?: Partial<Manife
 
 function withoutItems(document: string, dropped: Entry[]): string {
   // The failsafe schema leaves `0644` and `yes` as they are written, for Helm to read as it did before.
-  const list = parseDocument(bodyOf(document), { ...AS_HELM_READS, merge: false, schema: 'failsafe' });
+  const list = parseDocument(bodyOf(document), { schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
+  if (list.errors.length > 0) {
+    const objects = dropped.map(({ object }) => describeObject(object)).join(', ');
+    throw new Error(`Cannot take ${objects} out of its List, which is not strictly valid YAML.`);
+  }
   // An anchor may be in an item that goes.
   visit(list, { Alias: (_key, alias) => alias.resolve(list)?.clone() as Node | undefined });
   for (const { path } of dropped.toReversed()) list.deleteIn(path);

@@ -1,7 +1,8 @@
-import { formatKey, messageOf, type Key, type Log } from '@belay/k8s';
+import { abortable, formatKey, messageOf, systemClock, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type Failure } from '../messages/failure';
 import type { Confidential } from '../messages/redact';
+import { mayShipCrds } from './chart-crds';
 import { argumentsFor } from './commands';
 import type { Command, DeployOptions, RollbackOptions, TestOptions, UninstallOptions } from './commands';
 import { assertNamesServer } from './kubeconfig';
@@ -12,6 +13,9 @@ import { Slots } from './slots';
 
 /** On SIGTERM, helm needs about a second to mark its revision failed. */
 const DEFAULT_KILL_AFTER = 5000;
+
+/** One API server serves a new CRD at once. Several hold it back for five seconds, until all have seen it. */
+const CRD_PAUSES: readonly number[] = [250, 6000];
 
 export interface HelmOptions {
   /** A path, or a name on PATH. */
@@ -65,15 +69,10 @@ export class Helm {
     return this.#slots.use(signal, work);
   }
 
-  async deploy(target: Target, options: DeployOptions): Promise<HelmResult> {
-    const command = { ...options, name: options.mode };
-    const result = await this.#run(target, command);
-    if (result.ok || !options.createNamespace || options.mode !== 'install') return result;
-    if (result.denied?.resource !== 'namespaces' || result.denied.verb === 'get') return result;
-
-    // Helm asks to create the namespace even if it exists, before it stores anything. That is refused to its admin.
-    const again = await this.#run(target, { ...command, createNamespace: false });
-    return !again.ok && again.message.includes(`namespaces "${target.release.namespace}" not found`) ? result : again;
+  deploy(target: Target, options: DeployOptions): Promise<HelmResult> {
+    return options.mode === 'install'
+      ? this.#install(target, options)
+      : this.#run(target, { ...options, name: 'upgrade' });
   }
 
   /** Does not wait for the objects to go. */
@@ -87,6 +86,31 @@ export class Helm {
 
   test(target: Target, options: TestOptions): Promise<HelmResult> {
     return this.#run(target, { ...options, name: 'test' });
+  }
+
+  /** Runs again after two failures that are Helm's own doing. Both come before it stores a revision. */
+  async #install(target: Target, options: DeployOptions, pauses = CRD_PAUSES): Promise<HelmResult> {
+    const result = await this.#run(target, { ...options, name: 'install' });
+    if (result.ok || result.aborted) return result;
+
+    // Helm asks to create the namespace even if it exists, and that is refused to the namespace's own admin.
+    if (options.createNamespace && result.denied?.resource === 'namespaces' && result.denied.verb !== 'get') {
+      const again = await this.#install(target, { ...options, createNamespace: false }, pauses);
+      return !again.ok && again.message.includes(`namespaces "${target.release.namespace}" not found`) ? result : again;
+    }
+
+    const [pause, ...later] = pauses;
+    if (pause === undefined || !(await this.#outranItsCrds(options, result))) return result;
+    // An abort ends the pause, and the next run reports it.
+    await systemClock.sleep(pause, target.signal).catch(() => undefined);
+    return this.#install(target, options, later);
+  }
+
+  /** Without --wait, Helm 4 does not wait for the CRDs that it has just created to be served either. */
+  async #outranItsCrds({ wait, crds, chart }: DeployOptions, { message }: Failure): Promise<boolean> {
+    if (wait || crds === 'Skip' || !/^unable to build kubernetes objects.*no matches for kind/.test(message))
+      return false;
+    return (await this.#probe()).major === 4 && mayShipCrds(chart);
   }
 
   async #run(target: Target, command: Command): Promise<HelmResult> {
@@ -116,7 +140,7 @@ export class Helm {
     const { release, kubeconfig, signal, killAfter = DEFAULT_KILL_AFTER } = target;
     signal.throwIfAborted();
     assertNamesServer(kubeconfig);
-    const { argv, major } = await this.#probe();
+    const { argv, major } = await abortable(this.#probe(), signal);
 
     return Scratch.use(async (scratch) => {
       const args = await argumentsFor(command, { release, kubeconfig, major, scratch });

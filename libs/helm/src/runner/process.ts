@@ -2,6 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
+import { onAbort } from '@belay/k8s';
 import type { Scratch } from './scratch';
 
 const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
@@ -42,17 +43,16 @@ export async function launch({ argv, scratch, signal, killAfter, capture }: Laun
   const watchdog = child.pid === undefined ? undefined : startWatchdog(child.pid, scratch.dir);
 
   let killTimer: NodeJS.Timeout | undefined;
-  const stop = (): void => {
+  const stopListening = onAbort(signal, () => {
     signalGroup(child, 'SIGTERM');
     killTimer = setTimeout(() => signalGroup(child, 'SIGKILL'), killAfter);
-  };
-  signal.addEventListener('abort', stop, { once: true });
+  });
   let status: Exit['status'];
   try {
     const [code, killedBy] = (await once(child, 'exit')) as [number, null] | [null, NodeJS.Signals];
     status = code ?? killedBy;
   } finally {
-    signal.removeEventListener('abort', stop);
+    stopListening();
     clearTimeout(killTimer);
     // Whatever it started must not go on writing after the caller has given up its lock.
     signalGroup(child, 'SIGKILL');

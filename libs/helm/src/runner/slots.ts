@@ -1,3 +1,5 @@
+import { onAbort } from '@belay/k8s';
+
 /** A first-come, first-served limit on concurrent work, whose queue one can leave. */
 export class Slots {
   readonly #queue = new Set<() => void>();
@@ -33,15 +35,14 @@ export class Slots {
     return new Promise((resolve, reject) => {
       const enter = (): void => {
         this.#queue.delete(enter);
-        signal.removeEventListener('abort', leave);
+        stopListening();
         resolve();
       };
-      const leave = (): void => {
-        this.#queue.delete(enter);
-        reject(signal.reason as Error);
-      };
       this.#queue.add(enter);
-      signal.addEventListener('abort', leave, { once: true });
+      const stopListening = onAbort(signal, (reason) => {
+        this.#queue.delete(enter);
+        reject(reason);
+      });
     });
   }
 }

@@ -7,6 +7,7 @@ import { revisionStatusSchema, type RevisionStatus } from './history';
 
 /** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
 const MAX_UNPACKED_MIB = 64;
+const GUNZIP = { maxOutputLength: MAX_UNPACKED_MIB * 2 ** 20, chunkSize: 2 ** 18 };
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
 
 export interface Hook {
@@ -72,7 +73,7 @@ export async function unpack(data: string | undefined): Promise<string> {
   // Early versions of Helm stored it uncompressed, and Helm still reads that.
   if (!bytes.subarray(0, GZIP_MAGIC.length).equals(GZIP_MAGIC)) return bytes.toString();
   try {
-    return (await promisify(gunzip)(bytes, { maxOutputLength: MAX_UNPACKED_MIB * 2 ** 20 })).toString();
+    return (await promisify(gunzip)(bytes, GUNZIP)).toString();
   } catch (error) {
     throw new Undecodable(
       error instanceof RangeError ? `it unpacks to more than ${MAX_UNPACKED_MIB} MiB` : 'its gzip stream is damaged',

@@ -1,0 +1,113 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { cleanLine } from './clean';
+import { explainFailure } from './failure';
+import { parseMissingRight } from './missing-right';
+
+const release = { namespace: 'shop', name: 'store' };
+const base64 = (text: string) => Buffer.from(text).toString('base64');
+
+describe('explainFailure', () => {
+  const debug = (file: string, text: string) =>
+    `${file}.go:12: 2030-01-01 00:00:00.1 +0000 UTC m=+1.0 [debug] ${text}\n`;
+  const unready = debug('ready', 'Deployment is not ready: shop/web. 0 out of 1 expected pods are ready');
+
+  test.each([
+    [
+      'drops warnings and logs',
+      `W0101 00:00:00.1 1 a.go:1] x\nError: UPGRADE FAILED: no\n${debug('helm', 'x\ny')}`,
+      'no',
+    ],
+    ['joins a list', 'Error: 2 errors occurred:\n\t* one\n\t* two\n\n', '2 errors occurred: one; two'],
+    [
+      'names what Helm 3 waited for',
+      `${unready}${debug('ready', 'StatefulSet is ready: shop/db. 1 out of 1')}Error: context deadline exceeded\n`,
+      'timed out waiting for Deployment shop/web to be ready',
+    ],
+    [
+      'does not blame a workload for a hook',
+      `${unready}Error: failed post-install: timed out waiting for the condition\n`,
+      'failed post-install: timed out',
+    ],
+    [
+      'does not blame a workload for a dead cluster',
+      'Error: Kubernetes cluster unreachable: Get "https://127.0.0.1:1/version": context deadline exceeded\n',
+      'Kubernetes cluster unreachable: timed out',
+    ],
+    [
+      'drops the local port',
+      'Error: read tcp 127.0.0.1:51234->127.0.0.1:6443: reset',
+      'read tcp 127.0.0.1:6443: reset',
+    ],
+    ['drops addresses in memory', 'Error: Invalid value: (*int64)(0xc000123456)', 'Invalid value: (*int64)(...)'],
+    ['drops the start of a scalar', 'Error: cannot unmarshal !!str `hunter2...` into', 'cannot unmarshal !!str into'],
+    ['drops terminal controls', 'Error: \x1b[31mred\x1b[0m\x07\r\u202eend', 'red end'],
+  ])('%s', (_claim, stderr, message) => {
+    expect(explainFailure(stderr, { release })).toEqual({ message });
+  });
+
+  test('repeats nothing of an output with no error in it', () => {
+    expect(explainFailure('panic: hunter2\n', { release })).toBeUndefined();
+  });
+});
+
+describe('cleanLine', () => {
+  const values = { image: { name: 'nginx' }, hosts: ['a.example.com'], tls: 'off', fullname: 'store', in: 'shop' };
+
+  test.each([
+    ['"nginx" at https://a.example.com/x', '"<values.image.name>" at https://<values.hosts[0]>/x'],
+    ['ingress-nginx/templates/nginx.yaml', 'ingress-nginx/templates/nginx.yaml'],
+    ['shop store is off', 'shop store is off'],
+    ['"a\\nnginx"', '"a\\n<values.image.name>"'],
+  ])('inline values: %s', (text, expected) => {
+    expect(cleanLine(text, { release, values })).toBe(expected);
+  });
+
+  test('a secret goes however short it is, and even if it names the release', () => {
+    expect(cleanLine('pin 42 of mystore, 1420', { release, secrets: ['42', 'store', '', ' '] })).toBe(
+      'pin <secret> of my<secret>, 1420',
+    );
+  });
+
+  test('no spelling of a secret is left', () => {
+    const word = fc.stringMatching(/^[A-Z0-9]{8,20}$/);
+    const spell = fc.constantFrom(
+      (text: string) => text,
+      (text: string) => JSON.stringify(JSON.stringify(JSON.stringify(text))),
+      (text: string) => text.replaceAll('\n', '\n    '),
+      (text: string) => encodeURIComponent(text),
+      base64,
+      (text: string) => base64(`u:${text}@`),
+    );
+    fc.assert(
+      fc.property(word, fc.constantFrom(...'\n"\\<\x01é '), word, spell, (left, joint, right, spell) => {
+        const secret = left + joint + right;
+        const line = cleanLine(`bad ${spell(secret)} here`, { release, secrets: [secret] });
+        expect(line).toMatch(/^bad .*<secret>.* here$/);
+        expect(line.replaceAll('<secret>', ' ')).not.toMatch(/[A-Za-z0-9]{9}/);
+        for (const part of [left, right]) expect(line).not.toContain(part);
+      }),
+    );
+  });
+
+  test('a line is bounded, and no cut leaves the start of a secret', () => {
+    expect(cleanLine('word '.repeat(100_000), { release })).toHaveLength(800);
+    const secret = `BEGIN${'x'.repeat(10_000)}`;
+    expect(cleanLine(`a ${secret} b`, { release, secrets: [secret] })).toBe('a <secret>');
+  });
+});
+
+test.each([
+  [
+    'deployments.apps is forbidden: User "a:b" cannot create resource "deployments" in API group "apps" in the namespace "shop"',
+    { user: 'a:b', verb: 'create', group: 'apps', resource: 'deployments', namespace: 'shop' },
+  ],
+  [
+    'User \\"me\\" cannot get resource \\"nodes/proxy\\" in API group \\"\\" at the cluster scope',
+    { user: 'me', verb: 'get', group: '', resource: 'nodes/proxy' },
+  ],
+  ['pods "a" is forbidden: exceeded quota', undefined],
+  ['User "$(reboot)" cannot get resource "pods" in API group "" at the cluster scope', undefined],
+])('the missing right in: %s', (message, expected) => {
+  expect(parseMissingRight(message)).toEqual(expected);
+});
