@@ -94,7 +94,7 @@ export class Connection {
   }
 
   #exchange(outgoing: Outgoing, { authorization, ca, cert, key }: Credential): Promise<http.IncomingMessage> {
-    const { cluster, user } = this.#profile;
+    const { user } = this.#profile;
     const url = new URL(this.server);
     return new Promise((resolve, reject) => {
       outgoing.signal.throwIfAborted();
@@ -111,8 +111,6 @@ export class Connection {
         ca,
         cert,
         key,
-        rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
-        ...(cluster['tls-server-name'] && { servername: cluster['tls-server-name'] }),
       });
       // A request that still waits for a socket reports nothing when it is destroyed.
       const end = (reason: Error): void => {

@@ -1,0 +1,48 @@
+import { Client, Connection, objectMetaSchema, type Kind } from '@belay/k8s';
+import type { ApiProxy } from '@belay/sandbox';
+import { onTestFinished } from 'vitest';
+import { z } from 'zod';
+import { eventually, type World } from '../harness';
+
+const widgetSchema = z.object({
+  metadata: objectMetaSchema,
+  spec: z.object({ size: z.number().optional(), suspend: z.boolean().optional() }),
+  status: z.object({ phase: z.string().optional() }).optional(),
+});
+
+export type Widget = z.infer<typeof widgetSchema>;
+
+/** The server keeps any field of a Widget, so that the schema here can drop some and refuse others. */
+export function widgetsOf(group: string): Kind<Widget> {
+  return { apiVersion: `${group}/v1`, kind: 'Widget', plural: 'widgets', namespaced: true, schema: widgetSchema };
+}
+
+export async function serveWidgets(world: World, group: string, version = 'v1'): Promise<void> {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  await world.apply({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `widgets.${group}` },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: ['v1', 'v2'].map((name) => ({
+        name,
+        served: name === version,
+        storage: name === 'v1',
+        subresources: { status: {} },
+        schema,
+      })),
+    },
+  });
+  await eventually(() => world.client.list({ ...widgetsOf(group), apiVersion: `${group}/${version}` }));
+}
+
+/** A client behind a proxy of its own, for the running test. `world.client` is the other writer. */
+export async function proxiedClient(world: World): Promise<{ client: Client; proxy: ApiProxy }> {
+  const proxy = await world.startProxy();
+  const client = new Client(Connection.load({ kubeconfig: proxy.kubeconfig }), { fieldManager: 'belay-test' });
+  onTestFinished(() => client.connection.close());
+  return { client, proxy };
+}
