@@ -52,8 +52,7 @@ export async function scriptedServer(prefix = ''): Promise<Script> {
   });
 
   const clock = new ManualClock();
-  const until = <T>(find: () => T | undefined): Promise<T> =>
-    vi.waitUntil(find, { timeout: 30_000, interval: 2 }) as Promise<T>;
+  const until = <T>(find: () => T | undefined): Promise<T> => vi.waitUntil(find, { timeout: 30_000, interval: 2 });
   let taken = 0;
   return {
     client: new Client(connection, { fieldManager: 'test', clock, timeout: 60_000 }),

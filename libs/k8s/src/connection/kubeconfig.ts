@@ -80,8 +80,8 @@ export interface Profile {
 export function parseKubeconfig(source: string): Kubeconfig {
   let document: unknown;
   try {
-    // The parser's warnings and errors quote the lines around them.
-    document = parse(source, { logLevel: 'error', merge: true });
+    // The parser's warnings and errors quote the lines around them, and its check for repeated keys is quadratic.
+    document = parse(source, { logLevel: 'error', merge: true, uniqueKeys: false });
   } catch {
     throw new InvalidKubeconfig('The kubeconfig is not valid YAML or JSON.');
   }
