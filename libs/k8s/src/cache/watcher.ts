@@ -177,6 +177,7 @@ export class Watcher<Item> {
   }
 
   #afterFailure(error: unknown, next: State): State {
+    if (isNotFound(error)) error = `${this.#kind.kind} is not served at ${this.#kind.apiVersion}. Install its CRD.`;
     this.#options.log.warn({ kind: this.#kind.kind, error: messageOf(error) }, 'Cannot watch; trying again');
     return this.#afterPause(next);
   }
