@@ -7,6 +7,7 @@ export const limits = {
   // Helm refuses anything larger than these two.
   unpackedChart: 100 * MiB,
   chartFile: 5 * MiB,
+  chartYaml: 1 * MiB,
   chartFiles: 20_000,
   subchartDepth: 10,
 
@@ -14,6 +15,7 @@ export const limits = {
   /** An index in a layout that cannot be read piece by piece holds up the process while it is parsed. */
   indexReadWhole: 8 * MiB,
   indexEntry: 1 * MiB,
+  indexKept: 96 * MiB,
   versions: 250_000,
 
   registryAnswer: 4 * MiB,
@@ -25,7 +27,7 @@ export const limits = {
   fetchTime: 300_000,
 
   cachedArchives: 64 * MiB,
-  cachedListings: 256 * MiB,
+  cachedListings: 128 * MiB,
 } as const;
 
 export function formatSize(bytes: number): string {

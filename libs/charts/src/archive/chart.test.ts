@@ -115,6 +115,7 @@ describe('an archive is refused for good when it', () => {
     ['has a hard link', () => withChartYaml(['web/a', '', { type: 'link', linkname: 'web/b' }]), 'a link'],
     ['has terminal escapes in a bad name', () => withChartYaml(['\u001b[2J\n', '']), '"?[2J?"'],
     ['has a broken Chart.yaml', () => onlyChartYaml('name: web\nversion: [1\n'), 'not valid YAML (line 3)'],
+    ['has a huge Chart.yaml', () => onlyChartYaml(chartYaml().padEnd(limits.chartYaml + 1)), 'over 1 MiB'],
     ['has an empty Chart.yaml', () => onlyChartYaml(''), 'no valid name'],
     ['has a path as its name', () => onlyChartYaml(chartYaml('1.0.0', '../web')), 'no valid name'],
     ['has a bad version', () => onlyChartYaml(chartYaml('latest')), 'no valid version'],

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { permanent, quote } from '../error';
+import { formatSize, limits } from '../limits';
 import { parseVersion } from '../versions/version';
 import { parseYaml } from '../yaml';
 import { digestContent } from './digest';
@@ -49,6 +50,7 @@ export async function readChartFiles(archive: Buffer, wanted: (path: string) => 
 }
 
 function parseChartYaml(content: Buffer): z.infer<typeof chartYamlSchema> {
+  if (content.length > limits.chartYaml) throw badArchive(`has a Chart.yaml over ${formatSize(limits.chartYaml)}`);
   const document = parseYaml(content.toString());
   if (!document.ok) throw badArchive(`has a Chart.yaml that is ${document.problem}`);
   const metadata = chartYamlSchema.safeParse(document.value);

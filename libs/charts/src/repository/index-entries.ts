@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { metadataSchema } from '../archive/chart';
 import { permanent } from '../error';
-import { limits } from '../limits';
+import { formatSize, limits } from '../limits';
 
 export interface IndexEntry {
   version: string;
@@ -10,9 +10,13 @@ export interface IndexEntry {
   sha256?: string;
 }
 
+// Aliases can give every entry the same huge value, so no check here may take time that grows with one.
 const entrySchema = metadataSchema.extend({
   // Helm uses only the first.
-  urls: z.tuple([z.string().min(1).max(8192)], z.unknown()),
+  urls: z.preprocess(
+    (urls): unknown => (Array.isArray(urls) ? urls[0] : undefined),
+    z.string().refine((url) => url.length > 0 && url.length <= 8192),
+  ),
   digest: z.string().nullish(),
 });
 
@@ -38,17 +42,17 @@ export class IndexEntries {
     const parsed = entrySchema.safeParse(value);
     if (!parsed.success) return;
 
-    const { version, urls, digest } = parsed.data;
-    const sha256 = /^(?:sha256:)?([0-9a-f]{64})$/.exec(digest?.toLowerCase() ?? '')?.[1];
+    const { version, urls: url, digest } = parsed.data;
+    const sha256 = /^(?:sha256:)?([0-9a-f]{64})$/i.exec(digest ?? '')?.[1]?.toLowerCase();
     // Parsed strings are slices that would keep the text around them in memory.
-    const [name, entry] = JSON.parse(JSON.stringify([chart, { version, url: urls[0], sha256 }])) as [
-      string,
-      IndexEntry,
-    ];
+    const [name, entry] = JSON.parse(JSON.stringify([chart, { version, url, sha256 }])) as [string, IndexEntry];
     const entries = this.charts.get(name);
     if (entries) entries.push(entry);
     else this.charts.set(name, [entry]);
-    this.weight += 200 + name.length + version.length + entry.url.length;
+    this.weight += 200 + name.length + version.length + url.length;
+    if (this.weight > limits.indexKept) {
+      throw permanent(`The names, versions and URLs in ${this.#what} take more than ${formatSize(limits.indexKept)}.`);
+    }
   }
 }
 

@@ -141,6 +141,12 @@ test.each<[string, () => string | Buffer, string]>([
     () => `x: &x [${'a,'.repeat(1000)}]\n${block(Array.from({ length: 251 }, (_, i) => `  c${i}: *x\n`).join(''))}`,
     'more than 250000 versions',
   ],
+  [
+    'an index whose aliases repeat a long URL',
+    () =>
+      `x: &x {name: a, version: 1, urls: [${'u'.repeat(8000)}${',a'.repeat(100_000)}]}\n${block(`  a: [${'*x,'.repeat(20_000)}]`)}`,
+    'take more than 96 MiB',
+  ],
 ])('%s is refused for good', async (_what, make, message) => {
   await expect(read(make())).rejects.toMatchObject({ permanent: true, message: expect.stringContaining(message) });
 });

@@ -71,9 +71,13 @@ async function* decompress(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
     yield head;
     yield* { [Symbol.asyncIterator]: () => iterator };
   }
-  if (!isGzip(head)) return yield* chunks();
+  if (!isGzip(head)) {
+    yield* chunks();
+    return;
+  }
   // An error on either side ends the iteration with that error.
-  yield* pipeline(Readable.from(chunks()), createGunzip({ chunkSize: 64 * 1024 }), () => undefined);
+  const unzipped = pipeline(Readable.from(chunks()), createGunzip({ chunkSize: 64 * 1024 }), () => undefined);
+  yield* unzipped as AsyncIterable<Buffer>;
 }
 
 function notAnIndex(what: string, problem: string): ChartError {

@@ -1,12 +1,9 @@
-import { z } from 'zod';
 import { limits } from '../limits';
 import { parseYaml } from '../yaml';
 import { ENTRY_FIELDS, type IndexEntries, type IndexScanner } from './index-entries';
 
 /** `key: rest`, where the key is one word, perhaps quoted, and a rest that is only a comment counts as none. */
 const KEY = /^(?:(\w[\w.+/@-]*)|"([^"\\]*)"|'([^']*)') *:(?:[ \t]+(?:#.*|(.*)))?$/s;
-
-const fieldsSchema = z.record(z.string(), z.unknown());
 
 /**
  * Cuts a block-style index into entries by indentation, and parses only the fields that matter. In block style
@@ -118,7 +115,7 @@ export class YamlScanner implements IndexScanner {
     if (!text) return true;
     // An alias to an anchor outside these lines fails here.
     const parsed = parseYaml(text);
-    if (!parsed.ok || this.#chart === undefined || !fieldsSchema.safeParse(parsed.value).success) return false;
+    if (!parsed.ok || this.#chart === undefined) return false;
     this.#entries.add(this.#chart, parsed.value);
     return true;
   }

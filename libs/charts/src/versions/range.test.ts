@@ -4,7 +4,7 @@ import { Published } from './published';
 import { parseRange } from './range';
 import { compareVersions, isExactVersion, parseVersion } from './version';
 
-// tools/e2e/src/charts/ranges.test.ts compares far more ranges with the real helm.
+// tools/e2e/src/charts/sources.test.ts compares far more ranges with the real helm.
 const best = (range: string, versions: string[]) =>
   new Published(versions.map((version) => ({ version }))).best(parseRange(range)!)?.version;
 

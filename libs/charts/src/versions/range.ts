@@ -89,3 +89,9 @@ function meets(version: Version, { operator, bound, given }: Comparison): boolea
       return given === 3 ? order === 0 : order >= 0 && orderOfFirst(given) === 0;
   }
 }
+
+/** Whether Helm would let `range` select `version`. False if either is not valid. */
+export function satisfies(version: string, range: string): boolean {
+  const parsed = parseVersion(version);
+  return parsed !== undefined && (parseRange(range)?.includes(parsed) ?? false);
+}

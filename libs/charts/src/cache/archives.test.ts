@@ -1,0 +1,13 @@
+import { ManualClock } from '@belay/k8s';
+import { expect, test } from 'vitest';
+import { packChart } from '../testing/archives';
+import { Archives } from './archives';
+import { SharedFetches } from './shared-fetches';
+
+test('an evicted archive must come back with the same content digest', async () => {
+  const archives = new Archives(new SharedFetches(new ManualClock()), { cacheBytes: 1 });
+  let content = 'before';
+  const chart = await archives.chart({ key: 'web', what: 'web.tgz', download: () => packChart('1.0.0', content) });
+  content = 'after';
+  await expect(chart.archive()).rejects.toThrow('web.tgz changed while it was being deployed.');
+});
