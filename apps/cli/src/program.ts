@@ -1,5 +1,6 @@
 import { messageOf } from '@belay/k8s';
 import { Command, CommanderError } from 'commander';
+// eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 import { version } from '../../../package.json';
 import { addDev } from './commands/dev';
 import { addRun } from './commands/run';
