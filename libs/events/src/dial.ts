@@ -1,15 +1,31 @@
-import { abortable, onAbort } from '@belay/k8s';
-import { connect, type NatsConnection } from 'nats';
+import { createConnection, type Socket } from 'node:net';
+import { abortable, onAbort, systemClock, withDeadline } from '@belay/k8s';
+import { connect, NatsError, type NatsConnection } from 'nats';
 import type { NatsAddress } from './nats-url';
+
+const TIMEOUT = 5000;
 
 /**
  * One connection, closed when `signal` aborts. The client's own reconnecting is off: while it waits for a
  * first connection it cannot be stopped, and after a reconnect the stream must be checked again anyway.
  */
-export function dial(address: NatsAddress, name: string, signal: AbortSignal): Promise<NatsConnection> {
-  signal.throwIfAborted();
-  // The pings notice, within 20 s, a server that vanished without closing the socket.
-  const dialling = connect({ ...address, name, reconnect: false, timeout: 5000, pingInterval: 5000, maxPingOut: 3 });
+export async function dial(address: NatsAddress, name: string, signal: AbortSignal): Promise<NatsConnection> {
+  const dialling = connect({
+    ...address,
+    servers: await firstToGreet(address.servers, signal),
+    name,
+    reconnect: false,
+    timeout: TIMEOUT,
+    // The system's resolver knows the search domains and the hosts file. The client's own does not.
+    resolve: false,
+    // Notices a server that vanished without closing the socket.
+    pingInterval: 5000,
+    maxPingOut: 3,
+  }).catch((error: unknown) => {
+    // The client's whole message is "tls".
+    const offersNoTls = error instanceof NatsError && error.code === 'SERVER_OPT_NA';
+    throw offersNoTls ? new Error('the server does not offer TLS') : error;
+  });
   dialling
     .then((connection) => {
       const stopListening = onAbort(signal, () => void connection.close());
@@ -17,4 +33,28 @@ export function dial(address: NatsAddress, name: string, signal: AbortSignal): P
     })
     .catch(() => undefined);
   return abortable(dialling, signal);
+}
+
+// When a server stays silent, the client gives up but leaves its socket open: an app would leak one for each
+// attempt, and a command would never exit.
+async function firstToGreet(servers: string[], signal: AbortSignal): Promise<string> {
+  const sockets: Socket[] = [];
+  const greeting = (server: string): Promise<string> =>
+    new Promise((resolve, reject) => {
+      const { hostname, port } = new URL(`nats://${server}`);
+      const socket = createConnection(Number(port), hostname.replace(/^\[|\]$/g, ''));
+      sockets.push(socket);
+      socket.on('data', () => resolve(server));
+      socket.on('end', () => reject(new Error(`${server} hung up`)));
+      socket.on('error', reject);
+    });
+  try {
+    const deadline = { clock: systemClock, after: TIMEOUT, error: () => new Error('no NATS server answered'), signal };
+    return await withDeadline(deadline, (waiting) => abortable(Promise.any(servers.map(greeting)), waiting));
+  } catch (error) {
+    // Without its own "All promises were rejected", its message is that of each cause.
+    throw error instanceof AggregateError ? new AggregateError(error.errors) : error;
+  } finally {
+    for (const socket of sockets) socket.destroy();
+  }
 }

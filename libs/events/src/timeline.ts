@@ -1,5 +1,5 @@
 import { messageOf, systemClock, type Log } from '@belay/k8s';
-import { AckPolicy, DeliverPolicy, nanos, type JsMsg, type NatsConnection } from 'nats';
+import { AckPolicy, DeliverPolicy, nanos, type ConsumerMessages, type JsMsg, type NatsConnection } from 'nats';
 import { dial } from './dial';
 import { decodeEvent, type ReceivedEvent } from './event';
 import { parseNatsUrl } from './nats-url';
@@ -97,13 +97,14 @@ async function* consume(
     num_replicas: 1,
   });
   const consumer = await connection.jetstream().consumers.get(STREAM, info.name);
+  let batch: ConsumerMessages | undefined;
+  void connection.closed().then(() => batch?.stop());
   try {
     let received = 0;
     let remaining = follow ? Infinity : info.num_pending;
     while (remaining > 0) {
       const before = received;
-      const batch = await consumer.fetch({ max_messages: Math.min(remaining, BATCH), expires: 5000 });
-      void connection.closed().then(() => batch.stop());
+      batch = await consumer.fetch({ max_messages: Math.min(remaining, BATCH), expires: 5000 });
       for await (const message of batch) {
         if (message.info.deliverySequence !== ++received) throw new Error('a message was lost on the way');
         remaining--;
