@@ -54,6 +54,8 @@ export class Runtime implements App {
 
   constructor({ name, replica, settings, connection, log, shutdown }: RuntimeOptions) {
     const fieldManager = `belay-${name}`;
+    // Short enough that a renewal which hangs leaves time for another.
+    const renewalTimeout = Math.min(Math.ceil(settings.lease / 3), 10_000);
     this.name = name;
     this.settings = settings;
     this.log = log;
@@ -69,8 +71,7 @@ export class Runtime implements App {
     });
     this.replicas = new LeasedReplicas({
       client: this.client,
-      // Short enough that a renewal which hangs leaves time for another.
-      renewalClient: new Client(connection.fork(), { fieldManager, timeout: Math.ceil(settings.lease / 3) }),
+      renewalClient: new Client(connection.fork(), { fieldManager, timeout: renewalTimeout }),
       app: name,
       self: replica,
       namespace: settings.namespace,
