@@ -91,6 +91,8 @@ export async function startProxy(plane: ControlPlane, { user }: { user?: string 
       response.destroy();
     });
   });
+  // closeAllConnections misses a connection that is still in its handshake, and stop would wait for it.
+  listener.on('secureConnection', (socket) => listener.listening || socket.destroy());
   await once(listener.listen(0, LOOPBACK), 'listening');
   const { port } = listener.address() as AddressInfo;
   const server = `https://${LOOPBACK}:${port}`;
