@@ -10,9 +10,13 @@ const TIMEOUT = 5000;
  * first connection it cannot be stopped, and after a reconnect the stream must be checked again anyway.
  */
 export async function dial(address: NatsAddress, name: string, signal: AbortSignal): Promise<NatsConnection> {
+  const server = await firstToGreet(address.servers, signal);
+  // Unless it is told the host, the client checks the certificate of an IP address against "localhost".
+  const tls = address.tls && { ...address.tls, host: split(server).host };
   const dialling = connect({
     ...address,
-    servers: await firstToGreet(address.servers, signal),
+    ...(tls && { tls }),
+    servers: server,
     name,
     reconnect: false,
     timeout: TIMEOUT,
@@ -41,8 +45,7 @@ async function firstToGreet(servers: string[], signal: AbortSignal): Promise<str
   const sockets: Socket[] = [];
   const greeting = (server: string): Promise<string> =>
     new Promise((resolve, reject) => {
-      const { hostname, port } = new URL(`nats://${server}`);
-      const socket = createConnection(Number(port), hostname.replace(/^\[|\]$/g, ''));
+      const socket = createConnection(split(server));
       sockets.push(socket);
       socket.on('data', () => resolve(server));
       socket.on('end', () => reject(new Error(`${server} hung up`)));
@@ -57,4 +60,9 @@ async function firstToGreet(servers: string[], signal: AbortSignal): Promise<str
   } finally {
     for (const socket of sockets) socket.destroy();
   }
+}
+
+function split(server: string): { host: string; port: number } {
+  const { hostname, port } = new URL(`nats://${server}`);
+  return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) };
 }

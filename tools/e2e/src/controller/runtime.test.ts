@@ -7,6 +7,7 @@ import { Client, ConfigMaps, Connection, Events, Leases, microTime, Namespaces, 
 import { App, startControlPlane, startNats, startProxy, type ControlPlane } from '@belay/sandbox';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test, type TestContext } from 'vitest';
+import { startPlainServer } from '../events/plain-server';
 import { eventually } from '../harness';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-runtime-'));
@@ -205,6 +206,14 @@ describe.concurrent('running', () => {
     expect(await app.exited).toBe('exited with status 1');
     expect(app.logs().at(-1)).toMatchObject({ level: 'fatal', error: 'a bug', stack: expect.any(String) });
     expect((await leaseOf(app))?.spec.holderIdentity).toBe(nameOf(app));
+  });
+
+  test('NATS is reached over TLS only if its certificate is trusted', async (context) => {
+    const { start } = await setUp(context);
+    const { certFile, keyFile } = plane.tls;
+    const BELAY_NATS_URL = `tls://${await startPlainServer(context, '--tlscert', certFile, '--tlskey', keyFile)}`;
+    await metric(await start({ BELAY_NATS_URL, NODE_EXTRA_CA_CERTS: certFile }), 'belay_nats_connected 1');
+    await logged(await start({ BELAY_NATS_URL }), { level: 'warn', error: expect.stringContaining('certificate') });
   });
 
   test('two replicas split the keys, and the survivor takes over those of one that is killed', async (context) => {

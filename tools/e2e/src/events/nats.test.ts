@@ -4,12 +4,12 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { EventBus, readTimeline, type BelayEvent, type ObjectFilter, type ReceivedEvent } from '@belay/events';
-import { ensurePrograms, startNats } from '@belay/sandbox';
-import { execa } from 'execa';
+import { startNats } from '@belay/sandbox';
 import { connect, type StreamConfig } from 'nats';
 import { pino } from 'pino';
 import { afterAll, describe, expect, test, type TestContext } from 'vitest';
 import { eventually } from '../harness';
+import { startPlainServer } from './plain-server';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-events-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
@@ -62,16 +62,6 @@ async function setUp(context: TestContext) {
       return events;
     },
   };
-}
-
-/** A server without JetStream. Returns its host and port. */
-async function startPlainServer({ onTestFinished }: TestContext, ...flags: string[]) {
-  const programs = await ensurePrograms(['nats-server']);
-  const server = execa(programs['nats-server'], ['--addr', '127.0.0.1', '--port', '-1', ...flags], { reject: false });
-  onTestFinished(async () => void (server.kill(), await server));
-  let output = '';
-  server.stderr.on('data', (chunk) => (output += chunk));
-  return eventually(() => /client connections on (\S+)\s/.exec(output)![1]);
 }
 
 describe.concurrent('the bus', () => {
