@@ -2,7 +2,7 @@ export { parseMissingRight, type MissingRight } from './messages/missing-right';
 export { describeObject, objectId } from './objects/identity';
 export { withoutObjects, type ManifestObject } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
-export type { DeployOptions, RollbackOptions, TestOptions, UninstallOptions } from './runner/commands';
+export type { DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './runner/commands';
 export { Helm, type HelmOptions, type HelmResult, type Target } from './runner/helm';
 export { encodeValues } from './runner/values';
 export type { Amendment, Hook, Payload } from './storage/codec';

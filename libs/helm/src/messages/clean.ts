@@ -9,19 +9,22 @@ const MAX_CONSIDERED = 8 * MAX_LENGTH;
 const EXCERPTS: [RegExp, string][] = [
   // A refused patch is answered with the whole object, a Secret's data included.
   [/(patch: Invalid value: )"[^"\\]*(?:\\.[^"\\]*)*"?/g, '$1"..."'],
+  // So is a change to an immutable field, such as a Job's whole template.
+  [/(Invalid value: )[\w.]*\{.*?(?:\}(?=: [a-z])|$)/gm, '$1{...}'],
   // Go's YAML parser shows how a scalar starts.
   [/(!!\w+) `[^`]*`/g, '$1'],
   // Server-side apply shows a mistyped field as a Go value, however much it holds.
   [/, got &(?:value\.valueUnstructured)?\{.*/g, ''],
 ];
 
-/** What differs between two attempts that fail for one reason, and would rewrite a status each time. */
+/** What says nothing, or differs between attempts that fail for one reason and would rewrite a status each time. */
 const NOISE: [RegExp, string][] = [
   [/\b(tcp|udp) \S+:\d+->/g, '$1 '],
   [/\(0x[0-9a-f]{6,}\)/g, '(...)'],
   [/(?:(?:Get "[^"]*": )?client rate limiter Wait returned an error: |Get "[^"]*": )(?=context deadline)/g, ''],
   [/client rate limiter Wait returned an error: rate: Wait\(n=1\) would exceed context deadline/g, 'timed out'],
   [/context deadline exceeded|timed out waiting for the condition/g, 'timed out'],
+  [/\b1 error occurred:\s+\* /g, ''],
   [/current time \S+ is (after|before)/g, 'it is now $1'],
 ];
 

@@ -25,9 +25,16 @@ describe('explainFailure', () => {
       'timed out waiting for Deployment shop/web to be ready',
     ],
     [
-      'does not blame a workload for a hook',
-      `${unready}Error: failed post-install: timed out waiting for the condition\n`,
-      'failed post-install: timed out',
+      'blames the hook, not a workload that was unready before it',
+      `${unready}${debug('client', 'Watching for changes to Job seed with timeout of 1s')}` +
+        'Error: failed post-install: 1 error occurred:\n\t* timed out waiting for the condition\n\n',
+      'failed post-install: timed out waiting for hook Job seed',
+    ],
+    ["passes over an error in a hook's log", 'Logs for pod: a\nError: hunter2\nError: job failed\n', 'job failed'],
+    [
+      'drops the dump of an immutable field',
+      'Error: spec.template: Invalid value: core.Spec{Env:{"hunter2"}}: field is immutable',
+      'spec.template: Invalid value: {...}: field is immutable',
     ],
     [
       'does not blame a workload for a dead cluster',

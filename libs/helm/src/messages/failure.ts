@@ -10,17 +10,21 @@ export interface Failure {
 
 /** How a log line starts: Helm 3's, Helm 4's and client-go's. */
 const LOG_LINE = /^(?:\w+\.go:\d+: |(?:time=\S+ )?level=[A-Z]+ |[IWEF]\d{4} \d\d:)/m;
-const BANNER = /^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?/m;
+const WATCHED_HOOK = /\[debug\] Watching for changes to (\w+ [\w.-]+) with timeout/g;
 const NOT_READY = /^ready\.go:.*?\[debug\] ([A-Z]\w+) (?:is|does) not [a-zA-Z ]+: ([\w.-]+\/[\w.-]*\w)/gm;
 
-const TOO_LARGE = /create: failed to create: .*(?:Too long|[Rr]equest entity too large|request is too large)/;
+const TOO_LARGE = /^create: failed to create: .*(?:Too long|[Rr]equest entity too large|request is too large)/;
 const TOO_LARGE_MESSAGE =
   'the release is too large for the Secret in which Helm stores it (1 MiB for chart, values and manifest, ' +
   'compressed). Leave files out of the chart with .helmignore, or split it';
 
+const UNWATCHED_ADVICE =
+  "Unknown often means a missing right to list and watch the object, or a workload's replicasets and pods";
+
 /** Says why helm failed, or nothing if its stderr holds no error. Of its logs, only known lines are ever used. */
 export function explainFailure(stderr: string, confidential: Confidential): Failure | undefined {
-  const banner = BANNER.exec(stderr);
+  // Before it may come a hook's own log, with errors of its own.
+  const banner = /^Error: (?:INSTALLATION|UPGRADE) FAILED: /m.exec(stderr) ?? [...stderr.matchAll(/^Error: /gm)].at(-1);
   if (!banner) return undefined;
   const log = stderr.slice(0, banner.index);
   const [error = ''] = stderr.slice(banner.index + banner[0].length).split(LOG_LINE, 1);
@@ -38,17 +42,22 @@ function describeRefusal({ user, verb, resource, group, namespace }: MissingRigh
   return `User "${user}" cannot ${verb} resource "${resource}" in API group "${group}" ${scope}`;
 }
 
-/** Two of Helm's errors leave their cause to the debug log. */
+/** Some of Helm's errors leave their cause to its log. */
 function withCause(error: string, log: string): string {
   if (error.startsWith('failed to delete release')) {
     const cause = deletionCause(log);
     return cause ? `failed to delete release: ${cause}` : error;
   }
-  if (/^[^\n]*(?:context deadline(?: exceeded)?|timed out waiting for the condition)$/.test(error)) {
-    // Helm 3 logs the first unready object on each poll, so the last line names what it gave up on.
+  // Helm 4 waits out its timeout for an object that it may not watch, and logs no refusal.
+  if (error.includes('not ready. status: Unknown')) return `${error}\n${UNWATCHED_ADVICE}`;
+  // Helm 3 does not say what it waited for: the last thing of that sort that it logged.
+  if (error.endsWith('timed out waiting for the condition')) {
+    const hook = [...log.matchAll(WATCHED_HOOK)].at(-1)?.[1];
+    return hook ? error.replace(/the condition$/, `hook ${hook}`) : error;
+  }
+  if (/context deadline(?: exceeded)?$/.test(error)) {
     const [, kind, key] = [...log.matchAll(NOT_READY)].at(-1) ?? [];
-    const wasWaiting = !/\b(?:pre|post)-(?:install|upgrade|rollback)\b/.test(error);
-    if (kind && key && wasWaiting) return `timed out waiting for ${kind} ${key} to be ready`;
+    return kind && key ? `timed out waiting for ${kind} ${key} to be ready` : error;
   }
   return error;
 }

@@ -5,8 +5,14 @@ import type { Program } from './program';
 import type { Scratch } from './scratch';
 import { encodeValues } from './values';
 
-/** Timeouts are in milliseconds, and bound each hook and each wait, not the run. */
-export interface DeployOptions {
+export interface RunOptions {
+  /** In milliseconds. It bounds each hook and each wait, not the run: the target's signal does that. */
+  timeout: number;
+  /** The release's values that came from Secrets, to be kept out of messages at any length. */
+  secrets?: readonly string[];
+}
+
+export interface DeployOptions extends RunOptions {
   /**
    * `install` needs no history, or a newest revision that is `failed` or `uninstalled`; it runs install hooks and
    * `crds/`. `upgrade` needs a newest one that is `deployed`, `failed` or `superseded`.
@@ -15,12 +21,9 @@ export interface DeployOptions {
   /** A packaged chart. */
   chart: Buffer;
   values: Record<string, unknown>;
-  /** Those of the values that came from Secrets, to be kept out of messages at any length. */
-  secrets?: readonly string[];
   labels: Record<string, string>;
   /** Until workloads are ready and Jobs complete. */
   wait: boolean;
-  timeout: number;
   /** Helm prunes on an upgrade only. */
   maxHistory: number;
   createNamespace: boolean;
@@ -28,27 +31,21 @@ export interface DeployOptions {
   crds?: 'Skip' | 'Create';
 }
 
-export interface UninstallOptions {
+export interface UninstallOptions extends RunOptions {
   hooks: boolean;
-  timeout: number;
 }
 
-export interface RollbackOptions {
+export interface RollbackOptions extends RunOptions {
   revision: number;
   wait: boolean;
-  timeout: number;
   maxHistory: number;
-}
-
-export interface TestOptions {
-  timeout: number;
 }
 
 export type Command =
   | ({ name: 'install' | 'upgrade' } & DeployOptions)
   | ({ name: 'uninstall' } & UninstallOptions)
   | ({ name: 'rollback' } & RollbackOptions)
-  | ({ name: 'test' } & TestOptions);
+  | ({ name: 'test' } & RunOptions);
 
 interface Context {
   release: Key;
@@ -77,6 +74,8 @@ export async function argumentsFor(command: Command, context: Context): Promise<
     // To Helm, zero means for ever or 30 seconds, depending on the wait.
     `--timeout=${Math.max(Math.ceil(command.timeout), 1)}ms`,
     ...RATE_LIMIT,
+    // Only the debug log says what Helm 3 timed out on, and why an uninstall could not delete an object.
+    ...(context.major === 3 || command.name === 'uninstall' ? ['--debug'] : []),
     ...flags,
     '--',
     release.name,
@@ -114,8 +113,7 @@ async function specifics(command: Command, context: Context): Promise<{ flags: s
         operand: String(command.revision),
       };
     case 'uninstall':
-      // Only the debug log says why an object could not be deleted.
-      return { flags: ['--debug', ...(command.hooks ? [] : ['--no-hooks'])] };
+      return { flags: command.hooks ? [] : ['--no-hooks'] };
     case 'test':
       return { flags: [] };
   }
@@ -138,9 +136,7 @@ function upgradeFlags({ maxHistory }: DeployOptions, major: Program['major']): s
 
 /** Without --wait-for-jobs, Helm 3 ignores a Job and Helm 4 waits for it to start. */
 function waitFlags(wait: boolean, major: Program['major']): string[] {
-  if (!wait) return [];
-  // Only its debug log says what Helm 3 was waiting for.
-  return major === 3 ? ['--wait', '--wait-for-jobs', '--debug'] : ['--wait=watcher', '--wait-for-jobs'];
+  return wait ? [major === 3 ? '--wait' : '--wait=watcher', '--wait-for-jobs'] : [];
 }
 
 /** Helm would read a comma as the start of another label. */

@@ -4,7 +4,7 @@ import { explainFailure, type Failure } from '../messages/failure';
 import type { Confidential } from '../messages/redact';
 import { mayShipCrds } from './chart-crds';
 import { argumentsFor } from './commands';
-import type { Command, DeployOptions, RollbackOptions, TestOptions, UninstallOptions } from './commands';
+import type { Command, DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { locateHelm, probeHelm, type Program } from './program';
@@ -84,7 +84,7 @@ export class Helm {
     return this.#run(target, { ...options, name: 'rollback' });
   }
 
-  test(target: Target, options: TestOptions): Promise<HelmResult> {
+  test(target: Target, options: RunOptions): Promise<HelmResult> {
     return this.#run(target, { ...options, name: 'test' });
   }
 
@@ -115,8 +115,8 @@ export class Helm {
 
   async #run(target: Target, command: Command): Promise<HelmResult> {
     const { release, signal } = target;
-    const confidential: Confidential =
-      'values' in command ? { release, values: command.values, secrets: command.secrets } : { release };
+    const values = 'values' in command ? command.values : undefined;
+    const confidential: Confidential = { release, values, secrets: command.secrets };
     const stopped: HelmResult = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
 
     let exit: Exit & { seconds: number };
