@@ -1,0 +1,119 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Helm, readHistory, type DeployOptions, type HelmResult, type History, type Target } from '@belay/helm';
+import { Client, Connection, silentLog, type Key } from '@belay/k8s';
+import { ensurePrograms, startControlPlane, startProxy, type ApiProxy, type ControlPlane } from '@belay/sandbox';
+import { execa } from 'execa';
+import { packageChart } from '../harness/charts';
+
+export const VERSIONS = ['helm3', 'helm4'] as const;
+export type Version = (typeof VERSIONS)[number];
+
+export async function packChart(files: Record<string, string>): Promise<Buffer> {
+  return (await packageChart({ name: 'demo', version: '1.2.3', files })).archive;
+}
+
+export function configMap(name: string, metadata = '', data = '{}'): string {
+  return `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}, ${metadata}}\ndata: ${data}\n`;
+}
+
+/** With no nodes, it runs until its status is patched. */
+export function job(name: string, metadata = ''): string {
+  const pod = '{restartPolicy: Never, containers: [{name: main, image: none}]}';
+  return `apiVersion: batch/v1\nkind: Job\nmetadata: {name: ${name}, ${metadata}}\nspec: {template: {spec: ${pod}}}\n`;
+}
+
+export function deployment(name: string, spec = ''): string {
+  const template = '{metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: none}]}}';
+  const whole = `{selector: {matchLabels: {app: a}}, template: ${template}, ${spec}}`;
+  return `apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: ${name}}\nspec: ${whole}\n`;
+}
+
+/** Defines the namespaced kind Widget in `group`, served in `version` alone. */
+export function widgetCrd(group: string, { version = 'v1', metadata = '' } = {}): string {
+  const schema = '{type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}';
+  const versions = ['v1', 'v2'].map(
+    (name) =>
+      `{name: ${name}, served: ${name === version}, storage: ${name === 'v1'}, schema: {openAPIV3Schema: ${schema}}}`,
+  );
+  return `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.${group}, ${metadata}}
+spec: {group: ${group}, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [${versions.join()}]}
+`;
+}
+
+export function hook(event: string): string {
+  return `annotations: {helm.sh/hook: ${event}}`;
+}
+
+export interface Bench {
+  plane: ControlPlane;
+  client: Client;
+  /** `client` goes through it. Helm and kubectl do not. */
+  proxy: ApiProxy;
+  programs: Record<Version, string>;
+  helm: Record<Version, Helm>;
+  /** The release `web` in a new namespace. */
+  newRelease(): Promise<Subject>;
+  stop(): Promise<void>;
+}
+
+export interface Subject {
+  key: Required<Key>;
+  target: Target;
+  deploy(
+    version: Version,
+    files: Record<string, string>,
+    options?: Partial<DeployOptions & Target>,
+  ): Promise<HelmResult>;
+  history(): Promise<History>;
+  statuses(): Promise<string[]>;
+  /** Runs in its namespace and returns the output. */
+  kubectl(args: string[], input?: string): Promise<string>;
+}
+
+/** A bare control plane and both versions of Helm. Nothing marks workloads ready. */
+export async function startBench(): Promise<Bench> {
+  const dir = mkdtempSync(join(tmpdir(), 'belay-test-helm-'));
+  const programs = await ensurePrograms([...VERSIONS, 'kubectl']);
+  const plane = await startControlPlane({ dir });
+  const proxy = await startProxy(plane);
+  const client = new Client(Connection.load({ kubeconfig: proxy.kubeconfig }), { fieldManager: 'test' });
+  const open = (binary: string): Promise<Helm> => Helm.open({ binary, concurrency: 4, log: silentLog });
+  const helm = { helm3: await open(programs.helm3), helm4: await open(programs.helm4) };
+  const kubeconfig = readFileSync(plane.kubeconfig, 'utf8');
+  let count = 0;
+
+  async function newRelease(): Promise<Subject> {
+    const key = { namespace: `space-${++count}`, name: 'web' };
+    const target = { release: key, kubeconfig, signal: new AbortController().signal };
+    const flags = [`--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${dir}/kubectl`, `--namespace=${key.namespace}`];
+    const kubectl: Subject['kubectl'] = async (args, input = '') =>
+      (await execa(programs.kubectl, [...flags, ...args], { input })).stdout;
+    const defaults = { values: {}, labels: {}, wait: false, timeout: 120_000, maxHistory: 10, createNamespace: false };
+    await kubectl(['create', 'namespace', key.namespace]);
+    return {
+      key,
+      target,
+      kubectl,
+      deploy: async (version, files, options) =>
+        helm[version].deploy(
+          { ...target, ...options },
+          { ...defaults, mode: 'install', chart: await packChart(files), ...options },
+        ),
+      history: () => readHistory(client, key),
+      statuses: async () => (await readHistory(client, key)).map(({ status }) => status),
+    };
+  }
+
+  async function stop(): Promise<void> {
+    client.connection.close();
+    await proxy.stop();
+    await plane.stop();
+    rmSync(dir, { recursive: true, force: true });
+  }
+
+  return { plane, client, proxy, programs, helm, newRelease, stop };
+}

@@ -1,0 +1,363 @@
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { amendRevision, readPayload } from '@belay/helm';
+import { build } from 'esbuild';
+import { execa } from 'execa';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { configMap, deployment, hook, job, packChart, startBench, VERSIONS, widgetCrd } from './fixture';
+import type { Bench, Subject } from './fixture';
+
+let bench: Bench;
+beforeAll(async () => void (bench = await startBench()));
+afterAll(() => bench?.stop());
+
+const OK = { ok: true };
+const PATIENT = { timeout: 120_000, interval: 100 };
+const upgrade = { mode: 'upgrade' } as const;
+const colour = {
+  'values.yaml': 'colour: grey',
+  'templates/map.yaml': configMap('web', '', '{{ toJson .Values }}'),
+};
+const refused = { 'templates/bad.yaml': configMap('Not_A_Name') };
+const dataOf = async (web: Subject) => JSON.parse(await web.kubectl(['get', 'cm/web', '-o=jsonpath={.data}']));
+const uidOf = (web: Subject, object: string) => web.kubectl(['get', object, '-o=jsonpath={.metadata.uid}']);
+const appears = (web: Subject, object: string) => vi.waitFor(() => uidOf(web, object), PATIENT);
+const failed = (message: unknown) => ({ ok: false, aborted: false, message });
+const saying = (text: string | RegExp) =>
+  failed(typeof text === 'string' ? expect.stringContaining(text) : expect.stringMatching(text));
+
+/** The kubeconfig of the ServiceAccount `tenant`, which may do anything to these resources in the namespace. */
+async function tenant(web: Subject, resources: string) {
+  await web.kubectl(['create', 'role', 'tenant', '--verb=*', `--resource=${resources}`]);
+  const account = `${web.key.namespace}:tenant`;
+  await web.kubectl(['create', 'rolebinding', 'tenant', '--role=tenant', `--serviceaccount=${account}`]);
+  const user = `system:serviceaccount:${account}`;
+  await vi.waitFor(() => web.kubectl(['auth', 'can-i', 'list', 'secrets', `--as=${user}`]), PATIENT);
+  const kubeconfig = web.target.kubeconfig.replace(/^( +)token:/m, `$1as: "${user}"\n$&`);
+  return { user, kubeconfig };
+}
+
+describe.each(VERSIONS)('%s', (version) => {
+  test('a release is installed, upgraded, tested, rolled back and uninstalled', async () => {
+    const web = await bench.newRelease();
+    const helm = bench.helm[version];
+    const chart = { ...colour, 'templates/test.yaml': configMap('probe', hook('test')) };
+    const stamps = async () => (await web.history()).map(({ labels }) => labels['belay.dev/digest']);
+
+    const first = { values: { colour: 'red' }, labels: { 'belay.dev/digest': 'one' }, wait: true };
+    expect(await web.deploy(version, chart, first)).toEqual(OK);
+    expect(await dataOf(web)).toEqual({ colour: 'red' });
+
+    expect(await web.deploy(version, chart, { ...upgrade, labels: { 'belay.dev/digest': 'two' } })).toEqual(OK);
+    expect(await dataOf(web), 'empty values bring the defaults back').toEqual({ colour: 'grey' });
+
+    expect(await helm.test(web.target, { timeout: 60_000 })).toEqual(OK);
+    expect(await readPayload(bench.client, (await web.history())[1])).toMatchObject({
+      payload: { hooks: [{ name: 'probe', kind: 'ConfigMap', events: ['test'], phase: 'Succeeded' }] },
+    });
+
+    expect(await helm.rollback(web.target, { revision: 1, wait: true, timeout: 60_000, maxHistory: 2 })).toEqual(OK);
+    expect(await dataOf(web)).toEqual({ colour: 'red' });
+    expect(await stamps(), "the oldest is pruned, and a rollback has its target's labels").toEqual(['two', 'one']);
+
+    expect(await helm.uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
+    expect(await web.history()).toEqual([]);
+    await expect(dataOf(web)).rejects.toThrow('NotFound');
+  });
+
+  test('an install over a failed one reruns its hooks, keeps its objects and prunes nothing', async () => {
+    const web = await bench.newRelease();
+    const chart = { ...colour, 'templates/hook.yaml': configMap('hook', hook('pre-install')) };
+    expect(await web.deploy(version, { ...chart, ...refused })).toEqual(saying('Not_A_Name'));
+    const [map, hooked] = [await uidOf(web, 'cm/web'), await uidOf(web, 'cm/hook')];
+
+    expect(await web.deploy(version, chart, { maxHistory: 1 })).toEqual(OK);
+    expect(await web.statuses()).toEqual(['failed', 'deployed']);
+    expect(await uidOf(web, 'cm/web')).toBe(map);
+    expect(await uidOf(web, 'cm/hook')).not.toBe(hooked);
+  });
+
+  test('each mode accepts the newest statuses that it is documented to', async () => {
+    const web = await bench.newRelease();
+    const accepts = async (mode, status) => {
+      for (const revision of await web.history()) await amendRevision(bench.client, revision, { status });
+      return (await web.deploy(version, colour, { mode })).ok;
+    };
+    expect(await web.deploy(version, colour, upgrade)).toEqual(saying('has no deployed releases'));
+    await web.deploy(version, colour);
+
+    const accepted = { install: [], upgrade: [] };
+    for (const status of ['deployed', 'failed', 'superseded', 'uninstalled', 'uninstalling', 'pending-upgrade']) {
+      for (const mode of ['install', 'upgrade']) if (await accepts(mode, status)) accepted[mode].push(status);
+    }
+    expect(accepted).toEqual({ install: ['failed', 'uninstalled'], upgrade: ['deployed', 'failed', 'superseded'] });
+  });
+
+  test('an upgrade and a rollback set a field that somebody else has taken', async () => {
+    const web = await bench.newRelease();
+    const drift = () => web.kubectl(['patch', 'cm/web', '-p', '{"data":{"colour":"pink"}}']);
+    await web.deploy(version, colour);
+    await drift();
+    expect(await web.deploy(version, colour, { ...upgrade, values: { colour: 'red' } })).toEqual(OK);
+    expect(await dataOf(web)).toEqual({ colour: 'red' });
+    await drift();
+    const rollback = { revision: 1, wait: false, timeout: 60_000, maxHistory: 5 };
+    expect(await bench.helm[version].rollback(web.target, rollback)).toEqual(OK);
+    expect(await dataOf(web)).toEqual({ colour: 'grey' });
+  });
+
+  test('an install creates missing CRDs unless told to skip them, and leaves one that exists alone', async () => {
+    const [web, other] = [await bench.newRelease(), await bench.newRelease()];
+    const group = `crds.${version}.test`;
+    const crds = (age: string) => ({ 'crds/widget.yaml': widgetCrd(group, { metadata: `labels: {age: ${age}}` }) });
+    const age = () => web.kubectl(['get', `crd/widgets.${group}`, '-o=jsonpath={.metadata.labels.age}']);
+    const widget = { 'templates/widget.yaml': `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: web}` };
+
+    expect(await web.deploy(version, { ...crds('new'), ...widget }, { crds: 'Skip' })).toEqual(saying('no matches'));
+    expect(await web.deploy(version, { ...crds('new'), ...widget })).toEqual(OK);
+    expect(await other.deploy(version, crds('old'), { crds: 'Create' })).toEqual(OK);
+    expect(await age()).toBe('new');
+  });
+
+  test('a wait names the workload that did not become ready', async () => {
+    const web = await bench.newRelease();
+    const daemonSet = deployment('web').replace('Deployment', 'DaemonSet');
+    const result = await web.deploy(version, { 'templates/a.yaml': daemonSet }, { wait: true, timeout: 3000 });
+    expect(result).toEqual(saying(new RegExp(`DaemonSet.${web.key.namespace}/web`)));
+    expect(result).toEqual(saying('timed out'));
+    expect(await web.statuses()).toEqual(['failed']);
+  });
+
+  test('a wait is for a Job to complete, not only to start', async () => {
+    const web = await bench.newRelease();
+    const chart = { 'templates/job.yaml': job('work') };
+    const setStatus = (status: object) =>
+      web.kubectl(['patch', 'job/work', '--subresource=status', '--type=merge', '-p', JSON.stringify({ status })]);
+    const now = '2030-01-01T00:00:00Z';
+    expect(await web.deploy(version, chart)).toEqual(OK);
+
+    await setStatus({ startTime: now, active: 1 });
+    expect(await web.deploy(version, chart, { ...upgrade, wait: true, timeout: 1000 })).toEqual(saying('timed out'));
+
+    const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
+    await setStatus({ active: 0, succeeded: 1, completionTime: now, conditions });
+    expect(await web.deploy(version, chart, { ...upgrade, wait: true })).toEqual(OK);
+  });
+
+  test('an abort leaves the revision failed, with the labels that it had while pending', async () => {
+    const web = await bench.newRelease();
+    const abort = new AbortController();
+    const options = { signal: abort.signal, killAfter: 120_000, labels: { stamp: 'ours' } };
+    const run = web.deploy(version, { 'templates/hook.yaml': job('slow', hook('pre-install')) }, options);
+    await appears(web, 'job/slow');
+    expect(await web.history()).toMatchObject([{ status: 'pending-install', labels: { stamp: 'ours' } }]);
+
+    abort.abort();
+    expect(await run).toEqual({ ok: false, aborted: true, message: 'helm install was stopped' });
+    expect(await web.history()).toMatchObject([{ status: 'failed', labels: { stamp: 'ours' } }]);
+  });
+
+  test.each([
+    ['as it is', process.env.PATH],
+    ['empty', ''],
+  ])('with PATH %s, a killed parent leaves a failed upgrade and no file', async (_case, PATH) => {
+    const web = await bench.newRelease();
+    await web.deploy(version, colour);
+    const dir = join(bench.plane.dir, web.key.namespace);
+    const temp = join(dir, 'tmp');
+    mkdirSync(temp, { recursive: true });
+    const chart = await packChart({ 'templates/hook.yaml': job('slow', hook('pre-upgrade')) });
+    const contents = `
+      import { Helm } from '@belay/helm';
+      const helm = await Helm.open({ binary: ${JSON.stringify(bench.programs[version])}, concurrency: 1, log: console });
+      await helm.deploy(
+        { ...${JSON.stringify(web.target)}, signal: new AbortController().signal },
+        { mode: 'upgrade', chart: Buffer.from('${chart.toString('hex')}', 'hex'), values: {}, labels: {}, timeout: 170000, maxHistory: 5 },
+      );`;
+    await build({
+      stdin: { contents, resolveDir: import.meta.dirname },
+      outfile: join(dir, 'parent.mjs'),
+      tsconfig: join(import.meta.dirname, '../../../../tsconfig.base.json'),
+      alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
+      banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
+      ...{ bundle: true, platform: 'node', format: 'esm' },
+    });
+    const env = { PATH, TMPDIR: temp };
+    const parent = spawn(process.execPath, [join(dir, 'parent.mjs')], { env, stdio: 'inherit' });
+    onTestFinished(() => void parent.kill('SIGKILL'));
+    await appears(web, 'job/slow');
+
+    parent.kill('SIGKILL');
+    await expect.poll(web.statuses, PATIENT).toEqual(['deployed', 'failed']);
+    await expect.poll(() => readdirSync(temp), PATIENT).toEqual([]);
+  });
+
+  test('a failed pre-delete hook leaves the release uninstalling, and skipping hooks finishes it', async () => {
+    const web = await bench.newRelease();
+    const helm = bench.helm[version];
+    await web.deploy(version, { ...colour, 'templates/hook.yaml': job('slow', hook('pre-delete')) });
+    expect(await helm.uninstall(web.target, { hooks: true, timeout: 500 })).toEqual(
+      saying(/^(?=.*timed out).*Job.*slow/),
+    );
+    expect(await web.statuses()).toEqual(['uninstalling']);
+    expect(await helm.uninstall(web.target, { hooks: false, timeout: 60_000 })).toEqual(OK);
+    expect(await web.history()).toEqual([]);
+  });
+
+  test('a missing right is named, whether for the storage, an install or an uninstall', async () => {
+    const web = await bench.newRelease();
+    const { namespace } = web.key;
+    const { user, kubeconfig } = await tenant(web, 'secrets');
+    const uninstall = (kubeconfig: string) =>
+      bench.helm[version].uninstall({ ...web.target, kubeconfig }, { hooks: true, timeout: 60_000 });
+
+    expect(await web.deploy(version, colour, { kubeconfig, values: { rule: 'configmaps' } })).toEqual({
+      ...failed(`User "${user}" cannot get resource "configmaps" in API group "" in the namespace "${namespace}"`),
+      denied: { user, verb: 'get', group: '', resource: 'configmaps', namespace },
+    });
+    await web.deploy(version, colour);
+    expect(await uninstall(kubeconfig)).toMatchObject({ denied: { user, verb: 'delete', resource: 'configmaps' } });
+    expect(await uninstall(kubeconfig.replace(user, 'nobody'))).toMatchObject({
+      denied: { user: 'nobody', verb: 'list', resource: 'secrets', namespace },
+    });
+  });
+
+  test('a wait that may not watch points to the missing right', async () => {
+    const web = await bench.newRelease();
+    const { kubeconfig } = await tenant(web, 'secrets,deployments.apps');
+    const options = { kubeconfig, wait: true, timeout: 3000 };
+    expect(await web.deploy(version, { 'templates/a.yaml': deployment('web') }, options)).toMatchObject({
+      message: expect.stringMatching(/list .*replicasets/),
+    });
+  });
+
+  test('createNamespace makes a missing namespace, and needs no right for one that exists', async () => {
+    const web = await bench.newRelease();
+    const { kubeconfig } = await tenant(web, 'secrets,configmaps');
+    expect(await web.deploy(version, colour, { kubeconfig, createNamespace: true })).toEqual(OK);
+
+    const release = { namespace: `made-by-${version}`, name: 'web' };
+    expect(await web.deploy(version, colour, { release })).toEqual(saying('not found'));
+    expect(await web.deploy(version, colour, { release, createNamespace: true })).toEqual(OK);
+  });
+
+  test('an uninstall names the kind that is no longer served, though the run before still saw it', async () => {
+    const web = await bench.newRelease();
+    const group = `gone.${version}.test`;
+    await web.deploy(version, {
+      'crds/widget.yaml': widgetCrd(group),
+      'templates/widget.yaml': `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: web}`,
+    });
+    await web.kubectl(['delete', `crd/widgets.${group}`]);
+    await expect.poll(() => web.kubectl(['api-versions']), PATIENT).not.toContain(group);
+
+    expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(
+      saying(/^failed to delete release: .*no matches for kind "Widget" in version .* installed first$/),
+    );
+  });
+
+  test('a release too large for its Secret says so, and leaves the running revision alone', async () => {
+    const web = await bench.newRelease();
+    await web.deploy(version, colour);
+    for (const bytes of [1.2e6, 3.5e6]) {
+      const large = { ...colour, 'blob.txt': randomBytes(bytes).toString('base64') };
+      expect(await web.deploy(version, large, upgrade)).toEqual(saying(/^the release is too large for the Secret/));
+    }
+    expect(await web.statuses()).toEqual(['deployed']);
+  });
+
+  test('no way of failing repeats a value, in the result or in the stored description', async () => {
+    const web = await bench.newRelease();
+    const password = 'Tr0ub4dor "&" <3>\nsecond-line';
+    const secret = (body: string) => `apiVersion: v1\nkind: Secret\nmetadata: {name: web}\n${body}`;
+    const ways = [
+      '{{ fail (printf "%s %q %s" .Values.password .Values.password (toJson .Values)) }}',
+      '{{ fail (printf "user:%s@host" .Values.password | b64enc) }}',
+      '{{ .Values.password | quote }}',
+      configMap('other', 'labels: {a: {{ .Values.password | quote }} }'),
+      secret('stringData: {a: [{{ .Values.password | quote }}]}'),
+      secret('data: {a: {{ .Values.password | b64enc }}, b: 5}'),
+    ];
+    await web.deploy(version, { 'templates/a.yaml': secret('') });
+
+    const said = [];
+    for (const way of ways) {
+      const options = { ...upgrade, values: { password }, wait: true };
+      const result = await web.deploy(version, { 'templates/a.yaml': way }, options);
+      expect(result, way).toMatchObject({ ok: false });
+      said.push(result.message);
+    }
+    for (const revision of await web.history())
+      said.push((await readPayload(bench.client, revision)).payload.description);
+    expect(said[0]).toContain('<values.password>');
+    expect(said.join('\n')).not.toMatch(/Tr0u|second-line|VHIwdWI0|ZWNvbmQt|Y29uZC1s|c2Vjb25k/);
+  });
+
+  test('bad input is refused in the same words each time, and stores nothing', async () => {
+    const web = await bench.newRelease();
+    const corrupt = { chart: Buffer.from([1, 2, 3]) };
+    const result = await web.deploy(version, {}, corrupt);
+    expect(result).toEqual(saying("'chart.tgz' does not appear to be a gzipped archive"));
+    expect(await web.deploy(version, {}, corrupt)).toEqual(result);
+    expect(await web.deploy(version, colour, { release: { ...web.key, name: '--help' } })).toEqual(
+      saying('invalid release name'),
+    );
+    expect(await web.history()).toEqual([]);
+  });
+
+  test('a wrong type and an unknown field end as they do with OpenAPI validation on', async () => {
+    const web = await bench.newRelease();
+    const { dir, kubeconfig } = bench.plane;
+    const group = `checked.${version}.test`;
+    await web.deploy(version, { 'crds/widget.yaml': widgetCrd(group) }, { wait: true });
+    const widget = (spec: string) => `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: NAME}\nspec: {${spec}}`;
+    const manifests = [
+      deployment('NAME', 'replicas: many'),
+      widget('size: big'),
+      deployment('NAME', 'odd: 1'),
+      widget('odd: 1'),
+    ];
+
+    const outcomes = { ours: [], validated: [] };
+    for (const [index, manifest] of manifests.entries()) {
+      const chart = { 'templates/a.yaml': manifest.replace('NAME', '{{ .Release.Name }}') };
+      const ours = await web.deploy(version, chart, { release: { ...web.key, name: `ours-${index}` } });
+      writeFileSync(join(dir, 'chart.tgz'), await packChart(chart));
+      const args = [
+        'install',
+        `cli-${index}`,
+        join(dir, 'chart.tgz'),
+        '-n',
+        web.key.namespace,
+        '--kubeconfig',
+        kubeconfig,
+      ];
+      const cli = await execa(bench.programs[version], args, { env: { HOME: dir }, extendEnv: false, reject: false });
+      const stored = (name: string) =>
+        web.kubectl(['get', 'secrets', `-lname=${name}`, '-o=jsonpath={..labels.status}']);
+      outcomes.ours.push([ours.ok, await stored(`ours-${index}`)]);
+      outcomes.validated.push([!cli.failed, await stored(`cli-${index}`)]);
+    }
+    expect(outcomes.ours).toEqual(outcomes.validated);
+    // Helm 3 drops an unknown field with a warning.
+    expect(outcomes.ours.map(([ok]) => ok)).toEqual([false, false, version === 'helm3', version === 'helm3']);
+  });
+});
+
+test('Helm 3 and 4 take turns on one release, and each removes what the other set', async () => {
+  const web = await bench.newRelease();
+  await web.deploy('helm3', colour, { values: { first: 'x' } });
+  const uid = await uidOf(web, 'cm/web');
+  for (const [turn, version] of (['helm4', 'helm3', 'helm4', 'helm3'] as const).entries()) {
+    const values = { [`turn${turn}`]: 'x' };
+    expect(await web.deploy(version, colour, { ...upgrade, values })).toEqual(OK);
+    expect(await dataOf(web)).toEqual({ colour: 'grey', ...values });
+  }
+  expect(
+    await bench.helm.helm4.rollback(web.target, { revision: 1, wait: false, timeout: 60_000, maxHistory: 9 }),
+  ).toEqual(OK);
+  expect(await dataOf(web)).toEqual({ colour: 'grey', first: 'x' });
+  expect(await uidOf(web, 'cm/web')).toBe(uid);
+});

@@ -1,0 +1,258 @@
+import { gunzipSync } from 'node:zlib';
+import { amendRevision, deleteRevision, labelRevision, readPayload, storageKey } from '@belay/helm';
+import { manifestObjects, removeObjects, surveyObjects, withoutObjects, type Revision } from '@belay/helm';
+import { Secrets } from '@belay/k8s';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { configMap, hook, job, startBench, VERSIONS, widgetCrd, type Bench, type Subject } from './fixture';
+
+let bench: Bench;
+beforeAll(async () => void (bench = await startBench()));
+afterEach(() => bench.proxy.releaseAll());
+afterAll(() => bench?.stop());
+
+const OK = { ok: true };
+const PATIENT = { timeout: 120_000, interval: 100 };
+const upgrade = { mode: 'upgrade' } as const;
+const chart = { 'templates/map.yaml': configMap('web', '', '{html: "<é>"}') };
+const newest = async (web: Subject) => (await web.history()).at(-1)!;
+const manifestOf = async (web: Subject) => (await readPayload(bench.client, await newest(web))).payload.manifest;
+const objectsOf = async (web: Subject) => manifestObjects(bench.client, await manifestOf(web), web.key.namespace);
+const states = (findings) => Object.fromEntries(findings.map(({ ref, state }) => [ref.name, state]));
+const base64 = (text: string) => Buffer.from(text).toString('base64');
+
+async function storedJson(revision: Revision) {
+  const secret = await bench.client.get(Secrets, storageKey(revision));
+  return gunzipSync(Buffer.from(Buffer.from(secret.data.release, 'base64').toString(), 'base64')).toString();
+}
+
+function overwrite(web: Subject, revision: Revision, release: string) {
+  const patch = JSON.stringify({ data: { release: base64(release) } });
+  return web.kubectl(['patch', 'secret', storageKey(revision).name, '-p', patch]);
+}
+
+describe.each(VERSIONS)('what %s stored', (version) => {
+  test('is read as a history from metadata alone, and as a payload without the values', async () => {
+    const web = await bench.newRelease();
+    await web.deploy(version, chart, { values: { password: 'hunter2' } });
+    await web.deploy(version, chart, { ...upgrade, values: { password: 'hunter2' } });
+    await web.deploy(version, {}, { release: { ...web.key, name: 'other' } });
+
+    const history = await web.history();
+    expect(history).toMatchObject([
+      { release: web.key, number: 1, status: 'superseded' },
+      { release: web.key, number: 2, status: 'deployed' },
+    ]);
+    expect(history[1].modifiedAt).toBeGreaterThanOrEqual(Date.parse(history[0].createdAt));
+    expect(await readPayload(bench.client, history[1])).toEqual({
+      state: 'read',
+      resourceVersion: history[1].resourceVersion,
+      payload: {
+        status: 'deployed',
+        description: 'Upgrade complete',
+        chart: { name: 'demo', version: '1.2.3', appVersion: '1.2.3' },
+        manifest: expect.stringContaining(chart['templates/map.yaml']),
+        hooks: [],
+      },
+    });
+  });
+
+  test('in mid-upgrade is unblocked by an amendment, but not by the label alone', async () => {
+    const web = await bench.newRelease();
+    await web.deploy(version, chart);
+    const slow = { ...chart, 'templates/hook.yaml': job('slow', hook('pre-upgrade')) };
+    // Stands in for a kill: the run is ended cleanly, and its revision put back as it was in mid-flight.
+    const abort = new AbortController();
+    const run = web.deploy(version, slow, { ...upgrade, signal: abort.signal, killAfter: 120_000 });
+    await expect.poll(() => web.kubectl(['get', 'jobs', '-o=name']), PATIENT).toContain('slow');
+    const pending = await storedJson(await newest(web));
+    abort.abort();
+    await run;
+    await overwrite(web, await newest(web), base64(pending));
+
+    expect(await newest(web)).toMatchObject({ status: 'failed' });
+    expect(await readPayload(bench.client, await newest(web))).toMatchObject({
+      payload: { status: 'pending-upgrade', hooks: [{ name: 'slow', phase: 'Running' }] },
+    });
+    expect(await web.deploy(version, chart, upgrade)).toMatchObject({
+      message: expect.stringContaining('in progress'),
+    });
+
+    expect(await amendRevision(bench.client, await newest(web), { status: 'failed' })).toBe('written');
+    expect(await web.deploy(version, chart, upgrade)).toEqual(OK);
+  });
+
+  test('keeps every other byte through an amendment', async () => {
+    const web = await bench.newRelease();
+    await web.deploy(version, chart, { values: { id: 1 }, labels: { stamp: 'ours' } });
+    // What `--set id=9007199254740993` stores.
+    const before = (await storedJson(await newest(web))).replace('"id":1', '"id":9007199254740993');
+    await overwrite(web, await newest(web), base64(before));
+
+    const change = { status: 'failed', description: 'Repaired' } as const;
+    expect(await amendRevision(bench.client, await newest(web), change)).toBe('written');
+    const after = await newest(web);
+    expect(after.labels).toMatchObject({ status: 'failed', stamp: 'ours' });
+    expect(await storedJson(after)).toContain('9007199254740993');
+    expect(await storedJson(after)).toBe(
+      before.replace('"status":"deployed"', '"status":"failed"').replace('Install complete', 'Repaired'),
+    );
+    expect(await amendRevision(bench.client, after, change)).toBe('unchanged');
+  });
+
+  test('names objects that it made, and can be made to forget some, in a List too', async () => {
+    const web = await bench.newRelease();
+    const role = `role-${version}`;
+    const { namespace } = web.key;
+    const item = (name: string) => `- ${configMap(name, '', '{mode: "0644"}').replaceAll('\n', '\n  ')}\n`;
+    const odd = {
+      'templates/crlf.yaml': `# Comment\n---\n---\n${configMap('crlf')}`.replaceAll('\n', '\r\n'),
+      'templates/twice.yaml': `metadata: {name: overridden}\n${configMap('twice')}`,
+      'templates/list.yaml': `apiVersion: v1\nkind: List\nitems:\n${item('first')}${item('second')}`,
+      'templates/role.yaml': `apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: ${role}, namespace: ignored}`,
+    };
+    expect(await web.deploy(version, odd)).toEqual(OK);
+
+    const objects = await objectsOf(web);
+    expect(Object.fromEntries(objects.map((object) => [object.name, object.namespace]))).toEqual({
+      ...{ crlf: namespace, twice: namespace, first: namespace, second: namespace },
+      [role]: undefined,
+    });
+    const before = await surveyObjects(bench.client, web.key, objects);
+    expect(before.map(({ state }) => state)).toEqual(Array(5).fill('present'));
+
+    const manifest = (text: string) => withoutObjects(text, ({ name }) => name === 'first' || name === 'crlf');
+    await amendRevision(bench.client, await newest(web), { manifest });
+    expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
+    expect(states(await surveyObjects(bench.client, web.key, objects))).toEqual({
+      ...{ crlf: 'present', first: 'present' },
+      ...{ twice: 'gone', second: 'gone', [role]: 'gone' },
+    });
+  });
+});
+
+describe('a revision', () => {
+  async function installed() {
+    const web = await bench.newRelease();
+    await web.deploy('helm3', chart);
+    const revision = await newest(web);
+    const touch = () => web.kubectl(['label', 'secret', storageKey(revision).name, 'theirs=yes']);
+    return { web, revision, touch };
+  }
+
+  test('that somebody wrote since it was seen is neither amended nor deleted, but can be labelled', async () => {
+    const { web, revision, touch } = await installed();
+    await touch();
+    expect(await amendRevision(bench.client, revision, { status: 'failed' })).toBe('changed');
+    expect(await deleteRevision(bench.client, revision)).toBe('changed');
+    expect(await labelRevision(bench.client, revision, { ours: 'yes' })).toBe('written');
+    expect((await newest(web)).labels).toMatchObject({ status: 'deployed', theirs: 'yes', ours: 'yes' });
+    expect(await labelRevision(bench.client, await newest(web), { ours: 'yes' })).toBe('unchanged');
+  });
+
+  test('that somebody writes while it is being amended is left as they wrote it', async () => {
+    const { web, revision, touch } = await installed();
+    const write = bench.proxy.hold({ verb: 'patch', resource: 'secrets' });
+    const amending = amendRevision(bench.client, revision, { status: 'failed' });
+    await write.arrived;
+    await touch();
+    write.release();
+    expect(await amending).toBe('changed');
+    expect(await web.statuses()).toEqual(['deployed']);
+  });
+
+  test('is gone once deleted, even if a later install has stored one of the same number', async () => {
+    const { web, revision } = await installed();
+    expect(await deleteRevision(bench.client, revision)).toBe('deleted');
+    await web.deploy('helm3', chart);
+    expect(await readPayload(bench.client, revision)).toEqual({ state: 'gone' });
+    expect(await amendRevision(bench.client, revision, { status: 'failed' })).toBe('gone');
+    expect(await labelRevision(bench.client, revision, { ours: 'yes' })).toBe('gone');
+    expect(await web.statuses()).toEqual(['deployed']);
+  });
+
+  test('that cannot be decoded stays in the history and says why', async () => {
+    const { web, revision } = await installed();
+    await overwrite(web, revision, 'hunter2!');
+    const damaged = await newest(web);
+    expect(await readPayload(bench.client, damaged)).toEqual({ state: 'undecodable', cause: 'it is not base64' });
+    await expect(amendRevision(bench.client, damaged, { status: 'failed' })).rejects.toThrow(
+      `Helm's Secret ${web.key.namespace}/sh.helm.release.v1.web.v1 cannot be amended: it is not base64.`,
+    );
+  });
+});
+
+describe("a release's objects", () => {
+  async function surveyed(...documents: string[]) {
+    const web = await bench.newRelease();
+    expect(await web.deploy('helm3', { 'templates/all.yaml': documents.join('---\n') })).toEqual(OK);
+    const objects = await objectsOf(web);
+    return { web, objects, survey: (client = bench.client) => surveyObjects(client, web.key, objects) };
+  }
+  const annotate = (web: Subject, name: string, annotation: string) =>
+    web.kubectl(['annotate', '--overwrite', `cm/${name}`, annotation]);
+
+  test('are removed only if they are still its own, and never a CRD', async () => {
+    const { web, survey } = await surveyed(
+      ...['plain', 'deleted', 'kept', 'taken', 'unmarked'].map((name) => configMap(name)),
+      configMap('held', 'finalizers: [example.com/hold]'),
+      widgetCrd('never.test'),
+    );
+    await web.kubectl(['delete', 'cm/deleted']);
+    await annotate(web, 'kept', 'helm.sh/resource-policy=keep');
+    await annotate(web, 'taken', 'meta.helm.sh/release-name=other');
+    await annotate(web, 'unmarked', 'meta.helm.sh/release-name-');
+
+    const after = await removeObjects(bench.client, await survey(), web.key);
+    const spared = { kept: 'kept', taken: 'taken', unmarked: 'unmarked' };
+    const removed = { plain: 'gone', deleted: 'gone', held: 'terminating' };
+    expect(states(after)).toEqual({ ...spared, ...removed, 'widgets.never.test': 'kept' });
+    expect(states(await survey())).toEqual({ ...spared, ...removed, 'widgets.never.test': 'present' });
+    expect(after).toContainEqual(expect.objectContaining({ finalizers: ['example.com/hold'] }));
+    expect(after).toContainEqual(expect.objectContaining({ by: { ...web.key, name: 'other' } }));
+  });
+
+  test('are judged again if they changed after the survey', async () => {
+    const { web, survey } = await surveyed(...['edited', 'taken', 'remade'].map((name) => configMap(name)));
+    const before = await survey();
+    await annotate(web, 'edited', 'note=harmless');
+    await annotate(web, 'taken', 'meta.helm.sh/release-namespace=elsewhere');
+    await web.kubectl(['replace', '--force', '-f-'], await web.kubectl(['get', 'cm/remade', '-o=json']));
+
+    const expected = { edited: 'gone', taken: 'taken', remade: 'present' };
+    expect(states(await removeObjects(bench.client, before, web.key))).toEqual(expected);
+    expect(states(await survey())).toEqual(expected);
+  });
+
+  test('are denied, not gone, without the right to read or to delete them', async () => {
+    const { web, survey } = await surveyed(configMap('web'));
+    const nobody = bench.client.as('nobody');
+    const denied = (verb: string) => [{ state: 'denied', message: expect.stringContaining(`cannot ${verb}`) }];
+    expect(await survey(nobody)).toMatchObject(denied('get'));
+    expect(await removeObjects(nobody, await survey(), web.key)).toMatchObject(denied('delete'));
+  });
+
+  test('are not taken for gone when the API server fails', async () => {
+    const { survey } = await surveyed(configMap('web'));
+    bench.proxy.fail({ resource: 'configmaps' }, { times: Infinity });
+    await expect(survey()).rejects.toMatchObject({ status: 500 });
+  });
+
+  test('are found in whichever version is served today, and are gone with their kind', async () => {
+    const web = await bench.newRelease();
+    const served = () => web.kubectl(['api-versions']);
+    await web.deploy('helm3', {
+      'crds/widget.yaml': widgetCrd('moving.test'),
+      'templates/widget.yaml': 'apiVersion: moving.test/v1\nkind: Widget\nmetadata: {name: web}',
+    });
+    const objects = await objectsOf(web);
+
+    await web.kubectl(['apply', '-f-'], widgetCrd('moving.test', { version: 'v2' }));
+    await expect.poll(served, PATIENT).toContain('moving.test/v2');
+    expect(states(await surveyObjects(bench.client, web.key, objects))).toEqual({ web: 'present' });
+
+    await web.kubectl(['delete', 'crd/widgets.moving.test']);
+    expect(states(await surveyObjects(bench.client, web.key, objects))).toEqual({ web: 'gone' });
+    await expect.poll(served, PATIENT).not.toContain('moving.test');
+    expect(await objectsOf(web)).toEqual(objects);
+  });
+});
