@@ -105,6 +105,10 @@ spec:
                     - Releasing
                     - Orphaned
                   description: "`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed."
+                releasedAt:
+                  description: When the phase became `Releasing`.
+                  type: string
+                  format: date-time
                 leftovers:
                   description: What a deletion left behind.
                   type: array
@@ -199,6 +203,10 @@ spec:
                     operation:
                       type: string
                       description: "What it does: `install`, `upgrade`, `uninstall`, `stamp` and so on."
+                    since:
+                      type: string
+                      format: date-time
+                      description: When it took the lock.
                     digest:
                       description: The digest of the inputs that it deploys.
                       type: string
@@ -208,8 +216,9 @@ spec:
                   required:
                     - replica
                     - operation
-                lockedAs:
-                  description: This record's UID when it was last locked. If it differs, the record comes from a backup.
+                    - since
+                confirmedAs:
+                  description: This record's UID when a live owner last used it. If that differs, it comes from a backup.
                   type: string
                 intent:
                   description: "Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes."
@@ -227,6 +236,9 @@ spec:
                         - Uninstall
                         - Orphan
                       description: The owner's deletion policy.
+                    skipHooks:
+                      type: boolean
+                      description: The owner's `deletion.skipHooks`.
                     timeout:
                       type: string
                       maxLength: 32
@@ -239,6 +251,7 @@ spec:
                     - recordUid
                     - crdUid
                     - policy
+                    - skipHooks
                     - timeout
                 attempts:
                   description: Failed attempts to deploy or to uninstall.
@@ -260,6 +273,26 @@ spec:
                       type: string
                       format: date-time
                       description: When the next attempt is due.
+                    denied:
+                      description: The right that was missing. Granting it brings the next attempt forward.
+                      type: object
+                      properties:
+                        verb:
+                          type: string
+                          description: The verb.
+                        group:
+                          type: string
+                          description: The API group.
+                        resource:
+                          type: string
+                          description: The resource.
+                        namespace:
+                          description: The namespace, unless it is needed across the cluster.
+                          type: string
+                      required:
+                        - verb
+                        - group
+                        - resource
                   required:
                     - of
                     - failures
@@ -267,7 +300,7 @@ spec:
                     - message
                     - nextAt
                 chart:
-                  description: The chart that Belay last deployed or tried to.
+                  description: The chart of the newest revision that Belay made, for when its source is down.
                   type: object
                   properties:
                     source:
@@ -282,16 +315,11 @@ spec:
                     digest:
                       type: string
                       description: The digest of its content.
-                    listedAt:
-                      type: string
-                      format: date-time
-                      description: When the source said so. An older listing never overrules it.
                   required:
                     - source
                     - name
                     - version
                     - digest
-                    - listedAt
                 inventory:
                   description: Every object that the release may have made. It outlives Helm's storage, and covers failed revisions.
                   type: object
@@ -319,6 +347,9 @@ spec:
                           name:
                             type: string
                             description: Its name.
+                          keep:
+                            description: Whether it must never be deleted.
+                            type: boolean
                         required:
                           - apiVersion
                           - kind

@@ -258,7 +258,7 @@ spec:
                   description: The name inside the chart that the spec asks for, once it was fetched.
                   type: string
                 chartVersion:
-                  description: The chart version that Belay last deployed or tried to.
+                  description: The chart version of the newest revision that Belay made.
                   type: string
                 cluster:
                   description: "With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`."

@@ -10,6 +10,7 @@ export {
   releaseIdSchema,
   type Access,
   type Attempts,
+  type Intent,
   type Inventory,
   type Lock,
   type OwnerRef,
@@ -17,6 +18,7 @@ export {
   type OwnershipSpec,
   type PinnedChart,
   type ReleaseId,
+  type Right,
 } from './ownership';
 export { REASONS, type Reason } from './reasons';
 export { Releases, type Release, type ReleaseStatus } from './release';

@@ -40,6 +40,7 @@ const accessSchema = z.object({
 const lockSchema = z.object({
   replica: z.string().describe('The process that holds the lock, and the name of its Lease.'),
   operation: z.string().describe('What it does: `install`, `upgrade`, `uninstall`, `stamp` and so on.'),
+  since: timestamp.describe('When it took the lock.'),
   digest: z.string().optional().describe('The digest of the inputs that it deploys.'),
   revision: z.number().int().optional().describe('The revision that it expects to make.'),
 });
@@ -48,7 +49,15 @@ const intentSchema = z.object({
   recordUid: z.string().describe("This record's UID, which a restore from backup changes."),
   crdUid: z.string().describe("The Release CRD's UID, which deleting the CRD changes."),
   policy: deletionPolicySchema.describe("The owner's deletion policy."),
+  skipHooks: z.boolean().describe("The owner's `deletion.skipHooks`."),
   timeout: duration('0s').describe("The owner's timeout."),
+});
+
+const rightSchema = z.object({
+  verb: z.string().describe('The verb.'),
+  group: z.string().describe('The API group.'),
+  resource: z.string().describe('The resource.'),
+  namespace: z.string().optional().describe('The namespace, unless it is needed across the cluster.'),
 });
 
 const attemptsSchema = z.object({
@@ -57,6 +66,7 @@ const attemptsSchema = z.object({
   reason: z.string().describe('The reason of the last failure.'),
   message: z.string().describe('The message of the last failure.'),
   nextAt: timestamp.describe('When the next attempt is due.'),
+  denied: rightSchema.optional().describe('The right that was missing. Granting it brings the next attempt forward.'),
 });
 
 const pinnedChartSchema = z.object({
@@ -64,13 +74,14 @@ const pinnedChartSchema = z.object({
   name: z.string().describe('Its name.'),
   version: z.string().describe('Its version.'),
   digest: z.string().describe('The digest of its content.'),
-  listedAt: timestamp.describe('When the source said so. An older listing never overrules it.'),
 });
 
 const inventorySchema = z.object({
   revision: z.number().int().describe('The newest revision that the list covers.'),
   everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),
-  objects: z.array(objectRefSchema).describe('The objects.'),
+  objects: z
+    .array(objectRefSchema.extend({ keep: z.boolean().optional().describe('Whether it must never be deleted.') }))
+    .describe('The objects.'),
 });
 
 const specSchema = z.object({
@@ -83,6 +94,7 @@ const specSchema = z.object({
   phase: z
     .enum(['Owned', 'Releasing', 'Orphaned'])
     .describe('`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed.'),
+  releasedAt: timestamp.optional().describe('When the phase became `Releasing`.'),
   leftovers: z.array(objectRefSchema).optional().describe('What a deletion left behind.'),
   orphaned: z
     .object({ at: timestamp.describe('When.'), because: z.string().describe('Why.') })
@@ -97,15 +109,17 @@ const specSchema = z.object({
   lock: lockSchema
     .optional()
     .describe("Held by whoever changes Helm's storage. The owner changes only while it is free."),
-  lockedAs: z
+  confirmedAs: z
     .string()
     .optional()
-    .describe("This record's UID when it was last locked. If it differs, the record comes from a backup."),
+    .describe("This record's UID when a live owner last used it. If that differs, it comes from a backup."),
   intent: intentSchema
     .optional()
     .describe('Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes.'),
   attempts: attemptsSchema.optional().describe('Failed attempts to deploy or to uninstall.'),
-  chart: pinnedChartSchema.optional().describe('The chart that Belay last deployed or tried to.'),
+  chart: pinnedChartSchema
+    .optional()
+    .describe('The chart of the newest revision that Belay made, for when its source is down.'),
   inventory: inventorySchema
     .optional()
     .describe("Every object that the release may have made. It outlives Helm's storage, and covers failed revisions."),
@@ -124,6 +138,8 @@ export type OwnershipSpec = Ownership['spec'];
 export type ReleaseId = z.infer<typeof releaseIdSchema>;
 export type OwnerRef = z.infer<typeof ownerRefSchema>;
 export type Access = z.infer<typeof accessSchema>;
+export type Intent = z.infer<typeof intentSchema>;
+export type Right = z.infer<typeof rightSchema>;
 export type Lock = z.infer<typeof lockSchema>;
 export type Attempts = z.infer<typeof attemptsSchema>;
 export type PinnedChart = z.infer<typeof pinnedChartSchema>;
