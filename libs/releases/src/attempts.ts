@@ -1,0 +1,31 @@
+import type { Attempts, Reason, Right } from '@belay/api';
+import { backoff } from '@belay/k8s';
+
+const FIRST_RETRY = 5000;
+
+export interface Failure {
+  reason: Reason;
+  message: string;
+  denied?: Right;
+}
+
+/** The failures so far of exactly this attempt. */
+export function attemptsOf(attempts: Attempts | undefined, of: string): Attempts | undefined {
+  return attempts?.of === of ? attempts : undefined;
+}
+
+export function afterFailure(
+  before: Attempts | undefined,
+  of: string,
+  { reason, message, denied }: Failure,
+  { now, retryMax }: { now: number; retryMax: number },
+): Attempts {
+  const failures = (attemptsOf(before, of)?.failures ?? 0) + 1;
+  const nextAt = new Date(now + backoff(failures, { base: FIRST_RETRY, max: retryMax })).toISOString();
+  return { of, failures, reason, message, nextAt, denied };
+}
+
+/** Whether to hold off. A right that was missing and has been granted since ends the wait. */
+export function isBackingOff(attempts: Attempts, now: number, rightGranted: boolean): boolean {
+  return !rightGranted && now < Date.parse(attempts.nextAt);
+}

@@ -1,0 +1,80 @@
+import {
+  LOCAL_CLUSTER,
+  Releases,
+  UNINSTALL_FINALIZER,
+  type Access,
+  type Intent,
+  type OwnerRef,
+  type Release,
+  type ReleaseId,
+} from '@belay/api';
+import { hasFinalizer, isTerminating, type Key } from '@belay/k8s';
+import { ownerStamp } from './stamp';
+import { accessOf, isTrusted, refusalOf, scopeOf, type Tenancy } from './tenancy';
+
+/** An object's wish to drive one Helm release, in the terms that ownership is decided in. */
+export interface Claim {
+  owner: OwnerRef;
+  stamp: string;
+  /** The namespace of Helm's storage and the name of the release. */
+  storage: Key & { namespace: string };
+  /** Unknown until a kubeconfig has been used once. */
+  cluster: string | undefined;
+  scope: string | undefined;
+  trusted: boolean;
+  access: Access;
+  /** Why tenancy forbids the claim, if it does. */
+  refusal: string | undefined;
+  createdAt: string;
+  /** The object is terminating. */
+  leaving: boolean;
+  /** The object has our finalizer. */
+  protected: boolean;
+  adopt: boolean;
+  /** The deployer has looked at today's spec. */
+  observed: boolean;
+  /** The name in the spec, which a registry need not keep to, and the one inside the chart. */
+  chart: { declared?: string; actual?: string };
+  terms: Pick<Intent, 'policy' | 'skipHooks' | 'timeout'>;
+}
+
+export function claimOf(release: Release, tenancy: Tenancy): Claim {
+  const { metadata, spec, status } = release;
+  const owner = { kind: Releases.kind, namespace: metadata.namespace, name: metadata.name, uid: metadata.uid };
+  const observed = status.observedGeneration === metadata.generation;
+  return {
+    owner,
+    stamp: ownerStamp(owner),
+    storage: storageOf(release),
+    cluster: spec.kubeConfig ? status.cluster : LOCAL_CLUSTER,
+    scope: scopeOf(release, tenancy),
+    trusted: isTrusted(metadata.namespace, tenancy),
+    access: accessOf(release, tenancy),
+    refusal: refusalOf(release, tenancy),
+    createdAt: metadata.creationTimestamp,
+    leaving: isTerminating(release),
+    protected: hasFinalizer(release, UNINSTALL_FINALIZER),
+    adopt: spec.adopt,
+    observed,
+    chart: { declared: spec.chart.name, actual: observed ? status.chartName : undefined },
+    terms: { policy: spec.deletion.policy, skipHooks: spec.deletion.skipHooks, timeout: spec.timeout },
+  };
+}
+
+export function storageOf({ metadata, spec }: Release): Claim['storage'] {
+  return { namespace: spec.targetNamespace ?? metadata.namespace, name: spec.releaseName ?? metadata.name };
+}
+
+export function releaseIdOf({ cluster, storage }: Pick<Claim, 'cluster' | 'storage'>): ReleaseId | undefined {
+  return cluster === undefined ? undefined : { cluster, ...storage };
+}
+
+/** Terminating with none of our finalizers: nothing of ours holds it, and nothing can be put on it. */
+export function isGone(claim: Claim): boolean {
+  return claim.leaving && !claim.protected;
+}
+
+/** By kind, namespace and name, whatever the UID. */
+export function isNamesake(a: OwnerRef, b: OwnerRef): boolean {
+  return a.kind === b.kind && a.namespace === b.namespace && a.name === b.name;
+}

@@ -1,0 +1,68 @@
+import type { Ownership, Right } from '@belay/api';
+import { readPayload, type History } from '@belay/helm';
+import type { Client, ObjectRef } from '@belay/k8s';
+import { isNamesake, type Claim } from './claim';
+import type { Cluster } from './clusters';
+import type { Fleet } from './fleet';
+import { isWaiting, lineFor, unplacedFor } from './line';
+import { storageRight } from './rights';
+
+/**
+ * A right that the claim's identity lacks to drive the release. A tenant that would take over from another
+ * namespace must be able to write all that the release consists of, not only its storage.
+ */
+export async function missingRight(
+  { client, storage }: Cluster,
+  claim: Claim,
+  record: Ownership | undefined,
+): Promise<Right | undefined> {
+  const isStranger = !claim.trusted && record?.spec.owner.namespace !== claim.owner.namespace;
+  const objects = (isStranger && record?.spec.inventory?.objects) || [];
+  for (const right of [storageRight(claim.storage.namespace), ...(await rightsOver(storage, objects))]) {
+    if (!(await client.can(right))) return right;
+  }
+  return undefined;
+}
+
+/** Whether the claim may drive the release; undefined if its cluster cannot be asked. */
+export async function isEligible(
+  fleet: Fleet,
+  claim: Claim,
+  record: Ownership | undefined,
+): Promise<boolean | undefined> {
+  if (claim.refusal !== undefined) return false;
+  return fleet.inCluster(claim, async (cluster) => (await missingRight(cluster, claim, record)) === undefined);
+}
+
+/** Who could follow the record's owner, in order. One whose cluster cannot be asked counts as not yet placed. */
+export async function findHeirs(fleet: Fleet, record: Ownership, claims: readonly Claim[]): Promise<Claim[]> {
+  const waiting = claims.filter((claim) => isWaiting(claim) && !isNamesake(claim.owner, record.spec.owner));
+  const heirs: Claim[] = [];
+  for (const claim of lineFor(record.spec, waiting)) {
+    const eligible = await isEligible(fleet, claim, record);
+    if (eligible !== false) heirs.push(eligible ? claim : { ...claim, cluster: undefined });
+  }
+  return [...heirs, ...unplacedFor(record.spec, waiting)];
+}
+
+/** The name of the chart that is running, whatever repository or version it came from. */
+export async function storedChartName(
+  cluster: Cluster,
+  history: History,
+  record: Ownership,
+): Promise<string | undefined> {
+  const newest = history.at(-1);
+  const read = newest && (await readPayload(cluster.storage, newest));
+  return read?.state === 'read' ? read.payload.chart.name : record.spec.chart?.name;
+}
+
+async function rightsOver(client: Client, objects: readonly ObjectRef[]): Promise<Right[]> {
+  const distinct = new Map(objects.map((ref) => [`${ref.apiVersion} ${ref.kind} ${ref.namespace}`, ref]));
+  const rights: Right[] = [];
+  for (const { apiVersion, kind, namespace } of distinct.values()) {
+    const group = apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+    const served = await client.discoverAnyVersion(group, kind);
+    if (served) rights.push({ verb: 'patch', group, resource: served.plural, namespace });
+  }
+  return rights;
+}

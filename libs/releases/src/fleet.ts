@@ -1,0 +1,177 @@
+import { LOCAL_CLUSTER, Ownerships, Releases, type Access, type Ownership, type Release } from '@belay/api';
+import type { App } from '@belay/controller';
+import type { BelayEvent } from '@belay/events';
+import { HELM_STORAGE_SELECTOR, HelmStorage, readHistory, toHistory, toRevision, type History } from '@belay/helm';
+import { formatKey, isNotFound, type Cache, type Key, type KubeObject } from '@belay/k8s';
+import type { Failure } from './attempts';
+import { claimOf, storageOf, type Claim } from './claim';
+import { ClusterProblem, Clusters, rethrowAsProblem, type Cluster } from './clusters';
+import { recordNameOf, type Seat } from './record';
+
+/** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
+export type Source = 'cached' | 'live';
+
+/** Where a Helm release is, and how to get there. */
+export type Place = Pick<Claim, 'storage' | 'cluster' | 'access'>;
+
+type Attempted<T> = ({ ok: true } & T) | { ok: false; failure: Failure };
+
+export type Visit = Attempted<{ cluster: Cluster; history: History }>;
+
+/** Every Release, Ownership record and Helm release that an app can see. */
+export class Fleet {
+  readonly releases: Cache<Release>;
+  readonly records: Cache<Ownership>;
+  private readonly storage: Cache<KubeObject>;
+  private readonly clusters: Clusters;
+  private readonly releasesOn: (storage: string) => Release[];
+  private readonly recordsOwnedBy: (owner: string) => Ownership[];
+  private readonly revisionsOf: (storage: string) => KubeObject[];
+
+  constructor(private readonly app: App) {
+    this.releases = app.watch(Releases, { trim: withoutLastApplied });
+    this.records = app.watch(Ownerships);
+    this.storage = app.watch(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR });
+    this.clusters = new Clusters(app.client, `belay-${app.name}`);
+    this.releasesOn = this.releases.index((release) => [formatKey(storageOf(release))]);
+    this.recordsOwnedBy = this.records.index(({ spec }) => [formatKey(spec.owner)]);
+    this.revisionsOf = this.storage.index((secret) => {
+      const revision = toRevision(secret);
+      return revision ? [formatKey(revision.release)] : [];
+    });
+  }
+
+  /** Calls back with each record that a change may matter to, whether or not that record exists. */
+  onSeatChange(listener: (seat: Seat) => void): void {
+    this.records.onChange(({ object }) => listener(object.spec));
+    this.storage.onChange(({ object }) => {
+      const release = toRevision(object)?.release;
+      if (release?.namespace)
+        listener({ release: { cluster: LOCAL_CLUSTER, ...release, namespace: release.namespace } });
+    });
+    this.releases.onChange((change) => {
+      const { cluster, storage, scope } = this.claimOf(change.object);
+      if (cluster !== undefined) listener({ release: { cluster, ...storage }, scope });
+    });
+  }
+
+  /** The keys of the Releases that an event may matter to. */
+  keysFor({ object, release }: BelayEvent): string[] {
+    const claims = release ? this.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster) : [];
+    const owners = [...(object.kind === Releases.kind ? [object] : []), ...claims.map(({ owner }) => owner)];
+    return owners.map(formatKey);
+  }
+
+  /** Calls back with the key of each Release that a change may matter to. */
+  onReleaseChange(listener: (key: string) => void): void {
+    this.releases.onChange(({ object }) => listener(formatKey(object.metadata)));
+    this.onSeatChange(({ release }) => {
+      for (const claim of this.cachedClaimsOn(release)) {
+        if (claim.cluster === release.cluster) listener(formatKey(claim.owner));
+      }
+    });
+  }
+
+  /** Calls back with each record whose lock has just died with its replica. */
+  onLockExpired(listener: (record: Ownership) => void): void {
+    this.app.replicas.onExpired((replica) => {
+      for (const record of this.records.all()) if (record.spec.lock?.replica === replica) listener(record);
+    });
+  }
+
+  releaseKeys(): string[] {
+    return this.releases.all().map(({ metadata }) => formatKey(metadata));
+  }
+
+  async release(source: Source, key: Key): Promise<Release | undefined> {
+    return source === 'live' ? this.app.client.get(Releases, key) : this.releases.cached(key);
+  }
+
+  async record(source: Source, name: string | undefined): Promise<Ownership | undefined> {
+    if (name === undefined) return undefined;
+    return source === 'live' ? this.app.client.get(Ownerships, { name }) : this.records.cached({ name });
+  }
+
+  /** A restore drops the status, and with it the cluster; a record that names the Release still has that. */
+  claimOf(release: Release): Claim {
+    const claim = claimOf(release, this.app.settings);
+    if (claim.cluster !== undefined) return claim;
+    const record = this.recordsOwnedBy(formatKey(claim.owner)).find(
+      ({ metadata, spec }) =>
+        spec.phase !== 'Orphaned' &&
+        spec.owner.kind === claim.owner.kind &&
+        spec.access?.kubeConfig !== undefined &&
+        metadata.name === recordNameOf({ ...claim, cluster: spec.release.cluster }),
+    );
+    return { ...claim, cluster: record?.spec.release.cluster };
+  }
+
+  /** The claims on a namespace and release name, in any cluster and scope. */
+  cachedClaimsOn(storage: Key): Claim[] {
+    return this.releasesOn(formatKey(storage)).map((release) => this.claimOf(release));
+  }
+
+  /** The same from a live list, for the few decisions that a claim not yet seen would make wrong for good. */
+  async listClaimsOn(storage: Key): Promise<Claim[]> {
+    const releases = await this.app.client.list(Releases).catch((error: unknown) => {
+      if (isNotFound(error)) return [];
+      throw error;
+    });
+    return releases
+      .filter((release) => formatKey(storageOf(release)) === formatKey(storage))
+      .map((release) => this.claimOf(release));
+  }
+
+  /** Opens a release's cluster and reads its history. Only local storage has a cache. */
+  visit(source: Source, place: Place): Promise<Visit> {
+    return this.attempt(place, async (cluster) => {
+      const isCached = source === 'cached' && !place.access.kubeConfig;
+      const history = isCached
+        ? toHistory(this.revisionsOf(formatKey(place.storage)))
+        : await readHistory(cluster.storage, place.storage);
+      return { cluster, history };
+    });
+  }
+
+  /** The answer of `ask`, or undefined if the cluster cannot be used. */
+  async inCluster<T>(place: Place, ask: (cluster: Cluster) => Promise<T>): Promise<T | undefined> {
+    const result = await this.attempt(place, async (cluster) => ({ answer: await ask(cluster) }));
+    return result.ok ? result.answer : undefined;
+  }
+
+  /** What keeps the cluster from being used, if anything. */
+  async probe(place: Place): Promise<Failure | undefined> {
+    const result = await this.attempt(place, () => Promise.resolve({}));
+    return result.ok ? undefined : result.failure;
+  }
+
+  private async attempt<T extends object>(place: Place, use: (cluster: Cluster) => Promise<T>): Promise<Attempted<T>> {
+    try {
+      const cluster = await this.clusters.open(place.access, place.cluster);
+      return { ok: true, ...(await use(cluster).catch((error: unknown) => rethrowAsProblem(place.access, error))) };
+    } catch (error) {
+      if (error instanceof ClusterProblem) return { ok: false, failure: error.failure };
+      throw error;
+    }
+  }
+}
+
+/** Where the record's owner left its release, for when that object cannot be asked. */
+export function placeOf({ spec: { release, access } }: Ownership): Place {
+  return {
+    storage: { namespace: release.namespace, name: release.name },
+    cluster: release.cluster,
+    access: access ?? {},
+  };
+}
+
+/** Work for one remote cluster queues apart, so that a dead one holds none of the others' workers. */
+export function laneOf({ kubeConfig }: Access): string {
+  return kubeConfig ? formatKey(kubeConfig) : LOCAL_CLUSTER;
+}
+
+/** kubectl's copy of the object would double what the cache holds. A patch leaves unseen annotations alone. */
+function withoutLastApplied(release: Release): Release {
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = release.metadata.annotations ?? {};
+  return { ...release, metadata: { ...release.metadata, annotations } };
+}

@@ -1,0 +1,53 @@
+import { STAMP } from '@belay/api';
+import type { App } from '@belay/controller';
+import { Helm, labelRevision, type History, type Target } from '@belay/helm';
+import { Histogram } from 'prom-client';
+import type { Claim } from './claim';
+import { kubeconfigOf, type Cluster } from './clusters';
+import type { Fleet, Place } from './fleet';
+import { stampBearer } from './stamp';
+
+const PROBES_BEFORE_GIVING_UP = 2;
+
+export function openHelm({ settings, log, metrics }: App): Promise<Helm> {
+  const duration = new Histogram({
+    name: 'belay_helm_duration_seconds',
+    help: 'How long helm ran, by command and result.',
+    labelNames: ['command', 'result'],
+    buckets: [0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 120, 300, 900],
+    registers: [metrics],
+  });
+  return Helm.open({
+    binary: settings.helm,
+    concurrency: settings.concurrency,
+    log,
+    onRun: ({ command, ok, seconds }) => duration.observe({ command, result: ok ? 'success' : 'failure' }, seconds),
+  });
+}
+
+export async function helmTarget(
+  app: App,
+  cluster: Cluster,
+  release: Claim['storage'],
+  signal: AbortSignal,
+): Promise<Target> {
+  // A replica gives up at three quarters of its lease. Helm must be dead before the last quarter is over.
+  return { release, kubeconfig: await kubeconfigOf(cluster), signal, killAfter: app.settings.lease / 5 };
+}
+
+/** A stop reason for work in a remote cluster: helm would wait for a silent one, and hold a slot that others need. */
+export function lifeline(fleet: Fleet, place: Place): () => Promise<string | undefined> {
+  let misses = 0;
+  return async () => {
+    if (!place.access.kubeConfig) return undefined;
+    const problem = await fleet.probe(place);
+    misses = problem?.reason === 'ClusterUnreachable' ? misses + 1 : 0;
+    return misses >= PROBES_BEFORE_GIVING_UP ? 'its cluster stopped answering' : undefined;
+  };
+}
+
+/** Makes what Helm has stored the claim's own, with no helm run. The caller holds the lock. */
+export async function stampOwner(cluster: Cluster, history: History, claim: Claim): Promise<void> {
+  const bearer = stampBearer(history);
+  if (bearer) await labelRevision(cluster.client, bearer, { [STAMP.owner]: claim.stamp });
+}

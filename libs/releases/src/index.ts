@@ -1,0 +1,29 @@
+export { afterFailure, attemptsOf, isBackingOff, type Failure } from './attempts';
+export { claimOf, isGone, isNamesake, releaseIdOf, storageOf, type Claim } from './claim';
+export { denial, type Cluster } from './clusters';
+export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
+export { findHeirs, isEligible, missingRight, storedChartName } from './eligibility';
+export { Fleet, laneOf, placeOf, type Place, type Source, type Visit } from './fleet';
+export { hash } from './hash';
+export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
+export { isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
+export { claimNamed, isWaiting, lineFor, standingOf, succession, type Standing, type Succession } from './line';
+export { liveLock, locked, type SpecChange } from './lock';
+export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
+export { Operations, type Conclusion, type Held } from './operations';
+export {
+  formatSeat,
+  holdsStorage,
+  isOwner,
+  mayBeRestored,
+  parseSeat,
+  recordName,
+  recordNameOf,
+  seatOf,
+  withSpec,
+  type Seat,
+} from './record';
+export { explainDenial } from './rights';
+export { isInSync, isOurs, isPending, isVacant, ownerStamp, reachedDeployed, stampedOwner, stampLabels } from './stamp';
+export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
+export type { Tenancy } from './tenancy';

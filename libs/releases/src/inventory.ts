@@ -1,0 +1,93 @@
+import type { Inventory } from '@belay/api';
+import {
+  amendRevision,
+  manifestObjects,
+  objectId,
+  readPayload,
+  removeObjects,
+  surveyObjects,
+  withoutObjects,
+  type Finding,
+  type History,
+  type Revision,
+} from '@belay/helm';
+import type { Key, ObjectRef } from '@belay/k8s';
+import type { Cluster } from './clusters';
+import { isVacant, reachedDeployed } from './stamp';
+
+export type Item = Inventory['objects'][number];
+
+/**
+ * Helm prunes and uninstalls against one manifest, and so forgets what only a failed revision made, or only
+ * the last good one. The inventory adds up every revision that may still have objects.
+ */
+export async function takeInventory(
+  cluster: Cluster,
+  history: History,
+  before: Inventory | undefined,
+): Promise<Inventory> {
+  const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
+  const revisions = isVacant(history) ? [] : history.slice(Math.max(0, lastGood));
+  const objects = new Map(before?.objects.map((item) => [objectId(item), item]));
+  for (const revision of revisions) {
+    for (const item of (await objectsOf(cluster, revision)) ?? []) objects.set(objectId(item), item);
+  }
+  return {
+    revision: history.at(-1)?.number ?? 0,
+    // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
+    everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
+    objects: [...objects.values()],
+  };
+}
+
+/** Undefined if the revision is gone or cannot be decoded. */
+export async function objectsOf(cluster: Cluster, revision: Revision): Promise<Item[] | undefined> {
+  const read = await readPayload(cluster.storage, revision);
+  if (read.state !== 'read') return undefined;
+  const objects = await manifestObjects(cluster.storage, read.payload.manifest, revision.release.namespace ?? '');
+  // Deleting a CRD would delete every object of its kind, whoever made it.
+  return objects.map(({ keep, ...ref }) => (keep || isCrd(ref) ? { ...ref, keep: true } : ref));
+}
+
+/** What has become of each object. One that the chart asks to keep counts as kept, whatever it says itself. */
+export async function survey(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
+  const keep = new Set(items.filter((item) => item.keep).map(objectId));
+  const findings = await surveyObjects(cluster.client, release, items.map(toRef));
+  return findings.map((finding) =>
+    keep.has(objectId(finding.ref)) && finding.state !== 'gone' && finding.state !== 'taken'
+      ? { ref: finding.ref, state: 'kept' }
+      : finding,
+  );
+}
+
+/** Deletes those of the objects that are still the release's own, and says what has become of each. */
+export async function sweep(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
+  return removeObjects(cluster.client, await survey(cluster, release, items), release);
+}
+
+/** Belay has yet to see it go. */
+export function isOutstanding({ state }: Finding): boolean {
+  return state === 'present' || state === 'terminating' || state === 'denied';
+}
+
+/** Takes objects out of a stored manifest, since Helm deletes what that lists without looking whose it is. */
+export async function spare(cluster: Cluster, revision: Revision, refs: readonly ObjectRef[]): Promise<void> {
+  if (refs.length === 0) return;
+  const ids = new Set(refs.map(objectId));
+  const isSpared = (ref: ObjectRef): boolean =>
+    [ref.namespace ?? revision.release.namespace, undefined].some((namespace) =>
+      ids.has(objectId({ ...ref, namespace })),
+    );
+  const outcome = await amendRevision(cluster.client, revision, {
+    manifest: (manifest) => withoutObjects(manifest, isSpared),
+  });
+  if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
+}
+
+export function toRef({ keep: _, ...ref }: Item): ObjectRef {
+  return ref;
+}
+
+function isCrd({ apiVersion, kind }: ObjectRef): boolean {
+  return kind === 'CustomResourceDefinition' && apiVersion.startsWith('apiextensions.k8s.io/');
+}

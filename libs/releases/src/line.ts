@@ -1,0 +1,82 @@
+import type { Ownership, OwnerRef } from '@belay/api';
+import type { History } from '@belay/helm';
+import { formatKey } from '@belay/k8s';
+import { isGone, isNamesake, type Claim } from './claim';
+import type { Seat } from './record';
+import { isVacant, stampedOwner } from './stamp';
+
+/** The claims on one record, oldest first. Creation times have whole seconds, so names break ties. */
+export function lineFor({ release, scope }: Seat, claims: readonly Claim[]): Claim[] {
+  const order = (claim: Claim): string => `${claim.createdAt} ${formatKey(claim.owner)}`;
+  return claims
+    .filter((claim) => claim.cluster === release.cluster && claim.scope === scope)
+    .sort((a, b) => (order(a) < order(b) ? -1 : 1));
+}
+
+/** Claims that may turn out to be on this record, once the deployer has tried their kubeconfigs. */
+export function unplacedFor({ scope }: Seat, claims: readonly Claim[]): Claim[] {
+  return claims.filter((claim) => claim.cluster === undefined && claim.scope === scope && !claim.observed);
+}
+
+/** The live object behind a name on the record, whatever its UID, if it still claims this release. */
+export function claimNamed(
+  name: OwnerRef | undefined,
+  { spec }: Ownership,
+  claims: readonly Claim[],
+): Claim | undefined {
+  const isHere = ({ cluster, scope }: Claim): boolean =>
+    scope === spec.scope && (cluster ?? spec.release.cluster) === spec.release.cluster;
+  return name && claims.find((claim) => isNamesake(claim.owner, name) && isHere(claim));
+}
+
+/** Wants the release and, as far as its spec tells, may have it. */
+export function isWaiting(claim: Claim): boolean {
+  return !claim.leaving && claim.refusal === undefined;
+}
+
+/** How a claim stands toward what Helm has stored, whatever any record says. */
+export type Standing =
+  | 'vacant'
+  | 'incumbent'
+  | 'adoptable'
+  /** Someone else made it, and the claim does not ask to adopt. */
+  | 'closed'
+  /** Stamped by another object that still wants it. */
+  | 'taken';
+
+/**
+ * `claims` are all that name the same storage, in any scope: a tenant's kubeconfig may reach a release
+ * that has its record elsewhere, and only the stamp shows that.
+ */
+export function standingOf(claim: Claim, history: History, claims: readonly Claim[]): Standing {
+  if (isVacant(history)) return 'vacant';
+  const stamp = stampedOwner(history);
+  if (stamp === claim.stamp) return 'incumbent';
+  const isIncumbent = (other: Claim): boolean =>
+    other.stamp === stamp && !isGone(other) && (other.cluster ?? claim.cluster) === claim.cluster;
+  if (claims.some(isIncumbent)) return 'taken';
+  return claim.adopt ? 'adoptable' : 'closed';
+}
+
+export type Succession =
+  | { heir: Claim; wants: 'same chart' }
+  /** It may be the same chart, so nothing may be uninstalled yet. */
+  | { heir: Claim; wants: 'not yet known' }
+  | { heir?: undefined; wants?: undefined };
+
+/**
+ * Who stands in the way of an uninstall. `heirs` are in line order. One that wants the running chart goes
+ * before an older one that wants another: that one can go on waiting, but an uninstall cannot be undone.
+ */
+export function succession(heirs: readonly Claim[], storedChart: string | undefined): Succession {
+  for (const heir of heirs) {
+    const { actual, declared } = heir.chart;
+    const isPlaced = heir.cluster !== undefined;
+    // Storage that names no chart is damaged; whoever inherits it has it repaired.
+    if (isPlaced && (storedChart === undefined || (actual ?? declared) === storedChart)) {
+      return { heir, wants: 'same chart' };
+    }
+  }
+  const unknown = heirs.find((heir) => heir.cluster === undefined || heir.chart.actual === undefined);
+  return unknown ? { heir: unknown, wants: 'not yet known' } : {};
+}

@@ -1,0 +1,41 @@
+import { Ownerships, type Lock, type Ownership, type OwnershipSpec } from '@belay/api';
+import type { App } from '@belay/controller';
+import type { Client } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
+import { withSpec } from './record';
+
+export type SpecChange = (spec: OwnershipSpec) => Partial<OwnershipSpec>;
+
+/**
+ * One compare-and-swap that says "still the owner, and now locked". `seen` is the record on which the caller
+ * decided, and whose lock, if it has one, the caller found to be dead.
+ */
+export function locked(live: Ownership, seen: Ownership, lock: Lock): Ownership | undefined {
+  if (live.spec.owner.uid !== seen.spec.owner.uid || live.spec.phase !== seen.spec.phase) return undefined;
+  if (live.spec.lock && !isDeepStrictEqual(live.spec.lock, seen.spec.lock)) return undefined;
+  return withSpec(live, { lock, confirmedAs: live.metadata.uid });
+}
+
+/**
+ * Changes the record if `replica` still holds its lock, and returns it. Goes by name: a record that was lost
+ * and rebuilt during the operation has another UID.
+ */
+export async function changeWhileLocked(
+  client: Client,
+  name: string,
+  replica: string,
+  change: (live: Ownership) => Ownership | undefined,
+): Promise<Ownership | undefined> {
+  const record = await client.get(Ownerships, { name });
+  if (!record) return undefined;
+  const written = await client.patch(Ownerships, record, (live) =>
+    live.spec.lock?.replica === replica ? change(live) : undefined,
+  );
+  return written.outcome === 'gone' ? undefined : written.object;
+}
+
+/** The lock, if a live replica holds it. A dead one's stays on the record until the next taker replaces it. */
+export async function liveLock({ replicas }: App, record: Ownership | undefined): Promise<Lock | undefined> {
+  const lock = record?.spec.lock;
+  return lock && (lock.replica === replicas.self || (await replicas.isAlive(lock.replica))) ? lock : undefined;
+}

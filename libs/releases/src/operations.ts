@@ -1,0 +1,194 @@
+import { Ownerships, type Lock, type Ownership } from '@belay/api';
+import type { App } from '@belay/controller';
+import type { BelayEvent } from '@belay/events';
+import { backoff, messageOf, type Cache, type Log } from '@belay/k8s';
+import { changeWhileLocked, locked, type SpecChange } from './lock';
+import { withSpec } from './record';
+
+/** Work on one Helm release that needs its lock. */
+export interface Operation {
+  /** As it was when the work was decided on. */
+  record: Ownership;
+  note: Omit<Lock, 'replica' | 'since'>;
+  log: Log;
+  /** Written together with the lock. */
+  onLock?: SpecChange;
+  /** Waits for capacity before the lock is taken. */
+  gate?: (signal: AbortSignal, work: () => Promise<void>) => Promise<void>;
+  /** Why the work must stop, if it must. Asked from time to time, and after `review`; reads live. */
+  stopReason?: () => Promise<string | undefined>;
+  /** Must read again what it relies on: all that was seen before the lock may be stale. */
+  work: (held: Held) => Promise<Conclusion | undefined>;
+  /** After the lock is free again, however the work ended. */
+  onEnd: () => void;
+}
+
+export interface Held {
+  /** Aborts when the work is no longer wanted, or no longer safe. */
+  signal: AbortSignal;
+  update: (change: SpecChange) => Promise<void>;
+}
+
+export interface Conclusion {
+  /** Written together with the unlock. */
+  record?: SpecChange;
+  /** Published after it, so that whoever they wake finds the lock free. */
+  events?: BelayEvent[];
+}
+
+interface Running {
+  stop: AbortController;
+  review: AbortController;
+  ended: Promise<void>;
+}
+
+/**
+ * Runs operations in the background, so that a slow helm holds no worker and passes go on reporting on it.
+ *
+ * Guarantees: work starts only under the lock; it is aborted when the lock or this replica's Lease is lost;
+ * and a lock in this replica's name is freed once no work stands behind it.
+ * Assumes: work ends soon after its signal aborts.
+ */
+export class Operations {
+  private readonly running = new Map<string, Running>();
+  private readonly crashes = new Map<string, number>();
+  private readonly abandon = new AbortController();
+
+  constructor(
+    private readonly app: App,
+    private readonly records: Cache<Ownership>,
+  ) {
+    records.onChange(({ type, object: { metadata, spec } }) => {
+      if (type === 'deleted') return;
+      if (spec.lock?.replica !== app.replicas.self) this.review(metadata.name);
+      this.freeStrayLock(metadata.name);
+    });
+    app.onDrain((deadline) => this.drain(deadline));
+  }
+
+  isRunning(name: string): boolean {
+    return this.running.has(name);
+  }
+
+  /** Does nothing if this replica already has an operation on the record; that one's `onEnd` looks again. */
+  start(operation: Operation): void {
+    const { name } = operation.record.metadata;
+    if (this.running.has(name) || this.app.stopping.aborted) return;
+    const running: Running = { stop: new AbortController(), review: new AbortController(), ended: Promise.resolve() };
+    this.running.set(name, running);
+    running.ended = this.run(operation, running).finally(() => {
+      this.running.delete(name);
+      this.freeStrayLock(name);
+      operation.onEnd();
+    });
+  }
+
+  /** Has a running operation check now whether it should stop. */
+  review(name: string | undefined): void {
+    if (name !== undefined) this.running.get(name)?.review.abort();
+  }
+
+  private async run(operation: Operation, running: Running): Promise<void> {
+    const { record, note, log, gate = (_, work) => work() } = operation;
+    const { name } = record.metadata;
+    const { clock, stopping, settings } = this.app;
+    try {
+      await gate(stopping, () => this.lockAndWork(operation, running));
+      this.crashes.delete(name);
+    } catch (error) {
+      if (stopping.aborted) return;
+      const crashes = (this.crashes.get(name) ?? 0) + 1;
+      this.crashes.set(name, crashes);
+      log.warn({ operation: note.operation, error: messageOf(error) }, 'operation broke off; it will be tried again');
+      await clock.sleep(backoff(crashes, { base: 250, max: settings.recheck }), stopping).catch(() => undefined);
+    }
+  }
+
+  private async lockAndWork(operation: Operation, running: Running): Promise<void> {
+    const { client, replicas, events, clock } = this.app;
+    const { record: seen, note, onLock, log } = operation;
+    const { name } = seen.metadata;
+    const signal = AbortSignal.any([running.stop.signal, replicas.tenure(), this.abandon.signal]);
+    if (signal.aborted) throw new Error("this replica's Lease has lapsed");
+
+    const finished = new AbortController();
+    let conclusion: Conclusion | undefined;
+    let mayHold = true;
+    try {
+      const lock = { replica: replicas.self, since: new Date(clock.now()).toISOString(), ...note };
+      const written = await client.patch(Ownerships, seen, (live) => {
+        const mine = locked(live, seen, lock);
+        return mine && withSpec(mine, onLock?.(live.spec) ?? {});
+      });
+      // Not by the outcome: a write whose reply was lost is repeated, and then meets its own lock.
+      mayHold = written.outcome !== 'gone' && written.object.spec.lock?.replica === replicas.self;
+      if (!mayHold) return;
+      log.debug({ operation: note.operation }, 'locked');
+      void this.supervise(operation, running, finished.signal);
+      conclusion = await operation.work({ signal, update: (change) => this.update(name, change) });
+    } finally {
+      finished.abort();
+      // Also when the request for the lock failed: it may have been written all the same.
+      if (mayHold) await this.unlock(name, conclusion?.record, log);
+    }
+    for (const event of conclusion?.events ?? []) events.publish(event);
+  }
+
+  private async update(name: string, change: SpecChange): Promise<void> {
+    const { client, replicas } = this.app;
+    const record = await changeWhileLocked(client, name, replicas.self, (live) => withSpec(live, change(live.spec)));
+    if (record?.spec.lock?.replica !== replicas.self) throw new Error(`the lock of Ownership ${name} was lost`);
+  }
+
+  /** Never gives up: nobody else may free the lock of a replica that lives. */
+  private async unlock(name: string, change: SpecChange | undefined, log: Log, isDue = () => true): Promise<void> {
+    const { client, replicas, clock, settings } = this.app;
+    for (let failures = 1; ; failures++) {
+      try {
+        await changeWhileLocked(client, name, replicas.self, (live) =>
+          isDue() ? withSpec(live, { ...change?.(live.spec), lock: undefined }) : undefined,
+        );
+        return;
+      } catch (error) {
+        log.warn({ ownership: name, error: messageOf(error) }, 'cannot free the lock yet');
+        if (this.abandon.signal.aborted) return;
+        await clock.sleep(backoff(failures, { base: 100, max: Math.min(settings.recheck, 5000) }));
+      }
+    }
+  }
+
+  /** A record that is rebuilt over a pending revision starts locked, perhaps just after the work has ended. */
+  private freeStrayLock(name: string): void {
+    const isIdle = (): boolean => !this.running.has(name);
+    const isMine = this.records.cached({ name })?.spec.lock?.replica === this.app.replicas.self;
+    if (isMine && isIdle()) void this.unlock(name, undefined, this.app.log, isIdle);
+  }
+
+  private async supervise(operation: Operation, running: Running, finished: AbortSignal): Promise<void> {
+    const { client, replicas, clock, settings } = this.app;
+    const period = Math.min(settings.recheck, settings.lease / 3);
+    while (!running.stop.signal.aborted) {
+      await clock.sleep(period, AbortSignal.any([running.review.signal, finished])).catch(() => undefined);
+      if (finished.aborted) return;
+      running.review = new AbortController();
+      try {
+        // While the record is missing nobody else can lock it, and it comes back locked in our name.
+        const record = await client.get(Ownerships, operation.record.metadata);
+        const isLost = record !== undefined && record.spec.lock?.replica !== replicas.self;
+        const reason = isLost ? 'the lock was lost' : await operation.stopReason?.();
+        if (reason === undefined || finished.aborted) continue;
+        operation.log.info({ operation: operation.note.operation, reason }, 'stopping the operation');
+        running.stop.abort(new Error(reason));
+      } catch (error) {
+        // If the API server stays away, the Lease lapses and that stops the work.
+        operation.log.debug({ error: messageOf(error) }, 'cannot check on the operation');
+      }
+    }
+  }
+
+  private async drain(deadline: AbortSignal): Promise<void> {
+    if (deadline.aborted) this.abandon.abort();
+    deadline.addEventListener('abort', () => this.abandon.abort(), { once: true });
+    await Promise.all([...this.running.values()].map(({ ended }) => ended));
+  }
+}

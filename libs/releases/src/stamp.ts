@@ -1,0 +1,55 @@
+import { STAMP, type OwnerRef } from '@belay/api';
+import type { History, Revision } from '@belay/helm';
+import { hash } from './hash';
+
+/** Leaves the UID out, so that an object restored from a backup is still the owner. */
+export function ownerStamp({ kind, namespace, name }: Omit<OwnerRef, 'uid'>): string {
+  return hash([kind, namespace, name]);
+}
+
+export function stampLabels(stamp: {
+  digest: string;
+  owner: string;
+  replica: string;
+  revision: number;
+}): Record<string, string> {
+  return {
+    [STAMP.digest]: stamp.digest,
+    [STAMP.owner]: stamp.owner,
+    [STAMP.replica]: stamp.replica,
+    [STAMP.revision]: String(stamp.revision),
+  };
+}
+
+/** Made by Belay, for whichever owner. Helm copies labels to later revisions, so the number must be its own. */
+export function isOurs(revision: Revision): boolean {
+  return revision.labels[STAMP.revision] === String(revision.number);
+}
+
+/** The revision whose stamp says who owns the release. A person's rollback may carry an earlier owner's. */
+export function stampBearer(history: History): Revision | undefined {
+  return history.findLast(isOurs) ?? history.findLast((revision) => STAMP.owner in revision.labels);
+}
+
+export function stampedOwner(history: History): string | undefined {
+  return isVacant(history) ? undefined : stampBearer(history)?.labels[STAMP.owner];
+}
+
+/** No release is there: nothing was stored, or `helm uninstall --keep-history` ended it. */
+export function isVacant(history: History): boolean {
+  const newest = history.at(-1);
+  return newest === undefined || newest.status === 'uninstalled';
+}
+
+export function isPending(revision: Revision): boolean {
+  return revision.status.startsWith('pending-');
+}
+
+export function reachedDeployed(history: History): boolean {
+  return history.some(({ status }) => status === 'deployed' || status === 'superseded');
+}
+
+export function isInSync(history: History, digest: string): boolean {
+  const newest = history.at(-1);
+  return newest?.status === 'deployed' && isOurs(newest) && newest.labels[STAMP.digest] === digest;
+}

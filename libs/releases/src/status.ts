@@ -1,0 +1,57 @@
+import { Releases, type Condition, type Reason, type Release, type ReleaseStatus } from '@belay/api';
+import { isTerminating, type Client } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
+
+/** What a Release's status should say. */
+export interface Report extends Omit<ReleaseStatus, 'conditions' | 'observedGeneration'> {
+  /**
+   * `working`, `leaving` and `retrying` end by themselves, `stalled` needs a person, and `paused` is what a person asked for.
+   */
+  state: 'ready' | 'working' | 'leaving' | 'retrying' | 'stalled' | 'paused';
+  reason: Reason;
+  message: string;
+}
+
+const CONDITIONS: Record<Report['state'], Record<string, Condition['status']>> = {
+  ready: { Ready: 'True' },
+  working: { Ready: 'Unknown', Reconciling: 'True' },
+  leaving: { Ready: 'False', Reconciling: 'True' },
+  retrying: { Ready: 'False', Reconciling: 'True' },
+  stalled: { Ready: 'False', Stalled: 'True' },
+  paused: { Ready: 'False' },
+};
+const OUR_CONDITIONS = new Set(Object.values(CONDITIONS).flatMap(Object.keys));
+
+export function statusFor(release: Release, { state, reason, message, ...fields }: Report, now: number): ReleaseStatus {
+  const observedGeneration = release.metadata.generation ?? 0;
+  const before = release.status.conditions;
+  const ours = Object.entries(CONDITIONS[state]).map(([type, status]): Condition => {
+    const since = before.find((old) => old.type === type && old.status === status)?.lastTransitionTime;
+    return { type, status, reason, message, observedGeneration, lastTransitionTime: since ?? toTimestamp(now) };
+  });
+  const conditions = [...ours, ...before.filter(({ type }) => !OUR_CONDITIONS.has(type))];
+  const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return { ...Object.fromEntries(defined), observedGeneration, conditions };
+}
+
+export function isReported(release: Release, report: Report): boolean {
+  return isDeepStrictEqual(release.status, statusFor(release, report, 0));
+}
+
+export function readyCondition(release: Release): Condition | undefined {
+  return release.status.conditions.find(({ type }) => type === 'Ready');
+}
+
+/** Returns whether it wrote. A report is about one generation, and deletion starts a new one. */
+export async function writeStatus(client: Client, release: Release, report: Report, now: number): Promise<boolean> {
+  const { outcome } = await client.patchStatus(Releases, release, (live) =>
+    live.metadata.generation === release.metadata.generation && isTerminating(live) === isTerminating(release)
+      ? { ...live, status: statusFor(live, report, now) }
+      : undefined,
+  );
+  return outcome === 'written';
+}
+
+export function toTimestamp(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+}
