@@ -1,0 +1,69 @@
+import type { Inventory } from '@belay/api';
+import { deleteRevision, objectId, type History } from '@belay/helm';
+import {
+  holdsStorage,
+  isOurs,
+  isOutstanding,
+  isVacant,
+  objectsOf,
+  reachedDeployed,
+  sweep,
+  takeInventory,
+  type SpecChange,
+} from '@belay/releases';
+import { pinFor } from '../decide';
+import type { Locked } from './job';
+
+/**
+ * What follows any change to Helm's storage, ours or not: removes what Helm forgot, and says how the record
+ * must change. It derives everything from `history`, so it can be repeated after a crash.
+ */
+export async function keepBooks(
+  locked: Locked,
+  history: History,
+  before: Inventory | undefined,
+  signal: AbortSignal,
+): Promise<SpecChange> {
+  const { facts, record, cluster } = locked;
+  if (isVacant(history)) return () => ({ intent: undefined });
+  if (!holdsStorage(facts.claim.stamp, history, record)) return () => ({});
+
+  let inventory = await takeInventory(cluster, history, before);
+  if (!signal.aborted) {
+    inventory = await removeStrays(locked, history, inventory);
+    await pruneFailedInstalls(locked, history);
+  }
+  const listed = new Set(inventory.objects.map(objectId));
+  return (spec) => {
+    const leftovers = spec.leftovers?.filter((ref) => !listed.has(objectId(ref))) ?? [];
+    return {
+      inventory,
+      chart: pinFor(history, facts.wanted.inputs) ?? spec.chart,
+      ...(leftovers.length > 0 ? { leftovers } : { leftovers: undefined, orphaned: undefined }),
+    };
+  };
+}
+
+/** Once a revision of ours is deployed, whatever else the release ever made has no business being there. */
+async function removeStrays({ facts, cluster }: Locked, history: History, inventory: Inventory): Promise<Inventory> {
+  const newest = history.at(-1);
+  if (newest?.status !== 'deployed' || !isOurs(newest)) return inventory;
+  const current = await objectsOf(cluster, newest);
+  // An unreadable revision lists nothing, and that must not make strays of everything.
+  if (!current) return inventory;
+  const wanted = new Set(current.map(objectId));
+  const strays = inventory.objects.filter((item) => !wanted.has(objectId(item)));
+  const findings = await sweep(cluster, facts.claim.storage, strays);
+  // What would not go stays listed, for the next upgrade or the uninstall.
+  const staying = new Set(findings.filter(isOutstanding).map(({ ref }) => objectId(ref)));
+  return { ...inventory, objects: [...current, ...strays.filter((item) => staying.has(objectId(item)))] };
+}
+
+/** Only `helm upgrade` prunes history, so an install that keeps failing would fill the namespace. */
+async function pruneFailedInstalls({ facts, cluster }: Locked, history: History): Promise<void> {
+  const { maxHistory } = facts.release.spec;
+  if (maxHistory === 0 || reachedDeployed(history)) return;
+  for (const revision of history.slice(0, -maxHistory)) {
+    if (revision.status === 'failed' && isOurs(revision)) await deleteRevision(cluster.client, revision);
+  }
+}

@@ -1,0 +1,184 @@
+import { crdName, milliseconds, Releases, type Intent, type Inventory } from '@belay/api';
+import { ChartError } from '@belay/charts';
+import { readHistory, type HelmResult, type History } from '@belay/helm';
+import { CustomResourceDefinitions, isTerminating, messageOf, metadataOnly, parseKey } from '@belay/k8s';
+import {
+  afterFailure,
+  denial,
+  describeRelease,
+  helmTarget,
+  isOurs,
+  isVacant,
+  lifeline,
+  sentence,
+  spare,
+  stampLabels,
+  survey,
+  takeInventory,
+  type Conclusion,
+  type Failure,
+  type Held,
+} from '@belay/releases';
+import { attemptKey, decide, type Deploy } from '../decide';
+import { keepBooks } from './bookkeeping';
+import { observeLocked, type Job, type Locked } from './job';
+
+/** Well within the five seconds that the deletion of a namespace leaves Helm's storage. */
+const SLOW_RUN = 2000;
+
+export async function deploy(job: Job, plan: Deploy): Promise<void> {
+  const { deployer, key, facts, record, log } = job;
+  const { fleet, helm, operations, loop } = deployer;
+  if (operations.isRunning(record.metadata.name)) return;
+  const intent = await intentFor(job);
+  const isClusterLost = lifeline(fleet, facts.claim);
+
+  operations.start({
+    record,
+    note: { operation: plan.mode, digest: plan.inputs.digest, revision: plan.revision },
+    log,
+    onLock: () => (intent ? { intent } : {}),
+    gate: (signal, work) => helm.slot(signal, work),
+    stopReason: async () => {
+      const live = await fleet.release('live', parseKey(key));
+      const isDeleted = live?.metadata.uid !== facts.claim.owner.uid || isTerminating(live);
+      return isDeleted ? 'its Release is being deleted' : isClusterLost();
+    },
+    work: (held) => deployLocked(job, plan, held),
+    onEnd: () => loop.nudge(key),
+  });
+}
+
+/** Helm's first write comes before the finalizer can. Until that is on, the intent stands in for it. */
+async function intentFor({ deployer, facts: { claim, history }, record }: Job): Promise<Intent | undefined> {
+  if (claim.protected || !isVacant(history)) return undefined;
+  const crd = await deployer.app.client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(Releases) });
+  return crd && { recordUid: record.metadata.uid, crdUid: crd.metadata.uid, ...claim.terms };
+}
+
+async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclusion | undefined> {
+  const locked = await observeLocked(job);
+  if (!locked || !isSamePlan(decide(locked.facts), plan)) return undefined;
+  const { facts, cluster } = locked;
+  const { release, claim } = facts;
+  const { clock, settings } = job.deployer.app;
+
+  job.log.info({ revision: plan.revision, chartVersion: plan.inputs.chart.version }, `running helm ${plan.mode}`);
+  const inventory = await prepare(locked);
+  const result = await whileRecording(locked, job, inventory, held, runHelm(job, locked, plan, held.signal));
+
+  // Helm's word counts for nothing: it can fail after storing success, and the reverse.
+  const history = await readHistory(cluster.storage, claim.storage);
+  const books = await keepBooks(locked, history, inventory, held.signal);
+  const made = history.find((revision) => revision.number === plan.revision && isOurs(revision));
+  const about = { object: claim.owner, release: locked.record.spec.release, revision: made?.number };
+
+  if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) {
+    const { name, version } = plan.inputs.chart;
+    const reason = plan.mode === 'install' ? 'Installed' : 'Upgraded';
+    const message = `${reason} ${describeRelease(claim.storage)} with chart ${name} ${version}, as revision ${made.number}.`;
+    return {
+      record: (spec) => ({ ...books(spec), attempts: undefined }),
+      events: [{ type: 'release.deployed', ...about, reason, message }],
+    };
+  }
+  // Being stopped says nothing about the inputs.
+  if (!result.ok && result.aborted) return { record: books };
+
+  const failure = failureOf(locked, plan, result);
+  const timing = { now: clock.now(), retryMax: settings.retryMax };
+  const attempt = attemptKey(release, plan.inputs.digest);
+  return {
+    record: (spec) => ({ ...books(spec), attempts: afterFailure(spec.attempts, attempt, failure, timing) }),
+    events: [{ type: 'release.failed', ...about, reason: failure.reason, message: failure.message }],
+  };
+}
+
+function isSamePlan(now: ReturnType<typeof decide>, plan: Deploy): boolean {
+  if (now.action !== 'deploy') return false;
+  return now.mode === plan.mode && now.revision === plan.revision && now.inputs.digest === plan.inputs.digest;
+}
+
+/** Notes what exists so far, and keeps Helm from pruning an object that another release has taken over. */
+async function prepare({ facts: { claim, history }, record, cluster }: Locked): Promise<Inventory | undefined> {
+  const known = record.spec.inventory;
+  const base = prunedAgainst(history);
+  if (!base) return known;
+  const inventory = known?.revision === history.at(-1)?.number ? known : await takeInventory(cluster, history, known);
+  const findings = await survey(cluster, claim.storage, inventory?.objects ?? []);
+  await spare(
+    cluster,
+    base,
+    findings.filter(({ state }) => state === 'taken').map(({ ref }) => ref),
+  );
+  return inventory;
+}
+
+function prunedAgainst(history: History): History[number] | undefined {
+  return isVacant(history) ? undefined : (history.findLast(({ status }) => status === 'deployed') ?? history.at(-1));
+}
+
+type RunResult = HelmResult | { ok: false; aborted: false; message: string; chartLost: true };
+
+async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signal: AbortSignal): Promise<RunResult> {
+  const { app, helm } = job.deployer;
+  const { claim, release } = facts;
+  const { mode, revision, inputs } = plan;
+  const { wait, timeout, maxHistory, createNamespace } = release.spec;
+  let chart: Buffer;
+  try {
+    chart = await inputs.chart.archive(signal);
+  } catch (error) {
+    if (error instanceof ChartError) return { ok: false, aborted: false, message: error.message, chartLost: true };
+    throw error;
+  }
+  return helm.deploy(await helmTarget(app, cluster, claim.storage, signal), {
+    mode,
+    chart,
+    values: inputs.values,
+    labels: stampLabels({ digest: inputs.digest, owner: claim.stamp, replica: app.replicas.self, revision }),
+    wait,
+    timeout: milliseconds(timeout),
+    maxHistory,
+    createNamespace,
+  });
+}
+
+/** Helm's storage can be deleted under a slow run, and then only the record knows what that run has made. */
+async function whileRecording<T>(
+  { facts, cluster }: Locked,
+  { deployer, log }: Job,
+  before: Inventory | undefined,
+  held: Held,
+  run: Promise<T>,
+): Promise<T> {
+  const ended = new AbortController();
+  const record = async (): Promise<void> => {
+    for (;;) {
+      await deployer.app.clock.sleep(SLOW_RUN, ended.signal);
+      const history = await readHistory(cluster.storage, facts.claim.storage, { signal: ended.signal });
+      if (history.at(-1)?.number === facts.history.at(-1)?.number) continue;
+      const { objects, everDeployed } = await takeInventory(cluster, history, before);
+      if (objects.length === before?.objects.length) return;
+      // Under the old revision number, so that the books still count as open if this replica dies.
+      return held.update(() => ({ inventory: { revision: before?.revision ?? 0, everDeployed, objects } }));
+    }
+  };
+  const recording = record().catch((error: unknown) => {
+    if (!ended.signal.aborted) log.warn({ error: messageOf(error) }, 'cannot record the objects of a running helm');
+  });
+  try {
+    return await run;
+  } finally {
+    ended.abort();
+    await recording;
+  }
+}
+
+function failureOf({ facts: { claim } }: Locked, { mode }: Deploy, result: RunResult): Failure {
+  const reason = mode === 'install' ? 'InstallFailed' : 'UpgradeFailed';
+  const subject = `The ${mode} of ${describeRelease(claim.storage)}`;
+  if (result.ok) return { reason, message: `${subject} ended, but its storage holds no revision with Belay's stamp.` };
+  if ('chartLost' in result) return { reason: 'ChartUnavailable', message: result.message };
+  return denial(claim.access, result) ?? { reason, message: `${subject} failed: ${sentence(result.message)}` };
+}

@@ -1,0 +1,35 @@
+import { readHistory } from '@belay/helm';
+import { holdsStorage, isInSync, stampOwner, type Conclusion } from '@belay/releases';
+import { decide } from '../decide';
+import { keepBooks } from './bookkeeping';
+import { observeLocked, type Job } from './job';
+
+export function settle(job: Job, reason: string): void {
+  const { deployer, key, record, log } = job;
+  deployer.operations.start({
+    record,
+    note: { operation: 'settle' },
+    log,
+    work: ({ signal }) => {
+      log.debug({ reason }, 'settling');
+      return settleLocked(job, signal);
+    },
+    onEnd: () => deployer.loop.nudge(key),
+  });
+}
+
+async function settleLocked(job: Job, signal: AbortSignal): Promise<Conclusion | undefined> {
+  const locked = await observeLocked(job);
+  if (!locked || decide(locked.facts).action !== 'settle') return undefined;
+  const { facts, record, cluster } = locked;
+  const { claim, wanted } = facts;
+
+  let { history } = facts;
+  if (!holdsStorage(claim.stamp, history, record)) {
+    await stampOwner(cluster, history, claim);
+    history = await readHistory(cluster.storage, claim.storage);
+  }
+  const books = await keepBooks(locked, history, record.spec.inventory, signal);
+  const isSynced = wanted.digest !== undefined && isInSync(history, wanted.digest);
+  return { record: (spec) => ({ ...books(spec), ...(isSynced && { attempts: undefined }) }) };
+}

@@ -1,0 +1,122 @@
+import { RETRY_ANNOTATION, STAMP, type Lock, type Ownership, type PinnedChart, type Release } from '@belay/api';
+import type { History } from '@belay/helm';
+import {
+  attemptsOf,
+  explainDenial,
+  hash,
+  holdsStorage,
+  isBackingOff,
+  isInSync,
+  isNamesake,
+  isOurs,
+  isOwner,
+  isPending,
+  isVacant,
+  isWaiting,
+  lineFor,
+  reachedDeployed,
+  standingOf,
+} from '@belay/releases';
+import type { Facts, Inputs, Observed } from './facts';
+import * as say from './sayings';
+import type { Saying } from './sayings';
+
+export interface Deploy {
+  action: 'deploy';
+  mode: 'install' | 'upgrade';
+  revision: number;
+  inputs: Inputs;
+}
+
+export type Decision =
+  | Deploy
+  /** Brings the record, or the owner stamp, up to date with what Helm has stored. Runs no helm. */
+  | { action: 'settle'; reason: string }
+  | { action: 'report'; saying: Saying };
+
+const report = (saying: Saying): Decision => ({ action: 'report', saying });
+
+export function decide(facts: Facts): Decision {
+  if (facts.barrier) return report(say.barred(facts.barrier, facts.claim));
+  const { release, claim, record, history, lock, wanted, missingRight } = facts;
+  const isSynced = wanted.digest !== undefined && isInSync(history, wanted.digest);
+
+  if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight)));
+  if (!record || !isOwner(record, claim) || record.spec.phase !== 'Owned') return report(asClaimant(facts, isSynced));
+
+  const holds = holdsStorage(claim.stamp, history, record);
+  if (lock) return report(isSynced && holds && isBookkeeping(lock) ? say.deployed(facts) : say.running(facts, lock));
+
+  const standing = holds ? 'incumbent' : standingOf(claim, history, facts.claims);
+  if (standing === 'closed' || standing === 'taken') return report(say.notOurs(claim, standing));
+  if (release.spec.suspend) return report(isSynced && holds ? say.deployed(facts) : say.suspended());
+
+  if (isSynced && !holds) return { action: 'settle', reason: 'it adopts a release that needs no change' };
+  const lag = holds ? recordLag(facts, record, isSynced) : undefined;
+  if (lag) return { action: 'settle', reason: lag };
+  if (isSynced) return report(say.deployed(facts));
+
+  const newest = history.at(-1);
+  if (newest && (isPending(newest) || newest.status === 'uninstalling')) return report(say.unfinished(claim, newest));
+  if (!wanted.inputs) return report(say.noInputs(wanted));
+
+  const attempts = attemptsOf(record.spec.attempts, attemptKey(release, wanted.inputs.digest));
+  if (attempts && isBackingOff(attempts, facts.now, facts.rightGranted ?? false)) return report(say.failed(attempts));
+  return { action: 'deploy', mode: modeFor(history), revision: (newest?.number ?? 0) + 1, inputs: wanted.inputs };
+}
+
+/** Not the owner on record. Nothing here is final: every one of these is looked at again. */
+function asClaimant(facts: Observed, isSynced: boolean): Saying {
+  const { claim, record, history, claims, ineligible } = facts;
+  if (record && record.spec.phase !== 'Orphaned' && !isNamesake(record.spec.owner, claim.owner)) {
+    const line = lineFor(record.spec, claims).filter(
+      (other) => isWaiting(other) && !isNamesake(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
+    );
+    return say.conflict(record, line.indexOf(claim) + 1);
+  }
+  const standing = standingOf(claim, history, claims);
+  if (standing === 'closed' || standing === 'taken') return say.notOurs(claim, standing, record);
+  // A lost or restored record is about to be put right, and nothing is wrong with the workload.
+  return standing === 'incumbent' && isSynced ? { ...say.deployed(facts), until: 'recheck' } : say.awaitingGrant(claim);
+}
+
+/** What the record does not know yet, after a crash, a person's helm run, or a change that needed none. */
+function recordLag({ history, wanted }: Observed, { spec }: Ownership, isSynced: boolean): string | undefined {
+  if (spec.lock) return 'a replica died with the lock';
+  if (spec.inventory?.revision !== history.at(-1)?.number) return 'the inventory does not cover the newest revision';
+  if (isSynced && spec.attempts) return 'the failed attempts are moot';
+  const pin = pinFor(history, wanted.inputs);
+  if (pin && (pin.source !== spec.chart?.source || pin.digest !== spec.chart.digest))
+    return 'the chart is not on record';
+  return undefined;
+}
+
+/** The chart of the newest revision, if these inputs made it. */
+export function pinFor(history: History, inputs: Inputs | undefined): PinnedChart | undefined {
+  const newest = history.at(-1);
+  if (!inputs || !newest || !isOurs(newest) || newest.labels[STAMP.digest] !== inputs.digest) return undefined;
+  const { name, version, digest } = inputs.chart;
+  return { source: inputs.source, name, version, digest };
+}
+
+/** Back-off is for repeating the same thing. A change that could make it work starts afresh. */
+export function attemptKey({ metadata, spec }: Release, digest: string): string {
+  const { timeout, wait, serviceAccountName, createNamespace } = spec;
+  return hash({
+    digest,
+    timeout,
+    wait,
+    serviceAccountName,
+    createNamespace,
+    retry: metadata.annotations?.[RETRY_ANNOTATION],
+  });
+}
+
+/** An upgrade over an install that never finished would skip the install hooks and `crds/`, and report success. */
+function modeFor(history: History): Deploy['mode'] {
+  return isVacant(history) || !reachedDeployed(history) ? 'install' : 'upgrade';
+}
+
+function isBookkeeping(lock: Lock): boolean {
+  return lock.revision === undefined;
+}

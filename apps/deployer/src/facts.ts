@@ -1,0 +1,54 @@
+import type { Lock, Ownership, Release, Right } from '@belay/api';
+import type { Chart } from '@belay/charts';
+import type { History } from '@belay/helm';
+import type { Claim, Failure } from '@belay/releases';
+
+/** All that a revision is made from. */
+export interface Inputs {
+  chart: Chart;
+  /** A hash of `spec.chart`. */
+  source: string;
+  values: Record<string, unknown>;
+  digest: string;
+}
+
+export interface Wanted {
+  /** Absent if they cannot be had. */
+  inputs?: Inputs;
+  /** The digest of the inputs. While the source is down, as far as the record remembers the chart. */
+  digest?: string;
+  /** Why they cannot be had, or could not be checked again. */
+  problem?: Failure & { permanent: boolean };
+  /** When they are next looked at. */
+  nextAt: number;
+}
+
+interface Basics {
+  release: Release;
+  claim: Claim;
+  record: Ownership | undefined;
+  now: number;
+}
+
+/** The release's cluster is closed to it, or cannot be used. */
+export interface Barred extends Basics {
+  barrier: Failure;
+}
+
+export interface Observed extends Basics {
+  barrier?: undefined;
+  history: History;
+  /** The record's lock, if a live replica holds it. */
+  lock: Lock | undefined;
+  /** All that name this namespace and release name. */
+  claims: readonly Claim[];
+  /** The UIDs of those that were found to lack the rights. */
+  ineligible: ReadonlySet<string>;
+  wanted: Wanted;
+  /** Only looked for live, and only when it would matter. */
+  missingRight?: Right;
+  /** The right that the last attempt lacked has been granted since. */
+  rightGranted?: boolean;
+}
+
+export type Facts = Barred | Observed;

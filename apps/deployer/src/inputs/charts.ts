@@ -1,0 +1,104 @@
+import { milliseconds, RETRY_ANNOTATION, type Release } from '@belay/api';
+import { ChartError, isExactVersion } from '@belay/charts';
+import type { App } from '@belay/controller';
+import { backoff, formatKey } from '@belay/k8s';
+import { hash, type Source } from '@belay/releases';
+import { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';
+import type { References } from './references';
+
+/** Releases that are applied together share one listing. */
+const JUST_NOW = 250;
+
+export interface Resolution {
+  /** A hash of `spec.chart`. */
+  source: string;
+  /** The last good answer, which outlasts an outage of the source. */
+  listed?: Listed;
+  /** Why the last attempt failed, if it did. */
+  error?: { message: string; permanent: boolean };
+  /** When the source is next asked. */
+  nextAt: number;
+}
+
+interface Memory {
+  /** All that makes it worth asking again at once. */
+  occasion: string;
+  failures: number;
+  resolution: Resolution;
+}
+
+/** Decides when each Release's source is asked for its chart, and remembers the answer in between. */
+export class Charts {
+  private readonly sources: ChartSources;
+  private readonly memories = new Map<string, Memory>();
+
+  constructor(
+    private readonly app: App,
+    private readonly references: References,
+  ) {
+    this.sources = new ChartSources(app);
+  }
+
+  /** An answer that was listed before `notBefore` is asked for again, unless the source is known to be down. */
+  async resolve(from: Source, release: Release, notBefore = 0): Promise<Resolution> {
+    const { metadata, spec } = release;
+    const reference = chartReference(release);
+    const pinned = reference && { reference, version: await this.references.version(from, reference) };
+    const source = hash(spec.chart);
+    const occasion = hash([
+      metadata.uid,
+      source,
+      spec.interval,
+      pinned?.version,
+      metadata.annotations?.[RETRY_ANNOTATION],
+    ]);
+
+    const key = formatKey(metadata);
+    const now = this.app.clock.now();
+    const before = this.memories.get(key);
+    const isSameOccasion = before?.occasion === occasion;
+    if (isSameOccasion && now < before.resolution.nextAt) {
+      const { error, listed } = before.resolution;
+      if (error || !listed || listed.listedAt >= notBefore) return before.resolution;
+    }
+
+    // A version names one chart, so any recent listing will do. What a range means, only a new listing can tell.
+    const wantsNews =
+      !isSameOccasion && (before?.resolution.source === source || !isExactVersion(spec.chart.version ?? ''));
+    const oldest = Math.max(notBefore, now - (wantsNews ? JUST_NOW : milliseconds(spec.interval) - 1));
+    const memory = {
+      occasion,
+      ...(await this.ask(release, pinned, Math.min(oldest, now), isSameOccasion ? before : undefined)),
+    };
+    this.memories.set(key, memory);
+    return memory.resolution;
+  }
+
+  forget(key: string): void {
+    this.memories.delete(key);
+  }
+
+  private async ask(
+    release: Release,
+    pinned: Pinned | undefined,
+    notBefore: number,
+    before: Memory | undefined,
+  ): Promise<Omit<Memory, 'occasion'>> {
+    const { clock, settings } = this.app;
+    const source = hash(release.spec.chart);
+    const interval = milliseconds(release.spec.interval);
+    try {
+      const listed = await this.sources.fetch(release, pinned, notBefore);
+      return { failures: 0, resolution: { source, listed, nextAt: listed.listedAt + interval } };
+    } catch (error) {
+      if (!(error instanceof ChartError)) throw error;
+      const failures = (before?.failures ?? 0) + 1;
+      const nextAt = clock.now() + backoff(failures, { base: 2000, max: Math.min(interval, settings.retryMax) });
+      const { message, permanent } = error;
+      return {
+        failures,
+        resolution: { source, listed: before?.resolution.listed, error: { message, permanent }, nextAt },
+      };
+    }
+  }
+}

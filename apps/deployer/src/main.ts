@@ -1,0 +1,4 @@
+import { runApp } from '@belay/controller';
+import { startDeployer } from './start';
+
+await runApp('deployer', startDeployer);

@@ -1,0 +1,108 @@
+import type { Ownership, Release } from '@belay/api';
+import { isExactVersion } from '@belay/charts';
+import type { History } from '@belay/helm';
+import { isTerminating, parseKey } from '@belay/k8s';
+import {
+  isInSync,
+  isOwner,
+  liveLock,
+  missingRight,
+  readyCondition,
+  recordNameOf,
+  type Claim,
+  type Cluster,
+  type Source,
+} from '@belay/releases';
+import type { Deployer } from './context';
+import type { Barred, Observed, Wanted } from './facts';
+import type { Resolution } from './inputs/charts';
+import { inputDigest } from './inputs/digest';
+
+export type Observation = { facts: Barred; cluster?: undefined } | { facts: Observed; cluster: Cluster };
+
+/** Undefined if the Release is gone or terminating: that is the finalizer manager's business. */
+export async function observe(deployer: Deployer, source: Source, key: string): Promise<Observation | undefined> {
+  const { app, fleet } = deployer;
+  const release = await fleet.release(source, parseKey(key));
+  if (!release || isTerminating(release)) return undefined;
+
+  const unplaced = fleet.claimOf(release);
+  const [known, visit] = await Promise.all([
+    fleet.record(source, recordNameOf(unplaced)),
+    unplaced.refusal === undefined
+      ? fleet.visit(source, unplaced)
+      : ({ ok: false, failure: { reason: 'AccessDenied', message: unplaced.refusal } } as const),
+  ]);
+  if (!visit.ok)
+    return { facts: { release, claim: unplaced, record: known, barrier: visit.failure, now: app.clock.now() } };
+
+  const { cluster, history } = visit;
+  const claim = { ...unplaced, cluster: cluster.id };
+  const record = unplaced.cluster === undefined ? await fleet.record(source, recordNameOf(claim)) : known;
+  const others = fleet.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
+  const facts: Observed = {
+    release,
+    claim,
+    record,
+    history,
+    lock: await liveLock(app, record),
+    claims: [claim, ...others],
+    ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
+    wanted: await findWanted(deployer, source, release, record, history),
+    now: app.clock.now(),
+  };
+  return { facts, cluster };
+}
+
+/** Asks the API server about rights, where the answer can change what happens next. */
+export async function withRights(facts: Observed, cluster: Cluster): Promise<Observed> {
+  const { release, claim, record, history, lock, wanted } = facts;
+  if (!isOwner(record, claim)) {
+    const reason = claim.observed ? readyCondition(release)?.reason : undefined;
+    // These are only ever reported after the check has passed, and waiting in line should cost no request.
+    if (reason === 'OwnershipConflict' || reason === 'NotAdopted') return facts;
+  } else if (lock || release.spec.suspend || (wanted.digest !== undefined && isInSync(history, wanted.digest))) {
+    return facts;
+  }
+  const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;
+  return {
+    ...facts,
+    missingRight: await missingRight(cluster, claim, record),
+    rightGranted: denied && (await cluster.client.can(denied)),
+  };
+}
+
+function isDenied({ fleet }: Deployer, { owner }: Claim): boolean {
+  const release = fleet.releases.cached(owner);
+  return release !== undefined && readyCondition(release)?.reason === 'AccessDenied';
+}
+
+async function findWanted(
+  { charts }: Deployer,
+  source: Source,
+  release: Release,
+  record: Ownership | undefined,
+  history: History,
+): Promise<Wanted> {
+  const values = release.spec.values ?? {};
+  const wantedFrom = ({ source, listed, error, nextAt }: Resolution): Wanted => {
+    const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
+    const problem = error && ({ reason: 'ChartUnavailable', ...error } as const);
+    // While the source is down, what another replica deployed may be newer than what this one remembers.
+    const chart = error && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
+    const chartDigest = (chart ?? pinned)?.digest;
+    const digest = chartDigest && inputDigest(chartDigest, values);
+    return { inputs: chart && digest ? { chart, source, values, digest } : undefined, digest, problem, nextAt };
+  };
+
+  const wanted = wantedFrom(await charts.resolve(source, release));
+  const newest = history.at(-1);
+  if (source === 'cached' || !newest || !wanted.inputs || isInSync(history, wanted.inputs.digest)) return wanted;
+
+  // Another replica may have made the newest revision from a newer listing. Acting on ours would undo its work.
+  const pinned = record?.spec.chart;
+  const isContradicted = pinned?.source === wanted.inputs.source && pinned.digest !== wanted.inputs.chart.digest;
+  const { version } = release.spec.chart;
+  if (version === undefined || (isExactVersion(version) && !isContradicted)) return wanted;
+  return wantedFrom(await charts.resolve(source, release, Date.parse(newest.createdAt) + 1000));
+}

@@ -1,0 +1,109 @@
+import { milliseconds } from '@belay/api';
+import type { Pass } from '@belay/controller';
+import {
+  atRest,
+  isReported,
+  lookAgain,
+  readyCondition,
+  releaseIdOf,
+  writeStatus,
+  type Report,
+  type Verdict,
+} from '@belay/releases';
+import { deploy } from './actions/deploy';
+import { settle } from './actions/settle';
+import type { Deployer } from './context';
+import { decide } from './decide';
+import type { Facts } from './facts';
+import { observe, withRights } from './observe';
+import { reportFor } from './report';
+import { starting, type Saying } from './sayings';
+
+/** How long a state that is normally over within a moment goes unreported. */
+const MOMENT = 1000;
+
+/** One pass over a Release: observe, decide, then start an action or write the status. */
+export class Passes {
+  /** Since when each Release has been in fleeting states, on the monotonic clock. */
+  private readonly fleetingSince = new Map<string, number>();
+
+  constructor(private readonly deployer: Deployer) {}
+
+  async glance(key: string): Promise<Verdict | undefined> {
+    const observation = await observe(this.deployer, 'cached', key);
+    if (!observation) return this.forget(key);
+    const { facts } = observation;
+    const decision = decide(facts);
+    if (decision.action !== 'report') return undefined;
+    const { saying } = decision;
+    return this.needsWriting(key, facts, saying, reportFor(facts, saying))
+      ? undefined
+      : this.verdict(key, facts, saying);
+  }
+
+  async look(key: string, { log }: Pass): Promise<Verdict> {
+    const observation = await observe(this.deployer, 'live', key);
+    if (!observation) return this.forget(key);
+    const facts = observation.cluster ? await withRights(observation.facts, observation.cluster) : observation.facts;
+    const decision = decide(facts);
+
+    if (decision.action !== 'report' && !facts.barrier && facts.record) {
+      const job = { deployer: this.deployer, key, facts, record: facts.record, log };
+      if (decision.action === 'deploy') await deploy(job, decision);
+      else settle(job, decision.reason);
+    }
+
+    const saying = decision.action === 'report' ? decision.saying : starting(facts.claim);
+    const report = reportFor(facts, saying);
+    if (!this.needsWriting(key, facts, saying, report)) return this.verdict(key, facts, saying);
+
+    const { client, clock, events } = this.deployer.app;
+    if (!(await writeStatus(client, facts.release, report, clock.now()))) return lookAgain(MOMENT / 10);
+    const { reason, message, event } = saying;
+    if (reason !== readyCondition(facts.release)?.reason) {
+      log.info({ reason }, message);
+      if (event)
+        events.publish({ type: event, object: facts.claim.owner, release: releaseIdOf(facts.claim), reason, message });
+    }
+    // The owner may have left while this was on its way, and its wake-up may be spent: a conflict is never final.
+    return reason === 'OwnershipConflict' ? lookAgain(0) : this.verdict(key, facts, saying);
+  }
+
+  private needsWriting(key: string, { release }: Facts, saying: Saying, report: Report): boolean {
+    const now = this.deployer.app.clock.monotonic();
+    if (!saying.fleeting) this.fleetingSince.delete(key);
+    else if (!this.fleetingSince.has(key)) this.fleetingSince.set(key, now);
+    if (isReported(release, report)) return false;
+    // The ownership manager cannot place a claim until the status names its cluster.
+    return report.cluster !== release.status.cluster || this.patienceLeft(key) <= 0;
+  }
+
+  private patienceLeft(key: string): number {
+    return (this.fleetingSince.get(key) ?? -Infinity) + MOMENT - this.deployer.app.clock.monotonic();
+  }
+
+  private verdict(key: string, facts: Facts, { until, nextAttemptAt = Infinity }: Saying): Verdict {
+    const { clock, settings } = this.deployer.app;
+    const patience = this.patienceLeft(key);
+    const latest = Math.min(patience > 0 ? patience : Infinity, nextAttemptAt - clock.now());
+    switch (until) {
+      case 'change': {
+        if (facts.barrier) return atRest();
+        // A remote cluster's storage is not watched, so this is also when a person's helm run there is noticed.
+        const interval = milliseconds(facts.release.spec.interval);
+        return atRest(Math.min(interval, facts.wanted.nextAt - clock.now()));
+      }
+      case 'soon':
+        return lookAgain(Math.min(latest, settings.recheck, MOMENT));
+      case 'recheck':
+        return lookAgain(Math.min(latest, settings.recheck));
+      default:
+        return lookAgain(until - clock.now());
+    }
+  }
+
+  private forget(key: string): Verdict {
+    this.fleetingSince.delete(key);
+    return atRest();
+  }
+}

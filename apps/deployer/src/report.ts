@@ -1,0 +1,29 @@
+import { holdsStorage, isOwner, toTimestamp, type Report } from '@belay/releases';
+import { pinFor } from './decide';
+import type { Facts } from './facts';
+import type { Saying } from './sayings';
+
+/** The whole status, derived afresh from the record and Helm's storage. */
+export function reportFor(facts: Facts, { state, reason, message, nextAttemptAt }: Saying): Report {
+  const { release, claim, record } = facts;
+  const base = {
+    state,
+    reason,
+    message,
+    cluster: release.spec.kubeConfig && claim.cluster,
+    nextAttemptAt: nextAttemptAt === undefined ? undefined : toTimestamp(nextAttemptAt),
+  };
+  // Nothing new is known, and what was known of the revision is still the best guess.
+  if (facts.barrier) return { ...base, revision: release.status.revision, chartVersion: release.status.chartVersion };
+
+  const { history, wanted } = facts;
+  const own = isOwner(record, claim) ? record : undefined;
+  const holds = holdsStorage(claim.stamp, history, own);
+  const chart = pinFor(history, wanted.inputs) ?? own?.spec.chart;
+  return {
+    ...base,
+    revision: holds ? history.at(-1)?.number : undefined,
+    chartVersion: holds ? chart?.version : undefined,
+    chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? undefined : record?.spec.chart?.name),
+  };
+}

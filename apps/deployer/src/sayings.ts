@@ -1,0 +1,118 @@
+import type { Attempts, Lock, Ownership, Reason } from '@belay/api';
+import type { EventType } from '@belay/events';
+import type { Revision } from '@belay/helm';
+import { describeOwner, describeRelease, sentence, type Claim, type Failure, type Report } from '@belay/releases';
+import type { Observed, Wanted } from './facts';
+
+/** What to tell the user, and when to look again. */
+export interface Saying extends Pick<Report, 'state' | 'reason' | 'message'> {
+  /** `change`: only a change can alter it. `soon`: a revision is about to appear. A number is a time. */
+  until: 'change' | 'soon' | 'recheck' | number;
+  nextAttemptAt?: number;
+  /** Normally over within a moment, so worth a write only if it lasts. */
+  fleeting?: boolean;
+  /** Published when the reason becomes this one. */
+  event?: EventType;
+}
+
+export function deployed({ claim, history, wanted }: Observed): Saying {
+  const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
+  const caveat = wanted.problem ? ` Its source cannot be checked for changes: ${wanted.problem.message}` : '';
+  return { state: 'ready', reason: 'Deployed', message: message + caveat, until: 'change' };
+}
+
+export function running({ claim, history }: Observed, { operation, revision }: Lock): Saying {
+  const hasRevision = history.some(({ number }) => number === revision);
+  const message =
+    revision === undefined
+      ? `Belay is working on ${describeRelease(claim.storage)} (${operation}).`
+      : `Running helm ${operation} for revision ${revision} of ${describeRelease(claim.storage)}.`;
+  return { ...progressing(message), until: hasRevision ? 'recheck' : 'soon', fleeting: !hasRevision };
+}
+
+export function starting(claim: Claim): Saying {
+  return { ...progressing(`${describeRelease(claim.storage)} is waiting for its turn.`), until: 'soon' };
+}
+
+export function awaitingGrant(claim: Claim): Saying {
+  return progressing(`Waiting for the ownership manager to grant ${describeRelease(claim.storage)}.`);
+}
+
+export function conflict({ spec }: Ownership, place: number): Saying {
+  const owned = `${describeRelease(spec.release)} is owned by ${describeOwner(spec.owner)}`;
+  const turn = place === 1 ? 'next in line' : `number ${place} in line`;
+  const isLeaving = spec.phase === 'Releasing';
+  const when = isLeaving ? 'that one has gone' : 'that one is deleted';
+  return {
+    state: isLeaving ? 'retrying' : 'stalled',
+    reason: 'OwnershipConflict',
+    message: `${owned}${isLeaving ? ', which is being deleted' : ''}. This Release is ${turn}${place === 1 ? ` and takes over when ${when}` : ''}. To run beside it instead, create it with another releaseName.`,
+    until: 'recheck',
+    event: 'ownership.conflicted',
+  };
+}
+
+export function notOurs(claim: Claim, standing: 'closed' | 'taken', record?: Ownership): Saying {
+  const subject = describeRelease(claim.storage);
+  const base = { state: 'stalled', until: 'recheck', event: 'ownership.conflicted' } as const;
+  if (standing === 'taken') {
+    const message = `${subject} bears the stamp of another Release that still exists. Delete that one first, or create this one with another releaseName.`;
+    return { ...base, reason: 'OwnershipConflict', message, fleeting: true };
+  }
+  const origin =
+    record?.spec.phase === 'Orphaned'
+      ? `was left behind by ${describeOwner(record.spec.owner)}`
+      : 'exists, and this Release did not make it';
+  const message = `${subject} ${origin}. Set spec.adopt to true to take it over, or create this Release with another releaseName.`;
+  return { ...base, reason: 'NotAdopted', message };
+}
+
+export function suspended(): Saying {
+  const message = 'The Release differs from what is deployed, and is suspended. Unset spec.suspend to deploy it.';
+  return { state: 'paused', reason: 'Suspended', message, until: 'change' };
+}
+
+export function unfinished(claim: Claim, { number, status }: Revision): Saying {
+  const message = `Revision ${number} of ${describeRelease(claim.storage)} is ${status}, and no replica of Belay is working on it. Belay goes on once that has ended.`;
+  return { ...progressing(message), reason: 'OperationInProgress' };
+}
+
+export function noInputs({ problem, nextAt }: Wanted): Saying {
+  return {
+    state: problem?.permanent ? 'stalled' : 'retrying',
+    reason: problem?.reason ?? 'ChartUnavailable',
+    message: problem?.message ?? 'The chart cannot be had.',
+    until: nextAt,
+    nextAttemptAt: nextAt,
+    event: 'release.failed',
+  };
+}
+
+export function failed({ reason, message, nextAt, denied }: Attempts): Saying {
+  const nextAttemptAt = Date.parse(nextAt);
+  return {
+    state: 'retrying',
+    reason: reason as Reason,
+    message,
+    until: denied ? 'recheck' : nextAttemptAt,
+    nextAttemptAt,
+  };
+}
+
+export function denied(message: string): Saying {
+  return { state: 'stalled', reason: 'AccessDenied', message, until: 'recheck', event: 'release.failed' };
+}
+
+export function barred({ reason, message }: Failure, claim: Claim): Saying {
+  return {
+    state: reason === 'ClusterUnreachable' ? 'retrying' : 'stalled',
+    reason,
+    message: reason === 'AccessDenied' ? message : sentence(message),
+    until: claim.refusal === undefined ? 'recheck' : 'change',
+    event: 'release.failed',
+  };
+}
+
+function progressing(message: string): Saying {
+  return { state: 'working', reason: 'Progressing', message, until: 'recheck', fleeting: true };
+}

@@ -1,0 +1,41 @@
+import type { App } from '@belay/controller';
+import { formatKey, parseKey } from '@belay/k8s';
+import { Fleet, laneOf, openHelm, Operations, recordNameOf, startLoop } from '@belay/releases';
+import type { Deployer } from './context';
+import { Charts } from './inputs/charts';
+import { References } from './inputs/references';
+import { Passes } from './passes';
+
+export async function startDeployer(app: App): Promise<void> {
+  const helm = await openHelm(app);
+  const fleet = new Fleet(app);
+  const references = new References(app, fleet.releases);
+  const charts = new Charts(app, references);
+  const operations = new Operations(app, fleet.records);
+
+  const loop = startLoop(app, {
+    name: 'releases',
+    keys: () => fleet.releaseKeys(),
+    // A dead cluster or a dead chart source holds only its own workers.
+    lane: (key) => {
+      const release = fleet.releases.cached(parseKey(key));
+      return release ? `${laneOf(fleet.claimOf(release).access)} ${release.spec.chart.repository ?? ''}` : '';
+    },
+    glance: (key) => passes.glance(key),
+    look: (key, pass) => passes.look(key, pass),
+  });
+  const deployer: Deployer = { app, fleet, helm, charts, operations, loop };
+  const passes = new Passes(deployer);
+
+  fleet.onReleaseChange(loop.wake);
+  references.onChange(loop.wake);
+  fleet.releases.onChange(({ type, object }) => {
+    if (type !== 'deleted' && !object.metadata.deletionTimestamp) return;
+    operations.review(recordNameOf(fleet.claimOf(object)));
+    charts.forget(formatKey(object.metadata));
+  });
+  fleet.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
+  app.events.subscribe(['ownership.granted', 'ownership.released', 'release.repaired', 'release.orphaned'], (event) => {
+    for (const key of fleet.keysFor(event)) loop.nudge(key);
+  });
+}

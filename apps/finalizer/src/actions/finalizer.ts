@@ -1,0 +1,63 @@
+import { Ownerships, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
+import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
+import {
+  describeOwner,
+  describeRelease,
+  holdsStorage,
+  isOutstanding,
+  placeOf,
+  stampOwner,
+  survey,
+  withSpec,
+  type Claim,
+  type Cluster,
+} from '@belay/releases';
+import type { Context } from '../context';
+
+export async function protect({ app }: Context, release: Release): Promise<void> {
+  await app.client.patch(Releases, release, (live) =>
+    isTerminating(live) ? undefined : addFinalizer(live, UNINSTALL_FINALIZER),
+  );
+}
+
+/** A Release that has begun to terminate meanwhile is left to the rules of deletion. */
+export async function unprotect({ app }: Context, release: Release): Promise<void> {
+  await app.client.patch(Releases, release, (live) =>
+    isTerminating(live) ? undefined : removeFinalizer(live, UNINSTALL_FINALIZER),
+  );
+}
+
+export async function letGo({ app, log }: Context, release: Release, reason: string): Promise<void> {
+  await app.client.patch(Releases, release, (live) => removeFinalizer(live, UNINSTALL_FINALIZER));
+  log.info({ reason }, 'let the Release go');
+}
+
+export async function clearIntent({ app }: Context, record: Ownership): Promise<void> {
+  await app.client.patch(Ownerships, record, (live) =>
+    live.spec.owner.uid === record.spec.owner.uid ? withSpec(live, { intent: undefined }) : undefined,
+  );
+}
+
+/** Ours to do rather than the deployer's, so that a suspended heir, or one with a broken chart, takes over too. */
+export function stampHeir({ fleet, operations, log, nudge }: Context, claim: Claim, record: Ownership): void {
+  operations.start({
+    record,
+    note: { operation: 'stamp' },
+    log,
+    work: async () => {
+      const visit = await fleet.visit('live', claim);
+      if (!visit.ok) throw new Error(visit.failure.message);
+      if (!holdsStorage(claim.stamp, visit.history, record)) return undefined;
+      await stampOwner(visit.cluster, visit.history, claim);
+      const message = `${describeRelease(claim.storage)} now bears the stamp of ${describeOwner(claim.owner)}.`;
+      const about = { object: claim.owner, release: record.spec.release };
+      return { events: [{ type: 'ownership.granted', ...about, reason: 'Stamped', message }] };
+    },
+    onEnd: nudge,
+  });
+}
+
+export async function hasObjectsLeft(cluster: Cluster, record: Ownership): Promise<boolean> {
+  const findings = await survey(cluster, placeOf(record).storage, record.spec.inventory?.objects ?? []);
+  return findings.some(isOutstanding);
+}

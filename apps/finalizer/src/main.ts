@@ -1,0 +1,4 @@
+import { runApp } from '@belay/controller';
+import { startFinalizer } from './start';
+
+await runApp('finalizer', startFinalizer);

@@ -1,0 +1,48 @@
+import type { Ownership } from '@belay/api';
+import type { History } from '@belay/helm';
+import { holdsStorage, isNamesake, isOwner, isVacant, stampedOwner, type Claim } from '@belay/releases';
+
+/** About a Release that is not terminating. */
+export interface ProtectionFacts {
+  claim: Claim;
+  record: Ownership | undefined;
+  isLocked: boolean;
+  /** Absent if the cluster cannot be reached. */
+  history: History | undefined;
+  /** The Release is in Belay's own namespace, and that is being deleted. */
+  goesWithBelay: boolean;
+}
+
+export type Protection =
+  | { action: 'protect' | 'unprotect' | 'stamp' | 'clear intent'; reason: string }
+  /** Helm's storage is gone, and whether the finalizer stays depends on whether the objects are too. */
+  | { action: 'check objects' }
+  | { action: 'rest' | 'wait' };
+
+/**
+ * Guarantees: the finalizer is there exactly while the Release owns a stored revision, or objects that
+ * outlived one. So a Release that never stored anything can be deleted with Belay stopped.
+ * Assumes: the record's intent covers a first install until the finalizer is on.
+ */
+export function decideProtection({ claim, record, isLocked, history, goesWithBelay }: ProtectionFacts): Protection {
+  if (goesWithBelay) {
+    return claim.protected ? { action: 'unprotect', reason: 'nobody would be left to remove it' } : { action: 'rest' };
+  }
+  if (!history) return { action: claim.protected ? 'rest' : 'wait' };
+
+  const own = isOwner(record, claim) ? record : undefined;
+  const isInherited =
+    record !== undefined && !isNamesake(record.spec.owner, claim.owner) && record.spec.inheritedStamp === claim.stamp;
+  if (holdsStorage(claim.stamp, history, own) && !isInherited) {
+    if (!claim.protected) return { action: 'protect', reason: 'it owns a stored revision' };
+    if (own?.spec.intent) return { action: 'clear intent', reason: 'the finalizer is on' };
+    if (stampedOwner(history) === claim.stamp) return { action: 'rest' };
+    return isLocked ? { action: 'wait' } : { action: 'stamp', reason: 'it has inherited the release' };
+  }
+
+  // Helm may be about to store a revision, or be between two.
+  if (own && isLocked) return { action: 'wait' };
+  if (!claim.protected) return { action: 'rest' };
+  if (own?.spec.inventory?.objects.length && isVacant(history)) return { action: 'check objects' };
+  return { action: 'unprotect', reason: 'it owns no stored revision' };
+}

@@ -1,0 +1,71 @@
+import { Releases, type Ownership } from '@belay/api';
+import {
+  atRest,
+  claimNamed,
+  isGone,
+  lookAgain,
+  recordName,
+  storageOf,
+  type Seat,
+  type Source,
+  type Verdict,
+} from '@belay/releases';
+import { formatKey } from '@belay/k8s';
+import { forgetWhatIsGone } from './actions/forget';
+import { orphan } from './actions/orphan';
+import { uninstall } from './actions/uninstall';
+import type { Context, Finalizer } from './context';
+import { decideDeletion } from './deletion';
+import { departureOfVanished } from './departure';
+import { observeDeletion, type Observation } from './observe';
+import { byAge, nextLook } from './pace';
+
+const SLOWEST_POLL = 10 * 60_000;
+
+export async function glanceAtRecord(finalizer: Finalizer, seat: Seat): Promise<Verdict | undefined> {
+  return (await abandonedRecord(finalizer, 'cached', seat)) ? undefined : atRest();
+}
+
+export async function lookAtRecord(context: Context, seat: Seat): Promise<Verdict> {
+  const { app } = context;
+  const record = await abandonedRecord(context, 'live', seat);
+  if (!record) return atRest();
+  if (record.spec.phase === 'Orphaned') {
+    if (await forgetWhatIsGone(context, record)) return atRest();
+    const age = app.clock.now() - Date.parse(record.spec.orphaned?.at ?? record.metadata.creationTimestamp);
+    return atRest(byAge(age, { least: Math.min(app.settings.recheck, SLOWEST_POLL), most: SLOWEST_POLL }));
+  }
+
+  const observation = await observeDeletion(context, departureOfVanished(record), record);
+  const decision = decideDeletion(observation.facts);
+  switch (decision.action) {
+    case 'let go':
+      return atRest();
+    case 'orphan':
+      await orphan(context, observation, decision.reason);
+      return lookAgain(0);
+    case 'uninstall':
+      uninstall(context, observation, () => observeLocked(context, seat));
+      return lookAgain(app.settings.recheck);
+    case 'wait':
+    case 'blocked':
+      return nextLook(app, observation.facts, decision);
+  }
+}
+
+async function observeLocked(context: Context, seat: Seat): Promise<Observation | undefined> {
+  const record = await abandonedRecord(context, 'live', seat);
+  return record && observeDeletion(context, departureOfVanished(record), record, { holdingLock: true });
+}
+
+/** The record, if no Release of its owner's name is there to answer for it. */
+async function abandonedRecord({ fleet }: Finalizer, source: Source, seat: Seat): Promise<Ownership | undefined> {
+  const record = await fleet.record(source, recordName(seat));
+  if (!record || record.spec.phase === 'Owned' || record.spec.owner.kind !== Releases.kind) return undefined;
+  const release = await fleet.release(source, record.spec.owner);
+  if (!release || formatKey(storageOf(release)) !== formatKey(seat.release)) return record;
+  const claim = claimNamed(record.spec.owner, record, [fleet.claimOf(release)]);
+  // An orphan is looked after even beside a namesake that may not have it, but not before its owner was let go.
+  const isAnswered = claim && !isGone(claim) && (record.spec.phase !== 'Orphaned' || claim.leaving);
+  return isAnswered ? undefined : record;
+}

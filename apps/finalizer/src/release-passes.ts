@@ -1,0 +1,152 @@
+import { UNINSTALL_FINALIZER, type Release } from '@belay/api';
+import { hasFinalizer, isTerminating, parseKey } from '@belay/k8s';
+import {
+  atRest,
+  liveLock,
+  lookAgain,
+  readyCondition,
+  recordNameOf,
+  releaseIdOf,
+  toTimestamp,
+  writeStatus,
+  type Cluster,
+  type Source,
+  type Verdict,
+} from '@belay/releases';
+import { clearIntent, hasObjectsLeft, letGo, protect, stampHeir, unprotect } from './actions/finalizer';
+import { orphan } from './actions/orphan';
+import { uninstall } from './actions/uninstall';
+import type { Context, Finalizer } from './context';
+import { decideDeletion, type Deletion } from './deletion';
+import { departureOf } from './departure';
+import { isNamespaceGoing, observeDeletion, type Observation } from './observe';
+import { nextLook } from './pace';
+import { decideProtection, type ProtectionFacts } from './protection';
+
+export async function glanceAtRelease(
+  finalizer: Finalizer,
+  key: string,
+  isHomeGoing: boolean,
+): Promise<Verdict | undefined> {
+  const release = finalizer.fleet.releases.cached(parseKey(key));
+  if (!release) return atRest();
+  if (isTerminating(release)) return hasFinalizer(release, UNINSTALL_FINALIZER) ? undefined : atRest();
+  const { facts } = await observeProtection(finalizer, 'cached', release, () => Promise.resolve(isHomeGoing));
+  const { action } = decideProtection(facts);
+  if (action === 'wait') return lookAgain(finalizer.app.settings.recheck);
+  return action === 'rest' ? atRest() : undefined;
+}
+
+export async function lookAtRelease(context: Context, key: string): Promise<Verdict> {
+  const release = await context.fleet.release('live', parseKey(key));
+  if (!release) return atRest();
+  // Deletion comes first, before anything that could fail.
+  if (!isTerminating(release)) return keepProtected(context, release);
+  return hasFinalizer(release, UNINSTALL_FINALIZER) ? endDeletion(context, release) : atRest();
+}
+
+async function observeProtection(
+  { app, fleet }: Finalizer,
+  source: Source,
+  release: Release,
+  isHomeGoing: () => Promise<boolean>,
+): Promise<{ facts: ProtectionFacts; cluster: Cluster | undefined }> {
+  const claim = fleet.claimOf(release);
+  const record = await fleet.record(source, recordNameOf(claim));
+  const isLocked = (await liveLock(app, record)) !== undefined;
+  const goesWithBelay = claim.owner.namespace === app.settings.namespace && (await isHomeGoing());
+  const visit = claim.cluster === undefined ? undefined : await fleet.visit(source, claim);
+  const { history, cluster } = visit?.ok ? visit : { history: undefined, cluster: undefined };
+  return { facts: { claim, record, isLocked, history, goesWithBelay }, cluster };
+}
+
+async function keepProtected(context: Context, release: Release): Promise<Verdict> {
+  const { app, log } = context;
+  const { facts, cluster } = await observeProtection(context, 'live', release, () =>
+    isNamespaceGoing(app, app.settings.namespace),
+  );
+  const { claim, record } = facts;
+  const decision = decideProtection(facts);
+  if ('reason' in decision) log.info({ action: decision.action, reason: decision.reason }, 'changing the protection');
+
+  switch (decision.action) {
+    case 'rest':
+      return atRest();
+    case 'wait':
+      return lookAgain(app.settings.recheck);
+    case 'protect':
+      await protect(context, release);
+      return lookAgain(0);
+    case 'clear intent':
+      if (record) await clearIntent(context, record);
+      return lookAgain(0);
+    case 'stamp':
+      if (record) stampHeir(context, claim, record);
+      return lookAgain(app.settings.recheck);
+    case 'check objects':
+      if (!record || !cluster || (await hasObjectsLeft(cluster, record))) return atRest();
+      await unprotect(context, release);
+      return atRest();
+    case 'unprotect':
+      await unprotect(context, release);
+      return atRest();
+  }
+}
+
+async function endDeletion(context: Context, release: Release): Promise<Verdict> {
+  const { fleet, app } = context;
+  const claim = fleet.claimOf(release);
+  const reobserve = async (holdingLock: boolean): Promise<Observation | undefined> => {
+    const live = await fleet.release('live', release.metadata);
+    if (live?.metadata.uid !== release.metadata.uid || !hasFinalizer(live, UNINSTALL_FINALIZER)) return undefined;
+    const record = await fleet.record('live', recordNameOf(claim));
+    return observeDeletion(context, departureOf(live, fleet.claimOf(live)), record, { holdingLock });
+  };
+  const record = await fleet.record('live', recordNameOf(claim));
+  const observation = await observeDeletion(context, departureOf(release, claim), record);
+  const decision = decideDeletion(observation.facts);
+
+  switch (decision.action) {
+    case 'let go':
+      await letGo(context, release, decision.reason);
+      return atRest();
+    case 'orphan':
+      if (await orphan(context, observation, decision.reason)) await letGo(context, release, decision.reason);
+      return lookAgain(0);
+    case 'uninstall':
+      uninstall(context, observation, () => reobserve(true));
+      return lookAgain(Math.min(1000, app.settings.recheck));
+    case 'wait':
+    case 'blocked':
+      await tell(context, release, observation, decision);
+      return nextLook(app, observation.facts, decision);
+  }
+}
+
+async function tell(
+  { app, fleet, log }: Context,
+  release: Release,
+  { cluster }: Observation,
+  decision: Extract<Deletion, { action: 'wait' | 'blocked' }>,
+): Promise<void> {
+  const claim = fleet.claimOf(release);
+  const { message } = decision;
+  const { revision, chartName, chartVersion } = release.status;
+  const isBlocked = decision.action === 'blocked';
+  const reason = isBlocked ? 'UninstallBlocked' : 'Uninstalling';
+  const report = {
+    state: isBlocked ? 'retrying' : 'leaving',
+    reason,
+    message,
+    revision,
+    chartName,
+    chartVersion,
+    cluster: release.spec.kubeConfig && (claim.cluster ?? cluster?.id),
+    nextAttemptAt: isBlocked && decision.nextAttemptAt ? toTimestamp(decision.nextAttemptAt) : undefined,
+  } as const;
+  const isNews = isBlocked && message !== readyCondition(release)?.message;
+  if ((await writeStatus(app.client, release, report, app.clock.now())) && isNews) {
+    log.warn({ reason }, message);
+    app.events.publish({ type: 'release.failed', object: claim.owner, release: releaseIdOf(claim), reason, message });
+  }
+}

@@ -1,0 +1,90 @@
+import { Releases } from '@belay/api';
+import type { App } from '@belay/controller';
+import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
+import {
+  Fleet,
+  formatSeat,
+  laneOf,
+  openHelm,
+  Operations,
+  parseSeat,
+  recordName,
+  recordNameOf,
+  startLoop,
+  type Loop,
+} from '@belay/releases';
+import type { Finalizer } from './context';
+import { glanceAtRecord, lookAtRecord } from './record-passes';
+import { glanceAtRelease, lookAtRelease } from './release-passes';
+
+export async function startFinalizer(app: App): Promise<void> {
+  const fleet = new Fleet(app);
+  const finalizer: Finalizer = {
+    app,
+    fleet,
+    helm: await openHelm(app),
+    operations: new Operations(app, fleet.records),
+  };
+  const releases = followReleases(finalizer);
+  const records = followRecords(finalizer);
+
+  fleet.onLockExpired(({ spec }) => {
+    releases.nudge(formatKey(spec.owner));
+    records.nudge(formatSeat(spec));
+  });
+  app.events.subscribe(
+    ['ownership.granted', 'ownership.released', 'release.deployed', 'release.failed', 'release.repaired'],
+    (event) => {
+      const { type, reason, object, release } = event;
+      // A first grant has stored nothing yet, and a protected owner needs nothing after a helm run.
+      const owner = fleet.releases.cached(object);
+      const isRoutine = type === 'release.deployed' || type === 'release.failed';
+      if (reason === 'Granted' && !(owner && isTerminating(owner))) return;
+      if (isRoutine && owner && fleet.claimOf(owner).protected && !isTerminating(owner)) return;
+      for (const key of fleet.keysFor(event)) releases.nudge(key);
+      if (!release || type !== 'ownership.released') return;
+      for (const scope of [undefined, object.namespace]) records.nudge(formatSeat({ release, scope }));
+    },
+  );
+}
+
+/** Releases that exist: their finalizers, and their deletions. */
+function followReleases(finalizer: Finalizer): Loop {
+  const { app, fleet, operations } = finalizer;
+  const loop = startLoop(app, {
+    name: 'releases',
+    keys: () => fleet.releaseKeys(),
+    lane: (key) => {
+      const release = fleet.releases.cached(parseKey(key));
+      return release ? laneOf(fleet.claimOf(release).access) : '';
+    },
+    glance: (key) => glanceAtRelease(finalizer, key, isHomeTerminating()),
+    look: (key, { log }) => lookAtRelease({ ...finalizer, log, nudge: () => loop.nudge(key) }, key),
+  });
+  fleet.onReleaseChange(loop.wake);
+  fleet.releases.onChange(({ type, object }) => {
+    if (type === 'deleted' || isTerminating(object)) operations.review(recordNameOf(fleet.claimOf(object)));
+  });
+
+  // This replica has seconds to live once its namespace is deleted, and that deletion waits for its Releases.
+  const home = app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` });
+  const isHomeTerminating = (): boolean => home.all().some(isTerminating);
+  home.onChange(() => {
+    if (isHomeTerminating()) for (const key of fleet.releaseKeys()) loop.wake(key);
+  });
+  return loop;
+}
+
+/** Records whose owner is gone: ending what it left unfinished, and forgetting orphans once nothing is left. */
+function followRecords(finalizer: Finalizer): Loop {
+  const { app, fleet } = finalizer;
+  const loop = startLoop(app, {
+    name: 'records',
+    keys: () => fleet.records.all().flatMap(({ spec }) => (spec.owner.kind === Releases.kind ? formatSeat(spec) : [])),
+    lane: (key) => laneOf(fleet.records.cached({ name: recordName(parseSeat(key)) })?.spec.access ?? {}),
+    glance: (key) => glanceAtRecord(finalizer, parseSeat(key)),
+    look: (key, { log }) => lookAtRecord({ ...finalizer, log, nudge: () => loop.nudge(key) }, parseSeat(key)),
+  });
+  fleet.onSeatChange((seat) => loop.wake(formatSeat(seat)));
+  return loop;
+}

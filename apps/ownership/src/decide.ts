@@ -1,0 +1,173 @@
+import type { Ownership } from '@belay/api';
+import type { History } from '@belay/helm';
+import {
+  claimNamed,
+  holdsStorage,
+  isGone,
+  isVacant,
+  isWaiting,
+  lineFor,
+  mayBeRestored,
+  ownerStamp,
+  stampedOwner,
+  standingOf,
+  type Claim,
+  type Seat,
+  type Succession,
+} from '@belay/releases';
+import { isDeepStrictEqual } from 'node:util';
+
+export interface Facts {
+  seat: Seat;
+  record: Ownership | undefined;
+  /** A live replica holds the record's lock. */
+  isLocked: boolean;
+  /** All that name this namespace and release name, in any scope. */
+  claims: readonly Claim[];
+  /** Absent if the cluster cannot be reached. */
+  history?: History;
+  /** The UIDs of those `contenders` that could write the release. */
+  eligible: ReadonlySet<string>;
+  /** Who would follow an owner that is leaving. */
+  succession: Succession;
+  now: number;
+}
+
+export type Change =
+  | { action: 'grant' | 'rebind' | 'refresh' | 'hand over' | 'hand back'; claim: Claim; reason: string }
+  | { action: 'complete hand-over' | 'release' | 'vacate'; reason: string };
+
+export type Decision = Change | { action: 'rest' } | { action: 'wait'; reason: string };
+
+const rest: Decision = { action: 'rest' };
+const wait = (reason: string): Decision => ({ action: 'wait', reason });
+
+export function decide(facts: Facts): Decision {
+  const { record } = facts;
+  const owner = record && claimNamed(record.spec.owner, record, facts.claims);
+  const isStaying = owner !== undefined && owner.owner.uid === record?.spec.owner.uid && !owner.leaving;
+
+  if (record && isStaying && record.spec.phase === 'Owned' && !isCurrent(record, owner)) {
+    return { action: 'refresh', claim: owner, reason: 'its identity or its deletion policy changed' };
+  }
+  if (facts.isLocked) return wait('the owner changes only while the lock is free');
+  if (!record || record.spec.phase === 'Orphaned') return decideVacancy(facts);
+  if (
+    owner &&
+    !isGone(owner) &&
+    (owner.owner.uid !== record.spec.owner.uid || (isStaying && record.spec.phase !== 'Owned'))
+  ) {
+    return { action: 'rebind', claim: owner, reason: 'it has the name of the owner on record' };
+  }
+  return isStaying ? decideTenure(facts, record, owner) : decideDeparture(facts, record, owner);
+}
+
+function decideVacancy(facts: Facts): Decision {
+  const { seat, record, claims, history, eligible } = facts;
+  const line = lineFor(seat, claims);
+  // After an orphaning, the last owner may still be there, about to be let go.
+  const present = line.filter((claim) => (record ? !claim.leaving : !isGone(claim)));
+  if (present.length === 0) return rest;
+
+  if (!history) {
+    const leaver = present.find((claim) => claim.leaving);
+    return leaver
+      ? { action: 'grant', claim: leaver, reason: 'its finalizer says that it stored a revision' }
+      : wait('the cluster cannot be reached');
+  }
+  const incumbent = present.find((claim) => standingOf(claim, history, claims) === 'incumbent');
+  if (incumbent) return { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" };
+
+  const first = contenders(facts).find((claim) => eligible.has(claim.owner.uid));
+  if (!first) return wait('no claimant may have it yet');
+  return { action: 'grant', claim: first, reason: isVacant(history) ? 'it is first in line' : 'it asks to adopt it' };
+}
+
+function decideTenure(facts: Facts, record: Ownership, owner: Claim): Decision {
+  const { history, claims, eligible } = facts;
+  if (!history) return wait('the cluster cannot be reached');
+
+  if (isHandingOver(record)) {
+    if (hasTakenOver(owner, history) || !holdsStorage(owner.stamp, history, record)) {
+      return { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
+    }
+    return wait('the heir does not have its finalizer and its stamp yet');
+  }
+  if (holdsAnything(owner.stamp, record, history)) return rest;
+
+  // An owner that has nothing, and could get nothing, must not keep others from it.
+  const standing = standingOf(owner, history, claims);
+  if (standing === 'closed' || standing === 'taken')
+    return { action: 'vacate', reason: 'someone else made the release' };
+  if (!eligible.has(owner.owner.uid) && eligible.size > 0)
+    return { action: 'vacate', reason: 'it may not write the release' };
+  return rest;
+}
+
+/** The owner is terminating, or has vanished. */
+function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefined): Decision {
+  const { history, claims, succession } = facts;
+  const { spec } = record;
+  const isHeld = owner !== undefined && !isGone(owner);
+
+  if (spec.previousOwner) {
+    const previous = claimNamed(spec.previousOwner, record, claims);
+    const isDone = isHeld && history !== undefined && hasTakenOver(owner, history);
+    return previous && !isGone(previous) && !isDone
+      ? { action: 'hand back', claim: previous, reason: 'its heir left before it had taken over' }
+      : { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
+  }
+  if (spec.uninstall === 'Done') {
+    return isHeld ? wait('its finalizer is about to come off') : { action: 'vacate', reason: 'it is uninstalled' };
+  }
+  if (spec.uninstall === undefined && !holdsAnything(ownerStamp(spec.owner), record, history)) {
+    return { action: 'vacate', reason: 'it left, and had stored nothing' };
+  }
+  if (succession.wants === 'same chart' && (isHeld || !mayBeRestored(record))) {
+    return { action: 'hand over', claim: succession.heir, reason: 'it is next in line and wants the same chart' };
+  }
+  if (spec.phase === 'Owned') return { action: 'release', reason: isHeld ? 'it is being deleted' : 'it has vanished' };
+  return wait('the finalizer manager is ending the deletion');
+}
+
+/** The claims whose rights decide who gets a release that nobody holds, in line order. */
+export function contenders({ seat, record, claims, history }: Omit<Facts, 'eligible'>): Claim[] {
+  if (!history) return [];
+  const open = lineFor(seat, claims).filter(
+    (claim) => isWaiting(claim) && ['vacant', 'adoptable'].includes(standingOf(claim, history, claims)),
+  );
+  if (!record || record.spec.phase === 'Orphaned') return open;
+  const hasRival = open.some((claim) => claim.owner.uid !== record.spec.owner.uid);
+  return hasRival && !holdsAnything(ownerStamp(record.spec.owner), record, history) ? open : [];
+}
+
+/** Says `rest` without a look at Helm's storage, for the states that nearly every record is in. */
+export function isQuiet(seat: Seat, record: Ownership | undefined, claims: readonly Claim[]): boolean {
+  const line = lineFor(seat, claims);
+  if (!record || record.spec.phase === 'Orphaned') return line.length === 0;
+  const owner = line.find((claim) => claim.owner.uid === record.spec.owner.uid);
+  if (!owner || owner.leaving || record.spec.phase !== 'Owned') return false;
+  return isCurrent(record, owner) && !isHandingOver(record) && (owner.protected || line.length === 1);
+}
+
+/** The record must be enough to end a deletion after the owner has vanished. */
+function isCurrent({ spec: { access, intent } }: Ownership, owner: Claim): boolean {
+  return (
+    isDeepStrictEqual(access, owner.access) && (!intent || isDeepStrictEqual(intent, { ...intent, ...owner.terms }))
+  );
+}
+
+function isHandingOver({ spec }: Ownership): boolean {
+  return spec.previousOwner !== undefined || spec.inheritedStamp !== undefined;
+}
+
+function hasTakenOver(heir: Claim, history: History): boolean {
+  return heir.protected && stampedOwner(history) === heir.stamp;
+}
+
+/** A stored revision, or objects that have outlived their storage. When in doubt, yes. */
+function holdsAnything(stamp: string, record: Ownership, history: History | undefined): boolean {
+  const { inventory, intent, lock } = record.spec;
+  if (!history) return inventory !== undefined || intent !== undefined || lock !== undefined;
+  return isVacant(history) ? (inventory?.objects.length ?? 0) > 0 : holdsStorage(stamp, history, record);
+}

@@ -1,0 +1,62 @@
+import { LOCAL_CLUSTER } from '@belay/api';
+import type { App } from '@belay/controller';
+import { atRest, Fleet, formatSeat, lookAgain, parseSeat, recordName, seatOf, startLoop } from '@belay/releases';
+import { act } from './act';
+import { decide, isQuiet } from './decide';
+import { observe } from './observe';
+
+export function startOwnership(app: App): void {
+  const fleet = new Fleet(app);
+
+  const keys = (): string[] => {
+    const claimed = fleet.releases.all().flatMap((release) => seatOf(fleet.claimOf(release)) ?? []);
+    return [...fleet.records.all().map(({ spec }) => spec), ...claimed].map(formatSeat);
+  };
+
+  const loop = startLoop(app, {
+    name: 'ownership',
+    keys,
+    lane: (key) => {
+      const { release, scope } = parseSeat(key);
+      return scope === undefined && release.cluster === LOCAL_CLUSTER ? LOCAL_CLUSTER : `${scope}/${release.cluster}`;
+    },
+    glance: (key) => {
+      const seat = parseSeat(key);
+      const record = fleet.records.cached({ name: recordName(seat) });
+      return isQuiet(seat, record, fleet.cachedClaimsOn(seat.release)) ? atRest() : undefined;
+    },
+    look: async (key, { log }) => {
+      const facts = await observe(app, fleet, parseSeat(key));
+      const decision = decide(facts);
+      if (decision.action === 'rest') return atRest();
+      if (decision.action === 'wait') {
+        log.debug({ reason: decision.reason }, 'waiting');
+        return lookAgain(app.settings.recheck);
+      }
+      await act(app, facts, decision, log);
+      // One change often calls for the next, and the watch on records may be behind.
+      return lookAgain(0);
+    },
+  });
+
+  fleet.onSeatChange((seat) => loop.wake(formatSeat(seat)));
+  fleet.onLockExpired(({ spec }) => loop.nudge(formatSeat(spec)));
+  app.events.subscribe(
+    [
+      'ownership.granted',
+      'release.deployed',
+      'release.failed',
+      'release.repaired',
+      'release.uninstalled',
+      'release.orphaned',
+    ],
+    ({ type, object, release }) => {
+      if (!release) return;
+      const claims = fleet.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster);
+      // A lone owner that stays cannot lose its place, however its work ended.
+      const isAlone = claims.length === 1 && claims[0]?.owner.uid === object.uid && !claims[0].leaving;
+      if (isAlone && type !== 'release.orphaned') return;
+      for (const scope of [undefined, object.namespace]) loop.nudge(formatSeat({ release, scope }));
+    },
+  );
+}

@@ -1,0 +1,146 @@
+import { STAMP, type Lock, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
+import type { BelayEvent } from '@belay/events';
+import type { History } from '@belay/helm';
+import {
+  describeOwner,
+  describeRelease,
+  isOurs,
+  isPending,
+  isVacant,
+  ownerStamp,
+  reachedDeployed,
+  stampedOwner,
+  toTimestamp,
+  type Claim,
+} from '@belay/releases';
+import type { Change, Facts } from './decide';
+
+export interface Transition {
+  /** The record afterwards; undefined if it goes. */
+  spec: OwnershipSpec | undefined;
+  events: BelayEvent[];
+}
+
+/** What belongs to one owner's time, and must not reach the next. A lock that is still there is a dead one. */
+const FRESH = {
+  phase: 'Owned',
+  releasedAt: undefined,
+  attempts: undefined,
+  uninstall: undefined,
+  lock: undefined,
+} as const;
+
+export function transition(facts: Facts, change: Change): Transition {
+  const { seat, record, history = [], now } = facts;
+  const subject = describeRelease(seat.release);
+  const granted = ({ owner }: Claim, reason: string): BelayEvent => ({
+    type: 'ownership.granted',
+    object: owner,
+    release: seat.release,
+    reason,
+    message: `${describeOwner(owner)} owns ${subject}: ${change.reason}.`,
+  });
+  const released = (owner: OwnerRef, reason: string, message: string): BelayEvent => ({
+    type: 'ownership.released',
+    object: owner,
+    release: seat.release,
+    reason,
+    message,
+  });
+
+  if (change.action === 'grant')
+    return { spec: grant(facts, change.claim), events: [granted(change.claim, 'Granted')] };
+  if (!record) throw new Error(`cannot ${change.action} ${subject}, which has no record`);
+  const { spec } = record;
+  const leaver = describeOwner(spec.owner);
+
+  switch (change.action) {
+    case 'refresh':
+      return { spec: boundTo(record, change.claim), events: [] };
+
+    case 'rebind':
+      return { spec: { ...boundTo(record, change.claim), ...FRESH }, events: [granted(change.claim, 'Rebound')] };
+
+    case 'hand over':
+    case 'hand back': {
+      const isOver = change.action === 'hand over';
+      const stamp = facts.history ? stampedOwner(history) : ownerStamp(spec.owner);
+      const reason = isOver ? 'HandedOver' : 'HandedBack';
+      return {
+        spec: {
+          ...boundTo(record, change.claim),
+          ...FRESH,
+          intent: undefined,
+          previousOwner: isOver ? spec.owner : undefined,
+          inheritedStamp: stamp === change.claim.stamp ? undefined : stamp,
+        },
+        events: [
+          released(spec.owner, reason, `${leaver} leaves ${subject} running, to ${describeOwner(change.claim.owner)}.`),
+          granted(change.claim, reason),
+        ],
+      };
+    }
+
+    case 'complete hand-over': {
+      // An heir that left unstamped still answers for what it inherited.
+      const isUnstamped = !facts.history || stampedOwner(history) === spec.inheritedStamp;
+      const message = `${describeOwner(spec.owner)} has taken over ${subject}.`;
+      return {
+        spec: { ...spec, previousOwner: undefined, inheritedStamp: isUnstamped ? spec.inheritedStamp : undefined },
+        events: spec.previousOwner ? [released(spec.previousOwner, 'HandOverComplete', message)] : [],
+      };
+    }
+
+    case 'release':
+      return {
+        spec: { ...spec, phase: 'Releasing', releasedAt: toTimestamp(now), attempts: undefined },
+        events: [released(spec.owner, 'Released', `${leaver} gives up ${subject}: ${change.reason}.`)],
+      };
+
+    case 'vacate':
+      return {
+        // What an earlier owner left behind stays on record.
+        spec: spec.orphaned && { ...spec, ...FRESH, phase: 'Orphaned', intent: undefined },
+        events:
+          spec.phase === 'Owned'
+            ? [released(spec.owner, 'Released', `${leaver} gives up ${subject}: ${change.reason}.`)]
+            : [],
+      };
+  }
+}
+
+function boundTo({ metadata, spec }: Ownership, { owner, access, terms }: Claim): OwnershipSpec {
+  return { ...spec, owner, access, confirmedAs: metadata.uid, intent: spec.intent && { ...spec.intent, ...terms } };
+}
+
+function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSpec {
+  const base = { ...seat, owner: claim.owner, phase: 'Owned', access: claim.access } as const;
+  const { inventory, chart, leftovers, orphaned } = record?.spec ?? {};
+  if (history && isVacant(history)) return { ...base, leftovers, orphaned };
+  // Until an adopter has stamped the release, it is still the orphan that it was.
+  if (history && stampedOwner(history) !== claim.stamp) return { ...base, inventory, chart, leftovers, orphaned };
+  return {
+    ...base,
+    chart,
+    inventory: inventory ?? { revision: 0, everDeployed: !history || hasWorked(history), objects: [] },
+    lock: history && lockOfRunningHelm(history, now),
+  };
+}
+
+function hasWorked(history: History): boolean {
+  return reachedDeployed(history) || history.at(-1)?.status === 'uninstalling';
+}
+
+/** The record was lost under a helm that may still be running. If its replica is dead, so is this lock. */
+function lockOfRunningHelm(history: History, now: number): Lock | undefined {
+  const newest = history.at(-1);
+  const replica = newest?.labels[STAMP.replica];
+  if (!newest || !replica || !isPending(newest) || !isOurs(newest)) return undefined;
+  return {
+    replica,
+    operation: newest.status.replace('pending-', ''),
+    since: toTimestamp(now),
+    digest: newest.labels[STAMP.digest],
+    revision: newest.number,
+  };
+}
