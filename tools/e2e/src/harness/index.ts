@@ -4,3 +4,4 @@ export type { Cluster, HelmVersion, Manifest } from './cluster';
 export { eventually } from './eventually';
 export type { Replica, ReplicaOptions } from './replica';
 export { useWorld, type World } from './world';
+export { TestRelease } from './releases';

@@ -1,0 +1,120 @@
+import { API_VERSION, Ownerships, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
+import { readHistory } from '@belay/helm';
+import { ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
+import { readyCondition } from '@belay/releases';
+import { z } from 'zod';
+import type { Cluster } from './cluster';
+import { eventually } from './eventually';
+
+type Admin = Pick<Cluster, 'client' | 'kubectl'>;
+
+/** A Release in a test, as its user handles it. */
+export class TestRelease {
+  private constructor(
+    private readonly home: Admin,
+    private readonly target: Admin,
+    readonly namespace: string,
+    readonly name: string,
+    /** The Helm release that it names. */
+    readonly storage: Required<Key>,
+  ) {}
+
+  /** `target` is the cluster that its kubeconfig reaches, if it has one. */
+  static async create(
+    home: Admin,
+    metadata: Required<Key> & Record<string, unknown>,
+    spec: { releaseName?: string; targetNamespace?: string } & Record<string, unknown>,
+    target: Admin = home,
+  ): Promise<TestRelease> {
+    const { namespace, name } = metadata;
+    await home.client.request({
+      method: 'POST',
+      path: `/apis/${API_VERSION}/namespaces/${namespace}/releases`,
+      query: { fieldValidation: 'Strict' },
+      body: { apiVersion: API_VERSION, kind: 'Release', metadata, spec },
+    });
+    const storage = { namespace: spec.targetNamespace ?? namespace, name: spec.releaseName ?? name };
+    return new TestRelease(home, target, namespace, name, storage);
+  }
+
+  find(): Promise<Release | undefined> {
+    return this.home.client.get(Releases, this);
+  }
+
+  async get(): Promise<Release> {
+    const release = await this.find();
+    if (!release) throw new Error(`Release ${formatKey(this)} is gone`);
+    return release;
+  }
+
+  /** A merge patch: `null` removes a field. */
+  async patch(body: object): Promise<void> {
+    const path = `/apis/${API_VERSION}/namespaces/${this.namespace}/releases/${this.name}`;
+    await this.home.client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
+  }
+
+  edit(spec: object): Promise<void> {
+    return this.patch({ spec });
+  }
+
+  /** Asks for the deletion; `gone` waits for its end. */
+  async delete(): Promise<void> {
+    await this.home.client.delete(Releases, this);
+  }
+
+  async gone(): Promise<void> {
+    await eventually(async () => {
+      const release = await this.find();
+      if (release)
+        throw new Error(`Release ${formatKey(this)} is still there: ${JSON.stringify(readyCondition(release))}`);
+    });
+  }
+
+  /** Waits until `Ready` has this reason, and such a message, for today's spec. */
+  reaches(reason: string, message: string | RegExp = ''): Promise<Release & { message: string }> {
+    return eventually(async () => {
+      const release = await this.get();
+      const ready = readyCondition(release);
+      const text = ready?.message ?? '';
+      const isCurrent = release.status.observedGeneration === release.metadata.generation;
+      const fits = typeof message === 'string' ? text.includes(message) : message.test(text);
+      if (isCurrent && ready?.reason === reason && fits) return { ...release, message: text };
+      throw new Error(
+        `Release ${formatKey(this)} is not ${reason} ${String(message)}: ${JSON.stringify(release.status)}`,
+      );
+    });
+  }
+
+  /** Waits until it is deployed, at this revision if one is given, and has its finalizer. */
+  async deployed(revision?: number): Promise<Release> {
+    await this.reaches('Deployed', revision === undefined ? '' : `at revision ${revision}.`);
+    return this.protected();
+  }
+
+  protected(): Promise<Release> {
+    return eventually(async () => {
+      const release = await this.get();
+      return hasFinalizer(release, UNINSTALL_FINALIZER) && release;
+    });
+  }
+
+  /** As in `['1 superseded', '2 deployed']`. */
+  async history(): Promise<string[]> {
+    return (await readHistory(this.target.client, this.storage)).map(({ number, status }) => `${number} ${status}`);
+  }
+
+  /** The record of its Helm release. */
+  async record(): Promise<Ownership | undefined> {
+    const records = await this.home.client.list(Ownerships);
+    const candidates = records.filter(({ spec }) => formatKey(spec.release) === formatKey(this.storage));
+    return candidates.find(({ spec }) => formatKey(spec.owner) === formatKey(this)) ?? candidates[0];
+  }
+
+  /** The ConfigMap of `testChart`, which stands for the workload. */
+  async workload(): Promise<{ uid: string; values: unknown; chartVersion: string } | undefined> {
+    const configMap = await this.target.client.get(ConfigMaps, this.storage);
+    if (!configMap) return undefined;
+    const { values, chartVersion } = z.object({ values: z.string(), chartVersion: z.string() }).parse(configMap.data);
+    return { uid: configMap.metadata.uid, values: JSON.parse(values), chartVersion };
+  }
+}
