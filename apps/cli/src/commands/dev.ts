@@ -8,6 +8,8 @@ import { APPS_DIR } from '../bundles';
 import { claimDirectory, type DevDirectory } from '../dev/directory';
 import { notEmpty } from '../flags';
 import { onInterrupt } from '../interrupt';
+import { examples } from '../invocation';
+import { shellWord } from '../terminal/text';
 
 /** Belay's settings, and what the apps need to reach a chart repository from this machine. */
 const PASSED_ON = /^(BELAY_.+|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/i;
@@ -17,7 +19,13 @@ export function addDev(program: Command): void {
     .command('dev')
     .description('run a throw-away cluster with every app on this machine, until interrupted')
     .option('--dir <dir>', 'where the kubeconfig, data and logs go', notEmpty, '.belay')
-    .addHelpText('after', '\nExample:\n  belay dev &\n  kubectl --kubeconfig .belay/kubeconfig get releases')
+    .addHelpText(
+      'after',
+      examples({
+        'Start it': 'belay dev',
+        'Use it from another terminal': 'belay status -A --kubeconfig .belay/kubeconfig',
+      }),
+    )
     .action(dev);
 }
 
@@ -65,8 +73,4 @@ Belay is ready. In another terminal:
 This cluster has no nodes: no container runs, and workloads are only marked ready.
 The default ServiceAccount of the namespace "default" is bound to admin there, so Releases in it work at once.
 Logs are in ${state}. Ctrl-C stops everything, and the next run starts empty.`);
-}
-
-function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

@@ -3,6 +3,7 @@ import { APP_NAMES, bundleOf } from '@belay/sandbox';
 import { Argument, type Command } from 'commander';
 import { APPS_DIR } from '../bundles';
 import { kubeconfigFlag } from '../flags';
+import { examples } from '../invocation';
 
 export function addRun(program: Command): void {
   program
@@ -10,7 +11,13 @@ export function addRun(program: Command): void {
     .description('run one app in the foreground, with its settings from the BELAY_* variables')
     .addArgument(new Argument('<app>', 'the app').choices(APP_NAMES))
     .addOption(kubeconfigFlag())
-    .addHelpText('after', '\nExample:\n  BELAY_LOG_LEVEL=debug belay run deployer --kubeconfig .belay/kubeconfig')
+    .addHelpText(
+      'after',
+      examples({
+        'Run the deployer, and log in detail':
+          'BELAY_LOG_LEVEL=debug belay run deployer --kubeconfig .belay/kubeconfig',
+      }),
+    )
     .action(run);
 }
 

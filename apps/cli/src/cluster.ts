@@ -1,0 +1,62 @@
+import { Client, Connection, InvalidKubeconfig, isForbidden, isNotFound, Unreachable } from '@belay/k8s';
+import { warn } from './terminal/output';
+
+/** What `kubeconfigFlag`, `contextFlag`, `namespaceFlag` and `allNamespacesFlag` parse to. */
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  allNamespaces?: boolean;
+}
+
+/** The cluster that a command was pointed at. */
+export interface Session {
+  client: Client;
+  /** The flag's, else the context's, else `default`. */
+  namespace: string;
+  /** Where to list: `namespace`, or undefined for all. */
+  scope: string | undefined;
+  /** The flags that a printed command needs to reach the same cluster. */
+  flags: string[];
+}
+
+/** Connects as kubectl would, for as long as `work` runs. */
+export async function withCluster<T>(options: ClusterOptions, work: (session: Session) => Promise<T>): Promise<T> {
+  const { kubeconfig, context, allNamespaces } = options;
+  const connection = connect(options);
+  const namespace = options.namespace ?? connection.namespace ?? 'default';
+  const tell = (fields: { error?: string }, message: string): void => warn(`${message}: ${fields.error}`);
+  const log = { debug() {}, info() {}, warn: tell, error: tell };
+  try {
+    return await work({
+      client: new Client(connection, { fieldManager: 'belay-cli', timeout: 15_000, log }),
+      namespace,
+      scope: allNamespaces ? undefined : namespace,
+      flags: [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])],
+    });
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    throw new Error(`${error.message}. Check that the cluster is up, and that the context is right.`, { cause: error });
+  } finally {
+    connection.close();
+  }
+}
+
+/** The answer, or undefined if the user may not ask or the cluster has no such kind. */
+export async function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (isForbidden(error) || isNotFound(error)) return undefined;
+    throw error;
+  }
+}
+
+function connect({ kubeconfig = process.env.KUBECONFIG, context }: ClusterOptions): Connection {
+  try {
+    return Connection.load({ kubeconfig, context });
+  } catch (error) {
+    if (!(error instanceof InvalidKubeconfig && error.message.includes('has no context'))) throw error;
+    throw new Error(`${error.message} To list them, run: kubectl config get-contexts`, { cause: error });
+  }
+}

@@ -1,0 +1,46 @@
+import { Document, Scalar, visit } from 'yaml';
+import { paint, screenOf, type Span } from './screen';
+import { escapeActive, isInert } from './text';
+
+export type Format = 'json' | 'yaml';
+
+/** Prints the result of a command. The lines come from `paint`, `wrap`, `Table` or `formatData`, and so are inert. */
+export function print(lines: readonly string[]): void {
+  if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+}
+
+/** Prints one line of a result. */
+export function say(...spans: Span[]): void {
+  print([paint(screenOf(), ...spans)]);
+}
+
+/** Prints a remark for the person at the terminal, apart from the result. */
+export function note(...spans: Span[]): void {
+  process.stderr.write(`${paint(screenOf(process.stderr), ...spans)}\n`);
+}
+
+export function warn(text: string): void {
+  note({ text: 'warning: ', tone: 'warning' }, text);
+}
+
+/**
+ * Data for a program. It parses back exactly, and yet holds nothing that a terminal would obey.
+ * As one of a `stream` it is a single line of JSON, or a YAML document with its marker.
+ */
+export function formatData(format: Format, value: unknown, { stream = false } = {}): string[] {
+  const text = format === 'json' ? JSON.stringify(value, undefined, stream ? 0 : 2) : toYaml(value);
+  const lines = text.trimEnd().split('\n').map(escapeActive);
+  return stream && format === 'yaml' ? ['---', ...lines] : lines;
+}
+
+function toYaml(value: unknown): string {
+  // kubectl reads YAML 1.1, in which a bare `no` is not a name.
+  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, scalar) {
+      // Only double quotes have escapes.
+      if (typeof scalar.value === 'string' && !isInert(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
+}

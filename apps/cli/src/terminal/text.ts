@@ -1,0 +1,26 @@
+/** What a terminal would obey rather than show: control characters, line separators, and marks that reorder text. */
+const ACTIVE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+/** One line that a terminal only shows. White space becomes a space, and anything else active is spelled out. */
+export function inert(text: string): string {
+  return escapeActive(text.replace(/ *[\t\n\r]\s*/g, ' '));
+}
+
+export function isInert(text: string): boolean {
+  return text.search(ACTIVE) < 0;
+}
+
+/** In the notation that JSON and YAML share. */
+export function escapeActive(text: string): string {
+  return text.replace(ACTIVE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** A word that a shell passes on as it is. */
+export function shellWord(text: string): string {
+  return /^[\w.,:=/@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** `1 Release`, `2 Releases`. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
