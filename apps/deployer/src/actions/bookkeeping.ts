@@ -35,6 +35,8 @@ export async function keepBooks(
   }
   const listed = new Set(inventory.objects.map(objectId));
   return (spec) => {
+    // Removing Belay orphans a release without waiting for its lock, and that list is not ours to shorten.
+    if (spec.phase === 'Orphaned') return { inventory };
     const leftovers = spec.leftovers?.filter((ref) => !listed.has(objectId(ref))) ?? [];
     return {
       inventory,

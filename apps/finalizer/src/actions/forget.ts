@@ -1,18 +1,24 @@
 import { Ownerships, type Ownership } from '@belay/api';
-import { placeOf, stampedOwner, survey, withSpec } from '@belay/releases';
+import { objectId } from '@belay/helm';
+import { liveLock, placeOf, stampedOwner, survey, takeInventory, withSpec } from '@belay/releases';
 import type { Context } from '../context';
 import { isLeft, outlasting } from '../endings';
 
 /** Keeps an orphan's list true, and deletes its record once nothing is left. Returns whether it did that. */
 export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Ownership): Promise<boolean> {
+  if (await liveLock(app, record)) return false;
   const place = placeOf(record);
   const visit = await fleet.visit('live', place);
   if (!visit.ok) return false;
 
-  const findings = await survey(visit.cluster, place.storage, record.spec.leftovers ?? []);
+  // A helm that was still running when the release was orphaned may have made more since.
+  const isStored = stampedOwner(visit.history) !== undefined;
+  const stored = isStored ? (await takeInventory(visit.cluster, visit.history, record.spec.inventory)).objects : [];
+  const items = new Map([...(record.spec.leftovers ?? []), ...stored].map((item) => [objectId(item), item]));
+  const findings = await survey(visit.cluster, place.storage, [...items.values()]);
   const left = findings.filter(isLeft).map(({ ref }) => ref);
   const leftovers = await outlasting(app, { place }, left);
-  if (leftovers.length === 0 && stampedOwner(visit.history) === undefined) {
+  if (leftovers.length === 0 && !isStored) {
     log.info({}, 'nothing is left of the orphan');
     return (await app.client.delete(Ownerships, record.metadata, record.metadata)) !== 'changed';
   }
