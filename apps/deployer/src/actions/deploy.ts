@@ -53,7 +53,10 @@ export async function deploy(job: Job, plan: Deploy): Promise<void> {
 async function intentFor({ deployer, facts: { claim, history }, record }: Job): Promise<Intent | undefined> {
   if (claim.protected || !isVacant(history)) return undefined;
   const crd = await deployer.app.client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(Releases) });
-  return crd && { recordUid: record.metadata.uid, crdUid: crd.metadata.uid, ...claim.terms };
+  // Only a Release that is still there proves that this is its CRD, and not one made anew since it was read.
+  const live = await deployer.fleet.release('live', claim.owner);
+  if (!crd || live?.metadata.uid !== claim.owner.uid) return undefined;
+  return { recordUid: record.metadata.uid, crdUid: crd.metadata.uid, ...claim.terms };
 }
 
 async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclusion | undefined> {
