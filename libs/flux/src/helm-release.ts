@@ -1,0 +1,109 @@
+import type { OwnerRef } from '@belay/api';
+import { objectMetaSchema, withMetadata, type Kind, type KubeObject, type ObjectRef } from '@belay/k8s';
+import { z } from 'zod';
+
+/** The kind is Flux's to change. A field that we cannot read counts as absent, and does not hide the object. */
+const lenient = <T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodCatch<z.ZodOptional<T>>> =>
+  schema.optional().catch(undefined).optional();
+
+/** To Flux an empty string is an unset one. */
+const text = lenient(z.string().min(1));
+
+const suspendManagerSchema = z.object({
+  manager: z.string().default(''),
+  fieldsV1: z.object({ 'f:spec': z.object({ 'f:suspend': z.object({}) }) }),
+});
+
+const metadataSchema = objectMetaSchema.extend({
+  namespace: z.string(),
+  /** Only the entries that hold `spec.suspend`, and of those only that field. */
+  managedFields: lenient(
+    z
+      .array(z.unknown())
+      .transform((entries) => entries.flatMap((one) => suspendManagerSchema.safeParse(one).data ?? [])),
+  ),
+});
+
+// What says where the release is, or whether it is suspended, is never guessed at.
+const place = z.string().optional();
+
+const specSchema = z.object({
+  suspend: z.boolean().optional(),
+  releaseName: place,
+  targetNamespace: place,
+  storageNamespace: place,
+  serviceAccountName: place,
+  kubeConfig: z.object({ secretRef: lenient(z.object({ name: z.string(), key: text })) }).optional(),
+  timeout: text,
+  uninstall: lenient(z.object({ timeout: text })),
+});
+
+const conditionSchema = z.object({ type: z.string(), status: z.string(), reason: text, message: text });
+
+const snapshotSchema = z.object({
+  name: z.string(),
+  namespace: text,
+  version: lenient(z.number()),
+  status: text,
+  chartName: text,
+  chartVersion: text,
+});
+
+const statusSchema = z.object({
+  observedGeneration: lenient(z.number()),
+  conditions: lenient(z.array(conditionSchema)),
+  storageNamespace: text,
+  lastHandledReconcileAt: text,
+  /** Newest first. */
+  history: lenient(z.array(snapshotSchema)),
+  inventory: lenient(z.object({ entries: z.array(z.object({ id: z.string(), v: z.string() })) })),
+});
+
+const helmReleaseSchema = z.object({
+  metadata: metadataSchema,
+  spec: specSchema.default({}),
+  status: statusSchema.default({}),
+});
+
+/** The fields that Belay reads. The values are not among them. */
+export type HelmRelease = z.infer<typeof helmReleaseSchema>;
+export type FluxCondition = z.infer<typeof conditionSchema>;
+
+export const HelmReleases: Kind<HelmRelease> = {
+  apiVersion: 'helm.toolkit.fluxcd.io/v2',
+  kind: 'HelmRelease',
+  plural: 'helmreleases',
+  namespaced: true,
+  schema: helmReleaseSchema,
+};
+
+export function ownerRefOf({ metadata: { namespace, name, uid } }: HelmRelease): OwnerRef {
+  return { kind: HelmReleases.kind, namespace, name, uid };
+}
+
+export function conditionOf({ status }: HelmRelease, type: string): FluxCondition | undefined {
+  return status.conditions?.find((condition) => condition.type === type);
+}
+
+/** Flux has finished with today's spec, or with its deletion. */
+export function isObserved({ metadata, status }: HelmRelease): boolean {
+  return status.observedGeneration === metadata.generation;
+}
+
+/** The objects of the release, as Flux last listed them. */
+export function inventoryOf({ status }: HelmRelease): ObjectRef[] {
+  return (status.inventory?.entries ?? []).flatMap(({ id, v }) => {
+    const [, namespace, name, group, kind] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/.exec(id) ?? [];
+    if (!name || !kind) return [];
+    // Flux writes the colons in the names of RBAC objects as two underscores.
+    const ref = { apiVersion: group ? `${group}/${v}` : v, kind, name: name.replaceAll('__', ':') };
+    return namespace ? { ...ref, namespace } : ref;
+  });
+}
+
+/** Sets annotations, and removes those given as undefined. */
+export function annotated<T extends KubeObject>(object: T, change: Record<string, string | undefined>): T {
+  const entries = Object.entries({ ...object.metadata.annotations, ...change });
+  const kept = entries.filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return withMetadata(object, { annotations: Object.fromEntries(kept) });
+}

@@ -1,0 +1,15 @@
+export {
+  annotated,
+  conditionOf,
+  HelmReleases,
+  inventoryOf,
+  isObserved,
+  ownerRefOf,
+  type HelmRelease,
+} from './helm-release';
+export { declaredLocation, destinationOf, locationOf, type Location } from './location';
+export { effectiveMode, type FluxMode } from './mode';
+export * from './names';
+export { detached, processedRevision, reaped, resumed, suspended, suspensionOf, type Suspension } from './suspension';
+export { hasAnswered, woken, wokenAt } from './wake';
+export { sampleHelmRelease, suspendedBy } from './sample';

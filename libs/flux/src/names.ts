@@ -1,0 +1,21 @@
+// Names that are stored on users' objects. They never change.
+
+/** Holds a HelmRelease during its repair: Flux lets a suspended one go without uninstalling it. */
+export const REPAIR_FINALIZER = 'belay.dev/repair';
+/** `"true"` while the plunger has a HelmRelease suspended. */
+export const SUSPENDED_MARKER = 'belay.dev/suspended';
+/** The revision that the plunger last set out to delete. */
+export const PROCESSED_REVISION = 'belay.dev/last-processed-revision';
+/** On a namespace or a HelmRelease. */
+export const MODE_ANNOTATION = 'belay.dev/flux-mode';
+export const PLUNGER_MANAGER = 'belay-plunger';
+
+/** What Cozystack's flux-plunger leaves on a HelmRelease. Belay reads them, and writes its own. */
+export const COZYSTACK = {
+  suspended: 'flux-plunger.cozystack.io/suspended',
+  processed: 'flux-plunger.cozystack.io/last-processed-version',
+} as const;
+
+export const FLUX_FINALIZER = 'finalizers.fluxcd.io';
+export const REQUESTED_AT = 'reconcile.fluxcd.io/requestedAt';
+export const RESET_AT = 'reconcile.fluxcd.io/resetAt';

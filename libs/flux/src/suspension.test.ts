@@ -1,0 +1,90 @@
+import { expect, test } from 'vitest';
+import { COZYSTACK, PROCESSED_REVISION, REQUESTED_AT, RESET_AT, SUSPENDED_MARKER } from './names';
+import { sampleHelmRelease, suspendedBy } from './sample';
+import { detached, processedRevision, reaped, resumed, suspended, suspensionOf } from './suspension';
+import { woken } from './wake';
+
+const MARKED = { [SUSPENDED_MARKER]: 'true' };
+const LEGACY = { [COZYSTACK.suspended]: 'true' };
+const NOW = Date.parse('2026-02-01T00:00:00Z');
+const WOKEN = { [REQUESTED_AT]: '2026-02-01T00:00:00.000Z', [RESET_AT]: '2026-02-01T00:00:00.000Z' };
+const finalizers = ['finalizers.fluxcd.io', 'belay.dev/repair'];
+
+const held = (annotations: object, ...managers: string[]) =>
+  sampleHelmRelease({
+    metadata: { annotations, finalizers, managedFields: suspendedBy(...managers) },
+    spec: { suspend: true },
+  });
+
+const OPERATORS = [
+  ['it has no marker', held({}, 'flux')],
+  ['only the field is ours', held({}, 'belay-plunger')],
+  ['only a revision is recorded', held({ [PROCESSED_REVISION]: '3', [COZYSTACK.processed]: '3' }, 'belay-plunger')],
+  ['it was resumed and suspended again under our marker', held(MARKED, 'flux')],
+  ['an operator shares the field', held(MARKED, 'belay-plunger', 'kustomize-controller')],
+  ['nobody manages the field', held(MARKED)],
+  ['the markers do not say true', held({ [SUSPENDED_MARKER]: 'no', [COZYSTACK.suspended]: 'no' }, 'belay-plunger')],
+] as const;
+
+test.each(OPERATORS)("a suspension is an operator's, and stays, when %s", (_, release) => {
+  expect(suspensionOf(release)).toBe("operator's");
+  expect(resumed(release, NOW)).toBeUndefined();
+  expect(suspended(release)).toBeUndefined();
+  expect(detached(release, NOW).spec.suspend).toBe(true);
+});
+
+test.each([
+  ['ours', held(MARKED, 'belay-plunger')],
+  ['inherited', held(LEGACY, 'flux-client-side-apply')],
+] as const)('a suspension that is %s is lifted with its marker, and the finalizer stays', (expected, release) => {
+  expect(suspensionOf(release)).toBe(expected);
+  const after = resumed(release, NOW);
+  expect(after?.spec).toEqual({});
+  expect(after?.metadata.annotations).toEqual(WOKEN);
+  expect(after?.metadata.finalizers).toEqual(finalizers);
+});
+
+test('the marker and the finalizer go on with the suspension', () => {
+  const after = suspended(sampleHelmRelease({ metadata: { finalizers: ['finalizers.fluxcd.io'] } }));
+  expect(after).toMatchObject({ metadata: { annotations: MARKED, finalizers }, spec: { suspend: true } });
+});
+
+test('a terminating object is not suspended', () => {
+  expect(suspended(sampleHelmRelease({ metadata: { deletionTimestamp: '2026-01-02T00:00:00Z' } }))).toBeUndefined();
+});
+
+test('a marker is reaped exactly when it stands for no suspension', () => {
+  expect(reaped(held(MARKED, 'belay-plunger'))).toBeUndefined();
+  expect(reaped(held(LEGACY, 'flux'), COZYSTACK.suspended)).toBeUndefined();
+  expect(reaped(sampleHelmRelease())).toBeUndefined();
+  expect(reaped(held(MARKED, 'flux'))?.metadata.annotations).toEqual({});
+  const running = sampleHelmRelease({ metadata: { annotations: { ...MARKED, ...LEGACY } } });
+  expect(reaped(running)?.metadata.annotations).toEqual(LEGACY);
+  expect(reaped(running, COZYSTACK.suspended)?.metadata.annotations).toEqual(MARKED);
+});
+
+test("detaching lifts Belay's suspension and removes its marks, but not Cozystack's", () => {
+  const after = detached(held({ ...MARKED, [PROCESSED_REVISION]: '3', team: 'a' }, 'belay-plunger'), NOW);
+  expect(after.spec).toEqual({});
+  expect(after.metadata.annotations).toEqual({ ...WOKEN, team: 'a' });
+  expect(after.metadata.finalizers).toEqual(['finalizers.fluxcd.io']);
+  expect(detached(held(LEGACY, 'flux'), NOW)).toMatchObject({
+    metadata: { annotations: LEGACY },
+    spec: { suspend: true },
+  });
+});
+
+test.each([
+  [{}, undefined],
+  [{ [COZYSTACK.processed]: '4' }, 4],
+  [{ [PROCESSED_REVISION]: '2', [COZYSTACK.processed]: '4' }, 2],
+  [{ [PROCESSED_REVISION]: 'two', [COZYSTACK.processed]: '4' }, 4],
+  [{ [PROCESSED_REVISION]: '-1' }, undefined],
+])('%j records revision %s', (annotations, expected) => {
+  expect(processedRevision(sampleHelmRelease({ metadata: { annotations } }))).toBe(expected);
+});
+
+test('two wake-ups in one millisecond differ, or Flux would miss the second', () => {
+  const { annotations } = woken(woken(sampleHelmRelease(), NOW), NOW).metadata;
+  expect(annotations).toEqual({ [REQUESTED_AT]: '2026-02-01T00:00:00.001Z', [RESET_AT]: '2026-02-01T00:00:00.001Z' });
+});
