@@ -2,10 +2,23 @@ export { parseMissingRight, type MissingRight } from './messages/missing-right';
 export { describeObject, objectId } from './objects/identity';
 export { withoutObjects, type ManifestObject } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
+export { backUp, pruneBackups, type Vault } from './repair/backup';
+export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
+export { ApiCheck, Examiner, type Examination } from './repair/examine';
+export { describeRepair, explainProblem } from './repair/explain';
+export { repair, type Repaired } from './repair/repair';
 export type { DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './runner/commands';
 export { Helm, type HelmOptions, type HelmResult, type Target } from './runner/helm';
 export { encodeValues } from './runner/values';
 export type { Amendment, Hook, Payload } from './storage/codec';
-export { HELM_STORAGE_SELECTOR, HelmStorage, readHistory, storageKey, toHistory, toRevision } from './storage/history';
+export {
+  HELM_STORAGE_SELECTOR,
+  HelmStorage,
+  readHistory,
+  storageKey,
+  toHistory,
+  toRevision,
+  unchangedSince,
+} from './storage/history';
 export type { History, Revision, RevisionStatus } from './storage/history';
 export { amendRevision, deleteRevision, labelRevision, readPayload, type PayloadRead } from './storage/revision';

@@ -1,6 +1,7 @@
 import type { ObjectRef } from '@belay/k8s';
 import { CORE_SCHEMA, loadAll, Type } from 'js-yaml';
-import { parseDocument, visit, type Node } from 'yaml';
+import { isDeepStrictEqual } from 'node:util';
+import { parseDocument, visit, type Document, type Node } from 'yaml';
 import { z } from 'zod';
 import { asksToBeKept, describeObject } from './identity';
 
@@ -46,6 +47,29 @@ export function withoutObjects(manifest: string, drop: (ref: ObjectRef) => boole
       const dropped = entries.filter(({ object: { keep, ...ref } }) => drop(ref));
       if (dropped.length === 0) return document;
       return dropped.length === entries.length ? '' : withoutItems(document, dropped);
+    })
+    .join('');
+}
+
+/** Moves objects to other API versions. Of a plainly laid out document, only that line changes. */
+export function withApiVersions(manifest: string, move: (ref: ObjectRef) => string | undefined): string {
+  return splitDocuments(manifest)
+    .map((document) => {
+      const moved = entriesOf(document).flatMap(({ object, path }) => {
+        const apiVersion = move(object);
+        return apiVersion === undefined ? [] : { object: { ...object, apiVersion }, path };
+      });
+      const [first] = moved;
+      if (!first) return document;
+      const edited = document.replace(/^apiVersion:.*/gm, () => `apiVersion: ${first.object.apiVersion}`);
+      if (first.path.length === 0 && isDeepStrictEqual(entriesOf(edited), moved)) return edited;
+      return rewritten(document, moved, (root) => {
+        for (const { object, path } of moved) {
+          root.setIn([...path, 'apiVersion'], object.apiVersion);
+          // An item of a typed list inherits its type only if it states no part of it.
+          root.setIn([...path, 'kind'], object.kind);
+        }
+      });
     })
     .join('');
 }
@@ -110,14 +134,20 @@ function flatten(value: unknown, path: Entry['path'] = [], list?: Partial<Manife
 }
 
 function withoutItems(document: string, dropped: Entry[]): string {
+  return rewritten(document, dropped, (list) => {
+    for (const { path } of dropped.toReversed()) list.deleteIn(path);
+  });
+}
+
+function rewritten(document: string, entries: Entry[], edit: (root: Document) => void): string {
   // The failsafe schema leaves `0644` and `yes` as they are written, for Helm to read as it did before.
-  const list = parseDocument(bodyOf(document), { schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
-  if (list.errors.length > 0) {
-    const objects = dropped.map(({ object }) => describeObject(object)).join(', ');
-    throw new Error(`Cannot take ${objects} out of its List, which is not strictly valid YAML.`);
+  const root = parseDocument(bodyOf(document), { schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
+  if (root.errors.length > 0) {
+    const objects = entries.map(({ object }) => describeObject(object)).join(', ');
+    throw new Error(`Cannot edit the document that holds ${objects}, which is not strictly valid YAML.`);
   }
-  // An anchor may be in an item that goes.
-  visit(list, { Alias: (_key, alias) => alias.resolve(list)?.clone() as Node | undefined });
-  for (const { path } of dropped.toReversed()) list.deleteIn(path);
-  return `---\n${list.toString({ lineWidth: 0 })}`;
+  // An anchor may be in a part that goes or changes.
+  visit(root, { Alias: (_key, alias) => alias.resolve(root)?.clone() as Node | undefined });
+  edit(root);
+  return `---\n${root.toString({ lineWidth: 0 })}`;
 }

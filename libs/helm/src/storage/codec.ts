@@ -7,6 +7,8 @@ import { revisionStatusSchema, type RevisionStatus } from './history';
 
 /** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
 const MAX_UNPACKED_MIB = 64;
+/** The one cause of being undecodable here that Helm does not share. */
+export const TOO_LARGE = `it unpacks to more than ${MAX_UNPACKED_MIB} MiB`;
 const GUNZIP = { maxOutputLength: MAX_UNPACKED_MIB * 2 ** 20, chunkSize: 2 ** 18 };
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
 
@@ -26,6 +28,8 @@ export interface Payload {
   chart: { name: string; version: string; appVersion?: string };
   manifest: string;
   hooks: Hook[];
+  /** When the last uninstall began, in milliseconds on its writer's clock. */
+  deletedAt?: number;
 }
 
 export interface Amendment {
@@ -53,7 +57,7 @@ const hookSchema = z.object({
 const storedSchema = z.object({
   name: text,
   namespace: text,
-  info: z.object({ status: revisionStatusSchema, description: text }),
+  info: z.object({ status: revisionStatusSchema, description: text, deleted: text.catch('') }),
   chart: z.object({ metadata: z.object({ name: text, version: text, appVersion: z.string().optional() }) }),
   config: z.unknown().optional(),
   manifest: text,
@@ -75,9 +79,7 @@ export async function unpack(data: string | undefined): Promise<string> {
   try {
     return (await promisify(gunzip)(bytes, GUNZIP)).toString();
   } catch (error) {
-    throw new Undecodable(
-      error instanceof RangeError ? `it unpacks to more than ${MAX_UNPACKED_MIB} MiB` : 'its gzip stream is damaged',
-    );
+    throw new Undecodable(error instanceof RangeError ? TOO_LARGE : 'its gzip stream is damaged');
   }
 }
 
@@ -88,7 +90,9 @@ export async function pack(json: string): Promise<string> {
 
 export function toPayload(json: string): Payload {
   const { name, namespace, info, chart, config, manifest, hooks } = parseStored(json);
+  const deletedAt = Date.parse(info.deleted);
   return {
+    ...(deletedAt > 0 && { deletedAt }),
     status: info.status,
     description: cleanLine(info.description, { release: { namespace, name }, values: config }),
     chart: chart.metadata,

@@ -1,4 +1,4 @@
-import { metadataOnly, Secrets } from '@belay/k8s';
+import { metadataOnly, objectMetaSchema, Secrets } from '@belay/k8s';
 import type { Call, Client, Key, Kind, KubeObject } from '@belay/k8s';
 import { z } from 'zod';
 
@@ -30,13 +30,24 @@ export interface Revision {
   createdAt: string;
   /** When Helm last rewrote it, in milliseconds on the writer's clock. */
   modifiedAt?: number;
+  /** When anybody last changed it, in milliseconds on the API server's clock. */
+  writtenAt?: number;
 }
 
 /** The revisions of one release, oldest first. */
 export type History = readonly Revision[];
 
+// Annotations are left out: kubectl copies a Secret's data into one.
+const storageSchema = z.object({
+  metadata: objectMetaSchema
+    .omit({ annotations: true })
+    .extend({ managedFields: z.array(z.object({ time: z.string().optional() })).optional() }),
+});
+
+type StorageObject = z.infer<typeof storageSchema>;
+
 /** Helm's Secrets without their contents, which hold the user's values. */
-export const HelmStorage: Kind<KubeObject> = metadataOnly(Secrets);
+export const HelmStorage: Kind<KubeObject> = { ...metadataOnly(Secrets), schema: storageSchema };
 export const HELM_STORAGE_SELECTOR = 'owner=helm';
 
 const digits = z
@@ -58,12 +69,13 @@ export function storageKey({ release, number }: Pick<Revision, 'release' | 'numb
 }
 
 /** The revision that a Secret stores, or undefined if Helm did not name and label it as one. */
-export function toRevision({ metadata }: KubeObject): Revision | undefined {
+export function toRevision({ metadata }: StorageObject): Revision | undefined {
   const { labels = {}, namespace, uid, resourceVersion, creationTimestamp } = metadata;
   const parsed = storageLabelsSchema.safeParse(labels);
   if (!parsed.success) return undefined;
 
   const { name, version, status, modifiedAt } = parsed.data;
+  const writes = metadata.managedFields?.flatMap(({ time }) => (time ? Date.parse(time) : [])) ?? [];
   const revision: Revision = {
     release: { namespace, name },
     number: version,
@@ -73,8 +85,17 @@ export function toRevision({ metadata }: KubeObject): Revision | undefined {
     resourceVersion,
     createdAt: creationTimestamp,
     ...(modifiedAt !== undefined && { modifiedAt: modifiedAt * 1000 }),
+    ...(writes.length > 0 && { writtenAt: Math.max(...writes) }),
   };
   return storageKey(revision).name === metadata.name ? revision : undefined;
+}
+
+/**
+ * The time since which a revision is sure to have stood unchanged. Helm's own label is the last resort: an uninstall
+ * copies the old one. All these times are cut to whole seconds.
+ */
+export function unchangedSince({ createdAt, modifiedAt, writtenAt }: Revision): number {
+  return Math.max(Date.parse(createdAt), writtenAt ?? modifiedAt ?? 0) + 1000;
 }
 
 export function toHistory(secrets: readonly KubeObject[]): History {

@@ -162,8 +162,12 @@ export class Client {
     }
   }
 
-  /** Undefined if the kind is not served in that version. A hit is remembered for a minute, a miss never. */
-  discover(apiVersion: string, kind: string, call: Call = {}): Promise<Kind<AnyObject> | undefined> {
+  /** Undefined if the kind is not served in that version. A hit is believed for a minute, unless `live`. */
+  discover(
+    apiVersion: string,
+    kind: string,
+    call: Call & { live?: boolean } = {},
+  ): Promise<Kind<AnyObject> | undefined> {
     return discover(this.transport, apiVersion, kind, call);
   }
 

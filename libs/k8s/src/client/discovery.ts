@@ -22,9 +22,9 @@ export async function discover(
   transport: Transport,
   apiVersion: string,
   kind: string,
-  call: Call,
+  call: Call & { live?: boolean },
 ): Promise<Kind<AnyObject> | undefined> {
-  const entry = known.get(transport.connection)?.get(apiVersion);
+  const entry = call.live ? undefined : known.get(transport.connection)?.get(apiVersion);
   const fresh = entry && transport.options.clock.monotonic() - entry.at < BELIEVE_FOR;
   const hit = fresh ? entry.kinds.find((served) => served.kind === kind) : undefined;
   return hit ?? lookUp(transport, apiVersion, kind, call);

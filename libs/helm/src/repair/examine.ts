@@ -1,0 +1,141 @@
+import type { Call, Client } from '@belay/k8s';
+import { groupOf } from '../objects/identity';
+import { parseManifest } from '../objects/manifest';
+import { TOO_LARGE, type Payload } from '../storage/codec';
+import type { History, Revision, RevisionStatus } from '../storage/history';
+import { readPayload } from '../storage/revision';
+
+export interface Api {
+  apiVersion: string;
+  kind: string;
+}
+
+export interface RemovedApi extends Api {
+  /** The version in which the kind is served today; absent if it is served in none. */
+  successor?: string;
+}
+
+/** What a diagnosis needs of a payload. It is small, and holds no value of the user's. */
+export interface Summary {
+  state: 'read';
+  status: RevisionStatus;
+  apis: Api[];
+  /** The hook that was started and never succeeded, as "pre-upgrade hook Job migrate". */
+  hook?: string;
+  deletedAt?: number;
+}
+
+export type Reading =
+  | Summary
+  | { state: 'undecodable'; cause: string }
+  /** Helm can read it, so its label is believed. */
+  | { state: 'too large' };
+
+export interface Examined {
+  revision: Revision;
+  reading: Reading;
+}
+
+/** All the facts of a diagnosis. */
+export interface Examination {
+  /** Oldest first. */
+  revisions: readonly Examined[];
+  /** Those of the APIs that the working manifests name which the cluster has stopped serving. */
+  removedApis: readonly RemovedApi[];
+}
+
+/** Reads the payloads of one release, each at most once for as long as it stays unchanged. */
+export class Examiner {
+  private known = new Map<string, Reading>();
+
+  /** Undefined if storage has changed since `history` was read. Without `apis`, no API counts as removed. */
+  async examine(
+    client: Client,
+    history: History,
+    options: Call & { apis?: ApiCheck } = {},
+  ): Promise<Examination | undefined> {
+    const { apis, signal } = options;
+    const revisions: Examined[] = [];
+    const current = new Set(history.map(versionOf));
+    this.known = new Map([...this.known].filter(([version]) => current.has(version)));
+    for (const revision of history) {
+      const reading = this.known.get(versionOf(revision)) ?? (await read(client, revision, { signal }));
+      if (!reading) return undefined;
+      this.known.set(versionOf(revision), reading);
+      revisions.push({ revision, reading });
+    }
+    const named = workingRevisions(revisions).flatMap(({ reading }) => (reading.state === 'read' ? reading.apis : []));
+    return { revisions, removedApis: (await apis?.removedOf(named)) ?? [] };
+  }
+}
+
+/** Asks a cluster about each API once. Make a new one whenever the answers must be fresh. */
+export class ApiCheck {
+  private readonly answers = new Map<string, Promise<RemovedApi | undefined>>();
+
+  constructor(
+    private readonly client: Client,
+    private readonly call: Call = {},
+  ) {}
+
+  /** Throws if discovery fails: an API that is down has not been removed. */
+  async removedOf(apis: readonly Api[]): Promise<RemovedApi[]> {
+    const removed: RemovedApi[] = [];
+    for (const api of distinct(apis)) {
+      const answer = this.answers.get(idOf(api)) ?? this.ask(api);
+      this.answers.set(idOf(api), answer);
+      const gone = await answer;
+      if (gone) removed.push(gone);
+    }
+    return removed;
+  }
+
+  private async ask(api: Api): Promise<RemovedApi | undefined> {
+    if (await this.client.discover(api.apiVersion, api.kind, { ...this.call, live: true })) return undefined;
+    const served = await this.client.discoverAnyVersion(groupOf({ ...api, name: '' }), api.kind, this.call);
+    if (!served) return api;
+    return served.apiVersion === api.apiVersion ? undefined : { ...api, successor: served.apiVersion };
+  }
+}
+
+/** Helm finds revisions by their labels, but believes the status in the payload. */
+export function statusOf({ revision, reading }: Examined): RevisionStatus {
+  return reading.state === 'read' ? reading.status : revision.status;
+}
+
+/** Those whose manifests Helm builds objects from: an uninstall the newest, an upgrade the newest that is deployed. */
+export function workingRevisions(revisions: readonly Examined[]): Examined[] {
+  const visible = revisions.filter(({ reading }) => reading.state !== 'undecodable');
+  const newest = visible.at(-1);
+  if (!newest || statusOf(newest) === 'uninstalled') return [];
+  const deployed = visible.findLast((each) => statusOf(each) === 'deployed');
+  return deployed && deployed !== newest ? [deployed, newest] : [newest];
+}
+
+export function idOf({ apiVersion, kind }: Api): string {
+  return `${apiVersion} ${kind}`;
+}
+
+async function read(client: Client, revision: Revision, call: Call): Promise<Reading | undefined> {
+  const result = await readPayload(client, revision, call);
+  if (result.state === 'undecodable') return result.cause === TOO_LARGE ? { state: 'too large' } : result;
+  const isAsListed = result.state === 'read' && result.resourceVersion === revision.resourceVersion;
+  return isAsListed ? summarize(result.payload) : undefined;
+}
+
+function summarize({ status, manifest, hooks, deletedAt }: Payload): Summary {
+  const operation = status === 'uninstalling' ? 'delete' : status.replace('pending-', '');
+  const hook = hooks.flatMap(({ name, kind, events, phase }) => {
+    const event = events.find((each) => each.endsWith(`-${operation}`));
+    return event && phase !== '' && phase !== 'Succeeded' ? `${event} hook ${kind} ${name}` : [];
+  })[0];
+  return { state: 'read', status, apis: distinct(parseManifest(manifest)), hook, deletedAt };
+}
+
+function distinct(apis: readonly Api[]): Api[] {
+  return [...new Map(apis.map(({ apiVersion, kind }) => [idOf({ apiVersion, kind }), { apiVersion, kind }])).values()];
+}
+
+function versionOf({ uid, resourceVersion }: Revision): string {
+  return `${uid}/${resourceVersion}`;
+}

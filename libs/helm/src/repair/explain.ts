@@ -1,0 +1,88 @@
+import { formatKey } from '@belay/k8s';
+import { cleanLine } from '../messages/clean';
+import type { Problem } from './diagnose';
+import type { RemovedApi } from './examine';
+import type { Repaired } from './repair';
+
+export interface Explanation {
+  /** For an event or a metric. */
+  reason: 'MarkedFailed' | 'MarkedSuperseded' | 'Relabelled' | 'ManifestUpdated' | 'RevisionDeleted';
+  /** A sentence about the revision. */
+  cause: string;
+  /** The repair, as an order and as a report, with no full stop. */
+  toDo: string;
+  done: string;
+}
+
+/** Safe for a terminal or an event, whatever names the payload holds. */
+export function explainProblem(problem: Problem): Explanation {
+  const { reason, cause, toDo, done } = explain(problem);
+  const clean = (text: string): string => cleanLine(text, { release: problem.revision.release, values: undefined });
+  return { reason, cause: clean(cause), toDo: clean(toDo), done: clean(done) };
+}
+
+/** What was done and why, for an event. */
+export function describeRepair({ problems, revision, backup }: Repaired): { reason: string; message: string } {
+  const explained = problems.map(explainProblem);
+  const story = explained.map(({ cause, done }) => `${cause} ${done}.`).join(' ');
+  return {
+    reason: explained[0]?.reason ?? 'Repaired',
+    // The backup comes first: a long message is cut at its end.
+    message: `Repaired Helm release ${formatKey(revision.release)}, with a backup in Secret ${formatKey(backup)}. ${story}`,
+  };
+}
+
+function explain(problem: Problem): Explanation {
+  const { number, status: label } = problem.revision;
+  switch (problem.type) {
+    case 'unfinished': {
+      const { status, hook } = problem;
+      const operation = status === 'uninstalling' ? 'uninstall' : status.replace('pending-', '');
+      const what = status === 'unknown' ? 'no revision is deployed' : `its ${operation} has not finished`;
+      const where = hook ? `, and got as far as the ${hook}` : '';
+      const trap = label === status ? '' : ` Its label says ${label}, but Helm believes the payload.`;
+      return {
+        reason: 'MarkedFailed',
+        cause: `Revision ${number} is ${status}: ${what}${where}.${trap}`,
+        toDo: `Mark revision ${number} failed`,
+        done: `Marked revision ${number} failed`,
+      };
+    }
+    case 'deployed twice':
+      return {
+        reason: 'MarkedSuperseded',
+        cause: `Revisions ${number} and ${problem.newer.number} are both deployed, and the objects may be from either.`,
+        toDo: `Mark revision ${number} superseded`,
+        done: `Marked revision ${number} superseded`,
+      };
+    case 'mislabelled':
+      return {
+        reason: 'Relabelled',
+        cause: `Revision ${number} is ${problem.status}, but its label says ${label}.`,
+        toDo: `Set the label of revision ${number} to ${problem.status}`,
+        done: `Set the label of revision ${number} to ${problem.status}`,
+      };
+    case 'removed API': {
+      const named = problem.apis.map(({ apiVersion, kind }) => `${kind} in ${apiVersion}`).join(', ');
+      const edits = (move: string, drop: string): string =>
+        `In the manifest of revision ${number}, ${problem.apis.map((api) => describeEdit(api, move, drop)).join(', and ')}`;
+      return {
+        reason: 'ManifestUpdated',
+        cause: `Revision ${number} names ${named}, which the cluster no longer serves.`,
+        toDo: edits('move', 'drop'),
+        done: edits('moved', 'dropped'),
+      };
+    }
+    case 'undecodable':
+      return {
+        reason: 'RevisionDeleted',
+        cause: `Helm cannot read revision ${number}: ${problem.cause}.`,
+        toDo: `Delete the Secret of revision ${number}`,
+        done: `Deleted the Secret of revision ${number}`,
+      };
+  }
+}
+
+function describeEdit({ kind, successor }: RemovedApi, move: string, drop: string): string {
+  return successor ? `${move} each ${kind} to ${successor}` : `${drop} each ${kind}, as no version of it is served`;
+}

@@ -1,0 +1,75 @@
+import type { Call, Client, Key } from '@belay/k8s';
+import { withApiVersions, withoutObjects } from '../objects/manifest';
+import type { Amendment } from '../storage/codec';
+import type { Revision } from '../storage/history';
+import { amendRevision, deleteRevision } from '../storage/revision';
+import { backUp, type Vault } from './backup';
+import type { Problem } from './diagnose';
+import { idOf, type RemovedApi } from './examine';
+
+/** One revision, put right with one write. */
+export interface Repaired {
+  /** As it was before. */
+  revision: Revision;
+  problems: Problem[];
+  backup: Key;
+}
+
+export interface RepairOptions extends Call {
+  vault: Vault;
+  /** Hears of each revision as soon as it is repaired, so that a later failure cannot hide it. */
+  onRepaired: (repaired: Repaired) => void;
+}
+
+/**
+ * Backs up and repairs the revisions that `problems` name, each only if nobody has written it since the diagnosis.
+ * It stops at the first that somebody has, and then says `changed`: diagnose again. The caller prunes the vault.
+ */
+export async function repair(
+  client: Client,
+  problems: readonly Problem[],
+  { vault, onRepaired, signal }: RepairOptions,
+): Promise<'repaired' | 'changed'> {
+  for (const revision of inOrder(problems)) {
+    const own = problems.filter((problem) => problem.revision.uid === revision.uid);
+    const backup = await backUp(client, revision, vault, { signal });
+    if (typeof backup === 'string') return 'changed';
+    const outcome = own.some(({ type }) => type === 'undecodable')
+      ? await deleteRevision(client, revision, { signal })
+      : await amendRevision(client, revision, amendmentFor(own), { signal });
+    if (outcome === 'changed' || outcome === 'gone') return 'changed';
+    onRepaired({ revision, problems: own, backup });
+  }
+  return 'repaired';
+}
+
+/** Deletions come last. Otherwise oldest first, so that the write which lets Helm run again finds the rest done. */
+function inOrder(problems: readonly Problem[]): Revision[] {
+  const isDeletion = ({ type }: Problem): number => Number(type === 'undecodable');
+  const sorted = problems.toSorted((a, b) => isDeletion(a) - isDeletion(b) || a.revision.number - b.revision.number);
+  return [...new Map(sorted.map(({ revision }) => [revision.uid, revision])).values()];
+}
+
+export function amendmentFor(problems: readonly Problem[]): Amendment {
+  return problems.reduce<Amendment>((amendment, problem) => {
+    switch (problem.type) {
+      case 'unfinished':
+        return { ...amendment, status: 'failed' };
+      case 'deployed twice':
+        return { ...amendment, status: 'superseded' };
+      case 'mislabelled':
+        return { ...amendment, status: problem.status };
+      case 'removed API':
+        return { ...amendment, manifest: (manifest) => withoutRemovedApis(manifest, problem.apis) };
+      case 'undecodable':
+        return amendment;
+    }
+  }, {});
+}
+
+/** An object that stays in the manifest stays the release's: Helm updates it in place, or deletes it with the rest. */
+function withoutRemovedApis(manifest: string, apis: readonly RemovedApi[]): string {
+  const successors = new Map(apis.map((api) => [idOf(api), api.successor]));
+  const moved = withApiVersions(manifest, (ref) => successors.get(idOf(ref)));
+  return withoutObjects(moved, (ref) => successors.has(idOf(ref)));
+}
