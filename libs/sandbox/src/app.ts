@@ -5,7 +5,7 @@ import { Child } from './process/child';
 import { probe } from './process/probe';
 
 /** Every controller of Belay. Each is bundled as `<apps folder>/<name>/main.mjs`. */
-export const APP_NAMES = ['ownership', 'deployer', 'finalizer'] as const;
+export const APP_NAMES = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
 export type AppName = (typeof APP_NAMES)[number];
 
 const logLineSchema = z.looseObject({ msg: z.string() });

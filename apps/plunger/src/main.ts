@@ -1,0 +1,4 @@
+import { runApp } from '@belay/controller';
+import { startPlunger } from './start';
+
+await runApp('plunger', startPlunger);

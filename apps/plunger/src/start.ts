@@ -1,0 +1,9 @@
+import type { App } from '@belay/controller';
+import { Fleet } from '@belay/releases';
+import type { Plunger } from './context';
+import { Repairs } from './repairs';
+
+export function startPlunger(app: App): void {
+  const plunger: Plunger = { app, fleet: new Fleet(app), repairs: new Repairs(app) };
+  plunger.repairs.pruneRegularly();
+}
