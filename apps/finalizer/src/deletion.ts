@@ -1,8 +1,7 @@
 import { STAMP, type Lock, type Ownership } from '@belay/api';
-import { describeObject, type Finding, type History } from '@belay/helm';
+import type { Finding, History } from '@belay/helm';
 import {
   attemptsOf,
-  denial,
   describeOwner,
   describeRelease,
   hash,
@@ -13,15 +12,19 @@ import {
   isOutstanding,
   isPending,
   isVacant,
-  listSome,
   mayBeRestored,
   reachedDeployed,
   stampedOwner,
   toTimestamp,
+  type Claim,
   type Failure,
   type Succession,
 } from '@belay/releases';
 import type { Departure } from './departure';
+import { describeRemains, explainRemains, isWindingDown } from './remains';
+
+/** How long an orphaning waits for the deployer to look at a Release that may turn out to be an heir. */
+const PATIENCE_FOR_HEIR = 60_000;
 
 export interface DeletionFacts {
   departure: Departure;
@@ -35,6 +38,8 @@ export interface DeletionFacts {
   isBelayNamespaceGoing: boolean;
   /** The owner's namespace, or that of Helm's storage, is being deleted. */
   isNamespaceGoing: boolean;
+  /** The delete hook that a running uninstall waits for. */
+  runningHook?: string;
   succession: Succession;
   /** What became of the objects, once Belay has removed Helm's storage. */
   remains: readonly Finding[];
@@ -61,7 +66,7 @@ export type Deletion =
 
 const letGo = (reason: string): Deletion => ({ action: 'let go', reason });
 const orphan = (reason: string): Deletion => ({ action: 'orphan', reason });
-const wait = (message: string): Deletion => ({ action: 'wait', message });
+const wait = (message: string, until?: number): Deletion => ({ action: 'wait', message, until });
 
 export function decideDeletion(facts: DeletionFacts): Deletion {
   const { departure, record, lock, succession } = facts;
@@ -73,20 +78,38 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   if (uninstall === 'Done') return letGo('its release is uninstalled');
   const removal = removalOfBelay(facts);
   if (removal) return orphan(removal);
-  if (lock) return wait(`Waiting for the ${lock.operation} of ${subject} to end.`);
+  if (lock) return whileLocked(facts, lock);
   if (phase === 'Owned') return wait(`Waiting for the ownership manager to release ${subject}.`);
 
   const canInherit = !departure.hasVanished || !mayBeRestored(record);
   if (succession.wants === 'same chart' && canInherit) {
     return wait(`Handing ${subject} over to ${describeOwner(succession.heir.owner)}.`);
   }
-  // Something that is about to be looked at may still turn out to be an heir, and then nothing is orphaned either.
-  if (succession.wants === 'not yet known' && canInherit && !succession.heir.observed)
-    return holdBack(facts, succession);
-  if (departure.hasVanished && !isCoveredByIntent(facts, record)) return orphan('its owner vanished');
-  if (departure.policy === 'Orphan') return orphan('its deletion policy is Orphan');
-  if (succession.wants === 'not yet known') return holdBack(facts, succession);
-  return decideUninstall(facts, record);
+  const unknown = succession.wants === 'not yet known' ? succession.heir : undefined;
+  const reasonToStay = whyItStays(facts, record);
+  if (!reasonToStay) return unknown ? holdBack(facts, unknown) : decideUninstall(facts, record);
+
+  const until = departure.since + PATIENCE_FOR_HEIR;
+  if (unknown && !unknown.observed && canInherit && facts.now < until) {
+    return wait(`Waiting to see whether ${describeOwner(unknown.owner)} takes ${subject} over.`, until);
+  }
+  return orphan(reasonToStay);
+}
+
+function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined {
+  if (facts.departure.hasVanished && !isCoveredByIntent(facts, record)) return 'its owner vanished';
+  return facts.departure.policy === 'Orphan' ? 'its deletion policy is Orphan' : undefined;
+}
+
+function whileLocked(facts: DeletionFacts, { operation }: Lock): Deletion {
+  const { departure, record, runningHook } = facts;
+  const subject = describeRelease(departure.place.storage);
+  if (operation !== 'uninstall') return wait(`Waiting for the ${operation} of ${subject} to end.`);
+  // A retry can take as long as the attempt that failed, and must not hide why that did.
+  const failed = attemptsOf(record?.spec.attempts, attemptKey(departure));
+  if (failed) return { action: 'blocked', message: withWayOut(facts, failed.message) };
+  if (!runningHook) return wait(`Uninstalling ${subject}.`);
+  return wait(`Uninstalling ${subject}: its ${runningHook} is running. To go without it, set spec.deletion.skipHooks.`);
 }
 
 function decideForNonOwner(facts: DeletionFacts): Deletion {
@@ -121,9 +144,7 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
       return { action: 'uninstall', hooks: false, isLast: isLast ?? "Helm's storage had vanished" };
     }
     const outstanding = remains.filter(isOutstanding);
-    if (!isLast && outstanding.length > 0 && outstanding.every(({ state }) => state !== 'present')) {
-      return blocked(facts, explainRemains(departure, outstanding));
-    }
+    if (!isLast && outstanding.every(({ state }) => state !== 'present')) return awaitRemains(facts, outstanding);
   } else if (!holdsStorage(departure.stamp, history, record)) {
     return letGo('someone else has made the release anew');
   }
@@ -148,19 +169,34 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
   return { action: 'uninstall', hooks: !departure.skipHooks && everDeployed(facts), isLast: undefined };
 }
 
+/** Helm is done, and nothing is left that another delete would help with. */
+function awaitRemains(facts: DeletionFacts, outstanding: readonly Finding[]): Deletion {
+  const { departure, now } = facts;
+  // One more attempt, which finds nothing to do and says so under the lock.
+  if (outstanding.length === 0) return { action: 'uninstall', hooks: false, isLast: undefined };
+  const until = Math.min(departure.since + departure.timeout, deadlineOf(facts));
+  return outstanding.every(isWindingDown) && now < until
+    ? wait(`Waiting for ${describeRemains(outstanding)} to go.`, until)
+    : blocked(facts, explainRemains(departure.place.access, outstanding));
+}
+
 /** The one place where being blocked turns into being orphaned. */
 function blocked(facts: DeletionFacts, cause: string, until = Infinity, nextAttemptAt?: number): Deletion {
   if (facts.isNamespaceGoing) return orphan(`its namespace is being deleted, and the uninstall is blocked. ${cause}`);
   const deadline = deadlineOf(facts);
   if (facts.now >= deadline) return orphan(`its uninstall was blocked for too long. ${cause}`);
-  const wayOut =
-    deadline === Infinity
-      ? 'To give up and leave it running, set spec.deletion.policy to Orphan.'
-      : `At ${toTimestamp(deadline)} Belay gives up and records what is left.`;
-  return { action: 'blocked', message: `${cause} ${wayOut}`, until: Math.min(until, deadline), nextAttemptAt };
+  return { action: 'blocked', message: withWayOut(facts, cause), until: Math.min(until, deadline), nextAttemptAt };
 }
 
-function holdBack(facts: DeletionFacts, { heir }: Extract<Succession, { wants: 'not yet known' }>): Deletion {
+/** On a line of its own: the cause may end in a command that is to be copied. */
+function withWayOut(facts: DeletionFacts, cause: string): string {
+  const deadline = deadlineOf(facts);
+  return deadline === Infinity
+    ? `${cause}\nTo give up and leave it running, set spec.deletion.policy to Orphan.`
+    : `${cause}\nAt ${toTimestamp(deadline)} Belay gives up and records what is left.`;
+}
+
+function holdBack(facts: DeletionFacts, heir: Claim): Deletion {
   const cause = `${describeOwner(heir.owner)} may want to take this release over, and its chart or its cluster is not known yet. Mend or delete it.`;
   return blocked({ ...facts, isNamespaceGoing: facts.isNamespaceGoing && heir.observed }, cause);
 }
@@ -189,18 +225,4 @@ function removalOfBelay({ crdUid, isBelayNamespaceGoing }: DeletionFacts): strin
 function isCoveredByIntent({ departure, crdUid, storage }: DeletionFacts, { metadata, spec }: Ownership): boolean {
   if (spec.intent?.recordUid !== metadata.uid || spec.intent.crdUid !== crdUid) return false;
   return !storage.ok || storage.history.every((each) => isOurs(each) && each.labels[STAMP.owner] === departure.stamp);
-}
-
-export function explainRemains({ place }: Departure, outstanding: readonly Finding[]): string {
-  const refused = outstanding.find((finding) => finding.state === 'denied');
-  if (refused) {
-    const why = denial(place.access, refused.message)?.message ?? refused.message;
-    return `${describeObject(refused.ref)} cannot be removed. ${why}`;
-  }
-  const held = outstanding.map((finding) =>
-    finding.state === 'terminating' && finding.finalizers.length > 0
-      ? `${describeObject(finding.ref)} (held by finalizer ${finding.finalizers.join(' and ')})`
-      : describeObject(finding.ref),
-  );
-  return `Deleted, but still there: ${listSome(held)}. Belay removes no finalizer but its own; see to the controller behind it.`;
 }

@@ -1,16 +1,20 @@
 import type { Inventory, OwnershipSpec } from '@belay/api';
-import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { objectId, type Finding } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { describeObjects, describeRelease, releaseIdOf, sentence, toTimestamp, type SpecChange } from '@belay/releases';
 import type { Departure } from './departure';
-import { isNamespaceGoing } from './observe';
 
 /** How a deletion ended, for the record and for people. */
 export interface Ending {
   record: SpecChange;
   events: BelayEvent[];
+}
+
+/** What an orphan consists of. It has an inventory for as long as Helm's storage is there to be adopted. */
+export interface Left {
+  objects: readonly ObjectRef[];
+  inventory: Inventory | undefined;
 }
 
 const OVER = { attempts: undefined, intent: undefined } as const;
@@ -30,12 +34,7 @@ export function uninstalled({ owner, place }: Departure, findings: readonly Find
   };
 }
 
-export function orphaned(
-  { owner, place }: Departure,
-  left: { objects: readonly ObjectRef[]; inventory: Inventory | undefined },
-  because: string,
-  now: number,
-): Ending {
+export function orphaned({ owner, place }: Departure, left: Left, because: string, now: number): Ending {
   const list = left.objects.length > 0 ? ` Left behind: ${describeObjects(left.objects)}.` : '';
   const message = `${describeRelease(place.storage)} is orphaned: ${sentence(because)}${list}`;
   const record = (spec: OwnershipSpec): Partial<OwnershipSpec> => ({
@@ -52,23 +51,4 @@ export function orphaned(
     record,
     events: [{ type: 'release.orphaned', object: owner, release: releaseIdOf(place), reason: 'Orphaned', message }],
   };
-}
-
-/** Leaves out what goes with a namespace that is being deleted. Only the local cluster's are looked at. */
-export async function outlasting<T extends ObjectRef>(
-  app: App,
-  { place }: Pick<Departure, 'place'>,
-  refs: readonly T[],
-): Promise<T[]> {
-  if (place.access.kubeConfig) return [...refs];
-  const going = new Set<string | undefined>();
-  for (const namespace of new Set(refs.map((ref) => ref.namespace))) {
-    if (namespace !== undefined && (await isNamespaceGoing(app, namespace))) going.add(namespace);
-  }
-  return refs.filter(({ namespace }) => !going.has(namespace));
-}
-
-/** Exists, or may, and is not another release's. */
-export function isLeft({ state }: Finding): boolean {
-  return state !== 'gone' && state !== 'taken';
 }

@@ -1,13 +1,13 @@
 import { crdName, Releases, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
-import { CustomResourceDefinitions, isTerminating, metadataOnly, Namespaces } from '@belay/k8s';
+import { readPayload, type PayloadRead } from '@belay/helm';
+import { CustomResourceDefinitions, isTerminating, metadataOnly } from '@belay/k8s';
 import {
   findHeirs,
   isVacant,
   liveLock,
   storedChartName,
   succession,
-  survey,
   type Cluster,
   type Fleet,
   type Succession,
@@ -16,6 +16,7 @@ import {
 import type { Finalizer } from './context';
 import type { DeletionFacts } from './deletion';
 import type { Departure } from './departure';
+import { findObjects, isNamespaceGoing } from './leftovers';
 
 export interface Observation {
   facts: DeletionFacts;
@@ -32,11 +33,7 @@ export async function observeDeletion(
 ): Promise<Observation> {
   const { place, owner } = departure;
   const lock = holdingLock ? undefined : await liveLock(app, record);
-  const namespaces = new Set([owner.namespace, ...(place.access.kubeConfig ? [] : [place.storage.namespace])]);
-  const [visit, going] = await Promise.all([
-    fleet.visit('live', place),
-    Promise.all([...namespaces].map((name) => isNamespaceGoing(app, name))),
-  ]);
+  const [visit, isGoing] = await Promise.all([fleet.visit('live', place), isLosingNamespace(app, departure)]);
 
   const isOursToEnd = record?.spec.owner.uid === owner.uid && record.spec.phase === 'Releasing' && !lock;
   const open = isOursToEnd && record.spec.uninstall !== 'Done' && visit.ok ? visit : undefined;
@@ -47,9 +44,10 @@ export async function observeDeletion(
     record,
     lock,
     storage: visit,
-    isNamespaceGoing: going.includes(true),
+    isNamespaceGoing: isGoing,
+    runningHook: lock?.operation === 'uninstall' && !departure.skipHooks ? await findRunningHook(visit) : undefined,
     succession: isOursToEnd ? await findSuccession(fleet, record, visit) : {},
-    remains: isPurged ? await survey(open.cluster, place.storage, record.spec.inventory?.objects ?? []) : [],
+    remains: isPurged ? await findObjects(open.cluster, place.storage, record.spec.inventory?.objects ?? []) : [],
     rightGranted: Boolean(open && denied && (await open.cluster.client.can(denied))),
     // Last, and after the Release was seen terminating: the CRD is marked only milliseconds before its objects.
     ...(await observeBelay(app)),
@@ -59,9 +57,26 @@ export async function observeDeletion(
   return { facts, cluster: visit.ok ? visit.cluster : undefined };
 }
 
-export async function isNamespaceGoing({ client }: App, name: string): Promise<boolean> {
-  const namespace = await client.get(metadataOnly(Namespaces), { name });
-  return !namespace || isTerminating(namespace);
+/** Whether the owner's namespace, or the local one that holds Helm's storage, is being deleted. */
+export async function isLosingNamespace(app: App, { owner, place }: Departure): Promise<boolean> {
+  const names = new Set([owner.namespace, ...(place.access.kubeConfig ? [] : [place.storage.namespace])]);
+  return (await Promise.all([...names].map((name) => isNamespaceGoing(app, name)))).includes(true);
+}
+
+/** The delete hook that Helm started and did not see succeed, as in "pre-delete hook Job backup". */
+export function unfinishedHook(read: PayloadRead | undefined): string | undefined {
+  const hooks = read?.state === 'read' ? read.payload.hooks : [];
+  for (const event of ['pre-delete', 'post-delete']) {
+    const hook = hooks.find(({ events, phase }) => events.includes(event) && ['Running', 'Failed'].includes(phase));
+    if (hook) return `${event} hook ${hook.kind} ${hook.name}`;
+  }
+  return undefined;
+}
+
+async function findRunningHook(visit: Visit): Promise<string | undefined> {
+  const newest = visit.ok ? visit.history.at(-1) : undefined;
+  if (!visit.ok || newest?.status !== 'uninstalling') return undefined;
+  return unfinishedHook(await readPayload(visit.cluster.storage, newest));
 }
 
 async function observeBelay(app: App): Promise<Pick<DeletionFacts, 'crdUid' | 'isBelayNamespaceGoing'>> {

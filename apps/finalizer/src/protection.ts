@@ -25,12 +25,14 @@ export type Protection =
  * Assumes: the record's intent covers a first install until the finalizer is on.
  */
 export function decideProtection({ claim, record, isLocked, history, goesWithBelay }: ProtectionFacts): Protection {
+  const own = isOwner(record, claim) ? record : undefined;
   if (goesWithBelay) {
+    // A Belay that is installed again would find the intent valid and the owner vanished.
+    if (own?.spec.intent) return { action: 'clear intent', reason: 'deleting Belay must uninstall nothing' };
     return claim.protected ? { action: 'unprotect', reason: 'nobody would be left to remove it' } : { action: 'rest' };
   }
   if (!history) return { action: claim.protected ? 'rest' : 'wait' };
 
-  const own = isOwner(record, claim) ? record : undefined;
   const isInherited =
     record !== undefined && !isNamesake(record.spec.owner, claim.owner) && record.spec.inheritedStamp === claim.stamp;
   if (holdsStorage(claim.stamp, history, own) && !isInherited) {

@@ -2,6 +2,7 @@ import { UNINSTALL_FINALIZER, type Release } from '@belay/api';
 import { hasFinalizer, isTerminating, parseKey } from '@belay/k8s';
 import {
   atRest,
+  isOwner,
   liveLock,
   lookAgain,
   readyCondition,
@@ -19,7 +20,8 @@ import { uninstall } from './actions/uninstall';
 import type { Context, Finalizer } from './context';
 import { decideDeletion, type Deletion } from './deletion';
 import { departureOf } from './departure';
-import { isNamespaceGoing, observeDeletion, type Observation } from './observe';
+import { isNamespaceGoing } from './leftovers';
+import { observeDeletion, type Observation } from './observe';
 import { nextLook } from './pace';
 import { decideProtection, type ProtectionFacts } from './protection';
 
@@ -96,13 +98,12 @@ async function keepProtected(context: Context, release: Release): Promise<Verdic
 async function endDeletion(context: Context, release: Release): Promise<Verdict> {
   const { fleet, app } = context;
   const claim = fleet.claimOf(release);
-  const reobserve = async (holdingLock: boolean): Promise<Observation | undefined> => {
-    const live = await fleet.release('live', release.metadata);
-    if (live?.metadata.uid !== release.metadata.uid || !hasFinalizer(live, UNINSTALL_FINALIZER)) return undefined;
-    const record = await fleet.record('live', recordNameOf(claim));
-    return observeDeletion(context, departureOf(live, fleet.claimOf(live)), record, { holdingLock });
-  };
   const record = await fleet.record('live', recordNameOf(claim));
+  // The finalizer is on. An intent that outlived it would go on uninstalling after someone stripped that.
+  if (record?.spec.intent && isOwner(record, claim)) {
+    await clearIntent(context, record);
+    return lookAgain(0);
+  }
   const observation = await observeDeletion(context, departureOf(release, claim), record);
   const decision = decideDeletion(observation.facts);
 
@@ -114,13 +115,22 @@ async function endDeletion(context: Context, release: Release): Promise<Verdict>
       if (await orphan(context, observation, decision.reason)) await letGo(context, release, decision.reason);
       return lookAgain(0);
     case 'uninstall':
-      uninstall(context, observation, () => reobserve(true));
+      uninstall(context, observation, () => observeLocked(context, release));
       return lookAgain(Math.min(1000, app.settings.recheck));
     case 'wait':
     case 'blocked':
       await tell(context, release, observation, decision);
       return nextLook(app, observation.facts, decision);
   }
+}
+
+async function observeLocked(context: Context, { metadata }: Release): Promise<Observation | undefined> {
+  const { fleet } = context;
+  const live = await fleet.release('live', metadata);
+  if (live?.metadata.uid !== metadata.uid || !hasFinalizer(live, UNINSTALL_FINALIZER)) return undefined;
+  const claim = fleet.claimOf(live);
+  const record = await fleet.record('live', recordNameOf(claim));
+  return observeDeletion(context, departureOf(live, claim), record, { holdingLock: true });
 }
 
 async function tell(

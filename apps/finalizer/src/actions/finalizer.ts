@@ -7,12 +7,12 @@ import {
   isOutstanding,
   placeOf,
   stampOwner,
-  survey,
   withSpec,
   type Claim,
   type Cluster,
 } from '@belay/releases';
 import type { Context } from '../context';
+import { findObjects } from '../leftovers';
 
 export async function protect({ app }: Context, release: Release): Promise<void> {
   await app.client.patch(Releases, release, (live) =>
@@ -58,6 +58,6 @@ export function stampHeir({ fleet, operations, log, nudge }: Context, claim: Cla
 }
 
 export async function hasObjectsLeft(cluster: Cluster, record: Ownership): Promise<boolean> {
-  const findings = await survey(cluster, placeOf(record).storage, record.spec.inventory?.objects ?? []);
+  const findings = await findObjects(cluster, placeOf(record).storage, record.spec.inventory?.objects ?? []);
   return findings.some(isOutstanding);
 }

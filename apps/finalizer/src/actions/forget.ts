@@ -1,8 +1,8 @@
 import { Ownerships, type Ownership } from '@belay/api';
 import { objectId } from '@belay/helm';
-import { liveLock, placeOf, stampedOwner, survey, takeInventory, withSpec } from '@belay/releases';
+import { liveLock, placeOf, stampedOwner, takeInventory, withSpec } from '@belay/releases';
 import type { Context } from '../context';
-import { isLeft, outlasting } from '../endings';
+import { findLeftovers, findObjects } from '../leftovers';
 
 /** Keeps an orphan's list true, and deletes its record once nothing is left. Returns whether it did that. */
 export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Ownership): Promise<boolean> {
@@ -15,9 +15,8 @@ export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Own
   const isStored = stampedOwner(visit.history) !== undefined;
   const stored = isStored ? (await takeInventory(visit.cluster, visit.history, record.spec.inventory)).objects : [];
   const items = new Map([...(record.spec.leftovers ?? []), ...stored].map((item) => [objectId(item), item]));
-  const findings = await survey(visit.cluster, place.storage, [...items.values()]);
-  const left = findings.filter(isLeft).map(({ ref }) => ref);
-  const leftovers = await outlasting(app, { place }, left);
+  const findings = await findObjects(visit.cluster, place.storage, [...items.values()]);
+  const leftovers = await findLeftovers(app, place, findings);
   if (leftovers.length === 0 && !isStored) {
     log.info({}, 'nothing is left of the orphan');
     return (await app.client.delete(Ownerships, record.metadata, record.metadata)) !== 'changed';

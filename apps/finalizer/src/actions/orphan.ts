@@ -1,28 +1,19 @@
 import { Ownerships } from '@belay/api';
-import { isVacant, survey, takeInventory, toRef, withSpec } from '@belay/releases';
+import type { App } from '@belay/controller';
+import { ApiError } from '@belay/k8s';
+import { isVacant, takeInventory, toRef, withSpec } from '@belay/releases';
 import type { Context } from '../context';
-import { isLeft, orphaned, outlasting } from '../endings';
+import { orphaned, type Left } from '../endings';
+import { findLeftovers, findObjects, outlasting } from '../leftovers';
 import type { Observation } from '../observe';
 
 /**
  * Records what stays, and touches none of it. It takes no lock: Helm's storage is not changed, and when
  * Belay's namespace is going there is no Lease to hold one with. Returns whether the record says so now.
  */
-export async function orphan(
-  { app, log }: Context,
-  { facts, cluster }: Observation,
-  because: string,
-): Promise<boolean> {
-  const { departure, record, storage, now } = facts;
-  let inventory = record?.spec.inventory;
-  let objects = inventory?.objects.map(toRef) ?? [];
-  if (cluster && storage.ok) {
-    const taken = await takeInventory(cluster, storage.history, inventory);
-    const findings = await survey(cluster, departure.place.storage, taken.objects);
-    objects = findings.filter(isLeft).map(({ ref }) => ref);
-    inventory = isVacant(storage.history) ? undefined : taken;
-  }
-  const ending = orphaned(departure, { objects: await outlasting(app, departure, objects), inventory }, because, now);
+export async function orphan({ app, log }: Context, observation: Observation, because: string): Promise<boolean> {
+  const { departure, record, now } = observation.facts;
+  const ending = orphaned(departure, await whatStays(app, observation), because, now);
 
   if (record) {
     // Any change to the record, a hand-over for one, may have overtaken the decision.
@@ -36,4 +27,22 @@ export async function orphan(
   log.warn({ reason: because }, 'orphaned the release');
   for (const event of ending.events) app.events.publish(event);
   return true;
+}
+
+/** Of a cluster that cannot be asked, all that the record knows of. */
+async function whatStays(app: App, { facts: { departure, record, storage }, cluster }: Observation): Promise<Left> {
+  const { place } = departure;
+  const known = record?.spec.inventory;
+  const inventory = cluster && storage.ok && (await takeInventory(cluster, storage.history, known).catch(ifRefused));
+  if (!inventory) {
+    return { objects: await outlasting(app, place, known?.objects.map(toRef) ?? []), inventory: known };
+  }
+  const objects = await findLeftovers(app, place, await findObjects(cluster, place.storage, inventory.objects));
+  return { objects, inventory: isVacant(storage.history) ? undefined : inventory };
+}
+
+/** Orphaning is the way out of every other failure, so no answer of the cluster's may stop it. */
+function ifRefused(error: unknown): undefined {
+  if (!(error instanceof ApiError)) throw error;
+  return undefined;
 }

@@ -1,0 +1,136 @@
+import type { Attempts, Inventory } from '@belay/api';
+import { readHistory, readPayload, type HelmResult, type History } from '@belay/helm';
+import { ApiError, messageOf } from '@belay/k8s';
+import {
+  afterFailure,
+  denial,
+  helmTarget,
+  isOutstanding,
+  isVacant,
+  sentence,
+  spare,
+  takeInventory,
+  type Cluster,
+  type Conclusion,
+  type Failure,
+  type Held,
+} from '@belay/releases';
+import type { Context } from '../context';
+import { attemptKey, type DeletionFacts, type Uninstall } from '../deletion';
+import { orphaned, uninstalled } from '../endings';
+import { findLeftovers, findObjects, outlasting, removeWhatCanGo } from '../leftovers';
+import { unfinishedHook } from '../observe';
+import { explainRemains } from '../remains';
+
+type HelmFailure = Extract<HelmResult, { ok: false }>;
+
+interface Attempt {
+  context: Context;
+  facts: DeletionFacts;
+  cluster: Cluster;
+  held: Held;
+  plan: Uninstall;
+}
+
+/** Helm's uninstall, then whatever Helm forgot. The caller holds the lock. */
+export async function attempt(job: Attempt): Promise<Conclusion> {
+  const { context, facts, cluster, held, plan } = job;
+  const { departure, record, storage } = facts;
+  const { place } = departure;
+  let history = storage.ok ? storage.history : [];
+  let inventory: Inventory;
+  try {
+    inventory = await takeInventory(cluster, history, record?.spec.inventory);
+  } catch (error) {
+    // An aggregated API can be down for good. Only a failure on record shows in the status, and runs out of time.
+    if (!(error instanceof ApiError) || plan.isLast) throw error;
+    const attempts = failed(job, { message: `The release's objects cannot be listed: ${sentence(error.message)}` });
+    return { record: () => ({ attempts }) };
+  }
+
+  let failure: HelmFailure | undefined;
+  if (!isVacant(history)) {
+    // Record first: Helm is about to purge the only other list of what it made.
+    await held.update(() => ({ inventory, uninstall: 'Purging' }));
+    failure = await runHelm(job, history, inventory);
+    history = await readHistory(cluster.storage, place.storage);
+  }
+  const isPurged = isVacant(history);
+  if (!isPurged && !plan.isLast) {
+    const attempts = failed(job, await explain(job, history, failure));
+    return { record: () => ({ attempts, uninstall: undefined }) };
+  }
+  if (held.signal.aborted) return {};
+
+  const findings = await removeWhatCanGo(cluster, place.storage, inventory.objects);
+  const outstanding = findings.filter(isOutstanding);
+  if (plan.isLast) {
+    const objects = await findLeftovers(context.app, place, outstanding);
+    const isStored = !isPurged && (await outlasting(context.app, place, [place.storage])).length > 0;
+    if (objects.length === 0 && !isStored) return uninstalled(departure, findings);
+    const left = { objects, inventory: isStored ? inventory : undefined };
+    return orphaned(departure, left, plan.isLast, context.app.clock.now());
+  }
+  // With the history purged, an error of Helm's is a post-delete hook's, and cannot be retried.
+  if (outstanding.length === 0) return uninstalled(departure, findings, failure && `Helm reported: ${failure.message}`);
+
+  // What is terminating needs no further attempt, only watching.
+  if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
+  const refusal = outstanding.find((finding) => finding.state === 'denied');
+  const denied = refusal && denial(place.access, refusal.message)?.denied;
+  const attempts = failed(job, { message: explainRemains(place.access, outstanding), denied });
+  return { record: () => ({ attempts }) };
+}
+
+async function runHelm(
+  { context: { app, helm, log }, facts: { departure }, cluster, held, plan: { hooks } }: Attempt,
+  history: History,
+  inventory: Inventory,
+): Promise<HelmFailure | undefined> {
+  const release = departure.place.storage;
+  const findings = await findObjects(cluster, release, inventory.objects);
+  // One that could not be looked at may be kept or taken too. If it is not, the sweep gets it.
+  const spared = findings.filter(({ state }) => ['kept', 'taken', 'denied'].includes(state)).map(({ ref }) => ref);
+  const newest = history.at(-1);
+  try {
+    if (newest) await spare(cluster, newest, spared);
+  } catch (error) {
+    return { ok: false, aborted: false, message: messageOf(error) };
+  }
+  log.info({ hooks }, 'running helm uninstall');
+  const target = await helmTarget(app, cluster, release, held.signal);
+  const result = await helm.uninstall(target, { hooks, timeout: departure.timeout });
+  return result.ok ? undefined : result;
+}
+
+type Cause = Omit<Failure, 'reason'>;
+
+/** Helm's own words rarely name the hook, so that comes from what it stored. */
+async function explain(
+  { cluster, held, plan }: Attempt,
+  history: History,
+  failure: HelmFailure | undefined,
+): Promise<Cause> {
+  const denied = failure && denial(cluster.access, failure.denied ? failure : failure.message);
+  if (denied) return denied;
+
+  const newest = history.at(-1);
+  const read = newest && (await readPayload(cluster.storage, newest));
+  if (read?.state === 'undecodable') {
+    return { message: `Helm cannot read revision ${newest?.number}: ${sentence(read.cause)}` };
+  }
+  const stopped = failure?.aborted ? `it was stopped, as ${messageOf(held.signal.reason)}` : undefined;
+  const cause = sentence(stopped ?? failure?.message ?? "Helm's storage is still there");
+  // Without hooks, a failed one in storage is an earlier attempt's.
+  const hook = plan.hooks ? unfinishedHook(read) : undefined;
+  return {
+    message: hook
+      ? `The ${hook} did not succeed: ${cause} To go without it, set spec.deletion.skipHooks.`
+      : `The uninstall failed: ${cause}`,
+  };
+}
+
+function failed({ context: { app }, facts: { departure, record } }: Attempt, cause: Cause): Attempts {
+  const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
+  return afterFailure(record?.spec.attempts, attemptKey(departure), { ...cause, reason: 'UninstallBlocked' }, timing);
+}

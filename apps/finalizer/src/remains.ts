@@ -1,0 +1,30 @@
+import type { Access } from '@belay/api';
+import { describeObject, type Finding } from '@belay/helm';
+import { denial, listSome, sentence } from '@belay/releases';
+
+const KUBERNETES_FINALIZER = /^(?:(?:[^/]+\.)?(?:kubernetes|k8s)\.io\/|foregroundDeletion$|orphan$)/;
+
+/** Held by nothing but Kubernetes itself, as a volume is until its Pod has stopped. That needs time, not a person. */
+export function isWindingDown(finding: Finding): boolean {
+  return finding.state === 'terminating' && finding.finalizers.every((name) => KUBERNETES_FINALIZER.test(name));
+}
+
+export function describeRemains(outstanding: readonly Finding[]): string {
+  return listSome(
+    outstanding.map((finding) =>
+      finding.state === 'terminating' && finding.finalizers.length > 0
+        ? `${describeObject(finding.ref)} (held by finalizer ${finding.finalizers.join(' and ')})`
+        : describeObject(finding.ref),
+    ),
+  );
+}
+
+/** Why objects are still there after Helm's storage has gone. */
+export function explainRemains(access: Access, outstanding: readonly Finding[]): string {
+  const refused = outstanding.find((finding) => finding.state === 'denied');
+  if (refused) {
+    const why = denial(access, refused.message)?.message ?? sentence(refused.message);
+    return `${describeObject(refused.ref)} cannot be removed. ${why}`;
+  }
+  return `Deleted, but still there: ${describeRemains(outstanding)}. Belay removes no finalizer but its own; see to the controller behind it.`;
+}
