@@ -3,6 +3,7 @@ export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './d
 export { formatDuration, milliseconds, parseDuration } from './duration';
 export type { Condition } from './fields';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
+export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';
 export * from './names';
 export {
   ownerRefSchema,

@@ -1,8 +1,9 @@
 import { toCrd, type Definition } from './definition';
+import { metadataPolicyDefinition } from './metadata-policy';
 import { ownershipDefinition } from './ownership';
 import { releaseDefinition } from './release';
 
-export const DEFINITIONS: readonly Definition[] = [releaseDefinition, ownershipDefinition];
+export const DEFINITIONS: readonly Definition[] = [releaseDefinition, ownershipDefinition, metadataPolicyDefinition];
 
 export function customResourceDefinitions(): ReturnType<typeof toCrd>[] {
   return DEFINITIONS.map(toCrd);

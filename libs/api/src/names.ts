@@ -6,6 +6,12 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 export const UNINSTALL_FINALIZER = 'belay.dev/uninstall';
 export const RETRY_ANNOTATION = 'belay.dev/retry';
+export const SKIP_GUARD_ANNOTATION = 'belay.dev/skip-guard';
+
+/** The name of each of the metadata guard's webhook configurations. */
+export const GUARD_CONFIGURATION = 'belay-metadata-guard';
+/** The Secret, in Belay's namespace, with the certificate that the guard makes for itself. */
+export const GUARD_SECRET = 'belay-metadata-guard-tls';
 
 /** The labels that a helm run of Belay's leaves on its revision. */
 export const STAMP = {

@@ -27,6 +27,8 @@ export interface App {
    * there can be no Lease because Belay's namespace is going or gone: deletions must still end then.
    */
   queue(options: QueueOptions): WorkQueue;
+  /** Adds to readiness. `whyNot` gives the reason why the app cannot serve yet, or nothing. */
+  unreadyWhile(whyNot: () => string | undefined): void;
   /**
    * For work that outlives a pass. `drain` runs at shutdown after the last pass, while the Lease is renewed, caches
    * run and events flow. `deadline` aborts after BELAY_SHUTDOWN_GRACE or at a second signal. Resolve only when the

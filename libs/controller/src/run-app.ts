@@ -5,7 +5,7 @@ import type { App } from './app';
 import { serveProbes } from './http';
 import { createLogger, describeError } from './log';
 import { Runtime } from './runtime';
-import { readSettings, type Settings } from './settings';
+import { InvalidSettings, readSettings, type Settings } from './settings';
 import { Shutdown, whenAborted } from './shutdown';
 
 /**
@@ -33,7 +33,7 @@ export async function runApp(name: string, start: (app: App) => void | Promise<v
   } catch (error) {
     if (!shutdown.stopping.aborted) {
       log.fatal(describeError(error), 'cannot start');
-      process.exit(1);
+      process.exit(error instanceof InvalidSettings ? 2 : 1);
     }
   }
   void runtime.begin();

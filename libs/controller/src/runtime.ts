@@ -48,6 +48,7 @@ export class Runtime implements App {
   readonly #caches: { plural: string; cache: Pick<Cache<KubeObject>, 'synced' | 'isSynced'> }[] = [];
   readonly #queues: KeyedQueue[] = [];
   readonly #drains: ((deadline: AbortSignal) => Promise<void>)[] = [];
+  readonly #readinessChecks: (() => string | undefined)[] = [];
   readonly #working: Promise<void>;
   #beginWork: () => void = () => undefined;
   #isWorking = false;
@@ -115,6 +116,10 @@ export class Runtime implements App {
     return queue;
   }
 
+  unreadyWhile(whyNot: () => string | undefined): void {
+    this.#readinessChecks.push(whyNot);
+  }
+
   onDrain(drain: (deadline: AbortSignal) => Promise<void>): void {
     this.#drains.push(drain);
   }
@@ -126,6 +131,8 @@ export class Runtime implements App {
     if (unsynced.length > 0) return `waiting for a first list of ${unsynced.join(', ')}; the log says why`;
     const { obstacle } = this.replicas.own;
     if (!this.#isWorking) return obstacle?.message ?? 'starting';
+    const unmet = this.#readinessChecks.map((whyNot) => whyNot()).find(Boolean);
+    if (unmet) return unmet;
     if (!this.replicas.tenure().aborted || obstacle?.kind === 'namespace-terminating') return undefined;
     return obstacle?.message ?? 'the Lease has lapsed';
   }

@@ -25,6 +25,8 @@ test('unset, empty and unknown variables give the defaults', () => {
     flux: 'observe',
     plungerStrategy: 'amend',
     httpAddress: { host: '127.0.0.1', port: 0 },
+    webhookFailurePolicy: 'Ignore',
+    webhookCertLifetime: 90 * 86_400_000,
     logLevel: 'info',
   });
 });
@@ -47,6 +49,11 @@ test.each([
   ['BELAY_HTTP_ADDRESS', '[::1]:8080', { httpAddress: { host: '::1', port: 8080 } }],
   ['BELAY_HTTP_ADDRESS', ':8080', { httpAddress: { host: '', port: 8080 } }],
   ['BELAY_WEBHOOK_URL', 'https://127.0.0.1:9443', { webhookUrl: 'https://127.0.0.1:9443' }],
+  ['BELAY_WEBHOOK_SERVICE', 'guard', { webhookService: 'guard' }],
+  ['BELAY_WEBHOOK_ADDRESS', ':8443', { webhookAddress: { host: '', port: 8443 } }],
+  ['BELAY_WEBHOOK_FAILURE_POLICY', 'Fail', { webhookFailurePolicy: 'Fail' }],
+  ['BELAY_WEBHOOK_TLS_SECRET', 'guard.tls', { webhookTlsSecret: 'guard.tls' }],
+  ['BELAY_WEBHOOK_CERT_LIFETIME', '24h', { webhookCertLifetime: 86_400_000 }],
   ['BELAY_LOG_LEVEL', 'debug', { logLevel: 'debug' }],
 ])('%s=%s is read', (name, value, expected) => {
   expect(readSettings({ [name]: value })).toMatchObject(expected);
@@ -57,6 +64,9 @@ test.each([
   ['BELAY_NATS_URL', ['http://a', 'nats://', 'a,,b']],
   ['BELAY_TRUSTED_NAMESPACES', ['a,*', 'a b', ',', 'team-*']],
   ['BELAY_CONCURRENCY', ['0', '-1', '1.5', '1e2', '0x10', '257', 'many']],
+  ['BELAY_WEBHOOK_SERVICE', ['belay-system/guard', 'guard.svc']],
+  ['BELAY_WEBHOOK_ADDRESS', ['9443', ':0']],
+  ['BELAY_WEBHOOK_TLS_SECRET', ['belay-system/tls', 'a,b']],
   ['BELAY_LEASE', ['30', '999ms', '2h', '-5s', 'soon']],
   ['BELAY_RECHECK', ['0s', '1d']],
   ['BELAY_RETRY_MAX', ['0s', '9999h']],

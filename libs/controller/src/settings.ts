@@ -20,6 +20,11 @@ export interface Settings {
   plungerStrategy: 'amend' | 'delete';
   httpAddress: { host: string; port: number };
   webhookUrl?: string;
+  webhookService?: string;
+  webhookAddress?: Settings['httpAddress'];
+  webhookFailurePolicy: 'Ignore' | 'Fail';
+  webhookTlsSecret?: string;
+  webhookCertLifetime: number;
   logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
 }
 
@@ -27,6 +32,7 @@ export interface Settings {
 export class InvalidSettings extends Error {}
 
 const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+const OBJECT_NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 
 /** A setting that `parse` turns into a value, or into undefined to refuse it. */
 function setting<T>(expected: string, parse: (text: string) => T | undefined): z.ZodType<T, string> {
@@ -92,6 +98,14 @@ const environmentSchema = z.object({
   BELAY_WEBHOOK_URL: setting('an https:// URL with no credentials, query or fragment', (text) =>
     /^https:\/\/[^@?#\s]+$/.test(text) && URL.canParse(text) ? text : undefined,
   ).optional(),
+  BELAY_WEBHOOK_SERVICE: setting("a Service's name", (text) => NAMESPACE.exec(text)?.[0]).optional(),
+  BELAY_WEBHOOK_ADDRESS: setting('host:port with a fixed port, such as :9443', (text) => {
+    const address = parseAddress(text);
+    return address?.port ? address : undefined;
+  }).optional(),
+  BELAY_WEBHOOK_FAILURE_POLICY: oneOf('Ignore', 'Fail').prefault('Ignore'),
+  BELAY_WEBHOOK_TLS_SECRET: setting("a Secret's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
+  BELAY_WEBHOOK_CERT_LIFETIME: duration('5s', '87600h').prefault('2160h'),
   BELAY_LOG_LEVEL: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').prefault('info'),
 });
 
@@ -119,6 +133,11 @@ export function readSettings(environment: Record<string, string | undefined>): S
     plungerStrategy: env.BELAY_PLUNGER_STRATEGY,
     httpAddress: env.BELAY_HTTP_ADDRESS,
     webhookUrl: env.BELAY_WEBHOOK_URL,
+    webhookService: env.BELAY_WEBHOOK_SERVICE,
+    webhookAddress: env.BELAY_WEBHOOK_ADDRESS,
+    webhookFailurePolicy: env.BELAY_WEBHOOK_FAILURE_POLICY,
+    webhookTlsSecret: env.BELAY_WEBHOOK_TLS_SECRET,
+    webhookCertLifetime: env.BELAY_WEBHOOK_CERT_LIFETIME,
     logLevel: env.BELAY_LOG_LEVEL,
   };
 }

@@ -86,6 +86,22 @@ export const CustomResourceDefinitions = builtIn(
 );
 export type CustomResourceDefinition = ObjectOf<typeof CustomResourceDefinitions>;
 
+function webhookConfigurations(kind: string): Kind<WebhookConfiguration> {
+  const plural = `${kind.toLowerCase()}s`;
+  return builtIn({ apiVersion: 'admissionregistration.k8s.io/v1', kind, plural, namespaced: false }, webhooksShape);
+}
+
+const webhooksShape = {
+  webhooks: z
+    .array(z.looseObject({ name: z.string(), clientConfig: z.looseObject({ caBundle: z.string().optional() }) }))
+    .optional(),
+};
+
+/** `caBundle` is base64. */
+export type WebhookConfiguration = KubeObject & z.infer<z.ZodObject<typeof webhooksShape>>;
+export const MutatingWebhookConfigurations = webhookConfigurations('MutatingWebhookConfiguration');
+export const ValidatingWebhookConfigurations = webhookConfigurations('ValidatingWebhookConfiguration');
+
 const text = z.string().optional();
 
 export const Events = builtIn(

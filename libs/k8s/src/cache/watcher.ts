@@ -48,7 +48,7 @@ export const UNSERVED_RECHECK = 5_000;
 /** A watch that ends sooner counts as a failure, or a server that hangs up at once would be called in a loop. */
 const HEALTHY_AFTER = 1_000;
 
-const eventSchema = z.discriminatedUnion('type', [
+export const eventSchema = z.discriminatedUnion('type', [
   z.object({
     type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']),
     object: z.looseObject({ metadata: z.looseObject({ resourceVersion: z.string() }) }),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { follow, type Followed } from '../cache/follow';
 import type { CarryOverPolicy } from '../carry-over';
 import { systemClock, type Clock } from '../clock';
 import type { Connection } from '../connection/connection';
@@ -60,6 +61,11 @@ export class Client {
   /** Undefined if there is no such object, or no such kind. */
   get<T extends KubeObject>(kind: Kind<T>, key: Key, call: Call = {}): Promise<T | undefined> {
     return read(this.#writer(kind, call), key);
+  }
+
+  /** As `get`, for a caller that must see the very next version, which a cache or a later read could skip. */
+  follow<T extends KubeObject>(kind: Kind<T>, key: Key, call: Call = {}): Promise<Followed<T> | undefined> {
+    return follow(this.transport, kind, key, call);
   }
 
   /** An object that its schema refuses is logged and left out. */

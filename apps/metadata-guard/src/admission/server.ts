@@ -1,0 +1,151 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { messageOf, onAbort, type Log } from '@belay/k8s';
+import { Counter, type Registry } from 'prom-client';
+import { TIMEOUT_SECONDS, type Admission } from './admission';
+import { answerTo, parseReview } from './review';
+
+const MIB = 1024 * 1024;
+
+export interface Limits {
+  bodyBytes: number;
+  /** Of all the requests in flight together. */
+  heldBytes: number;
+  /** For the handshake, and again for the whole request. */
+  milliseconds: number;
+}
+
+/** A review holds two objects, and the API server takes none over 3 MiB. */
+const LIMITS: Limits = { bodyBytes: 8 * MIB, heldBytes: 32 * MIB, milliseconds: TIMEOUT_SECONDS * 1000 };
+/** Longer than Go's 90 seconds: the API server would not repeat a call on a connection that we closed under it. */
+const KEEP_ALIVE = 120_000;
+
+const CLOSE = { connection: 'close' };
+
+class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+type Route = Pick<Admission, 'path' | 'review'>;
+
+/** Speaks the admission protocol to whoever connects: the API server shows no certificate by default. */
+export class AdmissionServer {
+  readonly #server: Server;
+  readonly #routes: Map<string, Route>;
+  readonly #limits: Limits;
+  readonly #log: Log;
+  readonly #reviews: Counter<'outcome'>;
+  readonly #refusals: Counter<'code'>;
+  #heldBytes = 0;
+
+  constructor(routes: Route[], options: { prefix: string; log: Log; metrics: Registry; limits?: Limits }) {
+    const { prefix, log, metrics, limits = LIMITS } = options;
+    this.#routes = new Map(routes.map((route) => [prefix + route.path, route]));
+    this.#limits = limits;
+    this.#log = log;
+    this.#reviews = new Counter({
+      name: 'belay_guard_reviews_total',
+      help: 'Admission requests that got a verdict, by outcome.',
+      labelNames: ['outcome'],
+      registers: [metrics],
+    });
+    this.#refusals = new Counter({
+      name: 'belay_guard_refusals_total',
+      help: 'Requests that got no verdict, by HTTP status.',
+      labelNames: ['code'],
+      registers: [metrics],
+    });
+    this.#server = createServer(
+      {
+        handshakeTimeout: limits.milliseconds,
+        headersTimeout: limits.milliseconds,
+        requestTimeout: limits.milliseconds,
+        connectionsCheckingInterval: Math.ceil(limits.milliseconds / 10),
+        keepAliveTimeout: KEEP_ALIVE,
+      },
+      (request, response) => void this.#handle(request, response),
+    );
+  }
+
+  /** Handshakes fail until `present` is called. Returns the port. */
+  async listen({ host, port }: { host: string; port: number }): Promise<number> {
+    try {
+      await once(this.#server.listen(port, host || undefined), 'listening');
+    } catch (error) {
+      const way = 'Set BELAY_WEBHOOK_ADDRESS to listen elsewhere.';
+      throw new Error(`Cannot listen for admission requests: ${messageOf(error)}. ${way}`, { cause: error });
+    }
+    return (this.#server.address() as AddressInfo).port;
+  }
+
+  /** For new connections. Open ones carry on. */
+  present({ cert, key }: { cert: string; key: string }): void {
+    this.#server.setSecureContext({ cert, key });
+  }
+
+  /** Lets the requests in flight finish. */
+  async close(deadline: AbortSignal): Promise<void> {
+    const closed = once(this.#server.close(), 'close');
+    const stopListening = onAbort(deadline, () => this.#server.closeAllConnections());
+    // A closed server no longer enforces its time limits.
+    const impatience = setTimeout(() => this.#server.closeAllConnections(), this.#limits.milliseconds);
+    await closed;
+    clearTimeout(impatience);
+    stopListening();
+  }
+
+  async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const abandoned = new AbortController();
+    response.once('close', () => abandoned.abort(new Error('The caller has stopped waiting')));
+    try {
+      const route = this.#routeOf(request);
+      const review = parseReview(await this.#read(request, abandoned.signal));
+      if ('problem' in review) throw new Refusal(400, review.problem);
+      const verdict = await route.review(review.request, abandoned.signal);
+      this.#reviews.inc({ outcome: verdict.outcome });
+      response.writeHead(200, { 'content-type': 'application/json', ...(!this.#server.listening && CLOSE) });
+      response.end(JSON.stringify(answerTo(review.request, verdict)));
+    } catch (error) {
+      if (abandoned.signal.aborted) return;
+      if (!(error instanceof Refusal)) this.#log.error({ error: messageOf(error) }, 'a review failed');
+      const { status, message } = error instanceof Refusal ? error : new Refusal(500, "See the guard's log.");
+      this.#refusals.inc({ code: status });
+      // What is left of the body is never read, so the connection is of no further use.
+      response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', ...CLOSE }).end(`${message}\n`);
+    }
+  }
+
+  #routeOf({ url = '', method, headers }: IncomingMessage): Route {
+    const route = this.#routes.get(url.replace(/\?.*/, ''));
+    if (!route) throw new Refusal(404, 'There is no webhook at this path.');
+    if (method !== 'POST') throw new Refusal(405, 'Send an AdmissionReview with POST.');
+    if (!/^application\/json\b/i.test(headers['content-type'] ?? '')) throw new Refusal(415, 'Send application/json.');
+    return route;
+  }
+
+  /** The bytes count as held until `finished` aborts. */
+  async #read(request: IncomingMessage, finished: AbortSignal): Promise<Buffer> {
+    const { bodyBytes, heldBytes } = this.#limits;
+    const tooLarge = (): Refusal => new Refusal(413, `The body is larger than ${bodyBytes} bytes.`);
+    if (Number(request.headers['content-length']) > bodyBytes) throw tooLarge();
+    const chunks: Buffer[] = [];
+    let size = 0;
+    onAbort(finished, () => (this.#heldBytes -= size));
+    for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      finished.throwIfAborted();
+      size += chunk.length;
+      this.#heldBytes += chunk.length;
+      if (size > bodyBytes) throw tooLarge();
+      if (this.#heldBytes > heldBytes) throw new Refusal(503, 'Too many large requests are in flight. Try again.');
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+}

@@ -1,0 +1,60 @@
+import { GUARD_SECRET } from '@belay/api';
+import type { App, Pass, Settings } from '@belay/controller';
+import { formatKey, isAlreadyExists, Secrets, type Key, type Secret } from '@belay/k8s';
+import { readIdentity, type Identity } from './identity';
+import { renew, renewalTime, whyRenew, whyUnusable } from './renewal';
+
+export function secretKey({ namespace, webhookTlsSecret }: Settings): Required<Key> {
+  return { namespace, name: webhookTlsSecret ?? GUARD_SECRET };
+}
+
+/** The identity that all replicas share, and when the guard must renew it. Someone else's Secret is only read. */
+export async function obtainIdentity(
+  app: App,
+  host: string,
+  pass: Pass,
+): Promise<{ identity: Identity; renewAt: number }> {
+  const { client, clock, settings } = app;
+  const key = secretKey(settings);
+  const isOwn = settings.webhookTlsSecret === undefined;
+  const found = await client.get(Secrets, key, { signal: pass.signal });
+  const reading = readIdentity(isOwn ? await keepFresh(app, found, host, pass) : found);
+  const problem = whyUnusable(reading, { host, now: clock.now() });
+  if (problem !== undefined || !('identity' in reading)) {
+    const way = isOwn ? '' : ` Have it issued for ${host}, or unset BELAY_WEBHOOK_TLS_SECRET.`;
+    throw new Error(`Secret ${formatKey(key)} ${problem}.${way}`);
+  }
+  const { identity } = reading;
+  return { identity, renewAt: isOwn ? renewalTime(identity, settings.webhookCertLifetime) : Infinity };
+}
+
+/** Of replicas that renew together one wins, and the others take what it stored. */
+async function keepFresh(
+  { client, clock, settings }: App,
+  found: Secret | undefined,
+  host: string,
+  { log, signal }: Pass,
+): Promise<Secret | undefined> {
+  const key = secretKey(settings);
+  const need = { host, now: clock.now(), lifetime: settings.webhookCertLifetime };
+  const reading = readIdentity(found);
+  const reason = whyRenew(reading, need);
+  if (reason === undefined) return found;
+
+  const data = await renew(reading, need);
+  try {
+    if (found) {
+      const { resourceVersion } = found.metadata;
+      const change = (live: Secret): Secret | undefined =>
+        live.metadata.resourceVersion === resourceVersion ? { ...live, data: { ...live.data, ...data } } : undefined;
+      await client.patch(Secrets, found, change, { signal });
+    } else {
+      await client.create(Secrets, { metadata: key, type: 'kubernetes.io/tls', data }, { signal });
+    }
+  } catch (error) {
+    if (!isAlreadyExists(error)) throw error;
+  }
+  const stored = await client.get(Secrets, key, { signal });
+  if (stored?.data?.['tls.crt'] === data['tls.crt']) log.info({ reason: `the Secret ${reason}` }, 'made a certificate');
+  return stored;
+}

@@ -1,0 +1,45 @@
+import type { App } from '@belay/controller';
+import { effectiveMode, type FluxMode } from '@belay/flux';
+import { messageOf, metadataOnly, Namespaces, type Cache, type KubeObject } from '@belay/k8s';
+import { briefly } from './admission/admission';
+import type { Admitted } from './admission/review';
+
+const Kind = metadataOnly(Namespaces);
+
+/** Which HelmReleases Belay has been asked to look after. */
+export class FluxModes {
+  readonly #app: App;
+  readonly #namespaces: Cache<KubeObject>;
+
+  constructor(app: App) {
+    this.#app = app;
+    this.#namespaces = app.watch(Kind);
+  }
+
+  /** While this is so, the API server need not send the guard any HelmRelease. */
+  get isOffEverywhere(): boolean {
+    const { flux } = this.#app.settings;
+    return flux === 'off' && this.#namespaces.all().every((namespace) => effectiveMode(flux, namespace) === 'off');
+  }
+
+  /** Told when `isOffEverywhere` changes. */
+  onChange(listener: () => void): void {
+    let last = this.isOffEverywhere;
+    this.#namespaces.onChange(() => {
+      const now = this.isOffEverywhere;
+      if (now !== last) listener();
+      last = now;
+    });
+  }
+
+  /** It reads the namespace live: whoever has just annotated it expects their next write to show that. */
+  async of(namespace: string, release: Admitted, signal: AbortSignal): Promise<FluxMode> {
+    const { client, clock, settings, log } = this.#app;
+    const key = { name: namespace };
+    const live = await briefly(clock, signal, (signal) => client.get(Kind, key, { signal })).catch((error: unknown) => {
+      log.warn({ namespace, error: messageOf(error) }, 'cannot read a namespace; going by the cache');
+      return this.#namespaces.cached(key);
+    });
+    return effectiveMode(settings.flux, live, release);
+  }
+}

@@ -1,0 +1,90 @@
+import { MetadataPolicies, type MetadataPolicy } from '@belay/api';
+import type { App } from '@belay/controller';
+import { formatKey, isNotFound, MutatingWebhookConfigurations, type Kept } from '@belay/k8s';
+import type { Admission } from '../admission/admission';
+import type { AdmissionRequest, Admitted, Verdict } from '../admission/review';
+import type { FluxModes } from '../flux-modes';
+import { decide, patchOf } from './decide';
+import { isHelmRelease, policyFor, webhooksFor } from './policies';
+import { restoredMessage, warningsOf } from './sayings';
+import { Witness, type AdmittedWrite } from './witness';
+
+const UNTOUCHED: Verdict = { outcome: 'untouched' };
+
+/** Puts back what a rebuilt PUT would drop. It denies nothing. */
+export function keepMetadata(app: App, modes: FluxModes): Admission {
+  const policies = app.watch(MetadataPolicies, { optional: true });
+  const witness = new Witness(app);
+
+  return {
+    configuration: MutatingWebhookConfigurations,
+    path: '/keep',
+
+    async webhooks(signal) {
+      const live = await app.client.list(MetadataPolicies, { signal }).catch((error: unknown) => {
+        if (isNotFound(error)) return [];
+        throw error;
+      });
+      return webhooksFor(specsOf(live), { flux: !modes.isOffEverywhere });
+    },
+
+    onChange(listener) {
+      policies.onChange(listener);
+      modes.onChange(listener);
+    },
+
+    async review(request, signal) {
+      const { object: sent, resource, namespace = '' } = request;
+      const stored = request.oldObject ?? undefined;
+      const policy = policyFor(resource, specsOf(policies.all()));
+      if (!sent || !policy || request.subResource) return UNTOUCHED;
+      // The stored object's annotation counts: it is among what a rebuilt one lacks.
+      if (isHelmRelease(resource) && (await modes.of(namespace, stored ?? sent, signal)) === 'off') return UNTOUCHED;
+
+      const decision = decide(sent, stored, policy);
+      const { kept, admitted, skip } = decision;
+      const patch = patchOf(sent, decision);
+      // It is about to be refused, or judged again against a fresher read, and warnings outlive a try.
+      if (stored && isStale(sent, stored)) return { outcome: 'stale', patch };
+      if (stored && kept.length > 0 && decision.changes && !request.dryRun) {
+        await witness.expect(announced(app, request, { stored, admitted, kept }));
+      }
+      const outcome = kept.length > 0 ? 'kept' : skip === 'honoured' ? 'skipped' : UNTOUCHED.outcome;
+      return { outcome, patch, warnings: warningsOf(decision) };
+    },
+
+    drain: (deadline) => witness.drain(deadline),
+  };
+}
+
+function specsOf(policies: MetadataPolicy[]): MetadataPolicy['spec'][] {
+  return policies.map(({ spec }) => spec);
+}
+
+/** With no version, or version 0, a write is unconditional. */
+function isStale({ metadata: { resourceVersion = '' } }: Admitted, stored: Admitted): boolean {
+  return !/^0*$/.test(resourceVersion) && resourceVersion !== stored.metadata.resourceVersion;
+}
+
+/** The write, with the event that is due if it is stored. */
+function announced(
+  { events, log }: App,
+  { kind: { kind }, resource, userInfo }: AdmissionRequest,
+  { stored, admitted, kept }: { stored: Admitted; admitted: Admitted; kept: Kept[] },
+): AdmittedWrite {
+  const { namespace, name = '', uid = '' } = stored.metadata;
+  const apiVersion = resource.group ? `${resource.group}/${resource.version}` : resource.version;
+  const key = { namespace, name };
+  const message = restoredMessage(kept, userInfo.username);
+  return {
+    kind: { apiVersion, kind, plural: resource.resource, namespaced: namespace !== undefined },
+    key,
+    replaces: stored.metadata,
+    metadata: admitted.metadata,
+    onStored() {
+      log.info({ kind, key: formatKey(key) }, message);
+      const object = { kind, ...key, uid };
+      events.publish({ type: 'metadata.restored', object, apiVersion, reason: 'MetadataRestored', message });
+    },
+  };
+}

@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { App } from '@belay/controller';
+import {
+  abortable,
+  formatKey,
+  isForbidden,
+  messageOf,
+  objectMetaSchema,
+  withDeadline,
+  type Key,
+  type Kind,
+} from '@belay/k8s';
+import { z } from 'zod';
+import { briefly } from '../admission/admission';
+import { managedFieldsSchema, type Admitted } from '../admission/review';
+
+/** The API server gives up on a write after 34 seconds. */
+const LONGEST_WRITE = 35_000;
+/** Each holds a watch. */
+const MOST_FOLLOWED = 100;
+/** At shutdown. Most writes that are still awaited by then were refused. */
+const LAST_CALL = 1_000;
+
+const versionSchema = z.object({ metadata: objectMetaSchema.extend({ managedFields: managedFieldsSchema }) });
+type Version = z.infer<typeof versionSchema>;
+
+export interface AdmittedWrite {
+  kind: Omit<Kind, 'schema'>;
+  key: Key;
+  /** The version that it is to replace. */
+  replaces: Admitted['metadata'];
+  metadata: Admitted['metadata'];
+  onStored(): void;
+}
+
+interface Vigil {
+  writes: AdmittedWrite[];
+  begun: Promise<unknown>;
+  ended: Promise<unknown>;
+}
+
+/**
+ * Finds out whether an admitted write was stored. It may still fail validation, lose a race or be tried again, and
+ * the webhook is never told. But it can only be stored directly on top of the version that it was admitted against.
+ */
+export class Witness {
+  readonly #app: Pick<App, 'client' | 'clock' | 'log'>;
+  readonly #vigils = new Map<string, Vigil>();
+
+  constructor(app: Pick<App, 'client' | 'clock' | 'log'>) {
+    this.#app = app;
+  }
+
+  /** Hold the verdict back until this resolves, or the next version could pass unseen. It never rejects. */
+  async expect(write: AdmittedWrite): Promise<void> {
+    const id = `${write.replaces.uid}/${write.replaces.resourceVersion}`;
+    let vigil = this.#vigils.get(id);
+    if (!vigil) {
+      if (this.#vigils.size >= MOST_FOLLOWED) return this.#giveUp(write, 'too many writes are awaited at once');
+      vigil = this.#begin(write);
+      this.#vigils.set(id, vigil);
+      void vigil.ended.then(() => this.#vigils.delete(id));
+    }
+    if (vigil.writes.push(write) > MOST_FOLLOWED) vigil.writes.shift();
+    await vigil.begun;
+  }
+
+  async drain(deadline: AbortSignal): Promise<void> {
+    const ends = Promise.all([...this.#vigils.values()].map(({ ended }) => ended));
+    await abortable(Promise.race([ends, this.#app.clock.sleep(LAST_CALL)]), deadline).catch(() => undefined);
+  }
+
+  #begin(first: AdmittedWrite): Vigil {
+    const { client, clock } = this.#app;
+    const kind: Kind<Version> = { ...first.kind, schema: versionSchema, partial: true };
+    const writes: AdmittedWrite[] = [];
+    const overdue = new Error('No write followed');
+    const following = briefly(clock, undefined, (signal) => client.follow(kind, first.key, { signal }));
+
+    const watch = async (): Promise<void> => {
+      const followed = await following;
+      if (!followed || followed.object.metadata.resourceVersion !== first.replaces.resourceVersion) return;
+      const deadline = { clock, after: LONGEST_WRITE, error: () => overdue };
+      const next = await withDeadline(deadline, (signal) => followed.next(signal));
+      // Of several tries against one version, only one can have been stored.
+      if (next) writes.findLast((write) => isOutcomeOf(write, next))?.onStored();
+    };
+    const ended = watch().catch((error: unknown) => {
+      if (error === overdue) return;
+      this.#giveUp(first, isForbidden(error) ? `let the guard list and watch ${kind.plural}` : messageOf(error));
+    });
+    return { writes, begun: following.catch(() => undefined), ended };
+  }
+
+  #giveUp({ kind, key }: AdmittedWrite, cause: string): void {
+    const fields = { kind: kind.kind, key: formatKey(key), cause };
+    this.#app.log.warn(fields, 'metadata was kept, but there will be no event: cannot tell whether the write is stored');
+  }
+}
+
+/** `managedFields` say who wrote what and when, and later webhooks, which may add labels, leave them alone. */
+function isOutcomeOf({ metadata: admitted, replaces }: AdmittedWrite, { metadata: next }: Version): boolean {
+  const includes = (map: 'labels' | 'annotations'): boolean =>
+    Object.entries(admitted[map] ?? {}).every(([key, value]) => next[map]?.[key] === value);
+  return (
+    next.deletionTimestamp === replaces.deletionTimestamp &&
+    isDeepStrictEqual(next.managedFields ?? [], admitted.managedFields ?? []) &&
+    (admitted.finalizers ?? []).every((finalizer) => next.finalizers?.includes(finalizer)) &&
+    includes('labels') &&
+    includes('annotations')
+  );
+}
