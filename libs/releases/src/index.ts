@@ -10,6 +10,7 @@ export { isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, t
 export { claimNamed, isWaiting, lineFor, standingOf, succession, type Standing, type Succession } from './line';
 export { liveLock, locked, type SpecChange } from './lock';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
+export { asOrphan } from './orphan';
 export { Operations, type Conclusion, type Held } from './operations';
 export {
   formatSeat,

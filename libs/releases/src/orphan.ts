@@ -1,0 +1,24 @@
+import type { Inventory, OwnershipSpec } from '@belay/api';
+import { objectId } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import { toTimestamp } from './status';
+
+/** What turns a record into an orphan's. What an earlier owner left behind stays listed. */
+export function asOrphan(
+  spec: OwnershipSpec,
+  left: { objects: readonly ObjectRef[]; inventory: Inventory | undefined },
+  because: string,
+  now: number,
+): Partial<OwnershipSpec> {
+  return {
+    phase: 'Orphaned',
+    orphaned: { at: toTimestamp(now), because },
+    leftovers: [...new Map([...(spec.leftovers ?? []), ...left.objects].map((ref) => [objectId(ref), ref])).values()],
+    inventory: left.inventory,
+    attempts: undefined,
+    intent: undefined,
+    uninstall: undefined,
+    previousOwner: undefined,
+    inheritedStamp: undefined,
+  };
+}
