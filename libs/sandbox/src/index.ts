@@ -14,3 +14,4 @@ export { privateHome, startSandbox, userOf, type Sandbox } from './sandbox';
 export { OUTCOME_ANNOTATION, type Hold, type Workload } from './workloads/holds';
 export { startWorkloads, type Workloads } from './workloads/workloads';
 export { LOOPBACK, onFreePort } from './process/ports';
+export { Child } from './process/child';

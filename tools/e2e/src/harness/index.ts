@@ -5,3 +5,5 @@ export { eventually } from './eventually';
 export type { Replica, ReplicaOptions } from './replica';
 export { useWorld, type World } from './world';
 export { TestRelease } from './releases';
+export { useFlux, type Flux } from './flux/flux';
+export type { TestHelmRelease } from './flux/helm-release';

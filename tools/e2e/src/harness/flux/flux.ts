@@ -1,0 +1,129 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { HelmReleases, type HelmRelease } from '@belay/flux';
+import { isNotFound, withMetadata, type Key } from '@belay/k8s';
+import { ensurePrograms, privateHome, startProxy, type ApiProxy } from '@belay/sandbox';
+import { execa } from 'execa';
+import { afterAll, afterEach, beforeAll } from 'vitest';
+import { testChart, type PackagedChart } from '../charts';
+import type { Cluster } from '../cluster';
+import { startChartRepository, type ChartRepository } from '../repository';
+import type { World } from '../world';
+import { startController, type Controller } from './controller';
+import { HelmCharts, installFluxCrds } from './crds';
+import { TestHelmRelease } from './helm-release';
+import { now } from './object';
+
+const LOG_LINES_ON_FAILURE = 40;
+
+export interface HelmReleaseOptions {
+  /** `testChart()` by default. */
+  chart?: PackagedChart;
+  spec?: object;
+  /** The cluster that `spec.kubeConfig` reaches. */
+  cluster?: Cluster;
+}
+
+/** Flux's CRDs and a helm-controller, for a whole test file. The harness plays source-controller. */
+export interface Flux {
+  /** Carries the controller's requests to the local cluster, and those of its helm. */
+  proxy: ApiProxy;
+  /** Installs the CRDs and starts the controller, as far as that has yet to be done. */
+  start(): Promise<void>;
+  /** Kills the controller. */
+  stop(): Promise<void>;
+  /** Makes a HelmRelease that does not wait for its workloads, and has no timer to speak of. */
+  create(metadata: Required<Key> & Record<string, unknown>, options?: HelmReleaseOptions): Promise<TestHelmRelease>;
+  /** Serves a chart, and returns the `spec.chartRef` that names it. */
+  publish(chart: PackagedChart, namespace: string): Promise<{ kind: string; name: string }>;
+  /** Runs the real `flux` CLI as the administrator. */
+  cli(...args: string[]): Promise<string>;
+}
+
+/**
+ * Call it after `useWorld`. The controller is running at the start of each test, unless `start` is false. After each
+ * test every HelmRelease is removed, with nothing uninstalled, unless `keep` is true, as concurrent tests need.
+ */
+export function useFlux(world: World, { start = true, keep = false } = {}): Flux {
+  let repository: ChartRepository;
+  let controller: Controller | undefined;
+  const home = (): NodeJS.ProcessEnv => ({
+    ...privateHome(join(world.dir, 'flux')),
+    KUBECONFIG: world.plane.kubeconfig,
+  });
+
+  const flux: Omit<Flux, 'proxy'> & Partial<Flux> = {
+    async start() {
+      const isInstalled = await world.client.discover(HelmReleases.apiVersion, HelmReleases.kind, { live: true });
+      if (!isInstalled) await installFluxCrds(world.client, home());
+      controller ??= await startController(world, (flux as Flux).proxy.kubeconfig);
+    },
+    async stop() {
+      await controller?.stop();
+      controller = undefined;
+    },
+    async create(metadata, { chart, spec, cluster } = {}) {
+      const chartRef = await flux.publish(chart ?? (await testChart()), metadata.namespace);
+      const hurried = { disableWait: true };
+      const defaults = { interval: '1h', chartRef, install: hurried, upgrade: hurried, uninstall: hurried };
+      const { apiVersion, kind, plural } = HelmReleases;
+      const created = await world.client.request({
+        method: 'POST',
+        path: `/apis/${apiVersion}/namespaces/${metadata.namespace}/${plural}`,
+        query: { fieldValidation: 'Strict', fieldManager: 'test' },
+        body: { apiVersion, kind, metadata, spec: { ...defaults, ...spec } },
+      });
+      return new TestHelmRelease(world, HelmReleases.schema.parse(created), cluster);
+    },
+    async publish(chart, namespace) {
+      const sum = createHash('sha256').update(chart.archive).digest('hex');
+      const name = `${chart.name}-${sum.slice(0, 8)}`;
+      repository.publish({ ...chart, name });
+      const path = `${name}-${chart.version}.tgz`;
+      const url = `${repository.url}/${path}`;
+      const artifact = { path, url, revision: chart.version, digest: `sha256:${sum}`, lastUpdateTime: now() };
+      const spec = { interval: '1h', chart: chart.name, sourceRef: { kind: 'HelmRepository', name: 'charts' } };
+      const source = await world.client.apply(HelmCharts, { metadata: { namespace, name }, spec });
+      const status = { observedGeneration: source.metadata.generation, artifact };
+      await world.client.patchStatus(HelmCharts, source, (live) => ({ ...live, status }));
+      return { kind: HelmCharts.kind, name };
+    },
+    async cli(...args) {
+      const programs = await ensurePrograms(['flux']);
+      return (await execa(programs.flux, args, { extendEnv: false, env: home(), all: true })).all;
+    },
+  };
+
+  beforeAll(async () => {
+    repository = await startChartRepository();
+    flux.proxy = await startProxy(world.plane);
+    if (start) await flux.start();
+  });
+  afterEach(async ({ task }) => {
+    const log = controller?.output().trimEnd().split('\n').slice(-LOG_LINES_ON_FAILURE) ?? [];
+    if (task.result?.state === 'fail') console.error(['The log of helm-controller ends with:', ...log].join('\n'));
+    if (keep) return;
+    await world.plane.startApiServer();
+    await removeHelmReleases(world);
+    flux.proxy?.releaseAll();
+    if (start) await flux.start();
+  });
+  afterAll(async () => {
+    await flux.stop();
+    await Promise.all([flux.proxy?.stop(), repository.stop()]);
+  });
+  return flux as Flux;
+}
+
+async function removeHelmReleases({ client }: World): Promise<void> {
+  const list = (): Promise<HelmRelease[]> =>
+    client.list(HelmReleases).catch((error: unknown) => (isNotFound(error) ? [] : Promise.reject(error as Error)));
+  // Suspended first, so that Flux runs no helm. No finalizer can be added once they are terminating.
+  for (const release of await list()) {
+    await client.patch(HelmReleases, release, (live) => ({ ...live, spec: { ...live.spec, suspend: true } }));
+    await client.delete(HelmReleases, release.metadata);
+  }
+  for (const release of await list()) {
+    await client.patch(HelmReleases, release, (live) => withMetadata(live, { finalizers: [] }));
+  }
+}

@@ -1,0 +1,125 @@
+import { conditionOf, HelmReleases, isObserved, locationOf, REQUESTED_AT, type HelmRelease } from '@belay/flux';
+import { readHistory } from '@belay/helm';
+import { Ownerships, type Ownership } from '@belay/api';
+import { ConfigMaps, formatKey, type Key } from '@belay/k8s';
+import type { Cluster } from '../cluster';
+import { eventually } from '../eventually';
+
+type Admin = Pick<Cluster, 'client'>;
+
+/** A HelmRelease in a test, as its user handles it. */
+export class TestHelmRelease {
+  readonly namespace: string;
+  readonly name: string;
+  /** The Helm release, by the namespace of its storage. */
+  readonly storage: Required<Key>;
+  /** The same by the namespace of its objects. */
+  readonly target: Required<Key>;
+
+  /** `cluster` is the one that its kubeconfig reaches, if it has one. */
+  constructor(
+    private readonly home: Admin,
+    created: HelmRelease,
+    private readonly cluster: Admin = home,
+  ) {
+    const { name, storageNamespace, targetNamespace } = locationOf(created);
+    this.namespace = created.metadata.namespace;
+    this.name = created.metadata.name;
+    this.storage = { namespace: storageNamespace, name };
+    this.target = { namespace: targetNamespace, name };
+  }
+
+  find(): Promise<HelmRelease | undefined> {
+    return this.home.client.get(HelmReleases, this);
+  }
+
+  async get(): Promise<HelmRelease> {
+    const release = await this.find();
+    if (!release) throw new Error(`HelmRelease ${formatKey(this)} is gone`);
+    return release;
+  }
+
+  /** A merge patch: `null` removes a field. */
+  async patch(body: object, fieldManager = 'test'): Promise<void> {
+    const path = `/apis/${HelmReleases.apiVersion}/namespaces/${this.namespace}/helmreleases/${this.name}`;
+    const contentType = 'application/merge-patch+json';
+    await this.home.client.request({ method: 'PATCH', path, query: { fieldManager }, contentType, body });
+  }
+
+  edit(spec: object): Promise<void> {
+    return this.patch({ spec });
+  }
+
+  annotate(annotations: Record<string, string | null>): Promise<void> {
+    return this.patch({ metadata: { annotations } });
+  }
+
+  /** The write of `flux suspend`. */
+  suspend(): Promise<void> {
+    return this.patch({ spec: { suspend: true } }, 'flux');
+  }
+
+  /** The write of `flux resume`. */
+  resume(): Promise<void> {
+    return this.patch({ spec: { suspend: null } }, 'flux');
+  }
+
+  /** As `flux reconcile`: wakes Flux, and waits until it has been through one pass. */
+  async reconcile(): Promise<void> {
+    const token = new Date().toISOString();
+    await this.annotate({ [REQUESTED_AT]: token });
+    await eventually(async () => (await this.get()).status.lastHandledReconcileAt === token);
+  }
+
+  /** Asks for the deletion; `gone` waits for its end. */
+  async delete(): Promise<void> {
+    await this.home.client.delete(HelmReleases, this);
+  }
+
+  async gone(): Promise<void> {
+    await eventually(async () => {
+      const release = await this.find();
+      if (release) throw new Error(`HelmRelease ${formatKey(this)} is still there: ${JSON.stringify(release)}`);
+    });
+  }
+
+  /** Waits until Flux has deployed today's spec, at this revision if one is given. */
+  deployed(revision?: number): Promise<HelmRelease> {
+    return this.until(`ready at revision ${revision ?? 'any'}`, (release) => {
+      const isThatOne = revision === undefined || release.status.history?.[0]?.version === revision;
+      return isObserved(release) && conditionOf(release, 'Ready')?.status === 'True' && isThatOne;
+    });
+  }
+
+  /** Waits until `Ready` is false, with such a message. */
+  fails(message: RegExp): Promise<HelmRelease> {
+    return this.until(`failing with ${String(message)}`, (release) => {
+      const ready = conditionOf(release, 'Ready');
+      return ready?.status === 'False' && message.test(ready.message ?? '');
+    });
+  }
+
+  until(what: string, holds: (release: HelmRelease) => boolean): Promise<HelmRelease> {
+    return eventually(async () => {
+      const release = await this.get();
+      if (holds(release)) return release;
+      throw new Error(`HelmRelease ${formatKey(this)} is not ${what}: ${JSON.stringify(release)}`);
+    });
+  }
+
+  /** As in `['1 superseded', '2 deployed']`. */
+  async history(): Promise<string[]> {
+    return (await readHistory(this.cluster.client, this.storage)).map(({ number, status }) => `${number} ${status}`);
+  }
+
+  /** The record of its Helm release. */
+  async record(): Promise<Ownership | undefined> {
+    const records = await this.home.client.list(Ownerships);
+    return records.find(({ spec }) => formatKey(spec.release) === formatKey(this.storage));
+  }
+
+  /** The UID of a ConfigMap in its target namespace; by default that of `testChart`, which stands for the workload. */
+  async workload(name = this.target.name): Promise<string | undefined> {
+    return (await this.cluster.client.get(ConfigMaps, { namespace: this.target.namespace, name }))?.metadata.uid;
+  }
+}
