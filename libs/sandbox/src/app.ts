@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { z } from 'zod';
 import { Child } from './process/child';
 import { probe } from './process/probe';
@@ -85,6 +86,18 @@ export class App {
 
   kill(): Promise<void> {
     return this.child.kill();
+  }
+
+  /** Kills it as a node's failure would: its helm processes get no chance to record anything either. */
+  async crash(): Promise<void> {
+    if (!this.running) return;
+    // Frozen, it starts no more of them, and reaps none, so that their ids stay theirs.
+    this.freeze();
+    const { stdout } = await execa('ps', ['-A', '-o', 'pid=', '-o', 'ppid=']);
+    for (const [pid, parent] of stdout.split('\n').map((line) => line.trim().split(/\s+/).map(Number))) {
+      if (pid && parent === this.pid) process.kill(pid, 'SIGKILL');
+    }
+    await this.kill();
   }
 
   /** Stops the process in its tracks. A helm that it started runs on. */

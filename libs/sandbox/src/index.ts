@@ -15,3 +15,4 @@ export { OUTCOME_ANNOTATION, type Hold, type Workload } from './workloads/holds'
 export { startWorkloads, type Workloads } from './workloads/workloads';
 export { LOOPBACK, onFreePort } from './process/ports';
 export { Child } from './process/child';
+export { eventually } from './eventually';

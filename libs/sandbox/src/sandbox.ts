@@ -31,6 +31,8 @@ export interface Sandbox {
   workloads: Workloads;
   /** The administrator's. */
   client: Client;
+  /** Kills an app and its helm, as a node's failure would. It is started again. */
+  crash(app: AppName): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -75,7 +77,11 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     );
     stops.push(() => Promise.all(starts.map(async (start) => start.status === 'fulfilled' && start.value.stop())));
     for (const start of starts) if (start.status === 'rejected') throw start.reason;
-    return { plane, nats, workloads, client, stop };
+    const crash = async (app: AppName): Promise<void> => {
+      const start = starts[APP_NAMES.indexOf(app)];
+      if (start?.status === 'fulfilled') await start.value.crash();
+    };
+    return { plane, nats, workloads, client, crash, stop };
   } catch (error) {
     await stop();
     throw error;

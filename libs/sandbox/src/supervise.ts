@@ -10,6 +10,8 @@ const STABLE_AFTER = 30_000;
 const KILL_AFTER = 5_000;
 
 export interface Supervised {
+  /** Kills the process that runs now, and its helm. Another takes its place. */
+  crash(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -41,6 +43,7 @@ export async function supervise(
   const running = keepRunning();
 
   return {
+    crash: () => app.crash(),
     async stop() {
       stopping.abort();
       const impatience = setTimeout(() => void app.kill(), KILL_AFTER);

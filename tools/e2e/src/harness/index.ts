@@ -1,7 +1,7 @@
 export { APPS_DIR, runCli } from './bundles';
 export { packageChart, testChart, type PackagedChart } from './charts';
 export type { Cluster, HelmVersion, Manifest } from './cluster';
-export { eventually } from './eventually';
+export { eventually } from '@belay/sandbox';
 export type { Replica, ReplicaOptions } from './replica';
 export { useWorld, type World } from './world';
 export { TestRelease } from './releases';

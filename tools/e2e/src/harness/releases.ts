@@ -4,7 +4,7 @@ import { ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
 import { z } from 'zod';
 import type { Cluster } from './cluster';
-import { eventually } from './eventually';
+import { eventually } from '@belay/sandbox';
 
 type Admin = Pick<Cluster, 'client' | 'kubectl'>;
 

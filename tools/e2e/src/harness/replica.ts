@@ -9,7 +9,6 @@ import {
   type AppName,
   type ControlPlane,
 } from '@belay/sandbox';
-import { execa } from 'execa';
 import { APPS_DIR } from './bundles';
 import type { HelmVersion } from './cluster';
 import type { HelmRecord } from './helm-record';
@@ -66,18 +65,6 @@ export class Replica extends App {
   get proxy(): ApiProxy {
     if (!this.ownProxy) throw new Error(`${this.id} has no proxy. Start it with proxy: true.`);
     return this.ownProxy;
-  }
-
-  /** Kills it as a node's failure would: its helm processes get no chance to record anything either. */
-  async crash(): Promise<void> {
-    if (!this.running) return;
-    // Frozen, it starts no more of them, and reaps none, so that their ids stay theirs.
-    this.freeze();
-    const { stdout } = await execa('ps', ['-A', '-o', 'pid=', '-o', 'ppid=']);
-    for (const [pid, parent] of stdout.split('\n').map((line) => line.trim().split(/\s+/).map(Number))) {
-      if (pid && parent === this.pid) process.kill(pid, 'SIGKILL');
-    }
-    await this.kill();
   }
 
   /** The text of its `/metrics`. */

@@ -11,7 +11,7 @@ import {
   type Kind,
 } from '@belay/k8s';
 import { BELAY_NAMESPACE, installBelay } from '@belay/sandbox';
-import { eventually } from './eventually';
+import { eventually } from '@belay/sandbox';
 
 /**
  * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas,
