@@ -2,7 +2,7 @@ import { anyObjectSchema, CustomResourceDefinitions, type AnyObject, type Client
 import { ensurePrograms } from '@belay/sandbox';
 import { execa } from 'execa';
 import { parseAllDocuments } from 'yaml';
-import { eventually } from '../eventually';
+import { eventually } from '@belay/sandbox';
 
 export const HelmCharts: Kind<AnyObject> = {
   apiVersion: 'source.toolkit.fluxcd.io/v1',

@@ -3,7 +3,7 @@ import { readHistory } from '@belay/helm';
 import { Ownerships, type Ownership } from '@belay/api';
 import { ConfigMaps, formatKey, type Key } from '@belay/k8s';
 import type { Cluster } from '../cluster';
-import { eventually } from '../eventually';
+import { eventually } from '@belay/sandbox';
 
 type Admin = Pick<Cluster, 'client'>;
 
