@@ -1,0 +1,8 @@
+import { crash } from './crash';
+import { install } from './install';
+import { rename } from './rename';
+import type { Scene } from './scene';
+import { uninstall } from './uninstall';
+import { upgrade } from './upgrade';
+
+export const SCENES: Scene[] = [install, upgrade, crash, rename, uninstall];

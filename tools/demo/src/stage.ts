@@ -1,0 +1,61 @@
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { bundleOf, createNamespace, ensurePrograms, makeTenant, privateHome, startSandbox } from '@belay/sandbox';
+import type { Sandbox } from '@belay/sandbox';
+import { execa } from 'execa';
+import { say, show } from './narrator';
+
+export const NAMESPACE = 'shop';
+export const CHART = 'web-0.1.0.tgz';
+
+const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
+
+/** A command line as a person would type it, such as `kubectl get releases`. Words are split at spaces. */
+type Run = (command: string, input?: object) => Promise<string>;
+
+export interface Stage {
+  sandbox: Sandbox;
+  /** Shows the command and what it prints. */
+  run: Run;
+  quietly: Run;
+}
+
+export async function openStage(dir: string, signal: AbortSignal): Promise<Stage> {
+  const programs = await ensurePrograms(['kubectl', 'helm'], { signal });
+  // A short lease, so that nobody has to watch the default 30 seconds pass after a crash.
+  const settings = { BELAY_LEASE: '5s' };
+  const sandbox = await startSandbox({
+    dir: join(dir, 'cluster'),
+    appsDir: APPS_DIR,
+    settings,
+    onProgress: say,
+    signal,
+  });
+  const env = { ...privateHome(join(dir, 'home')), KUBECONFIG: sandbox.plane.kubeconfig };
+  const argv: Record<string, string[]> = {
+    kubectl: [programs.kubectl],
+    helm: [programs.helm],
+    belay: [process.execPath, bundleOf(APPS_DIR, 'cli')],
+  };
+
+  const quietly: Run = async (command, input) => {
+    const [name = '', ...words] = command.split(' ');
+    const [file = name, ...args] = [...(argv[name] ?? [name]), ...words, `--namespace=${NAMESPACE}`];
+    const options = { cwd: env.HOME, env, extendEnv: false, all: true, cancelSignal: signal } as const;
+    return (await execa(file, args, { ...options, input: input ? JSON.stringify(input) : '' })).all;
+  };
+  const run: Run = async (command, input) => {
+    const output = await quietly(command, input);
+    show(command, output);
+    return output;
+  };
+
+  try {
+    await createNamespace(sandbox.client, NAMESPACE);
+    await makeTenant(sandbox.client, NAMESPACE);
+  } catch (error) {
+    await sandbox.stop();
+    throw error;
+  }
+  return { sandbox, run, quietly };
+}
