@@ -36,7 +36,11 @@ export interface Admission {
 }
 
 /** For a read that a review can do without. */
-export function briefly<T>(clock: Clock, signal: AbortSignal | undefined, read: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export function briefly<T>(
+  clock: Clock,
+  signal: AbortSignal | undefined,
+  read: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const error = (): Error => new Error(`The API server did not answer within ${PATIENCE / 1000}s`);
   return withDeadline({ clock, after: PATIENCE, signal, error }, read);
 }

@@ -23,7 +23,9 @@ export function readIdentity(secret: Pick<Secret, 'data'> | undefined): Reading 
   const [leaf] = certificatesIn(cert);
   if (!leaf) return { problem: 'has no certificate in tls.crt' };
   if (!isKeyOf(leaf, key)) return { problem: 'does not have the key of its certificate in tls.key' };
-  return { identity: { cert, key, leaf, authorities: certificatesIn(text('ca.crt')), expires: Date.parse(leaf.validTo) } };
+  return {
+    identity: { cert, key, leaf, authorities: certificatesIn(text('ca.crt')), expires: Date.parse(leaf.validTo) },
+  };
 }
 
 /** What is not a certificate is skipped, as Go skips it. */

@@ -48,7 +48,9 @@ export function patchOf(sent: Admitted, { admitted, kept }: Decision): PatchOper
   if (kept.some(({ field }) => field === 'suspend')) {
     const { suspend } = admitted.spec as { suspend: unknown };
     patch.push(
-      sent.spec ? { op: 'add', path: '/spec/suspend', value: suspend } : { op: 'add', path: '/spec', value: { suspend } },
+      sent.spec
+        ? { op: 'add', path: '/spec/suspend', value: suspend }
+        : { op: 'add', path: '/spec', value: { suspend } },
     );
   }
   return patch;

@@ -24,7 +24,10 @@ const ON_SKIP: Partial<Record<Decision['skip'], string>> = {
 };
 
 export function warningsOf({ kept, skip }: Decision): string[] {
-  const onKept = [`Belay kept what this replace would have dropped: ${listOf(kept, LIST_IN_A_WARNING)}.`, HOW_TO_REMOVE];
+  const onKept = [
+    `Belay kept what this replace would have dropped: ${listOf(kept, LIST_IN_A_WARNING)}.`,
+    HOW_TO_REMOVE,
+  ];
   return [kept.length > 0 ? onKept : [], ON_SKIP[skip] ?? []].flat();
 }
 

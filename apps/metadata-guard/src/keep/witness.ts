@@ -94,7 +94,10 @@ export class Witness {
 
   #giveUp({ kind, key }: AdmittedWrite, cause: string): void {
     const fields = { kind: kind.kind, key: formatKey(key), cause };
-    this.#app.log.warn(fields, 'metadata was kept, but there will be no event: cannot tell whether the write is stored');
+    this.#app.log.warn(
+      fields,
+      'metadata was kept, but there will be no event: cannot tell whether the write is stored',
+    );
   }
 }
 

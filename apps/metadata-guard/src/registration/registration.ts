@@ -84,7 +84,8 @@ export class Registration {
     const result = await client.patch(kind, read, change, { signal });
     if (result.outcome === 'gone') return undefined;
     // A server that drops what it does not know stores nothing, and that is no lost race.
-    const isLost = result.outcome === 'unchanged' && result.object.metadata.resourceVersion !== read.metadata.resourceVersion;
+    const isLost =
+      result.outcome === 'unchanged' && result.object.metadata.resourceVersion !== read.metadata.resourceVersion;
     return isLost ? undefined : result.object;
   }
 }
