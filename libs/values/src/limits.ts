@@ -1,0 +1,46 @@
+import { ValuesError } from './error';
+import { isValues } from './values';
+
+const MiB = 2 ** 20;
+
+// docs/values.md lists these for users.
+/** Helm's own limit for a file in a chart. Kubernetes holds a Secret or a ConfigMap to less. */
+export const MAX_FILE_BYTES = 5 * MiB;
+export const MAX_DEPTH = 100;
+export const MAX_ITEMS = 250_000;
+export const MAX_TEXT = 8 * MiB;
+
+export function tooDeep(line?: number): ValuesError {
+  return new ValuesError(`the values nest more than ${MAX_DEPTH} levels deep, or an anchor contains itself`, line);
+}
+
+/** Counts values as they are visited, so an alias counts each time and a bomb is refused before it has gone off. */
+export class Budget {
+  private items = 0;
+  private text = 0;
+
+  spend(depth: number, characters: number, line?: number): void {
+    if (depth > MAX_DEPTH) throw tooDeep(line);
+    if (++this.items > MAX_ITEMS) throw tooLarge(`${MAX_ITEMS} items`, line);
+    this.spendText(characters, line);
+  }
+
+  spendText(characters: number, line?: number): void {
+    if ((this.text += characters) > MAX_TEXT) throw tooLarge(`${MAX_TEXT / MiB} MiB of text`, line);
+  }
+}
+
+/** Throws a ValuesError if values, from however many sources, are past a limit. */
+export function checkLimits(values: unknown): void {
+  const budget = new Budget();
+  const visit = (value: unknown, key: string, depth: number): void => {
+    budget.spend(depth, key.length + (typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0));
+    if (Array.isArray(value)) for (const item of value) visit(item, '', depth + 1);
+    else if (isValues(value)) for (const [name, child] of Object.entries(value)) visit(child, name, depth + 1);
+  };
+  visit(values, '', 0);
+}
+
+function tooLarge(limit: string, line: number | undefined): ValuesError {
+  return new ValuesError(`the values hold more than ${limit}, counting each alias as what it stands for`, line);
+}

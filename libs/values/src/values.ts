@@ -1,0 +1,13 @@
+/**
+ * A chart's values: JSON, and a Buffer for a string that is not UTF-8. Nothing here changes one in place, so they
+ * may share parts. Keys are only ever read as own properties and written as entries, so `__proto__` is one of them.
+ */
+export type Values = Record<string, unknown>;
+
+export function isValues(value: unknown): value is Values {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !Buffer.isBuffer(value);
+}
+
+export function childOf(values: Values, key: string): unknown {
+  return Object.hasOwn(values, key) ? values[key] : undefined;
+}
