@@ -217,6 +217,23 @@ spec:
                     - replica
                     - operation
                     - since
+                lastRun:
+                  description: Belay's last helm run, if that could take no labels. It marks what the run left unfinished as Belay's.
+                  type: object
+                  properties:
+                    operation:
+                      type: string
+                      description: "`rollback` or `uninstall`."
+                    revision:
+                      description: The revision that it expected to make.
+                      type: integer
+                    until:
+                      type: string
+                      format: date-time
+                      description: When its lock was freed or replaced.
+                  required:
+                    - operation
+                    - until
                 confirmedAs:
                   description: This record's UID when a live owner last used it. If that differs, it comes from a backup.
                   type: string

@@ -11,6 +11,7 @@ import {
   reachedDeployed,
   stampedOwner,
   toTimestamp,
+  unlocked,
   type Claim,
 } from '@belay/releases';
 import type { Change, Facts } from './decide';
@@ -59,7 +60,10 @@ export function transition(facts: Facts, change: Change): Transition {
       return { spec: boundTo(record, change.claim), events: [] };
 
     case 'rebind':
-      return { spec: { ...boundTo(record, change.claim), ...FRESH }, events: [granted(change.claim, 'Rebound')] };
+      return {
+        spec: { ...boundTo(record, change.claim), ...FRESH, ...unlocked(spec, now) },
+        events: [granted(change.claim, 'Rebound')],
+      };
 
     case 'hand over':
     case 'hand back': {
@@ -70,6 +74,7 @@ export function transition(facts: Facts, change: Change): Transition {
         spec: {
           ...boundTo(record, change.claim),
           ...FRESH,
+          ...unlocked(spec, now),
           intent: undefined,
           previousOwner: isOver ? spec.owner : undefined,
           inheritedStamp: stamp === change.claim.stamp ? undefined : stamp,

@@ -13,6 +13,7 @@ export {
   type Attempts,
   type Intent,
   type Inventory,
+  type LastRun,
   type Lock,
   type OwnerRef,
   type Ownership,

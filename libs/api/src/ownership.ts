@@ -45,6 +45,12 @@ const lockSchema = z.object({
   revision: z.number().int().optional().describe('The revision that it expects to make.'),
 });
 
+const lastRunSchema = z.object({
+  operation: z.string().describe('`rollback` or `uninstall`.'),
+  revision: z.number().int().optional().describe('The revision that it expected to make.'),
+  until: timestamp.describe('When its lock was freed or replaced.'),
+});
+
 const intentSchema = z.object({
   recordUid: z.string().describe("This record's UID, which a restore from backup changes."),
   crdUid: z.string().describe("The Release CRD's UID, which deleting the CRD changes."),
@@ -109,6 +115,9 @@ const specSchema = z.object({
   lock: lockSchema
     .optional()
     .describe("Held by whoever changes Helm's storage. The owner changes only while it is free."),
+  lastRun: lastRunSchema
+    .optional()
+    .describe("Belay's last helm run, if that could take no labels. It marks what the run left unfinished as Belay's."),
   confirmedAs: z
     .string()
     .optional()
@@ -141,6 +150,7 @@ export type Access = z.infer<typeof accessSchema>;
 export type Intent = z.infer<typeof intentSchema>;
 export type Right = z.infer<typeof rightSchema>;
 export type Lock = z.infer<typeof lockSchema>;
+export type LastRun = z.infer<typeof lastRunSchema>;
 export type Attempts = z.infer<typeof attemptsSchema>;
 export type PinnedChart = z.infer<typeof pinnedChartSchema>;
 export type Inventory = z.infer<typeof inventorySchema>;

@@ -8,7 +8,7 @@ export { hash } from './hash';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
 export { isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
 export { claimNamed, isWaiting, lineFor, standingOf, succession, type Standing, type Succession } from './line';
-export { liveLock, locked, type SpecChange } from './lock';
+export { liveLock, locked, unlocked, type SpecChange } from './lock';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
 export { asOrphan } from './orphan';
 export { Operations, type Conclusion, type Held } from './operations';
@@ -25,6 +25,18 @@ export {
   type Seat,
 } from './record';
 export { explainDenial } from './rights';
-export { isInSync, isOurs, isPending, isVacant, ownerStamp, reachedDeployed, stampedOwner, stampLabels } from './stamp';
+export {
+  isDeployedTwice,
+  isInSync,
+  isOurs,
+  isPending,
+  isVacant,
+  ownerStamp,
+  reachedDeployed,
+  stampBearer,
+  stampedOwner,
+  stampLabels,
+} from './stamp';
 export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';
+export { authorOf, demandUpgrade, presumedDeadAt, unfinishedByLabel, type Unfinished } from './unfinished';

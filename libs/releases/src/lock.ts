@@ -3,6 +3,7 @@ import type { App } from '@belay/controller';
 import type { Client } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 import { withSpec } from './record';
+import { lastRunOf } from './unfinished';
 
 export type SpecChange = (spec: OwnershipSpec) => Partial<OwnershipSpec>;
 
@@ -13,7 +14,16 @@ export type SpecChange = (spec: OwnershipSpec) => Partial<OwnershipSpec>;
 export function locked(live: Ownership, seen: Ownership, lock: Lock): Ownership | undefined {
   if (live.spec.owner.uid !== seen.spec.owner.uid || live.spec.phase !== seen.spec.phase) return undefined;
   if (live.spec.lock && !isDeepStrictEqual(live.spec.lock, seen.spec.lock)) return undefined;
-  return withSpec(live, { lock, confirmedAs: live.metadata.uid });
+  return withSpec(live, {
+    lock,
+    lastRun: lastRunOf(live.spec, Date.parse(lock.since)),
+    confirmedAs: live.metadata.uid,
+  });
+}
+
+/** Every change that takes a lock off a record, live or dead. */
+export function unlocked(spec: OwnershipSpec, now: number): Pick<OwnershipSpec, 'lock' | 'lastRun'> {
+  return { lock: undefined, lastRun: lastRunOf(spec, now) };
 }
 
 /**

@@ -2,7 +2,7 @@ import { Ownerships, type Lock, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { backoff, messageOf, type Cache, type Log } from '@belay/k8s';
-import { changeWhileLocked, locked, type SpecChange } from './lock';
+import { changeWhileLocked, locked, unlocked, type SpecChange } from './lock';
 import { withSpec } from './record';
 
 /** Work on one Helm release that needs its lock. */
@@ -146,7 +146,7 @@ export class Operations {
     for (let failures = 1; ; failures++) {
       try {
         await changeWhileLocked(client, name, replicas.self, (live) =>
-          isDue() ? withSpec(live, { ...change?.(live.spec), lock: undefined }) : undefined,
+          isDue() ? withSpec(live, { ...change?.(live.spec), ...unlocked(live.spec, clock.now()) }) : undefined,
         );
         return;
       } catch (error) {

@@ -49,7 +49,13 @@ export function reachedDeployed(history: History): boolean {
   return history.some(({ status }) => status === 'deployed' || status === 'superseded');
 }
 
+/** Helm never passes through this state: it takes a late write, and the objects may be either revision's. */
+export function isDeployedTwice(history: History): boolean {
+  return history.filter(({ status }) => status === 'deployed').length > 1;
+}
+
 export function isInSync(history: History, digest: string): boolean {
   const newest = history.at(-1);
-  return newest?.status === 'deployed' && isOurs(newest) && newest.labels[STAMP.digest] === digest;
+  if (newest?.status !== 'deployed' || isDeployedTwice(history)) return false;
+  return isOurs(newest) && newest.labels[STAMP.digest] === digest;
 }

@@ -1,0 +1,71 @@
+import { STAMP, type LastRun, type OwnershipSpec } from '@belay/api';
+import { labelRevision, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
+import type { Call, Client } from '@belay/k8s';
+import { isOurs, isPending } from './stamp';
+
+/** An operation that Helm's storage shows as begun and not ended. */
+export type Unfinished = Pick<Extract<Problem, { type: 'unfinished' }>, 'revision' | 'status' | 'startedAt'>;
+
+export type Author =
+  /** Belay ran it, and its lock has since died or been freed. */
+  | { by: 'note' }
+  /** This replica ran it. Only the replica's death, or time, says that it has stopped. */
+  | { by: 'stamp'; replica: string }
+  | { by: 'someone else' };
+
+/** No digest looks like it, so the next pass upgrades. */
+const OUTDATED = 'outdated';
+
+/** The newest revision, if its label says that it is unfinished. */
+export function unfinishedByLabel(history: History): Unfinished | undefined {
+  const revision = history.at(-1);
+  if (!revision || !(isPending(revision) || revision.status === 'uninstalling')) return undefined;
+  return { revision, status: revision.status, startedAt: Date.parse(revision.createdAt) };
+}
+
+/**
+ * What to keep of a lock that goes. A rollback and an uninstall take no labels, so once their lock has been freed or
+ * replaced, nothing else says that they were Belay's.
+ */
+export function lastRunOf({ lock, lastRun }: OwnershipSpec, now: number): LastRun | undefined {
+  if (lock?.operation !== 'rollback' && lock?.operation !== 'uninstall') {
+    return lock?.revision === undefined ? lastRun : undefined;
+  }
+  return { operation: lock.operation, revision: lock.revision, until: new Date(now).toISOString() };
+}
+
+/** For a record whose lock no live replica holds. */
+export function authorOf({ revision, status, startedAt }: Unfinished, spec: OwnershipSpec, now: number): Author {
+  const run = lastRunOf(spec, now);
+  const isNoted =
+    status === 'uninstalling'
+      ? run?.operation === 'uninstall'
+      : status === 'pending-rollback' && run?.operation === 'rollback' && run.revision === revision.number;
+  // Ours may have died before it stored anything, and a person's taken its place.
+  if (run && isNoted && startedAt <= Date.parse(run.until)) return { by: 'note' };
+  // The stamp says who made a revision, not who is uninstalling it.
+  const replica = status.startsWith('pending-') && isOurs(revision) ? revision.labels[STAMP.replica] : undefined;
+  return replica ? { by: 'stamp', replica } : { by: 'someone else' };
+}
+
+export function presumedDeadAt(revision: Revision, stuckAfter: number): number {
+  return unchangedSince(revision) + stuckAfter;
+}
+
+/**
+ * Where the objects may be another revision's than the deployed one's, takes today's digest off that one.
+ * Exactly one upgrade follows, and puts it on the next.
+ */
+export async function demandUpgrade(
+  client: Client,
+  history: History,
+  problems: readonly Problem[],
+  call: Call = {},
+): Promise<void> {
+  const lost = new Set(problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision.uid : [])));
+  const newest = history.findLast(({ uid }) => !lost.has(uid));
+  const isInDoubt = newest !== history.at(-1) || problems.some(({ type }) => type === 'deployed twice');
+  if (isInDoubt && newest?.status === 'deployed' && isOurs(newest)) {
+    await labelRevision(client, newest, { [STAMP.digest]: OUTDATED }, call);
+  }
+}
