@@ -6,16 +6,17 @@ import {
   hash,
   holdsStorage,
   isBackingOff,
+  isDeployedTwice,
   isInSync,
   isNamesake,
   isOurs,
   isOwner,
-  isPending,
   isVacant,
   isWaiting,
   lineFor,
   reachedDeployed,
   standingOf,
+  unfinishedByLabel,
 } from '@belay/releases';
 import type { Facts, Inputs, Observed } from './facts';
 import * as say from './sayings';
@@ -57,7 +58,10 @@ export function decide(facts: Facts): Decision {
   if (isSynced) return report(say.deployed(facts));
 
   const newest = history.at(-1);
-  if (newest && (isPending(newest) || newest.status === 'uninstalling')) return report(say.unfinished(claim, newest));
+  const unfinished = unfinishedByLabel(history);
+  if (unfinished) return report(say.unfinished(facts, record, unfinished));
+  // An upgrade now would leave the older one deployed, and its repair would ask for a second.
+  if (isDeployedTwice(history)) return report(say.deployedTwice(claim));
   if (!wanted.inputs) return report(say.noInputs(wanted));
 
   const attempts = attemptsOf(record.spec.attempts, attemptKey(release, wanted.inputs.digest));

@@ -45,6 +45,7 @@ export interface Observed extends Basics {
   /** The UIDs of those that were found to lack the rights. */
   ineligible: ReadonlySet<string>;
   wanted: Wanted;
+  stuckAfter: number;
   /** Only looked for live, and only when it would matter. */
   missingRight?: Right;
   /** The right that the last attempt lacked has been granted since. */

@@ -49,6 +49,7 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
     claims: [claim, ...others],
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
     wanted: await findWanted(deployer, source, release, record, history),
+    stuckAfter: app.settings.stuckAfter,
     now: app.clock.now(),
   };
   return { facts, cluster };

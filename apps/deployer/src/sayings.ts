@@ -1,7 +1,17 @@
 import type { Attempts, Lock, Ownership, Reason } from '@belay/api';
 import type { EventType } from '@belay/events';
-import type { Revision } from '@belay/helm';
-import { describeOwner, describeRelease, sentence, type Claim, type Failure, type Report } from '@belay/releases';
+import {
+  authorOf,
+  describeOwner,
+  describeRelease,
+  presumedDeadAt,
+  sentence,
+  toTimestamp,
+  type Claim,
+  type Failure,
+  type Report,
+  type Unfinished,
+} from '@belay/releases';
 import type { Observed, Wanted } from './facts';
 
 /** What to tell the user, and when to look again. */
@@ -72,8 +82,18 @@ export function suspended(): Saying {
   return { state: 'paused', reason: 'Suspended', message, until: 'change' };
 }
 
-export function unfinished(claim: Claim, { number, status }: Revision): Saying {
-  const message = `Revision ${number} of ${describeRelease(claim.storage)} is ${status}, and no replica of Belay is working on it. Belay goes on once that has ended.`;
+export function unfinished({ claim, now, stuckAfter }: Observed, { spec }: Ownership, operation: Unfinished): Saying {
+  const { revision, status } = operation;
+  const subject = `Revision ${revision.number} of ${describeRelease(claim.storage)} is ${status}`;
+  const message =
+    authorOf(operation, spec, now).by === 'someone else'
+      ? `${subject}, and someone else's helm may still be running. If it stays unchanged, the plunger repairs it at ${toTimestamp(presumedDeadAt(revision, stuckAfter))} (BELAY_STUCK_AFTER).`
+      : `${subject}: Belay's own helm was interrupted. The plunger repairs it within BELAY_LEASE.`;
+  return { ...progressing(message), reason: 'OperationInProgress' };
+}
+
+export function deployedTwice(claim: Claim): Saying {
+  const message = `${describeRelease(claim.storage)} has more than one deployed revision. The plunger repairs that at once, and one upgrade follows.`;
   return { ...progressing(message), reason: 'OperationInProgress' };
 }
 
