@@ -1,9 +1,11 @@
 import type { App } from '@belay/controller';
 import { Fleet } from '@belay/releases';
 import type { Plunger } from './context';
+import { followReleases } from './releases/follow';
 import { Repairs } from './repairs';
 
 export function startPlunger(app: App): void {
   const plunger: Plunger = { app, fleet: new Fleet(app), repairs: new Repairs(app) };
+  followReleases(plunger);
   plunger.repairs.pruneRegularly();
 }

@@ -1,0 +1,115 @@
+import type { Ownership } from '@belay/api';
+import { believed, diagnose, type Examination, type History, type Problem } from '@belay/helm';
+import {
+  authorOf,
+  holdsStorage,
+  isDeployedTwice,
+  isOwner,
+  presumedDeadAt,
+  standingOf,
+  unfinishedByLabel,
+  type Claim,
+  type Unfinished,
+} from '@belay/releases';
+
+/** What can be known without a look at Helm's storage. */
+export interface Standing {
+  claim: Claim;
+  record: Ownership;
+  isSuspended: boolean;
+  /** A live replica holds the record's lock. */
+  isLocked: boolean;
+}
+
+export interface Facts extends Standing {
+  /** All that name this namespace and release name. */
+  claims: readonly Claim[];
+  examination: Examination;
+  /** Those of the replicas that the revisions' stamps name which may still be at work. */
+  alive: ReadonlySet<string>;
+  /** For how long this replica has seen the newest revision with no live lock over it. */
+  unlockedFor: number;
+  lease: number;
+  stuckAfter: number;
+  now: number;
+}
+
+export type Decision = { action: 'leave'; reason: string } | { action: 'wait'; reason: string; for: number } | Repair;
+
+export interface Repair {
+  action: 'repair';
+  problems: Problem[];
+  /** All that is wrong is that a helm run of Belay's broke off. */
+  isOwnRun: boolean;
+}
+
+const leave = (reason: string): Decision => ({ action: 'leave', reason });
+
+/** Why the release is none of the plunger's business now, whatever its storage holds. */
+export function whyHandsOff({ claim, record, isSuspended, isLocked }: Standing): string | undefined {
+  if (!isOwner(record, claim) || record.spec.phase === 'Orphaned') return 'its Release does not own it';
+  if (claim.refusal !== undefined) return 'its Release may not have it';
+  if (isSuspended && !claim.leaving) return 'its Release is suspended';
+  return isLocked ? 'a live replica is working on it' : undefined;
+}
+
+/** Whether to read payloads. What labels cannot show comes to light when it makes an attempt fail. */
+export function isSuspect({ claim, record }: Standing, history: History): boolean {
+  const unfinished = unfinishedByLabel(history);
+  if (unfinished && isRepairable(claim, unfinished)) return true;
+  return isDeployedTwice(history) || (history.length > 0 && record.spec.attempts !== undefined);
+}
+
+export function decide(facts: Facts): Decision {
+  const { claim, record, claims, examination } = facts;
+  const handsOff = whyHandsOff(facts);
+  if (handsOff) return leave(handsOff);
+
+  const history = believed(examination);
+  const standing = holdsStorage(claim.stamp, history, record) ? 'incumbent' : standingOf(claim, history, claims);
+  const mayHaveIt = standing === 'incumbent' || standing === 'vacant' || (standing === 'adoptable' && !claim.leaving);
+  if (!mayHaveIt) return leave('someone else made the release');
+
+  const problems = diagnose(examination).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
+  if (problems.length === 0) return leave('nothing is wrong with its storage');
+
+  // While a helm may be running, nothing is repaired under it.
+  const operations = unfinishedOf(examination, problems).filter((each) => isRepairable(claim, each));
+  const wait = Math.max(0, ...operations.map((operation) => timeLeft(facts, operation)));
+  if (wait > 0) return { action: 'wait', reason: 'its helm may still be running', for: wait };
+
+  const isOwnRun = problems.every(
+    (problem) =>
+      problem.type === 'unfinished' &&
+      problem.status === problem.revision.status &&
+      authorOf(problem, record.spec, facts.now).by !== 'someone else',
+  );
+  return { action: 'repair', problems, isOwnRun };
+}
+
+/** The finalizer manager finishes the uninstall of a Release that is being deleted. */
+function isRepairable(claim: Claim, { status }: Unfinished): boolean {
+  return !(claim.leaving && status === 'uninstalling');
+}
+
+/** By payload, and by label where that is all there is to go on or says otherwise. */
+function unfinishedOf({ revisions }: Examination, problems: readonly Problem[]): Unfinished[] {
+  const byPayload = problems.filter((problem) => problem.type === 'unfinished');
+  const byLabel = unfinishedByLabel(revisions.map(({ revision }) => revision));
+  return !byLabel || byPayload.some(({ revision }) => revision === byLabel.revision)
+    ? byPayload
+    : [...byPayload, byLabel];
+}
+
+function timeLeft({ record, alive, unlockedFor, lease, stuckAfter, now }: Facts, operation: Unfinished): number {
+  const author = authorOf(operation, record.spec, now);
+  switch (author.by) {
+    case 'note':
+      return 0;
+    case 'stamp':
+      // A live replica with no lock has freed it, or lost it with the record. Then it ends its helm within a lease.
+      return alive.has(author.replica) ? lease - unlockedFor : 0;
+    case 'someone else':
+      return presumedDeadAt(operation.revision, stuckAfter) - now;
+  }
+}

@@ -1,0 +1,58 @@
+import type { Pass } from '@belay/controller';
+import { formatKey, parseKey } from '@belay/k8s';
+import { atRest, laneOf, lookAgain, Operations, startLoop, type Verdict } from '@belay/releases';
+import type { Plunger } from '../context';
+import { decide } from './decide';
+import { Observer } from './observe';
+import { repairLocked } from './repair';
+
+/** Repairs the storage of the Helm releases that Releases own. */
+export function followReleases(plunger: Plunger): void {
+  const { app, fleet } = plunger;
+  const { recheck } = app.settings;
+  const observer = new Observer(plunger);
+  const operations = new Operations(app, fleet.records);
+
+  async function look(key: string, { log, signal }: Pass): Promise<Verdict> {
+    const observation = await observer.observe(key, signal);
+    if (observation.state === 'not suspect') return atRest();
+    if (observation.state === 'unclear') return lookAgain(recheck);
+
+    const decision = decide(observation.facts);
+    if (decision.action !== 'repair') {
+      log.debug({ reason: decision.reason }, 'not repairing');
+      return decision.action === 'wait' ? lookAgain(Math.min(decision.for, recheck)) : atRest();
+    }
+    operations.start({
+      record: observation.facts.record,
+      note: { operation: 'repair' },
+      log,
+      work: async (held) => {
+        const locked = await observer.observe(key, held.signal, { holdingLock: true });
+        if (locked.state !== 'examined') return undefined;
+        const plan = decide(locked.facts);
+        return plan.action === 'repair' ? repairLocked({ ...locked, plunger, held, log }, plan) : undefined;
+      },
+      onEnd: () => loop.nudge(key),
+    });
+    return atRest();
+  }
+
+  const loop = startLoop(app, {
+    name: 'releases',
+    keys: () => fleet.releaseKeys(),
+    lane: (key) => {
+      const release = fleet.releases.cached(parseKey(key));
+      return release ? laneOf(fleet.claimOf(release).access) : '';
+    },
+    glance: async (key) => ((await observer.mayNeedRepair(key)) ? undefined : atRest()),
+    look,
+  });
+
+  fleet.onReleaseChange(loop.wake);
+  fleet.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
+  app.events.subscribe(['release.failed'], (event) => {
+    // Our own failure has a back-off of its own.
+    if (event.reason !== 'RepairFailed') for (const key of fleet.keysFor(event)) loop.nudge(key);
+  });
+}
