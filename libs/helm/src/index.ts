@@ -1,5 +1,5 @@
 export { parseMissingRight, type MissingRight } from './messages/missing-right';
-export { describeObject, objectId } from './objects/identity';
+export { describeObject, groupOf, objectId } from './objects/identity';
 export { withoutObjects, type ManifestObject } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
 export { backUp, pruneBackups, type Vault } from './repair/backup';

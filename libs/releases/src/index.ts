@@ -25,6 +25,7 @@ export {
   type Seat,
 } from './record';
 export { explainDenial } from './rights';
+export { shield } from './shield';
 export {
   isDeployedTwice,
   isInSync,

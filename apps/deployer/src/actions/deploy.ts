@@ -11,6 +11,7 @@ import {
   isVacant,
   lifeline,
   sentence,
+  shield,
   spare,
   stampLabels,
   survey,
@@ -102,13 +103,14 @@ function isSamePlan(now: ReturnType<typeof decide>, plan: Deploy): boolean {
   return now.mode === plan.mode && now.revision === plan.revision && now.inputs.digest === plan.inputs.digest;
 }
 
-/** Notes what exists so far, and keeps Helm from pruning an object that another release has taken over. */
+/** Notes what exists so far, and keeps Helm from pruning an object that is kept, or is another release's now. */
 async function prepare({ facts: { claim, history }, record, cluster }: Locked): Promise<Inventory | undefined> {
   const known = record.spec.inventory;
   const base = prunedAgainst(history);
   if (!base) return known;
   const inventory = known?.revision === history.at(-1)?.number ? known : await takeInventory(cluster, history, known);
   const findings = await survey(cluster, claim.storage, inventory?.objects ?? []);
+  await shield(cluster, findings);
   await spare(
     cluster,
     base,
