@@ -1,0 +1,166 @@
+import { describe, expect, test } from 'vitest';
+import { attemptKey, decideDeletion, type DeletionFacts } from './deletion';
+import { departureOfVanished, type Departure } from './departure';
+import { claimBy, EPOCH, INTENT, ownerNamed, recordOf, revision } from './fixtures';
+
+const MINUTE = 60_000;
+const claim = claimBy('web');
+const DEPARTURE: Departure = {
+  owner: claim.owner,
+  stamp: claim.stamp,
+  place: claim,
+  policy: 'Uninstall',
+  skipHooks: false,
+  timeout: 5 * MINUTE,
+  since: EPOCH,
+  orphanAt: Infinity,
+  edition: 'first',
+  hasVanished: false,
+};
+
+// Each gives the part of the facts that differs from a plain deletion.
+const terms = (change) => ({ departure: { ...DEPARTURE, ...change } });
+const record = (change = {}) => ({ record: recordOf('web', { phase: 'Releasing', ...change }) });
+const stored = (...history) => ({ storage: { ok: true, history } });
+const after = (minutes) => ({ now: EPOCH + minutes * MINUTE });
+const lock = (operation) => ({ lock: { replica: 'r', operation, since: '' } });
+const heir = (wants, change = {}) => ({ succession: { wants, heir: claimBy('heir', change) } });
+const vanished = (change = {}) => ({ ...record(change), departure: departureOfVanished(record(change).record) });
+const ref = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'held' };
+const purged = (...remains) => ({
+  ...record({ uninstall: 'Purging', inventory: { revision: 1, everDeployed: true, objects: [ref] } }),
+  ...stored(),
+  remains: remains.map((finding) => ({ ref, ...finding })),
+});
+const heldBy = (...finalizers) => purged({ state: 'terminating', finalizers });
+
+const DOWN = { storage: { ok: false, failure: { reason: 'ClusterUnreachable', message: 'It is down.' } } };
+const NAMESPACE_GOING = { isNamespaceGoing: true };
+const ORPHAN = terms({ policy: 'Orphan' });
+const ORPHAN_AFTER = terms({ orphanAt: EPOCH + 10 * MINUTE });
+const nextAt = new Date(EPOCH + MINUTE).toISOString();
+const FAILED = record({ attempts: { of: attemptKey(DEPARTURE), failures: 1, message: 'It failed.', nextAt } });
+const NEVER_DEPLOYED = stored(revision(1, 'failed'));
+const BY_A_PERSON = stored(revision(1, 'deployed'), revision(2, 'pending-upgrade', { stampedAs: 1 }));
+const COVERED = vanished({ intent: INTENT });
+
+const PLAIN = {
+  departure: DEPARTURE,
+  ...record(),
+  ...stored(revision(1, 'deployed')),
+  lock: undefined,
+  crdUid: 'crd-uid',
+  isBelayNamespaceGoing: false,
+  isNamespaceGoing: false,
+  succession: {},
+  remains: [],
+  rightGranted: false,
+  stuckAfter: 15 * MINUTE,
+  now: EPOCH,
+};
+
+const saying = (text) => expect.stringContaining(text);
+const uninstall = (hooks, isLast?) => ({ action: 'uninstall', hooks, isLast });
+const letGo = (reason) => ({ action: 'let go', reason: saying(reason) });
+const orphan = (reason) => ({ action: 'orphan', reason: saying(reason) });
+const wait = (message) => ({ action: 'wait', message: saying(message) });
+const blocked = (message, more = {}) => ({ action: 'blocked', message: saying(message), ...more });
+
+const TABLES: Record<string, [string, object[], object][]> = {
+  'an owner': [
+    ['is uninstalled, with hooks', [], uninstall(true)],
+    ['may skip the hooks', [terms({ skipHooks: true })], uninstall(false)],
+    ['may be orphaned', [ORPHAN], orphan('policy is Orphan')],
+    ['may be orphaned with its cluster down', [ORPHAN, DOWN], orphan('policy is Orphan')],
+    ['waits to be released', [record({ phase: 'Owned' })], wait('ownership manager')],
+    ['waits for a running upgrade', [lock('upgrade')], wait('the upgrade of Helm release shop/web')],
+    ['names a running hook', [lock('uninstall'), { runningHook: 'hook Job j' }], wait('hook Job j is running')],
+    ['goes once uninstalled', [record({ uninstall: 'Done' })], letGo('uninstalled')],
+    ['goes once orphaned', [record({ phase: 'Orphaned' })], letGo('orphaned')],
+    ["leaves another's release alone", [stored(revision(1, 'deployed', { by: 'x' }))], letGo('made the release anew')],
+    ["waits for a person's helm", [BY_A_PERSON], blocked('pending-upgrade', { until: EPOCH + 15 * MINUTE })],
+    ['presumes that helm dead in the end', [BY_A_PERSON, after(15)], uninstall(true)],
+    ["does not wait for a dead one of Belay's", [stored(revision(1, 'pending-install'))], uninstall(false)],
+  ],
+  'a Release that is not the owner on record': [
+    ['goes', [{ record: recordOf('x') }, stored(revision(1, 'deployed', { by: 'x' }))], letGo('owns nothing')],
+    ["goes though the owner's cluster is down", [{ record: recordOf('x') }, DOWN], letGo('owns nothing')],
+    ['waits for its heir', [{ record: recordOf('x', { previousOwner: ownerNamed('web') }) }], wait('Handing')],
+    ['waits for its lost record', [{ record: undefined }], wait('rebuild the record')],
+    ['does not wait for it if Belay is going', [{ record: undefined, crdUid: undefined }], letGo('being removed')],
+  ],
+  "Belay's removal": [
+    ['orphans when the CRD goes', [{ crdUid: undefined }], orphan('CRD')],
+    ['orphans when its namespace goes', [{ isBelayNamespaceGoing: true }, NAMESPACE_GOING], orphan("Belay's")],
+    ['waits for no other app', [{ crdUid: undefined }, record({ phase: 'Owned' }), lock('upgrade')], orphan('CRD')],
+  ],
+  'an heir': [
+    ['of the same chart inherits', [heir('same chart')], wait('over to Release shop/heir')],
+    ['inherits under policy Orphan too', [heir('same chart'), ORPHAN], wait('over to')],
+    ['of an unknown chart holds the uninstall back', [heir('not yet known')], blocked('Release shop/heir may want')],
+    ['of an unknown chart does not stop an orphaning', [heir('not yet known'), ORPHAN], orphan('policy')],
+    ['that is brand new delays one', [heir('not yet known', { observed: false }), ORPHAN], wait('Waiting to see')],
+    ['but not for long', [heir('not yet known', { observed: false }), ORPHAN, after(1)], orphan('policy')],
+  ],
+  'a failed uninstall': [
+    ['backs off, and names the way out', [FAILED], blocked('policy to Orphan', { nextAttemptAt: EPOCH + MINUTE })],
+    ['is retried for ever', [FAILED, after(1e6)], uninstall(true)],
+    ['is retried at once after an edit', [FAILED, terms({ edition: 'second' })], uninstall(true)],
+    ['is retried at once when the right is granted', [FAILED, { rightGranted: true }], uninstall(true)],
+    ['stays blocked during a retry', [FAILED, lock('uninstall')], blocked('It failed.')],
+    ['says when it is given up', [FAILED, ORPHAN_AFTER], blocked('At 2026-01-01T00:10:00Z')],
+    ['is given up at orphanAfter', [FAILED, ORPHAN_AFTER, after(10)], orphan('It failed.')],
+    ['is not given up under a running helm', [FAILED, ORPHAN_AFTER, after(10), lock('uninstall')], blocked('failed')],
+    ['must have been tried to be given up', [ORPHAN_AFTER, after(10)], uninstall(true)],
+    ['names a dead cluster', [DOWN, after(1e6)], blocked('It is down.')],
+    ['in a dead cluster is given up too', [DOWN, ORPHAN_AFTER, after(10)], orphan('It is down.')],
+  ],
+  'a release that never reached deployed': [
+    ['gets no hooks', [NEVER_DEPLOYED], uninstall(false)],
+    ['is retried within its timeout', [NEVER_DEPLOYED, FAILED, after(4)], uninstall(false)],
+    ['is orphaned at it', [NEVER_DEPLOYED, FAILED, after(5)], orphan('too long')],
+    ['is not one whose hook failed', [stored(revision(1, 'uninstalling')), FAILED, after(5)], uninstall(true)],
+  ],
+  'one last attempt': [
+    ['is made in a terminating namespace', [NAMESPACE_GOING, FAILED], uninstall(false, saying('namespace'))],
+    ["waits for nobody's helm there", [NAMESPACE_GOING, BY_A_PERSON], uninstall(false, saying('namespace'))],
+    ['waits for no finalizer there', [NAMESPACE_GOING, heldBy('a/b')], uninstall(false, saying('namespace'))],
+    ['is not made in a dead cluster', [NAMESPACE_GOING, DOWN], orphan('It is down.')],
+    ['is made when the storage has vanished', [stored(), FAILED], uninstall(false, saying('vanished'))],
+  ],
+  "after Helm's purge": [
+    ['what is left is swept', [purged({ state: 'present' })], uninstall(true)],
+    ['a finalizer is named', [heldBy('example.com/x')], blocked('shop/held (held by finalizer example.com/x)')],
+    ["one of Kubernetes' own is no blocker", [heldBy('kubernetes.io/pvc-protection')], wait('shop/held')],
+    ['until the timeout', [heldBy('kubernetes.io/pvc-protection'), after(5)], blocked('pvc-protection')],
+    ['a refusal is named', [purged({ state: 'denied', message: 'no' })], blocked('shop/held cannot be removed. no.')],
+    ['what is kept blocks nothing', [purged({ state: 'kept' })], uninstall(false)],
+    [
+      'nothing left means uninstalled, however late',
+      [purged(), record({ ...FAILED.record.spec, uninstall: 'Purging' }), ORPHAN_AFTER, after(10)],
+      uninstall(false),
+    ],
+  ],
+  'an owner that has vanished': [
+    ['leaves an orphan', [vanished()], orphan('vanished')],
+    ['is uninstalled under a valid intent', [COVERED], uninstall(true)],
+    ['but not on a restored record', [vanished({ intent: { ...INTENT, recordUid: 'old' } })], orphan('vanished')],
+    ['nor under a new CRD', [COVERED, { crdUid: 'new' }], orphan('vanished')],
+    ["nor with a person's revision", [COVERED, BY_A_PERSON], orphan('vanished')],
+    [
+      "nor with another owner's",
+      [COVERED, stored(revision(1, 'superseded', { by: 'x' }), revision(2, 'deployed'))],
+      orphan('vanished'),
+    ],
+    ['nor under policy Orphan', [vanished({ intent: { ...INTENT, policy: 'Orphan' } })], orphan('policy')],
+    ['nor with an heir', [COVERED, heir('same chart')], wait('over to')],
+    ['is tried for its timeout only', [COVERED, DOWN, after(5)], orphan('too long')],
+    ['has no heir on a restored record', [vanished({ confirmedAs: 'old' }), heir('same chart')], orphan('vanished')],
+  ],
+};
+
+describe.each(Object.keys(TABLES))('%s', (subject) => {
+  test.each(TABLES[subject])('%s', (_, changes, expected) => {
+    expect(decideDeletion(Object.assign({}, PLAIN, ...changes) as DeletionFacts)).toMatchObject(expected);
+  });
+});
