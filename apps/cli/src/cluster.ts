@@ -1,4 +1,4 @@
-import { Client, Connection, InvalidKubeconfig, isForbidden, isNotFound, Unreachable } from '@belay/k8s';
+import { Client, Connection, InvalidKubeconfig, isForbidden, isNotFound, Unreachable, type Log } from '@belay/k8s';
 import { warn } from './terminal/output';
 
 /** What `kubeconfigFlag`, `contextFlag`, `namespaceFlag` and `allNamespacesFlag` parse to. */
@@ -20,16 +20,21 @@ export interface Session {
   flags: string[];
 }
 
+function tell({ error }: { error?: string }, message: string): void {
+  warn(error ? `${message}: ${error}` : message);
+}
+
+/** Passes on to the user what a library has to warn of. */
+export const userLog: Log = { debug() {}, info() {}, warn: tell, error: tell };
+
 /** Connects as kubectl would, for as long as `work` runs. */
 export async function withCluster<T>(options: ClusterOptions, work: (session: Session) => Promise<T>): Promise<T> {
   const { kubeconfig, context, allNamespaces } = options;
   const connection = connect(options);
   const namespace = options.namespace ?? connection.namespace ?? 'default';
-  const tell = (fields: { error?: string }, message: string): void => warn(`${message}: ${fields.error}`);
-  const log = { debug() {}, info() {}, warn: tell, error: tell };
   try {
     return await work({
-      client: new Client(connection, { fieldManager: 'belay-cli', timeout: 15_000, log }),
+      client: new Client(connection, { fieldManager: 'belay-cli', timeout: 15_000, log: userLog }),
       namespace,
       scope: allNamespaces ? undefined : namespace,
       flags: [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])],

@@ -2,42 +2,70 @@ import { messageOf } from '@belay/k8s';
 import { Command, CommanderError } from 'commander';
 // eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 import { version } from '../../../package.json';
+import { addCompletion, complete, COMPLETE } from './commands/completion';
+import { addDetach } from './commands/detach';
 import { addDev } from './commands/dev';
+import { addEvents } from './commands/events';
 import { addRun } from './commands/run';
+import { addStatus } from './commands/status';
+import { addSteering } from './commands/steer';
+import { addWhy } from './commands/why';
+import { BELAY, examples, IS_KUBECTL_COMPLETION } from './invocation';
+import { note } from './terminal/output';
+import { inert } from './terminal/text';
 
-const COMMANDS = [addDev, addRun];
+const COMMANDS = [addStatus, addWhy, addEvents, addSteering, addDetach, addDev, addRun, addCompletion];
 
 const FAILURE = 1;
 const WRONG_USAGE = 2;
+
+export function createProgram(): Command {
+  const program = new Command(BELAY)
+    .description('Helm releases on Kubernetes that cannot get stuck, orphaned, fought over or upgraded twice.')
+    .version(version)
+    .addHelpText(
+      'after',
+      examples({
+        'Try it on a throw-away cluster': 'belay dev',
+        'See how every Release is doing': 'belay status -A',
+        'Find out what is wrong with one, and what to do': 'belay why web -n shop',
+      }),
+    )
+    .showHelpAfterError('Add --help to see the usage.')
+    // Its errors quote the arguments, which a script may have taken from a cluster.
+    .configureOutput({ outputError: (text, write) => write(text.split('\n').map(inert).join('\n')) })
+    .exitOverride();
+  for (const add of COMMANDS) add(program);
+  return program;
+}
 
 /**
  * Runs one command line and returns its exit status. A command reports wrong usage with `command.error()`,
  * a failure by throwing, and any other status in `process.exitCode`.
  */
 export async function runProgram(args: string[]): Promise<typeof process.exitCode> {
-  const program = new Command('belay')
-    .description('Helm releases on Kubernetes that cannot get stuck, orphaned, fought over or upgraded twice.')
-    .version(version)
-    .showHelpAfterError('Add --help to see the usage.')
-    .exitOverride();
-  for (const add of COMMANDS) add(program);
+  const program = createProgram();
 
   // A reader that has seen enough, as `head` does, is no failure, and must not interrupt a clean-up.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedReader);
 
   try {
-    await program.parseAsync(args, { from: 'user' });
+    if (IS_KUBECTL_COMPLETION) await complete(program, args);
+    else if (args[0] === COMPLETE) await complete(program, args.slice(1));
+    else await program.parseAsync(args, { from: 'user' });
     return process.exitCode;
   } catch (error) {
     // Commander has printed its own.
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_USAGE;
-    console.error(isBug(error) ? error : `error: ${messageOf(error)}`);
+    const [first = '', ...rest] = (isBug(error) ? (error.stack ?? error.message) : messageOf(error)).split('\n');
+    note({ text: 'error: ', tone: 'bad' }, first);
+    for (const line of rest) note(line);
     return FAILURE;
   }
 }
 
 /** Only a mistake of the program's own is worth a stack trace. */
-function isBug(error: unknown): boolean {
+function isBug(error: unknown): error is Error {
   return error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
 }
 

@@ -1,7 +1,7 @@
 export type { App, QueueOptions } from './app';
 export { again, done, type Outcome, type Pass, type Reconciler } from './queue/reconciler';
 export type { WorkQueue } from './queue/work-queue';
-export { findLiveReplicas, type LiveReplica } from './replicas/census';
+export { findLiveReplicas, type CensusOptions, type LiveReplica } from './replicas/census';
 export { APP_LABEL } from './replicas/lease';
 export type { Replicas } from './replicas/replicas';
 export { runApp } from './run-app';

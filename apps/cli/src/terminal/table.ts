@@ -1,5 +1,5 @@
 import stringWidth from 'fast-string-width';
-import { paint, textOf, wrap, type Screen, type Span } from './screen';
+import { paint, textOf, toneOf, wrap, type Screen, type Span } from './screen';
 
 const GAP = 2;
 /** Prose in a column narrower than this is hard to read. */
@@ -58,7 +58,11 @@ export class Table {
     const prose = row.at(-1) ?? '';
     if (!textOf(prose)) return [start.trimEnd()];
     if (this.#room() < NARROWEST) {
-      const below = wrap(screen, prose, Math.max(1, screen.columns - INDENT));
+      const below = wrap(
+        screen,
+        { text: textOf(prose), tone: toneOf(prose) ?? 'faint' },
+        Math.max(1, screen.columns - INDENT),
+      );
       return [start.trimEnd(), ...below.map((line) => ' '.repeat(INDENT) + line)];
     }
     return wrap(screen, prose, this.#room()).map((line, at) => (at === 0 ? start : ' '.repeat(this.#used())) + line);

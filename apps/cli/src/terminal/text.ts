@@ -24,3 +24,13 @@ export function shellWord(text: string): string {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** At most `most` characters: whole sentences if one fits, else whole words and an ellipsis. */
+export function shorten(text: string, most: number): string {
+  const characters = [...text];
+  if (characters.length <= most) return text;
+  const start = characters.slice(0, most).join('');
+  const lastStop = start.lastIndexOf('. ');
+  if (lastStop > most / 3) return start.slice(0, lastStop + 1);
+  return `${start.replace(/\s+\S{0,20}$|.$/su, '')}…`;
+}

@@ -1,0 +1,63 @@
+import { homedir } from 'node:os';
+import { Releases } from '@belay/api';
+import { metadataOnly, Namespaces } from '@belay/k8s';
+import { Argument, type Command } from 'commander';
+import { withCluster } from '../cluster';
+import { continuationOf, type Candidate, type Continuation } from '../completion/candidates';
+import { SCRIPTS } from '../completion/scripts';
+import { examples } from '../invocation';
+import { print } from '../terminal/output';
+
+/** Starts a command line that is to be completed, not run. */
+export const COMPLETE = '__complete';
+
+/** The shell hangs for as long as this takes. */
+const PATIENCE = 3000;
+const [FILES, NO_FILES] = [':0', ':4'];
+
+export function addCompletion(program: Command): void {
+  program
+    .command('completion')
+    .description('print the script that completes commands, flags and names in a shell')
+    .addArgument(new Argument('<shell>', 'the shell').choices(Object.keys(SCRIPTS)))
+    .addHelpText(
+      'after',
+      examples({
+        'In ~/.bashrc': 'source <(belay completion bash)',
+        'In ~/.zshrc, after compinit': 'source <(belay completion zsh)',
+        'In ~/.config/fish/config.fish': 'belay completion fish | source',
+        "For kubectl's own completion, in a folder on PATH":
+          'ln -s "$(command -v kubectl-belay)" kubectl_complete-belay',
+      }),
+    )
+    .action((shell: keyof typeof SCRIPTS) => print([SCRIPTS[shell]]));
+}
+
+/** Answers in the protocol that kubectl expects of a plugin, which the shells' scripts read too. */
+export async function complete(program: Command, words: readonly string[]): Promise<void> {
+  const continuation = continuationOf(program, words);
+  if (continuation.from === 'files') return print([FILES]);
+  const candidates = continuation.from === 'list' ? continuation.candidates : await namesInCluster(continuation);
+  print([...candidates.map(({ value, description }) => (description ? `${value}\t${description}` : value)), NO_FILES]);
+}
+
+async function namesInCluster({
+  from,
+  prefix,
+  flags,
+}: Extract<Continuation, { flags: unknown }>): Promise<Candidate[]> {
+  const { context, namespace } = flags;
+  const kubeconfig = flags.kubeconfig?.replace(/^~(?=\/)/, homedir);
+  const objects = await withCluster(
+    { kubeconfig, context, namespace },
+    ({ client, namespace }) =>
+      client.list(metadataOnly(from === 'releases' ? Releases : Namespaces), {
+        namespace,
+        signal: AbortSignal.timeout(PATIENCE),
+      }),
+    // An error in the middle of a command line helps nobody. Running the command gives it.
+  ).catch(() => []);
+  // The shell inserts what it is given as it is.
+  const names = objects.map(({ metadata }) => metadata.name).filter((name) => /^[a-z\d][a-z\d.-]*$/.test(name));
+  return names.filter((name) => name.startsWith(prefix)).map((value) => ({ value }));
+}

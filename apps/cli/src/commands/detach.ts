@@ -1,0 +1,78 @@
+import { Releases } from '@belay/api';
+import { readSettings } from '@belay/controller';
+import { messageOf } from '@belay/k8s';
+import { listSome, sentence } from '@belay/releases';
+import type { Command } from 'commander';
+import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { recordOrphans } from '../detach/record-orphans';
+import { removeFinalizers } from '../detach/remove-finalizers';
+import type { Detachment, Step } from '../detach/step';
+import { voidIntents } from '../detach/void-intents';
+import { belayNamespaceFlag, contextFlag, kubeconfigFlag } from '../flags';
+import { examples } from '../invocation';
+import { findBelay, type Liveness } from '../read/liveness';
+import { say } from '../terminal/output';
+import { withProgress } from '../terminal/progress';
+
+/** In an order that is safe to stop at any point: no finalizer comes off before the records are right. */
+const STEPS: Step[] = [voidIntents, recordOrphans, removeFinalizers(Releases)];
+
+export function addDetach(program: Command): void {
+  program
+    .command('detach')
+    .description('after Belay is stopped: take its finalizers off everything, and leave the workloads running')
+    .addOption(belayNamespaceFlag())
+    .addOption(kubeconfigFlag())
+    .addOption(contextFlag())
+    .addHelpText(
+      'after',
+      examples({
+        'Once Belay is uninstalled, or scaled to zero': 'belay detach',
+        'If it ran in another namespace': 'belay detach --belay-namespace platform',
+      }),
+    )
+    .action((options: ClusterOptions & { belayNamespace: string }) =>
+      withCluster(options, (session) => detach(session, options.belayNamespace)),
+    );
+}
+
+async function detach({ client }: Session, namespace: string): Promise<void> {
+  const { BELAY_TRUSTED_NAMESPACES } = process.env;
+  const tenancy = readSettings({ BELAY_NAMESPACE: namespace, BELAY_TRUSTED_NAMESPACES });
+  const before = await withProgress(
+    'Making sure that no replica lives, which takes as long as a Lease lasts',
+    () => findBelay(client, namespace, { confirm: true }),
+    { logged: true },
+  );
+  if (before.replicas.length > 0) {
+    throw new Error(`${describeLiving(before)} It would put its finalizers back: stop it first. Nothing was changed.`);
+  }
+
+  let hasChanged = false;
+  for (const step of STEPS) {
+    for (const line of await run(step, { client, tenancy })) {
+      say(line);
+      hasChanged = true;
+    }
+  }
+
+  const after = await findBelay(client, namespace);
+  if (after.replicas.length > 0)
+    throw new Error(`${describeLiving(after)} It started meanwhile: stop it, and detach again.`);
+  const { server } = client.connection;
+  say(hasChanged ? 'Belay is detached. No workload was touched.' : `Belay holds nothing in the cluster at ${server}.`);
+}
+
+async function run(step: Step, detachment: Detachment): Promise<string[]> {
+  try {
+    return await withProgress(step.doing, () => step.run(detachment), { logged: true });
+  } catch (error) {
+    throw new Error(`${step.doing} failed. ${sentence(messageOf(error))} It is safe to detach again.`, {
+      cause: error,
+    });
+  }
+}
+
+function describeLiving({ namespace, replicas }: Liveness): string {
+  return `Belay is running in namespace ${namespace}, by the Leases ${listSome(replicas.map(({ name }) => name))}.`;
+}

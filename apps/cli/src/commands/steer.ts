@@ -1,0 +1,93 @@
+import { Releases, RETRY_ANNOTATION, type Release } from '@belay/api';
+import { withMetadata } from '@belay/k8s';
+import { describeOwner } from '@belay/releases';
+import type { Command } from 'commander';
+import { ifReadable, withCluster, type ClusterOptions, type Session } from '../cluster';
+import { belayNamespaceFlag, contextFlag, kubeconfigFlag, namespaceFlag, releaseArgument } from '../flags';
+import { examples } from '../invocation';
+import { describeOutage, findBelay } from '../read/liveness';
+import { notFound } from '../read/releases';
+import { summarizeRelease, writerOf, type Summary } from '../status/summary';
+import { say, warn } from '../terminal/output';
+import { withProgress } from '../terminal/progress';
+
+/** One small change to a Release. It is made to the live object, so whatever else is on that stays. */
+interface Steering {
+  verb: string;
+  description: string;
+  purpose: string;
+  change(live: Release): Release | undefined;
+  /** Ends a sentence that starts with the Release, as it was before. */
+  outcome(before: Summary, isWritten: boolean): string;
+}
+
+const STEERINGS: Steering[] = [
+  {
+    verb: 'retry',
+    description: 'try a failed install, upgrade or uninstall again now, and start its back-off afresh',
+    purpose: 'After mending what made it fail',
+    change: (live) =>
+      withMetadata(live, {
+        annotations: { ...live.metadata.annotations, [RETRY_ANNOTATION]: new Date().toISOString() },
+      }),
+    outcome({ state, suspended, deleting }) {
+      if (suspended && !deleting) return 'is suspended: it is tried afresh once it is resumed.';
+      return state === 'ready' ? 'is in sync: there is nothing to try again.' : 'will be tried again now.';
+    },
+  },
+  {
+    verb: 'suspend',
+    description: 'start no deploy and no repair of a Release; it keeps its Helm release',
+    purpose: 'Before working on it by hand',
+    change: (live) => ({ ...live, spec: { ...live.spec, suspend: true } }),
+    outcome({ deleting, reason }, isWritten) {
+      if (deleting) return 'is suspended, but its deletion goes on.';
+      if (!isWritten) return 'was already suspended.';
+      return reason === 'Progressing' ? 'is suspended. A helm that is running is left to finish.' : 'is suspended.';
+    },
+  },
+  {
+    verb: 'resume',
+    description: 'end the suspension of a Release',
+    purpose: 'Deploy what was held back',
+    // Removed, not set to false, so that a tool that applies the Release owns no field that it did not write.
+    change: (live) => ({ ...live, spec: { ...live.spec, suspend: undefined } }),
+    outcome: ({ suspended }) => (suspended ? 'is resumed.' : 'was not suspended.'),
+  },
+];
+
+export function addSteering(program: Command): void {
+  for (const steering of STEERINGS) {
+    program
+      .command(steering.verb)
+      .description(steering.description)
+      .addArgument(releaseArgument('<name>', 'the Release'))
+      .addOption(namespaceFlag())
+      .addOption(belayNamespaceFlag())
+      .addOption(kubeconfigFlag())
+      .addOption(contextFlag())
+      .addHelpText('after', examples({ [steering.purpose]: `belay ${steering.verb} web -n shop` }))
+      .action((name: string, options: ClusterOptions & { belayNamespace: string }) =>
+        withCluster(options, (session) => steer(session, name, options.belayNamespace, steering)),
+      );
+  }
+}
+
+async function steer(session: Session, name: string, belayNamespace: string, steering: Steering): Promise<void> {
+  const { client, namespace } = session;
+  const key = { namespace, name };
+  const [release, liveness] = await withProgress('Reading the cluster', () =>
+    Promise.all([client.get(Releases, key), ifReadable(findBelay(client, belayNamespace))]),
+  );
+  if (!release) throw await notFound(session, key);
+
+  let before = summarizeRelease(release);
+  const { outcome } = await client.patch(Releases, release, (live) => {
+    before = summarizeRelease(live);
+    return steering.change(live);
+  });
+  if (outcome === 'gone') throw new Error(`${describeOwner(before)} was deleted meanwhile. Nothing was changed.`);
+  say(`${describeOwner(before)} ${steering.outcome(before, outcome === 'written')}`);
+  const outage = describeOutage(liveness, [writerOf(before)]);
+  if (outage) warn(`${outage} The change is stored, and takes effect when it is back.`);
+}

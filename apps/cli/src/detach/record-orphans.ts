@@ -1,0 +1,102 @@
+import { LOCAL_CLUSTER, Ownerships, Releases, type Inventory, type Ownership, type OwnershipSpec } from '@belay/api';
+import { readHistory, type History } from '@belay/helm';
+import { formatKey, type Client, type ObjectRef } from '@belay/k8s';
+import {
+  asOrphan,
+  claimOf,
+  isNamesake,
+  isVacant,
+  recordName,
+  seatOf,
+  stampedOwner,
+  survey,
+  takeInventory,
+  toRef,
+  withSpec,
+  type Claim,
+} from '@belay/releases';
+import { ifReadable } from '../cluster';
+import { counted } from '../terminal/text';
+import { changeEach, listIfServed, type Step } from './step';
+
+const BECAUSE = 'belay detach ended the deletion of its owner';
+
+/** A terminating Release goes the moment its finalizer does, so what it leaves is put on record first. */
+export const recordOrphans: Step = {
+  doing: 'Recording what terminating Releases leave behind',
+  async run({ client, tenancy }) {
+    const releases = (await listIfServed(client, Releases)) ?? [];
+    const leaving = releases.filter((release) => {
+      const claim = claimOf(release, tenancy);
+      return claim.leaving && claim.protected;
+    });
+    if (leaving.length === 0) return [];
+    const records = await listIfServed(client, Ownerships);
+    if (!records) {
+      return [
+        `The Ownership CRD is gone, so what ${counted(leaving.length, 'terminating Release')} left is on no record.`,
+      ];
+    }
+    const orphaned = await changeEach(leaving, (release) => orphan(client, claimOf(release, tenancy), records));
+    return orphaned > 0
+      ? [`Recorded ${counted(orphaned, 'Helm release')} as orphaned, whose deletion was under way.`]
+      : [];
+  },
+};
+
+async function orphan(client: Client, claim: Claim, records: readonly Ownership[]): Promise<boolean> {
+  // By its owner, not by the record's name: that depends on a setting which this program may not share with the apps.
+  const record = records.find(({ spec }) => isUnsettled(spec, claim));
+  const history = claim.access.kubeConfig ? undefined : await ifReadable(readHistory(client, claim.storage));
+  if (record) {
+    const left = await whatIsLeft(client, claim, history, record.spec.inventory);
+    const { outcome } = await client.patch(Ownerships, record, (live) =>
+      isUnsettled(live.spec, claim) ? withSpec(live, asOrphan(live.spec, left, BECAUSE, Date.now())) : undefined,
+    );
+    return outcome === 'written';
+  }
+
+  // Belay rebuilds a lost record from a live Release, and there is about to be none.
+  const seat = seatOf(claim);
+  const isElsewhere = ({ metadata, spec }: Ownership): boolean =>
+    (seat && metadata.name === recordName(seat)) || names(spec, claim);
+  if (!seat || records.some(isElsewhere) || (history && stampedOwner(history) !== claim.stamp)) return false;
+  const spec: OwnershipSpec = { ...seat, owner: claim.owner, access: claim.access, phase: 'Orphaned' };
+  const left = await whatIsLeft(client, claim, history, undefined);
+  await client.create(Ownerships, {
+    metadata: { name: recordName(seat) },
+    spec: { ...spec, ...asOrphan(spec, left, BECAUSE, Date.now()) },
+  });
+  return true;
+}
+
+/** As its owner, or as the previous one in a hand-over. */
+function names({ owner, previousOwner, release }: OwnershipSpec, claim: Claim): boolean {
+  const isNamed = [owner, previousOwner].some((ref) => ref && isNamesake(ref, claim.owner));
+  return (
+    isNamed && formatKey(release) === formatKey(claim.storage) && release.cluster === (claim.cluster ?? release.cluster)
+  );
+}
+
+/** The claim owns the release, and its deletion has not ended in any of the three ways. */
+function isUnsettled(spec: OwnershipSpec, claim: Claim): boolean {
+  const isOver = spec.phase === 'Orphaned' || spec.uninstall === 'Done';
+  return names(spec, claim) && isNamesake(spec.owner, claim.owner) && !isOver;
+}
+
+/** Where Helm's storage cannot be read, as in another cluster, the record's inventory is the best list there is. */
+async function whatIsLeft(
+  client: Client,
+  claim: Claim,
+  history: History | undefined,
+  known: Inventory | undefined,
+): Promise<{ objects: ObjectRef[]; inventory: Inventory | undefined }> {
+  if (!history) return { objects: known?.objects.map(toRef) ?? [], inventory: known };
+  const cluster = { id: LOCAL_CLUSTER, access: {}, client, storage: client };
+  const inventory = await takeInventory(cluster, history, known);
+  const findings = await survey(cluster, claim.storage, inventory.objects);
+  return {
+    objects: findings.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref),
+    inventory: isVacant(history) ? undefined : inventory,
+  };
+}

@@ -1,0 +1,52 @@
+import { fromKubernetesEvent, matchesFilter, readTimeline, type ObjectFilter, type ReceivedEvent } from '@belay/events';
+import { Events, type Client, type KubeEvent, type Selection } from '@belay/k8s';
+
+/** An event, and how many times in a row it happened. Its time is the last of those. */
+export interface Entry extends ReceivedEvent {
+  count: number;
+}
+
+/** Its parts have passed `releaseArgument` and `namespaceFlag`, so they hold nothing that a selector would read. */
+export function selectEvents({ namespace, name }: ObjectFilter): Selection {
+  return { namespace, fieldSelector: name && `involvedObject.name=${name}` };
+}
+
+/** Undefined if it is not one of Belay's events about such an object. */
+export function toEntry(kubeEvent: KubeEvent, filter: ObjectFilter): Entry | undefined {
+  const event = fromKubernetesEvent(kubeEvent);
+  return event && matchesFilter(event, filter) ? { ...event, count: kubeEvent.count ?? 1 } : undefined;
+}
+
+export async function readKubernetesEvents(client: Client, filter: ObjectFilter): Promise<Entry[]> {
+  const events = await client.list(Events, selectEvents(filter));
+  return inOrder(events.flatMap((event) => toEntry(event, filter) ?? []));
+}
+
+export async function readStream(url: string, filter: ObjectFilter): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for await (const event of readTimeline({ url, filter })) entries.push({ ...event, count: 1 });
+  return entries;
+}
+
+/** Either source may have lost what the other kept. Where both have an event, the stream has each repeat too. */
+export function mergeSources(stream: readonly Entry[], kubernetes: readonly Entry[]): Entry[] {
+  const streamed = new Set(stream.map(({ id }) => id));
+  return inOrder([...stream, ...kubernetes.filter(({ id }) => !streamed.has(id))]);
+}
+
+/** A failure that was retried all night is one entry. */
+export function foldRepeats(entries: readonly Entry[]): Entry[] {
+  const folded: Entry[] = [];
+  for (const entry of entries) {
+    const last = folded.at(-1);
+    const isRepeat =
+      last?.object.uid === entry.object.uid && last.reason === entry.reason && last.message === entry.message;
+    if (isRepeat) folded[folded.length - 1] = { ...entry, count: last.count + entry.count };
+    else folded.push(entry);
+  }
+  return folded;
+}
+
+export function inOrder(entries: readonly Entry[]): Entry[] {
+  return entries.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time));
+}

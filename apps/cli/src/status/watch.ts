@@ -1,0 +1,103 @@
+import { GROUP, Ownerships, Releases } from '@belay/api';
+import { Cache, isForbidden, systemClock, type Change, type KubeObject } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
+import { userLog, type Session } from '../cluster';
+import { findBelay } from '../read/liveness';
+import { byName } from '../read/releases';
+import { note, warn } from '../terminal/output';
+import { isListed, staleness, type Listing, type Query } from './listing';
+import { summarizeOrphan, summarizeRelease, type Summary } from './summary';
+
+const CENSUS_EVERY = 10_000;
+
+/** Calls `show` with each row that differs from what was last shown of it, until the signal aborts. */
+export async function watchListing(
+  session: Session,
+  query: Query,
+  first: Listing,
+  show: (row: Summary) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const { client, scope } = session;
+  const mayWatch = (resource: string, namespace?: string): Promise<boolean> =>
+    client.can({ verb: 'watch', group: GROUP, resource, namespace });
+  if (!(await mayWatch(Releases.plural, scope))) {
+    throw new Error(
+      `You may not watch Releases in ${scope ? `namespace ${scope}` : 'all namespaces'}. Leave out --watch.`,
+    );
+  }
+
+  const idOf = ({ state, uid }: Summary): string => `${state === 'orphaned'} ${uid}`;
+  const shown = new Map(first.items.map((row) => [idOf(row), row]));
+  const update = (row: Summary): void => {
+    if (!isDeepStrictEqual(shown.get(idOf(row)), row)) show(row);
+    shown.set(idOf(row), row);
+  };
+  const remove = (row: Summary): void => {
+    const message = row.state === 'orphaned' ? 'It is no longer on record as orphaned.' : '';
+    if (shown.delete(idOf(row))) {
+      show({ ...row, state: 'gone', reason: 'Gone', message, suspended: false, nextAttemptAt: undefined });
+    }
+  };
+  /** The cache's first list is later than `first`, and what went in between is in no change. */
+  const follow = async <T extends KubeObject>(
+    cache: Cache<T>,
+    toRow: (object: T) => Summary | undefined,
+    before: readonly Summary[],
+  ): Promise<void> => {
+    const rows = new Map<string, Summary>();
+    cache.onChange(({ type, object }: Change<T>) => {
+      const { uid } = object.metadata;
+      const [old, row] = [rows.get(uid), type === 'deleted' ? undefined : toRow(object)];
+      if (row) update(row);
+      else if (old) remove(old);
+      if (row) rows.set(uid, row);
+      else rows.delete(uid);
+    });
+    void cache.synced.then(() => {
+      const present = new Set([...rows.values()].map(idOf));
+      for (const row of before) if (!present.has(idOf(row))) remove(row);
+    });
+    await cache.run(signal);
+  };
+
+  const options = { log: userLog, optional: true };
+  const firstOrphans = first.items.filter(({ state }) => state === 'orphaned');
+  await Promise.all([
+    follow(
+      new Cache(client, Releases, { ...options, namespace: scope, ...byName(query.name) }),
+      summarizeRelease,
+      first.items.filter((row) => !firstOrphans.includes(row)),
+    ),
+    (await mayWatch(Ownerships.plural)) &&
+      follow(
+        new Cache(client, Ownerships, options),
+        (record) => (isListed(record, scope, query.name) ? summarizeOrphan(record) : undefined),
+        firstOrphans,
+      ),
+    watchLiveness(session, query, first.warnings[0], shown, signal),
+  ]);
+}
+
+/** A Belay that has stopped writes no status, so no change would tell of it. */
+async function watchLiveness(
+  { client }: Session,
+  { belayNamespace }: Query,
+  said: string | undefined,
+  shown: ReadonlyMap<string, Summary>,
+  signal: AbortSignal,
+): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      await systemClock.sleep(CENSUS_EVERY, signal);
+      const liveness = await findBelay(client, belayNamespace, { signal });
+      const warning = staleness(liveness, [...shown.values()]);
+      if (warning && warning !== said) warn(warning);
+      if (!warning && said && liveness.replicas.length > 0) note('Belay is running again.');
+      said = warning;
+    } catch (error) {
+      // Of a cluster that is away, the watch itself warns.
+      if (isForbidden(error)) return;
+    }
+  }
+}

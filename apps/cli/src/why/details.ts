@@ -1,0 +1,64 @@
+import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
+import type { History } from '@belay/helm';
+import { formatKey } from '@belay/k8s';
+import { describeObjects, describeOwner, isOurs, isVacant, listSome, stampedOwner } from '@belay/releases';
+import type { Summary } from '../status/summary';
+import { age } from '../terminal/time';
+import { waiting } from './conflict';
+import type { Detail } from './explanation';
+import type { Scene } from './scene';
+
+/** What the status does not say, as far as the user may read it. */
+export function detailsOf(scene: Scene): Detail[] {
+  const { summary, history, record, foreign, claim, now } = scene;
+  const line = waiting(scene).map(
+    ({ owner }) => `${formatKey(owner)}${owner.uid === claim.owner.uid ? ' (this one)' : ''}`,
+  );
+  const lock = record?.spec.lock;
+  return [
+    ...detail('Helm', describeStorage(summary, history)),
+    ...detail('Owner', foreign && describeOwner(foreign.spec.owner)),
+    ...detail('In line', line.length > 1 && listSome(line)),
+    ...detail(
+      'Lock',
+      lock && `${lock.operation}, taken ${age(lock.since, now)} ago by ${describeReplica(scene, lock.replica)}`,
+    ),
+    ...leftoversOf(record),
+  ];
+}
+
+export function leftoversOf(record: Ownership | undefined): Detail[] {
+  const leftovers = record?.spec.leftovers ?? [];
+  return detail('Left', leftovers.length > 0 && describeObjects(leftovers));
+}
+
+export function describeStorage(summary: Summary, history?: History): string | undefined {
+  const { release, revision, chartName, chartVersion } = summary;
+  if (!release) return undefined;
+  const { cluster } = release;
+  const where = formatKey(release) + (cluster && cluster !== LOCAL_CLUSTER ? ` in cluster ${cluster}` : '');
+  const chart = chartName && chartVersion ? [`chart ${chartName} ${chartVersion}`] : [];
+  const revisions = history ? describeHistory(history) : revision ? [`revision ${revision}`] : [];
+  const parts = [...chart, ...revisions];
+  return parts.length > 0 ? `${where}: ${parts.join(', ')}` : where;
+}
+
+function describeHistory(history: History): string[] {
+  const newest = history.at(-1);
+  if (!newest || isVacant(history)) return ['no revision stored'];
+  const maker = isOurs(newest) ? '' : stampedOwner(history) ? ' (made outside Belay)' : ' (never managed by Belay)';
+  const deployed = history.findLast(({ status }) => status === 'deployed');
+  return [
+    `revision ${newest.number} ${newest.status}${maker}`,
+    ...(deployed && deployed !== newest ? [`last good revision ${deployed.number}`] : []),
+  ];
+}
+
+function describeReplica({ liveness }: Scene, name: string): string {
+  const isDead = liveness && !liveness.replicas.some((replica) => replica.name === name);
+  return isDead ? `${name}, which has died since` : name;
+}
+
+export function detail(label: string, text: string | false | undefined): Detail[] {
+  return text ? [{ label, text }] : [];
+}

@@ -1,0 +1,36 @@
+import type { Ownership, Release } from '@belay/api';
+import type { History } from '@belay/helm';
+import type { Key } from '@belay/k8s';
+import { claimOf, recordNameOf, type Claim } from '@belay/releases';
+import type { Liveness } from '../read/liveness';
+import type { Entry } from '../read/timeline';
+
+/** What was read. Whatever is optional is absent if it does not exist, or if the user may not read it. */
+export interface Facts {
+  key: Required<Key>;
+  release?: Release;
+  /** Those of its Helm release; if it is gone, those that name it. */
+  records: readonly Ownership[];
+  /** The other Releases that name the same Helm release. Read only when it does not own that. */
+  rivals: readonly Release[];
+  history?: History;
+  liveness?: Liveness;
+  timeline: readonly Entry[];
+  gaps: readonly string[];
+  now: number;
+}
+
+/**
+ * Which namespaces Belay trusts is a setting of its apps, which the CLI cannot see. It matters here only for the scope of
+ * a remote claim, and that shows in which record exists.
+ */
+export function claimAmong(release: Release, records: readonly Ownership[]): Claim {
+  const claim = claimOf(release, { namespace: '', trustedNamespaces: '*' });
+  const scoped = { ...claim, scope: release.metadata.namespace };
+  return release.spec.kubeConfig && recordOf(scoped, records) ? scoped : claim;
+}
+
+export function recordOf(claim: Claim, records: readonly Ownership[]): Ownership | undefined {
+  const name = recordNameOf(claim);
+  return records.find(({ metadata }) => metadata.name === name);
+}

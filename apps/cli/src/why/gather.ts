@@ -1,0 +1,83 @@
+import { LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
+import { readHistory } from '@belay/helm';
+import { formatKey, messageOf, type Key } from '@belay/k8s';
+import { isOwner, recordNameOf, storageOf } from '@belay/releases';
+import { ifReadable, type Session } from '../cluster';
+import { findBelay } from '../read/liveness';
+import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../read/timeline';
+import { summarizeRelease } from '../status/summary';
+import { claimAmong, recordOf, type Facts } from './facts';
+
+export interface Sources {
+  belayNamespace: string;
+  natsUrl?: string;
+}
+
+/** Reads, and nothing else. Only the Release itself must be readable. */
+export async function gather(session: Session, key: Required<Key>, sources: Sources): Promise<Facts> {
+  const { client } = session;
+  const release = await client.get(Releases, key);
+  const [{ timeline, gaps }, liveness, records, history] = await Promise.all([
+    gatherTimeline(session, key, sources.natsUrl),
+    ifReadable(findBelay(client, sources.belayNamespace)),
+    ifReadable(release ? recordsOf(session, release) : recordsNaming(session, key)),
+    release && !release.spec.kubeConfig ? ifReadable(readHistory(client, storageOf(release))) : undefined,
+  ]);
+  const rivals = release && isContested(release, records ?? []) ? await rivalsOf(session, release) : [];
+
+  if (!liveness)
+    gaps.push(`Whether Belay is running is unknown: you may not list Leases in ${sources.belayNamespace}.`);
+  if (!release && !records) gaps.push('Whether it left an orphan is unknown: you cannot read Ownership records.');
+  return { key, release, records: records ?? [], rivals, history, liveness, timeline, gaps, now: Date.now() };
+}
+
+async function gatherTimeline(
+  { client }: Session,
+  key: Key,
+  natsUrl: string | undefined,
+): Promise<{ timeline: Entry[]; gaps: string[] }> {
+  const filter = { kind: Releases.kind, ...key };
+  const gaps: string[] = [];
+  const withoutNats = (error: unknown): undefined =>
+    void gaps.push(`${messageOf(error)}. The timeline is from Kubernetes Events.`);
+  const [stream, events] = await Promise.all([
+    natsUrl ? readStream(natsUrl, filter).catch(withoutNats) : undefined,
+    ifReadable(readKubernetesEvents(client, filter)),
+  ]);
+  if (!stream && !events) gaps.push(`There is no timeline: you may not list Events in ${key.namespace}.`);
+  return { timeline: mergeSources(stream ?? [], events ?? []), gaps };
+}
+
+/** A remote claim's record has one of two names, depending on whether its namespace is trusted. */
+async function recordsOf({ client }: Session, release: Release): Promise<Ownership[]> {
+  const claim = claimAmong(release, []);
+  const claims = release.spec.kubeConfig ? [claim, { ...claim, scope: release.metadata.namespace }] : [claim];
+  const names = claims.flatMap((each) => recordNameOf(each) ?? []);
+  const records = await Promise.all(names.map((name) => client.get(Ownerships, { name })));
+  return records.flatMap((record) => record ?? []);
+}
+
+/** People know an orphan by its last owner's name, or by the one that `helm list` shows. */
+async function recordsNaming({ client }: Session, key: Key): Promise<Ownership[]> {
+  const records = await client.list(Ownerships);
+  const is = (other: Key): boolean => formatKey(other) === formatKey(key);
+  return [
+    ...records.filter(({ spec }) => spec.owner.kind === Releases.kind && is(spec.owner)),
+    ...records.filter(
+      ({ spec }) =>
+        spec.phase === 'Orphaned' && spec.release.cluster === LOCAL_CLUSTER && is(spec.release) && !is(spec.owner),
+    ),
+  ];
+}
+
+function isContested(release: Release, records: readonly Ownership[]): boolean {
+  const claim = claimAmong(release, records);
+  return !isOwner(recordOf(claim, records), claim) && summarizeRelease(release).state !== 'ready';
+}
+
+async function rivalsOf({ client }: Session, release: Release): Promise<Release[]> {
+  const { namespace, uid } = release.metadata;
+  const visible = (await ifReadable(client.list(Releases))) ?? (await ifReadable(client.list(Releases, { namespace })));
+  const storage = formatKey(storageOf(release));
+  return (visible ?? []).filter((other) => other.metadata.uid !== uid && formatKey(storageOf(other)) === storage);
+}

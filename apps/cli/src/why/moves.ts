@@ -1,0 +1,80 @@
+import { LOCAL_CLUSTER, Releases, type OwnerRef } from '@belay/api';
+import { describeOwner } from '@belay/releases';
+import { named } from '../command-lines';
+import { action, type Action } from './explanation';
+import { splitGrant } from './grant';
+import type { Scene } from './scene';
+
+// What a user can do about a Release. Each returns nothing where it does not apply.
+
+export function retry({ run, key }: Scene, purpose = 'Try again now, once the cause is mended'): Action[] {
+  return [action(purpose, run.belay('retry', ...named(key)))];
+}
+
+export function watch({ run, key }: Scene): Action[] {
+  return [action('Follow it', run.belay('status', ...named(key), '--watch'))];
+}
+
+export function resume({ run, key }: Scene): Action[] {
+  return [action('End the suspension', run.belay('resume', ...named(key)))];
+}
+
+export function edit({ run, key }: Scene, purpose: string): Action[] {
+  return [action(purpose, run.onRelease('edit', key))];
+}
+
+export function patch({ run, key }: Scene, purpose: string, spec: object): Action[] {
+  return [action(purpose, run.onRelease('patch', key, '--type=merge', '-p', JSON.stringify({ spec })))];
+}
+
+/** A stale status may still call a Release a claimant that has become the owner, whose deletion would uninstall. */
+export function withdraw({ run, key, claim, own }: Scene): Action[] {
+  if (claim.protected || own) return [];
+  return [action('Withdraw this Release, which leaves the workload alone', run.onRelease('delete', key))];
+}
+
+export function displace({ run }: Scene, holder: OwnerRef | undefined, purpose: (holder: string) => string): Action[] {
+  return holder?.kind === Releases.kind
+    ? [action(purpose(describeOwner(holder)), run.onRelease('delete', holder))]
+    : [];
+}
+
+export function grant({ summary, release, run }: Scene): Action[] {
+  const { commands } = splitGrant(summary.message);
+  if (commands.length === 0) return [];
+  return release.spec.kubeConfig
+    ? [action("Grant the missing right, as an administrator of the kubeconfig's cluster", ...commands)]
+    : [action('Grant the missing right, as an administrator', ...commands.map((command) => run.aimed(command)))];
+}
+
+export function lookAtWorkload({ run, claim, release }: Scene, purpose: string): Action[] {
+  if (release.spec.kubeConfig) return [];
+  return [action(purpose, run.kubectl('events', '-n', claim.storage.namespace, '--types=Warning'))];
+}
+
+export function lookAtHistory({ run, claim }: Scene, purpose: string): Action[] {
+  return claim.cluster === LOCAL_CLUSTER ? [action(purpose, run.helm('history', ...named(claim.storage)))] : [];
+}
+
+export function replaceKubeconfig({ run, key, release }: Scene, purpose: string): Action[] {
+  const secret = release.spec.kubeConfig?.secretRef;
+  if (!secret) return [];
+  const where = named({ namespace: key.namespace, name: secret.name });
+  const create = run.kubectl(
+    'create',
+    'secret',
+    'generic',
+    ...where,
+    `--from-file=${secret.key}=FILE`,
+    '--dry-run=client',
+    '-o',
+    'yaml',
+  );
+  // Server-side, so that no copy of the kubeconfig ends up in an annotation.
+  return [action(purpose, `${create} | ${run.kubectl('apply', '--server-side', '--force-conflicts', '-f', '-')}`)];
+}
+
+export function giveUp(scene: Scene): Action[] {
+  if (scene.release.spec.deletion.policy === 'Orphan') return [];
+  return patch(scene, 'Give up: end the deletion, and put what is left on record', { deletion: { policy: 'Orphan' } });
+}
