@@ -1,7 +1,7 @@
 import { STAMP, type LastRun, type OwnershipSpec } from '@belay/api';
 import { labelRevision, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
 import type { Call, Client } from '@belay/k8s';
-import { isOurs, isPending } from './stamp';
+import { isOurs, isPending, stampBearer, stampedOwner } from './stamp';
 
 /** An operation that Helm's storage shows as begun and not ended. */
 export type Unfinished = Pick<Extract<Problem, { type: 'unfinished' }>, 'revision' | 'status' | 'startedAt'>;
@@ -53,19 +53,27 @@ export function presumedDeadAt(revision: Revision, stuckAfter: number): number {
 }
 
 /**
- * Where the objects may be another revision's than the deployed one's, takes today's digest off that one.
- * Exactly one upgrade follows, and puts it on the next.
+ * Makes the stamps true of what a repair leaves. After an adoption or a hand-over, a revision that is deleted may be
+ * the only one that names the owner. And where the objects may be another revision's than the deployed one's, that
+ * loses its digest: exactly one upgrade follows, and puts it on the next.
  */
-export async function demandUpgrade(
+export async function restamp(
   client: Client,
   history: History,
   problems: readonly Problem[],
   call: Call = {},
 ): Promise<void> {
   const lost = new Set(problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision.uid : [])));
-  const newest = history.findLast(({ uid }) => !lost.has(uid));
+  const left = history.filter(({ uid }) => !lost.has(uid));
+  const newest = left.at(-1);
+  if (!newest) return;
+
+  const owner = stampedOwner(history);
+  if (owner !== undefined && stampedOwner(left) !== owner) {
+    await labelRevision(client, stampBearer(left) ?? newest, { [STAMP.owner]: owner }, call);
+  }
   const isInDoubt = newest !== history.at(-1) || problems.some(({ type }) => type === 'deployed twice');
-  if (isInDoubt && newest?.status === 'deployed' && isOurs(newest)) {
+  if (isInDoubt && newest.status === 'deployed' && isOurs(newest)) {
     await labelRevision(client, newest, { [STAMP.digest]: OUTDATED }, call);
   }
 }

@@ -1,14 +1,12 @@
-import { STAMP, type Attempts } from '@belay/api';
+import type { Attempts } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
-import { believed, labelRevision, repair, type Problem, type Repaired } from '@belay/helm';
+import { believed, repair, type Problem, type Repaired } from '@belay/helm';
 import { messageOf, type Log } from '@belay/k8s';
 import {
-  demandUpgrade,
   denial,
   describeRelease,
-  holdsStorage,
+  restamp,
   sentence,
-  stampBearer,
   takeInventory,
   type Cluster,
   type Conclusion,
@@ -42,8 +40,7 @@ export async function repairLocked(job: Job, { problems, isOwnRun }: Repair): Pr
 
   try {
     await recordLateObjects(job, problems);
-    await keepOwnerStamp(job, problems);
-    await demandUpgrade(cluster.client, believed(facts.examination), problems, { signal });
+    await restamp(cluster.client, believed(facts.examination), problems, { signal });
     await repair(cluster.client, problems, { vault: repairs.vault(cluster.id), onRepaired, signal });
   } catch (error) {
     for (const event of signal.aborted ? events : [...events, failure(job, error)]) app.events.publish(event);
@@ -65,18 +62,6 @@ async function recordLateObjects({ facts, cluster, held }: Job, problems: readon
     const updated = { ...inventory, revision: before?.revision ?? 0 };
     await held.update(() => ({ inventory: updated }));
   }
-}
-
-/** After an adoption or a hand-over, the revision that is to be deleted may be the only one that names the owner. */
-async function keepOwnerStamp({ facts, cluster, held }: Job, problems: readonly Problem[]): Promise<void> {
-  const { claim, record, examination } = facts;
-  const history = believed(examination);
-  const left = history.filter(
-    ({ uid }) => !problems.some((each) => each.type === 'undecodable' && each.revision.uid === uid),
-  );
-  if (!holdsStorage(claim.stamp, history, record) || holdsStorage(claim.stamp, left, record)) return;
-  const bearer = stampBearer(left) ?? left.at(-1);
-  if (bearer) await labelRevision(cluster.client, bearer, { [STAMP.owner]: claim.stamp }, { signal: held.signal });
 }
 
 /** Attempts that failed on their own merits still count, but the next is due. Those that storage failed do not. */
