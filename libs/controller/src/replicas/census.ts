@@ -22,7 +22,7 @@ export interface CensusOptions {
 /** For programs that are no replica themselves: those whose Lease was renewed within its duration, or is seen to change. */
 export async function findLiveReplicas(
   client: Pick<Client, 'list'>,
-  namespace: string,
+  namespace: string | undefined,
   { confirm = false, signal, clock = systemClock }: CensusOptions = {},
 ): Promise<LiveReplica[]> {
   const list = async (): Promise<Lease[]> =>

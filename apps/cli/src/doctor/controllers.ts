@@ -1,0 +1,98 @@
+import { LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
+import { findLiveReplicas, type LiveReplica } from '@belay/controller';
+import { destinationOf, HelmReleases, locationOf, type HelmRelease } from '@belay/flux';
+import { formatKey, type Kind, type KubeObject } from '@belay/k8s';
+import { storageOf } from '@belay/releases';
+import { ifReadable, type Session } from '../cluster';
+import { add, type ReleaseKey } from './storage';
+
+/** What may be driving the cluster's Helm releases, as far as the user may see it. */
+export interface Controllers {
+  /** Each by `seatKey`. */
+  releases: ReadonlyMap<string, Release[]>;
+  helmReleases: ReadonlyMap<string, HelmRelease[]>;
+  records: readonly Ownership[];
+  /** Belay is installed, and the user may see neither all Releases nor the records. */
+  mayHideOwners: boolean;
+  /** What could not be looked at, and what that hides. */
+  blindSpots: string[];
+}
+
+interface Listing<T> {
+  items: T[];
+  /** A kind that is not served hides nothing. */
+  seen: 'all' | 'namespace' | 'none';
+}
+
+export function seatKey(release: ReleaseKey, cluster = LOCAL_CLUSTER): string {
+  return `${cluster} ${formatKey(release)}`;
+}
+
+export async function readControllers(session: Session): Promise<Controllers> {
+  const [releases, helmReleases, records] = await Promise.all([
+    listWidest(session, Releases),
+    listWidest(session, HelmReleases),
+    listWidest(session, Ownerships),
+  ]);
+  const where = ({ seen }: Listing<unknown>): string =>
+    seen === 'namespace' ? ` outside namespace ${session.namespace}` : '';
+  const blind = (listing: Listing<unknown>, what: string, effect: string): string[] =>
+    listing.seen === 'all' ? [] : [`${what}${where(listing)}, which you may not list: ${effect}.`];
+  return {
+    releases: groupBy(releases.items, seatOfRelease),
+    helmReleases: groupBy(helmReleases.items, seatOfHelmRelease),
+    records: records.items,
+    mayHideOwners: releases.seen !== 'all' && records.seen !== 'all',
+    blindSpots: [
+      ...blind(releases, 'Releases', 'one of them may claim a release here'),
+      ...blind(helmReleases, "Flux's HelmReleases", 'one of them may drive a release here'),
+      ...blind(records, 'Ownership records', 'orphaned releases are not shown'),
+    ],
+  };
+}
+
+/** Belay's live replicas, or undefined if its Leases are closed to the user. */
+export async function readReplicas(
+  { client }: Session,
+  { confirm }: { confirm: boolean },
+): Promise<LiveReplica[] | undefined> {
+  const home = process.env.BELAY_NAMESPACE || 'belay-system';
+  return (
+    (await ifReadable(findLiveReplicas(client, undefined, { confirm }))) ??
+    (await ifReadable(findLiveReplicas(client, home, { confirm })))
+  );
+}
+
+/** The whole cluster if it can, even for one namespace: an object in another may name a release here. */
+async function listWidest<T extends KubeObject>({ client, namespace }: Session, kind: Kind<T>): Promise<Listing<T>> {
+  // Without the CRD a list is forbidden all the same, and that would look like something hidden.
+  if (!(await client.discover(kind.apiVersion, kind.kind))) return { items: [], seen: 'all' };
+  const all = await ifReadable(client.list(kind));
+  if (all) return { items: all, seen: 'all' };
+  const own = kind.namespaced ? await ifReadable(client.list(kind, { namespace })) : undefined;
+  return own ? { items: own, seen: 'namespace' } : { items: [], seen: 'none' };
+}
+
+function seatOfRelease(release: Release): string | undefined {
+  const cluster = release.spec.kubeConfig ? release.status.cluster : LOCAL_CLUSTER;
+  return cluster && seatKey(storageOf(release), cluster);
+}
+
+/** Two HelmReleases are known to reach one remote cluster only if they share a kubeconfig. */
+function seatOfHelmRelease(release: HelmRelease): string | undefined {
+  const { name, storageNamespace: namespace } = locationOf(release);
+  const destination = destinationOf(release);
+  if (destination.cluster === 'out of reach') return undefined;
+  const cluster =
+    destination.cluster === 'local' ? LOCAL_CLUSTER : `${formatKey(destination.secret)}/${destination.keys[0]}`;
+  return seatKey({ namespace, name }, cluster);
+}
+
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string | undefined): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key !== undefined) add(groups, key, item);
+  }
+  return groups;
+}

@@ -1,0 +1,80 @@
+import type { OwnerRef } from '@belay/api';
+import type { Problem } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import { BELAY } from '../invocation';
+import { shellWord } from '../terminal/text';
+
+/** Something to do, and the commands that do it. */
+export interface Step {
+  text: string;
+  commands: string[];
+}
+
+interface About {
+  /** Of Helm's storage. */
+  namespace: string;
+  name: string;
+  /** Only if it is another than the one that doctor was pointed at. */
+  cluster?: string;
+  next: Step[];
+}
+
+export interface Stuck extends About {
+  type: 'stuck';
+  /** `running`: a controller is at work on it, and nothing is wrong. `spared` and `left`: see `because`. */
+  state: 'repairable' | 'spared' | 'left' | 'running' | 'repaired' | 'failed';
+  because?: string;
+  unchangedSince: string;
+  problems: {
+    type: Problem['type'];
+    revision: number;
+    cause: string;
+    repair: string;
+    done?: string;
+    backup?: string;
+  }[];
+  owner?: OwnerRef;
+}
+
+export interface Contested extends About {
+  type: 'contested';
+  cause: string;
+  claimants: OwnerRef[];
+}
+
+export interface Orphaned extends About {
+  type: 'orphaned';
+  cause: string;
+  since?: string;
+  leftovers: ObjectRef[];
+}
+
+export type Finding = Stuck | Contested | Orphaned;
+
+/** All that doctor has to say. With `-o` it is printed as it is. */
+export interface Report {
+  /** How many Helm releases were examined. */
+  releases: number;
+  findings: Finding[];
+  notChecked: string[];
+}
+
+export function remains(finding: Finding): boolean {
+  return finding.type !== 'stuck' || (finding.state !== 'repaired' && finding.state !== 'running');
+}
+
+/** Writes a command line that reaches the cluster which doctor was pointed at. */
+export type Shell = (program: 'belay' | 'helm' | 'kubectl' | 'flux', ...words: string[]) => string;
+
+export function shellFor(flags: readonly string[]): Shell {
+  return (program, ...words) => {
+    const own = flags.map((flag, at) =>
+      program === 'helm' && at % 2 === 0 && flag === '--context' ? '--kube-context' : flag,
+    );
+    return [program === 'belay' ? BELAY : program, ...[...words, ...own].map(shellWord)].join(' ');
+  };
+}
+
+export function step(text: string, ...commands: string[]): Step {
+  return { text, commands };
+}

@@ -1,0 +1,116 @@
+import { formatKey } from '@belay/k8s';
+import { paint, wrap, type Screen, type Span, type Tone } from '../terminal/screen';
+import { counted } from '../terminal/text';
+import { age } from '../terminal/time';
+import { remains, type Finding, type Report, type Step, type Stuck } from './finding';
+import { describeLeftovers } from './ownership';
+
+const INDENT = 2;
+const LABEL = 8;
+/** Longer lines are hard to read, however wide the terminal. */
+const WIDEST = 110;
+
+/** A command is never wrapped, so that it can be copied. */
+type Row = [label: string, text: Span, command?: 'command'];
+
+const STATES: Record<Stuck['state'], { word: string; tone: Tone; label: string }> = {
+  repairable: { word: 'stuck', tone: 'bad', label: '' },
+  left: { word: 'stuck', tone: 'warning', label: 'Left' },
+  spared: { word: 'may be stuck', tone: 'warning', label: 'Spared' },
+  running: { word: 'in progress', tone: 'busy', label: '' },
+  repaired: { word: 'repaired', tone: 'good', label: '' },
+  failed: { word: 'not repaired', tone: 'bad', label: 'Failed' },
+};
+
+/** A block for each finding, and an empty line after it. `brief` is for those whose causes have been shown. */
+export function renderFindings(
+  screen: Screen,
+  findings: readonly Finding[],
+  now: number,
+  { brief = false } = {},
+): string[] {
+  const margin = INDENT + LABEL;
+  const width = screen.columns === Infinity ? Infinity : Math.max(20, Math.min(screen.columns, WIDEST) - margin);
+  return findings.flatMap((finding) => {
+    const lines = rowsOf(finding)
+      .filter(([label]) => !(brief && label === 'Cause'))
+      .flatMap(([label, text, command]) =>
+        wrap(screen, text, command ? Infinity : width).map((line, at) => {
+          const head = (at === 0 ? label : '').padEnd(LABEL + (command ? INDENT : 0));
+          return (
+            ' '.repeat(INDENT) + paint(screen, { text: head, tone: at === 0 && label ? 'faint' : undefined }) + line
+          );
+        }),
+      );
+    return [paint(screen, ...heading(finding, now)), ...lines, ''];
+  });
+}
+
+/** What was looked at, what was not, and what was found. `where` is as in "namespace shop". */
+export function renderSummary(screen: Screen, { releases, findings, notChecked }: Report, where: string): string[] {
+  const width = screen.columns === Infinity ? Infinity : Math.min(screen.columns, WIDEST);
+  const gaps = notChecked.flatMap((text) =>
+    wrap(screen, text, width - 4).map((line, at) => (at === 0 ? '  - ' : '    ') + line),
+  );
+  const counts = new Map<string, number>();
+  for (const word of findings.map(wordFor)) counts.set(word, (counts.get(word) ?? 0) + 1);
+  const tally = [...counts].map(([word, count]) => `${count} ${word}`).join(', ');
+  const text = `Examined ${counted(releases, 'Helm release')} in ${where}: ${tally || 'no problem found'}.`;
+  return [
+    ...(gaps.length > 0 ? [paint(screen, { text: 'Not checked:', tone: 'warning' }), ...gaps, ''] : []),
+    ...wrap(screen, { text, tone: findings.some(remains) ? 'strong' : 'good' }, width),
+  ];
+}
+
+function wordFor(finding: Finding): string {
+  return finding.type === 'stuck' ? STATES[finding.state].word : finding.type;
+}
+
+function heading(finding: Finding, now: number): Span[] {
+  const name: Span = { text: formatKey(finding), tone: 'strong' };
+  const where = finding.cluster ? ` in cluster ${finding.cluster}` : '';
+  const word: Span = {
+    text: wordFor(finding),
+    tone: finding.type === 'stuck' ? STATES[finding.state].tone : 'warning',
+  };
+  const when = (): string => {
+    if (finding.type === 'orphaned') return finding.since ? ` ${age(finding.since, now)} ago` : '';
+    const isWaiting = finding.type === 'stuck' && finding.state !== 'repaired' && finding.state !== 'failed';
+    return isWaiting ? `, unchanged for ${age(finding.unchangedSince, now)}` : '';
+  };
+  return [name, where, '  ', word, when()];
+}
+
+function rowsOf(finding: Finding): Row[] {
+  switch (finding.type) {
+    case 'stuck':
+      return stuckRows(finding);
+    case 'contested':
+      return [['Cause', finding.cause], ...stepRows('Next', finding.next)];
+    case 'orphaned': {
+      const left: Row[] = finding.leftovers.length > 0 ? [['Left', describeLeftovers(finding.leftovers)]] : [];
+      return [['Cause', finding.cause], ...left, ...stepRows('Next', finding.next)];
+    }
+  }
+}
+
+function stuckRows({ state, because, problems, next }: Stuck): Row[] {
+  if (state === 'running') return [['Status', because ?? '']];
+  const backups = new Set(problems.flatMap(({ backup }) => backup ?? []));
+  return [
+    ...problems.flatMap(({ cause, repair, done }): Row[] => [
+      ['Cause', cause],
+      done ? ['Done', done] : ['Repair', repair],
+    ]),
+    ...[...backups].map((backup): Row => ['Backup', `Secret ${backup}`]),
+    ...(because ? [[STATES[state].label, because] satisfies Row] : []),
+    ...stepRows(state === 'repairable' ? 'Then' : 'Next', next),
+  ];
+}
+
+function stepRows(label: string, steps: readonly Step[]): Row[] {
+  return steps.flatMap(({ text, commands }, at): Row[] => [
+    [at === 0 ? label : '', text],
+    ...commands.map((text): Row => ['', { text, tone: 'command' }, 'command']),
+  ]);
+}

@@ -1,0 +1,92 @@
+import { ApiCheck, diagnose, Examiner, HELM_STORAGE_SELECTOR, HelmStorage, readHistory, toRevision } from '@belay/helm';
+import type { Examination, History, Problem, Revision } from '@belay/helm';
+import { ApiError, formatKey, isForbidden, messageOf, Unreachable, type Client, type Key } from '@belay/k8s';
+import pLimit from 'p-limit';
+
+const PARALLEL_RELEASES = 16;
+/** A helm that is running rewrites its revision at each hook. */
+const READS = 3;
+
+export type ReleaseKey = Required<Key>;
+
+/** One Helm release, as its Secrets' metadata shows it. */
+export interface Stored {
+  release: ReleaseKey;
+  history: History;
+}
+
+/** A release with something wrong in its storage. */
+export interface Patient extends Stored {
+  examination: Examination;
+  problems: Problem[];
+}
+
+export interface Checkup {
+  patients: Patient[];
+  /** The releases that could not be examined at all, or whose APIs could not be, by cause. */
+  unread: Map<string, ReleaseKey[]>;
+  withoutApis: Map<string, ReleaseKey[]>;
+}
+
+/** One list, however many releases there are. */
+export async function listStored(client: Client, namespace: string | undefined): Promise<Stored[]> {
+  const secrets = await client
+    .list(HelmStorage, { namespace, labelSelector: HELM_STORAGE_SELECTOR })
+    .catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+      const [where, way] = namespace
+        ? [`in namespace ${namespace}`, 'Ask for that right, or name another namespace with -n']
+        : ['in every namespace', 'Name one with -n'];
+      throw new Error(`Helm keeps its releases in Secrets, and you may not list those ${where}. ${way}.`, {
+        cause: error,
+      });
+    });
+  const stored = new Map<string, { release: ReleaseKey; history: Revision[] }>();
+  for (const revision of secrets.flatMap((secret) => toRevision(secret) ?? []).sort((a, b) => a.number - b.number)) {
+    const release = { namespace: revision.release.namespace ?? '', name: revision.release.name };
+    const entry = stored.get(formatKey(release)) ?? { release, history: [] };
+    entry.history.push(revision);
+    stored.set(formatKey(release), entry);
+  }
+  return [...stored.values()];
+}
+
+/** Reads every payload, since no label shows a damaged one. One release's trouble does not hide another's. */
+export async function examineAll(client: Client, stored: readonly Stored[]): Promise<Checkup> {
+  const checkup: Checkup = { patients: [], unread: new Map(), withoutApis: new Map() };
+  const apis = new ApiCheck(client);
+  await pLimit(PARALLEL_RELEASES).map(stored, async ({ release, history }) => {
+    const examiner = new Examiner();
+    try {
+      for (let reads = 0; reads < READS; reads++) {
+        if (reads > 0) history = await readHistory(client, release);
+        const payloads = await examiner.examine(client, history);
+        if (!payloads) continue;
+        const withApis = await examiner.examine(client, history, { apis }).catch((error: unknown) => {
+          if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
+          add(checkup.withoutApis, messageOf(error), release);
+        });
+        const examination = withApis ?? payloads;
+        const problems = diagnose(examination);
+        if (problems.length > 0) checkup.patients.push({ release, history, examination, problems });
+        return;
+      }
+      add(checkup.unread, 'the storage keeps changing', release);
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      add(checkup.unread, isForbidden(error) ? 'you may not get the Secrets' : messageOf(error), release);
+    }
+  });
+  return checkup;
+}
+
+/** Whether nobody has written, added or removed a revision between two reads. */
+export function isSameHistory(a: History, b: History): boolean {
+  return a.length === b.length && a.every(({ resourceVersion }, at) => resourceVersion === b[at]?.resourceVersion);
+}
+
+export function add<T>(groups: Map<string, T[]>, key: string, item: T): void {
+  const group = groups.get(key);
+  if (group) group.push(item);
+  else groups.set(key, [item]);
+}

@@ -1,0 +1,110 @@
+import { LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
+import { locationOf } from '@belay/flux';
+import { formatKey, type Key } from '@belay/k8s';
+import { isVacant, listSome, sentence, storageOf } from '@belay/releases';
+import type { Session } from '../cluster';
+import { BELAY } from '../invocation';
+import { readControllers, readReplicas, seatKey, type Controllers } from './controllers';
+import { shellFor, type Finding, type Report, type Stuck } from './finding';
+import { findContested, toOrphaned } from './ownership';
+import { examineAll, listStored, type Patient, type ReleaseKey } from './storage';
+import { belayOwner, triage, type Case } from './triage';
+
+export interface SurveyOptions {
+  /** Of a Helm release, or of the Release or HelmRelease that drives one. */
+  name: string | undefined;
+  olderThan: number;
+  /** Repairs may follow, so Belay counts as stopped only once its Leases have been watched standing still. */
+  toFix: boolean;
+}
+
+export interface Survey {
+  report: Report;
+  /** Each finding that `--fix` would repair, with what it was drawn from. */
+  repairable: Map<Stuck, Patient>;
+  /** Every release that was asked about could be examined. */
+  isComplete: boolean;
+}
+
+/** Reads, and nothing else: a few lists, and then one request for each revision. */
+export async function survey(session: Session, { name, olderThan, toFix }: SurveyOptions): Promise<Survey> {
+  const { client, scope } = session;
+  const shell = shellFor(session.flags);
+  const everything = await listStored(client, scope);
+  const controllers = await readControllers(session);
+  const aliases = name === undefined ? undefined : storageNamed(name, controllers, scope);
+  const isAsked = (key: Key): boolean =>
+    (scope === undefined || key.namespace === scope) && (name === undefined || key.name === name);
+  const stored = everything.filter(({ release }) => isAsked(release) || aliases?.has(formatKey(release)));
+  const { patients, unread, withoutApis } = await examineAll(client, stored);
+
+  const records = new Map(
+    controllers.records.flatMap((record) =>
+      record.spec.release.cluster === LOCAL_CLUSTER ? [[seatKey(record.spec.release), record]] : [],
+    ),
+  );
+  const cases = patients.map((patient): Case => {
+    const seat = seatKey(patient.release);
+    const [releases = [], helmReleases = []] = [controllers.releases.get(seat), controllers.helmReleases.get(seat)];
+    return { patient, releases, helmReleases, record: records.get(seat), mayHideOwners: controllers.mayHideOwners };
+  });
+  const replicas = cases.some(belayOwner) ? await readReplicas(session, { confirm: toFix }) : [];
+  const stuck = new Map(
+    cases.map((each) => [triage(each, { replicas, olderThan, now: Date.now(), shell }), each.patient]),
+  );
+
+  const running = new Set(everything.flatMap(({ release, history }) => (isVacant(history) ? [] : formatKey(release))));
+  const concerns = (finding: Finding, owners: readonly OwnerRef[]): boolean =>
+    (finding.cluster === undefined && isAsked(finding)) || owners.some(isAsked);
+  const contested = findContested(controllers, shell).filter((finding) => concerns(finding, finding.claimants));
+  const orphaned = controllers.records.flatMap((record) => {
+    const { release, owner } = record.spec;
+    const wasListed = release.cluster === LOCAL_CLUSTER && (scope ?? release.namespace) === release.namespace;
+    const finding = toOrphaned(record, wasListed ? running.has(formatKey(release)) : undefined, shell);
+    return finding && concerns(finding, [owner]) ? finding : [];
+  });
+
+  const findings = [...stuck.keys(), ...contested, ...orphaned].sort((a, b) =>
+    formatKey(a).localeCompare(formatKey(b), 'en'),
+  );
+  if (name !== undefined && stored.length + findings.length === 0) throw new Error(notFound(name, scope, aliases));
+  const failures = (groups: Map<string, ReleaseKey[]>, what: string): string[] =>
+    [...groups].map(([cause, releases]) => `${what} ${listSome(releases.map(formatKey).sort())}: ${sentence(cause)}`);
+  const notChecked = [
+    ...failures(unread, 'The revisions of'),
+    ...failures(withoutApis, 'Whether the cluster still serves the APIs of'),
+    ...controllers.blindSpots,
+    ...otherDriver(process.env.HELM_DRIVER),
+  ];
+  return {
+    report: { releases: stored.length - [...unread.values()].flat().length, findings, notChecked },
+    repairable: new Map([...stuck].filter(([{ state }]) => state === 'repairable')),
+    isComplete: unread.size + withoutApis.size === 0,
+  };
+}
+
+/** Where the Releases and HelmReleases of this name keep their local storage. */
+function storageNamed(name: string, { releases, helmReleases }: Controllers, scope: string | undefined): Set<string> {
+  const named = <T extends { metadata: Key }>(groups: ReadonlyMap<string, T[]>): T[] =>
+    [...groups]
+      .flatMap(([seat, objects]) => (seat.startsWith(`${LOCAL_CLUSTER} `) ? objects : []))
+      .filter(({ metadata }) => metadata.name === name && (scope ?? metadata.namespace) === metadata.namespace);
+  const ofFlux = named(helmReleases)
+    .map(locationOf)
+    .map(({ name, storageNamespace }) => ({ namespace: storageNamespace, name }));
+  return new Set([...named(releases).map(storageOf), ...ofFlux].map(formatKey));
+}
+
+function notFound(name: string, scope: string | undefined, aliases: ReadonlySet<string> = new Set()): string {
+  const missing = `There is no Helm release ${name} in ${scope ? `namespace ${scope}` : 'any namespace'}.`;
+  if (!scope) return missing;
+  const elsewhere = [...aliases].find((key) => !key.startsWith(`${scope}/`));
+  const hint = elsewhere ? ` The object of that name keeps its release in ${elsewhere}.` : '';
+  return `${missing}${hint} To look in every namespace, run: ${BELAY} doctor ${name} -A`;
+}
+
+function otherDriver(driver = ''): string[] {
+  return ['', 'secret', 'secrets'].includes(driver)
+    ? []
+    : [`Releases that HELM_DRIVER=${driver} stores: only Secrets are read.`];
+}

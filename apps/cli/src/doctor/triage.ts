@@ -1,0 +1,182 @@
+import { Releases, type OwnerRef, type Ownership, type Release } from '@belay/api';
+import type { LiveReplica } from '@belay/controller';
+import { conditionOf, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
+import { explainProblem, followUp, unchangedSince } from '@belay/helm';
+import { isTerminating } from '@belay/k8s';
+import { describeOwner, ownerStamp, stampedOwner, toTimestamp, unfinishedByLabel } from '@belay/releases';
+import { roughly } from '../terminal/time';
+import { step, type Shell, type Step, type Stuck } from './finding';
+import type { Patient } from './storage';
+
+export interface Case {
+  patient: Patient;
+  /** Those that name its storage. */
+  releases: readonly Release[];
+  helmReleases: readonly HelmRelease[];
+  record: Ownership | undefined;
+  mayHideOwners: boolean;
+}
+
+export interface Rules {
+  /** Undefined if it cannot be told whether Belay runs. */
+  replicas: readonly LiveReplica[] | undefined;
+  olderThan: number;
+  now: number;
+  shell: Shell;
+}
+
+type Verdict = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
+
+/** Whether doctor may repair a release. It holds no lock, so it yields to whoever might be at work. */
+export function triage(stuck: Case, rules: Rules): Stuck {
+  const { release, history, problems } = stuck.patient;
+  const since = Math.max(...history.filter(isConcerned(stuck.patient)).map(unchangedSince));
+  const age = Math.max(0, rules.now - since);
+  const verdict = underBelay(stuck, rules) ?? underFlux(stuck, rules, age) ?? byAge(stuck, rules, age);
+  return {
+    type: 'stuck',
+    ...release,
+    ...verdict,
+    unchangedSince: toTimestamp(since),
+    problems: problems.map((problem) => {
+      const { cause, toDo } = explainProblem(problem);
+      return { type: problem.type, revision: problem.revision.number, cause, repair: `${toDo}.` };
+    }),
+  };
+}
+
+/** The Release that owns it, as far as the user may see. */
+export function belayOwner({ patient, releases, record, mayHideOwners }: Case): OwnerRef | 'hidden' | undefined {
+  if (record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned') return record.spec.owner;
+  const stamp = stampedOwner(patient.history);
+  const owner =
+    releases.find((each) => ownerStamp(releaseRef(each)) === stamp) ?? releases.find(({ spec }) => spec.adopt);
+  if (owner) return releaseRef(owner);
+  return stamp !== undefined && mayHideOwners ? 'hidden' : undefined;
+}
+
+export function releaseRef({ metadata: { namespace, name, uid } }: Release): OwnerRef {
+  return { kind: Releases.kind, namespace, name, uid };
+}
+
+function isConcerned({ history, problems }: Patient): (revision: Patient['history'][number]) => boolean {
+  return (revision) => revision === history.at(-1) || problems.some((problem) => problem.revision === revision);
+}
+
+function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefined {
+  const found = belayOwner(stuck);
+  if (!found || replicas?.length === 0) return undefined;
+  const owner = found === 'hidden' ? undefined : found;
+  const owned = owner ? `${describeOwner(owner)} owns it` : "It bears Belay's stamp";
+  const ask = (verb: string): string[] => (owner ? [shell('belay', verb, owner.name, '-n', owner.namespace)] : []);
+  const left = (because: string, ...next: Step[]): Verdict => ({ state: 'left', because, owner, next });
+
+  const lock = stuck.record?.spec.lock;
+  if (lock && replicas?.some(({ name }) => name === lock.replica)) {
+    return { state: 'running', because: `${owned}, and Belay is at work on it (${lock.operation}).`, owner, next: [] };
+  }
+  const release = stuck.releases.find(({ metadata }) => metadata.uid === owner?.uid);
+  if (release?.spec.suspend && !isTerminating(release)) {
+    return left(`${owned}, and is suspended.`, step("Resume it, and Belay's plunger repairs it:", ...ask('resume')));
+  }
+  const why = owner ? [step('To see what Belay does next, and when:', ...ask('why'))] : [];
+  if (!replicas)
+    return left(
+      `${owned}. You may not read Belay's Leases, so it is taken to be running, and its plunger repairs this.`,
+      ...why,
+    );
+  if (!replicas.some(({ app }) => app === 'plunger')) {
+    return left(
+      `${owned}, and Belay is running without its plunger.`,
+      step('Start the plunger, or stop the rest of Belay and run doctor again.'),
+    );
+  }
+  const isUrgent =
+    unfinishedByLabel(stuck.patient.history) || stuck.patient.problems.some(({ type }) => type === 'deployed twice');
+  return left(
+    `${owned}. Belay's plunger repairs this${isUrgent ? '' : ' once it stops an upgrade or an uninstall'}.`,
+    ...why,
+  );
+}
+
+function underFlux({ patient, helmReleases }: Case, { shell, olderThan }: Rules, age: number): Verdict | undefined {
+  const statuses = patient.problems.flatMap((problem) => (problem.type === 'unfinished' ? problem.status : []));
+  for (const helmRelease of helmReleases) {
+    const owner = ownerRefOf(helmRelease);
+    const drives = `Flux drives it through ${describeOwner(owner)}`;
+    const suspension = suspensionOf(helmRelease);
+    if (suspension === "operator's") continue;
+    if (suspension !== 'none')
+      return { state: 'left', because: `${drives}, and a plunger is repairing it.`, owner, next: [] };
+
+    const { status, reason } = conditionOf(helmRelease, 'Reconciling') ?? {};
+    const isAtWork = status === 'True' && reason === 'Progressing';
+    if (isAtWork && age < olderThan)
+      return { state: 'running', because: `${drives}, and is at work on it.`, owner, next: [] };
+    const isLeaving = isTerminating(helmRelease) && statuses.includes('uninstalling');
+    if (!isAtWork && !isLeaving && !statuses.some((each) => each.startsWith('pending-'))) continue;
+
+    const doing = isLeaving
+      ? 'is uninstalling it'
+      : isAtWork
+        ? 'says that it is at work on it'
+        : 'marks a pending revision failed by itself';
+    // Flux lets a suspended HelmRelease go without uninstalling it.
+    const suspend = step(
+      'If Flux is not running, suspend it and run doctor again:',
+      shell('flux', 'suspend', 'helmrelease', owner.name, '-n', owner.namespace),
+    );
+    return {
+      state: 'left',
+      because: `${drives}, and ${doing}.`,
+      owner,
+      next: isTerminating(helmRelease) ? [] : [suspend],
+    };
+  }
+  return undefined;
+}
+
+function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
+  const { namespace, name } = stuck.patient.release;
+  const [helmRelease] = stuck.helmReleases;
+  const found = belayOwner(stuck);
+  const owner = found === 'hidden' ? undefined : (found ?? (helmRelease && ownerRefOf(helmRelease)));
+  if (age < olderThan) {
+    const fix = shell('belay', 'doctor', name, '-n', namespace, '--fix', '--older-than', '0s');
+    return {
+      state: 'spared',
+      because: `It changed less than ${roughly(olderThan)} ago, so a helm may still be running.`,
+      owner,
+      next: [step(`Wait ${roughly(Math.max(1000, olderThan - age))}, or if you know that none is:`, fix)],
+    };
+  }
+  if (found) return { state: 'repairable', owner, next: [step('Start Belay again, and it deploys the release.')] };
+  return {
+    state: 'repairable',
+    owner,
+    next: helmRelease ? wakeFlux(helmRelease, shell) : goOnWithHelm(stuck.patient, shell),
+  };
+}
+
+function wakeFlux({ metadata: { namespace, name }, spec }: HelmRelease, shell: Shell): Step[] {
+  return spec.suspend
+    ? [step('Let Flux go on:', shell('flux', 'resume', 'helmrelease', name, '-n', namespace))]
+    : [step('Have Flux try again:', shell('flux', 'reconcile', 'helmrelease', name, '-n', namespace, '--reset'))];
+}
+
+function goOnWithHelm({ release: { namespace, name }, examination, problems }: Patient, shell: Shell): Step[] {
+  const helm = (verb: string, ...rest: string[]): string => shell('helm', verb, name, ...rest, '-n', namespace);
+  const deploy =
+    followUp(examination) === 'install'
+      ? step(
+          'Install it again, with your chart and values. An upgrade would skip the install hooks and crds/.',
+          helm('install', 'CHART', '--replace'),
+        )
+      : step('Upgrade it, with your chart and values:', helm('upgrade', 'CHART'));
+  const wasUninstalling = problems.some(
+    (problem) => problem.type === 'unfinished' && problem.status === 'uninstalling',
+  );
+  return wasUninstalling
+    ? [deploy, step('Or finish the uninstall. If a hook stops it again, add --no-hooks.', helm('uninstall'))]
+    : [deploy];
+}
