@@ -5,6 +5,7 @@ import { version } from '../../../package.json';
 import { addCompletion, complete, COMPLETE } from './commands/completion';
 import { addDetach } from './commands/detach';
 import { addDev } from './commands/dev';
+import { addDoctor } from './commands/doctor';
 import { addEvents } from './commands/events';
 import { addRun } from './commands/run';
 import { addStatus } from './commands/status';
@@ -14,7 +15,7 @@ import { BELAY, examples, IS_KUBECTL_COMPLETION } from './invocation';
 import { note } from './terminal/output';
 import { inert } from './terminal/text';
 
-const COMMANDS = [addStatus, addWhy, addEvents, addSteering, addDetach, addDev, addRun, addCompletion];
+const COMMANDS = [addStatus, addWhy, addEvents, addSteering, addDetach, addDoctor, addDev, addRun, addCompletion];
 
 const FAILURE = 1;
 const WRONG_USAGE = 2;
