@@ -33,6 +33,8 @@ export async function glanceAtRelease(
   const release = finalizer.fleet.releases.cached(parseKey(key));
   if (!release) return atRest();
   if (isTerminating(release)) return hasFinalizer(release, UNINSTALL_FINALIZER) ? undefined : atRest();
+  // The deployer has seen it hold a revision. A cached record from before a hand-over would deny that.
+  if (release.status.revision !== undefined && !hasFinalizer(release, UNINSTALL_FINALIZER)) return undefined;
   const { facts } = await observeProtection(finalizer, 'cached', release, () => Promise.resolve(isHomeGoing));
   const { action } = decideProtection(facts);
   if (action === 'wait') return lookAgain(finalizer.app.settings.recheck);
