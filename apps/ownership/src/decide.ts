@@ -8,6 +8,7 @@ import {
   isWaiting,
   lineFor,
   mayBeRestored,
+  mayHoldAnything,
   ownerStamp,
   stampedOwner,
   standingOf,
@@ -41,6 +42,12 @@ export type Decision = Change | { action: 'rest' } | { action: 'wait'; reason: s
 
 const rest: Decision = { action: 'rest' };
 const wait = (reason: string): Decision => ({ action: 'wait', reason });
+const vacate = (reason: string): Decision => ({ action: 'vacate', reason });
+const rebind = (claim: Claim): Decision => ({
+  action: 'rebind',
+  claim,
+  reason: 'it has the name of the owner on record',
+});
 
 export function decide(facts: Facts): Decision {
   const { record } = facts;
@@ -52,14 +59,20 @@ export function decide(facts: Facts): Decision {
   }
   if (facts.isLocked) return wait('the owner changes only while the lock is free');
   if (!record || record.spec.phase === 'Orphaned') return decideVacancy(facts);
-  if (
-    owner &&
-    !isGone(owner) &&
-    (owner.owner.uid !== record.spec.owner.uid || (isStaying && record.spec.phase !== 'Owned'))
-  ) {
-    return { action: 'rebind', claim: owner, reason: 'it has the name of the owner on record' };
-  }
-  return isStaying ? decideTenure(facts, record, owner) : decideDeparture(facts, record, owner);
+  if (isStaying) return record.spec.phase === 'Owned' ? decideTenure(facts, record, owner) : rebind(owner);
+  const isNew = owner !== undefined && owner.owner.uid !== record.spec.owner.uid && !isGone(owner);
+  return isNew ? decideNamesake(facts, record, owner) : decideDeparture(facts, record, owner);
+}
+
+/** A new object has the owner's name: the owner restored from a backup, or its replacement. */
+function decideNamesake({ history }: Facts, record: Ownership, namesake: Claim): Decision {
+  // Nothing is left to rebind to, so it queues like any other new claimant.
+  if (record.spec.uninstall === 'Done') return vacate('it is uninstalled');
+  if (namesake.cluster !== undefined) return rebind(namesake);
+  // Rebinding would tie it to this cluster, and it may have been made anew for another.
+  return holdsAnything(namesake.stamp, record, history)
+    ? wait('it is not known yet which cluster the new object of that name is for')
+    : vacate('it left, and had stored nothing');
 }
 
 function decideVacancy(facts: Facts): Decision {
@@ -79,7 +92,7 @@ function decideVacancy(facts: Facts): Decision {
   if (incumbent) return { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" };
 
   const first = contenders(facts).find((claim) => eligible.has(claim.owner.uid));
-  if (!first) return wait('no claimant may have it yet');
+  if (!first) return present.some(isWaiting) ? wait('no claimant may have it yet') : rest;
   return { action: 'grant', claim: first, reason: isVacant(history) ? 'it is first in line' : 'it asks to adopt it' };
 }
 
@@ -97,10 +110,8 @@ function decideTenure(facts: Facts, record: Ownership, owner: Claim): Decision {
 
   // An owner that has nothing, and could get nothing, must not keep others from it.
   const standing = standingOf(owner, history, claims);
-  if (standing === 'closed' || standing === 'taken')
-    return { action: 'vacate', reason: 'someone else made the release' };
-  if (!eligible.has(owner.owner.uid) && eligible.size > 0)
-    return { action: 'vacate', reason: 'it may not write the release' };
+  if (standing === 'closed' || standing === 'taken') return vacate('someone else made the release');
+  if (!eligible.has(owner.owner.uid) && eligible.size > 0) return vacate('it may not write the release');
   return rest;
 }
 
@@ -118,10 +129,12 @@ function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefin
       : { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
   }
   if (spec.uninstall === 'Done') {
-    return isHeld ? wait('its finalizer is about to come off') : { action: 'vacate', reason: 'it is uninstalled' };
+    return isHeld ? wait('its finalizer is about to come off') : vacate('it is uninstalled');
   }
-  if (spec.uninstall === undefined && !holdsAnything(ownerStamp(spec.owner), record, history)) {
-    return { action: 'vacate', reason: 'it left, and had stored nothing' };
+  if (!holdsAnything(ownerStamp(spec.owner), record, history)) {
+    if (spec.uninstall === undefined) return vacate('it left, and had stored nothing');
+    // What has appeared since Belay removed the storage is not the owner's to pass on.
+    if (history && !isVacant(history)) return vacate('someone else has made the release anew');
   }
   if (succession.wants === 'same chart' && (isHeld || !mayBeRestored(record))) {
     return { action: 'hand over', claim: succession.heir, reason: 'it is next in line and wants the same chart' };
@@ -167,7 +180,6 @@ function hasTakenOver(heir: Claim, history: History): boolean {
 
 /** A stored revision, or objects that have outlived their storage. When in doubt, yes. */
 function holdsAnything(stamp: string, record: Ownership, history: History | undefined): boolean {
-  const { inventory, intent, lock } = record.spec;
-  if (!history) return inventory !== undefined || intent !== undefined || lock !== undefined;
-  return isVacant(history) ? (inventory?.objects.length ?? 0) > 0 : holdsStorage(stamp, history, record);
+  if (!history) return mayHoldAnything(record);
+  return isVacant(history) ? (record.spec.inventory?.objects.length ?? 0) > 0 : holdsStorage(stamp, history, record);
 }

@@ -6,6 +6,7 @@ import {
   findHeirs,
   isEligible,
   isVacant,
+  isWaiting,
   lineFor,
   liveLock,
   placeOf,
@@ -40,12 +41,16 @@ export async function observe(app: App, fleet: Fleet, seat: Seat): Promise<Facts
   };
   if (facts.isLocked) return facts;
 
-  const visit = await visitAny(fleet, [...(record ? [placeOf(record)] : []), ...lineFor(seat, claims)]);
+  const visit = await visitAny(fleet, [...(record?.spec.access ? [placeOf(record)] : []), ...lineFor(seat, claims)]);
   if (!visit) return facts;
   const { cluster, history } = visit;
   const stamp = stampedOwner(history);
   // Adopting what a Release that we have not seen yet has stamped would take it from a live owner.
-  if (stamp && !claims.some((claim) => claim.stamp === stamp) && claims.some((claim) => claim.adopt)) {
+  if (
+    stamp &&
+    !claims.some((claim) => claim.stamp === stamp) &&
+    claims.some((claim) => claim.adopt && isWaiting(claim))
+  ) {
     claims = await fleet.listClaimsOn(seat.release);
   }
 

@@ -1,6 +1,6 @@
 import { STAMP, type Lock, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
-import type { History } from '@belay/helm';
+import { objectId, type History } from '@belay/helm';
 import {
   describeOwner,
   describeRelease,
@@ -105,7 +105,14 @@ export function transition(facts: Facts, change: Change): Transition {
     case 'vacate':
       return {
         // What an earlier owner left behind stays on record.
-        spec: spec.orphaned && { ...spec, ...FRESH, phase: 'Orphaned', intent: undefined },
+        spec: spec.orphaned && {
+          ...spec,
+          ...FRESH,
+          phase: 'Orphaned',
+          intent: undefined,
+          previousOwner: undefined,
+          inheritedStamp: undefined,
+        },
         events:
           spec.phase === 'Owned'
             ? [released(spec.owner, 'Released', `${leaver} gives up ${subject}: ${change.reason}.`)]
@@ -119,13 +126,23 @@ function boundTo({ metadata, spec }: Ownership, { owner, access, terms }: Claim)
 }
 
 function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSpec {
-  const base = { ...seat, owner: claim.owner, phase: 'Owned', access: claim.access } as const;
+  const base = {
+    ...seat,
+    owner: claim.owner,
+    phase: 'Owned',
+    access: claim.access,
+    confirmedAs: record?.metadata.uid,
+  } as const;
   const { inventory, chart, leftovers, orphaned } = record?.spec ?? {};
   if (history && isVacant(history)) return { ...base, leftovers, orphaned };
   // Until an adopter has stamped the release, it is still the orphan that it was.
   if (history && stampedOwner(history) !== claim.stamp) return { ...base, inventory, chart, leftovers, orphaned };
+  // The incumbent takes back its own objects. What an earlier owner left behind stays on record.
+  const own = new Set(inventory?.objects.map(objectId));
+  const others = leftovers?.filter((ref) => !own.has(objectId(ref))) ?? [];
   return {
     ...base,
+    ...(others.length > 0 && { leftovers: others, orphaned }),
     chart,
     inventory: inventory ?? { revision: 0, everDeployed: !history || hasWorked(history), objects: [] },
     lock: history && lockOfRunningHelm(history, now),

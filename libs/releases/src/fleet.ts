@@ -3,10 +3,11 @@ import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { HELM_STORAGE_SELECTOR, HelmStorage, readHistory, toHistory, toRevision, type History } from '@belay/helm';
 import { formatKey, isNotFound, type Cache, type Key, type KubeObject } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
 import type { Failure } from './attempts';
 import { claimOf, storageOf, type Claim } from './claim';
 import { ClusterProblem, Clusters, rethrowAsProblem, type Cluster } from './clusters';
-import { recordNameOf, type Seat } from './record';
+import { mayHoldAnything, recordNameOf, type Seat } from './record';
 
 /** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
 export type Source = 'cached' | 'live';
@@ -92,16 +93,20 @@ export class Fleet {
     return source === 'live' ? this.app.client.get(Ownerships, { name }) : this.records.cached({ name });
   }
 
-  /** A restore drops the status, and with it the cluster; a record that names the Release still has that. */
+  /**
+   * A restore drops the status, and with it the cluster; a record that names the Release still has that.
+   * A spent record, or one with another kubeconfig, says nothing: the Release may be new, and meant for elsewhere.
+   */
   claimOf(release: Release): Claim {
     const claim = claimOf(release, this.app.settings);
     if (claim.cluster !== undefined) return claim;
     const record = this.recordsOwnedBy(formatKey(claim.owner)).find(
-      ({ metadata, spec }) =>
-        spec.phase !== 'Orphaned' &&
-        spec.owner.kind === claim.owner.kind &&
-        spec.access?.kubeConfig !== undefined &&
-        metadata.name === recordNameOf({ ...claim, cluster: spec.release.cluster }),
+      (each) =>
+        each.spec.phase !== 'Orphaned' &&
+        mayHoldAnything(each) &&
+        each.spec.owner.kind === claim.owner.kind &&
+        isDeepStrictEqual(each.spec.access?.kubeConfig, claim.access.kubeConfig) &&
+        each.metadata.name === recordNameOf({ ...claim, cluster: each.spec.release.cluster }),
     );
     return { ...claim, cluster: record?.spec.release.cluster };
   }

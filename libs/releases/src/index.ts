@@ -17,6 +17,7 @@ export {
   holdsStorage,
   isOwner,
   mayBeRestored,
+  mayHoldAnything,
   parseSeat,
   recordName,
   recordNameOf,

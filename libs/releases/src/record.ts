@@ -35,6 +35,11 @@ export function holdsStorage(stamp: string, history: History, record?: Ownership
   return stamped !== undefined && (stamped === stamp || stamped === record?.spec.inheritedStamp);
 }
 
+/** As far as the record alone can tell: its owner may have stored a revision that is still there. */
+export function mayHoldAnything({ spec: { inventory, intent, lock } }: Ownership): boolean {
+  return inventory !== undefined || intent !== undefined || lock !== undefined;
+}
+
 /** A restore brings objects back in any order, so on a restored record a missing owner proves nothing. */
 export function mayBeRestored(record: Ownership): boolean {
   return record.spec.confirmedAs !== record.metadata.uid;

@@ -1,0 +1,190 @@
+import { describe, expect, test } from 'vitest';
+import { contenders, decide, isQuiet } from './decide';
+import { claim, facts, inventory, namesake, recordOf, seat, stored } from './facts.fixture';
+
+const [a, b] = [claim('a'), claim('b')];
+const holding = (name) => claim(name, { protected: true });
+const leaving = (name) => claim(name, { protected: true, leaving: true });
+const only = (...names) => new Set(names.map((name) => `uid-${name}`));
+const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.terms };
+
+const UNREACHABLE = { history: undefined };
+const OWNED = { record: recordOf('a', { inventory }), history: stored('a') };
+const HEIR = { succession: { heir: b, wants: 'same chart' } };
+const owned = (change) => ({ ...OWNED, record: recordOf('a', { inventory, ...change }) });
+const handingOver = (change?) => ({
+  record: recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.stamp, ...change }),
+  history: stored('a'),
+});
+
+/** Each row is a claim about the facts, and the action with the name of whom it is for. */
+function table(title, rows) {
+  describe(title, () => {
+    test.each(Object.entries(rows))('%s', (_, [given, expected]) => {
+      const decision = decide(facts(given));
+      expect([decision.action, decision.claim?.owner.name].filter(Boolean).join(': ')).toBe(expected);
+    });
+  });
+}
+
+table('with no record', {
+  'nobody claims it': [{}, 'rest'],
+  'the first in line gets a vacant release': [{ claims: [b, a] }, 'grant: a'],
+  'one without the rights is passed over': [{ claims: [a, b], eligible: only('b') }, 'grant: b'],
+  'one without the rights is asked again': [{ claims: [a], eligible: only() }, 'wait'],
+  'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { refusal: 'no' })] }, 'rest'],
+  "another scope's claim is not in this line": [{ claims: [claim('a', { scope: 'shop' })] }, 'rest'],
+  'the incumbent goes before an older adopter': [
+    { claims: [claim('a', { adopt: true }), b], history: stored('b') },
+    'grant: b',
+  ],
+  'a leaving incumbent gets its record back, to end its deletion': [
+    { claims: [a, leaving('b')], history: stored('b') },
+    'grant: b',
+  ],
+  "someone else's release needs adopt": [{ claims: [a], history: stored() }, 'wait'],
+  'an adopter goes before an older claimant': [
+    { claims: [a, claim('b', { adopt: true })], history: stored() },
+    'grant: b',
+  ],
+  'adopt takes nothing from a live Release in another scope': [
+    { claims: [claim('a', { adopt: true }), claim('b', { scope: 'shop' })], history: stored('b') },
+    'wait',
+  ],
+  'nobody is granted a release that cannot be seen': [{ claims: [a], ...UNREACHABLE }, 'wait'],
+  'but a leaver with the finalizer is': [{ claims: [a, leaving('b')], ...UNREACHABLE }, 'grant: b'],
+});
+
+table('with an orphan on record', {
+  'its last owner, about to be let go, gets nothing': [
+    { ...owned({ phase: 'Orphaned' }), claims: [leaving('a')] },
+    'rest',
+  ],
+  'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [namesake('a')] }, 'grant: a'],
+  'another Release does': [{ ...owned({ phase: 'Orphaned' }), claims: [b] }, 'wait'],
+  'an adopter gets it': [{ ...owned({ phase: 'Orphaned' }), claims: [claim('b', { adopt: true })] }, 'grant: b'],
+});
+
+table('with an owner that stays', {
+  'it keeps what it has stored, even without the rights': [{ ...OWNED, claims: [a, b], eligible: only('b') }, 'rest'],
+  'it keeps objects that outlived their storage': [
+    { ...OWNED, history: [], claims: [a, b], eligible: only('b') },
+    'rest',
+  ],
+  'with nothing stored it keeps its place': [{ record: recordOf('a'), claims: [a, b] }, 'rest'],
+  'with nothing stored and no rights it yields': [
+    { record: recordOf('a'), claims: [a, b], eligible: only('b') },
+    'vacate',
+  ],
+  'but not to one that has none either': [{ record: recordOf('a'), claims: [a, b], eligible: only() }, 'rest'],
+  'it loses a release that someone else made': [{ record: recordOf('a'), claims: [a], history: stored() }, 'vacate'],
+  'a dead cluster changes nothing': [{ ...OWNED, claims: [a, b], ...UNREACHABLE }, 'wait'],
+  'a new identity is recorded, under the lock too': [
+    { ...OWNED, isLocked: true, claims: [claim('a', { access: { user: 'other' } })] },
+    'refresh: a',
+  ],
+  'a new deletion policy reaches the intent': [
+    { ...owned({ intent: { ...intent, policy: 'Orphan' } }), claims: [a] },
+    'refresh: a',
+  ],
+  'a record restored from the time of a deletion is put right': [
+    { ...owned({ phase: 'Releasing' }), claims: [a] },
+    'rebind: a',
+  ],
+});
+
+table("with a new object of the owner's name", {
+  'it rebinds, ahead of any heir': [{ ...OWNED, ...HEIR, claims: [namesake('a'), b] }, 'rebind: a'],
+  'not while the lock is held': [{ ...OWNED, isLocked: true, claims: [namesake('a')] }, 'wait'],
+  'after an uninstall it queues like any other': [
+    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [namesake('a'), b] },
+    'vacate',
+  ],
+  'while its cluster is unknown the release is neither bound to it nor given up': [
+    { ...OWNED, ...HEIR, claims: [namesake('a', { cluster: undefined }), b] },
+    'wait',
+  ],
+  'unless nothing is stored': [{ record: recordOf('a'), claims: [namesake('a', { cluster: undefined })] }, 'vacate'],
+  'one in another cluster is a stranger': [{ ...OWNED, claims: [namesake('a', { cluster: 'edge' })] }, 'release'],
+});
+
+table('with an owner that leaves', {
+  'nothing changes while the lock is held': [{ ...OWNED, ...HEIR, isLocked: true, claims: [leaving('a'), b] }, 'wait'],
+  'with no heir it is released': [{ ...OWNED, claims: [leaving('a')] }, 'release'],
+  'so it is from a dead cluster': [{ ...OWNED, claims: [leaving('a')], ...UNREACHABLE }, 'release'],
+  'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'vacate'],
+  'an heir with the same chart gets it': [{ ...OWNED, ...HEIR, claims: [leaving('a'), b] }, 'hand over: b'],
+  'so does one that comes late': [
+    { ...owned({ phase: 'Releasing' }), ...HEIR, claims: [leaving('a'), b] },
+    'hand over: b',
+  ],
+  'one whose chart is unknown does not yet': [
+    { ...OWNED, succession: { heir: b, wants: 'not yet known' }, claims: [leaving('a'), b] },
+    'release',
+  ],
+  'an heir follows an owner that vanished': [{ ...OWNED, ...HEIR, claims: [b] }, 'hand over: b'],
+  'but not on a restored record, whose owner may be still to come': [
+    { ...owned({ confirmedAs: 'uid-before' }), ...HEIR, claims: [b] },
+    'release',
+  ],
+  'the record stays while Belay removes what Helm forgot': [
+    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Purging' }), claims: [leaving('a')] },
+    'wait',
+  ],
+  'a release that someone has made since is not handed over': [
+    { ...owned({ phase: 'Releasing', uninstall: 'Purging' }), ...HEIR, history: stored(), claims: [leaving('a'), b] },
+    'vacate',
+  ],
+  'after the uninstall the record waits for the finalizer': [
+    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [leaving('a'), b] },
+    'wait',
+  ],
+  'and then goes': [{ record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [b] }, 'vacate'],
+});
+
+table('during a hand-over', {
+  'the finalizer alone does not end it': [{ ...handingOver(), claims: [leaving('a'), holding('b')] }, 'wait'],
+  'the stamp alone does not': [{ ...handingOver(), history: stored('b'), claims: [leaving('a'), b] }, 'wait'],
+  'both do': [{ ...handingOver(), history: stored('b'), claims: [leaving('a'), holding('b')] }, 'complete hand-over'],
+  'so does the loss of the storage': [
+    { ...handingOver(), history: [], claims: [leaving('a'), b] },
+    'complete hand-over',
+  ],
+  'an heir that vanishes hands back': [
+    { ...handingOver(), history: stored('b'), claims: [leaving('a')] },
+    'hand back: a',
+  ],
+  'so does one that leaves unstamped': [{ ...handingOver(), claims: [leaving('a'), leaving('b')] }, 'hand back: a'],
+  'one that leaves with both answers for the release itself': [
+    { ...handingOver(), history: stored('b'), claims: [leaving('a'), leaving('b')] },
+    'complete hand-over',
+  ],
+  'so does one with nobody to hand back to': [{ ...handingOver(), claims: [leaving('b')] }, 'complete hand-over'],
+  'and what it inherited is then released, not forgotten': [
+    { ...handingOver({ previousOwner: undefined }), claims: [leaving('b')] },
+    'release',
+  ],
+});
+
+test.each([
+  ['all in line, for a vacant release', { claims: [b, a, leaving('c')] }, ['a', 'b']],
+  ["adopters, for someone else's", { claims: [a, claim('b', { adopt: true })], history: stored() }, ['b']],
+  ['nobody, for a lone owner', { record: recordOf('a'), claims: [a] }, []],
+  ['an owner with nothing, and its rivals', { record: recordOf('a'), claims: [a, b] }, ['a', 'b']],
+  ['nobody, for an owner with objects', { ...OWNED, history: [], claims: [a, b] }, []],
+])('rights are asked of %s', (_, given, names) => {
+  expect(contenders(facts(given)).map(({ owner }) => owner.name)).toEqual(names);
+});
+
+test.each([
+  ['no record and no claim', undefined, [], true],
+  ['a claim with no record', undefined, [a], false],
+  ['a lone owner', recordOf('a'), [a], true],
+  ['an owner with the finalizer, and a rival', recordOf('a'), [holding('a'), b], true],
+  ['an owner without it, and a rival', recordOf('a'), [a, b], false],
+  ['an owner that leaves', recordOf('a'), [leaving('a')], false],
+  ['a namesake', recordOf('a'), [namesake('a')], false],
+  ['a hand-over', handingOver().record, [holding('b')], false],
+])("a glance at %s says whether Helm's storage can be left unread", (_, record, claims, quiet) => {
+  expect(isQuiet(seat, record, claims)).toBe(quiet);
+});

@@ -1,0 +1,159 @@
+import { describe, expect, test } from 'vitest';
+import { claim, configMap, facts, inventory, namesake, recordOf, seat, stored } from './facts.fixture';
+import { transition } from './transition';
+
+const [a, b] = [claim('a'), claim('b')];
+const EPOCH = '1970-01-01T00:00:00Z';
+const orphaned = { at: EPOCH, because: 'its deletion policy is Orphan' };
+const orphan = (change?) =>
+  recordOf('a', { phase: 'Orphaned', orphaned, leftovers: [configMap], inventory, ...change });
+const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.terms };
+const tenure = { attempts: { of: 'x' }, lock: { replica: 'dead' }, releasedAt: EPOCH, uninstall: 'Purging' };
+const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
+
+const newRecord = ({ owner, access }, change?) => ({ ...seat, owner, access, phase: 'Owned', ...change });
+const rebuilt = (everDeployed) => ({ inventory: { revision: 0, everDeployed, objects: [] } });
+
+/** Each row is the facts, the action and whom it is for, the whole record afterwards, and the events. */
+function table(title, rows) {
+  describe(title, () => {
+    test.each(Object.entries(rows))('%s', (_, [given, [action, claim], spec, events]) => {
+      const next = transition(facts(given), { action, claim, reason: 'of the table' });
+      expect(next.spec).toEqual(spec);
+      expect(next.events.map(({ type, object, reason }) => `${type} ${object.name} ${reason}`)).toEqual(events);
+    });
+  });
+}
+
+const GRANTED = ['ownership.granted a Granted'];
+
+table('a grant', {
+  'of a vacant release names the owner and its access': [{}, ['grant', a], newRecord(a), GRANTED],
+  'to the incumbent leaves the inventory to be taken': [
+    { history: stored('a') },
+    ['grant', a],
+    newRecord(a, rebuilt(true)),
+    GRANTED,
+  ],
+  'knows an install that never worked': [
+    { history: stored('a', 'failed') },
+    ['grant', a],
+    newRecord(a, rebuilt(false)),
+    GRANTED,
+  ],
+  'in a dead cluster assumes that it did': [{ history: undefined }, ['grant', a], newRecord(a, rebuilt(true)), GRANTED],
+  "over a pending revision of Belay's starts locked by the replica in its stamp": [
+    { history: stored('a', 'pending-install') },
+    ['grant', a],
+    newRecord(a, {
+      ...rebuilt(false),
+      lock: { replica: 'deployer-1', operation: 'install', since: EPOCH, digest: 'digest', revision: 1 },
+    }),
+    GRANTED,
+  ],
+  "over anyone else's does not": [
+    { history: stored(undefined, 'pending-install') },
+    ['grant', a],
+    newRecord(a),
+    GRANTED,
+  ],
+  'to an adopter keeps the orphan on record until that has stamped it': [
+    { record: orphan(), history: stored('a') },
+    ['grant', b],
+    recordOf('b', { orphaned, leftovers: [configMap], inventory }).spec,
+    ['ownership.granted b Granted'],
+  ],
+  "to the orphan's own owner ends the orphaning": [
+    { record: orphan(), history: stored('a') },
+    ['grant', a],
+    recordOf('a', { inventory }).spec,
+    GRANTED,
+  ],
+  'but keeps what an earlier owner left': [
+    { record: orphan({ leftovers: [volume, configMap] }), history: stored('a') },
+    ['grant', a],
+    recordOf('a', { inventory, orphaned, leftovers: [volume] }).spec,
+    GRANTED,
+  ],
+});
+
+table('the same owner', {
+  'a refresh keeps the lock, and brings access and intent up to date': [
+    { record: recordOf('a', { access: { user: 'old' }, intent: { ...intent, policy: 'Orphan' }, lock: tenure.lock }) },
+    ['refresh', a],
+    recordOf('a', { intent, lock: tenure.lock }).spec,
+    [],
+  ],
+  'a rebind confirms a restored record, and keeps only what is about the release': [
+    { record: recordOf('a', { ...tenure, inventory, phase: 'Releasing', confirmedAs: 'uid-before' }) },
+    ['rebind', namesake('a')],
+    recordOf('a', { inventory, owner: namesake('a').owner }).spec,
+    ['ownership.granted a Rebound'],
+  ],
+});
+
+const handingOver = recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.stamp });
+const HANDED_BACK = ['ownership.released b HandedBack', 'ownership.granted a HandedBack'];
+
+table('a hand-over', {
+  "keeps the previous owner and its stamp on record, and none of that owner's time": [
+    { record: recordOf('a', { ...tenure, inventory, intent }), history: stored('a') },
+    ['hand over', b],
+    handingOver.spec,
+    ['ownership.released a HandedOver', 'ownership.granted b HandedOver'],
+  ],
+  'ends by forgetting both': [
+    { record: handingOver, history: stored('b') },
+    ['complete hand-over'],
+    recordOf('b', { inventory }).spec,
+    ['ownership.released a HandOverComplete'],
+  ],
+  'keeps the stamp for an heir that never put on its own': [
+    { record: handingOver, history: stored('a') },
+    ['complete hand-over'],
+    recordOf('b', { inventory, inheritedStamp: a.stamp }).spec,
+    ['ownership.released a HandOverComplete'],
+  ],
+  'is undone by handing back': [
+    { record: handingOver, history: stored('a') },
+    ['hand back', a],
+    recordOf('a', { inventory }).spec,
+    HANDED_BACK,
+  ],
+  "lets the first owner inherit the heir's stamp in turn": [
+    { record: handingOver, history: stored('b') },
+    ['hand back', a],
+    recordOf('a', { inventory, inheritedStamp: b.stamp }).spec,
+    HANDED_BACK,
+  ],
+  'allows for that stamp in a dead cluster': [
+    { record: handingOver, history: undefined },
+    ['hand back', a],
+    recordOf('a', { inventory, inheritedStamp: b.stamp }).spec,
+    HANDED_BACK,
+  ],
+});
+
+const RELEASED = ['ownership.released a Released'];
+
+table('an ending', {
+  'a release keeps what the uninstall needs, and drops the failed deploys': [
+    { record: recordOf('a', { inventory, intent, attempts: tenure.attempts }) },
+    ['release'],
+    recordOf('a', { inventory, intent, phase: 'Releasing', releasedAt: EPOCH }).spec,
+    RELEASED,
+  ],
+  'vacating removes the record': [{ record: recordOf('a') }, ['vacate'], undefined, RELEASED],
+  'and does not tell of a release twice': [
+    { record: recordOf('a', { phase: 'Releasing' }) },
+    ['vacate'],
+    undefined,
+    [],
+  ],
+  'an orphan that was never taken over is an orphan again': [
+    { record: orphan({ ...tenure, phase: 'Owned', intent, inheritedStamp: b.stamp }) },
+    ['vacate'],
+    orphan().spec,
+    RELEASED,
+  ],
+});

@@ -1,0 +1,103 @@
+import { STAMP } from '@belay/api';
+import { describe, expect, test } from 'vitest';
+import { claimNamed, isWaiting, lineFor, standingOf, succession, unplacedFor } from './line';
+
+const seat = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
+const claim = (name, change = {}) => ({
+  owner: { kind: 'Release', namespace: 'shop', name, uid: `uid-${name}` },
+  stamp: `stamp-${name}`,
+  cluster: 'local',
+  createdAt: '2030-01-01T00:00:00Z',
+  observed: true,
+  chart: { declared: 'app', actual: 'app' },
+  ...change,
+});
+const names = (claims) => claims.map(({ owner }) => owner.name).join('');
+const UNPLACED = { cluster: undefined, observed: false };
+
+describe('the line', () => {
+  test('is by age, then by name', () => {
+    const oldest = claim('z', { createdAt: '2029-12-31T23:59:59Z' });
+    expect(names(lineFor(seat, [claim('b'), oldest, claim('a')]))).toBe('zab');
+  });
+
+  test('has only the claims of its cluster and scope', () => {
+    const claims = [claim('a'), claim('b', { cluster: 'edge' }), claim('c', { scope: 'shop' }), claim('d', UNPLACED)];
+    expect(names(lineFor(seat, claims))).toBe('a');
+    expect(names(lineFor({ ...seat, scope: 'shop' }, claims))).toBe('c');
+  });
+
+  test('may yet be joined by a claim in its scope whose kubeconfig has not been tried', () => {
+    const tried = claim('c', { ...UNPLACED, observed: true });
+    const claims = [claim('a', UNPLACED), claim('b', { ...UNPLACED, scope: 'shop' }), tried, claim('d')];
+    expect(names(unplacedFor(seat, claims))).toBe('a');
+  });
+
+  test('has nobody waiting who leaves, or whom tenancy refuses', () => {
+    expect(names([claim('a'), claim('b', { leaving: true }), claim('c', { refusal: 'no' })].filter(isWaiting))).toBe(
+      'a',
+    );
+  });
+});
+
+test.each([
+  ['a new UID', { owner: { ...claim('a').owner, uid: 'new' } }, true],
+  ['a cluster that is not known yet', UNPLACED, true],
+  ['another cluster', { cluster: 'edge' }, false],
+  ['another scope', { scope: 'shop' }, false],
+  ['another namespace', { owner: { ...claim('a').owner, namespace: 'other' } }, false],
+  ['another kind', { owner: { ...claim('a').owner, kind: 'HelmRelease' } }, false],
+])('with %s, a claim of that name stands for a name on the record, or not', (_, change, stands) => {
+  const found = claimNamed(claim('a').owner, { spec: seat }, [claim('b'), claim('a', change)]);
+  expect(found?.owner.name).toBe(stands ? 'a' : undefined);
+});
+
+const revision = (number, by?, { status = 'deployed', stamped = number } = {}) => ({
+  number,
+  status,
+  labels: by ? { [STAMP.owner]: `stamp-${by}`, [STAMP.revision]: String(stamped) } : {},
+});
+const ADOPT = { adopt: true };
+
+test.each([
+  ['nothing stored', [], {}, undefined, 'vacant'],
+  ['an uninstall that kept its history', [revision(1, 'b', { status: 'uninstalled' })], {}, {}, 'vacant'],
+  ['its own stamp', [revision(1, 'a')], {}, {}, 'incumbent'],
+  [
+    "a person's rollback to an earlier owner's revision",
+    [revision(1, 'b'), revision(2, 'a'), revision(3, 'b', { stamped: 1 })],
+    {},
+    {},
+    'incumbent',
+  ],
+  ["the helm CLI's release", [revision(1)], {}, undefined, 'closed'],
+  ['the same, with adopt', [revision(1)], ADOPT, undefined, 'adoptable'],
+  ['the stamp of a Release that is gone', [revision(1, 'b')], ADOPT, undefined, 'adoptable'],
+  ['the stamp of one that was let go', [revision(1, 'b')], ADOPT, { leaving: true }, 'adoptable'],
+  ['the stamp of one that is now for another cluster', [revision(1, 'b')], ADOPT, { cluster: 'edge' }, 'adoptable'],
+  ['the stamp of a live one', [revision(1, 'b')], ADOPT, {}, 'taken'],
+  ['the stamp of one that is being deleted', [revision(1, 'b')], ADOPT, { leaving: true, protected: true }, 'taken'],
+  ['the stamp of one in another scope', [revision(1, 'b')], ADOPT, { scope: 'shop' }, 'taken'],
+  ['the stamp of one whose cluster is not known yet', [revision(1, 'b')], ADOPT, UNPLACED, 'taken'],
+])('the standing of a claim toward %s', (_, history, own, other, standing) => {
+  const a = claim('a', own);
+  expect(standingOf(a, history, other ? [a, claim('b', other)] : [a])).toBe(standing);
+});
+
+const wanting = (name, declared, actual?) => claim(name, { chart: { declared, actual } });
+
+test.each([
+  ['nobody follows when nobody waits', [], 'app', undefined],
+  ['the first with the same chart follows', [claim('a'), claim('b')], 'app', 'a: same chart'],
+  ['another chart does not stand in the way', [wanting('a', 'db', 'db')], 'app', undefined],
+  ['the same chart goes before an older other one', [wanting('a', 'db', 'db'), claim('b')], 'app', 'b: same chart'],
+  ['the name in the spec is enough while the source is down', [wanting('a', 'app')], 'app', 'a: same chart'],
+  ['the name inside the chart overrules it', [wanting('a', 'app', 'db')], 'app', undefined],
+  ['so another name in the spec proves nothing yet', [wanting('a', 'alias')], 'app', 'a: not yet known'],
+  ['a ConfigMap that was not read holds the uninstall back', [wanting('a', undefined)], 'app', 'a: not yet known'],
+  ['so does a cluster that is not known', [claim('a', UNPLACED)], 'app', 'a: not yet known'],
+  ['damaged storage goes to the first in line', [wanting('a', 'db', 'db')], undefined, 'a: same chart'],
+])('%s', (_, heirs, storedChart, expected) => {
+  const { heir, wants } = succession(heirs, storedChart);
+  expect(heir && `${heir.owner.name}: ${wants}`).toBe(expected);
+});
