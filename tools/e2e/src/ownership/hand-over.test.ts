@@ -1,0 +1,252 @@
+import { ownerStamp } from '@belay/releases';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { eventually, testChart, useWorld } from '../harness';
+import { aSecondAfter, handedOver, looksAgain, recordIn, Scene, settled } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
+const scene = new Scene(world);
+let apps;
+
+beforeAll(async () => {
+  apps = await world.startApps({ proxy: true });
+});
+
+const holdFinalizerOf = ({ namespace, name }) =>
+  apps.finalizer.proxy.hold({ resource: 'releases', subresource: '', namespace, name, write: true });
+const holdRecordWrite = (app, namespace, options?) =>
+  app.proxy.hold({ resource: 'ownerships', name: recordIn(namespace), write: true }, options);
+
+async function expectUninstalledOnce({ namespace, owner, heir }) {
+  await Promise.all([owner.gone(), heir.gone()]);
+  await eventually(async () => expect(await owner.record()).toBeUndefined());
+  expect(await owner.history()).toEqual([]);
+  expect(await owner.workload()).toBeUndefined();
+  expect(world.helmRuns({ command: 'uninstall' })).toHaveLength(1);
+  await eventually(async () => expect(await world.events({ namespace, type: 'release.uninstalled' })).toHaveLength(1));
+  expect(await world.events({ namespace, type: 'release.orphaned' })).toEqual([]);
+}
+
+describe('the line', () => {
+  test('claimants wait oldest first, each names the owner and its place, and they move up', async () => {
+    const { namespace, owner, heir, uid } = await scene.rivals();
+    await aSecondAfter(heir);
+    const second = await scene.claim(namespace, 'a');
+    const third = await scene.claim(namespace, 'b');
+    const behind = (name, place) =>
+      `Helm release ${namespace}/web is owned by Release ${namespace}/${name}. This Release is ${place}`;
+    await second.reaches('OwnershipConflict', behind('owner', 'number 2 in line'));
+    await third.reaches('OwnershipConflict', behind('owner', 'number 3 in line'));
+    await heir.reaches('OwnershipConflict', behind('owner', 'next in line'));
+
+    await second.delete();
+    await third.reaches('OwnershipConflict', behind('owner', 'number 2 in line'));
+    await owner.delete();
+    await handedOver({ owner, heir, uid });
+    await third.reaches('OwnershipConflict', behind('heir', 'next in line'));
+    await heir.delete();
+    await handedOver({ owner: heir, heir: third, uid });
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+
+  test('of two Releases with different charts the first keeps the release, and deleting the second touches nothing', async () => {
+    const { namespace, owner, heir, uid } = await scene.rivals({
+      chart: await world.publish(await testChart({ name: 'other' })),
+    });
+    const record = await owner.record();
+    await eventually(async () => expect(await scene.told(heir)).toEqual(['OwnershipConflict']));
+
+    await heir.delete();
+    expect(await heir.find()).toBeUndefined();
+    // A later claim that the apps have answered shows that they have seen the deletion.
+    const later = await scene.claim(namespace, 'later');
+    await later.reaches('OwnershipConflict', 'next in line');
+    await later.delete();
+    expect(await owner.record()).toEqual(record);
+    expect(await owner.workload()).toMatchObject({ uid });
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+
+  test('an heir with another chart installs after the uninstall', async () => {
+    const { owner, heir, uid } = await scene.rivals({ chart: await world.publish(await testChart({ name: 'other' })) });
+    await owner.delete();
+    await settled(heir);
+    expect(scene.helmCommands()).toEqual(['install', 'uninstall', 'install']);
+    expect((await heir.workload())?.uid).not.toBe(uid);
+  });
+});
+
+describe('a hand-over in place', () => {
+  test('a rename that creates the new Release and prunes the old one at once runs no helm', async () => {
+    const { namespace, owner, uid } = await scene.owned();
+    const heir = await scene.claim(namespace, 'heir');
+    await owner.delete();
+    await handedOver({ owner, heir, uid });
+    expect(await heir.history()).toEqual(['1 deployed']);
+    expect(scene.helmCommands()).toEqual(['install']);
+    await eventually(async () =>
+      expect((await scene.told(owner)).slice(-2)).toEqual(['HandedOver', 'HandOverComplete']),
+    );
+  });
+
+  test('an heir that comes after the uninstall was decided, but before its lock, still stops it', async () => {
+    const { namespace, owner, uid } = await scene.owned();
+    const lock = holdRecordWrite(apps.finalizer, namespace);
+    const handOver = holdRecordWrite(apps.ownership, namespace, { skip: 1 });
+    await owner.delete();
+    expect((await lock.arrived).body).toMatchObject({ spec: { lock: { operation: 'uninstall' } } });
+    const heir = await scene.claim(namespace, 'heir');
+    await handOver.arrived;
+
+    lock.release();
+    await eventually(() => lock.caught[0].status === 200);
+    await eventually(async () => expect((await owner.record()).spec.lock).toBeUndefined());
+    handOver.release();
+    await handedOver({ owner, heir, uid });
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+
+  test.each([
+    ['has the same chart from an OCI registry', async () => ({ chart: await world.push(await testChart()) })],
+    ['is suspended, whatever its values', () => ({ suspend: true, values: { later: true } })],
+  ])('runs no helm for an heir that %s', async (_, spec) => {
+    const { owner, heir, uid } = await scene.rivals(await spec());
+    await owner.delete();
+    await owner.gone();
+    const { metadata, spec: wanted } = await heir.protected();
+    await heir.reaches(wanted.suspend ? 'Suspended' : 'Deployed');
+    expect(await scene.stampOn(heir)).toBe(ownerStamp({ kind: 'Release', ...metadata }));
+    expect(await heir.workload()).toMatchObject({ uid, values: {} });
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+
+  test('an heir with another version upgrades once, in place', async () => {
+    const rivals = await scene.rivals({ chart: await world.publish(await testChart({ version: '2.0.0' })) });
+    await rivals.owner.delete();
+    await handedOver(rivals, 2);
+    expect(await rivals.heir.workload()).toMatchObject({ chartVersion: '2.0.0' });
+    expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
+  });
+
+  test('an heir whose ConfigMap is still missing holds the uninstall back, and then takes over', async () => {
+    const rivals = await scene.rivals({ chart: { configMapRef: { name: 'app-chart', key: 'chart.tgz' } } });
+    await rivals.owner.delete();
+    await rivals.owner.reaches(
+      'UninstallBlocked',
+      `Release ${rivals.namespace}/heir may want to take this release over`,
+    );
+
+    await world.chartInConfigMap(await testChart(), rivals.namespace);
+    await handedOver(rivals);
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+});
+
+/** Each deletes the owner, and stops the hand-over at one point. */
+const halfWay = {
+  'neither finalizer nor stamp': async () => {
+    const rivals = await scene.rivals();
+    const hold = holdFinalizerOf(rivals.heir);
+    await rivals.owner.delete();
+    await hold.arrived;
+    return { ...rivals, hold, revision: 1 };
+  },
+  'the finalizer but no stamp': async () => {
+    const rivals = await scene.rivals();
+    const hold = holdRecordWrite(apps.finalizer, rivals.namespace);
+    await rivals.owner.delete();
+    expect((await hold.arrived).body).toMatchObject({ spec: { lock: { operation: 'stamp' } } });
+    await rivals.heir.protected();
+    return { ...rivals, hold, revision: 1 };
+  },
+  'the stamp of its own upgrade but no finalizer': async () => {
+    const rivals = await scene.rivals({ values: { a: 1 } });
+    const hold = holdFinalizerOf(rivals.heir);
+    await rivals.owner.delete();
+    await hold.arrived;
+    await rivals.heir.reaches('Deployed', 'revision 2');
+    return { ...rivals, hold, revision: 2 };
+  },
+};
+
+describe.each(Object.keys(halfWay))('while the heir has %s', (point) => {
+  test('the leaving owner keeps its finalizer', async () => {
+    const rivals = await halfWay[point]();
+    const { namespace, owner } = rivals;
+    await looksAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
+    await looksAgain(apps.finalizer, { verb: 'get', resource: 'releases', namespace, name: 'owner' });
+    await owner.reaches('Uninstalling', `over to Release ${namespace}/heir`);
+    expect((await owner.record()).spec).toMatchObject({ owner: { name: 'heir' }, previousOwner: { name: 'owner' } });
+
+    rivals.hold.release();
+    await handedOver(rivals, rivals.revision);
+  });
+
+  test('deleting the heir returns ownership, and the first owner uninstalls', async () => {
+    const rivals = await halfWay[point]();
+    await rivals.heir.delete();
+    await eventually(async () => expect(await scene.told(rivals.owner)).toContain('HandedBack'));
+    rivals.hold.release();
+    await expectUninstalledOnce(rivals);
+    expect(await scene.told(rivals.owner)).toContain('Uninstalled');
+  });
+});
+
+describe('deleting owner and heir together uninstalls once and orphans nothing', () => {
+  test.each(['owner heir', 'heir owner'])('with kubectl delete releases %s', async (names) => {
+    const rivals = await scene.rivals();
+    await world.kubectl('delete', 'releases', '-n', rivals.namespace, '--wait=false', ...names.split(' '));
+    await expectUninstalledOnce(rivals);
+  });
+
+  test.each([
+    ['the hand-over', 0],
+    ['the end of the hand-over', 1],
+  ])('when the heir goes just before %s is written', async (_, skip) => {
+    const rivals = await scene.rivals();
+    const write = holdRecordWrite(apps.ownership, rivals.namespace, { skip });
+    await rivals.owner.delete();
+    await write.arrived;
+    await rivals.heir.delete();
+    write.release();
+    await expectUninstalledOnce(rivals);
+  });
+});
+
+describe('adoption', () => {
+  test.each([3, 4])('a release of the Helm %i CLI is taken only with adopt, and is not restarted', async (helm) => {
+    const namespace = await world.namespace({ tenant: true });
+    const packaged = await world.scaffoldChart();
+    await world[`helm${helm}`]('install', 'web', world.chartFile(packaged), '-n', namespace, '--set', 'replicaCount=2');
+    const deployment = async () => {
+      const { metadata, spec } = await world.get({
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        namespace,
+        name: 'web-app',
+      });
+      return { uid: metadata.uid, generation: metadata.generation, spec };
+    };
+    const before = await deployment();
+    const spec = { chart: await world.publish(packaged), values: { replicaCount: 2 } };
+
+    const hesitant = await scene.claim(namespace, 'hesitant', spec);
+    await hesitant.reaches('NotAdopted', 'Set spec.adopt to true');
+    await hesitant.delete();
+    expect(await hesitant.find()).toBeUndefined();
+
+    const web = await scene.claim(namespace, 'web', spec);
+    await web.reaches('NotAdopted');
+    expect(scene.helmCommands()).toEqual([]);
+    await web.edit({ adopt: true });
+    await settled(web, 2);
+    expect(await deployment()).toEqual(before);
+    expect(scene.helmCommands()).toEqual(['upgrade']);
+  });
+
+  test('adopt takes nothing from a Release that still exists', async () => {
+    const { owner, heir } = await scene.rivals({ adopt: true, values: { a: 1 } });
+    await settled(owner);
+    expect(scene.helmCommands()).toEqual(['install']);
+    await heir.delete();
+  });
+});

@@ -1,0 +1,125 @@
+import { API_VERSION, Ownerships, Releases } from '@belay/api';
+import { formatKey, isAlreadyExists } from '@belay/k8s';
+import { expect, test } from 'vitest';
+import { eventually, useWorld } from '../harness';
+import { aSecondAfter, recordIn, Scene, settled } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
+const scene = new Scene(world, ['pre-upgrade']);
+
+/** Deletes the record, and returns the one that takes its place. */
+async function lose(release) {
+  const { metadata } = await release.record();
+  await world.client.delete(Ownerships, metadata);
+  return eventually(async () => {
+    const rebuilt = await release.record();
+    return rebuilt !== undefined && rebuilt.metadata.uid !== metadata.uid && rebuilt;
+  });
+}
+
+/** What a backup keeps: finalizers, but no UID and no status. */
+function backUp({ metadata: { namespace, name, finalizers }, spec }) {
+  return { apiVersion: API_VERSION, metadata: { namespace, name, finalizers }, spec };
+}
+
+/** With the apps stopped, so that none of them sees it happen. */
+async function wipe(release) {
+  await release.patch({ metadata: { finalizers: null } });
+  await release.delete();
+}
+
+test('a lost record is rebuilt for the incumbent, though an older claimant waits and asks to adopt', async () => {
+  await world.startApps();
+  const namespace = await world.namespace({ tenant: true });
+  const older = await scene.claim(namespace, 'older', { serviceAccountName: 'powerless', adopt: true });
+  await older.reaches('AccessDenied');
+  await aSecondAfter(older);
+  const incumbent = await scene.claim(namespace, 'younger');
+  await settled(incumbent);
+  await older.edit({ serviceAccountName: null });
+  await older.reaches('OwnershipConflict', 'next in line');
+  const { spec } = await incumbent.record();
+
+  expect((await lose(incumbent)).spec.owner).toEqual(spec.owner);
+  await settled(incumbent);
+  expect((await incumbent.record()).spec).toMatchObject({ inventory: spec.inventory, chart: spec.chart });
+  await older.reaches('OwnershipConflict', `owned by Release ${namespace}/younger`);
+  expect(scene.helmCommands()).toEqual(['install']);
+});
+
+test('a record that is lost under a running upgrade comes back locked, and the upgrade makes one revision', async () => {
+  const apps = await world.startApps({ proxy: true });
+  const { namespace, owner } = await scene.owned();
+  const hook = world.workloads.hold({ hook: 'pre-upgrade' });
+  await owner.edit({ values: { a: 1 } });
+  await hook.arrived;
+  const { since: _, ...lock } = (await owner.record()).spec.lock;
+
+  expect((await lose(owner)).spec.lock).toMatchObject(lock);
+  // The deployer checks on its lock, and would stop helm if it had lost it.
+  const check = { verb: 'get', resource: 'ownerships', name: recordIn(namespace) };
+  const checks = apps.deployer.proxy.count(check);
+  await eventually(() => apps.deployer.proxy.count(check) > checks + 3);
+  hook.release();
+
+  await settled(owner, 2);
+  expect(await owner.history()).toEqual(['1 superseded', '2 deployed']);
+  expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
+});
+
+const ORDERS = [
+  'owner heir',
+  'heir owner',
+  'owner heir record',
+  'owner record heir',
+  'heir owner record',
+  'heir record owner',
+  'record owner heir',
+  'record heir owner',
+];
+
+test('objects restored from a backup, in any order, rebind with no uninstall and no upgrade', async () => {
+  const before = await world.startApps();
+  const scenes = await Promise.all(
+    [...ORDERS, 'all before Belay'].map(async (order) => ({ order, ...(await scene.rivals()) })),
+  );
+  await Promise.all(Object.values(before).map((app) => app.stop()));
+
+  const backups = new Map();
+  for (const { order, owner, heir } of scenes) {
+    const [ownerWas, heirWas, recordWas] = [await owner.get(), await heir.get(), await owner.record()];
+    backups.set(order, { owner: backUp(ownerWas), heir: backUp(heirWas), record: backUp(recordWas) });
+    await Promise.all([wipe(owner), wipe(heir), world.client.delete(Ownerships, recordWas.metadata)]);
+  }
+  const restore = (order, what) =>
+    world.client.create(what === 'record' ? Ownerships : Releases, backups.get(order)[what]).catch((error) => {
+      // A restore skips what exists, and the record may have been rebuilt by then.
+      if (what !== 'record' || !isAlreadyExists(error)) throw error;
+    });
+
+  for (const what of ['heir', 'record', 'owner']) await restore('all before Belay', what);
+  await world.startApps();
+  await Promise.all(
+    scenes.slice(0, -1).map(async ({ order, owner, heir }) => {
+      // The apps do all that they will about each object before the next is restored.
+      const digested = {
+        owner: () => settled(owner),
+        heir: async () => heir.reaches((await owner.find()) ? 'OwnershipConflict' : 'NotAdopted'),
+        record: () => eventually(async () => (await owner.find()) ?? (await owner.record())?.spec.phase === 'Orphaned'),
+      };
+      for (const what of order.split(' ')) {
+        await restore(order, what);
+        await digested[what]();
+      }
+    }),
+  );
+
+  for (const { order, owner, heir, uid } of scenes) {
+    await settled(owner);
+    await heir.reaches('OwnershipConflict', `owned by Release ${formatKey(owner)}`);
+    expect(await owner.history(), order).toEqual(['1 deployed']);
+    expect(await owner.workload(), order).toMatchObject({ uid });
+    expect((await owner.record()).spec, order).not.toHaveProperty('orphaned');
+  }
+  expect(scene.helmCommands()).toEqual(scenes.map(() => 'install'));
+}, 300_000);

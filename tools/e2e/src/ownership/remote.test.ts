@@ -1,0 +1,171 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Namespaces } from '@belay/k8s';
+import { BELAY_NAMESPACE, startProxy } from '@belay/sandbox';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { eventually, useWorld } from '../harness';
+import { handedOver, kubeConfigIn, recordIn, Scene, settled } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_CONCURRENCY: '1' } });
+const scene = new Scene(world, ['pre-upgrade']);
+let apps, remote, remoteId;
+
+beforeAll(async () => {
+  [apps, remote] = await Promise.all([world.startApps({ proxy: true }), world.remote()]);
+  remoteId = (await remote.client.get(Namespaces, { name: 'kube-system' })).metadata.uid;
+});
+
+/** A namespace in each cluster, and a Release in the local one that deploys through this kubeconfig. */
+async function inRemote(kubeconfig = remote.kubeconfigText, spec = {}) {
+  const namespace = await world.namespace({ tenant: true });
+  await remote.client.create(Namespaces, { metadata: { name: namespace } });
+  const kubeConfig = await kubeConfigIn(world, namespace, 'edge', kubeconfig);
+  return { namespace, owner: await scene.claim(namespace, 'owner', { kubeConfig, ...spec }, remote) };
+}
+
+/** Another way into the remote cluster, with another address. */
+async function secondDoor() {
+  const proxy = await startProxy(remote.plane);
+  onTestFinished(() => proxy.stop());
+  return { proxy, kubeconfig: readFileSync(proxy.kubeconfig, 'utf8') };
+}
+
+const localSecretsIn = (namespace) => world.kubectl('get', 'secrets', '-n', namespace, '-o', 'name');
+
+test('a release lives its whole life in a remote cluster, beside a local one of the same name', async () => {
+  const { namespace, owner } = await inRemote();
+  await settled(owner);
+  expect((await owner.get()).status.cluster).toBe(remoteId);
+  expect((await owner.record()).spec.release).toEqual({ cluster: remoteId, namespace, name: 'web' });
+  expect(await localSecretsIn(namespace)).toBe('secret/edge');
+
+  const local = await scene.claim(namespace, 'local');
+  await settled(local);
+  await owner.edit({ values: { a: 1 } });
+  await settled(owner, 2);
+  expect(await owner.workload()).toMatchObject({ values: { a: 1 } });
+
+  await owner.delete();
+  await owner.gone();
+  expect(await owner.history()).toEqual([]);
+  expect(await owner.workload()).toBeUndefined();
+  expect(await local.workload()).toMatchObject({ values: {} });
+  await eventually(async () => expect((await owner.record()).spec.owner.name).toBe('local'));
+  expect(scene.helmCommands()).toEqual(['install', 'install', 'upgrade', 'uninstall']);
+});
+
+test("two kubeconfigs for one cluster are one cluster, and a hand-over needs only the heir's", async () => {
+  const { namespace, owner } = await inRemote();
+  await settled(owner);
+  const { uid } = await owner.workload();
+  const kubeConfig = await kubeConfigIn(world, namespace, 'second', (await secondDoor()).kubeconfig);
+  const heir = await scene.claim(namespace, 'heir', { kubeConfig }, remote);
+  await heir.reaches('OwnershipConflict', `owned by Release ${namespace}/owner`);
+
+  await world.kubectl('delete', 'secret', 'edge', '-n', namespace);
+  await owner.delete();
+  await handedOver({ owner, heir, uid });
+  expect(scene.helmCommands()).toEqual(['install']);
+});
+
+test('a kubeconfig that reaches the local cluster contends with Releases that have none', async () => {
+  const { namespace, owner, uid } = await scene.owned();
+  const kubeConfig = await kubeConfigIn(world, BELAY_NAMESPACE, 'home', world.kubeconfigText);
+  const heir = await scene.claim(BELAY_NAMESPACE, 'heir', { kubeConfig, targetNamespace: namespace });
+  expect((await heir.reaches('OwnershipConflict', `${namespace}/owner`)).status.cluster).toBe('local');
+
+  await owner.delete();
+  await handedOver({ owner, heir, uid });
+  expect(scene.helmCommands()).toEqual(['install']);
+});
+
+test('a kubeconfig that now reaches another cluster stalls its Release, restored or deleted, until it is put back', async () => {
+  const { namespace, owner } = await inRemote();
+  await settled(owner);
+  await kubeConfigIn(world, namespace, 'edge', world.kubeconfigText);
+  await owner.edit({ values: { a: 1 } });
+  const { status } = await owner.reaches(
+    'ClusterChanged',
+    `now reaches cluster local, but the release is in cluster ${remoteId}`,
+  );
+  expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Stalled', status: 'True' }));
+
+  // A restore drops the status, and then only the record knows the cluster.
+  const forget = ['--subresource=status', '--type=merge', '-p', '{"status":null}'];
+  await world.kubectl('patch', 'release', 'owner', '-n', namespace, ...forget);
+  await owner.reaches('ClusterChanged');
+
+  await owner.delete();
+  await owner.reaches('UninstallBlocked', 'now reaches cluster local');
+  expect(scene.helmCommands()).toEqual(['install']);
+  await kubeConfigIn(world, namespace, 'edge', remote.kubeconfigText);
+  await owner.gone();
+  expect(await owner.history()).toEqual([]);
+  expect(await localSecretsIn(namespace)).toBe('secret/edge');
+});
+
+test.each([
+  ['was uninstalled', {}, settled],
+  ['stored nothing', { suspend: true }, (release) => release.reaches('Suspended')],
+])('a Release that %s can be made anew for another cluster before its record has gone', async (_, spec, ready) => {
+  const { namespace, owner } = await inRemote(remote.kubeconfigText, spec);
+  await ready(owner);
+  const removal = apps.ownership.proxy.hold({ verb: 'delete', resource: 'ownerships', name: recordIn(namespace) });
+  await owner.delete();
+  await removal.arrived;
+
+  const kubeConfig = await kubeConfigIn(world, namespace, 'edge', world.kubeconfigText);
+  const moved = await scene.claim(namespace, 'owner', { kubeConfig });
+  expect((await moved.deployed(1)).status.cluster).toBe('local');
+  removal.release();
+});
+
+test('kubeconfigs that run a program or name a file are refused, and nothing of theirs is used', async () => {
+  const marker = join(world.dir, 'ran');
+  const { proxy, kubeconfig } = await secondDoor();
+  const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: 'touch', args: [marker] };
+  const { certFile, keyFile } = remote.plane.tls;
+  const additions = {
+    exec: { user: { exec } },
+    tokenFile: { user: { tokenFile: marker } },
+    'client-certificate': { user: { 'client-certificate': certFile } },
+    'client-key': { user: { 'client-key': keyFile } },
+    'certificate-authority': { cluster: { 'certificate-authority': certFile } },
+  };
+
+  for (const [field, { user, cluster }] of Object.entries(additions)) {
+    const config = parse(kubeconfig);
+    Object.assign(config.users[0].user, user);
+    Object.assign(config.clusters[0].cluster, cluster);
+    const { namespace, owner } = await inRemote(stringify(config));
+    await owner.reaches('InvalidKubeConfig', `Secret ${namespace}/edge is refused: The kubeconfig uses ${field},`);
+    await owner.delete();
+    expect(await owner.find()).toBeUndefined();
+  }
+  expect(existsSync(marker)).toBe(false);
+  expect(proxy.requests()).toEqual([]);
+  expect(scene.helmCommands()).toEqual([]);
+});
+
+test('a cluster that dies gives up the only helm slot, and gets it back only once it answers', async () => {
+  const { proxy, kubeconfig } = await secondDoor();
+  const { namespace, owner } = await inRemote(kubeconfig);
+  await settled(owner);
+  const hook = remote.workloads.hold({ hook: 'pre-upgrade' });
+  await owner.edit({ values: { a: 1 } });
+  await hook.arrived;
+
+  // That helm has the slot, and would wait for its timeout of five minutes.
+  const silence = proxy.blackHole();
+  const kubeConfig = { secretRef: { name: 'edge', key: 'value' } };
+  const late = await scene.claim(namespace, 'late', { kubeConfig, releaseName: 'late' }, remote);
+  const local = await scene.claim(namespace, 'local');
+  await eventually(() => local.deployed(1), { timeout: 120_000 });
+  await late.reaches('ClusterUnreachable', `Secret ${namespace}/edge cannot be reached`);
+  expect(scene.helmCommands()).toEqual(['install', 'upgrade', 'install']);
+
+  hook.release();
+  silence.release();
+  await late.deployed(1);
+}, 300_000);

@@ -1,0 +1,149 @@
+import { Ownerships, UNINSTALL_FINALIZER } from '@belay/api';
+import { BELAY_NAMESPACE } from '@belay/sandbox';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { eventually, useWorld } from '../harness';
+import { handedOver, kubeConfigIn, looksAgain, recordIn, Scene, settled } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
+const scene = new Scene(world);
+let apps;
+
+beforeAll(async () => {
+  apps = await world.startApps({ proxy: true });
+});
+
+/** What a tenant's Release says to reach a release in another namespace, and how Belay answers. */
+const routes = {
+  targetNamespace: {
+    spec: () => ({}),
+    answer: ['AccessDenied', 'may not deploy to namespace'],
+  },
+  // The administrator's, so that only Belay stands in its way.
+  'a kubeconfig for the local cluster': {
+    spec: async (tenant) => ({ kubeConfig: await kubeConfigIn(world, tenant, 'home', world.kubeconfigText) }),
+    answer: ['OwnershipConflict', 'bears the stamp of another Release'],
+  },
+};
+
+describe.each(Object.keys(routes))('a tenant that names another namespace by %s, with adopt,', (route) => {
+  const { answer } = routes[route];
+  async function outsider(targetNamespace, spec = {}) {
+    const tenant = await world.namespace({ tenant: true });
+    return scene.claim(tenant, 'web', { targetNamespace, adopt: true, ...(await routes[route].spec(tenant)), ...spec });
+  }
+
+  test('cannot block a release by coming first, hold a place in its line, or inherit it', async () => {
+    const namespace = await world.namespace({ tenant: true });
+    const first = await outsider(namespace, { suspend: true });
+    await first.reaches(route === 'targetNamespace' ? 'AccessDenied' : 'Suspended');
+
+    const owner = await scene.claim(namespace, 'owner');
+    await settled(owner);
+    const heir = await scene.claim(namespace, 'heir');
+    await heir.reaches('OwnershipConflict', 'next in line');
+    await heir.delete();
+
+    await owner.delete();
+    await owner.gone();
+    expect(await owner.workload()).toBeUndefined();
+    expect(scene.helmCommands()).toEqual(['install', 'uninstall']);
+    await first.delete();
+  });
+
+  test('cannot take it when its record is lost, or uninstall it with a finalizer of its own making', async () => {
+    const { namespace, owner, uid } = await scene.owned();
+    const other = await outsider(namespace, { values: { mine: true } });
+    await other.reaches(...answer);
+    await world.client.delete(Ownerships, (await owner.record()).metadata);
+    await settled(owner);
+
+    // Held, or Belay would take the finalizer off before the deletion could meet it.
+    const removal = apps.finalizer.proxy.hold({ resource: 'releases', namespace: other.namespace, write: true });
+    await other.patch({ metadata: { finalizers: [UNINSTALL_FINALIZER] } });
+    await removal.arrived;
+    await other.delete();
+    removal.release();
+    await other.gone();
+
+    await settled(owner);
+    expect(await owner.workload()).toMatchObject({ uid, values: {} });
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+});
+
+describe("the platform's release in a tenant's namespace", () => {
+  async function platformRelease(spec = {}, hasClusterRole = true) {
+    const namespace = await world.namespace({ tenant: true });
+    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: namespace } };
+    const values = { objects: hasClusterRole ? [role] : [] };
+    const owner = await scene.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace, values, ...spec });
+    await settled(owner);
+    const heir = await scene.claim(namespace, 'heir', { adopt: true, values });
+    const findRole = () => world.get({ ...role, name: namespace });
+    return { namespace, owner, heir, findRole, uid: (await owner.workload())?.uid };
+  }
+
+  test('is not inherited by the tenant if it has an object that the tenant could not write', async () => {
+    const { owner, heir, findRole } = await platformRelease();
+    await heir.reaches('AccessDenied', 'may not patch clusterroles.rbac.authorization.k8s.io');
+    await heir.edit({ suspend: true });
+    await owner.delete();
+    await owner.gone();
+    expect(await findRole()).toBeUndefined();
+    expect(scene.helmCommands()).toEqual(['install', 'uninstall']);
+    await heir.delete();
+  });
+
+  test('is not adopted by the tenant as an orphan either', async () => {
+    const { namespace, owner, heir, findRole } = await platformRelease({ deletion: { policy: 'Orphan' } });
+    await owner.delete();
+    await owner.gone();
+    await looksAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
+    await heir.reaches('AccessDenied', 'may not patch clusterroles');
+    expect((await owner.record()).spec).toMatchObject({ phase: 'Orphaned', owner: { namespace: BELAY_NAMESPACE } });
+
+    await heir.delete();
+    expect(await heir.find()).toBeUndefined();
+    expect(await findRole()).toBeDefined();
+    expect(scene.helmCommands()).toEqual(['install']);
+  });
+
+  test('passes to the tenant if the tenant could write all of it', async () => {
+    const rivals = await platformRelease({}, false);
+    await rivals.heir.reaches('OwnershipConflict', 'next in line');
+    await rivals.owner.delete();
+    await handedOver(rivals);
+  });
+});
+
+test('a Release without rights blocks nobody, and the command in its status grants them', async () => {
+  const namespace = await world.namespace();
+  const tenant = await scene.claim(namespace, 'web');
+  const { message } = await tenant.reaches(
+    'AccessDenied',
+    `ServiceAccount ${namespace}/default may not create secrets`,
+  );
+  const owner = await scene.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace });
+  await settled(owner);
+
+  await world.kubectl(...message.split('run: kubectl ')[1].split(' '));
+  await tenant.reaches('OwnershipConflict', 'next in line');
+  await tenant.delete();
+});
+
+test("helm writes only as the Release's ServiceAccount, and a refusal brings no stronger identity", async () => {
+  const namespace = await world.namespace({ tenant: true });
+  const elsewhere = await world.namespace();
+  const stray = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: elsewhere, name: 'stray' } };
+  const web = await scene.claim(namespace, 'web');
+  await settled(web);
+  await web.edit({ values: { objects: [stray] } });
+  await web.reaches('AccessDenied', `configmaps in namespace ${elsewhere}`);
+
+  expect(await world.get({ ...stray, ...stray.metadata })).toBeUndefined();
+  const identities = () =>
+    world.writes({ user: /^belay-/, resource: ['secrets', 'configmaps'] }).map(({ impersonated }) => impersonated);
+  await eventually(() =>
+    expect(new Set(identities())).toEqual(new Set([`system:serviceaccount:${namespace}:default`])),
+  );
+});

@@ -1,0 +1,83 @@
+import { readyCondition } from '@belay/releases';
+import { expect, test } from 'vitest';
+import { eventually, testChart, useWorld } from '../harness';
+import { handedOver, recordIn, Scene, settled } from './scene';
+
+const world = useWorld();
+const scene = new Scene(world, ['pre-upgrade']);
+
+/** From now on every cache keeps the records as they are. */
+const freezeRecords = ({ ownership, deployer, finalizer }) =>
+  [ownership, deployer, finalizer].map(({ proxy }) => proxy.holdEvents({ resource: 'ownerships' }));
+
+test('a claimant whose conflict is stored after the owner left goes back to Progressing, and deploys', async () => {
+  const { deployer } = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '1h' } });
+  const { namespace, owner, uid } = await scene.owned();
+  const hook = world.workloads.hold({ hook: 'pre-upgrade' });
+  const status = { resource: 'releases', subresource: 'status', namespace, name: 'heir' };
+
+  const conflict = deployer.proxy.hold(status);
+  const heir = await scene.claim(namespace, 'heir', { values: { a: 1 } });
+  expect(JSON.stringify((await conflict.arrived).body)).toContain('OwnershipConflict');
+
+  // Every wake-up of the hand-over comes while the heir's worker is still busy with that write.
+  await owner.delete();
+  await owner.gone();
+  await eventually(async () => expect(await scene.told(heir)).toEqual(['HandedOver', 'Stamped']));
+  expect((await heir.get()).status.conditions).toEqual([]);
+  conflict.release();
+
+  await hook.arrived;
+  await heir.reaches('Progressing');
+  hook.release();
+  await handedOver({ owner, heir, uid }, 2);
+  await eventually(() => {
+    const stored = world.writes({ ...status, status: 200 }).map(({ reply }) => readyCondition(reply)?.reason);
+    expect([...new Set(stored)]).toEqual(['OwnershipConflict', 'Progressing', 'Deployed']);
+  });
+  expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
+});
+
+const paths = {
+  'NATS alone': () => world.startApps({ proxy: true, settings: { BELAY_RECHECK: '1h' } }),
+  'the recheck alone': async () => {
+    await world.nats.stop();
+    return world.startApps({ proxy: true, settings: { BELAY_RECHECK: '500ms' } });
+  },
+};
+
+test.each(Object.keys(paths))('with the watches on records held back, %s passes a release on', async (path) => {
+  const apps = await paths[path]();
+  const [same, other] = await Promise.all([
+    scene.rivals(),
+    scene.rivals({ chart: await world.publish(await testChart({ name: 'other' })) }),
+  ]);
+  const watches = freezeRecords(apps);
+
+  await same.owner.delete();
+  await handedOver(same);
+  expect(scene.helmCommands()).toEqual(['install', 'install']);
+
+  await other.owner.delete();
+  await settled(other.heir);
+  expect(scene.helmCommands()).toEqual(['install', 'install', 'uninstall', 'install']);
+  for (const { caught } of watches) expect(caught).not.toEqual([]);
+});
+
+test('a hand-over ends though the ownership manager dies right after each of its writes', async () => {
+  const apps = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '500ms' } });
+  const rivals = await scene.rivals();
+  const { proxy } = apps.ownership;
+  const write = { resource: 'ownerships', name: recordIn(rivals.namespace), write: true };
+
+  // It dies before it has published anything.
+  const handOver = proxy.crashAfter(write, () => apps.ownership.kill());
+  await rivals.owner.delete();
+  await handOver.arrived;
+
+  const end = proxy.crashAfter(write, async () => (await second).kill());
+  const second = world.startApp('ownership', { proxy, wait: false });
+  await end.arrived;
+  await handedOver(rivals);
+  expect(scene.helmCommands()).toEqual(['install']);
+});
