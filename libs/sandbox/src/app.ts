@@ -3,10 +3,11 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { z } from 'zod';
 import { Child } from './process/child';
+import { LOOPBACK, onFreePort } from './process/ports';
 import { probe } from './process/probe';
 
 /** Every controller of Belay. Each is bundled as `<apps folder>/<name>/main.mjs`. */
-export const APP_NAMES = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
+export const APP_NAMES = ['ownership', 'deployer', 'finalizer', 'plunger', 'metadata-guard'] as const;
 export type AppName = (typeof APP_NAMES)[number];
 
 const logLineSchema = z.looseObject({ msg: z.string() });
@@ -26,6 +27,14 @@ export function bundleOf(appsDir: string, name: string): string {
   const bundle = join(appsDir, name, 'main.mjs');
   if (!existsSync(bundle)) throw new Error(`The ${name} app is not built: ${bundle} is missing. Run npm run build.`);
   return bundle;
+}
+
+/** Calls `start` with what an app needs to be called by the API server: for the guard, a free port on loopback. */
+export function withWebhookPort<T>(name: AppName, start: (env: AppOptions['env']) => Promise<T>): Promise<T> {
+  if (name !== 'metadata-guard') return start({});
+  return onFreePort((port) =>
+    start({ BELAY_WEBHOOK_URL: `https://${LOOPBACK}:${port}`, BELAY_WEBHOOK_ADDRESS: undefined }),
+  );
 }
 
 /** One process of one app. */

@@ -1,5 +1,5 @@
 export { ALL_PROGRAMS, ensurePrograms, type Program } from './programs';
-export { App, APP_NAMES, bundleOf, startApp, type AppName, type LogLine } from './app';
+export { App, APP_NAMES, bundleOf, startApp, withWebhookPort, type AppName, type LogLine } from './app';
 export type { AuditedWrite } from './control-plane/audit';
 export { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 export { isSandboxKubeconfig, writeKubeconfig } from './control-plane/kubeconfig';

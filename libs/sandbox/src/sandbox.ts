@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Client, Connection } from '@belay/k8s';
-import { APP_NAMES, bundleOf, type AppName } from './app';
+import { APP_NAMES, bundleOf, withWebhookPort, type AppName } from './app';
 import { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 import { installBelay } from './install';
 import { startNats, type Nats } from './nats';
@@ -17,7 +17,7 @@ export interface SandboxOptions {
   dir: string;
   /** The folder of the apps' bundles, as `dist/apps`. */
   appsDir: string;
-  /** Environment for the apps. KUBECONFIG, BELAY_NATS_URL and BELAY_HTTP_ADDRESS are always the sandbox's own. */
+  /** Environment for the apps. KUBECONFIG, BELAY_NATS_URL and every address to listen on are always the sandbox's own. */
   settings?: Record<string, string | undefined>;
   /** Hears of programs being installed, and of apps that ended and are started again. */
   onProgress?: (line: string) => void;
@@ -72,7 +72,9 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
         };
         const onExit = (how: string): void =>
           onProgress?.(`The ${name} app ${how}, and is started again. See ${logFile}`);
-        return supervise({ name, bundle, env, logFile }, { signal, onExit });
+        return withWebhookPort(name, (webhook) =>
+          supervise({ name, bundle, env: { ...env, ...webhook }, logFile }, { signal, onExit }),
+        );
       }),
     );
     stops.push(() => Promise.all(starts.map(async (start) => start.status === 'fulfilled' && start.value.stop())));

@@ -1,10 +1,13 @@
-import { crdName, DEFINITIONS } from '@belay/api';
+import { crdName, DEFINITIONS, GUARD_CONFIGURATION, GUARD_SECRET } from '@belay/api';
 import {
   CustomResourceDefinitions,
   isTerminating,
   Leases,
   metadataOnly,
+  MutatingWebhookConfigurations,
   Namespaces,
+  Secrets,
+  ValidatingWebhookConfigurations,
   withMetadata,
   type Client,
   type Key,
@@ -28,6 +31,13 @@ export async function resetBelay(client: Client): Promise<void> {
   await removeAll(client, Leases, BELAY_NAMESPACE);
   await eventually(() => isSettled(client, Namespaces, { name: BELAY_NAMESPACE }));
   await installBelay(client);
+}
+
+/** The API server would go on calling a port that some other process may have by then. */
+export async function removeGuard(client: Client): Promise<void> {
+  await client.delete(MutatingWebhookConfigurations, { name: GUARD_CONFIGURATION });
+  await client.delete(ValidatingWebhookConfigurations, { name: GUARD_CONFIGURATION });
+  await client.delete(Secrets, { namespace: BELAY_NAMESPACE, name: GUARD_SECRET });
 }
 
 async function removeAll(client: Client, fullKind: Kind, namespace?: string): Promise<void> {

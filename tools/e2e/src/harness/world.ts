@@ -10,6 +10,7 @@ import {
   startProxy,
   startRegistry,
   userOf,
+  withWebhookPort,
   type ApiProxy,
   type AppName,
   type AuditedWrite,
@@ -24,11 +25,14 @@ import { startCluster, type Cluster, type HelmVersion } from './cluster';
 import { HelmRecord, type HelmRun } from './helm-record';
 import { Replica, type ReplicaOptions } from './replica';
 import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
-import { resetBelay } from './reset';
+import { removeGuard, resetBelay } from './reset';
 import { Scopes } from './scopes';
 import { deleteStream, readStream, type StreamEvent } from './stream';
 
 const LOG_LINES_ON_FAILURE = 80;
+
+const RELEASE_APPS = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
+type ReleaseApp = (typeof RELEASE_APPS)[number];
 
 /**
  * One cluster with Belay's CRDs, and NATS, for a whole test file. What a test starts is stopped when it ends, and
@@ -41,8 +45,10 @@ export interface World extends Omit<Cluster, 'stop'> {
 
   /** Starts one more replica of an app, and waits until it is ready. */
   startApp(name: AppName, options?: ReplicaOptions): Promise<Replica>;
-  /** Starts one replica of every app. With `proxy: true`, each has a proxy of its own. */
-  startApps(options?: ReplicaOptions): Promise<Record<AppName, Replica>>;
+  /** Starts one replica of each app that runs releases, and of those in `also`. `proxy: true` gives each its own. */
+  startApps<More extends AppName = never>(
+    options?: ReplicaOptions & { also?: More[] },
+  ): Promise<Record<ReleaseApp | More, Replica>>;
   /** A proxy with an app's credentials, or the administrator's. */
   startProxy(app?: AppName): Promise<ApiProxy>;
   startRepository(): Promise<ChartRepository>;
@@ -112,24 +118,37 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
   let started = 0;
   let testStart = new Date(0);
 
+  const hasGuard = (): boolean => [...replicas].some(({ name }) => name === 'metadata-guard');
+  const end = async (replica: Replica): Promise<void> => {
+    await replica.crash();
+    replicas.delete(replica);
+    if (replica.name !== 'metadata-guard' || hasGuard()) return;
+    await plane.startApiServer();
+    await removeGuard(cluster.client);
+  };
+
   const world: World = {
     ...cluster,
     dir,
     nats,
-    async startApp(name, { settings, proxy, wait = true, ...options } = {}) {
+    startApp(name, { settings, proxy, wait = true, ...options } = {}) {
       const scope = scopes.current;
-      const replica = await Replica.launch(stage, name, `${name}-${++started}`, {
-        helm: options.helm ?? helm,
-        settings: { ...defaults.settings, ...settings },
-        proxy: proxy === true ? await world.startProxy(name) : proxy || undefined,
+      return withWebhookPort(name, async (webhook) => {
+        const replica = await Replica.launch(stage, name, `${name}-${++started}`, {
+          helm: options.helm ?? helm,
+          settings: { ...webhook, ...defaults.settings, ...settings },
+          proxy: proxy === true ? await world.startProxy(name) : proxy || undefined,
+        });
+        replicas.add(replica);
+        scope.own({ stop: () => end(replica) });
+        if (wait) await replica.ready();
+        return replica;
       });
-      replicas.add(replica);
-      scope.own({ stop: () => replica.crash().then(() => replicas.delete(replica)) });
-      if (wait) await replica.ready();
-      return replica;
     },
-    async startApps(options) {
-      const entries = APP_NAMES.map(async (name) => [name, await world.startApp(name, options)] as const);
+    async startApps({ also = [], ...options } = {}) {
+      const entries = [...RELEASE_APPS, ...also].map(
+        async (name) => [name, await world.startApp(name, options)] as const,
+      );
       return Object.fromEntries(await Promise.all(entries)) as Record<AppName, Replica>;
     },
     startProxy: async (app) => scopes.current.own(await startProxy(plane, { user: app && userOf(app) })),

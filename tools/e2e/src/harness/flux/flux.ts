@@ -115,7 +115,7 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
   return flux as Flux;
 }
 
-async function removeHelmReleases({ client }: World): Promise<void> {
+export async function removeHelmReleases({ client }: World): Promise<void> {
   const list = (): Promise<HelmRelease[]> =>
     client.list(HelmReleases).catch((error: unknown) => (isNotFound(error) ? [] : Promise.reject(error as Error)));
   // Suspended first, so that Flux runs no helm. No finalizer can be added once they are terminating.
