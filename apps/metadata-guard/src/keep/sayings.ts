@@ -3,7 +3,7 @@ import type { Kept } from '@belay/k8s';
 import type { Decision } from './decide';
 
 /** Once a response has many warnings, the API server cuts each at 256 characters. */
-const LIST_IN_A_WARNING = 200;
+const LIST_IN_A_WARNING = 190;
 const LIST_IN_AN_EVENT = 800;
 
 const NOUNS: Record<Kept['field'], string> = {
