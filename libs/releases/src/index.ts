@@ -4,6 +4,9 @@ export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
 export { findHeirs, isEligible, missingRight, storedChartName } from './eligibility';
 export { Fleet, laneOf, placeOf, type Place, type Source, type Visit } from './fleet';
+export { fluxClaimOf, type FluxClaim } from './flux/claim';
+export { FluxFleet, type Admission } from './flux/fleet';
+export { recordOrphan } from './flux/orphan';
 export { hash } from './hash';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
 export { isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
@@ -42,3 +45,4 @@ export {
 export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';
 export { authorOf, presumedDeadAt, restamp, unfinishedByLabel, type Unfinished } from './unfinished';
+export { authorOf, demandUpgrade, presumedDeadAt, unfinishedByLabel, type Unfinished } from './unfinished';

@@ -25,12 +25,13 @@ export async function takeInventory(
   cluster: Cluster,
   history: History,
   before: Inventory | undefined,
+  targetNamespace?: string,
 ): Promise<Inventory> {
   const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
   const revisions = isVacant(history) ? [] : history.slice(Math.max(0, lastGood));
   const objects = new Map(before?.objects.map((item) => [objectId(item), item]));
   for (const revision of revisions) {
-    for (const item of (await objectsOf(cluster, revision)) ?? []) objects.set(objectId(item), item);
+    for (const item of (await objectsOf(cluster, revision, targetNamespace)) ?? []) objects.set(objectId(item), item);
   }
   return {
     revision: history.at(-1)?.number ?? 0,
@@ -40,11 +41,15 @@ export async function takeInventory(
   };
 }
 
-/** Undefined if the revision is gone or cannot be decoded. */
-export async function objectsOf(cluster: Cluster, revision: Revision): Promise<Item[] | undefined> {
+/** Undefined if the revision is gone or cannot be decoded. Only Flux has a target apart from its storage. */
+export async function objectsOf(
+  cluster: Cluster,
+  revision: Revision,
+  targetNamespace = revision.release.namespace ?? '',
+): Promise<Item[] | undefined> {
   const read = await readPayload(cluster.storage, revision);
   if (read.state !== 'read') return undefined;
-  const objects = await manifestObjects(cluster.storage, read.payload.manifest, revision.release.namespace ?? '');
+  const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
   // Deleting a CRD would delete every object of its kind, whoever made it.
   return objects.map(({ keep, ...ref }) => (keep || isCrd(ref) ? { ...ref, keep: true } : ref));
 }

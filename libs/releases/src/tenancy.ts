@@ -39,6 +39,6 @@ export function refusalOf({ metadata: { namespace }, spec }: Release, tenancy: T
   );
 }
 
-function serviceAccount(namespace: string, name: string): string {
+export function serviceAccount(namespace: string, name: string): string {
   return `system:serviceaccount:${namespace}:${name}`;
 }

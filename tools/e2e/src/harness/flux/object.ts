@@ -3,7 +3,9 @@ import { objectMetaSchema, type Kind } from '@belay/k8s';
 import { z } from 'zod';
 
 const text = z.string().optional();
-const action = z.object({ disableWait: z.boolean().optional(), keepHistory: z.boolean().optional() }).optional();
+const action = z
+  .object({ timeout: text, disableWait: z.boolean().optional(), keepHistory: z.boolean().optional() })
+  .optional();
 
 const snapshotSchema = z.looseObject({
   name: z.string(),

@@ -1,0 +1,37 @@
+import { sampleHelmRelease } from '@belay/flux';
+import { expect, test } from 'vitest';
+import { fluxClaimOf } from './claim';
+
+const claimOf = (trusted: boolean, spec: object, status: object = {}) =>
+  fluxClaimOf(sampleHelmRelease({ spec, status }), { namespace: 'belay', trustedNamespaces: trusted ? ['shop'] : [] });
+
+test.each([
+  [false, {}, 'belay:belay-helm', [], 'shop'],
+  [false, { serviceAccountName: 'ci' }, 'shop:ci', [], undefined],
+  [false, { targetNamespace: 'prod' }, 'shop:default', ['prod'], undefined],
+  [false, { storageNamespace: 'state' }, 'shop:default', ['state'], undefined],
+  [false, { storageNamespace: 'a', targetNamespace: 'b', serviceAccountName: 'ci' }, 'shop:ci', ['a', 'b'], undefined],
+  [true, { storageNamespace: 'a', targetNamespace: 'b' }, 'belay:belay-helm', [], undefined],
+  [true, { targetNamespace: 'prod', serviceAccountName: 'ci' }, 'shop:ci', [], undefined],
+])('trusted %s, %j acts as %s and must show rights in %j', (trusted, spec, account, foreign, confinedTo) => {
+  const access = { user: `system:serviceaccount:${account}` };
+  expect(claimOf(trusted, spec)).toMatchObject({ cluster: 'local', access, foreign, confinedTo });
+});
+
+test('a status that points elsewhere is held to the same rule as a spec', () => {
+  expect(claimOf(false, {}, { storageNamespace: 'kube-system' })).toMatchObject({
+    access: { user: 'system:serviceaccount:shop:default' },
+    foreign: ['kube-system'],
+  });
+});
+
+test("a remote claim has only its kubeconfig's rights, and a tenant's contends only within its namespace", () => {
+  const spec = { kubeConfig: { secretRef: { name: 'edge' } }, storageNamespace: 'state' };
+  expect(claimOf(false, spec)?.access).toEqual({ kubeConfig: { namespace: 'shop', name: 'edge', key: 'value' } });
+  expect(claimOf(false, spec)).toMatchObject({ cluster: undefined, scope: 'shop', foreign: [] });
+  expect(claimOf(true, spec)?.scope).toBeUndefined();
+});
+
+test('a cluster that Flux reaches with its cloud identity is never taken for the local one', () => {
+  expect(claimOf(true, { kubeConfig: { configMapRef: { name: 'edge' } } })).toBeUndefined();
+});

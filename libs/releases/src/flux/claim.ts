@@ -1,0 +1,54 @@
+import { DEFAULT_HELM_ACCOUNT, LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
+import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/flux';
+import type { Key } from '@belay/k8s';
+import type { Place } from '../fleet';
+import { isTrusted, serviceAccount, type Tenancy } from '../tenancy';
+
+/** Where a HelmRelease has its Helm release, and as whom Belay may go there for it. */
+export interface FluxClaim extends Place {
+  owner: OwnerRef;
+  /** The release as its objects' annotations name it: by the target namespace, not that of the storage. */
+  target: Required<Key>;
+  scope: string | undefined;
+  /** The namespaces in which its ServiceAccount must be able to write for the claim to count. */
+  foreign: string[];
+  /** Set if the identity is only lent to it: nothing may be changed outside this namespace. */
+  confinedTo: string | undefined;
+}
+
+/**
+ * Undefined for a cluster that Flux reaches with its own cloud identity.
+ *
+ * Most HelmReleases name no ServiceAccount, and run as Flux itself. For their own namespace Belay lends them the
+ * account of the trusted namespaces. Beyond it they have only what their `default` ServiceAccount has.
+ */
+export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim | undefined {
+  const destination = destinationOf(release);
+  if (destination.cluster === 'out of reach') return undefined;
+
+  const { namespace } = release.metadata;
+  const { name, storageNamespace, targetNamespace } = locationOf(release);
+  const { serviceAccountName } = release.spec;
+  const named = serviceAccountName ? serviceAccount(namespace, serviceAccountName) : undefined;
+  const trusted = isTrusted(namespace, tenancy);
+  const claim = {
+    owner: ownerRefOf(release),
+    storage: { namespace: storageNamespace, name },
+    target: { namespace: targetNamespace, name },
+    scope: undefined,
+    foreign: [],
+    confinedTo: undefined,
+  };
+
+  if (destination.cluster === 'remote') {
+    const access = { kubeConfig: { ...destination.secret, key: destination.keys[0] }, ...(named && { user: named }) };
+    return { ...claim, cluster: undefined, access, scope: trusted ? undefined : namespace };
+  }
+  const local = { ...claim, cluster: LOCAL_CLUSTER };
+  const ours = serviceAccount(tenancy.namespace, DEFAULT_HELM_ACCOUNT);
+  if (trusted) return { ...local, access: { user: named ?? ours } };
+
+  const foreign = [...new Set([storageNamespace, targetNamespace])].filter((other) => other !== namespace);
+  if (!named && foreign.length === 0) return { ...local, access: { user: ours }, confinedTo: namespace };
+  return { ...local, access: { user: named ?? serviceAccount(namespace, 'default') }, foreign };
+}

@@ -1,0 +1,114 @@
+import type { App } from '@belay/controller';
+import {
+  annotated,
+  destinationOf,
+  effectiveMode,
+  HelmReleases,
+  locationOf,
+  MODE_ANNOTATION,
+  type FluxMode,
+  type HelmRelease,
+} from '@belay/flux';
+import { formatKey, metadataOnly, Namespaces, Secrets, withMetadata } from '@belay/k8s';
+import type { Cache, Key, KubeObject } from '@belay/k8s';
+import type { Failure } from '../attempts';
+import type { Fleet, Source } from '../fleet';
+import { explainDenial, storageRight } from '../rights';
+import { fluxClaimOf, type FluxClaim } from './claim';
+
+const NamespaceNames = metadataOnly(Namespaces);
+
+/** A claim that counts, or why it does not. */
+export type Admission = { ok: true; claim: FluxClaim } | { ok: false; failure: Failure };
+
+/**
+ * Every HelmRelease that an app can see, and its mode. Flux's CRD may come and go. They are watched whatever
+ * BELAY_FLUX says, since a namespace can override it.
+ */
+export class FluxFleet {
+  readonly helmReleases: Cache<HelmRelease>;
+  private readonly namespaces: Cache<KubeObject>;
+  private readonly inNamespace: (namespace: string) => HelmRelease[];
+  private readonly contesting: (release: string) => HelmRelease[];
+
+  constructor(
+    private readonly app: App,
+    private readonly fleet: Fleet,
+  ) {
+    this.helmReleases = app.watch(HelmReleases, { optional: true, trim: withoutLastApplied });
+    this.namespaces = app.watch(NamespaceNames, { trim: withOnlyItsMode });
+    this.inNamespace = this.helmReleases.index(({ metadata }) => [metadata.namespace]);
+    this.contesting = this.helmReleases.index((release) => {
+      const { name, storageNamespace, targetNamespace } = locationOf(release);
+      return [...new Set([storageNamespace, targetNamespace])].map((namespace) => formatKey({ namespace, name }));
+    });
+  }
+
+  keys(): string[] {
+    return this.helmReleases.all().map(({ metadata }) => formatKey(metadata));
+  }
+
+  /** Calls back with the key of each HelmRelease that changed, or whose mode, record, rivals or local storage did. */
+  onChange(listener: (key: string) => void): void {
+    const tell = (releases: HelmRelease[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
+    this.helmReleases.onChange(({ object }) => tell([object]));
+    this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
+    this.fleet.onSeatChange(({ release }) => tell(this.cachedOn(release)));
+  }
+
+  async get(source: Source, key: Key): Promise<HelmRelease | undefined> {
+    return source === 'live' ? this.app.client.get(HelmReleases, key) : this.helmReleases.cached(key);
+  }
+
+  async modeOf(source: Source, release: HelmRelease): Promise<FluxMode> {
+    const key = { name: release.metadata.namespace };
+    const namespace = source === 'live' ? await this.app.client.get(NamespaceNames, key) : this.namespaces.cached(key);
+    return effectiveMode(this.app.settings.flux, namespace, release);
+  }
+
+  /** Those that have this release name in this namespace, as storage or as target: in any cluster, admitted or not. */
+  cachedOn(release: Key): HelmRelease[] {
+    return this.contesting(formatKey(release));
+  }
+
+  /** What it asks for, with no request made. Only `admit` says whether that counts. */
+  claimOf(release: HelmRelease): FluxClaim | undefined {
+    return fluxClaimOf(release, this.app.settings);
+  }
+
+  /** A claim outside its own namespace counts only from a trusted one, or if its ServiceAccount may write there. */
+  async admit(release: HelmRelease): Promise<Admission> {
+    const claim = this.claimOf(release);
+    if (!claim) {
+      const message = "Its kubeConfig has no secretRef, and Belay cannot sign in with Flux's cloud identity.";
+      return { ok: false, failure: { reason: 'InvalidKubeConfig', message } };
+    }
+    for (const right of claim.foreign.map(storageRight)) {
+      if (await this.app.client.as(claim.access.user).can(right)) continue;
+      const message =
+        `It reaches into namespace ${right.namespace}, and ${claim.owner.namespace} is not in BELAY_TRUSTED_NAMESPACES. ` +
+        explainDenial(claim.access.user, right);
+      return { ok: false, failure: { reason: 'AccessDenied', message, denied: right } };
+    }
+    return { ok: true, claim: await this.withKubeConfigKey(release, claim) };
+  }
+
+  private async withKubeConfigKey(release: HelmRelease, claim: FluxClaim): Promise<FluxClaim> {
+    const destination = destinationOf(release);
+    if (destination.cluster !== 'remote' || destination.keys.length === 1) return claim;
+    const { secret, keys } = destination;
+    const data = (await this.app.client.get(Secrets, secret))?.data ?? {};
+    const key = keys.find((one) => Object.hasOwn(data, one)) ?? keys[0];
+    return { ...claim, access: { ...claim.access, kubeConfig: { ...secret, key } } };
+  }
+}
+
+/** kubectl's copy of the object holds its values. */
+function withoutLastApplied(release: HelmRelease): HelmRelease {
+  return annotated(release, { 'kubectl.kubernetes.io/last-applied-configuration': undefined });
+}
+
+function withOnlyItsMode(namespace: KubeObject): KubeObject {
+  const bare = withMetadata(namespace, { labels: undefined, annotations: undefined });
+  return annotated(bare, { [MODE_ANNOTATION]: namespace.metadata.annotations?.[MODE_ANNOTATION] });
+}
