@@ -45,4 +45,3 @@ export {
 export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';
 export { authorOf, presumedDeadAt, restamp, unfinishedByLabel, type Unfinished } from './unfinished';
-export { authorOf, demandUpgrade, presumedDeadAt, unfinishedByLabel, type Unfinished } from './unfinished';
