@@ -78,8 +78,8 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['goes once uninstalled', [record({ uninstall: 'Done' })], letGo('uninstalled')],
     ['goes once orphaned', [record({ phase: 'Orphaned' })], letGo('orphaned')],
     ["leaves another's release alone", [stored(revision(1, 'deployed', { by: 'x' }))], letGo('made the release anew')],
-    ["waits for a person's helm", [BY_A_PERSON], blocked('pending-upgrade', { until: EPOCH + 15 * MINUTE })],
-    ['presumes that helm dead in the end', [BY_A_PERSON, after(15)], uninstall(true)],
+    ["waits for a person's helm", [BY_A_PERSON], blocked('pending-upgrade', { until: EPOCH + 15 * MINUTE + 1000 })],
+    ['presumes that helm dead in the end', [BY_A_PERSON, after(16)], uninstall(true)],
     ["does not wait for a dead one of Belay's", [stored(revision(1, 'pending-install'))], uninstall(false)],
   ],
   'a Release that is not the owner on record': [

@@ -13,6 +13,7 @@ import {
   isPending,
   isVacant,
   mayBeRestored,
+  presumedDeadAt,
   reachedDeployed,
   stampedOwner,
   toTimestamp,
@@ -152,11 +153,10 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
 
   // Helm would uninstall under a running install, and that would go on making objects.
   const newest = history.at(-1);
-  const presumedDeadAt =
-    newest && isPending(newest) && !isOurs(newest) ? Date.parse(newest.createdAt) + facts.stuckAfter : 0;
-  if (now < presumedDeadAt) {
+  const deadAt = newest && isPending(newest) && !isOurs(newest) ? presumedDeadAt(newest, facts.stuckAfter) : 0;
+  if (now < deadAt) {
     const cause = `Revision ${newest?.number} is ${newest?.status}: someone else's helm may still be running.`;
-    return blocked(facts, cause, presumedDeadAt);
+    return blocked(facts, cause, deadAt);
   }
 
   const { attempts } = record.spec;
