@@ -1,0 +1,139 @@
+import { deleteRevision, readHistory } from '@belay/helm';
+import { ConfigMaps, Namespaces } from '@belay/k8s';
+import { beforeAll, expect, test } from 'vitest';
+import { eventually, useWorld } from '../harness';
+import {
+  allowAcrossCluster,
+  clusterRole,
+  configMap,
+  configMapsOf,
+  declare,
+  deploy,
+  identitiesUsed,
+  namespaceGone,
+  orphanOf,
+  SETTINGS,
+  tenantMay,
+  uninstalled,
+  uninstallsOf,
+} from './scene';
+
+const world = useWorld({ settings: SETTINGS });
+beforeAll(async () => void (await world.startApps()));
+
+const ORPHAN = { deletion: { policy: 'Orphan' } };
+
+test('an orphan is announced with its leftovers, and only a Release that asks to adopts it, with no helm run', async () => {
+  const objects = [configMap('extra')];
+  const web = await deploy(world, { objects, spec: ORPHAN });
+  const { namespace } = web;
+  const workload = await web.workload();
+  await web.delete();
+  expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/extra`, `ConfigMap ${namespace}/web`]);
+  await eventually(async () =>
+    expect(await world.events({ type: 'release.orphaned', namespace })).toMatchObject([
+      { message: expect.stringMatching(/its deletion policy is Orphan\. Left behind: .*extra/) },
+    ]),
+  );
+
+  const next = await declare(world, { namespace, name: 'next', objects, spec: { releaseName: 'web' } });
+  await next.reaches('NotAdopted');
+  expect((await next.record()).spec.phase).toBe('Orphaned');
+  await next.edit({ adopt: true });
+  await next.deployed(1);
+  expect(await next.workload()).toEqual(workload);
+  expect(world.helmRuns({ command: /^(?!version)/ }).map(({ command }) => command)).toEqual(['install']);
+  await eventually(async () => {
+    const { phase, owner, leftovers, orphaned } = (await next.record()).spec;
+    expect([phase, owner.name, leftovers, orphaned]).toEqual(['Owned', 'next', undefined, undefined]);
+  });
+
+  await next.delete();
+  await uninstalled(next);
+});
+
+test("a Release of the last owner's name takes its orphan back without adopt", async () => {
+  const web = await deploy(world, { spec: ORPHAN });
+  await web.delete();
+  await orphanOf(web);
+
+  const again = await deploy(world, { namespace: web.namespace });
+  await eventually(async () => expect((await again.record()).spec.phase).toBe('Owned'));
+  expect(world.helmRuns({ command: /^(?!version)/ })).toHaveLength(1);
+});
+
+test("an orphan's list shrinks with it, and its record goes once nothing is left", async () => {
+  const web = await deploy(world, { objects: [configMap('extra')], spec: ORPHAN });
+  const { namespace } = web;
+  await web.delete();
+  await orphanOf(web);
+
+  await world.client.delete(ConfigMaps, { namespace, name: 'extra' });
+  await eventually(async () => expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/web`]));
+  await world.helm('uninstall', 'web', '-n', namespace);
+  await uninstalled(web);
+  expect(uninstallsOf(world, web)).toEqual([]);
+});
+
+test('vanished storage ends a deletion at once: what can go is removed, and the rest recorded', async () => {
+  const held = configMap('held', { finalizers: ['example.com/nobody'] });
+  const web = await deploy(world, { objects: [configMap('forbidden'), held, configMap('plain')] });
+  const { namespace } = web;
+  const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'forbidden' } };
+  await world.apply({
+    ...policy,
+    kind: 'ValidatingAdmissionPolicy',
+    spec: {
+      matchConstraints: {
+        resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['DELETE'], resources: ['configmaps'] }],
+      },
+      validations: [{ expression: 'oldObject.metadata.name != "forbidden"' }],
+    },
+  });
+  const binding = { policyName: 'forbidden', validationActions: ['Deny'] };
+  await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicyBinding', spec: binding });
+  await eventually(() =>
+    expect(world.kubectl('delete', 'configmap', 'forbidden', '-n', namespace, '--dry-run=server')).rejects.toThrow(),
+  );
+  await web.edit({ suspend: true });
+  const [revision] = await readHistory(world.client, web.storage);
+  await deleteRevision(world.client, revision);
+  await web.reaches('Suspended');
+
+  await web.delete();
+  expect(await orphanOf(web)).toMatchObject({
+    because: "Helm's storage had vanished",
+    left: [`ConfigMap ${namespace}/forbidden`, `ConfigMap ${namespace}/held`],
+  });
+  expect(await configMapsOf(world, web)).toEqual(['forbidden', 'held']);
+  expect(uninstallsOf(world, web)).toEqual([]);
+});
+
+test('a deleted namespace goes, and a ClusterRole of its release is removed if its identity still may, or else listed', async () => {
+  const right = { verb: 'delete', group: 'rbac.authorization.k8s.io', resource: 'clusterroles' };
+  const withClusterRole = async () => {
+    const namespace = await world.namespace({ tenant: true });
+    await allowAcrossCluster(world, namespace, right.group, right.resource);
+    return deploy(world, { namespace, hooks: ['pre-delete'], objects: [clusterRole(`${namespace}-web`)] });
+  };
+  const roleOf = ({ namespace }) => world.get({ ...clusterRole(''), name: `${namespace}-web` });
+  const all = await Promise.all([deploy(world, { hooks: ['pre-delete'] }), withClusterRole(), withClusterRole()]);
+  const [plain, able, unable] = all;
+  await world.kubectl('delete', 'clusterrolebinding', unable.namespace);
+  await tenantMay(world, unable.namespace, right, false);
+
+  for (const { namespace } of all) await world.client.delete(Namespaces, { name: namespace });
+  for (const { namespace } of all) await namespaceGone(world, namespace);
+
+  await uninstalled(plain);
+  await uninstalled(able);
+  expect(await roleOf(able)).toBeUndefined();
+  expect(await orphanOf(unable)).toMatchObject({
+    because: 'its namespace is being deleted',
+    left: [`ClusterRole ${unable.namespace}-web`],
+  });
+  expect(await roleOf(unable)).toBeDefined();
+  expect(identitiesUsed(world)).toEqual(
+    all.map(({ namespace }) => `system:serviceaccount:${namespace}:default`).sort(),
+  );
+});

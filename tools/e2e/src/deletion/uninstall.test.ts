@@ -1,0 +1,197 @@
+import { ConfigMaps } from '@belay/k8s';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import {
+  allowAcrossCluster,
+  configMap,
+  configMapsOf,
+  declare,
+  deploy,
+  INVALID_SERVICE,
+  orphanOf,
+  postponeRetry,
+  SETTINGS,
+  uninstalled,
+  uninstallsOf,
+} from './scene';
+
+const world = useWorld({ settings: SETTINGS });
+
+function useApps(helm: 3 | 4) {
+  let apps;
+  beforeAll(async () => void (apps = await world.startApps({ helm })));
+  afterAll(() => Promise.all(Object.values(apps).map((app) => app.stop())));
+}
+
+const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
+
+describe.each([3, 4] as const)('under Helm %i', (helm) => {
+  useApps(helm);
+
+  async function failMidway() {
+    const web = await deploy(world, { objects: [configMap('dropped')] });
+    await web.edit({ values: { objects: [configMap('added'), INVALID_SERVICE] } });
+    await web.reaches('UpgradeFailed');
+    expect(await configMapsOf(world, web)).toEqual(['added', 'dropped', 'web']);
+    return web;
+  }
+
+  test('what a failed upgrade added or dropped is removed by the next upgrade', async () => {
+    const web = await failMidway();
+    await web.edit({ values: { objects: [] } });
+    await web.deployed();
+    await eventually(async () => expect(await configMapsOf(world, web)).toEqual(['web']));
+  });
+
+  test('what a failed upgrade added or dropped is removed by the uninstall', async () => {
+    const web = await failMidway();
+    await web.delete();
+    await uninstalled(web);
+    expect(await configMapsOf(world, web)).toEqual([]);
+  });
+
+  test("an object that is kept, is another release's or is a CRD survives an upgrade and an uninstall", async () => {
+    const namespace = await world.namespace({ tenant: true });
+    await allowAcrossCluster(world, namespace, 'apiextensions.k8s.io', 'customresourcedefinitions');
+    const crd = (step) => ({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: `things.${step}.helm${helm}.example.com` },
+      spec: {
+        group: `${step}.helm${helm}.example.com`,
+        scope: 'Namespaced',
+        names: { kind: 'Thing', plural: 'things' },
+        versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+      },
+    });
+    const survivors = (step) => ['both', 'chart', 'live', 'taken'].map((why) => `${step}-${why}`);
+    const objectsFor = (step) => [
+      ...survivors(step).map((name) => configMap(name, /both|chart/.test(name) ? KEEP : {})),
+      configMap(`${step}-plain`),
+      crd(step),
+    ];
+    const annotate = (name, annotations) =>
+      world.client.request({
+        method: 'PATCH',
+        path: `/api/v1/namespaces/${namespace}/configmaps/${name}`,
+        contentType: 'application/merge-patch+json',
+        body: { metadata: { annotations } },
+      });
+    const meddle = async (step) => {
+      await annotate(`${step}-chart`, { 'helm.sh/resource-policy': null });
+      await annotate(`${step}-live`, KEEP.annotations);
+      await annotate(`${step}-taken`, { 'meta.helm.sh/release-name': 'other' });
+    };
+    const web = await deploy(world, { namespace, objects: [...objectsFor('upgrade'), ...objectsFor('uninstall')] });
+
+    await meddle('upgrade');
+    await web.edit({ values: { objects: objectsFor('uninstall') } });
+    await web.deployed(2);
+    await meddle('uninstall');
+    await web.delete();
+    await uninstalled(web);
+
+    expect(await configMapsOf(world, web)).toEqual([...survivors('uninstall'), ...survivors('upgrade')]);
+    expect(world.writes({ verb: 'delete', resource: 'customresourcedefinitions' })).toEqual([]);
+    const [event] = await eventually(async () => {
+      const events = await world.events({ type: 'release.uninstalled', namespace });
+      return events.length > 0 && events;
+    });
+    expect(event.message).toMatch(/Kept on purpose: .*uninstall-live/);
+  });
+
+  test('a delete during a running upgrade stops it, and removes what it had made', async () => {
+    const web = await deploy(world, { hooks: ['post-upgrade'] });
+    const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-upgrade' });
+    await web.edit({ values: { objects: [configMap('added')] } });
+    await hook.arrived;
+
+    await web.delete();
+    await uninstalled(web);
+    expect(await configMapsOf(world, web)).toEqual([]);
+    expect(uninstallsOf(world, web)).toEqual(['hooks']);
+  });
+});
+
+describe('an uninstall', () => {
+  useApps(4);
+
+  test('needs no chart, runs the hooks, and overrides suspend', async () => {
+    const namespace = await world.namespace({ tenant: true });
+    const web = await deploy(world, { namespace, hooks: ['pre-delete', 'post-delete'] });
+    await world.client.delete(ConfigMaps, { namespace, name: 'app-chart' });
+    await web.edit({ suspend: true });
+
+    await web.delete();
+    await uninstalled(web);
+    const hooks = world.writes({ verb: ['create', 'patch'], resource: 'jobs', subresource: '', namespace });
+    expect(hooks.map(({ name }) => name)).toEqual(['web-pre-delete', 'web-post-delete']);
+  });
+
+  test("does not wait for a chart's repository that is down", async () => {
+    const repository = await world.startRepository();
+    const metadata = { namespace: await world.namespace({ tenant: true }), name: 'web' };
+    const web = await TestRelease.create(world, metadata, { chart: await repository.publish(await testChart()) });
+    await web.deployed(1);
+    await repository.stop();
+
+    await web.delete();
+    await uninstalled(web);
+    expect(uninstallsOf(world, web)).toEqual(['hooks']);
+  });
+
+  test('ends although a post-delete hook fails, and says so', async () => {
+    const web = await deploy(world, { hooks: ['post-delete'] });
+    const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-delete' });
+    await web.delete();
+    await web.reaches('Uninstalling', 'post-delete hook Job web-post-delete is running');
+    hook.fail();
+
+    await uninstalled(web);
+    await eventually(async () =>
+      expect(await world.events({ type: 'release.uninstalled', namespace: web.namespace })).toMatchObject([
+        { message: expect.stringMatching(/Helm reported: .*web-post-delete/) },
+      ]),
+    );
+  });
+
+  test('of a release that never reached deployed runs no hooks', async () => {
+    const web = await declare(world, { hooks: ['pre-delete'], objects: [INVALID_SERVICE] });
+    await web.reaches('InstallFailed');
+    await web.protected();
+    expect(await web.workload()).toBeDefined();
+
+    await web.delete();
+    await uninstalled(web);
+    expect(uninstallsOf(world, web)).toEqual(['no hooks']);
+  });
+
+  test('of a release that never reached deployed is given up at its timeout, with no orphanAfter', async () => {
+    const held = configMap('held', { finalizers: ['example.com/nobody'] });
+    const web = await declare(world, { objects: [held, INVALID_SERVICE] });
+    await web.reaches('InstallFailed');
+    await web.protected();
+    await web.delete();
+    await web.reaches('UninstallBlocked', /example.com\/nobody[^]*Belay gives up/);
+
+    await web.edit({ timeout: '1s' });
+    expect(await orphanOf(web)).toMatchObject({
+      because: expect.stringContaining('blocked for too long'),
+      left: [`ConfigMap ${web.namespace}/held`],
+    });
+  });
+
+  test("leaves alone a release that a person has made anew under the Release's name", async () => {
+    const web = await deploy(world, { hooks: ['pre-delete'] });
+    world.workloads.fail({ namespace: web.namespace, hook: 'pre-delete' });
+    await web.delete();
+    await postponeRetry(world, web);
+    // As after `helm uninstall` and `helm install`, but in one write, so that Belay never sees the storage gone.
+    const stamp = ['digest', 'owner', 'revision', 'replica'].map((label) => `belay.dev/${label}-`);
+    await world.kubectl('label', 'secret', '-n', web.namespace, 'sh.helm.release.v1.web.v1', ...stamp);
+
+    await web.gone();
+    expect(await web.workload()).toBeDefined();
+    expect(await web.history()).toHaveLength(1);
+  });
+});
