@@ -51,7 +51,7 @@ interface Running {
  */
 export class Operations {
   private readonly running = new Map<string, Running>();
-  private readonly crashes = new Map<string, number>();
+  private readonly crashes = new Map<string, { count: number; cause: string }>();
   private readonly abandon = new AbortController();
 
   constructor(
@@ -59,7 +59,7 @@ export class Operations {
     private readonly records: Cache<Ownership>,
   ) {
     records.onChange(({ type, object: { metadata, spec } }) => {
-      if (type === 'deleted') return;
+      if (type === 'deleted') return void this.crashes.delete(metadata.name);
       if (spec.lock?.replica !== app.replicas.self) this.review(metadata.name);
       this.freeStrayLock(metadata.name);
     });
@@ -68,6 +68,11 @@ export class Operations {
 
   isRunning(name: string): boolean {
     return this.running.has(name);
+  }
+
+  /** Why the last operation on a record broke off, if it did. */
+  setback(name: string | undefined): string | undefined {
+    return name === undefined ? undefined : this.crashes.get(name)?.cause;
   }
 
   /** Does nothing if this replica already has an operation on the record; that one's `onEnd` looks again. */
@@ -97,8 +102,8 @@ export class Operations {
       this.crashes.delete(name);
     } catch (error) {
       if (stopping.aborted) return;
-      const crashes = (this.crashes.get(name) ?? 0) + 1;
-      this.crashes.set(name, crashes);
+      const crashes = (this.crashes.get(name)?.count ?? 0) + 1;
+      this.crashes.set(name, { count: crashes, cause: messageOf(error) });
       log.warn({ operation: note.operation, error: messageOf(error) }, 'operation broke off; it will be tried again');
       await clock.sleep(backoff(crashes, { base: 250, max: settings.recheck }), stopping).catch(() => undefined);
     }
