@@ -27,12 +27,12 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
   if (!release || isTerminating(release)) return undefined;
 
   const unplaced = fleet.claimOf(release);
-  const [known, visit] = await Promise.all([
-    fleet.record(source, recordNameOf(unplaced)),
+  // The record first: read later, it could show a lock freed and the history the run still pending.
+  const known = await fleet.record(source, recordNameOf(unplaced));
+  const visit =
     unplaced.refusal === undefined
-      ? fleet.visit(source, unplaced)
-      : ({ ok: false, failure: { reason: 'AccessDenied', message: unplaced.refusal } } as const),
-  ]);
+      ? await fleet.visit(source, unplaced)
+      : ({ ok: false, failure: { reason: 'AccessDenied', message: unplaced.refusal } } as const);
   if (!visit.ok)
     return { facts: { release, claim: unplaced, record: known, barrier: visit.failure, now: app.clock.now() } };
 

@@ -53,7 +53,8 @@ export class Passes {
       else settle(job, decision.reason);
     }
 
-    const saying = decision.action === 'report' ? decision.saying : starting(facts.claim);
+    const setback = this.deployer.operations.setback(facts.record?.metadata.name);
+    const saying = decision.action === 'report' ? decision.saying : starting(facts.claim, setback);
     const report = reportFor(facts, saying);
     if (!this.needsWriting(key, facts, saying, report)) return this.verdict(key, facts, saying);
 

@@ -20,10 +20,12 @@ export function reportFor(facts: Facts, { state, reason, message, nextAttemptAt 
   const own = isOwner(record, claim) ? record : undefined;
   const holds = holdsStorage(claim.stamp, history, own);
   const chart = pinFor(history, wanted.inputs) ?? own?.spec.chart;
+  // An outage of the source changes no name, though a new replica has no way to learn it.
+  const knownName = wanted.problem?.permanent ? undefined : claim.chart.actual;
   return {
     ...base,
     revision: holds ? history.at(-1)?.number : undefined,
     chartVersion: holds ? chart?.version : undefined,
-    chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? undefined : record?.spec.chart?.name),
+    chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? knownName : record?.spec.chart?.name),
   };
 }

@@ -1,4 +1,5 @@
-import type { Attempts, Lock, Ownership, Reason } from '@belay/api';
+import { RETRY_ANNOTATION, type Attempts, type Lock, type Ownership, type Reason } from '@belay/api';
+import { isExactVersion } from '@belay/charts';
 import type { EventType } from '@belay/events';
 import {
   authorOf,
@@ -25,9 +26,11 @@ export interface Saying extends Pick<Report, 'state' | 'reason' | 'message'> {
   event?: EventType;
 }
 
-export function deployed({ claim, history, wanted }: Observed): Saying {
+export function deployed({ release, claim, history, wanted: { problem } }: Observed): Saying {
   const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
-  const caveat = wanted.problem ? ` Its source cannot be checked for changes: ${wanted.problem.message}` : '';
+  // An outage withholds nothing from a Release that names its version, and must not rewrite the status of a fleet.
+  const matters = problem && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
+  const caveat = matters ? ` Its source cannot be checked for changes: ${problem.message}` : '';
   return { state: 'ready', reason: 'Deployed', message: message + caveat, until: 'change' };
 }
 
@@ -40,8 +43,14 @@ export function running({ claim, history }: Observed, { operation, revision }: L
   return { ...progressing(message), until: hasRevision ? 'recheck' : 'soon', fleeting: !hasRevision };
 }
 
-export function starting(claim: Claim): Saying {
-  return { ...progressing(`${describeRelease(claim.storage)} is waiting for its turn.`), until: 'soon' };
+/** Not `soon`: a thousand Releases may be waiting for a few helm processes. `setback` is why the last try broke off. */
+export function starting(claim: Claim, setback: string | undefined): Saying {
+  const subject = describeRelease(claim.storage);
+  return progressing(
+    setback === undefined
+      ? `${subject} is waiting for its turn.`
+      : `The work on ${subject} broke off: ${sentence(setback)} Belay tries again.`,
+  );
 }
 
 export function awaitingGrant(claim: Claim): Saying {
@@ -110,10 +119,12 @@ export function noInputs({ problem, nextAt }: Wanted): Saying {
 
 export function failed({ reason, message, nextAt, denied }: Attempts): Saying {
   const nextAttemptAt = Date.parse(nextAt);
+  const next = `Belay tries again by itself, and at once on new values, a new chart or a new ${RETRY_ANNOTATION} annotation.`;
   return {
     state: 'retrying',
     reason: reason as Reason,
-    message,
+    // A denial ends with a command to paste.
+    message: reason === 'AccessDenied' ? message : `${message} ${next}`,
     until: denied ? 'recheck' : nextAttemptAt,
     nextAttemptAt,
   };

@@ -1,5 +1,6 @@
 import type { Inventory } from '@belay/api';
 import { deleteRevision, objectId, type History } from '@belay/helm';
+import { isForbidden } from '@belay/k8s';
 import {
   holdsStorage,
   isOurs,
@@ -65,7 +66,12 @@ async function removeStrays({ facts, cluster }: Locked, history: History, invent
 async function pruneFailedInstalls({ facts, cluster }: Locked, history: History): Promise<void> {
   const { maxHistory } = facts.release.spec;
   if (maxHistory === 0 || reachedDeployed(history)) return;
-  for (const revision of history.slice(0, -maxHistory)) {
-    if (revision.status === 'failed' && isOurs(revision)) await deleteRevision(cluster.client, revision);
+  try {
+    for (const revision of history.slice(0, -maxHistory)) {
+      if (revision.status === 'failed' && isOurs(revision)) await deleteRevision(cluster.client, revision);
+    }
+  } catch (error) {
+    // A long history does less harm than books that never close, and so allow no further attempt.
+    if (!isForbidden(error)) throw error;
   }
 }

@@ -1,28 +1,25 @@
 import { crdName, milliseconds, Releases, type Intent, type Inventory } from '@belay/api';
 import { ChartError } from '@belay/charts';
-import { readHistory, type HelmResult, type History } from '@belay/helm';
-import { CustomResourceDefinitions, isTerminating, messageOf, metadataOnly, parseKey } from '@belay/k8s';
+import { readHistory, type History } from '@belay/helm';
+import { CustomResourceDefinitions, isForbidden, isTerminating, messageOf, metadataOnly, parseKey } from '@belay/k8s';
 import {
-  afterFailure,
   denial,
-  describeRelease,
   helmTarget,
-  isOurs,
   isVacant,
   lifeline,
-  sentence,
   shield,
   spare,
   stampLabels,
   survey,
   takeInventory,
   type Conclusion,
-  type Failure,
   type Held,
+  type SpecChange,
 } from '@belay/releases';
-import { attemptKey, decide, type Deploy } from '../decide';
+import { decide, type Deploy } from '../decide';
 import { keepBooks } from './bookkeeping';
 import { observeLocked, type Job, type Locked } from './job';
+import { conclude, concludeFailure, type RunResult } from './outcome';
 
 /** Well within the five seconds that the deletion of a namespace leaves Helm's storage. */
 const SLOW_RUN = 2000;
@@ -63,39 +60,28 @@ async function intentFor({ deployer, facts: { claim, history }, record }: Job): 
 async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclusion | undefined> {
   const locked = await observeLocked(job);
   if (!locked || !isSamePlan(decide(locked.facts), plan)) return undefined;
-  const { facts, cluster } = locked;
-  const { release, claim } = facts;
-  const { clock, settings } = job.deployer.app;
+
+  let inventory: Inventory | undefined;
+  try {
+    inventory = await prepare(locked);
+  } catch (error) {
+    const denied = isForbidden(error) && denial(locked.cluster.access, error.message);
+    if (denied) return concludeFailure(job, locked, plan, denied);
+    throw error;
+  }
 
   job.log.info({ revision: plan.revision, chartVersion: plan.inputs.chart.version }, `running helm ${plan.mode}`);
-  const inventory = await prepare(locked);
   const result = await whileRecording(locked, job, inventory, held, runHelm(job, locked, plan, held.signal));
 
   // Helm's word counts for nothing: it can fail after storing success, and the reverse.
-  const history = await readHistory(cluster.storage, claim.storage);
-  const books = await keepBooks(locked, history, inventory, held.signal);
-  const made = history.find((revision) => revision.number === plan.revision && isOurs(revision));
-  const about = { object: claim.owner, release: locked.record.spec.release, revision: made?.number };
-
-  if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) {
-    const { name, version } = plan.inputs.chart;
-    const reason = plan.mode === 'install' ? 'Installed' : 'Upgraded';
-    const message = `${reason} ${describeRelease(claim.storage)} with chart ${name} ${version}, as revision ${made.number}.`;
-    return {
-      record: (spec) => ({ ...books(spec), attempts: undefined }),
-      events: [{ type: 'release.deployed', ...about, reason, message }],
-    };
-  }
-  // Being stopped says nothing about the inputs.
-  if (!result.ok && result.aborted) return { record: books };
-
-  const failure = failureOf(locked, plan, result);
-  const timing = { now: clock.now(), retryMax: settings.retryMax };
-  const attempt = attemptKey(release, plan.inputs.digest);
-  return {
-    record: (spec) => ({ ...books(spec), attempts: afterFailure(spec.attempts, attempt, failure, timing) }),
-    events: [{ type: 'release.failed', ...about, reason: failure.reason, message: failure.message }],
-  };
+  const history = await readHistory(locked.cluster.storage, locked.facts.claim.storage);
+  const conclusion = await conclude(job, locked, plan, result, history);
+  // The books can be settled later. The outcome is known only now, and without it a failure would not back off.
+  const books = await keepBooks(locked, history, inventory, held.signal).catch((error: unknown): SpecChange => {
+    job.log.warn({ error: messageOf(error) }, 'cannot record what helm has stored yet');
+    return () => ({});
+  });
+  return { ...conclusion, record: (spec) => ({ ...books(spec), ...conclusion.record?.(spec) }) };
 }
 
 function isSamePlan(now: ReturnType<typeof decide>, plan: Deploy): boolean {
@@ -122,8 +108,6 @@ async function prepare({ facts: { claim, history }, record, cluster }: Locked): 
 function prunedAgainst(history: History): History[number] | undefined {
   return isVacant(history) ? undefined : (history.findLast(({ status }) => status === 'deployed') ?? history.at(-1));
 }
-
-type RunResult = HelmResult | { ok: false; aborted: false; message: string; chartLost: true };
 
 async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signal: AbortSignal): Promise<RunResult> {
   const { app, helm } = job.deployer;
@@ -152,7 +136,7 @@ async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signa
 /** Helm's storage can be deleted under a slow run, and then only the record knows what that run has made. */
 async function whileRecording<T>(
   { facts, cluster }: Locked,
-  { deployer, log }: Job,
+  { deployer, key, log }: Job,
   before: Inventory | undefined,
   held: Held,
   run: Promise<T>,
@@ -163,6 +147,8 @@ async function whileRecording<T>(
       await deployer.app.clock.sleep(SLOW_RUN, ended.signal);
       const history = await readHistory(cluster.storage, facts.claim.storage, { signal: ended.signal });
       if (history.at(-1)?.number === facts.history.at(-1)?.number) continue;
+      // The status must show the revision even if no cache does.
+      deployer.loop.nudge(key);
       const { objects, everDeployed } = await takeInventory(cluster, history, before);
       if (objects.length === before?.objects.length) return;
       // Under the old revision number, so that the books still count as open if this replica dies.
@@ -178,12 +164,4 @@ async function whileRecording<T>(
     ended.abort();
     await recording;
   }
-}
-
-function failureOf({ facts: { claim } }: Locked, { mode }: Deploy, result: RunResult): Failure {
-  const reason = mode === 'install' ? 'InstallFailed' : 'UpgradeFailed';
-  const subject = `The ${mode} of ${describeRelease(claim.storage)}`;
-  if (result.ok) return { reason, message: `${subject} ended, but its storage holds no revision with Belay's stamp.` };
-  if ('chartLost' in result) return { reason: 'ChartUnavailable', message: result.message };
-  return denial(claim.access, result) ?? { reason, message: `${subject} failed: ${sentence(result.message)}` };
 }

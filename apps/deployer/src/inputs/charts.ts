@@ -84,7 +84,7 @@ export class Charts {
     notBefore: number,
     before: Memory | undefined,
   ): Promise<Omit<Memory, 'occasion'>> {
-    const { clock, settings } = this.app;
+    const { clock, settings, log } = this.app;
     const source = hash(release.spec.chart);
     const interval = milliseconds(release.spec.interval);
     try {
@@ -95,6 +95,7 @@ export class Charts {
       const failures = (before?.failures ?? 0) + 1;
       const nextAt = clock.now() + backoff(failures, { base: 2000, max: Math.min(interval, settings.retryMax) });
       const { message, permanent } = error;
+      if (failures === 1) log.warn({ key: formatKey(release.metadata), error: message }, 'cannot get the chart');
       return {
         failures,
         resolution: { source, listed: before?.resolution.listed, error: { message, permanent }, nextAt },

@@ -1,0 +1,135 @@
+import { Releases } from '@belay/api';
+import { claimOf, stampLabels } from '@belay/releases';
+import { expect, test } from 'vitest';
+import { attemptKey, decide } from './decide';
+
+const NOW = Date.parse('2030-01-01T00:00:00Z');
+const tenancy = { namespace: 'belay-system', trustedNamespaces: [] };
+
+const releaseOf = (name, spec = {}, metadata = {}) =>
+  Releases.schema.parse({
+    metadata: {
+      namespace: 'shop',
+      name,
+      uid: name,
+      resourceVersion: '1',
+      creationTimestamp: '2029-01-01T00:00:00Z',
+      ...metadata,
+    },
+    spec: { chart: { configMapRef: { name: 'chart' } }, releaseName: 'web', ...spec },
+  });
+const me = claimOf(releaseOf('web'), tenancy);
+const rival = claimOf(releaseOf('rival'), tenancy);
+
+const chart = { name: 'app', version: '1.0.0', digest: 'chart' };
+const inputs = { chart, source: 'source', values: {}, digest: 'new' };
+
+/** Each revision as `[status, digest, owner]`. With no digest it is a person's, and inherits the labels before it. */
+function historyOf(revisions) {
+  let labels = {};
+  return revisions.map(([status, digest, owner = me], index) => {
+    if (digest) labels = stampLabels({ digest, owner: owner.stamp, replica: 'deployer-1', revision: index + 1 });
+    return { number: index + 1, status, labels, createdAt: new Date(NOW).toISOString() };
+  });
+}
+
+/** An owner with its books in order, but for what the scene says. */
+function outcome({ spec, revisions = [], record = {}, ...rest }) {
+  const release = releaseOf('web', spec);
+  const claim = claimOf(release, tenancy);
+  const books = { inventory: { revision: revisions.length }, chart: { ...chart, source: 'source' } };
+  const owned = { release: { cluster: 'local', ...me.storage }, owner: me.owner, phase: 'Owned' };
+  const decision = decide({
+    release,
+    claim,
+    claims: [claim, rival],
+    record: record ? { spec: { ...owned, ...books, ...record } } : undefined,
+    history: historyOf(revisions),
+    ineligible: new Set(),
+    wanted: { inputs, digest: 'new', nextAt: NOW + 1 },
+    stuckAfter: 60_000,
+    now: NOW,
+    ...rest,
+  });
+  if (decision.action === 'deploy') return `${decision.mode} ${decision.revision}`;
+  if (decision.action === 'settle') return `settle: ${decision.reason}`;
+  return `${decision.saying.state} ${decision.saying.reason}`;
+}
+
+const SYNCED = [['deployed', 'new']];
+const BEHIND = [['deployed', 'old']];
+const FAILED = [...BEHIND, ['failed', 'new']];
+const lock = { replica: 'deployer-1', operation: 'upgrade', revision: 2 };
+const down = { problem: { reason: 'ChartUnavailable', message: 'down', permanent: false }, nextAt: NOW + 1 };
+const attempts = (dueIn, digest = 'new') => ({
+  attempts: {
+    of: attemptKey(releaseOf('web'), digest),
+    reason: 'UpgradeFailed',
+    message: 'no',
+    nextAt: new Date(NOW + dueIn).toISOString(),
+  },
+});
+
+// prettier-ignore
+test.each([
+  ['nothing is stored', {}, 'install 1'],
+  ['the first install failed', { revisions: [['failed', 'new']] }, 'install 2'],
+  ['a person uninstalled it and kept the history', { revisions: [['superseded', 'old'], ['uninstalled', 'new']] }, 'install 3'],
+  ['the inputs changed', { revisions: BEHIND }, 'upgrade 2'],
+  ['nothing changed', { revisions: SYNCED }, 'ready Deployed'],
+  ["a person's revision carries today's digest", { revisions: [['superseded', 'new'], ['deployed']] }, 'upgrade 3'],
+  ['the inputs went back after a failure', { revisions: [...SYNCED, ['failed', 'other']] }, 'upgrade 3'],
+
+  ['helm runs', { revisions: [...BEHIND, ['pending-upgrade', 'new']], lock }, 'working Progressing'],
+  ['helm is about to run for inputs since withdrawn', { revisions: SYNCED, lock }, 'working Progressing'],
+  ['the lock is only for the books', { revisions: SYNCED, lock: { operation: 'settle' } }, 'ready Deployed'],
+  ['a revision is pending with no lock', { revisions: [...BEHIND, ['pending-upgrade']] }, 'working OperationInProgress'],
+  ['an uninstall is unfinished', { revisions: [['uninstalling', 'new']] }, 'working OperationInProgress'],
+  ['two revisions are deployed', { revisions: [...BEHIND, ...SYNCED] }, 'working OperationInProgress'],
+
+  ['a failure is recent', { revisions: FAILED, record: attempts(1) }, 'retrying UpgradeFailed'],
+  ['the back-off is over', { revisions: FAILED, record: attempts(0) }, 'upgrade 3'],
+  ['the failure was of other inputs', { revisions: FAILED, record: attempts(1, 'other') }, 'upgrade 3'],
+  ['the missing right was granted', { revisions: FAILED, record: attempts(1), rightGranted: true }, 'upgrade 3'],
+
+  ['it is suspended and behind', { spec: { suspend: true }, revisions: BEHIND }, 'paused Suspended'],
+  ['it is suspended and in sync', { spec: { suspend: true }, revisions: SYNCED, record: { inventory: undefined } }, 'ready Deployed'],
+  ['the source is down and nothing changed', { revisions: SYNCED, wanted: { ...down, digest: 'new' } }, 'ready Deployed'],
+  ['the source is down and the values changed', { revisions: BEHIND, wanted: { ...down, digest: 'new' } }, 'retrying ChartUnavailable'],
+  ['the chart is bad for good', { wanted: { problem: { ...down.problem, permanent: true } } }, 'stalled ChartUnavailable'],
+
+  ['a dead replica has the lock', { revisions: SYNCED, record: { lock } }, 'settle: a replica died with the lock'],
+  ['the inventory is behind', { revisions: FAILED, record: { inventory: { revision: 1 } } }, 'settle: the inventory does not cover the newest revision'],
+  ['it is in sync after failures', { revisions: SYNCED, record: attempts(1) }, 'settle: the failed attempts are moot'],
+  ['the same chart comes from a new source', { revisions: SYNCED, record: { chart: { ...chart, source: 'old' } } }, 'settle: the chart is not on record'],
+
+  ['there is no record yet', { record: null }, 'working Progressing'],
+  ['the record was lost', { revisions: SYNCED, record: null }, 'ready Deployed'],
+  ['the record was lost and the inputs changed', { revisions: BEHIND, record: null }, 'working Progressing'],
+  ['the record names an earlier UID', { record: { owner: { ...me.owner, uid: 'earlier' } } }, 'working Progressing'],
+  ['another owns it', { record: { owner: rival.owner } }, 'stalled OwnershipConflict'],
+  ['its owner is leaving', { record: { owner: rival.owner, phase: 'Releasing' } }, 'retrying OwnershipConflict'],
+  ['a living Release has stamped it', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]] }, 'stalled OwnershipConflict'],
+  ['it is inherited, with equal inputs', { revisions: [['deployed', 'new', rival]], record: { inheritedStamp: rival.stamp } }, 'ready Deployed'],
+  ['a person made it', { revisions: [['deployed']], record: null }, 'stalled NotAdopted'],
+  ['a person made it after the grant', { revisions: [['deployed']] }, 'stalled NotAdopted'],
+  ['a person made it, and it may be adopted', { spec: { adopt: true }, revisions: [['deployed']] }, 'upgrade 2'],
+  ['an orphan with equal inputs may be adopted', { spec: { adopt: true }, revisions: [['deployed', 'new', { stamp: 'gone' }]] }, 'settle: it adopts a release that needs no change'],
+
+  ['a right is missing', { missingRight: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
+  ['its cluster is away', { barrier: { reason: 'ClusterUnreachable', message: 'away' } }, 'retrying ClusterUnreachable'],
+])('when %s', (_, scene, expected) => {
+  expect(outcome(scene)).toBe(expected);
+});
+
+test.each([
+  ['timeout', { timeout: '1h' }, {}, true],
+  ['wait', { wait: false }, {}, true],
+  ['serviceAccountName', { serviceAccountName: 'other' }, {}, true],
+  ['createNamespace', { createNamespace: true }, {}, true],
+  ['the retry annotation', {}, { annotations: { 'belay.dev/retry': '1' } }, true],
+  ['interval', { interval: '1h' }, {}, false],
+  ['another annotation', {}, { annotations: { note: '1' } }, false],
+])('whether a change of %s starts the attempts afresh', (_, spec, metadata, isAfresh) => {
+  expect(attemptKey(releaseOf('web', spec, metadata), 'new') !== attemptKey(releaseOf('web'), 'new')).toBe(isAfresh);
+});

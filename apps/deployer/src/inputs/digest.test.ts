@@ -1,0 +1,20 @@
+import { expect, test } from 'vitest';
+import { inputDigest } from './digest';
+
+// The expected values are SHA-256 of the JSON in each comment, cut to 40 digits.
+test('the digest never changes, or every release there is would be upgraded', () => {
+  // {"chart":"c0ffee","values":{}}
+  expect(inputDigest('c0ffee', {})).toBe('d56dda8fb44780f31e98074cbd55bbc34c7b06f1');
+  // {"chart":"c0ffee","values":{"a":{"x":null,"y":"é"},"b":[1.5,true,"007"]}}
+  expect(inputDigest('c0ffee', { b: [1.5, true, '007'], a: { y: 'é', x: null } })).toBe(
+    '9496607f41de6eaef3eea5315dc271eea4eabf4c',
+  );
+});
+
+test.each([
+  ['null from absent', { a: null }, {}],
+  ['a number from its text', { a: 1 }, { a: '1' }],
+  ['one order of a list from another', { a: [1, 2] }, { a: [2, 1] }],
+])('it tells %s', (_, one, other) => {
+  expect(inputDigest('c0ffee', one)).not.toBe(inputDigest('c0ffee', other));
+});
