@@ -1,0 +1,33 @@
+import { expect, test } from 'vitest';
+import { isInSync, isOurs, reachedDeployed, stampedOwner, stampLabels } from './stamp';
+
+/** `stamped` is the number that Belay expected, which a person's revision inherits. */
+const revision = (number, status, owner?, stamped = number) => ({
+  number,
+  status,
+  labels: owner ? stampLabels({ digest: 'today', owner, replica: 'deployer-1', revision: stamped }) : {},
+});
+
+test('a revision is ours only if the stamped number is its own', () => {
+  const revisions = [revision(2, 'failed', 'a'), revision(2, 'deployed', 'a', 1), revision(2, 'deployed')];
+  expect(revisions.map(isOurs)).toEqual([true, false, false]);
+});
+
+// prettier-ignore
+test.each([
+  ['no history', [], undefined, false, false],
+  ["a person's install", [revision(1, 'deployed')], undefined, true, false],
+  ['our install', [revision(1, 'deployed', 'a')], 'a', true, true],
+  ['our running install', [revision(1, 'pending-install', 'a')], 'a', false, false],
+  ['our failed upgrade', [revision(1, 'deployed', 'a'), revision(2, 'failed', 'a')], 'a', true, false],
+  ["a person's upgrade", [revision(1, 'superseded', 'a'), revision(2, 'deployed', 'a', 1)], 'a', true, false],
+  ["a rollback to an earlier owner's revision", [revision(2, 'superseded', 'b'), revision(3, 'deployed', 'a', 1)], 'b', true, false],
+  ["a person's upgrades that pruned all of ours", [revision(9, 'deployed', 'a', 1)], 'a', true, false],
+  ['an uninstall that kept the history', [revision(1, 'uninstalled', 'a')], undefined, false, false],
+])('%s: its owner, whether it was ever deployed, and whether it is in sync', (_, history, ...expected) => {
+  expect([stampedOwner(history), reachedDeployed(history), isInSync(history, 'today')]).toEqual(expected);
+});
+
+test('another digest is not in sync', () => {
+  expect(isInSync([revision(1, 'deployed', 'a')], 'tomorrow')).toBe(false);
+});
