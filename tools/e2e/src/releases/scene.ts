@@ -1,0 +1,32 @@
+import type { Release } from '@belay/api';
+import { testChart, TestRelease, type World } from '../harness';
+
+type Spec = Parameters<typeof TestRelease.create>[2];
+
+/** A Release `web` in a new tenant's namespace, with the standard chart unless `spec` names one. */
+export async function createWeb(world: World, spec: Spec = {}, hooks: string[] = []): Promise<TestRelease> {
+  const namespace = await world.namespace({ tenant: true });
+  const chart = spec.chart ?? (await world.chartInConfigMap(await testChart({ hooks }), namespace));
+  return TestRelease.create(world, { namespace, name: 'web' }, { ...spec, chart });
+}
+
+/** The commands that Belay has run on a Release's Helm release during this test. */
+export function helmCommands(world: World, { storage }: TestRelease): string[] {
+  return world
+    .helmRuns(({ args }) => args.includes(`--namespace=${storage.namespace}`) && args.includes(storage.name))
+    .map(({ command }) => command);
+}
+
+/** As in `{ Ready: 'False', Stalled: 'True' }`. */
+export function conditionsOf({ status }: Release): Record<string, string> {
+  return Object.fromEntries(status.conditions.map(({ type, status }) => [type, status]));
+}
+
+/**
+ * Waits until the deployer has decided afresh, and found nothing left to do. A new interval makes a new
+ * generation for the status to catch up with, and is no input of a revision.
+ */
+export async function lookedAgain(release: TestRelease, reason = 'Deployed'): Promise<void> {
+  await release.edit({ interval: `${60 + ((await release.get()).metadata.generation ?? 0)}m` });
+  await release.reaches(reason);
+}
