@@ -1,6 +1,5 @@
 import {
   claimNamed,
-  describeOwner,
   isNamesake,
   isWaiting,
   lineFor,
@@ -9,8 +8,7 @@ import {
   succession,
   type Claim,
 } from '@belay/releases';
-import { named } from '../command-lines';
-import { action, KEEPS_LOOKING, type Advice } from './explanation';
+import { KEEPS_LOOKING, type Advice } from './explanation';
 import * as move from './moves';
 import type { Scene } from './scene';
 
@@ -23,27 +21,19 @@ export function waiting({ foreign, claims }: Scene): Claim[] {
 }
 
 export function conflict(scene: Scene): Advice {
-  const { claim, claims, foreign, history, run } = scene;
+  const { claim, claims, foreign, history } = scene;
   if (!foreign && history && standingOf(claim, history, claims) === 'taken') {
     const holder = claims.find(({ stamp }) => stamp === stampedOwner(history))?.owner;
     return {
       next: `${KEEPS_LOOKING} once the other Release is gone.`,
-      actions: [
-        ...move.displace(scene, holder, (name) => `Delete ${name}, whose stamp it bears`),
-        ...move.withdraw(scene),
-      ],
+      actions: [...move.ask(scene, holder, (name) => `Look at ${name}, whose stamp it bears`), ...move.withdraw(scene)],
     };
   }
 
   const owner = foreign?.spec.owner;
   const isLeaving = foreign && (foreign.spec.phase === 'Releasing' || claimNamed(owner, foreign, claims)?.leaving);
   const next = `${KEEPS_LOOKING} when its turn comes. Until then it runs no helm for this Release.`;
-  if (owner && isLeaving) {
-    return {
-      next,
-      actions: [action(`See how the deletion of ${describeOwner(owner)} goes`, run.belay('why', ...named(owner)))],
-    };
-  }
+  if (isLeaving) return { next, actions: move.ask(scene, owner, (name) => `See how the deletion of ${name} goes`) };
   // What the deletion does is too grave to guess at, so it is offered only when it is known to be a hand-over.
   const heir = foreign?.spec.chart && succession(waiting(scene), foreign.spec.chart.name);
   const isHeir = heir?.wants === 'same chart' && isNamesake(heir.heir.owner, claim.owner);

@@ -33,6 +33,12 @@ export function withdraw({ run, key, claim, own }: Scene): Action[] {
   return [action('Withdraw this Release, which leaves the workload alone', run.onRelease('delete', key))];
 }
 
+export function ask({ run }: Scene, other: OwnerRef | undefined, purpose: (other: string) => string): Action[] {
+  return other?.kind === Releases.kind
+    ? [action(purpose(describeOwner(other)), run.belay('why', ...named(other)))]
+    : [];
+}
+
 export function displace({ run }: Scene, holder: OwnerRef | undefined, purpose: (holder: string) => string): Action[] {
   return holder?.kind === Releases.kind
     ? [action(purpose(describeOwner(holder)), run.onRelease('delete', holder))]

@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { continuationOf } from './completion/candidates';
+import { createProgram } from './program';
+
+const program = createProgram();
+
+function helpOf(command) {
+  let text = '';
+  command.configureOutput({ writeOut: (piece) => (text += piece) }).outputHelp();
+  return text;
+}
+
+test.each([program, ...program.commands].map((command) => [command.name(), command]))(
+  'the help of %s has examples, and they use only flags that exist',
+  (_, command) => {
+    const [, examples = ''] = helpOf(command).split('\nExamples:\n');
+    const calls = [...examples.matchAll(/(?<![\w-])belay ([a-z]+)([^|)\n]*)/g)];
+    expect(calls.length).toBeGreaterThan(0);
+    for (const [, name, rest] of calls) {
+      const flags = program.commands
+        .find((each) => each.name() === name)
+        .options.flatMap(({ long, short }) => [long, short]);
+      expect(flags).toEqual(expect.arrayContaining(rest.split(' ').filter((word) => word.startsWith('-'))));
+    }
+  },
+);
+
+test.each([
+  ['s', ['status', 'suspend']],
+  ['help wh', ['why']],
+  ['status --w', ['--watch']],
+  ['status -o ', ['json', 'yaml']],
+  ['status --output=y', ['yaml']],
+  ['completion ', ['bash', 'zsh', 'fish']],
+  ['run dep', ['deployer']],
+  ['why web ', []],
+  ['why --context ', []],
+  ['nonsense ', []],
+])('"belay %s" goes on with %j', (line, values) => {
+  expect(continuationOf(program, line.split(' ')).candidates.map(({ value }) => value)).toEqual(values);
+});
+
+test.each([
+  ['why -n shop --context=edge we', { from: 'releases', prefix: 'we', flags: { namespace: 'shop', context: 'edge' } }],
+  ['status -A ', { from: 'releases', prefix: '', flags: {} }],
+  ['why web -n s', { from: 'namespaces', prefix: 's', flags: {} }],
+  ['status --kubeconfig ', { from: 'files' }],
+])('"belay %s" goes on with what is outside', (line, continuation) => {
+  expect(continuationOf(program, line.split(' '))).toEqual(continuation);
+});
