@@ -44,4 +44,4 @@ export {
 } from './stamp';
 export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';
-export { authorOf, presumedDeadAt, restamp, unfinishedByLabel, type Unfinished } from './unfinished';
+export { authorOf, keepOwnerStamp, presumedDeadAt, restamp, unfinishedByLabel, type Unfinished } from './unfinished';

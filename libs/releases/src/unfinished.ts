@@ -53,9 +53,8 @@ export function presumedDeadAt(revision: Revision, stuckAfter: number): number {
 }
 
 /**
- * Makes the stamps true of what a repair leaves. After an adoption or a hand-over, a revision that is deleted may be
- * the only one that names the owner. And where the objects may be another revision's than the deployed one's, that
- * loses its digest: exactly one upgrade follows, and puts it on the next.
+ * Makes the stamps true of what a repair leaves. Where the objects may be another revision's than the deployed one's,
+ * that loses its digest: exactly one upgrade follows, and puts it on the next.
  */
 export async function restamp(
   client: Client,
@@ -68,12 +67,18 @@ export async function restamp(
   const newest = left.at(-1);
   if (!newest) return;
 
-  const owner = stampedOwner(history);
-  if (owner !== undefined && stampedOwner(left) !== owner) {
-    await labelRevision(client, stampBearer(left) ?? newest, { [STAMP.owner]: owner }, call);
-  }
+  await keepOwnerStamp(client, history, left, call);
   const isInDoubt = newest !== history.at(-1) || problems.some(({ type }) => type === 'deployed twice');
   if (isInDoubt && newest.status === 'deployed' && isOurs(newest)) {
     await labelRevision(client, newest, { [STAMP.digest]: OUTDATED }, call);
+  }
+}
+
+/** After an adoption or a hand-over, the revisions that go may be the only ones that name the owner. */
+export async function keepOwnerStamp(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
+  const owner = stampedOwner(before);
+  const bearer = stampBearer(left) ?? left.at(-1);
+  if (bearer && owner !== undefined && stampedOwner(left) !== owner) {
+    await labelRevision(client, bearer, { [STAMP.owner]: owner }, call);
   }
 }

@@ -191,6 +191,7 @@ export class Apps {
       claims,
       ineligible: new Set(),
       wanted,
+      stuckAfter: 0,
       now: cluster.now,
     };
   }

@@ -7,6 +7,7 @@ import {
   helmTarget,
   isOutstanding,
   isVacant,
+  keepOwnerStamp,
   sentence,
   spare,
   takeInventory,
@@ -53,7 +54,11 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
     // Record first: Helm is about to purge the only other list of what it made.
     await held.update(() => ({ inventory, uninstall: 'Purging' }));
     failure = await runHelm(job, history, inventory);
+    const before = history;
     history = await readHistory(cluster.storage, place.storage);
+    // Helm purges only what it can decode. The rest is the plunger's to delete, and must not look like someone else's.
+    const skipped = history.filter(({ uid }) => before.some((revision) => revision.uid === uid));
+    await keepOwnerStamp(cluster.client, before, skipped);
   }
   const isPurged = isVacant(history);
   if (!isPurged && !plan.isLast) {
