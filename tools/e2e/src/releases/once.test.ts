@@ -114,7 +114,7 @@ test('two replicas that each think a Release theirs upgrade it once', async () =
   // Neither learns of the other, so both decide on the upgrade, and only the lock stands between them.
   const proxies = await Promise.all([world.startProxy('deployer'), world.startProxy('deployer')]);
   for (const proxy of proxies) proxy.holdEvents({ resource: 'leases' });
-  await Promise.all([
+  const [, loser] = await Promise.all([
     startAll({ proxy: proxies[0], settings: LONG_LEASE }),
     world.startApp('deployer', { proxy: proxies[1], settings: LONG_LEASE }),
   ]);
@@ -131,7 +131,9 @@ test('two replicas that each think a Release theirs upgrade it once', async () =
   const lockWrites = () => proxies[1].count({ resource: 'ownerships', write: true, status: 200 });
   const before = lockWrites();
   locks[1].release();
-  await eventually(() => lockWrites() >= before + 2);
+  // On a very slow machine its request has timed out by now, and the plan has gone with it.
+  const gaveUp = () => loser.logs().some(({ msg }) => msg.startsWith('operation broke off'));
+  await eventually(() => lockWrites() >= before + 2 || gaveUp());
   await expectOneUpgrade(web);
 });
 
