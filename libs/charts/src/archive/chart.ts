@@ -13,7 +13,7 @@ export interface Chart {
   /** SHA-256 in hex over paths and contents: equal for the same chart repackaged or from another source. */
   digest: string;
   /** The .tgz. It may have to be fetched again, and then has the same `digest` or fails with a ChartError. */
-  archive(signal?: AbortSignal): Promise<Buffer>;
+  archive: (signal?: AbortSignal) => Promise<Buffer>;
 }
 
 /** What Helm requires of Chart.yaml, and of an entry in an index. */
