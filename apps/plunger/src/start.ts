@@ -1,11 +1,13 @@
 import type { App } from '@belay/controller';
 import { Fleet } from '@belay/releases';
 import type { Plunger } from './context';
+import { followHelmReleases } from './flux/follow';
 import { followReleases } from './releases/follow';
 import { Repairs } from './repairs';
 
 export function startPlunger(app: App): void {
   const plunger: Plunger = { app, fleet: new Fleet(app), repairs: new Repairs(app) };
   followReleases(plunger);
+  followHelmReleases(plunger);
   plunger.repairs.pruneRegularly();
 }

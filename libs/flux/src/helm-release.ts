@@ -54,6 +54,8 @@ const statusSchema = z.object({
   conditions: lenient(z.array(conditionSchema)),
   storageNamespace: text,
   lastHandledReconcileAt: text,
+  /** The HelmChart that Flux made for it, until Flux has deleted that. */
+  helmChart: text,
   /** Newest first. */
   history: lenient(z.array(snapshotSchema)),
   inventory: lenient(z.object({ entries: z.array(z.object({ id: z.string(), v: z.string() })) })),

@@ -10,6 +10,7 @@ export {
 export { declaredLocation, destinationOf, locationOf, type Location } from './location';
 export { effectiveMode, type FluxMode } from './mode';
 export * from './names';
+export { noted, noteOf, unlistedOf, withUnlisted, type Note } from './note';
 export { detached, processedRevision, reaped, resumed, suspended, suspensionOf, type Suspension } from './suspension';
 export { hasAnswered, woken, wokenAt } from './wake';
 export { sampleHelmRelease, suspendedBy } from './sample';

@@ -6,6 +6,10 @@ export const REPAIR_FINALIZER = 'belay.dev/repair';
 export const SUSPENDED_MARKER = 'belay.dev/suspended';
 /** The revision that the plunger last set out to delete. */
 export const PROCESSED_REVISION = 'belay.dev/last-processed-revision';
+/** How far a repair has got, as JSON. */
+export const REPAIR_NOTE = 'belay.dev/repair';
+/** The objects that only a deleted revision listed, as JSON. */
+export const UNLISTED = 'belay.dev/unlisted';
 /** On a namespace or a HelmRelease. */
 export const MODE_ANNOTATION = 'belay.dev/flux-mode';
 export const PLUNGER_MANAGER = 'belay-plunger';

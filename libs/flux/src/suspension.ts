@@ -1,6 +1,6 @@
 import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
 import { annotated, type HelmRelease } from './helm-release';
-import { COZYSTACK, PLUNGER_MANAGER, PROCESSED_REVISION, REPAIR_FINALIZER, SUSPENDED_MARKER } from './names';
+import { COZYSTACK, PLUNGER_MANAGER, PROCESSED_REVISION, REPAIR_FINALIZER, REPAIR_NOTE, SUSPENDED_MARKER, UNLISTED } from './names';
 import { woken } from './wake';
 
 export type Suspension =
@@ -48,7 +48,8 @@ export function reaped(live: HelmRelease, marker: string = SUSPENDED_MARKER): He
 /** With nothing of the plunger's left on it. Cozystack's marks are not Belay's to remove. */
 export function detached(live: HelmRelease, now: number): HelmRelease {
   const free = (suspensionOf(live) === 'ours' && resumed(live, now)) || live;
-  const unmarked = annotated(free, { [SUSPENDED_MARKER]: undefined, [PROCESSED_REVISION]: undefined });
+  const marks = [SUSPENDED_MARKER, PROCESSED_REVISION, REPAIR_NOTE, UNLISTED];
+  const unmarked = annotated(free, Object.fromEntries(marks.map((mark) => [mark, undefined])));
   return removeFinalizer(unmarked, REPAIR_FINALIZER);
 }
 

@@ -36,6 +36,8 @@ export interface Flux {
   create(metadata: Required<Key> & Record<string, unknown>, options?: HelmReleaseOptions): Promise<TestHelmRelease>;
   /** Serves a chart, and returns the `spec.chartRef` that names it. */
   publish(chart: PackagedChart, namespace: string): Promise<{ kind: string; name: string }>;
+  /** Removes every HelmRelease, and uninstalls nothing. */
+  removeAll(): Promise<void>;
   /** Runs the real `flux` CLI as the administrator. */
   cli(...args: string[]): Promise<string>;
 }
@@ -88,6 +90,7 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
       await world.client.patchStatus(HelmCharts, source, (live) => ({ ...live, status }));
       return { kind: HelmCharts.kind, name };
     },
+    removeAll: () => removeHelmReleases(world),
     async cli(...args) {
       const programs = await ensurePrograms(['flux']);
       return (await execa(programs.flux, args, { extendEnv: false, env: home(), all: true })).all;

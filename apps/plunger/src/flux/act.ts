@@ -1,0 +1,56 @@
+import { annotated, COZYSTACK, noted, noteOf, PROCESSED_REVISION, reaped, suspended, woken } from '@belay/flux';
+import type { HelmRelease } from '@belay/flux';
+import { amend } from './actions/amend';
+import { deleteRecorded } from './actions/delete';
+import { finish, orphan, sweepUnlisted } from './actions/leftovers';
+import { letGo, mark, resume } from './actions/marks';
+import { record } from './actions/record';
+import { noteOn, sceneOf } from './actions/scene';
+import type { Context } from './context';
+import type { Decision } from './facts';
+import type { Observation } from './observe';
+
+export type Step = Exclude<Decision, { action: 'rest' | 'wait' | 'report' }>;
+
+/** Takes one step. The steps that `decideByMarks` gives come with no observation. */
+export function act(context: Context, release: HelmRelease, step: Step, observation?: Observation): Promise<unknown> {
+  switch (step.action) {
+    case 'resume':
+      return resume(context, release);
+    case 'reap':
+      return mark(context, release, (live) => reaped(live, step.marker));
+    case 'let go':
+      return letGo(context, release);
+    case 'forget note':
+      return mark(context, release, (live) => noted(live, undefined));
+    case 'forget revision':
+      return mark(context, release, (live) =>
+        annotated(live, { [PROCESSED_REVISION]: undefined, [COZYSTACK.processed]: undefined }),
+      );
+    case 'wake':
+      return mark(context, release, (live) => {
+        const note = noteOf(live);
+        return woken(noted(live, note && { ...note, step: 'amended' }), context.app.clock.now());
+      });
+  }
+  if (!observation) throw new Error(`${step.action} was decided on without an observation`);
+  if (step.action === 'orphan') return orphan(context, observation, step.reason);
+
+  const scene = sceneOf(observation);
+  switch (step.action) {
+    case 'announce':
+      return mark(context, release, (live) => noted(live, noteOn(scene, 'amending', step.revision)));
+    case 'amend':
+      return amend(context, scene, step.problems);
+    case 'suspend':
+      return mark(context, release, (live) => suspended(noted(live, noteOn(scene, 'suspended', step.revision))));
+    case 'record':
+      return record(context, scene, step.revision);
+    case 'delete':
+      return deleteRecorded(context, scene, step.revision);
+    case 'sweep':
+      return sweepUnlisted(context, scene);
+    case 'finish':
+      return finish(context, scene, step.sweep);
+  }
+}

@@ -1,0 +1,88 @@
+import { inventoryOf, noted, noteOf, ownerRefOf, REPAIR_FINALIZER, unlistedOf, withUnlisted } from '@belay/flux';
+import { objectId, readHistory } from '@belay/helm';
+import { ApiError, removeFinalizer, Unreachable } from '@belay/k8s';
+import {
+  describeObjects,
+  isVacant,
+  objectsOf,
+  recordOrphan,
+  sentence,
+  survey,
+  sweep,
+  type Item,
+} from '@belay/releases';
+import type { Context } from '../context';
+import type { Observation } from '../observe';
+import { letGo, mark } from './marks';
+import type { Scene } from './scene';
+
+/** Flux has deployed again: removes what only the deleted revision listed, as an upgrade would have. */
+export async function sweepUnlisted(context: Context, scene: Scene): Promise<void> {
+  const { facts, claim, cluster, id } = scene;
+  const newest = facts.storage.history.at(-1);
+  const current = newest && (await objectsOf(cluster, newest, claim.target.namespace));
+  if (!current) throw new Error(`the newest revision of ${id.name} cannot be read`);
+  const listed = new Set(current.map(objectId));
+  const strays = unlistedOf(facts.release).filter((item) => !listed.has(objectId(item)));
+  const left = await remove(scene, strays, []);
+
+  const isWritten = await mark(context, facts.release, (live) =>
+    removeFinalizer(withUnlisted(noted(live, undefined), left), REPAIR_FINALIZER),
+  );
+  if (!isWritten || left.length === 0) return;
+  const message =
+    `Only a deleted revision listed ${describeObjects(left)}, which Belay may not remove. ` +
+    'Delete them, and then the annotation belay.dev/unlisted, which lists them all.';
+  context.app.events.publish({
+    type: 'release.failed',
+    object: claim.owner,
+    release: id,
+    reason: 'LeftBehind',
+    message,
+  });
+}
+
+/** Helm's storage is gone: removes what Flux could not know of, and records whatever stays. */
+export async function finish(context: Context, scene: Scene, mayRemove: boolean): Promise<void> {
+  const { facts, claim, cluster } = scene;
+  const [unlisted, inventory] = [unlistedOf(facts.release), inventoryOf(facts.release)];
+  const known = await (mayRemove ? remove(scene, unlisted, inventory) : remove(scene, [], [...unlisted, ...inventory]));
+  if (known.length > 0) {
+    // Flux may have been installing when the deletion came, and then goes on to uninstall.
+    const visit = { cluster, history: await readHistory(cluster.storage, claim.storage) };
+    if (!isVacant(visit.history)) return;
+    await recordOrphan(context.app, { claim, visit, known, because: 'no stored revision listed these objects' });
+  }
+  await letGo(context, facts.release);
+}
+
+/** The record comes before the finalizer goes, so that a crash between the two loses nothing. */
+export async function orphan(context: Context, { facts, claim, cluster }: Observation, because: string): Promise<void> {
+  const { app } = context;
+  const { release, storage } = facts;
+  if (claim) {
+    const known = [...inventoryOf(release), ...unlistedOf(release)];
+    const blind = { claim: { ...claim, cluster: claim.cluster ?? noteOf(release)?.cluster }, known, because };
+    const visit = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
+    await recordOrphan(app, { ...blind, visit }).catch((error: unknown) => {
+      // An object that cannot be looked at must not keep the deletion from ending.
+      if (visit && (error instanceof ApiError || error instanceof Unreachable)) return recordOrphan(app, blind);
+      throw error;
+    });
+  } else {
+    // A claim that does not count must not put its name on a record.
+    const message = `Its Helm release may be orphaned: ${sentence(because)} ${storage.ok ? '' : storage.message}`;
+    app.events.publish({ type: 'release.orphaned', object: ownerRefOf(release), reason: 'Orphaned', message });
+  }
+  await letGo(context, release);
+}
+
+/** Deletes those of `items` that the claim reaches, and returns those of both lists that are still there. */
+async function remove({ claim, cluster }: Scene, items: readonly Item[], others: readonly Item[]): Promise<Item[]> {
+  const { confinedTo, target } = claim;
+  const inReach = items.filter(({ namespace }) => confinedTo === undefined || namespace === confinedTo);
+  await sweep(cluster, target, inReach);
+  const all = [...new Map([...others, ...items].map((item) => [objectId(item), item])).values()];
+  const findings = await survey(cluster, target, all);
+  return all.filter((_, index) => ['present', 'denied'].includes(findings[index]?.state ?? ''));
+}

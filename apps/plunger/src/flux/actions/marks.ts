@@ -1,0 +1,28 @@
+import { HelmReleases, noted, REPAIR_FINALIZER, resumed, unlistedOf, type HelmRelease } from '@belay/flux';
+import { removeFinalizer, type Edit } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
+import type { Context } from '../context';
+
+/**
+ * Edits the HelmRelease unless something that the decision rested on has changed: its spec or its deletion, which
+ * the generation shows, or its marks. So a replica that fell behind writes nothing. Returns whether it wrote.
+ */
+export async function mark({ app }: Context, seen: HelmRelease, edit: Edit<HelmRelease>): Promise<boolean> {
+  const basis = ({ metadata }: HelmRelease): unknown[] => [metadata.generation, metadata.annotations];
+  const { outcome } = await app.client.patch(HelmReleases, seen, (live) =>
+    isDeepStrictEqual(basis(live), basis(seen)) ? edit(live) : undefined,
+  );
+  return outcome === 'written';
+}
+
+/** Whatever else has changed, but only if the suspension on the live object is still ours to lift. */
+export async function resume({ app }: Context, seen: HelmRelease): Promise<void> {
+  await app.client.patch(HelmReleases, seen, (live) => resumed(live, app.clock.now()));
+}
+
+/** The note stays while objects are unlisted: it is what calls for their sweep. */
+export function letGo(context: Context, seen: HelmRelease): Promise<boolean> {
+  return mark(context, seen, (live) =>
+    removeFinalizer(unlistedOf(live).length > 0 ? live : noted(live, undefined), REPAIR_FINALIZER),
+  );
+}

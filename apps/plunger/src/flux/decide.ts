@@ -1,0 +1,101 @@
+import {
+  COZYSTACK,
+  hasAnswered,
+  isObserved,
+  noteOf,
+  processedRevision,
+  reaped,
+  REPAIR_FINALIZER,
+  SUSPENDED_MARKER,
+  suspensionOf,
+  unlistedOf,
+  type HelmRelease,
+} from '@belay/flux';
+import { hasFinalizer, isTerminating } from '@belay/k8s';
+import { decideEnding } from './ending';
+import { isReadable, lastWoken, readiness, rest, wait } from './facts';
+import type { Decision, Facts, Marks, Readable } from './facts';
+import { decideRepair, isDeletable, notedRevision } from './repair';
+
+const resume = (reason: string): Decision => ({ action: 'resume', reason });
+const letGo = (reason: string): Decision => ({ action: 'let go', reason });
+
+/**
+ * The next step for one HelmRelease. Each step leaves on the object, or in Helm's storage, what the one after it
+ * is derived from, so any replica can take the next:
+ *
+ *     in place:     announce -> amend -> wake -> forget note
+ *     by deletion:  suspend -> record -> delete -> resume -> (sweep) -> let go
+ *     if deleted:   resume -> finish or orphan
+ */
+export function decide(facts: Facts): Decision {
+  const { release } = facts;
+  const early = decideByMarks(facts);
+  if (early) return early;
+  if (suspensionOf(release) === 'ours') return decideSuspended(facts);
+  if (isTerminating(release)) return decideEnding(facts);
+  return decideAftermath(facts) ?? decideRepair(facts);
+}
+
+/**
+ * What needs no look at Helm's storage, and so cannot be held up by it. What is ours is cleared away in any mode:
+ * a mode that is lowered in mid-repair stops the repair, and strands nothing.
+ */
+export function decideByMarks({ release, mode, notBefore, now }: Marks): Decision | undefined {
+  const suspension = suspensionOf(release);
+  if (suspension === 'ours') {
+    if (isTerminating(release)) return resume('Flux uninstalls nothing that is suspended');
+    if (mode !== 'enforce') return resume(`its mode is now ${mode}`);
+    return now < notBefore ? resume('a step of its repair failed') : undefined;
+  }
+  if (reaped(release, SUSPENDED_MARKER)) return { action: 'reap', marker: SUSPENDED_MARKER };
+  // Short of enforce, Cozystack's plunger may still be the one in charge.
+  if (mode === 'enforce') {
+    if (suspension === 'inherited') return resume("Cozystack's flux-plunger left it suspended");
+    if (reaped(release, COZYSTACK.suspended)) return { action: 'reap', marker: COZYSTACK.suspended };
+  }
+
+  const isHeld = hasFinalizer(release, REPAIR_FINALIZER);
+  if (isTerminating(release)) return isHeld ? undefined : rest;
+  const mayAct = mode === 'enforce' && suspension === 'none';
+  if (isHeld) return mayAct && isSweepOwed(release) ? undefined : letGo('its repair is over');
+  if (mayAct) return undefined;
+  if (noteOf(release) && !isSweepOwed(release)) return { action: 'forget note', reason: 'its repair was called off' };
+  return mode === 'observe' && suspension === 'none' ? undefined : rest;
+}
+
+function decideSuspended(facts: Facts): Decision {
+  const { release } = facts;
+  if (!isReadable(facts)) return resume("Helm's storage cannot be read");
+  if (facts.isBelays) return resume('a Release has its storage');
+  const revision = notedRevision(facts);
+  if (!revision) return resume('its revision is deleted, or someone is at work on it');
+  if (!isDeletable(facts, revision)) return resume('its revision need not be deleted');
+
+  // Record first: a crash after the delete must not authorise deleting the revision below.
+  const isRecorded = noteOf(release)?.step === 'recorded' && processedRevision(release) === revision.number;
+  return { action: isRecorded ? 'delete' : 'record', revision };
+}
+
+/** Once a revision is deleted, only we know of what it alone listed, until Flux has deployed again. */
+function decideAftermath(facts: Facts): Decision | undefined {
+  const { release, mode, stuckAfter, now } = facts;
+  if (mode !== 'enforce' || !isSweepOwed(release)) return undefined;
+  if (isReadable(facts) && hasRecovered(facts) && !facts.isBelays) return { action: 'sweep' };
+  if (!hasFinalizer(release, REPAIR_FINALIZER)) return undefined;
+
+  if (isReadable(facts) && notedRevision(facts)) return letGo('its revision was not deleted');
+  const until = lastWoken(facts) + stuckAfter;
+  return now < until ? wait('Flux has yet to deploy it again', until) : letGo('Flux has not deployed it again');
+}
+
+function isSweepOwed(release: HelmRelease): boolean {
+  return noteOf(release) !== undefined && unlistedOf(release).length > 0;
+}
+
+/** Flux has looked since it was woken, and what it calls ready is what Helm has stored. */
+function hasRecovered({ release, storage }: Readable): boolean {
+  const newest = storage.history.at(-1);
+  const isReady = readiness(release) === 'True' && isObserved(release) && hasAnswered(release);
+  return isReady && newest?.status === 'deployed' && newest.number === release.status.history?.[0]?.version;
+}

@@ -1,0 +1,39 @@
+import { processedRevision } from '@belay/flux';
+import { explainProblem, type Revision } from '@belay/helm';
+import { describeRelease } from '@belay/releases';
+import type { Plan, Readable } from './facts';
+
+function causeOf({ storage }: Readable, revision: Revision): string {
+  const own = storage.problems.filter((problem) => problem.revision.uid === revision.uid);
+  const causes = own.map((problem) => explainProblem(problem).cause);
+  return causes.join(' ') || `Revision ${revision.number} is marked failed, and Flux still cannot upgrade from it.`;
+}
+
+export function explainPlan(facts: Readable, plan: Plan): string {
+  const { revision } = plan;
+  const story =
+    plan.by === 'amending'
+      ? plan.problems.map(explainProblem).map(({ cause, toDo }) => `${cause} Repair: ${toDo}.`)
+      : [
+          causeOf(facts, revision),
+          `Repair: Suspend the HelmRelease, delete revision ${revision.number}, and resume it.`,
+        ];
+  return (
+    `${describeRelease(revision.release)} is stuck, and Belay only observes it. ${story.join(' ')} ` +
+    'To have Belay do that, set BELAY_FLUX, or belay.dev/flux-mode on the namespace, to enforce.'
+  );
+}
+
+export function explainSpent(facts: Readable, revision: Revision): string {
+  const { namespace = '', name } = revision.release;
+  return (
+    `${describeRelease(revision.release)} is stuck again. ${causeOf(facts, revision)} Revision ` +
+    `${processedRevision(facts.release)} was deleted already, and Belay deletes none below it. ` +
+    `Run: belay doctor ${name} -n ${namespace}`
+  );
+}
+
+/** What was deleted and why, for an event. */
+export function explainDeletion(facts: Readable, revision: Revision): string {
+  return `${causeOf(facts, revision)} Deleted the Secret of revision ${revision.number}.`;
+}

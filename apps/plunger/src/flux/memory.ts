@@ -1,0 +1,31 @@
+import { Examiner } from '@belay/helm';
+import { backoff } from '@belay/k8s';
+
+const FIRST_RETRY = 1000;
+
+/** What a replica remembers of one HelmRelease. It saves requests and repeats; losing it is never unsafe. */
+export class Memory {
+  readonly examiner = new Examiner();
+  /** When a repair that failed may go on. */
+  notBefore = 0;
+  private failures = 0;
+  private said?: string;
+
+  constructor(readonly uid: string) {}
+
+  failed(now: number, retryMax: number): void {
+    this.notBefore = now + backoff(++this.failures, { base: FIRST_RETRY, max: retryMax });
+  }
+
+  succeeded(): void {
+    this.failures = 0;
+    this.said = undefined;
+  }
+
+  /** True once for each thing in a row that there is to say. */
+  isNews(about: string): boolean {
+    const isNews = about !== this.said;
+    this.said = about;
+    return isNews;
+  }
+}

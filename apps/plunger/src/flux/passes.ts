@@ -1,0 +1,99 @@
+import { noteOf, ownerRefOf, processedRevision, REPAIR_FINALIZER, suspensionOf, type HelmRelease } from '@belay/flux';
+import type { History } from '@belay/helm';
+import { hasFinalizer, messageOf } from '@belay/k8s';
+import { atRest, isPending, lookAgain, sentence, type Source, type Verdict } from '@belay/releases';
+import { act, type Step } from './act';
+import { resume } from './actions/marks';
+import type { Context } from './context';
+import { decide, decideByMarks } from './decide';
+import { readiness, type Marks } from './facts';
+import { observe, type Observation } from './observe';
+import { standsSince } from './repair';
+
+/** A failure of one of these, or of anything during our suspension, holds the repair off for a while. */
+const REPAIR_STEPS: readonly Step['action'][] = ['announce', 'amend', 'suspend', 'record', 'delete'];
+
+/** From the caches: HelmReleases that work, and those that Flux is busy with, cost no request. */
+export async function glance(context: Context, release: HelmRelease): Promise<Verdict | undefined> {
+  const { app, fleet, flux } = context;
+  const marks = await marksOf(context, 'cached', release);
+  const early = decideByMarks(marks);
+  if (early) return early.action === 'rest' ? atRest() : undefined;
+  if (release.spec.suspend || hasFinalizer(release, REPAIR_FINALIZER) || noteOf(release)) return undefined;
+
+  const processed = marks.mode === 'enforce' ? (processedRevision(release) ?? 0) : 0;
+  if (readiness(release) === 'True' && processed > (release.status.history?.[0]?.version ?? 0)) return undefined;
+  const isFailing = readiness(release) === 'False';
+  const claim = flux.claimOf(release);
+  // Only local storage has a cache.
+  if (!claim || claim.access.kubeConfig) return isFailing ? undefined : atRest();
+
+  const visit = await fleet.visit('cached', claim);
+  if (!visit.ok) return undefined;
+  const { history } = visit;
+  if (history.length === 0 || !(isFailing || looksOdd(history))) return atRest();
+  const left = standsSince(history) + app.settings.stuckAfter - marks.now;
+  return left > 0 ? atRest(left) : undefined;
+}
+
+/** By labels alone. Flux's failure tells of whatever they hide. */
+function looksOdd(history: History): boolean {
+  const newest = history.at(-1);
+  if (!newest || isPending(newest)) return false;
+  const deployed = history.filter(({ status }) => status === 'deployed');
+  return deployed.length > 1 || newest.status === 'uninstalling' || newest.status === 'unknown';
+}
+
+/** Takes one step, from live reads. */
+export async function look(context: Context, release: HelmRelease): Promise<Verdict> {
+  const { app, memory, log } = context;
+  let isRepairing = suspensionOf(release) === 'ours';
+  try {
+    const marks = await marksOf(context, 'live', release);
+    let decision = decideByMarks(marks);
+    let observation: Observation | undefined;
+    if (!decision) {
+      observation = await observe(context, marks);
+      if (!observation) return lookAgain(0);
+      decision = decide(observation.facts);
+    }
+
+    switch (decision.action) {
+      case 'rest':
+        return atRest();
+      case 'wait':
+        log.debug({ reason: decision.reason }, 'waiting');
+        return lookAgain(Math.min(app.settings.recheck, (decision.until ?? Infinity) - marks.now));
+      case 'report':
+        report(context, release, decision);
+        return decision.again ? lookAgain(app.settings.recheck) : atRest();
+    }
+    isRepairing ||= REPAIR_STEPS.includes(decision.action);
+    log.info({ step: decision.action, ...('reason' in decision && { reason: decision.reason }) }, 'taking a step');
+    await act(context, release, decision, observation);
+    return lookAgain(0);
+  } catch (error) {
+    if (isRepairing) {
+      memory.failed(app.clock.now(), app.settings.retryMax);
+      const message = `A step of its repair failed: ${sentence(messageOf(error))} Belay tries again, with back-off.`;
+      report(context, release, { reason: 'RepairFailed', about: message, message });
+      // If this fails too, the next pass lifts it.
+      await resume(context, release);
+    }
+    throw error;
+  }
+}
+
+async function marksOf({ app, flux, memory }: Context, source: Source, release: HelmRelease): Promise<Marks> {
+  return { release, mode: await flux.modeOf(source, release), notBefore: memory.notBefore, now: app.clock.now() };
+}
+
+function report(
+  { app, memory, log }: Context,
+  release: HelmRelease,
+  { reason, about, message }: { reason: string; about: string; message: string },
+): void {
+  if (!memory.isNews(`${reason} ${about}`)) return;
+  log.warn({ reason }, message);
+  app.events.publish({ type: 'release.failed', object: ownerRefOf(release), reason, message });
+}

@@ -1,0 +1,41 @@
+import { REPAIR_FINALIZER, type HelmRelease } from '@belay/flux';
+import { amendRevision, readHistory } from '@belay/helm';
+import { hasFinalizer } from '@belay/k8s';
+import type { Cluster, TestHelmRelease } from '../harness';
+
+export const SETTINGS = { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' };
+export const NO_DEPLOYED = /has no deployed releases/;
+
+/** Values for `testChart` that add ConfigMaps of these names. */
+export function withConfigMaps(...names: string[]): { values: object } {
+  return { values: { objects: names.map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } })) } };
+}
+
+/** The status that a broken-off uninstall leaves, for scenes that are too many to kill a helm for each. */
+export async function markUninstalling(
+  { client }: Pick<Cluster, 'client'>,
+  release: TestHelmRelease,
+  number?: number,
+): Promise<void> {
+  const history = await readHistory(client, release.storage);
+  const revision = history.findLast((one) => number === undefined || one.number === number);
+  const outcome = revision && (await amendRevision(client, revision, { status: 'uninstalling' }));
+  if (outcome !== 'written') throw new Error(`${release.name} could not be marked uninstalling: ${outcome}`);
+}
+
+/** What an unfinished repair has on a HelmRelease. */
+export function marksOn(release: HelmRelease): string[] {
+  const { annotations = {} } = release.metadata;
+  return [
+    ...(release.spec.suspend ? ['spec.suspend'] : []),
+    ...(hasFinalizer(release, REPAIR_FINALIZER) ? ['finalizer'] : []),
+    ...['belay.dev/suspended', 'belay.dev/repair', 'belay.dev/unlisted'].filter((name) => name in annotations),
+  ];
+}
+
+/** Waits until a repair is over, and Flux has deployed this revision. */
+export async function recovered(release: TestHelmRelease, revision: number): Promise<void> {
+  await release.until('woken', ({ status }) => status.lastHandledReconcileAt !== undefined);
+  await release.deployed(revision);
+  await release.until('free of marks', (live) => marksOn(live).length === 0);
+}
