@@ -93,6 +93,11 @@ test('an attempt that is long overdue is not promised', () => {
   );
 });
 
+test('the cause does not repeat what comes next', () => {
+  const message = 'It failed. Belay tries again by itself, and at once on new values.';
+  expect(why({ release: release({ reason: 'InstallFailed', message }) }).cause).toBe('It failed.');
+});
+
 test('a failed delete hook can be skipped', () => {
   const blocked = release({
     reason: 'UninstallBlocked',

@@ -11,6 +11,9 @@ import { explainGone } from './gone';
 import { splitGrant } from './grant';
 import { sceneOf, type Scene } from './scene';
 
+/** How a failure's message ends, for those who read only the status. `next` and the actions say it exactly. */
+const OUTLOOK = / Belay tries again by itself,.*$/;
+
 /** An explanation before it is known whether Belay is there to do what it says. */
 export interface Account extends Omit<Explanation, 'warning' | 'timeline' | 'gaps'> {
   /** The apps without which it would not go on, or not be reported. */
@@ -46,7 +49,7 @@ function explainPresent(scene: Scene): Account {
   const earlier = summary.reason === 'Pending' ? readyCondition(release) : undefined;
   return {
     object: summary,
-    cause: isOffered ? rest : summary.message,
+    cause: (isOffered ? rest : summary.message).replace(OUTLOOK, ''),
     details: [
       ...(earlier ? [{ label: 'Before', text: `${earlier.reason}: ${earlier.message}` }] : []),
       ...detailsOf(scene),
