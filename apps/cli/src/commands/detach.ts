@@ -6,6 +6,7 @@ import type { Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import { recordOrphans } from '../detach/record-orphans';
 import { removeFinalizers } from '../detach/remove-finalizers';
+import { removeWebhooks } from '../detach/remove-webhooks';
 import type { Detachment, Step } from '../detach/step';
 import { voidIntents } from '../detach/void-intents';
 import { belayNamespaceFlag, contextFlag, kubeconfigFlag } from '../flags';
@@ -15,12 +16,12 @@ import { say } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
 /** In an order that is safe to stop at any point: no finalizer comes off before the records are right. */
-const STEPS: Step[] = [voidIntents, recordOrphans, removeFinalizers(Releases)];
+const STEPS: Step[] = [voidIntents, recordOrphans, removeFinalizers(Releases), removeWebhooks];
 
 export function addDetach(program: Command): void {
   program
     .command('detach')
-    .description('after Belay is stopped: take its finalizers off everything, and leave the workloads running')
+    .description('after Belay is stopped: remove its finalizers and webhooks, and leave the workloads running')
     .addOption(belayNamespaceFlag())
     .addOption(kubeconfigFlag())
     .addOption(contextFlag())

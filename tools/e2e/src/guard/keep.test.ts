@@ -278,31 +278,37 @@ describe('a MetadataPolicy', () => {
     await subject.untilGuarded(false);
   });
 
-  test('undoes no patch or apply on a kind with no generation', async () => {
-    await addPolicy(configMaps);
-    await (await create(CONFIG_MAP)).untilGuarded();
-    const subject = new Subject(world, CONFIG_MAP, { namespace: 'default', name: 'generated' });
-    // What `kubectl create -o yaml` has long printed.
-    const generated = { creationTimestamp: null };
+  describe('on a kind with no generation', () => {
+    beforeAll(async () => {
+      const metadata = { name: 'config-maps' };
+      await world.client.create(MetadataPolicies, { metadata, spec: configMaps });
+      await (await create(CONFIG_MAP)).untilGuarded();
+      return () => world.client.delete(MetadataPolicies, metadata);
+    });
 
-    await subject.kubectl('apply', { metadata: { ...generated, labels: { a: '1' }, finalizers: [HOLD] } });
-    await subject.kubectl('apply', { metadata: { ...generated, finalizers: [HOLD] } });
-    expect((await subject.get()).metadata.labels).toBeUndefined();
+    test('undoes no patch or apply', async () => {
+      const subject = new Subject(world, CONFIG_MAP, { namespace: 'default', name: 'generated' });
+      // What `kubectl create -o yaml` has long printed.
+      const generated = { creationTimestamp: null };
 
-    await subject.apply('gitops', { metadata: { ...generated, labels: { b: '1' } } });
-    expect((await subject.apply('gitops', { metadata: generated })).metadata.labels).toBeUndefined();
+      await subject.kubectl('apply', { metadata: { ...generated, labels: { a: '1' }, finalizers: [HOLD] } });
+      await subject.kubectl('apply', { metadata: { ...generated, finalizers: [HOLD] } });
+      expect((await subject.get()).metadata.labels).toBeUndefined();
 
-    await subject.delete();
-    await subject.patch({ metadata: { ...generated, finalizers: null } });
-    expect(await subject.find()).toBeUndefined();
-  });
+      await subject.apply('gitops', { metadata: { ...generated, labels: { b: '1' } } });
+      expect((await subject.apply('gitops', { metadata: generated })).metadata.labels).toBeUndefined();
 
-  test("leaves the control plane's own writes alone", async () => {
-    await addPolicy(configMaps);
-    const subject = await (await create(CONFIG_MAP)).untilGuarded();
-    const asNode = ['--as=system:node:a', '--as-group=system:nodes', '--as-group=system:masters'];
-    await subject.kubectl('replace', {}, ...asNode);
-    expect((await subject.get()).metadata.labels).toBeUndefined();
+      await subject.delete();
+      await subject.patch({ metadata: { ...generated, finalizers: null } });
+      expect(await subject.find()).toBeUndefined();
+    });
+
+    test("leaves the control plane's own writes alone", async () => {
+      const subject = await create(CONFIG_MAP);
+      const asNode = ['--as=system:node:a', '--as-group=system:nodes', '--as-group=system:masters'];
+      await subject.kubectl('replace', {}, ...asNode);
+      expect((await subject.get()).metadata.labels).toBeUndefined();
+    });
   });
 
   test('guards a Deployment, but not its subresources', async () => {

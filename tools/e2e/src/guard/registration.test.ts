@@ -109,7 +109,7 @@ describe('the webhook configuration', () => {
     await eventually(async () => expect(await registered()).toEqual(['releases', 'helmreleases']));
   });
 
-  test('leads through a Service, and a guard that is told to stop answers a while longer', async () => {
+  test('leads through a Service, to a guard that answers a while after it is told to stop, until belay detach', async () => {
     const metadata = { namespace: 'belay-system', name: 'guard' };
     const spec = { type: 'ExternalName', externalName: 'localhost' };
     await world.apply({ apiVersion: 'v1', kind: 'Service', metadata, spec });
@@ -123,10 +123,15 @@ describe('the webhook configuration', () => {
     const subject = await guardedRelease();
     expect((await clientConfig()).service).toMatchObject(metadata);
 
+    // A slow machine can only make the first failure later.
+    const earliestFailure = Date.now() + 4900;
     const stopped = guard.stop();
-    await eventually(() => guard.output().includes('shutting down'));
-    expect(await subject.isGuarded()).toBe(true);
+    await eventually(() => expect(subject.isGuarded()).rejects.toThrow('failed calling webhook'));
+    expect(Date.now()).toBeGreaterThan(earliestFailure);
     expect(await stopped).toBe('exited with status 0');
+
+    expect((await world.belay('detach')).stdout).toContain('Removed MutatingWebhookConfiguration belay-metadata-guard');
+    await subject.untilGuarded(false);
   });
 
   test('is not written by a guard that was given no address, which says what to set', async () => {
