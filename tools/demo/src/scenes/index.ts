@@ -1,8 +1,9 @@
 import { crash } from './crash';
 import { install } from './install';
 import { rename } from './rename';
+import { replace } from './replace';
 import type { Scene } from './scene';
 import { uninstall } from './uninstall';
 import { upgrade } from './upgrade';
 
-export const SCENES: Scene[] = [install, upgrade, crash, rename, uninstall];
+export const SCENES: Scene[] = [install, upgrade, crash, rename, replace, uninstall];
