@@ -1,7 +1,7 @@
 import { ownerStamp } from '@belay/releases';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
-import { aSecondAfter, handedOver, looksAgain, recordIn, Scene, settled } from './scene';
+import { aSecondAfter, handedOver, looksAgain, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
 const scene = new Scene(world);
@@ -12,9 +12,9 @@ beforeAll(async () => {
 });
 
 const holdFinalizerOf = ({ namespace, name }) =>
-  apps.finalizer.proxy.hold({ resource: 'releases', subresource: '', namespace, name, write: true });
+  apps.finalizer.proxy.hold({ resource: 'releases', subresource: '', namespace, name, write: true }, UNTIL_RELEASED);
 const holdRecordWrite = (app, namespace, options?) =>
-  app.proxy.hold({ resource: 'ownerships', name: recordIn(namespace), write: true }, options);
+  app.proxy.hold({ resource: 'ownerships', name: recordIn(namespace), write: true }, { ...UNTIL_RELEASED, ...options });
 
 async function expectUninstalledOnce({ namespace, owner, heir }) {
   await Promise.all([owner.gone(), heir.gone()]);
@@ -98,7 +98,7 @@ describe('a hand-over in place', () => {
     await handOver.arrived;
 
     lock.release();
-    await eventually(() => lock.caught[0].status === 200);
+    await eventually(() => lock.caught.some(({ status }) => status === 200));
     await eventually(async () => expect((await owner.record()).spec.lock).toBeUndefined());
     handOver.release();
     await handedOver({ owner, heir, uid });

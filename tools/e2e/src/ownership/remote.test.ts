@@ -5,7 +5,7 @@ import { BELAY_NAMESPACE, startProxy } from '@belay/sandbox';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { eventually, useWorld } from '../harness';
-import { handedOver, kubeConfigIn, recordIn, Scene, settled } from './scene';
+import { handedOver, kubeConfigIn, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_CONCURRENCY: '1' } });
 const scene = new Scene(world, ['pre-upgrade']);
@@ -111,7 +111,10 @@ test.each([
 ])('a Release that %s can be made anew for another cluster before its record has gone', async (_, spec, ready) => {
   const { namespace, owner } = await inRemote(remote.kubeconfigText, spec);
   await ready(owner);
-  const removal = apps.ownership.proxy.hold({ verb: 'delete', resource: 'ownerships', name: recordIn(namespace) });
+  const removal = apps.ownership.proxy.hold(
+    { verb: 'delete', resource: 'ownerships', name: recordIn(namespace) },
+    UNTIL_RELEASED,
+  );
   await owner.delete();
   await removal.arrived;
 

@@ -6,6 +6,9 @@ import { eventually, testChart, TestRelease, type Cluster, type Replica, type Wo
 
 type Spec = Record<string, unknown>;
 
+/** For a hold that must also catch the retry of a request that has timed out under it. */
+export const UNTIL_RELEASED = { times: Infinity };
+
 export interface Rivals {
   namespace: string;
   owner: TestRelease;

@@ -2,7 +2,7 @@ import { Ownerships, UNINSTALL_FINALIZER } from '@belay/api';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, useWorld } from '../harness';
-import { handedOver, kubeConfigIn, looksAgain, recordIn, Scene, settled } from './scene';
+import { handedOver, kubeConfigIn, looksAgain, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
 const scene = new Scene(world);
@@ -58,7 +58,10 @@ describe.each(Object.keys(routes))('a tenant that names another namespace by %s,
     await settled(owner);
 
     // Held, or Belay would take the finalizer off before the deletion could meet it.
-    const removal = apps.finalizer.proxy.hold({ resource: 'releases', namespace: other.namespace, write: true });
+    const removal = apps.finalizer.proxy.hold(
+      { resource: 'releases', namespace: other.namespace, write: true },
+      UNTIL_RELEASED,
+    );
     await other.patch({ metadata: { finalizers: [UNINSTALL_FINALIZER] } });
     await removal.arrived;
     await other.delete();

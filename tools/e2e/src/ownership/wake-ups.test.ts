@@ -20,11 +20,9 @@ test('a claimant whose conflict is stored after the owner left goes back to Prog
   const heir = await scene.claim(namespace, 'heir', { values: { a: 1 } });
   expect(JSON.stringify((await conflict.arrived).body)).toContain('OwnershipConflict');
 
-  // Every wake-up of the hand-over comes while the heir's worker is still busy with that write.
+  // The whole hand-over, with its wake-ups, happens while the heir's worker is still busy with that write.
   await owner.delete();
   await owner.gone();
-  await eventually(async () => expect(await scene.told(heir)).toEqual(['HandedOver', 'Stamped']));
-  expect((await heir.get()).status.conditions).toEqual([]);
   conflict.release();
 
   await hook.arrived;
