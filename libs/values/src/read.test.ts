@@ -39,6 +39,7 @@ test.each([
   ['!!binary aMOpbGxv', 'héllo'],
   ['!vault 12', '12'],
   ['! 12', '12'],
+  ['[b: on, c]', [{ b: true }, 'c']],
   ['!!set {a}', { a: null }],
 ])('%j is %j', (text, value) => {
   expect(readValues(`a: ${text}\n`)).toEqual({ a: value });
@@ -57,6 +58,8 @@ test.each([
   ['the first of several merged maps wins', '<<: [{a: 1}, {a: 2, b: 2}]', { a: 1, b: 2 }],
   ['a quoted merge key is a key', '"<<": {a: 1}', { '<<': { a: 1 } }],
   ['brackets and quotes may reach the margin', 'a:\n  b: [\n1,\n"x\ny"\n]', { a: { b: [1, 'x y'] } }],
+  ['an empty item can end its list', 'a:\n- b:\n  - # c\n\n- - 1\n  -\n- 2', { a: [{ b: [null] }, [1, null], 2] }],
+  ['a dash in a block is text', 'a:\n- |\n  x\n  - # c\n- "y\n  -\n- z"', { a: ['x\n- # c\n', 'y - - z'] }],
   ['documents are merged', 'a: {b: 1}\n---\n---\na: {c: null}', { a: { b: 1, c: null } }],
   ['nothing is read after the end of a document', 'a: 1\n...\nb: [\n---\nc: 1', { a: 1, c: 1 }],
   ['comments alone are no values', '# a\n\n# b', {}],

@@ -49,7 +49,16 @@ test('a merge joins maps, replaces all else and keeps nulls', () => {
   expect(mergeValues(base, over)).toEqual({ ...over, map: { a: 1, b: null } });
 });
 
-test('the secrets in values are their strings and numbers, as templates print them', () => {
+test('the secrets in values are their strings and numbers, as Helm prints them', () => {
   const values = { a: ['x', { b: 123456789 }], c: 42, d: true, e: null, f: Buffer.from([0xff]) };
-  expect(secretsIn(values)).toEqual(['x', '123456789', '1.23456789e+08', '42', '\ufffd', '/w==']);
+  expect(secretsIn(values)).toEqual([
+    'x',
+    '123456789',
+    '1.23456789e+08',
+    '123,456,789',
+    '1.23456789',
+    '42',
+    '\ufffd',
+    '/w==',
+  ]);
 });

@@ -1,6 +1,7 @@
 import { loadAll, Schema, Type, YAMLException, type State } from 'js-yaml';
 import { ValuesError } from '../error';
 import { MAX_DEPTH, tooDeep } from '../limits';
+import { fillEmptyItems, withoutFiller } from './empty-items';
 
 /** Text whose type is still to be decided. */
 export class Scalar {
@@ -36,7 +37,7 @@ export class Node {
 }
 
 const SCHEMA = new Schema({
-  implicit: [new Type('plain', { kind: 'scalar', construct: (text: string) => new Scalar(text) })],
+  implicit: [new Type('plain', { kind: 'scalar', construct: (text: string) => new Scalar(textOf(text)) })],
   explicit: [
     new Type('', { kind: 'scalar', multi: true, construct: (data, tag) => new Scalar(textOf(data), tag) }),
     new Type('', { kind: 'sequence', multi: true }),
@@ -69,20 +70,27 @@ const PROBLEMS: [reason: RegExp, problem: string][] = [
 export function parse(text: string): { documents: Node[]; keys: ReadonlyMap<string, Node> } {
   const keys = new Map<string, Node>();
   const starts: number[] = [];
+  const toNode = (result: unknown, line: number): Node | null =>
+    result === null || result instanceof Node ? result : new Node(result as Node['content'], line, keys);
   const listener = (event: string, state: State & { tag?: string }): void => {
     if (event === 'open') return void starts.push(state.line);
     const line = (starts.pop() ?? 0) + 1;
     // The tag "!" says "text", and is the only one for which the parser asks no type.
-    if (state.tag === '!' && (state.kind ?? 'scalar') === 'scalar') state.result = textOf(state.result);
-    if (state.result !== null && !(state.result instanceof Node)) {
-      state.result = new Node(state.result as Node['content'], line, keys);
+    const isTaggedAsText = state.tag === '!' && (state.kind ?? 'scalar') === 'scalar';
+    if (isTaggedAsText || typeof state.result === 'string') state.result = textOf(state.result);
+    // The pair in [a: 1] is a mapping that the parser does not announce.
+    if (Array.isArray(state.result) && state.kind === 'sequence') {
+      state.result.forEach((item, index, items) => (items[index] = toNode(item, line)));
     }
+    state.result = toNode(state.result, line);
   };
   // The parser goes one level further than the values to look for a key.
   const options = { schema: SCHEMA, listener, maxDepth: MAX_DEPTH + 2 };
   try {
     return {
-      documents: loadAll(withoutTrailers(text), null, options).filter((document) => document instanceof Node),
+      documents: loadAll(fillEmptyItems(withoutTrailers(text)), null, options).filter(
+        (document) => document instanceof Node,
+      ),
       keys,
     };
   } catch (error) {
@@ -103,7 +111,7 @@ export function parse(text: string): { documents: Node[]; keys: ReadonlyMap<stri
 function textOf(data: unknown): string {
   const content = data instanceof Node ? data.content : data;
   if (content instanceof Scalar) return content.text;
-  return typeof content === 'string' ? content : '';
+  return typeof content === 'string' ? withoutFiller(content) : '';
 }
 
 /** Helm reads nothing between a `...` and the next `---`. The lines stay, empty, to keep their numbers. */
