@@ -165,10 +165,135 @@ spec:
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                valuesFrom:
+                  description: Values from Secrets and ConfigMaps. A later entry overrides an earlier one.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - Secret
+                          - ConfigMap
+                        description: The kind of object that holds the values.
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: Its name, in the same namespace.
+                      valuesKey:
+                        default: values.yaml
+                        description: The key to read, in `data` or `binaryData`.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                      targetPath:
+                        description: "Set the content as one string at this path, written as for `helm --set`. Unset: it is a values file."
+                        type: string
+                        maxLength: 250
+                        pattern: ^(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*(?:\.(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*)*$
+                      optional:
+                        default: false
+                        description: Leave this entry out while the object or the key is missing.
+                        type: boolean
+                    required:
+                      - kind
+                      - name
                 values:
-                  description: Values for the chart.
+                  description: Values for the chart. They override `valuesFrom`.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                valuesYaml:
+                  description: A values file, which overrides `values`. Use it for a `null`, which a patch of `values` would drop.
+                  type: string
+                postRenderers:
+                  description: Changes to the rendered objects, made in order. Hooks and `crds/` are not changed.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kustomize:
+                        type: object
+                        properties:
+                          patches:
+                            description: Applied in order.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                patch:
+                                  type: string
+                                  minLength: 1
+                                  description: A strategic merge patch or a JSON 6902 patch, as YAML or JSON.
+                                target:
+                                  description: "The objects to patch. Unset: the one that a strategic merge patch names."
+                                  type: object
+                                  properties:
+                                    group:
+                                      description: A regular expression for the whole API group.
+                                      type: string
+                                      maxLength: 1024
+                                    version:
+                                      description: A regular expression for the whole API version.
+                                      type: string
+                                      maxLength: 1024
+                                    kind:
+                                      description: A regular expression for the whole kind.
+                                      type: string
+                                      maxLength: 1024
+                                    name:
+                                      description: A regular expression for the whole name.
+                                      type: string
+                                      maxLength: 1024
+                                    namespace:
+                                      description: A regular expression for the whole namespace.
+                                      type: string
+                                      maxLength: 1024
+                                    labelSelector:
+                                      description: As for `kubectl get -l`.
+                                      type: string
+                                      maxLength: 1024
+                                    annotationSelector:
+                                      description: The same syntax, for annotations.
+                                      type: string
+                                      maxLength: 1024
+                              required:
+                                - patch
+                          images:
+                            description: Applied after the patches.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  description: The image to change, without its tag.
+                                newName:
+                                  description: Replaces the name.
+                                  type: string
+                                newTag:
+                                  description: Replaces the tag.
+                                  type: string
+                                digest:
+                                  description: Pins the image to this digest.
+                                  type: string
+                              required:
+                                - name
+                        description: What kustomize is to change.
+                    required:
+                      - kustomize
+                crds:
+                  default: Create
+                  description: What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD.
+                  type: string
+                  enum:
+                    - Skip
+                    - Create
+                    - CreateReplace
                 interval:
                   default: 10m
                   description: How often the source is asked for a new matching chart.

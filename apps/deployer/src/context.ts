@@ -2,6 +2,7 @@ import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
 import type { Fleet, Loop, Operations } from '@belay/releases';
 import type { Charts } from './inputs/charts';
+import type { ReleaseValues } from './inputs/values';
 
 /** What the deployer's passes and actions work with. */
 export interface Deployer {
@@ -9,6 +10,7 @@ export interface Deployer {
   fleet: Fleet;
   helm: Helm;
   charts: Charts;
+  values: ReleaseValues;
   operations: Operations;
   loop: Loop;
 }

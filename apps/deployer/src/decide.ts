@@ -105,18 +105,19 @@ export function pinFor(history: History, inputs: Inputs | undefined): PinnedChar
 
 /** Back-off is for repeating the same thing. A change that could make it work starts afresh. */
 export function attemptKey({ metadata, spec }: Release, digest: string): string {
-  const { timeout, wait, serviceAccountName, createNamespace } = spec;
+  const { timeout, wait, serviceAccountName, createNamespace, crds } = spec;
   return hash({
     digest,
     timeout,
     wait,
     serviceAccountName,
     createNamespace,
+    crds,
     retry: metadata.annotations?.[RETRY_ANNOTATION],
   });
 }
 
-/** An upgrade over an install that never finished would skip the install hooks and `crds/`, and report success. */
+/** An upgrade over an install that never finished would skip the install hooks, and report success. */
 function modeFor(history: History): Deploy['mode'] {
   return isVacant(history) || !reachedDeployed(history) ? 'install' : 'upgrade';
 }

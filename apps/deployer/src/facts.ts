@@ -9,6 +9,8 @@ export interface Inputs {
   /** A hash of `spec.chart`. */
   source: string;
   values: Record<string, unknown>;
+  /** What came from Secrets, for helm's runner to keep out of messages. */
+  secrets?: readonly string[];
   digest: string;
 }
 
@@ -19,6 +21,8 @@ export interface Wanted {
   digest?: string;
   /** Why they cannot be had, or could not be checked again. */
   problem?: Failure & { permanent: boolean };
+  /** Known even if the values cannot be had. A leaving owner waits for it. */
+  chartName?: string;
   /** When they are next looked at. */
   nextAt: number;
 }

@@ -79,21 +79,33 @@ function isDenied({ fleet }: Deployer, { owner }: Claim): boolean {
 }
 
 async function findWanted(
-  { charts }: Deployer,
+  deployer: Deployer,
   source: Source,
   release: Release,
   record: Ownership | undefined,
   history: History,
 ): Promise<Wanted> {
-  const values = release.spec.values ?? {};
+  const { charts } = deployer;
+  const composed = await deployer.values.resolve(source, release);
+  if (!composed.ok) {
+    const { listed, nextAt } = await charts.resolve(source, release);
+    const problem = { reason: 'InvalidValues', message: composed.message, permanent: true } as const;
+    return { problem, chartName: listed?.chart.name, nextAt };
+  }
+  const { values, secrets } = composed;
   const wantedFrom = ({ source, listed, error, nextAt }: Resolution): Wanted => {
     const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
     const problem = error && ({ reason: 'ChartUnavailable', ...error } as const);
     // While the source is down, what another replica deployed may be newer than what this one remembers.
     const chart = error && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
     const chartDigest = (chart ?? pinned)?.digest;
-    const digest = chartDigest && inputDigest(chartDigest, values);
-    return { inputs: chart && digest ? { chart, source, values, digest } : undefined, digest, problem, nextAt };
+    const digest = chartDigest && inputDigest(chartDigest, values, release.spec.postRenderers);
+    return {
+      inputs: chart && digest ? { chart, source, values, secrets, digest } : undefined,
+      digest,
+      problem,
+      nextAt,
+    };
   };
 
   const wanted = wantedFrom(await charts.resolve(source, release));

@@ -21,7 +21,7 @@ export function reportFor(facts: Facts, { state, reason, message, nextAttemptAt 
   const holds = holdsStorage(claim.stamp, history, own);
   const chart = pinFor(history, wanted.inputs) ?? own?.spec.chart;
   // An outage of the source changes no name, though a new replica has no way to learn it.
-  const knownName = wanted.problem?.permanent ? undefined : claim.chart.actual;
+  const knownName = wanted.chartName ?? (wanted.problem?.permanent ? undefined : claim.chart.actual);
   return {
     ...base,
     revision: holds ? history.at(-1)?.number : undefined,

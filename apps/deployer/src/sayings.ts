@@ -107,6 +107,16 @@ export function deployedTwice(claim: Claim): Saying {
 }
 
 export function noInputs({ problem, nextAt }: Wanted): Saying {
+  // Every source of values is watched, so there is nothing to try again.
+  if (problem?.reason === 'InvalidValues') {
+    return {
+      state: 'stalled',
+      reason: problem.reason,
+      message: problem.message,
+      until: 'change',
+      event: 'release.failed',
+    };
+  }
   return {
     state: problem?.permanent ? 'stalled' : 'retrying',
     reason: problem?.reason ?? 'ChartUnavailable',

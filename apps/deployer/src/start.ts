@@ -4,6 +4,7 @@ import { Fleet, laneOf, openHelm, Operations, recordNameOf, startLoop } from '@b
 import type { Deployer } from './context';
 import { Charts } from './inputs/charts';
 import { References } from './inputs/references';
+import { ReleaseValues } from './inputs/values';
 import { Passes } from './passes';
 
 export async function startDeployer(app: App): Promise<void> {
@@ -11,6 +12,7 @@ export async function startDeployer(app: App): Promise<void> {
   const fleet = new Fleet(app);
   const references = new References(app, fleet.releases);
   const charts = new Charts(app, references);
+  const values = new ReleaseValues(app.client, references);
   const operations = new Operations(app, fleet.records);
 
   const loop = startLoop(app, {
@@ -24,7 +26,7 @@ export async function startDeployer(app: App): Promise<void> {
     glance: (key) => passes.glance(key),
     look: (key, pass) => passes.look(key, pass),
   });
-  const deployer: Deployer = { app, fleet, helm, charts, operations, loop };
+  const deployer: Deployer = { app, fleet, helm, charts, values, operations, loop };
   const passes = new Passes(deployer);
 
   fleet.onReleaseChange(loop.wake);
@@ -33,6 +35,7 @@ export async function startDeployer(app: App): Promise<void> {
     if (type !== 'deleted' && !object.metadata.deletionTimestamp) return;
     operations.review(recordNameOf(fleet.claimOf(object)));
     charts.forget(formatKey(object.metadata));
+    values.forget(formatKey(object.metadata));
   });
   fleet.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
   app.events.subscribe(['ownership.granted', 'ownership.released', 'release.repaired', 'release.orphaned'], (event) => {

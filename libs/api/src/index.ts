@@ -24,3 +24,4 @@ export {
 } from './ownership';
 export { REASONS, type Reason } from './reasons';
 export { Releases, type Release, type ReleaseStatus } from './release';
+export type { ValuesReference } from './rendering';

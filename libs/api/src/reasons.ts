@@ -6,6 +6,7 @@ export const REASONS = {
   OwnershipConflict: 'Another object owns the Helm release. This one waits in line.',
   NotAdopted: 'The Helm release exists, this Release did not make it, and `spec.adopt` is not set.',
   ChartUnavailable: 'The chart cannot be fetched or read.',
+  InvalidValues: 'A source of values is missing, cannot be read, or is past a limit.',
   AccessDenied: 'The identity that helm runs as lacks a right, or the target is closed to this namespace.',
   InvalidKubeConfig: 'The kubeconfig is missing, unreadable, or uses `exec` or a file.',
   ClusterUnreachable: 'The cluster of the kubeconfig does not answer.',

@@ -14,6 +14,7 @@ import {
   type Rule,
 } from './fields';
 import { API_VERSION } from './names';
+import { postRendererSchema, valuesReferenceSchema, valuesSchema } from './rendering';
 
 const HOW_TO_MOVE =
   'Helm cannot move a release. Create a second Release with the new value, then delete this one once that is Ready';
@@ -64,11 +65,25 @@ const specSchema = z
       .describe(
         "The ServiceAccount, in the Release's namespace, that helm runs as. Default: `default`, or Belay's `belay-helm` in a trusted namespace, or the kubeconfig's own user.",
       ),
-    values: z
-      .record(z.string(), z.unknown())
-      .meta({ 'x-kubernetes-preserve-unknown-fields': true })
+    valuesFrom: z
+      .array(valuesReferenceSchema)
+      .max(64)
       .optional()
-      .describe('Values for the chart.'),
+      .describe('Values from Secrets and ConfigMaps. A later entry overrides an earlier one.'),
+    values: valuesSchema.optional().describe('Values for the chart. They override `valuesFrom`.'),
+    valuesYaml: z
+      .string()
+      .optional()
+      .describe('A values file, which overrides `values`. Use it for a `null`, which a patch of `values` would drop.'),
+    postRenderers: z
+      .array(postRendererSchema)
+      .max(16)
+      .optional()
+      .describe('Changes to the rendered objects, made in order. Hooks and `crds/` are not changed.'),
+    crds: z
+      .enum(['Skip', 'Create', 'CreateReplace'])
+      .default('Create')
+      .describe("What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD."),
     interval: duration('1s').default('10m').describe('How often the source is asked for a new matching chart.'),
     timeout: duration('1s').default('5m').describe("Helm's limit for each hook and each wait."),
     wait: z.boolean().default(true).describe('Count a revision as deployed only once its workloads are ready.'),

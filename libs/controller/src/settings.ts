@@ -9,6 +9,7 @@ export interface Settings {
   /** May hold credentials: never log it. Unset means no NATS. */
   natsUrl?: string;
   helm: string;
+  kustomize?: string;
   trustedNamespaces: string[] | '*';
   concurrency: number;
   lease: number;
@@ -83,6 +84,7 @@ const environmentSchema = z.object({
   BELAY_NAMESPACE: setting("a namespace's name", (text) => NAMESPACE.exec(text)?.[0]).prefault('belay-system'),
   BELAY_NATS_URL: natsUrl.optional(),
   BELAY_HELM: z.string().prefault('helm'),
+  BELAY_KUSTOMIZE: z.string().optional(),
   BELAY_TRUSTED_NAMESPACES: setting('names of namespaces with commas between them, or *', parseNamespaces).optional(),
   BELAY_CONCURRENCY: setting('a whole number from 1 to 256', (text) =>
     /^[1-9]\d*$/.test(text) && Number(text) <= 256 ? Number(text) : undefined,
@@ -122,6 +124,7 @@ export function readSettings(environment: Record<string, string | undefined>): S
     namespace: env.BELAY_NAMESPACE,
     natsUrl: env.BELAY_NATS_URL,
     helm: env.BELAY_HELM,
+    kustomize: env.BELAY_KUSTOMIZE,
     trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
     concurrency: env.BELAY_CONCURRENCY,
     lease: env.BELAY_LEASE,

@@ -1,3 +1,4 @@
+export { cleanLine } from './messages/clean';
 export { parseMissingRight, type MissingRight } from './messages/missing-right';
 export { describeObject, groupOf, objectId } from './objects/identity';
 export { withoutObjects, type ManifestObject } from './objects/manifest';
@@ -7,8 +8,9 @@ export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
 export { ApiCheck, Examiner, type Examination } from './repair/examine';
 export { describeRepair, explainProblem } from './repair/explain';
 export { repair, type Repaired } from './repair/repair';
+export type { CrdFile } from './runner/chart-crds';
 export type { DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './runner/commands';
-export { Helm, type HelmOptions, type HelmResult, type Target } from './runner/helm';
+export { Helm, type HelmFailure, type HelmOptions, type HelmResult, type Target } from './runner/helm';
 export { encodeValues } from './runner/values';
 export type { Amendment, Hook, Payload } from './storage/codec';
 export {

@@ -19,6 +19,7 @@ export function openHelm({ settings, log, metrics }: App): Promise<Helm> {
   });
   return Helm.open({
     binary: settings.helm,
+    kustomize: settings.kustomize,
     concurrency: settings.concurrency,
     log,
     onRun: ({ command, ok, seconds }) => duration.observe({ command, result: ok ? 'success' : 'failure' }, seconds),

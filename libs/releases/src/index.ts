@@ -9,7 +9,7 @@ export { FluxFleet, type Admission } from './flux/fleet';
 export { recordOrphan } from './flux/orphan';
 export { hash } from './hash';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
-export { isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
+export { isCrd, isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
 export { claimNamed, isWaiting, lineFor, standingOf, succession, type Standing, type Succession } from './line';
 export { liveLock, locked, unlocked, type SpecChange } from './lock';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';

@@ -94,6 +94,6 @@ export function toRef({ keep: _, ...ref }: Item): ObjectRef {
   return ref;
 }
 
-function isCrd({ apiVersion, kind }: ObjectRef): boolean {
+export function isCrd({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
   return kind === 'CustomResourceDefinition' && apiVersion.startsWith('apiextensions.k8s.io/');
 }

@@ -43,6 +43,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   const apps = APP_NAMES.map((name) => ({ name, bundle: bundleOf(appsDir, name) }));
   await ensurePrograms(['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server'], { onProgress, signal });
   const helm = settings.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress, signal })).helm;
+  const kustomize = settings.BELAY_KUSTOMIZE || (await ensurePrograms(['kubectl'], { onProgress, signal })).kubectl;
 
   const stops: (() => unknown)[] = [];
   const stop = async (): Promise<void> => {
@@ -67,6 +68,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
           ...settings,
           ...privateHome(join(dir, name)),
           BELAY_HELM: helm,
+          BELAY_KUSTOMIZE: kustomize,
           BELAY_NATS_URL: nats.url,
           KUBECONFIG: plane.kubeconfigFor(userOf(name)),
         };

@@ -41,6 +41,11 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
     actions: [...move.edit(scene, 'Correct spec.chart'), ...move.retry(scene, 'Try again now, if the source is back')],
   }),
 
+  InvalidValues: (scene) => ({
+    next: `Belay goes on as soon as the values or their source change.${scene.summary.revision ? ' What is deployed stays as it is.' : ''}`,
+    actions: move.edit(scene, 'If the fault is not in a Secret or a ConfigMap, correct the values'),
+  }),
+
   AccessDenied: (scene) => {
     const grant = move.grant(scene);
     return {

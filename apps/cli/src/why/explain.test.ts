@@ -34,6 +34,7 @@ const CASES = {
   OwnershipConflict: [{ state: 'stalled' }, 'when its turn comes', kubectl('delete')],
   NotAdopted: [{ state: 'stalled' }, 'leaves the Helm release alone', patch({ adopt: true })],
   ChartUnavailable: [due, 'tries again in 3m20s', RETRY],
+  InvalidValues: [{ state: 'stalled' }, 'as soon as the values', kubectl('edit')],
   AccessDenied: [{ state: 'stalled', message: DENIAL }, 'once the access is granted', GRANT],
   InvalidKubeConfig: [{ state: 'stalled', spec: REMOTE }, 'once the Secret holds', NEW_KUBECONFIG],
   ClusterUnreachable: [{ spec: REMOTE }, 'once the cluster answers', NEW_KUBECONFIG],

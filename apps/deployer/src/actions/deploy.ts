@@ -18,6 +18,7 @@ import {
 } from '@belay/releases';
 import { decide, type Deploy } from '../decide';
 import { keepBooks } from './bookkeeping';
+import { installCrds } from './crds';
 import { observeLocked, type Job, type Locked } from './job';
 import { conclude, concludeFailure, type RunResult } from './outcome';
 
@@ -113,7 +114,7 @@ async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signa
   const { app, helm } = job.deployer;
   const { claim, release } = facts;
   const { mode, revision, inputs } = plan;
-  const { wait, timeout, maxHistory, createNamespace } = release.spec;
+  const { wait, timeout, maxHistory, createNamespace, crds, postRenderers } = release.spec;
   let chart: Buffer;
   try {
     chart = await inputs.chart.archive(signal);
@@ -121,13 +122,20 @@ async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signa
     if (error instanceof ChartError) return { ok: false, aborted: false, message: error.message, chartLost: true };
     throw error;
   }
-  return helm.deploy(await helmTarget(app, cluster, claim.storage, signal), {
+  const target = await helmTarget(app, cluster, claim.storage, signal);
+  const run = { chart, values: inputs.values, secrets: inputs.secrets, timeout: milliseconds(timeout) };
+  if (crds !== 'Skip') {
+    const found = await helm.crds(target, run);
+    const work = { client: cluster.client, release: claim.storage, clock: app.clock, signal };
+    const installed = found.ok ? await installCrds(work, found.files, crds) : found;
+    if (!installed.ok) return installed;
+  }
+  return helm.deploy(target, {
+    ...run,
     mode,
-    chart,
-    values: inputs.values,
+    postRenderers,
     labels: stampLabels({ digest: inputs.digest, owner: claim.stamp, replica: app.replicas.self, revision }),
     wait,
-    timeout: milliseconds(timeout),
     maxHistory,
     createNamespace,
   });

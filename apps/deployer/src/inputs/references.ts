@@ -15,6 +15,7 @@ export function referencesOf({ metadata: { namespace }, spec }: Release): Refere
     ['ConfigMap', spec.chart.configMapRef?.name],
     ['Secret', spec.chart.secretRef?.name],
     ['Secret', spec.kubeConfig?.secretRef.name],
+    ...(spec.valuesFrom ?? []).map(({ kind, name }): [Reference['kind'], string] => [kind, name]),
   ];
   return named.flatMap(([kind, name]) => (name === undefined ? [] : { kind, namespace, name }));
 }

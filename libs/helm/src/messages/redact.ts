@@ -60,7 +60,7 @@ function* strings(values: unknown): Generator<[path: string, value: string]> {
   const queue: [string, unknown][] = [['values', values]];
   for (const [path, value] of queue) {
     if (typeof value === 'string') yield [path, value];
-    if (typeof value !== 'object' || value === null) continue;
+    if (typeof value !== 'object' || value === null || Buffer.isBuffer(value)) continue;
     for (const [key, child] of Object.entries(value)) {
       queue.push([Array.isArray(value) ? `${path}[${key}]` : `${path}.${key}`, child]);
     }

@@ -1,21 +1,69 @@
-import { createGunzip } from 'node:zlib';
-import { extract } from 'tar-stream';
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { readChartFiles } from '@belay/charts';
+import { pack } from 'tar-stream';
+import { parseDocument } from 'yaml';
 
-/** Whether a packaged chart has a `crds/` folder, or a packaged subchart that might. */
-export async function mayShipCrds(chart: Buffer): Promise<boolean> {
-  const entries = extract();
-  const gunzip = createGunzip().on('error', (error) => entries.destroy(error));
-  gunzip.end(chart).pipe(entries);
-  try {
-    for await (const entry of entries) {
-      if (/[/\\]crds[/\\]|\.tgz$/.test(entry.header.name)) return true;
-      entry.resume();
-    }
-    return false;
-  } catch {
-    // Helm says better what is wrong with the archive.
-    return true;
-  } finally {
-    gunzip.destroy();
+/** A file of a `crds/` folder. */
+export interface CrdFile {
+  /** From the chart's root, through packed subcharts. */
+  path: string;
+  content: Buffer;
+}
+
+export interface ChartCrds {
+  /** Those of the chart and of all its subcharts. */
+  files: CrdFile[];
+  /**
+   * Present if a subchart has any, since values can turn a subchart off. It is the chart without its templates,
+   * which may not render until the CRDs exist. Give what `helm template` prints for it to `printedIn`.
+   */
+  outline?: Buffer;
+}
+
+/** Helm ignores a subchart whose name starts with `_` or `.`. */
+const IN_CHART = String.raw`^(?:charts/[^/_.][^/]*/)*`;
+const CRD = new RegExp(String.raw`${IN_CHART}crds/.*\.(?:[Yy][Aa]?[Mm][Ll]|[Jj][Ss][Oo][Nn])$`);
+const PACKED = new RegExp(String.raw`${IN_CHART}charts/[^/_.][^/]*\.tgz$`);
+const SWITCHES = new RegExp(String.raw`${IN_CHART}(?:Chart|requirements|values)\.yaml$`);
+
+export async function findCrds(chart: Buffer): Promise<ChartCrds> {
+  const all = await flatten(chart, '');
+  const files = all.filter(({ path }) => CRD.test(path));
+  if (files.every(({ path }) => path.startsWith('crds/'))) return { files };
+
+  const tar = pack();
+  const add = (path: string, content: Buffer | string): void => void tar.entry({ name: `chart/${path}` }, content);
+  for (const { path, content } of all.filter(({ path }) => SWITCHES.test(path))) {
+    add(path, path === 'Chart.yaml' ? forAnyKubernetes(content) : content);
   }
+  files.forEach(({ path }, index) => add(path, `${marker(index)}\n`));
+  tar.finalize();
+  return { files, outline: gzipSync(await buffer(tar)) };
+}
+
+export function printedIn(output: string, files: readonly CrdFile[]): CrdFile[] {
+  const lines = new Set(output.split('\n'));
+  return files.filter((_file, index) => lines.has(marker(index)));
+}
+
+function marker(index: number): string {
+  return `# belay-crd-${index}`;
+}
+
+/** A packed subchart becomes a folder, whose name means nothing to Helm unless it ends in .tgz. */
+async function flatten(archive: Buffer, prefix: string): Promise<CrdFile[]> {
+  const files: CrdFile[] = [];
+  const isWanted = (path: string): boolean => [CRD, PACKED, SWITCHES].some((pattern) => pattern.test(path));
+  for (const [path, content] of await readChartFiles(archive, isWanted)) {
+    if (PACKED.test(path)) files.push(...(await flatten(content, `${prefix}${path}.d/`)));
+    else files.push({ path: prefix + path, content });
+  }
+  return files;
+}
+
+/** With no cluster to ask, Helm would check `kubeVersion` against a version of its own. */
+function forAnyKubernetes(chartYaml: Buffer): Buffer | string {
+  const document = parseDocument(chartYaml.toString(), { schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
+  return document.errors.length === 0 && document.delete('kubeVersion') ? document.toString() : chartYaml;
 }

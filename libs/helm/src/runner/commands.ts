@@ -1,9 +1,10 @@
 import type { Key } from '@belay/k8s';
+import type { PostRenderer } from '../post-render/kustomize';
+import { relayFlags } from '../post-render/relay';
 import { namespaceOf } from '../storage/history';
-import { mayShipCrds } from './chart-crds';
 import type { Program } from './program';
 import type { Scratch } from './scratch';
-import { encodeValues } from './values';
+import { binaryValues, encodeValues } from './values';
 
 export interface RunOptions {
   /** In milliseconds. It bounds each hook and each wait, not the run: the target's signal does that. */
@@ -12,23 +13,27 @@ export interface RunOptions {
   secrets?: readonly string[];
 }
 
-export interface DeployOptions extends RunOptions {
-  /**
-   * `install` needs no history, or a newest revision that is `failed` or `uninstalled`; it runs install hooks and
-   * `crds/`. `upgrade` needs a newest one that is `deployed`, `failed` or `superseded`.
-   */
-  mode: 'install' | 'upgrade';
+export interface ChartOptions extends RunOptions {
   /** A packaged chart. */
   chart: Buffer;
+  /** JSON, and a Buffer for a string that is not UTF-8. */
   values: Record<string, unknown>;
+}
+
+/** Neither mode looks at `crds/`: see `Helm.crds`. */
+export interface DeployOptions extends ChartOptions {
+  /**
+   * `install` needs no history, or a newest revision that is `failed` or `uninstalled`; it runs install hooks.
+   * `upgrade` needs a newest one that is `deployed`, `failed` or `superseded`.
+   */
+  mode: 'install' | 'upgrade';
+  postRenderers?: readonly PostRenderer[];
   labels: Record<string, string>;
   /** Until workloads are ready and Jobs complete. */
   wait: boolean;
   /** Helm prunes on an upgrade only. */
   maxHistory: number;
   createNamespace: boolean;
-  /** Whether an install creates the missing CRDs of `crds/`, as it does by default. */
-  crds?: 'Skip' | 'Create';
 }
 
 export interface UninstallOptions extends RunOptions {
@@ -43,6 +48,7 @@ export interface RollbackOptions extends RunOptions {
 
 export type Command =
   | ({ name: 'install' | 'upgrade' } & DeployOptions)
+  | ({ name: 'template' } & ChartOptions)
   | ({ name: 'uninstall' } & UninstallOptions)
   | ({ name: 'rollback' } & RollbackOptions)
   | ({ name: 'test' } & RunOptions);
@@ -90,13 +96,19 @@ async function specifics(command: Command, context: Context): Promise<{ flags: s
     case 'upgrade':
       return {
         flags: [
-          ...(command.name === 'install' ? await installFlags(command, major) : upgradeFlags(command, major)),
+          ...(command.name === 'install' ? installFlags(command, major) : upgradeFlags(command, major)),
           ...waitFlags(command.wait, major),
           ...Object.entries(command.labels).map(labelFlag),
-          `--values=${await scratch.offer('values.yaml', encodeValues(command.values))}`,
+          ...(await valueFlags(command, scratch)),
+          ...(command.postRenderers?.length ? await relayFlags(scratch, major) : []),
           // The API server validates anyway, and fetching its schemas is most of the cost of a run.
           '--disable-openapi-validation',
         ],
+        operand: await scratch.offer('chart.tgz', command.chart),
+      };
+    case 'template':
+      return {
+        flags: ['--include-crds', ...(await valueFlags(command, scratch))],
         operand: await scratch.offer('chart.tgz', command.chart),
       };
     case 'rollback':
@@ -119,14 +131,21 @@ async function specifics(command: Command, context: Context): Promise<{ flags: s
   }
 }
 
-async function installFlags(options: DeployOptions, major: Program['major']): Promise<string[]> {
-  const flags = ['--replace'];
-  if (options.createNamespace) flags.push('--create-namespace');
-  if (options.crds === 'Skip') flags.push('--skip-crds');
-  if (major === 3) return flags;
-  // Applied server-side, `crds/` would overwrite CRDs that exist, perhaps with an older schema.
-  const protectsCrds = options.crds !== 'Skip' && (await mayShipCrds(options.chart));
-  return [...flags, ...(protectsCrds ? ['--server-side=false'] : SERVER_SIDE)];
+async function valueFlags({ values }: ChartOptions, scratch: Scratch): Promise<string[]> {
+  const flags = [`--values=${await scratch.offer('values.yaml', encodeValues(values))}`];
+  for (const [path, bytes] of binaryValues(values)) {
+    flags.push(`--set-file=${path}=${await scratch.offer(`value-${flags.length}`, bytes)}`);
+  }
+  return flags;
+}
+
+function installFlags({ createNamespace }: DeployOptions, major: Program['major']): string[] {
+  return [
+    '--replace',
+    '--skip-crds',
+    ...(createNamespace ? ['--create-namespace'] : []),
+    ...(major === 4 ? SERVER_SIDE : []),
+  ];
 }
 
 function upgradeFlags({ maxHistory }: DeployOptions, major: Program['major']): string[] {

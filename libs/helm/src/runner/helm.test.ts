@@ -1,5 +1,4 @@
 // What the process is given and how it is ended, seen from a script in helm's place.
-import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { readlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -163,17 +162,4 @@ test.each([
   ['yes noise | head -n 1000000 >&2; echo "Error: at last" >&2; exit 1', 'at last'],
 ])('%s is explained', async (body, message) => {
   expect(await (await fake(body)).deploy(target, options)).toEqual({ ok: false, aborted: false, message });
-});
-
-test('Helm 4 is run again when, not waiting, it outran the CRDs that it made', async () => {
-  const error = 'Error: INSTALLATION FAILED: unable to build kubernetes objects: no matches for kind';
-  const helm = await fake(`[ -e once ] && exit; touch once; echo "${error}" >&2; exit 1`, 'v4.2.0');
-  const run = (folder: string) => {
-    rmSync(join(dir, 'once'), { force: true });
-    mkdirSync(join(dir, 'demo', folder), { recursive: true });
-    const chart = execFileSync('tar', ['-czf', '-', '-C', dir, `demo/${folder}`]);
-    return helm.deploy(target, { ...options, mode: 'install', wait: false, chart });
-  };
-  expect(await run('crds')).toEqual({ ok: true });
-  expect(await run('templates')).toMatchObject({ ok: false });
 });

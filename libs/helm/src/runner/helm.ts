@@ -1,10 +1,13 @@
-import { abortable, formatKey, messageOf, systemClock, type Key, type Log } from '@belay/k8s';
+import type { Duplex } from 'node:stream';
+import { abortable, formatKey, messageOf, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type Failure } from '../messages/failure';
 import type { Confidential } from '../messages/redact';
-import { mayShipCrds } from './chart-crds';
+import { locateKustomize, postRender } from '../post-render/kustomize';
+import { answerRelay } from '../post-render/relay';
+import { findCrds, printedIn, type CrdFile } from './chart-crds';
 import { argumentsFor } from './commands';
-import type { Command, DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './commands';
+import type { ChartOptions, Command, DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { locateHelm, probeHelm, type Program } from './program';
@@ -14,12 +17,11 @@ import { Slots } from './slots';
 /** On SIGTERM, helm needs about a second to mark its revision failed. */
 const DEFAULT_KILL_AFTER = 5000;
 
-/** One API server serves a new CRD at once. Several hold it back for five seconds, until all have seen it. */
-const CRD_PAUSES: readonly number[] = [250, 6000];
-
 export interface HelmOptions {
   /** A path, or a name on PATH. */
   binary: string;
+  /** The same for kustomize or kubectl, looked for only when a run has post-renderers. Either, on PATH, by default. */
+  kustomize?: string;
   concurrency: number;
   log: Log;
   onRun?: (run: { command: string; ok: boolean; seconds: number }) => void;
@@ -34,7 +36,14 @@ export interface Target {
   killAfter?: number;
 }
 
-export type HelmResult = { ok: true } | ({ ok: false; aborted: boolean } & Failure);
+export type HelmFailure = { ok: false; aborted: boolean } & Failure;
+export type HelmResult = { ok: true } | HelmFailure;
+
+interface Ended extends Exit {
+  seconds: number;
+  /** What a post-renderer threw. */
+  renderError?: unknown;
+}
 
 /**
  * Runs the real helm, version 3 or 4. An operation never throws, and resolves only when its process has ended.
@@ -75,6 +84,16 @@ export class Helm {
       : this.#run(target, { ...options, name: 'upgrade' });
   }
 
+  /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
+  async crds(target: Target, options: ChartOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
+    const found = await findCrds(options.chart).catch(messageOf);
+    if (typeof found === 'string') return { ok: false, aborted: false, message: found };
+    const { files, outline } = found;
+    if (!outline) return { ok: true, files };
+    const result = await this.#runForOutput(target, { ...options, name: 'template', chart: outline });
+    return result.ok ? { ok: true, files: printedIn(result.output, files) } : result;
+  }
+
   /** Does not wait for the objects to go. */
   uninstall(target: Target, options: UninstallOptions): Promise<HelmResult> {
     return this.#run(target, { ...options, name: 'uninstall' });
@@ -88,38 +107,27 @@ export class Helm {
     return this.#run(target, { ...options, name: 'test' });
   }
 
-  /** Runs again after two failures that are Helm's own doing. Both come before it stores a revision. */
-  async #install(target: Target, options: DeployOptions, pauses = CRD_PAUSES): Promise<HelmResult> {
+  /** Helm asks to create the namespace even if it exists, and that is refused to the namespace's own admin. */
+  async #install(target: Target, options: DeployOptions): Promise<HelmResult> {
     const result = await this.#run(target, { ...options, name: 'install' });
-    if (result.ok || result.aborted) return result;
-
-    // Helm asks to create the namespace even if it exists, and that is refused to the namespace's own admin.
-    if (options.createNamespace && result.denied?.resource === 'namespaces' && result.denied.verb !== 'get') {
-      const again = await this.#install(target, { ...options, createNamespace: false }, pauses);
-      return !again.ok && again.message.includes(`namespaces "${target.release.namespace}" not found`) ? result : again;
-    }
-
-    const [pause, ...later] = pauses;
-    if (pause === undefined || !(await this.#outranItsCrds(options, result))) return result;
-    // An abort ends the pause, and the next run reports it.
-    await systemClock.sleep(pause, target.signal).catch(() => undefined);
-    return this.#install(target, options, later);
-  }
-
-  /** Without --wait, Helm 4 does not wait for the CRDs that it has just created to be served either. */
-  async #outranItsCrds({ wait, crds, chart }: DeployOptions, { message }: Failure): Promise<boolean> {
-    if (wait || crds === 'Skip' || !/^unable to build kubernetes objects.*no matches for kind/.test(message))
-      return false;
-    return (await this.#probe()).major === 4 && mayShipCrds(chart);
+    if (result.ok || !options.createNamespace) return result;
+    if (result.denied?.resource !== 'namespaces' || result.denied.verb === 'get') return result;
+    const again = await this.#install(target, { ...options, createNamespace: false });
+    return !again.ok && again.message.includes(`namespaces "${target.release.namespace}" not found`) ? result : again;
   }
 
   async #run(target: Target, command: Command): Promise<HelmResult> {
+    const result = await this.#runForOutput(target, command);
+    return result.ok ? { ok: true } : result;
+  }
+
+  async #runForOutput(target: Target, command: Command): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal } = target;
     const values = 'values' in command ? command.values : undefined;
     const confidential: Confidential = { release, values, secrets: command.secrets };
-    const stopped: HelmResult = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
+    const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
 
-    let exit: Exit & { seconds: number };
+    let exit: Ended;
     try {
       exit = await this.#execute(target, command);
     } catch (error) {
@@ -127,27 +135,50 @@ export class Helm {
       return { ok: false, aborted: false, message: cleanLine(`cannot run helm: ${messageOf(error)}`, confidential) };
     }
 
-    const { status, output, seconds } = exit;
+    const { status, output, seconds, renderError } = exit;
     const run = { command: command.name, ok: status === 0, seconds };
     this.options.log.debug({ release: formatKey(release), ...run }, 'helm ended');
     this.options.onRun?.(run);
-    if (run.ok) return { ok: true };
+    if (run.ok) return { ok: true, output };
     if (signal.aborted) return stopped;
+    if (renderError) return { ok: false, aborted: false, message: cleanLine(messageOf(renderError), confidential) };
     return { ok: false, aborted: false, ...(explainFailure(output, confidential) ?? unexplained(command, status)) };
   }
 
-  async #execute(target: Target, command: Command): Promise<Exit & { seconds: number }> {
+  async #execute(target: Target, command: Command): Promise<Ended> {
     const { release, kubeconfig, signal, killAfter = DEFAULT_KILL_AFTER } = target;
     signal.throwIfAborted();
     assertNamesServer(kubeconfig);
     const { argv, major } = await abortable(this.#probe(), signal);
+    const render = await this.#postRenderer(command, signal);
 
     return Scratch.use(async (scratch) => {
       const args = await argumentsFor(command, { release, kubeconfig, major, scratch });
       const start = performance.now();
-      const exit = await launch({ argv: [...argv, ...args], scratch, signal, killAfter, capture: 'stderr' });
-      return { ...exit, output: scratch.withoutPaths(exit.output), seconds: (performance.now() - start) / 1000 };
+      let rendering: Promise<unknown> | undefined;
+      const onChannel = render && ((channel: Duplex): void => void (rendering = answerRelay(channel, render)));
+      const capture = command.name === 'template' ? 'both' : 'stderr';
+      const { status, output } = await launch({
+        argv: [...argv, ...args],
+        scratch,
+        signal,
+        killAfter,
+        capture,
+        onChannel,
+      });
+      const seconds = (performance.now() - start) / 1000;
+      return { status, output: scratch.withoutPaths(output), seconds, renderError: await rendering };
     });
+  }
+
+  async #postRenderer(
+    command: Command,
+    signal: AbortSignal,
+  ): Promise<((manifest: string) => Promise<string>) | undefined> {
+    const renderers = 'postRenderers' in command ? command.postRenderers : undefined;
+    if (!renderers?.length) return undefined;
+    const kustomize = await locateKustomize(this.options.kustomize);
+    return (manifest) => postRender(manifest, renderers, { kustomize, timeout: command.timeout, signal });
   }
 
   /** Only success is remembered, so that a helm put right is used without a restart. */

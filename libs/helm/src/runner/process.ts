@@ -2,6 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
 import { onAbort } from '@belay/k8s';
 import type { Scratch } from './scratch';
 
@@ -20,7 +21,9 @@ export interface Launch {
   /** Milliseconds from the SIGTERM that `signal` causes to a SIGKILL. */
   killAfter: number;
   /** The stream to keep. The other one is discarded. */
-  capture: 'stdout' | 'stderr';
+  capture: 'stdout' | 'stderr' | 'both';
+  /** Is given our end of a socket that the program, and whatever it starts, has as descriptor 3. */
+  onChannel?: (channel: Duplex) => void;
 }
 
 export interface Exit {
@@ -30,17 +33,24 @@ export interface Exit {
 }
 
 /** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started. */
-export async function launch({ argv, scratch, signal, killAfter, capture }: Launch): Promise<Exit> {
+export async function launch({ argv, scratch, signal, killAfter, capture, onChannel }: Launch): Promise<Exit> {
   // Not a pipe: once we are dead, a write to one would kill helm before it has marked its revision failed.
   const output = await scratch.anonymous();
   signal.throwIfAborted();
   const child = spawn(argv[0], argv.slice(1), {
     env: environment(scratch.dir),
-    stdio: capture === 'stdout' ? ['ignore', output.fd, 'ignore'] : ['ignore', 'ignore', output.fd],
+    stdio: [
+      'ignore',
+      capture === 'stderr' ? 'ignore' : output.fd,
+      capture === 'stdout' ? 'ignore' : output.fd,
+      ...(onChannel ? (['pipe'] as const) : []),
+    ],
     // In its own process group a Ctrl-C does not reach it, so we can let it finish.
     detached: true,
   });
   const watchdog = child.pid === undefined ? undefined : startWatchdog(child.pid, scratch.dir);
+  const channel = child.stdio?.[3] as Duplex | undefined;
+  if (channel) onChannel?.(channel);
 
   let killTimer: NodeJS.Timeout | undefined;
   const stopListening = onAbort(signal, () => {
@@ -57,6 +67,7 @@ export async function launch({ argv, scratch, signal, killAfter, capture }: Laun
     // Whatever it started must not go on writing after the caller has given up its lock.
     signalGroup(child, 'SIGKILL');
     watchdog?.kill('SIGKILL');
+    channel?.destroy();
   }
   return { status, output: await readTail(output) };
 }

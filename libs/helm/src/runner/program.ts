@@ -45,7 +45,7 @@ function ask(argv: Launch['argv']): Promise<Exit> {
   return Scratch.use((scratch) => launch({ argv, scratch, signal, killAfter: 0, capture: 'stdout' }));
 }
 
-async function findExecutable(name: string): Promise<string | undefined> {
+export async function findExecutable(name: string): Promise<string | undefined> {
   const directories = name.includes('/') ? ['.'] : (process.env.PATH ?? '').split(delimiter).filter(Boolean);
   for (const directory of directories) {
     const path = resolve(directory, name);

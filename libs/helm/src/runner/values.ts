@@ -10,7 +10,18 @@ export function encodeValues(values: Record<string, unknown>): string {
   return `${encode(values)}\n`;
 }
 
+/** The strings that are not UTF-8, which no values file can hold, each with its path in the syntax of `--set`. */
+export function binaryValues(value: unknown, path = ''): [path: string, bytes: Buffer][] {
+  if (Buffer.isBuffer(value)) return [[path, value]];
+  if (typeof value !== 'object' || value === null) return [];
+  const step = (key: string): string =>
+    Array.isArray(value) ? `[${key}]` : `${path && '.'}${key.replace(/[\\.[=,]/g, '\\$&')}`;
+  return Object.entries(value).flatMap(([key, child]) => binaryValues(child, path + step(key)));
+}
+
 function encode(value: unknown): string {
+  // Keeps the place of one of `binaryValues`.
+  if (Buffer.isBuffer(value)) return '""';
   if (value === null || typeof value === 'boolean' || typeof value === 'bigint') return String(value);
   if (typeof value === 'number' && Number.isFinite(value)) return String(value);
   if (typeof value === 'string') return quote(value);

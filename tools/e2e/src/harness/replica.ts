@@ -56,6 +56,7 @@ export class Replica extends App {
       KUBECONFIG: proxy?.kubeconfig ?? plane.kubeconfigFor(userOf(name)),
       BELAY_NATS_URL: natsUrl,
       BELAY_HELM: helmRecord.wrap((await ensurePrograms([program]))[program], name, id),
+      BELAY_KUSTOMIZE: (await ensurePrograms(['kubectl'])).kubectl,
       BELAY_LOG_LEVEL: 'debug',
       ...settings,
     };

@@ -3,7 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Helm, readHistory, type DeployOptions, type HelmResult, type History, type Target } from '@belay/helm';
 import { Client, Connection, silentLog, type Key } from '@belay/k8s';
-import { ensurePrograms, startControlPlane, startProxy, type ApiProxy, type ControlPlane } from '@belay/sandbox';
+import {
+  ensurePrograms,
+  eventually,
+  startControlPlane,
+  startProxy,
+  type ApiProxy,
+  type ControlPlane,
+} from '@belay/sandbox';
 import { execa } from 'execa';
 import { packageChart } from '../harness/charts';
 
@@ -68,6 +75,8 @@ export interface Subject {
     files: Record<string, string>,
     options?: Partial<DeployOptions & Target>,
   ): Promise<HelmResult>;
+  /** Creates `widgetCrd(group)`, and waits until its kind is served. */
+  serveWidgets(group: string): Promise<void>;
   history(): Promise<History>;
   statuses(): Promise<string[]>;
   /** Runs in its namespace and returns the output. */
@@ -103,6 +112,10 @@ export async function startBench(): Promise<Bench> {
           { ...target, ...options },
           { ...defaults, mode: 'install', chart: await packChart(files), ...options },
         ),
+      async serveWidgets(group) {
+        await kubectl(['apply', '-f-'], widgetCrd(group));
+        await eventually(async () => (await kubectl(['api-versions'])).includes(group));
+      },
       history: () => readHistory(client, key),
       statuses: async () => (await readHistory(client, key)).map(({ status }) => status),
     };

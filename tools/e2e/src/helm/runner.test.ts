@@ -6,7 +6,7 @@ import { amendRevision, readPayload } from '@belay/helm';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { configMap, deployment, hook, job, packChart, startBench, VERSIONS, widgetCrd } from './fixture';
+import { configMap, deployment, hook, job, packChart, startBench, VERSIONS } from './fixture';
 import type { Bench, Subject } from './fixture';
 
 let bench: Bench;
@@ -106,19 +106,6 @@ describe.each(VERSIONS)('%s', (version) => {
     const rollback = { revision: 1, wait: false, timeout: 60_000, maxHistory: 5 };
     expect(await bench.helm[version].rollback(web.target, rollback)).toEqual(OK);
     expect(await dataOf(web)).toEqual({ colour: 'grey' });
-  });
-
-  test('an install creates missing CRDs unless told to skip them, and leaves one that exists alone', async () => {
-    const [web, other] = [await bench.newRelease(), await bench.newRelease()];
-    const group = `crds.${version}.test`;
-    const crds = (age: string) => ({ 'crds/widget.yaml': widgetCrd(group, { metadata: `labels: {age: ${age}}` }) });
-    const age = () => web.kubectl(['get', `crd/widgets.${group}`, '-o=jsonpath={.metadata.labels.age}']);
-    const widget = { 'templates/widget.yaml': `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: web}` };
-
-    expect(await web.deploy(version, { ...crds('new'), ...widget }, { crds: 'Skip' })).toEqual(saying('no matches'));
-    expect(await web.deploy(version, { ...crds('new'), ...widget })).toEqual(OK);
-    expect(await other.deploy(version, crds('old'), { crds: 'Create' })).toEqual(OK);
-    expect(await age()).toBe('new');
   });
 
   test('a wait names the workload that did not become ready', async () => {
@@ -246,8 +233,8 @@ describe.each(VERSIONS)('%s', (version) => {
   test('an uninstall names the kind that is no longer served, though the run before still saw it', async () => {
     const web = await bench.newRelease();
     const group = `gone.${version}.test`;
+    await web.serveWidgets(group);
     await web.deploy(version, {
-      'crds/widget.yaml': widgetCrd(group),
       'templates/widget.yaml': `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: web}`,
     });
     await web.kubectl(['delete', `crd/widgets.${group}`]);
@@ -311,7 +298,7 @@ describe.each(VERSIONS)('%s', (version) => {
     const web = await bench.newRelease();
     const { dir, kubeconfig } = bench.plane;
     const group = `checked.${version}.test`;
-    await web.deploy(version, { 'crds/widget.yaml': widgetCrd(group) }, { wait: true });
+    await web.serveWidgets(group);
     const widget = (spec: string) => `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: NAME}\nspec: {${spec}}`;
     const manifests = [
       deployment('NAME', 'replicas: many'),

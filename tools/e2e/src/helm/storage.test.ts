@@ -240,8 +240,8 @@ describe("a release's objects", () => {
   test('are found in whichever version is served today, and are gone with their kind', async () => {
     const web = await bench.newRelease();
     const served = () => web.kubectl(['api-versions']);
+    await web.serveWidgets('moving.test');
     await web.deploy('helm3', {
-      'crds/widget.yaml': widgetCrd('moving.test'),
       'templates/widget.yaml': 'apiVersion: moving.test/v1\nkind: Widget\nmetadata: {name: web}',
     });
     const objects = await objectsOf(web);

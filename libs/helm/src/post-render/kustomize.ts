@@ -1,0 +1,85 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { messageOf, systemClock, withDeadline } from '@belay/k8s';
+import { isBlank, separateHooks } from '../objects/manifest';
+import { launch } from '../runner/process';
+import { findExecutable } from '../runner/program';
+import { Scratch } from '../runner/scratch';
+import { encodeValues } from '../runner/values';
+
+/** The only fields of a kustomization that users write. None of them can name a file or a URL. */
+export interface PostRenderer {
+  kustomize: {
+    patches?: { patch: string; target?: Record<string, string | undefined> }[];
+    images?: { name: string; newName?: string; newTag?: string; digest?: string }[];
+  };
+}
+
+interface Kustomize {
+  argv: readonly [string, ...string[]];
+}
+
+interface Run {
+  kustomize: Kustomize;
+  timeout: number;
+  signal: AbortSignal;
+}
+
+/** A Release's timeout is meant for waits, and may be shorter than a busy machine needs to start a program. */
+const SHORTEST_TIMEOUT = 60_000;
+
+/** What kustomize puts around the cause, about a file that users never see. */
+const WRAPPING = /^error: (?:accumulating resources: .*?'rendered\.yaml': )?|': must build at directory: .*/gi;
+
+/** Helm 4 takes no output for a failure. */
+const NOTHING = '# No objects\n';
+
+/** Finds the program that BELAY_KUSTOMIZE names, else kustomize, else kubectl, which has it built in. */
+export async function locateKustomize(binary: string | undefined): Promise<Kustomize> {
+  for (const name of binary === undefined ? ['kustomize', 'kubectl'] : [binary]) {
+    const path = await findExecutable(name);
+    if (path) return { argv: [path, basename(path).startsWith('kubectl') ? 'kustomize' : 'build'] };
+  }
+  const cause = binary === undefined ? 'neither kustomize nor kubectl is on PATH' : `"${binary}" is not an executable`;
+  throw new Error(`postRenderers need kustomize, and ${cause}. Set BELAY_KUSTOMIZE to kustomize 5 or to kubectl`);
+}
+
+/** Runs each post-renderer on the output of the one before. Hooks stay as they are, since Helm 3 never shows them. */
+export async function postRender(manifest: string, renderers: readonly PostRenderer[], run: Run): Promise<string> {
+  const { hooks, others } = separateHooks(manifest);
+  let objects = others;
+  for (const [index, renderer] of renderers.entries()) {
+    if (isBlank(objects)) break;
+    objects = await build(objects, renderer, run).catch((cause: unknown) => {
+      throw new Error(`postRenderers[${index}] cannot be applied: ${messageOf(cause)}`, { cause });
+    });
+  }
+  return isBlank(objects + hooks) ? NOTHING : objects + hooks;
+}
+
+function build(
+  objects: string,
+  { kustomize: { patches = [], images = [] } }: PostRenderer,
+  { kustomize, timeout, signal }: Run,
+): Promise<string> {
+  const kustomization = {
+    resources: ['rendered.yaml'],
+    // Helm 3 creates the objects in the order that it gets them back in.
+    sortOptions: { order: 'fifo' },
+    patches: patches.map(({ patch, target }) => ({ patch, target })),
+    images,
+  };
+  return Scratch.use(async (scratch) => {
+    const result = join(scratch.dir, 'result.yaml');
+    await writeFile(join(scratch.dir, 'rendered.yaml'), objects);
+    await writeFile(join(scratch.dir, 'kustomization.yaml'), encodeValues(kustomization));
+    const argv = [...kustomize.argv, scratch.dir, `--output=${result}`] as const;
+    const { status, output } = await withDeadline(
+      { clock: systemClock, after: Math.max(timeout, SHORTEST_TIMEOUT), error: () => new Error('timed out'), signal },
+      (signal) => launch({ argv, scratch, signal, killAfter: 0, capture: 'stderr' }),
+    );
+    if (status === 0) return readFile(result, 'utf8');
+    if (typeof status === 'string') throw new Error('kustomize ran past the timeout, or out of memory');
+    throw new Error(scratch.withoutPaths(output).replace(WRAPPING, ''));
+  });
+}
