@@ -100,6 +100,11 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['of an unknown chart holds the uninstall back', [heir('not yet known')], blocked('Release shop/heir may want')],
     ['of an unknown chart does not stop an orphaning', [heir('not yet known'), ORPHAN], orphan('policy')],
     ['that is brand new delays one', [heir('not yet known', { observed: false }), ORPHAN], wait('Waiting to see')],
+    [
+      'that is brand new raises no alarm, and outlasts orphanAfter',
+      [heir('not yet known', { observed: false }), terms({ orphanAt: EPOCH })],
+      wait('Waiting to see'),
+    ],
     ['but not for long', [heir('not yet known', { observed: false }), ORPHAN, after(1)], orphan('policy')],
   ],
   'a failed uninstall': [

@@ -24,7 +24,7 @@ import {
 import type { Departure } from './departure';
 import { describeRemains, explainRemains, isWindingDown } from './remains';
 
-/** How long an orphaning waits for the deployer to look at a Release that may turn out to be an heir. */
+/** How long a deletion waits for the deployer to look at a Release that may turn out to be an heir. */
 const PATIENCE_FOR_HEIR = 60_000;
 
 export interface DeletionFacts {
@@ -87,14 +87,13 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
     return wait(`Handing ${subject} over to ${describeOwner(succession.heir.owner)}.`);
   }
   const unknown = succession.wants === 'not yet known' ? succession.heir : undefined;
-  const reasonToStay = whyItStays(facts, record);
-  if (!reasonToStay) return unknown ? holdBack(facts, unknown) : decideUninstall(facts, record);
-
   const until = departure.since + PATIENCE_FOR_HEIR;
   if (unknown && !unknown.observed && canInherit && facts.now < until) {
     return wait(`Waiting to see whether ${describeOwner(unknown.owner)} takes ${subject} over.`, until);
   }
-  return orphan(reasonToStay);
+  const reasonToStay = whyItStays(facts, record);
+  if (reasonToStay) return orphan(reasonToStay);
+  return unknown ? holdBack(facts, unknown) : decideUninstall(facts, record);
 }
 
 function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined {
@@ -198,7 +197,7 @@ function withWayOut(facts: DeletionFacts, cause: string): string {
 
 function holdBack(facts: DeletionFacts, heir: Claim): Deletion {
   const cause = `${describeOwner(heir.owner)} may want to take this release over, and its chart or its cluster is not known yet. Mend or delete it.`;
-  return blocked({ ...facts, isNamespaceGoing: facts.isNamespaceGoing && heir.observed }, cause);
+  return blocked(facts, cause);
 }
 
 export function deadlineOf(facts: DeletionFacts): number {

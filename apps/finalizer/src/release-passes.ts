@@ -1,13 +1,15 @@
-import { UNINSTALL_FINALIZER, type Release } from '@belay/api';
+import { UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
 import { hasFinalizer, isTerminating, parseKey } from '@belay/k8s';
 import {
   atRest,
+  describeRelease,
   isOwner,
   liveLock,
   lookAgain,
   readyCondition,
   recordNameOf,
   releaseIdOf,
+  sentence,
   toTimestamp,
   writeStatus,
   type Cluster,
@@ -106,6 +108,9 @@ async function endDeletion(context: Context, release: Release): Promise<Verdict>
     await clearIntent(context, record);
     return lookAgain(0);
   }
+  const isQueued = record && !record.spec.lock && context.operations.isRunning(record.metadata.name);
+  if (isQueued && claim.terms.policy === 'Uninstall') return awaitTurn(context, release, record);
+
   const observation = await observeDeletion(context, departureOf(release, claim), record);
   const decision = decideDeletion(observation.facts);
 
@@ -121,9 +126,22 @@ async function endDeletion(context: Context, release: Release): Promise<Verdict>
       return lookAgain(Math.min(1000, app.settings.recheck));
     case 'wait':
     case 'blocked':
-      await tell(context, release, observation, decision);
+      await tell(context, release, decision, observation.cluster);
       return nextLook(app, observation.facts, decision);
   }
+}
+
+/** The attempt reads everything again when it gets its helm slot, so until then a look would only cost requests. */
+async function awaitTurn(context: Context, release: Release, { metadata, spec }: Ownership): Promise<Verdict> {
+  const subject = describeRelease(spec.release);
+  const setback = context.operations.setback(metadata.name);
+  if (setback) {
+    const message = `The uninstall of ${subject} broke off, and is tried again: ${sentence(setback)}`;
+    await tell(context, release, { action: 'blocked', message });
+  } else if (release.status.observedGeneration !== release.metadata.generation) {
+    await tell(context, release, { action: 'wait', message: `${subject} is waiting for its turn to be uninstalled.` });
+  }
+  return lookAgain(context.app.settings.recheck);
 }
 
 async function observeLocked(context: Context, { metadata }: Release): Promise<Observation | undefined> {
@@ -138,8 +156,8 @@ async function observeLocked(context: Context, { metadata }: Release): Promise<O
 async function tell(
   { app, fleet, log }: Context,
   release: Release,
-  { cluster }: Observation,
   decision: Extract<Deletion, { action: 'wait' | 'blocked' }>,
+  cluster?: Cluster,
 ): Promise<void> {
   const claim = fleet.claimOf(release);
   const { message } = decision;

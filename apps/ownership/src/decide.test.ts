@@ -122,6 +122,10 @@ table('with an owner that leaves', {
     { ...OWNED, succession: { heir: b, wants: 'not yet known' }, claims: [leaving('a'), b] },
     'release',
   ],
+  'an owner whose claim moved to another scope leaves no orphan': [
+    { ...OWNED, claims: [claim('a', { protected: true, scope: 'shop' })] },
+    'vacate',
+  ],
   'an heir follows an owner that vanished': [{ ...OWNED, ...HEIR, claims: [b] }, 'hand over: b'],
   'but not on a restored record, whose owner may be still to come': [
     { ...owned({ confirmedAs: 'uid-before' }), ...HEIR, claims: [b] },

@@ -128,6 +128,10 @@ function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefin
       ? { action: 'hand back', claim: previous, reason: 'its heir left before it had taken over' }
       : { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
   }
+  // Its namespace was trusted, or is now, and so its claim has moved to the record of another scope.
+  const hasMoved = (claim: Claim): boolean =>
+    claim.owner.uid === spec.owner.uid && claim.scope !== spec.scope && !isGone(claim);
+  if (claims.some(hasMoved)) return vacate('the trust in its namespace changed');
   if (spec.uninstall === 'Done') {
     return isHeld ? wait('its finalizer is about to come off') : vacate('it is uninstalled');
   }

@@ -33,6 +33,12 @@ describe('the line', () => {
     expect(names(unplacedFor(seat, claims))).toBe('a');
   });
 
+  test("may yet have a claim whose kubeconfig failed, if that is the owner's own", () => {
+    const through = (name) => ({ kubeConfig: { namespace: 'shop', name, key: 'value' } });
+    const failed = ['edge', 'other'].map((name) => claim(name, { cluster: undefined, access: through(name) }));
+    expect(names(unplacedFor({ ...seat, access: through('edge') }, failed))).toBe('edge');
+  });
+
   test('has nobody waiting who leaves, or whom tenancy refuses', () => {
     expect(names([claim('a'), claim('b', { leaving: true }), claim('c', { refusal: 'no' })].filter(isWaiting))).toBe(
       'a',

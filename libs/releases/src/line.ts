@@ -1,4 +1,5 @@
-import type { Ownership, OwnerRef } from '@belay/api';
+import { isDeepStrictEqual } from 'node:util';
+import type { Access, Ownership, OwnerRef } from '@belay/api';
 import type { History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
 import { isGone, isNamesake, type Claim } from './claim';
@@ -13,9 +14,15 @@ export function lineFor({ release, scope }: Seat, claims: readonly Claim[]): Cla
     .sort((a, b) => (order(a) < order(b) ? -1 : 1));
 }
 
-/** Claims that may turn out to be on this record, once the deployer has tried their kubeconfigs. */
-export function unplacedFor({ scope }: Seat, claims: readonly Claim[]): Claim[] {
-  return claims.filter((claim) => claim.cluster === undefined && claim.scope === scope && !claim.observed);
+/**
+ * Claims that may turn out to be on this record: the deployer has not tried their kubeconfigs yet, or they have
+ * the owner's own. One whose other kubeconfig has failed is left out, or a dead cluster would hold up all the rest.
+ */
+export function unplacedFor({ scope, access }: Seat & { access?: Access }, claims: readonly Claim[]): Claim[] {
+  const mayBeHere = (claim: Claim): boolean =>
+    !claim.observed ||
+    (access?.kubeConfig !== undefined && isDeepStrictEqual(claim.access.kubeConfig, access.kubeConfig));
+  return claims.filter((claim) => claim.cluster === undefined && claim.scope === scope && mayBeHere(claim));
 }
 
 /** The live object behind a name on the record, whatever its UID, if it still claims this release. */

@@ -4,6 +4,7 @@ import { ApiError, messageOf } from '@belay/k8s';
 import {
   afterFailure,
   denial,
+  hash,
   helmTarget,
   isOutstanding,
   isVacant,
@@ -44,9 +45,10 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
     inventory = await takeInventory(cluster, history, record?.spec.inventory);
   } catch (error) {
     // An aggregated API can be down for good. Only a failure on record shows in the status, and runs out of time.
-    if (!(error instanceof ApiError) || plan.isLast) throw error;
+    if (!(error instanceof ApiError)) throw error;
     const attempts = failed(job, { message: `The release's objects cannot be listed: ${sentence(error.message)}` });
-    return { record: () => ({ attempts }) };
+    if (!plan.isLast) return { record: () => ({ attempts }) };
+    inventory = record?.spec.inventory ?? { revision: 0, everDeployed: true, objects: [] };
   }
 
   let failure: HelmFailure | undefined;
@@ -135,7 +137,11 @@ async function explain(
   };
 }
 
-function failed({ context: { app }, facts: { departure, record } }: Attempt, cause: Cause): Attempts {
+function failed({ context: { app }, facts: { departure, record, rightGranted } }: Attempt, cause: Cause): Attempts {
+  const before = record?.spec.attempts;
+  // A grant ends the back-off. A refusal that outlasts the grant would end it each time, so that one is not waited for.
+  const isFutile = rightGranted && hash(cause.denied) === hash(before?.denied);
+  const failure: Failure = { ...cause, reason: 'UninstallBlocked', denied: isFutile ? undefined : cause.denied };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
-  return afterFailure(record?.spec.attempts, attemptKey(departure), { ...cause, reason: 'UninstallBlocked' }, timing);
+  return afterFailure(before, attemptKey(departure), failure, timing);
 }

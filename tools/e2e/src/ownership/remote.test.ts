@@ -172,3 +172,22 @@ test('a cluster that dies gives up the only helm slot, and gets it back only onc
   silence.release();
   await late.deployed(1);
 }, 300_000);
+
+test('a rename while the cluster cannot be reached uninstalls nothing', async () => {
+  const { namespace, owner } = await inRemote();
+  await settled(owner);
+  const { uid } = await owner.workload();
+  await world.kubectl('delete', 'secret', 'edge', '-n', namespace);
+  const heir = await scene.claim(namespace, 'heir', { kubeConfig: (await owner.get()).spec.kubeConfig }, remote);
+  await heir.reaches('InvalidKubeConfig');
+
+  // The finalizer manager finds the way back before the deployer can say where the heir is.
+  const silence = apps.deployer.proxy.fail({ resource: 'releases', subresource: 'status' }, { times: Infinity });
+  onTestFinished(() => silence.release());
+  await kubeConfigIn(world, namespace, 'edge', remote.kubeconfigText);
+  await owner.delete();
+  await owner.reaches('UninstallBlocked', `Release ${namespace}/heir may want`);
+  silence.release();
+  await handedOver({ owner, heir, uid });
+  expect(scene.helmCommands()).toEqual(['install']);
+});
