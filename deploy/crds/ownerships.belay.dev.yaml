@@ -105,6 +105,12 @@ spec:
                     - Releasing
                     - Orphaned
                   description: "`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed."
+                targetNamespace:
+                  description: Where a HelmRelease has the release's objects, if that is not the namespace of Helm's storage.
+                  type: string
+                fluxRevision:
+                  description: The UID of the Secret of the last revision that Flux made. Owner stamps up to it count for nothing.
+                  type: string
                 releasedAt:
                   description: When the phase became `Releasing`.
                   type: string

@@ -15,6 +15,10 @@ export class CommandLines {
     return quoted(['kubectl', ...words, ...this.flags]);
   }
 
+  flux(...words: string[]): string {
+    return quoted(['flux', ...words, ...this.flags]);
+  }
+
   helm(...words: string[]): string {
     const flags = this.flags.map((word, at) => (at % 2 === 0 && word === '--context' ? '--kube-context' : word));
     return quoted(['helm', ...words, ...flags]);

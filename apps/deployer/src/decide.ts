@@ -43,6 +43,8 @@ export function decide(facts: Facts): Decision {
   const isSynced = wanted.digest !== undefined && isInSync(history, wanted.digest);
 
   if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight)));
+  if (facts.yieldsTo) return report(say.yields(claim, facts.yieldsTo));
+  if (facts.stranded && !claim.adopt) return report(say.notOurs(claim, 'closed', facts.stranded));
   if (!record || !isOwner(record, claim) || record.spec.phase !== 'Owned') return report(asClaimant(facts, isSynced));
 
   const holds = holdsStorage(claim.stamp, history, record);
@@ -52,6 +54,7 @@ export function decide(facts: Facts): Decision {
   if (standing === 'closed' || standing === 'taken') return report(say.notOurs(claim, standing));
   if (release.spec.suspend) return report(isSynced && holds ? say.deployed(facts) : say.suspended());
 
+  if (facts.stranded) return { action: 'settle', reason: 'it adopts a release whose history is in another namespace' };
   if (isSynced && !holds) return { action: 'settle', reason: 'it adopts a release that needs no change' };
   const lag = holds ? recordLag(facts, record, isSynced) : undefined;
   if (lag) return { action: 'settle', reason: lag };
@@ -78,6 +81,7 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
     );
     return say.conflict(record, line.indexOf(claim) + 1);
   }
+  if (record?.spec.targetNamespace && !isVacant(history)) return say.keptApart(claim, record.spec.targetNamespace);
   const standing = standingOf(claim, history, claims);
   if (standing === 'closed' || standing === 'taken') return say.notOurs(claim, standing, record);
   // A lost or restored record is about to be put right, and nothing is wrong with the workload.

@@ -1,4 +1,4 @@
-import type { Lock, Ownership, Release, Right } from '@belay/api';
+import type { Lock, OwnerRef, Ownership, Release, Right } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import type { History } from '@belay/helm';
 import type { Claim, Failure } from '@belay/releases';
@@ -48,6 +48,10 @@ export interface Observed extends Basics {
   claims: readonly Claim[];
   /** The UIDs of those that were found to lack the rights. */
   ineligible: ReadonlySet<string>;
+  /** The HelmRelease that contests the release. */
+  yieldsTo?: OwnerRef;
+  /** The record of an orphan of Flux's that has its objects here, and its history in another namespace. */
+  stranded?: Ownership;
   wanted: Wanted;
   stuckAfter: number;
   /** Only looked for live, and only when it would matter. */

@@ -1,14 +1,20 @@
-import type { Ownership, Release } from '@belay/api';
+import type { Ownership, Release, Right } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { History } from '@belay/helm';
 import { isTerminating, parseKey } from '@belay/k8s';
 import {
+  findStranded,
+  holdsStorage,
+  isHeldByFlux,
   isInSync,
+  isOurs,
   isOwner,
   liveLock,
   missingRight,
   readyCondition,
   recordNameOf,
+  withoutVoidStamps,
+  yieldsTo,
   type Claim,
   type Cluster,
   type Source,
@@ -36,9 +42,13 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
   if (!visit.ok)
     return { facts: { release, claim: unplaced, record: known, barrier: visit.failure, now: app.clock.now() } };
 
-  const { cluster, history } = visit;
+  const { cluster } = visit;
   const claim = { ...unplaced, cluster: cluster.id };
   const record = unplaced.cluster === undefined ? await fleet.record(source, recordNameOf(claim)) : known;
+  const history = withoutVoidStamps(visit.history, record);
+  // Before it upgrades over a revision that is not Belay's, it is worth a live list to learn whether Flux made that.
+  const newest = history.at(-1);
+  const mayBeFlux = isOwner(record, claim) && newest !== undefined && !isOurs(newest) && !release.spec.suspend;
   const others = fleet.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
   const facts: Observed = {
     release,
@@ -47,6 +57,9 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
     history,
     lock: await liveLock(app, record),
     claims: [claim, ...others],
+    yieldsTo:
+      record && isHeldByFlux(record) ? record.spec.owner : await yieldsTo(fleet, mayBeFlux ? source : 'cached', claim),
+    stranded: holdsStorage(claim.stamp, history, record) ? undefined : await findStranded(fleet, source, claim),
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
     wanted: await findWanted(deployer, source, release, record, history),
     stuckAfter: app.settings.stuckAfter,
@@ -68,9 +81,18 @@ export async function withRights(facts: Observed, cluster: Cluster): Promise<Obs
   const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;
   return {
     ...facts,
-    missingRight: await missingRight(cluster, claim, record),
+    missingRight: (await missingRight(cluster, claim, record)) ?? (await missingRightToCopy(facts, cluster)),
     rightGranted: denied && (await cluster.client.can(denied)),
   };
+}
+
+async function missingRightToCopy({ claim, stranded }: Observed, { client }: Cluster): Promise<Right | undefined> {
+  if (!stranded || !claim.adopt) return undefined;
+  for (const verb of ['list', 'get']) {
+    const right = { verb, group: '', resource: 'secrets', namespace: stranded.spec.release.namespace };
+    if (!(await client.can(right))) return right;
+  }
+  return undefined;
 }
 
 function isDenied({ fleet }: Deployer, { owner }: Claim): boolean {

@@ -1,4 +1,4 @@
-import { RETRY_ANNOTATION, type Attempts, type Lock, type Ownership, type Reason } from '@belay/api';
+import { RETRY_ANNOTATION, type Attempts, type Lock, type OwnerRef, type Ownership, type Reason } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { EventType } from '@belay/events';
 import {
@@ -69,6 +69,21 @@ export function conflict({ spec }: Ownership, place: number): Saying {
     until: 'recheck',
     event: 'ownership.conflicted',
   };
+}
+
+export function yields(claim: Claim, helmRelease: OwnerRef): Saying {
+  return {
+    state: 'stalled',
+    reason: 'OwnershipConflict',
+    message: `${describeRelease(claim.storage)} is driven by ${describeOwner(helmRelease)}, and a Release yields to Flux. To move it to Belay, set spec.adopt here, then suspend and delete the HelmRelease.`,
+    until: 'recheck',
+    event: 'ownership.conflicted',
+  };
+}
+
+export function keptApart(claim: Claim, targetNamespace: string): Saying {
+  const message = `${describeRelease(claim.storage)} has only its history here: Flux put its objects in namespace ${targetNamespace}. To adopt it, create this Release with that targetNamespace.`;
+  return { state: 'stalled', reason: 'NotAdopted', message, until: 'recheck', event: 'ownership.conflicted' };
 }
 
 export function notOurs(claim: Claim, standing: 'closed' | 'taken', record?: Ownership): Saying {

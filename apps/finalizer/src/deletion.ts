@@ -1,4 +1,4 @@
-import { STAMP, type Lock, type Ownership } from '@belay/api';
+import { STAMP, type Lock, type OwnerRef, type Ownership } from '@belay/api';
 import type { Finding, History } from '@belay/helm';
 import {
   attemptsOf,
@@ -7,6 +7,7 @@ import {
   hash,
   holdsStorage,
   isBackingOff,
+  isHeldByFlux,
   isNamesake,
   isOurs,
   isOutstanding,
@@ -42,6 +43,8 @@ export interface DeletionFacts {
   /** The delete hook that a running uninstall waits for. */
   runningHook?: string;
   succession: Succession;
+  /** The HelmRelease that contests the release. */
+  yieldsTo?: OwnerRef;
   /** What became of the objects, once Belay has removed Helm's storage. */
   remains: readonly Finding[];
   /** The right that the last attempt lacked has been granted since. */
@@ -80,6 +83,7 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   const removal = removalOfBelay(facts);
   if (removal) return orphan(removal);
   if (lock) return whileLocked(facts, lock);
+  if (facts.yieldsTo) return orphan(`${describeOwner(facts.yieldsTo)} contests it`);
   if (phase === 'Owned') return wait(`Waiting for the ownership manager to release ${subject}.`);
 
   const canInherit = !departure.hasVanished || !mayBeRestored(record);
@@ -116,6 +120,7 @@ function decideForNonOwner(facts: DeletionFacts): Deletion {
   const { departure, record, storage } = facts;
   const subject = describeRelease(departure.place.storage);
   if (removalOfBelay(facts)) return letGo('Belay is being removed');
+  if (isHeldByFlux(record)) return letGo('Flux drives its release');
   if (record?.spec.previousOwner && isNamesake(record.spec.previousOwner, departure.owner)) {
     return wait(`Handing ${subject} over to ${describeOwner(record.spec.owner)}.`);
   }

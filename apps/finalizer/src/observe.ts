@@ -8,6 +8,8 @@ import {
   liveLock,
   storedChartName,
   succession,
+  withoutVoidStamps,
+  yieldsTo,
   type Cluster,
   type Fleet,
   type Succession,
@@ -43,12 +45,15 @@ export async function observeDeletion(
     departure,
     record,
     lock,
-    storage: visit,
+    storage: visit.ok ? { ok: true, history: withoutVoidStamps(visit.history, record) } : visit,
     isNamespaceGoing: isGoing,
     runningHook: lock?.operation === 'uninstall' && !departure.skipHooks ? await findRunningHook(visit) : undefined,
     succession: isOursToEnd ? await findSuccession(fleet, record, visit) : {},
     remains: isPurged ? await findObjects(open.cluster, place.storage, record.spec.inventory?.objects ?? []) : [],
     rightGranted: Boolean(open && denied && (await open.cluster.client.can(denied))),
+    // From a live list, and late: a HelmRelease that no cache has seen yet must still stop the uninstall.
+    yieldsTo:
+      isOursToEnd && record.spec.uninstall !== 'Done' ? await yieldsTo(fleet, 'live', { ...place, owner }) : undefined,
     // Last, and after the Release was seen terminating: the CRD is marked only milliseconds before its objects.
     ...(await observeBelay(app)),
     stuckAfter: app.settings.stuckAfter,

@@ -1,6 +1,6 @@
 import type { Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
-import { holdsStorage, isNamesake, isOwner, isVacant, stampedOwner, type Claim } from '@belay/releases';
+import { holdsStorage, isHeldByFlux, isNamesake, isOwner, isVacant, stampedOwner, type Claim } from '@belay/releases';
 
 /** About a Release that is not terminating. */
 export interface ProtectionFacts {
@@ -31,6 +31,9 @@ export function decideProtection({ claim, record, isLocked, history, goesWithBel
     if (own?.spec.intent) return { action: 'clear intent', reason: 'deleting Belay must uninstall nothing' };
     return claim.protected ? { action: 'unprotect', reason: 'nobody would be left to remove it' } : { action: 'rest' };
   }
+  // Belay writes nothing to Helm's storage for it, and its deletion has nothing to wait for.
+  if (isHeldByFlux(record))
+    return claim.protected ? { action: 'unprotect', reason: 'Flux drives its release' } : { action: 'rest' };
   if (!history) return { action: claim.protected ? 'rest' : 'wait' };
 
   const isInherited =

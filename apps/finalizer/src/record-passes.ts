@@ -3,6 +3,7 @@ import {
   atRest,
   claimNamed,
   isGone,
+  isOfFlux,
   lookAgain,
   recordName,
   storageOf,
@@ -17,6 +18,7 @@ import { uninstall } from './actions/uninstall';
 import type { Context, Finalizer } from './context';
 import { decideDeletion } from './deletion';
 import { departureOfVanished } from './departure';
+import { endAfterFlux, isLeftByFlux } from './flux/ending';
 import { observeDeletion, type Observation } from './observe';
 import { byAge, nextLook } from './pace';
 
@@ -34,6 +36,10 @@ export async function lookAtRecord(context: Context, seat: Seat): Promise<Verdic
     if (await forgetWhatIsGone(context, record)) return atRest();
     const age = app.clock.now() - Date.parse(record.spec.orphaned?.at ?? record.metadata.creationTimestamp);
     return atRest(byAge(age, { least: Math.min(app.settings.recheck, SLOWEST_POLL), most: SLOWEST_POLL }));
+  }
+  if (isOfFlux(record)) {
+    await endAfterFlux(context, record);
+    return lookAgain(app.settings.recheck);
   }
 
   const observation = await observeDeletion(context, departureOfVanished(record), record);
@@ -55,12 +61,16 @@ export async function lookAtRecord(context: Context, seat: Seat): Promise<Verdic
 
 async function observeLocked(context: Context, seat: Seat): Promise<Observation | undefined> {
   const record = await abandonedRecord(context, 'live', seat);
-  return record && observeDeletion(context, departureOfVanished(record), record, { holdingLock: true });
+  if (!record || isOfFlux(record)) return undefined;
+  return observeDeletion(context, departureOfVanished(record), record, { holdingLock: true });
 }
 
-/** The record, if no Release of its owner's name is there to answer for it. */
+/** The record, if no object of its owner's name is there to answer for it. */
 async function abandonedRecord({ fleet }: Finalizer, source: Source, seat: Seat): Promise<Ownership | undefined> {
   const record = await fleet.record(source, recordName(seat));
+  if (record && isOfFlux(record)) {
+    return record.spec.phase === 'Orphaned' || (await isLeftByFlux(fleet, source, record)) ? record : undefined;
+  }
   if (!record || record.spec.phase === 'Owned' || record.spec.owner.kind !== Releases.kind) return undefined;
   const release = await fleet.release(source, record.spec.owner);
   if (!release || formatKey(storageOf(release)) !== formatKey(seat.release)) return record;

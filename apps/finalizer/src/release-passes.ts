@@ -11,6 +11,7 @@ import {
   releaseIdOf,
   sentence,
   toTimestamp,
+  withoutVoidStamps,
   writeStatus,
   type Cluster,
   type Source,
@@ -62,7 +63,8 @@ async function observeProtection(
   const isLocked = (await liveLock(app, record)) !== undefined;
   const goesWithBelay = claim.owner.namespace === app.settings.namespace && (await isHomeGoing());
   const visit = claim.cluster === undefined ? undefined : await fleet.visit(source, claim);
-  const { history, cluster } = visit?.ok ? visit : { history: undefined, cluster: undefined };
+  const cluster = visit?.ok ? visit.cluster : undefined;
+  const history = visit?.ok ? withoutVoidStamps(visit.history, record) : undefined;
   return { facts: { claim, record, isLocked, history, goesWithBelay }, cluster };
 }
 

@@ -1,4 +1,4 @@
-import { Releases } from '@belay/api';
+import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
 import {
@@ -14,6 +14,7 @@ import {
   type Loop,
 } from '@belay/releases';
 import type { Finalizer } from './context';
+import { watchFluxFinalizers } from './flux/finalizers';
 import { glanceAtRecord, lookAtRecord } from './record-passes';
 import { glanceAtRelease, lookAtRelease } from './release-passes';
 
@@ -27,6 +28,7 @@ export async function startFinalizer(app: App): Promise<void> {
   };
   const releases = followReleases(finalizer);
   const records = followRecords(finalizer);
+  watchFluxFinalizers(app, fleet.flux);
 
   fleet.onLockExpired(({ spec }) => {
     releases.nudge(formatKey(spec.owner));
@@ -80,11 +82,15 @@ function followRecords(finalizer: Finalizer): Loop {
   const { app, fleet } = finalizer;
   const loop = startLoop(app, {
     name: 'records',
-    keys: () => fleet.records.all().flatMap(({ spec }) => (spec.owner.kind === Releases.kind ? formatSeat(spec) : [])),
+    keys: () => fleet.records.all().map(({ spec }) => formatSeat(spec)),
     lane: (key) => laneOf(fleet.records.cached({ name: recordName(parseSeat(key)) })?.spec.access ?? {}),
     glance: (key) => glanceAtRecord(finalizer, parseSeat(key)),
     look: (key, { log }) => lookAtRecord({ ...finalizer, log, nudge: () => loop.nudge(key) }, parseSeat(key)),
   });
   fleet.onSeatChange((seat) => loop.wake(formatSeat(seat)));
+  const wake = (records: Ownership[]): void => records.forEach(({ spec }) => loop.wake(formatSeat(spec)));
+  fleet.flux.onContestChange((release) => wake(fleet.cachedFluxRecordsOn(release)));
+  // An edit can move a HelmRelease away from its record.
+  fleet.flux.helmReleases.onChange(({ object }) => wake(fleet.cachedRecordsOf(object.metadata)));
   return loop;
 }

@@ -13,7 +13,11 @@ export async function act({ client, events }: App, facts: Facts, change: Change,
 }
 
 /** Writes only if the record is exactly what was decided on: any change to it may have overtaken the facts. */
-async function swap(client: Client, { seat, record }: Facts, spec: OwnershipSpec | undefined): Promise<boolean> {
+export async function swap(
+  client: Client,
+  { seat, record }: Pick<Facts, 'seat' | 'record'>,
+  spec: OwnershipSpec | undefined,
+): Promise<boolean> {
   if (record && !spec) return (await client.delete(Ownerships, record.metadata, record.metadata)) === 'deleted';
   if (!spec) return false;
   if (record) {

@@ -4,6 +4,7 @@ import {
   claimNamed,
   holdsStorage,
   isGone,
+  isHeldByFlux,
   isVacant,
   isWaiting,
   lineFor,
@@ -51,6 +52,8 @@ const rebind = (claim: Claim): Decision => ({
 
 export function decide(facts: Facts): Decision {
   const { record } = facts;
+  // The finalizer manager says how a HelmRelease's time has ended.
+  if (isHeldByFlux(record)) return rest;
   const owner = record && claimNamed(record.spec.owner, record, facts.claims);
   const isStaying = owner !== undefined && owner.owner.uid === record?.spec.owner.uid && !owner.leaving;
 
@@ -88,6 +91,8 @@ function decideVacancy(facts: Facts): Decision {
       ? { action: 'grant', claim: leaver, reason: 'its finalizer says that it stored a revision' }
       : wait('the cluster cannot be reached');
   }
+  // An upgrade from here would make every object anew in this namespace, and delete the ones that run.
+  if (record?.spec.targetNamespace && !isVacant(history)) return wait('Flux put its objects in another namespace');
   const incumbent = present.find((claim) => standingOf(claim, history, claims) === 'incumbent');
   if (incumbent) return { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" };
 
@@ -160,6 +165,7 @@ export function contenders({ seat, record, claims, history }: Omit<Facts, 'eligi
 
 /** Says `rest` without a look at Helm's storage, for the states that nearly every record is in. */
 export function isQuiet(seat: Seat, record: Ownership | undefined, claims: readonly Claim[]): boolean {
+  if (isHeldByFlux(record)) return true;
   const line = lineFor(seat, claims);
   if (!record || record.spec.phase === 'Orphaned') return line.length === 0;
   const owner = line.find((claim) => claim.owner.uid === record.spec.owner.uid);

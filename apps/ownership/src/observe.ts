@@ -5,6 +5,7 @@ import {
   claimNamed,
   findHeirs,
   isEligible,
+  isHeldByFlux,
   isVacant,
   isWaiting,
   lineFor,
@@ -15,6 +16,7 @@ import {
   storageOf,
   storedChartName,
   succession,
+  withoutVoidStamps,
   type Claim,
   type Fleet,
   type Place,
@@ -39,11 +41,12 @@ export async function observe(app: App, fleet: Fleet, seat: Seat): Promise<Facts
     succession: {},
     now: app.clock.now(),
   };
-  if (facts.isLocked) return facts;
+  if (facts.isLocked || isHeldByFlux(record)) return facts;
 
   const visit = await visitAny(fleet, [...(record?.spec.access ? [placeOf(record)] : []), ...lineFor(seat, claims)]);
   if (!visit) return facts;
-  const { cluster, history } = visit;
+  const { cluster } = visit;
+  const history = withoutVoidStamps(visit.history, record);
   const stamp = stampedOwner(history);
   // Adopting what a Release that we have not seen yet has stamped would take it from a live owner.
   if (

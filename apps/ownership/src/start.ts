@@ -3,10 +3,14 @@ import type { App } from '@belay/controller';
 import { atRest, Fleet, formatSeat, lookAgain, parseSeat, recordName, seatOf, startLoop } from '@belay/releases';
 import { act } from './act';
 import { decide, isQuiet } from './decide';
+import { reportConflicts } from './flux/conflicts';
+import { recordHelmReleases } from './flux/records';
 import { observe } from './observe';
 
 export function startOwnership(app: App): void {
   const fleet = new Fleet(app);
+  recordHelmReleases(app, fleet);
+  reportConflicts(app, fleet.flux);
 
   const keys = (): string[] => {
     const claimed = fleet.releases.all().flatMap((release) => seatOf(fleet.claimOf(release)) ?? []);

@@ -7,6 +7,7 @@ import {
   isOurs,
   isPending,
   isVacant,
+  lastRevisionOfFlux,
   ownerStamp,
   reachedDeployed,
   stampedOwner,
@@ -126,12 +127,14 @@ function boundTo({ metadata, spec }: Ownership, { owner, access, terms }: Claim)
 }
 
 function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSpec {
+  const fluxRevision = lastRevisionOfFlux(history ?? [], record);
   const base = {
     ...seat,
     owner: claim.owner,
     phase: 'Owned',
     access: claim.access,
     confirmedAs: record?.metadata.uid,
+    ...(fluxRevision && { fluxRevision }),
   } as const;
   const { inventory, chart, leftovers, orphaned } = record?.spec ?? {};
   if (history && isVacant(history)) return { ...base, leftovers, orphaned };

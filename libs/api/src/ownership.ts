@@ -100,6 +100,14 @@ const specSchema = z.object({
   phase: z
     .enum(['Owned', 'Releasing', 'Orphaned'])
     .describe('`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed.'),
+  targetNamespace: z
+    .string()
+    .optional()
+    .describe("Where a HelmRelease has the release's objects, if that is not the namespace of Helm's storage."),
+  fluxRevision: z
+    .string()
+    .optional()
+    .describe('The UID of the Secret of the last revision that Flux made. Owner stamps up to it count for nothing.'),
   releasedAt: timestamp.optional().describe('When the phase became `Releasing`.'),
   leftovers: z.array(objectRefSchema).optional().describe('What a deletion left behind.'),
   orphaned: z

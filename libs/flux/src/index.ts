@@ -14,3 +14,4 @@ export { noted, noteOf, unlistedOf, withUnlisted, type Note } from './note';
 export { detached, processedRevision, reaped, resumed, suspended, suspensionOf, type Suspension } from './suspension';
 export { hasAnswered, woken, wokenAt } from './wake';
 export { sampleHelmRelease, suspendedBy } from './sample';
+export { hasLostFinalizer, sharersOf, storageIdOf } from './sharing';

@@ -24,3 +24,4 @@ export {
 } from './storage/history';
 export type { History, Revision, RevisionStatus } from './storage/history';
 export { amendRevision, deleteRevision, labelRevision, readPayload, type PayloadRead } from './storage/revision';
+export { copyHistory } from './storage/copy';

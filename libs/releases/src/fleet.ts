@@ -7,6 +7,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Failure } from './attempts';
 import { claimOf, storageOf, type Claim } from './claim';
 import { ClusterProblem, Clusters, rethrowAsProblem, type Cluster } from './clusters';
+import { isOfFlux } from './flux/contest';
+import { FluxFleet } from './flux/fleet';
 import { mayHoldAnything, recordNameOf, type Seat } from './record';
 
 /** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
@@ -23,10 +25,12 @@ export type Visit = Attempted<{ cluster: Cluster; history: History }>;
 export class Fleet {
   readonly releases: Cache<Release>;
   readonly records: Cache<Ownership>;
+  readonly flux: FluxFleet;
   private readonly storage: Cache<KubeObject>;
   private readonly clusters: Clusters;
   private readonly releasesOn: (storage: string) => Release[];
   private readonly recordsOwnedBy: (owner: string) => Ownership[];
+  private readonly fluxRecordsOn: (release: string) => Ownership[];
   private readonly revisionsOf: (storage: string) => KubeObject[];
 
   constructor(private readonly app: App) {
@@ -36,6 +40,10 @@ export class Fleet {
     this.clusters = new Clusters(app.client, `belay-${app.name}`);
     this.releasesOn = this.releases.index((release) => [formatKey(storageOf(release))]);
     this.recordsOwnedBy = this.records.index(({ spec }) => [formatKey(spec.owner)]);
+    this.flux = new FluxFleet(app, this);
+    this.fluxRecordsOn = this.records.index((record) =>
+      isOfFlux(record) ? [...new Set([record.spec.release, targetOf(record)].map(formatKey))] : [],
+    );
     this.revisionsOf = this.storage.index((secret) => {
       const revision = toRevision(secret);
       return revision ? [formatKey(revision.release)] : [];
@@ -66,6 +74,9 @@ export class Fleet {
   /** Calls back with the key of each Release that a change may matter to. */
   onReleaseChange(listener: (key: string) => void): void {
     this.releases.onChange(({ object }) => listener(formatKey(object.metadata)));
+    this.flux.onContestChange((release) =>
+      this.cachedClaimsOn(release).forEach(({ owner }) => listener(formatKey(owner))),
+    );
     this.onSeatChange(({ release }) => {
       for (const claim of this.cachedClaimsOn(release)) {
         if (claim.cluster === release.cluster) listener(formatKey(claim.owner));
@@ -127,6 +138,16 @@ export class Fleet {
       .map((release) => this.claimOf(release));
   }
 
+  /** The records of HelmReleases, present or gone, that have this release name in this namespace as storage or target. */
+  cachedFluxRecordsOn(release: Key): Ownership[] {
+    return this.fluxRecordsOn(formatKey(release));
+  }
+
+  /** The records whose owner, of whatever kind, has this namespace and name. */
+  cachedRecordsOf(owner: Key): Ownership[] {
+    return this.recordsOwnedBy(formatKey(owner));
+  }
+
   /** Opens a release's cluster and reads its history. Only local storage has a cache. */
   visit(source: Source, place: Place): Promise<Visit> {
     return this.attempt(place, async (cluster) => {
@@ -168,6 +189,11 @@ export function placeOf({ spec: { release, access } }: Ownership): Place {
     cluster: release.cluster,
     access: access ?? {},
   };
+}
+
+/** The release as its objects' annotations name it. */
+export function targetOf({ spec: { release, targetNamespace } }: Ownership): Required<Key> {
+  return { namespace: targetNamespace ?? release.namespace, name: release.name };
 }
 
 /** Work for one remote cluster queues apart, so that a dead one holds none of the others' workers. */

@@ -3,10 +3,20 @@ export { claimOf, isGone, isNamesake, releaseIdOf, storageOf, type Claim } from 
 export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
 export { findHeirs, isEligible, missingRight, storedChartName } from './eligibility';
-export { Fleet, laneOf, placeOf, type Place, type Source, type Visit } from './fleet';
+export { Fleet, laneOf, placeOf, targetOf, type Place, type Source, type Visit } from './fleet';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
+export {
+  contestantsOf,
+  findStranded,
+  isHeldByFlux,
+  isOfFlux,
+  lastRevisionOfFlux,
+  withoutVoidStamps,
+  yieldsTo,
+} from './flux/contest';
 export { FluxFleet, type Admission } from './flux/fleet';
 export { recordOrphan } from './flux/orphan';
+export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';
 export { hash } from './hash';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
 export { isCrd, isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';

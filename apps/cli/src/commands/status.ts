@@ -30,7 +30,7 @@ interface Options extends ClusterOptions {
 export function addStatus(program: Command): void {
   program
     .command('status')
-    .description('list Releases and how they are doing, and the releases that were orphaned')
+    .description('list Releases and HelmReleases, how they are doing, and the releases that were orphaned')
     .addArgument(releaseArgument('[name]', 'only the Release of this name'))
     .addOption(namespaceFlag())
     .addOption(allNamespacesFlag())

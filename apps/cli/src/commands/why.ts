@@ -25,7 +25,9 @@ type Options = ClusterOptions & Sources & { output?: Format };
 export function addWhy(program: Command): void {
   program
     .command('why')
-    .description('explain a Release: the cause, what Belay does next, what you can do, and the timeline')
+    .description(
+      'explain a Release or a HelmRelease: the cause, what Belay does next, what you can do, and the timeline',
+    )
     .addArgument(releaseArgument('<name>', 'the Release, also one that is gone'))
     .addOption(namespaceFlag())
     .addOption(outputFlag())

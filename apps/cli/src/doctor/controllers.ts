@@ -1,6 +1,6 @@
 import { LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
 import { findLiveReplicas, type LiveReplica } from '@belay/controller';
-import { destinationOf, HelmReleases, locationOf, type HelmRelease } from '@belay/flux';
+import { HelmReleases, storageIdOf, type HelmRelease } from '@belay/flux';
 import { formatKey, type Kind, type KubeObject } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
@@ -40,7 +40,7 @@ export async function readControllers(session: Session): Promise<Controllers> {
     listing.seen === 'all' ? [] : [`${what}${where(listing)}, which you may not list: ${effect}.`];
   return {
     releases: groupBy(releases.items, seatOfRelease),
-    helmReleases: groupBy(helmReleases.items, seatOfHelmRelease),
+    helmReleases: groupBy(helmReleases.items, storageIdOf),
     records: records.items,
     mayHideOwners: releases.seen !== 'all' && records.seen !== 'all',
     blindSpots: [
@@ -76,16 +76,6 @@ async function listWidest<T extends KubeObject>({ client, namespace }: Session, 
 function seatOfRelease(release: Release): string | undefined {
   const cluster = release.spec.kubeConfig ? release.status.cluster : LOCAL_CLUSTER;
   return cluster && seatKey(storageOf(release), cluster);
-}
-
-/** Two HelmReleases are known to reach one remote cluster only if they share a kubeconfig. */
-function seatOfHelmRelease(release: HelmRelease): string | undefined {
-  const { name, storageNamespace: namespace } = locationOf(release);
-  const destination = destinationOf(release);
-  if (destination.cluster === 'out of reach') return undefined;
-  const cluster =
-    destination.cluster === 'local' ? LOCAL_CLUSTER : `${formatKey(destination.secret)}/${destination.keys[0]}`;
-  return seatKey({ namespace, name }, cluster);
 }
 
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string | undefined): Map<string, T[]> {

@@ -109,7 +109,8 @@ export function toOrphaned({ spec }: Ownership, isStored: boolean | undefined, s
 
   const next: Step[] = [];
   if (phase === 'Orphaned' && isStored !== false) {
-    next.push(step(`To keep it, create a Release with releaseName: ${name} and adopt: true.`));
+    const where = spec.targetNamespace ? ` in namespace ${spec.targetNamespace}` : '';
+    next.push(step(`To keep it, create a Release${where} with releaseName: ${name} and adopt: true.`));
     if (isLocal) next.push(step('To remove it:', shell('helm', 'uninstall', name, '-n', namespace)));
   } else if (isLocal && leftovers.length > 0) {
     const some = leftovers.slice(0, MOST_COMMANDS);

@@ -1,5 +1,10 @@
 import { Ownerships, type Ownership } from '@belay/api';
+import { HelmReleases, storageIdOf } from '@belay/flux';
+import type { Key } from '@belay/k8s';
 import { ifReadable, type Session } from '../cluster';
+import { groupBy } from '../doctor/controllers';
+import { listHelmReleases } from '../flux/read';
+import { summarizeHelmRelease } from '../flux/summary';
 import { describeOutage, findBelay, type Liveness } from '../read/liveness';
 import { byName, listReleases, noCrd, notFound } from '../read/releases';
 import { byKey, isOrphan, summarizeOrphan, summarizeRelease, writerOf, type Summary } from './summary';
@@ -17,13 +22,18 @@ export interface Listing {
 
 export async function readListing(session: Session, { name, belayNamespace }: Query): Promise<Listing> {
   const { client, scope } = session;
-  const [releases, records = [], liveness] = await Promise.all([
+  const [releases, helmReleases, records = [], liveness] = await Promise.all([
     listReleases(session, { namespace: scope, ...byName(name) }),
+    listHelmReleases(session),
     ifReadable(client.list(Ownerships)),
     ifReadable(findBelay(client, belayNamespace)),
   ]);
   const orphans = records.filter((record) => isListed(record, scope, name)).map(summarizeOrphan);
-  const items = [...(releases ?? []).map(summarizeRelease), ...orphans].sort(byKey);
+  const byStorage = groupBy(helmReleases, storageIdOf);
+  const ofFlux = helmReleases
+    .filter(({ metadata }) => isAskedFor(metadata, scope, name))
+    .map((each) => summarizeHelmRelease(each, byStorage.get(storageIdOf(each) ?? '') ?? []));
+  const items = [...(releases ?? []).map(summarizeRelease), ...ofFlux, ...orphans].sort(byKey);
 
   // Deleting the CRD is one way to make orphans, so they are listed without it.
   if (!releases && items.length === 0) throw new Error(noCrd(session));
@@ -33,11 +43,16 @@ export async function readListing(session: Session, { name, belayNamespace }: Qu
 }
 
 export function isListed(record: Ownership, scope: string | undefined, name: string | undefined): boolean {
-  const { owner } = record.spec;
-  return isOrphan(record) && owner.namespace === (scope ?? owner.namespace) && owner.name === (name ?? owner.name);
+  return isOrphan(record) && isAskedFor(record.spec.owner, scope, name);
+}
+
+export function isAskedFor(key: Key, scope: string | undefined, name: string | undefined): boolean {
+  return key.namespace === (scope ?? key.namespace) && key.name === (name ?? key.name);
 }
 
 export function staleness(liveness: Liveness | undefined, items: readonly Summary[]): string | undefined {
-  const outage = items.length > 0 && describeOutage(liveness, items.map(writerOf));
+  // Flux writes the status of a HelmRelease.
+  const ours = items.filter(({ kind, state }) => kind !== HelmReleases.kind || state === 'orphaned');
+  const outage = ours.length > 0 && describeOutage(liveness, ours.map(writerOf));
   return outage ? `${outage} The status is stale.` : undefined;
 }

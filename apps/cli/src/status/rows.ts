@@ -1,3 +1,4 @@
+import { Releases } from '@belay/api';
 import type { Screen, Span } from '../terminal/screen';
 import { shorten } from '../terminal/text';
 import { age } from '../terminal/time';
@@ -15,7 +16,7 @@ export function statusRow(summary: Summary, allNamespaces: boolean, screen: Scre
   const status = suspended && reason !== 'Suspended' ? `${reason},Suspended` : reason;
   return [
     ...(allNamespaces ? [namespace] : []),
-    name,
+    summary.kind === Releases.kind ? name : `${summary.kind.toLowerCase()}/${name}`,
     { text: status, tone: TONE_OF[state] },
     String(revision ?? '-'),
     [chartName, chartVersion].filter(Boolean).join('-') || '-',

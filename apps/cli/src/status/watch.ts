@@ -1,11 +1,14 @@
 import { GROUP, Ownerships, Releases } from '@belay/api';
+import { HelmReleases, storageIdOf } from '@belay/flux';
 import { Cache, isForbidden, systemClock, type Change, type KubeObject } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 import { userLog, type Session } from '../cluster';
+import { widestWatchOnHelmReleases } from '../flux/read';
+import { summarizeHelmRelease } from '../flux/summary';
 import { findBelay } from '../read/liveness';
 import { byName } from '../read/releases';
 import { note, warn } from '../terminal/output';
-import { isListed, staleness, type Listing, type Query } from './listing';
+import { isAskedFor, isListed, staleness, type Listing, type Query } from './listing';
 import { summarizeOrphan, summarizeRelease, type Summary } from './summary';
 
 const CENSUS_EVERY = 10_000;
@@ -63,12 +66,26 @@ export async function watchListing(
 
   const options = { log: userLog, optional: true };
   const firstOrphans = first.items.filter(({ state }) => state === 'orphaned');
+  const firstOf = (kind: string): Summary[] =>
+    first.items.filter((row) => row.kind === kind && !firstOrphans.includes(row));
+  const fluxScope = await widestWatchOnHelmReleases(session);
+  const helmReleases = fluxScope && new Cache(client, HelmReleases, { ...options, ...fluxScope });
+  const onStorage = helmReleases?.index((release) => [storageIdOf(release) ?? '']);
   await Promise.all([
     follow(
       new Cache(client, Releases, { ...options, namespace: scope, ...byName(query.name) }),
       summarizeRelease,
-      first.items.filter((row) => !firstOrphans.includes(row)),
+      firstOf(Releases.kind),
     ),
+    helmReleases &&
+      follow(
+        helmReleases,
+        (release) =>
+          isAskedFor(release.metadata, scope, query.name)
+            ? summarizeHelmRelease(release, onStorage?.(storageIdOf(release) ?? '') ?? [])
+            : undefined,
+        firstOf(HelmReleases.kind),
+      ),
     (await mayWatch(Ownerships.plural)) &&
       follow(
         new Cache(client, Ownerships, options),

@@ -1,5 +1,6 @@
 import { readyCondition } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
+import { explainHelmRelease } from '../flux/explain';
 import { describeOutage } from '../read/liveness';
 import { foldRepeats } from '../read/timeline';
 import { writerOf } from '../status/summary';
@@ -22,7 +23,11 @@ export interface Account extends Omit<Explanation, 'warning' | 'timeline' | 'gap
 
 /** Undefined if nothing is known of such a Release. */
 export function explain(facts: Facts, run: CommandLines): Explanation | undefined {
-  const account = facts.release ? explainPresent(sceneOf(facts, facts.release, run)) : explainGone(facts, run);
+  const account = facts.release
+    ? explainPresent(sceneOf(facts, facts.release, run))
+    : facts.flux
+      ? explainHelmRelease(facts.flux.release, facts.flux.others, run)
+      : explainGone(facts, run);
   if (!account) return undefined;
   const { object, awaited, ...rest } = account;
   const whole = { object, ...rest, timeline: foldRepeats(facts.timeline), gaps: [...facts.gaps] };

@@ -1,4 +1,5 @@
 import type { Ownership, Release } from '@belay/api';
+import type { HelmRelease } from '@belay/flux';
 import type { History } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { claimOf, recordNameOf, type Claim } from '@belay/releases';
@@ -9,6 +10,8 @@ import type { Entry } from '../read/timeline';
 export interface Facts {
   key: Required<Key>;
   release?: Release;
+  /** With no Release of that name: the HelmRelease that has it, and all that the user can see. */
+  flux?: { release: HelmRelease; others: readonly HelmRelease[] };
   /** Those of its Helm release; if it is gone, those that name it. */
   records: readonly Ownership[];
   /** The other Releases that name the same Helm release. Read only when it does not own that. */

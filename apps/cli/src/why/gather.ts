@@ -1,8 +1,10 @@
 import { LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
+import { HelmReleases } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { formatKey, messageOf, type Key } from '@belay/k8s';
-import { isOwner, recordNameOf, storageOf } from '@belay/releases';
+import { isOfFlux, isOwner, recordNameOf, storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
+import { listHelmReleases } from '../flux/read';
 import { findBelay } from '../read/liveness';
 import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../read/timeline';
 import { summarizeRelease } from '../status/summary';
@@ -17,10 +19,14 @@ export interface Sources {
 export async function gather(session: Session, key: Required<Key>, sources: Sources): Promise<Facts> {
   const { client } = session;
   const release = await client.get(Releases, key);
-  const [{ timeline, gaps }, liveness, records, history] = await Promise.all([
-    gatherTimeline(session, key, sources.natsUrl),
+  const helmRelease = release ? undefined : await ifReadable(client.get(HelmReleases, key));
+  const flux = helmRelease && { release: helmRelease, others: await listHelmReleases(session) };
+  const records = flux ? [] : await ifReadable(release ? recordsOf(session, release) : recordsNaming(session, key));
+  const wasOfFlux = !release && records?.[0] && isOfFlux(records[0]);
+  const kind = flux || wasOfFlux ? HelmReleases.kind : Releases.kind;
+  const [{ timeline, gaps }, liveness, history] = await Promise.all([
+    gatherTimeline(session, { kind, ...key }, sources.natsUrl),
     ifReadable(findBelay(client, sources.belayNamespace)),
-    ifReadable(release ? recordsOf(session, release) : recordsNaming(session, key)),
     release && !release.spec.kubeConfig ? ifReadable(readHistory(client, storageOf(release))) : undefined,
   ]);
   const rivals = release && isContested(release, records ?? []) ? await rivalsOf(session, release) : [];
@@ -28,15 +34,14 @@ export async function gather(session: Session, key: Required<Key>, sources: Sour
   if (!liveness)
     gaps.push(`Whether Belay is running is unknown: you may not list Leases in ${sources.belayNamespace}.`);
   if (!release && !records) gaps.push('Whether it left an orphan is unknown: you cannot read Ownership records.');
-  return { key, release, records: records ?? [], rivals, history, liveness, timeline, gaps, now: Date.now() };
+  return { key, release, flux, records: records ?? [], rivals, history, liveness, timeline, gaps, now: Date.now() };
 }
 
 async function gatherTimeline(
   { client }: Session,
-  key: Key,
+  filter: Key & { kind: string },
   natsUrl: string | undefined,
 ): Promise<{ timeline: Entry[]; gaps: string[] }> {
-  const filter = { kind: Releases.kind, ...key };
   const gaps: string[] = [];
   const withoutNats = (error: unknown): undefined =>
     void gaps.push(`${messageOf(error)}. The timeline is from Kubernetes Events.`);
@@ -44,7 +49,7 @@ async function gatherTimeline(
     natsUrl ? readStream(natsUrl, filter).catch(withoutNats) : undefined,
     ifReadable(readKubernetesEvents(client, filter)),
   ]);
-  if (!stream && !events) gaps.push(`There is no timeline: you may not list Events in ${key.namespace}.`);
+  if (!stream && !events) gaps.push(`There is no timeline: you may not list Events in ${filter.namespace}.`);
   return { timeline: mergeSources(stream ?? [], events ?? []), gaps };
 }
 
@@ -62,7 +67,7 @@ async function recordsNaming({ client }: Session, key: Key): Promise<Ownership[]
   const records = await client.list(Ownerships);
   const is = (other: Key): boolean => formatKey(other) === formatKey(key);
   return [
-    ...records.filter(({ spec }) => spec.owner.kind === Releases.kind && is(spec.owner)),
+    ...records.filter(({ spec }) => (spec.owner.kind === Releases.kind || spec.phase === 'Orphaned') && is(spec.owner)),
     ...records.filter(
       ({ spec }) =>
         spec.phase === 'Orphaned' && spec.release.cluster === LOCAL_CLUSTER && is(spec.release) && !is(spec.owner),

@@ -1,5 +1,5 @@
 import { crdName, LOCAL_CLUSTER, Ownerships, Releases, type Ownership } from '@belay/api';
-import { describeOwner, describeRelease } from '@belay/releases';
+import { describeOwner, describeRelease, targetOf } from '@belay/releases';
 import { named, type CommandLines } from '../command-lines';
 import { isOrphan, summarizeOrphan, type Summary } from '../status/summary';
 import { age } from '../terminal/time';
@@ -54,7 +54,8 @@ function explainOrphan(record: Ownership, others: readonly Ownership[], now: num
   const object = summarizeOrphan(record);
   const { owner, release, orphaned } = record.spec;
   const isLocal = release.cluster === LOCAL_CLUSTER;
-  const target = release.namespace === owner.namespace ? '' : `, targetNamespace: ${release.namespace}`;
+  const { namespace } = targetOf(record);
+  const target = namespace === owner.namespace ? '' : `, targetNamespace: ${namespace}`;
   const uninstall = action("Remove it, if Helm's storage is still there", run.helm('uninstall', ...named(release)));
   return {
     object,

@@ -1,7 +1,8 @@
 import { readHistory } from '@belay/helm';
-import { holdsStorage, isInSync, stampOwner, type Conclusion } from '@belay/releases';
+import { holdsStorage, isInSync, stampOwner, type Conclusion, type Held } from '@belay/releases';
 import { decide } from '../decide';
 import { keepBooks } from './bookkeeping';
+import { bringHistory } from './bring-history';
 import { observeLocked, type Job } from './job';
 
 export function settle(job: Job, reason: string): void {
@@ -10,26 +11,27 @@ export function settle(job: Job, reason: string): void {
     record,
     note: { operation: 'settle' },
     log,
-    work: ({ signal }) => {
+    work: (held) => {
       log.debug({ reason }, 'settling');
-      return settleLocked(job, signal);
+      return settleLocked(job, held);
     },
     onEnd: () => deployer.loop.nudge(key),
   });
 }
 
-async function settleLocked(job: Job, signal: AbortSignal): Promise<Conclusion | undefined> {
+async function settleLocked(job: Job, held: Held): Promise<Conclusion | undefined> {
   const locked = await observeLocked(job);
   if (!locked || decide(locked.facts).action !== 'settle') return undefined;
   const { facts, record, cluster } = locked;
-  const { claim, wanted } = facts;
+  const { claim, wanted, stranded } = facts;
+  if (stranded) return bringHistory(job, locked, stranded, held);
 
   let { history } = facts;
   if (!holdsStorage(claim.stamp, history, record)) {
     await stampOwner(cluster, history, claim);
     history = await readHistory(cluster.storage, claim.storage);
   }
-  const books = await keepBooks(locked, history, record.spec.inventory, signal);
+  const books = await keepBooks(locked, history, record.spec.inventory, held.signal);
   const isSynced = wanted.digest !== undefined && isInSync(history, wanted.digest);
   return { record: (spec) => ({ ...books(spec), ...(isSynced && { attempts: undefined }) }) };
 }

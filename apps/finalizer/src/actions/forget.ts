@@ -1,6 +1,15 @@
 import { Ownerships, type Ownership } from '@belay/api';
 import { objectId } from '@belay/helm';
-import { liveLock, placeOf, stampedOwner, takeInventory, withSpec } from '@belay/releases';
+import {
+  isOfFlux,
+  isVacant,
+  liveLock,
+  placeOf,
+  stampedOwner,
+  takeInventory,
+  targetOf,
+  withSpec,
+} from '@belay/releases';
 import type { Context } from '../context';
 import { findLeftovers, findObjects } from '../leftovers';
 
@@ -12,10 +21,13 @@ export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Own
   if (!visit.ok) return false;
 
   // A helm that was still running when the release was orphaned may have made more since.
-  const isStored = stampedOwner(visit.history) !== undefined;
-  const stored = isStored ? (await takeInventory(visit.cluster, visit.history, record.spec.inventory)).objects : [];
+  const isStored = isOfFlux(record) ? !isVacant(visit.history) : stampedOwner(visit.history) !== undefined;
+  const target = targetOf(record);
+  const stored = isStored
+    ? (await takeInventory(visit.cluster, visit.history, record.spec.inventory, target.namespace)).objects
+    : [];
   const items = new Map([...(record.spec.leftovers ?? []), ...stored].map((item) => [objectId(item), item]));
-  const findings = await findObjects(visit.cluster, place.storage, [...items.values()]);
+  const findings = await findObjects(visit.cluster, target, [...items.values()]);
   const leftovers = await findLeftovers(app, place, findings);
   if (leftovers.length === 0 && !isStored) {
     log.info({}, 'nothing is left of the orphan');

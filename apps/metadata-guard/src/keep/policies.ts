@@ -7,7 +7,7 @@ import { WORTH_A_LOOK } from './rebuilt';
 type Spec = MetadataPolicy['spec'];
 
 const RELEASES = resourceOf(Releases);
-const HELM_RELEASES = resourceOf(HelmReleases);
+export const HELM_RELEASES = resourceOf(HelmReleases);
 
 const BUILT_IN: Spec[] = [
   { resources: [RELEASES], keepSuspend: true },

@@ -1,6 +1,6 @@
 import type { HelmRelease } from '@belay/flux';
 import { formatKey, parseKey, type Log } from '@belay/k8s';
-import { atRest, FluxFleet, laneOf, startLoop } from '@belay/releases';
+import { atRest, laneOf, startLoop } from '@belay/releases';
 import type { Plunger } from '../context';
 import type { Context } from './context';
 import { Memory } from './memory';
@@ -9,7 +9,7 @@ import { glance, look } from './passes';
 /** Repairs what Flux cannot. Flux never sees our lock, so every write rests on a precondition instead. */
 export function followHelmReleases(plunger: Plunger): void {
   const { app, fleet } = plunger;
-  const flux = new FluxFleet(app, fleet);
+  const { flux } = fleet;
   const memories = new Map<string, Memory>();
 
   function contextFor({ metadata }: HelmRelease, log: Log): Context {

@@ -1,7 +1,16 @@
 import { STAMP, type Release } from '@belay/api';
 import { ApiCheck, Examiner, type Examination } from '@belay/helm';
 import { parseKey } from '@belay/k8s';
-import { isOurs, liveLock, readyCondition, recordNameOf, withSpec, type Cluster, type Source } from '@belay/releases';
+import {
+  isOurs,
+  liveLock,
+  readyCondition,
+  recordNameOf,
+  withSpec,
+  yieldsTo,
+  type Cluster,
+  type Source,
+} from '@belay/releases';
 import type { Plunger } from '../context';
 import { isSuspect, whyHandsOff, type Facts, type Standing } from './decide';
 
@@ -79,6 +88,7 @@ export class Observer {
     const claim = release && fleet.claimOf(release);
     const found = claim && (await fleet.record(source, recordNameOf(claim)));
     if (!release || !claim || !found) return void this.close(key);
+    if (await yieldsTo(fleet, 'cached', claim)) return void this.close(key);
 
     const holder = (await liveLock(app, found))?.replica;
     const isMine = holder === app.replicas.self;

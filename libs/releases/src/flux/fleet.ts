@@ -1,3 +1,4 @@
+import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import {
   annotated,
@@ -6,11 +7,12 @@ import {
   HelmReleases,
   locationOf,
   MODE_ANNOTATION,
+  sharersOf,
   type FluxMode,
   type HelmRelease,
 } from '@belay/flux';
-import { formatKey, metadataOnly, Namespaces, Secrets, withMetadata } from '@belay/k8s';
-import type { Cache, Key, KubeObject } from '@belay/k8s';
+import { formatKey, isNotFound, metadataOnly, Namespaces, Secrets, withMetadata } from '@belay/k8s';
+import type { Cache, Call, Key, KubeObject } from '@belay/k8s';
 import type { Failure } from '../attempts';
 import type { Fleet, Source } from '../fleet';
 import { explainDenial, storageRight } from '../rights';
@@ -33,15 +35,13 @@ export class FluxFleet {
 
   constructor(
     private readonly app: App,
-    private readonly fleet: Fleet,
+    /** Without it, `onChange` does not tell of records and storage. */
+    private readonly fleet?: Fleet,
   ) {
     this.helmReleases = app.watch(HelmReleases, { optional: true, trim: withoutLastApplied });
     this.namespaces = app.watch(NamespaceNames, { trim: withOnlyItsMode });
     this.inNamespace = this.helmReleases.index(({ metadata }) => [metadata.namespace]);
-    this.contesting = this.helmReleases.index((release) => {
-      const { name, storageNamespace, targetNamespace } = locationOf(release);
-      return [...new Set([storageNamespace, targetNamespace])].map((namespace) => formatKey({ namespace, name }));
-    });
+    this.contesting = this.helmReleases.index((release) => contestedBy(release).map(formatKey));
   }
 
   keys(): string[] {
@@ -53,7 +53,14 @@ export class FluxFleet {
     const tell = (releases: HelmRelease[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
     this.helmReleases.onChange(({ object }) => tell([object]));
     this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
-    this.fleet.onSeatChange(({ release }) => tell(this.cachedOn(release)));
+    this.fleet?.onSeatChange(({ release }) => tell(this.cachedOn(release)));
+  }
+
+  /** Calls back with each release name, in each namespace, that a HelmRelease may have begun or ceased to contest. */
+  onContestChange(listener: (release: Key) => void): void {
+    const tell = (releases: HelmRelease[]): void => releases.flatMap(contestedBy).forEach((key) => listener(key));
+    this.helmReleases.onChange(({ object }) => tell([object]));
+    this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
   }
 
   async get(source: Source, key: Key): Promise<HelmRelease | undefined> {
@@ -69,6 +76,42 @@ export class FluxFleet {
   /** Those that have this release name in this namespace, as storage or as target: in any cluster, admitted or not. */
   cachedOn(release: Key): HelmRelease[] {
     return this.contesting(formatKey(release));
+  }
+
+  /** The same from a live list, for what a HelmRelease not yet seen would make wrong for good. */
+  async listOn(release: Key, call: Call = {}): Promise<HelmRelease[]> {
+    const all = await this.app.client.list(HelmReleases, call).catch((error: unknown) => {
+      if (isNotFound(error)) return [];
+      throw error;
+    });
+    return all.filter((each) => contestedBy(each).some((key) => formatKey(key) === formatKey(release)));
+  }
+
+  /** Whether a HelmRelease with the name of the record's owner has its storage where the record says. */
+  async isStillThere(source: Source, { spec }: Ownership): Promise<boolean> {
+    const release = await this.get(source, spec.owner);
+    const claim = release && this.claimOf(release);
+    const isRemote = spec.access?.kubeConfig !== undefined;
+    if (!claim || isRemote !== (claim.cluster === undefined)) return false;
+    return formatKey(claim.storage) === formatKey(spec.release);
+  }
+
+  /** The other HelmReleases on its Helm release, where both claims count. The cache says whom to read live. */
+  async sharersOf(release: HelmRelease, call: Call = {}): Promise<HelmRelease[]> {
+    const storage = this.claimOf(release)?.storage;
+    if (!storage) return [];
+    // The cache is slow to notice a CRD that has just been installed.
+    const known = sharersOf(
+      release,
+      this.helmReleases.isServed ? this.cachedOn(storage) : await this.listOn(storage, call),
+    );
+    if (known.length === 0 || !(await this.admit(release)).ok) return [];
+    const admitted: HelmRelease[] = [];
+    for (const { metadata } of known) {
+      const live = await this.app.client.get(HelmReleases, metadata, call);
+      if (live && (await this.admit(live)).ok) admitted.push(live);
+    }
+    return sharersOf(release, admitted);
   }
 
   /** What it asks for, with no request made. Only `admit` says whether that counts. */
@@ -101,6 +144,12 @@ export class FluxFleet {
     const key = keys.find((one) => Object.hasOwn(data, one)) ?? keys[0];
     return { ...claim, access: { ...claim.access, kubeConfig: { ...secret, key } } };
   }
+}
+
+/** A release's objects bear its name and their own namespace, so a HelmRelease contests the name there too. */
+function contestedBy(release: HelmRelease): Key[] {
+  const { name, storageNamespace, targetNamespace } = locationOf(release);
+  return [...new Set([storageNamespace, targetNamespace])].map((namespace) => ({ namespace, name }));
 }
 
 /** kubectl's copy of the object holds its values. */

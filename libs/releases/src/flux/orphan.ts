@@ -40,6 +40,7 @@ export async function recordOrphan(
     const outcome = await write(app, seat, {
       owner: claim.owner,
       access: claim.access,
+      targetNamespace: claim.target.namespace === claim.storage.namespace ? undefined : claim.target.namespace,
       orphaned,
       leftovers,
       inventory,
@@ -62,7 +63,9 @@ async function whatIsLeft({ claim, visit, known }: Orphan): Promise<{ leftovers:
   return { leftovers, inventory: isVacant(history) ? undefined : inventory };
 }
 
-type Ending = Pick<OwnershipSpec, 'owner' | 'access' | 'orphaned' | 'inventory'> & { leftovers: ObjectRef[] };
+type Ending = Pick<OwnershipSpec, 'owner' | 'access' | 'targetNamespace' | 'orphaned' | 'inventory'> & {
+  leftovers: ObjectRef[];
+};
 
 async function write(
   { client }: App,

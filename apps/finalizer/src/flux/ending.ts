@@ -1,0 +1,47 @@
+import { Ownerships, type Ownership } from '@belay/api';
+import { ApiError, formatKey } from '@belay/k8s';
+import { contestantsOf, isVacant, placeOf, recordOrphan, targetOf, type Fleet, type Source } from '@belay/releases';
+import type { Context } from '../context';
+import { findObjects } from '../leftovers';
+
+/** Whether no HelmRelease is left to answer for a record that one of them holds. */
+export async function isLeftByFlux(fleet: Fleet, source: Source, record: Ownership): Promise<boolean> {
+  if (await fleet.flux.isStillThere(source, record)) return false;
+  const others = await contestantsOf(fleet, source, { ...placeOf(record), owner: record.spec.owner });
+  return !others.some(({ storage }) => formatKey(storage) === formatKey(record.spec.release));
+}
+
+/**
+ * Flux leaves no word of whether it uninstalled, so what is still there decides. Nothing is ever removed here,
+ * whatever made the HelmRelease go.
+ */
+export async function endAfterFlux({ app, fleet, log }: Context, record: Ownership): Promise<void> {
+  const { owner, scope, inventory, leftovers = [] } = record.spec;
+  const [place, target] = [placeOf(record), targetOf(record)];
+  const visit = await fleet.visit('live', place);
+  const known = inventory?.objects ?? [];
+
+  const findings = visit.ok && isVacant(visit.history) && (await findObjects(visit.cluster, target, known));
+  // An uninstall leaves what is kept on purpose, and what is still terminating.
+  const isUninstalled = findings && findings.every(({ state }) => state !== 'present' && state !== 'denied');
+  if (isUninstalled && leftovers.length === 0) return forget();
+
+  const claim = { ...place, owner, target, scope, foreign: [], confinedTo: undefined };
+  const blind = {
+    claim,
+    known: [...known, ...leftovers],
+    because: 'Flux let its HelmRelease go without uninstalling it',
+  };
+  const outcome = await recordOrphan(app, { ...blind, visit: visit.ok ? visit : undefined }).catch((error: unknown) => {
+    // One kind that cannot be asked about must not keep the rest off the record.
+    if (error instanceof ApiError && visit.ok) return recordOrphan(app, blind);
+    throw error;
+  });
+  if (outcome === 'nothing left') await forget();
+  else log.warn({ outcome }, 'a HelmRelease left its release behind');
+
+  async function forget(): Promise<void> {
+    await app.client.delete(Ownerships, record.metadata, record.metadata);
+    log.info({}, 'a HelmRelease has gone, and left nothing');
+  }
+}

@@ -1,0 +1,120 @@
+import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
+import type { App, Pass } from '@belay/controller';
+import { ownerRefOf, type HelmRelease } from '@belay/flux';
+import { formatKey, parseKey } from '@belay/k8s';
+import { atRest, isHeldByFlux, isNamesake, laneOf, liveLock, lookAgain, recordName, startLoop } from '@belay/releases';
+import type { Fleet, FluxClaim, Source, Verdict } from '@belay/releases';
+import { swap } from '../act';
+import { decide, type Facts } from './decide';
+
+/** Flux's CRD takes any releaseName. Helm stores nothing under a name that is not like this. */
+const RELEASE_NAME = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/;
+
+/** What is not watched, such as a right or a remote cluster, is asked about again after this many rechecks. */
+const SELDOM = 6;
+
+/** Keeps an Ownership record for each HelmRelease. */
+export function recordHelmReleases(app: App, fleet: Fleet): void {
+  const { flux } = fleet;
+
+  async function glance(key: string): Promise<Verdict | undefined> {
+    const release = await flux.get('cached', parseKey(key));
+    const claim = release && claimOf(release);
+    if (!release || !claim) return atRest();
+    const own = ownRecord(release);
+    if (!own && (await flux.modeOf('cached', release)) === 'off') return atRest();
+    const cluster = claim.cluster ?? own?.spec.release.cluster;
+    if (cluster === undefined) return undefined;
+    // Which key of a kubeconfig's Secret counts takes a request to find out, and the record has it.
+    const { kubeConfig } = claim.access;
+    const known = own?.spec.access?.kubeConfig;
+    const isKnown = kubeConfig && known?.name === kubeConfig.name && !release.spec.kubeConfig?.secretRef?.key;
+    const access = isKnown ? { ...claim.access, kubeConfig: known } : claim.access;
+    const facts = await observe('cached', release, { ...claim, access }, cluster);
+    return facts && decide(facts).action === 'rest' ? atRest() : undefined;
+  }
+
+  async function look(key: string, { log }: Pass): Promise<Verdict> {
+    const release = await flux.get('live', parseKey(key));
+    const asked = release && claimOf(release);
+    if (!release || !asked) return atRest();
+    const place = await placeOf(release, asked);
+    if (!place) return atRest(SELDOM * app.settings.recheck);
+
+    const facts = await observe('live', release, place.claim, place.cluster);
+    const decision = facts && decide(facts);
+    if (!facts || !decision) return lookAgain(0);
+    if (decision.action !== 'record' && decision.action !== 'forget') {
+      return decision.action === 'wait' ? lookAgain(app.settings.recheck) : atRest();
+    }
+    if (!(await swap(app.client, facts, decision.action === 'record' ? decision.spec : undefined))) return lookAgain(0);
+    log.info({ action: decision.action, reason: decision.reason }, 'changed the record of a HelmRelease');
+    return atRest();
+  }
+
+  /** In `off` nothing is asked of any cluster: all that is left to do is to drop the record. */
+  async function placeOf(
+    release: HelmRelease,
+    asked: FluxClaim,
+  ): Promise<{ claim: FluxClaim; cluster: string } | undefined> {
+    if ((await flux.modeOf('live', release)) === 'off') {
+      const own = ownRecord(release);
+      return own && { claim: asked, cluster: own.spec.release.cluster };
+    }
+    const admission = await flux.admit(release);
+    if (!admission.ok) return undefined;
+    const { claim } = admission;
+    const cluster = claim.cluster ?? (await fleet.inCluster(claim, ({ id }) => Promise.resolve(id)));
+    return cluster === undefined ? undefined : { claim, cluster };
+  }
+
+  /** Undefined if the HelmRelease changed before the record had been read. */
+  async function observe(
+    source: Source,
+    release: HelmRelease,
+    claim: FluxClaim,
+    cluster: string,
+  ): Promise<Facts | undefined> {
+    const seat = { release: { cluster, ...claim.storage }, ...(claim.scope && { scope: claim.scope }) };
+    const record = await fleet.record(source, recordName(seat));
+    // Otherwise one that has just gone could take back the record of its own orphan.
+    const again = await flux.get(source, release.metadata);
+    if (again?.metadata.resourceVersion !== release.metadata.resourceVersion) return undefined;
+    const isAnothers = record && isHeldByFlux(record) && !isNamesake(record.spec.owner, claim.owner);
+    return {
+      release,
+      claim,
+      seat,
+      record,
+      mode: await flux.modeOf(source, release),
+      isLocked: (await liveLock(app, record)) !== undefined,
+      hasIncumbent: Boolean(isAnothers && (await flux.isStillThere(source, record))),
+    };
+  }
+
+  function claimOf(release: HelmRelease): FluxClaim | undefined {
+    const claim = flux.claimOf(release);
+    return claim && RELEASE_NAME.test(claim.storage.name) ? claim : undefined;
+  }
+
+  function ownRecord(release: HelmRelease): Ownership | undefined {
+    const storage = claimOf(release)?.storage;
+    return (storage ? fleet.cachedFluxRecordsOn(storage) : []).find(
+      (record) => isHeldByFlux(record) && isNamesake(record.spec.owner, ownerRefOf(release)),
+    );
+  }
+
+  const loop = startLoop(app, {
+    name: 'helmreleases',
+    keys: () => flux.keys(),
+    lane: (key) => {
+      const release = flux.helmReleases.cached(parseKey(key));
+      const claim = release && claimOf(release);
+      return claim ? laneOf(claim.access) : LOCAL_CLUSTER;
+    },
+    glance,
+    look,
+  });
+  flux.onChange(loop.wake);
+  flux.onContestChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => loop.wake(formatKey(metadata))));
+}

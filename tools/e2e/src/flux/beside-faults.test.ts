@@ -1,0 +1,72 @@
+import { HelmReleases } from '@belay/flux';
+import { storageKey } from '@belay/helm';
+import { Secrets } from '@belay/k8s';
+import { expect, test } from 'vitest';
+import { eventually, testChart, TestRelease, useFlux, useWorld, type TestHelmRelease } from '../harness';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_RETRY_MAX: '1s', BELAY_TRUSTED_NAMESPACES: '*' } });
+const flux = useFlux(world);
+
+const reachesPhase = (release: TestHelmRelease, phase: string) =>
+  eventually(async () => (await release.record())?.spec.phase === phase);
+
+async function ours(namespace: string, spec = {}) {
+  const chart = await world.chartInConfigMap(await testChart(), namespace);
+  return TestRelease.create(world, { namespace, name: 'web' }, { chart, ...spec });
+}
+
+test("an orphan made by deleting Flux's CRD with Belay down is recorded, and a copy that breaks off is finished", async () => {
+  const [namespace, storageNamespace] = await Promise.all([world.namespace(), world.namespace()]);
+  const theirs = await flux.create({ namespace, name: 'web' }, { spec: { storageNamespace } });
+  await theirs.deployed(1);
+  await theirs.edit({ values: { edition: 2 } });
+  await theirs.deployed(2);
+  const workload = await theirs.workload();
+  const first = await world.startApp('ownership');
+  await reachesPhase(theirs, 'Owned');
+  await first.stop();
+
+  // As flux uninstall does it.
+  await flux.stop();
+  await theirs.patch({ metadata: { finalizers: null } });
+  await world.kubectl('delete', 'crd', 'helmreleases.helm.toolkit.fluxcd.io');
+
+  const proxy = await world.startProxy('deployer');
+  const second = proxy.hold({ verb: 'create', resource: 'secrets', name: /\.v2$/ });
+  const [deployer] = await Promise.all([
+    world.startApp('deployer', { proxy, settings: { BELAY_LEASE: '8s' } }),
+    world.startApp('ownership'),
+    world.startApp('finalizer'),
+  ]);
+  await reachesPhase(theirs, 'Orphaned');
+  expect((await theirs.record())?.spec.leftovers).toMatchObject([{ kind: 'ConfigMap', namespace, name: 'web' }]);
+
+  const web = await ours(namespace, { adopt: true });
+  await second.arrived;
+  await deployer.crash();
+  expect(await web.history()).toEqual(['1 superseded']);
+  await world.startApp('deployer');
+  await web.deployed(3);
+  expect((await web.workload())?.uid).toBe(workload);
+  const [copy, original] = await Promise.all(
+    [web, theirs].map(({ storage }) => world.client.get(Secrets, storageKey({ release: storage, number: 1 }))),
+  );
+  expect(copy?.data).toEqual(original!.data);
+});
+
+test('a HelmRelease that no cache has seen stops an uninstall', async () => {
+  const namespace = await world.namespace();
+  const apps = await Promise.all(
+    (['ownership', 'finalizer'] as const).map((app) => world.startApp(app, { proxy: true })),
+  );
+  await world.startApp('deployer');
+  const web = await ours(namespace);
+  await web.deployed(1);
+
+  for (const { proxy } of apps) proxy.holdEvents({ resource: HelmReleases.plural });
+  await flux.create({ namespace, name: 'web' }, { spec: { suspend: true } });
+  await web.delete();
+  await web.gone();
+  expect(await web.history()).toEqual(['1 deployed']);
+  expect((await web.record())?.spec.orphaned?.because).toBe(`HelmRelease ${namespace}/web contests it`);
+});
