@@ -108,7 +108,7 @@ describe('withoutObjects', () => {
   test('refuses to rewrite a List that is indented as only Helm allows', () => {
     const item = `${map('b')}data:\n  x: "one\ntwo"`.replace(/\n(?!two)/g, '\n  ');
     expect(() => withoutObjects(list(inline('a'), item), ({ name }) => name === 'a')).toThrow(
-      'Cannot take ConfigMap a out',
+      'Cannot edit the document that holds ConfigMap a,',
     );
   });
 });
