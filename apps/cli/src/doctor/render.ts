@@ -15,7 +15,7 @@ type Row = [label: string, text: Span, command?: 'command'];
 
 const STATES: Record<Stuck['state'], { word: string; tone: Tone; label: string }> = {
   repairable: { word: 'stuck', tone: 'bad', label: '' },
-  left: { word: 'stuck', tone: 'warning', label: 'Left' },
+  left: { word: 'stuck', tone: 'warning', label: 'Skipped' },
   spared: { word: 'may be stuck', tone: 'warning', label: 'Spared' },
   running: { word: 'in progress', tone: 'busy', label: '' },
   repaired: { word: 'repaired', tone: 'good', label: '' },

@@ -1,0 +1,163 @@
+import { STAMP, type Ownership } from '@belay/api';
+import type { Examination } from '@belay/helm';
+import { locked, ownerStamp, unlocked, withSpec, type Claim } from '@belay/releases';
+import { expect, test } from 'vitest';
+import { decide, isSuspect, type Facts } from './decide';
+
+const MADE = Date.parse('2026-01-01T00:00:00Z');
+const MINUTE = 60_000;
+const at = (time: number) => new Date(time).toISOString();
+const owner = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'uid' };
+const stamp = ownerStamp(owner);
+
+/** A revision is `status`, or `status as label`. With `ours` in front Belay made it, with `theirs` it has no stamp. */
+function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...rest }: any = {}): Facts {
+  const revisions = entries.map((entry, index) => {
+    const [status, label = status] = entry.replace(/^(ours|theirs) /, '').split(' as ');
+    const labels = {
+      [STAMP.owner]: stamp,
+      [STAMP.revision]: entry.startsWith('ours') ? `${index + 1}` : '0',
+      [STAMP.replica]: 'deployer-1',
+    };
+    return {
+      revision: {
+        number: index + 1,
+        uid: `v${index}`,
+        status: label,
+        createdAt: at(MADE),
+        writtenAt: written,
+        labels: entry.startsWith('theirs') ? {} : labels,
+      },
+      reading:
+        status === 'damaged'
+          ? { state: 'undecodable', cause: 'it is not JSON' }
+          : { state: 'read', status, apis: [], deletedAt: written },
+    };
+  });
+  return {
+    claim: { owner, stamp, leaving: false, adopt: false, ...claim } as Claim,
+    record: { metadata: { uid: 'record' }, spec: { owner, phase: 'Owned', ...spec } } as Ownership,
+    claims: [],
+    examination: { revisions, removedApis: [] } as unknown as Examination,
+    isSuspended: false,
+    isLocked: false,
+    alive: new Set(),
+    unlockedFor: 0,
+    lease: 30_000,
+    stuckAfter: 15 * MINUTE,
+    now: MADE + MINUTE + 1000,
+    ...rest,
+  };
+}
+
+function outcome(given: Facts): string {
+  const decision = decide(given);
+  if (decision.action === 'repair') return decision.isOwnRun ? 'repair own run' : 'repair';
+  return decision.action === 'wait' ? `wait ${decision.for / 1000}s` : 'leave';
+}
+
+const OURS = ['ours deployed', 'ours pending-upgrade'];
+const ROLLBACK = ['ours deployed', 'pending-rollback'];
+const LATE = { now: MADE + 16 * MINUTE };
+const alive = new Set(['deployer-1']);
+const lock = (operation: string, revision?: number) => ({
+  replica: 'deployer-1',
+  since: at(MADE),
+  operation,
+  revision,
+});
+const lastRun = (operation: string, until: number, revision?: number) => ({
+  spec: { lastRun: { operation, revision, until: at(until) } },
+});
+
+test.each([
+  ['healthy', ['ours deployed'], {}, 'leave'],
+  ['ours, with its replica dead', OURS, {}, 'repair own run'],
+  ['ours, under a live lock for long', OURS, { isLocked: true, ...LATE }, 'leave'],
+  ['ours, with its replica alive and no lock', OURS, { alive, unlockedFor: 10_000, ...LATE }, 'wait 20s'],
+  ['ours, with its replica alive and no lock for a lease', OURS, { alive, unlockedFor: 30_000 }, 'repair own run'],
+  ['ours, behind a label that was changed', ['ours pending-install as failed'], {}, 'repair'],
+  ["a person's, with the stamp that Helm copied", ['ours deployed', 'pending-upgrade'], {}, 'wait 840s'],
+  [
+    "a person's, under the dead lock of our upgrade",
+    ['ours deployed', 'pending-upgrade'],
+    { spec: { lock: lock('upgrade', 2) } },
+    'wait 840s',
+  ],
+  ["a person's, unchanged for long", ['ours deployed', 'pending-upgrade'], LATE, 'repair'],
+  [
+    "a person's, old but just written",
+    ['ours deployed', 'pending-upgrade'],
+    { ...LATE, written: LATE.now - 1000 },
+    'wait 900s',
+  ],
+  ["a person's, with damage further down", ['ours damaged as deployed', 'pending-upgrade'], {}, 'wait 840s'],
+  ["a person's, pending and damaged", ['ours deployed', 'damaged as pending-upgrade'], {}, 'wait 840s'],
+  ['a rollback under its dead lock', ROLLBACK, { spec: { lock: lock('rollback', 2) } }, 'repair own run'],
+  [
+    'a rollback under the dead lock of another revision',
+    ROLLBACK,
+    { spec: { lock: lock('rollback', 3) } },
+    'wait 840s',
+  ],
+  ['a rollback that began before our noted one ended', ROLLBACK, lastRun('rollback', MADE, 2), 'repair own run'],
+  ['a rollback that began after it', ROLLBACK, lastRun('rollback', MADE - 1, 2), 'wait 840s'],
+  ["a person's uninstall of a revision of ours", ['ours uninstalling'], {}, 'wait 840s'],
+  ['our uninstall, declared again', ['ours uninstalling'], lastRun('uninstall', MADE), 'repair own run'],
+  ["a person's uninstall after ours", ['ours uninstalling'], lastRun('uninstall', MADE - 1), 'wait 840s'],
+  ['uninstalling, and being deleted', ['ours uninstalling'], { claim: { leaving: true }, ...LATE }, 'leave'],
+  [
+    'uninstalling, damaged, and being deleted',
+    ['ours damaged as uninstalling'],
+    { claim: { leaving: true } },
+    'repair',
+  ],
+  ['deployed twice', ['ours deployed', 'ours deployed'], { alive }, 'repair'],
+  ['suspended', OURS, { isSuspended: true }, 'leave'],
+  ['suspended, and being deleted', OURS, { isSuspended: true, claim: { leaving: true } }, 'repair own run'],
+  ["another object's on record", OURS, { spec: { owner: { ...owner, uid: 'other' } } }, 'leave'],
+  ['orphaned', OURS, { spec: { phase: 'Orphaned' } }, 'leave'],
+  ['closed to its Release', OURS, { claim: { refusal: 'no' } }, 'leave'],
+  ["not Belay's", ['theirs pending-install'], LATE, 'leave'],
+  ["not Belay's, behind a label that says uninstalled", ['theirs deployed as uninstalled'], LATE, 'leave'],
+  ["not Belay's, and to be adopted", ['theirs pending-install'], { claim: { adopt: true }, ...LATE }, 'repair'],
+  [
+    "not Belay's, and its adopter is being deleted",
+    ['theirs pending-install'],
+    { claim: { adopt: true, leaving: true }, ...LATE },
+    'leave',
+  ],
+])('a release that is %s', (_, entries, change, expected) => {
+  expect(outcome(facts(entries, change))).toBe(expected);
+});
+
+test('the note of a rollback outlives any number of locks for bookkeeping, but not the next helm run', () => {
+  const given = facts(ROLLBACK, { spec: { lock: lock('rollback', 2) } });
+  const through = (record: Ownership, note) => {
+    const taken = locked(record, record, note)!;
+    return withSpec(taken, unlocked(taken.spec, given.now));
+  };
+  const settled = through(through(given.record, lock('settle')), lock('repair'));
+  const freed = withSpec(given.record, unlocked(given.record.spec, given.now));
+  expect([settled, freed].map((record) => outcome({ ...given, record }))).toEqual(['repair own run', 'repair own run']);
+  expect(through(settled, lock('upgrade', 3)).spec.lastRun).toBeUndefined();
+});
+
+test.each([
+  [['ours superseded', 'ours deployed'], {}, false],
+  [['ours deployed', 'failed'], {}, false],
+  [[], { spec: { attempts: {} } }, false],
+  [['ours uninstalling'], { claim: { leaving: true } }, false],
+  [['ours uninstalling'], {}, true],
+  [OURS, {}, true],
+  [['deployed', 'deployed'], {}, true],
+  [['ours deployed'], { spec: { attempts: {} } }, true],
+])('the payloads of %j with %j are read: %s', (entries, change, expected) => {
+  const given = facts(entries, change);
+  expect(
+    isSuspect(
+      given,
+      given.examination.revisions.map(({ revision }) => revision),
+    ),
+  ).toBe(expected);
+});
