@@ -1,0 +1,274 @@
+import { Ownerships } from '@belay/api';
+import { ConfigMaps, CustomResourceDefinitions, Leases, microTime, Secrets, withMetadata } from '@belay/k8s';
+import { withSpec } from '@belay/releases';
+import { expect, test } from 'vitest';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { HOOKS, Person } from './stuck';
+
+// Nothing here may depend on someone else's operation being presumed dead.
+const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1h', BELAY_RECHECK: '500ms', BELAY_LEASE: '1m' } });
+const HOME = 'belay-system';
+
+const start = (...names) => Promise.all(names.map((name) => world.startApp(name)));
+const repairs = ({ namespace }) => world.events({ type: 'release.repaired', namespace });
+const backups = ({ namespace }) =>
+  world.client.list(Secrets, { namespace: HOME, labels: { 'belay.dev/release-namespace': namespace } });
+const helmRuns = ({ namespace }) => world.helmRuns({ where: ({ args }) => args.includes(`--namespace=${namespace}`) });
+const commands = (release) => helmRuns(release).map(({ command }) => command);
+
+async function declare({ namespace = undefined as string | undefined, chart = undefined, ...spec } = {} as any) {
+  namespace ??= await world.namespace({ tenant: true });
+  const source = await world.publish(chart ?? (await testChart({ hooks: HOOKS })));
+  return TestRelease.create(world, { namespace, name: 'web' }, { chart: source, ...spec });
+}
+
+async function deployed(spec = {}) {
+  const web = await declare(spec);
+  await web.deployed(1);
+  return web;
+}
+
+/** Has the deployer run an upgrade as far as its hook. */
+async function beginUpgrade(web: TestRelease) {
+  const hook = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
+  await web.edit({ values: { a: 1 } });
+  await hook.arrived;
+  return hook;
+}
+
+const holderOf = async (web: TestRelease) => (await web.record())!.spec.lock!.replica;
+
+/** Gives up the Lease of a replica that has stopped renewing it, so that no live one needs a short lease. */
+async function expire(name: string) {
+  const lease = await world.client.get(Leases, { namespace: HOME, name });
+  await world.client.patch(Leases, lease!, (live) => ({
+    ...withMetadata(live, { labels: { ...live.metadata.labels, 'belay.dev/draining': 'true' } }),
+    spec: { ...live.spec, holderIdentity: undefined, renewTime: microTime(Date.now()) },
+  }));
+}
+
+async function editRecord(web: TestRelease, change) {
+  await world.client.patch(Ownerships, (await web.record())!, (live) => withSpec(live, change(live.spec)));
+}
+
+const CRD = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: { name: knots.example.com }
+spec:
+  group: example.com
+  scope: Namespaced
+  names: { kind: Knot, plural: knots }
+  versions: [{ name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }]
+`;
+
+test('an install and an upgrade whose deployer is killed recover once its Lease expires', async () => {
+  await start('ownership', 'finalizer', 'plunger');
+  const deployer = await world.startApp('deployer', { settings: { BELAY_LEASE: '12s' } });
+  const upgraded = await deployed();
+  const hook = world.workloads.hold({ hook: 'post-install', namespace: HOME });
+  const installed = await declare({
+    namespace: HOME,
+    chart: await testChart({ name: 'knots', hooks: HOOKS, files: { 'crds/knots.yaml': CRD } }),
+  });
+  const [job, upgradeHook] = await Promise.all([hook.arrived, beginUpgrade(upgraded)]);
+  const workloads = [await installed.workload(), await upgraded.workload()];
+
+  await deployer.crash();
+  hook.release();
+  upgradeHook.release();
+  await world.kubectl('delete', 'crd', 'knots.example.com');
+  await start('deployer');
+
+  await Promise.all([installed.deployed(2), upgraded.deployed(3)]);
+  expect([await installed.workload(), await upgraded.workload()]).toEqual([
+    workloads[0],
+    { ...workloads[1], values: { a: 1 } },
+  ]);
+  expect(await repairs(installed)).toMatchObject([{ reason: 'MarkedFailed', revision: 1 }]);
+  expect(commands(installed)).toEqual(['install', 'install']);
+  expect(commands(upgraded)).toEqual(['install', 'upgrade', 'upgrade']);
+  const rerun = await world.get({ apiVersion: 'batch/v1', kind: 'Job', namespace: HOME, name: job.name });
+  expect(rerun!.metadata.uid).not.toBe(job.object.metadata.uid);
+  expect(await world.client.get(CustomResourceDefinitions, { name: 'knots.example.com' })).toBeDefined();
+});
+
+test("what is Belay's own is still known after its dead lock was replaced or its record lost, and nothing else is", async () => {
+  const [deployer] = await start('deployer', 'ownership', 'finalizer');
+  const [settled, lost, rolledBack, latecomer, theirs] = await Promise.all([1, 2, 3, 4, 5].map(() => deployed()));
+  const uid = (await rolledBack.workload())!.uid;
+  const rollBack = async ({ namespace }) =>
+    (await Person.arrive(world, 3, namespace)).interrupt('pre-rollback', 'rollback', 'web', '1');
+
+  // A replica that set out to roll two releases back, and got to only one of them.
+  const replica = 'deployer-rolling-back';
+  const renewal = { holderIdentity: replica, leaseDurationSeconds: 3600, renewTime: microTime(Date.now()) };
+  await world.client.create(Leases, {
+    metadata: { namespace: HOME, name: replica, labels: { 'belay.dev/app': 'other' } },
+    spec: renewal,
+  });
+  const lock = { replica, operation: 'rollback', revision: 2, since: new Date().toISOString() };
+  await Promise.all([rolledBack, latecomer].map((web) => editRecord(web, () => ({ lock }))));
+  await Promise.all([rollBack(rolledBack), rollBack(theirs), beginUpgrade(settled), beginUpgrade(lost)]);
+
+  const dead = await holderOf(settled);
+  await deployer.crash();
+  world.workloads.releaseAll();
+  await world.client.delete(Ownerships, (await lost.record())!.metadata);
+  await start('deployer');
+  await Promise.all([expire(dead), expire(replica)]);
+  for (const web of [settled, lost, rolledBack]) {
+    await web.reaches('OperationInProgress', "Belay's own helm was interrupted");
+    expect((await web.record())!.spec.lock).toBeUndefined();
+  }
+  // A revision's time has whole seconds.
+  const { until } = await eventually(async () => (await latecomer.record())!.spec.lastRun ?? false);
+  await eventually(() => Date.now() > Date.parse(until) + 1000);
+  await rollBack(latecomer);
+
+  await start('plunger');
+  await Promise.all([settled.deployed(3), lost.deployed(3), rolledBack.deployed(3)]);
+  expect(await rolledBack.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
+  expect((await rolledBack.workload())!.uid).toBe(uid);
+  for (const web of [theirs, latecomer]) {
+    const { message } = await web.reaches('OperationInProgress', "someone else's helm may still be running");
+    const due = Date.parse(/repairs it at (\S+)/.exec(message)![1]);
+    expect(due).toBeGreaterThan(Date.parse(lock.since) + 3_599_000);
+    expect(await web.history()).toEqual(['1 deployed', '2 pending-rollback']);
+  }
+});
+
+test('a Release that is declared again after its uninstall was interrupted is deployed at once', async () => {
+  const [finalizer] = await start('finalizer', 'deployer', 'ownership', 'plunger');
+  const first = await deployed();
+  const workload = await first.workload();
+  const hook = world.workloads.hold({ hook: 'pre-delete' });
+  await first.delete();
+  await hook.arrived;
+  const dead = await holderOf(first);
+  await finalizer.crash();
+  await first.patch({ metadata: { finalizers: null } });
+  await first.gone();
+  expect(await first.history()).toEqual(['1 uninstalling']);
+
+  const second = await declare({ namespace: first.namespace });
+  await expire(dead);
+  await second.reaches('Deployed');
+  expect(await second.history()).toEqual(['1 failed', '2 deployed']);
+  expect(await second.workload()).toEqual(workload);
+});
+
+test('a helm that is killed under a live deployer is repaired after one lease', async () => {
+  await Promise.all([
+    start('deployer', 'ownership', 'finalizer'),
+    world.startApp('plunger', { settings: { BELAY_LEASE: '4s' } }),
+  ]);
+  const web = await deployed();
+  const hook = await beginUpgrade(web);
+  process.kill(helmRuns(web).at(-1)!.pid, 'SIGKILL');
+  hook.release();
+
+  await web.deployed(3);
+  expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
+});
+
+test("a frozen replica's late write is followed by exactly one upgrade, which also removes what it made", async () => {
+  const [frozen] = await Promise.all([
+    world.startApp('deployer', { proxy: true, helm: 3 }),
+    start('ownership', 'finalizer', 'plunger'),
+  ]);
+  const web = await deployed({ chart: await testChart() });
+  const { uid } = (await web.workload())!;
+  const late = frozen.proxy.hold({ fromHelm: true, resource: 'configmaps', write: true }, { times: Infinity });
+  const stray = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'stray' } };
+  await web.edit({ values: { by: 'late', objects: [stray] } });
+  await late.arrived;
+  frozen.freeze();
+
+  await web.edit({ values: { by: 'next', objects: null } });
+  await start('deployer');
+  await expire(await holderOf(web));
+  await web.deployed(3);
+  late.release();
+
+  await web.deployed(4);
+  frozen.thaw();
+  await web.edit({ interval: '9m' });
+  await web.deployed(4);
+  expect(await web.history()).toEqual(['1 superseded', '2 superseded', '3 superseded', '4 deployed']);
+  expect(await web.workload()).toMatchObject({ uid, values: { by: 'next' } });
+  expect(await world.client.get(ConfigMaps, { namespace: web.namespace, name: 'stray' })).toBeUndefined();
+  expect(commands(web)).toEqual(['install', 'upgrade', 'upgrade', 'upgrade']);
+  await eventually(async () =>
+    expect((await repairs(web)).map(({ reason }) => reason)).toEqual(['MarkedFailed', 'MarkedSuperseded']),
+  );
+});
+
+test('of two plungers, one finishes the repair that the other froze in, and the late write is refused', async () => {
+  const [first, [deployer]] = await Promise.all([
+    world.startApp('plunger', { proxy: true }),
+    start('deployer', 'ownership', 'finalizer'),
+  ]);
+  const web = await deployed();
+  const hook = await beginUpgrade(web);
+  const dead = await holderOf(web);
+  await deployer.crash();
+  hook.release();
+  const write = first.proxy.hold({ verb: 'patch', resource: 'secrets' });
+  await expire(dead);
+  const request = await write.arrived;
+  first.freeze();
+  const [backup] = await backups(web);
+
+  await start('plunger', 'deployer');
+  await expire(await holderOf(web));
+  await web.deployed(3);
+  write.release();
+  await eventually(() => expect(request.status).toBe(409));
+  first.thaw();
+  await first.stop();
+
+  expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
+  expect(await backups(web)).toEqual([backup]);
+  expect(backup.metadata.annotations).toMatchObject({ status: 'pending-upgrade', version: '2' });
+  await eventually(async () => expect(await repairs(web)).toHaveLength(1));
+});
+
+test('a removed API is repaired only on the word of discovery and after a backup, and ends the back-off', async () => {
+  await start('deployer', 'ownership', 'finalizer');
+  const person = await Person.arrive(world);
+  await person.serve('Widget', ['v1', 'v2']);
+  const web = await deployed({ namespace: person.namespace, values: { objects: [person.object('Widget', 'v1')] } });
+  const uids = await person.uids();
+  await person.serve('Widget', ['v2']);
+  await web.edit({ values: { objects: [person.object('Widget', 'v2')] } });
+  await web.reaches('UpgradeFailed', 'unable to build kubernetes objects');
+  await eventually(async () => {
+    const nextAt = new Date(Date.now() + 3_600_000).toISOString();
+    await editRecord(web, ({ attempts }) => ({ attempts: { ...attempts, nextAt } }));
+    const { lock, attempts } = (await web.record())!.spec;
+    return lock === undefined && attempts!.nextAt === nextAt;
+  });
+  const before = await person.secret(1);
+
+  const proxy = await world.startProxy('plunger');
+  const outage = proxy.fail({ path: new RegExp(`^/apis/${person.namespace}\\.`) }, { times: Infinity, status: 503 });
+  const noBackup = proxy.fail({ verb: 'create', resource: 'secrets' }, { times: Infinity, status: 403 });
+  await world.startApp('plunger', { proxy });
+  await eventually(() => outage.caught.length >= 3);
+  expect(noBackup.caught).toEqual([]);
+  expect(proxy.count({ verb: 'get', resource: 'secrets' })).toBe(1);
+
+  outage.release();
+  await eventually(async () =>
+    (await world.events({ type: 'release.failed' })).some(({ reason }) => reason === 'RepairFailed'),
+  );
+  expect(await person.secret(1)).toEqual(before);
+
+  noBackup.release();
+  await web.deployed(2);
+  expect(await person.uids()).toEqual(uids);
+  expect(commands(web)).not.toContain('uninstall');
+  expect((await backups(web)).map(({ data }) => data)).toEqual([before!.data]);
+  await eventually(async () => expect(await repairs(web)).toHaveLength(1));
+  expect((await repairs(web))[0].message).toContain(`Revision 1 names Widget in ${person.namespace}.example.com/v1`);
+});
