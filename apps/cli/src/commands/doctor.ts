@@ -11,7 +11,7 @@ import { isSameHistory, type Patient } from '../doctor/storage';
 import { survey, type Survey } from '../doctor/survey';
 import { allNamespacesFlag, contextFlag, kubeconfigFlag, namespaceFlag, outputFlag } from '../flags';
 import { examples } from '../invocation';
-import { formatData, print, say, type Format } from '../terminal/output';
+import { formatData, print, say, warn, type Format } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 import { screenOf } from '../terminal/screen';
 import { counted } from '../terminal/text';
@@ -116,6 +116,8 @@ function stillAgreed(shown: ReadonlyMap<Stuck, Patient>, again: Survey): Survey 
       isDeepStrictEqual(before.finding.problems, finding.problems)
     );
   });
+  const changed = shown.size - same.length;
+  if (changed > 0) warn(`Skipping ${counted(changed, 'release')} that changed while the question stood.`);
   return { ...again, repairable: new Map(same) };
 }
 

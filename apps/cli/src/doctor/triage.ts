@@ -147,7 +147,7 @@ function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
       state: 'spared',
       because: `It changed less than ${roughly(olderThan)} ago, so a helm may still be running.`,
       owner,
-      next: [step(`Wait ${roughly(Math.max(1000, olderThan - age))}, or if you know that none is:`, fix)],
+      next: [step(`Wait about ${roughly(Math.max(1000, olderThan - age))}, or if you know that none is:`, fix)],
     };
   }
   if (found) return { state: 'repairable', owner, next: [step('Start Belay again, and it deploys the release.')] };

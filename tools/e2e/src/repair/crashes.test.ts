@@ -84,7 +84,9 @@ test('an install and an upgrade whose deployer is killed recover once its Lease 
     workloads[0],
     { ...workloads[1], values: { a: 1 } },
   ]);
-  expect(await repairs(installed)).toMatchObject([{ reason: 'MarkedFailed', revision: 1 }]);
+  await eventually(async () =>
+    expect(await repairs(installed)).toMatchObject([{ reason: 'MarkedFailed', revision: 1 }]),
+  );
   expect(commands(installed)).toEqual(['install', 'install']);
   expect(commands(upgraded)).toEqual(['install', 'upgrade', 'upgrade']);
   const rerun = await world.get({ apiVersion: 'batch/v1', kind: 'Job', namespace: HOME, name: job.name });
