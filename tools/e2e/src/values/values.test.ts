@@ -288,6 +288,7 @@ describe('with a deployer that never looks again by itself', () => {
 
     const frozen = proxy.holdEvents({ resource: 'secrets', path: /fieldSelector=type/ });
     await Promise.all([secret('db', 'a: new'), secret('late', 'b: new')]);
+    await frozen.arrived;
     await web.edit({ values: { c: 1 } });
     await web.deployed(2);
     expect(await valuesOf(web)).toEqual({ a: 'new', b: 'new', c: 1 });
