@@ -4,6 +4,7 @@ import { messageOf } from '@belay/k8s';
 import { listSome, sentence } from '@belay/releases';
 import type { Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { freeHelmReleases } from '../detach/free-helm-releases';
 import { recordOrphans } from '../detach/record-orphans';
 import { removeFinalizers } from '../detach/remove-finalizers';
 import { removeWebhooks } from '../detach/remove-webhooks';
@@ -16,7 +17,7 @@ import { say } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
 /** In an order that is safe to stop at any point: no finalizer comes off before the records are right. */
-const STEPS: Step[] = [voidIntents, recordOrphans, removeFinalizers(Releases), removeWebhooks];
+const STEPS: Step[] = [voidIntents, recordOrphans, removeFinalizers(Releases), removeWebhooks, freeHelmReleases];
 
 export function addDetach(program: Command): void {
   program

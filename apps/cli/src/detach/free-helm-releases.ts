@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { detached, HelmReleases, isObserved, REPAIR_FINALIZER, resumed, suspensionOf } from '@belay/flux';
+import type { HelmRelease } from '@belay/flux';
+import { hasFinalizer, isTerminating, type Client } from '@belay/k8s';
+import { counted } from '../terminal/text';
+import { changeEach, listIfServed, type Step } from './step';
+
+const PATIENCE = 60_000;
+const POLL = 250;
+
+/** Lifts the plunger's own suspensions, and removes its markers and its finalizer. An operator's suspension stays. */
+export const freeHelmReleases: Step = {
+  doing: "Lifting Belay's suspensions of HelmReleases",
+  async run({ client }) {
+    const releases = (await listIfServed(client, HelmReleases)) ?? [];
+    const freed = await changeEach(releases, (release) => free(client, release));
+    return freed > 0
+      ? [`Removed Belay's suspension, markers and finalizer from ${counted(freed, 'HelmRelease')}.`]
+      : [];
+  },
+};
+
+async function free(client: Client, first: HelmRelease): Promise<boolean> {
+  const deadline = performance.now() + PATIENCE;
+  for (let release = first; ;) {
+    const written = await client.patch(HelmReleases, release, (live) => {
+      if (!awaitsFlux(live)) return detached(live, Date.now());
+      return suspensionOf(live) === 'ours' ? resumed(live, Date.now()) : undefined;
+    });
+    if (written.outcome === 'gone') return true;
+    if (!awaitsFlux(written.object)) return written.outcome === 'written';
+    if (performance.now() > deadline) {
+      throw new Error(
+        `it is being deleted, and Flux has yet to uninstall it; to leave its workload running, remove its finalizer ${REPAIR_FINALIZER}`,
+      );
+    }
+    await sleep(POLL);
+    const fresh = await client.get(HelmReleases, first.metadata);
+    if (fresh?.metadata.uid !== first.metadata.uid) return true;
+    release = fresh;
+  }
+}
+
+/** It was deleted under our suspension, so Flux may have dropped its finalizer: without ours it would go with no uninstall. */
+function awaitsFlux(release: HelmRelease): boolean {
+  if (!isTerminating(release) || !hasFinalizer(release, REPAIR_FINALIZER)) return false;
+  const suspension = suspensionOf(release);
+  return suspension === 'ours' || (suspension === 'none' && !isObserved(release));
+}
