@@ -5,7 +5,7 @@ import { deleteRecorded } from './actions/delete';
 import { finish, orphan, sweepUnlisted } from './actions/leftovers';
 import { letGo, mark, resume } from './actions/marks';
 import { record } from './actions/record';
-import { noteOn, sceneOf } from './actions/scene';
+import { noteOn, sceneOf, type Scene } from './actions/scene';
 import type { Context } from './context';
 import type { Decision } from './facts';
 import type { Observation } from './observe';
@@ -14,6 +14,11 @@ export type Step = Exclude<Decision, { action: 'rest' | 'wait' | 'report' }>;
 
 /** Takes one step. The steps that `decideByMarks` gives come with no observation. */
 export function act(context: Context, release: HelmRelease, step: Step, observation?: Observation): Promise<unknown> {
+  const observed = (): Observation => {
+    if (!observation) throw new Error(`${step.action} was decided on without an observation`);
+    return observation;
+  };
+  const scene = (): Scene => sceneOf(observed());
   switch (step.action) {
     case 'resume':
       return resume(context, release);
@@ -32,25 +37,21 @@ export function act(context: Context, release: HelmRelease, step: Step, observat
         const note = noteOf(live);
         return woken(noted(live, note && { ...note, step: 'amended' }), context.app.clock.now());
       });
-  }
-  if (!observation) throw new Error(`${step.action} was decided on without an observation`);
-  if (step.action === 'orphan') return orphan(context, observation, step.reason);
-
-  const scene = sceneOf(observation);
-  switch (step.action) {
+    case 'orphan':
+      return orphan(context, observed(), step.reason);
     case 'announce':
-      return mark(context, release, (live) => noted(live, noteOn(scene, 'amending', step.revision)));
+      return mark(context, release, (live) => noted(live, noteOn(scene(), 'amending', step.revision)));
     case 'amend':
-      return amend(context, scene, step.problems);
+      return amend(context, scene(), step.problems);
     case 'suspend':
-      return mark(context, release, (live) => suspended(noted(live, noteOn(scene, 'suspended', step.revision))));
+      return mark(context, release, (live) => suspended(noted(live, noteOn(scene(), 'suspended', step.revision))));
     case 'record':
-      return record(context, scene, step.revision);
+      return record(context, scene(), step.revision);
     case 'delete':
-      return deleteRecorded(context, scene, step.revision);
+      return deleteRecorded(context, scene(), step.revision);
     case 'sweep':
-      return sweepUnlisted(context, scene);
+      return sweepUnlisted(context, scene());
     case 'finish':
-      return finish(context, scene, step.sweep);
+      return finish(context, scene(), step.sweep);
   }
 }

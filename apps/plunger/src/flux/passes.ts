@@ -67,11 +67,12 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
       case 'report':
         report(context, release, decision);
         return decision.again ? lookAgain(app.settings.recheck) : atRest();
+      default:
+        isRepairing ||= REPAIR_STEPS.includes(decision.action);
+        log.info({ step: decision.action, ...('reason' in decision && { reason: decision.reason }) }, 'taking a step');
+        await act(context, release, decision, observation);
+        return lookAgain(0);
     }
-    isRepairing ||= REPAIR_STEPS.includes(decision.action);
-    log.info({ step: decision.action, ...('reason' in decision && { reason: decision.reason }) }, 'taking a step');
-    await act(context, release, decision, observation);
-    return lookAgain(0);
   } catch (error) {
     if (isRepairing) {
       memory.failed(app.clock.now(), app.settings.retryMax);

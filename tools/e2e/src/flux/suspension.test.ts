@@ -1,0 +1,344 @@
+import { FLUX_FINALIZER } from '@belay/flux';
+import { hasFinalizer, Leases } from '@belay/k8s';
+import type { ProxiedRequest } from '@belay/sandbox';
+import { describe, expect, test } from 'vitest';
+import { eventually, useFlux, useWorld, type Replica, type TestHelmRelease } from '../harness';
+import { marksOn, markUninstalling, recovered, SETTINGS, withConfigMaps } from './scenes';
+
+const world = useWorld({ settings: { ...SETTINGS, BELAY_FLUX: 'enforce', BELAY_PLUNGER_STRATEGY: 'delete' } });
+const flux = useFlux(world);
+
+/** Its newest revision is uninstalling, and is the only one that lists the ConfigMap `<name>-extra`. */
+async function stuck({ revisions = 2, name = 'web', namespace = '' } = {}) {
+  const extra = withConfigMaps(`${name}-extra`);
+  const metadata = { namespace: namespace || (await world.namespace()), name };
+  const release = await flux.create(metadata, { spec: revisions === 1 ? extra : {} });
+  await release.deployed(1);
+  if (revisions === 2) await release.edit(extra);
+  await release.deployed(revisions);
+  await markUninstalling(world, release);
+  return release;
+}
+
+const field = (request: ProxiedRequest, pattern: RegExp) => pattern.test(JSON.stringify(request.body));
+/** Matches a HelmRelease, its revisions and their backups. */
+const about = (name: string) => new RegExp(`^${name}$|\\.${name}\\.v`);
+const SUSPEND = { resource: 'helmreleases', where: (request: ProxiedRequest) => field(request, /"suspend":true/) };
+const RECORD = {
+  resource: 'helmreleases',
+  where: (request: ProxiedRequest) => field(request, /last-processed-revision/),
+};
+const RESUME = { resource: 'helmreleases', where: (request: ProxiedRequest) => field(request, /"suspend":null/) };
+const BACK_UP = { verb: 'create', resource: 'secrets' } as const;
+const DELETE = { verb: 'delete', resource: 'secrets', name: /^sh\.helm/ } as const;
+/** The last backup before the deletion, of a `stuck` release with two revisions. */
+const LAST_BACK_UP = { ...BACK_UP, name: /\.v2\./ };
+
+/** Starts a plunger, and returns once it has got as far as this request. */
+async function plungerAt(match: Parameters<Replica['proxy']['hold']>[0]) {
+  const proxy = await world.startProxy('plunger');
+  const hold = proxy.hold(match);
+  const plunger = await world.startApp('plunger', { proxy });
+  await hold.arrived;
+  return { plunger, proxy, hold };
+}
+
+/** Flux drops its finalizer from a suspended HelmRelease, and uninstalls nothing. */
+async function deleteAndLetFluxReact(release: TestHelmRelease) {
+  await release.delete();
+  await eventually(async () => {
+    const live = await release.find();
+    return !live || !hasFinalizer(live, FLUX_FINALIZER);
+  });
+}
+
+async function expectUninstalled(release: TestHelmRelease) {
+  await release.gone();
+  const left = [
+    await release.history(),
+    await release.workload(),
+    await release.workload(`${release.name}-extra`),
+    await release.record(),
+  ];
+  expect(left, release.name).toEqual([[], undefined, undefined, undefined]);
+}
+
+const deletions = () => world.writes({ user: 'belay-plunger', ...DELETE, status: 200 }).map(({ name }) => name);
+
+// A repair's writes, in order. With a revision below, that one inherits what only the newest lists.
+const DELETING_ONLY = ['suspend', 'record', 'back-up', 'delete', 'resume', 'let-go'];
+const DELETING_NEWEST = ['suspend', 'back-up-heir', 'bequeath', 'record', 'back-up', 'delete', 'resume', 'let-go'];
+const AMENDING = ['announce', 'back-up', 'amend', 'wake', 'forget'];
+
+describe.each([
+  { repair: 'deleting the only revision', strategy: 'delete', revisions: 1, steps: DELETING_ONLY },
+  { repair: 'deleting the newest of two revisions', strategy: 'delete', revisions: 2, steps: DELETING_NEWEST },
+  { repair: 'amending', strategy: 'amend', revisions: 1, steps: AMENDING },
+])('between any two steps of $repair', { timeout: 600_000 }, ({ strategy, revisions, steps }) => {
+  const settings = { BELAY_PLUNGER_STRATEGY: strategy };
+
+  /** One HelmRelease for each step, and a plunger that has stopped just short of that step with each. */
+  async function stopShortOfEachStep() {
+    const namespace = await world.namespace();
+    const proxy = await world.startProxy('plunger');
+    const scenes = [];
+    for (const [skip, name] of steps.entries()) {
+      const release = await stuck({ revisions, name, namespace });
+      const match = { write: true, resource: ['helmreleases', 'secrets'], name: about(name) };
+      // Later ones too, should the held request time out.
+      const hold = proxy.hold(match, { skip, times: Infinity });
+      scenes.push({ release, hold, workload: await release.workload() });
+    }
+    const plunger = await world.startApp('plunger', { proxy, settings });
+    await Promise.all(scenes.map(({ hold }) => hold.arrived));
+    return { plunger, scenes };
+  }
+
+  test('a HelmRelease that is deleted is uninstalled', async () => {
+    const { plunger, scenes } = await stopShortOfEachStep();
+    await Promise.all(scenes.map(({ release }) => deleteAndLetFluxReact(release)));
+    plunger.proxy.releaseAll();
+
+    for (const { release } of scenes) await expectUninstalled(release);
+    expect(await world.events({ type: 'release.orphaned' })).toEqual([]);
+  });
+
+  test('also if the plunger has crashed there', async () => {
+    const { plunger, scenes } = await stopShortOfEachStep();
+    await plunger.crash();
+    await Promise.all(scenes.map(({ release }) => deleteAndLetFluxReact(release)));
+    await world.startApp('plunger', { settings });
+
+    for (const { release } of scenes) await expectUninstalled(release);
+  });
+
+  test('a crash is finished by the next replica, at the cost of at most one revision', async () => {
+    const { plunger, scenes } = await stopShortOfEachStep();
+    await plunger.crash();
+    await world.startApp('plunger', { settings });
+
+    for (const { release, workload } of scenes) {
+      await recovered(release, strategy === 'amend' ? revisions + 1 : revisions);
+      expect(await release.workload()).toBe(workload);
+    }
+    const expected = strategy === 'amend' ? [] : steps.map((name) => `sh.helm.release.v1.${name}.v${revisions}`);
+    expect(deletions().sort()).toEqual(expected.sort());
+  });
+});
+
+test('the marks go on with the suspension, the revision is recorded before it goes, and what only it listed is pruned', async () => {
+  const releases = [await stuck({ revisions: 1 }), await stuck({ revisions: 2 })];
+  const proxy = await world.startProxy('plunger');
+  const resumes = proxy.hold(RESUME, { times: 2 });
+  await world.startApp('plunger', { proxy });
+  await eventually(() => resumes.caught.length === 2);
+  for (const release of releases) await release.edit(withConfigMaps());
+  resumes.release();
+
+  for (const [index, release] of releases.entries()) {
+    await recovered(release, index + 1);
+    expect(await release.workload('web-extra')).toBeUndefined();
+    const writes = proxy.requests({ write: true, namespace: release.namespace });
+    const [suspend, record, remove, resume] = [SUSPEND, RECORD, DELETE, RESUME].map((match) =>
+      writes.indexOf(proxy.requests({ ...match, namespace: release.namespace })[0]!),
+    );
+    expect([suspend === 0, suspend < record, record < remove, remove < resume]).toEqual([true, true, true, true]);
+    expect(writes[suspend]?.body).toMatchObject({
+      metadata: {
+        annotations: { 'belay.dev/suspended': 'true' },
+        finalizers: [FLUX_FINALIZER, 'belay.dev/repair'],
+        resourceVersion: expect.any(String),
+      },
+    });
+    expect(writes[resume]?.body).toMatchObject({ metadata: { annotations: { 'belay.dev/suspended': null } } });
+  }
+});
+
+test('deletion is checked again just before the Secret is deleted', async () => {
+  const release = await stuck();
+  const { hold } = await plungerAt(LAST_BACK_UP);
+  await deleteAndLetFluxReact(release);
+  hold.release();
+
+  await expectUninstalled(release);
+  expect(deletions()).toEqual([]);
+});
+
+test("an operator's suspension that comes just before our resume stays, and our marks go", async () => {
+  const release = await stuck();
+  const { hold } = await plungerAt(RESUME);
+  await release.resume();
+  await flux.cli('suspend', 'helmrelease', 'web', '-n', release.namespace);
+  hold.release();
+
+  await eventually(async () => expect(marksOn(await release.get())).toEqual(['spec.suspend']));
+});
+
+test("an operator's suspension that comes just before ours is not taken over", async () => {
+  const release = await stuck();
+  const { hold, proxy } = await plungerAt(SUSPEND);
+  await release.suspend();
+  proxy.forget();
+  hold.release();
+
+  // One read after the conflict, and one for the next pass.
+  await eventually(() => proxy.count({ verb: 'get', resource: 'helmreleases' }) >= 2);
+  expect(marksOn(await release.get())).toEqual(['spec.suspend']);
+  expect(await release.history()).toEqual(['1 superseded', '2 uninstalling']);
+});
+
+test('a failed step lifts the suspension, and the repair is tried again', async () => {
+  const release = await stuck();
+  const { hold, proxy } = await plungerAt(SUSPEND);
+  const outage = proxy.fail(DELETE, { times: Infinity, status: 403 });
+  hold.release();
+
+  await eventually(() => outage.caught.length >= 2);
+  const order = proxy.requests({ write: true }).flatMap((request) => {
+    if (request.verb === 'delete') return 'delete';
+    return request.status !== 200 ? [] : SUSPEND.where(request) ? 'suspend' : RESUME.where(request) ? 'resume' : [];
+  });
+  expect(order.slice(0, 5)).toEqual(['suspend', 'delete', 'resume', 'suspend', 'delete']);
+  await eventually(async () => expect(await world.events({ reason: 'RepairFailed' })).toHaveLength(1));
+  outage.release();
+  await eventually(() => deletions().length === 1);
+  await recovered(release, 2);
+});
+
+test('a mode that is lowered in mid-repair deletes nothing, and strands nothing', async () => {
+  const release = await stuck();
+  const { hold } = await plungerAt(LAST_BACK_UP);
+  await world.kubectl('annotate', 'namespace', release.namespace, 'belay.dev/flux-mode=off');
+  hold.release();
+
+  await eventually(async () => expect(marksOn(await release.get())).toEqual([]));
+  expect(await release.history()).toEqual(['1 superseded', '2 uninstalling']);
+});
+
+test('history is not walked down', async () => {
+  const release = await stuck();
+  await markUninstalling(world, release, 1);
+  await world.startApp('plunger');
+
+  await eventually(async () => expect(await world.events({ reason: 'CannotRepair' })).toHaveLength(1));
+  expect(await release.history()).toEqual(['1 uninstalling']);
+  expect(marksOn(await release.get())).toEqual([]);
+});
+
+test('a replica that fell behind at any write spoils nothing that another has done since', async () => {
+  const namespace = await world.namespace();
+  const proxy = await world.startProxy('plunger');
+  // With the second one's Leases elsewhere, each replica takes every key for its own.
+  await world.kubectl('create', 'namespace', 'second');
+  await world.kubectl(
+    'create',
+    'clusterrolebinding',
+    'second',
+    '--clusterrole=cluster-admin',
+    '--serviceaccount=second:belay-helm',
+  );
+  const steps = { suspend: SUSPEND, record: RECORD, delete: DELETE, resume: RESUME };
+  const scenes = await Promise.all(
+    Object.entries(steps).map(async ([name, match]) => ({
+      release: await stuck({ name, namespace }),
+      hold: proxy.hold({ ...match, name: about(name) }),
+    })),
+  );
+  await world.startApp('plunger', { proxy });
+  const held = await Promise.all(scenes.map(({ hold }) => hold.arrived));
+  const second = await world.startApp('plunger', { settings: { BELAY_NAMESPACE: 'second' } });
+  for (const { release } of scenes) await recovered(release, 2);
+  await second.kill();
+  proxy.forget();
+  proxy.releaseAll();
+
+  await eventually(() => expect(held.map(({ status }) => status)).toEqual([409, 409, 409, 409]));
+  // Only its next pass lists storage again.
+  await eventually(() => proxy.count({ verb: 'list', resource: 'secrets', namespace }) >= scenes.length);
+  expect(proxy.requests({ write: true, resource: ['helmreleases', 'secrets'] })).toEqual([]);
+  for (const { release } of scenes) {
+    await recovered(release, 2);
+    expect(await release.history()).toEqual(['1 superseded', '2 deployed']);
+  }
+  expect(deletions()).toHaveLength(scenes.length);
+});
+
+describe('a HelmRelease that is deleted in mid-repair', () => {
+  const leftovers = (namespace: string) =>
+    ['web', 'web-extra'].map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name }));
+
+  async function expectOrphan(release: TestHelmRelease, because: string) {
+    await release.gone();
+    const { spec } = (await release.record())!;
+    expect(spec).toMatchObject({
+      phase: 'Orphaned',
+      owner: { kind: 'HelmRelease', name: 'web' },
+      orphaned: { because },
+    });
+    expect(spec.leftovers?.toSorted((a, b) => a.name.localeCompare(b.name))).toEqual(leftovers(release.namespace));
+    await eventually(async () => expect(await world.events({ type: 'release.orphaned' })).toHaveLength(1));
+    expect(await release.workload()).toBeDefined();
+  }
+
+  test('is recorded as an orphan if Flux does not uninstall it by the deadline', async () => {
+    const release = await stuck();
+    await release.edit({ uninstall: { timeout: '1s' } });
+    await release.fails(/has no deployed releases/);
+    const { hold } = await plungerAt(RESUME);
+    await deleteAndLetFluxReact(release);
+    await flux.stop();
+    hold.release();
+
+    await expectOrphan(release, 'Flux did not uninstall it in time');
+  });
+
+  test('is recorded at once if Flux has forgotten its history, and so uninstalls nothing', async () => {
+    const release = await stuck();
+    await release.reconcile();
+    const { hold } = await plungerAt(RECORD);
+    await deleteAndLetFluxReact(release);
+    hold.release();
+
+    await expectOrphan(release, 'Flux let it go without uninstalling it');
+  });
+
+  test('loses the objects of its only revision, though Flux hears of the resume only after the deletion', async () => {
+    const release = await stuck({ revisions: 1 });
+    const { hold, proxy } = await plungerAt(RESUME);
+    await flux.stop();
+    const next = proxy.hold({ resource: 'helmreleases', where: (request) => field(request, /"finalizers"/) });
+    hold.release();
+    await release.until('resumed', ({ spec }) => !spec.suspend);
+    await release.delete();
+    next.release();
+    await eventually(async () => expect(await release.workload()).toBeUndefined());
+    await flux.start();
+
+    await expectUninstalled(release);
+  });
+});
+
+test("belay detach lifts the plunger's suspensions and no other, and lets Flux uninstall what was deleted under one", async () => {
+  const namespace = await world.namespace();
+  const [kept, deleted, taken] = await Promise.all(
+    ['kept', 'deleted', 'taken'].map((name) => stuck({ name, namespace })),
+  );
+  const proxy = await world.startProxy('plunger');
+  const hold = proxy.hold(DELETE, { times: 3 });
+  const plunger = await world.startApp('plunger', { proxy });
+  await eventually(() => hold.caught.length === 3);
+  await plunger.crash();
+  // Or detach would wait for it to expire.
+  for (const { metadata } of await world.client.list(Leases, { namespace: 'belay-system' })) {
+    await world.client.delete(Leases, metadata);
+  }
+  await deleteAndLetFluxReact(deleted);
+  await taken.resume();
+  await taken.suspend();
+
+  expect((await world.belay('detach')).stdout).toContain('from 3 HelmReleases');
+  expect(marksOn(await kept.get())).toEqual([]);
+  expect((await kept.get()).metadata.annotations).not.toHaveProperty(['belay.dev/last-processed-revision']);
+  expect(marksOn(await taken.get())).toEqual(['spec.suspend']);
+  await expectUninstalled(deleted);
+});
