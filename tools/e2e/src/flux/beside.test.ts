@@ -172,13 +172,42 @@ describe('a Release', () => {
     expect(world.helmRuns()).toEqual([]);
   });
 
+  test('that is contested only in the target namespace is neither repaired nor uninstalled', async () => {
+    const [web, witness] = await Promise.all([tenant().then(ours), tenant().then(ours)]);
+    for (const release of [web, witness]) {
+      await release.deployed(1);
+      await release.edit({ values: { edition: 2 } });
+      await release.deployed(2);
+    }
+    const spec = { releaseName: 'web', targetNamespace: web.namespace, suspend: true };
+    await recorded(await flux.create({ namespace: 'belay-system', name: 'late' }, { spec }));
+    await web.reaches('OwnershipConflict', 'HelmRelease belay-system/late');
+
+    for (const { namespace } of [web, witness]) {
+      await world.kubectl(
+        'label',
+        'secret',
+        'sh.helm.release.v1.web.v1',
+        '-n',
+        namespace,
+        'status=deployed',
+        '--overwrite',
+      );
+    }
+    await eventually(async () => (await witness.history())[0] === '1 superseded');
+    await web.delete();
+    await web.gone();
+    expect(await web.history()).toEqual(['1 deployed', '2 deployed']);
+    expect(await web.workload()).toBeDefined();
+  });
+
   test('adopts an orphan whose storage Flux kept elsewhere, once it may read that', async () => {
     const [namespace, storage] = await Promise.all([tenant(), world.namespace()]);
     const spec = { releaseName: 'web', targetNamespace: namespace, storageNamespace: storage };
-    const theirs = await deployed('belay-system', { spec });
+    const theirs = await deployed('belay-system', { name: 'apart', spec });
     const workload = await theirs.workload();
     const web = await ours(namespace);
-    await web.reaches('OwnershipConflict', 'HelmRelease belay-system/web');
+    await web.reaches('OwnershipConflict', 'HelmRelease belay-system/apart');
     await recorded(theirs);
 
     await abandon(theirs);
