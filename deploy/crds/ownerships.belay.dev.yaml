@@ -286,6 +286,31 @@ spec:
                     failures:
                       type: integer
                       description: How many attempts in a row failed.
+                    failedRevisions:
+                      description: How many of them left a failed revision.
+                      type: integer
+                    revision:
+                      description: The revision that the last failure left, if it left one.
+                      type: integer
+                    rollback:
+                      description: The rollback of that revision.
+                      type: object
+                      properties:
+                        to:
+                          type: integer
+                          description: The revision that it goes back to.
+                        revision:
+                          type: integer
+                          description: The revision that it expects to make.
+                        outcome:
+                          description: How it ended, once it has.
+                          type: string
+                        chartVersion:
+                          description: The chart version that it deployed.
+                          type: string
+                      required:
+                        - to
+                        - revision
                     reason:
                       type: string
                       description: The reason of the last failure.
@@ -322,6 +347,21 @@ spec:
                     - reason
                     - message
                     - nextAt
+                tests:
+                  description: The results of `helm test`, for the stored revisions.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      revision:
+                        type: integer
+                        description: The revision.
+                      passed:
+                        type: boolean
+                        description: Whether its tests passed.
+                    required:
+                      - revision
+                      - passed
                 chart:
                   description: The chart of the newest revision that Belay made, for when its source is down.
                   type: object

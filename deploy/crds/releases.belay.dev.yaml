@@ -329,6 +329,49 @@ spec:
                   default: false
                   description: May take over a Helm release that was made outside Belay, or that another Release left orphaned.
                   type: boolean
+                dependsOn:
+                  description: Releases that must be `Ready` before each install and upgrade. Deleted together, this one goes first.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: The name of a Release.
+                      namespace:
+                        description: "Its namespace. Default: this Release's."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    required:
+                      - name
+                test:
+                  description: The chart's tests.
+                  default: {}
+                  type: object
+                  properties:
+                    enable:
+                      default: false
+                      description: Run `helm test` once per revision. A failure is a failed revision.
+                      type: boolean
+                remediation:
+                  description: What follows a failed revision.
+                  default: {}
+                  type: object
+                  properties:
+                    retries:
+                      default: 3
+                      description: How many more revisions may fail after the first, before the Release is `Stalled`.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                    rollback:
+                      default: false
+                      description: Roll each failed revision back to the last good one, and stop trying once the retries are spent.
+                      type: boolean
                 deletion:
                   description: What deleting the Release does. Editable while it terminates.
                   default: {}

@@ -53,6 +53,8 @@ function outcome({ spec, revisions = [], record = {}, ...rest }) {
   });
   if (decision.action === 'deploy') return `${decision.mode} ${decision.revision}`;
   if (decision.action === 'settle') return `settle: ${decision.reason}`;
+  if (decision.action === 'roll back') return `roll back to ${decision.to}`;
+  if (decision.action !== 'report') return decision.action;
   return `${decision.saying.state} ${decision.saying.reason}`;
 }
 
@@ -70,8 +72,53 @@ const attempts = (dueIn, digest = 'new') => ({
   },
 });
 
+const ROLLBACK = { remediation: { retries: 1, rollback: true } };
+const TESTED = { ...ROLLBACK, test: { enable: true } };
+/** A scene whose last attempt left `revision` failed, and whose back-off is over. */
+const failure = (spec, revisions, change = {}, record = {}) => {
+  const of = attemptKey(releaseOf('web', spec), 'new');
+  return {
+    spec,
+    revisions,
+    record: { ...record, attempts: { ...attempts(0).attempts, of, revision: 2, failedRevisions: 1, ...change } },
+  };
+};
+const UNDONE = [
+  ['superseded', 'old'],
+  ['failed', 'new'],
+  ['deployed', 'old'],
+];
+const undone = { to: 1, revision: 3, outcome: 'done' };
+const later = new Date(NOW + 1).toISOString();
+const tested = (revision, passed) => ({ tests: [{ revision, passed }] });
+const unmet = { unmet: ['Release shop/db is not ready'] };
+
 // prettier-ignore
 test.each([
+  ['the retries are spent', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'stalled UpgradeFailed'],
+  ['one retry is left', failure({}, FAILED, { failedRevisions: 3, nextAt: later }), 'retrying UpgradeFailed'],
+  ['the retries are spent and a slow one is due', failure({}, FAILED, { failedRevisions: 4 }), 'upgrade 3'],
+  ['many failures stored nothing', failure(ROLLBACK, BEHIND, { failures: 99, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
+  ['a revision failed, with rollback', failure(ROLLBACK, FAILED), 'roll back to 1'],
+  ['a first install failed, with rollback', failure(ROLLBACK, [['failed', 'new']], { revision: 1 }), 'install 2'],
+  ['the rollback was interrupted', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: { to: 1, revision: 3 } }), 'roll back to 1'],
+  ['the rollback failed', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: undone, failedRevisions: 2 }), 'stalled UpgradeFailed'],
+  ['the rollback ended unseen', failure(ROLLBACK, UNDONE, { rollback: { to: 1, revision: 3 } }), 'settle: the rollback is not on record'],
+  ['it was rolled back and a retry is left', failure(ROLLBACK, UNDONE, { rollback: undone }), 'upgrade 4'],
+  ['it was rolled back and none is left', failure(ROLLBACK, UNDONE, { rollback: undone, failedRevisions: 2 }), 'stalled UpgradeFailed'],
+  ['a person mended it before the rollback', failure(ROLLBACK, [['superseded', 'old'], ['failed', 'new'], ['deployed']], { failedRevisions: 2 }), 'stalled UpgradeFailed'],
+
+  ['the tests have not run', { spec: TESTED, revisions: SYNCED }, 'test'],
+  ['the tests passed', { spec: TESTED, revisions: SYNCED, record: tested(1, true) }, 'ready Deployed'],
+  ['the tests failed', failure(TESTED, [['superseded', 'old'], ...SYNCED], {}, tested(2, false)), 'roll back to 1'],
+  ['the tests failed, and the revision before has the same inputs', failure(TESTED, [['superseded', 'new'], ...SYNCED], {}, tested(2, false)), 'upgrade 3'],
+  ['the revision before failed its tests', failure(TESTED, [['superseded', 'a'], ['deployed', 'b'], ['failed', 'new']], { revision: 3 }, tested(2, false)), 'roll back to 1'],
+  ['failed tests were turned off', { revisions: SYNCED, record: tested(1, false) }, 'ready Deployed'],
+
+  ['a dependency is not ready', { dependencies: unmet }, 'retrying DependencyNotReady'],
+  ['the dependencies form a cycle', { dependencies: { ...unmet, cycle: ['a', 'b', 'a'] } }, 'stalled DependencyNotReady'],
+  ['a dependency fails later', { revisions: SYNCED, dependencies: unmet }, 'ready Deployed'],
+
   ['nothing is stored', {}, 'install 1'],
   ['the first install failed', { revisions: [['failed', 'new']] }, 'install 2'],
   ['a person uninstalled it and kept the history', { revisions: [['superseded', 'old'], ['uninstalled', 'new']] }, 'install 3'],

@@ -5,9 +5,7 @@ import {
   explainDenial,
   hash,
   holdsStorage,
-  isBackingOff,
   isDeployedTwice,
-  isInSync,
   isNamesake,
   isOurs,
   isOwner,
@@ -19,6 +17,7 @@ import {
   unfinishedByLabel,
 } from '@belay/releases';
 import type { Facts, Inputs, Observed } from './facts';
+import { mustHoldOff, rollbackFor, syncOf, unrecordedRollback, type RollBack } from './remediation';
 import * as say from './sayings';
 import type { Saying } from './sayings';
 
@@ -29,8 +28,16 @@ export interface Deploy {
   inputs: Inputs;
 }
 
+export interface RunTests {
+  action: 'test';
+  revision: number;
+  digest: string;
+}
+
 export type Decision =
   | Deploy
+  | RollBack
+  | RunTests
   /** Brings the record, or the owner stamp, up to date with what Helm has stored. Runs no helm. */
   | { action: 'settle'; reason: string }
   | { action: 'report'; saying: Saying };
@@ -40,7 +47,8 @@ const report = (saying: Saying): Decision => ({ action: 'report', saying });
 export function decide(facts: Facts): Decision {
   if (facts.barrier) return report(say.barred(facts.barrier, facts.claim));
   const { release, claim, record, history, lock, wanted, missingRight } = facts;
-  const isSynced = wanted.digest !== undefined && isInSync(history, wanted.digest);
+  const sync = syncOf(facts);
+  const isSynced = sync === 'in sync';
 
   if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight)));
   if (facts.yieldsTo) return report(say.yields(claim, facts.yieldsTo));
@@ -55,7 +63,7 @@ export function decide(facts: Facts): Decision {
   if (release.spec.suspend) return report(isSynced && holds ? say.deployed(facts) : say.suspended());
 
   if (facts.stranded) return { action: 'settle', reason: 'it adopts a release whose history is in another namespace' };
-  if (isSynced && !holds) return { action: 'settle', reason: 'it adopts a release that needs no change' };
+  if (sync !== 'behind' && !holds) return { action: 'settle', reason: 'it adopts a release that needs no change' };
   const lag = holds ? recordLag(facts, record, isSynced) : undefined;
   if (lag) return { action: 'settle', reason: lag };
   if (isSynced) return report(say.deployed(facts));
@@ -65,10 +73,17 @@ export function decide(facts: Facts): Decision {
   if (unfinished) return report(say.unfinished(facts, record, unfinished));
   // An upgrade now would leave the older one deployed, and its repair would ask for a second.
   if (isDeployedTwice(history)) return report(say.deployedTwice(claim));
-  if (!wanted.inputs) return report(say.noInputs(wanted));
 
-  const attempts = attemptsOf(record.spec.attempts, attemptKey(release, wanted.inputs.digest));
-  if (attempts && isBackingOff(attempts, facts.now, facts.rightGranted ?? false)) return report(say.failed(attempts));
+  const { digest } = wanted;
+  const attempts = digest === undefined ? undefined : attemptsOf(record.spec.attempts, attemptKey(release, digest));
+  const rollback = attempts && rollbackFor(facts, attempts);
+  if (rollback) return rollback;
+  if (attempts && mustHoldOff(facts, attempts)) return report(say.failed(facts, attempts));
+  if (sync === 'untested' && newest && digest) return { action: 'test', revision: newest.number, digest };
+
+  // Before the inputs, which a dependency may be about to provide.
+  if (facts.dependencies?.unmet.length) return report(say.awaitingDependencies(facts.dependencies));
+  if (!wanted.inputs) return report(say.noInputs(wanted));
   return { action: 'deploy', mode: modeFor(history), revision: (newest?.number ?? 0) + 1, inputs: wanted.inputs };
 }
 
@@ -89,8 +104,10 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
 }
 
 /** What the record does not know yet, after a crash, a person's helm run, or a change that needed none. */
-function recordLag({ history, wanted }: Observed, { spec }: Ownership, isSynced: boolean): string | undefined {
+function recordLag({ history, wanted }: Observed, record: Ownership, isSynced: boolean): string | undefined {
+  const { spec } = record;
   if (spec.lock) return 'a replica died with the lock';
+  if (unrecordedRollback(record, history)) return 'the rollback is not on record';
   if (spec.inventory?.revision !== history.at(-1)?.number) return 'the inventory does not cover the newest revision';
   if (isSynced && spec.attempts) return 'the failed attempts are moot';
   const pin = pinFor(history, wanted.inputs);
@@ -117,6 +134,7 @@ export function attemptKey({ metadata, spec }: Release, digest: string): string 
     serviceAccountName,
     createNamespace,
     crds,
+    test: spec.test.enable || undefined,
     retry: metadata.annotations?.[RETRY_ANNOTATION],
   });
 }

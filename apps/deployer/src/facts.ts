@@ -2,6 +2,7 @@ import type { Lock, OwnerRef, Ownership, Release, Right } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import type { History } from '@belay/helm';
 import type { Claim, Failure } from '@belay/releases';
+import type { Dependencies } from './dependencies';
 
 /** All that a revision is made from. */
 export interface Inputs {
@@ -53,6 +54,8 @@ export interface Observed extends Basics {
   /** The record of an orphan of Flux's that has its objects here, and its history in another namespace. */
   stranded?: Ownership;
   wanted: Wanted;
+  /** Only of a Release that has any. */
+  dependencies?: Dependencies;
   stuckAfter: number;
   /** Only looked for live, and only when it would matter. */
   missingRight?: Right;

@@ -20,9 +20,11 @@ import {
   type Source,
 } from '@belay/releases';
 import type { Deployer } from './context';
+import { observeDependencies } from './dependencies';
 import type { Barred, Observed, Wanted } from './facts';
 import type { Resolution } from './inputs/charts';
 import { inputDigest } from './inputs/digest';
+import { syncOf } from './remediation';
 
 export type Observation = { facts: Barred; cluster?: undefined } | { facts: Observed; cluster: Cluster };
 
@@ -62,6 +64,7 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
     stranded: holdsStorage(claim.stamp, history, record) ? undefined : await findStranded(fleet, source, claim),
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
     wanted: await findWanted(deployer, source, release, record, history),
+    dependencies: release.spec.dependsOn && (await observeDependencies(fleet, source, release)),
     stuckAfter: app.settings.stuckAfter,
     now: app.clock.now(),
   };
@@ -70,12 +73,12 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
 
 /** Asks the API server about rights, where the answer can change what happens next. */
 export async function withRights(facts: Observed, cluster: Cluster): Promise<Observed> {
-  const { release, claim, record, history, lock, wanted } = facts;
+  const { release, claim, record, lock } = facts;
   if (!isOwner(record, claim)) {
     const reason = claim.observed ? readyCondition(release)?.reason : undefined;
     // These are only ever reported after the check has passed, and waiting in line should cost no request.
     if (reason === 'OwnershipConflict' || reason === 'NotAdopted') return facts;
-  } else if (lock || release.spec.suspend || (wanted.digest !== undefined && isInSync(history, wanted.digest))) {
+  } else if (lock || release.spec.suspend || syncOf(facts) === 'in sync') {
     return facts;
   }
   const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;

@@ -11,9 +11,12 @@ import {
   type Verdict,
 } from '@belay/releases';
 import { deploy } from './actions/deploy';
+import type { Job } from './actions/job';
+import { rollBack } from './actions/roll-back';
+import { runTests } from './actions/run-tests';
 import { settle } from './actions/settle';
 import type { Deployer } from './context';
-import { decide } from './decide';
+import { decide, type Decision } from './decide';
 import type { Facts } from './facts';
 import { observe, withRights } from './observe';
 import { reportFor } from './report';
@@ -48,9 +51,7 @@ export class Passes {
     const decision = decide(facts);
 
     if (decision.action !== 'report' && !facts.barrier && facts.record) {
-      const job = { deployer: this.deployer, key, facts, record: facts.record, log };
-      if (decision.action === 'deploy') await deploy(job, decision);
-      else settle(job, decision.reason);
+      await act({ deployer: this.deployer, key, facts, record: facts.record, log }, decision);
     }
 
     const setback = this.deployer.operations.setback(facts.record?.metadata.name);
@@ -106,5 +107,18 @@ export class Passes {
   private forget(key: string): Verdict {
     this.fleetingSince.delete(key);
     return atRest();
+  }
+}
+
+async function act(job: Job, decision: Exclude<Decision, { action: 'report' }>): Promise<void> {
+  switch (decision.action) {
+    case 'deploy':
+      return deploy(job, decision);
+    case 'roll back':
+      return rollBack(job, decision);
+    case 'test':
+      return runTests(job, decision);
+    case 'settle':
+      return settle(job, decision.reason);
   }
 }

@@ -20,12 +20,14 @@ export function reportFor(facts: Facts, { state, reason, message, nextAttemptAt 
   const own = isOwner(record, claim) ? record : undefined;
   const holds = holdsStorage(claim.stamp, history, own);
   const chart = pinFor(history, wanted.inputs) ?? own?.spec.chart;
+  const rollback = own?.spec.attempts?.rollback;
+  const restored = rollback?.revision === history.at(-1)?.number ? rollback?.chartVersion : undefined;
   // An outage of the source changes no name, though a new replica has no way to learn it.
   const knownName = wanted.chartName ?? (wanted.problem?.permanent ? undefined : claim.chart.actual);
   return {
     ...base,
     revision: holds ? history.at(-1)?.number : undefined,
-    chartVersion: holds ? chart?.version : undefined,
+    chartVersion: holds ? (restored ?? chart?.version) : undefined,
     chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? knownName : record?.spec.chart?.name),
   };
 }

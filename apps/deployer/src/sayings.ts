@@ -5,6 +5,7 @@ import {
   authorOf,
   describeOwner,
   describeRelease,
+  listSome,
   presumedDeadAt,
   sentence,
   toTimestamp,
@@ -13,7 +14,9 @@ import {
   type Report,
   type Unfinished,
 } from '@belay/releases';
+import type { Dependencies } from './dependencies';
 import type { Observed, Wanted } from './facts';
+import { paceOf } from './remediation';
 
 /** What to tell the user, and when to look again. */
 export interface Saying extends Pick<Report, 'state' | 'reason' | 'message'> {
@@ -26,12 +29,17 @@ export interface Saying extends Pick<Report, 'state' | 'reason' | 'message'> {
   event?: EventType;
 }
 
-export function deployed({ release, claim, history, wanted: { problem } }: Observed): Saying {
+export function deployed({ release, claim, history, dependencies, wanted: { problem } }: Observed): Saying {
   const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
   // An outage withholds nothing from a Release that names its version, and must not rewrite the status of a fleet.
   const matters = problem && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
   const caveat = matters ? ` Its source cannot be checked for changes: ${problem.message}` : '';
-  return { state: 'ready', reason: 'Deployed', message: message + caveat, until: 'change' };
+  return {
+    state: 'ready',
+    reason: 'Deployed',
+    message: message + aboutCycle(dependencies?.cycle) + caveat,
+    until: 'change',
+  };
 }
 
 export function running({ claim, history }: Observed, { operation, revision }: Lock): Saying {
@@ -142,17 +150,35 @@ export function noInputs({ problem, nextAt }: Wanted): Saying {
   };
 }
 
-export function failed({ reason, message, nextAt, denied }: Attempts): Saying {
-  const nextAttemptAt = Date.parse(nextAt);
-  const next = `Belay tries again by itself, and at once on new values, a new chart or a new ${RETRY_ANNOTATION} annotation.`;
+export function failed(facts: Observed, attempts: Attempts): Saying {
+  const { reason, message, nextAt, denied, rollback, failedRevisions } = attempts;
+  const pace = paceOf(facts, attempts);
+  const nextAttemptAt = pace === 'stopped' ? undefined : Date.parse(nextAt);
+  const afresh = `new values, a new chart or a new ${RETRY_ANNOTATION} annotation`;
+  const next = {
+    retrying: `Belay tries again by itself, and at once on ${afresh}.`,
+    slowed: `The retries are spent (failed revisions: ${failedRevisions}). Belay goes on ever more slowly, and at once on ${afresh}.`,
+    stopped: `The retries are spent (failed revisions: ${failedRevisions}). Belay tries again only on ${afresh}.`,
+  }[pace];
   return {
-    state: 'retrying',
+    state: pace === 'retrying' ? 'retrying' : 'stalled',
     reason: reason as Reason,
     // A denial ends with a command to paste.
-    message: reason === 'AccessDenied' ? message : `${message} ${next}`,
-    until: denied ? 'recheck' : nextAttemptAt,
+    message: reason === 'AccessDenied' ? message : [message, rollback?.outcome, next].filter(Boolean).join(' '),
+    until: denied ? 'recheck' : (nextAttemptAt ?? 'change'),
     nextAttemptAt,
   };
+}
+
+export function awaitingDependencies({ unmet, cycle }: Dependencies): Saying {
+  const message = `Waiting for its dependencies: ${listSome(unmet)}.${aboutCycle(cycle)}`;
+  return { state: cycle ? 'stalled' : 'retrying', reason: 'DependencyNotReady', message, until: 'recheck' };
+}
+
+function aboutCycle(cycle: string[] | undefined): string {
+  if (!cycle) return '';
+  const shown = cycle.length > 12 ? [...cycle.slice(0, 10), '...', ...cycle.slice(-1)] : cycle;
+  return ` Its dependencies form a cycle: ${shown.join(' -> ')}. Remove one of them from spec.dependsOn.`;
 }
 
 export function denied(message: string): Saying {

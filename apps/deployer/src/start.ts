@@ -1,6 +1,6 @@
 import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
-import { Fleet, laneOf, openHelm, Operations, recordNameOf, startLoop } from '@belay/releases';
+import { Fleet, laneOf, openHelm, Operations, readyCondition, recordNameOf, startLoop } from '@belay/releases';
 import type { Deployer } from './context';
 import { Charts } from './inputs/charts';
 import { References } from './inputs/references';
@@ -36,6 +36,15 @@ export async function startDeployer(app: App): Promise<void> {
     operations.review(recordNameOf(fleet.claimOf(object)));
     charts.forget(formatKey(object.metadata));
     values.forget(formatKey(object.metadata));
+  });
+  fleet.releases.onChange(({ object }) => {
+    for (const { metadata } of fleet.cachedDependentsOf(formatKey(object.metadata))) loop.wake(formatKey(metadata));
+  });
+  app.events.subscribe(['release.deployed'], ({ object }) => {
+    const waiting = fleet
+      .cachedDependentsOf(formatKey(object))
+      .filter((each) => readyCondition(each)?.status !== 'True');
+    for (const { metadata } of waiting) loop.nudge(formatKey(metadata));
   });
   fleet.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
   app.events.subscribe(['ownership.granted', 'ownership.released', 'release.repaired', 'release.orphaned'], (event) => {

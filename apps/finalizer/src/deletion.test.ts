@@ -169,3 +169,20 @@ describe.each(Object.keys(TABLES))('%s', (subject) => {
     expect(decideDeletion(Object.assign({}, PLAIN, ...changes) as DeletionFacts)).toMatchObject(expected);
   });
 });
+
+const dependent = (change) => ({ dependents: [claimBy('app', { leaving: true, ...change })] });
+const STRANGER = dependent({ owner: { ...ownerNamed('app'), namespace: 'other' } });
+
+// prettier-ignore
+test.each([
+  ['that is being deleted goes first, however long it takes', { ...dependent({}), ...after(600) }, 'wait'],
+  ['that may be deleted by the same command gets a moment', dependent({ leaving: false }), 'wait'],
+  ['that stays holds nothing up', { ...dependent({ leaving: false }), ...after(1) }, 'uninstall'],
+  ["of another tenant's goes first", { ...STRANGER, ...after(4) }, 'wait'],
+  ["of another tenant's is waited for no longer than the timeout", { ...STRANGER, ...after(5) }, 'uninstall'],
+  ['is not waited for past orphanAfter', { ...dependent({}), ...ORPHAN_AFTER, ...after(10) }, 'uninstall'],
+  ['is not waited for in a terminating namespace', { ...dependent({}), ...NAMESPACE_GOING }, 'uninstall'],
+])('a dependent %s', (_, change, action) => {
+  const plain = { departure: DEPARTURE, crdUid: 'crd-uid', succession: {}, remains: [], now: EPOCH };
+  expect(decideDeletion({ ...plain, ...record(), ...stored(revision(1, 'deployed')), ...change }).action).toBe(action);
+});

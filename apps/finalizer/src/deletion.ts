@@ -23,6 +23,7 @@ import {
   type Succession,
 } from '@belay/releases';
 import type { Departure } from './departure';
+import { patienceFor } from './dependents';
 import { describeRemains, explainRemains, isWindingDown } from './remains';
 
 /** How long a deletion waits for the deployer to look at a Release that may turn out to be an heir. */
@@ -45,6 +46,8 @@ export interface DeletionFacts {
   succession: Succession;
   /** The HelmRelease that contests the release. */
   yieldsTo?: OwnerRef;
+  /** The Releases that depend on this one, and have something deployed. */
+  dependents?: readonly Claim[];
   /** What became of the objects, once Belay has removed Helm's storage. */
   remains: readonly Finding[];
   /** The right that the last attempt lacked has been granted since. */
@@ -155,6 +158,9 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
   }
   if (isLast) return { action: 'uninstall', hooks: false, isLast };
 
+  const first = facts.dependents?.find((dependent) => now < patienceFor(dependent, departure));
+  if (first && !record.spec.uninstall) return awaitDependent(first, departure);
+
   // Helm would uninstall under a running install, and that would go on making objects.
   const newest = history.at(-1);
   const deadAt = newest && isPending(newest) && !isOurs(newest) ? presumedDeadAt(newest, facts.stuckAfter) : 0;
@@ -171,6 +177,14 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
   }
   // Delete hooks are written for a release that works, and one that never did would fail them for ever.
   return { action: 'uninstall', hooks: !departure.skipHooks && everDeployed(facts), isLast: undefined };
+}
+
+function awaitDependent(dependent: Claim, departure: Departure): Deletion {
+  const subject = `${describeOwner(dependent.owner)}, which depends on this one`;
+  const message = dependent.leaving
+    ? `Waiting for ${subject}, to go first. To go on without it, remove this Release from its spec.dependsOn.`
+    : `Waiting a moment to see whether ${subject}, is deleted too.`;
+  return wait(message, patienceFor(dependent, departure));
 }
 
 /** Helm is done, and nothing is left that another delete would help with. */

@@ -18,6 +18,7 @@ import {
 import type { Finalizer } from './context';
 import type { DeletionFacts } from './deletion';
 import type { Departure } from './departure';
+import { findDependents } from './dependents';
 import { findObjects, isNamespaceGoing } from './leftovers';
 
 export interface Observation {
@@ -49,6 +50,7 @@ export async function observeDeletion(
     isNamespaceGoing: isGoing,
     runningHook: lock?.operation === 'uninstall' && !departure.skipHooks ? await findRunningHook(visit) : undefined,
     succession: isOursToEnd ? await findSuccession(fleet, record, visit) : {},
+    dependents: open && !departure.hasVanished ? await findDependents(fleet, departure) : [],
     remains: isPurged ? await findObjects(open.cluster, place.storage, record.spec.inventory?.objects ?? []) : [],
     rightGranted: Boolean(open && denied && (await open.cluster.client.can(denied))),
     // From a live list, and late: a HelmRelease that no cache has seen yet must still stop the uninstall.

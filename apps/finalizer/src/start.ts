@@ -2,6 +2,7 @@ import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
 import {
+  dependenciesOf,
   Fleet,
   formatSeat,
   laneOf,
@@ -65,7 +66,9 @@ function followReleases(finalizer: Finalizer): Loop {
   });
   fleet.onReleaseChange(loop.wake);
   fleet.releases.onChange(({ type, object }) => {
-    if (type === 'deleted' || isTerminating(object)) operations.review(recordNameOf(fleet.claimOf(object)));
+    if (type !== 'deleted' && !isTerminating(object)) return;
+    operations.review(recordNameOf(fleet.claimOf(object)));
+    for (const key of dependenciesOf(object)) loop.wake(key);
   });
 
   // This replica has seconds to live once its namespace is deleted, and that deletion waits for its Releases.

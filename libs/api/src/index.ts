@@ -21,6 +21,7 @@ export {
   type PinnedChart,
   type ReleaseId,
   type Right,
+  type Rollback,
 } from './ownership';
 export { REASONS, type Reason } from './reasons';
 export { Releases, type Release, type ReleaseStatus } from './release';

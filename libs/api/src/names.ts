@@ -21,6 +21,9 @@ export const STAMP = {
   replica: 'belay.dev/replica',
 } as const;
 
+/** On the revision that `helm uninstall --keep-history` ended, with its number. The next install hides that status. */
+export const UNINSTALLED_LABEL = 'belay.dev/uninstalled';
+
 /** The cluster that Belay runs in. Any other is named by the UID of its `kube-system`. */
 export const LOCAL_CLUSTER = 'local';
 

@@ -66,9 +66,24 @@ const rightSchema = z.object({
   namespace: z.string().optional().describe('The namespace, unless it is needed across the cluster.'),
 });
 
+const rollbackSchema = z.object({
+  to: z.number().int().describe('The revision that it goes back to.'),
+  revision: z.number().int().describe('The revision that it expects to make.'),
+  outcome: z.string().optional().describe('How it ended, once it has.'),
+  chartVersion: z.string().optional().describe('The chart version that it deployed.'),
+});
+
+const testResultSchema = z.object({
+  revision: z.number().int().describe('The revision.'),
+  passed: z.boolean().describe('Whether its tests passed.'),
+});
+
 const attemptsSchema = z.object({
   of: z.string().describe('A hash of what was attempted. Other inputs start afresh.'),
   failures: z.number().int().describe('How many attempts in a row failed.'),
+  failedRevisions: z.number().int().optional().describe('How many of them left a failed revision.'),
+  revision: z.number().int().optional().describe('The revision that the last failure left, if it left one.'),
+  rollback: rollbackSchema.optional().describe('The rollback of that revision.'),
   reason: z.string().describe('The reason of the last failure.'),
   message: z.string().describe('The message of the last failure.'),
   nextAt: timestamp.describe('When the next attempt is due.'),
@@ -134,6 +149,7 @@ const specSchema = z.object({
     .optional()
     .describe('Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes.'),
   attempts: attemptsSchema.optional().describe('Failed attempts to deploy or to uninstall.'),
+  tests: z.array(testResultSchema).optional().describe('The results of `helm test`, for the stored revisions.'),
   chart: pinnedChartSchema
     .optional()
     .describe('The chart of the newest revision that Belay made, for when its source is down.'),
@@ -160,6 +176,7 @@ export type Right = z.infer<typeof rightSchema>;
 export type Lock = z.infer<typeof lockSchema>;
 export type LastRun = z.infer<typeof lastRunSchema>;
 export type Attempts = z.infer<typeof attemptsSchema>;
+export type Rollback = z.infer<typeof rollbackSchema>;
 export type PinnedChart = z.infer<typeof pinnedChartSchema>;
 export type Inventory = z.infer<typeof inventorySchema>;
 

@@ -12,8 +12,10 @@ export const REASONS = {
   ClusterUnreachable: 'The cluster of the kubeconfig does not answer.',
   ClusterChanged: 'The kubeconfig now reaches another cluster than the one that the Release is bound to.',
   OperationInProgress: "Helm's storage shows an unfinished operation that no live replica of Belay is running.",
-  InstallFailed: 'The last install failed. It is tried again.',
-  UpgradeFailed: 'The last upgrade failed. It is tried again.',
+  DependencyNotReady: 'A Release in `spec.dependsOn` is missing or not `Ready`, or the dependencies form a cycle.',
+  InstallFailed: 'The last install failed. It is tried again as `spec.remediation` says.',
+  UpgradeFailed: 'The last upgrade failed. It is tried again as `spec.remediation` says.',
+  TestFailed: "The chart's tests failed, which counts as a failed revision.",
   Uninstalling: 'The Release is being deleted, and nothing is in the way.',
   UninstallBlocked: 'The Release is being deleted, and something is in the way. The message names it.',
 } as const;

@@ -39,6 +39,29 @@ const deletionSchema = z.object({
     .describe('Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never.'),
 });
 
+const dependencySchema = z.object({
+  name: objectName.describe('The name of a Release.'),
+  namespace: namespaceName.optional().describe("Its namespace. Default: this Release's."),
+});
+
+const testSchema = z.object({
+  enable: z.boolean().default(false).describe('Run `helm test` once per revision. A failure is a failed revision.'),
+});
+
+const remediationSchema = z.object({
+  retries: z
+    .number()
+    .int()
+    .min(0)
+    .max(1000)
+    .default(3)
+    .describe('How many more revisions may fail after the first, before the Release is `Stalled`.'),
+  rollback: z
+    .boolean()
+    .default(false)
+    .describe('Roll each failed revision back to the last good one, and stop trying once the retries are spent.'),
+});
+
 const specSchema = z
   .object({
     chart: chartSourceSchema.describe('Where the chart comes from.'),
@@ -97,6 +120,15 @@ const specSchema = z
       .boolean()
       .default(false)
       .describe('May take over a Helm release that was made outside Belay, or that another Release left orphaned.'),
+    dependsOn: z
+      .array(dependencySchema)
+      .max(64)
+      .optional()
+      .describe(
+        'Releases that must be `Ready` before each install and upgrade. Deleted together, this one goes first.',
+      ),
+    test: testSchema.prefault({}).describe("The chart's tests."),
+    remediation: remediationSchema.prefault({}).describe('What follows a failed revision.'),
     deletion: deletionSchema.prefault({}).describe('What deleting the Release does. Editable while it terminates.'),
   })
   .meta(rules(immutable('targetNamespace'), immutable('kubeConfig')));

@@ -7,6 +7,8 @@ export interface Failure {
   reason: Reason;
   message: string;
   denied?: Right;
+  /** The failed revision that it left, if any. */
+  revision?: number;
 }
 
 /** The failures so far of exactly this attempt. */
@@ -17,12 +19,14 @@ export function attemptsOf(attempts: Attempts | undefined, of: string): Attempts
 export function afterFailure(
   before: Attempts | undefined,
   of: string,
-  { reason, message, denied }: Failure,
+  { reason, message, denied, revision }: Failure,
   { now, retryMax }: { now: number; retryMax: number },
 ): Attempts {
   const failures = (attemptsOf(before, of)?.failures ?? 0) + 1;
   const nextAt = new Date(now + backoff(failures, { base: FIRST_RETRY, max: retryMax })).toISOString();
-  return { of, failures, reason, message, nextAt, denied };
+  const earlier = attemptsOf(before, of)?.failedRevisions;
+  const failedRevisions = revision === undefined ? earlier : (earlier ?? 0) + 1;
+  return { of, failures, failedRevisions, revision, reason, message, nextAt, denied };
 }
 
 /** Whether to hold off. A right that was missing and has been granted since ends the wait. */

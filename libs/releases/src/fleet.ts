@@ -9,6 +9,7 @@ import { claimOf, storageOf, type Claim } from './claim';
 import { ClusterProblem, Clusters, rethrowAsProblem, type Cluster } from './clusters';
 import { isOfFlux } from './flux/contest';
 import { FluxFleet } from './flux/fleet';
+import { dependenciesOf } from './dependencies';
 import { mayHoldAnything, recordNameOf, type Seat } from './record';
 
 /** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
@@ -26,6 +27,8 @@ export class Fleet {
   readonly releases: Cache<Release>;
   readonly records: Cache<Ownership>;
   readonly flux: FluxFleet;
+  /** The Releases that name this key in `dependsOn`. */
+  readonly cachedDependentsOf: (key: string) => Release[];
   private readonly storage: Cache<KubeObject>;
   private readonly clusters: Clusters;
   private readonly releasesOn: (storage: string) => Release[];
@@ -39,6 +42,7 @@ export class Fleet {
     this.storage = app.watch(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR });
     this.clusters = new Clusters(app.client, `belay-${app.name}`);
     this.releasesOn = this.releases.index((release) => [formatKey(storageOf(release))]);
+    this.cachedDependentsOf = this.releases.index(dependenciesOf);
     this.recordsOwnedBy = this.records.index(({ spec }) => [formatKey(spec.owner)]);
     this.flux = new FluxFleet(app, this);
     this.fluxRecordsOn = this.records.index((record) =>

@@ -2,6 +2,7 @@ export { afterFailure, attemptsOf, isBackingOff, type Failure } from './attempts
 export { claimOf, isGone, isNamesake, releaseIdOf, storageOf, type Claim } from './claim';
 export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
+export { chainOfDependencies, dependenciesOf } from './dependencies';
 export { findHeirs, isEligible, missingRight, storedChartName } from './eligibility';
 export { Fleet, laneOf, placeOf, targetOf, type Place, type Source, type Visit } from './fleet';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
@@ -22,9 +23,10 @@ export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
 export { isCrd, isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
 export { claimNamed, isWaiting, lineFor, standingOf, succession, type Standing, type Succession } from './line';
 export { liveLock, locked, unlocked, type SpecChange } from './lock';
+export { listAlso } from './list-also';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
 export { asOrphan } from './orphan';
-export { Operations, type Conclusion, type Held } from './operations';
+export { Operations, type Conclusion, type Held, type Operation } from './operations';
 export {
   formatSeat,
   holdsStorage,
@@ -48,10 +50,19 @@ export {
   isVacant,
   ownerStamp,
   reachedDeployed,
+  sinceInstall,
   stampBearer,
   stampedOwner,
   stampLabels,
 } from './stamp';
 export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';
-export { authorOf, keepOwnerStamp, presumedDeadAt, restamp, unfinishedByLabel, type Unfinished } from './unfinished';
+export {
+  authorOf,
+  keepOwnerStamp,
+  OUTDATED,
+  presumedDeadAt,
+  restamp,
+  unfinishedByLabel,
+  type Unfinished,
+} from './unfinished';

@@ -1,4 +1,4 @@
-import { STAMP, type OwnerRef } from '@belay/api';
+import { STAMP, UNINSTALLED_LABEL, type OwnerRef } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
 import { hash } from './hash';
 
@@ -45,8 +45,13 @@ export function isPending(revision: Revision): boolean {
   return revision.status.startsWith('pending-');
 }
 
+/** Without the revisions of an earlier life, which `helm uninstall --keep-history` left and Belay installed over. */
+export function sinceInstall(history: History): History {
+  return history.slice(history.findLastIndex(({ labels, number }) => labels[UNINSTALLED_LABEL] === String(number)) + 1);
+}
+
 export function reachedDeployed(history: History): boolean {
-  return history.some(({ status }) => status === 'deployed' || status === 'superseded');
+  return sinceInstall(history).some(({ status }) => status === 'deployed' || status === 'superseded');
 }
 
 /** Helm never passes through this state: it takes a late write, and the objects may be either revision's. */

@@ -14,7 +14,7 @@ export type Author =
   | { by: 'someone else' };
 
 /** No digest looks like it, so the next pass upgrades. */
-const OUTDATED = 'outdated';
+export const OUTDATED = 'outdated';
 
 /** The newest revision, if its label says that it is unfinished. */
 export function unfinishedByLabel(history: History): Unfinished | undefined {

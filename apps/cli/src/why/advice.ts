@@ -84,8 +84,14 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
     actions: move.lookAtHistory(scene, 'See the unfinished revision'),
   }),
 
+  DependencyNotReady: (scene) => ({
+    next: 'Belay deploys it the moment that every dependency is Ready.',
+    actions: [...move.askDependencies(scene), ...move.edit(scene, 'Correct spec.dependsOn')],
+  }),
+
   InstallFailed: failed,
   UpgradeFailed: failed,
+  TestFailed: failed,
 
   Uninstalling: (scene) => ({
     next: `Belay ends the deletion by itself, and then the Release goes.${deadline(scene)}`,
@@ -139,8 +145,12 @@ function failed(scene: Scene): Advice {
   const failures = scene.own?.spec.attempts?.failures;
   const count = failures ? ` ${counted(failures, 'attempt')} in a row ${failures === 1 ? 'has' : 'have'} failed.` : '';
   const hasWaited = /timed out|deadline exceeded|not ready|hook/i.test(scene.summary.message);
+  const hasStopped = scene.summary.state === 'stalled' && !scene.summary.nextAttemptAt;
+  const next = hasStopped
+    ? 'Nothing until the chart or the values change, or you ask for a retry.'
+    : nextAttempt(scene);
   return {
-    next: `${nextAttempt(scene)}${count}`,
+    next: `${next}${count}`,
     actions: [
       ...(hasWaited ? move.lookAtWorkload(scene, 'See what the workload lacks') : []),
       ...move.edit(scene, 'Correct the values or the chart; a change is deployed at once'),

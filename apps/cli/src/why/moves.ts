@@ -39,6 +39,13 @@ export function ask({ run }: Scene, other: OwnerRef | undefined, purpose: (other
     : [];
 }
 
+export function askDependencies({ run, release: { metadata, spec } }: Scene): Action[] {
+  const commands = (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) =>
+    run.belay('why', ...named({ namespace, name })),
+  );
+  return commands.length > 0 ? [action('See what its dependencies wait for', ...commands)] : [];
+}
+
 export function displace({ run }: Scene, holder: OwnerRef | undefined, purpose: (holder: string) => string): Action[] {
   return holder?.kind === Releases.kind
     ? [action(purpose(describeOwner(holder)), run.onRelease('delete', holder))]

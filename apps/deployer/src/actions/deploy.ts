@@ -1,16 +1,12 @@
-import { crdName, milliseconds, Releases, type Intent, type Inventory } from '@belay/api';
+import { crdName, milliseconds, Releases, UNINSTALLED_LABEL, type Intent, type Inventory } from '@belay/api';
 import { ChartError } from '@belay/charts';
-import { readHistory, type History } from '@belay/helm';
-import { CustomResourceDefinitions, isForbidden, isTerminating, messageOf, metadataOnly, parseKey } from '@belay/k8s';
+import { labelRevision, readHistory, type History } from '@belay/helm';
+import { CustomResourceDefinitions, isForbidden, messageOf, metadataOnly } from '@belay/k8s';
 import {
   denial,
   helmTarget,
   isVacant,
-  lifeline,
-  shield,
-  spare,
   stampLabels,
-  survey,
   takeInventory,
   type Conclusion,
   type Held,
@@ -19,32 +15,26 @@ import {
 import { decide, type Deploy } from '../decide';
 import { keepBooks } from './bookkeeping';
 import { installCrds } from './crds';
-import { observeLocked, type Job, type Locked } from './job';
+import { observeLocked, startHelm, type Job, type Locked } from './job';
 import { conclude, concludeFailure, type RunResult } from './outcome';
+import { prepare } from './prepare';
 
 /** Well within the five seconds that the deletion of a namespace leaves Helm's storage. */
 const SLOW_RUN = 2000;
 
 export async function deploy(job: Job, plan: Deploy): Promise<void> {
-  const { deployer, key, facts, record, log } = job;
-  const { fleet, helm, operations, loop } = deployer;
-  if (operations.isRunning(record.metadata.name)) return;
+  if (job.deployer.operations.isRunning(job.record.metadata.name)) return;
   const intent = await intentFor(job);
-  const isClusterLost = lifeline(fleet, facts.claim);
-
-  operations.start({
-    record,
+  startHelm(job, {
     note: { operation: plan.mode, digest: plan.inputs.digest, revision: plan.revision },
-    log,
-    onLock: () => (intent ? { intent } : {}),
-    gate: (signal, work) => helm.slot(signal, work),
-    stopReason: async () => {
-      const live = await fleet.release('live', parseKey(key));
-      const isDeleted = live?.metadata.uid !== facts.claim.owner.uid || isTerminating(live);
-      return isDeleted ? 'its Release is being deleted' : isClusterLost();
-    },
+    onLock: ({ attempts, tests }) => ({
+      ...(intent && { intent }),
+      // A rollback that never began must not take this revision for its own.
+      ...(attempts?.rollback && !attempts.rollback.outcome && { attempts: { ...attempts, rollback: undefined } }),
+      // After an uninstall Helm counts from 1 again.
+      tests: tests?.filter(({ revision }) => revision < plan.revision),
+    }),
     work: (held) => deployLocked(job, plan, held),
-    onEnd: () => loop.nudge(key),
   });
 }
 
@@ -64,10 +54,11 @@ async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclus
 
   let inventory: Inventory | undefined;
   try {
-    inventory = await prepare(locked);
+    inventory = await prepare(locked, prunedAgainst(locked.facts.history));
+    await markUninstalled(locked);
   } catch (error) {
     const denied = isForbidden(error) && denial(locked.cluster.access, error.message);
-    if (denied) return concludeFailure(job, locked, plan, denied);
+    if (denied) return concludeFailure(job, locked, plan.inputs.digest, denied);
     throw error;
   }
 
@@ -90,24 +81,16 @@ function isSamePlan(now: ReturnType<typeof decide>, plan: Deploy): boolean {
   return now.mode === plan.mode && now.revision === plan.revision && now.inputs.digest === plan.inputs.digest;
 }
 
-/** Notes what exists so far, and keeps Helm from pruning an object that is kept, or is another release's now. */
-async function prepare({ facts: { claim, history }, record, cluster }: Locked): Promise<Inventory | undefined> {
-  const known = record.spec.inventory;
-  const base = prunedAgainst(history);
-  if (!base) return known;
-  const inventory = known?.revision === history.at(-1)?.number ? known : await takeInventory(cluster, history, known);
-  const findings = await survey(cluster, claim.storage, inventory?.objects ?? []);
-  await shield(cluster, findings);
-  await spare(
-    cluster,
-    base,
-    findings.filter(({ state }) => state === 'taken').map(({ ref }) => ref),
-  );
-  return inventory;
+function prunedAgainst(history: History): History {
+  const base = history.findLast(({ status }) => status === 'deployed') ?? history.at(-1);
+  return base && !isVacant(history) ? [base] : [];
 }
 
-function prunedAgainst(history: History): History[number] | undefined {
-  return isVacant(history) ? undefined : (history.findLast(({ status }) => status === 'deployed') ?? history.at(-1));
+/** An install marks an uninstalled revision superseded. If it then failed, it would be retried as an upgrade. */
+async function markUninstalled({ facts, cluster }: Locked): Promise<void> {
+  const newest = facts.history.at(-1);
+  if (newest?.status !== 'uninstalled') return;
+  await labelRevision(cluster.client, newest, { [UNINSTALLED_LABEL]: String(newest.number) });
 }
 
 async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signal: AbortSignal): Promise<RunResult> {

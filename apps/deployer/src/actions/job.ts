@@ -1,6 +1,6 @@
 import type { Ownership } from '@belay/api';
-import type { Log } from '@belay/k8s';
-import { isOwner, withSpec, type Cluster } from '@belay/releases';
+import { isTerminating, parseKey, type Log } from '@belay/k8s';
+import { isOwner, lifeline, withSpec, type Cluster, type Operation } from '@belay/releases';
 import type { Deployer } from '../context';
 import type { Observed } from '../facts';
 import { observe } from '../observe';
@@ -28,4 +28,23 @@ export async function observeLocked({ deployer, key, facts: before }: Job): Prom
   if (!isStillOurs || !isOwner(facts.record, facts.claim)) return undefined;
   const record = withSpec(facts.record, { lock: undefined });
   return { facts: { ...facts, record, lock: undefined, rightGranted: before.rightGranted }, record, cluster };
+}
+
+/** Starts work that runs helm: it waits for a slot, and is stopped when its Release is deleted or its cluster lost. */
+export function startHelm(job: Job, operation: Pick<Operation, 'note' | 'onLock' | 'work'>): void {
+  const { deployer, key, facts, record, log } = job;
+  const { fleet, helm, operations, loop } = deployer;
+  const isClusterLost = lifeline(fleet, facts.claim);
+  operations.start({
+    ...operation,
+    record,
+    log,
+    gate: (signal, work) => helm.slot(signal, work),
+    stopReason: async () => {
+      const live = await fleet.release('live', parseKey(key));
+      const isDeleted = live?.metadata.uid !== facts.claim.owner.uid || isTerminating(live);
+      return isDeleted ? 'its Release is being deleted' : isClusterLost();
+    },
+    onEnd: () => loop.nudge(key),
+  });
 }

@@ -25,15 +25,19 @@ export async function conclude(
   if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) return concludeSuccess(locked, plan);
   // Being stopped says nothing about the inputs.
   if (!result.ok && result.aborted) return {};
-  return concludeFailure(job, locked, plan, failureOf(locked, plan, result), made?.number);
+  return concludeFailure(job, locked, plan.inputs.digest, failureOf(locked, plan, result), made?.number);
 }
 
-function concludeSuccess({ facts: { claim }, record }: Locked, { mode, revision, inputs }: Deploy): Conclusion {
+function concludeSuccess(
+  { facts: { claim, release }, record }: Locked,
+  { mode, revision, inputs }: Deploy,
+): Conclusion {
   const { name, version } = inputs.chart;
   const reason = mode === 'install' ? 'Installed' : 'Upgraded';
   const message = `${reason} ${describeRelease(claim.storage)} with chart ${name} ${version}, as revision ${revision}.`;
   return {
-    record: () => ({ attempts: undefined }),
+    // Its tests may yet fail it, and the count must go on then.
+    record: () => (release.spec.test.enable ? {} : { attempts: undefined }),
     events: [
       { type: 'release.deployed', object: claim.owner, release: record.spec.release, revision, reason, message },
     ],
@@ -43,15 +47,15 @@ function concludeSuccess({ facts: { claim }, record }: Locked, { mode, revision,
 export async function concludeFailure(
   { deployer: { app } }: Job,
   { facts, record, cluster }: Locked,
-  plan: Deploy,
+  digest: string,
   { reason, message, denied }: Failure,
   revision?: number,
 ): Promise<Conclusion> {
   // A grant ends the back-off. A refusal that outlasts the grant would end it each time, so that one is not waited for.
   const isFutile = facts.rightGranted && denied && (await cluster.client.can(denied));
-  const failure = { reason, message, denied: isFutile ? undefined : denied };
+  const failure = { reason, message, revision, denied: isFutile ? undefined : denied };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
-  const attempt = attemptKey(facts.release, plan.inputs.digest);
+  const attempt = attemptKey(facts.release, digest);
   const about = { object: facts.claim.owner, release: record.spec.release, revision };
   return {
     record: (spec) => ({ attempts: afterFailure(spec.attempts, attempt, failure, timing) }),

@@ -1,9 +1,11 @@
 import { readHistory } from '@belay/helm';
-import { holdsStorage, isInSync, stampOwner, type Conclusion, type Held } from '@belay/releases';
+import { holdsStorage, stampOwner, type Conclusion, type Held } from '@belay/releases';
 import { decide } from '../decide';
+import { syncOf, unrecordedRollback } from '../remediation';
 import { keepBooks } from './bookkeeping';
 import { bringHistory } from './bring-history';
 import { observeLocked, type Job } from './job';
+import { recordRollback } from './roll-back';
 
 export function settle(job: Job, reason: string): void {
   const { deployer, key, record, log } = job;
@@ -23,8 +25,10 @@ async function settleLocked(job: Job, held: Held): Promise<Conclusion | undefine
   const locked = await observeLocked(job);
   if (!locked || decide(locked.facts).action !== 'settle') return undefined;
   const { facts, record, cluster } = locked;
-  const { claim, wanted, stranded } = facts;
+  const { claim, stranded } = facts;
   if (stranded) return bringHistory(job, locked, stranded, held);
+  const rolledBack = unrecordedRollback(record, facts.history);
+  if (rolledBack) return recordRollback(job, locked, rolledBack);
 
   let { history } = facts;
   if (!holdsStorage(claim.stamp, history, record)) {
@@ -32,6 +36,6 @@ async function settleLocked(job: Job, held: Held): Promise<Conclusion | undefine
     history = await readHistory(cluster.storage, claim.storage);
   }
   const books = await keepBooks(locked, history, record.spec.inventory, held.signal);
-  const isSynced = wanted.digest !== undefined && isInSync(history, wanted.digest);
+  const isSynced = syncOf({ ...facts, history }) === 'in sync';
   return { record: (spec) => ({ ...books(spec), ...(isSynced && { attempts: undefined }) }) };
 }

@@ -1,0 +1,113 @@
+import { milliseconds, STAMP, type Rollback } from '@belay/api';
+import { amendRevision, labelRevision, readHistory, readPayload, type History, type Revision } from '@belay/helm';
+import { isForbidden } from '@belay/k8s';
+import {
+  describeRelease,
+  helmTarget,
+  isOurs,
+  listAlso,
+  OUTDATED,
+  sentence,
+  withSpec,
+  type Conclusion,
+  type SpecChange,
+} from '@belay/releases';
+import { isDeepStrictEqual } from 'node:util';
+import { decide } from '../decide';
+import { unrecordedRollback, type RollBack } from '../remediation';
+import { keepBooks } from './bookkeeping';
+import { observeLocked, startHelm, type Job, type Locked } from './job';
+import { prepare } from './prepare';
+
+export function rollBack(job: Job, plan: RollBack): void {
+  const { to, revision } = plan;
+  startHelm(job, {
+    note: { operation: 'rollback', revision },
+    work: async ({ signal, update }) => {
+      const locked = await observeLocked(job);
+      if (!locked || !isDeepStrictEqual(decide(locked.facts), plan)) return undefined;
+      // First on the record: a rollback takes no labels, so after a crash nothing else says where it went.
+      await update(noted({ to, revision }));
+      const record = withSpec(locked.record, noted({ to, revision })(locked.record.spec));
+      return rollBackLocked(job, { ...locked, record }, plan, signal).catch((error: unknown) => {
+        if (isForbidden(error)) return concludeFailure(locked, plan, error.message);
+        throw error;
+      });
+    },
+  });
+}
+
+async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: AbortSignal): Promise<Conclusion> {
+  const { app, helm } = job.deployer;
+  const { cluster, record, facts } = locked;
+  const { claim, release, wanted } = facts;
+  const read = (): Promise<History> => readHistory(cluster.storage, claim.storage);
+  const ends = (history: History): Revision[] =>
+    history.filter(({ number }) => number === plan.to || number === plan.revision - 1);
+
+  const inventory = await prepare(locked, ends(facts.history));
+  const [target, failed] = ends(await read());
+  if (!target || !failed) throw new Error(`the history of ${describeRelease(claim.storage)} changed under its lock`);
+  // Helm 3 refuses to go back to an object that exists and that the newest manifest does not list.
+  await listAlso(cluster, failed, target);
+  // The rollback copies this, and may prune the only revision that names the owner.
+  await labelRevision(cluster.client, target, { [STAMP.owner]: claim.stamp });
+
+  job.log.info({ revision: plan.revision, to: plan.to }, 'running helm rollback');
+  const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, signal), {
+    revision: plan.to,
+    wait: release.spec.wait,
+    timeout: milliseconds(release.spec.timeout),
+    maxHistory: release.spec.maxHistory,
+    secrets: wanted.inputs?.secrets,
+  });
+
+  const history = await read();
+  const made = unrecordedRollback(record, history);
+  if (made) {
+    const conclusion = await recordRollback(job, locked, made);
+    const books = await keepBooks(locked, await read(), inventory, signal);
+    return { ...conclusion, record: (spec) => ({ ...books(spec), ...conclusion.record?.(spec) }) };
+  }
+  if (!result.ok && result.aborted) return {};
+  // A failed rollback marks the revision before it superseded, which would pass a failed one off as good.
+  const left = history.find(({ uid, status }) => uid === failed.uid && status === 'superseded');
+  if (left && history.at(-1)?.status === 'failed') await amendRevision(cluster.client, left, { status: failed.status });
+  return concludeFailure(locked, plan, result.ok ? 'it stored no deployed revision' : result.message);
+}
+
+/** Makes a finished rollback Belay's own revision. It can be repeated after a crash. */
+export async function recordRollback({ deployer }: Job, locked: Locked, made: Revision): Promise<Conclusion> {
+  const { facts, record, cluster } = locked;
+  const rollback = record.spec.attempts?.rollback;
+  if (!rollback) return {};
+  // The copied digest is true only if the target earned it, and did not inherit it in a person's upgrade.
+  const isDigestTrue = isOurs(made) || made.labels[STAMP.revision] === String(rollback.to);
+  await labelRevision(cluster.client, made, {
+    ...(!isDigestTrue && { [STAMP.digest]: OUTDATED }),
+    [STAMP.owner]: facts.claim.stamp,
+    [STAMP.replica]: deployer.app.replicas.self,
+    [STAMP.revision]: String(made.number),
+  });
+  const read = await readPayload(cluster.storage, made);
+  const chartVersion = read.state === 'read' ? read.payload.chart.version : undefined;
+  const message = `Rolled ${describeRelease(facts.claim.storage)} back to revision ${rollback.to}, as revision ${made.number}.`;
+  const about = { object: facts.claim.owner, release: record.spec.release, revision: made.number };
+  return {
+    record: noted({ ...rollback, chartVersion, outcome: `It was rolled back to revision ${rollback.to}.` }),
+    events: [{ type: 'release.repaired', ...about, reason: 'RolledBack', message }],
+  };
+}
+
+function concludeFailure({ facts, record }: Locked, { to, revision }: RollBack, cause: string): Conclusion {
+  const message = `The rollback to revision ${to} failed: ${sentence(cause)}`;
+  const about = { object: facts.claim.owner, release: record.spec.release };
+  return {
+    record: noted({ to, revision, outcome: message }),
+    events: [{ type: 'release.failed', ...about, reason: 'RollbackFailed', message }],
+  };
+}
+
+function noted(rollback: Rollback): SpecChange {
+  return ({ attempts }) => ({ attempts: attempts && { ...attempts, rollback } });
+}

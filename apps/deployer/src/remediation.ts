@@ -1,0 +1,71 @@
+import { STAMP, type Attempts, type Ownership } from '@belay/api';
+import type { History, Revision } from '@belay/helm';
+import { isBackingOff, isInSync, isOurs, sinceInstall } from '@belay/releases';
+import type { Observed } from './facts';
+
+export interface RollBack {
+  action: 'roll back';
+  to: number;
+  revision: number;
+}
+
+/** How the newest revision stands toward today's inputs. Only `in sync` leaves nothing to do. */
+export type Sync = 'behind' | 'untested' | 'in sync';
+
+export function syncOf({ release, record, history, wanted }: Observed): Sync {
+  if (wanted.digest === undefined || !isInSync(history, wanted.digest)) return 'behind';
+  if (!release.spec.test.enable) return 'in sync';
+  const passed = passedTests(record, history.at(-1));
+  if (passed === undefined) return 'untested';
+  return passed ? 'in sync' : 'behind';
+}
+
+/** One rollback for each failed revision. Its own failure is on record as its outcome, and asks for no other. */
+export function rollbackFor(facts: Observed, attempts: Attempts): RollBack | undefined {
+  const newest = facts.history.at(-1);
+  if (!facts.release.spec.remediation.rollback || attempts.revision === undefined || attempts.rollback?.outcome) return;
+  // Anything else is a person's own remedy.
+  if (!newest || (newest.status !== 'failed' && newest.number !== attempts.revision)) return;
+  const target = lastGood(facts, newest);
+  return target && { action: 'roll back', to: target.number, revision: newest.number + 1 };
+}
+
+/** `slowed`: the retries are spent, and the back-off goes on. `stopped`: they are spent, and each would be undone. */
+export function paceOf(
+  { release }: Observed,
+  { revision, failedRevisions = 0 }: Attempts,
+): 'retrying' | 'slowed' | 'stopped' {
+  const { retries, rollback } = release.spec.remediation;
+  if (revision === undefined || failedRevisions <= retries) return 'retrying';
+  return rollback ? 'stopped' : 'slowed';
+}
+
+export function mustHoldOff(facts: Observed, attempts: Attempts): boolean {
+  const { now, rightGranted = false } = facts;
+  return isBackingOff(attempts, now, rightGranted) || (paceOf(facts, attempts) === 'stopped' && !rightGranted);
+}
+
+/** The revision that a rollback of Belay's has deployed, while the record does not know that yet. */
+export function unrecordedRollback({ spec }: Ownership, history: History): Revision | undefined {
+  const rollback = spec.attempts?.rollback;
+  const newest = history.at(-1);
+  const isMade = newest?.status === 'deployed' && newest.number === rollback?.revision;
+  return isMade && !rollback.outcome ? newest : undefined;
+}
+
+function lastGood({ record, history }: Observed, newest: Revision): Revision | undefined {
+  // The inputs that have just failed their tests would look in sync again, be tested, and be rolled back for ever.
+  const isTwin = (other: Revision): boolean =>
+    newest.status === 'deployed' && isOurs(other) && other.labels[STAMP.digest] === newest.labels[STAMP.digest];
+  const candidates = sinceInstall(history).filter(
+    (each) => each !== newest && passedTests(record, each) !== false && !isTwin(each),
+  );
+  return (
+    candidates.findLast(({ status }) => status === 'deployed') ??
+    candidates.findLast(({ status }) => status === 'superseded')
+  );
+}
+
+function passedTests(record: Ownership | undefined, revision: Revision | undefined): boolean | undefined {
+  return record?.spec.tests?.find((result) => result.revision === revision?.number)?.passed;
+}

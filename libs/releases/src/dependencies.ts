@@ -1,0 +1,23 @@
+import type { Release } from '@belay/api';
+import { formatKey, parseKey, type Key } from '@belay/k8s';
+
+export type FindRelease = (key: Key) => Release | undefined;
+
+/** The keys of the Releases that this one names in `dependsOn`. */
+export function dependenciesOf({ metadata, spec }: Release): string[] {
+  return (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) => formatKey({ namespace, name }));
+}
+
+/** The shortest chain of one or more dependencies from a Release to the key `to`, with both ends. */
+export function chainOfDependencies(from: Release, to: string, find: FindRelease): string[] | undefined {
+  const chains = new Map([[formatKey(from.metadata), [formatKey(from.metadata)]]]);
+  // A Map's iteration includes what is added meanwhile, which makes it the queue too.
+  for (const [key, chain] of chains) {
+    const release = chain.length === 1 ? from : find(parseKey(key));
+    for (const next of release ? dependenciesOf(release) : []) {
+      if (next === to) return [...chain, next];
+      if (!chains.has(next)) chains.set(next, [...chain, next]);
+    }
+  }
+  return undefined;
+}

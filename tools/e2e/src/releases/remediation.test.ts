@@ -1,0 +1,139 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { eventually, testChart, TestRelease, useWorld, type Replica } from '../harness';
+import { conditionsOf, createWeb, helmCommands, lookedAgain } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
+beforeAll(() => Promise.all((['ownership', 'finalizer', 'plunger'] as const).map((app) => world.startApp(app))));
+
+const configMap = (name: string, data = {}) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
+const REFUSED = configMap('Not_A_Name');
+const live = ({ namespace }: TestRelease, name: string) =>
+  world.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name });
+const failHook = ({ namespace }: TestRelease, hook: string) => world.workloads.fail({ namespace, hook });
+
+describe.each([3, 4] as const)('with Helm %i', (helm) => {
+  let deployer: Replica;
+  beforeAll(async () => void (deployer = await world.startApp('deployer', { helm })));
+  afterAll(() => deployer.stop());
+
+  test('each failed revision is rolled back, attempts stop at retries, and going back needs no upgrade', async () => {
+    const good = { objects: [configMap('old')] };
+    const web = await createWeb(world, { values: good, remediation: { retries: 1, rollback: true } });
+    await web.deployed(1);
+    const old = await live(web, 'old');
+
+    await web.edit({ values: { objects: [configMap('new'), REFUSED] } });
+    const stopped = await web.reaches('UpgradeFailed', /Not_A_Name.*rolled back to revision 3\. The retries are spent/);
+    expect(conditionsOf(stopped)).toEqual({ Ready: 'False', Stalled: 'True' });
+    expect(stopped.status.nextAttemptAt).toBeUndefined();
+    expect((await web.workload()).values).toEqual(good);
+    expect((await live(web, 'old')).metadata.uid).toBe(old.metadata.uid);
+    expect(await live(web, 'new')).toBeUndefined();
+    await lookedAgain(web, 'UpgradeFailed');
+
+    await web.edit({ values: good });
+    await web.deployed(5);
+    expect(helmCommands(world, web)).toEqual(['install', 'upgrade', 'rollback', 'upgrade', 'rollback']);
+  });
+
+  test("an adopted release whose values fail goes back to the person's revision, and stays the Release's", async () => {
+    const namespace = await world.namespace({ tenant: true });
+    const packaged = await testChart();
+    await world[`helm${helm}`]('install', 'web', world.chartFile(packaged), '-n', namespace, '--set=by=person');
+    const chart = await world.chartInConfigMap(packaged, namespace);
+    const terms = { adopt: true, maxHistory: 1, remediation: { retries: 0, rollback: true } };
+    const web = await TestRelease.create(
+      world,
+      { namespace, name: 'web' },
+      { chart, ...terms, values: { objects: [REFUSED] } },
+    );
+    await web.reaches('UpgradeFailed', /Not_A_Name.*rolled back to revision 1\./);
+    expect((await web.workload()).values).toEqual({ by: 'person' });
+
+    await web.edit({ adopt: false });
+    await web.reaches('UpgradeFailed');
+    await web.patch({ metadata: { annotations: { 'belay.dev/retry': 'once more' } } });
+    await web.reaches('UpgradeFailed', 'rolled back to revision 3.');
+    await web.protected();
+    await web.delete();
+    await web.gone();
+    expect(await web.workload()).toBeUndefined();
+  });
+
+  test('tests run once per revision, and their failure is a failed revision', async () => {
+    const spec = { test: { enable: true }, remediation: { retries: 1, rollback: true }, values: { n: 1 } };
+    const web = await createWeb(world, spec, ['test']);
+    await web.deployed(1);
+    await lookedAgain(web);
+
+    failHook(web, 'test');
+    await web.edit({ values: { n: 2 } });
+    await web.reaches('TestFailed', /tests of revision 4.*web-test.*rolled back to revision 3\. The retries are spent/);
+    expect((await web.workload()).values).toEqual({ n: 1 });
+
+    await web.edit({ values: { n: 1 } });
+    await web.deployed(5);
+    const round = ['upgrade', 'test', 'rollback'];
+    expect(helmCommands(world, web)).toEqual(['install', 'test', ...round, ...round]);
+  });
+
+  test('an install over a kept history that fails is retried as an install', async () => {
+    const web = await createWeb(world, {}, ['pre-install']);
+    await web.deployed(1);
+    await web.edit({ values: { n: 2 } });
+    await web.deployed(2);
+    const failing = failHook(web, 'pre-install');
+    await world.helm('uninstall', 'web', '-n', web.namespace, '--keep-history');
+    await web.reaches('InstallFailed');
+    failing.release();
+    await web.deployed();
+    expect(helmCommands(world, web).slice(2)).not.toContain('upgrade');
+  });
+});
+
+describe('with a deployer that may be killed', () => {
+  const start = () => world.startApp('deployer', { settings: { BELAY_LEASE: '8s' } });
+
+  test('spent retries stall a Release, and slow ones heal it when the cause goes', async () => {
+    const deployer = await start();
+    const web = await createWeb(world, { remediation: { retries: 0 } }, ['pre-upgrade']);
+    await web.deployed(1);
+    const late = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
+    await web.edit({ values: { n: 1 }, timeout: '2s' });
+    const stalled = await web.reaches('UpgradeFailed', /timed out.*The retries are spent/);
+    expect(conditionsOf(stalled)).toEqual({ Ready: 'False', Stalled: 'True' });
+    expect(stalled.status.nextAttemptAt).toBeDefined();
+    late.release();
+    await web.deployed();
+    expect((await web.workload()).values).toEqual({ n: 1 });
+    await deployer.stop();
+  });
+
+  test('a rollback that is killed is run again, one that fails is not, and a deletion ends a test', async () => {
+    const first = await start();
+    const web = await createWeb(world, { remediation: { retries: 0, rollback: true } }, ['post-rollback', 'test']);
+    await web.deployed(1);
+    const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-rollback' });
+    await web.edit({ values: { objects: [REFUSED] } });
+    await hook.arrived;
+    await first.crash();
+    hook.release();
+    await start();
+    await web.reaches('UpgradeFailed', 'rolled back to revision 1.');
+    expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 failed', '4 deployed']);
+
+    failHook(web, 'post-rollback');
+    await web.edit({ values: { n: 2 } });
+    await web.reaches('UpgradeFailed', /Not_A_Name.*The rollback to revision 4 failed/);
+    await eventually(async () => expect((await web.history()).slice(-2)).toEqual(['5 failed', '6 failed']));
+    await lookedAgain(web, 'UpgradeFailed');
+    expect(helmCommands(world, web).filter((command) => command === 'rollback')).toHaveLength(3);
+
+    const endless = world.workloads.hold({ namespace: web.namespace, hook: 'test' });
+    await web.edit({ values: null, test: { enable: true } });
+    await endless.arrived;
+    await web.delete();
+    await web.gone();
+    expect(await web.history()).toEqual([]);
+  });
+});
