@@ -296,7 +296,7 @@ spec:
                     - CreateReplace
                 interval:
                   default: 10m
-                  description: How often the source is asked for a new matching chart.
+                  description: How often the source is asked for a new matching chart, and drift is looked for.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -372,6 +372,70 @@ spec:
                       default: false
                       description: Roll each failed revision back to the last good one, and stop trying once the retries are spent.
                       type: boolean
+                driftDetection:
+                  description: Compares the live objects with the deployed revision.
+                  default: {}
+                  type: object
+                  properties:
+                    mode:
+                      default: disabled
+                      description: Every `interval`, `warn` reports drift, and `enabled` corrects it without a new revision.
+                      type: string
+                      enum:
+                        - disabled
+                        - warn
+                        - enabled
+                    ignore:
+                      default: []
+                      description: Fields that others may change.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          paths:
+                            minItems: 1
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/([^~]|~[01])*)?$
+                            description: JSON pointers, such as `/spec/replicas`. An empty one is the whole object.
+                          target:
+                            description: "The objects that they apply to. Unset: all."
+                            type: object
+                            properties:
+                              group:
+                                description: A regular expression for the whole API group.
+                                type: string
+                                maxLength: 1024
+                              version:
+                                description: A regular expression for the whole API version.
+                                type: string
+                                maxLength: 1024
+                              kind:
+                                description: A regular expression for the whole kind.
+                                type: string
+                                maxLength: 1024
+                              name:
+                                description: A regular expression for the whole name.
+                                type: string
+                                maxLength: 1024
+                              namespace:
+                                description: A regular expression for the whole namespace.
+                                type: string
+                                maxLength: 1024
+                              labelSelector:
+                                description: As for `kubectl get -l`.
+                                type: string
+                                maxLength: 1024
+                              annotationSelector:
+                                description: The same syntax, for annotations.
+                                type: string
+                                maxLength: 1024
+                        required:
+                          - paths
                 deletion:
                   description: What deleting the Release does. Editable while it terminates.
                   default: {}
@@ -431,6 +495,11 @@ spec:
                 cluster:
                   description: "With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`."
                   type: string
+                drift:
+                  description: The first 20 objects that have drifted, or could not be compared or corrected.
+                  type: array
+                  items:
+                    type: string
                 nextAttemptAt:
                   description: When Belay tries again after a failure.
                   type: string

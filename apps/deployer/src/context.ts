@@ -1,6 +1,7 @@
 import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
 import type { Fleet, Loop, Operations } from '@belay/releases';
+import type { Drifts } from './drift/drifts';
 import type { Charts } from './inputs/charts';
 import type { ReleaseValues } from './inputs/values';
 
@@ -11,6 +12,7 @@ export interface Deployer {
   helm: Helm;
   charts: Charts;
   values: ReleaseValues;
+  drifts: Drifts;
   operations: Operations;
   loop: Loop;
 }

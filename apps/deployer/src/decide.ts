@@ -38,6 +38,9 @@ export type Decision =
   | Deploy
   | RollBack
   | RunTests
+  /** Compares the live objects with the newest revision. It writes nothing, and needs no lock. */
+  | { action: 'inspect' }
+  | { action: 'correct' }
   /** Brings the record, or the owner stamp, up to date with what Helm has stored. Runs no helm. */
   | { action: 'settle'; reason: string }
   | { action: 'report'; saying: Saying };
@@ -66,7 +69,7 @@ export function decide(facts: Facts): Decision {
   if (sync !== 'behind' && !holds) return { action: 'settle', reason: 'it adopts a release that needs no change' };
   const lag = holds ? recordLag(facts, record, isSynced) : undefined;
   if (lag) return { action: 'settle', reason: lag };
-  if (isSynced) return report(say.deployed(facts));
+  if (isSynced) return whileInSync(facts);
 
   const newest = history.at(-1);
   const unfinished = unfinishedByLabel(history);
@@ -85,6 +88,16 @@ export function decide(facts: Facts): Decision {
   if (facts.dependencies?.unmet.length) return report(say.awaitingDependencies(facts.dependencies));
   if (!wanted.inputs) return report(say.noInputs(wanted));
   return { action: 'deploy', mode: modeFor(history), revision: (newest?.number ?? 0) + 1, inputs: wanted.inputs };
+}
+
+/** A correction leaves nothing marked as drifted, so there is at most one in each interval. */
+function whileInSync(facts: Observed): Decision {
+  const { release, drift, now } = facts;
+  const { mode } = release.spec.driftDetection;
+  if (mode === 'disabled') return report(say.deployed(facts));
+  if (!drift || now >= drift.nextAt) return { action: 'inspect' };
+  if (mode === 'enabled' && drift.deviations.some(({ state }) => state === 'drifted')) return { action: 'correct' };
+  return report({ ...say.deployed(facts), restsUntil: drift.nextAt });
 }
 
 /** Not the owner on record. Nothing here is final: every one of these is looked at again. */

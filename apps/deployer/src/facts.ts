@@ -3,6 +3,7 @@ import type { Chart } from '@belay/charts';
 import type { History } from '@belay/helm';
 import type { Claim, Failure } from '@belay/releases';
 import type { Dependencies } from './dependencies';
+import type { Drift } from './drift/drifts';
 
 /** All that a revision is made from. */
 export interface Inputs {
@@ -56,6 +57,8 @@ export interface Observed extends Basics {
   wanted: Wanted;
   /** Only of a Release that has any. */
   dependencies?: Dependencies;
+  /** Of the newest revision and today's spec, if they have been compared. */
+  drift?: Drift;
   stuckAfter: number;
   /** Only looked for live, and only when it would matter. */
   missingRight?: Right;

@@ -65,6 +65,7 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
     wanted: await findWanted(deployer, source, release, record, history),
     dependencies: release.spec.dependsOn && (await observeDependencies(fleet, source, release)),
+    drift: deployer.drifts.known(release, history),
     stuckAfter: app.settings.stuckAfter,
     now: app.clock.now(),
   };

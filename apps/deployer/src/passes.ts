@@ -10,6 +10,8 @@ import {
   type Report,
   type Verdict,
 } from '@belay/releases';
+import { isDeepStrictEqual } from 'node:util';
+import { correct } from './actions/correct';
 import { deploy } from './actions/deploy';
 import type { Job } from './actions/job';
 import { rollBack } from './actions/roll-back';
@@ -18,9 +20,9 @@ import { settle } from './actions/settle';
 import type { Deployer } from './context';
 import { decide, type Decision } from './decide';
 import type { Facts } from './facts';
-import { observe, withRights } from './observe';
+import { observe, withRights, type Observation } from './observe';
 import { reportFor } from './report';
-import { starting, type Saying } from './sayings';
+import { aboutDrift, starting, type Saying } from './sayings';
 
 /** How long a state that is normally over within a moment goes unreported. */
 const MOMENT = 1000;
@@ -47,7 +49,7 @@ export class Passes {
   async look(key: string, { log }: Pass): Promise<Verdict> {
     const observation = await observe(this.deployer, 'live', key);
     if (!observation) return this.forget(key);
-    const facts = observation.cluster ? await withRights(observation.facts, observation.cluster) : observation.facts;
+    const facts = await this.complete(observation);
     const decision = decide(facts);
 
     if (decision.action !== 'report' && !facts.barrier && facts.record) {
@@ -67,8 +69,21 @@ export class Passes {
       if (event)
         events.publish({ type: event, object: facts.claim.owner, release: releaseIdOf(facts.claim), reason, message });
     }
+    if (saying.drift && !isDeepStrictEqual(saying.drift, facts.release.status.drift)) {
+      const about = { object: facts.claim.owner, release: releaseIdOf(facts.claim) };
+      events.publish({ type: 'release.drifted', ...about, reason: 'DriftDetected', message: aboutDrift(saying.drift) });
+    }
     // The owner may have left while this was on its way, and its wake-up may be spent: a conflict is never final.
     return reason === 'OwnershipConflict' ? lookAgain(0) : this.verdict(key, facts, saying);
+  }
+
+  /** Adds the facts that cost requests, where they can change what happens next. */
+  private async complete({ facts: seen, cluster }: Observation): Promise<Facts> {
+    if (!cluster) return seen;
+    const facts = await withRights(seen, cluster);
+    if (decide(facts).action !== 'inspect') return facts;
+    const { app, drifts } = this.deployer;
+    return { ...facts, drift: await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping }) };
   }
 
   private needsWriting(key: string, { release }: Facts, saying: Saying, report: Report): boolean {
@@ -84,7 +99,11 @@ export class Passes {
     return (this.fleetingSince.get(key) ?? -Infinity) + MOMENT - this.deployer.app.clock.monotonic();
   }
 
-  private verdict(key: string, facts: Facts, { until, nextAttemptAt = Infinity }: Saying): Verdict {
+  private verdict(
+    key: string,
+    facts: Facts,
+    { until, nextAttemptAt = Infinity, restsUntil = Infinity }: Saying,
+  ): Verdict {
     const { clock, settings } = this.deployer.app;
     const patience = this.patienceLeft(key);
     const latest = Math.min(patience > 0 ? patience : Infinity, nextAttemptAt - clock.now());
@@ -93,7 +112,7 @@ export class Passes {
         if (facts.barrier) return atRest();
         // A remote cluster's storage is not watched, so this is also when a person's helm run there is noticed.
         const interval = milliseconds(facts.release.spec.interval);
-        return atRest(Math.min(interval, facts.wanted.nextAt - clock.now()));
+        return atRest(Math.min(interval, Math.min(facts.wanted.nextAt, restsUntil) - clock.now()));
       }
       case 'soon':
         return lookAgain(Math.min(latest, settings.recheck, MOMENT));
@@ -118,6 +137,10 @@ async function act(job: Job, decision: Exclude<Decision, { action: 'report' }>):
       return rollBack(job, decision);
     case 'test':
       return runTests(job, decision);
+    case 'correct':
+      return correct(job);
+    case 'inspect':
+      return job.deployer.loop.nudge(job.key);
     case 'settle':
       return settle(job, decision.reason);
   }

@@ -4,12 +4,13 @@ import type { Facts } from './facts';
 import type { Saying } from './sayings';
 
 /** The whole status, derived afresh from the record and Helm's storage. */
-export function reportFor(facts: Facts, { state, reason, message, nextAttemptAt }: Saying): Report {
+export function reportFor(facts: Facts, { state, reason, message, drift, nextAttemptAt }: Saying): Report {
   const { release, claim, record } = facts;
   const base = {
     state,
     reason,
     message,
+    drift,
     cluster: release.spec.kubeConfig && claim.cluster,
     nextAttemptAt: nextAttemptAt === undefined ? undefined : toTimestamp(nextAttemptAt),
   };

@@ -19,17 +19,22 @@ import type { Observed, Wanted } from './facts';
 import { paceOf } from './remediation';
 
 /** What to tell the user, and when to look again. */
-export interface Saying extends Pick<Report, 'state' | 'reason' | 'message'> {
+export interface Saying extends Pick<Report, 'state' | 'reason' | 'message' | 'drift'> {
   /** `change`: only a change can alter it. `soon`: a revision is about to appear. A number is a time. */
   until: 'change' | 'soon' | 'recheck' | number;
   nextAttemptAt?: number;
+  /** With `change`: when to look again all the same. */
+  restsUntil?: number;
   /** Normally over within a moment, so worth a write only if it lasts. */
   fleeting?: boolean;
   /** Published when the reason becomes this one. */
   event?: EventType;
 }
 
-export function deployed({ release, claim, history, dependencies, wanted: { problem } }: Observed): Saying {
+export function deployed(facts: Observed): Saying {
+  const { release, claim, history, dependencies } = facts;
+  const { problem } = facts.wanted;
+  const drift = lastingDrift(facts);
   const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
   // An outage withholds nothing from a Release that names its version, and must not rewrite the status of a fleet.
   const matters = problem && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
@@ -37,9 +42,21 @@ export function deployed({ release, claim, history, dependencies, wanted: { prob
   return {
     state: 'ready',
     reason: 'Deployed',
-    message: message + aboutCycle(dependencies?.cycle) + caveat,
+    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCycle(dependencies?.cycle) + caveat,
+    drift,
     until: 'change',
   };
+}
+
+/** Not what is about to be corrected, or has been. */
+function lastingDrift({ release, drift }: Observed): string[] | undefined {
+  const isCorrecting = release.spec.driftDetection.mode === 'enabled';
+  const lasting = drift?.deviations.filter(({ state }) => state === 'unknown' || !isCorrecting) ?? [];
+  return lasting.length > 0 ? lasting.slice(0, 20).map(({ what }) => what) : undefined;
+}
+
+export function aboutDrift(drift: readonly string[]): string {
+  return `Drift detection found that ${listSome(drift)}.`;
 }
 
 export function running({ claim, history }: Observed, { operation, revision }: Lock): Saying {

@@ -2,6 +2,7 @@ import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
 import { Fleet, laneOf, openHelm, Operations, readyCondition, recordNameOf, startLoop } from '@belay/releases';
 import type { Deployer } from './context';
+import { Drifts } from './drift/drifts';
 import { Charts } from './inputs/charts';
 import { References } from './inputs/references';
 import { ReleaseValues } from './inputs/values';
@@ -13,6 +14,7 @@ export async function startDeployer(app: App): Promise<void> {
   const references = new References(app, fleet.releases);
   const charts = new Charts(app, references);
   const values = new ReleaseValues(app.client, references);
+  const drifts = new Drifts(app.clock);
   const operations = new Operations(app, fleet.records);
 
   const loop = startLoop(app, {
@@ -26,7 +28,7 @@ export async function startDeployer(app: App): Promise<void> {
     glance: (key) => passes.glance(key),
     look: (key, pass) => passes.look(key, pass),
   });
-  const deployer: Deployer = { app, fleet, helm, charts, values, operations, loop };
+  const deployer: Deployer = { app, fleet, helm, charts, values, drifts, operations, loop };
   const passes = new Passes(deployer);
 
   fleet.onReleaseChange(loop.wake);
@@ -34,6 +36,7 @@ export async function startDeployer(app: App): Promise<void> {
   fleet.releases.onChange(({ type, object }) => {
     if (type !== 'deleted' && !object.metadata.deletionTimestamp) return;
     operations.review(recordNameOf(fleet.claimOf(object)));
+    drifts.forget(formatKey(object.metadata));
     charts.forget(formatKey(object.metadata));
     values.forget(formatKey(object.metadata));
   });

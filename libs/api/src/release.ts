@@ -14,7 +14,7 @@ import {
   type Rule,
 } from './fields';
 import { API_VERSION } from './names';
-import { postRendererSchema, valuesReferenceSchema, valuesSchema } from './rendering';
+import { postRendererSchema, targetSchema, valuesReferenceSchema, valuesSchema } from './rendering';
 
 const HOW_TO_MOVE =
   'Helm cannot move a release. Create a second Release with the new value, then delete this one once that is Ready';
@@ -62,6 +62,28 @@ const remediationSchema = z.object({
     .describe('Roll each failed revision back to the last good one, and stop trying once the retries are spent.'),
 });
 
+const ignoreRuleSchema = z.object({
+  paths: z
+    .array(
+      z
+        .string()
+        .max(1024)
+        .regex(/^(\/([^~]|~[01])*)?$/),
+    )
+    .min(1)
+    .max(64)
+    .describe('JSON pointers, such as `/spec/replicas`. An empty one is the whole object.'),
+  target: targetSchema.optional().describe('The objects that they apply to. Unset: all.'),
+});
+
+const driftDetectionSchema = z.object({
+  mode: z
+    .enum(['disabled', 'warn', 'enabled'])
+    .default('disabled')
+    .describe('Every `interval`, `warn` reports drift, and `enabled` corrects it without a new revision.'),
+  ignore: z.array(ignoreRuleSchema).max(64).default([]).describe('Fields that others may change.'),
+});
+
 const specSchema = z
   .object({
     chart: chartSourceSchema.describe('Where the chart comes from.'),
@@ -107,7 +129,9 @@ const specSchema = z
       .enum(['Skip', 'Create', 'CreateReplace'])
       .default('Create')
       .describe("What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD."),
-    interval: duration('1s').default('10m').describe('How often the source is asked for a new matching chart.'),
+    interval: duration('1s')
+      .default('10m')
+      .describe('How often the source is asked for a new matching chart, and drift is looked for.'),
     timeout: duration('1s').default('5m').describe("Helm's limit for each hook and each wait."),
     wait: z.boolean().default(true).describe('Count a revision as deployed only once its workloads are ready.'),
     maxHistory: z.number().int().min(0).max(1000).default(5).describe('How many revisions Helm keeps. 0 keeps all.'),
@@ -129,6 +153,7 @@ const specSchema = z
       ),
     test: testSchema.prefault({}).describe("The chart's tests."),
     remediation: remediationSchema.prefault({}).describe('What follows a failed revision.'),
+    driftDetection: driftDetectionSchema.prefault({}).describe('Compares the live objects with the deployed revision.'),
     deletion: deletionSchema.prefault({}).describe('What deleting the Release does. Editable while it terminates.'),
   })
   .meta(rules(immutable('targetNamespace'), immutable('kubeConfig')));
@@ -144,6 +169,10 @@ const statusSchema = z.object({
     .describe(
       'With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`.',
     ),
+  drift: z
+    .array(z.string())
+    .optional()
+    .describe('The first 20 objects that have drifted, or could not be compared or corrected.'),
   nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
   conditions: z
     .array(conditionSchema)

@@ -59,10 +59,11 @@ test.each([
   expect(decodeEvent(text)).toEqual({ ok: false, problem });
 });
 
-test('conflicts, failures and orphans are the warnings', () => {
+test('conflicts, failures, drift and orphans are the warnings', () => {
   expect(EVENT_TYPES.filter((type) => toKubernetesEvent({ ...event, type }).type === 'Warning')).toEqual([
     'ownership.conflicted',
     'release.failed',
+    'release.drifted',
     'release.orphaned',
   ]);
 });

@@ -8,6 +8,7 @@ export const EVENT_TYPES = [
   'release.deployed',
   'release.failed',
   'release.repaired',
+  'release.drifted',
   'release.uninstalled',
   'release.orphaned',
   'metadata.restored',

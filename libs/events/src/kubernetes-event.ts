@@ -10,7 +10,12 @@ const SOURCE = 'belay.dev/event-source';
 const RELEASE = 'belay.dev/event-release';
 const REVISION = 'belay.dev/event-revision';
 
-const WARNINGS: readonly EventType[] = ['ownership.conflicted', 'release.failed', 'release.orphaned'];
+const WARNINGS: readonly EventType[] = [
+  'ownership.conflicted',
+  'release.failed',
+  'release.drifted',
+  'release.orphaned',
+];
 
 const API_VERSIONS = new Map([
   [Releases.kind, Releases.apiVersion],

@@ -11,10 +11,14 @@ type OwnReason = 'Pending' | 'Terminating';
 
 /** What Belay does next, and what the user can do. A new reason does not compile until it has an entry. */
 const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
-  Deployed: ({ release }) => ({
-    next: `Nothing until the chart or the values change. The chart's source is checked every ${release.spec.interval}.`,
-    actions: [],
-  }),
+  Deployed: (scene) => {
+    const { spec, status } = scene.release;
+    const canCorrect = status.drift && spec.driftDetection.mode === 'warn';
+    return {
+      next: `Nothing until the chart or the values change. The chart's source is checked every ${spec.interval}.`,
+      actions: canCorrect ? move.patch(scene, 'Have the drift corrected', { driftDetection: { mode: 'enabled' } }) : [],
+    };
+  },
 
   Progressing: (scene) => ({
     next: scene.own?.spec.lock

@@ -40,6 +40,8 @@ const CASES = {
   ClusterUnreachable: [{ spec: REMOTE }, 'once the cluster answers', NEW_KUBECONFIG],
   ClusterChanged: [{ state: 'stalled', spec: REMOTE }, 'touches neither cluster', GIVE_UP],
   OperationInProgress: [{ state: 'working' }, 'repairs the release', 'helm history web -n shop'],
+  DependencyNotReady: [{ spec: { dependsOn: [{ name: 'db' }] } }, 'every dependency is Ready', 'belay why db -n shop'],
+  TestFailed: [{ state: 'stalled' }, 'or you ask for a retry', RETRY],
   InstallFailed: [due, 'tries again in 3m20s', RETRY],
   UpgradeFailed: [due, 'tries again in 3m20s', RETRY],
   Uninstalling: [{ state: 'leaving', leaving: true }, 'ends the deletion by itself', WATCH],

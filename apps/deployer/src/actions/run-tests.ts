@@ -59,7 +59,7 @@ async function storedResult({ cluster, record }: Locked, revision: Revision): Pr
 }
 
 async function runHelm({ deployer, log }: Job, { facts, cluster }: Locked, signal: AbortSignal): Promise<HelmResult> {
-  log.info('running helm test');
+  log.info({ revision: facts.history.at(-1)?.number }, 'running helm test');
   return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, signal), {
     timeout: milliseconds(facts.release.spec.timeout),
     secrets: facts.wanted.inputs?.secrets,

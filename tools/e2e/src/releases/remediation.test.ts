@@ -6,6 +6,7 @@ const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1
 beforeAll(() => Promise.all((['ownership', 'finalizer', 'plunger'] as const).map((app) => world.startApp(app))));
 
 const configMap = (name: string, data = {}) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
+const OBJECTS = '{{ range .Values.objects }}\n---\n{{ toYaml . }}\n{{ end }}';
 const REFUSED = configMap('Not_A_Name');
 const live = ({ namespace }: TestRelease, name: string) =>
   world.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name });
@@ -23,7 +24,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     const old = await live(web, 'old');
 
     await web.edit({ values: { objects: [configMap('new'), REFUSED] } });
-    const stopped = await web.reaches('UpgradeFailed', /Not_A_Name.*rolled back to revision 3\. The retries are spent/);
+    const stopped = await web.reaches('UpgradeFailed', /is invalid.*rolled back to revision 3\. The retries are spent/);
     expect(conditionsOf(stopped)).toEqual({ Ready: 'False', Stalled: 'True' });
     expect(stopped.status.nextAttemptAt).toBeUndefined();
     expect((await web.workload()).values).toEqual(good);
@@ -47,7 +48,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
       { namespace, name: 'web' },
       { chart, ...terms, values: { objects: [REFUSED] } },
     );
-    await web.reaches('UpgradeFailed', /Not_A_Name.*rolled back to revision 1\./);
+    await web.reaches('UpgradeFailed', /is invalid.*rolled back to revision 1\./);
     expect((await web.workload()).values).toEqual({ by: 'person' });
 
     await web.edit({ adopt: false });
@@ -75,6 +76,51 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     await web.deployed(5);
     const round = ['upgrade', 'test', 'rollback'];
     expect(helmCommands(world, web)).toEqual(['install', 'test', ...round, ...round]);
+  });
+
+  test('drift is reported once, then corrected with no revision, but for what is ignored or taken', async () => {
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'key' }, stringData: { password: 'hunter2' } };
+    const others = [secret, configMap('lost'), configMap('taken', { a: '1' })];
+    const ignore = [{ paths: ['/data/free'], target: { kind: 'ConfigMap', name: 'set.*' } }];
+    const chart = await world.publish(
+      await world.scaffoldChart({ helm, files: { 'templates/objects.yaml': OBJECTS } }),
+    );
+    const values = { objects: [configMap('settings', { fixed: '1', free: '1' }), ...others] };
+    const web = await createWeb(world, { chart, values, driftDetection: { mode: 'warn', ignore } });
+    const { namespace } = web;
+    const patch = (object: string, body: object) =>
+      world.kubectl('patch', object, '-n', namespace, '-p', JSON.stringify(body));
+    const events = () => world.events({ type: 'release.drifted', namespace });
+    expect((await web.deployed(1)).status.drift).toBeUndefined();
+
+    await patch('cm/settings', { data: { fixed: '2', free: '2', added: '2' } });
+    await patch('secret/key', { stringData: { password: 'letmein' } });
+    await patch('cm/taken', { metadata: { annotations: { 'meta.helm.sh/release-name': 'other' } }, data: { a: '2' } });
+    await world.kubectl('delete', 'cm/lost', '-n', namespace);
+    await lookedAgain(web);
+    await lookedAgain(web);
+    expect((await web.get()).status.drift.toSorted()).toEqual([
+      `ConfigMap ${namespace}/lost is missing`,
+      `ConfigMap ${namespace}/settings differs in data`,
+      `Secret ${namespace}/key differs in data`,
+    ]);
+    expect((await live(web, 'settings')).data.fixed).toBe('2');
+
+    await web.edit({ driftDetection: { mode: 'enabled' }, interval: '1s' });
+    await eventually(async () =>
+      expect((await events()).map(({ reason }) => reason)).toEqual(['DriftDetected', 'DriftCorrected']),
+    );
+    expect((await live(web, 'settings')).data).toEqual({ fixed: '1', free: '2', added: '2' });
+    expect((await live(web, 'taken')).data).toEqual({ a: '2' });
+    expect((await world.get({ ...secret, namespace, name: 'key' })).data).toEqual({ password: btoa('hunter2') });
+    await world.kubectl('delete', 'cm/lost', '-n', namespace);
+    await eventually(() => live(web, 'lost'));
+    expect((await web.deployed(1)).status.drift).toBeUndefined();
+
+    await web.edit({ values: { objects: [configMap('settings', { free: '1' })] }, interval: '1h' });
+    await web.deployed(2);
+    expect((await live(web, 'settings')).data, 'Helm still owns the corrected field').not.toHaveProperty('fixed');
+    expect(helmCommands(world, web)).toEqual(['install', 'upgrade']);
   });
 
   test('an install over a kept history that fails is retried as an install', async () => {
@@ -124,7 +170,7 @@ describe('with a deployer that may be killed', () => {
 
     failHook(web, 'post-rollback');
     await web.edit({ values: { n: 2 } });
-    await web.reaches('UpgradeFailed', /Not_A_Name.*The rollback to revision 4 failed/);
+    await web.reaches('UpgradeFailed', /is invalid.*The rollback to revision 4 failed/);
     await eventually(async () => expect((await web.history()).slice(-2)).toEqual(['5 failed', '6 failed']));
     await lookedAgain(web, 'UpgradeFailed');
     expect(helmCommands(world, web).filter((command) => command === 'rollback')).toHaveLength(3);
