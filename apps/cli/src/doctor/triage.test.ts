@@ -46,6 +46,18 @@ test.each([
   ['a dead replica has locked', { record: record({ lock: { replica: 'dead' } }), ...running }, 'left'],
   ['Belay has orphaned', { record: record({ phase: 'Orphaned' }), stamped: true, ...running }, 'repairable'],
   ['a Release has stamped', { releases: [release()], stamped: true, ...running }, 'left'],
+  [
+    'a Release has stamped, and yielded to Flux',
+    {
+      releases: [release('web', { adopt: true })],
+      record: record({ owner: { ...owner, kind: 'HelmRelease' } }),
+      stamped: true,
+      ...running,
+      ...flux(),
+      ...uninstalling,
+    },
+    'repairable',
+  ],
   ['a Release names but may not have', { releases: [release()], ...running }, 'repairable'],
   ['a Release that may be hidden has stamped', { mayHideOwners: true, stamped: true, replicas: undefined }, 'left'],
   ['bears no stamp, where Releases may be hidden', { mayHideOwners: true, replicas: undefined }, 'repairable'],

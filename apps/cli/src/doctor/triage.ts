@@ -3,7 +3,7 @@ import type { LiveReplica } from '@belay/controller';
 import { conditionOf, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
 import { explainProblem, followUp, unchangedSince } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
-import { describeOwner, ownerStamp, stampedOwner, toTimestamp, unfinishedByLabel } from '@belay/releases';
+import { describeOwner, isHeldByFlux, ownerStamp, stampedOwner, toTimestamp, unfinishedByLabel } from '@belay/releases';
 import { roughly } from '../terminal/time';
 import { step, type Shell, type Step, type Stuck } from './finding';
 import type { Patient } from './storage';
@@ -48,6 +48,8 @@ export function triage(stuck: Case, rules: Rules): Stuck {
 /** The Release that owns it, as far as the user may see. */
 export function belayOwner({ patient, releases, record, mayHideOwners }: Case): OwnerRef | 'hidden' | undefined {
   if (record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned') return record.spec.owner;
+  // A Release yields to a HelmRelease, whatever stamp it has left and whatever it asks to adopt.
+  if (isHeldByFlux(record)) return undefined;
   const stamp = stampedOwner(patient.history);
   const owner =
     releases.find((each) => ownerStamp(releaseRef(each)) === stamp) ?? releases.find(({ spec }) => spec.adopt);
@@ -106,8 +108,11 @@ function underFlux({ patient, helmReleases }: Case, { shell, olderThan }: Rules,
     const drives = `Flux drives it through ${describeOwner(owner)}`;
     const suspension = suspensionOf(helmRelease);
     if (suspension === "operator's") continue;
-    if (suspension !== 'none')
-      return { state: 'left', because: `${drives}, and a plunger is repairing it.`, owner, next: [] };
+    if (suspension !== 'none') {
+      const resume = shell('flux', 'resume', 'helmrelease', owner.name, '-n', owner.namespace);
+      const next = [step('If no plunger is running, resume it and run doctor again:', resume)];
+      return { state: 'left', because: `${drives}, and a plunger is repairing it.`, owner, next };
+    }
 
     const { status, reason } = conditionOf(helmRelease, 'Reconciling') ?? {};
     const isAtWork = status === 'True' && reason === 'Progressing';

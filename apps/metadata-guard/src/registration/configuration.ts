@@ -38,7 +38,8 @@ export function entriesFor(
       scope: '*',
     })),
     ...(matchConditions.length > 0 && { matchConditions }),
-    failurePolicy,
+    // Advice hears of every creation and deletion, and a guard that is down must never make an object undeletable.
+    failurePolicy: configuration === MutatingWebhookConfigurations ? failurePolicy : 'Ignore',
     matchPolicy: 'Equivalent',
     namespaceSelector: {},
     objectSelector: {},

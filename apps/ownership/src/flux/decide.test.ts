@@ -1,4 +1,4 @@
-import { sampleHelmRelease } from '@belay/flux';
+import { sampleHelmRelease, withUnlisted } from '@belay/flux';
 import { fluxClaimOf } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { configMap, inventory, recordOf, seat } from '../facts.fixture';
@@ -32,6 +32,12 @@ test.each([
   ["is off, beside a Release's record", { record: recordOf('ours'), mode: 'off' }, 'rest'],
 ])('a HelmRelease that %s', (_, change, action) => {
   expect(decided(change).action).toBe(action);
+});
+
+test('what only a deleted revision had made is on record too', () => {
+  const stray = { ...configMap, name: 'stray' };
+  const release = withUnlisted(sampleHelmRelease({ status: listing }), [stray]);
+  expect(decided({ release })).toMatchObject({ spec: { inventory: { objects: [configMap, stray] } } });
 });
 
 test('taking over an orphan keeps on record only what is no part of it', () => {

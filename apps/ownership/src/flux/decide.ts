@@ -1,5 +1,5 @@
 import type { Ownership, OwnershipSpec } from '@belay/api';
-import { inventoryOf, type FluxMode, type HelmRelease } from '@belay/flux';
+import { inventoryOf, unlistedOf, type FluxMode, type HelmRelease } from '@belay/flux';
 import { objectId } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
 import { isHeldByFlux, isNamesake, type FluxClaim, type Seat } from '@belay/releases';
@@ -44,7 +44,9 @@ function specFor({ release, claim, seat, record }: Facts): OwnershipSpec {
   const listed = inventoryOf(release);
   const { inventory, leftovers = [], orphaned, fluxRevision } = record?.spec ?? {};
   // Flux empties its list as it lets go, and before its first run it has none.
-  const objects = listed.length > 0 ? listed : (inventory?.objects ?? []);
+  const known = listed.length > 0 ? listed : (inventory?.objects ?? []);
+  // What only a revision that the plunger deleted had made is on no list of Flux's.
+  const objects = [...new Map([...known, ...unlistedOf(release)].map((item) => [objectId(item), item])).values()];
   const own = new Set([...objects, ...(inventory?.objects ?? [])].map(objectId));
   const others = leftovers.filter((ref) => !own.has(objectId(ref)));
   return {

@@ -1,7 +1,7 @@
 import { LOCAL_CLUSTER, Releases, type ReleaseId } from '@belay/api';
 import { ApiCheck, believed, diagnose, type History } from '@belay/helm';
 import { formatKey, isTerminating } from '@belay/k8s';
-import { liveLock, recordName, stampedOwner, type Cluster, type FluxClaim } from '@belay/releases';
+import { isHeldByFlux, liveLock, recordName, stampedOwner, type Cluster, type FluxClaim } from '@belay/releases';
 import type { Context } from './context';
 import { readiness, type Facts, type Marks } from './facts';
 
@@ -48,11 +48,15 @@ async function isHeldByBelay(
   release: ReleaseId,
   history: History,
 ): Promise<boolean> {
+  let hasYielded = false;
   for (const scope of new Set([undefined, claim.scope])) {
     const record = await fleet.record('live', recordName({ release, scope }));
     const isOwned = record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned';
     if (isOwned || (await liveLock(app, record))) return true;
+    hasYielded ||= isHeldByFlux(record);
   }
+  // Helm copies our labels to Flux's revisions, so the stamp of a Release that has yielded stays.
+  if (hasYielded) return false;
   // The record may be lost, or be in the scope of another tenant.
   const stamp = stampedOwner(history);
   return fleet.cachedClaimsOn(claim.storage).some((other) => other.stamp === stamp);

@@ -50,8 +50,10 @@ function planFor(facts: Readable): Plan | undefined {
     ({ type }) => type !== 'undecodable' && (type !== 'removed API' || readiness(facts.release) !== 'True'),
   );
   const last = amendable.at(-1);
-  if (last) return { by: 'amending', problems: amendable, revision: last.revision };
   const blocker = firstHidden(facts);
+  // Only the newest revision is ever deleted, so one that refuses its amendment waits for those above it to go.
+  const isRefused = blocker !== undefined && noteOf(facts.release)?.step === 'refused';
+  if (last && !isRefused) return { by: 'amending', problems: amendable, revision: last.revision };
   if (blocker) return { by: 'deleting', revision: blocker };
   // Someone has marked it failed. Flux's complaint may be from before that, so all there is to do is to wake it.
   const isUnheard =

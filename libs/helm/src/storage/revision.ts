@@ -67,13 +67,21 @@ export async function amendRevision(
 }
 
 /** Deletes a revision's Secret, only if nobody has written it since `revision` was read. */
-export function deleteRevision(
+export async function deleteRevision(
   client: Client,
   revision: Revision,
   call: Call = {},
 ): Promise<'deleted' | 'changed' | 'gone'> {
   const { uid, resourceVersion } = revision;
-  return client.delete(HelmStorage, storageKey(revision), { ...call, uid, resourceVersion });
+  const key = storageKey(revision);
+  const outcome = await client.delete(HelmStorage, key, { ...call, uid, resourceVersion });
+  // Helm still sees a Secret that is terminating.
+  const left = outcome === 'deleted' ? await client.get(HelmStorage, key, call) : undefined;
+  if (left?.metadata.uid !== uid) return outcome;
+  const finalizers = left.metadata.finalizers?.join(', ');
+  throw new Error(
+    `Helm's Secret ${formatKey(key)} was deleted, but is held by the finalizer ${finalizers}. Remove that.`,
+  );
 }
 
 /** A Secret of the same name with another UID belongs to a later install. */

@@ -54,9 +54,10 @@ export async function recordOrphan(
 }
 
 async function whatIsLeft({ claim, visit, known }: Orphan): Promise<{ leftovers: ObjectRef[]; inventory?: Inventory }> {
-  if (!visit) return { leftovers: distinct(known.map(toRef)) };
-  const { cluster, history } = visit;
   const before = { revision: 0, everDeployed: true, objects: [...known] };
+  // The inventory tells an adopter that there may be a history to copy, so it stays unless storage is seen empty.
+  if (!visit) return { leftovers: distinct(known.map(toRef)), inventory: before };
+  const { cluster, history } = visit;
   const inventory = await takeInventory(cluster, history, before, claim.target.namespace);
   const findings = await survey(cluster, claim.target, inventory.objects);
   const leftovers = findings.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref);

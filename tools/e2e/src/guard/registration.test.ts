@@ -89,6 +89,13 @@ describe('the webhook configuration', () => {
     await strict.kill();
     await expect(subject.rebuild()).rejects.toThrow('failed calling webhook');
     await createSubject(world, RELEASE);
+    const advice = await world.kubectl(
+      'get',
+      'validatingwebhookconfigurations',
+      '-o',
+      'jsonpath={..webhooks[*].failurePolicy}',
+    );
+    expect(advice).toBe('Ignore');
     await subject.apply('gitops', { metadata: { labels: { team: 'a' }, finalizers: ['example.com/hold'] } });
     expect((await subject.patch({ metadata: { finalizers: null } })).metadata.finalizers).toBeUndefined();
 

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
-import { amendRevision, deleteRevision, labelRevision, readPayload, storageKey } from '@belay/helm';
+import { amendRevision, deleteRevision, HelmStorage, labelRevision, readPayload, storageKey } from '@belay/helm';
 import { manifestObjects, removeObjects, surveyObjects, withoutObjects, type Revision } from '@belay/helm';
-import { Secrets } from '@belay/k8s';
+import { addFinalizer, Secrets } from '@belay/k8s';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { configMap, hook, job, startBench, VERSIONS, widgetCrd, type Bench, type Subject } from './fixture';
 
@@ -168,6 +168,13 @@ describe('a revision', () => {
     expect(await amendRevision(bench.client, revision, { status: 'failed' })).toBe('gone');
     expect(await labelRevision(bench.client, revision, { ours: 'yes' })).toBe('gone');
     expect(await web.statuses()).toEqual(['deployed']);
+  });
+
+  test('that a finalizer holds does not count as deleted', async () => {
+    const { web, revision } = await installed();
+    const secret = await bench.client.get(HelmStorage, storageKey(revision));
+    await bench.client.patch(HelmStorage, secret, (live) => addFinalizer(live, 'example.com/hold'));
+    await expect(deleteRevision(bench.client, await newest(web))).rejects.toThrow('finalizer example.com/hold');
   });
 
   test('that cannot be decoded stays in the history and says why', async () => {
