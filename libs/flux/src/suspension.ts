@@ -1,6 +1,14 @@
 import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
 import { annotated, type HelmRelease } from './helm-release';
-import { COZYSTACK, PLUNGER_MANAGER, PROCESSED_REVISION, REPAIR_FINALIZER, REPAIR_NOTE, SUSPENDED_MARKER, UNLISTED } from './names';
+import {
+  COZYSTACK,
+  PLUNGER_MANAGER,
+  PROCESSED_REVISION,
+  REPAIR_FINALIZER,
+  REPAIR_NOTE,
+  SUSPENDED_MARKER,
+  UNLISTED,
+} from './names';
 import { woken } from './wake';
 
 export type Suspension =
