@@ -100,6 +100,7 @@ test.each([
   ['the retries are spent and a slow one is due', failure({}, FAILED, { failedRevisions: 4 }), 'upgrade 3'],
   ['many failures stored nothing', failure(ROLLBACK, BEHIND, { failures: 99, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
   ['a revision failed, with rollback', failure(ROLLBACK, FAILED), 'roll back to 1'],
+  ['a revision failed, with rollback, and the inputs have changed since', failure(ROLLBACK, FAILED, { of: 'older inputs' }), 'roll back to 1'],
   ['a first install failed, with rollback', failure(ROLLBACK, [['failed', 'new']], { revision: 1 }), 'install 2'],
   ['the rollback was interrupted', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: { to: 1, revision: 3 } }), 'roll back to 1'],
   ['the rollback failed', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: undone, failedRevisions: 2 }), 'stalled UpgradeFailed'],

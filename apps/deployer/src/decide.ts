@@ -77,10 +77,11 @@ export function decide(facts: Facts): Decision {
   // An upgrade now would leave the older one deployed, and its repair would ask for a second.
   if (isDeployedTwice(history)) return report(say.deployedTwice(claim));
 
+  // Whatever the inputs are by now: newer ones may never get as far as replacing the failed revision.
+  const rollback = record.spec.attempts && rollbackFor(facts, record.spec.attempts);
+  if (rollback) return rollback;
   const { digest } = wanted;
   const attempts = digest === undefined ? undefined : attemptsOf(record.spec.attempts, attemptKey(release, digest));
-  const rollback = attempts && rollbackFor(facts, attempts);
-  if (rollback) return rollback;
   if (attempts && mustHoldOff(facts, attempts)) return report(say.failed(facts, attempts));
   if (sync === 'untested' && newest && digest) return { action: 'test', revision: newest.number, digest };
 
@@ -107,7 +108,7 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
     const line = lineFor(record.spec, claims).filter(
       (other) => isWaiting(other) && !isNamesake(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
     );
-    return say.conflict(record, line.indexOf(claim) + 1);
+    return say.conflict(record, line.indexOf(claim) + 1, facts.wanted.inputs?.chart.name);
   }
   if (record?.spec.targetNamespace && !isVacant(history)) return say.keptApart(claim, record.spec.targetNamespace);
   const standing = standingOf(claim, history, claims);

@@ -21,6 +21,8 @@ export interface Wanted {
   inputs?: Inputs;
   /** The digest of the inputs. While the source is down, as far as the record remembers the chart. */
   digest?: string;
+  /** What came from Secrets. Known even if the chart cannot be had, since a test or a rollback needs none. */
+  secrets?: readonly string[];
   /** Why they cannot be had, or could not be checked again. */
   problem?: Failure & { permanent: boolean };
   /** Known even if the values cannot be had. A leaving owner waits for it. */

@@ -129,6 +129,7 @@ async function findWanted(
     return {
       inputs: chart && digest ? { chart, source, values, secrets, digest } : undefined,
       digest,
+      secrets,
       problem,
       nextAt,
     };

@@ -119,7 +119,8 @@ export class Passes {
       case 'recheck':
         return lookAgain(Math.min(latest, settings.recheck));
       default:
-        return lookAgain(until - clock.now());
+        // A back-off can be far longer than the interval, and a new version of the chart may be what ends it.
+        return lookAgain(Math.min(until, facts.barrier ? Infinity : facts.wanted.nextAt) - clock.now());
     }
   }
 

@@ -82,15 +82,17 @@ export function awaitingGrant(claim: Claim): Saying {
   return progressing(`Waiting for the ownership manager to grant ${describeRelease(claim.storage)}.`);
 }
 
-export function conflict({ spec }: Ownership, place: number): Saying {
+export function conflict({ spec }: Ownership, place: number, chart?: string): Saying {
   const owned = `${describeRelease(spec.release)} is owned by ${describeOwner(spec.owner)}`;
   const turn = place === 1 ? 'next in line' : `number ${place} in line`;
   const isLeaving = spec.phase === 'Releasing';
+  const isOtherChart = chart !== undefined && spec.chart !== undefined && chart !== spec.chart.name;
+  const then = isOtherChart ? 'installs its own chart' : 'takes over';
   const when = isLeaving ? 'that one has gone' : 'that one is deleted';
   return {
     state: isLeaving ? 'retrying' : 'stalled',
     reason: 'OwnershipConflict',
-    message: `${owned}${isLeaving ? ', which is being deleted' : ''}. This Release is ${turn}${place === 1 ? ` and takes over when ${when}` : ''}. To run beside it instead, create it with another releaseName.`,
+    message: `${owned}${isLeaving ? ', which is being deleted' : ''}. This Release is ${turn}${place === 1 ? ` and ${then} when ${when}` : ''}. To run beside it instead, create it with another releaseName.`,
     until: 'recheck',
     event: 'ownership.conflicted',
   };

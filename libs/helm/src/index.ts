@@ -23,5 +23,12 @@ export {
   unchangedSince,
 } from './storage/history';
 export type { History, Revision, RevisionStatus } from './storage/history';
-export { amendRevision, deleteRevision, labelRevision, readPayload, type PayloadRead } from './storage/revision';
+export {
+  amendRevision,
+  deleteRevision,
+  labelRevision,
+  readPayload,
+  readStoredValues,
+  type PayloadRead,
+} from './storage/revision';
 export { copyHistory } from './storage/copy';

@@ -1,5 +1,13 @@
 import { milliseconds, STAMP, type Rollback } from '@belay/api';
-import { amendRevision, labelRevision, readHistory, readPayload, type History, type Revision } from '@belay/helm';
+import {
+  amendRevision,
+  labelRevision,
+  readHistory,
+  readPayload,
+  readStoredValues,
+  type History,
+  type Revision,
+} from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
 import {
   describeRelease,
@@ -59,7 +67,9 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
     wait: release.spec.wait,
     timeout: milliseconds(release.spec.timeout),
     maxHistory: release.spec.maxHistory,
-    secrets: wanted.inputs?.secrets,
+    secrets: wanted.secrets,
+    // A Secret may have changed since, and then only the target knows what it holds.
+    storedValues: await readStoredValues(cluster.storage, target),
   });
 
   const history = await read();

@@ -1,5 +1,5 @@
 import { milliseconds } from '@belay/api';
-import { readPayload, type HelmResult, type Revision } from '@belay/helm';
+import { readPayload, readStoredValues, type HelmResult, type Revision } from '@belay/helm';
 import { denial, describeRelease, helmTarget, sentence, type Conclusion, type SpecChange } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
 import { decide, type RunTests } from '../decide';
@@ -20,11 +20,17 @@ async function testLocked(job: Job, plan: RunTests, signal: AbortSignal): Promis
   const { claim, history } = locked.facts;
   const { revision, digest } = plan;
 
-  const result = (await storedResult(locked, newest)) ?? (await runHelm(job, locked, signal));
+  const result = (await storedResult(locked, newest)) ?? (await runHelm(job, locked, newest, signal));
   if (!result.ok && result.aborted) return undefined;
   // Tests that were not allowed to start say nothing about the revision.
   const denied = !result.ok && denial(claim.access, result);
   if (denied) return concludeFailure(job, locked, digest, denied);
+  const subject = `The tests of revision ${revision} of ${describeRelease(claim.storage)}`;
+  // Nor does a helm that broke off by itself. Taking that for a failed test would replace a sound revision.
+  if (!result.ok && !(await hasFailedTest(locked, newest))) {
+    const message = `${subject} could not be run: ${sentence(result.message)}`;
+    return concludeFailure(job, locked, digest, { reason: 'TestFailed', message });
+  }
 
   const noted: SpecChange = ({ tests = [] }) => ({
     tests: [
@@ -32,7 +38,6 @@ async function testLocked(job: Job, plan: RunTests, signal: AbortSignal): Promis
       { revision, passed: result.ok },
     ],
   });
-  const subject = `The tests of revision ${revision} of ${describeRelease(claim.storage)}`;
   if (result.ok) {
     const about = { object: claim.owner, release: locked.record.spec.release, revision };
     return {
@@ -58,10 +63,24 @@ async function storedResult({ cluster, record }: Locked, revision: Revision): Pr
   return { ok: false, aborted: false, message: `${failed.kind} ${failed.name} did not succeed` };
 }
 
-async function runHelm({ deployer, log }: Job, { facts, cluster }: Locked, signal: AbortSignal): Promise<HelmResult> {
-  log.info({ revision: facts.history.at(-1)?.number }, 'running helm test');
+async function hasFailedTest({ cluster }: Locked, revision: Revision): Promise<boolean> {
+  const read = await readPayload(cluster.storage, revision);
+  return (
+    read.state === 'read' &&
+    read.payload.hooks.some(({ events, phase }) => events.includes('test') && phase === 'Failed')
+  );
+}
+
+async function runHelm(
+  { deployer, log }: Job,
+  { facts, cluster }: Locked,
+  revision: Revision,
+  signal: AbortSignal,
+): Promise<HelmResult> {
+  log.info({ revision: revision.number }, 'running helm test');
   return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, signal), {
     timeout: milliseconds(facts.release.spec.timeout),
-    secrets: facts.wanted.inputs?.secrets,
+    secrets: facts.wanted.secrets,
+    storedValues: await readStoredValues(cluster.storage, revision),
   });
 }

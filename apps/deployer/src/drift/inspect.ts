@@ -129,8 +129,10 @@ async function reconcile(
   { cluster: { client }, release, correct, signal }: Inspection,
   kind: Kind<AnyObject>,
   desired: Desired,
-  ignored: readonly string[],
+  asked: readonly string[],
 ): Promise<string | undefined> {
+  // Kubernetes fills in the rules of an aggregated role, and would undo each correction.
+  const ignored = kind.kind === 'ClusterRole' && 'aggregationRule' in desired ? [...asked, '/rules'] : asked;
   const apply = (object: Desired, dryRun: boolean): Promise<AnyObject> =>
     client.apply(kind, object as Draft<AnyObject>, { ...AS_HELM, dryRun, signal });
   const live = await client.get(kind, desired.metadata, { signal });

@@ -7,6 +7,8 @@ import type { Scratch } from './scratch';
 import { binaryValues, encodeValues } from './values';
 
 export interface RunOptions {
+  /** The values of a revision that is tested or gone back to, to be kept out of messages. */
+  storedValues?: unknown;
   /** In milliseconds. It bounds each hook and each wait, not the run: the target's signal does that. */
   timeout: number;
   /** The release's values that came from Secrets, to be kept out of messages at any length. */

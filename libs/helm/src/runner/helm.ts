@@ -123,7 +123,7 @@ export class Helm {
 
   async #runForOutput(target: Target, command: Command): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal } = target;
-    const values = 'values' in command ? command.values : undefined;
+    const values = 'values' in command ? command.values : command.storedValues;
     const confidential: Confidential = { release, values, secrets: command.secrets };
     const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
 

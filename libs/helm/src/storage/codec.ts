@@ -88,6 +88,10 @@ export async function pack(json: string): Promise<string> {
   return Buffer.from(bytes.toString('base64')).toString('base64');
 }
 
+export function valuesOf(json: string): unknown {
+  return parseStored(json).config;
+}
+
 export function toPayload(json: string): Payload {
   const { name, namespace, info, chart, config, manifest, hooks } = parseStored(json);
   const deletedAt = Date.parse(info.deleted);

@@ -1,7 +1,7 @@
 import { formatKey, objectMetaSchema, Secrets, withMetadata } from '@belay/k8s';
 import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
 import { z } from 'zod';
-import { amend, pack, toPayload, Undecodable, unpack, type Amendment, type Payload } from './codec';
+import { amend, pack, toPayload, Undecodable, unpack, valuesOf, type Amendment, type Payload } from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
 
 const storedSecretSchema = z.object({
@@ -27,6 +27,17 @@ export async function readPayload(client: Client, revision: Revision, call: Call
     return { state: 'read', payload, resourceVersion: secret.metadata.resourceVersion };
   } catch (error) {
     if (error instanceof Undecodable) return { state: 'undecodable', cause: error.message };
+    throw error;
+  }
+}
+
+/** The values that a revision was made with, if they can be read. Only for keeping them out of messages. */
+export async function readStoredValues(client: Client, revision: Revision, call: Call = {}): Promise<unknown> {
+  const secret = await readSecret(client, revision, call);
+  try {
+    return secret && valuesOf(await unpack(secret.data?.release));
+  } catch (error) {
+    if (error instanceof Undecodable) return undefined;
     throw error;
   }
 }

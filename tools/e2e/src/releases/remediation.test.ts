@@ -123,6 +123,24 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     expect(helmCommands(world, web)).toEqual(['install', 'upgrade']);
   });
 
+  test('the rules that Kubernetes gives an aggregated role are no drift', async () => {
+    const aggregationRule = {
+      clusterRoleSelectors: [{ matchLabels: { 'rbac.authorization.k8s.io/aggregate-to-view': 'true' } }],
+    };
+    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: `sum-${helm}` } };
+    const spec = {
+      chart: await world.publish(await testChart()),
+      values: { objects: [{ ...role, aggregationRule, rules: [] }] },
+    };
+    const web = await TestRelease.create(world, { namespace: 'belay-system', name: `sum-${helm}` }, spec);
+    await web.deployed(1);
+    await eventually(async () =>
+      expect((await world.get({ ...role, ...role.metadata })).rules.length).toBeGreaterThan(0),
+    );
+    await web.edit({ driftDetection: { mode: 'warn' } });
+    expect((await web.deployed(1)).status.drift).toBeUndefined();
+  });
+
   test('an install over a kept history that fails is retried as an install', async () => {
     const web = await createWeb(world, {}, ['pre-install']);
     await web.deployed(1);
@@ -152,6 +170,19 @@ describe('with a deployer that may be killed', () => {
     late.release();
     await web.deployed();
     expect((await web.workload()).values).toEqual({ n: 1 });
+    await deployer.stop();
+  });
+
+  test('a helm test that breaks off is run again, and the revision stays', async () => {
+    const deployer = await world.startApp('deployer', { proxy: true });
+    const web = await createWeb(world, {}, ['test']);
+    await web.deployed(1);
+    const outage = deployer.proxy.fail({ fromHelm: true, resource: 'secrets' }, { times: Infinity });
+    await web.edit({ test: { enable: true } });
+    await web.reaches('TestFailed', 'could not be run');
+    outage.release();
+    await web.deployed(1);
+    expect(await web.history()).toEqual(['1 deployed']);
     await deployer.stop();
   });
 

@@ -1,0 +1,49 @@
+import { Ownerships } from '@belay/api';
+import { withSpec } from '@belay/releases';
+import { startRegistry } from '@belay/sandbox';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { createWeb } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '1h' } });
+beforeAll(() => world.startApps());
+
+test("a Secret opens a private registry as soon as it is right, and only for its own namespace's Releases", async () => {
+  const auth = { username: 'shop', password: 'open-sesame' };
+  const registry = await startRegistry({ dir: `${world.dir}/private`, auth });
+  onTestFinished(() => registry.stop());
+  const repository = `oci://${registry.host}/charts`;
+  const login = [`--username=${auth.username}`, `--password=${auth.password}`, '--plain-http'];
+  await world.helm('push', world.chartFile(await testChart()), repository, ...login);
+  const chart = { repository, name: 'app', version: '1.0.0', plainHttp: true };
+  const store = ({ namespace }: TestRelease, stringData: object) =>
+    world.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name: 'registry' }, stringData });
+
+  const web = await createWeb(world, { chart: { ...chart, secretRef: { name: 'registry' } } });
+  await store(web, { ...auth, password: 'a-wrong-guess' });
+  expect((await web.reaches('ChartUnavailable', registry.host)).message).not.toContain('a-wrong-guess');
+  await store(web, auth);
+  await web.deployed(1);
+
+  const stranger = await createWeb(world, { chart });
+  await stranger.reaches('ChartUnavailable', registry.host);
+  expect(await stranger.history()).toEqual([]);
+});
+
+test('a new version that matches is deployed within the interval, however long the back-off', async () => {
+  const broken = await testChart({ files: { 'templates/broken.yaml': '{{ fail "broken" }}' } });
+  const web = await createWeb(world, { chart: { ...(await world.publish(broken)), version: '1.x' }, interval: '1s' });
+  await web.reaches('InstallFailed', 'broken');
+  const nextAt = '2999-01-01T00:00:00Z';
+  // Again if an attempt that was already running puts its own time there.
+  await eventually(async () => {
+    const record = await web.record();
+    await world.client.patch(Ownerships, record, (live) =>
+      withSpec(live, { attempts: { ...live.spec.attempts, nextAt } }),
+    );
+    expect((await web.get()).status.nextAttemptAt).toBe(nextAt);
+  });
+
+  await world.publish(await testChart({ version: '1.0.1' }));
+  expect((await web.deployed(1)).status.chartVersion).toBe('1.0.1');
+});
