@@ -1,4 +1,5 @@
 import { crdName, DEFINITIONS, GUARD_CONFIGURATION, GUARD_SECRET } from '@belay/api';
+import { APP_LABEL } from '@belay/controller';
 import {
   CustomResourceDefinitions,
   isTerminating,
@@ -13,8 +14,7 @@ import {
   type Key,
   type Kind,
 } from '@belay/k8s';
-import { BELAY_NAMESPACE, installBelay } from '@belay/sandbox';
-import { eventually } from '@belay/sandbox';
+import { BELAY_NAMESPACE, eventually, installBelay } from '@belay/sandbox';
 
 /**
  * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas,
@@ -28,7 +28,7 @@ export async function resetBelay(client: Client): Promise<void> {
       return isSettled(client, CustomResourceDefinitions, crd);
     });
   }
-  await removeAll(client, Leases, BELAY_NAMESPACE);
+  await removeAll(client, Leases, APP_LABEL);
   await eventually(() => isSettled(client, Namespaces, { name: BELAY_NAMESPACE }));
   await installBelay(client);
 }
@@ -40,9 +40,9 @@ export async function removeGuard(client: Client): Promise<void> {
   await client.delete(Secrets, { namespace: BELAY_NAMESPACE, name: GUARD_SECRET });
 }
 
-async function removeAll(client: Client, fullKind: Kind, namespace?: string): Promise<void> {
+async function removeAll(client: Client, fullKind: Kind, labelSelector?: string): Promise<void> {
   const kind = metadataOnly(fullKind);
-  const objects = await client.list(kind, { namespace });
+  const objects = await client.list(kind, { labelSelector });
   await Promise.all(
     objects.map(async (object) => {
       await client.patch(kind, object, (live) => live.metadata.finalizers && withMetadata(live, { finalizers: [] }));

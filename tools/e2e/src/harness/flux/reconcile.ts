@@ -133,7 +133,8 @@ async function deploy(site: Site, subject: Subject, chart: Chart, command: 'inst
   ];
   const error = await site.helm(command, flags, JSON.stringify(spec.values ?? {}));
   const after = await site.last();
-  const isStored = after !== undefined && after.digest !== before?.digest;
+  // By UID: a repair may amend the last revision while helm runs, and that is no revision of ours.
+  const isStored = after !== undefined && after.revision.uid !== before?.revision.uid;
   if (isStored) remember(site, subject, after);
   const verb = command === 'install' ? 'Install' : 'Upgrade';
   if (error === undefined) {
