@@ -5,6 +5,9 @@ import { freePort, LOOPBACK, onFreePort } from '../process/ports';
 import { probe } from '../process/probe';
 import type { Access } from './kubeconfig';
 
+/** Trades memory for CPU, of which a machine that runs several control planes has less to spare. */
+const RARE_COLLECTIONS = { GOGC: '400', GOMEMLIMIT: '1GiB' };
+
 /** What each component is started with: its program, and the control plane's directory. */
 interface Launch {
   command: string;
@@ -23,7 +26,7 @@ export function filesIn(dir: string): Record<'certFile' | 'keyFile' | 'tokens' |
 }
 
 function launch(name: string, { command, dir }: Launch, args: string[], env?: Record<string, string>): Child {
-  return new Child({ name, command, args, env, logFile: join(dir, `${name}.log`) });
+  return new Child({ name, command, args, env: { ...RARE_COLLECTIONS, ...env }, logFile: join(dir, `${name}.log`) });
 }
 
 export function startEtcd(options: Launch): Promise<{ child: Child; url: string }> {
@@ -73,6 +76,7 @@ export async function startApiServer(
     '--authorization-mode=RBAC',
     '--service-cluster-ip-range=10.96.0.0/16',
     '--allow-privileged',
+    '--enable-priority-and-fairness=false',
     ...options.flags,
   ]);
   const answers = async (): Promise<string | false | undefined> =>
