@@ -1,6 +1,6 @@
 import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
-import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
+import { formatKey, isTerminating, metadataOnly, Namespaces } from '@belay/k8s';
 import {
   dependenciesOf,
   Fleet,
@@ -57,10 +57,7 @@ function followReleases(finalizer: Finalizer): Loop {
   const loop = startLoop(app, {
     name: 'releases',
     keys: () => fleet.releaseKeys(),
-    lane: (key) => {
-      const release = fleet.releases.cached(parseKey(key));
-      return release ? laneOf(fleet.claimOf(release).access) : '';
-    },
+    lane: (key) => fleet.laneOfRelease(key),
     glance: (key) => glanceAtRelease(finalizer, key, isHomeTerminating()),
     look: (key, { log }) => lookAtRelease({ ...finalizer, log, nudge: () => loop.nudge(key) }, key),
   });

@@ -2,7 +2,7 @@ import { LOCAL_CLUSTER, Ownerships, Releases, type Access, type Ownership, type 
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { HELM_STORAGE_SELECTOR, HelmStorage, readHistory, toHistory, toRevision, type History } from '@belay/helm';
-import { formatKey, isNotFound, type Cache, type Key, type KubeObject } from '@belay/k8s';
+import { formatKey, isNotFound, parseKey, type Cache, type Key, type KubeObject } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 import type { Failure } from './attempts';
 import { claimOf, storageOf, type Claim } from './claim';
@@ -93,6 +93,12 @@ export class Fleet {
     this.app.replicas.onExpired((replica) => {
       for (const record of this.records.all()) if (record.spec.lock?.replica === replica) listener(record);
     });
+  }
+
+  /** The queue lane of a Release's key. */
+  laneOfRelease(key: string): string {
+    const release = this.releases.cached(parseKey(key));
+    return release ? laneOf(this.claimOf(release).access) : '';
   }
 
   releaseKeys(): string[] {

@@ -125,7 +125,6 @@ export class Operations {
         const mine = locked(live, seen, lock);
         return mine && withSpec(mine, onLock?.(live.spec) ?? {});
       });
-      // Not by the outcome: a write whose reply was lost is repeated, and then meets its own lock.
       mayHold = written.outcome !== 'gone' && written.object.spec.lock?.replica === replicas.self;
       if (!mayHold) return;
       log.debug({ operation: note.operation }, 'locked');

@@ -1,6 +1,6 @@
 import type { Pass } from '@belay/controller';
-import { formatKey, parseKey } from '@belay/k8s';
-import { atRest, laneOf, lookAgain, Operations, startLoop, type Verdict } from '@belay/releases';
+import { formatKey } from '@belay/k8s';
+import { atRest, lookAgain, Operations, startLoop, type Verdict } from '@belay/releases';
 import type { Plunger } from '../context';
 import { decide } from './decide';
 import { Observer } from './observe';
@@ -41,10 +41,7 @@ export function followReleases(plunger: Plunger): void {
   const loop = startLoop(app, {
     name: 'releases',
     keys: () => fleet.releaseKeys(),
-    lane: (key) => {
-      const release = fleet.releases.cached(parseKey(key));
-      return release ? laneOf(fleet.claimOf(release).access) : '';
-    },
+    lane: (key) => fleet.laneOfRelease(key),
     glance: async (key) => ((await observer.mayNeedRepair(key)) ? undefined : atRest()),
     look,
   });
