@@ -23,6 +23,7 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
     if (!release || !claim) return atRest();
     const own = ownRecord(release);
     if (!own && (await flux.modeOf('cached', release)) === 'off') return atRest();
+    if (holdsOnSufferance(claim)) return undefined;
     const cluster = claim.cluster ?? own?.spec.release.cluster;
     if (cluster === undefined) return undefined;
     // Which key of a kubeconfig's Secret counts takes a request to find out, and the record has it.
@@ -39,17 +40,28 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
     const asked = release && claimOf(release);
     if (!release || !asked) return atRest();
     const place = await placeOf(release, asked);
-    if (!place) return atRest(SELDOM * app.settings.recheck);
+    if (!place) {
+      // A claim that no longer counts must not go on keeping a Release out through its record.
+      const own = holdsOnSufferance(asked) ? ownRecord(release) : undefined;
+      if (own) await swap(app.client, { seat: own.spec, record: own }, undefined);
+      return atRest(SELDOM * app.settings.recheck);
+    }
 
     const facts = await observe('live', release, place.claim, place.cluster);
     const decision = facts && decide(facts);
     if (!facts || !decision) return lookAgain(0);
     if (decision.action !== 'record' && decision.action !== 'forget') {
-      return decision.action === 'wait' ? lookAgain(app.settings.recheck) : atRest();
+      if (decision.action === 'wait') return lookAgain(app.settings.recheck);
+      return holdsOnSufferance(asked) ? atRest(SELDOM * app.settings.recheck) : atRest();
     }
     if (!(await swap(app.client, facts, decision.action === 'record' ? decision.spec : undefined))) return lookAgain(0);
     log.info({ action: decision.action, reason: decision.reason }, 'changed the record of a HelmRelease');
     return atRest();
+  }
+
+  /** It reaches into another namespace by a right that can be taken away, and a Release wants the same release. */
+  function holdsOnSufferance({ foreign, storage, target }: FluxClaim): boolean {
+    return foreign.length > 0 && [storage, target].some((key) => fleet.cachedClaimsOn(key).length > 0);
   }
 
   /** In `off` nothing is asked of any cluster: all that is left to do is to drop the record. */

@@ -172,6 +172,23 @@ describe('a Release', () => {
     expect(world.helmRuns()).toEqual([]);
   });
 
+  test("yields to another tenant's HelmRelease only for as long as that may write there", async () => {
+    const [theirs, namespace] = await Promise.all([tenant(), tenant()]);
+    const user = `system:serviceaccount:${theirs}:default`;
+    await world.kubectl('create', 'rolebinding', 'guest', '-n', namespace, '--clusterrole=admin', `--user=${user}`);
+    await eventually(() => world.client.as(user).can({ verb: 'create', group: '', resource: 'secrets', namespace }));
+    const spec = { suspend: true, releaseName: 'web', storageNamespace: namespace, targetNamespace: namespace };
+    await flux.create({ namespace: theirs, name: 'guest' }, { spec });
+    await eventually(async () =>
+      (await world.kubectl('get', 'ownerships', '-o', 'name')).includes(`/${namespace}.web.`),
+    );
+    const release = await ours(namespace);
+    await release.reaches('OwnershipConflict');
+
+    await world.kubectl('delete', 'rolebinding', 'guest', '-n', namespace);
+    await release.deployed(1);
+  });
+
   test('that is contested only in the target namespace is neither repaired nor uninstalled', async () => {
     const [web, witness] = await Promise.all([tenant().then(ours), tenant().then(ours)]);
     for (const release of [web, witness]) {
