@@ -36,6 +36,7 @@ const heldBy = (...finalizers) => purged({ state: 'terminating', finalizers });
 
 const DOWN = { storage: { ok: false, failure: { reason: 'ClusterUnreachable', message: 'It is down.' } } };
 const NAMESPACE_GOING = { isNamespaceGoing: true };
+const HANDING_OVER = { record: recordOf('x', { previousOwner: ownerNamed('web') }) };
 const ORPHAN = terms({ policy: 'Orphan' });
 const ORPHAN_AFTER = terms({ orphanAt: EPOCH + 10 * MINUTE });
 const nextAt = new Date(EPOCH + MINUTE).toISOString();
@@ -85,7 +86,11 @@ const TABLES: Record<string, [string, object[], object][]> = {
   'a Release that is not the owner on record': [
     ['goes', [{ record: recordOf('x') }, stored(revision(1, 'deployed', { by: 'x' }))], letGo('owns nothing')],
     ["goes though the owner's cluster is down", [{ record: recordOf('x') }, DOWN], letGo('owns nothing')],
-    ['waits for its heir', [{ record: recordOf('x', { previousOwner: ownerNamed('web') }) }], wait('Handing')],
+    ['waits for its heir', [HANDING_OVER], wait('Handing')],
+    ['waits for a slow one too', [HANDING_OVER, after(60)], wait('Handing')],
+    ['but not past orphanAfter', [HANDING_OVER, ORPHAN_AFTER, after(10)], letGo('its heir owns')],
+    ['nor long in a namespace that is going', [HANDING_OVER, NAMESPACE_GOING, after(1)], letGo('its heir owns')],
+    ['though orphanAfter cuts no healthy hand-over short', [HANDING_OVER, terms({ orphanAt: EPOCH })], wait('Handing')],
     ['waits for its lost record', [{ record: undefined }], wait('rebuild the record')],
     ['does not wait for it if Belay is going', [{ record: undefined, crdUid: undefined }], letGo('being removed')],
   ],

@@ -125,7 +125,10 @@ function decideForNonOwner(facts: DeletionFacts): Deletion {
   if (removalOfBelay(facts)) return letGo('Belay is being removed');
   if (isHeldByFlux(record)) return letGo('Flux drives its release');
   if (record?.spec.previousOwner && isNamesake(record.spec.previousOwner, departure.owner)) {
-    return wait(`Handing ${subject} over to ${describeOwner(record.spec.owner)}.`);
+    // The heir owns the release on record, so an heir that cannot finish taking over need not hold this for ever.
+    const until = Math.max(facts.isNamespaceGoing ? 0 : departure.orphanAt, departure.since + PATIENCE_FOR_HEIR);
+    if (facts.now >= until) return letGo('its heir owns the release');
+    return wait(`Handing ${subject} over to ${describeOwner(record.spec.owner)}.`, until);
   }
   if (record?.spec.phase === 'Orphaned') return letGo('its release is on record as orphaned');
 
