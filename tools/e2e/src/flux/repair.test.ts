@@ -120,6 +120,24 @@ describe('each stuck state', () => {
     expect(await release.workload('next')).toBeDefined();
   });
 
+  test("what a tenant's HelmRelease made in another namespace is reported, never removed with Belay's rights", async () => {
+    const outside = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { namespace: await world.namespace(), name: 'far' },
+    };
+    const release = await deployed();
+    await release.edit({ values: { objects: [outside] } });
+    await release.deployed(2);
+    await patchSecret(release, 2, { data: { release: btoa('damaged') } });
+    await release.edit(withConfigMaps('next'));
+    await release.fails(/already exists/);
+    await enforce(release);
+
+    expect((await told(release, 'LeftBehind')).message).toContain(`ConfigMap ${outside.metadata.namespace}/far`);
+    expect(await world.get({ ...outside, ...outside.metadata })).toBeDefined();
+  });
+
   test('of two deployed revisions the older is superseded', async () => {
     const release = await deployed();
     await release.edit({ values: { replicas: 2 } });
