@@ -108,7 +108,9 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
     const line = lineFor(record.spec, claims).filter(
       (other) => isWaiting(other) && !isNamesake(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
     );
-    return say.conflict(record, line.indexOf(claim) + 1, facts.wanted.inputs?.chart.name);
+    // While the source is down, the status remembers the name.
+    const chart = facts.wanted.inputs?.chart.name ?? claim.chart.actual;
+    return say.conflict(record, line.indexOf(claim) + 1, chart);
   }
   if (record?.spec.targetNamespace && !isVacant(history)) return say.keptApart(claim, record.spec.targetNamespace);
   const standing = standingOf(claim, history, claims);
