@@ -1,11 +1,26 @@
 // Bundles each named app into one self-contained dist/apps/<app>/main.mjs.
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { chmod } from 'node:fs/promises';
+import { join } from 'node:path';
 import { build } from 'esbuild';
-import { bundleOptions } from './esbuild.mjs';
+import { bundleOptions, root } from './esbuild.mjs';
 
 for (const app of process.argv.slice(2)) {
-  const outfile = `dist/apps/${app}/main.mjs`;
-  await build({ ...bundleOptions, entryPoints: [`apps/${app}/src/main.ts`], outfile });
+  const outfile = join(root, 'dist', 'apps', app, 'main.mjs');
+  const define = app === 'cli' ? { EMBEDDED_CHART: JSON.stringify(textsIn(join(root, 'deploy', 'chart'))) } : undefined;
+  await build({ ...bundleOptions, entryPoints: [`apps/${app}/src/main.ts`], outfile, define });
   // esbuild does that only for a shebang in the source, and ours is in the banner.
   await chmod(outfile, 0o755);
+}
+
+/**
+ * @param {string} folder
+ * @returns {Record<string, string>} The text of each file under it, by its path there.
+ */
+function textsIn(folder) {
+  if (!existsSync(folder)) return {};
+  const files = readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .filter((path) => statSync(join(folder, path)).isFile())
+    .sort();
+  return Object.fromEntries(files.map((path) => [path, readFileSync(join(folder, path), 'utf8')]));
 }
