@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Client, Connection } from '@belay/k8s';
-import { APP_NAMES, bundleOf, withWebhookPort, type AppName } from './app';
+import { APP_NAMES, bundleOf, withWebhookPort, type App, type AppName } from './app';
 import { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 import { installBelay } from './install';
 import { startNats, type Nats } from './nats';
@@ -31,6 +31,8 @@ export interface Sandbox {
   workloads: Workloads;
   /** The administrator's. */
   client: Client;
+  /** The process that an app has now. */
+  app(name: AppName): App;
   /** Kills an app and its helm, as a node's failure would. It is started again. */
   crash(app: AppName): Promise<void>;
   stop(): Promise<void>;
@@ -81,11 +83,12 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     );
     stops.push(() => Promise.all(starts.map(async (start) => start.status === 'fulfilled' && start.value.stop())));
     for (const start of starts) if (start.status === 'rejected') throw start.reason;
-    const crash = async (app: AppName): Promise<void> => {
-      const start = starts[APP_NAMES.indexOf(app)];
-      if (start?.status === 'fulfilled') await start.value.crash();
+    const app = (name: AppName): App => {
+      const start = starts[APP_NAMES.indexOf(name)];
+      if (start?.status !== 'fulfilled') throw new Error(`The sandbox does not run the ${name} app.`);
+      return start.value.current();
     };
-    return { plane, nats, workloads, client, crash, stop };
+    return { plane, nats, workloads, client, app, crash: (name) => app(name).crash(), stop };
   } catch (error) {
     await stop();
     throw error;

@@ -10,8 +10,8 @@ const STABLE_AFTER = 30_000;
 const KILL_AFTER = 5_000;
 
 export interface Supervised {
-  /** Kills the process that runs now, and its helm. Another takes its place. */
-  crash(): Promise<void>;
+  /** The process that runs now, or that has just ended. */
+  current(): App;
   stop(): Promise<void>;
 }
 
@@ -43,7 +43,7 @@ export async function supervise(
   const running = keepRunning();
 
   return {
-    crash: () => app.crash(),
+    current: () => app,
     async stop() {
       stopping.abort();
       const impatience = setTimeout(() => void app.kill(), KILL_AFTER);

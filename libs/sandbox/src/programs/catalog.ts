@@ -1,6 +1,7 @@
 import {
   etcdRelease,
   fluxRelease,
+  helmfileRelease,
   helmRelease,
   kubernetesRelease,
   natsRelease,
@@ -77,6 +78,15 @@ export const catalog = {
   },
   helm3: helm('helm3', '3.19.0', '>=3.17 <4'),
   helm4: helm('helm4', '4.2.0', '4.x'),
+  helmfile: {
+    commands: ['helmfile'],
+    pin: '1.5.2',
+    accepts: '>=1.2 <2',
+    version: { args: ['--version'], pattern: /^helmfile version v?(\S+)/m },
+    conda: 'helmfile',
+    release: helmfileRelease,
+    homepage: 'https://github.com/helmfile/helmfile/releases',
+  },
   'nats-server': {
     commands: ['nats-server'],
     pin: '2.9.10',
@@ -115,7 +125,8 @@ export const catalog = {
   },
 } satisfies Record<string, Recipe>;
 
-export const ALL_PROGRAMS = Object.keys(catalog) as readonly Program[];
+/** What the tests run. Only the benchmark runs helmfile. */
+export const ALL_PROGRAMS = Object.keys(catalog).filter((name) => name !== 'helmfile') as readonly Program[];
 
 /** The recipes that satisfy a name. The first is the one to install. */
 export function recipesFor(program: Program): [Recipe, ...Recipe[]] {

@@ -70,6 +70,14 @@ export function fluxRelease({ os, arch }: Platform, version: string): Download {
   });
 }
 
+export function helmfileRelease({ os, arch }: Platform, version: string): Download {
+  return onGitHub('helmfile/helmfile', version, {
+    archive: `helmfile_${version}_${os}_${arch}.tar.gz`,
+    checksums: `helmfile_${version}_checksums.txt`,
+    member: 'helmfile',
+  });
+}
+
 export function promtoolRelease({ os, arch }: Platform, version: string): Download {
   const name = `prometheus-${version}.${os}-${arch}`;
   return onGitHub('prometheus/prometheus', version, {
