@@ -6,9 +6,21 @@ import { build } from 'esbuild';
 import { bundleOptions, root } from './esbuild.mjs';
 
 for (const app of process.argv.slice(2)) {
-  const outfile = join(root, 'dist', 'apps', app, 'main.mjs');
-  const define = app === 'cli' ? { EMBEDDED_CHART: JSON.stringify(textsIn(join(root, 'deploy', 'chart'))) } : undefined;
-  await build({ ...bundleOptions, entryPoints: [`apps/${app}/src/main.ts`], outfile, define });
+  if (app === 'cli') {
+    await bundle(app, 'main', { EMBEDDED_CHART: JSON.stringify(textsIn(join(root, 'deploy', 'chart'))) });
+    await bundle(app, 'launch');
+  } else await bundle(app, 'main');
+}
+
+/**
+ * @param {string} app
+ * @param {string} entry The name of a file in its `src`, and of the bundle.
+ * @param {Record<string, string>} [define]
+ * @returns {Promise<void>}
+ */
+async function bundle(app, entry, define) {
+  const outfile = join(root, 'dist', 'apps', app, `${entry}.mjs`);
+  await build({ ...bundleOptions, entryPoints: [`apps/${app}/src/${entry}.ts`], outfile, define });
   // esbuild does that only for a shebang in the source, and ours is in the banner.
   await chmod(outfile, 0o755);
 }

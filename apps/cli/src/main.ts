@@ -1,3 +1,6 @@
-import { runProgram } from './program';
+import { bundleToRun } from './bundles';
 
-process.exitCode = await runProgram(process.argv.slice(2));
+const args = process.argv.slice(2);
+const app = bundleToRun(args);
+if (app) await import(app);
+else process.exitCode = await (await import('./program')).runProgram(args);
