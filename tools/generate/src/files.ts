@@ -8,7 +8,10 @@ export function generatedFiles(): Map<string, string> {
   for (const crd of customResourceDefinitions()) {
     // kubectl reads YAML 1.1, where more words are booleans.
     const yaml = stringify(crd, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 120 });
-    files.set(`deploy/crds/${crd.metadata.name}.yaml`, `# Written by \`npm run generate\` from libs/api.\n${yaml}`);
+    // A chart cannot read files outside its own folder.
+    for (const folder of ['deploy/crds', 'deploy/chart/definitions']) {
+      files.set(`${folder}/${crd.metadata.name}.yaml`, `# Written by \`npm run generate\` from libs/api.\n${yaml}`);
+    }
   }
   return files;
 }

@@ -1,0 +1,52 @@
+description: Installs and upgrades Releases.
+needs:
+  ownership: no Release would ever be granted its Helm release
+  finalizer: deleting a Release would leave its workload behind
+  plunger: a release would stay stuck after a crash
+rights:
+  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+    scope: namespace
+    apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch, delete]
+  - reason: It reports on objects as Kubernetes Events, and folds repeats into one.
+    apiGroups: ['']
+    resources: [events]
+    verbs: [get, create, patch]
+  - reason: It follows Releases and their Ownership records.
+    apiGroups: [belay.dev]
+    resources: [releases, ownerships]
+    verbs: [get, list, watch]
+  - reason: A HelmRelease can contest a Helm release.
+    apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [get, list, watch]
+  - reason: A namespace sets its Flux mode, and kube-system identifies a cluster.
+    apiGroups: ['']
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - reason: Helm's storage and the kubeconfigs of remote clusters are Secrets.
+    apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - reason: It acts as the ServiceAccount of each release.
+    apiGroups: ['']
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+  - reason: It takes the lock, and drops a record whose history it has moved.
+    apiGroups: [belay.dev]
+    resources: [ownerships]
+    verbs: [patch, delete]
+  - reason: It writes the status of live Releases.
+    apiGroups: [belay.dev]
+    resources: [releases/status]
+    verbs: [patch]
+  - reason: Charts and values come from ConfigMaps.
+    apiGroups: ['']
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - reason: A first install notes the CRD's UID, so that a restore voids its intent.
+    apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [releases.belay.dev]
+    verbs: [get]

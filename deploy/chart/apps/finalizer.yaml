@@ -1,0 +1,50 @@
+description: Keeps finalizers, and ends each deletion.
+needs:
+  ownership: no record would say whose deletion may uninstall a release
+rights:
+  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+    scope: namespace
+    apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch, delete]
+  - reason: It reports on objects as Kubernetes Events, and folds repeats into one.
+    apiGroups: ['']
+    resources: [events]
+    verbs: [get, create, patch]
+  - reason: It follows Releases and their Ownership records.
+    apiGroups: [belay.dev]
+    resources: [releases, ownerships]
+    verbs: [get, list, watch]
+  - reason: A HelmRelease can contest a Helm release.
+    apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [get, list, watch]
+  - reason: A namespace sets its Flux mode, and kube-system identifies a cluster.
+    apiGroups: ['']
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - reason: Helm's storage and the kubeconfigs of remote clusters are Secrets.
+    apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - reason: It acts as the ServiceAccount of each release.
+    apiGroups: ['']
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+  - reason: It adds and removes its finalizer, and writes the status of terminating Releases.
+    apiGroups: [belay.dev]
+    resources: [releases, releases/status]
+    verbs: [patch]
+  - reason: It takes the lock, and records how a deletion ended.
+    apiGroups: [belay.dev]
+    resources: [ownerships]
+    verbs: [create, patch, delete]
+  - reason: It puts Flux's finalizer back.
+    apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [patch]
+  - reason: It uninstalls nothing while the CRD is being deleted.
+    apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [releases.belay.dev]
+    verbs: [get]

@@ -1,0 +1,438 @@
+# Written by `npm run generate` from libs/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ownerships.belay.dev
+spec:
+  group: belay.dev
+  scope: Cluster
+  names:
+    kind: Ownership
+    listKind: OwnershipList
+    plural: ownerships
+    singular: ownership
+    categories:
+      - belay
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Kind
+          type: string
+          jsonPath: .spec.owner.kind
+        - name: Namespace
+          type: string
+          jsonPath: .spec.owner.namespace
+        - name: Owner
+          type: string
+          jsonPath: .spec.owner.name
+        - name: Phase
+          type: string
+          jsonPath: .spec.phase
+        - name: Operation
+          type: string
+          jsonPath: .spec.lock.operation
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Cluster
+          type: string
+          jsonPath: .spec.release.cluster
+          priority: 1
+        - name: Replica
+          type: string
+          jsonPath: .spec.lock.replica
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                release:
+                  type: object
+                  properties:
+                    cluster:
+                      type: string
+                      description: "`local`, or the UID of a remote cluster's `kube-system`."
+                    namespace:
+                      type: string
+                      description: The namespace of Helm's storage.
+                    name:
+                      type: string
+                      description: The name of the Helm release.
+                  required:
+                    - cluster
+                    - namespace
+                    - name
+                  description: The Helm release.
+                scope:
+                  description: The tenant namespace that this record is confined to, when a tenant brings its own kubeconfig.
+                  type: string
+                owner:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      description: Its kind.
+                    namespace:
+                      type: string
+                      description: Its namespace.
+                    name:
+                      type: string
+                      description: Its name.
+                    uid:
+                      type: string
+                      description: Its UID. A new UID under the same name rebinds.
+                  required:
+                    - kind
+                    - namespace
+                    - name
+                    - uid
+                  description: The one object that may drive the release; of an orphan, the last one that did.
+                phase:
+                  type: string
+                  enum:
+                    - Owned
+                    - Releasing
+                    - Orphaned
+                  description: "`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed."
+                targetNamespace:
+                  description: Where a HelmRelease has the release's objects, if that is not the namespace of Helm's storage.
+                  type: string
+                fluxRevision:
+                  description: The UID of the Secret of the last revision that Flux made. Owner stamps up to it count for nothing.
+                  type: string
+                releasedAt:
+                  description: When the phase became `Releasing`.
+                  type: string
+                  format: date-time
+                leftovers:
+                  description: What a deletion left behind.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                        description: Its API version.
+                      kind:
+                        type: string
+                        description: Its kind.
+                      namespace:
+                        description: Its namespace, if its kind has one.
+                        type: string
+                      name:
+                        type: string
+                        description: Its name.
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                orphaned:
+                  description: How the release was orphaned.
+                  type: object
+                  properties:
+                    at:
+                      type: string
+                      format: date-time
+                      description: When.
+                    because:
+                      type: string
+                      description: Why.
+                  required:
+                    - at
+                    - because
+                previousOwner:
+                  description: "During a hand-over: the leaving owner, who keeps its finalizer."
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      description: Its kind.
+                    namespace:
+                      type: string
+                      description: Its namespace.
+                    name:
+                      type: string
+                      description: Its name.
+                    uid:
+                      type: string
+                      description: Its UID. A new UID under the same name rebinds.
+                  required:
+                    - kind
+                    - namespace
+                    - name
+                    - uid
+                inheritedStamp:
+                  description: "During a hand-over: the owner stamp on Helm's storage that the owner may treat as its own."
+                  type: string
+                access:
+                  description: How the owner reaches the release. Kept for when the owner is gone.
+                  type: object
+                  properties:
+                    user:
+                      description: The user that is impersonated.
+                      type: string
+                    kubeConfig:
+                      description: Where the kubeconfig of a remote cluster is.
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          description: The Secret's namespace.
+                        name:
+                          type: string
+                          description: The Secret's name.
+                        key:
+                          type: string
+                          description: The key in its data.
+                      required:
+                        - namespace
+                        - name
+                        - key
+                lock:
+                  description: Held by whoever changes Helm's storage. The owner changes only while it is free.
+                  type: object
+                  properties:
+                    replica:
+                      type: string
+                      description: The process that holds the lock, and the name of its Lease.
+                    operation:
+                      type: string
+                      description: "What it does: `install`, `upgrade`, `uninstall`, `stamp` and so on."
+                    since:
+                      type: string
+                      format: date-time
+                      description: When it took the lock.
+                    digest:
+                      description: The digest of the inputs that it deploys.
+                      type: string
+                    revision:
+                      description: The revision that it expects to make.
+                      type: integer
+                  required:
+                    - replica
+                    - operation
+                    - since
+                lastRun:
+                  description: Belay's last helm run, if that could take no labels. It marks what the run left unfinished as Belay's.
+                  type: object
+                  properties:
+                    operation:
+                      type: string
+                      description: "`rollback` or `uninstall`."
+                    revision:
+                      description: The revision that it expected to make.
+                      type: integer
+                    until:
+                      type: string
+                      format: date-time
+                      description: When its lock was freed or replaced.
+                  required:
+                    - operation
+                    - until
+                confirmedAs:
+                  description: This record's UID when a live owner last used it. If that differs, it comes from a backup.
+                  type: string
+                intent:
+                  description: "Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes."
+                  type: object
+                  properties:
+                    recordUid:
+                      type: string
+                      description: This record's UID, which a restore from backup changes.
+                    crdUid:
+                      type: string
+                      description: The Release CRD's UID, which deleting the CRD changes.
+                    policy:
+                      type: string
+                      enum:
+                        - Uninstall
+                        - Orphan
+                      description: The owner's deletion policy.
+                    skipHooks:
+                      type: boolean
+                      description: The owner's `deletion.skipHooks`.
+                    timeout:
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('0s')
+                          message: must be a duration of at least 0s, such as 90s or 1h30m
+                      description: The owner's timeout.
+                  required:
+                    - recordUid
+                    - crdUid
+                    - policy
+                    - skipHooks
+                    - timeout
+                attempts:
+                  description: Failed attempts to deploy or to uninstall.
+                  type: object
+                  properties:
+                    of:
+                      type: string
+                      description: A hash of what was attempted. Other inputs start afresh.
+                    failures:
+                      type: integer
+                      description: How many attempts in a row failed.
+                    failedRevisions:
+                      description: How many of them left a failed revision.
+                      type: integer
+                    revision:
+                      description: The revision that the last failure left, if it left one.
+                      type: integer
+                    rollback:
+                      description: The rollback of that revision.
+                      type: object
+                      properties:
+                        to:
+                          type: integer
+                          description: The revision that it goes back to.
+                        revision:
+                          type: integer
+                          description: The revision that it expects to make.
+                        outcome:
+                          description: How it ended, once it has.
+                          type: string
+                        chartVersion:
+                          description: The chart version that it deployed.
+                          type: string
+                      required:
+                        - to
+                        - revision
+                    reason:
+                      type: string
+                      description: The reason of the last failure.
+                    message:
+                      type: string
+                      description: The message of the last failure.
+                    nextAt:
+                      type: string
+                      format: date-time
+                      description: When the next attempt is due.
+                    denied:
+                      description: The right that was missing. Granting it brings the next attempt forward.
+                      type: object
+                      properties:
+                        verb:
+                          type: string
+                          description: The verb.
+                        group:
+                          type: string
+                          description: The API group.
+                        resource:
+                          type: string
+                          description: The resource.
+                        namespace:
+                          description: The namespace, unless it is needed across the cluster.
+                          type: string
+                      required:
+                        - verb
+                        - group
+                        - resource
+                  required:
+                    - of
+                    - failures
+                    - reason
+                    - message
+                    - nextAt
+                tests:
+                  description: The results of `helm test`, for the stored revisions.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      revision:
+                        type: integer
+                        description: The revision.
+                      passed:
+                        type: boolean
+                        description: Whether its tests passed.
+                    required:
+                      - revision
+                      - passed
+                chart:
+                  description: The chart of the newest revision that Belay made, for when its source is down.
+                  type: object
+                  properties:
+                    source:
+                      type: string
+                      description: A hash of the `spec.chart` that resolved to it.
+                    name:
+                      type: string
+                      description: Its name.
+                    version:
+                      type: string
+                      description: Its version.
+                    digest:
+                      type: string
+                      description: The digest of its content.
+                  required:
+                    - source
+                    - name
+                    - version
+                    - digest
+                inventory:
+                  description: Every object that the release may have made. It outlives Helm's storage, and covers failed revisions.
+                  type: object
+                  properties:
+                    revision:
+                      type: integer
+                      description: The newest revision that the list covers.
+                    everDeployed:
+                      type: boolean
+                      description: Whether any revision has reached `deployed`.
+                    objects:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                          kind:
+                            type: string
+                            description: Its kind.
+                          namespace:
+                            description: Its namespace, if its kind has one.
+                            type: string
+                          name:
+                            type: string
+                            description: Its name.
+                          keep:
+                            description: Whether it must never be deleted.
+                            type: boolean
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                      description: The objects.
+                  required:
+                    - revision
+                    - everDeployed
+                    - objects
+                uninstall:
+                  description: "`Purging`: if Helm's storage is gone, Belay removed it. `Done`: the objects are gone too."
+                  type: string
+                  enum:
+                    - Purging
+                    - Done
+              required:
+                - release
+                - owner
+                - phase
+              description: Like a Lease, the record is all spec, which backups keep.
+          required:
+            - spec
+          description: Says which object may drive one Helm release. Written only by Belay.

@@ -1,0 +1,556 @@
+# Written by `npm run generate` from libs/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: releases.belay.dev
+spec:
+  group: belay.dev
+  scope: Namespaced
+  names:
+    kind: Release
+    listKind: ReleaseList
+    plural: releases
+    singular: release
+    categories:
+      - belay
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Revision
+          type: integer
+          jsonPath: .status.revision
+        - name: Chart
+          type: string
+          jsonPath: .status.chartName
+        - name: Version
+          type: string
+          jsonPath: .status.chartVersion
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Suspended
+          type: boolean
+          jsonPath: .spec.suspend
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                chart:
+                  type: object
+                  properties:
+                    repository:
+                      description: An HTTP chart repository, or an OCI registry path without the chart name.
+                      type: string
+                      maxLength: 2048
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(https?|oci)://[^/?#[:space:]]+([/?][^[:space:]]*)?$')
+                          message: must be a URL that starts with https://, http:// or oci://; for a local chart, package it and use configMapRef
+                        - rule: "!self.matches('^[a-z]+://[^/?#]*@')"
+                          message: must not hold credentials; put them in a Secret and name it in secretRef
+                    name:
+                      description: The name of the chart in the repository.
+                      type: string
+                      maxLength: 250
+                      pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*(\/[a-zA-Z0-9][-._a-zA-Z0-9]*)*$
+                    version:
+                      description: A version, or a range in the syntax of Helm. `"*"` is the newest.
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                    secretRef:
+                      description: "Credentials for the repository: `username` and `password`, `ca.crt`, `tls.crt` and `tls.key`, or
+                        `.dockerconfigjson`."
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret in the same namespace.
+                      required:
+                        - name
+                    plainHttp:
+                      description: Reach an `oci://` registry without TLS.
+                      type: boolean
+                    configMapRef:
+                      description: A packaged chart in a ConfigMap, in place of a repository.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A ConfigMap in the same namespace.
+                        key:
+                          default: chart.tgz
+                          description: The key in `binaryData`.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                      required:
+                        - name
+                  x-kubernetes-validations:
+                    - rule: has(self.repository) != has(self.configMapRef)
+                      message: "name exactly one source: repository or configMapRef"
+                    - rule: "!has(self.repository) || (has(self.name) && has(self.version))"
+                      message: a repository needs name and version; version "*" is the newest
+                    - rule: has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || (has(self.plainHttp) &&
+                        self.plainHttp))
+                      message: name, version, secretRef and plainHttp belong with repository; remove them
+                  description: Where the chart comes from.
+                releaseName:
+                  description: "The name of the Helm release. Default: the Release's name. Immutable."
+                  type: string
+                  maxLength: 53
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                targetNamespace:
+                  description: "Holds the workload and Helm's storage. Default: the Release's namespace. Immutable."
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                createNamespace:
+                  default: false
+                  description: Create the target namespace if it is missing.
+                  type: boolean
+                kubeConfig:
+                  description: Deploy to another cluster. Immutable; the Secret may change as long as it reaches the same cluster.
+                  type: object
+                  properties:
+                    secretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret in the same namespace.
+                        key:
+                          default: value
+                          description: The key that holds the kubeconfig.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                      required:
+                        - name
+                      description: "A self-contained kubeconfig: no `exec`, no file paths."
+                  required:
+                    - secretRef
+                serviceAccountName:
+                  description: "The ServiceAccount, in the Release's namespace, that helm runs as. Default: `default`, or Belay's
+                    `belay-helm` in a trusted namespace, or the kubeconfig's own user."
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                valuesFrom:
+                  description: Values from Secrets and ConfigMaps. A later entry overrides an earlier one.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - Secret
+                          - ConfigMap
+                        description: The kind of object that holds the values.
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: Its name, in the same namespace.
+                      valuesKey:
+                        default: values.yaml
+                        description: The key to read, in `data` or `binaryData`.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                      targetPath:
+                        description: "Set the content as one string at this path, written as for `helm --set`. Unset: it is a values file."
+                        type: string
+                        maxLength: 250
+                        pattern: ^(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*(?:\.(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*)*$
+                      optional:
+                        default: false
+                        description: Leave this entry out while the object or the key is missing.
+                        type: boolean
+                    required:
+                      - kind
+                      - name
+                values:
+                  description: Values for the chart. They override `valuesFrom`.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                valuesYaml:
+                  description: A values file, which overrides `values`. Use it for a `null`, which a patch of `values` would drop.
+                  type: string
+                postRenderers:
+                  description: Changes to the rendered objects, made in order. Hooks and `crds/` are not changed.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kustomize:
+                        type: object
+                        properties:
+                          patches:
+                            description: Applied in order.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                patch:
+                                  type: string
+                                  minLength: 1
+                                  description: A strategic merge patch or a JSON 6902 patch, as YAML or JSON.
+                                target:
+                                  description: "The objects to patch. Unset: the one that a strategic merge patch names."
+                                  type: object
+                                  properties:
+                                    group:
+                                      description: A regular expression for the whole API group.
+                                      type: string
+                                      maxLength: 1024
+                                    version:
+                                      description: A regular expression for the whole API version.
+                                      type: string
+                                      maxLength: 1024
+                                    kind:
+                                      description: A regular expression for the whole kind.
+                                      type: string
+                                      maxLength: 1024
+                                    name:
+                                      description: A regular expression for the whole name.
+                                      type: string
+                                      maxLength: 1024
+                                    namespace:
+                                      description: A regular expression for the whole namespace.
+                                      type: string
+                                      maxLength: 1024
+                                    labelSelector:
+                                      description: As for `kubectl get -l`.
+                                      type: string
+                                      maxLength: 1024
+                                    annotationSelector:
+                                      description: The same syntax, for annotations.
+                                      type: string
+                                      maxLength: 1024
+                              required:
+                                - patch
+                          images:
+                            description: Applied after the patches.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  description: The image to change, without its tag.
+                                newName:
+                                  description: Replaces the name.
+                                  type: string
+                                newTag:
+                                  description: Replaces the tag.
+                                  type: string
+                                digest:
+                                  description: Pins the image to this digest.
+                                  type: string
+                              required:
+                                - name
+                        description: What kustomize is to change.
+                    required:
+                      - kustomize
+                crds:
+                  default: Create
+                  description: What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD.
+                  type: string
+                  enum:
+                    - Skip
+                    - Create
+                    - CreateReplace
+                interval:
+                  default: 10m
+                  description: How often the source is asked for a new matching chart, and drift is looked for.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('1s')
+                      message: must be a duration of at least 1s, such as 90s or 1h30m
+                timeout:
+                  default: 5m
+                  description: Helm's limit for each hook and each wait.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('1s')
+                      message: must be a duration of at least 1s, such as 90s or 1h30m
+                wait:
+                  default: true
+                  description: Count a revision as deployed only once its workloads are ready.
+                  type: boolean
+                maxHistory:
+                  default: 5
+                  description: How many revisions Helm keeps. 0 keeps all.
+                  type: integer
+                  minimum: 0
+                  maximum: 1000
+                suspend:
+                  description: Start no deploy and no repair. The Release keeps its ownership, and can still be deleted.
+                  type: boolean
+                adopt:
+                  default: false
+                  description: May take over a Helm release that was made outside Belay, or that another Release left orphaned.
+                  type: boolean
+                dependsOn:
+                  description: Releases that must be `Ready` before each install and upgrade. Deleted together, this one goes first.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: The name of a Release.
+                      namespace:
+                        description: "Its namespace. Default: this Release's."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    required:
+                      - name
+                test:
+                  description: The chart's tests.
+                  default: {}
+                  type: object
+                  properties:
+                    enable:
+                      default: false
+                      description: Run `helm test` once per revision. A failure is a failed revision.
+                      type: boolean
+                remediation:
+                  description: What follows a failed revision.
+                  default: {}
+                  type: object
+                  properties:
+                    retries:
+                      default: 3
+                      description: How many more revisions may fail after the first, before the Release is `Stalled`.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                    rollback:
+                      default: false
+                      description: Roll each failed revision back to the last good one, and stop trying once the retries are spent.
+                      type: boolean
+                driftDetection:
+                  description: Compares the live objects with the deployed revision.
+                  default: {}
+                  type: object
+                  properties:
+                    mode:
+                      default: disabled
+                      description: Every `interval`, `warn` reports drift, and `enabled` corrects it without a new revision.
+                      type: string
+                      enum:
+                        - disabled
+                        - warn
+                        - enabled
+                    ignore:
+                      default: []
+                      description: Fields that others may change.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          paths:
+                            minItems: 1
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/([^~]|~[01])*)?$
+                            description: JSON pointers, such as `/spec/replicas`. An empty one is the whole object.
+                          target:
+                            description: "The objects that they apply to. Unset: all."
+                            type: object
+                            properties:
+                              group:
+                                description: A regular expression for the whole API group.
+                                type: string
+                                maxLength: 1024
+                              version:
+                                description: A regular expression for the whole API version.
+                                type: string
+                                maxLength: 1024
+                              kind:
+                                description: A regular expression for the whole kind.
+                                type: string
+                                maxLength: 1024
+                              name:
+                                description: A regular expression for the whole name.
+                                type: string
+                                maxLength: 1024
+                              namespace:
+                                description: A regular expression for the whole namespace.
+                                type: string
+                                maxLength: 1024
+                              labelSelector:
+                                description: As for `kubectl get -l`.
+                                type: string
+                                maxLength: 1024
+                              annotationSelector:
+                                description: The same syntax, for annotations.
+                                type: string
+                                maxLength: 1024
+                        required:
+                          - paths
+                deletion:
+                  description: What deleting the Release does. Editable while it terminates.
+                  default: {}
+                  type: object
+                  properties:
+                    policy:
+                      default: Uninstall
+                      description: "`Orphan` leaves the workload running, and lists it on the Ownership record."
+                      type: string
+                      enum:
+                        - Uninstall
+                        - Orphan
+                    skipHooks:
+                      default: false
+                      description: Uninstall without the chart's delete hooks.
+                      type: boolean
+                    orphanAfter:
+                      description: "Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never."
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('0s')
+                          message: must be a duration of at least 0s, such as 90s or 1h30m
+              required:
+                - chart
+              x-kubernetes-validations:
+                - rule: has(self.targetNamespace) == has(oldSelf.targetNamespace) && (!has(self.targetNamespace) || self.targetNamespace
+                    == oldSelf.targetNamespace)
+                  message: "targetNamespace is immutable: Helm cannot move a release. Create a second Release with the new value, then
+                    delete this one once that is Ready"
+                  fieldPath: .targetNamespace
+                - rule: has(self.kubeConfig) == has(oldSelf.kubeConfig) && (!has(self.kubeConfig) || self.kubeConfig ==
+                    oldSelf.kubeConfig)
+                  message: "kubeConfig is immutable: Helm cannot move a release. Create a second Release with the new value, then delete
+                    this one once that is Ready"
+                  fieldPath: .kubeConfig
+              description: The Helm release that is wanted.
+            status:
+              description: What Belay found, derived from Helm's storage.
+              default: {}
+              type: object
+              properties:
+                observedGeneration:
+                  default: -1
+                  description: The generation that this status is about.
+                  type: integer
+                revision:
+                  description: The newest revision in Helm's storage, from the moment it exists.
+                  type: integer
+                chartName:
+                  description: The name inside the chart that the spec asks for, once it was fetched.
+                  type: string
+                chartVersion:
+                  description: The chart version of the newest revision that Belay made.
+                  type: string
+                cluster:
+                  description: "With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`."
+                  type: string
+                drift:
+                  description: The first 20 objects that have drifted, or could not be compared or corrected.
+                  type: array
+                  items:
+                    type: string
+                nextAttemptAt:
+                  description: When Belay tries again after a failure.
+                  type: string
+                  format: date-time
+                conditions:
+                  default: []
+                  description: As kstatus reads them.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: "`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true."
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether the condition holds.
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The cause and the next step, for people.
+                      observedGeneration:
+                        description: The generation that the condition is about.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When `status` last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          required:
+            - spec
+          description: A Helm release that Belay installs, upgrades once per change, and uninstalls.
+          x-kubernetes-validations:
+            - rule: "size((has(self.spec.releaseName) ? self.spec.releaseName : self.metadata.name)) <= 53"
+              message: "Helm allows a release name of at most 53 characters: shorten the name, or set spec.releaseName"
+            - rule: "(has(self.spec.releaseName) ? self.spec.releaseName : self.metadata.name) == (has(oldSelf.spec.releaseName) ?
+                oldSelf.spec.releaseName : oldSelf.metadata.name)"
+              message: "releaseName is immutable: Helm cannot move a release. Create a second Release with the new value, then delete
+                this one once that is Ready"
+              fieldPath: .spec.releaseName

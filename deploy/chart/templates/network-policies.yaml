@@ -1,0 +1,43 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- range $app := include "belay.apps" . | fromYamlArray }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "belay.metadata" (list $ $app.name) | nindent 2 }}
+  namespace: {{ quote $.Release.Namespace }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "belay.selector" $app.name | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  {{- if or $.Values.networkPolicy.metricsFrom $app.webhook }}
+  ingress:
+    {{- with $.Values.networkPolicy.metricsFrom }}
+    - ports: [{ port: 8080, protocol: TCP }]
+      from: {{ toJson . }}
+    {{- end }}
+    {{- if $app.webhook }}
+    - ports: [{ port: 9443, protocol: TCP }]
+      {{- with $.Values.networkPolicy.webhookFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  egress:
+    {{- with $app.values.egress }}
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    {{- if eq $.Values.nats.mode "bundled" }}
+    - ports: [{ port: 4222, protocol: TCP }]
+      to:
+        - podSelector:
+            matchLabels:
+              {{- include "belay.nats.selector" $ | nindent 14 }}
+    {{- end }}
+    {{- toYaml . | nindent 4 }}
+    {{- else }}
+    # The API server, chart repositories and remote clusters can be anywhere.
+    - {}
+    {{- end }}
+{{- end }}
+{{- end }}

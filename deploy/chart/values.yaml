@@ -1,0 +1,154 @@
+# docs/install.md explains these. A key that is not in values.schema.json is refused.
+
+# No image is published: build deploy/Dockerfile, push it, and name it here.
+image:
+  repository: ''
+  # The chart's appVersion, if empty.
+  tag: ''
+  # sha256:..., which then counts in place of the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+  # Names of Secrets in Belay's namespace. NATS uses them too.
+  pullSecrets: []
+
+# Each app has a switch, and may override any key of appDefaults.
+# An app whose switch is unset runs when the apps that it needs do.
+apps:
+  ownership:
+    enabled: true
+  deployer:
+    enabled: true
+    resources:
+      requests: { cpu: 250m, memory: 512Mi }
+      limits: { memory: 2Gi }
+  finalizer:
+    enabled: true
+  plunger:
+    enabled: true
+  metadata-guard:
+    enabled: true
+
+# An app's own maps are merged into these, and its lists replace them.
+appDefaults:
+  replicas: 2
+  resources:
+    requests: { cpu: 50m, memory: 192Mi }
+    limits: { memory: 1Gi }
+  # The size of /tmp, the only place that an app can write to.
+  scratchSize: 1Gi
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # If empty, replicas prefer different nodes and zones.
+  topologySpreadConstraints: []
+  priorityClassName: ''
+  podLabels: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+  # More variables, such as HTTPS_PROXY, and more files, such as a private CA.
+  env: []
+  volumes: []
+  volumeMounts: []
+  # More rules for the app's ClusterRole.
+  extraRules: []
+  # NetworkPolicy egress rules. If there are any, the app reaches only those, DNS and the bundled NATS.
+  egress: []
+
+# The BELAY_* variables of every app: see docs/settings.md.
+settings:
+  # If empty, Belay's own. ['*'] trusts all. Whoever may create a Release in one is a cluster administrator.
+  trustedNamespaces: []
+  concurrency: 8
+  lease: 30s
+  recheck: 10s
+  retryMax: 1h
+  stuckAfter: 15m
+  # Pods get this, and a minute more, to stop.
+  shutdownGrace: 10m
+  flux: observe
+  plungerStrategy: amend
+  logLevel: info
+
+# The ServiceAccount belay-helm, as which Releases in trusted namespaces run unless they name another.
+helmAccount:
+  create: true
+  clusterRole: cluster-admin
+
+# Whether the roles admin, edit and view include Releases.
+tenantRoles:
+  aggregate: true
+
+# helm uninstall never removes them.
+crds:
+  install: true
+
+# The metadata guard's webhook. By default the guard makes and renews its own certificate.
+webhook:
+  failurePolicy: Ignore
+  certLifetime: 2160h
+  # A kubernetes.io/tls Secret, with ca.crt, that something else keeps.
+  existingSecret: ''
+  certManager:
+    enabled: false
+    # If empty, the chart makes an authority of its own.
+    issuerRef: {}
+
+nats:
+  # bundled, external or none.
+  mode: bundled
+  bundled:
+    image:
+      repository: nats
+      tag: 2.10.29-alpine
+      digest: ''
+      pullPolicy: IfNotPresent
+    # A Secret with the key `password`. If empty, the chart makes one, and keeps it over upgrades.
+    existingSecret: ''
+    # Without it, the timeline of events is lost when the Pod is replaced. Nothing else is.
+    persistence:
+      enabled: false
+      size: 1Gi
+      storageClassName: ''
+    resources:
+      requests: { cpu: 20m, memory: 64Mi }
+      limits: { memory: 512Mi }
+    nodeSelector: {}
+    tolerations: []
+    affinity: {}
+    priorityClassName: ''
+    podLabels: {}
+    podAnnotations: {}
+  external:
+    # nats://host:port or tls://host:port, with commas between servers, and no credentials.
+    url: ''
+    auth:
+      # none, password (keys `username` and `password`), token (key `token`) or creds (key `user.creds`).
+      method: none
+      secretName: ''
+    tls:
+      # A Secret with the key `ca.crt`.
+      caSecretName: ''
+      # A Secret with the keys `tls.crt` and `tls.key`.
+      clientSecretName: ''
+
+networkPolicy:
+  enabled: true
+  # Who may read /metrics. By default, any Pod.
+  metricsFrom:
+    - namespaceSelector: {}
+  # Who may call the webhook. If empty, anyone: only you know the API server's addresses.
+  webhookFrom: []
+  # Who may reach the bundled NATS, beside Belay's apps.
+  natsFrom: []
+
+disruptionBudgets:
+  enabled: true
+
+# For every Pod. On OpenShift, which picks the ids itself, set the three ids to null.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+
+# For every object.
+commonLabels: {}
