@@ -1,6 +1,6 @@
 import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
-import { formatKey, isTerminating, metadataOnly, Namespaces } from '@belay/k8s';
+import { formatKey, isTerminating } from '@belay/k8s';
 import {
   dependenciesOf,
   Fleet,
@@ -15,6 +15,7 @@ import {
   type Loop,
 } from '@belay/releases';
 import type { Finalizer } from './context';
+import { evacuateHome, watchHome, type Home } from './evacuation';
 import { watchFluxFinalizers } from './flux/finalizers';
 import { glanceAtRecord, lookAtRecord } from './record-passes';
 import { glanceAtRelease, lookAtRelease } from './release-passes';
@@ -27,7 +28,9 @@ export async function startFinalizer(app: App): Promise<void> {
     helm: await openHelm(app),
     operations: new Operations(app, fleet.records),
   };
-  const releases = followReleases(finalizer);
+  const home = watchHome(app);
+  evacuateHome(app, fleet, home);
+  const releases = followReleases(finalizer, home);
   const records = followRecords(finalizer);
   watchFluxFinalizers(app, fleet.flux);
 
@@ -52,13 +55,13 @@ export async function startFinalizer(app: App): Promise<void> {
 }
 
 /** Releases that exist: their finalizers, and their deletions. */
-function followReleases(finalizer: Finalizer): Loop {
+function followReleases(finalizer: Finalizer, home: Home): Loop {
   const { app, fleet, operations } = finalizer;
   const loop = startLoop(app, {
     name: 'releases',
     keys: () => fleet.releaseKeys(),
     lane: (key) => fleet.laneOfRelease(key),
-    glance: (key) => glanceAtRelease(finalizer, key, isHomeTerminating()),
+    glance: (key) => glanceAtRelease(finalizer, key, home.isGoing()),
     look: (key, { log }) => lookAtRelease({ ...finalizer, log, nudge: () => loop.nudge(key) }, key),
   });
   fleet.onReleaseChange(loop.wake);
@@ -67,13 +70,7 @@ function followReleases(finalizer: Finalizer): Loop {
     operations.review(recordNameOf(fleet.claimOf(object)));
     for (const key of dependenciesOf(object)) loop.wake(key);
   });
-
-  // This replica has seconds to live once its namespace is deleted, and that deletion waits for its Releases.
-  const home = app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` });
-  const isHomeTerminating = (): boolean => home.all().some(isTerminating);
-  home.onChange(() => {
-    if (isHomeTerminating()) for (const key of fleet.releaseKeys()) loop.wake(key);
-  });
+  home.onGoing(() => fleet.releaseKeys().forEach(loop.wake));
   return loop;
 }
 

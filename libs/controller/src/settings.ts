@@ -18,6 +18,7 @@ export interface Settings {
   stuckAfter: number;
   shutdownGrace: number;
   flux: 'off' | 'observe' | 'enforce';
+  fluxAccount?: { namespace?: string; name: string };
   plungerStrategy: 'amend' | 'delete';
   httpAddress: { host: string; port: number };
   webhookUrl?: string;
@@ -64,6 +65,13 @@ function parseNamespaces(text: string): string[] | '*' | undefined {
   return names.every((name) => NAMESPACE.test(name)) ? [...new Set(names)] : undefined;
 }
 
+function parseAccount(text: string): Settings['fluxAccount'] {
+  const [, namespace, name = ''] = /^(?:([^/]*)\/)?(.*)$/.exec(text) ?? [];
+  return OBJECT_NAME.test(name) && (namespace === undefined || NAMESPACE.test(namespace))
+    ? { namespace, name }
+    : undefined;
+}
+
 function parseAddress(text: string): Settings['httpAddress'] | undefined {
   const match = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text);
   if (!match || Number(match[3]) > 65535) return undefined;
@@ -95,6 +103,7 @@ const environmentSchema = z.object({
   BELAY_STUCK_AFTER: duration('1s', '168h').prefault('15m'),
   BELAY_SHUTDOWN_GRACE: duration('0s', '24h').prefault('10m'),
   BELAY_FLUX: oneOf('off', 'observe', 'enforce').prefault('observe'),
+  BELAY_FLUX_ACCOUNT: setting('a ServiceAccount, as namespace/name or as a name alone', parseAccount).optional(),
   BELAY_PLUNGER_STRATEGY: oneOf('amend', 'delete').prefault('amend'),
   BELAY_HTTP_ADDRESS: setting('host:port, such as 127.0.0.1:8080', parseAddress).prefault('127.0.0.1:0'),
   BELAY_WEBHOOK_URL: setting('an https:// URL with no credentials, query or fragment', (text) =>
@@ -133,6 +142,7 @@ export function readSettings(environment: Record<string, string | undefined>): S
     stuckAfter: env.BELAY_STUCK_AFTER,
     shutdownGrace: env.BELAY_SHUTDOWN_GRACE,
     flux: env.BELAY_FLUX,
+    fluxAccount: env.BELAY_FLUX_ACCOUNT,
     plungerStrategy: env.BELAY_PLUNGER_STRATEGY,
     httpAddress: env.BELAY_HTTP_ADDRESS,
     webhookUrl: env.BELAY_WEBHOOK_URL,

@@ -12,14 +12,17 @@ import { storageRight } from './rights';
  * namespace must be able to write all that the release consists of, not only its storage.
  */
 export async function missingRight(
-  { client, storage }: Cluster,
+  { access, client, storage }: Cluster,
   claim: Claim,
   record: Ownership | undefined,
 ): Promise<Right | undefined> {
   const isStranger = !claim.trusted && record?.spec.owner.namespace !== claim.owner.namespace;
   const objects = (isStranger && record?.spec.inventory?.objects) || [];
+  // In the local cluster Belay asks about the identity, so that the ownership manager need not impersonate.
+  const has = (right: Right): Promise<boolean> =>
+    access.user && !access.kubeConfig ? storage.allows(access.user, right) : client.can(right);
   for (const right of [storageRight(claim.storage.namespace), ...(await rightsOver(storage, objects))]) {
-    if (!(await client.can(right))) return right;
+    if (!(await has(right))) return right;
   }
   return undefined;
 }

@@ -5,6 +5,8 @@ export interface Tenancy {
   /** Belay's own. */
   namespace: string;
   trustedNamespaces: readonly string[] | '*';
+  /** For a HelmRelease that names no ServiceAccount. Without a namespace, it is one in the HelmRelease's own. */
+  fluxAccount?: { namespace?: string; name: string };
 }
 
 export function isTrusted(namespace: string, { trustedNamespaces }: Tenancy): boolean {

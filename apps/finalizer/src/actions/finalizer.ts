@@ -32,7 +32,7 @@ export async function letGo({ app, log }: Context, release: Release, reason: str
   log.info({ reason }, 'let the Release go');
 }
 
-export async function clearIntent({ app }: Context, record: Ownership): Promise<void> {
+export async function clearIntent({ app }: Pick<Context, 'app'>, record: Ownership): Promise<void> {
   await app.client.patch(Ownerships, record, (live) =>
     live.spec.owner.uid === record.spec.owner.uid ? withSpec(live, { intent: undefined }) : undefined,
   );

@@ -183,12 +183,26 @@ export class Client {
   }
 
   /** Whether this client's user, the impersonated one if any, has a right. */
-  async can(access: Access, { signal }: Call = {}): Promise<boolean> {
+  can(access: Access, call: Call = {}): Promise<boolean> {
+    return this.#review('SelfSubjectAccessReview', { resourceAttributes: access }, call);
+  }
+
+  /** What `as(user).can` would answer, for a caller that may not impersonate. */
+  allows(user: string, access: Access, call: Call = {}): Promise<boolean> {
+    return this.#review('SubjectAccessReview', { user, groups: groupsOf(user), resourceAttributes: access }, call);
+  }
+
+  /** Any other call. Returns the parsed JSON, and throws ApiError or Unreachable. */
+  async request(request: Request): Promise<unknown> {
+    return (await this.transport.call(request)).body;
+  }
+
+  async #review(kind: string, spec: object, { signal }: Call): Promise<boolean> {
     const apiVersion = 'authorization.k8s.io/v1';
     const answer = await this.request({
       method: 'POST',
-      path: `/apis/${apiVersion}/selfsubjectaccessreviews`,
-      body: { apiVersion, kind: 'SelfSubjectAccessReview', spec: { resourceAttributes: access } },
+      path: `/apis/${apiVersion}/${kind.toLowerCase()}s`,
+      body: { apiVersion, kind, spec },
       repeatable: true,
       signal,
     });
@@ -197,12 +211,14 @@ export class Client {
     return review.data.status.allowed;
   }
 
-  /** Any other call. Returns the parsed JSON, and throws ApiError or Unreachable. */
-  async request(request: Request): Promise<unknown> {
-    return (await this.transport.call(request)).body;
-  }
-
   #writer<T extends KubeObject>(kind: Kind<T>, { signal }: Call): Writer<T> {
     return { transport: this.transport, kind, fieldManager: this.#options.fieldManager, signal };
   }
+}
+
+/** The groups that the API server gives a user who is impersonated. A review knows only those that it is told. */
+function groupsOf(user: string): string[] {
+  const [, namespace] = /^system:serviceaccount:([^:]+):[^:]+$/.exec(user) ?? [];
+  const accounts = namespace ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`] : [];
+  return [...accounts, 'system:authenticated'];
 }

@@ -18,6 +18,17 @@ test.each([
   expect(claimOf(trusted, spec)).toMatchObject({ cluster: 'local', access, foreign, confinedTo });
 });
 
+test.each([
+  [{ namespace: 'flux-system', name: 'helm-controller' }, {}, 'flux-system:helm-controller', [], 'shop'],
+  [{ namespace: 'flux-system', name: 'helm-controller' }, { targetNamespace: 'b' }, 'shop:default', ['b'], undefined],
+  [{ name: 'tenant' }, {}, 'shop:tenant', [], undefined],
+  [{ name: 'tenant' }, { targetNamespace: 'b' }, 'shop:tenant', ['b'], undefined],
+  [{ name: 'tenant' }, { serviceAccountName: 'ci' }, 'shop:ci', [], undefined],
+])("with Flux's account %j, a tenant's %j acts as %s", (fluxAccount, spec, account, foreign, confinedTo) => {
+  const claim = fluxClaimOf(sampleHelmRelease({ spec }), { namespace: 'belay', trustedNamespaces: [], fluxAccount });
+  expect(claim).toMatchObject({ access: { user: `system:serviceaccount:${account}` }, foreign, confinedTo });
+});
+
 test('a status that points elsewhere is held to the same rule as a spec', () => {
   expect(claimOf(false, {}, { storageNamespace: 'kube-system' })).toMatchObject({
     access: { user: 'system:serviceaccount:shop:default' },

@@ -19,8 +19,9 @@ export interface FluxClaim extends Place {
 /**
  * Undefined for a cluster that Flux reaches with its own cloud identity.
  *
- * Most HelmReleases name no ServiceAccount, and run as Flux itself. For their own namespace Belay lends them the
- * account of the trusted namespaces. Beyond it they have only what their `default` ServiceAccount has.
+ * Most HelmReleases name no ServiceAccount, and run as Flux itself. For their own namespace Belay lends them
+ * `fluxAccount`. Beyond it they have only what their `default` ServiceAccount has. Where Flux lends them nothing, and
+ * runs them as an account of their own namespace, so does Belay.
  */
 export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim | undefined {
   const destination = destinationOf(release);
@@ -45,10 +46,13 @@ export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim |
     return { ...claim, cluster: undefined, access, scope: trusted ? undefined : namespace };
   }
   const local = { ...claim, cluster: LOCAL_CLUSTER };
-  const ours = serviceAccount(tenancy.namespace, DEFAULT_HELM_ACCOUNT);
-  if (trusted) return { ...local, access: { user: named ?? ours } };
+  const account = tenancy.fluxAccount ?? { namespace: tenancy.namespace, name: DEFAULT_HELM_ACCOUNT };
+  const user = named ?? serviceAccount(account.namespace ?? namespace, account.name);
+  if (trusted) return { ...local, access: { user } };
 
   const foreign = [...new Set([storageNamespace, targetNamespace])].filter((other) => other !== namespace);
-  if (!named && foreign.length === 0) return { ...local, access: { user: ours }, confinedTo: namespace };
-  return { ...local, access: { user: named ?? serviceAccount(namespace, 'default') }, foreign };
+  const isLent = !named && account.namespace !== undefined;
+  if (!isLent) return { ...local, access: { user }, foreign };
+  if (foreign.length === 0) return { ...local, access: { user }, confinedTo: namespace };
+  return { ...local, access: { user: serviceAccount(namespace, 'default') }, foreign };
 }

@@ -105,11 +105,11 @@ export class FluxFleet {
       release,
       this.helmReleases.isServed ? this.cachedOn(storage) : await this.listOn(storage, call),
     );
-    if (known.length === 0 || !(await this.admit(release)).ok) return [];
+    if (known.length === 0 || !(await this.judge(release)).ok) return [];
     const admitted: HelmRelease[] = [];
     for (const { metadata } of known) {
       const live = await this.app.client.get(HelmReleases, metadata, call);
-      if (live && (await this.admit(live)).ok) admitted.push(live);
+      if (live && (await this.judge(live)).ok) admitted.push(live);
     }
     return sharersOf(release, admitted);
   }
@@ -121,19 +121,25 @@ export class FluxFleet {
 
   /** A claim outside its own namespace counts only from a trusted one, or if its ServiceAccount may write there. */
   async admit(release: HelmRelease): Promise<Admission> {
+    const admission = await this.judge(release);
+    return admission.ok ? { ok: true, claim: await this.withKubeConfigKey(release, admission.claim) } : admission;
+  }
+
+  /** It neither impersonates nor reads a Secret: the guard asks this too, and may do neither. */
+  private async judge(release: HelmRelease): Promise<Admission> {
     const claim = this.claimOf(release);
     if (!claim) {
       const message = "Its kubeConfig has no secretRef, and Belay cannot sign in with Flux's cloud identity.";
       return { ok: false, failure: { reason: 'InvalidKubeConfig', message } };
     }
     for (const right of claim.foreign.map(storageRight)) {
-      if (await this.app.client.as(claim.access.user).can(right)) continue;
+      if (claim.access.user && (await this.app.client.allows(claim.access.user, right))) continue;
       const message =
         `It reaches into namespace ${right.namespace}, and ${claim.owner.namespace} is not in BELAY_TRUSTED_NAMESPACES. ` +
         explainDenial(claim.access.user, right);
       return { ok: false, failure: { reason: 'AccessDenied', message, denied: right } };
     }
-    return { ok: true, claim: await this.withKubeConfigKey(release, claim) };
+    return { ok: true, claim };
   }
 
   private async withKubeConfigKey(release: HelmRelease, claim: FluxClaim): Promise<FluxClaim> {

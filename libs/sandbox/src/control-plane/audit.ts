@@ -1,22 +1,32 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { tail } from './tail';
 
+const WRITES = ['create', 'update', 'patch', 'delete', 'deletecollection'];
+/** Reviews are sent as creates, but store nothing. */
+const REVIEWS = ['authorization.k8s.io', 'authentication.k8s.io'];
+const ACCOUNTS = 'system:serviceaccounts';
+const KUBERNETES_ACCOUNTS = `${ACCOUNTS}:kube-system`;
+
+/** The first rule that matches counts. Every write is recorded whole, and of the rest what ServiceAccounts ask. */
 const POLICY = {
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
   omitStages: ['RequestReceived'],
   rules: [
     { level: 'None', users: ['system:apiserver'] },
-    // Reviews are sent as creates, but store nothing.
-    { level: 'None', resources: [{ group: 'authorization.k8s.io' }, { group: 'authentication.k8s.io' }] },
-    { level: 'RequestResponse', verbs: ['create', 'update', 'patch', 'delete', 'deletecollection'] },
+    { level: 'Metadata', userGroups: [ACCOUNTS], resources: REVIEWS.map((group) => ({ group })) },
+    { level: 'None', resources: REVIEWS.map((group) => ({ group })) },
+    { level: 'RequestResponse', verbs: WRITES },
+    { level: 'None', userGroups: [KUBERNETES_ACCOUNTS] },
+    { level: 'Metadata', userGroups: [ACCOUNTS] },
   ],
 };
 
 const user = z.object({ username: z.string().default('') });
 
-const writeSchema = z
+const requestSchema = z
   .object({
     verb: z.string(),
     user,
@@ -32,7 +42,7 @@ const writeSchema = z
         name: z.string().optional(),
       })
       .prefault({ resource: '' }),
-    responseStatus: z.object({ code: z.number() }),
+    responseStatus: z.object({ code: z.number(), message: z.string().default('') }),
     requestObject: z.unknown().optional(),
     responseObject: z.unknown().optional(),
     stageTimestamp: z.string(),
@@ -49,13 +59,26 @@ const writeSchema = z
     userAgent: event.userAgent,
     dryRun: /[?&]dryRun=/.test(event.requestURI),
     status: event.responseStatus.code,
+    message: event.responseStatus.message,
     body: event.requestObject,
     reply: event.responseObject,
     time: event.stageTimestamp,
   }));
 
-/** One attempt to change something, as the API server recorded it. `status` says whether it succeeded. */
-export type AuditedWrite = z.infer<typeof writeSchema>;
+/** One request, as the API server recorded it. `status` says whether it succeeded, and `message` why not. */
+export type AuditedRequest = z.infer<typeof requestSchema>;
+/** One attempt to change something. */
+export type AuditedWrite = AuditedRequest;
+
+/** Each list is oldest first. A request is recorded just after its reply is sent. */
+export interface Audit {
+  /** Every write, by anyone. */
+  writes(): AuditedWrite[];
+  /** Every write, and the reads of ServiceAccounts outside kube-system. A watch is there at its start and its end. */
+  requests(): AuditedRequest[];
+  /** Those of them that were answered with 403. */
+  refusals(): AuditedRequest[];
+}
 
 const logFile = (dir: string): string => join(dir, 'audit.jsonl');
 
@@ -66,8 +89,14 @@ export function prepareAudit(dir: string): string[] {
   return [`--audit-policy-file=${policy}`, `--audit-log-path=${logFile(dir)}`, '--audit-log-maxsize=100000'];
 }
 
-export function readAudit(dir: string): AuditedWrite[] {
-  // The piece after the last newline is empty, or still being written.
-  const lines = readFileSync(logFile(dir), 'utf8').split('\n').slice(0, -1);
-  return lines.map((line) => writeSchema.parse(JSON.parse(line)));
+export function openAudit(dir: string): Audit {
+  const parse = (line: string): AuditedRequest => requestSchema.parse(JSON.parse(line));
+  const requests = tail(logFile(dir), parse);
+  // Asked after every test, so it parses only the lines that could be one.
+  const refusals = tail(logFile(dir), (line) => (line.includes('"code":403') ? parse(line) : undefined));
+  return {
+    requests,
+    writes: () => requests().filter(({ verb, group }) => WRITES.includes(verb) && !REVIEWS.includes(group)),
+    refusals: () => refusals().filter(({ status }) => status === 403),
+  };
 }

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import type { Child } from '../process/child';
 import { LOOPBACK, onFreePort } from '../process/ports';
 import { ensurePrograms } from '../programs';
-import { prepareAudit, readAudit, type AuditedWrite } from './audit';
+import { openAudit, prepareAudit, type Audit } from './audit';
 import { filesIn, startApiServer, startControllerManager, startEtcd } from './components';
 import { writeKubeconfig, type Access } from './kubeconfig';
 
@@ -15,13 +15,13 @@ export interface ControlPlaneOptions {
   dir: string;
   /** More administrators, so that each client can have a name of its own in the audit log. */
   users?: readonly string[];
-  /** Record every write, for `writes()`. */
+  /** Keep an audit log, for `writes()`, `requests()` and `refusals()`. */
   audit?: boolean;
   /** Calls off the start. */
   signal?: AbortSignal;
 }
 
-export interface ControlPlane {
+export interface ControlPlane extends Audit {
   readonly dir: string;
   readonly server: string;
   /** The path of the administrator's kubeconfig. */
@@ -32,8 +32,6 @@ export interface ControlPlane {
   access(user?: string): Access;
   /** The path of a kubeconfig for one of `users`. */
   kubeconfigFor(user: string): string;
-  /** Every write so far, oldest first. One is recorded just after its reply is sent. */
-  writes(): AuditedWrite[];
   /** Kills the API server alone. */
   stopApiServer(): Promise<void>;
   /** Brings it back on the same port and data, if it is stopped. */
@@ -89,10 +87,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
         tokenOf(user);
         return user === ADMIN ? kubeconfig : userKubeconfig(user);
       },
-      writes() {
-        if (!audit) throw new Error('This control plane records no writes. Start it with audit: true.');
-        return readAudit(dir);
-      },
+      ...(audit ? openAudit(dir) : { writes: unaudited, requests: unaudited, refusals: unaudited }),
       stopApiServer: () => apiServer.kill(),
       async startApiServer() {
         if (!apiServer.running) await serveOn(port);
@@ -103,6 +98,10 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     await stop();
     throw error;
   }
+}
+
+function unaudited(): never {
+  throw new Error('This control plane records no writes. Start it with audit: true.');
 }
 
 /** Writes the token file and the key that signs ServiceAccount tokens. Returns the look-up of a user's token. */

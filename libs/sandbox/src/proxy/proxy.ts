@@ -65,9 +65,12 @@ const crashing =
     return 'drop';
   };
 
-/** Its kubeconfig has the credentials of `user`, one of the control plane's; any others are passed on too. */
-export async function startProxy(plane: ControlPlane, { user }: { user?: string } = {}): Promise<ApiProxy> {
-  const access = plane.access(user);
+/** Its kubeconfig has `token`, or else that of `user`, one of the control plane's. Any others are passed on too. */
+export async function startProxy(
+  plane: ControlPlane,
+  { user, token }: { user?: string; token?: string } = {},
+): Promise<ApiProxy> {
+  const access = { ...plane.access(user), ...(token && { token }) };
   const upstream = { server: plane.server, agent: new https.Agent({ keepAlive: true, ca: access.ca }) };
   const rules = new Rules();
   const open = new Set<Exchange>();
