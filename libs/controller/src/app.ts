@@ -1,4 +1,4 @@
-import type { EventBus } from '@belay/events';
+import type { EventBus, EventType, ReceivedEvent } from '@belay/events';
 import type { Cache, CacheOptions, Client, Clock, Kind, KubeObject } from '@belay/k8s';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
@@ -27,6 +27,11 @@ export interface App {
    * there can be no Lease because Belay's namespace is going or gone: deletions must still end then.
    */
   queue(options: QueueOptions): WorkQueue;
+  /**
+   * Handles each stored event of these types at least once, on one replica, through a durable JetStream consumer.
+   * It starts when the queues do. At shutdown, handlers that run may finish.
+   */
+  consume(options: ConsumeOptions): void;
   /** Adds to readiness. `whyNot` gives the reason why the app cannot serve yet, or nothing. */
   unreadyWhile(whyNot: () => string | undefined): void;
   /**
@@ -35,6 +40,27 @@ export interface App {
    * work has stopped: this replica's locks are then free for others to take.
    */
   onDrain(drain: (deadline: AbortSignal) => Promise<void>): void;
+}
+
+export interface ConsumeOptions {
+  /** A label of its metrics. JetStream keeps its place as `<app>_<name>`, so under a new name it starts over. */
+  name: string;
+  types: readonly EventType[];
+  /** The event is acknowledged when this resolves. If it throws, the event comes again after a back-off. */
+  handle: (event: ReceivedEvent, delivery: Delivery) => void | Promise<void>;
+  /** Events that one replica handles at once. Default 8. */
+  concurrency?: number;
+  /** Deliveries of one event before it is abandoned. Default 20. */
+  attempts?: number;
+}
+
+export interface Delivery {
+  /** Counts from 1. */
+  attempt: number;
+  /** Aborts when a shutdown can wait no longer. */
+  signal: AbortSignal;
+  /** Its lines name the consumer and the event's id. */
+  log: Logger;
 }
 
 export interface QueueOptions {

@@ -1,4 +1,4 @@
-export type { App, QueueOptions } from './app';
+export type { App, ConsumeOptions, Delivery, QueueOptions } from './app';
 export { again, done, type Outcome, type Pass, type Reconciler } from './queue/reconciler';
 export type { WorkQueue } from './queue/work-queue';
 export { findLiveReplicas, type CensusOptions, type LiveReplica } from './replicas/census';

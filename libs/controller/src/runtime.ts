@@ -12,7 +12,8 @@ import {
 } from '@belay/k8s';
 import type { Logger } from 'pino';
 import { Registry } from 'prom-client';
-import type { App, QueueOptions } from './app';
+import type { App, ConsumeOptions, QueueOptions } from './app';
+import { Consumers } from './consumers';
 import { describeError } from './log';
 import { QueueMetrics, registerAppMetrics } from './metrics';
 import { KeyedQueue, type WorkQueue } from './queue/work-queue';
@@ -47,6 +48,7 @@ export class Runtime implements App {
   readonly #queueMetrics = new QueueMetrics(this.metrics);
   readonly #caches: { plural: string; cache: Pick<Cache<KubeObject>, 'synced' | 'isSynced'> }[] = [];
   readonly #queues: KeyedQueue[] = [];
+  readonly #consumers: Consumers;
   readonly #drains: ((deadline: AbortSignal) => Promise<void>)[] = [];
   readonly #readinessChecks: (() => string | undefined)[] = [];
   readonly #working: Promise<void>;
@@ -62,6 +64,7 @@ export class Runtime implements App {
     this.log = log;
     this.stopping = shutdown.stopping;
     this.#shutdown = shutdown;
+    this.#consumers = new Consumers(this, shutdown.deadline);
     this.#working = new Promise((resolve) => (this.#beginWork = resolve));
     this.client = new Client(connection, { fieldManager });
     this.events = new EventBus({
@@ -116,6 +119,14 @@ export class Runtime implements App {
     return queue;
   }
 
+  consume(options: ConsumeOptions): void {
+    const consumer = this.#consumers.add(options);
+    void this.#working.then(async () => {
+      await this.#synced();
+      consumer.start(this.events);
+    });
+  }
+
   unreadyWhile(whyNot: () => string | undefined): void {
     this.#readinessChecks.push(whyNot);
   }
@@ -164,7 +175,7 @@ export class Runtime implements App {
 
   async #finishWork(): Promise<boolean> {
     // Passes first: until the last one has ended, it may still start something that needs draining.
-    await Promise.all(this.#queues.map((queue) => queue.stop()));
+    await Promise.all([...this.#queues.map((queue) => queue.stop()), this.#consumers.stop()]);
     const results = await Promise.allSettled(this.#drains.map(async (drain) => drain(this.#shutdown.deadline)));
     const failures = results.filter((result) => result.status === 'rejected');
     for (const { reason } of failures) this.log.error(describeError(reason), 'a drain failed');

@@ -33,6 +33,7 @@ export class EventBus {
   readonly #outbox: Outbox;
   readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
   readonly #reconnectHandlers: (() => void)[] = [];
+  readonly #connectionHandlers: ((connection: NatsConnection) => void)[] = [];
   readonly #heard = new RecentIds();
   readonly #closing = new AbortController();
   readonly #running: Promise<void> | undefined;
@@ -82,6 +83,12 @@ export class EventBus {
     this.#reconnectHandlers.push(handler);
   }
 
+  /** For a `DurableConsumer`: called with each connection, and at once with one that is open. */
+  onConnection(handler: (connection: NatsConnection) => void): void {
+    this.#connectionHandlers.push(handler);
+    if (this.#connection && this.connected) handler(this.#connection);
+  }
+
   /** Gives events that are on their way a few seconds to arrive. */
   async close(): Promise<void> {
     const deadline = AbortSignal.timeout(FLUSH_TIMEOUT);
@@ -122,6 +129,7 @@ export class EventBus {
     const closed = new AbortController();
     this.#connection = connection;
     for (const type of this.#handlers.keys()) this.#listen(connection, type);
+    for (const handler of this.#connectionHandlers) handler(connection);
     const delivering = this.#outbox.deliver(connection, closed.signal);
     // Only once the server has the subscriptions: an event between a handler's look and them would be lost.
     connection.flush().then(

@@ -1,4 +1,6 @@
 export { EventBus } from './bus';
+export { DurableConsumer, type DurableConsumerOptions } from './consumer';
+export { DELIVERY_RESULTS } from './deliveries';
 export { EVENT_TYPES, type BelayEvent, type EventType, type ReceivedEvent } from './event';
 export { fromKubernetesEvent } from './kubernetes-event';
 export { InvalidNatsUrl, parseNatsUrl } from './nats-url';

@@ -4,6 +4,10 @@ const REMEMBERED = 10_000;
 export class RecentIds {
   readonly #ids = new Set<string>();
 
+  has(id: string): boolean {
+    return this.#ids.has(id);
+  }
+
   /** True the first time that it is given an id. */
   isNew(id: string): boolean {
     if (this.#ids.has(id)) return false;
