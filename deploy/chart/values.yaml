@@ -11,7 +11,7 @@ image:
   # Names of Secrets in Belay's namespace. NATS uses them too.
   pullSecrets: []
 
-# Each app has a switch, and may override any key of appDefaults.
+# Each app has a switch, and may override any key of appDefaults, and `settings.concurrency` and `settings.logLevel`.
 # An app whose switch is unset runs when the apps that it needs do.
 apps:
   ownership:
@@ -31,6 +31,8 @@ apps:
 # An app's own maps are merged into these, and its lists replace them.
 appDefaults:
   replicas: 2
+  # Leaves the number of replicas to an autoscaler of yours.
+  autoscaled: false
   resources:
     requests: { cpu: 50m, memory: 192Mi }
     limits: { memory: 1Gi }

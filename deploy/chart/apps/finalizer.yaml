@@ -1,4 +1,5 @@
 description: Keeps finalizers, and ends each deletion.
+neededToEnforce: Flux's finalizer would not be put back
 needs:
   ownership: no record would say whose deletion may uninstall a release
 rights:

@@ -1,6 +1,7 @@
 description: Repairs stuck Helm storage.
+neededToEnforce: no HelmRelease would be repaired
 needs:
-  ownership: it repairs only under the lock in an Ownership record
+  ownership: there would be no record whose lock a repair could take
 rights:
   - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
     scope: namespace

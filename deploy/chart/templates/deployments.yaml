@@ -54,11 +54,7 @@ spec:
           imagePullPolicy: {{ $image.pullPolicy }}
           args: [run, {{ $app.name }}]
           env:
-            - name: HOME
-              value: /tmp
-            {{- include "belay.settings.env" $ | nindent 12 }}
-            {{- with include "belay.nats.env" $ | trim }}{{ nindent 12 . }}{{ end }}
-            {{- if $app.webhook }}{{ include "belay.webhook.env" (list $ $app.name) | nindent 12 }}{{ end }}
+            {{- include "belay.env" (list $ $app) | nindent 12 }}
             {{- with $values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - { name: http, containerPort: 8080, protocol: TCP }

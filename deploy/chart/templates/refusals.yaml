@@ -1,13 +1,8 @@
-{{- /* Values that cannot work. They are reported together. */}}
-{{- $problems := list }}
-{{- if not .Values.image.repository }}
-  {{- $problems = append $problems "image.repository is empty. No image of Belay is published: build deploy/Dockerfile, push it, and set image.repository." }}
-{{- end }}
-{{- range $app := include "belay.apps" . | fromYamlArray }}
-  {{- range $needed, $otherwise := $app.needs }}
-    {{- if not (include "belay.isOn" (list $ $needed)) }}
-      {{- $problems = append $problems (printf "apps.%s needs apps.%s: without it, %s. Switch both on, or %s off." $app.name $needed $otherwise $app.name) }}
-    {{- end }}
+{{- /* Values that cannot work, all reported at once. Each template of _refusals.tpl gives one line for each. */}}
+{{- $lines := list }}
+{{- range list "image" "apps" "settings" "webhook" "nats" "cluster" }}
+  {{- range include (print "belay.refuse." .) $ | splitList "\n" }}
+    {{- with trim . }}{{ $lines = append $lines . }}{{ end }}
   {{- end }}
 {{- end }}
-{{- with $problems }}{{ fail (printf "\n\nThese values cannot work:\n- %s" (join "\n- " .)) }}{{ end }}
+{{- with uniq $lines }}{{ fail (printf "These values cannot work:\n- %s" (join "\n- " .)) }}{{ end }}

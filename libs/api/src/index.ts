@@ -1,6 +1,6 @@
 export type { ChartSource } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
-export { formatDuration, milliseconds, parseDuration } from './duration';
+export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
 export type { Condition } from './fields';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';

@@ -1,10 +1,14 @@
 import { customResourceDefinitions } from '@belay/api';
 import { stringify } from 'yaml';
 import { apiReference } from './api-reference';
+import { chartValuesSchema } from './chart-values';
 
 /** The files that are derived from the schemas, by their path in the repository. */
 export function generatedFiles(): Map<string, string> {
-  const files = new Map([['docs/api.md', `${apiReference()}\n`]]);
+  const files = new Map([
+    ['docs/api.md', `${apiReference()}\n`],
+    ['deploy/chart/values.schema.json', chartValuesSchema()],
+  ]);
   for (const crd of customResourceDefinitions()) {
     // kubectl reads YAML 1.1, where more words are booleans.
     const yaml = stringify(crd, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 120 });

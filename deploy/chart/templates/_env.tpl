@@ -1,0 +1,24 @@
+{{/* The variables that the chart gives an app. Takes the root and the app. */}}
+{{- define "belay.env" -}}
+{{- $ := first . }}{{ $app := last . -}}
+- name: HOME
+  value: /tmp
+- name: BELAY_NAMESPACE
+  value: {{ quote $.Release.Namespace }}
+- name: BELAY_HTTP_ADDRESS
+  value: ':8080'
+{{- /* One for each key of `settings`: retryMax becomes BELAY_RETRY_MAX. */}}
+{{- range $key, $value := merge (dict) ($app.values.settings | default dict) $.Values.settings }}
+{{- if kindIs "slice" $value }}{{ $value = join "," $value }}{{ end }}
+{{- /* Helm reads `flux: off` as false. */}}
+{{- if kindIs "bool" $value }}{{ $value = "off" }}{{ end }}
+{{- if $value }}
+- name: BELAY_{{ snakecase $key | upper }}
+  value: {{ quote $value }}
+{{- end }}
+{{- end }}
+{{- include "belay.nats.env" $ }}
+{{- if $app.webhook }}
+{{ include "belay.webhook.env" (list $ $app.name) }}
+{{- end }}
+{{- end }}
