@@ -22,8 +22,8 @@ export const outputFlag = (): Option =>
 
 // Belay's own.
 
-export const belayNamespaceFlag = (): Option =>
-  new Option('--belay-namespace <name>', 'the namespace that Belay runs in')
+export const belayNamespaceFlag = (flags = '--belay-namespace <name>'): Option =>
+  new Option(flags, 'the namespace that Belay runs in')
     .env('BELAY_NAMESPACE')
     .default(DEFAULT_NAMESPACE)
     // The apps, too, take an empty variable for an unset one.

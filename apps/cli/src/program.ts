@@ -7,6 +7,7 @@ import { addDetach } from './commands/detach';
 import { addDev } from './commands/dev';
 import { addDoctor } from './commands/doctor';
 import { addEvents } from './commands/events';
+import { addManifests } from './commands/manifests';
 import { addRun } from './commands/run';
 import { addStatus } from './commands/status';
 import { addSteering } from './commands/steer';
@@ -15,7 +16,18 @@ import { BELAY, examples, IS_KUBECTL_COMPLETION } from './invocation';
 import { note } from './terminal/output';
 import { inert } from './terminal/text';
 
-const COMMANDS = [addStatus, addWhy, addEvents, addSteering, addDetach, addDoctor, addDev, addRun, addCompletion];
+const COMMANDS = [
+  addStatus,
+  addWhy,
+  addEvents,
+  addSteering,
+  addDetach,
+  addDoctor,
+  addManifests,
+  addDev,
+  addRun,
+  addCompletion,
+];
 
 const FAILURE = 1;
 const WRONG_USAGE = 2;

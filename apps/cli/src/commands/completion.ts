@@ -26,8 +26,7 @@ export function addCompletion(program: Command): void {
         'In ~/.bashrc': 'source <(belay completion bash)',
         'In ~/.zshrc, after compinit': 'source <(belay completion zsh)',
         'In ~/.config/fish/config.fish': 'belay completion fish | source',
-        "For kubectl's own completion, in a folder on PATH":
-          'ln -s "$(command -v kubectl-belay)" kubectl_complete-belay',
+        "For the kubectl plugin, kubectl's own is enough": 'source <(kubectl completion bash)',
       }),
     )
     .action((shell: keyof typeof SCRIPTS) => print([SCRIPTS[shell]]));
