@@ -5,7 +5,7 @@ import {
   helmRelease,
   kubernetesRelease,
   natsRelease,
-  promtoolRelease,
+  prometheusRelease,
   registryRelease,
 } from './downloads';
 import type { Download, Platform } from './downloads';
@@ -49,6 +49,18 @@ function helm(alias: string, pin: string, accepts: string): Recipe {
     conda: 'kubernetes-helm',
     release: helmRelease,
     homepage: 'https://helm.sh/docs/intro/install/',
+  };
+}
+
+function prometheus(command: string): Recipe {
+  return {
+    commands: [command],
+    pin: '2.42.0',
+    accepts: '>=2.42 <4',
+    version: { args: ['--version'], pattern: new RegExp(`^${command}, version (\\S+)`, 'm') },
+    debian: { package: 'prometheus', path: `usr/bin/${command}` },
+    release: (platform, pin) => prometheusRelease(command, platform, pin),
+    homepage: 'https://prometheus.io/download/',
   };
 }
 
@@ -114,15 +126,8 @@ export const catalog = {
     release: fluxRelease,
     homepage: 'https://fluxcd.io/flux/installation/',
   },
-  promtool: {
-    commands: ['promtool'],
-    pin: '2.42.0',
-    accepts: '>=2.42 <4',
-    version: { args: ['--version'], pattern: /^promtool, version (\S+)/m },
-    debian: { package: 'prometheus', path: 'usr/bin/promtool' },
-    release: promtoolRelease,
-    homepage: 'https://prometheus.io/download/',
-  },
+  promtool: prometheus('promtool'),
+  prometheus: prometheus('prometheus'),
 } satisfies Record<string, Recipe>;
 
 /** What the tests run. Only the benchmark runs helmfile. */

@@ -78,11 +78,11 @@ export function helmfileRelease({ os, arch }: Platform, version: string): Downlo
   });
 }
 
-export function promtoolRelease({ os, arch }: Platform, version: string): Download {
+export function prometheusRelease(command: string, { os, arch }: Platform, version: string): Download {
   const name = `prometheus-${version}.${os}-${arch}`;
   return onGitHub('prometheus/prometheus', version, {
     archive: `${name}.tar.gz`,
     checksums: 'sha256sums.txt',
-    member: `${name}/promtool`,
+    member: `${name}/${command}`,
   });
 }
