@@ -1,7 +1,7 @@
 import type { Ownership, Release, Right } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { History } from '@belay/helm';
-import { isTerminating, parseKey } from '@belay/k8s';
+import { isTerminating, parseKey, type Log } from '@belay/k8s';
 import {
   findStranded,
   holdsStorage,
@@ -29,7 +29,12 @@ import { syncOf } from './remediation';
 export type Observation = { facts: Barred; cluster?: undefined } | { facts: Observed; cluster: Cluster };
 
 /** Undefined if the Release is gone or terminating: that is the finalizer manager's business. */
-export async function observe(deployer: Deployer, source: Source, key: string): Promise<Observation | undefined> {
+export async function observe(
+  deployer: Deployer,
+  source: Source,
+  key: string,
+  log: Log,
+): Promise<Observation | undefined> {
   const { app, fleet } = deployer;
   const release = await fleet.release(source, parseKey(key));
   if (!release || isTerminating(release)) return undefined;
@@ -63,7 +68,7 @@ export async function observe(deployer: Deployer, source: Source, key: string): 
       record && isHeldByFlux(record) ? record.spec.owner : await yieldsTo(fleet, mayBeFlux ? source : 'cached', claim),
     stranded: holdsStorage(claim.stamp, history, record) ? undefined : await findStranded(fleet, source, claim),
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
-    wanted: await findWanted(deployer, source, release, record, history),
+    wanted: await findWanted(deployer, source, release, record, history, log),
     dependencies: release.spec.dependsOn && (await observeDependencies(fleet, source, release)),
     drift: deployer.drifts.known(release, history),
     stuckAfter: app.settings.stuckAfter,
@@ -110,11 +115,12 @@ async function findWanted(
   release: Release,
   record: Ownership | undefined,
   history: History,
+  log: Log,
 ): Promise<Wanted> {
   const { charts } = deployer;
   const composed = await deployer.values.resolve(source, release);
   if (!composed.ok) {
-    const { listed, nextAt } = await charts.resolve(source, release);
+    const { listed, nextAt } = await charts.resolve(source, release, log);
     const problem = { reason: 'InvalidValues', message: composed.message, permanent: true } as const;
     return { problem, chartName: listed?.chart.name, nextAt };
   }
@@ -135,7 +141,7 @@ async function findWanted(
     };
   };
 
-  const wanted = wantedFrom(await charts.resolve(source, release));
+  const wanted = wantedFrom(await charts.resolve(source, release, log));
   const newest = history.at(-1);
   if (source === 'cached' || !newest || !wanted.inputs || isInSync(history, wanted.inputs.digest)) return wanted;
 
@@ -144,5 +150,5 @@ async function findWanted(
   const isContradicted = pinned?.source === wanted.inputs.source && pinned.digest !== wanted.inputs.chart.digest;
   const { version } = release.spec.chart;
   if (version === undefined || (isExactVersion(version) && !isContradicted)) return wanted;
-  return wantedFrom(await charts.resolve(source, release, Date.parse(newest.createdAt) + 1000));
+  return wantedFrom(await charts.resolve(source, release, log, Date.parse(newest.createdAt) + 1000));
 }

@@ -34,8 +34,8 @@ export class Passes {
 
   constructor(private readonly deployer: Deployer) {}
 
-  async glance(key: string): Promise<Verdict | undefined> {
-    const observation = await observe(this.deployer, 'cached', key);
+  async glance(key: string, { log }: Pass): Promise<Verdict | undefined> {
+    const observation = await observe(this.deployer, 'cached', key, log);
     if (!observation) return this.forget(key);
     const { facts } = observation;
     const decision = decide(facts);
@@ -47,7 +47,7 @@ export class Passes {
   }
 
   async look(key: string, { log }: Pass): Promise<Verdict> {
-    const observation = await observe(this.deployer, 'live', key);
+    const observation = await observe(this.deployer, 'live', key, log);
     if (!observation) return this.forget(key);
     const facts = await this.complete(observation);
     const decision = decide(facts);
@@ -67,11 +67,17 @@ export class Passes {
     if (reason !== readyCondition(facts.release)?.reason) {
       log.info({ reason }, message);
       if (event)
-        events.publish({ type: event, object: facts.claim.owner, release: releaseIdOf(facts.claim), reason, message });
+        events.publish(
+          { type: event, object: facts.claim.owner, release: releaseIdOf(facts.claim), reason, message },
+          log,
+        );
     }
     if (saying.drift && !isDeepStrictEqual(saying.drift, facts.release.status.drift)) {
       const about = { object: facts.claim.owner, release: releaseIdOf(facts.claim) };
-      events.publish({ type: 'release.drifted', ...about, reason: 'DriftDetected', message: aboutDrift(saying.drift) });
+      events.publish(
+        { type: 'release.drifted', ...about, reason: 'DriftDetected', message: aboutDrift(saying.drift) },
+        log,
+      );
     }
     // The owner may have left while this was on its way, and its wake-up may be spent: a conflict is never final.
     return reason === 'OwnershipConflict' ? lookAgain(0) : this.verdict(key, facts, saying);

@@ -9,7 +9,7 @@ import { ReleaseValues } from './inputs/values';
 import { Passes } from './passes';
 
 export async function startDeployer(app: App): Promise<void> {
-  const helm = await openHelm(app);
+  const helm = await openHelm(app, ['install', 'upgrade', 'rollback', 'test', 'template']);
   const fleet = new Fleet(app);
   const references = new References(app, fleet.releases);
   const charts = new Charts(app, references);
@@ -20,12 +20,13 @@ export async function startDeployer(app: App): Promise<void> {
   const loop = startLoop(app, {
     name: 'releases',
     keys: () => fleet.releaseKeys(),
+    logFields: (key) => fleet.logFieldsOfRelease(key),
     // A dead cluster or a dead chart source holds only its own workers.
     lane: (key) => {
       const release = fleet.releases.cached(parseKey(key));
       return release ? `${laneOf(fleet.claimOf(release).access)} ${release.spec.chart.repository ?? ''}` : '';
     },
-    glance: (key) => passes.glance(key),
+    glance: (key, pass) => passes.glance(key, pass),
     look: (key, pass) => passes.look(key, pass),
   });
   const deployer: Deployer = { app, fleet, helm, charts, values, drifts, operations, loop };

@@ -179,6 +179,9 @@ async function tell(
   const isNews = isBlocked && message !== readyCondition(release)?.message;
   if ((await writeStatus(app.client, release, report, app.clock.now())) && isNews) {
     log.warn({ reason }, message);
-    app.events.publish({ type: 'release.failed', object: claim.owner, release: releaseIdOf(claim), reason, message });
+    app.events.publish(
+      { type: 'release.failed', object: claim.owner, release: releaseIdOf(claim), reason, message },
+      log,
+    );
   }
 }

@@ -25,7 +25,7 @@ export async function startFinalizer(app: App): Promise<void> {
   const finalizer: Finalizer = {
     app,
     fleet,
-    helm: await openHelm(app),
+    helm: await openHelm(app, ['uninstall']),
     operations: new Operations(app, fleet.records),
   };
   const home = watchHome(app);
@@ -60,6 +60,7 @@ function followReleases(finalizer: Finalizer, home: Home): Loop {
   const loop = startLoop(app, {
     name: 'releases',
     keys: () => fleet.releaseKeys(),
+    logFields: (key) => fleet.logFieldsOfRelease(key),
     lane: (key) => fleet.laneOfRelease(key),
     glance: (key) => glanceAtRelease(finalizer, key, home.isGoing()),
     look: (key, { log }) => lookAtRelease({ ...finalizer, log, nudge: () => loop.nudge(key) }, key),
@@ -80,6 +81,7 @@ function followRecords(finalizer: Finalizer): Loop {
   const loop = startLoop(app, {
     name: 'records',
     keys: () => fleet.records.all().map(({ spec }) => formatSeat(spec)),
+    logFields: (key) => fleet.logFieldsOfSeat(parseSeat(key)),
     lane: (key) => laneOf(fleet.records.cached({ name: recordName(parseSeat(key)) })?.spec.access ?? {}),
     glance: (key) => glanceAtRecord(finalizer, parseSeat(key)),
     look: (key, { log }) => lookAtRecord({ ...finalizer, log, nudge: () => loop.nudge(key) }, parseSeat(key)),

@@ -1,7 +1,7 @@
 import type { App } from '@belay/controller';
 import { effectiveMode, type FluxMode } from '@belay/flux';
 import { messageOf, metadataOnly, Namespaces, type Cache, type KubeObject } from '@belay/k8s';
-import { briefly } from './admission/admission';
+import { briefly, type Review } from './admission/admission';
 import type { Admitted } from './admission/review';
 
 const Kind = metadataOnly(Namespaces);
@@ -33,8 +33,8 @@ export class FluxModes {
   }
 
   /** It reads the namespace live: whoever has just annotated it expects their next write to show that. */
-  async of(namespace: string, release: Admitted, signal: AbortSignal): Promise<FluxMode> {
-    const { client, clock, settings, log } = this.#app;
+  async of(namespace: string, release: Admitted, { log, signal }: Review): Promise<FluxMode> {
+    const { client, clock, settings } = this.#app;
     const key = { name: namespace };
     const live = await briefly(clock, signal, (signal) => client.get(Kind, key, { signal })).catch((error: unknown) => {
       log.warn({ namespace, error: messageOf(error) }, 'cannot read a namespace; going by the cache');

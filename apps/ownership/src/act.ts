@@ -9,7 +9,7 @@ export async function act({ client, events }: App, facts: Facts, change: Change,
   const next = transition(facts, change);
   if (!(await swap(client, facts, next.spec))) return;
   log.info({ action: change.action, reason: change.reason, owner: next.spec?.owner }, 'ownership changed');
-  for (const event of next.events) events.publish(event);
+  for (const event of next.events) events.publish(event, log);
 }
 
 /** Writes only if the record is exactly what was decided on: any change to it may have overtaken the facts. */

@@ -2,6 +2,7 @@ import { LOCAL_CLUSTER } from '@belay/api';
 import type { App } from '@belay/controller';
 import { atRest, Fleet, formatSeat, lookAgain, parseSeat, recordName, seatOf, startLoop } from '@belay/releases';
 import { act } from './act';
+import { exportCensus } from './census/metrics';
 import { decide, isQuiet } from './decide';
 import { reportConflicts } from './flux/conflicts';
 import { recordHelmReleases } from './flux/records';
@@ -11,6 +12,7 @@ export function startOwnership(app: App): void {
   const fleet = new Fleet(app);
   recordHelmReleases(app, fleet);
   reportConflicts(app, fleet.flux);
+  exportCensus(app, fleet);
 
   const keys = (): string[] => {
     const claimed = fleet.releases.all().flatMap((release) => seatOf(fleet.claimOf(release)) ?? []);
@@ -20,6 +22,7 @@ export function startOwnership(app: App): void {
   const loop = startLoop(app, {
     name: 'ownership',
     keys,
+    logFields: (key) => fleet.logFieldsOfSeat(parseSeat(key)),
     lane: (key) => {
       const { release, scope } = parseSeat(key);
       return scope === undefined && release.cluster === LOCAL_CLUSTER ? LOCAL_CLUSTER : `${scope}/${release.cluster}`;

@@ -1,7 +1,8 @@
-import { LOCAL_CLUSTER, type OwnerRef, type ReleaseId } from '@belay/api';
+import { LOCAL_CLUSTER, Releases, type OwnerRef, type ReleaseId } from '@belay/api';
 import { again, type App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
-import { describeRepair, explainProblem, pruneBackups, type Repaired, type Vault } from '@belay/helm';
+import { HelmReleases } from '@belay/flux';
+import { describeRepair, explainProblem, pruneBackups, REPAIR_REASONS, type Repaired, type Vault } from '@belay/helm';
 import { messageOf, type Key } from '@belay/k8s';
 import { Counter } from 'prom-client';
 
@@ -18,6 +19,9 @@ export class Repairs {
       labelNames: ['kind', 'repair'],
       registers: [app.metrics],
     });
+    for (const { kind } of [Releases, HelmReleases]) {
+      for (const repair of REPAIR_REASONS) this.total.inc({ kind, repair }, 0);
+    }
   }
 
   /** Where the backups of a cluster's releases go. */

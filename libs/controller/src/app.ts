@@ -73,6 +73,8 @@ export interface QueueOptions {
   concurrency?: number;
   /** Keys in one lane never wait for those in another, so that a dead cluster slows only its own. */
   lane?: (key: string) => string;
+  /** For every log line of a key's passes, beside `key` and `reconcileId`: `release`, if the key is about one. */
+  logFields?: (key: string) => object;
   /** Whether a key of another replica is dropped when its turn comes. Default true. */
   sharded?: boolean;
 }

@@ -1,5 +1,6 @@
-import type { EventBus } from '@belay/events';
+import { EVENT_TYPES } from '@belay/events';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { App } from './app';
 import type { KeyedQueue, PassResult } from './queue/work-queue';
 import type { LeasedReplicas } from './replicas/replicas';
 
@@ -58,7 +59,8 @@ export class QueueMetrics {
   }
 }
 
-export function registerAppMetrics(registry: Registry, events: EventBus, replicas: LeasedReplicas): void {
+export function registerAppMetrics(app: App & { replicas: LeasedReplicas; whyNotReady(): string | undefined }): void {
+  const { metrics: registry, events, replicas, settings } = app;
   const gauge = (name: string, help: string, read: () => number | boolean): Gauge =>
     new Gauge({
       name,
@@ -79,6 +81,18 @@ export function registerAppMetrics(registry: Registry, events: EventBus, replica
       },
     });
 
+  new Counter({
+    name: 'belay_events_total',
+    help: 'Events that this replica has raised, by type, with NATS or without.',
+    labelNames: ['type'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const type of EVENT_TYPES) this.inc({ type }, events.countOf(type));
+    },
+  });
+  gauge('belay_ready', 'Whether this replica passes its readiness probe.', () => app.whyNotReady() === undefined);
+  gauge('belay_nats_configured', 'Whether this replica is meant to connect to NATS.', () => Boolean(settings.natsUrl));
   gauge('belay_nats_connected', 'Whether this replica is connected to NATS.', () => events.connected);
   counter('belay_events_published_total', 'Events that the stream has stored.', () => events.counts.published);
   counter('belay_events_dropped_total', 'Events dropped from a full outbox.', () => events.counts.dropped);

@@ -83,7 +83,7 @@ export class Runtime implements App {
       clock: this.clock,
       log,
     });
-    registerAppMetrics(this.metrics, this.events, this.replicas);
+    registerAppMetrics(this);
   }
 
   watch<T extends KubeObject>(kind: Kind<T>, options?: CacheOptions<T>): Cache<T> {
@@ -93,7 +93,8 @@ export class Runtime implements App {
     return cache;
   }
 
-  queue({ name, reconcile, keys, concurrency = DEFAULT_CONCURRENCY, lane, sharded = true }: QueueOptions): WorkQueue {
+  queue(options: QueueOptions): WorkQueue {
+    const { name, reconcile, keys, concurrency = DEFAULT_CONCURRENCY, lane, logFields, sharded = true } = options;
     const queue = new KeyedQueue({
       reconcile,
       concurrency,
@@ -103,6 +104,7 @@ export class Runtime implements App {
       signal: this.#shutdown.deadline,
       clock: this.clock,
       log: this.log.child({ queue: name }),
+      logFields,
       onPass: (result, seconds) => this.#queueMetrics.countPass(name, result, seconds),
     });
     this.#queues.push(queue);

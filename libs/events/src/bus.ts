@@ -34,6 +34,7 @@ export class EventBus {
   readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
   readonly #reconnectHandlers: (() => void)[] = [];
   readonly #connectionHandlers: ((connection: NatsConnection) => void)[] = [];
+  readonly #totals = new Map<EventType, number>();
   readonly #heard = new RecentIds();
   readonly #closing = new AbortController();
   readonly #running: Promise<void> | undefined;
@@ -56,8 +57,14 @@ export class EventBus {
     return { published: this.#outbox.published, dropped: this.#outbox.dropped, pending: this.#outbox.size };
   }
 
-  /** Never blocks and never throws. */
-  publish(event: BelayEvent): void {
+  /** How many events of a type this bus was given, wherever they went. */
+  countOf(type: EventType): number {
+    return this.#totals.get(type) ?? 0;
+  }
+
+  /** Never blocks and never throws. `log` is the pass's, and is told if the Kubernetes Event cannot be written. */
+  publish(event: BelayEvent, log?: Log): void {
+    this.#totals.set(event.type, this.countOf(event.type) + 1);
     const stamped: ReceivedEvent = {
       ...event,
       message:
@@ -67,7 +74,7 @@ export class EventBus {
       source: this.#options.source,
     };
     if (this.#options.url) this.#outbox.add(stamped);
-    this.#options.recorder?.record(toKubernetesEvent(stamped));
+    this.#options.recorder?.record({ ...toKubernetesEvent(stamped), log });
   }
 
   /** Every replica that is connected hears each event, its own included. */

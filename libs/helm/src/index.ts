@@ -6,7 +6,7 @@ export { manifestObjects, removeObjects, surveyObjects, type Finding } from './o
 export { backUp, pruneBackups, type Vault } from './repair/backup';
 export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
 export { ApiCheck, Examiner, type Examination } from './repair/examine';
-export { describeRepair, explainProblem } from './repair/explain';
+export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/explain';
 export { repair, type Repaired } from './repair/repair';
 export type { CrdFile } from './runner/chart-crds';
 export type { DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './runner/commands';

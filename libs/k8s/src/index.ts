@@ -22,6 +22,6 @@ export {
   Unreachable,
 } from './errors';
 export * from './kinds';
-export { silentLog, type Log } from './log';
+export { silentLog, withFields, type Log } from './log';
 export * from './object';
 export { EventRecorder, type Occurrence } from './recorder';

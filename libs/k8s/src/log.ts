@@ -7,3 +7,12 @@ export interface Log {
 }
 
 export const silentLog: Log = { debug() {}, info() {}, warn() {}, error() {} };
+
+/** Adds to the fields of every line. `more` is given the line's own. */
+export function withFields(log: Log, more: (fields: object) => object): Log {
+  const at =
+    (level: keyof Log) =>
+    (fields: object, message: string): void =>
+      log[level]({ ...more(fields), ...fields }, message);
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}

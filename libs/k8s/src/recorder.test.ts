@@ -37,6 +37,6 @@ test('a failing server is tried a few times, and then the event is logged and dr
   (await next()).reply(500);
   await recorder.flush();
   expect(log.warn.mock.calls).toEqual([
-    [expect.objectContaining({ key: 'shop/web' }), 'Cannot record a Kubernetes Event'],
+    [expect.objectContaining({ object: 'shop/web' }), 'Cannot record a Kubernetes Event'],
   ]);
 });

@@ -16,6 +16,8 @@ export interface Occurrence {
   message: string;
   /** They do not make a repeat a new Event: it gets the newest. */
   annotations?: Record<string, string>;
+  /** Told, in place of the recorder's own, if the Event cannot be written. */
+  log?: Log;
 }
 
 export interface RecorderOptions {
@@ -97,11 +99,9 @@ export class EventRecorder {
         // The name is random, so an earlier try made it.
         if (isAlreadyExists(error)) return;
         if (failures >= TRIES || !isTransient(error)) {
-          const fields = { key: formatKey(batch.object), reason: batch.reason, error: messageOf(error) };
-          return this.#options.log[isNamespaceGoing(error) ? 'debug' : 'warn'](
-            fields,
-            'Cannot record a Kubernetes Event',
-          );
+          const { object, reason, log = this.#options.log } = batch;
+          const fields = { object: formatKey(object), reason, error: messageOf(error) };
+          return log[isNamespaceGoing(error) ? 'debug' : 'warn'](fields, 'Cannot record a Kubernetes Event');
         }
       }
       await this.#clock.sleep(backoff(failures, RETRY));

@@ -1,7 +1,15 @@
 import { LOCAL_CLUSTER, Ownerships, Releases, type Access, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
-import { HELM_STORAGE_SELECTOR, HelmStorage, readHistory, toHistory, toRevision, type History } from '@belay/helm';
+import {
+  HELM_STORAGE_SELECTOR,
+  HelmStorage,
+  readHistory,
+  toHistory,
+  toRevision,
+  type History,
+  type Revision,
+} from '@belay/helm';
 import { formatKey, isNotFound, parseKey, type Cache, type Key, type KubeObject } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 import type { Failure } from './attempts';
@@ -10,7 +18,9 @@ import { ClusterProblem, Clusters, rethrowAsProblem, type Cluster } from './clus
 import { isOfFlux } from './flux/contest';
 import { FluxFleet } from './flux/fleet';
 import { dependenciesOf } from './dependencies';
-import { mayHoldAnything, recordNameOf, type Seat } from './record';
+import { lineFor } from './line';
+import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields';
+import { mayHoldAnything, recordName, recordNameOf, type Seat } from './record';
 
 /** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
 export type Source = 'cached' | 'live';
@@ -37,7 +47,7 @@ export class Fleet {
   private readonly revisionsOf: (storage: string) => KubeObject[];
 
   constructor(private readonly app: App) {
-    this.releases = app.watch(Releases, { trim: withoutLastApplied });
+    this.releases = app.watch(Releases, { trim: withoutLastApplied, log: namingReleases(app.log) });
     this.records = app.watch(Ownerships);
     this.storage = app.watch(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR });
     this.clusters = new Clusters(app.client, `belay-${app.name}`);
@@ -99,6 +109,28 @@ export class Fleet {
   laneOfRelease(key: string): string {
     const release = this.releases.cached(parseKey(key));
     return release ? laneOf(this.claimOf(release).access) : '';
+  }
+
+  logFieldsOfRelease(key: string): ReleaseLogFields {
+    const release = this.releases.cached(parseKey(key));
+    return logFieldsOf(parseKey(key), release && storageOf(release));
+  }
+
+  /** A seat is logged under its owner. Until it has one, that is the first in line. */
+  logFieldsOfSeat(seat: Seat): ReleaseLogFields {
+    const record = this.records.cached({ name: recordName(seat) });
+    const owner = record?.spec.owner ?? lineFor(seat, this.cachedClaimsOn(seat.release))[0]?.owner;
+    return logFieldsOf(owner ?? seat.release, seat.release);
+  }
+
+  /** The history of every Helm release in the local cluster, whoever drives it. */
+  cachedHistories(): History[] {
+    const histories = new Map<string, Revision[]>();
+    for (const revision of toHistory(this.storage.all())) {
+      const key = formatKey(revision.release);
+      histories.set(key, [...(histories.get(key) ?? []), revision]);
+    }
+    return [...histories.values()];
   }
 
   releaseKeys(): string[] {

@@ -1,4 +1,4 @@
-import { again, done, type App, type Pass, type Reconciler } from '@belay/controller';
+import { again, done, type App, type Pass, type QueueOptions, type Reconciler } from '@belay/controller';
 
 /** How a pass ends: nothing is left to do until something changes, or something is still awaited. */
 export type Verdict = { state: 'at rest'; after?: number } | { state: 'waiting'; after: number };
@@ -12,6 +12,7 @@ export interface LoopOptions {
   name: string;
   keys: () => Iterable<string>;
   lane?: (key: string) => string;
+  logFields?: QueueOptions['logFields'];
   /** From caches, and writes nothing: a verdict if they show nothing to do now, otherwise undefined. */
   glance: (key: string, pass: Pass) => Promise<Verdict | undefined> | Verdict | undefined;
   /** From live reads; acts on what it finds. */
@@ -29,7 +30,7 @@ export interface Loop {
  * A queue that believes its caches only when they say that there is nothing to do. So a fleet at rest costs
  * no request, no stale cache causes a write, and whatever waits is looked at live however stale they are.
  */
-export function startLoop(app: App, { name, keys, lane, glance, look }: LoopOptions): Loop {
+export function startLoop(app: App, { glance, look, ...options }: LoopOptions): Loop {
   const { clock, replicas } = app;
   /** When each key must next be looked at live, on the monotonic clock. */
   const due = new Map<string, number>();
@@ -53,7 +54,7 @@ export function startLoop(app: App, { name, keys, lane, glance, look }: LoopOpti
     return after === Infinity ? done : again(Math.max(0, Math.ceil(after)));
   };
 
-  const queue = app.queue({ name, keys, lane, reconcile });
+  const queue = app.queue({ ...options, reconcile });
   return {
     wake: (key) => queue.add(key),
     nudge: (key) => {

@@ -1,8 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { Ownerships, type Lock, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { backoff, messageOf, type Cache, type Log } from '@belay/k8s';
 import { changeWhileLocked, locked, unlocked, type SpecChange } from './lock';
+import { logFieldsOf } from './log-fields';
 import { withSpec } from './record';
 
 /** Work on one Helm release that needs its lock. */
@@ -135,7 +137,7 @@ export class Operations {
       // Also when the request for the lock failed: it may have been written all the same.
       if (mayHold) await this.unlock(name, conclusion?.record, log);
     }
-    for (const event of conclusion?.events ?? []) events.publish(event);
+    for (const event of conclusion?.events ?? []) events.publish(event, log);
   }
 
   private async update(name: string, change: SpecChange): Promise<void> {
@@ -164,8 +166,10 @@ export class Operations {
   /** A record that is rebuilt over a pending revision starts locked, perhaps just after the work has ended. */
   private freeStrayLock(name: string): void {
     const isIdle = (): boolean => !this.running.has(name);
-    const isMine = this.records.cached({ name })?.spec.lock?.replica === this.app.replicas.self;
-    if (isMine && isIdle()) void this.unlock(name, undefined, this.app.log, isIdle);
+    const spec = this.records.cached({ name })?.spec;
+    if (spec?.lock?.replica !== this.app.replicas.self || !isIdle()) return;
+    const log = this.app.log.child({ ...logFieldsOf(spec.owner, spec.release), reconcileId: randomUUID() });
+    void this.unlock(name, undefined, log, isIdle);
   }
 
   private async supervise(operation: Operation, running: Running, finished: AbortSignal): Promise<void> {

@@ -105,7 +105,7 @@ async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signa
     if (error instanceof ChartError) return { ok: false, aborted: false, message: error.message, chartLost: true };
     throw error;
   }
-  const target = await helmTarget(app, cluster, claim.storage, signal);
+  const target = await helmTarget(app, cluster, claim.storage, signal, job.log);
   const run = { chart, values: inputs.values, secrets: inputs.secrets, timeout: milliseconds(timeout) };
   if (crds !== 'Skip') {
     const found = await helm.crds(target, run);

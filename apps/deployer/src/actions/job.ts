@@ -21,8 +21,8 @@ export interface Locked {
 }
 
 /** The facts once the lock is ours, as they would be without it. Undefined if the job has lost its ground. */
-export async function observeLocked({ deployer, key, facts: before }: Job): Promise<Locked | undefined> {
-  const { facts, cluster } = (await observe(deployer, 'live', key)) ?? {};
+export async function observeLocked({ deployer, key, facts: before, log }: Job): Promise<Locked | undefined> {
+  const { facts, cluster } = (await observe(deployer, 'live', key, log)) ?? {};
   if (!facts || facts.barrier || !cluster || !facts.record) return undefined;
   const isStillOurs = isOwner(facts.record, before.claim) && facts.lock?.replica === deployer.app.replicas.self;
   if (!isStillOurs || !isOwner(facts.record, facts.claim)) return undefined;

@@ -62,7 +62,7 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
   await labelRevision(cluster.client, target, { [STAMP.owner]: claim.stamp });
 
   job.log.info({ revision: plan.revision, to: plan.to }, 'running helm rollback');
-  const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, signal), {
+  const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, signal, job.log), {
     revision: plan.to,
     wait: release.spec.wait,
     timeout: milliseconds(release.spec.timeout),

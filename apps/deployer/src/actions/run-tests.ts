@@ -78,7 +78,7 @@ async function runHelm(
   signal: AbortSignal,
 ): Promise<HelmResult> {
   log.info({ revision: revision.number }, 'running helm test');
-  return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, signal), {
+  return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, signal, log), {
     timeout: milliseconds(facts.release.spec.timeout),
     secrets: facts.wanted.secrets,
     storedValues: await readStoredValues(cluster.storage, revision),

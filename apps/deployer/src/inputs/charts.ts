@@ -1,7 +1,7 @@
 import { milliseconds, RETRY_ANNOTATION, type Release } from '@belay/api';
 import { ChartError, isExactVersion } from '@belay/charts';
 import type { App } from '@belay/controller';
-import { backoff, formatKey } from '@belay/k8s';
+import { backoff, formatKey, type Log } from '@belay/k8s';
 import { hash, type Source } from '@belay/releases';
 import { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';
 import type { References } from './references';
@@ -40,7 +40,7 @@ export class Charts {
   }
 
   /** An answer that was listed before `notBefore` is asked for again, unless the source is known to be down. */
-  async resolve(from: Source, release: Release, notBefore = 0): Promise<Resolution> {
+  async resolve(from: Source, release: Release, log: Log, notBefore = 0): Promise<Resolution> {
     const { metadata, spec } = release;
     const reference = chartReference(release);
     const pinned = reference && { reference, version: await this.references.version(from, reference) };
@@ -68,7 +68,7 @@ export class Charts {
     const oldest = Math.max(notBefore, now - (wantsNews ? JUST_NOW : milliseconds(spec.interval) - 1));
     const memory = {
       occasion,
-      ...(await this.ask(release, pinned, Math.min(oldest, now), isSameOccasion ? before : undefined)),
+      ...(await this.ask(release, pinned, Math.min(oldest, now), isSameOccasion ? before : undefined, log)),
     };
     this.memories.set(key, memory);
     return memory.resolution;
@@ -83,8 +83,9 @@ export class Charts {
     pinned: Pinned | undefined,
     notBefore: number,
     before: Memory | undefined,
+    log: Log,
   ): Promise<Omit<Memory, 'occasion'>> {
-    const { clock, settings, log } = this.app;
+    const { clock, settings } = this.app;
     const source = hash(release.spec.chart);
     const interval = milliseconds(release.spec.interval);
     try {
@@ -95,7 +96,7 @@ export class Charts {
       const failures = (before?.failures ?? 0) + 1;
       const nextAt = clock.now() + backoff(failures, { base: 2000, max: Math.min(interval, settings.retryMax) });
       const { message, permanent } = error;
-      if (failures === 1) log.warn({ key: formatKey(release.metadata), error: message }, 'cannot get the chart');
+      if (failures === 1) log.warn({ error: message }, 'cannot get the chart');
       return {
         failures,
         resolution: { source, listed: before?.resolution.listed, error: { message, permanent }, nextAt },

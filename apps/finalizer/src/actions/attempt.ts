@@ -105,7 +105,7 @@ async function runHelm(
     return { ok: false, aborted: false, message: messageOf(error) };
   }
   log.info({ hooks }, 'running helm uninstall');
-  const target = await helmTarget(app, cluster, release, held.signal);
+  const target = await helmTarget(app, cluster, release, held.signal, log);
   const result = await helm.uninstall(target, { hooks, timeout: departure.timeout });
   return result.ok ? undefined : result;
 }

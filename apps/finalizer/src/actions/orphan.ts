@@ -25,7 +25,7 @@ export async function orphan({ app, log }: Context, observation: Observation, be
     if (outcome !== 'written') return false;
   }
   log.warn({ reason: because }, 'orphaned the release');
-  for (const event of ending.events) app.events.publish(event);
+  for (const event of ending.events) app.events.publish(event, log);
   return true;
 }
 

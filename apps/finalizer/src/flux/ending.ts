@@ -32,11 +32,13 @@ export async function endAfterFlux({ app, fleet, log }: Context, record: Ownersh
     known: [...known, ...leftovers],
     because: 'Flux let its HelmRelease go without uninstalling it',
   };
-  const outcome = await recordOrphan(app, { ...blind, visit: visit.ok ? visit : undefined }).catch((error: unknown) => {
-    // One kind that cannot be asked about must not keep the rest off the record.
-    if (error instanceof ApiError && visit.ok) return recordOrphan(app, blind);
-    throw error;
-  });
+  const outcome = await recordOrphan(app, { ...blind, visit: visit.ok ? visit : undefined }, log).catch(
+    (error: unknown) => {
+      // One kind that cannot be asked about must not keep the rest off the record.
+      if (error instanceof ApiError && visit.ok) return recordOrphan(app, blind, log);
+      throw error;
+    },
+  );
   if (outcome === 'nothing left') await forget();
   else log.warn({ outcome }, 'a HelmRelease left its release behind');
 

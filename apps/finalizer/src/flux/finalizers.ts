@@ -1,6 +1,6 @@
 import type { App } from '@belay/controller';
 import { FLUX_FINALIZER, hasLostFinalizer, HelmReleases, ownerRefOf, type HelmRelease } from '@belay/flux';
-import { addFinalizer, parseKey } from '@belay/k8s';
+import { addFinalizer, parseKey, type Log } from '@belay/k8s';
 import { atRest, LOST_FINALIZER, startLoop, type FluxFleet, type Source } from '@belay/releases';
 
 /** Reports a HelmRelease that has lost Flux's finalizer, and in `enforce` puts that back. */
@@ -16,33 +16,40 @@ export function watchFluxFinalizers(app: App, flux: FluxFleet): void {
     return isDone ? undefined : { release, acts: mode === 'enforce' };
   }
 
-  async function restore(release: HelmRelease): Promise<void> {
+  async function restore(release: HelmRelease, log: Log): Promise<void> {
     const { outcome } = await app.client.patch(HelmReleases, release, (live) =>
       hasLostFinalizer(live) ? addFinalizer(live, FLUX_FINALIZER) : undefined,
     );
     if (outcome !== 'written') return;
     const message = `Belay put ${FLUX_FINALIZER} back. Without it, a deletion would leave the workload running.`;
-    app.events.publish({
-      type: 'metadata.restored',
-      object: ownerRefOf(release),
-      reason: 'FinalizerRestored',
-      message,
-    });
+    app.events.publish(
+      {
+        type: 'metadata.restored',
+        object: ownerRefOf(release),
+        reason: 'FinalizerRestored',
+        message,
+      },
+      log,
+    );
   }
 
   const loop = startLoop(app, {
     name: 'helmreleases',
     keys: () => flux.keys(),
+    logFields: (key) => flux.logFields(key),
     glance: async (key) => ((await findWork('cached', key)) ? undefined : atRest()),
     look: async (key, { log }) => {
       const work = await findWork('live', key);
       if (!work) return atRest();
       log.warn({ restoring: work.acts }, "a HelmRelease has lost Flux's finalizer");
-      if (work.acts) await restore(work.release);
+      if (work.acts) await restore(work.release, log);
       else {
         const object = ownerRefOf(work.release);
         told.set(key, object.uid);
-        app.events.publish({ type: 'release.failed', object, reason: 'FinalizerMissing', message: LOST_FINALIZER });
+        app.events.publish(
+          { type: 'release.failed', object, reason: 'FinalizerMissing', message: LOST_FINALIZER },
+          log,
+        );
       }
       return atRest();
     },

@@ -1,4 +1,4 @@
-import { withDeadline, type Clock, type Kind, type WebhookConfiguration } from '@belay/k8s';
+import { withDeadline, type Clock, type Kind, type Log, type WebhookConfiguration } from '@belay/k8s';
 import type { AdmissionRequest, Verdict } from './review';
 
 /** How long the API server waits for a verdict. */
@@ -20,6 +20,14 @@ export interface Webhook {
   matchConditions: { name: string; expression: string }[];
 }
 
+/** To an admission what a pass is to a reconciler. */
+export interface Review {
+  /** Carries the object and an id of this review. */
+  log: Log;
+  /** Aborts when the API server stops waiting. */
+  signal: AbortSignal;
+}
+
 /** One path of the guard, and the webhook configuration that leads to it. */
 export interface Admission {
   /** Mutating or validating. Each admission has one to itself. */
@@ -29,8 +37,7 @@ export interface Admission {
   webhooks(signal: AbortSignal): Promise<Webhook[]>;
   /** Told when `webhooks` may have a new answer. */
   onChange(listener: () => void): void;
-  /** `signal` aborts when the API server stops waiting. */
-  review(request: AdmissionRequest, signal: AbortSignal): Promise<Verdict>;
+  review(request: AdmissionRequest, review: Review): Promise<Verdict>;
   /** Finishes what reviews have left running. */
   drain?(deadline: AbortSignal): Promise<void>;
 }

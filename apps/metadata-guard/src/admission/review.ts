@@ -50,9 +50,11 @@ export type ManagedFieldsEntry = z.infer<typeof managedFieldsEntrySchema>;
 /** RFC 6902. `add` also replaces. */
 export type PatchOperation = { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
 
+export const OUTCOMES = ['untouched', 'kept', 'skipped', 'stale', 'warned', 'denied'] as const;
+
 export interface Verdict {
-  /** One word, for the metrics. */
-  outcome: string;
+  /** For the metrics. */
+  outcome: (typeof OUTCOMES)[number];
   /** Why the write is refused. Without it, the write is allowed. */
   denial?: string;
   patch?: PatchOperation[];

@@ -1,11 +1,14 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { messageOf, onAbort, type Log } from '@belay/k8s';
-import { Counter, type Registry } from 'prom-client';
+import { Releases } from '@belay/api';
+import { HelmReleases } from '@belay/flux';
+import { formatKey, messageOf, onAbort, withFields, type Log } from '@belay/k8s';
+import { Counter, Histogram, type Registry } from 'prom-client';
 import { TIMEOUT_SECONDS, type Admission } from './admission';
-import { answerTo, parseReview } from './review';
+import { answerTo, OUTCOMES, parseReview, type AdmissionRequest } from './review';
 
 const MIB = 1024 * 1024;
 
@@ -24,9 +27,11 @@ const KEEP_ALIVE = 120_000;
 
 const CLOSE = { connection: 'close' };
 
+const REFUSALS = [400, 404, 405, 413, 415, 500, 503] as const;
+
 class Refusal extends Error {
   constructor(
-    readonly status: number,
+    readonly status: (typeof REFUSALS)[number],
     message: string,
   ) {
     super(message);
@@ -43,6 +48,7 @@ export class AdmissionServer {
   readonly #log: Log;
   readonly #reviews: Counter<'outcome'>;
   readonly #refusals: Counter<'code'>;
+  readonly #duration: Histogram;
   #heldBytes = 0;
 
   constructor(routes: Route[], options: { prefix: string; log: Log; metrics: Registry; limits?: Limits }) {
@@ -62,6 +68,14 @@ export class AdmissionServer {
       labelNames: ['code'],
       registers: [metrics],
     });
+    this.#duration = new Histogram({
+      name: 'belay_guard_review_duration_seconds',
+      help: 'How long reviews take, those that failed or that the caller gave up on included.',
+      buckets: [0.005, 0.025, 0.1, 0.25, 1, 2.5, 5, TIMEOUT_SECONDS],
+      registers: [metrics],
+    });
+    for (const outcome of OUTCOMES) this.#reviews.inc({ outcome }, 0);
+    for (const code of REFUSALS) this.#refusals.inc({ code }, 0);
     this.#server = createServer(
       {
         handshakeTimeout: limits.milliseconds,
@@ -104,17 +118,22 @@ export class AdmissionServer {
   async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const abandoned = new AbortController();
     response.once('close', () => abandoned.abort(new Error('The caller has stopped waiting')));
+    let log = this.#log;
     try {
       const route = this.#routeOf(request);
       const review = parseReview(await this.#read(request, abandoned.signal));
       if ('problem' in review) throw new Refusal(400, review.problem);
-      const verdict = await route.review(review.request, abandoned.signal);
+      const fields = logFieldsOf(review.request);
+      log = withFields(log, () => fields);
+      const stopTimer = this.#duration.startTimer();
+      const verdict = await route.review(review.request, { log, signal: abandoned.signal }).finally(stopTimer);
+      log.debug({ operation: review.request.operation, outcome: verdict.outcome }, 'reviewed');
       this.#reviews.inc({ outcome: verdict.outcome });
       response.writeHead(200, { 'content-type': 'application/json', ...(!this.#server.listening && CLOSE) });
       response.end(JSON.stringify(answerTo(review.request, verdict)));
     } catch (error) {
       if (abandoned.signal.aborted) return;
-      if (!(error instanceof Refusal)) this.#log.error({ error: messageOf(error) }, 'a review failed');
+      if (!(error instanceof Refusal)) log.error({ error: messageOf(error) }, 'a review failed');
       const { status, message } = error instanceof Refusal ? error : new Refusal(500, "See the guard's log.");
       this.#refusals.inc({ code: status });
       // What is left of the body is never read, so the connection is of no further use.
@@ -148,4 +167,13 @@ export class AdmissionServer {
     }
     return Buffer.concat(chunks);
   }
+}
+
+/** The object has the name: the deletion of a collection sends none. */
+function logFieldsOf({ kind: { kind }, resource, namespace, object, oldObject }: AdmissionRequest): object {
+  const key = formatKey({ namespace, name: (oldObject ?? object)?.metadata.name ?? '' });
+  const isRelease = [Releases, HelmReleases].some(
+    ({ apiVersion, plural }) => plural === resource.resource && apiVersion.startsWith(`${resource.group}/`),
+  );
+  return { kind, key, ...(isRelease && { release: key }), reconcileId: randomUUID() };
 }

@@ -25,17 +25,17 @@ export function adviseOnFlux(app: App, modes: FluxModes): Admission {
     webhooks: () => Promise.resolve(modes.isOffEverywhere ? [] : [WEBHOOK]),
     onChange: (listener) => modes.onChange(listener),
 
-    async review({ operation, resource, object, oldObject }, signal) {
+    async review({ operation, resource, object, oldObject }, review) {
       // The object has the name: the deletion of a collection sends none.
       const admitted = operation === 'DELETE' ? oldObject : object;
       const release = admitted && isHelmRelease(resource) ? toHelmRelease(admitted) : undefined;
       if (!admitted || !release || operation === 'UPDATE') return PASSED;
-      const mode = await modes.of(release.metadata.namespace, admitted, signal);
+      const mode = await modes.of(release.metadata.namespace, admitted, review);
       if (mode === 'off') return PASSED;
 
-      const sharers = await briefly(app.clock, signal, (signal) => flux.sharersOf(release, { signal })).catch(
+      const sharers = await briefly(app.clock, review.signal, (signal) => flux.sharersOf(release, { signal })).catch(
         (error: unknown) => {
-          app.log.warn({ error: messageOf(error) }, 'cannot look for other HelmReleases; letting the write pass');
+          review.log.warn({ error: messageOf(error) }, 'cannot look for other HelmReleases; letting the write pass');
           return [];
         },
       );

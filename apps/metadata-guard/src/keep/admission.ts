@@ -1,6 +1,6 @@
 import { MetadataPolicies, type MetadataPolicy } from '@belay/api';
 import type { App } from '@belay/controller';
-import { formatKey, isNotFound, MutatingWebhookConfigurations, type Kept } from '@belay/k8s';
+import { isNotFound, MutatingWebhookConfigurations, type Kept, type Log } from '@belay/k8s';
 import type { Admission } from '../admission/admission';
 import type { AdmissionRequest, Admitted, Verdict } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
@@ -33,13 +33,13 @@ export function keepMetadata(app: App, modes: FluxModes): Admission {
       modes.onChange(listener);
     },
 
-    async review(request, signal) {
+    async review(request, review) {
       const { object: sent, resource, namespace = '' } = request;
       const stored = request.oldObject ?? undefined;
       const policy = policyFor(resource, specsOf(policies.all()));
       if (!sent || !policy || request.subResource) return UNTOUCHED;
       // The stored object's annotation counts: it is among what a rebuilt one lacks.
-      if (isHelmRelease(resource) && (await modes.of(namespace, stored ?? sent, signal)) === 'off') return UNTOUCHED;
+      if (isHelmRelease(resource) && (await modes.of(namespace, stored ?? sent, review)) === 'off') return UNTOUCHED;
 
       const decision = decide(sent, stored, policy);
       const { kept, admitted, skip } = decision;
@@ -47,7 +47,7 @@ export function keepMetadata(app: App, modes: FluxModes): Admission {
       // It is about to be refused, or judged again against a fresher read, and warnings outlive a try.
       if (stored && isStale(sent, stored)) return { outcome: 'stale', patch };
       if (stored && kept.length > 0 && decision.changes && !request.dryRun) {
-        await witness.expect(announced(app, request, { stored, admitted, kept }));
+        await witness.expect(announced(app, review.log, request, { stored, admitted, kept }));
       }
       const outcome = kept.length > 0 ? 'kept' : skip === 'honoured' ? 'skipped' : UNTOUCHED.outcome;
       return { outcome, patch, warnings: warningsOf(decision) };
@@ -68,7 +68,8 @@ function isStale({ metadata: { resourceVersion = '' } }: Admitted, stored: Admit
 
 /** The write, with the event that is due if it is stored. */
 function announced(
-  { events, log }: App,
+  { events }: App,
+  log: Log,
   { kind: { kind }, resource, userInfo }: AdmissionRequest,
   { stored, admitted, kept }: { stored: Admitted; admitted: Admitted; kept: Kept[] },
 ): AdmittedWrite {
@@ -81,10 +82,11 @@ function announced(
     key,
     replaces: stored.metadata,
     metadata: admitted.metadata,
+    log,
     onStored() {
-      log.info({ kind, key: formatKey(key) }, message);
+      log.info({}, message);
       const object = { kind, ...key, uid };
-      events.publish({ type: 'metadata.restored', object, apiVersion, reason: 'MetadataRestored', message });
+      events.publish({ type: 'metadata.restored', object, apiVersion, reason: 'MetadataRestored', message }, log);
     },
   };
 }

@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { App } from '@belay/controller';
 import {
   abortable,
-  formatKey,
   isForbidden,
   messageOf,
   objectMetaSchema,
   withDeadline,
   type Key,
   type Kind,
+  type Log,
 } from '@belay/k8s';
 import { z } from 'zod';
 import { briefly } from '../admission/admission';
@@ -30,6 +30,8 @@ export interface AdmittedWrite {
   /** The version that it is to replace. */
   replaces: Admitted['metadata'];
   metadata: Admitted['metadata'];
+  /** That of the review which admitted it. */
+  log: Log;
   onStored(): void;
 }
 
@@ -44,10 +46,10 @@ interface Vigil {
  * the webhook is never told. But it can only be stored directly on top of the version that it was admitted against.
  */
 export class Witness {
-  readonly #app: Pick<App, 'client' | 'clock' | 'log'>;
+  readonly #app: Pick<App, 'client' | 'clock'>;
   readonly #vigils = new Map<string, Vigil>();
 
-  constructor(app: Pick<App, 'client' | 'clock' | 'log'>) {
+  constructor(app: Pick<App, 'client' | 'clock'>) {
     this.#app = app;
   }
 
@@ -92,12 +94,8 @@ export class Witness {
     return { writes, begun: following.catch(() => undefined), ended };
   }
 
-  #giveUp({ kind, key }: AdmittedWrite, cause: string): void {
-    const fields = { kind: kind.kind, key: formatKey(key), cause };
-    this.#app.log.warn(
-      fields,
-      'metadata was kept, but there will be no event: cannot tell whether the write is stored',
-    );
+  #giveUp({ log }: AdmittedWrite, cause: string): void {
+    log.warn({ cause }, 'metadata was kept, but there will be no event: cannot tell whether the write is stored');
   }
 }
 

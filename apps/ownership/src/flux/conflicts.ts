@@ -23,11 +23,16 @@ export function reportConflicts(app: App, flux: FluxFleet): void {
     const message = `${describeSharing(release, sharers, app.settings)} ${SHARING_HARMS}`;
     log.warn({ reason: 'OwnershipConflict' }, message);
     const about = { object: ownerRefOf(release), release: releaseIdOf(claim) };
-    app.events.publish({ type: 'ownership.conflicted', ...about, reason: 'OwnershipConflict', message });
+    app.events.publish({ type: 'ownership.conflicted', ...about, reason: 'OwnershipConflict', message }, log);
     return done;
   }
 
-  const queue = app.queue({ name: 'helmrelease-conflicts', keys: () => flux.keys(), reconcile });
+  const queue = app.queue({
+    name: 'helmrelease-conflicts',
+    keys: () => flux.keys(),
+    logFields: (key) => flux.logFields(key),
+    reconcile,
+  });
   flux.helmReleases.onChange(({ object }) => queue.add(formatKey(object.metadata)));
   flux.onContestChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => queue.add(formatKey(metadata))));
 }

@@ -119,6 +119,7 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
   const loop = startLoop(app, {
     name: 'helmreleases',
     keys: () => flux.keys(),
+    logFields: (key) => flux.logFields(key),
     lane: (key) => {
       const release = flux.helmReleases.cached(parseKey(key));
       const claim = release && claimOf(release);

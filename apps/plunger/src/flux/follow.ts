@@ -22,6 +22,7 @@ export function followHelmReleases(plunger: Plunger): void {
   const loop = startLoop(app, {
     name: 'helmreleases',
     keys: () => flux.keys(),
+    logFields: (key) => flux.logFields(key),
     lane: (key) => {
       const release = flux.helmReleases.cached(parseKey(key));
       return laneOf((release && flux.claimOf(release)?.access) ?? {});

@@ -96,5 +96,5 @@ function report(
 ): void {
   if (!memory.isNews(`${reason} ${about}`)) return;
   log.warn({ reason }, message);
-  app.events.publish({ type: 'release.failed', object: ownerRefOf(release), reason, message });
+  app.events.publish({ type: 'release.failed', object: ownerRefOf(release), reason, message }, log);
 }

@@ -41,6 +41,7 @@ export function followReleases(plunger: Plunger): void {
   const loop = startLoop(app, {
     name: 'releases',
     keys: () => fleet.releaseKeys(),
+    logFields: (key) => fleet.logFieldsOfRelease(key),
     lane: (key) => fleet.laneOfRelease(key),
     glance: async (key) => ((await observer.mayNeedRepair(key)) ? undefined : atRest()),
     look,

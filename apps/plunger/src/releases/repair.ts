@@ -43,7 +43,7 @@ export async function repairLocked(job: Job, { problems, isOwnRun }: Repair): Pr
     await restamp(cluster.client, believed(facts.examination), problems, { signal });
     await repair(cluster.client, problems, { vault: repairs.vault(cluster.id), onRepaired, signal });
   } catch (error) {
-    for (const event of signal.aborted ? events : [...events, failure(job, error)]) app.events.publish(event);
+    for (const event of signal.aborted ? events : [...events, failure(job, error)]) app.events.publish(event, log);
     throw error;
   }
   if (done.length === 0) return {};

@@ -7,7 +7,7 @@ import type { Logger } from 'pino';
 export type Reconciler = (key: string, pass: Pass) => Promise<Outcome>;
 
 export interface Pass {
-  /** Carries the key and an id of this pass. */
+  /** Carries the key, the queue's `logFields` and an id of this pass. Hand it to work that outlives the pass. */
   log: Logger;
   /** Aborts when a shutdown runs out of time. Until then a pass that has begun may finish. */
   signal: AbortSignal;

@@ -25,6 +25,7 @@ export interface KeyedQueueOptions {
   signal: AbortSignal;
   clock: Clock;
   log: Logger;
+  logFields?: (key: string) => object;
   onPass?: (result: PassResult, seconds: number) => void;
 }
 
@@ -134,8 +135,8 @@ export class KeyedQueue implements WorkQueue {
 
   /** Returns the time until the next pass, if one is wanted. */
   async #reconcile(key: string): Promise<number | undefined> {
-    const { reconcile, clock, signal, longestRetry, onPass } = this.options;
-    const log = this.options.log.child({ key, reconcileId: randomUUID() });
+    const { reconcile, clock, signal, longestRetry, logFields, onPass } = this.options;
+    const log = this.options.log.child({ key, ...logFields?.(key), reconcileId: randomUUID() });
     const began = clock.monotonic();
     let result: PassResult = 'error';
     try {

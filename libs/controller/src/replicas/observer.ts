@@ -47,6 +47,11 @@ export class Observer {
       .map(([name]) => name);
   }
 
+  seemsAlive(replica: string): boolean {
+    const sighting = this.#sightings.get(replica);
+    return replica === this.options.self || (sighting?.lease !== undefined && !isDead(sighting));
+  }
+
   async isAlive(replica: string, signal?: AbortSignal): Promise<boolean> {
     const { client, clock, namespace, self } = this.options;
     if (replica === self) return true;

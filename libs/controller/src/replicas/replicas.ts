@@ -21,6 +21,8 @@ export interface Replicas {
    * that read fails. A frozen replica can come back and lock afresh, so read its lock first and ask afterwards.
    */
   isAlive(replica: string, signal?: AbortSignal): Promise<boolean>;
+  /** Whether it has a Lease that is not known to be dead. Makes no request: good for a metric, never for a decision. */
+  seemsAlive(replica: string): boolean;
   /** Told promptly when `isAlive` turns false for a replica that has a Lease or was ever asked about. */
   onExpired(listener: (replica: string) => void): void;
 }
@@ -91,6 +93,10 @@ export class LeasedReplicas implements Replicas {
 
   isAlive(replica: string, signal?: AbortSignal): Promise<boolean> {
     return this.#observer.isAlive(replica, signal);
+  }
+
+  seemsAlive(replica: string): boolean {
+    return this.#observer.seemsAlive(replica);
   }
 
   onExpired(listener: (replica: string) => void): void {

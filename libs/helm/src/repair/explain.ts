@@ -4,9 +4,17 @@ import type { Problem } from './diagnose';
 import type { RemovedApi } from './examine';
 import type { Repaired } from './repair';
 
+export const REPAIR_REASONS = [
+  'MarkedFailed',
+  'MarkedSuperseded',
+  'Relabelled',
+  'ManifestUpdated',
+  'RevisionDeleted',
+] as const;
+
 export interface Explanation {
   /** For an event or a metric. */
-  reason: 'MarkedFailed' | 'MarkedSuperseded' | 'Relabelled' | 'ManifestUpdated' | 'RevisionDeleted';
+  reason: (typeof REPAIR_REASONS)[number];
   /** A sentence about the revision. */
   cause: string;
   /** The repair, as an order and as a report, with no full stop. */

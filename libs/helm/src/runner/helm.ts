@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { abortable, formatKey, messageOf, type Key, type Log } from '@belay/k8s';
+import { abortable, messageOf, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type Failure } from '../messages/failure';
 import type { Confidential } from '../messages/redact';
@@ -34,6 +34,8 @@ export interface Target {
   /** Sends SIGTERM, and SIGKILL `killAfter` milliseconds later. */
   signal: AbortSignal;
   killAfter?: number;
+  /** That of the pass which asked for the run, in place of the runner's own. */
+  log?: Log;
 }
 
 export type HelmFailure = { ok: false; aborted: boolean } & Failure;
@@ -122,7 +124,7 @@ export class Helm {
   }
 
   async #runForOutput(target: Target, command: Command): Promise<{ ok: true; output: string } | HelmFailure> {
-    const { release, signal } = target;
+    const { release, signal, log = this.options.log } = target;
     const values = 'values' in command ? command.values : command.storedValues;
     const confidential: Confidential = { release, values, secrets: command.secrets };
     const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
@@ -137,7 +139,7 @@ export class Helm {
 
     const { status, output, seconds, renderError } = exit;
     const run = { command: command.name, ok: status === 0, seconds };
-    this.options.log.debug({ release: formatKey(release), ...run }, 'helm ended');
+    log.debug(run, 'helm ended');
     this.options.onRun?.(run);
     if (run.ok) return { ok: true, output };
     if (signal.aborted) return stopped;

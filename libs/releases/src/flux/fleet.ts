@@ -11,10 +11,11 @@ import {
   type FluxMode,
   type HelmRelease,
 } from '@belay/flux';
-import { formatKey, isNotFound, metadataOnly, Namespaces, Secrets, withMetadata } from '@belay/k8s';
+import { formatKey, isNotFound, metadataOnly, Namespaces, parseKey, Secrets, withMetadata } from '@belay/k8s';
 import type { Cache, Call, Key, KubeObject } from '@belay/k8s';
 import type { Failure } from '../attempts';
 import type { Fleet, Source } from '../fleet';
+import { logFieldsOf, namingReleases, type ReleaseLogFields } from '../log-fields';
 import { explainDenial, storageRight } from '../rights';
 import { fluxClaimOf, type FluxClaim } from './claim';
 
@@ -38,7 +39,11 @@ export class FluxFleet {
     /** Without it, `onChange` does not tell of records and storage. */
     private readonly fleet?: Fleet,
   ) {
-    this.helmReleases = app.watch(HelmReleases, { optional: true, trim: withoutLastApplied });
+    this.helmReleases = app.watch(HelmReleases, {
+      optional: true,
+      trim: withoutLastApplied,
+      log: namingReleases(app.log),
+    });
     this.namespaces = app.watch(NamespaceNames, { trim: withOnlyItsMode });
     this.inNamespace = this.helmReleases.index(({ metadata }) => [metadata.namespace]);
     this.contesting = this.helmReleases.index((release) => contestedBy(release).map(formatKey));
@@ -46,6 +51,12 @@ export class FluxFleet {
 
   keys(): string[] {
     return this.helmReleases.all().map(({ metadata }) => formatKey(metadata));
+  }
+
+  logFields(key: string): ReleaseLogFields {
+    const release = this.helmReleases.cached(parseKey(key));
+    const location = release && locationOf(release);
+    return logFieldsOf(parseKey(key), location && { namespace: location.storageNamespace, name: location.name });
   }
 
   /** Calls back with the key of each HelmRelease that changed, or whose mode, record, rivals or local storage did. */
@@ -68,9 +79,13 @@ export class FluxFleet {
   }
 
   async modeOf(source: Source, release: HelmRelease): Promise<FluxMode> {
-    const key = { name: release.metadata.namespace };
-    const namespace = source === 'live' ? await this.app.client.get(NamespaceNames, key) : this.namespaces.cached(key);
+    if (source === 'cached') return this.cachedModeOf(release);
+    const namespace = await this.app.client.get(NamespaceNames, { name: release.metadata.namespace });
     return effectiveMode(this.app.settings.flux, namespace, release);
+  }
+
+  cachedModeOf(release: HelmRelease): FluxMode {
+    return effectiveMode(this.app.settings.flux, this.namespaces.cached({ name: release.metadata.namespace }), release);
   }
 
   /** Those that have this release name in this namespace, as storage or as target: in any cluster, admitted or not. */

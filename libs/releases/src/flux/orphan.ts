@@ -1,7 +1,7 @@
 import { Ownerships, type Inventory, type OwnershipSpec } from '@belay/api';
 import type { App } from '@belay/controller';
 import { objectId, type History } from '@belay/helm';
-import type { ObjectRef } from '@belay/k8s';
+import type { Log, ObjectRef } from '@belay/k8s';
 import { isNamesake, releaseIdOf } from '../claim';
 import type { Cluster } from '../clusters';
 import { describeObjects, describeRelease, sentence } from '../describe';
@@ -28,6 +28,7 @@ export interface Orphan {
 export async function recordOrphan(
   app: App,
   orphan: Orphan,
+  log: Log,
 ): Promise<'recorded' | 'nothing left' | 'owned by another'> {
   const { claim, visit, because } = orphan;
   const { leftovers, inventory } = await whatIsLeft(orphan);
@@ -49,7 +50,7 @@ export async function recordOrphan(
   }
   const list = leftovers.length > 0 ? ` Left behind: ${describeObjects(leftovers)}.` : '';
   const message = `${describeRelease(claim.storage)} is orphaned: ${sentence(because)}${list}`;
-  app.events.publish({ type: 'release.orphaned', object: claim.owner, release, reason: 'Orphaned', message });
+  app.events.publish({ type: 'release.orphaned', object: claim.owner, release, reason: 'Orphaned', message }, log);
   return 'recorded';
 }
 

@@ -20,7 +20,7 @@ export async function amend(context: Context, scene: Scene, problems: readonly P
         const isSuspect = repaired.problems.some(({ type }) => type === 'deployed twice');
         const { name, namespace } = claim.owner;
         const advice = ` To apply the newer one again, run: flux reconcile helmrelease ${name} -n ${namespace} --force`;
-        app.events.publish({ ...event, message: event.message + (isSuspect ? advice : '') });
+        app.events.publish({ ...event, message: event.message + (isSuspect ? advice : '') }, log);
         backups.push(repaired.backup);
       },
     });

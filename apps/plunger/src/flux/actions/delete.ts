@@ -8,7 +8,7 @@ import { explainDeletion } from '../explain';
 import type { Scene } from './scene';
 
 export async function deleteRecorded(context: Context, scene: Scene, revision: Revision): Promise<void> {
-  const { app, flux, repairs, memory } = context;
+  const { app, flux, repairs, memory, log } = context;
   const { facts, claim, cluster, id } = scene;
   const backup = await backUp(cluster.client, revision, repairs.vault(cluster.id));
   if (typeof backup === 'string') return;
@@ -22,14 +22,17 @@ export async function deleteRecorded(context: Context, scene: Scene, revision: R
 
   const reason = 'RevisionDeleted';
   const message = `Repaired ${describeRelease(id)}, with a backup in Secret ${formatKey(backup)}. ${explainDeletion(facts, revision)}`;
-  app.events.publish({
-    type: 'release.repaired',
-    object: claim.owner,
-    release: id,
-    revision: revision.number,
-    reason,
-    message,
-  });
+  app.events.publish(
+    {
+      type: 'release.repaired',
+      object: claim.owner,
+      release: id,
+      revision: revision.number,
+      reason,
+      message,
+    },
+    log,
+  );
   repairs.count(claim.owner.kind, reason);
   memory.succeeded();
   await repairs.prune([backup]);

@@ -33,13 +33,16 @@ export async function sweepUnlisted(context: Context, scene: Scene): Promise<voi
   const message =
     `Only a deleted revision listed ${describeObjects(left)}, which Belay may not remove. ` +
     'Delete them, and then the annotation belay.dev/unlisted, which lists them all.';
-  context.app.events.publish({
-    type: 'release.failed',
-    object: claim.owner,
-    release: id,
-    reason: 'LeftBehind',
-    message,
-  });
+  context.app.events.publish(
+    {
+      type: 'release.failed',
+      object: claim.owner,
+      release: id,
+      reason: 'LeftBehind',
+      message,
+    },
+    context.log,
+  );
 }
 
 /** Helm's storage is gone: removes what Flux could not know of, and records whatever stays. */
@@ -51,7 +54,11 @@ export async function finish(context: Context, scene: Scene, mayRemove: boolean)
     // Flux may have been installing when the deletion came, and then goes on to uninstall.
     const visit = { cluster, history: await readHistory(cluster.storage, claim.storage) };
     if (!isVacant(visit.history)) return;
-    await recordOrphan(context.app, { claim, visit, known, because: 'no stored revision listed these objects' });
+    await recordOrphan(
+      context.app,
+      { claim, visit, known, because: 'no stored revision listed these objects' },
+      context.log,
+    );
   }
   await letGo(context, facts.release);
 }
@@ -64,15 +71,19 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
     const known = [...inventoryOf(release), ...unlistedOf(release)];
     const blind = { claim: { ...claim, cluster: claim.cluster ?? noteOf(release)?.cluster }, known, because };
     const visit = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
-    await recordOrphan(app, { ...blind, visit }).catch((error: unknown) => {
+    await recordOrphan(app, { ...blind, visit }, context.log).catch((error: unknown) => {
       // An object that cannot be looked at must not keep the deletion from ending.
-      if (visit && (error instanceof ApiError || error instanceof Unreachable)) return recordOrphan(app, blind);
+      if (visit && (error instanceof ApiError || error instanceof Unreachable))
+        return recordOrphan(app, blind, context.log);
       throw error;
     });
   } else {
     // A claim that does not count must not put its name on a record.
     const message = `Its Helm release may be orphaned: ${sentence(because)} ${storage.ok ? '' : storage.message}`;
-    app.events.publish({ type: 'release.orphaned', object: ownerRefOf(release), reason: 'Orphaned', message });
+    app.events.publish(
+      { type: 'release.orphaned', object: ownerRefOf(release), reason: 'Orphaned', message },
+      context.log,
+    );
   }
   await letGo(context, release);
 }

@@ -1,0 +1,155 @@
+import { LOCAL_CLUSTER, REASONS, type Ownership, type Release } from '@belay/api';
+import { conditionOf, hasLostFinalizer, isObserved, locationOf, storageIdOf, type HelmRelease } from '@belay/flux';
+import type { History } from '@belay/helm';
+import { formatKey, isTerminating, type KubeObject } from '@belay/k8s';
+import { isDeployedTwice, presumedDeadAt, readyCondition, storageOf, unfinishedByLabel } from '@belay/releases';
+
+const HOUR = 3_600_000;
+/** One less than Helm keeps under the default `maxHistory`: it prunes before it stores the next. */
+const CHURN = 4;
+
+const KINDS = ['Release', 'HelmRelease'] as const;
+/** `none` drives what the helm CLI made, and what was orphaned. */
+const DRIVERS = [...KINDS, 'none'] as const;
+const STATES = ['ready', 'pending', 'working', 'retrying', 'stalled', 'paused', 'deleting'] as const;
+
+type Kind = (typeof KINDS)[number];
+type Driver = (typeof DRIVERS)[number];
+type State = (typeof STATES)[number];
+
+export interface Facts {
+  releases: readonly Release[];
+  helmReleases: readonly HelmRelease[];
+  /** Whether Belay was told to leave it alone. */
+  isOff: (release: HelmRelease) => boolean;
+  records: readonly Ownership[];
+  /** Of the local cluster. */
+  histories: readonly History[];
+  seemsAlive: (replica: string) => boolean;
+  stuckAfter: number;
+  now: number;
+}
+
+/** The fleet in numbers. Every key comes from a list in the code, never from an object: they become labels. */
+export interface Census {
+  states: Record<Kind, Record<State, number>>;
+  reasons: Record<string, number>;
+  conflicts: Record<Kind, number>;
+  orphans: Record<Kind, number>;
+  stuck: Record<Driver, number>;
+  churning: Record<Driver, number>;
+  oldestDeletionSeconds: Record<Kind, number>;
+  oldestOperationSeconds: number;
+  unprotected: number;
+  drifted: number;
+}
+
+export function takeCensus(facts: Facts): Census {
+  const { releases, records, now } = facts;
+  const helmReleases = facts.helmReleases.filter((release) => !facts.isOff(release));
+  const reasons = releases.map((release) => readyCondition(release)?.reason);
+  const orphans = records.filter(({ spec }) => spec.phase === 'Orphaned');
+  const busy = records.filter(({ spec: { lock } }) => lock && facts.seemsAlive(lock.replica));
+  const oldest = (times: (string | undefined)[]): number =>
+    times.reduce((most, time) => Math.max(most, time ? (now - Date.parse(time)) / 1000 : 0), 0);
+  const oldestDeletion = (objects: readonly KubeObject[]): number =>
+    oldest(objects.map(({ metadata }) => metadata.deletionTimestamp));
+
+  return {
+    states: {
+      Release: tally(STATES, releases.map(stateOfRelease)),
+      HelmRelease: tally(STATES, helmReleases.map(stateOfHelmRelease)),
+    },
+    reasons: tally(Object.keys(REASONS), reasons),
+    conflicts: {
+      Release: reasons.filter((reason) => reason === 'OwnershipConflict').length,
+      HelmRelease: countSharers(helmReleases),
+    },
+    orphans: tally(
+      KINDS,
+      orphans.map(({ spec }) => spec.owner.kind),
+    ),
+    ...surveyStorage(facts, busy),
+    oldestDeletionSeconds: { Release: oldestDeletion(releases), HelmRelease: oldestDeletion(helmReleases) },
+    oldestOperationSeconds: oldest(busy.map(({ spec }) => spec.lock?.since)),
+    unprotected: helmReleases.filter(hasLostFinalizer).length,
+    drifted: releases.filter(({ status }) => status.drift?.length).length,
+  };
+}
+
+function stateOfRelease(release: Release): State {
+  const { metadata, status } = release;
+  const ready = readyCondition(release);
+  const is = (type: string): boolean => status.conditions.some((each) => each.type === type && each.status === 'True');
+  if (isTerminating(release)) return 'deleting';
+  if (!ready || status.observedGeneration !== metadata.generation) return 'pending';
+  if (ready.status !== 'False') return ready.status === 'True' ? 'ready' : 'working';
+  if (is('Stalled')) return 'stalled';
+  return is('Reconciling') ? 'retrying' : 'paused';
+}
+
+function stateOfHelmRelease(release: HelmRelease): State {
+  const ready = conditionOf(release, 'Ready');
+  if (isTerminating(release)) return 'deleting';
+  if (release.spec.suspend) return 'paused';
+  // Flux sets `observedGeneration` only once it has finished with a spec.
+  if (!ready || (ready.status === 'True' && !isObserved(release))) return 'pending';
+  if (ready.status !== 'False') return ready.status === 'True' ? 'ready' : 'working';
+  return conditionOf(release, 'Stalled')?.status === 'True' ? 'stalled' : 'retrying';
+}
+
+/** Flux has no line: each of them drives the Helm release, so each counts. */
+function countSharers(helmReleases: readonly HelmRelease[]): number {
+  const ids = helmReleases.flatMap((release) => (isTerminating(release) ? [] : (storageIdOf(release) ?? [])));
+  const drivers = new Map<string, number>();
+  for (const id of ids) drivers.set(id, (drivers.get(id) ?? 0) + 1);
+  return ids.filter((id) => drivers.get(id) !== 1).length;
+}
+
+function surveyStorage(facts: Facts, busy: readonly Ownership[]): Pick<Census, 'stuck' | 'churning'> {
+  const { releases, histories, stuckAfter, now } = facts;
+  const drivers = driversOf(facts);
+  const atWork = new Set(
+    busy.flatMap(({ spec: { release } }) => (release.cluster === LOCAL_CLUSTER ? formatKey(release) : [])),
+  );
+  const stuck: string[] = [];
+  const churning: string[] = [];
+
+  for (const history of histories) {
+    const newest = history.at(-1);
+    if (!newest) continue;
+    const key = formatKey(newest.release);
+    const driver = drivers.get(key) ?? 'none';
+    const isWrong = unfinishedByLabel(history) !== undefined || isDeployedTwice(history);
+    if (isWrong && !atWork.has(key) && presumedDeadAt(newest, stuckAfter) <= now) stuck.push(driver);
+    if (history.filter(({ createdAt }) => now - Date.parse(createdAt) < HOUR).length >= CHURN) churning.push(driver);
+  }
+  // A remote cluster's storage is not watched. The deployer reads it, and its report stands in.
+  for (const release of releases) {
+    const ready = release.spec.kubeConfig && readyCondition(release);
+    if (ready?.reason === 'OperationInProgress' && Date.parse(ready.lastTransitionTime) + stuckAfter <= now) {
+      stuck.push('Release');
+    }
+  }
+  return { stuck: tally(DRIVERS, stuck), churning: tally(DRIVERS, churning) };
+}
+
+/** By local Helm release. A Release yields to a HelmRelease, and what is `off` is counted under no driver. */
+function driversOf({ releases, helmReleases, isOff }: Facts): Map<string, Driver | 'off'> {
+  const drivers = new Map<string, Driver | 'off'>();
+  const local = helmReleases.filter(({ spec }) => !spec.kubeConfig);
+  const keyOf = (release: HelmRelease): string => {
+    const { storageNamespace: namespace, name } = locationOf(release);
+    return formatKey({ namespace, name });
+  };
+  for (const release of local) if (isOff(release)) drivers.set(keyOf(release), 'off');
+  for (const release of releases) if (!release.spec.kubeConfig) drivers.set(formatKey(storageOf(release)), 'Release');
+  for (const release of local) if (!isOff(release)) drivers.set(keyOf(release), 'HelmRelease');
+  return drivers;
+}
+
+/** How often each of `keys` occurs. Any other value is not counted. */
+function tally<K extends string>(keys: readonly K[], values: readonly (string | undefined)[]): Record<K, number> {
+  const counts = keys.map((key) => [key, values.filter((value) => value === key).length]);
+  return Object.fromEntries(counts) as Record<K, number>;
+}

@@ -1,0 +1,63 @@
+import type { App } from '@belay/controller';
+import type { Fleet } from '@belay/releases';
+import { Gauge } from 'prom-client';
+import { takeCensus, type Census } from './census';
+
+/** A number, or one level of records for each label. */
+type Readings = number | { [labelValue: string]: Readings };
+
+/**
+ * Exports the state of the whole fleet, from caches, when a scrape asks. It is here because this app runs beside Flux
+ * too. Every replica counts everything, not its share: shares overlap or leave a gap whenever a replica comes or goes.
+ */
+export function exportCensus(app: App, fleet: Fleet): void {
+  let taken: Census | undefined;
+
+  /** A scrape collects all its gauges in one turn of the event loop, so they share one count. */
+  function census(): Census {
+    if (taken) return taken;
+    setImmediate(() => (taken = undefined));
+    return (taken = takeCensus({
+      releases: fleet.releases.all(),
+      helmReleases: fleet.flux.helmReleases.all(),
+      isOff: (release) => fleet.flux.cachedModeOf(release) === 'off',
+      records: fleet.records.all(),
+      histories: fleet.cachedHistories(),
+      seemsAlive: (replica) => app.replicas.seemsAlive(replica),
+      stuckAfter: app.settings.stuckAfter,
+      now: app.clock.now(),
+    }));
+  }
+
+  const gauge = (name: string, labelNames: string[], field: keyof Census, help: string): Gauge =>
+    new Gauge({
+      name,
+      help: `${help} Every replica reports the whole fleet: aggregate with max.`,
+      labelNames,
+      registers: [app.metrics],
+      collect() {
+        for (const [labels, value] of flatten(census()[field])) this.labels(...labels).set(value);
+      },
+    });
+
+  gauge('belay_releases', ['kind', 'state'], 'states', 'Releases and HelmReleases, by state.');
+  gauge('belay_releases_by_reason', ['reason'], 'reasons', 'Releases, by the reason of their Ready condition.');
+  gauge('belay_conflicts', ['kind'], 'conflicts', 'Objects that claim a Helm release which another one drives.');
+  gauge('belay_orphans', ['kind'], 'orphans', 'Helm releases that a deletion left behind.');
+  gauge('belay_stuck_releases', ['kind'], 'stuck', 'Helm releases whose storage is overdue for a repair.');
+  gauge(
+    'belay_churning_releases',
+    ['kind'],
+    'churning',
+    'Helm releases with four or more revisions from the last hour.',
+  );
+  gauge('belay_deletion_oldest_age_seconds', ['kind'], 'oldestDeletionSeconds', 'The age of the oldest deletion.');
+  gauge('belay_operation_oldest_age_seconds', [], 'oldestOperationSeconds', 'The age of the oldest live lock.');
+  gauge('belay_unprotected_helmreleases', [], 'unprotected', "HelmReleases that have lost Flux's finalizer.");
+  gauge('belay_drifted_releases', [], 'drifted', 'Releases whose status reports drift.');
+}
+
+function flatten(readings: Readings, labels: string[] = []): [labels: string[], value: number][] {
+  if (typeof readings === 'number') return [[labels, readings]];
+  return Object.entries(readings).flatMap(([label, inner]) => flatten(inner, [...labels, label]));
+}
