@@ -1,0 +1,27 @@
+// The Nx generator behind `npm run new-app -- NAME`. Nx writes nothing unless all of it succeeds.
+import { join } from 'node:path';
+import { formatFiles, generateFiles, logger, names } from '@nx/devkit';
+import { whyUnfit } from './name.mjs';
+import { addToAppNames, addToValues } from './register.mjs';
+
+/**
+ * @param {import('@nx/devkit').Tree} tree
+ * @param {{ name?: string }} options
+ * @returns {Promise<import('@nx/devkit').GeneratorCallback>}
+ */
+export default async function generateApp(tree, { name = '' }) {
+  const problem = whyUnfit(tree, name);
+  if (problem) throw new Error(`${problem} Nothing was written.`);
+
+  generateFiles(tree, join(import.meta.dirname, 'templates'), '.', { name, className: names(name).className });
+  addToAppNames(tree, name);
+  addToValues(tree, name);
+  await formatFiles(tree);
+
+  return () =>
+    logger.info(`
+Made apps/${name}. Its story starts in src/start.ts, and docs/writing-an-app.md tells the rest.
+
+  npm test -- apps/${name}
+  node dist/apps/cli/main.mjs dev`);
+}

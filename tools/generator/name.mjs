@@ -1,0 +1,48 @@
+import { getProjects, visitNotIgnoredFiles } from '@nx/devkit';
+
+/** @import { Tree } from '@nx/devkit' */
+
+/** The names of its Pods and replicas are built on it, and must fit 63 characters. */
+const LONGEST = 40;
+/** Kubernetes reads YAML 1.1, in which these are no strings. */
+const YAML_WORDS = ['y', 'n', 'yes', 'no', 'on', 'off', 'true', 'false', 'null'];
+/** Git, ESLint or Prettier pass over folders of these names. */
+const IGNORED_FOLDERS = ['dist', 'coverage', 'templates'];
+/** The chart has roles named belay-<one of these>, but its templates never spell them out. */
+const COMPUTED_ROLES = ['releases-view', 'releases-edit', 'helm-cluster-admin'];
+
+/**
+ * @param {Tree} tree
+ * @param {string} name
+ * @returns {string | undefined} Why a new app cannot have this name, if it cannot.
+ */
+export function whyUnfit(tree, name) {
+  if (name === '') return 'Give the app a name, as in: npm run new-app -- notifier.';
+  if (!/^[a-z][a-z\d]*(-[a-z\d]+)*$/.test(name) || name.length > LONGEST) {
+    return (
+      `${JSON.stringify(name)} cannot name an app. Start with a letter, and use at most ${LONGEST} ` +
+      'lower-case letters, digits and single hyphens between them, as in audit-log.'
+    );
+  }
+  if (YAML_WORDS.includes(name)) return `YAML does not read ${name} as a name. Choose another.`;
+  if (IGNORED_FOLDERS.includes(name)) return `The tools ignore folders named ${name}. Choose another name.`;
+  const holder = COMPUTED_ROLES.includes(name) ? `the chart's belay-${name}` : holderOf(tree, name);
+  return holder && `The name ${name} is taken by ${holder}. Choose another.`;
+}
+
+/**
+ * @param {Tree} tree
+ * @param {string} name
+ * @returns {string | undefined} The path of what has the name already.
+ */
+function holderOf(tree, name) {
+  let holder =
+    [`apps/${name}`, `deploy/chart/apps/${name}.yaml`].find((path) => tree.exists(path)) ??
+    getProjects(tree).get(name)?.root;
+  // The app's objects would be called belay-<name>, as the chart's NATS is belay-nats.
+  const objectName = new RegExp(`belay-${name}(?![\\w-])`);
+  visitNotIgnoredFiles(tree, 'deploy/chart/templates', (path) => {
+    if (objectName.test(tree.read(path, 'utf8') ?? '')) holder ??= `belay-${name} in ${path}`;
+  });
+  return holder;
+}
