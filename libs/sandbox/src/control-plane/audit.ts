@@ -45,6 +45,7 @@ const requestSchema = z
     responseStatus: z.object({ code: z.number(), message: z.string().default('') }),
     requestObject: z.unknown().optional(),
     responseObject: z.unknown().optional(),
+    requestReceivedTimestamp: z.string(),
     stageTimestamp: z.string(),
   })
   .transform(({ objectRef: object, ...event }) => ({
@@ -62,6 +63,7 @@ const requestSchema = z
     message: event.responseStatus.message,
     body: event.requestObject,
     reply: event.responseObject,
+    received: event.requestReceivedTimestamp,
     time: event.stageTimestamp,
   }));
 
