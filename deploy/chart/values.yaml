@@ -143,6 +143,26 @@ networkPolicy:
   # Who may reach the bundled NATS, beside Belay's apps.
   natsFrom: []
 
+# See docs/monitoring.md. The first two need the Prometheus Operator's CRDs.
+# `labels` are those by which your Prometheus or Grafana finds each object.
+monitoring:
+  podMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  rules:
+    enabled: false
+    labels: {}
+    # Where people can open your copy of docs/runbook.md. Each alert adds its heading.
+    runbookUrl: docs/runbook.md
+    # For every alert, such as the team that it is routed to.
+    alertLabels: {}
+    # The names of alerts to leave out.
+    disabled: []
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: '1' }
+
 disruptionBudgets:
   enabled: true
 

@@ -86,6 +86,14 @@ const nats = z.strictObject({
   }),
 });
 
+const optional = z.strictObject({ enabled: z.boolean(), labels: strings });
+
+const monitoring = z.strictObject({
+  podMonitor: optional.extend({ interval: text('([0-9]+[smh])+') }),
+  rules: optional.extend({ runbookUrl: text('[^#\\s]+'), alertLabels: strings, disabled: words }),
+  dashboard: optional,
+});
+
 const values = z.strictObject({
   image: image.extend({ pullSecrets: z.array(nameOrEmpty.min(1)) }),
   // The templates know which apps there are.
@@ -111,6 +119,7 @@ const values = z.strictObject({
     webhookFrom: structures,
     natsFrom: structures,
   }),
+  monitoring,
   disruptionBudgets: z.strictObject({ enabled: z.boolean() }),
   podSecurityContext: z.strictObject({ runAsUser: id, runAsGroup: id, fsGroup: id }).optional(),
   commonLabels: strings,

@@ -1,14 +1,24 @@
+import { readFileSync } from 'node:fs';
 import { customResourceDefinitions } from '@belay/api';
 import { stringify } from 'yaml';
 import { apiReference } from './api-reference';
 import { chartValuesSchema } from './chart-values';
+import { dashboard } from './dashboard';
 
-/** The files that are derived from the schemas, by their path in the repository. */
+/** The files that are derived from others, by their path in the repository. */
 export function generatedFiles(): Map<string, string> {
   const files = new Map([
     ['docs/api.md', `${apiReference()}\n`],
     ['deploy/chart/values.schema.json', chartValuesSchema()],
   ]);
+  for (const folder of ['deploy/monitoring', 'deploy/chart/monitoring']) {
+    files.set(`${folder}/dashboard.json`, `${JSON.stringify(dashboard(), undefined, 2)}\n`);
+  }
+  const alerts = readFileSync('deploy/monitoring/alerts.yaml', 'utf8');
+  files.set(
+    'deploy/chart/monitoring/alerts.yaml',
+    `# Copied by \`npm run generate\` from deploy/monitoring.\n${alerts}`,
+  );
   for (const crd of customResourceDefinitions()) {
     // kubectl reads YAML 1.1, where more words are booleans.
     const yaml = stringify(crd, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 120 });

@@ -1,0 +1,173 @@
+# Prometheus rules for Belay. They expect each app to be scraped as the job belay-<app>: see docs/monitoring.md.
+# Replace docs/runbook.md with the address of your copy. The chart does that with monitoring.rules.runbookUrl.
+groups:
+  # Every replica of the ownership manager reports the whole fleet, so these take the max.
+  - name: belay-releases
+    rules:
+      - alert: BelayReleaseStuck
+        expr: max by (kind) (belay_stuck_releases) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} stuck Helm release(s) not repaired. Driven by: {{ $labels.kind }}.'
+          runbook_url: docs/runbook.md#belayreleasestuck
+
+      - alert: BelayReleaseOrphaned
+        expr: max by (kind) (belay_orphans) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} deleted {{ $labels.kind }}(s) left a workload behind.'
+          runbook_url: docs/runbook.md#belayreleaseorphaned
+
+      - alert: BelayDeletionBlocked
+        expr: max by (kind) (belay_deletion_oldest_age_seconds) > 1800
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A {{ $labels.kind }} has been terminating for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbook.md#belaydeletionblocked
+
+      # A rename makes a conflict for a moment.
+      - alert: BelayReleaseContested
+        expr: max by (kind) (belay_conflicts) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} {{ $labels.kind }}(s) claim a Helm release that another object drives.'
+          runbook_url: docs/runbook.md#belayreleasecontested
+
+      # One burst of upgrades keeps the gauge up for less than an hour.
+      - alert: BelayReleaseChurning
+        expr: max by (kind) (belay_churning_releases) > 0
+        for: 65m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} Helm release(s) upgraded again and again. Driven by: {{ $labels.kind }}.'
+          runbook_url: docs/runbook.md#belayreleasechurning
+
+      # The reasons left out are healthy, asked for, or have an alert of their own. A failing Release is Progressing
+      # during each retry, which must not start the wait afresh.
+      - alert: BelayReleaseFailing
+        expr: |
+          max by (reason) (
+            max_over_time(belay_releases_by_reason{
+              reason!~"Deployed|Progressing|Suspended|OwnershipConflict|OperationInProgress|Uninstalling|UninstallBlocked"
+            }[10m])
+          ) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} Release(s) not ready: {{ $labels.reason }}.'
+          runbook_url: docs/runbook.md#belayreleasefailing
+
+      - alert: BelayOperationSlow
+        expr: max(belay_operation_oldest_age_seconds) > 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An operation of Belay's has held its lock for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbook.md#belayoperationslow
+
+      - alert: BelayFinalizerMissing
+        expr: max(belay_unprotected_helmreleases) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} HelmRelease(s) lost Flux's finalizer. Deleting one would orphan its workload."
+          runbook_url: docs/runbook.md#belayfinalizermissing
+
+      # A crash needs a repair for each run that it broke off, all at once. This is about repairs that keep coming.
+      - alert: BelayRepairsRecurring
+        expr: sum by (kind) (increase(belay_repairs_total[30m])) > 0
+        for: 90m
+        labels: { severity: warning }
+        annotations:
+          summary: The Helm storage of {{ $labels.kind }}s keeps needing repairs.
+          runbook_url: docs/runbook.md#belayrepairsrecurring
+
+  - name: belay-apps
+    rules:
+      # Pods that are gone are no targets, so an app is expected for a day after it was last scraped.
+      - alert: BelayAppDown
+        expr: |
+          group by (job) (last_over_time(belay_ready[1d]) or up{job=~"belay-.+"} == 0)
+          unless on (job) belay_ready == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica of {{ $labels.job }} is ready.
+          runbook_url: docs/runbook.md#belayappdown
+
+      - alert: BelayFleetUnwatched
+        expr: absent(belay_releases)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Nothing reports the state of Belay's releases, so no alert about them can fire.
+          runbook_url: docs/runbook.md#belayfleetunwatched
+
+      - alert: BelayQueueBehind
+        expr: max by (job, queue) (belay_queue_oldest_age_seconds) > 60
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Work waits for {{ $value | humanizeDuration }} in the queue {{ $labels.queue }} of {{ $labels.job }}.
+          runbook_url: docs/runbook.md#belayqueuebehind
+
+      - alert: BelayHelmSlotsExhausted
+        expr: sum by (job) (belay_helm_slots_waiting) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} operation(s) of {{ $labels.job }} wait for a helm slot.'
+          runbook_url: docs/runbook.md#belayhelmslotsexhausted
+
+      - alert: BelayReconcileErrors
+        expr: sum by (job, queue) (rate(belay_reconcile_errors_total[5m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Passes in the queue {{ $labels.queue }} of {{ $labels.job }} keep failing.
+          runbook_url: docs/runbook.md#belayreconcileerrors
+
+      - alert: BelayLeaseLapsing
+        expr: sum by (job, instance) (increase(belay_lease_lapses_total[1h])) > 2.5
+        labels: { severity: warning }
+        annotations:
+          summary: Replica {{ $labels.instance }} of {{ $labels.job }} keeps losing its Lease.
+          runbook_url: docs/runbook.md#belayleaselapsing
+
+      - alert: BelayNatsDisconnected
+        expr: sum by (job) (belay_nats_configured - belay_nats_connected) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} replica(s) of {{ $labels.job }} cannot reach NATS.'
+          runbook_url: docs/runbook.md#belaynatsdisconnected
+
+      # Without NATS the outbox fills too, and the alert above says why.
+      - alert: BelayEventsNotStored
+        expr: sum by (job) (belay_events_pending and belay_nats_connected == 1) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The NATS stream does not take the events of {{ $labels.job }}.
+          runbook_url: docs/runbook.md#belayeventsnotstored
+
+      - alert: BelayGuardFailing
+        expr: sum by (code) (rate(belay_guard_refusals_total{code=~"500|503"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The metadata guard answers {{ $labels.code }} in place of a verdict.
+          runbook_url: docs/runbook.md#belayguardfailing
+
+      # Zero means that a replica has no certificate yet, and is not ready.
+      - alert: BelayGuardCertificateExpiring
+        expr: min(belay_guard_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The metadata guard's certificate has less than a week left, and has not been renewed.
+          runbook_url: docs/runbook.md#belayguardcertificateexpiring
