@@ -1,4 +1,4 @@
-import { InvalidNatsUrl, parseNatsUrl } from '@belay/events';
+import { checkNatsCredentials, InvalidNatsUrl, parseNatsUrl, readNatsCredentials } from '@belay/events';
 import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
 
 const LABEL = /^[a-z\d]([a-z\d-]*[a-z\d])?$/;
@@ -36,8 +36,11 @@ export const natsUrlFlag = (): Option =>
   new Option('--nats-url <url>', "read events from Belay's stream, which keeps them for longer").env('BELAY_NATS_URL');
 
 export function checkNatsUrl(command: Command, url: string | undefined): void {
+  if (!url) return;
+  const [problem] = checkNatsCredentials(readNatsCredentials(process.env), url);
+  if (problem) command.error(`error: ${problem}.`);
   try {
-    if (url) parseNatsUrl(url);
+    parseNatsUrl(url);
   } catch (error) {
     if (!(error instanceof InvalidNatsUrl)) throw error;
     command.error(`error: ${error.message}`);

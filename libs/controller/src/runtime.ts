@@ -69,6 +69,7 @@ export class Runtime implements App {
     this.client = new Client(connection, { fieldManager });
     this.events = new EventBus({
       url: settings.natsUrl,
+      credentials: settings.natsCredentials,
       source: `/belay/${name}/${replica}`,
       recorder: new EventRecorder(this.client, { component: fieldManager, instance: replica, log }),
       log,

@@ -35,6 +35,8 @@ test.each([
   ['KUBECONFIG', '/a:/b', { kubeconfig: '/a:/b' }],
   ['BELAY_NAMESPACE', 'ops', { namespace: 'ops', trustedNamespaces: ['ops'] }],
   ['BELAY_NATS_URL', 'nats://u:p@a,b', { natsUrl: 'nats://u:p@a,b' }],
+  ['BELAY_NATS_TOKEN', 't0ken\n', { natsCredentials: { token: 't0ken' } }],
+  ['BELAY_WEBHOOK_OWNER', 'guard', { webhookOwner: 'guard' }],
   ['BELAY_HELM', '/opt/helm 4/helm', { helm: '/opt/helm 4/helm' }],
   ['BELAY_TRUSTED_NAMESPACES', 'a, b,a', { trustedNamespaces: ['a', 'b'] }],
   ['BELAY_TRUSTED_NAMESPACES', '*', { trustedNamespaces: '*' }],
@@ -96,3 +98,18 @@ test.each(['BELAY_NATS_URL', 'BELAY_WEBHOOK_URL', 'BELAY_HTTP_ADDRESS', 'BELAY_N
     expect(problems({ [name]: 'https://me:hunter2@example.com' })).toEqual([expect.not.stringContaining('hunter2')]);
   },
 );
+
+test.each([
+  [{ BELAY_NATS_PASSWORD: 'hunter2' }, 'BELAY_NATS_USER and BELAY_NATS_PASSWORD must be set together'],
+  [{ BELAY_NATS_CERT_FILE: 'tls.crt' }, 'BELAY_NATS_CERT_FILE and BELAY_NATS_KEY_FILE must be set together'],
+  [
+    { BELAY_NATS_TOKEN: 'hunter2', BELAY_NATS_CREDS_FILE: 'user.creds' },
+    'Give NATS one way to log in, not BELAY_NATS_TOKEN and BELAY_NATS_CREDS_FILE',
+  ],
+  [
+    { BELAY_NATS_TOKEN: 'hunter2', BELAY_NATS_URL: 'nats://u:p@a' },
+    'Give NATS one way to log in, not the credentials in the NATS URL and BELAY_NATS_TOKEN',
+  ],
+])('NATS credentials that contradict each other are refused: %j', (env, problem) => {
+  expect(problems(env)).toEqual([problem]);
+});

@@ -1,5 +1,11 @@
 import { parseDuration } from '@belay/api';
-import { InvalidNatsUrl, parseNatsUrl } from '@belay/events';
+import {
+  checkNatsCredentials,
+  InvalidNatsUrl,
+  parseNatsUrl,
+  readNatsCredentials,
+  type NatsCredentials,
+} from '@belay/events';
 import { z } from 'zod';
 
 /** Durations are in milliseconds. docs/settings.md says what each one does. */
@@ -8,6 +14,7 @@ export interface Settings {
   namespace: string;
   /** May hold credentials: never log it. Unset means no NATS. */
   natsUrl?: string;
+  natsCredentials?: NatsCredentials;
   helm: string;
   kustomize?: string;
   trustedNamespaces: string[] | '*';
@@ -26,6 +33,7 @@ export interface Settings {
   webhookAddress?: Settings['httpAddress'];
   webhookFailurePolicy: 'Ignore' | 'Fail';
   webhookTlsSecret?: string;
+  webhookOwner?: string;
   webhookCertLifetime: number;
   logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
 }
@@ -116,6 +124,7 @@ const environmentSchema = z.object({
   }).optional(),
   BELAY_WEBHOOK_FAILURE_POLICY: oneOf('Ignore', 'Fail').prefault('Ignore'),
   BELAY_WEBHOOK_TLS_SECRET: setting("a Secret's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
+  BELAY_WEBHOOK_OWNER: setting("a ClusterRole's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
   BELAY_WEBHOOK_CERT_LIFETIME: duration('5s', '87600h').prefault('2160h'),
   BELAY_LOG_LEVEL: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').prefault('info'),
 });
@@ -124,14 +133,18 @@ const environmentSchema = z.object({
 export function readSettings(environment: Record<string, string | undefined>): Settings {
   const given = Object.entries(environment).map(([name, text]) => [name, text?.trim() || undefined]);
   const parsed = environmentSchema.safeParse(Object.fromEntries(given));
-  if (!parsed.success) {
-    throw new InvalidSettings(parsed.error.issues.map(({ path, message }) => `${path.join()} ${message}`).join('\n'));
-  }
+  const natsCredentials = readNatsCredentials(environment);
+  const problems = [
+    ...(parsed.error?.issues ?? []).map(({ path, message }) => `${path.join()} ${message}`),
+    ...checkNatsCredentials(natsCredentials, environment.BELAY_NATS_URL),
+  ];
+  if (!parsed.success || problems.length > 0) throw new InvalidSettings(problems.join('\n'));
   const env = parsed.data;
   return {
     kubeconfig: env.KUBECONFIG,
     namespace: env.BELAY_NAMESPACE,
     natsUrl: env.BELAY_NATS_URL,
+    natsCredentials,
     helm: env.BELAY_HELM,
     kustomize: env.BELAY_KUSTOMIZE,
     trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
@@ -150,6 +163,7 @@ export function readSettings(environment: Record<string, string | undefined>): S
     webhookAddress: env.BELAY_WEBHOOK_ADDRESS,
     webhookFailurePolicy: env.BELAY_WEBHOOK_FAILURE_POLICY,
     webhookTlsSecret: env.BELAY_WEBHOOK_TLS_SECRET,
+    webhookOwner: env.BELAY_WEBHOOK_OWNER,
     webhookCertLifetime: env.BELAY_WEBHOOK_CERT_LIFETIME,
     logLevel: env.BELAY_LOG_LEVEL,
   };

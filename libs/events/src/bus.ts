@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { backoff, messageOf, systemClock, type Clock, type EventRecorder, type Log } from '@belay/k8s';
 import type { Msg, NatsConnection } from 'nats';
-import { dial } from './dial';
+import type { NatsCredentials } from './credentials';
+import { dial, type NatsTarget } from './dial';
 import { decodeEvent, type BelayEvent, type EventType, type ReceivedEvent } from './event';
 import { toKubernetesEvent } from './kubernetes-event';
-import { parseNatsUrl, type NatsAddress } from './nats-url';
+import { parseNatsUrl } from './nats-url';
 import { Outbox } from './outbox';
 import { RecentIds } from './recent-ids';
 import { subjectsOfType } from './subject';
@@ -15,6 +16,7 @@ const FLUSH_TIMEOUT = 3000;
 export interface EventBusOptions {
   /** Without one, events become Kubernetes Events only and no wake-up arrives. */
   url?: string;
+  credentials?: NatsCredentials;
   /** The CloudEvents source: who publishes. */
   source: string;
   recorder?: Pick<EventRecorder, 'record' | 'flush'>;
@@ -45,7 +47,8 @@ export class EventBus {
     this.#log = options.log;
     this.#clock = options.clock ?? systemClock;
     this.#outbox = new Outbox(this.#log, this.#clock);
-    if (options.url) this.#running = this.#stayConnected(parseNatsUrl(options.url));
+    const { url, credentials } = options;
+    if (url) this.#running = this.#stayConnected({ ...parseNatsUrl(url), credentials });
   }
 
   get connected(): boolean {
@@ -105,7 +108,7 @@ export class EventBus {
     if (this.#outbox.size > 0) this.#log.warn({ events: this.#outbox.size }, 'some events did not reach the stream');
   }
 
-  async #stayConnected(address: NatsAddress): Promise<void> {
+  async #stayConnected(address: NatsTarget): Promise<void> {
     const { signal } = this.#closing;
     const { servers } = address;
     let reported: string | undefined;

@@ -1,15 +1,23 @@
 import { createConnection, type Socket } from 'node:net';
 import { abortable, onAbort, systemClock, withDeadline } from '@belay/k8s';
 import { connect, NatsError, type NatsConnection } from 'nats';
+import { loadCredentials, type NatsCredentials } from './credentials';
 import type { NatsAddress } from './nats-url';
 
 const TIMEOUT = 5000;
+
+export type NatsTarget = NatsAddress & { credentials?: NatsCredentials };
 
 /**
  * One connection, closed when `signal` aborts. The client's own reconnecting is off: while it waits for a
  * first connection it cannot be stopped, and after a reconnect the stream must be checked again anyway.
  */
-export async function dial(address: NatsAddress, name: string, signal: AbortSignal): Promise<NatsConnection> {
+export async function dial(
+  { credentials, ...target }: NatsTarget,
+  name: string,
+  signal: AbortSignal,
+): Promise<NatsConnection> {
+  const address = { ...target, ...(await loadCredentials(credentials)) };
   const server = await firstToGreet(address.servers, signal);
   // Unless it is told the host, the client checks the certificate of an IP address against "localhost".
   const tls = address.tls && { ...address.tls, host: split(server).host };

@@ -1,4 +1,5 @@
 export { EventBus } from './bus';
+export { checkNatsCredentials, readNatsCredentials, type NatsCredentials } from './credentials';
 export { DurableConsumer, type DurableConsumerOptions } from './consumer';
 export { DELIVERY_RESULTS } from './deliveries';
 export { EVENT_TYPES, type BelayEvent, type EventType, type ReceivedEvent } from './event';

@@ -1,5 +1,6 @@
 import { messageOf, systemClock, type Log } from '@belay/k8s';
 import { AckPolicy, DeliverPolicy, nanos, type ConsumerMessages, type JsMsg, type NatsConnection } from 'nats';
+import type { NatsCredentials } from './credentials';
 import { dial } from './dial';
 import { decodeEvent, type ReceivedEvent } from './event';
 import { parseNatsUrl } from './nats-url';
@@ -12,6 +13,7 @@ const RETRY_DELAY = 500;
 
 export interface TimelineOptions {
   url: string;
+  credentials?: NatsCredentials;
   filter: ObjectFilter;
   /** Wait for new events at the stream's end, through restarts of NATS and wipes of its store. */
   follow?: boolean;
@@ -45,7 +47,7 @@ export async function* readTimeline(options: TimelineOptions): AsyncGenerator<Re
 
 async function* readMessages(options: TimelineOptions): AsyncGenerator<JsMsg> {
   const { filter, follow = false, signal = new AbortController().signal, log } = options;
-  const address = parseNatsUrl(options.url);
+  const address = { ...parseNatsUrl(options.url), credentials: options.credentials };
   const position: Position = { sequence: 0 };
   let state: 'starting' | 'reading' | 'retrying' = 'starting';
 

@@ -1,5 +1,5 @@
 import { Releases } from '@belay/api';
-import { readTimeline, type ObjectFilter } from '@belay/events';
+import { readNatsCredentials, readTimeline, type ObjectFilter } from '@belay/events';
 import { Cache, Events, messageOf } from '@belay/k8s';
 import { toTimestamp } from '@belay/releases';
 import type { Command } from 'commander';
@@ -110,7 +110,8 @@ async function readStreamOrWarn(url: string | undefined, filter: ObjectFilter): 
 type Show = (entry: Entry) => void;
 
 async function followStream(url: string, filter: ObjectFilter, show: Show, signal: AbortSignal): Promise<void> {
-  for await (const event of readTimeline({ url, filter, follow: true, signal, log: userLog })) {
+  const credentials = readNatsCredentials(process.env);
+  for await (const event of readTimeline({ url, credentials, filter, follow: true, signal, log: userLog })) {
     show({ ...event, count: 1 });
   }
 }

@@ -1,4 +1,11 @@
-import { fromKubernetesEvent, matchesFilter, readTimeline, type ObjectFilter, type ReceivedEvent } from '@belay/events';
+import {
+  fromKubernetesEvent,
+  matchesFilter,
+  readNatsCredentials,
+  readTimeline,
+  type ObjectFilter,
+  type ReceivedEvent,
+} from '@belay/events';
 import { Events, type Client, type KubeEvent, type Selection } from '@belay/k8s';
 
 /** An event, and how many times in a row it happened. Its time is the last of those. */
@@ -24,7 +31,8 @@ export async function readKubernetesEvents(client: Client, filter: ObjectFilter)
 
 export async function readStream(url: string, filter: ObjectFilter): Promise<Entry[]> {
   const entries: Entry[] = [];
-  for await (const event of readTimeline({ url, filter })) entries.push({ ...event, count: 1 });
+  const credentials = readNatsCredentials(process.env);
+  for await (const event of readTimeline({ url, credentials, filter })) entries.push({ ...event, count: 1 });
   return entries;
 }
 
