@@ -54,3 +54,8 @@ rights:
     apiGroups: ['']
     resources: [serviceaccounts]
     verbs: [impersonate]
+  - reason: Its ClusterRole owns its webhook configurations, so that they go when it is uninstalled.
+    apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [belay-metadata-guard]
+    verbs: [get]

@@ -15,6 +15,8 @@
 {{- $ := first . -}}
 - name: BELAY_WEBHOOK_SERVICE
   value: belay-{{ last . }}
+- name: BELAY_WEBHOOK_OWNER
+  value: belay-{{ last . }}
 - name: BELAY_WEBHOOK_ADDRESS
   value: ':9443'
 - name: BELAY_WEBHOOK_FAILURE_POLICY

@@ -1,4 +1,4 @@
-{{- /* The guard registers its webhook configurations by itself. */}}
+{{- /* The guard registers its webhook configurations by itself. Its ClusterRole owns them, so they go when that does. */}}
 {{- range $app := include "belay.apps" . | fromYamlArray }}
 {{- if $app.webhook }}
 {{- $metadata := include "belay.metadata" (list $ $app.name) | fromYaml | merge (dict "namespace" $.Release.Namespace) }}

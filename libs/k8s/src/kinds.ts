@@ -39,6 +39,11 @@ export const ServiceAccounts: Kind = builtIn(
 );
 export type ServiceAccount = KubeObject;
 
+export const ClusterRoles: Kind = builtIn(
+  { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', plural: 'clusterroles', namespaced: false },
+  {},
+);
+
 /** Write its times with `microTime`. */
 export const Leases = builtIn(
   { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases', namespaced: true },

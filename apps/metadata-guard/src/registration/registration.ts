@@ -4,6 +4,7 @@ import type { App, Pass } from '@belay/controller';
 import { isAlreadyExists, withMetadata, type WebhookConfiguration } from '@belay/k8s';
 import type { Admission } from '../admission/admission';
 import { entriesFor, laterRegistrar, REGISTRAR_ANNOTATION, type Entries, type Terms } from './configuration';
+import { isOwnedBy, withOwner } from './owner';
 
 /** Between two writes, so that a quarrel with another controller stays slow. */
 const PAUSE = 1_000;
@@ -45,7 +46,8 @@ export class Registration {
   async sync(live: WebhookConfiguration | undefined, terms: Terms, pass: Pass): Promise<Synced> {
     const { replicas, clock, settings } = this.#app;
     const wanted = entriesFor(this.#admission, await this.#admission.webhooks(pass.signal), terms, live);
-    if (live && isDeepStrictEqual(live.webhooks ?? [], wanted)) return { live, againIn: Infinity };
+    const isRight = live && isDeepStrictEqual(live.webhooks ?? [], wanted) && isOwnedBy(live, settings.webhookOwner);
+    if (isRight) return { live, againIn: Infinity };
 
     const later = live && laterRegistrar(live, this.#stamp);
     if (later && (await replicas.isAlive(later, pass.signal))) {
@@ -67,11 +69,14 @@ export class Registration {
     webhooks: Entries,
     signal: AbortSignal,
   ): Promise<WebhookConfiguration | undefined> {
-    const { client } = this.#app;
+    const { client, settings } = this.#app;
     const kind = this.#admission.configuration;
     const stamp = { [REGISTRAR_ANNOTATION]: this.#stamp };
+    const owned = settings.webhookOwner !== undefined && {
+      ownerReferences: await withOwner(client, settings.webhookOwner, read?.metadata.ownerReferences ?? [], signal),
+    };
     if (!read) {
-      const draft = { metadata: { ...KEY, annotations: stamp }, webhooks };
+      const draft = { metadata: { ...KEY, ...owned, annotations: stamp }, webhooks };
       return client.create(kind, draft, { signal }).catch((error: unknown) => {
         if (isAlreadyExists(error)) return undefined;
         throw error;
@@ -79,7 +84,7 @@ export class Registration {
     }
     const change = (live: WebhookConfiguration): WebhookConfiguration | undefined =>
       live.metadata.resourceVersion === read.metadata.resourceVersion
-        ? withMetadata({ ...live, webhooks }, { annotations: { ...live.metadata.annotations, ...stamp } })
+        ? withMetadata({ ...live, webhooks }, { ...owned, annotations: { ...live.metadata.annotations, ...stamp } })
         : undefined;
     const result = await client.patch(kind, read, change, { signal });
     if (result.outcome === 'gone') return undefined;
