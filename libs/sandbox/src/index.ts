@@ -1,4 +1,4 @@
-export { ALL_PROGRAMS, ensurePrograms, type Program } from './programs';
+export { ALL_PROGRAMS, ensurePrograms, recipesFor, type Program } from './programs';
 export { App, APP_NAMES, bundleOf, startApp, withWebhookPort, type AppName, type LogLine } from './app';
 export type { AuditedWrite } from './control-plane/audit';
 export { startControlPlane, type ControlPlane } from './control-plane/control-plane';

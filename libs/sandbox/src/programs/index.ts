@@ -1,2 +1,2 @@
-export { ALL_PROGRAMS, type Program } from './catalog';
+export { ALL_PROGRAMS, recipesFor, type Program } from './catalog';
 export { ensurePrograms } from './ensure';

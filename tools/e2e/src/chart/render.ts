@@ -1,0 +1,64 @@
+import { fileURLToPath } from 'node:url';
+import { ensurePrograms } from '@belay/sandbox';
+import { execa } from 'execa';
+import { loadAll } from 'js-yaml';
+import type { HelmVersion, Manifest } from '../harness';
+
+export const ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
+export const CHART = `${ROOT}deploy/chart`;
+export const IMAGE = 'registry.example.com/belay';
+
+export interface Rendering {
+  helm?: HelmVersion;
+  chart?: string;
+  flags?: string[];
+}
+
+/** `helm template`, with no cluster. Values may be YAML text. Rejects with helm's message. */
+export async function render(
+  values: object | string = {},
+  { helm = 4, chart = CHART, flags = ['--set', `image.repository=${IMAGE}`] }: Rendering = {},
+): Promise<Manifest[]> {
+  const programs = await ensurePrograms([`helm${helm}` as const]);
+  const args = ['template', 'belay', chart, '--namespace', 'ops', '--values', '-', ...flags];
+  const { failed, stdout, stderr } = await execa(programs[`helm${helm}`], args, {
+    input: typeof values === 'string' ? values : JSON.stringify(values),
+    extendEnv: false,
+    env: { KUBECONFIG: '/dev/null' },
+    reject: false,
+  });
+  if (failed) throw new Error(stderr);
+  return loadAll(stdout).filter(Boolean) as Manifest[];
+}
+
+export function ofKind(objects: Manifest[], kind: string): Manifest[] {
+  return objects.filter((object) => object.kind === kind);
+}
+
+export function find(objects: Manifest[], kind: string, name: string): Manifest | undefined {
+  return ofKind(objects, kind).find(({ metadata }) => metadata.name === name);
+}
+
+interface Workload {
+  spec: { template: { spec: { containers: [{ env: Variable[] }] } } };
+}
+
+interface Variable {
+  name: string;
+  value?: string;
+  valueFrom?: { secretKeyRef: { name: string; key: string } };
+}
+
+/** The variables of a workload's container, as the kubelet makes them. */
+export function environmentOf(
+  workload: unknown,
+  secret = (name: string, key: string): string => `${name}/${key}`,
+): Record<string, string> {
+  const env: Record<string, string> = {};
+  for (const { name, value = '', valueFrom } of (workload as Workload).spec.template.spec.containers[0].env) {
+    env[name] = valueFrom
+      ? secret(valueFrom.secretKeyRef.name, valueFrom.secretKeyRef.key)
+      : value.replace(/\$\((\w+)\)/g, (whole, earlier: string) => env[earlier] ?? whole);
+  }
+  return env;
+}
