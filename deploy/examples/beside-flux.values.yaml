@@ -1,0 +1,2 @@
+apps: { deployer: { enabled: false } }
+helmAccount: { create: false }
