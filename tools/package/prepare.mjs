@@ -1,6 +1,6 @@
 // npm's `prepare`: builds what the package holds. It can run before any dependency is installed.
 import { spawnSync } from 'node:child_process';
-import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, unlinkSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '../build/esbuild.mjs';
 
@@ -22,6 +22,8 @@ function build() {
     run('npm', ['ci', ...flags, '--ignore-scripts', '--no-audit', '--no-fund']);
   }
   const apps = readdirSync(join(root, 'apps')).filter((app) => existsSync(join(root, 'apps', app, 'src', 'main.ts')));
+  // The bundle of an app that has been removed must not be packed.
+  rmSync(join(root, 'dist', 'apps'), { recursive: true, force: true });
   run(process.execPath, ['tools/build/bundle.mjs', ...apps]);
 }
 
