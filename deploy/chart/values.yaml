@@ -68,6 +68,9 @@ settings:
   # Pods get this, and a minute more, to stop.
   shutdownGrace: 10m
   flux: observe
+  # As whom Belay acts for a HelmRelease that names no ServiceAccount: namespace/name, or a name in the HelmRelease's
+  # own namespace. If empty, belay-helm, or without helmAccount.create flux-system/helm-controller.
+  fluxAccount: ''
   plungerStrategy: amend
   logLevel: info
 

@@ -25,11 +25,15 @@ rights:
     apiGroups: ['']
     resources: [namespaces]
     verbs: [get, list, watch]
-  - reason: Helm's storage and the kubeconfigs of remote clusters are Secrets.
+  - reason: Helm's storage, values, registry credentials and kubeconfigs are Secrets.
     apiGroups: ['']
     resources: [secrets]
     verbs: [get, list, watch]
-  - reason: It acts as the ServiceAccount of each release.
+  - reason: A claim counts only if its ServiceAccount may write where it points.
+    apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - reason: It installs and upgrades as each Release's ServiceAccount.
     apiGroups: ['']
     resources: [serviceaccounts]
     verbs: [impersonate]

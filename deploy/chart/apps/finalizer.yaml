@@ -28,7 +28,11 @@ rights:
     apiGroups: ['']
     resources: [secrets]
     verbs: [get, list, watch]
-  - reason: It acts as the ServiceAccount of each release.
+  - reason: A claim counts only if its ServiceAccount may write where it points.
+    apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - reason: It uninstalls, and looks for what is left, as each release's ServiceAccount.
     apiGroups: ['']
     resources: [serviceaccounts]
     verbs: [impersonate]
@@ -36,7 +40,7 @@ rights:
     apiGroups: [belay.dev]
     resources: [releases, releases/status]
     verbs: [patch]
-  - reason: It takes the lock, and records how a deletion ended.
+  - reason: It takes the lock, records how a deletion ended, and forgets an orphan once nothing is left.
     apiGroups: [belay.dev]
     resources: [ownerships]
     verbs: [create, patch, delete]

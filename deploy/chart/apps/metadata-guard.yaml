@@ -50,12 +50,12 @@ rights:
     apiGroups: [belay.dev]
     resources: [metadatapolicies, releases]
     verbs: [list, watch]
-  - reason: It asks whether a HelmRelease's claim counts.
-    apiGroups: ['']
-    resources: [serviceaccounts]
-    verbs: [impersonate]
   - reason: Its ClusterRole owns its webhook configurations, so that they go when it is uninstalled.
     apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [belay-metadata-guard]
     verbs: [get]
+  - reason: A claim counts only if its ServiceAccount may write where it points.
+    apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]

@@ -25,10 +25,10 @@ rights:
     apiGroups: ['']
     resources: [secrets]
     verbs: [get, list, watch]
-  - reason: It acts as the ServiceAccount of each release.
-    apiGroups: ['']
-    resources: [serviceaccounts]
-    verbs: [impersonate]
+  - reason: A claim counts only if its ServiceAccount may write where it points.
+    apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - reason: It grants, hands over and removes records.
     apiGroups: [belay.dev]
     resources: [ownerships]

@@ -28,7 +28,11 @@ rights:
     apiGroups: ['']
     resources: [secrets]
     verbs: [get, list, watch]
-  - reason: It acts as the ServiceAccount of each release.
+  - reason: A claim counts only if its ServiceAccount may write where it points.
+    apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - reason: It repairs Helm's storage as each release's ServiceAccount.
     apiGroups: ['']
     resources: [serviceaccounts]
     verbs: [impersonate]
@@ -40,7 +44,7 @@ rights:
     apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [patch]
-  - reason: It keeps a backup of each revision that it changes.
+  - reason: It keeps a backup of each revision that it changes, and prunes old ones.
     scope: namespace
     apiGroups: ['']
     resources: [secrets]

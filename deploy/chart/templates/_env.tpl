@@ -17,6 +17,11 @@
   value: {{ quote $value }}
 {{- end }}
 {{- end }}
+{{- /* Without belay-helm, Belay acts for a HelmRelease as whom Flux does. */}}
+{{- if not (or $.Values.settings.fluxAccount $.Values.helmAccount.create) }}
+- name: BELAY_FLUX_ACCOUNT
+  value: flux-system/helm-controller
+{{- end }}
 {{- include "belay.nats.env" $ }}
 {{- if $app.webhook }}
 {{ include "belay.webhook.env" (list $ $app.name) }}
