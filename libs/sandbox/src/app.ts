@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { z } from 'zod';
 import { Child } from './process/child';
@@ -15,8 +15,9 @@ export type LogLine = z.infer<typeof logLineSchema>;
 
 export interface AppOptions {
   name: string;
-  /** The path of its `main.mjs`. */
+  /** The path of its `main.mjs`, or of the entry point that `args` are for. */
   bundle: string;
+  args?: readonly string[];
   /** Its whole environment but for PATH: KUBECONFIG and the BELAY_ settings. */
   env: Record<string, string | undefined>;
   logFile: string;
@@ -27,6 +28,17 @@ export function bundleOf(appsDir: string, name: string): string {
   const bundle = join(appsDir, name, 'main.mjs');
   if (!existsSync(bundle)) throw new Error(`The ${name} app is not built: ${bundle} is missing. Run npm run build.`);
   return bundle;
+}
+
+/** The image's entry point, which loads no more than the app's own bundle. It fails unless both are built. */
+export function entryPointFor(appsDir: string, name: string): string {
+  bundleOf(appsDir, name);
+  return join(dirname(bundleOf(appsDir, 'cli')), 'launch.mjs');
+}
+
+/** The name of an app's Deployment, ServiceAccount and roles. */
+export function deploymentOf(app: AppName): string {
+  return `belay-${app}`;
 }
 
 /** Calls `start` with what an app needs to be called by the API server: for the guard, a free port on loopback. */
@@ -46,12 +58,12 @@ export class App {
   private readonly givenUrl: string | undefined;
 
   /** Starts it without waiting for it. */
-  constructor({ name, bundle, env, logFile }: AppOptions) {
+  constructor({ name, bundle, args = [], env, logFile }: AppOptions) {
     // With none, an app would look for the cluster of whoever runs the sandbox.
     if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
     this.name = name;
     this.givenUrl = /:[1-9]\d*$/.test(env.BELAY_HTTP_ADDRESS ?? '') ? `http://${env.BELAY_HTTP_ADDRESS}` : undefined;
-    this.child = new Child({ name, command: process.execPath, args: [bundle], env, logFile });
+    this.child = new Child({ name, command: process.execPath, args: [bundle, ...args], env, logFile });
     this.exited = this.child.exited;
   }
 

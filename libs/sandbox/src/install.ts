@@ -6,11 +6,13 @@ import {
   isNotFound,
   Namespaces,
   ServiceAccounts,
+  type Access,
   type AnyObject,
   type Client,
   type Key,
   type Kind,
 } from '@belay/k8s';
+import { accountUser } from './chart/grants';
 
 export const BELAY_NAMESPACE = 'belay-system';
 
@@ -26,7 +28,7 @@ const binding = (kind: string, namespaced: boolean): Kind<AnyObject> => ({
   schema: anyObjectSchema,
 });
 
-/** Puts in a cluster what Belay's apps expect: the CRDs, their namespace, and the account that helm runs as. */
+/** The least that apps need as plain processes, with no chart: the CRDs, their namespace, and helm's account. */
 export async function installBelay(
   client: Client,
   { namespace = BELAY_NAMESPACE, signal }: { namespace?: string; signal?: AbortSignal } = {},
@@ -38,6 +40,10 @@ export async function installBelay(
   await client.apply(Namespaces, { metadata: { name: namespace } }, options);
   await client.apply(ServiceAccounts, { metadata: account }, options);
   await bind(client, account, 'cluster-admin', undefined, signal);
+  await untilDefinitionsAreServed(client, signal);
+}
+
+export async function untilDefinitionsAreServed(client: Client, signal?: AbortSignal): Promise<void> {
   for (const { kind } of DEFINITIONS) {
     await until(`${kind.plural} to be served`, () => isServed(client, kind, signal), signal);
   }
@@ -71,9 +77,13 @@ async function bind(
     },
     { force: true, signal },
   );
-  const user = `system:serviceaccount:${account.namespace}:${account.name}`;
   const right = { verb: 'create', group: '', resource: 'secrets', namespace };
-  await until(`${user} to become ${role}`, () => client.as(user).can(right, { signal }), signal);
+  await untilAllowed(client, accountUser(account), right, signal);
+}
+
+export function untilAllowed(client: Client, user: string, right: Access, signal?: AbortSignal): Promise<void> {
+  const what = `${user} to be allowed to ${right.verb} ${right.resource}`;
+  return until(what, () => client.allows(user, right, { signal }), signal);
 }
 
 async function isServed(client: Client, kind: Kind, signal?: AbortSignal): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Child } from './process/child';
 import { LOOPBACK, onFreePort } from './process/ports';
@@ -12,15 +12,32 @@ export interface Nats {
   readonly running: boolean;
 }
 
+/** Who may connect. */
+export interface NatsLogin {
+  /** In nats-server's own syntax, as in `user: belay, password: $PASSWORD`. */
+  user: string;
+  /** The variables that it refers to. */
+  env: Record<string, string>;
+}
+
+export interface NatsOptions {
+  dir: string;
+  login?: NatsLogin;
+  /** With `login`: whether a client that shows no credentials at all gets in too. Wrong ones never do. */
+  guests?: boolean;
+  signal?: AbortSignal;
+}
+
 /** Starts nats-server with JetStream on loopback, with its store and log in `dir`. */
-export async function startNats({ dir, signal }: { dir: string; signal?: AbortSignal }): Promise<Nats> {
+export async function startNats({ dir, login, guests = true, signal }: NatsOptions): Promise<Nats> {
   const { 'nats-server': command } = await ensurePrograms(['nats-server']);
   const store = join(dir, 'nats-store');
+  const config = login ? ['--config', await writeConfig(dir, login, guests)] : [];
 
   let child: Child;
   const serveOn = async (port: number, signal?: AbortSignal): Promise<number> => {
-    const args = ['--addr', LOOPBACK, '--port', String(port), '--jetstream', '--store_dir', store];
-    child = new Child({ name: 'nats-server', command, args, logFile: join(dir, 'nats-server.log') });
+    const args = [...config, '--addr', LOOPBACK, '--port', String(port), '--jetstream', '--store_dir', store];
+    child = new Child({ name: 'nats-server', command, args, env: login?.env, logFile: join(dir, 'nats-server.log') });
     await child.waitUntil(() => child.output().includes('Listening for client connections'), signal);
     return port;
   };
@@ -43,4 +60,13 @@ export async function startNats({ dir, signal }: { dir: string; signal?: AbortSi
       return child.running;
     },
   };
+}
+
+async function writeConfig(dir: string, { user }: NatsLogin, guests: boolean): Promise<string> {
+  const file = join(dir, 'nats.conf');
+  const users = [`{${user}}`, ...(guests ? ['{ user: guest }'] : [])];
+  const lines = [`authorization { users: [${users.join(', ')}] }`, ...(guests ? ['no_auth_user: guest'] : [])];
+  await mkdir(dir, { recursive: true });
+  await writeFile(file, `${lines.join('\n')}\n`, { mode: 0o600 });
+  return file;
 }

@@ -1,9 +1,12 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Client, Connection } from '@belay/k8s';
-import { APP_NAMES, bundleOf, withWebhookPort, type App, type AppName } from './app';
+import { APP_NAMES, entryPointFor, withWebhookPort, type App, type AppName } from './app';
+import { Installation } from './chart/installation';
+import { renderChart } from './chart/render';
 import { startControlPlane, type ControlPlane } from './control-plane/control-plane';
-import { installBelay } from './install';
+import { writeKubeconfig } from './control-plane/kubeconfig';
+import { BELAY_NAMESPACE } from './install';
 import { startNats, type Nats } from './nats';
 import { ensurePrograms } from './programs';
 import { supervise } from './supervise';
@@ -12,13 +15,17 @@ import { startWorkloads, type Workloads } from './workloads/workloads';
 /** The cluster is thrown away, so a helm run is not worth waiting for. */
 const SHUTDOWN_GRACE = '1s';
 
+type Settings = Record<string, string | undefined>;
+
 export interface SandboxOptions {
   /** An empty or missing directory, for data, credentials and logs. */
   dir: string;
   /** The folder of the apps' bundles, as `dist/apps`. */
   appsDir: string;
-  /** Environment for the apps. KUBECONFIG, BELAY_NATS_URL and every address to listen on are always the sandbox's own. */
-  settings?: Record<string, string | undefined>;
+  /** The folder of Belay's chart. By default `deploy/chart` of the checkout that `appsDir` is in. */
+  chartDir?: string;
+  /** Environment for the apps, on top of their Deployments'. The kubeconfig and every address are the sandbox's own. */
+  settings?: Settings;
   /** Hears of programs being installed, and of apps that ended and are started again. */
   onProgress?: (line: string) => void;
   /** Calls off the start. */
@@ -38,46 +45,53 @@ export interface Sandbox {
   stop(): Promise<void>;
 }
 
-/** Boots a control plane, NATS and every app of Belay, and resolves once all are ready. */
+/** Boots a control plane, installs the chart, runs NATS and every app as it says, and resolves once all are ready. */
 export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
-  const { appsDir, settings = {}, onProgress, signal } = options;
+  const { appsDir, chartDir = join(appsDir, '../../deploy/chart'), settings = {}, onProgress, signal } = options;
   const dir = resolve(options.dir);
-  const apps = APP_NAMES.map((name) => ({ name, bundle: bundleOf(appsDir, name) }));
+  const apps = APP_NAMES.map((name) => ({ name, bundle: entryPointFor(appsDir, name) }));
   await ensurePrograms(['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server'], { onProgress, signal });
   const helm = settings.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress, signal })).helm;
   const kustomize = settings.BELAY_KUSTOMIZE || (await ensurePrograms(['kubectl'], { onProgress, signal })).kubectl;
+  const namespace = settings.BELAY_NAMESPACE?.trim() || BELAY_NAMESPACE;
+  const chart = { chartDir, helm, home: privateHome(join(dir, 'helm')), namespace };
+  // Of the settings only this one changes a role: the guard may read its own Secret and no other.
+  const values = { webhook: { existingSecret: settings.BELAY_WEBHOOK_TLS_SECRET?.trim() ?? '' } };
+  const manifests = await renderChart(chart, values, signal);
 
   const stops: (() => unknown)[] = [];
   const stop = async (): Promise<void> => {
     for (const step of stops.splice(0).reverse()) await step();
   };
   try {
-    const plane = await startControlPlane({ dir, users: APP_NAMES.map(userOf), signal });
+    const plane = await startControlPlane({ dir, signal });
     stops.push(() => plane.stop());
-    const nats = await startNats({ dir, signal });
-    stops.push(() => nats.stop());
     const workloads = startWorkloads(plane);
     stops.push(() => workloads.stop());
     const client = new Client(Connection.load({ kubeconfig: plane.kubeconfig }), { fieldManager: 'sandbox' });
     stops.push(() => client.connection.close());
-    await installBelay(client, { namespace: settings.BELAY_NAMESPACE || undefined, signal });
+    const installation = new Installation(client, namespace);
+    await installation.apply(manifests, signal);
+    const nats = await startNats({ dir, login: await installation.natsLogin(), signal });
+    stops.push(() => nats.stop());
 
     const starts = await Promise.allSettled(
-      apps.map(({ name, bundle }) => {
+      apps.map(async ({ name, bundle }) => {
         const logFile = join(dir, `${name}.log`);
+        const { args, token, env: deployed } = await installation.launchOf(name, nats.url);
         const env = {
+          ...deployed,
           BELAY_SHUTDOWN_GRACE: SHUTDOWN_GRACE,
-          ...settings,
+          ...withoutNats(settings),
           ...privateHome(join(dir, name)),
           BELAY_HELM: helm,
           BELAY_KUSTOMIZE: kustomize,
-          BELAY_NATS_URL: nats.url,
-          KUBECONFIG: plane.kubeconfigFor(userOf(name)),
+          KUBECONFIG: writeKubeconfig(join(dir, `${name}.kubeconfig`), { ...plane.access(), token }),
         };
         const onExit = (how: string): void =>
           onProgress?.(`The ${name} app ${how}, and is started again. See ${logFile}`);
         return withWebhookPort(name, (webhook) =>
-          supervise({ name, bundle, env: { ...env, ...webhook }, logFile }, { signal, onExit }),
+          supervise({ name, bundle, args, env: { ...env, ...webhook }, logFile }, { signal, onExit }),
         );
       }),
     );
@@ -95,9 +109,9 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   }
 }
 
-/** The name that an app has at the API server. */
-export function userOf(app: AppName): string {
-  return `belay-${app}`;
+/** A person's address and credentials are for some other NATS. */
+function withoutNats(settings: Settings): Settings {
+  return Object.fromEntries(Object.entries(settings).filter(([name]) => !name.startsWith('BELAY_NATS_')));
 }
 
 /** Environment that keeps a program's caches, settings and temporary files in `dir`, and away from a person's own. */

@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { constants, copyFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { readSettings } from '@belay/controller';
 import { messageOf } from '@belay/k8s';
 import { makeTenant, startSandbox, type Sandbox } from '@belay/sandbox';
 import type { Command } from 'commander';
 import { APPS_DIR } from '../bundles';
+import { writeChart } from '../chart';
 import { claimDirectory, type DevDirectory } from '../dev/directory';
 import { notEmpty } from '../flags';
 import { onInterrupt } from '../interrupt';
@@ -46,6 +48,7 @@ async function dev({ dir }: { dir: string }, command: Command): Promise<void> {
     sandbox = await startSandbox({
       dir: directory.state,
       appsDir: APPS_DIR,
+      chartDir: writeChart(join(directory.state, 'chart')),
       settings,
       signal,
       onProgress: console.error,

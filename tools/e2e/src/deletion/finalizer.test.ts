@@ -1,6 +1,6 @@
 import { crdName, Ownerships, Releases, UNINSTALL_FINALIZER } from '@belay/api';
 import { CustomResourceDefinitions, Namespaces } from '@belay/k8s';
-import { BELAY_NAMESPACE, installBelay } from '@belay/sandbox';
+import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
 import {
@@ -113,7 +113,7 @@ describe('a first install that has no finalizer yet', () => {
     await startWithoutFinalizer();
     const web = await unprotected();
     await deleteCrd();
-    await installBelay(world.client);
+    await world.install();
 
     await world.startApp('finalizer');
     await expectUntouched(web, 'its owner vanished');
@@ -186,7 +186,7 @@ describe('removing Belay uninstalls nothing', () => {
     await Promise.all(Object.values(apps).map((app) => app.crash()));
     await namespaceGone(world, BELAY_NAMESPACE);
 
-    await installBelay(world.client);
+    await world.install();
     await world.startApps();
     await expectUntouched(inside, expect.stringMatching(/its owner vanished|Belay's namespace/));
     await outside.deployed(1);

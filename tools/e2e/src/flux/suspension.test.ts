@@ -237,6 +237,14 @@ test('a replica that fell behind at any write spoils nothing that another has do
     '--clusterrole=cluster-admin',
     '--serviceaccount=second:belay-helm',
   );
+  await world.kubectl(
+    '-n=second',
+    'create',
+    'rolebinding',
+    'home',
+    '--clusterrole=admin',
+    '--serviceaccount=belay-system:belay-plunger',
+  );
   const steps = { suspend: SUSPEND, record: RECORD, delete: DELETE, resume: RESUME };
   const scenes = await Promise.all(
     Object.entries(steps).map(async ([name, match]) => ({

@@ -5,7 +5,12 @@ import { eventually, useFlux, useWorld } from '../harness';
 import { removeHelmReleases } from '../harness/flux/flux';
 import { CONFIG_MAP, createSubject, HELM_RELEASE, RELEASE, Subject } from './subject';
 
-const world = useWorld();
+// What this file's policies name, so that the guard can tell when a write has been stored.
+const extraRules = [
+  { apiGroups: [''], resources: ['configmaps'], verbs: ['list', 'watch'] },
+  { apiGroups: ['apps'], resources: ['deployments'], verbs: ['list', 'watch'] },
+];
+const world = useWorld({ values: { apps: { 'metadata-guard': { extraRules } } } });
 const flux = useFlux(world, { start: false, keep: true });
 
 const SKIP = 'belay.dev/skip-guard';

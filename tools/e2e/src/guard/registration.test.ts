@@ -5,7 +5,7 @@ import { connect } from 'node:tls';
 import { MetadataPolicies } from '@belay/api';
 import { MutatingWebhookConfigurations as Configurations, Secrets, withMetadata } from '@belay/k8s';
 import { onFreePort } from '@belay/sandbox';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { eventually, useWorld } from '../harness';
 import { issueChain } from './issuer';
 import { createSubject, RELEASE } from './subject';
@@ -208,7 +208,7 @@ describe("the guard's own certificate", () => {
 });
 
 describe("cert-manager's certificate", () => {
-  const settings = { BELAY_WEBHOOK_TLS_SECRET: 'issued' };
+  beforeEach(() => world.install({ webhook: { existingSecret: 'issued' } }));
   const key = { namespace: 'belay-system', name: 'issued' };
 
   /** Stores what cert-manager would, from a new authority each time. */
@@ -221,7 +221,7 @@ describe("cert-manager's certificate", () => {
   }
 
   test('is waited for, reloaded with no call failing, and never written', async () => {
-    const guard = await startGuard(settings, { wait: false });
+    const guard = await startGuard({}, { wait: false });
     await eventually(async () => expect(await readiness(guard)).toContain('Secret belay-system/issued does not exist'));
     await issue('127.0.0.2');
     await eventually(async () => expect(await readiness(guard)).toContain('is not for 127.0.0.1'));
@@ -243,7 +243,7 @@ describe("cert-manager's certificate", () => {
 
   test("leaves caBundle to the CA injector once that is asked for, and follows the injector's lead", async () => {
     const first = await issue();
-    const guard = await startGuard(settings);
+    const guard = await startGuard();
     const annotations = { 'cert-manager.io/inject-ca-from': 'belay-system/issued' };
     await editConfiguration((live) => withMetadata(live, { annotations }));
 

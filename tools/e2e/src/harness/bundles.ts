@@ -3,6 +3,7 @@ import { bundleOf } from '@belay/sandbox';
 import { execa, type ResultPromise } from 'execa';
 
 export const APPS_DIR = fileURLToPath(new URL('../../../../dist/apps', import.meta.url));
+export const CHART_DIR = fileURLToPath(new URL('../../../../deploy/chart', import.meta.url));
 
 export type CliRun = ResultPromise<{ encoding: 'utf8'; reject: false }>;
 

@@ -1,4 +1,4 @@
-export { APPS_DIR, runCli } from './bundles';
+export { APPS_DIR, CHART_DIR, runCli } from './bundles';
 export { packageChart, testChart, type PackagedChart } from './charts';
 export type { Cluster, HelmVersion, Manifest } from './cluster';
 export { eventually } from '@belay/sandbox';

@@ -1,20 +1,22 @@
 import { join } from 'node:path';
 import {
   App,
-  bundleOf,
   ensurePrograms,
+  entryPointFor,
+  LOOPBACK,
   privateHome,
-  userOf,
+  writeKubeconfig,
   type ApiProxy,
   type AppName,
   type ControlPlane,
+  type Installation,
 } from '@belay/sandbox';
 import { APPS_DIR } from './bundles';
 import type { HelmVersion } from './cluster';
 import type { HelmRecord } from './helm-record';
 
 export interface ReplicaOptions {
-  /** Environment, such as `{ BELAY_RECHECK: '1h' }`. `undefined` unsets one of the harness's own. */
+  /** Environment, such as `{ BELAY_RECHECK: '1h' }`. `undefined` unsets one of the chart's or the harness's. */
   settings?: Record<string, string | undefined>;
   helm?: HelmVersion;
   /** Put it behind a new proxy, or behind this one, which may have rules already. Its helm goes through it too. */
@@ -27,6 +29,7 @@ export interface ReplicaOptions {
 export interface Stage {
   dir: string;
   plane: ControlPlane;
+  installation: Installation;
   natsUrl: string;
   helmRecord: HelmRecord;
 }
@@ -37,30 +40,33 @@ export class Replica extends App {
     /** As in `deployer-2`. */
     readonly id: string,
     name: AppName,
+    args: string[],
     env: NodeJS.ProcessEnv,
     logFile: string,
     private readonly ownProxy: ApiProxy | undefined,
   ) {
-    super({ name, bundle: bundleOf(APPS_DIR, name), env, logFile });
+    super({ name, bundle: entryPointFor(APPS_DIR, name), args, env, logFile });
   }
 
   static async launch(
-    { dir, plane, natsUrl, helmRecord }: Stage,
+    { dir, plane, installation, natsUrl, helmRecord }: Stage,
     name: AppName,
     id: string,
     { settings, helm, proxy }: { settings?: NodeJS.ProcessEnv; helm: HelmVersion; proxy?: ApiProxy },
   ): Promise<Replica> {
     const program = `helm${helm}` as const;
+    const { args, token, env: deployed } = await installation.launchOf(name, natsUrl);
     const env = {
+      ...deployed,
       ...privateHome(join(dir, id)),
-      KUBECONFIG: proxy?.kubeconfig ?? plane.kubeconfigFor(userOf(name)),
-      BELAY_NATS_URL: natsUrl,
+      KUBECONFIG: proxy?.kubeconfig ?? writeKubeconfig(join(dir, `${id}.kubeconfig`), { ...plane.access(), token }),
+      BELAY_HTTP_ADDRESS: `${LOOPBACK}:0`,
       BELAY_HELM: helmRecord.wrap((await ensurePrograms([program]))[program], name, id),
       BELAY_KUSTOMIZE: (await ensurePrograms(['kubectl'])).kubectl,
       BELAY_LOG_LEVEL: 'debug',
       ...settings,
     };
-    return new Replica(id, name, env, join(dir, `${id}.log`), proxy);
+    return new Replica(id, name, args, env, join(dir, `${id}.log`), proxy);
   }
 
   get proxy(): ApiProxy {

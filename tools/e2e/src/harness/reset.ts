@@ -2,6 +2,7 @@ import { crdName, DEFINITIONS, GUARD_CONFIGURATION, GUARD_SECRET } from '@belay/
 import { APP_LABEL } from '@belay/controller';
 import {
   CustomResourceDefinitions,
+  isNotFound,
   isTerminating,
   Leases,
   metadataOnly,
@@ -14,23 +15,25 @@ import {
   type Key,
   type Kind,
 } from '@belay/k8s';
-import { BELAY_NAMESPACE, eventually, installBelay } from '@belay/sandbox';
+import { BELAY_NAMESPACE, eventually } from '@belay/sandbox';
 
 /**
  * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas,
- * whose keys nobody would work until they expired. Puts back the CRDs and Belay's namespace if a test deleted them.
+ * whose keys nobody would work until they expired. Says whether a test has deleted a CRD or Belay's namespace.
  */
-export async function resetBelay(client: Client): Promise<void> {
-  for (const { kind } of DEFINITIONS) {
-    const crd = { name: crdName(kind) };
-    await eventually(async () => {
-      if (await client.get(CustomResourceDefinitions, crd)) await removeAll(client, kind);
-      return isSettled(client, CustomResourceDefinitions, crd);
-    });
-  }
+export async function resetBelay(client: Client): Promise<'whole' | 'damaged'> {
+  const left = await Promise.all(
+    DEFINITIONS.map(({ kind }) => {
+      const crd = { name: crdName(kind) };
+      return eventually(async () => {
+        await removeAll(client, kind);
+        return settled(client, CustomResourceDefinitions, crd);
+      });
+    }),
+  );
   await removeAll(client, Leases, APP_LABEL);
-  await eventually(() => isSettled(client, Namespaces, { name: BELAY_NAMESPACE }));
-  await installBelay(client);
+  left.push(await eventually(() => settled(client, Namespaces, { name: BELAY_NAMESPACE })));
+  return left.includes('gone') ? 'damaged' : 'whole';
 }
 
 /** The API server would go on calling a port that some other process may have by then. */
@@ -42,7 +45,10 @@ export async function removeGuard(client: Client): Promise<void> {
 
 async function removeAll(client: Client, fullKind: Kind, labelSelector?: string): Promise<void> {
   const kind = metadataOnly(fullKind);
-  const objects = await client.list(kind, { labelSelector });
+  const objects = await client.list(kind, { labelSelector }).catch((error: unknown) => {
+    if (isNotFound(error)) return [];
+    throw error;
+  });
   await Promise.all(
     objects.map(async (object) => {
       await client.patch(kind, object, (live) => live.metadata.finalizers && withMetadata(live, { finalizers: [] }));
@@ -51,8 +57,8 @@ async function removeAll(client: Client, fullKind: Kind, labelSelector?: string)
   );
 }
 
-/** It is there to stay, or gone. */
-async function isSettled(client: Client, kind: Kind, key: Key): Promise<boolean> {
-  const object = await client.get(kind, key);
-  return !object || !isTerminating(object);
+/** False while it is terminating. */
+async function settled(client: Client, kind: Kind, key: Key): Promise<'there' | 'gone' | false> {
+  const object = await client.get(metadataOnly(kind), key);
+  return object ? !isTerminating(object) && 'there' : 'gone';
 }

@@ -1,49 +1,65 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Client, Connection } from '@belay/k8s';
 import {
-  APP_NAMES,
-  installBelay,
+  BELAY_NAMESPACE,
+  ensurePrograms,
+  Installation,
   matches,
   privateHome,
+  renderChart,
   startNats,
   startProxy,
   startRegistry,
-  userOf,
   withWebhookPort,
+  writeKubeconfig,
   type ApiProxy,
   type AppName,
+  type AuditedRequest,
   type AuditedWrite,
   type Match,
   type Nats,
   type Registry,
 } from '@belay/sandbox';
 import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
-import { runCli, type CliRun } from './bundles';
+import { CHART_DIR, runCli, type CliRun } from './bundles';
 import type { PackagedChart } from './charts';
 import { startCluster, type Cluster, type HelmVersion } from './cluster';
 import { HelmRecord, type HelmRun } from './helm-record';
 import { Replica, type ReplicaOptions } from './replica';
 import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
 import { removeGuard, resetBelay } from './reset';
+import { noteUse, Refusals, withShortName } from './rights';
 import { Scopes } from './scopes';
 import { deleteStream, readStream, type StreamEvent } from './stream';
 
 const LOG_LINES_ON_FAILURE = 80;
+/** For `plane.access()`. */
+const OTHER_ADMIN = 'other-admin';
 
 const RELEASE_APPS = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
 type ReleaseApp = (typeof RELEASE_APPS)[number];
 
 /**
- * One cluster with Belay's CRDs, and NATS, for a whole test file. What a test starts is stopped when it ends, and
+ * One cluster with Belay's chart installed, and NATS, for a whole test file. What a test starts is stopped when it ends, and
  * what it stopped is started again. What `beforeAll` starts lasts for the file.
  */
 export interface World extends Omit<Cluster, 'stop'> {
   /** A temporary directory, removed at the end. */
   dir: string;
+  /** It has the chart's user, and lets in a client that shows no credentials. */
   nats: Nats;
+  installation: Installation;
 
-  /** Starts one more replica of an app, and waits until it is ready. */
+  /** Installs the chart again, with these values in place of the file's for the rest of the test. Apps run on. */
+  install(values?: object): Promise<void>;
+  /** A test fails if RBAC refuses an app anything in its own name. This excuses such requests, for this test. */
+  expectRefusal(match: Match<AuditedRequest>): void;
+  /** A client with the token of an app's ServiceAccount. */
+  clientOf(app: AppName): Promise<Client>;
+
+  /** Starts one more replica of an app, with its Deployment's token, arguments and environment, and waits until it is ready. */
   startApp(name: AppName, options?: ReplicaOptions): Promise<Replica>;
   /** Starts one replica of each app that runs releases, and of those in `also`. `proxy: true` gives each its own. */
   startApps<More extends AppName = never>(
@@ -74,6 +90,8 @@ export interface World extends Omit<Cluster, 'stop'> {
 }
 
 export interface WorldOptions {
+  /** For the chart. */
+  values?: object;
   /** For every app, under those given when it is started. */
   settings?: ReplicaOptions['settings'];
   /** What the apps and `world.helm()` run unless told otherwise. 4 by default. */
@@ -106,17 +124,31 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
   const { helm = 4 } = defaults;
   const dir = mkdtempSync(join(tmpdir(), 'belay-test-'));
   scopes.file.own({ stop: () => rmSync(dir, { recursive: true, force: true, maxRetries: 10 }) });
-  const cluster = scopes.file.own(await startCluster({ dir: join(dir, 'local'), helm, users: APP_NAMES.map(userOf) }));
-  const nats = scopes.file.own(await startNats({ dir }));
-  await installBelay(cluster.client);
+  const program = `helm${helm}` as const;
+  const chart = {
+    chartDir: CHART_DIR,
+    helm: (await ensurePrograms([program]))[program],
+    home: privateHome(join(dir, 'chart')),
+    namespace: BELAY_NAMESPACE,
+  };
+  const manifests = await renderChart(chart, defaults.values);
+  const cluster = scopes.file.own(await startCluster({ dir: join(dir, 'local'), helm, users: [OTHER_ADMIN] }));
+  const installation = new Installation(cluster.client, BELAY_NAMESPACE);
+  await installation.apply(manifests);
+  const nats = scopes.file.own(await startNats({ dir, login: await installation.natsLogin() }));
 
   const { plane } = cluster;
+  const refusals = new Refusals(plane, cluster.client);
+  const { BELAY_TEST_RIGHTS: rightsFile } = process.env;
+  if (rightsFile) scopes.file.own({ stop: () => noteUse(rightsFile, plane, installation.grants) });
+  const tokenOf = async (app: AppName): Promise<string> => (await installation.launchOf(app, nats.url)).token;
   const helmRecord = new HelmRecord(dir);
-  const stage = { dir, plane, natsUrl: nats.url, helmRecord };
+  const stage = { dir, plane, installation, natsUrl: nats.url, helmRecord };
   const clusters = [cluster];
   const replicas = new Set<Replica>();
   let started = 0;
   let testStart = new Date(0);
+  let hasOtherValues = false;
 
   const hasGuard = (): boolean => [...replicas].some(({ name }) => name === 'metadata-guard');
   const end = async (replica: Replica): Promise<void> => {
@@ -131,6 +163,18 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     ...cluster,
     dir,
     nats,
+    installation,
+    async install(values) {
+      hasOtherValues = values !== undefined;
+      await installation.apply(values ? await renderChart(chart, values) : manifests);
+    },
+    expectRefusal: (match) => refusals.expect(match),
+    async clientOf(app) {
+      const access = { ...plane.access(), token: await tokenOf(app) };
+      const connection = Connection.load({ kubeconfig: writeKubeconfig(join(dir, `${app}.kubeconfig`), access) });
+      scopes.current.own({ stop: () => connection.close() });
+      return new Client(connection, { fieldManager: 'test' });
+    },
     startApp(name, { settings, proxy, wait = true, ...options } = {}) {
       const scope = scopes.current;
       return withWebhookPort(name, async (webhook) => {
@@ -151,7 +195,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
       );
       return Object.fromEntries(await Promise.all(entries)) as Record<AppName, Replica>;
     },
-    startProxy: async (app) => scopes.current.own(await startProxy(plane, { user: app && userOf(app) })),
+    startProxy: async (app) => scopes.current.own(await startProxy(plane, { token: app && (await tokenOf(app)) })),
     startRepository: async () => scopes.current.own(await startChartRepository()),
     remote: () =>
       scopes.file.once('remote', async () => {
@@ -172,7 +216,11 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     },
     helmRuns: (match = {}) => helmRecord.runs().filter((run) => matches(match, run)),
     writes: (match = {}) =>
-      plane.writes().filter((write) => new Date(write.time) >= testStart && matches(match, write)),
+      plane
+        .writes()
+        .filter(({ time }) => new Date(time) >= testStart)
+        .map(withShortName)
+        .filter((write) => matches(match, write)),
     events: async (match = {}) => (await readStream(nats.url)).filter((event) => matches(match, event)),
     belay: (...args) => runCli(args, { env: { ...privateHome(join(dir, 'cli')), KUBECONFIG: plane.kubeconfig } }),
   };
@@ -185,6 +233,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     },
     async afterTest(failed) {
       if (failed) for (const replica of replicas) printLog(replica);
+      let refused: string[];
       try {
         await scopes.endTest();
       } finally {
@@ -193,8 +242,15 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
           workloads.releaseAll();
         }
         if (!nats.running) await nats.restart();
+        refused = await refusals.takeUnexpected(installation.grants);
         // Apps that last for the file keep their state, and no test expects otherwise of them.
-        if (replicas.size === 0) await Promise.all([resetBelay(cluster.client), deleteStream(nats.url)]);
+        const [state] =
+          replicas.size === 0 ? await Promise.all([resetBelay(cluster.client), deleteStream(nats.url)]) : [];
+        if (state === 'damaged' || hasOtherValues) await world.install();
+      }
+      if (refused.length > 0) {
+        const remedy = 'Add the right to deploy/chart/apps, or call world.expectRefusal() if the test means it.';
+        throw new Error(`RBAC refused an app:\n${refused.join('\n')}\n${remedy}`);
       }
     },
   };

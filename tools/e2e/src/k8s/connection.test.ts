@@ -109,8 +109,8 @@ test('an exec plugin runs again when its token has expired', async () => {
   const output = write(credential({ token: world.plane.access().token, expirationTimestamp: '2020-01-01T00:00:00Z' }));
   const client = own(plugin(output));
   expect(await whoIs(client)).toBe('admin');
-  writeFileSync(output, credential({ token: world.plane.access('belay-deployer').token }));
-  expect(await whoIs(client)).toBe('belay-deployer');
+  writeFileSync(output, credential({ token: world.plane.access('other-admin').token }));
+  expect(await whoIs(client)).toBe('other-admin');
 });
 
 test('an exec plugin that fails is named, and what it printed is not quoted', async () => {

@@ -99,7 +99,7 @@ test('belay dev passes settings on, restarts an app, holds its directory, and wo
   const [first] = await eventually(async () => (await deployers()).length > 0 && deployers());
 
   process.kill(
-    (await descendantsOf(run.pid)).find(({ command }) => command.endsWith('deployer/main.mjs')).pid,
+    (await descendantsOf(run.pid)).find(({ command }) => command.endsWith('launch.mjs run deployer')).pid,
     'SIGKILL',
   );
   await eventually(async () => (await deployers()).some(({ metadata }) => metadata.name !== first.metadata.name));

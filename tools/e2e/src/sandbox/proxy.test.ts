@@ -8,7 +8,7 @@ let proxy, client, namespace;
 
 beforeEach(async () => {
   namespace = await world.namespace({ tenant: true });
-  proxy = await world.startProxy('deployer');
+  proxy = await world.startProxy();
   client = new Client(Connection.load({ kubeconfig: proxy.kubeconfig }), { fieldManager: 'test' });
   return () => client.connection.close();
 });
@@ -41,8 +41,8 @@ test.each(['helm3', 'helm4'])("%s's requests are told apart, and keep their impe
   expect(proxy.requests({ fromHelm: false })).toMatchObject([{ ...CREATE, name: 'other' }]);
   await eventually(() =>
     expect(world.writes({ resource: 'configmaps' })).toMatchObject([
-      { name: 'web', user: 'belay-deployer', impersonated: account, status: 201 },
-      { name: 'other', user: 'belay-deployer', impersonated: undefined, status: 201 },
+      { name: 'web', user: 'admin', impersonated: account, status: 201 },
+      { name: 'other', user: 'admin', impersonated: undefined, status: 201 },
     ]),
   );
 });

@@ -1,0 +1,59 @@
+import type { Access } from '@belay/k8s';
+import { z } from 'zod';
+import type { Manifest } from './render';
+
+const names = z.array(z.string());
+const ruleSchema = z.object({ apiGroups: names, resources: names, verbs: names, resourceNames: names.optional() });
+const roleSchema = z.object({ rules: z.array(ruleSchema).nullish() });
+const bindingSchema = z.object({
+  roleRef: z.object({ kind: z.string(), name: z.string() }),
+  subjects: z.array(z.object({ namespace: z.string(), name: z.string() })),
+});
+
+/** One verb on one resource, for one ServiceAccount. Without a namespace or a name, it holds for all. */
+export interface Grant extends Access {
+  user: string;
+}
+
+export function accountUser({ namespace, name }: { namespace: string; name: string }): string {
+  return `system:serviceaccount:${namespace}:${name}`;
+}
+
+/** What the manifests' bindings grant through the manifests' own roles. */
+export function grantsIn(manifests: readonly Manifest[]): Grant[] {
+  return manifests
+    .filter(({ kind }) => kind === 'RoleBinding' || kind === 'ClusterRoleBinding')
+    .flatMap((binding) => {
+      const { roleRef, subjects } = bindingSchema.parse(binding);
+      const role = manifests.find(({ kind, metadata }) => kind === roleRef.kind && metadata.name === roleRef.name);
+      const rights = (roleSchema.parse(role ?? {}).rules ?? []).flatMap(spellOut);
+      const { namespace } = binding.metadata;
+      return subjects.flatMap((subject) =>
+        rights.map((right) => ({ ...right, namespace, user: accountUser(subject) })),
+      );
+    });
+}
+
+export function covers(grant: Grant, asked: Grant): boolean {
+  const fits = (field: 'verb' | 'group' | 'resource'): boolean => [asked[field], '*'].includes(grant[field]);
+  return (
+    grant.user === asked.user &&
+    fits('verb') &&
+    fits('group') &&
+    fits('resource') &&
+    (grant.resource === '*' || (grant.subresource ?? '') === (asked.subresource ?? '')) &&
+    [undefined, asked.namespace].includes(grant.namespace) &&
+    [undefined, asked.name].includes(grant.name)
+  );
+}
+
+function spellOut({ apiGroups, resources, verbs, resourceNames }: z.infer<typeof ruleSchema>): Access[] {
+  return apiGroups.flatMap((group) =>
+    resources.flatMap((path) => {
+      const [resource = path, subresource] = path.split('/');
+      return (resourceNames ?? [undefined]).flatMap((name) =>
+        verbs.map((verb) => ({ verb, group, resource, subresource, name })),
+      );
+    }),
+  );
+}

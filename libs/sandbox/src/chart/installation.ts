@@ -1,0 +1,104 @@
+import { ConfigMaps, Namespaces, type AnyObject, type Client, type Kind } from '@belay/k8s';
+import { z } from 'zod';
+import { deploymentOf, type AppName } from '../app';
+import { untilAllowed, untilDefinitionsAreServed } from '../install';
+import type { NatsLogin } from '../nats';
+import { grantsIn, type Grant } from './grants';
+import { readPod, type Pod } from './pod';
+import { describeManifest, type Manifest } from './render';
+
+const NATS = 'belay-nats';
+/** No kubelet renews it, and the key that signs it dies with the sandbox. So it need never expire. */
+const TOKEN_SECONDS = 10 * 365 * 86_400;
+/** They name Services and every interface. The sandbox's own are on loopback. */
+const ADDRESSES = ['BELAY_HTTP_ADDRESS', 'BELAY_WEBHOOK_ADDRESS', 'BELAY_WEBHOOK_SERVICE'];
+
+const tokenSchema = z.object({ status: z.object({ token: z.string() }) });
+
+/** An app as its Deployment would run it, but for the addresses. */
+export interface Launch extends Pick<Pod, 'args' | 'env'> {
+  token: string;
+}
+
+/** Belay's chart in a cluster that has no nodes. Whoever has it plays the kubelet. */
+export class Installation {
+  #manifests: Manifest[] = [];
+
+  constructor(
+    private readonly client: Client,
+    readonly namespace: string,
+  ) {}
+
+  get manifests(): readonly Manifest[] {
+    return this.#manifests;
+  }
+
+  get grants(): Grant[] {
+    return grantsIn(this.#manifests);
+  }
+
+  /** Installs or upgrades, puts back what is missing, and waits until the kinds are served and the rights hold. */
+  async apply(rendered: readonly Manifest[], signal?: AbortSignal): Promise<void> {
+    const { client } = this;
+    const before = new Map(this.#manifests.map((manifest) => [describeManifest(manifest), manifest]));
+    // In an upgrade the chart looks its password up. `helm template` cannot, and has made a new one.
+    this.#manifests = rendered.map((one) => (one.kind === 'Secret' && before.get(describeManifest(one))) || one);
+    for (const manifest of rendered) before.delete(describeManifest(manifest));
+
+    const options = { force: true, fieldManager: 'sandbox', signal };
+    await client.apply(Namespaces, { metadata: { name: this.namespace } }, options);
+    const kindOf = this.#kinds(signal);
+    await Promise.all([
+      ...this.#manifests.map(async (one) => client.apply(await kindOf(one), one, options)),
+      ...[...before.values()].map(async (one) => client.delete(await kindOf(one), one.metadata, { signal })),
+    ]);
+
+    const lastOfEachRole = new Map(this.grants.map((grant) => [`${grant.user} ${grant.namespace}`, grant]));
+    await Promise.all([
+      untilDefinitionsAreServed(client, signal),
+      ...[...lastOfEachRole.values()].map(({ user, ...right }) => untilAllowed(client, user, right, signal)),
+    ]);
+  }
+
+  /** With `natsUrl` in place of the chart's, if the chart has one. */
+  async launchOf(app: AppName, natsUrl: string): Promise<Launch> {
+    const key = { namespace: this.namespace, name: deploymentOf(app) };
+    const { args, env, account } = await readPod(this.client, 'Deployment', key);
+    if (!account) throw new Error(`Deployment ${key.name} mounts no token, so it could not reach the API server.`);
+    for (const name of ADDRESSES) delete env[name];
+    env.BELAY_NATS_URL &&= natsUrl;
+
+    const answer = await this.client.request({
+      method: 'POST',
+      path: `/api/v1/namespaces/${account.namespace}/serviceaccounts/${account.name}/token`,
+      body: {
+        apiVersion: 'authentication.k8s.io/v1',
+        kind: 'TokenRequest',
+        spec: { expirationSeconds: TOKEN_SECONDS },
+      },
+      repeatable: true,
+    });
+    return { args, env, token: tokenSchema.parse(answer).status.token };
+  }
+
+  /** What the chart's own NATS would ask of a client. Undefined if the chart brings none. */
+  async natsLogin(): Promise<NatsLogin | undefined> {
+    const key = { namespace: this.namespace, name: NATS };
+    const config = (await this.client.get(ConfigMaps, key))?.data?.['nats.conf'];
+    if (config === undefined) return undefined;
+    const user = /^authorization \{([^{}]+)\}/m.exec(config)?.[1];
+    if (!user) throw new Error(`The nats.conf of ConfigMap ${NATS} has no authorization block with one user.`);
+    return { user, env: (await readPod(this.client, 'StatefulSet', key)).env };
+  }
+
+  #kinds(signal?: AbortSignal): (manifest: Manifest) => Promise<Kind<AnyObject>> {
+    const known = new Map<string, Promise<Kind<AnyObject> | undefined>>();
+    return async ({ apiVersion, kind }) => {
+      const found = known.get(kind) ?? this.client.discover(apiVersion, kind, { signal });
+      known.set(kind, found);
+      const served = await found;
+      if (!served) throw new Error(`The chart has a ${kind}, and the sandbox does not serve ${apiVersion}.`);
+      return served;
+    };
+  }
+}

@@ -1,0 +1,90 @@
+import { anyObjectSchema, ConfigMaps, formatKey, Secrets, type Client, type Key, type Kind } from '@belay/k8s';
+import { z } from 'zod';
+import { LOOPBACK } from '../process/ports';
+
+const keyRef = z.object({ name: z.string(), key: z.string() });
+const variableSchema = z.object({
+  name: z.string(),
+  value: z.string().default(''),
+  // Strict, here and below: what the sandbox cannot play must fail, not be left out.
+  valueFrom: z
+    .strictObject({
+      fieldRef: z.object({ fieldPath: z.string() }).optional(),
+      secretKeyRef: keyRef.optional(),
+      configMapKeyRef: keyRef.optional(),
+    })
+    .optional(),
+});
+const containerSchema = z.object({
+  command: z.never().optional(),
+  envFrom: z.never().optional(),
+  args: z.array(z.string()).default([]),
+  env: z.array(variableSchema).default([]),
+});
+const podSchema = z.object({
+  serviceAccountName: z.string().default('default'),
+  automountServiceAccountToken: z.boolean().default(true),
+  containers: z.tuple([containerSchema]),
+});
+const workloadSchema = z.object({ spec: z.object({ template: z.object({ spec: podSchema }) }) });
+
+/** What a kubelet would start a workload's container with. */
+export interface Pod {
+  args: string[];
+  env: Record<string, string>;
+  /** The ServiceAccount whose token is mounted, if one is. */
+  account: Required<Key> | undefined;
+}
+
+/** Reads the workload, and all that its environment refers to, from the cluster. */
+export async function readPod(client: Client, kind: 'Deployment' | 'StatefulSet', key: Required<Key>): Promise<Pod> {
+  const subject = `${kind} ${formatKey(key)}`;
+  const plural = `${kind.toLowerCase()}s`;
+  const workloads: Kind = { apiVersion: 'apps/v1', kind, plural, namespaced: true, schema: anyObjectSchema };
+  const workload = await client.get(workloads, key);
+  if (!workload) throw new Error(`There is no ${subject}. Does the chart have it, and is it switched on?`);
+  const parsed = workloadSchema.safeParse(workload);
+  if (!parsed.success) throw new Error(`The sandbox cannot run ${subject}:\n${z.prettifyError(parsed.error)}`);
+
+  const { serviceAccountName, automountServiceAccountToken, containers } = parsed.data.spec.template.spec;
+  const { namespace } = key;
+  const fields = new Map([
+    ['metadata.namespace', namespace],
+    ['metadata.name', `${key.name}-0`],
+    ['spec.serviceAccountName', serviceAccountName],
+    ['spec.nodeName', 'sandbox'],
+    ['status.podIP', LOOPBACK],
+  ]);
+  const env: Pod['env'] = {};
+  for (const { name, value, valueFrom } of containers[0].env) {
+    const found = valueFrom ? await lookUp(client, namespace, fields, valueFrom) : expand(value, env);
+    if (found === undefined) throw new Error(`${name} of ${subject} refers to nothing: ${JSON.stringify(valueFrom)}`);
+    env[name] = found;
+  }
+  return {
+    args: containers[0].args.map((arg) => expand(arg, env)),
+    env,
+    account: automountServiceAccountToken ? { namespace, name: serviceAccountName } : undefined,
+  };
+}
+
+async function lookUp(
+  client: Client,
+  namespace: string,
+  fields: Map<string, string>,
+  { fieldRef, secretKeyRef, configMapKeyRef }: NonNullable<z.infer<typeof variableSchema>['valueFrom']>,
+): Promise<string | undefined> {
+  if (secretKeyRef) {
+    const encoded = (await client.get(Secrets, { namespace, name: secretKeyRef.name }))?.data?.[secretKeyRef.key];
+    return encoded && Buffer.from(encoded, 'base64').toString();
+  }
+  if (configMapKeyRef) {
+    return (await client.get(ConfigMaps, { namespace, name: configMapKeyRef.name }))?.data?.[configMapKeyRef.key];
+  }
+  return fieldRef && fields.get(fieldRef.fieldPath);
+}
+
+/** Kubernetes' rule: `$(NAME)` is an earlier variable, an unknown one stays as it is, and `$$` is `$`. */
+function expand(text: string, env: Pod['env']): string {
+  return text.replace(/\$\$|\$\(([^)]+)\)/g, (whole, name?: string) => (name ? (env[name] ?? whole) : '$'));
+}
