@@ -40,6 +40,12 @@ test.each([
   expect(continuationOf(program, line.split(' ')).candidates.map(({ value }) => value)).toEqual(values);
 });
 
+test('a command is offered with its summary, not its whole description', () => {
+  expect(continuationOf(program, ['mani']).candidates).toEqual([
+    { value: 'manifests', description: 'print the YAML that installs Belay' },
+  ]);
+});
+
 test.each([
   ['why -n shop --context=edge we', { from: 'releases', prefix: 'we', flags: { namespace: 'shop', context: 'edge' } }],
   ['status -A ', { from: 'releases', prefix: '', flags: {} }],

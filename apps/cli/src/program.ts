@@ -13,7 +13,7 @@ import { addStatus } from './commands/status';
 import { addSteering } from './commands/steer';
 import { addWhy } from './commands/why';
 import { BELAY, examples, IS_KUBECTL_COMPLETION } from './invocation';
-import { note } from './terminal/output';
+import { note, print } from './terminal/output';
 import { inert } from './terminal/text';
 
 const COMMANDS = [
@@ -60,11 +60,17 @@ export async function runProgram(args: string[]): Promise<typeof process.exitCod
   const program = createProgram();
 
   // A reader that has seen enough, as `head` does, is no failure, and must not interrupt a clean-up.
-  for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedReader);
+  process.stdout.on('error', failUnlessReaderLeft);
+  process.stderr.on('error', () => undefined);
+  // kubectl takes its flags on either side.
+  if (args[0]?.startsWith('-'))
+    program.showHelpAfterError(`Flags go after the command, as in: ${BELAY} status -n shop`);
 
   try {
     if (IS_KUBECTL_COMPLETION) await complete(program, args);
     else if (args[0] === COMPLETE) await complete(program, args.slice(1));
+    // As kubectl and helm spell it.
+    else if (args.join(' ') === 'version') print([version]);
     else await program.parseAsync(args, { from: 'user' });
     return process.exitCode;
   } catch (error) {
@@ -82,6 +88,9 @@ function isBug(error: unknown): error is Error {
   return error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
 }
 
-function ignoreClosedReader(error: NodeJS.ErrnoException): void {
-  if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
+/** The command may still be at work, and may yet set a status of its own. */
+function failUnlessReaderLeft(error: NodeJS.ErrnoException): void {
+  if (error.code === 'EPIPE' || error.code === 'EIO') return;
+  note({ text: 'error: ', tone: 'bad' }, `Cannot write the output: ${error.message}`);
+  process.once('exit', () => (process.exitCode ||= FAILURE));
 }

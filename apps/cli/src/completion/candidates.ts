@@ -45,7 +45,7 @@ export function continuationOf(program: Command, words: readonly string[]): Cont
     const commands = help.visibleCommands(command);
     return matching(
       typed,
-      commands.map((each) => ({ value: each.name(), description: each.description() })),
+      commands.map((each) => ({ value: each.name(), description: help.subcommandDescription(each) })),
     );
   }
   const argument = command.registeredArguments[operands];

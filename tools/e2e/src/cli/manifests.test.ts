@@ -1,11 +1,11 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ensurePrograms } from '@belay/sandbox';
+import { bundleOf, ensurePrograms } from '@belay/sandbox';
 import { execa } from 'execa';
 import { afterAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { runCli } from '../harness/bundles';
+import { APPS_DIR, runCli } from '../harness/bundles';
 
 const { helm3, helm4 } = await ensurePrograms(['helm3', 'helm4']);
 const dir = mkdtempSync(join(tmpdir(), 'belay manifests, "odd" '));
@@ -70,4 +70,10 @@ test.each([
   const { exitCode, stdout, stderr } = await manifests(args, { input });
   expect({ exitCode, stdout, stderr }).toEqual({ exitCode: 1, stdout: '', stderr: expect.stringMatching(message) });
   expect(stderr).not.toMatch(/--debug|belay-manifests-/);
+});
+
+test('output that cannot be written is a failure with one line, not a stack trace', async () => {
+  const readOnly = 'exec "$0" manifests --show-values 1</dev/null';
+  const { exitCode, stderr } = await execa('sh', ['-c', readOnly, bundleOf(APPS_DIR, 'cli')], { reject: false });
+  expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^error: Cannot write the output: .*$/)]);
 });
