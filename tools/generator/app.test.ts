@@ -32,6 +32,7 @@ test.each([
   ['events', 'taken by libs/events'],
   ['workspace', 'taken by tools/build'],
   ['nats', 'taken by belay-nats in deploy/chart/templates/'],
+  ['etcd', 'taken by a part of the sandbox'],
   ['releases-view', "taken by the chart's belay-releases-view"],
 ])('the name %s is refused, with nothing written', async (name, message) => {
   const tree = workspace();

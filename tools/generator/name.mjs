@@ -10,6 +10,8 @@ const YAML_WORDS = ['y', 'n', 'yes', 'no', 'on', 'off', 'true', 'false', 'null']
 const IGNORED_FOLDERS = ['dist', 'coverage', 'templates'];
 /** The chart has roles named belay-<one of these>, but its templates never spell them out. */
 const COMPUTED_ROLES = ['releases-view', 'releases-edit', 'helm-cluster-admin'];
+/** `belay dev` keeps their logs and files in the folder where the app's would go. */
+const SANDBOX_PARTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server', 'nats-store', 'kubeconfig'];
 
 /**
  * @param {Tree} tree
@@ -26,16 +28,18 @@ export function whyUnfit(tree, name) {
   }
   if (YAML_WORDS.includes(name)) return `YAML does not read ${name} as a name. Choose another.`;
   if (IGNORED_FOLDERS.includes(name)) return `The tools ignore folders named ${name}. Choose another name.`;
-  const holder = COMPUTED_ROLES.includes(name) ? `the chart's belay-${name}` : holderOf(tree, name);
+  const holder = holderOf(tree, name);
   return holder && `The name ${name} is taken by ${holder}. Choose another.`;
 }
 
 /**
  * @param {Tree} tree
  * @param {string} name
- * @returns {string | undefined} The path of what has the name already.
+ * @returns {string | undefined} What has the name already.
  */
 function holderOf(tree, name) {
+  if (COMPUTED_ROLES.includes(name)) return `the chart's belay-${name}`;
+  if (SANDBOX_PARTS.includes(name)) return 'a part of the sandbox';
   let holder =
     [`apps/${name}`, `deploy/chart/apps/${name}.yaml`].find((path) => tree.exists(path)) ??
     getProjects(tree).get(name)?.root;
