@@ -32,7 +32,7 @@ const PLUGIN = {
 };
 
 /** Puts the relay where this run's helm looks for plugins, and returns the flags that make helm use it. */
-export async function relayFlags(scratch: Scratch, major: Program['major']): Promise<string[]> {
+export async function relayFlags(scratch: Pick<Scratch, 'dir'>, major: Program['major']): Promise<string[]> {
   const dir = join(scratch.dir, ...(major === 3 ? [] : ['data', 'plugins']), PLUGIN.name);
   await mkdir(dir, { recursive: true });
   await writeFile(join(dir, 'relay.cjs'), RELAY);

@@ -59,7 +59,7 @@ interface Context {
   release: Key;
   kubeconfig: string;
   major: Program['major'];
-  scratch: Scratch;
+  scratch: Pick<Scratch, 'dir' | 'offer'>;
 }
 
 /** Helm's default is 5 requests a second after the first 100. The API server has its own fairness. */
@@ -133,7 +133,7 @@ async function specifics(command: Command, context: Context): Promise<{ flags: s
   }
 }
 
-async function valueFlags({ values }: ChartOptions, scratch: Scratch): Promise<string[]> {
+async function valueFlags({ values }: ChartOptions, scratch: Context['scratch']): Promise<string[]> {
   const flags = [`--values=${await scratch.offer('values.yaml', encodeValues(values))}`];
   for (const [path, bytes] of binaryValues(values)) {
     flags.push(`--set-file=${path}=${await scratch.offer(`value-${flags.length}`, bytes)}`);

@@ -38,7 +38,7 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
   const output = await scratch.anonymous();
   signal.throwIfAborted();
   const child = spawn(argv[0], argv.slice(1), {
-    env: environment(scratch.dir),
+    env: environmentFor(scratch.dir),
     stdio: [
       'ignore',
       capture === 'stderr' ? 'ignore' : output.fd,
@@ -76,7 +76,7 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
  * Built from nothing. HELM_* and KUBE* variables override a kubeconfig's server and identity, and with
  * KUBERNETES_SERVICE_HOST set, client-go turns to the pod's own ServiceAccount when a kubeconfig falls short.
  */
-function environment(dir: string): NodeJS.ProcessEnv {
+export function environmentFor(dir: string): NodeJS.ProcessEnv {
   return {
     ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])),
     HELM_DRIVER: 'secret',

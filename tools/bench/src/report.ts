@@ -1,0 +1,49 @@
+import { digits, isMet, type Figure } from './figure';
+import type { Heat } from './measures/throughput';
+
+export interface Results {
+  /** The hardware and the versions. */
+  machine: string;
+  heats: Heat[];
+  figures: Figure[];
+}
+
+const [START, END] = ['<!-- figures -->', '<!-- end of figures -->'];
+
+/** The results as Markdown. */
+export function report({ machine, heats, figures }: Results): string {
+  const rows = figures.map((figure) => {
+    const { measure, value, unit, target, detail } = figure;
+    const bound = 'atLeast' in target ? `at least ${digits(target.atLeast)}` : `at most ${digits(target.atMost)}`;
+    return [measure, digits(value) + unit, bound, isMet(figure) ? 'met' : '**missed**', detail];
+  });
+  const parts = [machine, table(['Measure', 'Result', 'Target', '', 'From'], rows)];
+  if (heats.length > 0) parts.push('What one install or upgrade costs, CPU in milliseconds:', profile(heats));
+  return parts.join('\n\n');
+}
+
+function profile(heats: Heat[]): string {
+  const spenders = [...new Set(heats.flatMap(({ cpu }) => Object.keys(cpu)))];
+  const row = (name: string, cell: (heat: Heat) => number | undefined): string[] => [
+    name,
+    ...heats.map(cell).map((value) => (value === undefined ? '' : digits(value))),
+  ];
+  return table(
+    ['', ...heats.map(({ name }) => name)],
+    [...spenders.map((who) => row(who, ({ cpu }) => cpu[who])), row('Requests', ({ requests }) => requests)],
+  );
+}
+
+function table(head: string[], rows: string[][]): string {
+  const widths = head.map((cell, column) => Math.max(3, cell.length, ...rows.map((row) => row[column]?.length ?? 0)));
+  const line = (cells: string[]): string =>
+    `| ${widths.map((width, column) => (cells[column] ?? '').padEnd(width)).join(' | ')} |`;
+  return [head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
+}
+
+/** Puts a report between the page's markers, in place of the last one. */
+export function withReport(page: string, markdown: string): string {
+  const [start, end] = [page.indexOf(START), page.indexOf(END)];
+  if (start < 0 || end < start) throw new Error(`The page has lost its lines ${START} and ${END}. Put them back.`);
+  return `${page.slice(0, start)}${START}\n\n${markdown}\n\n${page.slice(end)}`;
+}
