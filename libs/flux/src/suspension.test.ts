@@ -49,6 +49,10 @@ test('the marker and the finalizer go on with the suspension', () => {
   expect(after).toMatchObject({ metadata: { annotations: MARKED, finalizers }, spec: { suspend: true } });
 });
 
+test('a marker alone suspends nothing', () => {
+  expect(suspensionOf(sampleHelmRelease({ metadata: { annotations: { ...MARKED, ...LEGACY } } }))).toBe('none');
+});
+
 test('a terminating object is not suspended', () => {
   expect(suspended(sampleHelmRelease({ metadata: { deletionTimestamp: '2026-01-02T00:00:00Z' } }))).toBeUndefined();
 });
@@ -80,6 +84,8 @@ test.each([
   [{ [PROCESSED_REVISION]: '2', [COZYSTACK.processed]: '4' }, 2],
   [{ [PROCESSED_REVISION]: 'two', [COZYSTACK.processed]: '4' }, 4],
   [{ [PROCESSED_REVISION]: '-1' }, undefined],
+  [{ [PROCESSED_REVISION]: '120' }, 120],
+  [{ [PROCESSED_REVISION]: '3rd' }, undefined],
 ])('%j records revision %s', (annotations, expected) => {
   expect(processedRevision(sampleHelmRelease({ metadata: { annotations } }))).toBe(expected);
 });

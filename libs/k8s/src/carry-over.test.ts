@@ -4,7 +4,7 @@ import { carryOver, type Carrier } from './carry-over';
 
 const owner = (uid: string, more = {}) => ({ apiVersion: 'v1', kind: 'Pod', name: uid, uid, ...more });
 const meta = (metadata: Carrier['metadata']): Carrier => ({ metadata });
-const policy = { ownedPrefixes: ['mine/'], liveLabels: ['shard', 'mine/shard'] };
+const policy = { ownedPrefixes: ['mine/', 'ours/'], liveLabels: ['shard', 'mine/shard'] };
 
 // prettier-ignore
 test.each<[claim: string, desired: Carrier, live: Carrier, result: Carrier, kept: string[]]>([
@@ -12,10 +12,13 @@ test.each<[claim: string, desired: Carrier, live: Carrier, result: Carrier, kept
   ['finalizers are kept, in their order', meta({ finalizers: ['c', 'b'] }), meta({ finalizers: ['a', 'b'] }), meta({ finalizers: ['a', 'b', 'c'] }), ['finalizer a']],
   ['owner references are kept', {}, meta({ ownerReferences: [owner('a')] }), meta({ ownerReferences: [owner('a')] }), ['ownerReference Pod/a']],
   ['a controller that the writer names wins, and the other stays an owner', meta({ ownerReferences: [owner('b', { controller: true })] }), meta({ ownerReferences: [owner('a', { controller: true })] }), meta({ ownerReferences: [owner('a', { controller: false }), owner('b', { controller: true })] }), ['ownerReference Pod/a']],
+  ['a controller stays one when the writer names only an owner', meta({ ownerReferences: [owner('b')] }), meta({ ownerReferences: [owner('a', { controller: true })] }), meta({ ownerReferences: [owner('a', { controller: true }), owner('b')] }), ['ownerReference Pod/a']],
+  ['an owner that is no controller is kept as it is', meta({ ownerReferences: [owner('b', { controller: true })] }), meta({ ownerReferences: [owner('a')] }), meta({ ownerReferences: [owner('a'), owner('b', { controller: true })] }), ['ownerReference Pod/a']],
   ["others' labels and annotations are kept", {}, meta({ labels: { a: '1' }, annotations: { b: '' } }), meta({ labels: { a: '1' }, annotations: { b: '' } }), ['label a', 'annotation b']],
   ['the desired value of a key wins', meta({ labels: { a: '' } }), meta({ labels: { a: 'old' } }), meta({ labels: { a: '' } }), []],
   ['a removal under an owned prefix takes effect', {}, meta({ labels: { 'mine/a': '1' }, annotations: { 'mine/b': '1' } }), {}, []],
   ['the live value of a live label wins', meta({ labels: { shard: '1' } }), meta({ labels: { shard: '2' } }), meta({ labels: { shard: '2' } }), ['label shard']],
+  ['a live label that the writer has right is not reported', meta({ labels: { shard: '1' } }), meta({ labels: { shard: '1' } }), meta({ labels: { shard: '1' } }), []],
   ['a live label is kept under an owned prefix', {}, meta({ labels: { 'mine/shard': '2' } }), meta({ labels: { 'mine/shard': '2' } }), ['label mine/shard']],
   ['a live label with no live value is as desired', meta({ labels: { shard: '1' } }), {}, meta({ labels: { shard: '1' } }), []],
   ['an annotation named like a live label is as desired', meta({ annotations: { shard: '1' } }), meta({ annotations: { shard: '2' } }), meta({ annotations: { shard: '1' } }), []],

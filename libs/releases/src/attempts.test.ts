@@ -21,3 +21,11 @@ test.each([
 ])('%i ms after a first failure, with the missing right granted %s, holding off is %s', (now, granted, expected) => {
   expect(isBackingOff(afterFailure(undefined, 'a', failure, timing), now, granted)).toBe(expected);
 });
+
+test('only a failure that left a revision uses up a retry', () => {
+  let attempts;
+  const counts = [undefined, 1, undefined, 2].map(
+    (revision) => (attempts = afterFailure(attempts, 'a', { ...failure, revision }, timing)).failedRevisions,
+  );
+  expect(counts).toEqual([undefined, 1, 1, 2]);
+});

@@ -43,17 +43,19 @@ export {
 export { explainDenial } from './rights';
 export { shield } from './shield';
 export {
+  hasWorked,
   isDeployedTwice,
   isInSync,
   isOurs,
   isPending,
   isVacant,
+  newestNumber,
   ownerStamp,
   reachedDeployed,
   sinceInstall,
   stampBearer,
-  stampedOwner,
   stampLabels,
+  stampedOwner,
 } from './stamp';
 export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';

@@ -1,6 +1,6 @@
 import { STAMP } from '@belay/api';
 import { describe, expect, test } from 'vitest';
-import { claimNamed, isWaiting, lineFor, standingOf, succession, unplacedFor } from './line';
+import { claimNamed, isWaiting, lineFor, sortedBy, standingOf, succession, unplacedFor } from './line';
 
 const seat = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
 const claim = (name, change = {}) => ({
@@ -29,7 +29,12 @@ describe('the line', () => {
 
   test('may yet be joined by a claim in its scope whose kubeconfig has not been tried', () => {
     const tried = claim('c', { ...UNPLACED, observed: true });
-    const claims = [claim('a', UNPLACED), claim('b', { ...UNPLACED, scope: 'shop' }), tried, claim('d')];
+    const claims = [
+      claim('a', UNPLACED),
+      claim('b', { ...UNPLACED, scope: 'shop' }),
+      tried,
+      claim('d', { observed: false }),
+    ];
     expect(names(unplacedFor(seat, claims))).toBe('a');
   });
 
@@ -106,4 +111,8 @@ test.each([
 ])('%s', (_, heirs, storedChart, expected) => {
   const { heir, wants } = succession(heirs, storedChart);
   expect(heir && `${heir.owner.name}: ${wants}`).toBe(expected);
+});
+
+test('an order goes by code point in any locale, and leaves equals as they came', () => {
+  expect(sortedBy(['a2', 'B1', 'a1'], ([letter]) => letter)).toEqual(['B1', 'a2', 'a1']);
 });

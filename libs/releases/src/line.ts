@@ -8,10 +8,13 @@ import { isVacant, stampedOwner } from './stamp';
 
 /** The claims on one record, oldest first. Creation times have whole seconds, so names break ties. */
 export function lineFor({ release, scope }: Seat, claims: readonly Claim[]): Claim[] {
-  const order = (claim: Claim): string => `${claim.createdAt} ${formatKey(claim.owner)}`;
-  return claims
-    .filter((claim) => claim.cluster === release.cluster && claim.scope === scope)
-    .sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  const here = claims.filter((claim) => claim.cluster === release.cluster && claim.scope === scope);
+  return sortedBy(here, (claim) => `${claim.createdAt} ${formatKey(claim.owner)}`);
+}
+
+/** Not by locale: every replica must come to the same order. */
+export function sortedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return items.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
 /**

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { locked } from './lock';
+import { changeWhileLocked, hasLostLock, isLockedBy, liveLock, locked, unlocked } from './lock';
 
 const record = (spec = {}) => ({ metadata: { uid: 'record' }, spec: { owner: { uid: 'a' }, phase: 'Owned', ...spec } });
 const mine = { replica: 'me', since: 'now' };
@@ -20,4 +20,47 @@ test.each([
 test('taking it keeps what was written meanwhile, and confirms the record', () => {
   const live = record({ inventory: { revision: 2 } });
   expect(locked(live, record(), mine).spec).toEqual({ ...live.spec, lock: mine, confirmedAs: 'record' });
+});
+
+test('freeing it keeps a note of a rollback, which no label tells of', () => {
+  expect(unlocked({ lock: { ...mine, operation: 'rollback', revision: 3 } }, 0)).toStrictEqual({
+    lock: undefined,
+    lastRun: { operation: 'rollback', revision: 3, until: '1970-01-01T00:00:00.000Z' },
+  });
+});
+
+test.each([
+  ['in its name is held', record({ lock: mine }), true, false],
+  ["in another's name is lost", record({ lock: dead }), false, true],
+  ['that was freed is lost', record(), false, true],
+  ['whose record is missing is neither held nor lost', undefined, false, false],
+])('to a replica, a lock %s', (_, live, ...expected) => {
+  expect([isLockedBy(live, 'me'), hasLostLock(live, 'me')]).toEqual(expected);
+});
+
+test.each([
+  ['is made by the holder', record({ lock: mine }), record({ lock: mine }), 'Releasing'],
+  ['is not made once another has taken it', record({ lock: mine }), record({ lock: dead }), 'Owned'],
+  ['is not made once it is free', record({ lock: mine }), record(), 'Owned'],
+  ['gives nothing if the record goes meanwhile', record({ lock: mine }), undefined, undefined],
+  ['gives nothing if the record is missing', undefined, record({ lock: mine }), undefined],
+])('a change under the lock %s', async (_, read, live, phase) => {
+  const client = {
+    get: (_kind, { name }) => (name === 'shop.web' ? read : undefined),
+    patch: (_kind, _seen, change) =>
+      live ? { outcome: 'written', object: change(live) ?? live } : { outcome: 'gone' },
+  };
+  const after = await changeWhileLocked(client, 'shop.web', 'me', () => record({ phase: 'Releasing' }));
+  expect(after?.spec.phase).toBe(phase);
+});
+
+test.each([
+  ["this replica's counts, whatever its Lease says", record({ lock: mine }), true],
+  ["a live peer's counts", record({ lock: { replica: 'peer' } }), true],
+  ["a dead replica's does not", record({ lock: dead }), false],
+  ['a free record has none', record(), false],
+  ['nor has a missing one', undefined, false],
+])('of locks, %s', async (_, live, counts) => {
+  const replicas = { self: 'me', isAlive: async (name) => name === 'peer' };
+  expect(await liveLock({ replicas }, live)).toBe(counts ? live.spec.lock : undefined);
 });

@@ -26,6 +26,15 @@ export function unlocked(spec: OwnershipSpec, now: number): Pick<OwnershipSpec, 
   return { lock: undefined, lastRun: lastRunOf(spec, now) };
 }
 
+export function isLockedBy(record: Ownership | undefined, replica: string): boolean {
+  return record?.spec.lock?.replica === replica;
+}
+
+/** While the record is missing nobody else can lock it, and it comes back locked in the replica's name. */
+export function hasLostLock(record: Ownership | undefined, replica: string): boolean {
+  return record !== undefined && !isLockedBy(record, replica);
+}
+
 /**
  * Changes the record if `replica` still holds its lock, and returns it. Goes by name: a record that was lost
  * and rebuilt during the operation has another UID.
@@ -39,9 +48,9 @@ export async function changeWhileLocked(
   const record = await client.get(Ownerships, { name });
   if (!record) return undefined;
   const written = await client.patch(Ownerships, record, (live) =>
-    live.spec.lock?.replica === replica ? change(live) : undefined,
+    isLockedBy(live, replica) ? change(live) : undefined,
   );
-  return written.outcome === 'gone' ? undefined : written.object;
+  return 'object' in written ? written.object : undefined;
 }
 
 /** The lock, if a live replica holds it. A dead one's stays on the record until the next taker replaces it. */

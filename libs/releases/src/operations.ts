@@ -3,7 +3,7 @@ import { Ownerships, type Lock, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { backoff, messageOf, type Cache, type Log } from '@belay/k8s';
-import { changeWhileLocked, locked, unlocked, type SpecChange } from './lock';
+import { changeWhileLocked, hasLostLock, isLockedBy, locked, unlocked, type SpecChange } from './lock';
 import { logFieldsOf } from './log-fields';
 import { withSpec } from './record';
 
@@ -127,7 +127,7 @@ export class Operations {
         const mine = locked(live, seen, lock);
         return mine && withSpec(mine, onLock?.(live.spec) ?? {});
       });
-      mayHold = written.outcome !== 'gone' && written.object.spec.lock?.replica === replicas.self;
+      mayHold = written.outcome !== 'gone' && isLockedBy(written.object, replicas.self);
       if (!mayHold) return;
       log.debug({ operation: note.operation }, 'locked');
       void this.supervise(operation, running, finished.signal);
@@ -143,7 +143,7 @@ export class Operations {
   private async update(name: string, change: SpecChange): Promise<void> {
     const { client, replicas } = this.app;
     const record = await changeWhileLocked(client, name, replicas.self, (live) => withSpec(live, change(live.spec)));
-    if (record?.spec.lock?.replica !== replicas.self) throw new Error(`the lock of Ownership ${name} was lost`);
+    if (!isLockedBy(record, replicas.self)) throw new Error(`the lock of Ownership ${name} was lost`);
   }
 
   /** Never gives up: nobody else may free the lock of a replica that lives. */
@@ -180,10 +180,8 @@ export class Operations {
       if (finished.aborted) return;
       running.review = new AbortController();
       try {
-        // While the record is missing nobody else can lock it, and it comes back locked in our name.
         const record = await client.get(Ownerships, operation.record.metadata);
-        const isLost = record !== undefined && record.spec.lock?.replica !== replicas.self;
-        const reason = isLost ? 'the lock was lost' : await operation.stopReason?.();
+        const reason = hasLostLock(record, replicas.self) ? 'the lock was lost' : await operation.stopReason?.();
         if (reason === undefined || finished.aborted) continue;
         operation.log.info({ operation: operation.note.operation, reason }, 'stopping the operation');
         running.stop.abort(new Error(reason));

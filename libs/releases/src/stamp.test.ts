@@ -1,5 +1,6 @@
+import { UNINSTALLED_LABEL } from '@belay/api';
 import { expect, test } from 'vitest';
-import { isInSync, isOurs, reachedDeployed, stampedOwner, stampLabels } from './stamp';
+import { hasWorked, isInSync, isOurs, reachedDeployed, stampedOwner, stampLabels } from './stamp';
 
 /** `stamped` is the number that Belay expected, which a person's revision inherits. */
 const revision = (number, status, owner?, stamped = number) => ({
@@ -7,6 +8,7 @@ const revision = (number, status, owner?, stamped = number) => ({
   status,
   labels: owner ? stampLabels({ digest: 'today', owner, replica: 'deployer-1', revision: stamped }) : {},
 });
+const ended = (each) => ({ ...each, labels: { ...each.labels, [UNINSTALLED_LABEL]: '1' } });
 
 test('a revision is ours only if the stamped number is its own', () => {
   const revisions = [revision(2, 'failed', 'a'), revision(2, 'deployed', 'a', 1), revision(2, 'deployed')];
@@ -23,6 +25,11 @@ test.each([
   ["a person's upgrade", [revision(1, 'superseded', 'a'), revision(2, 'deployed', 'a', 1)], 'a', true, false],
   ["a rollback to an earlier owner's revision", [revision(2, 'superseded', 'b'), revision(3, 'deployed', 'a', 1)], 'b', true, false],
   ["a person's upgrades that pruned all of ours", [revision(9, 'deployed', 'a', 1)], 'a', true, false],
+  ['a late write that left two deployed', [revision(1, 'deployed', 'a'), revision(2, 'deployed', 'a')], 'a', true, false],
+  ['our upgrade', [revision(1, 'superseded', 'a'), revision(2, 'deployed', 'a')], 'a', true, true],
+  ['a failed rollback, with nothing deployed', [revision(1, 'superseded', 'a'), revision(2, 'failed', 'a')], 'a', true, false],
+  ['a failed install over an earlier life', [ended(revision(1, 'superseded', 'a')), revision(2, 'failed', 'a')], 'a', false, false],
+  ['an install over an earlier life, whose label Helm copied', [ended(revision(1, 'superseded', 'a')), ended(revision(2, 'deployed', 'a'))], 'a', true, true],
   ['an uninstall that kept the history', [revision(1, 'uninstalled', 'a')], undefined, false, false],
 ])('%s: its owner, whether it was ever deployed, and whether it is in sync', (_, history, ...expected) => {
   expect([stampedOwner(history), reachedDeployed(history), isInSync(history, 'today')]).toEqual(expected);
@@ -30,4 +37,13 @@ test.each([
 
 test('another digest is not in sync', () => {
   expect(isInSync([revision(1, 'deployed', 'a')], 'tomorrow')).toBe(false);
+});
+
+test.each([
+  ['with nothing stored has not worked', [], false],
+  ['whose install failed has not', ['failed'], false],
+  ['that was deployed has', ['deployed', 'failed'], true],
+  ['that is being uninstalled is taken to have', ['uninstalling'], true],
+])('a release %s', (_, statuses, expected) => {
+  expect(hasWorked(statuses.map((status, at) => revision(at + 1, status)))).toBe(expected);
 });

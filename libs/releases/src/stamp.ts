@@ -54,6 +54,16 @@ export function reachedDeployed(history: History): boolean {
   return sinceInstall(history).some(({ status }) => status === 'deployed' || status === 'superseded');
 }
 
+/** An uninstall that is under way has overwritten the status that would tell, so it is taken to have worked. */
+export function hasWorked(history: History): boolean {
+  return reachedDeployed(history) || history.at(-1)?.status === 'uninstalling';
+}
+
+/** 0 if nothing is stored. */
+export function newestNumber(history: History): number {
+  return history.at(-1)?.number ?? 0;
+}
+
 /** Helm never passes through this state: it takes a late write, and the objects may be either revision's. */
 export function isDeployedTwice(history: History): boolean {
   return history.filter(({ status }) => status === 'deployed').length > 1;

@@ -36,6 +36,12 @@ test.each([
   expect(scopeOf(release(namespace, spec), tenancy)).toBe(scope);
 });
 
+test('a refusal names both namespaces, and both ways out', () => {
+  expect(refusalOf(release('shop', { targetNamespace: 'bank' }), tenancy)).toMatch(
+    /shop may not deploy to namespace bank.*Create it in bank.*add shop to BELAY_TRUSTED_NAMESPACES/,
+  );
+});
+
 test('* trusts every namespace', () => {
   const open = { ...tenancy, trustedNamespaces: '*' };
   expect(refusalOf(release('shop', { targetNamespace: 'bank' }), open)).toBeUndefined();

@@ -13,7 +13,7 @@ function frozenClock() {
 
 test('there is no tenure before the first renewal', () => {
   const onLapse = vi.fn();
-  expect(new Tenure(new ManualClock(), LEASE, onLapse).signal().aborted).toBe(true);
+  expect(new Tenure(new ManualClock(), LEASE, onLapse).signal().reason.message).toMatch(/does not hold its Lease yet/);
   expect(onLapse).not.toHaveBeenCalled();
 });
 
@@ -29,10 +29,10 @@ test('a tenure ends by itself three quarters of a lease after the renewal was se
   expect(signal.aborted).toBe(false);
   await clock.advance(1);
   expect(signal.aborted).toBe(true);
-  expect(onLapse).toHaveBeenCalledOnce();
+  expect(onLapse).toHaveBeenCalledExactlyOnceWith('it could not be renewed in time');
 });
 
-test('renewals in time keep one signal alive', async () => {
+test('renewals in time keep one signal alive, until they stop', async () => {
   const clock = new ManualClock();
   const tenure = new Tenure(clock, LEASE, () => {});
   tenure.extend(instant(clock));
@@ -42,6 +42,19 @@ test('renewals in time keep one signal alive', async () => {
     tenure.extend(instant(clock));
   }
   expect(signal.aborted).toBe(false);
+  await clock.advance(30_000);
+  expect(signal.aborted).toBe(true);
+});
+
+test('a timer that a renewal has just overtaken ends nothing', async () => {
+  const timers: (() => void)[] = [];
+  const clock = { ...frozenClock(), sleep: () => new Promise<void>((fire) => timers.push(fire)) };
+  const tenure = new Tenure(clock, LEASE, () => {});
+  tenure.extend(instant(clock));
+  timers[0]();
+  tenure.extend(instant(clock));
+  await Promise.resolve();
+  expect(tenure.signal().aborted).toBe(false);
 });
 
 test.each([
@@ -55,7 +68,7 @@ test.each([
   const signal = tenure.signal();
   Object.assign(clock.time, later);
   expect(tenure.signal()).toBe(signal);
-  expect(signal.aborted).toBe(true);
+  expect(signal.reason.message).toMatch(/lost its Lease: it could not be renewed in time/);
 });
 
 test('a renewal answered after the tenure ran out begins a new one, and never revives the old', () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { RevisionStatus } from '../storage/history';
-import { diagnose, followUp } from './diagnose';
+import { believed, diagnose, followUp } from './diagnose';
 import type { Examination, Examined } from './examine';
 import { explainProblem } from './explain';
 import { amendmentFor } from './repair';
@@ -50,6 +50,8 @@ test.each([
   [['deployed as superseded', 'failed'], ['1 mislabelled'], 'upgrade'],
   [['superseded as deployed', 'deployed'], ['1 mislabelled'], 'upgrade'],
   [['superseded as failed', 'deployed'], [], 'upgrade'],
+  [['superseded', 'deployed', 'failed as pending-upgrade'], ['3 mislabelled'], 'upgrade'],
+  [['superseded', 'superseded', 'uninstalled'], [], 'install'],
   [['deployed', 'deployed', 'deployed', 'failed'], ['1 deployed twice', '2 deployed twice'], 'upgrade'],
   [['deployed as superseded', 'deployed'], ['1 deployed twice'], 'upgrade'],
   [['damaged as deployed'], ['1 undecodable'], 'install'],
@@ -62,6 +64,21 @@ test.each([
 ])('the history %j has the problems %j, and goes on with an %s', (entries, problems, command) => {
   expect(found(examination(...entries))).toEqual(problems);
   expect(followUp(examination(...entries))).toBe(command);
+});
+
+test.each([
+  ['an upgrade began when its revision was made', 'pending-upgrade', 5, Date.parse('2026-01-01T00:00:00Z')],
+  ['an uninstall began when its payload says', 'uninstalling', 5, 5],
+  ["one that does not say is too late to be any run of Belay's", 'uninstalling', undefined, Infinity],
+])('%s', (_, entry, deletedAt, startedAt) => {
+  const facts = examination(entry);
+  Object.assign(facts.revisions[0].reading, { deletedAt });
+  expect(diagnose(facts)).toMatchObject([{ startedAt }]);
+});
+
+test('Helm believes the payload, and the label only where Belay cannot read that', () => {
+  const history = believed(examination('deployed as failed', 'huge as superseded'));
+  expect(history.map(({ number, status }) => `${number} ${status}`)).toEqual(['1 deployed', '2 superseded']);
 });
 
 const status = fc.constantFrom(

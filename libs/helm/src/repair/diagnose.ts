@@ -1,5 +1,13 @@
 import type { History, Revision, RevisionStatus } from '../storage/history';
-import { idOf, statusOf, workingRevisions, type Examination, type Examined, type RemovedApi } from './examine';
+import {
+  idOf,
+  statusOf,
+  workingRevisions,
+  type Examination,
+  type Examined,
+  type RemovedApi,
+  type Summary,
+} from './examine';
 
 /** One thing that is wrong with one revision. Its type names the least destructive repair. */
 export type Problem = { revision: Revision } & (
@@ -28,7 +36,7 @@ export function diagnose({ revisions, removedApis }: Examination): Problem[] {
     const named = new Set(working.includes(examined) ? reading.apis.map(idOf) : []);
     const apis = removedApis.filter((api) => named.has(idOf(api)));
     const ofStatus =
-      unfinished(examined, visible) ?? deployedTwice(examined, visible) ?? mislabelled(examined, visible);
+      unfinished(examined, reading, visible) ?? deployedTwice(examined, visible) ?? mislabelled(examined, visible);
     return [
       ...(ofStatus ? [ofStatus] : []),
       ...(apis.length > 0 ? [{ type: 'removed API', revision, apis } as const] : []),
@@ -51,9 +59,9 @@ export function followUp({ revisions }: Examination): 'install' | 'upgrade' {
   return hasWorked && statuses.at(-1) !== 'uninstalled' ? 'upgrade' : 'install';
 }
 
-function unfinished(examined: Examined, visible: readonly Examined[]): Problem | undefined {
-  const { revision, reading } = examined;
-  if (examined !== visible.at(-1) || reading.state !== 'read') return undefined;
+function unfinished(examined: Examined, reading: Summary, visible: readonly Examined[]): Problem | undefined {
+  const { revision } = examined;
+  if (examined !== visible.at(-1)) return undefined;
   const { status, hook, deletedAt } = reading;
   const isLost = status === 'unknown' && !visible.some((each) => statusOf(each) === 'deployed');
   if (!status.startsWith('pending-') && status !== 'uninstalling' && !isLost) return undefined;

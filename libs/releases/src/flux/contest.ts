@@ -3,6 +3,7 @@ import { HelmReleases } from '@belay/flux';
 import type { History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
 import type { Fleet, Place, Source } from '../fleet';
+import { sortedBy } from '../line';
 import { isOurs } from '../stamp';
 import type { FluxClaim } from './claim';
 
@@ -36,7 +37,7 @@ export async function contestantsOf(fleet: Fleet, source: Source, stake: Stake):
     const admission = await flux.admit(release);
     if (admission.ok && (await meets(fleet, admission.claim, stake))) claims.push(admission.claim);
   }
-  return claims.sort((a, b) => (formatKey(a.owner) < formatKey(b.owner) ? -1 : 1));
+  return sortedBy(claims, ({ owner }) => formatKey(owner));
 }
 
 /** The record of an orphan whose objects are in the stake's namespace, and whose history Flux kept in another. */
