@@ -1,7 +1,8 @@
-import { Releases } from '@belay/api';
+import { Releases, STAMP } from '@belay/api';
 import { claimOf, stampLabels } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { attemptKey, decide } from './decide';
+import { unrecordedRollback } from './remediation';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
 const tenancy = { namespace: 'belay-system', trustedNamespaces: [] };
@@ -34,15 +35,15 @@ function historyOf(revisions) {
 }
 
 /** An owner with its books in order, but for what the scene says. */
-function outcome({ spec, revisions = [], record = {}, ...rest }) {
+function decided({ spec, revisions = [], record = {}, others = [rival], ...rest }) {
   const release = releaseOf('web', spec);
   const claim = claimOf(release, tenancy);
   const books = { inventory: { revision: revisions.length }, chart: { ...chart, source: 'source' } };
   const owned = { release: { cluster: 'local', ...me.storage }, owner: me.owner, phase: 'Owned' };
-  const decision = decide({
+  return decide({
     release,
     claim,
-    claims: [claim, rival],
+    claims: [claim, ...others],
     record: record ? { spec: { ...owned, ...books, ...record } } : undefined,
     history: historyOf(revisions),
     ineligible: new Set(),
@@ -51,6 +52,10 @@ function outcome({ spec, revisions = [], record = {}, ...rest }) {
     now: NOW,
     ...rest,
   });
+}
+
+function outcome(scene) {
+  const decision = decided(scene);
   if (decision.action === 'deploy') return `${decision.mode} ${decision.revision}`;
   if (decision.action === 'settle') return `settle: ${decision.reason}`;
   if (decision.action === 'roll back') return `roll back to ${decision.to}`;
@@ -91,6 +96,18 @@ const UNDONE = [
 const undone = { to: 1, revision: 3, outcome: 'done' };
 const later = new Date(NOW + 1).toISOString();
 const tested = (revision, passed) => ({ tests: [{ revision, passed }] });
+const flux = { kind: 'HelmRelease', namespace: 'shop', name: 'web' };
+const stranded = { spec: { phase: 'Orphaned', owner: flux } };
+const ORPHAN = { spec: { adopt: true }, revisions: [['deployed', 'new', { stamp: 'gone' }]] };
+const drifting = (mode, dueIn?, ...states) => ({
+  spec: { driftDetection: { mode } },
+  revisions: SYNCED,
+  drift: dueIn === undefined ? undefined : { nextAt: NOW + dueIn, deviations: states.map((state) => ({ state })) },
+});
+const undigested = historyOf(SYNCED).map((each) => ({
+  ...each,
+  labels: { ...each.labels, [STAMP.digest]: undefined },
+}));
 const unmet = { unmet: ['Release shop/db is not ready'] };
 
 // prettier-ignore
@@ -99,6 +116,11 @@ test.each([
   ['one retry is left', failure({}, FAILED, { failedRevisions: 3, nextAt: later }), 'retrying UpgradeFailed'],
   ['the retries are spent and a slow one is due', failure({}, FAILED, { failedRevisions: 4 }), 'upgrade 3'],
   ['many failures stored nothing', failure(ROLLBACK, BEHIND, { failures: 99, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
+  ['the retries are spent, and the last failure stored nothing', failure({}, FAILED, { failedRevisions: 4, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
+  ["our attempt stored nothing, and the failed revision is a person's", failure(ROLLBACK, [...BEHIND, ['failed']], { revision: undefined }), 'upgrade 3'],
+  ['a revision failed with the inputs of the one that works', failure(ROLLBACK, [...SYNCED, ['failed', 'new']]), 'roll back to 1'],
+  ['every revision has failed, with rollback', failure(ROLLBACK, [['failed', 'old'], ['failed', 'new']]), 'install 3'],
+  ['the failed revision is marked superseded', failure(ROLLBACK, [['superseded', 'old'], ['superseded', 'new']]), 'roll back to 1'],
   ['a revision failed, with rollback', failure(ROLLBACK, FAILED), 'roll back to 1'],
   ['a revision failed, with rollback, and the inputs have changed since', failure(ROLLBACK, FAILED, { of: 'older inputs' }), 'roll back to 1'],
   ['a first install failed, with rollback', failure(ROLLBACK, [['failed', 'new']], { revision: 1 }), 'install 2'],
@@ -114,7 +136,15 @@ test.each([
   ['the tests failed', failure(TESTED, [['superseded', 'old'], ...SYNCED], {}, tested(2, false)), 'roll back to 1'],
   ['the tests failed, and the revision before has the same inputs', failure(TESTED, [['superseded', 'new'], ...SYNCED], {}, tested(2, false)), 'upgrade 3'],
   ['the revision before failed its tests', failure(TESTED, [['superseded', 'a'], ['deployed', 'b'], ['failed', 'new']], { revision: 3 }, tested(2, false)), 'roll back to 1'],
+  ['an orphan that failed its tests is adopted', { ...ORPHAN, spec: { ...TESTED, adopt: true }, record: tested(1, false) }, 'upgrade 2'],
+  ['the record was lost, and the results of the tests with it', { spec: TESTED, revisions: SYNCED, record: null }, 'working Progressing'],
   ['failed tests were turned off', { revisions: SYNCED, record: tested(1, false) }, 'ready Deployed'],
+
+  ['drift has not been looked for', drifting('warn'), 'inspect'],
+  ['it is time to look again, whatever was found', drifting('enabled', 0, 'drifted'), 'inspect'],
+  ['one object has drifted', drifting('enabled', 1, 'unknown', 'drifted'), 'correct'],
+  ['drift is only warned of', drifting('warn', 1, 'drifted'), 'ready Deployed'],
+  ['an object cannot be compared', drifting('enabled', 1, 'unknown'), 'ready Deployed'],
 
   ['a dependency is not ready', { dependencies: unmet }, 'retrying DependencyNotReady'],
   ['the dependencies form a cycle', { dependencies: { ...unmet, cycle: ['a', 'b', 'a'] } }, 'stalled DependencyNotReady'],
@@ -131,6 +161,8 @@ test.each([
   ['helm runs', { revisions: [...BEHIND, ['pending-upgrade', 'new']], lock }, 'working Progressing'],
   ['helm is about to run for inputs since withdrawn', { revisions: SYNCED, lock }, 'working Progressing'],
   ['the lock is only for the books', { revisions: SYNCED, lock: { operation: 'settle' } }, 'ready Deployed'],
+  ['the lock is for the books, and an upgrade is to come', { revisions: BEHIND, lock: { operation: 'settle' } }, 'working Progressing'],
+  ['the lock is for an adoption', { ...ORPHAN, lock: { operation: 'settle' } }, 'working Progressing'],
   ['a revision is pending with no lock', { revisions: [...BEHIND, ['pending-upgrade']] }, 'working OperationInProgress'],
   ['an uninstall is unfinished', { revisions: [['uninstalling', 'new']] }, 'working OperationInProgress'],
   ['two revisions are deployed', { revisions: [...BEHIND, ...SYNCED] }, 'working OperationInProgress'],
@@ -144,10 +176,15 @@ test.each([
   ['it is suspended and in sync', { spec: { suspend: true }, revisions: SYNCED, record: { inventory: undefined } }, 'ready Deployed'],
   ['the source is down and nothing changed', { revisions: SYNCED, wanted: { ...down, digest: 'new' } }, 'ready Deployed'],
   ['the source is down and the values changed', { revisions: BEHIND, wanted: { ...down, digest: 'new' } }, 'retrying ChartUnavailable'],
+  ['no digest is known, and the revision has lost its own', { history: undigested, revisions: SYNCED, wanted: down }, 'retrying ChartUnavailable'],
   ['the chart is bad for good', { wanted: { problem: { ...down.problem, permanent: true } } }, 'stalled ChartUnavailable'],
 
   ['a dead replica has the lock', { revisions: SYNCED, record: { lock } }, 'settle: a replica died with the lock'],
   ['the inventory is behind', { revisions: FAILED, record: { inventory: { revision: 1 } } }, 'settle: the inventory does not cover the newest revision'],
+  ['there is no inventory', { revisions: SYNCED, record: { inventory: undefined } }, 'settle: the inventory does not cover the newest revision'],
+  ['no chart is on record', { revisions: SYNCED, record: { chart: undefined } }, 'settle: the chart is not on record'],
+  ['an earlier chart is', { revisions: SYNCED, record: { chart: { source: 'source', digest: 'old' } } }, 'settle: the chart is not on record'],
+  ['a new chart has not been deployed yet', { revisions: BEHIND, record: { chart: { source: 'source', digest: 'old' } } }, 'upgrade 2'],
   ['it is in sync after failures', { revisions: SYNCED, record: attempts(1) }, 'settle: the failed attempts are moot'],
   ['the same chart comes from a new source', { revisions: SYNCED, record: { chart: { ...chart, source: 'old' } } }, 'settle: the chart is not on record'],
 
@@ -155,6 +192,14 @@ test.each([
   ['the record was lost', { revisions: SYNCED, record: null }, 'ready Deployed'],
   ['the record was lost and the inputs changed', { revisions: BEHIND, record: null }, 'working Progressing'],
   ['the record names an earlier UID', { record: { owner: { ...me.owner, uid: 'earlier' } } }, 'working Progressing'],
+  ['its own record is still released', { record: { phase: 'Releasing' } }, 'working Progressing'],
+  ['an orphan may be adopted, and is not granted yet', { ...ORPHAN, record: { owner: rival.owner, phase: 'Orphaned' } }, 'working Progressing'],
+  ['a living Release has stamped it, and has no record', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]], record: null }, 'stalled OwnershipConflict'],
+  ['a HelmRelease drives it', { revisions: SYNCED, yieldsTo: flux }, 'stalled OwnershipConflict'],
+  ['Flux left its objects here and its history elsewhere', { stranded }, 'stalled NotAdopted'],
+  ['the same, and it may be adopted', { spec: { adopt: true }, stranded }, 'settle: it adopts a release whose history is in another namespace'],
+  ['Flux left its history here and its objects elsewhere', { ...ORPHAN, record: { ...stranded.spec, targetNamespace: 'bank' } }, 'stalled NotAdopted'],
+  ['the same, and the history has gone', { record: { ...stranded.spec, targetNamespace: 'bank' } }, 'working Progressing'],
   ['another owns it', { record: { owner: rival.owner } }, 'stalled OwnershipConflict'],
   ['its owner is leaving', { record: { owner: rival.owner, phase: 'Releasing' } }, 'retrying OwnershipConflict'],
   ['a living Release has stamped it', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]] }, 'stalled OwnershipConflict'],
@@ -162,7 +207,7 @@ test.each([
   ['a person made it', { revisions: [['deployed']], record: null }, 'stalled NotAdopted'],
   ['a person made it after the grant', { revisions: [['deployed']] }, 'stalled NotAdopted'],
   ['a person made it, and it may be adopted', { spec: { adopt: true }, revisions: [['deployed']] }, 'upgrade 2'],
-  ['an orphan with equal inputs may be adopted', { spec: { adopt: true }, revisions: [['deployed', 'new', { stamp: 'gone' }]] }, 'settle: it adopts a release that needs no change'],
+  ['an orphan with equal inputs may be adopted', ORPHAN, 'settle: it adopts a release that needs no change'],
 
   ['a right is missing', { missingRight: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
   ['its cluster is away', { barrier: { reason: 'ClusterUnreachable', message: 'away' } }, 'retrying ClusterUnreachable'],
@@ -170,7 +215,40 @@ test.each([
   expect(outcome(scene)).toBe(expected);
 });
 
+const older = (name, change = {}) => ({ ...claimOf(releaseOf(name), tenancy), ...change });
+const inLine = (others, change = {}) => ({ record: { owner: rival.owner }, others: [rival, ...others], ...change });
+
+// prettier-ignore
 test.each([
+  ['it is next behind the owner', inLine([]), 'next in line and takes over'],
+  ['another waits ahead of it', inLine([older('a')]), 'number 2 in line'],
+  ['those ahead of it are leaving, or lack the rights', inLine([older('a', { leaving: true }), older('b')], { ineligible: new Set(['b']) }), 'next in line'],
+  ['it wants another chart than the owner', inLine([], { wanted: { inputs: { chart: { name: 'db' } } } }), 'installs its own chart'],
+  ['it waits, and its source is down', inLine([], { wanted: down }), 'takes over'],
+  ['Flux left its objects here', { stranded }, 'left behind by HelmRelease shop/web. Set spec.adopt'],
+  ['the retries are spent', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'ever more slowly'],
+])('a Release is told where it stands when %s', (_, scene, words) => {
+  expect(decided(scene).saying.message).toContain(words);
+});
+
+test.each([
+  ['only after a change, when it is in sync', { revisions: SYNCED }, { until: 'change' }],
+  ['in time for the next comparison', drifting('warn', 7), { until: 'change', restsUntil: NOW + 7 }],
+  ['by itself, while its record is being rebuilt', { revisions: SYNCED, record: null }, { until: 'recheck' }],
+])('a ready Release is looked at again %s', (_, scene, when) => {
+  expect(decided(scene).saying).toMatchObject({ state: 'ready', ...when });
+});
+
+test('a rollback expects the next revision', () => {
+  expect(decided(failure(ROLLBACK, FAILED))).toEqual({ action: 'roll back', to: 1, revision: 3 });
+});
+
+test('a rollback whose storage has gone is not taken for done', () => {
+  expect(unrecordedRollback({ spec: { attempts: { rollback: { to: 1, revision: 3 } } } }, [])).toBeUndefined();
+});
+
+test.each([
+  ['test.enable', { test: { enable: true } }, {}, true],
   ['timeout', { timeout: '1h' }, {}, true],
   ['wait', { wait: false }, {}, true],
   ['serviceAccountName', { serviceAccountName: 'other' }, {}, true],
@@ -180,4 +258,8 @@ test.each([
   ['another annotation', {}, { annotations: { note: '1' } }, false],
 ])('whether a change of %s starts the attempts afresh', (_, spec, metadata, isAfresh) => {
   expect(attemptKey(releaseOf('web', spec, metadata), 'new') !== attemptKey(releaseOf('web'), 'new')).toBe(isAfresh);
+});
+
+test("an attempt's key is stored, so a new Belay must not change it and retry what had stopped", () => {
+  expect(attemptKey(releaseOf('web'), 'new')).toBe('755e697acbd3647c1f0e5b3ba553de256e947466');
 });

@@ -12,6 +12,7 @@ import {
   isVacant,
   isWaiting,
   lineFor,
+  newestNumber,
   reachedDeployed,
   standingOf,
   unfinishedByLabel,
@@ -55,13 +56,13 @@ export function decide(facts: Facts): Decision {
 
   if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight)));
   if (facts.yieldsTo) return report(say.yields(claim, facts.yieldsTo));
-  if (facts.stranded && !claim.adopt) return report(say.notOurs(claim, 'closed', facts.stranded));
+  if (facts.stranded && !claim.adopt) return report(say.notAdopted(claim, facts.stranded));
   if (!record || !isOwner(record, claim) || record.spec.phase !== 'Owned') return report(asClaimant(facts, isSynced));
 
   const holds = holdsStorage(claim.stamp, history, record);
   if (lock) return report(isSynced && holds && isBookkeeping(lock) ? say.deployed(facts) : say.running(facts, lock));
 
-  const standing = holds ? 'incumbent' : standingOf(claim, history, facts.claims);
+  const standing = holds ? undefined : standingOf(claim, history, facts.claims);
   if (standing === 'closed' || standing === 'taken') return report(say.notOurs(claim, standing));
   if (release.spec.suspend) return report(isSynced && holds ? say.deployed(facts) : say.suspended());
 
@@ -81,14 +82,14 @@ export function decide(facts: Facts): Decision {
   const rollback = record.spec.attempts && rollbackFor(facts, record.spec.attempts);
   if (rollback) return rollback;
   const { digest } = wanted;
-  const attempts = digest === undefined ? undefined : attemptsOf(record.spec.attempts, attemptKey(release, digest));
+  const attempts = digest && attemptsOf(record.spec.attempts, attemptKey(release, digest));
   if (attempts && mustHoldOff(facts, attempts)) return report(say.failed(facts, attempts));
   if (sync === 'untested' && newest && digest) return { action: 'test', revision: newest.number, digest };
 
   // Before the inputs, which a dependency may be about to provide.
   if (facts.dependencies?.unmet.length) return report(say.awaitingDependencies(facts.dependencies));
   if (!wanted.inputs) return report(say.noInputs(wanted));
-  return { action: 'deploy', mode: modeFor(history), revision: (newest?.number ?? 0) + 1, inputs: wanted.inputs };
+  return { action: 'deploy', mode: modeFor(history), revision: newestNumber(history) + 1, inputs: wanted.inputs };
 }
 
 /** A correction leaves nothing marked as drifted, so there is at most one in each interval. */
@@ -124,7 +125,7 @@ function recordLag({ history, wanted }: Observed, record: Ownership, isSynced: b
   const { spec } = record;
   if (spec.lock) return 'a replica died with the lock';
   if (unrecordedRollback(record, history)) return 'the rollback is not on record';
-  if (spec.inventory?.revision !== history.at(-1)?.number) return 'the inventory does not cover the newest revision';
+  if (spec.inventory?.revision !== newestNumber(history)) return 'the inventory does not cover the newest revision';
   if (isSynced && spec.attempts) return 'the failed attempts are moot';
   const pin = pinFor(history, wanted.inputs);
   if (pin && (pin.source !== spec.chart?.source || pin.digest !== spec.chart.digest))

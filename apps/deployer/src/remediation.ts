@@ -1,6 +1,6 @@
 import { STAMP, type Attempts, type Ownership } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { isBackingOff, isInSync, isOurs, sinceInstall } from '@belay/releases';
+import { isBackingOff, isInSync, isOurs, newestNumber, sinceInstall } from '@belay/releases';
 import type { Observed } from './facts';
 
 export interface RollBack {
@@ -15,7 +15,7 @@ export type Sync = 'behind' | 'untested' | 'in sync';
 export function syncOf({ release, record, history, wanted }: Observed): Sync {
   if (wanted.digest === undefined || !isInSync(history, wanted.digest)) return 'behind';
   if (!release.spec.test.enable) return 'in sync';
-  const passed = passedTests(record, history.at(-1));
+  const passed = passedTests(record, newestNumber(history));
   if (passed === undefined) return 'untested';
   return passed ? 'in sync' : 'behind';
 }
@@ -58,7 +58,7 @@ function lastGood({ record, history }: Observed, newest: Revision): Revision | u
   const isTwin = (other: Revision): boolean =>
     newest.status === 'deployed' && isOurs(other) && other.labels[STAMP.digest] === newest.labels[STAMP.digest];
   const candidates = sinceInstall(history).filter(
-    (each) => each !== newest && passedTests(record, each) !== false && !isTwin(each),
+    (each) => each !== newest && passedTests(record, each.number) !== false && !isTwin(each),
   );
   return (
     candidates.findLast(({ status }) => status === 'deployed') ??
@@ -66,6 +66,6 @@ function lastGood({ record, history }: Observed, newest: Revision): Revision | u
   );
 }
 
-function passedTests(record: Ownership | undefined, revision: Revision | undefined): boolean | undefined {
-  return record?.spec.tests?.find((result) => result.revision === revision?.number)?.passed;
+function passedTests(record: Ownership | undefined, revision: number): boolean | undefined {
+  return record?.spec.tests?.find((result) => result.revision === revision)?.passed;
 }

@@ -31,6 +31,8 @@ export interface Saying extends Pick<Report, 'state' | 'reason' | 'message' | 'd
   event?: EventType;
 }
 
+const CONFLICTED = { state: 'stalled', until: 'recheck', event: 'ownership.conflicted' } as const;
+
 export function deployed(facts: Observed): Saying {
   const { release, claim, history, dependencies } = facts;
   const { problem } = facts.wanted;
@@ -114,18 +116,19 @@ export function keptApart(claim: Claim, targetNamespace: string): Saying {
 }
 
 export function notOurs(claim: Claim, standing: 'closed' | 'taken', record?: Ownership): Saying {
+  if (standing === 'closed') return notAdopted(claim, record);
+  const message = `${describeRelease(claim.storage)} bears the stamp of another Release that still exists. Delete that one first, or create this one with another releaseName.`;
+  return { ...CONFLICTED, reason: 'OwnershipConflict', message, fleeting: true };
+}
+
+export function notAdopted(claim: Claim, record?: Ownership): Saying {
   const subject = describeRelease(claim.storage);
-  const base = { state: 'stalled', until: 'recheck', event: 'ownership.conflicted' } as const;
-  if (standing === 'taken') {
-    const message = `${subject} bears the stamp of another Release that still exists. Delete that one first, or create this one with another releaseName.`;
-    return { ...base, reason: 'OwnershipConflict', message, fleeting: true };
-  }
   const origin =
     record?.spec.phase === 'Orphaned'
       ? `was left behind by ${describeOwner(record.spec.owner)}`
       : 'exists, and this Release did not make it';
   const message = `${subject} ${origin}. Set spec.adopt to true to take it over, or create this Release with another releaseName.`;
-  return { ...base, reason: 'NotAdopted', message };
+  return { ...CONFLICTED, reason: 'NotAdopted', message };
 }
 
 export function suspended(): Saying {

@@ -43,6 +43,11 @@ const nextAt = new Date(EPOCH + MINUTE).toISOString();
 const FAILED = record({ attempts: { of: attemptKey(DEPARTURE), failures: 1, message: 'It failed.', nextAt } });
 const NEVER_DEPLOYED = stored(revision(1, 'failed'));
 const BY_A_PERSON = stored(revision(1, 'deployed'), revision(2, 'pending-upgrade', { stampedAs: 1 }));
+const flux = { ...ownerNamed('web'), kind: 'HelmRelease', uid: 'flux' };
+const unplaced = (change = {}) => ({
+  ...terms({ place: { ...claim, cluster: undefined }, ...change }),
+  record: undefined,
+});
 const COVERED = vanished({ intent: INTENT });
 
 const PLAIN = {
@@ -76,11 +81,18 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['waits to be released', [record({ phase: 'Owned' })], wait('ownership manager')],
     ['waits for a running upgrade', [lock('upgrade')], wait('the upgrade of Helm release shop/web')],
     ['names a running hook', [lock('uninstall'), { runningHook: 'hook Job j' }], wait('hook Job j is running')],
+    ['says that it is being uninstalled', [lock('uninstall')], wait('Uninstalling Helm release shop/web.')],
+    ['uninstalls nothing that Flux contests', [{ yieldsTo: flux }], orphan('HelmRelease shop/web contests it')],
     ['goes once uninstalled', [record({ uninstall: 'Done' })], letGo('uninstalled')],
     ['goes once orphaned', [record({ phase: 'Orphaned' })], letGo('orphaned')],
     ["leaves another's release alone", [stored(revision(1, 'deployed', { by: 'x' }))], letGo('made the release anew')],
     ["waits for a person's helm", [BY_A_PERSON], blocked('pending-upgrade', { until: EPOCH + 15 * MINUTE + 1000 })],
-    ['presumes that helm dead in the end', [BY_A_PERSON, after(16)], uninstall(true)],
+    ['presumes that helm dead in the end', [BY_A_PERSON, { now: EPOCH + 15 * MINUTE + 1000 }], uninstall(true)],
+    [
+      "waits for a person's install too",
+      [stored(revision(1, 'pending-install', { stampedAs: 0 }))],
+      blocked('Revision 1'),
+    ],
     ["does not wait for a dead one of Belay's", [stored(revision(1, 'pending-install'))], uninstall(false)],
   ],
   'a Release that is not the owner on record': [
@@ -91,6 +103,17 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['but not past orphanAfter', [HANDING_OVER, ORPHAN_AFTER, after(10)], letGo('its heir owns')],
     ['nor long in a namespace that is going', [HANDING_OVER, NAMESPACE_GOING, after(1)], letGo('its heir owns')],
     ['though orphanAfter cuts no healthy hand-over short', [HANDING_OVER, terms({ orphanAt: EPOCH })], wait('Handing')],
+    ['goes if Flux drives the release', [{ record: recordOf('web', { owner: flux }) }], letGo('Flux drives')],
+    ['goes if the release is an orphan', [{ record: recordOf('x', { phase: 'Orphaned' }) }], letGo('orphaned')],
+    ['goes if its stamp was handed on', [{ record: recordOf('x', { inheritedStamp: claim.stamp }) }], letGo('nothing')],
+    [
+      'waits for a record in its name to be rebound',
+      [{ record: recordOf('web', { owner: { ...claim.owner, uid: 'old' } }) }, DOWN],
+      wait('rebuild'),
+    ],
+    ['waits for its lost record while its cluster is down', [{ record: undefined }, DOWN], wait('rebuild')],
+    ['is blocked if that cluster never answered', [unplaced(), DOWN], blocked('It is down.')],
+    ['unless it may be orphaned', [unplaced({ policy: 'Orphan' }), DOWN], orphan('policy is Orphan')],
     ['waits for its lost record', [{ record: undefined }], wait('rebuild the record')],
     ['does not wait for it if Belay is going', [{ record: undefined, crdUid: undefined }], letGo('being removed')],
   ],
@@ -129,6 +152,7 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['gets no hooks', [NEVER_DEPLOYED], uninstall(false)],
     ['is retried within its timeout', [NEVER_DEPLOYED, FAILED, after(4)], uninstall(false)],
     ['is orphaned at it', [NEVER_DEPLOYED, FAILED, after(5)], orphan('too long')],
+    ['is not one whose record is behind', [record({ inventory: { everDeployed: false } })], uninstall(true)],
     ['is not one whose hook failed', [stored(revision(1, 'uninstalling')), FAILED, after(5)], uninstall(true)],
   ],
   'one last attempt': [
@@ -142,7 +166,16 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['what is left is swept', [purged({ state: 'present' })], uninstall(true)],
     ['a finalizer is named', [heldBy('example.com/x')], blocked('shop/held (held by finalizer example.com/x)')],
     ["one of Kubernetes' own is no blocker", [heldBy('kubernetes.io/pvc-protection')], wait('shop/held')],
-    ['until the timeout', [heldBy('kubernetes.io/pvc-protection'), after(5)], blocked('pvc-protection')],
+    [
+      'though one beside it is',
+      [purged({ state: 'terminating', finalizers: ['orphan'] }, { state: 'terminating', finalizers: ['a/b'] })],
+      blocked('a/b'),
+    ],
+    [
+      "Kubernetes' own blocks after the timeout",
+      [heldBy('kubernetes.io/pvc-protection'), after(5)],
+      blocked('pvc-protection'),
+    ],
     ['a refusal is named', [purged({ state: 'denied', message: 'no' })], blocked('shop/held cannot be removed. no.')],
     ['what is kept blocks nothing', [purged({ state: 'kept' })], uninstall(false)],
     [
@@ -190,4 +223,11 @@ test.each([
 ])('a dependent %s', (_, change, action) => {
   const plain = { departure: DEPARTURE, crdUid: 'crd-uid', succession: {}, remains: [], now: EPOCH };
   expect(decideDeletion({ ...plain, ...record(), ...stored(revision(1, 'deployed')), ...change }).action).toBe(action);
+});
+
+test.each([
+  ['is being deleted', true, /Release shop\/app, which depends on this one, to go first.*spec\.dependsOn/],
+  ['may be deleted too', false, /a moment to see whether Release shop\/app/],
+])('the wait for a dependent that %s names it', (_, leaving, words) => {
+  expect(decideDeletion({ ...PLAIN, ...dependent({ leaving }) }).message).toMatch(words);
 });

@@ -5,6 +5,7 @@ import {
   describeOwner,
   describeRelease,
   hash,
+  hasWorked,
   holdsStorage,
   isBackingOff,
   isHeldByFlux,
@@ -85,7 +86,7 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   if (uninstall === 'Done') return letGo('its release is uninstalled');
   const removal = removalOfBelay(facts);
   if (removal) return orphan(removal);
-  if (lock) return whileLocked(facts, lock);
+  if (lock) return whileLocked(facts, record, lock);
   if (facts.yieldsTo) return orphan(`${describeOwner(facts.yieldsTo)} contests it`);
   if (phase === 'Owned') return wait(`Waiting for the ownership manager to release ${subject}.`);
 
@@ -93,14 +94,14 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   if (succession.wants === 'same chart' && canInherit) {
     return wait(`Handing ${subject} over to ${describeOwner(succession.heir.owner)}.`);
   }
-  const unknown = succession.wants === 'not yet known' ? succession.heir : undefined;
+  const { heir } = succession;
   const until = departure.since + PATIENCE_FOR_HEIR;
-  if (unknown && !unknown.observed && canInherit && facts.now < until) {
-    return wait(`Waiting to see whether ${describeOwner(unknown.owner)} takes ${subject} over.`, until);
+  if (heir && !heir.observed && canInherit && facts.now < until) {
+    return wait(`Waiting to see whether ${describeOwner(heir.owner)} takes ${subject} over.`, until);
   }
   const reasonToStay = whyItStays(facts, record);
   if (reasonToStay) return orphan(reasonToStay);
-  return unknown ? holdBack(facts, unknown) : decideUninstall(facts, record);
+  return heir ? holdBack(facts, heir) : decideUninstall(facts, record);
 }
 
 function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined {
@@ -108,12 +109,12 @@ function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined
   return facts.departure.policy === 'Orphan' ? 'its deletion policy is Orphan' : undefined;
 }
 
-function whileLocked(facts: DeletionFacts, { operation }: Lock): Deletion {
-  const { departure, record, runningHook } = facts;
+function whileLocked(facts: DeletionFacts, record: Ownership, { operation }: Lock): Deletion {
+  const { departure, runningHook } = facts;
   const subject = describeRelease(departure.place.storage);
   if (operation !== 'uninstall') return wait(`Waiting for the ${operation} of ${subject} to end.`);
   // A retry can take as long as the attempt that failed, and must not hide why that did.
-  const failed = attemptsOf(record?.spec.attempts, attemptKey(departure));
+  const failed = attemptsOf(record.spec.attempts, attemptKey(departure));
   if (failed) return { action: 'blocked', message: withWayOut(facts, failed.message) };
   if (!runningHook) return wait(`Uninstalling ${subject}.`);
   return wait(`Uninstalling ${subject}: its ${runningHook} is running. To go without it, set spec.deletion.skipHooks.`);
@@ -166,10 +167,10 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
 
   // Helm would uninstall under a running install, and that would go on making objects.
   const newest = history.at(-1);
-  const deadAt = newest && isPending(newest) && !isOurs(newest) ? presumedDeadAt(newest, facts.stuckAfter) : 0;
-  if (now < deadAt) {
-    const cause = `Revision ${newest?.number} is ${newest?.status}: someone else's helm may still be running.`;
-    return blocked(facts, cause, deadAt);
+  if (newest && isPending(newest) && !isOurs(newest)) {
+    const deadAt = presumedDeadAt(newest, facts.stuckAfter);
+    const cause = `Revision ${newest.number} is ${newest.status}: someone else's helm may still be running.`;
+    if (now < deadAt) return blocked(facts, cause, deadAt);
   }
 
   const { attempts } = record.spec;
@@ -233,7 +234,7 @@ export function attemptKey({ edition }: Departure): string {
 
 function everDeployed({ record, storage }: DeletionFacts): boolean {
   if (storage.ok && reachedDeployed(storage.history)) return true;
-  return record?.spec.inventory?.everDeployed ?? (!storage.ok || storage.history.at(-1)?.status === 'uninstalling');
+  return record?.spec.inventory?.everDeployed ?? (!storage.ok || hasWorked(storage.history));
 }
 
 /** Deleting the CRD looks like a user deleting every Release, and so does deleting the namespace that holds them. */

@@ -15,6 +15,7 @@ const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name:
 const withObjects = recordOf('web', { inventory: { revision: 1, everDeployed: true, objects } });
 const others = [revision(1, 'deployed', { by: 'old' })];
 const inherited = { record: recordOf('web', { inheritedStamp: claimBy('old').stamp }), history: others };
+const flux = recordOf('web', { owner: { ...claim.owner, kind: 'HelmRelease', uid: 'flux' } });
 const handedOn = recordOf('heir', { inheritedStamp: claim.stamp });
 
 test.each<[string, Partial<ProtectionFacts>, string]>([
@@ -42,12 +43,18 @@ test.each<[string, Partial<ProtectionFacts>, string]>([
   ['an heir, while the lock is taken', { ...inherited, isLocked: true }, 'wait'],
   ['a namesake of an owner that has handed over', { claim, record: handedOn }, 'rest'],
 
+  ['a Release whose stamp is on a release that Flux drives', { record: flux }, 'unprotect'],
+  ['the same, once unprotected', { claim, record: flux }, 'rest'],
+
   ['a protected Release whose cluster is down', { history: undefined }, 'rest'],
   ['an unprotected one', { claim, history: undefined }, 'wait'],
 
   ["a Release that goes with Belay's namespace", { goesWithBelay: true }, 'unprotect'],
   ['the same, once unprotected', { claim, goesWithBelay: true }, 'rest'],
+  ['the same, with no record', { record: undefined, goesWithBelay: true }, 'unprotect'],
   ['the same, with an intent', { claim, record: withIntent, goesWithBelay: true }, 'clear intent'],
 ])('what protects %s', (_, change, action) => {
-  expect(decideProtection({ ...AT_REST, ...change }).action).toBe(action);
+  const writes = !['rest', 'wait', 'check objects'].includes(action);
+  const reason = writes ? expect.stringMatching(/\w/) : undefined;
+  expect(decideProtection({ ...AT_REST, ...change })).toEqual({ action, reason });
 });

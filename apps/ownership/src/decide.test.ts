@@ -17,26 +17,32 @@ const handingOver = (change?) => ({
   history: stored('a'),
 });
 
-/** Each row is a claim about the facts, and the action with the name of whom it is for. */
+const FLUX = { record: recordOf('a', { owner: { ...a.owner, kind: 'HelmRelease' } }) };
+
+/** Each row is a claim about the facts, the action with the name of whom it is for, and what the event says. */
 function table(title, rows) {
   describe(title, () => {
-    test.each(Object.entries(rows))('%s', (_, [given, expected]) => {
+    test.each(Object.entries(rows))('%s', (_, [given, expected, reason = /\w/]) => {
       const decision = decide(facts(given));
       expect([decision.action, decision.claim?.owner.name].filter(Boolean).join(': ')).toBe(expected);
+      if (decision.action !== 'rest') expect(decision.reason).toMatch(reason);
     });
   });
 }
 
 table('with no record', {
   'nobody claims it': [{}, 'rest'],
-  'the first in line gets a vacant release': [{ claims: [b, a] }, 'grant: a'],
+  'nor is a dead cluster polled for nobody': [UNREACHABLE, 'rest'],
+  'the first in line gets a vacant release': [{ claims: [b, a] }, 'grant: a', 'first in line'],
   'one without the rights is passed over': [{ claims: [a, b], eligible: only('b') }, 'grant: b'],
   'one without the rights is asked again': [{ claims: [a], eligible: only() }, 'wait'],
+  'also beside one that tenancy refuses': [{ claims: [a, claim('b', { refusal: 'no' })], eligible: only() }, 'wait'],
   'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { refusal: 'no' })] }, 'rest'],
   "another scope's claim is not in this line": [{ claims: [claim('a', { scope: 'shop' })] }, 'rest'],
   'the incumbent goes before an older adopter': [
     { claims: [claim('a', { adopt: true }), b], history: stored('b') },
     'grant: b',
+    'bears its stamp',
   ],
   'a leaving incumbent gets its record back, to end its deletion': [
     { claims: [a, leaving('b')], history: stored('b') },
@@ -46,13 +52,18 @@ table('with no record', {
   'an adopter goes before an older claimant': [
     { claims: [a, claim('b', { adopt: true })], history: stored() },
     'grant: b',
+    'asks to adopt',
   ],
   'adopt takes nothing from a live Release in another scope': [
     { claims: [claim('a', { adopt: true }), claim('b', { scope: 'shop' })], history: stored('b') },
     'wait',
   ],
   'nobody is granted a release that cannot be seen': [{ claims: [a], ...UNREACHABLE }, 'wait'],
-  'but a leaver with the finalizer is': [{ claims: [a, leaving('b')], ...UNREACHABLE }, 'grant: b'],
+  'but a leaver with the finalizer is': [
+    { claims: [a, leaving('b')], ...UNREACHABLE },
+    'grant: b',
+    'its finalizer says',
+  ],
 });
 
 table('with an orphan on record', {
@@ -63,6 +74,18 @@ table('with an orphan on record', {
   'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [namesake('a')] }, 'grant: a'],
   'another Release does': [{ ...owned({ phase: 'Orphaned' }), claims: [b] }, 'wait'],
   'an adopter gets it': [{ ...owned({ phase: 'Orphaned' }), claims: [claim('b', { adopt: true })] }, 'grant: b'],
+  'but not if Flux put its objects in another namespace': [
+    { ...owned({ phase: 'Orphaned', targetNamespace: 'bank' }), claims: [claim('b', { adopt: true })] },
+    'wait',
+  ],
+  'unless its history has gone': [
+    { ...owned({ phase: 'Orphaned', targetNamespace: 'bank' }), history: [], claims: [b] },
+    'grant: b',
+  ],
+});
+
+table("with a HelmRelease's record", {
+  'nothing is decided here, even with nothing stored': [{ ...FLUX, claims: [b] }, 'rest'],
 });
 
 table('with an owner that stays', {
@@ -75,9 +98,15 @@ table('with an owner that stays', {
   'with nothing stored and no rights it yields': [
     { record: recordOf('a'), claims: [a, b], eligible: only('b') },
     'vacate',
+    'may not write',
   ],
   'but not to one that has none either': [{ record: recordOf('a'), claims: [a, b], eligible: only() }, 'rest'],
   'it loses a release that someone else made': [{ record: recordOf('a'), claims: [a], history: stored() }, 'vacate'],
+  'and one that another Release has stamped': [
+    { record: recordOf('a'), claims: [a, b], history: stored('b') },
+    'vacate',
+    'someone else made',
+  ],
   'a dead cluster changes nothing': [{ ...OWNED, claims: [a, b], ...UNREACHABLE }, 'wait'],
   'a new identity is recorded, under the lock too': [
     { ...OWNED, isLocked: true, claims: [claim('a', { access: { user: 'other' } })] },
@@ -87,8 +116,13 @@ table('with an owner that stays', {
     { ...owned({ intent: { ...intent, policy: 'Orphan' } }), claims: [a] },
     'refresh: a',
   ],
+  'an intent that is up to date is left alone': [{ ...owned({ intent }), claims: [a] }, 'rest'],
   'a record restored from the time of a deletion is put right': [
     { ...owned({ phase: 'Releasing' }), claims: [a] },
+    'rebind: a',
+  ],
+  'also if the identity has changed since': [
+    { ...owned({ phase: 'Releasing', access: { user: 'old' } }), claims: [a] },
     'rebind: a',
   ],
 });
@@ -110,9 +144,10 @@ table("with a new object of the owner's name", {
 
 table('with an owner that leaves', {
   'nothing changes while the lock is held': [{ ...OWNED, ...HEIR, isLocked: true, claims: [leaving('a'), b] }, 'wait'],
-  'with no heir it is released': [{ ...OWNED, claims: [leaving('a')] }, 'release'],
-  'so it is from a dead cluster': [{ ...OWNED, claims: [leaving('a')], ...UNREACHABLE }, 'release'],
-  'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'vacate'],
+  'with no heir it is released': [{ ...OWNED, claims: [leaving('a')] }, 'release', 'being deleted'],
+  'a claim in another scope is none': [{ ...OWNED, claims: [leaving('a'), claim('b', { scope: 'shop' })] }, 'release'],
+  'it is released from a dead cluster too': [{ ...OWNED, claims: [leaving('a')], ...UNREACHABLE }, 'release'],
+  'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'vacate', 'stored nothing'],
   'an heir with the same chart gets it': [{ ...OWNED, ...HEIR, claims: [leaving('a'), b] }, 'hand over: b'],
   'so does one that comes late': [
     { ...owned({ phase: 'Releasing' }), ...HEIR, claims: [leaving('a'), b] },
@@ -123,13 +158,15 @@ table('with an owner that leaves', {
     'release',
   ],
   'an owner whose claim moved to another scope leaves no orphan': [
-    { ...OWNED, claims: [claim('a', { protected: true, scope: 'shop' })] },
+    { ...OWNED, claims: [claim('a', { protected: true, scope: 'shop' }), b] },
     'vacate',
+    'trust',
   ],
   'an heir follows an owner that vanished': [{ ...OWNED, ...HEIR, claims: [b] }, 'hand over: b'],
   'but not on a restored record, whose owner may be still to come': [
     { ...owned({ confirmedAs: 'uid-before' }), ...HEIR, claims: [b] },
     'release',
+    'has vanished',
   ],
   'the record stays while Belay removes what Helm forgot': [
     { record: recordOf('a', { phase: 'Releasing', uninstall: 'Purging' }), claims: [leaving('a')] },
@@ -159,6 +196,7 @@ table('during a hand-over', {
     'hand back: a',
   ],
   'so does one that leaves unstamped': [{ ...handingOver(), claims: [leaving('a'), leaving('b')] }, 'hand back: a'],
+  'or in a dead cluster': [{ ...handingOver(), ...UNREACHABLE, claims: [leaving('a'), leaving('b')] }, 'hand back: a'],
   'one that leaves with both answers for the release itself': [
     { ...handingOver(), history: stored('b'), claims: [leaving('a'), leaving('b')] },
     'complete hand-over',
@@ -173,6 +211,7 @@ table('during a hand-over', {
 test.each([
   ['all in line, for a vacant release', { claims: [b, a, leaving('c')] }, ['a', 'b']],
   ["adopters, for someone else's", { claims: [a, claim('b', { adopt: true })], history: stored() }, ['b']],
+  ['nobody, in a dead cluster', { claims: [a], ...UNREACHABLE }, []],
   ['nobody, for a lone owner', { record: recordOf('a'), claims: [a] }, []],
   ['an owner with nothing, and its rivals', { record: recordOf('a'), claims: [a, b] }, ['a', 'b']],
   ['nobody, for an owner with objects', { ...OWNED, history: [], claims: [a, b] }, []],
@@ -188,7 +227,11 @@ test.each([
   ['an owner without it, and a rival', recordOf('a'), [a, b], false],
   ['an owner that leaves', recordOf('a'), [leaving('a')], false],
   ['a namesake', recordOf('a'), [namesake('a')], false],
-  ['a hand-over', handingOver().record, [holding('b')], false],
+  ['a hand-over with a previous owner', handingOver({ inheritedStamp: undefined }).record, [holding('b')], false],
+  ['a hand-over with a stamp to replace', handingOver({ previousOwner: undefined }).record, [holding('b')], false],
+  ['a released record whose owner stays', recordOf('a', { phase: 'Releasing' }), [a], false],
+  ['an orphan that nobody claims', recordOf('a', { phase: 'Orphaned' }), [], true],
+  ["a HelmRelease's record", FLUX.record, [b], true],
 ])("a glance at %s says whether Helm's storage can be left unread", (_, record, claims, quiet) => {
   expect(isQuiet(seat, record, claims)).toBe(quiet);
 });

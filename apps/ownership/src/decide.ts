@@ -52,16 +52,17 @@ const rebind = (claim: Claim): Decision => ({
 
 export function decide(facts: Facts): Decision {
   const { record } = facts;
+  if (!record) return decideVacancy(facts);
   // The finalizer manager says how a HelmRelease's time has ended.
   if (isHeldByFlux(record)) return rest;
-  const owner = record && claimNamed(record.spec.owner, record, facts.claims);
-  const isStaying = owner !== undefined && owner.owner.uid === record?.spec.owner.uid && !owner.leaving;
+  const owner = claimNamed(record.spec.owner, record, facts.claims);
+  const isStaying = owner !== undefined && owner.owner.uid === record.spec.owner.uid && !owner.leaving;
 
-  if (record && isStaying && record.spec.phase === 'Owned' && !isCurrent(record, owner)) {
+  if (isStaying && record.spec.phase === 'Owned' && !isCurrent(record, owner)) {
     return { action: 'refresh', claim: owner, reason: 'its identity or its deletion policy changed' };
   }
   if (facts.isLocked) return wait('the owner changes only while the lock is free');
-  if (!record || record.spec.phase === 'Orphaned') return decideVacancy(facts);
+  if (record.spec.phase === 'Orphaned') return decideVacancy(facts);
   if (isStaying) return record.spec.phase === 'Owned' ? decideTenure(facts, record, owner) : rebind(owner);
   const isNew = owner !== undefined && owner.owner.uid !== record.spec.owner.uid && !isGone(owner);
   return isNew ? decideNamesake(facts, record, owner) : decideDeparture(facts, record, owner);

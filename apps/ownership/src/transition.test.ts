@@ -21,6 +21,7 @@ function table(title, rows) {
       const next = transition(facts(given), { action, claim, reason: 'of the table' });
       expect(next.spec).toEqual(spec);
       expect(next.events.map(({ type, object, reason }) => `${type} ${object.name} ${reason}`)).toEqual(events);
+      for (const { message } of next.events) expect(message).toMatch(/^Release shop\/[ab] .*Helm release shop\/web/);
     });
   });
 }
@@ -61,6 +62,12 @@ table('a grant', {
     { record: orphan(), history: stored('a') },
     ['grant', b],
     recordOf('b', { orphaned, leftovers: [configMap], inventory }).spec,
+    ['ownership.granted b Granted'],
+  ],
+  "of an orphan's vacant storage keeps only what was left behind": [
+    { record: orphan() },
+    ['grant', b],
+    recordOf('b', { orphaned, leftovers: [configMap] }).spec,
     ['ownership.granted b Granted'],
   ],
   "to the orphan's own owner ends the orphaning": [
@@ -114,6 +121,12 @@ table('a hand-over', {
     recordOf('b', { inventory, inheritedStamp: a.stamp }).spec,
     ['ownership.released a HandOverComplete'],
   ],
+  'tells nobody if only the stamp was left': [
+    { record: recordOf('b', { inventory, inheritedStamp: a.stamp }), history: stored('b') },
+    ['complete hand-over'],
+    recordOf('b', { inventory }).spec,
+    [],
+  ],
   'is undone by handing back': [
     { record: handingOver, history: stored('a') },
     ['hand back', a],
@@ -156,4 +169,8 @@ table('an ending', {
     orphan().spec,
     RELEASED,
   ],
+});
+
+test('only a grant can do without a record', () => {
+  expect(() => transition(facts({}), { action: 'vacate', reason: '' })).toThrow(/shop\/web, which has no record/);
 });

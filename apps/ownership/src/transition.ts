@@ -4,12 +4,12 @@ import { objectId, type History } from '@belay/helm';
 import {
   describeOwner,
   describeRelease,
+  hasWorked,
   isOurs,
   isPending,
   isVacant,
   lastRevisionOfFlux,
   ownerStamp,
-  reachedDeployed,
   stampedOwner,
   toTimestamp,
   unlocked,
@@ -152,15 +152,11 @@ function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSp
   };
 }
 
-function hasWorked(history: History): boolean {
-  return reachedDeployed(history) || history.at(-1)?.status === 'uninstalling';
-}
-
 /** The record was lost under a helm that may still be running. If its replica is dead, so is this lock. */
 function lockOfRunningHelm(history: History, now: number): Lock | undefined {
   const newest = history.at(-1);
-  const replica = newest?.labels[STAMP.replica];
-  if (!newest || !replica || !isPending(newest) || !isOurs(newest)) return undefined;
+  const replica = newest && isPending(newest) && isOurs(newest) && newest.labels[STAMP.replica];
+  if (!replica) return undefined;
   return {
     replica,
     operation: newest.status.replace('pending-', ''),

@@ -14,11 +14,27 @@ const web = { namespace: 'shop', name: 'web' };
 const owner = { kind: 'Release', ...web, uid: 'web' };
 const shell = shellFor([]);
 
-function judge({ status = 'pending-upgrade', stamped = false, age = HOUR, ...given }: any) {
+/** Each of `stored` is `payload`, or `payload as label`. `written` has the times of later writes, by revision. */
+function judge({
+  status = 'pending-upgrade',
+  stored = [status],
+  written = {},
+  stamped = false,
+  age = HOUR,
+  ...given
+}: any) {
   const labels = stamped ? { [STAMP.owner]: ownerStamp(owner) } : {};
-  const revision = { release: web, number: 1, status, labels, uid: 'v1', resourceVersion: '1', createdAt: CREATED };
-  const examination: any = { revisions: [{ revision, reading: { state: 'read', status, apis: [] } }], removedApis: [] };
-  const patient = { release: web, history: [revision], examination, problems: diagnose(examination) };
+  const revisions = stored.map((entry, at) => {
+    const [status, label = status] = entry.split(' as ');
+    const [number, writtenAt] = [at + 1, Date.parse(CREATED) + (written[at + 1] ?? 0)];
+    const revision = { release: web, number, status: label, labels, uid: `v${number}`, createdAt: CREATED, writtenAt };
+    const reading =
+      status === 'damaged' ? { state: 'undecodable', cause: 'it is not JSON' } : { state: 'read', status, apis: [] };
+    return { revision, reading };
+  });
+  const examination: any = { revisions, removedApis: [] };
+  const history = revisions.map(({ revision }) => revision);
+  const patient = { release: web, history, examination, problems: diagnose(examination) };
   const rules = { replicas: [], olderThan: HOUR / 4, now: Date.parse(CREATED) + age, shell, ...given };
   return triage({ patient, releases: [], helmReleases: [], mayHideOwners: false, ...given }, rules);
 }
@@ -33,6 +49,14 @@ const running = { replicas: [{ name: 'plunger-1', app: 'plunger' }] };
 const flux = (fields = {}) => ({ helmReleases: [sampleHelmRelease(fields)] });
 const atWork = { status: { conditions: [{ type: 'Reconciling', status: 'True', reason: 'Progressing' }] } };
 const uninstalling = { status: 'uninstalling' };
+const reconciling = (status, reason) => flux({ status: { conditions: [{ type: 'Reconciling', status, reason }] } });
+const LEAVING = { metadata: { deletionTimestamp: CREATED } };
+const IN_REPAIR = flux({
+  spec: { suspend: true },
+  metadata: { annotations: { 'belay.dev/suspended': 'true' }, managedFields: suspendedBy('belay-plunger') },
+});
+const DAMAGED = ['damaged as superseded', 'deployed'];
+const TWICE = ['damaged as superseded', 'deployed', 'deployed'];
 
 test.each([
   ['nobody drives', running, 'repairable'],
@@ -67,19 +91,77 @@ test.each([
   ['Flux has been at work on for long', { ...flux(atWork), ...uninstalling }, 'left'],
   ['Flux is uninstalling', { ...flux({ metadata: { deletionTimestamp: CREATED } }), ...uninstalling }, 'left'],
   ['an operator has suspended in Flux', flux({ spec: { suspend: true } }), 'repairable'],
+  ['the plunger has suspended in Flux', { ...uninstalling, ...IN_REPAIR }, 'left'],
+  ['Flux drives, and is only damaged', { ...flux(), stored: DAMAGED }, 'repairable'],
+  ['Flux only retries', { ...reconciling('True', 'ProgressingWithRetry'), ...uninstalling }, 'repairable'],
+  ['Flux was at work on', { ...reconciling('False', 'Progressing'), ...uninstalling }, 'repairable'],
+  ['Flux has been at work on for just the age asked for', { ...flux(atWork), age: HOUR / 4 + 1000 }, 'left'],
+  ['a Release is about to adopt', { releases: [release('web', { adopt: true })], ...running }, 'left'],
+  ['has a lock, where Leases are hidden', { record: record({ lock: { replica: 'x' } }), replicas: undefined }, 'left'],
+  ['was just written at its newest revision', { stored: DAMAGED, written: { 2: HOUR } }, 'spared'],
+  ['was just written at one that is to be repaired', { stored: TWICE, written: { 1: HOUR } }, 'spared'],
   [
-    'the plunger has suspended in Flux',
-    {
-      ...uninstalling,
-      ...flux({
-        spec: { suspend: true },
-        metadata: { annotations: { 'belay.dev/suspended': 'true' }, managedFields: suspendedBy('belay-plunger') },
-      }),
-    },
-    'left',
+    'was just written only at a sound, older one',
+    { stored: ['superseded', 'superseded', 'unknown'], written: { 2: HOUR } },
+    'repairable',
   ],
 ])('a stuck release that %s is judged as listed', (_, given, state) => {
   expect(judge(given).state).toBe(state);
+});
+
+const BELAYS = { record: record(), replicas: [{ name: 'deployer-1', app: 'deployer' }, ...running.replicas] };
+const HIDDEN = { mayHideOwners: true, stamped: true, releases: [release('other')] };
+const suspended = release('web', { suspend: true });
+const WHY = 'belay why web -n shop';
+const INSTALL = 'helm install web CHART --replace -n shop';
+const FIX = 'belay doctor web -n shop --fix --older-than 0s';
+const [RESUME, SUSPEND] = ['resume', 'suspend'].map((verb) => `flux ${verb} helmrelease web -n shop`);
+
+// prettier-ignore
+test.each([
+  ['Belay is at work', { ...BELAYS, record: record({ lock: { replica: 'deployer-1', operation: 'upgrade' } }) }, /^Release shop\/web owns it, and Belay is at work on it \(upgrade\)\.$/, []],
+  ['the plunger is about to repair it', BELAYS, /plunger repairs this\. To see/, [WHY]],
+  ['it is deployed twice', { ...BELAYS, stored: TWICE }, /plunger repairs this\./, [WHY]],
+  ["the damage is in nobody's way yet", { ...BELAYS, stored: DAMAGED }, /once it stops an upgrade/, [WHY]],
+  ['its Release is suspended', { ...BELAYS, releases: [release('rival'), suspended] }, /is suspended\. Resume it/, ['belay resume web -n shop']],
+  ['its Release is suspended, and being deleted', { ...BELAYS, releases: [{ ...suspended, metadata: { ...suspended.metadata, ...LEAVING.metadata } }] }, /plunger repairs this/, [WHY]],
+  ['the Leases are hidden', { ...BELAYS, replicas: undefined }, /may not read Belay's Leases/, [WHY]],
+  ['its Release is hidden', { ...HIDDEN, ...running }, /^It bears Belay's stamp\. .*repairs this\.$/, []],
+  ['the plunger is not running', { ...BELAYS, replicas: [{ app: 'deployer' }] }, /without its plunger\. Start the plunger/, []],
+  ['Belay is stopped', { record: record() }, /Start Belay again/, []],
+
+  ['Flux is at work', { ...flux(atWork), age: 0 }, /^Flux drives it through HelmRelease shop\/web, and is at work on it\.$/, []],
+  ['Flux has said so for long', flux(atWork), /says that it is at work on it\. If Flux is not running/, [SUSPEND]],
+  ['Flux will mark it failed', flux(), /marks a pending revision failed by itself/, [SUSPEND]],
+  ['Flux is uninstalling it, which a suspension would stop', { ...flux(LEAVING), ...uninstalling }, /is uninstalling it\.$/, []],
+  ['a plunger has suspended it', IN_REPAIR, /a plunger is repairing it\. If no plunger is running/, [RESUME]],
+  ['an operator has', flux({ spec: { suspend: true } }), /Let Flux go on/, [RESUME]],
+  ['Flux has given up', { ...flux(), ...uninstalling }, /Have Flux try again/, ['flux reconcile helmrelease web -n shop --reset']],
+
+  ['it is young', { age: HOUR / 12 + 1000 }, /less than 15m ago.*Wait about 10m,/, [FIX]],
+  ['it is all but old enough', { age: HOUR / 4 + 999 }, /Wait about 1s,/, [FIX]],
+  ['it never worked', {}, /upgrade would skip the install hooks/, [INSTALL]],
+  ['it has worked', { stored: ['deployed', 'pending-upgrade'] }, /Upgrade it/, ['helm upgrade web CHART -n shop']],
+  ['its uninstall broke off', { stored: ['damaged as superseded', 'uninstalling'] }, /Or finish the uninstall/, [INSTALL, 'helm uninstall web -n shop']],
+  ['an uninstall broke off long ago', { stored: ['uninstalling as deployed', 'failed'] }, /Install it again/, [INSTALL]],
+])('doctor says why, and what to run, when %s', (_, given, words, commands) => {
+  const { because, next } = judge({ ...given, shell: (...line) => line.join(' ') });
+  expect([because, ...next.map(({ text }) => text)].join(' ')).toMatch(words);
+  expect(next.flatMap((step) => step.commands)).toEqual(commands);
+});
+
+test.each([
+  ['its Release, before any HelmRelease', { record: record(), ...flux(), ...uninstalling }, 'Release'],
+  ['its HelmRelease', { ...flux(), ...uninstalling }, 'HelmRelease'],
+  ['nobody, if its Release is hidden', HIDDEN, undefined],
+  ['nobody, if nobody drives it', {}, undefined],
+])('a repairable release names as its owner %s', (_, given, kind) => {
+  expect(judge(given).owner).toEqual(kind && expect.objectContaining({ kind, ...web }));
+});
+
+test('each problem comes with its cause and its repair', () => {
+  const [cause, repair] = [/is pending-upgrade/, /failed.*\.$/].map((words) => expect.stringMatching(words));
+  expect(judge({}).problems).toEqual([{ type: 'unfinished', revision: 1, cause, repair }]);
 });
 
 function contests(releases, helmReleases: [string, any][] = []) {

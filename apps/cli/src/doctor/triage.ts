@@ -70,7 +70,8 @@ function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefine
   if (!found || replicas?.length === 0) return undefined;
   const owner = found === 'hidden' ? undefined : found;
   const owned = owner ? `${describeOwner(owner)} owns it` : "It bears Belay's stamp";
-  const ask = (verb: string): string[] => (owner ? [shell('belay', verb, owner.name, '-n', owner.namespace)] : []);
+  const ask = (verb: string, { namespace, name }: Pick<OwnerRef, 'namespace' | 'name'>): string =>
+    shell('belay', verb, name, '-n', namespace);
   const left = (because: string, ...next: Step[]): Verdict => ({ state: 'left', because, owner, next });
 
   const lock = stuck.record?.spec.lock;
@@ -79,9 +80,12 @@ function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefine
   }
   const release = stuck.releases.find(({ metadata }) => metadata.uid === owner?.uid);
   if (release?.spec.suspend && !isTerminating(release)) {
-    return left(`${owned}, and is suspended.`, step("Resume it, and Belay's plunger repairs it:", ...ask('resume')));
+    return left(
+      `${owned}, and is suspended.`,
+      step("Resume it, and Belay's plunger repairs it:", ask('resume', release.metadata)),
+    );
   }
-  const why = owner ? [step('To see what Belay does next, and when:', ...ask('why'))] : [];
+  const why = owner ? [step('To see what Belay does next, and when:', ask('why', owner))] : [];
   if (!replicas)
     return left(
       `${owned}. You may not read Belay's Leases, so it is taken to be running, and its plunger repairs this.`,

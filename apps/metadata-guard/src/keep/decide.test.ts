@@ -112,6 +112,59 @@ test("a write that changes nothing once its live label is back does not even mov
   expect([admitted.metadata, changes]).toEqual([labelled('live', '1'), false]);
 });
 
+const owner = (uid) => ({ apiVersion: 'v1', kind: 'Pod', name: uid, uid });
+const managed = (manager, fieldsV1) => ({ manager, fieldsV1 });
+const under = (map, ...keys) => ({ 'f:metadata': { [`f:${map}`]: Object.fromEntries(keys.map((key) => [key, {}])) } });
+const TOOL = managed('tool', under('labels', 'f:own'));
+
+test.each([
+  ['finalizer', { finalizers: ['a'] }, undefined, under('finalizers', 'v:"a"')],
+  ['owner', { ownerReferences: [owner('a')] }, undefined, under('ownerReferences', 'k:{"uid":"a"}')],
+  ['label', { labels: { a: '1' } }, undefined, under('labels', 'f:a')],
+  ['annotation', { annotations: { a: '1' } }, undefined, under('annotations', 'f:a')],
+  ['suspension', {}, { suspend: true }, { 'f:spec': { 'f:suspend': {} } }],
+])('a kept %s is still managed by whoever set it, and what was dropped is not', (_, metadata, spec, fields) => {
+  const before = managed('other', { ...fields, 'f:data': {} });
+  const stored = { metadata: { generation: 1, ...metadata, managedFields: [before] }, spec };
+  const { admitted } = decide({ metadata: { labels: { own: '1' }, managedFields: [TOOL] } }, stored, {});
+  expect(admitted.metadata.managedFields).toEqual([managed('other', fields), TOOL]);
+});
+
+test("an owner that the writer states stays the writer's, beside one that is kept", () => {
+  const [a, b] = ['a', 'b'].map((uid) => under('ownerReferences', `k:{"uid":"${uid}"}`));
+  const { admitted } = decide(
+    { metadata: { ownerReferences: [owner('b')], managedFields: [managed('tool', b)] } },
+    { metadata: { generation: 1, ownerReferences: [owner('a')], managedFields: [managed('other', a)] } },
+    {},
+  );
+  expect(admitted.metadata.managedFields).toEqual([managed('other', a), managed('tool', b)]);
+});
+
+test('skip-guard on a create is removed, and so is the claim to manage it', () => {
+  const managedFields = [managed('tool', under('annotations', 'f:own', `f:${SKIP}`))];
+  const decision = decide({ metadata: { annotations: { own: '1', [SKIP]: 'true' }, managedFields } }, undefined, {});
+  expect(decision).toMatchObject({ skip: 'needless', changes: true });
+  expect(decision.admitted.metadata).toEqual({
+    annotations: { own: '1' },
+    managedFields: [managed('tool', under('annotations', 'f:own'))],
+  });
+});
+
+test.each([
+  ['a new spec is a change', { metadata: {}, spec: { a: 1 } }, true],
+  ['so is a new label', { metadata: { labels: { a: '1' } } }, true],
+  ['a status is none', { metadata: {}, status: { a: 1 } }, false],
+  ['nor is an empty list or map', { metadata: { labels: {}, finalizers: [], ownerReferences: [] } }, false],
+])('%s', (_, sent, changes) => {
+  expect(decide(sent, { metadata: { generation: 1 } }, {}).changes).toBe(changes);
+});
+
+test('a write that changes nothing adds no manager to an object that has none', () => {
+  const sent = { metadata: { managedFields: [TOOL] } };
+  const patch = patchOf(sent, decide(sent, { metadata: { generation: 1, finalizers: ['a'] } }, {}));
+  expect(patch).toContainEqual({ op: 'remove', path: '/metadata/managedFields' });
+});
+
 test('policies give the same webhooks in any order, with each resource once', () => {
   const spec = (...names) => ({ keepSuspend: true, resources: names.map((resource) => ({ group: '', resource })) });
   const specs = [spec('pods', 'nodes'), spec('configmaps', 'pods')];

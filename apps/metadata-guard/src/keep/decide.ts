@@ -19,11 +19,11 @@ const SKIP_FIELD = ['f:metadata', 'f:annotations', `f:${SKIP_GUARD_ANNOTATION}`]
 
 /** `stored` is undefined for a create. */
 export function decide(sent: Admitted, stored: Admitted | undefined, policy: CarryOverPolicy): Decision {
-  const rebuilt = stored !== undefined && isRebuilt(sent, stored);
-  const skip = readSkip(sent, stored, rebuilt);
+  const replaced = stored && isRebuilt(sent, stored) ? stored : undefined;
+  const skip = readSkip(sent, replaced);
   const desired = withoutSkip(sent);
   const { object, kept } =
-    rebuilt && skip !== 'honoured' ? carryOver(desired, withoutSkip(stored), policy) : { object: desired, kept: [] };
+    replaced && skip !== 'honoured' ? carryOver(desired, withoutSkip(replaced), policy) : { object: desired, kept: [] };
   const changes = !stored || !isDeepStrictEqual(contentOf(object), contentOf(stored));
   if (kept.length === 0 && skip === 'absent') return { skip, kept, admitted: sent, changes };
 
@@ -33,7 +33,7 @@ export function decide(sent: Admitted, stored: Admitted | undefined, policy: Car
         { sent: sent.metadata.managedFields ?? [], stored: stored?.metadata.managedFields ?? [] },
         { restored: kept.flatMap((one) => fieldsOf(one, sent, object)), removed: [SKIP_FIELD] },
       )
-    : stored?.metadata.managedFields;
+    : stored.metadata.managedFields;
   return { skip, kept, admitted: { ...object, metadata: { ...object.metadata, managedFields } }, changes };
 }
 
@@ -56,13 +56,14 @@ export function patchOf(sent: Admitted, { admitted, kept }: Decision): PatchOper
   return patch;
 }
 
-function readSkip(sent: Admitted, stored: Admitted | undefined, rebuilt: boolean): Decision['skip'] {
+/** `replaced` is the stored object, if the write was made from scratch. */
+function readSkip(sent: Admitted, replaced: Admitted | undefined): Decision['skip'] {
   const value = sent.metadata.annotations?.[SKIP_GUARD_ANNOTATION];
   if (value === undefined) return 'absent';
   if (value === 'false') return 'declined';
-  if (!rebuilt) return 'needless';
+  if (!replaced) return 'needless';
   // One that was stored while the guard was away comes back with every tool that copies annotations.
-  return value === stored?.metadata.annotations?.[SKIP_GUARD_ANNOTATION] ? 'echoed' : 'honoured';
+  return value === replaced.metadata.annotations?.[SKIP_GUARD_ANNOTATION] ? 'echoed' : 'honoured';
 }
 
 function withoutSkip(object: Admitted): Admitted {
@@ -81,9 +82,9 @@ function fieldsOf({ field, name }: Kept, sent: Admitted, result: Admitted): Fiel
     case 'finalizer':
       return [['f:metadata', 'f:finalizers', `v:${JSON.stringify(name)}`]];
     case 'ownerReference':
-      return (result.metadata.ownerReferences ?? [])
-        .filter(({ uid }) => !sent.metadata.ownerReferences?.some((stated) => stated.uid === uid))
-        .map(({ uid }) => ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid })}`]);
+      return ownersOf(result)
+        .filter((uid) => !ownersOf(sent).includes(uid))
+        .map((uid) => ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid })}`]);
     case 'label':
       return [['f:metadata', 'f:labels', `f:${name}`]];
     case 'annotation':
@@ -91,4 +92,8 @@ function fieldsOf({ field, name }: Kept, sent: Admitted, result: Admitted): Fiel
     case 'suspend':
       return [['f:spec', 'f:suspend']];
   }
+}
+
+function ownersOf({ metadata: { ownerReferences = [] } }: Admitted): string[] {
+  return ownerReferences.map(({ uid }) => uid);
 }

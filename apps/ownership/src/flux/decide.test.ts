@@ -27,11 +27,31 @@ test.each([
   ['shares the release with the one on record', { record: recordOf('other'), hasIncumbent: true }, 'rest'],
   ['finds an orphan', own({ phase: 'Orphaned' }), 'record'],
   ['is terminating, and orphaned already', { ...own({ phase: 'Orphaned' }), fields: terminating }, 'rest'],
+  ["is terminating, and finds a Release's record", { record: recordOf('ours'), fields: terminating }, 'record'],
+  ['is off, and on record as orphaned', { ...own({ phase: 'Orphaned' }), mode: 'off' }, 'rest'],
   ['is off', { mode: 'off' }, 'rest'],
   ['is off, and on record', { ...own(), mode: 'off' }, 'forget'],
   ["is off, beside a Release's record", { record: recordOf('ours'), mode: 'off' }, 'rest'],
 ])('a HelmRelease that %s', (_, change, action) => {
-  expect(decided(change).action).toBe(action);
+  const hasReason = action === 'record' || action === 'forget';
+  expect(decided(change)).toMatchObject({ action, ...(hasReason && { reason: expect.stringMatching(/\w/) }) });
+});
+
+const orphaned = { at: '2030-01-01T00:00:00Z', because: 'Flux let it go' };
+const LISTED = { inventory: { revision: 0, everDeployed: true, objects: [configMap] } };
+const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
+
+// prettier-ignore
+test.each([
+  ['has the objects that Flux lists', {}, LISTED],
+  ['has no inventory before the first run', { fields: { status: {} } }, {}],
+  ['names a target namespace that is not that of the storage', { fields: { spec: { targetNamespace: 'bank' } } }, { ...LISTED, targetNamespace: 'bank' }],
+  ["keeps Flux's last revision from an earlier owner's", { record: recordOf('ours', { fluxRevision: 'uid-3' }) }, { ...LISTED, fluxRevision: 'uid-3' }],
+  ['is no orphan any more once all that was left is its own', own({ orphaned, leftovers: [configMap] }), LISTED],
+  ['goes on telling of what is not, and since when', own({ phase: 'Orphaned', orphaned, leftovers: [volume] }), { ...LISTED, orphaned, leftovers: [volume] }],
+])("a HelmRelease's record %s", (_, change, expected) => {
+  const { release, owner, phase, access, ...rest } = decided(change).spec;
+  expect(rest).toStrictEqual(expected);
 });
 
 test('what only a deleted revision had made is on record too', () => {

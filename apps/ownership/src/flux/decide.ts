@@ -25,7 +25,7 @@ export type Decision =
 /** Flux asks nobody's leave, so a HelmRelease's record grants nothing. It is there for when the HelmRelease is not. */
 export function decide(facts: Facts): Decision {
   const { release, mode, claim, record } = facts;
-  const isOwn = record !== undefined && isHeldByFlux(record) && isNamesake(record.spec.owner, claim.owner);
+  const isOwn = record && isHeldByFlux(record) && isNamesake(record.spec.owner, claim.owner);
   if (mode === 'off') return isOwn ? { action: 'forget', reason: 'its mode is off' } : { action: 'rest' };
   // An orphan's record may be written while its owner is still terminating, and must stay.
   if (isTerminating(release) && record && !isOwn && (isHeldByFlux(record) || record.spec.phase === 'Orphaned')) {

@@ -15,7 +15,7 @@ import { hasFinalizer, isTerminating } from '@belay/k8s';
 import { decideEnding } from './ending';
 import { isReadable, lastWoken, readiness, rest, wait } from './facts';
 import type { Decision, Facts, Marks, Readable } from './facts';
-import { decideRepair, isDeletable, notedRevision } from './repair';
+import { decideRepair, isDeletable, notedRevision, stepOf } from './repair';
 
 const resume = (reason: string): Decision => ({ action: 'resume', reason });
 const letGo = (reason: string): Decision => ({ action: 'let go', reason });
@@ -73,7 +73,7 @@ function decideSuspended(facts: Facts): Decision {
   if (!isDeletable(facts, revision)) return resume('its revision need not be deleted');
 
   // Record first: a crash after the delete must not authorise deleting the revision below.
-  const isRecorded = noteOf(release)?.step === 'recorded' && processedRevision(release) === revision.number;
+  const isRecorded = stepOf(release) === 'recorded' && processedRevision(release) === revision.number;
   return { action: isRecorded ? 'delete' : 'record', revision };
 }
 

@@ -1,4 +1,4 @@
-import { hasAnswered, noteOf, processedRevision, unlistedOf } from '@belay/flux';
+import { hasAnswered, noteOf, processedRevision, unlistedOf, type HelmRelease, type Note } from '@belay/flux';
 import { unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
 import { isPending } from '@belay/releases';
 import { explainPlan, explainSpent } from './explain';
@@ -14,9 +14,8 @@ export function decideRepair(facts: Facts): Decision {
   const { release, mode, stuckAfter, now } = facts;
   if (!isReadable(facts)) return decideUnseen(facts);
   const plan = planFor(facts);
-  const note = noteOf(release);
   // Waking is owed even if we died right after the amendment: a stalled HelmRelease has no timer.
-  const isUnderWay = mode === 'enforce' && note?.step === 'amending';
+  const isUnderWay = mode === 'enforce' && stepOf(release) === 'amending';
   const hasMore = plan?.by === 'amending' && plan.problems.length > 0 && notedRevision(facts) !== undefined;
   if (isUnderWay && !hasMore) return { action: 'wake' };
   if (!plan) return mode === 'enforce' ? decideTidying(facts) : rest;
@@ -52,12 +51,11 @@ function planFor(facts: Readable): Plan | undefined {
   const last = amendable.at(-1);
   const blocker = firstHidden(facts);
   // Only the newest revision is ever deleted, so one that refuses its amendment waits for those above it to go.
-  const isRefused = blocker !== undefined && noteOf(facts.release)?.step === 'refused';
+  const isRefused = blocker !== undefined && stepOf(facts.release) === 'refused';
   if (last && !isRefused) return { by: 'amending', problems: amendable, revision: last.revision };
   if (blocker) return { by: 'deleting', revision: blocker };
   // Someone has marked it failed. Flux's complaint may be from before that, so all there is to do is to wake it.
-  const isUnheard =
-    newest && facts.mode === 'enforce' && isLost(facts, newest) && noteOf(facts.release)?.step !== 'amended';
+  const isUnheard = newest && facts.mode === 'enforce' && isLost(facts, newest) && stepOf(facts.release) !== 'amended';
   return isUnheard ? { by: 'amending', problems: [], revision: newest } : undefined;
 }
 
@@ -88,6 +86,10 @@ export function isDeletable(facts: Readable, revision: Revision): boolean {
 /** One failure costs at most one revision. */
 function isBelowProcessed({ release }: Facts, revision: Revision): boolean {
   return revision.number < (processedRevision(release) ?? 0);
+}
+
+export function stepOf(release: HelmRelease): Note['step'] | undefined {
+  return noteOf(release)?.step;
 }
 
 /** The revision that the note is about, if nobody has written it since. */

@@ -53,7 +53,8 @@ function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...re
 function outcome(given: Facts): string {
   const decision = decide(given);
   if (decision.action === 'repair') return decision.isOwnRun ? 'repair own run' : 'repair';
-  return decision.action === 'wait' ? `wait ${decision.for / 1000}s` : 'leave';
+  expect(decision.reason).toMatch(/\w/);
+  return decision.action === 'wait' ? `wait ${decision.for / 1000}s` : decision.action;
 }
 
 const OURS = ['ours deployed', 'ours pending-upgrade'];
@@ -93,6 +94,17 @@ test.each([
   ],
   ["a person's, with damage further down", ['ours damaged as deployed', 'pending-upgrade'], {}, 'wait 840s'],
   ["a person's, pending and damaged", ['ours deployed', 'damaged as pending-upgrade'], {}, 'wait 840s'],
+  ["a person's, behind a label that was changed", ['ours deployed', 'pending-upgrade as failed'], {}, 'wait 840s'],
+  ["a person's, damaged, above a dead one of ours", [...OURS, 'damaged as pending-upgrade'], {}, 'wait 840s'],
+  ['ours, behind a label that says uninstalling', ['ours pending-install as uninstalling'], {}, 'repair'],
+  ['ours, above two deployed revisions', ['ours deployed', ...OURS], {}, 'repair'],
+  ['uninstalled, behind a label that says deployed', ['theirs uninstalled as deployed'], {}, 'repair'],
+  [
+    'mislabelled further down, and being deleted',
+    ['ours uninstalling as deployed', 'ours failed'],
+    { claim: { leaving: true } },
+    'repair',
+  ],
   ['a rollback under its dead lock', ROLLBACK, { spec: { lock: lock('rollback', 2) } }, 'repair own run'],
   [
     'a rollback under the dead lock of another revision',

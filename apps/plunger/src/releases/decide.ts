@@ -74,16 +74,16 @@ export function decide(facts: Facts): Decision {
   if (problems.length === 0) return leave('nothing is wrong with its storage');
 
   // While a helm may be running, nothing is repaired under it.
-  const operations = unfinishedOf(examination, problems).filter((each) => isRepairable(claim, each));
+  const unfinished = problems.find((problem) => problem.type === 'unfinished');
+  const operations = operationsOf(examination, unfinished).filter((each) => isRepairable(claim, each));
   const wait = Math.max(0, ...operations.map((operation) => timeLeft(facts, operation)));
   if (wait > 0) return { action: 'wait', reason: 'its helm may still be running', for: wait };
 
-  const isOwnRun = problems.every(
-    (problem) =>
-      problem.type === 'unfinished' &&
-      problem.status === problem.revision.status &&
-      authorOf(problem, record.spec, facts.now).by !== 'someone else',
-  );
+  const isOwnRun =
+    unfinished !== undefined &&
+    problems.length === 1 &&
+    unfinished.status === unfinished.revision.status &&
+    authorOf(unfinished, record.spec, facts.now).by !== 'someone else';
   return { action: 'repair', problems, isOwnRun };
 }
 
@@ -93,22 +93,20 @@ function isRepairable(claim: Claim, { status }: Unfinished): boolean {
 }
 
 /** By payload, and by label where that is all there is to go on or says otherwise. */
-function unfinishedOf({ revisions }: Examination, problems: readonly Problem[]): Unfinished[] {
-  const byPayload = problems.filter((problem) => problem.type === 'unfinished');
+function operationsOf({ revisions }: Examination, byPayload: Unfinished | undefined): Unfinished[] {
   const byLabel = unfinishedByLabel(revisions.map(({ revision }) => revision));
-  return !byLabel || byPayload.some(({ revision }) => revision === byLabel.revision)
-    ? byPayload
-    : [...byPayload, byLabel];
+  const both = byLabel?.revision === byPayload?.revision ? [byPayload] : [byPayload, byLabel];
+  return both.filter((operation) => operation !== undefined);
 }
 
 function timeLeft({ record, alive, unlockedFor, lease, stuckAfter, now }: Facts, operation: Unfinished): number {
   const author = authorOf(operation, record.spec, now);
   switch (author.by) {
-    case 'note':
-      return 0;
     case 'stamp':
       // A live replica with no lock has freed it, or lost it with the record. Then it ends its helm within a lease.
       return alive.has(author.replica) ? lease - unlockedFor : 0;
+    case 'note':
+      return 0;
     case 'someone else':
       return presumedDeadAt(operation.revision, stuckAfter) - now;
   }
