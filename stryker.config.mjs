@@ -1,0 +1,26 @@
+// The scope of `npm run mutate`; see docs/mutation.md.
+
+const DECISIONS = 'apps/*/src/**/{decide,deletion,protection,transition,remediation,triage}';
+const RULES = [
+  'libs/controller/src/replicas/{lease,sighting,tenure}',
+  'libs/flux/src/suspension',
+  'libs/helm/src/repair/diagnose',
+  'libs/k8s/src/carry-over',
+  'libs/releases/src/{attempts,eligibility,line,lock,stamp,tenancy,flux/contest}',
+];
+
+/** @type {import('@stryker-mutator/api/core').PartialStrykerOptions} */
+export default {
+  mutate: [DECISIONS, 'apps/plunger/src/flux/{ending,repair}', ...RULES].map((name) => `${name}.ts`),
+  // NAME.test.ts and NAME.TOPIC.test.ts
+  testFiles: [DECISIONS, ...RULES].map((name) => `${name}{,.*}.test.ts`),
+  testRunner: 'in-process',
+  plugins: ['./tools/mutate/runner.mjs'],
+  ignorePatterns: ['/*', '!/apps', '!/libs', '!/tools', '!/package.json', '!/tsconfig.base.json'],
+  disableTypeChecks: false,
+  timeoutMS: 30_000,
+  reporters: ['progress-append-only', 'html'],
+  cleanTempDir: 'always',
+  tempDirName: '.cache/mutate/sandbox',
+  htmlReporter: { fileName: '.cache/mutate/report.html' },
+};
