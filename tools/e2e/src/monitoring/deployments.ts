@@ -1,0 +1,102 @@
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { pickOwner } from '@belay/controller';
+import { formatKey } from '@belay/k8s';
+import { formatSeat } from '@belay/releases';
+import { LOOPBACK, onFreePort, type AppName } from '@belay/sandbox';
+import { eventually, type Replica, type ReplicaOptions, type World } from '../harness';
+
+/** The name under which a replica holds its Lease. */
+export const leaseOf = (replica: Replica): string => String(replica.logs()[0]?.replica);
+
+/** One sample of a replica's scrape, as in `belay_orphans{kind="Release"}`. */
+export async function sampleOf(replica: Replica, series: string): Promise<number> {
+  const line = (await replica.metrics()).split('\n').find((each) => each.startsWith(`${series} `));
+  if (!line) throw new Error(`${replica.id} has no series ${series}`);
+  return Number(line.slice(series.length));
+}
+
+/** Does for the apps what their Deployments do, and for the guard what its Service does. */
+export class Deployments {
+  /** Those that have not been told to stop, oldest first. */
+  current: Replica[] = [];
+  readonly ever: Replica[] = [];
+  readonly #guardPorts = new Map<Replica, number>();
+  readonly #calls = new Set<Socket>();
+  #turn = 0;
+
+  readonly #service = createServer((call) => {
+    const ports = this.of('metadata-guard').map((guard) => this.#guardPorts.get(guard));
+    const upstream = connect(ports[this.#turn++ % ports.length] ?? 0, LOOPBACK);
+    this.#calls.add(call);
+    call.pipe(upstream).pipe(call);
+    for (const socket of [call, upstream]) socket.on('error', () => call.destroy());
+    call.on('close', () => {
+      this.#calls.delete(call);
+      upstream.destroy();
+    });
+  });
+
+  constructor(private readonly world: World) {}
+
+  of(name: AppName): Replica[] {
+    return this.current.filter((replica) => replica.name === name);
+  }
+
+  /** Starts two replicas of each app, and waits until they share its keys. */
+  async start(names: readonly AppName[], options: (name: AppName) => ReplicaOptions = () => ({})): Promise<void> {
+    if (!this.#service.listening) await once(this.#service.listen(0, LOOPBACK), 'listening');
+    await Promise.all([...names, ...names].map((name) => this.#add(name, options(name))));
+    for (const replica of this.current) await eventually(async () => (await sampleOf(replica, 'belay_replicas')) === 2);
+  }
+
+  /** One step of a rolling restart: a new replica is ready, and then the oldest gets SIGTERM. Returns that one. */
+  async replaceOldest(name: AppName): Promise<Replica> {
+    const [oldest] = this.of(name);
+    if (!oldest) throw new Error(`There is no replica of ${name} to replace`);
+    await this.#add(name, {});
+    this.current = this.current.filter((replica) => replica !== oldest);
+    if (name === 'metadata-guard') await this.hangUp();
+    void oldest.stop();
+    await eventually(() => oldest.output().includes('shutting down'));
+    return oldest;
+  }
+
+  /** Ends the API server's idle connections to the guard, so that its next call goes to the next replica. */
+  async hangUp(): Promise<void> {
+    await Promise.all([...this.#calls].map((call) => new Promise((resolve) => call.end().once('close', resolve))));
+  }
+
+  /** Two names of Releases whose keys fall to different replicas of every app that runs releases. */
+  namesApart(namespace: string): [string, string] {
+    const owners = (name: string): (string | undefined)[] => {
+      const seat = formatSeat({ release: { cluster: 'local', namespace, name } });
+      return (['ownership', 'deployer', 'finalizer', 'plunger'] as const).map((app) =>
+        pickOwner(this.of(app).map(leaseOf), app === 'ownership' ? seat : formatKey({ namespace, name })),
+      );
+    };
+    const first = owners('web');
+    for (let n = 1; ; n++) if (owners(`web-${n}`).every((owner, at) => owner !== first[at])) return ['web', `web-${n}`];
+  }
+
+  close(): void {
+    this.#service.close();
+    for (const call of this.#calls) call.destroy();
+  }
+
+  async #add(name: AppName, options: ReplicaOptions): Promise<void> {
+    const replica = await (name === 'metadata-guard' ? this.#startGuard(options) : this.world.startApp(name, options));
+    this.current.push(replica);
+    this.ever.push(replica);
+  }
+
+  #startGuard(options: ReplicaOptions): Promise<Replica> {
+    const BELAY_WEBHOOK_URL = `https://${LOOPBACK}:${(this.#service.address() as AddressInfo).port}`;
+    return onFreePort(async (port) => {
+      const settings = { BELAY_WEBHOOK_URL, BELAY_WEBHOOK_ADDRESS: `${LOOPBACK}:${port}` };
+      const guard = await this.world.startApp('metadata-guard', { ...options, settings });
+      this.#guardPorts.set(guard, port);
+      return guard;
+    });
+  }
+}

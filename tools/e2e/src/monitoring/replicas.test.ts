@@ -1,0 +1,367 @@
+import { UNINSTALL_FINALIZER } from '@belay/api';
+import { APP_NAMES, ensurePrograms, privateHome } from '@belay/sandbox';
+import { execa } from 'execa';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
+import { HELM_RELEASE, RELEASE, Subject } from '../guard/subject';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { installFluxCrds } from '../harness/flux/crds';
+import { helmCommands, lookedAgain } from '../releases/scene';
+import { Person } from '../repair/stuck';
+import { Deployments, leaseOf, sampleOf } from './deployments';
+import { misspellingsIn } from './misspellings';
+import { startPrometheus } from './prometheus';
+import { alertsOf, ALL_ON, queriesOf, read, renderMonitoring } from './shipped';
+
+// Two replicas of every app last for the whole file. The last test replaces them.
+const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '2s' } });
+const apps = new Deployments(world);
+const BESIDE_FLUX = ['ownership', 'finalizer', 'plunger', 'metadata-guard'] as const;
+
+const DOCS = ['docs/monitoring.md', 'docs/runbook.md', 'docs/scaling.md'];
+
+const seriesIn = (scrape) => scrape.match(/^belay_\S+/gm).sort();
+const seriesAtStart = new Map();
+const namespaces = [];
+
+async function start(names) {
+  // One slot, so that an upgrade can be made to wait for it.
+  const options = { ownership: { proxy: true }, deployer: { settings: { BELAY_CONCURRENCY: '1' } } };
+  await apps.start(names, (name) => options[name] ?? {});
+  for (const replica of names.flatMap((name) => apps.of(name)))
+    seriesAtStart.set(replica, seriesIn(await replica.metrics()));
+}
+
+beforeAll(async () => {
+  await installFluxCrds(world.client, { ...privateHome(`${world.dir}/flux`), KUBECONFIG: world.plane.kubeconfig });
+  await start(BESIDE_FLUX);
+});
+afterAll(() => apps.close());
+
+/** A new tenant's namespace, and a way to make Releases in it. */
+async function tenant(hooks = []) {
+  const namespace = await world.namespace({ tenant: true });
+  const packaged = await testChart({ hooks });
+  const chart = await world.chartInConfigMap(packaged, namespace);
+  namespaces.push(namespace);
+  const create = (name, spec = {}) => TestRelease.create(world, { namespace, name }, { chart, ...spec });
+  return { namespace, packaged, create };
+}
+
+/** Changes the values with a PUT that would drop the finalizer, through the next replica of the guard. */
+async function replaceValues(release, values) {
+  const subject = new Subject(world, RELEASE, { namespace: release.namespace, name: release.name });
+  const spec = { ...(await release.get()).spec, values };
+  await apps.hangUp();
+  // It is refused if a status is written between its read and its write.
+  const { metadata } = await eventually(() => subject.rebuild({ spec }));
+  expect(metadata.finalizers).toEqual([UNINSTALL_FINALIZER]);
+}
+
+const logLines = () => apps.ever.flatMap((replica) => replica.logs());
+const logged = (fields) =>
+  eventually(
+    () => logLines().findLast((line) => Object.entries(fields).every(([key, value]) => line[key] === value)) ?? false,
+  );
+const samples = (app, series) => Promise.all(apps.of(app).map((replica) => sampleOf(replica, series)));
+const bothReport = (series, value) =>
+  eventually(async () => expect(await samples('ownership', series), series).toEqual([value, value]));
+const eventsOf = async ({ namespace, name }) =>
+  (await world.events()).filter((event) => event.namespace === namespace && event.name === name);
+
+afterEach(() => {
+  const isAboutRelease = (line) =>
+    /\bhelm\b/.test(line.msg) || namespaces.some((namespace) => JSON.stringify(line).includes(`${namespace}/`));
+  const lines = logLines().filter(isAboutRelease);
+  expect(lines.filter(({ release, reconcileId }) => !/^[^/]+\/[^/]+$/.test(release) || !reconcileId)).toEqual([]);
+});
+
+/** Two HelmReleases on a Helm release that was upgraded in a row and left pending, and a third that cannot go. */
+async function breakThingsBesideFlux() {
+  const { namespace } = await tenant();
+  const helmRelease = (name, fields) => new Subject(world, HELM_RELEASE, { namespace, name }).create(fields);
+  for (const name of ['web', 'rival']) await helmRelease(name, { spec: { releaseName: 'web' } });
+  await helmRelease('held', { metadata: { finalizers: ['example.com/hold'] } });
+  await world.kubectl('delete', 'helmrelease', 'held', '-n', namespace, '--wait=false');
+  const person = await Person.arrive(world, 4, namespace);
+  for (const n of [1, 2, 3]) await person.deploy({ n });
+  await person.interrupt('pre-upgrade', 'upgrade', 'web', 'CHART', '--disable-openapi-validation');
+  return namespace;
+}
+
+let fluxFailures;
+const brokenBesideFlux = () => (fluxFailures ??= breakThingsBesideFlux());
+
+test('beside Flux, with no deployer, each replica reports the failures, and a scrape makes no request', async () => {
+  const namespace = await brokenBesideFlux();
+
+  await bothReport('belay_conflicts{kind="HelmRelease"}', 2);
+  await bothReport('belay_stuck_releases{kind="HelmRelease"}', 1);
+  await bothReport('belay_churning_releases{kind="HelmRelease"}', 1);
+  await bothReport('belay_releases{kind="HelmRelease",state="pending"}', 2);
+  await bothReport('belay_releases{kind="HelmRelease",state="deleting"}', 1);
+  const [ownership] = apps.of('ownership');
+  await eventually(
+    async () => (await sampleOf(ownership, 'belay_deletion_oldest_age_seconds{kind="HelmRelease"}')) > 0,
+  );
+  await logged({
+    app: 'ownership',
+    reason: 'OwnershipConflict',
+    release: `${namespace}/rival`,
+    storage: `${namespace}/web`,
+  });
+
+  // A Lease's renewal may fall into one try. A request of the scrape's own would fall into all.
+  await eventually(async () => {
+    const before = ownership.proxy.requests().length;
+    await ownership.metrics();
+    expect(ownership.proxy.requests()).toHaveLength(before);
+  });
+});
+
+describe('with two replicas of every app', () => {
+  beforeAll(() => start(APP_NAMES.filter((name) => !BESIDE_FLUX.includes(name))));
+
+  test('each replica does its share of a life, and the other leaves that alone', async () => {
+    const { namespace, packaged, create } = await tenant(['pre-upgrade']);
+    const pair = await Promise.all(apps.namesApart(namespace).map((name) => create(name)));
+    for (const release of pair) await release.deployed(1);
+    for (const release of pair) await replaceValues(release, { n: 1 });
+    for (const release of pair) await release.deployed(2);
+
+    for (const { name } of pair) {
+      const hook = world.workloads.hold({
+        namespace,
+        name: `${name}-pre-upgrade`,
+        where: ({ object }) => !object.status?.succeeded,
+      });
+      const person = world.run('helm4', [
+        'upgrade',
+        name,
+        world.chartFile(packaged),
+        '-n',
+        namespace,
+        '--disable-openapi-validation',
+      ]);
+      await Promise.race([hook.arrived, person]);
+      person.kill('SIGKILL');
+      await person.catch(() => undefined);
+      hook.release();
+    }
+    for (const release of pair) await release.deployed(4);
+    for (const release of pair) await release.delete();
+    for (const release of pair) await release.gone();
+
+    const work = {
+      ownership: 'ownership.granted',
+      deployer: 'release.deployed',
+      'metadata-guard': 'metadata.restored',
+      plunger: 'release.repaired',
+      finalizer: 'release.uninstalled',
+    };
+    for (const [app, type] of Object.entries(work)) {
+      const doers = async (release) => [
+        ...new Set((await eventsOf(release)).filter((event) => event.type === type).map(({ source }) => source)),
+      ];
+      const replicas = apps.of(app).map((replica) => [`/belay/${app}/${leaseOf(replica)}`]);
+      await eventually(async () => expect((await Promise.all(pair.map(doers))).sort()).toEqual(replicas.sort()));
+      for (const count of await samples(app, `belay_events_total{type="${type}"}`)) expect(count).toBeGreaterThan(0);
+      await logged({ app, release: `${namespace}/web` });
+    }
+    expect(await samples('plunger', 'belay_repairs_total{kind="Release",repair="MarkedFailed"}')).toEqual([1, 1]);
+    expect(
+      await samples('finalizer', 'belay_helm_duration_seconds_count{command="uninstall",result="success"}'),
+    ).toEqual([1, 1]);
+  });
+
+  test('what outlives a pass, and what a library warns of, is logged under that pass', async () => {
+    const { namespace, create } = await tenant();
+    for (const { proxy } of apps.of('ownership')) {
+      const rule = proxy.fail({ resource: 'events', namespace }, { status: 403, times: Infinity });
+      onTestFinished(() => rule.release());
+    }
+    const web = await create('web', { releaseName: 'shop' });
+    await create('lost', { chart: { configMapRef: { name: 'missing' } } });
+    await web.deployed(1);
+    const about = { release: `${namespace}/web`, storage: `${namespace}/shop` };
+
+    const install = await logged({ ...about, msg: 'running helm install' });
+    await logged({ ...about, msg: 'helm ended', reconcileId: install.reconcileId });
+    const refused = await logged({ ...about, msg: 'Cannot record a Kubernetes Event', reason: 'Granted' });
+    await logged({ ...about, msg: 'ownership changed', reconcileId: refused.reconcileId });
+    await logged({ release: `${namespace}/lost`, msg: 'cannot get the chart' });
+    await replaceValues(web, {});
+    const review = await logged({ release: about.release, msg: 'reviewed', outcome: 'kept' });
+    await logged({ release: about.release, level: 'info', reconcileId: review.reconcileId });
+  });
+
+  test('an upgrade that finds every slot taken is counted as waiting', async () => {
+    const { namespace, create } = await tenant(['pre-install']);
+    const hook = world.workloads.hold({ namespace, hook: 'pre-install' });
+    const [first, second] = apps.namesApart(namespace);
+    const releases = await Promise.all([first, second, 'third'].map((name) => create(name)));
+
+    await eventually(async () =>
+      expect((await samples('deployer', 'belay_helm_slots_waiting')).sort()).toEqual([0, 1]),
+    );
+    await eventually(async () => expect(await samples('deployer', 'belay_helm_slots_in_use')).toEqual([1, 1]));
+    expect(await samples('deployer', 'belay_helm_slots')).toEqual([1, 1]);
+    // These are older than BELAY_STUCK_AFTER by then, and not stuck: a live replica has their locks.
+    const [ownership] = apps.of('ownership');
+    await eventually(async () => (await sampleOf(ownership, 'belay_operation_oldest_age_seconds')) > 4);
+    expect(await samples('ownership', 'belay_stuck_releases{kind="Release"}')).toEqual([0, 0]);
+
+    hook.release();
+    for (const release of releases) await release.deployed(1);
+    await eventually(async () => expect(await samples('deployer', 'belay_helm_slots_in_use')).toEqual([0, 0]));
+  });
+
+  test('every query of the dashboard, the alerts and the docs fits what a real Prometheus scrapes', async () => {
+    const { PodMonitor, PrometheusRule, ConfigMap } = await renderMonitoring(...ALL_ON);
+    const setUp = { replicas: apps.current, podMonitor: PodMonitor, rules: PrometheusRule.spec };
+    const prometheus = await startPrometheus(world.dir, setUp);
+    onTestFinished(() => prometheus.stop());
+    await brokenBesideFlux();
+    const { create } = await tenant();
+    const [owner, orphan] = await Promise.all([create('web'), create('old', { deletion: { policy: 'Orphan' } })]);
+    await Promise.all([owner.deployed(1), orphan.deployed(1)]);
+    await Promise.all([orphan.delete(), create('rival', { releaseName: 'web' })]);
+    await eventually(async () =>
+      expect(await prometheus.query('count_over_time(belay_ready[1m]) > 1')).toHaveLength(apps.current.length),
+    );
+
+    // Two replicas report each of these, and they count once.
+    const queries = queriesOf(ConfigMap.data['belay.json']);
+    for (const [title, value] of Object.entries({
+      Stuck: 1,
+      Orphaned: 1,
+      'Fought over': 3,
+      'Upgraded again and again': 1,
+    })) {
+      const { expr } = queries.find((query) => query.title === title);
+      await eventually(async () => expect(await prometheus.query(expr), title).toEqual([{ labels: {}, value }]));
+    }
+    await eventually(async () => {
+      const raised = await prometheus.query('ALERTS{kind!="", alertname!="BelayRepairsRecurring"}');
+      expect(raised.map(({ labels }) => `${labels.alertname} ${labels.kind}`).sort()).toEqual([
+        'BelayReleaseChurning HelmRelease',
+        'BelayReleaseContested HelmRelease',
+        'BelayReleaseContested Release',
+        'BelayReleaseOrphaned Release',
+        'BelayReleaseStuck HelmRelease',
+      ]);
+    });
+
+    for (const { title, expr, legend } of queries) {
+      const [first] = await prometheus.query(expr);
+      expect(first, `${title}: ${expr}`).toBeDefined();
+      for (const label of legend.match(/(?<={{)\w+/g) ?? []) expect(first.labels, title).toHaveProperty(label);
+    }
+    const inRuleTests = parse(read('deploy/monitoring/alerts.test.yaml')).tests.flatMap((each) => each.input_series);
+    const exprs = [
+      ...[...queries, ...alertsOf(PrometheusRule.spec)].map(({ expr }) => expr),
+      ...inRuleTests.map(({ series }) => series.replace(/, instance="\w"/, '')),
+      ...DOCS.flatMap((page) => read(page).match(/(?<=`)(belay_|(sum|max|min|histogram_quantile)\b)[^`]+(?=`)/g) ?? []),
+    ];
+    for (const expr of new Set(exprs)) {
+      // A histogram's own name is that of no series.
+      expect(await misspellingsIn(prometheus, expr.replace(/^\w+_duration_seconds$/, '$&_count')), expr).toEqual([]);
+    }
+
+    for (const [wrong, found] of [
+      ['belay_orphan > 0', 'belay_orphan'],
+      ['belay_orphans{kinds!="Release"}', 'belay_orphans{kinds=~"Release"}'],
+      ['belay_releases{state!~"ready|paussed"}', 'belay_releases{state=~"paussed"}'],
+      ['max by (kinds) (belay_orphans)', 'belay_orphans{kinds!=""}'],
+      ['belay_ready unless on (jobs) up', 'up{jobs!=""}'],
+    ]) {
+      expect(await misspellingsIn(prometheus, wrong)).toContain(found);
+    }
+  });
+
+  test('promtool finds no fault with any scrape, and no work has added a series', async () => {
+    const { promtool } = await ensurePrograms(['promtool']);
+    for (const name of APP_NAMES) {
+      const [replica] = apps.of(name);
+      const input = await replica.metrics();
+      const { all } = await execa(promtool, ['check', 'metrics'], { input, all: true });
+      expect(all).toBe('');
+      expect(seriesIn(input)).toEqual(seriesAtStart.get(replica));
+      for (const family of input.match(/(?<=^# TYPE )belay_\w+/gm)) {
+        expect(input).toMatch(new RegExp(`^${family}`, 'm'));
+        if ([...BESIDE_FLUX, 'deployer'].includes(name)) expect(read('docs/monitoring.md')).toContain(`\`${family}\``);
+      }
+    }
+  });
+
+  test('a rolling restart of them all in the middle of upgrades loses nothing and repeats nothing', async () => {
+    const { namespace, create } = await tenant(['pre-upgrade', 'pre-delete']);
+    const [twice, once, leaver] = await Promise.all(
+      [...apps.namesApart(namespace), 'leaver'].map((name) => create(name)),
+    );
+    for (const release of [twice, once, leaver]) await release.deployed(1);
+
+    const hooks = [`${twice.name}-pre-upgrade`, `${once.name}-pre-upgrade`, 'leaver-pre-delete'].map((name) =>
+      world.workloads.hold({ namespace, name }),
+    );
+    for (const release of [twice, once]) await replaceValues(release, { n: 1 });
+    await leaver.delete();
+    await Promise.all(hooks.map(({ arrived }) => arrived));
+
+    const roll = () => Promise.all(APP_NAMES.map((name) => apps.replaceOldest(name)));
+    const old = await roll();
+    await replaceValues(twice, { n: 2 });
+    const newcomer = await create('newcomer');
+    old.push(...(await roll()));
+
+    // The new replicas are at work while both old deployers, and one old finalizer manager, wait for their helm.
+    await newcomer.deployed(1);
+    await eventually(() =>
+      expect(
+        old
+          .filter(({ running }) => running)
+          .map(({ name }) => name)
+          .sort(),
+      ).toEqual(['deployer', 'deployer', 'finalizer']),
+    );
+    for (const hook of hooks) hook.release();
+    expect(new Set(await Promise.all(old.map(({ exited }) => exited)))).toEqual(new Set(['exited with status 0']));
+    await Promise.all([twice.deployed(3), once.deployed(2), leaver.gone()]);
+    await Promise.all([twice, once, newcomer].map((release) => lookedAgain(release)));
+    expect((await twice.workload()).values).toEqual({ n: 2 });
+    // With all of them stopped, no run and no event is still on its way.
+    await eventually(async () => (await leaver.record())?.spec.owner.name !== leaver.name);
+    await Promise.all(apps.current.map((replica) => replica.stop()));
+
+    const story = async (release) => ({
+      history: await release.history(),
+      helm: helmCommands(world, release),
+      events: (await eventsOf(release))
+        .map(({ type, revision }) => (type === 'release.deployed' ? `${type} ${revision}` : type))
+        .sort(),
+    });
+    expect(await Promise.all([twice, once, newcomer, leaver].map(story))).toEqual([
+      {
+        history: ['1 superseded', '2 superseded', '3 deployed'],
+        helm: ['install', 'upgrade', 'upgrade'],
+        events: [
+          'metadata.restored',
+          'metadata.restored',
+          'ownership.granted',
+          ...[1, 2, 3].map((n) => `release.deployed ${n}`),
+        ],
+      },
+      {
+        history: ['1 superseded', '2 deployed'],
+        helm: ['install', 'upgrade'],
+        events: ['metadata.restored', 'ownership.granted', 'release.deployed 1', 'release.deployed 2'],
+      },
+      { history: ['1 deployed'], helm: ['install'], events: ['ownership.granted', 'release.deployed 1'] },
+      {
+        history: [],
+        helm: ['install', 'uninstall'],
+        events: ['ownership.granted', 'ownership.released', 'release.deployed 1', 'release.uninstalled'],
+      },
+    ]);
+  });
+});
