@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { customResourceDefinitions } from '@belay/api';
 import { readSettings } from '@belay/controller';
-import { EventBus } from '@belay/events';
+import { EventBus, readTimeline } from '@belay/events';
 import { APP_NAMES, ensurePrograms, eventually } from '@belay/sandbox';
 import { execa } from 'execa';
 import { pino } from 'pino';
@@ -132,12 +132,15 @@ describe('by default', () => {
         const log = pino({}, { write: (line) => lines.push(line) });
         const bus = new EventBus({ url, credentials: natsCredentials, source: '/test', log });
         onTestFinished(() => bus.close());
-        return { bus, lines };
+        return { bus, lines, credentials: natsCredentials };
       };
       const [right, wrong] = [open(password), open('another')];
       const object = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'u1' };
       right.bus.publish({ type: 'release.deployed', object, reason: 'Installed', message: 'It is installed.' });
       await eventually(() => expect(right.bus.counts.published).toBe(1));
+      const read = [];
+      for await (const event of readTimeline({ url, credentials: right.credentials, filter: {} })) read.push(event);
+      expect(read).toMatchObject([{ object }]);
       await eventually(() => expect(wrong.lines.join()).toContain('Authorization Violation'));
       for (const probe of ['startupProbe', 'livenessProbe', 'readinessProbe']) {
         const { status } = await fetch(`http://${monitor}${podOf(server).containers[0][probe].httpGet.path}`);
