@@ -6,7 +6,7 @@ import { EventBus, readTimeline } from '@belay/events';
 import { pino } from 'pino';
 import { afterAll, describe, expect, test, type TestContext } from 'vitest';
 import { issueChain } from '../guard/issuer';
-import { eventually } from '../harness';
+import { eventually, runCli } from '../harness';
 import { newOperator } from './operator';
 import { startPlainServer } from './plain-server';
 
@@ -19,6 +19,8 @@ function file(text: string) {
   return path;
 }
 
+const withJetStream = () => ['--jetstream', '--store_dir', mkdtempSync(join(dir, 'store-'))];
+
 /** A bus with these variables, as an app would open it. */
 function open({ onTestFinished }: TestContext, server: string, env: Record<string, string>) {
   const { natsUrl: url, natsCredentials: credentials } = readSettings({ BELAY_NATS_URL: server, ...env });
@@ -26,9 +28,14 @@ function open({ onTestFinished }: TestContext, server: string, env: Record<strin
   const bus = new EventBus({ url, credentials, source: '/test', log: pino({}, { write: (line) => (output += line) }) });
   onTestFinished(() => bus.close());
   return {
-    url,
-    credentials,
-    bus,
+    async storesAndReads() {
+      const object = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'u1' };
+      bus.publish({ type: 'release.deployed', object, reason: 'Installed', message: 'It is installed.' });
+      await eventually(() => expect(bus.counts.published).toBe(1));
+      const read = [];
+      for await (const event of readTimeline({ url, credentials, filter: {} })) read.push(event);
+      expect(read).toMatchObject([{ object }]);
+    },
     output: () => output,
     connects: () => eventually(() => expect(bus.connected, output).toBe(true)),
     async isRefused(cause: RegExp) {
@@ -69,23 +76,44 @@ describe.concurrent('logging in to NATS', () => {
     const server = await startPlainServer(
       context,
       ...['--tlsverify', '--tlscert', file(theirs.cert), '--tlskey', file(theirs.key), '--tlscacert', file(ours.ca)],
-      ...['--jetstream', '--store_dir', mkdtempSync(join(dir, 'store-'))],
+      ...withJetStream(),
     );
     const trust = { BELAY_NATS_CA_FILE: file(theirs.ca) };
     const identity = { BELAY_NATS_CERT_FILE: file(ours.cert), BELAY_NATS_KEY_FILE: file(ours.key) };
 
-    const { bus, url, credentials } = open(context, server, { ...trust, ...identity });
-    const object = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'u1' };
-    bus.publish({ type: 'release.deployed', object, reason: 'Installed', message: 'It is installed.' });
-    await eventually(() => expect(bus.counts.published).toBe(1));
-    const read = [];
-    for await (const event of readTimeline({ url, credentials, filter: {} })) read.push(event);
-    expect(read).toMatchObject([{ object }]);
-
+    await open(context, server, { ...trust, ...identity }).storesAndReads();
     await open(context, server, identity).isRefused(/unable to verify/);
     await open(context, server, trust).isRefused(/NATS is unreachable/);
     const mismatched = { ...trust, ...identity, BELAY_NATS_KEY_FILE: file(theirs.key) };
     await open(context, server, mismatched).isRefused(/must name a certificate and its key/);
+  });
+
+  test('a user with only the documented permissions stores events and reads them back', async (context) => {
+    const permissions = { publish: ['belay.v1.>', '$JS.>'], subscribe: ['belay.v1.>', '_INBOX.>'] };
+    const config = `authorization { users: [{ user: me, password: hunter2, permissions: ${JSON.stringify(permissions)} }] }`;
+    const server = await startPlainServer(context, '--config', file(config), ...withJetStream());
+    await open(context, server, { BELAY_NATS_USER: 'me', BELAY_NATS_PASSWORD: 'hunter2' }).storesAndReads();
+  });
+
+  test('the CLI logs in with the same variables', async (context) => {
+    const server = await startPlainServer(context, '--auth', 'hunter2', ...withJetStream());
+    await open(context, server, { BELAY_NATS_TOKEN: 'hunter2' }).storesAndReads();
+    // The stream answers, so the cluster, for which the NATS server's address stands in, is never asked.
+    const kubeconfig = {
+      ...{ apiVersion: 'v1', kind: 'Config', 'current-context': 'none', users: [{ name: 'none', user: {} }] },
+      clusters: [{ name: 'none', cluster: { server: `https://${server}` } }],
+      contexts: [{ name: 'none', context: { cluster: 'none', user: 'none' } }],
+    };
+    const events = (env) =>
+      runCli(['events', '-A', '--nats-url', server], { env: { KUBECONFIG: file(JSON.stringify(kubeconfig)), ...env } });
+    expect(await events({ BELAY_NATS_TOKEN: 'hunter2' })).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining('It is installed.'),
+    });
+    expect(await events({ BELAY_NATS_USER: 'me' })).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('must be set together'),
+    });
   });
 
   test('naming an authority requires TLS, and a file that is wrong is named by its variable', async (context) => {
