@@ -20,7 +20,8 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
   const { history, wanted } = facts;
   const own = isOwner(record, claim) ? record : undefined;
   const holds = holdsStorage(claim.stamp, history, own);
-  const chart = pinFor(history, wanted.inputs) ?? own?.spec.chart;
+  const version =
+    pinFor(history, wanted.inputs)?.version ?? own?.spec.inventory?.chartVersion ?? own?.spec.chart?.version;
   const rollback = own?.spec.attempts?.rollback;
   const restored = rollback?.revision === history.at(-1)?.number ? rollback?.chartVersion : undefined;
   // An outage of the source changes no name, though a new replica has no way to learn it.
@@ -28,7 +29,7 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
   return {
     ...base,
     revision: holds ? history.at(-1)?.number : undefined,
-    chartVersion: holds ? (restored ?? chart?.version) : undefined,
+    chartVersion: holds ? (restored ?? version) : undefined,
     chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? knownName : record?.spec.chart?.name),
   };
 }

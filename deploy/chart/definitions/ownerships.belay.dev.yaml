@@ -390,6 +390,9 @@ spec:
                     revision:
                       type: integer
                       description: The newest revision that the list covers.
+                    chartVersion:
+                      description: The chart version of the newest revision that Belay made.
+                      type: string
                     everDeployed:
                       type: boolean
                       description: Whether any revision has reached `deployed`.

@@ -99,6 +99,7 @@ const pinnedChartSchema = z.object({
 
 const inventorySchema = z.object({
   revision: z.number().int().describe('The newest revision that the list covers.'),
+  chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),
   everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),
   objects: z
     .array(objectRefSchema.extend({ keep: z.boolean().optional().describe('Whether it must never be deleted.') }))

@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { deleteRevision, objectId, type History } from '@belay/helm';
+import { deleteRevision, objectId, readPayload, type History } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
 import {
   holdsStorage,
@@ -34,6 +34,8 @@ export async function keepBooks(
     inventory = await removeStrays(locked, history, inventory);
     await pruneFailedInstalls(locked, history);
   }
+  const pin = pinFor(history, facts.wanted.inputs);
+  inventory = { ...inventory, chartVersion: pin?.version ?? (await storedVersion(locked, history)) };
   const listed = new Set(inventory.objects.map(objectId));
   return (spec) => {
     // Removing Belay orphans a release without waiting for its lock, and that list is not ours to shorten.
@@ -41,10 +43,17 @@ export async function keepBooks(
     const leftovers = spec.leftovers?.filter((ref) => !listed.has(objectId(ref))) ?? [];
     return {
       inventory,
-      chart: pinFor(history, facts.wanted.inputs) ?? spec.chart,
+      chart: pin ?? spec.chart,
       ...(leftovers.length > 0 ? { leftovers } : { leftovers: undefined, orphaned: undefined }),
     };
   };
+}
+
+/** For a revision that today's inputs did not make: a rollback, or an upgrade that they have overtaken. */
+async function storedVersion({ cluster }: Locked, history: History): Promise<string | undefined> {
+  const newest = history.findLast(isOurs);
+  const read = newest && (await readPayload(cluster.storage, newest));
+  return read?.state === 'read' ? read.payload.chart.version : undefined;
 }
 
 /** Once a revision of ours is deployed, whatever else the release ever made has no business being there. */

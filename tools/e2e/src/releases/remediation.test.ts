@@ -37,6 +37,18 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     expect(helmCommands(world, web)).toEqual(['install', 'upgrade', 'rollback', 'upgrade', 'rollback']);
   });
 
+  test('the status keeps the version that was rolled back to through a failure that stores nothing', async () => {
+    const publish = async (version: string, files = {}) => world.publish(await testChart({ version, files }));
+    const web = await createWeb(world, { chart: await publish('1.0.0'), remediation: { retries: 0, rollback: true } });
+    await web.deployed(1);
+    await web.edit({ chart: await publish('2.0.0'), values: { objects: [REFUSED] } });
+    await web.reaches('UpgradeFailed', 'rolled back to revision 1.');
+
+    await web.edit({ chart: await publish('3.0.0', { 'templates/broken.yaml': '{{ fail "no render" }}' }) });
+    const { status } = await web.reaches('UpgradeFailed', 'no render');
+    expect(status).toMatchObject({ revision: 3, chartVersion: '1.0.0' });
+  });
+
   test("an adopted release whose values fail goes back to the person's revision, and stays the Release's", async () => {
     const namespace = await world.namespace({ tenant: true });
     const packaged = await testChart();
