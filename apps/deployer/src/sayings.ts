@@ -1,10 +1,19 @@
-import { RETRY_ANNOTATION, type Attempts, type Lock, type OwnerRef, type Ownership, type Reason } from '@belay/api';
+import {
+  RETRY_ANNOTATION,
+  WAITED_AS_ANNOTATION,
+  type Attempts,
+  type Lock,
+  type OwnerRef,
+  type Ownership,
+  type Reason,
+} from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { EventType } from '@belay/events';
 import {
   authorOf,
   describeOwner,
   describeRelease,
+  isRestoredWaiter,
   listSome,
   presumedDeadAt,
   sentence,
@@ -123,6 +132,10 @@ export function notOurs(claim: Claim, standing: 'closed' | 'taken', record?: Own
 
 export function notAdopted(claim: Claim, record?: Ownership): Saying {
   const subject = describeRelease(claim.storage);
+  if (claim.adopt && isRestoredWaiter(claim)) {
+    const message = `${subject} is another Release's, which this one was waiting for when it was backed up. Restore that one. To take the release over instead, remove the annotation ${WAITED_AS_ANNOTATION}.`;
+    return { ...CONFLICTED, reason: 'NotAdopted', message };
+  }
   const origin =
     record?.spec.phase === 'Orphaned'
       ? `was left behind by ${describeOwner(record.spec.owner)}`

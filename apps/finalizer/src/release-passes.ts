@@ -17,7 +17,7 @@ import {
   type Source,
   type Verdict,
 } from '@belay/releases';
-import { clearIntent, hasObjectsLeft, letGo, protect, stampHeir, unprotect } from './actions/finalizer';
+import { clearIntent, hasObjectsLeft, letGo, protect, setWaitingMark, stampHeir, unprotect } from './actions/finalizer';
 import { orphan } from './actions/orphan';
 import { uninstall } from './actions/uninstall';
 import type { Context, Finalizer } from './context';
@@ -27,6 +27,7 @@ import { isNamespaceGoing } from './leftovers';
 import { observeDeletion, type Observation } from './observe';
 import { nextLook } from './pace';
 import { decideProtection, type ProtectionFacts } from './protection';
+import { decideMark, type MarkFacts } from './waiting-mark';
 
 export async function glanceAtRelease(
   finalizer: Finalizer,
@@ -41,7 +42,7 @@ export async function glanceAtRelease(
   const { facts } = await observeProtection(finalizer, 'cached', release, () => Promise.resolve(isHomeGoing));
   const { action } = decideProtection(facts);
   if (action === 'wait') return lookAgain(finalizer.app.settings.recheck);
-  return action === 'rest' ? atRest() : undefined;
+  return action === 'rest' && !decideMark(facts) ? atRest() : undefined;
 }
 
 export async function lookAtRelease(context: Context, key: string): Promise<Verdict> {
@@ -57,7 +58,7 @@ async function observeProtection(
   source: Source,
   release: Release,
   isHomeGoing: () => Promise<boolean>,
-): Promise<{ facts: ProtectionFacts; cluster: Cluster | undefined }> {
+): Promise<{ facts: ProtectionFacts & MarkFacts; cluster: Cluster | undefined }> {
   const claim = fleet.claimOf(release);
   const record = await fleet.record(source, recordNameOf(claim));
   const isLocked = (await liveLock(app, record)) !== undefined;
@@ -65,7 +66,8 @@ async function observeProtection(
   const visit = claim.cluster === undefined ? undefined : await fleet.visit(source, claim);
   const cluster = visit?.ok ? visit.cluster : undefined;
   const history = visit?.ok ? withoutVoidStamps(visit.history, record) : undefined;
-  return { facts: { claim, record, isLocked, history, goesWithBelay }, cluster };
+  const claims = fleet.cachedClaimsOn(claim.storage);
+  return { facts: { claim, claims, record, isLocked, history, goesWithBelay }, cluster };
 }
 
 async function keepProtected(context: Context, release: Release): Promise<Verdict> {
@@ -78,8 +80,11 @@ async function keepProtected(context: Context, release: Release): Promise<Verdic
   if ('reason' in decision) log.info({ action: decision.action, reason: decision.reason }, 'changing the protection');
 
   switch (decision.action) {
-    case 'rest':
+    case 'rest': {
+      const mark = decideMark(facts);
+      if (mark) await setWaitingMark(context, release, mark === 'mark');
       return atRest();
+    }
     case 'wait':
       return lookAgain(app.settings.recheck);
     case 'protect':

@@ -6,6 +6,8 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 export const UNINSTALL_FINALIZER = 'belay.dev/uninstall';
 export const RETRY_ANNOTATION = 'belay.dev/retry';
+/** On a Release that asks to adopt, from when it waits for another until it is the owner: its UID. */
+export const WAITED_AS_ANNOTATION = 'belay.dev/waited-as';
 export const SKIP_GUARD_ANNOTATION = 'belay.dev/skip-guard';
 
 /** The name of each of the metadata guard's webhook configurations. */

@@ -2,6 +2,7 @@ import {
   LOCAL_CLUSTER,
   Releases,
   UNINSTALL_FINALIZER,
+  WAITED_AS_ANNOTATION,
   type Access,
   type Intent,
   type OwnerRef,
@@ -31,6 +32,8 @@ export interface Claim {
   /** The object has our finalizer. */
   protected: boolean;
   adopt: boolean;
+  /** The UID under which it has waited for another Release, if it asked to adopt then. */
+  waitedAs?: string;
   /** The deployer has looked at today's spec. */
   observed: boolean;
   /** The name in the spec, which a registry need not keep to, and the one inside the chart. */
@@ -55,6 +58,7 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
     leaving: isTerminating(release),
     protected: hasFinalizer(release, UNINSTALL_FINALIZER),
     adopt: spec.adopt,
+    waitedAs: metadata.annotations?.[WAITED_AS_ANNOTATION],
     observed,
     chart: { declared: spec.chart.name, actual: observed ? status.chartName : undefined },
     terms: { policy: spec.deletion.policy, skipHooks: spec.deletion.skipHooks, timeout: spec.timeout },
@@ -72,6 +76,11 @@ export function releaseIdOf({ cluster, storage }: Pick<Claim, 'cluster' | 'stora
 /** Terminating with none of our finalizers: nothing of ours holds it, and nothing can be put on it. */
 export function isGone(claim: Claim): boolean {
   return claim.leaving && !claim.protected;
+}
+
+/** It was waiting for another Release when a backup was made, and that one may be about to come back too. */
+export function isRestoredWaiter({ waitedAs, owner }: Claim): boolean {
+  return waitedAs !== undefined && waitedAs !== owner.uid;
 }
 
 /** By kind, namespace and name, whatever the UID. */

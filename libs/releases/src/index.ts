@@ -1,5 +1,5 @@
 export { afterFailure, attemptsOf, isBackingOff, type Failure } from './attempts';
-export { claimOf, isGone, isNamesake, releaseIdOf, storageOf, type Claim } from './claim';
+export { claimOf, isGone, isNamesake, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
 export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
 export { chainOfDependencies, dependenciesOf } from './dependencies';

@@ -69,6 +69,7 @@ const revision = (number, by?, { status = 'deployed', stamped = number } = {}) =
   labels: by ? { [STAMP.owner]: `stamp-${by}`, [STAMP.revision]: String(stamped) } : {},
 });
 const ADOPT = { adopt: true };
+const RESTORED = { ...ADOPT, waitedAs: 'uid-before' };
 
 test.each([
   ['nothing stored', [], {}, undefined, 'vacant'],
@@ -84,6 +85,15 @@ test.each([
   ["the helm CLI's release", [revision(1)], {}, undefined, 'closed'],
   ['the same, with adopt', [revision(1)], ADOPT, undefined, 'adoptable'],
   ['the stamp of a Release that is gone', [revision(1, 'b')], ADOPT, undefined, 'adoptable'],
+  [
+    'the same, after waiting for it',
+    [revision(1, 'b')],
+    { ...ADOPT, waitedAs: claim('a').owner.uid },
+    undefined,
+    'adoptable',
+  ],
+  ['the same, restored from a backup since', [revision(1, 'b')], RESTORED, undefined, 'closed'],
+  ["the helm CLI's release, restored from a backup", [revision(1)], RESTORED, undefined, 'adoptable'],
   ['the stamp of one that was let go', [revision(1, 'b')], ADOPT, { leaving: true }, 'adoptable'],
   ['the stamp of one that is now for another cluster', [revision(1, 'b')], ADOPT, { cluster: 'edge' }, 'adoptable'],
   ['the stamp of a live one', [revision(1, 'b')], ADOPT, {}, 'taken'],

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Access, Ownership, OwnerRef } from '@belay/api';
 import type { History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
-import { isGone, isNamesake, type Claim } from './claim';
+import { isGone, isNamesake, isRestoredWaiter, type Claim } from './claim';
 import type { Seat } from './record';
 import { isVacant, stampedOwner } from './stamp';
 
@@ -49,7 +49,7 @@ export type Standing =
   | 'vacant'
   | 'incumbent'
   | 'adoptable'
-  /** Someone else made it, and the claim does not ask to adopt. */
+  /** Someone else made it, and the claim does not ask to adopt, or asked only before a restore. */
   | 'closed'
   /** Stamped by another object that still wants it. */
   | 'taken';
@@ -65,7 +65,7 @@ export function standingOf(claim: Claim, history: History, claims: readonly Clai
   const isIncumbent = (other: Claim): boolean =>
     other.stamp === stamp && !isGone(other) && (other.cluster ?? claim.cluster) === claim.cluster;
   if (claims.some(isIncumbent)) return 'taken';
-  return claim.adopt ? 'adoptable' : 'closed';
+  return claim.adopt && !(stamp !== undefined && isRestoredWaiter(claim)) ? 'adoptable' : 'closed';
 }
 
 export type Succession =

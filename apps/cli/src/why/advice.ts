@@ -33,11 +33,7 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
 
   NotAdopted: (scene) => ({
     next: 'Nothing. Belay leaves the Helm release alone until this Release may adopt it, or it is gone.',
-    actions: [
-      ...move.lookAtHistory(scene, 'See what is there'),
-      ...move.patch(scene, "Take it over, and upgrade it to this Release's chart and values", { adopt: true }),
-      ...move.withdraw(scene),
-    ],
+    actions: [...move.lookAtHistory(scene, 'See what is there'), ...move.adopt(scene), ...move.withdraw(scene)],
   }),
 
   ChartUnavailable: (scene) => ({

@@ -1,5 +1,5 @@
-import { LOCAL_CLUSTER, Releases, type OwnerRef } from '@belay/api';
-import { describeOwner } from '@belay/releases';
+import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
+import { describeOwner, isRestoredWaiter } from '@belay/releases';
 import { named } from '../command-lines';
 import { action, type Action } from './explanation';
 import { splitGrant } from './grant';
@@ -25,6 +25,14 @@ export function edit({ run, key }: Scene, purpose: string): Action[] {
 
 export function patch({ run, key }: Scene, purpose: string, spec: object): Action[] {
   return [action(purpose, run.onRelease('patch', key, '--type=merge', '-p', JSON.stringify({ spec })))];
+}
+
+export function adopt(scene: Scene): Action[] {
+  const { run, key, claim } = scene;
+  const purpose = "Take it over, and upgrade it to this Release's chart and values";
+  return claim.adopt && isRestoredWaiter(claim)
+    ? [action(purpose, run.onRelease('annotate', key, `${WAITED_AS_ANNOTATION}-`))]
+    : patch(scene, purpose, { adopt: true });
 }
 
 /** A stale status may still call a Release a claimant that has become the owner, whose deletion would uninstall. */

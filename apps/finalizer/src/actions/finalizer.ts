@@ -1,5 +1,12 @@
-import { Ownerships, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
-import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
+import {
+  Ownerships,
+  Releases,
+  UNINSTALL_FINALIZER,
+  WAITED_AS_ANNOTATION,
+  type Ownership,
+  type Release,
+} from '@belay/api';
+import { addFinalizer, isTerminating, removeFinalizer, withMetadata } from '@belay/k8s';
 import {
   describeOwner,
   describeRelease,
@@ -25,6 +32,15 @@ export async function unprotect({ app }: Context, release: Release): Promise<voi
   await app.client.patch(Releases, release, (live) =>
     isTerminating(live) ? undefined : removeFinalizer(live, UNINSTALL_FINALIZER),
   );
+}
+
+export async function setWaitingMark({ app }: Context, release: Release, isMarked: boolean): Promise<void> {
+  await app.client.patch(Releases, release, (live) => {
+    const { [WAITED_AS_ANNOTATION]: _, ...others } = live.metadata.annotations ?? {};
+    return withMetadata(live, {
+      annotations: { ...others, ...(isMarked && { [WAITED_AS_ANNOTATION]: live.metadata.uid }) },
+    });
+  });
 }
 
 export async function letGo({ app, log }: Context, release: Release, reason: string): Promise<void> {

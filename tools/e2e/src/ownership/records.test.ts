@@ -18,8 +18,8 @@ async function lose(release) {
 }
 
 /** What a backup keeps: finalizers, but no UID and no status. */
-function backUp({ metadata: { namespace, name, finalizers }, spec }) {
-  return { apiVersion: API_VERSION, metadata: { namespace, name, finalizers }, spec };
+function backUp({ metadata: { namespace, name, finalizers, annotations }, spec }) {
+  return { apiVersion: API_VERSION, metadata: { namespace, name, finalizers, annotations }, spec };
 }
 
 /** With the apps stopped, so that none of them sees it happen. */
@@ -123,3 +123,38 @@ test('objects restored from a backup, in any order, rebind with no uninstall and
   }
   expect(scene.helmCommands()).toEqual(scenes.map(() => 'install'));
 }, 300_000);
+
+test('a waiter that asks to adopt takes nothing when it is restored before the owner, until it is told to', async () => {
+  const before = await world.startApps();
+  const wish = { adopt: true, values: { of: 'heir' } };
+  const [patient, told] = await Promise.all([scene.rivals(wish), scene.rivals(wish)]);
+  const markOn = async (release) => (await release.get()).metadata.annotations?.['belay.dev/waited-as'];
+  const marked = (release) =>
+    eventually(async () => expect(await markOn(release)).toBe((await release.get()).metadata.uid));
+  await Promise.all([marked(patient.heir), marked(told.heir)]);
+  await Promise.all(Object.values(before).map((app) => app.stop()));
+
+  const ownerWas = backUp(await patient.owner.get());
+  for (const { owner, heir } of [patient, told]) {
+    const [heirWas, recordWas] = [await heir.get(), await owner.record()];
+    await Promise.all([wipe(owner), wipe(heir), world.client.delete(Ownerships, recordWas.metadata)]);
+    await world.client.create(Releases, backUp(heirWas));
+  }
+  await world.startApps();
+  for (const { heir } of [patient, told]) await heir.reaches('NotAdopted', 'remove the annotation belay.dev/waited-as');
+
+  await world.client.create(Releases, ownerWas);
+  await settled(patient.owner);
+  await patient.heir.reaches('OwnershipConflict');
+  await marked(patient.heir);
+  expect(await patient.owner.history()).toEqual(['1 deployed']);
+
+  await told.heir.patch({ metadata: { annotations: { 'belay.dev/waited-as': null } } });
+  await settled(told.heir, 2);
+
+  // Its mark is of its own UID again, so it adopts what the owner leaves behind, and then loses the mark.
+  await patient.owner.edit({ deletion: { policy: 'Orphan' } });
+  await patient.owner.delete();
+  await settled(patient.heir, 2);
+  await eventually(async () => expect(await markOn(patient.heir)).toBeUndefined());
+});
