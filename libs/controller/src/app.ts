@@ -59,7 +59,7 @@ export interface Delivery {
   attempt: number;
   /** Aborts when a shutdown can wait no longer. */
   signal: AbortSignal;
-  /** Its lines name the consumer and the event's id. */
+  /** Its lines name the consumer, the event's id and its release. */
   log: Logger;
 }
 

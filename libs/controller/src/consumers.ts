@@ -1,4 +1,4 @@
-import { DELIVERY_RESULTS, DurableConsumer } from '@belay/events';
+import { DELIVERY_RESULTS, DurableConsumer, logFieldsOfEvent } from '@belay/events';
 import { Counter, Gauge } from 'prom-client';
 import type { App, ConsumeOptions } from './app';
 
@@ -26,7 +26,8 @@ export class Consumers {
       // No app's name has an underscore, so two apps never share a consumer.
       durable: `${this.app.name}_${name}`,
       types,
-      handle: (event, attempt) => handle(event, { attempt, signal: this.deadline, log: log.child({ id: event.id }) }),
+      handle: (event, attempt) =>
+        handle(event, { attempt, signal: this.deadline, log: log.child(logFieldsOfEvent(event)) }),
       concurrency,
       attempts,
       retry: { base: 1000, max: Math.min(settings.retryMax, LONGEST_RETRY) },

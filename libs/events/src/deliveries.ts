@@ -1,4 +1,4 @@
-import { backoff, messageOf, systemClock, type Clock, type Log } from '@belay/k8s';
+import { backoff, formatKey, messageOf, systemClock, type Clock, type Log } from '@belay/k8s';
 import type { JsMsg } from 'nats';
 import { decodeEvent, type EventType, type ReceivedEvent } from './event';
 import { RecentIds } from './recent-ids';
@@ -18,6 +18,17 @@ export interface DeliveryOptions {
   onResult?: (result: DeliveryResult) => void;
   log: Log;
   clock?: Clock;
+}
+
+/** As a pass's lines do, those about an event name its release. Its id stands for that of a pass. */
+export function logFieldsOfEvent({ id, object, release }: ReceivedEvent): object {
+  const isRelease = object.kind === 'Release' || object.kind === 'HelmRelease';
+  return {
+    id,
+    reconcileId: id,
+    release: isRelease ? formatKey(object) : undefined,
+    storage: release && formatKey(release),
+  };
 }
 
 /** Runs the handler on each message of a consumer, and tells the server what came of it. */
@@ -58,7 +69,7 @@ export class Deliveries {
       reply(() => message.ack());
       onResult?.('handled');
     } catch (error) {
-      const fields = { id: event.id, subject: message.subject, attempt, error: messageOf(error) };
+      const fields = { ...logFieldsOfEvent(event), subject: message.subject, attempt, error: messageOf(error) };
       if (attempt < attempts) {
         const retryInMs = backoff(attempt, retry);
         log.warn({ ...fields, retryInMs }, 'handling an event failed; it will come again');

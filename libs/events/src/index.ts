@@ -1,7 +1,7 @@
 export { EventBus } from './bus';
 export { checkNatsCredentials, readNatsCredentials, type NatsCredentials } from './credentials';
 export { DurableConsumer, type DurableConsumerOptions } from './consumer';
-export { DELIVERY_RESULTS } from './deliveries';
+export { DELIVERY_RESULTS, logFieldsOfEvent } from './deliveries';
 export { EVENT_TYPES, type BelayEvent, type EventType, type ReceivedEvent } from './event';
 export { fromKubernetesEvent } from './kubernetes-event';
 export { InvalidNatsUrl, parseNatsUrl } from './nats-url';

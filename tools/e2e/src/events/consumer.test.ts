@@ -122,6 +122,7 @@ describe.concurrent('a durable consumer', () => {
     expect(results).toEqual(['failed', 'failed', 'failed', 'abandoned']);
     expect(lines.flatMap(({ retryInMs }) => retryInMs ?? [])).toEqual([10, 20, 25]);
     expect(lines.at(-1)).toMatchObject({ level: 50, msg: 'gave up on an event', error: 'no answer' });
+    expect(lines.at(-1)).toMatchObject({ release: 'web', reconcileId: expect.any(String) });
   });
 
   test('events that wait for a retry, and messages that are no events, hold up no other', async (context) => {
