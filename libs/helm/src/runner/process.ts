@@ -83,9 +83,9 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
     HELM_CACHE_HOME: join(dir, 'cache'),
     HELM_CONFIG_HOME: join(dir, 'config'),
     HELM_DATA_HOME: join(dir, 'data'),
-    // Nothing can be stored below this, so discovery is kept in memory, for one run. On disk it would be believed
-    // for six hours, under a key that two clusters can share.
-    KUBECACHEDIR: '/dev/null',
+    // For one run only. A shared one would be believed for six hours, under a key that two clusters can have in
+    // common, and with none helm fetches all of discovery a dozen times.
+    KUBECACHEDIR: join(dir, 'discovery'),
     TMPDIR: dir,
   };
 }
