@@ -46,7 +46,7 @@ export class Runtime implements App {
 
   readonly #shutdown: Shutdown;
   readonly #queueMetrics = new QueueMetrics(this.metrics);
-  readonly #caches: { plural: string; cache: Pick<Cache<KubeObject>, 'synced' | 'isSynced'> }[] = [];
+  readonly #caches: { plural: string; cache: Pick<Cache<KubeObject>, 'synced' | 'isSynced' | 'advance'> }[] = [];
   readonly #queues: KeyedQueue[] = [];
   readonly #consumers: Consumers;
   readonly #drains: ((deadline: AbortSignal) => Promise<void>)[] = [];
@@ -66,7 +66,10 @@ export class Runtime implements App {
     this.#shutdown = shutdown;
     this.#consumers = new Consumers(this, shutdown.deadline);
     this.#working = new Promise((resolve) => (this.#beginWork = resolve));
-    this.client = new Client(connection, { fieldManager });
+    this.client = new Client(connection, {
+      fieldManager,
+      onPatched: (...patched) => this.#caches.forEach(({ cache }) => cache.advance(...patched)),
+    });
     this.events = new EventBus({
       url: settings.natsUrl,
       credentials: settings.natsCredentials,

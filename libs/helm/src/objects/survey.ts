@@ -31,7 +31,7 @@ export async function manifestObjects(
   const kindOf = servedKinds(client, call);
   const objects = new Map<string, ManifestObject>();
   for (const { namespace: written, ...rest } of parseManifest(manifest)) {
-    const isNamespaced = (await kindOf(rest))?.namespaced ?? true;
+    const isNamespaced = (client.remembered(rest.apiVersion, rest.kind) ?? (await kindOf(rest)))?.namespaced ?? true;
     const object = isNamespaced ? { ...rest, namespace: written ?? namespace } : rest;
     const id = objectId(object);
     if (!objects.get(id)?.keep) objects.set(id, object);
@@ -47,7 +47,13 @@ export function surveyObjects(
   call: Call = {},
 ): Promise<Finding[]> {
   const kindOf = servedKinds(client, call);
-  return inParallel(refs, (ref) => orDenied(ref, async () => look(client, await kindOf(ref), ref, release, call)));
+  return inParallel(refs, (ref) =>
+    orDenied(ref, async () => {
+      const usual = await look(client, client.remembered(ref.apiVersion, ref.kind), ref, release, call);
+      // Only today's discovery can tell an object that is gone from one whose version is.
+      return usual.state === 'gone' ? look(client, await kindOf(ref), ref, release, call) : usual;
+    }),
+  );
 }
 
 /** Deletes the objects found `present`, if they still are, and returns what each is afterwards. Never a CRD. */

@@ -40,6 +40,27 @@ test('a watch that ends resumes from its last bookmark, with no second list', as
   expect(changes).toEqual(['added a']);
 });
 
+test("a write of one's own is taken ahead of the watch, which then has nothing to add", async () => {
+  const { list, changes, cache } = await start();
+  const watch = await list('5', stored('a', '1'));
+  cache.advance(ConfigMaps, '1', stored('a', '6'));
+  expect(cache.all()).toMatchObject([{ metadata: { resourceVersion: '6' } }]);
+  watch.write(line('MODIFIED', stored('a', '6')) + line('ADDED', stored('b', '7')));
+  await eventually(() => expect(changes).toEqual(['added a', 'updated a', 'added b']));
+});
+
+test.each([
+  ['over a version that the cache has yet to see', ConfigMaps, '6', stored('a', '7')],
+  ['of an object that it does not hold', ConfigMaps, '1', stored('b', '7')],
+  ['of another kind', { ...ConfigMaps }, '1', stored('a', '7')],
+  ['that ended a deletion, and so has no new version', ConfigMaps, '1', { ...stored('a', '1'), data: { a: 'b' } }],
+])('a write %s is left to the watch', async (_, kind, replaced, object) => {
+  const { list, changes, cache } = await start();
+  await list('5', stored('a', '1'));
+  cache.advance(kind, replaced, object);
+  expect(changes).toEqual(['added a']);
+});
+
 test('a server that is behind the cache, as after a restore, is listed again', async () => {
   const { list, next, clock, changes, cache } = await start();
   const watch = await list('100', stored('a', '100'), { ...stored('b', '20'), data: { from: 'before' } });

@@ -79,6 +79,16 @@ export class Cache<T extends KubeObject> {
     return this.#store.objects.get(this.#kind.namespaced ? formatKey(key) : key.name);
   }
 
+  /**
+   * Takes the result of our own write ahead of the watch, so that nobody sets out to make it again. Only on top of
+   * the version that it replaced: the next event for the object is then this very write, and none can undo it.
+   */
+  advance(kind: Kind, replaced: string, object: KubeObject): void {
+    if (kind !== this.#kind || object.metadata.resourceVersion === replaced) return;
+    if (this.cached(object.metadata)?.metadata.resourceVersion !== replaced) return;
+    this.#store.commit([[formatKey(object.metadata), this.#trim(object as T)]]);
+  }
+
   all(): T[] {
     return [...this.#store.objects.values()];
   }

@@ -6,7 +6,7 @@ import type { Connection } from '../connection/connection';
 import { InvalidObject, isConflict, isNotFound } from '../errors';
 import { silentLog, type Log } from '../log';
 import type { AnyObject, Draft, Key, Kind, KubeObject } from '../object';
-import { discover, discoverAnyVersion } from './discovery';
+import { discover, discoverAnyVersion, remembered } from './discovery';
 import { listAll, type Selection } from './list';
 import { accept, collectionPath, decode, decodeOrThrow, objectPath, typed } from './resource';
 import { Transport, type Call, type Request } from './transport';
@@ -20,6 +20,8 @@ export interface ClientOptions {
   /** Hears of objects that a list skips. */
   log?: Log;
   clock?: Clock;
+  /** Hears of each patch that was stored, with the version that it replaced. */
+  onPatched?: (kind: Kind, replaced: string, object: KubeObject) => void;
 }
 
 export interface DeleteOptions extends Call {
@@ -177,6 +179,11 @@ export class Client {
     return discover(this.transport, apiVersion, kind, call);
   }
 
+  /** What discovery said within the last minute, if it was asked. It makes no request. */
+  remembered(apiVersion: string, kind: string): Kind<AnyObject> | undefined {
+    return remembered(this.transport, apiVersion, kind);
+  }
+
   /** The kind in a version that is served now, the preferred one if possible. The core group is `''`. */
   discoverAnyVersion(group: string, kind: string, call: Call = {}): Promise<Kind<AnyObject> | undefined> {
     return discoverAnyVersion(this.transport, group, kind, call);
@@ -212,7 +219,8 @@ export class Client {
   }
 
   #writer<T extends KubeObject>(kind: Kind<T>, { signal }: Call): Writer<T> {
-    return { transport: this.transport, kind, fieldManager: this.#options.fieldManager, signal };
+    const { fieldManager, onPatched } = this.#options;
+    return { transport: this.transport, kind, fieldManager, onPatched, signal };
   }
 }
 

@@ -24,10 +24,14 @@ export async function discover(
   kind: string,
   call: Call & { live?: boolean },
 ): Promise<Kind<AnyObject> | undefined> {
-  const entry = call.live ? undefined : known.get(transport.connection)?.get(apiVersion);
-  const fresh = entry && transport.options.clock.monotonic() - entry.at < BELIEVE_FOR;
-  const hit = fresh ? entry.kinds.find((served) => served.kind === kind) : undefined;
+  const hit = call.live ? undefined : remembered(transport, apiVersion, kind);
   return hit ?? lookUp(transport, apiVersion, kind, call);
+}
+
+export function remembered(transport: Transport, apiVersion: string, kind: string): Kind<AnyObject> | undefined {
+  const entry = known.get(transport.connection)?.get(apiVersion);
+  const isFresh = entry && transport.options.clock.monotonic() - entry.at < BELIEVE_FOR;
+  return isFresh ? entry.kinds.find((served) => served.kind === kind) : undefined;
 }
 
 export async function discoverAnyVersion(

@@ -19,6 +19,7 @@ export interface Writer<T extends KubeObject> extends Call {
   transport: Transport;
   kind: Kind<T>;
   fieldManager: string;
+  onPatched?: (kind: Kind, replaced: string, object: KubeObject) => void;
 }
 
 const MAX_CONFLICTS = 30;
@@ -54,12 +55,14 @@ export function patch<T extends KubeObject>(
     if (!difference) return { outcome: 'unchanged', object: live };
     // The version is the whole lock. A UID would not do: on /status the server ignores it.
     const metadata = { ...(difference.metadata as JsonObject), resourceVersion: lockOn(writer.kind, live) };
-    return send(writer, live, {
+    const written = await send(writer, live, {
       method: 'PATCH',
       path: objectPath(writer.kind, live.metadata) + (part === 'status' ? '/status' : ''),
       contentType: 'application/merge-patch+json',
       body: { ...difference, metadata },
     });
+    writer.onPatched?.(writer.kind, metadata.resourceVersion, written.object);
+    return written;
   });
 }
 
@@ -116,7 +119,7 @@ async function send<T extends KubeObject>(
   { transport, kind, fieldManager, signal }: Writer<T>,
   live: KubeObject,
   request: { method: 'PATCH' | 'PUT'; path: string; contentType?: string; body: JsonObject },
-): Promise<Written<T>> {
+): Promise<Exclude<Written<T>, { outcome: 'gone' }>> {
   const query = { fieldManager };
   const { body } = await transport.call({ ...request, query, accept: accept(kind), repeatable: true, signal });
   const object = decodeOrThrow(kind, body);
