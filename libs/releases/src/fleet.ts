@@ -21,6 +21,7 @@ import { dependenciesOf } from './dependencies';
 import { lineFor } from './line';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields';
 import { mayHoldAnything, recordName, recordNameOf, type Seat } from './record';
+import { inRounds } from './rounds';
 
 /** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
 export type Source = 'cached' | 'live';
@@ -45,6 +46,13 @@ export class Fleet {
   private readonly recordsOwnedBy: (owner: string) => Ownership[];
   private readonly fluxRecordsOn: (release: string) => Ownership[];
   private readonly revisionsOf: (storage: string) => KubeObject[];
+  /** Every deletion asks for this, and they tend to come together. */
+  private readonly listReleases = inRounds(() =>
+    this.app.client.list(Releases).catch((error: unknown) => {
+      if (isNotFound(error)) return [];
+      throw error;
+    }),
+  );
 
   constructor(private readonly app: App) {
     this.releases = app.watch(Releases, { trim: withoutLastApplied, log: namingReleases(app.log) });
@@ -171,11 +179,7 @@ export class Fleet {
 
   /** The same from a live list, for the few decisions that a claim not yet seen would make wrong for good. */
   async listClaimsOn(storage: Key): Promise<Claim[]> {
-    const releases = await this.app.client.list(Releases).catch((error: unknown) => {
-      if (isNotFound(error)) return [];
-      throw error;
-    });
-    return releases
+    return (await this.listReleases())
       .filter((release) => formatKey(storageOf(release)) === formatKey(storage))
       .map((release) => this.claimOf(release));
   }
