@@ -39,8 +39,10 @@ export class Passes {
     if (!observation) return this.forget(key);
     const { facts } = observation;
     const decision = decide(facts);
-    if (decision.action !== 'report') return undefined;
-    const { saying } = decision;
+    // Work that waits for its turn reads everything again when that comes.
+    const isQueued = decision.action !== 'inspect' && this.isUnderWay(facts);
+    if (decision.action !== 'report' && !isQueued) return undefined;
+    const saying = this.sayingFor(facts, decision);
     return this.needsWriting(key, facts, saying, reportFor(facts, saying))
       ? undefined
       : this.verdict(key, facts, saying);
@@ -56,13 +58,13 @@ export class Passes {
       await act({ deployer: this.deployer, key, facts, record: facts.record, log }, decision);
     }
 
-    const setback = this.deployer.operations.setback(facts.record?.metadata.name);
-    const saying = decision.action === 'report' ? decision.saying : starting(facts.claim, setback);
+    const saying = this.sayingFor(facts, decision);
     const report = reportFor(facts, saying);
     if (!this.needsWriting(key, facts, saying, report)) return this.verdict(key, facts, saying);
 
     const { client, clock, events } = this.deployer.app;
     if (!(await writeStatus(client, facts.release, report, clock.now()))) return lookAgain(MOMENT / 10);
+    this.fleetingSince.delete(key);
     const { reason, message, event } = saying;
     if (reason !== readyCondition(facts.release)?.reason) {
       log.info({ reason }, message);
@@ -83,10 +85,21 @@ export class Passes {
     return reason === 'OwnershipConflict' ? lookAgain(0) : this.verdict(key, facts, saying);
   }
 
+  private isUnderWay({ record }: Facts): boolean {
+    return record !== undefined && this.deployer.operations.isRunning(record.metadata.name);
+  }
+
+  private sayingFor(facts: Facts, decision: Decision): Saying {
+    if (decision.action === 'report') return decision.saying;
+    const saying = starting(facts.claim, this.deployer.operations.setback(facts.record?.metadata.name));
+    // A thousand Releases may be waiting for a few helm processes. Each is looked at again when its work ends.
+    return this.isUnderWay(facts) ? { ...saying, until: 'change' } : saying;
+  }
+
   /** Adds the facts that cost requests, where they can change what happens next. */
   private async complete({ facts: seen, cluster }: Observation): Promise<Facts> {
     if (!cluster) return seen;
-    const facts = await withRights(seen, cluster);
+    const facts = this.isUnderWay(seen) ? seen : await withRights(seen, cluster);
     if (decide(facts).action !== 'inspect') return facts;
     const { app, drifts } = this.deployer;
     return { ...facts, drift: await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping }) };
@@ -94,9 +107,10 @@ export class Passes {
 
   private needsWriting(key: string, { release }: Facts, saying: Saying, report: Report): boolean {
     const now = this.deployer.app.clock.monotonic();
-    if (!saying.fleeting) this.fleetingSince.delete(key);
+    const isNews = !isReported(release, report);
+    if (!saying.fleeting || !isNews) this.fleetingSince.delete(key);
     else if (!this.fleetingSince.has(key)) this.fleetingSince.set(key, now);
-    if (isReported(release, report)) return false;
+    if (!isNews) return false;
     // The ownership manager cannot place a claim until the status names its cluster.
     return report.cluster !== release.status.cluster || this.patienceLeft(key) <= 0;
   }
@@ -118,7 +132,7 @@ export class Passes {
         if (facts.barrier) return atRest();
         // A remote cluster's storage is not watched, so this is also when a person's helm run there is noticed.
         const interval = milliseconds(facts.release.spec.interval);
-        return atRest(Math.min(interval, Math.min(facts.wanted.nextAt, restsUntil) - clock.now()));
+        return atRest(Math.min(latest, interval, Math.min(facts.wanted.nextAt, restsUntil) - clock.now()));
       }
       case 'soon':
         return lookAgain(Math.min(latest, settings.recheck, MOMENT));

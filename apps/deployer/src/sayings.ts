@@ -79,7 +79,7 @@ export function running({ claim, history }: Observed, { operation, revision }: L
   return { ...progressing(message), until: hasRevision ? 'recheck' : 'soon', fleeting: !hasRevision };
 }
 
-/** Not `soon`: a thousand Releases may be waiting for a few helm processes. `setback` is why the last try broke off. */
+/** `setback` is why the last try broke off. */
 export function starting(claim: Claim, setback: string | undefined): Saying {
   const subject = describeRelease(claim.storage);
   return progressing(

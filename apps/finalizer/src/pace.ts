@@ -2,6 +2,8 @@ import type { App } from '@belay/controller';
 import { lookAgain, type Verdict } from '@belay/releases';
 import type { DeletionFacts } from './deletion';
 
+export const MOMENT = 1000;
+
 /** What is not watched is polled: often while it is new, and less as it grows old. */
 export function byAge(age: number, { least, most }: { least: number; most: number }): number {
   return Math.min(most, Math.max(least, age / 4));
@@ -13,5 +15,5 @@ export function nextLook(
   { departure, now }: DeletionFacts,
   { until = Infinity }: { until?: number },
 ): Verdict {
-  return lookAgain(Math.min(until - now, byAge(now - departure.since, { least: 1000, most: settings.recheck })));
+  return lookAgain(Math.min(until - now, byAge(now - departure.since, { least: MOMENT, most: settings.recheck })));
 }

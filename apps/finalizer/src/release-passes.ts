@@ -12,6 +12,7 @@ import {
   sentence,
   toTimestamp,
   withoutVoidStamps,
+  withSpec,
   writeStatus,
   type Cluster,
   type Source,
@@ -25,7 +26,7 @@ import { decideDeletion, type Deletion } from './deletion';
 import { departureOf } from './departure';
 import { isNamespaceGoing } from './leftovers';
 import { observeDeletion, type Observation } from './observe';
-import { nextLook } from './pace';
+import { MOMENT, nextLook } from './pace';
 import { decideProtection, type ProtectionFacts } from './protection';
 import { decideMark, type MarkFacts } from './waiting-mark';
 
@@ -36,13 +37,26 @@ export async function glanceAtRelease(
 ): Promise<Verdict | undefined> {
   const release = finalizer.fleet.releases.cached(parseKey(key));
   if (!release) return atRest();
-  if (isTerminating(release)) return hasFinalizer(release, UNINSTALL_FINALIZER) ? undefined : atRest();
+  if (isTerminating(release)) {
+    if (!hasFinalizer(release, UNINSTALL_FINALIZER)) return atRest();
+    const isWaiting = !isHomeGoing && (await awaitsOthers(finalizer, release));
+    return isWaiting ? lookAgain(Math.min(MOMENT, finalizer.app.settings.recheck)) : undefined;
+  }
   // The deployer has seen it hold a revision. A cached record from before a hand-over would deny that.
   if (release.status.revision !== undefined && !hasFinalizer(release, UNINSTALL_FINALIZER)) return undefined;
   const { facts } = await observeProtection(finalizer, 'cached', release, () => Promise.resolve(isHomeGoing));
   const { action } = decideProtection(facts);
   if (action === 'wait') return lookAgain(finalizer.app.settings.recheck);
   return action === 'rest' && !decideMark(facts) ? atRest() : undefined;
+}
+
+/** The next step of its deletion is someone else's. Most take less than a moment, and end in a change of the record. */
+async function awaitsOthers({ app, fleet }: Finalizer, release: Release): Promise<boolean> {
+  const claim = fleet.claimOf(release);
+  const record = await fleet.record('cached', recordNameOf(claim));
+  if (!record || record.spec.intent) return false;
+  if (record.spec.previousOwner?.uid === claim.owner.uid) return true;
+  return isOwner(record, claim) && (record.spec.phase === 'Owned' || (await liveLock(app, record)) !== undefined);
 }
 
 export async function lookAtRelease(context: Context, key: string): Promise<Verdict> {
@@ -71,10 +85,21 @@ async function observeProtection(
 }
 
 async function keepProtected(context: Context, release: Release): Promise<Verdict> {
-  const { app, log } = context;
+  const { app } = context;
   const { facts, cluster } = await observeProtection(context, 'live', release, () =>
     isNamespaceGoing(app, app.settings.namespace),
   );
+  return changeProtection(context, release, facts, cluster);
+}
+
+/** One step often calls for the next, and that needs no new reads: it differs only by what was just written. */
+async function changeProtection(
+  context: Context,
+  release: Release,
+  facts: ProtectionFacts,
+  cluster: Cluster | undefined,
+): Promise<Verdict> {
+  const { app, log } = context;
   const { claim, record } = facts;
   const decision = decideProtection(facts);
   if ('reason' in decision) log.info({ action: decision.action, reason: decision.reason }, 'changing the protection');
@@ -88,11 +113,12 @@ async function keepProtected(context: Context, release: Release): Promise<Verdic
     case 'wait':
       return lookAgain(app.settings.recheck);
     case 'protect':
-      await protect(context, release);
-      return lookAgain(0);
+      if (!(await protect(context, release))) return lookAgain(0);
+      return changeProtection(context, release, { ...facts, claim: { ...claim, protected: true } }, cluster);
     case 'clear intent':
-      if (record) await clearIntent(context, record);
-      return lookAgain(0);
+      if (!record) return atRest();
+      await clearIntent(context, record);
+      return changeProtection(context, release, { ...facts, record: withSpec(record, { intent: undefined }) }, cluster);
     case 'stamp':
       if (record) stampHeir(context, claim, record);
       return lookAgain(app.settings.recheck);
@@ -130,7 +156,7 @@ async function endDeletion(context: Context, release: Release): Promise<Verdict>
       return lookAgain(0);
     case 'uninstall':
       uninstall(context, observation, () => observeLocked(context, release));
-      return lookAgain(Math.min(1000, app.settings.recheck));
+      return lookAgain(Math.min(MOMENT, app.settings.recheck));
     case 'wait':
     case 'blocked':
       await tell(context, release, decision, observation.cluster);

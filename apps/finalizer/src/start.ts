@@ -47,8 +47,10 @@ export async function startFinalizer(app: App): Promise<void> {
       const isRoutine = type === 'release.deployed' || type === 'release.failed';
       if (reason === 'Granted' && !(owner && isTerminating(owner))) return;
       if (isRoutine && owner && fleet.claimOf(owner).protected && !isTerminating(owner)) return;
-      for (const key of fleet.keysFor(event)) releases.nudge(key);
-      if (!release || type !== 'ownership.released') return;
+      // Each step of a hand-over names the one Release that has the next.
+      const isHandOver = (type === 'ownership.granted' || type === 'ownership.released') && reason !== 'Released';
+      for (const key of isHandOver ? [formatKey(object)] : fleet.keysFor(event)) releases.nudge(key);
+      if (!release || type !== 'ownership.released' || isHandOver) return;
       for (const scope of [undefined, object.namespace]) records.nudge(formatSeat({ release, scope }));
     },
   );

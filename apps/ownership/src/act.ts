@@ -1,15 +1,20 @@
-import { Ownerships, type OwnershipSpec } from '@belay/api';
+import { Ownerships, type Ownership, type OwnershipSpec } from '@belay/api';
 import type { App } from '@belay/controller';
 import { isAlreadyExists, type Client, type Log } from '@belay/k8s';
 import { recordName } from '@belay/releases';
 import type { Change, Facts } from './decide';
 import { transition } from './transition';
 
-export async function act({ client, events }: App, facts: Facts, change: Change, log: Log): Promise<void> {
+/** What a write left: no record, if it was a deletion. Undefined if it was overtaken. */
+type Swapped = { record?: Ownership } | undefined;
+
+export async function act({ client, events }: App, facts: Facts, change: Change, log: Log): Promise<Swapped> {
   const next = transition(facts, change);
-  if (!(await swap(client, facts, next.spec))) return;
+  const swapped = await swap(client, facts, next.spec);
+  if (!swapped) return undefined;
   log.info({ action: change.action, reason: change.reason, owner: next.spec?.owner }, 'ownership changed');
   for (const event of next.events) events.publish(event, log);
+  return swapped;
 }
 
 /** Writes only if the record is exactly what was decided on: any change to it may have overtaken the facts. */
@@ -17,21 +22,21 @@ export async function swap(
   client: Client,
   { seat, record }: Pick<Facts, 'seat' | 'record'>,
   spec: OwnershipSpec | undefined,
-): Promise<boolean> {
-  if (record && !spec) return (await client.delete(Ownerships, record.metadata, record.metadata)) === 'deleted';
-  if (!spec) return false;
+): Promise<Swapped> {
+  if (!spec) {
+    return record && (await client.delete(Ownerships, record.metadata, record.metadata)) === 'deleted' ? {} : undefined;
+  }
   if (record) {
     const { resourceVersion } = record.metadata;
-    const { outcome } = await client.patch(Ownerships, record, (live) =>
+    const written = await client.patch(Ownerships, record, (live) =>
       live.metadata.resourceVersion === resourceVersion ? { ...live, spec } : undefined,
     );
-    return outcome === 'written';
+    return written.outcome === 'written' ? { record: written.object } : undefined;
   }
   try {
-    await client.create(Ownerships, { metadata: { name: recordName(seat) }, spec });
-    return true;
+    return { record: await client.create(Ownerships, { metadata: { name: recordName(seat) }, spec }) };
   } catch (error) {
-    if (isAlreadyExists(error)) return false;
+    if (isAlreadyExists(error)) return undefined;
     throw error;
   }
 }

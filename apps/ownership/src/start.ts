@@ -40,9 +40,9 @@ export function startOwnership(app: App): void {
         log.debug({ reason: decision.reason }, 'waiting');
         return lookAgain(app.settings.recheck);
       }
-      await act(app, facts, decision, log);
+      const swapped = await act(app, facts, decision, log);
       // One change often calls for the next, and the watch on records may be behind.
-      return lookAgain(0);
+      return swapped && isQuiet(facts.seat, swapped.record, facts.claims) ? atRest() : lookAgain(0);
     },
   });
 

@@ -29,13 +29,11 @@ export async function keepBooks(
   if (isVacant(history)) return () => ({ intent: undefined });
   if (!holdsStorage(facts.claim.stamp, history, record)) return () => ({});
 
-  let inventory = await takeInventory(cluster, history, before);
-  if (!signal.aborted) {
-    inventory = await removeStrays(locked, history, inventory);
-    await pruneFailedInstalls(locked, history);
-  }
+  const swept = signal.aborted ? undefined : await removeStrays(locked, history, before);
+  const books = swept ?? (await takeInventory(cluster, history, before));
+  if (!signal.aborted) await pruneFailedInstalls(locked, history);
   const pin = pinFor(history, facts.wanted.inputs);
-  inventory = { ...inventory, chartVersion: pin?.version ?? (await storedVersion(locked, history)) };
+  const inventory = { ...books, chartVersion: pin?.version ?? (await storedVersion(locked, history)) };
   const listed = new Set(inventory.objects.map(objectId));
   return (spec) => {
     // Removing Belay orphans a release without waiting for its lock, and that list is not ours to shorten.
@@ -56,19 +54,27 @@ async function storedVersion({ cluster }: Locked, history: History): Promise<str
   return read?.state === 'read' ? read.payload.chart.version : undefined;
 }
 
-/** Once a revision of ours is deployed, whatever else the release ever made has no business being there. */
-async function removeStrays({ facts, cluster }: Locked, history: History, inventory: Inventory): Promise<Inventory> {
+/**
+ * Once a revision of ours is deployed, whatever else the release ever made has no business being there.
+ * Returns the inventory that is left, or undefined if there is no such revision to go by.
+ */
+async function removeStrays(
+  { facts, cluster }: Locked,
+  history: History,
+  before: Inventory | undefined,
+): Promise<Inventory | undefined> {
   const newest = history.at(-1);
-  if (newest?.status !== 'deployed' || !isOurs(newest)) return inventory;
+  if (newest?.status !== 'deployed' || !isOurs(newest)) return undefined;
   const current = await objectsOf(cluster, newest);
   // An unreadable revision lists nothing, and that must not make strays of everything.
-  if (!current) return inventory;
+  if (!current) return undefined;
   const wanted = new Set(current.map(objectId));
-  const strays = inventory.objects.filter((item) => !wanted.has(objectId(item)));
+  const strays = before?.objects.filter((item) => !wanted.has(objectId(item))) ?? [];
   const findings = await sweep(cluster, facts.claim.storage, strays);
   // What would not go stays listed, for the next upgrade or the uninstall.
   const staying = new Set(findings.filter(isOutstanding).map(({ ref }) => objectId(ref)));
-  return { ...inventory, objects: [...current, ...strays.filter((item) => staying.has(objectId(item)))] };
+  const objects = [...current, ...strays.filter((item) => staying.has(objectId(item)))];
+  return { revision: newest.number, everDeployed: true, objects };
 }
 
 /** Only `helm upgrade` prunes history, so an install that keeps failing would fill the namespace. */

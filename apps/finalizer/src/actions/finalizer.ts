@@ -21,10 +21,12 @@ import {
 import type { Context } from '../context';
 import { findObjects } from '../leftovers';
 
-export async function protect({ app }: Context, release: Release): Promise<void> {
-  await app.client.patch(Releases, release, (live) =>
+/** Whether it has put the finalizer on. */
+export async function protect({ app }: Context, release: Release): Promise<boolean> {
+  const { outcome } = await app.client.patch(Releases, release, (live) =>
     isTerminating(live) ? undefined : addFinalizer(live, UNINSTALL_FINALIZER),
   );
+  return outcome === 'written';
 }
 
 /** A Release that has begun to terminate meanwhile is left to the rules of deletion. */
