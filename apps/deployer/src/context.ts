@@ -3,6 +3,7 @@ import type { Helm } from '@belay/helm';
 import type { Fleet, Loop, Operations } from '@belay/releases';
 import type { Drifts } from './drift/drifts';
 import type { Charts } from './inputs/charts';
+import type { Origins } from './inputs/origins';
 import type { ReleaseValues } from './inputs/values';
 
 /** What the deployer's passes and actions work with. */
@@ -10,6 +11,7 @@ export interface Deployer {
   app: App;
   fleet: Fleet;
   helm: Helm;
+  origins: Origins;
   charts: Charts;
   values: ReleaseValues;
   drifts: Drifts;

@@ -23,8 +23,8 @@ export interface Wanted {
   digest?: string;
   /** What came from Secrets. Known even if the chart cannot be had, since a test or a rollback needs none. */
   secrets?: readonly string[];
-  /** Why they cannot be had, or could not be checked again. */
-  problem?: Failure & { permanent: boolean };
+  /** Why they cannot be had, or could not be checked again. A `harmless` one withholds nothing from a Release in sync. */
+  problem?: Failure & { permanent: boolean; harmless?: boolean };
   /** Known even if the values cannot be had. A leaving owner waits for it. */
   chartName?: string;
   /** When they are next looked at. */

@@ -1,4 +1,4 @@
-import type { Ownership, Release, Right } from '@belay/api';
+import { STAMP, type Ownership, type Release, type Right } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { History } from '@belay/helm';
 import { isTerminating, parseKey, type Log } from '@belay/k8s';
@@ -109,6 +109,12 @@ function isDenied({ fleet }: Deployer, { owner }: Claim): boolean {
   return release !== undefined && readyCondition(release)?.reason === 'AccessDenied';
 }
 
+function isStillReady(release: Release): boolean {
+  return (
+    release.status.observedGeneration === release.metadata.generation && readyCondition(release)?.status === 'True'
+  );
+}
+
 async function findWanted(
   deployer: Deployer,
   source: Source,
@@ -118,9 +124,10 @@ async function findWanted(
   log: Log,
 ): Promise<Wanted> {
   const { charts } = deployer;
-  const composed = await deployer.values.resolve(source, release);
+  const origin = await deployer.origins.of(source, release);
+  const composed = await deployer.values.resolve(source, release, origin.overrides);
   if (!composed.ok) {
-    const { listed, nextAt } = await charts.resolve(source, release, log);
+    const { listed, nextAt } = await charts.resolve(source, release, origin, log);
     const problem = { reason: 'InvalidValues', message: composed.message, permanent: true } as const;
     return { problem, chartName: listed?.chart.name, nextAt };
   }
@@ -141,14 +148,16 @@ async function findWanted(
     };
   };
 
-  const wanted = wantedFrom(await charts.resolve(source, release, log));
+  const wanted = wantedFrom(await charts.resolve(source, release, origin, log));
   const newest = history.at(-1);
+  // Its entry's overrides are not to be had, so the digest cannot be made again. Nothing is deployed without an entry.
+  if (origin.error && isStillReady(release)) return { ...wanted, digest: newest?.labels[STAMP.digest] };
   if (source === 'cached' || !newest || !wanted.inputs || isInSync(history, wanted.inputs.digest)) return wanted;
 
   // Another replica may have made the newest revision from a newer listing. Acting on ours would undo its work.
   const pinned = record?.spec.chart;
   const isContradicted = pinned?.source === wanted.inputs.source && pinned.digest !== wanted.inputs.chart.digest;
-  const { version } = release.spec.chart;
+  const version = origin.chart?.version;
   if (version === undefined || (isExactVersion(version) && !isContradicted)) return wanted;
-  return wantedFrom(await charts.resolve(source, release, log, Date.parse(newest.createdAt) + 1000));
+  return wantedFrom(await charts.resolve(source, release, origin, log, Date.parse(newest.createdAt) + 1000));
 }

@@ -48,7 +48,8 @@ export function deployed(facts: Observed): Saying {
   const drift = lastingDrift(facts);
   const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
   // An outage withholds nothing from a Release that names its version, and must not rewrite the status of a fleet.
-  const matters = problem && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
+  const matters =
+    problem && !problem.harmless && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
   const caveat = matters ? ` Its source cannot be checked for changes: ${problem.message}` : '';
   return {
     state: 'ready',

@@ -4,6 +4,7 @@ import { Fleet, laneOf, openHelm, Operations, readyCondition, recordNameOf, star
 import type { Deployer } from './context';
 import { Drifts } from './drift/drifts';
 import { Charts } from './inputs/charts';
+import { Origins } from './inputs/origins';
 import { References } from './inputs/references';
 import { ReleaseValues } from './inputs/values';
 import { Passes } from './passes';
@@ -11,7 +12,8 @@ import { Passes } from './passes';
 export async function startDeployer(app: App): Promise<void> {
   const helm = await openHelm(app, ['install', 'upgrade', 'rollback', 'test', 'template']);
   const fleet = new Fleet(app);
-  const references = new References(app, fleet.releases);
+  const origins = new Origins(app, fleet.releases);
+  const references = new References(app, fleet.releases, origins);
   const charts = new Charts(app, references);
   const values = new ReleaseValues(app.client, references);
   const drifts = new Drifts(app.clock);
@@ -24,15 +26,16 @@ export async function startDeployer(app: App): Promise<void> {
     // A dead cluster or a dead chart source holds only its own workers.
     lane: (key) => {
       const release = fleet.releases.cached(parseKey(key));
-      return release ? `${laneOf(fleet.claimOf(release).access)} ${release.spec.chart.repository ?? ''}` : '';
+      return release ? `${laneOf(fleet.claimOf(release).access)} ${origins.cachedRepository(release) ?? ''}` : '';
     },
     glance: (key, pass) => passes.glance(key, pass),
     look: (key, pass) => passes.look(key, pass),
   });
-  const deployer: Deployer = { app, fleet, helm, charts, values, drifts, operations, loop };
+  const deployer: Deployer = { app, fleet, helm, origins, charts, values, drifts, operations, loop };
   const passes = new Passes(deployer);
 
   fleet.onReleaseChange(loop.wake);
+  origins.onChange(loop.wake);
   references.onChange(loop.wake);
   fleet.releases.onChange(({ type, object }) => {
     if (type !== 'deleted' && !object.metadata.deletionTimestamp) return;

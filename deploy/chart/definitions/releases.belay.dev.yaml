@@ -113,9 +113,20 @@ spec:
                           pattern: ^[-._a-zA-Z0-9]+$
                       required:
                         - name
+                    catalogRef:
+                      description: The chart of a CatalogEntry, in place of a repository. The entry's `overrideValues` come with it.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The name of a CatalogEntry.
+                      required:
+                        - name
                   x-kubernetes-validations:
-                    - rule: has(self.repository) != has(self.configMapRef)
-                      message: "name exactly one source: repository or configMapRef"
+                    - rule: "[has(self.repository), has(self.configMapRef), has(self.catalogRef)].exists_one(named, named)"
+                      message: "name exactly one source: repository or configMapRef, or catalogRef"
                     - rule: "!has(self.repository) || (has(self.name) && has(self.version))"
                       message: a repository needs name and version; version "*" is the newest
                     - rule: has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || (has(self.plainHttp) &&

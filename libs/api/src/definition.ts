@@ -26,7 +26,7 @@ export function crdName(kind: Kind): string {
   return `${kind.plural}.${GROUP}`;
 }
 
-export function openApiSchema({ body }: Definition): OpenApiSchema {
+export function openApiSchema({ body }: Pick<Definition, 'body'>): OpenApiSchema {
   return z.toJSONSchema(body, {
     target: 'openapi-3.0',
     io: 'input',

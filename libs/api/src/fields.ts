@@ -12,6 +12,15 @@ export function rules(...list: Rule[]): Record<string, unknown> {
   return { 'x-kubernetes-validations': list };
 }
 
+/** For the object that has the field, since a rule on the field itself would not see it come or go. */
+export function immutable(field: string, why: string): Rule {
+  return {
+    rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
+    message: `${field} is immutable: ${why}`,
+    fieldPath: `.${field}`,
+  };
+}
+
 export const namespaceName = z
   .string()
   .max(63)
@@ -21,7 +30,9 @@ const SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])
 
 export const objectName = z.string().max(253).regex(SUBDOMAIN);
 
-export const helmReleaseName = z.string().max(53).regex(SUBDOMAIN);
+export const MAX_RELEASE_NAME = 53;
+
+export const helmReleaseName = z.string().max(MAX_RELEASE_NAME).regex(SUBDOMAIN);
 
 /** A key of a Secret's or a ConfigMap's data. */
 export const dataKey = z
@@ -54,3 +65,12 @@ export const conditionSchema = z.object({
 });
 
 export type Condition = z.infer<typeof conditionSchema>;
+
+export const conditionsSchema = z
+  .array(conditionSchema)
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
+  .default([])
+  .describe('As kstatus reads them.');
+
+/** The path of a field of the `Ready` condition, for a printer column. */
+export const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;

@@ -1,7 +1,16 @@
-export type { ChartSource } from './chart-source';
+export { CatalogEntries, ENTRY_REASONS, pluralOf, type CatalogEntry, type EntryReason } from './catalog-entry';
+export {
+  INSTANCE_REASONS,
+  instanceDefinition,
+  instancesOf,
+  type Instance,
+  type InstanceReason,
+  type InstanceStatus,
+} from './catalog-instance';
+export type { ChartLocation, ChartSource } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
-export type { Condition } from './fields';
+export { MAX_RELEASE_NAME, type Condition } from './fields';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';
 export * from './names';

@@ -31,3 +31,39 @@ export const LOCAL_CLUSTER = 'local';
 
 /** The ServiceAccount, in Belay's namespace, that Releases of trusted namespaces run as by default. */
 export const DEFAULT_HELM_ACCOUNT = 'belay-helm';
+
+/** On an instance of a catalog's kind, while its Release has something deployed. */
+export const CATALOG_FINALIZER = 'belay.dev/catalog';
+/** An instance's labels and annotations reach its Release under this prefix, and under no other. */
+export const CATALOG_PREFIX = 'catalog.belay.dev/';
+
+/** What marks a CRD as the catalog's. It is all that the catalog needs to serve the kind once the entry is gone. */
+export const CATALOG_CRD = {
+  /** A label: the name of the CatalogEntry. */
+  entry: 'belay.dev/catalog-entry',
+  releasePrefix: 'belay.dev/release-prefix',
+  /** A hash of what the CRD was last made from. */
+  digest: 'belay.dev/schema-digest',
+} as const;
+
+/** The labels that link a Release to its instance. They are outside `CATALOG_PREFIX`, so no instance can set them. */
+export const INSTANCE_LABEL = {
+  group: 'belay.dev/instance-group',
+  kind: 'belay.dev/instance-kind',
+  name: 'belay.dev/instance-name',
+  /** On a Release whose instance is gone, though nobody is known to have deleted it. */
+  missing: 'belay.dev/instance-missing',
+} as const;
+
+/** The catalog's notes on a Release that it made. */
+export const INSTANCE_ANNOTATION = {
+  uid: 'belay.dev/instance-uid',
+  /** A hash of the instance's spec. */
+  spec: 'belay.dev/instance-digest',
+  /** A hash of what the entry contributed. */
+  entry: 'belay.dev/entry-digest',
+  /** The keys of the entry's labels. */
+  entryLabels: 'belay.dev/entry-labels',
+  /** The UIDs of the CRD and of this very Release. While both hold, an instance that is gone was deleted. */
+  bond: 'belay.dev/instance-bond',
+} as const;

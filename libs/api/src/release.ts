@@ -3,29 +3,22 @@ import { z } from 'zod';
 import { chartSourceSchema } from './chart-source';
 import type { Definition } from './definition';
 import {
-  conditionSchema,
+  conditionsSchema,
   dataKey,
   duration,
   helmReleaseName,
+  immutable,
   namespaceName,
   objectName,
+  ready,
   rules,
   timestamp,
-  type Rule,
 } from './fields';
 import { API_VERSION } from './names';
 import { postRendererSchema, targetSchema, valuesReferenceSchema, valuesSchema } from './rendering';
 
 const HOW_TO_MOVE =
   'Helm cannot move a release. Create a second Release with the new value, then delete this one once that is Ready';
-
-function immutable(field: string): Rule {
-  return {
-    rule: `has(self.${field}) == has(oldSelf.${field}) && (!has(self.${field}) || self.${field} == oldSelf.${field})`,
-    message: `${field} is immutable: ${HOW_TO_MOVE}`,
-    fieldPath: `.${field}`,
-  };
-}
 
 export const deletionPolicySchema = z.enum(['Uninstall', 'Orphan']);
 
@@ -156,7 +149,7 @@ const specSchema = z
     driftDetection: driftDetectionSchema.prefault({}).describe('Compares the live objects with the deployed revision.'),
     deletion: deletionSchema.prefault({}).describe('What deleting the Release does. Editable while it terminates.'),
   })
-  .meta(rules(immutable('targetNamespace'), immutable('kubeConfig')));
+  .meta(rules(immutable('targetNamespace', HOW_TO_MOVE), immutable('kubeConfig', HOW_TO_MOVE)));
 
 const statusSchema = z.object({
   observedGeneration: z.number().int().default(-1).describe('The generation that this status is about.'),
@@ -174,11 +167,7 @@ const statusSchema = z.object({
     .optional()
     .describe('The first 20 objects that have drifted, or could not be compared or corrected.'),
   nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
-  conditions: z
-    .array(conditionSchema)
-    .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
-    .default([])
-    .describe('As kstatus reads them.'),
+  conditions: conditionsSchema,
 });
 
 const bodySchema = z.object({
@@ -201,8 +190,6 @@ export const Releases: Kind<Release> = {
 
 const nameOf = (object: string): string =>
   `(has(${object}.spec.releaseName) ? ${object}.spec.releaseName : ${object}.metadata.name)`;
-
-const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;
 
 export const releaseDefinition: Definition = {
   kind: Releases,

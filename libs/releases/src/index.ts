@@ -1,4 +1,7 @@
 export { afterFailure, attemptsOf, isBackingOff, type Failure } from './attempts';
+export { entryDigest, linkOf, type Link } from './catalog/link';
+export { removeCatalogFinalizer } from './catalog/finalizer';
+export { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';
 export { claimOf, isGone, isNamesake, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
 export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
@@ -40,6 +43,7 @@ export {
   withSpec,
   type Seat,
 } from './record';
+export { describeReference, versionOf, type Reference } from './reference';
 export { explainDenial } from './rights';
 export { shield } from './shield';
 export {
@@ -57,7 +61,7 @@ export {
   stampLabels,
   stampedOwner,
 } from './stamp';
-export { isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
+export { conditionsFor, isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
 export type { Tenancy } from './tenancy';
 export {
   authorOf,

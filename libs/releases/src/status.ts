@@ -1,5 +1,5 @@
 import { Releases, type Condition, type Reason, type Release, type ReleaseStatus } from '@belay/api';
-import { isTerminating, type Client } from '@belay/k8s';
+import { isTerminating, type Client, type KubeObject } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 
 /** What a Release's status should say. */
@@ -23,15 +23,23 @@ const CONDITIONS: Record<Report['state'], Record<string, Condition['status']>> =
 const OUR_CONDITIONS = new Set(Object.values(CONDITIONS).flatMap(Object.keys));
 
 export function statusFor(release: Release, { state, reason, message, ...fields }: Report, now: number): ReleaseStatus {
-  const observedGeneration = release.metadata.generation ?? 0;
-  const before = release.status.conditions;
+  const conditions = conditionsFor(release, { state, reason, message }, now);
+  const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return { ...Object.fromEntries(defined), observedGeneration: release.metadata.generation ?? 0, conditions };
+}
+
+/** The conditions of any of Belay's objects in this state. Those of other writers stay. */
+export function conditionsFor(
+  { metadata, status: { conditions: before } }: KubeObject & { status: { conditions: Condition[] } },
+  { state, reason, message }: Pick<Report, 'state' | 'message'> & { reason: string },
+  now: number,
+): Condition[] {
+  const observedGeneration = metadata.generation ?? 0;
   const ours = Object.entries(CONDITIONS[state]).map(([type, status]): Condition => {
     const since = before.find((old) => old.type === type && old.status === status)?.lastTransitionTime;
     return { type, status, reason, message, observedGeneration, lastTransitionTime: since ?? toTimestamp(now) };
   });
-  const conditions = [...ours, ...before.filter(({ type }) => !OUR_CONDITIONS.has(type))];
-  const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
-  return { ...Object.fromEntries(defined), observedGeneration, conditions };
+  return [...ours, ...before.filter(({ type }) => !OUR_CONDITIONS.has(type))];
 }
 
 export function isReported(release: Release, report: Report): boolean {

@@ -1,4 +1,5 @@
-import { API_VERSION, DEFINITIONS, openApiSchema, REASONS, type Definition, type OpenApiSchema } from '@belay/api';
+import { API_VERSION, DEFINITIONS, ENTRY_REASONS, INSTANCE_REASONS, openApiSchema, REASONS } from '@belay/api';
+import type { Definition, OpenApiSchema } from '@belay/api';
 
 export function apiReference(): string {
   return [
@@ -6,11 +7,19 @@ export function apiReference(): string {
     `Every kind is in \`${API_VERSION}\`. \`npm run generate\` writes this page and \`deploy/crds\` from the schemas in \`libs/api\`.`,
     ...DEFINITIONS.map(section),
     '## Reasons of `Ready`',
-    table(
-      ['Reason', 'Meaning'],
-      Object.entries(REASONS).map(([reason, meaning]) => [code(reason), meaning]),
-    ),
+    reasons(REASONS),
+    'Of a CatalogEntry:',
+    reasons(ENTRY_REASONS),
+    "An instance of a catalog's kind has the reasons of its Release, and these:",
+    reasons(INSTANCE_REASONS),
   ].join('\n\n');
+}
+
+function reasons(meanings: Record<string, string>): string {
+  return table(
+    ['Reason', 'Meaning'],
+    Object.entries(meanings).map(([reason, meaning]) => [code(reason), meaning]),
+  );
 }
 
 function section(definition: Definition): string {

@@ -1,9 +1,9 @@
-import { milliseconds, RETRY_ANNOTATION, type Release } from '@belay/api';
+import { milliseconds, RETRY_ANNOTATION, type ChartLocation, type Release } from '@belay/api';
 import { ChartError, isExactVersion } from '@belay/charts';
 import type { App } from '@belay/controller';
 import { backoff, formatKey, type Log } from '@belay/k8s';
-import { hash, type Source } from '@belay/releases';
-import { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';
+import { chartReference, ChartSources, hash, type Listed, type Pinned, type Source } from '@belay/releases';
+import type { Origin } from './origins';
 import type { References } from './references';
 
 /** Releases that are applied together share one listing. */
@@ -15,7 +15,7 @@ export interface Resolution {
   /** The last good answer, which outlasts an outage of the source. */
   listed?: Listed;
   /** Why the last attempt failed, if it did. */
-  error?: { message: string; permanent: boolean };
+  error?: { message: string; permanent: boolean; harmless?: boolean };
   /** When the source is next asked. */
   nextAt: number;
 }
@@ -23,6 +23,8 @@ export interface Resolution {
 interface Memory {
   /** All that makes it worth asking again at once. */
   occasion: string;
+  /** A hash of where the chart was looked for, which for a `catalogRef` changes with the entry. */
+  location: string;
   failures: number;
   resolution: Resolution;
 }
@@ -40,14 +42,22 @@ export class Charts {
   }
 
   /** An answer that was listed before `notBefore` is asked for again, unless the source is known to be down. */
-  async resolve(from: Source, release: Release, log: Log, notBefore = 0): Promise<Resolution> {
+  async resolve(from: Source, release: Release, origin: Origin, log: Log, notBefore = 0): Promise<Resolution> {
     const { metadata, spec } = release;
-    const reference = chartReference(release);
+    if (origin.error) {
+      return {
+        source: hash(spec.chart),
+        error: origin.error,
+        nextAt: this.app.clock.now() + milliseconds(spec.interval),
+      };
+    }
+    const { chart } = origin;
+    const reference = chartReference(chart, origin.namespace);
     const pinned = reference && { reference, version: await this.references.version(from, reference) };
-    const source = hash(spec.chart);
+    const location = hash([spec.chart, chart]);
     const occasion = hash([
       metadata.uid,
-      source,
+      location,
       spec.interval,
       pinned?.version,
       metadata.annotations?.[RETRY_ANNOTATION],
@@ -63,12 +73,12 @@ export class Charts {
     }
 
     // A version names one chart, so any recent listing will do. What a range means, only a new listing can tell.
-    const wantsNews =
-      !isSameOccasion && (before?.resolution.source === source || !isExactVersion(spec.chart.version ?? ''));
+    const wantsNews = !isSameOccasion && (before?.location === location || !isExactVersion(chart.version ?? ''));
     const oldest = Math.max(notBefore, now - (wantsNews ? JUST_NOW : milliseconds(spec.interval) - 1));
     const memory = {
       occasion,
-      ...(await this.ask(release, pinned, Math.min(oldest, now), isSameOccasion ? before : undefined, log)),
+      location,
+      ...(await this.ask(release, chart, pinned, Math.min(oldest, now), isSameOccasion ? before : undefined, log)),
     };
     this.memories.set(key, memory);
     return memory.resolution;
@@ -80,26 +90,30 @@ export class Charts {
 
   private async ask(
     release: Release,
+    chart: ChartLocation,
     pinned: Pinned | undefined,
     notBefore: number,
     before: Memory | undefined,
     log: Log,
-  ): Promise<Omit<Memory, 'occasion'>> {
+  ): Promise<Pick<Memory, 'failures' | 'resolution'>> {
     const { clock, settings } = this.app;
     const source = hash(release.spec.chart);
     const interval = milliseconds(release.spec.interval);
     try {
-      const listed = await this.sources.fetch(release, pinned, notBefore);
+      const listed = await this.sources.fetch(chart, pinned, notBefore);
       return { failures: 0, resolution: { source, listed, nextAt: listed.listedAt + interval } };
     } catch (error) {
       if (!(error instanceof ChartError)) throw error;
       const failures = (before?.failures ?? 0) + 1;
       const nextAt = clock.now() + backoff(failures, { base: 2000, max: Math.min(interval, settings.retryMax) });
-      const { message, permanent } = error;
+      const { permanent } = error;
+      const entry = release.spec.chart.catalogRef?.name;
+      const message = entry ? `CatalogEntry ${entry}: ${error.message}` : error.message;
+      const harmless = !permanent && isExactVersion(chart.version ?? '');
       if (failures === 1) log.warn({ error: message }, 'cannot get the chart');
       return {
         failures,
-        resolution: { source, listed: before?.resolution.listed, error: { message, permanent }, nextAt },
+        resolution: { source, listed: before?.resolution.listed, error: { message, permanent, harmless }, nextAt },
       };
     }
   }

@@ -1,14 +1,11 @@
 import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { ConfigMaps, formatKey, metadataOnly, Secrets } from '@belay/k8s';
-import type { Cache, Key, KubeObject } from '@belay/k8s';
-import type { Source } from '@belay/releases';
+import type { Cache, KubeObject } from '@belay/k8s';
+import { describeReference, versionOf, type Reference, type Source } from '@belay/releases';
+import type { Origins } from './origins';
 
 const KINDS = { ConfigMap: metadataOnly(ConfigMaps), Secret: metadataOnly(Secrets) };
-
-export interface Reference extends Key {
-  kind: keyof typeof KINDS;
-}
 
 export function referencesOf({ metadata: { namespace }, spec }: Release): Reference[] {
   const named: [Reference['kind'], string | undefined][] = [
@@ -20,14 +17,6 @@ export function referencesOf({ metadata: { namespace }, spec }: Release): Refere
   return named.flatMap(([kind, name]) => (name === undefined ? [] : { kind, namespace, name }));
 }
 
-export function describeReference(reference: Reference): string {
-  return `${reference.kind} ${formatKey(reference)}`;
-}
-
-export function versionOf({ metadata }: KubeObject): string {
-  return `${metadata.uid}/${metadata.resourceVersion}`;
-}
-
 /** Tells when a ConfigMap or Secret that a Release names has changed. It holds their versions, never their data. */
 export class References {
   private readonly caches: Record<Reference['kind'], Cache<KubeObject>>;
@@ -36,6 +25,7 @@ export class References {
   constructor(
     private readonly app: App,
     releases: Cache<Release>,
+    private readonly origins: Pick<Origins, 'usersThroughEntries'>,
   ) {
     this.caches = {
       ConfigMap: app.watch(KINDS.ConfigMap, { trim: onlyVersion }),
@@ -47,7 +37,9 @@ export class References {
   onChange(listener: (releaseKey: string) => void): void {
     for (const kind of ['ConfigMap', 'Secret'] as const) {
       this.caches[kind].onChange(({ object: { metadata } }) => {
-        for (const user of this.usersOf(describeReference({ ...metadata, kind }))) listener(formatKey(user.metadata));
+        const reference = describeReference({ ...metadata, kind });
+        const users = [...this.usersOf(reference), ...this.origins.usersThroughEntries(reference)];
+        for (const user of users) listener(formatKey(user.metadata));
       });
     }
   }

@@ -1,10 +1,10 @@
 import type { Release, ValuesReference } from '@belay/api';
 import { ConfigMaps, formatKey, Secrets, type Client } from '@belay/k8s';
-import { hash, type Source } from '@belay/releases';
+import { describeReference, hash, type Reference, type Source } from '@belay/releases';
 import { checkLimits, literal, mergeValues, readValues, secretsIn, setPath, ValuesError } from '@belay/values';
 import type { Values } from '@belay/values';
 import { LRUCache } from 'lru-cache';
-import { describeReference, type Reference, type References } from './references';
+import type { References } from './references';
 
 const CACHED_BYTES = 32 * 2 ** 20;
 
@@ -21,7 +21,11 @@ export type Composed =
 type Data = ReadonlyMap<string, Buffer>;
 
 /** Merges a Release's values, given the data of each entry of `valuesFrom`, or undefined for a missing object. */
-export function composeValues({ metadata, spec }: Release, found: readonly (Data | undefined)[]): Composed {
+export function composeValues(
+  { metadata, spec }: Release,
+  found: readonly (Data | undefined)[],
+  overrides?: Values,
+): Composed {
   let values: Values = {};
   let secrets: string[] = [];
   let source = '';
@@ -44,6 +48,8 @@ export function composeValues({ metadata, spec }: Release, found: readonly (Data
     values = checked(mergeValues(values, spec.values ?? {}));
     source = 'spec.valuesYaml';
     if (spec.valuesYaml) values = checked(mergeValues(values, readValues(spec.valuesYaml)));
+    source = "the CatalogEntry's overrideValues";
+    if (overrides) values = checked(mergeValues(values, overrides));
     return { ok: true, values, secrets: [...new Set(secrets)] };
   } catch (error) {
     if (error instanceof ValuesError) return { ok: false, message: error.in(source) };
@@ -81,7 +87,7 @@ export class ReleaseValues {
     private readonly references: Pick<References, 'version'>,
   ) {}
 
-  async resolve(from: Source, release: Release): Promise<Composed> {
+  async resolve(from: Source, release: Release, overrides?: Values): Promise<Composed> {
     const { metadata, spec } = release;
     const pinned = await Promise.all(
       (spec.valuesFrom ?? []).map(async ({ kind, name }) => {
@@ -90,7 +96,7 @@ export class ReleaseValues {
       }),
     );
     const key = formatKey(metadata);
-    const occasion = hash([metadata.uid, metadata.generation, pinned]);
+    const occasion = hash([metadata.uid, metadata.generation, pinned, overrides ?? null]);
     const known = this.memories.get(key);
     if (known?.occasion === occasion) return known.composed;
 
@@ -100,7 +106,7 @@ export class ReleaseValues {
         version === undefined ? undefined : this.objects.fetch(version, { context: reference }),
       ),
     );
-    const composed = composeValues(release, found);
+    const composed = composeValues(release, found, overrides);
     this.memories.set(key, { occasion, composed });
     return composed;
   }

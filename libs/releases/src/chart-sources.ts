@@ -1,9 +1,9 @@
-import type { Release } from '@belay/api';
+import type { ChartLocation } from '@belay/api';
 import { ChartError, ChartStore, readChart, type Chart } from '@belay/charts';
 import type { App } from '@belay/controller';
 import { ConfigMaps, formatKey, Secrets } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
-import { describeReference, type Reference } from './references';
+import { describeReference, type Reference } from './reference';
 
 /** The ConfigMap or Secret that a chart depends on, at the version that is wanted. */
 export interface Pinned {
@@ -17,12 +17,12 @@ export interface Listed {
   listedAt: number;
 }
 
-export function chartReference({ metadata: { namespace }, spec: { chart } }: Release): Reference | undefined {
+export function chartReference(chart: ChartLocation, namespace: string): Reference | undefined {
   if (chart.configMapRef) return { kind: 'ConfigMap', namespace, name: chart.configMapRef.name };
   return chart.secretRef && { kind: 'Secret', namespace, name: chart.secretRef.name };
 }
 
-/** Gets a chart from wherever a Release says. What many Releases name is read once. */
+/** Gets a chart from wherever a Release or a CatalogEntry says. What many of them name is read once. */
 export class ChartSources {
   private readonly store: ChartStore;
   private readonly packaged = new LRUCache<string, Promise<Chart>>({ max: 64 });
@@ -32,7 +32,7 @@ export class ChartSources {
     this.store = new ChartStore({ clock: app.clock, log: app.log });
   }
 
-  async fetch({ spec: { chart } }: Release, pinned: Pinned | undefined, notBefore: number): Promise<Listed> {
+  async fetch(chart: ChartLocation, pinned: Pinned | undefined, notBefore: number): Promise<Listed> {
     if (chart.configMapRef && pinned) {
       return { chart: await this.fromConfigMap(pinned, chart.configMapRef.key), listedAt: this.app.clock.now() };
     }
