@@ -27,6 +27,8 @@ apps:
     enabled: true
   metadata-guard:
     enabled: true
+  # On wherever the deployer is, unless it says `enabled`.
+  catalog: {}
 
 # An app's own maps are merged into these, and its lists replace them.
 appDefaults:

@@ -54,3 +54,7 @@ rights:
     resources: [customresourcedefinitions]
     resourceNames: [releases.belay.dev]
     verbs: [get]
+  - reason: A Release may name its chart by catalogRef.
+    apiGroups: [belay.dev]
+    resources: [catalogentries]
+    verbs: [get, list, watch]

@@ -7,7 +7,7 @@ import { LOOPBACK, onFreePort } from './process/ports';
 import { probe } from './process/probe';
 
 /** Every controller of Belay. Each is bundled as `<apps folder>/<name>/main.mjs`. */
-export const APP_NAMES = ['ownership', 'deployer', 'finalizer', 'plunger', 'metadata-guard'] as const;
+export const APP_NAMES = ['ownership', 'deployer', 'finalizer', 'plunger', 'metadata-guard', 'catalog'] as const;
 export type AppName = (typeof APP_NAMES)[number];
 
 const logLineSchema = z.looseObject({ msg: z.string() });

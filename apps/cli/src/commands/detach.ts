@@ -5,6 +5,7 @@ import { listSome, sentence } from '@belay/releases';
 import type { Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import { freeHelmReleases } from '../detach/free-helm-releases';
+import { freeInstances, voidBonds } from '../detach/free-instances';
 import { recordOrphans } from '../detach/record-orphans';
 import { removeFinalizers } from '../detach/remove-finalizers';
 import { removeWebhooks } from '../detach/remove-webhooks';
@@ -17,7 +18,7 @@ import { say } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
 /** In an order that is safe to stop at any point: no finalizer comes off before the records are right. */
-const STEPS: Step[] = [voidIntents, recordOrphans, removeFinalizers(Releases), removeWebhooks, freeHelmReleases];
+const STEPS: Step[] = [voidIntents, voidBonds, recordOrphans, removeFinalizers(Releases), removeWebhooks, freeHelmReleases, freeInstances];
 
 export function addDetach(program: Command): void {
   program

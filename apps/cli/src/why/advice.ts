@@ -38,7 +38,7 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
 
   ChartUnavailable: (scene) => ({
     next: `${nextAttempt(scene)}${scene.summary.revision ? ' What is deployed stays as it is.' : ''}`,
-    actions: [...move.edit(scene, 'Correct spec.chart'), ...move.retry(scene, 'Try again now, if the source is back')],
+    actions: [...move.editChart(scene), ...move.retry(scene, 'Try again now, if the source is back')],
   }),
 
   InvalidValues: (scene) => ({
@@ -50,7 +50,7 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
     const grant = move.grant(scene);
     return {
       next: `${KEEPS_LOOKING} once the access is granted. It never falls back to a stronger identity.`,
-      actions: grant.length > 0 ? grant : move.edit(scene, 'Name another ServiceAccount in spec.serviceAccountName'),
+      actions: grant.length > 0 ? grant : move.editAccount(scene),
     };
   },
 

@@ -4,6 +4,7 @@ import { formatKey } from '@belay/k8s';
 import { describeObjects, describeOwner, isOurs, isVacant, listSome, stampedOwner } from '@belay/releases';
 import type { Summary } from '../status/summary';
 import { age } from '../terminal/time';
+import { catalogDetails } from './catalog';
 import { waiting } from './conflict';
 import type { Detail } from './explanation';
 import type { Scene } from './scene';
@@ -17,6 +18,7 @@ export function detailsOf(scene: Scene): Detail[] {
   const lock = record?.spec.lock;
   return [
     ...detail('Helm', describeStorage(summary, history)),
+    ...catalogDetails(scene),
     ...detail('Owner', foreign && describeOwner(foreign.spec.owner)),
     ...detail('In line', line.length > 1 && listSome(line)),
     ...detail(

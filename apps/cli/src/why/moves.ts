@@ -1,6 +1,7 @@
 import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
 import { describeOwner, isRestoredWaiter } from '@belay/releases';
 import { named } from '../command-lines';
+import { editEntry, onInstance } from './catalog';
 import { action, type Action } from './explanation';
 import { splitGrant } from './grant';
 import type { Scene } from './scene';
@@ -19,8 +20,17 @@ export function resume({ run, key }: Scene): Action[] {
   return [action('End the suspension', run.belay('resume', ...named(key)))];
 }
 
-export function edit({ run, key }: Scene, purpose: string): Action[] {
-  return [action(purpose, run.onRelease('edit', key))];
+export function edit(scene: Scene, purpose: string): Action[] {
+  return [action(purpose, onInstance(scene, 'edit') ?? scene.run.onRelease('edit', scene.key))];
+}
+
+export function editChart(scene: Scene): Action[] {
+  return scene.release.spec.chart.catalogRef ? editEntry(scene, "Correct the entry's spec.chart") : edit(scene, 'Correct spec.chart');
+}
+
+export function editAccount(scene: Scene): Action[] {
+  const purpose = 'Name another ServiceAccount in spec.serviceAccountName';
+  return onInstance(scene, 'edit') ? editEntry(scene, purpose) : edit(scene, purpose);
 }
 
 export function patch({ run, key }: Scene, purpose: string, spec: object): Action[] {
@@ -36,9 +46,10 @@ export function adopt(scene: Scene): Action[] {
 }
 
 /** A stale status may still call a Release a claimant that has become the owner, whose deletion would uninstall. */
-export function withdraw({ run, key, claim, own }: Scene): Action[] {
+export function withdraw(scene: Scene): Action[] {
+  const { run, key, claim, own } = scene;
   if (claim.protected || own) return [];
-  return [action('Withdraw this Release, which leaves the workload alone', run.onRelease('delete', key))];
+  return [action('Withdraw this Release, which leaves the workload alone', onInstance(scene, 'delete') ?? run.onRelease('delete', key))];
 }
 
 export function ask({ run }: Scene, other: OwnerRef | undefined, purpose: (other: string) => string): Action[] {

@@ -1,0 +1,20 @@
+import { instancesOf } from '@belay/api';
+import { CustomResourceDefinitions, isAlreadyExists, type Client } from '@belay/k8s';
+import { crdFor, isEstablished } from '../crd';
+import { keepingStored } from '../schema/stored';
+import type { Facts } from './decide';
+import type { Offer } from './offers';
+
+/** Never an apply, which would take over a CRD that someone else has made meanwhile. */
+export async function writeCrd(client: Client, { entry, crd }: Facts, { schema, digest }: Offer & { ok: true }): Promise<void> {
+  if (!crd) {
+    await client.create(CustomResourceDefinitions, crdFor(entry, schema, digest)).catch((error: unknown) => {
+      if (!isAlreadyExists(error)) throw error;
+    });
+    return;
+  }
+  const instances = isEstablished(crd) ? await client.list(instancesOf(crd)) : [];
+  const stored = instances.map(({ spec }) => spec);
+  const { metadata, spec } = crdFor(entry, keepingStored(schema, stored), digest);
+  await client.replace(CustomResourceDefinitions, { metadata: { ...metadata, uid: crd.metadata.uid }, spec });
+}

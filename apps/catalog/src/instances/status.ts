@@ -1,0 +1,52 @@
+import { INSTANCE_ANNOTATION, type Instance, type InstanceReason, type InstanceStatus, type Release } from '@belay/api';
+import { formatKey } from '@belay/k8s';
+import { conditionsFor, linkOf, readyCondition, sentence, type Report } from '@belay/releases';
+import { entryNameOf } from '../crd';
+import { kindKey, ownRelease, type Facts } from './facts';
+import { specDigest } from './release';
+
+type Saying = Pick<Report, 'state' | 'message'> & { reason: string };
+
+const say = (state: Report['state'], reason: InstanceReason | 'Progressing', message: string): Saying => ({ state, reason, message });
+
+export function statusOf(facts: Facts, instance: Instance): InstanceStatus {
+  const release = ownRelease(facts);
+  const { revision, chartVersion } = release?.status ?? {};
+  return {
+    observedGeneration: instance.metadata.generation ?? 0,
+    ...(release && { release: release.metadata.name }),
+    ...(revision !== undefined && { revision }),
+    ...(chartVersion !== undefined && { chartVersion }),
+    conditions: conditionsFor(instance, sayingOf(facts, instance, release), facts.now),
+  };
+}
+
+function sayingOf({ crd, entry, release, refusal }: Facts, instance: Instance, own: Release | undefined): Saying {
+  if (release && !own) return say('stalled', 'ReleaseConflict', describeConflict(release));
+  if (refusal) return say('retrying', 'ReleaseRefused', `Its Release cannot be written: ${sentence(refusal)}`);
+  const isPassedOn = own?.metadata.annotations?.[INSTANCE_ANNOTATION.spec] === specDigest(instance);
+  if (own && (isPassedOn || own.metadata.deletionTimestamp)) return mirror(own);
+  if (entry) return say('working', 'Progressing', 'Its Release is about to be written.');
+  const message = `CatalogEntry ${crd && entryNameOf(crd)} no longer offers this kind, so this spec is not deployed.`;
+  return say('stalled', 'EntryMissing', `${message} Ask an administrator to bring it back, or delete this object.`);
+}
+
+function describeConflict(release: Release): string {
+  const link = linkOf(release);
+  const whose = link ? `belongs to ${kindKey(link)} ${link.name}` : 'was not made by the catalog';
+  return `Release ${formatKey(release.metadata)} ${whose}. Choose another name, or delete that Release.`;
+}
+
+/** A status about an earlier generation would let `kubectl wait` return before the upgrade has begun. */
+function mirror(release: Release): Saying {
+  const { metadata, status } = release;
+  const ready = readyCondition(release);
+  if (!ready || status.observedGeneration !== metadata.generation) {
+    return say('working', 'Progressing', `Release ${formatKey(metadata)} has yet to report.`);
+  }
+  const holds = (type: string): boolean => status.conditions.some((each) => each.type === type && each.status === 'True');
+  const { reason, message } = ready;
+  if (ready.status !== 'False') return { state: ready.status === 'True' ? 'ready' : 'working', reason, message };
+  if (holds('Stalled')) return { state: 'stalled', reason, message };
+  return { state: holds('Reconciling') ? 'retrying' : 'paused', reason, message };
+}

@@ -1,0 +1,4 @@
+import { runApp } from '@belay/controller';
+import { startCatalog } from './start';
+
+await runApp('catalog', startCatalog);

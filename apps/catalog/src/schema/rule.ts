@@ -1,0 +1,118 @@
+import { isValues } from '@belay/values';
+import { TYPES, type Document, type Keywords, type Type } from './document';
+
+/**
+ * What a schema asks of one value, with its references followed. `oneOf` counts as `anyOf`, and `not` and `if` as
+ * nothing: whatever is read from a rule errs toward accepting.
+ */
+export type Rule = { all: Rule[] } | { any: Rule[] } | Leaf;
+
+interface Leaf {
+  keywords: Keywords;
+  /** Expands one of its subschemas. */
+  sub: (node: unknown) => Rule;
+}
+
+export const ANYTHING: Rule = { all: [] };
+const NOTHING: Rule = { any: [] };
+const MAX_TRAIL = 200;
+const CATCH_ALL = /^\^?(\.\*\$?)?$/;
+
+/** `spend` is told of each subschema that is expanded, and throws to stop references that multiply. */
+export function ruleOf(document: Document, spend: () => void): Rule {
+  const expand = (node: unknown, trail: readonly object[]): Rule => {
+    if (typeof node === 'boolean') return node ? ANYTHING : NOTHING;
+    if (!isValues(node)) throw document.broken(trail.at(-1), 'has something other than a schema where one belongs');
+    // A CRD cannot refer to itself, so what lies beyond one turn of a cycle is left to Helm.
+    if (trail.includes(node) || trail.length > MAX_TRAIL) return ANYTHING;
+    spend();
+    const sub = (child: unknown): Rule => expand(child, [...trail, node]);
+    const keywords = document.keywords(node);
+    const { $ref, allOf = [], anyOf, oneOf, description, title } = keywords;
+    const referred = $ref === undefined ? [] : [sub(document.resolve(node, $ref))];
+    if ($ref !== undefined && !document.heedsSiblings) {
+      return { all: [{ keywords: { description, title, default: keywords.default }, sub }, ...referred] };
+    }
+    const choices = [anyOf, oneOf].flatMap((branches) => (branches ? { any: branches.map(sub) } : []));
+    return { all: [{ keywords, sub }, ...referred, ...allOf.map(sub), ...choices] };
+  };
+  return expand(document.root, []);
+}
+
+export function leavesOf(rule: Rule): Keywords[] {
+  return 'keywords' in rule ? [rule.keywords] : ('all' in rule ? rule.all : rule.any).flatMap(leavesOf);
+}
+
+export function typesOf(rule: Rule): Type[] {
+  return TYPES.filter((type) => permits(rule, type));
+}
+
+/** Here `number` is one with a fraction, so that no value has two types. */
+export function typeOf(value: unknown): Type {
+  if (value === null) return 'null';
+  if (Number.isInteger(value)) return 'integer';
+  return Array.isArray(value) ? 'array' : (typeof value as Type);
+}
+
+export function listedIn(keywords: Keywords): unknown[] | undefined {
+  return keywords.const === undefined ? keywords.enum : [keywords.const];
+}
+
+function permits(rule: Rule, type: Type): boolean {
+  if ('all' in rule) return rule.all.every((part) => permits(part, type));
+  if ('any' in rule) return rule.any.some((branch) => permits(branch, type));
+  const named = [rule.keywords.type ?? TYPES].flat();
+  const isNamed = named.includes(type) || (type === 'integer' && named.includes('number'));
+  return isNamed && (listedIn(rule.keywords)?.some((value) => typeOf(value) === type) ?? true);
+}
+
+export interface Fold<T> {
+  leaf: (keywords: Keywords, sub: Leaf['sub']) => T;
+  all: (parts: T[]) => T;
+  any: (branches: T[]) => T;
+}
+
+/** Sums up what a rule asks of values of these types. A branch that takes none of them has no say. */
+export function fold<T>(rule: Rule, types: readonly Type[], how: Fold<T>): T {
+  if ('keywords' in rule) return how.leaf(rule.keywords, rule.sub);
+  if ('all' in rule) return how.all(rule.all.map((part) => fold(part, types, how)));
+  const branches = rule.any.filter((branch) => types.some((type) => permits(branch, type)));
+  return how.any(branches.map((branch) => fold(branch, types, how)));
+}
+
+function below(rule: Rule, type: Type, leaf: Fold<Rule>['leaf']): Rule {
+  return fold(rule, [type], { leaf, all: (all) => ({ all }), any: (any) => ({ any }) });
+}
+
+/** For the value of a key of an object; with no key, of any that `keysOf` does not give. */
+export function ruleOfKey(rule: Rule, key?: string): Rule {
+  return below(rule, 'object', ({ properties = {}, patternProperties = {}, additionalProperties = true }, sub) => {
+    if (key !== undefined && Object.hasOwn(properties, key)) return sub(properties[key]);
+    const patterns = Object.entries(patternProperties);
+    const forAll = patterns.find(([pattern]) => CATCH_ALL.test(pattern));
+    return forAll ? sub(forAll[1]) : { any: [...patterns.map(([, node]) => node), additionalProperties].map(sub) };
+  });
+}
+
+export function ruleOfItems(rule: Rule): Rule {
+  return below(rule, 'array', ({ items = true, prefixItems }, sub) =>
+    Array.isArray(items) || prefixItems !== undefined ? ANYTHING : sub(items),
+  );
+}
+
+export function keysOf(rule: Rule): string[] {
+  const leaf = ({ properties = {} }: Keywords): string[] => Object.keys(properties);
+  return fold(rule, ['object'], { leaf, all: union, any: union });
+}
+
+export function requiredBy(rule: Rule): string[] {
+  return fold(rule, ['object'], { leaf: ({ required = [] }) => required, all: union, any: intersection });
+}
+
+export function union<T>(lists: T[][]): T[] {
+  return [...new Set(lists.flat())];
+}
+
+export function intersection<T>([first = [], ...others]: T[][]): T[] {
+  return first.filter((item) => others.every((list) => list.includes(item)));
+}

@@ -1,0 +1,45 @@
+description: Turns charts into kinds, and their instances into Releases.
+needs:
+  deployer: no instance would ever be deployed
+# templates/catalog.yaml has its rights on the kinds that it makes, and the policies that narrow those below.
+rights:
+  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+    scope: namespace
+    apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch, delete]
+  - reason: It reports a Release that has lost its instance as a Kubernetes Event.
+    apiGroups: ['']
+    resources: [events]
+    verbs: [get, create, patch]
+  - reason: It follows CatalogEntries.
+    apiGroups: [belay.dev]
+    resources: [catalogentries]
+    verbs: [get, list, watch]
+  - reason: It writes their status.
+    apiGroups: [belay.dev]
+    resources: [catalogentries/status]
+    verbs: [patch]
+  - reason: An entry's chart or credentials are in Belay's namespace.
+    scope: namespace
+    apiGroups: ['']
+    resources: [configmaps, secrets]
+    verbs: [get, list, watch]
+  - reason: It keeps a CRD for each entry, and never deletes one.
+    apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch, create, update]
+  - reason: It keeps a Release for each instance.
+    apiGroups: [belay.dev]
+    resources: [releases]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - reason: It fills in its own and tenants' rights on the kinds that it makes.
+    apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [belay-catalog-instances, belay-catalog-edit, belay-catalog-view]
+    verbs: [get, list, watch, patch, escalate]
+  - reason: It lets go of the instances in Belay's namespace when that is deleted.
+    apiGroups: ['']
+    resources: [namespaces]
+    resourceNames: ['{{ .Release.Namespace }}']
+    verbs: [list, watch]

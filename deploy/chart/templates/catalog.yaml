@@ -1,0 +1,63 @@
+{{- /*
+The catalog's kinds do not exist yet, so their rights cannot be written here. It fills in three empty roles, which takes
+`escalate` on them. RBAC cannot say what may go into a role, or which CRDs and Releases are the catalog's: the policies do.
+*/}}
+{{- if include "belay.isOn" (list $ "catalog") }}
+{{- $aggregates := dict "instances" list "view" (list "view") "edit" (list "edit" "admin") }}
+{{- range $role, $into := $aggregates }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: belay-catalog-{{ $role }}
+  labels:
+    {{- include "belay.selector" "catalog" | nindent 4 }}
+    {{- include "belay.labels" $ | nindent 4 }}
+    {{- range ternary $into list $.Values.tenantRoles.aggregate }}
+    rbac.authorization.k8s.io/aggregate-to-{{ . }}: 'true'
+    {{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: belay-catalog-instances
+  labels:
+    {{- include "belay.selector" "catalog" | nindent 4 }}
+    {{- include "belay.labels" $ | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: belay-catalog-instances }
+subjects:
+  - { kind: ServiceAccount, name: belay-catalog, namespace: {{ quote .Release.Namespace }} }
+
+{{- range $name, $policy := .Files.Get "policies/catalog.yaml" | fromYaml }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "belay.selector" "catalog" | nindent 4 }}
+    {{- include "belay.labels" $ | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: only-the-catalog
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:belay-catalog'
+  {{- toYaml $policy.spec | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "belay.selector" "catalog" | nindent 4 }}
+    {{- include "belay.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+  {{- with $policy.paramRef }}
+  paramRef:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}

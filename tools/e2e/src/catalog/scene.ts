@@ -1,0 +1,130 @@
+import { API_VERSION, CATALOG_FINALIZER, CatalogEntries, Releases, type Condition, type Release } from '@belay/api';
+import { anyObjectSchema, ConfigMaps, type AnyObject, type Kind, type KubeObject } from '@belay/k8s';
+import { z } from 'zod';
+import { eventually, testChart, type PackagedChart, type World } from '../harness';
+
+export const GROUP = 'apps.example.com';
+
+type Reporting = KubeObject & { status?: { observedGeneration: number; conditions: Condition[]; revision?: number } };
+
+export function chartWith(schema: object | string, options: Parameters<typeof testChart>[0] = {}): Promise<PackagedChart> {
+  const text = typeof schema === 'string' ? schema : JSON.stringify(schema);
+  return testChart({ ...options, files: { 'values.schema.json': text, ...options.files } });
+}
+
+/** An entry or an instance, as its user handles it. */
+export class Handle {
+  constructor(
+    protected readonly world: World,
+    readonly kind: Kind<AnyObject>,
+    readonly key: { namespace?: string; name: string },
+  ) {}
+
+  find(): Promise<Reporting | undefined> {
+    return this.world.client.get(this.kind, this.key);
+  }
+
+  /** A merge patch: `null` removes a field. */
+  async patch(body: object): Promise<void> {
+    const scope = this.key.namespace ? `/namespaces/${this.key.namespace}` : '';
+    const path = `/apis/${this.kind.apiVersion}${scope}/${this.kind.plural}/${this.key.name}`;
+    await this.world.client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
+  }
+
+  async delete(): Promise<void> {
+    await this.world.client.delete(this.kind, this.key);
+  }
+
+  async gone(): Promise<void> {
+    await eventually(async () => (await this.find()) === undefined);
+  }
+
+  /** Waits until `Ready` has this reason, and such a message, for today's spec. */
+  reaches(reason: string, message = ''): Promise<Reporting> {
+    return eventually(async () => {
+      const object = await this.find();
+      const ready = object?.status?.conditions.find(({ type }) => type === 'Ready');
+      const isCurrent = object && object.status?.observedGeneration === object.metadata.generation;
+      if (isCurrent && ready?.reason === reason && ready.message.includes(message)) return object;
+      throw new Error(`${this.kind.kind} ${this.key.name} is not ${reason} ${message}: ${JSON.stringify(object?.status)}`);
+    });
+  }
+}
+
+export class TestEntry extends Handle {
+  readonly instances: Kind<AnyObject>;
+  readonly crd: string;
+
+  constructor(
+    world: World,
+    name: string,
+    private readonly spec: { kind: string; releasePrefix?: string; [field: string]: unknown },
+  ) {
+    super(world, { ...CatalogEntries, schema: anyObjectSchema }, { name });
+    const plural = `${spec.kind.toLowerCase()}s`;
+    this.crd = `${plural}.${GROUP}`;
+    this.instances = { apiVersion: `${GROUP}/v1`, kind: spec.kind, plural, namespaced: true, schema: anyObjectSchema };
+  }
+
+  async apply(): Promise<this> {
+    const spec = { group: GROUP, version: 'v1', ...this.spec };
+    await this.world.apply({ apiVersion: API_VERSION, kind: CatalogEntries.kind, metadata: this.key, spec });
+    return this;
+  }
+
+  async served(): Promise<this> {
+    await this.apply();
+    await this.reaches('Served');
+    return this;
+  }
+
+  async create(namespace: string, name: string, spec?: object, metadata: object = {}): Promise<TestInstance> {
+    await this.world.client.create(this.instances, { metadata: { namespace, name, ...metadata }, spec });
+    return new TestInstance(this.world, this.instances, { namespace, name }, this.spec.releasePrefix ?? '');
+  }
+
+  /** The spec as the API server would store it. Rejects if it would not. */
+  async admit(spec: object | undefined, name = 'trial'): Promise<unknown> {
+    const { apiVersion, kind, plural } = this.instances;
+    const stored = await this.world.client.request({
+      method: 'POST',
+      path: `/apis/${apiVersion}/namespaces/default/${plural}`,
+      query: { dryRun: 'All', fieldValidation: 'Strict' },
+      body: { apiVersion, kind, metadata: { name }, spec },
+    });
+    return z.object({ spec: z.unknown().optional() }).parse(stored).spec;
+  }
+}
+
+export class TestInstance extends Handle {
+  readonly releaseKey: { namespace: string; name: string };
+
+  constructor(world: World, kind: Kind<AnyObject>, key: { namespace: string; name: string }, prefix: string) {
+    super(world, kind, key);
+    this.releaseKey = { ...key, name: prefix + key.name };
+  }
+
+  release(): Promise<Release | undefined> {
+    return this.world.client.get(Releases, this.releaseKey);
+  }
+
+  get onRelease(): Handle {
+    return new Handle(this.world, { ...Releases, schema: anyObjectSchema }, this.releaseKey);
+  }
+
+  async deployed(revision = 1): Promise<this> {
+    await this.reaches('Deployed', `at revision ${revision}.`);
+    await eventually(() => this.isProtected());
+    return this;
+  }
+
+  async isProtected(): Promise<boolean> {
+    return (await this.find())?.metadata.finalizers?.includes(CATALOG_FINALIZER) ?? false;
+  }
+
+  /** The values that the ConfigMap of `testChart` was rendered with, if it is there. */
+  async workload(): Promise<unknown> {
+    const values = (await this.world.client.get(ConfigMaps, this.releaseKey))?.data?.values;
+    return values && JSON.parse(values);
+  }
+}
