@@ -15,7 +15,10 @@ export function releasePrefixOf({ metadata }: CustomResourceDefinition): string 
   return metadata.annotations?.[CATALOG_CRD.releasePrefix] ?? '';
 }
 
-export function conditionOf(crd: CustomResourceDefinition, type: string): { status: string; message?: string } | undefined {
+export function conditionOf(
+  crd: CustomResourceDefinition,
+  type: string,
+): { status: string; message?: string } | undefined {
   return crd.status?.conditions?.find((condition) => condition.type === type);
 }
 
@@ -37,7 +40,10 @@ export function whyNotOf(entry: CatalogEntry, crd: CustomResourceDefinition): st
   const { apiVersion, kind } = instancesOf(crd);
   const made = { kind, version: apiVersion.split('/')[1], releasePrefix: releasePrefixOf(crd) };
   const other = (['kind', 'version', 'releasePrefix'] as const).find((field) => made[field] !== entry.spec[field]);
-  return other && `CRD ${name} was made with the ${other} "${made[other]}", which cannot change. Create the entry again with that.`;
+  return (
+    other &&
+    `CRD ${name} was made with the ${other} "${made[other]}", which cannot change. Create the entry again with that.`
+  );
 }
 
 /** It has no owner reference: deleting the entry must delete no instance. */
@@ -50,7 +56,9 @@ export function crdFor(entry: CatalogEntry, spec: OpenApiSchema, digest?: string
       rule: `size(self.metadata.name) <= ${longest}`,
       message: `the name may have at most ${longest} characters, since Helm allows ${MAX_RELEASE_NAME} for a release`,
     },
-    ...(spec.required ? [{ rule: 'has(self.spec)', message: `spec is required, with ${spec.required.join(', ')}`.replace(/\s/g, ' ') }] : []),
+    ...(spec.required
+      ? [{ rule: 'has(self.spec)', message: `spec is required, with ${spec.required.join(', ')}`.replace(/\s/g, ' ') }]
+      : []),
   ];
   const openAPIV3Schema = {
     type: 'object',
@@ -77,7 +85,13 @@ export function crdFor(entry: CatalogEntry, spec: OpenApiSchema, digest?: string
     spec: {
       group,
       scope: 'Namespaced',
-      names: { kind, listKind: `${kind}List`, plural: pluralOf(entry.spec), singular: kind.toLowerCase(), categories: ['catalog'] },
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural: pluralOf(entry.spec),
+        singular: kind.toLowerCase(),
+        categories: ['catalog'],
+      },
       versions: [
         {
           name: version,

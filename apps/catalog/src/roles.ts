@@ -48,7 +48,9 @@ export function keepRoles(app: App, crds: Cache<CustomResourceDefinition>): void
   const { client } = app;
   const names = Object.keys(ROLES);
   // One watch for each, which a right that is limited to their names allows.
-  const caches = new Map(names.map((name) => [name, app.watch(ClusterRoles, { fieldSelector: `metadata.name=${name}` })]));
+  const caches = new Map(
+    names.map((name) => [name, app.watch(ClusterRoles, { fieldSelector: `metadata.name=${name}` })]),
+  );
 
   const loop = startLoop(app, {
     name: 'roles',

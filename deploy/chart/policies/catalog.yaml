@@ -10,7 +10,12 @@ belay-catalog-roles:
     paramKind: { apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition }
     matchConstraints:
       resourceRules:
-        - { apiGroups: [rbac.authorization.k8s.io], apiVersions: ['*'], resources: [clusterroles], operations: [UPDATE] }
+        - {
+            apiGroups: [rbac.authorization.k8s.io],
+            apiVersions: ['*'],
+            resources: [clusterroles],
+            operations: [UPDATE],
+          }
     variables:
       - name: rules
         expression: 'has(object.rules) && object.rules != null ? object.rules : []'

@@ -15,6 +15,8 @@ type Run = (command: string, input?: object) => Promise<string>;
 
 export interface Stage {
   sandbox: Sandbox;
+  /** Where the commands run. */
+  home: string;
   /** Shows the command and what it prints. */
   run: Run;
   quietly: Run;
@@ -57,5 +59,5 @@ export async function openStage(dir: string, signal: AbortSignal): Promise<Stage
     await sandbox.stop();
     throw error;
   }
-  return { sandbox, run, quietly };
+  return { sandbox, home: env.HOME, run, quietly };
 }

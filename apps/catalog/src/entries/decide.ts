@@ -32,7 +32,11 @@ export function decide({ entry, crd, offer, mayWatch, now }: Facts): Decision {
   const conflict = crd && whyNotOf(entry, crd);
   if (conflict) return report('stalled', 'KindConflict', conflict);
   if (crd && isTerminating(crd)) {
-    return report('retrying', 'Progressing', `CRD ${name} is being deleted. The catalog makes it again once it is gone.`);
+    return report(
+      'retrying',
+      'Progressing',
+      `CRD ${name} is being deleted. The catalog makes it again once it is gone.`,
+    );
   }
   if (!offer.ok) return report(offer.reason === 'InvalidSchema' ? 'stalled' : 'retrying', offer.reason, offer.message);
   if (crd?.metadata.annotations?.[CATALOG_CRD.digest] !== offer.digest) return { action: 'write', offer };

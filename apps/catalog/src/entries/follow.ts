@@ -25,11 +25,15 @@ export function followEntries(app: App, entries: Cache<CatalogEntry>, crds: Cach
   }
 
   async function report({ entry, offer, now }: Facts, saying: Saying): Promise<Outcome> {
-    const chart = offer.ok && saying.state === 'ready' && { chartName: offer.chart.name, chartVersion: offer.chart.version };
+    const chart = offer.ok &&
+      saying.state === 'ready' && { chartName: offer.chart.name, chartVersion: offer.chart.version };
     const observedGeneration = entry.metadata.generation ?? 0;
     await client.patchStatus(CatalogEntries, entry, (live) =>
       live.metadata.generation === observedGeneration
-        ? { ...live, status: { ...live.status, ...chart, observedGeneration, conditions: conditionsFor(live, saying, now) } }
+        ? {
+            ...live,
+            status: { ...live.status, ...chart, observedGeneration, conditions: conditionsFor(live, saying, now) },
+          }
         : undefined,
     );
     if (saying.state === 'working') return again(SOON);
@@ -52,7 +56,11 @@ export function followEntries(app: App, entries: Cache<CatalogEntry>, crds: Cach
     return again(SOON);
   }
 
-  const queue = app.queue({ name: 'entries', keys: () => entries.all().map(({ metadata }) => metadata.name), reconcile });
+  const queue = app.queue({
+    name: 'entries',
+    keys: () => entries.all().map(({ metadata }) => metadata.name),
+    reconcile,
+  });
   const entriesFor = entries.index((entry) => [crdNameOf(entry)]);
   entries.onChange((change) => {
     const { name, generation } = change.object.metadata;

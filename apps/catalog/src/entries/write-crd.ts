@@ -6,7 +6,11 @@ import type { Facts } from './decide';
 import type { Offer } from './offers';
 
 /** Never an apply, which would take over a CRD that someone else has made meanwhile. */
-export async function writeCrd(client: Client, { entry, crd }: Facts, { schema, digest }: Offer & { ok: true }): Promise<void> {
+export async function writeCrd(
+  client: Client,
+  { entry, crd }: Facts,
+  { schema, digest }: Offer & { ok: true },
+): Promise<void> {
   if (!crd) {
     await client.create(CustomResourceDefinitions, crdFor(entry, schema, digest)).catch((error: unknown) => {
       if (!isAlreadyExists(error)) throw error;

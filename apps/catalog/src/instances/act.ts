@@ -1,4 +1,11 @@
-import { CATALOG_FINALIZER, INSTANCE_ANNOTATION, INSTANCE_LABEL, instancesOf, Releases, type Release } from '@belay/api';
+import {
+  CATALOG_FINALIZER,
+  INSTANCE_ANNOTATION,
+  INSTANCE_LABEL,
+  instancesOf,
+  Releases,
+  type Release,
+} from '@belay/api';
 import type { App, Pass } from '@belay/controller';
 import { addFinalizer, formatKey, isAlreadyExists, isTerminating, withMetadata } from '@belay/k8s';
 import type { EventRecorder, Written } from '@belay/k8s';
@@ -33,10 +40,18 @@ export async function act(actor: Actor, facts: Facts, step: Step): Promise<News>
 
 async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): Promise<News> {
   const { client } = app;
-  const asRelease = (written: Written<Release>): News => (written.outcome === 'gone' ? undefined : { release: written.object });
+  const asRelease = (written: Written<Release>): News =>
+    written.outcome === 'gone' ? undefined : { release: written.object };
   /** A Release whose link someone has just taken off is no longer the catalog's to write. */
-  const amend = (release: Release, change: (metadata: Release['metadata']) => Partial<Release['metadata']>): Promise<Written<Release>> =>
-    client.patch(Releases, release, (live) => ownRelease({ ...facts, release: live }) && withMetadata(live, change(live.metadata)));
+  const amend = (
+    release: Release,
+    change: (metadata: Release['metadata']) => Partial<Release['metadata']>,
+  ): Promise<Written<Release>> =>
+    client.patch(
+      Releases,
+      release,
+      (live) => ownRelease({ ...facts, release: live }) && withMetadata(live, change(live.metadata)),
+    );
 
   switch (step.action) {
     case 'create': {
@@ -61,13 +76,16 @@ async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): P
       const { metadata, spec } = releaseFor(entry, instance, { crd, release });
       // A replica that was frozen must not wake up and write old values over those of the one that took its place.
       const call = { signal: app.replicas.tenure() };
-      return asRelease(await client.replace(Releases, { metadata: { ...metadata, uid: release.metadata.uid }, spec }, POLICY, call));
+      return asRelease(
+        await client.replace(Releases, { metadata: { ...metadata, uid: release.metadata.uid }, spec }, POLICY, call),
+      );
     }
     case 'protect': {
       const written = await client.patch(instancesOf(step.crd), step.instance, (live) =>
         isTerminating(live) ? undefined : addFinalizer(live, CATALOG_FINALIZER),
       );
-      const isSame = written.outcome !== 'gone' && written.object.metadata.generation === step.instance.metadata.generation;
+      const isSame =
+        written.outcome !== 'gone' && written.object.metadata.generation === step.instance.metadata.generation;
       return isSame ? { instance: written.object } : undefined;
     }
     case 'let go':
@@ -76,17 +94,22 @@ async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): P
     case 'report':
       // Only onto the version that was read: a status from another replica's later look must not be written over.
       await client.patchStatus(instancesOf(step.crd), step.instance, (live) =>
-        live.metadata.resourceVersion === step.instance.metadata.resourceVersion ? { ...live, status: step.status } : undefined,
+        live.metadata.resourceVersion === step.instance.metadata.resourceVersion
+          ? { ...live, status: step.status }
+          : undefined,
       );
       return {};
     case 'delete': {
       const { uid, resourceVersion } = step.release.metadata;
       const outcome = await client.delete(Releases, step.release.metadata, { uid, resourceVersion });
-      if (outcome === 'deleted') log.info({ release: formatKey(step.release.metadata) }, 'deleted the Release of a deleted instance');
+      if (outcome === 'deleted')
+        log.info({ release: formatKey(step.release.metadata) }, 'deleted the Release of a deleted instance');
       return undefined;
     }
     case 'flag': {
-      const written = await amend(step.release, ({ labels }) => ({ labels: { ...labels, [INSTANCE_LABEL.missing]: 'true' } }));
+      const written = await amend(step.release, ({ labels }) => ({
+        labels: { ...labels, [INSTANCE_LABEL.missing]: 'true' },
+      }));
       if (written.outcome !== 'written') return asRelease(written);
       const { namespace, name, uid } = step.release.metadata;
       const message =

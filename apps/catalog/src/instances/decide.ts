@@ -50,9 +50,11 @@ function whileDeleting(facts: Facts, subject: Subject): Step[] {
 
 function whileLive(facts: Facts, subject: Subject): Step[] {
   const release = ownRelease(facts);
-  const isDeployed = release !== undefined && (hasFinalizer(release, UNINSTALL_FINALIZER) || release.status.revision !== undefined);
+  const isDeployed =
+    release !== undefined && (hasFinalizer(release, UNINSTALL_FINALIZER) || release.status.revision !== undefined);
   const isProtected = hasFinalizer(subject.instance, CATALOG_FINALIZER);
-  const finalizer: Step[] = isDeployed === isProtected ? [] : [{ action: isDeployed ? 'protect' : 'let go', ...subject }];
+  const finalizer: Step[] =
+    isDeployed === isProtected ? [] : [{ action: isDeployed ? 'protect' : 'let go', ...subject }];
   // The status comes last: whoever sees Ready may count on the rest.
   return [...keepRelease(facts, subject), ...finalizer, ...report(facts, subject)];
 }

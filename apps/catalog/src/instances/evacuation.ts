@@ -20,7 +20,8 @@ export interface Evacuation {
  */
 export function evacuateHome(app: App, kinds: Kinds): Evacuation {
   const home = app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` });
-  const concerns = (name: string): boolean => home.all().some((each) => each.metadata.name === name && isTerminating(each));
+  const concerns = (name: string): boolean =>
+    home.all().some((each) => each.metadata.name === name && isTerminating(each));
 
   const queue = app.queue({
     name: KEY,
@@ -33,7 +34,9 @@ export function evacuateHome(app: App, kinds: Kinds): Evacuation {
           .filter((instance) => concerns(instance.metadata.namespace) && hasFinalizer(instance, CATALOG_FINALIZER))
           .map((instance) => ({ kind: instancesOf(crd), instance })),
       );
-      await pLimit(PARALLEL_WRITES).map(held, ({ kind, instance }) => removeCatalogFinalizer(app.client, kind, instance));
+      await pLimit(PARALLEL_WRITES).map(held, ({ kind, instance }) =>
+        removeCatalogFinalizer(app.client, kind, instance),
+      );
       return done;
     },
   });

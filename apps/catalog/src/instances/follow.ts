@@ -13,16 +13,22 @@ import { glimpse, observe, type Caches } from './observe';
 /** Keeps a Release for each instance of the catalog's kinds. */
 export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Cache<CustomResourceDefinition>): void {
   const releases = app.watch(Releases, { optional: true });
-  const linkedTo = releases.index((release) => linked(release).flatMap((address) => [formatAddress(address), kindKey(address)]));
-  const recorder = new EventRecorder(app.client, { component: `belay-${app.name}`, instance: app.replicas.self, log: app.log });
+  const linkedTo = releases.index((release) =>
+    linked(release).flatMap((address) => [formatAddress(address), kindKey(address)]),
+  );
+  const recorder = new EventRecorder(app.client, {
+    component: `belay-${app.name}`,
+    instance: app.replicas.self,
+    log: app.log,
+  });
   app.onDrain((deadline) => recorder.flush(deadline));
 
   const wake = (address: Address): void => loop.wake(formatAddress(address));
   const kinds: Kinds = new Kinds(app, crds, {
     onInstance(address) {
- wake(address);
- evacuation.wake();
- },
+      wake(address);
+      evacuation.wake();
+    },
     onKind(kind) {
       const served = kinds.get(kind);
       [...linkedTo(kindKey(kind)).flatMap(linked), ...(served ? addressesOf(served) : [])].forEach(wake);
@@ -61,9 +67,12 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
     look,
   });
 
-  releases.onChange(({ object }) => [...linked(object), ...kinds.all().flatMap((served) => wanting(served, object))].forEach(wake));
+  releases.onChange(({ object }) =>
+    [...linked(object), ...kinds.all().flatMap((served) => wanting(served, object))].forEach(wake),
+  );
   entries.onChange(({ object }) => {
-    for (const served of kinds.all()) if (entryNameOf(served.crd) === object.metadata.name) addressesOf(served).forEach(wake);
+    for (const served of kinds.all())
+      if (entryNameOf(served.crd) === object.metadata.name) addressesOf(served).forEach(wake);
   });
 }
 

@@ -1,4 +1,12 @@
-import { CatalogEntries, INSTANCE_LABEL, instancesOf, Releases, type CatalogEntry, type Instance, type Release } from '@belay/api';
+import {
+  CatalogEntries,
+  INSTANCE_LABEL,
+  instancesOf,
+  Releases,
+  type CatalogEntry,
+  type Instance,
+  type Release,
+} from '@belay/api';
 import type { App } from '@belay/controller';
 import { CustomResourceDefinitions, isNotFound, isTerminating, metadataOnly } from '@belay/k8s';
 import type { Cache, Client, CustomResourceDefinition, Key, KubeObject } from '@belay/k8s';
@@ -37,7 +45,8 @@ export async function observe({ client, clock }: App, caches: Caches, address: A
   const entryName = crd && entryNameOf(crd);
   const entry = crd && entryName ? ifOffering(await client.get(CatalogEntries, { name: entryName }), crd) : undefined;
   const instance = crd && (await client.get(instancesOf(crd), address));
-  const fate = crd && (!instance || isTerminating(instance)) ? await readFate(client, crd, address, instance) : fateOf(crd, crd);
+  const fate =
+    crd && (!instance || isTerminating(instance)) ? await readFate(client, crd, address, instance) : fateOf(crd, crd);
   return { address, crd, fate, entry, instance, release, now: clock.now() };
 }
 
@@ -45,16 +54,28 @@ export async function observe({ client, clock }: App, caches: Caches, address: A
  * The deletion of a CRD looks like a user deleting each instance, and a cache hears of the two in any order. A CRD never
  * stops terminating, so one that stands after the instance was seen to go did not take it along.
  */
-async function readFate(client: Client, crd: CustomResourceDefinition, address: Address, instance?: Instance): Promise<Facts['fate']> {
+async function readFate(
+  client: Client,
+  crd: CustomResourceDefinition,
+  address: Address,
+  instance?: Instance,
+): Promise<Facts['fate']> {
   const isAbsenceSure = instance !== undefined || (await isListedAsAbsent(client, crd, address));
   const fate = fateOf(crd, await client.get(metadataOnly(CustomResourceDefinitions), crd.metadata));
   return fate === 'standing' && !isAbsenceSure ? 'unclear' : fate;
 }
 
 /** A read gets 404 also where the kind is not served, as while its version is switched off. A list tells them apart. */
-async function isListedAsAbsent(client: Client, crd: CustomResourceDefinition, { namespace, name }: Address): Promise<boolean> {
+async function isListedAsAbsent(
+  client: Client,
+  crd: CustomResourceDefinition,
+  { namespace, name }: Address,
+): Promise<boolean> {
   try {
-    const found = await client.list(metadataOnly(instancesOf(crd)), { namespace, fieldSelector: `metadata.name=${name}` });
+    const found = await client.list(metadataOnly(instancesOf(crd)), {
+      namespace,
+      fieldSelector: `metadata.name=${name}`,
+    });
     return found.length === 0;
   } catch (error) {
     if (isNotFound(error)) return false;

@@ -25,7 +25,11 @@ export function bondOf(crd: KubeObject, release: KubeObject): string {
 }
 
 /** The Release that an instance stands for. It changes neither the entry nor the instance. */
-export function releaseFor(entry: CatalogEntry, instance: Instance, stored?: { crd: KubeObject; release: Release }): Draft<Release> {
+export function releaseFor(
+  entry: CatalogEntry,
+  instance: Instance,
+  stored?: { crd: KubeObject; release: Release },
+): Draft<Release> {
   const { group, kind, releasePrefix, labels = {}, overrideValues = {}, serviceAccountName } = entry.spec;
   const { metadata } = instance;
   const spec = {

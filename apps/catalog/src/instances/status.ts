@@ -7,7 +7,11 @@ import { specDigest } from './release';
 
 type Saying = Pick<Report, 'state' | 'message'> & { reason: string };
 
-const say = (state: Report['state'], reason: InstanceReason | 'Progressing', message: string): Saying => ({ state, reason, message });
+const say = (state: Report['state'], reason: InstanceReason | 'Progressing', message: string): Saying => ({
+  state,
+  reason,
+  message,
+});
 
 export function statusOf(facts: Facts, instance: Instance): InstanceStatus {
   const release = ownRelease(facts);
@@ -44,7 +48,8 @@ function mirror(release: Release): Saying {
   if (!ready || status.observedGeneration !== metadata.generation) {
     return say('working', 'Progressing', `Release ${formatKey(metadata)} has yet to report.`);
   }
-  const holds = (type: string): boolean => status.conditions.some((each) => each.type === type && each.status === 'True');
+  const holds = (type: string): boolean =>
+    status.conditions.some((each) => each.type === type && each.status === 'True');
   const { reason, message } = ready;
   if (ready.status !== 'False') return { state: ready.status === 'True' ? 'ready' : 'working', reason, message };
   if (holds('Stalled')) return { state: 'stalled', reason, message };

@@ -46,7 +46,12 @@ export function numberLimits(rule: Rule, isWhole: boolean): OpenApiSchema {
   };
 }
 
-function limit(rule: Rule, isWhole: boolean, key: 'minimum' | 'maximum', flag: `exclusiveM${'in' | 'ax'}imum`): OpenApiSchema {
+function limit(
+  rule: Rule,
+  isWhole: boolean,
+  key: 'minimum' | 'maximum',
+  flag: `exclusiveM${'in' | 'ax'}imum`,
+): OpenApiSchema {
   const signed = key === 'minimum' ? (bound?: number | boolean) => bound : negative;
   const bound = floor(rule, NUMERIC, (keywords) => [signed(keywords[key]), signed(keywords[flag])]);
   if (!(Math.abs(bound) <= Number.MAX_SAFE_INTEGER)) return {};

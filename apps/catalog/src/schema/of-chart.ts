@@ -30,7 +30,9 @@ function ofSubcharts(files: ReadonlyMap<string, Buffer>): unknown {
   if (dependencies.some((each) => each['import-values']?.length)) return UNKNOWN;
   const names = [
     ...dependencies.map(({ name, alias }) => alias || name),
-    ...[...files.keys()].flatMap((path) => /^charts\/([^/]+?)((-v?\d+\.\d[^/]*)?\.tgz|\/Chart\.yaml)$/.exec(path)?.[1] ?? []),
+    ...[...files.keys()].flatMap(
+      (path) => /^charts\/([^/]+?)((-v?\d+\.\d[^/]*)?\.tgz|\/Chart\.yaml)$/.exec(path)?.[1] ?? [],
+    ),
   ];
   return Object.fromEntries((names.length > 0 ? [...names, 'global'] : []).map((name) => [name, UNKNOWN]));
 }

@@ -47,7 +47,7 @@ export function toStructural(document: Document, supplied: Supplied): OpenApiSch
 
 function convert(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema {
   const permitted = typesOf(rule);
-  const types = permitted.filter((type) => type !== 'null');
+  const types: Type[] = permitted.filter((type) => type !== 'null');
   // A null takes the chart's default away, before Helm looks at the schema.
   const nullable = permitted.includes('null') || supplied.isSomething;
   const has = (type: Type): boolean => types.includes(type);
@@ -122,7 +122,8 @@ function objectPart(rule: Rule, supplied: Supplied, depth: number): OpenApiSchem
   const properties = new Map<string, OpenApiSchema>();
   // Helm decides about a key that the chart has and its schema forbids: a subchart's, or one that a null takes away.
   for (const key of isClosed ? supplied.keys : missing) properties.set(key, anything());
-  for (const key of declared) properties.set(key, convertBelow(ruleOfKey(rule, key), supplied.at(key), depth) ?? anything());
+  for (const key of declared)
+    properties.set(key, convertBelow(ruleOfKey(rule, key), supplied.at(key), depth) ?? anything());
   const incomplete = declared.filter((key) => supplied.at(key).isObject && properties.get(key)?.required);
   const required = union([missing, incomplete]);
   return {

@@ -18,7 +18,15 @@ import { say } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
 /** In an order that is safe to stop at any point: no finalizer comes off before the records are right. */
-const STEPS: Step[] = [voidIntents, voidBonds, recordOrphans, removeFinalizers(Releases), removeWebhooks, freeHelmReleases, freeInstances];
+const STEPS: Step[] = [
+  voidIntents,
+  voidBonds,
+  recordOrphans,
+  removeFinalizers(Releases),
+  removeWebhooks,
+  freeHelmReleases,
+  freeInstances,
+];
 
 export function addDetach(program: Command): void {
   program

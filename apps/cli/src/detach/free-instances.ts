@@ -21,7 +21,9 @@ export const voidBonds: Step = {
       });
       return outcome === 'written';
     });
-    return voided > 0 ? [`Made sure that deleting an instance meanwhile leaves ${counted(voided, 'Release')} alone.`] : [];
+    return voided > 0
+      ? [`Made sure that deleting an instance meanwhile leaves ${counted(voided, 'Release')} alone.`]
+      : [];
   },
 };
 
@@ -33,7 +35,8 @@ export const freeInstances: Step = {
       const kind = instancesOf(crd);
       const instances = (await listIfServed(client, kind)) ?? [];
       const freed = await changeEach(instances, (instance) => removeCatalogFinalizer(client, kind, instance));
-      if (freed > 0) lines.push(`Removed the catalog's finalizer from ${counted(freed, 'instance')} of ${crd.metadata.name}.`);
+      if (freed > 0)
+        lines.push(`Removed the catalog's finalizer from ${counted(freed, 'instance')} of ${crd.metadata.name}.`);
     }
     return lines;
   },

@@ -25,7 +25,9 @@ export function edit(scene: Scene, purpose: string): Action[] {
 }
 
 export function editChart(scene: Scene): Action[] {
-  return scene.release.spec.chart.catalogRef ? editEntry(scene, "Correct the entry's spec.chart") : edit(scene, 'Correct spec.chart');
+  return scene.release.spec.chart.catalogRef
+    ? editEntry(scene, "Correct the entry's spec.chart")
+    : edit(scene, 'Correct spec.chart');
 }
 
 export function editAccount(scene: Scene): Action[] {
@@ -49,7 +51,12 @@ export function adopt(scene: Scene): Action[] {
 export function withdraw(scene: Scene): Action[] {
   const { run, key, claim, own } = scene;
   if (claim.protected || own) return [];
-  return [action('Withdraw this Release, which leaves the workload alone', onInstance(scene, 'delete') ?? run.onRelease('delete', key))];
+  return [
+    action(
+      'Withdraw this Release, which leaves the workload alone',
+      onInstance(scene, 'delete') ?? run.onRelease('delete', key),
+    ),
+  ];
 }
 
 export function ask({ run }: Scene, other: OwnerRef | undefined, purpose: (other: string) => string): Action[] {

@@ -1,3 +1,4 @@
+import { catalog } from './catalog';
 import { crash } from './crash';
 import { install } from './install';
 import { rename } from './rename';
@@ -6,4 +7,4 @@ import type { Scene } from './scene';
 import { uninstall } from './uninstall';
 import { upgrade } from './upgrade';
 
-export const SCENES: Scene[] = [install, upgrade, crash, rename, replace, uninstall];
+export const SCENES: Scene[] = [install, upgrade, crash, rename, replace, uninstall, catalog];

@@ -41,7 +41,9 @@ test('a new kind goes through create, an update under a forced 409, label remova
   await expect(entry.admit({}, 'n'.repeat(45))).rejects.toThrow('at most 44 characters');
   const tenant = world.client.as(`system:serviceaccount:${namespace}:default`);
   await eventually(() => tenant.can({ verb: 'create', group: GROUP, resource: 'databases', namespace }));
-  expect(await tenant.can({ verb: 'patch', group: GROUP, resource: 'databases', subresource: 'status', namespace })).toBe(false);
+  expect(
+    await tenant.can({ verb: 'patch', group: GROUP, resource: 'databases', subresource: 'status', namespace }),
+  ).toBe(false);
 
   const install = proxy.hold({ verb: 'patch', resource: 'releases' });
   const metadata = { labels: { team: 'a', stage: 'dev' }, annotations: { 'belay.dev/skip-guard': 'true' } };
@@ -51,7 +53,11 @@ test('a new kind goes through create, an update under a forced 409, label remova
   install.release();
   await orders.deployed();
   expect(await orders.workload()).toEqual({ size: 2, tls: { enabled: true } });
-  expect((await orders.find()).status).toMatchObject({ release: 'database-orders', revision: 1, chartVersion: '1.0.0' });
+  expect((await orders.find()).status).toMatchObject({
+    release: 'database-orders',
+    revision: 1,
+    chartVersion: '1.0.0',
+  });
   const created = await orders.release();
   expect(created.spec.chart).toEqual({ catalogRef: { name: 'database' } });
   expect(created.metadata.ownerReferences).toBeUndefined();
@@ -63,7 +69,12 @@ test('a new kind goes through create, an update under a forced 409, label remova
   const ownerReferences = [{ apiVersion: 'v1', kind: 'Namespace', name: namespace, uid: await uidOfNamespace() }];
   const finalizers = [UNINSTALL_FINALIZER, 'example.com/backup'];
   await orders.onRelease.patch({
-    metadata: { finalizers, ownerReferences, labels: { cost: '7', 'sharding.fluxcd.io/key': 'b' }, annotations: { note: 'x' } },
+    metadata: {
+      finalizers,
+      ownerReferences,
+      labels: { cost: '7', 'sharding.fluxcd.io/key': 'b' },
+      annotations: { note: 'x' },
+    },
     spec: { suspend: true },
   });
   put.release();
@@ -96,7 +107,8 @@ test('a new kind goes through create, an update under a forced 409, label remova
   expect(world.helmRuns(CHANGES).map(({ command }) => command)).toEqual(['install', 'upgrade', 'uninstall']);
 });
 
-const uidOfNamespace = async () => (await world.get({ apiVersion: 'v1', kind: 'Namespace', name: namespace })).metadata.uid;
+const uidOfNamespace = async () =>
+  (await world.get({ apiVersion: 'v1', kind: 'Namespace', name: namespace })).metadata.uid;
 
 describe('an entry', () => {
   let one, two, byHand;
@@ -173,7 +185,10 @@ test('it takes over no CRD and no Release that it did not make', async () => {
   await second.reaches('KindConflict', 'was made for CatalogEntry cache');
   const names = { kind: 'Widget', plural: 'widgets' };
   const versions = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }];
-  const foreign = { metadata: { name: `widgets.${GROUP}` }, spec: { group: GROUP, scope: 'Namespaced', names, versions } };
+  const foreign = {
+    metadata: { name: `widgets.${GROUP}` },
+    spec: { group: GROUP, scope: 'Namespaced', names, versions },
+  };
   await world.client.create(CustomResourceDefinitions, foreign);
   await (await offer('Widget').apply()).reaches('KindConflict', 'the catalog did not make it');
 
@@ -181,7 +196,11 @@ test('it takes over no CRD and no Release that it did not make', async () => {
   const clash = await twin.create(namespace, 'one');
   await clash.reaches('ReleaseConflict', `belongs to Cache.${GROUP} one`);
   const labels = { [INSTANCE_LABEL.group]: GROUP, [INSTANCE_LABEL.kind]: 'Cache', [INSTANCE_LABEL.name]: 'mine' };
-  const mine = await TestRelease.create(world, { namespace, name: 'cache-mine', labels }, { chart: plain, suspend: true });
+  const mine = await TestRelease.create(
+    world,
+    { namespace, name: 'cache-mine', labels },
+    { chart: plain, suspend: true },
+  );
   const late = await cache.create(namespace, 'mine');
   await late.reaches('ReleaseConflict', 'was not made by the catalog');
   await clash.delete();
@@ -205,12 +224,16 @@ test('an instance that stored nothing goes at once with the catalog down, and it
   const { metadata, spec } = await restored.release();
   await restored.onRelease.delete();
   const { name, labels, annotations } = metadata;
-  const { uid } = (await world.client.create(Releases, { metadata: { namespace: closed, name, labels, annotations }, spec })).metadata;
+  const { uid } = (
+    await world.client.create(Releases, { metadata: { namespace: closed, name, labels, annotations }, spec })
+  ).metadata;
 
   await withCatalog();
   await deleted.onRelease.gone();
   await flagged(restored);
-  await eventually(async () => (await world.client.list(Events, { namespace: closed })).some(({ reason }) => reason === 'InstanceMissing'));
+  await eventually(async () =>
+    (await world.client.list(Events, { namespace: closed })).some(({ reason }) => reason === 'InstanceMissing'),
+  );
   await (await cache.create(closed, 'restored')).reaches('AccessDenied');
   const rebound = (await restored.release()).metadata;
   expect([rebound.uid, rebound.labels[INSTANCE_LABEL.missing]]).toEqual([uid, undefined]);
@@ -228,7 +251,9 @@ test('a schema that tightens drops no stored value, and leaves the instance dele
   expect(await old.find()).toMatchObject({ spec: { retired: 'kept' } });
   await expect(old.patch({ metadata: { finalizers: null } })).rejects.toThrow('Required value');
 
-  await entry.patch({ spec: { chart: repository.publish(await chartWith('{"type": "objekt"}', { version: '2.0.1' })) } });
+  await entry.patch({
+    spec: { chart: repository.publish(await chartWith('{"type": "objekt"}', { version: '2.0.1' })) },
+  });
   await entry.reaches('InvalidSchema', 'Chart app 2.0.1: values.schema.json, at #, has a bad type');
   await old.delete();
   await old.gone();

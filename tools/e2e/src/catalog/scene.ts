@@ -7,7 +7,10 @@ export const GROUP = 'apps.example.com';
 
 type Reporting = KubeObject & { status?: { observedGeneration: number; conditions: Condition[]; revision?: number } };
 
-export function chartWith(schema: object | string, options: Parameters<typeof testChart>[0] = {}): Promise<PackagedChart> {
+export function chartWith(
+  schema: object | string,
+  options: Parameters<typeof testChart>[0] = {},
+): Promise<PackagedChart> {
   const text = typeof schema === 'string' ? schema : JSON.stringify(schema);
   return testChart({ ...options, files: { 'values.schema.json': text, ...options.files } });
 }
@@ -46,7 +49,9 @@ export class Handle {
       const ready = object?.status?.conditions.find(({ type }) => type === 'Ready');
       const isCurrent = object && object.status?.observedGeneration === object.metadata.generation;
       if (isCurrent && ready?.reason === reason && ready.message.includes(message)) return object;
-      throw new Error(`${this.kind.kind} ${this.key.name} is not ${reason} ${message}: ${JSON.stringify(object?.status)}`);
+      throw new Error(
+        `${this.kind.kind} ${this.key.name} is not ${reason} ${message}: ${JSON.stringify(object?.status)}`,
+      );
     });
   }
 }
