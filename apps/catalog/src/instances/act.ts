@@ -7,7 +7,7 @@ import {
   type Release,
 } from '@belay/api';
 import type { App, Pass } from '@belay/controller';
-import { addFinalizer, formatKey, isAlreadyExists, isTerminating, withMetadata } from '@belay/k8s';
+import { addFinalizer, isAlreadyExists, isTerminating, withMetadata } from '@belay/k8s';
 import type { EventRecorder, Written } from '@belay/k8s';
 import { removeCatalogFinalizer } from '@belay/releases';
 import { isRefusal } from '../refusal';
@@ -56,7 +56,7 @@ async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): P
   switch (step.action) {
     case 'create': {
       const release = await client.create(Releases, releaseFor(step.entry, step.instance));
-      log.info({ release: formatKey(release.metadata) }, 'created the Release');
+      log.info({}, 'created the Release');
       return { release };
     }
     case 'bond':
@@ -102,8 +102,7 @@ async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): P
     case 'delete': {
       const { uid, resourceVersion } = step.release.metadata;
       const outcome = await client.delete(Releases, step.release.metadata, { uid, resourceVersion });
-      if (outcome === 'deleted')
-        log.info({ release: formatKey(step.release.metadata) }, 'deleted the Release of a deleted instance');
+      if (outcome === 'deleted') log.info({}, 'deleted the Release of a deleted instance');
       return undefined;
     }
     case 'flag': {
@@ -117,7 +116,7 @@ async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): P
         'Create that object again to go on, or delete this Release to uninstall.';
       const object = { apiVersion: Releases.apiVersion, kind: Releases.kind, namespace, name, uid };
       recorder.record({ object, type: 'Warning', reason: 'InstanceMissing', message });
-      log.warn({ release: formatKey(object) }, 'a Release has lost its instance, and stays');
+      log.warn({}, 'a Release has lost its instance, and stays');
       return asRelease(written);
     }
   }

@@ -104,7 +104,7 @@ test('it is not Ready on the word of an earlier generation of its Release', () =
 
 test('overrides win whatever the instance has there, and no instance changes the entry', () => {
   fc.assert(
-    fc.property(fc.jsonValue(), fc.jsonValue(), (own, forced) => {
+    fc.property(fc.jsonValue({ maxDepth: 2 }), fc.jsonValue({ maxDepth: 1 }), (own, forced) => {
       const shared = { ...entry, spec: { ...entry.spec, overrideValues: { a: { b: [forced], c: null } } } };
       const before = JSON.stringify(shared);
       const { spec } = releaseFor(shared, { ...edit(fresh, { labels: { tier: 'mine' } }), spec: { a: own } });

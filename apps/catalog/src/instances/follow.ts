@@ -1,6 +1,6 @@
 import { Releases, type CatalogEntry, type Release } from '@belay/api';
 import type { App, Pass } from '@belay/controller';
-import { EventRecorder, type Cache, type CustomResourceDefinition } from '@belay/k8s';
+import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { atRest, linkOf, lookAgain, startLoop, type Verdict } from '@belay/releases';
 import { entryNameOf, releasePrefixOf } from '../crd';
 import { act } from './act';
@@ -8,7 +8,7 @@ import { decide, type Step } from './decide';
 import { evacuateHome } from './evacuation';
 import { formatAddress, kindKey, parseAddress, type Address } from './facts';
 import { kindOf, Kinds, type Served } from './kinds';
-import { glimpse, observe, type Caches } from './observe';
+import { glimpse, observe, releaseKey, type Caches } from './observe';
 
 /** Keeps a Release for each instance of the catalog's kinds. */
 export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Cache<CustomResourceDefinition>): void {
@@ -59,6 +59,11 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
   const loop = startLoop(app, {
     name: 'instances',
     keys: () => [...releases.all().flatMap(linked), ...kinds.all().flatMap(addressesOf)].map(formatAddress),
+    logFields(key) {
+      const address = parseAddress(key);
+      const release = releaseKey(caches, address, kinds.get(address)?.crd);
+      return release ? { release: formatKey(release) } : {};
+    },
     glance(key) {
       if (evacuation.concerns(parseAddress(key).namespace)) return atRest();
       const facts = glimpse(app, caches, parseAddress(key));

@@ -93,7 +93,11 @@ function ifOffering(entry: CatalogEntry | undefined, crd: CustomResourceDefiniti
 }
 
 /** Without the CRD the prefix is not known, and all that is left to do is to flag what bears the link. */
-function releaseKey(caches: Caches, address: Address, crd: CustomResourceDefinition | undefined): Key | undefined {
+export function releaseKey(
+  caches: Caches,
+  address: Address,
+  crd: CustomResourceDefinition | undefined,
+): Key | undefined {
   if (crd) return { namespace: address.namespace, name: releasePrefixOf(crd) + address.name };
   return caches.releasesLinkedTo(address).find(({ metadata }) => !metadata.labels?.[INSTANCE_LABEL.missing])?.metadata;
 }

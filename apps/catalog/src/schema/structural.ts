@@ -8,7 +8,7 @@ export const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 
 /** etcd stores 1.5 MiB, and the CRD has more in it than this. */
 const MAX_BYTES = 800_000;
-const MAX_EXPANSIONS = 100_000;
+const MAX_EXPANSIONS = 30_000;
 /** How many levels of the values are checked: the first of these that fits. */
 const DEPTHS = [32, 12, 8, 6, 5, 4, 3, 2, 1];
 const MAX_DESCRIPTION = 2000;

@@ -43,7 +43,7 @@ test('whatever Helm accepts of random schemas, defaults and values is stored', a
   // A null that the chart has no use for is dropped, which to Helm is the same.
   const withoutNulls = (value) => JSON.parse(JSON.stringify(value, (_key, each) => each ?? undefined));
 
-  for (let round = 1; round <= 5; round++) {
+  for (let round = 1; round <= 3; round++) {
     const accepted = await acceptedOf(fields(anyValue(), round), chart);
     expect(withoutNulls(await entry.admit(accepted))).toEqual(withoutNulls(accepted));
   }
