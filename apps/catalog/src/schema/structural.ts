@@ -8,9 +8,9 @@ export const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 
 /** etcd stores 1.5 MiB, and the CRD has more in it than this. */
 const MAX_BYTES = 800_000;
-const MAX_EXPANSIONS = 30_000;
-/** How many levels of the values are checked: the first of these that fits. */
-const DEPTHS = [32, 12, 8, 6, 5, 4, 3, 2, 1];
+const MAX_EXPANSIONS = 20_000;
+/** How many levels of the values are checked, if that fits. */
+const MAX_DEPTH = 32;
 const MAX_DESCRIPTION = 2000;
 
 /** A structural schema has one type or none. With none, each other type is shut out by limits that nothing meets. */
@@ -28,21 +28,30 @@ class TooLarge extends Error {}
  * much of the rest as a CRD can say. It has no defaults: stored in an instance, they would outlive the chart's.
  */
 export function toStructural(document: Document, supplied: Supplied): OpenApiSchema {
-  for (const depth of DEPTHS) {
-    let expansions = 0;
-    try {
-      const rule = ruleOf(document, () => {
-        if (++expansions > MAX_EXPANSIONS) throw new TooLarge();
-      });
-      if (!typesOf(rule).includes('object')) throw document.broken(undefined, 'does not allow an object');
-      const description = describe(rule, []) ?? 'The values of the chart.';
-      const schema = { type: 'object', description, ...objectPart(rule, supplied, depth) };
-      if (Buffer.byteLength(JSON.stringify(schema)) <= MAX_BYTES) return schema;
-    } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
-    }
+  const whole = downTo(MAX_DEPTH, document, supplied);
+  if (whole) return whole;
+  // From the top, since it is the attempts that fail which cost most.
+  let best: OpenApiSchema | undefined;
+  for (let depth = 1, next; (next = downTo(depth, document, supplied)); depth++) best = next;
+  if (!best) throw new SchemaError('values.schema.json is too large for a CRD, even its top level alone');
+  return best;
+}
+
+/** Undefined if it does not fit. */
+function downTo(depth: number, document: Document, supplied: Supplied): OpenApiSchema | undefined {
+  let expansions = 0;
+  try {
+    const rule = ruleOf(document, () => {
+      if (++expansions > MAX_EXPANSIONS) throw new TooLarge();
+    });
+    if (!typesOf(rule).includes('object')) throw document.broken(undefined, 'does not allow an object');
+    const description = describe(rule, []) ?? 'The values of the chart.';
+    const schema = { type: 'object', description, ...objectPart(rule, supplied, depth) };
+    return Buffer.byteLength(JSON.stringify(schema)) <= MAX_BYTES ? schema : undefined;
+  } catch (error) {
+    if (error instanceof TooLarge) return undefined;
+    throw error;
   }
-  throw new SchemaError('values.schema.json is too large for a CRD, even its top level alone');
 }
 
 function convert(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema {
