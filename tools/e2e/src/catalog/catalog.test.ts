@@ -180,6 +180,7 @@ async function withCatalog() {
 }
 
 test('it takes over no CRD and no Release that it did not make', async () => {
+  proxy.forget();
   await withCatalog();
   const second = await offer('Cache', {}, 'second').apply();
   await second.reaches('KindConflict', 'was made for CatalogEntry cache');
@@ -207,6 +208,9 @@ test('it takes over no CRD and no Release that it did not make', async () => {
   expect(await clash.find()).toBeUndefined();
   expect(world.writes({ user: 'belay-catalog', resource: 'releases' })).toEqual([]);
   expect(world.writes({ user: 'belay-catalog', resource: 'customresourcedefinitions' })).toHaveLength(1);
+
+  // It has started afresh, with the entry there, and has not asked about the instance that was at rest.
+  expect(proxy.count({ resource: 'caches', name: 'one' })).toBe(0);
 
   await mine.delete();
   await late.deployed();
@@ -264,6 +268,11 @@ test('deleting the generated CRD uninstalls nothing, though the cache has not he
   await withCatalog();
   const entry = await offer('Topic').served();
   const topic = await (await entry.create(namespace, 'news')).deployed();
+  // A 404 is also what an API server says of a kind that it does not serve just now.
+  const unserved = proxy.fail({ verb: 'get', resource: 'topics' }, { status: 404 });
+  await topic.patch({ metadata: { labels: { seen: 'yes' } } });
+  await unserved.arrived;
+  await eventually(async () => 'catalog.belay.dev/seen' in (await topic.release()).metadata.labels);
   const unprotected = await entry.create(await world.namespace(), 'unprotected');
   await unprotected.reaches('AccessDenied');
   await entry.delete();
