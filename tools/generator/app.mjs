@@ -1,4 +1,5 @@
 // The Nx generator behind `npm run new-app -- NAME`. Nx writes nothing unless all of it succeeds.
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { formatFiles, generateFiles, logger, names } from '@nx/devkit';
 import { whyUnfit } from './name.mjs';
@@ -18,10 +19,13 @@ export default async function generateApp(tree, { name = '' }) {
   addToValues(tree, name);
   await formatFiles(tree);
 
-  return () =>
+  return () => {
+    // docs/security.md lists the rights of every app, and a test fails when it is stale.
+    execFileSync('npm', ['run', '--silent', 'generate'], { cwd: tree.root, stdio: ['ignore', 'ignore', 'inherit'] });
     logger.info(`
-Made apps/${name}. Its story starts in src/start.ts, and docs/writing-an-app.md tells the rest.
+Made apps/${name}. Start reading at src/start.ts; docs/writing-an-app.md has the rest. To build, test and run it:
 
   npm test -- apps/${name}
   node dist/apps/cli/main.mjs dev`);
+  };
 }

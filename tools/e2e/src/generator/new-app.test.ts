@@ -18,7 +18,7 @@ const CONFIGURATION = [
 /** Returns the path of the CLI that was built beside the new app. */
 async function generateAndCheck() {
   const cwd = scratchWorkspace({
-    copy: [...CONFIGURATION, 'apps/cli', 'libs', 'deploy/chart', 'tools/build', 'tools/generator'],
+    copy: [...CONFIGURATION, 'apps/cli', 'libs', 'deploy', 'docs', 'tools/build', 'tools/generate', 'tools/generator'],
     link: ['node_modules'],
     // The rest of the workspace is checked elsewhere.
     files: {
@@ -27,6 +27,7 @@ async function generateAndCheck() {
   });
   const $ = execa({ cwd, preferLocal: true, stdin: 'ignore', env: { NO_COLOR: '1' } });
   await $`npm run new-app -- ${NAME}`;
+  expect(readFileSync(join(cwd, 'docs/security.md'), 'utf8')).toContain(NAME);
   await $`nx run-many --targets build --projects ${NAME},cli`;
   await $`tsc --project tsconfig.json`;
   await $`eslint --max-warnings 0 apps/${NAME}`;
