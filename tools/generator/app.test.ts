@@ -2,11 +2,10 @@ import { APP_NAMES } from '@belay/sandbox';
 import { FsTree } from 'nx/src/generators/tree';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { root } from '../build/esbuild.mjs';
 import generateApp from './app.mjs';
 
 /** It reads this workspace, and keeps its changes in memory. */
-const workspace = () => new FsTree(root, false);
+const workspace = () => new FsTree(process.cwd(), false);
 
 test('it adds to two lists, changes no other file, and can run again', async () => {
   const tree = workspace();

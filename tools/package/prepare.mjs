@@ -2,8 +2,8 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { root } from '../build/esbuild.mjs';
 
+const root = join(import.meta.dirname, '..', '..');
 const { env } = process;
 const isGlobal = env.npm_config_global === 'true' || env.npm_config_location === 'global';
 const isOwnInstall =
