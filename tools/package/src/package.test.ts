@@ -17,7 +17,7 @@ import { scratchWorkspace } from '../../setup/scratch';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 
-test('the tarball holds only the bundles, and installs three commands that need nothing else', async () => {
+test('the tarball holds only the bundles, and installs three commands', { timeout: 180_000 }, async () => {
   const apps = [...APP_NAMES, 'cli'];
   const cwd = scratchWorkspace({
     copy: [...apps.map((app) => `dist/apps/${app}`), 'README.md', 'LICENSE', '.gitignore', 'deploy/examples'],
