@@ -138,6 +138,24 @@ describe('each stuck state', () => {
     expect(await world.get({ ...outside, ...outside.metadata })).toBeDefined();
   });
 
+  test('a cluster-scoped object is not removed for a tenant who lists it as one of its namespace', async () => {
+    const release = await deployed();
+    const { namespace, name } = release;
+    const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace };
+    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', name: namespace };
+    await world.apply({ apiVersion: role.apiVersion, kind: role.kind, metadata: { name: role.name, annotations } });
+    await enforce(release);
+
+    await release.annotate({
+      'belay.dev/unlisted': JSON.stringify([{ ...role, namespace }]),
+      'belay.dev/repair': JSON.stringify({ step: 'recorded', revision: 0, version: '1', cluster: 'local' }),
+    });
+
+    await release.until('swept', ({ metadata }) => !('belay.dev/repair' in (metadata.annotations ?? {})));
+    expect(await world.get(role)).toBeDefined();
+    await told(release, 'LeftBehind');
+  });
+
   test('of two deployed revisions the older is superseded', async () => {
     const release = await deployed();
     await release.edit({ values: { replicas: 2 } });

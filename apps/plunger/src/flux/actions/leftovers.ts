@@ -1,6 +1,6 @@
 import { inventoryOf, noted, noteOf, ownerRefOf, REPAIR_FINALIZER, unlistedOf, withUnlisted } from '@belay/flux';
-import { objectId, readHistory } from '@belay/helm';
-import { ApiError, removeFinalizer, Unreachable } from '@belay/k8s';
+import { groupOf, objectId, readHistory } from '@belay/helm';
+import { ApiError, removeFinalizer, Unreachable, type Client } from '@belay/k8s';
 import {
   describeObjects,
   isVacant,
@@ -91,9 +91,17 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
 /** Deletes those of `items` that the claim reaches, and returns those of both lists that are still there. */
 async function remove({ claim, cluster }: Scene, items: readonly Item[], others: readonly Item[]): Promise<Item[]> {
   const { confinedTo, target } = claim;
-  const inReach = items.filter(({ namespace }) => confinedTo === undefined || namespace === confinedTo);
-  await sweep(cluster, target, inReach);
+  await sweep(cluster, target, confinedTo === undefined ? items : await within(cluster.storage, confinedTo, items));
   const all = [...new Map([...others, ...items].map((item) => [objectId(item), item])).values()];
   const findings = await survey(cluster, target, all);
   return all.filter((_, index) => ['present', 'denied'].includes(findings[index]?.state ?? ''));
+}
+
+/** Whoever may edit the HelmRelease may have written the list, and given a namespace to a kind that has none. */
+async function within(client: Client, namespace: string, items: readonly Item[]): Promise<Item[]> {
+  const inside: Item[] = [];
+  for (const item of items.filter((item) => item.namespace === namespace)) {
+    if ((await client.discoverAnyVersion(groupOf(item), item.kind))?.namespaced) inside.push(item);
+  }
+  return inside;
 }
