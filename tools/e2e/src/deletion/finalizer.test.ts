@@ -1,8 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { crdName, Ownerships, Releases, UNINSTALL_FINALIZER } from '@belay/api';
-import { CustomResourceDefinitions, Namespaces } from '@belay/k8s';
+import { CustomResourceDefinitions, isTerminating, Namespaces } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
+import { kubeConfigIn } from '../ownership/scene';
 import {
   configMap,
   configMapsOf,
@@ -169,27 +171,55 @@ describe('removing Belay uninstalls nothing', () => {
     for (const release of releases) await expectUntouched(release, 'the Release CRD is being deleted');
   });
 
-  test('when its namespace is deleted, with a Release in it that targets another', async () => {
+  test('when its namespace is deleted, with Releases in it that target others', async () => {
     const apps = await world.startApps();
-    const spec = { targetNamespace: await world.namespace() };
-    const [inside, outside, deleted] = await Promise.all([
-      deploy(world, { namespace: BELAY_NAMESPACE, spec }),
+    const door = await world.startProxy();
+    const kubeConfig = await kubeConfigIn(world, BELAY_NAMESPACE, 'door', readFileSync(door.kubeconfig, 'utf8'));
+    const atHome = async (name, spec = {}) =>
+      deploy(world, { namespace: BELAY_NAMESPACE, name, spec: { targetNamespace: await world.namespace(), ...spec } });
+    const [inside, far, outside, deleted] = await Promise.all([
+      atHome('web'),
+      atHome('far', { kubeConfig }),
       deploy(world),
       deploy(world),
     ]);
+    const token = await world.clientOf('finalizer');
+    // A cluster that has fallen silent takes longer to give up on than the apps have left.
+    const silence = door.blackHole();
 
     await world.client.delete(Namespaces, { name: BELAY_NAMESPACE });
     await deleted.delete();
     await expectUntouched(deleted, "Belay's namespace is being deleted");
-    await eventually(async () => (await inside.find())?.metadata.finalizers === undefined);
+    await eventually(async () => (await far.find())?.metadata.finalizers === undefined);
+    expect(apps.finalizer.output()).toContain('let go of the Releases in it');
+    await namespaceGone(world, BELAY_NAMESPACE);
+    await eventually(() => expect(token.list(Releases)).rejects.toThrow('refused the credentials'));
     // In a cluster, the apps die with their namespace.
     await Promise.all(Object.values(apps).map((app) => app.crash()));
-    await namespaceGone(world, BELAY_NAMESPACE);
+    silence.release();
 
     await world.install();
     await world.startApps();
     await expectUntouched(inside, expect.stringMatching(/its owner vanished|Belay's namespace/));
+    expect(await far.workload()).toBeDefined();
     await outside.deployed(1);
     expect(world.helmRuns({ command: 'uninstall' })).toEqual([]);
+  });
+
+  test('when its namespace is deleted while it is down, which belay detach then lets end', async () => {
+    const apps = await world.startApps();
+    const inside = await deploy(world, {
+      namespace: BELAY_NAMESPACE,
+      spec: { targetNamespace: await world.namespace() },
+    });
+    await stopAll(apps);
+
+    await world.client.delete(Namespaces, { name: BELAY_NAMESPACE });
+    await eventually(async () => isTerminating(await inside.get()));
+    expect(await world.belay('detach')).toMatchObject({ exitCode: 0 });
+
+    await namespaceGone(world, BELAY_NAMESPACE);
+    expect((await inside.record()).spec.phase).toBe('Orphaned');
+    expect(await inside.workload()).toBeDefined();
   });
 });
