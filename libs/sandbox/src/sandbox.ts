@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { Client, Connection } from '@belay/k8s';
 import { APP_NAMES, entryPointFor, withWebhookPort, type App, type AppName } from './app';
 import { Installation } from './chart/installation';
+import { grantWhatPoliciesName } from './chart/policy-rights';
 import { renderChart } from './chart/render';
 import { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 import { writeKubeconfig } from './control-plane/kubeconfig';
@@ -26,7 +27,7 @@ export interface SandboxOptions {
   chartDir?: string;
   /** Environment for the apps, on top of their Deployments'. The kubeconfig and every address are the sandbox's own. */
   settings?: Settings;
-  /** Hears of programs being installed, and of apps that ended and are started again. */
+  /** Hears of programs being installed, of rights being granted, and of apps that ended and are started again. */
   onProgress?: (line: string) => void;
   /** Calls off the start. */
   signal?: AbortSignal;
@@ -72,6 +73,8 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     stops.push(() => client.connection.close());
     const installation = new Installation(client, namespace);
     await installation.apply(manifests, signal);
+    const policyRights = grantWhatPoliciesName(client, namespace, onProgress);
+    stops.push(() => policyRights.stop());
     const nats = await startNats({ dir, login: await installation.natsLogin(), signal });
     stops.push(() => nats.stop());
 

@@ -1,8 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Releases } from '@belay/api';
-import { Client, ConfigMaps, Connection, Leases } from '@belay/k8s';
+import { MetadataPolicies, Releases } from '@belay/api';
+import { Client, ConfigMaps, Connection, Leases, Secrets } from '@belay/k8s';
 import { APP_NAMES, OUTCOME_ANNOTATION } from '@belay/sandbox';
 import { execa } from 'execa';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
@@ -76,6 +76,15 @@ test('belay dev deploys a Release in default, and Ctrl-C in the middle of a helm
   await eventually(async () =>
     expect((await web()).conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' })),
   );
+  await client.create(MetadataPolicies, {
+    metadata: { name: 'maps' },
+    spec: { resources: [{ resource: 'configmaps' }] },
+  });
+  const guard = 'system:serviceaccount:belay-system:belay-metadata-guard';
+  await eventually(() => client.allows(guard, { verb: 'watch', group: '', resource: 'configmaps' }));
+  const doctor = await runCli(['doctor', '-A'], { env: { KUBECONFIG: join(dir, 'kubeconfig') } });
+  expect(doctor.exitCode).toBe(0);
+  const { password } = (await client.get(Secrets, { namespace: 'belay-system', name: 'belay-nats' })).data;
   const slow = await createRelease(client, 'slow', { files: { 'templates/hook.yaml': HELD_HOOK } });
   await eventually(async () => expect((await slow()).revision).toBe(1));
   const processes = await descendantsOf(run.pid);
@@ -83,8 +92,9 @@ test('belay dev deploys a Release in default, and Ctrl-C in the middle of a helm
 
   run.kill('SIGINT');
 
-  const { exitCode, stdout } = await run;
+  const { exitCode, stdout, stderr } = await run;
   expect(exitCode).toBe(0);
+  expect(stdout + stderr).not.toContain(atob(password));
   expect(stdout).toMatch(/NATS: nats:\/\/127\.0\.0\.1:\d+\nBelay is ready.*no nodes.*bound to admin/s);
   await untilGone(processes);
 });

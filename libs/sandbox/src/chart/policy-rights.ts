@@ -1,0 +1,60 @@
+import { MetadataPolicies } from '@belay/api';
+import { anyObjectSchema, Cache, messageOf, type AnyObject, type Client, type Kind } from '@belay/k8s';
+import { deploymentOf } from '../app';
+
+const NAME = 'sandbox-metadata-policies';
+const RBAC = 'rbac.authorization.k8s.io';
+
+const rbac = (kind: string): Kind<AnyObject> => ({
+  apiVersion: `${RBAC}/v1`,
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced: false,
+  schema: anyObjectSchema,
+});
+
+/**
+ * The guard reports on a resource only if it may watch it, and the chart cannot know what policies will name. In a
+ * cluster an administrator adds that to the values. The sandbox has none to edit, so it grants that, and says so.
+ */
+export function grantWhatPoliciesName(
+  client: Client,
+  namespace: string,
+  tell?: (line: string) => void,
+): { stop(): Promise<void> } {
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const policies = new Cache(client, MetadataPolicies);
+  const metadata = { name: NAME };
+  const options = { force: true, signal };
+
+  async function grant(): Promise<void> {
+    const named = policies.all().flatMap(({ spec }) => spec.resources);
+    const rules = named.map(({ group, resource }) => ({
+      apiGroups: [group],
+      resources: [resource],
+      verbs: ['list', 'watch'],
+    }));
+    const roleRef = { apiGroup: RBAC, kind: 'ClusterRole', name: NAME };
+    const subjects = [{ kind: 'ServiceAccount', namespace, name: deploymentOf('metadata-guard') }];
+    await client.apply(rbac('ClusterRole'), { metadata, rules }, options);
+    await client.apply(rbac('ClusterRoleBinding'), { metadata, roleRef, subjects }, options);
+    if (named.length === 0) return;
+    const list = [...new Set(named.map(({ resource }) => resource))].join(', ');
+    tell?.(`The guard may now list and watch ${list}. With the chart, grant that in apps.metadata-guard.extraRules.`);
+  }
+
+  let turn = Promise.resolve();
+  policies.onChange(() => {
+    turn = turn.then(grant).catch((error: unknown) => {
+      if (!signal.aborted) tell?.(`Cannot let the guard watch what the policies name: ${messageOf(error)}`);
+    });
+  });
+  const running = policies.run(signal);
+  return {
+    async stop() {
+      stopping.abort();
+      await Promise.all([running, turn]);
+    },
+  };
+}
