@@ -45,6 +45,7 @@ const requestSchema = z
     responseStatus: z.object({ code: z.number(), message: z.string().default('') }),
     requestObject: z.unknown().optional(),
     responseObject: z.unknown().optional(),
+    annotations: z.record(z.string(), z.string()).default({}),
     requestReceivedTimestamp: z.string(),
     stageTimestamp: z.string(),
   })
@@ -60,7 +61,10 @@ const requestSchema = z
     userAgent: event.userAgent,
     dryRun: /[?&]dryRun=/.test(event.requestURI),
     status: event.responseStatus.code,
+    // Empty if only metadata was asked for.
     message: event.responseStatus.message,
+    // `allow` or `forbid`. A request whose impersonation is refused gets no further, and has neither.
+    decision: event.annotations['authorization.k8s.io/decision'],
     body: event.requestObject,
     reply: event.responseObject,
     received: event.requestReceivedTimestamp,

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { crdName, Ownerships, Releases, RETRY_ANNOTATION, UNINSTALL_FINALIZER } from '@belay/api';
 import { APP_LABEL } from '@belay/controller';
 import { Events, Leases, microTime } from '@belay/k8s';
-import { bundleOf, ensurePrograms, installBelay, writeKubeconfig } from '@belay/sandbox';
+import { bundleOf, ensurePrograms, writeKubeconfig } from '@belay/sandbox';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
@@ -115,7 +115,7 @@ describe('an ordinary mistake gets one line and no stack trace', () => {
       expect(await output('status', '-A')).toMatch(/shop +web +Orphaned/);
       expect(await output('detach')).toContain('holds nothing');
     } finally {
-      await installBelay(world.client);
+      await world.install();
     }
   });
 });

@@ -1,11 +1,8 @@
 import { appendFileSync } from 'node:fs';
-import { parseMissingRight } from '@belay/helm';
 import type { Client } from '@belay/k8s';
 import { covers, matches, type AuditedRequest, type ControlPlane, type Grant, type Match } from '@belay/sandbox';
 
 const APP_ACCOUNT = /^system:serviceaccount:[^:]+:(belay-[^:]+)$/;
-/** RBAC's words for a role that would hand out more than its writer has. */
-const ESCALATION = 'attempting to grant RBAC permissions not currently held';
 
 /** An app is `belay-<app>` to the tests, whatever namespace its ServiceAccount is in. */
 export function withShortName(request: AuditedRequest): AuditedRequest {
@@ -14,24 +11,36 @@ export function withShortName(request: AuditedRequest): AuditedRequest {
 
 /** The right that an app needed of its own for a request: to make it, or to impersonate whom it was made as. */
 export function rightFor(request: AuditedRequest): Grant {
-  const { user, impersonated, verb, group, resource, subresource, namespace, name, message } = request;
-  if (impersonated) return { user, verb: 'impersonate', group: '', resource: 'serviceaccounts' };
-  const missing = parseMissingRight(message);
-  return missing?.verb === 'impersonate' ? missing : { user, verb, group, resource, subresource, namespace, name };
+  const { user, impersonated, decision, verb, group, resource, subresource, namespace, name } = request;
+  if (impersonated || !decision) return { user, verb: 'impersonate', group: '', resource: 'serviceaccounts' };
+  return { user, verb, group, resource, subresource, namespace, name };
+}
+
+/** As in `belay-plunger create secrets in belay-system`. */
+function describeRight({ user, verb, group, resource, subresource, namespace, name }: Grant): string {
+  const object = [resource, group].filter(Boolean).join('.') + (subresource ? `/${subresource}` : '');
+  return [user.replace(APP_ACCOUNT, '$1'), verb, object, name, namespace && `in ${namespace}`]
+    .filter(Boolean)
+    .join(' ');
 }
 
 /** Notices when RBAC refuses an app something in its own name, which the app may well keep to itself. */
 export class Refusals {
   #judged = 0;
-  #expected: Match<AuditedRequest>[] = [];
+  /** Kept, since a request is recorded after its reply, which may be after its test. */
+  readonly #expected: { match: Match<AuditedRequest>; until?: Date }[] = [];
 
   constructor(
     private readonly plane: ControlPlane,
     private readonly client: Client,
   ) {}
 
+  beginTest(): void {
+    for (const excuse of this.#expected) excuse.until ??= new Date();
+  }
+
   expect(match: Match<AuditedRequest>): void {
-    this.#expected.push(match);
+    this.#expected.push({ match });
   }
 
   /**
@@ -41,35 +50,40 @@ export class Refusals {
   async takeUnexpected(grants: readonly Grant[]): Promise<string[]> {
     const fresh = this.plane.refusals().slice(this.#judged);
     this.#judged += fresh.length;
-    const expected = this.#expected.splice(0);
-    const suspects = fresh.filter(
-      (request) => isAppRefused(request) && !expected.some((match) => matches(match, withShortName(request))),
-    );
-    const unexpected: string[] = [];
-    for (const [message, request] of new Map(suspects.map((request) => [request.message, request]))) {
+    const suspects = fresh.filter((request) => isAppRefused(request) && !this.#isExpected(withShortName(request)));
+    const unexpected = new Set<string>();
+    for (const request of suspects) {
       const asked = rightFor(request);
       const { user, ...right } = asked;
-      const hasIt = grants.some((grant) => covers(grant, asked)) || (await this.client.allows(user, right));
-      if (!hasIt || message.includes(ESCALATION)) unexpected.push(message);
+      if (isBeyondRoles(request.message)) unexpected.add(request.message);
+      else if (unexpected.has(describeRight(asked)) || grants.some((grant) => covers(grant, asked))) continue;
+      else if (!(await this.client.allows(user, right))) unexpected.add(describeRight(asked));
     }
-    return unexpected;
+    return [...unexpected];
+  }
+
+  #isExpected(request: AuditedRequest): boolean {
+    const received = new Date(request.received);
+    return this.#expected.some(({ match, until = received }) => received <= until && matches(match, request));
   }
 }
 
-function isAppRefused({ user, impersonated, message }: AuditedRequest): boolean {
-  const isByRbac = parseMissingRight(message) !== undefined || message.includes(ESCALATION);
-  return APP_ACCOUNT.test(user) && !impersonated && isByRbac;
+/** Admission, such as a quota or a terminating namespace, also answers 403, but after RBAC has allowed the request. */
+function isAppRefused({ user, impersonated, decision, message }: AuditedRequest): boolean {
+  return APP_ACCOUNT.test(user) && !impersonated && (decision !== 'allow' || isBeyondRoles(message));
+}
+
+/** It wrote a role with more than it has, or impersonated something other than a ServiceAccount. */
+function isBeyondRoles(message: string): boolean {
+  return /attempting to grant RBAC permissions|cannot impersonate resource "(?!serviceaccounts")/.test(message);
 }
 
 /** Appends a line for each right of the chart's, saying whether it was used. `unused-rights.ts` sums them up. */
 export function noteUse(file: string, plane: ControlPlane, grants: readonly Grant[]): void {
   const requests = plane.requests().filter(({ user }) => APP_ACCOUNT.test(user));
   const used = requests.map(rightFor);
-  const lines = grants.map((grant) => {
-    const { user, verb, group, resource, subresource, namespace, name } = grant;
-    const object = [resource, group].filter(Boolean).join('.') + (subresource ? `/${subresource}` : '');
-    const words = [user.replace(APP_ACCOUNT, '$1'), verb, object, name, namespace && `in ${namespace}`];
-    return JSON.stringify({ right: words.filter(Boolean).join(' '), used: used.some((one) => covers(grant, one)) });
-  });
+  const lines = grants.map((grant) =>
+    JSON.stringify({ right: describeRight(grant), used: used.some((one) => covers(grant, one)) }),
+  );
   appendFileSync(file, `${lines.join('\n')}\n`);
 }

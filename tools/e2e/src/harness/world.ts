@@ -56,6 +56,8 @@ export interface World extends Omit<Cluster, 'stop'> {
   install(values?: object): Promise<void>;
   /** A test fails if RBAC refuses an app anything in its own name. This excuses such requests, for this test. */
   expectRefusal(match: Match<AuditedRequest>): void;
+  /** The refusals that the test would fail for so far. Once taken, it no longer does. */
+  takeRefusals(): Promise<string[]>;
   /** A client with the token of an app's ServiceAccount. */
   clientOf(app: AppName): Promise<Client>;
 
@@ -169,6 +171,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
       await installation.apply(values ? await renderChart(chart, values) : manifests);
     },
     expectRefusal: (match) => refusals.expect(match),
+    takeRefusals: () => refusals.takeUnexpected(installation.grants),
     async clientOf(app) {
       const access = { ...plane.access(), token: await tokenOf(app) };
       const connection = Connection.load({ kubeconfig: writeKubeconfig(join(dir, `${app}.kubeconfig`), access) });
@@ -229,6 +232,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     beforeTest() {
       scopes.beginTest();
       helmRecord.forget();
+      refusals.beginTest();
       testStart = new Date();
     },
     async afterTest(failed) {
@@ -242,7 +246,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
           workloads.releaseAll();
         }
         if (!nats.running) await nats.restart();
-        refused = await refusals.takeUnexpected(installation.grants);
+        refused = await world.takeRefusals();
         // Apps that last for the file keep their state, and no test expects otherwise of them.
         const [state] =
           replicas.size === 0 ? await Promise.all([resetBelay(cluster.client), deleteStream(nats.url)]) : [];
