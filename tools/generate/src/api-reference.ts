@@ -1,5 +1,6 @@
 import { API_VERSION, DEFINITIONS, ENTRY_REASONS, INSTANCE_REASONS, openApiSchema, REASONS } from '@belay/api';
 import type { Definition, OpenApiSchema } from '@belay/api';
+import { code, table } from './markdown';
 
 export function apiReference(): string {
   return [
@@ -49,13 +50,4 @@ function typeOf(field: OpenApiSchema): string {
 
 function defaultOf(field: OpenApiSchema): string {
   return ['string', 'number', 'boolean'].includes(typeof field.default) ? code(String(field.default)) : '';
-}
-
-function table(header: string[], body: string[][]): string {
-  const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
-  return [header, header.map(() => '---'), ...body].map(line).join('\n');
-}
-
-function code(text: string): string {
-  return `\`${text}\``;
 }

@@ -35,7 +35,7 @@ const settings = z.strictObject({
   shutdownGrace: duration,
   // Helm reads `off` as false.
   flux: z.literal(['off', false, 'observe', 'enforce']),
-  fluxAccount: z.string().regex(/^(([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\/)?[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?$/),
+  fluxAccount: text(`((${LABEL}/)?[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?`),
   plungerStrategy: z.enum(['amend', 'delete']),
   logLevel: z.enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']),
 });

@@ -1,0 +1,70 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { code, table } from './markdown';
+
+const APPS = 'deploy/chart/apps';
+const START = '<!-- `npm run generate` writes what follows from deploy/chart/apps. -->\n<!-- prettier-ignore-start -->';
+const END = '<!-- prettier-ignore-end -->';
+
+const words = z.array(z.string()).min(1);
+const rightSchema = z.strictObject({
+  reason: z.string().trim().min(1),
+  scope: z.enum(['cluster', 'namespace']).default('cluster'),
+  apiGroups: words,
+  resources: words,
+  resourceNames: words.optional(),
+  verbs: words,
+  when: z.string().optional(),
+});
+type Right = z.infer<typeof rightSchema>;
+const appSchema = z.object({ description: z.string(), rights: z.array(rightSchema) });
+
+/** The page, with today's rights between its markers. */
+export function withRights(page: string): string {
+  const [start, end] = [page.indexOf(START), page.indexOf(END)];
+  if (start < 0 || end < start) throw new Error(`docs/security.md has lost its markers:\n${START}\n${END}`);
+  return `${page.slice(0, start)}${START}\n\n${sections().join('\n\n')}\n\n${page.slice(end)}`;
+}
+
+function sections(): string[] {
+  const apps = readdirSync(APPS)
+    .filter((file) => file.endsWith('.yaml'))
+    .sort()
+    .map(readApp);
+  const isShared = (right: Right): boolean =>
+    apps.every(({ rights }) => rights.some((other) => isDeepStrictEqual(other, right)));
+  const shared = apps[0]?.rights.filter(isShared) ?? [];
+  return [
+    ...(shared.length > 0 ? ['### Every app', tableOf(shared)] : []),
+    ...apps.flatMap(({ name, description, rights }) => {
+      const own = rights.filter((right) => !isShared(right));
+      return [`### ${code(name)}`, description, ...(own.length > 0 ? [tableOf(own)] : [])];
+    }),
+  ];
+}
+
+function readApp(file: string): z.infer<typeof appSchema> & { name: string } {
+  const parsed = appSchema.safeParse(parse(readFileSync(join(APPS, file), 'utf8')));
+  if (!parsed.success) throw new Error(`${join(APPS, file)} is wrong:\n${z.prettifyError(parsed.error)}`);
+  return { name: basename(file, '.yaml'), ...parsed.data };
+}
+
+function tableOf(rights: readonly Right[]): string {
+  return table(['Resource', 'Verbs', 'Where', 'Why'], rights.map(rowOf));
+}
+
+function rowOf({ reason, scope, apiGroups, resources, resourceNames, verbs, when }: Right): string[] {
+  const qualified = apiGroups.flatMap((group) =>
+    resources.map((path) => path.replace(/^[^/]+/, (resource) => (group ? `${resource}.${group}` : resource))),
+  );
+  const names = resourceNames?.map((name) => (name.includes('{{') ? 'the one that the values name' : code(name)));
+  return [
+    qualified.map(code).join(', ') + (names ? `: only ${names.join(', ')}` : ''),
+    verbs.join(', '),
+    scope === 'namespace' ? "Belay's namespace" : 'Everywhere',
+    reason.replaceAll('\n', ' ') + (when ? ' Granted only if the values call for that.' : ''),
+  ];
+}
