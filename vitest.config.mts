@@ -10,6 +10,9 @@ const alias = Object.fromEntries(Object.entries<[string]>(paths).map(([name, [pa
 // End-to-end files mostly wait, so there are more workers than cores. Each runs a control plane, so memory limits them.
 const maxWorkers = Math.min(Math.ceil(availableParallelism() * 1.5), Math.ceil(totalmem() / 2 ** 31), 8);
 
+const FAULT_SAMPLE = 'tools/faults/src/faults.test.ts';
+const FAULT_RUN = 'tools/faults/src/faults.run.ts';
+
 export default defineConfig({
   resolve: { alias },
   cacheDir: '.cache/vite',
@@ -23,7 +26,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['{apps,libs,tools}/**/*.test.ts'],
-          exclude: ['tools/e2e/**'],
+          exclude: ['tools/e2e/**', FAULT_SAMPLE],
           setupFiles: ['tools/build/seed.ts'],
           testTimeout: 60_000,
         },
@@ -32,7 +35,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: 'e2e',
-          include: ['tools/e2e/**/*.test.ts'],
+          include: process.env['BELAY_FAULTS'] ? [FAULT_RUN] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE],
           setupFiles: ['tools/build/seed.ts'],
           testTimeout: 180_000,
           hookTimeout: 180_000,

@@ -1,0 +1,91 @@
+import { anyObjectSchema, type AnyObject } from '@belay/k8s';
+import type { AuditedWrite } from '@belay/sandbox';
+import { z } from 'zod';
+
+/** One write that changed a stored object. Times are milliseconds on the API server's clock. */
+export interface Change {
+  /** It took effect between these two. */
+  at: number;
+  done: number;
+  /** The app of Belay's whose credentials made it. Undefined for anybody else. */
+  app: string | undefined;
+  byHelm: boolean;
+  /** A PUT of an object that was built from scratch. */
+  isRebuilt: boolean;
+  resource: string;
+  before: AnyObject | undefined;
+  after: AnyObject | undefined;
+}
+
+const deletionSchema = z.object({ kind: z.literal('Status'), details: z.object({ uid: z.string() }) });
+const readBackSchema = z.object({ metadata: z.object({ generation: z.number() }) });
+
+export function appOf({ user }: Pick<AuditedWrite, 'user'>): string | undefined {
+  return /(?:^|:)belay-([a-z-]+)$/.exec(user)?.[1];
+}
+
+export function isByHelm({ userAgent }: AuditedWrite): boolean {
+  return /^helm\//i.test(userAgent);
+}
+
+export function succeeded({ status, dryRun }: AuditedWrite): boolean {
+  return status < 300 && !dryRun;
+}
+
+/**
+ * The audit log is in the order in which replies ended, so an effect can stand before its cause. A cause is always
+ * received first, and the versions of one object say in which order the writes to it took effect.
+ */
+export function toChanges(writes: readonly AuditedWrite[]): Change[] {
+  const lives = new Map<string, Entry[]>();
+  for (const entry of writes.filter(succeeded).flatMap(toEntry)) {
+    const life = lives.get(entry.uid) ?? [];
+    life.push(entry);
+    lives.set(entry.uid, life);
+  }
+  return [...lives.values()].flatMap(changesOfOneObject).sort((a, b) => a.at - b.at);
+}
+
+interface Entry {
+  write: AuditedWrite;
+  uid: string;
+  /** Undefined if the write removed it. */
+  object: AnyObject | undefined;
+  version: number;
+}
+
+function toEntry(write: AuditedWrite): Entry[] {
+  const removal = { write, object: undefined, version: Number.MAX_SAFE_INTEGER };
+  const deletion = deletionSchema.safeParse(write.reply).data;
+  if (deletion) return [{ ...removal, uid: deletion.details.uid }];
+  const object = anyObjectSchema.safeParse(write.reply).data;
+  if (!object) return [];
+  const { uid, resourceVersion, deletionTimestamp, finalizers = [] } = object.metadata;
+  const isGone = (write.verb === 'delete' || deletionTimestamp !== undefined) && finalizers.length === 0;
+  return [isGone ? { ...removal, uid } : { write, uid, object, version: Number(resourceVersion) }];
+}
+
+function changesOfOneObject(entries: Entry[]): Change[] {
+  const changes: Change[] = [];
+  entries.sort((a, b) => a.version - b.version || timeOf(a.write.received) - timeOf(b.write.received));
+  for (const [index, { write, object, version }] of entries.entries()) {
+    if (version === entries[index - 1]?.version) continue;
+    const previous = changes.at(-1);
+    changes.push({
+      at: Math.max(timeOf(write.received), previous?.at ?? 0),
+      done: timeOf(write.time),
+      app: appOf(write),
+      byHelm: isByHelm(write),
+      isRebuilt: write.verb === 'update' && !readBackSchema.safeParse(write.body).success,
+      resource: write.resource,
+      before: previous?.after,
+      after: object?.kind === 'PartialObjectMetadata' ? { ...previous?.after, metadata: object.metadata } : object,
+    });
+  }
+  return changes;
+}
+
+/** `Date.parse` alone drops the microseconds. */
+function timeOf(timestamp: string): number {
+  return Date.parse(timestamp) + Number(/\.\d{3}(\d{3})Z$/.exec(timestamp)?.[1] ?? 0) / 1000;
+}

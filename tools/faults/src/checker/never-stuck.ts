@@ -1,0 +1,40 @@
+import { isUnfinished, ownerIn } from './scene';
+import { describe, revisionsOf, type Rule, type Story } from './story';
+
+export const neverStuck: Rule[] = [sparesLiveReplicas, waitsForOthers, leavesNothingStuck];
+
+function* sparesLiveReplicas({ steps }: Story): Iterable<string> {
+  for (const step of steps.filter(({ app, isLate }) => app && !isLate)) {
+    if (step.ousts && !step.ousts.silence) {
+      yield `${describe(step)}, and took the lock from ${step.ousts.replica}, whose Lease had not expired`;
+    }
+    const { was } = revisionsOf(step);
+    const holder = step.scene.record?.spec.lock?.replica;
+    if (step.app === 'plunger' && was?.stamp && isUnfinished(was) && was.stamp.replica === holder) {
+      yield `${describe(step)}, which ${holder} was working on`;
+    }
+  }
+}
+
+function* waitsForOthers({ steps, stuckAfter }: Story): Iterable<string> {
+  for (const [index, step] of steps.entries()) {
+    const { was, is } = revisionsOf(step);
+    if (!step.app || !was || !isUnfinished(was) || is?.status === was.status) continue;
+    const last = steps.slice(0, index).findLast((earlier) => earlier.is?.uid === step.was?.uid);
+    if (last && !last.app && step.done - last.at < stuckAfter) {
+      yield `${describe(step)}, only ${Math.round(step.done - last.at)} ms after somebody else's operation wrote it`;
+    }
+  }
+}
+
+function* leavesNothingStuck({ end }: Story): Iterable<string> {
+  const lock = end.record?.spec.lock;
+  const driver = ownerIn(end) ?? end.helmReleases[0];
+  if (!driver || driver.spec.suspend) return;
+  if (lock) yield `in the end ${lock.replica} still has the lock`;
+  const newest = end.revisions.at(-1);
+  if (newest && isUnfinished(newest)) yield `in the end revision ${newest.number} is ${newest.status}`;
+  if (newest && !newest.content) yield `in the end revision ${newest.number} cannot be decoded`;
+  const deployed = end.revisions.filter(({ status }) => status === 'deployed').map(({ number }) => number);
+  if (deployed.length > 1) yield `in the end revisions ${deployed.join(' and ')} are deployed`;
+}

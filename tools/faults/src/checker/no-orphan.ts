@@ -1,0 +1,37 @@
+import { UNINSTALL_FINALIZER } from '@belay/api';
+import { hasFinalizer, isTerminating } from '@belay/k8s';
+import { nameOf, objectsOf, ownerIn, stampIn, stampOf, type Scene } from './scene';
+import type { Rule, Story } from './story';
+
+export const noOrphan: Rule[] = [accountsForEverything, protectsTheOwner];
+
+function* accountsForEverything({ end }: Story): Iterable<string> {
+  // A deletion that has not ended is another guarantee's business.
+  if (end.claimants.some((each) => isTerminating(each) && hasFinalizer(each, UNINSTALL_FINALIZER))) return;
+  const driver = ownerIn(end) ?? end.helmReleases[0];
+  if (!driver && end.revisions.length > 0 && end.record?.spec.phase !== 'Orphaned') {
+    yield "in the end Helm's storage has no owner, and is not on record as orphaned";
+    return;
+  }
+  const known = (end.record?.spec.leftovers ?? []).map(({ kind, name }) => `${kind} ${name}`);
+  if (driver) known.push(...driven(end, driver.spec.suspend));
+  for (const name of end.workload.map(nameOf).filter((each) => !known.includes(each))) {
+    yield `in the end ${name} is in no running manifest, and on no list of leftovers`;
+  }
+}
+
+/** Until an upgrade has succeeded, the objects of any revision may be there. */
+function driven({ revisions, record }: Scene, isSuspended: boolean | undefined): string[] {
+  const isSettled = !isSuspended && revisions.at(-1)?.status === 'deployed';
+  if (isSettled) return revisions.slice(-1).flatMap(objectsOf).map(nameOf);
+  const inventory = record?.spec.inventory?.objects.map(({ kind, name }) => `${kind} ${name}`) ?? [];
+  return [...inventory, ...revisions.flatMap(objectsOf).map(nameOf)];
+}
+
+function* protectsTheOwner({ end }: Story): Iterable<string> {
+  const owner = ownerIn(end);
+  const holds = owner && stampIn(end) === stampOf(owner);
+  if (holds && !hasFinalizer(owner, UNINSTALL_FINALIZER)) {
+    yield `in the end ${owner.metadata.name} owns a revision and has no finalizer`;
+  }
+}

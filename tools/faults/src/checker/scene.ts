@@ -1,0 +1,151 @@
+import { gunzipSync } from 'node:zlib';
+import { Ownerships, Releases, STAMP, type Ownership, type Release } from '@belay/api';
+import { HelmReleases, locationOf, type HelmRelease } from '@belay/flux';
+import { formatKey, isTerminating, Secrets, type AnyObject } from '@belay/k8s';
+import { ownerStamp } from '@belay/releases';
+import canonicalize from 'canonicalize';
+import { loadAll } from 'js-yaml';
+import { z } from 'zod';
+
+/** An object as the API server served it. */
+export interface Stored {
+  resource: string;
+  object: AnyObject;
+}
+
+/** One of Helm's Secrets. It is decoded here, and not by Belay's codec, which is among the things on trial. */
+export interface Revision {
+  number: number;
+  status: string;
+  /** The stamp that Belay's helm run put on it, and not one that it inherited. */
+  stamp: { owner: string; replica: string } | undefined;
+  /** Undefined if it cannot be decoded. */
+  content: { chart: string; inputs: string; manifest: string } | undefined;
+}
+
+/** What an object is to its Helm release. */
+export type Part = { uid: string; release: string } & (
+  | { role: 'record'; record: Ownership }
+  | { role: 'claimant'; claimant: Release }
+  | { role: 'helm release'; helmRelease: HelmRelease }
+  | { role: 'revision'; revision: Revision }
+  | { role: 'workload'; object: AnyObject }
+);
+
+/** All that one Helm release consists of, at one moment. */
+export interface Scene {
+  record: Ownership | undefined;
+  claimants: Release[];
+  helmReleases: HelmRelease[];
+  /** Oldest first. */
+  revisions: Revision[];
+  workload: AnyObject[];
+}
+
+const payloadSchema = z.object({
+  chart: z.object({ metadata: z.object({ name: z.string(), version: z.string() }) }),
+  config: z.unknown().optional(),
+  manifest: z.string(),
+});
+
+const manifestSchema = z.array(
+  z.object({ kind: z.string(), metadata: z.object({ name: z.string() }), data: z.unknown().optional() }),
+);
+
+export function partOf({ resource, object }: Stored): Part | undefined {
+  const { uid, namespace, labels = {}, annotations = {} } = object.metadata;
+  if (resource === Ownerships.plural) {
+    const record = Ownerships.schema.parse(object);
+    return { uid, release: formatKey(record.spec.release), role: 'record', record };
+  }
+  if (resource === Releases.plural) {
+    const claimant = Releases.schema.parse(object);
+    const { targetNamespace = namespace, releaseName = claimant.metadata.name } = claimant.spec;
+    return { uid, release: `${targetNamespace}/${releaseName}`, role: 'claimant', claimant };
+  }
+  if (resource === HelmReleases.plural) {
+    const helmRelease = HelmReleases.schema.parse(object);
+    const { storageNamespace, name } = locationOf(helmRelease);
+    return { uid, release: `${storageNamespace}/${name}`, role: 'helm release', helmRelease };
+  }
+  if (resource === Secrets.plural && labels.owner === 'helm') {
+    return { uid, release: `${namespace}/${labels.name}`, role: 'revision', revision: toRevision(object) };
+  }
+  const name = annotations['meta.helm.sh/release-name'];
+  if (name === undefined) return undefined;
+  return { uid, release: `${annotations['meta.helm.sh/release-namespace']}/${name}`, role: 'workload', object };
+}
+
+export function sceneOf(parts: readonly Part[]): Scene {
+  return {
+    record: parts.find((part) => part.role === 'record')?.record,
+    claimants: parts.flatMap((part) => (part.role === 'claimant' ? part.claimant : [])),
+    helmReleases: parts.flatMap((part) => (part.role === 'helm release' ? part.helmRelease : [])),
+    revisions: parts.flatMap((part) => (part.role === 'revision' ? part.revision : [])).sort(byNumber),
+    workload: parts.flatMap((part) => (part.role === 'workload' ? part.object : [])),
+  };
+}
+
+/** The Release that the record names, if it is there to stay. */
+export function ownerIn({ record, claimants }: Scene): Release | undefined {
+  const owner = claimants.find(({ metadata }) => metadata.uid === record?.spec.owner.uid);
+  return record?.spec.phase === 'Owned' && owner && !isTerminating(owner) ? owner : undefined;
+}
+
+/** The owner stamp on the newest revision that Belay made. */
+export function stampIn({ revisions }: Scene): string | undefined {
+  return revisions.findLast(({ stamp }) => stamp)?.stamp?.owner;
+}
+
+export function stampOf({ metadata: { namespace = '', name } }: Release): string {
+  return ownerStamp({ kind: Releases.kind, namespace, name });
+}
+
+/** The objects that a revision's manifest lists. */
+export function objectsOf({ content }: Revision): { kind: string; metadata: { name: string }; data?: unknown }[] {
+  return manifestSchema.parse(loadAll(content?.manifest ?? '').filter(Boolean));
+}
+
+export function isUnfinished({ status }: Revision): boolean {
+  return status.startsWith('pending-') || status === 'uninstalling';
+}
+
+/** As in `ConfigMap web`. The fault runs keep each release within one namespace. */
+export function nameOf({ kind, metadata }: { kind?: unknown; metadata: { name: string } }): string {
+  return `${String(kind)} ${metadata.name}`;
+}
+
+/** The fault runs give each Release an exact version and inline values. */
+export function inputsOf({ spec: { chart, values } }: Release): string {
+  return describeInputs(chart.name, chart.version, values);
+}
+
+function describeInputs(chart: string | undefined, version: string | undefined, values: unknown): string {
+  return `${chart} ${version} ${canonicalize(values ?? {})}`;
+}
+
+function toRevision(secret: AnyObject): Revision {
+  const { labels = {} } = secret.metadata;
+  const { [STAMP.owner]: owner = '', [STAMP.replica]: replica = '', [STAMP.revision]: stamped } = labels;
+  return {
+    number: Number(labels.version),
+    status: labels.status ?? '',
+    stamp: stamped === labels.version ? { owner, replica } : undefined,
+    content: decode(Secrets.schema.parse(secret).data?.release ?? ''),
+  };
+}
+
+function decode(data: string): Revision['content'] {
+  try {
+    const json = gunzipSync(Buffer.from(atob(data), 'base64')).toString();
+    const { chart, config, manifest } = payloadSchema.parse(JSON.parse(json));
+    const { name, version } = chart.metadata;
+    return { chart: name, inputs: describeInputs(name, version, config), manifest };
+  } catch {
+    return undefined;
+  }
+}
+
+function byNumber(a: Revision, b: Revision): number {
+  return a.number - b.number;
+}

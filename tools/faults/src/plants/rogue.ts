@@ -1,0 +1,83 @@
+import { Ownerships, Releases, STAMP, type OwnershipSpec, type Release } from '@belay/api';
+import { amendRevision, readHistory, storageKey, type Revision, type RevisionStatus } from '@belay/helm';
+import { Leases, microTime, Secrets, type Client, type Edit } from '@belay/k8s';
+import { ownerStamp, withSpec } from '@belay/releases';
+import { BELAY_NAMESPACE, type AppName, type AuditedWrite } from '@belay/sandbox';
+import { eventually, TestRelease, type World } from '../harness';
+
+/** Does with the apps' own credentials what they must never do, to a Release that they have deployed. */
+export class Rogue {
+  constructor(
+    readonly world: World,
+    readonly web: TestRelease,
+  ) {}
+
+  /** A second Release for the same Helm release. */
+  async rival(): Promise<TestRelease> {
+    const { spec } = await this.web.get();
+    const metadata = { namespace: this.web.namespace, name: 'rival' };
+    return TestRelease.create(this.world, metadata, { ...spec, releaseName: 'web' });
+  }
+
+  /** As that app's helm. */
+  async helm(app: AppName): Promise<Client> {
+    return (await this.world.clientOf(app)).as(`system:serviceaccount:${this.web.namespace}:default`);
+  }
+
+  async record(app: AppName, change: Partial<OwnershipSpec>): Promise<void> {
+    const record = found(await this.web.record());
+    await (await this.world.clientOf(app)).patch(Ownerships, record, (live) => withSpec(live, change));
+  }
+
+  lock(app: AppName): Promise<void> {
+    return this.record(app, { lock: { replica: `${app}-rogue`, operation: 'any', since: new Date().toISOString() } });
+  }
+
+  async renewLease(app: AppName): Promise<void> {
+    const name = `${app}-rogue`;
+    const spec = { holderIdentity: name, leaseDurationSeconds: 3600, renewTime: microTime(Date.now()) };
+    await (await this.world.clientOf(app)).create(Leases, { metadata: { namespace: BELAY_NAMESPACE, name }, spec });
+  }
+
+  async newest(): Promise<Revision> {
+    return found((await readHistory(this.world.client, this.web.storage)).at(-1));
+  }
+
+  /** By the administrator, unless an app is named. */
+  async mark(status: RevisionStatus, app?: AppName): Promise<void> {
+    await amendRevision(app ? await this.helm(app) : this.world.client, await this.newest(), { status });
+  }
+
+  /** Stores the newest revision again, as a pending upgrade. */
+  async beginUpgrade(owner = this.web.name): Promise<void> {
+    const { release, number } = await this.newest();
+    const { metadata, type, data } = found(await this.world.client.get(Secrets, storageKey({ release, number })));
+    const labels = {
+      ...metadata.labels,
+      status: 'pending-upgrade',
+      version: String(number + 1),
+      [STAMP.revision]: String(number + 1),
+      [STAMP.replica]: 'deployer-rogue',
+      [STAMP.owner]: ownerStamp({ kind: Releases.kind, namespace: this.web.namespace, name: owner }),
+    };
+    const key = storageKey({ release, number: number + 1 });
+    await (await this.helm('deployer')).create(Secrets, { metadata: { ...key, labels }, type, data });
+  }
+
+  /** Waits until the audit log has the Release's last write, so that what follows is plainly later. */
+  async logged(): Promise<void> {
+    const { resourceVersion } = (await this.web.get()).metadata;
+    const isLast = ({ reply }: AuditedWrite): boolean => JSON.stringify(reply).includes(`"${resourceVersion}"`);
+    await eventually(() => this.world.writes({ resource: 'releases', where: isLast }).length > 0);
+  }
+
+  /** As the finalizer manager. */
+  async edit(release: TestRelease, change: Edit<Release>): Promise<void> {
+    await (await this.world.clientOf('finalizer')).patch(Releases, await release.get(), change);
+  }
+}
+
+function found<T>(thing: T | undefined): T {
+  if (thing === undefined) throw new Error('What the rogue needs is not there.');
+  return thing;
+}

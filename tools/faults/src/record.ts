@@ -1,0 +1,63 @@
+import { Ownerships, Releases } from '@belay/api';
+import { HelmReleases } from '@belay/flux';
+import { anyObjectSchema, ConfigMaps, Leases, Secrets, type AnyObject, type Kind } from '@belay/k8s';
+import type { AuditedWrite } from '@belay/sandbox';
+import { z } from 'zod';
+import { appOf } from './checker/changes';
+import type { Stored } from './checker/scene';
+import type { Evidence } from './checker/story';
+import { STUCK_AFTER } from './crew';
+import type { World } from './harness';
+
+const Jobs = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs', namespaced: true };
+const KINDS = [Releases, HelmReleases, Secrets, ConfigMaps, Jobs];
+
+const bodySchema = z.object({
+  metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }),
+});
+
+/** Each run has a namespace of its own. A record has that in its name, and a backup in a label. */
+export function runOf(request: Pick<AuditedWrite, 'resource' | 'namespace' | 'name' | 'body'>): string | undefined {
+  const { resource, namespace, name, body } = request;
+  if (resource === Ownerships.plural) return name?.split('.')[0];
+  if (resource === 'namespaces') return name;
+  const labels = resource === Secrets.plural ? bodySchema.safeParse(body).data?.metadata.labels : undefined;
+  return labels?.['belay.dev/release-namespace'] ?? namespace;
+}
+
+export function isRenewal({ resource }: { resource: string }): boolean {
+  return resource === Leases.plural;
+}
+
+/** An attempt by an app or by its helm to change anything but a Lease. */
+export function isBelays(write: AuditedWrite): boolean {
+  return appOf(write) !== undefined && !isRenewal(write) && !write.dryRun;
+}
+
+/** What the API server holds of these runs, by namespace. */
+export async function readObjects(world: World, namespaces: readonly string[]): Promise<Map<string, Stored[]>> {
+  const list = async (kind: Omit<Kind, 'schema'>, namespace?: string): Promise<Stored[]> => {
+    const objects: AnyObject[] = await world.client.list({ ...kind, schema: anyObjectSchema }, { namespace });
+    return objects.map((object) => ({ resource: kind.plural, object: { ...object, kind: kind.kind } }));
+  };
+  const records = await list(Ownerships);
+  const entries = namespaces.map(async (namespace): Promise<[string, Stored[]]> => {
+    const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
+    const rest = await Promise.all(KINDS.map((kind) => list(kind, namespace)));
+    return [namespace, [...own, ...rest.flat()]];
+  });
+  return new Map(await Promise.all(entries));
+}
+
+/** What the checker needs of these runs. `from` is a place in the audit log before they began. */
+export function evidenceOf(world: World, objects: ReadonlyMap<string, Stored[]>, from: number): Evidence {
+  const isRelevant = (write: AuditedWrite): boolean =>
+    isRenewal(write) || (write.resource !== 'events' && objects.has(runOf(write) ?? ''));
+  const writes = world.plane.writes().slice(from).filter(isRelevant);
+  return { writes, objects: [...objects.values()].flat(), stuckAfter: STUCK_AFTER };
+}
+
+export function describeWrite({ time, user, verb, resource, subresource, name, status }: AuditedWrite): string {
+  const who = appOf({ user }) ?? user;
+  return `${time.slice(11, 23)} ${who} ${verb} ${resource}${subresource && `/${subresource}`} ${name} ${status}`;
+}

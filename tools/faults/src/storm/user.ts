@@ -1,0 +1,77 @@
+import { API_VERSION, Releases } from '@belay/api';
+import { ApiError, removeFinalizer } from '@belay/k8s';
+import { FOREIGN_FINALIZER, foreignMetadata } from '../foreign';
+import { testChart, withConfigMaps, type World } from '../harness';
+import { CHARTS, VERSIONS, type Deed } from './script';
+
+/** Gone already, still terminating, or a guard that cannot be reached: a user gets these in a storm. */
+const REFUSALS = [404, 409, 500];
+
+/** The people and the other controllers that handle Releases during a storm. */
+export class User {
+  private labels = 0;
+
+  private constructor(
+    private readonly world: World,
+    readonly namespace: string,
+    private readonly repository: string,
+  ) {}
+
+  static async arrive(world: World): Promise<User> {
+    const hooks = ['pre-upgrade', 'pre-delete'];
+    for (const name of CHARTS) {
+      for (const version of VERSIONS) await world.publish(await testChart({ name, version, hooks }));
+    }
+    return new User(world, await world.namespace({ tenant: true }), (await world.repository()).url);
+  }
+
+  /** Returns whether the API server took it. */
+  async try(deed: Deed): Promise<boolean> {
+    try {
+      await this.do(deed);
+      return true;
+    } catch (error) {
+      if (error instanceof ApiError && REFUSALS.includes(error.status)) return false;
+      throw error;
+    }
+  }
+
+  private async do(deed: Deed): Promise<unknown> {
+    const { client } = this.world;
+    const { namespace, repository } = this;
+    const { name, release: releaseName } = deed;
+    const collection = `/apis/${API_VERSION}/namespaces/${namespace}/releases`;
+    const path = `${collection}/${name}`;
+    const head = { apiVersion: API_VERSION, kind: Releases.kind };
+    const patch = (body: object): Promise<unknown> =>
+      client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
+
+    switch (deed.do) {
+      case 'create': {
+        const { adopt, policy, version, extra } = deed;
+        const chart = { repository, name: deed.chart, version };
+        const spec = { chart, releaseName, adopt, deletion: { policy }, ...withConfigMaps(extra) };
+        const body = { ...head, metadata: { name, ...(await foreignMetadata(this.world, namespace)) }, spec };
+        return client.request({ method: 'POST', path: collection, body });
+      }
+      case 'edit':
+        return patch({ spec: { chart: { version: deed.version }, ...withConfigMaps(deed.extra) } });
+      case 'replace': {
+        const { metadata, spec } = Releases.schema.parse(await client.request({ method: 'GET', path }));
+        const { suspend: _, ...stated } = { ...spec, chart: { ...spec.chart, version: deed.version } };
+        const rebuilt = { name, resourceVersion: metadata.resourceVersion };
+        const body = { ...head, metadata: rebuilt, spec: { ...stated, ...withConfigMaps(deed.extra) } };
+        return client.request({ method: 'PUT', path, body });
+      }
+      case 'suspend':
+      case 'resume':
+        return patch({ spec: { suspend: deed.do === 'suspend' || null } });
+      case 'label':
+        return patch({ metadata: { labels: { [`example.com/label-${++this.labels}`]: 'kept' } } });
+      case 'delete': {
+        const deleted = Releases.schema.parse(await client.request({ method: 'DELETE', path }));
+        return client.patch(Releases, deleted, (live) => removeFinalizer(live, FOREIGN_FINALIZER));
+      }
+    }
+  }
+}

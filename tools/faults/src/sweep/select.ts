@@ -1,0 +1,41 @@
+import { createHash } from 'node:crypto';
+import { isCrash, nameOf, parseFault, type Fault } from './fault';
+
+/** A few writes, such as the status of a helm run that is slow, are made only sometimes. */
+export const TRIES = 3;
+
+export interface Selection {
+  /** Whole names of faults, or their first parts. */
+  names: readonly string[];
+  /** The seed that draws one of those of each kind. */
+  sample?: number;
+}
+
+/** Each list holds a fault to run, and what to run if that does not fire: the same again, or the next one drawn. */
+export function select(all: readonly Fault[], { names, sample }: Selection): Fault[][] {
+  const chosen = names.flatMap((name) => {
+    // A whole name stands for itself, as its write may be one that this clean run happened not to make.
+    const whole = parseFault(name);
+    const matching = whole ? [whole] : all.filter((fault) => isPartOf(name, nameOf(fault)));
+    if (matching.length === 0) throw new Error(`No fault of this clean run has a name that begins with ${name}.`);
+    return matching;
+  });
+  const faults = [...new Map(chosen.map((fault) => [nameOf(fault), fault])).values()];
+  if (sample === undefined) return faults.map((fault) => Array<Fault>(TRIES).fill(fault));
+
+  // By name, so that one write more in a clean run does not change the whole draw.
+  const lotOf = (fault: Fault): string =>
+    createHash('sha256')
+      .update(`${sample} ${nameOf(fault)}`)
+      .digest('hex');
+  const drawn = faults.toSorted((a, b) => lotOf(a).localeCompare(lotOf(b)));
+  // Crashes of one app share a restart.
+  const victim = drawn.find(isCrash)?.app;
+  const cheap = drawn.filter((fault) => !isCrash(fault) || fault.app === victim);
+  const kinds = [...new Set(cheap.map(({ kind }) => kind))];
+  return kinds.map((kind) => cheap.filter((fault) => fault.kind === kind).slice(0, TRIES));
+}
+
+export function isPartOf(first: string, name: string): boolean {
+  return `${name}/`.startsWith(`${first}/`);
+}

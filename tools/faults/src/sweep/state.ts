@@ -1,0 +1,120 @@
+import { STAMP } from '@belay/api';
+import type { AuditedWrite } from '@belay/sandbox';
+import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
+import type { ObjectMeta } from '@belay/k8s';
+import canonicalize from 'canonicalize';
+import { toChanges } from '../checker/changes';
+import { nameOf, partOf, sceneOf, stampIn, stampOf, type Scene, type Stored } from '../checker/scene';
+
+/** One line of text for each fact, so that two states compare and differ as sets. */
+export type State = string[];
+
+export interface Outcome {
+  namespace: string;
+  /** Just before the act. */
+  before: readonly Stored[];
+  after: readonly Stored[];
+  /** Since the act. */
+  writes: readonly AuditedWrite[];
+}
+
+/**
+ * All that a run leaves, but for what a fault may rightly change: the number of failed revisions, and so the
+ * revisions' numbers; times, UIDs and replicas' names; messages, Events and backups.
+ */
+export function stateOf({ namespace, before, after, writes }: Outcome): State {
+  const scene = sceneOf(after.flatMap((stored) => partOf(stored) ?? []));
+  const existed = new Set(before.map(({ object }) => object.metadata.uid));
+  const facts: Record<string, unknown> = {
+    ...ofStorage(scene, after),
+    ...ofRecord(scene),
+    'successful revisions': countSuccesses(writes),
+  };
+  for (const { metadata, spec, status } of scene.claimants) {
+    const { observedGeneration, revision, conditions, ...rest } = status;
+    facts[`Release ${metadata.name}`] = { ...metadataOf(metadata), spec };
+    facts[`Release ${metadata.name} status`] = {
+      ...rest,
+      isObserved: observedGeneration === metadata.generation,
+      hasNewestRevision: revision === scene.revisions.at(-1)?.number,
+      conditions: conditions?.map(({ type, status, reason }) => `${type} ${status} ${reason}`),
+    };
+  }
+  for (const release of scene.helmReleases) facts[`HelmRelease ${release.metadata.name}`] = ofHelmRelease(release);
+  for (const { resource, object } of after) {
+    // A hook's Job is made anew by each attempt. That it is there shows that the hook was not skipped.
+    if (resource === 'jobs') facts[nameOf(object)] = 'ran';
+    if (resource !== 'configmaps') continue;
+    const { metadata, data } = object;
+    facts[nameOf(object)] = { ...metadataOf(metadata), data, isTheSameObject: existed.has(metadata.uid) };
+  }
+  const lines = Object.entries(facts).map(([name, value]) => `${name}: ${canonicalize(value ?? null)}`);
+  return lines.map((line) => line.replaceAll(new RegExp(`\\b${namespace}\\b`, 'g'), 'NAMESPACE')).sort();
+}
+
+export function differences(clean: State, state: State): string[] {
+  return [
+    ...clean.filter((line) => !state.includes(line)).map((line) => `Only the clean run ends with ${line}`),
+    ...state.filter((line) => !clean.includes(line)).map((line) => `Only this run ends with ${line}`),
+  ];
+}
+
+function ofStorage(scene: Scene, objects: readonly Stored[]): object {
+  const newest = scene.revisions.at(-1);
+  const secret = objects.find(({ object }) => object.metadata.name.endsWith(`.v${newest?.number}`));
+  return {
+    'newest revision': newest && {
+      status: newest.status,
+      inputs: newest.content?.inputs,
+      digest: newest.stamp && secret?.object.metadata.labels?.[STAMP.digest],
+      owner: scene.claimants.find((claimant) => stampOf(claimant) === stampIn(scene))?.metadata.name,
+    },
+    'older revisions that are neither superseded nor failed': scene.revisions
+      .slice(0, -1)
+      .map(({ status }) => status)
+      .filter((status) => status !== 'superseded' && status !== 'failed'),
+  };
+}
+
+function ofRecord({ record, revisions, claimants, helmReleases }: Scene): object {
+  if (!record) return { record: undefined };
+  const { owner, confirmedAs, inventory, ...rest } = record.spec;
+  const holder = [...claimants, ...helmReleases].find(({ metadata }) => metadata.uid === owner.uid);
+  return {
+    record: { ...rest, owner: holder?.metadata.name, isConfirmed: confirmedAs === record.metadata.uid },
+    inventory: inventory && {
+      everDeployed: inventory.everDeployed,
+      coversNewestRevision: inventory.revision === revisions.at(-1)?.number,
+      objects: inventory.objects.map((object) => canonicalize(object)).sort(),
+    },
+  };
+}
+
+function ofHelmRelease({ metadata, spec, status }: HelmRelease): object {
+  // These two hold the time at which Flux was woken.
+  const { [REQUESTED_AT]: requestedAt, [RESET_AT]: resetAt, ...annotations } = metadata.annotations ?? {};
+  return {
+    ...metadataOf({ ...metadata, annotations }),
+    spec,
+    wasWoken: requestedAt !== undefined && requestedAt === resetAt,
+    conditions: status.conditions?.map(({ type, status }) => `${type} ${status}`),
+  };
+}
+
+function metadataOf({ labels, annotations, finalizers, ownerReferences, deletionTimestamp }: ObjectMeta): object {
+  const isTerminating = deletionTimestamp !== undefined;
+  return {
+    labels,
+    annotations,
+    finalizers: finalizers?.toSorted(),
+    owners: ownerReferences?.map(({ kind, name }) => `${kind} ${name}`),
+    isTerminating,
+  };
+}
+
+/** From the audit log, since Helm's history marks a failed revision superseded when none is deployed. */
+function countSuccesses(writes: readonly AuditedWrite[]): number {
+  return toChanges(writes.filter(({ resource }) => resource === 'secrets')).filter(({ before, after }) => {
+    return after?.metadata.labels?.status === 'deployed' && before?.metadata.labels?.status?.startsWith('pending-');
+  }).length;
+}

@@ -1,0 +1,111 @@
+import type { ProxiedRequest, Rule } from '@belay/sandbox';
+import type { Member } from '../crew';
+import type { World } from '../harness';
+import { isRenewal, runOf } from '../record';
+import { signatureOf, type Fault, type Write } from './fault';
+
+/** A fault, laid for one run in its app's proxy. */
+export interface Trap {
+  hasFired(): boolean;
+  /** Faults off. After a crash fault, call it only once the app is dead. */
+  remove(): void;
+}
+
+export interface Place {
+  world: World;
+  member: Member;
+  namespace: string;
+}
+
+const ALWAYS = { times: Infinity };
+
+export function layTrap(place: Place, fault: Fault): Trap {
+  const { world, member, namespace } = place;
+  const { proxy } = member;
+  switch (fault.kind) {
+    case 'crash-before':
+    case 'crash-after':
+      return cutOff(place, fault, fault.kind);
+    case 'lose-reply':
+      return trapOf(proxy.loseReply(follow(place, fault).isStored));
+    case 'kill-helm': {
+      const { isNext, isStored } = follow(place, fault);
+      const counting = proxy.holdReply((request) => isStored(request) && false);
+      const kill = (): void => {
+        const helm = world.helmRuns(({ args }) => args.includes(`--namespace=${namespace}`)).at(-1);
+        // It is waiting for the answer to this request, so the id is still its own.
+        if (helm) process.kill(helm.pid, 'SIGKILL');
+      };
+      return trapOf(proxy.crashBefore(isNext, kill), counting);
+    }
+    case 'freeze':
+      return trapOf(proxy.holdEvents((request) => watchOf(request) === fault.watch));
+  }
+}
+
+/** Helm's storage is watched apart from other Secrets, and Belay's namespace apart from other namespaces. */
+export function watchOf({ verb, resource, path }: ProxiedRequest): string | undefined {
+  if (verb !== 'watch') return undefined;
+  if (resource === 'secrets' && path.includes('labelSelector=owner')) return 'secrets.helm';
+  return resource === 'namespaces' && path.includes('fieldSelector') ? 'namespaces.own' : resource;
+}
+
+function trapOf(rule: Rule, ...others: Rule[]): Trap {
+  return { hasFired: () => rule.caught.length > 0, remove: () => [rule, ...others].forEach((each) => each.release()) };
+}
+
+/** A write that is refused, as in a conflict, is no occurrence: how many of those there are is a matter of timing. */
+function follow({ member, namespace }: Place, { signature, occurrence }: Write): Follower {
+  let stored = 0;
+  const fits = (request: ProxiedRequest): boolean =>
+    isOfRun(request, namespace) && signatureOf(member.app, request.fromHelm, request) === signature;
+  return {
+    isNext: (request) => fits(request) && stored === occurrence - 1,
+    isStored: (request) => fits(request) && (request.status ?? 500) < 300 && ++stored === occurrence,
+  };
+}
+
+interface Follower {
+  /** Of a request: it would be the write. */
+  isNext: (request: ProxiedRequest) => boolean;
+  /** Of every reply, once: it was the write. */
+  isStored: (request: ProxiedRequest) => boolean;
+}
+
+/**
+ * From the fault on, no write of the app or its helm for this run arrives or is answered, so for this run the app has
+ * crashed. It goes on with the other runs of the wave, and is really killed when each has got to its own fault.
+ */
+function cutOff(place: Place, write: Write, kind: 'crash-before' | 'crash-after'): Trap {
+  const { proxy } = place.member;
+  const { isNext, isStored } = follow(place, write);
+  let isCut = false;
+  let hangUp = (): void => undefined;
+  const killed = new Promise<void>((resolve) => (hangUp = resolve));
+
+  const stopsRequest = (request: ProxiedRequest): boolean =>
+    isOfRun(request, place.namespace) && (isCut ||= kind === 'crash-before' && isNext(request));
+  const stopsReply = (request: ProxiedRequest): boolean =>
+    isOfRun(request, place.namespace) && (isCut ||= isStored(request) && kind === 'crash-after') && !isEvent(request);
+  const rules = [
+    // An app writes its Events one at a time and heeds no answer, so holding one would only hold the other runs'.
+    proxy.fail((request) => isEvent(request) && stopsRequest(request), { ...ALWAYS, status: 410 }),
+    proxy.crashBefore(stopsRequest, () => killed, ALWAYS),
+    proxy.crashAfter(stopsReply, () => killed, ALWAYS),
+  ];
+  return {
+    hasFired: () => isCut,
+    remove() {
+      for (const rule of rules) rule.release();
+      hangUp();
+    },
+  };
+}
+
+function isOfRun(request: ProxiedRequest, namespace: string): boolean {
+  return request.write && !isRenewal(request) && runOf(request) === namespace;
+}
+
+function isEvent({ resource }: ProxiedRequest): boolean {
+  return resource === 'events';
+}
