@@ -19,15 +19,15 @@ const MAX_TRAIL = 200;
 const CATCH_ALL = /^\^?(\.\*\$?)?$/;
 
 /** `spend` is told of each subschema that is expanded, and throws to stop references that multiply. */
-export function ruleOf(document: Document, spend: () => void): Rule {
+export function ruleOf(document: Document, spend: (keywords: Keywords) => void): Rule {
   const expand = (node: unknown, trail: readonly object[]): Rule => {
     if (typeof node === 'boolean') return node ? ANYTHING : NOTHING;
     if (!isValues(node)) throw document.broken(trail.at(-1), 'has something other than a schema where one belongs');
     // A CRD cannot refer to itself, so what lies beyond one turn of a cycle is left to Helm.
     if (trail.includes(node) || trail.length > MAX_TRAIL) return ANYTHING;
-    spend();
     const sub = (child: unknown): Rule => expand(child, [...trail, node]);
     const keywords = document.keywords(node);
+    spend(keywords);
     const { $ref, allOf = [], anyOf, oneOf, description, title } = keywords;
     const referred = $ref === undefined ? [] : [sub(document.resolve(node, $ref))];
     if ($ref !== undefined && !document.heedsSiblings) {
@@ -61,7 +61,8 @@ export function listedIn(keywords: Keywords): unknown[] | undefined {
 function permits(rule: Rule, type: Type): boolean {
   if ('all' in rule) return rule.all.every((part) => permits(part, type));
   if ('any' in rule) return rule.any.some((branch) => permits(branch, type));
-  const named = [rule.keywords.type ?? TYPES].flat();
+  const { type: stated = TYPES } = rule.keywords;
+  const named: readonly Type[] = typeof stated === 'string' ? [stated] : stated;
   const isNamed = named.includes(type) || (type === 'integer' && named.includes('number'));
   return isNamed && (listedIn(rule.keywords)?.some((value) => typeOf(value) === type) ?? true);
 }

@@ -115,14 +115,14 @@ describe('a reference', () => {
   });
 
   test('that multiplies is followed only as deep as fits', () => {
+    const description = 'long '.repeat(400);
     const level = (n: number) => ({
       type: 'object',
+      description,
       properties: Object.fromEntries([...'abcdefgh'].map((key) => [key, { $ref: `#/$defs/${n + 1}` }])),
     });
-    const field = fieldOf(
-      { $ref: '#/$defs/0' },
-      { $defs: { ...Array.from({ length: 20 }, (_, n) => level(n)), 20: STRING } },
-    );
+    const $defs = { ...Array.from({ length: 20 }, (_, n) => level(n)), 20: { description } };
+    const field = fieldOf({ $ref: '#/$defs/0' }, { $defs });
     expect(field.properties.a.type).toBe('object');
     expect(JSON.stringify(field).length).toBeLessThan(800_000);
   });

@@ -39,10 +39,11 @@ export function toStructural(document: Document, supplied: Supplied): OpenApiSch
 
 /** Undefined if it does not fit. */
 function downTo(depth: number, document: Document, supplied: Supplied): OpenApiSchema | undefined {
-  let expansions = 0;
+  let [expansions, prose] = [0, 0];
   try {
-    const rule = ruleOf(document, () => {
-      if (++expansions > MAX_EXPANSIONS) throw new TooLarge();
+    const rule = ruleOf(document, ({ description = '' }) => {
+      prose += Math.min(description.length, MAX_DESCRIPTION);
+      if (++expansions > MAX_EXPANSIONS || prose > 2 * MAX_BYTES) throw new TooLarge();
     });
     if (!typesOf(rule).includes('object')) throw document.broken(undefined, 'does not allow an object');
     const description = describe(rule, []) ?? 'The values of the chart.';
@@ -103,8 +104,8 @@ function shutOutAllBut(types: readonly Type[]): OpenApiSchema {
 
 /** Below the depth that fits, and where the chart says nothing, anything goes. */
 function convertBelow(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema | undefined {
-  const isFree = leavesOf(rule).length === 0 && typesOf(rule).length > 0;
-  return depth === 0 || isFree ? undefined : convert(rule, supplied, depth - 1);
+  if (depth === 0 || (leavesOf(rule).length === 0 && typesOf(rule).length > 0)) return undefined;
+  return convert(rule, supplied, depth - 1);
 }
 
 const anything = (): OpenApiSchema => ({ [KEEP_UNKNOWN]: true, nullable: true });
