@@ -72,6 +72,7 @@ test.for<[string, Partial<Facts>, string[]]>([
   ['deleted, with no entry', { instance: deleted(instance), entry: undefined }, ['delete']],
   ['deleted, and uninstalling', { instance: deleted(instance), release: deleted(release) }, []],
   ['deleted, and uninstalled', { instance: deleted(instance), release: undefined }, ['let go']],
+  ['deleted, and let go already', { instance: deleted(fresh), release: undefined }, []],
   ['deleted, with the name taken', { instance: deleted(instance), release: foreign }, ['let go']],
   ['deleted with its CRD', { instance: deleted(instance), fate: 'leaving' }, ['let go']],
   ['gone', { instance: undefined }, ['delete']],

@@ -34,10 +34,10 @@ function withoutInstance(facts: Facts): Step[] {
   const { crd, fate } = facts;
   const release = ownRelease(facts);
   if (!release || isTerminating(release)) return [];
-  const { labels, annotations } = release.metadata;
-  const isBonded = crd && annotations?.[INSTANCE_ANNOTATION.bond] === bondOf(crd, release);
+  const { labels = {}, annotations = {} } = release.metadata;
+  const isBonded = crd && annotations[INSTANCE_ANNOTATION.bond] === bondOf(crd, release);
   if (isBonded && fate === 'standing') return [{ action: 'delete', release }];
-  return labels?.[INSTANCE_LABEL.missing] ? [] : [{ action: 'flag', release }];
+  return labels[INSTANCE_LABEL.missing] ? [] : [{ action: 'flag', release }];
 }
 
 function whileDeleting(facts: Facts, subject: Subject): Step[] {
@@ -66,11 +66,11 @@ function keepRelease(facts: Facts, subject: Subject): Step[] {
   const release = ownRelease(facts);
   if (!release || isTerminating(release)) return [];
 
-  const { labels, annotations } = release.metadata;
+  const { labels = {}, annotations = {} } = release.metadata;
   const isBonded =
-    annotations?.[INSTANCE_ANNOTATION.bond] === bondOf(crd, release) &&
+    annotations[INSTANCE_ANNOTATION.bond] === bondOf(crd, release) &&
     annotations[INSTANCE_ANNOTATION.uid] === instance.metadata.uid &&
-    !labels?.[INSTANCE_LABEL.missing];
+    !labels[INSTANCE_LABEL.missing];
   if (!isBonded) return [{ action: 'bond', release, ...subject }];
   // Without the entry its overrides are not known, so the values stay as they are.
   if (!entry || isUpToDate(release, releaseFor(entry, instance, { crd, release }))) return [];

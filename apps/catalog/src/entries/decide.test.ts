@@ -1,0 +1,48 @@
+import { expect, test } from 'vitest';
+import { crdFor } from '../crd';
+import { decide } from './decide';
+
+const MADE = '2030-01-01T00:00:00Z';
+const entry = {
+  metadata: { name: 'postgres' },
+  spec: { group: 'apps.example.com', version: 'v1', kind: 'Postgres', releasePrefix: '' },
+};
+const offer = { ok: true, digest: 'today' };
+const ESTABLISHED = { type: 'Established', status: 'True' };
+
+function crd(metadata = {}, conditions = [{ type: 'NamesAccepted', status: 'True' }, ESTABLISHED]) {
+  const made = crdFor(entry, {}, 'today');
+  return {
+    crd: { ...made, metadata: { ...made.metadata, creationTimestamp: MADE, ...metadata }, status: { conditions } },
+  };
+}
+const refused = (message?) => crd({}, [{ type: 'NamesAccepted', status: 'False', message }]);
+const failing = (reason) => ({ offer: { ok: false, reason, message: 'It is broken.' } });
+const forbidden = (age) => ({ mayWatch: false, now: Date.parse(MADE) + age });
+const decided = (change) => decide({ entry, ...crd(), offer, mayWatch: true, now: Date.parse(MADE), ...change });
+
+test.each([
+  ['there is none', { crd: undefined }],
+  ['the chart has changed', { offer: { ...offer, digest: 'tomorrow' } }],
+  ['its annotations were taken off', crd({ annotations: undefined })],
+])("an entry's CRD is written when %s", (_, change) => {
+  expect(decided(change)).toEqual({ action: 'write', offer: change.offer ?? offer });
+});
+
+// prettier-ignore
+test.each([
+  ['its kind is served', {}, 'ready Served', 'Postgres is served in apps.example.com/v1'],
+  ['someone else made the CRD', crd({ labels: {} }), 'stalled KindConflict', 'the catalog did not make it'],
+  ['the CRD is being deleted', crd({ deletionTimestamp: MADE }), 'retrying Progressing', 'makes it again'],
+  ['its schema is broken', failing('InvalidSchema'), 'stalled InvalidSchema', 'It is broken.'],
+  ['its chart cannot be had', failing('ChartUnavailable'), 'retrying ChartUnavailable', 'It is broken.'],
+  ['a name is taken', refused('"pg" is in use'), 'stalled KindConflict', /"pg" is in use.*choose another kind/],
+  ['a name is refused without a word', refused(), 'stalled KindConflict', 'cause given'],
+  ['the CRD is not established yet', crd({}, []), 'working Progressing', 'about to be served'],
+  ['its rights may still be on their way', forbidden(29_999), 'working Progressing', 'about to be served'],
+  ['they have not come', forbidden(30_000), 'retrying AccessDenied', 'Check the ClusterRole'],
+])('an entry says so when %s', (_, change, expected, words) => {
+  const { action, saying } = decided(change);
+  expect(`${action} ${saying.state} ${saying.reason}`).toBe(`report ${expected}`);
+  expect(saying.message).toMatch(words);
+});
