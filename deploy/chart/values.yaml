@@ -92,6 +92,8 @@ crds:
 # The metadata guard's webhook. By default the guard makes and renews its own certificate.
 webhook:
   failurePolicy: Ignore
+  # The API server must reach the guard's Pods on it. A private GKE cluster's firewall lets 10250 through.
+  port: 9443
   certLifetime: 2160h
   # A kubernetes.io/tls Secret, with ca.crt, that something else keeps.
   existingSecret: ''

@@ -47,6 +47,11 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* Without this annotation, the cluster autoscaler keeps a node for the sake of an emptyDir. Takes the volume's name. */}}
+{{- define "belay.disposable" -}}
+cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: {{ . }}
+{{- end }}
+
 {{- define "belay.containerSecurity" -}}
 securityContext:
   allowPrivilegeEscalation: false

@@ -95,6 +95,9 @@
   {{- if and (not $server) (not (include "belay.webhook.ownsCertificate" .)) }}
     webhook.certManager and webhook.existingSecret are for the guard, which is off. Switch it on, or unset them.
   {{- end }}
+  {{- if eq (int $webhook.port) 8080 }}
+    webhook.port cannot be 8080, where the guard serves its probes and metrics. Choose another.
+  {{- end }}
   {{- if and $webhook.certManager.enabled $webhook.existingSecret }}
     webhook.certManager and webhook.existingSecret both give the guard its certificate. Choose one.
   {{- end }}

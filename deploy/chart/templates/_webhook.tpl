@@ -18,7 +18,7 @@
 - name: BELAY_WEBHOOK_OWNER
   value: belay-{{ last . }}
 - name: BELAY_WEBHOOK_ADDRESS
-  value: ':9443'
+  value: ':{{ $.Values.webhook.port }}'
 - name: BELAY_WEBHOOK_FAILURE_POLICY
   value: {{ $.Values.webhook.failurePolicy }}
 {{- if include "belay.webhook.ownsCertificate" $ }}

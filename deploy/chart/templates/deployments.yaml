@@ -2,6 +2,12 @@
 {{- $image := merge (dict "tag" (.Values.image.tag | default .Chart.AppVersion)) .Values.image }}
 {{- range $app := include "belay.apps" . | fromYamlArray }}
 {{- $values := $app.values }}
+{{- $selector := dict "matchLabels" (include "belay.selector" $app.name | fromYaml) }}
+{{- /* The scheduler applies no spread constraint to a node that lacks the label of one, and many have no zone. */}}
+{{- if not (or $values.topologySpreadConstraints (dig "affinity" "podAntiAffinity" false $values)) }}
+  {{- $apart := dict "weight" 100 "podAffinityTerm" (dict "topologyKey" "kubernetes.io/hostname" "labelSelector" $selector) }}
+  {{- $_ := dict "preferredDuringSchedulingIgnoredDuringExecution" (list $apart) | dict "podAntiAffinity" | merge (dict) ($values.affinity | default dict) | set $values "affinity" }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -26,17 +32,14 @@ spec:
       labels:
         {{- include "belay.selector" $app.name | nindent 8 }}
         {{- merge (dict) $values.podLabels (include "belay.labels" $ | fromYaml) | toYaml | nindent 8 }}
-      {{- with merge (include "belay.nats.annotations" $ | fromYaml) $values.podAnnotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- merge (include "belay.nats.annotations" $ | fromYaml) $values.podAnnotations (include "belay.disposable" "scratch" | fromYaml) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: belay-{{ $app.name }}
       # Running work has the grace to finish. The minute is for stopping what has not.
       terminationGracePeriodSeconds: {{ div (add $grace 999) 1000 | add 60 }}
       {{- include "belay.pod" (list $ $values) | nindent 6 }}
       topologySpreadConstraints:
-        {{- $selector := dict "matchLabels" (include "belay.selector" $app.name | fromYaml) }}
         {{- range $values.topologySpreadConstraints }}
         {{- merge (deepCopy .) (ternary dict (dict "labelSelector" $selector) (hasKey . "labelSelector")) | list | toYaml | nindent 8 }}
         {{- else }}
@@ -59,7 +62,7 @@ spec:
           ports:
             - { name: http, containerPort: 8080, protocol: TCP }
             {{- if $app.webhook }}
-            - { name: webhook, containerPort: 9443, protocol: TCP }
+            - { name: webhook, containerPort: {{ $.Values.webhook.port }}, protocol: TCP }
             {{- end }}
           startupProbe:
             httpGet: { path: /healthz, port: http }

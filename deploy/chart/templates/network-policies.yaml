@@ -18,7 +18,7 @@ spec:
       from: {{ toJson . }}
     {{- end }}
     {{- if $app.webhook }}
-    - ports: [{ port: 9443, protocol: TCP }]
+    - ports: [{ port: {{ $.Values.webhook.port }}, protocol: TCP }]
       {{- with $.Values.networkPolicy.webhookFrom }}
       from: {{ toJson . }}
       {{- end }}

@@ -12,7 +12,7 @@ spec:
     {{- include "belay.selector" $app.name | nindent 4 }}
   ports:
     # The guard registers the port that it listens on.
-    - { name: webhook, port: 9443, targetPort: webhook, protocol: TCP, appProtocol: https }
+    - { name: webhook, port: {{ $.Values.webhook.port }}, targetPort: webhook, protocol: TCP, appProtocol: https }
 {{- if $.Values.webhook.certManager.enabled }}
 {{- $issuer := $.Values.webhook.certManager.issuerRef }}
 {{- if not $issuer }}

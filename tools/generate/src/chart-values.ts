@@ -106,6 +106,8 @@ const values = z.strictObject({
   crds: z.strictObject({ install: z.boolean() }),
   webhook: z.strictObject({
     failurePolicy: z.enum(['Ignore', 'Fail']),
+    // The guard has no right to bind a lower one.
+    port: z.int().min(1024).max(65_535),
     certLifetime: duration,
     existingSecret: nameOrEmpty,
     certManager: z.strictObject({

@@ -36,12 +36,12 @@ spec:
     metadata:
       labels:
         {{- include "belay.nats.selector" . | nindent 8 }}
-        {{- merge (dict) $nats.podLabels (include "belay.labels" . | fromYaml) | toYaml | nindent 8 }}
+        {{- /* With a version on it, each upgrade of Belay would replace the Pod, and lose the timeline. */}}
+        {{- $lasting := omit (include "belay.labels" . | fromYaml) "app.kubernetes.io/version" "helm.sh/chart" }}
+        {{- merge (dict) $nats.podLabels $lasting | toYaml | nindent 8 }}
       annotations:
         checksum/config: {{ include "belay.nats.config" . | sha256sum | quote }}
-        {{- with merge (include "belay.nats.annotations" . | fromYaml) $nats.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- merge (include "belay.nats.annotations" . | fromYaml) $nats.podAnnotations (include "belay.disposable" "data" | fromYaml) | toYaml | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       {{- include "belay.pod" (list . $nats) | nindent 6 }}

@@ -64,8 +64,9 @@ test.each<[string, object, string[]]>([
       appDefaults: { env: [{ name: 'BELAY_SHUTDOWN_GRACE', value: '1h' }], volumes: [{ name: 'scratch' }] },
       apps: { plunger: { podLabels: { 'app.kubernetes.io/component': 'x' } } },
       commonLabels: { 'helm.sh/chart': 'x' },
+      webhook: { port: 8080 },
     },
-    ['have BELAY_SHUTDOWN_GRACE', 'named scratch', 'have helm.sh/chart', 'have app.kubernetes.io/component'],
+    ['have BELAY_SHUTDOWN_GRACE', 'named scratch', 'have helm.sh/chart', 'have app.kubernetes.io/component', 'be 8080'],
   ],
   [
     'what would be ignored',

@@ -58,16 +58,28 @@ describe('by default', () => {
     });
   });
 
-  test('the API server can reach the guard on the port that it registers', () => {
-    const { webhookService, webhookAddress, webhookOwner } = settingsOf(objects, 'metadata-guard');
-    const [port] = (find(objects, 'Service', webhookService) as any).spec.ports;
-    expect(port.port).toBe(webhookAddress.port);
-    expect(podOf(deployment(objects, 'metadata-guard')).containers[0].ports).toContainEqual(
-      expect.objectContaining({ name: port.targetPort, containerPort: port.port }),
-    );
-    const { ingress } = (find(objects, 'NetworkPolicy', webhookService) as any).spec;
-    expect(ingress).toContainEqual({ ports: [{ port: port.port, protocol: 'TCP' }] });
-    expect(find(objects, 'ClusterRole', webhookOwner)).toBeDefined();
+  test.each([undefined, 10250])(
+    'the API server can reach the guard on the port that it registers: %s',
+    async (given) => {
+      const rendered = given ? await render({ webhook: { port: given } }) : objects;
+      const { webhookService, webhookAddress, webhookOwner } = settingsOf(rendered, 'metadata-guard');
+      const [port] = (find(rendered, 'Service', webhookService) as any).spec.ports;
+      expect([port.port, webhookAddress.port]).toEqual([given ?? 9443, given ?? 9443]);
+      expect(podOf(deployment(rendered, 'metadata-guard')).containers[0].ports).toContainEqual(
+        expect.objectContaining({ name: port.targetPort, containerPort: port.port }),
+      );
+      const { ingress } = (find(rendered, 'NetworkPolicy', webhookService) as any).spec;
+      expect(ingress).toContainEqual({ ports: [{ port: port.port, protocol: 'TCP' }] });
+      expect(find(rendered, 'ClusterRole', webhookOwner)).toBeDefined();
+    },
+  );
+
+  test('no emptyDir keeps the cluster autoscaler from removing a node', () => {
+    for (const { spec } of objects.filter(({ spec }) => spec?.template)) {
+      const local = spec.template.spec.volumes.filter(({ emptyDir }) => emptyDir).map(({ name }) => name);
+      const { annotations } = spec.template.metadata;
+      expect(annotations['cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes']).toBe(local.join());
+    }
   });
 
   test('every container has a read-only root, probes and requests', () => {
@@ -224,6 +236,40 @@ test("an app's values go on top of the defaults, and touch no other app", async 
   expect(egressOf('deployer').map(({ ports }) => ports[0].port)).toEqual([53, 4222, 443]);
   expect(egressOf('plunger')).toEqual([{}]);
   expect(objects.filter(({ metadata }: any) => metadata.labels.team !== 'platform')).toEqual([]);
+});
+
+test('replicas prefer different nodes where those have no zone, unless you spread them yourself', async () => {
+  const nodeAffinity = { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [] } };
+  const podAntiAffinity = { requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey: 'rack' }] };
+  const objects = await render({
+    apps: {
+      deployer: { affinity: { nodeAffinity } },
+      finalizer: { affinity: { podAntiAffinity } },
+      plunger: { topologySpreadConstraints: [{ topologyKey: 'rack' }] },
+    },
+  });
+  const affinityOf = (app) => podOf(deployment(objects, app)).affinity;
+  const apart = (app) => {
+    const { selector } = deployment(objects, app).spec;
+    const podAffinityTerm = { topologyKey: 'kubernetes.io/hostname', labelSelector: selector };
+    return { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm }] };
+  };
+  expect(affinityOf('ownership')).toEqual({ podAntiAffinity: apart('ownership') });
+  expect(affinityOf('deployer')).toEqual({ nodeAffinity, podAntiAffinity: apart('deployer') });
+  expect(affinityOf('finalizer')).toEqual({ podAntiAffinity });
+  expect(affinityOf('plunger')).toBeUndefined();
+});
+
+test("a new version of Belay leaves NATS' Pod, and so the timeline, alone", async () => {
+  const chart = join(dir, 'next');
+  cpSync(CHART, chart, { recursive: true });
+  const manifest = readFileSync(join(chart, 'Chart.yaml'), 'utf8');
+  writeFileSync(join(chart, 'Chart.yaml'), manifest.replace(/^(version|appVersion): .*/gm, '$1: 99.0.0'));
+  const values = { nats: { bundled: { existingSecret: 'mine' } } };
+  const versions = await Promise.all([render(values), render(values, { chart })]);
+  const [before, after]: any[] = versions.map((objects) => find(objects, 'StatefulSet', 'belay-nats'));
+  expect(after.metadata.labels).not.toEqual(before.metadata.labels);
+  expect(after.spec).toEqual(before.spec);
 });
 
 test('what is switched off is left out', async () => {
