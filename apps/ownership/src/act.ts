@@ -1,6 +1,6 @@
 import { Ownerships, type Ownership, type OwnershipSpec } from '@belay/api';
 import type { App } from '@belay/controller';
-import { isAlreadyExists, type Client, type Log } from '@belay/k8s';
+import { isAlreadyExists, unlessChanged, type Client, type Log } from '@belay/k8s';
 import { recordName } from '@belay/releases';
 import type { Change, Facts } from './decide';
 import { transition } from './transition';
@@ -27,10 +27,7 @@ export async function swap(
     return record && (await client.delete(Ownerships, record.metadata, record.metadata)) === 'deleted' ? {} : undefined;
   }
   if (record) {
-    const { resourceVersion } = record.metadata;
-    const written = await client.patch(Ownerships, record, (live) =>
-      live.metadata.resourceVersion === resourceVersion ? { ...live, spec } : undefined,
-    );
+    const written = await client.patch(Ownerships, record, unlessChanged({ ...record, spec }));
     return written.outcome === 'written' ? { record: written.object } : undefined;
   }
   try {

@@ -1,6 +1,6 @@
 export { cleanLine } from './messages/clean';
 export { parseMissingRight, type MissingRight } from './messages/missing-right';
-export { describeObject, groupOf, objectId } from './objects/identity';
+export { describeObject, distinctObjects, groupOf, objectId } from './objects/identity';
 export { withoutObjects, type ManifestObject } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
 export { backUp, pruneBackups, type Vault } from './repair/backup';

@@ -6,7 +6,7 @@ export { carryOver, type Carrier, type CarryOverPolicy, type Kept } from './carr
 export { Client, type Access, type ClientOptions } from './client/client';
 export type { Selection } from './client/list';
 export type { Call } from './client/transport';
-export type { Edit, Written } from './client/writes';
+export { unlessChanged, type Edit, type Written } from './client/writes';
 export { ManualClock, systemClock, type Clock } from './clock';
 export { Connection } from './connection/connection';
 export { withDeadline } from './deadline';

@@ -1,6 +1,7 @@
 import type { Inventory } from '@belay/api';
 import {
   amendRevision,
+  distinctObjects,
   manifestObjects,
   objectId,
   readPayload,
@@ -29,15 +30,13 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
   const revisions = isVacant(history) ? [] : history.slice(Math.max(0, lastGood));
-  const objects = new Map(before?.objects.map((item) => [objectId(item), item]));
-  for (const revision of revisions) {
-    for (const item of (await objectsOf(cluster, revision, targetNamespace)) ?? []) objects.set(objectId(item), item);
-  }
+  const objects = [...(before?.objects ?? [])];
+  for (const revision of revisions) objects.push(...((await objectsOf(cluster, revision, targetNamespace)) ?? []));
   return {
     revision: history.at(-1)?.number ?? 0,
     // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
     everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
-    objects: [...objects.values()],
+    objects: distinctObjects(objects),
   };
 }
 

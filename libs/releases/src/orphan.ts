@@ -1,5 +1,5 @@
 import type { Inventory, OwnershipSpec } from '@belay/api';
-import { objectId } from '@belay/helm';
+import { distinctObjects } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { toTimestamp } from './status';
 
@@ -13,7 +13,7 @@ export function asOrphan(
   return {
     phase: 'Orphaned',
     orphaned: { at: toTimestamp(now), because },
-    leftovers: [...new Map([...(spec.leftovers ?? []), ...left.objects].map((ref) => [objectId(ref), ref])).values()],
+    leftovers: distinctObjects([...(spec.leftovers ?? []), ...left.objects]),
     inventory: left.inventory,
     attempts: undefined,
     intent: undefined,

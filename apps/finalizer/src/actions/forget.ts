@@ -1,5 +1,6 @@
 import { Ownerships, type Ownership } from '@belay/api';
-import { objectId } from '@belay/helm';
+import { distinctObjects } from '@belay/helm';
+import { unlessChanged } from '@belay/k8s';
 import {
   isOfFlux,
   isVacant,
@@ -26,15 +27,13 @@ export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Own
   const stored = isStored
     ? (await takeInventory(visit.cluster, visit.history, record.spec.inventory, target.namespace)).objects
     : [];
-  const items = new Map([...(record.spec.leftovers ?? []), ...stored].map((item) => [objectId(item), item]));
-  const findings = await findObjects(visit.cluster, target, [...items.values()]);
+  const items = distinctObjects([...(record.spec.leftovers ?? []), ...stored]);
+  const findings = await findObjects(visit.cluster, target, items);
   const leftovers = await findLeftovers(app, place, findings);
   if (leftovers.length === 0 && !isStored) {
     log.info({}, 'nothing is left of the orphan');
     return (await app.client.delete(Ownerships, record.metadata, record.metadata)) !== 'changed';
   }
-  await app.client.patch(Ownerships, record, (live) =>
-    live.metadata.resourceVersion === record.metadata.resourceVersion ? withSpec(live, { leftovers }) : undefined,
-  );
+  await app.client.patch(Ownerships, record, unlessChanged(withSpec(record, { leftovers })));
   return false;
 }

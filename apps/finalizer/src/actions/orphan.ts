@@ -1,6 +1,6 @@
 import { Ownerships } from '@belay/api';
 import type { App } from '@belay/controller';
-import { ApiError } from '@belay/k8s';
+import { ApiError, unlessChanged } from '@belay/k8s';
 import { isVacant, takeInventory, toRef, withSpec } from '@belay/releases';
 import type { Context } from '../context';
 import { orphaned, type Left } from '../endings';
@@ -17,11 +17,8 @@ export async function orphan({ app, log }: Context, observation: Observation, be
 
   if (record) {
     // Any change to the record, a hand-over for one, may have overtaken the decision.
-    const { outcome } = await app.client.patch(Ownerships, record, (live) =>
-      live.metadata.resourceVersion === record.metadata.resourceVersion
-        ? withSpec(live, ending.record(live.spec))
-        : undefined,
-    );
+    const change = unlessChanged(withSpec(record, ending.record(record.spec)));
+    const { outcome } = await app.client.patch(Ownerships, record, change);
     if (outcome !== 'written') return false;
   }
   log.warn({ reason: because }, 'orphaned the release');

@@ -1,6 +1,6 @@
 import { GUARD_SECRET } from '@belay/api';
 import type { App, Pass, Settings } from '@belay/controller';
-import { formatKey, isAlreadyExists, Secrets, type Key, type Secret } from '@belay/k8s';
+import { formatKey, isAlreadyExists, Secrets, unlessChanged, type Key, type Secret } from '@belay/k8s';
 import { readIdentity, type Identity } from './identity';
 import { renew, renewalTime, whyRenew, whyUnusable } from './renewal';
 
@@ -44,10 +44,7 @@ async function keepFresh(
   const data = await renew(reading, need);
   try {
     if (found) {
-      const { resourceVersion } = found.metadata;
-      const change = (live: Secret): Secret | undefined =>
-        live.metadata.resourceVersion === resourceVersion ? { ...live, data: { ...live.data, ...data } } : undefined;
-      await client.patch(Secrets, found, change, { signal });
+      await client.patch(Secrets, found, unlessChanged({ ...found, data: { ...found.data, ...data } }), { signal });
     } else {
       await client.create(Secrets, { metadata: key, type: 'kubernetes.io/tls', data }, { signal });
     }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { GUARD_CONFIGURATION } from '@belay/api';
 import type { App, Pass } from '@belay/controller';
-import { isAlreadyExists, withMetadata, type WebhookConfiguration } from '@belay/k8s';
+import { isAlreadyExists, unlessChanged, withMetadata, type WebhookConfiguration } from '@belay/k8s';
 import type { Admission } from '../admission/admission';
 import { entriesFor, laterRegistrar, REGISTRAR_ANNOTATION, type Entries, type Terms } from './configuration';
 import { isOwnedBy, withOwner } from './owner';
@@ -82,10 +82,8 @@ export class Registration {
         throw error;
       });
     }
-    const change = (live: WebhookConfiguration): WebhookConfiguration | undefined =>
-      live.metadata.resourceVersion === read.metadata.resourceVersion
-        ? withMetadata({ ...live, webhooks }, { ...owned, annotations: { ...live.metadata.annotations, ...stamp } })
-        : undefined;
+    const annotations = { ...read.metadata.annotations, ...stamp };
+    const change = unlessChanged(withMetadata({ ...read, webhooks }, { ...owned, annotations }));
     const result = await client.patch(kind, read, change, { signal });
     if (result.outcome === 'gone') return undefined;
     // A server that drops what it does not know stores nothing, and that is no lost race.

@@ -1,6 +1,6 @@
 import type { Ownership, OwnershipSpec } from '@belay/api';
 import { inventoryOf, unlistedOf, type FluxMode, type HelmRelease } from '@belay/flux';
-import { objectId } from '@belay/helm';
+import { distinctObjects, objectId } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
 import { isHeldByFlux, isNamesake, type FluxClaim, type Seat } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
@@ -46,7 +46,7 @@ function specFor({ release, claim, seat, record }: Facts): OwnershipSpec {
   // Flux empties its list as it lets go, and before its first run it has none.
   const known = listed.length > 0 ? listed : (inventory?.objects ?? []);
   // What only a revision that the plunger deleted had made is on no list of Flux's.
-  const objects = [...new Map([...known, ...unlistedOf(release)].map((item) => [objectId(item), item])).values()];
+  const objects = distinctObjects([...known, ...unlistedOf(release)]);
   const own = new Set([...objects, ...(inventory?.objects ?? [])].map(objectId));
   const others = leftovers.filter((ref) => !own.has(objectId(ref)));
   return {

@@ -20,6 +20,11 @@ export function objectId(ref: ObjectRef): string {
   return [groupOf(ref), ref.kind, ref.namespace ?? '', ref.name].join('/');
 }
 
+/** Each object once, where it first stands, as it was last described. */
+export function distinctObjects<T extends ObjectRef>(refs: readonly T[]): T[] {
+  return [...new Map(refs.map((ref) => [objectId(ref), ref])).values()];
+}
+
 /** "ClusterRole web", "ConfigMap shop/web" */
 export function describeObject(ref: ObjectRef): string {
   return `${ref.kind} ${formatKey(ref)}`;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isForbidden, isTerminating, messageOf, metadataOnly } from '@belay/k8s';
 import type { Call, Client, Key, Kind, KubeObject, ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
@@ -49,9 +50,12 @@ export function surveyObjects(
   const kindOf = servedKinds(client, call);
   return inParallel(refs, (ref) =>
     orDenied(ref, async () => {
-      const usual = await look(client, client.remembered(ref.apiVersion, ref.kind), ref, release, call);
+      const usual = client.remembered(ref.apiVersion, ref.kind);
+      const finding = await look(client, usual, ref, release, call);
+      if (finding.state !== 'gone') return finding;
       // Only today's discovery can tell an object that is gone from one whose version is.
-      return usual.state === 'gone' ? look(client, await kindOf(ref), ref, release, call) : usual;
+      const served = await kindOf(ref);
+      return isDeepStrictEqual(served, usual) ? finding : look(client, served, ref, release, call);
     }),
   );
 }

@@ -1,4 +1,4 @@
-import { formatKey, objectMetaSchema, Secrets, withMetadata } from '@belay/k8s';
+import { formatKey, objectMetaSchema, Secrets, unlessChanged, withMetadata } from '@belay/k8s';
 import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
 import { z } from 'zod';
 import { amend, pack, toPayload, Undecodable, unpack, valuesOf, type Amendment, type Payload } from './codec';
@@ -73,7 +73,7 @@ export async function amendRevision(
   if (!isAsSeen(secret)) return 'changed';
 
   const amended = withLabels(await withAmendment(secret, change), change.status ? { status: change.status } : {});
-  const written = await client.patch(StoredSecrets, secret, (live) => (isAsSeen(live) ? amended : undefined), call);
+  const written = await client.patch(StoredSecrets, secret, unlessChanged(amended), call);
   return written.outcome === 'unchanged' && !isAsSeen(written.object) ? 'changed' : written.outcome;
 }
 

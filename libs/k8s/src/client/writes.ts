@@ -15,6 +15,11 @@ export type Written<T> = { outcome: 'written' | 'unchanged'; object: T } | { out
 /** What the writer wants of the object, or undefined for nothing. It is called again after a conflict. */
 export type Edit<T> = (live: T) => T | undefined;
 
+/** An edit that is void after a conflict: for a decision that rests on all of the version that `wanted` was made from. */
+export function unlessChanged<T extends KubeObject>(wanted: T): (live: KubeObject) => T | undefined {
+  return (live) => (live.metadata.resourceVersion === wanted.metadata.resourceVersion ? wanted : undefined);
+}
+
 export interface Writer<T extends KubeObject> extends Call {
   transport: Transport;
   kind: Kind<T>;

@@ -1,6 +1,6 @@
 import { Ownerships, type Inventory, type OwnershipSpec } from '@belay/api';
 import type { App } from '@belay/controller';
-import { objectId, type History } from '@belay/helm';
+import { distinctObjects, type History } from '@belay/helm';
 import type { Log, ObjectRef } from '@belay/k8s';
 import { isNamesake, releaseIdOf } from '../claim';
 import type { Cluster } from '../clusters';
@@ -57,7 +57,7 @@ export async function recordOrphan(
 async function whatIsLeft({ claim, visit, known }: Orphan): Promise<{ leftovers: ObjectRef[]; inventory?: Inventory }> {
   const before = { revision: 0, everDeployed: true, objects: [...known] };
   // The inventory tells an adopter that there may be a history to copy, so it stays unless storage is seen empty.
-  if (!visit) return { leftovers: distinct(known.map(toRef)), inventory: before };
+  if (!visit) return { leftovers: distinctObjects(known.map(toRef)), inventory: before };
   const { cluster, history } = visit;
   const inventory = await takeInventory(cluster, history, before, claim.target.namespace);
   const findings = await survey(cluster, claim.target, inventory.objects);
@@ -86,14 +86,10 @@ async function write(
     phase === 'Orphaned' || (isNamesake(owner, ending.owner) && !lock);
   const written = await client.patch(Ownerships, record, (live) => {
     if (isRecorded(live.spec) || !isOpen(live.spec)) return undefined;
-    const leftovers = distinct([...(live.spec.leftovers ?? []), ...ending.leftovers]);
+    const leftovers = distinctObjects([...(live.spec.leftovers ?? []), ...ending.leftovers]);
     return withSpec(live, { ...ending, phase: 'Orphaned', leftovers });
   });
   if (written.outcome === 'gone') throw new Error(`Ownership ${name} was deleted while an orphan was being recorded`);
   if (written.outcome === 'written') return 'written';
   return isRecorded(written.object.spec) ? 'recorded' : 'owned by another';
-}
-
-function distinct(refs: readonly ObjectRef[]): ObjectRef[] {
-  return [...new Map(refs.map((ref) => [objectId(ref), ref])).values()];
 }

@@ -1,5 +1,5 @@
 import { inventoryOf, noted, noteOf, ownerRefOf, REPAIR_FINALIZER, unlistedOf, withUnlisted } from '@belay/flux';
-import { groupOf, objectId, readHistory } from '@belay/helm';
+import { distinctObjects, groupOf, objectId, readHistory } from '@belay/helm';
 import { ApiError, removeFinalizer, Unreachable, type Client } from '@belay/k8s';
 import {
   describeObjects,
@@ -92,7 +92,7 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
 async function remove({ claim, cluster }: Scene, items: readonly Item[], others: readonly Item[]): Promise<Item[]> {
   const { confinedTo, target } = claim;
   await sweep(cluster, target, confinedTo === undefined ? items : await within(cluster.storage, confinedTo, items));
-  const all = [...new Map([...others, ...items].map((item) => [objectId(item), item])).values()];
+  const all = distinctObjects([...others, ...items]);
   const findings = await survey(cluster, target, all);
   return all.filter((_, index) => ['present', 'denied'].includes(findings[index]?.state ?? ''));
 }
