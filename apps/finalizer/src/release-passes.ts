@@ -1,34 +1,9 @@
-import { UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
+import { UNINSTALL_FINALIZER } from '@belay/api';
 import { hasFinalizer, isTerminating, parseKey } from '@belay/k8s';
-import {
-  atRest,
-  describeRelease,
-  isOwner,
-  liveLock,
-  lookAgain,
-  readyCondition,
-  recordNameOf,
-  releaseIdOf,
-  sentence,
-  toTimestamp,
-  withoutVoidStamps,
-  withSpec,
-  writeStatus,
-  type Cluster,
-  type Source,
-  type Verdict,
-} from '@belay/releases';
-import { clearIntent, hasObjectsLeft, letGo, protect, setWaitingMark, stampHeir, unprotect } from './actions/finalizer';
-import { orphan } from './actions/orphan';
-import { uninstall } from './actions/uninstall';
+import { atRest, type Verdict } from '@belay/releases';
 import type { Context, Finalizer } from './context';
-import { decideDeletion, type Deletion } from './deletion';
-import { departureOf } from './departure';
-import { isNamespaceGoing } from './leftovers';
-import { observeDeletion, type Observation } from './observe';
-import { MOMENT, nextLook } from './pace';
-import { decideProtection, type ProtectionFacts } from './protection';
-import { decideMark, type MarkFacts } from './waiting-mark';
+import { endDeletion, glanceAtDeletion } from './deletion-passes';
+import { glanceAtProtection, keepProtected } from './protection-passes';
 
 export async function glanceAtRelease(
   finalizer: Finalizer,
@@ -37,26 +12,8 @@ export async function glanceAtRelease(
 ): Promise<Verdict | undefined> {
   const release = finalizer.fleet.releases.cached(parseKey(key));
   if (!release) return atRest();
-  if (isTerminating(release)) {
-    if (!hasFinalizer(release, UNINSTALL_FINALIZER)) return atRest();
-    const isWaiting = !isHomeGoing && (await awaitsOthers(finalizer, release));
-    return isWaiting ? lookAgain(Math.min(MOMENT, finalizer.app.settings.recheck)) : undefined;
-  }
-  // The deployer has seen it hold a revision. A cached record from before a hand-over would deny that.
-  if (release.status.revision !== undefined && !hasFinalizer(release, UNINSTALL_FINALIZER)) return undefined;
-  const { facts } = await observeProtection(finalizer, 'cached', release, () => Promise.resolve(isHomeGoing));
-  const { action } = decideProtection(facts);
-  if (action === 'wait') return lookAgain(finalizer.app.settings.recheck);
-  return action === 'rest' && !decideMark(facts) ? atRest() : undefined;
-}
-
-/** The next step of its deletion is someone else's. Most take less than a moment, and end in a change of the record. */
-async function awaitsOthers({ app, fleet }: Finalizer, release: Release): Promise<boolean> {
-  const claim = fleet.claimOf(release);
-  const record = await fleet.record('cached', recordNameOf(claim));
-  if (!record || record.spec.intent) return false;
-  if (record.spec.previousOwner?.uid === claim.owner.uid) return true;
-  return isOwner(record, claim) && (record.spec.phase === 'Owned' || (await liveLock(app, record)) !== undefined);
+  if (!isTerminating(release)) return glanceAtProtection(finalizer, release, isHomeGoing);
+  return hasFinalizer(release, UNINSTALL_FINALIZER) ? glanceAtDeletion(finalizer, release, isHomeGoing) : atRest();
 }
 
 export async function lookAtRelease(context: Context, key: string): Promise<Verdict> {
@@ -65,154 +22,4 @@ export async function lookAtRelease(context: Context, key: string): Promise<Verd
   // Deletion comes first, before anything that could fail.
   if (!isTerminating(release)) return keepProtected(context, release);
   return hasFinalizer(release, UNINSTALL_FINALIZER) ? endDeletion(context, release) : atRest();
-}
-
-async function observeProtection(
-  { app, fleet }: Finalizer,
-  source: Source,
-  release: Release,
-  isHomeGoing: () => Promise<boolean>,
-): Promise<{ facts: ProtectionFacts & MarkFacts; cluster: Cluster | undefined }> {
-  const claim = fleet.claimOf(release);
-  const record = await fleet.record(source, recordNameOf(claim));
-  const isLocked = (await liveLock(app, record)) !== undefined;
-  const goesWithBelay = claim.owner.namespace === app.settings.namespace && (await isHomeGoing());
-  const visit = claim.cluster === undefined ? undefined : await fleet.visit(source, claim);
-  const cluster = visit?.ok ? visit.cluster : undefined;
-  const history = visit?.ok ? withoutVoidStamps(visit.history, record) : undefined;
-  const claims = fleet.cachedClaimsOn(claim.storage);
-  return { facts: { claim, claims, record, isLocked, history, goesWithBelay }, cluster };
-}
-
-async function keepProtected(context: Context, release: Release): Promise<Verdict> {
-  const { app } = context;
-  const { facts, cluster } = await observeProtection(context, 'live', release, () =>
-    isNamespaceGoing(app, app.settings.namespace),
-  );
-  return changeProtection(context, release, facts, cluster);
-}
-
-/** One step often calls for the next, and that needs no new reads: it differs only by what was just written. */
-async function changeProtection(
-  context: Context,
-  release: Release,
-  facts: ProtectionFacts,
-  cluster: Cluster | undefined,
-): Promise<Verdict> {
-  const { app, log } = context;
-  const { claim, record } = facts;
-  const decision = decideProtection(facts);
-  if ('reason' in decision) log.info({ action: decision.action, reason: decision.reason }, 'changing the protection');
-
-  switch (decision.action) {
-    case 'rest': {
-      const mark = decideMark(facts);
-      if (mark) await setWaitingMark(context, release, mark === 'mark');
-      return atRest();
-    }
-    case 'wait':
-      return lookAgain(app.settings.recheck);
-    case 'protect':
-      if (!(await protect(context, release))) return lookAgain(0);
-      return changeProtection(context, release, { ...facts, claim: { ...claim, protected: true } }, cluster);
-    case 'clear intent':
-      if (!record) return atRest();
-      await clearIntent(context, record);
-      return changeProtection(context, release, { ...facts, record: withSpec(record, { intent: undefined }) }, cluster);
-    case 'stamp':
-      if (record) stampHeir(context, claim, record);
-      return lookAgain(app.settings.recheck);
-    case 'check objects':
-      if (!record || !cluster || (await hasObjectsLeft(cluster, record))) return atRest();
-      await unprotect(context, release);
-      return atRest();
-    case 'unprotect':
-      await unprotect(context, release);
-      return atRest();
-  }
-}
-
-async function endDeletion(context: Context, release: Release): Promise<Verdict> {
-  const { fleet, app } = context;
-  const claim = fleet.claimOf(release);
-  const record = await fleet.record('live', recordNameOf(claim));
-  // The finalizer is on. An intent that outlived it would go on uninstalling after someone stripped that.
-  if (record?.spec.intent && isOwner(record, claim)) {
-    await clearIntent(context, record);
-    return lookAgain(0);
-  }
-  const isQueued = record && !record.spec.lock && context.operations.isRunning(record.metadata.name);
-  if (isQueued && claim.terms.policy === 'Uninstall') return awaitTurn(context, release, record);
-
-  const observation = await observeDeletion(context, departureOf(release, claim), record);
-  const decision = decideDeletion(observation.facts);
-
-  switch (decision.action) {
-    case 'let go':
-      await letGo(context, release, decision.reason);
-      return atRest();
-    case 'orphan':
-      if (await orphan(context, observation, decision.reason)) await letGo(context, release, decision.reason);
-      return lookAgain(0);
-    case 'uninstall':
-      uninstall(context, observation, () => observeLocked(context, release));
-      return lookAgain(Math.min(MOMENT, app.settings.recheck));
-    case 'wait':
-    case 'blocked':
-      await tell(context, release, decision, observation.cluster);
-      return nextLook(app, observation.facts, decision);
-  }
-}
-
-/** The attempt reads everything again when it gets its helm slot, so until then a look would only cost requests. */
-async function awaitTurn(context: Context, release: Release, { metadata, spec }: Ownership): Promise<Verdict> {
-  const subject = describeRelease(spec.release);
-  const setback = context.operations.setback(metadata.name);
-  if (setback) {
-    const message = `The uninstall of ${subject} broke off, and is tried again: ${sentence(setback)}`;
-    await tell(context, release, { action: 'blocked', message });
-  } else if (release.status.observedGeneration !== release.metadata.generation) {
-    await tell(context, release, { action: 'wait', message: `${subject} is waiting for its turn to be uninstalled.` });
-  }
-  return lookAgain(context.app.settings.recheck);
-}
-
-async function observeLocked(context: Context, { metadata }: Release): Promise<Observation | undefined> {
-  const { fleet } = context;
-  const live = await fleet.release('live', metadata);
-  if (live?.metadata.uid !== metadata.uid || !hasFinalizer(live, UNINSTALL_FINALIZER)) return undefined;
-  const claim = fleet.claimOf(live);
-  const record = await fleet.record('live', recordNameOf(claim));
-  return observeDeletion(context, departureOf(live, claim), record, { holdingLock: true });
-}
-
-async function tell(
-  { app, fleet, log }: Context,
-  release: Release,
-  decision: Extract<Deletion, { action: 'wait' | 'blocked' }>,
-  cluster?: Cluster,
-): Promise<void> {
-  const claim = fleet.claimOf(release);
-  const { message } = decision;
-  const { revision, chartName, chartVersion } = release.status;
-  const isBlocked = decision.action === 'blocked';
-  const reason = isBlocked ? 'UninstallBlocked' : 'Uninstalling';
-  const report = {
-    state: isBlocked ? 'retrying' : 'leaving',
-    reason,
-    message,
-    revision,
-    chartName,
-    chartVersion,
-    cluster: release.spec.kubeConfig && (claim.cluster ?? cluster?.id),
-    nextAttemptAt: isBlocked && decision.nextAttemptAt ? toTimestamp(decision.nextAttemptAt) : undefined,
-  } as const;
-  const isNews = isBlocked && message !== readyCondition(release)?.message;
-  if ((await writeStatus(app.client, release, report, app.clock.now())) && isNews) {
-    log.warn({ reason }, message);
-    app.events.publish(
-      { type: 'release.failed', object: claim.owner, release: releaseIdOf(claim), reason, message },
-      log,
-    );
-  }
 }
