@@ -20,7 +20,7 @@ rights:
   - reason: A HelmRelease can contest a Helm release.
     apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - reason: A namespace sets its Flux mode, and kube-system identifies a cluster.
     apiGroups: ['']
     resources: [namespaces]
