@@ -62,6 +62,7 @@ describe('with its own token', () => {
   test.each([
     ['ownership', ['impersonate resource "serviceaccounts"', 'patch resource "releases"', 'get resource "configmaps"']],
     ['deployer', ['patch resource "releases"', 'create resource "ownerships"', 'patch resource "helmreleases"']],
+    ['catalog', ['impersonate resource "serviceaccounts"', 'list resource "secrets"', 'list resource "ownerships"']],
     ['finalizer', ['delete resource "releases"', 'get resource "configmaps"']],
     ['plunger', ['patch resource "releases/status"', 'delete resource "ownerships"']],
     [

@@ -8,7 +8,6 @@ import {
   Installation,
   matches,
   privateHome,
-  renderChart,
   startNats,
   startProxy,
   startRegistry,
@@ -27,6 +26,7 @@ import { CHART_DIR, runCli, type CliRun } from './bundles';
 import type { PackagedChart } from './charts';
 import { startCluster, type Cluster, type HelmVersion } from './cluster';
 import { HelmRecord, type HelmRun } from './helm-record';
+import { manifestsOf } from './manifests';
 import { Replica, type ReplicaOptions } from './replica';
 import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
 import { removeGuard, resetBelay } from './reset';
@@ -133,7 +133,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     home: privateHome(join(dir, 'chart')),
     namespace: BELAY_NAMESPACE,
   };
-  const manifests = await renderChart(chart, defaults.values);
+  const manifests = await manifestsOf(chart, defaults.values);
   const cluster = scopes.file.own(await startCluster({ dir: join(dir, 'local'), helm, users: [OTHER_ADMIN] }));
   const installation = new Installation(cluster.client, BELAY_NAMESPACE);
   await installation.apply(manifests);
@@ -168,7 +168,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     installation,
     async install(values) {
       hasOtherValues = values !== undefined;
-      await installation.apply(values ? await renderChart(chart, values) : manifests);
+      await installation.apply(values ? await manifestsOf(chart, values) : manifests);
     },
     expectRefusal: (match) => refusals.expect(match),
     takeRefusals: () => refusals.takeUnexpected(installation.grants),
