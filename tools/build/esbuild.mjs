@@ -16,6 +16,9 @@ export const bundleOptions = {
   format: 'esm',
   target: 'node20',
   banner: { js: banner },
+  // V8 keeps the whole text, at two bytes a character if one comment is not Latin-1. Names stay, for stack traces.
+  minifyWhitespace: true,
+  lineLimit: 160,
   // Its main file hides its require() calls from the bundler.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   logLevel: 'warning',

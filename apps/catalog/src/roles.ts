@@ -4,7 +4,7 @@ import { CustomResourceDefinitions, metadataOnly, objectMetaSchema } from '@bela
 import type { Cache, CustomResourceDefinition, Kind, KubeObject } from '@belay/k8s';
 import { atRest, startLoop } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const READ = ['get', 'list', 'watch'];
 

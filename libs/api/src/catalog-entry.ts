@@ -1,5 +1,5 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { entryChartSchema } from './chart-source';
 import type { Definition } from './definition';
 import { conditionsSchema, immutable, objectName, ready, rules } from './fields';

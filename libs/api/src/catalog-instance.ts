@@ -1,5 +1,5 @@
 import { objectMetaSchema, type CustomResourceDefinition, type Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Definition } from './definition';
 import { conditionsSchema, ready } from './fields';
 import { valuesSchema } from './rendering';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { dataKey, objectName, rules, type Rule } from './fields';
 
 /** `where` is the namespace that the references resolve in, in words. */

@@ -1,5 +1,5 @@
 import type { Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { GROUP, VERSION } from './names';
 
 /** All that is needed to write a kind's CRD and its page of the API reference. */

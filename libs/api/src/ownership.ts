@@ -1,5 +1,5 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Definition } from './definition';
 import { duration, timestamp } from './fields';
 import { API_VERSION } from './names';

@@ -1,5 +1,5 @@
 import { isValues, TARGET_PATH } from '@belay/values';
-import { z } from 'zod';
+import * as z from 'zod';
 import { dataKey, objectName } from './fields';
 
 /** Not a record, which zod would copy without its `__proto__` key. */

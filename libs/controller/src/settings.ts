@@ -6,7 +6,7 @@ import {
   readNatsCredentials,
   type NatsCredentials,
 } from '@belay/events';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Durations are in milliseconds. docs/settings.md says what each one does. */
 export interface Settings {

@@ -1,5 +1,5 @@
 import { ownerRefSchema, releaseIdSchema, type ReleaseId } from '@belay/api';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const EVENT_TYPES = [
   'ownership.granted',

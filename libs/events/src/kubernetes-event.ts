@@ -1,6 +1,6 @@
 import { releaseIdSchema, Releases } from '@belay/api';
 import type { Occurrence } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { EVENT_TYPES, type EventType, type ReceivedEvent } from './event';
 
 const TYPE = 'belay.dev/event-type';

@@ -1,6 +1,6 @@
 import type { OwnerRef } from '@belay/api';
 import { objectMetaSchema, withMetadata, type Kind, type KubeObject, type ObjectRef } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The kind is Flux's to change. A field that we cannot read counts as absent, and does not hide the object. */
 const lenient = <T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodCatch<z.ZodOptional<T>>> =>

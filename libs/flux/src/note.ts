@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { z } from 'zod';
+import * as z from 'zod';
 import { annotated, type HelmRelease } from './helm-release';
 import { REPAIR_NOTE, UNLISTED } from './names';
 

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 
 /** The server answered, with a refusal. The message holds no value that was sent. */
 export class ApiError extends Error {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { objectMetaSchema, withMetadata, type AnyObject, type Kind, type KubeObject } from './object';
 
 const strings = z.record(z.string(), z.string());

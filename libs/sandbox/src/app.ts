@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Child } from './process/child';
 import { LOOPBACK, onFreePort } from './process/ports';
 import { probe } from './process/probe';

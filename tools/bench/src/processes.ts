@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Linux reports CPU time in hundredths of a second on every architecture. */
 const TICK = 10;

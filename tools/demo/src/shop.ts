@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { API_VERSION, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
 import { readHistory } from '@belay/helm';
 import { readyCondition } from '@belay/releases';
-import { z } from 'zod';
+import * as z from 'zod';
 import { NAMESPACE, type Stage } from './stage';
 
 // The one Helm release that the demo follows, as the API server has it.

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { SCENARIO_NAMES } from './sweep/fault';
 
 const STORM_SIZE = 300;

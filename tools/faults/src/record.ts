@@ -2,7 +2,7 @@ import { Ownerships, Releases } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import { anyObjectSchema, ConfigMaps, Leases, Secrets, type AnyObject, type Kind } from '@belay/k8s';
 import type { AuditedWrite } from '@belay/sandbox';
-import { z } from 'zod';
+import * as z from 'zod';
 import { appOf } from './checker/changes';
 import type { Stored } from './checker/scene';
 import type { Evidence } from './checker/story';

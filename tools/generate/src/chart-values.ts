@@ -1,5 +1,5 @@
 import { DURATION } from '@belay/api';
-import { z } from 'zod';
+import * as z from 'zod';
 
 // The shape of deploy/chart/values.yaml. What depends on two values is checked in templates/refusals.yaml, which can
 // give the reason. Kubernetes' own structures are left to the API server.

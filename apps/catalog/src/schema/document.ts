@@ -1,5 +1,5 @@
 import { isValues } from '@belay/values';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The chart's schema or defaults cannot be used. The message names a place in them, and quotes no value. */
 export class SchemaError extends Error {

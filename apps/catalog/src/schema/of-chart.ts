@@ -1,7 +1,7 @@
 import type { OpenApiSchema } from '@belay/api';
 import { readChartFiles } from '@belay/charts';
 import { readValues, ValuesError, type Values } from '@belay/values';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Document, SchemaError } from './document';
 import { toStructural } from './structural';
 import { Supplied, UNKNOWN } from './supplied';

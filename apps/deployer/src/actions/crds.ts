@@ -13,7 +13,7 @@ import {
 } from '@belay/k8s';
 import { isCrd } from '@belay/releases';
 import { isValues, readDocuments, ValuesError } from '@belay/values';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const POLL = 100;
 /** Several API servers hold a new CRD back for five seconds. Helm waits this long. */

@@ -12,7 +12,7 @@ import {
 import type { Cluster } from '@belay/releases';
 import { isValues, readDocuments, ValuesError } from '@belay/values';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Observed } from '../facts';
 import { differences, yielding } from './difference';
 import { compileRules, InvalidRule, type Desired } from './target';

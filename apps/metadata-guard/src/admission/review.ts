@@ -1,5 +1,5 @@
 import { objectMetaSchema } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const ENVELOPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
 

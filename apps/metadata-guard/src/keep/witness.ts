@@ -10,7 +10,7 @@ import {
   type Kind,
   type Log,
 } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { briefly } from '../admission/admission';
 import { managedFieldsSchema, type Admitted } from '../admission/review';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { permanent, quote } from '../error';
 import { formatSize, limits } from '../limits';
 import { parseVersion } from '../versions/version';

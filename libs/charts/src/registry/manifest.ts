@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { sha256 } from '../archive/digest';
 import type { Listing } from '../cache/listings';
 import { permanent, transient } from '../error';

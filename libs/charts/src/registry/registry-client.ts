@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { describeUrl, permanent } from '../error';
 import { limits } from '../limits';
 import type { Lookup } from '../source';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Listing } from '../cache/listings';
 import { permanent } from '../error';
 import { limits } from '../limits';

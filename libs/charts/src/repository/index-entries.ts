@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { metadataSchema } from '../archive/chart';
 import { permanent } from '../error';
 import { formatSize, limits } from '../limits';

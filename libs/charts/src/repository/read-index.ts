@@ -1,7 +1,7 @@
 import { pipeline, Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
-import { z } from 'zod';
+import * as z from 'zod';
 import { isGzip } from '../archive/unpack';
 import { permanent, type ChartError } from '../error';
 import { formatSize, limits } from '../limits';

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
-import { z } from 'zod';
+import * as z from 'zod';
 import { permanent, type ChartError } from '../error';
 
 /** The Secret that a chart's `secretRef` names. */

@@ -2,7 +2,7 @@ import type { ObjectRef } from '@belay/k8s';
 import { CORE_SCHEMA, loadAll, Type } from 'js-yaml';
 import { isDeepStrictEqual } from 'node:util';
 import { parseDocument, visit, type Document, type Node } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { asksToBeKept, describeObject } from './identity';
 
 export interface ManifestObject extends ObjectRef {

@@ -1,5 +1,5 @@
 import { parseDocument } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const kubeconfigSchema = z.object({
   'current-context': z.string().min(1),

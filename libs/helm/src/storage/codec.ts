@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { constants, gunzip, gzip } from 'node:zlib';
 import { applyEdits, modify } from 'jsonc-parser';
-import { z } from 'zod';
+import * as z from 'zod';
 import { cleanLine } from '../messages/clean';
 import { revisionStatusSchema, type RevisionStatus } from './history';
 

@@ -1,6 +1,6 @@
 import { metadataOnly, objectMetaSchema, Secrets } from '@belay/k8s';
 import type { Call, Client, Key, Kind, KubeObject } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const revisionStatusSchema = z
   .enum([

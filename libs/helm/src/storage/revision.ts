@@ -1,6 +1,6 @@
 import { formatKey, objectMetaSchema, Secrets, unlessChanged, withMetadata } from '@belay/k8s';
 import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { amend, pack, toPayload, Undecodable, unpack, valuesOf, type Amendment, type Payload } from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
 

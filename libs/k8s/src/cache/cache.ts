@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Client } from '../client/client';
 import type { Selection } from '../client/list';
 import { decodeOrThrow } from '../client/resource';

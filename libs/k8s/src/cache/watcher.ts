@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { backoff, jitter } from '../backoff';
 import { listAll, listPage, selectors, type Selection } from '../client/list';
 import { refusal } from '../client/refusal';

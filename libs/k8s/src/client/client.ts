@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { follow, type Followed } from '../cache/follow';
 import type { CarryOverPolicy } from '../carry-over';
 import { systemClock, type Clock } from '../clock';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Connection } from '../connection/connection';
 import { isNotFound } from '../errors';
 import { anyObjectSchema } from '../kinds';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isExpired } from '../errors';
 import type { Kind } from '../object';
 import { accept, collectionPath } from './resource';

@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { firstIssue, InvalidKubeconfig } from '../errors';
 
 // client-node's own parser is not used: it ignores `tokenFile`, and opens a `token-file` while it parses.

@@ -1,7 +1,7 @@
 // client-node's authenticators are imported one by one: its KubeConfig would bring in every generated API class.
 import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
 import { spawn, type SpawnOptions } from 'node:child_process';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../errors';
 import type { Credential } from './credentials';
 import type { Cluster, User } from './kubeconfig';

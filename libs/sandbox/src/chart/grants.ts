@@ -1,5 +1,5 @@
 import type { Access } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Manifest } from './render';
 
 const names = z.array(z.string());

@@ -1,5 +1,5 @@
 import { ConfigMaps, Namespaces, type AnyObject, type Client, type Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { deploymentOf, type AppName } from '../app';
 import { untilAllowed, untilDefinitionsAreServed } from '../install';
 import type { NatsLogin } from '../nats';

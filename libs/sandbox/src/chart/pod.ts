@@ -1,5 +1,5 @@
 import { anyObjectSchema, ConfigMaps, formatKey, Secrets, type Client, type Key, type Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { LOOPBACK } from '../process/ports';
 
 const keyRef = z.object({ name: z.string(), key: z.string() });

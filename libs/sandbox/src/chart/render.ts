@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { parseAllDocuments } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The chart refuses to render without one. It is never pulled. */
 const IMAGE = 'belay.invalid/belay';

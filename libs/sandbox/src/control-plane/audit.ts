@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { tail } from './tail';
 
 const WRITES = ['create', 'update', 'patch', 'delete', 'deletecollection'];

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { parseDocument, stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const NAME = 'belay-sandbox';
 

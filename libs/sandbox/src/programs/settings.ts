@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const ROUTES = ['conda', 'apt', 'releases'] as const;
 export type RouteName = (typeof ROUTES)[number];

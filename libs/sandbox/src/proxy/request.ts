@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readProtobufMetadata } from './protobuf';
 
 export type Verb = 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete' | 'deletecollection';

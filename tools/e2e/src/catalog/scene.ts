@@ -1,6 +1,6 @@
 import { API_VERSION, CATALOG_FINALIZER, CatalogEntries, Releases, type Condition, type Release } from '@belay/api';
 import { anyObjectSchema, ConfigMaps, type AnyObject, type Kind, type KubeObject } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { eventually, testChart, type PackagedChart, type World } from '../harness';
 
 export const GROUP = 'apps.example.com';

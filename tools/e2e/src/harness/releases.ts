@@ -2,7 +2,7 @@ import { API_VERSION, Ownerships, Releases, UNINSTALL_FINALIZER, type Ownership,
 import { readHistory } from '@belay/helm';
 import { ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Cluster } from './cluster';
 import { eventually } from '@belay/sandbox';
 

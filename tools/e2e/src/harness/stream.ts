@@ -1,5 +1,5 @@
 import { connect, NatsError, type JetStreamManager } from 'nats';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const STREAM = 'BELAY';
 const STREAM_NOT_FOUND = 10059;

@@ -1,6 +1,6 @@
 // Prints the rights that no test used, from the file that a run with BELAY_TEST_RIGHTS has written.
 import { readFileSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const lineSchema = z.object({ right: z.string(), used: z.boolean() });
 

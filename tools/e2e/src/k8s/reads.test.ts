@@ -11,7 +11,7 @@ import {
   withMetadata,
 } from '@belay/k8s';
 import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { eventually, useWorld } from '../harness';
 import { proxiedClient, serveWidgets, widgetsOf } from './widgets';
 

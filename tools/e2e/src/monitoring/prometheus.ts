@@ -2,7 +2,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Child, ensurePrograms, LOOPBACK, onFreePort } from '@belay/sandbox';
 import { stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Replica } from '../harness';
 
 const labelsSchema = z.record(z.string(), z.string());

@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { ensurePrograms } from '@belay/sandbox';
 import { execa } from 'execa';
 import { parseAllDocuments } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const fromRoot = (path: string): string => fileURLToPath(new URL(`../../../../${path}`, import.meta.url));
 export const read = (path: string): string => readFileSync(fromRoot(path), 'utf8');

@@ -11,7 +11,7 @@ import {
   UNLISTED,
 } from '@belay/flux';
 import type { AnyObject } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { describe, type Rule, type Step, type Story } from './story';
 
 export const handsOff: Rule[] = [keepsMetadata, keepsSuspensions];

@@ -5,7 +5,7 @@ import { formatKey, isTerminating, Secrets, type AnyObject } from '@belay/k8s';
 import { ownerStamp } from '@belay/releases';
 import canonicalize from 'canonicalize';
 import { loadAll } from 'js-yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** An object as the API server served it. */
 export interface Stored {

@@ -1,6 +1,6 @@
 import { HelmReleases } from '@belay/flux';
 import { objectMetaSchema, type Kind } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const text = z.string().optional();
 const action = z

@@ -1,7 +1,7 @@
 import { declaredLocation, FLUX_FINALIZER, REQUESTED_AT, RESET_AT } from '@belay/flux';
 import { amendRevision } from '@belay/helm';
 import { addFinalizer, hasFinalizer, isTerminating, removeFinalizer, type Key } from '@belay/k8s';
-import { z } from 'zod';
+import * as z from 'zod';
 import { HelmCharts } from './crds';
 import { dropCondition, now, setCondition, Subjects, type Subject } from './object';
 import { digestOf, Site, type Rig, type Stored } from './site';

@@ -6,7 +6,7 @@ import { manifestObjects, readHistory, readPayload, type Payload, type Revision 
 import { Client, Connection, Secrets, ServiceAccounts } from '@belay/k8s';
 import { writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Cluster } from '../cluster';
 import type { Subject } from './object';
 import { startStorageDetour } from './storage-detour';
