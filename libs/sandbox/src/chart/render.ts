@@ -35,7 +35,7 @@ export async function renderChart(chart: Chart, values: object = {}, signal?: Ab
   signal?.throwIfAborted();
   if (run.failed) throw new Error(`Cannot render the chart in ${chartDir}: ${run.stderr || run.shortMessage}`);
   // As kubectl and helm read it.
-  const documents = parseAllDocuments(run.stdout, { version: '1.1' }).map((document): unknown => document.toJS());
+  const documents = parseAllDocuments(run.stdout, { version: '1.1' }).map((document) => document.toJS() as unknown);
   return documents.filter(Boolean).map((document) => manifestSchema.parse(document));
 }
 
