@@ -47,7 +47,7 @@ export function keepMetadata(app: App, modes: FluxModes): Admission {
       // It is about to be refused, or judged again against a fresher read, and warnings outlive a try.
       if (stored && isStale(sent, stored)) return { outcome: 'stale', patch };
       if (stored && kept.length > 0 && decision.changes && !request.dryRun) {
-        await witness.expect(announced(app, review.log, request, { stored, admitted, kept }));
+        witness.expect(announced(app, review.log, request, { stored, admitted, kept }));
       }
       const outcome = kept.length > 0 ? 'kept' : skip === 'honoured' ? 'skipped' : UNTOUCHED.outcome;
       return { outcome, patch, warnings: warningsOf(decision) };

@@ -11,11 +11,12 @@ import {
   type Log,
 } from '@belay/k8s';
 import * as z from 'zod';
-import { briefly } from '../admission/admission';
 import { managedFieldsSchema, type Admitted } from '../admission/review';
 
 /** The API server gives up on a write after 34 seconds. */
 const LONGEST_WRITE = 35_000;
+/** A watch costs the API server more than the write does, and loses nothing by coming second. */
+const HEAD_START = 5;
 /** Each holds a watch. */
 const MOST_FOLLOWED = 100;
 /** At shutdown. Most writes that are still awaited by then were refused. */
@@ -37,7 +38,6 @@ export interface AdmittedWrite {
 
 interface Vigil {
   writes: AdmittedWrite[];
-  begun: Promise<unknown>;
   ended: Promise<unknown>;
 }
 
@@ -53,8 +53,7 @@ export class Witness {
     this.#app = app;
   }
 
-  /** Hold the verdict back until this resolves, or the next version could pass unseen. It never rejects. */
-  async expect(write: AdmittedWrite): Promise<void> {
+  expect(write: AdmittedWrite): void {
     const id = `${write.replaces.uid}/${write.replaces.resourceVersion}`;
     let vigil = this.#vigils.get(id);
     if (!vigil) {
@@ -64,7 +63,6 @@ export class Witness {
       void vigil.ended.then(() => this.#vigils.delete(id));
     }
     if (vigil.writes.push(write) > MOST_FOLLOWED) vigil.writes.shift();
-    await vigil.begun;
   }
 
   async drain(deadline: AbortSignal): Promise<void> {
@@ -77,13 +75,14 @@ export class Witness {
     const kind: Kind<Version> = { ...first.kind, schema: versionSchema, partial: true };
     const writes: AdmittedWrite[] = [];
     const overdue = new Error('No write followed');
-    const following = briefly(clock, undefined, (signal) => client.follow(kind, first.key, { signal }));
+    const { resourceVersion = '' } = first.replaces;
 
     const watch = async (): Promise<void> => {
-      const followed = await following;
-      if (!followed || followed.object.metadata.resourceVersion !== first.replaces.resourceVersion) return;
+      await clock.sleep(HEAD_START);
       const deadline = { clock, after: LONGEST_WRITE, error: () => overdue };
-      const next = await withDeadline(deadline, (signal) => followed.next(signal));
+      const next = await withDeadline(deadline, (signal) =>
+        client.successor(kind, { ...first.key, resourceVersion }, signal),
+      );
       // Of several tries against one version, only one can have been stored.
       if (next) writes.findLast((write) => isOutcomeOf(write, next))?.onStored();
     };
@@ -91,7 +90,7 @@ export class Witness {
       if (error === overdue) return;
       this.#giveUp(first, isForbidden(error) ? `let the guard list and watch ${kind.plural}` : messageOf(error));
     });
-    return { writes, begun: following.catch(() => undefined), ended };
+    return { writes, ended };
   }
 
   #giveUp({ log }: AdmittedWrite, cause: string): void {
@@ -105,9 +104,14 @@ function isOutcomeOf({ metadata: admitted, replaces }: AdmittedWrite, { metadata
     Object.entries(admitted[map] ?? {}).every(([key, value]) => next[map]?.[key] === value);
   return (
     next.deletionTimestamp === replaces.deletionTimestamp &&
-    isDeepStrictEqual(next.managedFields ?? [], admitted.managedFields ?? []) &&
+    isDeepStrictEqual(writersOf(next), writersOf(admitted)) &&
     (admitted.finalizers ?? []).every((finalizer) => next.finalizers?.includes(finalizer)) &&
     includes('labels') &&
     includes('annotations')
   );
+}
+
+/** Not those of the status: for an object that had long been still, `next` may be from after its controller's answer. */
+function writersOf({ managedFields }: Pick<Admitted['metadata'], 'managedFields'>): unknown[] {
+  return managedFields?.filter(({ subresource }) => subresource !== 'status') ?? [];
 }

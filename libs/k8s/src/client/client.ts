@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { follow, type Followed } from '../cache/follow';
+import { successor, type Version } from '../cache/successor';
 import type { CarryOverPolicy } from '../carry-over';
 import { systemClock, type Clock } from '../clock';
 import type { Connection } from '../connection/connection';
@@ -65,9 +65,12 @@ export class Client {
     return read(this.#writer(kind, call), key);
   }
 
-  /** As `get`, for a caller that must see the very next version, which a cache or a later read could skip. */
-  follow<T extends KubeObject>(kind: Kind<T>, key: Key, call: Call = {}): Promise<Followed<T> | undefined> {
-    return follow(this.transport, kind, key, call);
+  /**
+   * Waits for the version that directly follows one, which a cache or a read could skip. Undefined if the object is
+   * deleted first, or the server ends the watch. If the server has forgotten that far back, it may be a later version.
+   */
+  successor<T extends KubeObject>(kind: Kind<T>, of: Version, deadline: AbortSignal): Promise<T | undefined> {
+    return successor(this.transport, kind, of, deadline);
   }
 
   /** An object that its schema refuses is logged and left out. */

@@ -238,8 +238,8 @@ describe('metadata.restored', () => {
   });
 
   test('is published once for a PUT that loses a race after its admission, and is sent again', async () => {
-    const subject = await create(RELEASE);
-    const read = guard.proxy.holdReply({ verb: 'list', resource: 'releases' });
+    const subject = await create(HELM_RELEASE);
+    const read = guard.proxy.holdReply({ verb: 'get', resource: 'namespaces' });
     const lost = expect(subject.rebuild(change)).rejects.toMatchObject({ status: 409 });
     await read.arrived;
     await subject.patch({ metadata: { labels: { late: 'yes' } } });
@@ -251,9 +251,21 @@ describe('metadata.restored', () => {
     expect(await eventsOf(subject)).toMatchObject([{ message: expect.stringContaining('label late') }]);
   });
 
+  test('is published for an object too old to watch from, though its controller has answered by then', async () => {
+    const subject = await create(RELEASE);
+    guard.proxy.fail({ verb: 'watch', resource: 'releases' }, { status: 410 });
+    const list = guard.proxy.hold({ verb: 'list', resource: 'releases' });
+    await subject.rebuild(change);
+    await list.arrived;
+    const answer = ['--subresource=status', '--type=merge', '--patch={"status":{"observedGeneration":2}}'];
+    await world.kubectl('patch', `release/${subject.key.name}`, `--namespace=${subject.key.namespace}`, ...answer);
+    list.release();
+    await eventually(async () => expect(await eventsOf(subject)).toHaveLength(1));
+  });
+
   test('is given up, and the metadata still kept, when the guard may not watch the object', async () => {
     const subject = await create(RELEASE);
-    guard.proxy.fail({ verb: 'list', resource: 'releases' }, { status: 403 });
+    guard.proxy.fail({ verb: 'watch', resource: 'releases' }, { status: 403 });
     expect((await subject.rebuild(change)).metadata.labels).toEqual({ team: 'a' });
     await eventually(() => expect(guard.output()).toContain('let the guard list and watch releases'));
   });

@@ -1,0 +1,40 @@
+import { listPage } from '../client/list';
+import { refusal } from '../client/refusal';
+import { accept, collectionPath, decodeOrThrow } from '../client/resource';
+import type { Transport } from '../client/transport';
+import { isExpired } from '../errors';
+import type { Key, Kind, KubeObject } from '../object';
+import { eventSchema } from './watcher';
+
+export type Version = Key & { resourceVersion: string };
+
+export async function successor<T extends KubeObject>(
+  transport: Transport,
+  kind: Kind<T>,
+  { namespace, name, resourceVersion }: Version,
+  signal: AbortSignal,
+): Promise<T | undefined> {
+  const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+
+  async function firstAfter(version: string): Promise<T | undefined> {
+    const path = collectionPath(kind, namespace);
+    const query = { watch: true, fieldSelector, resourceVersion: version };
+    for await (const line of transport.stream({ method: 'GET', path, query, accept: accept(kind), signal })) {
+      const event = eventSchema.safeParse(line).data;
+      if (!event) throw transport.unusable('sent something other than a watch event');
+      if (event.type === 'ERROR') throw refusal(event.object.code, event.object, { request: 'A watch' });
+      return event.type === 'MODIFIED' ? decodeOrThrow(kind, event.object) : undefined;
+    }
+    return undefined;
+  }
+
+  try {
+    return await firstAfter(resourceVersion);
+  } catch (error) {
+    if (!isExpired(error)) throw error;
+  }
+  // The version is too old to watch from, and a list has a newer one.
+  const { items, metadata } = await listPage(transport, kind, { signal, namespace, fieldSelector, limit: 1 });
+  const now = items?.[0] === undefined ? undefined : decodeOrThrow(kind, items[0]);
+  return now?.metadata.resourceVersion === resourceVersion ? firstAfter(metadata.resourceVersion) : now;
+}
