@@ -86,6 +86,9 @@ export interface Audit {
   refusals(): AuditedRequest[];
 }
 
+/** The policy records nothing but writes at this level. */
+const WRITE_LEVEL = '"level":"RequestResponse"';
+
 const logFile = (dir: string): string => join(dir, 'audit.jsonl');
 
 /** Writes the audit policy into `dir`, and returns the API server's flags for it. */
@@ -100,9 +103,11 @@ export function openAudit(dir: string): Audit {
   const requests = tail(logFile(dir), parse);
   // Asked after every test, so it parses only the lines that could be one.
   const refusals = tail(logFile(dir), (line) => (line.includes('"code":403') ? parse(line) : undefined));
+  // A fault run asks many times a second, and most lines are reads.
+  const writes = tail(logFile(dir), (line) => (line.includes(WRITE_LEVEL) ? parse(line) : undefined));
   return {
     requests,
-    writes: () => requests().filter(({ verb, group }) => WRITES.includes(verb) && !REVIEWS.includes(group)),
+    writes,
     refusals: () => refusals().filter(({ status }) => status === 403),
   };
 }
