@@ -20,12 +20,11 @@ await setUp();
 
 // The harness lives in the test runner's hooks. The run speaks for itself, so the runner tells only of errors.
 const { startVitest } = await import('vitest/node');
+/** @param {readonly { message: string }[]} errors */
+const complain = (errors) => errors.forEach(({ message }) => console.error(message));
 /** @type {import('vitest/node').Reporter} */
 const reporter = {
-  onTestRunEnd(files, unhandled) {
-    const tests = files.flatMap((file) => [...file.children.allTests()]);
-    const errors = [...files.flatMap((file) => file.errors()), ...tests.flatMap((test) => test.result().errors ?? [])];
-    for (const { message } of [...errors, ...unhandled]) console.error(message);
-  },
+  onTestCaseResult: (test) => complain(test.result().errors ?? []),
+  onTestRunEnd: (files, unhandled) => complain([...files.flatMap((file) => file.errors()), ...unhandled]),
 };
 await startVitest('test', [], { root, project: 'e2e', watch: false, silent: true, reporters: [reporter] });

@@ -10,7 +10,6 @@ import { STUCK_AFTER } from './crew';
 import type { World } from './harness';
 
 const Jobs = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs', namespaced: true };
-const KINDS = [Releases, HelmReleases, Secrets, ConfigMaps, Jobs];
 
 const bodySchema = z.object({
   metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }),
@@ -40,10 +39,12 @@ export async function readObjects(world: World, namespaces: readonly string[]): 
     const objects: AnyObject[] = await world.client.list({ ...kind, schema: anyObjectSchema }, { namespace });
     return objects.map((object) => ({ resource: kind.plural, object: { ...object, kind: kind.kind } }));
   };
+  const hasFlux = await world.client.discover(HelmReleases.apiVersion, HelmReleases.kind, { live: true });
+  const kinds = [Releases, Secrets, ConfigMaps, Jobs, ...(hasFlux ? [HelmReleases] : [])];
   const records = await list(Ownerships);
   const entries = namespaces.map(async (namespace): Promise<[string, Stored[]]> => {
     const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
-    const rest = await Promise.all(KINDS.map((kind) => list(kind, namespace)));
+    const rest = await Promise.all(kinds.map((kind) => list(kind, namespace)));
     return [namespace, [...own, ...rest.flat()]];
   });
   return new Map(await Promise.all(entries));

@@ -35,6 +35,7 @@ export async function rest(world: World, crew: readonly Member[], awaited: Await
   const renewals = new Map<string | undefined, number>();
   let seen = world.plane.writes().length;
   let objects: Rest['objects'] | undefined;
+  let judged: { objects: Rest['objects']; runs: number } | undefined;
 
   const isQuiet = (): boolean => {
     const writes = world.plane.writes();
@@ -57,7 +58,10 @@ export async function rest(world: World, crew: readonly Member[], awaited: Await
       const read = (objects = await readObjects(world, namespaces()));
       if (isOverdue) return { objects: read, isQuiet: isQuiet() };
     }
-    if (isQuiet() && objects && isConverged(objects)) return { objects, isQuiet: true };
+    if (isQuiet() && objects && (judged?.objects !== objects || judged.runs !== namespaces().length)) {
+      if (isConverged(objects)) return { objects, isQuiet: true };
+      judged = { objects, runs: namespaces().length };
+    }
     await sleep(POLL);
   }
   return { objects: new Map(), isQuiet: true };

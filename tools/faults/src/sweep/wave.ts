@@ -30,7 +30,7 @@ export interface Result extends Trial {
 
 /** Faults that can be in flight together: crashes of one app, freezes of one watch, or those that touch one run. */
 export function toWaves(faults: readonly Fault[]): Fault[][] {
-  const groups = new Map<string, Fault[]>();
+  const groups = new Map<string, Fault[]>([['', []]]);
   for (const fault of faults) {
     const shared = fault.kind === 'freeze' ? `${fault.app} ${fault.watch}` : isCrash(fault) ? fault.app : '';
     groups.set(shared, [...(groups.get(shared) ?? []), fault]);
