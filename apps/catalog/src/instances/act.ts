@@ -8,8 +8,8 @@ import {
 } from '@belay/api';
 import type { App, Pass } from '@belay/controller';
 import { addFinalizer, isAlreadyExists, isTerminating, withMetadata } from '@belay/k8s';
-import type { EventRecorder, Written } from '@belay/k8s';
-import { removeCatalogFinalizer } from '@belay/releases';
+import type { EventRecorder, KubeObject, Written } from '@belay/k8s';
+import { linkOf, removeCatalogFinalizer } from '@belay/releases';
 import { isRefusal } from '../refusal';
 import type { Step } from './decide';
 import { kindKey, ownRelease, type Facts } from './facts';
@@ -40,8 +40,11 @@ export async function act(actor: Actor, facts: Facts, step: Step): Promise<News>
 
 async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): Promise<News> {
   const { client } = app;
+  /** The instance was read after the Release, so it is no older than that spec. Of a later spec that is not known. */
+  const isAsRead = (live: KubeObject): boolean =>
+    live.metadata.generation === facts.release?.metadata.generation && linkOf(live) !== undefined;
   const asRelease = (written: Written<Release>): News =>
-    written.outcome === 'gone' ? undefined : { release: written.object };
+    written.outcome !== 'gone' && isAsRead(written.object) ? { release: written.object } : undefined;
   /** A Release whose link someone has just taken off is no longer the catalog's to write. */
   const amend = (
     release: Release,
@@ -74,11 +77,10 @@ async function write({ app, recorder, log }: Actor, facts: Facts, step: Step): P
       const { entry, instance, crd, release } = step;
       await amend(release, ({ labels }) => ({ labels: without(labels, retiredLabels(entry, release)) }));
       const { metadata, spec } = releaseFor(entry, instance, { crd, release });
-      // A replica that was frozen must not wake up and write old values over those of the one that took its place.
-      const call = { signal: app.replicas.tenure() };
-      return asRelease(
-        await client.replace(Releases, { metadata: { ...metadata, uid: release.metadata.uid }, spec }, POLICY, call),
-      );
+      const desired = { metadata: { ...metadata, uid: release.metadata.uid }, spec };
+      // A slow or frozen replica must not write old values over another's, nor an old deletion policy over a person's.
+      const written = await client.replace(Releases, desired, POLICY, { onlyIf: isAsRead });
+      return written.outcome === 'written' ? { release: written.object } : asRelease(written);
     }
     case 'protect': {
       const written = await client.patch(instancesOf(step.crd), step.instance, (live) =>

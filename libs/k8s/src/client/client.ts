@@ -116,15 +116,15 @@ export class Client {
   /**
    * Makes an existing object what `desired` says, keeping what `carryOver` keeps. Each try starts from `desired` and
    * a fresh read. It never creates. With `desired.metadata.uid` it touches only that object, and otherwise only the
-   * one that it read first.
+   * one that it read first. `onlyIf` is asked of each read: an object that it turns down is left `unchanged`.
    */
   replace<T extends KubeObject>(
     kind: Kind<T>,
     desired: NoInfer<Draft<T>> & { metadata: { uid?: string } },
     policy: CarryOverPolicy = {},
-    call: Call = {},
+    { onlyIf, ...call }: Call & { onlyIf?: (live: KubeObject) => boolean } = {},
   ): Promise<Written<T>> {
-    return replace(this.#writer(kind, call), desired, policy);
+    return replace(this.#writer(kind, call), desired, policy, onlyIf);
   }
 
   /** Server-side apply. */

@@ -75,6 +75,7 @@ export async function replace<T extends KubeObject>(
   writer: Writer<T>,
   desired: { metadata: DraftMeta & { uid?: string } },
   policy: CarryOverPolicy,
+  onlyIf: (live: KubeObject) => boolean = () => true,
 ): Promise<Written<T>> {
   const { kind } = writer;
   if (kind.partial) throw new Error(`Cannot replace a ${kind.kind} through its metadata alone: use patch.`);
@@ -85,7 +86,7 @@ export async function replace<T extends KubeObject>(
 
   return untilStored(reader, first, async (live): Promise<Written<T>> => {
     const next = typed(kind, { status: live.status, ...carryOver(desired, live, policy).object });
-    if (isDeepStrictEqual(content(next), content(live))) {
+    if (!onlyIf(live) || isDeepStrictEqual(content(next), content(live))) {
       return { outcome: 'unchanged', object: decodeOrThrow(kind, live) };
     }
     // With the live generation, admission can tell this write from one that never read the object.
