@@ -15,7 +15,8 @@ const stored = (uid: string) => ({
   creationTimestamp: '2030-01-01T00:00:00Z',
 });
 const edit = (object, metadata) => ({ ...object, metadata: { ...object.metadata, ...metadata } });
-const deleted = (object) => edit(object, { deletionTimestamp: '2030-01-02T00:00:00Z' });
+const DELETED_AT = '2030-01-02T00:00:00Z';
+const deleted = (object) => edit(object, { deletionTimestamp: DELETED_AT });
 
 const entry = CatalogEntries.schema.parse({
   metadata: { name: 'db', ...stored('entry') },
@@ -75,6 +76,17 @@ test.for<[string, Partial<Facts>, string[]]>([
   ['deleted, and let go already', { instance: deleted(fresh), release: undefined }, []],
   ['deleted, with the name taken', { instance: deleted(instance), release: foreign }, ['let go']],
   ['deleted with its CRD', { instance: deleted(instance), fate: 'leaving' }, ['let go']],
+  [
+    'deleted with a CRD that has been made again',
+    { instance: deleted(instance), crd: edit(crd, { uid: 'new', creationTimestamp: DELETED_AT }) },
+    ['let go'],
+  ],
+  [
+    'deleted in the second in which its CRD was made',
+    { instance: deleted(instance), crd: edit(crd, { creationTimestamp: DELETED_AT }) },
+    ['delete'],
+  ],
+  ['deleted after a restore', { instance: deleted(instance), crd: edit(crd, { uid: 'new' }) }, ['delete']],
   ['gone', { instance: undefined }, ['delete']],
   ['gone with its CRD', { instance: undefined, fate: 'leaving' }, ['flag']],
   ['gone, its CRD made again', { instance: undefined, crd: edit(crd, { uid: 'new' }) }, ['flag']],

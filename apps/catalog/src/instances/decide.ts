@@ -34,18 +34,29 @@ function withoutInstance(facts: Facts): Step[] {
   const { crd, fate } = facts;
   const release = ownRelease(facts);
   if (!release || isTerminating(release)) return [];
-  const { labels = {}, annotations = {} } = release.metadata;
-  const isBonded = crd && annotations[INSTANCE_ANNOTATION.bond] === bondOf(crd, release);
-  if (isBonded && fate === 'standing') return [{ action: 'delete', release }];
-  return labels[INSTANCE_LABEL.missing] ? [] : [{ action: 'flag', release }];
+  if (crd && hasBond(crd, release) && fate === 'standing') return [{ action: 'delete', release }];
+  return release.metadata.labels?.[INSTANCE_LABEL.missing] ? [] : [{ action: 'flag', release }];
 }
 
 function whileDeleting(facts: Facts, subject: Subject): Step[] {
   const release = ownRelease(facts);
-  if (!release || facts.fate === 'leaving') {
+  if (!release || facts.fate === 'leaving' || wentWithEarlierCrd(subject, release)) {
     return hasFinalizer(subject.instance, CATALOG_FINALIZER) ? [{ action: 'let go', ...subject }] : [];
   }
   return isTerminating(release) ? report(facts, subject) : [{ action: 'delete', release }];
+}
+
+/**
+ * A CRD whose own finalizer is stripped leaves its terminating instances in etcd, and the next CRD of that name serves
+ * them again. The times are in whole seconds, so within the same one the bond decides.
+ */
+function wentWithEarlierCrd({ crd, instance }: Subject, release: Release): boolean {
+  const deletedAt = Date.parse(instance.metadata.deletionTimestamp ?? '');
+  return deletedAt <= Date.parse(crd.metadata.creationTimestamp) && !hasBond(crd, release);
+}
+
+function hasBond(crd: CustomResourceDefinition, release: Release): boolean {
+  return release.metadata.annotations?.[INSTANCE_ANNOTATION.bond] === bondOf(crd, release);
 }
 
 function whileLive(facts: Facts, subject: Subject): Step[] {
@@ -68,7 +79,7 @@ function keepRelease(facts: Facts, subject: Subject): Step[] {
 
   const { labels = {}, annotations = {} } = release.metadata;
   const isBonded =
-    annotations[INSTANCE_ANNOTATION.bond] === bondOf(crd, release) &&
+    hasBond(crd, release) &&
     annotations[INSTANCE_ANNOTATION.uid] === instance.metadata.uid &&
     !labels[INSTANCE_LABEL.missing];
   if (!isBonded) return [{ action: 'bond', release, ...subject }];
