@@ -5,6 +5,7 @@ import { KEEP_UNKNOWN } from './structural';
 /**
  * The schema, left open wherever one of these stored values has a key that it does not know. The API server would
  * drop such a key on the next read, and the release would be upgraded without it. Kept, it has Helm refuse the upgrade.
+ * The same goes for a null where the schema takes none.
  */
 export function keepingStored(schema: OpenApiSchema, stored: readonly unknown[]): OpenApiSchema {
   const objects = stored.filter(isValues);
@@ -19,6 +20,7 @@ export function keepingStored(schema: OpenApiSchema, stored: readonly unknown[])
     ...(schema.items && { items: keepingStored(schema.items, items) }),
     ...(schema.properties && { properties: Object.fromEntries(below) }),
     ...(ofAll && { additionalProperties: keepingStored(ofAll, objects.flatMap(Object.values)) }),
+    ...(stored.includes(null) && { nullable: true }),
     ...(objects.some((each) => Object.keys(each).some(isStray)) && { [KEEP_UNKNOWN]: true }),
   };
 }

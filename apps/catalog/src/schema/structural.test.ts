@@ -197,3 +197,11 @@ test('a schema stays open just where a stored value would be dropped', () => {
     properties: { one: closed, list: { type: 'array', items: { ...closed, ...OPEN } } },
   });
 });
+
+test('a stored null is not dropped either', () => {
+  const schema = { type: 'object', properties: { a: STRING, b: STRING } };
+  expect(keepingStored(schema, [{ a: null, b: 'x' }]).properties).toEqual({
+    a: { ...STRING, nullable: true },
+    b: STRING,
+  });
+});
