@@ -1,8 +1,10 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
+import { pickOwner } from '@belay/controller';
 import { APP_NAMES, ensurePrograms, privateHome } from '@belay/sandbox';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { GROUP, TestEntry } from '../catalog/scene';
 import { HELM_RELEASE, RELEASE, Subject } from '../guard/subject';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { installFluxCrds } from '../harness/flux/crds';
@@ -172,6 +174,23 @@ describe('with two replicas of every app', () => {
     expect(
       await samples('finalizer', 'belay_helm_duration_seconds_count{command="uninstall",result="success"}'),
     ).toEqual([1, 1]);
+  });
+
+  test('each replica of the catalog makes the Releases of its own instances', async () => {
+    world.expectRefusal({ user: 'belay-catalog', group: GROUP, verb: 'list' });
+    const { namespace, packaged } = await tenant();
+    const chart = await world.chartInConfigMap(packaged, 'belay-system');
+    const entry = await new TestEntry(world, 'site', { kind: 'Site', chart }).served();
+    const leases = apps.of('catalog').map(leaseOf);
+    const candidates = Array.from({ length: 64 }, (_, n) => `site-${n}`);
+    const names = leases.map((lease) =>
+      candidates.find((name) => pickOwner(leases, `Site.${GROUP}/${namespace}/${name}`) === lease),
+    );
+    const instances = await Promise.all(names.map((name) => entry.create(namespace, name)));
+    for (const instance of instances) await instance.deployed();
+
+    const madeBy = (replica) => replica.logs().filter(({ msg }) => msg === 'created the Release');
+    expect(apps.of('catalog').map(madeBy)).toMatchObject(names.map((name) => [{ release: `${namespace}/${name}` }]));
   });
 
   test('what outlives a pass, and what a library warns of, is logged under that pass', async () => {
