@@ -33,6 +33,7 @@ test.each([
   ['nats', 'taken by belay-nats in deploy/chart/templates/'],
   ['etcd', 'taken by a part of the sandbox'],
   ['releases-view', "taken by the chart's belay-releases-view"],
+  ['catalog-edit', "taken by the chart's belay-catalog-edit"],
 ])('the name %s is refused, with nothing written', async (name, message) => {
   const tree = workspace();
   await expect(generateApp(tree, { name })).rejects.toThrow(message);

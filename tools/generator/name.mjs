@@ -9,7 +9,7 @@ const YAML_WORDS = ['y', 'n', 'yes', 'no', 'on', 'off', 'true', 'false', 'null']
 /** Git, ESLint or Prettier pass over folders of these names. */
 const IGNORED_FOLDERS = ['dist', 'coverage', 'templates'];
 /** The chart has roles named belay-<one of these>, but its templates never spell them out. */
-const COMPUTED_ROLES = ['releases-view', 'releases-edit', 'helm-cluster-admin'];
+const COMPUTED_ROLES = ['releases-view', 'releases-edit', 'catalog-view', 'catalog-edit', 'helm-cluster-admin'];
 /** `belay dev` keeps their logs and files in the folder where the app's would go. */
 const SANDBOX_PARTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server', 'nats-store', 'kubeconfig'];
 
