@@ -49,5 +49,5 @@ function typeOf(field: OpenApiSchema): string {
 }
 
 function defaultOf(field: OpenApiSchema): string {
-  return ['string', 'number', 'boolean'].includes(typeof field.default) ? code(String(field.default)) : '';
+  return ['string', 'number', 'boolean'].includes(typeof field.default) ? code(String(field.default) || '""') : '';
 }
