@@ -12,6 +12,8 @@ const FREEZE = LEASE * 1.75;
 /** Strikes the apps, the API server and NATS. A blow to an app plays out while the storm goes on. */
 export class Weather {
   private readonly struck = new Map<Member, Promise<void>>();
+  private readonly starts: Promise<void>[] = [];
+  private outage: Promise<void> | undefined;
   private readonly blows: Promise<void>[] = [];
 
   constructor(
@@ -27,7 +29,7 @@ export class Weather {
     const { nats } = this.world;
     switch (blow.do) {
       case 'restart the API server':
-        return this.restartApiServer();
+        return (this.outage = this.restartApiServer().finally(() => (this.outage = undefined)));
       case 'stop NATS':
         return nats.stop();
       case 'start NATS':
@@ -60,7 +62,11 @@ export class Weather {
         return replica.thaw();
       }
       await (blow.do === 'kill' ? replica.kill() : replica.crash());
-      await member.restart();
+      // The harness gets a new replica's token from the API server.
+      while (this.outage) await this.outage;
+      const start = member.restart();
+      this.starts.push(start);
+      await start;
     };
     const playing = play().finally(() => this.struck.delete(member));
     this.struck.set(member, playing);
@@ -81,6 +87,7 @@ export class Weather {
    * are let through to the log, and their replies are lost, as they would be then.
    */
   private async restartApiServer(): Promise<void> {
+    await Promise.all(this.starts);
     const { plane } = this.world;
     const always = { times: Infinity };
     const proxies = this.crew.map(({ proxy }) => proxy);
