@@ -85,8 +85,9 @@ export class Passes {
     return reason === 'OwnershipConflict' ? lookAgain(0) : this.verdict(key, facts, saying);
   }
 
-  private isUnderWay({ record }: Facts): boolean {
-    return record !== undefined && this.deployer.operations.isRunning(record.metadata.name);
+  /** Only its own work counts: another claimant's says nothing of its rights, and does not wake it by ending. */
+  private isUnderWay({ record, claim }: Facts): boolean {
+    return record !== undefined && this.deployer.operations.isRunningFor(record.metadata.name, claim.owner.uid);
   }
 
   private sayingFor(facts: Facts, decision: Decision): Saying {

@@ -39,6 +39,7 @@ export interface Conclusion {
 }
 
 interface Running {
+  ownerUid: string;
   stop: AbortController;
   review: AbortController;
   ended: Promise<void>;
@@ -72,16 +73,26 @@ export class Operations {
     return this.running.has(name);
   }
 
+  /** A record can get a new owner while the work for the last one still waits at its gate. */
+  isRunningFor(name: string, ownerUid: string): boolean {
+    return this.running.get(name)?.ownerUid === ownerUid;
+  }
+
   /** Why the last operation on a record broke off, if it did. */
   setback(name: string | undefined): string | undefined {
     return name === undefined ? undefined : this.crashes.get(name)?.cause;
   }
 
-  /** Does nothing if this replica already has an operation on the record; that one's `onEnd` looks again. */
+  /** Does nothing if this replica already has an operation on the record, and then only that one's `onEnd` is called. */
   start(operation: Operation): void {
     const { name } = operation.record.metadata;
     if (this.running.has(name) || this.app.stopping.aborted) return;
-    const running: Running = { stop: new AbortController(), review: new AbortController(), ended: Promise.resolve() };
+    const running: Running = {
+      ownerUid: operation.record.spec.owner.uid,
+      stop: new AbortController(),
+      review: new AbortController(),
+      ended: Promise.resolve(),
+    };
     this.running.set(name, running);
     running.ended = this.run(operation, running).finally(() => {
       this.running.delete(name);

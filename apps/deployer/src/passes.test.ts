@@ -1,0 +1,75 @@
+import { Releases } from '@belay/api';
+import { ManualClock, silentLog } from '@belay/k8s';
+import { claimOf, Operations } from '@belay/releases';
+import { expect, test, vi } from 'vitest';
+import { observe, withRights } from './observe';
+import { Passes } from './passes';
+
+vi.mock('./observe');
+
+const pass = { log: silentLog };
+
+function claimant(name) {
+  const metadata = { namespace: 'shop', name, uid: name, resourceVersion: '1', generation: 1 };
+  const release = Releases.schema.parse({
+    metadata: { ...metadata, creationTimestamp: '2029-01-01T00:00:00Z' },
+    spec: { chart: { configMapRef: { name: 'chart' } }, releaseName: 'web', interval: '1h' },
+  });
+  return { release, claim: claimOf(release, { namespace: 'belay-system', trustedNamespaces: [] }) };
+}
+
+function recordOf(name) {
+  const { owner, storage } = claimant(name).claim;
+  return { metadata: { name: 'web' }, spec: { release: { cluster: 'local', ...storage }, owner, phase: 'Owned' } };
+}
+
+/** A look at one Release, while the install of `first` waits for a helm slot that never comes. */
+async function lookAt(name, { owner, missingRight = undefined }) {
+  let status;
+  const app = {
+    clock: new ManualClock(),
+    settings: { recheck: 7000 },
+    stopping: new AbortController().signal,
+    onDrain: () => {},
+    events: { publish: () => {} },
+    client: {
+      patchStatus: async (_kind, release, change) => {
+        ({ status } = change(release));
+        return { outcome: 'written' };
+      },
+    },
+  };
+  const operations = new Operations(app, { onChange: () => {} });
+  operations.start({ record: recordOf('first'), gate: () => new Promise(() => {}) });
+
+  const { release, claim } = claimant(name);
+  const inputs = { chart: { name: 'app', version: '1.0.0', digest: 'chart' }, values: {}, digest: 'new' };
+  const wanted = { inputs, digest: 'new', nextAt: Infinity };
+  const facts = {
+    release,
+    claim,
+    claims: [claim],
+    record: recordOf(owner),
+    history: [],
+    ineligible: new Set(),
+    wanted,
+  };
+  vi.mocked(observe).mockResolvedValue({ facts, cluster: {} });
+  vi.mocked(withRights).mockImplementation(async (seen) => ({ ...seen, missingRight }));
+
+  const verdict = await new Passes({ app, operations }).look(`shop/${name}`, pass);
+  return { verdict, reason: status?.conditions.find(({ type }) => type === 'Ready').reason };
+}
+
+test('a Release whose own work waits for a slot rests, since the end of that work wakes it', async () => {
+  expect((await lookAt('first', { owner: 'first' })).verdict.state).toBe('at rest');
+});
+
+test("a new owner that waits behind its predecessor's work looks again, since the end of that wakes the other", async () => {
+  expect((await lookAt('second', { owner: 'second' })).verdict.state).toBe('waiting');
+});
+
+test("a claimant's rights are checked while the owner's work is under way", async () => {
+  const missingRight = { verb: 'create', group: '', resource: 'secrets', namespace: 'shop' };
+  expect((await lookAt('second', { owner: 'first', missingRight })).reason).toBe('AccessDenied');
+});
