@@ -11,8 +11,6 @@ export interface Inputs {
   /** A hash of `spec.chart`. */
   source: string;
   values: Record<string, unknown>;
-  /** What came from Secrets, for helm's runner to keep out of messages. */
-  secrets?: readonly string[];
   digest: string;
 }
 
@@ -21,7 +19,7 @@ export interface Wanted {
   inputs?: Inputs;
   /** The digest of the inputs. While the source is down, as far as the record remembers the chart. */
   digest?: string;
-  /** What came from Secrets. Known even if the chart cannot be had, since a test or a rollback needs none. */
+  /** What came from Secrets, to be kept out of helm's messages. Not among the inputs: a test or a rollback needs none. */
   secrets?: readonly string[];
   /** Why they cannot be had, or could not be checked again. A `harmless` one withholds nothing from a Release in sync. */
   problem?: Failure & { permanent: boolean; harmless?: boolean };

@@ -140,7 +140,7 @@ async function findWanted(
     const chartDigest = (chart ?? pinned)?.digest;
     const digest = chartDigest && inputDigest(chartDigest, values, release.spec.postRenderers);
     return {
-      inputs: chart && digest ? { chart, source, values, secrets, digest } : undefined,
+      inputs: chart && digest ? { chart, source, values, digest } : undefined,
       digest,
       secrets,
       problem,

@@ -106,7 +106,7 @@ async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signa
     throw error;
   }
   const target = await helmTarget(app, cluster, claim.storage, signal, job.log);
-  const run = { chart, values: inputs.values, secrets: inputs.secrets, timeout: milliseconds(timeout) };
+  const run = { chart, values: inputs.values, secrets: facts.wanted.secrets, timeout: milliseconds(timeout) };
   if (crds !== 'Skip') {
     const found = await helm.crds(target, run);
     const work = { client: cluster.client, release: claim.storage, clock: app.clock, signal };
