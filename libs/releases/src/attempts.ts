@@ -1,5 +1,5 @@
 import type { Attempts, Reason, Right } from '@belay/api';
-import { backoff } from '@belay/k8s';
+import { backoff, type Client } from '@belay/k8s';
 
 const FIRST_RETRY = 5000;
 
@@ -32,4 +32,16 @@ export function afterFailure(
 /** Whether to hold off. A right that was missing and has been granted since ends the wait. */
 export function isBackingOff(attempts: Attempts, now: number, rightGranted: boolean): boolean {
   return !rightGranted && now < Date.parse(attempts.nextAt);
+}
+
+/**
+ * The right whose grant is to end the next back-off. If a grant ended the last one and the right is refused though it
+ * is held, there is none: that would end every back-off at once.
+ */
+export async function rightToAwait(
+  client: Pick<Client, 'can'>,
+  denied: Right | undefined,
+  rightGranted = false,
+): Promise<Right | undefined> {
+  return rightGranted && denied && (await client.can(denied)) ? undefined : denied;
 }

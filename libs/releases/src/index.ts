@@ -1,4 +1,4 @@
-export { afterFailure, attemptsOf, isBackingOff, type Failure } from './attempts';
+export { afterFailure, attemptsOf, isBackingOff, rightToAwait, type Failure } from './attempts';
 export { entryDigest, linkOf, type Link } from './catalog/link';
 export { removeCatalogFinalizer } from './catalog/finalizer';
 export { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';

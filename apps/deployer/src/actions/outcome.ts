@@ -4,6 +4,7 @@ import {
   denial,
   describeRelease,
   isOurs,
+  rightToAwait,
   sentence,
   type Conclusion,
   type Failure,
@@ -51,9 +52,7 @@ export async function concludeFailure(
   { reason, message, denied }: Failure,
   revision?: number,
 ): Promise<Conclusion> {
-  // A grant ends the back-off. A refusal that outlasts the grant would end it each time, so that one is not waited for.
-  const isFutile = facts.rightGranted && denied && (await cluster.client.can(denied));
-  const failure = { reason, message, revision, denied: isFutile ? undefined : denied };
+  const failure = { reason, message, revision, denied: await rightToAwait(cluster.client, denied, facts.rightGranted) };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
   const attempt = attemptKey(facts.release, digest);
   const about = { object: facts.claim.owner, release: record.spec.release, revision };

@@ -1,14 +1,14 @@
 import type { Attempts, Inventory } from '@belay/api';
-import { readHistory, readPayload, type HelmResult, type History } from '@belay/helm';
+import { readHistory, readPayload, type HelmFailure, type History } from '@belay/helm';
 import { ApiError, messageOf } from '@belay/k8s';
 import {
   afterFailure,
   denial,
-  hash,
   helmTarget,
   isOutstanding,
   isVacant,
   keepOwnerStamp,
+  rightToAwait,
   sentence,
   spare,
   takeInventory,
@@ -23,8 +23,6 @@ import { orphaned, uninstalled } from '../endings';
 import { findLeftovers, findObjects, outlasting, removeWhatCanGo } from '../leftovers';
 import { unfinishedHook } from '../observe';
 import { explainRemains } from '../remains';
-
-type HelmFailure = Extract<HelmResult, { ok: false }>;
 
 interface Attempt {
   context: Context;
@@ -46,7 +44,9 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   } catch (error) {
     // An aggregated API can be down for good. Only a failure on record shows in the status, and runs out of time.
     if (!(error instanceof ApiError)) throw error;
-    const attempts = failed(job, { message: `The release's objects cannot be listed: ${sentence(error.message)}` });
+    const attempts = await failed(job, {
+      message: `The release's objects cannot be listed: ${sentence(error.message)}`,
+    });
     if (!plan.isLast) return { record: () => ({ attempts }) };
     inventory = record?.spec.inventory ?? { revision: 0, everDeployed: true, objects: [] };
   }
@@ -64,7 +64,7 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   }
   const isPurged = isVacant(history);
   if (!isPurged && !plan.isLast) {
-    const attempts = failed(job, await explain(job, history, failure));
+    const attempts = await failed(job, await explain(job, history, failure));
     return { record: () => ({ attempts, uninstall: undefined }) };
   }
   if (held.signal.aborted) return {};
@@ -85,7 +85,7 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
   const refusal = outstanding.find((finding) => finding.state === 'denied');
   const denied = refusal && denial(place.access, refusal.message)?.denied;
-  const attempts = failed(job, { message: explainRemains(place.access, outstanding), denied });
+  const attempts = await failed(job, { message: explainRemains(place.access, outstanding), denied });
   return { record: () => ({ attempts }) };
 }
 
@@ -137,11 +137,9 @@ async function explain(
   };
 }
 
-function failed({ context: { app }, facts: { departure, record, rightGranted } }: Attempt, cause: Cause): Attempts {
-  const before = record?.spec.attempts;
-  // A grant ends the back-off. A refusal that outlasts the grant would end it each time, so that one is not waited for.
-  const isFutile = rightGranted && hash(cause.denied) === hash(before?.denied);
-  const failure: Failure = { ...cause, reason: 'UninstallBlocked', denied: isFutile ? undefined : cause.denied };
+async function failed({ context: { app }, facts, cluster }: Attempt, cause: Cause): Promise<Attempts> {
+  const denied = await rightToAwait(cluster.client, cause.denied, facts.rightGranted);
+  const failure: Failure = { ...cause, reason: 'UninstallBlocked', denied };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
-  return afterFailure(before, attemptKey(departure), failure, timing);
+  return afterFailure(facts.record?.spec.attempts, attemptKey(facts.departure), failure, timing);
 }
