@@ -1,69 +1,15 @@
-import { mkdtempSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { crdName, Ownerships, Releases, RETRY_ANNOTATION, UNINSTALL_FINALIZER } from '@belay/api';
-import { APP_LABEL } from '@belay/controller';
-import { Events, Leases, microTime } from '@belay/k8s';
-import { bundleOf, ensurePrograms, writeKubeconfig } from '@belay/sandbox';
-import { execa } from 'execa';
+import { Events, Leases } from '@belay/k8s';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { APPS_DIR, eventually, runCli, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, runCli, testChart, TestRelease, useWorld } from '../harness';
+import { sceneIn } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
+const { tenant, output, json, started, shell, kubeconfigOf, lease } = sceneIn(world);
 
 const NO_CHART = { chart: { configMapRef: { name: 'none', key: 'chart.tgz' } } };
-
-async function tenant(chartOptions?) {
-  const namespace = await world.namespace({ tenant: true });
-  const chart = await world.chartInConfigMap(await testChart(chartOptions), namespace);
-  const create = (name, spec = {}, metadata = {}) =>
-    TestRelease.create(world, { namespace, name, ...metadata }, { chart, ...spec });
-  return { namespace, create };
-}
-
-async function output(...args) {
-  const { stdout, stderr, exitCode } = await world.belay(...args);
-  expect(exitCode, stderr).toBe(0);
-  return stdout;
-}
-
-const json = async (...args) => JSON.parse(await output(...args, '-o', 'json'));
-
-/** A command that goes on until it is stopped. */
-function started(...args) {
-  const run = world.belay(...args);
-  onTestFinished(() => void run.kill('SIGKILL'));
-  let text = '';
-  run.stdout.on('data', (piece) => (text += piece));
-  return { run, prints: (pattern) => eventually(() => expect(text).toMatch(pattern)) };
-}
-
-/** Runs a line as a user would, with the CLI on PATH under each of its names. */
-async function shell(line) {
-  const bin = mkdtempSync(join(world.dir, 'bin-'));
-  for (const name of ['belay', 'kubectl-belay', 'kubectl_complete-belay'])
-    symlinkSync(bundleOf(APPS_DIR, 'cli'), join(bin, name));
-  symlinkSync((await ensurePrograms(['kubectl'])).kubectl, join(bin, 'kubectl'));
-  const env = { PATH: `${bin}:${process.env.PATH}`, HOME: bin, KUBECONFIG: world.plane.kubeconfig };
-  return (await execa('bash', ['-c', line], { env, extendEnv: false })).stdout;
-}
-
-async function kubeconfigOf(namespace, resources, verbs = 'get,list') {
-  const kubectl = (...args) => world.kubectl('-n', namespace, 'create', ...args);
-  await Promise.all([
-    kubectl('serviceaccount', 'reader'),
-    kubectl('role', 'reader', `--verb=${verbs}`, `--resource=${resources}`),
-    kubectl('rolebinding', 'reader', '--role=reader', `--serviceaccount=${namespace}:reader`),
-  ]);
-  const token = await kubectl('token', 'reader');
-  return writeKubeconfig(join(world.dir, `reader-${namespace}`), { ...world.plane.access(), token });
-}
-
-const lease = (namespace, age, leaseDurationSeconds) =>
-  world.client.create(Leases, {
-    metadata: { namespace, name: 'deployer-x', labels: { [APP_LABEL]: 'deployer' } },
-    spec: { holderIdentity: 'deployer-x', leaseDurationSeconds, renewTime: microTime(Date.now() - age) },
-  });
 
 describe('an ordinary mistake gets one line and no stack trace', () => {
   const refusal = (exitCode, line) => ({

@@ -9,6 +9,7 @@ import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test, type TestContext } from 'vitest';
 import { startPlainServer } from '../events/plain-server';
 import { eventually } from '../harness';
+import { get, lines, logged, metric, nameOf } from './readings';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-runtime-'));
 const CLEAN = 'exited with status 0';
@@ -38,20 +39,6 @@ afterAll(async () => {
   await plane?.stop();
   rmSync(dir, { recursive: true, force: true });
 });
-
-const lines = (app: App, msg: string) => app.logs().filter((line) => line.msg === msg);
-const logged = (app: App, fields: object) =>
-  eventually(() => expect(app.logs()).toContainEqual(expect.objectContaining(fields)));
-const nameOf = (app: App) => app.logs()[0].replica as string;
-
-async function get(app: App, path: string) {
-  await logged(app, { msg: 'listening' });
-  const response = await fetch(app.url + path);
-  return { status: response.status, body: await response.text() };
-}
-
-const metric = (app: App, line: string) =>
-  eventually(async () => expect((await get(app, '/metrics')).body.split('\n')).toContain(line));
 
 /** A namespace for the Leases and one for the probe's orders, for this test alone. */
 async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {

@@ -1,8 +1,8 @@
 import { MetadataPolicies } from '@belay/api';
-import { ConfigMaps, CustomResourceDefinitions, Events } from '@belay/k8s';
+import { ConfigMaps, Events } from '@belay/k8s';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { eventually, useFlux, useWorld } from '../harness';
-import { removeHelmReleases } from '../harness/flux/flux';
+import { besideFlux } from './beside-flux';
 import { CONFIG_MAP, createSubject, HELM_RELEASE, RELEASE, Subject } from './subject';
 
 // What this file's policies name, so that the guard can tell when a write has been stored.
@@ -371,63 +371,7 @@ describe('a MetadataPolicy', () => {
   });
 });
 
-describe('beside Flux', () => {
-  const mode = (value) => ({ annotations: { 'belay.dev/flux-mode': value } });
-
-  test.each([
-    ['enforce', undefined, true],
-    ['off', undefined, false],
-    ['off', 'observe', false],
-    ['observe', 'off', false],
-  ])('with %s on the namespace and %s on a HelmRelease, guarded is %s', async (ofNamespace, ofObject, guarded) => {
-    const name = await world.namespace();
-    await world.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, ...mode(ofNamespace) } });
-    const fields = { metadata: mode(ofObject) };
-    expect(await (await create(HELM_RELEASE, fields, name)).isGuarded()).toBe(guarded);
-    expect(await (await create(RELEASE, fields, name)).isGuarded()).toBe(true);
-  });
-
-  test("a replace, then a delete: Flux's finalizer was never off, and the release is uninstalled", async () => {
-    await removeHelmReleases(world);
-    await flux.start();
-    const release = await flux.create({ namespace: await world.namespace(), name: 'web' });
-    await release.deployed();
-    const subject = new Subject(world, HELM_RELEASE, { namespace: release.namespace, name: release.name });
-    const { spec } = await subject.get();
-    // Stopped, Flux cannot put the finalizer back in time by luck.
-    await flux.stop();
-
-    expect((await subject.rebuild({ spec })).metadata.finalizers).toEqual(['finalizers.fluxcd.io']);
-    await release.delete();
-    await flux.start();
-
-    await release.gone();
-    expect(await release.history()).toEqual([]);
-    expect(await release.workload()).toBeUndefined();
-  });
-
-  test('flux resume resumes', async () => {
-    await flux.start();
-    const release = await flux.create({ namespace: await world.namespace(), name: 'web' }, { spec: { suspend: true } });
-    await flux.cli('resume', 'helmrelease', 'web', '-n', release.namespace, '--wait=false');
-    expect((await release.deployed()).spec.suspend).toBeUndefined();
-  });
-
-  test("Flux's CRD may go and come back", async () => {
-    await flux.stop();
-    await removeHelmReleases(world);
-    const crd = { name: 'helmreleases.helm.toolkit.fluxcd.io' };
-    await world.client.delete(CustomResourceDefinitions, crd);
-    await eventually(async () => !(await world.client.get(CustomResourceDefinitions, crd)));
-    expect(await (await create(RELEASE)).isGuarded()).toBe(true);
-
-    await eventually(async () => {
-      await flux.start();
-      await flux.stop();
-      expect(await (await create(HELM_RELEASE)).isGuarded()).toBe(true);
-    });
-  });
-});
+describe('beside Flux', () => besideFlux(world, flux));
 
 // Last, since the garbage collector takes up to 30 seconds to notice a new CRD.
 test('the garbage collector orphans what it was told to orphan, and collects the rest', async () => {

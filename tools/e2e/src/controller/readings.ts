@@ -1,0 +1,17 @@
+// What a test can read of a running app: its log, and its HTTP endpoints.
+import { eventually, type App } from '@belay/sandbox';
+import { expect } from 'vitest';
+
+export const lines = (app: App, msg: string) => app.logs().filter((line) => line.msg === msg);
+export const logged = (app: App, fields: object) =>
+  eventually(() => expect(app.logs()).toContainEqual(expect.objectContaining(fields)));
+export const nameOf = (app: App) => app.logs()[0]?.replica as string;
+
+export async function get(app: App, path: string): Promise<{ status: number; body: string }> {
+  await logged(app, { msg: 'listening' });
+  const response = await fetch(`${app.url}${path}`);
+  return { status: response.status, body: await response.text() };
+}
+
+export const metric = (app: App, line: string) =>
+  eventually(async () => expect((await get(app, '/metrics')).body.split('\n')).toContain(line));
