@@ -62,6 +62,8 @@ async function compile(file) {
     absWorkingDir: process.cwd(),
     tsconfig: 'tsconfig.base.json',
     bundle: true,
+    // A test file is imported only for its side effects, of which package.json says that there are none.
+    ignoreAnnotations: true,
     packages: 'external',
     platform: 'node',
     format: 'esm',
