@@ -21,7 +21,7 @@ export async function observeDependencies(fleet: Fleet, source: Source, release:
 }
 
 /** Never its reason or message: the dependency may be another tenant's. */
-export function lackOf(dependency: Release | undefined): string | undefined {
+function lackOf(dependency: Release | undefined): string | undefined {
   if (!dependency) return 'does not exist';
   if (isTerminating(dependency)) return 'is being deleted';
   const isCurrent = dependency.status.observedGeneration === dependency.metadata.generation;

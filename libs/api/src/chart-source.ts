@@ -89,7 +89,5 @@ export const entryChartSchema = locationIn("Belay's namespace").meta(
   ),
 );
 
-export type ChartSource = z.infer<typeof chartSourceSchema>;
-
 /** A source that says itself where the chart is. */
 export type ChartLocation = z.infer<typeof entryChartSchema>;

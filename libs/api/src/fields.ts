@@ -55,7 +55,7 @@ export function duration(atLeast: string): z.ZodString {
     );
 }
 
-export const conditionSchema = z.object({
+const conditionSchema = z.object({
   type: z.string().describe('`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
   reason: z.string().describe('The cause, in one word.'),

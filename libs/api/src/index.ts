@@ -7,7 +7,7 @@ export {
   type InstanceReason,
   type InstanceStatus,
 } from './catalog-instance';
-export type { ChartLocation, ChartSource } from './chart-source';
+export type { ChartLocation } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
 export { MAX_RELEASE_NAME, type Condition } from './fields';

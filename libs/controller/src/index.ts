@@ -1,9 +1,7 @@
 export type { App, ConsumeOptions, Delivery, QueueOptions } from './app';
 export { again, done, type Outcome, type Pass, type Reconciler } from './queue/reconciler';
-export type { WorkQueue } from './queue/work-queue';
 export { findLiveReplicas, type CensusOptions, type LiveReplica } from './replicas/census';
 export { APP_LABEL } from './replicas/lease';
 export { pickOwner } from './replicas/rendezvous';
-export type { Replicas } from './replicas/replicas';
 export { runApp } from './run-app';
 export { InvalidSettings, readSettings, type Settings } from './settings';

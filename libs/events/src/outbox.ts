@@ -5,7 +5,7 @@ import { encodeEvent, type ReceivedEvent } from './event';
 import { ensureStream, STREAM } from './stream';
 import { subjectOf } from './subject';
 
-export const OUTBOX_CAPACITY = 1000;
+const OUTBOX_CAPACITY = 1000;
 
 interface Session {
   connection: NatsConnection;

@@ -11,7 +11,7 @@ export { declaredLocation, destinationOf, locationOf, type Location } from './lo
 export { effectiveMode, type FluxMode } from './mode';
 export * from './names';
 export { noted, noteOf, unlistedOf, withUnlisted, type Note } from './note';
-export { detached, processedRevision, reaped, resumed, suspended, suspensionOf, type Suspension } from './suspension';
+export { detached, processedRevision, reaped, resumed, suspended, suspensionOf } from './suspension';
 export { hasAnswered, woken, wokenAt } from './wake';
 export { sampleHelmRelease, suspendedBy } from './sample';
 export { hasLostFinalizer, sharersOf, storageIdOf } from './sharing';

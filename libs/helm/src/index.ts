@@ -1,7 +1,7 @@
 export { cleanLine } from './messages/clean';
-export { parseMissingRight, type MissingRight } from './messages/missing-right';
+export { parseMissingRight } from './messages/missing-right';
 export { describeObject, distinctObjects, groupOf, objectId } from './objects/identity';
-export { withoutObjects, type ManifestObject } from './objects/manifest';
+export { withoutObjects } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
 export { backUp, pruneBackups, type Vault } from './repair/backup';
 export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
@@ -10,11 +10,11 @@ export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/explain
 export { repair, type Repaired } from './repair/repair';
 export type { CrdFile } from './runner/chart-crds';
 export { argumentsFor } from './runner/commands';
-export type { DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './runner/commands';
+export type { DeployOptions } from './runner/commands';
 export { environmentFor } from './runner/process';
-export { Helm, type HelmFailure, type HelmOptions, type HelmResult, type Target } from './runner/helm';
+export { Helm, type HelmFailure, type HelmResult, type Target } from './runner/helm';
 export { encodeValues } from './runner/values';
-export type { Amendment, Hook, Payload } from './storage/codec';
+export type { Payload } from './storage/codec';
 export {
   HELM_STORAGE_SELECTOR,
   HelmStorage,

@@ -2,8 +2,8 @@ export { abortable, onAbort } from './abort';
 export { backoff } from './backoff';
 export { Cache, type CacheOptions } from './cache/cache';
 export type { Change } from './cache/store';
-export { carryOver, type Carrier, type CarryOverPolicy, type Kept } from './carry-over';
-export { Client, type Access, type ClientOptions } from './client/client';
+export { carryOver, type CarryOverPolicy, type Kept } from './carry-over';
+export { Client, type Access } from './client/client';
 export type { Selection } from './client/list';
 export type { Call } from './client/transport';
 export { unlessChanged, type Edit, type Written } from './client/writes';
@@ -13,7 +13,6 @@ export { withDeadline } from './deadline';
 export {
   ApiError,
   InvalidKubeconfig,
-  InvalidObject,
   isAlreadyExists,
   isConflict,
   isForbidden,

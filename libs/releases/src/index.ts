@@ -18,13 +18,13 @@ export {
   withoutVoidStamps,
   yieldsTo,
 } from './flux/contest';
-export { FluxFleet, type Admission } from './flux/fleet';
+export { FluxFleet } from './flux/fleet';
 export { recordOrphan } from './flux/orphan';
 export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';
 export { hash } from './hash';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
 export { isCrd, isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
-export { claimNamed, isWaiting, lineFor, standingOf, succession, type Standing, type Succession } from './line';
+export { claimNamed, isWaiting, lineFor, standingOf, succession, type Succession } from './line';
 export { liveLock, locked, unlocked, type SpecChange } from './lock';
 export { listAlso } from './list-also';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
@@ -57,7 +57,6 @@ export {
   ownerStamp,
   reachedDeployed,
   sinceInstall,
-  stampBearer,
   stampLabels,
   stampedOwner,
 } from './stamp';

@@ -1,17 +1,7 @@
-export { ALL_PROGRAMS, ensurePrograms, recipesFor, type Program } from './programs';
-export {
-  App,
-  APP_NAMES,
-  bundleOf,
-  deploymentOf,
-  entryPointFor,
-  startApp,
-  withWebhookPort,
-  type AppName,
-  type LogLine,
-} from './app';
+export { ensurePrograms, recipesFor } from './programs';
+export { App, APP_NAMES, bundleOf, entryPointFor, withWebhookPort, type AppName } from './app';
 export { covers, type Grant } from './chart/grants';
-export { Installation, type Launch } from './chart/installation';
+export { Installation } from './chart/installation';
 export { renderChart } from './chart/render';
 export type { AuditedRequest, AuditedWrite } from './control-plane/audit';
 export { startControlPlane, type ControlPlane } from './control-plane/control-plane';
@@ -22,9 +12,9 @@ export { startProxy, type ApiProxy, type RequestMatch } from './proxy/proxy';
 export type { ProxiedRequest } from './proxy/request';
 export type { Rule } from './proxy/rules';
 export { startRegistry, type Registry } from './registry';
-export { BELAY_NAMESPACE, createNamespace, installBelay, makeTenant } from './install';
+export { BELAY_NAMESPACE, createNamespace, makeTenant } from './install';
 export { privateHome, startSandbox, type Sandbox } from './sandbox';
-export { OUTCOME_ANNOTATION, type Hold, type Workload } from './workloads/holds';
+export { OUTCOME_ANNOTATION } from './workloads/holds';
 export { startWorkloads, type Workloads } from './workloads/workloads';
 export { LOOPBACK, onFreePort } from './process/ports';
 export { Child } from './process/child';

@@ -1,15 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { customResourceDefinitions, DEFAULT_HELM_ACCOUNT, DEFINITIONS } from '@belay/api';
+import { DEFINITIONS } from '@belay/api';
 import {
   anyObjectSchema,
-  CustomResourceDefinitions,
   isNotFound,
   Namespaces,
   ServiceAccounts,
   type Access,
   type AnyObject,
   type Client,
-  type Key,
   type Kind,
 } from '@belay/k8s';
 import { accountUser } from './chart/grants';
@@ -20,28 +18,13 @@ const RBAC = 'rbac.authorization.k8s.io';
 const SETTLE_DEADLINE = 60_000;
 const POLL = 25;
 
-const binding = (kind: string, namespaced: boolean): Kind<AnyObject> => ({
+const RoleBindings: Kind<AnyObject> = {
   apiVersion: `${RBAC}/v1`,
-  kind,
-  plural: `${kind.toLowerCase()}s`,
-  namespaced,
+  kind: 'RoleBinding',
+  plural: 'rolebindings',
+  namespaced: true,
   schema: anyObjectSchema,
-});
-
-/** The least that apps need as plain processes, with no chart: the CRDs, their namespace, and helm's account. */
-export async function installBelay(
-  client: Client,
-  { namespace = BELAY_NAMESPACE, signal }: { namespace?: string; signal?: AbortSignal } = {},
-): Promise<void> {
-  const options = { force: true, signal };
-  const account = { namespace, name: DEFAULT_HELM_ACCOUNT };
-  const Definitions = { ...CustomResourceDefinitions, schema: anyObjectSchema };
-  await Promise.all(customResourceDefinitions().map((crd) => client.apply(Definitions, crd, options)));
-  await client.apply(Namespaces, { metadata: { name: namespace } }, options);
-  await client.apply(ServiceAccounts, { metadata: account }, options);
-  await bind(client, account, 'cluster-admin', undefined, signal);
-  await untilDefinitionsAreServed(client, signal);
-}
+};
 
 export async function untilDefinitionsAreServed(client: Client, signal?: AbortSignal): Promise<void> {
   for (const { kind } of DEFINITIONS) {
@@ -51,34 +34,24 @@ export async function untilDefinitionsAreServed(client: Client, signal?: AbortSi
 
 /** Makes the namespace's `default` ServiceAccount its admin, which is what a Release there needs. */
 export async function makeTenant(client: Client, namespace: string, signal?: AbortSignal): Promise<void> {
-  await bind(client, { namespace, name: 'default' }, 'admin', namespace, signal);
-}
-
-/** Creates a namespace, and waits for its `default` ServiceAccount, without which no Pod is admitted. */
-export async function createNamespace(client: Client, name: string): Promise<void> {
-  await client.create(Namespaces, { metadata: { name } });
-  await until(`the ServiceAccount of ${name}`, () => client.get(ServiceAccounts, { namespace: name, name: 'default' }));
-}
-
-/** Binds a ClusterRole in one namespace, or in all, and waits until the authorizer has heard. */
-async function bind(
-  client: Client,
-  account: Required<Key>,
-  role: string,
-  namespace: string | undefined,
-  signal?: AbortSignal,
-): Promise<void> {
+  const account = { namespace, name: 'default' };
   await client.apply(
-    namespace ? binding('RoleBinding', true) : binding('ClusterRoleBinding', false),
+    RoleBindings,
     {
-      metadata: { namespace, name: `${account.name}-${role}` },
-      roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role },
+      metadata: { namespace, name: 'default-admin' },
+      roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'admin' },
       subjects: [{ kind: 'ServiceAccount', ...account }],
     },
     { force: true, signal },
   );
   const right = { verb: 'create', group: '', resource: 'secrets', namespace };
   await untilAllowed(client, accountUser(account), right, signal);
+}
+
+/** Creates a namespace, and waits for its `default` ServiceAccount, without which no Pod is admitted. */
+export async function createNamespace(client: Client, name: string): Promise<void> {
+  await client.create(Namespaces, { metadata: { name } });
+  await until(`the ServiceAccount of ${name}`, () => client.get(ServiceAccounts, { namespace: name, name: 'default' }));
 }
 
 export function untilAllowed(client: Client, user: string, right: Access, signal?: AbortSignal): Promise<void> {

@@ -1,5 +1,5 @@
 export { ValuesError } from './error';
-export { checkLimits, MAX_FILE_BYTES } from './limits';
+export { checkLimits } from './limits';
 export { mergeValues } from './merge';
 export { readDocuments, readValues } from './read';
 export { secretsIn } from './secrets';

@@ -7,8 +7,8 @@ const MiB = 2 ** 20;
 /** Helm's own limit for a file in a chart. Kubernetes holds a Secret or a ConfigMap to less. */
 export const MAX_FILE_BYTES = 5 * MiB;
 export const MAX_DEPTH = 100;
-export const MAX_ITEMS = 250_000;
-export const MAX_TEXT = 8 * MiB;
+const MAX_ITEMS = 250_000;
+const MAX_TEXT = 8 * MiB;
 
 export function tooDeep(line?: number): ValuesError {
   return new ValuesError(`the values nest more than ${MAX_DEPTH} levels deep, or an anchor contains itself`, line);

@@ -3,7 +3,7 @@ import type { Revision } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
 import { claimOf, recordName, type Claim, type Seat } from '@belay/releases';
 
-export const STORAGE = { namespace: 'shop', name: 'web' };
+const STORAGE = { namespace: 'shop', name: 'web' };
 export const SEAT: Seat = { release: { cluster: LOCAL_CLUSTER, ...STORAGE } };
 export const WORKLOAD = { apiVersion: 'v1', kind: 'ConfigMap', ...STORAGE };
 

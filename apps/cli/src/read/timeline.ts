@@ -55,6 +55,6 @@ export function foldRepeats(entries: readonly Entry[]): Entry[] {
   return folded;
 }
 
-export function inOrder(entries: readonly Entry[]): Entry[] {
+function inOrder(entries: readonly Entry[]): Entry[] {
   return entries.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time));
 }

@@ -38,7 +38,7 @@ export interface Summary {
 }
 
 /** The status is about today's spec, and about the deletion if there is one. */
-export function isObserved(release: Release): boolean {
+function isObserved(release: Release): boolean {
   return release.status.observedGeneration === release.metadata.generation && readyCondition(release) !== undefined;
 }
 

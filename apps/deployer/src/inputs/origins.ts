@@ -9,7 +9,7 @@ export type Origin =
   | { chart: ChartLocation; namespace: string; overrides?: Values; error?: undefined }
   | { chart?: undefined; overrides?: undefined; error: { message: string; permanent: boolean; harmless?: boolean } };
 
-export function originOf({ metadata, spec }: Release, entry: CatalogEntry | undefined, belayNamespace: string): Origin {
+function originOf({ metadata, spec }: Release, entry: CatalogEntry | undefined, belayNamespace: string): Origin {
   const name = spec.chart.catalogRef?.name;
   if (name === undefined) return { chart: spec.chart, namespace: metadata.namespace };
   if (!entry) {

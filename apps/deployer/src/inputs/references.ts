@@ -7,7 +7,7 @@ import type { Origins } from './origins';
 
 const KINDS = { ConfigMap: metadataOnly(ConfigMaps), Secret: metadataOnly(Secrets) };
 
-export function referencesOf({ metadata: { namespace }, spec }: Release): Reference[] {
+function referencesOf({ metadata: { namespace }, spec }: Release): Reference[] {
   const named: [Reference['kind'], string | undefined][] = [
     ['ConfigMap', spec.chart.configMapRef?.name],
     ['Secret', spec.chart.secretRef?.name],

@@ -21,7 +21,7 @@ export type Composed =
 type Data = ReadonlyMap<string, Buffer>;
 
 /** Merges a Release's values, given the data of each entry of `valuesFrom`, or undefined for a missing object. */
-export function composeValues(
+function composeValues(
   { metadata, spec }: Release,
   found: readonly (Data | undefined)[],
   overrides?: Values,

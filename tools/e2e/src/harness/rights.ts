@@ -10,7 +10,7 @@ export function withShortName(request: AuditedRequest): AuditedRequest {
 }
 
 /** The right that an app needed of its own for a request: to make it, or to impersonate whom it was made as. */
-export function rightFor(request: AuditedRequest): Grant {
+function rightFor(request: AuditedRequest): Grant {
   const { user, impersonated, decision, verb, group, resource, subresource, namespace, name } = request;
   if (impersonated || !decision) return { user, verb: 'impersonate', group: '', resource: 'serviceaccounts' };
   return { user, verb, group, resource, subresource, namespace, name };

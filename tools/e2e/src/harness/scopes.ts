@@ -3,7 +3,7 @@ interface Stoppable {
 }
 
 /** Things that are stopped together, newest first. */
-export class Scope {
+class Scope {
   private readonly owned: Stoppable[] = [];
   private readonly made = new Map<string, unknown>();
 

@@ -57,7 +57,6 @@ const schema = z.object({
 
 /** A HelmRelease with the fields that the stand-in reads and writes. It ignores the rest. */
 export type Subject = z.infer<typeof schema>;
-export type Snapshot = z.infer<typeof snapshotSchema>;
 export const Subjects: Kind<Subject> = { ...HelmReleases, schema };
 
 export function setCondition(subject: Subject, type: string, holds: boolean, reason: string, message: string): void {
