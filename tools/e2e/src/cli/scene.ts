@@ -7,12 +7,23 @@ import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
 import { APPS_DIR, eventually, testChart, TestRelease, type World } from '../harness';
 
+interface Tenant {
+  namespace: string;
+  create: (name: string, spec?: object, metadata?: object) => Promise<TestRelease>;
+}
+
+interface Started {
+  run: ReturnType<World['belay']>;
+  prints: (pattern: string | RegExp) => Promise<unknown>;
+}
+
 /** The ways in which a test runs the CLI, and what it sets up for that. */
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- it would repeat each signature
 export function sceneIn(world: World) {
-  async function tenant(chartOptions?: Parameters<typeof testChart>[0]) {
+  async function tenant(chartOptions?: Parameters<typeof testChart>[0]): Promise<Tenant> {
     const namespace = await world.namespace({ tenant: true });
     const chart = await world.chartInConfigMap(await testChart(chartOptions), namespace);
-    const create = (name: string, spec = {}, metadata = {}) =>
+    const create: Tenant['create'] = (name, spec = {}, metadata = {}) =>
       TestRelease.create(world, { namespace, name, ...metadata }, { chart, ...spec });
     return { namespace, create };
   }
@@ -26,12 +37,12 @@ export function sceneIn(world: World) {
   const json = async (...args: string[]): Promise<unknown> => JSON.parse(await output(...args, '-o', 'json'));
 
   /** A command that goes on until it is stopped. */
-  function started(...args: string[]) {
+  function started(...args: string[]): Started {
     const run = world.belay(...args);
     onTestFinished(() => void run.kill('SIGKILL'));
     let text = '';
     run.stdout?.on('data', (piece) => (text += String(piece)));
-    return { run, prints: (pattern: string | RegExp) => eventually(() => expect(text).toMatch(pattern)) };
+    return { run, prints: (pattern) => eventually(() => expect(text).toMatch(pattern)) };
   }
 
   /** Runs a line as a user would, with the CLI on PATH under each of its names. */
@@ -45,7 +56,7 @@ export function sceneIn(world: World) {
   }
 
   async function kubeconfigOf(namespace: string, resources: string, verbs = 'get,list'): Promise<string> {
-    const kubectl = (...args: string[]) => world.kubectl('-n', namespace, 'create', ...args);
+    const kubectl = (...args: string[]): Promise<string> => world.kubectl('-n', namespace, 'create', ...args);
     await Promise.all([
       kubectl('serviceaccount', 'reader'),
       kubectl('role', 'reader', `--verb=${verbs}`, `--resource=${resources}`),
@@ -55,7 +66,7 @@ export function sceneIn(world: World) {
     return writeKubeconfig(join(world.dir, `reader-${namespace}`), { ...world.plane.access(), token });
   }
 
-  const lease = (namespace: string, age: number, leaseDurationSeconds: number) =>
+  const lease = (namespace: string, age: number, leaseDurationSeconds: number): Promise<unknown> =>
     world.client.create(Leases, {
       metadata: { namespace, name: 'deployer-x', labels: { [APP_LABEL]: 'deployer' } },
       spec: { holderIdentity: 'deployer-x', leaseDurationSeconds, renewTime: microTime(Date.now() - age) },

@@ -2,10 +2,10 @@
 import { eventually, type App } from '@belay/sandbox';
 import { expect } from 'vitest';
 
-export const lines = (app: App, msg: string) => app.logs().filter((line) => line.msg === msg);
-export const logged = (app: App, fields: object) =>
+export const lines = (app: App, msg: string): ReturnType<App['logs']> => app.logs().filter((line) => line.msg === msg);
+export const logged = (app: App, fields: object): Promise<unknown> =>
   eventually(() => expect(app.logs()).toContainEqual(expect.objectContaining(fields)));
-export const nameOf = (app: App) => app.logs()[0]?.replica as string;
+export const nameOf = (app: App): string => app.logs()[0]?.replica as string;
 
 export async function get(app: App, path: string): Promise<{ status: number; body: string }> {
   await logged(app, { msg: 'listening' });
@@ -13,5 +13,5 @@ export async function get(app: App, path: string): Promise<{ status: number; bod
   return { status: response.status, body: await response.text() };
 }
 
-export const metric = (app: App, line: string) =>
+export const metric = (app: App, line: string): Promise<unknown> =>
   eventually(async () => expect((await get(app, '/metrics')).body.split('\n')).toContain(line));

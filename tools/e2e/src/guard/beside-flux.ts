@@ -6,7 +6,7 @@ import { createSubject, HELM_RELEASE, RELEASE, Subject } from './subject';
 
 /** Part of `keep.test.ts`, whose control plane and guard these tests share. */
 export function besideFlux(world: World, flux: Flux): void {
-  const mode = (value?: string) => ({ annotations: { 'belay.dev/flux-mode': value } });
+  const mode = (value?: string): object => ({ annotations: { 'belay.dev/flux-mode': value } });
 
   test.each([
     ['enforce', undefined, true],
