@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { writeSync } from 'node:fs';
 import { Connection, messageOf, systemClock } from '@belay/k8s';
 import type { App } from './app';
+import { keepHeapSmall } from './heap';
 import { serveProbes } from './http';
 import { createLogger, describeError } from './log';
 import { Runtime } from './runtime';
@@ -13,6 +14,7 @@ import { Shutdown, whenAborted } from './shutdown';
  * anything else. `start` declares the app's caches, queues and subscriptions, and returns.
  */
 export async function runApp(name: string, start: (app: App) => void | Promise<void>): Promise<void> {
+  keepHeapSmall();
   const { settings, connection } = configure();
   const replica = `${name}-${randomBytes(6).toString('hex')}`;
   const log = createLogger(settings.logLevel, { app: name, replica });
