@@ -9,7 +9,14 @@ import { fixAll } from '../doctor/fix';
 import { renderFindings, renderSummary } from '../doctor/render';
 import { isSameHistory, type Patient } from '../doctor/storage';
 import { survey, type Survey } from '../doctor/survey';
-import { allNamespacesFlag, contextFlag, kubeconfigFlag, namespaceFlag, outputFlag } from '../flags';
+import {
+  allNamespacesFlag,
+  belayNamespaceFlag,
+  contextFlag,
+  kubeconfigFlag,
+  namespaceFlag,
+  outputFlag,
+} from '../flags';
 import { examples } from '../invocation';
 import { formatData, print, say, warn, type Format } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
@@ -24,6 +31,7 @@ interface Options extends ClusterOptions {
   fix?: boolean;
   yes?: boolean;
   olderThan: number;
+  belayNamespace: string;
   output?: Format;
 }
 
@@ -45,6 +53,7 @@ export function addDoctor(program: Command): void {
     )
     .addOption(namespaceFlag())
     .addOption(allNamespacesFlag())
+    .addOption(belayNamespaceFlag())
     .addOption(outputFlag())
     .addOption(kubeconfigFlag())
     .addOption(contextFlag())
@@ -71,10 +80,10 @@ export function addDoctor(program: Command): void {
 }
 
 async function doctor(session: Session, name: string | undefined, options: Options): Promise<number> {
-  const { fix = false, yes, olderThan, output } = options;
+  const { fix = false, yes, olderThan, belayNamespace, output } = options;
   const screen = screenOf();
   const examine = (): Promise<Survey> =>
-    withProgress('Examining Helm releases', () => survey(session, { name, olderThan, toFix: fix }));
+    withProgress('Examining Helm releases', () => survey(session, { name, olderThan, belayNamespace, toFix: fix }));
   const first = await examine();
   let { report, repairable } = first;
 

@@ -54,9 +54,8 @@ export async function readControllers(session: Session): Promise<Controllers> {
 /** Belay's live replicas, or undefined if its Leases are closed to the user. */
 export async function readReplicas(
   { client }: Session,
-  { confirm }: { confirm: boolean },
+  { home, confirm }: { home: string; confirm: boolean },
 ): Promise<LiveReplica[] | undefined> {
-  const home = process.env.BELAY_NAMESPACE || 'belay-system';
   return (
     (await ifReadable(findLiveReplicas(client, undefined, { confirm }))) ??
     (await ifReadable(findLiveReplicas(client, home, { confirm })))

@@ -14,6 +14,7 @@ export interface SurveyOptions {
   /** Of a Helm release, or of the Release or HelmRelease that drives one. */
   name: string | undefined;
   olderThan: number;
+  belayNamespace: string;
   /** Repairs may follow, so Belay counts as stopped only once its Leases have been watched standing still. */
   toFix: boolean;
 }
@@ -27,7 +28,8 @@ export interface Survey {
 }
 
 /** Reads, and nothing else: a few lists, and then one request for each revision. */
-export async function survey(session: Session, { name, olderThan, toFix }: SurveyOptions): Promise<Survey> {
+export async function survey(session: Session, options: SurveyOptions): Promise<Survey> {
+  const { name, olderThan, belayNamespace: home, toFix } = options;
   const { client, scope } = session;
   const shell = shellFor(session.flags);
   const everything = await listStored(client, scope);
@@ -48,7 +50,7 @@ export async function survey(session: Session, { name, olderThan, toFix }: Surve
     const [releases = [], helmReleases = []] = [controllers.releases.get(seat), controllers.helmReleases.get(seat)];
     return { patient, releases, helmReleases, record: records.get(seat), mayHideOwners: controllers.mayHideOwners };
   });
-  const replicas = cases.some(belayOwner) ? await readReplicas(session, { confirm: toFix }) : [];
+  const replicas = cases.some(belayOwner) ? await readReplicas(session, { home, confirm: toFix }) : [];
   const stuck = new Map(
     cases.map((each) => [triage(each, { replicas, olderThan, now: Date.now(), shell }), each.patient]),
   );
