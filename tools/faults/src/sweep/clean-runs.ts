@@ -7,7 +7,7 @@ import { rest } from '../rest';
 import { faultsAt, toWrites, type Fault, type ScenarioName, type Write } from './fault';
 import { Run, type Stage } from './run';
 import type { State } from './state';
-import { watchOf } from './traps';
+import { watchFor, watchOf } from './traps';
 
 /** What a scenario does with no fault. */
 export interface CleanRun {
@@ -46,10 +46,7 @@ export async function recordCleanRuns(stage: Stage, scenarios: ScenarioName[]): 
     }
     const stored = run.writes().filter(succeeded);
     const writes = toWrites(stored.filter(isBelays));
-    const fed = new Set([
-      'leases',
-      ...stored.map(({ resource }) => (resource === 'secrets' ? 'secrets.helm' : resource)),
-    ]);
+    const fed = new Set(['leases', ...stored.map(watchFor)]);
     const busy = watches.filter(({ watch }) => fed.has(watch));
     const faults: Fault[] = [
       ...writes.flatMap((write) => faultsAt(scenario, write)),

@@ -1,4 +1,5 @@
-import type { ProxiedRequest, Rule } from '@belay/sandbox';
+import type { ApiProxy, AuditedWrite, ProxiedRequest, Rule } from '@belay/sandbox';
+import { succeeded } from '../checker/changes';
 import type { Member } from '../crew';
 import type { World } from '../harness';
 import { isRenewal, runOf } from '../record';
@@ -39,7 +40,7 @@ export function layTrap(place: Place, fault: Fault): Trap {
       return trapOf(proxy.crashBefore(isNext, kill), counting);
     }
     case 'freeze':
-      return trapOf(proxy.holdEvents((request) => watchOf(request) === fault.watch));
+      return freeze(place, fault.watch);
   }
 }
 
@@ -48,6 +49,30 @@ export function watchOf({ verb, resource, path }: ProxiedRequest): string | unde
   if (verb !== 'watch') return undefined;
   if (resource === 'secrets' && path.includes('labelSelector=owner')) return 'secrets.helm';
   return resource === 'namespaces' && path.includes('fieldSelector') ? 'namespaces.own' : resource;
+}
+
+/** The watch that tells of a write. */
+export function watchFor({ resource }: AuditedWrite): string {
+  return resource === 'secrets' ? 'secrets.helm' : resource;
+}
+
+/** The runs of a wave share the watch, and only the oldest rule gets to see what it holds. */
+const freezes = new WeakMap<ApiProxy, Rule>();
+
+/** It has fired for a run when the watch is held, and has news of that run, or of Leases, to tell. */
+function freeze({ world, member: { proxy }, namespace }: Place, watch: string): Trap {
+  const rule = freezes.get(proxy) ?? proxy.holdEvents((request) => watchOf(request) === watch);
+  freezes.set(proxy, rule);
+  const from = world.plane.writes().length;
+  const isNews = (write: AuditedWrite): boolean =>
+    succeeded(write) && watchFor(write) === watch && (isRenewal(write) || runOf(write) === namespace);
+  return {
+    hasFired: () => rule.caught.length > 0 && world.plane.writes().slice(from).some(isNews),
+    remove() {
+      freezes.delete(proxy);
+      rule.release();
+    },
+  };
 }
 
 function trapOf(rule: Rule, ...others: Rule[]): Trap {
