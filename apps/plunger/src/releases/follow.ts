@@ -35,7 +35,9 @@ export function followReleases(plunger: Plunger): void {
       },
       onEnd: () => loop.nudge(key),
     });
-    return atRest();
+    // A previous owner's repair may still be ending, and that wakes only the previous owner.
+    const { metadata, spec } = observation.facts.record;
+    return operations.isRunningFor(metadata.name, spec.owner.uid) ? atRest() : lookAgain(recheck);
   }
 
   const loop = startLoop(app, {

@@ -81,7 +81,7 @@ export class Cache<T extends KubeObject> {
 
   /**
    * Takes the result of our own write ahead of the watch, so that nobody sets out to make it again. Only on top of
-   * the version that it replaced: the next event for the object is then this very write, and none can undo it.
+   * the version that it replaced: it can then skip nobody else's write. The watch has the last word.
    */
   advance(kind: Kind, replaced: string, object: KubeObject): void {
     if (kind !== this.#kind || object.metadata.resourceVersion === replaced) return;
