@@ -1,10 +1,19 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Namespaces } from '@belay/k8s';
-import { BELAY_NAMESPACE, startProxy } from '@belay/sandbox';
+import {
+  App,
+  APP_NAMES,
+  BELAY_NAMESPACE,
+  bundleOf,
+  ensurePrograms,
+  privateHome,
+  startProxy,
+  withWebhookPort,
+} from '@belay/sandbox';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { eventually, useWorld } from '../harness';
+import { APPS_DIR, CHART_DIR, eventually, testChart, TestRelease, useWorld } from '../harness';
 import { handedOver, kubeConfigIn, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_CONCURRENCY: '1' } });
@@ -190,4 +199,29 @@ test('a rename while the cluster cannot be reached uninstalls nothing', async ()
   silence.release();
   await handedOver({ owner, heir, uid });
   expect(scene.helmCommands()).toEqual(['install']);
+});
+
+// Last, since it puts Belay in the cluster that had nothing of it.
+test('with no chart and no NATS, the bundles run on the CRDs and a kubeconfig alone', async () => {
+  const account = `--serviceaccount=${BELAY_NAMESPACE}:belay-helm`;
+  await remote.kubectl('apply', '-f', join(CHART_DIR, '../crds'));
+  await remote.kubectl('create', 'namespace', BELAY_NAMESPACE);
+  await remote.kubectl('create', 'clusterrolebinding', 'belay-helm', '--clusterrole=cluster-admin', account);
+  const { helm } = await ensurePrograms(['helm']);
+  const env = { ...privateHome(join(world.dir, 'plain')), KUBECONFIG: remote.plane.kubeconfig, BELAY_HELM: helm };
+  const start = (name) =>
+    withWebhookPort(name, (webhook) => {
+      const logFile = join(world.dir, `plain-${name}.log`);
+      const app = new App({ name, bundle: bundleOf(APPS_DIR, name), env: { ...env, ...webhook }, logFile });
+      onTestFinished(() => app.kill());
+      return app.ready();
+    });
+  await Promise.all(APP_NAMES.map(start));
+
+  const chart = await remote.chartInConfigMap(await testChart(), BELAY_NAMESPACE);
+  const plain = await TestRelease.create(remote, { namespace: BELAY_NAMESPACE, name: 'plain' }, { chart });
+  await plain.deployed(1);
+  await plain.delete();
+  await plain.gone();
+  await eventually(async () => expect(await remote.helm('list', '-q', '-n', BELAY_NAMESPACE)).toBe(''));
 });
