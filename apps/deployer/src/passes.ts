@@ -1,4 +1,4 @@
-import { milliseconds } from '@belay/api';
+import { milliseconds, type Release } from '@belay/api';
 import type { Pass } from '@belay/controller';
 import {
   atRest,
@@ -26,11 +26,13 @@ import { aboutDrift, starting, type Saying } from './sayings';
 
 /** How long a state that is normally over within a moment goes unreported. */
 const MOMENT = 1000;
+/** The same, when the status already gives that reason and only its words would change. */
+const WHILE = 5000;
 
 /** One pass over a Release: observe, decide, then start an action or write the status. */
 export class Passes {
-  /** Since when each Release has been in fleeting states, on the monotonic clock. */
-  private readonly fleetingSince = new Map<string, number>();
+  /** Until when each Release's fleeting states go unreported, on the monotonic clock. */
+  private readonly quietUntil = new Map<string, number>();
 
   constructor(private readonly deployer: Deployer) {}
 
@@ -64,7 +66,7 @@ export class Passes {
 
     const { client, clock, events } = this.deployer.app;
     if (!(await writeStatus(client, facts.release, report, clock.now()))) return lookAgain(MOMENT / 10);
-    this.fleetingSince.delete(key);
+    this.quietUntil.delete(key);
     const { reason, message, event } = saying;
     if (reason !== readyCondition(facts.release)?.reason) {
       log.info({ reason }, message);
@@ -107,17 +109,23 @@ export class Passes {
   }
 
   private needsWriting(key: string, { release }: Facts, saying: Saying, report: Report): boolean {
-    const now = this.deployer.app.clock.monotonic();
     const isNews = !isReported(release, report);
-    if (!saying.fleeting || !isNews) this.fleetingSince.delete(key);
-    else if (!this.fleetingSince.has(key)) this.fleetingSince.set(key, now);
+    if (!saying.fleeting || !isNews) this.quietUntil.delete(key);
+    else if (!this.quietUntil.has(key)) this.quietUntil.set(key, this.endOfPatience(release, saying));
     if (!isNews) return false;
     // The ownership manager cannot place a claim until the status names its cluster.
     return report.cluster !== release.status.cluster || this.patienceLeft(key) <= 0;
   }
 
+  private endOfPatience(release: Release, { reason }: Saying): number {
+    const { clock, settings } = this.deployer.app;
+    const ready = readyCondition(release);
+    const isKnown = ready?.reason === reason && ready.observedGeneration === release.metadata.generation;
+    return clock.monotonic() + (isKnown ? Math.min(WHILE, settings.recheck) : MOMENT);
+  }
+
   private patienceLeft(key: string): number {
-    return (this.fleetingSince.get(key) ?? -Infinity) + MOMENT - this.deployer.app.clock.monotonic();
+    return (this.quietUntil.get(key) ?? -Infinity) - this.deployer.app.clock.monotonic();
   }
 
   private verdict(
@@ -136,7 +144,8 @@ export class Passes {
         return atRest(Math.min(latest, interval, Math.min(facts.wanted.nextAt, restsUntil) - clock.now()));
       }
       case 'soon':
-        return lookAgain(Math.min(latest, settings.recheck, MOMENT));
+        // Local storage is watched, so its new revision wakes the Release.
+        return lookAgain(Math.min(latest, settings.recheck, facts.claim.access.kubeConfig ? MOMENT : WHILE));
       case 'recheck':
         return lookAgain(Math.min(latest, settings.recheck));
       default:
@@ -146,7 +155,7 @@ export class Passes {
   }
 
   private forget(key: string): Verdict {
-    this.fleetingSince.delete(key);
+    this.quietUntil.delete(key);
     return atRest();
   }
 }

@@ -139,7 +139,8 @@ async function whileRecording<T>(
       const history = await readHistory(cluster.storage, facts.claim.storage, { signal: ended.signal });
       if (history.at(-1)?.number === facts.history.at(-1)?.number) continue;
       // The status must show the revision even if no cache does.
-      deployer.loop.nudge(key);
+      const shown = deployer.fleet.releases.cached(facts.claim.owner)?.status.revision;
+      if (shown !== history.at(-1)?.number) deployer.loop.nudge(key);
       const { objects, everDeployed } = await takeInventory(cluster, history, before);
       if (objects.length === before?.objects.length) return;
       // Under the old revision number, so that the books still count as open if this replica dies.

@@ -16,7 +16,7 @@ import { managedFieldsSchema, type Admitted } from '../admission/review';
 /** The API server gives up on a write after 34 seconds. */
 const LONGEST_WRITE = 35_000;
 /** A watch costs the API server more than the write does, and loses nothing by coming second. */
-const HEAD_START = 5;
+const HEAD_START = 20;
 /** Each holds a watch. */
 const MOST_FOLLOWED = 100;
 /** At shutdown. Most writes that are still awaited by then were refused. */
