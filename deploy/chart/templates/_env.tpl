@@ -3,6 +3,9 @@
 {{- $ := first . }}{{ $app := last . -}}
 - name: HOME
   value: /tmp
+{{- /* glibc would keep freed memory for each thread. */}}
+- name: MALLOC_ARENA_MAX
+  value: '1'
 - name: BELAY_NAMESPACE
   value: {{ quote $.Release.Namespace }}
 - name: BELAY_HTTP_ADDRESS
