@@ -35,15 +35,13 @@ export function alertsOf(rules: unknown): Alert[] {
 
 /** Every query of a dashboard, as Grafana would send it. */
 export function queriesOf(dashboard: string): { title: string; expr: string; legend: string }[] {
-  return dashboardSchema
-    .parse(JSON.parse(dashboard))
-    .panels.flatMap(({ title, targets }) =>
-      targets.map(({ expr, legendFormat }) => ({
-        title,
-        expr: expr.replaceAll('$__rate_interval', '1m'),
-        legend: legendFormat,
-      })),
-    );
+  return dashboardSchema.parse(JSON.parse(dashboard)).panels.flatMap(({ title, targets }) =>
+    targets.map(({ expr, legendFormat }) => ({
+      title,
+      expr: expr.replaceAll('$__rate_interval', '1m'),
+      legend: legendFormat,
+    })),
+  );
 }
 
 export const ALL_ON = ['podMonitor', 'rules', 'dashboard'].map((part) => `monitoring.${part}.enabled=true`);
