@@ -132,7 +132,7 @@ test('a refusal that an app only logs is what the harness would fail a test for'
 
   await eventually(() => expect(guard.output()).toContain('let the guard list and watch configmaps'));
   await eventually(async () =>
-    expect(await world.takeRefusals()).toEqual([expect.stringMatching(/^belay-metadata-guard list configmaps /)]),
+    expect(await world.takeRefusals()).toEqual([expect.stringMatching(/^belay-metadata-guard watch configmaps /)]),
   );
 });
 
