@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
@@ -8,29 +8,41 @@ const { paths } = JSON.parse(readFileSync(fromRoot('tsconfig.base.json'), 'utf8'
 const alias = Object.fromEntries(Object.entries<[string]>(paths).map(([name, [path]]) => [name, fromRoot(path)]));
 
 // End-to-end files mostly wait, so there are more workers than cores. Each runs a control plane, so memory limits them.
-const maxWorkers = Math.min(Math.ceil(availableParallelism() * 1.5), Math.ceil(totalmem() / 2 ** 31), 8);
+const maxWorkers = Math.min(availableParallelism() * 2, Math.ceil(totalmem() / 2 ** 31), 8);
 
 const FAULT_SAMPLE = 'tools/faults/src/faults.test.ts';
 const FAULT_RUN = 'tools/faults/src/faults.run.ts';
+
+// Importing the libraries again for each file costs minutes, so only files that tamper get a worker of their own.
+const TAMPERS = /\bvi\.(mock|useFakeTimers|stub\w+|spyOn)\(/;
+const tampering = ['apps', 'libs', 'tools']
+  .flatMap((top) => readdirSync(fromRoot(top), { recursive: true, encoding: 'utf8' }).map((path) => `${top}/${path}`))
+  .filter((path) => path.endsWith('.test.ts') && TAMPERS.test(readFileSync(fromRoot(path), 'utf8')));
+const unit = { setupFiles: ['tools/build/seed.ts'], testTimeout: 60_000 };
 
 export default defineConfig({
   resolve: { alias },
   cacheDir: '.cache/vite',
   test: {
     maxWorkers,
-    // No test downloads from the public release hosts. `npm test` installs the programs first, by any route.
-    env: { BELAY_INSTALL_FROM: process.env['BELAY_INSTALL_FROM'] ?? 'conda,apt' },
+    env: {
+      // No test downloads from the public release hosts. `npm test` installs the programs first, by any route.
+      BELAY_INSTALL_FROM: process.env['BELAY_INSTALL_FROM'] ?? 'conda,apt',
+      // With several control planes to a core, Go's idle threads would only spin.
+      GOMAXPROCS: '1',
+    },
     projects: [
       {
         extends: true,
         test: {
           name: 'unit',
           include: ['{apps,libs,tools}/**/*.test.ts'],
-          exclude: ['tools/e2e/**', FAULT_SAMPLE],
-          setupFiles: ['tools/build/seed.ts'],
-          testTimeout: 60_000,
+          exclude: ['tools/e2e/**', FAULT_SAMPLE, ...tampering],
+          isolate: false,
+          ...unit,
         },
       },
+      { extends: true, test: { name: 'unit-isolated', include: tampering, ...unit } },
       {
         extends: true,
         test: {
@@ -39,6 +51,7 @@ export default defineConfig({
           setupFiles: ['tools/build/seed.ts'],
           testTimeout: 180_000,
           hookTimeout: 180_000,
+          isolate: false,
         },
       },
     ],

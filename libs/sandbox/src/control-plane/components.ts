@@ -26,7 +26,8 @@ export function filesIn(dir: string): Record<'certFile' | 'keyFile' | 'tokens' |
 }
 
 function launch(name: string, { command, dir }: Launch, args: string[], env?: Record<string, string>): Child {
-  return new Child({ name, command, args, env: { ...RARE_COLLECTIONS, ...env }, logFile: join(dir, `${name}.log`) });
+  const tuning = { ...RARE_COLLECTIONS, GOMAXPROCS: process.env.GOMAXPROCS };
+  return new Child({ name, command, args, env: { ...tuning, ...env }, logFile: join(dir, `${name}.log`) });
 }
 
 export function startEtcd(options: Launch): Promise<{ child: Child; url: string }> {

@@ -71,11 +71,11 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
   let namespaces = 0;
 
   const run: Cluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig } = {}) =>
-    execa(programs[program], args, {
+    execa(programs[program], withoutSchemas(args), {
       encoding: 'utf8',
       input,
       extendEnv: false,
-      env: { ...home, KUBECONFIG: kubeconfig },
+      env: { ...home, KUBECONFIG: kubeconfig, GOGC: '400', GOMAXPROCS: '1' },
     });
   const outputOf =
     (program: keyof typeof programs) =>
@@ -136,4 +136,9 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
       await plane.stop();
     },
   };
+}
+
+/** Fetching the API server's schemas is most of the cost of a run of helm, on both sides. */
+function withoutSchemas([command = '', ...rest]: string[]): string[] {
+  return [command, ...(['install', 'upgrade'].includes(command) ? ['--disable-openapi-validation'] : []), ...rest];
 }

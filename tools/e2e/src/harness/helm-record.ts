@@ -33,6 +33,8 @@ export class HelmRecord {
       '#!/bin/sh',
       `note() { IFS='${FIELD}'; printf '%s${RECORD}' "$*" >> ${quote(this.file)}; }`,
       `note ${quote(app)} ${quote(replica)} "$$" "$@"`,
+      // Collecting garbage is a fifth of a small run's CPU.
+      'export GOGC=400 GOMAXPROCS=1',
       `exec ${quote(helm)} "$@"`,
     ];
     writeFileSync(path, script.join('\n') + '\n', { mode: 0o755 });

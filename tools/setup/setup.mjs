@@ -1,0 +1,4 @@
+// npm run setup: what `npm test` does before it tests.
+import { setUp } from './steps.mjs';
+
+await setUp();
