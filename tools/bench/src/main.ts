@@ -16,8 +16,7 @@ import { report, withReport, type Results } from './report';
 
 const DOCS = fileURLToPath(new URL('../../../docs', import.meta.url));
 
-async function measure({ only, releases, fleet }: Options, dir: string): Promise<Results> {
-  const results: Results = { machine: await describeMachine(), heats: [], figures: [] };
+async function measure({ only, releases, fleet }: Options, dir: string, results: Results): Promise<void> {
   const withBelay = async (name: string, work: (belay: Belay) => Promise<void>): Promise<void> => {
     const belay = await Belay.start(join(dir, name));
     await work(belay).finally(() => belay.stop());
@@ -44,7 +43,6 @@ async function measure({ only, releases, fleet }: Options, dir: string): Promise
       if (begin('guard')) results.figures.push(...(await measureGuard(belay)));
     });
   }
-  return results;
 }
 
 async function describeMachine(): Promise<string> {
@@ -67,9 +65,10 @@ process.on('SIGINT', () => {
   removeDir();
   process.exit(130);
 });
+const results: Results = { machine: await describeMachine(), heats: [], figures: [] };
 try {
-  const results = await measure(options, dir);
-  console.log(report(results));
+  // What was measured before a failure is still worth the minutes that it took.
+  await measure(options, dir, results).finally(() => console.log(report(results)));
   if (options.docs) {
     const page = join(DOCS, 'performance.md');
     writeFileSync(page, withReport(readFileSync(page, 'utf8'), report(results)));
