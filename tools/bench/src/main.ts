@@ -59,13 +59,14 @@ async function describeMachine(): Promise<string> {
 
 const options = readOptions(process.argv);
 const dir = mkdtempSync(join(tmpdir(), 'belay-bench-'));
+const results: Results = { machine: await describeMachine(), heats: [], figures: [] };
 const removeDir = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
 // The sandbox's programs end with this process.
 process.on('SIGINT', () => {
+  console.log(report(results));
   removeDir();
   process.exit(130);
 });
-const results: Results = { machine: await describeMachine(), heats: [], figures: [] };
 try {
   // What was measured before a failure is still worth the minutes that it took.
   await measure(options, dir, results).finally(() => console.log(report(results)));
