@@ -28,7 +28,7 @@ function anchorsOf(headings) {
 async function read(page) {
   const nodes = within(await parsers.markdown.parse(readFileSync(page, 'utf8'), {}));
   const links = nodes
-    .filter(({ type, url }) => ['link', 'definition'].includes(type) && !/^[a-z]+:/.test(url))
+    .filter(({ type, url }) => ['link', 'image', 'definition'].includes(type) && !/^[a-z]+:/.test(url))
     .map(({ url }) => {
       const [path, anchor] = url.split('#');
       return { url, anchor, target: path ? join(dirname(page), path) : page };
