@@ -21,6 +21,14 @@ test.for([
   expect(whyNotOf(entry, crd)).toContain(message);
 });
 
+test.for([
+  ['named keys', { required: ['a'], properties: { a: {} } }, true],
+  ['nothing required', { properties: { a: {} } }, false],
+  ['a map', { required: ['a'], additionalProperties: { 'x-kubernetes-preserve-unknown-fields': true } }, false],
+] as [string, object, boolean][])('a rule asks for a spec only where it can, and must: %s', ([, spec, isAsked]) => {
+  expect(JSON.stringify(crdFor(entryWith(), { type: 'object', ...spec })).includes('has(self.spec)')).toBe(isAsked);
+});
+
 test('it is for an entry of the same name with a new UID and another chart', () => {
   const again = entryWith({ chart: { configMapRef: { name: 'other' } } });
   expect(whyNotOf({ ...again, metadata: { ...again.metadata, uid: 'new' } }, crd)).toBeUndefined();

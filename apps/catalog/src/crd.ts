@@ -56,7 +56,8 @@ export function crdFor(entry: CatalogEntry, spec: OpenApiSchema, digest?: string
       rule: `size(self.metadata.name) <= ${longest}`,
       message: `the name may have at most ${longest} characters, since Helm allows ${MAX_RELEASE_NAME} for a release`,
     },
-    ...(spec.required
+    // CEL cannot see a map whose values have no one type, and a rule that names it would have the CRD refused.
+    ...(spec.required && !spec.additionalProperties
       ? [{ rule: 'has(self.spec)', message: `spec is required, with ${spec.required.join(', ')}`.replace(/\s/g, ' ') }]
       : []),
   ];

@@ -12,6 +12,8 @@ export type Type = (typeof TYPES)[number];
 /** Not parsed further here: a subschema is parsed when it is reached. */
 const subschemas = z.custom<Record<string, unknown>>(isValues, 'expected an object');
 const count = z.number().min(0);
+/** Helm reads a bound exactly. Here one beyond a double is infinite, which `z.number()` refuses. */
+const bound = z.custom<number>((value) => typeof value === 'number', 'expected a number');
 
 /** The keywords that a CRD can express. All others are left to Helm, which checks the values again. */
 const keywordsSchema = z
@@ -26,11 +28,11 @@ const keywordsSchema = z
     allOf: z.array(z.unknown()),
     anyOf: z.array(z.unknown()),
     oneOf: z.array(z.unknown()),
-    minimum: z.number(),
-    maximum: z.number(),
+    minimum: bound,
+    maximum: bound,
     // A flag in draft 4, and a bound of its own since.
-    exclusiveMinimum: z.union([z.number(), z.boolean()]),
-    exclusiveMaximum: z.union([z.number(), z.boolean()]),
+    exclusiveMinimum: z.union([bound, z.boolean()]),
+    exclusiveMaximum: z.union([bound, z.boolean()]),
     multipleOf: z.number(),
     minLength: count,
     maxLength: count,
@@ -59,6 +61,8 @@ export class Document {
   readonly root: unknown;
   /** Before draft 2019-09, what stands beside a `$ref` counts for nothing. */
   readonly heedsSiblings: boolean;
+  /** 4, 6 or 7. A later draft, or none, is infinity. */
+  private readonly draft: number;
   private readonly places = new WeakMap<object, { base: string; pointer: string }>();
   private readonly named = new Map<string, unknown>();
   private readonly parsed = new WeakMap<object, Keywords>();
@@ -69,7 +73,9 @@ export class Document {
     } catch {
       throw new SchemaError('values.schema.json is not JSON');
     }
-    this.heedsSiblings = isValues(this.root) && /\/draft\/20\d\d-/.test(JSON.stringify(this.root.$schema ?? ''));
+    const stated = JSON.stringify((isValues(this.root) && this.root.$schema) ?? '');
+    this.heedsSiblings = /\/draft\/20\d\d-/.test(stated);
+    this.draft = Number(/\/draft-0(\d)\//.exec(stated)?.[1] ?? Infinity);
     this.named.set(FILE, this.root);
     this.survey(this.root, FILE, '#', 0);
   }
@@ -79,6 +85,7 @@ export class Document {
     if (known) return known;
     const { data, error } = keywordsSchema.safeParse(node);
     if (!data) throw this.broken(node, `has a bad ${String(error.issues[0]?.path[0])}: ${error.issues[0]?.message}`);
+    if (this.draft === 4) delete data.const;
     this.parsed.set(node, data);
     return data;
   }
@@ -103,10 +110,14 @@ export class Document {
   private survey(node: unknown, outer: string, pointer: string, depth: number): void {
     if (typeof node !== 'object' || node === null) return;
     if (depth > MAX_NESTING) throw new SchemaError(`values.schema.json nests more than ${MAX_NESTING} levels deep`);
-    const { $id, $anchor, $dynamicAnchor, id = $id } = node as Record<string, unknown>;
-    const url = typeof id === 'string' ? URL.parse(id, outer) : null;
-    const base = url?.href.split('#')[0] ?? outer;
-    const anchors = [$anchor, $dynamicAnchor, url?.hash.slice(1)].filter((name) => typeof name === 'string' && name);
+    const { $id, id, $ref, $anchor, $dynamicAnchor } = node as Record<string, unknown>;
+    const urlOf = (name: unknown): URL | null => (typeof name === 'string' ? URL.parse(name, outer) : null);
+    // Draft 4 spells it `id`, and up to draft 7 a `$ref` beside it voids it.
+    const own = this.draft <= 7 && typeof $ref === 'string' ? null : urlOf(this.draft === 4 ? id : $id);
+    const base = own?.href.split('#')[0] ?? outer;
+    const anchors = [$anchor, $dynamicAnchor, urlOf($id ?? id)?.hash.slice(1)].filter(
+      (name) => typeof name === 'string' && name,
+    );
     for (const name of [base, ...anchors.map((anchor) => `${base}#${String(anchor)}`)]) {
       if (!this.named.has(name)) this.named.set(name, node);
     }

@@ -13,7 +13,7 @@ interface Leaf {
   sub: (node: unknown) => Rule;
 }
 
-export const ANYTHING: Rule = { all: [] };
+const ANYTHING: Rule = { all: [] };
 const NOTHING: Rule = { any: [] };
 const MAX_TRAIL = 200;
 const CATCH_ALL = /^\^?(\.\*\$?)?$/;

@@ -7,6 +7,7 @@ import { KEEP_UNKNOWN } from './structural';
 const OPEN = { [KEEP_UNKNOWN]: true };
 const ANY = { ...OPEN, nullable: true };
 const STRING = { type: 'string' };
+const draft = (n: number) => ({ $schema: `http://json-schema.org/draft-0${n}/schema#` });
 
 function specOf(schema: object | string, files: Record<string, string> = {}, overrides = {}): any {
   const all = { 'values.schema.json': typeof schema === 'string' ? schema : JSON.stringify(schema), ...files };
@@ -91,6 +92,19 @@ test.for<[string, unknown, object]>([
   expect(fieldOf(field)).toEqual(expected);
 });
 
+test('a const counts from draft 6 on', () => {
+  const field = { ...STRING, const: 'a' };
+  expect([4, 6].map((n) => fieldOf(field, draft(n)).enum)).toEqual([undefined, ['a']]);
+});
+
+test.for(['minimum": -', 'maximum": ', 'exclusiveMinimum": -', 'exclusiveMaximum": '])(
+  'a bound beyond a double is left out: %#',
+  (bound) => {
+    const { properties } = specOf(`{"properties": {"a": {"type": "number", "${bound}1.79769313486232e308}}}`);
+    expect(properties.a).toEqual({ type: 'number' });
+  },
+);
+
 describe('a reference', () => {
   test.for([
     ['#/$defs/a~1b%20c', { $defs: { 'a/b c': STRING } }],
@@ -101,6 +115,20 @@ describe('a reference', () => {
     ],
   ] as const)('is followed to %s', ([$ref, rest]) => {
     expect(fieldOf({ $ref }, rest)).toEqual(STRING);
+  });
+
+  const $ref = '#/definitions/a';
+  test.for<[string, object, object, string]>([
+    ['an id in draft 4', draft(4), { id: 'inner', allOf: [{ $ref }] }, 'boolean'],
+    ['an $id in draft 4', draft(4), { $id: 'inner', allOf: [{ $ref }] }, 'string'],
+    ['an id in draft 7', draft(7), { id: 'inner', allOf: [{ $ref }] }, 'string'],
+    ['an $id in draft 7', draft(7), { $id: 'inner', allOf: [{ $ref }] }, 'boolean'],
+    ['an $id beside it in draft 7', draft(7), { $id: 'inner', $ref }, 'string'],
+    ['an id with no draft', {}, { id: 'inner', allOf: [{ $ref }] }, 'string'],
+    ['an $id beside it with no draft', {}, { $id: 'inner', $ref }, 'boolean'],
+  ])('starts where Helm starts it, given %s', ([, root, field, type]) => {
+    const inner = { ...field, definitions: { a: { type: 'boolean' } } };
+    expect(fieldOf(inner, { ...root, definitions: { a: STRING } })).toEqual({ type });
   });
 
   test('has siblings that count only from draft 2019-09 on', () => {
@@ -196,6 +224,19 @@ test('a schema stays open just where a stored value would be dropped', () => {
     type: 'object',
     properties: { one: closed, list: { type: 'array', items: { ...closed, ...OPEN } } },
   });
+});
+
+const SET = { type: 'array', items: STRING, 'x-kubernetes-list-type': 'set' };
+const MAP = { type: 'object', additionalProperties: STRING };
+
+test.for<[string, object, unknown, object]>([
+  ['an object, and is an int-or-string', { 'x-kubernetes-int-or-string': true }, { a: 1 }, OPEN],
+  ['a list with a null, and is a set', SET, ['a', null], SET],
+  ['a list of objects, and is a map', MAP, [{ name: 'a' }], { ...MAP, ...OPEN }],
+  ['lists of objects, and is a string', STRING, [[{ name: 'a' }]], { ...STRING, ...OPEN }],
+  ['a list of scalars, and is a string', STRING, ['a'], STRING],
+])('a value is kept, in a schema that a CRD may have, where it was %s', ([, schema, stored, expected]) => {
+  expect(keepingStored(schema, [stored])).toEqual(expected);
 });
 
 test('a stored null is not dropped either', () => {

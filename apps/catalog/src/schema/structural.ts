@@ -5,6 +5,7 @@ import { keysOf, leavesOf, requiredBy, ruleOf, ruleOfItems, ruleOfKey, typesOf, 
 import { Supplied } from './supplied';
 
 export const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
+export const INT_OR_STRING = 'x-kubernetes-int-or-string';
 
 /** etcd stores 1.5 MiB, and the CRD has more in it than this. */
 const MAX_BYTES = 800_000;
@@ -91,7 +92,7 @@ function convert(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema {
 
 function typingOf(types: readonly Type[]): OpenApiSchema {
   const all = types.join();
-  if (all === 'string,integer') return { 'x-kubernetes-int-or-string': true };
+  if (all === 'string,integer') return { [INT_OR_STRING]: true };
   if (all === 'integer,number') return { type: 'number' };
   return types.length === 1 ? { type: all } : { [KEEP_UNKNOWN]: true };
 }

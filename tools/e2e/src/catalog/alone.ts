@@ -94,6 +94,31 @@ export function testCatalogAlone(world: World): void {
     for (const spec of bad) await expect(entry.admit(spec)).rejects.toThrow(`spec.${Object.keys(spec)[0]}`);
   });
 
+  test('a new schema is served, and drops nothing, where stored values have the types of the old one', async () => {
+    const entry = await offer('Retyped').served();
+    const spec = { port: { number: 80 }, zones: ['a', null], env: [{ name: 'A' }] };
+    const instance = await entry.create('default', 'retyped', spec);
+    const properties = {
+      port: { type: ['string', 'integer'] },
+      zones: { type: 'array', items: { type: 'string' }, uniqueItems: true },
+      env: { type: 'object', additionalProperties: { type: 'string' } },
+    };
+    await entry.patch({ spec: { chart: repository.publish(await chartWith({ properties }, { name: 'retyped' })) } });
+    await entry.reaches('Served');
+    await eventually(() => expect(entry.admit({ env: [] })).rejects.toThrow('spec.env'));
+    expect(await instance.find()).toMatchObject({ spec });
+    await instance.delete();
+  });
+
+  test('values that are one map of several types can have a required key', async () => {
+    const schema = { required: ['region'], additionalProperties: { type: ['string', 'object'] } };
+    const entry = await offer('Mapped', {
+      chart: repository.publish(await chartWith(schema, { name: 'mapped' })),
+    }).served();
+    expect(await entry.admit({ region: 'a' })).toEqual({ region: 'a' });
+    await expect(entry.admit({})).rejects.toThrow('spec.region: Required value');
+  });
+
   test.for([
     [{ group: 'example' }, 'spec.group'],
     [{ group: 'rbac.authorization.k8s.io' }, 'a domain of your own'],
