@@ -2,7 +2,7 @@ export { ensurePrograms, recipesFor } from './programs';
 export { App, APP_NAMES, bundleOf, entryPointFor, withWebhookPort, type AppName } from './app';
 export { covers, type Grant } from './chart/grants';
 export { Installation } from './chart/installation';
-export { renderChart } from './chart/render';
+export { renderChart, templateChart } from './chart/render';
 export type { AuditedRequest, AuditedWrite } from './control-plane/audit';
 export { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 export { isSandboxKubeconfig, writeKubeconfig } from './control-plane/kubeconfig';

@@ -1,6 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { ensurePrograms } from '@belay/sandbox';
-import { execa } from 'execa';
+import { ensurePrograms, templateChart } from '@belay/sandbox';
 import { loadAll } from 'js-yaml';
 import type { HelmVersion, Manifest } from '../harness';
 
@@ -20,15 +19,11 @@ export async function render(
   { helm = 4, chart = CHART, flags = ['--set', `image.repository=${IMAGE}`] }: Rendering = {},
 ): Promise<Manifest[]> {
   const programs = await ensurePrograms([`helm${helm}` as const]);
-  const args = ['template', 'belay', chart, '--namespace', 'ops', '--values', '-', ...flags];
-  const { failed, stdout, stderr } = await execa(programs[`helm${helm}`], args, {
-    input: typeof values === 'string' ? values : JSON.stringify(values),
-    extendEnv: false,
-    env: { KUBECONFIG: '/dev/null' },
-    reject: false,
-  });
-  if (failed) throw new Error(stderr);
-  return loadAll(stdout).filter(Boolean) as Manifest[];
+  const yaml = await templateChart(
+    { chartDir: chart, helm: programs[`helm${helm}`], namespace: 'ops' },
+    { flags: ['--values=-', ...flags], input: typeof values === 'string' ? values : JSON.stringify(values) },
+  );
+  return loadAll(yaml).filter(Boolean) as Manifest[];
 }
 
 export function ofKind(objects: Manifest[], kind: string): Manifest[] {

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { ensurePrograms } from '@belay/sandbox';
-import { execa } from 'execa';
+import { ensurePrograms, templateChart } from '@belay/sandbox';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 
@@ -49,10 +48,9 @@ export const ALL_ON = ['podMonitor', 'rules', 'dashboard'].map((part) => `monito
 /** What the chart's monitoring templates render with these `--set` arguments, by kind. */
 export async function renderMonitoring(...values: string[]): Promise<Record<string, unknown>> {
   const { helm } = await ensurePrograms(['helm']);
-  const set = ['image.repository=belay', ...values].map((value) => `--set=${value}`);
-  const args = ['template', 'belay', fromRoot('deploy/chart'), '--namespace=belay-system', ...set];
-  const { stdout } = await execa(helm, args, { extendEnv: false, env: { KUBECONFIG: '/dev/null' } });
-  const objects = parseAllDocuments(stdout, { version: '1.1' })
+  const flags = ['image.repository=belay', ...values].map((value) => `--set=${value}`);
+  const yaml = await templateChart({ chartDir: fromRoot('deploy/chart'), helm, namespace: 'belay-system' }, { flags });
+  const objects = parseAllDocuments(yaml, { version: '1.1' })
     .filter((document) => String(document).includes('# Source: belay/templates/monitoring/'))
     .map((document) => z.looseObject({ kind: z.string() }).parse(document.toJS()));
   return Object.fromEntries(objects.map((object) => [object.kind, object]));
