@@ -5,7 +5,7 @@ import type { Rule, Story } from './story';
 
 export const noOrphan: Rule[] = [accountsForEverything, protectsTheOwner];
 
-function* accountsForEverything({ end }: Story): Iterable<string> {
+function* accountsForEverything({ steps, end }: Story): Iterable<string> {
   // A deletion that has not ended is another guarantee's business.
   if (end.claimants.some((each) => isTerminating(each) && hasFinalizer(each, UNINSTALL_FINALIZER))) return;
   const driver = ownerIn(end) ?? end.helmReleases[0];
@@ -15,7 +15,9 @@ function* accountsForEverything({ end }: Story): Iterable<string> {
   }
   const known = (end.record?.spec.leftovers ?? []).map(({ kind, name }) => `${kind} ${name}`);
   if (driver) known.push(...driven(end, driver.spec.suspend));
-  for (const name of end.workload.map(nameOf).filter((each) => !known.includes(each))) {
+  const madeLate = steps.flatMap(({ isLate, was, is }) => (isLate && !was && is ? is.uid : []));
+  const workload = end.workload.filter(({ metadata }) => !madeLate.includes(metadata.uid));
+  for (const name of workload.map(nameOf).filter((each) => !known.includes(each))) {
     yield `in the end ${name} is in no running manifest, and on no list of leftovers`;
   }
 }

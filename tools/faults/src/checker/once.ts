@@ -50,7 +50,7 @@ function* losesNoChange({ steps, end }: Story): Iterable<string> {
   const newest = end.revisions.at(-1);
   if (newest?.status !== 'deployed' || newest.content?.inputs !== inputsOf(owner)) {
     yield `in the end ${owner.metadata.name} asks for ${inputsOf(owner)}, which is not deployed`;
-  } else if (!steps.some(({ isLate }) => isLate)) {
+  } else if (!isSpoiledLate(steps)) {
     for (const wanted of objectsOf(newest)) {
       const live = end.workload.find((object) => nameOf(object) === nameOf(wanted));
       if (!live || !isDeepStrictEqual(live.data, wanted.data)) {
@@ -58,4 +58,10 @@ function* losesNoChange({ steps, end }: Story): Iterable<string> {
       }
     }
   }
+}
+
+/** An upgrade that begins after a late write applies every object again. */
+function isSpoiledLate(steps: readonly Step[]): boolean {
+  const begun = steps.findLastIndex(({ was, is }) => !was && is?.role === 'revision');
+  return steps.slice(Math.max(0, begun)).some(({ isLate }) => isLate);
 }

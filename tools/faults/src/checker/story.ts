@@ -102,6 +102,8 @@ function isLate(step: Step, earlier: readonly Step[]): boolean {
   const author = was?.status !== 'deployed' && is?.status !== 'superseded' ? is?.stamp?.replica : undefined;
   return earlier.some(({ ousts }) => {
     if (!ousts?.silence || appOfReplica(ousts.replica) !== step.app) return false;
+    // A new revision says who made it.
+    if (!was && author !== undefined && author !== ousts.replica) return false;
     const { ended, lease } = ousts.silence;
     const holder = step.scene.record?.spec.lock?.replica;
     const mayStillRun = ended < Infinity && step.at <= ended + lease && holder !== ousts.replica;
