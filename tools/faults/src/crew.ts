@@ -52,8 +52,8 @@ export class Member {
   }
 
   /** The lines that all its replicas have logged. */
-  log(): string[] {
-    return this.replicas.flatMap((replica) => replica.output().trimEnd().split('\n'));
+  logs(): unknown[] {
+    return this.replicas.flatMap((replica) => replica.logs());
   }
 }
 

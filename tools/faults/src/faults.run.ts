@@ -1,9 +1,10 @@
 // What `npm run faults` has the test runner do. CI's share is in faults.test.ts.
+import { messageOf } from '@belay/k8s';
 import { test } from 'vitest';
 import { SETTINGS } from './crew';
 import { useFlux, useWorld } from './harness';
-import { planSchema } from './plan';
-import { describeFailure, say, type Failure } from './report';
+import { nameOfStorm, planSchema } from './plan';
+import { commandFor, describeFailure, say, type Failure } from './report';
 import { storm } from './storm/storm';
 import { sweep } from './sweep/sweep';
 
@@ -13,32 +14,39 @@ const flux = useFlux(world, { start: false });
 const NO_TIMEOUT = 0;
 
 if (plan.storm) {
-  const { seed, size } = plan.storm;
-  const run = async (): Promise<void> => {
-    say(`storm --seed ${seed} --size ${size}`);
-    const { counts, reach, failure } = await storm(world, { seed, size });
+  const asked = plan.storm;
+  part(nameOfStorm(asked), async () => {
+    say(nameOfStorm(asked));
+    const { counts, reach, failure } = await storm(world, asked);
     say(`Steps: ${list(counts)}.`);
     say(`Belay: ${list(reach)}.`);
+    if (!failure && !reach['successful revisions']) throw new Error('Nothing was deployed, so nothing was tested.');
     say(failure ? describeFailure(failure) : 'The storm broke no guarantee.');
-    failOn(failure ? [failure] : []);
-  };
-  test('storm', run, NO_TIMEOUT);
+    return failure ? [failure] : [];
+  });
 }
 
 if (plan.names.length > 0) {
-  const run = async (): Promise<void> => {
+  part(plan.names.join(' '), async () => {
     const { passed, neverFired, failures } = await sweep(world, flux, plan);
     for (const name of neverFired) say(`NEVER FIRED ${name}`);
     say(`The sweep: ${passed.length} passed, ${failures.length} failed, ${neverFired.length} never fired.`);
-    failOn(failures);
-    if (passed.length === 0) throw new Error('No fault fired, so nothing was tested.');
-  };
-  test('sweep', run, NO_TIMEOUT);
+    if (passed.length + failures.length === 0) throw new Error('No fault fired, so nothing was tested.');
+    return failures;
+  });
 }
 
-function failOn(failures: readonly Failure[]): void {
-  const commands = failures.map(({ replay }) => `  npm run faults -- ${replay}`);
-  if (commands.length > 0) throw new Error(['To replay what failed:', ...commands].join('\n'));
+/** If it breaks off, as when an app dies by itself, no single fault is to blame and the whole part is the replay. */
+function part(whole: string, run: () => Promise<Failure[]>): void {
+  const toReplay = (replays: string[]): string =>
+    ['To replay what failed:', ...replays.map((replay) => `  ${commandFor(replay)}`)].join('\n');
+  const judge = async (): Promise<void> => {
+    const failures = await run().catch((cause: unknown) => {
+      throw new Error(`${messageOf(cause)}\n${toReplay([whole])}`, { cause });
+    });
+    if (failures.length > 0) throw new Error(toReplay(failures.map(({ replay }) => replay)));
+  };
+  test(whole, judge, NO_TIMEOUT);
 }
 
 function list(counts: Record<string, number>): string {

@@ -46,6 +46,11 @@ export function readPlan(args: readonly string[], command = new Command()): Plan
   return { names, storm: asked.includes('storm') ? { seed, size } : undefined };
 }
 
+/** The arguments that ask for this storm. */
+export function nameOfStorm({ seed, size }: { seed: number; size: number }): string {
+  return `storm --seed ${seed} --size ${size}`;
+}
+
 function wholeNumber(least: number): (text: string) => number {
   return (text) => {
     if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);

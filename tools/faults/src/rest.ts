@@ -7,6 +7,8 @@ import { isBelays, isRenewal, readObjects, runOf } from './record';
 
 /** Two fifths of a lease or more, and so longer than `BELAY_RECHECK` and `BELAY_RETRY_MAX`. */
 const QUIET_RENEWALS = 3;
+/** In renewals. A whole lease and more, so that whatever an expiry sets off falls within it. */
+export const WHOLE_LEASE = 7;
 const DEADLINE = 60_000;
 const POLL = 100;
 

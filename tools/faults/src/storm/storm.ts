@@ -3,17 +3,15 @@ import { APP_NAMES } from '@belay/sandbox';
 import { check, describeViolation } from '../checker/check';
 import { Member } from '../crew';
 import type { World } from '../harness';
+import { nameOfStorm } from '../plan';
 import { evidenceOf } from '../record';
 import { trailOf, type Failure } from '../report';
-import { rest } from '../rest';
+import { rest, WHOLE_LEASE } from '../rest';
 import { reachOf } from './reach';
 import { writeScript } from './script';
 import { startService } from './service';
 import { User } from './user';
 import { Weather } from './weather';
-
-/** A whole lease and more, so that whatever an expiry sets off falls within it. */
-const QUIET_RENEWALS = 7;
 
 export interface StormReport {
   /** How often each kind of step was taken. */
@@ -48,7 +46,7 @@ export async function storm(world: World, { seed, size }: { seed: number; size: 
     const { objects, isQuiet } = await rest(world, crew, {
       namespaces: () => [namespace],
       isConverged: (objects) => check(evidenceOf(world, objects, from)).length === 0,
-      renewals: QUIET_RENEWALS,
+      renewals: WHOLE_LEASE,
     });
     const evidence = evidenceOf(world, objects, from);
     const violations = check(evidence);
@@ -56,7 +54,7 @@ export async function storm(world: World, { seed, size }: { seed: number; size: 
     const problems = [...violations.map(describeViolation), ...(isQuiet ? [] : ['Belay does not stop writing.'])];
     if (problems.length === 0) return { counts, reach, failure: undefined };
     const trail = trailOf(world, crew, namespace, violations[0]?.release.split('/')[1]);
-    return { counts, reach, failure: { problems, replay: `storm --seed ${seed} --size ${size}`, trail } };
+    return { counts, reach, failure: { problems, replay: nameOfStorm({ seed, size }), trail } };
   } finally {
     service.stop();
   }

@@ -85,7 +85,7 @@ function ofRecord({ record, revisions, claimants, helmReleases }: Scene): object
     inventory: inventory && {
       everDeployed: inventory.everDeployed,
       coversNewestRevision: inventory.revision === revisions.at(-1)?.number,
-      objects: inventory.objects.map((object) => canonicalize(object)).sort(),
+      objects: inventory.objects.toSorted((a, b) => `${a.kind} ${a.name}`.localeCompare(`${b.kind} ${b.name}`)),
     },
   };
 }
