@@ -2,6 +2,7 @@ import { Member } from '../crew';
 import type { Flux, World } from '../harness';
 import { describeWrite, isBelays, runOf } from '../record';
 import { describeFailure, say, trailOf, type Failure } from '../report';
+import { rest, WHOLE_LEASE } from '../rest';
 import { recordCleanRuns } from './clean-runs';
 import { nameOf, SCENARIO_NAMES } from './fault';
 import type { Stage } from './run';
@@ -32,7 +33,11 @@ export async function sweep(world: World, flux: Flux, selection: Selection): Pro
   const total = open.length;
   const results: Result[] = [];
   for (let round = 0; round < TRIES && open.length > 0; round++) {
-    for await (const wave of new Waves(stage, clean).run(toWaves(open.flatMap((tries) => tries[round] ?? [])))) {
+    // A sample draws another fault instead.
+    const isSlow = round > 0 && selection.sample === undefined;
+    for await (const wave of new Waves(stage, clean, isSlow).run(
+      toWaves(open.flatMap((tries) => tries[round] ?? [])),
+    )) {
       results.push(...wave);
       for (const { failure } of wave) if (failure) say(describeFailure(failure));
       const { passed, failures, neverFired } = tally(results);
@@ -42,8 +47,17 @@ export async function sweep(world: World, flux: Flux, selection: Selection): Pro
     open = open.filter((tries) => !tries.some((fault) => decided.has(fault)));
   }
 
+  if (selection.sample === undefined) await restartAll(stage, results);
   failThoseWrittenAgain(stage, results);
   return tally(results);
+}
+
+/** The last runs, and so any replay, would otherwise meet no restart and no expiry of a Lease after their rest. */
+async function restartAll({ world, crew }: Stage, results: readonly Result[]): Promise<void> {
+  await Promise.all(crew.map((member) => member.replica.crash().then(() => member.restart())));
+  // Only time has to pass, so one run is enough to wait for.
+  const namespaces = results.flatMap(({ run, failure }) => (failure ? [] : run.namespace)).slice(-1);
+  await rest(world, crew, { namespaces: () => namespaces, isConverged: () => true, renewals: WHOLE_LEASE });
 }
 
 /** Every run was left standing, through all the crashes and restarts that came after it. */

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiProxy, AuditedWrite, ProxiedRequest, Rule } from '@belay/sandbox';
 import { succeeded } from '../checker/changes';
 import type { Member } from '../crew';
@@ -19,6 +20,8 @@ export interface Place {
 }
 
 const ALWAYS = { times: Infinity };
+/** Longer than the second for which the apps leave a passing state unreported. */
+const DELAY = 1500;
 
 export function layTrap(place: Place, fault: Fault): Trap {
   const { world, member, namespace } = place;
@@ -32,21 +35,50 @@ export function layTrap(place: Place, fault: Fault): Trap {
     case 'kill-helm': {
       const { isNext, isStored } = follow(place, fault);
       const counting = proxy.holdReply((request) => isStored(request) && false);
+      let isKilled = false;
       const kill = (): void => {
-        const helm = world.helmRuns(({ args }) => args.includes(`--namespace=${namespace}`)).at(-1);
+        const helm = world
+          .helmRuns({ app: member.app })
+          .findLast(({ args }) => args.includes(`--namespace=${namespace}`));
         // It is waiting for the answer to this request, so the id is still its own.
-        if (helm) process.kill(helm.pid, 'SIGKILL');
+        if (helm) isKilled = process.kill(helm.pid, 'SIGKILL');
       };
-      return trapOf(proxy.crashBefore(isNext, kill), counting);
+      return { ...trapOf(proxy.crashBefore(isNext, kill), counting), hasFired: () => isKilled };
     }
     case 'freeze':
       return freeze(place, fault.watch);
   }
 }
 
+/**
+ * Delays each write of this run that is no status or Event, so that every state on its way lasts long enough to be
+ * reported. Returns what ends that.
+ */
+export function slowDown(proxy: ApiProxy, namespace: string): () => void {
+  const delayed = new WeakSet<ProxiedRequest>();
+  const isWork = (request: ProxiedRequest): boolean =>
+    isOfRun(request, namespace) && !request.subresource && !isEvent(request) && !delayed.has(request);
+  const rules: Rule[] = [];
+  let isOver = false;
+  const delayNext = async (): Promise<void> => {
+    const rule = proxy.hold(isWork);
+    rules.push(rule);
+    delayed.add(await rule.arrived);
+    if (!isOver) void delayNext();
+    await sleep(DELAY);
+    rule.release();
+  };
+  void delayNext();
+  return () => {
+    isOver = true;
+    for (const rule of rules) rule.release();
+  };
+}
+
 /** Helm's storage is watched apart from other Secrets, and Belay's namespace apart from other namespaces. */
-export function watchOf({ verb, resource, path }: ProxiedRequest): string | undefined {
-  if (verb !== 'watch') return undefined;
+export function watchOf({ verb, resource, path, fromHelm }: ProxiedRequest): string | undefined {
+  // To hold helm's own watch would stop the run before the app had missed anything.
+  if (verb !== 'watch' || fromHelm) return undefined;
   if (resource === 'secrets' && path.includes('labelSelector=owner')) return 'secrets.helm';
   return resource === 'namespaces' && path.includes('fieldSelector') ? 'namespaces.own' : resource;
 }
@@ -80,18 +112,25 @@ function trapOf(rule: Rule, ...others: Rule[]): Trap {
 }
 
 /** A write that is refused, as in a conflict, is no occurrence: how many of those there are is a matter of timing. */
-function follow({ member, namespace }: Place, { signature, occurrence }: Write): Follower {
+export function follow({ member, namespace }: Omit<Place, 'world'>, { signature, occurrence }: Write): Follower {
   let stored = 0;
+  // Helm sends the objects of one kind side by side, so the write before this one may have no answer yet.
+  const sentByHelm: ProxiedRequest[] = [];
   const fits = (request: ProxiedRequest): boolean =>
     isOfRun(request, namespace) && signatureOf(member.app, request.fromHelm, request) === signature;
   return {
-    isNext: (request) => fits(request) && stored === occurrence - 1,
+    isNext(request) {
+      if (!fits(request)) return false;
+      const unanswered = sentByHelm.filter(({ status }) => status === undefined).length;
+      if (request.fromHelm) sentByHelm.push(request);
+      return stored + unanswered === occurrence - 1;
+    },
     isStored: (request) => fits(request) && (request.status ?? 500) < 300 && ++stored === occurrence,
   };
 }
 
 interface Follower {
-  /** Of a request: it would be the write. */
+  /** Of every request of helm's, once, and of any other: it would be the write. */
   isNext: (request: ProxiedRequest) => boolean;
   /** Of every reply, once: it was the write. */
   isStored: (request: ProxiedRequest) => boolean;

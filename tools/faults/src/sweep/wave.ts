@@ -9,7 +9,7 @@ import type { CleanRun } from './clean-runs';
 import { isCrash, nameOf, type Fault, type ScenarioName } from './fault';
 import { Run, type Stage } from './run';
 import { differences } from './state';
-import { layTrap } from './traps';
+import { layTrap, slowDown } from './traps';
 
 /** Fewer than a queue has workers, since a run that has got to its crash holds one. */
 const WAVE = 12;
@@ -45,6 +45,8 @@ export class Waves {
   constructor(
     private readonly stage: Stage,
     private readonly clean: ReadonlyMap<ScenarioName, CleanRun>,
+    /** Whether the runs are slowed down until their faults are off. */
+    private readonly isSlow: boolean,
   ) {}
 
   /** The scene of each wave is set while the one before recovers, which is mostly waiting for a Lease. */
@@ -71,6 +73,8 @@ export class Waves {
       const member = this.memberOf(trial.fault);
       return { trial, member, trap: layTrap({ world, member, namespace: trial.run.namespace }, trial.fault) };
     });
+    const slowed = trials.filter(({ fault }) => this.isSlow && fault.kind !== 'freeze');
+    const delays = slowed.flatMap(({ run }) => crew.map(({ proxy }) => slowDown(proxy, run.namespace)));
     const frozen = trials.flatMap(({ fault }) => (fault.kind === 'freeze' ? fault.watch : []));
     // For less than that, nobody could be taken for dead.
     if (frozen.includes('leases')) await sleep(LEASE);
@@ -88,6 +92,7 @@ export class Waves {
     const victim = fired.find(({ trial }) => isCrash(trial.fault))?.member;
     await victim?.replica.crash();
     for (const { trap } of armed) trap.remove();
+    for (const end of delays) end();
     for (const { proxy } of crew) proxy.forget();
     await victim?.restart();
     return new Set(fired.map(({ trial }) => trial));
