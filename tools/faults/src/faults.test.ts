@@ -54,12 +54,13 @@ test('the checker catches each violation that is planted on the API server', asy
 });
 
 test('a sample of the faults ends as the clean runs do', { timeout: 600_000 }, async () => {
-  const names = new Random(seed).shuffle(SCENARIO_NAMES).slice(0, 2);
+  // Beside Flux Belay runs no helm, so there would be none to kill.
+  const names = [new Random(seed).pick(SCENARIO_NAMES.filter((name) => !name.startsWith('flux-')))];
   const { passed, failures } = await sweep(world, flux, { names, sample: seed });
 
   expect(failures.map(describeFailure).join('\n')).toBe('');
   const kinds = passed.map((name) => name.split('/')[1]);
-  expect(kinds).toEqual(expect.arrayContaining(['crash-before', 'crash-after', 'lose-reply', 'freeze']));
+  expect(kinds.sort()).toEqual(['crash-after', 'crash-before', 'freeze', 'kill-helm', 'lose-reply']);
 });
 
 test('a short storm breaks no guarantee', { timeout: 600_000 }, async () => {

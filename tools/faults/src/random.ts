@@ -18,9 +18,4 @@ export class Random {
   pick<T>(choices: readonly T[]): T {
     return choices[this.below(choices.length)] as T;
   }
-
-  shuffle<T>(items: readonly T[]): T[] {
-    const left = [...items];
-    return items.flatMap(() => left.splice(this.below(left.length), 1));
-  }
 }
