@@ -6,6 +6,8 @@ export interface Clock {
   now(): number;
   /** Milliseconds since an arbitrary start. It never goes back. */
   monotonic(): number;
+  /** Calls `wake` when the time is up. Returns the way to cancel that. */
+  timer(ms: number, wake: () => void): () => void;
   /** Rejects with the signal's reason on abort. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
@@ -16,17 +18,18 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  async sleep(ms, signal) {
-    let left = ms;
-    do {
-      const step = Math.max(0, Math.min(left, LONGEST_TIMER));
-      await waitFor(signal, (wake) => {
-        const timer = setTimeout(wake, step);
-        return () => clearTimeout(timer);
-      });
-      left -= step;
-    } while (left > 0);
+  timer(ms, wake) {
+    let timer: NodeJS.Timeout;
+    const wait = (left: number): void => {
+      timer =
+        left > LONGEST_TIMER
+          ? setTimeout(wait, LONGEST_TIMER, left - LONGEST_TIMER)
+          : setTimeout(wake, Math.max(0, left));
+    };
+    wait(ms);
+    return () => clearTimeout(timer);
   },
+  sleep: (ms, signal) => sleepOn(systemClock, ms, signal),
 };
 
 interface Sleeper {
@@ -57,13 +60,15 @@ export class ManualClock implements Clock {
     return [...this.#sleepers].map(({ due }) => due - this.#elapsed).sort((a, b) => a - b);
   }
 
+  timer(ms: number, wake: () => void): () => void {
+    if (ms <= 0) return systemClock.timer(0, wake);
+    const sleeper = { due: this.#elapsed + ms, wake };
+    this.#sleepers.add(sleeper);
+    return () => void this.#sleepers.delete(sleeper);
+  }
+
   sleep(ms: number, signal?: AbortSignal): Promise<void> {
-    if (ms <= 0) return systemClock.sleep(0, signal);
-    return waitFor(signal, (wake) => {
-      const sleeper = { due: this.#elapsed + ms, wake };
-      this.#sleepers.add(sleeper);
-      return () => this.#sleepers.delete(sleeper);
-    });
+    return sleepOn(this, ms, signal);
   }
 
   /** Wakes the sleepers in order, and lets each run (and sleep again) before time moves on. */
@@ -81,10 +86,9 @@ export class ManualClock implements Clock {
   }
 }
 
-/** `start` sets a timer and returns the way to cancel it. */
-function waitFor(signal: AbortSignal | undefined, start: (wake: () => void) => () => void): Promise<void> {
+function sleepOn(clock: Clock, ms: number, signal: AbortSignal | undefined): Promise<void> {
   return new Promise((resolve, reject) => {
-    const cancel = start(() => {
+    const cancel = clock.timer(ms, () => {
       stopListening();
       resolve();
     });

@@ -15,16 +15,12 @@ interface Deadline {
 export async function withDeadline<T>(deadline: Deadline, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   deadline.signal?.throwIfAborted();
   const working = new AbortController();
-  const timer = new AbortController();
   const stopListening = onAbort(deadline.signal, (reason) => working.abort(reason));
-  deadline.clock.sleep(deadline.after, timer.signal).then(
-    () => working.abort(deadline.error()),
-    () => {},
-  );
+  const cancel = deadline.clock.timer(deadline.after, () => working.abort(deadline.error()));
   try {
     return await work(working.signal);
   } finally {
     stopListening();
-    timer.abort('finished');
+    cancel();
   }
 }
