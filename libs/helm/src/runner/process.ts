@@ -87,6 +87,9 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
     // common, and with none helm fetches all of discovery a dozen times.
     KUBECACHEDIR: join(dir, 'discovery'),
     TMPDIR: dir,
+    // A run is short and has one thread's worth of work. Go would spend a quarter of it on idle threads and garbage.
+    GOMAXPROCS: '1',
+    GOGC: '200',
   };
 }
 

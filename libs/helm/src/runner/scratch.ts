@@ -1,4 +1,5 @@
-import { mkdtemp, open, readFile, readlink, rm, stat, unlink, writeFile, type FileHandle } from 'node:fs/promises';
+import { rmSync } from 'node:fs';
+import { mkdtemp, open, readFile, readlink, stat, unlink, writeFile, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
@@ -6,6 +7,7 @@ import { join, resolve } from 'node:path';
 export class Scratch {
   readonly #handles: FileHandle[] = [];
   readonly #names = new Map<string, string>();
+  #descriptors: Promise<string | undefined> | undefined;
 
   private constructor(readonly dir: string) {}
 
@@ -15,7 +17,8 @@ export class Scratch {
       return await work(scratch);
     } finally {
       await Promise.all(scratch.#handles.map((handle) => handle.close()));
-      await rm(scratch.dir, { recursive: true, force: true });
+      // Helm leaves a folder for each API group, and a trip to the thread pool costs more than removing one does.
+      rmSync(scratch.dir, { recursive: true, force: true });
     }
   }
 
@@ -31,9 +34,9 @@ export class Scratch {
   /** A path at which helm can read `content`: an anonymous file where /proc can name one, else one in `dir`. */
   async offer(name: string, content: string | Buffer): Promise<string> {
     const handle = await this.anonymous();
-    const inProc = await pathInProc(handle);
-    const path = inProc ?? join(this.dir, name);
-    await writeFile(inProc ? handle : path, content, { mode: 0o600 });
+    const descriptors = await (this.#descriptors ??= descriptorsInProc(handle));
+    const path = descriptors ? `${descriptors}/${handle.fd}` : join(this.dir, name);
+    await writeFile(descriptors ? handle : path, content, { mode: 0o600 });
     this.#names.set(path, name);
     return path;
   }
@@ -48,13 +51,13 @@ export class Scratch {
 }
 
 /** Under our own process id, not as an inherited descriptor, so that it also works through a wrapper around helm. */
-async function pathInProc({ fd }: FileHandle): Promise<string | undefined> {
+async function descriptorsInProc({ fd }: FileHandle): Promise<string | undefined> {
   try {
     const descriptors = `/proc/${await readlink('/proc/self')}/fd`;
     // A process with file capabilities has its descriptors hidden even from its children.
     if ((await stat(descriptors)).uid !== process.getuid?.()) return undefined;
     await readFile(`${descriptors}/${fd}`);
-    return `${descriptors}/${fd}`;
+    return descriptors;
   } catch {
     return undefined;
   }
