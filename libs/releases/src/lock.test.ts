@@ -55,6 +55,21 @@ test.each([
 });
 
 test.each([
+  ['that is right saves the read', { outcome: 'written', object: record() }, 0],
+  ['from before the lock is not believed', { outcome: 'unchanged', object: record() }, 1],
+  ['at a record that has been rebuilt is not believed', { outcome: 'gone' }, 1],
+])('a guess %s', async (_, answer, expectedReads) => {
+  const guess = record({ lock: mine });
+  let reads = 0;
+  const client = {
+    get: () => (reads++, record({ lock: mine })),
+    patch: (_kind, seen, change) => (seen === guess ? answer : { outcome: 'written', object: change(seen) }),
+  };
+  const after = await changeWhileLocked(client, 'shop.web', 'me', () => record(), guess);
+  expect([after, reads]).toEqual([record(), expectedReads]);
+});
+
+test.each([
   ["this replica's counts, whatever its Lease says", record({ lock: mine }), true],
   ["a live peer's counts", record({ lock: { replica: 'peer' } }), true],
   ["a dead replica's does not", record({ lock: dead }), false],

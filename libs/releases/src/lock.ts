@@ -37,19 +37,22 @@ export function hasLostLock(record: Ownership | undefined, replica: string): boo
 
 /**
  * Changes the record if `replica` still holds its lock, and returns it. Goes by name: a record that was lost
- * and rebuilt during the operation has another UID.
+ * and rebuilt during the operation has another UID. A `guess` at the record saves a read, and is safe however
+ * stale: only a write on top of it counts.
  */
 export async function changeWhileLocked(
   client: Client,
   name: string,
   replica: string,
   change: (live: Ownership) => Ownership | undefined,
+  guess?: Ownership,
 ): Promise<Ownership | undefined> {
+  const edit = (live: Ownership): Ownership | undefined => (isLockedBy(live, replica) ? change(live) : undefined);
+  const guessed = guess && (await client.patch(Ownerships, guess, edit));
+  if (guessed?.outcome === 'written') return guessed.object;
   const record = await client.get(Ownerships, { name });
   if (!record) return undefined;
-  const written = await client.patch(Ownerships, record, (live) =>
-    isLockedBy(live, replica) ? change(live) : undefined,
-  );
+  const written = await client.patch(Ownerships, record, edit);
   return 'object' in written ? written.object : undefined;
 }
 

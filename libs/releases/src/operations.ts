@@ -160,11 +160,11 @@ export class Operations {
   /** Never gives up: nobody else may free the lock of a replica that lives. */
   private async unlock(name: string, change: SpecChange | undefined, log: Log, isDue = () => true): Promise<void> {
     const { client, replicas, clock, settings } = this.app;
+    const free = (live: Ownership): Ownership | undefined =>
+      isDue() ? withSpec(live, { ...change?.(live.spec), ...unlocked(live.spec, clock.now()) }) : undefined;
     for (let failures = 1; ; failures++) {
       try {
-        await changeWhileLocked(client, name, replicas.self, (live) =>
-          isDue() ? withSpec(live, { ...change?.(live.spec), ...unlocked(live.spec, clock.now()) }) : undefined,
-        );
+        await changeWhileLocked(client, name, replicas.self, free, this.records.cached({ name }));
         return;
       } catch (error) {
         log.warn({ ownership: name, error: messageOf(error) }, 'cannot free the lock yet');

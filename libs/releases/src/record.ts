@@ -1,7 +1,7 @@
 import type { Ownership, OwnershipSpec, ReleaseId } from '@belay/api';
 import type { History } from '@belay/helm';
 import { releaseIdOf, type Claim } from './claim';
-import { hash } from './hash';
+import { hashOfNames } from './hash';
 import { stampedOwner } from './stamp';
 
 /** What one Ownership record is about. */
@@ -12,7 +12,7 @@ export interface Seat {
 
 /** The hash makes it unique; the rest is for people. */
 export function recordName({ release: { cluster, namespace, name }, scope }: Seat): string {
-  return `${namespace}.${name}.${hash([cluster, namespace, name, scope ?? '']).slice(0, 16)}`;
+  return `${namespace}.${name}.${hashOfNames(cluster, namespace, name, scope ?? '').slice(0, 16)}`;
 }
 
 export function seatOf(claim: Claim): Seat | undefined {

@@ -1,10 +1,10 @@
 import { STAMP, UNINSTALLED_LABEL, type OwnerRef } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { hash } from './hash';
+import { hashOfNames } from './hash';
 
 /** Leaves the UID out, so that an object restored from a backup is still the owner. */
 export function ownerStamp({ kind, namespace, name }: Omit<OwnerRef, 'uid'>): string {
-  return hash([kind, namespace, name]);
+  return hashOfNames(kind, namespace, name);
 }
 
 export function stampLabels(stamp: {
