@@ -29,8 +29,8 @@ export async function keepBooks(
   if (isVacant(history)) return () => ({ intent: undefined });
   if (!holdsStorage(facts.claim.stamp, history, record)) return () => ({});
 
-  const swept = signal.aborted ? undefined : await removeStrays(locked, history, before);
-  const books = swept ?? (await takeInventory(cluster, history, before));
+  const books =
+    (await removeStrays(locked, history, before, signal)) ?? (await takeInventory(cluster, history, before));
   if (!signal.aborted) await pruneFailedInstalls(locked, history);
   const pin = pinFor(history, facts.wanted.inputs);
   const inventory = { ...books, chartVersion: pin?.version ?? (await storedVersion(locked, history)) };
@@ -62,6 +62,7 @@ async function removeStrays(
   { facts, cluster }: Locked,
   history: History,
   before: Inventory | undefined,
+  signal: AbortSignal,
 ): Promise<Inventory | undefined> {
   const newest = history.at(-1);
   if (newest?.status !== 'deployed' || !isOurs(newest)) return undefined;
@@ -70,6 +71,10 @@ async function removeStrays(
   if (!current) return undefined;
   const wanted = new Set(current.map(objectId));
   const strays = before?.objects.filter((item) => !wanted.has(objectId(item))) ?? [];
+  if (signal.aborted && before && strays.length > 0) {
+    // Under the old revision number the books stay open, so whoever comes next removes them.
+    return { revision: before.revision, everDeployed: true, objects: [...current, ...strays] };
+  }
   const findings = await sweep(cluster, facts.claim.storage, strays);
   // What would not go stays listed, for the next upgrade or the uninstall.
   const staying = new Set(findings.filter(isOutstanding).map(({ ref }) => objectId(ref)));

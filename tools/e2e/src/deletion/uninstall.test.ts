@@ -25,16 +25,36 @@ function useApps(helm: 3 | 4) {
 
 const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
 
+async function failMidway() {
+  const web = await deploy(world, { objects: [configMap('dropped')] });
+  await web.edit({ values: { objects: [configMap('added'), INVALID_SERVICE] } });
+  await web.reaches('UpgradeFailed');
+  expect(await configMapsOf(world, web)).toEqual(['added', 'dropped', 'web']);
+  return web;
+}
+
+test('what a failed upgrade added is removed though the deployer is stopped just as the next one succeeds', async () => {
+  const { deployer } = await world.startApps({ proxy: true, settings: { BELAY_SHUTDOWN_GRACE: '0s' } });
+  const web = await failMidway();
+  const hasSucceeded = () => deployer.logs().some(({ command, ok }) => command === 'upgrade' && ok);
+  const reads = deployer.proxy.hold({ resource: 'secrets', fromHelm: false, where: hasSucceeded }, { times: Infinity });
+  await web.edit({ values: { objects: [] } });
+  await reads.arrived;
+
+  const stopped = deployer.stop();
+  await eventually(() => deployer.output().includes('stopping the work that still runs'));
+  reads.release();
+  await stopped;
+  expect((await web.record()).spec.lock).toBeUndefined();
+  expect(await configMapsOf(world, web)).toEqual(['added', 'web']);
+
+  await world.startApp('deployer');
+  await web.deployed();
+  expect(await configMapsOf(world, web)).toEqual(['web']);
+});
+
 describe.each([3, 4] as const)('under Helm %i', (helm) => {
   useApps(helm);
-
-  async function failMidway() {
-    const web = await deploy(world, { objects: [configMap('dropped')] });
-    await web.edit({ values: { objects: [configMap('added'), INVALID_SERVICE] } });
-    await web.reaches('UpgradeFailed');
-    expect(await configMapsOf(world, web)).toEqual(['added', 'dropped', 'web']);
-    return web;
-  }
 
   test('what a failed upgrade added or dropped is removed by the next upgrade', async () => {
     const web = await failMidway();
