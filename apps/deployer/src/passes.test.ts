@@ -24,11 +24,11 @@ function recordOf(name) {
 }
 
 /** A look at one Release, while the install of `first` waits for a helm slot that never comes. */
-async function lookAt(name, { owner, missingRight = undefined }) {
+async function lookAt(name, { owner, missingRight = undefined, waiting = 1, ...more }) {
   let status;
   const app = {
     clock: new ManualClock(),
-    settings: { recheck: 7000 },
+    settings: { recheck: 7000, concurrency: 8 },
     stopping: new AbortController().signal,
     onDrain: () => {},
     events: { publish: () => {} },
@@ -53,11 +53,12 @@ async function lookAt(name, { owner, missingRight = undefined }) {
     history: [],
     ineligible: new Set(),
     wanted,
+    ...more,
   };
   vi.mocked(observe).mockResolvedValue({ facts, cluster: {} });
   vi.mocked(withRights).mockImplementation(async (seen) => ({ ...seen, missingRight }));
 
-  const verdict = await new Passes({ app, operations }).look(`shop/${name}`, pass);
+  const verdict = await new Passes({ app, operations, helm: { waiting } }).look(`shop/${name}`, pass);
   return { verdict, reason: status?.conditions.find(({ type }) => type === 'Ready').reason };
 }
 
@@ -72,4 +73,20 @@ test("a new owner that waits behind its predecessor's work looks again, since th
 test("a claimant's rights are checked while the owner's work is under way", async () => {
   const missingRight = { verb: 'create', group: '', resource: 'secrets', namespace: 'shop' };
   expect((await lookAt('second', { owner: 'first', missingRight })).reason).toBe('AccessDenied');
+});
+
+test.each([
+  ['goes unreported for a moment', 8, undefined],
+  ['is reported at once behind a backlog', 9, 'Progressing'],
+])('a wait for a slot %s', async (_, waiting, reason) => {
+  expect((await lookAt('first', { owner: 'first', waiting })).reason).toBe(reason);
+});
+
+test.each([
+  ['is reported at once', 8, 'Progressing'],
+  ['is given five seconds to end under a backlog', 9, undefined],
+])('a run that has stored its revision %s', async (_, waiting, reason) => {
+  const history = [{ number: 1, status: 'pending-install', labels: {} }];
+  const seen = await lookAt('first', { owner: 'first', waiting, history, lock: { operation: 'install', revision: 1 } });
+  expect(seen).toEqual({ reason, verdict: { state: 'waiting', after: reason ? 7000 : 5000 } });
 });

@@ -26,7 +26,7 @@ import { aboutDrift, starting, type Saying } from './sayings';
 
 /** How long a state that is normally over within a moment goes unreported. */
 const MOMENT = 1000;
-/** The same, when the status already gives that reason and only its words would change. */
+/** The same, when only the words of the status would change, or when there is a backlog to spend the writes on. */
 const WHILE = 5000;
 
 /** One pass over a Release: observe, decide, then start an action or write the status. */
@@ -93,10 +93,19 @@ export class Passes {
   }
 
   private sayingFor(facts: Facts, decision: Decision): Saying {
-    if (decision.action === 'report') return decision.saying;
+    if (decision.action === 'report') {
+      const { saying } = decision;
+      return saying.state === 'working' && this.hasBacklog() ? { ...saying, fleeting: true } : saying;
+    }
     const saying = starting(facts.claim, this.deployer.operations.setback(facts.record?.metadata.name));
     // A thousand Releases may be waiting for a few helm processes. Each is looked at again when its work ends.
-    return this.isUnderWay(facts) ? { ...saying, until: 'change' } : saying;
+    // Behind a backlog the wait will last, and saying so later would take another look.
+    return this.isUnderWay(facts) ? { ...saying, until: 'change', fleeting: !this.hasBacklog() } : saying;
+  }
+
+  /** More operations wait for a helm slot than there are slots. */
+  private hasBacklog(): boolean {
+    return this.deployer.helm.waiting > this.deployer.app.settings.concurrency;
   }
 
   /** Adds the facts that cost requests, where they can change what happens next. */
@@ -121,7 +130,7 @@ export class Passes {
     const { clock, settings } = this.deployer.app;
     const ready = readyCondition(release);
     const isKnown = ready?.reason === reason && ready.observedGeneration === release.metadata.generation;
-    return clock.monotonic() + (isKnown ? Math.min(WHILE, settings.recheck) : MOMENT);
+    return clock.monotonic() + (isKnown || this.hasBacklog() ? Math.min(WHILE, settings.recheck) : MOMENT);
   }
 
   private patienceLeft(key: string): number {
