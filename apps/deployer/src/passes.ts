@@ -1,5 +1,6 @@
 import { milliseconds, type Release } from '@belay/api';
 import type { Pass } from '@belay/controller';
+import type { History } from '@belay/helm';
 import {
   atRest,
   isReported,
@@ -57,7 +58,8 @@ export class Passes {
     const decision = decide(facts);
 
     if (decision.action !== 'report' && !facts.barrier && facts.record) {
-      await act({ deployer: this.deployer, key, facts, record: facts.record, log }, decision);
+      const { claim, rightGranted, now, record, history } = facts;
+      await act({ deployer: this.deployer, key, facts: { claim, rightGranted, now }, record, log }, decision, history);
     }
 
     const saying = this.sayingFor(facts, decision);
@@ -169,10 +171,10 @@ export class Passes {
   }
 }
 
-async function act(job: Job, decision: Exclude<Decision, { action: 'report' }>): Promise<void> {
+async function act(job: Job, decision: Exclude<Decision, { action: 'report' }>, history: History): Promise<void> {
   switch (decision.action) {
     case 'deploy':
-      return deploy(job, decision);
+      return deploy(job, decision, history);
     case 'roll back':
       return rollBack(job, decision);
     case 'test':

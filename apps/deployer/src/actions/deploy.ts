@@ -22,9 +22,9 @@ import { prepare } from './prepare';
 /** Well within the five seconds that the deletion of a namespace leaves Helm's storage. */
 const SLOW_RUN = 2000;
 
-export async function deploy(job: Job, plan: Deploy): Promise<void> {
+export async function deploy(job: Job, plan: Deploy, history: History): Promise<void> {
   if (job.deployer.operations.isRunning(job.record.metadata.name)) return;
-  const intent = await intentFor(job);
+  const intent = await intentFor(job, history);
   startHelm(job, {
     note: { operation: plan.mode, digest: plan.inputs.digest, revision: plan.revision },
     onLock: ({ attempts, tests }) => ({
@@ -39,7 +39,7 @@ export async function deploy(job: Job, plan: Deploy): Promise<void> {
 }
 
 /** Helm's first write comes before the finalizer can. Until that is on, the intent stands in for it. */
-async function intentFor({ deployer, facts: { claim, history }, record }: Job): Promise<Intent | undefined> {
+async function intentFor({ deployer, facts: { claim }, record }: Job, history: History): Promise<Intent | undefined> {
   if (claim.protected || !isVacant(history)) return undefined;
   const crd = await deployer.app.client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(Releases) });
   // Only a Release that is still there proves that this is its CRD, and not one made anew since it was read.

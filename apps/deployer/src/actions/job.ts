@@ -5,11 +5,11 @@ import type { Deployer } from '../context';
 import type { Observed } from '../facts';
 import { observe } from '../observe';
 
-/** What an action starts from. */
+/** What an action starts from. Thousands may wait for a slot, so it keeps only the facts that are not read again. */
 export interface Job {
   deployer: Deployer;
   key: string;
-  facts: Observed;
+  facts: Pick<Observed, 'claim' | 'rightGranted' | 'now'>;
   record: Ownership;
   log: Log;
 }
