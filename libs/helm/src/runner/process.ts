@@ -11,8 +11,13 @@ const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
 /** For a kubeconfig's credential plugin and for the system's certificates. */
 const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
-/** Waits for its stdin to close, which only our death does, then ends process group $1 and removes directory $2. */
-const WATCHDOG = 'read -r _; kill -s TERM -- "-$1"; rm -rf -- "$2"';
+const DISCOVERY = 'discovery';
+
+/**
+ * If its stdin closes, which only our death does, it ends process group $1 and removes directory $2. A line dismisses
+ * it. It then takes helm's cache along: removing those folders, two for each API group, costs Node far more CPU.
+ */
+const WATCHDOG = `read -r _ && exec rm -rf -- "$2/${DISCOVERY}"; kill -s TERM -- "-$1"; rm -rf -- "$2"`;
 
 export interface Launch {
   argv: readonly [string, ...string[]];
@@ -48,7 +53,7 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
     // In its own process group a Ctrl-C does not reach it, so we can let it finish.
     detached: true,
   });
-  const watchdog = child.pid === undefined ? undefined : startWatchdog(child.pid, scratch.dir);
+  const dismissWatchdog = child.pid === undefined ? undefined : startWatchdog(child.pid, scratch.dir);
   const channel = child.stdio?.[3] as Duplex | undefined;
   if (channel) onChannel?.(channel);
 
@@ -66,8 +71,8 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
     clearTimeout(killTimer);
     // Whatever it started must not go on writing after the caller has given up its lock.
     signalGroup(child, 'SIGKILL');
-    watchdog?.kill('SIGKILL');
     channel?.destroy();
+    await dismissWatchdog?.();
   }
   return { status, output: await readTail(output) };
 }
@@ -85,7 +90,7 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
     HELM_DATA_HOME: join(dir, 'data'),
     // For one run only. A shared one would be believed for six hours, under a key that two clusters can have in
     // common, and with none helm fetches all of discovery a dozen times.
-    KUBECACHEDIR: join(dir, 'discovery'),
+    KUBECACHEDIR: join(dir, DISCOVERY),
     TMPDIR: dir,
     // A run is short and has one thread's worth of work. Go would spend a quarter of it on idle threads and garbage.
     GOMAXPROCS: '1',
@@ -93,15 +98,23 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
   };
 }
 
-/** Covers systems without setpriv, and a helm behind a wrapper, which a parent-death signal does not reach. */
-function startWatchdog(group: number, dir: string): ChildProcess {
+/**
+ * Covers systems without setpriv, and a helm behind a wrapper, which a parent-death signal does not reach.
+ * Returns the way to dismiss it.
+ */
+function startWatchdog(group: number, dir: string): () => Promise<unknown> {
   const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'belay-watchdog', String(group), dir], {
     env: { PATH: '/usr/bin:/bin' },
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
   });
   // An image with no shell runs us as its first process, whose end is the end of all the others.
-  return watchdog.on('error', () => undefined);
+  const ended = once(watchdog, 'exit').catch(() => undefined);
+  watchdog.stdin?.on('error', () => undefined);
+  return () => {
+    watchdog.stdin?.end('\n');
+    return ended;
+  };
 }
 
 function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {

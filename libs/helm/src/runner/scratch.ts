@@ -1,5 +1,4 @@
-import { rmSync } from 'node:fs';
-import { mkdtemp, open, readFile, readlink, stat, unlink, writeFile, type FileHandle } from 'node:fs/promises';
+import { mkdtemp, open, readFile, readlink, rm, stat, unlink, writeFile, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
@@ -17,8 +16,7 @@ export class Scratch {
       return await work(scratch);
     } finally {
       await Promise.all(scratch.#handles.map((handle) => handle.close()));
-      // Helm leaves a folder for each API group, and a trip to the thread pool costs more than removing one does.
-      rmSync(scratch.dir, { recursive: true, force: true });
+      await rm(scratch.dir, { recursive: true, force: true });
     }
   }
 
