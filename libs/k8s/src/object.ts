@@ -2,7 +2,7 @@ import * as z from 'zod';
 
 const stringMap = z.record(z.string(), z.string());
 
-export const ownerReferenceSchema = z.looseObject({
+const ownerReferenceSchema = z.looseObject({
   apiVersion: z.string(),
   kind: z.string(),
   name: z.string(),

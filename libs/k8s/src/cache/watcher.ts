@@ -43,8 +43,8 @@ export interface WatcherOptions {
 
 export const RECONNECT = { base: 800, max: 30_000 };
 /** The server is asked to end a watch after 4 to 5 minutes. One that outlasts that by the grace is dead. */
-export const WATCH = { seconds: 240, spread: 60, grace: 10_000 };
-export const UNSERVED_RECHECK = 5_000;
+const WATCH = { seconds: 240, spread: 60, grace: 10_000 };
+const UNSERVED_RECHECK = 5_000;
 /** A watch that ends sooner counts as a failure, or a server that hangs up at once would be called in a loop. */
 const HEALTHY_AFTER = 1_000;
 
