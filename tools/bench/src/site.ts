@@ -10,7 +10,7 @@ import { samplesOf, type Sample } from './metrics';
 /** Helm processes at once, for every contender. It is Belay's default. */
 export const PARALLEL = 8;
 /** Helm itself reads every Secret of a namespace to find a release's. */
-const PER_NAMESPACE = 20;
+export const PER_NAMESPACE = 20;
 
 const CHART = fileURLToPath(new URL('../chart', import.meta.url));
 

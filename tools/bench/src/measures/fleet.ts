@@ -7,7 +7,7 @@ import { APPS_DIR, type Belay } from '../belay';
 import { digits, median, timed, type Figure } from '../figure';
 import { total, type Sample } from '../metrics';
 import { memoryOf } from '../processes';
-import { PARALLEL, requestsSoFar } from '../site';
+import { PARALLEL, PER_NAMESPACE, requestsSoFar } from '../site';
 import type { Heat } from './throughput';
 
 /** Three times BELAY_RECHECK, so that whatever looks again by itself has. */
@@ -89,17 +89,22 @@ async function quiet(belay: Belay, when: string, releases: number, begin: () => 
   // A review is sent as a POST, and stores nothing.
   const writes = count(({ verb = '', resource = '' }) => WRITES.has(verb) && !resource.endsWith('reviews'));
   const requests = count(() => true);
+  // Each namespace's releases share a chart, which a new process has to read once.
+  const charts = Math.min(
+    count(({ verb, resource }) => verb === 'GET' && resource === 'configmaps'),
+    Math.ceil(releases / PER_NAMESPACE),
+  );
   const none = { unit: '', target: { atMost: 0 }, detail: `in ${REST / 1000} s` };
   return [
     { ...none, measure: `${when}: helm runs`, value: (await belay.helmRuns()) - runsBefore },
     { ...none, measure: `${when}: writes but for Leases`, value: writes },
     {
       measure: `${when}: requests per release`,
-      value: requests / releases,
+      value: (requests - charts) / releases,
       unit: '',
       // Lists come in pages, so their number does grow, by one in 500 for each watch.
       target: { atMost: 0.1 },
-      detail: `${digits(requests)} in all, but for Leases`,
+      detail: `${digits(requests - charts)} in all, and ${digits(charts)} reads of charts`,
     },
   ];
 }
