@@ -125,6 +125,7 @@ test.each([
   ['a revision failed, with rollback, and the inputs have changed since', failure(ROLLBACK, FAILED, { of: 'older inputs' }), 'roll back to 1'],
   ['a first install failed, with rollback', failure(ROLLBACK, [['failed', 'new']], { revision: 1 }), 'install 2'],
   ['the rollback was interrupted', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: { to: 1, revision: 3 } }), 'roll back to 1'],
+  ['the rollback failed unseen', failure(ROLLBACK, [['superseded', 'old'], ['superseded', 'new'], ['failed']], { rollback: { to: 1, revision: 3 } }), 'roll back to 1'],
   ['the rollback failed', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: undone, failedRevisions: 2 }), 'stalled UpgradeFailed'],
   ['the rollback ended unseen', failure(ROLLBACK, UNDONE, { rollback: { to: 1, revision: 3 } }), 'settle: the rollback is not on record'],
   ['it was rolled back and a retry is left', failure(ROLLBACK, UNDONE, { rollback: undone }), 'upgrade 4'],

@@ -26,7 +26,7 @@ export function rollbackFor(facts: Observed, attempts: Attempts): RollBack | und
   if (!facts.release.spec.remediation.rollback || attempts.revision === undefined || attempts.rollback?.outcome) return;
   // Anything else is a person's own remedy.
   if (!newest || (newest.status !== 'failed' && newest.number !== attempts.revision)) return;
-  const target = lastGood(facts, newest);
+  const target = lastGood(facts, newest, attempts.revision);
   return target && { action: 'roll back', to: target.number, revision: newest.number + 1 };
 }
 
@@ -53,12 +53,13 @@ export function unrecordedRollback({ spec }: Ownership, history: History): Revis
   return isMade && !rollback.outcome ? newest : undefined;
 }
 
-function lastGood({ record, history }: Observed, newest: Revision): Revision | undefined {
+/** `failed` is ruled out whatever its status: a rollback that fails marks it superseded, and a crash can leave it so. */
+function lastGood({ record, history }: Observed, newest: Revision, failed: number): Revision | undefined {
   // The inputs that have just failed their tests would look in sync again, be tested, and be rolled back for ever.
   const isTwin = (other: Revision): boolean =>
     newest.status === 'deployed' && isOurs(other) && other.labels[STAMP.digest] === newest.labels[STAMP.digest];
   const candidates = sinceInstall(history).filter(
-    (each) => each !== newest && passedTests(record, each.number) !== false && !isTwin(each),
+    (each) => each !== newest && each.number !== failed && passedTests(record, each.number) !== false && !isTwin(each),
   );
   return (
     candidates.findLast(({ status }) => status === 'deployed') ??
