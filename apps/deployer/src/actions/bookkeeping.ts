@@ -71,9 +71,9 @@ async function removeStrays(
   if (!current) return undefined;
   const wanted = new Set(current.map(objectId));
   const strays = before?.objects.filter((item) => !wanted.has(objectId(item))) ?? [];
-  if (signal.aborted && before && strays.length > 0) {
-    // Under the old revision number the books stay open, so whoever comes next removes them.
-    return { revision: before.revision, everDeployed: true, objects: [...current, ...strays] };
+  if (signal.aborted && strays.length > 0) {
+    // Under an older revision number the books stay open, so whoever comes next removes them.
+    return { revision: newest.number - 1, everDeployed: true, objects: [...current, ...strays] };
   }
   const findings = await sweep(cluster, facts.claim.storage, strays);
   // What would not go stays listed, for the next upgrade or the uninstall.
