@@ -11,6 +11,8 @@ const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
 /** For a kubeconfig's credential plugin and for the system's certificates. */
 const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
+/** The caller holds a lock meanwhile. */
+const LONGEST_DISMISSAL = 5000;
 const DISCOVERY = 'discovery';
 
 /**
@@ -53,10 +55,10 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
     // In its own process group a Ctrl-C does not reach it, so we can let it finish.
     detached: true,
   });
-  const dismissWatchdog = child.pid === undefined ? undefined : startWatchdog(child.pid, scratch.dir);
   const channel = child.stdio?.[3] as Duplex | undefined;
   if (channel) onChannel?.(channel);
 
+  let dismissWatchdog: (() => Promise<void>) | undefined;
   let killTimer: NodeJS.Timeout | undefined;
   const stopListening = onAbort(signal, () => {
     signalGroup(child, 'SIGTERM');
@@ -64,6 +66,7 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
   });
   let status: Exit['status'];
   try {
+    if (child.pid !== undefined) dismissWatchdog = startWatchdog(child.pid, scratch.dir);
     const [code, killedBy] = (await once(child, 'exit')) as [number, null] | [null, NodeJS.Signals];
     status = code ?? killedBy;
   } finally {
@@ -92,7 +95,7 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
     // common, and with none helm fetches all of discovery a dozen times.
     KUBECACHEDIR: join(dir, DISCOVERY),
     TMPDIR: dir,
-    // A run is short and has one thread's worth of work. Go would spend a quarter of it on idle threads and garbage.
+    // A run is short and has one thread's worth of work. Go would spend a fifth of it on idle threads and garbage.
     GOMAXPROCS: '1',
     GOGC: '200',
   };
@@ -102,7 +105,7 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
  * Covers systems without setpriv, and a helm behind a wrapper, which a parent-death signal does not reach.
  * Returns the way to dismiss it.
  */
-function startWatchdog(group: number, dir: string): () => Promise<unknown> {
+function startWatchdog(group: number, dir: string): () => Promise<void> {
   const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'belay-watchdog', String(group), dir], {
     env: { PATH: '/usr/bin:/bin' },
     stdio: ['pipe', 'ignore', 'ignore'],
@@ -111,9 +114,11 @@ function startWatchdog(group: number, dir: string): () => Promise<unknown> {
   // An image with no shell runs us as its first process, whose end is the end of all the others.
   const ended = once(watchdog, 'exit').catch(() => undefined);
   watchdog.stdin?.on('error', () => undefined);
-  return () => {
+  return async () => {
     watchdog.stdin?.end('\n');
-    return ended;
+    const overdue = setTimeout(() => watchdog.kill('SIGKILL'), LONGEST_DISMISSAL);
+    await ended;
+    clearTimeout(overdue);
   };
 }
 
