@@ -37,7 +37,8 @@ export async function measureFleet(belay: Belay, heat: Heat, small: number, larg
     growth('doctor -A, per release', before.doctor, after.doctor),
     ...atRest,
     ...memory(belay, size),
-    ...(await quiet(belay, `On restart ${size}`, large, () => restart(belay))),
+    // Each namespace's releases share a chart, which a new process has to read once.
+    ...(await quiet(belay, `On restart ${size}`, large, () => restart(belay), Math.ceil(large / PER_NAMESPACE))),
   ];
 }
 
@@ -75,7 +76,13 @@ async function restart({ sandbox }: Belay): Promise<number> {
 }
 
 /** What the whole cluster does during `begin` and for a while after. `begin` gives the helm runs so far. */
-async function quiet(belay: Belay, when: string, releases: number, begin: () => Promise<number>): Promise<Figure[]> {
+async function quiet(
+  belay: Belay,
+  when: string,
+  releases: number,
+  begin: () => Promise<number>,
+  unreadCharts = 0,
+): Promise<Figure[]> {
   await sleep(REST / 6);
   const before = await requestsSoFar(belay.site);
   const runsBefore = await begin();
@@ -89,10 +96,9 @@ async function quiet(belay: Belay, when: string, releases: number, begin: () => 
   // A review is sent as a POST, and stores nothing.
   const writes = count(({ verb = '', resource = '' }) => WRITES.has(verb) && !resource.endsWith('reviews'));
   const requests = count(() => true);
-  // Each namespace's releases share a chart, which a new process has to read once.
   const charts = Math.min(
     count(({ verb, resource }) => verb === 'GET' && resource === 'configmaps'),
-    Math.ceil(releases / PER_NAMESPACE),
+    unreadCharts,
   );
   const none = { unit: '', target: { atMost: 0 }, detail: `in ${REST / 1000} s` };
   return [
