@@ -495,7 +495,7 @@ spec:
                   description: The generation that this status is about.
                   type: integer
                 revision:
-                  description: The newest revision in Helm's storage, from the moment it exists.
+                  description: The newest revision in Helm's storage, finished or not.
                   type: integer
                 chartName:
                   description: The name inside the chart that the spec asks for, once it was fetched.

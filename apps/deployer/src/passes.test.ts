@@ -1,4 +1,4 @@
-import { Releases } from '@belay/api';
+import { Releases, STAMP } from '@belay/api';
 import { ManualClock, silentLog } from '@belay/k8s';
 import { claimOf, Operations } from '@belay/releases';
 import { expect, test, vi } from 'vitest';
@@ -82,11 +82,24 @@ test.each([
   expect((await lookAt('first', { owner: 'first', waiting })).reason).toBe(reason);
 });
 
+test('work that needs no slot goes unreported for a moment, even behind a backlog', async () => {
+  const history = [{ number: 1, status: 'deployed', labels: { [STAMP.owner]: claimant('first').claim.stamp } }];
+  expect((await lookAt('first', { owner: 'first', waiting: 9, history })).reason).toBeUndefined();
+});
+
+const remote = { claim: { ...claimant('first').claim, access: { kubeConfig: { name: 'edge' } } } };
+
 test.each([
-  ['is reported at once', 8, 'Progressing'],
-  ['is given five seconds to end under a backlog', 9, undefined],
-])('a run that has stored its revision %s', async (_, waiting, reason) => {
+  ['is reported at once', { waiting: 8 }, 'Progressing'],
+  ['is given five seconds to end behind a backlog', { waiting: 9 }, undefined],
+  ['in a remote cluster is reported at once even then', { waiting: 9, ...remote }, 'Progressing'],
+])('a run that has stored its revision %s', async (_, scene, reason) => {
   const history = [{ number: 1, status: 'pending-install', labels: {} }];
-  const seen = await lookAt('first', { owner: 'first', waiting, history, lock: { operation: 'install', revision: 1 } });
+  const seen = await lookAt('first', {
+    owner: 'first',
+    ...scene,
+    history,
+    lock: { operation: 'install', revision: 1 },
+  });
   expect(seen).toEqual({ reason, verdict: { state: 'waiting', after: reason ? 7000 : 5000 } });
 });

@@ -29,6 +29,7 @@ import { aboutDrift, starting, type Saying } from './sayings';
 const MOMENT = 1000;
 /** The same, when only the words of the status would change, or when there is a backlog to spend the writes on. */
 const WHILE = 5000;
+const RUNS_HELM = new Set<Decision['action']>(['deploy', 'roll back', 'test']);
 
 /** One pass over a Release: observe, decide, then start an action or write the status. */
 export class Passes {
@@ -97,12 +98,16 @@ export class Passes {
   private sayingFor(facts: Facts, decision: Decision): Saying {
     if (decision.action === 'report') {
       const { saying } = decision;
-      return saying.state === 'working' && this.hasBacklog() ? { ...saying, fleeting: true } : saying;
+      // Remote storage is not watched, so there it is the status that calls for the finalizer.
+      const canWait = saying.state === 'working' && !facts.claim.access.kubeConfig && this.hasBacklog();
+      return canWait ? { ...saying, fleeting: true } : saying;
     }
     const saying = starting(facts.claim, this.deployer.operations.setback(facts.record?.metadata.name));
-    // A thousand Releases may be waiting for a few helm processes. Each is looked at again when its work ends.
+    if (!this.isUnderWay(facts)) return saying;
     // Behind a backlog the wait will last, and saying so later would take another look.
-    return this.isUnderWay(facts) ? { ...saying, until: 'change', fleeting: !this.hasBacklog() } : saying;
+    const willLast = RUNS_HELM.has(decision.action) && this.hasBacklog();
+    // A thousand Releases may be waiting for a few helm processes. Each is looked at again when its work ends.
+    return { ...saying, until: 'change', fleeting: !willLast };
   }
 
   /** More operations wait for a helm slot than there are slots. */
