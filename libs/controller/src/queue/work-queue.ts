@@ -40,7 +40,8 @@ export class KeyedQueue implements WorkQueue {
   readonly #lanes = new Map<string, Lane>();
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, { addedMeanwhile: boolean; finished: Promise<void> }>();
-  readonly #timers = new Map<string, AbortController>();
+  /** The way to cancel each. */
+  readonly #timers = new Map<string, () => void>();
   readonly #failures = new Map<string, number>();
   #state: 'collecting' | 'working' | 'stopped' = 'collecting';
   #dispatchIsDue = false;
@@ -54,7 +55,7 @@ export class KeyedQueue implements WorkQueue {
       pass.addedMeanwhile = true;
       return;
     }
-    this.#timers.get(key)?.abort();
+    this.#timers.get(key)?.();
     this.#timers.delete(key);
 
     const name = this.options.lane?.(key) ?? '';
@@ -75,7 +76,7 @@ export class KeyedQueue implements WorkQueue {
   /** Begins no further pass, and resolves when those that run have finished. */
   async stop(): Promise<void> {
     this.#state = 'stopped';
-    for (const timer of this.#timers.values()) timer.abort();
+    for (const cancel of this.#timers.values()) cancel();
     this.#timers.clear();
     this.#lanes.clear();
     this.#waiting.clear();
@@ -157,13 +158,7 @@ export class KeyedQueue implements WorkQueue {
 
   #addAfter(key: string, delay: number): void {
     if (this.#state === 'stopped') return;
-    const timer = new AbortController();
-    this.#timers.set(key, timer);
-    this.options.clock.sleep(delay, timer.signal).then(
-      () => {
-        if (!timer.signal.aborted) this.add(key);
-      },
-      () => undefined,
-    );
+    const wake = (): void => this.add(key);
+    this.#timers.set(key, this.options.clock.timer(delay, wake));
   }
 }
