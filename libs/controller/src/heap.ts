@@ -1,10 +1,18 @@
 import { setFlagsFromString } from 'node:v8';
 
+const FLAGS = [
+  '--semi-space-growth-factor=1',
+  // So small a young generation is collected sooner than helper threads wake.
+  '--no-parallel-scavenge',
+  '--heap-growing-percent=15',
+  // Compacts the heap, which a burst of work would leave full of holes.
+  '--optimize-for-size',
+];
+
 /**
  * V8 sizes its heap by the machine: on a large node, garbage alone would hold several times what an app needs.
- * These two flags are read at each collection, so they work after the start, with no option on Node's command line.
+ * These flags are read at each collection, so they work after the start, with no option on Node's command line.
  */
 export function keepHeapSmall(): void {
-  setFlagsFromString('--semi-space-growth-factor=1');
-  setFlagsFromString('--heap-growing-percent=30');
+  for (const flag of FLAGS) setFlagsFromString(flag);
 }
