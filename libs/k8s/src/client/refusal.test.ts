@@ -31,6 +31,15 @@ test('the missing right stays readable when the body holds the same words', () =
   expect(messageFor({ reason: 'Forbidden', message }, { data: { a: 'secrets', b: 'tenant' } })).toBe(message);
 });
 
+test("a CRD's refusal keeps the words of its spec, but not its annotations", () => {
+  const sent = {
+    kind: 'CustomResourceDefinition',
+    metadata: { annotations: { a: 'hunter2' } },
+    spec: { type: 'string' },
+  };
+  expect(messageFor({ message: 'int-or-string hunter2' }, sent)).toBe('int-or-string [hidden]');
+});
+
 test('an answer that is no Status is not quoted', () => {
   expect(refusal(502, { message: 'Authorization: Bearer hunter2' }, { request: 'GET /a' })).toMatchObject({
     reason: 'BadGateway',

@@ -89,7 +89,9 @@ function hide(message: string, sent: unknown): string {
 function withoutIdentity(sent: unknown): unknown {
   if (!isJsonObject(sent)) return sent;
   const { apiVersion, kind, metadata, preconditions, ...content } = sent;
-  return [content, isJsonObject(metadata) && metadata.annotations];
+  // A CRD's spec is published to every user, and holds the very words that its refusal is made of.
+  const isPublic = kind === 'CustomResourceDefinition';
+  return [!isPublic && content, isJsonObject(metadata) && metadata.annotations];
 }
 
 function valuesOf(value: unknown): string[] {
