@@ -59,7 +59,7 @@ function lastGood({ record, history }: Observed, newest: Revision, failed: numbe
   const isTwin = (other: Revision): boolean =>
     newest.status === 'deployed' && isOurs(other) && other.labels[STAMP.digest] === newest.labels[STAMP.digest];
   const candidates = sinceInstall(history).filter(
-    (each) => each !== newest && each.number !== failed && passedTests(record, each.number) !== false && !isTwin(each),
+    (each) => each.number !== failed && passedTests(record, each.number) !== false && !isTwin(each),
   );
   return (
     candidates.findLast(({ status }) => status === 'deployed') ??

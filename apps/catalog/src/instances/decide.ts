@@ -2,7 +2,7 @@ import { CATALOG_FINALIZER, INSTANCE_ANNOTATION, INSTANCE_LABEL, UNINSTALL_FINAL
 import type { CatalogEntry, Instance, InstanceStatus, Release } from '@belay/api';
 import { hasFinalizer, isTerminating, type CustomResourceDefinition } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
-import { ownRelease, type Facts } from './facts';
+import { ownRelease, type Facts, type OwnRelease } from './facts';
 import { bondOf, isUpToDate, releaseFor } from './release';
 import { statusOf } from './status';
 
@@ -35,7 +35,7 @@ function withoutInstance(facts: Facts): Step[] {
   const release = ownRelease(facts);
   if (!release || isTerminating(release)) return [];
   if (crd && hasBond(crd, release) && fate === 'standing') return [{ action: 'delete', release }];
-  return release.metadata.labels?.[INSTANCE_LABEL.missing] ? [] : [{ action: 'flag', release }];
+  return release.metadata.labels[INSTANCE_LABEL.missing] ? [] : [{ action: 'flag', release }];
 }
 
 function whileDeleting(facts: Facts, subject: Subject): Step[] {
@@ -50,13 +50,13 @@ function whileDeleting(facts: Facts, subject: Subject): Step[] {
  * A CRD whose own finalizer is stripped leaves its terminating instances in etcd, and the next CRD of that name serves
  * them again. The times are in whole seconds, so within the same one the bond decides.
  */
-function wentWithEarlierCrd({ crd, instance }: Subject, release: Release): boolean {
+function wentWithEarlierCrd({ crd, instance }: Subject, release: OwnRelease): boolean {
   const deletedAt = Date.parse(instance.metadata.deletionTimestamp ?? '');
   return deletedAt <= Date.parse(crd.metadata.creationTimestamp) && !hasBond(crd, release);
 }
 
-function hasBond(crd: CustomResourceDefinition, release: Release): boolean {
-  return release.metadata.annotations?.[INSTANCE_ANNOTATION.bond] === bondOf(crd, release);
+function hasBond(crd: CustomResourceDefinition, release: OwnRelease): boolean {
+  return release.metadata.annotations[INSTANCE_ANNOTATION.bond] === bondOf(crd, release);
 }
 
 function whileLive(facts: Facts, subject: Subject): Step[] {

@@ -38,8 +38,15 @@ export function parseAddress(key: string): Address {
   return { kind, group: domain.join('.'), namespace, name };
 }
 
+/** Its link to an instance is made of labels and annotations, so it has both. */
+export type OwnRelease = Release & { metadata: Required<Pick<Release['metadata'], 'labels' | 'annotations'>> };
+
 /** The Release, if the catalog made it for this instance or for one that had its kind and name. */
-export function ownRelease({ address, release }: Facts): Release | undefined {
-  const link = release && linkOf(release);
-  return link && formatAddress({ ...address, ...link }) === formatAddress(address) ? release : undefined;
+export function ownRelease({ address, release }: Facts): OwnRelease | undefined {
+  return release && isLinkedTo(address, release) ? release : undefined;
+}
+
+function isLinkedTo(address: Facts['address'], release: Release): release is OwnRelease {
+  const link = linkOf(release);
+  return link !== undefined && formatAddress({ ...address, ...link }) === formatAddress(address);
 }
