@@ -49,7 +49,8 @@ test('what a failed upgrade added is removed though the deployer is stopped just
   expect(await configMapsOf(world, web)).toEqual(['added', 'web']);
 
   await world.startApp('deployer');
-  await web.deployed();
+  // Ready does not wait for the books, so only the record tells that they are closed.
+  await eventually(async () => expect((await web.record()).spec.inventory.revision).toBe((await web.history()).length));
   expect(await configMapsOf(world, web)).toEqual(['web']);
 });
 
