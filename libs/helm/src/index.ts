@@ -30,7 +30,7 @@ export {
   deleteRevision,
   labelRevision,
   readPayload,
-  readStoredValues,
+  readStoredInputs,
   type PayloadRead,
 } from './storage/revision';
 export { copyHistory } from './storage/copy';

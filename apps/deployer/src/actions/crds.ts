@@ -122,7 +122,7 @@ async function untilServed({ client, clock, signal }: CrdWork, { metadata: { nam
 }
 
 /** As if helm had done the work, so that a failure is counted, reported and retried like one of its own. */
-async function asResult({ release, signal }: CrdWork, work: () => Promise<void>): Promise<HelmResult> {
+async function asResult({ signal }: CrdWork, work: () => Promise<void>): Promise<HelmResult> {
   try {
     await work();
     return { ok: true };
@@ -130,6 +130,6 @@ async function asResult({ release, signal }: CrdWork, work: () => Promise<void>)
     if (signal.aborted) return { ok: false, aborted: true, message: 'the work on CRDs was stopped' };
     if (!(error instanceof CrdProblem || error instanceof ApiError || error instanceof Unreachable)) throw error;
     const message = messageOf(error);
-    return { ok: false, aborted: false, message: cleanLine(message, { release }), denied: parseMissingRight(message) };
+    return { ok: false, aborted: false, message: cleanLine(message), denied: parseMissingRight(message) };
   }
 }

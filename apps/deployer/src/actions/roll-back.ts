@@ -4,7 +4,7 @@ import {
   labelRevision,
   readHistory,
   readPayload,
-  readStoredValues,
+  readStoredInputs,
   type History,
   type Revision,
 } from '@belay/helm';
@@ -68,8 +68,8 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
     timeout: milliseconds(release.spec.timeout),
     maxHistory: release.spec.maxHistory,
     secrets: wanted.secrets,
-    // A Secret may have changed since, and then only the target knows what it holds.
-    storedValues: await readStoredValues(cluster.storage, target),
+    values: wanted.inputs?.values,
+    stored: await readStoredInputs(cluster.storage, target),
   });
 
   const history = await read();

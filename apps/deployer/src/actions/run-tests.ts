@@ -1,5 +1,5 @@
 import { milliseconds } from '@belay/api';
-import { readPayload, readStoredValues, type HelmResult, type Revision } from '@belay/helm';
+import { readPayload, readStoredInputs, type HelmResult, type Revision } from '@belay/helm';
 import { denial, describeRelease, helmTarget, sentence, type Conclusion, type SpecChange } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
 import { decide, type RunTests } from '../decide';
@@ -81,6 +81,7 @@ async function runHelm(
   return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, signal, log), {
     timeout: milliseconds(facts.release.spec.timeout),
     secrets: facts.wanted.secrets,
-    storedValues: await readStoredValues(cluster.storage, revision),
+    values: facts.wanted.inputs?.values,
+    stored: await readStoredInputs(cluster.storage, revision),
   });
 }

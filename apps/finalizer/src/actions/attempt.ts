@@ -1,5 +1,5 @@
 import type { Attempts, Inventory } from '@belay/api';
-import { readHistory, readPayload, type HelmFailure, type History } from '@belay/helm';
+import { readHistory, readPayload, readStoredInputs, type HelmFailure, type History } from '@belay/helm';
 import { ApiError, messageOf } from '@belay/k8s';
 import {
   afterFailure,
@@ -106,7 +106,8 @@ async function runHelm(
   }
   log.info({ hooks }, 'running helm uninstall');
   const target = await helmTarget(app, cluster, release, held.signal, log);
-  const result = await helm.uninstall(target, { hooks, timeout: departure.timeout });
+  const stored = newest && (await readStoredInputs(cluster.storage, newest));
+  const result = await helm.uninstall(target, { hooks, timeout: departure.timeout, stored });
   return result.ok ? undefined : result;
 }
 

@@ -1,11 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
-import { redact, type Confidential } from './redact';
+import { hideUnknown } from './hide';
+import type { Sources } from './known-text';
 
 /** A Kubernetes Event holds 1024 characters, and callers add words of their own. */
 const MAX_LENGTH = 800;
 const MAX_CONSIDERED = 8 * MAX_LENGTH;
 
-/** Where an error copies content in bulk or in part, which a search for whole values would miss. */
+/** Where an error copies content in bulk or in part. That may be a live object's, which has secrets of its own. */
 const EXCERPTS: [RegExp, string][] = [
   // A refused patch is answered with the whole object, a Secret's data included.
   [/(patch: Invalid value: )"[^"\\]*(?:\\.[^"\\]*)*"?/g, '$1"..."'],
@@ -25,13 +26,17 @@ const NOISE: [RegExp, string][] = [
   [/client rate limiter Wait returned an error: rate: Wait\(n=1\) would exceed context deadline/g, 'timed out'],
   [/context deadline exceeded|timed out waiting for the condition/g, 'timed out'],
   [/\b1 error occurred:\s+\* /g, ''],
+  [/ ?\((?:e\.g\. [^\n]{0,100}?)?regex used for validation is '[^'\n]*'\)/g, ''],
   [/current time \S+ is (after|before)/g, 'it is now $1'],
 ];
 
-/** Makes Helm's text fit for a status, an event or a terminal: one bounded line, with no value in it. */
-export function cleanLine(text: string, confidential: Confidential): string {
-  const redacted = redact(rewrite(text, EXCERPTS), confidential, MAX_CONSIDERED);
-  const line = rewrite(stripVTControlCharacters(redacted), NOISE)
+/**
+ * Makes Helm's text fit for a status, an event or a terminal: one bounded line.
+ * Give `sources` if the text can hold a secret. Then only what is known to be none is passed on.
+ */
+export function cleanLine(text: string, sources?: Sources): string {
+  const plain = rewrite(stripVTControlCharacters(rewrite(text, EXCERPTS).slice(0, MAX_CONSIDERED)), NOISE);
+  const line = (sources ? hideUnknown(plain, sources) : plain)
     .split('\n')
     .map((part) => part.replace(/[\p{C}\s]+/gu, ' ').trim())
     .filter((part) => part !== '')

@@ -1,11 +1,7 @@
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { cleanLine } from './clean';
 import { explainFailure } from './failure';
 import { parseMissingRight } from './missing-right';
-
-const release = { namespace: 'shop', name: 'store' };
-const base64 = (text: string) => Buffer.from(text).toString('base64');
 
 describe('explainFailure', () => {
   const debug = (file: string, text: string) =>
@@ -50,58 +46,16 @@ describe('explainFailure', () => {
     ['drops the start of a scalar', 'Error: cannot unmarshal !!str `hunter2...` into', 'cannot unmarshal !!str into'],
     ['drops terminal controls', 'Error: \x1b[31mred\x1b[0m\x07\r\u202eend', 'red end'],
   ])('%s', (_claim, stderr, message) => {
-    expect(explainFailure(stderr, { release })).toEqual({ message });
+    expect(explainFailure(stderr)).toEqual({ message });
   });
 
   test('repeats nothing of an output with no error in it', () => {
-    expect(explainFailure('panic: hunter2\n', { release })).toBeUndefined();
+    expect(explainFailure('panic: hunter2\n')).toBeUndefined();
   });
 });
 
-describe('cleanLine', () => {
-  const values = { image: { name: 'nginx' }, hosts: ['a.example.com'], tls: 'off', fullname: 'store', in: 'shop' };
-
-  test.each([
-    ['"nginx" at https://a.example.com/x', '"<values.image.name>" at https://<values.hosts[0]>/x'],
-    ['ingress-nginx/templates/nginx.yaml', 'ingress-nginx/templates/nginx.yaml'],
-    ['shop store is off', 'shop store is off'],
-    ['"a\\nnginx"', '"a\\n<values.image.name>"'],
-  ])('inline values: %s', (text, expected) => {
-    expect(cleanLine(text, { release, values })).toBe(expected);
-  });
-
-  test('a secret goes however short it is, and even if it names the release', () => {
-    expect(cleanLine('pin 42 of mystore, 1420', { release, secrets: ['42', 'store', '', ' '] })).toBe(
-      'pin <secret> of my<secret>, 1420',
-    );
-  });
-
-  test('no spelling of a secret is left', () => {
-    const word = fc.stringMatching(/^[A-Z0-9]{8,20}$/);
-    const spell = fc.constantFrom(
-      (text: string) => text,
-      (text: string) => JSON.stringify(JSON.stringify(JSON.stringify(text))),
-      (text: string) => text.replaceAll('\n', '\n    '),
-      (text: string) => encodeURIComponent(text),
-      base64,
-      (text: string) => base64(`u:${text}@`),
-    );
-    fc.assert(
-      fc.property(word, fc.constantFrom(...'\n"\\<\x01é '), word, spell, (left, joint, right, spell) => {
-        const secret = left + joint + right;
-        const line = cleanLine(`bad ${spell(secret)} here`, { release, secrets: [secret] });
-        expect(line).toMatch(/^bad .*<secret>.* here$/);
-        expect(line.replaceAll('<secret>', ' ')).not.toMatch(/[A-Za-z0-9]{9}/);
-        for (const part of [left, right]) expect(line).not.toContain(part);
-      }),
-    );
-  });
-
-  test('a line is bounded, and no cut leaves the start of a secret', () => {
-    expect(cleanLine('word '.repeat(100_000), { release })).toHaveLength(800);
-    const secret = `BEGIN${'x'.repeat(10_000)}`;
-    expect(cleanLine(`a ${secret} b`, { release, secrets: [secret] })).toBe('a <secret>');
-  });
+test('a line is bounded', () => {
+  expect(cleanLine('word '.repeat(100_000))).toHaveLength(800);
 });
 
 test.each([

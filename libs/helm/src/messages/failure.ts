@@ -1,6 +1,6 @@
 import { cleanLine } from './clean';
+import type { Sources } from './known-text';
 import { parseMissingRight, type MissingRight } from './missing-right';
-import type { Confidential } from './redact';
 
 export interface Failure {
   /** One bounded line, the same for each attempt that fails for the same reason. */
@@ -22,7 +22,7 @@ const UNWATCHED_ADVICE =
   "Unknown often means a missing right to list and watch the object, or a workload's replicasets and pods";
 
 /** Says why helm failed, or nothing if its stderr holds no error. Of its logs, only known lines are ever used. */
-export function explainFailure(stderr: string, confidential: Confidential): Failure | undefined {
+export function explainFailure(stderr: string, sources?: Sources): Failure | undefined {
   // Before it may come a hook's own log, with errors of its own.
   const banner = /^Error: (?:INSTALLATION|UPGRADE) FAILED: /m.exec(stderr) ?? [...stderr.matchAll(/^Error: /gm)].at(-1);
   if (!banner) return undefined;
@@ -32,9 +32,9 @@ export function explainFailure(stderr: string, confidential: Confidential): Fail
 
   const cause = withCause(error.trim(), log);
   const denied = parseMissingRight(cause);
-  // A refusal holds only names, and RBAC rules among the values would blot out its verb and its resource.
-  if (denied) return { message: cleanLine(describeRefusal(denied), { ...confidential, values: undefined }), denied };
-  return { message: cleanLine(cause, confidential) };
+  // A refusal holds only the names of a user, a resource and a namespace.
+  if (denied) return { message: cleanLine(describeRefusal(denied)), denied };
+  return { message: cleanLine(cause, sources) };
 }
 
 function describeRefusal({ user, verb, resource, group, namespace }: MissingRight): string {

@@ -25,8 +25,7 @@ export interface Explanation {
 /** Safe for a terminal or an event, whatever names the payload holds. */
 export function explainProblem(problem: Problem): Explanation {
   const { reason, cause, toDo, done } = explain(problem);
-  const clean = (text: string): string => cleanLine(text, { release: problem.revision.release, values: undefined });
-  return { reason, cause: clean(cause), toDo: clean(toDo), done: clean(done) };
+  return { reason, cause: cleanLine(cause), toDo: cleanLine(toDo), done: cleanLine(done) };
 }
 
 /** What was done and why, for an event. */

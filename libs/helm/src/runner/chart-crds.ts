@@ -28,7 +28,7 @@ const PACKED = new RegExp(String.raw`${IN_CHART}charts/[^/_.][^/]*\.tgz$`);
 const SWITCHES = new RegExp(String.raw`${IN_CHART}(?:Chart|requirements|values)\.yaml$`);
 
 export async function findCrds(chart: Buffer): Promise<ChartCrds> {
-  const all = await flatten(chart, '');
+  const all = await flatten(chart, (path) => CRD.test(path) || SWITCHES.test(path));
   const files = all.filter(({ path }) => CRD.test(path));
   if (files.every(({ path }) => path.startsWith('crds/'))) return { files };
 
@@ -52,11 +52,10 @@ function marker(index: number): string {
 }
 
 /** A packed subchart becomes a folder, whose name means nothing to Helm unless it ends in .tgz. */
-async function flatten(archive: Buffer, prefix: string): Promise<CrdFile[]> {
+export async function flatten(archive: Buffer, isWanted: (path: string) => boolean, prefix = ''): Promise<CrdFile[]> {
   const files: CrdFile[] = [];
-  const isWanted = (path: string): boolean => [CRD, PACKED, SWITCHES].some((pattern) => pattern.test(path));
-  for (const [path, content] of await readChartFiles(archive, isWanted)) {
-    if (PACKED.test(path)) files.push(...(await flatten(content, `${prefix}${path}.d/`)));
+  for (const [path, content] of await readChartFiles(archive, (path) => PACKED.test(path) || isWanted(path))) {
+    if (PACKED.test(path)) files.push(...(await flatten(content, isWanted, `${prefix}${path}.d/`)));
     else files.push({ path: prefix + path, content });
   }
   return files;

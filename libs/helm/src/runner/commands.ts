@@ -1,17 +1,20 @@
 import type { Key } from '@belay/k8s';
 import type { PostRenderer } from '../post-render/kustomize';
 import { relayFlags } from '../post-render/relay';
+import type { StoredInputs } from '../storage/codec';
 import { namespaceOf } from '../storage/history';
 import type { Program } from './program';
 import type { Scratch } from './scratch';
 import { binaryValues, encodeValues } from './values';
 
 export interface RunOptions {
-  /** The values of a revision that is tested or gone back to, to be kept out of messages. */
-  storedValues?: unknown;
+  /** Of the revision that is tested, gone back to or uninstalled. Without it, a message hides its objects' names. */
+  stored?: StoredInputs;
+  /** The release's values as they are now. A message may show those that are not among `secrets`. */
+  values?: Record<string, unknown>;
   /** In milliseconds. It bounds each hook and each wait, not the run: the target's signal does that. */
   timeout: number;
-  /** The release's values that came from Secrets, to be kept out of messages at any length. */
+  /** The release's values that came from Secrets, to be kept out of messages. */
   secrets?: readonly string[];
 }
 

@@ -2,7 +2,6 @@ import type { Duplex } from 'node:stream';
 import { abortable, messageOf, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type Failure } from '../messages/failure';
-import type { Confidential } from '../messages/redact';
 import { locateKustomize, postRender } from '../post-render/kustomize';
 import { answerRelay } from '../post-render/relay';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
@@ -12,6 +11,7 @@ import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { locateHelm, probeHelm, type Program } from './program';
 import { Scratch } from './scratch';
+import { sourcesFor } from './sources';
 import { Slots } from './slots';
 
 /** On SIGTERM, helm needs about a second to mark its revision failed. */
@@ -125,8 +125,6 @@ export class Helm {
 
   async #runForOutput(target: Target, command: Command): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal, log = this.options.log } = target;
-    const values = 'values' in command ? command.values : command.storedValues;
-    const confidential: Confidential = { release, values, secrets: command.secrets };
     const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
 
     let exit: Ended;
@@ -134,7 +132,7 @@ export class Helm {
       exit = await this.#execute(target, command);
     } catch (error) {
       if (signal.aborted) return stopped;
-      return { ok: false, aborted: false, message: cleanLine(`cannot run helm: ${messageOf(error)}`, confidential) };
+      return { ok: false, aborted: false, message: cleanLine(`cannot run helm: ${messageOf(error)}`) };
     }
 
     const { status, output, seconds, renderError } = exit;
@@ -143,8 +141,9 @@ export class Helm {
     this.options.onRun?.(run);
     if (run.ok) return { ok: true, output };
     if (signal.aborted) return stopped;
-    if (renderError) return { ok: false, aborted: false, message: cleanLine(messageOf(renderError), confidential) };
-    return { ok: false, aborted: false, ...(explainFailure(output, confidential) ?? unexplained(command, status)) };
+    const sources = await sourcesFor(release, command);
+    if (renderError) return { ok: false, aborted: false, message: cleanLine(messageOf(renderError), sources) };
+    return { ok: false, aborted: false, ...(explainFailure(output, sources) ?? unexplained(command, status)) };
   }
 
   async #execute(target: Target, command: Command): Promise<Ended> {

@@ -41,7 +41,10 @@ test('an amendment changes only its field, though the values have fields of the 
 
 test('an amendment adds a field that Helm left out as empty', () => {
   const after = amend(release(), { description: 'Repaired', manifest: () => 'kind: A' });
-  expect(toPayload(after)).toMatchObject({ status: 'deployed', description: 'Repaired', manifest: 'kind: A' });
+  expect(toPayload(after)).toMatchObject({ status: 'deployed', manifest: 'kind: A' });
+  expect(JSON.parse(after).info.description).toBe('Repaired');
+  // Helm's descriptions quote values.
+  expect(JSON.stringify(toPayload(after))).not.toContain('Repaired');
   expect(after).toContain('"id":9007199254740993,"f":1.0,"h":"\\u003c"');
 });
 

@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { constants, gunzip, gzip } from 'node:zlib';
 import { applyEdits, modify } from 'jsonc-parser';
 import * as z from 'zod';
-import { cleanLine } from '../messages/clean';
+import { parseManifest } from '../objects/manifest';
 import { revisionStatusSchema, type RevisionStatus } from './history';
 
 /** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
@@ -20,16 +20,27 @@ export interface Hook {
   phase: 'Unknown' | 'Running' | 'Succeeded' | 'Failed' | '';
 }
 
-/** What a revision's Secret holds, but for the user's values. The manifest has them rendered in: never log it. */
+/**
+ * What a revision's Secret holds, but for the user's values and Helm's description, which quotes them.
+ * The manifest has them rendered in: never log it.
+ */
 export interface Payload {
   status: RevisionStatus;
-  /** One line, cleaned of the revision's values, which Helm's errors quote. */
-  description: string;
   chart: { name: string; version: string; appVersion?: string };
   manifest: string;
   hooks: Hook[];
   /** When the last uninstall began, in milliseconds on its writer's clock. */
   deletedAt?: number;
+}
+
+/** What a revision was made from, to judge Helm's errors about it by. Helm stores no subcharts. */
+export interface StoredInputs {
+  /** The chart's templates, by path. */
+  files: Map<string, Buffer>;
+  /** With those from Secrets: never log them. */
+  values: unknown;
+  /** The chart's metadata and default values, and the kinds and names of the revision's objects and hooks. */
+  clear: unknown;
 }
 
 export interface Amendment {
@@ -54,12 +65,18 @@ const hookSchema = z.object({
   last_run: z.object({ phase: z.enum(['Unknown', 'Running', 'Succeeded', 'Failed', '']).catch('') }).nullish(),
 });
 
+const storedInputsSchema = z.object({
+  chart: z.object({
+    templates: z.array(z.object({ name: text, data: text })).nullish(),
+    values: z.unknown().optional(),
+  }),
+  config: z.unknown().optional(),
+  hooks: z.array(z.object({ manifest: text })).nullish(),
+});
+
 const storedSchema = z.object({
-  name: text,
-  namespace: text,
   info: z.object({ status: revisionStatusSchema, description: text, deleted: text.catch('') }),
   chart: z.object({ metadata: z.object({ name: text, version: text, appVersion: z.string().optional() }) }),
-  config: z.unknown().optional(),
   manifest: text,
   hooks: z.array(hookSchema).nullish(),
 });
@@ -88,17 +105,23 @@ export async function pack(json: string): Promise<string> {
   return Buffer.from(bytes.toString('base64')).toString('base64');
 }
 
-export function valuesOf(json: string): unknown {
-  return parseStored(json).config;
+export function inputsOf(json: string): StoredInputs {
+  const stored = parseStored(json);
+  const { chart, config, hooks } = storedInputsSchema.safeParse(JSON.parse(json)).data ?? {};
+  const objects = [stored, ...(hooks ?? [])].flatMap(({ manifest }) => parseManifest(manifest));
+  return {
+    files: new Map(chart?.templates?.map(({ name, data }) => [name, Buffer.from(data, 'base64')])),
+    values: config,
+    clear: [stored.chart.metadata, chart?.values, objects],
+  };
 }
 
 export function toPayload(json: string): Payload {
-  const { name, namespace, info, chart, config, manifest, hooks } = parseStored(json);
+  const { info, chart, manifest, hooks } = parseStored(json);
   const deletedAt = Date.parse(info.deleted);
   return {
     ...(deletedAt > 0 && { deletedAt }),
     status: info.status,
-    description: cleanLine(info.description, { release: { namespace, name }, values: config }),
     chart: chart.metadata,
     manifest,
     hooks: (hooks ?? []).map(({ name, kind, events, last_run }) => ({

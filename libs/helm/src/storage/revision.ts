@@ -1,7 +1,8 @@
 import { formatKey, objectMetaSchema, Secrets, unlessChanged, withMetadata } from '@belay/k8s';
 import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
 import * as z from 'zod';
-import { amend, pack, toPayload, Undecodable, unpack, valuesOf, type Amendment, type Payload } from './codec';
+import { amend, inputsOf, pack, toPayload, Undecodable, unpack } from './codec';
+import type { Amendment, Payload, StoredInputs } from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
 
 const storedSecretSchema = z.object({
@@ -31,11 +32,15 @@ export async function readPayload(client: Client, revision: Revision, call: Call
   }
 }
 
-/** The values that a revision was made with, if they can be read. Only for keeping them out of messages. */
-export async function readStoredValues(client: Client, revision: Revision, call: Call = {}): Promise<unknown> {
+/** What a revision was made from, if that can be read. Only for deciding what a message may show. */
+export async function readStoredInputs(
+  client: Client,
+  revision: Revision,
+  call: Call = {},
+): Promise<StoredInputs | undefined> {
   const secret = await readSecret(client, revision, call);
   try {
-    return secret && valuesOf(await unpack(secret.data?.release));
+    return secret && inputsOf(await unpack(secret.data?.release));
   } catch (error) {
     if (error instanceof Undecodable) return undefined;
     throw error;

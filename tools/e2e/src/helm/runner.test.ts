@@ -255,33 +255,6 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await web.statuses()).toEqual(['deployed']);
   });
 
-  test('no way of failing repeats a value, in the result or in the stored description', async () => {
-    const web = await bench.newRelease();
-    const password = 'Tr0ub4dor "&" <3>\nsecond-line';
-    const secret = (body: string) => `apiVersion: v1\nkind: Secret\nmetadata: {name: web}\n${body}`;
-    const ways = [
-      '{{ fail (printf "%s %q %s" .Values.password .Values.password (toJson .Values)) }}',
-      '{{ fail (printf "user:%s@host" .Values.password | b64enc) }}',
-      '{{ .Values.password | quote }}',
-      configMap('other', 'labels: {a: {{ .Values.password | quote }} }'),
-      secret('stringData: {a: [{{ .Values.password | quote }}]}'),
-      secret('data: {a: {{ .Values.password | b64enc }}, b: 5}'),
-    ];
-    await web.deploy(version, { 'templates/a.yaml': secret('') });
-
-    const said = [];
-    for (const way of ways) {
-      const options = { ...upgrade, values: { password }, wait: true };
-      const result = await web.deploy(version, { 'templates/a.yaml': way }, options);
-      expect(result, way).toMatchObject({ ok: false });
-      said.push(result.message);
-    }
-    for (const revision of await web.history())
-      said.push((await readPayload(bench.client, revision)).payload.description);
-    expect(said[0]).toContain('<values.password>');
-    expect(said.join('\n')).not.toMatch(/Tr0u|second-line|VHIwdWI0|ZWNvbmQt|Y29uZC1s|c2Vjb25k/);
-  });
-
   test('bad input is refused in the same words each time, and stores nothing', async () => {
     const web = await bench.newRelease();
     const corrupt = { chart: Buffer.from([1, 2, 3]) };

@@ -48,7 +48,6 @@ describe.each(VERSIONS)('what %s stored', (version) => {
       resourceVersion: history[1].resourceVersion,
       payload: {
         status: 'deployed',
-        description: 'Upgrade complete',
         chart: { name: 'demo', version: '1.2.3', appVersion: '1.2.3' },
         manifest: expect.stringContaining(chart['templates/map.yaml']),
         hooks: [],

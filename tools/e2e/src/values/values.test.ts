@@ -123,7 +123,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     const ways = {
       fail: [
         { 'templates/bad.yaml': '{{ fail (printf "no %s, %q, %v" .Values.password .Values.password .Values.pin) }}' },
-        'no <secret>, "<secret>", <secret>',
+        'no <hidden>, "<hidden>", <hidden>',
       ],
       schema: [
         { 'values.schema.json': '{"properties": {"password": {"pattern": "^a$"}, "pin": {"maximum": 9}}}' },

@@ -1,0 +1,22 @@
+import type { Key } from '@belay/k8s';
+import type { Sources } from '../messages/known-text';
+import { canHoldSecrets, sourcesOf, textsIn } from '../messages/sources';
+import { flatten } from './chart-crds';
+import type { Command } from './commands';
+
+/** What the error of a run is judged by, or undefined if no secret can have gone into the run. */
+export async function sourcesFor(release: Key, command: Command): Promise<Sources | undefined> {
+  const { values, secrets = [], stored } = command;
+  if (!('chart' in command)) {
+    // The revision does not say which of its values came from a Secret, and that Secret may have changed since.
+    const current = new Set(textsIn(values).scalars);
+    const former = values ? textsIn(stored?.values).scalars.filter((text) => !current.has(text)) : [];
+    const files = stored?.files ?? new Map<string, Buffer>();
+    return sourcesOf({ release, files, values, secrets: [...secrets, ...former], clear: stored?.clear });
+  }
+  // Helm cannot render a chart that cannot be unpacked.
+  const unpacked = await flatten(command.chart, () => true).catch(() => []);
+  const files = new Map(unpacked.map(({ path, content }) => [path, content]));
+  const inputs = { release, files, values, secrets, clear: 'postRenderers' in command && command.postRenderers };
+  return canHoldSecrets(inputs) ? sourcesOf(inputs) : undefined;
+}
