@@ -54,7 +54,7 @@ export function decide(facts: Facts): Decision {
   const sync = syncOf(facts);
   const isSynced = sync === 'in sync';
 
-  if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight)));
+  if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight, facts.release)));
   if (facts.yieldsTo) return report(say.yields(claim, facts.yieldsTo));
   if (facts.stranded && !claim.adopt) return report(say.notAdopted(claim, facts.stranded));
   if (!record || !isOwner(record, claim) || record.spec.phase !== 'Owned') return report(asClaimant(facts, isSynced));

@@ -199,7 +199,7 @@ function awaitRemains(facts: DeletionFacts, outstanding: readonly Finding[]): De
   const until = Math.min(departure.since + departure.timeout, deadlineOf(facts));
   return outstanding.every(isWindingDown) && now < until
     ? wait(`Waiting for ${describeRemains(outstanding)} to go.`, until)
-    : blocked(facts, explainRemains(departure.place.access, outstanding));
+    : blocked(facts, explainRemains(departure, outstanding));
 }
 
 /** The one place where being blocked turns into being orphaned. */

@@ -16,9 +16,12 @@ export interface Departure {
   edition: string;
   /** Its object is gone, or no longer held by our finalizer. */
   hasVanished: boolean;
+  /** Its object, while that can be edited. */
+  release?: Release;
 }
 
-export function departureOf({ metadata, spec }: Release, claim: Claim): Departure {
+export function departureOf(release: Release, claim: Claim): Departure {
+  const { metadata, spec } = release;
   const since = Date.parse(metadata.deletionTimestamp ?? '');
   const { policy, skipHooks, orphanAfter } = spec.deletion;
   return {
@@ -38,6 +41,7 @@ export function departureOf({ metadata, spec }: Release, claim: Claim): Departur
       metadata.annotations?.[RETRY_ANNOTATION],
     ]),
     hasVanished: false,
+    release,
   };
 }
 

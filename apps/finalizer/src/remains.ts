@@ -1,6 +1,6 @@
-import type { Access } from '@belay/api';
 import { describeObject, type Finding } from '@belay/helm';
 import { denial, listSome, sentence } from '@belay/releases';
+import type { Departure } from './departure';
 
 const KUBERNETES_FINALIZER = /^(?:(?:[^/]+\.)?(?:kubernetes|k8s)\.io\/|foregroundDeletion$|orphan$)/;
 
@@ -20,10 +20,10 @@ export function describeRemains(outstanding: readonly Finding[]): string {
 }
 
 /** Why objects are still there after Helm's storage has gone. */
-export function explainRemains(access: Access, outstanding: readonly Finding[]): string {
+export function explainRemains({ place, release }: Departure, outstanding: readonly Finding[]): string {
   const refused = outstanding.find((finding) => finding.state === 'denied');
   if (refused) {
-    const why = denial(access, refused.message)?.message ?? sentence(refused.message);
+    const why = denial(place.access, refused.message, release)?.message ?? sentence(refused.message);
     return `${describeObject(refused.ref)} cannot be removed. ${why}`;
   }
   return `Deleted, but still there: ${describeRemains(outstanding)}. Belay removes no finalizer but its own; see to the controller behind it.`;

@@ -1,4 +1,4 @@
-import { LOCAL_CLUSTER, type Access, type Right } from '@belay/api';
+import { LOCAL_CLUSTER, type Access, type Release, type Right } from '@belay/api';
 import { parseMissingRight, type HelmResult } from '@belay/helm';
 import {
   ApiError,
@@ -106,12 +106,16 @@ export function kubeconfigOf({ client, access }: Cluster): Promise<string> {
 }
 
 /** What a failed request or helm run means for the user, if a missing right is the cause. */
-export function denial(access: Access, cause: string | Extract<HelmResult, { ok: false }>): Failure | undefined {
+export function denial(
+  access: Access,
+  cause: string | Extract<HelmResult, { ok: false }>,
+  release?: Release,
+): Failure | undefined {
   const missing = typeof cause === 'string' ? parseMissingRight(cause) : cause.denied;
   if (!missing) return undefined;
   const { user, ...right } = missing;
   const denied: Right | undefined = right.verb === 'impersonate' ? undefined : right;
-  return { reason: 'AccessDenied', message: explainDenial(user || access.user, right), denied };
+  return { reason: 'AccessDenied', message: explainDenial(user || access.user, right, release), denied };
 }
 
 /** What a remote cluster's error means for the user. The local cluster's errors are Belay's own to retry. */

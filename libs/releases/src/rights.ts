@@ -1,24 +1,56 @@
-import type { Right } from '@belay/api';
+import { INSTANCE_LABEL, type Release, type Right } from '@belay/api';
+
+/** The ServiceAccount that the docs set up for the Releases of a namespace. */
+const TENANT_ACCOUNT = 'belay';
 
 /** Whoever may not write Helm's storage may not claim a release. */
 export function storageRight(namespace: string): Right {
   return { verb: 'create', group: '', resource: 'secrets', namespace };
 }
 
-/** Names a missing right, and the command that grants it. */
-export function explainDenial(user: string | undefined, right: Right): string {
-  const resource = qualified(right);
-  const where = right.namespace ? `in namespace ${right.namespace}` : 'in the cluster';
-  if (user === undefined) {
-    return `The kubeconfig's user may not ${right.verb} ${resource} ${where}. Grant it that right in its cluster.`;
-  }
+/**
+ * Names a missing permission, and the commands that grant it. They never grant it to a `default` ServiceAccount, which
+ * Pods run as: they make an account for Belay alone and, given the `release` that was refused, switch it to that.
+ */
+export function explainDenial(user: string | undefined, right: Right, release?: Release): string {
+  const lack = `may not ${right.verb} ${qualified(right)} ${right.namespace ? `in namespace ${right.namespace}` : 'in the cluster'}.`;
+  if (user === undefined) return `The kubeconfig's user ${lack} Grant it that right in its cluster.`;
+  const run = (commands: string[][]): string =>
+    `To grant that, run: ${commands.map((words) => words.map(quote).join(' ')).join(' && ')}`;
+
   const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(user) ?? [];
-  const subject = name
-    ? { text: `ServiceAccount ${namespace}/${name}`, flag: `--serviceaccount=${namespace}:${name}` }
-    : { text: `User ${user}`, flag: `--user=${user}` };
-  const role = ['belay', ...(name ? [namespace, name] : [user])].join('-').replace(/[^a-z0-9.-]/gi, '-');
-  const commands = grant(right, role, subject.flag).map((words) => words.map(quote).join(' '));
-  return `${subject.text} may not ${right.verb} ${resource} ${where}. To grant that, run: ${commands.join(' && ')}`;
+  if (!namespace || !name) return `User ${user} ${lack} ${run(grant(right, roleName(user), `--user=${user}`))}`;
+  const subject = `ServiceAccount ${namespace}/${name}`;
+  if (name !== 'default') return `${subject} ${lack} ${run(grantToAccount(right, namespace, name))}`;
+
+  const editable = release && canBeSwitched(release, namespace) ? release.metadata.name : undefined;
+  // One for each Release, so that the commands for a second Release do not stop at an account that exists.
+  const account = editable ? `${TENANT_ACCOUNT}-${editable}` : TENANT_ACCOUNT;
+  const kubectl = ['kubectl', '-n', namespace];
+  const storage = storageRight(namespace);
+  const rights = right.namespace === namespace && qualified(right) === 'secrets' ? [storage] : [storage, right];
+  const patch = JSON.stringify({ spec: { serviceAccountName: account } });
+  const commands = [
+    [...kubectl, 'create', 'serviceaccount', account],
+    ...rights.flatMap((each) => grantToAccount(each, namespace, account)),
+    ...(editable ? [[...kubectl, 'patch', 'releases.belay.dev', editable, '--type=merge', '-p', patch]] : []),
+  ];
+  const where = release?.metadata.labels?.[INSTANCE_LABEL.kind] ? ' in the CatalogEntry' : '';
+  const advice = `Pods run as that account, so give Belay its own, with serviceAccountName: ${account}${where}.`;
+  return `${subject} ${lack} ${advice} ${run(commands)}`;
+}
+
+/** The catalog would undo the edit of an instance's Release, and a remote account is in another cluster than its Release. */
+function canBeSwitched({ metadata, spec }: Release, namespace: string): boolean {
+  return metadata.namespace === namespace && !spec.kubeConfig && !metadata.labels?.[INSTANCE_LABEL.kind];
+}
+
+function grantToAccount(right: Right, namespace: string, name: string): string[][] {
+  return grant(right, roleName(`${namespace}-${name}`), `--serviceaccount=${namespace}:${name}`);
+}
+
+function roleName(subject: string): string {
+  return `belay-${subject}`.replace(/[^a-z0-9.-]/gi, '-');
 }
 
 function grant(right: Right, prefix: string, subject: string): string[][] {

@@ -32,13 +32,15 @@ export async function untilDefinitionsAreServed(client: Client, signal?: AbortSi
   }
 }
 
-/** Makes the namespace's `default` ServiceAccount its admin, which is what a Release there needs. */
-export async function makeTenant(client: Client, namespace: string, signal?: AbortSignal): Promise<void> {
-  const account = { namespace, name: 'default' };
+/** Makes a ServiceAccount the admin of its namespace, which is what a Release that runs as it needs. */
+export async function makeTenant(client: Client, namespace: string, name: string, signal?: AbortSignal): Promise<void> {
+  const account = { namespace, name };
+  // Kubernetes makes that one itself.
+  if (name !== 'default') await client.apply(ServiceAccounts, { metadata: account }, { force: true, signal });
   await client.apply(
     RoleBindings,
     {
-      metadata: { namespace, name: 'default-admin' },
+      metadata: { namespace, name: `${name}-admin` },
       roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'admin' },
       subjects: [{ kind: 'ServiceAccount', ...account }],
     },

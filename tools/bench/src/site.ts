@@ -45,7 +45,7 @@ export async function makePlaces({ client }: Site, prefix: string, count: number
   await Promise.all(
     namespacesOf(places).map(async (namespace) => {
       await createNamespace(client, namespace);
-      await makeTenant(client, namespace);
+      await makeTenant(client, namespace, 'default');
     }),
   );
   return places;

@@ -3,14 +3,19 @@ import { API_VERSION, Ownerships, Releases, type Ownership, type Release } from 
 import { readHistory } from '@belay/helm';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
-import { NAMESPACE, type Stage } from './stage';
+import { ACCOUNT, NAMESPACE, type Stage } from './stage';
 
 // The one Helm release that the demo follows, as the API server has it.
 
 const WEB = { namespace: NAMESPACE, name: 'web' };
 
 export function manifest(name: string, replicaCount: number): object {
-  const spec = { releaseName: WEB.name, chart: { configMapRef: { name: 'web-chart' } }, values: { replicaCount } };
+  const spec = {
+    releaseName: WEB.name,
+    serviceAccountName: ACCOUNT,
+    chart: { configMapRef: { name: 'web-chart' } },
+    values: { replicaCount },
+  };
   return { apiVersion: API_VERSION, kind: 'Release', metadata: { namespace: NAMESPACE, name }, spec };
 }
 

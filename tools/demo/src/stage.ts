@@ -6,6 +6,8 @@ import { execa } from 'execa';
 import { say, show } from './narrator';
 
 export const NAMESPACE = 'shop';
+/** The ServiceAccount that Releases name. Pods run as `default`, which has no permissions. */
+export const ACCOUNT = 'belay';
 export const CHART = 'web-0.1.0.tgz';
 
 const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
@@ -54,7 +56,7 @@ export async function openStage(dir: string, signal: AbortSignal): Promise<Stage
 
   try {
     await createNamespace(sandbox.client, NAMESPACE);
-    await makeTenant(sandbox.client, NAMESPACE);
+    await makeTenant(sandbox.client, NAMESPACE, ACCOUNT);
   } catch (error) {
     await sandbox.stop();
     throw error;

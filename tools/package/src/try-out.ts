@@ -16,7 +16,7 @@ const PATIENCE = 10 * 60_000;
 const RELEASE = `apiVersion: belay.dev/v1alpha1
 kind: Release
 metadata: { name: web }
-spec: { chart: { configMapRef: { name: web-chart, key: chart.tgz } } }`;
+spec: { serviceAccountName: belay, chart: { configMapRef: { name: web-chart, key: chart.tgz } } }`;
 
 /** Uses the installed commands by their names on PATH. Throws at the first that does not do as documented. */
 export async function tryOut({ dir, bin, programs, passed }: Trial): Promise<void> {

@@ -53,7 +53,7 @@ async function dev({ dir }: { dir: string }, command: Command): Promise<void> {
       signal,
       onProgress: console.error,
     });
-    await makeTenant(sandbox.client, 'default', signal);
+    await makeTenant(sandbox.client, 'default', 'belay', signal);
     copyFileSync(sandbox.plane.kubeconfig, directory.kubeconfig, constants.COPYFILE_EXCL);
     announce(sandbox, directory);
     if (!signal.aborted) await once(signal, 'abort');
@@ -74,6 +74,6 @@ Belay is ready. In another terminal:
   export KUBECONFIG=${shellWord(kubeconfig)}
 
 This cluster has no nodes: no container runs, and workloads are only marked ready.
-The default ServiceAccount of the namespace "default" is bound to admin there, so Releases in it work at once.
+The ServiceAccount "belay" of the namespace "default" is bound to admin there: give Releases serviceAccountName: belay.
 Logs are in ${state}. Ctrl-C stops everything, and the next run starts empty.`);
 }

@@ -14,10 +14,10 @@ const patch = (spec) => `${kubectl('patch')} --type=merge -p '${JSON.stringify({
 const RETRY = 'belay retry web -n shop';
 const WATCH = 'belay status web -n shop --watch';
 const GIVE_UP = patch({ deletion: { policy: 'Orphan' } });
-const GRANT = 'kubectl -n shop create rolebinding belay-shop-default --clusterrole=admin --serviceaccount=shop:default';
+const GRANT = 'kubectl -n shop create rolebinding belay-shop-belay --clusterrole=admin --serviceaccount=shop:belay';
 const NEW_KUBECONFIG =
   'kubectl create secret generic edge -n shop --from-file=value=FILE --dry-run=client -o yaml | kubectl apply --server-side --force-conflicts -f -';
-const DENIAL = explainDenial('system:serviceaccount:shop:default', {
+const DENIAL = explainDenial('system:serviceaccount:shop:belay', {
   verb: 'create',
   group: '',
   resource: 'secrets',
@@ -130,6 +130,16 @@ describe('printed commands', () => {
   test('for another cluster do not get the flags of this one', () => {
     const denied = release({ reason: 'AccessDenied', message: DENIAL, spec: REMOTE });
     expect(commandsOf(why({ release: denied }, ['--context', 'home']))).toEqual([GRANT]);
+  });
+
+  test('for the default ServiceAccount make an account for Belay, and switch the Release to it', () => {
+    const right = { verb: 'create', group: '', resource: 'secrets', namespace: 'shop' };
+    const message = explainDenial('system:serviceaccount:shop:default', right, release({}));
+    expect(commandsOf(why({ release: release({ reason: 'AccessDenied', message }) }))).toEqual([
+      'kubectl -n shop create serviceaccount belay-web',
+      'kubectl -n shop create rolebinding belay-shop-belay-web --clusterrole=admin --serviceaccount=shop:belay-web',
+      `kubectl -n shop patch releases.belay.dev web --type=merge -p '{"spec":{"serviceAccountName":"belay-web"}}'`,
+    ]);
   });
 
   test.each([

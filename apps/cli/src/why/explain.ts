@@ -48,7 +48,7 @@ export function explain(facts: Facts, run: CommandLines): Explanation | undefine
 function explainPresent(scene: Scene): Account {
   const { summary, release } = scene;
   const advice = advise(scene);
-  const { rest, commands } = splitGrant(summary.message);
+  const { rest, commands } = splitGrant(summary.message, release);
   const [grant] = commands;
   const isOffered = grant && advice.actions.some((each) => each.commands[0]?.startsWith(grant));
   const earlier = summary.reason === 'Pending' ? readyCondition(release) : undefined;

@@ -79,7 +79,7 @@ export function displace({ run }: Scene, holder: OwnerRef | undefined, purpose: 
 }
 
 export function grant({ summary, release, run }: Scene): Action[] {
-  const { commands } = splitGrant(summary.message);
+  const { commands } = splitGrant(summary.message, release);
   if (commands.length === 0) return [];
   return release.spec.kubeConfig
     ? [action("Grant the missing right, as an administrator of the kubeconfig's cluster", ...commands)]

@@ -57,7 +57,7 @@ async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclus
     inventory = await prepare(locked, prunedAgainst(locked.facts.history));
     await markUninstalled(locked);
   } catch (error) {
-    const denied = isForbidden(error) && denial(locked.cluster.access, error.message);
+    const denied = isForbidden(error) && denial(locked.cluster.access, error.message, locked.facts.release);
     if (denied) return concludeFailure(job, locked, plan.inputs.digest, denied);
     throw error;
   }

@@ -62,7 +62,7 @@ export async function concludeFailure(
   };
 }
 
-function failureOf({ facts: { claim } }: Locked, { mode }: Deploy, result: RunResult): Failure {
+function failureOf({ facts: { claim, release } }: Locked, { mode }: Deploy, result: RunResult): Failure {
   const reason = mode === 'install' ? 'InstallFailed' : 'UpgradeFailed';
   const subject = `The ${mode} of ${describeRelease(claim.storage)}`;
   if (result.ok) return { reason, message: `${subject} ended, but its storage holds no revision with Belay's stamp.` };
@@ -71,5 +71,5 @@ function failureOf({ facts: { claim } }: Locked, { mode }: Deploy, result: RunRe
   const cause = result.message.includes(`namespaces "${namespace}" not found`)
     ? `namespace ${namespace} does not exist. Create it, or set spec.createNamespace to true`
     : result.message;
-  return denial(claim.access, result) ?? { reason, message: `${subject} failed: ${sentence(cause)}` };
+  return denial(claim.access, result, release) ?? { reason, message: `${subject} failed: ${sentence(cause)}` };
 }

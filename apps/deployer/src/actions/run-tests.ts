@@ -23,7 +23,7 @@ async function testLocked(job: Job, plan: RunTests, signal: AbortSignal): Promis
   const result = (await storedResult(locked, newest)) ?? (await runHelm(job, locked, newest, signal));
   if (!result.ok && result.aborted) return undefined;
   // Tests that were not allowed to start say nothing about the revision.
-  const denied = !result.ok && denial(claim.access, result);
+  const denied = !result.ok && denial(claim.access, result, locked.facts.release);
   if (denied) return concludeFailure(job, locked, digest, denied);
   const subject = `The tests of revision ${revision} of ${describeRelease(claim.storage)}`;
   // Nor does a helm that broke off by itself. Taking that for a failed test would replace a sound revision.

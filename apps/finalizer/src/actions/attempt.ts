@@ -85,7 +85,7 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
   const refusal = outstanding.find((finding) => finding.state === 'denied');
   const denied = refusal && denial(place.access, refusal.message)?.denied;
-  const attempts = await failed(job, { message: explainRemains(place.access, outstanding), denied });
+  const attempts = await failed(job, { message: explainRemains(departure, outstanding), denied });
   return { record: () => ({ attempts }) };
 }
 
@@ -115,11 +115,11 @@ type Cause = Omit<Failure, 'reason'>;
 
 /** Helm's own words rarely name the hook, so that comes from what it stored. */
 async function explain(
-  { cluster, held, plan }: Attempt,
+  { cluster, held, plan, facts }: Attempt,
   history: History,
   failure: HelmFailure | undefined,
 ): Promise<Cause> {
-  const denied = failure && denial(cluster.access, failure.denied ? failure : failure.message);
+  const denied = failure && denial(cluster.access, failure.denied ? failure : failure.message, facts.departure.release);
   if (denied) return denied;
 
   const newest = history.at(-1);

@@ -6,7 +6,7 @@ import { ConfigMaps } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { check, say, show } from '../narrator';
 import { assertReason, findRelease } from '../shop';
-import { CHART } from '../stage';
+import { ACCOUNT, CHART } from '../stage';
 import type { Scene } from './scene';
 
 const SCHEMA = {
@@ -21,6 +21,7 @@ const ENTRY = {
     group: 'apps.example.com',
     kind: 'Website',
     releasePrefix: 'website-',
+    serviceAccountName: ACCOUNT,
     chart: { configMapRef: { name: 'web-chart' } },
   },
 };

@@ -128,7 +128,7 @@ describe.sequential('an installation', () => {
   test('uninstalled while it runs, leaves CRDs, Releases and workloads, and no webhook', async () => {
     const apps = await Promise.all(['metadata-guard', 'ownership', 'deployer', 'finalizer'].map(start));
     const metadata = { namespace: 'default', name: 'web' };
-    await makeTenant(cluster.client, 'default');
+    await makeTenant(cluster.client, 'default', 'default');
     const chart = await cluster.chartInConfigMap(await testChart(), 'default');
     await cluster.client.create(Releases, { metadata, spec: { chart } });
     await eventually(async () =>

@@ -120,6 +120,9 @@ test('an object whose finalizer nobody serves is named with it, and Belay does n
   expect(updates).toEqual([]);
 });
 
+const accountsIn = (namespace: string) =>
+  ['belay-web', 'default'].map((name) => `system:serviceaccount:${namespace}:${name}`);
+
 test('without its binding, the status names the right, and the printed command lets the uninstall go on', async () => {
   const web = await deploy(world);
   const { namespace } = web;
@@ -133,7 +136,7 @@ test('without its binding, the status names the right, and the printed command l
 
   await runPrintedCommand(world, message);
   await uninstalled(web);
-  expect(identitiesUsed(world)).toEqual([`system:serviceaccount:${namespace}:default`]);
+  expect(identitiesUsed(world).sort()).toEqual(accountsIn(namespace));
 });
 
 test('without the right to one kind, the rest is removed, and that kind once the printed command is run', async () => {
@@ -152,7 +155,7 @@ test('without the right to one kind, the rest is removed, and that kind once the
   await runPrintedCommand(world, message);
   await uninstalled(web);
   expect(await world.get({ ...role, ...role.metadata })).toBeUndefined();
-  expect(identitiesUsed(world)).toEqual([`system:serviceaccount:${namespace}:default`]);
+  expect(identitiesUsed(world).sort()).toEqual(accountsIn(namespace));
 });
 
 test('a dead cluster is named and holds up no other; its releases are orphaned at orphanAfter, or go when it is back', async () => {

@@ -100,7 +100,7 @@ export async function postponeRetry(world: World, release: TestRelease): Promise
 export async function runPrintedCommand(world: World, message: string): Promise<void> {
   const line = /run: (kubectl .*)$/m.exec(message)?.[1];
   if (!line) throw new Error(`no command in: ${message}`);
-  for (const command of line.split(' && ')) await world.kubectl(...command.split(' ').slice(1));
+  for (const command of line.split(' && ')) await world.kubectl(...command.replaceAll("'", '').split(' ').slice(1));
 }
 
 export async function namespaceGone(world: World, name: string): Promise<void> {

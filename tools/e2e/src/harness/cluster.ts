@@ -101,7 +101,7 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
     async namespace({ tenant = false } = {}) {
       const name = `test-${++namespaces}`;
       await createNamespace(client, name);
-      if (tenant) await makeTenant(client, name);
+      if (tenant) await makeTenant(client, name, 'default');
       return name;
     },
     apply,

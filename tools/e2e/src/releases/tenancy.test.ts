@@ -1,6 +1,7 @@
 import { execa } from 'execa';
 import { dirname } from 'node:path';
-import { ensurePrograms } from '@belay/sandbox';
+import { Secrets } from '@belay/k8s';
+import { ensurePrograms, makeTenant } from '@belay/sandbox';
 import { beforeAll, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { conditionsOf, createWeb, helmCommands } from './scene';
@@ -66,9 +67,29 @@ test('a named ServiceAccount gets no stronger one in its place, and the printed 
   expect(writers(web)).toEqual([`system:serviceaccount:${web.namespace}:deployer`]);
 });
 
+test('the printed commands give each Release an account of its own, and the Pods nothing', async () => {
+  const namespace = await world.namespace();
+  const spec = { chart: await chart() };
+  for (const name of ['web', 'api']) {
+    const release = await TestRelease.create(world, { namespace, name }, spec);
+    const { message } = await release.reaches('AccessDenied', `${namespace}/default may not create secrets`);
+    await paste(message);
+    expect((await release.deployed(1)).spec.serviceAccountName).toBe(`belay-${name}`);
+    await world.kubectl('get', 'serviceaccount', `belay-${name}`, '-n', namespace);
+  }
+  const asPod = world.client.as(`system:serviceaccount:${namespace}:default`);
+  await expect(asPod.list(Secrets, { namespace })).rejects.toMatchObject({ status: 403 });
+  await expect(asPod.get(Secrets, { namespace, name: 'sh.helm.release.v1.web.v1' })).rejects.toMatchObject({
+    status: 403,
+  });
+});
+
 test("the command for a right that the chart's objects need grants it, and ends the back-off", async () => {
   const priority = { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'web' }, value: 1 };
-  const web = await createWeb(world, { values: { objects: [priority] } });
+  const namespace = await world.namespace();
+  await makeTenant(world.client, namespace, 'belay');
+  const spec = { chart: await chart(), serviceAccountName: 'belay', values: { objects: [priority] } };
+  const web = await TestRelease.create(world, { namespace, name: 'web' }, spec);
   const { message } = await web.reaches('AccessDenied', 'may not get priorityclasses.scheduling.k8s.io in the cluster');
 
   // Far enough off that only the grant can explain the next attempt.

@@ -61,7 +61,10 @@ async function createRelease(client, name, chartOptions) {
   const metadata = { namespace: 'default', name };
   const binaryData = { 'chart.tgz': (await testChart(chartOptions)).archive.toString('base64') };
   await client.create(ConfigMaps, { metadata: { ...metadata, name: `${name}-chart` }, binaryData });
-  await client.create(Releases, { metadata, spec: { chart: { configMapRef: { name: `${name}-chart` } } } });
+  await client.create(Releases, {
+    metadata,
+    spec: { serviceAccountName: 'belay', chart: { configMapRef: { name: `${name}-chart` } } },
+  });
   return async () => (await client.get(Releases, metadata)).status;
 }
 
@@ -76,6 +79,8 @@ test('belay dev deploys a Release in default, and Ctrl-C in the middle of a helm
   await eventually(async () =>
     expect((await web()).conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' })),
   );
+  const readSecrets = { verb: 'get', group: '', resource: 'secrets', namespace: 'default' };
+  expect(await client.allows('system:serviceaccount:default:default', readSecrets)).toBe(false);
   await client.create(MetadataPolicies, {
     metadata: { name: 'maps' },
     spec: { resources: [{ resource: 'configmaps' }] },
