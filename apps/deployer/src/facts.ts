@@ -1,6 +1,6 @@
 import type { Lock, OwnerRef, Ownership, Release, Right } from '@belay/api';
 import type { Chart } from '@belay/charts';
-import type { History } from '@belay/helm';
+import type { History, SignOfLife } from '@belay/helm';
 import type { Claim, Failure } from '@belay/releases';
 import type { Dependencies } from './dependencies';
 import type { Drift } from './drift/drifts';
@@ -60,6 +60,8 @@ export interface Observed extends Basics {
   /** Of the newest revision and today's spec, if they have been compared. */
   drift?: Drift;
   stuckAfter: number;
+  /** Of the newest revision's helm, if that revision is unfinished and holds the Release up. */
+  signOfLife?: SignOfLife;
   /** Only looked for live, and only when it would matter. */
   missingRight?: Right;
   /** The right that the last attempt lacked has been granted since. */

@@ -1,5 +1,6 @@
 import { milliseconds, type Release } from '@belay/api';
 import type { Pass } from '@belay/controller';
+import type { Log } from '@belay/k8s';
 import type { History } from '@belay/helm';
 import {
   atRest,
@@ -23,6 +24,7 @@ import { decide, type Decision } from './decide';
 import type { Facts } from './facts';
 import { observe, withRights, type Observation } from './observe';
 import { reportFor } from './report';
+import { RunningHooks } from './running-hooks';
 import { aboutDrift, starting, type Saying } from './sayings';
 
 /** How long a state that is normally over within a moment goes unreported. */
@@ -36,12 +38,16 @@ export class Passes {
   /** Until when each Release's fleeting states go unreported, on the monotonic clock. */
   private readonly quietUntil = new Map<string, number>();
 
-  constructor(private readonly deployer: Deployer) {}
+  private readonly hooks: RunningHooks;
+
+  constructor(private readonly deployer: Deployer) {
+    this.hooks = new RunningHooks(deployer.app);
+  }
 
   async glance(key: string, { log }: Pass): Promise<Verdict | undefined> {
     const observation = await observe(this.deployer, 'cached', key, log);
     if (!observation) return this.forget(key);
-    const { facts } = observation;
+    const facts = this.hooks.cached(key, observation.facts);
     const decision = decide(facts);
     // Work that waits for its turn reads everything again when that comes.
     const isQueued = decision.action !== 'inspect' && this.isUnderWay(facts);
@@ -55,7 +61,7 @@ export class Passes {
   async look(key: string, { log }: Pass): Promise<Verdict> {
     const observation = await observe(this.deployer, 'live', key, log);
     if (!observation) return this.forget(key);
-    const facts = await this.complete(observation);
+    const facts = await this.complete(key, observation, log);
     const decision = decide(facts);
 
     if (decision.action !== 'report' && !facts.barrier && facts.record) {
@@ -116,10 +122,13 @@ export class Passes {
   }
 
   /** Adds the facts that cost requests, where they can change what happens next. */
-  private async complete({ facts: seen, cluster }: Observation): Promise<Facts> {
+  private async complete(key: string, { facts: seen, cluster }: Observation, log: Log): Promise<Facts> {
     if (!cluster) return seen;
     const facts = this.isUnderWay(seen) ? seen : await withRights(seen, cluster);
-    if (decide(facts).action !== 'inspect') return facts;
+    const decision = decide(facts);
+    const isHeldUp = decision.action === 'report' && decision.saying.reason === 'OperationInProgress';
+    if (isHeldUp) return this.hooks.live(key, facts, cluster, log);
+    if (decision.action !== 'inspect') return facts;
     const { app, drifts } = this.deployer;
     return { ...facts, drift: await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping }) };
   }
@@ -171,6 +180,7 @@ export class Passes {
   }
 
   private forget(key: string): Verdict {
+    this.hooks.forget(key);
     this.quietUntil.delete(key);
     return atRest();
   }

@@ -9,8 +9,10 @@ import {
 } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { EventType } from '@belay/events';
+import { describeSign } from '@belay/helm';
 import {
   authorOf,
+  awaitedHook,
   describeOwner,
   describeRelease,
   isRestoredWaiter,
@@ -150,12 +152,16 @@ export function suspended(): Saying {
   return { state: 'paused', reason: 'Suspended', message, until: 'change' };
 }
 
-export function unfinished({ claim, now, stuckAfter }: Observed, { spec }: Ownership, operation: Unfinished): Saying {
+export function unfinished(facts: Observed, { spec }: Ownership, operation: Unfinished): Saying {
+  const { claim, now, stuckAfter, signOfLife: sign } = facts;
   const { revision, status } = operation;
   const subject = `Revision ${revision.number} of ${describeRelease(claim.storage)} is ${status}`;
-  const message =
-    authorOf(operation, spec, now).by === 'someone else'
-      ? `${subject}, and someone else's helm may still be running. If it stays unchanged, the plunger repairs it at ${toTimestamp(presumedDeadAt(revision, stuckAfter))} (BELAY_STUCK_AFTER).`
+  const author = authorOf(operation, spec, now);
+  const hook = awaitedHook(operation, author, sign);
+  const message = hook
+    ? `${subject}. ${describeSign(hook)}`
+    : author.by === 'someone else'
+      ? `${subject}, and someone else's helm may still be running. If it stays unchanged, the plunger repairs it at ${toTimestamp(presumedDeadAt(revision, stuckAfter, sign))} (BELAY_STUCK_AFTER).`
       : `${subject}: Belay's own helm was interrupted. The plunger repairs it within BELAY_LEASE.`;
   return { ...progressing(message), reason: 'OperationInProgress' };
 }

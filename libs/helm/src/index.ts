@@ -7,6 +7,7 @@ export { backUp, pruneBackups, type Vault } from './repair/backup';
 export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
 export { ApiCheck, Examiner, type Examination } from './repair/examine';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/explain';
+export { describeHook, describeSign, hookDeletion, Liveness, type LiveHook, type SignOfLife } from './repair/liveness';
 export { repair, type Repaired } from './repair/repair';
 export type { CrdFile } from './runner/chart-crds';
 export { argumentsFor } from './runner/commands';

@@ -64,6 +64,7 @@ export { conditionsFor, isReported, readyCondition, statusFor, toTimestamp, writ
 export type { Tenancy } from './tenancy';
 export {
   authorOf,
+  awaitedHook,
   keepOwnerStamp,
   OUTDATED,
   presumedDeadAt,

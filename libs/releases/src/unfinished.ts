@@ -1,5 +1,6 @@
 import { STAMP, type LastRun, type OwnershipSpec } from '@belay/api';
-import { labelRevision, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
+import { labelRevision, unchangedSince } from '@belay/helm';
+import type { History, LiveHook, Problem, Revision, SignOfLife } from '@belay/helm';
 import type { Call, Client } from '@belay/k8s';
 import { isOurs, isPending, stampBearer, stampedOwner } from './stamp';
 
@@ -48,8 +49,22 @@ export function authorOf({ revision, status, startedAt }: Unfinished, spec: Owne
   return replica ? { by: 'stamp', replica } : { by: 'someone else' };
 }
 
-export function presumedDeadAt(revision: Revision, stuckAfter: number): number {
-  return unchangedSince(revision) + stuckAfter;
+export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: SignOfLife): number {
+  return Math.max(unchangedSince(revision), sign?.type === 'last activity' ? sign.at : 0) + stuckAfter;
+}
+
+/**
+ * The hook that a repair waits for. Belay's own helm is known to have stopped, but the next attempt would delete the
+ * Job that it left running. What follows an uninstall does not run the delete hooks again.
+ */
+export function awaitedHook(
+  { status }: Unfinished,
+  author: Author,
+  sign: SignOfLife | undefined,
+): LiveHook | undefined {
+  if (!sign || sign.type === 'last activity') return undefined;
+  if (author.by === 'someone else') return sign;
+  return sign.type === 'hook running' && status !== 'uninstalling' ? sign : undefined;
 }
 
 /**

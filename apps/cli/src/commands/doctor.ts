@@ -47,7 +47,10 @@ export function addDoctor(program: Command): void {
     .option('--fix', 'repair the stuck ones, after a backup of each revision that changes')
     .option('-y, --yes', 'with --fix, do not ask')
     .addOption(
-      new Option('--older-than <duration>', 'spare what has changed within this time, as its helm may still be running')
+      new Option(
+        '--older-than <duration>',
+        'spare what has changed within this time, or has a running hook; 0s spares nothing',
+      )
         .argParser(parseAge)
         .default(OLDER_THAN, formatDuration(OLDER_THAN)),
     )

@@ -1,5 +1,14 @@
-import { ApiCheck, diagnose, Examiner, HELM_STORAGE_SELECTOR, HelmStorage, readHistory, toRevision } from '@belay/helm';
-import type { Examination, History, Problem, Revision } from '@belay/helm';
+import {
+  ApiCheck,
+  diagnose,
+  Examiner,
+  HELM_STORAGE_SELECTOR,
+  HelmStorage,
+  Liveness,
+  readHistory,
+  toRevision,
+} from '@belay/helm';
+import type { Examination, History, Problem, Revision, SignOfLife } from '@belay/helm';
 import { ApiError, formatKey, isForbidden, messageOf, Unreachable, type Client, type Key } from '@belay/k8s';
 import pLimit from 'p-limit';
 
@@ -19,6 +28,8 @@ export interface Stored {
 export interface Patient extends Stored {
   examination: Examination;
   problems: Problem[];
+  /** Of the helm of an unfinished revision. Not read if the user has said that none is running. */
+  signOfLife?: SignOfLife;
 }
 
 export interface Checkup {
@@ -52,7 +63,7 @@ export async function listStored(client: Client, namespace: string | undefined):
 }
 
 /** Reads every payload, since no label shows a damaged one. One release's trouble does not hide another's. */
-export async function examineAll(client: Client, stored: readonly Stored[]): Promise<Checkup> {
+export async function examineAll(client: Client, stored: readonly Stored[], olderThan: number): Promise<Checkup> {
   const checkup: Checkup = { patients: [], unread: new Map(), withoutApis: new Map() };
   const apis = new ApiCheck(client);
   await pLimit(PARALLEL_RELEASES).map(stored, async ({ release, history }) => {
@@ -68,7 +79,11 @@ export async function examineAll(client: Client, stored: readonly Stored[]): Pro
         });
         const examination = withApis ?? payloads;
         const problems = diagnose(examination);
-        if (problems.length > 0) checkup.patients.push({ release, history, examination, problems });
+        const unfinished = olderThan > 0 ? problems.find(({ type }) => type === 'unfinished') : undefined;
+        const timing = { now: Date.now(), stuckAfter: olderThan };
+        const signOfLife =
+          unfinished && (await new Liveness().check({ storage: client, client }, unfinished.revision, timing));
+        if (problems.length > 0) checkup.patients.push({ release, history, examination, problems, signOfLife });
         return;
       }
       add(checkup.unread, 'the storage keeps changing', release);

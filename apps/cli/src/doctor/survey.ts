@@ -38,7 +38,7 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   const isAsked = (key: Key): boolean =>
     (scope === undefined || key.namespace === scope) && (name === undefined || key.name === name);
   const stored = everything.filter(({ release }) => isAsked(release) || aliases?.has(formatKey(release)));
-  const { patients, unread, withoutApis } = await examineAll(client, stored);
+  const { patients, unread, withoutApis } = await examineAll(client, stored, olderThan);
 
   const records = new Map(
     controllers.records.flatMap((record) =>

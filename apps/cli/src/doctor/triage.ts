@@ -1,7 +1,7 @@
 import { Releases, type OwnerRef, type Ownership, type Release } from '@belay/api';
 import type { LiveReplica } from '@belay/controller';
 import { conditionOf, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
-import { explainProblem, followUp, unchangedSince } from '@belay/helm';
+import { describeHook, explainProblem, followUp, hookDeletion, unchangedSince, type LiveHook } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
 import { describeOwner, isHeldByFlux, ownerStamp, stampedOwner, toTimestamp, unfinishedByLabel } from '@belay/releases';
 import { roughly } from '../terminal/time';
@@ -29,8 +29,11 @@ type Verdict = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
 
 /** Whether doctor may repair a release. It holds no lock, so it yields to whoever might be at work. */
 export function triage(stuck: Case, rules: Rules): Stuck {
-  const { release, history, problems } = stuck.patient;
-  const since = Math.max(...history.filter(isConcerned(stuck.patient)).map(unchangedSince));
+  const { release, history, problems, signOfLife } = stuck.patient;
+  const since = Math.max(
+    ...history.filter(isConcerned(stuck.patient)).map(unchangedSince),
+    signOfLife?.type === 'last activity' ? signOfLife.at : 0,
+  );
   const age = Math.max(0, rules.now - since);
   const verdict = underBelay(stuck, rules) ?? underFlux(stuck, rules, age) ?? byAge(stuck, rules, age);
   return {
@@ -97,6 +100,10 @@ function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefine
       step('Start the plunger, or stop the rest of Belay and run doctor again.'),
     );
   }
+  const sign = stuck.patient.signOfLife;
+  if (sign?.type === 'hook running') {
+    return left(`${owned}. Belay's plunger waits for its ${describeHook(sign.hook)}.`, stopHook(sign, shell), ...why);
+  }
   const isUrgent =
     unfinishedByLabel(stuck.patient.history) || stuck.patient.problems.some(({ type }) => type === 'deployed twice');
   return left(
@@ -150,8 +157,17 @@ function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
   const [helmRelease] = stuck.helmReleases;
   const found = belayOwner(stuck);
   const owner = found === 'hidden' ? undefined : (found ?? (helmRelease && ownerRefOf(helmRelease)));
+  const fix = shell('belay', 'doctor', name, '-n', namespace, '--fix', '--older-than', '0s');
+  const sign = stuck.patient.signOfLife;
+  if (sign?.type === 'hook running') {
+    const because = `Its ${describeHook(sign.hook)} has not finished, so a helm may still be waiting for it.`;
+    return { state: 'spared', because, owner, next: [stopHook(sign, shell), step('To repair it all the same:', fix)] };
+  }
+  if (sign?.type === 'hook unreadable') {
+    const because = `You may not read its ${describeHook(sign.hook)}, which may still be running.`;
+    return { state: 'spared', because, owner, next: [step('If you know that it is not:', fix)] };
+  }
   if (age < olderThan) {
-    const fix = shell('belay', 'doctor', name, '-n', namespace, '--fix', '--older-than', '0s');
     return {
       state: 'spared',
       because: `It changed less than ${roughly(olderThan)} ago, so a helm may still be running.`,
@@ -165,6 +181,10 @@ function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
     owner,
     next: helmRelease ? wakeFlux(helmRelease, shell) : goOnWithHelm(stuck.patient, shell),
   };
+}
+
+function stopHook({ hook }: LiveHook, shell: Shell): Step {
+  return step(`Wait for the ${hook.kind}, or if it hangs, delete it:`, shell('kubectl', ...hookDeletion(hook)));
 }
 
 function wakeFlux({ metadata: { namespace, name }, spec }: HelmRelease, shell: Shell): Step[] {

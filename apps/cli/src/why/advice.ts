@@ -80,7 +80,7 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
   }),
 
   OperationInProgress: (scene) => ({
-    next: "Belay waits, in case someone else's helm is still running. After BELAY_STUCK_AFTER it presumes that dead, and repairs the release.",
+    next: "Belay waits, in case someone else's helm is still running. Once no hook has run for BELAY_STUCK_AFTER it presumes that dead, and repairs the release.",
     actions: move.lookAtHistory(scene, 'See the unfinished revision'),
   }),
 

@@ -173,3 +173,26 @@ test.each([
     ),
   ).toBe(expected);
 });
+
+const hook = { event: 'pre-upgrade', kind: 'Job', namespace: 'shop', name: 'migrate' };
+const PERSONS = ['ours deployed', 'pending-upgrade'];
+const OWN_UNINSTALL = { spec: { lastRun: { operation: 'uninstall', until: at(MADE) } } };
+
+test.each([
+  ["someone else's hook runs", PERSONS, { type: 'hook running', hook }, {}, 'wait Infinitys'],
+  ["someone else's hook cannot be read", PERSONS, { type: 'hook unreadable', hook }, {}, 'wait Infinitys'],
+  ["someone else's hook has just ended", PERSONS, { type: 'last activity', at: LATE.now - MINUTE }, {}, 'wait 840s'],
+  ["someone else's hook ended long ago", PERSONS, { type: 'last activity', at: MADE }, {}, 'repair'],
+  ["Belay's own hook runs", OURS, { type: 'hook running', hook }, {}, 'wait Infinitys'],
+  ["Belay's own hook cannot be read", OURS, { type: 'hook unreadable', hook }, {}, 'repair own run'],
+  ["Belay's own hook has just ended", OURS, { type: 'last activity', at: LATE.now }, {}, 'repair own run'],
+  [
+    "Belay's own delete hook runs",
+    ['ours uninstalling'],
+    { type: 'hook running', hook },
+    OWN_UNINSTALL,
+    'repair own run',
+  ],
+])('when %s, an old revision is judged as listed', (_, entries, signOfLife, given, expected) => {
+  expect(outcome(facts(entries, { ...LATE, signOfLife, ...given }))).toBe(expected);
+});

@@ -1,7 +1,16 @@
 import type { Ownership } from '@belay/api';
-import { believed, diagnose, type Examination, type History, type Problem } from '@belay/helm';
+import {
+  believed,
+  describeHook,
+  diagnose,
+  type Examination,
+  type History,
+  type Problem,
+  type SignOfLife,
+} from '@belay/helm';
 import {
   authorOf,
+  awaitedHook,
   holdsStorage,
   isDeployedTwice,
   isOwner,
@@ -27,6 +36,8 @@ export interface Facts extends Standing {
   examination: Examination;
   /** Those of the replicas that the revisions' stamps name which may still be at work. */
   alive: ReadonlySet<string>;
+  /** Of the helm of an unfinished revision. Not read for a deletion, which waits for no hook. */
+  signOfLife?: SignOfLife;
   /** For how long this replica has seen the newest revision with no live lock over it. */
   unlockedFor: number;
   lease: number;
@@ -76,6 +87,8 @@ export function decide(facts: Facts): Decision {
   // While a helm may be running, nothing is repaired under it.
   const unfinished = problems.find((problem) => problem.type === 'unfinished');
   const operations = operationsOf(examination, unfinished).filter((each) => isRepairable(claim, each));
+  const hook = unfinished && awaitedHook(unfinished, authorOf(unfinished, record.spec, facts.now), facts.signOfLife);
+  if (hook) return { action: 'wait', reason: `its ${describeHook(hook.hook)} may be running`, for: Infinity };
   const wait = Math.max(0, ...operations.map((operation) => timeLeft(facts, operation)));
   if (wait > 0) return { action: 'wait', reason: 'its helm may still be running', for: wait };
 
@@ -99,7 +112,8 @@ function operationsOf({ revisions }: Examination, byPayload: Unfinished | undefi
   return both.filter((operation) => operation !== undefined);
 }
 
-function timeLeft({ record, alive, unlockedFor, lease, stuckAfter, now }: Facts, operation: Unfinished): number {
+function timeLeft(facts: Facts, operation: Unfinished): number {
+  const { record, alive, unlockedFor, lease, stuckAfter, signOfLife, now } = facts;
   const author = authorOf(operation, record.spec, now);
   switch (author.by) {
     case 'stamp':
@@ -108,6 +122,6 @@ function timeLeft({ record, alive, unlockedFor, lease, stuckAfter, now }: Facts,
     case 'note':
       return 0;
     case 'someone else':
-      return presumedDeadAt(operation.revision, stuckAfter) - now;
+      return presumedDeadAt(operation.revision, stuckAfter, signOfLife) - now;
   }
 }

@@ -1,5 +1,5 @@
 import { STAMP, type Release } from '@belay/api';
-import { ApiCheck, Examiner, type Examination } from '@belay/helm';
+import { ApiCheck, diagnose, Examiner, Liveness, type Examination } from '@belay/helm';
 import { parseKey } from '@belay/k8s';
 import {
   isOurs,
@@ -23,6 +23,7 @@ export type Observation =
 /** What is remembered of a release for as long as it is suspect. */
 interface Case {
   examiner: Examiner;
+  liveness: Liveness;
   unlocked?: { revision: string | undefined; since: number };
 }
 
@@ -55,7 +56,7 @@ export class Observer {
     const { cluster, history } = visit;
     if (!isSuspect(standing, history)) return this.close(key) || NOT_SUSPECT;
 
-    const known = this.cases.get(key) ?? { examiner: new Examiner() };
+    const known = this.cases.get(key) ?? { examiner: new Examiner(), liveness: new Liveness() };
     this.cases.set(key, known);
     const apis = new ApiCheck(cluster.storage, { signal });
     const examination = await known.examiner.examine(cluster.storage, history, { apis, signal });
@@ -64,14 +65,20 @@ export class Observer {
     const revision = history.at(-1)?.uid;
     if (!known.unlocked || known.unlocked.revision !== revision)
       known.unlocked = { revision, since: app.clock.monotonic() };
+    const { lease, stuckAfter } = app.settings;
+    const unfinished = claim.leaving ? undefined : diagnose(examination).find(({ type }) => type === 'unfinished');
+    const signOfLife =
+      unfinished &&
+      (await known.liveness.check(cluster, unfinished.revision, { now: app.clock.now(), stuckAfter, signal }));
     const facts: Facts = {
       ...standing,
       claims: fleet.cachedClaimsOn(claim.storage),
       examination,
       unlockedFor: app.clock.monotonic() - known.unlocked.since,
       alive: await this.aliveAuthors(examination, signal),
-      lease: app.settings.lease,
-      stuckAfter: app.settings.stuckAfter,
+      signOfLife,
+      lease,
+      stuckAfter,
       now: app.clock.now(),
     };
     return { state: 'examined', facts, cluster };

@@ -28,7 +28,12 @@ const headSchema = z.object({
   apiVersion: name,
   kind: name,
   metadata: z
-    .object({ name, namespace: name, annotations: z.record(z.string(), z.unknown()).optional().catch(undefined) })
+    .object({
+      name,
+      generateName: name,
+      namespace: name,
+      annotations: z.record(z.string(), z.unknown()).optional().catch(undefined),
+    })
     .optional()
     .catch(undefined),
   items: z.array(z.unknown()).optional().catch(undefined),
@@ -37,6 +42,13 @@ const headSchema = z.object({
 /** The objects that a manifest names, with Lists flattened and namespaces as written. */
 export function parseManifest(manifest: string): ManifestObject[] {
   return splitDocuments(manifest).flatMap((document) => entriesOf(document).map(({ object }) => object));
+}
+
+/** What one document says that its object is. A hook may have a `generateName` in place of a name. */
+export function readIdentity(document: string): Partial<ObjectRef> & { generateName?: string } {
+  const { apiVersion, kind, metadata } = headSchema.safeParse(read(bodyOf(document))).data ?? {};
+  const { name, generateName, namespace } = metadata ?? {};
+  return { apiVersion, kind, name, generateName, namespace };
 }
 
 /** Takes objects out of a manifest. Documents that lose nothing stay byte for byte. */

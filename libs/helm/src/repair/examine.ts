@@ -112,6 +112,11 @@ export function workingRevisions(revisions: readonly Examined[]): Examined[] {
   return deployed && deployed !== newest ? [deployed, newest] : [newest];
 }
 
+/** The operation of an unfinished revision, as the events of hooks name it. */
+export function operationOf(status: RevisionStatus): string {
+  return status === 'uninstalling' ? 'delete' : status.replace('pending-', '');
+}
+
 export function idOf({ apiVersion, kind }: Api): string {
   return `${apiVersion} ${kind}`;
 }
@@ -124,9 +129,8 @@ async function read(client: Client, revision: Revision, call: Call): Promise<Rea
 }
 
 function summarize({ status, manifest, hooks, deletedAt }: Payload): Summary {
-  const operation = status === 'uninstalling' ? 'delete' : status.replace('pending-', '');
   const hook = hooks.flatMap(({ name, kind, events, phase }) => {
-    const event = events.find((each) => each.endsWith(`-${operation}`));
+    const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
     return event && phase !== '' && phase !== 'Succeeded' ? `${event} hook ${kind} ${name}` : [];
   })[0];
   return { state: 'read', status, apis: distinct(parseManifest(manifest)), hook, deletedAt };

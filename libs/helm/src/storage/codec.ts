@@ -16,6 +16,7 @@ export interface Hook {
   name: string;
   kind: string;
   events: string[];
+  manifest: string;
   /** Empty until the hook has been started. */
   phase: 'Unknown' | 'Running' | 'Succeeded' | 'Failed' | '';
 }
@@ -25,6 +26,8 @@ export interface Hook {
  * The manifest has them rendered in: never log it.
  */
 export interface Payload {
+  /** Where its objects go unless they name another. Flux may keep the revision itself elsewhere. */
+  namespace: string;
   status: RevisionStatus;
   chart: { name: string; version: string; appVersion?: string };
   manifest: string;
@@ -62,6 +65,7 @@ const hookSchema = z.object({
   name: text,
   kind: text,
   events: z.array(z.string()).nullish(),
+  manifest: text,
   last_run: z.object({ phase: z.enum(['Unknown', 'Running', 'Succeeded', 'Failed', '']).catch('') }).nullish(),
 });
 
@@ -121,13 +125,15 @@ export function toPayload(json: string): Payload {
   const deletedAt = Date.parse(info.deleted);
   return {
     ...(deletedAt > 0 && { deletedAt }),
+    namespace,
     status: info.status,
     chart: chart.metadata,
     manifest,
-    hooks: (hooks ?? []).map(({ name, kind, events, last_run }) => ({
+    hooks: (hooks ?? []).map(({ name, kind, events, manifest, last_run }) => ({
       name,
       kind,
       events: events ?? [],
+      manifest,
       phase: last_run?.phase ?? '',
     })),
   };
