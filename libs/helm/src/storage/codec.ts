@@ -79,6 +79,7 @@ const storedInputsSchema = z.object({
 });
 
 const storedSchema = z.object({
+  namespace: text,
   info: z.object({ status: revisionStatusSchema, description: text, deleted: text.catch('') }),
   chart: z.object({ metadata: z.object({ name: text, version: text, appVersion: z.string().optional() }) }),
   manifest: text,
@@ -121,7 +122,7 @@ export function inputsOf(json: string): StoredInputs {
 }
 
 export function toPayload(json: string): Payload {
-  const { info, chart, manifest, hooks } = parseStored(json);
+  const { namespace, info, chart, manifest, hooks } = parseStored(json);
   const deletedAt = Date.parse(info.deleted);
   return {
     ...(deletedAt > 0 && { deletedAt }),
