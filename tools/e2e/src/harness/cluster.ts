@@ -37,7 +37,7 @@ export interface Cluster {
   helm3(...args: string[]): Promise<string>;
   helm4(...args: string[]): Promise<string>;
   /** The same programs as a process, to give it input, to kill it, or to lead it through a proxy. */
-  run(program: 'kubectl' | 'helm3' | 'helm4', args: string[], options?: { input?: string; kubeconfig?: string }): Run;
+  run(program: 'kubectl' | 'helm3' | 'helm4', args: string[], options?: RunOptions): Run;
 
   /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
   namespace(options?: { tenant?: boolean }): Promise<string>;
@@ -56,6 +56,12 @@ export interface Cluster {
   stop(): Promise<void>;
 }
 
+interface RunOptions {
+  input?: string;
+  kubeconfig?: string;
+  env?: Record<string, string>;
+}
+
 type Run = ResultPromise<{ encoding: 'utf8' }>;
 
 /** `helm` is the version that `helm()` runs. */
@@ -70,12 +76,12 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
   const scratch = (): string => mkdtempSync(join(home.HOME, 'chart-'));
   let namespaces = 0;
 
-  const run: Cluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig } = {}) =>
+  const run: Cluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig, env } = {}) =>
     execa(programs[program], withoutSchemas(args), {
       encoding: 'utf8',
       input,
       extendEnv: false,
-      env: { ...home, KUBECONFIG: kubeconfig, GOGC: '400', GOMAXPROCS: '1' },
+      env: { ...home, ...env, KUBECONFIG: kubeconfig, GOGC: '400', GOMAXPROCS: '1' },
     });
   const outputOf =
     (program: keyof typeof programs) =>

@@ -6,4 +6,5 @@ export type { Replica, ReplicaOptions } from './replica';
 export { useWorld, type World } from './world';
 export { TestRelease } from './releases';
 export { useFlux, type Flux } from './flux/flux';
+export { interruptRemediation, startRemediation } from './flux/remediation';
 export type { TestHelmRelease } from './flux/helm-release';

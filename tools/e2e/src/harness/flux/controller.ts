@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { REQUESTED_AT } from '@belay/flux';
 import { backoff, Cache, Client, Connection, formatKey, messageOf, parseKey } from '@belay/k8s';
-import { Child, privateHome } from '@belay/sandbox';
 import type { World } from '../world';
+import { installLabeller } from './labels';
 import { Subjects, type Subject } from './object';
+import { REAL_FLUX, startHelmController } from './real';
 import { reconcile } from './reconcile';
 
 /** Flux's own back-off. */
@@ -17,23 +17,9 @@ export interface Controller {
   stop(): Promise<void>;
 }
 
-/** The helm-controller that BELAY_TEST_HELM_CONTROLLER names, or else the stand-in. */
+/** The real helm-controller if BELAY_TEST_FLUX names its folder, or else the stand-in. */
 export function startController(world: World, kubeconfig: string): Promise<Controller> {
-  const binary = process.env.BELAY_TEST_HELM_CONTROLLER;
-  return binary ? startReal(world, kubeconfig, binary) : startStandIn(world, kubeconfig);
-}
-
-async function startReal({ dir }: World, kubeconfig: string, binary: string): Promise<Controller> {
-  const child = new Child({
-    name: 'helm-controller',
-    command: binary,
-    // By default both listen on every interface.
-    args: ['--metrics-addr=127.0.0.1:0', '--health-addr=127.0.0.1:0', '--concurrent=16'],
-    env: { ...privateHome(join(dir, 'helm-controller')), KUBECONFIG: kubeconfig },
-    logFile: join(dir, 'helm-controller.log'),
-  });
-  await child.waitUntil(() => child.output().includes('Starting workers'));
-  return { output: () => child.output(), stop: () => child.kill() };
+  return REAL_FLUX ? startHelmController(world, REAL_FLUX, kubeconfig) : startStandIn(world, kubeconfig);
 }
 
 /** Like Flux, it wakes only for a new generation or a new request, and has one pass at a time for each object. */
@@ -41,7 +27,8 @@ async function startStandIn({ dir, plane, run }: World, kubeconfig: string): Pro
   const stopping = new AbortController();
   const { signal } = stopping;
   const client = new Client(Connection.load({ kubeconfig }), { fieldManager: 'helm-controller' });
-  const rig = { dir, client, kubeconfigText: readFileSync(kubeconfig, 'utf8'), tls: plane.tls, run, signal };
+  const kubeconfigText = readFileSync(kubeconfig, 'utf8');
+  const rig = { dir, client, kubeconfigText, tls: plane.tls, run, signal, plugins: installLabeller(dir) };
   const passes = new Map<string, Promise<void>>();
   const timers = new Map<string, NodeJS.Timeout>();
   const lines: string[] = [];

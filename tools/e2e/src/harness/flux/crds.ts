@@ -1,8 +1,11 @@
-import { anyObjectSchema, CustomResourceDefinitions, type AnyObject, type Client, type Kind } from '@belay/k8s';
-import { ensurePrograms } from '@belay/sandbox';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { anyObjectSchema, CustomResourceDefinitions, withMetadata } from '@belay/k8s';
+import type { AnyObject, Client, Kind } from '@belay/k8s';
+import { ensurePrograms, eventually } from '@belay/sandbox';
 import { execa } from 'execa';
 import { parseAllDocuments } from 'yaml';
-import { eventually } from '@belay/sandbox';
+import { REAL_FLUX } from './real';
 
 export const HelmCharts: Kind<AnyObject> = {
   apiVersion: 'source.toolkit.fluxcd.io/v1',
@@ -12,18 +15,31 @@ export const HelmCharts: Kind<AnyObject> = {
   schema: anyObjectSchema,
 };
 
-/** helm-controller does not start without the sources that it watches. */
-const NEEDED = /^(helmreleases\.helm|(helmcharts|ocirepositories|externalartifacts)\.source)\.toolkit\.fluxcd\.io$/;
-const Definitions = { ...CustomResourceDefinitions, schema: anyObjectSchema };
+export const HelmRepositories: Kind<AnyObject> = { ...HelmCharts, kind: 'HelmRepository', plural: 'helmrepositories' };
 
-/** Installs Flux's own CRDs, which its CLI prints without a network. */
-export async function installFluxCrds(client: Client, home: NodeJS.ProcessEnv): Promise<void> {
+const NEEDED = /^(helmreleases\.helm|helm(charts|repositories)\.source)\.toolkit\.fluxcd\.io$/;
+const Definitions = { ...CustomResourceDefinitions, schema: anyObjectSchema };
+/** `flux uninstall` finds the CRDs by these. */
+const LABELS = { 'app.kubernetes.io/part-of': 'flux', 'app.kubernetes.io/instance': 'flux-system' };
+
+/** The real controllers come with their CRDs, and need them all. Flux's CLI prints the stand-in's without a network. */
+async function readCrds(home: NodeJS.ProcessEnv): Promise<AnyObject[]> {
+  const parse = (text: string): AnyObject[] =>
+    parseAllDocuments(text, { version: '1.1' })
+      .map((document) => document.toJS() as AnyObject | null)
+      .filter((object): object is AnyObject => object?.kind === Definitions.kind);
+  if (REAL_FLUX) {
+    const folder = join(REAL_FLUX, 'crds');
+    return readdirSync(folder).flatMap((file) => parse(readFileSync(join(folder, file), 'utf8')));
+  }
   const { flux } = await ensurePrograms(['flux']);
   const args = ['install', '--export', '--components=helm-controller,source-controller'];
   const { stdout } = await execa(flux, args, { extendEnv: false, env: home });
-  const crds = parseAllDocuments(stdout, { version: '1.1' })
-    .map((document) => document.toJS() as AnyObject | null)
-    .filter((object): object is AnyObject => object?.kind === Definitions.kind && NEEDED.test(object.metadata.name));
+  return parse(stdout).filter(({ metadata }) => NEEDED.test(metadata.name));
+}
+
+export async function installFluxCrds(client: Client, home: NodeJS.ProcessEnv): Promise<void> {
+  const crds = (await readCrds(home)).map((crd) => withMetadata(crd, { labels: LABELS }));
   for (const crd of crds) {
     await client.apply(Definitions, crd, { force: true });
     const { group, names, versions } = CustomResourceDefinitions.schema.parse(

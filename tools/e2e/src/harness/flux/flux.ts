@@ -10,9 +10,9 @@ import type { Cluster } from '../cluster';
 import { startChartRepository, type ChartRepository } from '../repository';
 import type { World } from '../world';
 import { startController, type Controller } from './controller';
-import { HelmCharts, installFluxCrds } from './crds';
+import { HelmCharts, HelmRepositories, installFluxCrds } from './crds';
 import { TestHelmRelease } from './helm-release';
-import { now } from './object';
+import { REAL_FLUX, startSourceController } from './real';
 
 const LOG_LINES_ON_FAILURE = 40;
 
@@ -20,17 +20,19 @@ export interface HelmReleaseOptions {
   /** `testChart()` by default. */
   chart?: PackagedChart;
   spec?: object;
+  /** Names the chart in `spec.chart`, so that Flux makes and deletes the HelmChart. By default `spec.chartRef` does. */
+  template?: boolean;
   /** The cluster that `spec.kubeConfig` reaches. */
   cluster?: Cluster;
 }
 
-/** Flux's CRDs and a helm-controller, for a whole test file. The harness plays source-controller. */
+/** Flux's CRDs and controllers, real or played by the stand-in, for a whole test file. */
 export interface Flux {
   /** Carries the controller's requests to the local cluster, and those of its helm. */
   proxy: ApiProxy;
   /** Installs the CRDs and starts the controller, as far as that has yet to be done. */
   start(): Promise<void>;
-  /** Kills the controller. */
+  /** Kills helm-controller, and with it the install or uninstall that it is running. */
   stop(): Promise<void>;
   /** Makes a HelmRelease that does not wait for its workloads, and has no timer to speak of. */
   create(metadata: Required<Key> & Record<string, unknown>, options?: HelmReleaseOptions): Promise<TestHelmRelease>;
@@ -49,25 +51,42 @@ export interface Flux {
 export function useFlux(world: World, { start = true, keep = false } = {}): Flux {
   let repository: ChartRepository;
   let controller: Controller | undefined;
+  let sources: Controller | undefined;
   const home = (): NodeJS.ProcessEnv => ({
     ...privateHome(join(world.dir, 'flux')),
     KUBECONFIG: world.plane.kubeconfig,
   });
 
+  /** Each chart has a HelmRepository of its own, so that no index is out of date. Returns the spec of its HelmChart. */
+  async function serve(chart: PackagedChart, namespace: string): Promise<{ chart: string; [field: string]: unknown }> {
+    const name = `${chart.name}-${createHash('sha256').update(chart.archive).digest('hex').slice(0, 8)}`;
+    repository.publish({ ...chart, name });
+    const spec = { interval: '1h', url: repository.url };
+    await world.client.apply(HelmRepositories, { metadata: { namespace, name }, spec });
+    return { interval: '1h', chart: name, version: chart.version, sourceRef: { kind: HelmRepositories.kind, name } };
+  }
+
   const flux: Omit<Flux, 'proxy'> & Partial<Flux> = {
     async start() {
       const isInstalled = await world.client.discover(HelmReleases.apiVersion, HelmReleases.kind, { live: true });
-      if (!isInstalled) await installFluxCrds(world.client, home());
+      if (!isInstalled) {
+        await sources?.stop();
+        await installFluxCrds(world.client, home());
+        sources = REAL_FLUX ? await startSourceController(world, REAL_FLUX) : undefined;
+      }
       controller ??= await startController(world, (flux as Flux).proxy.kubeconfig);
     },
     async stop() {
       await controller?.stop();
       controller = undefined;
     },
-    async create(metadata, { chart, spec, cluster } = {}) {
-      const chartRef = await flux.publish(chart ?? (await testChart()), metadata.namespace);
+    async create(metadata, { chart: given, spec, cluster, template } = {}) {
+      const chart = given ?? (await testChart());
+      const source = template
+        ? { chart: { spec: await serve(chart, metadata.namespace) } }
+        : { chartRef: await flux.publish(chart, metadata.namespace) };
       const hurried = { disableWait: true };
-      const defaults = { interval: '1h', chartRef, install: hurried, upgrade: hurried, uninstall: hurried };
+      const defaults = { interval: '1h', ...source, install: hurried, upgrade: hurried, uninstall: hurried };
       const { apiVersion, kind, plural } = HelmReleases;
       const created = await world.client.request({
         method: 'POST',
@@ -78,17 +97,9 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
       return new TestHelmRelease(world, HelmReleases.schema.parse(created), cluster);
     },
     async publish(chart, namespace) {
-      const sum = createHash('sha256').update(chart.archive).digest('hex');
-      const name = `${chart.name}-${sum.slice(0, 8)}`;
-      repository.publish({ ...chart, name });
-      const path = `${name}-${chart.version}.tgz`;
-      const url = `${repository.url}/${path}`;
-      const artifact = { path, url, revision: chart.version, digest: `sha256:${sum}`, lastUpdateTime: now() };
-      const spec = { interval: '1h', chart: chart.name, sourceRef: { kind: 'HelmRepository', name: 'charts' } };
-      const source = await world.client.apply(HelmCharts, { metadata: { namespace, name }, spec });
-      const status = { observedGeneration: source.metadata.generation, artifact };
-      await world.client.patchStatus(HelmCharts, source, (live) => ({ ...live, status }));
-      return { kind: HelmCharts.kind, name };
+      const spec = await serve(chart, namespace);
+      await world.client.apply(HelmCharts, { metadata: { namespace, name: spec.chart }, spec });
+      return { kind: HelmCharts.kind, name: spec.chart };
     },
     removeAll: () => removeHelmReleases(world),
     async cli(...args) {
@@ -113,7 +124,7 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
   });
   afterAll(async () => {
     await flux.stop();
-    await Promise.all([flux.proxy?.stop(), repository.stop()]);
+    await Promise.all([sources?.stop(), flux.proxy?.stop(), repository.stop()]);
   });
   return flux as Flux;
 }

@@ -3,14 +3,30 @@ import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 
 const text = z.string().optional();
+const flag = z.boolean().optional();
+const count = z.number().optional();
 const action = z
-  .object({ timeout: text, disableWait: z.boolean().optional(), keepHistory: z.boolean().optional() })
+  .object({
+    timeout: text,
+    disableWait: flag,
+    disableHooks: flag,
+    keepHistory: flag,
+    replace: flag,
+    remediation: z.object({ retries: count, remediateLastFailure: flag, strategy: text }).optional(),
+  })
   .optional();
+
+export const chartSpecSchema = z.object({
+  chart: z.string(),
+  version: z.string(),
+  sourceRef: z.object({ kind: z.string(), name: z.string() }),
+});
 
 const snapshotSchema = z.looseObject({
   name: z.string(),
   namespace: z.string(),
   version: z.number(),
+  status: z.string(),
   digest: z.string(),
   configDigest: z.string(),
   chartVersion: z.string(),
@@ -26,7 +42,8 @@ const conditionSchema = z.looseObject({
 const schema = z.object({
   metadata: objectMetaSchema.extend({ namespace: z.string() }),
   spec: z.object({
-    chartRef: z.object({ name: z.string(), namespace: text }),
+    chartRef: z.object({ name: z.string(), namespace: text }).optional(),
+    chart: z.object({ spec: chartSpecSchema }).optional(),
     values: z.unknown().optional(),
     suspend: z.boolean().optional(),
     releaseName: text,
@@ -46,7 +63,11 @@ const schema = z.object({
       storageNamespace: text,
       history: z.array(snapshotSchema).optional(),
       inventory: z.object({ entries: z.array(z.object({ id: z.string(), v: z.string() })) }).optional(),
-      upgradeFailures: z.number().optional(),
+      helmChart: text,
+      installFailures: count,
+      upgradeFailures: count,
+      lastAttemptedGeneration: count,
+      lastAttemptedReleaseAction: z.enum(['install', 'upgrade']).optional(),
       lastAttemptedRevision: text,
       lastAttemptedConfigDigest: text,
       lastHandledReconcileAt: text,
@@ -59,12 +80,22 @@ const schema = z.object({
 export type Subject = z.infer<typeof schema>;
 export const Subjects: Kind<Subject> = { ...HelmReleases, schema };
 
-export function setCondition(subject: Subject, type: string, holds: boolean, reason: string, message: string): void {
-  const status = holds ? 'True' : 'False';
+type Truth = 'True' | 'False' | 'Unknown';
+
+export function setCondition(subject: Subject, type: string, status: Truth, reason: string, message: string): void {
   const observedGeneration = subject.metadata.generation;
-  const condition = { type, status, reason, message, observedGeneration, lastTransitionTime: now() };
+  const before = subject.status.conditions?.find((condition) => condition.type === type);
+  const lastTransitionTime = before?.status === status ? before.lastTransitionTime : now();
+  // Each of these two takes the other's place.
+  if (type === 'Reconciling') dropCondition(subject, 'Stalled');
+  if (type === 'Stalled') dropCondition(subject, 'Reconciling');
   dropCondition(subject, type);
-  subject.status.conditions?.push(condition);
+  subject.status.conditions?.push({ type, status, reason, message, observedGeneration, lastTransitionTime });
+}
+
+/** Sets `Released`, and `Ready` to the same. */
+export function setReleased(subject: Subject, status: Truth, reason: string, message: string): void {
+  for (const type of ['Released', 'Ready']) setCondition(subject, type, status, reason, message);
 }
 
 export function dropCondition({ status }: Subject, type: string): void {

@@ -19,6 +19,8 @@ export interface Rig {
   tls: ControlPlane['tls'];
   run: Cluster['run'];
   signal: AbortSignal;
+  /** The folder of the helm plugin that labels objects. */
+  plugins: string;
 }
 
 export interface Stored {
@@ -106,11 +108,16 @@ export class Site {
     const kubeconfig = writeKubeconfig(this.scratch('kubeconfig'), { ...(detour ?? direct), ...users[0].user });
     const as = this.user ? ['--kube-as-user', this.user] : [];
     this.rig.signal.throwIfAborted();
-    const run = this.rig.run('helm4', [command, name, ...args, '-n', targetNamespace, ...as], { kubeconfig, input });
+    const run = this.rig.run('helm4', [command, name, ...args, '-n', targetNamespace, ...as], {
+      kubeconfig,
+      input,
+      env: { HELM_PLUGINS: this.rig.plugins },
+    });
     const kill = (): void => void run.kill('SIGKILL');
     this.rig.signal.addEventListener('abort', kill);
     try {
       await run;
+      this.rig.signal.throwIfAborted();
       return undefined;
     } catch (error) {
       this.rig.signal.throwIfAborted();

@@ -1,0 +1,38 @@
+import * as z from 'zod';
+import { HelmCharts, HelmRepositories } from './crds';
+import { chartSpecSchema, type Subject } from './object';
+import type { Rig } from './site';
+
+export interface Chart {
+  version: string;
+  url: string;
+}
+
+const helmChartSchema = z.object({ spec: chartSpecSchema });
+const repositorySchema = z.object({ spec: z.object({ url: z.string() }) });
+
+const templateKey = ({ metadata: { namespace, name } }: Subject): { namespace: string; name: string } => ({
+  namespace,
+  name: `${namespace}-${name}`,
+});
+
+/** With no source-controller, the stand-in takes the archive straight from the repository. */
+export async function findChart({ client }: Rig, subject: Subject): Promise<Chart | undefined> {
+  const { metadata, spec, status } = subject;
+  const key = { ...templateKey(subject), ...spec.chartRef };
+  if (spec.chart) {
+    await client.apply(HelmCharts, { metadata: key, spec: { interval: '1h', ...spec.chart.spec } });
+    status.helmChart = `${metadata.namespace}/${key.name}`;
+  }
+  const chart = helmChartSchema.safeParse(await client.get(HelmCharts, key)).data?.spec;
+  const source = chart && (await client.get(HelmRepositories, { ...key, name: chart.sourceRef.name }));
+  const repository = repositorySchema.safeParse(source).data?.spec;
+  if (!chart || !repository) return undefined;
+  return { version: chart.version, url: `${repository.url}/${chart.chart}-${chart.version}.tgz` };
+}
+
+/** Deletes the HelmChart that was made for `spec.chart`. */
+export async function deleteChart({ client }: Rig, subject: Subject): Promise<void> {
+  if (subject.status.helmChart) await client.delete(HelmCharts, templateKey(subject));
+  subject.status.helmChart = undefined;
+}

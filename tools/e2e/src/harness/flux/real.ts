@@ -1,0 +1,41 @@
+import { mkdtempSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Child, LOOPBACK, onFreePort, privateHome } from '@belay/sandbox';
+import type { World } from '../world';
+import type { Controller } from './controller';
+
+/** The folder with `helm-controller`, `source-controller` and their `crds/`, if the real Flux is to run. */
+export const REAL_FLUX = process.env.BELAY_TEST_FLUX ? resolve(process.env.BELAY_TEST_FLUX) : undefined;
+
+export function startHelmController({ dir }: World, folder: string, kubeconfig: string): Promise<Controller> {
+  return start(dir, folder, 'helm-controller', kubeconfig, ['--concurrent=32']);
+}
+
+export function startSourceController({ dir, plane }: World, folder: string): Promise<Controller> {
+  return onFreePort((port) =>
+    start(dir, folder, 'source-controller', plane.kubeconfig, [
+      `--storage-path=${mkdtempSync(join(dir, 'artifacts-'))}`,
+      `--storage-addr=${LOOPBACK}:${port}`,
+      `--storage-adv-addr=${LOOPBACK}:${port}`,
+    ]),
+  );
+}
+
+async function start(
+  dir: string,
+  folder: string,
+  name: string,
+  kubeconfig: string,
+  args: string[],
+): Promise<Controller> {
+  const child = new Child({
+    name,
+    command: join(folder, name),
+    // By default both listen on every interface, and look again only after 30 seconds at a source that is not ready.
+    args: [`--metrics-addr=${LOOPBACK}:0`, `--health-addr=${LOOPBACK}:0`, '--requeue-dependency=1s', ...args],
+    env: { ...privateHome(join(dir, name)), KUBECONFIG: kubeconfig },
+    logFile: join(dir, `${name}.log`),
+  });
+  await child.waitUntil(() => child.output().includes('Starting workers'));
+  return { output: () => child.output(), stop: () => child.kill() };
+}
