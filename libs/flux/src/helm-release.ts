@@ -38,7 +38,13 @@ const specSchema = z.object({
   uninstall: lenient(z.object({ timeout: text })),
 });
 
-const conditionSchema = z.object({ type: z.string(), status: z.string(), reason: text, message: text });
+const conditionSchema = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: text,
+  message: text,
+  observedGeneration: lenient(z.number()),
+});
 
 const snapshotSchema = z.object({
   name: z.string(),

@@ -18,6 +18,7 @@ export {
   withoutVoidStamps,
   yieldsTo,
 } from './flux/contest';
+export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
 export { FluxFleet } from './flux/fleet';
 export { recordOrphan } from './flux/orphan';
 export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';

@@ -23,6 +23,8 @@ export interface Summary {
   /** The hook that was started and never succeeded, as "pre-upgrade hook Job migrate". */
   hook?: string;
   deletedAt?: number;
+  /** It has a pre-install or post-install hook that has not succeeded. */
+  hasUnfinishedInstallHook?: boolean;
 }
 
 export type Reading =
@@ -133,7 +135,10 @@ function summarize({ status, manifest, hooks, deletedAt }: Payload): Summary {
     const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
     return event && phase !== '' && phase !== 'Succeeded' ? `${event} hook ${kind} ${name}` : [];
   })[0];
-  return { state: 'read', status, apis: distinct(parseManifest(manifest)), hook, deletedAt };
+  const hasUnfinishedInstallHook = hooks.some(
+    ({ events, phase }) => phase !== 'Succeeded' && events.some((event) => event.endsWith('-install')),
+  );
+  return { state: 'read', status, apis: distinct(parseManifest(manifest)), hook, deletedAt, hasUnfinishedInstallHook };
 }
 
 function distinct(apis: readonly Api[]): Api[] {

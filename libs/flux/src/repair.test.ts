@@ -1,0 +1,67 @@
+import { expect, test } from 'vitest';
+import { planRepair, type StoredProblem, type StoredRevision } from './repair';
+import { sampleHelmRelease } from './sample';
+
+interface Scene {
+  /** Revisions from `first` up. By default 2 is uninstalling. */
+  stored?: string[];
+  first?: number;
+  /** A problem of the newest revision, besides being unfinished. */
+  problem?: StoredProblem<StoredRevision>['type'];
+  installHook?: boolean;
+  conditions?: object[];
+  spec?: object;
+  hasHistory?: boolean;
+}
+
+function planFor({ stored = ['superseded', 'uninstalling'], first = 1, hasHistory = true, ...scene }: Scene): string {
+  const history = stored.map((status, index) => ({ number: first + index, uid: `u${index}`, status }));
+  const revision = history.at(-1);
+  const isUnfinished = scene.problem !== 'undecodable' && /^(pending|uninstalling)/.test(revision.status);
+  const types = [...(isUnfinished ? ['unfinished'] : []), ...(scene.problem ? [scene.problem] : [])];
+  const status = {
+    storageNamespace: 'shop',
+    conditions: scene.conditions,
+    history: hasHistory ? [{ name: 'web' }] : [],
+  };
+  const plan = planRepair(sampleHelmRelease({ metadata: { generation: 2 }, spec: scene.spec, status }), {
+    history,
+    problems: types.map((type) => ({ type, revision })),
+    hasUnfinishedInstallHook: scene.installHook ?? false,
+  });
+  if (plan.type === 'amend') return `amend ${plan.problems.map(({ type }) => type).join()}`;
+  return plan.type === 'delete' ? `delete ${[...plan.below, plan.revision].map(({ number }) => number)}` : plan.type;
+}
+
+const reconciling = { type: 'Reconciling', status: 'True' };
+const failing = (message: string, more = {}) => ({ type: 'Ready', status: 'False', message, ...more });
+const looping = [reconciling, failing('"web" has no deployed releases')];
+const uninstallFailed = [reconciling, { type: 'Released', status: 'False', reason: 'UninstallFailed' }];
+const renamed = { releaseName: 'other' };
+
+// prettier-ignore
+test.each<[string, Scene, string]>([
+  ['a release that works needs nothing', { stored: ['deployed'] }, 'none'],
+  ['a pending revision is left to Flux', { stored: ['pending-install'], installHook: true }, 'leave to Flux'],
+  ['an uninstall that broke off is amended while Flux is idle', {}, 'amend unfinished'],
+  ['and while it loops, though it is Reconciling then', { conditions: looping }, 'amend unfinished'],
+  ['on either message', { conditions: [reconciling, failing("unable to determine state for release with status 'uninstalling'")] }, 'amend unfinished'],
+  ['and between two turns of the loop', { conditions: [reconciling], hasHistory: false }, 'amend unfinished'],
+  ['a remediation that is running is left to Flux', { conditions: [reconciling, failing('Helm install failed')] }, 'leave to Flux'],
+  ['so is an uninstall that it retries', { conditions: uninstallFailed }, 'leave to Flux'],
+  ['an error about an earlier spec does not end that', { conditions: [reconciling, failing('has no deployed releases', { observedGeneration: 1 })] }, 'leave to Flux'],
+  ['one about this spec does', { conditions: [reconciling, failing('has no deployed releases', { observedGeneration: 2 })] }, 'amend unfinished'],
+  ['a renamed release is left to Flux, whatever it last said', { spec: renamed, conditions: looping }, 'leave to Flux'],
+  ['so is one whose storage moves', { spec: { storageNamespace: 'other' } }, 'leave to Flux'],
+  ['but not with no history, since Flux then uninstalls nothing', { spec: { storageNamespace: 'other' }, hasHistory: false }, 'amend unfinished'],
+  ['a removed API that fails its uninstall is edited, and nothing else', { spec: renamed, conditions: uninstallFailed, problem: 'removed API' }, 'amend removed API'],
+  ['not before that has failed', { spec: renamed, problem: 'removed API' }, 'leave to Flux'],
+  ['nor while the release works', { stored: ['deployed'], problem: 'removed API', conditions: [{ type: 'Ready', status: 'True' }] }, 'none'],
+  ['a first install with a hook to run is deleted, so that Flux installs', { stored: ['uninstalling'], installHook: true }, 'delete 1'],
+  ['with every failed revision below', { stored: ['failed', 'failed', 'uninstalling'], first: 3, installHook: true }, 'delete 3,4,5'],
+  ['with no hook to run, it is amended', { stored: ['uninstalling'] }, 'amend unfinished'],
+  ['so is a release that once worked', { installHook: true }, 'amend unfinished'],
+  ['or whose earlier revisions are not known', { stored: ['uninstalling'], first: 7, installHook: true }, 'amend unfinished'],
+  ['an install that merely failed is no repair', { stored: ['failed'], installHook: true }, 'none'],
+  ['an undecodable revision is deleted', { stored: ['superseded', 'deployed'], problem: 'undecodable' }, 'delete 2'],
+])('%s', (_, scene, expected) => expect(planFor(scene)).toBe(expected));

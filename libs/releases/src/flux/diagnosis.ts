@@ -1,0 +1,14 @@
+import type { Diagnosis } from '@belay/flux';
+import { believed, diagnose, type Examination, type Problem, type Revision } from '@belay/helm';
+
+export type FluxDiagnosis = Diagnosis<Revision, Problem>;
+
+/** What `planRepair` of libs/flux needs to know of Helm's storage. */
+export function diagnoseForFlux(examination: Examination): FluxDiagnosis {
+  const newest = examination.revisions.at(-1)?.reading;
+  return {
+    history: believed(examination),
+    problems: diagnose(examination),
+    hasUnfinishedInstallHook: newest?.state === 'read' && newest.hasUnfinishedInstallHook === true,
+  };
+}
