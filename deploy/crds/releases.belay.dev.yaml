@@ -503,6 +503,21 @@ spec:
                 chartVersion:
                   description: The chart version of the newest revision that Belay made.
                   type: string
+                existing:
+                  description: "Without `adopt`: the Helm release that is there already, while this Release does not own it."
+                  type: object
+                  properties:
+                    revision:
+                      type: integer
+                      description: Its newest revision.
+                    sameInputs:
+                      description: Whether Belay made that from this Release's chart, values and post-renderers, if they can be read.
+                      type: boolean
+                    chartName:
+                      description: Its chart, where that decides whether this Release needs `adopt`. Empty if unreadable.
+                      type: string
+                  required:
+                    - revision
                 cluster:
                   description: "With `kubeConfig`: the cluster that the Release is bound to, as `local` or the UID of its `kube-system`."
                   type: string

@@ -12,7 +12,9 @@ import {
   isVacant,
   isWaiting,
   lineFor,
+  mayRebind,
   newestNumber,
+  policyOfOwner,
   reachedDeployed,
   standingOf,
   unfinishedByLabel,
@@ -111,11 +113,14 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
     );
     // While the source is down, the status remembers the name.
     const chart = facts.wanted.inputs?.chart.name ?? claim.chart.actual;
-    return say.conflict(record, line.indexOf(claim) + 1, chart);
+    const mustAdopt = policyOfOwner(record, claims) === 'Orphan' && !claim.adopt && !claim.existing?.sameInputs;
+    return say.conflict(record, line.indexOf(claim) + 1, chart, mustAdopt);
   }
   if (record?.spec.targetNamespace && !isVacant(history)) return say.keptApart(claim, record.spec.targetNamespace);
   const standing = standingOf(claim, history, claims);
   if (standing === 'closed' || standing === 'taken') return say.notOurs(claim, standing, record);
+  const isChartAwaited = standing === 'incumbent' && !mayRebind(claim, record, history);
+  if (isChartAwaited && facts.wanted.problem) return say.noInputs(facts.wanted);
   // A lost or restored record is about to be put right, and nothing is wrong with the workload.
   return standing === 'incumbent' && isSynced ? { ...say.deployed(facts), until: 'recheck' } : say.awaitingGrant(claim);
 }

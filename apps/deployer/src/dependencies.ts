@@ -1,6 +1,14 @@
 import type { Release } from '@belay/api';
 import { formatKey, isTerminating, parseKey } from '@belay/k8s';
-import { chainOfDependencies, dependenciesOf, readyCondition, type Fleet, type Source } from '@belay/releases';
+import {
+  chainOfDependencies,
+  dependenciesOf,
+  isHeededBy,
+  readyCondition,
+  type Fleet,
+  type Source,
+  type Tenancy,
+} from '@belay/releases';
 
 export interface Dependencies {
   /** Each as in "Release shop/db is not ready". */
@@ -9,14 +17,22 @@ export interface Dependencies {
   cycle?: string[];
 }
 
-export async function observeDependencies(fleet: Fleet, source: Source, release: Release): Promise<Dependencies> {
+export async function observeDependencies(
+  fleet: Fleet,
+  source: Source,
+  release: Release,
+  tenancy: Tenancy,
+): Promise<Dependencies> {
   const unmet = await Promise.all(
     dependenciesOf(release).map(async (key) => {
       const lack = lackOf(await fleet.release(source, parseKey(key)));
       return lack ? [`Release ${key} ${lack}`] : [];
     }),
   );
-  const cycle = chainOfDependencies(release, formatKey(release.metadata), (key) => fleet.releases.cached(key));
+  const cycle = chainOfDependencies(release, formatKey(release.metadata), (key) => {
+    const next = fleet.releases.cached(key);
+    return next && isHeededBy(release.metadata.namespace, next, tenancy) ? next : undefined;
+  });
   return { unmet: unmet.flat(), cycle };
 }
 

@@ -21,6 +21,7 @@ import {
 } from '@belay/releases';
 import type { Deployer } from './context';
 import { observeDependencies } from './dependencies';
+import { readStoredChart, withComparison } from './existing';
 import type { Barred, Observed, Wanted } from './facts';
 import type { Resolution } from './inputs/charts';
 import { inputDigest } from './inputs/digest';
@@ -69,12 +70,12 @@ export async function observe(
     stranded: holdsStorage(claim.stamp, history, record) ? undefined : await findStranded(fleet, source, claim),
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
     wanted: await findWanted(deployer, source, release, record, history, log),
-    dependencies: release.spec.dependsOn && (await observeDependencies(fleet, source, release)),
+    dependencies: release.spec.dependsOn && (await observeDependencies(fleet, source, release, app.settings)),
     drift: deployer.drifts.known(release, history),
     stuckAfter: app.settings.stuckAfter,
     now: app.clock.now(),
   };
-  return { facts, cluster };
+  return { facts: withComparison(facts, await readStoredChart(facts, cluster, source)), cluster };
 }
 
 /** Asks the API server about rights, where the answer can change what happens next. */

@@ -139,7 +139,9 @@ export class Passes {
     else if (!this.quietUntil.has(key)) this.quietUntil.set(key, this.endOfPatience(release, saying));
     if (!isNews) return false;
     // The ownership manager cannot place a claim until the status names its cluster.
-    return report.cluster !== release.status.cluster || this.patienceLeft(key) <= 0;
+    // Nor can it give a Release the release of its name until the status compares the two.
+    const isCompared = !report.existing || isDeepStrictEqual(report.existing, release.status.existing);
+    return report.cluster !== release.status.cluster || !isCompared || this.patienceLeft(key) <= 0;
   }
 
   private endOfPatience(release: Release, { reason }: Saying): number {

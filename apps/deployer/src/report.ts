@@ -1,4 +1,4 @@
-import { holdsStorage, isOwner, toTimestamp, type Report } from '@belay/releases';
+import { holdsStorage, isOwner, mayRebind, toTimestamp, type Report } from '@belay/releases';
 import { pinFor } from './decide';
 import type { Facts } from './facts';
 import type { Saying } from './sayings';
@@ -19,7 +19,7 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
 
   const { history, wanted } = facts;
   const own = isOwner(record, claim) ? record : undefined;
-  const holds = holdsStorage(claim.stamp, history, own);
+  const holds = holdsStorage(claim.stamp, history, own) && mayRebind(claim, record, history) === true;
   const version =
     pinFor(history, wanted.inputs)?.version ?? own?.spec.inventory?.chartVersion ?? own?.spec.chart?.version;
   const rollback = own?.spec.attempts?.rollback;
@@ -28,6 +28,7 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
   const knownName = wanted.chartName ?? (wanted.problem?.permanent ? undefined : claim.chart.actual);
   return {
     ...base,
+    existing: facts.missingRight ? undefined : claim.existing,
     revision: holds ? history.at(-1)?.number : undefined,
     chartVersion: holds ? (restored ?? version) : undefined,
     chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? knownName : record?.spec.chart?.name),

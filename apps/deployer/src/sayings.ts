@@ -96,17 +96,20 @@ export function awaitingGrant(claim: Claim): Saying {
   return progressing(`Waiting for the ownership manager to grant ${describeRelease(claim.storage)}.`);
 }
 
-export function conflict({ spec }: Ownership, place: number, chart?: string): Saying {
+export function conflict({ spec }: Ownership, place: number, chart?: string, mustAdopt = false): Saying {
   const owned = `${describeRelease(spec.release)} is owned by ${describeOwner(spec.owner)}`;
   const turn = place === 1 ? 'next in line' : `number ${place} in line`;
   const isLeaving = spec.phase === 'Releasing';
   const isOtherChart = chart !== undefined && spec.chart !== undefined && chart !== spec.chart.name;
   const then = isOtherChart ? 'installs its own chart' : 'takes over';
   const when = isLeaving ? 'that one has gone' : 'that one is deleted';
+  const outlook = mustAdopt
+    ? `${turn}, but that one's deletion policy is Orphan: with other inputs it takes over only if spec.adopt is true`
+    : `${turn}${place === 1 ? ` and ${then} when ${when}` : ''}`;
   return {
     state: isLeaving ? 'retrying' : 'stalled',
     reason: 'OwnershipConflict',
-    message: `${owned}${isLeaving ? ', which is being deleted' : ''}. This Release is ${turn}${place === 1 ? ` and ${then} when ${when}` : ''}. To run beside it instead, create it with another releaseName.`,
+    message: `${owned}${isLeaving ? ', which is being deleted' : ''}. This Release is ${outlook}. To run beside it instead, create it with another releaseName.`,
     until: 'recheck',
     event: 'ownership.conflicted',
   };
@@ -143,7 +146,12 @@ export function notAdopted(claim: Claim, record?: Ownership): Saying {
     record?.spec.phase === 'Orphaned'
       ? `was left behind by ${describeOwner(record.spec.owner)}`
       : 'exists, and this Release did not make it';
-  const message = `${subject} ${origin}. Set spec.adopt to true to take it over, or create this Release with another releaseName.`;
+  const [running, wanted] = [claim.existing?.chartName, claim.chart.actual];
+  const otherChart =
+    running && wanted && running !== wanted
+      ? ` It runs the chart ${running}, and this Release has another chart, ${wanted}: an upgrade would replace its objects.`
+      : '';
+  const message = `${subject} ${origin}.${otherChart} Set spec.adopt to true to take it over, or create this Release with another releaseName.`;
   return { ...CONFLICTED, reason: 'NotAdopted', message };
 }
 

@@ -124,6 +124,12 @@ const TABLES: Record<string, [string, object[], object][]> = {
   ],
   'an heir': [
     ['of the same chart inherits', [heir('same chart')], wait('over to Release shop/heir')],
+    [
+      'is waited for under policy Orphan until its inputs are compared',
+      [heir('not yet compared'), ORPHAN],
+      wait('whether'),
+    ],
+    ['but not for ever', [heir('not yet compared'), ORPHAN, after(1)], orphan('policy is Orphan')],
     ['inherits under policy Orphan too', [heir('same chart'), ORPHAN], wait('over to')],
     ['of an unknown chart holds the uninstall back', [heir('not yet known')], blocked('Release shop/heir may want')],
     ['of an unknown chart does not stop an orphaning', [heir('not yet known'), ORPHAN], orphan('policy')],
@@ -209,15 +215,12 @@ describe.each(Object.keys(TABLES))('%s', (subject) => {
 });
 
 const dependent = (change) => ({ dependents: [claimBy('app', { leaving: true, ...change })] });
-const STRANGER = dependent({ owner: { ...ownerNamed('app'), namespace: 'other' } });
 
 // prettier-ignore
 test.each([
   ['that is being deleted goes first, however long it takes', { ...dependent({}), ...after(600) }, 'wait'],
   ['that may be deleted by the same command gets a moment', dependent({ leaving: false }), 'wait'],
   ['that stays holds nothing up', { ...dependent({ leaving: false }), ...after(1) }, 'uninstall'],
-  ["of another tenant's goes first", { ...STRANGER, ...after(4) }, 'wait'],
-  ["of another tenant's is waited for no longer than the timeout", { ...STRANGER, ...after(5) }, 'uninstall'],
   ['is not waited for past orphanAfter', { ...dependent({}), ...ORPHAN_AFTER, ...after(10) }, 'uninstall'],
   ['is not waited for in a terminating namespace', { ...dependent({}), ...NAMESPACE_GOING }, 'uninstall'],
 ])('a dependent %s', (_, change, action) => {

@@ -96,7 +96,8 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   }
   const { heir } = succession;
   const until = departure.since + PATIENCE_FOR_HEIR;
-  if (heir && !heir.observed && canInherit && facts.now < until) {
+  const isUndecided = succession.wants === 'not yet compared' || heir?.observed === false;
+  if (heir && isUndecided && canInherit && facts.now < until) {
     return wait(`Waiting to see whether ${describeOwner(heir.owner)} takes ${subject} over.`, until);
   }
   const reasonToStay = whyItStays(facts, record);

@@ -3,11 +3,9 @@ import type { App } from '@belay/controller';
 import { readPayload, type PayloadRead } from '@belay/helm';
 import { CustomResourceDefinitions, isTerminating, metadataOnly } from '@belay/k8s';
 import {
-  findHeirs,
+  findSuccession,
   isVacant,
   liveLock,
-  storedChartName,
-  succession,
   withoutVoidStamps,
   yieldsTo,
   type Cluster,
@@ -49,8 +47,8 @@ export async function observeDeletion(
     storage: visit.ok ? { ok: true, history: withoutVoidStamps(visit.history, record) } : visit,
     isNamespaceGoing: isGoing,
     runningHook: lock?.operation === 'uninstall' && !departure.skipHooks ? await findRunningHook(visit) : undefined,
-    succession: isOursToEnd ? await findSuccession(fleet, record, visit) : {},
-    dependents: open && !departure.hasVanished ? await findDependents(fleet, departure) : [],
+    succession: isOursToEnd ? await observeSuccession(fleet, record, visit) : {},
+    dependents: open && !departure.hasVanished ? await findDependents(fleet, departure, app.settings) : [],
     remains: isPurged ? await findObjects(open.cluster, place.storage, record.spec.inventory?.objects ?? []) : [],
     rightGranted: Boolean(open && denied && (await open.cluster.client.can(denied))),
     // From a live list, and late: a HelmRelease that no cache has seen yet must still stop the uninstall.
@@ -95,10 +93,7 @@ async function observeBelay(app: App): Promise<Pick<DeletionFacts, 'crdUid' | 'i
 }
 
 /** From a live list: an heir that no cache has seen yet must still stop the uninstall. */
-async function findSuccession(fleet: Fleet, record: Ownership, visit: Visit): Promise<Succession> {
+async function observeSuccession(fleet: Fleet, record: Ownership, visit: Visit): Promise<Succession> {
   if (visit.ok && isVacant(visit.history)) return {};
-  const heirs = await findHeirs(fleet, record, await fleet.listClaimsOn(record.spec.release));
-  if (heirs.length === 0) return {};
-  const chart = visit.ok ? await storedChartName(visit.cluster, visit.history, record) : record.spec.chart?.name;
-  return succession(heirs, chart);
+  return findSuccession(fleet, record, await fleet.listClaimsOn(record.spec.release), visit.ok ? visit : undefined);
 }

@@ -10,6 +10,7 @@ const AT_REST: ProtectionFacts = {
   goesWithBelay: false,
 };
 const claim = claimBy('web', { protected: false });
+const compared = (actual: string) => ({ ...claim, chart: { actual }, existing: { revision: 1, chartName: 'app' } });
 const withIntent = recordOf('web', { intent: INTENT });
 const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web' }];
 const withObjects = recordOf('web', { inventory: { revision: 1, everDeployed: true, objects } });
@@ -23,10 +24,21 @@ test.each<[string, Partial<ProtectionFacts>, string]>([
   ['an owner whose finalizer was stripped', { claim }, 'protect'],
   ['a first install, while helm runs', { claim, isLocked: true, history: [revision(1, 'pending-install')] }, 'protect'],
   ['a failed first install', { claim, history: [revision(1, 'failed')] }, 'protect'],
-  ['an incumbent whose record is lost', { claim, record: undefined }, 'protect'],
+  ['an incumbent whose record is lost', { claim: compared('app'), record: undefined }, 'protect'],
+  ["a Release of the last owner's name, until its chart is known", { claim, record: undefined }, 'wait'],
+  ['the same, with another chart', { claim: compared('db'), record: undefined }, 'rest'],
+  [
+    'the same, with a copied finalizer',
+    { claim: { ...compared('db'), protected: true }, record: recordOf('old') },
+    'unprotect',
+  ],
   ['an intent, until the finalizer is on', { claim, record: withIntent }, 'protect'],
   ['an intent, once it is', { record: withIntent }, 'clear intent'],
-  ["another owner's intent", { record: recordOf('old', { intent: INTENT }) }, 'rest'],
+  [
+    "another owner's intent",
+    { claim: { ...compared('app'), protected: true }, record: recordOf('old', { intent: INTENT }) },
+    'rest',
+  ],
 
   ['a Release that has stored nothing', { claim, history: [] }, 'rest'],
   ['one whose helm is about to', { claim, history: [], isLocked: true }, 'wait'],

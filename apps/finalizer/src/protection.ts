@@ -1,6 +1,15 @@
 import type { Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
-import { holdsStorage, isHeldByFlux, isNamesake, isOwner, isVacant, stampedOwner, type Claim } from '@belay/releases';
+import {
+  holdsStorage,
+  isHeldByFlux,
+  isNamesake,
+  isOwner,
+  isVacant,
+  mayRebind,
+  stampedOwner,
+  type Claim,
+} from '@belay/releases';
 
 /** About a Release that is not terminating. */
 export interface ProtectionFacts {
@@ -38,7 +47,10 @@ export function decideProtection({ claim, record, isLocked, history, goesWithBel
 
   const isInherited =
     record !== undefined && !isNamesake(record.spec.owner, claim.owner) && record.spec.inheritedStamp === claim.stamp;
-  if (holdsStorage(claim.stamp, history, own) && !isInherited) {
+  // The finalizer makes a deletion uninstall, so it is not for a new Release that only has the last owner's name.
+  const mayHaveIt = mayRebind(claim, record, history);
+  if (holdsStorage(claim.stamp, history, own) && !isInherited && mayHaveIt !== false) {
+    if (!mayHaveIt) return { action: 'wait' };
     if (!claim.protected) return { action: 'protect', reason: 'it owns a stored revision' };
     if (own?.spec.intent) return { action: 'clear intent', reason: 'the finalizer is on' };
     if (stampedOwner(history) === claim.stamp) return { action: 'rest' };

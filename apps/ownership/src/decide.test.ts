@@ -17,6 +17,9 @@ const handingOver = (change?) => ({
   history: stored('a'),
 });
 
+/** A new Release with the owner's name, once the deployer has found this chart in Helm's storage. */
+const again = (chartName = 'app') => namesake('a', { existing: { revision: 1, sameInputs: false, chartName } });
+
 const FLUX = { record: recordOf('a', { owner: { ...a.owner, kind: 'HelmRelease' } }) };
 
 /** Each row is a claim about the facts, the action with the name of whom it is for, and what the event says. */
@@ -40,7 +43,7 @@ table('with no record', {
   'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { refusal: 'no' })] }, 'rest'],
   "another scope's claim is not in this line": [{ claims: [claim('a', { scope: 'shop' })] }, 'rest'],
   'the incumbent goes before an older adopter': [
-    { claims: [claim('a', { adopt: true }), b], history: stored('b') },
+    { claims: [claim('a', { adopt: true }), holding('b')], history: stored('b') },
     'grant: b',
     'bears its stamp',
   ],
@@ -71,7 +74,13 @@ table('with an orphan on record', {
     { ...owned({ phase: 'Orphaned' }), claims: [leaving('a')] },
     'rest',
   ],
-  'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [namesake('a')] }, 'grant: a'],
+  'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [again()] }, 'grant: a'],
+  'unless it has another chart': [{ ...owned({ phase: 'Orphaned' }), claims: [again('db')] }, 'wait'],
+  'so it waits until that is known': [{ ...owned({ phase: 'Orphaned' }), claims: [namesake('a')] }, 'wait'],
+  'one with another chart keeps no adopter away': [
+    { ...owned({ phase: 'Orphaned' }), claims: [again('db'), claim('b', { adopt: true })] },
+    'grant: b',
+  ],
   'another Release does': [{ ...owned({ phase: 'Orphaned' }), claims: [b] }, 'wait'],
   'an adopter gets it': [{ ...owned({ phase: 'Orphaned' }), claims: [claim('b', { adopt: true })] }, 'grant: b'],
   'but not if Flux put its objects in another namespace': [
@@ -128,7 +137,14 @@ table('with an owner that stays', {
 });
 
 table("with a new object of the owner's name", {
-  'it rebinds, ahead of any heir': [{ ...OWNED, ...HEIR, claims: [namesake('a'), b] }, 'rebind: a'],
+  'it rebinds, ahead of any heir': [{ ...OWNED, ...HEIR, claims: [again(), b] }, 'rebind: a'],
+  'not until its chart is known': [{ ...OWNED, claims: [namesake('a')] }, 'wait'],
+  'with another chart the release is orphaned': [{ ...OWNED, claims: [again('db')] }, 'orphan', 'another chart'],
+  'in a dead cluster it waits': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a')] }, 'wait'],
+  'unless it was restored with the finalizer': [
+    { ...OWNED, ...UNREACHABLE, claims: [namesake('a', { protected: true })] },
+    'rebind: a',
+  ],
   'not while the lock is held': [{ ...OWNED, isLocked: true, claims: [namesake('a')] }, 'wait'],
   'after an uninstall it queues like any other': [
     { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [namesake('a'), b] },

@@ -10,6 +10,7 @@ import {
   lineFor,
   mayBeRestored,
   mayHoldAnything,
+  mayRebind,
   ownerStamp,
   stampedOwner,
   standingOf,
@@ -37,7 +38,7 @@ export interface Facts {
 
 export type Change =
   | { action: 'grant' | 'rebind' | 'refresh' | 'hand over' | 'hand back'; claim: Claim; reason: string }
-  | { action: 'complete hand-over' | 'release' | 'vacate'; reason: string };
+  | { action: 'complete hand-over' | 'release' | 'vacate' | 'orphan'; reason: string };
 
 export type Decision = Change | { action: 'rest' } | { action: 'wait'; reason: string };
 
@@ -69,14 +70,27 @@ export function decide(facts: Facts): Decision {
 }
 
 /** A new object has the owner's name: the owner restored from a backup, or its replacement. */
-function decideNamesake({ history }: Facts, record: Ownership, namesake: Claim): Decision {
+function decideNamesake(facts: Facts, record: Ownership, namesake: Claim): Decision {
+  const { history } = facts;
   // Nothing is left to rebind to, so it queues like any other new claimant.
   if (record.spec.uninstall === 'Done') return vacate('it is uninstalled');
-  if (namesake.cluster !== undefined) return rebind(namesake);
+  if (namesake.cluster !== undefined) {
+    const mayHaveIt = mayTakeBack(namesake, record, history);
+    if (mayHaveIt) return rebind(namesake);
+    if (mayHaveIt === undefined) return wait('it is not known yet which chart the new object of that name wants');
+    if (record.spec.previousOwner) return decideDeparture(facts, record, undefined);
+    return { action: 'orphan', reason: 'its owner vanished, and the new Release of that name wants another chart' };
+  }
   // Rebinding would tie it to this cluster, and it may have been made anew for another.
   return holdsAnything(namesake.stamp, record, history)
     ? wait('it is not known yet which cluster the new object of that name is for')
     : vacate('it left, and had stored nothing');
+}
+
+/** As `mayRebind`. While the cluster cannot be reached, only the record can say what is stored. */
+function mayTakeBack(claim: Claim, record: Ownership, history: History | undefined): boolean | undefined {
+  if (history) return mayRebind(claim, record, history);
+  return claim.adopt || claim.protected || !mayHoldAnything(record) || undefined;
 }
 
 function decideVacancy(facts: Facts): Decision {
@@ -95,7 +109,11 @@ function decideVacancy(facts: Facts): Decision {
   // An upgrade from here would make every object anew in this namespace, and delete the ones that run.
   if (record?.spec.targetNamespace && !isVacant(history)) return wait('Flux put its objects in another namespace');
   const incumbent = present.find((claim) => standingOf(claim, history, claims) === 'incumbent');
-  if (incumbent) return { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" };
+  if (incumbent) {
+    return mayRebind(incumbent, record, history)
+      ? { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" }
+      : wait('it is not known yet which chart the new object of that name wants');
+  }
 
   const first = contenders(facts).find((claim) => eligible.has(claim.owner.uid));
   if (!first) return present.some(isWaiting) ? wait('no claimant may have it yet') : rest;
@@ -130,7 +148,9 @@ function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefin
   if (spec.previousOwner) {
     const previous = claimNamed(spec.previousOwner, record, claims);
     const isDone = isHeld && history !== undefined && hasTakenOver(owner, history);
-    return previous && !isGone(previous) && !isDone
+    // A new Release of that name has the finalizer only if it may have the release.
+    const isBack = previous?.owner.uid === spec.previousOwner.uid ? !isGone(previous) : previous?.protected;
+    return previous && isBack && !isDone
       ? { action: 'hand back', claim: previous, reason: 'its heir left before it had taken over' }
       : { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
   }
@@ -175,9 +195,11 @@ export function isQuiet(seat: Seat, record: Ownership | undefined, claims: reado
 }
 
 /** The record must be enough to end a deletion after the owner has vanished. */
-function isCurrent({ spec: { access, intent } }: Ownership, owner: Claim): boolean {
+function isCurrent({ spec: { access, intent, deletionPolicy = 'Uninstall' } }: Ownership, owner: Claim): boolean {
   return (
-    isDeepStrictEqual(access, owner.access) && (!intent || isDeepStrictEqual(intent, { ...intent, ...owner.terms }))
+    isDeepStrictEqual(access, owner.access) &&
+    deletionPolicy === owner.terms.policy &&
+    (!intent || isDeepStrictEqual(intent, { ...intent, ...owner.terms }))
   );
 }
 

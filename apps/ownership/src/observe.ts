@@ -3,7 +3,7 @@ import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
 import {
   claimNamed,
-  findHeirs,
+  findSuccession,
   isEligible,
   isHeldByFlux,
   isVacant,
@@ -14,8 +14,6 @@ import {
   recordName,
   stampedOwner,
   storageOf,
-  storedChartName,
-  succession,
   withoutVoidStamps,
   type Claim,
   type Fleet,
@@ -65,9 +63,7 @@ export async function observe(app: App, fleet: Fleet, seat: Seat): Promise<Facts
 
   if (!record || record.spec.phase === 'Orphaned' || isVacant(history)) return observed;
   if (claimNamed(record.spec.owner, record, claims)?.leaving === false) return observed;
-  const heirs = await findHeirs(fleet, record, claims);
-  if (heirs.length === 0) return observed;
-  return { ...observed, succession: succession(heirs, await storedChartName(cluster, history, record)) };
+  return { ...observed, succession: await findSuccession(fleet, record, claims, { cluster, history }) };
 }
 
 /** The cache says whom to ask. The names on the record are asked for even if it has never seen them. */

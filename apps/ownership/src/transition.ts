@@ -2,6 +2,8 @@ import { STAMP, type Lock, type OwnerRef, type Ownership, type OwnershipSpec } f
 import type { BelayEvent } from '@belay/events';
 import { objectId, type History } from '@belay/helm';
 import {
+  asOrphan,
+  describeObjects,
   describeOwner,
   describeRelease,
   hasWorked,
@@ -11,6 +13,7 @@ import {
   lastRevisionOfFlux,
   ownerStamp,
   stampedOwner,
+  toRef,
   toTimestamp,
   unlocked,
   type Claim,
@@ -103,6 +106,17 @@ export function transition(facts: Facts, change: Change): Transition {
         events: [released(spec.owner, 'Released', `${leaver} gives up ${subject}: ${change.reason}.`)],
       };
 
+    case 'orphan': {
+      // The finalizer manager takes off the list whatever is gone.
+      const objects = spec.inventory?.objects.map(toRef) ?? [];
+      const list = objects.length > 0 ? ` Left behind: ${describeObjects(objects)}.` : '';
+      const message = `${subject} is orphaned: ${change.reason}.${list}`;
+      return {
+        spec: { ...spec, ...asOrphan(spec, { objects, inventory: spec.inventory }, change.reason, now) },
+        events: [{ type: 'release.orphaned', object: spec.owner, release: seat.release, reason: 'Orphaned', message }],
+      };
+    }
+
     case 'vacate':
       return {
         // What an earlier owner left behind stays on record.
@@ -123,7 +137,13 @@ export function transition(facts: Facts, change: Change): Transition {
 }
 
 function boundTo({ metadata, spec }: Ownership, { owner, access, terms }: Claim): OwnershipSpec {
-  return { ...spec, owner, access, confirmedAs: metadata.uid, intent: spec.intent && { ...spec.intent, ...terms } };
+  const intent = spec.intent && { ...spec.intent, ...terms };
+  return { ...spec, owner, access, deletionPolicy: storedPolicy(terms), confirmedAs: metadata.uid, intent };
+}
+
+/** The default is left out, so that the records of earlier versions need no write. */
+function storedPolicy({ policy }: Claim['terms']): OwnershipSpec['deletionPolicy'] {
+  return policy === 'Orphan' ? policy : undefined;
 }
 
 function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSpec {
@@ -133,6 +153,7 @@ function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSp
     owner: claim.owner,
     phase: 'Owned',
     access: claim.access,
+    deletionPolicy: storedPolicy(claim.terms),
     confirmedAs: record?.metadata.uid,
     ...(fluxRevision && { fluxRevision }),
   } as const;

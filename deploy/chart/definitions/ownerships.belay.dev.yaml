@@ -199,6 +199,12 @@ spec:
                         - namespace
                         - name
                         - key
+                deletionPolicy:
+                  description: The owner's policy, if it is `Orphan`. Kept for when the owner is gone.
+                  type: string
+                  enum:
+                    - Uninstall
+                    - Orphan
                 lock:
                   description: Held by whoever changes Helm's storage. The owner changes only while it is free.
                   type: object

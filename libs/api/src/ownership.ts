@@ -136,6 +136,9 @@ const specSchema = z.object({
     .optional()
     .describe("During a hand-over: the owner stamp on Helm's storage that the owner may treat as its own."),
   access: accessSchema.optional().describe('How the owner reaches the release. Kept for when the owner is gone.'),
+  deletionPolicy: deletionPolicySchema
+    .optional()
+    .describe("The owner's policy, if it is `Orphan`. Kept for when the owner is gone."),
   lock: lockSchema
     .optional()
     .describe("Held by whoever changes Helm's storage. The owner changes only while it is free."),

@@ -5,7 +5,7 @@ export const REASONS = {
   Suspended: 'The Release differs from what is deployed, and `spec.suspend` holds the change back.',
   OwnershipConflict: 'Another object owns the Helm release. This one waits in line.',
   NotAdopted:
-    'The Helm release exists, this Release did not make it, and `spec.adopt` is unset or, after a restore, does not count.',
+    'The Helm release exists, this Release did not make it or has another chart, and `spec.adopt` is unset or, after a restore, does not count.',
   ChartUnavailable: 'The chart cannot be fetched or read.',
   InvalidValues: 'A source of values is missing, cannot be read, or is past a limit.',
   AccessDenied: 'The identity that helm runs as lacks a right, or the target is closed to this namespace.',

@@ -151,11 +151,26 @@ const specSchema = z
   })
   .meta(rules(immutable('targetNamespace', HOW_TO_MOVE), immutable('kubeConfig', HOW_TO_MOVE)));
 
+const existingSchema = z.object({
+  revision: z.number().int().describe('Its newest revision.'),
+  sameInputs: z
+    .boolean()
+    .optional()
+    .describe("Whether Belay made that from this Release's chart, values and post-renderers, if they can be read."),
+  chartName: z
+    .string()
+    .optional()
+    .describe('Its chart, where that decides whether this Release needs `adopt`. Empty if unreadable.'),
+});
+
 const statusSchema = z.object({
   observedGeneration: z.number().int().default(-1).describe('The generation that this status is about.'),
   revision: z.number().int().optional().describe("The newest revision in Helm's storage, finished or not."),
   chartName: z.string().optional().describe('The name inside the chart that the spec asks for, once it was fetched.'),
   chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),
+  existing: existingSchema
+    .optional()
+    .describe('Without `adopt`: the Helm release that is there already, while this Release does not own it.'),
   cluster: z
     .string()
     .optional()
@@ -178,6 +193,7 @@ const bodySchema = z.object({
 const releaseSchema = bodySchema.extend({ metadata: objectMetaSchema.extend({ namespace: z.string() }) });
 
 export type Release = z.infer<typeof releaseSchema>;
+export type ExistingRelease = z.infer<typeof existingSchema>;
 export type ReleaseStatus = Release['status'];
 
 export const Releases: Kind<Release> = {

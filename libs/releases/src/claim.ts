@@ -4,6 +4,7 @@ import {
   UNINSTALL_FINALIZER,
   WAITED_AS_ANNOTATION,
   type Access,
+  type ExistingRelease,
   type Intent,
   type OwnerRef,
   type Release,
@@ -38,6 +39,8 @@ export interface Claim {
   observed: boolean;
   /** The name in the spec, which a registry need not keep to, and the one inside the chart. */
   chart: { declared?: string; actual?: string };
+  /** How today's spec compares with a Helm release that it does not own. */
+  existing?: ExistingRelease;
   terms: Pick<Intent, 'policy' | 'skipHooks' | 'timeout'>;
 }
 
@@ -61,6 +64,7 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
     waitedAs: metadata.annotations?.[WAITED_AS_ANNOTATION],
     observed,
     chart: { declared: spec.chart.name, actual: observed ? status.chartName : undefined },
+    existing: observed ? status.existing : undefined,
     terms: { policy: spec.deletion.policy, skipHooks: spec.deletion.skipHooks, timeout: spec.timeout },
   };
 }

@@ -1,11 +1,20 @@
 import type { Release } from '@belay/api';
 import { formatKey, parseKey, type Key } from '@belay/k8s';
+import { isTrusted, type Tenancy } from './tenancy';
 
 export type FindRelease = (key: Key) => Release | undefined;
 
 /** The keys of the Releases that this one names in `dependsOn`. */
 export function dependenciesOf({ metadata, spec }: Release): string[] {
   return (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) => formatKey({ namespace, name }));
+}
+
+/**
+ * Whether a Release's `dependsOn` counts for the Releases of this namespace. Any tenant can name any Release, so
+ * that of another untrusted namespace must neither delay them nor show in their status.
+ */
+export function isHeededBy(namespace: string, { metadata }: Release, tenancy: Tenancy): boolean {
+  return metadata.namespace === namespace || isTrusted(metadata.namespace, tenancy);
 }
 
 /** The shortest chain of one or more dependencies from a Release to the key `to`, with both ends. */

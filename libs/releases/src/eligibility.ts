@@ -4,7 +4,7 @@ import type { Client, ObjectRef } from '@belay/k8s';
 import { isNamesake, type Claim } from './claim';
 import type { Cluster } from './clusters';
 import type { Fleet } from './fleet';
-import { isWaiting, lineFor, unplacedFor } from './line';
+import { isWaiting, lineFor, policyOfOwner, succession, unplacedFor, type Succession } from './line';
 import { storageRight } from './rights';
 
 /**
@@ -46,6 +46,22 @@ export async function findHeirs(fleet: Fleet, record: Ownership, claims: readonl
     if (eligible !== false) heirs.push(eligible ? claim : { ...claim, cluster: undefined });
   }
   return [...heirs, ...unplacedFor(record.spec, waiting)];
+}
+
+/** Who follows the record's owner. `stored` is absent if the cluster cannot be used. */
+export async function findSuccession(
+  fleet: Fleet,
+  record: Ownership,
+  claims: readonly Claim[],
+  stored: { cluster: Cluster; history: History } | undefined,
+): Promise<Succession> {
+  const heirs = await findHeirs(fleet, record, claims);
+  if (heirs.length === 0) return {};
+  return succession(heirs, {
+    chart: stored ? await storedChartName(stored.cluster, stored.history, record) : record.spec.chart?.name,
+    revision: stored ? stored.history.at(-1)?.number : record.spec.inventory?.revision,
+    policy: policyOfOwner(record, claims),
+  });
 }
 
 /** The name of the chart that is running, whatever repository or version it came from. */

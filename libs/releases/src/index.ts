@@ -1,3 +1,4 @@
+export { comparisonAt, hasSameChart, mayRebind } from './adoption';
 export { afterFailure, attemptsOf, isBackingOff, rightToAwait, type Failure } from './attempts';
 export { entryDigest, linkOf, type Link } from './catalog/link';
 export { removeCatalogFinalizer } from './catalog/finalizer';
@@ -5,8 +6,8 @@ export { chartReference, ChartSources, type Listed, type Pinned } from './chart-
 export { claimOf, isGone, isNamesake, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
 export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
-export { chainOfDependencies, dependenciesOf } from './dependencies';
-export { findHeirs, isEligible, missingRight, storedChartName } from './eligibility';
+export { chainOfDependencies, dependenciesOf, isHeededBy } from './dependencies';
+export { findSuccession, isEligible, missingRight } from './eligibility';
 export { Fleet, laneOf, placeOf, targetOf, type Place, type Source, type Visit } from './fleet';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
 export {
@@ -25,7 +26,7 @@ export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';
 export { hash } from './hash';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
 export { isCrd, isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
-export { claimNamed, isWaiting, lineFor, standingOf, succession, type Succession } from './line';
+export { claimNamed, isWaiting, lineFor, policyOfOwner, standingOf, succession, type Succession } from './line';
 export { liveLock, locked, unlocked, type SpecChange } from './lock';
 export { listAlso } from './list-also';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';

@@ -119,7 +119,26 @@ test.each([
   ['so does a cluster that is not known', [claim('a', UNPLACED)], 'app', 'a: not yet known'],
   ['damaged storage goes to the first in line', [wanting('a', 'db', 'db')], undefined, 'a: same chart'],
 ])('%s', (_, heirs, storedChart, expected) => {
-  const { heir, wants } = succession(heirs, storedChart);
+  const { heir, wants } = succession(heirs, { chart: storedChart, revision: 1, policy: 'Uninstall' });
+  expect(heir && `${heir.owner.name}: ${wants}`).toBe(expected);
+});
+
+const compared = (name, sameInputs, revision = 2) => claim(name, { existing: { revision, sameInputs } });
+
+test.each([
+  ['equal inputs follow', [compared('a', true)], 'a: same chart'],
+  ['other inputs do not', [compared('a', false)], undefined],
+  ['inputs that cannot be read do not', [compared('a', undefined)], undefined],
+  ['other inputs follow with adopt', [claim('a', ADOPT)], 'a: same chart'],
+  ['another chart does not, even with adopt', [{ ...wanting('a', 'db', 'db'), ...ADOPT }], undefined],
+  ['equal inputs go before older other ones', [compared('a', false), compared('b', true)], 'b: same chart'],
+  ['an older adopter goes before equal inputs', [claim('a', ADOPT), compared('b', true)], 'a: same chart'],
+  ['a younger one does not', [compared('a', true), claim('b', ADOPT)], 'a: same chart'],
+  ['a new Release is waited for', [claim('a', { observed: false })], 'a: not yet compared'],
+  ['so is one that was compared with an older revision', [compared('a', true, 1)], 'a: not yet compared'],
+  ['one whose cluster cannot be asked does not follow', [{ ...compared('a', true), cluster: undefined }], undefined],
+])('under the policy Orphan, %s', (_, heirs, expected) => {
+  const { heir, wants } = succession(heirs, { chart: 'app', revision: 2, policy: 'Orphan' });
   expect(heir && `${heir.owner.name}: ${wants}`).toBe(expected);
 });
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Access, Ownership, OwnerRef } from '@belay/api';
 import type { History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
+import { comparisonAt, hasSameChart } from './adoption';
 import { isGone, isNamesake, isRestoredWaiter, type Claim } from './claim';
 import type { Seat } from './record';
 import { isVacant, stampedOwner } from './stamp';
@@ -49,7 +50,7 @@ export type Standing =
   | 'vacant'
   | 'incumbent'
   | 'adoptable'
-  /** Someone else made it, and the claim does not ask to adopt, or asked only before a restore. */
+  /** Someone else made it, or another chart did, and the claim does not ask to adopt, or asked only before a restore. */
   | 'closed'
   /** Stamped by another object that still wants it. */
   | 'taken';
@@ -61,9 +62,12 @@ export type Standing =
 export function standingOf(claim: Claim, history: History, claims: readonly Claim[]): Standing {
   if (isVacant(history)) return 'vacant';
   const stamp = stampedOwner(history);
-  if (stamp === claim.stamp) return 'incumbent';
+  if (stamp === claim.stamp) return hasSameChart(claim, history) === false ? 'closed' : 'incumbent';
   const isIncumbent = (other: Claim): boolean =>
-    other.stamp === stamp && !isGone(other) && (other.cluster ?? claim.cluster) === claim.cluster;
+    other.stamp === stamp &&
+    !isGone(other) &&
+    (other.cluster ?? claim.cluster) === claim.cluster &&
+    hasSameChart(other, history) !== false;
   if (claims.some(isIncumbent)) return 'taken';
   return claim.adopt && !(stamp !== undefined && isRestoredWaiter(claim)) ? 'adoptable' : 'closed';
 }
@@ -72,13 +76,43 @@ export type Succession =
   | { heir: Claim; wants: 'same chart' }
   /** It may be the same chart, so nothing may be uninstalled yet. */
   | { heir: Claim; wants: 'not yet known' }
+  /** The policy is `Orphan`, and the deployer has yet to say whether this claim's inputs are the running ones. */
+  | { heir: Claim; wants: 'not yet compared' }
   | { heir?: undefined; wants?: undefined };
+
+/** What a leaving owner leaves behind, and on which terms. */
+export interface Running {
+  chart: string | undefined;
+  revision: number | undefined;
+  policy: Claim['terms']['policy'];
+}
+
+/** The record remembers the policy of an owner that has vanished. */
+export function policyOfOwner({ spec }: Ownership, claims: readonly Claim[]): Running['policy'] {
+  return claims.find(({ owner }) => owner.uid === spec.owner.uid)?.terms.policy ?? spec.deletionPolicy ?? 'Uninstall';
+}
 
 /**
  * Who stands in the way of an uninstall. `heirs` are in line order. One that wants the running chart goes
  * before an older one that wants another: that one can go on waiting, but an uninstall cannot be undone.
  */
-export function succession(heirs: readonly Claim[], storedChart: string | undefined): Succession {
+export function succession(heirs: readonly Claim[], { chart, revision, policy }: Running): Succession {
+  if (policy === 'Uninstall') return successionByChart(heirs, chart);
+  // `Orphan` asks that the workload stays as it is, and an upgrade to other inputs may delete any part of it.
+  const hasSameInputs = (heir: Claim): boolean | undefined => comparisonAt(heir, revision)?.sameInputs;
+  const adopters = successionByChart(
+    heirs.filter(({ adopt }) => adopt),
+    chart,
+  );
+  const first = heirs.find(
+    (heir) => hasSameInputs(heir) || (heir === adopters.heir && adopters.wants === 'same chart'),
+  );
+  if (first?.cluster !== undefined) return { heir: first, wants: 'same chart' };
+  const awaited = heirs.find((heir) => !heir.observed || (heir.existing && !comparisonAt(heir, revision)));
+  return awaited ? { heir: awaited, wants: 'not yet compared' } : adopters;
+}
+
+function successionByChart(heirs: readonly Claim[], storedChart: string | undefined): Succession {
   for (const heir of heirs) {
     const { actual, declared } = heir.chart;
     const isPlaced = heir.cluster !== undefined;

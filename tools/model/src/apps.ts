@@ -10,6 +10,7 @@ import {
   isVacant,
   isWaiting,
   lineFor,
+  policyOfOwner,
   reachedDeployed,
   stampLabels,
   statusFor,
@@ -28,6 +29,9 @@ export type Pass<T = void> = Generator<void, T>;
 
 /** The reads and writes around the apps' decisions, in the order that the apps make them. */
 export class Apps {
+  /** The digests that the deployer has found for each UID. */
+  private readonly digests = new Map<string, Set<string>>();
+
   constructor(
     private readonly cluster: Cluster,
     private readonly rules: Rules,
@@ -60,7 +64,10 @@ export class Apps {
     const decision = rules.decideOwnership(facts);
     if (decision.action === 'rest' || decision.action === 'wait') return;
     yield;
-    cluster.swapRecord(record, rules.transition(facts, decision).spec);
+    const isWritten = cluster.swapRecord(record, rules.transition(facts, decision).spec);
+    if (isWritten && record && decision.action === 'hand over') {
+      this.judge.handsOver(record.spec.owner, decision.claim, this.digests.get(decision.claim.owner.uid) ?? new Set());
+    }
   }
 
   *deployer(replica: string, name: string): Pass {
@@ -182,7 +189,11 @@ export class Apps {
     const claim = cluster.claim(release);
     const claims = [claim, ...cluster.claims().filter(({ owner }) => owner.uid !== claim.owner.uid)];
     const wanted = wantedBy(release);
-    return {
+    this.digests.set(
+      claim.owner.uid,
+      (this.digests.get(claim.owner.uid) ?? new Set<string>()).add(wanted.digest ?? ''),
+    );
+    const facts: Observed = {
       release,
       claim,
       record,
@@ -194,6 +205,7 @@ export class Apps {
       stuckAfter: 0,
       now: cluster.now,
     };
+    return this.rules.withComparison(facts, cluster.history.at(-1)?.chart);
   }
 
   private *deploy(
@@ -209,7 +221,7 @@ export class Apps {
     yield;
     if (plan.action === 'deploy') {
       const { revision, inputs, mode } = plan;
-      judge.helmStarts(replica, facts.claim);
+      judge.helmStarts(replica, facts.claim, inputs.chart.name);
       cluster.addRevision(
         `pending-${mode}`,
         inputs.chart.name,
@@ -331,7 +343,12 @@ export class Apps {
 function heirs(record: Ownership, claims: readonly Claim[], history: Cluster['history']): Succession {
   if (isVacant(history)) return {};
   const waiting = claims.filter((claim) => isWaiting(claim) && !isNamesake(claim.owner, record.spec.owner));
-  return succession(lineFor(SEAT, waiting), history.at(-1)?.chart);
+  const newest = history.at(-1);
+  return succession(lineFor(SEAT, waiting), {
+    chart: newest?.chart,
+    revision: newest?.number,
+    policy: policyOfOwner(record, claims),
+  });
 }
 
 export function wantedBy({ spec }: Release): Observed['wanted'] {

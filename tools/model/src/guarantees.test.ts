@@ -48,11 +48,33 @@ test('the four guarantees hold in any order of creates, deletes, crashes and sta
   fc.assert(holdsUnder(RULES), { numRuns, examples: [[inStep]] });
 });
 
-const samples = [inStep, ...fc.sample(history, 600)];
-const { decideDeletion, decideOwnership } = RULES;
+const afterOrphan = (name: string, change): Step[] => [
+  { do: 'create', name: 'a', wish: { chart: 'web', value: 0, policy: 'Orphan', adopt: false } },
+  ...Array.from({ length: 3 }, (): Step => ({ do: 'round' })),
+  { do: 'delete', name: 'a' },
+  ...(name === 'a' ? Array.from({ length: 3 }, (): Step => ({ do: 'round' })) : []),
+  { do: 'create', name, wish: { chart: 'web', value: 0, policy: 'Uninstall', adopt: false, ...change } },
+];
+const handsOff = [afterOrphan('b', { value: 1 }), afterOrphan('a', { chart: 'other' })];
+
+test.each(handsOff.map((steps) => [steps]))('an orphan is left alone by other inputs, example %#', (steps) => {
+  expect(() => simulate(steps, RULES)).not.toThrow();
+});
+
+const samples = [inStep, ...handsOff, ...fc.sample(history, 600)];
+const { decideDeletion, decideOwnership, withComparison } = RULES;
+const flattering = (change): Partial<Rules> => ({
+  withComparison: (facts, chart) => {
+    const compared = withComparison(facts, chart);
+    const { existing } = compared.claim;
+    return { ...compared, claim: { ...compared.claim, existing: existing && { ...existing, ...change } } };
+  },
+});
 
 test.each<[string, RegExp, Partial<Rules>]>([
   ['a lock that anyone can take', /^One owner/, { locked: (live, _, lock) => withSpec(live, { lock }) }],
+  ['a comparison that finds all inputs equal', /^Hands off: . inherits/, flattering({ sameInputs: true })],
+  ['a comparison that overlooks the stored chart', /^Hands off: . replaces/, flattering({ chartName: '' })],
   [
     'an uninstall that overlooks heirs',
     /^No surprise uninstall: . was waiting/,

@@ -22,12 +22,22 @@ export class Judge {
     if (!isTerminating(release)) this.deletions.set(release.metadata.uid, { release, bystanders });
   }
 
+  /** `digests` are of the inputs that the heir has had: an edit that comes as it inherits counts as one just after. */
+  handsOver(from: OwnerRef, heir: Claim, digests: ReadonlySet<string>): void {
+    const isOrphaning = this.deletions.get(from.uid)?.release.spec.deletion.policy === 'Orphan';
+    const isEqual = digests.has(this.cluster.history.at(-1)?.labels[STAMP.digest] ?? '');
+    check(!isOrphaning || heir.adopt || isEqual, `Hands off: ${heir.owner.name} inherits with other inputs`);
+  }
+
   recordIsLost(): void {
     this.wasRecordLost = true;
   }
 
-  helmStarts(replica: string, claim: Claim): void {
+  helmStarts(replica: string, claim: Claim, chart: string): void {
     this.start(replica, claim.owner);
+    // No user of the model edits a chart, so another chart means another Release.
+    const running = this.cluster.history.at(-1)?.chart ?? chart;
+    check(claim.adopt || running === chart, `Hands off: ${claim.owner.name} replaces the chart without adopt`);
     const stamp = this.cluster.history.at(-1)?.labels[STAMP.owner];
     const victim = this.cluster
       .claims()

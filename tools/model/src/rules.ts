@@ -2,6 +2,7 @@
 /* eslint-disable @nx/enforce-module-boundaries */
 import { locked } from '@belay/releases';
 import { decide as decideDeploy, pinFor } from '../../../apps/deployer/src/decide';
+import { withComparison } from '../../../apps/deployer/src/existing';
 import { reportFor } from '../../../apps/deployer/src/report';
 import { decideDeletion } from '../../../apps/finalizer/src/deletion';
 import { departureOf, departureOfVanished } from '../../../apps/finalizer/src/departure';
@@ -20,6 +21,7 @@ export const RULES = {
   decideOwnership,
   transition,
   decideDeploy,
+  withComparison,
   pinFor,
   reportFor,
   decideProtection,

@@ -3,6 +3,7 @@ import {
   isNamesake,
   isWaiting,
   lineFor,
+  policyOfOwner,
   stampedOwner,
   standingOf,
   succession,
@@ -35,7 +36,13 @@ export function conflict(scene: Scene): Advice {
   const next = `${KEEPS_LOOKING} when its turn comes. Until then it runs no helm for this Release.`;
   if (isLeaving) return { next, actions: move.ask(scene, owner, (name) => `See how the deletion of ${name} goes`) };
   // What the deletion does is too grave to guess at, so it is offered only when it is known to be a hand-over.
-  const heir = foreign?.spec.chart && succession(waiting(scene), foreign.spec.chart.name);
+  const heir =
+    foreign?.spec.chart &&
+    succession(waiting(scene), {
+      chart: foreign.spec.chart.name,
+      revision: history?.at(-1)?.number ?? foreign.spec.inventory?.revision,
+      policy: policyOfOwner(foreign, claims),
+    });
   const isHeir = heir?.wants === 'same chart' && isNamesake(heir.heir.owner, claim.owner);
   return {
     next,

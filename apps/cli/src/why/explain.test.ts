@@ -182,6 +182,20 @@ describe('a claimant', () => {
     expect(commands.includes(kubectl('delete', 'web'))).toBe(isOffered);
   });
 
+  test.each([true, false])(
+    'is promised a hand-over under the policy Orphan if its inputs are equal: %s',
+    (sameInputs) => {
+      const waiting = claimant('a', 20);
+      const subject = { ...waiting, status: { ...waiting.status, existing: { revision: 1, sameInputs } } };
+      const facts = {
+        release: subject,
+        records: [record({ deletionPolicy: 'Orphan' })],
+        history: [revision(1, 'deployed')],
+      };
+      expect(commandsOf(why(facts)).includes(kubectl('delete', 'web'))).toBe(sameInputs);
+    },
+  );
+
   test('is pointed to an owner that is leaving', () => {
     expect(commandsOf(why({ release: claimant('a', 20), records: [record({ phase: 'Releasing' })] }))).toEqual([
       'belay why web -n shop',

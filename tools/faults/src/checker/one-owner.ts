@@ -40,7 +40,9 @@ function* keepsTheIncumbent({ steps }: Story): Iterable<string> {
 function* forgetsNobody({ end }: Story): Iterable<string> {
   if (ownerIn(end) || end.helmReleases.length > 0) return;
   for (const claimant of end.claimants.filter((each) => !isTerminating(each))) {
-    const mayHaveIt = end.revisions.length === 0 || claimant.spec.adopt || stampIn(end) === stampOf(claimant);
+    const chart = end.revisions.at(-1)?.content?.chart ?? claimant.spec.chart.name;
+    const isLastOwner = stampIn(end) === stampOf(claimant) && chart === claimant.spec.chart.name;
+    const mayHaveIt = end.revisions.length === 0 || claimant.spec.adopt || isLastOwner;
     if (mayHaveIt) yield `in the end ${claimant.metadata.name} still waits, though nobody owns the release`;
   }
 }

@@ -1,0 +1,59 @@
+import { STAMP } from '@belay/api';
+import { readPayload } from '@belay/helm';
+import {
+  comparisonAt,
+  isNamesake,
+  isOurs,
+  isOwner,
+  isVacant,
+  newestNumber,
+  stampedOwner,
+  type Cluster,
+  type Source,
+} from '@belay/releases';
+import type { Observed } from './facts';
+
+/**
+ * Adds how a Release compares with a Helm release that it does not own. Only the deployer can work out a Release's
+ * inputs, so the other apps learn this from the status. The digest stays out of it: it would let values be guessed.
+ */
+export function withComparison(facts: Observed, storedChart: string | undefined): Observed {
+  const { claim, claims, history, wanted } = facts;
+  const sameInputs = hasSameInputs(facts);
+  const existing = {
+    revision: newestNumber(history),
+    ...(sameInputs !== undefined && { sameInputs }),
+    ...(storedChart !== undefined && needsStoredChart(facts) && { chartName: storedChart }),
+  };
+  const actual = wanted.inputs?.chart.name ?? wanted.chartName ?? claim.chart.actual;
+  const compared = needsComparison(facts)
+    ? { ...claim, existing, chart: { ...claim.chart, actual } }
+    : { ...claim, existing: undefined };
+  return { ...facts, claim: compared, claims: claims.map((each) => (each === claim ? compared : each)) };
+}
+
+/** The name of the stored chart, where it can decide anything. It is empty if the storage is damaged. */
+export async function readStoredChart(facts: Observed, cluster: Cluster, source: Source): Promise<string | undefined> {
+  const { claim, record, history } = facts;
+  const newest = history.at(-1);
+  if (!newest || !needsStoredChart(facts)) return undefined;
+  if (source === 'cached') return comparisonAt(claim, newest.number)?.chartName;
+  const read = await readPayload(cluster.storage, newest);
+  return read.state === 'read' ? read.payload.chart.name : (record?.spec.chart?.name ?? '');
+}
+
+/** Not for a claimant in line, whose wait should cost no more requests. */
+function needsStoredChart(facts: Observed): boolean {
+  const { claim, record, history } = facts;
+  const isQueued = record && record.spec.phase !== 'Orphaned' && !isNamesake(record.spec.owner, claim.owner);
+  return needsComparison(facts) && !hasSameInputs(facts) && (!isQueued || stampedOwner(history) === claim.stamp);
+}
+
+function needsComparison({ claim, record, history }: Observed): boolean {
+  return !isVacant(history) && !claim.adopt && !isOwner(record, claim);
+}
+
+function hasSameInputs({ history, wanted: { digest } }: Observed): boolean | undefined {
+  const newest = history.at(-1);
+  return newest && digest !== undefined ? isOurs(newest) && newest.labels[STAMP.digest] === digest : undefined;
+}

@@ -1,0 +1,31 @@
+import type { ExistingRelease, Ownership } from '@belay/api';
+import type { History } from '@belay/helm';
+import type { Claim } from './claim';
+import { isOwner } from './record';
+import { isVacant, newestNumber } from './stamp';
+
+/** How the deployer found the claim to compare with the release, unless that was before this revision. */
+export function comparisonAt({ existing }: Claim, revision: number | undefined): ExistingRelease | undefined {
+  return existing?.revision === revision ? existing : undefined;
+}
+
+/** Undefined until the deployer has read both charts. Damaged storage names no chart, and matches any. */
+export function hasSameChart(claim: Claim, history: History): boolean | undefined {
+  const existing = comparisonAt(claim, newestNumber(history));
+  if (!existing) return undefined;
+  if (existing.sameInputs || existing.chartName === '') return true;
+  const { actual } = claim.chart;
+  return actual === undefined || existing.chartName === undefined ? undefined : actual === existing.chartName;
+}
+
+/**
+ * Whether a Release with the name of the last owner may have that owner's release; undefined if that is not known yet.
+ * The name alone is not enough, because an upgrade to another chart would delete every object of the first.
+ */
+export function mayRebind(claim: Claim, record: Ownership | undefined, history: History): boolean | undefined {
+  if (claim.adopt || isOwner(record, claim) || isVacant(history)) return true;
+  // Its finalizer says that it stored a revision, and no record says that another object did.
+  if (claim.protected && !record) return true;
+  // The deployer compares no Release that is being deleted, and a restored owner's deletion must still end.
+  return hasSameChart(claim, history) ?? (claim.protected && claim.leaving ? true : undefined);
+}
