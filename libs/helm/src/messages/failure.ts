@@ -1,6 +1,8 @@
+import type { Key, ObjectRef } from '@belay/k8s';
 import { cleanLine } from './clean';
 import type { Sources } from './known-text';
 import { parseMissingRight, type MissingRight } from './missing-right';
+import { sourcesOf } from './sources';
 
 export interface Failure {
   /** One bounded line, the same for each attempt that fails for the same reason. */
@@ -35,6 +37,13 @@ export function explainFailure(stderr: string, sources?: Sources): Failure | und
   // A refusal holds only the names of a user, a resource and a namespace.
   if (denied) return { message: cleanLine(describeRefusal(denied)), denied };
   return { message: cleanLine(cause, sources) };
+}
+
+/** What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data. */
+export function cleanAnswer(message: string, release: Key, ref: ObjectRef): string {
+  return parseMissingRight(message)
+    ? message
+    : cleanLine(message, sourcesOf({ release, files: new Map(), clear: ref }));
 }
 
 function describeRefusal({ user, verb, resource, group, namespace }: MissingRight): string {

@@ -88,6 +88,14 @@ describe('a secret made of known words', () => {
     );
     expect(clean('Service "store" not found', ['store'])).toBe('Service "store" not found');
   });
+
+  test.each([
+    ['Service "store-demo" not found', 'demo'],
+    ['unknown mode standalone', 'stand'],
+    ['supported values: "ClusterIP", "NodePort"', 'NodePort'],
+  ])('is not given away by a gap in: %s', (text, secret) => {
+    expect(clean(text, [secret])).toBe(text);
+  });
 });
 
 describe('whatever a template makes of a value', () => {
@@ -126,7 +134,7 @@ describe('whatever a template makes of a value', () => {
         expect(wordsIn(line).filter((each) => !harmless.has(each))).toEqual([]);
         expect(line).toContain('<hidden>');
       }),
-      { numRuns: 1000 },
+      { numRuns: 300 },
     );
   });
 

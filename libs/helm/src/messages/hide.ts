@@ -20,7 +20,7 @@ const VALUE_TO_END = /(?<=can't iterate over |invalid map key: )/;
 /** The next word or quotation is a value. */
 const BEFORE_VALUE = /(?:(?:Invalid|Unsupported|Duplicate) value|Not found): $|(?:parse template|execution for) $/;
 
-const LOCATION = /(["(]?[\w./-]*\btemplates\/[\w./-]*\w(?::\d+){0,2}[")]?:?)/;
+const LOCATION = /(["(]?(?<![\w./-])[\w./-]*\btemplates\/[\w./-]*\w(?::\d+){0,2}[")]?:?)/;
 
 /** What the cluster or a parser says of itself: names of policies, permitted values, limits and positions. */
 const NOT_RENDERED = [
@@ -36,6 +36,7 @@ const NOT_RENDERED = [
   /(?:Available|Ready|Replicas|Updated|Current|[Ff]ailed|succeeded|active): \d{1,4}(?:\/\d{1,4})?\b/,
   /\d{1,3} errors occurred/,
   /may not contain '[/%]'/,
+  /regular expression '\^[^']*\$'/,
   /dial tcp [\d.]+:\d+/,
 ];
 
@@ -124,9 +125,11 @@ function withoutSecrets(text: string, secrets: readonly string[]): string {
     .sort((a, b) => b.length - a.length)
     .reduce((result, secret) => {
       const literal = secret.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
-      // Inside a longer name or an index, a short one is there by chance.
-      const pattern = secret.length < 4 ? `(?<![\\w[]|\\w[-./]|line )${literal}(?![-./]?\\w)` : literal;
-      return result.replace(new RegExp(pattern, 'gi'), '\0');
+      // Inside a longer word it is there by chance, or that word is unknown. So is a short one in a name or an index.
+      const word =
+        secret.length < 4 ? `(?<![\\w[]|\\w[-./]|line )${literal}(?![-./]?\\w)` : `(?<![a-z])${literal}(?![a-z])`;
+      // A gap in a list that everyone knows would give the secret away.
+      return result.replace(new RegExp(`${word}(?<!supported values: (?:"[\\w./-]*", )*"[\\w./-]*)`, 'gi'), '\0');
     }, text);
 }
 

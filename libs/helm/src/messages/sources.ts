@@ -26,7 +26,9 @@ export function isSourceFile(path: string): boolean {
 export function sourcesOf({ release, files, values, secrets = [], clear }: RunInputs): Sources {
   const secret = new Set(secrets);
   const { keys, scalars } = textsIn(values);
-  const others = textsIn([clear, release.name, release.namespace]);
+  // The Release's status shows the name of its chart.
+  const chartName = /^name: *["']?([\w.-]+)/m.exec(files.get('Chart.yaml')?.toString() ?? '')?.[1];
+  const others = textsIn([clear, release.name, release.namespace, chartName]);
   const texts = [...files].filter(([path]) => isSourceFile(path));
   return {
     files: new Map(texts.map(([path, content]) => [path, withoutComments(path, content.toString())])),

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isForbidden, isTerminating, messageOf, metadataOnly } from '@belay/k8s';
+import { ApiError, isForbidden, isTerminating, metadataOnly } from '@belay/k8s';
 import type { Call, Client, Key, Kind, KubeObject, ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
+import { cleanAnswer } from '../messages/failure';
 import { asksToBeKept, groupOf, objectId } from './identity';
 import { parseManifest, type ManifestObject } from './manifest';
 
@@ -49,7 +50,7 @@ export function surveyObjects(
 ): Promise<Finding[]> {
   const kindOf = servedKinds(client, call);
   return inParallel(refs, (ref) =>
-    orDenied(ref, async () => {
+    orDenied(ref, release, async () => {
       const usual = client.remembered(ref.apiVersion, ref.kind);
       const finding = await look(client, usual, ref, release, call);
       if (finding.state !== 'gone') return finding;
@@ -75,7 +76,7 @@ export function removeObjects(
     if (ref.kind === 'CustomResourceDefinition' && groupOf(ref) === 'apiextensions.k8s.io') {
       return { ref, state: 'kept' };
     }
-    return orDenied(ref, async () => {
+    return orDenied(ref, release, async () => {
       const kind = await kindOf(ref);
       if (!kind) return { ref, state: 'gone' };
 
@@ -133,11 +134,13 @@ function servedKinds(client: Client, call: Call): KindOf {
   };
 }
 
-async function orDenied(ref: ObjectRef, find: () => Promise<Finding>): Promise<Finding> {
+async function orDenied(ref: ObjectRef, release: Key, find: () => Promise<Finding>): Promise<Finding> {
   try {
     return await find();
   } catch (error) {
-    if (isForbidden(error)) return { ref, state: 'denied', message: messageOf(error) };
+    if (!(error instanceof ApiError)) throw error;
+    error.message = cleanAnswer(error.message, release, ref);
+    if (isForbidden(error)) return { ref, state: 'denied', message: error.message };
     throw error;
   }
 }

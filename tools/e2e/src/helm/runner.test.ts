@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { amendRevision, readPayload } from '@belay/helm';
+import { amendRevision, readPayload, readStoredInputs } from '@belay/helm';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -10,6 +10,8 @@ import { configMap, deployment, hook, job, packChart, startBench, VERSIONS } fro
 import type { Bench, Subject } from './fixture';
 
 let bench: Bench;
+
+const storedBy = async (web: Subject) => readStoredInputs(bench.client, (await web.history()).at(-1));
 beforeAll(async () => void (bench = await startBench()));
 afterAll(() => bench?.stop());
 
@@ -185,7 +187,7 @@ describe.each(VERSIONS)('%s', (version) => {
     const web = await bench.newRelease();
     const helm = bench.helm[version];
     await web.deploy(version, { ...colour, 'templates/hook.yaml': job('slow', hook('pre-delete')) });
-    expect(await helm.uninstall(web.target, { hooks: true, timeout: 500 })).toEqual(
+    expect(await helm.uninstall(web.target, { hooks: true, timeout: 500, stored: await storedBy(web) })).toEqual(
       saying(/^(?=.*timed out).*Job.*slow/),
     );
     expect(await web.statuses()).toEqual(['uninstalling']);
@@ -240,7 +242,8 @@ describe.each(VERSIONS)('%s', (version) => {
     await web.kubectl(['delete', `crd/widgets.${group}`]);
     await expect.poll(() => web.kubectl(['api-versions']), PATIENT).not.toContain(group);
 
-    expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(
+    const stored = await storedBy(web);
+    expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000, stored })).toEqual(
       saying(/^failed to delete release: .*no matches for kind "Widget" in version .* installed first$/),
     );
   });
@@ -253,6 +256,28 @@ describe.each(VERSIONS)('%s', (version) => {
       expect(await web.deploy(version, large, upgrade)).toEqual(saying(/^the release is too large for the Secret/));
     }
     expect(await web.statuses()).toEqual(['deployed']);
+  });
+
+  test('no way of failing an upgrade repeats a secret value', async () => {
+    const web = await bench.newRelease();
+    const password = 'Tr0ub4dor "&" <3>\nsecond-line';
+    const secret = (body: string) => `apiVersion: v1\nkind: Secret\nmetadata: {name: web}\n${body}`;
+    const ways = [
+      '{{ fail (printf "%s %q %s" .Values.password .Values.password (toJson .Values)) }}',
+      '{{ fail (printf "user:%s@host" .Values.password | b64enc) }}',
+      '{{ .Values.password | quote }}',
+      configMap('other', 'labels: {a: {{ .Values.password | quote }} }'),
+      secret('stringData: {a: [{{ .Values.password | quote }}]}'),
+      secret('data: {a: {{ .Values.password | b64enc }}, b: 5}'),
+    ];
+    await web.deploy(version, { 'templates/a.yaml': secret('') });
+
+    for (const way of ways) {
+      const options = { ...upgrade, values: { password }, secrets: [password], wait: true };
+      const result = await web.deploy(version, { 'templates/a.yaml': way }, options);
+      expect(result, way).toMatchObject({ ok: false });
+      expect(result.message).not.toMatch(/Tr0u|second-line|VHIwdWI0|ZWNvbmQt|Y29uZC1s|c2Vjb25k/);
+    }
   });
 
   test('bad input is refused in the same words each time, and stores nothing', async () => {

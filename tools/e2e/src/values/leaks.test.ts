@@ -117,3 +117,22 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     await web.reaches('InstallFailed', /Unsupported value: "Loadbalancer": supported values: .*"LoadBalancer"/);
   });
 });
+
+test("a policy that refuses a deletion does not get the object's data into the status", async () => {
+  const { create, expectNoTrace } = await scene(4);
+  const web = await create('web', object('ConfigMap', 'metadata: {name: held}\ndata: {a: {{ quote .Values.url }} }'));
+  await web.deployed(1);
+  const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'hold' } };
+  const rule = { apiGroups: [''], apiVersions: ['v1'], operations: ['DELETE'], resources: ['configmaps'] };
+  const refusal = { expression: 'false', reason: 'Forbidden', messageExpression: "'in use by ' + oldObject.data.a" };
+  const spec = { matchConstraints: { resourceRules: [{ ...rule, resourceNames: ['held'] }] }, validations: [refusal] };
+  await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicy', spec });
+  const binding = { policyName: 'hold', validationActions: ['Deny'] };
+  await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicyBinding', spec: binding });
+  const tryDelete = () => world.kubectl('delete', 'configmap/held', '-n', web.namespace, '--dry-run=server');
+  await eventually(() => expect(tryDelete()).rejects.toThrow(TRACES));
+
+  await web.delete();
+  await web.reaches('UninstallBlocked', /ValidatingAdmissionPolicy 'hold' .*in use by <hidden>/);
+  await expectNoTrace([web]);
+});
