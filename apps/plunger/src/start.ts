@@ -1,5 +1,6 @@
 import type { App } from '@belay/controller';
 import { Fleet } from '@belay/releases';
+import { followBackups } from './backups/follow';
 import type { Plunger } from './context';
 import { followHelmReleases } from './flux/follow';
 import { followReleases } from './releases/follow';
@@ -9,5 +10,6 @@ export function startPlunger(app: App): void {
   const plunger: Plunger = { app, fleet: new Fleet(app), repairs: new Repairs(app) };
   followReleases(plunger);
   followHelmReleases(plunger);
+  followBackups(plunger);
   plunger.repairs.pruneRegularly();
 }

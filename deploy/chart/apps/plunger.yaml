@@ -44,7 +44,7 @@ rights:
     apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [patch]
-  - reason: It keeps a backup of each revision that it changes, and prunes old ones.
+  - reason: It keeps a backup of each revision that it changes, until that is old or its release is uninstalled.
     scope: namespace
     apiGroups: ['']
     resources: [secrets]

@@ -1,9 +1,22 @@
 export { cleanLine } from './messages/clean';
 export { parseMissingRight } from './messages/missing-right';
-export { describeObject, distinctObjects, groupOf, objectId } from './objects/identity';
+export { asksToBeKept, describeObject, distinctObjects, groupOf, objectId } from './objects/identity';
 export { withoutObjects } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
-export { backUp, pruneBackups, type Vault } from './repair/backup';
+export {
+  backedUpRelease,
+  backUp,
+  BACKUP_SELECTION,
+  Backups,
+  continuesFrom,
+  isBackupFrom,
+  needsOwners,
+  ownOrDelete,
+  predates,
+  pruneBackups,
+  revisionsAsOwners,
+  type Vault,
+} from './repair/backup';
 export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
 export { ApiCheck, Examiner, type Examination } from './repair/examine';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/explain';

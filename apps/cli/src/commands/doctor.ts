@@ -3,6 +3,7 @@ import { formatKey } from '@belay/k8s';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { isDeepStrictEqual } from 'node:util';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { tidyBackups } from '../doctor/backups';
 import { confirm } from '../doctor/confirm';
 import { remains, shellFor, type Report, type Stuck } from '../doctor/finding';
 import { fixAll } from '../doctor/fix';
@@ -91,14 +92,16 @@ async function doctor(session: Session, name: string | undefined, options: Optio
   let { report, repairable } = first;
 
   const asks = fix && !yes && repairable.size > 0;
+  let isAgreed = fix;
   if (asks) {
     print(renderFindings(screen, report.findings, Date.now()));
-    const isAgreed = await confirm(`Back up and repair ${counted(repairable.size, 'stuck release')}?`);
+    isAgreed = await confirm(`Back up and repair ${counted(repairable.size, 'stuck release')}?`);
     print(['']);
     // The question may have stood for hours, in which Belay or Flux can have started.
     if (isAgreed) ({ report, repairable } = stillAgreed(repairable, await examine()));
     else repairable = new Map();
   }
+  if (isAgreed) await tidyBackups(session, name);
   const outcomes = fix
     ? await withProgress('Repairing', () => fixAll(session.client, repairable))
     : new Map<Stuck, Stuck>();

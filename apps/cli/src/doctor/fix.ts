@@ -13,6 +13,7 @@ import {
 import { EventRecorder, messageOf, type Client, type Key, type Occurrence } from '@belay/k8s';
 import { restamp, sentence } from '@belay/releases';
 import { warn } from '../terminal/output';
+import { ownersOfBackups } from './backups';
 import type { Stuck } from './finding';
 import { add, isSameHistory, type Patient } from './storage';
 
@@ -66,7 +67,10 @@ async function fix(
   const { release, history, examination, problems } = patient;
   // A write's precondition covers its own revision, but not a new one that a helm has begun.
   if (!isSameHistory(history, await readHistory(client, release))) return CHANGED;
-  const outcome = await repair(client, problems, { vault: { client, namespace: release.namespace }, onRepaired });
+  const lost = problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision.uid : []));
+  const left = history.filter(({ uid }) => !lost.includes(uid));
+  const vault = { client, namespace: release.namespace, owners: await ownersOfBackups(client, release, left) };
+  const outcome = await repair(client, problems, { vault, onRepaired });
   if (outcome === 'changed') return CHANGED;
   // For a Belay that is stopped now, and reads the stamps when it comes back.
   await restamp(client, believed(examination), problems);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { isAlreadyExists, metadataOnly, Secrets } from '@belay/k8s';
-import type { Call, Client, Key, KubeObject } from '@belay/k8s';
-import { namespaceOf, storageKey, type Revision } from '../storage/history';
+import { isAlreadyExists, metadataOnly, Secrets, withMetadata } from '@belay/k8s';
+import type { Call, Client, Key, KubeObject, OwnerReference } from '@belay/k8s';
+import { namespaceOf, storageKey, type History, type Revision } from '../storage/history';
 
 const BACKUPS_PER_RELEASE = 10;
 const BACKUP_LIFETIME = 30 * 24 * 3_600_000;
@@ -9,6 +9,12 @@ const BACKUP_LIFETIME = 30 * 24 * 3_600_000;
 const BACKUP_TYPE = 'belay.dev/backup';
 /** Its value tells releases apart, across clusters too. */
 const BACKUP_LABEL = 'belay.dev/backup';
+const NAMESPACE_LABEL = 'belay.dev/release-namespace';
+const NAME_LABEL = 'belay.dev/release-name';
+
+/** Backups without their contents, when read with `BACKUP_SELECTION`. */
+export const Backups = metadataOnly(Secrets);
+export const BACKUP_SELECTION = { labelSelector: BACKUP_LABEL, fieldSelector: `type=${BACKUP_TYPE}` };
 
 /** Where backups are kept. */
 export interface Vault {
@@ -16,6 +22,8 @@ export interface Vault {
   namespace: string;
   /** The cluster of the release, if it is not the vault's own. */
   cluster?: string;
+  /** In the release's own namespace: objects that its uninstall deletes. Kubernetes deletes a backup after them. */
+  owners?: OwnerReference[];
 }
 
 /**
@@ -36,12 +44,12 @@ export async function backUp(
   const name = `belay-backup.${release.name}.v${number}.${digest([vault.cluster, uid, resourceVersion]).slice(0, 12)}`;
   const key = { namespace: vault.namespace, name };
   const labels = {
-    [BACKUP_LABEL]: digest([vault.cluster, release.namespace, release.name]).slice(0, 40),
-    'belay.dev/release-namespace': namespaceOf(release),
-    'belay.dev/release-name': release.name,
+    [BACKUP_LABEL]: releaseDigest(vault.cluster, release),
+    [NAMESPACE_LABEL]: namespaceOf(release),
+    [NAME_LABEL]: release.name,
   };
   // Helm's labels become annotations, by which nothing can select: as labels they would make this a revision.
-  const metadata = { ...key, labels, annotations: secret.metadata.labels };
+  const metadata = { ...key, labels, annotations: secret.metadata.labels, ownerReferences: vault.owners };
   try {
     await vault.client.create(Secrets, { metadata, type: BACKUP_TYPE, immutable: true, data: secret.data }, call);
   } catch (error) {
@@ -56,10 +64,9 @@ export async function pruneBackups(
   now: number,
   { spare = [], signal }: Call & { spare?: readonly Key[] } = {},
 ): Promise<void> {
-  const selection = { namespace, labelSelector: BACKUP_LABEL, fieldSelector: `type=${BACKUP_TYPE}`, signal };
-  const backups = await client.list(metadataOnly(Secrets), selection);
+  const backups = await client.list(Backups, { ...BACKUP_SELECTION, namespace, signal });
   for (const { metadata } of expired(backups, now, new Set(spare.map(({ name }) => name)))) {
-    await client.delete(metadataOnly(Secrets), metadata, { uid: metadata.uid, signal });
+    await client.delete(Backups, metadata, { uid: metadata.uid, signal });
   }
 }
 
@@ -76,6 +83,68 @@ export function expired(backups: readonly KubeObject[], now: number, spared: Rea
       if (spared.has(backup.metadata.name)) return false;
       return place > BACKUPS_PER_RELEASE || now - madeAt(backup) > BACKUP_LIFETIME;
     });
+}
+
+/** The namespace and name of the release that a backup is of. */
+export function backedUpRelease({ metadata: { labels = {} } }: KubeObject): Required<Key> | undefined {
+  const [namespace, name] = [labels[NAMESPACE_LABEL], labels[NAME_LABEL]];
+  return namespace && name ? { namespace, name } : undefined;
+}
+
+/** Whether a backup's release is in this cluster. Undefined stands for the backup's own. */
+export function isBackupFrom(cluster: string | undefined, backup: KubeObject): boolean {
+  const release = backedUpRelease(backup);
+  return release !== undefined && backup.metadata.labels?.[BACKUP_LABEL] === releaseDigest(cluster, release);
+}
+
+/** Whether a backup is one of doctor's, beside its release, that nothing would delete with that release. */
+export function needsOwners(backup: KubeObject): boolean {
+  const { namespace, ownerReferences = [] } = backup.metadata;
+  return (
+    ownerReferences.length === 0 && backedUpRelease(backup)?.namespace === namespace && isBackupFrom(undefined, backup)
+  );
+}
+
+/** Whether something was there when a backup was made, and so is not of a later install under the same name. */
+export function predates(creationTimestamp: string, backup: KubeObject): boolean {
+  return Date.parse(creationTimestamp) <= Date.parse(backup.metadata.creationTimestamp);
+}
+
+/** Whether a history is the one that a backup was taken from, as far as it shows. A later install starts at 1 again. */
+export function continuesFrom(backup: KubeObject, [oldest]: History): boolean {
+  return oldest !== undefined && (oldest.number > 1 || predates(oldest.createdAt, backup));
+}
+
+/** Helm rewrites a revision's Secret in place, so its UID lasts until it leaves the history. */
+export function revisionsAsOwners(history: History): OwnerReference[] {
+  return history.map((revision) => ({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    name: storageKey(revision).name,
+    uid: revision.uid,
+  }));
+}
+
+/** Gives a backup its owners, or deletes it if there are none. */
+export async function ownOrDelete(
+  client: Client,
+  backup: KubeObject,
+  ownerReferences: OwnerReference[],
+  call: Call = {},
+): Promise<void> {
+  if (ownerReferences.length === 0)
+    await client.delete(Backups, backup.metadata, { ...call, uid: backup.metadata.uid });
+  else
+    await client.patch(
+      Backups,
+      backup,
+      (live) => (needsOwners(live) ? withMetadata(live, { ownerReferences }) : undefined),
+      call,
+    );
+}
+
+function releaseDigest(cluster: string | undefined, { namespace, name }: Key): string {
+  return digest([cluster, namespace, name]).slice(0, 40);
 }
 
 function digest(parts: readonly (string | undefined)[]): string {

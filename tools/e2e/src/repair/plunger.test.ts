@@ -136,7 +136,8 @@ test('a damaged old revision, which helm uninstall skips, does not outlive its R
   await web.delete();
   await web.gone();
   expect(await web.history()).toEqual([]);
-  expect(await backups(person)).toHaveLength(1);
+  await eventually(async () => expect(await repairs(person)).toMatchObject([{ reason: 'RevisionDeleted' }]));
+  await eventually(async () => expect(await backups(person)).toEqual([]));
 });
 
 test('a Release stays the owner when the only revision with its stamp is damaged', async () => {
@@ -173,4 +174,8 @@ test("a release in another cluster is repaired there, and backed up in Belay's n
   expect(await person.uids()).toEqual(uids);
   expect(await backups(person)).toHaveLength(before.length + 1);
   expect(await remote.client.list(Secrets, { labelSelector: 'belay.dev/backup' })).toEqual([]);
+
+  await web.delete();
+  await web.gone();
+  await eventually(async () => expect(await backups(person)).toEqual(before));
 });
