@@ -47,6 +47,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
       state: 'read',
       resourceVersion: history[1].resourceVersion,
       payload: {
+        namespace: web.key.namespace,
         status: 'deployed',
         chart: { name: 'demo', version: '1.2.3', appVersion: '1.2.3' },
         manifest: expect.stringContaining(chart['templates/map.yaml']),
