@@ -12,6 +12,7 @@ import {
   recordName,
   recordNameOf,
   startLoop,
+  targetOf,
   type Loop,
 } from '@belay/releases';
 import type { Finalizer } from './context';
@@ -91,6 +92,13 @@ function followRecords(finalizer: Finalizer): Loop {
   fleet.onSeatChange((seat) => loop.wake(formatSeat(seat)));
   const wake = (records: Ownership[]): void => records.forEach(({ spec }) => loop.wake(formatSeat(spec)));
   fleet.flux.onContestChange((release) => wake(fleet.cachedFluxRecordsOn(release)));
+  // An orphan ends when someone deploys its objects from a history in another namespace, and so under another record.
+  fleet.records.onChange(({ object }) => {
+    const { release, scope } = object.spec;
+    const target = targetOf(object);
+    wake(fleet.cachedFluxRecordsOn(target));
+    loop.wake(formatSeat({ release: { ...release, ...target }, scope }));
+  });
   // An edit can move a HelmRelease away from its record.
   fleet.flux.helmReleases.onChange(({ object }) => wake(fleet.cachedRecordsOf(object.metadata)));
   return loop;

@@ -74,3 +74,4 @@ export {
   unfinishedByLabel,
   type Unfinished,
 } from './unfinished';
+export { hasMovedTo, unclaimed } from './flux/moved';

@@ -6,9 +6,9 @@ import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import { tidyBackups } from '../doctor/backups';
 import { confirm } from '../doctor/confirm';
 import { remains, shellFor, type Report, type Stuck } from '../doctor/finding';
-import { fixAll } from '../doctor/fix';
+import { fixAll, type Repairable } from '../doctor/fix';
 import { renderFindings, renderSummary } from '../doctor/render';
-import { isSameHistory, type Patient } from '../doctor/storage';
+import { isSameHistory } from '../doctor/storage';
 import { survey, type Survey } from '../doctor/survey';
 import {
   allNamespacesFlag,
@@ -121,7 +121,7 @@ async function doctor(session: Session, name: string | undefined, options: Optio
 }
 
 /** The second look, in which only what the user was shown is to be repaired. */
-function stillAgreed(shown: ReadonlyMap<Stuck, Patient>, again: Survey): Survey {
+function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: Survey): Survey {
   const agreed = new Map([...shown].map(([finding, patient]) => [formatKey(finding), { finding, patient }]));
   const same = [...again.repairable].filter(([finding, { history }]) => {
     const before = agreed.get(formatKey(finding));

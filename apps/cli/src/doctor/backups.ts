@@ -1,28 +1,27 @@
-import { asksToBeKept, backedUpRelease, BACKUP_SELECTION, Backups, continuesFrom, needsOwners } from '@belay/helm';
+import { HelmReleases, type HelmRelease } from '@belay/flux';
+import { backedUpRelease, BACKUP_SELECTION, Backups, continuesFrom, needsOwners } from '@belay/helm';
 import { ownOrDelete, predates, readHistory, revisionsAsOwners, type History } from '@belay/helm';
-import { formatKey, messageOf, metadataOnly, type Client, type KubeObject, type OwnerReference } from '@belay/k8s';
-import { ifReadable, type Session } from '../cluster';
+import { formatKey, messageOf, type Client, type KubeObject, type OwnerReference } from '@belay/k8s';
+import type { Session } from '../cluster';
 import { warn } from '../terminal/output';
+import { listReleaseObjects } from './objects';
 import type { ReleaseKey } from './storage';
-
-/** Nearly every chart has one of these. */
-const USUAL_KINDS = [
-  ['v1', 'ConfigMap'],
-  ['v1', 'Secret'],
-  ['v1', 'Service'],
-  ['v1', 'ServiceAccount'],
-  ['apps/v1', 'Deployment'],
-  ['apps/v1', 'StatefulSet'],
-  ['apps/v1', 'DaemonSet'],
-  ['batch/v1', 'CronJob'],
-] as const;
 
 /**
  * What a backup is to go with, so that a plain `helm uninstall` leaves no values behind: the revisions that a repair
- * leaves or, if it leaves none, the release's objects.
+ * leaves or, if it leaves none, the release's objects. Where those are in another namespace, its HelmRelease will do.
  */
-export async function ownersOfBackups(client: Client, release: ReleaseKey, left: History): Promise<OwnerReference[]> {
-  return left.length > 0 ? revisionsAsOwners(left) : objectsAsOwners(client, release, () => true);
+export async function ownersOfBackups(
+  client: Client,
+  release: ReleaseKey,
+  left: History,
+  helmRelease: HelmRelease | undefined,
+): Promise<OwnerReference[]> {
+  if (left.length > 0) return revisionsAsOwners(left);
+  const objects = await objectsAsOwners(client, release, () => true);
+  if (objects.length > 0 || helmRelease?.metadata.namespace !== release.namespace) return objects;
+  const { name, uid } = helmRelease.metadata;
+  return [{ apiVersion: HelmReleases.apiVersion, kind: HelmReleases.kind, name, uid }];
 }
 
 /** Gives owners to the backups that have none, and deletes those whose release is gone. It only warns if it cannot. */
@@ -47,21 +46,12 @@ export async function tidyBackups({ client, scope }: Session, name: string | und
 /** Without a manifest to read, a release's objects are found by the label and annotations that Helm puts on them. */
 async function objectsAsOwners(
   client: Client,
-  { namespace, name }: ReleaseKey,
+  release: ReleaseKey,
   counts: (object: KubeObject) => boolean,
 ): Promise<OwnerReference[]> {
-  const owners: OwnerReference[] = [];
-  for (const [apiVersion, kind] of USUAL_KINDS) {
-    const served = await client.discover(apiVersion, kind);
-    const labels = { 'app.kubernetes.io/managed-by': 'Helm' };
-    const objects = served && (await ifReadable(client.list(metadataOnly(served), { namespace, labels })));
-    for (const { metadata } of objects?.filter(counts) ?? []) {
-      const { annotations = {}, uid } = metadata;
-      const isOwn =
-        annotations['meta.helm.sh/release-name'] === name &&
-        annotations['meta.helm.sh/release-namespace'] === namespace;
-      if (isOwn && !asksToBeKept(annotations)) owners.push({ apiVersion, kind, name: metadata.name, uid });
-    }
-  }
-  return owners;
+  const labels = { 'app.kubernetes.io/managed-by': 'Helm' };
+  const { objects } = await listReleaseObjects(client, { namespace: release.namespace, labels });
+  return objects
+    .filter((object) => formatKey(object.release) === formatKey(release) && counts(object))
+    .map(({ ref: { apiVersion, kind, name }, metadata: { uid } }) => ({ apiVersion, kind, name, uid }));
 }

@@ -12,6 +12,8 @@ export interface Controllers {
   releases: ReadonlyMap<string, Release[]>;
   helmReleases: ReadonlyMap<string, HelmRelease[]>;
   records: readonly Ownership[];
+  /** The cluster serves HelmReleases. */
+  hasFlux: boolean;
   /** Belay is installed, and the user may see neither all Releases nor the records. */
   mayHideOwners: boolean;
   /** What could not be looked at, and what that hides. */
@@ -20,6 +22,7 @@ export interface Controllers {
 
 interface Listing<T> {
   items: T[];
+  isServed: boolean;
   /** A kind that is not served hides nothing. */
   seen: 'all' | 'namespace' | 'none';
 }
@@ -42,11 +45,12 @@ export async function readControllers(session: Session): Promise<Controllers> {
     releases: groupBy(releases.items, seatOfRelease),
     helmReleases: groupBy(helmReleases.items, storageIdOf),
     records: records.items,
+    hasFlux: helmReleases.isServed,
     mayHideOwners: releases.seen !== 'all' && records.seen !== 'all',
     blindSpots: [
       ...blind(releases, 'Releases', 'one of them may claim a release here'),
       ...blind(helmReleases, "Flux's HelmReleases", 'one of them may drive a release here'),
-      ...blind(records, 'Ownership records', 'orphaned releases are not shown'),
+      ...blind(records, 'Ownership records', 'the orphans that Belay has recorded are not shown'),
     ],
   };
 }
@@ -65,11 +69,11 @@ export async function readReplicas(
 /** The whole cluster if it can, even for one namespace: an object in another may name a release here. */
 async function listWidest<T extends KubeObject>({ client, namespace }: Session, kind: Kind<T>): Promise<Listing<T>> {
   // Without the CRD a list is forbidden all the same, and that would look like something hidden.
-  if (!(await client.discover(kind.apiVersion, kind.kind))) return { items: [], seen: 'all' };
+  if (!(await client.discover(kind.apiVersion, kind.kind))) return { items: [], isServed: false, seen: 'all' };
   const all = await ifReadable(client.list(kind));
-  if (all) return { items: all, seen: 'all' };
+  if (all) return { items: all, isServed: true, seen: 'all' };
   const own = kind.namespaced ? await ifReadable(client.list(kind, { namespace })) : undefined;
-  return own ? { items: own, seen: 'namespace' } : { items: [], seen: 'none' };
+  return { items: own ?? [], isServed: true, seen: own ? 'namespace' : 'none' };
 }
 
 function seatOfRelease(release: Release): string | undefined {

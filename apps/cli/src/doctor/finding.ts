@@ -4,6 +4,9 @@ import type { ObjectRef } from '@belay/k8s';
 import { BELAY } from '../invocation';
 import { shellWord } from '../terminal/text';
 
+/** In one step. */
+export const MOST_COMMANDS = 5;
+
 /** Something to do, and the commands that do it. */
 export interface Step {
   text: string;

@@ -1,51 +1,58 @@
 import { Releases } from '@belay/api';
-import { HelmReleases } from '@belay/flux';
-import {
-  believed,
-  describeRepair,
-  explainProblem,
-  pruneBackups,
-  readHistory,
-  repair,
-  storageKey,
-  type Repaired,
-} from '@belay/helm';
-import { EventRecorder, messageOf, type Client, type Key, type Occurrence } from '@belay/k8s';
-import { restamp, sentence } from '@belay/releases';
+import { HelmReleases, ownerRefOf, woken, type HelmRelease } from '@belay/flux';
+import { backUp, believed, deleteRevision, describeRepair, explainProblem, pruneBackups } from '@belay/helm';
+import { readHistory, repair, storageKey, type Revision, type Vault } from '@belay/helm';
+import { EventRecorder, formatKey, messageOf, type Client, type Key, type Occurrence } from '@belay/k8s';
+import { describeOwner, restamp, sentence } from '@belay/releases';
 import { warn } from '../terminal/output';
 import { ownersOfBackups } from './backups';
-import type { Stuck } from './finding';
+import { step, type Stuck } from './finding';
+import { planUnderFlux } from './flux';
 import { add, isSameHistory, type Patient } from './storage';
 
 const EVENTS_TIMEOUT = 10_000;
 const CHANGED = 'Its storage changed after it was examined. Run doctor again.';
 
+/** A stuck release, and the HelmRelease that drives it, if one does. */
+export interface Repairable extends Patient {
+  helmRelease?: HelmRelease;
+}
+
+/** One write to a revision. */
+interface Change {
+  revision: Revision;
+  backup: Key;
+  event: { reason: string; message: string };
+  /** What became of the problem of that type, if this write was for it. */
+  outcome: (type: string) => string | undefined;
+}
+
 /** Repairs each release that is still as it was examined, and returns what has become of its finding. */
-export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Patient>): Promise<Map<Stuck, Stuck>> {
+export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairable>): Promise<Map<Stuck, Stuck>> {
   const tell = ({ error }: { error?: string }, message: string): void => warn(error ? `${message}: ${error}` : message);
   const log = { debug() {}, info() {}, warn: tell, error: tell };
   const recorder = new EventRecorder(client, { component: 'belay-doctor', instance: 'belay-doctor', log });
   const backups = new Map<string, Key[]>();
   const outcomes = new Map<Stuck, Stuck>();
 
-  for (const [finding, patient] of cases) {
-    const done: Repaired[] = [];
-    const because = await fix(client, patient, (repaired) => {
-      done.push(repaired);
-      add(backups, finding.namespace, repaired.backup);
-      recorder.record({ object: subjectOf(finding, repaired), type: 'Normal', ...describeRepair(repaired) });
+  for (const [finding, stuck] of cases) {
+    const changes: Change[] = [];
+    const because = await fix(client, stuck, (change) => {
+      changes.push(change);
+      add(backups, finding.namespace, change.backup);
+      recorder.record({ object: subjectOf(finding, change.revision), type: 'Normal', ...change.event });
     }).catch((error: unknown) => sentence(messageOf(error)));
     const problems = finding.problems.map((entry) => {
-      const repaired = done.find(({ revision }) => revision.number === entry.revision);
-      const problem = repaired?.problems.find(({ type }) => type === entry.type);
-      return repaired && problem
-        ? { ...entry, done: `${explainProblem(problem).done}.`, backup: repaired.backup.name }
-        : entry;
+      const change = changes.find(({ revision }) => revision.number === entry.revision);
+      const done = change?.outcome(entry.type);
+      return change && done ? { ...entry, done: `${done}.`, backup: change.backup.name } : entry;
     });
     outcomes.set(finding, {
       ...finding,
       problems,
-      ...(because ? { state: 'failed', because, next: [] } : { state: 'repaired' }),
+      ...(because
+        ? { state: 'failed', because, next: [] }
+        : { state: 'repaired', next: await wakeFlux(client, stuck, finding) }),
     });
   }
 
@@ -59,25 +66,79 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Patient>)
 }
 
 /** Why it is not repaired, if it is not. */
-async function fix(
-  client: Client,
-  patient: Patient,
-  onRepaired: (repaired: Repaired) => void,
-): Promise<string | undefined> {
-  const { release, history, examination, problems } = patient;
+async function fix(client: Client, stuck: Repairable, onChange: (change: Change) => void): Promise<string | undefined> {
+  const { release, history, examination, helmRelease } = stuck;
+  const plan = helmRelease
+    ? planUnderFlux(stuck, helmRelease)
+    : ({ type: 'repair', problems: stuck.problems } as const);
+  if (plan.type === 'leave') return `${plan.reason}.`;
+
+  const lost =
+    plan.type === 'install again'
+      ? plan.revisions
+      : plan.problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision : []));
+  const left = history.filter(({ uid }) => !lost.some((revision) => revision.uid === uid));
+  const owners = await ownersOfBackups(client, release, left, helmRelease);
+  const vault = { client, namespace: release.namespace, owners };
+
   // A write's precondition covers its own revision, but not a new one that a helm has begun.
   if (!isSameHistory(history, await readHistory(client, release))) return CHANGED;
-  const lost = problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision.uid : []));
-  const left = history.filter(({ uid }) => !lost.includes(uid));
-  const vault = { client, namespace: release.namespace, owners: await ownersOfBackups(client, release, left) };
-  const outcome = await repair(client, problems, { vault, onRepaired });
+  if (helmRelease && (await hasChanged(client, helmRelease))) {
+    return `${describeOwner(ownerRefOf(helmRelease))} was edited or deleted after it was examined. Run doctor again.`;
+  }
+  if (plan.type === 'install again') return deleteHistory(client, plan.revisions, vault, onChange);
+
+  const outcome = await repair(client, plan.problems, {
+    vault,
+    onRepaired: (repaired) =>
+      onChange({
+        ...repaired,
+        event: describeRepair(repaired),
+        outcome: (type) => repaired.problems.filter((each) => each.type === type).map(explainProblem)[0]?.done,
+      }),
+  });
   if (outcome === 'changed') return CHANGED;
   // For a Belay that is stopped now, and reads the stamps when it comes back.
-  await restamp(client, believed(examination), problems);
+  await restamp(client, believed(examination), plan.problems);
   return undefined;
 }
 
-function subjectOf({ owner }: Stuck, { revision }: Repaired): Occurrence['object'] {
+/** An edit and a deletion both raise the generation, and either can make Flux start an uninstall. */
+async function hasChanged(client: Client, { metadata }: HelmRelease): Promise<boolean> {
+  const live = await client.get(HelmReleases, metadata);
+  return live?.metadata.uid !== metadata.uid || live.metadata.generation !== metadata.generation;
+}
+
+async function deleteHistory(
+  client: Client,
+  revisions: readonly Revision[],
+  vault: Vault,
+  onChange: (change: Change) => void,
+): Promise<string | undefined> {
+  for (const revision of revisions) {
+    const backup = await backUp(client, revision, vault);
+    if (typeof backup === 'string' || (await deleteRevision(client, revision)) !== 'deleted') return CHANGED;
+    const done = `Deleted revision ${revision.number}, so that Flux installs again and runs the install hooks`;
+    const message = `Repaired Helm release ${formatKey(revision.release)}, with a backup in Secret ${formatKey(backup)}. ${done}.`;
+    onChange({ revision, backup, event: { reason: 'RevisionDeleted', message }, outcome: () => done });
+  }
+  return undefined;
+}
+
+/** A HelmRelease that is stalled, or deep in its back-off, would not notice the repair. Returns what is left to do. */
+async function wakeFlux(client: Client, { helmRelease }: Repairable, { next }: Stuck): Promise<Stuck['next']> {
+  if (!helmRelease || helmRelease.spec.suspend) return next;
+  const who = describeOwner(ownerRefOf(helmRelease));
+  try {
+    await client.patch(HelmReleases, helmRelease, (live) => woken(live, Date.now()));
+    return [step(`Flux has been asked to reconcile ${who}.`), ...next.slice(1)];
+  } catch (error) {
+    warn(`Cannot ask Flux to reconcile ${who}: ${messageOf(error)}`);
+    return next;
+  }
+}
+
+function subjectOf({ owner }: Stuck, revision: Revision): Occurrence['object'] {
   if (!owner) return { apiVersion: 'v1', kind: 'Secret', ...storageKey(revision), uid: revision.uid };
   return { apiVersion: (owner.kind === Releases.kind ? Releases : HelmReleases).apiVersion, ...owner };
 }

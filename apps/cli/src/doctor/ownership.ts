@@ -1,13 +1,10 @@
-import { LOCAL_CLUSTER, type OwnerRef, type Ownership, type Release } from '@belay/api';
+import { LOCAL_CLUSTER, type OwnerRef, type Release } from '@belay/api';
 import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/flux';
-import { describeObject } from '@belay/helm';
-import { isTerminating, type ObjectRef } from '@belay/k8s';
-import { describeOwner, listSome, readyCondition, sentence, storageOf } from '@belay/releases';
+import { isTerminating } from '@belay/k8s';
+import { describeOwner, listSome, readyCondition, storageOf } from '@belay/releases';
 import { groupBy, seatKey, type Controllers } from './controllers';
-import { step, type Contested, type Orphaned, type Shell, type Step } from './finding';
+import { MOST_COMMANDS, step, type Contested, type Shell, type Step } from './finding';
 import { releaseRef } from './triage';
-
-const MOST_COMMANDS = 5;
 
 /** Releases that more than one object wants. */
 export function findContested({ releases, helmReleases, records }: Controllers, shell: Shell): Contested[] {
@@ -96,47 +93,6 @@ function deleteWaiting(waiting: readonly OwnerRef[], shell: Shell): Step {
       .slice(0, MOST_COMMANDS)
       .map(({ namespace, name }) => shell('kubectl', 'delete', 'releases.belay.dev', name, '-n', namespace)),
   );
-}
-
-/** What a deletion left behind. `isStored` is undefined where Helm's storage was not looked at. */
-export function toOrphaned({ spec }: Ownership, isStored: boolean | undefined, shell: Shell): Orphaned | undefined {
-  const { release, owner, phase, orphaned, leftovers = [] } = spec;
-  if (phase !== 'Orphaned' && leftovers.length === 0) return undefined;
-  const { cluster, namespace, name } = release;
-  const isLocal = cluster === LOCAL_CLUSTER;
-  // Once the release has a new owner, the record no longer names the one that left.
-  const who = phase === 'Orphaned' ? `${describeOwner(owner)} left it behind` : 'An earlier owner left objects behind';
-
-  const next: Step[] = [];
-  if (phase === 'Orphaned' && isStored !== false) {
-    const where = spec.targetNamespace ? ` in namespace ${spec.targetNamespace}` : '';
-    next.push(step(`To keep it, create a Release${where} with releaseName: ${name} and adopt: true.`));
-    if (isLocal) next.push(step('To remove it:', shell('helm', 'uninstall', name, '-n', namespace)));
-  } else if (isLocal && leftovers.length > 0) {
-    const some = leftovers.slice(0, MOST_COMMANDS);
-    const which = some.length < leftovers.length ? `the first ${some.length} (-o yaml lists all)` : 'what is left';
-    next.push(step(`To remove ${which}:`, ...some.map((ref) => deleteCommand(ref, shell))));
-  }
-  return {
-    type: 'orphaned',
-    namespace,
-    name,
-    ...(!isLocal && { cluster }),
-    cause: orphaned ? `${who}: ${sentence(orphaned.because)}` : `${who}.`,
-    since: orphaned?.at,
-    leftovers,
-    next,
-  };
-}
-
-export function describeLeftovers(leftovers: readonly ObjectRef[]): string {
-  return listSome(leftovers.map(describeObject), 10);
-}
-
-/** The names come from a chart. As `type/name` none can pass for a flag. */
-function deleteCommand({ apiVersion, kind, namespace, name }: ObjectRef, shell: Shell): string {
-  const group = apiVersion.includes('/') ? `.${apiVersion.slice(0, apiVersion.indexOf('/'))}` : '';
-  return shell('kubectl', 'delete', `${kind.toLowerCase()}${group}/${name}`, ...(namespace ? ['-n', namespace] : []));
 }
 
 function names(owners: readonly OwnerRef[]): string {

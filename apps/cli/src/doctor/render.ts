@@ -3,7 +3,7 @@ import { paint, wrap, type Screen, type Span, type Tone } from '../terminal/scre
 import { counted } from '../terminal/text';
 import { age } from '../terminal/time';
 import { remains, type Finding, type Report, type Step, type Stuck } from './finding';
-import { describeLeftovers } from './ownership';
+import { describeLeftovers } from './orphans';
 
 const INDENT = 2;
 const LABEL = 8;

@@ -32,7 +32,14 @@ export interface Patient extends Stored {
   signOfLife?: SignOfLife;
 }
 
+/** Where a release's newest readable revision deployed to, and whether Flux made it. */
+export interface Origin extends Stored {
+  target: ReleaseKey;
+  hasFluxLabels: boolean;
+}
+
 export interface Checkup {
+  origins: Origin[];
   patients: Patient[];
   /** The releases that could not be examined at all, or whose APIs could not be, by cause. */
   unread: Map<string, ReleaseKey[]>;
@@ -64,7 +71,7 @@ export async function listStored(client: Client, namespace: string | undefined):
 
 /** Reads every payload, since no label shows a damaged one. One release's trouble does not hide another's. */
 export async function examineAll(client: Client, stored: readonly Stored[], olderThan: number): Promise<Checkup> {
-  const checkup: Checkup = { patients: [], unread: new Map(), withoutApis: new Map() };
+  const checkup: Checkup = { origins: [], patients: [], unread: new Map(), withoutApis: new Map() };
   const apis = new ApiCheck(client);
   await pLimit(PARALLEL_RELEASES).map(stored, async ({ release, history }) => {
     const examiner = new Examiner();
@@ -78,6 +85,11 @@ export async function examineAll(client: Client, stored: readonly Stored[], olde
           add(checkup.withoutApis, messageOf(error), release);
         });
         const examination = withApis ?? payloads;
+        const newest = examination.revisions.flatMap(({ reading }) => (reading.state === 'read' ? reading : [])).at(-1);
+        if (newest && newest.status !== 'uninstalled') {
+          const target = { ...release, namespace: newest.namespace || release.namespace };
+          checkup.origins.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true });
+        }
         const problems = diagnose(examination);
         const unfinished = olderThan > 0 ? problems.find(({ type }) => type === 'unfinished') : undefined;
         const timing = { now: Date.now(), stuckAfter: olderThan };

@@ -6,8 +6,12 @@ import type { Session } from '../cluster';
 import { BELAY } from '../invocation';
 import { readControllers, readReplicas, seatKey, type Controllers } from './controllers';
 import { shellFor, type Finding, type Report, type Stuck } from './finding';
-import { findContested, toOrphaned } from './ownership';
-import { examineAll, listStored, type Patient, type ReleaseKey } from './storage';
+import type { Repairable } from './fix';
+import { withAnswer } from './flux';
+import { findFluxOrphans } from './flux-orphans';
+import { toOrphaned } from './orphans';
+import { findContested } from './ownership';
+import { examineAll, listStored, type ReleaseKey } from './storage';
 import { belayOwner, triage, type Case } from './triage';
 
 export interface SurveyOptions {
@@ -22,7 +26,7 @@ export interface SurveyOptions {
 export interface Survey {
   report: Report;
   /** Each finding that `--fix` would repair, with what it was drawn from. */
-  repairable: Map<Stuck, Patient>;
+  repairable: Map<Stuck, Repairable>;
   /** Every release that was asked about could be examined. */
   isComplete: boolean;
 }
@@ -38,21 +42,27 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   const isAsked = (key: Key): boolean =>
     (scope === undefined || key.namespace === scope) && (name === undefined || key.name === name);
   const stored = everything.filter(({ release }) => isAsked(release) || aliases?.has(formatKey(release)));
-  const { patients, unread, withoutApis } = await examineAll(client, stored, olderThan);
+  const { origins, patients, unread, withoutApis } = await examineAll(client, stored, olderThan);
 
   const records = new Map(
     controllers.records.flatMap((record) =>
       record.spec.release.cluster === LOCAL_CLUSTER ? [[seatKey(record.spec.release), record]] : [],
     ),
   );
-  const cases = patients.map((patient): Case => {
-    const seat = seatKey(patient.release);
-    const [releases = [], helmReleases = []] = [controllers.releases.get(seat), controllers.helmReleases.get(seat)];
-    return { patient, releases, helmReleases, record: records.get(seat), mayHideOwners: controllers.mayHideOwners };
-  });
+  const cases = await Promise.all(
+    patients.map(async (patient): Promise<Case> => {
+      const seat = seatKey(patient.release);
+      const [releases = [], listed = []] = [controllers.releases.get(seat), controllers.helmReleases.get(seat)];
+      const helmReleases = await Promise.all(listed.map((each) => withAnswer(client, patient, each)));
+      return { patient, releases, helmReleases, record: records.get(seat), mayHideOwners: controllers.mayHideOwners };
+    }),
+  );
   const replicas = cases.some(belayOwner) ? await readReplicas(session, { home, confirm: toFix }) : [];
   const stuck = new Map(
-    cases.map((each) => [triage(each, { replicas, olderThan, now: Date.now(), shell }), each.patient]),
+    cases.map((each) => [
+      triage(each, { replicas, olderThan, now: Date.now(), shell }),
+      { ...each.patient, helmRelease: each.helmReleases[0] },
+    ]),
   );
 
   const running = new Set(everything.flatMap(({ release, history }) => (isVacant(history) ? [] : formatKey(release))));
@@ -62,11 +72,13 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   const orphaned = controllers.records.flatMap((record) => {
     const { release, owner } = record.spec;
     const wasListed = release.cluster === LOCAL_CLUSTER && (scope ?? release.namespace) === release.namespace;
-    const finding = toOrphaned(record, wasListed ? running.has(formatKey(release)) : undefined, shell);
+    const finding = toOrphaned(record, controllers, wasListed ? running.has(formatKey(release)) : undefined, shell);
     return finding && concerns(finding, [owner]) ? finding : [];
   });
 
-  const findings = [...stuck.keys(), ...contested, ...orphaned].sort((a, b) =>
+  const ofFlux = await findFluxOrphans(session, { origins, controllers, isAsked, shell });
+
+  const findings = [...stuck.keys(), ...contested, ...orphaned, ...ofFlux.findings].sort((a, b) =>
     formatKey(a).localeCompare(formatKey(b), 'en'),
   );
   if (name !== undefined && stored.length + findings.length === 0) throw new Error(notFound(name, scope, aliases));
@@ -75,6 +87,7 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   const notChecked = [
     ...failures(unread, 'The revisions of'),
     ...failures(withoutApis, 'Whether the cluster still serves the APIs of'),
+    ...ofFlux.notChecked,
     ...controllers.blindSpots,
     ...otherDriver(process.env.HELM_DRIVER),
   ];

@@ -29,12 +29,14 @@ function judge({
     const [number, writtenAt] = [at + 1, Date.parse(CREATED) + (written[at + 1] ?? 0)];
     const revision = { release: web, number, status: label, labels, uid: `v${number}`, createdAt: CREATED, writtenAt };
     const reading =
-      status === 'damaged' ? { state: 'undecodable', cause: 'it is not JSON' } : { state: 'read', status, apis: [] };
+      status === 'damaged'
+        ? { state: 'undecodable', cause: 'it is not JSON' }
+        : { state: 'read', status, apis: [], hasUnfinishedInstallHook: given.installHook };
     return { revision, reading };
   });
   const examination: any = { revisions, removedApis: [] };
   const history = revisions.map(({ revision }) => revision);
-  const patient = { release: web, history, examination, problems: diagnose(examination) };
+  const patient = { release: web, history, examination, problems: diagnose(examination), signOfLife: given.sign };
   const rules = { replicas: [], olderThan: HOUR / 4, now: Date.parse(CREATED) + age, shell, ...given };
   return triage({ patient, releases: [], helmReleases: [], mayHideOwners: false, ...given }, rules);
 }
@@ -47,7 +49,15 @@ const release = (name = 'web', spec = {}, reason?: string): any => ({
 const record = (spec = {}) => ({ spec: { owner, phase: 'Owned', ...spec } });
 const running = { replicas: [{ name: 'plunger-1', app: 'plunger' }] };
 const flux = (fields = {}) => ({ helmReleases: [sampleHelmRelease(fields)] });
-const atWork = { status: { conditions: [{ type: 'Reconciling', status: 'True', reason: 'Progressing' }] } };
+const PROGRESSING = { type: 'Reconciling', status: 'True', reason: 'Progressing' };
+const history = [{ name: 'web', namespace: 'shop' }];
+const atWork = { status: { history, conditions: [PROGRESSING] } };
+const failing = (message, status = {}) => ({
+  status: { conditions: [PROGRESSING, { type: 'Ready', status: 'False', message }], ...status },
+});
+const LOOPING = failing('"web" has no deployed releases');
+const RENAMED = { ...failing('uninstall failed', { history }), spec: { releaseName: 'other' } };
+const hook = { event: 'pre-upgrade', kind: 'Job', namespace: 'shop', name: 'migrate' };
 const uninstalling = { status: 'uninstalling' };
 const reconciling = (status, reason) => flux({ status: { conditions: [{ type: 'Reconciling', status, reason }] } });
 const LEAVING = { metadata: { deletionTimestamp: CREATED } };
@@ -85,6 +95,22 @@ test.each([
   ['a Release names but may not have', { releases: [release()], ...running }, 'repairable'],
   ['a Release that may be hidden has stamped', { mayHideOwners: true, stamped: true, replicas: undefined }, 'left'],
   ['bears no stamp, where Releases may be hidden', { mayHideOwners: true, replicas: undefined }, 'repairable'],
+  ['has a running hook', { sign: { type: 'hook running', hook } }, 'spared'],
+  ['has a hook that may not be read', { sign: { type: 'hook unreadable', hook } }, 'spared'],
+  ['has a hook that has just ended', { sign: { type: 'last activity', at: Date.parse(CREATED) + HOUR } }, 'spared'],
+  ['Flux loops on', { ...flux(LOOPING), ...uninstalling }, 'repairable'],
+  ['Flux loops on, and is young', { ...flux(LOOPING), ...uninstalling, age: 1000 }, 'spared'],
+  [
+    'Flux loops on, under a running hook',
+    { ...flux(LOOPING), ...uninstalling, sign: { type: 'hook running', hook } },
+    'spared',
+  ],
+  ['Flux failed to uninstall after a rename', { ...flux(RENAMED), ...uninstalling, age: 1000 }, 'left'],
+  [
+    'Flux will uninstall once it is resumed',
+    { ...flux({ ...RENAMED, spec: { ...RENAMED.spec, suspend: true } }), ...uninstalling },
+    'left',
+  ],
   ['Flux drives, and is pending', flux(), 'left'],
   ['Flux drives, and is uninstalling', { ...flux(), ...uninstalling }, 'repairable'],
   ['Flux is at work on', { ...flux(atWork), age: 1000 }, 'running'],
@@ -131,13 +157,15 @@ test.each([
   ['Belay is stopped', { record: record() }, /Start Belay again/, []],
 
   ['Flux is at work', { ...flux(atWork), age: 0 }, /^Flux drives it through HelmRelease shop\/web, and is at work on it\.$/, []],
-  ['Flux has said so for long', flux(atWork), /says that it is at work on it\. If Flux is not running/, [SUSPEND]],
-  ['Flux will mark it failed', flux(), /marks a pending revision failed by itself/, [SUSPEND]],
+  ['Flux has said so for long', flux(atWork), /is running this revision.*\. If Flux is not running/, [SUSPEND]],
+  ['Flux will mark it failed', flux(), /mark it failed by itself/, [SUSPEND]],
   ['Flux is uninstalling it, which a suspension would stop', { ...flux(LEAVING), ...uninstalling }, /is uninstalling it\.$/, []],
   ['a plunger has suspended it', IN_REPAIR, /a plunger is repairing it\. If no plunger is running/, [RESUME]],
   ['an operator has', flux({ spec: { suspend: true } }), /Let Flux go on/, [RESUME]],
   ['Flux has given up', { ...flux(), ...uninstalling }, /Have Flux try again/, ['flux reconcile helmrelease web -n shop --reset']],
 
+  ['a hook runs', { sign: { type: 'hook running', hook } }, /hook Job shop\/migrate has not finished/, ['kubectl -n shop delete job migrate', FIX]],
+  ['the plunger waits for a hook', { ...BELAYS, sign: { type: 'hook running', hook } }, /waits for its pre-upgrade hook/, ['kubectl -n shop delete job migrate', WHY]],
   ['it is young', { age: HOUR / 12 + 1000 }, /less than 15m ago.*Wait about 10m,/, [FIX]],
   ['it is all but old enough', { age: HOUR / 4 + 999 }, /Wait about 1s,/, [FIX]],
   ['it never worked', {}, /upgrade would skip the install hooks/, [INSTALL]],
@@ -162,6 +190,12 @@ test.each([
 test('each problem comes with its cause and its repair', () => {
   const [cause, repair] = [/is pending-upgrade/, /failed.*\.$/].map((words) => expect.stringMatching(words));
   expect(judge({}).problems).toEqual([{ type: 'unfinished', revision: 1, cause, repair }]);
+});
+
+test('a first install under Flux is deleted only if it has install hooks to run', () => {
+  const repairOf = (installHook) => judge({ ...flux(LOOPING), ...uninstalling, installHook }).problems[0].repair;
+  expect(repairOf(true)).toMatch(/^Delete that revision/);
+  expect(repairOf(false)).toBe('Mark revision 1 failed.');
 });
 
 function contests(releases, helmReleases: [string, any][] = []) {

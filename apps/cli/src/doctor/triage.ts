@@ -1,11 +1,12 @@
 import { Releases, type OwnerRef, type Ownership, type Release } from '@belay/api';
 import type { LiveReplica } from '@belay/controller';
-import { conditionOf, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
+import { conditionOf, hasMoved, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
 import { describeHook, explainProblem, followUp, hookDeletion, unchangedSince, type LiveHook } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
 import { describeOwner, isHeldByFlux, ownerStamp, stampedOwner, toTimestamp, unfinishedByLabel } from '@belay/releases';
 import { roughly } from '../terminal/time';
 import { step, type Shell, type Step, type Stuck } from './finding';
+import { planUnderFlux } from './flux';
 import type { Patient } from './storage';
 
 export interface Case {
@@ -29,7 +30,7 @@ type Verdict = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
 
 /** Whether doctor may repair a release. It holds no lock, so it yields to whoever might be at work. */
 export function triage(stuck: Case, rules: Rules): Stuck {
-  const { release, history, problems, signOfLife } = stuck.patient;
+  const { release, history, signOfLife } = stuck.patient;
   const since = Math.max(
     ...history.filter(isConcerned(stuck.patient)).map(unchangedSince),
     signOfLife?.type === 'last activity' ? signOfLife.at : 0,
@@ -41,11 +42,20 @@ export function triage(stuck: Case, rules: Rules): Stuck {
     ...release,
     ...verdict,
     unchangedSince: toTimestamp(since),
-    problems: problems.map((problem) => {
-      const { cause, toDo } = explainProblem(problem);
-      return { type: problem.type, revision: problem.revision.number, cause, repair: `${toDo}.` };
-    }),
+    problems: listProblems(stuck),
   };
+}
+
+function listProblems({ patient, helmReleases: [helmRelease] }: Case): Stuck['problems'] {
+  const plan = helmRelease && planUnderFlux(patient, helmRelease);
+  return (plan?.type === 'repair' ? plan.problems : patient.problems).map((problem) => {
+    const { cause, toDo } = explainProblem(problem);
+    const repair =
+      plan?.type === 'install again'
+        ? `Delete ${plan.revisions.length > 1 ? 'every revision' : 'that revision'}, so that Flux installs again and runs the install hooks`
+        : toDo;
+    return { type: problem.type, revision: problem.revision.number, cause, repair: `${repair}.` };
+  });
 }
 
 /** The Release that owns it, as far as the user may see. */
@@ -113,41 +123,33 @@ function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefine
 }
 
 function underFlux({ patient, helmReleases }: Case, { shell, olderThan }: Rules, age: number): Verdict | undefined {
-  const statuses = patient.problems.flatMap((problem) => (problem.type === 'unfinished' ? problem.status : []));
   for (const helmRelease of helmReleases) {
     const owner = ownerRefOf(helmRelease);
     const drives = `Flux drives it through ${describeOwner(owner)}`;
     const suspension = suspensionOf(helmRelease);
-    if (suspension === "operator's") continue;
-    if (suspension !== 'none') {
+    if (suspension !== 'none' && suspension !== "operator's") {
       const resume = shell('flux', 'resume', 'helmrelease', owner.name, '-n', owner.namespace);
       const next = [step('If no plunger is running, resume it and run doctor again:', resume)];
       return { state: 'left', because: `${drives}, and a plunger is repairing it.`, owner, next };
     }
 
-    const { status, reason } = conditionOf(helmRelease, 'Reconciling') ?? {};
-    const isAtWork = status === 'True' && reason === 'Progressing';
+    const plan = planUnderFlux(patient, helmRelease);
+    if (plan.type !== 'leave') continue;
+    // Flux is also `Reconciling` while it loops on an error.
+    const isAtWork =
+      suspension === 'none' &&
+      conditionOf(helmRelease, 'Reconciling')?.status === 'True' &&
+      conditionOf(helmRelease, 'Ready')?.status !== 'False';
     if (isAtWork && age < olderThan)
       return { state: 'running', because: `${drives}, and is at work on it.`, owner, next: [] };
-    const isLeaving = isTerminating(helmRelease) && statuses.includes('uninstalling');
-    if (!isAtWork && !isLeaving && !statuses.some((each) => each.startsWith('pending-'))) continue;
 
-    const doing = isLeaving
-      ? 'is uninstalling it'
-      : isAtWork
-        ? 'says that it is at work on it'
-        : 'marks a pending revision failed by itself';
     // Flux lets a suspended HelmRelease go without uninstalling it.
     const suspend = step(
       'If Flux is not running, suspend it and run doctor again:',
       shell('flux', 'suspend', 'helmrelease', owner.name, '-n', owner.namespace),
     );
-    return {
-      state: 'left',
-      because: `${drives}, and ${doing}.`,
-      owner,
-      next: isTerminating(helmRelease) ? [] : [suspend],
-    };
+    const next = isTerminating(helmRelease) || hasMoved(helmRelease) ? [] : [suspend];
+    return { state: 'left', because: `${drives}. ${plan.reason}.`, owner, next };
   }
   return undefined;
 }
@@ -179,7 +181,7 @@ function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
   return {
     state: 'repairable',
     owner,
-    next: helmRelease ? wakeFlux(helmRelease, shell) : goOnWithHelm(stuck.patient, shell),
+    next: helmRelease ? goOnWithFlux(stuck.patient, helmRelease, shell) : goOnWithHelm(stuck.patient, shell),
   };
 }
 
@@ -187,10 +189,15 @@ function stopHook({ hook }: LiveHook, shell: Shell): Step {
   return step(`Wait for the ${hook.kind}, or if it hangs, delete it:`, shell('kubectl', ...hookDeletion(hook)));
 }
 
-function wakeFlux({ metadata: { namespace, name }, spec }: HelmRelease, shell: Shell): Step[] {
-  return spec.suspend
-    ? [step('Let Flux go on:', shell('flux', 'resume', 'helmrelease', name, '-n', namespace))]
-    : [step('Have Flux try again:', shell('flux', 'reconcile', 'helmrelease', name, '-n', namespace, '--reset'))];
+/** `--fix` takes the first step itself, unless the HelmRelease is suspended. */
+function goOnWithFlux({ problems }: Patient, { metadata, spec }: HelmRelease, shell: Shell): Step[] {
+  const flux = (verb: string, ...rest: string[]): string =>
+    shell('flux', verb, 'helmrelease', metadata.name, '-n', metadata.namespace, ...rest);
+  const first = spec.suspend
+    ? step('Let Flux go on:', flux('resume'))
+    : step('Have Flux try again, which --fix does too:', flux('reconcile', '--reset'));
+  const isInDoubt = problems.some(({ type }) => type === 'deployed twice');
+  return isInDoubt ? [first, step('Have it apply the newer revision again:', flux('reconcile', '--force'))] : [first];
 }
 
 function goOnWithHelm({ release: { namespace, name }, examination, problems }: Patient, shell: Shell): Step[] {

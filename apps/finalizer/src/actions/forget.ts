@@ -1,15 +1,24 @@
-import { Ownerships, type Ownership } from '@belay/api';
-import { distinctObjects } from '@belay/helm';
-import { unlessChanged } from '@belay/k8s';
+import { Ownerships, STAMP, type Ownership } from '@belay/api';
+import { distinctObjects, labelRevision, type History } from '@belay/helm';
+import { isForbidden, unlessChanged } from '@belay/k8s';
 import {
+  hasMovedTo,
+  holdsStorage,
   isOfFlux,
+  isOurs,
   isVacant,
   liveLock,
+  OUTDATED,
+  ownerStamp,
   placeOf,
+  recordName,
   stampedOwner,
   takeInventory,
   targetOf,
+  unclaimed,
   withSpec,
+  type Cluster,
+  type Fleet,
 } from '@belay/releases';
 import type { Context } from '../context';
 import { findLeftovers, findObjects } from '../leftovers';
@@ -29,11 +38,39 @@ export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Own
     : [];
   const items = distinctObjects([...(record.spec.leftovers ?? []), ...stored]);
   const findings = await findObjects(visit.cluster, target, items);
-  const leftovers = await findLeftovers(app, place, findings);
-  if (leftovers.length === 0 && !isStored) {
+  const successor = await findSuccessor(fleet, record);
+  const leftovers = unclaimed(await findLeftovers(app, place, findings), successor?.spec.inventory?.objects ?? []);
+  if (successor) await markOutdated(visit.cluster, visit.history);
+  if (leftovers.length === 0 && (!isStored || successor)) {
     log.info({}, 'nothing is left of the orphan');
     return (await app.client.delete(Ownerships, record.metadata, record.metadata)) !== 'changed';
   }
   await app.client.patch(Ownerships, record, unlessChanged(withSpec(record, { leftovers })));
   return false;
+}
+
+/** The record of whoever deploys the orphan's objects now, from a history in another namespace. */
+async function findSuccessor(fleet: Fleet, record: Ownership): Promise<Ownership | undefined> {
+  const { release, scope } = record.spec;
+  const target = targetOf(record);
+  const atTarget = await fleet.record('cached', recordName({ release: { ...release, ...target }, scope }));
+  for (const cached of [...fleet.cachedFluxRecordsOn(target), ...(atTarget ? [atTarget] : [])]) {
+    const other = hasMovedTo(record, cached) && (await fleet.record('live', cached.metadata.name));
+    if (!other || !hasMovedTo(record, other)) continue;
+    if (isOfFlux(other)) return other;
+    // A Release that is still adopting the orphan needs this record, to copy the history.
+    const visit = await fleet.visit('live', placeOf(other));
+    if (visit.ok && holdsStorage(ownerStamp(other.spec.owner), visit.history)) return other;
+  }
+  return undefined;
+}
+
+/** Flux changes the objects without a revision in this history, so a Release that comes back to it must upgrade. */
+async function markOutdated({ client }: Cluster, history: History): Promise<void> {
+  const newest = history.at(-1);
+  if (!newest || !isOurs(newest)) return;
+  await labelRevision(client, newest, { [STAMP.digest]: OUTDATED }).catch((error: unknown) => {
+    // The permissions of a Release's identity often go with the Release.
+    if (!isForbidden(error)) throw error;
+  });
 }

@@ -19,6 +19,10 @@ export interface RemovedApi extends Api {
 export interface Summary {
   state: 'read';
   status: RevisionStatus;
+  /** The one that it deploys to. */
+  namespace?: string;
+  /** Its manifest has the labels that Flux puts on what it deploys. */
+  hasFluxLabels?: boolean;
   apis: Api[];
   /** The hook that was started and never succeeded, as "pre-upgrade hook Job migrate". */
   hook?: string;
@@ -130,7 +134,7 @@ async function read(client: Client, revision: Revision, call: Call): Promise<Rea
   return isAsListed ? summarize(result.payload) : undefined;
 }
 
-function summarize({ status, manifest, hooks, deletedAt }: Payload): Summary {
+function summarize({ namespace, status, manifest, hooks, deletedAt }: Payload): Summary {
   const hook = hooks.flatMap(({ name, kind, events, phase }) => {
     const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
     return event && phase !== '' && phase !== 'Succeeded' ? `${event} hook ${kind} ${name}` : [];
@@ -138,7 +142,17 @@ function summarize({ status, manifest, hooks, deletedAt }: Payload): Summary {
   const hasUnfinishedInstallHook = hooks.some(
     ({ events, phase }) => phase !== 'Succeeded' && events.some((event) => event.endsWith('-install')),
   );
-  return { state: 'read', status, apis: distinct(parseManifest(manifest)), hook, deletedAt, hasUnfinishedInstallHook };
+  const hasFluxLabels = manifest.includes('helm.toolkit.fluxcd.io/name');
+  return {
+    state: 'read',
+    status,
+    namespace,
+    hasFluxLabels,
+    apis: distinct(parseManifest(manifest)),
+    hook,
+    deletedAt,
+    hasUnfinishedInstallHook,
+  };
 }
 
 function distinct(apis: readonly Api[]): Api[] {

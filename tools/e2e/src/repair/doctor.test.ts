@@ -235,7 +235,9 @@ test('with rights in one namespace it repairs there, and says what it could not 
   });
   const { exitCode, stdout, stderr } = await doctorAs(kubeconfig, ...FIX);
   expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: '' });
-  expect(stdout).toContain('Ownership records, which you may not list: orphaned releases are not shown.');
+  expect(stdout).toContain(
+    'Ownership records, which you may not list: the orphans that Belay has recorded are not shown.',
+  );
   expect(stdout).not.toContain('Flux');
   expect(await person.history()).toEqual(['1 failed']);
 });
@@ -303,7 +305,7 @@ test('contested and orphaned releases are listed, and what Flux drives is left t
   expect(stdout).toContain(`Release ${namespace}/c and Release ${namespace}/d all name it`);
   expect(stdout).toContain(`HelmRelease ${namespace}/a and HelmRelease ${namespace}/b upgrade it over each other`);
   expect(stdout).toContain("kubectl delete 'clusterrole.rbac.authorization.k8s.io/old\\u001b[2J'");
-  expect(stdout).toContain('and marks a pending revision failed by itself');
+  expect(stdout).toContain('will mark it failed by itself');
   expect(stdout).toContain('2 contested, 1 orphaned, 1 stuck.');
   expect(await person.history()).toEqual(['1 pending-install']);
 

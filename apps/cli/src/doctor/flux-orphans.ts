@@ -1,0 +1,171 @@
+import { LOCAL_CLUSTER } from '@belay/api';
+import { declaredLocation, HelmReleases, isObserved, locationOf, type HelmRelease } from '@belay/flux';
+import { distinctObjects, manifestObjects, readHistory, readPayload, type History, type Payload } from '@belay/helm';
+import { formatKey, isForbidden, metadataOnly, type Client, type Key, type KubeObject } from '@belay/k8s';
+import { isVacant, listSome, readyCondition, targetOf } from '@belay/releases';
+import { ifReadable, type Session } from '../cluster';
+import { groupBy, seatKey, type Controllers } from './controllers';
+import { step, type Orphaned, type Shell } from './finding';
+import { listReleaseObjects, toReleaseObject, type ReleaseObject } from './objects';
+import { removalSteps } from './orphans';
+import type { Origin, ReleaseKey } from './storage';
+
+const NAME_LABEL = 'helm.toolkit.fluxcd.io/name';
+const NAMESPACE_LABEL = 'helm.toolkit.fluxcd.io/namespace';
+/** Anybody can write annotations. Only what could be a release's name goes into a request or a command. */
+const NAME = /^[a-z\d][-a-z\d.]{0,62}$/;
+
+export interface Search {
+  /** Of the releases that were examined. */
+  origins: readonly Origin[];
+  controllers: Controllers;
+  isAsked: (key: Key) => boolean;
+  shell: Shell;
+}
+
+/** The newest readable revision of a history that deploys to the namespace in question. */
+interface Deployed {
+  storage: ReleaseKey;
+  history: History;
+  payload: Payload;
+}
+
+/**
+ * Finds the releases that Flux deployed, whose HelmRelease is gone, and that no record lists. Whatever cannot be
+ * established goes under `notChecked`: the advice for an orphan removes a workload.
+ */
+export async function findFluxOrphans(
+  { client, scope }: Session,
+  search: Search,
+): Promise<{ findings: Orphaned[]; notChecked: string[] }> {
+  const { origins, controllers, isAsked } = search;
+  const undriven = origins.filter(({ target, hasFluxLabels }) => hasFluxLabels && !isDriven(target, controllers));
+  if (!controllers.hasFlux) {
+    const what = `Whether ${listSome(undriven.map(({ release }) => formatKey(release)))} is orphaned`;
+    const why = 'Flux deployed it, and this cluster has no Flux. One in another cluster may drive it.';
+    return { findings: [], notChecked: undriven.length > 0 ? [`${what}: ${why}`] : [] };
+  }
+
+  const { objects, unlisted } = await listReleaseObjects(client, { namespace: scope, labelSelector: NAME_LABEL });
+  for (const { history, target } of undriven) objects.push(...(await storedObjects(client, history, target)));
+  const findings: Orphaned[] = [];
+  const notChecked = unlisted.length > 0 ? [`${listSome(unlisted, 8)}: you may not list them to find orphans.`] : [];
+
+  for (const group of groupBy(objects, ({ release }) => formatKey(release)).values()) {
+    const target = group[0]?.release;
+    const owners = [...new Map(group.flatMap(helmReleaseOf).map((key) => [formatKey(key), key])).values()];
+    if (!target || owners.length === 0 || !NAME.test(target.name) || !NAME.test(target.namespace)) continue;
+    const isStoredHere = undriven.some((origin) => formatKey(origin.target) === formatKey(target));
+    if (!(isStoredHere || [target, ...owners].some(isAsked)) || isDriven(target, controllers)) continue;
+    try {
+      const finding = await confirm(client, search, target, owners, group);
+      if (finding) findings.push(finding);
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      const where = listSome([...new Set(owners.map(({ namespace }) => namespace))]);
+      notChecked.push(
+        `Whether ${formatKey(target)} is orphaned: you may not read its HelmRelease or its history, as in namespace ${where}.`,
+      );
+    }
+  }
+  return { findings, notChecked };
+}
+
+/** Whether anything that the lists show has the release's objects, or already has them on record as left behind. */
+function isDriven(target: ReleaseKey, { helmReleases, releases, records }: Controllers): boolean {
+  const refusals = ['NotAdopted', 'AccessDenied'];
+  return (
+    [...helmReleases.values()].flat().some((each) => deploysTo(each, target)) ||
+    (releases.get(seatKey(target)) ?? []).some((each) => !refusals.includes(readyCondition(each)?.reason ?? '')) ||
+    records.some(
+      (record) =>
+        record.spec.release.cluster === LOCAL_CLUSTER &&
+        record.spec.phase === 'Orphaned' &&
+        formatKey(targetOf(record)) === formatKey(target),
+    )
+  );
+}
+
+/** One with a kubeconfig counts too, since that may lead back to this cluster. */
+function deploysTo(helmRelease: HelmRelease, target: ReleaseKey): boolean {
+  return [locationOf(helmRelease), declaredLocation(helmRelease)].some(
+    ({ name, targetNamespace }) => name === target.name && targetNamespace === target.namespace,
+  );
+}
+
+/** Asks for each HelmRelease by name, since the lists may not have shown all, and looks for a later deployer. */
+async function confirm(
+  client: Client,
+  { origins, shell }: Search,
+  target: ReleaseKey,
+  owners: readonly ReleaseKey[],
+  labelled: readonly ReleaseObject[],
+): Promise<Orphaned | undefined> {
+  const present = (await Promise.all(owners.map((key) => client.get(HelmReleases, key)))).flatMap((one) => one ?? []);
+  if (present.some((each) => deploysTo(each, target) || !isObserved(each))) return undefined;
+
+  const known = origins.filter((origin) => formatKey(origin.target) === formatKey(target));
+  const places = [target, ...owners, ...known.map(({ release }) => release)].map(({ namespace }) => namespace);
+  const deployed = await lastDeployed(client, target, new Set(places));
+  // Labels can outlast Flux on an object that helm or a Release has upgraded since.
+  if (deployed && !deployed.payload.manifest.includes(NAME_LABEL)) return undefined;
+
+  const stored = deployed ? await storedObjects(client, deployed.history, target) : [];
+  const leftovers = distinctObjects([...stored, ...labelled].map(({ ref }) => ref));
+  const who = `HelmRelease ${listSome(owners.map(formatKey))}`;
+  const fate = present.length > 0 ? 'now drives another release' : 'is not in this cluster';
+  const keep = step(
+    `If a Flux in another cluster drives it through a kubeconfig, leave it. To keep it, give it a HelmRelease again, ` +
+      `or a Release in namespace ${target.namespace} with releaseName: ${target.name} and adopt: true.`,
+  );
+  return {
+    type: 'orphaned',
+    ...(deployed?.storage ?? target),
+    cause: `Flux deployed it for ${who}, which ${fate}.`,
+    leftovers,
+    next: [keep, ...removalSteps({ storage: deployed?.storage, target, leftovers }, shell)],
+  };
+}
+
+/** Of the histories of that name in these namespaces, the one that last deployed to the target. */
+async function lastDeployed(
+  client: Client,
+  target: ReleaseKey,
+  namespaces: Set<string>,
+): Promise<Deployed | undefined> {
+  const found: Deployed[] = [];
+  for (const namespace of namespaces) {
+    const storage = { namespace, name: target.name };
+    const history = await readHistory(client, storage);
+    const payload = isVacant(history) ? undefined : await newestPayload(client, history);
+    if (payload?.namespace === target.namespace) found.push({ storage, history, payload });
+  }
+  const version = ({ history }: Deployed): number => Date.parse(history.at(-1)?.createdAt ?? '');
+  return found.sort((a, b) => version(b) - version(a))[0];
+}
+
+async function newestPayload(client: Client, history: History): Promise<Payload | undefined> {
+  for (const revision of history.toReversed()) {
+    const read = await readPayload(client, revision);
+    if (read.state === 'read') return read.payload;
+  }
+  return undefined;
+}
+
+/** The objects of the newest manifest that exist, and are still the release's. */
+async function storedObjects(client: Client, history: History, target: ReleaseKey): Promise<ReleaseObject[]> {
+  const payload = await newestPayload(client, history);
+  const objects: ReleaseObject[] = [];
+  for (const ref of await manifestObjects(client, payload?.manifest ?? '', target.namespace)) {
+    const kind = await client.discover(ref.apiVersion, ref.kind);
+    const live = kind && (await ifReadable(client.get(metadataOnly(kind), ref)));
+    const object = live && toReleaseObject(ref, live);
+    if (object && formatKey(object.release) === formatKey(target)) objects.push(object);
+  }
+  return objects;
+}
+
+function helmReleaseOf({ metadata: { labels = {} } }: KubeObject): ReleaseKey[] {
+  const [namespace = '', name = ''] = [labels[NAMESPACE_LABEL], labels[NAME_LABEL]];
+  return NAME.test(namespace) && NAME.test(name) ? [{ namespace, name }] : [];
+}
