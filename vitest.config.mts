@@ -13,16 +13,6 @@ const maxWorkers = Math.min(availableParallelism() * 2, Math.ceil(totalmem() / 2
 const FAULT_SAMPLE = 'tools/faults/src/faults.test.ts';
 const FAULT_RUN = 'tools/faults/src/faults.run.ts';
 
-// With these, the suite takes over twenty minutes on two cores. BELAY_TEST_SHORT leaves them out.
-const LONG = [
-  'flux/suspension',
-  'generator/new-app',
-  'guard/registration',
-  'helm/runner',
-  'sandbox/{harness,proxy,servers,workloads}',
-  'values/rendering',
-].map((name) => `tools/e2e/src/${name}.test.ts`);
-
 // Importing the libraries again for each file costs minutes, so only files that tamper get a worker of their own.
 const TAMPERS = /\bvi\.(mock|useFakeTimers|stub\w+|spyOn)\(/;
 const tampering = ['apps', 'libs', 'tools']
@@ -58,7 +48,6 @@ export default defineConfig({
         test: {
           name: 'e2e',
           include: process.env['BELAY_FAULTS'] ? [FAULT_RUN] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE],
-          exclude: process.env['BELAY_TEST_SHORT'] ? LONG : [],
           setupFiles: ['tools/build/seed.ts'],
           testTimeout: 180_000,
           hookTimeout: 180_000,

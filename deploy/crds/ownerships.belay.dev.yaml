@@ -420,13 +420,21 @@ spec:
                             type: string
                             description: Its name.
                           keep:
-                            description: Whether it must never be deleted.
+                            description: Whether the chart asks to keep it.
+                            type: boolean
+                          dropped:
+                            description: Whether it holds data, and is kept though the newest revision no longer has it.
                             type: boolean
                         required:
                           - apiVersion
                           - kind
                           - name
                       description: The objects.
+                    crds:
+                      description: The names of the CRDs that its charts have had in `crds/`.
+                      type: array
+                      items:
+                        type: string
                   required:
                     - revision
                     - everDeployed

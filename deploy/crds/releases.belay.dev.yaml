@@ -526,6 +526,43 @@ spec:
                   type: array
                   items:
                     type: string
+                kept:
+                  description: The objects that hold data and still exist, though the newest revision no longer has them.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                        description: Its API version.
+                      kind:
+                        type: string
+                        description: Its kind.
+                      namespace:
+                        description: Its namespace, if its kind has one.
+                        type: string
+                      name:
+                        type: string
+                        description: Its name.
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                heldInputs:
+                  description: Changes of the inputs that nobody may have meant, and that are deployed only once they are accepted.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      change:
+                        type: string
+                        description: What has changed.
+                      id:
+                        type: string
+                        description: "`belay retry` accepts the change by putting this in the annotation `belay.dev/accept`."
+                    required:
+                      - change
+                      - id
                 nextAttemptAt:
                   description: When Belay tries again after a failure.
                   type: string

@@ -1,6 +1,7 @@
 import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
 import type { Fleet, Loop, Operations } from '@belay/releases';
+import type { Changes } from './dependencies';
 import type { Drifts } from './drift/drifts';
 import type { Charts } from './inputs/charts';
 import type { Origins } from './inputs/origins';
@@ -14,6 +15,7 @@ export interface Deployer {
   origins: Origins;
   charts: Charts;
   values: ReleaseValues;
+  changes: Changes;
   drifts: Drifts;
   operations: Operations;
   loop: Loop;

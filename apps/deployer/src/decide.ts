@@ -20,6 +20,7 @@ import {
   unfinishedByLabel,
 } from '@belay/releases';
 import type { Facts, Inputs, Observed } from './facts';
+import { optionalValuesLabels, optionalValuesOf } from './inputs/labels';
 import { mustHoldOff, rollbackFor, syncOf, unrecordedRollback, type RollBack } from './remediation';
 import * as say from './sayings';
 import type { Saying } from './sayings';
@@ -126,16 +127,27 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
 }
 
 /** What the record does not know yet, after a crash, a person's helm run, or a change that needed none. */
-function recordLag({ history, wanted }: Observed, record: Ownership, isSynced: boolean): string | undefined {
+function recordLag(facts: Observed, record: Ownership, isSynced: boolean): string | undefined {
+  const { history, wanted } = facts;
   const { spec } = record;
   if (spec.lock) return 'a replica died with the lock';
   if (unrecordedRollback(record, history)) return 'the rollback is not on record';
   if (spec.inventory?.revision !== newestNumber(history)) return 'the inventory does not cover the newest revision';
   if (isSynced && spec.attempts) return 'the failed attempts are moot';
+  if (isSynced && outdatedLabels(facts)) return 'its values have come from other sources since it was deployed';
   const pin = pinFor(history, wanted.inputs);
   if (pin && (pin.source !== spec.chart?.source || pin.digest !== spec.chart.digest))
     return 'the chart is not on record';
   return undefined;
+}
+
+/** The labels that a revision in sync must get: values can move to or from an optional source with no upgrade. */
+export function outdatedLabels({ release, history, wanted }: Observed): Record<string, string> | undefined {
+  const newest = history.at(-1);
+  if (!newest || !wanted.optionalSources) return undefined;
+  const isOfUse = optionalValuesOf(newest) !== undefined || release.spec.valuesFrom?.some(({ optional }) => optional);
+  const labels = optionalValuesLabels(wanted.optionalSources);
+  return isOfUse && Object.entries(labels).some(([key, value]) => newest.labels[key] !== value) ? labels : undefined;
 }
 
 /** The chart of the newest revision, if these inputs made it. */

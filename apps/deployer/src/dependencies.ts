@@ -1,5 +1,5 @@
 import type { Release } from '@belay/api';
-import { formatKey, isTerminating, parseKey } from '@belay/k8s';
+import { formatKey, isTerminating, parseKey, type Clock } from '@belay/k8s';
 import {
   chainOfDependencies,
   dependenciesOf,
@@ -10,6 +10,8 @@ import {
   type Tenancy,
 } from '@belay/releases';
 
+const NOT_READY = 'is not ready';
+
 export interface Dependencies {
   /** Each as in "Release shop/db is not ready". */
   unmet: string[];
@@ -17,23 +19,107 @@ export interface Dependencies {
   cycle?: string[];
 }
 
+/** `isBehind` says whether the Release with that key has inputs that it has not deployed yet. */
 export async function observeDependencies(
   fleet: Fleet,
   source: Source,
   release: Release,
   tenancy: Tenancy,
+  isBehind: (key: string) => Promise<boolean>,
 ): Promise<Dependencies> {
+  const self = formatKey(release.metadata);
+  const asked = new Set([self, ...dependenciesOf(release)]);
+  // One further down holds up only for its turn. If it fails, what depends on it stays Ready, as ever.
+  const waitsForAnother = async (dependency: Release): Promise<boolean> => {
+    if (!isHeededBy(release.metadata.namespace, dependency, tenancy)) return false;
+    for (const key of dependenciesOf(dependency)) {
+      if (asked.has(key)) continue;
+      asked.add(key);
+      const next = fleet.releases.cached(parseKey(key));
+      if (!next || isTerminating(next)) continue;
+      if ((!hasStopped(next) && (await isBehind(key))) || (await waitsForAnother(next))) return true;
+    }
+    return false;
+  };
+  const lackIn = async (key: string): Promise<string | undefined> => {
+    const dependency = await fleet.release(source, parseKey(key));
+    const lack = lackOf(dependency);
+    if (lack || !dependency) return lack;
+    if (await isBehind(key)) return NOT_READY;
+    return (await waitsForAnother(dependency)) ? 'has a dependency that goes first' : undefined;
+  };
+
   const unmet = await Promise.all(
     dependenciesOf(release).map(async (key) => {
-      const lack = lackOf(await fleet.release(source, parseKey(key)));
+      const lack = await lackIn(key);
       return lack ? [`Release ${key} ${lack}`] : [];
     }),
   );
-  const cycle = chainOfDependencies(release, formatKey(release.metadata), (key) => {
+  const cycle = chainOfDependencies(release, self, (key) => {
     const next = fleet.releases.cached(key);
     return next && isHeededBy(release.metadata.namespace, next, tenancy) ? next : undefined;
   });
   return { unmet: unmet.flat(), cycle };
+}
+
+/**
+ * Since when a dependent has been waiting, or 0. Its replica may have found a new chart for this Release that this
+ * replica would otherwise find only after the interval.
+ */
+export function askedSince(fleet: Fleet, key: string): number {
+  const waiting = dependentsOf(fleet, key).filter(isAwaitingDependencies);
+  // The time of a condition is cut to whole seconds.
+  return Math.max(0, ...waiting.map((each) => Date.parse(readyCondition(each)?.lastTransitionTime ?? '') + 1000));
+}
+
+export function isAwaitingDependencies(release: Release): boolean {
+  return readyCondition(release)?.reason === 'DependencyNotReady';
+}
+
+/** The Releases that depend on this key, directly or through others. */
+export function dependentsOf(fleet: Fleet, key: string): Release[] {
+  const found = new Map<string, Release>();
+  const keys = new Set([key]);
+  for (const next of keys) {
+    for (const dependent of fleet.cachedDependentsOf(next)) {
+      keys.add(formatKey(dependent.metadata));
+      found.set(formatKey(dependent.metadata), dependent);
+    }
+  }
+  return [...found.values()];
+}
+
+/** The keys of the Releases that this one depends on, directly or through others. */
+export function allDependenciesOf(fleet: Fleet, release: Release): Set<string> {
+  const keys = new Set(dependenciesOf(release));
+  for (const key of keys) {
+    const dependency = fleet.releases.cached(parseKey(key));
+    for (const next of dependency ? dependenciesOf(dependency) : []) keys.add(next);
+  }
+  return keys;
+}
+
+/** When this replica first saw each Release's newest inputs. Its dependencies' sources are asked again after that. */
+export class Changes {
+  private readonly seen = new Map<string, { digest: string; at: number }>();
+
+  constructor(private readonly clock: Clock) {}
+
+  since(key: string, digest: string): number {
+    const known = this.seen.get(key);
+    const change = known?.digest === digest ? known : { digest, at: this.clock.now() };
+    this.seen.set(key, change);
+    return change.at;
+  }
+
+  forget(key: string): void {
+    this.seen.delete(key);
+  }
+}
+
+function hasStopped(release: Release): boolean {
+  const isCurrent = release.status.observedGeneration === release.metadata.generation;
+  return isCurrent && readyCondition(release)?.status === 'False' && !isAwaitingDependencies(release);
 }
 
 /** Never its reason or message: the dependency may be another tenant's. */
@@ -41,5 +127,5 @@ function lackOf(dependency: Release | undefined): string | undefined {
   if (!dependency) return 'does not exist';
   if (isTerminating(dependency)) return 'is being deleted';
   const isCurrent = dependency.status.observedGeneration === dependency.metadata.generation;
-  return isCurrent && readyCondition(dependency)?.status === 'True' ? undefined : 'is not ready';
+  return isCurrent && readyCondition(dependency)?.status === 'True' ? undefined : NOT_READY;
 }

@@ -1,6 +1,7 @@
-import type { Lock, OwnerRef, Ownership, Release, Right } from '@belay/api';
+import type { HeldInput, Lock, OwnerRef, Ownership, Release, Right } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import type { History, SignOfLife } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
 import type { Claim, Failure } from '@belay/releases';
 import type { Dependencies } from './dependencies';
 import type { Drift } from './drift/drifts';
@@ -22,7 +23,11 @@ export interface Wanted {
   /** What came from Secrets, to be kept out of helm's messages. Not among the inputs: a test or a rollback needs none. */
   secrets?: readonly string[];
   /** Why they cannot be had, or could not be checked again. A `harmless` one withholds nothing from a Release in sync. */
-  problem?: Failure & { permanent: boolean; harmless?: boolean };
+  problem?: Failure & { permanent: boolean; harmless?: boolean; isHold?: boolean };
+  /** The changes that need acceptance, whether or not they have it. */
+  held?: HeldInput[];
+  /** The ids of the optional sources of values that are there. */
+  optionalSources?: readonly string[];
   /** Known even if the values cannot be had. A leaving owner waits for it. */
   chartName?: string;
   /** When they are next looked at. */
@@ -59,6 +64,8 @@ export interface Observed extends Basics {
   dependencies?: Dependencies;
   /** Of the newest revision and today's spec, if they have been compared. */
   drift?: Drift;
+  /** The objects that a revision dropped, and that were kept and still exist. */
+  kept?: ObjectRef[];
   stuckAfter: number;
   /** Of the newest revision's helm, if that revision is unfinished and holds the Release up. */
   signOfLife?: SignOfLife;

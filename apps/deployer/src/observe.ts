@@ -1,12 +1,9 @@
-import { STAMP, type Ownership, type Release, type Right } from '@belay/api';
-import { isExactVersion } from '@belay/charts';
-import type { History } from '@belay/helm';
+import type { Right } from '@belay/api';
 import { isTerminating, parseKey, type Log } from '@belay/k8s';
 import {
   findStranded,
   holdsStorage,
   isHeldByFlux,
-  isInSync,
   isOurs,
   isOwner,
   liveLock,
@@ -20,11 +17,11 @@ import {
   type Source,
 } from '@belay/releases';
 import type { Deployer } from './context';
-import { observeDependencies } from './dependencies';
+import { askedSince, observeDependencies } from './dependencies';
 import { readStoredChart, withComparison } from './existing';
-import type { Barred, Observed, Wanted } from './facts';
-import type { Resolution } from './inputs/charts';
-import { inputDigest } from './inputs/digest';
+import type { Barred, Observed } from './facts';
+import { findWanted } from './inputs/wanted';
+import { observeKept, withKept } from './kept/observe';
 import { syncOf } from './remediation';
 
 export type Observation = { facts: Barred; cluster?: undefined } | { facts: Observed; cluster: Cluster };
@@ -34,6 +31,31 @@ export async function observe(
   deployer: Deployer,
   source: Source,
   key: string,
+  log: Log,
+): Promise<Observation | undefined> {
+  const { fleet, changes } = deployer;
+  const observation = await observeAlone(deployer, source, key, askedSince(fleet, key), log);
+  if (!observation?.cluster || !observation.facts.release.spec.dependsOn) return observation;
+
+  const { facts, cluster } = observation;
+  const { inputs } = facts.wanted;
+  const mayDeploy = source === 'live' && inputs && !facts.release.spec.suspend && syncOf(facts) === 'behind';
+  // A dependency's status can be older than a change that both share, so only its inputs tell whether it has one.
+  const isBehind = async (dependency: string): Promise<boolean> => {
+    if (!mayDeploy) return false;
+    const seen = await observeAlone(deployer, 'live', dependency, changes.since(key, inputs.digest), log);
+    return !seen?.cluster || syncOf(seen.facts) !== 'in sync';
+  };
+  const dependencies = await observeDependencies(fleet, source, facts.release, deployer.app.settings, isBehind);
+  return { facts: { ...facts, dependencies }, cluster };
+}
+
+/** All but the dependencies. A listing of the chart's source from before `notBefore` is fetched again. */
+async function observeAlone(
+  deployer: Deployer,
+  source: Source,
+  key: string,
+  notBefore: number,
   log: Log,
 ): Promise<Observation | undefined> {
   const { app, fleet } = deployer;
@@ -58,6 +80,9 @@ export async function observe(
   const newest = history.at(-1);
   const mayBeFlux = isOwner(record, claim) && newest !== undefined && !isOurs(newest) && !release.spec.suspend;
   const others = fleet.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
+  const holds = holdsStorage(claim.stamp, history, record);
+  const kept = holds ? await observeKept(cluster, claim.storage, withKept(release, record?.spec.inventory)) : [];
+  const storage = holds || isOwner(record, claim) ? cluster.storage : undefined;
   const facts: Observed = {
     release,
     claim,
@@ -67,11 +92,11 @@ export async function observe(
     claims: [claim, ...others],
     yieldsTo:
       record && isHeldByFlux(record) ? record.spec.owner : await yieldsTo(fleet, mayBeFlux ? source : 'cached', claim),
-    stranded: holdsStorage(claim.stamp, history, record) ? undefined : await findStranded(fleet, source, claim),
+    stranded: holds ? undefined : await findStranded(fleet, source, claim),
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
-    wanted: await findWanted(deployer, source, release, record, history, log),
-    dependencies: release.spec.dependsOn && (await observeDependencies(fleet, source, release, app.settings)),
+    wanted: await findWanted(deployer, { source, release, record, history, storage, notBefore, log }),
     drift: deployer.drifts.known(release, history),
+    kept: kept.length > 0 ? kept : undefined,
     stuckAfter: app.settings.stuckAfter,
     now: app.clock.now(),
   };
@@ -108,57 +133,4 @@ async function missingRightToCopy({ claim, stranded }: Observed, { client }: Clu
 function isDenied({ fleet }: Deployer, { owner }: Claim): boolean {
   const release = fleet.releases.cached(owner);
   return release !== undefined && readyCondition(release)?.reason === 'AccessDenied';
-}
-
-function isStillReady(release: Release): boolean {
-  return (
-    release.status.observedGeneration === release.metadata.generation && readyCondition(release)?.status === 'True'
-  );
-}
-
-async function findWanted(
-  deployer: Deployer,
-  source: Source,
-  release: Release,
-  record: Ownership | undefined,
-  history: History,
-  log: Log,
-): Promise<Wanted> {
-  const { charts } = deployer;
-  const origin = await deployer.origins.of(source, release);
-  const composed = await deployer.values.resolve(source, release, origin.overrides);
-  if (!composed.ok) {
-    const { listed, nextAt } = await charts.resolve(source, release, origin, log);
-    const problem = { reason: 'InvalidValues', message: composed.message, permanent: true } as const;
-    return { problem, chartName: listed?.chart.name, nextAt };
-  }
-  const { values, secrets } = composed;
-  const wantedFrom = ({ source, listed, error, nextAt }: Resolution): Wanted => {
-    const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
-    const problem = error && ({ reason: 'ChartUnavailable', ...error } as const);
-    // While the source is down, what another replica deployed may be newer than what this one remembers.
-    const chart = error && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
-    const chartDigest = (chart ?? pinned)?.digest;
-    const digest = chartDigest && inputDigest(chartDigest, values, release.spec.postRenderers);
-    return {
-      inputs: chart && digest ? { chart, source, values, digest } : undefined,
-      digest,
-      secrets,
-      problem,
-      nextAt,
-    };
-  };
-
-  const wanted = wantedFrom(await charts.resolve(source, release, origin, log));
-  const newest = history.at(-1);
-  // Its entry's overrides are not to be had, so the digest cannot be made again. Nothing is deployed without an entry.
-  if (origin.error && isStillReady(release)) return { ...wanted, digest: newest?.labels[STAMP.digest] };
-  if (source === 'cached' || !newest || !wanted.inputs || isInSync(history, wanted.inputs.digest)) return wanted;
-
-  // Another replica may have made the newest revision from a newer listing. Acting on ours would undo its work.
-  const pinned = record?.spec.chart;
-  const isContradicted = pinned?.source === wanted.inputs.source && pinned.digest !== wanted.inputs.chart.digest;
-  const version = origin.chart?.version;
-  if (version === undefined || (isExactVersion(version) && !isContradicted)) return wanted;
-  return wantedFrom(await charts.resolve(source, release, origin, log, Date.parse(newest.createdAt) + 1000));
 }

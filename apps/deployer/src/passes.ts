@@ -168,7 +168,9 @@ export class Passes {
         if (facts.barrier) return atRest();
         // A remote cluster's storage is not watched, so this is also when a person's helm run there is noticed.
         const interval = milliseconds(facts.release.spec.interval);
-        return atRest(Math.min(latest, interval, Math.min(facts.wanted.nextAt, restsUntil) - clock.now()));
+        // Nor are kept objects, which leave the status once a person has deleted them.
+        const recheck = facts.kept ? settings.recheck : Infinity;
+        return atRest(Math.min(latest, interval, recheck, Math.min(facts.wanted.nextAt, restsUntil) - clock.now()));
       }
       case 'soon':
         // Local storage is watched, so its new revision wakes the Release.

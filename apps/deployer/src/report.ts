@@ -15,7 +15,10 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
     nextAttemptAt: nextAttemptAt === undefined ? undefined : toTimestamp(nextAttemptAt),
   };
   // Nothing new is known, and what was known of the revision is still the best guess.
-  if (facts.barrier) return { ...base, revision: release.status.revision, chartVersion: release.status.chartVersion };
+  if (facts.barrier) {
+    const { revision, chartVersion, kept, heldInputs } = release.status;
+    return { ...base, revision, chartVersion, kept, heldInputs };
+  }
 
   const { history, wanted } = facts;
   const own = isOwner(record, claim) ? record : undefined;
@@ -29,6 +32,8 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
   return {
     ...base,
     existing: facts.missingRight ? undefined : claim.existing,
+    kept: facts.kept,
+    heldInputs: wanted.held?.length ? wanted.held : undefined,
     revision: holds ? history.at(-1)?.number : undefined,
     chartVersion: holds ? (restored ?? version) : undefined,
     chartName: wanted.inputs?.chart.name ?? (wanted.digest === undefined ? knownName : record?.spec.chart?.name),

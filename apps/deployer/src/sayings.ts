@@ -13,6 +13,7 @@ import { describeSign } from '@belay/helm';
 import {
   authorOf,
   awaitedHook,
+  describeKept,
   describeOwner,
   describeRelease,
   isRestoredWaiter,
@@ -45,18 +46,22 @@ export interface Saying extends Pick<Report, 'state' | 'reason' | 'message' | 'd
 const CONFLICTED = { state: 'stalled', until: 'recheck', event: 'ownership.conflicted' } as const;
 
 export function deployed(facts: Observed): Saying {
-  const { release, claim, history, dependencies } = facts;
+  const { release, claim, history, dependencies, kept } = facts;
   const { problem } = facts.wanted;
   const drift = lastingDrift(facts);
   const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
   // An outage withholds nothing from a Release that names its version, and must not rewrite the status of a fleet.
   const matters =
     problem && !problem.harmless && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
-  const caveat = matters ? ` Its source cannot be checked for changes: ${problem.message}` : '';
+  const caveat = matters
+    ? `${problem.isHold ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
+    : '';
+  // Either may end with a command to paste.
+  const last = caveat || (kept ? ` ${describeKept(kept)}` : '');
   return {
     state: 'ready',
     reason: 'Deployed',
-    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCycle(dependencies?.cycle) + caveat,
+    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCycle(dependencies?.cycle) + last,
     drift,
     until: 'change',
   };

@@ -2,6 +2,7 @@ import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
 import { Fleet, laneOf, openHelm, Operations, readyCondition, recordNameOf, startLoop } from '@belay/releases';
 import type { Deployer } from './context';
+import { allDependenciesOf, Changes, dependentsOf, isAwaitingDependencies } from './dependencies';
 import { Drifts } from './drift/drifts';
 import { Charts } from './inputs/charts';
 import { Origins } from './inputs/origins';
@@ -16,6 +17,7 @@ export async function startDeployer(app: App): Promise<void> {
   const references = new References(app, fleet.releases, origins);
   const charts = new Charts(app, references);
   const values = new ReleaseValues(app.client, references);
+  const changes = new Changes(app.clock);
   const drifts = new Drifts(app.clock);
   const operations = new Operations(app, fleet.records);
 
@@ -31,7 +33,7 @@ export async function startDeployer(app: App): Promise<void> {
     glance: (key, pass) => passes.glance(key, pass),
     look: (key, pass) => passes.look(key, pass),
   });
-  const deployer: Deployer = { app, fleet, helm, origins, charts, values, drifts, operations, loop };
+  const deployer: Deployer = { app, fleet, helm, origins, charts, values, changes, drifts, operations, loop };
   const passes = new Passes(deployer);
 
   fleet.onReleaseChange(loop.wake);
@@ -43,9 +45,11 @@ export async function startDeployer(app: App): Promise<void> {
     drifts.forget(formatKey(object.metadata));
     charts.forget(formatKey(object.metadata));
     values.forget(formatKey(object.metadata));
+    changes.forget(formatKey(object.metadata));
   });
   fleet.releases.onChange(({ object }) => {
-    for (const { metadata } of fleet.cachedDependentsOf(formatKey(object.metadata))) loop.wake(formatKey(metadata));
+    for (const { metadata } of dependentsOf(fleet, formatKey(object.metadata))) loop.wake(formatKey(metadata));
+    if (isAwaitingDependencies(object)) allDependenciesOf(fleet, object).forEach((key) => loop.wake(key));
   });
   app.events.subscribe(['release.deployed'], ({ object }) => {
     const waiting = fleet

@@ -104,7 +104,7 @@ async function tell(
 ): Promise<void> {
   const claim = fleet.claimOf(release);
   const { message } = decision;
-  const { revision, chartName, chartVersion } = release.status;
+  const { revision, chartName, chartVersion, kept } = release.status;
   const isBlocked = decision.action === 'blocked';
   const reason = isBlocked ? 'UninstallBlocked' : 'Uninstalling';
   const report = {
@@ -114,6 +114,7 @@ async function tell(
     revision,
     chartName,
     chartVersion,
+    kept,
     cluster: release.spec.kubeConfig && (claim.cluster ?? cluster?.id),
     nextAttemptAt: isBlocked && decision.nextAttemptAt ? toTimestamp(decision.nextAttemptAt) : undefined,
   } as const;

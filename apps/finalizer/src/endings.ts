@@ -1,8 +1,16 @@
 import type { Inventory } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
-import type { Finding } from '@belay/helm';
+import { distinctObjects, type Finding } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { asOrphan, describeObjects, describeRelease, releaseIdOf, sentence, type SpecChange } from '@belay/releases';
+import {
+  asOrphan,
+  describeKept,
+  describeObjects,
+  describeRelease,
+  releaseIdOf,
+  sentence,
+  type SpecChange,
+} from '@belay/releases';
 import type { Departure } from './departure';
 
 /** How a deletion ended, for the record and for people. */
@@ -18,11 +26,11 @@ export interface Left {
 }
 
 export function uninstalled({ owner, place }: Departure, findings: readonly Finding[], remark?: string): Ending {
-  const kept = findings.filter(({ state }) => state === 'kept').map(({ ref }) => ref);
+  const kept = distinctObjects(findings.filter(({ state }) => state === 'kept').map(({ ref }) => ref));
   const message = [
     `Uninstalled ${describeRelease(place.storage)}.`,
-    ...(kept.length > 0 ? [`Kept on purpose: ${describeObjects(kept)}.`] : []),
     ...(remark ? [sentence(remark)] : []),
+    ...(kept.length > 0 ? [describeKept(kept)] : []),
   ].join(' ');
   return {
     record: () => ({ attempts: undefined, intent: undefined, uninstall: 'Done', inventory: undefined }),

@@ -1,7 +1,9 @@
+import type { Inventory } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { Finding } from '@belay/helm';
 import {
   ApiError,
+  CustomResourceDefinitions,
   isTerminating,
   messageOf,
   metadataOnly,
@@ -10,11 +12,21 @@ import {
   type Key,
   type ObjectRef,
 } from '@belay/k8s';
-import { survey, sweep, toRef, type Cluster, type Item, type Place } from '@belay/releases';
+import { isKept, survey, sweep, toRef, type Cluster, type Item, type Place } from '@belay/releases';
 
 /** What has become of each object. One that cannot be asked about counts as `denied`, and hides none of the rest. */
 export function findObjects(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
   return despiteErrors(items, (some) => survey(cluster, release, some));
+}
+
+/** The CRDs of `crds/` that exist, or may. No manifest lists them. */
+export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventory): Promise<Finding[]> {
+  const { apiVersion, kind } = CustomResourceDefinitions;
+  return findObjects(
+    cluster,
+    release,
+    crds.map((name) => ({ apiVersion, kind, name })),
+  );
 }
 
 /** Removes what can be removed, and says what has become of each object. */
@@ -39,7 +51,7 @@ async function despiteErrors(
       const message = messageOf(error);
       return items.map((item) => ({
         ref: toRef(item),
-        ...(item.keep ? { state: 'kept' } : { state: 'denied', message }),
+        ...(isKept(item) ? { state: 'kept' } : { state: 'denied', message }),
       }));
     }
     const half = Math.ceil(items.length / 2);

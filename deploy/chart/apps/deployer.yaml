@@ -49,6 +49,10 @@ rights:
     apiGroups: ['']
     resources: [configmaps]
     verbs: [get, list, watch]
+  - reason: An upgrade must not delete the owner of a claim. Only the metadata of claims is read.
+    apiGroups: ['']
+    resources: [persistentvolumeclaims]
+    verbs: [list]
   - reason: A first install notes the CRD's UID, so that a restore voids its intent.
     apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -74,3 +74,10 @@ export const conditionsSchema = z
 
 /** The path of a field of the `Ready` condition, for a printer column. */
 export const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;
+
+export const objectRefSchema = z.object({
+  apiVersion: z.string().describe('Its API version.'),
+  kind: z.string().describe('Its kind.'),
+  namespace: z.string().optional().describe('Its namespace, if its kind has one.'),
+  name: z.string().describe('Its name.'),
+});

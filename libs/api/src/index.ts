@@ -33,5 +33,5 @@ export {
   type Rollback,
 } from './ownership';
 export { REASONS, type Reason } from './reasons';
-export { Releases, type Release, type ReleaseStatus, type ExistingRelease } from './release';
+export { Releases, type HeldInput, type Release, type ReleaseStatus, type ExistingRelease } from './release';
 export type { ValuesReference } from './rendering';

@@ -6,8 +6,12 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 export const UNINSTALL_FINALIZER = 'belay.dev/uninstall';
 export const RETRY_ANNOTATION = 'belay.dev/retry';
+/** On a Release: the ids from `status.heldInputs` that a person has accepted, separated by commas. */
+export const ACCEPT_ANNOTATION = 'belay.dev/accept';
 /** On a Release that asks to adopt, from when it waits for another until it is the owner: its UID. */
 export const WAITED_AS_ANNOTATION = 'belay.dev/waited-as';
+/** Beside a `helm.sh/resource-policy: keep` that Belay set only so that an upgrade cannot prune the object. */
+export const KEPT_ANNOTATION = 'belay.dev/kept';
 export const SKIP_GUARD_ANNOTATION = 'belay.dev/skip-guard';
 
 /** The name of each of the metadata guard's webhook configurations. */
@@ -22,6 +26,11 @@ export const STAMP = {
   revision: 'belay.dev/revision',
   replica: 'belay.dev/replica',
 } as const;
+
+/** On a revision: the start of the digest of its chart's content. */
+export const CHART_DIGEST_LABEL = 'belay.dev/chart-digest';
+/** On a revision, followed by 0, 1 and so on: hashes of the optional sources of values that it used. */
+export const OPTIONAL_VALUES_LABEL = 'belay.dev/optional-values-';
 
 /** On the revision that `helm uninstall --keep-history` ended, with its number. The next install hides that status. */
 export const UNINSTALLED_LABEL = 'belay.dev/uninstalled';

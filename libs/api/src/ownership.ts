@@ -1,7 +1,7 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 import type { Definition } from './definition';
-import { duration, timestamp } from './fields';
+import { duration, objectRefSchema, timestamp } from './fields';
 import { API_VERSION } from './names';
 import { deletionPolicySchema } from './release';
 
@@ -16,13 +16,6 @@ export const ownerRefSchema = z.object({
   namespace: z.string().describe('Its namespace.'),
   name: z.string().describe('Its name.'),
   uid: z.string().describe('Its UID. A new UID under the same name rebinds.'),
-});
-
-const objectRefSchema = z.object({
-  apiVersion: z.string().describe('Its API version.'),
-  kind: z.string().describe('Its kind.'),
-  namespace: z.string().optional().describe('Its namespace, if its kind has one.'),
-  name: z.string().describe('Its name.'),
 });
 
 const accessSchema = z.object({
@@ -102,8 +95,17 @@ const inventorySchema = z.object({
   chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),
   everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),
   objects: z
-    .array(objectRefSchema.extend({ keep: z.boolean().optional().describe('Whether it must never be deleted.') }))
+    .array(
+      objectRefSchema.extend({
+        keep: z.boolean().optional().describe('Whether the chart asks to keep it.'),
+        dropped: z
+          .boolean()
+          .optional()
+          .describe('Whether it holds data, and is kept though the newest revision no longer has it.'),
+      }),
+    )
     .describe('The objects.'),
+  crds: z.array(z.string()).optional().describe('The names of the CRDs that its charts have had in `crds/`.'),
 });
 
 const specSchema = z.object({

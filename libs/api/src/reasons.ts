@@ -6,7 +6,8 @@ export const REASONS = {
   OwnershipConflict: 'Another object owns the Helm release. This one waits in line.',
   NotAdopted:
     'The Helm release exists, this Release did not make it or has another chart, and `spec.adopt` is unset or, after a restore, does not count.',
-  ChartUnavailable: 'The chart cannot be fetched or read.',
+  ChartUnavailable:
+    'The chart cannot be fetched or read, or its source has withdrawn or replaced the deployed version.',
   InvalidValues: 'A source of values is missing, cannot be read, or is past a limit.',
   AccessDenied: 'The identity that helm runs as lacks a right, or the target is closed to this namespace.',
   InvalidKubeConfig: 'The kubeconfig is missing, unreadable, or uses `exec` or a file.',

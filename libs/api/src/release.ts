@@ -10,6 +10,7 @@ import {
   immutable,
   namespaceName,
   objectName,
+  objectRefSchema,
   ready,
   rules,
   timestamp,
@@ -181,6 +182,21 @@ const statusSchema = z.object({
     .array(z.string())
     .optional()
     .describe('The first 20 objects that have drifted, or could not be compared or corrected.'),
+  kept: z
+    .array(objectRefSchema)
+    .optional()
+    .describe('The objects that hold data and still exist, though the newest revision no longer has them.'),
+  heldInputs: z
+    .array(
+      z.object({
+        change: z.string().describe('What has changed.'),
+        id: z
+          .string()
+          .describe('`belay retry` accepts the change by putting this in the annotation `belay.dev/accept`.'),
+      }),
+    )
+    .optional()
+    .describe('Changes of the inputs that nobody may have meant, and that are deployed only once they are accepted.'),
   nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
   conditions: conditionsSchema,
 });
@@ -195,6 +211,7 @@ const releaseSchema = bodySchema.extend({ metadata: objectMetaSchema.extend({ na
 export type Release = z.infer<typeof releaseSchema>;
 export type ExistingRelease = z.infer<typeof existingSchema>;
 export type ReleaseStatus = Release['status'];
+export type HeldInput = NonNullable<ReleaseStatus['heldInputs']>[number];
 
 export const Releases: Kind<Release> = {
   apiVersion: API_VERSION,

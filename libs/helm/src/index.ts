@@ -1,7 +1,16 @@
 export { cleanLine } from './messages/clean';
 export { parseMissingRight } from './messages/missing-right';
-export { asksToBeKept, describeObject, distinctObjects, groupOf, objectId } from './objects/identity';
-export { withoutObjects } from './objects/manifest';
+export {
+  asksToBeKept,
+  describeObject,
+  distinctObjects,
+  groupOf,
+  isCrd,
+  isNeverDeleted,
+  isVolume,
+  objectId,
+} from './objects/identity';
+export { crdNamesIn, withoutObjects } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
 export {
   backedUpRelease,
@@ -44,6 +53,7 @@ export {
   deleteRevision,
   labelRevision,
   readPayload,
+  readStoredCrds,
   readStoredInputs,
   type PayloadRead,
 } from './storage/revision';

@@ -39,6 +39,11 @@ export const ServiceAccounts: Kind = builtIn(
 );
 export type ServiceAccount = KubeObject;
 
+export const PersistentVolumeClaims: Kind = builtIn(
+  { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims', namespaced: true },
+  {},
+);
+
 export const ClusterRoles: Kind = builtIn(
   { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', plural: 'clusterroles', namespaced: false },
   {},

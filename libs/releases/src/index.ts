@@ -24,8 +24,21 @@ export { FluxFleet } from './flux/fleet';
 export { recordOrphan } from './flux/orphan';
 export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';
 export { hash } from './hash';
+export { awaitingAcceptance, heldInput, isAccepted } from './held-inputs';
 export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
-export { isCrd, isOutstanding, objectsOf, spare, survey, sweep, takeInventory, toRef, type Item } from './inventory';
+export {
+  isKept,
+  isOutstanding,
+  notIn,
+  objectsOf,
+  spare,
+  survey,
+  sweep,
+  takeInventory,
+  toRef,
+  type Item,
+} from './inventory';
+export { deleteArguments, describeKept } from './kept';
 export { claimNamed, isWaiting, lineFor, policyOfOwner, standingOf, succession, type Succession } from './line';
 export { liveLock, locked, unlocked, type SpecChange } from './lock';
 export { listAlso } from './list-also';
@@ -47,7 +60,7 @@ export {
 } from './record';
 export { describeReference, versionOf, type Reference } from './reference';
 export { explainDenial } from './rights';
-export { shield } from './shield';
+export { shellWord } from './shell';
 export {
   hasWorked,
   isDeployedTwice,

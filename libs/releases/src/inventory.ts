@@ -2,6 +2,8 @@ import type { Inventory } from '@belay/api';
 import {
   amendRevision,
   distinctObjects,
+  isNeverDeleted,
+  isVolume,
   manifestObjects,
   objectId,
   readPayload,
@@ -31,12 +33,21 @@ export async function takeInventory(
   const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
   const revisions = isVacant(history) ? [] : history.slice(Math.max(0, lastGood));
   const objects = [...(before?.objects ?? [])];
-  for (const revision of revisions) objects.push(...((await objectsOf(cluster, revision, targetNamespace)) ?? []));
+  let newest: Item[] | undefined;
+  for (const revision of revisions) {
+    newest = await objectsOf(cluster, revision, targetNamespace);
+    objects.push(...(newest ?? []));
+  }
+  // The last good revision still lists what a failed one has dropped. Only the newest takes an object back.
+  const dropped = notIn(newest ?? [], objects)
+    .filter((item) => item.dropped === true || (newest !== undefined && isVolume(item)))
+    .map((item) => ({ ...item, dropped: true }));
   return {
     revision: history.at(-1)?.number ?? 0,
     // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
     everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
-    objects: distinctObjects(objects),
+    objects: distinctObjects([...objects, ...dropped]),
+    ...(before?.crds && { crds: before.crds }),
   };
 }
 
@@ -49,13 +60,23 @@ export async function objectsOf(
   const read = await readPayload(cluster.storage, revision);
   if (read.state !== 'read') return undefined;
   const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
-  // Deleting a CRD would delete every object of its kind, whoever made it.
-  return objects.map(({ keep, ...ref }) => (keep || isCrd(ref) ? { ...ref, keep: true } : ref));
+  return objects.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
 }
 
-/** What has become of each object. One that the chart asks to keep counts as kept, whatever it says itself. */
+/** Those of `items` that `listed` lacks. */
+export function notIn<T extends ObjectRef>(listed: readonly ObjectRef[], items: readonly T[]): T[] {
+  const ids = new Set(listed.map(objectId));
+  return items.filter((item) => !ids.has(objectId(item)));
+}
+
+/** Whether even an uninstall leaves the object, whatever its live annotations say. */
+export function isKept(item: Item): boolean {
+  return item.keep === true || item.dropped === true || isNeverDeleted(item);
+}
+
+/** What has become of each object. */
 export async function survey(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
-  const keep = new Set(items.filter((item) => item.keep).map(objectId));
+  const keep = new Set(items.filter(isKept).map(objectId));
   const findings = await surveyObjects(cluster.client, release, items.map(toRef));
   return findings.map((finding) =>
     keep.has(objectId(finding.ref)) && finding.state !== 'gone' && finding.state !== 'taken'
@@ -89,10 +110,6 @@ export async function spare(cluster: Cluster, revision: Revision, refs: readonly
   if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
 }
 
-export function toRef({ keep: _, ...ref }: Item): ObjectRef {
+export function toRef({ keep: _keep, dropped: _dropped, ...ref }: Item): ObjectRef {
   return ref;
-}
-
-export function isCrd({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
-  return kind === 'CustomResourceDefinition' && apiVersion.startsWith('apiextensions.k8s.io/');
 }

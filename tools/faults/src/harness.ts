@@ -2,3 +2,4 @@
 /* eslint-disable @nx/enforce-module-boundaries */
 export * from '../../e2e/src/harness';
 export { markUninstalling, withConfigMaps } from '../../e2e/src/flux/scenes';
+export { claim } from '../../e2e/src/releases/scene';

@@ -1,6 +1,15 @@
 import { Ownerships, Releases } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
-import { anyObjectSchema, ConfigMaps, Leases, Secrets, type AnyObject, type Kind } from '@belay/k8s';
+import {
+  anyObjectSchema,
+  ConfigMaps,
+  Leases,
+  Namespaces,
+  PersistentVolumeClaims,
+  Secrets,
+  type AnyObject,
+  type Kind,
+} from '@belay/k8s';
 import type { AuditedWrite } from '@belay/sandbox';
 import * as z from 'zod';
 import { appOf } from './checker/changes';
@@ -40,12 +49,14 @@ export async function readObjects(world: World, namespaces: readonly string[]): 
     return objects.map((object) => ({ resource: kind.plural, object: { ...object, kind: kind.kind } }));
   };
   const hasFlux = await world.client.discover(HelmReleases.apiVersion, HelmReleases.kind, { live: true });
-  const kinds = [Releases, Secrets, ConfigMaps, Jobs, ...(hasFlux ? [HelmReleases] : [])];
+  const kinds = [Releases, Secrets, ConfigMaps, PersistentVolumeClaims, Jobs, ...(hasFlux ? [HelmReleases] : [])];
   const records = await list(Ownerships);
+  const namespaceObjects = await list(Namespaces);
   const entries = namespaces.map(async (namespace): Promise<[string, Stored[]]> => {
     const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
     const rest = await Promise.all(kinds.map((kind) => list(kind, namespace)));
-    return [namespace, [...own, ...rest.flat()]];
+    const itself = namespaceObjects.filter(({ object }) => object.metadata.name === namespace);
+    return [namespace, [...own, ...itself, ...rest.flat()]];
   });
   return new Map(await Promise.all(entries));
 }

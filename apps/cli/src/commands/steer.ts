@@ -1,4 +1,4 @@
-import { Releases, RETRY_ANNOTATION, type Release } from '@belay/api';
+import { ACCEPT_ANNOTATION, Releases, RETRY_ANNOTATION, type Release } from '@belay/api';
 import { withMetadata } from '@belay/k8s';
 import { describeOwner } from '@belay/releases';
 import type { Command } from 'commander';
@@ -7,7 +7,7 @@ import { belayNamespaceFlag, contextFlag, kubeconfigFlag, namespaceFlag, release
 import { examples } from '../invocation';
 import { describeOutage, findBelay } from '../read/liveness';
 import { notFound } from '../read/releases';
-import { summarizeRelease, writerOf, type Summary } from '../status/summary';
+import { summarizeRelease, writerOf } from '../status/summary';
 import { say, warn } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
@@ -18,21 +18,31 @@ interface Steering {
   purpose: string;
   change(live: Release): Release | undefined;
   /** Ends a sentence that starts with the Release, as it was before. */
-  outcome(before: Summary, isWritten: boolean): string;
+  outcome(before: Release, isWritten: boolean): string;
 }
 
 const STEERINGS: Steering[] = [
   {
     verb: 'retry',
-    description: 'try a failed install, upgrade or uninstall again now, and start its back-off afresh',
+    description:
+      'try a failed install, upgrade or uninstall again now, and start its back-off afresh; accept a missing optional source of values, or new content under the deployed chart version',
     purpose: 'After mending what made it fail',
-    change: (live) =>
-      withMetadata(live, {
-        annotations: { ...live.metadata.annotations, [RETRY_ANNOTATION]: new Date().toISOString() },
-      }),
-    outcome({ state, suspended, deleting }) {
-      if (suspended && !deleting) return 'is suspended: it is tried afresh once it is resumed.';
-      return state === 'ready' ? 'is in sync: there is nothing to try again.' : 'will be tried again now.';
+    change(live) {
+      const held = live.status.heldInputs ?? [];
+      const annotations = {
+        ...live.metadata.annotations,
+        [RETRY_ANNOTATION]: new Date().toISOString(),
+        ...(held.length > 0 && { [ACCEPT_ANNOTATION]: held.map(({ id }) => id).join(',') }),
+      };
+      return withMetadata(live, { annotations });
+    },
+    outcome(before) {
+      const { state, suspended, deleting } = summarizeRelease(before);
+      const held = before.status.heldInputs ?? [];
+      const accepted = held.map(({ change }) => ` This accepts that ${change}.`).join('');
+      if (suspended && !deleting) return `is suspended: it is tried afresh once it is resumed.${accepted}`;
+      if (state === 'ready' && held.length === 0) return 'is in sync: there is nothing to try again.';
+      return `will be tried again now.${accepted}`;
     },
   },
   {
@@ -40,7 +50,8 @@ const STEERINGS: Steering[] = [
     description: 'start no deploy and no repair of a Release; it keeps its Helm release',
     purpose: 'Before working on it by hand',
     change: (live) => ({ ...live, spec: { ...live.spec, suspend: true } }),
-    outcome({ deleting, reason }, isWritten) {
+    outcome(before, isWritten) {
+      const { deleting, reason } = summarizeRelease(before);
       if (deleting) return 'is suspended, but its deletion goes on.';
       if (!isWritten) return 'was already suspended.';
       return reason === 'Progressing' ? 'is suspended. A helm that is running is left to finish.' : 'is suspended.';
@@ -52,7 +63,7 @@ const STEERINGS: Steering[] = [
     purpose: 'Deploy what was held back',
     // Removed, not set to false, so that a tool that applies the Release owns no field that it did not write.
     change: (live) => ({ ...live, spec: { ...live.spec, suspend: undefined } }),
-    outcome: ({ suspended }) => (suspended ? 'is resumed.' : 'was not suspended.'),
+    outcome: ({ spec }) => (spec.suspend ? 'is resumed.' : 'was not suspended.'),
   },
 ];
 
@@ -81,13 +92,14 @@ async function steer(session: Session, name: string, belayNamespace: string, ste
   );
   if (!release) throw await notFound(session, key);
 
-  let before = summarizeRelease(release);
+  let before = release;
   const { outcome } = await client.patch(Releases, release, (live) => {
-    before = summarizeRelease(live);
+    before = live;
     return steering.change(live);
   });
-  if (outcome === 'gone') throw new Error(`${describeOwner(before)} was deleted meanwhile. Nothing was changed.`);
-  say(`${describeOwner(before)} ${steering.outcome(before, outcome === 'written')}`);
-  const outage = describeOutage(liveness, [writerOf(before)]);
+  const summary = summarizeRelease(before);
+  if (outcome === 'gone') throw new Error(`${describeOwner(summary)} was deleted meanwhile. Nothing was changed.`);
+  say(`${describeOwner(summary)} ${steering.outcome(before, outcome === 'written')}`);
+  const outage = describeOutage(liveness, [writerOf(summary)]);
   if (outage) warn(`${outage} The change is stored, and takes effect when it is back.`);
 }

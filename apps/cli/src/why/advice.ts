@@ -38,7 +38,10 @@ const ADVICE: Record<Reason | OwnReason, (scene: Scene) => Advice> = {
 
   ChartUnavailable: (scene) => ({
     next: `${nextAttempt(scene)}${scene.summary.revision ? ' What is deployed stays as it is.' : ''}`,
-    actions: [...move.editChart(scene), ...move.retry(scene, 'Try again now, if the source is back')],
+    actions: [
+      ...move.editChart(scene),
+      ...(scene.release.status.heldInputs ? [] : move.retry(scene, 'Try again now, if the source is back')),
+    ],
   }),
 
   InvalidValues: (scene) => ({

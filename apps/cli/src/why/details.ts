@@ -1,5 +1,5 @@
 import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
-import type { History } from '@belay/helm';
+import { describeObject, type History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
 import { describeObjects, describeOwner, isOurs, isVacant, listSome, stampedOwner } from '@belay/releases';
 import type { Summary } from '../status/summary';
@@ -25,6 +25,7 @@ export function detailsOf(scene: Scene): Detail[] {
       'Lock',
       lock && `${lock.operation}, taken ${age(lock.since, now)} ago by ${describeReplica(scene, lock.replica)}`,
     ),
+    ...detail('Kept', scene.release.status.kept?.map(describeObject).join(', ')),
     ...leftoversOf(record),
   ];
 }

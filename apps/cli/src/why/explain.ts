@@ -1,4 +1,4 @@
-import { readyCondition } from '@belay/releases';
+import { describeKept, readyCondition } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
 import { explainHelmRelease } from '../flux/explain';
 import { describeOutage } from '../read/liveness';
@@ -10,6 +10,7 @@ import { action, type Explanation } from './explanation';
 import type { Facts } from './facts';
 import { explainGone } from './gone';
 import { splitGrant } from './grant';
+import { accept, removeKept } from './moves';
 import { sceneOf, type Scene } from './scene';
 
 /** How a failure's message ends, for those who read only the status. `next` and the actions say it exactly. */
@@ -51,15 +52,18 @@ function explainPresent(scene: Scene): Account {
   const { rest, commands } = splitGrant(summary.message, release);
   const [grant] = commands;
   const isOffered = grant && advice.actions.some((each) => each.commands[0]?.startsWith(grant));
+  // The details and the actions list all of them.
+  const kept = ` ${describeKept(release.status.kept ?? [])}`;
   const earlier = summary.reason === 'Pending' ? readyCondition(release) : undefined;
   return {
     object: summary,
-    cause: (isOffered ? rest : summary.message).replace(OUTLOOK, ''),
+    cause: (isOffered ? rest : summary.message).replace(OUTLOOK, '').replace(kept, ''),
     details: [
       ...(earlier ? [{ label: 'Before', text: `${earlier.reason}: ${earlier.message}` }] : []),
       ...detailsOf(scene),
     ],
-    ...advice,
+    next: advice.next,
+    actions: [...accept(scene), ...advice.actions, ...removeKept(scene)],
     awaited: awaitedBy(scene),
   };
 }

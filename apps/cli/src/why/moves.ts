@@ -1,6 +1,6 @@
 import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
-import { describeOwner, isRestoredWaiter } from '@belay/releases';
-import { named } from '../command-lines';
+import { awaitingAcceptance, deleteArguments, describeOwner, isRestoredWaiter } from '@belay/releases';
+import { CommandLines, named } from '../command-lines';
 import { editEntry, onInstance } from './catalog';
 import { action, type Action } from './explanation';
 import { splitGrant } from './grant';
@@ -10,6 +10,11 @@ import type { Scene } from './scene';
 
 export function retry({ run, key }: Scene, purpose = 'Try again now, once the cause is mended'): Action[] {
   return [action(purpose, run.belay('retry', ...named(key)))];
+}
+
+export function accept(scene: Scene): Action[] {
+  const changes = awaitingAcceptance(scene.release).map(({ change }) => change);
+  return changes.length > 0 ? retry(scene, `Accept that ${changes.join(', and that ')}`) : [];
 }
 
 export function watch({ run, key }: Scene): Action[] {
@@ -84,6 +89,15 @@ export function grant({ summary, release, run }: Scene): Action[] {
   return release.spec.kubeConfig
     ? [action("Grant the missing right, as an administrator of the kubeconfig's cluster", ...commands)]
     : [action('Grant the missing right, as an administrator', ...commands.map((command) => run.aimed(command)))];
+}
+
+export function removeKept({ release, run }: Scene): Action[] {
+  const { kept = [] } = release.status;
+  if (kept.length === 0) return [];
+  const purpose = 'Remove what was kept, with all that it holds';
+  // This run's kubeconfig and context are for the Release's cluster.
+  const [where, target] = release.spec.kubeConfig ? [", in the kubeconfig's cluster", new CommandLines([])] : ['', run];
+  return [action(purpose + where, ...kept.map((ref) => target.kubectl(...deleteArguments(ref))))];
 }
 
 export function lookAtWorkload({ run, claim, release }: Scene, purpose: string): Action[] {

@@ -1,19 +1,16 @@
 import type { Inventory } from '@belay/api';
 import { deleteRevision, objectId, readPayload, type History } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
-import {
-  holdsStorage,
-  isOurs,
-  isOutstanding,
-  isVacant,
-  objectsOf,
-  reachedDeployed,
-  sweep,
-  takeInventory,
-  type SpecChange,
-} from '@belay/releases';
+import { holdsStorage, isOurs, isVacant, reachedDeployed, type SpecChange } from '@belay/releases';
 import { pinFor } from '../decide';
 import type { Locked } from './job';
+import { prune, type Pruned } from './prune';
+
+export interface Synced extends Pruned {
+  record: SpecChange;
+}
+
+export const NOT_SYNCED: Synced = { record: () => ({}), kept: [], gone: [] };
 
 /**
  * What follows any change to Helm's storage, ours or not: removes what Helm forgot, and says how the record
@@ -24,18 +21,22 @@ export async function keepBooks(
   history: History,
   before: Inventory | undefined,
   signal: AbortSignal,
-): Promise<SpecChange> {
-  const { facts, record, cluster } = locked;
-  if (isVacant(history)) return () => ({ intent: undefined });
-  if (!holdsStorage(facts.claim.stamp, history, record)) return () => ({});
+  crds: readonly string[] = [],
+): Promise<Synced> {
+  const { facts, record } = locked;
+  if (isVacant(history)) return { ...NOT_SYNCED, record: () => ({ intent: undefined }) };
+  if (!holdsStorage(facts.claim.stamp, history, record)) return NOT_SYNCED;
 
-  const books =
-    (await removeStrays(locked, history, before, signal)) ?? (await takeInventory(cluster, history, before));
+  const { inventory: left, ...pruned } = await prune(locked, history, before, signal);
   if (!signal.aborted) await pruneFailedInstalls(locked, history);
   const pin = pinFor(history, facts.wanted.inputs);
-  const inventory = { ...books, chartVersion: pin?.version ?? (await storedVersion(locked, history)) };
+  const inventory = {
+    ...left,
+    chartVersion: pin?.version ?? (await storedVersion(locked, history)),
+    ...(crds.length > 0 && { crds: [...new Set([...(left.crds ?? []), ...crds])] }),
+  };
   const listed = new Set(inventory.objects.map(objectId));
-  return (spec) => {
+  const change: SpecChange = (spec) => {
     // Removing Belay orphans a release without waiting for its lock, and that list is not ours to shorten.
     if (spec.phase === 'Orphaned') return { inventory };
     const leftovers = spec.leftovers?.filter((ref) => !listed.has(objectId(ref))) ?? [];
@@ -45,6 +46,7 @@ export async function keepBooks(
       ...(leftovers.length > 0 ? { leftovers } : { leftovers: undefined, orphaned: undefined }),
     };
   };
+  return { ...pruned, record: change };
 }
 
 /** For a revision that today's inputs did not make: a rollback, or an upgrade that they have overtaken. */
@@ -52,34 +54,6 @@ async function storedVersion({ cluster }: Locked, history: History): Promise<str
   const newest = history.findLast(isOurs);
   const read = newest && (await readPayload(cluster.storage, newest));
   return read?.state === 'read' ? read.payload.chart.version : undefined;
-}
-
-/**
- * Once a revision of ours is deployed, whatever else the release ever made has no business being there.
- * Returns the inventory that is left, or undefined if there is no such revision to go by.
- */
-async function removeStrays(
-  { facts, cluster }: Locked,
-  history: History,
-  before: Inventory | undefined,
-  signal: AbortSignal,
-): Promise<Inventory | undefined> {
-  const newest = history.at(-1);
-  if (newest?.status !== 'deployed' || !isOurs(newest)) return undefined;
-  const current = await objectsOf(cluster, newest);
-  // An unreadable revision lists nothing, and that must not make strays of everything.
-  if (!current) return undefined;
-  const wanted = new Set(current.map(objectId));
-  const strays = before?.objects.filter((item) => !wanted.has(objectId(item))) ?? [];
-  if (signal.aborted && strays.length > 0) {
-    // Under an older revision number the books stay open, so whoever comes next removes them.
-    return { revision: newest.number - 1, everDeployed: true, objects: [...current, ...strays] };
-  }
-  const findings = await sweep(cluster, facts.claim.storage, strays);
-  // What would not go stays listed, for the next upgrade or the uninstall.
-  const staying = new Set(findings.filter(isOutstanding).map(({ ref }) => objectId(ref)));
-  const objects = [...current, ...strays.filter((item) => staying.has(objectId(item)))];
-  return { revision: newest.number, everDeployed: true, objects };
 }
 
 /** Only `helm upgrade` prunes history, so an install that keeps failing would fill the namespace. */

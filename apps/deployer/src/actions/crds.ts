@@ -1,5 +1,5 @@
 import type { Release } from '@belay/api';
-import { cleanLine, describeObject, parseMissingRight, type CrdFile, type HelmResult } from '@belay/helm';
+import { cleanLine, describeObject, isCrd, parseMissingRight, type CrdFile, type HelmResult } from '@belay/helm';
 import {
   ApiError,
   CustomResourceDefinitions,
@@ -11,7 +11,6 @@ import {
   type Clock,
   type Key,
 } from '@belay/k8s';
-import { isCrd } from '@belay/releases';
 import { isValues, readDocuments, ValuesError } from '@belay/values';
 import * as z from 'zod';
 

@@ -1,23 +1,16 @@
 import { crdName, milliseconds, Releases, UNINSTALLED_LABEL, type Intent, type Inventory } from '@belay/api';
 import { ChartError } from '@belay/charts';
-import { labelRevision, readHistory, type History } from '@belay/helm';
+import { crdNamesIn, labelRevision, readHistory, type CrdFile, type History } from '@belay/helm';
 import { CustomResourceDefinitions, isForbidden, messageOf, metadataOnly } from '@belay/k8s';
-import {
-  denial,
-  helmTarget,
-  isVacant,
-  stampLabels,
-  takeInventory,
-  type Conclusion,
-  type Held,
-  type SpecChange,
-} from '@belay/releases';
+import { denial, helmTarget, isVacant, stampLabels, takeInventory, type Conclusion, type Held } from '@belay/releases';
 import { decide, type Deploy } from '../decide';
-import { keepBooks } from './bookkeeping';
+import { chartLabels, optionalValuesLabels } from '../inputs/labels';
+import { keepBooks, NOT_SYNCED } from './bookkeeping';
 import { installCrds } from './crds';
 import { observeLocked, startHelm, type Job, type Locked } from './job';
 import { conclude, concludeFailure, type RunResult } from './outcome';
-import { prepare } from './prepare';
+import { prepare, type Prepared } from './prepare';
+import { tellPruned } from './prune';
 
 /** Well within the five seconds that the deletion of a namespace leaves Helm's storage. */
 const SLOW_RUN = 2000;
@@ -52,9 +45,9 @@ async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclus
   const locked = await observeLocked(job);
   if (!locked || !isSamePlan(decide(locked.facts), plan)) return undefined;
 
-  let inventory: Inventory | undefined;
+  let prepared: Prepared;
   try {
-    inventory = await prepare(locked, prunedAgainst(locked.facts.history));
+    prepared = await prepare(locked, prunedAgainst(locked.facts.history));
     await markUninstalled(locked);
   } catch (error) {
     const denied = isForbidden(error) && denial(locked.cluster.access, error.message, locked.facts.release);
@@ -63,17 +56,22 @@ async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclus
   }
 
   job.log.info({ revision: plan.revision, chartVersion: plan.inputs.chart.version }, `running helm ${plan.mode}`);
-  const result = await whileRecording(locked, job, inventory, held, runHelm(job, locked, plan, held.signal));
+  const { inventory } = prepared;
+  const { result, crds } = await whileRecording(locked, job, inventory, held, runHelm(job, locked, plan, held.signal));
 
   // Helm's word counts for nothing: it can fail after storing success, and the reverse.
   const history = await readHistory(locked.cluster.storage, locked.facts.claim.storage);
   const conclusion = await conclude(job, locked, plan, result, history);
-  // The books can be settled later. The outcome is known only now, and without it a failure would not back off.
-  const books = await keepBooks(locked, history, inventory, held.signal).catch((error: unknown): SpecChange => {
+  // The record can be synced later. The outcome is known only now, and without it a failure would not back off.
+  const synced = await keepBooks(locked, history, inventory, held.signal, crds).catch((error: unknown) => {
     job.log.warn({ error: messageOf(error) }, 'cannot record what helm has stored yet');
-    return () => ({});
+    return NOT_SYNCED;
   });
-  return { ...conclusion, record: (spec) => ({ ...books(spec), ...conclusion.record?.(spec) }) };
+  const isStored = history.some(({ number }) => number === plan.revision);
+  return {
+    ...(isStored ? tellPruned(conclusion, prepared, synced) : conclusion),
+    record: (spec) => ({ ...synced.record(spec), ...conclusion.record?.(spec) }),
+  };
 }
 
 function isSamePlan(now: ReturnType<typeof decide>, plan: Deploy): boolean {
@@ -93,7 +91,12 @@ async function markUninstalled({ facts, cluster }: Locked): Promise<void> {
   await labelRevision(cluster.client, newest, { [UNINSTALLED_LABEL]: String(newest.number) });
 }
 
-async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signal: AbortSignal): Promise<RunResult> {
+async function runHelm(
+  job: Job,
+  { facts, cluster }: Locked,
+  plan: Deploy,
+  signal: AbortSignal,
+): Promise<{ result: RunResult; crds?: string[] }> {
   const { app, helm } = job.deployer;
   const { claim, release } = facts;
   const { mode, revision, inputs } = plan;
@@ -102,26 +105,30 @@ async function runHelm(job: Job, { facts, cluster }: Locked, plan: Deploy, signa
   try {
     chart = await inputs.chart.archive(signal);
   } catch (error) {
-    if (error instanceof ChartError) return { ok: false, aborted: false, message: error.message, chartLost: true };
-    throw error;
+    if (!(error instanceof ChartError)) throw error;
+    return { result: { ok: false, aborted: false, message: error.message, chartLost: true } };
   }
   const target = await helmTarget(app, cluster, claim.storage, signal, job.log);
   const run = { chart, values: inputs.values, secrets: facts.wanted.secrets, timeout: milliseconds(timeout) };
-  if (crds !== 'Skip') {
-    const found = await helm.crds(target, run);
-    const work = { client: cluster.client, release: claim.storage, clock: app.clock, signal };
-    const installed = found.ok ? await installCrds(work, found.files, crds) : found;
-    if (!installed.ok) return installed;
-  }
-  return helm.deploy(target, {
+  const found = crds === 'Skip' ? ({ ok: true, files: [] as CrdFile[] } as const) : await helm.crds(target, run);
+  if (!found.ok) return { result: found };
+  const work = { client: cluster.client, release: claim.storage, clock: app.clock, signal };
+  const installed = await installCrds(work, found.files, crds);
+  if (!installed.ok) return { result: installed };
+  const result = await helm.deploy(target, {
     ...run,
     mode,
     postRenderers,
-    labels: stampLabels({ digest: inputs.digest, owner: claim.stamp, replica: app.replicas.self, revision }),
+    labels: {
+      ...stampLabels({ digest: inputs.digest, owner: claim.stamp, replica: app.replicas.self, revision }),
+      ...chartLabels(inputs.chart.digest),
+      ...optionalValuesLabels(facts.wanted.optionalSources ?? []),
+    },
     wait,
     maxHistory,
     createNamespace,
   });
+  return { result, crds: crdNamesIn(found.files) };
 }
 
 /** Helm's storage can be deleted under a slow run, and then only the record knows what that run has made. */
@@ -141,10 +148,10 @@ async function whileRecording<T>(
       // The status must show the revision even if no cache does.
       const shown = deployer.fleet.releases.cached(facts.claim.owner)?.status.revision;
       if (shown !== history.at(-1)?.number) deployer.loop.nudge(key);
-      const { objects, everDeployed } = await takeInventory(cluster, history, before);
-      if (objects.length === before?.objects.length) return;
+      const inventory = await takeInventory(cluster, history, before);
+      if (inventory.objects.length === before?.objects.length) return;
       // Under the old revision number, so that the books still count as open if this replica dies.
-      return held.update(() => ({ inventory: { revision: before?.revision ?? 0, everDeployed, objects } }));
+      return held.update(() => ({ inventory: { ...inventory, revision: before?.revision ?? 0 } }));
     }
   };
   const recording = record().catch((error: unknown) => {

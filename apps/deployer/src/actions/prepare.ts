@@ -1,21 +1,39 @@
 import type { Inventory } from '@belay/api';
-import type { Revision } from '@belay/helm';
-import { shield, spare, survey, takeInventory } from '@belay/releases';
+import { distinctObjects, type Finding, type Revision } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import { isKept, notIn, spare, survey, takeInventory } from '@belay/releases';
+import { markAsKept } from '../kept/annotations';
+import { holdingData } from '../kept/data';
 import type { Locked } from './job';
 
+/** What the release consisted of before a helm run. */
+export interface Prepared {
+  inventory: Inventory | undefined;
+  /** The objects that existed, and that the run may delete. */
+  present: ObjectRef[];
+}
+
 /**
- * Notes what exists so far, and keeps Helm from touching an object that is kept, or is another release's now.
- * `bases` are the revisions whose manifests the run goes by.
+ * Notes what exists so far, and keeps Helm from deleting an object that holds data, is kept, or is another release's
+ * now. `bases` are the revisions whose manifests the run goes by; it prunes against the last.
  */
-export async function prepare(locked: Locked, bases: readonly Revision[]): Promise<Inventory | undefined> {
+export async function prepare(locked: Locked, bases: readonly Revision[]): Promise<Prepared> {
   const { facts, record, cluster } = locked;
   const { claim, history } = facts;
   const known = record.spec.inventory;
-  if (bases.length === 0) return known;
+  if (bases.length === 0) return { inventory: known, present: [] };
   const inventory = known?.revision === history.at(-1)?.number ? known : await takeInventory(cluster, history, known);
   const findings = await survey(cluster, claim.storage, inventory?.objects ?? []);
-  await shield(cluster, findings);
-  const taken = findings.filter(({ state }) => state === 'taken').map(({ ref }) => ref);
-  for (const base of bases) await spare(cluster, base, taken);
-  return inventory;
+  const inState = (wanted: Finding['state']): ObjectRef[] =>
+    findings.filter(({ state }) => state === wanted).map(({ ref }) => ref);
+  const taken = inState('taken');
+
+  const own = notIn([...taken, ...inState('gone')], inventory?.objects ?? []);
+  const refused = await markAsKept(
+    cluster,
+    distinctObjects([...own.filter(isKept), ...(await holdingData(cluster, own))]),
+  );
+  // Editing the manifest is the last resort: it blinds Helm 3 to the fields that the new chart drops from an object.
+  for (const base of bases) await spare(cluster, base, base === bases.at(-1) ? [...taken, ...refused] : taken);
+  return { inventory, present: [...inState('present'), ...inState('unmarked')] };
 }

@@ -26,6 +26,7 @@ import { unrecordedRollback, type RollBack } from '../remediation';
 import { keepBooks } from './bookkeeping';
 import { observeLocked, startHelm, type Job, type Locked } from './job';
 import { prepare } from './prepare';
+import { tellPruned } from './prune';
 
 export function rollBack(job: Job, plan: RollBack): void {
   const { to, revision } = plan;
@@ -53,7 +54,7 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
   const ends = (history: History): Revision[] =>
     history.filter(({ number }) => number === plan.to || number === plan.revision - 1);
 
-  const inventory = await prepare(locked, ends(facts.history));
+  const prepared = await prepare(locked, ends(facts.history));
   const [target, failed] = ends(await read());
   if (!target || !failed) throw new Error(`the history of ${describeRelease(claim.storage)} changed under its lock`);
   // Helm 3 refuses to go back to an object that exists and that the newest manifest does not list.
@@ -76,8 +77,11 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
   const made = unrecordedRollback(record, history);
   if (made) {
     const conclusion = await recordRollback(job, locked, made);
-    const books = await keepBooks(locked, await read(), inventory, signal);
-    return { ...conclusion, record: (spec) => ({ ...books(spec), ...conclusion.record?.(spec) }) };
+    const synced = await keepBooks(locked, await read(), prepared.inventory, signal);
+    return {
+      ...tellPruned(conclusion, prepared, synced),
+      record: (spec) => ({ ...synced.record(spec), ...conclusion.record?.(spec) }),
+    };
   }
   if (!result.ok && result.aborted) return {};
   // A failed rollback marks the revision before it superseded, which would pass a failed one off as good.

@@ -1,6 +1,6 @@
-import { readHistory } from '@belay/helm';
+import { labelRevision, readHistory } from '@belay/helm';
 import { holdsStorage, stampOwner, type Conclusion, type Held } from '@belay/releases';
-import { decide } from '../decide';
+import { decide, outdatedLabels } from '../decide';
 import { syncOf, unrecordedRollback } from '../remediation';
 import { keepBooks } from './bookkeeping';
 import { bringHistory } from './bring-history';
@@ -35,7 +35,10 @@ async function settleLocked(job: Job, held: Held): Promise<Conclusion | undefine
     await stampOwner(cluster, history, claim);
     history = await readHistory(cluster.storage, claim.storage);
   }
-  const books = await keepBooks(locked, history, record.spec.inventory, held.signal);
+  const synced = await keepBooks(locked, history, record.spec.inventory, held.signal);
   const isSynced = syncOf({ ...facts, history }) === 'in sync';
-  return { record: (spec) => ({ ...books(spec), ...(isSynced && { attempts: undefined }) }) };
+  const newest = history.at(-1);
+  const labels = isSynced && outdatedLabels(facts);
+  if (newest && labels) await labelRevision(cluster.client, newest, labels);
+  return { record: (spec) => ({ ...synced.record(spec), ...(isSynced && { attempts: undefined }) }) };
 }

@@ -38,7 +38,7 @@ function compileTarget(target: Rule['target'] = {}): (object: Desired) => boolea
   const hasAnnotations = compileSelector(target.annotationSelector);
   return ({ apiVersion, kind, metadata: { name, namespace = '', labels, annotations } }) => {
     const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
-    const identity = { group: groupOf({ apiVersion, kind, name }), version, kind, name, namespace };
+    const identity = { group: groupOf({ apiVersion, kind }), version, kind, name, namespace };
     return (
       patterns.every(([field, pattern]) => pattern.test(identity[field])) &&
       hasLabels(labels) &&

@@ -8,14 +8,18 @@ import type { References } from './references';
 
 const CACHED_BYTES = 32 * 2 ** 20;
 
-export type Composed =
-  | {
-      ok: true;
-      values: Values;
-      /** All that came from Secrets, also where something else overrides it. */
-      secrets: readonly string[];
-    }
-  | { ok: false; message: string };
+export interface ComposedValues {
+  ok: true;
+  values: Values;
+  /** The part that overrides `valuesFrom`. */
+  inline: Values;
+  /** All that came from Secrets, also where something else overrides it. */
+  secrets: readonly string[];
+  /** The indexes of the optional entries of `valuesFrom` that are missing. */
+  missing: readonly number[];
+}
+
+export type Composed = ComposedValues | { ok: false; message: string };
 
 /** The data of a Secret or a ConfigMap. */
 type Data = ReadonlyMap<string, Buffer>;
@@ -29,12 +33,16 @@ function composeValues(
   let values: Values = {};
   let secrets: string[] = [];
   let source = '';
+  const skipped: number[] = [];
   try {
     for (const [index, entry] of (spec.valuesFrom ?? []).entries()) {
       const { kind, valuesKey, targetPath } = entry;
       const reference = { ...entry, namespace: metadata.namespace };
       const bytes = found[index]?.get(valuesKey);
-      if (!bytes && entry.optional) continue;
+      if (!bytes && entry.optional) {
+        skipped.push(index);
+        continue;
+      }
       if (!bytes) return { ok: false, message: missing(reference, index, found[index] !== undefined) };
 
       source = `${describeReference(reference)}, key ${valuesKey}`;
@@ -44,13 +52,18 @@ function composeValues(
       );
       if (kind === 'Secret') secrets = secrets.concat(secretsIn(part));
     }
+    let inline: Values = {};
+    const override = (part: Values): void => {
+      values = checked(mergeValues(values, part));
+      inline = mergeValues(inline, part);
+    };
     source = 'spec.values';
-    values = checked(mergeValues(values, spec.values ?? {}));
+    override(spec.values ?? {});
     source = 'spec.valuesYaml';
-    if (spec.valuesYaml) values = checked(mergeValues(values, readValues(spec.valuesYaml)));
+    if (spec.valuesYaml) override(readValues(spec.valuesYaml));
     source = "the CatalogEntry's overrideValues";
-    if (overrides) values = checked(mergeValues(values, overrides));
-    return { ok: true, values, secrets: [...new Set(secrets)] };
+    if (overrides) override(overrides);
+    return { ok: true, values, inline, secrets: [...new Set(secrets)], missing: skipped };
   } catch (error) {
     if (error instanceof ValuesError) return { ok: false, message: error.in(source) };
     throw error;

@@ -1,5 +1,12 @@
 import type { Attempts, Inventory } from '@belay/api';
-import { readHistory, readPayload, readStoredInputs, type HelmFailure, type History } from '@belay/helm';
+import {
+  readHistory,
+  readPayload,
+  readStoredCrds,
+  readStoredInputs,
+  type HelmFailure,
+  type History,
+} from '@belay/helm';
 import { ApiError, messageOf } from '@belay/k8s';
 import {
   afterFailure,
@@ -20,7 +27,7 @@ import {
 import type { Context } from '../context';
 import { attemptKey, type DeletionFacts, type Uninstall } from '../deletion';
 import { orphaned, uninstalled } from '../endings';
-import { findLeftovers, findObjects, outlasting, removeWhatCanGo } from '../leftovers';
+import { findCrds, findLeftovers, findObjects, outlasting, removeWhatCanGo } from '../leftovers';
 import { unfinishedHook } from '../observe';
 import { explainRemains } from '../remains';
 
@@ -53,6 +60,7 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
 
   let failure: HelmFailure | undefined;
   if (!isVacant(history)) {
+    inventory = await withStoredCrds(cluster, history, inventory);
     // Record first: Helm is about to purge the only other list of what it made.
     await held.update(() => ({ inventory, uninstall: 'Purging' }));
     failure = await runHelm(job, history, inventory);
@@ -69,7 +77,10 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   }
   if (held.signal.aborted) return {};
 
-  const findings = await removeWhatCanGo(cluster, place.storage, inventory.objects);
+  const findings = [
+    ...(await removeWhatCanGo(cluster, place.storage, inventory.objects)),
+    ...(await findCrds(cluster, place.storage, inventory)),
+  ];
   const outstanding = findings.filter(isOutstanding);
   if (plan.isLast) {
     const objects = await findLeftovers(context.app, place, outstanding);
@@ -87,6 +98,13 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   const denied = refusal && denial(place.access, refusal.message)?.denied;
   const attempts = await failed(job, { message: explainRemains(departure, outstanding), denied });
   return { record: () => ({ attempts }) };
+}
+
+/** The record names no CRD of a release that Belay adopted, or whose record was lost. */
+async function withStoredCrds(cluster: Cluster, history: History, inventory: Inventory): Promise<Inventory> {
+  const newest = history.at(-1);
+  const crds = inventory.crds || !newest ? [] : await readStoredCrds(cluster.storage, newest);
+  return crds.length > 0 ? { ...inventory, crds } : inventory;
 }
 
 async function runHelm(

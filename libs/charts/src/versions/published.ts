@@ -46,6 +46,14 @@ export class Published<T extends { version: string }> {
   }
 }
 
+/** In the order by which the newest in a range is chosen. */
+export function isOlder(version: string, than: string): boolean {
+  const [a, b] = [parseVersion(version), parseVersion(than)];
+  if (!a || !b) return false;
+  const buildOf = (text: string): string => text.split('+')[1] ?? '';
+  return (compareVersions(a, b) || naturally.compare(buildOf(version), buildOf(than))) < 0;
+}
+
 /** Puts `+10` after `+9`. */
 function compareText(a: string, b: string): number {
   return naturally.compare(a, b) || (a > b ? 1 : -1);

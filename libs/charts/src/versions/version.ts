@@ -27,6 +27,10 @@ export function isExactVersion(version: string): boolean {
   return /^v?\d+\.\d+\.\d/.test(version) && parseVersion(version) !== undefined;
 }
 
+export function isPrerelease(version: string): boolean {
+  return (parseVersion(version)?.prerelease.length ?? 0) > 0;
+}
+
 export function compareVersions(a: Version, b: Version): number {
   return compareNumbers(a, b, 3) || comparePrereleases(a.prerelease, b.prerelease);
 }

@@ -1,5 +1,7 @@
 import { formatKey, type ObjectRef } from '@belay/k8s';
 
+type Type = Pick<ObjectRef, 'apiVersion' | 'kind'>;
+
 /** Kinds that left the group `extensions`. Their objects live on, and old manifests still name them by it. */
 const LEFT_EXTENSIONS = new Map([
   ['DaemonSet', 'apps'],
@@ -10,9 +12,23 @@ const LEFT_EXTENSIONS = new Map([
 ]);
 
 /** The API group in which an object is stored today; empty for the core group. */
-export function groupOf({ apiVersion, kind }: ObjectRef): string {
+export function groupOf({ apiVersion, kind }: Type): string {
   const group = apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
   return (group === 'extensions' && LEFT_EXTENSIONS.get(kind)) || group;
+}
+
+export function isCrd(type: Type): boolean {
+  return type.kind === 'CustomResourceDefinition' && groupOf(type) === 'apiextensions.k8s.io';
+}
+
+/** A PersistentVolume or a claim. */
+export function isVolume(type: Type): boolean {
+  return groupOf(type) === '' && (type.kind === 'PersistentVolume' || type.kind === 'PersistentVolumeClaim');
+}
+
+/** Deleting a Namespace or a CRD deletes every object in it or of its kind, whoever made them. */
+export function isNeverDeleted(type: Type): boolean {
+  return isCrd(type) || (type.kind === 'Namespace' && groupOf(type) === '');
 }
 
 /** Equal for two references to one object, whichever API version each names. */

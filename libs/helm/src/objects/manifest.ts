@@ -3,7 +3,7 @@ import { CORE_SCHEMA, loadAll, Type } from 'js-yaml';
 import { isDeepStrictEqual } from 'node:util';
 import { parseDocument, visit, type Document, type Node } from 'yaml';
 import * as z from 'zod';
-import { asksToBeKept, describeObject } from './identity';
+import { asksToBeKept, describeObject, isCrd } from './identity';
 
 export interface ManifestObject extends ObjectRef {
   /** The manifest marks it `helm.sh/resource-policy: keep`. */
@@ -49,6 +49,12 @@ export function readIdentity(document: string): Partial<ObjectRef> & { generateN
   const { apiVersion, kind, metadata } = headSchema.safeParse(read(bodyOf(document))).data ?? {};
   const { name, generateName, namespace } = metadata ?? {};
   return { apiVersion, kind, name, generateName, namespace };
+}
+
+/** The names of the CRDs in files of `crds/`. */
+export function crdNamesIn(files: readonly { content: Buffer }[]): string[] {
+  const objects = files.flatMap(({ content }) => parseManifest(content.toString()));
+  return objects.filter(isCrd).map(({ name }) => name);
 }
 
 /** Takes objects out of a manifest. Documents that lose nothing stay byte for byte. */

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { KEPT_ANNOTATION } from '@belay/api';
 import { ApiError, isForbidden, isTerminating, metadataOnly } from '@belay/k8s';
 import type { Call, Client, Key, Kind, KubeObject, ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
 import { cleanAnswer } from '../messages/failure';
-import { asksToBeKept, groupOf, objectId } from './identity';
+import { asksToBeKept, groupOf, isNeverDeleted, objectId } from './identity';
 import { parseManifest, type ManifestObject } from './manifest';
 
 const PARALLEL_REQUESTS = 8;
@@ -61,7 +62,7 @@ export function surveyObjects(
   );
 }
 
-/** Deletes the objects found `present`, if they still are, and returns what each is afterwards. Never a CRD. */
+/** Deletes the objects found `present`, if they still are, and returns what each is afterwards. */
 export function removeObjects(
   client: Client,
   findings: readonly Finding[],
@@ -72,10 +73,7 @@ export function removeObjects(
   return inParallel(findings, async (finding) => {
     const { ref } = finding;
     if (finding.state !== 'present') return finding;
-    // Deleting a CRD deletes every object of its kind, whoever made it.
-    if (ref.kind === 'CustomResourceDefinition' && groupOf(ref) === 'apiextensions.k8s.io') {
-      return { ref, state: 'kept' };
-    }
+    if (isNeverDeleted(ref)) return { ref, state: 'kept' };
     return orDenied(ref, release, async () => {
       const kind = await kindOf(ref);
       if (!kind) return { ref, state: 'gone' };
@@ -112,7 +110,7 @@ function judge(ref: ObjectRef, live: KubeObject | undefined, release: Key): Find
   if (name && namespace && (name !== release.name || namespace !== release.namespace)) {
     return { ref, state: 'taken', by: { namespace, name } };
   }
-  if (asksToBeKept(annotations)) return { ref, state: 'kept' };
+  if (asksToBeKept(annotations) && !(KEPT_ANNOTATION in annotations)) return { ref, state: 'kept' };
   if (isTerminating(live)) return { ref, state: 'terminating', finalizers };
   if (!name || !namespace) return { ref, state: 'unmarked' };
   return { ref, state: 'present', uid, resourceVersion };

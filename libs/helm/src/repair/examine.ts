@@ -98,7 +98,7 @@ export class ApiCheck {
 
   private async ask(api: Api): Promise<RemovedApi | undefined> {
     if (await this.client.discover(api.apiVersion, api.kind, { ...this.call, live: true })) return undefined;
-    const served = await this.client.discoverAnyVersion(groupOf({ ...api, name: '' }), api.kind, this.call);
+    const served = await this.client.discoverAnyVersion(groupOf(api), api.kind, this.call);
     if (!served) return api;
     return served.apiVersion === api.apiVersion ? undefined : { ...api, successor: served.apiVersion };
   }

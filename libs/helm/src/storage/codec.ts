@@ -86,6 +86,8 @@ const storedSchema = z.object({
   hooks: z.array(hookSchema).nullish(),
 });
 
+const chartFilesSchema = z.object({ chart: z.object({ files: z.array(z.object({ name: text, data: text })) }) });
+
 /** From a Secret's `data.release`, as the API serves it, to the JSON inside. */
 export async function unpack(data: string | undefined): Promise<string> {
   if (!data) throw new Undecodable('its Secret has no "release" key');
@@ -121,6 +123,14 @@ export function inputsOf(json: string): StoredInputs {
   };
 }
 
+/** The files in `crds/` of the stored chart. Helm stores no subchart. */
+export function crdFilesOf(json: string): { content: Buffer }[] {
+  const files = chartFilesSchema.safeParse(parseJson(json)).data?.chart.files ?? [];
+  return files
+    .filter(({ name }) => name.startsWith('crds/'))
+    .map(({ data }) => ({ content: Buffer.from(data, 'base64') }));
+}
+
 export function toPayload(json: string): Payload {
   const { namespace, info, chart, manifest, hooks } = parseStored(json);
   const deletedAt = Date.parse(info.deleted);
@@ -153,15 +163,17 @@ export function amend(json: string, change: Amendment): string {
     .reduce((text, { path, to }) => applyEdits(text, modify(text, path, to, {})), json);
 }
 
-function parseStored(json: string): z.infer<typeof storedSchema> {
-  let value: unknown;
+function parseJson(json: string): unknown {
   try {
-    value = JSON.parse(json);
+    return JSON.parse(json);
   } catch {
     // The parser's own message quotes the text.
     throw new Undecodable('it is not JSON');
   }
-  const parsed = storedSchema.safeParse(value);
+}
+
+function parseStored(json: string): z.infer<typeof storedSchema> {
+  const parsed = storedSchema.safeParse(parseJson(json));
   if (parsed.success) return parsed.data;
   const field = parsed.error.issues[0]?.path.join('.');
   throw new Undecodable(`it is not a Helm release${field ? `: "${field}" is missing or of the wrong type` : ''}`);

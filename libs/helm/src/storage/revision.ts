@@ -1,7 +1,8 @@
 import { formatKey, objectMetaSchema, Secrets, unlessChanged, withMetadata } from '@belay/k8s';
 import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
 import * as z from 'zod';
-import { amend, inputsOf, pack, toPayload, Undecodable, unpack } from './codec';
+import { crdNamesIn } from '../objects/manifest';
+import { amend, crdFilesOf, inputsOf, pack, toPayload, Undecodable, unpack } from './codec';
 import type { Amendment, Payload, StoredInputs } from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
 
@@ -32,15 +33,29 @@ export async function readPayload(client: Client, revision: Revision, call: Call
   }
 }
 
-/** What a revision was made from, if that can be read. Only for deciding what a message may show. */
-export async function readStoredInputs(
+/** What a revision was made from, if that can be read. Its values may hold secrets: never show them. */
+export function readStoredInputs(
   client: Client,
   revision: Revision,
   call: Call = {},
 ): Promise<StoredInputs | undefined> {
+  return readPart(client, revision, inputsOf, call);
+}
+
+/** The names of the CRDs in `crds/` of a revision's chart, without those of its subcharts. */
+export async function readStoredCrds(client: Client, revision: Revision, call: Call = {}): Promise<string[]> {
+  return crdNamesIn((await readPart(client, revision, crdFilesOf, call)) ?? []);
+}
+
+async function readPart<T>(
+  client: Client,
+  revision: Revision,
+  pick: (json: string) => T,
+  call: Call,
+): Promise<T | undefined> {
   const secret = await readSecret(client, revision, call);
   try {
-    return secret && inputsOf(await unpack(secret.data?.release));
+    return secret && pick(await unpack(secret.data?.release));
   } catch (error) {
     if (error instanceof Undecodable) return undefined;
     throw error;

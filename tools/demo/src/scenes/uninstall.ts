@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { PersistentVolumeClaims } from '@belay/k8s';
 import { check, say } from '../narrator';
 import { deployment, record, revisions } from '../shop';
+import { NAMESPACE } from '../stage';
 import type { Scene } from './scene';
 
 export const uninstall: Scene = {
@@ -13,6 +15,9 @@ export const uninstall: Scene = {
       assert.equal(await deployment(stage), undefined);
       assert.deepEqual(await revisions(stage), []);
       assert.equal(await record(stage), undefined);
+    });
+    await check('the claim that was kept is still there', async () => {
+      assert(await stage.sandbox.client.get(PersistentVolumeClaims, { namespace: NAMESPACE, name: 'data' }));
     });
   },
 };

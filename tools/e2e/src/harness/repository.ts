@@ -17,6 +17,8 @@ export interface ChartRepository {
   readonly url: string;
   /** Adds a chart, or replaces that version of it. */
   publish(chart: PackagedChart): RepositorySource;
+  /** Takes a version out of the index. */
+  withdraw(chart: Pick<PackagedChart, 'name' | 'version'>): void;
   /** How often `index.yaml`, or a file such as `app-1.0.0.tgz`, was asked for. With no file: anything. */
   count(file?: string): number;
   stop(): Promise<void>;
@@ -56,6 +58,7 @@ export async function startChartRepository(): Promise<ChartRepository> {
       charts.set(`${chart.name}-${chart.version}.tgz`, chart);
       return { repository: url, name: chart.name, version: chart.version };
     },
+    withdraw: ({ name, version }) => void charts.delete(`${name}-${version}.tgz`),
     count: (file) => asked.filter((name) => file === undefined || name === file).length,
     async stop() {
       const closed = new Promise((resolve) => server.close(resolve));

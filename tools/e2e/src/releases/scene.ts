@@ -1,5 +1,5 @@
 import type { Release } from '@belay/api';
-import { testChart, TestRelease, type World } from '../harness';
+import { testChart, TestRelease, type Manifest, type World } from '../harness';
 
 type Spec = Parameters<typeof TestRelease.create>[2];
 
@@ -29,4 +29,15 @@ export function conditionsOf({ status }: Release): Record<string, string> {
 export async function lookedAgain(release: TestRelease, reason = 'Deployed'): Promise<void> {
   await release.edit({ interval: `${60 + ((await release.get()).metadata.generation ?? 0)}m` });
   await release.reaches(reason);
+}
+
+export function claim(name: string, metadata: object = {}): Manifest {
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, ...metadata }, spec };
+}
+
+/** Undefined if the object is gone or terminating. */
+export async function uidOf(world: World, object: Manifest, namespace?: string): Promise<string | undefined> {
+  const live = await world.get({ ...object, namespace, name: object.metadata.name });
+  return live?.metadata.deletionTimestamp ? undefined : live?.metadata.uid;
 }

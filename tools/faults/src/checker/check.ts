@@ -1,6 +1,7 @@
 import { deletable } from './deletable';
 import { handsOff } from './hands-off';
 import { neverStuck } from './never-stuck';
+import { noDataLoss } from './no-data-loss';
 import { noOrphan } from './no-orphan';
 import { noSurpriseUninstall } from './no-surprise-uninstall';
 import { once } from './once';
@@ -14,6 +15,7 @@ export const GUARANTEES = {
   'No orphan': noOrphan,
   Deletable: deletable,
   'No surprise uninstall': noSurpriseUninstall,
+  'No data loss': noDataLoss,
   'Hands off': handsOff,
 } satisfies Record<string, Rule[]>;
 

@@ -1,5 +1,6 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
+import { isKeptClaim } from './no-data-loss';
 import { nameOf, objectsOf, ownerIn, stampIn, stampOf, type Scene } from './scene';
 import type { Rule, Story } from './story';
 
@@ -16,7 +17,9 @@ function* accountsForEverything({ steps, end }: Story): Iterable<string> {
   const known = (end.record?.spec.leftovers ?? []).map(({ kind, name }) => `${kind} ${name}`);
   if (driver) known.push(...driven(end, driver.spec.suspend));
   const madeLate = steps.flatMap(({ isLate, was, is }) => (isLate && !was && is ? is.uid : []));
-  const workload = end.workload.filter(({ metadata }) => !madeLate.includes(metadata.uid));
+  const workload = end.workload.filter(
+    (object) => !madeLate.includes(object.metadata.uid) && !isKeptClaim(object, steps),
+  );
   for (const name of workload.map(nameOf).filter((each) => !known.includes(each))) {
     yield `in the end ${name} is in no running manifest, and on no list of leftovers`;
   }

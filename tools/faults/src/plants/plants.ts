@@ -1,8 +1,16 @@
 import { API_VERSION, Releases, UNINSTALL_FINALIZER } from '@belay/api';
 import { labelRevision } from '@belay/helm';
-import { addFinalizer, ConfigMaps, removeFinalizer, withMetadata } from '@belay/k8s';
+import {
+  addFinalizer,
+  ConfigMaps,
+  Namespaces,
+  PersistentVolumeClaims,
+  removeFinalizer,
+  withMetadata,
+} from '@belay/k8s';
 import type { GUARANTEES } from '../checker/check';
 import { FOREIGN_FINALIZER } from '../foreign';
+import { claim, eventually } from '../harness';
 import type { Rogue } from './rogue';
 
 /** A violation, and what the checker must say of it. Those of one guarantee build on each other. */
@@ -99,6 +107,39 @@ export const PLANTS: Record<keyof typeof GUARANTEES, Plant[]> = {
         await rogue.logged();
         await rogue.lock('finalizer');
         await rogue.mark('uninstalling', 'finalizer');
+      },
+    ],
+  ],
+
+  'No data loss': [
+    [
+      /the deployer deleted configmaps web, which owns a claim, outside an uninstall/,
+      async (rogue) => {
+        const { uid = '' } = (await rogue.web.workload()) ?? {};
+        await rogue.make(
+          claim('data', { ownerReferences: [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'web', uid }] }),
+        );
+        await rogue.lock('deployer');
+        await (await rogue.helm('deployer')).delete(ConfigMaps, rogue.web);
+      },
+    ],
+    [
+      /the deployer changed persistentvolumeclaims more, which holds data, outside an uninstall/,
+      async (rogue) => {
+        const { metadata } = await rogue.make(claim('more'));
+        await (await rogue.helm('deployer')).delete(PersistentVolumeClaims, metadata);
+      },
+    ],
+    [
+      /the finalizer changed namespaces .*, which nothing may delete/,
+      async (rogue) => {
+        const { world, web } = rogue;
+        const name = web.namespace;
+        await rogue.make({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+        const account = `--serviceaccount=${name}:default`;
+        await world.kubectl('create', 'rolebinding', 'rogue', '-n', name, '--clusterrole=cluster-admin', account);
+        const client = await rogue.helm('finalizer');
+        await eventually(() => client.delete(Namespaces, { name }));
       },
     ],
   ],

@@ -1,9 +1,9 @@
 import { Ownerships, Releases, STAMP, type OwnershipSpec, type Release } from '@belay/api';
 import { amendRevision, readHistory, storageKey, type Revision, type RevisionStatus } from '@belay/helm';
-import { Leases, microTime, Secrets, type Client, type Edit } from '@belay/k8s';
+import { Leases, microTime, Secrets, type Client, type Edit, type KubeObject } from '@belay/k8s';
 import { ownerStamp, withSpec } from '@belay/releases';
 import { BELAY_NAMESPACE, type AppName, type AuditedWrite } from '@belay/sandbox';
-import { eventually, TestRelease, type World } from '../harness';
+import { eventually, TestRelease, type Manifest, type World } from '../harness';
 
 /** Does with the apps' own credentials what they must never do, to a Release that they have deployed. */
 export class Rogue {
@@ -22,6 +22,14 @@ export class Rogue {
   /** As that app's helm. */
   async helm(app: AppName): Promise<Client> {
     return (await this.world.clientOf(app)).as(`system:serviceaccount:${this.web.namespace}:default`);
+  }
+
+  /** Makes an object, or an existing one, part of the release. */
+  make({ metadata, ...manifest }: Manifest): Promise<KubeObject> {
+    const { namespace, name } = this.web.storage;
+    const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace };
+    const where = manifest.kind === 'Namespace' ? {} : { namespace };
+    return this.world.apply({ ...manifest, metadata: { ...metadata, ...where, annotations } });
   }
 
   async record(app: AppName, change: Partial<OwnershipSpec>): Promise<void> {

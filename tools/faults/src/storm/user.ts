@@ -1,7 +1,8 @@
 import { API_VERSION, Releases } from '@belay/api';
 import { ApiError, removeFinalizer } from '@belay/k8s';
 import { FOREIGN_FINALIZER, foreignMetadata } from '../foreign';
-import { testChart, withConfigMaps, type World } from '../harness';
+import { testChart, type World } from '../harness';
+import { withData } from '../objects';
 import { CHARTS, VERSIONS, type Deed } from './script';
 
 /** Gone already, still terminating, or a guard that cannot be reached: a user gets these in a storm. */
@@ -50,17 +51,17 @@ export class User {
       case 'create': {
         const { adopt, policy, version, extra } = deed;
         const chart = { repository, name: deed.chart, version };
-        const spec = { chart, releaseName, adopt, deletion: { policy }, ...withConfigMaps(extra) };
+        const spec = { chart, releaseName, adopt, deletion: { policy }, ...withData(extra) };
         const body = { ...head, metadata: { name, ...(await foreignMetadata(this.world, namespace)) }, spec };
         return client.request({ method: 'POST', path: collection, body });
       }
       case 'edit':
-        return patch({ spec: { chart: { version: deed.version }, ...withConfigMaps(deed.extra) } });
+        return patch({ spec: { chart: { version: deed.version }, ...withData(deed.extra) } });
       case 'replace': {
         const { metadata, spec } = Releases.schema.parse(await client.request({ method: 'GET', path }));
         const { suspend: _, ...stated } = { ...spec, chart: { ...spec.chart, version: deed.version } };
         const rebuilt = { name, resourceVersion: metadata.resourceVersion };
-        const body = { ...head, metadata: rebuilt, spec: { ...stated, ...withConfigMaps(deed.extra) } };
+        const body = { ...head, metadata: rebuilt, spec: { ...stated, ...withData(deed.extra) } };
         return client.request({ method: 'PUT', path, body });
       }
       case 'suspend':

@@ -11,6 +11,7 @@ import {
   type PackagedChart,
   type World,
 } from '../harness';
+import { withData } from '../objects';
 import type { ScenarioName } from './fault';
 
 /** What one run of a scenario has to work with. */
@@ -49,10 +50,11 @@ const install: Scenario = async (site) => {
   return () => create(site, 'web', spec, site.foreign);
 };
 
-/** To a new version, with one object more and one less. */
+/** To a new version, with a ConfigMap and a claim more, one of each less, and a claim that stays. */
 const upgrade: Scenario = async (site) => {
-  const release = await deployed(site, await specOf(site, '1.0.0', 'first', 'pre-upgrade'), site.foreign);
-  const spec = await specOf(site, '2.0.0', 'second', 'pre-upgrade');
+  const first = { ...(await specOf(site, '1.0.0', 'first', 'pre-upgrade')), ...withData('first', 'both') };
+  const release = await deployed(site, first, site.foreign);
+  const spec = { ...(await specOf(site, '2.0.0', 'second', 'pre-upgrade')), ...withData('second', 'both') };
   return () => release.edit(spec);
 };
 

@@ -44,7 +44,7 @@ export function stateOf({ namespace, before, after, writes }: Outcome): State {
   for (const { resource, object } of after) {
     // A hook's Job is made anew by each attempt. That it is there shows that the hook was not skipped.
     if (resource === 'jobs') facts[nameOf(object)] = 'ran';
-    if (resource !== 'configmaps') continue;
+    if (resource !== 'configmaps' && resource !== 'persistentvolumeclaims') continue;
     const { metadata, data } = object;
     facts[nameOf(object)] = { ...metadataOf(metadata), data, isTheSameObject: existed.has(metadata.uid) };
   }

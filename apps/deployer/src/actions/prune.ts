@@ -1,0 +1,86 @@
+import type { Inventory } from '@belay/api';
+import { describeObject, objectId, type History } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import {
+  describeKept,
+  isOurs,
+  isOutstanding,
+  listSome,
+  notIn,
+  objectsOf,
+  survey,
+  sweep,
+  takeInventory,
+  type Conclusion,
+} from '@belay/releases';
+import { unmark } from '../kept/annotations';
+import { holdingData } from '../kept/data';
+import { observeKept, withKept } from '../kept/observe';
+import type { Locked } from './job';
+import type { Prepared } from './prepare';
+
+const DELETED_NAMED = 15;
+
+/** What became of the objects that the newest revision no longer has. */
+export interface Pruned {
+  kept: ObjectRef[];
+  gone: ObjectRef[];
+}
+
+/**
+ * Of the objects that the newest revision no longer has, keeps those that hold data. Once a revision of Belay's is
+ * deployed it deletes the others, since Helm prunes against one manifest only.
+ */
+export async function prune(
+  { facts: { release, claim }, cluster }: Locked,
+  history: History,
+  before: Inventory | undefined,
+  signal: AbortSignal,
+): Promise<Pruned & { inventory: Inventory }> {
+  const newest = history.at(-1);
+  const isFinished = newest?.status === 'deployed' || newest?.status === 'failed';
+  // An unreadable revision lists nothing, which must not look as if it had dropped everything.
+  const current = isFinished && (await objectsOf(cluster, newest));
+  if (!current) return { inventory: await takeInventory(cluster, history, before), kept: [], gone: [] };
+
+  const mayDelete = newest.status === 'deployed' && isOurs(newest);
+  const inventory = mayDelete
+    ? { revision: newest.number, everDeployed: true, objects: before?.objects ?? [], crds: before?.crds }
+    : await takeInventory(cluster, history, before);
+  const known = withKept(release, inventory);
+  const absent = notIn(current, known);
+  const data = new Set((await holdingData(cluster, known)).map(objectId));
+  const dropped = absent
+    .filter((item) => item.dropped === true || data.has(objectId(item)))
+    .map((item) => ({ ...item, dropped: true }));
+  const others = notIn(dropped, absent);
+  if (signal.aborted) {
+    // An older revision number marks the inventory as pending, so the next reconcile finishes the work.
+    const revision = absent.length > 0 || data.size > 0 ? newest.number - 1 : newest.number;
+    return { inventory: { ...inventory, revision, objects: [...current, ...dropped, ...others] }, kept: [], gone: [] };
+  }
+
+  await unmark(
+    cluster,
+    current.filter((item) => data.has(objectId(item))),
+  );
+  const kept = await observeKept(cluster, claim.storage, dropped);
+  const findings = await (mayDelete ? sweep : survey)(cluster, claim.storage, others);
+  // What would not go stays listed, for the next upgrade or the uninstall.
+  const settled = mayDelete ? findings.filter((finding) => !isOutstanding(finding)).map(({ ref }) => ref) : [];
+  const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...notIn(settled, others)];
+  const gone = findings.filter(({ state }) => state === 'gone' || state === 'terminating').map(({ ref }) => ref);
+  return { inventory: { ...inventory, objects }, kept, gone };
+}
+
+/** Adds to the events of a helm run what it deleted and what was kept. */
+export function tellPruned(conclusion: Conclusion, { present }: Prepared, { kept, gone }: Pruned): Conclusion {
+  const existed = new Set(present.map(objectId));
+  const deleted = gone.filter((ref) => existed.has(objectId(ref))).map(describeObject);
+  const remarks = [
+    ...(deleted.length > 0 ? [`Deleted: ${listSome(deleted, DELETED_NAMED)}.`] : []),
+    ...(kept.length > 0 ? [describeKept(kept)] : []),
+  ];
+  const events = conclusion.events?.map((event) => ({ ...event, message: [event.message, ...remarks].join(' ') }));
+  return { ...conclusion, events };
+}

@@ -1,0 +1,58 @@
+import { KEPT_ANNOTATION } from '@belay/api';
+import { asksToBeKept, groupOf, isNeverDeleted } from '@belay/helm';
+import { ApiError, isForbidden, metadataOnly, withMetadata } from '@belay/k8s';
+import type { Cluster, Item } from '@belay/releases';
+
+const POLICY = 'helm.sh/resource-policy';
+
+type Annotations = Record<string, string>;
+
+/**
+ * Helm's upgrade and rollback prune by the live annotation alone, and only helm knows what the next revision will
+ * drop. So each object that must stay gets the annotation first. Returns those on which it was refused.
+ */
+export function markAsKept(cluster: Cluster, items: readonly Item[]): Promise<Item[]> {
+  return annotate(cluster, items, (item, annotations) => {
+    if (annotations[POLICY] === 'keep') return annotations;
+    const isPermanent = item.keep === true || isNeverDeleted(item) || asksToBeKept(annotations);
+    return { ...annotations, [POLICY]: 'keep', ...(!isPermanent && { [KEPT_ANNOTATION]: 'true' }) };
+  });
+}
+
+/** Undoes `markAsKept` for objects that the newest revision still has. An annotation that stays does no harm. */
+export async function unmark(cluster: Cluster, items: readonly Item[]): Promise<void> {
+  const marked = items.filter((item) => !isNeverDeleted(item));
+  await annotate(cluster, marked, (item, { [KEPT_ANNOTATION]: isOurs, ...annotations }) => {
+    const { [POLICY]: _, ...others } = annotations;
+    // The new revision's chart may ask for the annotation itself.
+    return isOurs === undefined || item.keep ? annotations : others;
+  });
+}
+
+async function annotate(
+  { client }: Cluster,
+  items: readonly Item[],
+  change: (item: Item, annotations: Annotations) => Annotations,
+): Promise<Item[]> {
+  const refused: Item[] = [];
+  for (const item of items) {
+    const served = await client.discoverAnyVersion(groupOf(item), item.kind);
+    if (!served) continue;
+    const kind = metadataOnly(served);
+    const key = { name: item.name, namespace: kind.namespaced ? item.namespace : undefined };
+    const object = await client.get(kind, key).catch((error: unknown) => {
+      // Helm runs as the same identity, and prunes nothing that it may not read.
+      if (!isForbidden(error)) throw error;
+    });
+    if (!object) continue;
+    try {
+      await client.patch(kind, object, (live) =>
+        withMetadata(live, { annotations: change(item, live.metadata.annotations ?? {}) }),
+      );
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      refused.push(item);
+    }
+  }
+  return refused;
+}

@@ -1,0 +1,67 @@
+import { groupOf, isNeverDeleted, isVolume, objectId } from '@belay/helm';
+import { ApiError, isForbidden, metadataOnly, PersistentVolumeClaims } from '@belay/k8s';
+import type { KubeObject, ObjectRef } from '@belay/k8s';
+import type { Cluster } from '@belay/releases';
+
+/** Those of the objects whose deletion would delete data: volumes, claims and their owners, Namespaces and CRDs. */
+export async function holdingData<T extends ObjectRef>(cluster: Cluster, objects: readonly T[]): Promise<T[]> {
+  const others = objects.filter((object) => !isDataKind(object));
+  const claims = await claimsBeside(cluster, others);
+  const owners = claims && (await ownersOf(cluster, claims));
+  return objects.filter((object) => isDataKind(object) || (owners?.has(objectId(object)) ?? mayOwnClaims(object)));
+}
+
+function isDataKind(ref: ObjectRef): boolean {
+  return isVolume(ref) || isNeverDeleted(ref);
+}
+
+/** For when the claims cannot be listed: StatefulSets and operators are what makes claims with an owner. */
+function mayOwnClaims(ref: ObjectRef): boolean {
+  const group = groupOf(ref);
+  return ref.kind === 'StatefulSet' || (group.includes('.') && !group.endsWith('.k8s.io'));
+}
+
+/** The claims that these objects could own. Undefined if listing them is forbidden, as it may be to a kubeconfig. */
+async function claimsBeside({ storage }: Cluster, objects: readonly ObjectRef[]): Promise<KubeObject[] | undefined> {
+  const namespaces = new Set(objects.map(({ namespace }) => namespace));
+  // A cluster-scoped object can own a claim in any namespace.
+  const scopes = namespaces.has(undefined) ? [undefined] : [...namespaces];
+  try {
+    const lists = scopes.map((namespace) => storage.list(metadataOnly(PersistentVolumeClaims), { namespace }));
+    return (await Promise.all(lists)).flat();
+  } catch (error) {
+    if (isForbidden(error)) return undefined;
+    throw error;
+  }
+}
+
+/** The ids of the claims' owners, and of theirs in turn: the garbage collector follows the whole chain. */
+async function ownersOf(cluster: Cluster, claims: readonly KubeObject[]): Promise<Set<string>> {
+  const ids = new Set<string>();
+  const owned = [...claims];
+  for (const { metadata } of owned) {
+    for (const { apiVersion, kind, name } of metadata.ownerReferences ?? []) {
+      const owner = { apiVersion, kind, name, namespace: metadata.namespace };
+      if (ids.has(objectId(owner))) continue;
+      // A reference does not say whether the owner's kind has a namespace.
+      ids.add(objectId(owner)).add(objectId({ ...owner, namespace: undefined }));
+      // The claim of an ephemeral volume belongs to a Pod, and is meant to go with that Pod's workload.
+      const live = kind === 'Pod' ? undefined : await readOwner(cluster, owner);
+      if (live) owned.push(live);
+    }
+  }
+  return ids;
+}
+
+/** The owner may be another release's, of a kind that this identity may not read or that nothing serves now. */
+async function readOwner({ client }: Cluster, owner: ObjectRef): Promise<KubeObject | undefined> {
+  try {
+    const kind =
+      (await client.discover(owner.apiVersion, owner.kind)) ??
+      (await client.discoverAnyVersion(groupOf(owner), owner.kind));
+    return kind && (await client.get(metadataOnly(kind), kind.namespaced ? owner : { name: owner.name }));
+  } catch (error) {
+    if (error instanceof ApiError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,51 @@
+import assert from 'node:assert/strict';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PersistentVolumeClaims } from '@belay/k8s';
+import { check, say } from '../narrator';
+import { assertReason, findRelease } from '../shop';
+import { CHART, NAMESPACE, type Stage } from '../stage';
+import type { Scene } from './scene';
+
+const DATA = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: NAMESPACE, name: 'data' };
+
+const TEMPLATE = `apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: { name: data }
+spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 1Gi } } }
+`;
+
+export const keep: Scene = {
+  title: 'An upgrade that loses no data',
+  async play(stage) {
+    const template = join(stage.home, 'web/templates/claim.yaml');
+    const findClaim = async (): Promise<{ uid: string; deletionTimestamp?: string } | undefined> =>
+      (await stage.sandbox.client.get(PersistentVolumeClaims, DATA))?.metadata;
+
+    say('The chart gets a volume claim.');
+    writeFileSync(template, TEMPLATE);
+    await storeChart(stage);
+    await check('the claim is deployed', async () => {
+      assert(await findClaim());
+      await assertReason(stage, 'web', 'Deployed');
+    });
+    const uid = (await findClaim())?.uid;
+
+    say('The next chart drops it. Plain Helm would delete the claim, and the data with it.');
+    rmSync(template);
+    await storeChart(stage);
+    await check('the upgrade is done, the claim is kept, and the status lists it', async () => {
+      await assertReason(stage, 'web', 'Deployed');
+      assert.deepEqual((await findRelease(stage, 'web'))?.status.kept, [DATA]);
+      const claim = await findClaim();
+      assert.deepEqual([claim?.uid, claim?.deletionTimestamp], [uid, undefined]);
+    });
+    await stage.run('belay why web');
+  },
+};
+
+async function storeChart(stage: Stage): Promise<void> {
+  await stage.quietly('helm package web');
+  const create = `kubectl create configmap web-chart --from-file=chart.tgz=${CHART} --dry-run=client --output=json`;
+  await stage.quietly('kubectl replace -f -', JSON.parse(await stage.quietly(create)) as object);
+}

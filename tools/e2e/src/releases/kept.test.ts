@@ -1,0 +1,262 @@
+import { KEPT_ANNOTATION, Ownerships } from '@belay/api';
+import { BELAY_NAMESPACE } from '@belay/sandbox';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { configMap, deploy, INVALID_SERVICE, uninstalled } from '../deletion/scene';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { claim, createWeb, uidOf } from './scene';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
+
+const KEEP = { 'helm.sh/resource-policy': 'keep' };
+const refOf = ({ apiVersion, kind, metadata: { name } }, namespace?) => ({
+  apiVersion,
+  kind,
+  name,
+  ...(namespace && { namespace }),
+});
+const crd = (group) => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: `databases.${group}` },
+  spec: {
+    group,
+    scope: 'Namespaced',
+    names: { kind: 'Database', plural: 'databases' },
+    versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+  },
+});
+const ownedBy = async (owner, namespace) => ({
+  namespace,
+  ownerReferences: [{ ...refOf(owner), uid: await uidOf(world, owner, namespace) }],
+});
+
+const setObjects = (release, objects) => release.edit({ values: { objects } });
+const messageOf = ({ namespace, name }, reason, revision?) =>
+  eventually(
+    async () => (await world.events({ namespace, name, reason, ...(revision && { revision }) }))[0]?.message ?? false,
+  );
+const keptBy = async (release) => (await release.get()).status.kept;
+
+describe.each([4, 3])('with Helm %i', (helm) => {
+  test('an upgrade keeps a dropped claim and its owner, names what it did, and a later one takes them back', async () => {
+    await world.startApps({ helm });
+    const [data, owner, plain] = [claim('data'), configMap('owner'), configMap('plain')];
+    const web = await deploy(world, { objects: [data, owner, plain, configMap('deleted-by-hand')] });
+    const { namespace } = web;
+    const made = claim('made-by-an-operator', await ownedBy(owner, namespace));
+    await world.apply(made);
+    await world.kubectl('delete', 'configmap', 'deleted-by-hand', '-n', namespace);
+    const uids = () => Promise.all([data, owner, made].map((each) => uidOf(world, each, namespace)));
+    const before = await uids();
+
+    await setObjects(web, []);
+    const { status } = await web.deployed(2);
+    expect(status.kept).toEqual([refOf(owner, namespace), refOf(data, namespace)]);
+    expect(await uids()).toEqual(before);
+    expect(await uidOf(world, plain, namespace)).toBeUndefined();
+    const event = await messageOf(web, 'Upgraded');
+    expect(event).toContain(`Deleted: ConfigMap ${namespace}/plain. Kept on purpose: ConfigMap ${namespace}/owner, `);
+    expect(event).toContain(`kubectl -n ${namespace} delete persistentvolumeclaim data`);
+
+    await setObjects(web, [data, owner]);
+    expect((await web.deployed(3)).status.kept).toBeUndefined();
+    expect(await uids()).toEqual(before);
+    const { annotations } = (await world.get(refOf(data, namespace))).metadata;
+    expect(Object.keys(annotations).filter((key) => !key.startsWith('meta.helm.sh/'))).toEqual([]);
+    await web.delete();
+    await uninstalled(web);
+    await eventually(async () => expect(await uids()).toEqual([undefined, undefined, undefined]));
+  });
+
+  test('a rollback keeps the claim that only the failed revision had, and takes back the one that it dropped', async () => {
+    await world.startApps({ helm });
+    const [old, added] = [claim('old'), claim('added')];
+    const web = await deploy(world, { objects: [old], spec: { remediation: { rollback: true, retries: 0 } } });
+    const { namespace } = web;
+    const uid = await uidOf(world, old, namespace);
+
+    await setObjects(web, [added, INVALID_SERVICE]);
+    const { status } = await web.reaches('UpgradeFailed', 'rolled back to revision 1');
+    expect(status.kept).toEqual([refOf(added, namespace)]);
+    expect(await messageOf(web, 'RolledBack')).toContain(`Kept on purpose: PersistentVolumeClaim ${namespace}/added.`);
+    expect(await uidOf(world, added, namespace)).toBeDefined();
+    expect(await uidOf(world, old, namespace)).toBe(uid);
+  });
+});
+
+describe('what holds data', () => {
+  beforeAll(() => world.startApps());
+
+  /** In Belay's own namespace, which is trusted. */
+  const deployTrusted = async (targetNamespace, objects, files?) => {
+    const chart = await world.publish(await testChart({ files }));
+    const spec = { chart, targetNamespace, values: { objects } };
+    const release = await TestRelease.create(world, { namespace: BELAY_NAMESPACE, name: targetNamespace }, spec);
+    await release.deployed(1);
+    return release;
+  };
+  /** A Namespace that the release named after it may template, as Helm's own marks on it allow. */
+  const ownNamespace = async () => {
+    const name = await world.namespace({ tenant: true });
+    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+    const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': name };
+    const labels = { 'app.kubernetes.io/managed-by': 'Helm' };
+    await world.apply({ ...namespace, metadata: { name, labels, annotations } });
+    return namespace;
+  };
+
+  test('a chart that stops templating its own Namespace, a volume and a CRD deletes none of them', async () => {
+    const namespace = await ownNamespace();
+    const { name } = namespace.metadata;
+    const volume = {
+      apiVersion: 'v1',
+      kind: 'PersistentVolume',
+      metadata: { name },
+      spec: { capacity: { storage: '1Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/data' } },
+    };
+    const objects = [namespace, volume, crd('dropped.example.com')];
+    const web = await deployTrusted(name, objects);
+    const neighbour = await deploy(world, { namespace: name, objects: [claim('data')] });
+
+    await setObjects(web, []);
+    expect((await web.deployed(2)).status.kept).toEqual(objects.map((each) => refOf(each)));
+    for (const object of objects) expect(await uidOf(world, object)).toBeDefined();
+    expect(await uidOf(world, claim('data'), name)).toBeDefined();
+    await neighbour.deployed(1);
+  });
+
+  test("an uninstall leaves a Namespace with all that is in it, and names it with the CRDs of crds/, a subchart's too", async () => {
+    const namespace = await ownNamespace();
+    const { name } = namespace.metadata;
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'password', annotations: KEEP } };
+    const web = await deployTrusted(name, [namespace, secret, claim('own')], {
+      'crds/crd.yaml': JSON.stringify(crd('top.example.com')),
+      'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0\n',
+      'charts/sub/crds/crd.yaml': JSON.stringify(crd('sub.example.com')),
+    });
+    const neighbour = await deploy(world, { namespace: name, objects: [claim('data')] });
+
+    await web.delete();
+    await uninstalled(web);
+    const event = await messageOf(web, 'Uninstalled');
+    for (const object of [namespace, crd('top.example.com'), crd('sub.example.com')]) {
+      expect(await uidOf(world, object)).toBeDefined();
+      expect(event).toContain(`${object.kind} ${object.metadata.name}`);
+    }
+    expect(event).toContain(`kubectl delete namespace ${name}`);
+    for (const object of [secret, claim('data')]) expect(await uidOf(world, object, name)).toBeDefined();
+    expect(await uidOf(world, claim('own'), name)).toBeUndefined();
+    await neighbour.deployed(1);
+  });
+
+  test('an uninstall names the CRDs of a release that Belay adopted and never deployed from that chart', async () => {
+    const namespace = await world.namespace({ tenant: true });
+    const files = { 'crds/crd.yaml': JSON.stringify(crd('adopted.example.com')) };
+    const chart = await testChart({ files });
+    await world.helm('install', 'web', world.chartFile(chart), '-n', namespace);
+    const spec = { chart: await world.publish(chart), adopt: true, crds: 'Skip' };
+    const web = await TestRelease.create(world, { namespace, name: 'web' }, spec);
+    await web.deployed(2);
+    await web.delete();
+    expect(await messageOf(web, 'Uninstalled')).toContain('CustomResourceDefinition databases.adopted.example.com');
+  });
+
+  test('a kept claim outlasts a lost record and later upgrades, and is listed until the command of belay why is run', async () => {
+    const [first, second] = [claim('first'), claim('second')];
+    const web = await deploy(world, { objects: [first, second] });
+    const { namespace } = web;
+    await setObjects(web, []);
+    await web.deployed(2);
+    const lost = await web.record();
+    await world.client.delete(Ownerships, lost.metadata);
+    await eventually(async () => ![undefined, lost.metadata.uid].includes((await web.record())?.metadata.uid));
+    await setObjects(web, [configMap('later')]);
+    expect((await web.deployed(3)).status.kept).toEqual([refOf(first, namespace), refOf(second, namespace)]);
+
+    const { actions } = JSON.parse((await world.belay('why', 'web', '-n', namespace, '-o', 'json')).stdout);
+    const [command] = actions.flatMap(({ commands }) => commands).filter((each) => each.includes('first'));
+    await world.kubectl(...command.split(' ').slice(1));
+    await eventually(async () => expect(await keptBy(web)).toEqual([refOf(second, namespace)]));
+
+    await web.delete();
+    await uninstalled(web);
+    expect(await uidOf(world, second, namespace)).toBeDefined();
+    expect(await messageOf(web, 'Uninstalled')).toContain(
+      `Kept on purpose: PersistentVolumeClaim ${namespace}/second.`,
+    );
+  });
+
+  test("the owner of a claim's owner is kept, but not the workload of a Pod with an ephemeral volume", async () => {
+    const [top, workload] = [configMap('top'), configMap('workload')];
+    const web = await deploy(world, { objects: [top, workload] });
+    const { namespace } = web;
+    const middle = configMap('middle', await ownedBy(top, namespace));
+    const pod = {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'pod', ...(await ownedBy(workload, namespace)) },
+      spec: { containers: [{ name: 'app', image: 'app' }] },
+    };
+    for (const owner of [middle, pod]) {
+      await eventually(() => world.apply(owner));
+      await world.apply(claim(`of-${owner.metadata.name}`, await ownedBy(owner, namespace)));
+    }
+
+    await setObjects(web, []);
+    expect((await web.deployed(2)).status.kept).toEqual([refOf(top, namespace)]);
+    expect(await uidOf(world, top, namespace)).toBeDefined();
+    expect(await uidOf(world, workload, namespace)).toBeUndefined();
+  });
+
+  test('a claim that only a failed first install made is kept, and an uninstall after a failed upgrade leaves what that dropped', async () => {
+    const [early, late] = [claim('early'), claim('late')];
+    const web = await createWeb(world, { values: { objects: [early, INVALID_SERVICE] } });
+    const { namespace } = web;
+    await web.reaches('InstallFailed');
+    await setObjects(web, [late]);
+    expect((await web.deployed()).status.kept).toEqual([refOf(early, namespace)]);
+
+    await setObjects(web, [INVALID_SERVICE]);
+    await web.reaches('UpgradeFailed');
+    await web.delete();
+    await uninstalled(web);
+    for (const object of [early, late]) expect(await uidOf(world, object, namespace)).toBeDefined();
+  });
+
+  test("a person's keep annotation on a claim outlasts an upgrade, and so the claim outlasts the uninstall", async () => {
+    const data = claim('data');
+    const web = await deploy(world, { objects: [data] });
+    const { namespace } = web;
+    await world.kubectl('annotate', 'pvc', 'data', '-n', namespace, 'helm.sh/resource-policy=keep');
+    await setObjects(web, [data, configMap('more')]);
+    await web.deployed(2);
+    await web.delete();
+    await uninstalled(web);
+    expect(await uidOf(world, data, namespace)).toBeDefined();
+  });
+
+  test('a claim is kept even if a policy refuses the annotation that tells Helm to keep it', async () => {
+    const data = claim('data');
+    const web = await deploy(world, { objects: [data] });
+    const { namespace } = web;
+    const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: namespace } };
+    const resourceRules = [
+      { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['persistentvolumeclaims'] },
+    ];
+    const validations = [{ expression: `!('${KEPT_ANNOTATION}' in object.metadata.annotations)` }];
+    const matchConstraints = {
+      resourceRules,
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+    };
+    await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints, validations } });
+    const binding = { policyName: namespace, validationActions: ['Deny'] };
+    await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicyBinding', spec: binding });
+    onTestFinished(async () => void (await world.kubectl('delete', 'validatingadmissionpolicybinding', namespace)));
+    const annotate = ['annotate', 'pvc', 'data', '-n', namespace, `${KEPT_ANNOTATION}=true`, '--dry-run=server'];
+    await eventually(() => expect(world.kubectl(...annotate)).rejects.toThrow('denied'));
+
+    await setObjects(web, []);
+    expect((await web.deployed(2)).status.kept).toEqual([refOf(data, namespace)]);
+    expect(await uidOf(world, data, namespace)).toBeDefined();
+  });
+});
