@@ -31,12 +31,12 @@ export interface Violation {
 export function check(evidence: Evidence): Violation[] {
   return storiesOf(evidence).flatMap((story) => {
     const { release } = story;
-    if (!story.isWhole) {
-      return { guarantee: 'No verdict', release, message: 'the audit log does not add up to the final objects' };
-    }
-    return Object.entries(GUARANTEES).flatMap(([guarantee, rules]) =>
-      rules.flatMap((rule) => [...rule(story)].map((message) => ({ guarantee, release, message }))),
-    );
+    const judge = ([guarantee, rules]: [string, Rule[]]): Violation[] =>
+      rules.flatMap((rule) => [...rule(story)].map((message) => ({ guarantee, release, message })));
+    if (story.isWhole) return Object.entries(GUARANTEES).flatMap(judge);
+    // The deletion of a Namespace is itself a cause of such a gap: the log does not list what goes with it.
+    const message = 'the audit log does not add up to the final objects';
+    return [{ guarantee: 'No verdict', release, message }, ...judge(['No data loss', noDataLoss])];
   });
 }
 

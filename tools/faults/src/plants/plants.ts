@@ -131,7 +131,7 @@ export const PLANTS: Record<keyof typeof GUARANTEES, Plant[]> = {
       },
     ],
     [
-      /the finalizer changed namespaces .*, which nothing may delete/,
+      /the finalizer deleted namespaces .*, which nothing may delete/,
       async (rogue) => {
         const { world, web } = rogue;
         const name = web.namespace;
