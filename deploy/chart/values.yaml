@@ -69,7 +69,8 @@ settings:
   stuckAfter: 15m
   # Pods get this, and a minute more, to stop.
   shutdownGrace: 10m
-  flux: observe
+  # enforce repairs and protects Flux's HelmReleases, observe only reports, and off ignores them.
+  flux: enforce
   # As whom Belay acts for a HelmRelease that names no ServiceAccount: namespace/name, or a name in the HelmRelease's
   # own namespace. If empty, belay-helm, or without helmAccount.create flux-system/helm-controller.
   fluxAccount: ''
@@ -91,7 +92,9 @@ crds:
 
 # The metadata guard's webhook. By default the guard makes and renews its own certificate.
 webhook:
-  failurePolicy: Ignore
+  # While the guard is down, Auto refuses rebuilt PUTs of Releases, and of HelmReleases if settings.flux is enforce.
+  # Ignore refuses nothing, and Fail every write that the guard might change.
+  failurePolicy: Auto
   # The API server must reach the guard's Pods on it. A private GKE cluster's firewall lets 10250 through.
   port: 9443
   certLifetime: 2160h

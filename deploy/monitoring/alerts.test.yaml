@@ -328,6 +328,44 @@ tests:
               summary: The NATS stream does not take the events of belay-deployer.
               runbook_url: docs/runbook.md#belayeventsnotstored
 
+  - name: a failed call of the guard fires, the first one too, and a denial or another's webhook does not
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_rejection_count{name="releases.guard.belay.dev", error_type="calling_webhook_error"}
+        values: _x10 1x29 2x20
+      - series: apiserver_admission_webhook_fail_open_count{name="helmreleases.guard.belay.dev"}
+        values: _x10 1x29 2x20
+      - series: apiserver_admission_webhook_rejection_count{name="helmreleases.guard.belay.dev", error_type="no_error"}
+        values: 1+1x60
+      - series: apiserver_admission_webhook_fail_open_count{name="webhook.example.com"}
+        values: 1+1x60
+    alert_rule_test:
+      - { alertname: BelayGuardUnreachable, eval_time: 8m, exp_alerts: [] }
+      - alertname: BelayGuardUnreachable
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, name: releases.guard.belay.dev }
+            exp_annotations:
+              summary: The API server has failed to call the metadata guard's webhook releases.guard.belay.dev.
+              runbook_url: docs/runbook.md#belayguardunreachable
+          - exp_labels: { severity: warning, name: helmreleases.guard.belay.dev }
+            exp_annotations:
+              summary: The API server has failed to call the metadata guard's webhook helmreleases.guard.belay.dev.
+              runbook_url: docs/runbook.md#belayguardunreachable
+      - { alertname: BelayGuardUnreachable, eval_time: 30m, exp_alerts: [] }
+      - alertname: BelayGuardUnreachable
+        eval_time: 43m
+        exp_alerts:
+          - exp_labels: { severity: warning, name: releases.guard.belay.dev }
+            exp_annotations:
+              summary: The API server has failed to call the metadata guard's webhook releases.guard.belay.dev.
+              runbook_url: docs/runbook.md#belayguardunreachable
+          - exp_labels: { severity: warning, name: helmreleases.guard.belay.dev }
+            exp_annotations:
+              summary: The API server has failed to call the metadata guard's webhook helmreleases.guard.belay.dev.
+              runbook_url: docs/runbook.md#belayguardunreachable
+      - { alertname: BelayGuardUnreachable, eval_time: 55m, exp_alerts: [] }
+
   - name: the guard's own failures fire, and a stranger's bad requests do not
     interval: 1m
     input_series:

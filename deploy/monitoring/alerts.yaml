@@ -155,6 +155,26 @@ groups:
           summary: The NATS stream does not take the events of {{ $labels.job }}.
           runbook_url: docs/runbook.md#belayeventsnotstored
 
+      # These are the API server's metrics. Each series starts at 1, with its first failure, which increase() misses.
+      - alert: BelayGuardUnreachable
+        expr: |-
+          sum by (name) (
+            increase(apiserver_admission_webhook_rejection_count{name=~".+[.]guard[.]belay[.]dev", error_type="calling_webhook_error"}[10m]) > 0
+            or increase(apiserver_admission_webhook_fail_open_count{name=~".+[.]guard[.]belay[.]dev"}[10m]) > 0
+            or (
+              apiserver_admission_webhook_rejection_count{name=~".+[.]guard[.]belay[.]dev", error_type="calling_webhook_error"}
+              unless last_over_time(apiserver_admission_webhook_rejection_count[1h] offset 10m)
+            )
+            or (
+              apiserver_admission_webhook_fail_open_count{name=~".+[.]guard[.]belay[.]dev"}
+              unless last_over_time(apiserver_admission_webhook_fail_open_count[1h] offset 10m)
+            )
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: The API server has failed to call the metadata guard's webhook {{ $labels.name }}.
+          runbook_url: docs/runbook.md#belayguardunreachable
+
       - alert: BelayGuardFailing
         expr: sum by (code) (rate(belay_guard_refusals_total{code=~"500|503"}[5m])) > 0
         for: 10m

@@ -1,6 +1,6 @@
 import type { App } from '@belay/controller';
 import { effectiveMode, type FluxMode } from '@belay/flux';
-import { messageOf, metadataOnly, Namespaces, type Cache, type KubeObject } from '@belay/k8s';
+import { isTerminating, messageOf, metadataOnly, Namespaces, type Cache, type KubeObject } from '@belay/k8s';
 import { briefly, type Review } from './admission/admission';
 import type { Admitted } from './admission/review';
 
@@ -33,13 +33,17 @@ export class FluxModes {
   }
 
   /** It reads the namespace live: whoever has just annotated it expects their next write to show that. */
-  async of(namespace: string, release: Admitted, { log, signal }: Review): Promise<FluxMode> {
+  async of(
+    namespace: string,
+    release: Admitted,
+    { log, signal }: Review,
+  ): Promise<{ mode: FluxMode; isNamespaceGoing: boolean }> {
     const { client, clock, settings } = this.#app;
     const key = { name: namespace };
     const live = await briefly(clock, signal, (signal) => client.get(Kind, key, { signal })).catch((error: unknown) => {
       log.warn({ namespace, error: messageOf(error) }, 'cannot read a namespace; going by the cache');
       return this.#namespaces.cached(key);
     });
-    return effectiveMode(settings.flux, live, release);
+    return { mode: effectiveMode(settings.flux, live, release), isNamespaceGoing: !live || isTerminating(live) };
   }
 }

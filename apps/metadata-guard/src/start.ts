@@ -2,7 +2,7 @@ import type { App } from '@belay/controller';
 import { AdmissionServer } from './admission/server';
 import { endpointOf } from './endpoint';
 import { FluxModes } from './flux-modes';
-import { adviseOnFlux } from './flux/admission';
+import { checkSharing } from './flux/admission';
 import { keepMetadata } from './keep/admission';
 import { startRegistrar } from './registration/registrar';
 
@@ -12,7 +12,7 @@ const DEREGISTRATION = 5_000;
 export async function startGuard(app: App): Promise<void> {
   const endpoint = endpointOf(app.settings);
   const modes = new FluxModes(app);
-  const admissions = [keepMetadata(app, modes), adviseOnFlux(app, modes)];
+  const admissions = [keepMetadata(app, modes), checkSharing(app, modes)];
 
   const server = new AdmissionServer(admissions, { prefix: endpoint.prefix, log: app.log, metrics: app.metrics });
   await server.listen(endpoint.address);

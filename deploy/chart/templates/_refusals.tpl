@@ -18,7 +18,7 @@
   {{- range $name := $known }}
     {{- $otherwise := (include "belay.appFile" (list $ $name) | fromYaml).neededToEnforce }}
     {{- if and $otherwise (eq (toString $.Values.settings.flux) "enforce") (not (include "belay.isOn" (list $ $name))) }}
-      settings.flux: enforce needs apps.{{ $name }}: without it, {{ $otherwise }}. Switch it on, or use observe.
+      settings.flux: enforce needs apps.{{ $name }}: without it, {{ $otherwise }}. Switch it on, or set settings.flux to observe.
     {{- end }}
   {{- end }}
 

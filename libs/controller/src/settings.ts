@@ -31,7 +31,7 @@ export interface Settings {
   webhookUrl?: string;
   webhookService?: string;
   webhookAddress?: Settings['httpAddress'];
-  webhookFailurePolicy: 'Ignore' | 'Fail';
+  webhookFailurePolicy: 'Auto' | 'Ignore' | 'Fail';
   webhookTlsSecret?: string;
   webhookOwner?: string;
   webhookCertLifetime: number;
@@ -110,7 +110,7 @@ const environmentSchema = z.object({
   BELAY_RETRY_MAX: duration('50ms', '168h').prefault('1h'),
   BELAY_STUCK_AFTER: duration('1s', '168h').prefault('15m'),
   BELAY_SHUTDOWN_GRACE: duration('0s', '24h').prefault('10m'),
-  BELAY_FLUX: oneOf('off', 'observe', 'enforce').prefault('observe'),
+  BELAY_FLUX: oneOf('off', 'observe', 'enforce').prefault('enforce'),
   BELAY_FLUX_ACCOUNT: setting('a ServiceAccount, as namespace/name or as a name alone', parseAccount).optional(),
   BELAY_PLUNGER_STRATEGY: oneOf('amend', 'delete').prefault('amend'),
   BELAY_HTTP_ADDRESS: setting('host:port, such as 127.0.0.1:8080', parseAddress).prefault('127.0.0.1:0'),
@@ -122,7 +122,7 @@ const environmentSchema = z.object({
     const address = parseAddress(text);
     return address?.port ? address : undefined;
   }).optional(),
-  BELAY_WEBHOOK_FAILURE_POLICY: oneOf('Ignore', 'Fail').prefault('Ignore'),
+  BELAY_WEBHOOK_FAILURE_POLICY: oneOf('Auto', 'Ignore', 'Fail').prefault('Auto'),
   BELAY_WEBHOOK_TLS_SECRET: setting("a Secret's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
   BELAY_WEBHOOK_OWNER: setting("a ClusterRole's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
   BELAY_WEBHOOK_CERT_LIFETIME: duration('5s', '87600h').prefault('2160h'),

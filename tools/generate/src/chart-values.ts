@@ -105,7 +105,7 @@ const values = z.strictObject({
   tenantRoles: z.strictObject({ aggregate: z.boolean() }),
   crds: z.strictObject({ install: z.boolean() }),
   webhook: z.strictObject({
-    failurePolicy: z.enum(['Ignore', 'Fail']),
+    failurePolicy: z.enum(['Auto', 'Ignore', 'Fail']),
     // The guard has no right to bind a lower one.
     port: z.int().min(1024).max(65_535),
     certLifetime: duration,

@@ -18,6 +18,8 @@ export interface Webhook {
   resources: Resource[];
   /** In CEL. All must hold. The API server evaluates them, so other requests never depend on the guard. */
   matchConditions: { name: string; expression: string }[];
+  /** What becomes of those requests while the guard cannot be reached. */
+  failurePolicy: 'Fail' | 'Ignore';
 }
 
 /** To an admission what a pass is to a reconciler. */

@@ -2,22 +2,47 @@ import type { App } from '@belay/controller';
 import { HelmReleases, type HelmRelease } from '@belay/flux';
 import { messageOf, ValidatingWebhookConfigurations } from '@belay/k8s';
 import { FluxFleet } from '@belay/releases';
-import { briefly, type Admission, type Webhook } from '../admission/admission';
+import { briefly, type Admission, type Review, type Webhook } from '../admission/admission';
 import type { Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
 import { HELM_RELEASES, isHelmRelease } from '../keep/policies';
-import { decide, PASSED } from './decide';
+import { decide, effectOf, PASSED, type Shared } from './decide';
+
+const LOCATING_FIELDS = ['releaseName', 'targetNamespace', 'storageNamespace', 'kubeConfig'];
 
 const WEBHOOK: Webhook = {
   name: 'helmreleases.guard.belay.dev',
-  operations: ['CREATE', 'DELETE'],
+  operations: ['CREATE', 'UPDATE', 'DELETE'],
   resources: [HELM_RELEASES],
-  matchConditions: [],
+  matchConditions: [
+    {
+      // So no change of a finalizer or a suspension ever waits for the guard.
+      name: 'created-moved-or-deleted',
+      expression: [
+        "request.operation != 'UPDATE'",
+        ...LOCATING_FIELDS.map((field) => `object.?spec.?${field} != oldObject.?spec.?${field}`),
+      ].join(' || '),
+    },
+  ],
+  // A guard that is down must never make an object undeletable.
+  failurePolicy: 'Ignore',
 };
 
-/** Says what Flux will make of a HelmRelease's creation or deletion. It writes nothing, not even an event. */
-export function adviseOnFlux(app: App, modes: FluxModes): Admission {
+/** Keeps two HelmReleases off one Helm release, or warns of them. It writes nothing, not even an event. */
+export function checkSharing(app: App, modes: FluxModes): Admission {
   const flux = new FluxFleet(app);
+
+  async function withSharers(release: HelmRelease, { log, signal }: Review): Promise<Shared> {
+    const sharers = await briefly(app.clock, signal, async (signal) => {
+      // One apply creates its objects faster than the cache hears of them.
+      const beside = await app.client.list(HelmReleases, { namespace: release.metadata.namespace, signal });
+      return flux.sharersOf(release, { signal }, beside);
+    }).catch((error: unknown) => {
+      log.warn({ error: messageOf(error) }, 'cannot look for other HelmReleases; letting the write pass');
+      return [];
+    });
+    return { release, sharers };
+  }
 
   return {
     configuration: ValidatingWebhookConfigurations,
@@ -27,19 +52,21 @@ export function adviseOnFlux(app: App, modes: FluxModes): Admission {
 
     async review({ operation, resource, object, oldObject }, review) {
       // The object has the name: the deletion of a collection sends none.
-      const admitted = operation === 'DELETE' ? oldObject : object;
-      const release = admitted && isHelmRelease(resource) ? toHelmRelease(admitted) : undefined;
-      if (!admitted || !release || operation === 'UPDATE') return PASSED;
-      const mode = await modes.of(release.metadata.namespace, admitted, review);
+      const admitted = oldObject ?? object;
+      if (!admitted || !isHelmRelease(resource)) return PASSED;
+      const [stored, sent] = [oldObject, object].map((each) => (each ? toHelmRelease(each) : undefined));
+      if (operation === 'UPDATE' && !(stored && sent)) return PASSED;
+      const effect = effectOf(stored, sent);
+      const subject = effect.leaves ?? effect.joins;
+      if (!subject) return PASSED;
+      const { mode, isNamespaceGoing } = await modes.of(subject.metadata.namespace, admitted, review);
       if (mode === 'off') return PASSED;
 
-      const sharers = await briefly(app.clock, review.signal, (signal) => flux.sharersOf(release, { signal })).catch(
-        (error: unknown) => {
-          review.log.warn({ error: messageOf(error) }, 'cannot look for other HelmReleases; letting the write pass');
-          return [];
-        },
-      );
-      return decide({ operation, release, mode, sharers, tenancy: app.settings });
+      const [leaves, joins] = await Promise.all([
+        effect.leaves && withSharers(effect.leaves, review),
+        effect.joins && withSharers(effect.joins, review),
+      ]);
+      return decide({ operation, leaves, joins, mode, isNamespaceGoing, tenancy: app.settings });
     },
   };
 }

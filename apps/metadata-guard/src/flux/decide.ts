@@ -1,13 +1,22 @@
-import { suspensionOf, type FluxMode, type HelmRelease } from '@belay/flux';
+import { storageIdOf, suspensionOf, type FluxMode, type HelmRelease } from '@belay/flux';
+import { isTerminating } from '@belay/k8s';
 import { describeSharing, SHARING_HARMS, type Tenancy } from '@belay/releases';
 import type { Verdict } from '../admission/review';
 
-export interface Facts {
-  operation: 'CREATE' | 'DELETE';
+/** A HelmRelease, and the others on its Helm release. */
+export interface Shared {
   release: HelmRelease;
-  mode: FluxMode;
-  /** The other HelmReleases on its Helm release. */
   sharers: readonly HelmRelease[];
+}
+
+export interface Facts {
+  operation: 'CREATE' | 'UPDATE' | 'DELETE';
+  /** The Helm release that the write takes the object off, as `effectOf` finds it. */
+  leaves?: Shared;
+  /** The Helm release that the write puts it on. */
+  joins?: Shared;
+  mode: FluxMode;
+  isNamespaceGoing: boolean;
   tenancy: Tenancy;
 }
 
@@ -15,21 +24,54 @@ export const PASSED: Verdict = { outcome: 'untouched' };
 
 const WORKLOAD_STAYS =
   'This HelmRelease is suspended, so Flux will not uninstall it: the workload will stay. A Belay Release with adopt: true can take it over.';
+const UNINSTALLS_SHARED = 'Flux will uninstall the shared release, for the other HelmRelease too.';
 
-/** A deletion is never denied: it may be the garbage collector's, or the way out of the conflict. */
-export function decide({ operation, release, mode, sharers, tenancy }: Facts): Verdict {
+/** Which Helm release a write takes a HelmRelease off, and which it puts it on. Most updates do neither. */
+export function effectOf(stored?: HelmRelease, sent?: HelmRelease): { leaves?: HelmRelease; joins?: HelmRelease } {
+  // A deletion that has begun cannot be stopped, and must be able to end.
+  if (stored && isTerminating(stored)) return {};
+  // The status says where the release is, and the spec where it is to be.
+  const joins = sent && { ...sent, status: {} };
+  if (!stored || !joins) return { leaves: stored, joins };
+  const places = [stored, { ...stored, status: {} }].map(storageIdOf);
+  if (places.includes(storageIdOf(joins))) return {};
+  // Before Flux installs in the new place, it uninstalls what it has in the old one.
+  return { leaves: stored.status.history?.length ? stored : undefined, joins };
+}
+
+export function decide({ operation, leaves, joins, mode, isNamespaceGoing, tenancy }: Facts): Verdict {
   if (mode === 'off') return PASSED;
-  const sharing = sharers.length > 0 ? describeSharing(release, sharers, tenancy) : undefined;
-  if (operation === 'CREATE') {
-    if (!sharing) return PASSED;
-    const denial = `${sharing} Two would upgrade over each other. Give this one another releaseName, or suspend and delete the other first.`;
-    return mode === 'enforce' ? { outcome: 'denied', denial } : warn(sharing, SHARING_HARMS);
-  }
   // The plunger lifts its own suspension for a deletion, and Flux then uninstalls.
-  if (release.spec.suspend && suspensionOf(release) !== 'ours') return warn(WORKLOAD_STAYS);
-  return sharing ? warn(sharing, 'Flux will uninstall the shared release, for the other HelmRelease too.') : PASSED;
+  if (operation === 'DELETE' && leaves?.release.spec.suspend && suspensionOf(leaves.release) !== 'ours') {
+    return warn(WORKLOAD_STAYS);
+  }
+  if (leaves?.sharers.length) {
+    const sharing = describeSharing(leaves.release, leaves.sharers, tenancy);
+    // A denial would keep the namespace from ever going.
+    if (mode !== 'enforce' || isNamespaceGoing) return warn(sharing, UNINSTALLS_SHARED);
+    const { namespace, name } = leaves.release.metadata;
+    const remove = `suspend it and then delete it: flux suspend helmrelease ${name} -n ${namespace}`;
+    return deny(
+      operation === 'DELETE'
+        ? `${sharing} Deleting this one would uninstall it for both. To finish a rename, or to be rid of this one, ${remove}`
+        : `${sharing} Moving this one would uninstall it for both. To rename its release, create it anew; first ${remove}`,
+    );
+  }
+  if (joins?.sharers.length) {
+    const sharing = describeSharing(joins.release, joins.sharers, tenancy);
+    if (mode !== 'enforce') return warn(sharing, SHARING_HARMS);
+    return deny(
+      `${sharing} Two would upgrade over each other, and deleting either would uninstall it. Give this one another releaseName. ` +
+        'To rename a HelmRelease, suspend the old one (flux suspend helmrelease), delete it, and then create the new one.',
+    );
+  }
+  return PASSED;
 }
 
 function warn(...warnings: string[]): Verdict {
   return { outcome: 'warned', warnings };
+}
+
+function deny(denial: string): Verdict {
+  return { outcome: 'denied', denial };
 }

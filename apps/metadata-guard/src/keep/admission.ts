@@ -1,6 +1,14 @@
 import { MetadataPolicies, type MetadataPolicy } from '@belay/api';
 import type { App } from '@belay/controller';
-import { isNotFound, MutatingWebhookConfigurations, type Kept, type Log } from '@belay/k8s';
+import {
+  isNotFound,
+  isTerminating,
+  metadataOnly,
+  MutatingWebhookConfigurations,
+  Namespaces,
+  type Kept,
+  type Log,
+} from '@belay/k8s';
 import type { Admission } from '../admission/admission';
 import type { AdmissionRequest, Admitted, Verdict } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
@@ -9,11 +17,13 @@ import { isHelmRelease, policyFor, webhooksFor } from './policies';
 import { restoredMessage, warningsOf } from './sayings';
 import { Witness, type AdmittedWrite } from './witness';
 
+const NamespaceNames = metadataOnly(Namespaces);
 const UNTOUCHED: Verdict = { outcome: 'untouched' };
 
 /** Puts back what a rebuilt PUT would drop. It denies nothing. */
 export function keepMetadata(app: App, modes: FluxModes): Admission {
   const policies = app.watch(MetadataPolicies, { optional: true });
+  const home = app.watch(NamespaceNames, { fieldSelector: `metadata.name=${app.settings.namespace}` });
   const witness = new Witness(app);
 
   return {
@@ -25,11 +35,19 @@ export function keepMetadata(app: App, modes: FluxModes): Admission {
         if (isNotFound(error)) return [];
         throw error;
       });
-      return webhooksFor(specsOf(live), { flux: !modes.isOffEverywhere });
+      // The configuration outlives Belay's namespace, and nobody would be left to answer or to remove it.
+      const namespace = await app.client.get(NamespaceNames, { name: app.settings.namespace }, { signal });
+      const isStaying = namespace !== undefined && !isTerminating(namespace);
+      return webhooksFor(specsOf(live), {
+        flux: app.settings.flux,
+        webhookFailurePolicy: isStaying ? app.settings.webhookFailurePolicy : 'Ignore',
+        hasHelmReleases: !modes.isOffEverywhere,
+      });
     },
 
     onChange(listener) {
       policies.onChange(listener);
+      home.onChange(listener);
       modes.onChange(listener);
     },
 
@@ -39,7 +57,8 @@ export function keepMetadata(app: App, modes: FluxModes): Admission {
       const policy = policyFor(resource, specsOf(policies.all()));
       if (!sent || !policy || request.subResource) return UNTOUCHED;
       // The stored object's annotation counts: it is among what a rebuilt one lacks.
-      if (isHelmRelease(resource) && (await modes.of(namespace, stored ?? sent, review)) === 'off') return UNTOUCHED;
+      if (isHelmRelease(resource) && (await modes.of(namespace, stored ?? sent, review)).mode === 'off')
+        return UNTOUCHED;
 
       const decision = decide(sent, stored, policy);
       const { kept, admitted, skip } = decision;

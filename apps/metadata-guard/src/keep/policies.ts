@@ -1,8 +1,9 @@
 import { Releases, type MetadataPolicy } from '@belay/api';
+import type { Settings } from '@belay/controller';
 import { HelmReleases } from '@belay/flux';
 import type { CarryOverPolicy, Kind } from '@belay/k8s';
 import type { Resource, Webhook } from '../admission/admission';
-import { WORTH_A_LOOK } from './rebuilt';
+import { ONLY_SKIPPING, REBUILT, REBUILT_OR_SKIPPING } from './rebuilt';
 
 type Spec = MetadataPolicy['spec'];
 
@@ -39,27 +40,48 @@ export function policyFor(resource: Resource, specs: Spec[]): CarryOverPolicy | 
   };
 }
 
-/** The same for the same policies in any order, so that replicas agree. No resource is in both webhooks. */
-export function webhooksFor(specs: Spec[], { flux }: { flux: boolean }): Webhook[] {
+export interface Guarding extends Pick<Settings, 'flux' | 'webhookFailurePolicy'> {
+  /** False while the mode is `off` in every namespace. */
+  hasHelmReleases: boolean;
+}
+
+/** The same for the same policies in any order, so that replicas agree. No write matches two of the webhooks. */
+export function webhooksFor(specs: Spec[], { flux, webhookFailurePolicy, hasHelmReleases }: Guarding): Webhook[] {
   const named = new Map(specs.flatMap((spec) => spec.resources).map((resource) => [idOf(resource), resource]));
   const others = [...named]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, resource]) => resource)
     .filter((resource) => !BUILT_IN.some((spec) => names(spec, resource)));
-  const webhooks: Webhook[] = [
-    {
-      name: 'releases.guard.belay.dev',
-      operations: ['CREATE', 'UPDATE'],
-      resources: flux ? [RELEASES, HELM_RELEASES] : [RELEASES],
-      matchConditions: [WORTH_A_LOOK],
-    },
-    {
-      name: 'policies.guard.belay.dev',
-      operations: ['CREATE', 'UPDATE'],
-      resources: others,
-      matchConditions: [WORTH_A_LOOK, NOT_THE_CONTROL_PLANE],
-    },
-  ];
+  const builtIn = hasHelmReleases ? [RELEASES, HELM_RELEASES] : [RELEASES];
+  const operations: Webhook['operations'] = ['CREATE', 'UPDATE'];
+  const failurePolicy = webhookFailurePolicy === 'Fail' ? 'Fail' : 'Ignore';
+  const policies: Webhook = {
+    name: 'policies.guard.belay.dev',
+    operations,
+    resources: others,
+    matchConditions: [REBUILT_OR_SKIPPING, NOT_THE_CONTROL_PLANE],
+    failurePolicy,
+  };
+  const releases: Webhook = {
+    name: 'releases.guard.belay.dev',
+    operations,
+    resources: builtIn,
+    matchConditions: [REBUILT_OR_SKIPPING],
+    failurePolicy,
+  };
+
+  // The API server cannot read a namespace's annotation, so only the setting says whether HelmReleases fail closed.
+  const closed = flux === 'enforce' ? builtIn : [RELEASES];
+  const open = builtIn.filter((resource) => !closed.includes(resource));
+  const webhooks: Webhook[] =
+    webhookFailurePolicy === 'Auto'
+      ? [
+          { ...releases, resources: closed, matchConditions: [REBUILT], failurePolicy: 'Fail' },
+          { ...releases, name: 'observed.guard.belay.dev', resources: open, matchConditions: [REBUILT] },
+          { ...releases, name: 'bypass.guard.belay.dev', matchConditions: [ONLY_SKIPPING] },
+          policies,
+        ]
+      : [releases, policies];
   return webhooks.filter(({ resources }) => resources.length > 0);
 }
 

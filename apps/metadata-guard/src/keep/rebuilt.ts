@@ -16,11 +16,15 @@ export function isRebuilt({ metadata: sent }: Admitted, { metadata: stored }: Ad
 const asksToSkip = (object: string): string =>
   `(has(${object}.metadata.annotations) && '${SKIP_GUARD_ANNOTATION}' in ${object}.metadata.annotations)`;
 
-/** The writes that the guard may change: those that `isRebuilt` may accept, and those that would store the bypass. */
-export const WORTH_A_LOOK = {
-  name: 'rebuilt-or-skipping',
-  expression:
-    "(request.operation == 'UPDATE' && !has(object.metadata.generation) && " +
-    '(has(oldObject.metadata.generation) || !has(object.metadata.uid))) || ' +
-    `(${asksToSkip('object')} && (request.operation == 'CREATE' || !${asksToSkip('oldObject')}))`,
-};
+const rebuilt =
+  "(request.operation == 'UPDATE' && !has(object.metadata.generation) && " +
+  '(has(oldObject.metadata.generation) || !has(object.metadata.uid)))';
+const skipping = `(${asksToSkip('object')} && (request.operation == 'CREATE' || !${asksToSkip('oldObject')}))`;
+
+/** The writes that `isRebuilt` may accept. */
+export const REBUILT = { name: 'rebuilt', expression: rebuilt };
+
+/** The other writes that the guard may change: those that would store the bypass. */
+export const ONLY_SKIPPING = { name: 'only-skipping', expression: `!${rebuilt} && ${skipping}` };
+
+export const REBUILT_OR_SKIPPING = { name: 'rebuilt-or-skipping', expression: `${rebuilt} || ${skipping}` };

@@ -1,5 +1,4 @@
 import { MutatingWebhookConfigurations, type WebhookConfiguration } from '@belay/k8s';
-import type { Settings } from '@belay/controller';
 import { TIMEOUT_SECONDS, type Admission, type Webhook } from '../admission/admission';
 import type { Endpoint } from '../endpoint';
 
@@ -12,7 +11,6 @@ export type Entries = NonNullable<WebhookConfiguration['webhooks']>;
 
 export interface Terms {
   endpoint: Endpoint;
-  failurePolicy: Settings['webhookFailurePolicy'];
   /** As PEM. Undefined leaves it to someone else. */
   bundle: string | undefined;
 }
@@ -21,13 +19,13 @@ export interface Terms {
 export function entriesFor(
   { configuration, path }: Pick<Admission, 'configuration' | 'path'>,
   webhooks: Webhook[],
-  { endpoint, failurePolicy, bundle }: Terms,
+  { endpoint, bundle }: Terms,
   live: WebhookConfiguration | undefined,
 ): Entries {
   const isInjected = Object.keys(live?.metadata.annotations ?? {}).some((key) => INJECTOR.test(key));
   const theirs = live?.webhooks?.find(({ clientConfig }) => clientConfig.caBundle)?.clientConfig.caBundle;
   const caBundle = isInjected || bundle === undefined ? theirs : Buffer.from(bundle).toString('base64');
-  return webhooks.map(({ name, operations, resources, matchConditions }) => ({
+  return webhooks.map(({ name, operations, resources, matchConditions, failurePolicy }) => ({
     name,
     clientConfig: { ...endpoint.clientConfig(path), ...(caBundle && { caBundle }) },
     rules: resources.map(({ group, resource }) => ({
@@ -38,8 +36,7 @@ export function entriesFor(
       scope: '*',
     })),
     ...(matchConditions.length > 0 && { matchConditions }),
-    // Advice hears of every creation and deletion, and a guard that is down must never make an object undeletable.
-    failurePolicy: configuration === MutatingWebhookConfigurations ? failurePolicy : 'Ignore',
+    failurePolicy,
     matchPolicy: 'Equivalent',
     namespaceSelector: {},
     objectSelector: {},

@@ -55,7 +55,7 @@ export function startRegistrar(app: App, { endpoint, admissions, serve }: Regist
     const read = await Promise.all(registrations.map((registration) => registration.read(pass)));
     const due = [LONGEST_REST, await refreshIdentity(pass)];
     if (keyring.serving) {
-      const terms = { endpoint, failurePolicy: settings.webhookFailurePolicy, bundle: keyring.bundle() };
+      const terms = { endpoint, bundle: keyring.bundle() };
       const synced = await Promise.all(registrations.map((one, at) => one.sync(read[at], terms, pass)));
       due.push(...synced.map(({ againIn }) => againIn));
       if (synced.every(({ live }) => live)) {

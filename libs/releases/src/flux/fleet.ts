@@ -111,15 +111,15 @@ export class FluxFleet {
     return formatKey(claim.storage) === formatKey(spec.release);
   }
 
-  /** The other HelmReleases on its Helm release, where both claims count. The cache says whom to read live. */
-  async sharersOf(release: HelmRelease, call: Call = {}): Promise<HelmRelease[]> {
+  /** The other HelmReleases on its Helm release, where both claims count. The cache and `fresh` say whom to read live. */
+  async sharersOf(release: HelmRelease, call: Call = {}, fresh: readonly HelmRelease[] = []): Promise<HelmRelease[]> {
     const storage = this.claimOf(release)?.storage;
     if (!storage) return [];
     // The cache is slow to notice a CRD that has just been installed.
-    const known = sharersOf(
-      release,
-      this.helmReleases.isServed ? this.cachedOn(storage) : await this.listOn(storage, call),
-    );
+    const seen = this.helmReleases.isServed ? this.cachedOn(storage) : await this.listOn(storage, call);
+    const known = sharersOf(release, [
+      ...new Map([...seen, ...fresh].map((each) => [formatKey(each.metadata), each])).values(),
+    ]);
     if (known.length === 0 || !(await this.judge(release)).ok) return [];
     const admitted: HelmRelease[] = [];
     for (const { metadata } of known) {

@@ -160,6 +160,31 @@ describe.sequential('an installation', () => {
     expect(await whatStays()).toEqual(before);
   });
 
+  test('upgraded from the earlier defaults, fails closed, and can be upgraded or uninstalled with the guard down', async () => {
+    const policies = async () => (await webhooks())[0]?.webhooks.map(({ failurePolicy }) => failurePolicy);
+    const replace = async () => {
+      const { apiVersion, kind, spec } = await get('Release', 'web', Releases.apiVersion, 'default');
+      const input = JSON.stringify({ apiVersion, kind, metadata: { namespace: 'default', name: 'web' }, spec });
+      return cluster.run('kubectl', ['replace', '--dry-run=server', '-f', '-'], { input });
+    };
+    await install(4, '--set', 'settings.flux=observe,webhook.failurePolicy=Ignore');
+    const earlier = await start('metadata-guard');
+    expect(await policies()).toEqual(['Ignore']);
+
+    // As in a rollout, the new replica is ready before the old one stops.
+    await install(4, '--reset-values');
+    const later = await start('metadata-guard');
+    await earlier.stop();
+    await eventually(async () => expect((await replace()).stderr).toContain('Belay kept'));
+    await later.stop();
+    await eventually(() => expect(replace()).rejects.toThrow('failed calling webhook'));
+
+    await install(3, '--set', 'settings.logLevel=debug');
+    await helm(4, 'uninstall', 'belay');
+    await eventually(replace);
+    expect(await webhooks()).toEqual([undefined, undefined]);
+  });
+
   test('once detached, lets a Release be deleted, and leaves its workload', async () => {
     const env = { KUBECONFIG: cluster.plane.kubeconfig };
     expect(await runCli(['detach', '--belay-namespace', NAMESPACE], { env })).toMatchObject({ exitCode: 0 });

@@ -35,14 +35,13 @@ test.each<[string, object, string[]]>([
   ],
   [
     'a deployer alone, and a misspelt app',
-    { apps: { finalizer: off, plunger: off, plumber: {} } },
+    { apps: { finalizer: off, plunger: off, plumber: {} }, settings: { flux: 'observe' } },
     ['apps.plumber is no app', 'apps.deployer needs apps.finalizer', 'apps.deployer needs apps.plunger'],
   ],
   [
     'what needs an app that is off',
     {
       apps: { deployer: off, finalizer: off, plunger: off, 'metadata-guard': off },
-      settings: { flux: 'enforce' },
       webhook: { failurePolicy: 'Fail', existingSecret: 'tls' },
     },
     ['enforce needs apps.finalizer', 'enforce needs apps.plunger', 'Fail would refuse nothing', 'guard, which is off'],

@@ -149,7 +149,7 @@ describe('beside Flux, with no deployer and no belay-helm', () => {
   const FLUX_ACCOUNT = 'system:serviceaccount:flux-system:helm-controller';
 
   test("observe reports and enforce repairs, as Flux's own account, and says so while that has no rights", async () => {
-    await world.install(values);
+    await world.install({ ...values, settings: { flux: 'observe' } });
     await expect(world.startApp('deployer')).rejects.toThrow('There is no Deployment belay-system/belay-deployer');
     await eventually(async () => !(await world.client.allows(HELM_ACCOUNT, { verb: '*', group: '*', resource: '*' })));
     await flux.start();

@@ -36,7 +36,7 @@ test("with values from a file, stdin and flags it prints what helm makes of the 
   const file = join(dir, 'values.yaml');
   writeFileSync(file, 'nats: { bundled: { existingSecret: mine } }\nappDefaults: { replicas: 7 }');
   const input = 'appDefaults: { replicas: 3 }';
-  const flags = ['-n', 'platform', '-f', file, '-f', '-', '--set', 'settings.flux=enforce'];
+  const flags = ['-n', 'platform', '-f', file, '-f', '-', '--set', 'settings.flux=observe'];
   flags.push('--set-string', 'commonLabels.team=42', '--set-json', 'image.pullSecrets=["pull"]');
   const ours = await manifests([...flags, '--image', 'r.example:5000/belay:1', '--no-create-namespace'], {
     helm: helm3,

@@ -5,8 +5,7 @@ import { hasFinalizer } from '@belay/k8s';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useFlux, useWorld, type TestHelmRelease } from '../harness';
 
-// BELAY_FLUX has its default, observe.
-const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_RETRY_MAX: '1s' } });
+const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_RETRY_MAX: '1s', BELAY_FLUX: 'observe' } });
 const flux = useFlux(world, { keep: true });
 
 beforeAll(() => world.startApps({ also: ['metadata-guard'] }), 240_000);

@@ -6,8 +6,8 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, useFlux, useWorld, type TestHelmRelease } from '../harness';
 import { marksOn, markUninstalling, NO_DEPLOYED, recovered, SETTINGS, withConfigMaps } from './scenes';
 
-// BELAY_FLUX has its default. Each scene is set up under observe, and its namespace is then raised to enforce.
-const world = useWorld({ settings: { ...SETTINGS, BELAY_TRUSTED_NAMESPACES: 'platform' } });
+// Each scene is set up under observe, and its namespace is then raised to enforce.
+const world = useWorld({ settings: { ...SETTINGS, BELAY_FLUX: 'observe', BELAY_TRUSTED_NAMESPACES: 'platform' } });
 const flux = useFlux(world, { start: false, keep: true });
 
 beforeAll(async () => {

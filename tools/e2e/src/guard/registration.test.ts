@@ -83,7 +83,7 @@ describe('the webhook configuration', () => {
     expect(writesTo('secrets')).toHaveLength(1);
   });
 
-  test('lets writes pass by default while the guard is down; with Fail it stops rebuilt PUTs, and nothing else', async () => {
+  test('with Ignore lets writes pass while the guard is down; with Fail it stops rebuilt PUTs, and nothing else', async () => {
     const strict = await startGuard();
     const subject = await guardedRelease();
     await strict.kill();
@@ -99,7 +99,7 @@ describe('the webhook configuration', () => {
     await subject.apply('gitops', { metadata: { labels: { team: 'a' }, finalizers: ['example.com/hold'] } });
     expect((await subject.patch({ metadata: { finalizers: null } })).metadata.finalizers).toBeUndefined();
 
-    const lenient = await startGuard({ BELAY_WEBHOOK_FAILURE_POLICY: undefined });
+    const lenient = await startGuard({ BELAY_WEBHOOK_FAILURE_POLICY: 'Ignore' });
     await subject.untilGuarded();
     await lenient.kill();
     expect((await subject.rebuild()).metadata.labels).toBeUndefined();

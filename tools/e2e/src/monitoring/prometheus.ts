@@ -1,6 +1,6 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Child, ensurePrograms, LOOPBACK, onFreePort } from '@belay/sandbox';
+import { Child, ensurePrograms, LOOPBACK, onFreePort, type ControlPlane } from '@belay/sandbox';
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import type { Replica } from '../harness';
@@ -31,10 +31,18 @@ export interface Prometheus {
   stop(): Promise<void>;
 }
 
+interface SetUp {
+  replicas: readonly Replica[];
+  podMonitor: unknown;
+  rules: unknown;
+  /** To scrape its admission metrics too. */
+  apiServer?: ControlPlane;
+}
+
 /** A real Prometheus, set up as the Prometheus Operator would from the chart's objects if the replicas were Pods. */
 export async function startPrometheus(
   parent: string,
-  { replicas, podMonitor, rules }: { replicas: readonly Replica[]; podMonitor: unknown; rules: unknown },
+  { replicas, podMonitor, rules, apiServer }: SetUp,
 ): Promise<Prometheus> {
   const { prometheus: command } = await ensurePrograms(['prometheus']);
   const dir = mkdtempSync(join(parent, 'prometheus-'));
@@ -54,7 +62,14 @@ export async function startPrometheus(
   };
   const global = { scrape_interval: '2s', evaluation_interval: '1s' };
   writeFileSync(join(dir, 'rules.yaml'), stringify(rules));
-  writeFileSync(join(dir, 'config.yaml'), stringify({ global, rule_files: ['rules.yaml'], scrape_configs: [scrape] }));
+  writeFileSync(
+    join(dir, 'config.yaml'),
+    stringify({
+      global,
+      rule_files: ['rules.yaml'],
+      scrape_configs: [scrape, ...(apiServer ? [scrapeOf(apiServer)] : [])],
+    }),
+  );
 
   return onFreePort(async (port) => {
     const address = `${LOOPBACK}:${port}`;
@@ -80,4 +95,15 @@ export async function startPrometheus(
       stop: () => child.kill(),
     };
   });
+}
+
+function scrapeOf(plane: ControlPlane): object {
+  return {
+    job_name: 'apiserver',
+    scheme: 'https',
+    static_configs: [{ targets: [new URL(plane.server).host] }],
+    tls_config: { ca_file: plane.tls.certFile },
+    authorization: { credentials: plane.access().token },
+    metric_relabel_configs: [{ action: 'keep', source_labels: ['__name__'], regex: 'apiserver_admission_webhook_.+' }],
+  };
 }

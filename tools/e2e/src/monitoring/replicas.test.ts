@@ -16,7 +16,7 @@ import { startPrometheus } from './prometheus';
 import { alertsOf, ALL_ON, queriesOf, read, renderMonitoring } from './shipped';
 
 // Two replicas of every app last for the whole file. The last test replaces them.
-const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '2s' } });
+const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '2s', BELAY_FLUX: 'observe' } });
 const apps = new Deployments(world);
 const BESIDE_FLUX = ['ownership', 'finalizer', 'plunger', 'metadata-guard'] as const;
 
@@ -282,7 +282,8 @@ describe('with two replicas of every app', () => {
       ...inRuleTests.map(({ series }) => series.replace(/, instance="\w"/, '')),
       ...DOCS.flatMap((page) => read(page).match(/(?<=`)(belay_|(sum|max|min|histogram_quantile)\b)[^`]+(?=`)/g) ?? []),
     ];
-    for (const expr of new Set(exprs)) {
+    // The API server's metrics are checked where the guard is taken down, in flux/guard.test.ts.
+    for (const expr of new Set(exprs.filter((each) => !each.includes('apiserver_')))) {
       // A histogram's own name is that of no series.
       expect(await misspellingsIn(prometheus, expr.replace(/^\w+_duration_seconds$/, '$&_count')), expr).toEqual([]);
     }

@@ -65,6 +65,10 @@ test('leaving out an alert that does not exist is refused', async () => {
 
 test('with no ownership manager, nobody is expected to report the fleet', async () => {
   const off = ['ownership', 'deployer', 'finalizer', 'plunger'].map((app) => `apps.${app}.enabled=false`);
-  const { PrometheusRule } = await renderMonitoring(...ALL_ON, ...off, 'helmAccount.create=false');
+  const { PrometheusRule } = await renderMonitoring(
+    ...ALL_ON,
+    ...off,
+    'helmAccount.create=false,settings.flux=observe',
+  );
   expect(alertsOf(PrometheusRule.spec)).toEqual(alerts.filter(({ alert }) => alert !== 'BelayFleetUnwatched'));
 });
