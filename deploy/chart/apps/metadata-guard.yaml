@@ -38,11 +38,11 @@ rights:
     resources: [secrets]
     verbs: [create]
     when: '{{ include "belay.webhook.ownsCertificate" . }}'
-  - reason: A namespace sets its Flux mode.
+  - reason: A namespace sets its Flux mode, and the deletion of one is never held up.
     apiGroups: ['']
     resources: [namespaces]
     verbs: [get, list, watch]
-  - reason: It warns of HelmReleases that contest a release, and sees a kept write land.
+  - reason: It keeps two HelmReleases off one release, and sees a kept write land.
     apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [get, list, watch]
