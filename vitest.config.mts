@@ -12,6 +12,9 @@ const maxWorkers = Math.min(availableParallelism() * 2, Math.ceil(totalmem() / 2
 
 const FAULT_SAMPLE = 'tools/faults/src/faults.test.ts';
 const FAULT_RUN = 'tools/faults/src/faults.run.ts';
+const FLUX_COMPARISON = 'tools/e2e/src/flux/comparison/compare.run.ts';
+/** The one file that a command other than `npm test` runs. */
+const ONLY = process.env['BELAY_FAULTS'] ? FAULT_RUN : process.env['BELAY_COMPARE_FLUX'] && FLUX_COMPARISON;
 
 // Importing the libraries again for each file costs minutes, so only files that tamper get a worker of their own.
 const TAMPERS = /\bvi\.(mock|useFakeTimers|stub\w+|spyOn)\(/;
@@ -47,7 +50,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: 'e2e',
-          include: process.env['BELAY_FAULTS'] ? [FAULT_RUN] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE],
+          include: ONLY ? [ONLY] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE],
           setupFiles: ['tools/build/seed.ts'],
           testTimeout: 180_000,
           hookTimeout: 180_000,

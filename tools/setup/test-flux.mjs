@@ -41,7 +41,7 @@ function run(name, flux) {
   const { status } = spawnSync(process.execPath, [vitest, 'run', ...args, ...reporters], {
     cwd: root,
     stdio: 'inherit',
-    env: { ...process.env, BELAY_TEST_FLUX: flux, BELAY_TEST_SHORT: '' },
+    env: { ...process.env, BELAY_TEST_FLUX: flux },
   });
   if (!existsSync(report)) process.exit(status || 1);
   /** @type {unknown} */

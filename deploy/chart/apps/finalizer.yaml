@@ -48,6 +48,11 @@ rights:
     apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [patch]
+  - reason: It removes the finalizers that it put back once Flux's CRD is being deleted.
+    apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [helmreleases.helm.toolkit.fluxcd.io]
+    verbs: [get]
   - reason: It uninstalls nothing while the CRD is being deleted.
     apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -40,10 +40,19 @@ rights:
     apiGroups: [belay.dev]
     resources: [ownerships]
     verbs: [create, patch]
-  - reason: It suspends a HelmRelease for a repair, and resumes it.
+  - reason: It holds a HelmRelease that Flux could not uninstall, and suspends one for a repair.
     apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [patch]
+  - reason: It puts a deleted HelmRelease's history back, so that Flux uninstalls it.
+    apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases/status]
+    verbs: [patch]
+  - reason: It has nothing uninstalled while Flux's CRD is being deleted.
+    apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [helmreleases.helm.toolkit.fluxcd.io]
+    verbs: [get]
   - reason: It keeps a backup of each revision that it changes, until that is old or its release is uninstalled.
     scope: namespace
     apiGroups: ['']

@@ -1,6 +1,7 @@
 import type { OwnerRef } from '@belay/api';
 import { objectMetaSchema, withMetadata, type Kind, type KubeObject, type ObjectRef } from '@belay/k8s';
 import * as z from 'zod';
+import { FINALIZER_MANAGER, FLUX_FINALIZER } from './names';
 
 /** The kind is Flux's to change. A field that we cannot read counts as absent, and does not hide the object. */
 const lenient = <T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodCatch<z.ZodOptional<T>>> =>
@@ -14,13 +15,20 @@ const suspendManagerSchema = z.object({
   fieldsV1: z.object({ 'f:spec': z.object({ 'f:suspend': z.object({}) }) }),
 });
 
+const finalizerManagerSchema = z.object({
+  manager: z.literal(FINALIZER_MANAGER),
+  fieldsV1: z.object({
+    'f:metadata': z.object({ 'f:finalizers': z.object({ [`v:"${FLUX_FINALIZER}"` as const]: z.object({}) }) }),
+  }),
+});
+
+const managerSchema = z.union([suspendManagerSchema, finalizerManagerSchema]);
+
 const metadataSchema = objectMetaSchema.extend({
   namespace: z.string(),
-  /** Only the entries that hold `spec.suspend`, and of those only that field. */
+  /** Only the entries that hold `spec.suspend`, or Flux's finalizer if Belay added it, and only those fields. */
   managedFields: lenient(
-    z
-      .array(z.unknown())
-      .transform((entries) => entries.flatMap((one) => suspendManagerSchema.safeParse(one).data ?? [])),
+    z.array(z.unknown()).transform((entries) => entries.flatMap((one) => managerSchema.safeParse(one).data ?? [])),
   ),
 });
 

@@ -7,6 +7,7 @@ export {
   ownerRefOf,
   type HelmRelease,
 } from './helm-release';
+export { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './deletion';
 export { declaredLocation, destinationOf, locationOf, type Location } from './location';
 export { effectiveMode, type FluxMode } from './mode';
 export * from './names';

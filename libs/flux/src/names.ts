@@ -1,6 +1,6 @@
 // Names that are stored on users' objects. They never change.
 
-/** Holds a HelmRelease during its repair: Flux lets a suspended one go without uninstalling it. */
+/** Holds a HelmRelease for as long as Flux would let it go without uninstalling it. */
 export const REPAIR_FINALIZER = 'belay.dev/repair';
 /** `"true"` while the plunger has a HelmRelease suspended. */
 export const SUSPENDED_MARKER = 'belay.dev/suspended';
@@ -13,6 +13,7 @@ export const UNLISTED = 'belay.dev/unlisted';
 /** On a namespace or a HelmRelease. */
 export const MODE_ANNOTATION = 'belay.dev/flux-mode';
 export const PLUNGER_MANAGER = 'belay-plunger';
+export const FINALIZER_MANAGER = 'belay-finalizer';
 
 /** What Cozystack's flux-plunger leaves on a HelmRelease. Belay reads them, and writes its own. */
 export const COZYSTACK = {

@@ -4,8 +4,10 @@ import { annotated, type HelmRelease } from './helm-release';
 import { REPAIR_NOTE, UNLISTED } from './names';
 
 const noteSchema = z.object({
-  /** `amending`, then `amended` or `refused`; or `suspended`, then `recorded`. */
-  step: z.enum(['amending', 'amended', 'refused', 'suspended', 'recorded']),
+  /** `amending`, then `amended` or `refused`; or `suspended`, then `recorded`. `restored` is for an uninstall. */
+  step: z.enum(['amending', 'amended', 'refused', 'suspended', 'recorded', 'restored']),
+  /** How often Flux has been asked to uninstall it. */
+  restores: z.int().optional(),
   revision: z.int(),
   /** The resourceVersion of its Secret when the repair was decided on. */
   version: z.string(),
@@ -20,6 +22,7 @@ const unlistedSchema = z.array(
     namespace: z.string().optional(),
     name: z.string(),
     keep: z.boolean().optional(),
+    dropped: z.boolean().optional(),
   }),
 );
 

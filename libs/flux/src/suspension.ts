@@ -24,7 +24,8 @@ export type Suspension =
  */
 export function suspensionOf({ metadata: { annotations = {}, managedFields = [] }, spec }: HelmRelease): Suspension {
   if (!spec.suspend) return 'none';
-  const isOurField = managedFields.length > 0 && managedFields.every(({ manager }) => manager === PLUNGER_MANAGER);
+  const holders = managedFields.filter(({ fieldsV1 }) => 'f:spec' in fieldsV1);
+  const isOurField = holders.length > 0 && holders.every(({ manager }) => manager === PLUNGER_MANAGER);
   if (annotations[SUSPENDED_MARKER] === 'true' && isOurField) return 'ours';
   return annotations[COZYSTACK.suspended] === 'true' ? 'inherited' : "operator's";
 }

@@ -31,6 +31,7 @@ export { ApiCheck, Examiner, type Examination } from './repair/examine';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/explain';
 export { describeHook, describeSign, hookDeletion, Liveness, type LiveHook, type SignOfLife } from './repair/liveness';
 export { repair, type Repaired } from './repair/repair';
+export { restoreRevision } from './repair/restore';
 export type { CrdFile } from './runner/chart-crds';
 export { argumentsFor } from './runner/commands';
 export type { DeployOptions } from './runner/commands';

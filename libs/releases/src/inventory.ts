@@ -96,14 +96,17 @@ export function isOutstanding({ state }: Finding): boolean {
 }
 
 /** Takes objects out of a stored manifest, since Helm deletes what that lists without looking whose it is. */
-export async function spare(cluster: Cluster, revision: Revision, refs: readonly ObjectRef[]): Promise<void> {
+export async function spare(
+  cluster: Cluster,
+  revision: Revision,
+  refs: readonly ObjectRef[],
+  targetNamespace = revision.release.namespace,
+): Promise<void> {
   // Helm deletes nothing by a revision that it cannot read, and its failure is what calls the plunger.
   if (refs.length === 0 || (await readPayload(cluster.storage, revision)).state === 'undecodable') return;
   const ids = new Set(refs.map(objectId));
   const isSpared = (ref: ObjectRef): boolean =>
-    [ref.namespace ?? revision.release.namespace, undefined].some((namespace) =>
-      ids.has(objectId({ ...ref, namespace })),
-    );
+    [ref.namespace ?? targetNamespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));
   const outcome = await amendRevision(cluster.client, revision, {
     manifest: (manifest) => withoutObjects(manifest, isSpared),
   });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { detached, HelmReleases, isObserved, REPAIR_FINALIZER, resumed, suspensionOf } from '@belay/flux';
-import type { HelmRelease } from '@belay/flux';
-import { hasFinalizer, isTerminating, type Client } from '@belay/k8s';
+import { detached, HelmReleases, inventoryOf, isObserved, locationOf, REPAIR_FINALIZER } from '@belay/flux';
+import { resumed, suspensionOf, type HelmRelease } from '@belay/flux';
+import { formatKey, hasFinalizer, isTerminating, type Client } from '@belay/k8s';
 import { counted } from '../terminal/text';
 import { changeEach, listIfServed, type Step } from './step';
 
@@ -13,20 +13,25 @@ export const freeHelmReleases: Step = {
   doing: "Lifting Belay's suspensions of HelmReleases",
   async run({ client }) {
     const releases = (await listIfServed(client, HelmReleases)) ?? [];
-    const freed = await changeEach(releases, (release) => free(client, release));
+    const left: string[] = [];
+    const freed = await changeEach(releases, (release) => free(client, release, left));
     return freed > 0
-      ? [`Removed Belay's suspension, markers and finalizer from ${counted(freed, 'HelmRelease')}.`]
+      ? [`Removed Belay's suspension, markers and finalizer from ${counted(freed, 'HelmRelease')}.`, ...left.sort()]
       : [];
   },
 };
 
-async function free(client: Client, first: HelmRelease): Promise<boolean> {
+/** Adds a sentence to `left` if the HelmRelease goes with no uninstall, which only the plunger could have brought about. */
+async function free(client: Client, first: HelmRelease, left: string[]): Promise<boolean> {
   const deadline = performance.now() + PATIENCE;
   for (let release = first; ;) {
+    let seen = release;
     const written = await client.patch(HelmReleases, release, (live) => {
+      seen = live;
       if (!awaitsFlux(live)) return detached(live, Date.now());
       return suspensionOf(live) === 'ours' ? resumed(live, Date.now()) : undefined;
     });
+    if (!awaitsFlux(seen) && isLeftInstalled(seen)) left.push(describeLeft(seen));
     if (written.outcome === 'gone') return true;
     if (!awaitsFlux(written.object)) return written.outcome === 'written';
     if (performance.now() > deadline) {
@@ -46,4 +51,17 @@ function awaitsFlux(release: HelmRelease): boolean {
   if (!isTerminating(release) || !hasFinalizer(release, REPAIR_FINALIZER)) return false;
   const suspension = suspensionOf(release);
   return suspension === 'ours' || (suspension === 'none' && !isObserved(release));
+}
+
+/** Flux drops its inventory when it has uninstalled. */
+function isLeftInstalled(release: HelmRelease): boolean {
+  return isTerminating(release) && hasFinalizer(release, REPAIR_FINALIZER) && inventoryOf(release).length > 0;
+}
+
+function describeLeft(release: HelmRelease): string {
+  const { name, storageNamespace } = locationOf(release);
+  return (
+    `HelmRelease ${formatKey(release.metadata)} was deleted, and Flux has not uninstalled it. ` +
+    `To see what is left, run: belay doctor ${name} -n ${storageNamespace}`
+  );
 }

@@ -1,9 +1,19 @@
 import type { App } from '@belay/controller';
-import { FLUX_FINALIZER, hasLostFinalizer, HelmReleases, ownerRefOf, type HelmRelease } from '@belay/flux';
-import { addFinalizer, parseKey, type Log } from '@belay/k8s';
-import { atRest, LOST_FINALIZER, startLoop, type FluxFleet, type Source } from '@belay/releases';
+import {
+  FLUX_FINALIZER,
+  hasLostFinalizer,
+  hasRestoredFinalizer,
+  HelmReleases,
+  ownerRefOf,
+  type HelmRelease,
+} from '@belay/flux';
+import { addFinalizer, hasFinalizer, isTerminating, parseKey, removeFinalizer, type Log } from '@belay/k8s';
+import { atRest, lookAgain, LOST_FINALIZER, startLoop, type FluxFleet, type Source } from '@belay/releases';
 
-/** Reports a HelmRelease that has lost Flux's finalizer, and in `enforce` puts that back. */
+/**
+ * Reports a HelmRelease that has lost Flux's finalizer, and in `enforce` puts that back. `flux uninstall` strips the
+ * finalizers and then deletes the CRD, which would wait for ever for those that Belay put back, so they come off again.
+ */
 export function watchFluxFinalizers(app: App, flux: FluxFleet): void {
   /** The UIDs of those that were told, until they have it again. */
   const told = new Map<string, string>();
@@ -14,6 +24,12 @@ export function watchFluxFinalizers(app: App, flux: FluxFleet): void {
     const mode = await flux.modeOf(source, release);
     const isDone = mode === 'off' || (mode === 'observe' && told.get(key) === release.metadata.uid);
     return isDone ? undefined : { release, acts: mode === 'enforce' };
+  }
+
+  async function findRestored(source: Source, key: string): Promise<HelmRelease | undefined> {
+    const release = await flux.get(source, parseKey(key));
+    const isHeld = release && isTerminating(release) && hasFinalizer(release, FLUX_FINALIZER);
+    return isHeld && hasRestoredFinalizer(release) ? release : undefined;
   }
 
   async function restore(release: HelmRelease, log: Log): Promise<void> {
@@ -37,8 +53,17 @@ export function watchFluxFinalizers(app: App, flux: FluxFleet): void {
     name: 'helmreleases',
     keys: () => flux.keys(),
     logFields: (key) => flux.logFields(key),
-    glance: async (key) => ((await findWork('cached', key)) ? undefined : atRest()),
+    glance: async (key) =>
+      ((await findWork('cached', key)) ?? (await findRestored('cached', key))) ? undefined : atRest(),
     look: async (key, { log }) => {
+      const restored = await findRestored('live', key);
+      if (restored) {
+        // The CRD may be deleted after the HelmRelease, and then nothing on the HelmRelease changes.
+        if (!(await flux.isBeingRemoved())) return lookAgain(app.settings.recheck);
+        log.info({}, "Flux's CRD is being deleted; removing the finalizer that Belay put back");
+        await app.client.patch(HelmReleases, restored, (live) => removeFinalizer(live, FLUX_FINALIZER));
+        return atRest();
+      }
       const work = await findWork('live', key);
       if (!work) return atRest();
       log.warn({ restoring: work.acts }, "a HelmRelease has lost Flux's finalizer");

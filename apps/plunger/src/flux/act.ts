@@ -1,11 +1,13 @@
-import { annotated, COZYSTACK, noted, noteOf, PROCESSED_REVISION, reaped, suspended, woken } from '@belay/flux';
-import type { HelmRelease } from '@belay/flux';
+import { annotated, COZYSTACK, noted, noteOf, PROCESSED_REVISION, reaped, REPAIR_FINALIZER } from '@belay/flux';
+import { suspended, woken, type HelmRelease } from '@belay/flux';
+import { addFinalizer } from '@belay/k8s';
 import { amend } from './actions/amend';
 import { deleteRecorded } from './actions/delete';
 import { finish, orphan, sweepUnlisted } from './actions/leftovers';
 import { letGo, mark, resume } from './actions/marks';
 import { record } from './actions/record';
 import { noteOn, sceneOf, type Scene } from './actions/scene';
+import { purge, restoreDeleted, restoreHistory } from './actions/uninstall';
 import type { Context } from './context';
 import type { Decision } from './facts';
 import type { Observation } from './observe';
@@ -24,6 +26,8 @@ export function act(context: Context, release: HelmRelease, step: Step, observat
       return resume(context, release);
     case 'reap':
       return mark(context, release, (live) => reaped(live, step.marker));
+    case 'hold':
+      return mark(context, release, (live) => addFinalizer(live, REPAIR_FINALIZER));
     case 'let go':
       return letGo(context, release);
     case 'forget note':
@@ -40,7 +44,9 @@ export function act(context: Context, release: HelmRelease, step: Step, observat
     case 'orphan':
       return orphan(context, observed(), step.reason);
     case 'announce':
-      return mark(context, release, (live) => noted(live, noteOn(scene(), 'amending', step.revision)));
+      return mark(context, release, (live) =>
+        addFinalizer(noted(live, noteOn(scene(), 'amending', step.revision)), REPAIR_FINALIZER),
+      );
     case 'amend':
       return amend(context, scene(), step.problems);
     case 'suspend':
@@ -51,6 +57,12 @@ export function act(context: Context, release: HelmRelease, step: Step, observat
       return deleteRecorded(context, scene(), step.revision);
     case 'sweep':
       return sweepUnlisted(context, scene());
+    case 'restore history':
+      return restoreHistory(context, scene(), step.revision);
+    case 'restore revision':
+      return restoreDeleted(context, scene());
+    case 'purge':
+      return purge(context, scene());
     case 'finish':
       return finish(context, scene(), step.sweep);
   }

@@ -1,100 +1,15 @@
-import { sampleHelmRelease, suspendedBy, type Note } from '@belay/flux';
-import type { Problem, Revision, RevisionStatus } from '@belay/helm';
 import { describe, expect, test } from 'vitest';
 import { decide } from './decide';
-import type { Facts } from './facts';
+import { answered, factsOf, FLUX, LEGACY, MARKER, NOW, processed, REPAIR, SIBLING } from './facts.fixture';
+import { stepFor, UNLISTED, woken, type Scene } from './facts.fixture';
 
-const MINUTE = 60_000;
-const NOW = Date.parse('2026-03-01T12:00:00Z');
-const ago = (minutes: number) => new Date(NOW - minutes * MINUTE).toISOString();
-
-type Stored = RevisionStatus | 'undecodable' | 'removed API' | 'deployed twice';
-
-interface Scene extends Partial<Pick<Facts, 'mode' | 'strategy' | 'isBelays' | 'isShared' | 'notBefore'>> {
-  /** Revisions from 1 up. By default 2 is uninstalling. */
-  stored?: Stored[] | 'unreachable';
-  /** The label of the newest revision, if its payload is undecodable. */
-  label?: RevisionStatus;
-  writtenAgo?: number;
-  suspendedBy?: string[];
-  annotations?: Record<string, string>;
-  note?: Partial<Note>;
-  finalizers?: string[];
-  deletedAgo?: number;
-  ready?: [string, string?];
-  spec?: object;
-  status?: object;
-}
-
-function factsOf(scene: Scene): Facts {
-  const { stored = ['superseded', 'uninstalling'], writtenAgo = 20, note, ready = NO_DEPLOYED, deletedAgo } = scene;
-  const problems: Problem[] = [];
-  const history = (stored === 'unreachable' ? [] : stored).map((state, index): Revision => {
-    const number = index + 1;
-    const status =
-      state === 'undecodable' || state === 'removed API' || state === 'deployed twice' ? 'deployed' : state;
-    const release = { namespace: 'shop', name: 'web' };
-    const revision = {
-      release,
-      number,
-      status: (number === stored.length && scene.label) || status,
-      labels: {},
-      uid: `u${number}`,
-      resourceVersion: `v${number}`,
-      createdAt: ago(writtenAgo),
-    };
-    const isUnfinished = number === stored.length && /^(pending-|uninstalling)/.test(state);
-    if (isUnfinished) problems.push({ type: 'unfinished', revision, status, startedAt: 0 });
-    if (state === 'undecodable') problems.push({ type: state, revision, cause: 'it is not JSON' });
-    if (state === 'removed API') problems.push({ type: state, revision, apis: [{ apiVersion: 'a/v1', kind: 'A' }] });
-    if (state === 'deployed twice') problems.push({ type: state, revision, newer: revision });
-    return revision;
-  });
-  const noted = note && {
-    'belay.dev/repair': JSON.stringify({ revision: 2, version: 'v2', cluster: 'local', ...note }),
-  };
-  const release = sampleHelmRelease({
-    metadata: {
-      annotations: { ...scene.annotations, ...noted },
-      finalizers: scene.finalizers ?? [FLUX],
-      managedFields: suspendedBy(...(scene.suspendedBy ?? [])),
-      ...(deletedAgo !== undefined && { deletionTimestamp: ago(deletedAgo) }),
-    },
-    spec: { suspend: scene.suspendedBy && true, ...scene.spec },
-    status: {
-      storageNamespace: 'shop',
-      conditions: [{ type: 'Ready', status: ready[0], message: ready[1] }],
-      ...scene.status,
-    },
-  });
-  const { mode = 'enforce', strategy = 'amend', isBelays = false, isShared = false, notBefore = 0 } = scene;
-  const storage: Facts['storage'] =
-    stored === 'unreachable' ? { ok: false, message: 'No.' } : { ok: true, history, problems };
-  return { release, storage, mode, strategy, isBelays, isShared, notBefore, stuckAfter: 15 * MINUTE, now: NOW };
-}
-
-/** As in `suspend 2` or `report WouldRepair`. */
-function stepFor(scene: Scene): string {
-  const decision = decide(factsOf(scene));
-  if ('reason' in decision) expect(decision.reason).toMatch(/\w/);
-  if (decision.action === 'report') return `report ${decision.reason}`;
-  if (decision.action === 'finish' && !decision.sweep) return 'finish without a sweep';
-  return 'revision' in decision ? `${decision.action} ${decision.revision.number}` : decision.action;
-}
-
-const NO_DEPLOYED: [string, string] = ['False', 'Helm upgrade failed: "web" has no deployed releases'];
-const SIBLING: [string, string] = ['False', "unable to determine state for release with status 'uninstalling'"];
-const FLUX = 'finalizers.fluxcd.io';
-const REPAIR = 'belay.dev/repair';
-const MARKER = { 'belay.dev/suspended': 'true' };
-const LEGACY = { 'flux-plunger.cozystack.io/suspended': 'true' };
-const UNLISTED = { 'belay.dev/unlisted': '[{"apiVersion":"v1","kind":"ConfigMap","name":"web"}]' };
-const processed = (revision: number) => ({ 'belay.dev/last-processed-revision': String(revision) });
-const woken = (minutes: number) => ({ 'reconcile.fluxcd.io/requestedAt': ago(minutes) });
-const answered = (minutes: number) => ({ lastHandledReconcileAt: ago(minutes) });
+/** The step after the one that puts the finalizer on, which ending.test.ts covers. */
+const held = (scene: Scene): Scene => (stepFor(scene) === 'hold' ? { ...scene, finalizers: [FLUX, REPAIR] } : scene);
 
 const table = (rows: [string, Scene, string][]) =>
-  test.each(rows)('%s', (_, scene, expected) => expect(stepFor(scene)).toBe(expected));
+  test.each(rows)('%s', (_, scene, expected) => expect(stepFor(held(scene))).toBe(expected));
+
+const renamed = { spec: { releaseName: 'other' }, status: { history: [{ name: 'web' }] } };
 
 describe('starting a repair', () => {
   // prettier-ignore
@@ -107,6 +22,12 @@ describe('starting a repair', () => {
     ['nor does it with no storage', { strategy: 'delete', stored: [] }, 'rest'],
     ['a young revision is left to whoever writes it', { writtenAgo: 14 }, 'wait'],
     ['until it has stood for BELAY_STUCK_AFTER, and a second for rounding', { writtenAgo: 15 + 1 / 60 }, 'announce 2'],
+    ['a hook that runs is waited for, however old', { sign: { type: 'hook running', hook: { kind: 'Job', name: 'a', event: 'pre-delete' } } }, 'wait'],
+    ['and the time counts from its end', { sign: { type: 'last activity', at: NOW - 1 } }, 'wait'],
+    ['a first install with a hook to run is deleted', { stored: ['uninstalling'], installHook: true }, 'suspend 1'],
+    ['whatever was deleted before', { stored: ['uninstalling'], installHook: true, annotations: processed(2) }, 'suspend 1'],
+    ['a renamed release is left to Flux, by any strategy', { strategy: 'delete', ...renamed }, 'rest'],
+    ['a removed API that fails its uninstall is edited at once', { ...renamed, stored: ['removed API'], writtenAgo: 0, status: { ...renamed.status, conditions: [{ type: 'Released', status: 'False', reason: 'UninstallFailed' }] } }, 'announce 1'],
     ['a pending revision is left to Flux', { stored: ['deployed twice', 'deployed', 'pending-upgrade'] }, 'rest'],
     ['by the delete strategy too', { strategy: 'delete', stored: ['pending-install'] }, 'rest'],
     ['the older of two deployed revisions is amended', { stored: ['deployed twice', 'deployed'], strategy: 'delete' }, 'announce 1'],
@@ -120,7 +41,7 @@ describe('starting a repair', () => {
     ['what can be amended below it comes first', { stored: ['removed API', 'undecodable'] }, 'announce 1'],
     ['unless that was refused', { stored: ['removed API', 'undecodable'], note: { step: 'refused', revision: 1 } }, 'suspend 2'],
     ["a Release's storage is left alone", { isBelays: true }, 'wait'],
-    ['so is a terminating object', { deletedAgo: 1, strategy: 'delete' }, 'rest'],
+    ['so is a terminating object', { deletedAgo: 1, strategy: 'delete', status: { history: [{ name: 'web' }] } }, 'rest'],
     ['and one that an operator has suspended', { suspendedBy: ['flux'] }, 'rest'],
     ['a failed step is retried only after its back-off', { notBefore: NOW + 1 }, 'wait'],
     ['and then at once', { notBefore: NOW }, 'announce 2'],
@@ -196,6 +117,7 @@ describe('under our suspension', () => {
     ['whatever the note says', { ...recorded, stored: ['uninstalling'], note: { step: 'suspended', revision: 1, version: 'v1' } }, 'resume'],
     ['nor one that has been written since', { ...recorded, note: { step: 'recorded', version: 'old' } }, 'resume'],
     ['nor a sound one that a note names', { ...recorded, stored: ['superseded', 'deployed'] }, 'resume'],
+    ['nor one that Flux is to uninstall, since its name has changed', { ...recorded, ...renamed }, 'resume'],
     ['a deletion lifts it', { ...recorded, deletedAgo: 0 }, 'resume'],
     ['a failed step lifts it', { ...recorded, notBefore: NOW + 1 }, 'resume'],
     ['one whose back-off is over does not', { ...recorded, notBefore: NOW }, 'delete 2'],
@@ -246,55 +168,20 @@ describe('after the resume', () => {
   const recovered: Scene = { ...owed, stored: ['deployed'], ready: ['True'], status };
   // prettier-ignore
   table([
-    ['the finalizer comes off', { ...owed, annotations: {} }, 'let go'],
-    ['it stays while only we know of some objects', owed, 'wait'],
-    ['but not for ever', { ...owed, annotations: { ...UNLISTED, ...woken(15) } }, 'let go'],
-    ['the note outlasts it, for the sweep', { ...owed, finalizers: [FLUX] }, 'rest'],
-    ['it does not stay for a list with no note', { ...owed, note: undefined }, 'let go'],
-    ['nor for a revision that was not deleted', { ...owed, stored: ['superseded', 'uninstalling'] }, 'let go'],
+    ['the note comes off', { ...owed, annotations: {} }, 'forget note'],
+    ['it stays, with the finalizer, while only we know of some objects', { ...owed, annotations: { ...UNLISTED, ...woken(600) } }, 'rest'],
+    ['the finalizer does not stay for a list with no note', { ...owed, note: undefined }, 'let go'],
     ['nor once the mode is lowered', { ...owed, mode: 'observe' }, 'let go'],
     ['those objects are swept once Flux has deployed', recovered, 'sweep'],
     ['however late', { ...recovered, finalizers: [FLUX] }, 'sweep'],
-    ['not on a status from before the resume', { ...recovered, status: { ...status, ...answered(30) } }, 'wait'],
-    ['nor on one about another revision', { ...recovered, stored: ['superseded', 'deployed'], note: { step: 'recorded', version: 'old' } }, 'wait'],
-    ['nor on one about an earlier spec', { ...recovered, status: { ...status, observedGeneration: 0 } }, 'wait'],
-    ['nor on one that is not ready', { ...recovered, ready: ['False'] }, 'wait'],
-    ['nor on one that has no history', { ...recovered, status: { ...status, history: undefined } }, 'wait'],
-    ['or an empty one', { ...recovered, status: { ...status, history: [] } }, 'wait'],
-    ['nor if Helm has the revision as failed', { ...recovered, stored: ['failed'] }, 'wait'],
-    ['or not at all', { ...recovered, stored: [] }, 'wait'],
+    ['not on a status from before the resume', { ...recovered, status: { ...status, ...answered(30) } }, 'rest'],
+    ['nor on one about another revision', { ...recovered, stored: ['superseded', 'deployed'], note: { step: 'recorded', version: 'old' } }, 'rest'],
+    ['nor on one about an earlier spec', { ...recovered, status: { ...status, observedGeneration: 0 } }, 'rest'],
+    ['nor on one that is not ready', { ...recovered, ready: ['False'] }, 'rest'],
+    ['nor on one that has no history', { ...recovered, status: { ...status, history: undefined } }, 'rest'],
+    ['or an empty one', { ...recovered, status: { ...status, history: [] } }, 'rest'],
+    ['nor if Helm has the revision as failed', { ...recovered, stored: ['failed'] }, 'rest'],
+    ['or not at all', { ...recovered, stored: [] }, 'rest'],
     ['nor in observe', { ...recovered, finalizers: [FLUX], mode: 'observe' }, 'rest'],
-  ]);
-});
-
-describe('a HelmRelease that was deleted in mid-repair', () => {
-  const held: Scene = { deletedAgo: 1, finalizers: [REPAIR] };
-  const dropped = { observedGeneration: 1, storageNamespace: '' };
-  const inventory = { entries: [{ id: 'shop_web__ConfigMap', v: 'v1' }] };
-  // prettier-ignore
-  table([
-    ['is held until Flux has uninstalled', held, 'wait'],
-    ['in any mode', { ...held, mode: 'off' }, 'wait'],
-    ['and has deleted its HelmChart', { ...held, stored: [], status: { helmChart: 'shop/shop-web' } }, 'wait'],
-    ['goes then', { ...held, stored: [] }, 'finish'],
-    ['also if history is kept', { ...held, stored: ['uninstalled'] }, 'finish'],
-    ['loses no object by our hand in observe', { ...held, stored: [], mode: 'observe' }, 'finish without a sweep'],
-    ['is held through the timeout of its uninstall', { ...held, deletedAgo: 19 }, 'wait'],
-    ['which spec.timeout sets', { ...held, deletedAgo: 20, spec: { timeout: '6m' } }, 'wait'],
-    ['unless the uninstall has its own', { ...held, deletedAgo: 20, spec: { timeout: '1m', uninstall: { timeout: '6m' } } }, 'wait'],
-    ['is an orphan at the deadline', { ...held, deletedAgo: 20 }, 'orphan'],
-    ['also if its cluster is away', { ...held, deletedAgo: 20, stored: 'unreachable' }, 'orphan'],
-    ['which counts from a late resume', { ...held, deletedAgo: 60, annotations: woken(1) }, 'wait'],
-    ['and not from a time in the future', { ...held, deletedAgo: 60, annotations: woken(-60) }, 'orphan'],
-    ['is an orphan at once if Flux has let it go', { ...held, status: dropped }, 'orphan'],
-    ['not while Flux has yet to see the resume', { ...held, status: { ...dropped, observedGeneration: 0 } }, 'wait'],
-    ['is none if Flux uninstalled it out of our sight', { ...held, status: dropped, stored: 'unreachable' }, 'let go'],
-    ['is one if Flux lost its kubeconfig', { ...held, status: { observedGeneration: 1, inventory }, stored: 'unreachable' }, 'orphan'],
-    ['is held while Flux still names its storage', { ...held, status: { observedGeneration: 1 } }, 'wait'],
-    ['is an orphan if that storage is out of our sight', { ...held, status: { observedGeneration: 1 }, stored: 'unreachable' }, 'orphan'],
-    ['or if objects are still listed, by Flux and by us', { ...held, status: { ...dropped, inventory }, annotations: UNLISTED, stored: 'unreachable' }, 'orphan'],
-    ["is one under an operator's suspension", { ...held, suspendedBy: ['flux'] }, 'orphan'],
-    ['is none if another HelmRelease has the release', { ...held, deletedAgo: 20, isShared: true }, 'let go'],
-    ["sweeps nothing of a Release's", { ...held, stored: [], isBelays: true }, 'let go'],
   ]);
 });

@@ -12,9 +12,10 @@ import {
   type HelmRelease,
 } from '@belay/flux';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
-import { decideEnding } from './ending';
-import { isReadable, lastWoken, readiness, rest, wait } from './facts';
+import { decideEnding, needsHelp } from './ending';
+import { isReadable, readiness, rest } from './facts';
 import type { Decision, Facts, Marks, Readable } from './facts';
+import { awaitHolding, decideHolding } from './holding';
 import { decideRepair, isDeletable, notedRevision, stepOf } from './repair';
 
 const resume = (reason: string): Decision => ({ action: 'resume', reason });
@@ -25,8 +26,10 @@ const letGo = (reason: string): Decision => ({ action: 'let go', reason });
  * is derived from, so any replica can take the next:
  *
  *     in place:     announce -> amend -> wake -> forget note
- *     by deletion:  suspend -> record -> delete -> resume -> (sweep) -> let go
- *     if deleted:   resume -> finish or orphan
+ *     by deletion:  suspend -> record -> delete -> resume -> (sweep) -> forget note
+ *     if deleted:   (resume) -> (restore revision) -> (restore history) -> finish or orphan
+ *
+ * Apart from these, `hold` and `let go` keep our finalizer on for as long as Flux could not uninstall.
  */
 export function decide(facts: Facts): Decision {
   const { release } = facts;
@@ -34,14 +37,22 @@ export function decide(facts: Facts): Decision {
   if (early) return early;
   if (suspensionOf(release) === 'ours') return decideSuspended(facts);
   if (isTerminating(release)) return decideEnding(facts);
-  return decideAftermath(facts) ?? decideRepair(facts);
+  if (facts.mode !== 'enforce') return decideRepair(facts);
+  // Once a revision is deleted, only we know of what it alone listed, until Flux has deployed again.
+  if (isSweepOwed(release) && isReadable(facts) && hasRecovered(facts) && !facts.isBelays) return { action: 'sweep' };
+  const decision = decideHolding(facts) ?? decideRepair(facts);
+  return decision.action === 'rest' ? (awaitHolding(facts) ?? decision) : decision;
 }
 
 /**
  * What needs no look at Helm's storage, and so cannot be held up by it. What is ours is cleared away in any mode:
  * a mode that is lowered in mid-repair stops the repair, and strands nothing.
  */
-export function decideByMarks({ release, mode, notBefore, now }: Marks): Decision | undefined {
+export function decideByMarks(marks: Marks): Decision | undefined {
+  const { release, mode, notBefore, now } = marks;
+  const isHeld = hasFinalizer(release, REPAIR_FINALIZER);
+  // Not even our suspension is lifted, or Flux would uninstall.
+  if (marks.isFluxGoing) return isHeld ? letGo("Flux's CRD is being deleted") : rest;
   const suspension = suspensionOf(release);
   if (suspension === 'ours') {
     if (isTerminating(release)) return resume('Flux uninstalls nothing that is suspended');
@@ -55,11 +66,9 @@ export function decideByMarks({ release, mode, notBefore, now }: Marks): Decisio
     if (reaped(release, COZYSTACK.suspended)) return { action: 'reap', marker: COZYSTACK.suspended };
   }
 
-  const isHeld = hasFinalizer(release, REPAIR_FINALIZER);
-  if (isTerminating(release)) return isHeld ? undefined : rest;
-  const mayAct = mode === 'enforce' && suspension === 'none';
-  if (isHeld) return mayAct && isSweepOwed(release) ? undefined : letGo('its repair is over');
-  if (mayAct) return undefined;
+  if (isTerminating(release)) return isHeld || needsHelp(marks) ? undefined : rest;
+  if (mode === 'enforce' && suspension === 'none') return undefined;
+  if (isHeld) return letGo(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');
   if (noteOf(release) && !isSweepOwed(release)) return { action: 'forget note', reason: 'its repair was called off' };
   return mode === 'observe' && suspension === 'none' ? undefined : rest;
 }
@@ -75,18 +84,6 @@ function decideSuspended(facts: Facts): Decision {
   // Record first: a crash after the delete must not authorise deleting the revision below.
   const isRecorded = stepOf(release) === 'recorded' && processedRevision(release) === revision.number;
   return { action: isRecorded ? 'delete' : 'record', revision };
-}
-
-/** Once a revision is deleted, only we know of what it alone listed, until Flux has deployed again. */
-function decideAftermath(facts: Facts): Decision | undefined {
-  const { release, mode, stuckAfter, now } = facts;
-  if (mode !== 'enforce' || !isSweepOwed(release)) return undefined;
-  if (isReadable(facts) && hasRecovered(facts) && !facts.isBelays) return { action: 'sweep' };
-  if (!hasFinalizer(release, REPAIR_FINALIZER)) return undefined;
-
-  if (isReadable(facts) && notedRevision(facts)) return letGo('its revision was not deleted');
-  const until = lastWoken(facts) + stuckAfter;
-  return now < until ? wait('Flux has yet to deploy it again', until) : letGo('Flux has not deployed it again');
 }
 
 function isSweepOwed(release: HelmRelease): boolean {

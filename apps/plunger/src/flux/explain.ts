@@ -1,4 +1,4 @@
-import { processedRevision } from '@belay/flux';
+import { isUnfinishedInstall, processedRevision } from '@belay/flux';
 import { explainProblem, type Revision } from '@belay/helm';
 import { describeRelease } from '@belay/releases';
 import type { Plan, Readable } from './facts';
@@ -9,6 +9,12 @@ function causeOf({ storage }: Readable, revision: Revision): string {
   return causes.join(' ') || `Revision ${revision.number} is marked failed, and Flux still cannot upgrade from it.`;
 }
 
+function reinstallOf({ storage }: Readable): string {
+  if (!isUnfinishedInstall(storage)) return '';
+  const below = storage.history.length > 1 ? ' The failed revisions below it go too.' : '';
+  return ` The release never worked, so Flux is to install it again, with its install hooks.${below}`;
+}
+
 export function explainPlan(facts: Readable, plan: Plan): string {
   const { revision } = plan;
   const story =
@@ -16,7 +22,7 @@ export function explainPlan(facts: Readable, plan: Plan): string {
       ? plan.problems.map(explainProblem).map(({ cause, toDo }) => `${cause} Repair: ${toDo}.`)
       : [
           causeOf(facts, revision),
-          `Repair: Suspend the HelmRelease, delete revision ${revision.number}, and resume it.`,
+          `Repair: Suspend the HelmRelease, delete revision ${revision.number}, and resume it.${reinstallOf(facts)}`,
         ];
   return (
     `${describeRelease(revision.release)} is stuck, and Belay only observes it. ${story.join(' ')} ` +
@@ -35,5 +41,5 @@ export function explainSpent(facts: Readable, revision: Revision): string {
 
 /** What was deleted and why, for an event. */
 export function explainDeletion(facts: Readable, revision: Revision): string {
-  return `${causeOf(facts, revision)} Deleted the Secret of revision ${revision.number}.`;
+  return `${causeOf(facts, revision)} Deleted the Secret of revision ${revision.number}.${reinstallOf(facts)}`;
 }

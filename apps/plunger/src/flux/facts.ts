@@ -1,17 +1,26 @@
 import { conditionOf, wokenAt, type FluxMode, type HelmRelease } from '@belay/flux';
-import type { History, Problem, Revision } from '@belay/helm';
+import type { Problem, Revision, SignOfLife } from '@belay/helm';
+import type { FluxDiagnosis } from '@belay/releases';
 
 /** What the HelmRelease alone tells. */
 export interface Marks {
   release: HelmRelease;
   mode: FluxMode;
+  /** Flux's CRD is being deleted, which looks like a deletion of each HelmRelease. Read only for a terminating one. */
+  isFluxGoing: boolean;
   /** After a step has failed: when the repair may go on. */
   notBefore: number;
   now: number;
 }
 
 export type Storage =
-  | { ok: true; history: History; problems: readonly Problem[] }
+  | (FluxDiagnosis & {
+      ok: true;
+      /** Of the helm of a revision that is `uninstalling`. Not read for a terminating HelmRelease. */
+      sign?: SignOfLife;
+      /** Flux rendered a revision for this very HelmRelease. Read only for a terminating one. */
+      isOwn?: boolean;
+    })
   /** Its claim does not count, or its cluster cannot be used. */
   | { ok: false; message: string };
 
@@ -36,11 +45,11 @@ export type Decision =
   /** Said once for each `about`. With `again`, it is looked at again, as nothing would tell us of a cure. */
   | { action: 'report'; reason: 'WouldRepair' | 'CannotRepair'; about: string; message: string; again?: true }
   | { action: 'reap'; marker: string }
-  | { action: 'resume' | 'let go' | 'forget note' | 'forget revision'; reason: string }
-  | { action: 'announce' | 'suspend' | 'record' | 'delete'; revision: Revision }
+  | { action: 'hold' | 'resume' | 'let go' | 'forget note' | 'forget revision'; reason: string }
+  | { action: 'announce' | 'suspend' | 'record' | 'delete' | 'restore history'; revision: Revision }
   | { action: 'amend'; problems: readonly Problem[] }
   | { action: 'wake' }
-  | { action: 'sweep' }
+  | { action: 'sweep' | 'restore revision' | 'purge' }
   | { action: 'finish'; sweep: boolean }
   | { action: 'orphan'; reason: string };
 
@@ -57,14 +66,6 @@ export function isReadable(facts: Facts): facts is Readable {
 export function readiness(release: HelmRelease): string | undefined {
   return conditionOf(release, 'Ready')?.status;
 }
-
-/** Whether Flux's last word on it is such an error. It backs up what storage shows, and never stands alone. */
-export function fluxSays(release: HelmRelease, error: RegExp): boolean {
-  const ready = conditionOf(release, 'Ready');
-  return ready?.status === 'False' && error.test(ready.message ?? '');
-}
-
-export const NO_DEPLOYED = /has no deployed releases|unable to determine state for release with status/;
 
 /** When Flux was last asked to look. A time in the future is a token like any other, and must extend no deadline. */
 export function lastWoken({ release, now }: Marks): number {

@@ -1,4 +1,4 @@
-import { Examiner } from '@belay/helm';
+import { Examiner, Liveness } from '@belay/helm';
 import { backoff } from '@belay/k8s';
 
 const FIRST_RETRY = 1000;
@@ -6,6 +6,7 @@ const FIRST_RETRY = 1000;
 /** What a replica remembers of one HelmRelease. It saves requests and repeats; losing it is never unsafe. */
 export class Memory {
   readonly examiner = new Examiner();
+  readonly liveness = new Liveness();
   /** When a repair that failed may go on. */
   notBefore = 0;
   private failures = 0;

@@ -1,7 +1,16 @@
 import { LOCAL_CLUSTER, Releases, type ReleaseId } from '@belay/api';
-import { ApiCheck, believed, diagnose, type History } from '@belay/helm';
+import { hasFailedToUninstall, isRenderedFor, type HelmRelease } from '@belay/flux';
+import { ApiCheck, readPayload, type History } from '@belay/helm';
 import { formatKey, isTerminating } from '@belay/k8s';
-import { isHeldByFlux, liveLock, recordName, stampedOwner, type Cluster, type FluxClaim } from '@belay/releases';
+import {
+  diagnoseForFlux,
+  isHeldByFlux,
+  liveLock,
+  recordName,
+  stampedOwner,
+  type Cluster,
+  type FluxClaim,
+} from '@belay/releases';
 import type { Context } from './context';
 import { readiness, type Facts, type Marks } from './facts';
 
@@ -31,15 +40,29 @@ export async function observe(context: Context, marks: Marks): Promise<Observati
 
   const { cluster, history } = visit;
   const isBelays = await isHeldByBelay(context, claim, { cluster: cluster.id, ...claim.storage }, history);
-  const storage = { ok: true, history, problems: [] } as const;
-  if (isTerminating(release)) {
-    return { facts: { ...given, storage, isBelays, isShared: await isShared(context, claim) }, claim, cluster };
-  }
   const apis = readiness(release) === 'False' ? new ApiCheck(cluster.storage) : undefined;
-  const examination = await memory.examiner.examine(cluster.storage, history, { apis });
+  // An API that is down must not keep a deletion from ending, so there it is asked about only once Flux has failed.
+  const asksApis = !isTerminating(release) || hasFailedToUninstall(release);
+  const examination = await memory.examiner.examine(cluster.storage, history, { apis: asksApis ? apis : undefined });
   if (!examination) return undefined;
-  const examined = { ...storage, history: believed(examination), problems: diagnose(examination) };
-  return { facts: { ...given, storage: examined, isBelays }, claim, cluster };
+  const storage = { ok: true, ...diagnoseForFlux(examination) } as const;
+  if (isTerminating(release)) {
+    const owned = { ...storage, isOwn: await isOwn(cluster, release, history) };
+    return { facts: { ...given, storage: owned, isBelays, isShared: await isShared(context, claim) }, claim, cluster };
+  }
+  const newest = storage.history.at(-1);
+  const timing = { now: marks.now, stuckAfter };
+  const sign = newest?.status === 'uninstalling' ? await memory.liveness.check(cluster, newest, timing) : undefined;
+  return { facts: { ...given, storage: { ...storage, sign }, isBelays }, claim, cluster };
+}
+
+/** Any revision will do: a person's `helm upgrade` on top of Flux's drops the labels. */
+async function isOwn({ storage }: Cluster, release: HelmRelease, history: History): Promise<boolean> {
+  for (const revision of history.toReversed()) {
+    const read = await readPayload(storage, revision);
+    if (read.state === 'read' && isRenderedFor(release, read.payload.manifest)) return true;
+  }
+  return false;
 }
 
 async function isHeldByBelay(

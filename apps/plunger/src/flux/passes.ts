@@ -1,12 +1,22 @@
-import { noteOf, ownerRefOf, processedRevision, REPAIR_FINALIZER, suspensionOf, type HelmRelease } from '@belay/flux';
+import {
+  hasFailedToUninstall,
+  lacksHistory,
+  noteOf,
+  ownerRefOf,
+  processedRevision,
+  REPAIR_FINALIZER,
+  suspensionOf,
+  type HelmRelease,
+} from '@belay/flux';
 import type { History } from '@belay/helm';
-import { hasFinalizer, messageOf } from '@belay/k8s';
+import { hasFinalizer, isTerminating, messageOf } from '@belay/k8s';
 import { atRest, isPending, lookAgain, sentence, type Source, type Verdict } from '@belay/releases';
 import { act, type Step } from './act';
 import { resume } from './actions/marks';
 import type { Context } from './context';
 import { decide, decideByMarks } from './decide';
 import { readiness, type Marks } from './facts';
+import { holdFrom } from './holding';
 import { observe, type Observation } from './observe';
 import { standsSince } from './repair';
 
@@ -19,20 +29,25 @@ export async function glance(context: Context, release: HelmRelease): Promise<Ve
   const marks = await marksOf(context, 'cached', release);
   const early = decideByMarks(marks);
   if (early) return early.action === 'rest' ? atRest() : undefined;
+  if (isTerminating(release)) return undefined;
   if (release.spec.suspend || hasFinalizer(release, REPAIR_FINALIZER) || noteOf(release)) return undefined;
 
   const processed = marks.mode === 'enforce' ? (processedRevision(release) ?? 0) : 0;
   if (readiness(release) === 'True' && processed > (release.status.history?.[0]?.version ?? 0)) return undefined;
   const isFailing = readiness(release) === 'False';
   const claim = flux.claimOf(release);
+  const holds = marks.mode === 'enforce';
   // Only local storage has a cache.
-  if (!claim || claim.access.kubeConfig) return isFailing ? undefined : atRest();
+  if (!claim || claim.access.kubeConfig) return isFailing || (holds && lacksHistory(release)) ? undefined : atRest();
 
   const visit = await fleet.visit('cached', claim);
   if (!visit.ok) return undefined;
   const { history } = visit;
-  if (history.length === 0 || !(isFailing || looksOdd(history))) return atRest();
-  const left = standsSince(history) + app.settings.stuckAfter - marks.now;
+  const isSuspect = history.length > 0 && (isFailing || looksOdd(history));
+  const wait = hasFailedToUninstall(release) ? 0 : app.settings.stuckAfter;
+  const repairAt = isSuspect ? standsSince(history) + wait : Infinity;
+  const left = Math.min(repairAt, (holds ? holdFrom(release, history) : undefined) ?? Infinity) - marks.now;
+  if (left === Infinity) return atRest();
   return left > 0 ? atRest(left) : undefined;
 }
 
@@ -78,15 +93,18 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
       memory.failed(app.clock.now(), app.settings.retryMax);
       const message = `A step of its repair failed: ${sentence(messageOf(error))} Belay tries again, with back-off.`;
       report(context, release, { reason: 'RepairFailed', about: message, message });
-      // If this fails too, the next pass lifts it.
-      await resume(context, release);
+      // If this fails too, the next pass lifts it. That of a terminating one must first know why it is deleted.
+      if (!isTerminating(release)) await resume(context, release);
     }
     throw error;
   }
 }
 
 async function marksOf({ app, flux, memory }: Context, source: Source, release: HelmRelease): Promise<Marks> {
-  return { release, mode: await flux.modeOf(source, release), notBefore: memory.notBefore, now: app.clock.now() };
+  const mode = await flux.modeOf(source, release);
+  // Only a live read, made after that of the HelmRelease, is sure to tell.
+  const isFluxGoing = source === 'live' && isTerminating(release) && (await flux.isBeingRemoved());
+  return { release, mode, isFluxGoing, notBefore: memory.notBefore, now: app.clock.now() };
 }
 
 function report(

@@ -1,8 +1,17 @@
-import { hasAnswered, noteOf, processedRevision, unlistedOf, type HelmRelease, type Note } from '@belay/flux';
-import { unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
+import {
+  firstUnreadable,
+  fluxSays,
+  hasAnswered,
+  hasFailedToUninstall,
+  hasMoved,
+  isUnfinishedInstall,
+} from '@belay/flux';
+import { newestReadable, NO_DEPLOYED, noteOf, planRepair, processedRevision, unlistedOf } from '@belay/flux';
+import type { HelmRelease, Note } from '@belay/flux';
+import { describeSign, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
 import { isPending } from '@belay/releases';
 import { explainPlan, explainSpent } from './explain';
-import { fluxSays, isReadable, NO_DEPLOYED, readiness, rest, wait } from './facts';
+import { isReadable, readiness, rest, wait } from './facts';
 import type { Decision, Facts, Plan, Readable } from './facts';
 
 const BLOCKED = new RegExp(
@@ -21,8 +30,13 @@ export function decideRepair(facts: Facts): Decision {
   if (!plan) return mode === 'enforce' ? decideTidying(facts) : rest;
 
   if (facts.isBelays) return wait('a Release has its storage');
-  const due = standsSince(facts.storage.history) + stuckAfter;
-  if (now < due && !isUnderWay) return wait('someone may still be at work on it', due);
+  // Each of Flux's retries of such an uninstall writes the revision, and none can succeed.
+  if (!isUnderWay && !isUnblocking(release, plan)) {
+    const { history, sign } = facts.storage;
+    if (sign && sign.type !== 'last activity') return wait(describeSign(sign));
+    const due = Math.max(standsSince(history), sign?.at ?? 0) + stuckAfter;
+    if (now < due) return wait('someone may still be at work on it', due);
+  }
   const { revision } = plan;
   const about = `${plan.by} ${revision.uid} ${revision.resourceVersion}`;
   if (plan.by === 'deleting' && isBelowProcessed(facts, revision)) {
@@ -35,28 +49,38 @@ export function decideRepair(facts: Facts): Decision {
   return isUnderWay ? { action: 'amend', problems: plan.problems } : { action: 'announce', revision };
 }
 
-/** The least destructive repair that is still worth trying. */
+/** The repair that `planRepair` gives, or a deletion where amending has been tried or is not wanted. */
 function planFor(facts: Readable): Plan | undefined {
-  const { history, problems } = facts.storage;
-  const visible = newestVisible(facts);
-  // Flux marks such a revision failed by itself, and may be running it.
-  if (visible && isPending(visible)) return undefined;
+  const { release, storage } = facts;
+  const first = planRepair(release, storage);
+  if (first.type === 'leave to Flux') return undefined;
+  const amending: Plan | undefined =
+    first.type === 'amend' ? { by: 'amending', problems: first.problems, revision: first.revision } : undefined;
+  if (amending && isUnblocking(release, amending)) return amending;
 
-  const newest = history.at(-1);
-  if (newest && newest === visible && isBeyondAmending(facts, newest)) return { by: 'deleting', revision: newest };
-  // An edited manifest makes Flux upgrade, which a release that works does not need.
-  const amendable = problems.filter(
-    ({ type }) => type !== 'undecodable' && (type !== 'removed API' || readiness(facts.release) !== 'True'),
-  );
-  const last = amendable.at(-1);
-  const blocker = firstHidden(facts);
+  const newest = storage.history.at(-1);
+  if (newest && newest === newestReadable(storage) && isBeyondAmending(facts, newest)) {
+    return { by: 'deleting', revision: newest };
+  }
+  if (first.type === 'delete') return { by: 'deleting', revision: first.revision };
   // Only the newest revision is ever deleted, so one that refuses its amendment waits for those above it to go.
-  const isRefused = blocker !== undefined && stepOf(facts.release) === 'refused';
-  if (last && !isRefused) return { by: 'amending', problems: amendable, revision: last.revision };
-  if (blocker) return { by: 'deleting', revision: blocker };
+  const blocker = firstUnreadable(storage);
+  if (blocker && stepOf(release) === 'refused') return { by: 'deleting', revision: blocker };
+  if (amending) return amending;
   // Someone has marked it failed. Flux's complaint may be from before that, so all there is to do is to wake it.
-  const isUnheard = newest && facts.mode === 'enforce' && isLost(facts, newest) && stepOf(facts.release) !== 'amended';
+  const isUnheard = newest && facts.mode === 'enforce' && isLost(facts, newest) && stepOf(release) !== 'amended';
   return isUnheard ? { by: 'amending', problems: [], revision: newest } : undefined;
+}
+
+/** It only takes out of a manifest what fails Flux's uninstall. */
+function isUnblocking(release: HelmRelease, plan: Plan): boolean {
+  const problems = plan.by === 'amending' ? plan.problems : [];
+  return hasFailedToUninstall(release) && problems.length > 0 && problems.every(({ type }) => type === 'removed API');
+}
+
+/** The failed revisions that go with an unfinished first install, since Flux installs only where none is stored. */
+export function deletedWith({ storage }: Readable): History {
+  return isUnfinishedInstall(storage) ? storage.history.slice(0, -1) : [];
 }
 
 function isBeyondAmending(facts: Readable, newest: Revision): boolean {
@@ -79,13 +103,14 @@ function isLost(facts: Readable, revision: Revision): boolean {
 /** Asked again before each step of a deletion, so that no note can have a sound revision deleted. */
 export function isDeletable(facts: Readable, revision: Revision): boolean {
   const isInTheWay =
-    revision === firstHidden(facts) || (revision === facts.storage.history.at(-1) && isLost(facts, revision));
-  return isInTheWay && !isBelowProcessed(facts, revision);
+    revision === firstUnreadable(facts.storage) ||
+    (revision === facts.storage.history.at(-1) && isLost(facts, revision));
+  return isInTheWay && !isBelowProcessed(facts, revision) && !hasMoved(facts.release);
 }
 
-/** One failure costs at most one revision. */
-function isBelowProcessed({ release }: Facts, revision: Revision): boolean {
-  return revision.number < (processedRevision(release) ?? 0);
+/** One failure costs at most one revision of a release that has worked. */
+function isBelowProcessed({ release, storage }: Readable, revision: Revision): boolean {
+  return revision.number < (processedRevision(release) ?? 0) && !isUnfinishedInstall(storage);
 }
 
 export function stepOf(release: HelmRelease): Note['step'] | undefined {
@@ -134,14 +159,4 @@ function decideUnseen({ release, storage }: Facts): Decision {
 
 function has({ storage }: Readable, type: Problem['type'], { uid }: Revision): boolean {
   return storage.problems.some((problem) => problem.type === type && problem.revision.uid === uid);
-}
-
-function newestVisible(facts: Readable): Revision | undefined {
-  return facts.storage.history.findLast((revision) => !has(facts, 'undecodable', revision));
-}
-
-/** Helm skips what it cannot decode, and then collides with it. One further down is in nobody's way. */
-function firstHidden(facts: Readable): Revision | undefined {
-  const above = newestVisible(facts)?.number ?? 0;
-  return facts.storage.history.find(({ number }) => number > above);
 }

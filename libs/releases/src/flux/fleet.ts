@@ -11,6 +11,7 @@ import {
   type FluxMode,
   type HelmRelease,
 } from '@belay/flux';
+import { CustomResourceDefinitions, isTerminating } from '@belay/k8s';
 import { formatKey, isNotFound, metadataOnly, Namespaces, parseKey, Secrets, withMetadata } from '@belay/k8s';
 import type { Cache, Call, Key, KubeObject } from '@belay/k8s';
 import type { Failure } from '../attempts';
@@ -82,6 +83,13 @@ export class FluxFleet {
     if (source === 'cached') return this.cachedModeOf(release);
     const namespace = await this.app.client.get(NamespaceNames, { name: release.metadata.namespace });
     return effectiveMode(this.app.settings.flux, namespace, release);
+  }
+
+  /** Whether Flux's CRD is being deleted. It changes just before its objects do, so no cache can tell. */
+  async isBeingRemoved(): Promise<boolean> {
+    const name = 'helmreleases.helm.toolkit.fluxcd.io';
+    const crd = await this.app.client.get(metadataOnly(CustomResourceDefinitions), { name });
+    return !crd || isTerminating(crd);
   }
 
   cachedModeOf(release: HelmRelease): FluxMode {

@@ -1,7 +1,8 @@
 import { REPAIR_FINALIZER, type HelmRelease } from '@belay/flux';
 import { amendRevision, readHistory } from '@belay/helm';
 import { hasFinalizer } from '@belay/k8s';
-import type { Cluster, TestHelmRelease } from '../harness';
+import { expect } from 'vitest';
+import type { Cluster, TestHelmRelease, World } from '../harness';
 
 export const SETTINGS = { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' };
 export const NO_DEPLOYED = /has no deployed releases/;
@@ -21,6 +22,14 @@ export async function markUninstalling(
   const revision = history.findLast((one) => number === undefined || one.number === number);
   const outcome = revision && (await amendRevision(client, revision, { status: 'uninstalling' }));
   if (outcome !== 'written') throw new Error(`${release.name} could not be marked uninstalling: ${outcome}`);
+}
+
+/** Kills a real `helm uninstall` just before it deletes the first object. */
+export async function killUninstall(world: World, { storage: { namespace, name } }: TestHelmRelease): Promise<void> {
+  const proxy = await world.startProxy();
+  const helm = world.run('helm4', ['uninstall', name, '-n', namespace], { kubeconfig: proxy.kubeconfig });
+  proxy.crashBefore({ verb: 'delete', resource: 'configmaps' }, () => helm.kill('SIGKILL'));
+  await expect(helm).rejects.toThrow('SIGKILL');
 }
 
 /** What an unfinished repair has on a HelmRelease. */

@@ -66,9 +66,19 @@ async function expectUninstalled(release: TestHelmRelease) {
 const deletions = () => world.writes({ user: 'belay-plunger', ...DELETE, status: 200 }).map(({ name }) => name);
 
 // A repair's writes, in order. With a revision below, that one inherits what only the newest lists.
-const DELETING_ONLY = ['suspend', 'record', 'back-up', 'delete', 'resume', 'let-go'];
-const DELETING_NEWEST = ['suspend', 'back-up-heir', 'bequeath', 'record', 'back-up', 'delete', 'resume', 'let-go'];
-const AMENDING = ['announce', 'back-up', 'amend', 'wake', 'forget'];
+const DELETING_ONLY = ['hold', 'suspend', 'record', 'back-up', 'delete', 'resume', 'let-go'];
+const DELETING_NEWEST = [
+  'hold',
+  'suspend',
+  'back-up-heir',
+  'bequeath',
+  'record',
+  'back-up',
+  'delete',
+  'resume',
+  'forget',
+];
+const AMENDING = ['hold', 'announce', 'back-up', 'amend', 'wake', 'forget', 'let-go'];
 
 describe.each([
   { repair: 'deleting the only revision', strategy: 'delete', revisions: 1, steps: DELETING_ONLY },
@@ -126,7 +136,7 @@ describe.each([
   });
 });
 
-test('the marks go on with the suspension, the revision is recorded before it goes, and what only it listed is pruned', async () => {
+test('the finalizer goes on before the suspension, the revision is recorded before it goes, and what only it listed is pruned', async () => {
   const releases = [await stuck({ revisions: 1 }), await stuck({ revisions: 2 })];
   const proxy = await world.startProxy('plunger');
   const resumes = proxy.hold(RESUME, { times: 2 });
@@ -142,13 +152,10 @@ test('the marks go on with the suspension, the revision is recorded before it go
     const [suspend, record, remove, resume] = [SUSPEND, RECORD, DELETE, RESUME].map((match) =>
       writes.indexOf(proxy.requests({ ...match, namespace: release.namespace })[0]!),
     );
-    expect([suspend === 0, suspend < record, record < remove, remove < resume]).toEqual([true, true, true, true]);
+    expect([suspend === 1, suspend < record, record < remove, remove < resume]).toEqual([true, true, true, true]);
+    expect(writes[0]?.body).toMatchObject({ metadata: { finalizers: [FLUX_FINALIZER, 'belay.dev/repair'] } });
     expect(writes[suspend]?.body).toMatchObject({
-      metadata: {
-        annotations: { 'belay.dev/suspended': 'true' },
-        finalizers: [FLUX_FINALIZER, 'belay.dev/repair'],
-        resourceVersion: expect.any(String),
-      },
+      metadata: { annotations: { 'belay.dev/suspended': 'true' }, resourceVersion: expect.any(String) },
     });
     expect(writes[resume]?.body).toMatchObject({ metadata: { annotations: { 'belay.dev/suspended': null } } });
   }
@@ -176,14 +183,11 @@ test("an operator's suspension that comes just before our resume stays, and our 
 
 test("an operator's suspension that comes just before ours is not taken over", async () => {
   const release = await stuck();
-  const { hold, proxy } = await plungerAt(SUSPEND);
+  const { hold } = await plungerAt(SUSPEND);
   await release.suspend();
-  proxy.forget();
   hold.release();
 
-  // One read after the conflict, and one for the next pass.
-  await eventually(() => proxy.count({ verb: 'get', resource: 'helmreleases' }) >= 2);
-  expect(marksOn(await release.get())).toEqual(['spec.suspend']);
+  await eventually(async () => expect(marksOn(await release.get())).toEqual(['spec.suspend']));
   expect(await release.history()).toEqual(['1 superseded', '2 uninstalling']);
 });
 
@@ -222,7 +226,7 @@ test('history is not walked down', async () => {
 
   await eventually(async () => expect(await world.events({ reason: 'CannotRepair' })).toHaveLength(1));
   expect(await release.history()).toEqual(['1 uninstalling']);
-  expect(marksOn(await release.get())).toEqual([]);
+  expect(marksOn(await release.get())).not.toContain('spec.suspend');
 });
 
 test('a replica that fell behind at any write spoils nothing that another has done since', async () => {
@@ -300,26 +304,23 @@ describe('a HelmRelease that is deleted in mid-repair', () => {
     await expectOrphan(release, 'Flux did not uninstall it in time');
   });
 
-  test('is recorded at once if Flux has forgotten its history, and so uninstalls nothing', async () => {
+  test('is uninstalled though Flux has forgotten its history', async () => {
     const release = await stuck();
     await release.reconcile();
     const { hold } = await plungerAt(RECORD);
     await deleteAndLetFluxReact(release);
     hold.release();
 
-    await expectOrphan(release, 'Flux let it go without uninstalling it');
+    await expectUninstalled(release);
   });
 
   test('loses the objects of its only revision, though Flux hears of the resume only after the deletion', async () => {
     const release = await stuck({ revisions: 1 });
-    const { hold, proxy } = await plungerAt(RESUME);
+    const { hold } = await plungerAt(RESUME);
     await flux.stop();
-    const next = proxy.hold({ resource: 'helmreleases', where: (request) => field(request, /"finalizers"/) });
     hold.release();
     await release.until('resumed', ({ spec }) => !spec.suspend);
     await release.delete();
-    next.release();
-    await eventually(async () => expect(await release.workload()).toBeUndefined());
     await flux.start();
 
     await expectUninstalled(release);
@@ -328,23 +329,27 @@ describe('a HelmRelease that is deleted in mid-repair', () => {
 
 test("belay detach lifts the plunger's suspensions and no other, and lets Flux uninstall what was deleted under one", async () => {
   const namespace = await world.namespace();
-  const [kept, deleted, taken] = await Promise.all(
-    ['kept', 'deleted', 'taken'].map((name) => stuck({ name, namespace })),
+  const [kept, deleted, taken, forgotten] = await Promise.all(
+    ['kept', 'deleted', 'taken', 'forgotten'].map((name) => stuck({ name, namespace })),
   );
+  await forgotten.reconcile();
   const proxy = await world.startProxy('plunger');
-  const hold = proxy.hold(DELETE, { times: 3 });
+  const hold = proxy.hold(DELETE, { times: 4 });
   const plunger = await world.startApp('plunger', { proxy });
-  await eventually(() => hold.caught.length === 3);
+  await eventually(() => hold.caught.length === 4);
   await plunger.crash();
   // Or detach would wait for it to expire.
   for (const { metadata } of await world.client.list(Leases, { namespace: 'belay-system' })) {
     await world.client.delete(Leases, metadata);
   }
-  await deleteAndLetFluxReact(deleted);
+  await Promise.all([deleted, forgotten].map(deleteAndLetFluxReact));
   await taken.resume();
   await taken.suspend();
 
-  expect((await world.belay('detach')).stdout).toContain('from 3 HelmReleases');
+  const { stdout } = await world.belay('detach');
+  expect(stdout).toContain('from 4 HelmReleases');
+  expect(stdout.match(/HelmRelease \S+ was deleted/g)).toEqual([`HelmRelease ${namespace}/forgotten was deleted`]);
+  await forgotten.gone();
   expect(marksOn(await kept.get())).toEqual([]);
   expect((await kept.get()).metadata.annotations).not.toHaveProperty(['belay.dev/last-processed-revision']);
   expect(marksOn(await taken.get())).toEqual(['spec.suspend']);

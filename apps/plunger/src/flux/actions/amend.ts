@@ -1,6 +1,6 @@
-import { noted } from '@belay/flux';
+import { noted, woken } from '@belay/flux';
 import { repair, type Problem } from '@belay/helm';
-import { ApiError, messageOf, type Key } from '@belay/k8s';
+import { ApiError, isTerminating, messageOf, type Key } from '@belay/k8s';
 import type { Context } from '../context';
 import { mark } from './marks';
 import { noteOn, type Scene } from './scene';
@@ -25,6 +25,8 @@ export async function amend(context: Context, scene: Scene, problems: readonly P
       },
     });
     memory.succeeded();
+    // This only cuts Flux's back-off short: it retries the uninstall of a terminating HelmRelease by itself.
+    if (isTerminating(facts.release)) await mark(context, facts.release, (live) => woken(live, app.clock.now()));
   } catch (error) {
     const unfinished = problems.find(({ type }) => type === 'unfinished');
     // A refusal of some other revision's amendment says nothing of this one's.

@@ -1,9 +1,10 @@
 import { inventoryOf, noted, noteOf, ownerRefOf, REPAIR_FINALIZER, unlistedOf, withUnlisted } from '@belay/flux';
-import { distinctObjects, groupOf, objectId, readHistory } from '@belay/helm';
+import { distinctObjects, groupOf, isVolume, readHistory } from '@belay/helm';
 import { ApiError, removeFinalizer, Unreachable, type Client } from '@belay/k8s';
 import {
   describeObjects,
   isVacant,
+  notIn,
   objectsOf,
   recordOrphan,
   sentence,
@@ -22,9 +23,13 @@ export async function sweepUnlisted(context: Context, scene: Scene): Promise<voi
   const newest = facts.storage.history.at(-1);
   const current = newest && (await objectsOf(cluster, newest, claim.target.namespace));
   if (!current) throw new Error(`the newest revision of ${id.name} cannot be read`);
-  const listed = new Set(current.map(objectId));
-  const strays = unlistedOf(facts.release).filter((item) => !listed.has(objectId(item)));
-  const left = await remove(scene, strays, []);
+  const unlisted = notIn(current, unlistedOf(facts.release));
+  // Only an uninstall deletes a volume or its claim.
+  const left = await remove(
+    scene,
+    unlisted.filter((item) => !isVolume(item)),
+    unlisted.filter(isVolume),
+  );
 
   const isWritten = await mark(context, facts.release, (live) =>
     removeFinalizer(withUnlisted(noted(live, undefined), left), REPAIR_FINALIZER),
@@ -89,7 +94,11 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
 }
 
 /** Deletes those of `items` that the claim reaches, and returns those of both lists that are still there. */
-async function remove({ claim, cluster }: Scene, items: readonly Item[], others: readonly Item[]): Promise<Item[]> {
+export async function remove(
+  { claim, cluster }: Scene,
+  items: readonly Item[],
+  others: readonly Item[],
+): Promise<Item[]> {
   const { confinedTo, target } = claim;
   await sweep(cluster, target, confinedTo === undefined ? items : await within(cluster.storage, confinedTo, items));
   const all = distinctObjects([...others, ...items]);

@@ -1,5 +1,5 @@
 import { HelmReleases, noted, REPAIR_FINALIZER, resumed, unlistedOf, type HelmRelease } from '@belay/flux';
-import { removeFinalizer, type Edit } from '@belay/k8s';
+import { isTerminating, removeFinalizer, type Edit } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../context';
 
@@ -17,7 +17,10 @@ export async function mark({ app }: Context, seen: HelmRelease, edit: Edit<HelmR
 
 /** Whatever else has changed, but only if the suspension on the live object is still ours to lift. */
 export async function resume({ app }: Context, seen: HelmRelease): Promise<void> {
-  await app.client.patch(HelmReleases, seen, (live) => resumed(live, app.clock.now()));
+  await app.client.patch(HelmReleases, seen, (live) =>
+    // A deletion that came since may be that of Flux's CRD, which must uninstall nothing.
+    isTerminating(live) === isTerminating(seen) ? resumed(live, app.clock.now()) : undefined,
+  );
 }
 
 /** The note stays while objects are unlisted: it is what calls for their sweep. */

@@ -4,6 +4,7 @@ import { amendRevision, backUp, objectId, readPayload, withoutObjects, type Revi
 import { addFinalizer, type ObjectRef } from '@belay/k8s';
 import { objectsOf, type Item } from '@belay/releases';
 import type { Context } from '../context';
+import { deletedWith } from '../repair';
 import { mark } from './marks';
 import { noteOn, type Scene } from './scene';
 
@@ -16,12 +17,14 @@ export async function record(context: Context, scene: Scene, revision: Revision)
   const { release } = facts;
   const read = await readPayload(cluster.storage, revision);
   if (read.state === 'gone') return;
-  const heirs = heirsOf(scene, revision);
+  const below = deletedWith(facts);
+  const heirs = below.length > 0 ? [] : heirsOf(scene, revision);
   // Of a revision that cannot be decoded, only Flux's inventory tells.
   const objects = (await objectsOf(cluster, revision, claim.target.namespace)) ?? inventoryOf(release);
 
   const unlisted = new Map<string, Item>(unlistedOf(release).map((item) => [objectId(item), item]));
   const orphans = heirs.length === 0 ? [...objects] : [];
+  for (const other of below) orphans.push(...((await objectsOf(cluster, other, claim.target.namespace)) ?? []));
   for (const heir of heirs) {
     const listed = new Set((await objectsOf(cluster, heir, claim.target.namespace))?.map(objectId));
     const missing = objects.filter((item) => !listed.has(objectId(item)));

@@ -51,11 +51,11 @@ export async function uninstall(site: Site, subject: Subject): Promise<boolean> 
   const current = status.history?.[0];
   if (!current) return true;
   const last = await site.last();
-  if (!last || (last.payload.status === 'uninstalled' && spec.uninstall?.keepHistory)) {
+  if (last ? last.payload.status === 'uninstalled' && spec.uninstall?.keepHistory : await site.isEmpty()) {
     setReleased(subject, 'False', 'UninstallSucceeded', `Release ${current.name} was not found, or was uninstalled`);
     return true;
   }
-  const error = await runUninstall(site, subject, last);
+  const error = last ? await runUninstall(site, subject, last) : 'no release provided';
   if (error) {
     setReleased(subject, 'False', 'UninstallFailed', `Helm uninstall failed for release ${current.name}: ${error}`);
     return false;

@@ -103,6 +103,13 @@ async function advance(site: Site, subject: Subject, chart: Chart, save: Save): 
   let hasDeployed = false;
   for (;;) {
     const last = await site.last();
+    if (!last && !(await site.isEmpty())) {
+      return fail(
+        subject,
+        'StateError',
+        `Could not determine release state: no revision for release "${site.location.name}"`,
+      );
+    }
     if (last?.payload.status.startsWith('pending-')) {
       await unlock(site, last);
       continue;

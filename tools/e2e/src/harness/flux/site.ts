@@ -86,6 +86,12 @@ export class Site {
     return undefined;
   }
 
+  /** Helm tells storage in which it can decode nothing from storage that is empty. */
+  async isEmpty(): Promise<boolean> {
+    const { name, storageNamespace: namespace } = this.location;
+    return (await readHistory(this.client, { namespace, name })).length === 0;
+  }
+
   async inventory({ payload }: Stored): Promise<Subject['status']['inventory']> {
     const objects = await manifestObjects(this.client, payload.manifest, this.location.targetNamespace);
     const entries = objects.map(({ apiVersion, kind, namespace = '', name }) => {

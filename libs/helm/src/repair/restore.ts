@@ -1,0 +1,32 @@
+import { isAlreadyExists, Secrets, type Client } from '@belay/k8s';
+import { storageKey, type Revision } from '../storage/history';
+import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, type Vault } from './backup';
+
+/**
+ * Stores a deleted revision again, from its newest backup, if there is one. A backup from before `since` may be of an
+ * earlier release of that name, and does not count. It overwrites nothing.
+ */
+export async function restoreRevision(
+  client: Client,
+  revision: Pick<Revision, 'release' | 'number'>,
+  vault: Vault,
+  since: string,
+): Promise<void> {
+  const backups = await vault.client.list(Backups, { ...BACKUP_SELECTION, namespace: vault.namespace });
+  const [newest] = backups
+    .filter((backup) => {
+      const { namespace, name } = backedUpRelease(backup) ?? {};
+      const isOfRelease = namespace === revision.release.namespace && name === revision.release.name;
+      const isOfRevision = backup.metadata.annotations?.version === String(revision.number);
+      return isOfRelease && isOfRevision && isBackupFrom(vault.cluster, backup) && predates(since, backup);
+    })
+    .sort((a, b) => Date.parse(b.metadata.creationTimestamp) - Date.parse(a.metadata.creationTimestamp));
+  const backup = newest && (await vault.client.get(Secrets, newest.metadata));
+  if (!backup) return;
+  const metadata = { ...storageKey(revision), labels: backup.metadata.annotations };
+  try {
+    await client.create(Secrets, { metadata, type: 'helm.sh/release.v1', data: backup.data });
+  } catch (error) {
+    if (!isAlreadyExists(error)) throw error;
+  }
+}
