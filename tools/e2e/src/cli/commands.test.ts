@@ -281,7 +281,7 @@ describe('with Belay running', () => {
     const watch = started('status', '-n', home, '--watch');
     await watch.prints(/denied +AccessDenied/);
 
-    await shell((await json('why', 'denied', '-n', home)).actions[0].commands[0]);
+    await shell((await json('why', 'denied', '-n', home)).actions[0].commands.join(' && '));
     await watch.prints(/denied +Deployed +1/);
     await denied.protected();
     await denied.edit({ deletion: { policy: 'Orphan' } });

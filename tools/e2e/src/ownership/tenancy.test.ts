@@ -129,7 +129,9 @@ test('a Release without rights blocks nobody, and the command in its status gran
   const owner = await scene.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace });
   await settled(owner);
 
-  await world.kubectl(...message.split('run: kubectl ')[1].split(' '));
+  for (const command of message.split('run: ')[1].split(' && ')) {
+    await world.kubectl(...command.replaceAll("'", '').split(' ').slice(1));
+  }
   await tenant.reaches('OwnershipConflict', 'next in line');
   await tenant.delete();
 });
