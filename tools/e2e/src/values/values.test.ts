@@ -276,6 +276,8 @@ describe('with a deployer that never looks again by itself', () => {
     await secret('db', 'a: 1');
     await web.deployed(2);
     await world.client.delete(ConfigMaps, { namespace, name: 'extra' });
+    await web.reaches('InvalidValues', `ConfigMap ${namespace}/extra, key values.yaml, is missing`);
+    await web.edit({ valuesFrom: [fromSecret('db')] });
     await web.deployed(3);
     expect(await valuesOf(web)).toEqual({ a: 1 });
   });
