@@ -1,7 +1,7 @@
 import { crdName, Releases } from '@belay/api';
 import type { Key } from '@belay/k8s';
+import { shellWord } from '@belay/releases';
 import { BELAY } from './invocation';
-import { shellWord } from './terminal/text';
 
 /** Spells commands for the user to paste. They reach the cluster that this run was pointed at. */
 export class CommandLines {

@@ -1,4 +1,5 @@
 import { INSTANCE_LABEL, type Release, type Right } from '@belay/api';
+import { shellWord } from './shell';
 
 /** The ServiceAccount that the docs set up for the Releases of a namespace. */
 const TENANT_ACCOUNT = 'belay';
@@ -16,7 +17,7 @@ export function explainDenial(user: string | undefined, right: Right, release?: 
   const lack = `may not ${right.verb} ${qualified(right)} ${right.namespace ? `in namespace ${right.namespace}` : 'in the cluster'}.`;
   if (user === undefined) return `The kubeconfig's user ${lack} Grant it that right in its cluster.`;
   const run = (commands: string[][]): string =>
-    `To grant that, run: ${commands.map((words) => words.map(quote).join(' ')).join(' && ')}`;
+    `To grant that, run: ${commands.map((words) => words.map(shellWord).join(' ')).join(' && ')}`;
 
   const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(user) ?? [];
   if (!namespace || !name) return `User ${user} ${lack} ${run(grant(right, roleName(user), `--user=${user}`))}`;
@@ -73,9 +74,4 @@ function grant(right: Right, prefix: string, subject: string): string[][] {
 function qualified({ group, resource }: Right): string {
   const [name, subresource] = resource.split('/');
   return [group ? `${name}.${group}` : name, subresource].filter(Boolean).join('/');
-}
-
-/** The words come from an error message, which a chart can write, and an administrator will paste them. */
-function quote(word: string): string {
-  return /^[\w.,:=/@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

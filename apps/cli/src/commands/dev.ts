@@ -3,6 +3,7 @@ import { constants, copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readSettings } from '@belay/controller';
 import { messageOf } from '@belay/k8s';
+import { shellWord } from '@belay/releases';
 import { makeTenant, startSandbox, type Sandbox } from '@belay/sandbox';
 import type { Command } from 'commander';
 import { APPS_DIR } from '../bundles';
@@ -11,7 +12,6 @@ import { claimDirectory, type DevDirectory } from '../dev/directory';
 import { notEmpty } from '../flags';
 import { onInterrupt } from '../interrupt';
 import { examples } from '../invocation';
-import { shellWord } from '../terminal/text';
 
 /** Belay's settings, and what the apps need to reach a chart repository from this machine. */
 const PASSED_ON = /^(BELAY_.+|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/i;

@@ -1,8 +1,8 @@
 import type { OwnerRef } from '@belay/api';
 import type { Problem } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
+import { shellWord } from '@belay/releases';
 import { BELAY } from '../invocation';
-import { shellWord } from '../terminal/text';
 
 /** In one step. */
 export const MOST_COMMANDS = 5;

@@ -1,5 +1,4 @@
 import stringWidth from 'fast-string-width';
-import { execaSync } from 'execa';
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
@@ -7,7 +6,7 @@ import { formatData } from './output';
 import { withProgress } from './progress';
 import { paint, screenOf } from './screen';
 import { Table } from './table';
-import { inert, shellWord, shorten } from './text';
+import { inert, shorten } from './text';
 import { roughly } from './time';
 
 const PIPE = { columns: Infinity, colour: false };
@@ -92,12 +91,6 @@ test('later rows line up with the earlier ones', () => {
   const table = new Table(PIPE);
   table.render([['web-next', 'a']]);
   expect(table.extend([['web', 'b']])).toEqual(['web       b']);
-});
-
-test('a shell passes each quoted word on as it is', () => {
-  const words = ['web', '', "it's", '$(id)', '`id`', 'a b', 'a;b', '*', '~', '{"a":1}', '\\', '#'];
-  const { stdout } = execaSync('sh', ['-c', `printf '%s\\n' ${words.map(shellWord).join(' ')}`]);
-  expect(stdout.split('\n')).toEqual(words);
 });
 
 test.each([
