@@ -39,6 +39,10 @@ test.each([
   'admission webhook "vpod.kb.acme.io" denied the request: privileged containers are not allowed',
   'pods "store" is forbidden: exceeded quota: team-7, requested: cpu=250m, used: cpu=2, limited: cpu=2',
   `.spec.ports[name="store"].port: expected numeric (int or float), got string`,
+  'chart requires kubeVersion: >= 1.40.0-0 < 2.0 which is incompatible with Kubernetes v1.34.1-eks-4f4795d',
+  'clusterroles.rbac.authorization.k8s.io "store" is forbidden: user "system:serviceaccount:shop:belay" (groups=["system:authenticated"]) is attempting to grant RBAC permissions not currently held',
+  "updates to statefulset spec for fields other than 'ordinals', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden",
+  'only dynamically provisioned pvc can be resized',
 ])('what holds no secret stays as it is: %s', (text) => {
   expect(clean(text, ['Xk29vq', 'postgres://app:Xk29vq@db/shop'])).toBe(text);
 });

@@ -22,7 +22,7 @@ const BEFORE_VALUE = /(?:(?:Invalid|Unsupported|Duplicate) value|Not found): $|(
 
 const LOCATION = /(["(]?(?<![\w./-])[\w./-]*\btemplates\/[\w./-]*\w(?::\d+){0,2}[")]?:?)/;
 
-/** What the cluster or a parser says of itself: names of policies, permitted values, limits and positions. */
+/** What the cluster or a parser says of itself: names of policies, versions, permitted values, limits and positions. */
 const NOT_RENDERED = [
   /(?:admission|calling) webhook "[\w.-]+"/,
   /ValidatingAdmissionPolicy '[\w.-]+'(?: with binding '[\w.-]+')?/,
@@ -37,6 +37,8 @@ const NOT_RENDERED = [
   /\d{1,3} errors occurred/,
   /may not contain '[/%]'/,
   /regular expression '\^[^']*\$'/,
+  /requires kubeVersion: [\w .,<>=!|~^*+-]{1,80} which is incompatible with Kubernetes v[\w.+-]*\w/,
+  /user "system:serviceaccount:[\w.:-]+"(?= \(groups=)/,
   /dial tcp [\d.]+:\d+/,
 ];
 
