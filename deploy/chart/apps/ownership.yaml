@@ -25,6 +25,18 @@ rights:
     apiGroups: ['']
     resources: [secrets]
     verbs: [get, list, watch]
+  - reason: A revision whose hook Job still runs does not count as stuck.
+    apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list]
+  - reason: Nor does one whose hook Pod runs. A Job's Pods show whether it can start.
+    apiGroups: ['']
+    resources: [pods]
+    verbs: [get, list]
+  - reason: Only its Events show that a Job is refused its Pods.
+    apiGroups: ['']
+    resources: [events]
+    verbs: [list]
   - reason: A claim counts only if its ServiceAccount may write where it points.
     apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]

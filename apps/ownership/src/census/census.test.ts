@@ -9,8 +9,10 @@ const NOW = Date.parse('2030-01-01T12:00:00Z');
 const ago = (minutes) => new Date(NOW - minutes * 60_000).toISOString();
 const REMOTE = { kubeConfig: { secretRef: { name: 'edge' } } };
 
+const showing = (sign?) => ({ local: () => sign, remote: () => sign });
+
 function census(facts = {}) {
-  const nothing = { releases: [], helmReleases: [], records: [], histories: [] };
+  const nothing = { releases: [], helmReleases: [], records: [], histories: [], hooks: showing() };
   const seemsAlive = (replica) => replica === 'alive';
   return takeCensus({ ...nothing, isOff: () => false, seemsAlive, stuckAfter: 900_000, now: NOW, ...facts });
 }
@@ -78,6 +80,7 @@ test('text that a user wrote never becomes a label', () => {
 
 const PENDING = history(['deployed', 600], ['pending-upgrade', 20]);
 const HELD_UP = { state: 'retrying', reason: 'OperationInProgress' };
+const endedAgo = (minutes) => showing({ type: 'last activity', at: Date.parse(ago(minutes)) });
 const elsewhere = { release: { cluster: 'edge', namespace: 'shop', name: 'web' } };
 
 test.each([
@@ -104,6 +107,15 @@ test.each([
     'one whose remote namesake is locked',
     { histories: [PENDING], records: [lockedBy('alive', elsewhere)] },
     { none: 1 },
+  ],
+  ['one whose hook runs', { histories: [PENDING], hooks: showing({ type: 'hook running' }) }, {}],
+  ['one whose hook has just ended', { histories: [PENDING], hooks: endedAgo(14) }, {}],
+  ['one whose hook ended long ago', { histories: [PENDING], hooks: endedAgo(16) }, { none: 1 }],
+  ['one whose hook cannot be read', { histories: [PENDING], hooks: showing({ type: 'hook unreadable' }) }, { none: 1 }],
+  [
+    'a remote one whose hook runs',
+    { releases: [release(HELD_UP, { spec: REMOTE, since: 20 })], hooks: showing({ type: 'hook running' }) },
+    {},
   ],
   ['a young one', { histories: [history(['pending-install', 14])] }, {}],
   ['an unfinished uninstall', { histories: [history(['uninstalling', 20])] }, { none: 1 }],

@@ -1,6 +1,6 @@
 import { LOCAL_CLUSTER, REASONS, type Ownership, type Release } from '@belay/api';
 import { conditionOf, hasLostFinalizer, isObserved, locationOf, storageIdOf, type HelmRelease } from '@belay/flux';
-import type { History } from '@belay/helm';
+import type { History, Revision, SignOfLife } from '@belay/helm';
 import { formatKey, isTerminating, type KubeObject } from '@belay/k8s';
 import { isDeployedTwice, presumedDeadAt, readyCondition, storageOf, unfinishedByLabel } from '@belay/releases';
 
@@ -26,6 +26,8 @@ export interface Facts {
   /** Of the local cluster. */
   histories: readonly History[];
   seemsAlive: (replica: string) => boolean;
+  /** What is known of the hooks of an unfinished revision. It is asked only of those that are overdue by their age. */
+  hooks: { local(revision: Revision): SignOfLife | undefined; remote(release: Release): SignOfLife | undefined };
   stuckAfter: number;
   now: number;
 }
@@ -107,11 +109,14 @@ function countSharers(helmReleases: readonly HelmRelease[]): number {
 }
 
 function surveyStorage(facts: Facts, busy: readonly Ownership[]): Pick<Census, 'stuck' | 'churning'> {
-  const { releases, histories, stuckAfter, now } = facts;
+  const { releases, histories, hooks, stuckAfter, now } = facts;
   const drivers = driversOf(facts);
   const atWork = new Set(
     busy.flatMap(({ spec: { release } }) => (release.cluster === LOCAL_CLUSTER ? formatKey(release) : [])),
   );
+  // A hook that cannot be read holds up the repair until a person acts, so its release counts.
+  const isAlive = (sign: SignOfLife | undefined): boolean =>
+    sign?.type === 'hook running' || (sign?.type === 'last activity' && now < sign.at + stuckAfter);
   const stuck: string[] = [];
   const churning: string[] = [];
 
@@ -120,16 +125,18 @@ function surveyStorage(facts: Facts, busy: readonly Ownership[]): Pick<Census, '
     if (!newest) continue;
     const key = formatKey(newest.release);
     const driver = drivers.get(key) ?? 'none';
-    const isWrong = unfinishedByLabel(history) !== undefined || isDeployedTwice(history);
-    if (isWrong && !atWork.has(key) && presumedDeadAt(newest, stuckAfter) <= now) stuck.push(driver);
+    const isOverdue = driver !== 'off' && !atWork.has(key) && presumedDeadAt(newest, stuckAfter) <= now;
+    if (isOverdue && (unfinishedByLabel(history) ? !isAlive(hooks.local(newest)) : isDeployedTwice(history))) {
+      stuck.push(driver);
+    }
     if (history.filter(({ createdAt }) => now - Date.parse(createdAt) < HOUR).length >= CHURN) churning.push(driver);
   }
   // A remote cluster's storage is not watched. The deployer reads it, and its report stands in.
   for (const release of releases) {
     const ready = release.spec.kubeConfig && readyCondition(release);
-    if (ready?.reason === 'OperationInProgress' && Date.parse(ready.lastTransitionTime) + stuckAfter <= now) {
-      stuck.push('Release');
-    }
+    const isOverdue =
+      ready?.reason === 'OperationInProgress' && Date.parse(ready.lastTransitionTime) + stuckAfter <= now;
+    if (isOverdue && !isAlive(hooks.remote(release))) stuck.push('Release');
   }
   return { stuck: tally(DRIVERS, stuck), churning: tally(DRIVERS, churning) };
 }

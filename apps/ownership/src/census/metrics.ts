@@ -2,6 +2,7 @@ import type { App } from '@belay/controller';
 import type { Fleet } from '@belay/releases';
 import { Gauge } from 'prom-client';
 import { takeCensus, type Census } from './census';
+import { HookReader } from './hooks';
 
 /** A number, or one level of records for each label. */
 type Readings = number | { [labelValue: string]: Readings };
@@ -11,6 +12,7 @@ type Readings = number | { [labelValue: string]: Readings };
  * too. Every replica counts everything, not its share: shares overlap or leave a gap whenever a replica comes or goes.
  */
 export function exportCensus(app: App, fleet: Fleet): void {
+  const hooks = new HookReader(app, fleet);
   let taken: Census | undefined;
 
   /** A scrape collects all its gauges in one turn of the event loop, so they share one count. */
@@ -24,6 +26,7 @@ export function exportCensus(app: App, fleet: Fleet): void {
       records: fleet.records.all(),
       histories: fleet.cachedHistories(),
       seemsAlive: (replica) => app.replicas.seemsAlive(replica),
+      hooks,
       stuckAfter: app.settings.stuckAfter,
       now: app.clock.now(),
     }));

@@ -1,13 +1,14 @@
 import { Events, Secrets } from '@belay/k8s';
 import { beforeAll, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { sampleOf } from '../monitoring/deployments';
 import { Person } from './stuck';
 
 const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '500ms' } });
-let plunger;
+let plunger, ownership;
 
 beforeAll(async () => {
-  [plunger] = await Promise.all([
+  [plunger, ownership] = await Promise.all([
     world.startApp('plunger', { proxy: true }),
     ...(['ownership', 'deployer', 'finalizer'] as const).map((name) => world.startApp(name)),
   ]);
@@ -79,6 +80,19 @@ async function doctor({ namespace }: Person, olderThan = '1s') {
   const { stdout, exitCode } = await world.belay('doctor', ...args);
   return { exitCode, ...JSON.parse(stdout).findings[0] };
 }
+
+// First, since later tests leave revisions unfinished.
+test('a release counts as stuck only once its migration has ended', async () => {
+  const { person } = await arrive();
+  const stuck = (count) =>
+    eventually(async () => expect(await sampleOf(ownership, 'belay_stuck_releases{kind="none"}')).toBe(count));
+  const { hold, kill } = await migrate(person, [migration()]);
+  await kill();
+  await untilOld(person);
+  await stuck(0);
+  hold.release();
+  await stuck(1);
+});
 
 test("the plunger leaves a person's long migration alone, and names its Job", async () => {
   const { person, web } = await arrive({ owned: true });

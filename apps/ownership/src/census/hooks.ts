@@ -1,0 +1,65 @@
+import type { Release } from '@belay/api';
+import type { App } from '@belay/controller';
+import { Liveness, type Revision, type SignOfLife } from '@belay/helm';
+import { messageOf } from '@belay/k8s';
+import { unfinishedByLabel, type Cluster, type Fleet } from '@belay/releases';
+import { LRUCache } from 'lru-cache';
+
+const FORGOTTEN_AFTER = 3_600_000;
+
+interface Entry {
+  liveness: Liveness;
+  sign?: SignOfLife;
+  /** On the monotonic clock. Infinite while a read is under way. */
+  nextAt: number;
+}
+
+/**
+ * What the hooks of overdue revisions show. A scrape must not wait for a cluster, so it gets the last answer and
+ * starts the next read.
+ */
+export class HookReader {
+  private readonly entries = new LRUCache<string, Entry>({ max: 10_000, ttl: FORGOTTEN_AFTER, updateAgeOnGet: true });
+
+  constructor(
+    private readonly app: App,
+    private readonly fleet: Fleet,
+  ) {}
+
+  /** As Belay itself: a release of the helm CLI has no identity. */
+  local(revision: Revision): SignOfLife | undefined {
+    const { client } = this.app;
+    return this.lastSign(revision.uid, (liveness) => this.check(liveness, { client, storage: client }, revision));
+  }
+
+  remote(release: Release): SignOfLife | undefined {
+    return this.lastSign(release.metadata.uid, async (liveness) => {
+      const visit = await this.fleet.visit('live', this.fleet.claimOf(release));
+      if (!visit.ok) return undefined;
+      const unfinished = unfinishedByLabel(visit.history);
+      return unfinished && this.check(liveness, visit.cluster, unfinished.revision);
+    });
+  }
+
+  private check(
+    liveness: Liveness,
+    cluster: Pick<Cluster, 'client' | 'storage'>,
+    revision: Revision,
+  ): Promise<SignOfLife> {
+    const { clock, stopping } = this.app;
+    // With no deadline it reads only the hooks, and not the release's objects, which this app may not read.
+    return liveness.check(cluster, revision, { now: clock.now(), stuckAfter: Infinity, signal: stopping });
+  }
+
+  private lastSign(id: string, read: (liveness: Liveness) => Promise<SignOfLife | undefined>): SignOfLife | undefined {
+    const { clock, settings, log } = this.app;
+    const entry = this.entries.get(id) ?? { liveness: new Liveness(), nextAt: -Infinity };
+    this.entries.set(id, entry);
+    if (clock.monotonic() < entry.nextAt) return entry.sign;
+    entry.nextAt = Infinity;
+    void read(entry.liveness)
+      .catch((error: unknown) => void log.warn({ error: messageOf(error) }, 'cannot read the hooks of a revision'))
+      .then((sign) => Object.assign(entry, { sign, nextAt: clock.monotonic() + settings.recheck }));
+    return entry.sign;
+  }
+}
