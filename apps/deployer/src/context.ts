@@ -15,7 +15,10 @@ export interface Deployer {
   origins: Origins;
   charts: Charts;
   values: ReleaseValues;
+  /** Of each Release's inputs. Its dependencies' sources are asked again after one. */
   changes: Changes;
+  /** Of the dependents that wait for each Release. Its own source is asked again after one. */
+  waits: Changes;
   drifts: Drifts;
   operations: Operations;
   loop: Loop;

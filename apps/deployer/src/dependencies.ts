@@ -3,6 +3,7 @@ import { formatKey, isTerminating, parseKey, type Clock } from '@belay/k8s';
 import {
   chainOfDependencies,
   dependenciesOf,
+  hash,
   isHeededBy,
   readyCondition,
   type Fleet,
@@ -63,13 +64,19 @@ export async function observeDependencies(
 }
 
 /**
- * Since when a dependent has been waiting, or 0. Its replica may have found a new chart for this Release that this
- * replica would otherwise find only after the interval.
+ * When this replica first saw the Release's dependents wait as they do now, or 0. Their replicas may have found a new
+ * chart for it that this one would otherwise find only after the interval. The time of their condition does not tell:
+ * it stays as it is if `Ready` was false already.
  */
-export function askedSince(fleet: Fleet, key: string): number {
+export function askedSince(fleet: Fleet, waits: Changes, key: string): number {
   const waiting = dependentsOf(fleet, key).filter(isAwaitingDependencies);
-  // The time of a condition is cut to whole seconds.
-  return Math.max(0, ...waiting.map((each) => Date.parse(readyCondition(each)?.lastTransitionTime ?? '') + 1000));
+  if (waiting.length === 0) {
+    waits.forget(key);
+    return 0;
+  }
+  const states = waiting.map((each) => `${each.metadata.uid} ${readyCondition(each)?.message}`).sort();
+  // A dependent may go on waiting, with the same words, for the version after the one that was just deployed.
+  return waits.since(key, hash([states, fleet.releases.cached(parseKey(key))?.status.chartVersion ?? null]));
 }
 
 export function isAwaitingDependencies(release: Release): boolean {
@@ -99,7 +106,7 @@ export function allDependenciesOf(fleet: Fleet, release: Release): Set<string> {
   return keys;
 }
 
-/** When this replica first saw each Release's newest inputs. Its dependencies' sources are asked again after that. */
+/** When this replica first saw the newest digest under each key. */
 export class Changes {
   private readonly seen = new Map<string, { digest: string; at: number }>();
 

@@ -33,8 +33,8 @@ export async function observe(
   key: string,
   log: Log,
 ): Promise<Observation | undefined> {
-  const { fleet, changes } = deployer;
-  const observation = await observeAlone(deployer, source, key, askedSince(fleet, key), log);
+  const { fleet, changes, waits } = deployer;
+  const observation = await observeAlone(deployer, source, key, askedSince(fleet, waits, key), log);
   if (!observation?.cluster || !observation.facts.release.spec.dependsOn) return observation;
 
   const { facts, cluster } = observation;

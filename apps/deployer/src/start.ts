@@ -18,6 +18,7 @@ export async function startDeployer(app: App): Promise<void> {
   const charts = new Charts(app, references);
   const values = new ReleaseValues(app.client, references);
   const changes = new Changes(app.clock);
+  const waits = new Changes(app.clock);
   const drifts = new Drifts(app.clock);
   const operations = new Operations(app, fleet.records);
 
@@ -33,7 +34,7 @@ export async function startDeployer(app: App): Promise<void> {
     glance: (key, pass) => passes.glance(key, pass),
     look: (key, pass) => passes.look(key, pass),
   });
-  const deployer: Deployer = { app, fleet, helm, origins, charts, values, changes, drifts, operations, loop };
+  const deployer: Deployer = { app, fleet, helm, origins, charts, values, changes, waits, drifts, operations, loop };
   const passes = new Passes(deployer);
 
   fleet.onReleaseChange(loop.wake);
@@ -46,6 +47,7 @@ export async function startDeployer(app: App): Promise<void> {
     charts.forget(formatKey(object.metadata));
     values.forget(formatKey(object.metadata));
     changes.forget(formatKey(object.metadata));
+    waits.forget(formatKey(object.metadata));
   });
   fleet.releases.onChange(({ object }) => {
     for (const { metadata } of dependentsOf(fleet, formatKey(object.metadata))) loop.wake(formatKey(metadata));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { testChart, TestRelease, useWorld } from '../harness';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
 
 // Nothing here may depend on a recheck.
 const world = useWorld({ settings: { BELAY_RECHECK: '10m' } });
@@ -68,4 +68,27 @@ test('a dependency gets its new chart version first, though its interval is far 
   expect(await web.history()).toEqual(['1 deployed']);
   migration.release();
   for (const release of [...dependencies, web]) await release.deployed(2);
+});
+
+test('a dependency gets its new chart version first, though its dependent has long been not Ready', async () => {
+  await world.startApps();
+  await world.startApp('deployer');
+  const namespace = await world.namespace({ tenant: true });
+  const names = ['db-1', 'db-2', 'db-3', 'db-4'];
+  const web = await create(namespace, 'web', {
+    chart: await world.publish(await testChart()),
+    valuesFrom: [{ kind: 'Secret', name: 'shared' }],
+    dependsOn: names.map((name) => ({ name })),
+  });
+  const [{ lastTransitionTime }] = (await web.reaches('DependencyNotReady')).status.conditions;
+  await eventually(() => Date.now() > Date.parse(lastTransitionTime) + 1000);
+  const repository = await world.startRepository();
+  const chart = { ...repository.publish(await testChart()), version: '1.x' };
+  const dependencies = await Promise.all(names.map((name) => create(namespace, name, { chart, interval: '1h' })));
+  await web.reaches('InvalidValues');
+
+  repository.publish(await testChart({ version: '1.1.0' }));
+  await store(namespace, 'new');
+  await web.deployed(1);
+  for (const release of dependencies) expect(await release.history()).toEqual(['1 superseded', '2 deployed']);
 });
