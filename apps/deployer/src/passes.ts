@@ -9,6 +9,7 @@ import {
   readyCondition,
   releaseIdOf,
   writeStatus,
+  type Failure,
   type Report,
   type Verdict,
 } from '@belay/releases';
@@ -76,21 +77,18 @@ export class Passes {
     const { client, clock, events } = this.deployer.app;
     if (!(await writeStatus(client, facts.release, report, clock.now()))) return lookAgain(MOMENT / 10);
     this.quietUntil.delete(key);
-    const { reason, message, event } = saying;
+    const { reason, message, event, drift, hold } = saying;
+    const about = { object: facts.claim.owner, release: releaseIdOf(facts.claim) };
     if (reason !== readyCondition(facts.release)?.reason) {
       log.info({ reason }, message);
-      if (event)
-        events.publish(
-          { type: event, object: facts.claim.owner, release: releaseIdOf(facts.claim), reason, message },
-          log,
-        );
+      if (event) events.publish({ type: event, ...about, reason, message }, log);
     }
-    if (saying.drift && !isDeepStrictEqual(saying.drift, facts.release.status.drift)) {
-      const about = { object: facts.claim.owner, release: releaseIdOf(facts.claim) };
-      events.publish(
-        { type: 'release.drifted', ...about, reason: 'DriftDetected', message: aboutDrift(saying.drift) },
-        log,
-      );
+    if (drift && !isDeepStrictEqual(drift, facts.release.status.drift)) {
+      events.publish({ type: 'release.drifted', ...about, reason: 'DriftDetected', message: aboutDrift(drift) }, log);
+    }
+    if (hold && !hasToldOf(facts.release, hold, report)) {
+      log.info({ reason: hold.reason }, hold.message);
+      events.publish({ type: 'release.failed', ...about, reason: hold.reason, message: hold.message }, log);
     }
     // The owner may have left while this was on its way, and its wake-up may be spent: a conflict is never final.
     return reason === 'OwnershipConflict' ? lookAgain(0) : this.verdict(key, facts, saying);
@@ -188,6 +186,11 @@ export class Passes {
     this.quietUntil.delete(key);
     return atRest();
   }
+}
+
+function hasToldOf(release: Release, { message }: Failure, { heldInputs }: Report): boolean {
+  const isInMessage = readyCondition(release)?.message.includes(message) ?? false;
+  return isInMessage && isDeepStrictEqual(heldInputs, release.status.heldInputs);
 }
 
 async function act(job: Job, decision: Exclude<Decision, { action: 'report' }>, history: History): Promise<void> {

@@ -41,6 +41,8 @@ export interface Saying extends Pick<Report, 'state' | 'reason' | 'message' | 'd
   fleeting?: boolean;
   /** Published when the reason becomes this one. */
   event?: EventType;
+  /** Inputs that are held back while the Release stays Ready. Published when the status first tells of them. */
+  hold?: Failure;
 }
 
 const CONFLICTED = { state: 'stalled', until: 'recheck', event: 'ownership.conflicted' } as const;
@@ -57,12 +59,13 @@ export function deployed(facts: Observed): Saying {
     ? `${problem.isHold ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
     : '';
   // Either may end with a command to paste.
-  const last = caveat || (kept ? ` ${describeKept(kept)}` : '');
+  const last = caveat || (kept ? ` ${describeKept(kept, claim.access)}` : '');
   return {
     state: 'ready',
     reason: 'Deployed',
     message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCycle(dependencies?.cycle) + last,
     drift,
+    hold: problem?.isHold ? problem : undefined,
     until: 'change',
   };
 }

@@ -30,7 +30,7 @@ export function uninstalled({ owner, place }: Departure, findings: readonly Find
   const message = [
     `Uninstalled ${describeRelease(place.storage)}.`,
     ...(remark ? [sentence(remark)] : []),
-    ...(kept.length > 0 ? [describeKept(kept)] : []),
+    ...(kept.length > 0 ? [describeKept(kept, place.access)] : []),
   ].join(' ');
   return {
     record: () => ({ attempts: undefined, intent: undefined, uninstall: 'Done', inventory: undefined }),

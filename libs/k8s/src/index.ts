@@ -23,4 +23,4 @@ export {
 export * from './kinds';
 export { silentLog, withFields, type Log } from './log';
 export * from './object';
-export { EventRecorder, type Occurrence } from './recorder';
+export { EventRecorder, MAX_EVENT_MESSAGE, type Occurrence } from './recorder';

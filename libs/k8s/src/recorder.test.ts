@@ -40,3 +40,11 @@ test('a failing server is tried a few times, and then the event is logged and dr
     [expect.objectContaining({ object: 'shop/web' }), 'Cannot record a Kubernetes Event'],
   ]);
 });
+
+test('a long message is cut visibly, so that half a name does not pass for another', async () => {
+  const { record, client, next } = await start();
+  const create = vi.spyOn(client, 'create');
+  record(`${'x'.repeat(1000)} kubectl delete pvc data-old`);
+  (await next()).reply(201, { ...stored('web.1', '1'), involvedObject: {} });
+  expect(create.mock.calls[0]?.[1]).toMatchObject({ message: `${'x'.repeat(1000)} kubectl delete pvc d...` });
+});

@@ -37,7 +37,7 @@ interface Batch extends Occurrence {
 
 export const MAX_WAITING = 1000;
 const MAX_REMEMBERED = 1000;
-const MAX_MESSAGE = 1024;
+export const MAX_EVENT_MESSAGE = 1024;
 const TRIES = 4;
 const RETRY = { base: 500, max: 2000 };
 
@@ -61,7 +61,7 @@ export class EventRecorder {
   /** Never blocks or throws. A repeat raises the count of the earlier Event. */
   record(occurrence: Occurrence): void {
     const { object, type, reason } = occurrence;
-    const message = occurrence.message.slice(0, MAX_MESSAGE);
+    const message = shortened(occurrence.message);
     const id = JSON.stringify([object.apiVersion, object.kind, formatKey(object), object.uid, type, reason, message]);
     const earlier = this.#waiting.get(id);
     if (!earlier && this.#waiting.size >= MAX_WAITING) {
@@ -163,4 +163,9 @@ function isTransient(error: unknown): boolean {
 
 function isNamespaceGoing(error: unknown): boolean {
   return isNotFound(error) || (isForbidden(error) && error.message.includes('being terminated'));
+}
+
+/** The cut is marked: a command that ends in half a name would act on another object. */
+function shortened(message: string): string {
+  return message.length > MAX_EVENT_MESSAGE ? `${message.slice(0, MAX_EVENT_MESSAGE - 3)}...` : message;
 }

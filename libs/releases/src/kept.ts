@@ -1,3 +1,4 @@
+import type { Access } from '@belay/api';
 import { groupOf } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { describeObjects } from './describe';
@@ -15,8 +16,10 @@ export function deleteArguments(ref: ObjectRef): string[] {
 }
 
 /** Ends with commands to paste, so nothing may follow it in a message. */
-export function describeKept(kept: readonly ObjectRef[]): string {
+export function describeKept(kept: readonly ObjectRef[], { kubeConfig }: Pick<Access, 'kubeConfig'>): string {
   const commands = kept.slice(0, NAMED).map((ref) => ['kubectl', ...deleteArguments(ref)].map(shellWord).join(' '));
   const them = kept.length === 1 ? 'it with all that it holds' : 'them with all that they hold';
-  return `Kept on purpose: ${describeObjects(kept)}. To remove ${them}, run: ${commands.join('; ')}`;
+  // The reader's kubectl points at the Release's cluster, which may have a Namespace or a CRD of the same name.
+  const where = kubeConfig ? " in the kubeconfig's cluster, not in this one" : '';
+  return `Kept on purpose: ${describeObjects(kept)}. To remove ${them}, run${where}: ${commands.join('; ')}`;
 }

@@ -53,7 +53,7 @@ function explainPresent(scene: Scene): Account {
   const [grant] = commands;
   const isOffered = grant && advice.actions.some((each) => each.commands[0]?.startsWith(grant));
   // The details and the actions list all of them.
-  const kept = ` ${describeKept(release.status.kept ?? [])}`;
+  const kept = ` ${describeKept(release.status.kept ?? [], scene.claim.access)}`;
   const earlier = summary.reason === 'Pending' ? readyCondition(release) : undefined;
   return {
     object: summary,

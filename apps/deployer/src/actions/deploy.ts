@@ -69,7 +69,7 @@ async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclus
   });
   const isStored = history.some(({ number }) => number === plan.revision);
   return {
-    ...(isStored ? tellPruned(conclusion, prepared, synced) : conclusion),
+    ...(isStored ? tellPruned(conclusion, locked, prepared, synced) : conclusion),
     record: (spec) => ({ ...synced.record(spec), ...conclusion.record?.(spec) }),
   };
 }

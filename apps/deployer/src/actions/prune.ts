@@ -1,6 +1,6 @@
 import type { Inventory } from '@belay/api';
 import { describeObject, objectId, type History } from '@belay/helm';
-import type { ObjectRef } from '@belay/k8s';
+import { MAX_EVENT_MESSAGE, type ObjectRef } from '@belay/k8s';
 import {
   describeKept,
   isOurs,
@@ -74,13 +74,23 @@ export async function prune(
 }
 
 /** Adds to the events of a helm run what it deleted and what was kept. */
-export function tellPruned(conclusion: Conclusion, { present }: Prepared, { kept, gone }: Pruned): Conclusion {
+export function tellPruned(
+  conclusion: Conclusion,
+  { cluster }: Locked,
+  { present }: Prepared,
+  { kept, gone }: Pruned,
+): Conclusion {
   const existed = new Set(present.map(objectId));
   const deleted = gone.filter((ref) => existed.has(objectId(ref))).map(describeObject);
-  const remarks = [
-    ...(deleted.length > 0 ? [`Deleted: ${listSome(deleted, DELETED_NAMED)}.`] : []),
-    ...(kept.length > 0 ? [describeKept(kept)] : []),
-  ];
-  const events = conclusion.events?.map((event) => ({ ...event, message: [event.message, ...remarks].join(' ') }));
+  const withRemarks = (message: string, named: number): string => {
+    const whole = [
+      message,
+      ...(deleted.length > 0 ? [`Deleted: ${listSome(deleted, named)}.`] : []),
+      ...(kept.length > 0 ? [describeKept(kept, cluster.access)] : []),
+    ].join(' ');
+    // A Kubernetes Event would lose its end, which says what was kept.
+    return whole.length > MAX_EVENT_MESSAGE && named > 1 ? withRemarks(message, named - 1) : whole;
+  };
+  const events = conclusion.events?.map((event) => ({ ...event, message: withRemarks(event.message, DELETED_NAMED) }));
   return { ...conclusion, events };
 }

@@ -79,7 +79,7 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
     const conclusion = await recordRollback(job, locked, made);
     const synced = await keepBooks(locked, await read(), prepared.inventory, signal);
     return {
-      ...tellPruned(conclusion, prepared, synced),
+      ...tellPruned(conclusion, locked, prepared, synced),
       record: (spec) => ({ ...synced.record(spec), ...conclusion.record?.(spec) }),
     };
   }

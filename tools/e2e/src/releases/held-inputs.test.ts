@@ -47,6 +47,11 @@ const removeLabels = ({ namespace }) =>
     `${CHART_DIGEST_LABEL}-`,
     `${OPTIONAL_VALUES_LABEL}0-`,
   );
+const warnedOf = ({ namespace, name }, ...texts) =>
+  eventually(async () => {
+    const events = await world.events({ namespace, name, reason: 'ChartUnavailable' });
+    expect(events.map(({ message }) => message)).toEqual(texts.map((text) => expect.stringContaining(text)));
+  });
 const loseRecord = async (web) => world.client.delete(Ownerships, (await web.record()).metadata);
 
 describe('an optional source of values that is in use', () => {
@@ -156,6 +161,7 @@ describe('a repository', () => {
     const says = 'no longer has chart app 1.1.0, and its newest version in range is 1.0.0';
     (await world.repository()).withdraw({ name: 'app', version: '1.1.0' });
     await web.reaches('Deployed', says);
+    await warnedOf(web, says);
 
     await deployer.stop();
     await loseRecord(web);
@@ -191,6 +197,8 @@ describe('a repository', () => {
     await retry(web);
     expect((await web.deployed(2)).status.heldInputs).toBeUndefined();
     expect((await web.workload()).values).toEqual({ replicas: 8 });
+    // Once for each content, and not again for the edit in between.
+    await warnedOf(web, 'other content', 'other content');
   });
 
   test('is found out by the labels, else by the record, else by the stored values', async () => {
