@@ -1,7 +1,7 @@
 import type { Inventory } from '@belay/api';
 import { distinctObjects, type Finding, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { isKept, notIn, spare, survey, takeInventory } from '@belay/releases';
+import { isKept, isOurs, notIn, spare, survey, takeInventory } from '@belay/releases';
 import { markAsKept } from '../kept/annotations';
 import { holdingData } from '../kept/data';
 import type { Locked } from './job';
@@ -22,7 +22,10 @@ export async function prepare(locked: Locked, bases: readonly Revision[]): Promi
   const { claim, history } = facts;
   const known = record.spec.inventory;
   if (bases.length === 0) return { inventory: known, present: [] };
-  const inventory = known?.revision === history.at(-1)?.number ? known : await takeInventory(cluster, history, known);
+  const newest = history.at(-1);
+  // A person's uninstall and install start the numbers again, so the number alone does not tell the revision.
+  const isCurrent = newest !== undefined && isOurs(newest) && known?.revision === newest.number;
+  const inventory = isCurrent ? known : await takeInventory(cluster, history, known);
   const findings = await survey(cluster, claim.storage, inventory?.objects ?? []);
   const inState = (wanted: Finding['state']): ObjectRef[] =>
     findings.filter(({ state }) => state === wanted).map(({ ref }) => ref);

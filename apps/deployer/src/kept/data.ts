@@ -8,17 +8,26 @@ export async function holdingData<T extends ObjectRef>(cluster: Cluster, objects
   const others = objects.filter((object) => !isDataKind(object));
   const claims = await claimsBeside(cluster, others);
   const owners = claims && (await ownersOf(cluster, claims));
-  return objects.filter((object) => isDataKind(object) || (owners?.has(objectId(object)) ?? mayOwnClaims(object)));
+  return objects.filter((object) => isDataKind(object) || mayOwnClaims(object, owners));
+}
+
+interface Owners {
+  ids: Set<string>;
+  /** The namespaces in which an owner cannot be read, so that its own owners are not known. */
+  unclearIn: Set<string | undefined>;
 }
 
 function isDataKind(ref: ObjectRef): boolean {
   return isVolume(ref) || isNeverDeleted(ref);
 }
 
-/** For when the claims cannot be listed: StatefulSets and operators are what makes claims with an owner. */
-function mayOwnClaims(ref: ObjectRef): boolean {
+/** Where the owners are not all known, it goes by kind: StatefulSets and operators are what makes claims with one. */
+function mayOwnClaims(ref: ObjectRef, owners: Owners | undefined): boolean {
   const group = groupOf(ref);
-  return ref.kind === 'StatefulSet' || (group.includes('.') && !group.endsWith('.k8s.io'));
+  const isCustom = group.includes('.') && !group.endsWith('.k8s.io');
+  if (!owners) return isCustom || ref.kind === 'StatefulSet';
+  const isUnclear = ref.namespace === undefined ? owners.unclearIn.size > 0 : owners.unclearIn.has(ref.namespace);
+  return owners.ids.has(objectId(ref)) || (isCustom && isUnclear);
 }
 
 /** The claims that these objects could own. Undefined if listing them is forbidden, as it may be to a kubeconfig. */
@@ -35,9 +44,10 @@ async function claimsBeside({ storage }: Cluster, objects: readonly ObjectRef[])
   }
 }
 
-/** The ids of the claims' owners, and of theirs in turn: the garbage collector follows the whole chain. */
-async function ownersOf(cluster: Cluster, claims: readonly KubeObject[]): Promise<Set<string>> {
+/** The claims' owners, and theirs in turn: the garbage collector follows the whole chain. */
+async function ownersOf(cluster: Cluster, claims: readonly KubeObject[]): Promise<Owners> {
   const ids = new Set<string>();
+  const unclearIn = new Set<string | undefined>();
   const owned = [...claims];
   for (const { metadata } of owned) {
     for (const { apiVersion, kind, name } of metadata.ownerReferences ?? []) {
@@ -47,21 +57,22 @@ async function ownersOf(cluster: Cluster, claims: readonly KubeObject[]): Promis
       ids.add(objectId(owner)).add(objectId({ ...owner, namespace: undefined }));
       // The claim of an ephemeral volume belongs to a Pod, and is meant to go with that Pod's workload.
       const live = kind === 'Pod' ? undefined : await readOwner(cluster, owner);
-      if (live) owned.push(live);
+      if (live === 'unreadable') unclearIn.add(owner.namespace);
+      else if (live) owned.push(live);
     }
   }
-  return ids;
+  return { ids, unclearIn };
 }
 
-/** The owner may be another release's, of a kind that this identity may not read or that nothing serves now. */
-async function readOwner({ client }: Cluster, owner: ObjectRef): Promise<KubeObject | undefined> {
+/** The owner may be of a kind that this identity may not read, or whose API is down. That must not stop an upgrade. */
+async function readOwner({ client }: Cluster, owner: ObjectRef): Promise<KubeObject | 'unreadable' | undefined> {
   try {
     const kind =
       (await client.discover(owner.apiVersion, owner.kind)) ??
       (await client.discoverAnyVersion(groupOf(owner), owner.kind));
     return kind && (await client.get(metadataOnly(kind), kind.namespaced ? owner : { name: owner.name }));
   } catch (error) {
-    if (error instanceof ApiError) return undefined;
+    if (error instanceof ApiError) return 'unreadable';
     throw error;
   }
 }

@@ -6,6 +6,7 @@ import {
   readStoredInputs,
   type HelmFailure,
   type History,
+  type Revision,
 } from '@belay/helm';
 import { ApiError, messageOf } from '@belay/k8s';
 import {
@@ -15,6 +16,8 @@ import {
   isOutstanding,
   isVacant,
   keepOwnerStamp,
+  notIn,
+  objectsOf,
   rightToAwait,
   sentence,
   spare,
@@ -113,11 +116,14 @@ async function runHelm(
   inventory: Inventory,
 ): Promise<HelmFailure | undefined> {
   const release = departure.place.storage;
-  const findings = await findObjects(cluster, release, inventory.objects);
-  // One that could not be looked at may be kept or taken too. If it is not, the sweep gets it.
-  const spared = findings.filter(({ state }) => ['kept', 'taken', 'denied'].includes(state)).map(({ ref }) => ref);
-  const newest = history.at(-1);
+  const newest = await newestReadable(cluster, history);
   try {
+    // The inventory starts at the last good revision, so it may lack the objects of an older one.
+    const listed = newest && newest !== history.at(-1) ? await objectsOf(cluster, newest) : undefined;
+    const items = [...inventory.objects, ...notIn(inventory.objects, listed ?? [])];
+    const findings = await findObjects(cluster, release, items);
+    // One that could not be looked at may be kept or taken too. If it is not, the sweep gets it.
+    const spared = findings.filter(({ state }) => ['kept', 'taken', 'denied'].includes(state)).map(({ ref }) => ref);
     if (newest) await spare(cluster, newest, spared);
   } catch (error) {
     return { ok: false, aborted: false, message: messageOf(error) };
@@ -127,6 +133,14 @@ async function runHelm(
   const stored = newest && (await readStoredInputs(cluster.storage, newest));
   const result = await helm.uninstall(target, { hooks, timeout: departure.timeout, stored });
   return result.ok ? undefined : result;
+}
+
+/** Helm skips the revisions that it cannot decode, and uninstalls by the newest of the others. */
+async function newestReadable({ storage }: Cluster, history: History): Promise<Revision | undefined> {
+  for (const revision of history.toReversed()) {
+    if ((await readPayload(storage, revision)).state === 'read') return revision;
+  }
+  return undefined;
 }
 
 type Cause = Omit<Failure, 'reason'>;

@@ -149,6 +149,52 @@ describe('what holds data', () => {
     await neighbour.deployed(1);
   });
 
+  test('an uninstall leaves a Namespace and a kept claim though Helm cannot read the newest revision', async () => {
+    const namespace = await ownNamespace();
+    const { name } = namespace.metadata;
+    const web = await deployTrusted(name, [namespace, claim('data')]);
+    await setObjects(web, [namespace]);
+    await web.deployed(2);
+    const secret = `sh.helm.release.v1.${name}.v2`;
+    await world.kubectl('patch', 'secret', secret, '-n', name, '-p', '{"data":{"release":"AAAA"}}');
+
+    await web.delete();
+    await web.gone();
+    expect(await uidOf(world, namespace)).toBeDefined();
+    expect(await uidOf(world, claim('data'), name)).toBeDefined();
+  });
+
+  test("an upgrade keeps the claim of a person's new install, whose revision has the number of the old one", async () => {
+    const web = await deploy(world, { objects: [], spec: { adopt: true } });
+    const { namespace, name } = web;
+    await web.edit({ suspend: true });
+    await world.helm('uninstall', name, '-n', namespace);
+    const objects = `--set-json=objects=${JSON.stringify([claim('data')])}`;
+    await world.helm('install', name, world.chartFile(await testChart()), '-n', namespace, objects);
+
+    await web.edit({ suspend: null });
+    const { status } = await web.deployed(2);
+    expect(await uidOf(world, claim('data'), namespace)).toBeDefined();
+    expect(status.kept).toEqual([refOf(claim('data'), namespace)]);
+  });
+
+  test("an upgrade's event has room for what was kept, however much was deleted", async () => {
+    const many = Array.from({ length: 16 }, (_, index) => configMap(`${'long-'.repeat(12)}${index}`));
+    const web = await deploy(world, { objects: [...many, claim('data-old')] });
+    await setObjects(web, []);
+    await web.deployed(2);
+    const events = [
+      'get',
+      'events',
+      '-n',
+      web.namespace,
+      '--field-selector=reason=Upgraded',
+      '-o=jsonpath={..message}',
+    ];
+    await eventually(async () => (await world.kubectl(...events)) !== '');
+    expect(await world.kubectl(...events)).toMatch(/Deleted: .* more\. Kept .* delete persistentvolumeclaim data-old$/);
+  });
+
   test('an uninstall names the CRDs of a release that Belay adopted and never deployed from that chart', async () => {
     const namespace = await world.namespace({ tenant: true });
     const files = { 'crds/crd.yaml': JSON.stringify(crd('adopted.example.com')) };
@@ -206,6 +252,30 @@ describe('what holds data', () => {
     expect((await web.deployed(2)).status.kept).toEqual([refOf(top, namespace)]);
     expect(await uidOf(world, top, namespace)).toBeDefined();
     expect(await uidOf(world, workload, namespace)).toBeUndefined();
+  });
+
+  test("a custom resource is kept if the release's identity may not read what lies between it and a claim", async () => {
+    const namespace = await world.namespace({ tenant: true });
+    const [top, middle] = ['top', 'middle'].map((name) => ({
+      apiVersion: `${name}.chain.example.com/v1`,
+      kind: 'Database',
+      metadata: { name },
+    }));
+    for (const group of ['top.chain.example.com', 'middle.chain.example.com']) {
+      await world.apply(crd(group));
+      await eventually(() => world.kubectl('get', `databases.${group}`, '-n', namespace));
+    }
+    const create = ['-n', namespace, 'create'];
+    await world.kubectl(...create, 'role', 'top', '--verb=*', '--resource=databases.top.chain.example.com');
+    await world.kubectl(...create, 'rolebinding', 'top', '--role=top', `--group=system:serviceaccounts:${namespace}`);
+    const web = await deploy(world, { namespace, objects: [top, configMap('plain')] });
+    await world.apply({ ...middle, metadata: { name: 'middle', ...(await ownedBy(top, namespace)) } });
+    await world.apply(claim('data', await ownedBy(middle, namespace)));
+
+    await setObjects(web, []);
+    const { status } = await web.deployed(2);
+    expect(await uidOf(world, top, namespace)).toBeDefined();
+    expect(status.kept).toEqual([refOf(top, namespace)]);
   });
 
   test('a claim that only a failed first install made is kept, and an uninstall after a failed upgrade leaves what that dropped', async () => {
