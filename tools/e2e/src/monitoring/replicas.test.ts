@@ -94,7 +94,7 @@ async function breakThingsBesideFlux() {
 let fluxFailures;
 const brokenBesideFlux = () => (fluxFailures ??= breakThingsBesideFlux());
 
-test('beside Flux, with no deployer, each replica reports the failures, and a scrape makes no request', async () => {
+test('beside Flux, with no deployer, each replica reports the failures, and a scrape needs no request', async () => {
   const namespace = await brokenBesideFlux();
 
   await bothReport('belay_conflicts{kind="HelmRelease"}', 2);
@@ -113,7 +113,7 @@ test('beside Flux, with no deployer, each replica reports the failures, and a sc
     storage: `${namespace}/web`,
   });
 
-  // A Lease's renewal may fall into one try. A request of the scrape's own would fall into all.
+  // A Lease's renewal or a read of hooks may fall into one try. A request that the scrape needs would fall into all.
   await eventually(async () => {
     const before = ownership.proxy.requests().length;
     await ownership.metrics();
