@@ -1,6 +1,6 @@
 // The scope of `npm run mutate`; see docs/mutation.md.
 
-const DECISIONS = 'apps/*/src/**/{decide,deletion,protection,transition,remediation,triage,waiting-mark}';
+const DECISIONS = 'apps/*/src/**/{decide,deletion,holds,protection,transition,remediation,triage,waiting-mark}';
 const RULES = [
   'libs/controller/src/replicas/{lease,sighting,tenure}',
   'libs/flux/src/suspension',

@@ -2,6 +2,7 @@ import { Releases, STAMP } from '@belay/api';
 import { claimOf, stampLabels } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { attemptKey, decide } from './decide';
+import { optionalValuesLabels } from './inputs/labels';
 import { unrecordedRollback } from './remediation';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
@@ -239,6 +240,31 @@ test.each([
 ])('a ready Release is looked at again %s', (_, scene, when) => {
   expect(decided(scene).saying).toMatchObject({ state: 'ready', ...when });
 });
+
+const REQUIRED = { kind: 'Secret', name: 'needed' };
+const OPTIONAL = { valuesFrom: [REQUIRED, { kind: 'Secret', name: 'extra', optional: true }] };
+const SEVEN = [...'abcdefg'];
+const RELABEL = 'settle: its values have come from other sources since it was deployed';
+
+test.each([
+  ['a source has come into use', OPTIONAL, SYNCED, [], ['a'], RELABEL],
+  ['an eighth has', OPTIONAL, SYNCED, SEVEN, [...SEVEN, 'h'], RELABEL],
+  ['the entry of one in use is gone', {}, SYNCED, ['a'], [], RELABEL],
+  ['it has no such label, and an optional entry', OPTIONAL, SYNCED, undefined, [], RELABEL],
+  ['it has no such label, and no optional entry', { valuesFrom: [REQUIRED] }, SYNCED, undefined, [], 'ready Deployed'],
+  ['it has no such label, and no entry', {}, SYNCED, undefined, [], 'ready Deployed'],
+  ['they are right', OPTIONAL, SYNCED, ['a'], ['a'], 'ready Deployed'],
+  ['the sources are not known', OPTIONAL, SYNCED, ['a'], undefined, 'ready Deployed'],
+  ['an upgrade is due', OPTIONAL, BEHIND, [], ['a'], 'upgrade 2'],
+])(
+  "whether a revision's labels of optional sources are rewritten when %s",
+  (_, spec, revisions, labelled, optionalSources, expected) => {
+    const labels = labelled && optionalValuesLabels(labelled);
+    const history = historyOf(revisions).map((each) => ({ ...each, labels: { ...each.labels, ...labels } }));
+    const wanted = { inputs, digest: 'new', optionalSources };
+    expect(outcome({ spec, revisions, history, wanted })).toBe(expected);
+  },
+);
 
 test('a rollback expects the next revision', () => {
   expect(decided(failure(ROLLBACK, FAILED))).toEqual({ action: 'roll back', to: 1, revision: 3 });

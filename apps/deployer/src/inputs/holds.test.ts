@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { chartHold } from './holds';
+import { chartHold, valuesHolds } from './holds';
 import { optionalValuesLabels, optionalValuesOf } from './labels';
 
 const release = { metadata: { namespace: 'shop', name: 'web' } };
@@ -33,6 +33,30 @@ test('neither the deployed content nor a chart of another name is held back', ()
   const deployed = { name: 'app', version: '1.1.0', hasOtherContent: false };
   expect(chartHold(release, '1.x', { name: 'app', version: '1.1.0', digest: 'same' }, deployed)).toBeUndefined();
   expect(chartHold(release, '1.x', { name: 'other', version: '1.0.0', digest: 'new' }, deployed)).toBeUndefined();
+});
+
+test('a hold names what changed, and the ways on', () => {
+  const valuesFrom = ['kept', 'extra'].map((name) => ({ kind: 'Secret', name, valuesKey: 'values.yaml' }));
+  expect(valuesHolds({ ...release, spec: {} }, [])).toEqual([]);
+  expect(valuesHolds({ ...release, spec: { valuesFrom } }, [1])).toEqual([
+    {
+      reason: 'InvalidValues',
+      change: 'Secret shop/extra, key values.yaml, is missing',
+      message: expect.stringMatching(/^Secret shop\/extra.* remove valuesFrom\[1\], .*: belay retry web -n shop$/),
+    },
+  ]);
+
+  const deployed = { name: 'app', version: '1.1.0', hasOtherContent: true };
+  const offered = (version) => chartHold(release, '1.x', { name: 'app', version, digest: 'ab'.repeat(32) }, deployed);
+  expect(offered('1.0.0')).toEqual({
+    reason: 'ChartUnavailable',
+    message: expect.stringMatching(/no longer has chart app 1.1.0, .* is 1.0.0. .* narrow the range/),
+  });
+  expect(offered('1.1.0')).toEqual({
+    reason: 'ChartUnavailable',
+    change: 'chart app 1.1.0 has new content, with the digest abababababababab',
+    message: expect.stringMatching(/other content for chart app 1.1.0 .*: belay retry web -n shop$/),
+  });
 });
 
 test('the labels give back the optional sources, whatever Helm copies from the revision before', () => {
