@@ -38,7 +38,7 @@ export async function observeDependencies(
       asked.add(key);
       const next = fleet.releases.cached(parseKey(key));
       if (!next || isTerminating(next)) continue;
-      if ((!hasStopped(next) && (await isBehind(key))) || (await waitsForAnother(next))) return true;
+      if ((!hasStopped(fleet, next) && (await isBehind(key))) || (await waitsForAnother(next))) return true;
     }
     return false;
   };
@@ -124,9 +124,20 @@ export class Changes {
   }
 }
 
-function hasStopped(release: Release): boolean {
+/** It has failed, or waits for something that has, or that is missing, or that waits for it in turn. */
+function hasStopped(fleet: Fleet, release: Release, seen = new Map<Release, boolean>()): boolean {
   const isCurrent = release.status.observedGeneration === release.metadata.generation;
-  return isCurrent && readyCondition(release)?.status === 'False' && !isAwaitingDependencies(release);
+  if (!isCurrent || readyCondition(release)?.status !== 'False') return false;
+  const known = seen.get(release);
+  if (known !== undefined || !isAwaitingDependencies(release)) return known ?? true;
+  // Meeting it again before the answer is known means a cycle.
+  seen.set(release, true);
+  const stopped = dependenciesOf(release).some((key) => {
+    const dependency = fleet.releases.cached(parseKey(key));
+    return !dependency || hasStopped(fleet, dependency, seen);
+  });
+  seen.set(release, stopped);
+  return stopped;
 }
 
 /** Never its reason or message: the dependency may be another tenant's. */
