@@ -22,5 +22,8 @@ export const COZYSTACK = {
 } as const;
 
 export const FLUX_FINALIZER = 'finalizers.fluxcd.io';
+/** Flux labels each object that it renders with its HelmRelease. */
+export const NAME_LABEL = 'helm.toolkit.fluxcd.io/name';
+export const NAMESPACE_LABEL = 'helm.toolkit.fluxcd.io/namespace';
 export const REQUESTED_AT = 'reconcile.fluxcd.io/requestedAt';
 export const RESET_AT = 'reconcile.fluxcd.io/resetAt';

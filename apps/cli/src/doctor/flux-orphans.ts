@@ -1,6 +1,8 @@
 import { LOCAL_CLUSTER } from '@belay/api';
 import { declaredLocation, HelmReleases, isObserved, locationOf, type HelmRelease } from '@belay/flux';
+import { NAME_LABEL, NAMESPACE_LABEL } from '@belay/flux';
 import { distinctObjects, manifestObjects, readHistory, readPayload, type History, type Payload } from '@belay/helm';
+import { CustomResourceDefinitions, Namespaces } from '@belay/k8s';
 import { formatKey, isForbidden, metadataOnly, type Client, type Key, type KubeObject } from '@belay/k8s';
 import { isVacant, listSome, readyCondition, targetOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
@@ -10,8 +12,6 @@ import { listReleaseObjects, toReleaseObject, type ReleaseObject } from './objec
 import { removalSteps } from './orphans';
 import type { Origin, ReleaseKey } from './storage';
 
-const NAME_LABEL = 'helm.toolkit.fluxcd.io/name';
-const NAMESPACE_LABEL = 'helm.toolkit.fluxcd.io/namespace';
 /** Anybody can write annotations. Only what could be a release's name goes into a request or a command. */
 const NAME = /^[a-z\d][-a-z\d.]{0,62}$/;
 
@@ -59,7 +59,8 @@ export async function findFluxOrphans(
     if (!(isStoredHere || [target, ...owners].some(isAsked)) || isDriven(target, controllers)) continue;
     try {
       const finding = await confirm(client, search, target, owners, group);
-      if (finding) findings.push(finding);
+      if (typeof finding === 'string') notChecked.push(`Whether ${formatKey(target)} is orphaned: ${finding}`);
+      else if (finding) findings.push(finding);
     } catch (error) {
       if (!isForbidden(error)) throw error;
       const where = listSome([...new Set(owners.map(({ namespace }) => namespace))]);
@@ -93,14 +94,17 @@ function deploysTo(helmRelease: HelmRelease, target: ReleaseKey): boolean {
   );
 }
 
-/** Asks for each HelmRelease by name, since the lists may not have shown all, and looks for a later deployer. */
+/**
+ * Asks for each HelmRelease by name, since the lists may not have shown all, and looks for a later deployer. A string
+ * says why it cannot be told.
+ */
 async function confirm(
   client: Client,
   { origins, shell }: Search,
   target: ReleaseKey,
   owners: readonly ReleaseKey[],
   labelled: readonly ReleaseObject[],
-): Promise<Orphaned | undefined> {
+): Promise<Orphaned | string | undefined> {
   const present = (await Promise.all(owners.map((key) => client.get(HelmReleases, key)))).flatMap((one) => one ?? []);
   if (present.some((each) => deploysTo(each, target) || !isObserved(each))) return undefined;
 
@@ -110,9 +114,14 @@ async function confirm(
   // Labels can outlast Flux on an object that helm or a Release has upgraded since.
   if (deployed && !deployed.payload.manifest.includes(NAME_LABEL)) return undefined;
 
+  const who = `HelmRelease ${listSome(owners.map(formatKey))}`;
+  const lacking =
+    present.length > 0 ? undefined : await lackedThen(client, owners, deployed?.history.at(-1)?.createdAt);
+  if (lacking)
+    return `Flux deployed it for ${who}, and this cluster ${lacking}. A Flux in another cluster may drive it.`;
+
   const stored = deployed ? await storedObjects(client, deployed.history, target) : [];
   const leftovers = distinctObjects([...stored, ...labelled].map(({ ref }) => ref));
-  const who = `HelmRelease ${listSome(owners.map(formatKey))}`;
   const fate = present.length > 0 ? 'now drives another release' : 'is not in this cluster';
   const keep = step(
     `If a Flux in another cluster drives it through a kubeconfig, leave it. To keep it, give it a HelmRelease again, ` +
@@ -125,6 +134,20 @@ async function confirm(
     leftovers,
     next: [keep, ...removalSteps({ storage: deployed?.storage, target, leftovers }, shell)],
   };
+}
+
+/** Flux's labels name no cluster. This is what shows that the HelmRelease may never have been in this one. */
+async function lackedThen(client: Client, owners: readonly ReleaseKey[], deployedAt = ''): Promise<string | undefined> {
+  const isLater = ({ metadata }: KubeObject): boolean =>
+    Date.parse(metadata.creationTimestamp) > Date.parse(deployedAt);
+  for (const name of new Set(owners.map(({ namespace }) => namespace))) {
+    const namespace = await client.get(metadataOnly(Namespaces), { name });
+    if (!namespace) return `has no namespace ${name}`;
+    if (isLater(namespace)) return `got namespace ${name} only afterwards`;
+  }
+  const name = 'helmreleases.helm.toolkit.fluxcd.io';
+  const crd = await ifReadable(client.get(metadataOnly(CustomResourceDefinitions), { name }));
+  return crd && isLater(crd) ? "got Flux's CRD only afterwards" : undefined;
 }
 
 /** Of the histories of that name in these namespaces, the one that last deployed to the target. */

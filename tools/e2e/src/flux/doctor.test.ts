@@ -1,12 +1,15 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ownerships } from '@belay/api';
-import { REQUESTED_AT } from '@belay/flux';
+import { NAMESPACE_LABEL, REQUESTED_AT } from '@belay/flux';
+import { readHistory } from '@belay/helm';
 import { Secrets } from '@belay/k8s';
+import { privateHome } from '@belay/sandbox';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { eventually, interruptRemediation, runCli, startRemediation, testChart, TestRelease } from '../harness';
 import { useFlux, useWorld, type TestHelmRelease } from '../harness';
+import { installFluxCrds } from '../harness/flux/crds';
 
 // No app of Belay's runs here, but in the last test.
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
@@ -155,6 +158,39 @@ test('doctor lists the releases whose HelmRelease is gone, and its commands remo
     Array(3).fill(undefined),
   );
   expect(await Promise.all([byHand, live].map((each) => each.workload()))).not.toContain(undefined);
+});
+
+test("doctor calls no release orphaned whose HelmRelease may be another cluster's", async () => {
+  const [cluster, hub] = await Promise.all([world.remote(), world.namespace()]);
+  await cluster.kubectl('create', 'namespace', 'shop');
+  await world.client.create(Secrets, {
+    metadata: { namespace: hub, name: 'edge' },
+    data: { value: btoa(cluster.kubeconfigText) },
+  });
+  const spec = {
+    kubeConfig: { secretRef: { name: 'edge' } },
+    releaseName: 'web',
+    targetNamespace: 'shop',
+    storageNamespace: 'shop',
+  };
+  await (await flux.create({ namespace: hub, name: 'web' }, { spec, cluster })).deployed(1);
+  const [revision] = await readHistory(cluster.client, { namespace: 'shop', name: 'web' });
+  // Creation times are in whole seconds.
+  await eventually(() => Date.now() > Date.parse(revision.createdAt) + 1000);
+  const KUBECONFIG = join(world.dir, 'edge.kubeconfig');
+  writeFileSync(KUBECONFIG, cluster.kubeconfigText);
+  const expectNotChecked = async (why: string) => {
+    const { stdout } = await runCli(['doctor', '-n', 'shop', '-o', 'json'], { env: { KUBECONFIG } });
+    expect(JSON.parse(stdout)).toMatchObject({ findings: [], notChecked: [expect.stringContaining(why)] });
+  };
+
+  await installFluxCrds(cluster.client, { ...privateHome(join(world.dir, 'edge')), KUBECONFIG });
+  await expectNotChecked(`has no namespace ${hub}`);
+  await cluster.kubectl('create', 'namespace', hub);
+  await expectNotChecked(`got namespace ${hub} only afterwards`);
+  // Labels that name a namespace which is old enough.
+  await cluster.kubectl('label', 'configmap', 'web', '-n', 'shop', '--overwrite', `${NAMESPACE_LABEL}=default`);
+  await expectNotChecked("got Flux's CRD only afterwards");
 });
 
 test('a release that moves between Flux and Belay, with its history apart, is never an orphan once it has arrived', async () => {
