@@ -10,7 +10,7 @@ export {
   isVolume,
   objectId,
 } from './objects/identity';
-export { crdNamesIn, withoutObjects } from './objects/manifest';
+export { parseManifest, crdNamesIn, withoutObjects } from './objects/manifest';
 export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
 export {
   backedUpRelease,

@@ -27,12 +27,16 @@ export function needsHelp({ release, mode }: Marks): boolean {
  * names the release. So Belay runs no uninstall: it keeps the object there, and puts back what Flux has forgotten.
  */
 export function decideEnding(facts: Facts): Decision {
-  const { release } = facts;
+  const { release, failure, stuckAfter } = facts;
   const isClaimed = facts.isBelays || facts.isShared;
   if (!hasFinalizer(release, REPAIR_FINALIZER)) return isClaimed || !isReadable(facts) ? rest : decideUnheld(facts);
   if (isClaimed) return { action: 'let go', reason: 'another object has its release' };
   if (suspensionOf(release) !== 'none') {
     return { action: 'orphan', reason: 'it was deleted while someone else had it suspended' };
+  }
+  // Flux alone would have let it go, so an error that stays must not hold it, or its namespace, for ever.
+  if (failure && failure.lasted >= stuckAfter && !hasFinalizer(release, FLUX_FINALIZER)) {
+    return { action: 'orphan', reason: `Belay could not have it uninstalled: ${failure.message}` };
   }
   if (!isReadable(facts)) return decideUnseen(facts);
   return isVacant(facts.storage.history) ? decideVacant(facts) : decideStored(facts);

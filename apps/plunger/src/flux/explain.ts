@@ -39,6 +39,15 @@ export function explainSpent(facts: Readable, revision: Revision): string {
   );
 }
 
+export function explainForeign(facts: Readable, revision: Revision): string {
+  const { namespace = '', name } = revision.release;
+  return (
+    `${describeRelease(revision.release)} is stuck. ${causeOf(facts, revision)} Flux deployed none of its revisions ` +
+    'for this HelmRelease, which names no ServiceAccount, so Belay deletes none. ' +
+    `Run: belay doctor ${name} -n ${namespace}`
+  );
+}
+
 /** What was deleted and why, for an event. */
 export function explainDeletion(facts: Readable, revision: Revision): string {
   return `${causeOf(facts, revision)} Deleted the Secret of revision ${revision.number}.${reinstallOf(facts)}`;

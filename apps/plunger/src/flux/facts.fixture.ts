@@ -10,10 +10,11 @@ const ago = (minutes: number): string => new Date(NOW - minutes * MINUTE).toISOS
 type Stored = RevisionStatus | 'undecodable' | 'removed API' | 'deployed twice';
 
 export interface Scene extends Partial<
-  Pick<Facts, 'mode' | 'strategy' | 'isBelays' | 'isShared' | 'notBefore' | 'isFluxGoing'>
+  Pick<Facts, 'mode' | 'strategy' | 'isBelays' | 'isShared' | 'notBefore' | 'isFluxGoing' | 'failure'>
 > {
   installHook?: boolean;
   isOwn?: boolean;
+  isForeign?: boolean;
   sign?: SignOfLife;
   /** Revisions from 1 up. By default 2 is uninstalling. */
   stored?: Stored[] | 'unreachable';
@@ -81,6 +82,7 @@ export function factsOf(scene: Scene): Facts {
           problems,
           hasUnfinishedInstallHook: scene.installHook ?? false,
           isOwn: scene.isOwn ?? true,
+          isForeign: scene.isForeign,
           sign: scene.sign,
         };
   return {
@@ -91,6 +93,7 @@ export function factsOf(scene: Scene): Facts {
     isBelays,
     isShared,
     notBefore,
+    failure: scene.failure,
     isFluxGoing: scene.isFluxGoing ?? false,
     stuckAfter: 15 * MINUTE,
     now: NOW,

@@ -10,6 +10,8 @@ export interface Marks {
   isFluxGoing: boolean;
   /** After a step has failed: when the repair may go on. */
   notBefore: number;
+  /** Of a terminating one: the latest error, and for how long every reconcile has ended in one. */
+  failure?: { message: string; lasted: number };
   now: number;
 }
 
@@ -20,6 +22,8 @@ export type Storage =
       sign?: SignOfLife;
       /** Flux rendered a revision for this very HelmRelease. Read only for a terminating one. */
       isOwn?: boolean;
+      /** Its account is borrowed, and Flux rendered none of the stored objects for it. Read only if it looks stuck. */
+      isForeign?: boolean;
     })
   /** Its claim does not count, or its cluster cannot be used. */
   | { ok: false; message: string };
@@ -28,7 +32,7 @@ export interface Facts extends Marks {
   storage: Storage;
   /** A Release of Belay's owns this storage, or a replica holds its lock. */
   isBelays: boolean;
-  /** Another HelmRelease, which is staying, has this storage too. */
+  /** Another HelmRelease, which is staying, has this storage or these objects too. */
   isShared: boolean;
   strategy: 'amend' | 'delete';
   stuckAfter: number;

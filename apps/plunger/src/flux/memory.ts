@@ -9,6 +9,8 @@ export class Memory {
   readonly liveness = new Liveness();
   /** When a repair that failed may go on. */
   notBefore = 0;
+  /** The run of errors that the reconciles of a terminating HelmRelease have ended in. */
+  ending?: { since: number; lasted: number; message: string };
   private failures = 0;
   private said?: string;
 
@@ -16,6 +18,11 @@ export class Memory {
 
   failed(now: number, retryMax: number): void {
     this.notBefore = now + backoff(++this.failures, { base: FIRST_RETRY, max: retryMax });
+  }
+
+  failedToEnd(now: number, message: string): void {
+    const since = this.ending?.since ?? now;
+    this.ending = { since, lasted: now - since, message };
   }
 
   succeeded(): void {

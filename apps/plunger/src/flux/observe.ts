@@ -1,6 +1,6 @@
 import { LOCAL_CLUSTER, Releases, type ReleaseId } from '@belay/api';
 import { hasFailedToUninstall, isRenderedFor, type HelmRelease } from '@belay/flux';
-import { ApiCheck, readPayload, type History } from '@belay/helm';
+import { ApiCheck, parseManifest, readPayload, type History } from '@belay/helm';
 import { formatKey, isTerminating } from '@belay/k8s';
 import {
   diagnoseForFlux,
@@ -47,22 +47,31 @@ export async function observe(context: Context, marks: Marks): Promise<Observati
   if (!examination) return undefined;
   const storage = { ok: true, ...diagnoseForFlux(examination) } as const;
   if (isTerminating(release)) {
-    const owned = { ...storage, isOwn: await isOwn(cluster, release, history) };
+    const owned = { ...storage, isOwn: (await renderedFor(cluster, release, history)) === 'it' };
     return { facts: { ...given, storage: owned, isBelays, isShared: await isShared(context, claim) }, claim, cluster };
   }
   const newest = storage.history.at(-1);
   const timing = { now: marks.now, stuckAfter };
   const sign = newest?.status === 'uninstalling' ? await memory.liveness.check(cluster, newest, timing) : undefined;
-  return { facts: { ...given, storage: { ...storage, sign }, isBelays }, claim, cluster };
+  const isInDoubt = claim.confinedTo !== undefined && (storage.problems.length > 0 || newest?.status === 'failed');
+  const isForeign = isInDoubt && (await renderedFor(cluster, release, history)) === 'another';
+  return { facts: { ...given, storage: { ...storage, sign, isForeign }, isBelays }, claim, cluster };
 }
 
 /** Any revision will do: a person's `helm upgrade` on top of Flux's drops the labels. */
-async function isOwn({ storage }: Cluster, release: HelmRelease, history: History): Promise<boolean> {
+async function renderedFor(
+  { storage }: Cluster,
+  release: HelmRelease,
+  history: History,
+): Promise<'it' | 'another' | 'unknown'> {
+  let hasObjects = false;
   for (const revision of history.toReversed()) {
     const read = await readPayload(storage, revision);
-    if (read.state === 'read' && isRenderedFor(release, read.payload.manifest)) return true;
+    if (read.state !== 'read') continue;
+    if (isRenderedFor(release, read.payload.manifest)) return 'it';
+    hasObjects ||= parseManifest(read.payload.manifest).length > 0;
   }
-  return false;
+  return hasObjects ? 'another' : 'unknown';
 }
 
 async function isHeldByBelay(
@@ -85,14 +94,20 @@ async function isHeldByBelay(
   return fleet.cachedClaimsOn(claim.storage).some((other) => other.stamp === stamp);
 }
 
-/** Remote clusters are told apart only by their kubeconfigs here. At worst, a release in use is recorded as an orphan. */
+/**
+ * Objects name their release by its target namespace, so one with its storage elsewhere may have them too. Remote
+ * clusters are told apart only by their kubeconfigs here. At worst, a release in use is recorded as an orphan.
+ */
 async function isShared({ flux }: Context, claim: FluxClaim): Promise<boolean> {
-  const site = ({ storage, access }: FluxClaim): string =>
-    `${formatKey(storage)} ${access.kubeConfig ? formatKey(access.kubeConfig) : LOCAL_CLUSTER}`;
-  for (const other of flux.cachedOn(claim.storage)) {
-    if (other.metadata.uid === claim.owner.uid || isTerminating(other)) continue;
-    const admission = await flux.admit(other);
-    if (admission.ok && site(admission.claim) === site(claim)) return true;
+  const clusterOf = ({ access }: FluxClaim): string =>
+    access.kubeConfig ? formatKey(access.kubeConfig) : LOCAL_CLUSTER;
+  for (const place of ['storage', 'target'] as const) {
+    for (const other of flux.cachedOn(claim[place])) {
+      if (other.metadata.uid === claim.owner.uid || isTerminating(other)) continue;
+      const admission = await flux.admit(other);
+      if (!admission.ok || clusterOf(admission.claim) !== clusterOf(claim)) continue;
+      if (formatKey(admission.claim[place]) === formatKey(claim[place])) return true;
+    }
   }
   return false;
 }

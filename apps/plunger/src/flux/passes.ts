@@ -73,6 +73,7 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
       decision = decide(observation.facts);
     }
 
+    if (['rest', 'wait'].includes(decision.action)) memory.ending = undefined;
     switch (decision.action) {
       case 'rest':
         return atRest();
@@ -86,6 +87,7 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
         isRepairing ||= REPAIR_STEPS.includes(decision.action);
         log.info({ step: decision.action, ...('reason' in decision && { reason: decision.reason }) }, 'taking a step');
         await act(context, release, decision, observation);
+        memory.ending = undefined;
         return lookAgain(0);
     }
   } catch (error) {
@@ -95,6 +97,10 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
       report(context, release, { reason: 'RepairFailed', about: message, message });
       // If this fails too, the next pass lifts it. That of a terminating one must first know why it is deleted.
       if (!isTerminating(release)) await resume(context, release);
+    } else if (isTerminating(release) && hasFinalizer(release, REPAIR_FINALIZER)) {
+      memory.failedToEnd(app.clock.now(), messageOf(error));
+      const message = `A step of its uninstall failed: ${sentence(messageOf(error))} Belay tries again, with back-off.`;
+      report(context, release, { reason: 'RepairFailed', about: message, message });
     }
     throw error;
   }
@@ -104,7 +110,7 @@ async function marksOf({ app, flux, memory }: Context, source: Source, release: 
   const mode = await flux.modeOf(source, release);
   // Only a live read, made after that of the HelmRelease, is sure to tell.
   const isFluxGoing = source === 'live' && isTerminating(release) && (await flux.isBeingRemoved());
-  return { release, mode, isFluxGoing, notBefore: memory.notBefore, now: app.clock.now() };
+  return { release, mode, isFluxGoing, notBefore: memory.notBefore, failure: memory.ending, now: app.clock.now() };
 }
 
 function report(

@@ -10,7 +10,7 @@ import { newestReadable, NO_DEPLOYED, noteOf, planRepair, processedRevision, unl
 import type { HelmRelease, Note } from '@belay/flux';
 import { describeSign, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
 import { isPending } from '@belay/releases';
-import { explainPlan, explainSpent } from './explain';
+import { explainForeign, explainPlan, explainSpent } from './explain';
 import { isReadable, readiness, rest, wait } from './facts';
 import type { Decision, Facts, Plan, Readable } from './facts';
 
@@ -41,6 +41,9 @@ export function decideRepair(facts: Facts): Decision {
   const about = `${plan.by} ${revision.uid} ${revision.resourceVersion}`;
   if (plan.by === 'deleting' && isBelowProcessed(facts, revision)) {
     return { action: 'report', reason: 'CannotRepair', about, message: explainSpent(facts, revision) };
+  }
+  if (plan.by === 'deleting' && facts.storage.isForeign) {
+    return { action: 'report', reason: 'CannotRepair', about, message: explainForeign(facts, revision) };
   }
   if (mode !== 'enforce') return { action: 'report', reason: 'WouldRepair', about, message: explainPlan(facts, plan) };
   if (now < facts.notBefore) return wait('a step of its repair failed', facts.notBefore);
@@ -105,7 +108,7 @@ export function isDeletable(facts: Readable, revision: Revision): boolean {
   const isInTheWay =
     revision === firstUnreadable(facts.storage) ||
     (revision === facts.storage.history.at(-1) && isLost(facts, revision));
-  return isInTheWay && !isBelowProcessed(facts, revision) && !hasMoved(facts.release);
+  return isInTheWay && !facts.storage.isForeign && !isBelowProcessed(facts, revision) && !hasMoved(facts.release);
 }
 
 /** One failure costs at most one revision of a release that has worked. */

@@ -138,6 +138,60 @@ describe('a deletion', () => {
     expect([await release.history(), await release.workload()]).toEqual([['1 deployed'], expect.any(String)]);
   });
 
+  test('leaves the objects that a HelmRelease with its storage elsewhere has taken over', async () => {
+    const old = await forgotten(await deployed());
+    await held(old);
+    const workload = await old.workload();
+    await world.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'platform' } });
+    const spec = { releaseName: 'web', targetNamespace: old.namespace };
+    await (await flux.create({ namespace: 'platform', name: 'successor' }, { spec })).deployed(1);
+    await old.delete();
+    await old.gone();
+
+    expect(await old.workload()).toBe(workload);
+  });
+
+  test('ends, on record, if a step of its uninstall keeps failing', async () => {
+    const metadata = { name: 'kept', annotations: { 'helm.sh/resource-policy': 'keep' } };
+    const release = await deployed({ values: { objects: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata }] } });
+    await held(await forgotten(release));
+    // The kept object cannot be taken out of the manifest.
+    await world.kubectl(
+      'patch',
+      'secret',
+      'sh.helm.release.v1.web.v1',
+      '-n',
+      release.namespace,
+      '-p',
+      '{"immutable":true}',
+    );
+    await release.delete();
+    await release.gone();
+
+    await eventually(async () => expect((await release.record())?.spec.orphaned?.because).toContain('immutable'));
+    expect(await world.events({ namespace: release.namespace, reason: 'RepairFailed' })).not.toEqual([]);
+  });
+
+  test("with a borrowed account removes no object of someone else's release, whatever the annotations list", async () => {
+    const { namespace } = await web();
+    const annotations = { 'meta.helm.sh/release-name': 'web', 'meta.helm.sh/release-namespace': namespace };
+    const theirs = { apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'theirs' };
+    await world.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: 'theirs', annotations } });
+    const release = await flux.create({ namespace, name: 'web' });
+    await release.deployed(1);
+    await release.annotate({
+      'belay.dev/unlisted': JSON.stringify([theirs]),
+      'belay.dev/repair': JSON.stringify({ step: 'recorded', revision: 0, version: '1', cluster: 'local' }),
+    });
+    await release.until('swept', ({ metadata }) => !('belay.dev/repair' in (metadata.annotations ?? {})));
+    expect(await world.get(theirs)).toBeDefined();
+
+    await held(await forgotten(release));
+    await release.delete();
+    await release.gone();
+    expect([await release.workload(), await release.workload('theirs')]).toEqual([undefined, expect.any(String)]);
+  });
+
   test('in observe is left to Flux, with no write to the HelmRelease', async () => {
     const key = await web();
     await world.kubectl('annotate', 'namespace', key.namespace, `${MODE_ANNOTATION}=observe`);
@@ -193,6 +247,41 @@ describe('a repair', () => {
     expect((await world.get({ ...claim, ...key, name: 'data' }))!.metadata).not.toHaveProperty('deletionTimestamp');
     expect(await job(release, 'post-install')).toMatchObject({ status: { succeeded: 1 } });
     expect([await release.history(), await release.workload('first')]).toEqual([['1 deployed'], undefined]);
+
+    await held(await forgotten(release));
+    await release.delete();
+    await release.gone();
+    expect(await release.workload()).toBeUndefined();
+    expect((await world.get({ ...claim, ...key, name: 'data' }))!.metadata).not.toHaveProperty('deletionTimestamp');
+  });
+
+  test("with a borrowed account deletes no revision of a person's release", async () => {
+    const key = await web();
+    const chart = world.chartFile(await testChart());
+    for (const _ of [1, 2]) await world.helm('upgrade', '--install', 'web', chart, '-n', key.namespace);
+    const damage = JSON.stringify({ data: { release: btoa('damaged') } });
+    await world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v2', '-n', key.namespace, '-p', damage);
+    const release = await flux.create(key);
+
+    const { message } = await eventually(
+      async () => (await world.events({ ...key, reason: 'CannotRepair' }))[0] ?? false,
+    );
+    expect(message).toContain('Flux deployed none of its revisions');
+    expect(storageWrites(release)).toEqual([]);
+  });
+
+  test("waits for the hook of a person's uninstall, though that helm is dead", async () => {
+    const release = await deployed({}, ['pre-delete']);
+    const hook = world.workloads.hold({ namespace: release.namespace, hook: 'pre-delete' });
+    const helm = world.run('helm4', ['uninstall', 'web', '-n', release.namespace]);
+    await hook.arrived;
+    helm.kill('SIGKILL');
+    await expect(helm).rejects.toThrow('SIGKILL');
+    await plungerHasHadItsChance();
+    expect([await release.history(), storageWrites(release)]).toEqual([['1 uninstalling'], []]);
+
+    hook.release();
+    await recovered(release, 2);
   });
 
   test('does not touch the uninstall of a renamed release, which Flux finishes once its hook works', async () => {

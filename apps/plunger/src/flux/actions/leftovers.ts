@@ -1,6 +1,7 @@
 import { inventoryOf, noted, noteOf, ownerRefOf, REPAIR_FINALIZER, unlistedOf, withUnlisted } from '@belay/flux';
+import { NAME_LABEL, NAMESPACE_LABEL } from '@belay/flux';
 import { distinctObjects, groupOf, isVolume, readHistory } from '@belay/helm';
-import { ApiError, removeFinalizer, Unreachable, type Client } from '@belay/k8s';
+import { ApiError, isForbidden, metadataOnly, removeFinalizer, Unreachable } from '@belay/k8s';
 import {
   describeObjects,
   isVacant,
@@ -24,15 +25,16 @@ export async function sweepUnlisted(context: Context, scene: Scene): Promise<voi
   const current = newest && (await objectsOf(cluster, newest, claim.target.namespace));
   if (!current) throw new Error(`the newest revision of ${id.name} cannot be read`);
   const unlisted = notIn(current, unlistedOf(facts.release));
-  // Only an uninstall deletes a volume or its claim.
   const left = await remove(
     scene,
     unlisted.filter((item) => !isVolume(item)),
     unlisted.filter(isVolume),
   );
 
+  // A volume that the release has dropped may be in use elsewhere by the time of an uninstall.
+  const listed = left.map((item) => (isVolume(item) ? { ...item, dropped: true } : item));
   const isWritten = await mark(context, facts.release, (live) =>
-    removeFinalizer(withUnlisted(noted(live, undefined), left), REPAIR_FINALIZER),
+    removeFinalizer(withUnlisted(noted(live, undefined), listed), REPAIR_FINALIZER),
   );
   if (!isWritten || left.length === 0) return;
   const message =
@@ -94,23 +96,30 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
 }
 
 /** Deletes those of `items` that the claim reaches, and returns those of both lists that are still there. */
-export async function remove(
-  { claim, cluster }: Scene,
-  items: readonly Item[],
-  others: readonly Item[],
-): Promise<Item[]> {
+export async function remove(scene: Scene, items: readonly Item[], others: readonly Item[]): Promise<Item[]> {
+  const { claim, cluster } = scene;
   const { confinedTo, target } = claim;
-  await sweep(cluster, target, confinedTo === undefined ? items : await within(cluster.storage, confinedTo, items));
+  await sweep(cluster, target, confinedTo === undefined ? items : await madeForIt(scene, items));
   const all = distinctObjects([...others, ...items]);
   const findings = await survey(cluster, target, all);
   return all.filter((_, index) => ['present', 'denied'].includes(findings[index]?.state ?? ''));
 }
 
-/** Whoever may edit the HelmRelease may have written the list, and given a namespace to a kind that has none. */
-async function within(client: Client, namespace: string, items: readonly Item[]): Promise<Item[]> {
-  const inside: Item[] = [];
-  for (const item of items.filter((item) => item.namespace === namespace)) {
-    if ((await client.discoverAnyVersion(groupOf(item), item.kind))?.namespaced) inside.push(item);
+/**
+ * What a borrowed account may delete: the objects in the HelmRelease's namespace that Flux has labelled as its own.
+ * Whoever may edit the HelmRelease chooses the release's name, and may have written the list.
+ */
+async function madeForIt({ claim: { owner, confinedTo }, cluster }: Scene, items: readonly Item[]): Promise<Item[]> {
+  const own: Item[] = [];
+  for (const item of items.filter(({ namespace }) => namespace === confinedTo)) {
+    const kind = await cluster.storage.discoverAnyVersion(groupOf(item), item.kind);
+    // The list may give a namespace to a kind that has none.
+    if (!kind?.namespaced) continue;
+    const live = await cluster.client.get(metadataOnly(kind), item).catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+    });
+    const labels = live?.metadata.labels ?? {};
+    if (labels[NAME_LABEL] === owner.name && labels[NAMESPACE_LABEL] === owner.namespace) own.push(item);
   }
-  return inside;
+  return own;
 }
