@@ -82,6 +82,7 @@ export const WAYS: readonly Way[] = [
       const failing = world.workloads.fail({ namespace, hook: ['post-install', 'pre-delete'] });
       const install = { disableWait: true, remediation: { retries: 3 } };
       const release = await create(setting, { install }, ['post-install']);
+      await release.until('past its install', ({ status }) => status.history !== undefined);
       await release.fails(/unable to determine state/);
       return { release, relent: () => failing.release() };
     },
