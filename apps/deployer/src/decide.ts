@@ -120,7 +120,7 @@ function asClaimant(facts: Observed, isSynced: boolean): Saying {
   if (record?.spec.targetNamespace && !isVacant(history)) return say.keptApart(claim, record.spec.targetNamespace);
   const standing = standingOf(claim, history, claims);
   if (standing === 'closed' || standing === 'taken') return say.notOurs(claim, standing, record);
-  const isChartAwaited = standing === 'incumbent' && !mayRebind(claim, record, history);
+  const isChartAwaited = !mayRebind(claim, record, history);
   if (isChartAwaited && facts.wanted.problem) return say.noInputs(facts.wanted);
   // A lost or restored record is about to be put right, and nothing is wrong with the workload.
   return standing === 'incumbent' && isSynced ? { ...say.deployed(facts), until: 'recheck' } : say.awaitingGrant(claim);

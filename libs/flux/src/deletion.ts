@@ -1,5 +1,4 @@
 import type { HelmRelease } from './helm-release';
-import { FINALIZER_MANAGER } from './names';
 
 /** Flux uninstalls only the release that its status names. Without that it lets a HelmRelease go, and calls it done. */
 export function canFluxUninstall({ status }: HelmRelease): boolean {
@@ -20,7 +19,7 @@ export function isRenderedFor({ metadata }: HelmRelease, manifest: string): bool
   return labelled('name').includes(metadata.name) && labelled('namespace').includes(metadata.namespace);
 }
 
-/** It was Belay that last added Flux's finalizer. */
+/** It was Belay that last added Flux's finalizer: the schema keeps no other manager's entry about metadata. */
 export function hasRestoredFinalizer({ metadata: { managedFields = [] } }: HelmRelease): boolean {
-  return managedFields.some(({ manager, fieldsV1 }) => manager === FINALIZER_MANAGER && 'f:metadata' in fieldsV1);
+  return managedFields.some(({ fieldsV1 }) => 'f:metadata' in fieldsV1);
 }

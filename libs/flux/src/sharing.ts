@@ -21,7 +21,7 @@ export function sharersOf(release: HelmRelease, others: readonly HelmRelease[]):
   return others
     .filter((other) => id !== undefined && storageIdOf(other) === id)
     .filter((other) => keyOf(other) !== keyOf(release) && !isTerminating(other))
-    .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+    .sort((a, b) => keyOf(a).localeCompare(keyOf(b), 'en'));
 }
 
 /** Flux adds its finalizer before it writes any status, and does not wake up when that is stripped. */

@@ -14,10 +14,11 @@ export function holdFrom(release: HelmRelease, history: History): number | undef
   if (!newest || isVacant(history) || status.storageNamespace === undefined) return undefined;
   // Helm can decode none of them.
   if (fluxSays(release, /no revision for release/)) return 0;
+  const known = status.history?.[0];
   // Flux empties its history as soon as it meets an uninstall that it has not noted, so we must be there first.
-  if (newest.status === 'uninstalling') return status.history?.[0]?.status === 'uninstalling' ? undefined : 0;
+  if (newest.status === 'uninstalling') return known?.status === 'uninstalling' ? undefined : 0;
   // It does the same when the revision that it knows has been deleted.
-  if (!lacksHistory(release)) return (status.history?.[0]?.version ?? 0) > newest.number ? 0 : undefined;
+  if (known) return (known.version ?? 0) > newest.number ? 0 : undefined;
   return status.inventory === undefined ? unchangedSince(newest) + FIRST_INSTALL_GRACE : 0;
 }
 

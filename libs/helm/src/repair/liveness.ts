@@ -2,6 +2,7 @@ import { formatKey, isForbidden, metadataOnly, type Call, type Client, type Obje
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { parseManifest } from '../objects/manifest';
+import type { Payload } from '../storage/codec';
 import { unchangedSince, type Revision } from '../storage/history';
 import { readPayload } from '../storage/revision';
 import { hookObjectsOf, readHookState, writtenMetaSchema, type HookObject, type HookState } from './hook-objects';
@@ -60,16 +61,15 @@ export class Liveness {
     const version = `${revision.uid}/${revision.resourceVersion}`;
     if (this.stored?.version === version) return this.stored;
     const read = await readPayload(storage, revision, call);
-    if (read.state !== 'read') return (this.stored = { version, hooks: [], objects: [] });
-
-    const { payload } = read;
-    const hasStarted = payload.hooks.some(({ phase }) => phase !== '');
-    const objects = (hasStarted ? parseManifest(payload.manifest) : []).map((ref) => ({
-      namespace: payload.namespace,
-      ...ref,
-    }));
-    return (this.stored = { version, hooks: hookObjectsOf(payload), objects });
+    const hooks = read.state === 'read' ? hookObjectsOf(read.payload) : [];
+    const objects = read.state === 'read' ? objectsAfterHooks(read.payload) : [];
+    return (this.stored = { version, hooks, objects });
   }
+}
+
+function objectsAfterHooks({ hooks, manifest, namespace }: Payload): ObjectRef[] {
+  const hasStarted = hooks.some(({ phase }) => phase !== '');
+  return hasStarted ? parseManifest(manifest).map((ref) => ({ namespace, ...ref })) : [];
 }
 
 /** What a revision and the states of its hooks show. */
