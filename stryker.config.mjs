@@ -2,16 +2,17 @@
 
 const DECISIONS = 'apps/*/src/**/{decide,deletion,holds,protection,transition,remediation,triage,waiting-mark}';
 const RULES = [
+  'apps/plunger/src/flux/{ending,holding,repair}',
   'libs/controller/src/replicas/{lease,sighting,tenure}',
-  'libs/flux/src/suspension',
-  'libs/helm/src/repair/diagnose',
+  'libs/flux/src/{deletion,repair,sharing,suspension}',
+  'libs/helm/src/repair/{diagnose,liveness}',
   'libs/k8s/src/carry-over',
   'libs/releases/src/{attempts,eligibility,line,lock,stamp,tenancy,flux/contest}',
 ];
 
 /** @type {import('@stryker-mutator/api/core').PartialStrykerOptions} */
 export default {
-  mutate: [DECISIONS, 'apps/plunger/src/flux/{ending,repair}', ...RULES].map((name) => `${name}.ts`),
+  mutate: [DECISIONS, ...RULES].map((name) => `${name}.ts`),
   // NAME.test.ts and NAME.TOPIC.test.ts
   testFiles: [DECISIONS, ...RULES].map((name) => `${name}{,.*}.test.ts`),
   testRunner: 'in-process',

@@ -193,6 +193,9 @@ test.each([
   ['there is no record yet', { record: null }, 'working Progressing'],
   ['the record was lost', { revisions: SYNCED, record: null }, 'ready Deployed'],
   ['the record was lost and the inputs changed', { revisions: BEHIND, record: null }, 'working Progressing'],
+  ['the record was lost, and the chart to compare is unavailable', { revisions: SYNCED, record: null, wanted: down }, 'retrying ChartUnavailable'],
+  ['the same, but it asks to adopt', { spec: { adopt: true }, revisions: SYNCED, record: null, wanted: { ...down, digest: 'new' } }, 'ready Deployed'],
+  ['an orphan may be adopted, and the source is down', { ...ORPHAN, record: null, wanted: down }, 'working Progressing'],
   ['the record names an earlier UID', { record: { owner: { ...me.owner, uid: 'earlier' } } }, 'working Progressing'],
   ['its own record is still released', { record: { phase: 'Releasing' } }, 'working Progressing'],
   ['an orphan may be adopted, and is not granted yet', { ...ORPHAN, record: { owner: rival.owner, phase: 'Orphaned' } }, 'working Progressing'],
@@ -219,6 +222,8 @@ test.each([
 
 const older = (name, change = {}) => ({ ...claimOf(releaseOf(name), tenancy), ...change });
 const inLine = (others, change = {}) => ({ record: { owner: rival.owner }, others: [rival, ...others], ...change });
+const KEPT = { record: { owner: rival.owner }, others: [older('rival', { terms: { policy: 'Orphan' } })] };
+const sameInputs = { ...me, existing: { revision: 1, sameInputs: true } };
 
 // prettier-ignore
 test.each([
@@ -227,6 +232,9 @@ test.each([
   ['those ahead of it are leaving, or lack the rights', inLine([older('a', { leaving: true }), older('b')], { ineligible: new Set(['b']) }), 'next in line'],
   ['it wants another chart than the owner', inLine([], { wanted: { inputs: { chart: { name: 'db' } } } }), 'installs its own chart'],
   ['it waits, and its source is down', inLine([], { wanted: down }), 'takes over'],
+  ["the owner's policy is Orphan", KEPT, 'only if spec.adopt is true'],
+  ['that is so, and it asks to adopt', { ...KEPT, spec: { adopt: true } }, 'takes over when'],
+  ['that is so, and it has the same inputs', { ...KEPT, claim: sameInputs, claims: [sameInputs, ...KEPT.others] }, 'takes over when'],
   ['Flux left its objects here', { stranded }, 'left behind by HelmRelease shop/web. Set spec.adopt'],
   ['the retries are spent', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'ever more slowly'],
 ])('a Release is told where it stands when %s', (_, scene, words) => {

@@ -126,6 +126,10 @@ table('with an owner that stays', {
     'refresh: a',
   ],
   'an intent that is up to date is left alone': [{ ...owned({ intent }), claims: [a] }, 'rest'],
+  'and the record follows the policy without one': [
+    { ...owned({ deletionPolicy: 'Orphan' }), claims: [a] },
+    'refresh: a',
+  ],
   'a record restored from the time of a deletion is put right': [
     { ...owned({ phase: 'Releasing' }), claims: [a] },
     'rebind: a',
@@ -143,6 +147,11 @@ table("with a new object of the owner's name", {
   'in a dead cluster it waits': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a')] }, 'wait'],
   'unless it was restored with the finalizer': [
     { ...OWNED, ...UNREACHABLE, claims: [namesake('a', { protected: true })] },
+    'rebind: a',
+  ],
+  'or asks to adopt': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a', { adopt: true })] }, 'rebind: a'],
+  'or the record shows nothing stored': [
+    { record: recordOf('a'), ...UNREACHABLE, claims: [namesake('a')] },
     'rebind: a',
   ],
   'not while the lock is held': [{ ...OWNED, isLocked: true, claims: [namesake('a')] }, 'wait'],
@@ -218,6 +227,23 @@ table('during a hand-over', {
     'complete hand-over',
   ],
   'so does one with nobody to hand back to': [{ ...handingOver(), claims: [leaving('b')] }, 'complete hand-over'],
+  'or with a previous owner that has been let go': [
+    { ...handingOver(), claims: [claim('a', { leaving: true }), leaving('b')] },
+    'complete hand-over',
+  ],
+  "or with only a new Release of that owner's name": [
+    { ...handingOver(), claims: [namesake('a'), leaving('b')] },
+    'complete hand-over',
+  ],
+  'such a Release gets it back if it has the finalizer': [
+    { ...handingOver(), claims: [namesake('a', { protected: true }), leaving('b')] },
+    'hand back: a',
+  ],
+  'the previous owner itself needs none': [{ ...handingOver(), claims: [a, leaving('b')] }, 'hand back: a'],
+  'an heir that is made anew with another chart hands back, and orphans nothing': [
+    { ...handingOver(), claims: [leaving('a'), namesake('b', { existing: again('db').existing })] },
+    'hand back: a',
+  ],
   'and what it inherited is then released, not forgotten': [
     { ...handingOver({ previousOwner: undefined }), claims: [leaving('b')] },
     'release',

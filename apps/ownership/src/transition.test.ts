@@ -30,6 +30,12 @@ const GRANTED = ['ownership.granted a Granted'];
 
 table('a grant', {
   'of a vacant release names the owner and its access': [{}, ['grant', a], newRecord(a), GRANTED],
+  'notes the deletion policy Orphan, for when the owner has vanished': [
+    {},
+    ['grant', claim('a', { terms: { ...a.terms, policy: 'Orphan' } })],
+    newRecord(a, { deletionPolicy: 'Orphan' }),
+    GRANTED,
+  ],
   'to the incumbent leaves the inventory to be taken': [
     { history: stored('a') },
     ['grant', a],
@@ -169,6 +175,17 @@ table('an ending', {
     orphan().spec,
     RELEASED,
   ],
+});
+
+test.each([
+  ['lists the objects of the inventory', inventory, [configMap], ' Left behind: ConfigMap shop/web.'],
+  ['lists nothing if there is none', undefined, [], ''],
+])('an orphaning %s', (_, inventory, leftovers, list) => {
+  const record = recordOf('a', { inventory, intent });
+  const { spec, events } = transition(facts({ record }), { action: 'orphan', reason: orphaned.because });
+  expect(spec).toEqual(orphan({ inventory, leftovers }).spec);
+  const message = `Helm release shop/web is orphaned: ${orphaned.because}.${list}`;
+  expect(events).toEqual([{ type: 'release.orphaned', object: a.owner, ...seat, reason: 'Orphaned', message }]);
 });
 
 test('only a grant can do without a record', () => {

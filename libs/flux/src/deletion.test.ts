@@ -1,7 +1,19 @@
 import { expect, test } from 'vitest';
-import { hasRestoredFinalizer, isRenderedFor } from './deletion';
+import { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './deletion';
 import { sampleHelmRelease, suspendedBy } from './sample';
 import { suspensionOf } from './suspension';
+
+const history = [{ name: 'web' }];
+
+test.each([
+  [{ storageNamespace: 'shop', history }, true, false],
+  [{ storageNamespace: 'shop', history: [] }, false, true],
+  [{ storageNamespace: 'shop' }, false, true],
+  [{ history }, false, false],
+])('with the status %j, Flux can uninstall: %s, and lacks its history: %s', (status, can, lacks) => {
+  const release = sampleHelmRelease({ status });
+  expect([canFluxUninstall(release), lacksHistory(release)]).toEqual([can, lacks]);
+});
 
 const labels = (name: string, namespace: string) =>
   `  labels:\n    helm.toolkit.fluxcd.io/name: ${name}\n    helm.toolkit.fluxcd.io/namespace: ${namespace}\n`;
@@ -35,3 +47,10 @@ test.each([
   const release = sampleHelmRelease({ metadata, spec: { suspend: true } });
   expect([hasRestoredFinalizer(release), suspensionOf(release)]).toEqual([expected, 'ours']);
 });
+
+test.each([[suspendedBy('belay-finalizer')], [undefined]])(
+  '%j does not show that Belay put it back',
+  (managedFields) => {
+    expect(hasRestoredFinalizer(sampleHelmRelease({ metadata: { managedFields } }))).toBe(false);
+  },
+);

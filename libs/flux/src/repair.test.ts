@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planRepair, type StoredProblem, type StoredRevision } from './repair';
+import { fluxSays, isUnfinishedInstall, planRepair, type StoredProblem, type StoredRevision } from './repair';
 import { sampleHelmRelease } from './sample';
 
 interface Scene {
@@ -49,6 +49,7 @@ test.each<[string, Scene, string]>([
   ['and between two turns of the loop', { conditions: [reconciling], hasHistory: false }, 'amend unfinished'],
   ['a remediation that is running is left to Flux', { conditions: [reconciling, failing('Helm install failed')] }, 'leave to Flux'],
   ['so is an uninstall that it retries', { conditions: uninstallFailed }, 'leave to Flux'],
+  ['a retry of anything else is no uninstall', { stored: ['deployed'], problem: 'removed API', conditions: [reconciling] }, 'amend removed API'],
   ['an error about an earlier spec does not end that', { conditions: [reconciling, failing('has no deployed releases', { observedGeneration: 1 })] }, 'leave to Flux'],
   ['one about this spec does', { conditions: [reconciling, failing('has no deployed releases', { observedGeneration: 2 })] }, 'amend unfinished'],
   ['a renamed release is left to Flux, whatever it last said', { spec: renamed, conditions: looping }, 'leave to Flux'],
@@ -65,3 +66,19 @@ test.each<[string, Scene, string]>([
   ['an install that merely failed is no repair', { stored: ['failed'], installHook: true }, 'none'],
   ['an undecodable revision is deleted', { stored: ['superseded', 'deployed'], problem: 'undecodable' }, 'delete 2'],
 ])('%s', (_, scene, expected) => expect(planFor(scene)).toBe(expected));
+
+test.each([
+  ['only failed revisions below', ['failed', 'uninstalling'], [], true],
+  ['one that worked among them', ['superseded', 'failed', 'uninstalling'], [], false],
+  ['one that cannot be read, and may have worked', ['failed', 'uninstalling'], ['undecodable', 'unfinished'], false],
+  ['nothing stored', [], [], false],
+])('whether a release with %s is an unfinished first install', (_, stored, types, expected) => {
+  const history = stored.map((status, index) => ({ number: index + 1, uid: `u${index}`, status }));
+  const problems = types.map((type, index) => ({ type, revision: history[index] }));
+  expect(isUnfinishedInstall({ history, problems, hasUnfinishedInstallHook: true })).toBe(expected);
+});
+
+test('a failure with no message names no error', () => {
+  const conditions = [{ type: 'Ready', status: 'False' }];
+  expect(fluxSays(sampleHelmRelease({ status: { conditions } }), /./)).toBe(false);
+});

@@ -17,11 +17,33 @@ test.each([
   expect(sharersOf(sampleHelmRelease(), [other])).toEqual(shares ? [other] : []);
 });
 
+const through = (secretRef?: object) => ({ releaseName: 'web', kubeConfig: { secretRef } });
+
 test.each([
-  ['Flux has handled', {}, 1, true],
-  ['Flux has never handled', {}, -1, false],
-  ['has it', { finalizers: [FLUX_FINALIZER] }, 1, false],
-  ['is terminating', deleted, 1, false],
-])('whether a HelmRelease that %s has lost the finalizer', (_, metadata, observedGeneration, isLost) => {
-  expect(hasLostFinalizer(sampleHelmRelease({ metadata, status: { observedGeneration } }))).toBe(isLost);
+  ['one kubeconfig', { name: 'edge' }, { name: 'edge', key: 'value' }, 1],
+  ['two Secrets', { name: 'edge' }, { name: 'other' }, 0],
+  ['two keys of one Secret', { name: 'edge' }, { name: 'edge', key: 'other' }, 0],
+  ["Flux's cloud identity, whose cluster is not known", undefined, undefined, 0],
+])('whether HelmReleases share a remote release through %s', (_, own, other, sharers) => {
+  const twin = sampleHelmRelease({ metadata: { name: 'twin' }, spec: through(other) });
+  expect(sharersOf(sampleHelmRelease({ spec: through(own) }), [twin])).toHaveLength(sharers);
+});
+
+test('those that share a release are listed by name', () => {
+  const others = [...'bca'].map((name) => sampleHelmRelease({ metadata: { name }, spec: { releaseName: 'web' } }));
+  expect(sharersOf(sampleHelmRelease(), others).map(({ metadata }) => metadata.name)).toEqual([...'abc']);
+});
+
+const handled = { observedGeneration: 1 };
+
+test.each([
+  ['Flux has handled', {}, handled, true],
+  ['names its storage', {}, { storageNamespace: 'shop' }, true],
+  ['has a history', {}, { history: [{ name: 'web' }] }, true],
+  ['has no status', {}, {}, false],
+  ['Flux has never handled', {}, { observedGeneration: -1 }, false],
+  ['has it', { finalizers: [FLUX_FINALIZER] }, handled, false],
+  ['is terminating', deleted, handled, false],
+])('whether a HelmRelease that %s has lost the finalizer', (_, metadata, status, isLost) => {
+  expect(hasLostFinalizer(sampleHelmRelease({ metadata, status }))).toBe(isLost);
 });

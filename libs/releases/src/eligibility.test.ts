@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { findHeirs, isEligible, missingRight, storedChartName } from './eligibility';
+import { findHeirs, findSuccession, isEligible, missingRight, storedChartName } from './eligibility';
 
 const claim = (name, change = {}, namespace = 'shop') => ({
   owner: { kind: 'Release', namespace, name, uid: name },
@@ -111,4 +111,31 @@ test.each([
   };
   const chart = pinned && { name: pinned };
   expect(await storedChartName({ storage: { get } }, history, record({ chart }))).toBe(expected);
+});
+
+const inStorage = (history) => ({ history, cluster: { storage: { get: async () => secretOf(3, 'app') } } });
+const STORED = inStorage([1, 2, 3].map((number) => ({ release: claim('a').storage, number, uid: `v${number}` })));
+const wanting = (actual) => claim('a', { chart: { actual } });
+const comparedAt = (revision) => claim('a', { existing: { revision, sameInputs: true } });
+const PINNED = { chart: { name: 'db' } };
+const ORPHAN = { deletionPolicy: 'Orphan', inventory: { revision: 1, objects: [] } };
+
+// prettier-ignore
+test.each([
+  ["wants the chart in Helm's storage", wanting('app'), PINNED, STORED, 'same chart'],
+  ['wants the chart on record, which storage overrules', wanting('db'), PINNED, STORED, undefined],
+  ['wants that one while the cluster is away', wanting('db'), PINNED, undefined, 'same chart'],
+  ['wants another while the cluster is away', wanting('app'), PINNED, undefined, undefined],
+  ['wants any, where no chart is known', wanting('app'), {}, undefined, 'same chart'],
+  ['has the inputs of the newest revision', comparedAt(3), ORPHAN, STORED, 'same chart'],
+  ['has those of the revision on record, which storage overrules', comparedAt(1), ORPHAN, STORED, 'not yet compared'],
+  ['has those while the cluster is away', comparedAt(1), ORPHAN, undefined, 'same chart'],
+  ['has those of a revision that is gone', comparedAt(1), ORPHAN, inStorage([]), 'not yet compared'],
+])('whether a claim follows the owner if it %s', async (_, heir, spec, stored, wants) => {
+  expect((await findSuccession(fleet, record(spec), [heir], stored)).wants).toBe(wants);
+});
+
+test("where nobody waits, Helm's storage is not read for a successor", async () => {
+  const get = () => Promise.reject(new Error('It was read.'));
+  expect(await findSuccession(fleet, running, [], { ...STORED, cluster: { storage: { get } } })).toEqual({});
 });

@@ -1,6 +1,6 @@
 import { STAMP } from '@belay/api';
 import { describe, expect, test } from 'vitest';
-import { claimNamed, isWaiting, lineFor, sortedBy, standingOf, succession, unplacedFor } from './line';
+import { claimNamed, isWaiting, lineFor, policyOfOwner, sortedBy, standingOf, succession, unplacedFor } from './line';
 
 const seat = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
 const claim = (name, change = {}) => ({
@@ -70,11 +70,13 @@ const revision = (number, by?, { status = 'deployed', stamped = number } = {}) =
 });
 const ADOPT = { adopt: true };
 const RESTORED = { ...ADOPT, waitedAs: 'uid-before' };
+const OTHER_CHART = { existing: { revision: 1, chartName: 'db' } };
 
 test.each([
   ['nothing stored', [], {}, undefined, 'vacant'],
   ['an uninstall that kept its history', [revision(1, 'b', { status: 'uninstalled' })], {}, {}, 'vacant'],
   ['its own stamp', [revision(1, 'a')], {}, {}, 'incumbent'],
+  ['its own stamp, on another chart', [revision(1, 'a')], OTHER_CHART, {}, 'closed'],
   [
     "a person's rollback to an earlier owner's revision",
     [revision(1, 'b'), revision(2, 'a'), revision(3, 'b', { stamped: 1 })],
@@ -97,6 +99,7 @@ test.each([
   ['the stamp of one that was let go', [revision(1, 'b')], ADOPT, { leaving: true }, 'adoptable'],
   ['the stamp of one that is now for another cluster', [revision(1, 'b')], ADOPT, { cluster: 'edge' }, 'adoptable'],
   ['the stamp of a live one', [revision(1, 'b')], ADOPT, {}, 'taken'],
+  ['the stamp of a name that now wants another chart', [revision(1, 'b')], ADOPT, OTHER_CHART, 'adoptable'],
   ['the stamp of one that is being deleted', [revision(1, 'b')], ADOPT, { leaving: true, protected: true }, 'taken'],
   ['the stamp of one in another scope', [revision(1, 'b')], ADOPT, { scope: 'shop' }, 'taken'],
   ['the stamp of one whose cluster is not known yet', [revision(1, 'b')], ADOPT, UNPLACED, 'taken'],
@@ -134,6 +137,11 @@ test.each([
   ['equal inputs go before older other ones', [compared('a', false), compared('b', true)], 'b: same chart'],
   ['an older adopter goes before equal inputs', [claim('a', ADOPT), compared('b', true)], 'a: same chart'],
   ['a younger one does not', [compared('a', true), claim('b', ADOPT)], 'a: same chart'],
+  ['nor does one whose chart is not known', [{ ...wanting('a'), ...ADOPT }, compared('b', true)], 'b: same chart'],
+  ['which is waited for if it is alone', [{ ...wanting('a'), ...ADOPT }], 'a: not yet known'],
+  ['an adopter goes before older other inputs', [compared('a', false), claim('b', ADOPT)], 'b: same chart'],
+  ['and before an older new Release', [claim('a', { observed: false }), claim('b', ADOPT)], 'b: same chart'],
+  ['one that the deployer has seen and could not compare is not waited for', [claim('a')], undefined],
   ['a new Release is waited for', [claim('a', { observed: false })], 'a: not yet compared'],
   ['so is one that was compared with an older revision', [compared('a', true, 1)], 'a: not yet compared'],
   ['one whose cluster cannot be asked does not follow', [{ ...compared('a', true), cluster: undefined }], undefined],
@@ -144,4 +152,14 @@ test.each([
 
 test('an order goes by code point in any locale, and leaves equals as they came', () => {
   expect(sortedBy(['a2', 'B1', 'a1'], ([letter]) => letter)).toEqual(['B1', 'a2', 'a1']);
+});
+
+const withPolicy = (name, policy) => claim(name, { terms: { policy } });
+
+test.each([
+  ['its own, whatever is on record', [withPolicy('b', 'Orphan'), withPolicy('a', 'Uninstall')], 'Orphan', 'Uninstall'],
+  ['the one on record once it has vanished', [withPolicy('b', 'Uninstall')], 'Orphan', 'Orphan'],
+  ['the default if none is on record', [], undefined, 'Uninstall'],
+])("an owner's deletion policy is %s", (_, claims, deletionPolicy, expected) => {
+  expect(policyOfOwner({ spec: { owner: claim('a').owner, deletionPolicy } }, claims)).toBe(expected);
 });

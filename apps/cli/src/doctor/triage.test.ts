@@ -114,6 +114,12 @@ test.each([
   ['Flux drives, and is pending', flux(), 'left'],
   ['Flux drives, and is uninstalling', { ...flux(), ...uninstalling }, 'repairable'],
   ['Flux is at work on', { ...flux(atWork), age: 1000 }, 'running'],
+  ['Flux has yet to look at, and is young', { ...flux(), age: 1000 }, 'left'],
+  [
+    'Flux was at work on when it was renamed and suspended',
+    { ...flux({ ...atWork, spec: { ...RENAMED.spec, suspend: true } }), age: 1000 },
+    'left',
+  ],
   ['Flux has been at work on for long', { ...flux(atWork), ...uninstalling }, 'left'],
   ['Flux is uninstalling', { ...flux({ metadata: { deletionTimestamp: CREATED } }), ...uninstalling }, 'left'],
   ['an operator has suspended in Flux', flux({ spec: { suspend: true } }), 'repairable'],
@@ -163,9 +169,11 @@ test.each([
   ['a plunger has suspended it', IN_REPAIR, /a plunger is repairing it\. If no plunger is running/, [RESUME]],
   ['an operator has', flux({ spec: { suspend: true } }), /Let Flux go on/, [RESUME]],
   ['Flux has given up', { ...flux(), ...uninstalling }, /Have Flux try again/, ['flux reconcile helmrelease web -n shop --reset']],
+  ['Flux has deployed it twice', { ...flux(), stored: TWICE }, /apply the newer revision again/, ['--reset', '--force'].map((flag) => `flux reconcile helmrelease web -n shop ${flag}`)],
 
-  ['a hook runs', { sign: { type: 'hook running', hook } }, /hook Job shop\/migrate has not finished/, ['kubectl -n shop delete job migrate', FIX]],
+  ['a hook runs', { sign: { type: 'hook running', hook } }, /hook Job shop\/migrate has not finished.*if it hangs, delete it.*all the same/, ['kubectl -n shop delete job migrate', FIX]],
   ['the plunger waits for a hook', { ...BELAYS, sign: { type: 'hook running', hook } }, /waits for its pre-upgrade hook/, ['kubectl -n shop delete job migrate', WHY]],
+  ['a hook may not be read', { sign: { type: 'hook unreadable', hook } }, /may not read its pre-upgrade hook.*If you know that it is not/, [FIX]],
   ['it is young', { age: HOUR / 12 + 1000 }, /less than 15m ago.*Wait about 10m,/, [FIX]],
   ['it is all but old enough', { age: HOUR / 4 + 999 }, /Wait about 1s,/, [FIX]],
   ['it never worked', {}, /upgrade would skip the install hooks/, [INSTALL]],
@@ -196,6 +204,20 @@ test('a first install under Flux is deleted only if it has install hooks to run'
   const repairOf = (installHook) => judge({ ...flux(LOOPING), ...uninstalling, installHook }).problems[0].repair;
   expect(repairOf(true)).toMatch(/^Delete that revision/);
   expect(repairOf(false)).toBe('Mark revision 1 failed.');
+});
+
+test('with failed revisions below it, every one is deleted', () => {
+  const { problems } = judge({ ...flux(LOOPING), stored: ['failed', 'uninstalling'], installHook: true });
+  expect(problems[0].repair).toMatch(/^Delete every revision/);
+});
+
+test.each([
+  ['UninstallFailed', ['unfinished']],
+  ['UpgradeFailed', ['undecodable', 'unfinished']],
+])("after Flux's %s, the problems to repair are %j", (reason, types) => {
+  const helmRelease = flux({ status: { conditions: [{ type: 'Released', status: 'False', reason }] } });
+  const { problems } = judge({ ...helmRelease, stored: ['damaged as superseded', 'uninstalling'] });
+  expect(problems.map(({ type }) => type).sort()).toEqual(types);
 });
 
 function contests(releases, helmReleases: [string, any][] = []) {

@@ -44,6 +44,10 @@ test('the deletion of a shared one passes when its namespace is going', () => {
   );
 });
 
+test('a deletion that takes it off no release passes', () => {
+  expect(decide({ operation: 'DELETE', mode: 'enforce', isNamespaceGoing: false, tenancy }).outcome).toBe('untouched');
+});
+
 const status = { history: [{ name: 'web' }], storageNamespace: 'shop' };
 const named = (releaseName, more = {}) => sampleHelmRelease({ spec: { releaseName }, status, ...more });
 const going = named('web', { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } });

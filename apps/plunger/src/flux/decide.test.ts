@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { decide } from './decide';
 import { answered, factsOf, FLUX, LEGACY, MARKER, NOW, processed, REPAIR, SIBLING } from './facts.fixture';
 import { stepFor, UNLISTED, woken, type Scene } from './facts.fixture';
+import { deletedWith } from './repair';
 
 /** The step after the one that puts the finalizer on, which ending.test.ts covers. */
 const held = (scene: Scene): Scene => (stepFor(scene) === 'hold' ? { ...scene, finalizers: [FLUX, REPAIR] } : scene);
@@ -10,6 +11,9 @@ const table = (rows: [string, Scene, string][]) =>
   test.each(rows)('%s', (_, scene, expected) => expect(stepFor(held(scene))).toBe(expected));
 
 const renamed = { spec: { releaseName: 'other' }, status: { history: [{ name: 'web' }] } };
+const UNINSTALL_FAILED = { type: 'Released', status: 'False', reason: 'UninstallFailed' };
+const LOOPING = { type: 'Ready', status: 'False', message: 'has no deployed releases' };
+const justFailed: Scene = { writtenAgo: 0, status: { conditions: [UNINSTALL_FAILED, LOOPING] } };
 
 describe('starting a repair', () => {
   // prettier-ignore
@@ -29,7 +33,11 @@ describe('starting a repair', () => {
     ['which may still amend', { isForeign: true }, 'announce 2'],
     ['a first install is deleted whatever was deleted before', { stored: ['uninstalling'], installHook: true, annotations: processed(2) }, 'suspend 1'],
     ['a renamed release is left to Flux, by any strategy', { strategy: 'delete', ...renamed }, 'rest'],
-    ['a removed API that fails its uninstall is edited at once', { ...renamed, stored: ['removed API'], writtenAgo: 0, status: { ...renamed.status, conditions: [{ type: 'Released', status: 'False', reason: 'UninstallFailed' }] } }, 'announce 1'],
+    ['a removed API that fails its uninstall is edited at once', { ...renamed, stored: ['removed API'], writtenAgo: 0, status: { ...renamed.status, conditions: [UNINSTALL_FAILED] } }, 'announce 1'],
+    ['by the delete strategy too, which could not help', { ...renamed, stored: ['removed API', 'uninstalling'], strategy: 'delete', status: { ...renamed.status, conditions: [UNINSTALL_FAILED] } }, 'announce 1'],
+    ['a failed uninstall hastens no amendment that does more', { ...justFailed, stored: ['removed API', 'uninstalling'] }, 'wait'],
+    ['nor a deletion', { ...justFailed, stored: ['superseded', 'undecodable'] }, 'wait'],
+    ['nor a wake-up', { ...justFailed, stored: ['superseded', 'failed'] }, 'wait'],
     ['a pending revision is left to Flux', { stored: ['deployed twice', 'deployed', 'pending-upgrade'] }, 'rest'],
     ['by the delete strategy too', { strategy: 'delete', stored: ['pending-install'] }, 'rest'],
     ['the older of two deployed revisions is amended', { stored: ['deployed twice', 'deployed'], strategy: 'delete' }, 'announce 1'],
@@ -115,6 +123,7 @@ describe('under our suspension', () => {
     ['and then deleted', recorded, 'delete 2'],
     ['so is an undecodable one', { ...recorded, stored: ['superseded', 'undecodable'] }, 'delete 2'],
     ['a failed one further down is not', { ...recorded, stored: ['superseded', 'failed', 'failed'] }, 'resume'],
+    ['nor an undecodable one that Helm does not collide with, above an unfinished one', { ...ours, stored: ['uninstalling', 'undecodable', 'undecodable'], note: { step: 'suspended', revision: 3, version: 'v3' } }, 'resume'],
     ['the one below is not', { ...recorded, stored: ['uninstalling'] }, 'resume'],
     ['whatever the note says', { ...recorded, stored: ['uninstalling'], note: { step: 'suspended', revision: 1, version: 'v1' } }, 'resume'],
     ['nor one that has been written since', { ...recorded, note: { step: 'recorded', version: 'old' } }, 'resume'],
@@ -177,6 +186,7 @@ describe('after the resume', () => {
     ['nor once the mode is lowered', { ...owed, mode: 'observe' }, 'let go'],
     ['those objects are swept once Flux has deployed', recovered, 'sweep'],
     ['however late', { ...recovered, finalizers: [FLUX] }, 'sweep'],
+    ['not for a list with no note', { ...recovered, note: undefined }, 'let go'],
     ['not on a status from before the resume', { ...recovered, status: { ...status, ...answered(30) } }, 'rest'],
     ['nor on one about another revision', { ...recovered, stored: ['superseded', 'deployed'], note: { step: 'recorded', version: 'old' } }, 'rest'],
     ['nor on one about an earlier spec', { ...recovered, status: { ...status, observedGeneration: 0 } }, 'rest'],
@@ -187,4 +197,11 @@ describe('after the resume', () => {
     ['or not at all', { ...recovered, stored: [] }, 'rest'],
     ['nor in observe', { ...recovered, finalizers: [FLUX], mode: 'observe' }, 'rest'],
   ]);
+});
+
+test.each<[Scene, number[]]>([
+  [{ stored: ['failed', 'failed', 'uninstalling'], installHook: true }, [1, 2]],
+  [{ stored: ['superseded', 'failed', 'uninstalling'], installHook: true }, []],
+])('with the newest revision of %j go the revisions %j', (scene, numbers) => {
+  expect(deletedWith(factsOf(scene)).map(({ number }) => number)).toEqual(numbers);
 });

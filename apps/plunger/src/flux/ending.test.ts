@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { answered, FLUX, MARKER, NOW, REPAIR, stepFor, UNLISTED, woken, type Scene } from './facts.fixture';
+import { decideByMarks } from './decide';
+import { answered, factsOf, FLUX, MARKER, NOW, REPAIR, stepFor, UNLISTED, woken, type Scene } from './facts.fixture';
 
 const table = (rows: [string, Scene, string][]) =>
   test.each(rows)('%s', (_, scene, expected) => expect(stepFor(scene)).toBe(expected));
@@ -18,11 +19,16 @@ describe('the finalizer', () => {
     ['goes on at once when the history is emptied', { ...working, writtenAgo: 0, status: { inventory } }, 'hold'],
     ['and before, for an uninstall that Flux has not noted', { writtenAgo: 0, status: knowing(2) }, 'hold'],
     ['not for one that it has', { writtenAgo: 0, status: knowing(2, 'uninstalling') }, 'wait'],
+    ['but for one that an empty history cannot note', { writtenAgo: 0, status: { history: [] } }, 'hold'],
+    ['unless Flux has never been at that storage', { writtenAgo: 0, status: { storageNamespace: '' } }, 'wait'],
     ['also if the revision that Flux knows is gone', { ...working, status: knowing(2) }, 'hold'],
     ['or Helm can decode none', { ...working, stored: ['undecodable'], writtenAgo: 0, ready: ['False', 'no revision for release "web"'] }, 'hold'],
     ['and during a repair', { ...working, note: { step: 'amended' } }, 'hold'],
     ['not for a first install that has just begun', installing, 'wait'],
     ['but for one that takes a while', { ...installing, writtenAgo: 1 }, 'hold'],
+    ['which is ten seconds, and one for rounding', { ...installing, writtenAgo: 11 / 60 }, 'hold'],
+    ['it is looked at again if the install has just failed', { ...installing, stored: ['failed'], ready: ['False'] }, 'wait'],
+    ['and not if Flux has yet to say anything', { stored: [], status: { conditions: [] } }, 'rest'],
     ['it is looked at again if the install has yet to store anything', { ...installing, stored: [] }, 'wait'],
     ['it is not put on if nothing is stored', { stored: [] }, 'rest'],
     ['or only an uninstalled revision', { stored: ['uninstalled'] }, 'rest'],
@@ -33,6 +39,13 @@ describe('the finalizer', () => {
     ['unless Flux has its history again', { ...working, stored: 'unreachable', finalizers: [REPAIR] }, 'let go'],
     ["it comes off under an operator's suspension", { finalizers: [REPAIR], suspendedBy: ['flux'] }, 'let go'],
   ]);
+
+  test.each<[Scene, string]>([
+    [{ mode: 'observe' }, 'its mode is now observe'],
+    [{ suspendedBy: ['flux'] }, 'someone else has suspended it'],
+  ])('under %j it comes off because %s', (scene, reason) => {
+    expect(decideByMarks(factsOf({ ...scene, finalizers: [REPAIR] }))).toEqual({ action: 'let go', reason });
+  });
 });
 
 describe('a terminating HelmRelease that only Flux holds', () => {
@@ -52,7 +65,13 @@ describe('a terminating HelmRelease that only Flux holds', () => {
     ['has a removed API edited that fails its uninstall', { ...deleted, stored: ['removed API'], status: { ...knowing(1), ...failed } }, 'amend'],
     ['loses revisions that fail it, since nobody can read them', { ...deleted, stored: ['undecodable'], status: { ...knowing(1), ...failed } }, 'purge'],
     ['with back-off', { ...deleted, stored: ['removed API'], status: { ...knowing(1), ...failed }, notBefore: NOW + 1 }, 'wait'],
+    ['and at once after it', { ...deleted, stored: ['removed API'], status: { ...knowing(1), ...failed }, notBefore: NOW }, 'amend'],
+    ['has nothing to lose if nothing is stored', { ...deleted, stored: [], status: { ...knowing(1), ...failed } }, 'rest'],
   ]);
+
+  test('costs no read of its storage if Flux can uninstall it', () => {
+    expect(decideByMarks(factsOf({ ...deleted, status: knowing(2) }))).toEqual({ action: 'rest' });
+  });
 });
 
 describe('a terminating HelmRelease that we hold', () => {
@@ -84,10 +103,18 @@ describe('a terminating HelmRelease that we hold', () => {
     ['nor in observe', { ...held, status: dropped, mode: 'observe' }, 'orphan'],
     ["nor for someone else's release", { ...held, status: dropped, isOwn: false }, 'orphan'],
     ['loses revisions that nobody can read', { ...held, status: dropped, stored: ['undecodable'], isOwn: false }, 'purge'],
+    ['also above one that is uninstalled', { ...held, status: dropped, stored: ['uninstalled', 'undecodable'] }, 'purge'],
+    ['but not while Flux has yet to try', { ...held, stored: ['undecodable'] }, 'wait'],
+    ['has a removed API edited that fails its uninstall', { ...asked, stored: ['removed API'], status: retried }, 'amend'],
+    ['though not in observe', { ...asked, stored: ['removed API'], status: retried, mode: 'observe' }, 'wait'],
     ['gets back the only revision, which its repair deleted', emptied, 'restore revision'],
     ['not before Flux has let it go', { ...emptied, finalizers: [FLUX, REPAIR] }, 'wait'],
     ['nor if Flux has uninstalled it since', { ...emptied, status: dropped }, 'finish'],
     ['nor twice', { ...emptied, note: { step: 'restored' } }, 'finish'],
+    ['nor if that revision alone listed nothing', { ...emptied, annotations: {} }, 'finish'],
+    ['nor once the mode is lowered', { ...emptied, mode: 'observe' }, 'finish without a sweep'],
+    ['is put before Flux again if its uninstall failed and Flux let go', { ...held, status: retried }, 'restore history 2'],
+    ['and a second time if Flux let go without trying', { ...asked, status: { observedGeneration: 1, ...knowing(2) } }, 'restore history 2'],
     ['is held while Flux retries its uninstall', { ...asked, deletedAgo: 34, status: retried }, 'wait'],
     ['which each write of the revision shows', { ...asked, deletedAgo: 600, writtenAgo: 34, status: retried }, 'wait'],
     ['and is an orphan once Flux has stopped', { ...asked, deletedAgo: 35, status: retried }, 'orphan'],
@@ -106,6 +133,8 @@ describe('a terminating HelmRelease that we hold', () => {
     ['is none if Flux uninstalled it out of our sight', { ...held, status: dropped, stored: 'unreachable' }, 'let go'],
     ['is one if Flux lost its kubeconfig', { ...held, status: { observedGeneration: 1 }, stored: 'unreachable' }, 'orphan'],
     ['or if objects are still listed', { ...held, status: { ...dropped, inventory }, stored: 'unreachable' }, 'orphan'],
+    ['by Flux and by us', { ...emptied, stored: 'unreachable' }, 'orphan'],
+    ['is held out of our sight until Flux has answered', { ...held, stored: 'unreachable' }, 'wait'],
     ["is one under an operator's suspension", { ...held, status: dropped, suspendedBy: ['flux'] }, 'orphan'],
     ['is none if another HelmRelease has the release', { ...held, status: dropped, isShared: true }, 'let go'],
     ["sweeps nothing of a Release's", { ...held, stored: [], isBelays: true }, 'let go'],

@@ -48,7 +48,8 @@ export function factsOf(scene: Scene): Facts {
       resourceVersion: `v${number}`,
       createdAt: ago(writtenAgo),
     };
-    const isUnfinished = number === stored.length && /^(pending-|uninstalling)/.test(state);
+    const isNewestReadable = [...stored].slice(number).every((above) => above === 'undecodable');
+    const isUnfinished = isNewestReadable && /^(pending-|uninstalling)/.test(state);
     if (isUnfinished) problems.push({ type: 'unfinished', revision, status, startedAt: 0 });
     if (state === 'undecodable') problems.push({ type: state, revision, cause: 'it is not JSON' });
     if (state === 'removed API') problems.push({ type: state, revision, apis: [{ apiVersion: 'a/v1', kind: 'A' }] });

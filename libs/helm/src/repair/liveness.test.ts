@@ -1,7 +1,8 @@
+import { ApiError } from '@belay/k8s';
 import { expect, test } from 'vitest';
 import { pack } from '../storage/codec';
 import { cannotStart, hookObjectsOf } from './hook-objects';
-import { Liveness, signOfLife } from './liveness';
+import { describeSign, Liveness, signOfLife } from './liveness';
 
 const MADE = Date.parse('2026-01-01T00:00:00Z');
 const HOUR = 3_600_000;
@@ -82,4 +83,102 @@ test('a Job that was seen running, and is gone, ended when it was first missed',
   expect(await check(2)).toEqual({ type: 'last activity', at: MADE + 2 * HOUR });
   expect(await check(3)).toEqual({ type: 'last activity', at: MADE + 2 * HOUR });
   expect(await check(4, { ...revision, uid: 'v3' })).toEqual({ type: 'last activity', at: MADE + 1000 });
+});
+
+const FORBIDDEN = new ApiError(403, 'Forbidden', 'no');
+const written = (...managedFields: object[]) => ({ metadata: { managedFields } });
+const byHelm = (hours: number) => ({ manager: 'helm-controller', time: new Date(MADE + hours * HOUR).toISOString() });
+const RUNS = { metadata: { name: 'migrate' }, spec: {}, status: { conditions: [] } };
+const DONE = {
+  metadata: { creationTimestamp: revision.createdAt },
+  status: { conditions: [{ type: 'Complete', status: 'True' }] },
+};
+const MANIFEST = ['ConfigMap', 'Namespace', 'Unserved']
+  .map((kind) => `apiVersion: v1\nkind: ${kind}\nmetadata: {name: web}\n`)
+  .join('---\n');
+
+/** A revision whose hooks are the Jobs `migrate` and `seed`. `objects` has what a read by name gives, or throws. */
+async function upgrading(objects: Record<string, unknown>, phase = 'Succeeded') {
+  const hooks = [
+    { events: ['pre-upgrade'], manifest: job('name: migrate'), last_run: { phase } },
+    { events: ['post-upgrade'], manifest: job('name: seed') },
+  ];
+  const info = { status: 'pending-upgrade' };
+  const payload = { namespace: 'shop', info, chart: { metadata: {} }, hooks, manifest: MANIFEST };
+  const secret = { metadata: revision, data: { release: await pack(JSON.stringify(payload)) } };
+  const client = {
+    discover: async (_: string, kind: string) =>
+      kind === 'Unserved' ? undefined : { namespaced: kind !== 'Namespace' },
+    get: async (_: unknown, { namespace, name }: any) => {
+      const found = objects[namespace ? `${namespace}/${name}` : name];
+      if (found instanceof Error) throw found;
+      return found;
+    },
+  };
+  const cluster: any = { storage: { get: async () => secret }, client };
+  const liveness = new Liveness();
+  const check = (now = MADE + 9 * HOUR, of = revision) => liveness.check(cluster, of, { now, stuckAfter: HOUR / 4 });
+  return { secret, check };
+}
+
+/** The end of the second that begins so many hours after the revision was made. */
+const activeAt = (hours: number) => ({ type: 'last activity', at: MADE + hours * HOUR + 1000 });
+const APPLIED = { 'shop/web': written(byHelm(1)) };
+
+// prettier-ignore
+test.each([
+  ['Helm has written an object', APPLIED, 1],
+  ['it has since written one that has no namespace', { ...APPLIED, web: written(byHelm(2)) }, 2],
+  ['one may not be read', { ...APPLIED, web: FORBIDDEN }, 1],
+  ['it wrote one before this revision', { web: written(byHelm(-1)) }, 0],
+  ['others have written one', { web: written({ ...byHelm(1), manager: 'kubectl' }, { time: byHelm(1).time }) }, 0],
+  ['only a status has been written', { web: written({ ...byHelm(1), subresource: 'status' }) }, 0],
+  ['no time is noted', { web: written({ manager: 'helm' }), 'shop/web': { metadata: {} } }, 0],
+  ['one hook is gone, and one is still there', { ...APPLIED, 'shop/migrate': DONE }, 1],
+  ['every hook is still there', { ...APPLIED, 'shop/migrate': DONE, 'shop/seed': DONE }, 0],
+])('after a hook, the last activity when %s is as listed', async (_, objects, hours) => {
+  expect(await (await upgrading(objects)).check()).toEqual(activeAt(hours));
+});
+
+test('the objects count only once a hook has been started', async () => {
+  expect(await (await upgrading(APPLIED, '')).check()).toEqual(activeAt(0));
+});
+
+test('the objects are read only once the revision would otherwise count as stuck, and a failed read is an error', async () => {
+  const { check } = await upgrading({ web: new Error('The cluster is away.') });
+  const due = activeAt(0).at + HOUR / 4;
+  expect(await check(due - 1)).toEqual(activeAt(0));
+  await expect(check(due)).rejects.toThrow('The cluster is away.');
+});
+
+test('a hook that could not be read was not seen running', async () => {
+  const objects: Record<string, unknown> = { 'shop/migrate': FORBIDDEN };
+  const { check } = await upgrading(objects);
+  expect(await check()).toEqual({ type: 'hook unreadable', hook });
+  delete objects['shop/migrate'];
+  expect(await check()).toEqual(activeAt(0));
+});
+
+test('a Job that was seen running, and is still there, tells by itself when it ended', async () => {
+  const objects = { 'shop/migrate': RUNS as object, 'shop/seed': DONE };
+  const { check } = await upgrading(objects);
+  await check();
+  objects['shop/migrate'] = DONE;
+  expect(await check()).toEqual(activeAt(0));
+});
+
+test('a revision is decoded once for each write, and names no hook once it is damaged', async () => {
+  const { secret, check } = await upgrading({ ...APPLIED, 'shop/migrate': FORBIDDEN });
+  await check();
+  secret.data.release = 'damaged';
+  expect(await check()).toEqual({ type: 'hook unreadable', hook });
+  expect(await check(undefined, { ...revision, resourceVersion: '2' })).toEqual(activeAt(0));
+});
+
+test.each([
+  ['hook running', hook, /Job shop\/migrate has not finished.* run: kubectl -n shop delete job migrate$/],
+  ['hook unreadable', hook, /Job shop\/migrate may still be running.* to get jobs in namespace shop\.$/],
+  ['hook unreadable', { ...hook, isGenerated: true }, /to list jobs in/],
+] as const)('the message for a %s gives the way out: %j', (type, hook, words) => {
+  expect(describeSign({ type, hook })).toMatch(words);
 });
