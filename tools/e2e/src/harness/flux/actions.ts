@@ -21,7 +21,7 @@ export async function deploy(site: Site, subject: Subject, chart: Chart, command
   if (command === 'install') status.history = undefined;
   dropCondition(subject, 'Remediated');
 
-  const before = await site.last();
+  const before = await site.history();
   const archive = Buffer.from(await (await fetch(chart.url)).arrayBuffer());
   const flags = [
     ...[site.save(archive), '--values', '-', ...commonFlags(subject, command), ...labellerFlags(subject)],
@@ -30,8 +30,8 @@ export async function deploy(site: Site, subject: Subject, chart: Chart, command
   ];
   const error = await site.helm(command, flags, JSON.stringify(spec.values ?? {}));
   const after = await site.last();
-  // By UID: a repair may amend the last revision while helm runs, and that is no revision of ours.
-  const isStored = after !== undefined && after.revision.uid !== before?.revision.uid;
+  // A repair may amend or delete the last revision while helm runs, and neither makes a revision of ours.
+  const isStored = after !== undefined && !before.some(({ uid }) => uid === after.revision.uid);
   if (isStored) {
     status.history = [snapshotOf(site, subject, after), ...(status.history ?? []).slice(0, 1)];
     status.inventory = await site.inventory(after);

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { locationOf, type Location } from '@belay/flux';
-import { manifestObjects, readHistory, readPayload, type Payload, type Revision } from '@belay/helm';
+import { manifestObjects, readHistory, readPayload, type History, type Payload, type Revision } from '@belay/helm';
 import { Client, Connection, Secrets, ServiceAccounts } from '@belay/k8s';
 import { writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { parse } from 'yaml';
@@ -75,10 +75,14 @@ export class Site {
     this.client.connection.close();
   }
 
+  history(): Promise<History> {
+    const { name, storageNamespace: namespace } = this.location;
+    return readHistory(this.client, { namespace, name });
+  }
+
   /** The newest revision that Helm can decode. */
   async last(): Promise<Stored | undefined> {
-    const { name, storageNamespace: namespace } = this.location;
-    for (const revision of (await readHistory(this.client, { namespace, name })).toReversed()) {
+    for (const revision of (await this.history()).toReversed()) {
       const read = await readPayload(this.client, revision);
       if (read.state !== 'read') continue;
       return { revision, payload: read.payload, digest: digestOf([revision.number, read.payload]) };
@@ -88,8 +92,7 @@ export class Site {
 
   /** Helm tells storage in which it can decode nothing from storage that is empty. */
   async isEmpty(): Promise<boolean> {
-    const { name, storageNamespace: namespace } = this.location;
-    return (await readHistory(this.client, { namespace, name })).length === 0;
+    return (await this.history()).length === 0;
   }
 
   async inventory({ payload }: Stored): Promise<Subject['status']['inventory']> {
