@@ -53,7 +53,10 @@ function needsComparison({ claim, record, history }: Observed): boolean {
   return !isVacant(history) && !claim.adopt && !isOwner(record, claim);
 }
 
-function hasSameInputs({ history, wanted: { digest } }: Observed): boolean | undefined {
+function hasSameInputs({ claim, history, wanted: { digest } }: Observed): boolean | undefined {
   const newest = history.at(-1);
-  return newest && digest !== undefined ? isOurs(newest) && newest.labels[STAMP.digest] === digest : undefined;
+  if (!newest) return undefined;
+  if (digest !== undefined) return isOurs(newest) && newest.labels[STAMP.digest] === digest;
+  // An outage of the source must not rewrite the status. Only "no" is safe to repeat: values may have changed since.
+  return comparisonAt(claim, newest.number)?.sameInputs === false ? false : undefined;
 }
