@@ -258,7 +258,7 @@ describe('a repair', () => {
   test("with a borrowed account deletes no revision of a person's release", async () => {
     const key = await web();
     const chart = world.chartFile(await testChart());
-    for (const _ of [1, 2]) await world.helm('upgrade', '--install', 'web', chart, '-n', key.namespace);
+    for (const command of ['install', 'upgrade']) await world.helm(command, 'web', chart, '-n', key.namespace);
     const damage = JSON.stringify({ data: { release: btoa('damaged') } });
     await world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v2', '-n', key.namespace, '-p', damage);
     const release = await flux.create(key);
