@@ -1,6 +1,6 @@
 import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
-import type { Fleet, Loop, Operations } from '@belay/releases';
+import type { Caches, Loop, Operations } from '@belay/releases';
 import type { Changes } from './dependencies';
 import type { Drifts } from './drift/drifts';
 import type { Charts } from './inputs/charts';
@@ -10,7 +10,7 @@ import type { ReleaseValues } from './inputs/values';
 /** What the deployer's passes and actions work with. */
 export interface Deployer {
   app: App;
-  fleet: Fleet;
+  caches: Caches;
   helm: Helm;
   origins: Origins;
   charts: Charts;

@@ -1,5 +1,5 @@
-import { Releases, STAMP } from '@belay/api';
-import { claimOf, stampLabels } from '@belay/releases';
+import { Releases, STORAGE_LABEL } from '@belay/api';
+import { claimOf, storageLabels } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { attemptKey, decide } from './decide';
 import { optionalValuesLabels } from './inputs/labels';
@@ -30,7 +30,7 @@ const inputs = { chart, source: 'source', values: {}, digest: 'new' };
 function historyOf(revisions) {
   let labels = {};
   return revisions.map(([status, digest, owner = me], index) => {
-    if (digest) labels = stampLabels({ digest, owner: owner.stamp, replica: 'deployer-1', revision: index + 1 });
+    if (digest) labels = storageLabels({ digest, owner: owner.ownerHash, replica: 'deployer-1', revision: index + 1 });
     return { number: index + 1, status, labels, createdAt: new Date(NOW).toISOString() };
   });
 }
@@ -98,8 +98,8 @@ const undone = { to: 1, revision: 3, outcome: 'done' };
 const later = new Date(NOW + 1).toISOString();
 const tested = (revision, passed) => ({ tests: [{ revision, passed }] });
 const flux = { kind: 'HelmRelease', namespace: 'shop', name: 'web' };
-const stranded = { spec: { phase: 'Orphaned', owner: flux } };
-const ORPHAN = { spec: { adopt: true }, revisions: [['deployed', 'new', { stamp: 'gone' }]] };
+const fluxOrphan = { spec: { phase: 'Orphaned', owner: flux } };
+const ORPHAN = { spec: { adopt: true }, revisions: [['deployed', 'new', { ownerHash: 'gone' }]] };
 const drifting = (mode, dueIn?, ...states) => ({
   spec: { driftDetection: { mode } },
   revisions: SYNCED,
@@ -107,7 +107,7 @@ const drifting = (mode, dueIn?, ...states) => ({
 });
 const undigested = historyOf(SYNCED).map((each) => ({
   ...each,
-  labels: { ...each.labels, [STAMP.digest]: undefined },
+  labels: { ...each.labels, [STORAGE_LABEL.digest]: undefined },
 }));
 const unmet = { unmet: ['Release shop/db is not ready'] };
 
@@ -172,7 +172,7 @@ test.each([
   ['a failure is recent', { revisions: FAILED, record: attempts(1) }, 'retrying UpgradeFailed'],
   ['the back-off is over', { revisions: FAILED, record: attempts(0) }, 'upgrade 3'],
   ['the failure was of other inputs', { revisions: FAILED, record: attempts(1, 'other') }, 'upgrade 3'],
-  ['the missing right was granted', { revisions: FAILED, record: attempts(1), rightGranted: true }, 'upgrade 3'],
+  ['the missing right was granted', { revisions: FAILED, record: attempts(1), permissionGranted: true }, 'upgrade 3'],
 
   ['it is suspended and behind', { spec: { suspend: true }, revisions: BEHIND }, 'paused Suspended'],
   ['it is suspended and in sync', { spec: { suspend: true }, revisions: SYNCED, record: { inventory: undefined } }, 'ready Deployed'],
@@ -200,21 +200,21 @@ test.each([
   ['its own record is still released', { record: { phase: 'Releasing' } }, 'working Progressing'],
   ['an orphan may be adopted, and is not granted yet', { ...ORPHAN, record: { owner: rival.owner, phase: 'Orphaned' } }, 'working Progressing'],
   ['a living Release has stamped it, and has no record', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]], record: null }, 'stalled OwnershipConflict'],
-  ['a HelmRelease drives it', { revisions: SYNCED, yieldsTo: flux }, 'stalled OwnershipConflict'],
-  ['Flux left its objects here and its history elsewhere', { stranded }, 'stalled NotAdopted'],
-  ['the same, and it may be adopted', { spec: { adopt: true }, stranded }, 'settle: it adopts a release whose history is in another namespace'],
-  ['Flux left its history here and its objects elsewhere', { ...ORPHAN, record: { ...stranded.spec, targetNamespace: 'bank' } }, 'stalled NotAdopted'],
-  ['the same, and the history has gone', { record: { ...stranded.spec, targetNamespace: 'bank' } }, 'working Progressing'],
+  ['a HelmRelease drives it', { revisions: SYNCED, fluxOwner: flux }, 'stalled OwnershipConflict'],
+  ['Flux left its objects here and its history elsewhere', { fluxOrphan }, 'stalled NotAdopted'],
+  ['the same, and it may be adopted', { spec: { adopt: true }, fluxOrphan }, 'settle: it adopts a release whose history is in another namespace'],
+  ['Flux left its history here and its objects elsewhere', { ...ORPHAN, record: { ...fluxOrphan.spec, targetNamespace: 'bank' } }, 'stalled NotAdopted'],
+  ['the same, and the history has gone', { record: { ...fluxOrphan.spec, targetNamespace: 'bank' } }, 'working Progressing'],
   ['another owns it', { record: { owner: rival.owner } }, 'stalled OwnershipConflict'],
   ['its owner is leaving', { record: { owner: rival.owner, phase: 'Releasing' } }, 'retrying OwnershipConflict'],
   ['a living Release has stamped it', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]] }, 'stalled OwnershipConflict'],
-  ['it is inherited, with equal inputs', { revisions: [['deployed', 'new', rival]], record: { inheritedStamp: rival.stamp } }, 'ready Deployed'],
+  ['it is inherited, with equal inputs', { revisions: [['deployed', 'new', rival]], record: { inheritedStamp: rival.ownerHash } }, 'ready Deployed'],
   ['a person made it', { revisions: [['deployed']], record: null }, 'stalled NotAdopted'],
   ['a person made it after the grant', { revisions: [['deployed']] }, 'stalled NotAdopted'],
   ['a person made it, and it may be adopted', { spec: { adopt: true }, revisions: [['deployed']] }, 'upgrade 2'],
   ['an orphan with equal inputs may be adopted', ORPHAN, 'settle: it adopts a release that needs no change'],
 
-  ['a right is missing', { missingRight: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
+  ['a right is missing', { missingPermission: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
   ['its cluster is away', { barrier: { reason: 'ClusterUnreachable', message: 'away' } }, 'retrying ClusterUnreachable'],
 ])('when %s', (_, scene, expected) => {
   expect(outcome(scene)).toBe(expected);
@@ -229,13 +229,13 @@ const sameInputs = { ...me, existing: { revision: 1, sameInputs: true } };
 test.each([
   ['it is next behind the owner', inLine([]), 'next in line and takes over'],
   ['another waits ahead of it', inLine([older('a')]), 'number 2 in line'],
-  ['those ahead of it are leaving, or lack the rights', inLine([older('a', { leaving: true }), older('b')], { ineligible: new Set(['b']) }), 'next in line'],
+  ['those ahead of it are leaving, or lack the rights', inLine([older('a', { terminating: true }), older('b')], { ineligible: new Set(['b']) }), 'next in line'],
   ['it wants another chart than the owner', inLine([], { wanted: { inputs: { chart: { name: 'db' } } } }), 'installs its own chart'],
   ['it waits, and its source is down', inLine([], { wanted: down }), 'takes over'],
   ["the owner's policy is Orphan", KEPT, 'only if spec.adopt is true'],
   ['that is so, and it asks to adopt', { ...KEPT, spec: { adopt: true } }, 'takes over when'],
   ['that is so, and it has the same inputs', { ...KEPT, claim: sameInputs, claims: [sameInputs, ...KEPT.others] }, 'takes over when'],
-  ['Flux left its objects here', { stranded }, 'left behind by HelmRelease shop/web. Set spec.adopt'],
+  ['Flux left its objects here', { fluxOrphan }, 'left behind by HelmRelease shop/web. Set spec.adopt'],
   ['the retries are spent', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'ever more slowly'],
 ])('a Release is told where it stands when %s', (_, scene, words) => {
   expect(decided(scene).saying.message).toContain(words);

@@ -1,4 +1,4 @@
-import { RETRY_ANNOTATION, STAMP, type Lock, type Ownership, type PinnedChart, type Release } from '@belay/api';
+import { RETRY_ANNOTATION, STORAGE_LABEL, type Lock, type Ownership, type PinnedChart, type Release } from '@belay/api';
 import type { History } from '@belay/helm';
 import {
   attemptsOf,
@@ -6,17 +6,17 @@ import {
   hash,
   holdsStorage,
   isDeployedTwice,
-  isNamesake,
-  isOurs,
+  hasSameName,
+  isMadeByBelay,
   isOwner,
-  isVacant,
+  hasNoRelease,
   isWaiting,
-  lineFor,
+  queueFor,
   mayRebind,
   newestNumber,
   policyOfOwner,
   reachedDeployed,
-  standingOf,
+  storageOwnership,
   unfinishedByLabel,
 } from '@belay/releases';
 import type { Facts, Inputs, Observed } from './facts';
@@ -53,23 +53,24 @@ const report = (saying: Saying): Decision => ({ action: 'report', saying });
 
 export function decide(facts: Facts): Decision {
   if (facts.barrier) return report(say.barred(facts.barrier, facts.claim));
-  const { release, claim, record, history, lock, wanted, missingRight } = facts;
+  const { release, claim, record, history, lock, wanted, missingPermission } = facts;
   const sync = syncOf(facts);
   const isSynced = sync === 'in sync';
 
-  if (missingRight) return report(say.denied(explainDenial(claim.access.user, missingRight, facts.release)));
-  if (facts.yieldsTo) return report(say.yields(claim, facts.yieldsTo));
-  if (facts.stranded && !claim.adopt) return report(say.notAdopted(claim, facts.stranded));
+  if (missingPermission) return report(say.denied(explainDenial(claim.access.user, missingPermission, facts.release)));
+  if (facts.fluxOwner) return report(say.yields(claim, facts.fluxOwner));
+  if (facts.fluxOrphan && !claim.adopt) return report(say.notAdopted(claim, facts.fluxOrphan));
   if (!record || !isOwner(record, claim) || record.spec.phase !== 'Owned') return report(asClaimant(facts, isSynced));
 
-  const holds = holdsStorage(claim.stamp, history, record);
+  const holds = holdsStorage(claim.ownerHash, history, record);
   if (lock) return report(isSynced && holds && isBookkeeping(lock) ? say.deployed(facts) : say.running(facts, lock));
 
-  const standing = holds ? undefined : standingOf(claim, history, facts.claims);
+  const standing = holds ? undefined : storageOwnership(claim, history, facts.claims);
   if (standing === 'closed' || standing === 'taken') return report(say.notOurs(claim, standing));
   if (release.spec.suspend) return report(isSynced && holds ? say.deployed(facts) : say.suspended());
 
-  if (facts.stranded) return { action: 'settle', reason: 'it adopts a release whose history is in another namespace' };
+  if (facts.fluxOrphan)
+    return { action: 'settle', reason: 'it adopts a release whose history is in another namespace' };
   if (sync !== 'behind' && !holds) return { action: 'settle', reason: 'it adopts a release that needs no change' };
   const lag = holds ? recordLag(facts, record, isSynced) : undefined;
   if (lag) return { action: 'settle', reason: lag };
@@ -108,17 +109,17 @@ function whileInSync(facts: Observed): Decision {
 /** Not the owner on record. Nothing here is final: every one of these is looked at again. */
 function asClaimant(facts: Observed, isSynced: boolean): Saying {
   const { claim, record, history, claims, ineligible } = facts;
-  if (record && record.spec.phase !== 'Orphaned' && !isNamesake(record.spec.owner, claim.owner)) {
-    const line = lineFor(record.spec, claims).filter(
-      (other) => isWaiting(other) && !isNamesake(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
+  if (record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner)) {
+    const line = queueFor(record.spec, claims).filter(
+      (other) => isWaiting(other) && !hasSameName(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
     );
     // While the source is down, the status remembers the name.
     const chart = facts.wanted.inputs?.chart.name ?? claim.chart.actual;
     const mustAdopt = policyOfOwner(record, claims) === 'Orphan' && !claim.adopt && !claim.existing?.sameInputs;
     return say.conflict(record, line.indexOf(claim) + 1, chart, mustAdopt);
   }
-  if (record?.spec.targetNamespace && !isVacant(history)) return say.keptApart(claim, record.spec.targetNamespace);
-  const standing = standingOf(claim, history, claims);
+  if (record?.spec.targetNamespace && !hasNoRelease(history)) return say.keptApart(claim, record.spec.targetNamespace);
+  const standing = storageOwnership(claim, history, claims);
   if (standing === 'closed' || standing === 'taken') return say.notOurs(claim, standing, record);
   const isChartAwaited = !mayRebind(claim, record, history);
   if (isChartAwaited && facts.wanted.problem) return say.noInputs(facts.wanted);
@@ -153,7 +154,8 @@ export function outdatedLabels({ release, history, wanted }: Observed): Record<s
 /** The chart of the newest revision, if these inputs made it. */
 export function pinFor(history: History, inputs: Inputs | undefined): PinnedChart | undefined {
   const newest = history.at(-1);
-  if (!inputs || !newest || !isOurs(newest) || newest.labels[STAMP.digest] !== inputs.digest) return undefined;
+  if (!inputs || !newest || !isMadeByBelay(newest) || newest.labels[STORAGE_LABEL.digest] !== inputs.digest)
+    return undefined;
   const { name, version, digest } = inputs.chart;
   return { source: inputs.source, name, version, digest };
 }
@@ -175,7 +177,7 @@ export function attemptKey({ metadata, spec }: Release, digest: string): string 
 
 /** An upgrade over an install that never finished would skip the install hooks, and report success. */
 function modeFor(history: History): Deploy['mode'] {
-  return isVacant(history) || !reachedDeployed(history) ? 'install' : 'upgrade';
+  return hasNoRelease(history) || !reachedDeployed(history) ? 'install' : 'upgrade';
 }
 
 function isBookkeeping(lock: Lock): boolean {

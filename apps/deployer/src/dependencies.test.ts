@@ -25,9 +25,9 @@ test.each([
     ...(disk ? [releaseOf('disk', ...disk)] : []),
   ];
   const cached = ({ name }) => all.find(({ metadata }) => metadata.name === name);
-  const fleet = { releases: { cached }, release: async (_source, key) => cached(key) };
+  const caches = { releases: { cached }, release: async (_source, key) => cached(key) };
   const web = releaseOf('web', 'Deployed', 'api');
 
-  const { unmet } = await observeDependencies(fleet, 'live', web, tenancy, async (key) => key !== 'shop/api');
+  const { unmet } = await observeDependencies(caches, 'live', web, tenancy, async (key) => key !== 'shop/api');
   expect(unmet).toEqual(waits ? ['Release shop/api has a dependency that goes first'] : []);
 });

@@ -4,10 +4,10 @@ import {
   chainOfDependencies,
   dependenciesOf,
   hash,
-  isHeededBy,
+  isVisibleTo,
   readyCondition,
-  type Fleet,
-  type Source,
+  type Caches,
+  type ReadFrom,
   type Tenancy,
 } from '@belay/releases';
 
@@ -22,8 +22,8 @@ export interface Dependencies {
 
 /** `isBehind` says whether the Release with that key has inputs that it has not deployed yet. */
 export async function observeDependencies(
-  fleet: Fleet,
-  source: Source,
+  caches: Caches,
+  source: ReadFrom,
   release: Release,
   tenancy: Tenancy,
   isBehind: (key: string) => Promise<boolean>,
@@ -32,18 +32,18 @@ export async function observeDependencies(
   const asked = new Set([self, ...dependenciesOf(release)]);
   // One further down holds up only for its turn. If it fails, what depends on it stays Ready, as ever.
   const waitsForAnother = async (dependency: Release): Promise<boolean> => {
-    if (!isHeededBy(release.metadata.namespace, dependency, tenancy)) return false;
+    if (!isVisibleTo(release.metadata.namespace, dependency, tenancy)) return false;
     for (const key of dependenciesOf(dependency)) {
       if (asked.has(key)) continue;
       asked.add(key);
-      const next = fleet.releases.cached(parseKey(key));
+      const next = caches.releases.cached(parseKey(key));
       if (!next || isTerminating(next)) continue;
-      if ((!hasStopped(fleet, next) && (await isBehind(key))) || (await waitsForAnother(next))) return true;
+      if ((!hasStopped(caches, next) && (await isBehind(key))) || (await waitsForAnother(next))) return true;
     }
     return false;
   };
   const lackIn = async (key: string): Promise<string | undefined> => {
-    const dependency = await fleet.release(source, parseKey(key));
+    const dependency = await caches.release(source, parseKey(key));
     const lack = lackOf(dependency);
     if (lack || !dependency) return lack;
     if (await isBehind(key)) return NOT_READY;
@@ -57,8 +57,8 @@ export async function observeDependencies(
     }),
   );
   const cycle = chainOfDependencies(release, self, (key) => {
-    const next = fleet.releases.cached(key);
-    return next && isHeededBy(release.metadata.namespace, next, tenancy) ? next : undefined;
+    const next = caches.releases.cached(key);
+    return next && isVisibleTo(release.metadata.namespace, next, tenancy) ? next : undefined;
   });
   return { unmet: unmet.flat(), cycle };
 }
@@ -68,15 +68,15 @@ export async function observeDependencies(
  * chart for it that this one would otherwise find only after the interval. The time of their condition does not tell:
  * it stays as it is if `Ready` was false already.
  */
-export function askedSince(fleet: Fleet, waits: Changes, key: string): number {
-  const waiting = dependentsOf(fleet, key).filter(isAwaitingDependencies);
+export function askedSince(caches: Caches, waits: Changes, key: string): number {
+  const waiting = dependentsOf(caches, key).filter(isAwaitingDependencies);
   if (waiting.length === 0) {
     waits.forget(key);
     return 0;
   }
   const states = waiting.map((each) => `${each.metadata.uid} ${readyCondition(each)?.message}`).sort();
   // A dependent may go on waiting, with the same words, for the version after the one that was just deployed.
-  return waits.since(key, hash([states, fleet.releases.cached(parseKey(key))?.status.chartVersion ?? null]));
+  return waits.since(key, hash([states, caches.releases.cached(parseKey(key))?.status.chartVersion ?? null]));
 }
 
 export function isAwaitingDependencies(release: Release): boolean {
@@ -84,11 +84,11 @@ export function isAwaitingDependencies(release: Release): boolean {
 }
 
 /** The Releases that depend on this key, directly or through others. */
-export function dependentsOf(fleet: Fleet, key: string): Release[] {
+export function dependentsOf(caches: Caches, key: string): Release[] {
   const found = new Map<string, Release>();
   const keys = new Set([key]);
   for (const next of keys) {
-    for (const dependent of fleet.cachedDependentsOf(next)) {
+    for (const dependent of caches.cachedDependentsOf(next)) {
       keys.add(formatKey(dependent.metadata));
       found.set(formatKey(dependent.metadata), dependent);
     }
@@ -97,10 +97,10 @@ export function dependentsOf(fleet: Fleet, key: string): Release[] {
 }
 
 /** The keys of the Releases that this one depends on, directly or through others. */
-export function allDependenciesOf(fleet: Fleet, release: Release): Set<string> {
+export function allDependenciesOf(caches: Caches, release: Release): Set<string> {
   const keys = new Set(dependenciesOf(release));
   for (const key of keys) {
-    const dependency = fleet.releases.cached(parseKey(key));
+    const dependency = caches.releases.cached(parseKey(key));
     for (const next of dependency ? dependenciesOf(dependency) : []) keys.add(next);
   }
   return keys;
@@ -125,7 +125,7 @@ export class Changes {
 }
 
 /** It has failed, or waits for something that has, or that is missing, or that waits for it in turn. */
-function hasStopped(fleet: Fleet, release: Release, seen = new Map<Release, boolean>()): boolean {
+function hasStopped(caches: Caches, release: Release, seen = new Map<Release, boolean>()): boolean {
   const isCurrent = release.status.observedGeneration === release.metadata.generation;
   if (!isCurrent || readyCondition(release)?.status !== 'False') return false;
   const known = seen.get(release);
@@ -133,8 +133,8 @@ function hasStopped(fleet: Fleet, release: Release, seen = new Map<Release, bool
   // Meeting it again before the answer is known means a cycle.
   seen.set(release, true);
   const stopped = dependenciesOf(release).some((key) => {
-    const dependency = fleet.releases.cached(parseKey(key));
-    return !dependency || hasStopped(fleet, dependency, seen);
+    const dependency = caches.releases.cached(parseKey(key));
+    return !dependency || hasStopped(caches, dependency, seen);
   });
   seen.set(release, stopped);
   return stopped;

@@ -1,15 +1,15 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { readPayload } from '@belay/helm';
 import {
   comparisonAt,
-  isNamesake,
-  isOurs,
+  hasSameName,
+  isMadeByBelay,
   isOwner,
-  isVacant,
+  hasNoRelease,
   newestNumber,
-  stampedOwner,
+  labelledOwner,
   type Cluster,
-  type Source,
+  type ReadFrom,
 } from '@belay/releases';
 import type { Observed } from './facts';
 
@@ -33,7 +33,11 @@ export function withComparison(facts: Observed, storedChart: string | undefined)
 }
 
 /** The name of the stored chart, where it can decide anything. It is empty if the storage is damaged. */
-export async function readStoredChart(facts: Observed, cluster: Cluster, source: Source): Promise<string | undefined> {
+export async function readStoredChart(
+  facts: Observed,
+  cluster: Cluster,
+  source: ReadFrom,
+): Promise<string | undefined> {
   const { claim, record, history } = facts;
   const newest = history.at(-1);
   if (!newest || !needsStoredChart(facts)) return undefined;
@@ -45,18 +49,18 @@ export async function readStoredChart(facts: Observed, cluster: Cluster, source:
 /** Not for a claimant in line, whose wait should cost no more requests. */
 function needsStoredChart(facts: Observed): boolean {
   const { claim, record, history } = facts;
-  const isQueued = record && record.spec.phase !== 'Orphaned' && !isNamesake(record.spec.owner, claim.owner);
-  return needsComparison(facts) && !hasSameInputs(facts) && (!isQueued || stampedOwner(history) === claim.stamp);
+  const isQueued = record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner);
+  return needsComparison(facts) && !hasSameInputs(facts) && (!isQueued || labelledOwner(history) === claim.ownerHash);
 }
 
 function needsComparison({ claim, record, history }: Observed): boolean {
-  return !isVacant(history) && !claim.adopt && !isOwner(record, claim);
+  return !hasNoRelease(history) && !claim.adopt && !isOwner(record, claim);
 }
 
 function hasSameInputs({ claim, history, wanted: { digest } }: Observed): boolean | undefined {
   const newest = history.at(-1);
   if (!newest) return undefined;
-  if (digest !== undefined) return isOurs(newest) && newest.labels[STAMP.digest] === digest;
+  if (digest !== undefined) return isMadeByBelay(newest) && newest.labels[STORAGE_LABEL.digest] === digest;
   // An outage of the source must not rewrite the status. Only "no" is safe to repeat: values may have changed since.
   return comparisonAt(claim, newest.number)?.sameInputs === false ? false : undefined;
 }

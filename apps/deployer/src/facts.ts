@@ -1,4 +1,4 @@
-import type { HeldInput, Lock, OwnerRef, Ownership, Release, Right } from '@belay/api';
+import type { HeldInput, Lock, OwnerRef, Ownership, Release, Permission } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import type { History, SignOfLife } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
@@ -56,9 +56,9 @@ export interface Observed extends Basics {
   /** The UIDs of those that were found to lack the rights. */
   ineligible: ReadonlySet<string>;
   /** The HelmRelease that contests the release. */
-  yieldsTo?: OwnerRef;
+  fluxOwner?: OwnerRef;
   /** The record of an orphan of Flux's that has its objects here, and its history in another namespace. */
-  stranded?: Ownership;
+  fluxOrphan?: Ownership;
   wanted: Wanted;
   /** Only of a Release that has any. */
   dependencies?: Dependencies;
@@ -70,9 +70,9 @@ export interface Observed extends Basics {
   /** Of the newest revision's helm, if that revision is unfinished and holds the Release up. */
   signOfLife?: SignOfLife;
   /** Only looked for live, and only when it would matter. */
-  missingRight?: Right;
+  missingPermission?: Permission;
   /** The right that the last attempt lacked has been granted since. */
-  rightGranted?: boolean;
+  permissionGranted?: boolean;
 }
 
 export type Facts = Barred | Observed;

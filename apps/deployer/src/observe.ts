@@ -1,20 +1,20 @@
-import type { Right } from '@belay/api';
+import type { Permission } from '@belay/api';
 import { isTerminating, parseKey, type Log } from '@belay/k8s';
 import {
-  findStranded,
+  findFluxOrphan,
   holdsStorage,
   isHeldByFlux,
-  isOurs,
+  isMadeByBelay,
   isOwner,
   liveLock,
-  missingRight,
+  missingPermission,
   readyCondition,
   recordNameOf,
-  withoutVoidStamps,
-  yieldsTo,
+  withoutStaleOwnerLabels,
+  fluxOwnerOf,
   type Claim,
   type Cluster,
-  type Source,
+  type ReadFrom,
 } from '@belay/releases';
 import type { Deployer } from './context';
 import { askedSince, observeDependencies } from './dependencies';
@@ -29,12 +29,12 @@ export type Observation = { facts: Barred; cluster?: undefined } | { facts: Obse
 /** Undefined if the Release is gone or terminating: that is the finalizer manager's business. */
 export async function observe(
   deployer: Deployer,
-  source: Source,
+  source: ReadFrom,
   key: string,
   log: Log,
 ): Promise<Observation | undefined> {
-  const { fleet, changes, waits } = deployer;
-  const observation = await observeAlone(deployer, source, key, askedSince(fleet, waits, key), log);
+  const { caches, changes, waits } = deployer;
+  const observation = await observeAlone(deployer, source, key, askedSince(caches, waits, key), log);
   if (!observation?.cluster || !observation.facts.release.spec.dependsOn) return observation;
 
   const { facts, cluster } = observation;
@@ -46,41 +46,41 @@ export async function observe(
     const seen = await observeAlone(deployer, 'live', dependency, changes.since(key, inputs.digest), log);
     return !seen?.cluster || syncOf(seen.facts) !== 'in sync';
   };
-  const dependencies = await observeDependencies(fleet, source, facts.release, deployer.app.settings, isBehind);
+  const dependencies = await observeDependencies(caches, source, facts.release, deployer.app.settings, isBehind);
   return { facts: { ...facts, dependencies }, cluster };
 }
 
 /** All but the dependencies. A listing of the chart's source from before `notBefore` is fetched again. */
 async function observeAlone(
   deployer: Deployer,
-  source: Source,
+  source: ReadFrom,
   key: string,
   notBefore: number,
   log: Log,
 ): Promise<Observation | undefined> {
-  const { app, fleet } = deployer;
-  const release = await fleet.release(source, parseKey(key));
+  const { app, caches } = deployer;
+  const release = await caches.release(source, parseKey(key));
   if (!release || isTerminating(release)) return undefined;
 
-  const unplaced = fleet.claimOf(release);
+  const unplaced = caches.claimOf(release);
   // The record first: read later, it could show a lock freed and the history the run still pending.
-  const known = await fleet.record(source, recordNameOf(unplaced));
+  const known = await caches.record(source, recordNameOf(unplaced));
   const visit =
     unplaced.refusal === undefined
-      ? await fleet.visit(source, unplaced)
+      ? await caches.visit(source, unplaced)
       : ({ ok: false, failure: { reason: 'AccessDenied', message: unplaced.refusal } } as const);
   if (!visit.ok)
     return { facts: { release, claim: unplaced, record: known, barrier: visit.failure, now: app.clock.now() } };
 
   const { cluster } = visit;
   const claim = { ...unplaced, cluster: cluster.id };
-  const record = unplaced.cluster === undefined ? await fleet.record(source, recordNameOf(claim)) : known;
-  const history = withoutVoidStamps(visit.history, record);
+  const record = unplaced.cluster === undefined ? await caches.record(source, recordNameOf(claim)) : known;
+  const history = withoutStaleOwnerLabels(visit.history, record);
   // Before it upgrades over a revision that is not Belay's, it is worth a live list to learn whether Flux made that.
   const newest = history.at(-1);
-  const mayBeFlux = isOwner(record, claim) && newest !== undefined && !isOurs(newest) && !release.spec.suspend;
-  const others = fleet.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
-  const holds = holdsStorage(claim.stamp, history, record);
+  const mayBeFlux = isOwner(record, claim) && newest !== undefined && !isMadeByBelay(newest) && !release.spec.suspend;
+  const others = caches.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
+  const holds = holdsStorage(claim.ownerHash, history, record);
   const kept = holds ? await observeKept(cluster, claim.storage, withKept(release, record?.spec.inventory)) : [];
   const storage = holds || isOwner(record, claim) ? cluster.storage : undefined;
   const facts: Observed = {
@@ -90,9 +90,11 @@ async function observeAlone(
     history,
     lock: await liveLock(app, record),
     claims: [claim, ...others],
-    yieldsTo:
-      record && isHeldByFlux(record) ? record.spec.owner : await yieldsTo(fleet, mayBeFlux ? source : 'cached', claim),
-    stranded: holds ? undefined : await findStranded(fleet, source, claim),
+    fluxOwner:
+      record && isHeldByFlux(record)
+        ? record.spec.owner
+        : await fluxOwnerOf(caches, mayBeFlux ? source : 'cached', claim),
+    fluxOrphan: holds ? undefined : await findFluxOrphan(caches, source, claim),
     ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
     wanted: await findWanted(deployer, { source, release, record, history, storage, notBefore, log }),
     drift: deployer.drifts.known(release, history),
@@ -116,21 +118,24 @@ export async function withRights(facts: Observed, cluster: Cluster): Promise<Obs
   const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;
   return {
     ...facts,
-    missingRight: (await missingRight(cluster, claim, record)) ?? (await missingRightToCopy(facts, cluster)),
-    rightGranted: denied && (await cluster.client.can(denied)),
+    missingPermission: (await missingPermission(cluster, claim, record)) ?? (await missingRightToCopy(facts, cluster)),
+    permissionGranted: denied && (await cluster.client.can(denied)),
   };
 }
 
-async function missingRightToCopy({ claim, stranded }: Observed, { client }: Cluster): Promise<Right | undefined> {
-  if (!stranded || !claim.adopt) return undefined;
+async function missingRightToCopy(
+  { claim, fluxOrphan }: Observed,
+  { client }: Cluster,
+): Promise<Permission | undefined> {
+  if (!fluxOrphan || !claim.adopt) return undefined;
   for (const verb of ['list', 'get']) {
-    const right = { verb, group: '', resource: 'secrets', namespace: stranded.spec.release.namespace };
+    const right = { verb, group: '', resource: 'secrets', namespace: fluxOrphan.spec.release.namespace };
     if (!(await client.can(right))) return right;
   }
   return undefined;
 }
 
-function isDenied({ fleet }: Deployer, { owner }: Claim): boolean {
-  const release = fleet.releases.cached(owner);
+function isDenied({ caches }: Deployer, { owner }: Claim): boolean {
+  const release = caches.releases.cached(owner);
   return release !== undefined && readyCondition(release)?.reason === 'AccessDenied';
 }

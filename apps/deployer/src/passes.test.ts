@@ -1,4 +1,4 @@
-import { Releases, STAMP } from '@belay/api';
+import { Releases, STORAGE_LABEL } from '@belay/api';
 import { ManualClock, silentLog } from '@belay/k8s';
 import { claimOf, Operations } from '@belay/releases';
 import { expect, test, vi } from 'vitest';
@@ -24,7 +24,7 @@ function recordOf(name) {
 }
 
 /** A look at one Release, while the install of `first` waits for a helm slot that never comes. */
-async function lookAt(name, { owner, missingRight = undefined, waiting = 1, ...more }) {
+async function lookAt(name, { owner, missingPermission = undefined, waiting = 1, ...more }) {
   let status;
   const app = {
     clock: new ManualClock(),
@@ -56,7 +56,7 @@ async function lookAt(name, { owner, missingRight = undefined, waiting = 1, ...m
     ...more,
   };
   vi.mocked(observe).mockResolvedValue({ facts, cluster: {} });
-  vi.mocked(withRights).mockImplementation(async (seen) => ({ ...seen, missingRight }));
+  vi.mocked(withRights).mockImplementation(async (seen) => ({ ...seen, missingPermission }));
 
   const verdict = await new Passes({ app, operations, helm: { waiting } }).look(`shop/${name}`, pass);
   return { verdict, reason: status?.conditions.find(({ type }) => type === 'Ready').reason };
@@ -71,8 +71,8 @@ test("a new owner that waits behind its predecessor's work looks again, since th
 });
 
 test("a claimant's rights are checked while the owner's work is under way", async () => {
-  const missingRight = { verb: 'create', group: '', resource: 'secrets', namespace: 'shop' };
-  expect((await lookAt('second', { owner: 'first', missingRight })).reason).toBe('AccessDenied');
+  const missingPermission = { verb: 'create', group: '', resource: 'secrets', namespace: 'shop' };
+  expect((await lookAt('second', { owner: 'first', missingPermission })).reason).toBe('AccessDenied');
 });
 
 test.each([
@@ -83,7 +83,9 @@ test.each([
 });
 
 test('work that needs no slot goes unreported for a moment, even behind a backlog', async () => {
-  const history = [{ number: 1, status: 'deployed', labels: { [STAMP.owner]: claimant('first').claim.stamp } }];
+  const history = [
+    { number: 1, status: 'deployed', labels: { [STORAGE_LABEL.owner]: claimant('first').claim.ownerHash } },
+  ];
   expect((await lookAt('first', { owner: 'first', waiting: 9, history })).reason).toBeUndefined();
 });
 

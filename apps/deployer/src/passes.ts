@@ -1,16 +1,16 @@
 import { milliseconds, type Release } from '@belay/api';
-import type { Pass } from '@belay/controller';
+import type { ReconcileContext } from '@belay/controller';
 import type { Log } from '@belay/k8s';
 import type { History } from '@belay/helm';
 import {
   atRest,
-  isReported,
+  isStatusCurrent,
   lookAgain,
   readyCondition,
   releaseIdOf,
   writeStatus,
   type Failure,
-  type Report,
+  type StatusUpdate,
   type Verdict,
 } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
@@ -45,7 +45,7 @@ export class Passes {
     this.hooks = new RunningHooks(deployer.app);
   }
 
-  async glance(key: string, { log }: Pass): Promise<Verdict | undefined> {
+  async glance(key: string, { log }: ReconcileContext): Promise<Verdict | undefined> {
     const observation = await observe(this.deployer, 'cached', key, log);
     if (!observation) return this.forget(key);
     const facts = this.hooks.cached(key, observation.facts);
@@ -59,15 +59,19 @@ export class Passes {
       : this.verdict(key, facts, saying);
   }
 
-  async look(key: string, { log }: Pass): Promise<Verdict> {
+  async look(key: string, { log }: ReconcileContext): Promise<Verdict> {
     const observation = await observe(this.deployer, 'live', key, log);
     if (!observation) return this.forget(key);
     const facts = await this.complete(key, observation, log);
     const decision = decide(facts);
 
     if (decision.action !== 'report' && !facts.barrier && facts.record) {
-      const { claim, rightGranted, now, record, history } = facts;
-      await act({ deployer: this.deployer, key, facts: { claim, rightGranted, now }, record, log }, decision, history);
+      const { claim, permissionGranted, now, record, history } = facts;
+      await act(
+        { deployer: this.deployer, key, facts: { claim, permissionGranted, now }, record, log },
+        decision,
+        history,
+      );
     }
 
     const saying = this.sayingFor(facts, decision);
@@ -106,7 +110,7 @@ export class Passes {
       const canWait = saying.state === 'working' && !facts.claim.access.kubeConfig && this.hasBacklog();
       return canWait ? { ...saying, fleeting: true } : saying;
     }
-    const saying = starting(facts.claim, this.deployer.operations.setback(facts.record?.metadata.name));
+    const saying = starting(facts.claim, this.deployer.operations.lastError(facts.record?.metadata.name));
     if (!this.isUnderWay(facts)) return saying;
     // Behind a backlog the wait will last, and saying so later would take another look.
     const willLast = RUNS_HELM.has(decision.action) && this.hasBacklog();
@@ -131,8 +135,8 @@ export class Passes {
     return { ...facts, drift: await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping }) };
   }
 
-  private needsWriting(key: string, { release }: Facts, saying: Saying, report: Report): boolean {
-    const isNews = !isReported(release, report);
+  private needsWriting(key: string, { release }: Facts, saying: Saying, report: StatusUpdate): boolean {
+    const isNews = !isStatusCurrent(release, report);
     if (!saying.fleeting || !isNews) this.quietUntil.delete(key);
     else if (!this.quietUntil.has(key)) this.quietUntil.set(key, this.endOfPatience(release, saying));
     if (!isNews) return false;
@@ -188,7 +192,7 @@ export class Passes {
   }
 }
 
-function hasToldOf(release: Release, { message }: Failure, { heldInputs }: Report): boolean {
+function hasToldOf(release: Release, { message }: Failure, { heldInputs }: StatusUpdate): boolean {
   const isInMessage = readyCondition(release)?.message.includes(message) ?? false;
   return isInMessage && isDeepStrictEqual(heldInputs, release.status.heldInputs);
 }

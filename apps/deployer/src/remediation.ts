@@ -1,6 +1,6 @@
-import { STAMP, type Attempts, type Ownership } from '@belay/api';
+import { STORAGE_LABEL, type Attempts, type Ownership } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { isBackingOff, isInSync, isOurs, newestNumber, sinceInstall } from '@belay/releases';
+import { isBackingOff, isInSync, isMadeByBelay, newestNumber, sinceInstall } from '@belay/releases';
 import type { Observed } from './facts';
 
 export interface RollBack {
@@ -41,8 +41,10 @@ export function paceOf(
 }
 
 export function mustHoldOff(facts: Observed, attempts: Attempts): boolean {
-  const { now, rightGranted = false } = facts;
-  return isBackingOff(attempts, now, rightGranted) || (paceOf(facts, attempts) === 'stopped' && !rightGranted);
+  const { now, permissionGranted = false } = facts;
+  return (
+    isBackingOff(attempts, now, permissionGranted) || (paceOf(facts, attempts) === 'stopped' && !permissionGranted)
+  );
 }
 
 /** The revision that a rollback of Belay's has deployed, while the record does not know that yet. */
@@ -57,7 +59,9 @@ export function unrecordedRollback({ spec }: Ownership, history: History): Revis
 function lastGood({ record, history }: Observed, newest: Revision, failed: number): Revision | undefined {
   // The inputs that have just failed their tests would look in sync again, be tested, and be rolled back for ever.
   const isTwin = (other: Revision): boolean =>
-    newest.status === 'deployed' && isOurs(other) && other.labels[STAMP.digest] === newest.labels[STAMP.digest];
+    newest.status === 'deployed' &&
+    isMadeByBelay(other) &&
+    other.labels[STORAGE_LABEL.digest] === newest.labels[STORAGE_LABEL.digest];
   const candidates = sinceInstall(history).filter(
     (each) => each.number !== failed && passedTests(record, each.number) !== false && !isTwin(each),
   );

@@ -1,10 +1,10 @@
-import { holdsStorage, isOwner, mayRebind, toTimestamp, type Report } from '@belay/releases';
+import { holdsStorage, isOwner, mayRebind, toTimestamp, type StatusUpdate } from '@belay/releases';
 import { pinFor } from './decide';
 import type { Facts } from './facts';
 import type { Saying } from './sayings';
 
 /** The whole status, derived afresh from the record and Helm's storage. */
-export function reportFor(facts: Facts, { state, reason, message, drift, nextAttemptAt }: Saying): Report {
+export function reportFor(facts: Facts, { state, reason, message, drift, nextAttemptAt }: Saying): StatusUpdate {
   const { release, claim, record } = facts;
   const base = {
     state,
@@ -22,7 +22,7 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
 
   const { history, wanted } = facts;
   const own = isOwner(record, claim) ? record : undefined;
-  const holds = holdsStorage(claim.stamp, history, own) && mayRebind(claim, record, history) === true;
+  const holds = holdsStorage(claim.ownerHash, history, own) && mayRebind(claim, record, history) === true;
   const version =
     pinFor(history, wanted.inputs)?.version ?? own?.spec.inventory?.chartVersion ?? own?.spec.chart?.version;
   const rollback = own?.spec.attempts?.rollback;
@@ -31,7 +31,7 @@ export function reportFor(facts: Facts, { state, reason, message, drift, nextAtt
   const knownName = wanted.chartName ?? (wanted.problem?.permanent ? undefined : claim.chart.actual);
   return {
     ...base,
-    existing: facts.missingRight ? undefined : claim.existing,
+    existing: facts.missingPermission ? undefined : claim.existing,
     kept: facts.kept,
     heldInputs: wanted.held?.length ? wanted.held : undefined,
     revision: holds ? history.at(-1)?.number : undefined,

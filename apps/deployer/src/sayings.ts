@@ -23,7 +23,7 @@ import {
   toTimestamp,
   type Claim,
   type Failure,
-  type Report,
+  type StatusUpdate,
   type Unfinished,
 } from '@belay/releases';
 import type { Dependencies } from './dependencies';
@@ -31,7 +31,7 @@ import type { Observed, Wanted } from './facts';
 import { paceOf } from './remediation';
 
 /** What to tell the user, and when to look again. */
-export interface Saying extends Pick<Report, 'state' | 'reason' | 'message' | 'drift'> {
+export interface Saying extends Pick<StatusUpdate, 'state' | 'reason' | 'message' | 'drift'> {
   /** `change`: only a change can alter it. `soon`: a revision is about to appear. A number is a time. */
   until: 'change' | 'soon' | 'recheck' | number;
   nextAttemptAt?: number;
@@ -90,13 +90,13 @@ export function running({ claim, history }: Observed, { operation, revision }: L
   return { ...progressing(message), until: hasRevision ? 'recheck' : 'soon', fleeting: !hasRevision };
 }
 
-/** `setback` is why the last try broke off. */
-export function starting(claim: Claim, setback: string | undefined): Saying {
+/** `lastError` is why the last try broke off. */
+export function starting(claim: Claim, lastError: string | undefined): Saying {
   const subject = describeRelease(claim.storage);
   return progressing(
-    setback === undefined
+    lastError === undefined
       ? `${subject} is waiting for its turn.`
-      : `The work on ${subject} broke off: ${sentence(setback)} Belay tries again.`,
+      : `The work on ${subject} broke off: ${sentence(lastError)} Belay tries again.`,
   );
 }
 
@@ -104,16 +104,16 @@ export function awaitingGrant(claim: Claim): Saying {
   return progressing(`Waiting for the ownership manager to grant ${describeRelease(claim.storage)}.`);
 }
 
-export function conflict({ spec }: Ownership, place: number, chart?: string, mustAdopt = false): Saying {
+export function conflict({ spec }: Ownership, location: number, chart?: string, mustAdopt = false): Saying {
   const owned = `${describeRelease(spec.release)} is owned by ${describeOwner(spec.owner)}`;
-  const turn = place === 1 ? 'next in line' : `number ${place} in line`;
+  const turn = location === 1 ? 'next in line' : `number ${location} in line`;
   const isLeaving = spec.phase === 'Releasing';
   const isOtherChart = chart !== undefined && spec.chart !== undefined && chart !== spec.chart.name;
   const then = isOtherChart ? 'installs its own chart' : 'takes over';
   const when = isLeaving ? 'that one has gone' : 'that one is deleted';
   const outlook = mustAdopt
     ? `${turn}, but that one's deletion policy is Orphan: with other inputs it takes over only if spec.adopt is true`
-    : `${turn}${place === 1 ? ` and ${then} when ${when}` : ''}`;
+    : `${turn}${location === 1 ? ` and ${then} when ${when}` : ''}`;
   return {
     state: isLeaving ? 'retrying' : 'stalled',
     reason: 'OwnershipConflict',

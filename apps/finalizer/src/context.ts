@@ -1,12 +1,12 @@
 import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
 import type { Log } from '@belay/k8s';
-import type { Fleet, Operations } from '@belay/releases';
+import type { Caches, Operations } from '@belay/releases';
 
 /** What the finalizer manager's passes and actions work with. */
 export interface Finalizer {
   app: App;
-  fleet: Fleet;
+  caches: Caches;
   helm: Helm;
   operations: Operations;
 }

@@ -34,18 +34,18 @@ export async function glanceAtDeletion(
 }
 
 /** The next step of its deletion is someone else's. Most take less than a moment, and end in a change of the record. */
-async function awaitsOthers({ app, fleet }: Finalizer, release: Release): Promise<boolean> {
-  const claim = fleet.claimOf(release);
-  const record = await fleet.record('cached', recordNameOf(claim));
+async function awaitsOthers({ app, caches }: Finalizer, release: Release): Promise<boolean> {
+  const claim = caches.claimOf(release);
+  const record = await caches.record('cached', recordNameOf(claim));
   if (!record || record.spec.intent) return false;
   if (record.spec.previousOwner?.uid === claim.owner.uid) return true;
   return isOwner(record, claim) && (record.spec.phase === 'Owned' || (await liveLock(app, record)) !== undefined);
 }
 
 export async function endDeletion(context: Context, release: Release): Promise<Verdict> {
-  const { fleet, app } = context;
-  const claim = fleet.claimOf(release);
-  const record = await fleet.record('live', recordNameOf(claim));
+  const { caches, app } = context;
+  const claim = caches.claimOf(release);
+  const record = await caches.record('live', recordNameOf(claim));
   // The finalizer is on. An intent that outlived it would go on uninstalling after someone stripped that.
   if (record?.spec.intent && isOwner(record, claim)) {
     await clearIntent(context, record);
@@ -77,9 +77,9 @@ export async function endDeletion(context: Context, release: Release): Promise<V
 /** The attempt reads everything again when it gets its helm slot, so until then a look would only cost requests. */
 async function awaitTurn(context: Context, release: Release, { metadata, spec }: Ownership): Promise<Verdict> {
   const subject = describeRelease(spec.release);
-  const setback = context.operations.setback(metadata.name);
-  if (setback) {
-    const message = `The uninstall of ${subject} broke off, and is tried again: ${sentence(setback)}`;
+  const lastError = context.operations.lastError(metadata.name);
+  if (lastError) {
+    const message = `The uninstall of ${subject} broke off, and is tried again: ${sentence(lastError)}`;
     await tell(context, release, { action: 'blocked', message });
   } else if (release.status.observedGeneration !== release.metadata.generation) {
     await tell(context, release, { action: 'wait', message: `${subject} is waiting for its turn to be uninstalled.` });
@@ -88,21 +88,21 @@ async function awaitTurn(context: Context, release: Release, { metadata, spec }:
 }
 
 async function observeLocked(context: Context, { metadata }: Release): Promise<Observation | undefined> {
-  const { fleet } = context;
-  const live = await fleet.release('live', metadata);
+  const { caches } = context;
+  const live = await caches.release('live', metadata);
   if (live?.metadata.uid !== metadata.uid || !hasFinalizer(live, UNINSTALL_FINALIZER)) return undefined;
-  const claim = fleet.claimOf(live);
-  const record = await fleet.record('live', recordNameOf(claim));
+  const claim = caches.claimOf(live);
+  const record = await caches.record('live', recordNameOf(claim));
   return observeDeletion(context, departureOf(live, claim), record, { holdingLock: true });
 }
 
 async function tell(
-  { app, fleet, log }: Context,
+  { app, caches, log }: Context,
   release: Release,
   decision: Extract<Deletion, { action: 'wait' | 'blocked' }>,
   cluster?: Cluster,
 ): Promise<void> {
-  const claim = fleet.claimOf(release);
+  const claim = caches.claimOf(release);
   const { message } = decision;
   const { revision, chartName, chartVersion, kept } = release.status;
   const isBlocked = decision.action === 'blocked';

@@ -7,8 +7,8 @@ const MINUTE = 60_000;
 const claim = claimBy('web');
 const DEPARTURE: Departure = {
   owner: claim.owner,
-  stamp: claim.stamp,
-  place: claim,
+  ownerHash: claim.ownerHash,
+  location: claim,
   policy: 'Uninstall',
   skipHooks: false,
   timeout: 5 * MINUTE,
@@ -24,7 +24,7 @@ const record = (change = {}) => ({ record: recordOf('web', { phase: 'Releasing',
 const stored = (...history) => ({ storage: { ok: true, history } });
 const after = (minutes) => ({ now: EPOCH + minutes * MINUTE });
 const lock = (operation) => ({ lock: { replica: 'r', operation, since: '' } });
-const heir = (wants, change = {}) => ({ succession: { wants, heir: claimBy('heir', change) } });
+const successor = (wants, change = {}) => ({ succession: { wants, successor: claimBy('heir', change) } });
 const vanished = (change = {}) => ({ ...record(change), departure: departureOfVanished(record(change).record) });
 const ref = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'held' };
 const purged = (...remains) => ({
@@ -45,7 +45,7 @@ const NEVER_DEPLOYED = stored(revision(1, 'failed'));
 const BY_A_PERSON = stored(revision(1, 'deployed'), revision(2, 'pending-upgrade', { stampedAs: 1 }));
 const flux = { ...ownerNamed('web'), kind: 'HelmRelease', uid: 'flux' };
 const unplaced = (change = {}) => ({
-  ...terms({ place: { ...claim, cluster: undefined }, ...change }),
+  ...terms({ location: { ...claim, cluster: undefined }, ...change }),
   record: undefined,
 });
 const COVERED = vanished({ intent: INTENT });
@@ -60,7 +60,7 @@ const PLAIN = {
   isNamespaceGoing: false,
   succession: {},
   remains: [],
-  rightGranted: false,
+  permissionGranted: false,
   stuckAfter: 15 * MINUTE,
   now: EPOCH,
 };
@@ -82,7 +82,7 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['waits for a running upgrade', [lock('upgrade')], wait('the upgrade of Helm release shop/web')],
     ['names a running hook', [lock('uninstall'), { runningHook: 'hook Job j' }], wait('hook Job j is running')],
     ['says that it is being uninstalled', [lock('uninstall')], wait('Uninstalling Helm release shop/web.')],
-    ['uninstalls nothing that Flux contests', [{ yieldsTo: flux }], orphan('HelmRelease shop/web contests it')],
+    ['uninstalls nothing that Flux contests', [{ fluxOwnerOf: flux }], orphan('HelmRelease shop/web contests it')],
     ['goes once uninstalled', [record({ uninstall: 'Done' })], letGo('uninstalled')],
     ['goes once orphaned', [record({ phase: 'Orphaned' })], letGo('orphaned')],
     ["leaves another's release alone", [stored(revision(1, 'deployed', { by: 'x' }))], letGo('made the release anew')],
@@ -105,7 +105,11 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['though orphanAfter cuts no healthy hand-over short', [HANDING_OVER, terms({ orphanAt: EPOCH })], wait('Handing')],
     ['goes if Flux drives the release', [{ record: recordOf('web', { owner: flux }) }], letGo('Flux drives')],
     ['goes if the release is an orphan', [{ record: recordOf('x', { phase: 'Orphaned' }) }], letGo('orphaned')],
-    ['goes if its stamp was handed on', [{ record: recordOf('x', { inheritedStamp: claim.stamp }) }], letGo('nothing')],
+    [
+      'goes if its stamp was handed on',
+      [{ record: recordOf('x', { inheritedStamp: claim.ownerHash }) }],
+      letGo('nothing'),
+    ],
     [
       'waits for a record in its name to be rebound',
       [{ record: recordOf('web', { owner: { ...claim.owner, uid: 'old' } }) }, DOWN],
@@ -123,29 +127,33 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['waits for no other app', [{ crdUid: undefined }, record({ phase: 'Owned' }), lock('upgrade')], orphan('CRD')],
   ],
   'an heir': [
-    ['of the same chart inherits', [heir('same chart')], wait('over to Release shop/heir')],
+    ['of the same chart inherits', [successor('same chart')], wait('over to Release shop/heir')],
     [
       'is waited for under policy Orphan until its inputs are compared',
-      [heir('not yet compared'), ORPHAN],
+      [successor('not yet compared'), ORPHAN],
       wait('whether'),
     ],
-    ['but not for ever', [heir('not yet compared'), ORPHAN, after(1)], orphan('policy is Orphan')],
-    ['inherits under policy Orphan too', [heir('same chart'), ORPHAN], wait('over to')],
-    ['of an unknown chart holds the uninstall back', [heir('not yet known')], blocked('Release shop/heir may want')],
-    ['of an unknown chart does not stop an orphaning', [heir('not yet known'), ORPHAN], orphan('policy')],
-    ['that is brand new delays one', [heir('not yet known', { observed: false }), ORPHAN], wait('Waiting to see')],
+    ['but not for ever', [successor('not yet compared'), ORPHAN, after(1)], orphan('policy is Orphan')],
+    ['inherits under policy Orphan too', [successor('same chart'), ORPHAN], wait('over to')],
+    [
+      'of an unknown chart holds the uninstall back',
+      [successor('not yet known')],
+      blocked('Release shop/heir may want'),
+    ],
+    ['of an unknown chart does not stop an orphaning', [successor('not yet known'), ORPHAN], orphan('policy')],
+    ['that is brand new delays one', [successor('not yet known', { observed: false }), ORPHAN], wait('Waiting to see')],
     [
       'that is brand new raises no alarm, and outlasts orphanAfter',
-      [heir('not yet known', { observed: false }), terms({ orphanAt: EPOCH })],
+      [successor('not yet known', { observed: false }), terms({ orphanAt: EPOCH })],
       wait('Waiting to see'),
     ],
-    ['but not for long', [heir('not yet known', { observed: false }), ORPHAN, after(1)], orphan('policy')],
+    ['but not for long', [successor('not yet known', { observed: false }), ORPHAN, after(1)], orphan('policy')],
   ],
   'a failed uninstall': [
     ['backs off, and names the way out', [FAILED], blocked('policy to Orphan', { nextAttemptAt: EPOCH + MINUTE })],
     ['is retried for ever', [FAILED, after(1e6)], uninstall(true)],
     ['is retried at once after an edit', [FAILED, terms({ edition: 'second' })], uninstall(true)],
-    ['is retried at once when the right is granted', [FAILED, { rightGranted: true }], uninstall(true)],
+    ['is retried at once when the right is granted', [FAILED, { permissionGranted: true }], uninstall(true)],
     ['stays blocked during a retry', [FAILED, lock('uninstall')], blocked('It failed.')],
     ['says when it is given up', [FAILED, ORPHAN_AFTER], blocked('At 2026-01-01T00:10:00Z')],
     ['is given up at orphanAfter', [FAILED, ORPHAN_AFTER, after(10)], orphan('It failed.')],
@@ -202,9 +210,13 @@ const TABLES: Record<string, [string, object[], object][]> = {
       orphan('vanished'),
     ],
     ['nor under policy Orphan', [vanished({ intent: { ...INTENT, policy: 'Orphan' } })], orphan('policy')],
-    ['nor with an heir', [COVERED, heir('same chart')], wait('over to')],
+    ['nor with an heir', [COVERED, successor('same chart')], wait('over to')],
     ['is tried for its timeout only', [COVERED, DOWN, after(5)], orphan('too long')],
-    ['has no heir on a restored record', [vanished({ confirmedAs: 'old' }), heir('same chart')], orphan('vanished')],
+    [
+      'has no heir on a restored record',
+      [vanished({ confirmedAs: 'old' }), successor('same chart')],
+      orphan('vanished'),
+    ],
   ],
 };
 
@@ -214,13 +226,13 @@ describe.each(Object.keys(TABLES))('%s', (subject) => {
   });
 });
 
-const dependent = (change) => ({ dependents: [claimBy('app', { leaving: true, ...change })] });
+const dependent = (change) => ({ dependents: [claimBy('app', { terminating: true, ...change })] });
 
 // prettier-ignore
 test.each([
   ['that is being deleted goes first, however long it takes', { ...dependent({}), ...after(600) }, 'wait'],
-  ['that may be deleted by the same command gets a moment', dependent({ leaving: false }), 'wait'],
-  ['that stays holds nothing up', { ...dependent({ leaving: false }), ...after(1) }, 'uninstall'],
+  ['that may be deleted by the same command gets a moment', dependent({ terminating: false }), 'wait'],
+  ['that stays holds nothing up', { ...dependent({ terminating: false }), ...after(1) }, 'uninstall'],
   ['is not waited for past orphanAfter', { ...dependent({}), ...ORPHAN_AFTER, ...after(10) }, 'uninstall'],
   ['is not waited for in a terminating namespace', { ...dependent({}), ...NAMESPACE_GOING }, 'uninstall'],
 ])('a dependent %s', (_, change, action) => {
@@ -231,6 +243,6 @@ test.each([
 test.each([
   ['is being deleted', true, /Release shop\/app, which depends on this one, to go first.*spec\.dependsOn/],
   ['may be deleted too', false, /a moment to see whether Release shop\/app/],
-])('the wait for a dependent that %s names it', (_, leaving, words) => {
-  expect(decideDeletion({ ...PLAIN, ...dependent({ leaving }) }).message).toMatch(words);
+])('the wait for a dependent that %s names it', (_, terminating, words) => {
+  expect(decideDeletion({ ...PLAIN, ...dependent({ terminating }) }).message).toMatch(words);
 });

@@ -1,5 +1,5 @@
-import { STAMP, type Lock, type OwnerRef, type Ownership } from '@belay/api';
-import type { Finding, History } from '@belay/helm';
+import { STORAGE_LABEL, type Lock, type OwnerRef, type Ownership } from '@belay/api';
+import type { ObjectState, History } from '@belay/helm';
 import {
   attemptsOf,
   describeOwner,
@@ -9,15 +9,15 @@ import {
   holdsStorage,
   isBackingOff,
   isHeldByFlux,
-  isNamesake,
-  isOurs,
+  hasSameName,
+  isMadeByBelay,
   isOutstanding,
   isPending,
-  isVacant,
+  hasNoRelease,
   mayBeRestored,
   presumedDeadAt,
   reachedDeployed,
-  stampedOwner,
+  labelledOwner,
   toTimestamp,
   type Claim,
   type Failure,
@@ -46,13 +46,13 @@ export interface DeletionFacts {
   runningHook?: string;
   succession: Succession;
   /** The HelmRelease that contests the release. */
-  yieldsTo?: OwnerRef;
+  fluxOwnerOf?: OwnerRef;
   /** The Releases that depend on this one, and have something deployed. */
   dependents?: readonly Claim[];
   /** What became of the objects, once Belay has removed Helm's storage. */
-  remains: readonly Finding[];
+  remains: readonly ObjectState[];
   /** The right that the last attempt lacked has been granted since. */
-  rightGranted: boolean;
+  permissionGranted: boolean;
   stuckAfter: number;
   now: number;
 }
@@ -78,7 +78,7 @@ const wait = (message: string, until?: number): Deletion => ({ action: 'wait', m
 
 export function decideDeletion(facts: DeletionFacts): Deletion {
   const { departure, record, lock, succession } = facts;
-  const subject = describeRelease(departure.place.storage);
+  const subject = describeRelease(departure.location.storage);
   if (record?.spec.owner.uid !== departure.owner.uid) return decideForNonOwner(facts);
   const { phase, uninstall } = record.spec;
 
@@ -87,22 +87,22 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   const removal = removalOfBelay(facts);
   if (removal) return orphan(removal);
   if (lock) return whileLocked(facts, record, lock);
-  if (facts.yieldsTo) return orphan(`${describeOwner(facts.yieldsTo)} contests it`);
+  if (facts.fluxOwnerOf) return orphan(`${describeOwner(facts.fluxOwnerOf)} contests it`);
   if (phase === 'Owned') return wait(`Waiting for the ownership manager to release ${subject}.`);
 
   const canInherit = !departure.hasVanished || !mayBeRestored(record);
   if (succession.wants === 'same chart' && canInherit) {
-    return wait(`Handing ${subject} over to ${describeOwner(succession.heir.owner)}.`);
+    return wait(`Handing ${subject} over to ${describeOwner(succession.successor.owner)}.`);
   }
-  const { heir } = succession;
+  const { successor } = succession;
   const until = departure.since + PATIENCE_FOR_HEIR;
-  const isUndecided = succession.wants === 'not yet compared' || heir?.observed === false;
-  if (heir && isUndecided && canInherit && facts.now < until) {
-    return wait(`Waiting to see whether ${describeOwner(heir.owner)} takes ${subject} over.`, until);
+  const isUndecided = succession.wants === 'not yet compared' || successor?.observed === false;
+  if (successor && isUndecided && canInherit && facts.now < until) {
+    return wait(`Waiting to see whether ${describeOwner(successor.owner)} takes ${subject} over.`, until);
   }
   const reasonToStay = whyItStays(facts, record);
   if (reasonToStay) return orphan(reasonToStay);
-  return heir ? holdBack(facts, heir) : decideUninstall(facts, record);
+  return successor ? holdBack(facts, successor) : decideUninstall(facts, record);
 }
 
 function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined {
@@ -112,7 +112,7 @@ function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined
 
 function whileLocked(facts: DeletionFacts, record: Ownership, { operation }: Lock): Deletion {
   const { departure, runningHook } = facts;
-  const subject = describeRelease(departure.place.storage);
+  const subject = describeRelease(departure.location.storage);
   if (operation !== 'uninstall') return wait(`Waiting for the ${operation} of ${subject} to end.`);
   // A retry can take as long as the attempt that failed, and must not hide why that did.
   const failed = attemptsOf(record.spec.attempts, attemptKey(departure));
@@ -123,10 +123,10 @@ function whileLocked(facts: DeletionFacts, record: Ownership, { operation }: Loc
 
 function decideForNonOwner(facts: DeletionFacts): Deletion {
   const { departure, record, storage } = facts;
-  const subject = describeRelease(departure.place.storage);
+  const subject = describeRelease(departure.location.storage);
   if (removalOfBelay(facts)) return letGo('Belay is being removed');
   if (isHeldByFlux(record)) return letGo('Flux drives its release');
-  if (record?.spec.previousOwner && isNamesake(record.spec.previousOwner, departure.owner)) {
+  if (record?.spec.previousOwner && hasSameName(record.spec.previousOwner, departure.owner)) {
     // The heir owns the release on record, so an heir that cannot finish taking over need not hold this for ever.
     const until = Math.max(facts.isNamespaceGoing ? 0 : departure.orphanAt, departure.since + PATIENCE_FOR_HEIR);
     if (facts.now >= until) return letGo('its heir owns the release');
@@ -135,10 +135,10 @@ function decideForNonOwner(facts: DeletionFacts): Deletion {
   if (record?.spec.phase === 'Orphaned') return letGo('its release is on record as orphaned');
 
   const isStillItsOwn = storage.ok
-    ? stampedOwner(storage.history) === departure.stamp && record?.spec.inheritedStamp !== departure.stamp
-    : !record || isNamesake(record.spec.owner, departure.owner);
+    ? labelledOwner(storage.history) === departure.ownerHash && record?.spec.inheritedStamp !== departure.ownerHash
+    : !record || hasSameName(record.spec.owner, departure.owner);
   if (!isStillItsOwn) return letGo('it owns nothing');
-  if (storage.ok || departure.place.cluster !== undefined) {
+  if (storage.ok || departure.location.cluster !== undefined) {
     return wait(`Waiting for the ownership manager to rebuild the record of ${subject}.`);
   }
   // Restored without status or record, and its cluster never answered: there is nothing to put a record under.
@@ -152,13 +152,13 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
   const { history } = storage;
   const isLast = isNamespaceGoing ? 'its namespace is being deleted' : undefined;
 
-  if (isVacant(history)) {
+  if (hasNoRelease(history)) {
     if (record.spec.uninstall !== 'Purging') {
       return { action: 'uninstall', hooks: false, isLast: isLast ?? "Helm's storage had vanished" };
     }
     const outstanding = remains.filter(isOutstanding);
     if (!isLast && outstanding.every(({ state }) => state !== 'present')) return awaitRemains(facts, outstanding);
-  } else if (!holdsStorage(departure.stamp, history, record)) {
+  } else if (!holdsStorage(departure.ownerHash, history, record)) {
     return letGo('someone else has made the release anew');
   }
   if (isLast) return { action: 'uninstall', hooks: false, isLast };
@@ -168,7 +168,7 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
 
   // Helm would uninstall under a running install, and that would go on making objects.
   const newest = history.at(-1);
-  if (newest && isPending(newest) && !isOurs(newest)) {
+  if (newest && isPending(newest) && !isMadeByBelay(newest)) {
     const deadAt = presumedDeadAt(newest, facts.stuckAfter);
     const cause = `Revision ${newest.number} is ${newest.status}: someone else's helm may still be running.`;
     if (now < deadAt) return blocked(facts, cause, deadAt);
@@ -176,7 +176,7 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
 
   const { attempts } = record.spec;
   if (attempts && now >= deadlineOf(facts)) return blocked(facts, attempts.message);
-  if (attempts && attemptsOf(attempts, attemptKey(departure)) && isBackingOff(attempts, now, facts.rightGranted)) {
+  if (attempts && attemptsOf(attempts, attemptKey(departure)) && isBackingOff(attempts, now, facts.permissionGranted)) {
     const nextAttemptAt = Date.parse(attempts.nextAt);
     return blocked(facts, attempts.message, nextAttemptAt, nextAttemptAt);
   }
@@ -186,14 +186,14 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
 
 function awaitDependent(dependent: Claim, departure: Departure): Deletion {
   const subject = `${describeOwner(dependent.owner)}, which depends on this one`;
-  const message = dependent.leaving
+  const message = dependent.terminating
     ? `Waiting for ${subject}, to go first. To go on without it, remove this Release from its spec.dependsOn.`
     : `Waiting a moment to see whether ${subject}, is deleted too.`;
   return wait(message, patienceFor(dependent, departure));
 }
 
 /** Helm is done, and nothing is left that another delete would help with. */
-function awaitRemains(facts: DeletionFacts, outstanding: readonly Finding[]): Deletion {
+function awaitRemains(facts: DeletionFacts, outstanding: readonly ObjectState[]): Deletion {
   const { departure, now } = facts;
   // One more attempt, which finds nothing to do and says so under the lock.
   if (outstanding.length === 0) return { action: 'uninstall', hooks: false, isLast: undefined };
@@ -219,8 +219,8 @@ function withWayOut(facts: DeletionFacts, cause: string): string {
     : `${cause}\nAt ${toTimestamp(deadline)} Belay gives up and records what is left.`;
 }
 
-function holdBack(facts: DeletionFacts, heir: Claim): Deletion {
-  const cause = `${describeOwner(heir.owner)} may want to take this release over, and its chart or its cluster is not known yet. Mend or delete it.`;
+function holdBack(facts: DeletionFacts, successor: Claim): Deletion {
+  const cause = `${describeOwner(successor.owner)} may want to take this release over, and its chart or its cluster is not known yet. Mend or delete it.`;
   return blocked(facts, cause);
 }
 
@@ -247,5 +247,8 @@ function removalOfBelay({ crdUid, isBelayNamespaceGoing }: DeletionFacts): strin
 /** A first install that lost its owner before it got a finalizer, and nothing else that could look like one. */
 function isCoveredByIntent({ departure, crdUid, storage }: DeletionFacts, { metadata, spec }: Ownership): boolean {
   if (spec.intent?.recordUid !== metadata.uid || spec.intent.crdUid !== crdUid) return false;
-  return !storage.ok || storage.history.every((each) => isOurs(each) && each.labels[STAMP.owner] === departure.stamp);
+  return (
+    !storage.ok ||
+    storage.history.every((each) => isMadeByBelay(each) && each.labels[STORAGE_LABEL.owner] === departure.ownerHash)
+  );
 }

@@ -1,11 +1,11 @@
 import { milliseconds, RETRY_ANNOTATION, type Intent, type OwnerRef, type Ownership, type Release } from '@belay/api';
-import { ownerStamp, placeOf, type Claim, type Place } from '@belay/releases';
+import { ownerHashOf, locationOfRecord, type Claim, type Location } from '@belay/releases';
 
 /** An owner on its way out, and the terms on which it goes. */
 export interface Departure {
   owner: OwnerRef;
-  stamp: string;
-  place: Place;
+  ownerHash: string;
+  location: Location;
   policy: Intent['policy'];
   skipHooks: boolean;
   timeout: number;
@@ -26,8 +26,8 @@ export function departureOf(release: Release, claim: Claim): Departure {
   const { policy, skipHooks, orphanAfter } = spec.deletion;
   return {
     owner: claim.owner,
-    stamp: claim.stamp,
-    place: claim,
+    ownerHash: claim.ownerHash,
+    location: claim,
     policy,
     skipHooks,
     timeout: milliseconds(spec.timeout),
@@ -52,8 +52,8 @@ export function departureOfVanished(record: Ownership): Departure {
   const timeout = milliseconds(intent?.timeout ?? '0s');
   return {
     owner,
-    stamp: ownerStamp(owner),
-    place: placeOf(record),
+    ownerHash: ownerHashOf(owner),
+    location: locationOfRecord(record),
     policy: intent?.policy ?? 'Orphan',
     skipHooks: intent?.skipHooks ?? true,
     timeout,

@@ -1,6 +1,6 @@
 import type { Inventory } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
-import { distinctObjects, type Finding } from '@belay/helm';
+import { distinctObjects, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import {
   asOrphan,
@@ -25,26 +25,26 @@ export interface Left {
   inventory: Inventory | undefined;
 }
 
-export function uninstalled({ owner, place }: Departure, findings: readonly Finding[], remark?: string): Ending {
+export function uninstalled({ owner, location }: Departure, findings: readonly ObjectState[], remark?: string): Ending {
   const kept = distinctObjects(findings.filter(({ state }) => state === 'kept').map(({ ref }) => ref));
   const message = [
-    `Uninstalled ${describeRelease(place.storage)}.`,
+    `Uninstalled ${describeRelease(location.storage)}.`,
     ...(remark ? [sentence(remark)] : []),
-    ...(kept.length > 0 ? [describeKept(kept, place.access)] : []),
+    ...(kept.length > 0 ? [describeKept(kept, location.access)] : []),
   ].join(' ');
   return {
     record: () => ({ attempts: undefined, intent: undefined, uninstall: 'Done', inventory: undefined }),
     events: [
-      { type: 'release.uninstalled', object: owner, release: releaseIdOf(place), reason: 'Uninstalled', message },
+      { type: 'release.uninstalled', object: owner, release: releaseIdOf(location), reason: 'Uninstalled', message },
     ],
   };
 }
 
-export function orphaned({ owner, place }: Departure, left: Left, because: string, now: number): Ending {
+export function orphaned({ owner, location }: Departure, left: Left, because: string, now: number): Ending {
   const list = left.objects.length > 0 ? ` Left behind: ${describeObjects(left.objects)}.` : '';
-  const message = `${describeRelease(place.storage)} is orphaned: ${sentence(because)}${list}`;
+  const message = `${describeRelease(location.storage)} is orphaned: ${sentence(because)}${list}`;
   return {
     record: (spec) => asOrphan(spec, left, because, now),
-    events: [{ type: 'release.orphaned', object: owner, release: releaseIdOf(place), reason: 'Orphaned', message }],
+    events: [{ type: 'release.orphaned', object: owner, release: releaseIdOf(location), reason: 'Orphaned', message }],
   };
 }

@@ -1,7 +1,7 @@
 import { Releases, UNINSTALL_FINALIZER } from '@belay/api';
-import { done, type App, type Outcome, type Pass } from '@belay/controller';
+import { done, type App, type Outcome, type ReconcileContext } from '@belay/controller';
 import { hasFinalizer, isTerminating, metadataOnly, Namespaces, removeFinalizer } from '@belay/k8s';
-import type { Fleet } from '@belay/releases';
+import type { Caches } from '@belay/releases';
 import pLimit from 'p-limit';
 import { clearIntent } from './actions/finalizer';
 import { isNamespaceGoing } from './leftovers';
@@ -26,13 +26,13 @@ export function watchHome(app: App): Home {
  * finalizers of the Releases there. So every replica lets go of them all at once, and waits for nothing that could be
  * slow: no lock, no other replica, no remote cluster. One pass does it all, since a pass that has begun outlives SIGTERM.
  */
-export function evacuateHome(app: App, fleet: Fleet, home: Home): void {
+export function evacuateHome(app: App, caches: Caches, home: Home): void {
   const { namespace } = app.settings;
 
-  async function reconcile(_key: string, { log }: Pass): Promise<Outcome> {
+  async function reconcile(_key: string, { log }: ReconcileContext): Promise<Outcome> {
     if (!home.isGoing()) return done;
-    const records = fleet.records.all().filter(({ spec }) => spec.intent && spec.owner.namespace === namespace);
-    const releases = fleet.releases
+    const records = caches.records.all().filter(({ spec }) => spec.intent && spec.owner.namespace === namespace);
+    const releases = caches.releases
       .all()
       .filter((release) => release.metadata.namespace === namespace && hasFinalizer(release, UNINSTALL_FINALIZER));
     if (records.length + releases.length === 0 || !(await isNamespaceGoing(app, namespace))) return done;
@@ -50,6 +50,6 @@ export function evacuateHome(app: App, fleet: Fleet, home: Home): void {
   const queue = app.queue({ name: KEY, keys: () => [KEY], reconcile, sharded: false });
   const wake = (): void => void (home.isGoing() && queue.add(KEY));
   home.onGoing(wake);
-  fleet.releases.onChange(wake);
-  fleet.records.onChange(wake);
+  caches.releases.onChange(wake);
+  caches.records.onChange(wake);
 }

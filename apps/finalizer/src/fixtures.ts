@@ -1,6 +1,6 @@
-import { STAMP, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
+import { STORAGE_LABEL, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
 import type { Revision, RevisionStatus } from '@belay/helm';
-import { ownerStamp, type Claim } from '@belay/releases';
+import { ownerHashOf, type Claim } from '@belay/releases';
 
 // Facts for the tables of this app's decisions.
 
@@ -16,7 +16,7 @@ export function claimBy(name: string, change: Partial<Claim> = {}): Claim {
   const owner = ownerNamed(name);
   return {
     owner,
-    stamp: ownerStamp(owner),
+    ownerHash: ownerHashOf(owner),
     storage: STORAGE,
     cluster: 'local',
     scope: undefined,
@@ -24,8 +24,8 @@ export function claimBy(name: string, change: Partial<Claim> = {}): Claim {
     access: { user: 'system:serviceaccount:shop:default' },
     refusal: undefined,
     createdAt: CREATED,
-    leaving: false,
-    protected: true,
+    terminating: false,
+    hasFinalizer: true,
     adopt: false,
     observed: true,
     chart: {},
@@ -49,7 +49,7 @@ export function recordOf(name: string, change: Partial<OwnershipSpec> = {}): Own
 
 /** `stampedAs` is the number in the stamp, which a person's upgrade copies from the revision before. */
 export function revision(number: number, status: RevisionStatus, { by = 'web', stampedAs = number } = {}): Revision {
-  const labels = { [STAMP.owner]: ownerStamp(ownerNamed(by)), [STAMP.revision]: String(stampedAs) };
+  const labels = { [STORAGE_LABEL.owner]: ownerHashOf(ownerNamed(by)), [STORAGE_LABEL.revision]: String(stampedAs) };
   return { release: STORAGE, number, status, labels, uid: `v${number}`, resourceVersion: '1', createdAt: CREATED };
 }
 

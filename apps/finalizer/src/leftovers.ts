@@ -1,6 +1,6 @@
 import type { Inventory } from '@belay/api';
 import type { App } from '@belay/controller';
-import type { Finding } from '@belay/helm';
+import type { ObjectState } from '@belay/helm';
 import {
   ApiError,
   CustomResourceDefinitions,
@@ -12,15 +12,23 @@ import {
   type Key,
   type ObjectRef,
 } from '@belay/k8s';
-import { isKept, survey, sweep, toRef, type Cluster, type Item, type Place } from '@belay/releases';
+import {
+  isKept,
+  readObjects,
+  pruneObjects,
+  toRef,
+  type Cluster,
+  type InventoryItem,
+  type Location,
+} from '@belay/releases';
 
 /** What has become of each object. One that cannot be asked about counts as `denied`, and hides none of the rest. */
-export function findObjects(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
-  return despiteErrors(items, (some) => survey(cluster, release, some));
+export function findObjects(cluster: Cluster, release: Key, items: readonly InventoryItem[]): Promise<ObjectState[]> {
+  return despiteErrors(items, (some) => readObjects(cluster, release, some));
 }
 
 /** The CRDs of `crds/` that exist, or may. No manifest lists them. */
-export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventory): Promise<Finding[]> {
+export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventory): Promise<ObjectState[]> {
   const { apiVersion, kind } = CustomResourceDefinitions;
   return findObjects(
     cluster,
@@ -30,8 +38,12 @@ export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventor
 }
 
 /** Removes what can be removed, and says what has become of each object. */
-export function removeWhatCanGo(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
-  return despiteErrors(items, (some) => sweep(cluster, release, some));
+export function removeWhatCanGo(
+  cluster: Cluster,
+  release: Key,
+  items: readonly InventoryItem[],
+): Promise<ObjectState[]> {
+  return despiteErrors(items, (some) => pruneObjects(cluster, release, some));
 }
 
 /**
@@ -39,9 +51,9 @@ export function removeWhatCanGo(cluster: Cluster, release: Key, items: readonly 
  * deletion from ever ending, so the list is halved until the error is pinned on the objects that it is about.
  */
 async function despiteErrors(
-  items: readonly Item[],
-  handle: (items: readonly Item[]) => Promise<Finding[]>,
-): Promise<Finding[]> {
+  items: readonly InventoryItem[],
+  handle: (items: readonly InventoryItem[]) => Promise<ObjectState[]>,
+): Promise<ObjectState[]> {
   try {
     return await handle(items);
   } catch (error) {
@@ -63,13 +75,17 @@ async function despiteErrors(
 }
 
 /** What an orphan's record lists: all that exists, or may, and is neither another release's nor about to go. */
-export async function findLeftovers(app: App, place: Place, findings: readonly Finding[]): Promise<ObjectRef[]> {
+export async function findLeftovers(
+  app: App,
+  location: Location,
+  findings: readonly ObjectState[],
+): Promise<ObjectRef[]> {
   const left = findings.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref);
-  return outlasting(app, place, left);
+  return outlasting(app, location, left);
 }
 
 /** Leaves out what goes with a namespace that is being deleted. Only the local cluster's are looked at. */
-export async function outlasting<T extends Key>(app: App, { access }: Place, refs: readonly T[]): Promise<T[]> {
+export async function outlasting<T extends Key>(app: App, { access }: Location, refs: readonly T[]): Promise<T[]> {
   if (access.kubeConfig) return [...refs];
   const going = new Set<string | undefined>();
   for (const namespace of new Set(refs.map((ref) => ref.namespace))) {

@@ -4,14 +4,14 @@ import { readPayload, type PayloadRead } from '@belay/helm';
 import { CustomResourceDefinitions, isTerminating, metadataOnly } from '@belay/k8s';
 import {
   findSuccession,
-  isVacant,
+  hasNoRelease,
   liveLock,
-  withoutVoidStamps,
-  yieldsTo,
+  withoutStaleOwnerLabels,
+  fluxOwnerOf,
   type Cluster,
-  type Fleet,
+  type Caches,
   type Succession,
-  type Visit,
+  type HistoryRead,
 } from '@belay/releases';
 import type { Finalizer } from './context';
 import type { DeletionFacts } from './deletion';
@@ -27,33 +27,35 @@ export interface Observation {
 
 /** All live. It reads neither chart nor values, so their absence can never hold a deletion up. */
 export async function observeDeletion(
-  { app, fleet }: Finalizer,
+  { app, caches }: Finalizer,
   departure: Departure,
   record: Ownership | undefined,
   { holdingLock = false } = {},
 ): Promise<Observation> {
-  const { place, owner } = departure;
+  const { location, owner } = departure;
   const lock = holdingLock ? undefined : await liveLock(app, record);
-  const [visit, isGoing] = await Promise.all([fleet.visit('live', place), isLosingNamespace(app, departure)]);
+  const [visit, isGoing] = await Promise.all([caches.visit('live', location), isLosingNamespace(app, departure)]);
 
   const isOursToEnd = record?.spec.owner.uid === owner.uid && record.spec.phase === 'Releasing' && !lock;
   const open = isOursToEnd && record.spec.uninstall !== 'Done' && visit.ok ? visit : undefined;
-  const isPurged = open && isVacant(open.history) && record?.spec.uninstall === 'Purging';
+  const isPurged = open && hasNoRelease(open.history) && record?.spec.uninstall === 'Purging';
   const denied = record?.spec.attempts?.denied;
   const facts: DeletionFacts = {
     departure,
     record,
     lock,
-    storage: visit.ok ? { ok: true, history: withoutVoidStamps(visit.history, record) } : visit,
+    storage: visit.ok ? { ok: true, history: withoutStaleOwnerLabels(visit.history, record) } : visit,
     isNamespaceGoing: isGoing,
     runningHook: lock?.operation === 'uninstall' && !departure.skipHooks ? await findRunningHook(visit) : undefined,
-    succession: isOursToEnd ? await observeSuccession(fleet, record, visit) : {},
-    dependents: open && !departure.hasVanished ? await findDependents(fleet, departure, app.settings) : [],
-    remains: isPurged ? await findObjects(open.cluster, place.storage, record.spec.inventory?.objects ?? []) : [],
-    rightGranted: Boolean(open && denied && (await open.cluster.client.can(denied))),
+    succession: isOursToEnd ? await observeSuccession(caches, record, visit) : {},
+    dependents: open && !departure.hasVanished ? await findDependents(caches, departure, app.settings) : [],
+    remains: isPurged ? await findObjects(open.cluster, location.storage, record.spec.inventory?.objects ?? []) : [],
+    permissionGranted: Boolean(open && denied && (await open.cluster.client.can(denied))),
     // From a live list, and late: a HelmRelease that no cache has seen yet must still stop the uninstall.
-    yieldsTo:
-      isOursToEnd && record.spec.uninstall !== 'Done' ? await yieldsTo(fleet, 'live', { ...place, owner }) : undefined,
+    fluxOwnerOf:
+      isOursToEnd && record.spec.uninstall !== 'Done'
+        ? await fluxOwnerOf(caches, 'live', { ...location, owner })
+        : undefined,
     // Last, and after the Release was seen terminating: the CRD is marked only milliseconds before its objects.
     ...(await observeBelay(app)),
     stuckAfter: app.settings.stuckAfter,
@@ -63,8 +65,8 @@ export async function observeDeletion(
 }
 
 /** Whether the owner's namespace, or the local one that holds Helm's storage, is being deleted. */
-export async function isLosingNamespace(app: App, { owner, place }: Departure): Promise<boolean> {
-  const names = new Set([owner.namespace, ...(place.access.kubeConfig ? [] : [place.storage.namespace])]);
+export async function isLosingNamespace(app: App, { owner, location }: Departure): Promise<boolean> {
+  const names = new Set([owner.namespace, ...(location.access.kubeConfig ? [] : [location.storage.namespace])]);
   return (await Promise.all([...names].map((name) => isNamespaceGoing(app, name)))).includes(true);
 }
 
@@ -78,7 +80,7 @@ export function unfinishedHook(read: PayloadRead | undefined): string | undefine
   return undefined;
 }
 
-async function findRunningHook(visit: Visit): Promise<string | undefined> {
+async function findRunningHook(visit: HistoryRead): Promise<string | undefined> {
   const newest = visit.ok ? visit.history.at(-1) : undefined;
   if (!visit.ok || newest?.status !== 'uninstalling') return undefined;
   return unfinishedHook(await readPayload(visit.cluster.storage, newest));
@@ -93,7 +95,7 @@ async function observeBelay(app: App): Promise<Pick<DeletionFacts, 'crdUid' | 'i
 }
 
 /** From a live list: an heir that no cache has seen yet must still stop the uninstall. */
-async function observeSuccession(fleet: Fleet, record: Ownership, visit: Visit): Promise<Succession> {
-  if (visit.ok && isVacant(visit.history)) return {};
-  return findSuccession(fleet, record, await fleet.listClaimsOn(record.spec.release), visit.ok ? visit : undefined);
+async function observeSuccession(caches: Caches, record: Ownership, visit: HistoryRead): Promise<Succession> {
+  if (visit.ok && hasNoRelease(visit.history)) return {};
+  return findSuccession(caches, record, await caches.listClaimsOn(record.spec.release), visit.ok ? visit : undefined);
 }

@@ -5,10 +5,10 @@ import {
   liveLock,
   lookAgain,
   recordNameOf,
-  withoutVoidStamps,
+  withoutStaleOwnerLabels,
   withSpec,
   type Cluster,
-  type Source,
+  type ReadFrom,
   type Verdict,
 } from '@belay/releases';
 import { clearIntent, hasObjectsLeft, protect, setWaitingMark, stampHeir, unprotect } from './actions/finalizer';
@@ -31,19 +31,19 @@ export async function glanceAtProtection(
 }
 
 async function observeProtection(
-  { app, fleet }: Finalizer,
-  source: Source,
+  { app, caches }: Finalizer,
+  source: ReadFrom,
   release: Release,
   isHomeGoing: () => Promise<boolean>,
 ): Promise<{ facts: ProtectionFacts & MarkFacts; cluster: Cluster | undefined }> {
-  const claim = fleet.claimOf(release);
-  const record = await fleet.record(source, recordNameOf(claim));
+  const claim = caches.claimOf(release);
+  const record = await caches.record(source, recordNameOf(claim));
   const isLocked = (await liveLock(app, record)) !== undefined;
   const goesWithBelay = claim.owner.namespace === app.settings.namespace && (await isHomeGoing());
-  const visit = claim.cluster === undefined ? undefined : await fleet.visit(source, claim);
+  const visit = claim.cluster === undefined ? undefined : await caches.visit(source, claim);
   const cluster = visit?.ok ? visit.cluster : undefined;
-  const history = visit?.ok ? withoutVoidStamps(visit.history, record) : undefined;
-  const claims = fleet.cachedClaimsOn(claim.storage);
+  const history = visit?.ok ? withoutStaleOwnerLabels(visit.history, record) : undefined;
+  const claims = caches.cachedClaimsOn(claim.storage);
   return { facts: { claim, claims, record, isLocked, history, goesWithBelay }, cluster };
 }
 
@@ -77,7 +77,7 @@ async function changeProtection(
       return lookAgain(app.settings.recheck);
     case 'protect':
       if (!(await protect(context, release))) return lookAgain(0);
-      return changeProtection(context, release, { ...facts, claim: { ...claim, protected: true } }, cluster);
+      return changeProtection(context, release, { ...facts, claim: { ...claim, hasFinalizer: true } }, cluster);
     case 'clear intent':
       if (!record) return atRest();
       await clearIntent(context, record);

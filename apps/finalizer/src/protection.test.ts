@@ -9,15 +9,15 @@ const AT_REST: ProtectionFacts = {
   history: [revision(1, 'deployed')],
   goesWithBelay: false,
 };
-const claim = claimBy('web', { protected: false });
+const claim = claimBy('web', { hasFinalizer: false });
 const compared = (actual: string) => ({ ...claim, chart: { actual }, existing: { revision: 1, chartName: 'app' } });
 const withIntent = recordOf('web', { intent: INTENT });
 const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web' }];
 const withObjects = recordOf('web', { inventory: { revision: 1, everDeployed: true, objects } });
 const others = [revision(1, 'deployed', { by: 'old' })];
-const inherited = { record: recordOf('web', { inheritedStamp: claimBy('old').stamp }), history: others };
+const inherited = { record: recordOf('web', { inheritedStamp: claimBy('old').ownerHash }), history: others };
 const flux = recordOf('web', { owner: { ...claim.owner, kind: 'HelmRelease', uid: 'flux' } });
-const handedOn = recordOf('heir', { inheritedStamp: claim.stamp });
+const handedOn = recordOf('heir', { inheritedStamp: claim.ownerHash });
 
 test.each<[string, Partial<ProtectionFacts>, string]>([
   ['a protected owner', {}, 'rest'],
@@ -29,14 +29,14 @@ test.each<[string, Partial<ProtectionFacts>, string]>([
   ['the same, with another chart', { claim: compared('db'), record: undefined }, 'rest'],
   [
     'the same, with a copied finalizer',
-    { claim: { ...compared('db'), protected: true }, record: recordOf('old') },
+    { claim: { ...compared('db'), hasFinalizer: true }, record: recordOf('old') },
     'unprotect',
   ],
   ['an intent, until the finalizer is on', { claim, record: withIntent }, 'protect'],
   ['an intent, once it is', { record: withIntent }, 'clear intent'],
   [
     "another owner's intent",
-    { claim: { ...compared('app'), protected: true }, record: recordOf('old', { intent: INTENT }) },
+    { claim: { ...compared('app'), hasFinalizer: true }, record: recordOf('old', { intent: INTENT }) },
     'rest',
   ],
 

@@ -3,11 +3,11 @@ import type { History } from '@belay/helm';
 import {
   holdsStorage,
   isHeldByFlux,
-  isNamesake,
+  hasSameName,
   isOwner,
-  isVacant,
+  hasNoRelease,
   mayRebind,
-  stampedOwner,
+  labelledOwner,
   type Claim,
 } from '@belay/releases';
 
@@ -38,28 +38,32 @@ export function decideProtection({ claim, record, isLocked, history, goesWithBel
   if (goesWithBelay) {
     // A Belay that is installed again would find the intent valid and the owner vanished.
     if (own?.spec.intent) return { action: 'clear intent', reason: 'deleting Belay must uninstall nothing' };
-    return claim.protected ? { action: 'unprotect', reason: 'nobody would be left to remove it' } : { action: 'rest' };
+    return claim.hasFinalizer
+      ? { action: 'unprotect', reason: 'nobody would be left to remove it' }
+      : { action: 'rest' };
   }
   // Belay writes nothing to Helm's storage for it, and its deletion has nothing to wait for.
   if (isHeldByFlux(record))
-    return claim.protected ? { action: 'unprotect', reason: 'Flux drives its release' } : { action: 'rest' };
-  if (!history) return { action: claim.protected ? 'rest' : 'wait' };
+    return claim.hasFinalizer ? { action: 'unprotect', reason: 'Flux drives its release' } : { action: 'rest' };
+  if (!history) return { action: claim.hasFinalizer ? 'rest' : 'wait' };
 
   const isInherited =
-    record !== undefined && !isNamesake(record.spec.owner, claim.owner) && record.spec.inheritedStamp === claim.stamp;
+    record !== undefined &&
+    !hasSameName(record.spec.owner, claim.owner) &&
+    record.spec.inheritedStamp === claim.ownerHash;
   // The finalizer makes a deletion uninstall, so it is not for a new Release that only has the last owner's name.
   const mayHaveIt = mayRebind(claim, record, history);
-  if (holdsStorage(claim.stamp, history, own) && !isInherited && mayHaveIt !== false) {
+  if (holdsStorage(claim.ownerHash, history, own) && !isInherited && mayHaveIt !== false) {
     if (!mayHaveIt) return { action: 'wait' };
-    if (!claim.protected) return { action: 'protect', reason: 'it owns a stored revision' };
+    if (!claim.hasFinalizer) return { action: 'protect', reason: 'it owns a stored revision' };
     if (own?.spec.intent) return { action: 'clear intent', reason: 'the finalizer is on' };
-    if (stampedOwner(history) === claim.stamp) return { action: 'rest' };
+    if (labelledOwner(history) === claim.ownerHash) return { action: 'rest' };
     return isLocked ? { action: 'wait' } : { action: 'stamp', reason: 'it has inherited the release' };
   }
 
   // Helm may be about to store a revision, or be between two.
   if (own && isLocked) return { action: 'wait' };
-  if (!claim.protected) return { action: 'rest' };
-  if (own?.spec.inventory?.objects.length && isVacant(history)) return { action: 'check objects' };
+  if (!claim.hasFinalizer) return { action: 'rest' };
+  if (own?.spec.inventory?.objects.length && hasNoRelease(history)) return { action: 'check objects' };
   return { action: 'unprotect', reason: 'it owns no stored revision' };
 }

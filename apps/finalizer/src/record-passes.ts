@@ -7,8 +7,8 @@ import {
   lookAgain,
   recordName,
   storageOf,
-  type Seat,
-  type Source,
+  type RecordKey,
+  type ReadFrom,
   type Verdict,
 } from '@belay/releases';
 import { formatKey } from '@belay/k8s';
@@ -24,13 +24,13 @@ import { byAge, nextLook } from './pace';
 
 const SLOWEST_POLL = 10 * 60_000;
 
-export async function glanceAtRecord(finalizer: Finalizer, seat: Seat): Promise<Verdict | undefined> {
-  return (await abandonedRecord(finalizer, 'cached', seat)) ? undefined : atRest();
+export async function glanceAtRecord(finalizer: Finalizer, recordKey: RecordKey): Promise<Verdict | undefined> {
+  return (await abandonedRecord(finalizer, 'cached', recordKey)) ? undefined : atRest();
 }
 
-export async function lookAtRecord(context: Context, seat: Seat): Promise<Verdict> {
+export async function lookAtRecord(context: Context, recordKey: RecordKey): Promise<Verdict> {
   const { app } = context;
-  const record = await abandonedRecord(context, 'live', seat);
+  const record = await abandonedRecord(context, 'live', recordKey);
   if (!record) return atRest();
   if (record.spec.phase === 'Orphaned') {
     if (await forgetWhatIsGone(context, record)) return atRest();
@@ -51,7 +51,7 @@ export async function lookAtRecord(context: Context, seat: Seat): Promise<Verdic
       await orphan(context, observation, decision.reason);
       return lookAgain(0);
     case 'uninstall':
-      uninstall(context, observation, () => observeLocked(context, seat));
+      uninstall(context, observation, () => observeLocked(context, recordKey));
       return lookAgain(app.settings.recheck);
     case 'wait':
     case 'blocked':
@@ -59,23 +59,27 @@ export async function lookAtRecord(context: Context, seat: Seat): Promise<Verdic
   }
 }
 
-async function observeLocked(context: Context, seat: Seat): Promise<Observation | undefined> {
-  const record = await abandonedRecord(context, 'live', seat);
+async function observeLocked(context: Context, recordKey: RecordKey): Promise<Observation | undefined> {
+  const record = await abandonedRecord(context, 'live', recordKey);
   if (!record || isOfFlux(record)) return undefined;
   return observeDeletion(context, departureOfVanished(record), record, { holdingLock: true });
 }
 
 /** The record, if no object of its owner's name is there to answer for it. */
-async function abandonedRecord({ fleet }: Finalizer, source: Source, seat: Seat): Promise<Ownership | undefined> {
-  const record = await fleet.record(source, recordName(seat));
+async function abandonedRecord(
+  { caches }: Finalizer,
+  source: ReadFrom,
+  recordKey: RecordKey,
+): Promise<Ownership | undefined> {
+  const record = await caches.record(source, recordName(recordKey));
   if (record && isOfFlux(record)) {
-    return record.spec.phase === 'Orphaned' || (await isLeftByFlux(fleet, source, record)) ? record : undefined;
+    return record.spec.phase === 'Orphaned' || (await isLeftByFlux(caches, source, record)) ? record : undefined;
   }
   if (!record || record.spec.phase === 'Owned' || record.spec.owner.kind !== Releases.kind) return undefined;
-  const release = await fleet.release(source, record.spec.owner);
-  if (!release || formatKey(storageOf(release)) !== formatKey(seat.release)) return record;
-  const claim = claimNamed(record.spec.owner, record, [fleet.claimOf(release)]);
+  const release = await caches.release(source, record.spec.owner);
+  if (!release || formatKey(storageOf(release)) !== formatKey(recordKey.release)) return record;
+  const claim = claimNamed(record.spec.owner, record, [caches.claimOf(release)]);
   // An orphan is looked after even beside a namesake that may not have it, but not before its owner was let go.
-  const isAnswered = claim && !isGone(claim) && (record.spec.phase !== 'Orphaned' || claim.leaving);
+  const isAnswered = claim && !isGone(claim) && (record.spec.phase !== 'Orphaned' || claim.terminating);
   return isAnswered ? undefined : record;
 }

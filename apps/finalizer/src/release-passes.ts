@@ -10,14 +10,14 @@ export async function glanceAtRelease(
   key: string,
   isHomeGoing: boolean,
 ): Promise<Verdict | undefined> {
-  const release = finalizer.fleet.releases.cached(parseKey(key));
+  const release = finalizer.caches.releases.cached(parseKey(key));
   if (!release) return atRest();
   if (!isTerminating(release)) return glanceAtProtection(finalizer, release, isHomeGoing);
   return hasFinalizer(release, UNINSTALL_FINALIZER) ? glanceAtDeletion(finalizer, release, isHomeGoing) : atRest();
 }
 
 export async function lookAtRelease(context: Context, key: string): Promise<Verdict> {
-  const release = await context.fleet.release('live', parseKey(key));
+  const release = await context.caches.release('live', parseKey(key));
   if (!release) return atRest();
   // Deletion comes first, before anything that could fail.
   if (!isTerminating(release)) return keepProtected(context, release);

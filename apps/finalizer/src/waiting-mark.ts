@@ -1,5 +1,5 @@
 import type { History } from '@belay/helm';
-import { standingOf, type Claim } from '@belay/releases';
+import { storageOwnership, type Claim } from '@belay/releases';
 
 export interface MarkFacts {
   claim: Claim;
@@ -15,7 +15,7 @@ export interface MarkFacts {
  */
 export function decideMark({ claim, claims, history }: MarkFacts): 'mark' | 'unmark' | undefined {
   if (!history || (!claim.adopt && claim.waitedAs === undefined)) return undefined;
-  const standing = standingOf(claim, history, claims);
+  const standing = storageOwnership(claim, history, claims);
   if (standing === 'taken') return claim.waitedAs === claim.owner.uid ? undefined : 'mark';
   return standing === 'incumbent' && claim.waitedAs !== undefined ? 'unmark' : undefined;
 }

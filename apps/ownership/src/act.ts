@@ -20,7 +20,7 @@ export async function act({ client, events }: App, facts: Facts, change: Change,
 /** Writes only if the record is exactly what was decided on: any change to it may have overtaken the facts. */
 export async function swap(
   client: Client,
-  { seat, record }: Pick<Facts, 'seat' | 'record'>,
+  { recordKey, record }: Pick<Facts, 'recordKey' | 'record'>,
   spec: OwnershipSpec | undefined,
 ): Promise<Swapped> {
   if (!spec) {
@@ -31,7 +31,7 @@ export async function swap(
     return written.outcome === 'written' ? { record: written.object } : undefined;
   }
   try {
-    return { record: await client.create(Ownerships, { metadata: { name: recordName(seat) }, spec }) };
+    return { record: await client.create(Ownerships, { metadata: { name: recordName(recordKey) }, spec }) };
   } catch (error) {
     if (isAlreadyExists(error)) return undefined;
     throw error;

@@ -1,19 +1,19 @@
 import { describe, expect, test } from 'vitest';
 import { contenders, decide, isQuiet } from './decide';
-import { claim, facts, inventory, namesake, recordOf, seat, stored } from './facts.fixture';
+import { claim, facts, inventory, namesake, recordOf, recordKey, stored } from './facts.fixture';
 
 const [a, b] = [claim('a'), claim('b')];
-const holding = (name) => claim(name, { protected: true });
-const leaving = (name) => claim(name, { protected: true, leaving: true });
+const holding = (name) => claim(name, { hasFinalizer: true });
+const terminating = (name) => claim(name, { hasFinalizer: true, terminating: true });
 const only = (...names) => new Set(names.map((name) => `uid-${name}`));
 const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.terms };
 
 const UNREACHABLE = { history: undefined };
 const OWNED = { record: recordOf('a', { inventory }), history: stored('a') };
-const HEIR = { succession: { heir: b, wants: 'same chart' } };
+const HEIR = { succession: { successor: b, wants: 'same chart' } };
 const owned = (change) => ({ ...OWNED, record: recordOf('a', { inventory, ...change }) });
 const handingOver = (change?) => ({
-  record: recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.stamp, ...change }),
+  record: recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.ownerHash, ...change }),
   history: stored('a'),
 });
 
@@ -48,7 +48,7 @@ table('with no record', {
     'bears its stamp',
   ],
   'a leaving incumbent gets its record back, to end its deletion': [
-    { claims: [a, leaving('b')], history: stored('b') },
+    { claims: [a, terminating('b')], history: stored('b') },
     'grant: b',
   ],
   "someone else's release needs adopt": [{ claims: [a], history: stored() }, 'wait'],
@@ -63,7 +63,7 @@ table('with no record', {
   ],
   'nobody is granted a release that cannot be seen': [{ claims: [a], ...UNREACHABLE }, 'wait'],
   'but a leaver with the finalizer is': [
-    { claims: [a, leaving('b')], ...UNREACHABLE },
+    { claims: [a, terminating('b')], ...UNREACHABLE },
     'grant: b',
     'its finalizer says',
   ],
@@ -71,7 +71,7 @@ table('with no record', {
 
 table('with an orphan on record', {
   'its last owner, about to be let go, gets nothing': [
-    { ...owned({ phase: 'Orphaned' }), claims: [leaving('a')] },
+    { ...owned({ phase: 'Orphaned' }), claims: [terminating('a')] },
     'rest',
   ],
   'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [again()] }, 'grant: a'],
@@ -146,7 +146,7 @@ table("with a new object of the owner's name", {
   'with another chart the release is orphaned': [{ ...OWNED, claims: [again('db')] }, 'orphan', 'another chart'],
   'in a dead cluster it waits': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a')] }, 'wait'],
   'unless it was restored with the finalizer': [
-    { ...OWNED, ...UNREACHABLE, claims: [namesake('a', { protected: true })] },
+    { ...OWNED, ...UNREACHABLE, claims: [namesake('a', { hasFinalizer: true })] },
     'rebind: a',
   ],
   'or asks to adopt': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a', { adopt: true })] }, 'rebind: a'],
@@ -168,22 +168,28 @@ table("with a new object of the owner's name", {
 });
 
 table('with an owner that leaves', {
-  'nothing changes while the lock is held': [{ ...OWNED, ...HEIR, isLocked: true, claims: [leaving('a'), b] }, 'wait'],
-  'with no heir it is released': [{ ...OWNED, claims: [leaving('a')] }, 'release', 'being deleted'],
-  'a claim in another scope is none': [{ ...OWNED, claims: [leaving('a'), claim('b', { scope: 'shop' })] }, 'release'],
-  'it is released from a dead cluster too': [{ ...OWNED, claims: [leaving('a')], ...UNREACHABLE }, 'release'],
+  'nothing changes while the lock is held': [
+    { ...OWNED, ...HEIR, isLocked: true, claims: [terminating('a'), b] },
+    'wait',
+  ],
+  'with no heir it is released': [{ ...OWNED, claims: [terminating('a')] }, 'release', 'being deleted'],
+  'a claim in another scope is none': [
+    { ...OWNED, claims: [terminating('a'), claim('b', { scope: 'shop' })] },
+    'release',
+  ],
+  'it is released from a dead cluster too': [{ ...OWNED, claims: [terminating('a')], ...UNREACHABLE }, 'release'],
   'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'vacate', 'stored nothing'],
-  'an heir with the same chart gets it': [{ ...OWNED, ...HEIR, claims: [leaving('a'), b] }, 'hand over: b'],
+  'an heir with the same chart gets it': [{ ...OWNED, ...HEIR, claims: [terminating('a'), b] }, 'hand over: b'],
   'so does one that comes late': [
-    { ...owned({ phase: 'Releasing' }), ...HEIR, claims: [leaving('a'), b] },
+    { ...owned({ phase: 'Releasing' }), ...HEIR, claims: [terminating('a'), b] },
     'hand over: b',
   ],
   'one whose chart is unknown does not yet': [
-    { ...OWNED, succession: { heir: b, wants: 'not yet known' }, claims: [leaving('a'), b] },
+    { ...OWNED, succession: { successor: b, wants: 'not yet known' }, claims: [terminating('a'), b] },
     'release',
   ],
   'an owner whose claim moved to another scope leaves no orphan': [
-    { ...OWNED, claims: [claim('a', { protected: true, scope: 'shop' }), b] },
+    { ...OWNED, claims: [claim('a', { hasFinalizer: true, scope: 'shop' }), b] },
     'vacate',
     'trust',
   ],
@@ -194,64 +200,78 @@ table('with an owner that leaves', {
     'has vanished',
   ],
   'the record stays while Belay removes what Helm forgot': [
-    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Purging' }), claims: [leaving('a')] },
+    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Purging' }), claims: [terminating('a')] },
     'wait',
   ],
   'a release that someone has made since is not handed over': [
-    { ...owned({ phase: 'Releasing', uninstall: 'Purging' }), ...HEIR, history: stored(), claims: [leaving('a'), b] },
+    {
+      ...owned({ phase: 'Releasing', uninstall: 'Purging' }),
+      ...HEIR,
+      history: stored(),
+      claims: [terminating('a'), b],
+    },
     'vacate',
   ],
   'after the uninstall the record waits for the finalizer': [
-    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [leaving('a'), b] },
+    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [terminating('a'), b] },
     'wait',
   ],
   'and then goes': [{ record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [b] }, 'vacate'],
 });
 
 table('during a hand-over', {
-  'the finalizer alone does not end it': [{ ...handingOver(), claims: [leaving('a'), holding('b')] }, 'wait'],
-  'the stamp alone does not': [{ ...handingOver(), history: stored('b'), claims: [leaving('a'), b] }, 'wait'],
-  'both do': [{ ...handingOver(), history: stored('b'), claims: [leaving('a'), holding('b')] }, 'complete hand-over'],
+  'the finalizer alone does not end it': [{ ...handingOver(), claims: [terminating('a'), holding('b')] }, 'wait'],
+  'the stamp alone does not': [{ ...handingOver(), history: stored('b'), claims: [terminating('a'), b] }, 'wait'],
+  'both do': [
+    { ...handingOver(), history: stored('b'), claims: [terminating('a'), holding('b')] },
+    'complete hand-over',
+  ],
   'so does the loss of the storage': [
-    { ...handingOver(), history: [], claims: [leaving('a'), b] },
+    { ...handingOver(), history: [], claims: [terminating('a'), b] },
     'complete hand-over',
   ],
   'an heir that vanishes hands back': [
-    { ...handingOver(), history: stored('b'), claims: [leaving('a')] },
+    { ...handingOver(), history: stored('b'), claims: [terminating('a')] },
     'hand back: a',
   ],
-  'so does one that leaves unstamped': [{ ...handingOver(), claims: [leaving('a'), leaving('b')] }, 'hand back: a'],
-  'or in a dead cluster': [{ ...handingOver(), ...UNREACHABLE, claims: [leaving('a'), leaving('b')] }, 'hand back: a'],
+  'so does one that leaves unstamped': [
+    { ...handingOver(), claims: [terminating('a'), terminating('b')] },
+    'hand back: a',
+  ],
+  'or in a dead cluster': [
+    { ...handingOver(), ...UNREACHABLE, claims: [terminating('a'), terminating('b')] },
+    'hand back: a',
+  ],
   'one that leaves with both answers for the release itself': [
-    { ...handingOver(), history: stored('b'), claims: [leaving('a'), leaving('b')] },
+    { ...handingOver(), history: stored('b'), claims: [terminating('a'), terminating('b')] },
     'complete hand-over',
   ],
-  'so does one with nobody to hand back to': [{ ...handingOver(), claims: [leaving('b')] }, 'complete hand-over'],
+  'so does one with nobody to hand back to': [{ ...handingOver(), claims: [terminating('b')] }, 'complete hand-over'],
   'or with a previous owner that has been let go': [
-    { ...handingOver(), claims: [claim('a', { leaving: true }), leaving('b')] },
+    { ...handingOver(), claims: [claim('a', { terminating: true }), terminating('b')] },
     'complete hand-over',
   ],
   "or with only a new Release of that owner's name": [
-    { ...handingOver(), claims: [namesake('a'), leaving('b')] },
+    { ...handingOver(), claims: [namesake('a'), terminating('b')] },
     'complete hand-over',
   ],
   'such a Release gets it back if it has the finalizer': [
-    { ...handingOver(), claims: [namesake('a', { protected: true }), leaving('b')] },
+    { ...handingOver(), claims: [namesake('a', { hasFinalizer: true }), terminating('b')] },
     'hand back: a',
   ],
-  'the previous owner itself needs none': [{ ...handingOver(), claims: [a, leaving('b')] }, 'hand back: a'],
+  'the previous owner itself needs none': [{ ...handingOver(), claims: [a, terminating('b')] }, 'hand back: a'],
   'an heir that is made anew with another chart hands back, and orphans nothing': [
-    { ...handingOver(), claims: [leaving('a'), namesake('b', { existing: again('db').existing })] },
+    { ...handingOver(), claims: [terminating('a'), namesake('b', { existing: again('db').existing })] },
     'hand back: a',
   ],
   'and what it inherited is then released, not forgotten': [
-    { ...handingOver({ previousOwner: undefined }), claims: [leaving('b')] },
+    { ...handingOver({ previousOwner: undefined }), claims: [terminating('b')] },
     'release',
   ],
 });
 
 test.each([
-  ['all in line, for a vacant release', { claims: [b, a, leaving('c')] }, ['a', 'b']],
+  ['all in line, for a vacant release', { claims: [b, a, terminating('c')] }, ['a', 'b']],
   ["adopters, for someone else's", { claims: [a, claim('b', { adopt: true })], history: stored() }, ['b']],
   ['nobody, in a dead cluster', { claims: [a], ...UNREACHABLE }, []],
   ['nobody, for a lone owner', { record: recordOf('a'), claims: [a] }, []],
@@ -267,7 +287,7 @@ test.each([
   ['a lone owner', recordOf('a'), [a], true],
   ['an owner with the finalizer, and a rival', recordOf('a'), [holding('a'), b], true],
   ['an owner without it, and a rival', recordOf('a'), [a, b], false],
-  ['an owner that leaves', recordOf('a'), [leaving('a')], false],
+  ['an owner that leaves', recordOf('a'), [terminating('a')], false],
   ['a namesake', recordOf('a'), [namesake('a')], false],
   ['a hand-over with a previous owner', handingOver({ inheritedStamp: undefined }).record, [holding('b')], false],
   ['a hand-over with a stamp to replace', handingOver({ previousOwner: undefined }).record, [holding('b')], false],
@@ -275,5 +295,5 @@ test.each([
   ['an orphan that nobody claims', recordOf('a', { phase: 'Orphaned' }), [], true],
   ["a HelmRelease's record", FLUX.record, [b], true],
 ])("a glance at %s says whether Helm's storage can be left unread", (_, record, claims, quiet) => {
-  expect(isQuiet(seat, record, claims)).toBe(quiet);
+  expect(isQuiet(recordKey, record, claims)).toBe(quiet);
 });

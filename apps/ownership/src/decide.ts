@@ -5,23 +5,23 @@ import {
   holdsStorage,
   isGone,
   isHeldByFlux,
-  isVacant,
+  hasNoRelease,
   isWaiting,
-  lineFor,
+  queueFor,
   mayBeRestored,
   mayHoldAnything,
   mayRebind,
-  ownerStamp,
-  stampedOwner,
-  standingOf,
+  ownerHashOf,
+  labelledOwner,
+  storageOwnership,
   type Claim,
-  type Seat,
+  type RecordKey,
   type Succession,
 } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
 
 export interface Facts {
-  seat: Seat;
+  recordKey: RecordKey;
   record: Ownership | undefined;
   /** A live replica holds the record's lock. */
   isLocked: boolean;
@@ -57,7 +57,7 @@ export function decide(facts: Facts): Decision {
   // The finalizer manager says how a HelmRelease's time has ended.
   if (isHeldByFlux(record)) return rest;
   const owner = claimNamed(record.spec.owner, record, facts.claims);
-  const isStaying = owner !== undefined && owner.owner.uid === record.spec.owner.uid && !owner.leaving;
+  const isStaying = owner !== undefined && owner.owner.uid === record.spec.owner.uid && !owner.terminating;
 
   if (isStaying && record.spec.phase === 'Owned' && !isCurrent(record, owner)) {
     return { action: 'refresh', claim: owner, reason: 'its identity or its deletion policy changed' };
@@ -82,7 +82,7 @@ function decideNamesake(facts: Facts, record: Ownership, namesake: Claim): Decis
     return { action: 'orphan', reason: 'its owner vanished, and the new Release of that name wants another chart' };
   }
   // Rebinding would tie it to this cluster, and it may have been made anew for another.
-  return holdsAnything(namesake.stamp, record, history)
+  return holdsAnything(namesake.ownerHash, record, history)
     ? wait('it is not known yet which cluster the new object of that name is for')
     : vacate('it left, and had stored nothing');
 }
@@ -90,25 +90,25 @@ function decideNamesake(facts: Facts, record: Ownership, namesake: Claim): Decis
 /** As `mayRebind`. While the cluster cannot be reached, only the record can say what is stored. */
 function mayTakeBack(claim: Claim, record: Ownership, history: History | undefined): boolean | undefined {
   if (history) return mayRebind(claim, record, history);
-  return claim.adopt || claim.protected || !mayHoldAnything(record) || undefined;
+  return claim.adopt || claim.hasFinalizer || !mayHoldAnything(record) || undefined;
 }
 
 function decideVacancy(facts: Facts): Decision {
-  const { seat, record, claims, history, eligible } = facts;
-  const line = lineFor(seat, claims);
+  const { recordKey, record, claims, history, eligible } = facts;
+  const line = queueFor(recordKey, claims);
   // After an orphaning, the last owner may still be there, about to be let go.
-  const present = line.filter((claim) => (record ? !claim.leaving : !isGone(claim)));
+  const present = line.filter((claim) => (record ? !claim.terminating : !isGone(claim)));
   if (present.length === 0) return rest;
 
   if (!history) {
-    const leaver = present.find((claim) => claim.leaving);
+    const leaver = present.find((claim) => claim.terminating);
     return leaver
       ? { action: 'grant', claim: leaver, reason: 'its finalizer says that it stored a revision' }
       : wait('the cluster cannot be reached');
   }
   // An upgrade from here would make every object anew in this namespace, and delete the ones that run.
-  if (record?.spec.targetNamespace && !isVacant(history)) return wait('Flux put its objects in another namespace');
-  const incumbent = present.find((claim) => standingOf(claim, history, claims) === 'incumbent');
+  if (record?.spec.targetNamespace && !hasNoRelease(history)) return wait('Flux put its objects in another namespace');
+  const incumbent = present.find((claim) => storageOwnership(claim, history, claims) === 'incumbent');
   if (incumbent) {
     return mayRebind(incumbent, record, history)
       ? { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" }
@@ -117,7 +117,11 @@ function decideVacancy(facts: Facts): Decision {
 
   const first = contenders(facts).find((claim) => eligible.has(claim.owner.uid));
   if (!first) return present.some(isWaiting) ? wait('no claimant may have it yet') : rest;
-  return { action: 'grant', claim: first, reason: isVacant(history) ? 'it is first in line' : 'it asks to adopt it' };
+  return {
+    action: 'grant',
+    claim: first,
+    reason: hasNoRelease(history) ? 'it is first in line' : 'it asks to adopt it',
+  };
 }
 
 function decideTenure(facts: Facts, record: Ownership, owner: Claim): Decision {
@@ -125,15 +129,15 @@ function decideTenure(facts: Facts, record: Ownership, owner: Claim): Decision {
   if (!history) return wait('the cluster cannot be reached');
 
   if (isHandingOver(record)) {
-    if (hasTakenOver(owner, history) || !holdsStorage(owner.stamp, history, record)) {
+    if (hasTakenOver(owner, history) || !holdsStorage(owner.ownerHash, history, record)) {
       return { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
     }
     return wait('the heir does not have its finalizer and its stamp yet');
   }
-  if (holdsAnything(owner.stamp, record, history)) return rest;
+  if (holdsAnything(owner.ownerHash, record, history)) return rest;
 
   // An owner that has nothing, and could get nothing, must not keep others from it.
-  const standing = standingOf(owner, history, claims);
+  const standing = storageOwnership(owner, history, claims);
   if (standing === 'closed' || standing === 'taken') return vacate('someone else made the release');
   if (!eligible.has(owner.owner.uid) && eligible.size > 0) return vacate('it may not write the release');
   return rest;
@@ -149,7 +153,7 @@ function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefin
     const previous = claimNamed(spec.previousOwner, record, claims);
     const isDone = isHeld && history !== undefined && hasTakenOver(owner, history);
     // A new Release of that name has the finalizer only if it may have the release.
-    const isBack = previous?.owner.uid === spec.previousOwner.uid ? !isGone(previous) : previous?.protected;
+    const isBack = previous?.owner.uid === spec.previousOwner.uid ? !isGone(previous) : previous?.hasFinalizer;
     return previous && isBack && !isDone
       ? { action: 'hand back', claim: previous, reason: 'its heir left before it had taken over' }
       : { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
@@ -161,37 +165,37 @@ function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefin
   if (spec.uninstall === 'Done') {
     return isHeld ? wait('its finalizer is about to come off') : vacate('it is uninstalled');
   }
-  if (!holdsAnything(ownerStamp(spec.owner), record, history)) {
+  if (!holdsAnything(ownerHashOf(spec.owner), record, history)) {
     if (spec.uninstall === undefined) return vacate('it left, and had stored nothing');
     // What has appeared since Belay removed the storage is not the owner's to pass on.
-    if (history && !isVacant(history)) return vacate('someone else has made the release anew');
+    if (history && !hasNoRelease(history)) return vacate('someone else has made the release anew');
   }
   if (succession.wants === 'same chart' && (isHeld || !mayBeRestored(record))) {
-    return { action: 'hand over', claim: succession.heir, reason: 'it is next in line and wants the same chart' };
+    return { action: 'hand over', claim: succession.successor, reason: 'it is next in line and wants the same chart' };
   }
   if (spec.phase === 'Owned') return { action: 'release', reason: isHeld ? 'it is being deleted' : 'it has vanished' };
   return wait('the finalizer manager is ending the deletion');
 }
 
 /** The claims whose rights decide who gets a release that nobody holds, in line order. */
-export function contenders({ seat, record, claims, history }: Omit<Facts, 'eligible'>): Claim[] {
+export function contenders({ recordKey, record, claims, history }: Omit<Facts, 'eligible'>): Claim[] {
   if (!history) return [];
-  const open = lineFor(seat, claims).filter(
-    (claim) => isWaiting(claim) && ['vacant', 'adoptable'].includes(standingOf(claim, history, claims)),
+  const open = queueFor(recordKey, claims).filter(
+    (claim) => isWaiting(claim) && ['vacant', 'adoptable'].includes(storageOwnership(claim, history, claims)),
   );
   if (!record || record.spec.phase === 'Orphaned') return open;
   const hasRival = open.some((claim) => claim.owner.uid !== record.spec.owner.uid);
-  return hasRival && !holdsAnything(ownerStamp(record.spec.owner), record, history) ? open : [];
+  return hasRival && !holdsAnything(ownerHashOf(record.spec.owner), record, history) ? open : [];
 }
 
 /** Says `rest` without a look at Helm's storage, for the states that nearly every record is in. */
-export function isQuiet(seat: Seat, record: Ownership | undefined, claims: readonly Claim[]): boolean {
+export function isQuiet(recordKey: RecordKey, record: Ownership | undefined, claims: readonly Claim[]): boolean {
   if (isHeldByFlux(record)) return true;
-  const line = lineFor(seat, claims);
+  const line = queueFor(recordKey, claims);
   if (!record || record.spec.phase === 'Orphaned') return line.length === 0;
   const owner = line.find((claim) => claim.owner.uid === record.spec.owner.uid);
-  if (!owner || owner.leaving || record.spec.phase !== 'Owned') return false;
-  return isCurrent(record, owner) && !isHandingOver(record) && (owner.protected || line.length === 1);
+  if (!owner || owner.terminating || record.spec.phase !== 'Owned') return false;
+  return isCurrent(record, owner) && !isHandingOver(record) && (owner.hasFinalizer || line.length === 1);
 }
 
 /** The record must be enough to end a deletion after the owner has vanished. */
@@ -207,12 +211,14 @@ function isHandingOver({ spec }: Ownership): boolean {
   return spec.previousOwner !== undefined || spec.inheritedStamp !== undefined;
 }
 
-function hasTakenOver(heir: Claim, history: History): boolean {
-  return heir.protected && stampedOwner(history) === heir.stamp;
+function hasTakenOver(successor: Claim, history: History): boolean {
+  return successor.hasFinalizer && labelledOwner(history) === successor.ownerHash;
 }
 
 /** A stored revision, or objects that have outlived their storage. When in doubt, yes. */
-function holdsAnything(stamp: string, record: Ownership, history: History | undefined): boolean {
+function holdsAnything(ownerHash: string, record: Ownership, history: History | undefined): boolean {
   if (!history) return mayHoldAnything(record);
-  return isVacant(history) ? (record.spec.inventory?.objects.length ?? 0) > 0 : holdsStorage(stamp, history, record);
+  return hasNoRelease(history)
+    ? (record.spec.inventory?.objects.length ?? 0) > 0
+    : holdsStorage(ownerHash, history, record);
 }

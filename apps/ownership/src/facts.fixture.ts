@@ -1,9 +1,9 @@
-import { STAMP, type Ownership, type OwnershipSpec } from '@belay/api';
+import { STORAGE_LABEL, type Ownership, type OwnershipSpec } from '@belay/api';
 import type { Revision } from '@belay/helm';
-import { ownerStamp, type Claim } from '@belay/releases';
+import { ownerHashOf, type Claim } from '@belay/releases';
 import type { Facts } from './decide';
 
-export const seat = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
+export const recordKey = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
 export const configMap = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web' };
 export const inventory = { revision: 1, everDeployed: true, objects: [configMap] };
 
@@ -12,7 +12,7 @@ export function claim(name: string, change: Partial<Claim> = {}): Claim {
   const owner = { kind: 'Release', namespace: 'shop', name, uid: `uid-${name}` };
   return {
     owner,
-    stamp: ownerStamp(owner),
+    ownerHash: ownerHashOf(owner),
     storage: { namespace: 'shop', name: 'web' },
     cluster: 'local',
     scope: undefined,
@@ -20,8 +20,8 @@ export function claim(name: string, change: Partial<Claim> = {}): Claim {
     access: { user: name },
     refusal: undefined,
     createdAt: '2030-01-01T00:00:00Z',
-    leaving: false,
-    protected: false,
+    terminating: false,
+    hasFinalizer: false,
     adopt: false,
     observed: true,
     chart: { declared: 'app', actual: 'app' },
@@ -39,14 +39,18 @@ export function recordOf(name: string, change: Partial<OwnershipSpec> = {}): Own
   const { owner, access } = claim(name);
   return {
     metadata: { name: 'shop.web', uid: 'uid-record', resourceVersion: '1', creationTimestamp: '2030-01-01T00:00:00Z' },
-    spec: { ...seat, owner, access, phase: 'Owned', confirmedAs: 'uid-record', ...change },
+    spec: { ...recordKey, owner, access, phase: 'Owned', confirmedAs: 'uid-record', ...change },
   };
 }
 
 /** One revision, stamped for that Release, or with no name made by the helm CLI. */
 export function stored(name?: string, status: Revision['status'] = 'deployed'): Revision[] {
-  const stamp = { [STAMP.revision]: '1', [STAMP.digest]: 'digest', [STAMP.replica]: 'deployer-1' };
-  const labels = name === undefined ? {} : { ...stamp, [STAMP.owner]: claim(name).stamp };
+  const ownerHash = {
+    [STORAGE_LABEL.revision]: '1',
+    [STORAGE_LABEL.digest]: 'digest',
+    [STORAGE_LABEL.replica]: 'deployer-1',
+  };
+  const labels = name === undefined ? {} : { ...ownerHash, [STORAGE_LABEL.owner]: claim(name).ownerHash };
   const secret = { uid: 'uid-secret', resourceVersion: '1', createdAt: '2030-01-01T00:00:00Z' };
   return [{ release: { namespace: 'shop', name: 'web' }, number: 1, status, labels, ...secret }];
 }
@@ -55,5 +59,15 @@ export function stored(name?: string, status: Revision['status'] = 'deployed'): 
 export function facts(change: Partial<Facts>): Facts {
   const { claims = [] } = change;
   const eligible = new Set(claims.map(({ owner }) => owner.uid));
-  return { seat, record: undefined, isLocked: false, claims, history: [], eligible, succession: {}, now: 0, ...change };
+  return {
+    recordKey,
+    record: undefined,
+    isLocked: false,
+    claims,
+    history: [],
+    eligible,
+    succession: {},
+    now: 0,
+    ...change,
+  };
 }

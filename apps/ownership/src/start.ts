@@ -1,6 +1,15 @@
 import { LOCAL_CLUSTER } from '@belay/api';
 import type { App } from '@belay/controller';
-import { atRest, Fleet, formatSeat, lookAgain, parseSeat, recordName, seatOf, startLoop } from '@belay/releases';
+import {
+  atRest,
+  Caches,
+  formatRecordKey,
+  lookAgain,
+  parseRecordKey,
+  recordName,
+  recordKeyOf,
+  startLoop,
+} from '@belay/releases';
 import { act } from './act';
 import { exportCensus } from './census/metrics';
 import { decide, isQuiet } from './decide';
@@ -9,31 +18,31 @@ import { recordHelmReleases } from './flux/records';
 import { observe } from './observe';
 
 export function startOwnership(app: App): void {
-  const fleet = new Fleet(app);
-  recordHelmReleases(app, fleet);
-  reportConflicts(app, fleet.flux);
-  exportCensus(app, fleet);
+  const caches = new Caches(app);
+  recordHelmReleases(app, caches);
+  reportConflicts(app, caches.flux);
+  exportCensus(app, caches);
 
   const keys = (): string[] => {
-    const claimed = fleet.releases.all().flatMap((release) => seatOf(fleet.claimOf(release)) ?? []);
-    return [...fleet.records.all().map(({ spec }) => spec), ...claimed].map(formatSeat);
+    const claimed = caches.releases.all().flatMap((release) => recordKeyOf(caches.claimOf(release)) ?? []);
+    return [...caches.records.all().map(({ spec }) => spec), ...claimed].map(formatRecordKey);
   };
 
   const loop = startLoop(app, {
     name: 'ownership',
     keys,
-    logFields: (key) => fleet.logFieldsOfSeat(parseSeat(key)),
+    logFields: (key) => caches.logFieldsOfRecord(parseRecordKey(key)),
     lane: (key) => {
-      const { release, scope } = parseSeat(key);
+      const { release, scope } = parseRecordKey(key);
       return scope === undefined && release.cluster === LOCAL_CLUSTER ? LOCAL_CLUSTER : `${scope}/${release.cluster}`;
     },
     glance: (key) => {
-      const seat = parseSeat(key);
-      const record = fleet.records.cached({ name: recordName(seat) });
-      return isQuiet(seat, record, fleet.cachedClaimsOn(seat.release)) ? atRest() : undefined;
+      const recordKey = parseRecordKey(key);
+      const record = caches.records.cached({ name: recordName(recordKey) });
+      return isQuiet(recordKey, record, caches.cachedClaimsOn(recordKey.release)) ? atRest() : undefined;
     },
     look: async (key, { log }) => {
-      const facts = await observe(app, fleet, parseSeat(key));
+      const facts = await observe(app, caches, parseRecordKey(key));
       const decision = decide(facts);
       if (decision.action === 'rest') return atRest();
       if (decision.action === 'wait') {
@@ -42,12 +51,12 @@ export function startOwnership(app: App): void {
       }
       const swapped = await act(app, facts, decision, log);
       // One change often calls for the next, and the watch on records may be behind.
-      return swapped && isQuiet(facts.seat, swapped.record, facts.claims) ? atRest() : lookAgain(0);
+      return swapped && isQuiet(facts.recordKey, swapped.record, facts.claims) ? atRest() : lookAgain(0);
     },
   });
 
-  fleet.onSeatChange((seat) => loop.wake(formatSeat(seat)));
-  fleet.onLockExpired(({ spec }) => loop.nudge(formatSeat(spec)));
+  caches.onRecordChange((recordKey) => loop.wake(formatRecordKey(recordKey)));
+  caches.onLockExpired(({ spec }) => loop.nudge(formatRecordKey(spec)));
   app.events.subscribe(
     [
       'ownership.granted',
@@ -59,11 +68,11 @@ export function startOwnership(app: App): void {
     ],
     ({ type, object, release }) => {
       if (!release) return;
-      const claims = fleet.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster);
+      const claims = caches.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster);
       // A lone owner that stays cannot lose its place, however its work ended.
-      const isAlone = claims.length === 1 && claims[0]?.owner.uid === object.uid && !claims[0].leaving;
+      const isAlone = claims.length === 1 && claims[0]?.owner.uid === object.uid && !claims[0].terminating;
       if (isAlone && type !== 'release.orphaned') return;
-      for (const scope of [undefined, object.namespace]) loop.nudge(formatSeat({ release, scope }));
+      for (const scope of [undefined, object.namespace]) loop.nudge(formatRecordKey({ release, scope }));
     },
   );
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { claim, configMap, facts, inventory, namesake, recordOf, seat, stored } from './facts.fixture';
+import { claim, configMap, facts, inventory, namesake, recordOf, recordKey, stored } from './facts.fixture';
 import { transition } from './transition';
 
 const [a, b] = [claim('a'), claim('b')];
@@ -11,7 +11,7 @@ const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.terms };
 const tenure = { attempts: { of: 'x' }, lock: { replica: 'dead' }, releasedAt: EPOCH, uninstall: 'Purging' };
 const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
 
-const newRecord = ({ owner, access }, change?) => ({ ...seat, owner, access, phase: 'Owned', ...change });
+const newRecord = ({ owner, access }, change?) => ({ ...recordKey, owner, access, phase: 'Owned', ...change });
 const rebuilt = (everDeployed) => ({ inventory: { revision: 0, everDeployed, objects: [] } });
 
 /** Each row is the facts, the action and whom it is for, the whole record afterwards, and the events. */
@@ -105,7 +105,7 @@ table('the same owner', {
   ],
 });
 
-const handingOver = recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.stamp });
+const handingOver = recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.ownerHash });
 const HANDED_BACK = ['ownership.released b HandedBack', 'ownership.granted a HandedBack'];
 
 table('a hand-over', {
@@ -124,11 +124,11 @@ table('a hand-over', {
   'keeps the stamp for an heir that never put on its own': [
     { record: handingOver, history: stored('a') },
     ['complete hand-over'],
-    recordOf('b', { inventory, inheritedStamp: a.stamp }).spec,
+    recordOf('b', { inventory, inheritedStamp: a.ownerHash }).spec,
     ['ownership.released a HandOverComplete'],
   ],
   'tells nobody if only the stamp was left': [
-    { record: recordOf('b', { inventory, inheritedStamp: a.stamp }), history: stored('b') },
+    { record: recordOf('b', { inventory, inheritedStamp: a.ownerHash }), history: stored('b') },
     ['complete hand-over'],
     recordOf('b', { inventory }).spec,
     [],
@@ -142,13 +142,13 @@ table('a hand-over', {
   "lets the first owner inherit the heir's stamp in turn": [
     { record: handingOver, history: stored('b') },
     ['hand back', a],
-    recordOf('a', { inventory, inheritedStamp: b.stamp }).spec,
+    recordOf('a', { inventory, inheritedStamp: b.ownerHash }).spec,
     HANDED_BACK,
   ],
   'allows for that stamp in a dead cluster': [
     { record: handingOver, history: undefined },
     ['hand back', a],
-    recordOf('a', { inventory, inheritedStamp: b.stamp }).spec,
+    recordOf('a', { inventory, inheritedStamp: b.ownerHash }).spec,
     HANDED_BACK,
   ],
 });
@@ -170,7 +170,7 @@ table('an ending', {
     [],
   ],
   'an orphan that was never taken over is an orphan again': [
-    { record: orphan({ ...tenure, phase: 'Owned', intent, inheritedStamp: b.stamp }) },
+    { record: orphan({ ...tenure, phase: 'Owned', intent, inheritedStamp: b.ownerHash }) },
     ['vacate'],
     orphan().spec,
     RELEASED,
@@ -185,7 +185,7 @@ test.each([
   const { spec, events } = transition(facts({ record }), { action: 'orphan', reason: orphaned.because });
   expect(spec).toEqual(orphan({ inventory, leftovers }).spec);
   const message = `Helm release shop/web is orphaned: ${orphaned.because}.${list}`;
-  expect(events).toEqual([{ type: 'release.orphaned', object: a.owner, ...seat, reason: 'Orphaned', message }]);
+  expect(events).toEqual([{ type: 'release.orphaned', object: a.owner, ...recordKey, reason: 'Orphaned', message }]);
 });
 
 test('only a grant can do without a record', () => {

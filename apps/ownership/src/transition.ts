@@ -1,4 +1,4 @@
-import { STAMP, type Lock, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
+import { STORAGE_LABEL, type Lock, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
 import { objectId, type History } from '@belay/helm';
 import {
@@ -7,12 +7,12 @@ import {
   describeOwner,
   describeRelease,
   hasWorked,
-  isOurs,
+  isMadeByBelay,
   isPending,
-  isVacant,
+  hasNoRelease,
   lastRevisionOfFlux,
-  ownerStamp,
-  stampedOwner,
+  ownerHashOf,
+  labelledOwner,
   toRef,
   toTimestamp,
   unlocked,
@@ -36,19 +36,19 @@ const FRESH = {
 } as const;
 
 export function transition(facts: Facts, change: Change): Transition {
-  const { seat, record, history = [], now } = facts;
-  const subject = describeRelease(seat.release);
+  const { recordKey, record, history = [], now } = facts;
+  const subject = describeRelease(recordKey.release);
   const granted = ({ owner }: Claim, reason: string): BelayEvent => ({
     type: 'ownership.granted',
     object: owner,
-    release: seat.release,
+    release: recordKey.release,
     reason,
     message: `${describeOwner(owner)} owns ${subject}: ${change.reason}.`,
   });
   const released = (owner: OwnerRef, reason: string, message: string): BelayEvent => ({
     type: 'ownership.released',
     object: owner,
-    release: seat.release,
+    release: recordKey.release,
     reason,
     message,
   });
@@ -72,7 +72,7 @@ export function transition(facts: Facts, change: Change): Transition {
     case 'hand over':
     case 'hand back': {
       const isOver = change.action === 'hand over';
-      const stamp = facts.history ? stampedOwner(history) : ownerStamp(spec.owner);
+      const ownerHash = facts.history ? labelledOwner(history) : ownerHashOf(spec.owner);
       const reason = isOver ? 'HandedOver' : 'HandedBack';
       return {
         spec: {
@@ -81,7 +81,7 @@ export function transition(facts: Facts, change: Change): Transition {
           ...unlocked(spec, now),
           intent: undefined,
           previousOwner: isOver ? spec.owner : undefined,
-          inheritedStamp: stamp === change.claim.stamp ? undefined : stamp,
+          inheritedStamp: ownerHash === change.claim.ownerHash ? undefined : ownerHash,
         },
         events: [
           released(spec.owner, reason, `${leaver} leaves ${subject} running, to ${describeOwner(change.claim.owner)}.`),
@@ -92,7 +92,7 @@ export function transition(facts: Facts, change: Change): Transition {
 
     case 'complete hand-over': {
       // An heir that left unstamped still answers for what it inherited.
-      const isUnstamped = !facts.history || stampedOwner(history) === spec.inheritedStamp;
+      const isUnstamped = !facts.history || labelledOwner(history) === spec.inheritedStamp;
       const message = `${describeOwner(spec.owner)} has taken over ${subject}.`;
       return {
         spec: { ...spec, previousOwner: undefined, inheritedStamp: isUnstamped ? spec.inheritedStamp : undefined },
@@ -113,7 +113,9 @@ export function transition(facts: Facts, change: Change): Transition {
       const message = `${subject} is orphaned: ${change.reason}.${list}`;
       return {
         spec: { ...spec, ...asOrphan(spec, { objects, inventory: spec.inventory }, change.reason, now) },
-        events: [{ type: 'release.orphaned', object: spec.owner, release: seat.release, reason: 'Orphaned', message }],
+        events: [
+          { type: 'release.orphaned', object: spec.owner, release: recordKey.release, reason: 'Orphaned', message },
+        ],
       };
     }
 
@@ -146,10 +148,10 @@ function storedPolicy({ policy }: Claim['terms']): OwnershipSpec['deletionPolicy
   return policy === 'Orphan' ? policy : undefined;
 }
 
-function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSpec {
+function grant({ recordKey, record, history, now }: Facts, claim: Claim): OwnershipSpec {
   const fluxRevision = lastRevisionOfFlux(history ?? [], record);
   const base = {
-    ...seat,
+    ...recordKey,
     owner: claim.owner,
     phase: 'Owned',
     access: claim.access,
@@ -158,9 +160,9 @@ function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSp
     ...(fluxRevision && { fluxRevision }),
   } as const;
   const { inventory, chart, leftovers, orphaned } = record?.spec ?? {};
-  if (history && isVacant(history)) return { ...base, leftovers, orphaned };
+  if (history && hasNoRelease(history)) return { ...base, leftovers, orphaned };
   // Until an adopter has stamped the release, it is still the orphan that it was.
-  if (history && stampedOwner(history) !== claim.stamp) return { ...base, inventory, chart, leftovers, orphaned };
+  if (history && labelledOwner(history) !== claim.ownerHash) return { ...base, inventory, chart, leftovers, orphaned };
   // The incumbent takes back its own objects. What an earlier owner left behind stays on record.
   const own = new Set(inventory?.objects.map(objectId));
   const others = leftovers?.filter((ref) => !own.has(objectId(ref))) ?? [];
@@ -176,13 +178,13 @@ function grant({ seat, record, history, now }: Facts, claim: Claim): OwnershipSp
 /** The record was lost under a helm that may still be running. If its replica is dead, so is this lock. */
 function lockOfRunningHelm(history: History, now: number): Lock | undefined {
   const newest = history.at(-1);
-  const replica = newest && isPending(newest) && isOurs(newest) && newest.labels[STAMP.replica];
+  const replica = newest && isPending(newest) && isMadeByBelay(newest) && newest.labels[STORAGE_LABEL.replica];
   if (!replica) return undefined;
   return {
     replica,
     operation: newest.status.replace('pending-', ''),
     since: toTimestamp(now),
-    digest: newest.labels[STAMP.digest],
+    digest: newest.labels[STORAGE_LABEL.digest],
     revision: newest.number,
   };
 }

@@ -1,10 +1,10 @@
 import type { App } from '@belay/controller';
-import type { Fleet } from '@belay/releases';
+import type { Caches } from '@belay/releases';
 import type { Repairs } from './repairs';
 
 /** What the plunger works with, whichever kind of object owns the release. */
 export interface Plunger {
   app: App;
-  fleet: Fleet;
+  caches: Caches;
   repairs: Repairs;
 }

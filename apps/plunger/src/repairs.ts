@@ -2,7 +2,14 @@ import { LOCAL_CLUSTER, Releases, type OwnerRef, type ReleaseId } from '@belay/a
 import { again, type App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { HelmReleases } from '@belay/flux';
-import { describeRepair, explainProblem, pruneBackups, REPAIR_REASONS, type Repaired, type Vault } from '@belay/helm';
+import {
+  describeRepair,
+  explainProblem,
+  pruneBackups,
+  REPAIR_REASONS,
+  type Repaired,
+  type BackupStore,
+} from '@belay/helm';
 import { messageOf, type Key } from '@belay/k8s';
 import { Counter } from 'prom-client';
 
@@ -25,7 +32,7 @@ export class Repairs {
   }
 
   /** Where the backups of a cluster's releases go. */
-  vault(cluster: string): Vault {
+  vault(cluster: string): BackupStore {
     const { client, settings } = this.app;
     return { client, namespace: settings.namespace, ...(cluster !== LOCAL_CLUSTER && { cluster }) };
   }

@@ -1,5 +1,5 @@
 import type { App } from '@belay/controller';
-import { Fleet } from '@belay/releases';
+import { Caches } from '@belay/releases';
 import { followBackups } from './backups/follow';
 import type { Plunger } from './context';
 import { followHelmReleases } from './flux/follow';
@@ -7,7 +7,7 @@ import { followReleases } from './releases/follow';
 import { Repairs } from './repairs';
 
 export function startPlunger(app: App): void {
-  const plunger: Plunger = { app, fleet: new Fleet(app), repairs: new Repairs(app) };
+  const plunger: Plunger = { app, caches: new Caches(app), repairs: new Repairs(app) };
   followReleases(plunger);
   followHelmReleases(plunger);
   followBackups(plunger);

@@ -29,7 +29,7 @@ export {
   type OwnershipSpec,
   type PinnedChart,
   type ReleaseId,
-  type Right,
+  type Permission,
   type Rollback,
 } from './ownership';
 export { REASONS, type Reason } from './reasons';

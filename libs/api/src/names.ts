@@ -20,7 +20,7 @@ export const GUARD_CONFIGURATION = 'belay-metadata-guard';
 export const GUARD_SECRET = 'belay-metadata-guard-tls';
 
 /** The labels that a helm run of Belay's leaves on its revision. */
-export const STAMP = {
+export const STORAGE_LABEL = {
   digest: 'belay.dev/digest',
   owner: 'belay.dev/owner',
   revision: 'belay.dev/revision',

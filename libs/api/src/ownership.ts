@@ -52,7 +52,7 @@ const intentSchema = z.object({
   timeout: duration('0s').describe("The owner's timeout."),
 });
 
-const rightSchema = z.object({
+const permissionSchema = z.object({
   verb: z.string().describe('The verb.'),
   group: z.string().describe('The API group.'),
   resource: z.string().describe('The resource.'),
@@ -80,7 +80,9 @@ const attemptsSchema = z.object({
   reason: z.string().describe('The reason of the last failure.'),
   message: z.string().describe('The message of the last failure.'),
   nextAt: timestamp.describe('When the next attempt is due.'),
-  denied: rightSchema.optional().describe('The right that was missing. Granting it brings the next attempt forward.'),
+  denied: permissionSchema
+    .optional()
+    .describe('The right that was missing. Granting it brings the next attempt forward.'),
 });
 
 const pinnedChartSchema = z.object({
@@ -178,7 +180,7 @@ export type ReleaseId = z.infer<typeof releaseIdSchema>;
 export type OwnerRef = z.infer<typeof ownerRefSchema>;
 export type Access = z.infer<typeof accessSchema>;
 export type Intent = z.infer<typeof intentSchema>;
-export type Right = z.infer<typeof rightSchema>;
+export type Permission = z.infer<typeof permissionSchema>;
 export type Lock = z.infer<typeof lockSchema>;
 export type LastRun = z.infer<typeof lastRunSchema>;
 export type Attempts = z.infer<typeof attemptsSchema>;

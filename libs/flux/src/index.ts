@@ -8,7 +8,7 @@ export {
   type HelmRelease,
 } from './helm-release';
 export { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './deletion';
-export { declaredLocation, destinationOf, locationOf, type Location } from './location';
+export { declaredLocation, destinationOf, locationOf, type FluxLocation } from './location';
 export { effectiveMode, type FluxMode } from './mode';
 export * from './names';
 export { noted, noteOf, unlistedOf, withUnlisted, type Note } from './note';

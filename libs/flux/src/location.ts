@@ -5,14 +5,14 @@ const LONGEST_NAME = 53;
 const HASH_DIGITS = 12;
 
 /** Unlike Helm's CLI, Flux can keep a release's storage apart from its objects. */
-export interface Location {
+export interface FluxLocation {
   name: string;
   storageNamespace: string;
   targetNamespace: string;
 }
 
 /** Where the spec asks for the release to be. */
-export function declaredLocation({ metadata, spec }: HelmRelease): Location {
+export function declaredLocation({ metadata, spec }: HelmRelease): FluxLocation {
   const name = spec.releaseName || (spec.targetNamespace ? `${spec.targetNamespace}-${metadata.name}` : metadata.name);
   return {
     name: shorten(name),
@@ -23,7 +23,7 @@ export function declaredLocation({ metadata, spec }: HelmRelease): Location {
 }
 
 /** Where the release is. After an edit that moves it, that is the old place until Flux has uninstalled it there. */
-export function locationOf(release: HelmRelease): Location {
+export function locationOf(release: HelmRelease): FluxLocation {
   const declared = declaredLocation(release);
   const latest = release.status.history?.[0];
   return {

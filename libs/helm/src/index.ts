@@ -1,5 +1,5 @@
 export { cleanLine } from './messages/clean';
-export { parseMissingRight } from './messages/missing-right';
+export { parseMissingPermission } from './messages/missing-right';
 export {
   asksToBeKept,
   describeObject,
@@ -11,7 +11,7 @@ export {
   objectId,
 } from './objects/identity';
 export { parseManifest, crdNamesIn, withoutObjects } from './objects/manifest';
-export { manifestObjects, removeObjects, surveyObjects, type Finding } from './objects/survey';
+export { manifestObjects, removeObjects, readObjectStates, type ObjectState } from './objects/survey';
 export {
   backedUpRelease,
   backUp,
@@ -24,7 +24,7 @@ export {
   predates,
   pruneBackups,
   revisionsAsOwners,
-  type Vault,
+  type BackupStore,
 } from './repair/backup';
 export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
 export { ApiCheck, Examiner, type Examination } from './repair/examine';

@@ -17,12 +17,12 @@ test.each([
   ['with another chart', OTHER, LAST_OWNER, false],
   ['with another chart and no record', OTHER, undefined, false],
   ['with another chart and adopt', { ...OTHER, adopt: true }, LAST_OWNER, true],
-  ['with another chart and a copied finalizer', { ...OTHER, protected: true }, LAST_OWNER, false],
+  ['with another chart and a copied finalizer', { ...OTHER, hasFinalizer: true }, LAST_OWNER, false],
   ['that is the owner on record, and changes its chart', OTHER, { spec: { owner: { uid: 'new' } } }, true],
-  ['that has the finalizer, and whose record is lost', { ...OTHER, protected: true }, undefined, true],
-  ['that was restored with its record', { protected: true }, LAST_OWNER, undefined],
-  ['that was restored, and deleted at once', { protected: true, leaving: true }, LAST_OWNER, true],
-  ['that is deleted without a finalizer', { leaving: true }, LAST_OWNER, undefined],
+  ['that has the finalizer, and whose record is lost', { ...OTHER, hasFinalizer: true }, undefined, true],
+  ['that was restored with its record', { hasFinalizer: true }, LAST_OWNER, undefined],
+  ['that was restored, and deleted at once', { hasFinalizer: true, terminating: true }, LAST_OWNER, true],
+  ['that is deleted without a finalizer', { terminating: true }, LAST_OWNER, undefined],
 ])("whether a Release of the last owner's name %s may rebind", (_, change, record, expected) => {
   expect(mayRebind({ owner: { uid: 'new' }, chart: { actual: 'app' }, ...change }, record, history)).toBe(expected);
 });

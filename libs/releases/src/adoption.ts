@@ -2,7 +2,7 @@ import type { ExistingRelease, Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
 import type { Claim } from './claim';
 import { isOwner } from './record';
-import { isVacant, newestNumber } from './stamp';
+import { hasNoRelease, newestNumber } from './stamp';
 
 /** How the deployer found the claim to compare with the release, unless that was before this revision. */
 export function comparisonAt({ existing }: Claim, revision: number | undefined): ExistingRelease | undefined {
@@ -23,9 +23,9 @@ export function hasSameChart(claim: Claim, history: History): boolean | undefine
  * The name alone is not enough, because an upgrade to another chart would delete every object of the first.
  */
 export function mayRebind(claim: Claim, record: Ownership | undefined, history: History): boolean | undefined {
-  if (claim.adopt || isOwner(record, claim) || isVacant(history)) return true;
+  if (claim.adopt || isOwner(record, claim) || hasNoRelease(history)) return true;
   // Its finalizer says that it stored a revision, and no record says that another object did.
-  if (claim.protected && !record) return true;
+  if (claim.hasFinalizer && !record) return true;
   // The deployer compares no Release that is being deleted, and a restored owner's deletion must still end.
-  return hasSameChart(claim, history) ?? (claim.protected && claim.leaving ? true : undefined);
+  return hasSameChart(claim, history) ?? (claim.hasFinalizer && claim.terminating ? true : undefined);
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { afterFailure, isBackingOff, rightToAwait } from './attempts';
+import { afterFailure, isBackingOff, permissionToAwait } from './attempts';
 
 const failure = { reason: 'UpgradeFailed', message: 'no' };
 const timing = { now: 0, retryMax: 30_000 };
@@ -38,7 +38,7 @@ test.each([
   ['and after the grant of another', right, true, false, right],
   ['but not if the refusal outlasts a grant', right, true, true, undefined],
   ['a failure that names no right waits for none', undefined, true, true, undefined],
-])('%s', async (_, denied, rightGranted, isHeld, expected) => {
+])('%s', async (_, denied, permissionGranted, isHeld, expected) => {
   const client = { can: async ({ verb }) => verb === right.verb && isHeld };
-  expect(await rightToAwait(client, denied, rightGranted)).toBe(expected);
+  expect(await permissionToAwait(client, denied, permissionGranted)).toBe(expected);
 });

@@ -1,4 +1,4 @@
-import type { Attempts, Reason, Right } from '@belay/api';
+import type { Attempts, Reason, Permission } from '@belay/api';
 import { backoff, type Client } from '@belay/k8s';
 
 const FIRST_RETRY = 5000;
@@ -6,7 +6,7 @@ const FIRST_RETRY = 5000;
 export interface Failure {
   reason: Reason;
   message: string;
-  denied?: Right;
+  denied?: Permission;
   /** The failed revision that it left, if any. */
   revision?: number;
 }
@@ -30,18 +30,18 @@ export function afterFailure(
 }
 
 /** Whether to hold off. A right that was missing and has been granted since ends the wait. */
-export function isBackingOff(attempts: Attempts, now: number, rightGranted: boolean): boolean {
-  return !rightGranted && now < Date.parse(attempts.nextAt);
+export function isBackingOff(attempts: Attempts, now: number, permissionGranted: boolean): boolean {
+  return !permissionGranted && now < Date.parse(attempts.nextAt);
 }
 
 /**
  * The right whose grant is to end the next back-off. If a grant ended the last one and the right is refused though it
  * is held, there is none: that would end every back-off at once.
  */
-export async function rightToAwait(
+export async function permissionToAwait(
   client: Pick<Client, 'can'>,
-  denied: Right | undefined,
-  rightGranted = false,
-): Promise<Right | undefined> {
-  return rightGranted && denied && (await client.can(denied)) ? undefined : denied;
+  denied: Permission | undefined,
+  permissionGranted = false,
+): Promise<Permission | undefined> {
+  return permissionGranted && denied && (await client.can(denied)) ? undefined : denied;
 }

@@ -11,13 +11,13 @@ import {
   type ReleaseId,
 } from '@belay/api';
 import { hasFinalizer, isTerminating, type Key } from '@belay/k8s';
-import { ownerStamp } from './stamp';
+import { ownerHashOf } from './stamp';
 import { accessOf, isTrusted, refusalOf, scopeOf, type Tenancy } from './tenancy';
 
 /** An object's wish to drive one Helm release, in the terms that ownership is decided in. */
 export interface Claim {
   owner: OwnerRef;
-  stamp: string;
+  ownerHash: string;
   /** The namespace of Helm's storage and the name of the release. */
   storage: Key & { namespace: string };
   /** Unknown until a kubeconfig has been used once. */
@@ -29,9 +29,9 @@ export interface Claim {
   refusal: string | undefined;
   createdAt: string;
   /** The object is terminating. */
-  leaving: boolean;
+  terminating: boolean;
   /** The object has our finalizer. */
-  protected: boolean;
+  hasFinalizer: boolean;
   adopt: boolean;
   /** The UID under which it has waited for another Release, if it asked to adopt then. */
   waitedAs?: string;
@@ -50,7 +50,7 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
   const observed = status.observedGeneration === metadata.generation;
   return {
     owner,
-    stamp: ownerStamp(owner),
+    ownerHash: ownerHashOf(owner),
     storage: storageOf(release),
     cluster: spec.kubeConfig ? status.cluster : LOCAL_CLUSTER,
     scope: scopeOf(release, tenancy),
@@ -58,8 +58,8 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
     access: accessOf(release, tenancy),
     refusal: refusalOf(release, tenancy),
     createdAt: metadata.creationTimestamp,
-    leaving: isTerminating(release),
-    protected: hasFinalizer(release, UNINSTALL_FINALIZER),
+    terminating: isTerminating(release),
+    hasFinalizer: hasFinalizer(release, UNINSTALL_FINALIZER),
     adopt: spec.adopt,
     waitedAs: metadata.annotations?.[WAITED_AS_ANNOTATION],
     observed,
@@ -79,7 +79,7 @@ export function releaseIdOf({ cluster, storage }: Pick<Claim, 'cluster' | 'stora
 
 /** Terminating with none of our finalizers: nothing of ours holds it, and nothing can be put on it. */
 export function isGone(claim: Claim): boolean {
-  return claim.leaving && !claim.protected;
+  return claim.terminating && !claim.hasFinalizer;
 }
 
 /** It was waiting for another Release when a backup was made, and that one may be about to come back too. */
@@ -88,6 +88,6 @@ export function isRestoredWaiter({ waitedAs, owner }: Claim): boolean {
 }
 
 /** By kind, namespace and name, whatever the UID. */
-export function isNamesake(a: OwnerRef, b: OwnerRef): boolean {
+export function hasSameName(a: OwnerRef, b: OwnerRef): boolean {
   return a.kind === b.kind && a.namespace === b.namespace && a.name === b.name;
 }

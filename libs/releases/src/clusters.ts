@@ -1,5 +1,5 @@
-import { LOCAL_CLUSTER, type Access, type Release, type Right } from '@belay/api';
-import { parseMissingRight, type HelmResult } from '@belay/helm';
+import { LOCAL_CLUSTER, type Access, type Release, type Permission } from '@belay/api';
+import { parseMissingPermission, type HelmResult } from '@belay/helm';
 import {
   ApiError,
   Client,
@@ -111,10 +111,10 @@ export function denial(
   cause: string | Extract<HelmResult, { ok: false }>,
   release?: Release,
 ): Failure | undefined {
-  const missing = typeof cause === 'string' ? parseMissingRight(cause) : cause.denied;
+  const missing = typeof cause === 'string' ? parseMissingPermission(cause) : cause.denied;
   if (!missing) return undefined;
   const { user, ...right } = missing;
-  const denied: Right | undefined = right.verb === 'impersonate' ? undefined : right;
+  const denied: Permission | undefined = right.verb === 'impersonate' ? undefined : right;
   return { reason: 'AccessDenied', message: explainDenial(user || access.user, right, release), denied };
 }
 

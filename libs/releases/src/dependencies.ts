@@ -13,7 +13,7 @@ export function dependenciesOf({ metadata, spec }: Release): string[] {
  * Whether a Release's `dependsOn` counts for the Releases of this namespace. Any tenant can name any Release, so
  * that of another untrusted namespace must neither delay them nor show in their status.
  */
-export function isHeededBy(namespace: string, { metadata }: Release, tenancy: Tenancy): boolean {
+export function isVisibleTo(namespace: string, { metadata }: Release, tenancy: Tenancy): boolean {
   return metadata.namespace === namespace || isTrusted(metadata.namespace, tenancy);
 }
 

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { findHeirs, findSuccession, isEligible, missingRight, storedChartName } from './eligibility';
+import { findSuccessors, findSuccession, isEligible, missingPermission, storedChartName } from './eligibility';
 
 const claim = (name, change = {}, namespace = 'shop') => ({
   owner: { kind: 'Release', namespace, name, uid: name },
@@ -30,7 +30,7 @@ function cluster(refused: string[] = []) {
   const discoverAnyVersion = (_, kind) => (kind === 'Unserved' ? undefined : { plural: `${kind.toLowerCase()}s` });
   return { asked, access: {}, client: { can }, storage: { discoverAnyVersion } };
 }
-const fleet = { inCluster: ({ isAway, refused }, ask) => (isAway ? undefined : ask(cluster(refused))) };
+const caches = { inCluster: ({ isAway, refused }, ask) => (isAway ? undefined : ask(cluster(refused))) };
 
 const STORAGE = ['create /secrets in shop'];
 const stranger = claim('a', {}, 'bank');
@@ -44,7 +44,7 @@ test.each([
   ['or where there is no record', stranger, undefined, STORAGE],
 ])('%s', async (_, claim, record, rights) => {
   const open = cluster();
-  expect(await missingRight(open, claim, record)).toBeUndefined();
+  expect(await missingPermission(open, claim, record)).toBeUndefined();
   expect(open.asked).toEqual(rights);
 });
 
@@ -56,12 +56,12 @@ test.each([
   const asked: string[] = [];
   const client = { can: () => asked.push('for itself') };
   const storage = { allows: (user) => asked.push(`about ${user}`) };
-  await missingRight({ access, client, storage }, claim('a'), undefined);
+  await missingPermission({ access, client, storage }, claim('a'), undefined);
   expect(asked).toEqual([how]);
 });
 
 test('the first right that is refused is the one that is named', async () => {
-  expect(await missingRight(cluster(['configmaps', 'deployments']), stranger, running)).toMatchObject({
+  expect(await missingPermission(cluster(['configmaps', 'deployments']), stranger, running)).toMatchObject({
     resource: 'configmaps',
   });
 });
@@ -72,18 +72,18 @@ test.each([
   ['that tenancy refuses is not, whatever its rights', { refusal: 'no' }, false],
   ['whose cluster is away is not judged', { isAway: true }, undefined],
 ])('a claim %s', async (_, change, expected) => {
-  expect(await isEligible(fleet, claim('a', change), running)).toBe(expected);
+  expect(await isEligible(caches, claim('a', change), running)).toBe(expected);
 });
 
 // prettier-ignore
 test.each([
   ['are those in line, in its order', [claim('b'), claim('a')], ['a in local', 'b in local']],
-  ["are not the owner's namesake, a leaver, or one without the rights", [claim('owner'), claim('a', { leaving: true }), claim('b', { refused: ['secrets'] })], []],
+  ["are not the owner's namesake, a leaver, or one without the rights", [claim('owner'), claim('a', { terminating: true }), claim('b', { refused: ['secrets'] })], []],
   ['keep their place while they cannot be asked, but are not placed', [claim('a', { isAway: true }), claim('b')], ['a in doubt', 'b in local']],
   ['end with those whose kubeconfig has not been tried', [claim('a', { cluster: undefined, observed: false }), claim('b')], ['b in local', 'a in doubt']],
 ])('heirs %s', async (_, claims, expected) => {
-  const heirs = await findHeirs(fleet, running, claims);
-  expect(heirs.map(({ owner, cluster = 'doubt' }) => `${owner.name} in ${cluster}`)).toEqual(expected);
+  const successors = await findSuccessors(caches, running, claims);
+  expect(successors.map(({ owner, cluster = 'doubt' }) => `${owner.name} in ${cluster}`)).toEqual(expected);
 });
 
 function secretOf(number, chart) {
@@ -131,11 +131,11 @@ test.each([
   ['has those of the revision on record, which storage overrules', comparedAt(1), ORPHAN, STORED, 'not yet compared'],
   ['has those while the cluster is away', comparedAt(1), ORPHAN, undefined, 'same chart'],
   ['has those of a revision that is gone', comparedAt(1), ORPHAN, inStorage([]), 'not yet compared'],
-])('whether a claim follows the owner if it %s', async (_, heir, spec, stored, wants) => {
-  expect((await findSuccession(fleet, record(spec), [heir], stored)).wants).toBe(wants);
+])('whether a claim follows the owner if it %s', async (_, successor, spec, stored, wants) => {
+  expect((await findSuccession(caches, record(spec), [successor], stored)).wants).toBe(wants);
 });
 
 test("where nobody waits, Helm's storage is not read for a successor", async () => {
   const get = () => Promise.reject(new Error('It was read.'));
-  expect(await findSuccession(fleet, running, [], { ...STORED, cluster: { storage: { get } } })).toEqual({});
+  expect(await findSuccession(caches, running, [], { ...STORED, cluster: { storage: { get } } })).toEqual({});
 });

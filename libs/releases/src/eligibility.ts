@@ -1,27 +1,27 @@
-import type { Ownership, Right } from '@belay/api';
+import type { Ownership, Permission } from '@belay/api';
 import { readPayload, type History } from '@belay/helm';
 import type { Client, ObjectRef } from '@belay/k8s';
-import { isNamesake, type Claim } from './claim';
+import type { Caches } from './caches';
+import { hasSameName, type Claim } from './claim';
 import type { Cluster } from './clusters';
-import type { Fleet } from './fleet';
-import { isWaiting, lineFor, policyOfOwner, succession, unplacedFor, type Succession } from './line';
-import { storageRight } from './rights';
+import { isWaiting, policyOfOwner, queueFor, succession, withUnknownCluster, type Succession } from './line';
+import { storagePermission } from './rights';
 
 /**
  * A right that the claim's identity lacks to drive the release. A tenant that would take over from another
  * namespace must be able to write all that the release consists of, not only its storage.
  */
-export async function missingRight(
+export async function missingPermission(
   { access, client, storage }: Cluster,
   claim: Claim,
   record: Ownership | undefined,
-): Promise<Right | undefined> {
+): Promise<Permission | undefined> {
   const isStranger = !claim.trusted && record?.spec.owner.namespace !== claim.owner.namespace;
   const objects = (isStranger && record?.spec.inventory?.objects) || [];
   // In the local cluster Belay asks about the identity, so that the ownership manager need not impersonate.
-  const has = (right: Right): Promise<boolean> =>
+  const has = (right: Permission): Promise<boolean> =>
     access.user && !access.kubeConfig ? storage.allows(access.user, right) : client.can(right);
-  for (const right of [storageRight(claim.storage.namespace), ...(await rightsOver(storage, objects))]) {
+  for (const right of [storagePermission(claim.storage.namespace), ...(await permissionsOver(storage, objects))]) {
     if (!(await has(right))) return right;
   }
   return undefined;
@@ -29,35 +29,35 @@ export async function missingRight(
 
 /** Whether the claim may drive the release; undefined if its cluster cannot be asked. */
 export async function isEligible(
-  fleet: Fleet,
+  caches: Caches,
   claim: Claim,
   record: Ownership | undefined,
 ): Promise<boolean | undefined> {
   if (claim.refusal !== undefined) return false;
-  return fleet.inCluster(claim, async (cluster) => (await missingRight(cluster, claim, record)) === undefined);
+  return caches.inCluster(claim, async (cluster) => (await missingPermission(cluster, claim, record)) === undefined);
 }
 
 /** Who could follow the record's owner, in order. One whose cluster cannot be asked counts as not yet placed. */
-export async function findHeirs(fleet: Fleet, record: Ownership, claims: readonly Claim[]): Promise<Claim[]> {
-  const waiting = claims.filter((claim) => isWaiting(claim) && !isNamesake(claim.owner, record.spec.owner));
-  const heirs: Claim[] = [];
-  for (const claim of lineFor(record.spec, waiting)) {
-    const eligible = await isEligible(fleet, claim, record);
-    if (eligible !== false) heirs.push(eligible ? claim : { ...claim, cluster: undefined });
+export async function findSuccessors(caches: Caches, record: Ownership, claims: readonly Claim[]): Promise<Claim[]> {
+  const waiting = claims.filter((claim) => isWaiting(claim) && !hasSameName(claim.owner, record.spec.owner));
+  const successors: Claim[] = [];
+  for (const claim of queueFor(record.spec, waiting)) {
+    const eligible = await isEligible(caches, claim, record);
+    if (eligible !== false) successors.push(eligible ? claim : { ...claim, cluster: undefined });
   }
-  return [...heirs, ...unplacedFor(record.spec, waiting)];
+  return [...successors, ...withUnknownCluster(record.spec, waiting)];
 }
 
 /** Who follows the record's owner. `stored` is absent if the cluster cannot be used. */
 export async function findSuccession(
-  fleet: Fleet,
+  caches: Caches,
   record: Ownership,
   claims: readonly Claim[],
   stored: { cluster: Cluster; history: History } | undefined,
 ): Promise<Succession> {
-  const heirs = await findHeirs(fleet, record, claims);
-  if (heirs.length === 0) return {};
-  return succession(heirs, {
+  const successors = await findSuccessors(caches, record, claims);
+  if (successors.length === 0) return {};
+  return succession(successors, {
     chart: stored ? await storedChartName(stored.cluster, stored.history, record) : record.spec.chart?.name,
     revision: stored ? stored.history.at(-1)?.number : record.spec.inventory?.revision,
     policy: policyOfOwner(record, claims),
@@ -75,9 +75,9 @@ export async function storedChartName(
   return read?.state === 'read' ? read.payload.chart.name : record.spec.chart?.name;
 }
 
-async function rightsOver(client: Client, objects: readonly ObjectRef[]): Promise<Right[]> {
+async function permissionsOver(client: Client, objects: readonly ObjectRef[]): Promise<Permission[]> {
   const distinct = new Map(objects.map((ref) => [`${ref.apiVersion} ${ref.kind} ${ref.namespace}`, ref]));
-  const rights: Right[] = [];
+  const rights: Permission[] = [];
   for (const { apiVersion, kind, namespace } of distinct.values()) {
     const group = apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
     const served = await client.discoverAnyVersion(group, kind);

@@ -1,12 +1,12 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import type { App } from '@belay/controller';
 import { Helm, labelRevision, type History, type Target } from '@belay/helm';
 import type { Log } from '@belay/k8s';
 import { Gauge, Histogram } from 'prom-client';
+import type { Caches, Location } from './caches';
 import type { Claim } from './claim';
 import { kubeconfigOf, type Cluster } from './clusters';
-import type { Fleet, Place } from './fleet';
-import { stampBearer } from './stamp';
+import { labelledRevision } from './stamp';
 
 const PROBES_BEFORE_GIVING_UP = 2;
 
@@ -55,18 +55,18 @@ export async function helmTarget(
 }
 
 /** A stop reason for work in a remote cluster: helm would wait for a silent one, and hold a slot that others need. */
-export function lifeline(fleet: Fleet, place: Place): () => Promise<string | undefined> {
+export function clusterProbe(caches: Caches, location: Location): () => Promise<string | undefined> {
   let misses = 0;
   return async () => {
-    if (!place.access.kubeConfig) return undefined;
-    const problem = await fleet.probe(place);
+    if (!location.access.kubeConfig) return undefined;
+    const problem = await caches.probe(location);
     misses = problem?.reason === 'ClusterUnreachable' ? misses + 1 : 0;
     return misses >= PROBES_BEFORE_GIVING_UP ? 'its cluster stopped answering' : undefined;
   };
 }
 
 /** Makes what Helm has stored the claim's own, with no helm run. The caller holds the lock. */
-export async function stampOwner(cluster: Cluster, history: History, claim: Claim): Promise<void> {
-  const bearer = stampBearer(history);
-  if (bearer) await labelRevision(cluster.client, bearer, { [STAMP.owner]: claim.stamp });
+export async function labelOwner(cluster: Cluster, history: History, claim: Claim): Promise<void> {
+  const bearer = labelledRevision(history);
+  if (bearer) await labelRevision(cluster.client, bearer, { [STORAGE_LABEL.owner]: claim.ownerHash });
 }

@@ -1,62 +1,62 @@
 export { comparisonAt, hasSameChart, mayRebind } from './adoption';
-export { afterFailure, attemptsOf, isBackingOff, rightToAwait, type Failure } from './attempts';
+export { afterFailure, attemptsOf, isBackingOff, permissionToAwait, type Failure } from './attempts';
 export { entryDigest, linkOf, type Link } from './catalog/link';
 export { removeCatalogFinalizer } from './catalog/finalizer';
 export { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';
-export { claimOf, isGone, isNamesake, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
+export { claimOf, isGone, hasSameName, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
 export { denial, type Cluster } from './clusters';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
-export { chainOfDependencies, dependenciesOf, isHeededBy } from './dependencies';
-export { findSuccession, isEligible, missingRight } from './eligibility';
-export { Fleet, laneOf, placeOf, targetOf, type Place, type Source, type Visit } from './fleet';
+export { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
+export { findSuccession, isEligible, missingPermission } from './eligibility';
+export { Caches, laneOf, locationOfRecord, targetOf, type Location, type ReadFrom, type HistoryRead } from './caches';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
 export {
-  contestantsOf,
-  findStranded,
+  fluxClaimsOn,
+  findFluxOrphan,
   isHeldByFlux,
   isOfFlux,
   lastRevisionOfFlux,
-  withoutVoidStamps,
-  yieldsTo,
+  withoutStaleOwnerLabels,
+  fluxOwnerOf,
 } from './flux/contest';
 export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
-export { FluxFleet } from './flux/fleet';
+export { FluxCaches } from './flux/caches';
 export { recordOrphan } from './flux/orphan';
 export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';
 export { hash } from './hash';
 export { awaitingAcceptance, heldInput, isAccepted } from './held-inputs';
-export { helmTarget, lifeline, openHelm, stampOwner } from './helm-work';
+export { helmTarget, clusterProbe, openHelm, labelOwner } from './helm-work';
 export {
   isKept,
   isOutstanding,
   notIn,
   objectsOf,
-  spare,
-  survey,
-  sweep,
+  removeFromManifest,
+  readObjects,
+  pruneObjects,
   takeInventory,
   toRef,
-  type Item,
+  type InventoryItem,
 } from './inventory';
 export { deleteArguments, describeKept } from './kept';
-export { claimNamed, isWaiting, lineFor, policyOfOwner, standingOf, succession, type Succession } from './line';
+export { claimNamed, isWaiting, queueFor, policyOfOwner, storageOwnership, succession, type Succession } from './line';
 export { liveLock, locked, unlocked, type SpecChange } from './lock';
-export { listAlso } from './list-also';
+export { addToManifest } from './list-also';
 export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
 export { asOrphan } from './orphan';
-export { Operations, type Conclusion, type Held, type Operation } from './operations';
+export { Operations, type OperationResult, type HeldLock, type Operation } from './operations';
 export {
-  formatSeat,
+  formatRecordKey,
   holdsStorage,
   isOwner,
   mayBeRestored,
   mayHoldAnything,
-  parseSeat,
+  parseRecordKey,
   recordName,
   recordNameOf,
-  seatOf,
+  recordKeyOf,
   withSpec,
-  type Seat,
+  type RecordKey,
 } from './record';
 export { describeReference, versionOf, type Reference } from './reference';
 export { explainDenial } from './rights';
@@ -65,25 +65,33 @@ export {
   hasWorked,
   isDeployedTwice,
   isInSync,
-  isOurs,
+  isMadeByBelay,
   isPending,
-  isVacant,
+  hasNoRelease,
   newestNumber,
-  ownerStamp,
+  ownerHashOf,
   reachedDeployed,
   sinceInstall,
-  stampLabels,
-  stampedOwner,
+  storageLabels,
+  labelledOwner,
 } from './stamp';
-export { conditionsFor, isReported, readyCondition, statusFor, toTimestamp, writeStatus, type Report } from './status';
+export {
+  conditionsFor,
+  isStatusCurrent,
+  readyCondition,
+  statusFor,
+  toTimestamp,
+  writeStatus,
+  type StatusUpdate,
+} from './status';
 export type { Tenancy } from './tenancy';
 export {
   authorOf,
   awaitedHook,
-  keepOwnerStamp,
+  keepOwnerLabel,
   OUTDATED,
   presumedDeadAt,
-  restamp,
+  relabelAfterRepair,
   unfinishedByLabel,
   type Unfinished,
 } from './unfinished';

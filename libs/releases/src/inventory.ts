@@ -8,17 +8,17 @@ import {
   objectId,
   readPayload,
   removeObjects,
-  surveyObjects,
+  readObjectStates,
   withoutObjects,
-  type Finding,
+  type ObjectState,
   type History,
   type Revision,
 } from '@belay/helm';
 import type { Key, ObjectRef } from '@belay/k8s';
 import type { Cluster } from './clusters';
-import { isVacant, reachedDeployed } from './stamp';
+import { hasNoRelease, reachedDeployed } from './stamp';
 
-export type Item = Inventory['objects'][number];
+export type InventoryItem = Inventory['objects'][number];
 
 /**
  * Helm prunes and uninstalls against one manifest, and so forgets what only a failed revision made, or only
@@ -31,9 +31,9 @@ export async function takeInventory(
   targetNamespace?: string,
 ): Promise<Inventory> {
   const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
-  const revisions = isVacant(history) ? [] : history.slice(Math.max(0, lastGood));
+  const revisions = hasNoRelease(history) ? [] : history.slice(Math.max(0, lastGood));
   const objects = [...(before?.objects ?? [])];
-  let newest: Item[] | undefined;
+  let newest: InventoryItem[] | undefined;
   for (const revision of revisions) {
     newest = await objectsOf(cluster, revision, targetNamespace);
     objects.push(...(newest ?? []));
@@ -56,7 +56,7 @@ export async function objectsOf(
   cluster: Cluster,
   revision: Revision,
   targetNamespace = revision.release.namespace ?? '',
-): Promise<Item[] | undefined> {
+): Promise<InventoryItem[] | undefined> {
   const read = await readPayload(cluster.storage, revision);
   if (read.state !== 'read') return undefined;
   const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
@@ -70,14 +70,18 @@ export function notIn<T extends ObjectRef>(listed: readonly ObjectRef[], items: 
 }
 
 /** Whether even an uninstall leaves the object, whatever its live annotations say. */
-export function isKept(item: Item): boolean {
+export function isKept(item: InventoryItem): boolean {
   return item.keep === true || item.dropped === true || isNeverDeleted(item);
 }
 
 /** What has become of each object. */
-export async function survey(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
+export async function readObjects(
+  cluster: Cluster,
+  release: Key,
+  items: readonly InventoryItem[],
+): Promise<ObjectState[]> {
   const keep = new Set(items.filter(isKept).map(objectId));
-  const findings = await surveyObjects(cluster.client, release, items.map(toRef));
+  const findings = await readObjectStates(cluster.client, release, items.map(toRef));
   return findings.map((finding) =>
     keep.has(objectId(finding.ref)) && finding.state !== 'gone' && finding.state !== 'taken'
       ? { ref: finding.ref, state: 'kept' }
@@ -86,17 +90,21 @@ export async function survey(cluster: Cluster, release: Key, items: readonly Ite
 }
 
 /** Deletes those of the objects that are still the release's own, and says what has become of each. */
-export async function sweep(cluster: Cluster, release: Key, items: readonly Item[]): Promise<Finding[]> {
-  return removeObjects(cluster.client, await survey(cluster, release, items), release);
+export async function pruneObjects(
+  cluster: Cluster,
+  release: Key,
+  items: readonly InventoryItem[],
+): Promise<ObjectState[]> {
+  return removeObjects(cluster.client, await readObjects(cluster, release, items), release);
 }
 
 /** Belay has yet to see it go. */
-export function isOutstanding({ state }: Finding): boolean {
+export function isOutstanding({ state }: ObjectState): boolean {
   return state === 'present' || state === 'terminating' || state === 'denied';
 }
 
 /** Takes objects out of a stored manifest, since Helm deletes what that lists without looking whose it is. */
-export async function spare(
+export async function removeFromManifest(
   cluster: Cluster,
   revision: Revision,
   refs: readonly ObjectRef[],
@@ -113,6 +121,6 @@ export async function spare(
   if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
 }
 
-export function toRef({ keep: _keep, dropped: _dropped, ...ref }: Item): ObjectRef {
+export function toRef({ keep: _keep, dropped: _dropped, ...ref }: InventoryItem): ObjectRef {
   return ref;
 }

@@ -1,11 +1,20 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { describe, expect, test } from 'vitest';
-import { claimNamed, isWaiting, lineFor, policyOfOwner, sortedBy, standingOf, succession, unplacedFor } from './line';
+import {
+  claimNamed,
+  isWaiting,
+  queueFor,
+  policyOfOwner,
+  sortedBy,
+  storageOwnership,
+  succession,
+  withUnknownCluster,
+} from './line';
 
-const seat = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
+const recordKey = { release: { cluster: 'local', namespace: 'shop', name: 'web' } };
 const claim = (name, change = {}) => ({
   owner: { kind: 'Release', namespace: 'shop', name, uid: `uid-${name}` },
-  stamp: `stamp-${name}`,
+  ownerHash: `stamp-${name}`,
   cluster: 'local',
   createdAt: '2030-01-01T00:00:00Z',
   observed: true,
@@ -18,13 +27,13 @@ const UNPLACED = { cluster: undefined, observed: false };
 describe('the line', () => {
   test('is by age, then by name', () => {
     const oldest = claim('z', { createdAt: '2029-12-31T23:59:59Z' });
-    expect(names(lineFor(seat, [claim('b'), oldest, claim('a')]))).toBe('zab');
+    expect(names(queueFor(recordKey, [claim('b'), oldest, claim('a')]))).toBe('zab');
   });
 
   test('has only the claims of its cluster and scope', () => {
     const claims = [claim('a'), claim('b', { cluster: 'edge' }), claim('c', { scope: 'shop' }), claim('d', UNPLACED)];
-    expect(names(lineFor(seat, claims))).toBe('a');
-    expect(names(lineFor({ ...seat, scope: 'shop' }, claims))).toBe('c');
+    expect(names(queueFor(recordKey, claims))).toBe('a');
+    expect(names(queueFor({ ...recordKey, scope: 'shop' }, claims))).toBe('c');
   });
 
   test('may yet be joined by a claim in its scope whose kubeconfig has not been tried', () => {
@@ -35,19 +44,19 @@ describe('the line', () => {
       tried,
       claim('d', { observed: false }),
     ];
-    expect(names(unplacedFor(seat, claims))).toBe('a');
+    expect(names(withUnknownCluster(recordKey, claims))).toBe('a');
   });
 
   test("may yet have a claim whose kubeconfig failed, if that is the owner's own", () => {
     const through = (name) => ({ kubeConfig: { namespace: 'shop', name, key: 'value' } });
     const failed = ['edge', 'other'].map((name) => claim(name, { cluster: undefined, access: through(name) }));
-    expect(names(unplacedFor({ ...seat, access: through('edge') }, failed))).toBe('edge');
+    expect(names(withUnknownCluster({ ...recordKey, access: through('edge') }, failed))).toBe('edge');
   });
 
   test('has nobody waiting who leaves, or whom tenancy refuses', () => {
-    expect(names([claim('a'), claim('b', { leaving: true }), claim('c', { refusal: 'no' })].filter(isWaiting))).toBe(
-      'a',
-    );
+    expect(
+      names([claim('a'), claim('b', { terminating: true }), claim('c', { refusal: 'no' })].filter(isWaiting)),
+    ).toBe('a');
   });
 });
 
@@ -59,14 +68,14 @@ test.each([
   ['another namespace', { owner: { ...claim('a').owner, namespace: 'other' } }, false],
   ['another kind', { owner: { ...claim('a').owner, kind: 'HelmRelease' } }, false],
 ])('with %s, a claim of that name stands for a name on the record, or not', (_, change, stands) => {
-  const found = claimNamed(claim('a').owner, { spec: seat }, [claim('b'), claim('a', change)]);
+  const found = claimNamed(claim('a').owner, { spec: recordKey }, [claim('b'), claim('a', change)]);
   expect(found?.owner.name).toBe(stands ? 'a' : undefined);
 });
 
 const revision = (number, by?, { status = 'deployed', stamped = number } = {}) => ({
   number,
   status,
-  labels: by ? { [STAMP.owner]: `stamp-${by}`, [STAMP.revision]: String(stamped) } : {},
+  labels: by ? { [STORAGE_LABEL.owner]: `stamp-${by}`, [STORAGE_LABEL.revision]: String(stamped) } : {},
 });
 const ADOPT = { adopt: true };
 const RESTORED = { ...ADOPT, waitedAs: 'uid-before' };
@@ -96,16 +105,22 @@ test.each([
   ],
   ['the same, restored from a backup since', [revision(1, 'b')], RESTORED, undefined, 'closed'],
   ["the helm CLI's release, restored from a backup", [revision(1)], RESTORED, undefined, 'adoptable'],
-  ['the stamp of one that was let go', [revision(1, 'b')], ADOPT, { leaving: true }, 'adoptable'],
+  ['the stamp of one that was let go', [revision(1, 'b')], ADOPT, { terminating: true }, 'adoptable'],
   ['the stamp of one that is now for another cluster', [revision(1, 'b')], ADOPT, { cluster: 'edge' }, 'adoptable'],
   ['the stamp of a live one', [revision(1, 'b')], ADOPT, {}, 'taken'],
   ['the stamp of a name that now wants another chart', [revision(1, 'b')], ADOPT, OTHER_CHART, 'adoptable'],
-  ['the stamp of one that is being deleted', [revision(1, 'b')], ADOPT, { leaving: true, protected: true }, 'taken'],
+  [
+    'the stamp of one that is being deleted',
+    [revision(1, 'b')],
+    ADOPT,
+    { terminating: true, hasFinalizer: true },
+    'taken',
+  ],
   ['the stamp of one in another scope', [revision(1, 'b')], ADOPT, { scope: 'shop' }, 'taken'],
   ['the stamp of one whose cluster is not known yet', [revision(1, 'b')], ADOPT, UNPLACED, 'taken'],
 ])('the standing of a claim toward %s', (_, history, own, other, standing) => {
   const a = claim('a', own);
-  expect(standingOf(a, history, other ? [a, claim('b', other)] : [a])).toBe(standing);
+  expect(storageOwnership(a, history, other ? [a, claim('b', other)] : [a])).toBe(standing);
 });
 
 const wanting = (name, declared, actual?) => claim(name, { chart: { declared, actual } });
@@ -121,9 +136,9 @@ test.each([
   ['a ConfigMap that was not read holds the uninstall back', [wanting('a', undefined)], 'app', 'a: not yet known'],
   ['so does a cluster that is not known', [claim('a', UNPLACED)], 'app', 'a: not yet known'],
   ['damaged storage goes to the first in line', [wanting('a', 'db', 'db')], undefined, 'a: same chart'],
-])('%s', (_, heirs, storedChart, expected) => {
-  const { heir, wants } = succession(heirs, { chart: storedChart, revision: 1, policy: 'Uninstall' });
-  expect(heir && `${heir.owner.name}: ${wants}`).toBe(expected);
+])('%s', (_, successors, storedChart, expected) => {
+  const { successor, wants } = succession(successors, { chart: storedChart, revision: 1, policy: 'Uninstall' });
+  expect(successor && `${successor.owner.name}: ${wants}`).toBe(expected);
 });
 
 const compared = (name, sameInputs, revision = 2) => claim(name, { existing: { revision, sameInputs } });
@@ -145,9 +160,9 @@ test.each([
   ['a new Release is waited for', [claim('a', { observed: false })], 'a: not yet compared'],
   ['so is one that was compared with an older revision', [compared('a', true, 1)], 'a: not yet compared'],
   ['one whose cluster cannot be asked does not follow', [{ ...compared('a', true), cluster: undefined }], undefined],
-])('under the policy Orphan, %s', (_, heirs, expected) => {
-  const { heir, wants } = succession(heirs, { chart: 'app', revision: 2, policy: 'Orphan' });
-  expect(heir && `${heir.owner.name}: ${wants}`).toBe(expected);
+])('under the policy Orphan, %s', (_, successors, expected) => {
+  const { successor, wants } = succession(successors, { chart: 'app', revision: 2, policy: 'Orphan' });
+  expect(successor && `${successor.owner.name}: ${wants}`).toBe(expected);
 });
 
 test('an order goes by code point in any locale, and leaves equals as they came', () => {

@@ -3,12 +3,12 @@ import type { Access, Ownership, OwnerRef } from '@belay/api';
 import type { History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
 import { comparisonAt, hasSameChart } from './adoption';
-import { isGone, isNamesake, isRestoredWaiter, type Claim } from './claim';
-import type { Seat } from './record';
-import { isVacant, stampedOwner } from './stamp';
+import { isGone, hasSameName, isRestoredWaiter, type Claim } from './claim';
+import type { RecordKey } from './record';
+import { hasNoRelease, labelledOwner } from './stamp';
 
 /** The claims on one record, oldest first. Creation times have whole seconds, so names break ties. */
-export function lineFor({ release, scope }: Seat, claims: readonly Claim[]): Claim[] {
+export function queueFor({ release, scope }: RecordKey, claims: readonly Claim[]): Claim[] {
   const here = claims.filter((claim) => claim.cluster === release.cluster && claim.scope === scope);
   return sortedBy(here, (claim) => `${claim.createdAt} ${formatKey(claim.owner)}`);
 }
@@ -22,7 +22,10 @@ export function sortedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[
  * Claims that may turn out to be on this record: the deployer has not tried their kubeconfigs yet, or they have
  * the owner's own. One whose other kubeconfig has failed is left out, or a dead cluster would hold up all the rest.
  */
-export function unplacedFor({ scope, access }: Seat & { access?: Access }, claims: readonly Claim[]): Claim[] {
+export function withUnknownCluster(
+  { scope, access }: RecordKey & { access?: Access },
+  claims: readonly Claim[],
+): Claim[] {
   const mayBeHere = (claim: Claim): boolean =>
     !claim.observed ||
     (access?.kubeConfig !== undefined && isDeepStrictEqual(claim.access.kubeConfig, access.kubeConfig));
@@ -37,16 +40,16 @@ export function claimNamed(
 ): Claim | undefined {
   const isHere = ({ cluster, scope }: Claim): boolean =>
     scope === spec.scope && (cluster ?? spec.release.cluster) === spec.release.cluster;
-  return name && claims.find((claim) => isNamesake(claim.owner, name) && isHere(claim));
+  return name && claims.find((claim) => hasSameName(claim.owner, name) && isHere(claim));
 }
 
 /** Wants the release and, as far as its spec tells, may have it. */
 export function isWaiting(claim: Claim): boolean {
-  return !claim.leaving && claim.refusal === undefined;
+  return !claim.terminating && claim.refusal === undefined;
 }
 
 /** How a claim stands toward what Helm has stored, whatever any record says. */
-export type Standing =
+export type StorageOwnership =
   | 'vacant'
   | 'incumbent'
   | 'adoptable'
@@ -59,26 +62,26 @@ export type Standing =
  * `claims` are all that name the same storage, in any scope: a tenant's kubeconfig may reach a release
  * that has its record elsewhere, and only the stamp shows that.
  */
-export function standingOf(claim: Claim, history: History, claims: readonly Claim[]): Standing {
-  if (isVacant(history)) return 'vacant';
-  const stamp = stampedOwner(history);
-  if (stamp === claim.stamp) return hasSameChart(claim, history) === false ? 'closed' : 'incumbent';
+export function storageOwnership(claim: Claim, history: History, claims: readonly Claim[]): StorageOwnership {
+  if (hasNoRelease(history)) return 'vacant';
+  const ownerHash = labelledOwner(history);
+  if (ownerHash === claim.ownerHash) return hasSameChart(claim, history) === false ? 'closed' : 'incumbent';
   const isIncumbent = (other: Claim): boolean =>
-    other.stamp === stamp &&
+    other.ownerHash === ownerHash &&
     !isGone(other) &&
     (other.cluster ?? claim.cluster) === claim.cluster &&
     hasSameChart(other, history) !== false;
   if (claims.some(isIncumbent)) return 'taken';
-  return claim.adopt && !(stamp !== undefined && isRestoredWaiter(claim)) ? 'adoptable' : 'closed';
+  return claim.adopt && !(ownerHash !== undefined && isRestoredWaiter(claim)) ? 'adoptable' : 'closed';
 }
 
 export type Succession =
-  | { heir: Claim; wants: 'same chart' }
+  | { successor: Claim; wants: 'same chart' }
   /** It may be the same chart, so nothing may be uninstalled yet. */
-  | { heir: Claim; wants: 'not yet known' }
+  | { successor: Claim; wants: 'not yet known' }
   /** The policy is `Orphan`, and the deployer has yet to say whether this claim's inputs are the running ones. */
-  | { heir: Claim; wants: 'not yet compared' }
-  | { heir?: undefined; wants?: undefined };
+  | { successor: Claim; wants: 'not yet compared' }
+  | { successor?: undefined; wants?: undefined };
 
 /** What a leaving owner leaves behind, and on which terms. */
 export interface Running {
@@ -93,34 +96,38 @@ export function policyOfOwner({ spec }: Ownership, claims: readonly Claim[]): Ru
 }
 
 /**
- * Who stands in the way of an uninstall. `heirs` are in line order. One that wants the running chart goes
+ * Who stands in the way of an uninstall. `successors` are in line order. One that wants the running chart goes
  * before an older one that wants another: that one can go on waiting, but an uninstall cannot be undone.
  */
-export function succession(heirs: readonly Claim[], { chart, revision, policy }: Running): Succession {
-  if (policy === 'Uninstall') return successionByChart(heirs, chart);
+export function succession(successors: readonly Claim[], { chart, revision, policy }: Running): Succession {
+  if (policy === 'Uninstall') return successionByChart(successors, chart);
   // `Orphan` asks that the workload stays as it is, and an upgrade to other inputs may delete any part of it.
-  const hasSameInputs = (heir: Claim): boolean | undefined => comparisonAt(heir, revision)?.sameInputs;
+  const hasSameInputs = (successor: Claim): boolean | undefined => comparisonAt(successor, revision)?.sameInputs;
   const adopters = successionByChart(
-    heirs.filter(({ adopt }) => adopt),
+    successors.filter(({ adopt }) => adopt),
     chart,
   );
-  const first = heirs.find(
-    (heir) => hasSameInputs(heir) || (heir === adopters.heir && adopters.wants === 'same chart'),
+  const first = successors.find(
+    (successor) => hasSameInputs(successor) || (successor === adopters.successor && adopters.wants === 'same chart'),
   );
-  if (first?.cluster !== undefined) return { heir: first, wants: 'same chart' };
-  const awaited = heirs.find((heir) => !heir.observed || (heir.existing && !comparisonAt(heir, revision)));
-  return awaited ? { heir: awaited, wants: 'not yet compared' } : adopters;
+  if (first?.cluster !== undefined) return { successor: first, wants: 'same chart' };
+  const awaited = successors.find(
+    (successor) => !successor.observed || (successor.existing && !comparisonAt(successor, revision)),
+  );
+  return awaited ? { successor: awaited, wants: 'not yet compared' } : adopters;
 }
 
-function successionByChart(heirs: readonly Claim[], storedChart: string | undefined): Succession {
-  for (const heir of heirs) {
-    const { actual, declared } = heir.chart;
-    const isPlaced = heir.cluster !== undefined;
+function successionByChart(successors: readonly Claim[], storedChart: string | undefined): Succession {
+  for (const successor of successors) {
+    const { actual, declared } = successor.chart;
+    const isPlaced = successor.cluster !== undefined;
     // Storage that names no chart is damaged; whoever inherits it has it repaired.
     if (isPlaced && (storedChart === undefined || (actual ?? declared) === storedChart)) {
-      return { heir, wants: 'same chart' };
+      return { successor, wants: 'same chart' };
     }
   }
-  const unknown = heirs.find((heir) => heir.cluster === undefined || heir.chart.actual === undefined);
-  return unknown ? { heir: unknown, wants: 'not yet known' } : {};
+  const unknown = successors.find(
+    (successor) => successor.cluster === undefined || successor.chart.actual === undefined,
+  );
+  return unknown ? { successor: unknown, wants: 'not yet known' } : {};
 }

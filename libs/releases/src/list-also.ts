@@ -4,7 +4,7 @@ import type { Cluster } from './clusters';
 import { objectsOf } from './inventory';
 
 /** Adds to a revision's stored manifest the objects that only `other` lists. */
-export async function listAlso(cluster: Cluster, revision: Revision, other: Revision): Promise<void> {
+export async function addToManifest(cluster: Cluster, revision: Revision, other: Revision): Promise<void> {
   const [listed, source] = await Promise.all([objectsOf(cluster, revision), readPayload(cluster.storage, other)]);
   if (!listed || source.state !== 'read') return;
   const ids = new Set(listed.map(objectId));

@@ -1,4 +1,4 @@
-import { again, done, type App, type Pass, type QueueOptions, type Reconciler } from '@belay/controller';
+import { again, done, type App, type ReconcileContext, type QueueOptions, type Reconciler } from '@belay/controller';
 
 /** How a pass ends: nothing is left to do until something changes, or something is still awaited. */
 export type Verdict = { state: 'at rest'; after?: number } | { state: 'waiting'; after: number };
@@ -14,9 +14,9 @@ export interface LoopOptions {
   lane?: (key: string) => string;
   logFields?: QueueOptions['logFields'];
   /** From caches, and writes nothing: a verdict if they show nothing to do now, otherwise undefined. */
-  glance: (key: string, pass: Pass) => Promise<Verdict | undefined> | Verdict | undefined;
+  glance: (key: string, pass: ReconcileContext) => Promise<Verdict | undefined> | Verdict | undefined;
   /** From live reads; acts on what it finds. */
-  look: (key: string, pass: Pass) => Promise<Verdict>;
+  look: (key: string, pass: ReconcileContext) => Promise<Verdict>;
 }
 
 export interface Loop {
@@ -36,7 +36,7 @@ export function startLoop(app: App, { glance, look, ...options }: LoopOptions): 
   const due = new Map<string, number>();
   const lookBy = (key: string, time: number): void => void due.set(key, Math.min(time, due.get(key) ?? time));
 
-  async function lookNow(key: string, pass: Pass): Promise<Verdict> {
+  async function lookNow(key: string, pass: ReconcileContext): Promise<Verdict> {
     due.delete(key);
     try {
       return await look(key, pass);

@@ -20,18 +20,18 @@ export interface Operation {
   /** Why the work must stop, if it must. Asked from time to time, and after `review`; reads live. */
   stopReason?: () => Promise<string | undefined>;
   /** Must read again what it relies on: all that was seen before the lock may be stale. */
-  work: (held: Held) => Promise<Conclusion | undefined>;
+  work: (held: HeldLock) => Promise<OperationResult | undefined>;
   /** After the lock is free again, however the work ended. */
   onEnd: () => void;
 }
 
-export interface Held {
+export interface HeldLock {
   /** Aborts when the work is no longer wanted, or no longer safe. */
   signal: AbortSignal;
   update: (change: SpecChange) => Promise<void>;
 }
 
-export interface Conclusion {
+export interface OperationResult {
   /** Written together with the unlock. */
   record?: SpecChange;
   /** Published after it, so that whoever they wake finds the lock free. */
@@ -64,7 +64,7 @@ export class Operations {
     records.onChange(({ type, object: { metadata, spec } }) => {
       if (type === 'deleted') return void this.crashes.delete(metadata.name);
       if (spec.lock?.replica !== app.replicas.self) this.review(metadata.name);
-      this.freeStrayLock(metadata.name);
+      this.freeIdleLock(metadata.name);
     });
     app.onDrain((deadline) => this.drain(deadline));
   }
@@ -79,7 +79,7 @@ export class Operations {
   }
 
   /** Why the last operation on a record broke off, if it did. */
-  setback(name: string | undefined): string | undefined {
+  lastError(name: string | undefined): string | undefined {
     return name === undefined ? undefined : this.crashes.get(name)?.cause;
   }
 
@@ -96,7 +96,7 @@ export class Operations {
     this.running.set(name, running);
     running.ended = this.run(operation, running).finally(() => {
       this.running.delete(name);
-      this.freeStrayLock(name);
+      this.freeIdleLock(name);
       operation.onEnd();
     });
   }
@@ -130,7 +130,7 @@ export class Operations {
     if (signal.aborted) throw new Error("this replica's Lease has lapsed");
 
     const finished = new AbortController();
-    let conclusion: Conclusion | undefined;
+    let conclusion: OperationResult | undefined;
     let mayHold = true;
     try {
       const lock = { replica: replicas.self, since: new Date(clock.now()).toISOString(), ...note };
@@ -175,7 +175,7 @@ export class Operations {
   }
 
   /** A record that is rebuilt over a pending revision starts locked, perhaps just after the work has ended. */
-  private freeStrayLock(name: string): void {
+  private freeIdleLock(name: string): void {
     const isIdle = (): boolean => !this.running.has(name);
     const spec = this.records.cached({ name })?.spec;
     if (spec?.lock?.replica !== this.app.replicas.self || !isIdle()) return;

@@ -1,13 +1,13 @@
 import { INSTANCE_LABEL, type Release } from '@belay/api';
 import { describe, expect, test } from 'vitest';
-import { explainDenial, storageRight } from './rights';
+import { explainDenial, storagePermission } from './rights';
 
 const ACCOUNT = 'system:serviceaccount:shop:helm';
 const USUAL = '--verb=get,list,watch,create,update,patch,delete';
 
 test.each([
   [
-    storageRight('shop'),
+    storagePermission('shop'),
     'create secrets in namespace shop',
     ['-n shop create rolebinding belay-shop-helm --clusterrole=admin'],
   ],
@@ -33,13 +33,13 @@ test.each([
 });
 
 test("a user's name stays one word in a shell", () => {
-  expect(explainDenial("o'neil|x", storageRight('shop'))).toContain(
+  expect(explainDenial("o'neil|x", storagePermission('shop'))).toContain(
     `rolebinding belay-o-neil-x --clusterrole=admin '--user=o'\\''neil|x'`,
   );
 });
 
 test('no command is made up for a user whose name is not known', () => {
-  expect(explainDenial(undefined, storageRight('shop'))).toBe(
+  expect(explainDenial(undefined, storagePermission('shop'))).toBe(
     "The kubeconfig's user may not create secrets in namespace shop. Grant it that right in its cluster.",
   );
 });
@@ -67,7 +67,7 @@ describe('the default ServiceAccount', () => {
     ['a Release of another namespace', release({ namespace: 'bank' }), 'belay.'],
     ["an instance's Release", release({ labels: { [INSTANCE_LABEL.kind]: 'Web' } }), 'belay in the CatalogEntry.'],
   ])('of %s is replaced by hand', (_whose, refused, advice) => {
-    const message = explainDenial(DEFAULT, storageRight('shop'), refused);
+    const message = explainDenial(DEFAULT, storagePermission('shop'), refused);
     expect(message).toContain(`serviceAccountName: ${advice}`);
     expect(commandsIn(message)).toEqual([
       'kubectl -n shop create serviceaccount belay',

@@ -1,11 +1,11 @@
-import { INSTANCE_LABEL, type Release, type Right } from '@belay/api';
+import { INSTANCE_LABEL, type Release, type Permission } from '@belay/api';
 import { shellWord } from './shell';
 
 /** The ServiceAccount that the docs set up for the Releases of a namespace. */
 const TENANT_ACCOUNT = 'belay';
 
 /** Whoever may not write Helm's storage may not claim a release. */
-export function storageRight(namespace: string): Right {
+export function storagePermission(namespace: string): Permission {
   return { verb: 'create', group: '', resource: 'secrets', namespace };
 }
 
@@ -13,7 +13,7 @@ export function storageRight(namespace: string): Right {
  * Names a missing permission, and the commands that grant it. They never grant it to a `default` ServiceAccount, which
  * Pods run as: they make an account for Belay alone and, given the `release` that was refused, switch it to that.
  */
-export function explainDenial(user: string | undefined, right: Right, release?: Release): string {
+export function explainDenial(user: string | undefined, right: Permission, release?: Release): string {
   const lack = `may not ${right.verb} ${qualified(right)} ${right.namespace ? `in namespace ${right.namespace}` : 'in the cluster'}.`;
   if (user === undefined) return `The kubeconfig's user ${lack} Grant it that right in its cluster.`;
   const run = (commands: string[][]): string =>
@@ -28,7 +28,7 @@ export function explainDenial(user: string | undefined, right: Right, release?: 
   // One for each Release, so that the commands for a second Release do not stop at an account that exists.
   const account = editable ? `${TENANT_ACCOUNT}-${editable}` : TENANT_ACCOUNT;
   const kubectl = ['kubectl', '-n', namespace];
-  const storage = storageRight(namespace);
+  const storage = storagePermission(namespace);
   const rights = right.namespace === namespace && qualified(right) === 'secrets' ? [storage] : [storage, right];
   const patch = JSON.stringify({ spec: { serviceAccountName: account } });
   const commands = [
@@ -46,7 +46,7 @@ function canBeSwitched({ metadata, spec }: Release, namespace: string): boolean 
   return metadata.namespace === namespace && !spec.kubeConfig && !metadata.labels?.[INSTANCE_LABEL.kind];
 }
 
-function grantToAccount(right: Right, namespace: string, name: string): string[][] {
+function grantToAccount(right: Permission, namespace: string, name: string): string[][] {
   return grant(right, roleName(`${namespace}-${name}`), `--serviceaccount=${namespace}:${name}`);
 }
 
@@ -54,7 +54,7 @@ function roleName(subject: string): string {
   return `belay-${subject}`.replace(/[^a-z0-9.-]/gi, '-');
 }
 
-function grant(right: Right, prefix: string, subject: string): string[][] {
+function grant(right: Permission, prefix: string, subject: string): string[][] {
   const kubectl = ['kubectl', ...(right.namespace ? ['-n', right.namespace] : []), 'create'];
   // Without Secrets helm can do nothing, and the chart's own objects would be the next to be refused.
   if (right.namespace && qualified(right) === 'secrets') {
@@ -71,7 +71,7 @@ function grant(right: Right, prefix: string, subject: string): string[][] {
   ];
 }
 
-function qualified({ group, resource }: Right): string {
+function qualified({ group, resource }: Permission): string {
   const [name, subresource] = resource.split('/');
   return [group ? `${name}.${group}` : name, subresource].filter(Boolean).join('/');
 }

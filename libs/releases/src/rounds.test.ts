@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { inRounds } from './rounds';
+import { coalesced } from './rounds';
 
 function reader() {
   const reads = [];
-  return { reads, read: inRounds(() => new Promise((resolve, reject) => reads.push({ resolve, reject }))) };
+  return { reads, read: coalesced(() => new Promise((resolve, reject) => reads.push({ resolve, reject }))) };
 }
 
 test('callers that come during a read do not get its answer, and share the next', async () => {

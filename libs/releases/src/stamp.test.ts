@@ -1,18 +1,18 @@
 import { UNINSTALLED_LABEL } from '@belay/api';
 import { expect, test } from 'vitest';
-import { hasWorked, isInSync, isOurs, reachedDeployed, stampedOwner, stampLabels } from './stamp';
+import { hasWorked, isInSync, isMadeByBelay, reachedDeployed, labelledOwner, storageLabels } from './stamp';
 
 /** `stamped` is the number that Belay expected, which a person's revision inherits. */
 const revision = (number, status, owner?, stamped = number) => ({
   number,
   status,
-  labels: owner ? stampLabels({ digest: 'today', owner, replica: 'deployer-1', revision: stamped }) : {},
+  labels: owner ? storageLabels({ digest: 'today', owner, replica: 'deployer-1', revision: stamped }) : {},
 });
 const ended = (each) => ({ ...each, labels: { ...each.labels, [UNINSTALLED_LABEL]: '1' } });
 
 test('a revision is ours only if the stamped number is its own', () => {
   const revisions = [revision(2, 'failed', 'a'), revision(2, 'deployed', 'a', 1), revision(2, 'deployed')];
-  expect(revisions.map(isOurs)).toEqual([true, false, false]);
+  expect(revisions.map(isMadeByBelay)).toEqual([true, false, false]);
 });
 
 // prettier-ignore
@@ -32,7 +32,7 @@ test.each([
   ['an install over an earlier life, whose label Helm copied', [ended(revision(1, 'superseded', 'a')), ended(revision(2, 'deployed', 'a'))], 'a', true, true],
   ['an uninstall that kept the history', [revision(1, 'uninstalled', 'a')], undefined, false, false],
 ])('%s: its owner, whether it was ever deployed, and whether it is in sync', (_, history, ...expected) => {
-  expect([stampedOwner(history), reachedDeployed(history), isInSync(history, 'today')]).toEqual(expected);
+  expect([labelledOwner(history), reachedDeployed(history), isInSync(history, 'today')]).toEqual(expected);
 });
 
 test('another digest is not in sync', () => {

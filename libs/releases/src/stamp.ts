@@ -1,42 +1,42 @@
-import { STAMP, UNINSTALLED_LABEL, type OwnerRef } from '@belay/api';
+import { STORAGE_LABEL, UNINSTALLED_LABEL, type OwnerRef } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
 import { hashOfNames } from './hash';
 
 /** Leaves the UID out, so that an object restored from a backup is still the owner. */
-export function ownerStamp({ kind, namespace, name }: Omit<OwnerRef, 'uid'>): string {
+export function ownerHashOf({ kind, namespace, name }: Omit<OwnerRef, 'uid'>): string {
   return hashOfNames(kind, namespace, name);
 }
 
-export function stampLabels(stamp: {
+export function storageLabels(ownerHash: {
   digest: string;
   owner: string;
   replica: string;
   revision: number;
 }): Record<string, string> {
   return {
-    [STAMP.digest]: stamp.digest,
-    [STAMP.owner]: stamp.owner,
-    [STAMP.replica]: stamp.replica,
-    [STAMP.revision]: String(stamp.revision),
+    [STORAGE_LABEL.digest]: ownerHash.digest,
+    [STORAGE_LABEL.owner]: ownerHash.owner,
+    [STORAGE_LABEL.replica]: ownerHash.replica,
+    [STORAGE_LABEL.revision]: String(ownerHash.revision),
   };
 }
 
 /** Made by Belay, for whichever owner. Helm copies labels to later revisions, so the number must be its own. */
-export function isOurs(revision: Revision): boolean {
-  return revision.labels[STAMP.revision] === String(revision.number);
+export function isMadeByBelay(revision: Revision): boolean {
+  return revision.labels[STORAGE_LABEL.revision] === String(revision.number);
 }
 
 /** The revision whose stamp says who owns the release. A person's rollback may carry an earlier owner's. */
-export function stampBearer(history: History): Revision | undefined {
-  return history.findLast(isOurs) ?? history.findLast((revision) => STAMP.owner in revision.labels);
+export function labelledRevision(history: History): Revision | undefined {
+  return history.findLast(isMadeByBelay) ?? history.findLast((revision) => STORAGE_LABEL.owner in revision.labels);
 }
 
-export function stampedOwner(history: History): string | undefined {
-  return isVacant(history) ? undefined : stampBearer(history)?.labels[STAMP.owner];
+export function labelledOwner(history: History): string | undefined {
+  return hasNoRelease(history) ? undefined : labelledRevision(history)?.labels[STORAGE_LABEL.owner];
 }
 
 /** No release is there: nothing was stored, or `helm uninstall --keep-history` ended it. */
-export function isVacant(history: History): boolean {
+export function hasNoRelease(history: History): boolean {
   const newest = history.at(-1);
   return newest === undefined || newest.status === 'uninstalled';
 }
@@ -72,5 +72,5 @@ export function isDeployedTwice(history: History): boolean {
 export function isInSync(history: History, digest: string): boolean {
   const newest = history.at(-1);
   if (newest?.status !== 'deployed' || isDeployedTwice(history)) return false;
-  return isOurs(newest) && newest.labels[STAMP.digest] === digest;
+  return isMadeByBelay(newest) && newest.labels[STORAGE_LABEL.digest] === digest;
 }

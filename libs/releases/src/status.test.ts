@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isReported, statusFor } from './status';
+import { isStatusCurrent, statusFor } from './status';
 
 const [EARLIER, LATER] = ['2030-01-01T00:00:00Z', '2030-01-02T00:00:00Z'];
 const fresh = { metadata: { generation: 3 }, status: { conditions: [] } };
@@ -36,7 +36,7 @@ test("another writer's condition stays, and a field that is no longer reported g
 test('a report needs no second write, until it or the generation differs', () => {
   const said = report('ready', { revision: 1, chartName: undefined });
   const stored = JSON.parse(JSON.stringify(after(fresh, said)));
-  expect(isReported(stored, said)).toBe(true);
-  expect(isReported(stored, { ...said, revision: 2 })).toBe(false);
-  expect(isReported({ ...stored, metadata: { generation: 4 } }, said)).toBe(false);
+  expect(isStatusCurrent(stored, said)).toBe(true);
+  expect(isStatusCurrent(stored, { ...said, revision: 2 })).toBe(false);
+  expect(isStatusCurrent({ ...stored, metadata: { generation: 4 } }, said)).toBe(false);
 });

@@ -3,7 +3,7 @@ import { isTerminating, type Client, type KubeObject } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 
 /** What a Release's status should say. */
-export interface Report extends Omit<ReleaseStatus, 'conditions' | 'observedGeneration'> {
+export interface StatusUpdate extends Omit<ReleaseStatus, 'conditions' | 'observedGeneration'> {
   /**
    * `working`, `leaving` and `retrying` end by themselves, `stalled` needs a person, and `paused` is what a person asked for.
    */
@@ -12,7 +12,7 @@ export interface Report extends Omit<ReleaseStatus, 'conditions' | 'observedGene
   message: string;
 }
 
-const CONDITIONS: Record<Report['state'], Record<string, Condition['status']>> = {
+const CONDITIONS: Record<StatusUpdate['state'], Record<string, Condition['status']>> = {
   ready: { Ready: 'True' },
   working: { Ready: 'Unknown', Reconciling: 'True' },
   leaving: { Ready: 'False', Reconciling: 'True' },
@@ -22,7 +22,11 @@ const CONDITIONS: Record<Report['state'], Record<string, Condition['status']>> =
 };
 const OUR_CONDITIONS = new Set(Object.values(CONDITIONS).flatMap(Object.keys));
 
-export function statusFor(release: Release, { state, reason, message, ...fields }: Report, now: number): ReleaseStatus {
+export function statusFor(
+  release: Release,
+  { state, reason, message, ...fields }: StatusUpdate,
+  now: number,
+): ReleaseStatus {
   const conditions = conditionsFor(release, { state, reason, message }, now);
   const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
   return { ...Object.fromEntries(defined), observedGeneration: release.metadata.generation ?? 0, conditions };
@@ -31,7 +35,7 @@ export function statusFor(release: Release, { state, reason, message, ...fields 
 /** The conditions of any of Belay's objects in this state. Those of other writers stay. */
 export function conditionsFor(
   { metadata, status: { conditions: before } }: KubeObject & { status: { conditions: Condition[] } },
-  { state, reason, message }: Pick<Report, 'state' | 'message'> & { reason: string },
+  { state, reason, message }: Pick<StatusUpdate, 'state' | 'message'> & { reason: string },
   now: number,
 ): Condition[] {
   const observedGeneration = metadata.generation ?? 0;
@@ -42,7 +46,7 @@ export function conditionsFor(
   return [...ours, ...before.filter(({ type }) => !OUR_CONDITIONS.has(type))];
 }
 
-export function isReported(release: Release, report: Report): boolean {
+export function isStatusCurrent(release: Release, report: StatusUpdate): boolean {
   return isDeepStrictEqual(release.status, statusFor(release, report, 0));
 }
 
@@ -51,7 +55,12 @@ export function readyCondition(release: Release): Condition | undefined {
 }
 
 /** Returns whether it wrote. A report is about one generation, and deletion starts a new one. */
-export async function writeStatus(client: Client, release: Release, report: Report, now: number): Promise<boolean> {
+export async function writeStatus(
+  client: Client,
+  release: Release,
+  report: StatusUpdate,
+  now: number,
+): Promise<boolean> {
   const { outcome } = await client.patchStatus(Releases, release, (live) =>
     live.metadata.generation === release.metadata.generation && isTerminating(live) === isTerminating(release)
       ? { ...live, status: statusFor(live, report, now) }

@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { recordName } from './record';
-import { ownerStamp } from './stamp';
+import { ownerHashOf } from './stamp';
 
 // Users' clusters hold these. The expected values are SHA-256 of the JSON in each comment, cut short.
 
 test('the owner stamp never changes, or every release would lose its owner', () => {
   // ["Release","shop","web"]
   const owner = { kind: 'Release', namespace: 'shop', name: 'web' };
-  expect(ownerStamp(owner)).toBe('5ee5bf5079b28fd848221b3bcf99573e3890365f');
-  expect(ownerStamp({ ...owner, uid: 'restored' })).toBe(ownerStamp(owner));
+  expect(ownerHashOf(owner)).toBe('5ee5bf5079b28fd848221b3bcf99573e3890365f');
+  expect(ownerHashOf({ ...owner, uid: 'restored' })).toBe(ownerHashOf(owner));
 });
 
 test('the name of a record never changes, or a release would have two', () => {

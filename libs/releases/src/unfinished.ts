@@ -1,8 +1,8 @@
-import { STAMP, type LastRun, type OwnershipSpec } from '@belay/api';
+import { STORAGE_LABEL, type LastRun, type OwnershipSpec } from '@belay/api';
 import { labelRevision, unchangedSince } from '@belay/helm';
 import type { History, LiveHook, Problem, Revision, SignOfLife } from '@belay/helm';
 import type { Call, Client } from '@belay/k8s';
-import { isOurs, isPending, stampBearer, stampedOwner } from './stamp';
+import { isMadeByBelay, isPending, labelledRevision, labelledOwner } from './stamp';
 
 /** An operation that Helm's storage shows as begun and not ended. */
 export type Unfinished = Pick<Extract<Problem, { type: 'unfinished' }>, 'revision' | 'status' | 'startedAt'>;
@@ -45,7 +45,8 @@ export function authorOf({ revision, status, startedAt }: Unfinished, spec: Owne
   // Ours may have died before it stored anything, and a person's taken its place.
   if (run && isNoted && startedAt <= Date.parse(run.until)) return { by: 'note' };
   // The stamp says who made a revision, not who is uninstalling it.
-  const replica = status.startsWith('pending-') && isOurs(revision) ? revision.labels[STAMP.replica] : undefined;
+  const replica =
+    status.startsWith('pending-') && isMadeByBelay(revision) ? revision.labels[STORAGE_LABEL.replica] : undefined;
   return replica ? { by: 'stamp', replica } : { by: 'someone else' };
 }
 
@@ -71,7 +72,7 @@ export function awaitedHook(
  * Makes the stamps true of what a repair leaves. Where the objects may be another revision's than the deployed one's,
  * that loses its digest: exactly one upgrade follows, and puts it on the next.
  */
-export async function restamp(
+export async function relabelAfterRepair(
   client: Client,
   history: History,
   problems: readonly Problem[],
@@ -82,18 +83,18 @@ export async function restamp(
   const newest = left.at(-1);
   if (!newest) return;
 
-  await keepOwnerStamp(client, history, left, call);
+  await keepOwnerLabel(client, history, left, call);
   const isInDoubt = newest !== history.at(-1) || problems.some(({ type }) => type === 'deployed twice');
-  if (isInDoubt && newest.status === 'deployed' && isOurs(newest)) {
-    await labelRevision(client, newest, { [STAMP.digest]: OUTDATED }, call);
+  if (isInDoubt && newest.status === 'deployed' && isMadeByBelay(newest)) {
+    await labelRevision(client, newest, { [STORAGE_LABEL.digest]: OUTDATED }, call);
   }
 }
 
 /** After an adoption or a hand-over, the revisions that go may be the only ones that name the owner. */
-export async function keepOwnerStamp(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
-  const owner = stampedOwner(before);
-  const bearer = stampBearer(left) ?? left.at(-1);
-  if (bearer && owner !== undefined && stampedOwner(left) !== owner) {
-    await labelRevision(client, bearer, { [STAMP.owner]: owner }, call);
+export async function keepOwnerLabel(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
+  const owner = labelledOwner(before);
+  const bearer = labelledRevision(left) ?? left.at(-1);
+  if (bearer && owner !== undefined && labelledOwner(left) !== owner) {
+    await labelRevision(client, bearer, { [STORAGE_LABEL.owner]: owner }, call);
   }
 }

@@ -1,7 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { argumentsFor, environmentFor } from '@belay/helm';
-import { stampLabels } from '@belay/releases';
+import { storageLabels } from '@belay/releases';
 import { execa } from 'execa';
 import pLimit from 'p-limit';
 import { stringify } from 'yaml';
@@ -25,7 +25,7 @@ export function bareHelm({ dir, client, programs, chart }: Site): Contender {
         mode: 'upgrade',
         chart: chart.archive,
         values: { round },
-        labels: stampLabels({ digest: 'bare', owner: 'bare', replica: 'bare', revision: 0 }),
+        labels: storageLabels({ digest: 'bare', owner: 'bare', replica: 'bare', revision: 0 }),
         wait: false,
         maxHistory: 5,
         createNamespace: false,

@@ -10,7 +10,7 @@ const START = '<!-- `npm run generate` writes what follows from deploy/chart/app
 const END = '<!-- prettier-ignore-end -->';
 
 const words = z.array(z.string()).min(1);
-const rightSchema = z.strictObject({
+const permissionSchema = z.strictObject({
   reason: z.string().trim().min(1),
   scope: z.enum(['cluster', 'namespace']).default('cluster'),
   apiGroups: words,
@@ -19,8 +19,8 @@ const rightSchema = z.strictObject({
   verbs: words,
   when: z.string().optional(),
 });
-type Right = z.infer<typeof rightSchema>;
-const appSchema = z.object({ description: z.string(), rights: z.array(rightSchema) });
+type Permission = z.infer<typeof permissionSchema>;
+const appSchema = z.object({ description: z.string(), rights: z.array(permissionSchema) });
 
 /** The page, with today's rights between its markers. */
 export function withRights(page: string): string {
@@ -34,7 +34,7 @@ function sections(): string[] {
     .filter((file) => file.endsWith('.yaml'))
     .sort()
     .map(readApp);
-  const isShared = (right: Right): boolean =>
+  const isShared = (right: Permission): boolean =>
     apps.every(({ rights }) => rights.some((other) => isDeepStrictEqual(other, right)));
   const shared = apps[0]?.rights.filter(isShared) ?? [];
   return [
@@ -52,11 +52,11 @@ function readApp(file: string): z.infer<typeof appSchema> & { name: string } {
   return { name: basename(file, '.yaml'), ...parsed.data };
 }
 
-function tableOf(rights: readonly Right[]): string {
+function tableOf(rights: readonly Permission[]): string {
   return table(['Resource', 'Verbs', 'Where', 'Why'], rights.map(rowOf));
 }
 
-function rowOf({ reason, scope, apiGroups, resources, resourceNames, verbs, when }: Right): string[] {
+function rowOf({ reason, scope, apiGroups, resources, resourceNames, verbs, when }: Permission): string[] {
   const qualified = apiGroups.flatMap((group) =>
     resources.map((path) => path.replace(/^[^/]+/, (resource) => (group ? `${resource}.${group}` : resource))),
   );

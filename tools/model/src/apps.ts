@@ -1,18 +1,18 @@
-import { STAMP, UNINSTALL_FINALIZER, type Lock, type Ownership, type Release } from '@belay/api';
+import { STORAGE_LABEL, UNINSTALL_FINALIZER, type Lock, type Ownership, type Release } from '@belay/api';
 import { addFinalizer, hasFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
 import {
   claimNamed,
   holdsStorage,
   isGone,
-  isNamesake,
-  isOurs,
+  hasSameName,
+  isMadeByBelay,
   isPending,
-  isVacant,
+  hasNoRelease,
   isWaiting,
-  lineFor,
+  queueFor,
   policyOfOwner,
   reachedDeployed,
-  stampLabels,
+  storageLabels,
   statusFor,
   succession,
   withSpec,
@@ -25,7 +25,7 @@ import type { Judge } from './judge';
 import type { DeletionFacts, Departure, Observed, Rules } from './rules';
 
 /** One pass of one replica. It yields between any two requests, where others may act and it may crash. */
-export type Pass<T = void> = Generator<void, T>;
+export type ReconcileContext<T = void> = Generator<void, T>;
 
 /** The reads and writes around the apps' decisions, in the order that the apps make them. */
 export class Apps {
@@ -39,7 +39,7 @@ export class Apps {
   ) {}
 
   /** `cached` are the names that its cache has seen; it may lack any that the record does not name. */
-  *ownership(cached: readonly string[]): Pass {
+  *ownership(cached: readonly string[]): ReconcileContext {
     const { cluster, rules } = this;
     const { record } = cluster;
     const isLocked = cluster.liveLock(record) !== undefined;
@@ -50,15 +50,15 @@ export class Apps {
     const { history } = cluster;
     yield;
     if (claims.some(({ adopt }) => adopt)) claims = cluster.claims();
-    const isLeaving = record && claimNamed(record.spec.owner, record, claims)?.leaving !== false;
+    const isLeaving = record && claimNamed(record.spec.owner, record, claims)?.terminating !== false;
     const facts = {
-      seat: SEAT,
+      recordKey: SEAT,
       record,
       isLocked,
       claims,
       history,
       eligible: new Set(claims.map(({ owner }) => owner.uid)),
-      succession: isLeaving ? heirs(record, claims, history) : {},
+      succession: isLeaving ? successors(record, claims, history) : {},
       now: cluster.now,
     };
     const decision = rules.decideOwnership(facts);
@@ -70,7 +70,7 @@ export class Apps {
     }
   }
 
-  *deployer(replica: string, name: string): Pass {
+  *deployer(replica: string, name: string): ReconcileContext {
     const { cluster, rules } = this;
     const facts = yield* this.observeLive(name);
     if (!facts) return;
@@ -87,19 +87,19 @@ export class Apps {
     }
     if (!record) return;
     const isThere = cluster.releases.get(name)?.metadata.uid === claim.owner.uid;
-    const isFirst = plan.action === 'deploy' && !claim.protected && isVacant(facts.history) && isThere;
+    const isFirst = plan.action === 'deploy' && !claim.hasFinalizer && hasNoRelease(facts.history) && isThere;
     const intent = { recordUid: record.metadata.uid, crdUid: cluster.crd.uid, ...claim.terms };
     const note = plan.action === 'deploy' ? { operation: plan.mode, revision: plan.revision } : { operation: 'settle' };
     yield;
     yield* this.underLock(replica, record, note, this.deploy(replica, claim, note), isFirst ? { intent } : {});
   }
 
-  *finalizer(replica: string, name: string): Pass {
+  *finalizer(replica: string, name: string): ReconcileContext {
     const { cluster, rules } = this;
     const release = cluster.releases.get(name);
     if (!release) return;
     const claim = cluster.claim(release);
-    if (claim.leaving) return yield* this.endDeletion(replica, () => this.departureOfRelease(release), release);
+    if (claim.terminating) return yield* this.endDeletion(replica, () => this.departureOfRelease(release), release);
     yield;
     const { record } = cluster;
     const isLocked = cluster.liveLock(record) !== undefined;
@@ -121,11 +121,11 @@ export class Apps {
       cluster.changeRecord(() => ({ intent: undefined }));
     }
     if (action === 'stamp' && record)
-      yield* this.underLock(replica, record, { operation: 'stamp' }, this.stamp(claim, record));
+      yield* this.underLock(replica, record, { operation: 'stamp' }, this.ownerHash(claim, record));
   }
 
   /** The finalizer manager's other loop, for a record whose owner is gone. */
-  *abandoned(replica: string): Pass {
+  *abandoned(replica: string): ReconcileContext {
     if (this.cluster.record?.spec.phase === 'Orphaned') return yield* this.listOrphan(this.cluster.record);
     yield* this.endDeletion(replica, () => {
       const { record } = this.cluster;
@@ -146,12 +146,12 @@ export class Apps {
     }
   }
 
-  private *listOrphan(record: Ownership): Pass {
+  private *listOrphan(record: Ownership): ReconcileContext {
     const { cluster } = this;
-    if (cluster.liveLock(record) || claimNamed(record.spec.owner, record, cluster.claims())?.protected) return;
+    if (cluster.liveLock(record) || claimNamed(record.spec.owner, record, cluster.claims())?.hasFinalizer) return;
     yield;
     const leftovers = cluster.isWorkloadRunning ? [WORKLOAD] : [];
-    const isOver = leftovers.length === 0 && isVacant(cluster.history);
+    const isOver = leftovers.length === 0 && hasNoRelease(cluster.history);
     yield;
     if (isOver) cluster.swapRecord(record, undefined);
     else if (leftovers.length !== record.spec.leftovers?.length)
@@ -162,9 +162,9 @@ export class Apps {
     replica: string,
     seen: Ownership,
     note: Pick<Lock, 'operation' | 'revision'>,
-    work: Pass<SpecChange | undefined>,
+    work: ReconcileContext<SpecChange | undefined>,
     also = {},
-  ): Pass {
+  ): ReconcileContext {
     const { cluster } = this;
     const live = cluster.record;
     const lock = { replica, since: new Date(cluster.now).toISOString(), ...note };
@@ -178,7 +178,7 @@ export class Apps {
       cluster.changeRecord((spec) => ({ ...change?.(spec), lock: undefined }));
   }
 
-  private *observeLive(name: string, holdingLock = false): Pass<Observed | undefined> {
+  private *observeLive(name: string, holdingLock = false): ReconcileContext<Observed | undefined> {
     const { cluster } = this;
     const release = cluster.releases.get(name);
     if (!release || isTerminating(release)) return undefined;
@@ -212,7 +212,7 @@ export class Apps {
     replica: string,
     claim: Claim,
     note: Pick<Lock, 'operation' | 'revision'>,
-  ): Pass<SpecChange | undefined> {
+  ): ReconcileContext<SpecChange | undefined> {
     const { cluster, rules, judge } = this;
     const facts = yield* this.observeLive(claim.owner.name, true);
     const plan = facts?.claim.owner.uid === claim.owner.uid ? rules.decideDeploy(facts) : undefined;
@@ -225,7 +225,7 @@ export class Apps {
       cluster.addRevision(
         `pending-${mode}`,
         inputs.chart.name,
-        stampLabels({ ...inputs, owner: claim.stamp, replica, revision }),
+        storageLabels({ ...inputs, owner: claim.ownerHash, replica, revision }),
       );
       yield;
       cluster.isWorkloadRunning = true;
@@ -237,8 +237,8 @@ export class Apps {
         return status === 'deployed' && !isStopped && { status: 'superseded' };
       });
       judge.helmEnds(replica);
-    } else if (!holdsStorage(claim.stamp, cluster.history, facts.record)) {
-      yield* this.stamp(facts.claim);
+    } else if (!holdsStorage(claim.ownerHash, cluster.history, facts.record)) {
+      yield* this.ownerHash(facts.claim);
     }
     const { history } = cluster;
     const inventory = {
@@ -253,13 +253,13 @@ export class Apps {
         : { inventory, chart: chart ?? spec.chart, attempts: undefined, leftovers: undefined, orphaned: undefined };
   }
 
-  private *stamp(claim: Claim, inheritedOn?: Ownership): Pass<undefined> {
+  private *ownerHash(claim: Claim, inheritedOn?: Ownership): ReconcileContext<undefined> {
     const { history } = this.cluster;
-    if (inheritedOn && !holdsStorage(claim.stamp, history, inheritedOn)) return undefined;
+    if (inheritedOn && !holdsStorage(claim.ownerHash, history, inheritedOn)) return undefined;
     yield;
-    const bearer = history.findLast(isOurs);
+    const bearer = history.findLast(isMadeByBelay);
     this.cluster.changeRevisions(
-      (each) => each === bearer && { labels: { ...each.labels, [STAMP.owner]: claim.stamp } },
+      (each) => each === bearer && { labels: { ...each.labels, [STORAGE_LABEL.owner]: claim.ownerHash } },
     );
     return undefined;
   }
@@ -270,7 +270,10 @@ export class Apps {
     return isHeld ? this.rules.departureOf(live, this.cluster.claim(live)) : undefined;
   }
 
-  private *observeDeletion(depart: () => Departure | undefined, holdingLock = false): Pass<DeletionFacts | undefined> {
+  private *observeDeletion(
+    depart: () => Departure | undefined,
+    holdingLock = false,
+  ): ReconcileContext<DeletionFacts | undefined> {
     const { cluster } = this;
     const departure = depart();
     if (!departure) return undefined;
@@ -280,7 +283,7 @@ export class Apps {
     yield;
     const { history } = cluster;
     yield;
-    const succession = record ? heirs(record, cluster.claims(), history) : {};
+    const succession = record ? successors(record, cluster.claims(), history) : {};
     yield;
     return {
       departure,
@@ -292,13 +295,13 @@ export class Apps {
       isNamespaceGoing: false,
       succession,
       remains: [],
-      rightGranted: false,
+      permissionGranted: false,
       stuckAfter: 0,
       now: cluster.now,
     };
   }
 
-  private *endDeletion(replica: string, depart: () => Departure | undefined, release?: Release): Pass {
+  private *endDeletion(replica: string, depart: () => Departure | undefined, release?: Release): ReconcileContext {
     const { cluster, rules } = this;
     const facts = yield* this.observeDeletion(depart);
     if (!facts) return;
@@ -319,12 +322,12 @@ export class Apps {
     }
   }
 
-  private *uninstall(replica: string, depart: () => Departure | undefined): Pass<SpecChange | undefined> {
+  private *uninstall(replica: string, depart: () => Departure | undefined): ReconcileContext<SpecChange | undefined> {
     const { cluster, rules, judge } = this;
     const facts = yield* this.observeDeletion(depart, true);
     if (!facts || rules.decideDeletion(facts).action !== 'uninstall') return undefined;
     yield;
-    if (!isVacant(cluster.history)) {
+    if (!hasNoRelease(cluster.history)) {
       if (cluster.record?.spec.lock?.replica !== replica) return undefined;
       cluster.changeRecord(() => ({ uninstall: 'Purging' }));
       yield;
@@ -340,11 +343,11 @@ export class Apps {
   }
 }
 
-function heirs(record: Ownership, claims: readonly Claim[], history: Cluster['history']): Succession {
-  if (isVacant(history)) return {};
-  const waiting = claims.filter((claim) => isWaiting(claim) && !isNamesake(claim.owner, record.spec.owner));
+function successors(record: Ownership, claims: readonly Claim[], history: Cluster['history']): Succession {
+  if (hasNoRelease(history)) return {};
+  const waiting = claims.filter((claim) => isWaiting(claim) && !hasSameName(claim.owner, record.spec.owner));
   const newest = history.at(-1);
-  return succession(lineFor(SEAT, waiting), {
+  return succession(queueFor(SEAT, waiting), {
     chart: newest?.chart,
     revision: newest?.number,
     policy: policyOfOwner(record, claims),

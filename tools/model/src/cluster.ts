@@ -1,10 +1,10 @@
 import { LOCAL_CLUSTER, Releases, type Lock, type Ownership, type OwnershipSpec, type Release } from '@belay/api';
 import type { Revision } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
-import { claimOf, recordName, type Claim, type Seat } from '@belay/releases';
+import { claimOf, recordName, type Claim, type RecordKey } from '@belay/releases';
 
 const STORAGE = { namespace: 'shop', name: 'web' };
-export const SEAT: Seat = { release: { cluster: LOCAL_CLUSTER, ...STORAGE } };
+export const SEAT: RecordKey = { release: { cluster: LOCAL_CLUSTER, ...STORAGE } };
 export const WORKLOAD = { apiVersion: 'v1', kind: 'ConfigMap', ...STORAGE };
 
 export interface Wish {

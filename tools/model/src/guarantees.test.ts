@@ -88,7 +88,9 @@ test.each<[string, RegExp, Partial<Rules>]>([
   [
     'a finalizer that goes on before anything is stored',
     /^Deletable/,
-    { decideProtection: (facts) => (facts.claim.protected ? { action: 'rest' } : { action: 'protect', reason: '' }) },
+    {
+      decideProtection: (facts) => (facts.claim.hasFinalizer ? { action: 'rest' } : { action: 'protect', reason: '' }),
+    },
   ],
   [
     'a record that goes with its vanished owner',

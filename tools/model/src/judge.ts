@@ -1,6 +1,6 @@
-import { STAMP, type OwnerRef, type Release } from '@belay/api';
+import { STORAGE_LABEL, type OwnerRef, type Release } from '@belay/api';
 import { isTerminating } from '@belay/k8s';
-import { isVacant, ownerStamp, readyCondition, type Claim } from '@belay/releases';
+import { hasNoRelease, ownerHashOf, readyCondition, type Claim } from '@belay/releases';
 import type { Cluster } from './cluster';
 
 /** Checks the guarantees against what users and helm did, never against what Belay decided. */
@@ -23,10 +23,10 @@ export class Judge {
   }
 
   /** `digests` are of the inputs that the heir has had: an edit that comes as it inherits counts as one just after. */
-  handsOver(from: OwnerRef, heir: Claim, digests: ReadonlySet<string>): void {
+  handsOver(from: OwnerRef, successor: Claim, digests: ReadonlySet<string>): void {
     const isOrphaning = this.deletions.get(from.uid)?.release.spec.deletion.policy === 'Orphan';
-    const isEqual = digests.has(this.cluster.history.at(-1)?.labels[STAMP.digest] ?? '');
-    check(!isOrphaning || heir.adopt || isEqual, `Hands off: ${heir.owner.name} inherits with other inputs`);
+    const isEqual = digests.has(this.cluster.history.at(-1)?.labels[STORAGE_LABEL.digest] ?? '');
+    check(!isOrphaning || successor.adopt || isEqual, `Hands off: ${successor.owner.name} inherits with other inputs`);
   }
 
   recordIsLost(): void {
@@ -38,10 +38,10 @@ export class Judge {
     // No user of the model edits a chart, so another chart means another Release.
     const running = this.cluster.history.at(-1)?.chart ?? chart;
     check(claim.adopt || running === chart, `Hands off: ${claim.owner.name} replaces the chart without adopt`);
-    const stamp = this.cluster.history.at(-1)?.labels[STAMP.owner];
+    const ownerHash = this.cluster.history.at(-1)?.labels[STORAGE_LABEL.owner];
     const victim = this.cluster
       .claims()
-      .find((other) => other.stamp === stamp && stamp !== claim.stamp && !other.leaving);
+      .find((other) => other.ownerHash === ownerHash && ownerHash !== claim.ownerHash && !other.terminating);
     // One that came back under the name of a vanished owner, after an heir took over, waits like any other.
     const isReturnee = victim && !this.cluster.everOwners.has(victim.owner.uid);
     check(!victim || isReturnee, `One owner: ${claim.owner.name} upgrades over ${victim?.owner.name}`);
@@ -56,11 +56,11 @@ export class Judge {
       `No surprise uninstall: ${owner.name} asked to be orphaned`,
     );
     const chart = this.cluster.history.at(-1)?.chart;
-    const heir = deletion.bystanders.find(({ metadata, spec }) => {
+    const successor = deletion.bystanders.find(({ metadata, spec }) => {
       const live = this.cluster.releases.get(metadata.name);
       return live?.metadata.uid === metadata.uid && !isTerminating(live) && spec.chart.configMapRef?.name === chart;
     });
-    check(!heir, `No surprise uninstall: ${heir?.metadata.name} was waiting with the same chart`);
+    check(!successor, `No surprise uninstall: ${successor?.metadata.name} was waiting with the same chart`);
   }
 
   helmEnds(replica: string): void {
@@ -75,7 +75,7 @@ export class Judge {
     check(!releases.some(isTerminating), 'Deletable: a Release is still terminating');
 
     const newest = history.at(-1);
-    const holders = releases.filter((release) => cluster.claim(release).protected);
+    const holders = releases.filter((release) => cluster.claim(release).hasFinalizer);
     const ready = releases.filter((release) => readyCondition(release)?.reason === 'Deployed');
     check(holders.length <= 1, 'Deletable: a Release that stored nothing has a finalizer');
     check(ready.length <= 1 && ready[0] === holders[0], 'One owner: being Ready and having the finalizer do not agree');
@@ -87,15 +87,15 @@ export class Judge {
         record?.spec.owner.uid === owner.uid && record.spec.phase === 'Owned',
         'One owner: the record names another',
       );
-      check(newest?.labels[STAMP.owner] === ownerStamp(owner), 'One owner: the stamp names another');
+      check(newest?.labels[STORAGE_LABEL.owner] === ownerHashOf(owner), 'One owner: the stamp names another');
       check(
-        newest.status === 'deployed' && newest.labels[STAMP.digest] === digestOf(holder),
+        newest.status === 'deployed' && newest.labels[STORAGE_LABEL.digest] === digestOf(holder),
         'The owner is not deployed',
       );
       check(isWorkloadRunning, 'The owner is Ready, and its workload is not running');
       return;
     }
-    const mayHaveIt = releases.filter(({ spec }) => spec.adopt || isVacant(history));
+    const mayHaveIt = releases.filter(({ spec }) => spec.adopt || hasNoRelease(history));
     check(mayHaveIt.length === 0, `One owner: ${mayHaveIt[0]?.metadata.name} was forgotten`);
     if (isWorkloadRunning && !this.wasRecordLost) {
       check(

@@ -1,6 +1,6 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
 import { isTerminating, removeFinalizer } from '@belay/k8s';
-import { Apps, wantedBy, type Pass } from './apps';
+import { Apps, wantedBy, type ReconcileContext } from './apps';
 import { Cluster, type Wish } from './cluster';
 import { Judge } from './judge';
 import type { Rules } from './rules';
@@ -27,11 +27,11 @@ export function simulate(steps: readonly Step[], rules: Rules): void {
   const cluster = new Cluster();
   const judge = new Judge(cluster);
   const apps = new Apps(cluster, rules, judge);
-  const passes: (Pass | undefined)[] = [];
+  const passes: (ReconcileContext | undefined)[] = [];
   const starts = SLOTS.map(() => 0);
   const replicaOf = (slot: number): string => `${SLOTS[slot]}-${slot}-${starts[slot]}`;
 
-  function begin(slot: number, name: string, cached: string[]): Pass {
+  function begin(slot: number, name: string, cached: string[]): ReconcileContext {
     const app = SLOTS[slot];
     if (app === 'deployer' || app === 'finalizer') return apps[app](replicaOf(slot), name);
     return app === 'ownership' ? apps.ownership(cached) : apps.abandoned(replicaOf(slot));

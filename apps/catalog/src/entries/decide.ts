@@ -1,6 +1,6 @@
 import { CATALOG_CRD, type CatalogEntry, type EntryReason } from '@belay/api';
 import { isTerminating, type CustomResourceDefinition } from '@belay/k8s';
-import { sentence, type Report } from '@belay/releases';
+import { sentence, type StatusUpdate } from '@belay/releases';
 import { conditionOf, crdNameOf, isEstablished, whyNotOf } from '../crd';
 import type { Offer } from './offers';
 
@@ -16,7 +16,7 @@ export interface Facts {
   now: number;
 }
 
-export interface Saying extends Pick<Report, 'state' | 'message'> {
+export interface Saying extends Pick<StatusUpdate, 'state' | 'message'> {
   reason: EntryReason;
 }
 

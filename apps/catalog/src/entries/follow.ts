@@ -1,5 +1,5 @@
 import { CatalogEntries, pluralOf, type CatalogEntry } from '@belay/api';
-import { again, done, type App, type Outcome, type Pass } from '@belay/controller';
+import { again, done, type App, type Outcome, type ReconcileContext } from '@belay/controller';
 import { CustomResourceDefinitions, isTerminating, type Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { conditionsFor, sentence } from '@belay/releases';
 import { crdNameOf } from '../crd';
@@ -40,7 +40,7 @@ export function followEntries(app: App, entries: Cache<CatalogEntry>, crds: Cach
     return again(saying.state === 'ready' || saying.reason === 'InvalidSchema' ? CHECK_EVERY : settings.recheck);
   }
 
-  async function reconcile(name: string, { log }: Pass): Promise<Outcome> {
+  async function reconcile(name: string, { log }: ReconcileContext): Promise<Outcome> {
     const facts = await observe(name);
     if (!facts) return done;
     const decision = decide(facts);

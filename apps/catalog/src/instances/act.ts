@@ -6,7 +6,7 @@ import {
   Releases,
   type Release,
 } from '@belay/api';
-import type { App, Pass } from '@belay/controller';
+import type { App, ReconcileContext } from '@belay/controller';
 import { addFinalizer, isAlreadyExists, isTerminating, withMetadata } from '@belay/k8s';
 import type { EventRecorder, KubeObject, Written } from '@belay/k8s';
 import { linkOf, removeCatalogFinalizer } from '@belay/releases';
@@ -18,7 +18,7 @@ import { bondOf, POLICY, releaseFor, retiredLabels } from './release';
 export interface Actor {
   app: App;
   recorder: EventRecorder;
-  log: Pass['log'];
+  log: ReconcileContext['log'];
 }
 
 /** What the write has changed of the facts, or undefined if they must be read again. */

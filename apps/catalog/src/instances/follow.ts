@@ -1,5 +1,5 @@
 import { Releases, type CatalogEntry, type Release } from '@belay/api';
-import type { App, Pass } from '@belay/controller';
+import type { App, ReconcileContext } from '@belay/controller';
 import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { atRest, linkOf, lookAgain, startLoop, type Verdict } from '@belay/releases';
 import { entryNameOf, releasePrefixOf } from '../crd';
@@ -38,7 +38,7 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
   const caches: Caches = { kinds, entries, releases, releasesLinkedTo: (address) => linkedTo(formatAddress(address)) };
 
   /** Takes each kind of step at most once, so that a write that is refused or undone cannot keep a pass going. */
-  async function look(key: string, { log }: Pass): Promise<Verdict> {
+  async function look(key: string, { log }: ReconcileContext): Promise<Verdict> {
     if (evacuation.concerns(parseAddress(key).namespace)) return atRest();
     let facts = await observe(app, caches, parseAddress(key));
     const taken = new Set<Step['action']>();

@@ -1,13 +1,13 @@
 import { INSTANCE_ANNOTATION, type Instance, type InstanceReason, type InstanceStatus, type Release } from '@belay/api';
 import { formatKey } from '@belay/k8s';
-import { conditionsFor, linkOf, readyCondition, sentence, type Report } from '@belay/releases';
+import { conditionsFor, linkOf, readyCondition, sentence, type StatusUpdate } from '@belay/releases';
 import { entryNameOf } from '../crd';
 import { kindKey, ownRelease, type Facts } from './facts';
 import { specDigest } from './release';
 
-type Saying = Pick<Report, 'state' | 'message'> & { reason: string };
+type Saying = Pick<StatusUpdate, 'state' | 'message'> & { reason: string };
 
-const say = (state: Report['state'], reason: InstanceReason | 'Progressing', message: string): Saying => ({
+const say = (state: StatusUpdate['state'], reason: InstanceReason | 'Progressing', message: string): Saying => ({
   state,
   reason,
   message,

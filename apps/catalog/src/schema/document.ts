@@ -77,7 +77,7 @@ export class Document {
     this.heedsSiblings = /\/draft\/20\d\d-/.test(stated);
     this.draft = Number(/\/draft-0(\d)\//.exec(stated)?.[1] ?? Infinity);
     this.named.set(FILE, this.root);
-    this.survey(this.root, FILE, '#', 0);
+    this.readObjects(this.root, FILE, '#', 0);
   }
 
   keywords(node: object): Keywords {
@@ -107,7 +107,7 @@ export class Document {
     return new SchemaError(`values.schema.json, at ${pointer.replace(/\p{C}/gu, '?').slice(0, 200)}, ${problem}`);
   }
 
-  private survey(node: unknown, outer: string, pointer: string, depth: number): void {
+  private readObjects(node: unknown, outer: string, pointer: string, depth: number): void {
     if (typeof node !== 'object' || node === null) return;
     if (depth > MAX_NESTING) throw new SchemaError(`values.schema.json nests more than ${MAX_NESTING} levels deep`);
     const { $id, id, $ref, $anchor, $dynamicAnchor } = node as Record<string, unknown>;
@@ -122,7 +122,7 @@ export class Document {
       if (!this.named.has(name)) this.named.set(name, node);
     }
     this.places.set(node, { base, pointer });
-    for (const [key, child] of Object.entries(node)) this.survey(child, base, `${pointer}/${key}`, depth + 1);
+    for (const [key, child] of Object.entries(node)) this.readObjects(child, base, `${pointer}/${key}`, depth + 1);
   }
 }
 

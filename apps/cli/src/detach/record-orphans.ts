@@ -4,12 +4,12 @@ import { formatKey, type Client, type ObjectRef } from '@belay/k8s';
 import {
   asOrphan,
   claimOf,
-  isNamesake,
-  isVacant,
+  hasSameName,
+  hasNoRelease,
   recordName,
-  seatOf,
-  stampedOwner,
-  survey,
+  recordKeyOf,
+  labelledOwner,
+  readObjects,
   takeInventory,
   toRef,
   withSpec,
@@ -26,18 +26,18 @@ export const recordOrphans: Step = {
   doing: 'Recording what terminating Releases leave behind',
   async run({ client, tenancy }) {
     const releases = (await listIfServed(client, Releases)) ?? [];
-    const leaving = releases.filter((release) => {
+    const terminating = releases.filter((release) => {
       const claim = claimOf(release, tenancy);
-      return claim.leaving && claim.protected;
+      return claim.terminating && claim.hasFinalizer;
     });
-    if (leaving.length === 0) return [];
+    if (terminating.length === 0) return [];
     const records = await listIfServed(client, Ownerships);
     if (!records) {
       return [
-        `The Ownership CRD is gone, so what ${counted(leaving.length, 'terminating Release')} left is on no record.`,
+        `The Ownership CRD is gone, so what ${counted(terminating.length, 'terminating Release')} left is on no record.`,
       ];
     }
-    const orphaned = await changeEach(leaving, (release) => orphan(client, claimOf(release, tenancy), records));
+    const orphaned = await changeEach(terminating, (release) => orphan(client, claimOf(release, tenancy), records));
     return orphaned > 0
       ? [`Recorded ${counted(orphaned, 'Helm release')} as orphaned, whose deletion was under way.`]
       : [];
@@ -57,14 +57,14 @@ async function orphan(client: Client, claim: Claim, records: readonly Ownership[
   }
 
   // Belay rebuilds a lost record from a live Release, and there is about to be none.
-  const seat = seatOf(claim);
+  const recordKey = recordKeyOf(claim);
   const isElsewhere = ({ metadata, spec }: Ownership): boolean =>
-    (seat && metadata.name === recordName(seat)) || names(spec, claim);
-  if (!seat || records.some(isElsewhere) || (history && stampedOwner(history) !== claim.stamp)) return false;
-  const spec: OwnershipSpec = { ...seat, owner: claim.owner, access: claim.access, phase: 'Orphaned' };
+    (recordKey && metadata.name === recordName(recordKey)) || names(spec, claim);
+  if (!recordKey || records.some(isElsewhere) || (history && labelledOwner(history) !== claim.ownerHash)) return false;
+  const spec: OwnershipSpec = { ...recordKey, owner: claim.owner, access: claim.access, phase: 'Orphaned' };
   const left = await whatIsLeft(client, claim, history, undefined);
   await client.create(Ownerships, {
-    metadata: { name: recordName(seat) },
+    metadata: { name: recordName(recordKey) },
     spec: { ...spec, ...asOrphan(spec, left, BECAUSE, Date.now()) },
   });
   return true;
@@ -72,7 +72,7 @@ async function orphan(client: Client, claim: Claim, records: readonly Ownership[
 
 /** As its owner, or as the previous one in a hand-over. */
 function names({ owner, previousOwner, release }: OwnershipSpec, claim: Claim): boolean {
-  const isNamed = [owner, previousOwner].some((ref) => ref && isNamesake(ref, claim.owner));
+  const isNamed = [owner, previousOwner].some((ref) => ref && hasSameName(ref, claim.owner));
   return (
     isNamed && formatKey(release) === formatKey(claim.storage) && release.cluster === (claim.cluster ?? release.cluster)
   );
@@ -81,7 +81,7 @@ function names({ owner, previousOwner, release }: OwnershipSpec, claim: Claim): 
 /** The claim owns the release, and its deletion has not ended in any of the three ways. */
 function isUnsettled(spec: OwnershipSpec, claim: Claim): boolean {
   const isOver = spec.phase === 'Orphaned' || spec.uninstall === 'Done';
-  return names(spec, claim) && isNamesake(spec.owner, claim.owner) && !isOver;
+  return names(spec, claim) && hasSameName(spec.owner, claim.owner) && !isOver;
 }
 
 /** Where Helm's storage cannot be read, as in another cluster, the record's inventory is the best list there is. */
@@ -94,9 +94,9 @@ async function whatIsLeft(
   if (!history) return { objects: known?.objects.map(toRef) ?? [], inventory: known };
   const cluster = { id: LOCAL_CLUSTER, access: {}, client, storage: client };
   const inventory = await takeInventory(cluster, history, known);
-  const findings = await survey(cluster, claim.storage, inventory.objects);
+  const findings = await readObjects(cluster, claim.storage, inventory.objects);
   return {
     objects: findings.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref),
-    inventory: isVacant(history) ? undefined : inventory,
+    inventory: hasNoRelease(history) ? undefined : inventory,
   };
 }

@@ -1,9 +1,9 @@
 import { Releases } from '@belay/api';
 import { HelmReleases, ownerRefOf, woken, type HelmRelease } from '@belay/flux';
 import { backUp, believed, deleteRevision, describeRepair, explainProblem, pruneBackups } from '@belay/helm';
-import { readHistory, repair, storageKey, type Revision, type Vault } from '@belay/helm';
+import { readHistory, repair, storageKey, type Revision, type BackupStore } from '@belay/helm';
 import { EventRecorder, formatKey, messageOf, type Client, type Key, type Occurrence } from '@belay/k8s';
-import { describeOwner, restamp, sentence } from '@belay/releases';
+import { describeOwner, relabelAfterRepair, sentence } from '@belay/releases';
 import { warn } from '../terminal/output';
 import { ownersOfBackups } from './backups';
 import { step, type Stuck } from './finding';
@@ -99,7 +99,7 @@ async function fix(client: Client, stuck: Repairable, onChange: (change: Change)
   });
   if (outcome === 'changed') return CHANGED;
   // For a Belay that is stopped now, and reads the stamps when it comes back.
-  await restamp(client, believed(examination), plan.problems);
+  await relabelAfterRepair(client, believed(examination), plan.problems);
   return undefined;
 }
 
@@ -112,7 +112,7 @@ async function hasChanged(client: Client, { metadata }: HelmRelease): Promise<bo
 async function deleteHistory(
   client: Client,
   revisions: readonly Revision[],
-  vault: Vault,
+  vault: BackupStore,
   onChange: (change: Change) => void,
 ): Promise<string | undefined> {
   for (const revision of revisions) {

@@ -4,7 +4,7 @@ import { NAME_LABEL, NAMESPACE_LABEL } from '@belay/flux';
 import { distinctObjects, manifestObjects, readHistory, readPayload, type History, type Payload } from '@belay/helm';
 import { CustomResourceDefinitions, Namespaces } from '@belay/k8s';
 import { formatKey, isForbidden, metadataOnly, type Client, type Key, type KubeObject } from '@belay/k8s';
-import { isVacant, listSome, readyCondition, targetOf } from '@belay/releases';
+import { hasNoRelease, listSome, readyCondition, targetOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
 import { groupBy, seatKey, type Controllers } from './controllers';
 import { step, type Orphaned, type Shell } from './finding';
@@ -160,7 +160,7 @@ async function lastDeployed(
   for (const namespace of namespaces) {
     const storage = { namespace, name: target.name };
     const history = await readHistory(client, storage);
-    const payload = isVacant(history) ? undefined : await newestPayload(client, history);
+    const payload = hasNoRelease(history) ? undefined : await newestPayload(client, history);
     if (payload?.namespace === target.namespace) found.push({ storage, history, payload });
   }
   const version = ({ history }: Deployed): number => Date.parse(history.at(-1)?.createdAt ?? '');

@@ -16,10 +16,10 @@ export function findContested({ releases, helmReleases, records }: Controllers, 
     return isApart ? seatKey({ namespace, name }) : undefined;
   });
 
-  return [...new Set([...releases.keys(), ...helmReleases.keys()])].flatMap((seat) => {
-    const ours = (releases.get(seat) ?? []).filter(isContender);
-    const fluxes = [...(helmReleases.get(seat) ?? []), ...((ours.length > 0 && byTarget.get(seat)) || [])];
-    const cluster = seat.slice(0, seat.indexOf(' '));
+  return [...new Set([...releases.keys(), ...helmReleases.keys()])].flatMap((recordKey) => {
+    const ours = (releases.get(recordKey) ?? []).filter(isContender);
+    const fluxes = [...(helmReleases.get(recordKey) ?? []), ...((ours.length > 0 && byTarget.get(recordKey)) || [])];
+    const cluster = recordKey.slice(0, recordKey.indexOf(' '));
     const contest = fluxes.length > 0 ? withFlux(fluxes, ours, shell) : amongReleases(ours, owners, shell);
     const claimants = [...fluxes.map(ownerRefOf), ...ours.map(releaseRef)];
     return contest ? { type: 'contested', ...contest, ...(cluster !== LOCAL_CLUSTER && { cluster }), claimants } : [];

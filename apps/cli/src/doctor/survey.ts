@@ -1,7 +1,7 @@
 import { LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
 import { locationOf } from '@belay/flux';
 import { formatKey, type Key } from '@belay/k8s';
-import { isVacant, listSome, sentence, storageOf } from '@belay/releases';
+import { hasNoRelease, listSome, sentence, storageOf } from '@belay/releases';
 import type { Session } from '../cluster';
 import { BELAY } from '../invocation';
 import { readControllers, readReplicas, seatKey, type Controllers } from './controllers';
@@ -51,10 +51,19 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   );
   const cases = await Promise.all(
     patients.map(async (patient): Promise<Case> => {
-      const seat = seatKey(patient.release);
-      const [releases = [], listed = []] = [controllers.releases.get(seat), controllers.helmReleases.get(seat)];
+      const recordKey = seatKey(patient.release);
+      const [releases = [], listed = []] = [
+        controllers.releases.get(recordKey),
+        controllers.helmReleases.get(recordKey),
+      ];
       const helmReleases = await Promise.all(listed.map((each) => withAnswer(client, patient, each)));
-      return { patient, releases, helmReleases, record: records.get(seat), mayHideOwners: controllers.mayHideOwners };
+      return {
+        patient,
+        releases,
+        helmReleases,
+        record: records.get(recordKey),
+        mayHideOwners: controllers.mayHideOwners,
+      };
     }),
   );
   const replicas = cases.some(belayOwner) ? await readReplicas(session, { home, confirm: toFix }) : [];
@@ -65,7 +74,9 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
     ]),
   );
 
-  const running = new Set(everything.flatMap(({ release, history }) => (isVacant(history) ? [] : formatKey(release))));
+  const running = new Set(
+    everything.flatMap(({ release, history }) => (hasNoRelease(history) ? [] : formatKey(release))),
+  );
   const concerns = (finding: Finding, owners: readonly OwnerRef[]): boolean =>
     (finding.cluster === undefined && isAsked(finding)) || owners.some(isAsked);
   const contested = findContested(controllers, shell).filter((finding) => concerns(finding, finding.claimants));
@@ -102,7 +113,7 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
 function storageNamed(name: string, { releases, helmReleases }: Controllers, scope: string | undefined): Set<string> {
   const named = <T extends { metadata: Key }>(groups: ReadonlyMap<string, T[]>): T[] =>
     [...groups]
-      .flatMap(([seat, objects]) => (seat.startsWith(`${LOCAL_CLUSTER} `) ? objects : []))
+      .flatMap(([recordKey, objects]) => (recordKey.startsWith(`${LOCAL_CLUSTER} `) ? objects : []))
       .filter(({ metadata }) => metadata.name === name && (scope ?? metadata.namespace) === metadata.namespace);
   const ofFlux = named(helmReleases)
     .map(locationOf)

@@ -1,7 +1,7 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { sampleHelmRelease, suspendedBy } from '@belay/flux';
 import { diagnose } from '@belay/helm';
-import { ownerStamp } from '@belay/releases';
+import { ownerHashOf } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { findContested } from './ownership';
 import { shellFor } from './finding';
@@ -23,7 +23,7 @@ function judge({
   age = HOUR,
   ...given
 }: any) {
-  const labels = stamped ? { [STAMP.owner]: ownerStamp(owner) } : {};
+  const labels = stamped ? { [STORAGE_LABEL.owner]: ownerHashOf(owner) } : {};
   const revisions = stored.map((entry, at) => {
     const [status, label = status] = entry.split(' as ');
     const [number, writtenAt] = [at + 1, Date.parse(CREATED) + (written[at + 1] ?? 0)];
@@ -223,7 +223,7 @@ test.each([
 function contests(releases, helmReleases: [string, any][] = []) {
   const controllers: any = {
     releases: new Map([['local shop/web', releases]]),
-    helmReleases: new Map(helmReleases.map(([seat, one]) => [seat, [one]])),
+    helmReleases: new Map(helmReleases.map(([recordKey, one]) => [recordKey, [one]])),
     records: [],
   };
   return findContested(controllers, shell).map(({ cause }) => cause);

@@ -3,7 +3,14 @@ import type { LiveReplica } from '@belay/controller';
 import { conditionOf, hasMoved, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
 import { describeHook, explainProblem, followUp, hookDeletion, unchangedSince, type LiveHook } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
-import { describeOwner, isHeldByFlux, ownerStamp, stampedOwner, toTimestamp, unfinishedByLabel } from '@belay/releases';
+import {
+  describeOwner,
+  isHeldByFlux,
+  ownerHashOf,
+  labelledOwner,
+  toTimestamp,
+  unfinishedByLabel,
+} from '@belay/releases';
 import { roughly } from '../terminal/time';
 import { step, type Shell, type Step, type Stuck } from './finding';
 import { planUnderFlux } from './flux';
@@ -63,9 +70,9 @@ export function belayOwner({ patient, releases, record, mayHideOwners }: Case): 
   if (record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned') return record.spec.owner;
   // A Release yields to a HelmRelease, whatever stamp it has left and whatever it asks to adopt.
   if (isHeldByFlux(record)) return undefined;
-  const stamp = stampedOwner(patient.history);
+  const stamp = labelledOwner(patient.history);
   const owner =
-    releases.find((each) => ownerStamp(releaseRef(each)) === stamp) ?? releases.find(({ spec }) => spec.adopt);
+    releases.find((each) => ownerHashOf(releaseRef(each)) === stamp) ?? releases.find(({ spec }) => spec.adopt);
   if (owner) return releaseRef(owner);
   return stamp !== undefined && mayHideOwners ? 'hidden' : undefined;
 }

@@ -1,7 +1,7 @@
 import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
 import { describeObject, type History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
-import { describeObjects, describeOwner, isOurs, isVacant, listSome, stampedOwner } from '@belay/releases';
+import { describeObjects, describeOwner, isMadeByBelay, hasNoRelease, listSome, labelledOwner } from '@belay/releases';
 import type { Summary } from '../status/summary';
 import { age } from '../terminal/time';
 import { catalogDetails } from './catalog';
@@ -48,8 +48,12 @@ export function describeStorage(summary: Summary, history?: History): string | u
 
 function describeHistory(history: History): string[] {
   const newest = history.at(-1);
-  if (!newest || isVacant(history)) return ['no revision stored'];
-  const maker = isOurs(newest) ? '' : stampedOwner(history) ? ' (made outside Belay)' : ' (never managed by Belay)';
+  if (!newest || hasNoRelease(history)) return ['no revision stored'];
+  const maker = isMadeByBelay(newest)
+    ? ''
+    : labelledOwner(history)
+      ? ' (made outside Belay)'
+      : ' (never managed by Belay)';
   const deployed = history.findLast(({ status }) => status === 'deployed');
   return [
     `revision ${newest.number} ${newest.status}${maker}`,

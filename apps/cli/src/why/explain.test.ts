@@ -1,5 +1,5 @@
-import { REASONS, STAMP, UNINSTALL_FINALIZER } from '@belay/api';
-import { explainDenial, ownerStamp } from '@belay/releases';
+import { REASONS, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
+import { explainDenial, ownerHashOf } from '@belay/releases';
 import { describe, expect, test } from 'vitest';
 import { CommandLines } from '../command-lines';
 import { explain } from './explain';
@@ -44,8 +44,8 @@ const CASES = {
   TestFailed: [{ state: 'stalled' }, 'or you ask for a retry', RETRY],
   InstallFailed: [due, 'tries again in 3m20s', RETRY],
   UpgradeFailed: [due, 'tries again in 3m20s', RETRY],
-  Uninstalling: [{ state: 'leaving', leaving: true }, 'ends the deletion by itself', WATCH],
-  UninstallBlocked: [{ leaving: true, spec: { deletion: { orphanAfter: '1h' } } }, 'still blocked in 59m', GIVE_UP],
+  Uninstalling: [{ state: 'leaving', terminating: true }, 'ends the deletion by itself', WATCH],
+  UninstallBlocked: [{ terminating: true, spec: { deletion: { orphanAfter: '1h' } } }, 'still blocked in 59m', GIVE_UP],
 };
 
 test.each(Object.keys(REASONS))('%s is explained from the Release alone', (reason) => {
@@ -76,7 +76,7 @@ test('a status about an older spec is not passed off as ready', () => {
 });
 
 test("a deletion that only another's finalizer holds is not blamed on Belay", () => {
-  const held = release({ reason: 'Uninstalling', leaving: true, metadata: { finalizers: ['example.com/hold'] } });
+  const held = release({ reason: 'Uninstalling', terminating: true, metadata: { finalizers: ['example.com/hold'] } });
   const explanation = why({ release: held, liveness: running() });
   expect(explanation.cause).toContain("not Belay's: example.com/hold");
   expect(explanation.warning).toBeUndefined();
@@ -85,7 +85,7 @@ test("a deletion that only another's finalizer holds is not blamed on Belay", ()
 test('a suspension promises no attempt, unless the Release is being deleted', () => {
   const spec = { suspend: true };
   expect(why({ release: release({ reason: 'UpgradeFailed', ...due, spec }) }).next).not.toContain('tries again');
-  expect(why({ release: release({ reason: 'UninstallBlocked', ...due, spec, leaving: true }) }).next).toContain(
+  expect(why({ release: release({ reason: 'UninstallBlocked', ...due, spec, terminating: true }) }).next).toContain(
     'tries again',
   );
 });
@@ -105,14 +105,14 @@ test('a failed delete hook can be skipped', () => {
   const blocked = release({
     reason: 'UninstallBlocked',
     message: 'The pre-delete hook failed.',
-    leaving: true,
+    terminating: true,
     ...due,
   });
   expect(commandsOf(why({ release: blocked }))).toEqual([RETRY, patch({ deletion: { skipHooks: true } }), GIVE_UP]);
 });
 
 test("Helm's storage tells of the last good revision, and of one that a person made", () => {
-  const ours = { [STAMP.owner]: ownerStamp(ownerNamed('web')), [STAMP.revision]: '1' };
+  const ours = { [STORAGE_LABEL.owner]: ownerHashOf(ownerNamed('web')), [STORAGE_LABEL.revision]: '1' };
   const history = [revision(1, 'deployed', ours), revision(2, 'failed', ours)];
   expect(detailsOf(why({ release: release({ reason: 'UpgradeFailed' }), history })).Helm).toBe(
     'shop/web: revision 2 failed (made outside Belay), last good revision 1',
@@ -203,15 +203,15 @@ describe('a claimant', () => {
   });
 
   test('learns whose stamp the storage bears', () => {
-    const history = [revision(1, 'deployed', { [STAMP.owner]: ownerStamp(ownerNamed('web')) })];
+    const history = [revision(1, 'deployed', { [STORAGE_LABEL.owner]: ownerHashOf(ownerNamed('web')) })];
     expect(commandsOf(why({ release: claimant('a', 20), rivals: [owner], history }))).toContain(
       'belay why web -n shop',
     );
   });
 
   test('that has become the owner since is not told that its deletion is harmless', () => {
-    const heir = claimant('a', 20, { metadata: { finalizers: [UNINSTALL_FINALIZER] } });
-    expect(commandsOf(why({ release: heir }))).toEqual([]);
+    const successor = claimant('a', 20, { metadata: { finalizers: [UNINSTALL_FINALIZER] } });
+    expect(commandsOf(why({ release: successor }))).toEqual([]);
   });
 
   test("with a tenant's kubeconfig finds the record of its own scope", () => {
@@ -225,13 +225,13 @@ describe('a claimant', () => {
 
 describe('an outage', () => {
   const failed = { release: release({ reason: 'UpgradeFailed', ...due }), records: [record()] };
-  const leaving = { release: release({ reason: 'Uninstalling', leaving: true }), records: [record()] };
+  const terminating = { release: release({ reason: 'Uninstalling', terminating: true }), records: [record()] };
   const granting = { release: release({ reason: 'Progressing', state: 'working' }) };
 
   test.each([
     [failed, [], 'Belay is not running'],
     [failed, ['ownership', 'finalizer'], "Belay's deployer has no live replica"],
-    [leaving, ['deployer'], "Belay's finalizer manager and ownership manager have no live replica"],
+    [terminating, ['deployer'], "Belay's finalizer manager and ownership manager have no live replica"],
     [granting, ['deployer'], "Belay's ownership manager has no live replica"],
     [
       { release: release({ reason: 'OperationInProgress', state: 'working' }), records: [record()] },
@@ -250,7 +250,7 @@ describe('an outage', () => {
   });
 
   test('of all of Belay leaves a deletion a way out', () => {
-    expect(commandsOf(why({ ...leaving, liveness: running() }))).toContain('belay detach');
+    expect(commandsOf(why({ ...terminating, liveness: running() }))).toContain('belay detach');
   });
 });
 

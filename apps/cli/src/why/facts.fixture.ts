@@ -1,6 +1,6 @@
 import { Ownerships, Releases, UNINSTALL_FINALIZER, type OwnerRef, type Ownership, type Release } from '@belay/api';
 import type { Revision } from '@belay/helm';
-import { recordName, statusFor, toTimestamp, type Report } from '@belay/releases';
+import { recordName, statusFor, toTimestamp, type StatusUpdate } from '@belay/releases';
 import type { Liveness } from '../read/liveness';
 import type { Entry } from '../read/timeline';
 import type { Facts } from './facts';
@@ -17,17 +17,17 @@ export const ownerNamed = (name: string): OwnerRef => ({
   uid: `uid-${name}`,
 });
 
-interface Wanted extends Partial<Report> {
+interface Wanted extends Partial<StatusUpdate> {
   name?: string;
   spec?: object;
   metadata?: object;
   /** It has Belay's finalizer, and was deleted a minute ago. */
-  leaving?: boolean;
+  terminating?: boolean;
 }
 
 /** A Release that names the Helm release shop/web, with the status that the apps would write. */
-export function release({ name = 'web', spec, metadata, leaving, ...report }: Wanted = {}): Release {
-  const deletion = leaving && { deletionTimestamp: inSeconds(-60), finalizers: [UNINSTALL_FINALIZER] };
+export function release({ name = 'web', spec, metadata, terminating, ...report }: Wanted = {}): Release {
+  const deletion = terminating && { deletionTimestamp: inSeconds(-60), finalizers: [UNINSTALL_FINALIZER] };
   const bare = Releases.schema.parse({
     metadata: {
       ...ownerNamed(name),

@@ -55,7 +55,7 @@ export function adopt(scene: Scene): Action[] {
 /** A stale status may still call a Release a claimant that has become the owner, whose deletion would uninstall. */
 export function withdraw(scene: Scene): Action[] {
   const { run, key, claim, own } = scene;
-  if (claim.protected || own) return [];
+  if (claim.hasFinalizer || own) return [];
   return [
     action(
       'Withdraw this Release, which leaves the workload alone',

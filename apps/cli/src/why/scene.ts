@@ -1,5 +1,5 @@
 import type { Ownership, Release } from '@belay/api';
-import { isNamesake, isOwner, readyCondition, type Claim } from '@belay/releases';
+import { hasSameName, isOwner, readyCondition, type Claim } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
 import { summarizeRelease, type Summary } from '../status/summary';
 import { claimAmong, recordOf, type Facts } from './facts';
@@ -23,7 +23,7 @@ export function sceneOf(facts: Facts, release: Release, run: CommandLines): Scen
   const claim = claimAmong(release, facts.records);
   const record = recordOf(claim, facts.records);
   const rivals = facts.rivals.filter((rival) => readyCondition(rival)?.reason !== 'AccessDenied');
-  const isForeign = record && record.spec.phase !== 'Orphaned' && !isNamesake(record.spec.owner, claim.owner);
+  const isForeign = record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner);
   return {
     ...facts,
     release,

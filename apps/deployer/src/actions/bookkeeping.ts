@@ -1,7 +1,7 @@
 import type { Inventory } from '@belay/api';
 import { deleteRevision, objectId, readPayload, type History } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
-import { holdsStorage, isOurs, isVacant, reachedDeployed, type SpecChange } from '@belay/releases';
+import { holdsStorage, isMadeByBelay, hasNoRelease, reachedDeployed, type SpecChange } from '@belay/releases';
 import { pinFor } from '../decide';
 import type { Locked } from './job';
 import { prune, type Pruned } from './prune';
@@ -24,8 +24,8 @@ export async function keepBooks(
   crds: readonly string[] = [],
 ): Promise<Synced> {
   const { facts, record } = locked;
-  if (isVacant(history)) return { ...NOT_SYNCED, record: () => ({ intent: undefined }) };
-  if (!holdsStorage(facts.claim.stamp, history, record)) return NOT_SYNCED;
+  if (hasNoRelease(history)) return { ...NOT_SYNCED, record: () => ({ intent: undefined }) };
+  if (!holdsStorage(facts.claim.ownerHash, history, record)) return NOT_SYNCED;
 
   const { inventory: left, ...pruned } = await prune(locked, history, before, signal);
   if (!signal.aborted) await pruneFailedInstalls(locked, history);
@@ -51,7 +51,7 @@ export async function keepBooks(
 
 /** For a revision that today's inputs did not make: a rollback, or an upgrade that they have overtaken. */
 async function storedVersion({ cluster }: Locked, history: History): Promise<string | undefined> {
-  const newest = history.findLast(isOurs);
+  const newest = history.findLast(isMadeByBelay);
   const read = newest && (await readPayload(cluster.storage, newest));
   return read?.state === 'read' ? read.payload.chart.version : undefined;
 }
@@ -62,7 +62,7 @@ async function pruneFailedInstalls({ facts, cluster }: Locked, history: History)
   if (maxHistory === 0 || reachedDeployed(history)) return;
   try {
     for (const revision of history.slice(0, -maxHistory)) {
-      if (revision.status === 'failed' && isOurs(revision)) await deleteRevision(cluster.client, revision);
+      if (revision.status === 'failed' && isMadeByBelay(revision)) await deleteRevision(cluster.client, revision);
     }
   } catch (error) {
     // A long history does less harm than books that never close, and so allow no further attempt.

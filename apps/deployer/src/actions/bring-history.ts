@@ -1,6 +1,6 @@
 import { GROUP, Ownerships, type Ownership } from '@belay/api';
 import { copyHistory } from '@belay/helm';
-import { describeRelease, type Conclusion, type Held } from '@belay/releases';
+import { describeRelease, type OperationResult, type HeldLock } from '@belay/releases';
 import type { Job, Locked } from './job';
 
 /**
@@ -10,10 +10,10 @@ import type { Job, Locked } from './job';
 export async function bringHistory(
   { deployer: { app } }: Job,
   { facts: { claim }, record, cluster }: Locked,
-  stranded: Ownership,
-  held: Held,
-): Promise<Conclusion> {
-  const { release: from, inventory, leftovers, orphaned } = stranded.spec;
+  fluxOrphan: Ownership,
+  held: HeldLock,
+): Promise<OperationResult> {
+  const { release: from, inventory, leftovers, orphaned } = fluxOrphan.spec;
   // As the Release's own identity: a history holds values, and must not reach whoever could not read it.
   await copyHistory(cluster.client, from, claim.storage.namespace, {
     keepsLabel: (key) => !key.startsWith(`${GROUP}/`),
@@ -21,7 +21,7 @@ export async function bringHistory(
   });
   // Until the adopter has stamped the release, it is still the orphan that it was.
   await held.update(() => ({ inventory, leftovers, orphaned }));
-  if ((await app.client.delete(Ownerships, stranded.metadata, stranded.metadata)) !== 'deleted') return {};
+  if ((await app.client.delete(Ownerships, fluxOrphan.metadata, fluxOrphan.metadata)) !== 'deleted') return {};
 
   const message =
     `Copied the history of ${describeRelease(from)} to namespace ${claim.storage.namespace}. The old copy stays. ` +

@@ -1,4 +1,4 @@
-import { describeRelease, listSome, type Conclusion } from '@belay/releases';
+import { describeRelease, listSome, type OperationResult } from '@belay/releases';
 import { decide } from '../decide';
 import { observeLocked, type Job } from './job';
 
@@ -14,7 +14,7 @@ export function correct(job: Job): void {
   });
 }
 
-async function correctLocked(job: Job, signal: AbortSignal): Promise<Conclusion | undefined> {
+async function correctLocked(job: Job, signal: AbortSignal): Promise<OperationResult | undefined> {
   const locked = await observeLocked(job);
   if (!locked || decide({ ...locked.facts, now: job.facts.now }).action !== 'correct') return undefined;
   const { facts, record, cluster } = locked;

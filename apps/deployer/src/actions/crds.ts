@@ -1,5 +1,5 @@
 import type { Release } from '@belay/api';
-import { cleanLine, describeObject, isCrd, parseMissingRight, type CrdFile, type HelmResult } from '@belay/helm';
+import { cleanLine, describeObject, isCrd, parseMissingPermission, type CrdFile, type HelmResult } from '@belay/helm';
 import {
   ApiError,
   CustomResourceDefinitions,
@@ -129,6 +129,6 @@ async function asResult({ signal }: CrdWork, work: () => Promise<void>): Promise
     if (signal.aborted) return { ok: false, aborted: true, message: 'the work on CRDs was stopped' };
     if (!(error instanceof CrdProblem || error instanceof ApiError || error instanceof Unreachable)) throw error;
     const message = messageOf(error);
-    return { ok: false, aborted: false, message: cleanLine(message), denied: parseMissingRight(message) };
+    return { ok: false, aborted: false, message: cleanLine(message), denied: parseMissingPermission(message) };
   }
 }

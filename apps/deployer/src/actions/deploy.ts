@@ -2,7 +2,15 @@ import { crdName, milliseconds, Releases, UNINSTALLED_LABEL, type Intent, type I
 import { ChartError } from '@belay/charts';
 import { crdNamesIn, labelRevision, readHistory, type CrdFile, type History } from '@belay/helm';
 import { CustomResourceDefinitions, isForbidden, messageOf, metadataOnly } from '@belay/k8s';
-import { denial, helmTarget, isVacant, stampLabels, takeInventory, type Conclusion, type Held } from '@belay/releases';
+import {
+  denial,
+  helmTarget,
+  hasNoRelease,
+  storageLabels,
+  takeInventory,
+  type OperationResult,
+  type HeldLock,
+} from '@belay/releases';
 import { decide, type Deploy } from '../decide';
 import { chartLabels, optionalValuesLabels } from '../inputs/labels';
 import { keepBooks, NOT_SYNCED } from './bookkeeping';
@@ -33,15 +41,15 @@ export async function deploy(job: Job, plan: Deploy, history: History): Promise<
 
 /** Helm's first write comes before the finalizer can. Until that is on, the intent stands in for it. */
 async function intentFor({ deployer, facts: { claim }, record }: Job, history: History): Promise<Intent | undefined> {
-  if (claim.protected || !isVacant(history)) return undefined;
+  if (claim.hasFinalizer || !hasNoRelease(history)) return undefined;
   const crd = await deployer.app.client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(Releases) });
   // Only a Release that is still there proves that this is its CRD, and not one made anew since it was read.
-  const live = await deployer.fleet.release('live', claim.owner);
+  const live = await deployer.caches.release('live', claim.owner);
   if (!crd || live?.metadata.uid !== claim.owner.uid) return undefined;
   return { recordUid: record.metadata.uid, crdUid: crd.metadata.uid, ...claim.terms };
 }
 
-async function deployLocked(job: Job, plan: Deploy, held: Held): Promise<Conclusion | undefined> {
+async function deployLocked(job: Job, plan: Deploy, held: HeldLock): Promise<OperationResult | undefined> {
   const locked = await observeLocked(job);
   if (!locked || !isSamePlan(decide(locked.facts), plan)) return undefined;
 
@@ -81,7 +89,7 @@ function isSamePlan(now: ReturnType<typeof decide>, plan: Deploy): boolean {
 
 function prunedAgainst(history: History): History {
   const base = history.findLast(({ status }) => status === 'deployed') ?? history.at(-1);
-  return base && !isVacant(history) ? [base] : [];
+  return base && !hasNoRelease(history) ? [base] : [];
 }
 
 /** An install marks an uninstalled revision superseded. If it then failed, it would be retried as an upgrade. */
@@ -120,7 +128,7 @@ async function runHelm(
     mode,
     postRenderers,
     labels: {
-      ...stampLabels({ digest: inputs.digest, owner: claim.stamp, replica: app.replicas.self, revision }),
+      ...storageLabels({ digest: inputs.digest, owner: claim.ownerHash, replica: app.replicas.self, revision }),
       ...chartLabels(inputs.chart.digest),
       ...optionalValuesLabels(facts.wanted.optionalSources ?? []),
     },
@@ -136,7 +144,7 @@ async function whileRecording<T>(
   { facts, cluster }: Locked,
   { deployer, key, log }: Job,
   before: Inventory | undefined,
-  held: Held,
+  held: HeldLock,
   run: Promise<T>,
 ): Promise<T> {
   const ended = new AbortController();
@@ -146,7 +154,7 @@ async function whileRecording<T>(
       const history = await readHistory(cluster.storage, facts.claim.storage, { signal: ended.signal });
       if (history.at(-1)?.number === facts.history.at(-1)?.number) continue;
       // The status must show the revision even if no cache does.
-      const shown = deployer.fleet.releases.cached(facts.claim.owner)?.status.revision;
+      const shown = deployer.caches.releases.cached(facts.claim.owner)?.status.revision;
       if (shown !== history.at(-1)?.number) deployer.loop.nudge(key);
       const inventory = await takeInventory(cluster, history, before);
       if (inventory.objects.length === before?.objects.length) return;

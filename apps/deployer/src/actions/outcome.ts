@@ -3,10 +3,10 @@ import {
   afterFailure,
   denial,
   describeRelease,
-  isOurs,
-  rightToAwait,
+  isMadeByBelay,
+  permissionToAwait,
   sentence,
-  type Conclusion,
+  type OperationResult,
   type Failure,
 } from '@belay/releases';
 import { attemptKey, type Deploy } from '../decide';
@@ -21,8 +21,8 @@ export async function conclude(
   plan: Deploy,
   result: RunResult,
   history: History,
-): Promise<Conclusion> {
-  const made = history.find((revision) => revision.number === plan.revision && isOurs(revision));
+): Promise<OperationResult> {
+  const made = history.find((revision) => revision.number === plan.revision && isMadeByBelay(revision));
   if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) return concludeSuccess(locked, plan);
   // Being stopped says nothing about the inputs.
   if (!result.ok && result.aborted) return {};
@@ -32,7 +32,7 @@ export async function conclude(
 function concludeSuccess(
   { facts: { claim, release }, record }: Locked,
   { mode, revision, inputs }: Deploy,
-): Conclusion {
+): OperationResult {
   const { name, version } = inputs.chart;
   const reason = mode === 'install' ? 'Installed' : 'Upgraded';
   const message = `${reason} ${describeRelease(claim.storage)} with chart ${name} ${version}, as revision ${revision}.`;
@@ -51,8 +51,13 @@ export async function concludeFailure(
   digest: string,
   { reason, message, denied }: Failure,
   revision?: number,
-): Promise<Conclusion> {
-  const failure = { reason, message, revision, denied: await rightToAwait(cluster.client, denied, facts.rightGranted) };
+): Promise<OperationResult> {
+  const failure = {
+    reason,
+    message,
+    revision,
+    denied: await permissionToAwait(cluster.client, denied, facts.permissionGranted),
+  };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
   const attempt = attemptKey(facts.release, digest);
   const about = { object: facts.claim.owner, release: record.spec.release, revision };

@@ -1,7 +1,7 @@
 import type { Inventory } from '@belay/api';
-import { distinctObjects, type Finding, type Revision } from '@belay/helm';
+import { distinctObjects, type ObjectState, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { isKept, isOurs, notIn, spare, survey, takeInventory } from '@belay/releases';
+import { isKept, isMadeByBelay, notIn, removeFromManifest, readObjects, takeInventory } from '@belay/releases';
 import { markAsKept } from '../kept/annotations';
 import { holdingData } from '../kept/data';
 import type { Locked } from './job';
@@ -24,10 +24,10 @@ export async function prepare(locked: Locked, bases: readonly Revision[]): Promi
   if (bases.length === 0) return { inventory: known, present: [] };
   const newest = history.at(-1);
   // A person's uninstall and install start the numbers again, so the number alone does not tell the revision.
-  const isCurrent = newest !== undefined && isOurs(newest) && known?.revision === newest.number;
+  const isCurrent = newest !== undefined && isMadeByBelay(newest) && known?.revision === newest.number;
   const inventory = isCurrent ? known : await takeInventory(cluster, history, known);
-  const findings = await survey(cluster, claim.storage, inventory?.objects ?? []);
-  const inState = (wanted: Finding['state']): ObjectRef[] =>
+  const findings = await readObjects(cluster, claim.storage, inventory?.objects ?? []);
+  const inState = (wanted: ObjectState['state']): ObjectRef[] =>
     findings.filter(({ state }) => state === wanted).map(({ ref }) => ref);
   const taken = inState('taken');
 
@@ -37,6 +37,7 @@ export async function prepare(locked: Locked, bases: readonly Revision[]): Promi
     distinctObjects([...own.filter(isKept), ...(await holdingData(cluster, own))]),
   );
   // Editing the manifest is the last resort: it blinds Helm 3 to the fields that the new chart drops from an object.
-  for (const base of bases) await spare(cluster, base, base === bases.at(-1) ? [...taken, ...refused] : taken);
+  for (const base of bases)
+    await removeFromManifest(cluster, base, base === bases.at(-1) ? [...taken, ...refused] : taken);
   return { inventory, present: [...inState('present'), ...inState('unmarked')] };
 }

@@ -3,15 +3,15 @@ import { describeObject, objectId, type History } from '@belay/helm';
 import { MAX_EVENT_MESSAGE, type ObjectRef } from '@belay/k8s';
 import {
   describeKept,
-  isOurs,
+  isMadeByBelay,
   isOutstanding,
   listSome,
   notIn,
   objectsOf,
-  survey,
-  sweep,
+  readObjects,
+  pruneObjects,
   takeInventory,
-  type Conclusion,
+  type OperationResult,
 } from '@belay/releases';
 import { unmark } from '../kept/annotations';
 import { holdingData } from '../kept/data';
@@ -43,7 +43,7 @@ export async function prune(
   const current = isFinished && (await objectsOf(cluster, newest));
   if (!current) return { inventory: await takeInventory(cluster, history, before), kept: [], gone: [] };
 
-  const mayDelete = newest.status === 'deployed' && isOurs(newest);
+  const mayDelete = newest.status === 'deployed' && isMadeByBelay(newest);
   const inventory = mayDelete
     ? { revision: newest.number, everDeployed: true, objects: before?.objects ?? [], crds: before?.crds }
     : await takeInventory(cluster, history, before);
@@ -65,7 +65,7 @@ export async function prune(
     current.filter((item) => data.has(objectId(item))),
   );
   const kept = await observeKept(cluster, claim.storage, dropped);
-  const findings = await (mayDelete ? sweep : survey)(cluster, claim.storage, others);
+  const findings = await (mayDelete ? pruneObjects : readObjects)(cluster, claim.storage, others);
   // What would not go stays listed, for the next upgrade or the uninstall.
   const settled = mayDelete ? findings.filter((finding) => !isOutstanding(finding)).map(({ ref }) => ref) : [];
   const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...notIn(settled, others)];
@@ -75,11 +75,11 @@ export async function prune(
 
 /** Adds to the events of a helm run what it deleted and what was kept. */
 export function tellPruned(
-  conclusion: Conclusion,
+  conclusion: OperationResult,
   { cluster }: Locked,
   { present }: Prepared,
   { kept, gone }: Pruned,
-): Conclusion {
+): OperationResult {
   const existed = new Set(present.map(objectId));
   const deleted = gone.filter((ref) => existed.has(objectId(ref))).map(describeObject);
   const withRemarks = (message: string, named: number): string => {

@@ -1,4 +1,4 @@
-import { milliseconds, STAMP, type Rollback } from '@belay/api';
+import { milliseconds, STORAGE_LABEL, type Rollback } from '@belay/api';
 import {
   amendRevision,
   labelRevision,
@@ -12,12 +12,12 @@ import { isForbidden } from '@belay/k8s';
 import {
   describeRelease,
   helmTarget,
-  isOurs,
-  listAlso,
+  isMadeByBelay,
+  addToManifest,
   OUTDATED,
   sentence,
   withSpec,
-  type Conclusion,
+  type OperationResult,
   type SpecChange,
 } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
@@ -46,7 +46,7 @@ export function rollBack(job: Job, plan: RollBack): void {
   });
 }
 
-async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: AbortSignal): Promise<Conclusion> {
+async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: AbortSignal): Promise<OperationResult> {
   const { app, helm } = job.deployer;
   const { cluster, record, facts } = locked;
   const { claim, release, wanted } = facts;
@@ -58,9 +58,9 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
   const [target, failed] = ends(await read());
   if (!target || !failed) throw new Error(`the history of ${describeRelease(claim.storage)} changed under its lock`);
   // Helm 3 refuses to go back to an object that exists and that the newest manifest does not list.
-  await listAlso(cluster, failed, target);
+  await addToManifest(cluster, failed, target);
   // The rollback copies this, and may prune the only revision that names the owner.
-  await labelRevision(cluster.client, target, { [STAMP.owner]: claim.stamp });
+  await labelRevision(cluster.client, target, { [STORAGE_LABEL.owner]: claim.ownerHash });
 
   job.log.info({ revision: plan.revision, to: plan.to }, 'running helm rollback');
   const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, signal, job.log), {
@@ -91,17 +91,17 @@ async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: 
 }
 
 /** Makes a finished rollback Belay's own revision. It can be repeated after a crash. */
-export async function recordRollback({ deployer }: Job, locked: Locked, made: Revision): Promise<Conclusion> {
+export async function recordRollback({ deployer }: Job, locked: Locked, made: Revision): Promise<OperationResult> {
   const { facts, record, cluster } = locked;
   const rollback = record.spec.attempts?.rollback;
   if (!rollback) return {};
   // The copied digest is true only if the target earned it, and did not inherit it in a person's upgrade.
-  const isDigestTrue = isOurs(made) || made.labels[STAMP.revision] === String(rollback.to);
+  const isDigestTrue = isMadeByBelay(made) || made.labels[STORAGE_LABEL.revision] === String(rollback.to);
   await labelRevision(cluster.client, made, {
-    ...(!isDigestTrue && { [STAMP.digest]: OUTDATED }),
-    [STAMP.owner]: facts.claim.stamp,
-    [STAMP.replica]: deployer.app.replicas.self,
-    [STAMP.revision]: String(made.number),
+    ...(!isDigestTrue && { [STORAGE_LABEL.digest]: OUTDATED }),
+    [STORAGE_LABEL.owner]: facts.claim.ownerHash,
+    [STORAGE_LABEL.replica]: deployer.app.replicas.self,
+    [STORAGE_LABEL.revision]: String(made.number),
   });
   const read = await readPayload(cluster.storage, made);
   const chartVersion = read.state === 'read' ? read.payload.chart.version : undefined;
@@ -113,7 +113,7 @@ export async function recordRollback({ deployer }: Job, locked: Locked, made: Re
   };
 }
 
-function concludeFailure({ facts, record }: Locked, { to, revision }: RollBack, cause: string): Conclusion {
+function concludeFailure({ facts, record }: Locked, { to, revision }: RollBack, cause: string): OperationResult {
   const message = `The rollback to revision ${to} failed: ${sentence(cause)}`;
   const about = { object: facts.claim.owner, release: record.spec.release };
   return {

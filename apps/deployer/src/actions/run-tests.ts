@@ -1,6 +1,6 @@
 import { milliseconds } from '@belay/api';
 import { readPayload, readStoredInputs, type HelmResult, type Revision } from '@belay/helm';
-import { denial, describeRelease, helmTarget, sentence, type Conclusion, type SpecChange } from '@belay/releases';
+import { denial, describeRelease, helmTarget, sentence, type OperationResult, type SpecChange } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
 import { decide, type RunTests } from '../decide';
 import { observeLocked, startHelm, type Job, type Locked } from './job';
@@ -13,7 +13,7 @@ export function runTests(job: Job, plan: RunTests): void {
   });
 }
 
-async function testLocked(job: Job, plan: RunTests, signal: AbortSignal): Promise<Conclusion | undefined> {
+async function testLocked(job: Job, plan: RunTests, signal: AbortSignal): Promise<OperationResult | undefined> {
   const locked = await observeLocked(job);
   const newest = locked?.facts.history.at(-1);
   if (!locked || !newest || !isDeepStrictEqual(decide(locked.facts), plan)) return undefined;

@@ -1,5 +1,5 @@
 import { labelRevision, readHistory } from '@belay/helm';
-import { holdsStorage, stampOwner, type Conclusion, type Held } from '@belay/releases';
+import { holdsStorage, labelOwner, type OperationResult, type HeldLock } from '@belay/releases';
 import { decide, outdatedLabels } from '../decide';
 import { syncOf, unrecordedRollback } from '../remediation';
 import { keepBooks } from './bookkeeping';
@@ -21,18 +21,18 @@ export function settle(job: Job, reason: string): void {
   });
 }
 
-async function settleLocked(job: Job, held: Held): Promise<Conclusion | undefined> {
+async function settleLocked(job: Job, held: HeldLock): Promise<OperationResult | undefined> {
   const locked = await observeLocked(job);
   if (!locked || decide(locked.facts).action !== 'settle') return undefined;
   const { facts, record, cluster } = locked;
-  const { claim, stranded } = facts;
-  if (stranded) return bringHistory(job, locked, stranded, held);
+  const { claim, fluxOrphan } = facts;
+  if (fluxOrphan) return bringHistory(job, locked, fluxOrphan, held);
   const rolledBack = unrecordedRollback(record, facts.history);
   if (rolledBack) return recordRollback(job, locked, rolledBack);
 
   let { history } = facts;
-  if (!holdsStorage(claim.stamp, history, record)) {
-    await stampOwner(cluster, history, claim);
+  if (!holdsStorage(claim.ownerHash, history, record)) {
+    await labelOwner(cluster, history, claim);
     history = await readHistory(cluster.storage, claim.storage);
   }
   const synced = await keepBooks(locked, history, record.spec.inventory, held.signal);

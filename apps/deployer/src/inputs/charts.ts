@@ -2,7 +2,7 @@ import { milliseconds, RETRY_ANNOTATION, type ChartLocation, type Release } from
 import { ChartError, isExactVersion } from '@belay/charts';
 import type { App } from '@belay/controller';
 import { backoff, formatKey, type Log } from '@belay/k8s';
-import { chartReference, ChartSources, hash, type Listed, type Pinned, type Source } from '@belay/releases';
+import { chartReference, ChartSources, hash, type Listed, type Pinned, type ReadFrom } from '@belay/releases';
 import type { Origin } from './origins';
 import type { References } from './references';
 
@@ -42,7 +42,7 @@ export class Charts {
   }
 
   /** An answer that was listed before `notBefore` is asked for again, unless the source is known to be down. */
-  async resolve(from: Source, release: Release, origin: Origin, log: Log, notBefore = 0): Promise<Resolution> {
+  async resolve(from: ReadFrom, release: Release, origin: Origin, log: Log, notBefore = 0): Promise<Resolution> {
     const { metadata, spec } = release;
     if (origin.error) {
       return {

@@ -1,8 +1,8 @@
-import { STAMP, type PinnedChart, type Release } from '@belay/api';
+import { STORAGE_LABEL, type PinnedChart, type Release } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import { readPayload, readStoredInputs, type History, type Payload, type Revision } from '@belay/helm';
 import type { Client } from '@belay/k8s';
-import { isOurs, isVacant, OUTDATED, sinceInstall } from '@belay/releases';
+import { isMadeByBelay, hasNoRelease, OUTDATED, sinceInstall } from '@belay/releases';
 import { isValues, mergeValues, type Values } from '@belay/values';
 import { LRUCache } from 'lru-cache';
 import { isDeepStrictEqual } from 'node:util';
@@ -15,9 +15,9 @@ const charts = new LRUCache<string, Payload['chart']>({ max: 1000 });
 
 /** The revision that new inputs are held against. A person's is one only if Belay has deployed none: Belay undoes it. */
 export function lastDeployed(history: History): Revision | undefined {
-  if (isVacant(history)) return undefined;
+  if (hasNoRelease(history)) return undefined;
   const good = sinceInstall(history).filter(({ status }) => status === 'deployed' || status === 'superseded');
-  return good.findLast(isOurs) ?? good.at(-1);
+  return good.findLast(isMadeByBelay) ?? good.at(-1);
 }
 
 export interface Deployed {
@@ -42,7 +42,7 @@ export async function vanishedSources(
     return missing.filter((index) => used.includes(ids[index] ?? ''));
   }
   // Revisions from before the labels do not say. A value that is gone or changed may have come from a missing source.
-  if (isUnchanged || !isOurs(revision)) return [];
+  if (isUnchanged || !isMadeByBelay(revision)) return [];
   const stored = await storedValues(storage, revision);
   return isDeepStrictEqual(mergeValues(values, mergeValues(stored, inline)), values) ? [] : missing;
 }
@@ -74,9 +74,9 @@ async function differsUnlabelled(
   { spec }: Release,
   chart: Chart,
 ): Promise<boolean> {
-  if (!isOurs(revision)) return false;
+  if (!isMadeByBelay(revision)) return false;
   if (pinned?.name === chart.name && pinned.version === chart.version) return pinned.digest !== chart.digest;
-  const digest = revision.labels[STAMP.digest];
+  const digest = revision.labels[STORAGE_LABEL.digest];
   const values = digest !== OUTDATED && (await storedValues(storage, revision));
   return Boolean(values && inputDigest(chart.digest, values, spec.postRenderers) !== digest);
 }

@@ -1,7 +1,7 @@
 import { CatalogEntries, INSTANCE_ANNOTATION, type CatalogEntry, type ChartLocation, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatKey, type Cache } from '@belay/k8s';
-import { chartReference, describeReference, entryDigest, type Source } from '@belay/releases';
+import { chartReference, describeReference, entryDigest, type ReadFrom } from '@belay/releases';
 import type { Values } from '@belay/values';
 
 /** Where a Release's chart is, once a `catalogRef` has been followed. */
@@ -57,7 +57,7 @@ export class Origins {
     return this.entriesUsing(reference).flatMap(({ metadata }) => this.usersOf(metadata.name));
   }
 
-  async of(source: Source, release: Release): Promise<Origin> {
+  async of(source: ReadFrom, release: Release): Promise<Origin> {
     const ref = release.spec.chart.catalogRef;
     const entry =
       ref && (source === 'live' ? await this.app.client.get(CatalogEntries, ref) : this.entries.cached(ref));

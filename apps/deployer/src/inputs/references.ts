@@ -2,7 +2,7 @@ import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { ConfigMaps, formatKey, metadataOnly, Secrets } from '@belay/k8s';
 import type { Cache, KubeObject } from '@belay/k8s';
-import { describeReference, versionOf, type Reference, type Source } from '@belay/releases';
+import { describeReference, versionOf, type Reference, type ReadFrom } from '@belay/releases';
 import type { Origins } from './origins';
 
 const KINDS = { ConfigMap: metadataOnly(ConfigMaps), Secret: metadataOnly(Secrets) };
@@ -45,7 +45,7 @@ export class References {
   }
 
   /** Changes whenever the content may have; undefined if the object does not exist. */
-  async version(source: Source, reference: Reference): Promise<string | undefined> {
+  async version(source: ReadFrom, reference: Reference): Promise<string | undefined> {
     const object =
       source === 'live'
         ? await this.app.client.get(KINDS[reference.kind], reference)

@@ -1,6 +1,6 @@
 import type { Release, ValuesReference } from '@belay/api';
 import { ConfigMaps, formatKey, Secrets, type Client } from '@belay/k8s';
-import { describeReference, hash, type Reference, type Source } from '@belay/releases';
+import { describeReference, hash, type Reference, type ReadFrom } from '@belay/releases';
 import { checkLimits, literal, mergeValues, readValues, secretsIn, setPath, ValuesError } from '@belay/values';
 import type { Values } from '@belay/values';
 import { LRUCache } from 'lru-cache';
@@ -100,7 +100,7 @@ export class ReleaseValues {
     private readonly references: Pick<References, 'version'>,
   ) {}
 
-  async resolve(from: Source, release: Release, overrides?: Values): Promise<Composed> {
+  async resolve(from: ReadFrom, release: Release, overrides?: Values): Promise<Composed> {
     const { metadata, spec } = release;
     const pinned = await Promise.all(
       (spec.valuesFrom ?? []).map(async ({ kind, name }) => {

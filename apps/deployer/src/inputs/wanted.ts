@@ -1,8 +1,8 @@
-import { STAMP, type Ownership, type Release } from '@belay/api';
+import { STORAGE_LABEL, type Ownership, type Release } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { History } from '@belay/helm';
 import type { Client, Log } from '@belay/k8s';
-import { heldInput, isAccepted, isInSync, readyCondition, type Source } from '@belay/releases';
+import { heldInput, isAccepted, isInSync, readyCondition, type ReadFrom } from '@belay/releases';
 import type { Deployer } from '../context';
 import type { Inputs, Wanted } from '../facts';
 import type { Resolution } from './charts';
@@ -14,7 +14,7 @@ import type { Origin } from './origins';
 import type { ComposedValues } from './values';
 
 export interface Question {
-  source: Source;
+  source: ReadFrom;
   release: Release;
   record: Ownership | undefined;
   history: History;
@@ -42,7 +42,7 @@ export async function findWanted(deployer: Deployer, question: Question): Promis
   let wanted = wantedFrom(question, composed, resolution);
   const newest = history.at(-1);
   // Without its entry's overrides the digest cannot be made again. Nothing is deployed without an entry.
-  if (origin.error) return isStillReady(release) ? { ...wanted, digest: newest?.labels[STAMP.digest] } : wanted;
+  if (origin.error) return isStillReady(release) ? { ...wanted, digest: newest?.labels[STORAGE_LABEL.digest] } : wanted;
   if (source === 'live' && newest && wanted.inputs && mayBeOutdated(question, origin, wanted.inputs)) {
     resolution = await resolve(Date.parse(newest.createdAt) + 1000);
     wanted = wantedFrom(question, composed, resolution);
@@ -102,7 +102,7 @@ async function findHolds(
   composed: ComposedValues,
   { inputs, digest }: Wanted,
 ): Promise<Hold[]> {
-  const isUnchanged = digest !== undefined && digest === deployed.revision.labels[STAMP.digest];
+  const isUnchanged = digest !== undefined && digest === deployed.revision.labels[STORAGE_LABEL.digest];
   const holds = valuesHolds(release, await vanishedSources(deployed, release, composed, isUnchanged));
   // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
   const range = origin.chart?.version?.trim();

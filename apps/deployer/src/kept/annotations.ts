@@ -1,7 +1,7 @@
 import { KEPT_ANNOTATION } from '@belay/api';
 import { asksToBeKept, groupOf, isNeverDeleted } from '@belay/helm';
 import { ApiError, isForbidden, metadataOnly, withMetadata } from '@belay/k8s';
-import type { Cluster, Item } from '@belay/releases';
+import type { Cluster, InventoryItem } from '@belay/releases';
 
 const POLICY = 'helm.sh/resource-policy';
 
@@ -11,7 +11,7 @@ type Annotations = Record<string, string>;
  * Helm's upgrade and rollback prune by the live annotation alone, and only helm knows what the next revision will
  * drop. So each object that must stay gets the annotation first. Returns those on which it was refused.
  */
-export function markAsKept(cluster: Cluster, items: readonly Item[]): Promise<Item[]> {
+export function markAsKept(cluster: Cluster, items: readonly InventoryItem[]): Promise<InventoryItem[]> {
   return annotate(cluster, items, (item, annotations) => {
     if (annotations[POLICY] === 'keep') return annotations;
     const isPermanent = item.keep === true || isNeverDeleted(item) || asksToBeKept(annotations);
@@ -20,21 +20,21 @@ export function markAsKept(cluster: Cluster, items: readonly Item[]): Promise<It
 }
 
 /** Undoes `markAsKept` for objects that the newest revision still has. An annotation that stays does no harm. */
-export async function unmark(cluster: Cluster, items: readonly Item[]): Promise<void> {
+export async function unmark(cluster: Cluster, items: readonly InventoryItem[]): Promise<void> {
   const marked = items.filter((item) => !isNeverDeleted(item));
-  await annotate(cluster, marked, (item, { [KEPT_ANNOTATION]: isOurs, ...annotations }) => {
+  await annotate(cluster, marked, (item, { [KEPT_ANNOTATION]: isMadeByBelay, ...annotations }) => {
     const { [POLICY]: _, ...others } = annotations;
     // The new revision's chart may ask for the annotation itself.
-    return isOurs === undefined || item.keep ? annotations : others;
+    return isMadeByBelay === undefined || item.keep ? annotations : others;
   });
 }
 
 async function annotate(
   { client }: Cluster,
-  items: readonly Item[],
-  change: (item: Item, annotations: Annotations) => Annotations,
-): Promise<Item[]> {
-  const refused: Item[] = [];
+  items: readonly InventoryItem[],
+  change: (item: InventoryItem, annotations: Annotations) => Annotations,
+): Promise<InventoryItem[]> {
+  const refused: InventoryItem[] = [];
   for (const item of items) {
     const served = await client.discoverAnyVersion(groupOf(item), item.kind);
     if (!served) continue;

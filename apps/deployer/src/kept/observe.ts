@@ -1,18 +1,22 @@
 import type { Inventory, Release } from '@belay/api';
 import { ApiError, Unreachable, type Key, type ObjectRef } from '@belay/k8s';
-import { notIn, survey, toRef, type Cluster, type Item } from '@belay/releases';
+import { notIn, readObjects, toRef, type Cluster, type InventoryItem } from '@belay/releases';
 
 /** The inventory's objects, with the kept ones that only the status still lists once a record has been lost. */
-export function withKept({ status }: Release, inventory: Inventory | undefined): Item[] {
+export function withKept({ status }: Release, inventory: Inventory | undefined): InventoryItem[] {
   const objects = inventory?.objects ?? [];
   return [...objects, ...notIn(objects, status.kept ?? []).map((ref) => ({ ...ref, dropped: true }))];
 }
 
 /** The objects that a revision dropped and Belay kept, as long as they exist and no other release has them. */
-export async function observeKept(cluster: Cluster, release: Key, objects: readonly Item[]): Promise<ObjectRef[]> {
+export async function observeKept(
+  cluster: Cluster,
+  release: Key,
+  objects: readonly InventoryItem[],
+): Promise<ObjectRef[]> {
   const dropped = objects.filter((item) => item.dropped);
   try {
-    const findings = await survey(cluster, release, dropped);
+    const findings = await readObjects(cluster, release, dropped);
     return findings.filter(({ state }) => state === 'kept').map(({ ref }) => ref);
   } catch (error) {
     // An API that is down says nothing about its objects, and must not keep the status from being written.

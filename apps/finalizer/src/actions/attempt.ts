@@ -14,18 +14,18 @@ import {
   denial,
   helmTarget,
   isOutstanding,
-  isVacant,
-  keepOwnerStamp,
+  hasNoRelease,
+  keepOwnerLabel,
   notIn,
   objectsOf,
-  rightToAwait,
+  permissionToAwait,
   sentence,
-  spare,
+  removeFromManifest,
   takeInventory,
   type Cluster,
-  type Conclusion,
+  type OperationResult,
   type Failure,
-  type Held,
+  type HeldLock,
 } from '@belay/releases';
 import type { Context } from '../context';
 import { attemptKey, type DeletionFacts, type Uninstall } from '../deletion';
@@ -38,15 +38,15 @@ interface Attempt {
   context: Context;
   facts: DeletionFacts;
   cluster: Cluster;
-  held: Held;
+  held: HeldLock;
   plan: Uninstall;
 }
 
 /** Helm's uninstall, then whatever Helm forgot. The caller holds the lock. */
-export async function attempt(job: Attempt): Promise<Conclusion> {
+export async function attempt(job: Attempt): Promise<OperationResult> {
   const { context, facts, cluster, held, plan } = job;
   const { departure, record, storage } = facts;
-  const { place } = departure;
+  const { location } = departure;
   let history = storage.ok ? storage.history : [];
   let inventory: Inventory;
   try {
@@ -62,18 +62,18 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   }
 
   let failure: HelmFailure | undefined;
-  if (!isVacant(history)) {
+  if (!hasNoRelease(history)) {
     inventory = await withStoredCrds(cluster, history, inventory);
     // Record first: Helm is about to purge the only other list of what it made.
     await held.update(() => ({ inventory, uninstall: 'Purging' }));
     failure = await runHelm(job, history, inventory);
     const before = history;
-    history = await readHistory(cluster.storage, place.storage);
+    history = await readHistory(cluster.storage, location.storage);
     // Helm purges only what it can decode. The rest is the plunger's to delete, and must not look like someone else's.
     const skipped = history.filter(({ uid }) => before.some((revision) => revision.uid === uid));
-    await keepOwnerStamp(cluster.client, before, skipped);
+    await keepOwnerLabel(cluster.client, before, skipped);
   }
-  const isPurged = isVacant(history);
+  const isPurged = hasNoRelease(history);
   if (!isPurged && !plan.isLast) {
     const attempts = await failed(job, await explain(job, history, failure));
     return { record: () => ({ attempts, uninstall: undefined }) };
@@ -81,13 +81,13 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   if (held.signal.aborted) return {};
 
   const findings = [
-    ...(await removeWhatCanGo(cluster, place.storage, inventory.objects)),
-    ...(await findCrds(cluster, place.storage, inventory)),
+    ...(await removeWhatCanGo(cluster, location.storage, inventory.objects)),
+    ...(await findCrds(cluster, location.storage, inventory)),
   ];
   const outstanding = findings.filter(isOutstanding);
   if (plan.isLast) {
-    const objects = await findLeftovers(context.app, place, outstanding);
-    const isStored = !isPurged && (await outlasting(context.app, place, [place.storage])).length > 0;
+    const objects = await findLeftovers(context.app, location, outstanding);
+    const isStored = !isPurged && (await outlasting(context.app, location, [location.storage])).length > 0;
     if (objects.length === 0 && !isStored) return uninstalled(departure, findings);
     const left = { objects, inventory: isStored ? inventory : undefined };
     return orphaned(departure, left, plan.isLast, context.app.clock.now());
@@ -98,7 +98,7 @@ export async function attempt(job: Attempt): Promise<Conclusion> {
   // What is terminating needs no further attempt, only watching.
   if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
   const refusal = outstanding.find((finding) => finding.state === 'denied');
-  const denied = refusal && denial(place.access, refusal.message)?.denied;
+  const denied = refusal && denial(location.access, refusal.message)?.denied;
   const attempts = await failed(job, { message: explainRemains(departure, outstanding), denied });
   return { record: () => ({ attempts }) };
 }
@@ -115,7 +115,7 @@ async function runHelm(
   history: History,
   inventory: Inventory,
 ): Promise<HelmFailure | undefined> {
-  const release = departure.place.storage;
+  const release = departure.location.storage;
   const newest = await newestReadable(cluster, history);
   try {
     // The inventory starts at the last good revision, so it may lack the objects of an older one.
@@ -124,7 +124,7 @@ async function runHelm(
     const findings = await findObjects(cluster, release, items);
     // One that could not be looked at may be kept or taken too. If it is not, the sweep gets it.
     const spared = findings.filter(({ state }) => ['kept', 'taken', 'denied'].includes(state)).map(({ ref }) => ref);
-    if (newest) await spare(cluster, newest, spared);
+    if (newest) await removeFromManifest(cluster, newest, spared);
   } catch (error) {
     return { ok: false, aborted: false, message: messageOf(error) };
   }
@@ -171,7 +171,7 @@ async function explain(
 }
 
 async function failed({ context: { app }, facts, cluster }: Attempt, cause: Cause): Promise<Attempts> {
-  const denied = await rightToAwait(cluster.client, cause.denied, facts.rightGranted);
+  const denied = await permissionToAwait(cluster.client, cause.denied, facts.permissionGranted);
   const failure: Failure = { ...cause, reason: 'UninstallBlocked', denied };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
   return afterFailure(facts.record?.spec.attempts, attemptKey(facts.departure), failure, timing);

@@ -12,8 +12,8 @@ import {
   describeRelease,
   holdsStorage,
   isOutstanding,
-  placeOf,
-  stampOwner,
+  locationOfRecord,
+  labelOwner,
   withSpec,
   type Claim,
   type Cluster,
@@ -57,16 +57,16 @@ export async function clearIntent({ app }: Pick<Context, 'app'>, record: Ownersh
 }
 
 /** Ours to do rather than the deployer's, so that a suspended heir, or one with a broken chart, takes over too. */
-export function stampHeir({ fleet, operations, log, nudge }: Context, claim: Claim, record: Ownership): void {
+export function stampHeir({ caches, operations, log, nudge }: Context, claim: Claim, record: Ownership): void {
   operations.start({
     record,
     note: { operation: 'stamp' },
     log,
     work: async () => {
-      const visit = await fleet.visit('live', claim);
+      const visit = await caches.visit('live', claim);
       if (!visit.ok) throw new Error(visit.failure.message);
-      if (!holdsStorage(claim.stamp, visit.history, record)) return undefined;
-      await stampOwner(visit.cluster, visit.history, claim);
+      if (!holdsStorage(claim.ownerHash, visit.history, record)) return undefined;
+      await labelOwner(visit.cluster, visit.history, claim);
       const message = `${describeRelease(claim.storage)} now bears the stamp of ${describeOwner(claim.owner)}.`;
       const about = { object: claim.owner, release: record.spec.release };
       return { events: [{ type: 'ownership.granted', ...about, reason: 'Stamped', message }] };
@@ -76,6 +76,6 @@ export function stampHeir({ fleet, operations, log, nudge }: Context, claim: Cla
 }
 
 export async function hasObjectsLeft(cluster: Cluster, record: Ownership): Promise<boolean> {
-  const findings = await findObjects(cluster, placeOf(record).storage, record.spec.inventory?.objects ?? []);
+  const findings = await findObjects(cluster, locationOfRecord(record).storage, record.spec.inventory?.objects ?? []);
   return findings.some(isOutstanding);
 }

@@ -1,45 +1,45 @@
-import { Ownerships, STAMP, type Ownership } from '@belay/api';
+import { Ownerships, STORAGE_LABEL, type Ownership } from '@belay/api';
 import { distinctObjects, labelRevision, type History } from '@belay/helm';
 import { isForbidden, unlessChanged } from '@belay/k8s';
 import {
   hasMovedTo,
   holdsStorage,
   isOfFlux,
-  isOurs,
-  isVacant,
+  isMadeByBelay,
+  hasNoRelease,
   liveLock,
   OUTDATED,
-  ownerStamp,
-  placeOf,
+  ownerHashOf,
+  locationOfRecord,
   recordName,
-  stampedOwner,
+  labelledOwner,
   takeInventory,
   targetOf,
   unclaimed,
   withSpec,
   type Cluster,
-  type Fleet,
+  type Caches,
 } from '@belay/releases';
 import type { Context } from '../context';
 import { findLeftovers, findObjects } from '../leftovers';
 
 /** Keeps an orphan's list true, and deletes its record once nothing is left. Returns whether it did that. */
-export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Ownership): Promise<boolean> {
+export async function forgetWhatIsGone({ app, caches, log }: Context, record: Ownership): Promise<boolean> {
   if (await liveLock(app, record)) return false;
-  const place = placeOf(record);
-  const visit = await fleet.visit('live', place);
+  const location = locationOfRecord(record);
+  const visit = await caches.visit('live', location);
   if (!visit.ok) return false;
 
   // A helm that was still running when the release was orphaned may have made more since.
-  const isStored = isOfFlux(record) ? !isVacant(visit.history) : stampedOwner(visit.history) !== undefined;
+  const isStored = isOfFlux(record) ? !hasNoRelease(visit.history) : labelledOwner(visit.history) !== undefined;
   const target = targetOf(record);
   const stored = isStored
     ? (await takeInventory(visit.cluster, visit.history, record.spec.inventory, target.namespace)).objects
     : [];
   const items = distinctObjects([...(record.spec.leftovers ?? []), ...stored]);
   const findings = await findObjects(visit.cluster, target, items);
-  const successor = await findSuccessor(fleet, record);
-  const leftovers = unclaimed(await findLeftovers(app, place, findings), successor?.spec.inventory?.objects ?? []);
+  const successor = await findSuccessor(caches, record);
+  const leftovers = unclaimed(await findLeftovers(app, location, findings), successor?.spec.inventory?.objects ?? []);
   if (successor) await markOutdated(visit.cluster, visit.history);
   if (leftovers.length === 0 && (!isStored || successor)) {
     log.info({}, 'nothing is left of the orphan');
@@ -50,17 +50,17 @@ export async function forgetWhatIsGone({ app, fleet, log }: Context, record: Own
 }
 
 /** The record of whoever deploys the orphan's objects now, from a history in another namespace. */
-async function findSuccessor(fleet: Fleet, record: Ownership): Promise<Ownership | undefined> {
+async function findSuccessor(caches: Caches, record: Ownership): Promise<Ownership | undefined> {
   const { release, scope } = record.spec;
   const target = targetOf(record);
-  const atTarget = await fleet.record('cached', recordName({ release: { ...release, ...target }, scope }));
-  for (const cached of [...fleet.cachedFluxRecordsOn(target), ...(atTarget ? [atTarget] : [])]) {
-    const other = hasMovedTo(record, cached) && (await fleet.record('live', cached.metadata.name));
+  const atTarget = await caches.record('cached', recordName({ release: { ...release, ...target }, scope }));
+  for (const cached of [...caches.cachedFluxRecordsOn(target), ...(atTarget ? [atTarget] : [])]) {
+    const other = hasMovedTo(record, cached) && (await caches.record('live', cached.metadata.name));
     if (!other || !hasMovedTo(record, other)) continue;
     if (isOfFlux(other)) return other;
     // A Release that is still adopting the orphan needs this record, to copy the history.
-    const visit = await fleet.visit('live', placeOf(other));
-    if (visit.ok && holdsStorage(ownerStamp(other.spec.owner), visit.history)) return other;
+    const visit = await caches.visit('live', locationOfRecord(other));
+    if (visit.ok && holdsStorage(ownerHashOf(other.spec.owner), visit.history)) return other;
   }
   return undefined;
 }
@@ -68,8 +68,8 @@ async function findSuccessor(fleet: Fleet, record: Ownership): Promise<Ownership
 /** Flux changes the objects without a revision in this history, so a Release that comes back to it must upgrade. */
 async function markOutdated({ client }: Cluster, history: History): Promise<void> {
   const newest = history.at(-1);
-  if (!newest || !isOurs(newest)) return;
-  await labelRevision(client, newest, { [STAMP.digest]: OUTDATED }).catch((error: unknown) => {
+  if (!newest || !isMadeByBelay(newest)) return;
+  await labelRevision(client, newest, { [STORAGE_LABEL.digest]: OUTDATED }).catch((error: unknown) => {
     // The permissions of a Release's identity often go with the Release.
     if (!isForbidden(error)) throw error;
   });

@@ -1,7 +1,7 @@
 import { Ownerships } from '@belay/api';
 import type { App } from '@belay/controller';
 import { ApiError, unlessChanged } from '@belay/k8s';
-import { isVacant, takeInventory, toRef, withSpec } from '@belay/releases';
+import { hasNoRelease, takeInventory, toRef, withSpec } from '@belay/releases';
 import type { Context } from '../context';
 import { orphaned, type Left } from '../endings';
 import { findLeftovers, findObjects, outlasting } from '../leftovers';
@@ -28,14 +28,14 @@ export async function orphan({ app, log }: Context, observation: Observation, be
 
 /** Of a cluster that cannot be asked, all that the record knows of. */
 async function whatStays(app: App, { facts: { departure, record, storage }, cluster }: Observation): Promise<Left> {
-  const { place } = departure;
+  const { location } = departure;
   const known = record?.spec.inventory;
   const inventory = cluster && storage.ok && (await takeInventory(cluster, storage.history, known).catch(ifRefused));
   if (!inventory) {
-    return { objects: await outlasting(app, place, known?.objects.map(toRef) ?? []), inventory: known };
+    return { objects: await outlasting(app, location, known?.objects.map(toRef) ?? []), inventory: known };
   }
-  const objects = await findLeftovers(app, place, await findObjects(cluster, place.storage, inventory.objects));
-  return { objects, inventory: isVacant(storage.history) ? undefined : inventory };
+  const objects = await findLeftovers(app, location, await findObjects(cluster, location.storage, inventory.objects));
+  return { objects, inventory: hasNoRelease(storage.history) ? undefined : inventory };
 }
 
 /** Orphaning is the way out of every other failure, so no answer of the cluster's may stop it. */

@@ -1,6 +1,6 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
 import { hasFinalizer } from '@belay/k8s';
-import { lifeline } from '@belay/releases';
+import { clusterProbe } from '@belay/releases';
 import type { Context } from '../context';
 import { deadlineOf, decideDeletion, type DeletionFacts } from '../deletion';
 import { departureOf } from '../departure';
@@ -17,7 +17,7 @@ export function uninstall(
   if (!facts.record) return;
   // The wait for a helm slot can be long, so the attempt is held to the terms that it really starts on.
   let startedOn = facts;
-  const isClusterLost = lifeline(context.fleet, facts.departure.place);
+  const isClusterLost = clusterProbe(context.caches, facts.departure.location);
 
   operations.start({
     record: facts.record,
@@ -37,13 +37,13 @@ export function uninstall(
 }
 
 /** What has happened since `facts` that makes a running attempt the wrong thing to go on with. */
-async function whatChanged({ app, fleet }: Context, facts: DeletionFacts): Promise<string | undefined> {
+async function whatChanged({ app, caches }: Context, facts: DeletionFacts): Promise<string | undefined> {
   let { departure } = facts;
   if (!departure.hasVanished) {
-    const live = await fleet.release('live', departure.owner);
+    const live = await caches.release('live', departure.owner);
     const isHeld = live?.metadata.uid === departure.owner.uid && hasFinalizer(live, UNINSTALL_FINALIZER);
     if (!isHeld) return 'its finalizer was removed';
-    departure = departureOf(live, fleet.claimOf(live));
+    departure = departureOf(live, caches.claimOf(live));
   }
   if (departure.edition !== facts.departure.edition) return 'its Release was edited';
   // An attempt that starts after the deadline still gets its turn: it may be the first.

@@ -1,13 +1,21 @@
 import { Ownerships, type Ownership } from '@belay/api';
 import { ApiError, formatKey } from '@belay/k8s';
-import { contestantsOf, isVacant, placeOf, recordOrphan, targetOf, type Fleet, type Source } from '@belay/releases';
+import {
+  fluxClaimsOn,
+  hasNoRelease,
+  locationOfRecord,
+  recordOrphan,
+  targetOf,
+  type Caches,
+  type ReadFrom,
+} from '@belay/releases';
 import type { Context } from '../context';
 import { findObjects } from '../leftovers';
 
 /** Whether no HelmRelease is left to answer for a record that one of them holds. */
-export async function isLeftByFlux(fleet: Fleet, source: Source, record: Ownership): Promise<boolean> {
-  if (await fleet.flux.isStillThere(source, record)) return false;
-  const others = await contestantsOf(fleet, source, { ...placeOf(record), owner: record.spec.owner });
+export async function isLeftByFlux(caches: Caches, source: ReadFrom, record: Ownership): Promise<boolean> {
+  if (await caches.flux.isStillThere(source, record)) return false;
+  const others = await fluxClaimsOn(caches, source, { ...locationOfRecord(record), owner: record.spec.owner });
   return !others.some(({ storage }) => formatKey(storage) === formatKey(record.spec.release));
 }
 
@@ -15,18 +23,18 @@ export async function isLeftByFlux(fleet: Fleet, source: Source, record: Ownersh
  * Flux leaves no word of whether it uninstalled, so what is still there decides. Nothing is ever removed here,
  * whatever made the HelmRelease go.
  */
-export async function endAfterFlux({ app, fleet, log }: Context, record: Ownership): Promise<void> {
+export async function endAfterFlux({ app, caches, log }: Context, record: Ownership): Promise<void> {
   const { owner, scope, inventory, leftovers = [] } = record.spec;
-  const [place, target] = [placeOf(record), targetOf(record)];
-  const visit = await fleet.visit('live', place);
+  const [location, target] = [locationOfRecord(record), targetOf(record)];
+  const visit = await caches.visit('live', location);
   const known = inventory?.objects ?? [];
 
-  const findings = visit.ok && isVacant(visit.history) && (await findObjects(visit.cluster, target, known));
+  const findings = visit.ok && hasNoRelease(visit.history) && (await findObjects(visit.cluster, target, known));
   // An uninstall leaves what is kept on purpose, and what is still terminating.
   const isUninstalled = findings && findings.every(({ state }) => state !== 'present' && state !== 'denied');
   if (isUninstalled && leftovers.length === 0) return forget();
 
-  const claim = { ...place, owner, target, scope, foreign: [], confinedTo: undefined };
+  const claim = { ...location, owner, target, scope, foreign: [], confinedTo: undefined };
   const blind = {
     claim,
     known: [...known, ...leftovers],

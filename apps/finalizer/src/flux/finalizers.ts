@@ -8,17 +8,17 @@ import {
   type HelmRelease,
 } from '@belay/flux';
 import { addFinalizer, hasFinalizer, isTerminating, parseKey, removeFinalizer, type Log } from '@belay/k8s';
-import { atRest, lookAgain, LOST_FINALIZER, startLoop, type FluxFleet, type Source } from '@belay/releases';
+import { atRest, lookAgain, LOST_FINALIZER, startLoop, type FluxCaches, type ReadFrom } from '@belay/releases';
 
 /**
  * Reports a HelmRelease that has lost Flux's finalizer, and in `enforce` puts that back. `flux uninstall` strips the
  * finalizers and then deletes the CRD, which would wait for ever for those that Belay put back, so they come off again.
  */
-export function watchFluxFinalizers(app: App, flux: FluxFleet): void {
+export function watchFluxFinalizers(app: App, flux: FluxCaches): void {
   /** The UIDs of those that were told, until they have it again. */
   const told = new Map<string, string>();
 
-  async function findWork(source: Source, key: string): Promise<{ release: HelmRelease; acts: boolean } | undefined> {
+  async function findWork(source: ReadFrom, key: string): Promise<{ release: HelmRelease; acts: boolean } | undefined> {
     const release = await flux.get(source, parseKey(key));
     if (!release || !hasLostFinalizer(release)) return void told.delete(key);
     const mode = await flux.modeOf(source, release);
@@ -26,7 +26,7 @@ export function watchFluxFinalizers(app: App, flux: FluxFleet): void {
     return isDone ? undefined : { release, acts: mode === 'enforce' };
   }
 
-  async function findRestored(source: Source, key: string): Promise<HelmRelease | undefined> {
+  async function findRestored(source: ReadFrom, key: string): Promise<HelmRelease | undefined> {
     const release = await flux.get(source, parseKey(key));
     const isHeld = release && isTerminating(release) && hasFinalizer(release, FLUX_FINALIZER);
     return isHeld && hasRestoredFinalizer(release) ? release : undefined;

@@ -1,5 +1,5 @@
 import { GUARD_SECRET } from '@belay/api';
-import type { App, Pass, Settings } from '@belay/controller';
+import type { App, ReconcileContext, Settings } from '@belay/controller';
 import { formatKey, isAlreadyExists, Secrets, unlessChanged, type Key, type Secret } from '@belay/k8s';
 import { readIdentity, type Identity } from './identity';
 import { renew, renewalTime, whyRenew, whyUnusable } from './renewal';
@@ -12,7 +12,7 @@ export function secretKey({ namespace, webhookTlsSecret }: Settings): Required<K
 export async function obtainIdentity(
   app: App,
   host: string,
-  pass: Pass,
+  pass: ReconcileContext,
 ): Promise<{ identity: Identity; renewAt: number }> {
   const { client, clock, settings } = app;
   const key = secretKey(settings);
@@ -33,7 +33,7 @@ async function keepFresh(
   { client, clock, settings }: App,
   found: Secret | undefined,
   host: string,
-  { log, signal }: Pass,
+  { log, signal }: ReconcileContext,
 ): Promise<Secret | undefined> {
   const key = secretKey(settings);
   const need = { host, now: clock.now(), lifetime: settings.webhookCertLifetime };

@@ -1,7 +1,7 @@
 import type { App } from '@belay/controller';
 import { HelmReleases, type HelmRelease } from '@belay/flux';
 import { messageOf, ValidatingWebhookConfigurations } from '@belay/k8s';
-import { FluxFleet } from '@belay/releases';
+import { FluxCaches } from '@belay/releases';
 import { briefly, type Admission, type Review, type Webhook } from '../admission/admission';
 import type { Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
@@ -30,7 +30,7 @@ const WEBHOOK: Webhook = {
 
 /** Keeps two HelmReleases off one Helm release, or warns of them. It writes nothing, not even an event. */
 export function checkSharing(app: App, modes: FluxModes): Admission {
-  const flux = new FluxFleet(app);
+  const flux = new FluxCaches(app);
 
   async function withSharers(release: HelmRelease, { log, signal }: Review): Promise<Shared> {
     const sharers = await briefly(app.clock, signal, async (signal) => {

@@ -1,4 +1,4 @@
-import { again, type App, type Outcome, type Pass } from '@belay/controller';
+import { again, type App, type Outcome, type ReconcileContext } from '@belay/controller';
 import { messageOf, metadataOnly, Secrets } from '@belay/k8s';
 import { Gauge } from 'prom-client';
 import type { Admission } from '../admission/admission';
@@ -38,7 +38,7 @@ export function startRegistrar(app: App, { endpoint, admissions, serve }: Regist
   let wasReachable = false;
 
   /** Returns the time until it is due again. A bad Secret does not stop a replica that has a certificate. */
-  async function refreshIdentity(pass: Pass): Promise<number> {
+  async function refreshIdentity(pass: ReconcileContext): Promise<number> {
     try {
       const { identity, renewAt } = await obtainIdentity(app, endpoint.host, pass);
       keyring.offer(identity);
@@ -51,7 +51,7 @@ export function startRegistrar(app: App, { endpoint, admissions, serve }: Regist
     }
   }
 
-  async function reconcile(_key: string, pass: Pass): Promise<Outcome> {
+  async function reconcile(_key: string, pass: ReconcileContext): Promise<Outcome> {
     const read = await Promise.all(registrations.map((registration) => registration.read(pass)));
     const due = [LONGEST_REST, await refreshIdentity(pass)];
     if (keyring.serving) {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { GUARD_CONFIGURATION } from '@belay/api';
-import type { App, Pass } from '@belay/controller';
+import type { App, ReconcileContext } from '@belay/controller';
 import { isAlreadyExists, unlessChanged, withMetadata, type WebhookConfiguration } from '@belay/k8s';
 import type { Admission } from '../admission/admission';
 import { entriesFor, laterRegistrar, REGISTRAR_ANNOTATION, type Entries, type Terms } from './configuration';
@@ -38,12 +38,12 @@ export class Registration {
     this.#admission.onChange(listener);
   }
 
-  read({ signal }: Pass): Promise<WebhookConfiguration | undefined> {
+  read({ signal }: ReconcileContext): Promise<WebhookConfiguration | undefined> {
     return this.#app.client.get(this.#admission.configuration, KEY, { signal });
   }
 
   /** `live` must have been read before anything that went into `terms`: then no write can undo a better-informed one. */
-  async sync(live: WebhookConfiguration | undefined, terms: Terms, pass: Pass): Promise<Synced> {
+  async sync(live: WebhookConfiguration | undefined, terms: Terms, pass: ReconcileContext): Promise<Synced> {
     const { replicas, clock, settings } = this.#app;
     const wanted = entriesFor(this.#admission, await this.#admission.webhooks(pass.signal), terms, live);
     const isRight = live && isDeepStrictEqual(live.webhooks ?? [], wanted) && isOwnedBy(live, settings.webhookOwner);

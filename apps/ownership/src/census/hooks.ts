@@ -2,7 +2,7 @@ import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { Liveness, type Revision, type SignOfLife } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
-import { unfinishedByLabel, type Cluster, type Fleet } from '@belay/releases';
+import { unfinishedByLabel, type Cluster, type Caches } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 
 const FORGOTTEN_AFTER = 3_600_000;
@@ -23,7 +23,7 @@ export class HookReader {
 
   constructor(
     private readonly app: App,
-    private readonly fleet: Fleet,
+    private readonly caches: Caches,
   ) {}
 
   /** As Belay itself: a release of the helm CLI has no identity. */
@@ -34,7 +34,7 @@ export class HookReader {
 
   remote(release: Release): SignOfLife | undefined {
     return this.lastSign(release.metadata.uid, async (liveness) => {
-      const visit = await this.fleet.visit('live', this.fleet.claimOf(release));
+      const visit = await this.caches.visit('live', this.caches.claimOf(release));
       if (!visit.ok) return undefined;
       const unfinished = unfinishedByLabel(visit.history);
       return unfinished && this.check(liveness, visit.cluster, unfinished.revision);

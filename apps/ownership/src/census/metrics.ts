@@ -1,5 +1,5 @@
 import type { App } from '@belay/controller';
-import type { Fleet } from '@belay/releases';
+import type { Caches } from '@belay/releases';
 import { Gauge } from 'prom-client';
 import { takeCensus, type Census } from './census';
 import { HookReader } from './hooks';
@@ -11,8 +11,8 @@ type Readings = number | { [labelValue: string]: Readings };
  * Exports the state of the whole fleet, from caches, when a scrape asks. It is here because this app runs beside Flux
  * too. Every replica counts everything, not its share: shares overlap or leave a gap whenever a replica comes or goes.
  */
-export function exportCensus(app: App, fleet: Fleet): void {
-  const hooks = new HookReader(app, fleet);
+export function exportCensus(app: App, caches: Caches): void {
+  const hooks = new HookReader(app, caches);
   let taken: Census | undefined;
 
   /** A scrape collects all its gauges in one turn of the event loop, so they share one count. */
@@ -20,11 +20,11 @@ export function exportCensus(app: App, fleet: Fleet): void {
     if (taken) return taken;
     setImmediate(() => (taken = undefined));
     return (taken = takeCensus({
-      releases: fleet.releases.all(),
-      helmReleases: fleet.flux.helmReleases.all(),
-      isOff: (release) => fleet.flux.cachedModeOf(release) === 'off',
-      records: fleet.records.all(),
-      histories: fleet.cachedHistories(),
+      releases: caches.releases.all(),
+      helmReleases: caches.flux.helmReleases.all(),
+      isOff: (release) => caches.flux.cachedModeOf(release) === 'off',
+      records: caches.records.all(),
+      histories: caches.cachedHistories(),
       seemsAlive: (replica) => app.replicas.seemsAlive(replica),
       hooks,
       stuckAfter: app.settings.stuckAfter,

@@ -1,7 +1,7 @@
 import { sampleHelmRelease, withUnlisted } from '@belay/flux';
 import { fluxClaimOf } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { configMap, inventory, recordOf, seat } from '../facts.fixture';
+import { configMap, inventory, recordOf, recordKey } from '../facts.fixture';
 import { decide } from './decide';
 
 const listing = { inventory: { entries: [{ id: 'shop_web__ConfigMap', v: 'v1' }] } };
@@ -10,7 +10,7 @@ const terminating = { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } };
 function decided({ fields = {}, ...change }: Record<string, unknown> = {}) {
   const release = sampleHelmRelease({ status: listing, ...(fields as object) });
   const claim = fluxClaimOf(release, { namespace: 'belay-system', trustedNamespaces: '*' })!;
-  const facts = { release, claim, seat, record: undefined, isLocked: false, hasIncumbent: false };
+  const facts = { release, claim, recordKey, record: undefined, isLocked: false, hasIncumbent: false };
   return decide({ ...facts, mode: 'observe', ...change });
 }
 

@@ -2,14 +2,14 @@ import type { Ownership, OwnershipSpec } from '@belay/api';
 import { inventoryOf, unlistedOf, type FluxMode, type HelmRelease } from '@belay/flux';
 import { distinctObjects, objectId } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
-import { isHeldByFlux, isNamesake, type FluxClaim, type Seat } from '@belay/releases';
+import { isHeldByFlux, hasSameName, type FluxClaim, type RecordKey } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
 
 export interface Facts {
   release: HelmRelease;
   mode: FluxMode;
   claim: FluxClaim;
-  seat: Seat;
+  recordKey: RecordKey;
   record: Ownership | undefined;
   /** A live replica holds the record's lock. */
   isLocked: boolean;
@@ -25,7 +25,7 @@ export type Decision =
 /** Flux asks nobody's leave, so a HelmRelease's record grants nothing. It is there for when the HelmRelease is not. */
 export function decide(facts: Facts): Decision {
   const { release, mode, claim, record } = facts;
-  const isOwn = record && isHeldByFlux(record) && isNamesake(record.spec.owner, claim.owner);
+  const isOwn = record && isHeldByFlux(record) && hasSameName(record.spec.owner, claim.owner);
   if (mode === 'off') return isOwn ? { action: 'forget', reason: 'its mode is off' } : { action: 'rest' };
   // An orphan's record may be written while its owner is still terminating, and must stay.
   if (isTerminating(release) && record && !isOwn && (isHeldByFlux(record) || record.spec.phase === 'Orphaned')) {
@@ -40,7 +40,7 @@ export function decide(facts: Facts): Decision {
 }
 
 /** It leaves the revision out, so that an upgrade which makes the same objects costs no write. */
-function specFor({ release, claim, seat, record }: Facts): OwnershipSpec {
+function specFor({ release, claim, recordKey, record }: Facts): OwnershipSpec {
   const listed = inventoryOf(release);
   const { inventory, leftovers = [], orphaned, fluxRevision } = record?.spec ?? {};
   // Flux empties its list as it lets go, and before its first run it has none.
@@ -50,7 +50,7 @@ function specFor({ release, claim, seat, record }: Facts): OwnershipSpec {
   const own = new Set([...objects, ...(inventory?.objects ?? [])].map(objectId));
   const others = leftovers.filter((ref) => !own.has(objectId(ref)));
   return {
-    ...seat,
+    ...recordKey,
     owner: claim.owner,
     phase: 'Owned',
     access: claim.access,

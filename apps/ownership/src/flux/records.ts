@@ -1,9 +1,9 @@
 import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
-import type { App, Pass } from '@belay/controller';
+import type { App, ReconcileContext } from '@belay/controller';
 import { ownerRefOf, type HelmRelease } from '@belay/flux';
 import { formatKey, parseKey } from '@belay/k8s';
-import { atRest, isHeldByFlux, isNamesake, laneOf, liveLock, lookAgain, recordName, startLoop } from '@belay/releases';
-import type { Fleet, FluxClaim, Source, Verdict } from '@belay/releases';
+import { atRest, isHeldByFlux, hasSameName, laneOf, liveLock, lookAgain, recordName, startLoop } from '@belay/releases';
+import type { Caches, FluxClaim, ReadFrom, Verdict } from '@belay/releases';
 import { swap } from '../act';
 import { decide, type Facts } from './decide';
 
@@ -14,8 +14,8 @@ const RELEASE_NAME = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*
 const SELDOM = 6;
 
 /** Keeps an Ownership record for each HelmRelease. */
-export function recordHelmReleases(app: App, fleet: Fleet): void {
-  const { flux } = fleet;
+export function recordHelmReleases(app: App, caches: Caches): void {
+  const { flux } = caches;
 
   async function glance(key: string): Promise<Verdict | undefined> {
     const release = await flux.get('cached', parseKey(key));
@@ -35,19 +35,19 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
     return facts && decide(facts).action === 'rest' ? atRest() : undefined;
   }
 
-  async function look(key: string, { log }: Pass): Promise<Verdict> {
+  async function look(key: string, { log }: ReconcileContext): Promise<Verdict> {
     const release = await flux.get('live', parseKey(key));
     const asked = release && claimOf(release);
     if (!release || !asked) return atRest();
-    const place = await placeOf(release, asked);
-    if (!place) {
+    const location = await locationOfRecord(release, asked);
+    if (!location) {
       // A claim that no longer counts must not go on keeping a Release out through its record.
       const own = holdsOnSufferance(asked) ? ownRecord(release) : undefined;
-      if (own) await swap(app.client, { seat: own.spec, record: own }, undefined);
+      if (own) await swap(app.client, { recordKey: own.spec, record: own }, undefined);
       return atRest(SELDOM * app.settings.recheck);
     }
 
-    const facts = await observe('live', release, place.claim, place.cluster);
+    const facts = await observe('live', release, location.claim, location.cluster);
     const decision = facts && decide(facts);
     if (!facts || !decision) return lookAgain(0);
     if (decision.action !== 'record' && decision.action !== 'forget') {
@@ -61,11 +61,11 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
 
   /** It reaches into another namespace by a right that can be taken away, and a Release wants the same release. */
   function holdsOnSufferance({ foreign, storage, target }: FluxClaim): boolean {
-    return foreign.length > 0 && [storage, target].some((key) => fleet.cachedClaimsOn(key).length > 0);
+    return foreign.length > 0 && [storage, target].some((key) => caches.cachedClaimsOn(key).length > 0);
   }
 
   /** In `off` nothing is asked of any cluster: all that is left to do is to drop the record. */
-  async function placeOf(
+  async function locationOfRecord(
     release: HelmRelease,
     asked: FluxClaim,
   ): Promise<{ claim: FluxClaim; cluster: string } | undefined> {
@@ -76,27 +76,27 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
     const admission = await flux.admit(release);
     if (!admission.ok) return undefined;
     const { claim } = admission;
-    const cluster = claim.cluster ?? (await fleet.inCluster(claim, ({ id }) => Promise.resolve(id)));
+    const cluster = claim.cluster ?? (await caches.inCluster(claim, ({ id }) => Promise.resolve(id)));
     return cluster === undefined ? undefined : { claim, cluster };
   }
 
   /** Undefined if the HelmRelease changed before the record had been read. */
   async function observe(
-    source: Source,
+    source: ReadFrom,
     release: HelmRelease,
     claim: FluxClaim,
     cluster: string,
   ): Promise<Facts | undefined> {
-    const seat = { release: { cluster, ...claim.storage }, ...(claim.scope && { scope: claim.scope }) };
-    const record = await fleet.record(source, recordName(seat));
+    const recordKey = { release: { cluster, ...claim.storage }, ...(claim.scope && { scope: claim.scope }) };
+    const record = await caches.record(source, recordName(recordKey));
     // Otherwise one that has just gone could take back the record of its own orphan.
     const again = await flux.get(source, release.metadata);
     if (again?.metadata.resourceVersion !== release.metadata.resourceVersion) return undefined;
-    const isAnothers = record && isHeldByFlux(record) && !isNamesake(record.spec.owner, claim.owner);
+    const isAnothers = record && isHeldByFlux(record) && !hasSameName(record.spec.owner, claim.owner);
     return {
       release,
       claim,
-      seat,
+      recordKey,
       record,
       mode: await flux.modeOf(source, release),
       isLocked: (await liveLock(app, record)) !== undefined,
@@ -111,8 +111,8 @@ export function recordHelmReleases(app: App, fleet: Fleet): void {
 
   function ownRecord(release: HelmRelease): Ownership | undefined {
     const storage = claimOf(release)?.storage;
-    return (storage ? fleet.cachedFluxRecordsOn(storage) : []).find(
-      (record) => isHeldByFlux(record) && isNamesake(record.spec.owner, ownerRefOf(release)),
+    return (storage ? caches.cachedFluxRecordsOn(storage) : []).find(
+      (record) => isHeldByFlux(record) && hasSameName(record.spec.owner, ownerRefOf(release)),
     );
   }
 

@@ -1,10 +1,10 @@
 import { LOCAL_CLUSTER, Ownerships, type Ownership } from '@belay/api';
-import type { Pass } from '@belay/controller';
+import type { ReconcileContext } from '@belay/controller';
 import { locationOf, type HelmRelease } from '@belay/flux';
 import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, ownOrDelete } from '@belay/helm';
 import { readHistory, revisionsAsOwners, type History } from '@belay/helm';
 import { formatKey, isNotFound, parseKey, type Key, type KubeObject } from '@belay/k8s';
-import { atRest, lookAgain, placeOf, startLoop, type Verdict } from '@belay/releases';
+import { atRest, lookAgain, locationOfRecord, startLoop, type Verdict } from '@belay/releases';
 import type { Plunger } from '../context';
 import { decideBackup, type BackupFacts } from './decide';
 
@@ -12,14 +12,14 @@ import { decideBackup, type BackupFacts } from './decide';
  * Deletes the backups of releases that are uninstalled. It goes by what the cluster holds, and not by an uninstall's
  * end, so it also covers an uninstall by Flux or a person, and one that happened while the plunger was down.
  */
-export function followBackups({ app, fleet }: Plunger): void {
+export function followBackups({ app, caches }: Plunger): void {
   const { client, settings } = app;
   const backups = app.watch(Backups, BACKUP_SELECTION);
   const backupsOf = backups.index((backup) => {
     const release = backedUpRelease(backup);
     return release ? [formatKey(release)] : [];
   });
-  const recordsOn = fleet.records.index(({ spec }) => [formatKey(spec.release)]);
+  const recordsOn = caches.records.index(({ spec }) => [formatKey(spec.release)]);
 
   function factsOf(backup: KubeObject, release: Key, records: readonly Ownership[]): BackupFacts {
     const isLocal = isBackupFrom(undefined, backup);
@@ -27,7 +27,7 @@ export function followBackups({ app, fleet }: Plunger): void {
       locationOf(helmRelease).storageNamespace === release.namespace && !helmRelease.spec.kubeConfig === isLocal;
     const holders = [
       ...records.filter((record) => isOf(record, backup) && record.spec.phase !== 'Orphaned'),
-      ...fleet.flux.cachedOn(release).filter(stores),
+      ...caches.flux.cachedOn(release).filter(stores),
     ];
     return { backup, isPlungers: backup.metadata.namespace === settings.namespace, holders, history: undefined };
   }
@@ -43,7 +43,7 @@ export function followBackups({ app, fleet }: Plunger): void {
     return isOutOfReach || decideBackup(facts) === 'keep' ? atRest() : undefined;
   }
 
-  async function reconcile(key: string, { log, signal }: Pass): Promise<Verdict> {
+  async function reconcile(key: string, { log, signal }: ReconcileContext): Promise<Verdict> {
     const backup = backups.cached(parseKey(key));
     const release = backup && backedUpRelease(backup);
     if (!backup || !release) return atRest();
@@ -52,12 +52,15 @@ export function followBackups({ app, fleet }: Plunger): void {
       throw error;
     });
     const records = all.filter((each) => isOf(each, backup));
-    const place = records.filter(({ spec }) => spec.access?.user ?? spec.access?.kubeConfig).map(placeOf)[0];
+    const location = records
+      .filter(({ spec }) => spec.access?.user ?? spec.access?.kubeConfig)
+      .map(locationOfRecord)[0];
 
     // A remote release with no record is uninstalled: an orphan keeps its record for as long as it is stored.
     let history: History | undefined = [];
     if (isBackupFrom(undefined, backup)) history = await readHistory(client, release, { signal });
-    else if (place) history = await fleet.inCluster(place, ({ storage }) => readHistory(storage, release, { signal }));
+    else if (location)
+      history = await caches.inCluster(location, ({ storage }) => readHistory(storage, release, { signal }));
 
     const facts = { ...factsOf(backup, release, records), history };
     const action = decideBackup(facts);
@@ -65,7 +68,8 @@ export function followBackups({ app, fleet }: Plunger): void {
     if (action === 'read history') return lookAgain(settings.retryMax);
     const owners = action === 'delete' ? [] : revisionsAsOwners(history ?? []);
     if (facts.isPlungers) await ownOrDelete(client, backup, owners, { signal });
-    else if (place) await fleet.inCluster(place, (cluster) => ownOrDelete(cluster.client, backup, owners, { signal }));
+    else if (location)
+      await caches.inCluster(location, (cluster) => ownOrDelete(cluster.client, backup, owners, { signal }));
     else return atRest();
     log.info({ backup: key, action }, 'making a backup go with its release');
     return atRest();
@@ -80,8 +84,8 @@ export function followBackups({ app, fleet }: Plunger): void {
   const enqueue = (release: Key): void =>
     backupsOf(formatKey(release)).forEach(({ metadata }) => loop.wake(formatKey(metadata)));
   backups.onChange(({ object }) => loop.wake(formatKey(object.metadata)));
-  fleet.onSeatChange(({ release }) => enqueue(release));
-  fleet.flux.onContestChange(enqueue);
+  caches.onRecordChange(({ release }) => enqueue(release));
+  caches.flux.onContestChange(enqueue);
 }
 
 function isOf({ spec: { release } }: Ownership, backup: KubeObject): boolean {

@@ -64,6 +64,6 @@ export function act(context: Context, release: HelmRelease, step: Step, observat
     case 'purge':
       return purge(context, scene());
     case 'finish':
-      return finish(context, scene(), step.sweep);
+      return finish(context, scene(), step.pruneObjects);
   }
 }

@@ -1,11 +1,11 @@
 import type { Log } from '@belay/k8s';
-import type { FluxFleet } from '@belay/releases';
+import type { FluxCaches } from '@belay/releases';
 import type { Plunger } from '../context';
 import type { Memory } from './memory';
 
 /** What one pass over one HelmRelease works with. */
 export interface Context extends Plunger {
-  flux: FluxFleet;
+  flux: FluxCaches;
   memory: Memory;
   log: Log;
 }

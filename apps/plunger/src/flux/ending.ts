@@ -3,7 +3,7 @@ import { blockingUninstall, canFluxUninstall, FLUX_FINALIZER, hasAnswered, hasFa
 import { inventoryOf, isObserved, lacksHistory, newestReadable, noteOf, REPAIR_FINALIZER } from '@belay/flux';
 import { suspensionOf, unlistedOf, type HelmRelease } from '@belay/flux';
 import { hasFinalizer } from '@belay/k8s';
-import { isVacant } from '@belay/releases';
+import { hasNoRelease } from '@belay/releases';
 import { isReadable, lastWoken, rest, wait, type Decision, type Facts, type Marks, type Readable } from './facts';
 import { standsSince, stepOf } from './repair';
 
@@ -39,7 +39,7 @@ export function decideEnding(facts: Facts): Decision {
     return { action: 'orphan', reason: `Belay could not have it uninstalled: ${failure.message}` };
   }
   if (!isReadable(facts)) return decideUnseen(facts);
-  return isVacant(facts.storage.history) ? decideVacant(facts) : decideStored(facts);
+  return hasNoRelease(facts.storage.history) ? decideVacant(facts) : decideStored(facts);
 }
 
 /** No finalizer can be added now, so the history must be back before Flux looks. */
@@ -47,7 +47,7 @@ function decideUnheld(facts: Readable): Decision {
   const { release, storage } = facts;
   const revision = newestReadable(storage);
   const mayRestore = lacksHistory(release) && storage.isOwn && restoresOf(release) < MAX_RESTORES;
-  if (revision && mayRestore && !isVacant(storage.history)) return { action: 'restore history', revision };
+  if (revision && mayRestore && !hasNoRelease(storage.history)) return { action: 'restore history', revision };
   return decideUnblocking(facts) ?? rest;
 }
 
@@ -75,7 +75,7 @@ function decideStored(facts: Readable): Decision {
 function decideVacant(facts: Readable): Decision {
   const { release, mode } = facts;
   const { helmChart, inventory } = release.status;
-  const finish: Decision = { action: 'finish', sweep: mode === 'enforce' };
+  const finish: Decision = { action: 'finish', pruneObjects: mode === 'enforce' };
   // The delete hooks are in the revision that the repair deleted. Flux drops its inventory if it has uninstalled since.
   if (mode === 'enforce' && stepOf(release) === 'recorded' && unlistedOf(release).length > 0 && inventory) {
     return hasLetGo(release) ? { action: 'restore revision' } : isOverdue(facts) ? finish : WAITING;

@@ -106,7 +106,7 @@ export function stepFor(scene: Scene): string {
   const decision = decide(factsOf(scene));
   if ('reason' in decision && !/\w/.test(decision.reason)) return 'no reason given';
   if (decision.action === 'report') return `report ${decision.reason}`;
-  if (decision.action === 'finish' && !decision.sweep) return 'finish without a sweep';
+  if (decision.action === 'finish' && !decision.pruneObjects) return 'finish without a sweep';
   return 'revision' in decision ? `${decision.action} ${decision.revision.number}` : decision.action;
 }
 

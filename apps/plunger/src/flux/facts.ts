@@ -54,7 +54,7 @@ export type Decision =
   | { action: 'amend'; problems: readonly Problem[] }
   | { action: 'wake' }
   | { action: 'sweep' | 'restore revision' | 'purge' }
-  | { action: 'finish'; sweep: boolean }
+  | { action: 'finish'; pruneObjects: boolean }
   | { action: 'orphan'; reason: string };
 
 export const rest: Decision = { action: 'rest' };

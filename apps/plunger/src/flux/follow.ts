@@ -8,8 +8,8 @@ import { glance, look } from './passes';
 
 /** Repairs what Flux cannot. Flux never sees our lock, so every write rests on a precondition instead. */
 export function followHelmReleases(plunger: Plunger): void {
-  const { app, fleet } = plunger;
-  const { flux } = fleet;
+  const { app, caches } = plunger;
+  const { flux } = caches;
   const memories = new Map<string, Memory>();
 
   function contextFor({ metadata }: HelmRelease, log: Log): Context {

@@ -1,7 +1,7 @@
 import { conditionOf, fluxSays, lacksHistory, noteOf, REPAIR_FINALIZER, type HelmRelease } from '@belay/flux';
 import { unchangedSince, type History } from '@belay/helm';
 import { hasFinalizer } from '@belay/k8s';
-import { isVacant } from '@belay/releases';
+import { hasNoRelease } from '@belay/releases';
 import { wait, type Decision, type Facts } from './facts';
 
 /** Flux writes its history only after an install. One that is over within this time costs no write of ours. */
@@ -11,7 +11,7 @@ const FIRST_INSTALL_GRACE = 10_000;
 export function holdFrom(release: HelmRelease, history: History): number | undefined {
   const { status } = release;
   const newest = history.at(-1);
-  if (!newest || isVacant(history) || status.storageNamespace === undefined) return undefined;
+  if (!newest || hasNoRelease(history) || status.storageNamespace === undefined) return undefined;
   // Helm can decode none of them.
   if (fluxSays(release, /no revision for release/)) return 0;
   const known = status.history?.[0];

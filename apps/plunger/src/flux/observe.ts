@@ -7,7 +7,7 @@ import {
   isHeldByFlux,
   liveLock,
   recordName,
-  stampedOwner,
+  labelledOwner,
   type Cluster,
   type FluxClaim,
 } from '@belay/releases';
@@ -27,7 +27,7 @@ export interface Observation {
  * Undefined if storage changed while it was being read.
  */
 export async function observe(context: Context, marks: Marks): Promise<Observation | undefined> {
-  const { app, fleet, flux, memory } = context;
+  const { app, caches, flux, memory } = context;
   const { release } = marks;
   const { plungerStrategy: strategy, stuckAfter } = app.settings;
   const given = { ...marks, strategy, stuckAfter, isBelays: false, isShared: false };
@@ -35,7 +35,7 @@ export async function observe(context: Context, marks: Marks): Promise<Observati
   const admission = await flux.admit(release);
   if (!admission.ok) return { facts: { ...given, storage: { ok: false, message: admission.failure.message } } };
   const { claim } = admission;
-  const visit = await fleet.visit('live', claim);
+  const visit = await caches.visit('live', claim);
   if (!visit.ok) return { facts: { ...given, storage: { ok: false, message: visit.failure.message } }, claim };
 
   const { cluster, history } = visit;
@@ -75,14 +75,14 @@ async function renderedFor(
 }
 
 async function isHeldByBelay(
-  { app, fleet }: Context,
+  { app, caches }: Context,
   claim: FluxClaim,
   release: ReleaseId,
   history: History,
 ): Promise<boolean> {
   let hasYielded = false;
   for (const scope of new Set([undefined, claim.scope])) {
-    const record = await fleet.record('live', recordName({ release, scope }));
+    const record = await caches.record('live', recordName({ release, scope }));
     const isOwned = record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned';
     if (isOwned || (await liveLock(app, record))) return true;
     hasYielded ||= isHeldByFlux(record);
@@ -90,8 +90,8 @@ async function isHeldByBelay(
   // Helm copies our labels to Flux's revisions, so the stamp of a Release that has yielded stays.
   if (hasYielded) return false;
   // The record may be lost, or be in the scope of another tenant.
-  const stamp = stampedOwner(history);
-  return fleet.cachedClaimsOn(claim.storage).some((other) => other.stamp === stamp);
+  const ownerHash = labelledOwner(history);
+  return caches.cachedClaimsOn(claim.storage).some((other) => other.ownerHash === ownerHash);
 }
 
 /**
@@ -101,12 +101,12 @@ async function isHeldByBelay(
 async function isShared({ flux }: Context, claim: FluxClaim): Promise<boolean> {
   const clusterOf = ({ access }: FluxClaim): string =>
     access.kubeConfig ? formatKey(access.kubeConfig) : LOCAL_CLUSTER;
-  for (const place of ['storage', 'target'] as const) {
-    for (const other of flux.cachedOn(claim[place])) {
+  for (const location of ['storage', 'target'] as const) {
+    for (const other of flux.cachedOn(claim[location])) {
       if (other.metadata.uid === claim.owner.uid || isTerminating(other)) continue;
       const admission = await flux.admit(other);
       if (!admission.ok || clusterOf(admission.claim) !== clusterOf(claim)) continue;
-      if (formatKey(admission.claim[place]) === formatKey(claim[place])) return true;
+      if (formatKey(admission.claim[location]) === formatKey(claim[location])) return true;
     }
   }
   return false;

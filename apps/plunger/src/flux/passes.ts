@@ -10,7 +10,7 @@ import {
 } from '@belay/flux';
 import type { History } from '@belay/helm';
 import { hasFinalizer, isTerminating, messageOf } from '@belay/k8s';
-import { atRest, isPending, lookAgain, sentence, type Source, type Verdict } from '@belay/releases';
+import { atRest, isPending, lookAgain, sentence, type ReadFrom, type Verdict } from '@belay/releases';
 import { act, type Step } from './act';
 import { resume } from './actions/marks';
 import type { Context } from './context';
@@ -25,7 +25,7 @@ const REPAIR_STEPS: readonly Step['action'][] = ['announce', 'amend', 'suspend',
 
 /** From the caches: HelmReleases that work, and those that Flux is busy with, cost no request. */
 export async function glance(context: Context, release: HelmRelease): Promise<Verdict | undefined> {
-  const { app, fleet, flux } = context;
+  const { app, caches, flux } = context;
   const marks = await marksOf(context, 'cached', release);
   const early = decideByMarks(marks);
   if (early) return early.action === 'rest' ? atRest() : undefined;
@@ -40,7 +40,7 @@ export async function glance(context: Context, release: HelmRelease): Promise<Ve
   // Only local storage has a cache.
   if (!claim || claim.access.kubeConfig) return isFailing || (holds && lacksHistory(release)) ? undefined : atRest();
 
-  const visit = await fleet.visit('cached', claim);
+  const visit = await caches.visit('cached', claim);
   if (!visit.ok) return undefined;
   const { history } = visit;
   const isSuspect = history.length > 0 && (isFailing || looksOdd(history));
@@ -106,7 +106,7 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
   }
 }
 
-async function marksOf({ app, flux, memory }: Context, source: Source, release: HelmRelease): Promise<Marks> {
+async function marksOf({ app, flux, memory }: Context, source: ReadFrom, release: HelmRelease): Promise<Marks> {
   const mode = await flux.modeOf(source, release);
   // Only a live read, made after that of the HelmRelease, is sure to tell.
   const isFluxGoing = source === 'live' && isTerminating(release) && (await flux.isBeingRemoved());

@@ -1,6 +1,6 @@
-import { STAMP, type Ownership } from '@belay/api';
+import { STORAGE_LABEL, type Ownership } from '@belay/api';
 import type { Examination } from '@belay/helm';
-import { locked, ownerStamp, unlocked, withSpec, type Claim } from '@belay/releases';
+import { locked, ownerHashOf, unlocked, withSpec, type Claim } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { decide, isSuspect, type Facts } from './decide';
 
@@ -8,16 +8,16 @@ const MADE = Date.parse('2026-01-01T00:00:00Z');
 const MINUTE = 60_000;
 const at = (time: number) => new Date(time).toISOString();
 const owner = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'uid' };
-const stamp = ownerStamp(owner);
+const ownerHash = ownerHashOf(owner);
 
 /** A revision is `status`, or `status as label`. With `ours` in front Belay made it, with `theirs` it has no stamp. */
 function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...rest }: any = {}): Facts {
   const revisions = entries.map((entry, index) => {
     const [status, label = status] = entry.replace(/^(ours|theirs) /, '').split(' as ');
     const labels = {
-      [STAMP.owner]: stamp,
-      [STAMP.revision]: entry.startsWith('ours') ? `${index + 1}` : '0',
-      [STAMP.replica]: 'deployer-1',
+      [STORAGE_LABEL.owner]: ownerHash,
+      [STORAGE_LABEL.revision]: entry.startsWith('ours') ? `${index + 1}` : '0',
+      [STORAGE_LABEL.replica]: 'deployer-1',
     };
     return {
       revision: {
@@ -35,7 +35,7 @@ function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...re
     };
   });
   return {
-    claim: { owner, stamp, leaving: false, adopt: false, ...claim } as Claim,
+    claim: { owner, ownerHash, terminating: false, adopt: false, ...claim } as Claim,
     record: { metadata: { uid: 'record' }, spec: { owner, phase: 'Owned', ...spec } } as Ownership,
     claims: [],
     examination: { revisions, removedApis: [] } as unknown as Examination,
@@ -102,7 +102,7 @@ test.each([
   [
     'mislabelled further down, and being deleted',
     ['ours uninstalling as deployed', 'ours failed'],
-    { claim: { leaving: true } },
+    { claim: { terminating: true } },
     'repair',
   ],
   ['a rollback under its dead lock', ROLLBACK, { spec: { lock: lock('rollback', 2) } }, 'repair own run'],
@@ -117,16 +117,16 @@ test.each([
   ["a person's uninstall of a revision of ours", ['ours uninstalling'], {}, 'wait 840s'],
   ['our uninstall, declared again', ['ours uninstalling'], lastRun('uninstall', MADE), 'repair own run'],
   ["a person's uninstall after ours", ['ours uninstalling'], lastRun('uninstall', MADE - 1), 'wait 840s'],
-  ['uninstalling, and being deleted', ['ours uninstalling'], { claim: { leaving: true }, ...LATE }, 'leave'],
+  ['uninstalling, and being deleted', ['ours uninstalling'], { claim: { terminating: true }, ...LATE }, 'leave'],
   [
     'uninstalling, damaged, and being deleted',
     ['ours damaged as uninstalling'],
-    { claim: { leaving: true } },
+    { claim: { terminating: true } },
     'repair',
   ],
   ['deployed twice', ['ours deployed', 'ours deployed'], { alive }, 'repair'],
   ['suspended', OURS, { isSuspended: true }, 'leave'],
-  ['suspended, and being deleted', OURS, { isSuspended: true, claim: { leaving: true } }, 'repair own run'],
+  ['suspended, and being deleted', OURS, { isSuspended: true, claim: { terminating: true } }, 'repair own run'],
   ["another object's on record", OURS, { spec: { owner: { ...owner, uid: 'other' } } }, 'leave'],
   ['orphaned', OURS, { spec: { phase: 'Orphaned' } }, 'leave'],
   ['closed to its Release', OURS, { claim: { refusal: 'no' } }, 'leave'],
@@ -136,7 +136,7 @@ test.each([
   [
     "not Belay's, and its adopter is being deleted",
     ['theirs pending-install'],
-    { claim: { adopt: true, leaving: true }, ...LATE },
+    { claim: { adopt: true, terminating: true }, ...LATE },
     'leave',
   ],
 ])('a release that is %s', (_, entries, change, expected) => {
@@ -159,7 +159,7 @@ test.each([
   [['ours superseded', 'ours deployed'], {}, false],
   [['ours deployed', 'failed'], {}, false],
   [[], { spec: { attempts: {} } }, false],
-  [['ours uninstalling'], { claim: { leaving: true } }, false],
+  [['ours uninstalling'], { claim: { terminating: true } }, false],
   [['ours uninstalling'], {}, true],
   [OURS, {}, true],
   [['deployed', 'deployed'], {}, true],

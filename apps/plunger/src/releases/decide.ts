@@ -15,7 +15,7 @@ import {
   isDeployedTwice,
   isOwner,
   presumedDeadAt,
-  standingOf,
+  storageOwnership,
   unfinishedByLabel,
   type Claim,
   type Unfinished,
@@ -60,7 +60,7 @@ const leave = (reason: string): Decision => ({ action: 'leave', reason });
 export function whyHandsOff({ claim, record, isSuspended, isLocked }: Standing): string | undefined {
   if (!isOwner(record, claim) || record.spec.phase === 'Orphaned') return 'its Release does not own it';
   if (claim.refusal !== undefined) return 'its Release may not have it';
-  if (isSuspended && !claim.leaving) return 'its Release is suspended';
+  if (isSuspended && !claim.terminating) return 'its Release is suspended';
   return isLocked ? 'a live replica is working on it' : undefined;
 }
 
@@ -77,8 +77,11 @@ export function decide(facts: Facts): Decision {
   if (handsOff) return leave(handsOff);
 
   const history = believed(examination);
-  const standing = holdsStorage(claim.stamp, history, record) ? 'incumbent' : standingOf(claim, history, claims);
-  const mayHaveIt = standing === 'incumbent' || standing === 'vacant' || (standing === 'adoptable' && !claim.leaving);
+  const standing = holdsStorage(claim.ownerHash, history, record)
+    ? 'incumbent'
+    : storageOwnership(claim, history, claims);
+  const mayHaveIt =
+    standing === 'incumbent' || standing === 'vacant' || (standing === 'adoptable' && !claim.terminating);
   if (!mayHaveIt) return leave('someone else made the release');
 
   const problems = diagnose(examination).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
@@ -102,7 +105,7 @@ export function decide(facts: Facts): Decision {
 
 /** The finalizer manager finishes the uninstall of a Release that is being deleted. */
 function isRepairable(claim: Claim, { status }: Unfinished): boolean {
-  return !(claim.leaving && status === 'uninstalling');
+  return !(claim.terminating && status === 'uninstalling');
 }
 
 /** By payload, and by label where that is all there is to go on or says otherwise. */

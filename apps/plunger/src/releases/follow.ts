@@ -1,4 +1,4 @@
-import type { Pass } from '@belay/controller';
+import type { ReconcileContext } from '@belay/controller';
 import { formatKey } from '@belay/k8s';
 import { atRest, lookAgain, Operations, startLoop, type Verdict } from '@belay/releases';
 import type { Plunger } from '../context';
@@ -8,12 +8,12 @@ import { repairLocked } from './repair';
 
 /** Repairs the storage of the Helm releases that Releases own. */
 export function followReleases(plunger: Plunger): void {
-  const { app, fleet } = plunger;
+  const { app, caches } = plunger;
   const { recheck } = app.settings;
   const observer = new Observer(plunger);
-  const operations = new Operations(app, fleet.records);
+  const operations = new Operations(app, caches.records);
 
-  async function look(key: string, { log, signal }: Pass): Promise<Verdict> {
+  async function look(key: string, { log, signal }: ReconcileContext): Promise<Verdict> {
     const observation = await observer.observe(key, signal);
     if (observation.state === 'not suspect') return atRest();
     if (observation.state === 'unclear') return lookAgain(recheck);
@@ -42,17 +42,17 @@ export function followReleases(plunger: Plunger): void {
 
   const loop = startLoop(app, {
     name: 'releases',
-    keys: () => fleet.releaseKeys(),
-    logFields: (key) => fleet.logFieldsOfRelease(key),
-    lane: (key) => fleet.laneOfRelease(key),
+    keys: () => caches.releaseKeys(),
+    logFields: (key) => caches.logFieldsOfRelease(key),
+    lane: (key) => caches.laneOfRelease(key),
     glance: async (key) => ((await observer.mayNeedRepair(key)) ? undefined : atRest()),
     look,
   });
 
-  fleet.onReleaseChange(loop.wake);
-  fleet.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
+  caches.onReleaseChange(loop.wake);
+  caches.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
   app.events.subscribe(['release.failed'], (event) => {
     // Our own failure has a back-off of its own.
-    if (event.reason !== 'RepairFailed') for (const key of fleet.keysFor(event)) loop.nudge(key);
+    if (event.reason !== 'RepairFailed') for (const key of caches.keysFor(event)) loop.nudge(key);
   });
 }

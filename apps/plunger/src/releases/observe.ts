@@ -1,15 +1,15 @@
-import { STAMP, type Release } from '@belay/api';
+import { STORAGE_LABEL, type Release } from '@belay/api';
 import { ApiCheck, diagnose, Examiner, Liveness, type Examination } from '@belay/helm';
 import { parseKey } from '@belay/k8s';
 import {
-  isOurs,
+  isMadeByBelay,
   liveLock,
   readyCondition,
   recordNameOf,
   withSpec,
-  yieldsTo,
+  fluxOwnerOf,
   type Cluster,
-  type Source,
+  type ReadFrom,
 } from '@belay/releases';
 import type { Plunger } from '../context';
 import { isSuspect, whyHandsOff, type Facts, type Standing } from './decide';
@@ -41,17 +41,17 @@ export class Observer {
     if (!found) return false;
     const { release, standing } = found;
     if (standing.claim.access.kubeConfig) return showsTrouble(release, standing) || this.close(key);
-    const visit = await this.plunger.fleet.visit('cached', standing.claim);
+    const visit = await this.plunger.caches.visit('cached', standing.claim);
     return (visit.ok && isSuspect(standing, visit.history)) || this.close(key);
   }
 
   /** With `holdingLock`, the facts are as they would be without this replica's lock. */
   async observe(key: string, signal: AbortSignal, { holdingLock = false } = {}): Promise<Observation> {
-    const { app, fleet } = this.plunger;
+    const { app, caches } = this.plunger;
     const { standing } = (await this.findStanding('live', key, holdingLock)) ?? {};
     if (!standing) return NOT_SUSPECT;
     const { claim } = standing;
-    const visit = await fleet.visit('live', claim);
+    const visit = await caches.visit('live', claim);
     if (!visit.ok) return { state: 'unclear' };
     const { cluster, history } = visit;
     if (!isSuspect(standing, history)) return this.close(key) || NOT_SUSPECT;
@@ -66,13 +66,13 @@ export class Observer {
     if (!known.unlocked || known.unlocked.revision !== revision)
       known.unlocked = { revision, since: app.clock.monotonic() };
     const { lease, stuckAfter } = app.settings;
-    const unfinished = claim.leaving ? undefined : diagnose(examination).find(({ type }) => type === 'unfinished');
+    const unfinished = claim.terminating ? undefined : diagnose(examination).find(({ type }) => type === 'unfinished');
     const signOfLife =
       unfinished &&
       (await known.liveness.check(cluster, unfinished.revision, { now: app.clock.now(), stuckAfter, signal }));
     const facts: Facts = {
       ...standing,
-      claims: fleet.cachedClaimsOn(claim.storage),
+      claims: caches.cachedClaimsOn(claim.storage),
       examination,
       unlockedFor: app.clock.monotonic() - known.unlocked.since,
       alive: await this.aliveAuthors(examination, signal),
@@ -86,16 +86,16 @@ export class Observer {
 
   /** Undefined if the release is to be left alone. */
   private async findStanding(
-    source: Source,
+    source: ReadFrom,
     key: string,
     holdingLock = false,
   ): Promise<{ release: Release; standing: Standing } | undefined> {
-    const { app, fleet } = this.plunger;
-    const release = await fleet.release(source, parseKey(key));
-    const claim = release && fleet.claimOf(release);
-    const found = claim && (await fleet.record(source, recordNameOf(claim)));
+    const { app, caches } = this.plunger;
+    const release = await caches.release(source, parseKey(key));
+    const claim = release && caches.claimOf(release);
+    const found = claim && (await caches.record(source, recordNameOf(claim)));
     if (!release || !claim || !found) return void this.close(key);
-    if (await yieldsTo(fleet, 'cached', claim)) return void this.close(key);
+    if (await fluxOwnerOf(caches, 'cached', claim)) return void this.close(key);
 
     const holder = (await liveLock(app, found))?.replica;
     const isMine = holder === app.replicas.self;
@@ -119,7 +119,7 @@ export class Observer {
   private async aliveAuthors({ revisions }: Examination, signal: AbortSignal): Promise<Set<string>> {
     const alive = new Set<string>();
     for (const { revision, reading } of revisions) {
-      const replica = isOurs(revision) ? revision.labels[STAMP.replica] : undefined;
+      const replica = isMadeByBelay(revision) ? revision.labels[STORAGE_LABEL.replica] : undefined;
       const isPending = [revision.status, reading.state === 'read' ? reading.status : ''].some((status) =>
         status.startsWith('pending-'),
       );
@@ -137,6 +137,6 @@ export class Observer {
 /** A remote cluster's storage is not watched. The deployer reads it, and its report stands in for the labels. */
 function showsTrouble(release: Release, { claim, record: { spec } }: Standing): boolean {
   const reason = readyCondition(release)?.reason;
-  const isHeldUp = reason === (claim.leaving ? 'UninstallBlocked' : 'OperationInProgress');
+  const isHeldUp = reason === (claim.terminating ? 'UninstallBlocked' : 'OperationInProgress');
   return isHeldUp || spec.attempts !== undefined || spec.lock !== undefined;
 }

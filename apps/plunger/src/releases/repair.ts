@@ -5,12 +5,12 @@ import { messageOf, type Log } from '@belay/k8s';
 import {
   denial,
   describeRelease,
-  restamp,
+  relabelAfterRepair,
   sentence,
   takeInventory,
   type Cluster,
-  type Conclusion,
-  type Held,
+  type OperationResult,
+  type HeldLock,
 } from '@belay/releases';
 import type { Plunger } from '../context';
 import type { Facts, Repair } from './decide';
@@ -20,12 +20,12 @@ export interface Job {
   plunger: Plunger;
   facts: Facts;
   cluster: Cluster;
-  held: Held;
+  held: HeldLock;
   log: Log;
 }
 
 /** Whatever must outlive the repair is written before it, since afterwards nothing shows that it is needed. */
-export async function repairLocked(job: Job, { problems, isOwnRun }: Repair): Promise<Conclusion> {
+export async function repairLocked(job: Job, { problems, isOwnRun }: Repair): Promise<OperationResult> {
   const { plunger, facts, cluster, held, log } = job;
   const { app, repairs } = plunger;
   const { signal } = held;
@@ -40,7 +40,7 @@ export async function repairLocked(job: Job, { problems, isOwnRun }: Repair): Pr
 
   try {
     await recordLateObjects(job, problems);
-    await restamp(cluster.client, believed(facts.examination), problems, { signal });
+    await relabelAfterRepair(cluster.client, believed(facts.examination), problems, { signal });
     await repair(cluster.client, problems, { vault: repairs.vault(cluster.id), onRepaired, signal });
   } catch (error) {
     for (const event of signal.aborted ? events : [...events, failure(job, error)]) app.events.publish(event, log);

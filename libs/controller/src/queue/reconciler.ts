@@ -4,9 +4,9 @@ import type { Logger } from 'pino';
  * Brings one object closer to how it should be. It gets a key, never an event, and is never run twice at once for
  * one key. A throw is retried with back-off.
  */
-export type Reconciler = (key: string, pass: Pass) => Promise<Outcome>;
+export type Reconciler = (key: string, pass: ReconcileContext) => Promise<Outcome>;
 
-export interface Pass {
+export interface ReconcileContext {
   /** Carries the key, the queue's `logFields` and an id of this pass. Hand it to work that outlives the pass. */
   log: Logger;
   /** Aborts when a shutdown runs out of time. Until then a pass that has begun may finish. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { cleanLine } from './clean';
 import { explainFailure } from './failure';
-import { parseMissingRight } from './missing-right';
+import { parseMissingPermission } from './missing-right';
 
 describe('explainFailure', () => {
   const debug = (file: string, text: string) =>
@@ -70,5 +70,5 @@ test.each([
   ['pods "a" is forbidden: exceeded quota', undefined],
   ['User "$(reboot)" cannot get resource "pods" in API group "" at the cluster scope', undefined],
 ])('the missing right in: %s', (message, expected) => {
-  expect(parseMissingRight(message)).toEqual(expected);
+  expect(parseMissingPermission(message)).toEqual(expected);
 });

@@ -1,13 +1,13 @@
 import type { Key, ObjectRef } from '@belay/k8s';
 import { cleanLine } from './clean';
 import type { Sources } from './known-text';
-import { parseMissingRight, type MissingRight } from './missing-right';
+import { parseMissingPermission, type MissingPermission } from './missing-right';
 import { sourcesOf } from './sources';
 
-export interface Failure {
+export interface HelmError {
   /** One bounded line, the same for each attempt that fails for the same reason. */
   message: string;
-  denied?: MissingRight;
+  denied?: MissingPermission;
 }
 
 /** How a log line starts: Helm 3's, Helm 4's and client-go's. */
@@ -24,7 +24,7 @@ const UNWATCHED_ADVICE =
   "Unknown often means a missing right to list and watch the object, or a workload's replicasets and pods";
 
 /** Says why helm failed, or nothing if its stderr holds no error. Of its logs, only known lines are ever used. */
-export function explainFailure(stderr: string, sources?: Sources): Failure | undefined {
+export function explainFailure(stderr: string, sources?: Sources): HelmError | undefined {
   // Before it may come a hook's own log, with errors of its own.
   const banner = /^Error: (?:INSTALLATION|UPGRADE) FAILED: /m.exec(stderr) ?? [...stderr.matchAll(/^Error: /gm)].at(-1);
   if (!banner) return undefined;
@@ -33,7 +33,7 @@ export function explainFailure(stderr: string, sources?: Sources): Failure | und
   if (TOO_LARGE.test(error)) return { message: TOO_LARGE_MESSAGE };
 
   const cause = withCause(error.trim(), log);
-  const denied = parseMissingRight(cause);
+  const denied = parseMissingPermission(cause);
   // A refusal holds only the names of a user, a resource and a namespace.
   if (denied) return { message: cleanLine(describeRefusal(denied)), denied };
   return { message: cleanLine(cause, sources) };
@@ -41,12 +41,12 @@ export function explainFailure(stderr: string, sources?: Sources): Failure | und
 
 /** What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data. */
 export function cleanAnswer(message: string, release: Key, ref: ObjectRef): string {
-  return parseMissingRight(message)
+  return parseMissingPermission(message)
     ? message
     : cleanLine(message, sourcesOf({ release, files: new Map(), clear: ref }));
 }
 
-function describeRefusal({ user, verb, resource, group, namespace }: MissingRight): string {
+function describeRefusal({ user, verb, resource, group, namespace }: MissingPermission): string {
   const scope = namespace ? `in the namespace "${namespace}"` : 'at the cluster scope';
   return `User "${user}" cannot ${verb} resource "${resource}" in API group "${group}" ${scope}`;
 }

@@ -1,5 +1,5 @@
 /** What an RBAC rule would have to allow. */
-export interface MissingRight {
+export interface MissingPermission {
   user: string;
   verb: string;
   /** Empty for the core group. */
@@ -14,7 +14,7 @@ const FORBIDDEN =
   /User "([\w:@./#|+=-]+)" cannot ([a-z]+) resource "([\w./-]+)" in API group "([\w.-]*)"(?: in the namespace "([\w-]+)"| at the cluster scope)/;
 
 /** Finds the first refusal by the API server's authorizer in a message. Quotas and webhooks word theirs otherwise. */
-export function parseMissingRight(message: string): MissingRight | undefined {
+export function parseMissingPermission(message: string): MissingPermission | undefined {
   const [, user, verb, resource, group = '', namespace] = FORBIDDEN.exec(message.replaceAll('\\"', '"')) ?? [];
   if (!user || !verb || !resource) return undefined;
   return { user, verb, group, resource, ...(namespace && { namespace }) };

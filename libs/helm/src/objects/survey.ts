@@ -12,7 +12,7 @@ const PARALLEL_REQUESTS = 8;
 const DELETE_ATTEMPTS = 5;
 
 /** What became of one object that a release listed. */
-export type Finding = { ref: ObjectRef } & (
+export type ObjectState = { ref: ObjectRef } & (
   | { state: 'gone' }
   | { state: 'present'; uid: string; resourceVersion: string }
   | { state: 'terminating'; finalizers: string[] }
@@ -43,12 +43,12 @@ export async function manifestObjects(
 }
 
 /** Looks each object up, live and without its contents. The findings are in the order of `refs`. */
-export function surveyObjects(
+export function readObjectStates(
   client: Client,
   release: Key,
   refs: readonly ObjectRef[],
   call: Call = {},
-): Promise<Finding[]> {
+): Promise<ObjectState[]> {
   const kindOf = servedKinds(client, call);
   return inParallel(refs, (ref) =>
     orDenied(ref, release, async () => {
@@ -65,10 +65,10 @@ export function surveyObjects(
 /** Deletes the objects found `present`, if they still are, and returns what each is afterwards. */
 export function removeObjects(
   client: Client,
-  findings: readonly Finding[],
+  findings: readonly ObjectState[],
   release: Key,
   call: Call = {},
-): Promise<Finding[]> {
+): Promise<ObjectState[]> {
   const kindOf = servedKinds(client, call);
   return inParallel(findings, async (finding) => {
     const { ref } = finding;
@@ -79,7 +79,7 @@ export function removeObjects(
       if (!kind) return { ref, state: 'gone' };
 
       const { uid } = finding;
-      let now: Finding = finding;
+      let now: ObjectState = finding;
       for (let attempt = 0; attempt < DELETE_ATTEMPTS && now.state === 'present' && now.uid === uid; attempt++) {
         // The resourceVersion too: a takeover or a `keep` leaves the UID as it is.
         const { resourceVersion } = now;
@@ -97,11 +97,11 @@ async function look(
   ref: ObjectRef,
   release: Key,
   call: Call,
-): Promise<Finding> {
+): Promise<ObjectState> {
   return judge(ref, kind && (await client.get(metadataOnly(kind), keyIn(kind, ref), call)), release);
 }
 
-function judge(ref: ObjectRef, live: KubeObject | undefined, release: Key): Finding {
+function judge(ref: ObjectRef, live: KubeObject | undefined, release: Key): ObjectState {
   if (!live) return { ref, state: 'gone' };
   const { annotations = {}, finalizers = [], uid, resourceVersion } = live.metadata;
   const name = annotations['meta.helm.sh/release-name'];
@@ -132,7 +132,7 @@ function servedKinds(client: Client, call: Call): KindOf {
   };
 }
 
-async function orDenied(ref: ObjectRef, release: Key, find: () => Promise<Finding>): Promise<Finding> {
+async function orDenied(ref: ObjectRef, release: Key, find: () => Promise<ObjectState>): Promise<ObjectState> {
   try {
     return await find();
   } catch (error) {
@@ -144,8 +144,8 @@ async function orDenied(ref: ObjectRef, release: Key, find: () => Promise<Findin
 }
 
 /** After a failure it starts nothing more, and throws only once no request is under way: the caller may hold a lock. */
-async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<Finding>): Promise<Finding[]> {
-  const findings: Finding[] = [];
+async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<ObjectState>): Promise<ObjectState[]> {
+  const findings: ObjectState[] = [];
   const failures: unknown[] = [];
   await pLimit(PARALLEL_REQUESTS).map(items, async (item, index) => {
     try {

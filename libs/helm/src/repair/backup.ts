@@ -17,7 +17,7 @@ export const Backups = metadataOnly(Secrets);
 export const BACKUP_SELECTION = { labelSelector: BACKUP_LABEL, fieldSelector: `type=${BACKUP_TYPE}` };
 
 /** Where backups are kept. */
-export interface Vault {
+export interface BackupStore {
   client: Client;
   namespace: string;
   /** The cluster of the release, if it is not the vault's own. */
@@ -33,7 +33,7 @@ export interface Vault {
 export async function backUp(
   client: Client,
   revision: Revision,
-  vault: Vault,
+  vault: BackupStore,
   call: Call = {},
 ): Promise<Key | 'changed' | 'gone'> {
   const { release, number, uid, resourceVersion } = revision;
@@ -60,7 +60,7 @@ export async function backUp(
 
 /** Deletes the backups that are too old, or too many for their release. It never deletes those in `spare`. */
 export async function pruneBackups(
-  { client, namespace }: Vault,
+  { client, namespace }: BackupStore,
   now: number,
   { spare = [], signal }: Call & { spare?: readonly Key[] } = {},
 ): Promise<void> {

@@ -3,7 +3,7 @@ import { withApiVersions, withoutObjects } from '../objects/manifest';
 import type { Amendment } from '../storage/codec';
 import type { Revision } from '../storage/history';
 import { amendRevision, deleteRevision } from '../storage/revision';
-import { backUp, type Vault } from './backup';
+import { backUp, type BackupStore } from './backup';
 import type { Problem } from './diagnose';
 import { idOf, type RemovedApi } from './examine';
 
@@ -16,7 +16,7 @@ export interface Repaired {
 }
 
 export interface RepairOptions extends Call {
-  vault: Vault;
+  vault: BackupStore;
   /** Hears of each revision as soon as it is repaired, so that a later failure cannot hide it. */
   onRepaired: (repaired: Repaired) => void;
 }

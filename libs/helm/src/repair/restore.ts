@@ -1,6 +1,6 @@
 import { isAlreadyExists, Secrets, type Client } from '@belay/k8s';
 import { storageKey, type Revision } from '../storage/history';
-import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, type Vault } from './backup';
+import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, type BackupStore } from './backup';
 
 /**
  * Stores a deleted revision again, from its newest backup, if there is one. A backup from before `since` may be of an
@@ -9,7 +9,7 @@ import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, typ
 export async function restoreRevision(
   client: Client,
   revision: Pick<Revision, 'release' | 'number'>,
-  vault: Vault,
+  vault: BackupStore,
   since: string,
 ): Promise<void> {
   const backups = await vault.client.list(Backups, { ...BACKUP_SELECTION, namespace: vault.namespace });

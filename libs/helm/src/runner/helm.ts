@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { abortable, messageOf, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
-import { explainFailure, type Failure } from '../messages/failure';
+import { explainFailure, type HelmError } from '../messages/failure';
 import { locateKustomize, postRender } from '../post-render/kustomize';
 import { answerRelay } from '../post-render/relay';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
@@ -38,7 +38,7 @@ export interface Target {
   log?: Log;
 }
 
-export type HelmFailure = { ok: false; aborted: boolean } & Failure;
+export type HelmFailure = { ok: false; aborted: boolean } & HelmError;
 export type HelmResult = { ok: true } | HelmFailure;
 
 interface Ended extends Exit {
@@ -192,7 +192,7 @@ export class Helm {
 }
 
 /** What it printed instead of an error may be anything, values included. */
-function unexplained({ name }: Command, status: Exit['status']): Failure {
+function unexplained({ name }: Command, status: Exit['status']): HelmError {
   if (status === 'SIGKILL') return { message: `helm ${name} was killed, perhaps for lack of memory` };
   const ending = typeof status === 'number' ? `exit status ${status}` : status;
   return { message: `helm ${name} ended with ${ending} and gave no reason` };

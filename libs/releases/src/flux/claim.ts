@@ -1,11 +1,11 @@
 import { DEFAULT_HELM_ACCOUNT, LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
 import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/flux';
 import type { Key } from '@belay/k8s';
-import type { Place } from '../fleet';
+import type { Location } from '../caches';
 import { isTrusted, serviceAccount, type Tenancy } from '../tenancy';
 
 /** Where a HelmRelease has its Helm release, and as whom Belay may go there for it. */
-export interface FluxClaim extends Place {
+export interface FluxClaim extends Location {
   owner: OwnerRef;
   /** The release as its objects' annotations name it: by the target namespace, not that of the storage. */
   target: Required<Key>;

@@ -1,8 +1,8 @@
-import { STAMP, type Ownership } from '@belay/api';
+import { STORAGE_LABEL, type Ownership } from '@belay/api';
 import type { Revision } from '@belay/helm';
 import { describe, expect, test } from 'vitest';
-import { stampedOwner } from '../stamp';
-import { contestantsOf, findStranded, withoutVoidStamps, yieldsTo } from './contest';
+import { labelledOwner } from '../stamp';
+import { fluxClaimsOn, findFluxOrphan, withoutStaleOwnerLabels, fluxOwnerOf } from './contest';
 
 /** Helm copies the labels of revision `stampedAs` to later ones. */
 const revision = (number: number, stampedAs: number) =>
@@ -10,7 +10,7 @@ const revision = (number: number, stampedAs: number) =>
     number,
     uid: `uid-${number}`,
     status: 'deployed',
-    labels: { [STAMP.revision]: String(stampedAs), [STAMP.owner]: `owner-${stampedAs}` },
+    labels: { [STORAGE_LABEL.revision]: String(stampedAs), [STORAGE_LABEL.owner]: `owner-${stampedAs}` },
   }) as unknown as Revision;
 const record = (kind: string, fluxRevision?: string) => ({ spec: { owner: { kind }, fluxRevision } }) as Ownership;
 
@@ -27,11 +27,11 @@ test.each([
   ['there is no record', upgraded, undefined, 'owner-1'],
   ['it was installed anew', [revision(1, 1)], record('Release', 'uid-of-old'), 'owner-1'],
 ])('whose stamp counts when %s', (_, history, spec, owner) => {
-  expect(stampedOwner(withoutVoidStamps(history, spec))).toBe(owner);
+  expect(labelledOwner(withoutStaleOwnerLabels(history, spec))).toBe(owner);
 });
 
 test('a history that Flux never had is not copied', () => {
-  expect(withoutVoidStamps(upgraded, record('Release'))).toBe(upgraded);
+  expect(withoutStaleOwnerLabels(upgraded, record('Release'))).toBe(upgraded);
 });
 
 const through = (name, key = 'value') => ({ access: { kubeConfig: { namespace: 'shop', name, key } } });
@@ -77,7 +77,7 @@ describe('a HelmRelease of the same release name', () => {
     ["contests within its tenant's namespace", REMOTE, remote({ reaches: 'edge', scope: 'shop' }), true],
     ['and not beyond it', REMOTE, remote({ reaches: 'edge', scope: 'bank' }), false],
   ])('%s', async (_, stake, claim, contests) => {
-    expect(await contestantsOf(fleetOf({ live: [claim] }), 'live', stake)).toEqual(contests ? [claim] : []);
+    expect(await fluxClaimsOn(fleetOf({ live: [claim] }), 'live', stake)).toEqual(contests ? [claim] : []);
   });
 });
 
@@ -93,7 +93,7 @@ test.each([
   ['none on record in another cluster', { records: [fluxRecord({ release: { cluster: 'edge' } })] }, 'live', undefined],
   ["none on record in another tenant's scope", { records: [fluxRecord({ scope: 'bank' })] }, 'live', undefined],
 ])('a Release yields to %s', async (_, world, source, name) => {
-  expect((await yieldsTo(fleetOf(world), source, LOCAL))?.name).toBe(name);
+  expect((await fluxOwnerOf(fleetOf(world), source, LOCAL))?.name).toBe(name);
 });
 
 test.each([
@@ -104,10 +104,10 @@ test.each([
   ['is not one with its objects elsewhere', { targetNamespace: 'bank' }, false],
 ])('a stranded release %s', async (_, change, isFound) => {
   const orphan = fluxRecord({ phase: 'Orphaned', inventory: {}, targetNamespace: 'shop', ...change });
-  expect(await findStranded(fleetOf({ records: [orphan] }), 'live', LOCAL)).toBe(isFound ? orphan : undefined);
+  expect(await findFluxOrphan(fleetOf({ records: [orphan] }), 'live', LOCAL)).toBe(isFound ? orphan : undefined);
 });
 
 test('a record that has gone since it was cached strands nothing', async () => {
   const orphan = fluxRecord({ phase: 'Orphaned', inventory: {}, targetNamespace: 'shop' });
-  expect(await findStranded(fleetOf({ records: [orphan], liveRecords: [] }), 'live', LOCAL)).toBeUndefined();
+  expect(await findFluxOrphan(fleetOf({ records: [orphan], liveRecords: [] }), 'live', LOCAL)).toBeUndefined();
 });

@@ -2,12 +2,12 @@ import { Ownerships, type Inventory, type OwnershipSpec } from '@belay/api';
 import type { App } from '@belay/controller';
 import { distinctObjects, type History } from '@belay/helm';
 import type { Log, ObjectRef } from '@belay/k8s';
-import { isNamesake, releaseIdOf } from '../claim';
+import { hasSameName, releaseIdOf } from '../claim';
 import type { Cluster } from '../clusters';
 import { describeObjects, describeRelease, sentence } from '../describe';
-import { survey, takeInventory, toRef, type Item } from '../inventory';
-import { recordName, withSpec, type Seat } from '../record';
-import { isVacant } from '../stamp';
+import { readObjects, takeInventory, toRef, type InventoryItem } from '../inventory';
+import { recordName, withSpec, type RecordKey } from '../record';
+import { hasNoRelease } from '../stamp';
 import { toTimestamp } from '../status';
 import type { FluxClaim } from './claim';
 
@@ -17,7 +17,7 @@ export interface Orphan {
   /** Absent if the cluster cannot be used. Then everything that is `known` counts as left. */
   visit?: { cluster: Cluster; history: History };
   /** Objects that Helm's storage may not list, such as those in Flux's inventory. */
-  known: readonly Item[];
+  known: readonly InventoryItem[];
   because: string;
 }
 
@@ -32,13 +32,13 @@ export async function recordOrphan(
 ): Promise<'recorded' | 'nothing left' | 'owned by another'> {
   const { claim, visit, because } = orphan;
   const { leftovers, inventory } = await whatIsLeft(orphan);
-  if (visit && isVacant(visit.history) && leftovers.length === 0) return 'nothing left';
+  if (visit && hasNoRelease(visit.history) && leftovers.length === 0) return 'nothing left';
 
   const release = releaseIdOf({ ...claim, cluster: visit?.cluster.id ?? claim.cluster });
   if (release) {
-    const seat = { release, ...(claim.scope && { scope: claim.scope }) };
+    const recordKey = { release, ...(claim.scope && { scope: claim.scope }) };
     const orphaned = { at: toTimestamp(app.clock.now()), because };
-    const outcome = await write(app, seat, {
+    const outcome = await write(app, recordKey, {
       owner: claim.owner,
       access: claim.access,
       targetNamespace: claim.target.namespace === claim.storage.namespace ? undefined : claim.target.namespace,
@@ -60,9 +60,9 @@ async function whatIsLeft({ claim, visit, known }: Orphan): Promise<{ leftovers:
   if (!visit) return { leftovers: distinctObjects(known.map(toRef)), inventory: before };
   const { cluster, history } = visit;
   const inventory = await takeInventory(cluster, history, before, claim.target.namespace);
-  const findings = await survey(cluster, claim.target, inventory.objects);
+  const findings = await readObjects(cluster, claim.target, inventory.objects);
   const leftovers = findings.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref);
-  return { leftovers, inventory: isVacant(history) ? undefined : inventory };
+  return { leftovers, inventory: hasNoRelease(history) ? undefined : inventory };
 }
 
 type Ending = Pick<OwnershipSpec, 'owner' | 'access' | 'targetNamespace' | 'orphaned' | 'inventory'> & {
@@ -71,19 +71,19 @@ type Ending = Pick<OwnershipSpec, 'owner' | 'access' | 'targetNamespace' | 'orph
 
 async function write(
   { client }: App,
-  seat: Seat,
+  recordKey: RecordKey,
   ending: Ending,
 ): Promise<'written' | 'recorded' | 'owned by another'> {
-  const name = recordName(seat);
+  const name = recordName(recordKey);
   const record = await client.get(Ownerships, { name });
   if (!record) {
-    await client.create(Ownerships, { metadata: { name }, spec: { ...seat, ...ending, phase: 'Orphaned' } });
+    await client.create(Ownerships, { metadata: { name }, spec: { ...recordKey, ...ending, phase: 'Orphaned' } });
     return 'written';
   }
   const isRecorded = ({ phase, owner }: OwnershipSpec): boolean =>
     phase === 'Orphaned' && owner.uid === ending.owner.uid;
   const isOpen = ({ phase, owner, lock }: OwnershipSpec): boolean =>
-    phase === 'Orphaned' || (isNamesake(owner, ending.owner) && !lock);
+    phase === 'Orphaned' || (hasSameName(owner, ending.owner) && !lock);
   const written = await client.patch(Ownerships, record, (live) => {
     if (isRecorded(live.spec) || !isOpen(live.spec)) return undefined;
     const leftovers = distinctObjects([...(live.spec.leftovers ?? []), ...ending.leftovers]);

@@ -66,14 +66,14 @@ export async function measureLatency(belay: Belay): Promise<Figure[]> {
 
 /** From the owner's deletion until it is gone and its heir is Ready. */
 async function handOver(belay: Belay, sample: number): ReturnType<Trial> {
-  const [owner, heir] = await belay.makePlaces(`hand-over-${sample}`, 2);
-  if (!owner || !heir) throw new Error('There is no place to deploy to.');
+  const [owner, successor] = await belay.makePlaces(`hand-over-${sample}`, 2);
+  if (!owner || !successor) throw new Error('There is no place to deploy to.');
   await belay.ready(owner, await belay.apply(owner, 1));
-  const generation = await belay.apply(heir, 1, { releaseName: owner.name });
-  await belay.until(heir, (release) => !!release && readyCondition(release)?.reason === 'OwnershipConflict');
+  const generation = await belay.apply(successor, 1, { releaseName: owner.name });
+  await belay.until(successor, (release) => !!release && readyCondition(release)?.reason === 'OwnershipConflict');
   return async () => {
     await belay.site.client.delete(Releases, owner);
-    await Promise.all([belay.ready(heir, generation), belay.until(owner, (release) => !release)]);
+    await Promise.all([belay.ready(successor, generation), belay.until(owner, (release) => !release)]);
   };
 }
 

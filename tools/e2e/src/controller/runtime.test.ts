@@ -331,27 +331,27 @@ describe.concurrent('shutting down', () => {
     await order('drain', { drain: 'yes' });
     await order('slow', { hold: 'yes' });
     await logged(leaver, { msg: 'pass', key: 'slow' });
-    const heir = await start();
-    await metric(heir, 'belay_replicas 2');
+    const successor = await start();
+    await metric(successor, 'belay_replicas 2');
 
     const exit = leaver.stop();
-    await metric(heir, 'belay_replicas 1');
+    await metric(successor, 'belay_replicas 1');
     expect(await get(leaver, '/readyz')).toEqual({ status: 503, body: 'shutting down\n' });
     for (const key of KEYS) await order(key);
-    await eventually(() => expect(passedKeys(heir).size).toBe(KEYS.length));
+    await eventually(() => expect(passedKeys(successor).size).toBe(KEYS.length));
     expect([passedKeys(leaver).size, lines(leaver, 'drain')]).toEqual([0, []]);
 
     await order('slow', { publish: 'last words' });
     await logged(leaver, { msg: 'drain' });
     const { renewTime } = (await leaseOf(leaver))!.spec;
     await eventually(async () => expect((await leaseOf(leaver))!.spec.renewTime).not.toBe(renewTime));
-    expect(lines(heir, 'expired')).toEqual([]);
+    expect(lines(successor, 'expired')).toEqual([]);
 
     await order('drain');
     expect(await exit).toBe(CLEAN);
     expect(lines(leaver, 'drained')).toMatchObject([{ held: true, cutShort: false }]);
     expect(await leaseOf(leaver)).toBeUndefined();
-    await logged(heir, { msg: 'expired', peer: nameOf(leaver) });
+    await logged(successor, { msg: 'expired', peer: nameOf(leaver) });
 
     const timeline = [];
     for await (const event of readTimeline({ url: nats.url, filter: { name: 'slow' } })) timeline.push(event);

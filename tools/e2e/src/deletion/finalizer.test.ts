@@ -92,8 +92,12 @@ describe('a first install that has no finalizer yet', () => {
       unprotected(),
     ]);
     const [plain, restored, upgraded, spared, inherited] = all;
-    const heir = await declare(world, { namespace: inherited.namespace, name: 'heir', spec: { releaseName: 'web' } });
-    await heir.reaches('OwnershipConflict');
+    const successor = await declare(world, {
+      namespace: inherited.namespace,
+      name: 'heir',
+      spec: { releaseName: 'web' },
+    });
+    await successor.reaches('OwnershipConflict');
     await stopAll(apps);
 
     const { metadata, spec } = await restored.record();
@@ -107,8 +111,8 @@ describe('a first install that has no finalizer yet', () => {
     await expectUntouched(restored, 'its owner vanished');
     await expectUntouched(upgraded, 'its owner vanished');
     await expectUntouched(spared, 'its deletion policy is Orphan');
-    await heir.deployed(1);
-    expect(uninstallsOf(world, heir)).toEqual([]);
+    await successor.deployed(1);
+    expect(uninstallsOf(world, successor)).toEqual([]);
   });
 
   test('is left running if the CRD was deleted and made anew', async () => {

@@ -1,4 +1,4 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { FLUX_FINALIZER, HelmReleases, MODE_ANNOTATION } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { hasFinalizer } from '@belay/k8s';
@@ -150,7 +150,7 @@ describe('a Release', () => {
     const theirs = await deployed(namespace, { name: 'theirs', spec: { releaseName: 'web' } });
     await web.reaches('OwnershipConflict', `HelmRelease ${namespace}/theirs`);
     await recorded(theirs);
-    expect((await readHistory(world.client, web.storage)).at(-1)?.labels).toHaveProperty([STAMP.owner]);
+    expect((await readHistory(world.client, web.storage)).at(-1)?.labels).toHaveProperty([STORAGE_LABEL.owner]);
 
     await abandon(theirs);
     await web.reaches('NotAdopted', `left behind by HelmRelease ${namespace}/theirs`);

@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { amendRevision, deleteRevision, HelmStorage, labelRevision, readPayload, storageKey } from '@belay/helm';
-import { manifestObjects, removeObjects, surveyObjects, withoutObjects, type Revision } from '@belay/helm';
+import { manifestObjects, removeObjects, readObjectStates, withoutObjects, type Revision } from '@belay/helm';
 import { addFinalizer, Secrets } from '@belay/k8s';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { configMap, hook, job, startBench, VERSIONS, widgetCrd, type Bench, type Subject } from './fixture';
@@ -117,13 +117,13 @@ describe.each(VERSIONS)('what %s stored', (version) => {
       ...{ crlf: namespace, twice: namespace, first: namespace, second: namespace },
       [role]: undefined,
     });
-    const before = await surveyObjects(bench.client, web.key, objects);
+    const before = await readObjectStates(bench.client, web.key, objects);
     expect(before.map(({ state }) => state)).toEqual(Array(5).fill('present'));
 
     const manifest = (text: string) => withoutObjects(text, ({ name }) => name === 'first' || name === 'crlf');
     await amendRevision(bench.client, await newest(web), { manifest });
     expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
-    expect(states(await surveyObjects(bench.client, web.key, objects))).toEqual({
+    expect(states(await readObjectStates(bench.client, web.key, objects))).toEqual({
       ...{ crlf: 'present', first: 'present' },
       ...{ twice: 'gone', second: 'gone', [role]: 'gone' },
     });
@@ -193,7 +193,7 @@ describe("a release's objects", () => {
     const web = await bench.newRelease();
     expect(await web.deploy('helm3', { 'templates/all.yaml': documents.join('---\n') })).toEqual(OK);
     const objects = await objectsOf(web);
-    return { web, objects, survey: (client = bench.client) => surveyObjects(client, web.key, objects) };
+    return { web, objects, survey: (client = bench.client) => readObjectStates(client, web.key, objects) };
   }
   const annotate = (web: Subject, name: string, annotation: string) =>
     web.kubectl(['annotate', '--overwrite', `cm/${name}`, annotation]);
@@ -255,10 +255,10 @@ describe("a release's objects", () => {
 
     await web.kubectl(['apply', '-f-'], widgetCrd('moving.test', { version: 'v2' }));
     await expect.poll(served, PATIENT).toContain('moving.test/v2');
-    expect(states(await surveyObjects(bench.client, web.key, objects))).toEqual({ web: 'present' });
+    expect(states(await readObjectStates(bench.client, web.key, objects))).toEqual({ web: 'present' });
 
     await web.kubectl(['delete', 'crd/widgets.moving.test']);
-    expect(states(await surveyObjects(bench.client, web.key, objects))).toEqual({ web: 'gone' });
+    expect(states(await readObjectStates(bench.client, web.key, objects))).toEqual({ web: 'gone' });
     await expect.poll(served, PATIENT).not.toContain('moving.test');
     expect(await objectsOf(web)).toEqual(objects);
   });

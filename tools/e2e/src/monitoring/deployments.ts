@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { pickOwner } from '@belay/controller';
 import { formatKey } from '@belay/k8s';
-import { formatSeat } from '@belay/releases';
+import { formatRecordKey } from '@belay/releases';
 import { LOOPBACK, onFreePort, type AppName } from '@belay/sandbox';
 import { eventually, type Replica, type ReplicaOptions, type World } from '../harness';
 
@@ -70,9 +70,9 @@ export class Deployments {
   /** Two names of Releases whose keys fall to different replicas of every app that runs releases. */
   namesApart(namespace: string): [string, string] {
     const owners = (name: string): (string | undefined)[] => {
-      const seat = formatSeat({ release: { cluster: 'local', namespace, name } });
+      const recordKey = formatRecordKey({ release: { cluster: 'local', namespace, name } });
       return (['ownership', 'deployer', 'finalizer', 'plunger'] as const).map((app) =>
-        pickOwner(this.of(app).map(leaseOf), app === 'ownership' ? seat : formatKey({ namespace, name })),
+        pickOwner(this.of(app).map(leaseOf), app === 'ownership' ? recordKey : formatKey({ namespace, name })),
       );
     };
     const first = owners('web');

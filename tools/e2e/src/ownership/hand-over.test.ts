@@ -1,4 +1,4 @@
-import { ownerStamp } from '@belay/releases';
+import { ownerHashOf } from '@belay/releases';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
 import { aSecondAfter, handedOver, looksAgain, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
@@ -16,8 +16,8 @@ const holdFinalizerOf = ({ namespace, name }) =>
 const holdRecordWrite = (app, namespace, options?) =>
   app.proxy.hold({ resource: 'ownerships', name: recordIn(namespace), write: true }, { ...UNTIL_RELEASED, ...options });
 
-async function expectUninstalledOnce({ namespace, owner, heir }) {
-  await Promise.all([owner.gone(), heir.gone()]);
+async function expectUninstalledOnce({ namespace, owner, successor }) {
+  await Promise.all([owner.gone(), successor.gone()]);
   await eventually(async () => expect(await owner.record()).toBeUndefined());
   expect(await owner.history()).toEqual([]);
   expect(await owner.workload()).toBeUndefined();
@@ -28,35 +28,35 @@ async function expectUninstalledOnce({ namespace, owner, heir }) {
 
 describe('the line', () => {
   test('claimants wait oldest first, each names the owner and its place, and they move up', async () => {
-    const { namespace, owner, heir, uid } = await scene.rivals();
-    await aSecondAfter(heir);
+    const { namespace, owner, successor, uid } = await scene.rivals();
+    await aSecondAfter(successor);
     const second = await scene.claim(namespace, 'a');
     const third = await scene.claim(namespace, 'b');
     const behind = (name, place) =>
       `Helm release ${namespace}/web is owned by Release ${namespace}/${name}. This Release is ${place}`;
     await second.reaches('OwnershipConflict', behind('owner', 'number 2 in line'));
     await third.reaches('OwnershipConflict', behind('owner', 'number 3 in line'));
-    await heir.reaches('OwnershipConflict', behind('owner', 'next in line'));
+    await successor.reaches('OwnershipConflict', behind('owner', 'next in line'));
 
     await second.delete();
     await third.reaches('OwnershipConflict', behind('owner', 'number 2 in line'));
     await owner.delete();
-    await handedOver({ owner, heir, uid });
+    await handedOver({ owner, successor, uid });
     await third.reaches('OwnershipConflict', behind('heir', 'next in line'));
-    await heir.delete();
-    await handedOver({ owner: heir, heir: third, uid });
+    await successor.delete();
+    await handedOver({ owner: successor, successor: third, uid });
     expect(scene.helmCommands()).toEqual(['install']);
   });
 
   test('of two Releases with different charts the first keeps the release, and deleting the second touches nothing', async () => {
-    const { namespace, owner, heir, uid } = await scene.rivals({
+    const { namespace, owner, successor, uid } = await scene.rivals({
       chart: await world.publish(await testChart({ name: 'other' })),
     });
     const record = await owner.record();
-    await eventually(async () => expect(await scene.told(heir)).toEqual(['OwnershipConflict']));
+    await eventually(async () => expect(await scene.told(successor)).toEqual(['OwnershipConflict']));
 
-    await heir.delete();
-    expect(await heir.find()).toBeUndefined();
+    await successor.delete();
+    expect(await successor.find()).toBeUndefined();
     // A later claim that the apps have answered shows that they have seen the deletion.
     const later = await scene.claim(namespace, 'later');
     await later.reaches('OwnershipConflict', 'next in line');
@@ -67,21 +67,23 @@ describe('the line', () => {
   });
 
   test('an heir with another chart installs after the uninstall', async () => {
-    const { owner, heir, uid } = await scene.rivals({ chart: await world.publish(await testChart({ name: 'other' })) });
+    const { owner, successor, uid } = await scene.rivals({
+      chart: await world.publish(await testChart({ name: 'other' })),
+    });
     await owner.delete();
-    await settled(heir);
+    await settled(successor);
     expect(scene.helmCommands()).toEqual(['install', 'uninstall', 'install']);
-    expect((await heir.workload())?.uid).not.toBe(uid);
+    expect((await successor.workload())?.uid).not.toBe(uid);
   });
 });
 
 describe('a hand-over in place', () => {
   test('a rename that creates the new Release and prunes the old one at once runs no helm', async () => {
     const { namespace, owner, uid } = await scene.owned();
-    const heir = await scene.claim(namespace, 'heir');
+    const successor = await scene.claim(namespace, 'heir');
     await owner.delete();
-    await handedOver({ owner, heir, uid });
-    expect(await heir.history()).toEqual(['1 deployed']);
+    await handedOver({ owner, successor, uid });
+    expect(await successor.history()).toEqual(['1 deployed']);
     expect(scene.helmCommands()).toEqual(['install']);
     await eventually(async () =>
       expect((await scene.told(owner)).slice(-2)).toEqual(['HandedOver', 'HandOverComplete']),
@@ -94,14 +96,14 @@ describe('a hand-over in place', () => {
     const handOver = holdRecordWrite(apps.ownership, namespace, { skip: 1 });
     await owner.delete();
     expect((await lock.arrived).body).toMatchObject({ spec: { lock: { operation: 'uninstall' } } });
-    const heir = await scene.claim(namespace, 'heir');
+    const successor = await scene.claim(namespace, 'heir');
     await handOver.arrived;
 
     lock.release();
     await eventually(() => lock.caught.some(({ status }) => status === 200));
     await eventually(async () => expect((await owner.record()).spec.lock).toBeUndefined());
     handOver.release();
-    await handedOver({ owner, heir, uid });
+    await handedOver({ owner, successor, uid });
     expect(scene.helmCommands()).toEqual(['install']);
   });
 
@@ -109,13 +111,13 @@ describe('a hand-over in place', () => {
     ['has the same chart from an OCI registry', async () => ({ chart: await world.push(await testChart()) })],
     ['is suspended, whatever its values', () => ({ suspend: true, values: { later: true } })],
   ])('runs no helm for an heir that %s', async (_, spec) => {
-    const { owner, heir, uid } = await scene.rivals(await spec());
+    const { owner, successor, uid } = await scene.rivals(await spec());
     await owner.delete();
     await owner.gone();
-    const { metadata, spec: wanted } = await heir.protected();
-    await heir.reaches(wanted.suspend ? 'Suspended' : 'Deployed');
-    expect(await scene.stampOn(heir)).toBe(ownerStamp({ kind: 'Release', ...metadata }));
-    expect(await heir.workload()).toMatchObject({ uid, values: {} });
+    const { metadata, spec: wanted } = await successor.protected();
+    await successor.reaches(wanted.suspend ? 'Suspended' : 'Deployed');
+    expect(await scene.stampOn(successor)).toBe(ownerHashOf({ kind: 'Release', ...metadata }));
+    expect(await successor.workload()).toMatchObject({ uid, values: {} });
     expect(scene.helmCommands()).toEqual(['install']);
   });
 
@@ -123,7 +125,7 @@ describe('a hand-over in place', () => {
     const rivals = await scene.rivals({ chart: await world.publish(await testChart({ version: '2.0.0' })) });
     await rivals.owner.delete();
     await handedOver(rivals, 2);
-    expect(await rivals.heir.workload()).toMatchObject({ chartVersion: '2.0.0' });
+    expect(await rivals.successor.workload()).toMatchObject({ chartVersion: '2.0.0' });
     expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
   });
 
@@ -145,7 +147,7 @@ describe('a hand-over in place', () => {
 const halfWay = {
   'neither finalizer nor stamp': async () => {
     const rivals = await scene.rivals();
-    const hold = holdFinalizerOf(rivals.heir);
+    const hold = holdFinalizerOf(rivals.successor);
     await rivals.owner.delete();
     await hold.arrived;
     return { ...rivals, hold, revision: 1 };
@@ -155,15 +157,15 @@ const halfWay = {
     const hold = holdRecordWrite(apps.finalizer, rivals.namespace);
     await rivals.owner.delete();
     expect((await hold.arrived).body).toMatchObject({ spec: { lock: { operation: 'stamp' } } });
-    await rivals.heir.protected();
+    await rivals.successor.protected();
     return { ...rivals, hold, revision: 1 };
   },
   'the stamp of its own upgrade but no finalizer': async () => {
     const rivals = await scene.rivals({ values: { a: 1 } });
-    const hold = holdFinalizerOf(rivals.heir);
+    const hold = holdFinalizerOf(rivals.successor);
     await rivals.owner.delete();
     await hold.arrived;
-    await rivals.heir.reaches('Deployed', 'revision 2');
+    await rivals.successor.reaches('Deployed', 'revision 2');
     return { ...rivals, hold, revision: 2 };
   },
 };
@@ -183,7 +185,7 @@ describe.each(Object.keys(halfWay))('while the heir has %s', (point) => {
 
   test('deleting the heir returns ownership, and the first owner uninstalls', async () => {
     const rivals = await halfWay[point]();
-    await rivals.heir.delete();
+    await rivals.successor.delete();
     await eventually(async () => expect(await scene.told(rivals.owner)).toContain('HandedBack'));
     rivals.hold.release();
     await expectUninstalledOnce(rivals);
@@ -206,7 +208,7 @@ describe('deleting owner and heir together uninstalls once and orphans nothing',
     const write = holdRecordWrite(apps.ownership, rivals.namespace, { skip });
     await rivals.owner.delete();
     await write.arrived;
-    await rivals.heir.delete();
+    await rivals.successor.delete();
     write.release();
     await expectUninstalledOnce(rivals);
   });
@@ -244,9 +246,9 @@ describe('adoption', () => {
   });
 
   test('adopt takes nothing from a Release that still exists', async () => {
-    const { owner, heir } = await scene.rivals({ adopt: true, values: { a: 1 } });
+    const { owner, successor } = await scene.rivals({ adopt: true, values: { a: 1 } });
     await settled(owner);
     expect(scene.helmCommands()).toEqual(['install']);
-    await heir.delete();
+    await successor.delete();
   });
 });

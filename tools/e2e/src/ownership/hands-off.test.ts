@@ -92,11 +92,11 @@ describe('a claimant that waits for an owner with the policy Orphan', () => {
     const { namespace, owner, uid, expectUntouched } = await orphaning();
     const status = { resource: 'releases', subresource: 'status', namespace, name: 'next' };
     const comparison = apps.deployer.proxy.hold(status, UNTIL_RELEASED);
-    const heir = await scene.claim(namespace, 'next', { ...ORPHAN, ...DATA });
+    const successor = await scene.claim(namespace, 'next', { ...ORPHAN, ...DATA });
     await owner.delete();
     await owner.reaches('Uninstalling', `whether Release ${namespace}/next takes`);
     comparison.release();
-    await handedOver({ owner, heir, uid });
+    await handedOver({ owner, successor, uid });
     await expectUntouched();
     expect(await world.events({ namespace, type: 'release.orphaned' })).toEqual([]);
   });

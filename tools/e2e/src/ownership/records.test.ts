@@ -86,10 +86,10 @@ test('objects restored from a backup, in any order, rebind with no uninstall and
   await Promise.all(Object.values(before).map((app) => app.stop()));
 
   const backups = new Map();
-  for (const { order, owner, heir } of scenes) {
-    const [ownerWas, heirWas, recordWas] = [await owner.get(), await heir.get(), await owner.record()];
-    backups.set(order, { owner: backUp(ownerWas), heir: backUp(heirWas), record: backUp(recordWas) });
-    await Promise.all([wipe(owner), wipe(heir), world.client.delete(Ownerships, recordWas.metadata)]);
+  for (const { order, owner, successor } of scenes) {
+    const [ownerWas, heirWas, recordWas] = [await owner.get(), await successor.get(), await owner.record()];
+    backups.set(order, { owner: backUp(ownerWas), successor: backUp(heirWas), record: backUp(recordWas) });
+    await Promise.all([wipe(owner), wipe(successor), world.client.delete(Ownerships, recordWas.metadata)]);
   }
   const restore = (order, what) =>
     world.client.create(what === 'record' ? Ownerships : Releases, backups.get(order)[what]).catch((error) => {
@@ -100,11 +100,11 @@ test('objects restored from a backup, in any order, rebind with no uninstall and
   for (const what of ['heir', 'record', 'owner']) await restore('all before Belay', what);
   await world.startApps();
   await Promise.all(
-    scenes.slice(0, -1).map(async ({ order, owner, heir }) => {
+    scenes.slice(0, -1).map(async ({ order, owner, successor }) => {
       // The apps do all that they will about each object before the next is restored.
       const digested = {
         owner: () => settled(owner),
-        heir: async () => heir.reaches((await owner.find()) ? 'OwnershipConflict' : 'NotAdopted'),
+        successor: async () => successor.reaches((await owner.find()) ? 'OwnershipConflict' : 'NotAdopted'),
         record: () => eventually(async () => (await owner.find()) ?? (await owner.record())?.spec.phase === 'Orphaned'),
       };
       for (const what of order.split(' ')) {
@@ -114,9 +114,9 @@ test('objects restored from a backup, in any order, rebind with no uninstall and
     }),
   );
 
-  for (const { order, owner, heir, uid } of scenes) {
+  for (const { order, owner, successor, uid } of scenes) {
     await settled(owner);
-    await heir.reaches('OwnershipConflict', `owned by Release ${formatKey(owner)}`);
+    await successor.reaches('OwnershipConflict', `owned by Release ${formatKey(owner)}`);
     expect(await owner.history(), order).toEqual(['1 deployed']);
     expect(await owner.workload(), order).toMatchObject({ uid });
     expect((await owner.record()).spec, order).not.toHaveProperty('orphaned');
@@ -131,30 +131,31 @@ test('a waiter that asks to adopt takes nothing when it is restored before the o
   const markOn = async (release) => (await release.get()).metadata.annotations?.['belay.dev/waited-as'];
   const marked = (release) =>
     eventually(async () => expect(await markOn(release)).toBe((await release.get()).metadata.uid));
-  await Promise.all([marked(patient.heir), marked(told.heir)]);
+  await Promise.all([marked(patient.successor), marked(told.successor)]);
   await Promise.all(Object.values(before).map((app) => app.stop()));
 
   const ownerWas = backUp(await patient.owner.get());
-  for (const { owner, heir } of [patient, told]) {
-    const [heirWas, recordWas] = [await heir.get(), await owner.record()];
-    await Promise.all([wipe(owner), wipe(heir), world.client.delete(Ownerships, recordWas.metadata)]);
+  for (const { owner, successor } of [patient, told]) {
+    const [heirWas, recordWas] = [await successor.get(), await owner.record()];
+    await Promise.all([wipe(owner), wipe(successor), world.client.delete(Ownerships, recordWas.metadata)]);
     await world.client.create(Releases, backUp(heirWas));
   }
   await world.startApps();
-  for (const { heir } of [patient, told]) await heir.reaches('NotAdopted', 'remove the annotation belay.dev/waited-as');
+  for (const { successor } of [patient, told])
+    await successor.reaches('NotAdopted', 'remove the annotation belay.dev/waited-as');
 
   await world.client.create(Releases, ownerWas);
   await settled(patient.owner);
-  await patient.heir.reaches('OwnershipConflict');
-  await marked(patient.heir);
+  await patient.successor.reaches('OwnershipConflict');
+  await marked(patient.successor);
   expect(await patient.owner.history()).toEqual(['1 deployed']);
 
-  await told.heir.patch({ metadata: { annotations: { 'belay.dev/waited-as': null } } });
-  await settled(told.heir, 2);
+  await told.successor.patch({ metadata: { annotations: { 'belay.dev/waited-as': null } } });
+  await settled(told.successor, 2);
 
   // Its mark is of its own UID again, so it adopts what the owner leaves behind, and then loses the mark.
   await patient.owner.edit({ deletion: { policy: 'Orphan' } });
   await patient.owner.delete();
-  await settled(patient.heir, 2);
-  await eventually(async () => expect(await markOn(patient.heir)).toBeUndefined());
+  await settled(patient.successor, 2);
+  await eventually(async () => expect(await markOn(patient.successor)).toBeUndefined());
 });

@@ -69,23 +69,23 @@ test("two kubeconfigs for one cluster are one cluster, and a hand-over needs onl
   await settled(owner);
   const { uid } = await owner.workload();
   const kubeConfig = await kubeConfigIn(world, namespace, 'second', (await secondDoor()).kubeconfig);
-  const heir = await scene.claim(namespace, 'heir', { kubeConfig }, remote);
-  await heir.reaches('OwnershipConflict', `owned by Release ${namespace}/owner`);
+  const successor = await scene.claim(namespace, 'heir', { kubeConfig }, remote);
+  await successor.reaches('OwnershipConflict', `owned by Release ${namespace}/owner`);
 
   await world.kubectl('delete', 'secret', 'edge', '-n', namespace);
   await owner.delete();
-  await handedOver({ owner, heir, uid });
+  await handedOver({ owner, successor, uid });
   expect(scene.helmCommands()).toEqual(['install']);
 });
 
 test('a kubeconfig that reaches the local cluster contends with Releases that have none', async () => {
   const { namespace, owner, uid } = await scene.owned();
   const kubeConfig = await kubeConfigIn(world, BELAY_NAMESPACE, 'home', world.kubeconfigText);
-  const heir = await scene.claim(BELAY_NAMESPACE, 'heir', { kubeConfig, targetNamespace: namespace });
-  expect((await heir.reaches('OwnershipConflict', `${namespace}/owner`)).status.cluster).toBe('local');
+  const successor = await scene.claim(BELAY_NAMESPACE, 'heir', { kubeConfig, targetNamespace: namespace });
+  expect((await successor.reaches('OwnershipConflict', `${namespace}/owner`)).status.cluster).toBe('local');
 
   await owner.delete();
-  await handedOver({ owner, heir, uid });
+  await handedOver({ owner, successor, uid });
   expect(scene.helmCommands()).toEqual(['install']);
 });
 
@@ -187,8 +187,8 @@ test('a rename while the cluster cannot be reached uninstalls nothing', async ()
   await settled(owner);
   const { uid } = await owner.workload();
   await world.kubectl('delete', 'secret', 'edge', '-n', namespace);
-  const heir = await scene.claim(namespace, 'heir', { kubeConfig: (await owner.get()).spec.kubeConfig }, remote);
-  await heir.reaches('InvalidKubeConfig');
+  const successor = await scene.claim(namespace, 'heir', { kubeConfig: (await owner.get()).spec.kubeConfig }, remote);
+  await successor.reaches('InvalidKubeConfig');
 
   // The finalizer manager finds the way back before the deployer can say where the heir is.
   const silence = apps.deployer.proxy.fail({ resource: 'releases', subresource: 'status' }, { times: Infinity });
@@ -197,7 +197,7 @@ test('a rename while the cluster cannot be reached uninstalls nothing', async ()
   await owner.delete();
   await owner.reaches('UninstallBlocked', `Release ${namespace}/heir may want`);
   silence.release();
-  await handedOver({ owner, heir, uid });
+  await handedOver({ owner, successor, uid });
   expect(scene.helmCommands()).toEqual(['install']);
 });
 

@@ -1,4 +1,4 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { readHistory } from '@belay/helm';
 import type { RequestMatch } from '@belay/sandbox';
 import { beforeAll, expect } from 'vitest';
@@ -12,7 +12,7 @@ export const UNTIL_RELEASED = { times: Infinity };
 export interface Rivals {
   namespace: string;
   owner: TestRelease;
-  heir: TestRelease;
+  successor: TestRelease;
   /** Of the workload, as the owner installed it. */
   uid: string | undefined;
 }
@@ -37,19 +37,19 @@ export class Scene {
   }
 
   /** The Release `owner`, deployed in a new tenant namespace. */
-  async owned(spec: Spec = {}): Promise<Omit<Rivals, 'heir'>> {
+  async owned(spec: Spec = {}): Promise<Omit<Rivals, 'successor'>> {
     const namespace = await this.world.namespace({ tenant: true });
     const owner = await this.claim(namespace, 'owner', spec);
     await settled(owner);
     return { namespace, owner, uid: (await owner.workload())?.uid };
   }
 
-  /** The same, with the Release `heir` waiting behind it. */
+  /** The same, with the Release `successor` waiting behind it. */
   async rivals(heirSpec: Spec = {}): Promise<Rivals> {
     const owned = await this.owned();
-    const heir = await this.claim(owned.namespace, 'heir', heirSpec);
-    await heir.reaches('OwnershipConflict', 'next in line');
-    return { ...owned, heir };
+    const successor = await this.claim(owned.namespace, 'heir', heirSpec);
+    await successor.reaches('OwnershipConflict', 'next in line');
+    return { ...owned, successor };
   }
 
   /** What the apps have had helm do during this test. */
@@ -63,7 +63,7 @@ export class Scene {
   }
 
   async stampOn({ storage }: TestRelease): Promise<string | undefined> {
-    return (await readHistory(this.world.client, storage)).at(-1)?.labels[STAMP.owner];
+    return (await readHistory(this.world.client, storage)).at(-1)?.labels[STORAGE_LABEL.owner];
   }
 }
 
@@ -79,10 +79,10 @@ export async function settled(release: TestRelease, revision = 1): Promise<void>
 }
 
 /** Waits until the owner has gone and the heir runs the very objects that it made. */
-export async function handedOver({ owner, heir, uid }: Omit<Rivals, 'namespace'>, revision = 1): Promise<void> {
+export async function handedOver({ owner, successor, uid }: Omit<Rivals, 'namespace'>, revision = 1): Promise<void> {
   await owner.gone();
-  await settled(heir, revision);
-  expect(await heir.workload()).toMatchObject({ uid });
+  await settled(successor, revision);
+  expect(await successor.workload()).toMatchObject({ uid });
 }
 
 /** Waits until the app has made a whole pass that began after this call, told by the request that each begins with. */

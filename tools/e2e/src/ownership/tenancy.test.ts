@@ -39,9 +39,9 @@ describe.each(Object.keys(routes))('a tenant that names another namespace by %s,
 
     const owner = await scene.claim(namespace, 'owner');
     await settled(owner);
-    const heir = await scene.claim(namespace, 'heir');
-    await heir.reaches('OwnershipConflict', 'next in line');
-    await heir.delete();
+    const successor = await scene.claim(namespace, 'heir');
+    await successor.reaches('OwnershipConflict', 'next in line');
+    await successor.delete();
 
     await owner.delete();
     await owner.gone();
@@ -81,39 +81,39 @@ describe("the platform's release in a tenant's namespace", () => {
     const values = { objects: hasClusterRole ? [role] : [] };
     const owner = await scene.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace, values, ...spec });
     await settled(owner);
-    const heir = await scene.claim(namespace, 'heir', { adopt: true, values });
+    const successor = await scene.claim(namespace, 'heir', { adopt: true, values });
     const findRole = () => world.get({ ...role, name: namespace });
-    return { namespace, owner, heir, findRole, uid: (await owner.workload())?.uid };
+    return { namespace, owner, successor, findRole, uid: (await owner.workload())?.uid };
   }
 
   test('is not inherited by the tenant if it has an object that the tenant could not write', async () => {
-    const { owner, heir, findRole } = await platformRelease();
-    await heir.reaches('AccessDenied', 'may not patch clusterroles.rbac.authorization.k8s.io');
-    await heir.edit({ suspend: true });
+    const { owner, successor, findRole } = await platformRelease();
+    await successor.reaches('AccessDenied', 'may not patch clusterroles.rbac.authorization.k8s.io');
+    await successor.edit({ suspend: true });
     await owner.delete();
     await owner.gone();
     expect(await findRole()).toBeUndefined();
     expect(scene.helmCommands()).toEqual(['install', 'uninstall']);
-    await heir.delete();
+    await successor.delete();
   });
 
   test('is not adopted by the tenant as an orphan either', async () => {
-    const { namespace, owner, heir, findRole } = await platformRelease({ deletion: { policy: 'Orphan' } });
+    const { namespace, owner, successor, findRole } = await platformRelease({ deletion: { policy: 'Orphan' } });
     await owner.delete();
     await owner.gone();
     await looksAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
-    await heir.reaches('AccessDenied', 'may not patch clusterroles');
+    await successor.reaches('AccessDenied', 'may not patch clusterroles');
     expect((await owner.record()).spec).toMatchObject({ phase: 'Orphaned', owner: { namespace: BELAY_NAMESPACE } });
 
-    await heir.delete();
-    expect(await heir.find()).toBeUndefined();
+    await successor.delete();
+    expect(await successor.find()).toBeUndefined();
     expect(await findRole()).toBeDefined();
     expect(scene.helmCommands()).toEqual(['install']);
   });
 
   test('passes to the tenant if the tenant could write all of it', async () => {
     const rivals = await platformRelease({}, false);
-    await rivals.heir.reaches('OwnershipConflict', 'next in line');
+    await rivals.successor.reaches('OwnershipConflict', 'next in line');
     await rivals.owner.delete();
     await handedOver(rivals);
   });

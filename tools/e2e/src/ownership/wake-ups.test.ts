@@ -17,7 +17,7 @@ test('a claimant whose conflict is stored after the owner left goes back to Prog
   const status = { resource: 'releases', subresource: 'status', namespace, name: 'heir' };
 
   const conflict = deployer.proxy.hold(status);
-  const heir = await scene.claim(namespace, 'heir', { values: { a: 1 } });
+  const successor = await scene.claim(namespace, 'heir', { values: { a: 1 } });
   expect(JSON.stringify((await conflict.arrived).body)).toContain('OwnershipConflict');
 
   // The whole hand-over, with its wake-ups, happens while the heir's worker is still busy with that write.
@@ -26,9 +26,9 @@ test('a claimant whose conflict is stored after the owner left goes back to Prog
   conflict.release();
 
   await hook.arrived;
-  await heir.reaches('Progressing');
+  await successor.reaches('Progressing');
   hook.release();
-  await handedOver({ owner, heir, uid }, 2);
+  await handedOver({ owner, successor, uid }, 2);
   await eventually(() => {
     const stored = world.writes({ ...status, status: 200 }).map(({ reply }) => readyCondition(reply)?.reason);
     expect([...new Set(stored)]).toEqual(['OwnershipConflict', 'Progressing', 'Deployed']);
@@ -57,7 +57,7 @@ test.each(Object.keys(paths))('with the watches on records held back, %s passes 
   expect(scene.helmCommands()).toEqual(['install', 'install']);
 
   await other.owner.delete();
-  await settled(other.heir);
+  await settled(other.successor);
   expect(scene.helmCommands()).toEqual(['install', 'install', 'uninstall', 'install']);
   for (const { caught } of watches) expect(caught).not.toEqual([]);
 });

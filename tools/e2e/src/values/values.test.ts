@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { readHistory } from '@belay/helm';
 import { ConfigMaps, Secrets } from '@belay/k8s';
 import fc from 'fast-check';
@@ -201,7 +201,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     }
     // With the digest, a weak secret could be found by trying.
     const [{ labels }] = await readHistory(world.client, { namespace, name: 'rejected' });
-    expect(forUsers).not.toContain(labels[STAMP.digest]);
+    expect(forUsers).not.toContain(labels[STORAGE_LABEL.digest]);
   });
 });
 
@@ -344,11 +344,11 @@ describe('with a deployer that never looks again by itself', () => {
     const web = await create({});
     await web.deployed(1);
     const chart = await world.chartInConfigMap(await testChart({ name: 'other' }), namespace);
-    const heir = await create({ chart, releaseName: 'web', valuesFrom: [fromSecret('none')] }, 'heir');
-    await heir.reaches('OwnershipConflict');
+    const successor = await create({ chart, releaseName: 'web', valuesFrom: [fromSecret('none')] }, 'heir');
+    await successor.reaches('OwnershipConflict');
     await web.delete();
     await web.gone();
-    await heir.reaches('InvalidValues');
+    await successor.reaches('InvalidValues');
   });
 
   test('values past a limit, or too large to store, leave the running revision alone', async () => {

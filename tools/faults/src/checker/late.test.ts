@@ -1,7 +1,7 @@
 // The checker's one excuse, over a made-up audit log.
 import { gzipSync } from 'node:zlib';
-import { API_VERSION, STAMP, UNINSTALL_FINALIZER } from '@belay/api';
-import { ownerStamp } from '@belay/releases';
+import { API_VERSION, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
+import { ownerHashOf } from '@belay/releases';
 import { describe, expect, test } from 'vitest';
 import { check } from './check';
 
@@ -43,7 +43,11 @@ class Log {
   revision(ms: number, number: number, status: string, replica: string): void {
     const manifest = JSON.stringify({ kind: 'ConfigMap', metadata: { name: 'web' }, data: { of: 'asked' } });
     const payload = gzipSync(JSON.stringify({ chart: { metadata: CHART }, manifest }));
-    const stamp = { [STAMP.owner]: ownerStamp(OWNER), [STAMP.replica]: replica, [STAMP.revision]: String(number) };
+    const stamp = {
+      [STORAGE_LABEL.owner]: ownerHashOf(OWNER),
+      [STORAGE_LABEL.replica]: replica,
+      [STORAGE_LABEL.revision]: String(number),
+    };
     const labels = { owner: 'helm', name: 'web', version: String(number), status, ...stamp };
     const data = { release: btoa(payload.toString('base64')) };
     this.write(ms, 'belay-deployer', 'secrets', { metadata: { name: `v${number}`, labels }, data });

@@ -40,13 +40,14 @@ function* yieldsToAnHeir({ steps }: Story): Iterable<string> {
     // One that is created while the lock is held may be too late.
     const cameInTime = (uid: string): boolean =>
       steps.some(({ was, is, done }) => !was && is?.uid === uid && done < (step.lockedAt ?? step.at));
-    const heir = claimants.find(
+    const successor = claimants.find(
       (each) =>
         each.metadata.uid !== record?.spec.owner.uid &&
         !isTerminating(each) &&
         each.spec.chart.name === chart &&
         cameInTime(each.metadata.uid),
     );
-    if (heir) yield `${describe(step)}, and so uninstalled what ${heir.metadata.name} was waiting to take over`;
+    if (successor)
+      yield `${describe(step)}, and so uninstalled what ${successor.metadata.name} was waiting to take over`;
   }
 }

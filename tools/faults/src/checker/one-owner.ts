@@ -1,5 +1,5 @@
 import { isTerminating } from '@belay/k8s';
-import { ownerStamp } from '@belay/releases';
+import { ownerHashOf } from '@belay/releases';
 import { ownerIn, stampIn, stampOf } from './scene';
 import { appOfReplica } from './silences';
 import { describe, revisionsOf, touchesRelease, type Rule, type Story } from './story';
@@ -19,7 +19,7 @@ function* deploysForTheOwner({ steps }: Story): Iterable<string> {
   for (const step of steps.filter(({ app, isLate }) => app && !isLate)) {
     const { was, is } = revisionsOf(step);
     const owner = step.scene.record?.spec.owner;
-    if (!was && is?.stamp && (!owner || is.stamp.owner !== ownerStamp(owner))) {
+    if (!was && is?.stamp && (!owner || is.stamp.owner !== ownerHashOf(owner))) {
       yield `${describe(step)} for a Release that was not the owner`;
     }
   }

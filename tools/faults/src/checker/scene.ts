@@ -1,8 +1,8 @@
 import { gunzipSync } from 'node:zlib';
-import { Ownerships, Releases, STAMP, type Ownership, type Release } from '@belay/api';
+import { Ownerships, Releases, STORAGE_LABEL, type Ownership, type Release } from '@belay/api';
 import { HelmReleases, locationOf, type HelmRelease } from '@belay/flux';
 import { formatKey, isTerminating, Secrets, type AnyObject } from '@belay/k8s';
-import { ownerStamp } from '@belay/releases';
+import { ownerHashOf } from '@belay/releases';
 import canonicalize from 'canonicalize';
 import { loadAll } from 'js-yaml';
 import * as z from 'zod';
@@ -98,7 +98,7 @@ export function stampIn({ revisions }: Scene): string | undefined {
 }
 
 export function stampOf({ metadata: { namespace = '', name } }: Release): string {
-  return ownerStamp({ kind: Releases.kind, namespace, name });
+  return ownerHashOf({ kind: Releases.kind, namespace, name });
 }
 
 /** The objects that a revision's manifest lists. */
@@ -126,7 +126,11 @@ function describeInputs(chart: string | undefined, version: string | undefined, 
 
 function toRevision(secret: AnyObject): Revision {
   const { labels = {} } = secret.metadata;
-  const { [STAMP.owner]: owner = '', [STAMP.replica]: replica = '', [STAMP.revision]: stamped } = labels;
+  const {
+    [STORAGE_LABEL.owner]: owner = '',
+    [STORAGE_LABEL.replica]: replica = '',
+    [STORAGE_LABEL.revision]: stamped,
+  } = labels;
   return {
     number: Number(labels.version),
     status: labels.status ?? '',

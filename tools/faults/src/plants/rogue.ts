@@ -1,7 +1,7 @@
-import { Ownerships, Releases, STAMP, type OwnershipSpec, type Release } from '@belay/api';
+import { Ownerships, Releases, STORAGE_LABEL, type OwnershipSpec, type Release } from '@belay/api';
 import { amendRevision, readHistory, storageKey, type Revision, type RevisionStatus } from '@belay/helm';
 import { Leases, microTime, Secrets, type Client, type Edit, type KubeObject } from '@belay/k8s';
-import { ownerStamp, withSpec } from '@belay/releases';
+import { ownerHashOf, withSpec } from '@belay/releases';
 import { BELAY_NAMESPACE, type AppName, type AuditedWrite } from '@belay/sandbox';
 import { eventually, TestRelease, type Manifest, type World } from '../harness';
 
@@ -64,9 +64,9 @@ export class Rogue {
       ...metadata.labels,
       status: 'pending-upgrade',
       version: String(number + 1),
-      [STAMP.revision]: String(number + 1),
-      [STAMP.replica]: 'deployer-rogue',
-      [STAMP.owner]: ownerStamp({ kind: Releases.kind, namespace: this.web.namespace, name: owner }),
+      [STORAGE_LABEL.revision]: String(number + 1),
+      [STORAGE_LABEL.replica]: 'deployer-rogue',
+      [STORAGE_LABEL.owner]: ownerHashOf({ kind: Releases.kind, namespace: this.web.namespace, name: owner }),
     };
     const key = storageKey({ release, number: number + 1 });
     await (await this.helm('deployer')).create(Secrets, { metadata: { ...key, labels }, type, data });

@@ -61,8 +61,8 @@ const upgrade: Scenario = async (site) => {
 /** To an heir with other values. */
 const handOver: Scenario = async (site) => {
   const owner = await deployed(site, await specOf(site, '1.0.0', 'first'));
-  const heir = await create(site, 'heir', await specOf(site, '1.0.0', 'second'), site.foreign);
-  await heir.reaches('OwnershipConflict');
+  const successor = await create(site, 'heir', await specOf(site, '1.0.0', 'second'), site.foreign);
+  await successor.reaches('OwnershipConflict');
   return () => owner.delete();
 };
 

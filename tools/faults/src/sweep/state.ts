@@ -1,4 +1,4 @@
-import { STAMP } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import type { AuditedWrite } from '@belay/sandbox';
 import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
 import type { ObjectMeta } from '@belay/k8s';
@@ -66,7 +66,7 @@ function ofStorage(scene: Scene, objects: readonly Stored[]): object {
     'newest revision': newest && {
       status: newest.status,
       inputs: newest.content?.inputs,
-      digest: newest.stamp && secret?.object.metadata.labels?.[STAMP.digest],
+      digest: newest.stamp && secret?.object.metadata.labels?.[STORAGE_LABEL.digest],
       owner: scene.claimants.find((claimant) => stampOf(claimant) === stampIn(scene))?.metadata.name,
     },
     'older revisions that are neither superseded nor failed': scene.revisions

@@ -4,14 +4,14 @@ import { distinctObjects, groupOf, isVolume, readHistory } from '@belay/helm';
 import { ApiError, isForbidden, metadataOnly, removeFinalizer, Unreachable } from '@belay/k8s';
 import {
   describeObjects,
-  isVacant,
+  hasNoRelease,
   notIn,
   objectsOf,
   recordOrphan,
   sentence,
-  survey,
-  sweep,
-  type Item,
+  readObjects,
+  pruneObjects,
+  type InventoryItem,
 } from '@belay/releases';
 import type { Context } from '../context';
 import type { Observation } from '../observe';
@@ -60,7 +60,7 @@ export async function finish(context: Context, scene: Scene, mayRemove: boolean)
   if (known.length > 0) {
     // Flux may have been installing when the deletion came, and then goes on to uninstall.
     const visit = { cluster, history: await readHistory(cluster.storage, claim.storage) };
-    if (!isVacant(visit.history)) return;
+    if (!hasNoRelease(visit.history)) return;
     await recordOrphan(
       context.app,
       { claim, visit, known, because: 'no stored revision listed these objects' },
@@ -96,12 +96,16 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
 }
 
 /** Deletes those of `items` that the claim reaches, and returns those of both lists that are still there. */
-export async function remove(scene: Scene, items: readonly Item[], others: readonly Item[]): Promise<Item[]> {
+export async function remove(
+  scene: Scene,
+  items: readonly InventoryItem[],
+  others: readonly InventoryItem[],
+): Promise<InventoryItem[]> {
   const { claim, cluster } = scene;
   const { confinedTo, target } = claim;
-  await sweep(cluster, target, confinedTo === undefined ? items : await madeForIt(scene, items));
+  await pruneObjects(cluster, target, confinedTo === undefined ? items : await madeForIt(scene, items));
   const all = distinctObjects([...others, ...items]);
-  const findings = await survey(cluster, target, all);
+  const findings = await readObjects(cluster, target, all);
   return all.filter((_, index) => ['present', 'denied'].includes(findings[index]?.state ?? ''));
 }
 
@@ -109,8 +113,11 @@ export async function remove(scene: Scene, items: readonly Item[], others: reado
  * What a borrowed account may delete: the objects in the HelmRelease's namespace that Flux has labelled as its own.
  * Whoever may edit the HelmRelease chooses the release's name, and may have written the list.
  */
-async function madeForIt({ claim: { owner, confinedTo }, cluster }: Scene, items: readonly Item[]): Promise<Item[]> {
-  const own: Item[] = [];
+async function madeForIt(
+  { claim: { owner, confinedTo }, cluster }: Scene,
+  items: readonly InventoryItem[],
+): Promise<InventoryItem[]> {
+  const own: InventoryItem[] = [];
   for (const item of items.filter(({ namespace }) => namespace === confinedTo)) {
     const kind = await cluster.storage.discoverAnyVersion(groupOf(item), item.kind);
     // The list may give a namespace to a kind that has none.

@@ -2,7 +2,7 @@ import { annotated, COZYSTACK, inventoryOf, noted, PROCESSED_REVISION, REPAIR_FI
 import { unlistedOf, withUnlisted } from '@belay/flux';
 import { amendRevision, backUp, objectId, readPayload, withoutObjects, type Revision } from '@belay/helm';
 import { addFinalizer, type ObjectRef } from '@belay/k8s';
-import { objectsOf, type Item } from '@belay/releases';
+import { objectsOf, type InventoryItem } from '@belay/releases';
 import type { Context } from '../context';
 import { deletedWith } from '../repair';
 import { mark } from './marks';
@@ -18,19 +18,19 @@ export async function record(context: Context, scene: Scene, revision: Revision)
   const read = await readPayload(cluster.storage, revision);
   if (read.state === 'gone') return;
   const below = deletedWith(facts);
-  const heirs = below.length > 0 ? [] : heirsOf(scene, revision);
+  const successors = below.length > 0 ? [] : heirsOf(scene, revision);
   // Of a revision that cannot be decoded, only Flux's inventory tells.
   const objects = (await objectsOf(cluster, revision, claim.target.namespace)) ?? inventoryOf(release);
 
-  const unlisted = new Map<string, Item>(unlistedOf(release).map((item) => [objectId(item), item]));
-  const orphans = heirs.length === 0 ? [...objects] : [];
+  const unlisted = new Map<string, InventoryItem>(unlistedOf(release).map((item) => [objectId(item), item]));
+  const orphans = successors.length === 0 ? [...objects] : [];
   for (const other of below) orphans.push(...((await objectsOf(cluster, other, claim.target.namespace)) ?? []));
-  for (const heir of heirs) {
-    const listed = new Set((await objectsOf(cluster, heir, claim.target.namespace))?.map(objectId));
+  for (const successor of successors) {
+    const listed = new Set((await objectsOf(cluster, successor, claim.target.namespace))?.map(objectId));
     const missing = objects.filter((item) => !listed.has(objectId(item)));
     if (missing.length === 0) continue;
     if (read.state !== 'read') orphans.push(...missing);
-    else if (!(await bequeath(context, scene, heir, documentsOf(scene, read.payload.manifest, missing)))) return;
+    else if (!(await bequeath(context, scene, successor, documentsOf(scene, read.payload.manifest, missing)))) return;
   }
   for (const item of orphans) unlisted.set(objectId(item), item);
 
@@ -51,7 +51,7 @@ function heirsOf({ facts: { storage } }: Scene, going: Revision): Revision[] {
   return [...new Set([staying.findLast(({ status }) => status === 'deployed') ?? newest, newest])];
 }
 
-function documentsOf({ claim }: Scene, manifest: string, objects: readonly Item[]): string {
+function documentsOf({ claim }: Scene, manifest: string, objects: readonly InventoryItem[]): string {
   const ids = new Set(objects.map(objectId));
   const isWanted = (ref: ObjectRef): boolean =>
     [ref.namespace ?? claim.target.namespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));
@@ -59,9 +59,14 @@ function documentsOf({ claim }: Scene, manifest: string, objects: readonly Item[
 }
 
 /** False if someone else has written the heir meanwhile. */
-async function bequeath({ repairs }: Context, { cluster }: Scene, heir: Revision, documents: string): Promise<boolean> {
-  const backup = await backUp(cluster.client, heir, repairs.vault(cluster.id));
+async function bequeath(
+  { repairs }: Context,
+  { cluster }: Scene,
+  successor: Revision,
+  documents: string,
+): Promise<boolean> {
+  const backup = await backUp(cluster.client, successor, repairs.vault(cluster.id));
   if (typeof backup === 'string') return false;
   const manifest = (own: string): string => `${own}\n${documents.startsWith('---') ? '' : '---\n'}${documents}`;
-  return (await amendRevision(cluster.client, heir, { manifest })) === 'written';
+  return (await amendRevision(cluster.client, successor, { manifest })) === 'written';
 }

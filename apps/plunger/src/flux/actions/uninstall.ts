@@ -10,7 +10,16 @@ import {
 } from '@belay/flux';
 import type { HelmRelease, Note } from '@belay/flux';
 import { distinctObjects, readPayload, repair, restoreRevision, type Revision } from '@belay/helm';
-import { describeRelease, isKept, notIn, objectsOf, spare, survey, takeInventory, type Item } from '@belay/releases';
+import {
+  describeRelease,
+  isKept,
+  notIn,
+  objectsOf,
+  removeFromManifest,
+  readObjects,
+  takeInventory,
+  type InventoryItem,
+} from '@belay/releases';
 import type { Context } from '../context';
 import { restoresOf } from '../ending';
 import { remove } from './leftovers';
@@ -36,11 +45,11 @@ export async function restoreHistory(context: Context, scene: Scene, revision: R
   const { objects } = await takeInventory(cluster, facts.storage.history, before, claim.target.namespace);
   if (!(await listAsUnlisted(context, release, notIn(listed, objects)))) return;
 
-  const findings = await survey(cluster, claim.target, listed);
+  const findings = await readObjects(cluster, claim.target, listed);
   const spared = listed.filter(
     (item, index) => isKept(item) || ['kept', 'taken'].includes(findings[index]?.state ?? ''),
   );
-  await spare(cluster, revision, spared, claim.target.namespace);
+  await removeFromManifest(cluster, revision, spared, claim.target.namespace);
 
   const { chart, status, namespace } = read.payload;
   const snapshot = {
@@ -70,7 +79,7 @@ export async function restoreDeleted(context: Context, { facts, claim, cluster }
   const note = noteOf(release);
   if (!note) return;
   // If none is left, a remediation has uninstalled them since, hooks and all.
-  const findings = await survey(cluster, claim.target, unlistedOf(release));
+  const findings = await readObjects(cluster, claim.target, unlistedOf(release));
   if (findings.some(({ state }) => state === 'present')) {
     const revision = { release: claim.storage, number: note.revision };
     await restoreRevision(
@@ -99,7 +108,11 @@ export async function purge(context: Context, scene: Scene): Promise<void> {
 }
 
 /** True if they were all listed already. Otherwise it lists them, and the next reconcile goes on from there. */
-async function listAsUnlisted(context: Context, release: HelmRelease, items: readonly Item[]): Promise<boolean> {
+async function listAsUnlisted(
+  context: Context,
+  release: HelmRelease,
+  items: readonly InventoryItem[],
+): Promise<boolean> {
   const known = distinctObjects(unlistedOf(release));
   const all = distinctObjects([...known, ...items]);
   if (all.length > known.length) await mark(context, release, (live) => withUnlisted(live, all));

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { locationOf, type Location } from '@belay/flux';
+import { locationOf, type FluxLocation } from '@belay/flux';
 import { manifestObjects, readHistory, readPayload, type History, type Payload, type Revision } from '@belay/helm';
 import { Client, Connection, Secrets, ServiceAccounts } from '@belay/k8s';
 import { writeKubeconfig, type ControlPlane } from '@belay/sandbox';
@@ -45,7 +45,7 @@ export const digestOf = (value: unknown): string =>
 /** The cluster and the release of one HelmRelease, for one pass. */
 export class Site {
   readonly client: Client;
-  readonly location: Location;
+  readonly location: FluxLocation;
 
   private constructor(
     private readonly rig: Rig,

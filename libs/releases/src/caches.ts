@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { LOCAL_CLUSTER, Ownerships, Releases, type Access, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
@@ -11,33 +12,32 @@ import {
   type Revision,
 } from '@belay/helm';
 import { formatKey, isNotFound, parseKey, type Cache, type Key, type KubeObject } from '@belay/k8s';
-import { isDeepStrictEqual } from 'node:util';
 import type { Failure } from './attempts';
 import { claimOf, storageOf, type Claim } from './claim';
 import { ClusterProblem, Clusters, rethrowAsProblem, type Cluster } from './clusters';
-import { isOfFlux } from './flux/contest';
-import { FluxFleet } from './flux/fleet';
 import { dependenciesOf } from './dependencies';
-import { lineFor } from './line';
+import { FluxCaches } from './flux/caches';
+import { isOfFlux } from './flux/contest';
+import { queueFor } from './line';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields';
-import { mayHoldAnything, recordName, recordNameOf, type Seat } from './record';
-import { inRounds } from './rounds';
+import { mayHoldAnything, recordName, recordNameOf, type RecordKey } from './record';
+import { coalesced } from './rounds';
 
 /** Where facts come from. Caches only say "maybe work"; whatever is acted on is read live. */
-export type Source = 'cached' | 'live';
+export type ReadFrom = 'cached' | 'live';
 
 /** Where a Helm release is, and how to get there. */
-export type Place = Pick<Claim, 'storage' | 'cluster' | 'access'>;
+export type Location = Pick<Claim, 'storage' | 'cluster' | 'access'>;
 
 type Attempted<T> = ({ ok: true } & T) | { ok: false; failure: Failure };
 
-export type Visit = Attempted<{ cluster: Cluster; history: History }>;
+export type HistoryRead = Attempted<{ cluster: Cluster; history: History }>;
 
 /** Every Release, Ownership record and Helm release that an app can see. */
-export class Fleet {
+export class Caches {
   readonly releases: Cache<Release>;
   readonly records: Cache<Ownership>;
-  readonly flux: FluxFleet;
+  readonly flux: FluxCaches;
   /** The Releases that name this key in `dependsOn`. */
   readonly cachedDependentsOf: (key: string) => Release[];
   private readonly storage: Cache<KubeObject>;
@@ -47,7 +47,7 @@ export class Fleet {
   private readonly fluxRecordsOn: (release: string) => Ownership[];
   private readonly revisionsOf: (storage: string) => KubeObject[];
   /** Every deletion asks for this, and they tend to come together. */
-  private readonly listReleases = inRounds(() =>
+  private readonly listReleases = coalesced(() =>
     this.app.client.list(Releases).catch((error: unknown) => {
       if (isNotFound(error)) return [];
       throw error;
@@ -62,7 +62,7 @@ export class Fleet {
     this.releasesOn = this.releases.index((release) => [formatKey(storageOf(release))]);
     this.cachedDependentsOf = this.releases.index(dependenciesOf);
     this.recordsOwnedBy = this.records.index(({ spec }) => [formatKey(spec.owner)]);
-    this.flux = new FluxFleet(app, this);
+    this.flux = new FluxCaches(app, this);
     this.fluxRecordsOn = this.records.index((record) =>
       isOfFlux(record) ? [...new Set([record.spec.release, targetOf(record)].map(formatKey))] : [],
     );
@@ -73,7 +73,7 @@ export class Fleet {
   }
 
   /** Calls back with each record that a change may matter to, whether or not that record exists. */
-  onSeatChange(listener: (seat: Seat) => void): void {
+  onRecordChange(listener: (recordKey: RecordKey) => void): void {
     this.records.onChange(({ object }) => listener(object.spec));
     this.storage.onChange(({ object }) => {
       const release = toRevision(object)?.release;
@@ -99,7 +99,7 @@ export class Fleet {
     this.flux.onContestChange((release) =>
       this.cachedClaimsOn(release).forEach(({ owner }) => listener(formatKey(owner))),
     );
-    this.onSeatChange(({ release }) => {
+    this.onRecordChange(({ release }) => {
       for (const claim of this.cachedClaimsOn(release)) {
         if (claim.cluster === release.cluster) listener(formatKey(claim.owner));
       }
@@ -125,10 +125,10 @@ export class Fleet {
   }
 
   /** A seat is logged under its owner. Until it has one, that is the first in line. */
-  logFieldsOfSeat(seat: Seat): ReleaseLogFields {
-    const record = this.records.cached({ name: recordName(seat) });
-    const owner = record?.spec.owner ?? lineFor(seat, this.cachedClaimsOn(seat.release))[0]?.owner;
-    return logFieldsOf(owner ?? seat.release, seat.release);
+  logFieldsOfRecord(recordKey: RecordKey): ReleaseLogFields {
+    const record = this.records.cached({ name: recordName(recordKey) });
+    const owner = record?.spec.owner ?? queueFor(recordKey, this.cachedClaimsOn(recordKey.release))[0]?.owner;
+    return logFieldsOf(owner ?? recordKey.release, recordKey.release);
   }
 
   /** The history of every Helm release in the local cluster, whoever drives it. */
@@ -145,11 +145,11 @@ export class Fleet {
     return this.releases.all().map(({ metadata }) => formatKey(metadata));
   }
 
-  async release(source: Source, key: Key): Promise<Release | undefined> {
+  async release(source: ReadFrom, key: Key): Promise<Release | undefined> {
     return source === 'live' ? this.app.client.get(Releases, key) : this.releases.cached(key);
   }
 
-  async record(source: Source, name: string | undefined): Promise<Ownership | undefined> {
+  async record(source: ReadFrom, name: string | undefined): Promise<Ownership | undefined> {
     if (name === undefined) return undefined;
     return source === 'live' ? this.app.client.get(Ownerships, { name }) : this.records.cached({ name });
   }
@@ -195,32 +195,35 @@ export class Fleet {
   }
 
   /** Opens a release's cluster and reads its history. Only local storage has a cache. */
-  visit(source: Source, place: Place): Promise<Visit> {
-    return this.attempt(place, async (cluster) => {
-      const isCached = source === 'cached' && !place.access.kubeConfig;
+  visit(source: ReadFrom, location: Location): Promise<HistoryRead> {
+    return this.attempt(location, async (cluster) => {
+      const isCached = source === 'cached' && !location.access.kubeConfig;
       const history = isCached
-        ? toHistory(this.revisionsOf(formatKey(place.storage)))
-        : await readHistory(cluster.storage, place.storage);
+        ? toHistory(this.revisionsOf(formatKey(location.storage)))
+        : await readHistory(cluster.storage, location.storage);
       return { cluster, history };
     });
   }
 
   /** The answer of `ask`, or undefined if the cluster cannot be used. */
-  async inCluster<T>(place: Place, ask: (cluster: Cluster) => Promise<T>): Promise<T | undefined> {
-    const result = await this.attempt(place, async (cluster) => ({ answer: await ask(cluster) }));
+  async inCluster<T>(location: Location, ask: (cluster: Cluster) => Promise<T>): Promise<T | undefined> {
+    const result = await this.attempt(location, async (cluster) => ({ answer: await ask(cluster) }));
     return result.ok ? result.answer : undefined;
   }
 
   /** What keeps the cluster from being used, if anything. */
-  async probe(place: Place): Promise<Failure | undefined> {
-    const result = await this.attempt(place, () => Promise.resolve({}));
+  async probe(location: Location): Promise<Failure | undefined> {
+    const result = await this.attempt(location, () => Promise.resolve({}));
     return result.ok ? undefined : result.failure;
   }
 
-  private async attempt<T extends object>(place: Place, use: (cluster: Cluster) => Promise<T>): Promise<Attempted<T>> {
+  private async attempt<T extends object>(
+    location: Location,
+    use: (cluster: Cluster) => Promise<T>,
+  ): Promise<Attempted<T>> {
     try {
-      const cluster = await this.clusters.open(place.access, place.cluster);
-      return { ok: true, ...(await use(cluster).catch((error: unknown) => rethrowAsProblem(place.access, error))) };
+      const cluster = await this.clusters.open(location.access, location.cluster);
+      return { ok: true, ...(await use(cluster).catch((error: unknown) => rethrowAsProblem(location.access, error))) };
     } catch (error) {
       if (error instanceof ClusterProblem) return { ok: false, failure: error.failure };
       throw error;
@@ -229,7 +232,7 @@ export class Fleet {
 }
 
 /** Where the record's owner left its release, for when that object cannot be asked. */
-export function placeOf({ spec: { release, access } }: Ownership): Place {
+export function locationOfRecord({ spec: { release, access } }: Ownership): Location {
   return {
     storage: { namespace: release.namespace, name: release.name },
     cluster: release.cluster,

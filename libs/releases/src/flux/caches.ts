@@ -11,13 +11,25 @@ import {
   type FluxMode,
   type HelmRelease,
 } from '@belay/flux';
-import { CustomResourceDefinitions, isTerminating } from '@belay/k8s';
-import { formatKey, isNotFound, metadataOnly, Namespaces, parseKey, Secrets, withMetadata } from '@belay/k8s';
-import type { Cache, Call, Key, KubeObject } from '@belay/k8s';
+import {
+  CustomResourceDefinitions,
+  formatKey,
+  isNotFound,
+  isTerminating,
+  metadataOnly,
+  Namespaces,
+  parseKey,
+  Secrets,
+  withMetadata,
+  type Cache,
+  type Call,
+  type Key,
+  type KubeObject,
+} from '@belay/k8s';
 import type { Failure } from '../attempts';
-import type { Fleet, Source } from '../fleet';
+import type { Caches, ReadFrom } from '../caches';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from '../log-fields';
-import { explainDenial, storageRight } from '../rights';
+import { explainDenial, storagePermission } from '../rights';
 import { fluxClaimOf, type FluxClaim } from './claim';
 
 const NamespaceNames = metadataOnly(Namespaces);
@@ -29,7 +41,7 @@ export type Admission = { ok: true; claim: FluxClaim } | { ok: false; failure: F
  * Every HelmRelease that an app can see, and its mode. Flux's CRD may come and go. They are watched whatever
  * BELAY_FLUX says, since a namespace can override it.
  */
-export class FluxFleet {
+export class FluxCaches {
   readonly helmReleases: Cache<HelmRelease>;
   private readonly namespaces: Cache<KubeObject>;
   private readonly inNamespace: (namespace: string) => HelmRelease[];
@@ -38,7 +50,7 @@ export class FluxFleet {
   constructor(
     private readonly app: App,
     /** Without it, `onChange` does not tell of records and storage. */
-    private readonly fleet?: Fleet,
+    private readonly caches?: Caches,
   ) {
     this.helmReleases = app.watch(HelmReleases, {
       optional: true,
@@ -65,7 +77,7 @@ export class FluxFleet {
     const tell = (releases: HelmRelease[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
     this.helmReleases.onChange(({ object }) => tell([object]));
     this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
-    this.fleet?.onSeatChange(({ release }) => tell(this.cachedOn(release)));
+    this.caches?.onRecordChange(({ release }) => tell(this.cachedOn(release)));
   }
 
   /** Calls back with each release name, in each namespace, that a HelmRelease may have begun or ceased to contest. */
@@ -75,11 +87,11 @@ export class FluxFleet {
     this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
   }
 
-  async get(source: Source, key: Key): Promise<HelmRelease | undefined> {
+  async get(source: ReadFrom, key: Key): Promise<HelmRelease | undefined> {
     return source === 'live' ? this.app.client.get(HelmReleases, key) : this.helmReleases.cached(key);
   }
 
-  async modeOf(source: Source, release: HelmRelease): Promise<FluxMode> {
+  async modeOf(source: ReadFrom, release: HelmRelease): Promise<FluxMode> {
     if (source === 'cached') return this.cachedModeOf(release);
     const namespace = await this.app.client.get(NamespaceNames, { name: release.metadata.namespace });
     return effectiveMode(this.app.settings.flux, namespace, release);
@@ -111,7 +123,7 @@ export class FluxFleet {
   }
 
   /** Whether a HelmRelease with the name of the record's owner has its storage where the record says. */
-  async isStillThere(source: Source, { spec }: Ownership): Promise<boolean> {
+  async isStillThere(source: ReadFrom, { spec }: Ownership): Promise<boolean> {
     const release = await this.get(source, spec.owner);
     const claim = release && this.claimOf(release);
     const isRemote = spec.access?.kubeConfig !== undefined;
@@ -155,7 +167,7 @@ export class FluxFleet {
       const message = "Its kubeConfig has no secretRef, and Belay cannot sign in with Flux's cloud identity.";
       return { ok: false, failure: { reason: 'InvalidKubeConfig', message } };
     }
-    for (const right of claim.foreign.map(storageRight)) {
+    for (const right of claim.foreign.map(storagePermission)) {
       if (claim.access.user && (await this.app.client.allows(claim.access.user, right))) continue;
       const message =
         `It reaches into namespace ${right.namespace}, and ${claim.owner.namespace} is not in BELAY_TRUSTED_NAMESPACES. ` +
