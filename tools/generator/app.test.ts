@@ -1,4 +1,4 @@
-import { APP_NAMES } from '@belay/sandbox';
+import { APP_NAMES } from '@belay/api';
 import { FsTree } from 'nx/src/generators/tree';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -13,8 +13,8 @@ test('it adds to two lists, changes no other file, and can run again', async () 
   for (const name of added) await generateApp(tree, { name });
 
   const changed = tree.listChanges().filter(({ type }) => type !== 'CREATE');
-  expect(changed.map(({ path }) => path).sort()).toEqual(['deploy/chart/values.yaml', 'libs/sandbox/src/app.ts']);
-  const [list] = /APP_NAMES = \[.*?\]/s.exec(tree.read('libs/sandbox/src/app.ts', 'utf8'));
+  expect(changed.map(({ path }) => path).sort()).toEqual(['deploy/chart/values.yaml', 'libs/api/src/apps.ts']);
+  const [list] = /APP_NAMES = \[.*?\]/s.exec(tree.read('libs/api/src/apps.ts', 'utf8'));
   expect(list.match(/(?<=')[\w-]+(?=')/g)).toEqual([...APP_NAMES, ...added]);
   const [before, after] = [workspace(), tree].map((each) => parse(each.read('deploy/chart/values.yaml', 'utf8')));
   const switches = Object.fromEntries(added.map((name) => [name, { enabled: true }]));
@@ -42,6 +42,6 @@ test.each([
 
 test('it fails when it cannot find a list, rather than leave the app out of it', async () => {
   const tree = workspace();
-  tree.write('libs/sandbox/src/app.ts', 'export {};');
+  tree.write('libs/api/src/apps.ts', 'export {};');
   await expect(generateApp(tree, { name: 'first-of-two' })).rejects.toThrow('Cannot find APP_NAMES');
 });

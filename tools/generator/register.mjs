@@ -9,7 +9,7 @@
  * @returns {void}
  */
 export function addToAppNames(tree, name) {
-  insert(tree, 'libs/sandbox/src/app.ts', 'APP_NAMES', /^export const APP_NAMES = \[[^\]]*'/m, `, '${name}'`);
+  insert(tree, 'libs/api/src/apps.ts', 'APP_NAMES', /^export const APP_NAMES = \[[^\]]*'/m, `, '${name}'`);
 }
 
 /**

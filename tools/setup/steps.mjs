@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { root } from '../build/esbuild.mjs';
 import { needsInstall } from './dependencies.mjs';
 
-/** @import * as Programs from '../../libs/sandbox/src/programs' */
+/** @import * as Programs from '../../libs/programs/src' */
 
 const SIGNALS = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP']);
 
@@ -21,7 +21,7 @@ export async function setUp(programs) {
   await step(async (signal) => {
     const { load } = await import('../build/load.mjs');
     const { ensurePrograms, ALL_PROGRAMS } = /** @type {typeof Programs} */ (
-      await load(join(root, 'libs/sandbox/src/programs/index.ts'))
+      await load(join(root, 'libs/programs/src/index.ts'))
     );
     await ensurePrograms(programs ?? ALL_PROGRAMS, { onProgress: console.error, signal });
   });

@@ -13,7 +13,7 @@ function demo({ npm = '', programs = '', installed = true }) {
     link: installed ? ['node_modules'] : [],
     files: {
       'bin/npm': `#!/bin/sh\necho "npm $1" >> turns\n${npm}`,
-      'libs/sandbox/src/programs/index.ts': `import { appendFileSync } from 'node:fs';
+      'libs/programs/src/index.ts': `import { appendFileSync } from 'node:fs';
         export async function ensurePrograms() { appendFileSync('turns', 'programs\\n'); ${programs} }`,
       'tools/demo/src/main.ts': `import { appendFileSync } from 'node:fs';
         appendFileSync('turns', 'demo\\n');`,

@@ -1,3 +1,4 @@
+export { APP_NAMES, type AppName } from './apps';
 export { CatalogEntries, ENTRY_REASONS, pluralOf, type CatalogEntry, type EntryReason } from './catalog-entry';
 export {
   INSTANCE_REASONS,

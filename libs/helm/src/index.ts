@@ -59,3 +59,4 @@ export {
   type PayloadRead,
 } from './storage/revision';
 export { copyHistory } from './storage/copy';
+export { templateChart, type BelayChart } from './template';

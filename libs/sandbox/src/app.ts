@@ -1,14 +1,11 @@
-import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { AppName } from '@belay/api';
+import { bundleOf } from '@belay/programs';
 import { execa } from 'execa';
 import * as z from 'zod';
 import { Child } from './process/child';
 import { LOOPBACK, onFreePort } from './process/ports';
 import { probe } from './process/probe';
-
-/** Every controller of Belay. Each is bundled as `<apps folder>/<name>/main.mjs`. */
-export const APP_NAMES = ['ownership', 'deployer', 'finalizer', 'plunger', 'metadata-guard', 'catalog'] as const;
-export type AppName = (typeof APP_NAMES)[number];
 
 const logLineSchema = z.looseObject({ msg: z.string() });
 export type LogLine = z.infer<typeof logLineSchema>;
@@ -21,13 +18,6 @@ export interface AppOptions {
   /** Its whole environment but for PATH: KUBECONFIG and the BELAY_ settings. */
   env: Record<string, string | undefined>;
   logFile: string;
-}
-
-/** Finds an app's bundle in a folder such as `dist/apps`. */
-export function bundleOf(appsDir: string, name: string): string {
-  const bundle = join(appsDir, name, 'main.mjs');
-  if (!existsSync(bundle)) throw new Error(`The ${name} app is not built: ${bundle} is missing. Run npm run build.`);
-  return bundle;
 }
 
 /** The image's entry point, which loads no more than the app's own bundle. It fails unless both are built. */

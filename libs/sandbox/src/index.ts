@@ -1,21 +1,18 @@
-export { ensurePrograms, recipesFor } from './programs';
-export { App, APP_NAMES, bundleOf, entryPointFor, withWebhookPort, type AppName } from './app';
-export { covers, type Grant } from './chart/grants';
+export { App, entryPointFor, withWebhookPort } from './app';
+export type { Grant } from './chart/grants';
 export { Installation } from './chart/installation';
-export { renderChart, templateChart } from './chart/render';
-export type { AuditedRequest, AuditedWrite } from './control-plane/audit';
+export { renderChart } from './chart/render';
 export { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 export { isSandboxKubeconfig, writeKubeconfig } from './control-plane/kubeconfig';
-export { matches, type Match } from './match';
-export { startNats, type Nats } from './nats';
-export { startProxy, type ApiProxy, type RequestMatch } from './proxy/proxy';
-export type { ProxiedRequest } from './proxy/request';
-export type { Rule } from './proxy/rules';
-export { startRegistry, type Registry } from './registry';
 export { BELAY_NAMESPACE, createNamespace, makeTenant } from './install';
-export { privateHome, startSandbox, type Sandbox } from './sandbox';
-export { OUTCOME_ANNOTATION } from './workloads/holds';
-export { startWorkloads, type Workloads } from './workloads/workloads';
-export { LOOPBACK, onFreePort } from './process/ports';
+export { startNats, type Nats } from './nats';
 export { Child } from './process/child';
-export { eventually } from './eventually';
+export { LOOPBACK, onFreePort } from './process/ports';
+export { privateHome, startSandbox, type Sandbox } from './sandbox';
+export {
+  OUTCOME_ANNOTATION,
+  startWorkloads,
+  type Workload,
+  type WorkloadOutcome,
+  type Workloads,
+} from './workloads/workloads';

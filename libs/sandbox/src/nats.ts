@@ -1,8 +1,8 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { ensurePrograms } from '@belay/programs';
 import { Child } from './process/child';
 import { LOOPBACK, onFreePort } from './process/ports';
-import { ensurePrograms } from './programs';
 
 export interface Nats {
   readonly url: string;

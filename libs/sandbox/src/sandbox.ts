@@ -1,7 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { APP_NAMES, type AppName } from '@belay/api';
 import { Client, Connection } from '@belay/k8s';
-import { APP_NAMES, entryPointFor, withWebhookPort, type App, type AppName } from './app';
+import { ensurePrograms } from '@belay/programs';
+import { entryPointFor, withWebhookPort, type App } from './app';
 import { Installation } from './chart/installation';
 import { grantWhatPoliciesName } from './chart/policy-rights';
 import { renderChart } from './chart/render';
@@ -9,7 +11,6 @@ import { startControlPlane, type ControlPlane } from './control-plane/control-pl
 import { writeKubeconfig } from './control-plane/kubeconfig';
 import { BELAY_NAMESPACE } from './install';
 import { startNats, type Nats } from './nats';
-import { ensurePrograms } from './programs';
 import { supervise } from './supervise';
 import { startWorkloads, type Workloads } from './workloads/workloads';
 

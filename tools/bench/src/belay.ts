@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Releases, UNINSTALL_FINALIZER, type Release } from '@belay/api';
+import { APP_NAMES, Releases, UNINSTALL_FINALIZER, type Release } from '@belay/api';
 import { anyObjectSchema, Cache, ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
+import { ensurePrograms } from '@belay/programs';
 import { readyCondition } from '@belay/releases';
-import { APP_NAMES, ensurePrograms, startSandbox, type Sandbox } from '@belay/sandbox';
+import { startSandbox, type Sandbox } from '@belay/sandbox';
 import pLimit from 'p-limit';
 import { samplesOf, total } from './metrics';
 import type { Contender } from './peers';

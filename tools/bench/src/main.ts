@@ -3,7 +3,7 @@ import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '@belay/k8s';
-import { ensurePrograms } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { Belay } from './belay';
 import { drawRates } from './drawing';

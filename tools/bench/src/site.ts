@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection, type Key } from '@belay/k8s';
-import { createNamespace, ensurePrograms, makeTenant, privateHome, type ControlPlane } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
+import { createNamespace, makeTenant, privateHome, type ControlPlane } from '@belay/sandbox';
 import { execa } from 'execa';
 import { samplesOf, type Sample } from './metrics';
 

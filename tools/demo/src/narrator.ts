@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { eventually } from '@belay/sandbox';
+import { eventually } from './harness';
 
 const hasColour = process.stdout.isTTY && process.stdout.hasColors();
 

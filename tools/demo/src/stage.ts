@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { bundleOf, createNamespace, ensurePrograms, makeTenant, privateHome, startSandbox } from '@belay/sandbox';
-import type { Sandbox } from '@belay/sandbox';
+import { bundleOf, ensurePrograms } from '@belay/programs';
+import { createNamespace, makeTenant, privateHome, startSandbox, type Sandbox } from '@belay/sandbox';
 import { execa } from 'execa';
+import { WorkloadRules } from './harness';
 import { say, show } from './narrator';
 
 export const NAMESPACE = 'shop';
@@ -17,6 +18,7 @@ type Run = (command: string, input?: object) => Promise<string>;
 
 export interface Stage {
   sandbox: Sandbox;
+  workloads: WorkloadRules;
   /** Where the commands run. */
   home: string;
   /** Shows the command and what it prints. */
@@ -61,5 +63,5 @@ export async function openStage(dir: string, signal: AbortSignal): Promise<Stage
     await sandbox.stop();
     throw error;
   }
-  return { sandbox, home: env.HOME, run, quietly };
+  return { sandbox, workloads: new WorkloadRules(sandbox.workloads), home: env.HOME, run, quietly };
 }

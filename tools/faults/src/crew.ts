@@ -1,5 +1,6 @@
-import { LOOPBACK, onFreePort, type ApiProxy, type AppName } from '@belay/sandbox';
-import type { Replica, ReplicaOptions, World } from './harness';
+import type { AppName } from '@belay/api';
+import { LOOPBACK, onFreePort } from '@belay/sandbox';
+import type { ApiProxy, Replica, ReplicaOptions, World } from './harness';
 
 /** Short, so that a crash costs seconds, and long enough for a busy machine to renew in. */
 export const LEASE = 4000;

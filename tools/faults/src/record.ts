@@ -10,13 +10,12 @@ import {
   type AnyObject,
   type Kind,
 } from '@belay/k8s';
-import type { AuditedWrite } from '@belay/sandbox';
 import * as z from 'zod';
 import { appOf } from './checker/changes';
 import type { Stored } from './checker/scene';
 import type { Evidence } from './checker/story';
 import { STUCK_AFTER } from './crew';
-import type { World } from './harness';
+import type { AuditedWrite, World } from './harness';
 
 const Jobs = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs', namespaced: true };
 

@@ -1,8 +1,7 @@
 import { writeSync } from 'node:fs';
-import type { AuditedWrite } from '@belay/sandbox';
 import * as z from 'zod';
 import type { Member } from './crew';
-import type { World } from './harness';
+import type { AuditedWrite, World } from './harness';
 import { describeWrite, isRenewal, runOf } from './record';
 
 const TRAIL = 60;

@@ -3,7 +3,7 @@ import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf } from '@belay/k8s';
-import { ensurePrograms } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { install, WAYS, type Way } from './install';
 import { tryOut } from './try-out';
 

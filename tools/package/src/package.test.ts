@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { APP_NAMES } from '@belay/sandbox';
+import { APP_NAMES } from '@belay/api';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 // eslint-disable-next-line @nx/enforce-module-boundaries -- The set-up scripts' helper is in no library.

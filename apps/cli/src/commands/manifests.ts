@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { ensurePrograms } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { Option, type Command } from 'commander';
 import { belayNamespaceFlag, notEmpty } from '../flags';
 import { onInterrupt } from '../interrupt';

@@ -1,5 +1,6 @@
 import { pathToFileURL } from 'node:url';
-import { APP_NAMES, bundleOf } from '@belay/sandbox';
+import { APP_NAMES } from '@belay/api';
+import { bundleOf } from '@belay/programs';
 import { Argument, type Command } from 'commander';
 import { APPS_DIR } from '../bundles';
 import { kubeconfigFlag } from '../flags';

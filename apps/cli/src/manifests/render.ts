@@ -1,8 +1,8 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { templateChart } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
-import { templateChart } from '@belay/sandbox';
 import { writeChart } from '../chart';
 
 export interface ValuesFile {

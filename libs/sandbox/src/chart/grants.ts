@@ -34,19 +34,6 @@ export function grantsIn(manifests: readonly Manifest[]): Grant[] {
     });
 }
 
-export function covers(grant: Grant, asked: Grant): boolean {
-  const fits = (field: 'verb' | 'group' | 'resource'): boolean => [asked[field], '*'].includes(grant[field]);
-  return (
-    grant.user === asked.user &&
-    fits('verb') &&
-    fits('group') &&
-    fits('resource') &&
-    (grant.resource === '*' || (grant.subresource ?? '') === (asked.subresource ?? '')) &&
-    [undefined, asked.namespace].includes(grant.namespace) &&
-    [undefined, asked.name].includes(grant.name)
-  );
-}
-
 function spellOut({ apiGroups, resources, verbs, resourceNames }: z.infer<typeof ruleSchema>): Access[] {
   return apiGroups.flatMap((group) =>
     resources.flatMap((path) => {

@@ -1,6 +1,7 @@
+import type { AppName } from '@belay/api';
 import { ConfigMaps, Namespaces, type AnyObject, type Client, type Kind } from '@belay/k8s';
 import * as z from 'zod';
-import { deploymentOf, type AppName } from '../app';
+import { deploymentOf } from '../app';
 import { untilAllowed, untilDefinitionsAreServed } from '../install';
 import type { NatsLogin } from '../nats';
 import { grantsIn, type Grant } from './grants';

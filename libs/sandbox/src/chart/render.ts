@@ -1,5 +1,5 @@
+import { templateChart, type BelayChart } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
-import { execa } from 'execa';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 
@@ -13,41 +13,8 @@ const manifestSchema = z.looseObject({
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 
-export interface Chart {
-  /** The folder of Belay's chart, as `deploy/chart`. */
-  chartDir: string;
-  /** The helm that renders it, and the environment that keeps that away from a person's own files. */
-  helm: string;
-  home?: Record<string, string>;
-  namespace: string;
-}
-
-interface Templating {
-  flags: string[];
-  /** For `--values=-`. */
-  input?: string;
-  signal?: AbortSignal;
-}
-
-/** What `helm template` prints. It sees no kubeconfig, and none of a person's plugins. Rejects with helm's reason. */
-export async function templateChart(chart: Chart, { flags, input = '', signal }: Templating): Promise<string> {
-  const { chartDir, helm, home, namespace } = chart;
-  const run = await execa(helm, ['template', 'belay', chartDir, `--namespace=${namespace}`, ...flags], {
-    input,
-    env: { PATH: process.env.PATH, ...home, KUBECONFIG: '/dev/null' },
-    extendEnv: false,
-    reject: false,
-    cancelSignal: signal,
-  });
-  signal?.throwIfAborted();
-  if (!run.failed) return run.stdout;
-  if (run.code) throw new Error(`Cannot run ${helm} (${run.code}). Set BELAY_HELM to Helm 3.17 or later.`);
-  const reason = run.stderr.replace(/^(WARNING:|Use --debug flag).*$/gm, '').trim();
-  throw new Error(reason || `${helm} ended with ${run.exitCode ?? run.signal}, and gave no reason.`);
-}
-
 /** What `helm install` would make. No Helm release is stored, so `belay doctor` and `helm list` show only the user's. */
-export async function renderChart(chart: Chart, values: object = {}, signal?: AbortSignal): Promise<Manifest[]> {
+export async function renderChart(chart: BelayChart, values: object = {}, signal?: AbortSignal): Promise<Manifest[]> {
   const flags = [`--set=image.repository=${IMAGE}`, '--values=-'];
   const yaml = await templateChart(chart, { flags, input: JSON.stringify(values), signal }).catch((error: unknown) => {
     signal?.throwIfAborted();

@@ -59,7 +59,7 @@ export function startEtcd(options: Launch): Promise<{ child: Child; url: string 
 }
 
 export async function startApiServer(
-  options: Launch & { port: number; etcd: string; token: string; flags: string[] },
+  options: Launch & { port: number; etcd: string; token: string; flags: readonly string[] },
 ): Promise<Child> {
   const { dir, port, token } = options;
   const files = filesIn(dir);

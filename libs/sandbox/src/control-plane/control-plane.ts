@@ -1,10 +1,9 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { ensurePrograms } from '@belay/programs';
 import type { Child } from '../process/child';
 import { LOOPBACK, onFreePort } from '../process/ports';
-import { ensurePrograms } from '../programs';
-import { openAudit, prepareAudit, type Audit } from './audit';
 import { filesIn, startApiServer, startControllerManager, startEtcd } from './components';
 import { writeKubeconfig, type Access } from './kubeconfig';
 
@@ -15,13 +14,13 @@ export interface ControlPlaneOptions {
   dir: string;
   /** More administrators, so that each client can have a name of its own in the audit log. */
   users?: readonly string[];
-  /** Keep an audit log, for `writes()`, `requests()` and `refusals()`. */
-  audit?: boolean;
+  /** Further flags for kube-apiserver. */
+  flags?: readonly string[];
   /** Calls off the start. */
   signal?: AbortSignal;
 }
 
-export interface ControlPlane extends Audit {
+export interface ControlPlane {
   readonly dir: string;
   readonly server: string;
   /** The path of the administrator's kubeconfig. */
@@ -41,13 +40,12 @@ export interface ControlPlane extends Audit {
 
 /** Boots etcd, kube-apiserver and kube-controller-manager on loopback. */
 export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
-  const { signal, users = [], audit = false } = options;
+  const { signal, users = [], flags = [] } = options;
   const programs = await ensurePrograms(['etcd', 'kube-apiserver', 'kube-controller-manager']);
   const dir = resolve(options.dir);
   const files = filesIn(dir);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   const tokenOf = writeCredentials(dir, [ADMIN, ...users]);
-  const flags = audit ? prepareAudit(dir) : [];
 
   const children: Child[] = [];
   // The data is thrown away, so there is nothing to shut down gracefully for.
@@ -87,7 +85,6 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
         tokenOf(user);
         return user === ADMIN ? kubeconfig : userKubeconfig(user);
       },
-      ...(audit ? openAudit(dir) : { writes: unaudited, requests: unaudited, refusals: unaudited }),
       stopApiServer: () => apiServer.kill(),
       async startApiServer() {
         if (!apiServer.running) await serveOn(port);
@@ -98,10 +95,6 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     await stop();
     throw error;
   }
-}
-
-function unaudited(): never {
-  throw new Error('This control plane records no writes. Start it with audit: true.');
 }
 
 /** Writes the token file and the key that signs ServiceAccount tokens. Returns the look-up of a user's token. */

@@ -3,20 +3,31 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cache, Client, Connection, formatKey, isTerminating, messageOf, type Key } from '@belay/k8s';
 import type { ControlPlane } from '../control-plane/control-plane';
-import type { Match } from '../match';
-import { Holds, type Hold, type Workload, type WorkloadRule } from './holds';
 import { PLAYS, type Play, type WorkloadObject } from './kinds';
 import { mark } from './mark';
 
 const RETRY_AFTER = 250;
 
+/** On a workload: `hold` keeps it pending and `fail` fails it, for as long as the annotation is there. */
+export const OUTCOME_ANNOTATION = 'sandbox.belay.dev/outcome';
+
+export type WorkloadOutcome = 'succeed' | 'hold' | 'fail';
+
+export interface Workload {
+  kind: string;
+  namespace: string;
+  name: string;
+  /** Its `helm.sh/hook` annotation, if it is a hook. */
+  hook: string | undefined;
+  object: WorkloadObject;
+}
+
+type Override = (workload: Workload) => WorkloadOutcome | undefined;
+
 /** Stands in for the nodes that the sandbox lacks. No container ever runs. */
 export interface Workloads {
-  /** Keeps matching workloads pending. One that is ready already is caught at its next change of spec. */
-  hold(match: Match<Workload>): Hold;
-  /** Fails matching workloads, until released. */
-  fail(match: Match<Workload>): WorkloadRule;
-  releaseAll(): void;
+  /** Lets `decide` overrule the annotation, in place of any earlier override, and enqueues every workload again. */
+  override(decide: Override): void;
   stop(): Promise<void>;
 }
 
@@ -30,9 +41,14 @@ export function startWorkloads(plane: ControlPlane): Workloads {
   /** The last piece of work on each object. The next waits for it, so an older spec is never marked over a newer. */
   const turns = new Map<string, Promise<void>>();
 
-  const holds = new Holds(() => {
-    for (const { play, cache } of watched) for (const { metadata } of cache.all()) look(play, cache, metadata);
-  });
+  let override: Override | undefined;
+
+  function outcomeOf(kind: string, object: WorkloadObject): WorkloadOutcome {
+    const { namespace = '', name, annotations = {} } = object.metadata;
+    const annotated = annotations[OUTCOME_ANNOTATION];
+    const byDefault = annotated === 'hold' || annotated === 'fail' ? annotated : 'succeed';
+    return override?.({ kind, namespace, name, hook: annotations['helm.sh/hook'], object }) ?? byDefault;
+  }
 
   function look(play: Play, cache: Cache<WorkloadObject>, key: Key): void {
     const id = `${play.kind.kind} ${formatKey(key)}`;
@@ -40,7 +56,7 @@ export function startWorkloads(plane: ControlPlane): Workloads {
       const object = cache.cached(key);
       if (signal.aborted || !object || isTerminating(object) || play.settled(object)) return;
       try {
-        const outcome = holds.decide(play.kind.kind, object);
+        const outcome = outcomeOf(play.kind.kind, object);
         if (outcome !== 'hold') await mark(client, play, object, outcome === 'succeed', signal);
       } catch (error) {
         if (signal.aborted) return;
@@ -61,9 +77,10 @@ export function startWorkloads(plane: ControlPlane): Workloads {
   });
 
   return {
-    hold: (match) => holds.add(match, 'hold'),
-    fail: (match) => holds.add(match, 'fail'),
-    releaseAll: () => holds.releaseAll(),
+    override(decide) {
+      override = decide;
+      for (const { play, cache } of watched) for (const { metadata } of cache.all()) look(play, cache, metadata);
+    },
     async stop() {
       stopping.abort();
       await Promise.all([...running, ...turns.values()]);

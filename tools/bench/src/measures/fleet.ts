@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Releases } from '@belay/api';
-import { APP_NAMES, bundleOf, eventually } from '@belay/sandbox';
+import { APP_NAMES, Releases } from '@belay/api';
+import { bundleOf } from '@belay/programs';
 import { execa } from 'execa';
 import pLimit from 'p-limit';
 import { APPS_DIR, type Belay } from '../belay';
 import { digits, median, timed, type Figure } from '../figure';
+import { eventually } from '../harness';
 import { total, type Sample } from '../metrics';
 import { memoryOf } from '../processes';
 import { PARALLEL, PER_NAMESPACE, requestsSoFar } from '../site';

@@ -91,8 +91,7 @@ async function chain(belay: Belay, sample: number): ReturnType<Trial> {
 
 /** From the kill, while helm waits for a Deployment, until the Release is Ready. */
 async function recovery(belay: Belay, place: Place, round: number): ReturnType<Trial> {
-  const { workloads } = belay.sandbox;
-  const hold = workloads.hold({ kind: 'Deployment', ...place });
+  const hold = new WorkloadRules(belay.sandbox.workloads).hold({ kind: 'Deployment', ...place });
   const generation = await belay.apply(place, round, { wait: true });
   await hold.arrived;
   return async () => {

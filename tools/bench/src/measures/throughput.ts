@@ -1,5 +1,6 @@
+import { APP_NAMES } from '@belay/api';
 import { HELM_STORAGE_SELECTOR, HelmStorage, toHistory } from '@belay/helm';
-import { APP_NAMES, startControlPlane, startWorkloads } from '@belay/sandbox';
+import { startControlPlane, startWorkloads } from '@belay/sandbox';
 import type { Belay } from '../belay';
 import { digits, timed, type Figure } from '../figure';
 import { total } from '../metrics';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { eventually } from '@belay/sandbox';
+import { eventually } from '../harness';
 import { check, say } from '../narrator';
 import { assertReason, deployment, manifest, revisions } from '../shop';
 import type { Scene } from './scene';
@@ -9,7 +9,7 @@ export const crash: Scene = {
   async play(stage) {
     const before = await deployment(stage);
     say('We ask for 3 replicas, and kill the deployer and its helm while the rollout waits.');
-    const rollout = stage.sandbox.workloads.hold({ kind: 'Deployment' });
+    const rollout = stage.workloads.hold({ kind: 'Deployment' });
     await stage.run('kubectl apply -f -', manifest('web', 3));
     await eventually(async () => (await deployment(stage))?.replicas === 3);
     await stage.sandbox.crash('deployer');

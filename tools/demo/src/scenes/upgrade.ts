@@ -7,7 +7,7 @@ export const upgrade: Scene = {
   title: 'One change, one upgrade',
   async play(stage) {
     say('We ask for 2 replicas, hold the rollout back, and edit labels while it waits.');
-    const rollout = stage.sandbox.workloads.hold({ kind: 'Deployment' });
+    const rollout = stage.workloads.hold({ kind: 'Deployment' });
     await stage.run('kubectl apply -f -', manifest('web', 2));
     await check('the status shows revision 2 while helm still waits', async () => {
       assert.equal((await findRelease(stage, 'web'))?.status.revision, 2);

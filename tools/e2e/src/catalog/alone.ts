@@ -1,10 +1,17 @@
 import { API_VERSION, CATALOG_CRD, CatalogEntries, INSTANCE_LABEL, Releases } from '@belay/api';
 import { anyObjectSchema, ClusterRoles, CustomResourceDefinitions, Namespaces, withMetadata } from '@belay/k8s';
 import type { CustomResourceDefinition } from '@belay/k8s';
-import type { ApiProxy } from '@belay/sandbox';
 import fc from 'fast-check';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, type PackagedChart, type Replica, type World } from '../harness';
+import {
+  eventually,
+  testChart,
+  TestRelease,
+  type ApiProxy,
+  type PackagedChart,
+  type Replica,
+  type World,
+} from '../harness';
 import type { ChartRepository, RepositorySource } from '../harness/repository';
 import { chartWith, GROUP, Handle, TestEntry, TestInstance } from './scene';
 import { anySchema, anyValue } from './schemas';

@@ -1,13 +1,14 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { customResourceDefinitions } from '@belay/api';
+import { APP_NAMES, customResourceDefinitions } from '@belay/api';
 import { readSettings } from '@belay/controller';
 import { EventBus, readTimeline } from '@belay/events';
-import { APP_NAMES, ensurePrograms, eventually } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { eventually } from '../harness';
 import { CHART, environmentOf, find, IMAGE, ofKind, render, ROOT } from './render';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-chart-'));

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { ensurePrograms, templateChart } from '@belay/sandbox';
+import { templateChart } from '@belay/helm';
+import { ensurePrograms } from '@belay/programs';
 import { loadAll } from 'js-yaml';
 import type { HelmVersion, Manifest } from '../harness';
 

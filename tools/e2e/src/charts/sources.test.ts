@@ -5,11 +5,11 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ChartStore, readChart, satisfies, type RepositoryChart } from '@belay/charts';
-import { ensurePrograms, startRegistry, type Registry } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { packageChart } from '../harness';
+import { packageChart, startRegistry, type Registry } from '../harness';
 
 const programs = await ensurePrograms(['helm3', 'helm4']);
 const root = await mkdtemp(join(tmpdir(), 'belay-charts-'));

@@ -1,7 +1,7 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { bundleOf, ensurePrograms } from '@belay/sandbox';
+import { bundleOf, ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { afterAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';

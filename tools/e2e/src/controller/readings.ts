@@ -1,6 +1,7 @@
 // What a test can read of a running app: its log, and its HTTP endpoints.
-import { eventually, type App } from '@belay/sandbox';
+import type { App } from '@belay/sandbox';
 import { expect } from 'vitest';
+import { eventually } from '../harness';
 
 export const lines = (app: App, msg: string): ReturnType<App['logs']> => app.logs().filter((line) => line.msg === msg);
 export const logged = (app: App, fields: object): Promise<unknown> =>

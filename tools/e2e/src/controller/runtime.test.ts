@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { findLiveReplicas } from '@belay/controller';
 import { fromKubernetesEvent, readTimeline } from '@belay/events';
 import { Client, ConfigMaps, Connection, Events, Leases, microTime, Namespaces, systemClock } from '@belay/k8s';
-import { App, startControlPlane, startNats, startProxy, type ControlPlane } from '@belay/sandbox';
+import { App, startControlPlane, startNats, type ControlPlane } from '@belay/sandbox';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test, type TestContext } from 'vitest';
 import { startPlainServer } from '../events/plain-server';
-import { eventually } from '../harness';
+import { eventually, startProxy } from '../harness';
 import { get, lines, logged, metric, nameOf } from './readings';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-runtime-'));

@@ -3,10 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DurableConsumer, EventBus, type DurableConsumerOptions, type EventType } from '@belay/events';
 import { ManualClock, silentLog } from '@belay/k8s';
-import { eventually, startNats } from '@belay/sandbox';
+import { startNats } from '@belay/sandbox';
 import { connect, type JetStreamManager } from 'nats';
 import { pino } from 'pino';
 import { afterAll, describe, expect, test, type TestContext } from 'vitest';
+import { eventually } from '../harness';
 import { startPlainServer } from './plain-server';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-consumer-'));

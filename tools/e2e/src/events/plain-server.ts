@@ -1,4 +1,4 @@
-import { ensurePrograms } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import type { TestContext } from 'vitest';
 import { eventually } from '../harness';

@@ -1,8 +1,15 @@
 import { FLUX_FINALIZER, HelmReleases, MODE_ANNOTATION, REPAIR_FINALIZER } from '@belay/flux';
 import { hasFinalizer } from '@belay/k8s';
-import type { ApiProxy } from '@belay/sandbox';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { eventually, interruptRemediation, startRemediation, testChart, useFlux, useWorld } from '../harness';
+import {
+  eventually,
+  interruptRemediation,
+  startRemediation,
+  testChart,
+  useFlux,
+  useWorld,
+  type ApiProxy,
+} from '../harness';
 import type { TestHelmRelease } from '../harness';
 import { deleteStuck, MOMENTS } from './comparison/deletions';
 import { markUninstalling, recovered, SETTINGS, withConfigMaps } from './scenes';

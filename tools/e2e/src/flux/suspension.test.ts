@@ -1,8 +1,7 @@
 import { FLUX_FINALIZER } from '@belay/flux';
 import { hasFinalizer, Leases } from '@belay/k8s';
-import type { ProxiedRequest } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
-import { eventually, useFlux, useWorld, type Replica, type TestHelmRelease } from '../harness';
+import { eventually, useFlux, useWorld, type ProxiedRequest, type Replica, type TestHelmRelease } from '../harness';
 import { marksOn, markUninstalling, recovered, SETTINGS, withConfigMaps } from './scenes';
 
 const world = useWorld({ settings: { ...SETTINGS, BELAY_FLUX: 'enforce', BELAY_PLUNGER_STRATEGY: 'delete' } });

@@ -2,12 +2,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EventBus } from '@belay/events';
 import { silentLog } from '@belay/k8s';
-import { Child, ensurePrograms, eventually, startControlPlane, startNats, startProxy } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
+import { Child, startControlPlane, startNats } from '@belay/sandbox';
 import { execa } from 'execa';
 import { connect } from 'nats';
 import { expect, onTestFinished, test } from 'vitest';
 // eslint-disable-next-line @nx/enforce-module-boundaries -- The set-up scripts' helper is in no library.
 import { scratchWorkspace } from '../../../setup/scratch';
+import { eventually, startProxy } from '../harness';
 
 const NAME = 'made-by-test';
 const CONFIGURATION = [
@@ -33,7 +35,7 @@ async function generateAndCheck() {
   await $`nx run-many --targets build --projects ${NAME},cli`;
   await $`tsc --project tsconfig.json`;
   await $`eslint --max-warnings 0 apps/${NAME}`;
-  await $`prettier --check apps/${NAME} deploy/chart/apps deploy/chart/values.yaml libs/sandbox/src/app.ts`;
+  await $`prettier --check apps/${NAME} deploy/chart/apps deploy/chart/values.yaml libs/api/src/apps.ts`;
   expect((await $`vitest run --maxWorkers 1 apps/${NAME}`).stdout).toMatch(/Tests +5 passed \(5\)/);
   return { cwd, cli: join(cwd, 'dist/apps/cli/launch.mjs') };
 }

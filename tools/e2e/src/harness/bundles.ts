@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { bundleOf } from '@belay/sandbox';
+import { bundleOf } from '@belay/programs';
 import { execa, type ResultPromise } from 'execa';
 
 export const APPS_DIR = fileURLToPath(new URL('../../../../dist/apps', import.meta.url));

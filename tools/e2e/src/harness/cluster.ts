@@ -1,18 +1,12 @@
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection, type KubeObject, type ObjectRef } from '@belay/k8s';
-import {
-  createNamespace,
-  ensurePrograms,
-  makeTenant,
-  privateHome,
-  startControlPlane,
-  startWorkloads,
-  type ControlPlane,
-  type Workloads,
-} from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
+import { createNamespace, makeTenant, privateHome, startWorkloads } from '@belay/sandbox';
 import { execa, type ResultPromise } from 'execa';
+import { startAuditedControlPlane, type AuditedControlPlane } from './audit';
 import { packageChart, readChartFolder, type ChartOptions, type PackagedChart } from './charts';
+import { WorkloadRules } from './workload-rules';
 
 export type HelmVersion = 3 | 4;
 
@@ -25,8 +19,8 @@ export interface Manifest {
 
 /** A control plane whose workloads are marked ready, and what an administrator does with it. */
 export interface Cluster {
-  plane: ControlPlane;
-  workloads: Workloads;
+  plane: AuditedControlPlane;
+  workloads: WorkloadRules;
   client: Client;
   /** The administrator's kubeconfig as text, as for a Release's `kubeConfig` Secret. */
   kubeconfigText: string;
@@ -68,7 +62,7 @@ type Run = ResultPromise<{ encoding: 'utf8' }>;
 export async function startCluster(options: { dir: string; helm: HelmVersion; users?: string[] }): Promise<Cluster> {
   const { dir, users } = options;
   const programs = await ensurePrograms(['kubectl', 'helm3', 'helm4']);
-  const plane = await startControlPlane({ dir, users, audit: true });
+  const plane = await startAuditedControlPlane({ dir, users });
   const workloads = startWorkloads(plane);
   const client = new Client(Connection.load({ kubeconfig: plane.kubeconfig }), { fieldManager: 'test' });
   // With no HELM_ or XDG_ variable, helm and kubectl keep everything under HOME.
@@ -96,7 +90,7 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
 
   return {
     plane,
-    workloads,
+    workloads: new WorkloadRules(workloads),
     client,
     kubeconfigText: readFileSync(plane.kubeconfig, 'utf8'),
     kubectl: outputOf('kubectl'),

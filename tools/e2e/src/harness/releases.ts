@@ -4,7 +4,7 @@ import { ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
 import type { Cluster } from './cluster';
-import { eventually } from '@belay/sandbox';
+import { eventually } from './eventually';
 
 type Admin = Pick<Cluster, 'client' | 'kubectl'>;
 

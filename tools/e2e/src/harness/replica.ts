@@ -1,19 +1,19 @@
 import { join } from 'node:path';
+import type { AppName } from '@belay/api';
+import { ensurePrograms } from '@belay/programs';
 import {
   App,
-  ensurePrograms,
   entryPointFor,
   LOOPBACK,
   privateHome,
   writeKubeconfig,
-  type ApiProxy,
-  type AppName,
   type ControlPlane,
   type Installation,
 } from '@belay/sandbox';
 import { APPS_DIR } from './bundles';
 import type { HelmVersion } from './cluster';
 import type { HelmRecord } from './helm-record';
+import type { ApiProxy } from './proxy/proxy';
 
 export interface ReplicaOptions {
   /** Environment, such as `{ BELAY_RECHECK: '1h' }`. `undefined` unsets one of the chart's or the harness's. */

@@ -15,7 +15,8 @@ import {
   type Key,
   type Kind,
 } from '@belay/k8s';
-import { BELAY_NAMESPACE, eventually } from '@belay/sandbox';
+import { BELAY_NAMESPACE } from '@belay/sandbox';
+import { eventually } from './eventually';
 
 /**
  * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas,

@@ -1,6 +1,8 @@
 import { appendFileSync } from 'node:fs';
 import type { Client } from '@belay/k8s';
-import { covers, matches, type AuditedRequest, type ControlPlane, type Grant, type Match } from '@belay/sandbox';
+import type { Grant } from '@belay/sandbox';
+import type { AuditedControlPlane, AuditedRequest } from './audit';
+import { matches, type Match } from './match';
 
 const APP_ACCOUNT = /^system:serviceaccount:[^:]+:(belay-[^:]+)$/;
 
@@ -14,6 +16,19 @@ function rightFor(request: AuditedRequest): Grant {
   const { user, impersonated, decision, verb, group, resource, subresource, namespace, name } = request;
   if (impersonated || !decision) return { user, verb: 'impersonate', group: '', resource: 'serviceaccounts' };
   return { user, verb, group, resource, subresource, namespace, name };
+}
+
+function covers(grant: Grant, asked: Grant): boolean {
+  const fits = (field: 'verb' | 'group' | 'resource'): boolean => [asked[field], '*'].includes(grant[field]);
+  return (
+    grant.user === asked.user &&
+    fits('verb') &&
+    fits('group') &&
+    fits('resource') &&
+    (grant.resource === '*' || (grant.subresource ?? '') === (asked.subresource ?? '')) &&
+    [undefined, asked.namespace].includes(grant.namespace) &&
+    [undefined, asked.name].includes(grant.name)
+  );
 }
 
 /** As in `belay-plunger create secrets in belay-system`. */
@@ -31,7 +46,7 @@ export class Refusals {
   readonly #expected: { match: Match<AuditedRequest>; until?: Date }[] = [];
 
   constructor(
-    private readonly plane: ControlPlane,
+    private readonly plane: AuditedControlPlane,
     private readonly client: Client,
   ) {}
 
@@ -79,7 +94,7 @@ function isBeyondRoles(message: string): boolean {
 }
 
 /** Appends a line for each right of the chart's, saying whether it was used. `unused-rights.ts` sums them up. */
-export function noteUse(file: string, plane: ControlPlane, grants: readonly Grant[]): void {
+export function noteUse(file: string, plane: AuditedControlPlane, grants: readonly Grant[]): void {
   const requests = plane.requests().filter(({ user }) => APP_ACCOUNT.test(user));
   const used = requests.map(rightFor);
   const lines = grants.map((grant) =>

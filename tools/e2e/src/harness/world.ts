@@ -1,37 +1,34 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { AppName } from '@belay/api';
 import { Client, Connection } from '@belay/k8s';
+import { ensurePrograms } from '@belay/programs';
 import {
   BELAY_NAMESPACE,
-  ensurePrograms,
   Installation,
-  matches,
   privateHome,
   startNats,
-  startProxy,
-  startRegistry,
   withWebhookPort,
   writeKubeconfig,
-  type ApiProxy,
-  type AppName,
-  type AuditedRequest,
-  type AuditedWrite,
-  type Match,
   type Nats,
-  type Registry,
 } from '@belay/sandbox';
 import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
+import type { AuditedRequest, AuditedWrite } from './audit';
 import { CHART_DIR, runCli, type CliRun } from './bundles';
 import type { PackagedChart } from './charts';
 import { startCluster, type Cluster, type HelmVersion } from './cluster';
 import { HelmRecord, type HelmRun } from './helm-record';
 import { manifestsOf } from './manifests';
+import { matches, type Match } from './match';
+import { startProxy, type ApiProxy } from './proxy/proxy';
+import { startRegistry, type Registry } from './registry';
 import { Replica, type ReplicaOptions } from './replica';
 import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
 import { removeGuard, resetBelay } from './reset';
 import { noteUse, Refusals, withShortName } from './rights';
 import { Scopes } from './scopes';
+import { objectWritesIn, storageWritesIn, type ObjectWrite, type StorageWrite } from './storage-writes';
 import { deleteStream, readStream, type StreamEvent } from './stream';
 
 const LOG_LINES_ON_FAILURE = 80;
@@ -81,7 +78,16 @@ export interface World extends Omit<Cluster, 'stop'> {
   repository(): Promise<ChartRepository>;
   registry(): Promise<Registry>;
 
-  /** The helm processes that apps started during this test. */
+  /**
+   * The installs, upgrades, rollbacks and uninstalls that Belay's apps began during this test, as Helm's storage shows
+   * them. Give `cluster` for a remote one: there the apps share the administrator's identity, so everyone's are listed.
+   */
+  operations(match?: Match<StorageWrite>, cluster?: Pick<Cluster, 'plane'>): NonNullable<StorageWrite['operation']>[];
+  /** Every change that Belay's apps made to Helm's storage during this test. `cluster` is as for `operations`. */
+  storageWrites(match?: Match<StorageWrite>, cluster?: Pick<Cluster, 'plane'>): StorageWrite[];
+  /** Every change that they made to the objects of Helm releases. */
+  objectWrites(match?: Match<ObjectWrite>, cluster?: Pick<Cluster, 'plane'>): ObjectWrite[];
+  /** The helm processes that apps started during this test. To learn what Belay changed, use the three above. */
   helmRuns(match?: Match<HelmRun>): HelmRun[];
   /** The writes during this test, from the API server's audit log. An app's `user` is `belay-<app>`. */
   writes(match?: Match<AuditedWrite>): AuditedWrite[];
@@ -161,6 +167,13 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     await removeGuard(cluster.client);
   };
 
+  const byApps =
+    <T extends StorageWrite | ObjectWrite>(read: (log: AuditedWrite[]) => T[]) =>
+    (match: Match<T> = {}, where: Pick<Cluster, 'plane'> = cluster): T[] =>
+      read(where.plane.writes())
+        .filter(({ app, time }) => (app !== undefined || where.plane !== plane) && new Date(time) >= testStart)
+        .filter((write) => matches(match, write));
+
   const world: World = {
     ...cluster,
     dir,
@@ -217,6 +230,9 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
       await cluster.helm('push', cluster.chartFile(chart), repository, '--plain-http');
       return { repository, name: chart.name, version: chart.version, plainHttp: true };
     },
+    operations: (match, where) => world.storageWrites(match, where).flatMap(({ operation }) => operation ?? []),
+    storageWrites: byApps(storageWritesIn),
+    objectWrites: byApps(objectWritesIn),
     helmRuns: (match = {}) => helmRecord.runs().filter((run) => matches(match, run)),
     writes: (match = {}) =>
       plane

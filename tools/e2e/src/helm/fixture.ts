@@ -3,15 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Helm, readHistory, type DeployOptions, type HelmResult, type History, type Target } from '@belay/helm';
 import { Client, Connection, silentLog, type Key } from '@belay/k8s';
-import {
-  ensurePrograms,
-  eventually,
-  startControlPlane,
-  startProxy,
-  type ApiProxy,
-  type ControlPlane,
-} from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
+import { startControlPlane, type ControlPlane } from '@belay/sandbox';
 import { execa } from 'execa';
+import { eventually, startProxy, type ApiProxy } from '../harness';
 import { packageChart } from '../harness/charts';
 
 export const VERSIONS = ['helm3', 'helm4'] as const;

@@ -1,8 +1,7 @@
 import { Client, Connection, objectMetaSchema, type Kind } from '@belay/k8s';
-import type { ApiProxy } from '@belay/sandbox';
 import { onTestFinished } from 'vitest';
 import * as z from 'zod';
-import { eventually, type World } from '../harness';
+import { eventually, type ApiProxy, type World } from '../harness';
 
 const widgetSchema = z.object({
   metadata: objectMetaSchema,

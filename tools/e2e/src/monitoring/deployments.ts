@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import type { AppName } from '@belay/api';
 import { pickOwner } from '@belay/controller';
 import { formatKey } from '@belay/k8s';
 import { formatRecordKey } from '@belay/releases';
-import { LOOPBACK, onFreePort, type AppName } from '@belay/sandbox';
+import { LOOPBACK, onFreePort } from '@belay/sandbox';
 import { eventually, type Replica, type ReplicaOptions, type World } from '../harness';
 
 /** The name under which a replica holds its Lease. */

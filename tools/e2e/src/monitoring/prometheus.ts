@@ -1,6 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Child, ensurePrograms, LOOPBACK, onFreePort, type ControlPlane } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
+import { Child, LOOPBACK, onFreePort, type ControlPlane } from '@belay/sandbox';
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import type { Replica } from '../harness';

@@ -1,6 +1,7 @@
-import { UNINSTALL_FINALIZER } from '@belay/api';
+import { APP_NAMES, UNINSTALL_FINALIZER } from '@belay/api';
 import { pickOwner } from '@belay/controller';
-import { APP_NAMES, ensurePrograms, privateHome } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
+import { privateHome } from '@belay/sandbox';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { ensurePrograms, templateChart } from '@belay/sandbox';
+import { templateChart } from '@belay/helm';
+import { ensurePrograms } from '@belay/programs';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 

@@ -1,19 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { APP_NAMES } from '@belay/api';
 import { Namespaces } from '@belay/k8s';
-import {
-  App,
-  APP_NAMES,
-  BELAY_NAMESPACE,
-  bundleOf,
-  ensurePrograms,
-  privateHome,
-  startProxy,
-  withWebhookPort,
-} from '@belay/sandbox';
+import { bundleOf, ensurePrograms } from '@belay/programs';
+import { App, BELAY_NAMESPACE, privateHome, withWebhookPort } from '@belay/sandbox';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { APPS_DIR, CHART_DIR, eventually, testChart, TestRelease, useWorld } from '../harness';
+import { APPS_DIR, CHART_DIR, eventually, startProxy, testChart, TestRelease, useWorld } from '../harness';
 import { handedOver, kubeConfigIn, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_CONCURRENCY: '1' } });

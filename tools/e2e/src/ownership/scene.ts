@@ -1,8 +1,15 @@
 import { STORAGE_LABEL } from '@belay/api';
 import { readHistory } from '@belay/helm';
-import type { RequestMatch } from '@belay/sandbox';
 import { beforeAll, expect } from 'vitest';
-import { eventually, testChart, TestRelease, type Cluster, type Replica, type World } from '../harness';
+import {
+  eventually,
+  testChart,
+  TestRelease,
+  type Cluster,
+  type Replica,
+  type RequestMatch,
+  type World,
+} from '../harness';
 
 type Spec = Record<string, unknown>;
 

@@ -1,8 +1,7 @@
 import { Ownerships } from '@belay/api';
 import { withSpec } from '@belay/releases';
-import { startRegistry } from '@belay/sandbox';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, startRegistry, testChart, TestRelease, useWorld } from '../harness';
 import { createWeb } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1h' } });

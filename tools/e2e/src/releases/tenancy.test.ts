@@ -1,7 +1,8 @@
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { dirname } from 'node:path';
 import { Secrets } from '@belay/k8s';
-import { ensurePrograms, makeTenant } from '@belay/sandbox';
+import { makeTenant } from '@belay/sandbox';
 import { beforeAll, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { conditionsOf, createWeb, helmCommands } from './scene';

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { Ownerships } from '@belay/api';
 import { Events, Leases, microTime, Secrets } from '@belay/k8s';
-import { ensurePrograms } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';

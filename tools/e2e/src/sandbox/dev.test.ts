@@ -1,9 +1,9 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { MetadataPolicies, Releases } from '@belay/api';
+import { APP_NAMES, MetadataPolicies, Releases } from '@belay/api';
 import { Client, ConfigMaps, Connection, Leases, Secrets } from '@belay/k8s';
-import { APP_NAMES, OUTCOME_ANNOTATION } from '@belay/sandbox';
+import { OUTCOME_ANNOTATION } from '@belay/sandbox';
 import { execa } from 'execa';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { eventually, runCli, testChart } from '../harness';

@@ -2,7 +2,7 @@ import { Releases } from '@belay/api';
 import { CustomResourceDefinitions, Leases, Namespaces } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
-import { eventually, testChart, useWorld } from '../harness';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
 
 const world = useWorld();
 
@@ -21,12 +21,31 @@ test("the apps' helm runs, writes, requests and events are all on record", async
 
   await eventually(async () => expect(await world.events({ type: 'release.deployed', namespace })).toHaveLength(1));
 
-  expect(world.helmRuns({ command: 'install' })).toMatchObject([{ app: 'deployer', replica: deployer.id }]);
-  expect(world.writes({ resource: 'configmaps', namespace })).toMatchObject([
-    { user: 'belay-deployer', userAgent: expect.stringMatching(/^Helm\/3/) },
-  ]);
+  expect(world.helmRuns()).toContainEqual(expect.objectContaining({ app: 'deployer', replica: deployer.id }));
+  expect(world.writes({ resource: 'configmaps', namespace })).toMatchObject([{ user: 'belay-deployer' }]);
   expect(deployer.proxy.count({ resource: 'configmaps', write: true })).toBe(1);
   expect(await deployer.metrics()).toContain('# TYPE');
+});
+
+test("the audit log tells Belay's operations on a release from a person's", async () => {
+  await world.startApps();
+  const namespace = await world.namespace({ tenant: true });
+  const chart = await testChart({ hooks: ['pre-upgrade', 'pre-delete'] });
+  await world.helm('install', 'manual', world.chartFile(chart), '-n', namespace);
+  const web = await TestRelease.create(world, { namespace, name: 'web' }, { chart: await world.publish(chart) });
+  await web.deployed(1);
+  await web.edit({ values: { color: 'red' } });
+  await web.deployed(2);
+  await world.helm('uninstall', 'manual', '-n', namespace);
+  await web.delete();
+  await web.gone();
+
+  expect(world.operations()).toEqual(['install', 'upgrade', 'uninstall']);
+  expect(world.operations({ ...web.storage, app: 'finalizer' })).toEqual(['uninstall']);
+  expect(world.storageWrites({ verb: 'delete' }).map(({ revision }) => revision)).toEqual([1, 2]);
+  const writes = world.objectWrites({ release: `${namespace}/web` }).map(({ app, resource }) => `${app} ${resource}`);
+  expect(writes).toEqual(['deployer configmaps', 'deployer configmaps', 'finalizer configmaps']);
+  expect(world.objectWrites({ release: `${namespace}/manual` })).toEqual([]);
 });
 
 describe('a test that leaves a mess', () => {

@@ -1,7 +1,6 @@
 import { Cache, Client, ConfigMaps, Connection, Unreachable } from '@belay/k8s';
-import { startProxy } from '@belay/sandbox';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
-import { eventually, testChart, useWorld } from '../harness';
+import { eventually, startProxy, testChart, useWorld } from '../harness';
 
 const world = useWorld();
 let proxy, client, namespace;

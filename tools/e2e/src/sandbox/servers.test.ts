@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { ConfigMaps, Unreachable } from '@belay/k8s';
-import { isSandboxKubeconfig, LOOPBACK, startRegistry, writeKubeconfig } from '@belay/sandbox';
+import { isSandboxKubeconfig, LOOPBACK, writeKubeconfig } from '@belay/sandbox';
 import { connect } from 'nats';
 import { expect, onTestFinished, test } from 'vitest';
-import { testChart, useWorld } from '../harness';
+import { startRegistry, testChart, useWorld } from '../harness';
 
 const world = useWorld();
 

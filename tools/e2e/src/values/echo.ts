@@ -1,6 +1,6 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensurePrograms } from '@belay/sandbox';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import type { HelmVersion } from '../harness/cluster';
 import type { PackagedChart } from '../harness/charts';

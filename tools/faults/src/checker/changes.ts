@@ -1,6 +1,6 @@
 import { anyObjectSchema, type AnyObject } from '@belay/k8s';
-import type { AuditedWrite } from '@belay/sandbox';
 import * as z from 'zod';
+import type { AuditedWrite } from '../harness';
 
 /** One write that changed a stored object. Times are milliseconds on the API server's clock. */
 export interface Change {

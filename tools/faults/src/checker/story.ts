@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyObject } from '@belay/k8s';
-import type { AuditedWrite } from '@belay/sandbox';
+import type { AuditedWrite } from '../harness';
 import { toChanges, type Change } from './changes';
 import { partOf, sceneOf, type Part, type Revision, type Scene, type Stored } from './scene';
 import { appOfReplica, silencesOf, type Silence } from './silences';

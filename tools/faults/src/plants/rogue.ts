@@ -1,9 +1,9 @@
-import { Ownerships, Releases, STORAGE_LABEL, type OwnershipSpec, type Release } from '@belay/api';
+import { Ownerships, Releases, STORAGE_LABEL, type AppName, type OwnershipSpec, type Release } from '@belay/api';
 import { amendRevision, readHistory, storageKey, type Revision, type RevisionStatus } from '@belay/helm';
 import { Leases, microTime, Secrets, type Client, type Edit, type KubeObject } from '@belay/k8s';
 import { ownerHashOf, withSpec } from '@belay/releases';
-import { BELAY_NAMESPACE, type AppName, type AuditedWrite } from '@belay/sandbox';
-import { eventually, TestRelease, type Manifest, type World } from '../harness';
+import { BELAY_NAMESPACE } from '@belay/sandbox';
+import { eventually, TestRelease, type AuditedWrite, type Manifest, type World } from '../harness';
 
 /** Does with the apps' own credentials what they must never do, to a Release that they have deployed. */
 export class Rogue {

@@ -1,4 +1,4 @@
-import type { AppName } from '@belay/sandbox';
+import type { AppName } from '@belay/api';
 import { Random } from '../random';
 
 /** Three Releases may name each Helm release. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { APP_NAMES } from '@belay/sandbox';
+import { APP_NAMES } from '@belay/api';
 import { check, describeViolation } from '../checker/check';
 import { Member } from '../crew';
 import type { World } from '../harness';

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ProxiedRequest } from '@belay/sandbox';
 import { LEASE, type Member } from '../crew';
-import { eventually, type World } from '../harness';
+import { eventually, type ProxiedRequest, type World } from '../harness';
 import { isRenewal } from '../record';
 import type { Blow } from './script';
 

@@ -1,5 +1,5 @@
-import type { AuditedWrite } from '@belay/sandbox';
 import { appOf, isByHelm } from '../checker/changes';
+import type { AuditedWrite } from '../harness';
 
 export const SCENARIO_NAMES = [
   'install',

@@ -1,8 +1,7 @@
-import type { AuditedWrite } from '@belay/sandbox';
 import type { Stored } from '../checker/scene';
 import type { Member } from '../crew';
 import { foreignMetadata } from '../foreign';
-import type { Flux, World } from '../harness';
+import type { AuditedWrite, Flux, World } from '../harness';
 import { runOf } from '../record';
 import { rest } from '../rest';
 import type { ScenarioName } from './fault';

@@ -1,10 +1,10 @@
 import { STORAGE_LABEL } from '@belay/api';
-import type { AuditedWrite } from '@belay/sandbox';
 import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
 import type { ObjectMeta } from '@belay/k8s';
 import canonicalize from 'canonicalize';
 import { toChanges } from '../checker/changes';
 import { nameOf, partOf, sceneOf, stampIn, stampOf, type Scene, type Stored } from '../checker/scene';
+import type { AuditedWrite } from '../harness';
 
 /** One line of text for each fact, so that two states compare and differ as sets. */
 export type State = string[];

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ApiProxy, AuditedWrite, ProxiedRequest, Rule } from '@belay/sandbox';
 import { succeeded } from '../checker/changes';
 import type { Member } from '../crew';
-import type { World } from '../harness';
+import type { ApiProxy, AuditedWrite, ProxiedRequest, Rule, World } from '../harness';
 import { isRenewal, runOf } from '../record';
 import { signatureOf, type Fault, type Write } from './fault';
 

@@ -1,9 +1,8 @@
 import { FLUX_FINALIZER, hasFailedToUninstall, REPAIR_FINALIZER, REQUESTED_AT } from '@belay/flux';
 import { HELM_STORAGE_SELECTOR, HelmStorage } from '@belay/helm';
 import { ConfigMaps, hasFinalizer } from '@belay/k8s';
-import type { ApiProxy, Rule } from '@belay/sandbox';
 import pLimit from 'p-limit';
-import { eventually, type Flux, type TestHelmRelease, type World } from '../../harness';
+import { eventually, type ApiProxy, type Flux, type Rule, type TestHelmRelease, type World } from '../../harness';
 import { WAYS, type Begun, type Setting, type Way } from './ways';
 
 /** With more at once, the time allowed for one scene's step would have to cover the helm runs of all the others. */

@@ -1,10 +1,17 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { anyObjectSchema, CustomResourceDefinitions, withMetadata } from '@belay/k8s';
-import type { AnyObject, Client, Kind } from '@belay/k8s';
-import { ensurePrograms, eventually } from '@belay/sandbox';
+import {
+  anyObjectSchema,
+  CustomResourceDefinitions,
+  withMetadata,
+  type AnyObject,
+  type Client,
+  type Kind,
+} from '@belay/k8s';
+import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { parseAllDocuments } from 'yaml';
+import { eventually } from '../eventually';
 import { REAL_FLUX } from './real';
 
 export const HelmCharts: Kind<AnyObject> = {

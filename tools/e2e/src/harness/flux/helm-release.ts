@@ -1,9 +1,9 @@
+import { Ownerships, type Ownership } from '@belay/api';
 import { conditionOf, HelmReleases, isObserved, locationOf, REQUESTED_AT, type HelmRelease } from '@belay/flux';
 import { readHistory } from '@belay/helm';
-import { Ownerships, type Ownership } from '@belay/api';
 import { ConfigMaps, formatKey, type Key } from '@belay/k8s';
 import type { Cluster } from '../cluster';
-import { eventually } from '@belay/sandbox';
+import { eventually } from '../eventually';
 
 type Admin = Pick<Cluster, 'client'>;
 

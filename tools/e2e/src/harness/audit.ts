@@ -1,7 +1,7 @@
-import { writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { startControlPlane, type ControlPlane } from '@belay/sandbox';
 import * as z from 'zod';
-import { tail } from './tail';
 
 const WRITES = ['create', 'update', 'patch', 'delete', 'deletecollection'];
 /** Reviews are sent as creates, but store nothing. */
@@ -77,7 +77,7 @@ export type AuditedRequest = z.infer<typeof requestSchema>;
 export type AuditedWrite = AuditedRequest;
 
 /** Each list is oldest first. A request is recorded just after its reply is sent. */
-export interface Audit {
+export interface AuditedControlPlane extends ControlPlane {
   /** Every write, by anyone. */
   writes(): AuditedWrite[];
   /** Every write, and the reads of ServiceAccounts outside kube-system. A watch is there at its start and its end. */
@@ -89,25 +89,43 @@ export interface Audit {
 /** The policy records nothing but writes at this level. */
 const WRITE_LEVEL = '"level":"RequestResponse"';
 
-const logFile = (dir: string): string => join(dir, 'audit.jsonl');
-
-/** Writes the audit policy into `dir`, and returns the API server's flags for it. */
-export function prepareAudit(dir: string): string[] {
-  const policy = join(dir, 'audit-policy.json');
+/** Starts a control plane whose API server keeps an audit log. */
+export async function startAuditedControlPlane(options: {
+  dir: string;
+  users?: string[];
+}): Promise<AuditedControlPlane> {
+  const policy = join(options.dir, 'audit-policy.json');
+  const log = join(options.dir, 'audit.jsonl');
+  mkdirSync(options.dir, { recursive: true, mode: 0o700 });
   writeFileSync(policy, JSON.stringify(POLICY));
-  return [`--audit-policy-file=${policy}`, `--audit-log-path=${logFile(dir)}`, '--audit-log-maxsize=100000'];
+  const flags = [`--audit-policy-file=${policy}`, `--audit-log-path=${log}`, '--audit-log-maxsize=100000'];
+  const parse = (line: string): AuditedRequest => requestSchema.parse(JSON.parse(line));
+  // Refusals are read after every test and writes many times a second, so both parse only the lines that could match.
+  const refusals = tail(log, (line) => (line.includes('"code":403') ? parse(line) : undefined));
+  return {
+    ...(await startControlPlane({ ...options, flags })),
+    requests: tail(log, parse),
+    writes: tail(log, (line) => (line.includes(WRITE_LEVEL) ? parse(line) : undefined)),
+    refusals: () => refusals().filter(({ status }) => status === 403),
+  };
 }
 
-export function openAudit(dir: string): Audit {
-  const parse = (line: string): AuditedRequest => requestSchema.parse(JSON.parse(line));
-  const requests = tail(logFile(dir), parse);
-  // Asked after every test, so it parses only the lines that could be one.
-  const refusals = tail(logFile(dir), (line) => (line.includes('"code":403') ? parse(line) : undefined));
-  // A fault run asks many times a second, and most lines are reads.
-  const writes = tail(logFile(dir), (line) => (line.includes(WRITE_LEVEL) ? parse(line) : undefined));
-  return {
-    requests,
-    writes,
-    refusals: () => refusals().filter(({ status }) => status === 403),
+/** Returns a function that gives what `parse` makes of every whole line of a growing file. It parses each line once. */
+function tail<T>(file: string, parse: (line: string) => T | undefined): () => T[] {
+  const entries: T[] = [];
+  let offset = 0;
+  return () => {
+    const descriptor = openSync(file, 'r');
+    const buffer = Buffer.alloc(fstatSync(descriptor).size - offset);
+    const added = buffer.subarray(0, readSync(descriptor, buffer, 0, buffer.length, offset));
+    closeSync(descriptor);
+    // The piece after the last newline is empty, or still being written.
+    const whole = added.subarray(0, added.lastIndexOf('\n') + 1);
+    offset += whole.length;
+    for (const line of whole.toString().split('\n').slice(0, -1)) {
+      const entry = parse(line);
+      if (entry !== undefined) entries.push(entry);
+    }
+    return [...entries];
   };
 }

@@ -1,10 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { ensurePrograms } from '@belay/programs';
+import { Child, LOOPBACK, onFreePort } from '@belay/sandbox';
 import { hashSync } from 'bcryptjs';
 import { stringify } from 'yaml';
-import { Child } from './process/child';
-import { LOOPBACK, onFreePort } from './process/ports';
-import { ensurePrograms } from './programs';
 
 const CHEAPEST_BCRYPT = 4;
 

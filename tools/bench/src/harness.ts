@@ -1,0 +1,4 @@
+// These parts of the end-to-end tests' harness, which is no library, run without vitest.
+/* eslint-disable @nx/enforce-module-boundaries */
+export { eventually } from '../../e2e/src/harness/eventually';
+export { WorkloadRules } from '../../e2e/src/harness/workload-rules';
