@@ -207,7 +207,7 @@ tests:
               summary: No replica of belay-finalizer is ready.
               runbook_url: docs/runbook.md#belayappdown
 
-  - name: silence about the fleet fires, and an empty fleet does not
+  - name: missing metrics about releases fire, and zero releases do not
     interval: 1m
     input_series:
       - series: belay_releases{job="belay-ownership", instance="a", kind="Release", state="ready"}
@@ -268,7 +268,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: belay-deployer, queue: releases }
             exp_annotations:
-              summary: Passes in the queue releases of belay-deployer keep failing.
+              summary: Reconciles in the queue releases of belay-deployer keep failing.
               runbook_url: docs/runbook.md#belayreconcileerrors
 
   - name: the third lost Lease in an hour fires
@@ -380,7 +380,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, code: '500' }
             exp_annotations:
-              summary: The metadata guard answers 500 in place of a verdict.
+              summary: The metadata guard answers 500 in place of an admission response.
               runbook_url: docs/runbook.md#belayguardfailing
 
   - name: a certificate fires in its last week, and a replica that has none yet does not

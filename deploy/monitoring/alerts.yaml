@@ -1,7 +1,7 @@
 # Prometheus rules for Belay. They expect each app to be scraped as the job belay-<app>: see docs/monitoring.md.
 # Replace docs/runbook.md with the address of your copy. The chart does that with monitoring.rules.runbookUrl.
 groups:
-  # Every replica of the ownership manager reports the whole fleet, so these take the max.
+  # Every replica of the ownership manager reports every release, so these take the max.
   - name: belay-releases
     rules:
       - alert: BelayReleaseStuck
@@ -77,7 +77,7 @@ groups:
           summary: "{{ $value }} HelmRelease(s) lost Flux's finalizer. Deleting one would orphan its workload."
           runbook_url: docs/runbook.md#belayfinalizermissing
 
-      # A crash needs a repair for each run that it broke off, all at once. This is about repairs that keep coming.
+      # A crash needs a repair for each run that it interrupted, all at once. This is about repairs that keep coming.
       - alert: BelayRepairsRecurring
         expr: sum by (kind) (increase(belay_repairs_total[30m])) > 0
         for: 90m
@@ -128,7 +128,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Passes in the queue {{ $labels.queue }} of {{ $labels.job }} keep failing.
+          summary: Reconciles in the queue {{ $labels.queue }} of {{ $labels.job }} keep failing.
           runbook_url: docs/runbook.md#belayreconcileerrors
 
       - alert: BelayLeaseLapsing
@@ -180,7 +180,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: The metadata guard answers {{ $labels.code }} in place of a verdict.
+          summary: The metadata guard answers {{ $labels.code }} in place of an admission response.
           runbook_url: docs/runbook.md#belayguardfailing
 
       # Zero means that a replica has no certificate yet, and is not ready.

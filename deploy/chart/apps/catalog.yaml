@@ -1,9 +1,9 @@
 description: Turns charts into kinds, and their instances into Releases.
 needs:
   deployer: no instance would ever be deployed
-# templates/catalog.yaml has its rights on the kinds that it makes, and the policies that narrow those below.
+# templates/catalog.yaml has its permissions on the kinds that it makes, and the policies that narrow those below.
 rights:
-  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+  - reason: Each replica renews a Lease, watches the others', and deletes those of dead replicas.
     scope: namespace
     apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -33,12 +33,12 @@ rights:
     apiGroups: [belay.dev]
     resources: [releases]
     verbs: [get, list, watch, create, update, patch, delete]
-  - reason: It fills in its own and tenants' rights on the kinds that it makes.
+  - reason: It fills in its own and tenants' permissions on the kinds that it makes.
     apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [belay-catalog-instances, belay-catalog-edit, belay-catalog-view]
     verbs: [get, list, watch, patch, escalate]
-  - reason: It lets go of the instances in Belay's namespace when that is deleted.
+  - reason: It removes its finalizer from the instances in Belay's namespace when that is deleted.
     apiGroups: ['']
     resources: [namespaces]
     resourceNames: ['{{ .Release.Namespace }}']

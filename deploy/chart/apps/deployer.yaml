@@ -4,12 +4,12 @@ needs:
   finalizer: deleting a Release would leave its workload behind
   plunger: a release would stay stuck after a crash
 rights:
-  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+  - reason: Each replica renews a Lease, watches the others', and deletes those of dead replicas.
     scope: namespace
     apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  - reason: It reports on objects as Kubernetes Events, and folds repeats into one.
+  - reason: It reports on objects as Kubernetes Events, and counts repeats on one Event.
     apiGroups: ['']
     resources: [events]
     verbs: [get, create, patch]
@@ -53,7 +53,7 @@ rights:
     apiGroups: ['']
     resources: [persistentvolumeclaims]
     verbs: [list]
-  - reason: A first install notes the CRD's UID, so that a restore voids its intent.
+  - reason: A first install notes the CRD's UID, so that a restore invalidates its intent.
     apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [releases.belay.dev]

@@ -3,12 +3,12 @@ neededToEnforce: Flux's finalizer would not be put back
 needs:
   ownership: no record would say whose deletion may uninstall a release
 rights:
-  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+  - reason: Each replica renews a Lease, watches the others', and deletes those of dead replicas.
     scope: namespace
     apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  - reason: It reports on objects as Kubernetes Events, and folds repeats into one.
+  - reason: It reports on objects as Kubernetes Events, and counts repeats on one Event.
     apiGroups: ['']
     resources: [events]
     verbs: [get, create, patch]
@@ -40,7 +40,7 @@ rights:
     apiGroups: [belay.dev]
     resources: [releases, releases/status]
     verbs: [patch]
-  - reason: It takes the lock, records how a deletion ended, and forgets an orphan once nothing is left.
+  - reason: It takes the lock, records how a deletion ended, and deletes an orphan's record once nothing is left.
     apiGroups: [belay.dev]
     resources: [ownerships]
     verbs: [create, patch, delete]

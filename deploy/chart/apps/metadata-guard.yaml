@@ -1,12 +1,12 @@
 description: Keeps the metadata that a full replace would drop.
 webhook: true
 rights:
-  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+  - reason: Each replica renews a Lease, watches the others', and deletes those of dead replicas.
     scope: namespace
     apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  - reason: It reports on objects as Kubernetes Events, and folds repeats into one.
+  - reason: It reports on objects as Kubernetes Events, and counts repeats on one Event.
     apiGroups: ['']
     resources: [events]
     verbs: [get, create, patch]
@@ -15,7 +15,7 @@ rights:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [belay-metadata-guard]
     verbs: [get, list, watch, patch]
-  - reason: It makes them, and a right to create cannot be limited to a name.
+  - reason: It makes them, and a permission to create cannot be limited to a name.
     apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [create]

@@ -1,11 +1,11 @@
 description: Decides who may drive each Helm release.
 rights:
-  - reason: Each replica renews a Lease, watches the others', and clears away those of the dead.
+  - reason: Each replica renews a Lease, watches the others', and deletes those of dead replicas.
     scope: namespace
     apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  - reason: It reports on objects as Kubernetes Events, and folds repeats into one.
+  - reason: It reports on objects as Kubernetes Events, and counts repeats on one Event.
     apiGroups: ['']
     resources: [events]
     verbs: [get, create, patch]

@@ -23,13 +23,13 @@ belay-catalog-roles:
       - message: The catalog may change only the rules of a role.
         expression: >-
           !has(object.aggregationRule) && object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({})
-      - message: The catalog may grant rights only on named resources, in groups that are not Kubernetes' own.
+      - message: The catalog may grant permissions only on named resources, in groups that are not Kubernetes' own.
         expression: >-
           variables.rules.all(rule, !has(rule.nonResourceURLs)
             && size(rule.apiGroups) == 1 && rule.apiGroups[0].contains('.')
             && !['.k8s.io', '.kubernetes.io'].exists(own, ('.' + rule.apiGroups[0]).endsWith(own))
             && size(rule.resources) == 1 && rule.resources[0].matches('^[-a-z0-9]+(/status)?$'))
-      - message: The catalog may grant no right on a kind that it did not make.
+      - message: The catalog may grant no permission on a kind that it did not make.
         expression: >-
           !variables.rules.exists(rule, rule.apiGroups[0] == params.spec.group
             && rule.resources[0].split('/')[0] == params.spec.names.plural)

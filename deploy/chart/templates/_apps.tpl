@@ -51,8 +51,8 @@ labels:
 {{- end }}
 
 {{/*
-An app's rights in one scope, `cluster` or `namespace`, as RBAC rules. Takes the root, the app and the scope.
-A right's `when` and `resourceNames` may be templates.
+An app's permissions in one scope, `cluster` or `namespace`, as RBAC rules. Takes the root, the app and the scope.
+A permission's `when` and `resourceNames` may be templates.
 */}}
 {{- define "belay.rules" -}}
 {{- $ := index . 0 }}{{ $app := index . 1 }}{{ $scope := index . 2 }}

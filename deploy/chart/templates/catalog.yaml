@@ -1,5 +1,5 @@
 {{- /*
-The catalog's kinds do not exist yet, so their rights cannot be written here. It fills in three empty roles, which takes
+The catalog's kinds do not exist yet, so their permissions cannot be written here. It fills in three empty roles, which takes
 `escalate` on them. RBAC cannot say what may go into a role, or which CRDs and Releases are the catalog's: the policies do.
 */}}
 {{- if include "belay.isOn" (list $ "catalog") }}

@@ -17,7 +17,7 @@ const APPS = '{job=~"belay-.+"}';
 const rate = (counter: string, by: string): string => `sum by (${by}) (rate(${counter}[$__rate_interval]))`;
 const p95 = (histogram: string, by: string): string =>
   `histogram_quantile(0.95, ${rate(`${histogram}_bucket`, `${by}, le`)})`;
-/** Every replica reports the whole fleet, so the replicas are folded before the kinds are added up. */
+/** Every replica reports every release, so the replicas are aggregated before the kinds are added up. */
 const fleetTotal = (gauge: string): Query[] => [[`sum(max by (kind) (${gauge}))`, '']];
 
 const graph = (title: string, description: string, unit: string, ...queries: Query[]): Panel => ({
@@ -115,16 +115,19 @@ const ROWS: Record<string, Panel[]> = {
       'max by (job, queue) (belay_queue_oldest_age_seconds)',
       '{{job}} {{queue}}',
     ]),
-    graph('Passes', 'Finished passes, by result.', 'ops', [
+    graph('Reconciles', 'Finished reconciles, by result.', 'ops', [
       rate('belay_reconcile_total', 'job, result'),
       '{{job}} {{result}}',
     ]),
-    graph('Pass duration', 'The 95th percentile.', 's', [p95('belay_reconcile_duration_seconds', 'job'), '{{job}}']),
+    graph('Reconcile duration', 'The 95th percentile.', 's', [
+      p95('belay_reconcile_duration_seconds', 'job'),
+      '{{job}}',
+    ]),
   ],
   'The guard': [
     graph(
       'Reviews',
-      'Verdicts by outcome, and requests that got none.',
+      'Admission responses by outcome, and requests that got none.',
       'ops',
       [rate('belay_guard_reviews_total', 'outcome'), '{{outcome}}'],
       [rate('belay_guard_refusals_total', 'code'), 'refused with {{code}}'],

@@ -3,7 +3,7 @@
 {{- $options := . }}
 {{- $disabled := .disabled }}
 {{- if not (include "belay.isOn" (list $ "ownership")) }}
-  {{- /* It is the ownership manager that reports the fleet. */}}
+  {{- /* The ownership manager reports the metrics about releases. */}}
   {{- $disabled = append $disabled "BelayFleetUnwatched" }}
 {{- end }}
 {{- $groups := list }}

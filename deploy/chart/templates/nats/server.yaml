@@ -26,7 +26,7 @@ metadata:
 spec:
   replicas: 1
   serviceName: belay-nats
-  # With OrderedReady, a Pod that never became ready would hold back the change that mends it.
+  # With OrderedReady, a Pod that never became ready would hold back the change that fixes it.
   podManagementPolicy: Parallel
   revisionHistoryLimit: 3
   selector:
