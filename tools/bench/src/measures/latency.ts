@@ -3,6 +3,7 @@ import { Releases } from '@belay/api';
 import { readyCondition } from '@belay/releases';
 import { LEASE, type Belay } from '../belay';
 import { digits, median, timed, type Figure } from '../figure';
+import { WorkloadRules } from '../harness';
 import { bareHelm } from '../peers';
 import type { Place } from '../site';
 
