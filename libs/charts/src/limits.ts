@@ -12,9 +12,8 @@ export const limits = {
   subchartDepth: 10,
 
   index: 128 * MiB,
-  /** An index in a layout that cannot be read piece by piece holds up the process while it is parsed. */
-  indexReadWhole: 8 * MiB,
-  indexEntry: 1 * MiB,
+  /** The longest part of an index that is parsed in one piece, which blocks the process meanwhile. */
+  indexPiece: 8 * MiB,
   indexKept: 96 * MiB,
   versions: 250_000,
 

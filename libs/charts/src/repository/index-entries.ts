@@ -20,13 +20,9 @@ const entrySchema = metadataSchema.extend({
   digest: z.string().nullish(),
 });
 
-/** The fields of an entry that matter. The others make up most of an index. */
-export const ENTRY_FIELDS: ReadonlySet<string> = new Set(Object.keys(entrySchema.shape));
-
-/** Collects the little that is kept of an index. */
+/** Collects the names, versions, URLs and digests in an index. Its other fields, which make up most of it, are dropped. */
 export class IndexEntries {
   readonly charts = new Map<string, IndexEntry[]>();
-  hasApiVersion = false;
   /** Roughly the bytes kept. */
   weight = 0;
   readonly #what: string;
@@ -54,11 +50,4 @@ export class IndexEntries {
       throw permanent(`The names, versions and URLs in ${this.#what} take more than ${formatSize(limits.indexKept)}.`);
     }
   }
-}
-
-/** Takes an index as it arrives, and passes on one entry at a time. */
-export interface IndexScanner {
-  /** Both return false on meeting anything that only a full parser can judge. */
-  write(text: string): boolean;
-  end(): boolean;
 }

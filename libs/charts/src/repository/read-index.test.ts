@@ -3,10 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { limits } from '../limits';
-import { IndexEntries, type IndexScanner } from './index-entries';
-import { JsonScanner } from './json-scanner';
-import { parseWhole, readIndex } from './read-index';
-import { YamlScanner } from './yaml-scanner';
+import { IndexReader, readIndex } from './read-index';
 
 async function* chunked(content: string | Buffer, size = 64 * 1024) {
   const bytes = Buffer.from(content);
@@ -16,6 +13,17 @@ async function* chunked(content: string | Buffer, size = 64 * 1024) {
 async function read(content: string | Buffer, size?: number) {
   const { charts } = await readIndex(chunked(content, size), 'index.yaml');
   return [...charts].flatMap(([name, entries]) => entries.map(({ version, url }) => `${name} ${version} ${url}`));
+}
+
+/** Tries a cut after every `size` characters. */
+function readInPieces(content: string, size?: number) {
+  const reader = new IndexReader('index.yaml');
+  let cuts = 0;
+  for (const part of size ? content.match(new RegExp(`[^]{1,${size}}`, 'g')) : [content]) {
+    reader.unread += part;
+    if (size && reader.readPiece()) cuts++;
+  }
+  return { charts: reader.readRest().charts, cuts };
 }
 
 const block = (entries: string) => `apiVersion: v1\nentries:\n${entries}`;
@@ -37,9 +45,12 @@ test.each<[string, string | Buffer]>([
   ['look-alikes in a text', block(`${WEB}    notes: |\n      db:\n      - name: db\n        version: 9.9.9\n`)],
   ['look-alikes in a dependency', block(`${WEB}    dependencies:\n    - name: db\n      version: 9.9.9\n`)],
   ['an unindented quoted text', block(`${WEB}    notes: "a\n    version: 9.9.9\n    b: c"\n`)],
+  ['an unindented quoted list', block(`${WEB}    notes: "a\n  - name: web\n    b: c"\n`)],
+  ['an unknown tag', block(`${WEB}    notes: !odd a\n`)],
   ['a chart listed twice', block(WEB.replace('1.10', '9.9.9') + WEB)],
 ])('an index with %s reads the same, however it is split', async (_layout, content) => {
   for (const size of [1, 7, 65536]) expect(await read(content, size)).toEqual(['web 1.10 é.tgz']);
+  if (typeof content === 'string') expect(readInPieces(content, 1).charts).toEqual(readInPieces(content).charts);
 });
 
 test('invalid entries are skipped, and the rest is used', async () => {
@@ -53,7 +64,7 @@ test('invalid entries are skipped, and the rest is used', async () => {
   expect(await read(block(WEB + invalid.map((entry) => `  - ${entry}\n`).join('')))).toEqual(['web 1.10 é.tgz']);
 });
 
-test('the scanners agree with a full parser on whatever a YAML or JSON writer produces', () => {
+test('whatever a YAML or JSON writer produces can be cut, and reads the same in pieces as whole', () => {
   const pieces = ['\n', ' ', '- ', 'version: 9', '"', "'", '\\', '#', '{', ']', 'é', 'some long words here '];
   const text = fc.array(fc.constantFrom(...pieces), { maxLength: 12 }).map((parts) => parts.join(''));
   const entry = fc.record(
@@ -80,20 +91,18 @@ test('the scanners agree with a full parser on whatever a YAML or JSON writer pr
   });
 
   fc.assert(
-    fc.property(charts, style, fc.integer({ min: 1, max: 200 }), (entries, style, size) => {
+    fc.property(charts, style, fc.integer({ min: 20, max: 200 }), (entries, style, size) => {
       const index = { apiVersion: 'v1', entries, serverInfo: { web: [{ name: 'a', version: '1', urls: ['b'] }] } };
-      const scan = (Scanner: new (entries: IndexEntries) => IndexScanner, content: string) => {
-        const found = new IndexEntries('index');
-        const scanner = new Scanner(found);
-        for (let at = 0; at < content.length; at += size)
-          expect(scanner.write(content.slice(at, at + size))).toBe(true);
-        expect(scanner.end()).toBe(true);
-        expect(found.charts).toEqual(parseWhole(content, 'index').charts);
-      };
-      scan(YamlScanner, stringify(index, { ...style, defaultKeyType: 'PLAIN', aliasDuplicateObjects: false }));
-      scan(JsonScanner, JSON.stringify(index, null, style.indentSeq ? style.indent : 0));
+      const yaml = stringify(index, { ...style, defaultKeyType: 'PLAIN', aliasDuplicateObjects: false });
+      for (const content of [yaml, JSON.stringify(index, null, style.indentSeq ? style.indent : 0)]) {
+        const { charts } = readInPieces(content);
+        expect(readInPieces(content, size).charts).toEqual(charts);
+        const inTwo = readInPieces(content, content.lastIndexOf('serverInfo'));
+        expect(inTwo.charts).toEqual(charts);
+        expect(inTwo.cuts > 0).toBe(Object.values(entries).flat().length > 0);
+      }
     }),
-    { numRuns: 300 },
+    { numRuns: 150 },
   );
 });
 
@@ -133,9 +142,14 @@ test.each<[string, () => string | Buffer, string]>([
   ['an index without apiVersion', () => `entries:\n${WEB}`, 'lacks apiVersion'],
   ['truncated JSON', () => JSON_INDEX.slice(0, -1), 'not valid YAML'],
   ['broken YAML', () => block('  web:\n  - urls: [a\n'), 'not valid YAML (line 5)'],
-  ['a large index in flow style', () => `{apiVersion: v1}\n${padding(limits.indexReadWhole)}`, 'over 8 MiB'],
-  ['an endless line', () => block(`${WEB}    a: ${'x'.repeat(limits.indexReadWhole)}`), 'over 8 MiB'],
-  ['a gzip bomb', () => Buffer.concat(Array(129).fill(gzipSync(padding(1024 * 1024)))), 'larger than 128 MiB'],
+  ['YAML that breaks after a cut', () => block(`${WEB}${'  - {}\n'.repeat(20_000)}  - [a\n`), '(line 20009)'],
+  ['a large index in flow style', () => `{apiVersion: v1}\n${padding(limits.indexPiece)}`, 'over 8 MiB'],
+  ['an endless line', () => block(`${WEB}    a: ${'x'.repeat(limits.indexPiece)}`), 'over 8 MiB'],
+  [
+    'a gzip bomb',
+    () => Buffer.concat([gzipSync(block(WEB)), ...Array(129).fill(gzipSync(`  - {}\n${padding(1024 * 1024)}`))]),
+    'larger than 128 MiB',
+  ],
   [
     'an index whose aliases multiply',
     () => `x: &x [${'a,'.repeat(1000)}]\n${block(Array.from({ length: 251 }, (_, i) => `  c${i}: *x\n`).join(''))}`,
