@@ -10,7 +10,7 @@ export {
   isVolume,
   objectId,
 } from './objects/identity';
-export { parseManifest, crdNamesIn, withoutObjects } from './objects/manifest';
+export { parseManifest, readManifest, crdNamesIn, withoutObjects } from './objects/manifest';
 export { manifestObjects, removeObjects, readObjectStates, type ObjectState } from './objects/survey';
 export {
   backedUpRelease,

@@ -16,8 +16,13 @@ export function tooDeep(line?: number): ValuesError {
 
 /** Counts values as they are visited, so an alias counts each time and a bomb is refused before it has gone off. */
 export class Budget {
-  private items = 0;
-  private text = 0;
+  private items: number;
+  private text: number;
+
+  /** Both limits are raised by `extra`. */
+  constructor(extra = 0) {
+    this.items = this.text = -extra;
+  }
 
   spend(depth: number, characters: number, line?: number): void {
     if (depth > MAX_DEPTH) throw tooDeep(line);

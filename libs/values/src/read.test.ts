@@ -117,6 +117,7 @@ test.each([
   ['a: 1\nb:\xa0hunter2\nc: 1', /no-break space/],
   ['// hunter2\n{"a": 1}', /starts with #/],
   [Buffer.from('a: 1\nb: hunter2é', 'latin1'), /line 2: .* not UTF-8/],
+  [Buffer.from('\ufeffa: 1\nb: hunter2', 'utf16le').subarray(0, -1), /line 2: .* not UTF-16LE/],
   [Buffer.from('a: hunter2', 'utf16le'), /Save it as UTF-8/],
 ])('%j is refused by its line and cause, not its content', (file, message) => {
   expect(refusal(file)).toMatch(message);
@@ -156,6 +157,11 @@ describe('limits', () => {
     ['a huge file', `# ${'x'.repeat(5 * 2 ** 20)}`, /larger than 5 MiB/],
   ])('%s is refused', (_what, text, message) => {
     expect(refusal(text)).toMatch(message);
+  });
+
+  test('a manifest may be larger than values, but may not multiply by aliases', () => {
+    expect(readDocuments(`[${'1,'.repeat(250_001)}]`)[0]).toHaveLength(250_001);
+    expect(() => readDocuments(bomb('[]', (alias) => `[${alias}, ${alias}]`))).toThrow('more than 250000 items');
   });
 
   test('values that never were text are held to the same limits', () => {

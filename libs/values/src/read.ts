@@ -1,29 +1,33 @@
 import { ValuesError } from './error';
-import { Budget } from './limits';
+import { Budget, MAX_FILE_BYTES } from './limits';
 import { mergeValues } from './merge';
 import { isValues, type Values } from './values';
-import { build } from './yaml/build';
+import { build, type ToInteger } from './yaml/build';
 import { parse } from './yaml/parse';
 import { decodeText } from './yaml/text';
 
 /** Reads a values file as `helm -f` does. Several documents are merged in order, as by Helm 4. Throws a ValuesError. */
 export function readValues(file: Buffer | string): Values {
-  return readAll(file).reduce<Values>((values, { value, line }) => {
+  if (Buffer.byteLength(file) > MAX_FILE_BYTES)
+    throw new ValuesError(`it is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB`);
+  return readAll(file, new Budget(), Number).reduce<Values>((values, { value, line }) => {
     if (isValues(value)) return mergeValues(values, value);
     const found = Array.isArray(value) ? 'a list' : 'a single value';
     throw new ValuesError(`expected keys with values, as in "replicas: 2", and found ${found}`, line);
   }, {});
 }
 
-/** The documents of a YAML file that are not empty, as Helm and Kubernetes read them. Throws a ValuesError. */
-export function readDocuments(file: Buffer | string): unknown[] {
-  return readAll(file).map(({ value }) => value);
+/**
+ * The documents of a manifest that are not empty, as Helm and Kubernetes read them. Only what aliases add to a manifest
+ * is limited. Pass `BigInt` to keep integers above 2^53 exact. Throws a ValuesError.
+ */
+export function readDocuments(file: Buffer | string, toInteger: ToInteger = Number): unknown[] {
+  return readAll(file, new Budget(file.length), toInteger).map(({ value }) => value);
 }
 
-function readAll(file: Buffer | string): { value: unknown; line: number }[] {
-  const { documents, keys } = parse(decodeText(typeof file === 'string' ? Buffer.from(file) : file));
-  const budget = new Budget();
+function readAll(file: Buffer | string, budget: Budget, toInteger: ToInteger): { value: unknown; line: number }[] {
+  const { documents, keys } = parse(decodeText(file));
   return documents
-    .map((document) => ({ value: build(document, keys, budget), line: document.line }))
+    .map((document) => ({ value: build(document, keys, budget, toInteger), line: document.line }))
     .filter(({ value }) => value !== null);
 }

@@ -1,5 +1,13 @@
 import type { Release } from '@belay/api';
-import { cleanLine, describeObject, isCrd, parseMissingPermission, type CrdFile, type HelmResult } from '@belay/helm';
+import {
+  cleanLine,
+  describeObject,
+  isCrd,
+  parseMissingPermission,
+  readManifest,
+  type CrdFile,
+  type HelmResult,
+} from '@belay/helm';
 import {
   ApiError,
   CustomResourceDefinitions,
@@ -11,7 +19,7 @@ import {
   type Clock,
   type Key,
 } from '@belay/k8s';
-import { isValues, readDocuments, ValuesError } from '@belay/values';
+import { ValuesError } from '@belay/values';
 import * as z from 'zod';
 
 const POLL = 100;
@@ -62,10 +70,7 @@ export function installCrds(work: CrdWork, files: CrdFile[], policy: Release['sp
 function objectsIn({ path, content }: CrdFile): ChartObject[] {
   const source = `the chart's file ${path.replaceAll('.tgz.d/', '.tgz/')}`;
   try {
-    const items = readDocuments(content).flatMap((document): unknown =>
-      isValues(document) && Array.isArray(document.items) ? document.items : [document],
-    );
-    const parsed = z.array(objectSchema).safeParse(items);
+    const parsed = z.array(objectSchema).safeParse(readManifest(content));
     if (!parsed.success) throw new ValuesError('an object lacks its apiVersion, kind or name');
     return parsed.data;
   } catch (error) {

@@ -1,4 +1,4 @@
-import { describeObject, readPayload } from '@belay/helm';
+import { describeObject, readManifest, readPayload } from '@belay/helm';
 import {
   ApiError,
   isConflict,
@@ -10,7 +10,7 @@ import {
   type Kind,
 } from '@belay/k8s';
 import type { Cluster } from '@belay/releases';
-import { isValues, readDocuments, ValuesError } from '@belay/values';
+import { isValues, ValuesError } from '@belay/values';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import type { Observed } from '../facts';
@@ -63,11 +63,7 @@ export async function inspect(
   let objects: Stored[];
   try {
     ignoredIn = compileRules(release.spec.driftDetection.ignore);
-    // One by one, since the limits on a values file are too tight for a whole manifest.
-    objects = read.payload.manifest
-      .split(/(?<=\n)(?=---)/)
-      .flatMap(readDocuments)
-      .flatMap(objectsIn);
+    objects = readManifest(read.payload.manifest).flatMap((object) => desiredSchema.safeParse(object).data ?? []);
   } catch (error) {
     if (error instanceof InvalidRule) return [{ state: 'unknown', what: error.message }];
     if (error instanceof ValuesError) return [{ state: 'unknown', what: 'the stored manifest cannot be parsed' }];
@@ -82,12 +78,6 @@ export async function inspect(
     if (result.status === 'rejected') throw result.reason;
     return result.value ?? [];
   });
-}
-
-function objectsIn(document: unknown): Stored[] {
-  if (isValues(document) && Array.isArray(document.items)) return document.items.flatMap(objectsIn);
-  const parsed = desiredSchema.safeParse(document);
-  return parsed.success ? [parsed.data] : [];
 }
 
 async function inspectObject(inspection: Inspection, stored: Stored): Promise<Deviation | undefined> {

@@ -3,7 +3,7 @@ import { loadAll } from 'js-yaml';
 import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { describeObject, objectId } from './identity';
-import { parseManifest, withoutObjects } from './manifest';
+import { parseManifest, readManifest, withoutObjects } from './manifest';
 
 vi.mock('js-yaml', async (importOriginal) => {
   const original = await importOriginal<typeof import('js-yaml')>();
@@ -105,11 +105,11 @@ describe('withoutObjects', () => {
     expect([b, e]).toEqual([items(before)[1], items(before)[3]]);
   });
 
-  test('refuses to rewrite a List that is indented as only Helm allows', () => {
-    const item = `${map('b')}data:\n  x: "one\ntwo"`.replace(/\n(?!two)/g, '\n  ');
-    expect(() => withoutObjects(list(inline('a'), item), ({ name }) => name === 'a')).toThrow(
-      'Cannot edit the document that holds ConfigMap a,',
-    );
+  test('rewrites a List that is indented as only Helm allows, and keeps its large integers', () => {
+    const item = `${map('b')}data:\n  x: "one\ntwo"\n  id: 9007199254740993`.replace(/\n(?!two)/g, '\n  ');
+    const after = withoutObjects(list(inline('a'), item), ({ name }) => name === 'a');
+    expect(readManifest(after)).toMatchObject([{ metadata: { name: 'b' }, data: { x: 'one two' } }]);
+    expect(after).toContain('9007199254740993');
   });
 });
 

@@ -1,26 +1,25 @@
 import type { ObjectRef } from '@belay/k8s';
-import { CORE_SCHEMA, loadAll, Type } from 'js-yaml';
+import { readDocuments, ValuesError } from '@belay/values';
 import { isDeepStrictEqual } from 'node:util';
-import { parseDocument, visit, type Document, type Node } from 'yaml';
 import * as z from 'zod';
-import { asksToBeKept, describeObject, isCrd } from './identity';
+import { encodeValues } from '../runner/values';
+import { asksToBeKept, isCrd } from './identity';
 
 export interface ManifestObject extends ObjectRef {
   /** The manifest marks it `helm.sh/resource-policy: keep`. */
   keep: boolean;
 }
 
-/** An object, and the way to it from its document's root: empty unless it is an item of a List. */
-interface Entry {
-  object: ManifestObject;
-  path: (string | number)[];
-}
+type Fields = Record<string, unknown>;
 
-/** A name such as 2024-01-01 stays text, `<<` merges, and an unknown tag is ignored, all as in Helm. */
-const SCHEMA = CORE_SCHEMA.extend({
-  implicit: [new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })],
-  explicit: (['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true })),
-});
+/** A document that is no List, or an item of a List. */
+interface Item {
+  fields: unknown;
+  /** The type, and the resource policy, include what an item inherits from its List. */
+  head: Partial<ManifestObject>;
+  /** The `items` that hold it, if it is in a List. */
+  list?: unknown[];
+}
 
 const name = z.string().min(1).optional().catch(undefined);
 
@@ -36,12 +35,19 @@ const headSchema = z.object({
     })
     .optional()
     .catch(undefined),
-  items: z.array(z.unknown()).optional().catch(undefined),
+  // z.array would copy the list, which `withoutObjects` edits in place.
+  items: z.custom<unknown[]>(Array.isArray).optional().catch(undefined),
 });
 
 /** The objects that a manifest names, with Lists flattened and namespaces as written. */
 export function parseManifest(manifest: string): ManifestObject[] {
-  return splitDocuments(manifest).flatMap((document) => entriesOf(document).map(({ object }) => object));
+  return splitDocuments(manifest).flatMap(objectsNamedIn);
+}
+
+/** The whole objects of a manifest or of a file in `crds/`, unchecked, with Lists flattened. Throws a ValuesError. */
+export function readManifest(manifest: Buffer | string): unknown[] {
+  const items = readDocuments(manifest).flatMap((document) => flatten(document));
+  return items.map(({ fields, head: { apiVersion, kind } }) => ({ ...(fields as Fields), apiVersion, kind }));
 }
 
 /** What one document says that its object is. A hook may have a `generateName` in place of a name. */
@@ -57,36 +63,33 @@ export function crdNamesIn(files: readonly { content: Buffer }[]): string[] {
   return objects.filter(isCrd).map(({ name }) => name);
 }
 
-/** Takes objects out of a manifest. Documents that lose nothing stay byte for byte. */
+/** Removes objects from a manifest. Documents that lose nothing stay byte for byte. */
 export function withoutObjects(manifest: string, drop: (ref: ObjectRef) => boolean): string {
+  const isDropped = ({ keep, ...ref }: ManifestObject): boolean => drop(ref);
   return splitDocuments(manifest)
     .map((document) => {
-      const entries = entriesOf(document);
-      const dropped = entries.filter(({ object: { keep, ...ref } }) => drop(ref));
-      if (dropped.length === 0) return document;
-      return dropped.length === entries.length ? '' : withoutItems(document, dropped);
+      const objects = objectsNamedIn(document);
+      if (!objects.some(isDropped)) return document;
+      if (objects.every(isDropped)) return '';
+      return rewrite(document, (object, { fields, list }) => {
+        if (isDropped(object)) list?.splice(list.indexOf(fields), 1);
+      });
     })
     .join('');
 }
 
-/** Moves objects to other API versions. Of a plainly laid out document, only that line changes. */
+/** Moves objects to other API versions. In a plainly laid out document, only the line with `apiVersion` changes. */
 export function withApiVersions(manifest: string, move: (ref: ObjectRef) => string | undefined): string {
   return splitDocuments(manifest)
     .map((document) => {
-      const moved = entriesOf(document).flatMap(({ object, path }) => {
-        const apiVersion = move(object);
-        return apiVersion === undefined ? [] : { object: { ...object, apiVersion }, path };
-      });
-      const [first] = moved;
-      if (!first) return document;
-      const edited = document.replace(/^apiVersion:.*/gm, () => `apiVersion: ${first.object.apiVersion}`);
-      if (first.path.length === 0 && isDeepStrictEqual(entriesOf(edited), moved)) return edited;
-      return rewritten(document, moved, (root) => {
-        for (const { object, path } of moved) {
-          root.setIn([...path, 'apiVersion'], object.apiVersion);
-          // An item of a typed list inherits its type only if it states no part of it.
-          root.setIn([...path, 'kind'], object.kind);
-        }
+      const objects = objectsNamedIn(document);
+      const moved = objects.map((object) => ({ ...object, apiVersion: move(object) ?? object.apiVersion }));
+      if (isDeepStrictEqual(moved, objects)) return document;
+      const edited = document.replace(/^apiVersion:.*/gm, () => `apiVersion: ${moved[0]?.apiVersion}`);
+      if (isDeepStrictEqual(objectsNamedIn(edited), moved)) return edited;
+      return rewrite(document, (object, { fields }) => {
+        // The kind is set too, because an item of a typed list inherits its type only if it states no part of it.
+        Object.assign(fields as Fields, { apiVersion: move(object) ?? object.apiVersion, kind: object.kind });
       });
     })
     .join('');
@@ -103,7 +106,7 @@ export function separateHooks(manifest: string): { hooks: string; others: string
   return parts;
 }
 
-/** Whether it has nothing but comments and separators. */
+/** Whether a manifest has nothing but comments and separators. */
 export function isBlank(manifest: string): boolean {
   return !/^(?!---[ \t]*$)[ \t]*[^\s#]/m.test(manifest);
 }
@@ -117,16 +120,17 @@ function bodyOf(document: string): string {
   return document.replace(/^---[ \t]*/, '');
 }
 
-function entriesOf(document: string): Entry[] {
+function objectsNamedIn(document: string): ManifestObject[] {
   const body = bodyOf(document);
-  const head = headOf(body);
-  const quick = head === undefined ? [] : flatten(read(head));
-  return quick.length > 0 ? quick : flatten(read(body));
+  const objectsIn = (text: string): ManifestObject[] => flatten(read(text)).flatMap((item) => objectOf(item) ?? []);
+  const fromHead = objectsIn(headOf(body) ?? '');
+  // The head alone cannot be read if it has an alias whose anchor is in the rest of the document.
+  return fromHead.length > 0 ? fromHead : objectsIn(body);
 }
 
 /**
  * Cuts a plainly laid out document down to the keys that name it, because a CRD's schema can be a megabyte.
- * Undefined for a List, and wherever the left margin might mislead.
+ * Returns undefined for a List, and if a line at the left margin is anything but a plain key.
  */
 function headOf(body: string): string | undefined {
   const sections = body.split(/\n(?=[^\s#-])/);
@@ -139,49 +143,42 @@ function headOf(body: string): string | undefined {
   return head.includes(undefined) ? undefined : `${head.join('\n')}\n`;
 }
 
-/**
- * With js-yaml, because like Helm it lets the last of two equal keys win, and a quoted text or a bracket run into the
- * left margin. Real charts render all three.
- */
-function read(text: string): unknown {
+/** Returns undefined for a document that Helm cannot read either. */
+function read(body: string): unknown {
   try {
-    return loadAll(text, undefined, { schema: SCHEMA, json: true })[0];
-  } catch {
-    // Such as a head whose anchor is in the body. The error would quote the manifest.
-    return undefined;
+    return readDocuments(body, BigInt)[0];
+  } catch (error) {
+    if (error instanceof ValuesError) return undefined;
+    throw error;
   }
 }
 
-function flatten(value: unknown, path: Entry['path'] = [], list?: Partial<ManifestObject>): Entry[] {
-  const head = headSchema.safeParse(value).data;
-  if (!head) return [];
+function flatten(fields: unknown, inherited: Item['head'] = {}, list?: unknown[]): Item[] {
   // The items of a typed list, such as a ConfigMapList, need not repeat their type.
-  const { apiVersion = list?.apiVersion, kind = list?.kind, metadata, items } = head;
-  const keep = asksToBeKept(metadata?.annotations) || (list?.keep ?? false);
-  if (items) {
-    const inherited = { apiVersion, kind: kind?.replace(/List$/, ''), keep };
-    return items.flatMap((item, index) => flatten(item, [...path, 'items', index], inherited));
-  }
-  if (!apiVersion || !kind || !metadata?.name) return [];
-  const { name, namespace } = metadata;
-  return [{ object: { apiVersion, kind, ...(namespace && { namespace }), name, keep }, path }];
+  const {
+    apiVersion = inherited.apiVersion,
+    kind = inherited.kind,
+    metadata,
+    items,
+  } = headSchema.safeParse(fields).data ?? {};
+  const keep = asksToBeKept(metadata?.annotations) || inherited.keep;
+  if (!items)
+    return [{ fields, head: { apiVersion, kind, name: metadata?.name, namespace: metadata?.namespace, keep }, list }];
+  return items.flatMap((item) => flatten(item, { apiVersion, kind: kind?.replace(/List$/, ''), keep }, items));
 }
 
-function withoutItems(document: string, dropped: Entry[]): string {
-  return rewritten(document, dropped, (list) => {
-    for (const { path } of dropped.toReversed()) list.deleteIn(path);
-  });
+function objectOf({ head: { apiVersion, kind, namespace, name, keep = false } }: Item): ManifestObject | undefined {
+  return apiVersion && kind && name ? { apiVersion, kind, ...(namespace && { namespace }), name, keep } : undefined;
 }
 
-function rewritten(document: string, entries: Entry[], edit: (root: Document) => void): string {
-  // The failsafe schema leaves `0644` and `yes` as they are written, for Helm to read as it did before.
-  const root = parseDocument(bodyOf(document), { schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
-  if (root.errors.length > 0) {
-    const objects = entries.map(({ object }) => describeObject(object)).join(', ');
-    throw new Error(`Cannot edit the document that holds ${objects}, which is not strictly valid YAML.`);
+/** Lets `edit` change each object in place, and writes the document again, as JSON below its leading comments. */
+function rewrite(document: string, edit: (object: ManifestObject, item: Item) => void): string {
+  const body = bodyOf(document);
+  const root = read(body) as Fields | undefined;
+  if (!root) throw new Error('Cannot edit a document of the manifest, because it is not valid YAML.');
+  for (const item of flatten(root)) {
+    const object = objectOf(item);
+    if (object) edit(object, item);
   }
-  // An anchor may be in a part that goes or changes.
-  visit(root, { Alias: (_key, alias) => alias.resolve(root)?.clone() as Node | undefined });
-  edit(root);
-  return `---\n${root.toString({ lineWidth: 0 })}`;
+  return `---\n${/^(?:#.*\n)*/.exec(body.trimStart())?.[0]}${encodeValues(root)}`;
 }

@@ -5,8 +5,10 @@ import { isMergeKey, toKey, typeScalar, type Typed } from './scalars';
 
 const BAD_KEY = 'a key is null, a list, a map or too large a number. Quote it, and any value that starts with {{';
 
-/** The value of a document as Helm's templates see it: JSON, with every number a float and aliases written out. */
-export function build(document: Node, keys: ReadonlyMap<string, Node>, budget: Budget): unknown {
+export type ToInteger = (integer: bigint) => number | bigint;
+
+/** The value of a document as Helm's templates see it: JSON, with its aliases written out. */
+export function build(document: Node, keys: ReadonlyMap<string, Node>, budget: Budget, toInteger: ToInteger): unknown {
   /** How many merges are under way. They add no level to the result, and can still go round in a circle. */
   let merging = 0;
 
@@ -17,7 +19,7 @@ export function build(document: Node, keys: ReadonlyMap<string, Node>, budget: B
     if (content === null) return null;
     if (Array.isArray(content)) return content.map((item) => value(item, depth + 1, item?.line ?? line));
     if (isMapping(content)) return Object.fromEntries(fill(new Map(), content, depth, line));
-    return toJson(typed(content, line), line);
+    return toJson(typed(content, line), line, toInteger);
   }
 
   /** Strictly from top to bottom: the last of two equal keys wins, and a merge key overrides the keys above it. */
@@ -62,9 +64,9 @@ function typed(content: Scalar | string, line: number): Typed {
   return scalar;
 }
 
-function toJson(scalar: Typed, line: number): unknown {
+function toJson(scalar: Typed, line: number, toInteger: ToInteger): unknown {
   if (typeof scalar === 'number' && !Number.isFinite(scalar)) {
     throw new ValuesError('Helm takes no infinite number and no NaN. Quote it if it is text', line);
   }
-  return typeof scalar === 'bigint' ? Number(scalar) : scalar;
+  return typeof scalar === 'bigint' ? toInteger(scalar) : scalar;
 }
