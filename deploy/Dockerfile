@@ -38,7 +38,7 @@ RUN set -eu; \
 
 FROM node:24-trixie-slim AS node
 
-# Node alone, without npm and its headers. Debian's base has the setpriv and the sh with which helm dies with its parent.
+# Node alone, without npm and its headers. Debian's base has the sh with which helm dies with its parent.
 FROM debian:trixie-slim
 LABEL org.opencontainers.image.title=belay org.opencontainers.image.licenses=Apache-2.0
 RUN apt-get update \
@@ -53,7 +53,7 @@ COPY LICENSE /opt/belay/
 ENV HOME=/tmp
 USER 65532:65532
 # The build fails here, and not a Pod later, if one of these cannot run.
-RUN node /opt/belay/cli/launch.mjs --version && helm version && kubectl version --client && setpriv --version
+RUN node /opt/belay/cli/launch.mjs --version && helm version && kubectl version --client
 # tini reaps what a killed helm leaves, which Node as the first process would not.
 ENTRYPOINT ["tini", "--", "node", "/opt/belay/cli/launch.mjs"]
 CMD ["--help"]

@@ -1,7 +1,7 @@
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import type { Program } from '../runner/program';
+import type { HelmMajor } from '../runner/program';
 import type { Scratch } from '../runner/scratch';
 
 /**
@@ -32,7 +32,7 @@ const PLUGIN = {
 };
 
 /** Puts the relay where this run's helm looks for plugins, and returns the flags that make helm use it. */
-export async function relayFlags(scratch: Pick<Scratch, 'dir'>, major: Program['major']): Promise<string[]> {
+export async function relayFlags(scratch: Pick<Scratch, 'dir'>, major: HelmMajor): Promise<string[]> {
   const dir = join(scratch.dir, ...(major === 3 ? [] : ['data', 'plugins']), PLUGIN.name);
   await mkdir(dir, { recursive: true });
   await writeFile(join(dir, 'relay.cjs'), RELAY);

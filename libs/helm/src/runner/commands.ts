@@ -3,7 +3,7 @@ import type { PostRenderer } from '../post-render/kustomize';
 import { relayFlags } from '../post-render/relay';
 import type { StoredInputs } from '../storage/codec';
 import { namespaceOf } from '../storage/history';
-import type { Program } from './program';
+import type { HelmMajor } from './program';
 import type { Scratch } from './scratch';
 import { binaryValues, encodeValues } from './values';
 
@@ -61,7 +61,7 @@ export type Command =
 interface Context {
   release: Key;
   kubeconfig: string;
-  major: Program['major'];
+  major: HelmMajor;
   scratch: Pick<Scratch, 'dir' | 'offer'>;
 }
 
@@ -144,7 +144,7 @@ async function valueFlags({ values }: ChartOptions, scratch: Context['scratch'])
   return flags;
 }
 
-function installFlags({ createNamespace }: DeployOptions, major: Program['major']): string[] {
+function installFlags({ createNamespace }: DeployOptions, major: HelmMajor): string[] {
   return [
     '--replace',
     '--skip-crds',
@@ -153,13 +153,13 @@ function installFlags({ createNamespace }: DeployOptions, major: Program['major'
   ];
 }
 
-function upgradeFlags({ maxHistory }: DeployOptions, major: Program['major']): string[] {
+function upgradeFlags({ maxHistory }: DeployOptions, major: HelmMajor): string[] {
   // Without --reset-values, empty values mean the previous ones.
   return ['--reset-values', `--history-max=${maxHistory}`, ...(major === 4 ? SERVER_SIDE : [])];
 }
 
 /** Without --wait-for-jobs, Helm 3 ignores a Job and Helm 4 waits for it to start. */
-function waitFlags(wait: boolean, major: Program['major']): string[] {
+function waitFlags(wait: boolean, major: HelmMajor): string[] {
   return wait ? [major === 3 ? '--wait' : '--wait=watcher', '--wait-for-jobs'] : [];
 }
 

@@ -146,17 +146,6 @@ test('it leads its own process group, and is killed if it ignores SIGTERM', asyn
 });
 
 test.each([
-  ['that has --pdeathsig starts helm', '--pdeathsig', /^--pdeathsig TERM -- \S+helm upgrade /],
-  ['without it is not used', '--nnp', /^--help\n$/],
-])('a setpriv %s', async (_claim, help, lastCall) => {
-  const text = `#!/bin/sh\necho "$@" > '${dir}/call'\n[ "$1" = --help ] && exec echo ' ${help}'\nshift 3; exec "$@"`;
-  writeFileSync(join(dir, 'setpriv'), text, { mode: 0o755 });
-  vi.stubEnv('PATH', `${dir}:${process.env.PATH}`);
-  expect(await (await fake('')).deploy(target, options)).toEqual({ ok: true });
-  expect(seen('call')).toMatch(lastCall);
-});
-
-test.each([
   ['kill -9 $$', 'helm upgrade was killed, perhaps for lack of memory'],
   ['echo "panic: the-password" >&2; exit 2', 'helm upgrade ended with exit status 2 and gave no reason'],
   ['yes noise | head -n 1000000 >&2; echo "Error: at last" >&2; exit 1', 'at last'],

@@ -9,7 +9,7 @@ import { argumentsFor } from './commands';
 import type { ChartOptions, Command, DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
-import { locateHelm, probeHelm, type Program } from './program';
+import { locateHelm, probeHelm, type HelmMajor } from './program';
 import { Scratch } from './scratch';
 import { sourcesFor } from './sources';
 import { Slots } from './slots';
@@ -53,7 +53,7 @@ interface Ended extends Exit {
  */
 export class Helm {
   readonly #slots: Slots;
-  #program: Promise<Program> | undefined;
+  #major: Promise<HelmMajor> | undefined;
 
   private constructor(
     private readonly path: string,
@@ -150,7 +150,7 @@ export class Helm {
     const { release, kubeconfig, signal, killAfter = DEFAULT_KILL_AFTER } = target;
     signal.throwIfAborted();
     assertNamesServer(kubeconfig);
-    const { argv, major } = await abortable(this.#probe(), signal);
+    const major = await abortable(this.#probe(), signal);
     const render = await this.#postRenderer(command, signal);
 
     return Scratch.use(async (scratch) => {
@@ -160,7 +160,7 @@ export class Helm {
       const onChannel = render && ((channel: Duplex): void => void (rendering = answerRelay(channel, render)));
       const capture = command.name === 'template' ? 'both' : 'stderr';
       const { status, output } = await launch({
-        argv: [...argv, ...args],
+        argv: [this.path, ...args],
         scratch,
         signal,
         killAfter,
@@ -183,9 +183,9 @@ export class Helm {
   }
 
   /** Only success is remembered, so that a helm put right is used without a restart. */
-  #probe(): Promise<Program> {
-    return (this.#program ??= probeHelm(this.path).catch((error: unknown) => {
-      this.#program = undefined;
+  #probe(): Promise<HelmMajor> {
+    return (this.#major ??= probeHelm(this.path).catch((error: unknown) => {
+      this.#major = undefined;
       throw error;
     }));
   }

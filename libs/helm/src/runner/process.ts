@@ -11,15 +11,16 @@ const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
 /** For a kubeconfig's credential plugin and for the system's certificates. */
 const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
-/** The caller holds a lock meanwhile. */
-const LONGEST_DISMISSAL = 5000;
+/** How long the watchdog may take to exit. The caller holds a release's lock meanwhile. */
+const WATCHDOG_EXIT_TIMEOUT = 5000;
 const DISCOVERY = 'discovery';
-
 /**
- * If its stdin closes, which only our death does, it ends process group $1 and removes directory $2. A line dismisses
- * it. It then takes helm's cache along: removing those folders, two for each API group, costs Node far more CPU.
+ * The watchdog reads two lines: the program's process group, and an empty line when the program has ended. If its
+ * stdin closes before that, we have died, so it ends the group and removes the directory $1. Otherwise it removes
+ * only helm's discovery cache, whose many folders would cost Node far more CPU.
  */
-const WATCHDOG = `read -r _ && exec rm -rf -- "$2/${DISCOVERY}"; kill -s TERM -- "-$1"; rm -rf -- "$2"`;
+const WATCHDOG = `read -r group; read -r _ && exec rm -rf -- "$1/${DISCOVERY}"
+[ -z "$group" ] || kill -s TERM -- "-$group"; rm -rf -- "$1"`;
 
 export interface Launch {
   argv: readonly [string, ...string[]];
@@ -44,40 +45,44 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
   // Not a pipe: once we are dead, a write to one would kill helm before it has marked its revision failed.
   const output = await scratch.anonymous();
   signal.throwIfAborted();
-  const child = spawn(argv[0], argv.slice(1), {
-    env: environmentFor(scratch.dir),
-    stdio: [
-      'ignore',
-      capture === 'stderr' ? 'ignore' : output.fd,
-      capture === 'stdout' ? 'ignore' : output.fd,
-      ...(onChannel ? (['pipe'] as const) : []),
-    ],
-    // In its own process group a Ctrl-C does not reach it, so we can let it finish.
-    detached: true,
-  });
-  const channel = child.stdio?.[3] as Duplex | undefined;
-  if (channel) onChannel?.(channel);
+  const watchdog = startWatchdog(scratch.dir);
+  try {
+    const child = spawn(argv[0], argv.slice(1), {
+      env: environmentFor(scratch.dir),
+      stdio: [
+        'ignore',
+        capture === 'stderr' ? 'ignore' : output.fd,
+        capture === 'stdout' ? 'ignore' : output.fd,
+        ...(onChannel ? (['pipe'] as const) : []),
+      ],
+      // In a process group of its own, the program gets no Ctrl-C, so we can let it finish.
+      detached: true,
+    });
+    watchdog.guard(child);
+    const channel = child.stdio?.[3] as Duplex | undefined;
+    if (channel) onChannel?.(channel);
+    const status = await waitForExit(child, signal, killAfter).finally(() => channel?.destroy());
+    return { status, output: await readTail(output) };
+  } finally {
+    await watchdog.stop();
+  }
+}
 
-  let dismissWatchdog: (() => Promise<void>) | undefined;
+async function waitForExit(child: ChildProcess, signal: AbortSignal, killAfter: number): Promise<Exit['status']> {
   let killTimer: NodeJS.Timeout | undefined;
   const stopListening = onAbort(signal, () => {
     signalGroup(child, 'SIGTERM');
     killTimer = setTimeout(() => signalGroup(child, 'SIGKILL'), killAfter);
   });
-  let status: Exit['status'];
   try {
-    if (child.pid !== undefined) dismissWatchdog = startWatchdog(child.pid, scratch.dir);
     const [code, killedBy] = (await once(child, 'exit')) as [number, null] | [null, NodeJS.Signals];
-    status = code ?? killedBy;
+    return code ?? killedBy;
   } finally {
     stopListening();
     clearTimeout(killTimer);
-    // Whatever it started must not go on writing after the caller has given up its lock.
+    // The program's own children must not go on writing after the caller has released its lock.
     signalGroup(child, 'SIGKILL');
-    channel?.destroy();
-    await dismissWatchdog?.();
   }
-  return { status, output: await readTail(output) };
 }
 
 /**
@@ -102,23 +107,26 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
 }
 
 /**
- * Covers systems without setpriv, and a helm behind a wrapper, which a parent-death signal does not reach.
- * Returns the way to dismiss it.
+ * Starts the shell that ends the program if this process is killed. Unlike a parent-death signal, it works on macOS
+ * and reaches a helm behind a wrapper script. It starts first, so that the program is guarded as soon as it exists.
  */
-function startWatchdog(group: number, dir: string): () => Promise<void> {
-  const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'belay-watchdog', String(group), dir], {
+function startWatchdog(dir: string): { guard(child: ChildProcess): void; stop(): Promise<void> } {
+  const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'belay-watchdog', dir], {
     env: { PATH: '/usr/bin:/bin' },
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
   });
-  // An image with no shell runs us as its first process, whose end is the end of all the others.
+  // A missing shell is no error: such an image runs Belay as PID 1, whose exit kills every other process.
   const ended = once(watchdog, 'exit').catch(() => undefined);
   watchdog.stdin?.on('error', () => undefined);
-  return async () => {
-    watchdog.stdin?.end('\n');
-    const overdue = setTimeout(() => watchdog.kill('SIGKILL'), LONGEST_DISMISSAL);
-    await ended;
-    clearTimeout(overdue);
+  return {
+    guard: ({ pid }) => void watchdog.stdin?.write(`${pid ?? ''}\n`),
+    async stop() {
+      watchdog.stdin?.end('\n');
+      const overdue = setTimeout(() => watchdog.kill('SIGKILL'), WATCHDOG_EXIT_TIMEOUT);
+      await ended;
+      clearTimeout(overdue);
+    },
   };
 }
 

@@ -148,10 +148,7 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await web.history()).toMatchObject([{ status: 'failed', labels: { stamp: 'ours' } }]);
   });
 
-  test.each([
-    ['as it is', process.env.PATH],
-    ['empty', ''],
-  ])('with PATH %s, a killed parent leaves a failed upgrade and no file', async (_case, PATH) => {
+  test('a killed parent, even with an empty PATH, leaves a failed upgrade and no file', async () => {
     const web = await bench.newRelease();
     await web.deploy(version, colour);
     const dir = join(bench.plane.dir, web.key.namespace);
@@ -173,7 +170,7 @@ describe.each(VERSIONS)('%s', (version) => {
       banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
       ...{ bundle: true, platform: 'node', format: 'esm' },
     });
-    const env = { PATH, TMPDIR: temp };
+    const env = { PATH: '', TMPDIR: temp };
     const parent = spawn(process.execPath, [join(dir, 'parent.mjs')], { env, stdio: 'inherit' });
     onTestFinished(() => void parent.kill('SIGKILL'));
     await appears(web, 'job/slow');
