@@ -3,11 +3,10 @@ import { backoff, messageOf, systemClock, type Clock, type EventRecorder, type L
 import type { Msg, NatsConnection } from 'nats';
 import type { NatsCredentials } from './credentials';
 import { dial, type NatsTarget } from './dial';
-import { decodeEvent, type BelayEvent, type EventType, type ReceivedEvent } from './event';
+import { decodeEvent, recentIds, type BelayEvent, type EventType, type ReceivedEvent } from './event';
 import { toKubernetesEvent } from './kubernetes-event';
 import { parseNatsUrl } from './nats-url';
 import { Outbox } from './outbox';
-import { RecentIds } from './recent-ids';
 import { subjectsOfType } from './subject';
 
 const LONGEST_MESSAGE = 4096;
@@ -37,7 +36,7 @@ export class EventBus {
   readonly #reconnectHandlers: (() => void)[] = [];
   readonly #connectionHandlers: ((connection: NatsConnection) => void)[] = [];
   readonly #totals = new Map<EventType, number>();
-  readonly #heard = new RecentIds();
+  readonly #received = recentIds();
   readonly #closing = new AbortController();
   readonly #running: Promise<void> | undefined;
   #connection: NatsConnection | undefined;
@@ -168,7 +167,8 @@ export class EventBus {
       this.#log.warn({ subject: message.subject, problem }, 'ignored a message that is not a Belay event');
       return;
     }
-    if (!this.#heard.isNew(decoded.event.id)) return;
+    if (this.#received.has(decoded.event.id)) return;
+    this.#received.set(decoded.event.id, true);
     for (const handler of this.#handlers.get(type) ?? []) this.#call(() => handler(decoded.event));
   }
 

@@ -1,7 +1,6 @@
 import { backoff, formatKey, messageOf, systemClock, type Clock, type Log } from '@belay/k8s';
 import type { JsMsg } from 'nats';
-import { decodeEvent, type EventType, type ReceivedEvent } from './event';
-import { RecentIds } from './recent-ids';
+import { decodeEvent, recentIds, type EventType, type ReceivedEvent } from './event';
 import { subjectsOfType } from './subject';
 
 export const DELIVERY_RESULTS = ['handled', 'failed', 'abandoned', 'malformed'] as const;
@@ -36,7 +35,7 @@ export class Deliveries {
   readonly #options: DeliveryOptions;
   readonly #prefixes: string[];
   readonly #handling = new Map<string, Promise<void>>();
-  readonly #handled = new RecentIds();
+  readonly #handled = recentIds();
 
   constructor(options: DeliveryOptions) {
     this.#options = options;
@@ -88,7 +87,7 @@ export class Deliveries {
   #handleOnce(event: ReceivedEvent, attempt: number): Promise<void> {
     const run = async (): Promise<void> => {
       await this.#options.handle(event, attempt);
-      this.#handled.isNew(event.id);
+      this.#handled.set(event.id, true);
     };
     const handling = this.#handling.get(event.id) ?? run().finally(() => this.#handling.delete(event.id));
     this.#handling.set(event.id, handling);

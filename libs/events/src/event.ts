@@ -1,4 +1,5 @@
 import { ownerRefSchema, releaseIdSchema, type ReleaseId } from '@belay/api';
+import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 
 export const EVENT_TYPES = [
@@ -102,4 +103,9 @@ export function decodeEvent(body: string): Decoded {
   }
   const { id, source, type, time, data } = parsed.data;
   return { ok: true, event: { id, source, type, time, ...data } };
+}
+
+/** An event whose acknowledgement was lost is published again, so a reader remembers the ids that it has seen. */
+export function recentIds(): LRUCache<string, true> {
+  return new LRUCache({ max: 10_000 });
 }

@@ -2,9 +2,8 @@ import { messageOf, systemClock, type Log } from '@belay/k8s';
 import { AckPolicy, DeliverPolicy, nanos, type ConsumerMessages, type JsMsg, type NatsConnection } from 'nats';
 import type { NatsCredentials } from './credentials';
 import { dial } from './dial';
-import { decodeEvent, type ReceivedEvent } from './event';
+import { decodeEvent, recentIds, type ReceivedEvent } from './event';
 import { parseNatsUrl } from './nats-url';
-import { RecentIds } from './recent-ids';
 import { findStream, STREAM } from './stream';
 import { matchesFilter, subjectsOfFilter, type ObjectFilter } from './subject';
 
@@ -31,7 +30,7 @@ interface Position {
 
 /** The stored events of the matching objects, oldest first. Throws at once if NATS cannot be reached. */
 export async function* readTimeline(options: TimelineOptions): AsyncGenerator<ReceivedEvent> {
-  const seen = new RecentIds();
+  const seen = recentIds();
   for await (const message of readMessages(options)) {
     const decoded = decodeEvent(message.string());
     if (!decoded.ok) {
@@ -39,7 +38,8 @@ export async function* readTimeline(options: TimelineOptions): AsyncGenerator<Re
         { subject: message.subject, problem: decoded.problem },
         'ignored a message that is not a Belay event',
       );
-    } else if (matchesFilter(decoded.event, options.filter) && seen.isNew(decoded.event.id)) {
+    } else if (matchesFilter(decoded.event, options.filter) && !seen.has(decoded.event.id)) {
+      seen.set(decoded.event.id, true);
       yield decoded.event;
     }
   }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { abortable } from './abort';
 import { backoff } from './backoff';
 import type { Client } from './client/client';
@@ -36,7 +37,6 @@ interface Batch extends Occurrence {
 }
 
 export const MAX_WAITING = 1000;
-const MAX_REMEMBERED = 1000;
 export const MAX_EVENT_MESSAGE = 1024;
 const TRIES = 4;
 const RETRY = { base: 500, max: 2000 };
@@ -47,8 +47,8 @@ export class EventRecorder {
   readonly #options: RecorderOptions;
   readonly #clock: Clock;
   readonly #waiting = new Map<string, Batch>();
-  /** The Event that each occurrence was last written to, least recently used first. */
-  readonly #written = new Map<string, KubeEvent>();
+  /** The Event that each occurrence was last written to. */
+  readonly #written = new LRUCache<string, KubeEvent>({ max: 1000 });
   #working?: Promise<void>;
   #dropped = 0;
 
@@ -111,10 +111,7 @@ export class EventRecorder {
   async #write(id: string, batch: Batch): Promise<void> {
     const event =
       (await this.#fold(this.#written.get(id), batch)) ?? (await this.#client.create(Events, this.#draft(batch)));
-    this.#written.delete(id);
     this.#written.set(id, event);
-    const [oldest] = this.#written.keys();
-    if (oldest !== undefined && this.#written.size > MAX_REMEMBERED) this.#written.delete(oldest);
   }
 
   /** Undefined if there is no earlier Event, or it has expired. */

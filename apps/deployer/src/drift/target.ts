@@ -1,10 +1,6 @@
 import type { Release } from '@belay/api';
 import { groupOf } from '@belay/helm';
-import { setFlagsFromString } from 'node:v8';
-
-// Enables the flag `l`, which matches in linear time: a tenant's pattern must not be able to hang the deployer.
-setFlagsFromString('--enable-experimental-regexp-engine');
-const LINEAR = 'l';
+import { RE2JS, RE2JSException } from 're2js';
 
 type Rule = Release['spec']['driftDetection']['ignore'][number];
 type Pairs = Record<string, unknown> | null | undefined;
@@ -24,7 +20,7 @@ export function compileRules(rules: readonly Rule[]): (object: Desired) => strin
     try {
       return { paths, selects: compileTarget(target) };
     } catch (cause) {
-      if (!(cause instanceof SyntaxError)) throw cause;
+      if (!(cause instanceof SyntaxError || cause instanceof RE2JSException)) throw cause;
       throw new InvalidRule(`spec.driftDetection.ignore[${index}].target is invalid: ${cause.message}`, { cause });
     }
   });
@@ -33,14 +29,15 @@ export function compileRules(rules: readonly Rule[]): (object: Desired) => strin
 
 function compileTarget(target: Rule['target'] = {}): (object: Desired) => boolean {
   const fields = ['group', 'version', 'kind', 'name', 'namespace'] as const;
-  const patterns = fields.map((field) => [field, new RegExp(`^(?:${target[field] || '.*'})$`, LINEAR)] as const);
+  // RE2 is what Go uses. It matches in linear time, so a tenant's pattern cannot hang the deployer.
+  const patterns = fields.map((field) => [field, RE2JS.compile(target[field] || '.*')] as const);
   const hasLabels = compileSelector(target.labelSelector);
   const hasAnnotations = compileSelector(target.annotationSelector);
   return ({ apiVersion, kind, metadata: { name, namespace = '', labels, annotations } }) => {
     const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
     const identity = { group: groupOf({ apiVersion, kind }), version, kind, name, namespace };
     return (
-      patterns.every(([field, pattern]) => pattern.test(identity[field])) &&
+      patterns.every(([field, pattern]) => pattern.matches(identity[field])) &&
       hasLabels(labels) &&
       hasAnnotations(annotations)
     );

@@ -1,12 +1,10 @@
-// client-node's authenticators are imported one by one: its KubeConfig would bring in every generated API class.
-import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
-import { spawn, type SpawnOptions } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import * as z from 'zod';
-import { messageOf } from '../errors';
+import { parseJson } from '../json';
 import type { Credential } from './credentials';
 import type { Cluster, User } from './kubeconfig';
 
-// Long enough for a person to sign in through a browser.
+// This is long enough for a person to sign in through a browser.
 const PLUGIN_TIMEOUT = 120_000;
 const RENEW_EARLY = 10_000;
 
@@ -26,23 +24,20 @@ export async function fromExecPlugin(exec: NonNullable<User['exec']>, cluster: C
     kind: 'ExecCredential',
     spec: { interactive: false, cluster: exec.provideClusterInfo ? cluster : undefined },
   };
-  const env = [...(exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value: JSON.stringify(info) }];
-  const authenticator = new ExecAuth();
-  // Left to itself it would wait for ever on a plugin that hangs or reads its input.
-  authenticator['execFn'] = (command: string, args: string[] | undefined, options: SpawnOptions) =>
-    spawn(command, args ?? [], {
-      ...options,
-      stdio: ['ignore', 'pipe', 'pipe'],
-      signal: AbortSignal.timeout(PLUGIN_TIMEOUT),
+  const variables = Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value]));
+  const env = { ...process.env, ...variables, KUBERNETES_EXEC_INFO: JSON.stringify(info) };
+  const output = await new Promise<string>((resolve, reject) => {
+    const options = { env, signal: AbortSignal.timeout(PLUGIN_TIMEOUT) };
+    const plugin = execFile(exec.command, exec.args ?? [], options, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
+      // For a plugin that ran and failed, Node's message quotes the arguments, which may hold a secret.
+      const cause = typeof error.code === 'string' ? error.message : stderr;
+      reject(new Error(`${exec.command} failed: ${cause.trim().slice(0, 500)}`));
     });
-  const run = authenticator['getCredential'] as (user: object) => Promise<unknown>;
-
-  const output = await run.call(authenticator, { name: 'user', exec: { ...exec, env } }).catch((error: unknown) => {
-    // A syntax error quotes the output, which may be a bare token.
-    if (error instanceof SyntaxError) return undefined;
-    throw new Error(`${exec.command} failed: ${messageOf(error).trim().slice(0, 500)}`);
+    // A plugin that reads its input would otherwise wait until the timeout.
+    plugin.stdin?.end();
   });
-  const status = execCredentialSchema.safeParse(output).data?.status;
+  const status = execCredentialSchema.safeParse(parseJson(output)).data?.status;
   if (!status?.token && !status?.clientCertificateData) throw new Error(`${exec.command} printed no ExecCredential.`);
   return {
     ...(status.token && { authorization: `Bearer ${status.token}` }),
@@ -56,6 +51,7 @@ export async function fromAuthProvider(
   provider: NonNullable<User['auth-provider']>,
 ): Promise<Pick<Credential, 'authorization'>> {
   if (provider.name !== 'oidc') throw new Error(`the auth-provider ${provider.name} is retired: use its exec plugin.`);
+  // Only this file of client-node is imported, because its index brings in every generated API class.
   const { OpenIDConnectAuth } = await import('@kubernetes/client-node/dist/oidc_auth.js');
   const headers: { Authorization?: string } = {};
   await new OpenIDConnectAuth().applyAuthentication({ name: 'user', authProvider: provider }, { headers });
