@@ -9,7 +9,7 @@ import { GROUP, TestEntry } from '../catalog/scene';
 import { HELM_RELEASE, RELEASE, Subject } from '../guard/subject';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { installFluxCrds } from '../harness/flux/crds';
-import { helmCommands, lookedAgain } from '../releases/scene';
+import { reconciledAgain } from '../releases/scene';
 import { Person } from '../repair/stuck';
 import { Deployments, leaseOf, sampleOf } from './deployments';
 import { misspellingsIn } from './misspellings';
@@ -348,7 +348,7 @@ describe('with two replicas of every app', () => {
     for (const hook of hooks) hook.release();
     expect(new Set(await Promise.all(old.map(({ exited }) => exited)))).toEqual(new Set(['exited with status 0']));
     await Promise.all([twice.deployed(3), once.deployed(2), leaver.gone()]);
-    await Promise.all([twice, once, newcomer].map((release) => lookedAgain(release)));
+    await Promise.all([twice, once, newcomer].map((release) => reconciledAgain(release)));
     expect((await twice.workload()).values).toEqual({ n: 2 });
     // With all of them stopped, no run and no event is still on its way.
     await eventually(async () => (await leaver.record())?.spec.owner.name !== leaver.name);
@@ -356,7 +356,7 @@ describe('with two replicas of every app', () => {
 
     const story = async (release) => ({
       history: await release.history(),
-      helm: helmCommands(world, release),
+      helm: world.operations(release.storage),
       events: (await eventsOf(release))
         .map(({ type, revision }) => (type === 'release.deployed' ? `${type} ${revision}` : type))
         .sort(),

@@ -22,11 +22,11 @@ test('at rest there is no helm run and no write but Leases, across restarts and 
   const waiting = await TestRelease.create(world, metadata, { interval, releaseName: 'web', chart: other });
   await waiting.reaches('OwnershipConflict');
 
-  /** Every app has caught up, the waiting claimant was looked at live, and intervals have passed. */
+  /** Waits until the waiting claimant has had several live reconciles, and two intervals have passed. */
   const idle = async () => {
-    const looks = () => apps.deployer.proxy.count({ verb: 'get', resource: 'releases', name: 'waiting' });
-    const [looked, listed] = [looks(), ranged.count('index.yaml')];
-    await eventually(() => looks() >= looked + 4 && ranged.count('index.yaml') >= listed + 2);
+    const liveReads = () => apps.deployer.proxy.count({ verb: 'get', resource: 'releases', name: 'waiting' });
+    const [read, listed] = [liveReads(), ranged.count('index.yaml')];
+    await eventually(() => liveReads() >= read + 4 && ranged.count('index.yaml') >= listed + 2);
   };
   const restart = async () => {
     await Promise.all(Object.values(apps).map((app) => app.stop()));
@@ -42,7 +42,7 @@ test('at rest there is no helm run and no write but Leases, across restarts and 
 
   await idle();
   const before = activity();
-  expect(before.helm.filter(({ command }) => command === 'install')).toHaveLength(4);
+  expect(world.operations()).toEqual(Array(4).fill('install'));
   await idle();
   await restart();
   expect(activity()).toEqual(before);
@@ -79,9 +79,9 @@ test('a Release whose chart is missing or does not render has no finalizer, and 
 });
 
 test('the finalizer comes with the first stored revision, and is put back when stripped', async () => {
-  // With no recheck to fall back on, the change of metadata itself must wake the finalizer manager.
+  // With no recheck to fall back on, the change of metadata itself must make the finalizer manager reconcile.
   const { deployer } = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '1h' } });
-  const firstWrite = deployer.proxy.hold({ fromHelm: true, verb: 'create', resource: 'secrets' });
+  const firstWrite = deployer.proxy.hold({ verb: 'create', resource: 'secrets' });
   const hook = world.workloads.hold({ hook: 'pre-install' });
   const web = await createWeb(world, {}, ['pre-install']);
   await firstWrite.arrived;

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, packageChart, testChart, TestRelease, useWorld } from '../harness';
-import { conditionsOf, createWeb, helmCommands, lookedAgain } from './scene';
+import { conditionsOf, createWeb, reconciledAgain } from './scene';
 
 const world = useWorld();
 
@@ -51,7 +51,7 @@ describe('in a running release', () => {
     ...(await world.chartInConfigMap({ name: 'app', version: '2.0.0', archive }, namespace)),
   });
 
-  test('a chart that cannot be had gives one condition, runs no helm, and leaves the workload alone', async () => {
+  test('an unavailable chart gives one condition, stores no revision, and leaves the workload alone', async () => {
     const chart = await world.publish(await testChart());
     const web = await createWeb(world, { chart });
     await web.deployed(1);
@@ -80,10 +80,10 @@ describe('in a running release', () => {
       await web.deployed(1);
     }
     expect(await web.workload()).toEqual(workload);
-    expect(helmCommands(world, web)).toEqual(['install']);
+    expect(world.operations(web.storage)).toEqual(['install']);
   });
 
-  test('a missing chart is asked for at growing distances, and deployed once it is there', async () => {
+  test('a missing chart is requested with a growing back-off, and deployed once it is there', async () => {
     const repository = await world.repository();
     const web = await createWeb(world, { chart: { repository: repository.url, name: 'app', version: '1.0.0' } });
     const first = await web.reaches('ChartUnavailable');
@@ -104,8 +104,8 @@ describe('in a running release', () => {
     const attempts = async () => (await web.record()).spec.attempts;
     await web.deployed(1);
     await retry('in sync');
-    await lookedAgain(web);
-    expect(helmCommands(world, web)).toEqual(['install']);
+    await reconciledAgain(web);
+    expect(world.operations(web.storage)).toEqual(['install']);
 
     await web.edit({ values: { broken: true } });
     const failed = await web.reaches('UpgradeFailed', /the size is missing.* Belay tries again/);
@@ -115,9 +115,12 @@ describe('in a running release', () => {
       const now = await attempts();
       return now.failures === first.failures + 1 && now;
     });
-    // It waited until the first was due, and then chose a wait twice as long.
+    // The deployer waited until the first attempt was due, and then chose a wait twice as long.
     expect(Date.parse(second.nextAt) - Date.parse(first.nextAt)).toBeGreaterThanOrEqual(10_000);
-    expect(helmCommands(world, web)).toHaveLength(1 + second.failures);
+    // A failed rendering stores nothing, so the attempts are counted by the locks that they took.
+    const isUpgradeLock = ({ body }) => body?.spec?.lock?.operation === 'upgrade';
+    const record = { resource: 'ownerships', name: (await web.record()).metadata.name };
+    expect(world.writes({ ...record, status: 200, where: isUpgradeLock })).toHaveLength(second.failures);
 
     await retry('again');
     await eventually(async () => expect((await attempts()).failures).toBe(1));

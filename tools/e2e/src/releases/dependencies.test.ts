@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { TestRelease, useWorld } from '../harness';
-import { conditionsOf, createWeb, helmCommands } from './scene';
+import { conditionsOf, createWeb } from './scene';
 
 // Nothing here may depend on a recheck.
 const world = useWorld({ settings: { BELAY_RECHECK: '10m' } });
@@ -10,12 +10,12 @@ describe('dependsOn', () => {
   const beside = async (other: TestRelease, name: string, spec: object) =>
     TestRelease.create(world, { namespace: other.namespace, name }, { chart: (await other.get()).spec.chart, ...spec });
 
-  test('a dependent waits, wakes at once, stays Ready when its dependency fails, and is deleted first', async () => {
+  test('a dependent waits, starts at once, stays Ready when its dependency fails, and is deleted first', async () => {
     const web = await createWeb(world, { dependsOn: [{ name: 'db' }] }, ['pre-delete']);
     const { namespace } = web;
     const waiting = await web.reaches('DependencyNotReady', `Release ${namespace}/db does not exist`);
     expect(conditionsOf(waiting)).toEqual({ Ready: 'False', Reconciling: 'True' });
-    expect(helmCommands(world, web)).toEqual([]);
+    expect(world.operations(web.storage)).toEqual([]);
     const db = await beside(web, 'db', {});
     await web.deployed(1);
     await db.deployed(1);
@@ -33,7 +33,8 @@ describe('dependsOn', () => {
     await world.kubectl('delete', 'releases', 'db', 'web', '-n', namespace, '--wait=false');
     await db.reaches('Uninstalling', `Waiting for Release ${namespace}/web, which depends on this one, to go first`);
     await slow.arrived;
-    expect(helmCommands(world, db)).not.toContain('uninstall');
+    expect(world.operations(db.storage)).toEqual(['install', 'upgrade']);
+    expect(await db.workload()).toBeDefined();
     slow.release();
     await web.gone();
     await db.gone();
@@ -47,14 +48,14 @@ describe('dependsOn', () => {
     await db.deployed(1);
     await web.edit({ dependsOn: [{ name: 'db' }] });
     await web.reaches('Deployed', `cycle: ${namespace}/web -> ${namespace}/db -> ${namespace}/web`);
-    const selfish = await beside(web, 'selfish', { dependsOn: [{ name: 'selfish' }] });
-    expect(conditionsOf(await selfish.reaches('DependencyNotReady', 'cycle'))).toEqual({
+    const circular = await beside(web, 'circular', { dependsOn: [{ name: 'circular' }] });
+    expect(conditionsOf(await circular.reaches('DependencyNotReady', 'cycle'))).toEqual({
       Ready: 'False',
       Stalled: 'True',
     });
 
     await world.kubectl('delete', 'releases', '--all', '-n', namespace, '--wait=false');
-    for (const release of [web, db, selfish]) await release.gone();
+    for (const release of [web, db, circular]) await release.gone();
     expect([await web.workload(), await db.workload()]).toEqual([undefined, undefined]);
   });
 });

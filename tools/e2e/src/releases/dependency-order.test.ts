@@ -48,7 +48,7 @@ test('a dependency gets its new chart version first, though its interval is far 
   await world.startApps();
   await world.startApp('deployer');
   const namespace = await world.namespace({ tenant: true });
-  // From another repository, so that no listing of the dependent's tells of its dependencies' versions.
+  // The dependencies use another repository, so the dependent's own index says nothing about their versions.
   const repository = await world.startRepository();
   const chart = { ...repository.publish(await testChart({ hooks: ['pre-upgrade'] })), version: '1.x' };
   const names = ['db-1', 'db-2', 'db-3', 'db-4'];

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { conditionsOf, createWeb, helmCommands, lookedAgain } from './scene';
+import { conditionsOf, createWeb, reconciledAgain } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => world.startApps());
@@ -13,7 +13,7 @@ const CLAIM = {
 };
 
 describe('changes', () => {
-  test("a person's helm upgrade and helm rollback are each put right once", async () => {
+  test("a person's helm upgrade and helm rollback are each undone once", async () => {
     const web = await createWeb(world, { values: { by: 'belay' }, maxHistory: 0 });
     await web.deployed(1);
 
@@ -21,11 +21,11 @@ describe('changes', () => {
     await web.deployed(3);
     expect((await web.workload()).values).toEqual({ by: 'belay' });
 
-    // To a revision of Belay's, so the rollback carries today's digest.
+    // Belay made revision 1, so the rollback copies the digest of today's inputs.
     await world.helm('rollback', 'web', '1', '-n', web.namespace);
     await web.deployed(5);
-    await lookedAgain(web);
-    expect(helmCommands(world, web)).toEqual(['install', 'upgrade', 'upgrade']);
+    await reconciledAgain(web);
+    expect(world.operations(web.storage)).toEqual(['install', 'upgrade', 'upgrade']);
   });
 
   test('several edits during one run end on the newest, with one more run', async () => {
@@ -39,7 +39,7 @@ describe('changes', () => {
     hook.release();
     await web.deployed(2);
     expect((await web.workload()).values).toEqual({ n: 3 });
-    expect(helmCommands(world, web)).toEqual(['install', 'upgrade']);
+    expect(world.operations(web.storage)).toEqual(['install', 'upgrade']);
   });
 
   test("removing the last value brings the chart's defaults back", async () => {
@@ -52,7 +52,7 @@ describe('changes', () => {
     expect((await web.workload()).values).toEqual({ colour: 'red' });
   });
 
-  test('suspend holds a change back and keeps the release; kubectl get tells each state', async () => {
+  test('suspend holds a change back and keeps the release; kubectl get shows each state', async () => {
     const web = await createWeb(world);
     const table = async () =>
       (await world.kubectl('get', 'releases', '-n', web.namespace, '-o', 'wide'))
@@ -69,7 +69,7 @@ describe('changes', () => {
       ['web', 'False', 'Suspended', '1', 'app', '1.0.0', expect.any(String), 'true', expect.stringContaining('Unset')],
     ]);
     expect((await web.record()).spec).toMatchObject({ phase: 'Owned', owner: { name: 'web' } });
-    expect(helmCommands(world, web)).toEqual(['install']);
+    expect(world.operations(web.storage)).toEqual(['install']);
 
     await web.edit({ suspend: null });
     await web.deployed(2);
@@ -80,13 +80,13 @@ describe('changes', () => {
 describe('charts', () => {
   test.each(['publish', 'push'])('a range follows what is added by %s, at its interval', async (serve) => {
     const chart = { ...(await world[serve](await testChart())), version: '1.x' };
-    const [eager, patient] = await Promise.all(['1s', '1h'].map((interval) => createWeb(world, { chart, interval })));
-    await Promise.all([eager.deployed(1), patient.deployed(1)]);
+    const [frequent, hourly] = await Promise.all(['1s', '1h'].map((interval) => createWeb(world, { chart, interval })));
+    await Promise.all([frequent.deployed(1), hourly.deployed(1)]);
 
     for (const version of ['2.0.0', '1.2.0']) await world[serve](await testChart({ version }));
-    expect((await eager.deployed(2)).status.chartVersion).toBe('1.2.0');
-    expect((await eager.workload()).chartVersion).toBe('1.2.0');
-    expect(helmCommands(world, patient)).toEqual(['install']);
+    expect((await frequent.deployed(2)).status.chartVersion).toBe('1.2.0');
+    expect((await frequent.workload()).chartVersion).toBe('1.2.0');
+    expect(world.operations(hourly.storage)).toEqual(['install']);
   });
 
   test('a chart and its index are fetched once, however many Releases use them', async () => {
@@ -108,15 +108,15 @@ describe('runs', () => {
     const volume = world.workloads.hold({ kind: 'PersistentVolumeClaim' });
     const waiting = await createWeb(world, { values: { objects: [CLAIM] } });
     await volume.arrived;
-    const hasty = await createWeb(world, { values: { objects: [CLAIM] }, wait: false });
-    await hasty.deployed(1);
+    const unwaited = await createWeb(world, { values: { objects: [CLAIM] }, wait: false });
+    await unwaited.deployed(1);
     await waiting.reaches('Progressing', 'Running helm install for revision 1');
     expect(await waiting.history()).toEqual(['1 pending-install']);
     volume.release();
     await waiting.deployed(1);
   });
 
-  test('timeout fails a run, names what it waited for, and a longer one heals it', async () => {
+  test('timeout fails a run, names what it waited for, and a longer one fixes it', async () => {
     const web = await createWeb(world);
     await web.deployed(1);
     const volume = world.workloads.hold({ kind: 'PersistentVolumeClaim', namespace: web.namespace });
@@ -155,14 +155,14 @@ describe('runs', () => {
     failing.release();
     await web.edit({ suspend: false });
     const { status } = await web.deployed();
-    expect(helmCommands(world, web)).toEqual(Array(status.revision).fill('install'));
+    expect(world.operations(web.storage)).toEqual(Array(status.revision).fill('install'));
     const hooks = world.writes({ verb: ['create', 'patch'], resource: 'jobs', namespace: web.namespace, status: 201 });
     expect(hooks).toHaveLength(status.revision);
   });
 });
 
 describe('one owner', () => {
-  test('a second claimant waits, names the owner, and runs no helm', async () => {
+  test('a second claimant waits, names the owner, and stores nothing', async () => {
     const web = await createWeb(world);
     const { spec } = await web.deployed(1);
     const metadata = { namespace: web.namespace, name: 'second' };
@@ -180,8 +180,8 @@ describe('one owner', () => {
 
     await second.delete();
     await second.gone();
-    await lookedAgain(web);
-    expect(helmCommands(world, web)).toEqual(['install']);
+    await reconciledAgain(web);
+    expect(world.operations(web.storage)).toEqual(['install']);
   });
 
   test('a release that Belay did not make is left alone, also when the Release is deleted', async () => {
@@ -190,12 +190,11 @@ describe('one owner', () => {
     await world.helm('install', 'web', world.chartFile(chart), '-n', namespace);
     const web = await TestRelease.create(world, { namespace, name: 'web' }, { chart: await world.publish(chart) });
     await web.reaches('NotAdopted', 'Set spec.adopt to true');
-    await lookedAgain(web, 'NotAdopted');
+    await reconciledAgain(web, 'NotAdopted');
     await web.delete();
     expect(await web.find()).toBeUndefined();
 
     expect(await web.history()).toEqual(['1 deployed']);
-    expect(helmCommands(world, web)).toEqual([]);
     expect(world.writes({ user: /^belay-/, resource: ['secrets', 'configmaps'], namespace })).toEqual([]);
   });
 });

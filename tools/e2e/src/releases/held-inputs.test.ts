@@ -1,7 +1,7 @@
 import { CHART_DIGEST_LABEL, OPTIONAL_VALUES_LABEL, Ownerships } from '@belay/api';
 import { describe, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { claim, createWeb, lookedAgain, uidOf } from './scene';
+import { claim, createWeb, reconciledAgain, uidOf } from './scene';
 
 const world = useWorld();
 
@@ -134,7 +134,7 @@ describe('an optional source of values that is in use', () => {
     expect(await web.history()).toEqual(['1 deployed']);
   });
 
-  test('is told from one that never was, by the stored values, for a revision that does not say what it used', async () => {
+  test('is distinguished from one that never was, by the stored values, for a revision that does not say what it used', async () => {
     const { deployer } = await world.startApps();
     const used = await deployWithSecret({ objects: [data] });
     const unused = await createWeb(world, { values: { n: 1 }, valuesFrom: [OPTIONAL] });
@@ -186,7 +186,7 @@ describe('a repository', () => {
     const first = await held();
 
     // From here on the source is asked only on a retry, which finds other content than it has accepted.
-    await lookedAgain(web);
+    await reconciledAgain(web);
     await republish(8);
     expect(await retry(web)).toContain(`This accepts that ${first.change}.`);
     await eventually(async () =>
@@ -201,7 +201,7 @@ describe('a repository', () => {
     await warnedOf(web, 'other content', 'other content');
   });
 
-  test('is found out by the labels, else by the record, else by the stored values', async () => {
+  test('has its other content detected by the labels, else by the record, else by the stored values', async () => {
     const { deployer } = await world.startApps();
     const releases = await Promise.all([1, 2, 3].map(() => deployInRange('1.1.0', {}, '1.1.0')));
     const [labelled, recorded, bare] = releases;

@@ -87,7 +87,7 @@ describe.each([4, 3])('with Helm %i', (helm) => {
 describe('what holds data', () => {
   beforeAll(() => world.startApps());
 
-  /** In Belay's own namespace, which is trusted. */
+  /** Deploys a Release from Belay's own namespace, which is trusted. */
   const deployTrusted = async (targetNamespace, objects, files?) => {
     const chart = await world.publish(await testChart({ files }));
     const spec = { chart, targetNamespace, values: { objects } };
@@ -95,7 +95,7 @@ describe('what holds data', () => {
     await release.deployed(1);
     return release;
   };
-  /** A Namespace that the release named after it may template, as Helm's own marks on it allow. */
+  /** A Namespace that the release named after it may template, because it has Helm's ownership annotations. */
   const ownNamespace = async () => {
     const name = await world.namespace({ tenant: true });
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };

@@ -9,7 +9,7 @@ const sources = {
   'a ConfigMap': (chart, namespace) => world.chartInConfigMap(chart, namespace),
 };
 
-async function liveThrough(serve, helm: 3 | 4) {
+async function runLifeCycle(serve, helm: 3 | 4) {
   const namespace = await world.namespace({ tenant: true });
   const person = async (...args) => JSON.parse(await world[`helm${helm}`](...args, '-n', namespace, '-o', 'json'));
   const deployment = () => world.get({ apiVersion: 'apps/v1', kind: 'Deployment', namespace, name: 'web-app' });
@@ -39,25 +39,29 @@ async function liveThrough(serve, helm: 3 | 4) {
   return namespace;
 }
 
-const helmCommands = () => world.helmRuns({ command: /^(?!version)/ }).map(({ app, command }) => `${app} ${command}`);
-const ONE_LIFE = ['deployer install', 'deployer upgrade', 'deployer upgrade', 'finalizer uninstall'];
+const operationsByApp = () =>
+  world.storageWrites(({ operation }) => operation !== undefined).map(({ app, operation }) => `${app} ${operation}`);
+const ONE_CYCLE = ['deployer install', 'deployer upgrade', 'deployer upgrade', 'finalizer uninstall'];
 
 describe.each([3, 4] as const)('under Helm %i', (helm) => {
-  test.each(Object.keys(sources))('the chart of `helm create` lives its whole life from %s', async (source) => {
-    await world.startApps({ helm });
-    await liveThrough(sources[source], helm);
-    expect(helmCommands()).toEqual(ONE_LIFE);
-  });
+  test.each(Object.keys(sources))(
+    'the chart of `helm create` is installed, upgraded and uninstalled from %s',
+    async (source) => {
+      await world.startApps({ helm });
+      await runLifeCycle(sources[source], helm);
+      expect(operationsByApp()).toEqual(ONE_CYCLE);
+    },
+  );
 });
 
-test.each([3, 4] as const)('with NATS stopped, the life under Helm %i is the same', async (helm) => {
+test.each([3, 4] as const)('with NATS stopped, the life cycle under Helm %i is the same', async (helm) => {
   await world.nats.stop();
   await world.startApps({ helm });
-  for (const serve of Object.values(sources)) await liveThrough(serve, helm);
-  expect(helmCommands()).toEqual([...ONE_LIFE, ...ONE_LIFE, ...ONE_LIFE]);
+  for (const serve of Object.values(sources)) await runLifeCycle(serve, helm);
+  expect(operationsByApp()).toEqual([...ONE_CYCLE, ...ONE_CYCLE, ...ONE_CYCLE]);
 });
 
-test('a life is told on the stream and in Kubernetes Events, and costs few writes', async () => {
+test('a life cycle is published on the stream and as Kubernetes Events, and costs few writes', async () => {
   await world.startApps();
   const namespace = await world.namespace({ tenant: true });
   const web = await TestRelease.create(
@@ -69,7 +73,8 @@ test('a life is told on the stream and in Kubernetes Events, and costs few write
   await eventually(async () => (await web.record())?.spec.intent === undefined);
   await web.edit({ values: { a: 1 } });
   await web.deployed(2);
-  // Create, lock, intent cleared, unlock; then lock and unlock. A slow run would add its inventory.
+  // The install creates the record, locks it, clears the intent and unlocks it. The upgrade locks and unlocks it.
+  // A slow operation also writes its inventory.
   const recordWrites = world.writes({ resource: 'ownerships', user: /^belay-/, status: [200, 201] });
   expect(recordWrites.length).toBeLessThanOrEqual(7);
   await web.delete();

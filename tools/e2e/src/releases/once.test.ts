@@ -3,13 +3,13 @@ import { Ownerships } from '@belay/api';
 import { withSpec } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { conditionsOf, createWeb, helmCommands, lookedAgain } from './scene';
+import { conditionsOf, createWeb, reconciledAgain } from './scene';
 
 const LEASE = 5000;
 const world = useWorld({ settings: { BELAY_LEASE: `${LEASE}ms`, BELAY_RECHECK: '500ms' } });
 
 const LONG_LEASE = { BELAY_LEASE: '10m' };
-const TWICE = ['install', 'upgrade'];
+const INSTALL_AND_UPGRADE = ['install', 'upgrade'];
 
 async function startAll(options = {}) {
   const [deployer] = await Promise.all([
@@ -43,9 +43,9 @@ const showsRevision = (web: TestRelease, revision: number) =>
 
 async function expectOneUpgrade(web: TestRelease) {
   await web.deployed(2);
-  await lookedAgain(web);
+  await reconciledAgain(web);
   expect(await web.history()).toEqual(['1 superseded', '2 deployed']);
-  expect(helmCommands(world, web)).toEqual(TWICE);
+  expect(world.operations(web.storage)).toEqual(INSTALL_AND_UPGRADE);
 }
 
 /** Waits until a replica's Lease was renewed two whole periods after now. */
@@ -61,27 +61,27 @@ const lockHolder = async (web: TestRelease) => (await web.record()).spec.lock.re
 
 test('a hook that outlasts two lease periods makes one revision, with no status stored and every cache stale', async () => {
   const deployer = await startAll();
-  const [mute, blind] = await Promise.all([installed(), installed()]);
+  const [noStatus, staleCaches] = await Promise.all([installed(), installed()]);
 
-  const status = { resource: 'releases', subresource: 'status', namespace: mute.namespace };
+  const status = { resource: 'releases', subresource: 'status', namespace: noStatus.namespace };
   const outage = deployer.proxy.fail(status, { times: Infinity });
   const stale = [deployer.proxy.holdEvents({ resource: ['secrets', 'ownerships'], fromHelm: false })];
-  const hooks = await Promise.all([slowUpgrade(mute), slowUpgrade(blind)]);
+  const hooks = await Promise.all([slowUpgrade(noStatus), slowUpgrade(staleCaches)]);
   stale.push(deployer.proxy.holdEvents({ resource: 'releases' }));
 
-  await showsRevision(blind, 2);
-  await twoLeasePeriods(await lockHolder(mute));
+  await showsRevision(staleCaches, 2);
+  await twoLeasePeriods(await lockHolder(noStatus));
   for (const hook of hooks) hook.release();
-  await blind.deployed(2);
+  await staleCaches.deployed(2);
 
   // The upgrade is over, and neither the status nor a cache says so: this is when it would be run again.
-  await eventually(async () => (await mute.record()).spec.lock === undefined);
+  await eventually(async () => (await noStatus.record()).spec.lock === undefined);
   const refused = outage.caught.length;
   await eventually(() => outage.caught.length >= refused + 2);
-  expect((await mute.get()).status.revision).toBe(1);
+  expect((await noStatus.get()).status.revision).toBe(1);
 
   for (const rule of [outage, ...stale]) rule.release();
-  await Promise.all([expectOneUpgrade(mute), expectOneUpgrade(blind)]);
+  await Promise.all([expectOneUpgrade(noStatus), expectOneUpgrade(staleCaches)]);
 });
 
 test('such a hook makes one revision through metadata edits, a graceful restart and two replicas', async () => {
@@ -100,8 +100,8 @@ test('such a hook makes one revision through metadata edits, a graceful restart 
     twoLeasePeriods(await lockHolder(web)).finally(() => (isOver = true)),
     eventually(() => edit().then(() => isOver)),
   ]);
-  // The newcomers have the key, and report on a run that is not theirs.
-  await lookedAgain(web, 'Progressing');
+  // The new replicas have the key, and report on the old replica's upgrade.
+  await reconciledAgain(web, 'Progressing');
   expect(old.running).toBe(true);
 
   hook.release();
@@ -110,7 +110,7 @@ test('such a hook makes one revision through metadata edits, a graceful restart 
   expect(await world.events({ type: 'release.deployed' })).toHaveLength(2);
 });
 
-test('two replicas that each think a Release theirs upgrade it once', async () => {
+test('two replicas that both have the key of a Release upgrade it once', async () => {
   // Neither learns of the other, so both decide on the upgrade, and only the lock stands between them.
   const proxies = await Promise.all([world.startProxy('deployer'), world.startProxy('deployer')]);
   for (const proxy of proxies) proxy.holdEvents({ resource: 'leases' });
@@ -137,12 +137,12 @@ test('two replicas that each think a Release theirs upgrade it once', async () =
   await expectOneUpgrade(web);
 });
 
-test('a replica stops its helm when it loses the lock, and when it cannot renew its Lease', async () => {
+test('a replica stops its upgrade when it loses the lock, and when it cannot renew its Lease', async () => {
   const deployer = await startAll();
-  const [robbed, lapsed] = await Promise.all([installed(), installed()]);
-  const hooks = await Promise.all([slowUpgrade(robbed), slowUpgrade(lapsed)]);
+  const [lostLock, lapsed] = await Promise.all([installed(), installed()]);
+  const hooks = await Promise.all([slowUpgrade(lostLock), slowUpgrade(lapsed)]);
   const setHolder = async (replica?: string) =>
-    world.client.patch(Ownerships, await robbed.record(), (live) =>
+    world.client.patch(Ownerships, await lostLock.record(), (live) =>
       withSpec(live, { lock: replica && { ...live.spec.lock, replica } }),
     );
   const stopped = (web: TestRelease) =>
@@ -155,17 +155,17 @@ test('a replica stops its helm when it loses the lock, and when it cannot renew 
     spec: { holderIdentity: 'other-1', leaseDurationSeconds: 600 },
   });
   await setHolder('other-1');
-  await stopped(robbed);
+  await stopped(lostLock);
   expect(await lapsed.history()).toEqual(['1 deployed', '2 pending-upgrade']);
 
   const outage = deployer.proxy.fail({ resource: 'leases', write: true }, { times: Infinity });
   await stopped(lapsed);
-  expect(helmCommands(world, lapsed)).toEqual(TWICE);
+  expect(world.operations(lapsed.storage)).toEqual(INSTALL_AND_UPGRADE);
 
   // Being stopped is no failure of the inputs: nothing backs off, and no failure is announced.
   for (const rule of [...hooks, outage]) rule.release();
   await setHolder(undefined);
-  await Promise.all([robbed.deployed(3), lapsed.deployed(3)]);
+  await Promise.all([lostLock.deployed(3), lapsed.deployed(3)]);
   expect(await world.events({ type: 'release.failed' })).toEqual([]);
 });
 
@@ -176,7 +176,7 @@ test("a replica with an older listing, or a stale ConfigMap cache, does not undo
 
   for (const web of [ranged, packaged]) await eventually(async () => (await web.record()).spec.lock === undefined);
 
-  // It sleeps through the upgrades with the old charts in memory. A newcomer leaves no keys to a silent replica.
+  // This replica is frozen during the upgrades, with the old charts in memory. A new replica takes every key from it.
   behind.proxy.holdEvents({ resource: 'configmaps', fromHelm: false });
   behind.freeze();
   await world.publish(await testChart({ version: '1.1.0' }));
@@ -187,7 +187,7 @@ test("a replica with an older listing, or a stale ConfigMap cache, does not undo
 
   behind.thaw();
   for (const web of [ranged, packaged]) {
-    // Values, since a new interval would make it list the repository again.
+    // This edits the values, since a new interval would make the replica list the repository again.
     await web.edit({ values: { n: 1 } });
     await web.reaches('Deployed');
     expect(await web.workload()).toMatchObject({ chartVersion: '1.1.0', values: { n: 1 } });

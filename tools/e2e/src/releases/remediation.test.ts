@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld, type Replica } from '../harness';
-import { conditionsOf, createWeb, helmCommands, lookedAgain } from './scene';
+import { conditionsOf, createWeb, reconciledAgain } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => Promise.all((['ownership', 'finalizer', 'plunger'] as const).map((app) => world.startApp(app))));
@@ -11,6 +11,14 @@ const REFUSED = configMap('Not_A_Name');
 const live = ({ namespace }: TestRelease, name: string) =>
   world.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name });
 const failHook = ({ namespace }: TestRelease, hook: string) => world.workloads.fail({ namespace, hook });
+
+/** The operations on a release, with `test` wherever the Job of its test hook was created. */
+function operationsAndTests({ storage }: TestRelease) {
+  const jobs = world.writes({ resource: 'jobs', namespace: storage.namespace, status: 201, dryRun: false });
+  return [...world.storageWrites(storage), ...jobs.map(({ time }) => ({ time, operation: 'test' }))]
+    .sort((a, b) => a.time.localeCompare(b.time))
+    .flatMap(({ operation }) => operation ?? []);
+}
 
 describe.each([3, 4] as const)('with Helm %i', (helm) => {
   let deployer: Replica;
@@ -30,11 +38,11 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     expect((await web.workload()).values).toEqual(good);
     expect((await live(web, 'old')).metadata.uid).toBe(old.metadata.uid);
     expect(await live(web, 'new')).toBeUndefined();
-    await lookedAgain(web, 'UpgradeFailed');
+    await reconciledAgain(web, 'UpgradeFailed');
 
     await web.edit({ values: good });
     await web.deployed(5);
-    expect(helmCommands(world, web)).toEqual(['install', 'upgrade', 'rollback', 'upgrade', 'rollback']);
+    expect(world.operations(web.storage)).toEqual(['install', 'upgrade', 'rollback', 'upgrade', 'rollback']);
   });
 
   test('the status keeps the version that was rolled back to through a failure that stores nothing', async () => {
@@ -77,7 +85,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     const spec = { test: { enable: true }, remediation: { retries: 1, rollback: true }, values: { n: 1 } };
     const web = await createWeb(world, spec, ['test']);
     await web.deployed(1);
-    await lookedAgain(web);
+    await reconciledAgain(web);
 
     failHook(web, 'test');
     await web.edit({ values: { n: 2 } });
@@ -87,7 +95,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     await web.edit({ values: { n: 1 } });
     await web.deployed(5);
     const round = ['upgrade', 'test', 'rollback'];
-    expect(helmCommands(world, web)).toEqual(['install', 'test', ...round, ...round]);
+    expect(operationsAndTests(web)).toEqual(['install', 'test', ...round, ...round]);
   });
 
   test('drift is reported once, then corrected with no revision, but for what is ignored or taken', async () => {
@@ -109,8 +117,8 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     await patch('secret/key', { stringData: { password: 'letmein' } });
     await patch('cm/taken', { metadata: { annotations: { 'meta.helm.sh/release-name': 'other' } }, data: { a: '2' } });
     await world.kubectl('delete', 'cm/lost', '-n', namespace);
-    await lookedAgain(web);
-    await lookedAgain(web);
+    await reconciledAgain(web);
+    await reconciledAgain(web);
     expect((await web.get()).status.drift.toSorted()).toEqual([
       `ConfigMap ${namespace}/lost is missing`,
       `ConfigMap ${namespace}/settings differs in data`,
@@ -132,7 +140,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     await web.edit({ values: { objects: [configMap('settings', { free: '1' })] }, interval: '1h' });
     await web.deployed(2);
     expect((await live(web, 'settings')).data, 'Helm still owns the corrected field').not.toHaveProperty('fixed');
-    expect(helmCommands(world, web)).toEqual(['install', 'upgrade']);
+    expect(world.operations(web.storage)).toEqual(['install', 'upgrade']);
   });
 
   test('the rules that Kubernetes gives an aggregated role are no drift', async () => {
@@ -163,14 +171,14 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     await web.reaches('InstallFailed');
     failing.release();
     await web.deployed();
-    expect(helmCommands(world, web).slice(2)).not.toContain('upgrade');
+    expect(world.operations(web.storage).slice(2)).not.toContain('upgrade');
   });
 });
 
 describe('with a deployer that may be killed', () => {
   const start = () => world.startApp('deployer', { settings: { BELAY_LEASE: '8s' } });
 
-  test('spent retries stall a Release, and slow ones heal it when the cause goes', async () => {
+  test('a Release stalls when its retries are used up, and a later retry deploys it once the cause is gone', async () => {
     const deployer = await start();
     const web = await createWeb(world, { remediation: { retries: 0 } }, ['pre-upgrade']);
     await web.deployed(1);
@@ -185,7 +193,7 @@ describe('with a deployer that may be killed', () => {
     await deployer.stop();
   });
 
-  test('a helm test that breaks off is run again, and the revision stays', async () => {
+  test('a test that is interrupted is run again, and the revision stays', async () => {
     const deployer = await world.startApp('deployer', { proxy: true });
     const web = await createWeb(world, {}, ['test']);
     await web.deployed(1);
@@ -215,8 +223,8 @@ describe('with a deployer that may be killed', () => {
     await web.edit({ values: { n: 2 } });
     await web.reaches('UpgradeFailed', /is invalid.*The rollback to revision 4 failed/);
     await eventually(async () => expect((await web.history()).slice(-2)).toEqual(['5 failed', '6 failed']));
-    await lookedAgain(web, 'UpgradeFailed');
-    expect(helmCommands(world, web).filter((command) => command === 'rollback')).toHaveLength(3);
+    await reconciledAgain(web, 'UpgradeFailed');
+    expect(world.operations(web.storage).filter((operation) => operation === 'rollback')).toHaveLength(3);
 
     const endless = world.workloads.hold({ namespace: web.namespace, hook: 'test' });
     await web.edit({ values: null, test: { enable: true } });

@@ -10,23 +10,16 @@ export async function createWeb(world: World, spec: Spec = {}, hooks: string[] =
   return TestRelease.create(world, { namespace, name: 'web' }, { ...spec, chart });
 }
 
-/** The commands that Belay has run on a Release's Helm release during this test. */
-export function helmCommands(world: World, { storage }: TestRelease): string[] {
-  return world
-    .helmRuns(({ args }) => args.includes(`--namespace=${storage.namespace}`) && args.includes(storage.name))
-    .map(({ command }) => command);
-}
-
 /** As in `{ Ready: 'False', Stalled: 'True' }`. */
 export function conditionsOf({ status }: Release): Record<string, string> {
   return Object.fromEntries(status.conditions.map(({ type, status }) => [type, status]));
 }
 
 /**
- * Waits until the deployer has decided afresh, and found nothing left to do. A new interval makes a new
- * generation for the status to catch up with, and is no input of a revision.
+ * Forces one more reconcile, and waits until it has written the status. A new interval raises the generation,
+ * which the status must then observe, and it causes no upgrade.
  */
-export async function lookedAgain(release: TestRelease, reason = 'Deployed'): Promise<void> {
+export async function reconciledAgain(release: TestRelease, reason = 'Deployed'): Promise<void> {
   await release.edit({ interval: `${60 + ((await release.get()).metadata.generation ?? 0)}m` });
   await release.reaches(reason);
 }
@@ -36,7 +29,7 @@ export function claim(name: string, metadata: object = {}): Manifest {
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, ...metadata }, spec };
 }
 
-/** Undefined if the object is gone or terminating. */
+/** Returns undefined if the object is gone or terminating. */
 export async function uidOf(world: World, object: Manifest, namespace?: string): Promise<string | undefined> {
   const live = await world.get({ ...object, namespace, name: object.metadata.name });
   return live?.metadata.deletionTimestamp ? undefined : live?.metadata.uid;

@@ -7,7 +7,7 @@ import { createWeb } from './scene';
 const world = useWorld({ settings: { BELAY_RECHECK: '1h' } });
 beforeAll(() => world.startApps());
 
-test("a Secret opens a private registry as soon as it is right, and only for its own namespace's Releases", async () => {
+test("a Secret opens a private registry as soon as it is correct, and only for its own namespace's Releases", async () => {
   const auth = { username: 'shop', password: 'open-sesame' };
   const registry = await startRegistry({ dir: `${world.dir}/private`, auth });
   onTestFinished(() => registry.stop());
@@ -24,9 +24,9 @@ test("a Secret opens a private registry as soon as it is right, and only for its
   await store(web, auth);
   await web.deployed(1);
 
-  const stranger = await createWeb(world, { chart });
-  await stranger.reaches('ChartUnavailable', registry.host);
-  expect(await stranger.history()).toEqual([]);
+  const other = await createWeb(world, { chart });
+  await other.reaches('ChartUnavailable', registry.host);
+  expect(await other.history()).toEqual([]);
 });
 
 test('a new version that matches is deployed within the interval, however long the back-off', async () => {
@@ -34,7 +34,7 @@ test('a new version that matches is deployed within the interval, however long t
   const web = await createWeb(world, { chart: { ...(await world.publish(broken)), version: '1.x' }, interval: '1s' });
   await web.reaches('InstallFailed', 'broken');
   const nextAt = '2999-01-01T00:00:00Z';
-  // Again if an attempt that was already running puts its own time there.
+  // The patch is repeated if an attempt that was already running overwrites the time.
   await eventually(async () => {
     const record = await web.record();
     await world.client.patch(Ownerships, record, (live) =>

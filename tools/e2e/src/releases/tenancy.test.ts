@@ -5,14 +5,14 @@ import { Secrets } from '@belay/k8s';
 import { makeTenant } from '@belay/sandbox';
 import { beforeAll, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { conditionsOf, createWeb, helmCommands } from './scene';
+import { conditionsOf, createWeb } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '300ms' } });
 beforeAll(() => world.startApps());
 
 const chart = async () => world.publish(await testChart());
 
-/** Who wrote Helm's storage and the chart's objects. */
+/** The identities that wrote, or tried to write, Helm's storage and the chart's objects. */
 const writers = ({ storage: { namespace } }: TestRelease) => [
   ...new Set(
     world
@@ -43,7 +43,7 @@ test('a tenant may not target another namespace, even one that its ServiceAccoun
   const web = await TestRelease.create(world, { namespace, name: 'web' }, { chart: await chart(), targetNamespace });
   await web.reaches('AccessDenied', `add ${namespace} to BELAY_TRUSTED_NAMESPACES`);
   expect(await web.record()).toBeUndefined();
-  expect(helmCommands(world, web)).toEqual([]);
+  expect(writers(web)).toEqual([]);
 });
 
 test('a trusted namespace deploys anywhere as belay-helm, and makes the namespace only if asked', async () => {
@@ -61,7 +61,7 @@ test('a named ServiceAccount gets no stronger one in its place, and the printed 
   const denied = await web.reaches('AccessDenied', `ServiceAccount ${web.namespace}/deployer may not create secrets`);
   expect(conditionsOf(denied)).toEqual({ Ready: 'False', Stalled: 'True' });
   expect(await web.record()).toBeUndefined();
-  expect(helmCommands(world, web)).toEqual([]);
+  expect(writers(web)).toEqual([]);
 
   await paste(denied.message);
   await web.deployed(1);
@@ -85,7 +85,7 @@ test('the printed commands give each Release an account of its own, and the Pods
   });
 });
 
-test("the command for a right that the chart's objects need grants it, and ends the back-off", async () => {
+test("the command for a permission that the chart's objects need grants it, and ends the back-off", async () => {
   const priority = { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'web' }, value: 1 };
   const namespace = await world.namespace();
   await makeTenant(world.client, namespace, 'belay');
@@ -93,7 +93,7 @@ test("the command for a right that the chart's objects need grants it, and ends 
   const web = await TestRelease.create(world, { namespace, name: 'web' }, spec);
   const { message } = await web.reaches('AccessDenied', 'may not get priorityclasses.scheduling.k8s.io in the cluster');
 
-  // Far enough off that only the grant can explain the next attempt.
+  // With the back-off this long, only the grant can explain the next attempt.
   const { metadata } = await web.record();
   const patch = JSON.stringify({ spec: { attempts: { nextAt: '2999-01-01T00:00:00Z' } } });
   await eventually(async () => {
