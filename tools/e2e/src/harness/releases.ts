@@ -37,6 +37,11 @@ export class TestRelease {
     return new TestRelease(home, target, namespace, name, storage);
   }
 
+  /** A Release that the test did not create, for a Helm release in the same namespace. */
+  static existing(home: Admin, { namespace, name }: Required<Key>, releaseName = name): TestRelease {
+    return new TestRelease(home, home, namespace, name, { namespace, name: releaseName });
+  }
+
   find(): Promise<Release | undefined> {
     return this.home.client.get(Releases, this);
   }
