@@ -1,43 +1,46 @@
-// What `npm run faults` has the test runner do. CI's share is in faults.test.ts.
+// `npm run faults` runs this file. CI runs the smaller faults.test.ts.
 import { messageOf } from '@belay/k8s';
 import { test } from 'vitest';
-import { SETTINGS } from './crew';
+import { SETTINGS } from './pods';
 import { useFlux, useWorld } from './harness';
-import { nameOfStorm, planSchema } from './plan';
-import { commandFor, describeFailure, say, type Failure } from './report';
-import { storm } from './storm/storm';
-import { sweep } from './sweep/sweep';
+import { nameOfRandomRun, planSchema } from './plan';
+import { commandFor, describeFailure, print, type FailedRun } from './report';
+import { runRandomFaults } from './random/run';
+import { runExhaustiveFaults } from './exhaustive/run';
 
 const plan = planSchema.parse(JSON.parse(process.env.BELAY_FAULTS ?? '{}'));
 const world = useWorld({ settings: SETTINGS });
 const flux = useFlux(world, { start: false });
 const NO_TIMEOUT = 0;
 
-if (plan.storm) {
-  const asked = plan.storm;
-  part(nameOfStorm(asked), async () => {
-    say(nameOfStorm(asked));
-    const { counts, reach, failure } = await storm(world, asked);
-    say(`Steps: ${list(counts)}.`);
-    say(`Belay: ${list(reach)}.`);
-    if (!failure && !reach['successful revisions']) throw new Error('Nothing was deployed, so nothing was tested.');
-    say(failure ? describeFailure(failure) : 'The storm broke no guarantee.');
+if (plan.random) {
+  const asked = plan.random;
+  part(nameOfRandomRun(asked), async () => {
+    print(nameOfRandomRun(asked));
+    const { counts, activity, failure } = await runRandomFaults(world, asked);
+    print(`Steps: ${list(counts)}.`);
+    print(`Belay: ${list(activity)}.`);
+    if (!failure && !activity['successful revisions']) throw new Error('Nothing was deployed, so nothing was tested.');
+    print(failure ? describeFailure(failure) : 'The random fault run broke no guarantee.');
     return failure ? [failure] : [];
   });
 }
 
 if (plan.names.length > 0) {
   part(plan.names.join(' '), async () => {
-    const { passed, neverFired, failures } = await sweep(world, flux, plan);
-    for (const name of neverFired) say(`NEVER FIRED ${name}`);
-    say(`The sweep: ${passed.length} passed, ${failures.length} failed, ${neverFired.length} never fired.`);
+    const { passed, neverFired, failures } = await runExhaustiveFaults(world, flux, plan);
+    for (const name of neverFired) print(`NEVER FIRED ${name}`);
+    print(`The exhaustive run: ${passed.length} passed, ${failures.length} failed, ${neverFired.length} never fired.`);
     if (passed.length + failures.length === 0) throw new Error('No fault fired, so nothing was tested.');
     return failures;
   });
 }
 
-/** If it breaks off, as when an app dies by itself, no single fault is to blame and the whole part is the replay. */
-function part(whole: string, run: () => Promise<Failure[]>): void {
+/**
+ * Registers one part of the plan as a test. If the part throws, as when an app exits by itself, no single fault is to
+ * blame, so the error gives the command for the whole part.
+ */
+function part(whole: string, run: () => Promise<FailedRun[]>): void {
   const toReplay = (replays: string[]): string =>
     ['To replay what failed:', ...replays.map((replay) => `  ${commandFor(replay)}`)].join('\n');
   const judge = async (): Promise<void> => {

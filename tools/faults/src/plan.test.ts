@@ -1,18 +1,18 @@
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { readPlan } from './plan';
-import { writeScript } from './storm/script';
-import { SCENARIO_NAMES } from './sweep/fault';
+import { drawSchedule } from './random/schedule';
+import { SCENARIO_NAMES } from './exhaustive/fault';
 
 const plan = (...args: string[]) => readPlan(args, new Command().configureOutput({ writeErr: () => undefined }));
 
-test('with no arguments, every scenario and a storm are run', () => {
-  expect(plan()).toEqual({ names: SCENARIO_NAMES, storm: { seed: expect.any(Number), size: 300 } });
+test('with no arguments, every scenario and a random fault run are run', () => {
+  expect(plan()).toEqual({ names: SCENARIO_NAMES, random: { seed: expect.any(Number), size: 300 } });
 });
 
 test('a replay runs only what it names', () => {
-  expect(plan('storm', '--seed', '7', '--size', '20')).toEqual({ names: [], storm: { seed: 7, size: 20 } });
-  expect(plan('delete/freeze/')).toEqual({ names: ['delete/freeze'], storm: undefined });
+  expect(plan('storm', '--seed', '7', '--size', '20')).toEqual({ names: [], random: { seed: 7, size: 20 } });
+  expect(plan('delete/freeze/')).toEqual({ names: ['delete/freeze'], random: undefined });
 });
 
 test.each([
@@ -23,12 +23,12 @@ test.each([
   expect(() => plan(...args)).toThrow(message);
 });
 
-test("a storm's steps follow from its seed, and even a short one has every kind of blow", () => {
-  const script = (seed: number) => writeScript(seed, 20, ['deployer']);
-  expect(script(1)).toEqual(script(1));
-  expect(script(1)).not.toEqual(script(2));
-  const blows = script(1).flatMap((step) => ('release' in step ? [] : step.do));
-  expect(blows.sort()).toEqual([
+test('a schedule follows from its seed, and even a short one has every kind of fault', () => {
+  const schedule = (seed: number) => drawSchedule(seed, 20, ['deployer']);
+  expect(schedule(1)).toEqual(schedule(1));
+  expect(schedule(1)).not.toEqual(schedule(2));
+  const faults = schedule(1).flatMap((step) => ('release' in step ? [] : step.do));
+  expect(faults.sort()).toEqual([
     'crash',
     'freeze',
     'kill',

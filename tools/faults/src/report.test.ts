@@ -1,17 +1,17 @@
 import { expect, test } from 'vitest';
-import { nameOfStorm, readPlan } from './plan';
-import { describeFailure, toTrail } from './report';
-import { nameOf, type Fault } from './sweep/fault';
-import { select } from './sweep/select';
+import { nameOfRandomRun, readPlan } from './plan';
+import { describeFailure, toTrace } from './report';
+import { nameOf, type Fault } from './exhaustive/fault';
+import { select } from './exhaustive/select';
 
-/** What the command at the end of a report asks for. */
+/** Parses the replay command at the end of a report. */
 function replayed(replay: string) {
-  const [, args = ''] = describeFailure({ problems: [], trail: [], replay }).split('To replay it: npm run faults -- ');
+  const [, args = ''] = describeFailure({ problems: [], trace: [], replay }).split('To replay it: npm run faults -- ');
   return readPlan(args.split(' '));
 }
 
 test('a report says what led up to a failure, what is wrong, and how to replay it', () => {
-  expect(describeFailure({ trail: ['First.', 'Then.'], problems: ['Wrong.'], replay: 'install' }).split('\n')).toEqual([
+  expect(describeFailure({ trace: ['First.', 'Then.'], problems: ['Wrong.'], replay: 'install' }).split('\n')).toEqual([
     'FAILED install',
     '  | First.',
     '  | Then.',
@@ -31,12 +31,12 @@ test.each<Fault>([
   { scenario: 'flux-amend', kind: 'freeze', app: 'plunger', watch: 'secrets.helm' },
 ])('the command in a report runs that $kind, and nothing else', (fault) => {
   const plan = replayed(nameOf(fault));
-  expect(plan.storm).toBeUndefined();
+  expect(plan.random).toBeUndefined();
   expect(select([], plan).map(([first]) => first)).toEqual([fault]);
 });
 
-test("the command in a storm's report runs that storm, and nothing else", () => {
-  expect(replayed(nameOfStorm({ seed: 0, size: 20 }))).toEqual({ names: [], storm: { seed: 0, size: 20 } });
+test('the command in the report of a random fault run replays that run, and nothing else', () => {
+  expect(replayed(nameOfRandomRun({ seed: 0, size: 20 }))).toEqual({ names: [], random: { seed: 0, size: 20 } });
 });
 
 const at = (second: number) => new Date(second * 1000).toISOString();
@@ -44,7 +44,7 @@ const wrote = (second: number, namespace: string): any => {
   const request = { user: 'belay-deployer', verb: 'patch', resource: 'releases', subresource: '', name: 'web' };
   return { ...request, namespace, status: 200, time: at(second) };
 };
-const said = (second: number, msg: string, fields = {}) => ({
+const logged = (second: number, msg: string, fields = {}) => ({
   time: at(second),
   level: 'info',
   replica: 'a',
@@ -52,27 +52,27 @@ const said = (second: number, msg: string, fields = {}) => ({
   ...fields,
 });
 
-test("a trail has the run's writes and log lines in order, and a repeated line once", () => {
-  const logs = [2, 3, 4].map((second) => said(second, 'waiting', { release: 'test-1/web', reason: 'locked' }));
+test("a trace has the run's writes and log lines in order, and a repeated line once", () => {
+  const logs = [2, 3, 4].map((second) => logged(second, 'waiting', { release: 'test-1/web', reason: 'locked' }));
   const writes = [wrote(1, 'test-1'), wrote(5, 'test-1'), wrote(6, 'test-12')];
-  expect(toTrail({ writes, logs: [...logs, said(3, 'other', { release: 'test-12/web' })] }, 'test-1', '')).toEqual([
+  expect(toTrace({ writes, logs: [...logs, logged(3, 'other', { release: 'test-12/web' })] }, 'test-1', '')).toEqual([
     '00:00:01.000 deployer patch releases web 200',
     '00:00:02.000 a says: waiting: locked',
     '00:00:05.000 deployer patch releases web 200',
   ]);
 });
 
-test('a trail tells of a Lease that was lost during the run', () => {
-  const logs = [1, 3, 9].map((second) => said(second, `lost Lease ${second}`, { level: 'warn' }));
-  const trail = toTrail({ writes: [wrote(2, 'test-1'), wrote(4, 'test-1')], logs }, 'test-1', '');
-  expect(trail.filter((line) => line.includes('says'))).toEqual(['00:00:03.000 a says: lost Lease 3']);
+test('a trace shows a Lease that was lost during the run', () => {
+  const logs = [1, 3, 9].map((second) => logged(second, `lost Lease ${second}`, { level: 'warn' }));
+  const trace = toTrace({ writes: [wrote(2, 'test-1'), wrote(4, 'test-1')], logs }, 'test-1', '');
+  expect(trace.filter((line) => line.includes('says'))).toEqual(['00:00:03.000 a says: lost Lease 3']);
 });
 
 test.each([
   ['Once, shop/web: at 00:01:40.000 it happened.', '00:00:50.000', '00:01:49.000'],
   ['Once, shop/web: in the end it is so.', '00:02:20.000', '00:03:19.000'],
-])('of a long trail, the report of "%s" shows %s to %s', (problem, first, last) => {
-  const trail = Array.from({ length: 200 }, (_, second) => at(second).slice(11, 23));
-  const shown = describeFailure({ trail, problems: [problem], replay: 'storm' }).match(/(?<=\| ).*/g);
+])('of a long trace, the report of "%s" shows %s to %s', (problem, first, last) => {
+  const trace = Array.from({ length: 200 }, (_, second) => at(second).slice(11, 23));
+  const shown = describeFailure({ trace, problems: [problem], replay: 'storm' }).match(/(?<=\| ).*/g);
   expect([shown?.[0], shown?.at(-1)]).toEqual([first, last]);
 });

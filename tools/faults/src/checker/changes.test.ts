@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { toChanges } from './changes';
-import { silencesOf } from './silences';
+import { leaseGapsOf } from './lease-gaps';
 
 const at = (ms: number) => new Date(ms).toISOString().replace('Z', '000Z');
 
@@ -40,10 +40,10 @@ test('an object is gone when it is deleted, or when it loses its last finalizer 
   ).toEqual(['a 7', 'a gone', 'b 9', 'b gone']);
 });
 
-test('a replica is silent from one lease after a renewal until the next', () => {
+test('a gap lasts from one lease after a renewal until the next renewal', () => {
   const spec = { holderIdentity: 'a', leaseDurationSeconds: 4 };
   const renewals = [0, 3000, 9000].map((time, index) => write(time, 'a', index + 1, { spec }));
-  expect(silencesOf(toChanges(renewals)).get('a')).toEqual([
+  expect(leaseGapsOf(toChanges(renewals)).get('a')).toEqual([
     { expired: 7000, ended: 9001, lease: 4000 },
     { expired: 13_000, ended: Infinity, lease: 4000 },
   ]);

@@ -3,14 +3,14 @@ import * as z from 'zod';
 import type { AuditedWrite } from '../harness';
 
 /** One write that changed a stored object. Times are milliseconds on the API server's clock. */
-export interface Change {
-  /** It took effect between these two. */
+export interface ObjectChange {
+  /** The write took effect between `at` and `done`. */
   at: number;
   done: number;
-  /** The app of Belay's whose credentials made it. Undefined for anybody else. */
+  /** The app whose credentials made the write. Undefined for anybody else. */
   app: string | undefined;
   byHelm: boolean;
-  /** A PUT of an object that was built from scratch. */
+  /** The write is a PUT of an object that was built from scratch, not read back first. */
   isRebuilt: boolean;
   resource: string;
   before: AnyObject | undefined;
@@ -36,20 +36,20 @@ export function succeeded({ status, dryRun }: AuditedWrite): boolean {
  * The audit log is in the order in which replies ended, so an effect can stand before its cause. A cause is always
  * received first, and the versions of one object say in which order the writes to it took effect.
  */
-export function toChanges(writes: readonly AuditedWrite[]): Change[] {
-  const lives = new Map<string, Entry[]>();
+export function toChanges(writes: readonly AuditedWrite[]): ObjectChange[] {
+  const byUid = new Map<string, Entry[]>();
   for (const entry of writes.filter(succeeded).flatMap(toEntry)) {
-    const life = lives.get(entry.uid) ?? [];
-    life.push(entry);
-    lives.set(entry.uid, life);
+    const entries = byUid.get(entry.uid) ?? [];
+    entries.push(entry);
+    byUid.set(entry.uid, entries);
   }
-  return [...lives.values()].flatMap(changesOfOneObject).sort((a, b) => a.at - b.at);
+  return [...byUid.values()].flatMap(changesOfOneObject).sort((a, b) => a.at - b.at);
 }
 
 interface Entry {
   write: AuditedWrite;
   uid: string;
-  /** Undefined if the write removed it. */
+  /** Undefined if the write removed the object. */
   object: AnyObject | undefined;
   version: number;
 }
@@ -65,8 +65,8 @@ function toEntry(write: AuditedWrite): Entry[] {
   return [isGone ? { ...removal, uid } : { write, uid, object, version: Number(resourceVersion) }];
 }
 
-function changesOfOneObject(entries: Entry[]): Change[] {
-  const changes: Change[] = [];
+function changesOfOneObject(entries: Entry[]): ObjectChange[] {
+  const changes: ObjectChange[] = [];
   entries.sort((a, b) => a.version - b.version || timeOf(a.write.received) - timeOf(b.write.received));
   for (const [index, { write, object, version }] of entries.entries()) {
     if (version === entries[index - 1]?.version) continue;

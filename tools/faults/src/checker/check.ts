@@ -6,7 +6,7 @@ import { noOrphan } from './no-orphan';
 import { noSurpriseUninstall } from './no-surprise-uninstall';
 import { once } from './once';
 import { oneOwner } from './one-owner';
-import { storiesOf, type Evidence, type Rule } from './story';
+import { timelinesOf, type Evidence, type Invariant } from './timeline';
 
 export const GUARANTEES = {
   'One owner': oneOwner,
@@ -17,26 +17,26 @@ export const GUARANTEES = {
   'No surprise uninstall': noSurpriseUninstall,
   'No data loss': noDataLoss,
   'Hands off': handsOff,
-} satisfies Record<string, Rule[]>;
+} satisfies Record<string, Invariant[]>;
 
 export interface Violation {
-  /** One of `GUARANTEES`, or `No verdict`. */
+  /** One of `GUARANTEES`, or `Inconclusive` if the audit log has a gap. */
   guarantee: string;
   /** As in `shop/web`. */
   release: string;
   message: string;
 }
 
-/** Judges a run that has come to rest. It reads no status and no event of Belay's. */
+/** Checks the guarantees on a run that has become idle. No status and no event of Belay's is read. */
 export function check(evidence: Evidence): Violation[] {
-  return storiesOf(evidence).flatMap((story) => {
-    const { release } = story;
-    const judge = ([guarantee, rules]: [string, Rule[]]): Violation[] =>
-      rules.flatMap((rule) => [...rule(story)].map((message) => ({ guarantee, release, message })));
-    if (story.isWhole) return Object.entries(GUARANTEES).flatMap(judge);
-    // The deletion of a Namespace is itself a cause of such a gap: the log does not list what goes with it.
+  return timelinesOf(evidence).flatMap((timeline) => {
+    const { release } = timeline;
+    const judge = ([guarantee, rules]: [string, Invariant[]]): Violation[] =>
+      rules.flatMap((rule) => [...rule(timeline)].map((message) => ({ guarantee, release, message })));
+    if (timeline.isComplete) return Object.entries(GUARANTEES).flatMap(judge);
+    // The audit log omits the objects that go with a deleted Namespace, so that deletion can explain the gap.
     const message = 'the audit log does not add up to the final objects';
-    return [{ guarantee: 'No verdict', release, message }, ...judge(['No data loss', noDataLoss])];
+    return [{ guarantee: 'Inconclusive', release, message }, ...judge(['No data loss', noDataLoss])];
   });
 }
 

@@ -1,25 +1,25 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
 import { REPAIR_FINALIZER } from '@belay/flux';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
-import { ownerIn, stampIn, stampOf } from './scene';
-import { describe, type Rule, type Story } from './story';
+import { ownerIn, labelledOwnerIn, ownerLabelOf } from './snapshot';
+import { describe, type Invariant, type ReleaseTimeline } from './timeline';
 
-export const deletable: Rule[] = [holdsOnlyOwners, endsEveryDeletion];
+export const deletable: Invariant[] = [addsFinalizerOnlyToOwners, endsEveryDeletion];
 
-function* holdsOnlyOwners({ steps }: Story): Iterable<string> {
+function* addsFinalizerOnlyToOwners({ steps }: ReleaseTimeline): Iterable<string> {
   for (const [index, step] of steps.entries()) {
     const { app, was, is } = step;
     if (!app || was?.role !== 'claimant' || is?.role !== 'claimant') continue;
     if (hasFinalizer(was.claimant, UNINSTALL_FINALIZER) || !hasFinalizer(is.claimant, UNINSTALL_FINALIZER)) continue;
-    const hasOwned = steps.slice(0, index + 1).some(({ scene }) => {
-      const isOnRecord = scene.record?.spec.owner.uid === is.uid;
-      return scene.revisions.length > 0 && (isOnRecord || stampIn(scene) === stampOf(is.claimant));
+    const hasOwned = steps.slice(0, index + 1).some(({ snapshot }) => {
+      const isOnRecord = snapshot.record?.spec.owner.uid === is.uid;
+      return snapshot.revisions.length > 0 && (isOnRecord || labelledOwnerIn(snapshot) === ownerLabelOf(is.claimant));
     });
     if (!hasOwned) yield `${describe(step)}, and put the finalizer on a Release that never owned a revision`;
   }
 }
 
-function* endsEveryDeletion({ end }: Story): Iterable<string> {
+function* endsEveryDeletion({ end }: ReleaseTimeline): Iterable<string> {
   for (const claimant of end.claimants.filter((each) => hasFinalizer(each, UNINSTALL_FINALIZER))) {
     const { name } = claimant.metadata;
     const ownsSomething = claimant === ownerIn(end) && end.revisions.length + end.workload.length > 0;

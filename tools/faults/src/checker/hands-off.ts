@@ -12,9 +12,9 @@ import {
 } from '@belay/flux';
 import type { AnyObject } from '@belay/k8s';
 import * as z from 'zod';
-import { describe, type Rule, type Step, type Story } from './story';
+import { describe, type Invariant, type TimelineStep, type ReleaseTimeline } from './timeline';
 
-export const handsOff: Rule[] = [keepsMetadata, keepsSuspensions];
+export const handsOff: Invariant[] = [keepsMetadata, keepsSuspensions];
 
 const OWN_ANNOTATIONS = [
   WAITED_AS_ANNOTATION,
@@ -33,20 +33,20 @@ const OWN = [
 const specSchema = z.object({ spec: z.looseObject({ suspend: z.boolean().optional() }) });
 
 /** Belay's own writes must change nothing of another's. The guard must let no full replace drop anything. */
-function* keepsMetadata({ steps }: Story): Iterable<string> {
+function* keepsMetadata({ steps }: ReleaseTimeline): Iterable<string> {
   for (const step of steps.filter(isOfUsersObject)) {
     if (!step.before || !step.after) continue;
     const [before, after] = [metadataOf(step.before), metadataOf(step.after)];
-    const spoiled = [...new Set([...before.keys(), ...after.keys()])].filter((item) => {
+    const changed = [...new Set([...before.keys(), ...after.keys()])].filter((item) => {
       if (!step.app) return step.isRebuilt && !after.has(item);
       const isRestored = item === `finalizer ${FLUX_FINALIZER}` && after.has(item);
       return !OWN.includes(item) && !isRestored && before.get(item) !== after.get(item);
     });
-    if (spoiled.length > 0) yield `${describe(step)}, and did not keep its ${spoiled.join(', ')}`;
+    if (changed.length > 0) yield `${describe(step)}, and did not keep its ${changed.join(', ')}`;
   }
 }
 
-function* keepsSuspensions({ steps }: Story): Iterable<string> {
+function* keepsSuspensions({ steps }: ReleaseTimeline): Iterable<string> {
   const suspendedByBelay = new Set<string>();
   for (const step of steps.filter(isOfUsersObject)) {
     if (!step.before || !step.after) continue;
@@ -63,7 +63,7 @@ function* keepsSuspensions({ steps }: Story): Iterable<string> {
   }
 }
 
-function isOfUsersObject({ is }: Step): boolean {
+function isOfUsersObject({ is }: TimelineStep): boolean {
   return is?.role === 'claimant' || is?.role === 'helm release';
 }
 

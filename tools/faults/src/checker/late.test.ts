@@ -1,4 +1,4 @@
-// The checker's one excuse, over a made-up audit log.
+// The checker excuses only the late writes of a frozen replica. These tests give it a made-up audit log.
 import { gzipSync } from 'node:zlib';
 import { API_VERSION, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
 import { ownerHashOf } from '@belay/releases';
@@ -7,7 +7,7 @@ import { check } from './check';
 
 const LEASE = 4000;
 const THAW = 10_000;
-const [FROZEN, TWIN] = ['deployer-frozen', 'deployer-twin'];
+const [FROZEN, OTHER] = ['deployer-frozen', 'deployer-other'];
 const OWNER = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'releases/web' };
 const CHART = { repository: 'https://charts.example.com', name: 'app', version: '1.0.0' };
 
@@ -32,7 +32,7 @@ class Log {
     this.write(ms, 'belay-deployer', 'leases', { metadata: { name }, spec });
   }
 
-  /** With no replica, it is freed. */
+  /** Frees the lock if no replica is given. */
   lock(ms: number, replica?: string): void {
     const lock = replica && { replica, operation: 'install', since: new Date(ms).toISOString() };
     const release = { cluster: 'local', namespace: 'shop', name: 'web' };
@@ -43,12 +43,12 @@ class Log {
   revision(ms: number, number: number, status: string, replica: string): void {
     const manifest = JSON.stringify({ kind: 'ConfigMap', metadata: { name: 'web' }, data: { of: 'asked' } });
     const payload = gzipSync(JSON.stringify({ chart: { metadata: CHART }, manifest }));
-    const stamp = {
+    const madeBy = {
       [STORAGE_LABEL.owner]: ownerHashOf(OWNER),
       [STORAGE_LABEL.replica]: replica,
       [STORAGE_LABEL.revision]: String(number),
     };
-    const labels = { owner: 'helm', name: 'web', version: String(number), status, ...stamp };
+    const labels = { owner: 'helm', name: 'web', version: String(number), status, ...madeBy };
     const data = { release: btoa(payload.toString('base64')) };
     this.write(ms, 'belay-deployer', 'secrets', { metadata: { name: `v${number}`, labels }, data });
   }
@@ -58,13 +58,13 @@ class Log {
     this.write(ms, user, 'configmaps', { kind: 'ConfigMap', metadata: { name, annotations }, data: { of } });
   }
 
-  /** A whole run under the lock, within five milliseconds. */
+  /** Logs a whole upgrade under the lock, within five milliseconds. */
   deploy(ms: number, number: number): void {
-    this.lock(ms, TWIN);
-    if (number > 1) this.revision(ms + 1, number - 1, 'superseded', TWIN);
-    this.revision(ms + 2, number, 'pending-upgrade', TWIN);
+    this.lock(ms, OTHER);
+    if (number > 1) this.revision(ms + 1, number - 1, 'superseded', OTHER);
+    this.revision(ms + 2, number, 'pending-upgrade', OTHER);
     this.configMap(ms + 3, 'web', 'asked');
-    this.revision(ms + 4, number, 'deployed', TWIN);
+    this.revision(ms + 4, number, 'deployed', OTHER);
     this.lock(ms + 5);
   }
 
@@ -74,7 +74,7 @@ class Log {
   }
 }
 
-/** A replica takes the lock and falls silent. Its twin takes that over, and deploys. */
+/** One replica takes the lock and stops renewing its Lease. The other replica takes the lock over, and deploys. */
 function afterFreeze({ renewals = [0, THAW] } = {}): Log {
   const log = new Log();
   const metadata = { name: 'web', finalizers: [UNINSTALL_FINALIZER] };
@@ -86,9 +86,9 @@ function afterFreeze({ renewals = [0, THAW] } = {}): Log {
 }
 
 const UNLOCKED = 'One owner: the deployer changed configmaps web without the lock';
-const SPOILED = 'Once: in the end ConfigMap web is not as revision 1 has it';
+const DIFFERS = 'Once: in the end ConfigMap web is not as revision 1 has it';
 
-test('taking the lock from a silent replica is no violation', () => {
+test('taking the lock from a replica whose Lease has expired is no violation', () => {
   expect(afterFreeze().violations()).toEqual([]);
 });
 
@@ -96,7 +96,7 @@ describe('a write without the lock', () => {
   test.each([
     ['while the replica is frozen and its helm runs on', THAW - 1000, []],
     ['one lease after the replica has come back', THAW + LEASE, []],
-    ['any later', THAW + LEASE + 1, [UNLOCKED, SPOILED]],
+    ['any later', THAW + LEASE + 1, [UNLOCKED, DIFFERS]],
   ])('%s', (_, ms, violations) => {
     const log = afterFreeze();
     log.configMap(ms, 'web', 'stale');
@@ -106,13 +106,13 @@ describe('a write without the lock', () => {
   test('is not excused for a replica that never comes back', () => {
     const log = afterFreeze({ renewals: [0] });
     log.configMap(THAW, 'web', 'stale');
-    expect(log.violations()).toEqual([UNLOCKED, SPOILED]);
+    expect(log.violations()).toEqual([UNLOCKED, DIFFERS]);
   });
 
-  test('is not excused for a replica that was robbed of the lock while it renewed', () => {
+  test('is not excused for a replica that lost the lock while it renewed', () => {
     const log = afterFreeze({ renewals: [0, 3000, 6000, 9000] });
     log.configMap(THAW, 'web', 'stale');
-    expect(log.violations()).toEqual([UNLOCKED, SPOILED, expect.stringContaining('whose Lease had not expired')]);
+    expect(log.violations()).toEqual([UNLOCKED, DIFFERS, expect.stringContaining('whose Lease had not expired')]);
   });
 
   test('is not excused for another app', () => {
@@ -123,7 +123,7 @@ describe('a write without the lock', () => {
 
   test.each([
     [FROZEN, false],
-    [TWIN, true],
+    [OTHER, true],
   ])('that stores a revision as %s is a violation: %s', (replica, isViolation) => {
     const log = afterFreeze();
     log.revision(THAW, 2, 'pending-upgrade', replica);
@@ -136,7 +136,7 @@ test.each([
   [THAW + LEASE + 1, true],
 ])('an object that is in no manifest and was made at %i ms is an orphan: %s', (ms, isOrphan) => {
   const log = afterFreeze();
-  log.configMap(ms, 'stray', 'stale');
+  log.configMap(ms, 'extra', 'stale');
   expect(log.violations().some((each) => each.startsWith('No orphan'))).toBe(isOrphan);
 });
 
@@ -149,8 +149,8 @@ describe('a revision that is deployed late', () => {
   };
   const repaired = (): Log => {
     const log = deployedLate();
-    log.lock(20_000, TWIN);
-    log.revision(20_001, 1, 'superseded', TWIN);
+    log.lock(20_000, OTHER);
+    log.revision(20_001, 1, 'superseded', OTHER);
     log.deploy(20_002, 3);
     return log;
   };

@@ -1,22 +1,22 @@
-import { isUnfinished, ownerIn } from './scene';
-import { describe, revisionsOf, type Rule, type Story } from './story';
+import { isUnfinished, ownerIn } from './snapshot';
+import { describe, revisionsOf, type Invariant, type ReleaseTimeline } from './timeline';
 
-export const neverStuck: Rule[] = [sparesLiveReplicas, waitsForOthers, leavesNothingStuck];
+export const neverStuck: Invariant[] = [respectsLiveReplicas, waitsForOthers, leavesNothingStuck];
 
-function* sparesLiveReplicas({ steps }: Story): Iterable<string> {
+function* respectsLiveReplicas({ steps }: ReleaseTimeline): Iterable<string> {
   for (const step of steps.filter(({ app, isLate }) => app && !isLate)) {
-    if (step.ousts && !step.ousts.silence) {
-      yield `${describe(step)}, and took the lock from ${step.ousts.replica}, whose Lease had not expired`;
+    if (step.takesLockFrom && !step.takesLockFrom.gap) {
+      yield `${describe(step)}, and took the lock from ${step.takesLockFrom.replica}, whose Lease had not expired`;
     }
     const { was } = revisionsOf(step);
-    const holder = step.scene.record?.spec.lock?.replica;
-    if (step.app === 'plunger' && was?.stamp && isUnfinished(was) && was.stamp.replica === holder) {
+    const holder = step.snapshot.record?.spec.lock?.replica;
+    if (step.app === 'plunger' && was?.madeBy && isUnfinished(was) && was.madeBy.replica === holder) {
       yield `${describe(step)}, which ${holder} was working on`;
     }
   }
 }
 
-function* waitsForOthers({ steps, stuckAfter }: Story): Iterable<string> {
+function* waitsForOthers({ steps, stuckAfter }: ReleaseTimeline): Iterable<string> {
   for (const [index, step] of steps.entries()) {
     const { was, is } = revisionsOf(step);
     if (!step.app || !was || !isUnfinished(was) || is?.status === was.status) continue;
@@ -27,7 +27,7 @@ function* waitsForOthers({ steps, stuckAfter }: Story): Iterable<string> {
   }
 }
 
-function* leavesNothingStuck({ end }: Story): Iterable<string> {
+function* leavesNothingStuck({ end }: ReleaseTimeline): Iterable<string> {
   const lock = end.record?.spec.lock;
   const driver = ownerIn(end) ?? end.helmReleases[0];
   if (!driver || driver.spec.suspend) return;

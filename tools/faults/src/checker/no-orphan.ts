@@ -1,13 +1,13 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
 import { isKeptClaim } from './no-data-loss';
-import { nameOf, objectsOf, ownerIn, stampIn, stampOf, type Scene } from './scene';
-import type { Rule, Story } from './story';
+import { nameOf, objectsOf, ownerIn, labelledOwnerIn, ownerLabelOf, type ReleaseSnapshot } from './snapshot';
+import type { Invariant, ReleaseTimeline } from './timeline';
 
-export const noOrphan: Rule[] = [accountsForEverything, protectsTheOwner];
+export const noOrphan: Invariant[] = [accountsForEverything, ownerHasFinalizer];
 
-function* accountsForEverything({ steps, end }: Story): Iterable<string> {
-  // A deletion that has not ended is another guarantee's business.
+function* accountsForEverything({ steps, end }: ReleaseTimeline): Iterable<string> {
+  // A deletion that has not ended is reported under the guarantee Deletable.
   if (end.claimants.some((each) => isTerminating(each) && hasFinalizer(each, UNINSTALL_FINALIZER))) return;
   const driver = ownerIn(end) ?? end.helmReleases[0];
   if (!driver && end.revisions.length > 0 && end.record?.spec.phase !== 'Orphaned') {
@@ -15,7 +15,7 @@ function* accountsForEverything({ steps, end }: Story): Iterable<string> {
     return;
   }
   const known = (end.record?.spec.leftovers ?? []).map(({ kind, name }) => `${kind} ${name}`);
-  if (driver) known.push(...driven(end, driver.spec.suspend));
+  if (driver) known.push(...expectedObjects(end, driver.spec.suspend));
   const madeLate = steps.flatMap(({ isLate, was, is }) => (isLate && !was && is ? is.uid : []));
   const workload = end.workload.filter(
     (object) => !madeLate.includes(object.metadata.uid) && !isKeptClaim(object, steps),
@@ -26,16 +26,16 @@ function* accountsForEverything({ steps, end }: Story): Iterable<string> {
 }
 
 /** Until an upgrade has succeeded, the objects of any revision may be there. */
-function driven({ revisions, record }: Scene, isSuspended: boolean | undefined): string[] {
+function expectedObjects({ revisions, record }: ReleaseSnapshot, isSuspended: boolean | undefined): string[] {
   const isSettled = !isSuspended && revisions.at(-1)?.status === 'deployed';
   if (isSettled) return revisions.slice(-1).flatMap(objectsOf).map(nameOf);
   const inventory = record?.spec.inventory?.objects.map(({ kind, name }) => `${kind} ${name}`) ?? [];
   return [...inventory, ...revisions.flatMap(objectsOf).map(nameOf)];
 }
 
-function* protectsTheOwner({ end }: Story): Iterable<string> {
+function* ownerHasFinalizer({ end }: ReleaseTimeline): Iterable<string> {
   const owner = ownerIn(end);
-  const holds = owner && stampIn(end) === stampOf(owner);
+  const holds = owner && labelledOwnerIn(end) === ownerLabelOf(owner);
   if (holds && !hasFinalizer(owner, UNINSTALL_FINALIZER)) {
     yield `in the end ${owner.metadata.name} owns a revision and has no finalizer`;
   }

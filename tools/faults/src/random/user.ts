@@ -1,14 +1,14 @@
 import { API_VERSION, Releases } from '@belay/api';
 import { ApiError, removeFinalizer } from '@belay/k8s';
-import { FOREIGN_FINALIZER, foreignMetadata } from '../foreign';
+import { FOREIGN_FINALIZER, foreignMetadata } from '../objects';
 import { testChart, type World } from '../harness';
 import { withData } from '../objects';
-import { CHARTS, VERSIONS, type Deed } from './script';
+import { CHARTS, VERSIONS, type UserAction } from './schedule';
 
-/** Gone already, still terminating, or a guard that cannot be reached: a user gets these in a storm. */
+/** A user can expect these statuses: the Release is gone, it is still terminating, or the guard cannot be reached. */
 const REFUSALS = [404, 409, 500];
 
-/** The people and the other controllers that handle Releases during a storm. */
+/** Plays the people and the other controllers that handle Releases during a random fault run. */
 export class User {
   private labels = 0;
 
@@ -18,7 +18,7 @@ export class User {
     private readonly repository: string,
   ) {}
 
-  static async arrive(world: World): Promise<User> {
+  static async create(world: World): Promise<User> {
     const hooks = ['pre-upgrade', 'pre-delete'];
     for (const name of CHARTS) {
       for (const version of VERSIONS) await world.publish(await testChart({ name, version, hooks }));
@@ -26,10 +26,10 @@ export class User {
     return new User(world, await world.namespace({ tenant: true }), (await world.repository()).url);
   }
 
-  /** Returns whether the API server took it. */
-  async try(deed: Deed): Promise<boolean> {
+  /** Returns whether the API server accepted the action. */
+  async try(action: UserAction): Promise<boolean> {
     try {
-      await this.do(deed);
+      await this.do(action);
       return true;
     } catch (error) {
       if (error instanceof ApiError && REFUSALS.includes(error.status)) return false;
@@ -37,36 +37,36 @@ export class User {
     }
   }
 
-  private async do(deed: Deed): Promise<unknown> {
+  private async do(action: UserAction): Promise<unknown> {
     const { client } = this.world;
     const { namespace, repository } = this;
-    const { name, release: releaseName } = deed;
+    const { name, release: releaseName } = action;
     const collection = `/apis/${API_VERSION}/namespaces/${namespace}/releases`;
     const path = `${collection}/${name}`;
     const head = { apiVersion: API_VERSION, kind: Releases.kind };
     const patch = (body: object): Promise<unknown> =>
       client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
 
-    switch (deed.do) {
+    switch (action.do) {
       case 'create': {
-        const { adopt, policy, version, extra } = deed;
-        const chart = { repository, name: deed.chart, version };
+        const { adopt, policy, version, extra } = action;
+        const chart = { repository, name: action.chart, version };
         const spec = { chart, releaseName, adopt, deletion: { policy }, ...withData(extra) };
         const body = { ...head, metadata: { name, ...(await foreignMetadata(this.world, namespace)) }, spec };
         return client.request({ method: 'POST', path: collection, body });
       }
       case 'edit':
-        return patch({ spec: { chart: { version: deed.version }, ...withData(deed.extra) } });
+        return patch({ spec: { chart: { version: action.version }, ...withData(action.extra) } });
       case 'replace': {
         const { metadata, spec } = Releases.schema.parse(await client.request({ method: 'GET', path }));
-        const { suspend: _, ...stated } = { ...spec, chart: { ...spec.chart, version: deed.version } };
+        const { suspend: _, ...stated } = { ...spec, chart: { ...spec.chart, version: action.version } };
         const rebuilt = { name, resourceVersion: metadata.resourceVersion };
-        const body = { ...head, metadata: rebuilt, spec: { ...stated, ...withData(deed.extra) } };
+        const body = { ...head, metadata: rebuilt, spec: { ...stated, ...withData(action.extra) } };
         return client.request({ method: 'PUT', path, body });
       }
       case 'suspend':
       case 'resume':
-        return patch({ spec: { suspend: deed.do === 'suspend' || null } });
+        return patch({ spec: { suspend: action.do === 'suspend' || null } });
       case 'label':
         return patch({ metadata: { labels: { [`example.com/label-${++this.labels}`]: 'kept' } } });
       case 'delete': {

@@ -1,83 +1,86 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LEASE, type Member } from '../crew';
+import { LEASE, type AppPod } from '../pods';
 import { eventually, type ProxiedRequest, type World } from '../harness';
-import { isRenewal } from '../record';
-import type { Blow } from './script';
+import { isRenewal } from '../evidence';
+import type { RandomFault } from './schedule';
 
-/** How long a blow waits for its app to be in the middle of something. */
-const AIM = 2000;
+/** How long a fault waits for its app to make a write. */
+const WAIT_FOR_WRITE = 2000;
 const FREEZE = LEASE * 1.75;
 
-/** Strikes the apps, the API server and NATS. A blow to an app plays out while the storm goes on. */
-export class Weather {
-  private readonly struck = new Map<Member, Promise<void>>();
+/** Injects faults into the apps, the API server and NATS. A fault of an app runs in the background. */
+export class FaultInjector {
+  private readonly down = new Map<AppPod, Promise<void>>();
   private readonly starts: Promise<void>[] = [];
   private outage: Promise<void> | undefined;
-  private readonly blows: Promise<void>[] = [];
+  private readonly faults: Promise<void>[] = [];
 
   constructor(
     private readonly world: World,
-    private readonly crew: readonly Member[],
+    private readonly pods: readonly AppPod[],
   ) {}
 
-  isUp(member: Member): boolean {
-    return !this.struck.has(member);
+  isUp(pod: AppPod): boolean {
+    return !this.down.has(pod);
   }
 
-  async strike(blow: Blow): Promise<void> {
+  async inject(fault: RandomFault): Promise<void> {
     const { nats } = this.world;
-    switch (blow.do) {
+    switch (fault.do) {
       case 'restart the API server':
         return (this.outage = this.restartApiServer().finally(() => (this.outage = undefined)));
       case 'stop NATS':
         return nats.stop();
       case 'start NATS':
       case 'wipe NATS':
-        return nats.restart({ wipe: blow.do === 'wipe NATS' });
+        return nats.restart({ wipe: fault.do === 'wipe NATS' });
       default: {
-        const playing = this.strikeApp(blow);
-        // `clear` reports it.
-        playing.catch(() => undefined);
-        this.blows.push(playing);
+        const running = this.injectIntoApp(fault);
+        // `finish` rethrows the error.
+        running.catch(() => undefined);
+        this.faults.push(running);
       }
     }
   }
 
-  /** Faults off. */
-  async clear(): Promise<void> {
-    await Promise.all(this.blows);
+  /** Waits until every fault has ended. */
+  async finish(): Promise<void> {
+    await Promise.all(this.faults);
   }
 
-  private async strikeApp(blow: Extract<Blow, { app: unknown }>): Promise<void> {
-    const twins = this.crew.filter(({ app }) => app === blow.app);
-    const member = (await this.nextWriter(twins)) ?? twins[blow.replica];
-    if (!member) throw new Error(`There is no replica ${blow.replica} of the ${blow.app}.`);
-    while (!this.isUp(member)) await this.struck.get(member);
+  private async injectIntoApp(fault: Extract<RandomFault, { app: unknown }>): Promise<void> {
+    const appPods = this.pods.filter(({ app }) => app === fault.app);
+    const pod = (await this.nextWriter(appPods)) ?? appPods[fault.replica];
+    if (!pod) throw new Error(`There is no replica ${fault.replica} of the ${fault.app}.`);
+    while (!this.isUp(pod)) await this.down.get(pod);
 
-    const play = async ({ replica } = member): Promise<void> => {
-      if (blow.do === 'freeze') {
+    const run = async ({ replica } = pod): Promise<void> => {
+      if (fault.do === 'freeze') {
         replica.freeze();
         await sleep(FREEZE);
         return replica.thaw();
       }
-      await (blow.do === 'kill' ? replica.kill() : replica.crash());
+      await (fault.do === 'kill' ? replica.kill() : replica.crash());
       // The harness gets a new replica's token from the API server.
       while (this.outage) await this.outage;
-      const start = member.restart();
+      const start = pod.restart();
       this.starts.push(start);
       await start;
     };
-    const playing = play().finally(() => this.struck.delete(member));
-    this.struck.set(member, playing);
-    await playing;
+    const running = run().finally(() => this.down.delete(pod));
+    this.down.set(pod, running);
+    await running;
   }
 
-  /** A blow at a random moment would mostly find the app at rest. */
-  private async nextWriter(twins: readonly Member[]): Promise<Member | undefined> {
+  /** Waits for one of these Pods to write, because a fault at a random moment would mostly find the app idle. */
+  private async nextWriter(appPods: readonly AppPod[]): Promise<AppPod | undefined> {
     const isWork = (request: ProxiedRequest): boolean => request.write && !isRenewal(request);
-    const aims = twins.map((member) => ({ member, rule: member.proxy.holdReply(isWork) }));
-    const writer = await Promise.race([sleep(AIM), ...aims.map(({ member, rule }) => rule.arrived.then(() => member))]);
-    for (const { rule } of aims) rule.release();
+    const holds = appPods.map((pod) => ({ pod, rule: pod.proxy.holdReply(isWork) }));
+    const writer = await Promise.race([
+      sleep(WAIT_FOR_WRITE),
+      ...holds.map(({ pod, rule }) => rule.arrived.then(() => pod)),
+    ]);
+    for (const { rule } of holds) rule.release();
     return writer ?? undefined;
   }
 
@@ -89,7 +92,7 @@ export class Weather {
     await Promise.all(this.starts);
     const { plane } = this.world;
     const always = { times: Infinity };
-    const proxies = this.crew.map(({ proxy }) => proxy);
+    const proxies = this.pods.map(({ proxy }) => proxy);
     const rules = proxies.map((proxy) => proxy.loseReply({ write: true }, always));
     await sleep(LEASE / 20);
     const dropping = proxies.map((proxy) => proxy.drop({ write: true }, always));

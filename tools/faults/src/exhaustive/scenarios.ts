@@ -1,7 +1,7 @@
 import { MODE_ANNOTATION } from '@belay/flux';
 import { storageKey } from '@belay/helm';
 import { Namespaces, Secrets, withMetadata } from '@belay/k8s';
-import type { Foreign } from '../foreign';
+import type { ForeignMetadata } from '../objects';
 import {
   markUninstalling,
   testChart,
@@ -15,74 +15,81 @@ import { withData } from '../objects';
 import type { ScenarioName } from './fault';
 
 /** What one run of a scenario has to work with. */
-export interface Site {
+export interface ScenarioContext {
   world: World;
   flux: Flux;
-  /** Its own, where the `default` ServiceAccount is admin. */
+  /** The run's own namespace, where the `default` ServiceAccount is admin. */
   namespace: string;
-  foreign: Foreign;
+  foreign: ForeignMetadata;
 }
 
-/** Sets the scene with no fault, and returns the act that faults are aimed at the consequences of. */
-export type Scenario = (site: Site) => Promise<() => Promise<unknown>>;
+/**
+ * Sets the scenario up with no fault, and returns the action that starts it. Faults hit what Belay does in response.
+ */
+export type Scenario = (context: ScenarioContext) => Promise<() => Promise<unknown>>;
 
-async function specOf({ world }: Site, version: string, extra: string, hook?: string): Promise<object> {
+async function specOf({ world }: ScenarioContext, version: string, extra: string, hook?: string): Promise<object> {
   return { chart: await world.publish(await chartWith(hook, version)), ...withConfigMaps(extra) };
 }
 
-/** Named after its hook, since all runs share one repository. */
+/** The chart is named after its hook, since all runs share one repository. */
 function chartWith(hook: string | undefined, version = '1.0.0'): Promise<PackagedChart> {
   return testChart({ name: hook ?? 'app', version, hooks: hook ? [hook] : [] });
 }
 
-function create({ world, namespace }: Site, name: string, spec: object, metadata = {}): Promise<TestRelease> {
+function create(
+  { world, namespace }: ScenarioContext,
+  name: string,
+  spec: object,
+  metadata = {},
+): Promise<TestRelease> {
   return TestRelease.create(world, { namespace, name, ...metadata }, { releaseName: 'web', ...spec });
 }
 
-async function deployed(site: Site, spec: object, metadata = {}): Promise<TestRelease> {
-  const release = await create(site, 'web', spec, metadata);
+async function deployed(context: ScenarioContext, spec: object, metadata = {}): Promise<TestRelease> {
+  const release = await create(context, 'web', spec, metadata);
   await release.deployed();
   return release;
 }
 
-const install: Scenario = async (site) => {
-  const spec = await specOf(site, '1.0.0', 'first', 'post-install');
-  return () => create(site, 'web', spec, site.foreign);
+const install: Scenario = async (context) => {
+  const spec = await specOf(context, '1.0.0', 'first', 'post-install');
+  return () => create(context, 'web', spec, context.foreign);
 };
 
-/** To a new version, with a ConfigMap and a claim more, one of each less, and a claim that stays. */
-const upgrade: Scenario = async (site) => {
-  const first = { ...(await specOf(site, '1.0.0', 'first', 'pre-upgrade')), ...withData('first', 'both') };
-  const release = await deployed(site, first, site.foreign);
-  const spec = { ...(await specOf(site, '2.0.0', 'second', 'pre-upgrade')), ...withData('second', 'both') };
+/** Upgrades to a new version that adds a ConfigMap and a claim, drops one of each, and keeps another claim. */
+const upgrade: Scenario = async (context) => {
+  const first = { ...(await specOf(context, '1.0.0', 'first', 'pre-upgrade')), ...withData('first', 'both') };
+  const release = await deployed(context, first, context.foreign);
+  const spec = { ...(await specOf(context, '2.0.0', 'second', 'pre-upgrade')), ...withData('second', 'both') };
   return () => release.edit(spec);
 };
 
-/** To an heir with other values. */
-const handOver: Scenario = async (site) => {
-  const owner = await deployed(site, await specOf(site, '1.0.0', 'first'));
-  const successor = await create(site, 'heir', await specOf(site, '1.0.0', 'second'), site.foreign);
+/** Hands the release over to a successor with other values. */
+const handOver: Scenario = async (context) => {
+  const owner = await deployed(context, await specOf(context, '1.0.0', 'first'));
+  const successor = await create(context, 'successor', await specOf(context, '1.0.0', 'second'), context.foreign);
   await successor.reaches('OwnershipConflict');
   return () => owner.delete();
 };
 
-/** Of a Release whose chart and values can no longer be had. */
-const deletion: Scenario = async (site) => {
-  const release = await deployed(site, await specOf(site, '1.0.0', 'first', 'pre-delete'));
+/** Deletes a Release whose chart and values are unavailable. */
+const deletion: Scenario = async (context) => {
+  const release = await deployed(context, await specOf(context, '1.0.0', 'first', 'pre-delete'));
   await release.edit({ chart: { version: '9.9.9' }, valuesFrom: [{ kind: 'Secret', name: 'missing' }] });
   await release.reaches('InvalidValues');
   return () => release.delete();
 };
 
-/** Of a person's upgrade that is killed in its last hook, when it has changed the objects. */
-const repair: Scenario = async (site) => {
-  const { world, namespace } = site;
-  await deployed(site, await specOf(site, '1.0.0', 'first', 'post-upgrade'), site.foreign);
+/** Kills a person's upgrade in its last hook, after it has changed the objects. */
+const repair: Scenario = async (context) => {
+  const { world, namespace } = context;
+  await deployed(context, await specOf(context, '1.0.0', 'first', 'post-upgrade'), context.foreign);
   const chart = world.chartFile(await chartWith('post-upgrade'));
   return async () => {
     const hold = world.workloads.hold({ namespace, hook: 'post-upgrade' });
     const args = ['upgrade', 'web', chart, '-n', namespace, '--values=-', '--disable-openapi-validation'];
-    const run = world.run('helm4', args, { input: JSON.stringify(withConfigMaps('stray').values) });
+    const run = world.run('helm4', args, { input: JSON.stringify(withConfigMaps('extra').values) });
     await Promise.race([hold.arrived, run]);
     run.kill('SIGKILL');
     await run.catch(() => undefined);
@@ -90,14 +97,14 @@ const repair: Scenario = async (site) => {
   };
 };
 
-/** Of a revision that a broken-off uninstall has left, which is amended. */
+/** Leaves Flux's revision `uninstalling`, which the plunger repairs by amending it. */
 const fluxAmend: Scenario = async ({ world, flux, namespace, foreign }) => {
   const release = await flux.create({ namespace, name: 'web', ...foreign }, { spec: withConfigMaps('first') });
   await release.deployed(1);
   return () => markUninstalling(world, release);
 };
 
-/** Of a revision that cannot be decoded, which is deleted under a suspension, with what only it had made. */
+/** Corrupts Flux's revision. The plunger suspends the HelmRelease, and deletes the revision and its own objects. */
 const fluxDelete: Scenario = async ({ world, flux, namespace, foreign }) => {
   const { client } = world;
   const setMode = async (mode: string): Promise<unknown> => {

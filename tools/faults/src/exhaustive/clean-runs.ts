@@ -1,48 +1,48 @@
 import { succeeded } from '../checker/changes';
 import { check, describeViolation } from '../checker/check';
-import { partOf, sceneOf, type Stored } from '../checker/scene';
-import { evidenceOf, isBelays } from '../record';
-import { describeFailure, trailOf } from '../report';
-import { rest } from '../rest';
-import { faultsAt, toWrites, type Fault, type ScenarioName, type Write } from './fault';
-import { Run, type Stage } from './run';
-import type { State } from './state';
-import { watchFor, watchOf } from './traps';
+import { partOf, snapshotOf, type StoredObject } from '../checker/snapshot';
+import { evidenceOf, isBelays } from '../evidence';
+import { describeFailure, traceOf } from '../report';
+import { untilIdle } from '../idle';
+import { faultsAt, toWrites, type Fault, type ScenarioName, type NumberedWrite } from './fault';
+import { ScenarioRun, type TestBed } from './scenario-run';
+import type { EndState } from './state';
+import { watchFor, watchOf } from './inject';
 
 /** What a scenario does with no fault. */
 export interface CleanRun {
-  state: State;
-  writes: Write[];
-  /** Every fault that it has a place for. */
+  state: EndState;
+  writes: NumberedWrite[];
+  /** Every fault that can be injected into the scenario. */
   faults: Fault[];
-  /** How many watches it gives no event, so that freezing them would change nothing. */
+  /** How many watches get no event in the scenario, so that freezing them would change nothing. */
   idleWatches: number;
 }
 
-/** Throws unless each keeps the guarantees, and ends with everything `Ready` or gone. */
-export async function recordCleanRuns(stage: Stage, scenarios: ScenarioName[]): Promise<Map<ScenarioName, CleanRun>> {
-  const { world, crew } = stage;
-  const watches = crew.flatMap(({ app, proxy }) =>
+/** Runs each scenario with no fault. Throws unless it keeps the guarantees and ends with everything `Ready` or gone. */
+export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): Promise<Map<ScenarioName, CleanRun>> {
+  const { world, pods } = bed;
+  const watches = pods.flatMap(({ app, proxy }) =>
     [...new Set(proxy.requests().flatMap((request) => watchOf(request) ?? []))].sort().map((watch) => ({ app, watch })),
   );
-  const runs = await Run.prepare(stage, scenarios);
-  await Promise.all(runs.map((run) => run.play()));
+  const runs = await ScenarioRun.prepare(bed, scenarios);
+  await Promise.all(runs.map((run) => run.start()));
 
-  const problemsOf = (run: Run, objects: ReadonlyMap<string, Stored[]>): string[] => {
+  const problemsOf = (run: ScenarioRun, objects: ReadonlyMap<string, StoredObject[]>): string[] => {
     const own = objects.get(run.namespace) ?? [];
     const violations = check(evidenceOf(world, new Map([[run.namespace, own]]), run.beganAt)).map(describeViolation);
     return isFinished(own) ? violations : [...violations, 'It is not Ready.'];
   };
-  const { objects, isQuiet } = await rest(world, crew, {
+  const { objects, isIdle } = await untilIdle(world, pods, {
     namespaces: () => runs.map(({ namespace }) => namespace),
     isConverged: (objects) => runs.every((run) => problemsOf(run, objects).length === 0),
   });
 
   const entries = runs.map((run) => {
     const { scenario, namespace } = run;
-    const problems = [...problemsOf(run, objects), ...(isQuiet ? [] : ['Belay does not stop writing.'])];
+    const problems = [...problemsOf(run, objects), ...(isIdle ? [] : ['Belay does not stop writing.'])];
     if (problems.length > 0) {
-      throw new Error(describeFailure({ problems, replay: scenario, trail: trailOf(world, crew, namespace) }));
+      throw new Error(describeFailure({ problems, replay: scenario, trace: traceOf(world, pods, namespace) }));
     }
     const stored = run.writes().filter(succeeded);
     const writes = toWrites(stored.filter(isBelays));
@@ -58,8 +58,8 @@ export async function recordCleanRuns(stage: Stage, scenarios: ScenarioName[]): 
   return new Map(entries);
 }
 
-function isFinished(objects: readonly Stored[]): boolean {
-  const { claimants, helmReleases } = sceneOf(objects.flatMap((stored) => partOf(stored) ?? []));
+function isFinished(objects: readonly StoredObject[]): boolean {
+  const { claimants, helmReleases } = snapshotOf(objects.flatMap((stored) => partOf(stored) ?? []));
   return [...claimants, ...helmReleases].every(({ metadata, status }) => {
     const isReady = status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
     return isReady && status.observedGeneration === metadata.generation;

@@ -1,35 +1,35 @@
-import type { Stored } from '../checker/scene';
-import type { Member } from '../crew';
-import { foreignMetadata } from '../foreign';
+import type { StoredObject } from '../checker/snapshot';
+import type { AppPod } from '../pods';
+import { foreignMetadata } from '../objects';
 import type { AuditedWrite, Flux, World } from '../harness';
-import { runOf } from '../record';
-import { rest } from '../rest';
+import { runOf } from '../evidence';
+import { untilIdle } from '../idle';
 import type { ScenarioName } from './fault';
 import { SCENARIOS } from './scenarios';
-import { stateOf, type State } from './state';
+import { stateOf, type EndState } from './state';
 
-export interface Stage {
+export interface TestBed {
   world: World;
   flux: Flux;
-  crew: readonly Member[];
+  pods: readonly AppPod[];
 }
 
-/** One scenario, played once in a namespace of its own. */
-export class Run {
-  private before: readonly Stored[] = [];
+/** One run of a scenario, in a namespace of its own. */
+export class ScenarioRun {
+  private before: readonly StoredObject[] = [];
   private actedAt = 0;
 
   private constructor(
     private readonly world: World,
     readonly scenario: ScenarioName,
     readonly namespace: string,
-    /** Its place in the audit log. */
+    /** The length of the audit log before the run was set up. */
     readonly beganAt: number,
     private readonly act: () => Promise<unknown>,
   ) {}
 
-  /** Sets the scene for each, and waits until Belay has finished with that. */
-  static async prepare({ world, flux, crew }: Stage, scenarios: readonly ScenarioName[]): Promise<Run[]> {
+  /** Sets up a run of each scenario, and waits until Belay is idle. */
+  static async prepare({ world, flux, pods }: TestBed, scenarios: readonly ScenarioName[]): Promise<ScenarioRun[]> {
     const beganAt = world.plane.writes().length;
     const runs = await Promise.all(
       scenarios.map(async (scenario) => {
@@ -40,27 +40,27 @@ export class Run {
           namespace,
           foreign: await foreignMetadata(world, namespace),
         });
-        return new Run(world, scenario, namespace, beganAt, act);
+        return new ScenarioRun(world, scenario, namespace, beganAt, act);
       }),
     );
     const namespaces = runs.map(({ namespace }) => namespace);
-    const { objects } = await rest(world, crew, { namespaces: () => namespaces, isConverged: () => true });
+    const { objects } = await untilIdle(world, pods, { namespaces: () => namespaces, isConverged: () => true });
     for (const run of runs) run.before = objects.get(run.namespace) ?? [];
     return runs;
   }
 
-  async play(): Promise<void> {
+  async start(): Promise<void> {
     this.actedAt = this.world.plane.writes().length;
     await this.act();
   }
 
-  /** Everybody's, since the act. */
+  /** Returns everybody's writes to this run since `start`. */
   writes(): AuditedWrite[] {
     const since = this.world.plane.writes().slice(this.actedAt);
     return since.filter((write) => runOf(write) === this.namespace);
   }
 
-  state(objects: ReadonlyMap<string, Stored[]>): State {
+  state(objects: ReadonlyMap<string, StoredObject[]>): EndState {
     const { namespace, before } = this;
     return stateOf({ namespace, before, after: objects.get(namespace) ?? [], writes: this.writes() });
   }

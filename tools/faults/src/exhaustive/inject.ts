@@ -1,51 +1,49 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { succeeded } from '../checker/changes';
-import type { Member } from '../crew';
+import type { AppPod } from '../pods';
 import type { ApiProxy, AuditedWrite, ProxiedRequest, Rule, World } from '../harness';
-import { isRenewal, runOf } from '../record';
-import { signatureOf, type Fault, type Write } from './fault';
+import { isRenewal, runOf } from '../evidence';
+import { signatureOf, type Fault, type NumberedWrite } from './fault';
 
-/** A fault, laid for one run in its app's proxy. */
-export interface Trap {
+/** A fault that waits in an app's proxy for one run. */
+export interface InjectedFault {
   hasFired(): boolean;
-  /** Faults off. After a crash fault, call it only once the app is dead. */
+  /** Removes the fault. For a crash fault, call this only once the app is dead. */
   remove(): void;
 }
 
-export interface Place {
+export interface InjectionTarget {
   world: World;
-  member: Member;
+  pod: AppPod;
   namespace: string;
 }
 
 const ALWAYS = { times: Infinity };
-/** Longer than the second for which the apps leave a passing state unreported. */
+/** This is longer than the second for which the apps debounce a status update. */
 const DELAY = 1500;
 
-export function layTrap(place: Place, fault: Fault): Trap {
-  const { world, member, namespace } = place;
-  const { proxy } = member;
+export function injectFault(injection: InjectionTarget, fault: Fault): InjectedFault {
+  const { world, pod, namespace } = injection;
+  const { proxy } = pod;
   switch (fault.kind) {
     case 'crash-before':
     case 'crash-after':
-      return cutOff(place, fault, fault.kind);
+      return simulateCrash(injection, fault, fault.kind);
     case 'lose-reply':
-      return trapOf(proxy.loseReply(follow(place, fault).isStored));
+      return fromRules(proxy.loseReply(findWrite(injection, fault).isStored));
     case 'kill-helm': {
-      const { isNext, isStored } = follow(place, fault);
+      const { isNext, isStored } = findWrite(injection, fault);
       const counting = proxy.holdReply((request) => isStored(request) && false);
       let isKilled = false;
       const kill = (): void => {
-        const helm = world
-          .helmRuns({ app: member.app })
-          .findLast(({ args }) => args.includes(`--namespace=${namespace}`));
-        // It is waiting for the answer to this request, so the id is still its own.
+        const helm = world.helmRuns({ app: pod.app }).findLast(({ args }) => args.includes(`--namespace=${namespace}`));
+        // That helm is waiting for the answer to this request, so no other process can have its pid.
         if (helm) isKilled = process.kill(helm.pid, 'SIGKILL');
       };
-      return { ...trapOf(proxy.crashBefore(isNext, kill), counting), hasFired: () => isKilled };
+      return { ...fromRules(proxy.crashBefore(isNext, kill), counting), hasFired: () => isKilled };
     }
     case 'freeze':
-      return freeze(place, fault.watch);
+      return freeze(injection, fault.watch);
   }
 }
 
@@ -74,31 +72,31 @@ export function slowDown(proxy: ApiProxy, namespace: string): () => void {
   };
 }
 
-/** Helm's storage is watched apart from other Secrets, and Belay's namespace apart from other namespaces. */
+/** Names the watch that a request opens. Helm's storage and Belay's own namespace have watches of their own. */
 export function watchOf({ verb, resource, path, fromHelm }: ProxiedRequest): string | undefined {
-  // To hold helm's own watch would stop the run before the app had missed anything.
+  // Freezing a watch of helm's would stop the run before the app had missed anything.
   if (verb !== 'watch' || fromHelm) return undefined;
   if (resource === 'secrets' && path.includes('labelSelector=owner')) return 'secrets.helm';
   return resource === 'namespaces' && path.includes('fieldSelector') ? 'namespaces.own' : resource;
 }
 
-/** The watch that tells of a write. */
+/** Names the watch that delivers this write. */
 export function watchFor({ resource }: AuditedWrite): string {
   return resource === 'secrets' ? 'secrets.helm' : resource;
 }
 
-/** The runs of a wave share the watch, and only the oldest rule gets to see what it holds. */
+/** The runs of a batch share one rule, because only a proxy's oldest rule sees the events that it holds. */
 const freezes = new WeakMap<ApiProxy, Rule>();
 
-/** It has fired for a run when the watch is held, and has news of that run, or of Leases, to tell. */
-function freeze({ world, member: { proxy }, namespace }: Place, watch: string): Trap {
+/** Freezes a watch. The fault has fired once the watch holds back an event about this run or about a Lease. */
+function freeze({ world, pod: { proxy }, namespace }: InjectionTarget, watch: string): InjectedFault {
   const rule = freezes.get(proxy) ?? proxy.holdEvents((request) => watchOf(request) === watch);
   freezes.set(proxy, rule);
   const from = world.plane.writes().length;
-  const isNews = (write: AuditedWrite): boolean =>
+  const isRelevant = (write: AuditedWrite): boolean =>
     succeeded(write) && watchFor(write) === watch && (isRenewal(write) || runOf(write) === namespace);
   return {
-    hasFired: () => rule.caught.length > 0 && world.plane.writes().slice(from).some(isNews),
+    hasFired: () => rule.caught.length > 0 && world.plane.writes().slice(from).some(isRelevant),
     remove() {
       freezes.delete(proxy);
       rule.release();
@@ -106,17 +104,20 @@ function freeze({ world, member: { proxy }, namespace }: Place, watch: string): 
   };
 }
 
-function trapOf(rule: Rule, ...others: Rule[]): Trap {
+function fromRules(rule: Rule, ...others: Rule[]): InjectedFault {
   return { hasFired: () => rule.caught.length > 0, remove: () => [rule, ...others].forEach((each) => each.release()) };
 }
 
-/** A write that is refused, as in a conflict, is no occurrence: how many of those there are is a matter of timing. */
-export function follow({ member, namespace }: Omit<Place, 'world'>, { signature, occurrence }: Write): Follower {
+/** Finds the write among an app's requests. Refused writes do not count, because their number depends on timing. */
+export function findWrite(
+  { pod, namespace }: Omit<InjectionTarget, 'world'>,
+  { signature, occurrence }: NumberedWrite,
+): WriteFinder {
   let stored = 0;
   // Helm sends the objects of one kind side by side, so the write before this one may have no answer yet.
   const sentByHelm: ProxiedRequest[] = [];
   const fits = (request: ProxiedRequest): boolean =>
-    isOfRun(request, namespace) && signatureOf(member.app, request.fromHelm, request) === signature;
+    isOfRun(request, namespace) && signatureOf(pod.app, request.fromHelm, request) === signature;
   return {
     isNext(request) {
       if (!fits(request)) return false;
@@ -128,28 +129,34 @@ export function follow({ member, namespace }: Omit<Place, 'world'>, { signature,
   };
 }
 
-interface Follower {
-  /** Of every request of helm's, once, and of any other: it would be the write. */
+interface WriteFinder {
+  /** Whether this request would be the write. Call it exactly once for each request of helm's. */
   isNext: (request: ProxiedRequest) => boolean;
-  /** Of every reply, once: it was the write. */
+  /** Whether this reply belongs to the write. Call it exactly once for each reply. */
   isStored: (request: ProxiedRequest) => boolean;
 }
 
 /**
  * From the fault on, no write of the app or its helm for this run arrives or is answered, so for this run the app has
- * crashed. It goes on with the other runs of the wave, and is really killed when each has got to its own fault.
+ * crashed. The app goes on with the other runs of the batch, and is really killed when each has reached its own fault.
  */
-function cutOff(place: Place, write: Write, kind: 'crash-before' | 'crash-after'): Trap {
-  const { proxy } = place.member;
-  const { isNext, isStored } = follow(place, write);
+function simulateCrash(
+  injection: InjectionTarget,
+  write: NumberedWrite,
+  kind: 'crash-before' | 'crash-after',
+): InjectedFault {
+  const { proxy } = injection.pod;
+  const { isNext, isStored } = findWrite(injection, write);
   let isCut = false;
   let hangUp = (): void => undefined;
   const killed = new Promise<void>((resolve) => (hangUp = resolve));
 
   const stopsRequest = (request: ProxiedRequest): boolean =>
-    isOfRun(request, place.namespace) && (isCut ||= kind === 'crash-before' && isNext(request));
+    isOfRun(request, injection.namespace) && (isCut ||= kind === 'crash-before' && isNext(request));
   const stopsReply = (request: ProxiedRequest): boolean =>
-    isOfRun(request, place.namespace) && (isCut ||= isStored(request) && kind === 'crash-after') && !isEvent(request);
+    isOfRun(request, injection.namespace) &&
+    (isCut ||= isStored(request) && kind === 'crash-after') &&
+    !isEvent(request);
   const rules = [
     // An app writes its Events one at a time and heeds no answer, so holding one would only hold the other runs'.
     proxy.fail((request) => isEvent(request) && stopsRequest(request), { ...ALWAYS, status: 410 }),

@@ -3,44 +3,52 @@ import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
 import type { ObjectMeta } from '@belay/k8s';
 import canonicalize from 'canonicalize';
 import { toChanges } from '../checker/changes';
-import { nameOf, partOf, sceneOf, stampIn, stampOf, type Scene, type Stored } from '../checker/scene';
+import {
+  nameOf,
+  partOf,
+  snapshotOf,
+  labelledOwnerIn,
+  ownerLabelOf,
+  type ReleaseSnapshot,
+  type StoredObject,
+} from '../checker/snapshot';
 import type { AuditedWrite } from '../harness';
 
 /** One line of text for each fact, so that two states compare and differ as sets. */
-export type State = string[];
+export type EndState = string[];
 
-export interface Outcome {
+export interface RunObjects {
   namespace: string;
-  /** Just before the act. */
-  before: readonly Stored[];
-  after: readonly Stored[];
-  /** Since the act. */
+  /** The objects just before the scenario was started. */
+  before: readonly StoredObject[];
+  after: readonly StoredObject[];
+  /** The writes since then. */
   writes: readonly AuditedWrite[];
 }
 
 /**
- * All that a run leaves, but for what a fault may rightly change: the number of failed revisions, and so the
- * revisions' numbers; times, UIDs and replicas' names; messages, Events and backups.
+ * Describes all that a run leaves, except what a fault may rightly change: the number of failed revisions and so the
+ * revisions' numbers, times, UIDs, replicas' names, messages, Events and backups.
  */
-export function stateOf({ namespace, before, after, writes }: Outcome): State {
-  const scene = sceneOf(after.flatMap((stored) => partOf(stored) ?? []));
+export function stateOf({ namespace, before, after, writes }: RunObjects): EndState {
+  const snapshot = snapshotOf(after.flatMap((stored) => partOf(stored) ?? []));
   const existed = new Set(before.map(({ object }) => object.metadata.uid));
   const facts: Record<string, unknown> = {
-    ...ofStorage(scene, after),
-    ...ofRecord(scene),
+    ...ofStorage(snapshot, after),
+    ...ofRecord(snapshot),
     'successful revisions': countSuccesses(writes),
   };
-  for (const { metadata, spec, status } of scene.claimants) {
+  for (const { metadata, spec, status } of snapshot.claimants) {
     const { observedGeneration, revision, conditions, ...rest } = status;
     facts[`Release ${metadata.name}`] = { ...metadataOf(metadata), spec };
     facts[`Release ${metadata.name} status`] = {
       ...rest,
       isObserved: observedGeneration === metadata.generation,
-      hasNewestRevision: revision === scene.revisions.at(-1)?.number,
+      hasNewestRevision: revision === snapshot.revisions.at(-1)?.number,
       conditions: conditions?.map(({ type, status, reason }) => `${type} ${status} ${reason}`),
     };
   }
-  for (const release of scene.helmReleases) facts[`HelmRelease ${release.metadata.name}`] = ofHelmRelease(release);
+  for (const release of snapshot.helmReleases) facts[`HelmRelease ${release.metadata.name}`] = ofHelmRelease(release);
   for (const { resource, object } of after) {
     // A hook's Job is made anew by each attempt. That it is there shows that the hook was not skipped.
     if (resource === 'jobs') facts[nameOf(object)] = 'ran';
@@ -52,31 +60,31 @@ export function stateOf({ namespace, before, after, writes }: Outcome): State {
   return lines.map((line) => line.replaceAll(new RegExp(`\\b${namespace}\\b`, 'g'), 'NAMESPACE')).sort();
 }
 
-export function differences(clean: State, state: State): string[] {
+export function differences(clean: EndState, state: EndState): string[] {
   return [
     ...clean.filter((line) => !state.includes(line)).map((line) => `Only the clean run ends with ${line}`),
     ...state.filter((line) => !clean.includes(line)).map((line) => `Only this run ends with ${line}`),
   ];
 }
 
-function ofStorage(scene: Scene, objects: readonly Stored[]): object {
-  const newest = scene.revisions.at(-1);
+function ofStorage(snapshot: ReleaseSnapshot, objects: readonly StoredObject[]): object {
+  const newest = snapshot.revisions.at(-1);
   const secret = objects.find(({ object }) => object.metadata.name.endsWith(`.v${newest?.number}`));
   return {
     'newest revision': newest && {
       status: newest.status,
       inputs: newest.content?.inputs,
-      digest: newest.stamp && secret?.object.metadata.labels?.[STORAGE_LABEL.digest],
-      owner: scene.claimants.find((claimant) => stampOf(claimant) === stampIn(scene))?.metadata.name,
+      digest: newest.madeBy && secret?.object.metadata.labels?.[STORAGE_LABEL.digest],
+      owner: snapshot.claimants.find((claimant) => ownerLabelOf(claimant) === labelledOwnerIn(snapshot))?.metadata.name,
     },
-    'older revisions that are neither superseded nor failed': scene.revisions
+    'older revisions that are neither superseded nor failed': snapshot.revisions
       .slice(0, -1)
       .map(({ status }) => status)
       .filter((status) => status !== 'superseded' && status !== 'failed'),
   };
 }
 
-function ofRecord({ record, revisions, claimants, helmReleases }: Scene): object {
+function ofRecord({ record, revisions, claimants, helmReleases }: ReleaseSnapshot): object {
   if (!record) return { record: undefined };
   const { owner, confirmedAs, inventory, ...rest } = record.spec;
   const holder = [...claimants, ...helmReleases].find(({ metadata }) => metadata.uid === owner.uid);
@@ -91,12 +99,12 @@ function ofRecord({ record, revisions, claimants, helmReleases }: Scene): object
 }
 
 function ofHelmRelease({ metadata, spec, status }: HelmRelease): object {
-  // These two hold the time at which Flux was woken.
+  // These two annotations hold the time at which Flux was asked to reconcile.
   const { [REQUESTED_AT]: requestedAt, [RESET_AT]: resetAt, ...annotations } = metadata.annotations ?? {};
   return {
     ...metadataOf({ ...metadata, annotations }),
     spec,
-    wasWoken: requestedAt !== undefined && requestedAt === resetAt,
+    isReconcileRequested: requestedAt !== undefined && requestedAt === resetAt,
     conditions: status.conditions?.map(({ type, status }) => `${type} ${status}`),
   };
 }
@@ -112,7 +120,7 @@ function metadataOf({ labels, annotations, finalizers, ownerReferences, deletion
   };
 }
 
-/** From the audit log, since Helm's history marks a failed revision superseded when none is deployed. */
+/** Counts in the audit log, because Helm marks a failed revision as superseded when none is deployed. */
 function countSuccesses(writes: readonly AuditedWrite[]): number {
   return toChanges(writes.filter(({ resource }) => resource === 'secrets')).filter(({ before, after }) => {
     return after?.metadata.labels?.status === 'deployed' && before?.metadata.labels?.status?.startsWith('pending-');

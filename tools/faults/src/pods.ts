@@ -2,7 +2,7 @@ import type { AppName } from '@belay/api';
 import { LOOPBACK, onFreePort } from '@belay/sandbox';
 import type { ApiProxy, Replica, ReplicaOptions, World } from './harness';
 
-/** Short, so that a crash costs seconds, and long enough for a busy machine to renew in. */
+/** The lease is short so that a crash costs seconds, but long enough for a busy machine to renew it. */
 export const LEASE = 4000;
 export const STUCK_AFTER = 2000;
 
@@ -11,13 +11,13 @@ export const SETTINGS = {
   BELAY_STUCK_AFTER: `${STUCK_AFTER}ms`,
   BELAY_RECHECK: '1s',
   BELAY_RETRY_MAX: '1s',
-  // A run that is stopped at its fault keeps its helm slot until the rest of its wave has got there.
+  // A run that is stopped at its fault keeps its helm slot until every run of its batch has reached its own fault.
   BELAY_CONCURRENCY: '32',
   BELAY_FLUX: 'enforce',
 };
 
-/** One place in a Deployment: a replica behind a proxy, and those that take its place. */
-export class Member {
+/** One Pod of an app, behind a proxy. Each restart starts a new replica in it. */
+export class AppPod {
   private readonly replicas: Replica[] = [];
 
   private constructor(
@@ -27,10 +27,10 @@ export class Member {
     private readonly settings: ReplicaOptions['settings'],
   ) {}
 
-  static async start(world: World, app: AppName, settings?: ReplicaOptions['settings']): Promise<Member> {
-    const member = new Member(world, app, await world.startProxy(app), settings);
-    await member.restart();
-    return member;
+  static async start(world: World, app: AppName, settings?: ReplicaOptions['settings']): Promise<AppPod> {
+    const pod = new AppPod(world, app, await world.startProxy(app), settings);
+    await pod.restart();
+    return pod;
   }
 
   /** Where the guard's webhook listens now. */
@@ -58,8 +58,8 @@ export class Member {
   }
 }
 
-/** Throws if a replica has ended that no fault had struck. */
-export async function expectRunning(crew: readonly Member[]): Promise<void> {
-  const ended = crew.find(({ replica }) => !replica.running)?.replica;
+/** Throws if a replica has exited although no fault killed it. */
+export async function expectRunning(pods: readonly AppPod[]): Promise<void> {
+  const ended = pods.find(({ replica }) => !replica.running)?.replica;
   if (ended) throw new Error(`${ended.id} ${await ended.exited}. Its log ends with:\n${ended.output().slice(-2000)}`);
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-/** Choices that follow from a seed alone. */
+/** Makes random choices that depend only on a seed. */
 export class Random {
   private drawn = 0;
 

@@ -14,17 +14,17 @@ export type ScenarioName = (typeof SCENARIO_NAMES)[number];
 
 const WRITE_FAULTS = ['crash-before', 'crash-after', 'lose-reply', 'kill-helm'] as const;
 
-/** One write of a run, by what stays the same from one run to the next. */
-export interface Write {
+/** Identifies one write of a run by what stays the same from one run to the next. */
+export interface NumberedWrite {
   app: string;
   /** As in `deployer.helm/update/secrets`, or `deployer/patch/releases.status`. */
   signature: string;
-  /** Among the successful writes with that signature, from 1. */
+  /** The position among the successful writes with that signature, from 1. */
   occurrence: number;
 }
 
 export type Fault = { scenario: ScenarioName } & (
-  | ({ kind: (typeof WRITE_FAULTS)[number] } & Write)
+  | ({ kind: (typeof WRITE_FAULTS)[number] } & NumberedWrite)
   | { kind: 'freeze'; app: string; /** As in `secrets.helm`. */ watch: string }
 );
 
@@ -35,7 +35,7 @@ export function signatureOf(app: string, byHelm: boolean, { verb, resource, subr
 }
 
 /** Numbers the successful writes of a run. */
-export function toWrites(audited: readonly AuditedWrite[]): Write[] {
+export function toWrites(audited: readonly AuditedWrite[]): NumberedWrite[] {
   const counts = new Map<string, number>();
   return audited.map((write) => {
     const app = appOf(write) ?? '';
@@ -46,7 +46,7 @@ export function toWrites(audited: readonly AuditedWrite[]): Write[] {
   });
 }
 
-export function faultsAt(scenario: ScenarioName, write: Write): Fault[] {
+export function faultsAt(scenario: ScenarioName, write: NumberedWrite): Fault[] {
   const kinds = WRITE_FAULTS.filter((kind) => kind !== 'kill-helm' || write.signature.includes('.helm/'));
   return kinds.map((kind) => ({ scenario, kind, ...write }));
 }
@@ -61,7 +61,7 @@ export function nameOf(fault: Fault): string {
   return [fault.scenario, fault.kind, ...target].join('/');
 }
 
-/** Undefined unless it is the whole name of one fault. */
+/** Returns undefined unless `name` is the whole name of one fault. */
 export function parseFault(name: string): Fault | undefined {
   const [first, second, writer = '', ...rest] = name.split('/');
   const scenario = SCENARIO_NAMES.find((each) => each === first);

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { follow, layTrap } from './traps';
+import { findWrite, injectFault } from './inject';
 
 const patch = (): any => {
   const target = { verb: 'patch', resource: 'configmaps', subresource: '', namespace: 'shop' };
   return { ...target, write: true, fromHelm: true, status: undefined };
 };
 const write = (occurrence: number) => ({ app: 'deployer', signature: 'deployer.helm/patch/configmaps', occurrence });
-const second = () => follow({ member: { app: 'deployer' } as any, namespace: 'shop' }, write(2));
+const second = () => findWrite({ pod: { app: 'deployer' } as any, namespace: 'shop' }, write(2));
 
 test("helm's second write is found though the first has no answer yet", () => {
   const { isNext } = second();
@@ -27,6 +27,6 @@ test.each([
 test('a kill that finds no helm has not fired', () => {
   const rule = { caught: [patch()] };
   const proxy = { holdReply: () => rule, crashBefore: (_: unknown, kill: () => void) => (kill(), rule) };
-  const place: any = { world: { helmRuns: () => [] }, member: { app: 'deployer', proxy }, namespace: 'shop' };
-  expect(layTrap(place, { scenario: 'install', kind: 'kill-helm', ...write(1) }).hasFired()).toBe(false);
+  const injection: any = { world: { helmRuns: () => [] }, pod: { app: 'deployer', proxy }, namespace: 'shop' };
+  expect(injectFault(injection, { scenario: 'install', kind: 'kill-helm', ...write(1) }).hasFired()).toBe(false);
 });

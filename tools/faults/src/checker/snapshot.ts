@@ -8,37 +8,39 @@ import { loadAll } from 'js-yaml';
 import * as z from 'zod';
 
 /** An object as the API server served it. */
-export interface Stored {
+export interface StoredObject {
   resource: string;
   object: AnyObject;
 }
 
-/** One of Helm's Secrets. It is decoded here, and not by Belay's codec, which is among the things on trial. */
-export interface Revision {
+/** One of Helm's Secrets. The checker decodes it itself, because Belay's codec is under test. */
+export interface DecodedRevision {
   number: number;
   status: string;
-  /** The stamp that Belay's helm run put on it, and not one that it inherited. */
-  stamp: { owner: string; replica: string } | undefined;
-  /** Undefined if it cannot be decoded. */
+  /**
+   * The owner and the replica in Belay's storage labels. Undefined if Helm only copied those from an older revision.
+   */
+  madeBy: { owner: string; replica: string } | undefined;
+  /** Undefined if the payload cannot be decoded. */
   content: { chart: string; inputs: string; manifest: string } | undefined;
 }
 
-/** What an object is to its Helm release. */
-export type Part = { uid: string; release: string } & (
+/** An object, with the role that it has for its Helm release. */
+export type ReleasePart = { uid: string; release: string } & (
   | { role: 'record'; record: Ownership }
   | { role: 'claimant'; claimant: Release }
   | { role: 'helm release'; helmRelease: HelmRelease }
-  | { role: 'revision'; revision: Revision }
+  | { role: 'revision'; revision: DecodedRevision }
   | { role: 'workload'; object: AnyObject }
 );
 
 /** All that one Helm release consists of, at one moment. */
-export interface Scene {
+export interface ReleaseSnapshot {
   record: Ownership | undefined;
   claimants: Release[];
   helmReleases: HelmRelease[];
   /** Oldest first. */
-  revisions: Revision[];
+  revisions: DecodedRevision[];
   workload: AnyObject[];
 }
 
@@ -52,7 +54,7 @@ const manifestSchema = z.array(
   z.object({ kind: z.string(), metadata: z.object({ name: z.string() }), data: z.unknown().optional() }),
 );
 
-export function partOf({ resource, object }: Stored): Part | undefined {
+export function partOf({ resource, object }: StoredObject): ReleasePart | undefined {
   const { uid, namespace, labels = {}, annotations = {} } = object.metadata;
   if (resource === Ownerships.plural) {
     const record = Ownerships.schema.parse(object);
@@ -76,7 +78,7 @@ export function partOf({ resource, object }: Stored): Part | undefined {
   return { uid, release: `${annotations['meta.helm.sh/release-namespace']}/${name}`, role: 'workload', object };
 }
 
-export function sceneOf(parts: readonly Part[]): Scene {
+export function snapshotOf(parts: readonly ReleasePart[]): ReleaseSnapshot {
   return {
     record: parts.find((part) => part.role === 'record')?.record,
     claimants: parts.flatMap((part) => (part.role === 'claimant' ? part.claimant : [])),
@@ -86,27 +88,29 @@ export function sceneOf(parts: readonly Part[]): Scene {
   };
 }
 
-/** The Release that the record names, if it is there to stay. */
-export function ownerIn({ record, claimants }: Scene): Release | undefined {
+/** Returns the Release that the record names as owner, unless that is terminating or the release is orphaned. */
+export function ownerIn({ record, claimants }: ReleaseSnapshot): Release | undefined {
   const owner = claimants.find(({ metadata }) => metadata.uid === record?.spec.owner.uid);
   return record?.spec.phase === 'Owned' && owner && !isTerminating(owner) ? owner : undefined;
 }
 
-/** The owner stamp on the newest revision that Belay made. */
-export function stampIn({ revisions }: Scene): string | undefined {
-  return revisions.findLast(({ stamp }) => stamp)?.stamp?.owner;
+/** Returns the owner label of the newest revision that Belay made. */
+export function labelledOwnerIn({ revisions }: ReleaseSnapshot): string | undefined {
+  return revisions.findLast(({ madeBy }) => madeBy)?.madeBy?.owner;
 }
 
-export function stampOf({ metadata: { namespace = '', name } }: Release): string {
+export function ownerLabelOf({ metadata: { namespace = '', name } }: Release): string {
   return ownerHashOf({ kind: Releases.kind, namespace, name });
 }
 
 /** The objects that a revision's manifest lists. */
-export function objectsOf({ content }: Revision): { kind: string; metadata: { name: string }; data?: unknown }[] {
+export function objectsOf({
+  content,
+}: DecodedRevision): { kind: string; metadata: { name: string }; data?: unknown }[] {
   return manifestSchema.parse(loadAll(content?.manifest ?? '').filter(Boolean));
 }
 
-export function isUnfinished({ status }: Revision): boolean {
+export function isUnfinished({ status }: DecodedRevision): boolean {
   return status.startsWith('pending-') || status === 'uninstalling';
 }
 
@@ -124,22 +128,22 @@ function describeInputs(chart: string | undefined, version: string | undefined, 
   return `${chart} ${version} ${canonicalize(values ?? {})}`;
 }
 
-function toRevision(secret: AnyObject): Revision {
+function toRevision(secret: AnyObject): DecodedRevision {
   const { labels = {} } = secret.metadata;
   const {
     [STORAGE_LABEL.owner]: owner = '',
     [STORAGE_LABEL.replica]: replica = '',
-    [STORAGE_LABEL.revision]: stamped,
+    [STORAGE_LABEL.revision]: labelledNumber,
   } = labels;
   return {
     number: Number(labels.version),
     status: labels.status ?? '',
-    stamp: stamped === labels.version ? { owner, replica } : undefined,
+    madeBy: labelledNumber === labels.version ? { owner, replica } : undefined,
     content: decode(Secrets.schema.parse(secret).data?.release ?? ''),
   };
 }
 
-function decode(data: string): Revision['content'] {
+function decode(data: string): DecodedRevision['content'] {
   try {
     const json = gunzipSync(Buffer.from(atob(data), 'base64')).toString();
     const { chart, config, manifest } = payloadSchema.parse(JSON.parse(json));
@@ -150,6 +154,6 @@ function decode(data: string): Revision['content'] {
   }
 }
 
-function byNumber(a: Revision, b: Revision): number {
+function byNumber(a: DecodedRevision, b: DecodedRevision): number {
   return a.number - b.number;
 }

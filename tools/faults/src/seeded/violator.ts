@@ -5,22 +5,22 @@ import { ownerHashOf, withSpec } from '@belay/releases';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { eventually, TestRelease, type AuditedWrite, type Manifest, type World } from '../harness';
 
-/** Does with the apps' own credentials what they must never do, to a Release that they have deployed. */
-export class Rogue {
+/** Violates the guarantees on a deployed Release, with the apps' own credentials. */
+export class Violator {
   constructor(
     readonly world: World,
     readonly web: TestRelease,
   ) {}
 
-  /** A second Release for the same Helm release. */
+  /** Creates a second Release for the same Helm release. */
   async rival(): Promise<TestRelease> {
     const { spec } = await this.web.get();
     const metadata = { namespace: this.web.namespace, name: 'rival' };
     return TestRelease.create(this.world, metadata, { ...spec, releaseName: 'web' });
   }
 
-  /** As that app's helm. */
-  async helm(app: AppName): Promise<Client> {
+  /** Returns a client of that app which impersonates the tenant, as the app does when it deploys. */
+  async tenantClient(app: AppName): Promise<Client> {
     return (await this.world.clientOf(app)).as(`system:serviceaccount:${this.web.namespace}:default`);
   }
 
@@ -38,11 +38,11 @@ export class Rogue {
   }
 
   lock(app: AppName): Promise<void> {
-    return this.record(app, { lock: { replica: `${app}-rogue`, operation: 'any', since: new Date().toISOString() } });
+    return this.record(app, { lock: { replica: `${app}-seeded`, operation: 'any', since: new Date().toISOString() } });
   }
 
   async renewLease(app: AppName): Promise<void> {
-    const name = `${app}-rogue`;
+    const name = `${app}-seeded`;
     const spec = { holderIdentity: name, leaseDurationSeconds: 3600, renewTime: microTime(Date.now()) };
     await (await this.world.clientOf(app)).create(Leases, { metadata: { namespace: BELAY_NAMESPACE, name }, spec });
   }
@@ -51,9 +51,9 @@ export class Rogue {
     return found((await readHistory(this.world.client, this.web.storage)).at(-1));
   }
 
-  /** By the administrator, unless an app is named. */
+  /** Sets the status of the newest revision, as the administrator unless an app is named. */
   async mark(status: RevisionStatus, app?: AppName): Promise<void> {
-    await amendRevision(app ? await this.helm(app) : this.world.client, await this.newest(), { status });
+    await amendRevision(app ? await this.tenantClient(app) : this.world.client, await this.newest(), { status });
   }
 
   /** Stores the newest revision again, as a pending upgrade. */
@@ -65,11 +65,11 @@ export class Rogue {
       status: 'pending-upgrade',
       version: String(number + 1),
       [STORAGE_LABEL.revision]: String(number + 1),
-      [STORAGE_LABEL.replica]: 'deployer-rogue',
+      [STORAGE_LABEL.replica]: 'deployer-seeded',
       [STORAGE_LABEL.owner]: ownerHashOf({ kind: Releases.kind, namespace: this.web.namespace, name: owner }),
     };
     const key = storageKey({ release, number: number + 1 });
-    await (await this.helm('deployer')).create(Secrets, { metadata: { ...key, labels }, type, data });
+    await (await this.tenantClient('deployer')).create(Secrets, { metadata: { ...key, labels }, type, data });
   }
 
   /** Waits until the audit log has the Release's last write, so that what follows is plainly later. */
@@ -79,13 +79,13 @@ export class Rogue {
     await eventually(() => this.world.writes({ resource: 'releases', where: isLast }).length > 0);
   }
 
-  /** As the finalizer manager. */
+  /** Edits a Release as the finalizer manager. */
   async edit(release: TestRelease, change: Edit<Release>): Promise<void> {
     await (await this.world.clientOf('finalizer')).patch(Releases, await release.get(), change);
   }
 }
 
 function found<T>(thing: T | undefined): T {
-  if (thing === undefined) throw new Error('What the rogue needs is not there.');
+  if (thing === undefined) throw new Error('An object that the seeded violation needs does not exist.');
   return thing;
 }

@@ -1,29 +1,29 @@
 import { Leases } from '@belay/k8s';
-import type { Change } from './changes';
+import type { ObjectChange } from './changes';
 
-/** A time, as long as its Lease or longer, in which a replica did not renew that. */
-export interface Silence {
-  /** From then on it could be taken for dead. */
+/** A period in which a replica let its Lease expire. */
+export interface LeaseGap {
+  /** When the Lease expired, so that other replicas could take its locks. */
   expired: number;
-  /** When it renewed again. Infinite if it never did. */
+  /** When the replica renewed the Lease again. Infinite if it never did. */
   ended: number;
   lease: number;
 }
 
-/** By the name of the replica. */
-export function silencesOf(changes: readonly Change[]): Map<string, Silence[]> {
-  const silences = new Map<string, Silence[]>();
+/** Returns the gaps of each replica, by its name. */
+export function leaseGapsOf(changes: readonly ObjectChange[]): Map<string, LeaseGap[]> {
+  const gaps = new Map<string, LeaseGap[]>();
   for (const { resource, after, at, done } of changes) {
     if (resource !== Leases.plural || !after) continue;
     const { metadata, spec } = Leases.schema.parse(after);
     const lease = (spec.leaseDurationSeconds ?? 0) * 1000;
-    const own = silences.get(metadata.name) ?? [];
+    const own = gaps.get(metadata.name) ?? [];
     const last = own.pop();
     if (last && done >= last.expired) own.push({ ...last, ended: done });
     own.push({ expired: spec.holderIdentity ? at + lease : at, ended: Infinity, lease });
-    silences.set(metadata.name, own);
+    gaps.set(metadata.name, own);
   }
-  return silences;
+  return gaps;
 }
 
 /** A replica is named `<app>-<random>`. */

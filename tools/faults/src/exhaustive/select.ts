@@ -4,17 +4,17 @@ import { isCrash, nameOf, parseFault, type Fault } from './fault';
 /** A few writes, such as the status of a helm run that is slow, are made only sometimes. */
 export const TRIES = 3;
 
-export interface Selection {
+export interface FaultSelection {
   /** Whole names of faults, or their first parts. */
   names: readonly string[];
-  /** The seed that draws one of those of each kind. */
+  /** If set, this seed draws one of the named faults of each kind. */
   sample?: number;
 }
 
 /** Each list holds a fault to run, and what to run if that does not fire: the same again, or the next one drawn. */
-export function select(all: readonly Fault[], { names, sample }: Selection): Fault[][] {
+export function select(all: readonly Fault[], { names, sample }: FaultSelection): Fault[][] {
   const chosen = names.flatMap((name) => {
-    // A whole name stands for itself, as its write may be one that this clean run happened not to make.
+    // A whole name is taken as given, because this clean run may happen not to have made that write.
     const whole = parseFault(name);
     const matching = whole ? [whole] : all.filter((fault) => isPartOf(name, nameOf(fault)));
     if (matching.length === 0) throw new Error(`No fault of this clean run has a name that begins with ${name}.`);
@@ -23,13 +23,13 @@ export function select(all: readonly Fault[], { names, sample }: Selection): Fau
   const faults = [...new Map(chosen.map((fault) => [nameOf(fault), fault])).values()];
   if (sample === undefined) return faults.map((fault) => Array<Fault>(TRIES).fill(fault));
 
-  // By name, so that one write more in a clean run does not change the whole draw.
-  const lotOf = (fault: Fault): string =>
+  // The order depends only on names, so that one more write in a clean run does not change the whole sample.
+  const rankOf = (fault: Fault): string =>
     createHash('sha256')
       .update(`${sample} ${nameOf(fault)}`)
       .digest('hex');
-  const drawn = faults.toSorted((a, b) => lotOf(a).localeCompare(lotOf(b)));
-  // Crashes of one app share a restart.
+  const drawn = faults.toSorted((a, b) => rankOf(a).localeCompare(rankOf(b)));
+  // The sample crashes only one app, because crashes of one app share a restart.
   const victim = drawn.find(isCrash)?.app;
   const cheap = drawn.filter((fault) => !isCrash(fault) || fault.app === victim);
   const kinds = [...new Set(cheap.map(({ kind }) => kind))];

@@ -12,9 +12,9 @@ import {
 } from '@belay/k8s';
 import * as z from 'zod';
 import { appOf } from './checker/changes';
-import type { Stored } from './checker/scene';
-import type { Evidence } from './checker/story';
-import { STUCK_AFTER } from './crew';
+import type { StoredObject } from './checker/snapshot';
+import type { Evidence } from './checker/timeline';
+import { STUCK_AFTER } from './pods';
 import type { AuditedWrite, World } from './harness';
 
 const Jobs = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs', namespaced: true };
@@ -23,7 +23,9 @@ const bodySchema = z.object({
   metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }),
 });
 
-/** Each run has a namespace of its own. A record has that in its name, and a backup in a label. */
+/**
+ * Returns the namespace of the run that a request belongs to. An Ownership has it in its name, and a backup in a label.
+ */
 export function runOf(request: Pick<AuditedWrite, 'resource' | 'namespace' | 'name' | 'body'>): string | undefined {
   const { resource, namespace, name, body } = request;
   if (resource === Ownerships.plural) return name?.split('.')[0];
@@ -36,14 +38,14 @@ export function isRenewal({ resource }: { resource: string }): boolean {
   return resource === Leases.plural;
 }
 
-/** An attempt by an app or by its helm to change anything but a Lease. */
+/** Whether an app or its helm attempted this write to anything but a Lease. */
 export function isBelays(write: AuditedWrite): boolean {
   return appOf(write) !== undefined && !isRenewal(write) && !write.dryRun;
 }
 
-/** What the API server holds of these runs, by namespace. */
-export async function readObjects(world: World, namespaces: readonly string[]): Promise<Map<string, Stored[]>> {
-  const list = async (kind: Omit<Kind, 'schema'>, namespace?: string): Promise<Stored[]> => {
+/** Reads the objects of these runs, by namespace. */
+export async function readObjects(world: World, namespaces: readonly string[]): Promise<Map<string, StoredObject[]>> {
+  const list = async (kind: Omit<Kind, 'schema'>, namespace?: string): Promise<StoredObject[]> => {
     const objects: AnyObject[] = await world.client.list({ ...kind, schema: anyObjectSchema }, { namespace });
     return objects.map((object) => ({ resource: kind.plural, object: { ...object, kind: kind.kind } }));
   };
@@ -51,7 +53,7 @@ export async function readObjects(world: World, namespaces: readonly string[]): 
   const kinds = [Releases, Secrets, ConfigMaps, PersistentVolumeClaims, Jobs, ...(hasFlux ? [HelmReleases] : [])];
   const records = await list(Ownerships);
   const namespaceObjects = await list(Namespaces);
-  const entries = namespaces.map(async (namespace): Promise<[string, Stored[]]> => {
+  const entries = namespaces.map(async (namespace): Promise<[string, StoredObject[]]> => {
     const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
     const rest = await Promise.all(kinds.map((kind) => list(kind, namespace)));
     const itself = namespaceObjects.filter(({ object }) => object.metadata.name === namespace);
@@ -60,8 +62,8 @@ export async function readObjects(world: World, namespaces: readonly string[]): 
   return new Map(await Promise.all(entries));
 }
 
-/** What the checker needs of these runs. `from` is a place in the audit log before they began. */
-export function evidenceOf(world: World, objects: ReadonlyMap<string, Stored[]>, from: number): Evidence {
+/** Collects the checker's input for these runs. `from` is an index into the audit log from before they began. */
+export function evidenceOf(world: World, objects: ReadonlyMap<string, StoredObject[]>, from: number): Evidence {
   const isRelevant = (write: AuditedWrite): boolean =>
     isRenewal(write) || (write.resource !== 'events' && objects.has(runOf(write) ?? ''));
   const writes = world.plane.writes().slice(from).filter(isRelevant);

@@ -1,0 +1,91 @@
+import { AppPod } from '../pods';
+import type { Flux, World } from '../harness';
+import { describeWrite, isBelays, runOf } from '../evidence';
+import { describeFailure, print, traceOf, type FailedRun } from '../report';
+import { untilIdle, WHOLE_LEASE } from '../idle';
+import { recordCleanRuns } from './clean-runs';
+import { nameOf, SCENARIO_NAMES } from './fault';
+import type { TestBed } from './scenario-run';
+import { isPartOf, select, TRIES, type FaultSelection } from './select';
+import { toBatches, Batches, type FaultResult } from './batches';
+
+const APPS = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
+
+/** Lists faults by their names. */
+export interface FaultSummary {
+  passed: string[];
+  neverFired: string[];
+  failures: FailedRun[];
+}
+
+export async function runExhaustiveFaults(world: World, flux: Flux, selection: FaultSelection): Promise<FaultSummary> {
+  const scenarios = SCENARIO_NAMES.filter((scenario) => selection.names.some((name) => isPartOf(scenario, name)));
+  if (scenarios.some((scenario) => scenario.startsWith('flux-'))) await flux.start();
+  const bed = { world, flux, pods: await Promise.all(APPS.map((app) => AppPod.start(world, app))) };
+  const clean = await recordCleanRuns(bed, scenarios);
+  for (const [scenario, { writes, faults, idleWatches }] of clean) {
+    const watches = faults.filter(({ kind }) => kind === 'freeze').length;
+    print(`${scenario}: ${writes.length} writes; ${watches} watches with events, and ${idleWatches} with none to hold`);
+  }
+
+  const offered = [...clean.values()].flatMap(({ faults }) => faults);
+  let open = select(offered, selection);
+  const total = open.length;
+  const results: FaultResult[] = [];
+  for (let round = 0; round < TRIES && open.length > 0; round++) {
+    // A fault that did not fire is retried in slow motion, except in a sample, which draws another fault.
+    const isSlow = round > 0 && selection.sample === undefined;
+    for await (const batch of new Batches(bed, clean, isSlow).run(
+      toBatches(open.flatMap((tries) => tries[round] ?? [])),
+    )) {
+      results.push(...batch);
+      for (const { failure } of batch) if (failure) print(describeFailure(failure));
+      const { passed, failures, neverFired } = summarize(results);
+      print(`${passed.length} of ${total} passed, ${failures.length} failed, ${neverFired.length} did not fire`);
+    }
+    const decided = new Set(results.filter(isDecided).map(({ fault }) => fault));
+    open = open.filter((tries) => !tries.some((fault) => decided.has(fault)));
+  }
+
+  if (selection.sample === undefined) await restartAll(bed, results);
+  failThoseWrittenAgain(bed, results);
+  return summarize(results);
+}
+
+/** Crashes every app and waits out a lease. Without that, the last runs would never be tested against a restart. */
+async function restartAll({ world, pods }: TestBed, results: readonly FaultResult[]): Promise<void> {
+  await Promise.all(pods.map((pod) => pod.replica.crash().then(() => pod.restart())));
+  // Only time has to pass, so one run is enough to wait for.
+  const namespaces = results.flatMap(({ run, failure }) => (failure ? [] : run.namespace)).slice(-1);
+  await untilIdle(world, pods, { namespaces: () => namespaces, isConverged: () => true, renewals: WHOLE_LEASE });
+}
+
+/** Fails each run that Belay wrote to after it had become idle. Runs stay in the cluster through all later crashes. */
+function failThoseWrittenAgain({ world, pods }: TestBed, results: readonly FaultResult[]): void {
+  const writes = world.plane.writes();
+  const lastPlaces = new Map(writes.flatMap((write, place) => (isBelays(write) ? [[runOf(write), place]] : [])));
+  for (const result of results.filter(({ failure }) => !failure)) {
+    const { namespace } = result.run;
+    const place = lastPlaces.get(namespace) ?? 0;
+    const write = place >= result.idleAt && writes[place];
+    if (!write) continue;
+    const problems = [`Belay wrote again after the run had become idle: ${describeWrite(write)}`];
+    result.failure = { problems, replay: nameOf(result.fault), trace: traceOf(world, pods, namespace) };
+    print(describeFailure(result.failure));
+  }
+}
+
+function isDecided({ hasFired, failure }: FaultResult): boolean {
+  return hasFired || failure !== undefined;
+}
+
+function summarize(results: readonly FaultResult[]): FaultSummary {
+  const namesOf = (some: readonly FaultResult[]): string[] => [...new Set(some.map(({ fault }) => nameOf(fault)))];
+  const failures = results.flatMap(({ failure }) => failure ?? []);
+  const decided = new Set(namesOf(results.filter(isDecided)));
+  return {
+    passed: [...decided].filter((name) => !failures.some(({ replay }) => replay === name)),
+    neverFired: namesOf(results).filter((name) => !decided.has(name)),
+    failures,
+  };
+}

@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { APP_NAMES } from '@belay/api';
+import { check, describeViolation } from '../checker/check';
+import { AppPod } from '../pods';
+import type { World } from '../harness';
+import { nameOfRandomRun } from '../plan';
+import { evidenceOf } from '../evidence';
+import { traceOf, type FailedRun } from '../report';
+import { untilIdle, WHOLE_LEASE } from '../idle';
+import { countActivity } from './activity';
+import { drawSchedule } from './schedule';
+import { startService } from './service';
+import { User } from './user';
+import { FaultInjector } from './injector';
+
+export interface RandomRunReport {
+  /** How often each kind of step was taken. */
+  counts: Record<string, number>;
+  /** What Belay did in response. */
+  activity: Record<string, number>;
+  failure: FailedRun | undefined;
+}
+
+export async function runRandomFaults(
+  world: World,
+  { seed, size }: { seed: number; size: number },
+): Promise<RandomRunReport> {
+  const pods: AppPod[] = [];
+  const injector = new FaultInjector(world, pods);
+  const guards = (): AppPod[] => pods.filter((pod) => pod.app === 'metadata-guard' && injector.isUp(pod));
+  const service = await startService(() => guards().map(({ webhookPort }) => webhookPort));
+  const from = world.plane.writes().length;
+  try {
+    // Under `Ignore`, a replace that reaches no guard may drop metadata by design, so the policy is `Fail`.
+    const settings = { BELAY_WEBHOOK_URL: service.url, BELAY_WEBHOOK_FAILURE_POLICY: 'Fail' };
+    pods.push(...(await Promise.all([...APP_NAMES, ...APP_NAMES].map((app) => AppPod.start(world, app, settings)))));
+    const user = await User.create(world);
+    const { namespace } = user;
+
+    const counts: RandomRunReport['counts'] = {};
+    for (const step of drawSchedule(seed, size, APP_NAMES)) {
+      await sleep(step.pause);
+      const isTaken = 'release' in step ? await user.try(step) : await injector.inject(step).then(() => true);
+      const name = isTaken ? step.do : 'refused';
+      counts[name] = (counts[name] ?? 0) + 1;
+    }
+    await injector.finish();
+
+    const { objects, isIdle } = await untilIdle(world, pods, {
+      namespaces: () => [namespace],
+      isConverged: (objects) => check(evidenceOf(world, objects, from)).length === 0,
+      renewals: WHOLE_LEASE,
+    });
+    const evidence = evidenceOf(world, objects, from);
+    const violations = check(evidence);
+    const activity = countActivity(evidence);
+    const problems = [...violations.map(describeViolation), ...(isIdle ? [] : ['Belay does not stop writing.'])];
+    if (problems.length === 0) return { counts, activity, failure: undefined };
+    const trace = traceOf(world, pods, namespace, violations[0]?.release.split('/')[1]);
+    return { counts, activity, failure: { problems, replay: nameOfRandomRun({ seed, size }), trace } };
+  } finally {
+    service.stop();
+  }
+}
