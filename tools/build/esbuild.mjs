@@ -19,7 +19,7 @@ export const bundleOptions = {
   // V8 keeps the whole text, at two bytes a character if one comment is not Latin-1. Names stay, for stack traces.
   minifyWhitespace: true,
   lineLimit: 160,
-  // Its main file hides its require() calls from the bundler.
+  // The main file of jsonc-parser hides its require() calls from the bundler.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   logLevel: 'warning',
 };

@@ -38,7 +38,7 @@ export async function load(file) {
     plugins: [keepImportMeta],
     write: false,
   });
-  // Renamed into place, because another process may be importing it.
+  // The bundle is renamed into place, because another process may be importing it.
   const draft = `${bundle}.${process.pid}`;
   await mkdir(dirname(bundle), { recursive: true });
   await writeFile(

@@ -2,7 +2,7 @@ import { getProjects, visitNotIgnoredFiles } from '@nx/devkit';
 
 /** @import { Tree } from '@nx/devkit' */
 
-/** The names of its Pods and replicas are built on it, and must fit 63 characters. */
+/** The names of an app's Pods and replicas are built on its name, and must fit 63 characters. */
 const LONGEST = 40;
 /** Kubernetes reads YAML 1.1, in which these are no strings. */
 const YAML_WORDS = ['y', 'n', 'yes', 'no', 'on', 'off', 'true', 'false', 'null'];

@@ -9,7 +9,7 @@ import { join } from 'node:path';
  * @returns {boolean}
  */
 export function needsInstall(root) {
-  // Somebody else's folder: npm ci would empty it.
+  // A linked node_modules belongs to somebody else, and npm ci would empty it.
   if (lstatSync(join(root, 'node_modules'), { throwIfNoEntry: false })?.isSymbolicLink()) return false;
   const locked = readPackages(join(root, 'package-lock.json'));
   // npm writes this last, so an interrupted install has none.

@@ -12,13 +12,14 @@ const { readPlan } = /** @type {typeof Plans} */ (await load(join(root, 'tools/f
 try {
   process.env.BELAY_FAULTS = JSON.stringify(readPlan(process.argv.slice(2)));
 } catch (error) {
-  // By its name, since the bundle has a commander of its own.
+  // The error is recognized by its name, because the bundle has its own copy of commander.
   if (!(error instanceof Error) || error.name !== CommanderError.name) throw error;
   process.exit('exitCode' in error && error.exitCode === 0 ? 0 : 2);
 }
 await setUp();
 
-// The harness lives in the test runner's hooks. The run speaks for itself, so the runner tells only of errors.
+// The harness needs the test runner's hooks. The fault run prints its own progress, so this reporter prints only
+// errors.
 const { startVitest } = await import('vitest/node');
 /** @param {readonly { message: string }[]} errors */
 const complain = (errors) => errors.forEach(({ message }) => console.error(message));

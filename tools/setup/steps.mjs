@@ -12,7 +12,7 @@ const SIGNALS = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP']);
 
 /**
  * Installs the dependencies, builds the apps, and finds or installs the programs: all of them unless some are named.
- * @param {Programs.Program[]} [programs]
+ * @param {Programs.ProgramName[]} [programs]
  * @returns {Promise<void>}
  */
 export async function setUp(programs) {
@@ -64,7 +64,7 @@ async function step(work) {
  */
 async function npm(args, title, signal) {
   console.error(`${title} (npm ${args.filter((arg) => !arg.startsWith('-')).join(' ')})`);
-  // In a process group of its own, so that one signal reaches all that it starts.
+  // npm gets a process group of its own, so that one signal reaches all that it starts.
   const child = spawn('npm', args, { cwd: root, stdio: ['ignore', 'pipe', 'pipe'], detached: true });
   let output = '';
   for (const stream of [child.stdout, child.stderr])

@@ -1,10 +1,11 @@
-import { chmod, mkdir, mkdtemp, readdir, realpath, rename, rm, stat, utimes } from 'node:fs/promises';
+import { chmod, mkdir, mkdtemp, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { LockOptions } from 'proper-lockfile';
 import type { Recipe } from './catalog';
 
-const HEARTBEAT = 1000;
-const ABANDONED_AFTER = 15_000;
+/** The holder refreshes a lock every second. Losing one is harmless, as `withCacheLock` explains. */
+const LOCKING = { stale: 15_000, update: 1000, onCompromised: (): void => {} };
 
 export function cachedPath(cache: string, recipe: Recipe): string {
   const [command] = recipe.commands;
@@ -20,52 +21,43 @@ export async function publish(file: string, path: string): Promise<void> {
 }
 
 /**
- * Runs `work` with a scratch folder, after any other process's turn. The lock only saves downloads: should two
- * processes both take an abandoned one, each has its own folder and both publish the same program.
+ * Runs `work` with a scratch folder, once no other process is installing. The lock only saves downloads: if two
+ * processes both take over a stale lock, each has its own folder and both publish the same program.
  */
-export async function takeTurn<T>(
+export async function withCacheLock<T>(
   cache: string,
-  o: { signal: AbortSignal | undefined; onWait: () => void },
+  { signal, onWait }: { signal: AbortSignal | undefined; onWait: () => void },
   work: (scratch: string) => Promise<T>,
 ): Promise<T> {
-  const lock = join(cache, '.lock');
+  // Importing the package installs signal handlers, which a run with a warm cache should not get.
+  const { default: locks } = await import('proper-lockfile');
+  const optionsFor = (folder: string): LockOptions => ({ ...LOCKING, lockfilePath: join(folder, '.lock') });
+  const lock = (folder: string): Promise<() => Promise<void>> => locks.lock(folder, optionsFor(folder));
+
   await mkdir(cache, { recursive: true });
-  for (let tries = 0; !(await tryLock(lock)); tries++) {
-    if (tries === 0) o.onWait();
-    await sleep(200, undefined, { signal: o.signal });
+  let unlock = await lock(cache).catch(ignoreIfLocked);
+  if (!unlock) onWait();
+  while (!unlock) {
+    await sleep(200, undefined, { signal });
+    unlock = await lock(cache).catch(ignoreIfLocked);
   }
-  const held = [lock];
-  const heartbeat = setInterval(() => {
-    for (const path of held) utimes(path, new Date(), new Date()).catch(() => {});
-  }, HEARTBEAT);
+
+  const cleanUps = [unlock];
   try {
-    for (const name of await readdir(cache)) {
-      if (name.startsWith('.scratch-')) await removeIfAbandoned(join(cache, name));
+    for (const name of (await readdir(cache)).filter((each) => each.startsWith('.scratch-'))) {
+      const folder = join(cache, name);
+      if (!(await locks.check(folder, optionsFor(folder)).catch(() => true))) await remove(folder);
     }
     const scratch = await mkdtemp(join(cache, '.scratch-'));
-    held.unshift(scratch);
+    cleanUps.unshift(await lock(scratch), () => remove(scratch));
     return await work(scratch);
   } finally {
-    for (const path of held) await remove(path);
-    clearInterval(heartbeat);
+    for (const cleanUp of cleanUps) await cleanUp().catch(() => {});
   }
 }
 
-async function tryLock(lock: string): Promise<boolean> {
-  await removeIfAbandoned(lock);
-  try {
-    await mkdir(lock);
-    return true;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'EEXIST') return false;
-    throw error;
-  }
-}
-
-async function removeIfAbandoned(path: string): Promise<void> {
-  const touched = (await stat(path).catch(() => undefined))?.mtimeMs;
-  // Either way round: the clock may have been set back.
-  if (touched !== undefined && Math.abs(Date.now() - touched) > ABANDONED_AFTER) await remove(path);
+function ignoreIfLocked(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ELOCKED') throw error;
 }
 
 // An installer that outlived its parent may still be writing. What cannot be removed now is removed next time.

@@ -10,8 +10,8 @@ import {
 } from './downloads';
 import type { Download, Platform } from './downloads';
 
-/** `helm` is whichever of `helm4` and `helm3` is at hand. */
-export type Program = keyof typeof catalog | 'helm';
+/** `helm` is whichever of `helm4` and `helm3` is available. */
+export type ProgramName = keyof typeof catalog | 'helm';
 
 export interface Recipe {
   /** The file's name, then any other name that it goes by on PATH. */
@@ -131,10 +131,10 @@ export const catalog = {
 } satisfies Record<string, Recipe>;
 
 /** What the tests run. Only the benchmark runs helmfile. */
-export const ALL_PROGRAMS = Object.keys(catalog).filter((name) => name !== 'helmfile') as readonly Program[];
+export const ALL_PROGRAMS = Object.keys(catalog).filter((name) => name !== 'helmfile') as readonly ProgramName[];
 
 /** The recipes that satisfy a name. The first is the one to install. */
-export function recipesFor(program: Program): [Recipe, ...Recipe[]] {
+export function recipesFor(program: ProgramName): [Recipe, ...Recipe[]] {
   return program === 'helm' ? [catalog.helm4, catalog.helm3] : [catalog[program]];
 }
 

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, statSync, utimesSync, writeFileSync } from 'node
 import { join, relative } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { FakeMachine } from './fake-machine';
+import { searchPath } from './host';
 import { readSettings } from './settings';
 
 const ETCD = 'echo "etcd Version: 3.4.16"';
@@ -54,6 +55,10 @@ describe('on PATH', () => {
     machine.env.KUBECONFIG = join(machine.root, 'production');
     const path = machine.script('bin/helm', '[ "$KUBECONFIG" = /dev/null ] && echo v4.2.0');
     expect(await machine.ensure(['helm'])).toEqual({ helm: path });
+  });
+
+  test("with no PATH, this process's own is not searched", async () => {
+    expect(await searchPath(['sh'], { env: {}, signal: undefined })).toEqual([]);
   });
 
   test('a relative entry is ignored', async () => {
@@ -115,8 +120,8 @@ describe('the cache', () => {
     const install = machine.ensure(['etcd']);
     await started();
     const lock = join(machine.cache, '.lock');
-    utimesSync(lock, 0, 0);
-    await eventually(() => expect(statSync(lock).mtimeMs).toBeGreaterThan(0));
+    const taken = statSync(lock).mtimeMs;
+    await eventually(() => expect(statSync(lock).mtimeMs).toBeGreaterThan(taken));
     finish();
     await install;
   });
@@ -135,11 +140,10 @@ describe('the cache', () => {
   test('what a killed install left is cleared, but not the folder of one that is alive', async () => {
     const { machine, finish } = slowMachine();
     finish();
-    for (const name of ['.lock', '.scratch-killed']) {
-      mkdirSync(join(machine.cache, name, 'half'), { recursive: true });
-      utimesSync(join(machine.cache, name), 0, 0);
+    for (const name of ['.lock', '.scratch-killed/.lock', '.scratch-killed/half', '.scratch-alive/.lock']) {
+      mkdirSync(join(machine.cache, name), { recursive: true });
+      if (!name.includes('alive')) utimesSync(join(machine.cache, name), 0, 0);
     }
-    mkdirSync(join(machine.cache, '.scratch-alive'));
     expect(existsSync((await machine.ensure(['etcd'])).etcd)).toBe(true);
     expect(machine.cached()).toEqual(['.scratch-alive', 'etcd-3.4.16']);
   });

@@ -1,8 +1,9 @@
-import { mkdtemp } from 'node:fs/promises';
+import { mkdtemp, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { cachedPath, publish, takeTurn } from './cache';
-import { describeRecipe, type Program, type Recipe, recipesFor } from './catalog';
-import { type Host, isExecutable, searchPath } from './host';
+import which from 'which';
+import { cachedPath, publish, withCacheLock } from './cache';
+import { describeRecipe, type ProgramName, type Recipe, recipesFor } from './catalog';
+import { type Host, searchPath } from './host';
 import { probe } from './probe';
 import { aptRoute } from './routes/apt';
 import { condaRoute } from './routes/conda';
@@ -19,7 +20,7 @@ export interface EnsureOptions {
 
 /** The search for one program: where it is, or why each place would not do. */
 interface Search {
-  program: Program;
+  program: ProgramName;
   path?: string;
   failures: string[];
 }
@@ -31,7 +32,7 @@ const ROUTES: Record<RouteName, (context: RouteContext) => Route> = {
 };
 
 /** Returns the absolute path of each program: from the cache, else from PATH, else installed into the cache. */
-export async function ensurePrograms<P extends Program>(
+export async function ensurePrograms<P extends ProgramName>(
   names: readonly P[],
   { onProgress = () => {}, signal, env = process.env }: EnsureOptions = {},
 ): Promise<Record<P, string>> {
@@ -42,11 +43,11 @@ export async function ensurePrograms<P extends Program>(
 
   if (missing().length > 0 && routes.length > 0) {
     const onWait = (): void => onProgress(`Waiting for another install into ${cache}`);
-    await takeTurn(cache, { signal, onWait }, async (scratch) => {
+    await withCacheLock(cache, { signal, onWait }, async (scratch) => {
       const context = { ...host, scratch, mirror, onProgress };
       const open = routes.map((name) => ROUTES[name](context));
       for (const search of missing()) {
-        // The process before us may have installed it.
+        // The process that held the lock before may have installed the program.
         search.path = (await findCached(search.program, cache)) ?? (await install(search, cache, open, context));
       }
     }).catch((error: unknown) => {
@@ -62,24 +63,24 @@ export async function ensurePrograms<P extends Program>(
   return Object.fromEntries(searches.map(({ program, path }) => [program, path])) as Record<P, string>;
 }
 
-async function findCached(program: Program, cache: string): Promise<string | undefined> {
+async function findCached(program: ProgramName, cache: string): Promise<string | undefined> {
   for (const recipe of recipesFor(program)) {
     const path = cachedPath(cache, recipe);
-    if (await isExecutable(path)) return path;
+    if ((await which(path, { nothrow: true })) && (await stat(path)).size > 0) return path;
   }
   return undefined;
 }
 
 // The cache comes first: it was checked on the way in, so a warm start runs no process.
-async function find(program: Program, cache: string, host: Host): Promise<Search> {
+async function find(program: ProgramName, cache: string, host: Host): Promise<Search> {
   const cached = await findCached(program, cache);
   if (cached) return { program, path: cached, failures: [] };
   const failures: string[] = [];
   for (const recipe of recipesFor(program)) {
     for (const path of await searchPath(recipe.commands, host)) {
-      const verdict = await probe(path, recipe, host);
-      if (verdict.fits) return { program, path, failures: [] };
-      failures.push(`${path}: ${verdict.because}`);
+      const probed = await probe(path, recipe, host);
+      if (probed.fits) return { program, path, failures: [] };
+      failures.push(`${path}: ${probed.reason}`);
     }
   }
   return { program, failures: failures.length > 0 ? failures : ['PATH: not there'] };
@@ -98,11 +99,11 @@ async function install(
     context.onProgress(`Installing ${recipe.commands[0]} from ${route.source}`);
     try {
       const file = await fetchInto(await mkdtemp(join(context.scratch, 'program-')));
-      const verdict = await probe(file, recipe, context);
-      if (!verdict.fits) throw new Error(verdict.because);
+      const probed = await probe(file, recipe, context);
+      if (!probed.fits) throw new Error(probed.reason);
       const path = cachedPath(cache, recipe);
       await publish(file, path);
-      context.onProgress(`  ${verdict.version} is in ${path}`);
+      context.onProgress(`  ${probed.version} is in ${path}`);
       return path;
     } catch (error) {
       context.signal?.throwIfAborted();

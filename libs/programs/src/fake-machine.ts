@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import type { Program } from './catalog';
+import type { ProgramName } from './catalog';
 import { ensurePrograms } from './ensure';
 import { readSettings } from './settings';
 
@@ -54,7 +54,7 @@ export class FakeMachine {
     return existsSync(this.cache) ? readdirSync(this.cache) : [];
   }
 
-  ensure<P extends Program>(names: P[], signal?: AbortSignal): Promise<Record<P, string>> {
+  ensure<P extends ProgramName>(names: P[], signal?: AbortSignal): Promise<Record<P, string>> {
     return ensurePrograms(names, { env: this.env, signal, onProgress: (line) => this.progress.push(line) });
   }
 }

@@ -1,7 +1,8 @@
-import { access, constants, realpath, stat } from 'node:fs/promises';
-import { basename, delimiter, isAbsolute, join } from 'node:path';
+import { realpath } from 'node:fs/promises';
+import { basename, isAbsolute } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { execa } from 'execa';
+import which from 'which';
 
 /** The environment in which programs are looked for and run. */
 export interface Host {
@@ -11,29 +12,19 @@ export interface Host {
 
 const INSTALL_TIMEOUT = 15 * 60_000;
 
-export async function isExecutable(path: string): Promise<boolean> {
-  try {
-    await access(path, constants.X_OK);
-    const file = await stat(path);
-    return file.isFile() && file.size > 0;
-  } catch {
-    return false;
-  }
-}
-
 /** Every distinct match, in the order of `commands` and then of PATH. Relative entries of PATH are not trusted. */
 export async function searchPath(commands: readonly string[], host: Host): Promise<string[]> {
-  const folders = (host.env['PATH'] ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
+  const options = { path: host.env['PATH'] ?? '', all: true, nothrow: true } as const;
+  const matches = await Promise.all(commands.map((command) => which(command, options)));
   const found = new Map<string, string>();
-  for (const path of commands.flatMap((command) => folders.map((folder) => join(folder, command)))) {
-    if (!(await isExecutable(path))) continue;
+  for (const path of matches.flatMap((paths) => paths ?? []).filter(isAbsolute)) {
     const target = await realpath(path);
     if (!found.has(target)) found.set(target, path);
   }
   return [...found.values()];
 }
 
-/** Returns all that the command printed. A failure is one line that ends with its last words. */
+/** Returns all that the command printed. On failure, throws one line that ends with the last of its output. */
 export async function run(
   command: string,
   args: string[],
@@ -54,11 +45,11 @@ export async function run(
   if (!result.failed) return result.all;
   const cause = result.timedOut
     ? `no result after ${timeout / 1000}s`
-    : lastWords(result.all ?? '') || (result.code ?? result.signal ?? `exit status ${result.exitCode}`);
+    : lastLines(result.all ?? '') || (result.code ?? result.signal ?? `exit status ${result.exitCode}`);
   throw new Error(`${basename(command)} failed: ${cause}`);
 }
 
-function lastWords(output: string): string {
+function lastLines(output: string): string {
   const lines = stripVTControlCharacters(output).trim().split('\n').slice(-4);
   return lines
     .join(' ')

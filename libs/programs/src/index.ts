@@ -1,3 +1,3 @@
 export { bundleOf } from './bundles';
-export { ALL_PROGRAMS, recipesFor, type Program } from './catalog';
+export { ALL_PROGRAMS, recipesFor, type ProgramName } from './catalog';
 export { ensurePrograms } from './ensure';

@@ -5,14 +5,14 @@ import * as z from 'zod';
 const ROUTES = ['conda', 'apt', 'releases'] as const;
 export type RouteName = (typeof ROUTES)[number];
 
-export interface Settings {
+export interface InstallSettings {
   /** This platform's folder in the cache. */
   cache: string;
   routes: RouteName[];
   mirror: string | undefined;
 }
 
-// Its address appears in errors.
+// A mirror must have no credentials, because its address appears in errors.
 const BAD_MIRROR = 'must be an http or https URL without credentials';
 
 const schema = z.object({
@@ -27,7 +27,7 @@ const schema = z.object({
     .optional(),
 });
 
-export function readSettings(env: NodeJS.ProcessEnv): Settings {
+export function readSettings(env: NodeJS.ProcessEnv): InstallSettings {
   const parsed = schema.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
   if (!parsed.success) {
     const problems = parsed.error.issues.map((issue) => `${String(issue.path[0])} ${issue.message}.`);

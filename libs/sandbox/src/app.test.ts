@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { App, startApp } from './app';
+import { AppProcess, startApp } from './app';
 
 const SERVER = `
 import { createServer } from 'node:http';
@@ -39,7 +39,7 @@ test('an app inherits no setting, and does not start without a kubeconfig of its
   onTestFinished(() => void vi.unstubAllEnvs());
 
   expect(JSON.stringify((await start()).logs()[0].env)).not.toContain('production');
-  expect(() => new App(optionsFor(SERVER, {}))).toThrow('needs a KUBECONFIG');
+  expect(() => new AppProcess(optionsFor(SERVER, {}))).toThrow('needs a KUBECONFIG');
 });
 
 test('an app that exits at its start fails with the end of its log', async () => {
@@ -48,7 +48,7 @@ test('an app that exits at its start fails with the end of its log', async () =>
 });
 
 test('a start that is called off leaves no process', async () => {
-  const app = new App(optionsFor('setInterval(() => {}, 1000)'));
+  const app = new AppProcess(optionsFor('setInterval(() => {}, 1000)'));
   await expect(app.ready(AbortSignal.abort())).rejects.toThrow('aborted');
   expect(await app.exited).toBe('was ended by SIGKILL');
 });

@@ -15,12 +15,14 @@ export interface AppOptions {
   /** The path of its `main.mjs`, or of the entry point that `args` are for. */
   bundle: string;
   args?: readonly string[];
-  /** Its whole environment but for PATH: KUBECONFIG and the BELAY_ settings. */
+  /** The app's whole environment except PATH: KUBECONFIG and the BELAY_ settings. */
   env: Record<string, string | undefined>;
   logFile: string;
 }
 
-/** The image's entry point, which loads no more than the app's own bundle. It fails unless both are built. */
+/**
+ * Returns the image's entry point, which loads only the app's own bundle. Throws unless the CLI and the app are built.
+ */
 export function entryPointFor(appsDir: string, name: string): string {
   bundleOf(appsDir, name);
   return join(dirname(bundleOf(appsDir, 'cli')), 'launch.mjs');
@@ -40,16 +42,16 @@ export function withWebhookPort<T>(name: AppName, start: (env: AppOptions['env']
 }
 
 /** One process of one app. */
-export class App {
+export class AppProcess {
   readonly name: string;
   /** Resolves with how it ended, as in "exited with status 0" or "was ended by SIGKILL". */
   readonly exited: Promise<string>;
   private readonly child: Child;
   private readonly givenUrl: string | undefined;
 
-  /** Starts it without waiting for it. */
+  /** Starts the process without waiting for it to be ready. */
   constructor({ name, bundle, args = [], env, logFile }: AppOptions) {
-    // With none, an app would look for the cluster of whoever runs the sandbox.
+    // Without a KUBECONFIG, the app would connect to the cluster of whoever runs the sandbox.
     if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
     this.name = name;
     this.givenUrl = /:[1-9]\d*$/.test(env.BELAY_HTTP_ADDRESS ?? '') ? `http://${env.BELAY_HTTP_ADDRESS}` : undefined;
@@ -78,12 +80,12 @@ export class App {
     }, signal);
   }
 
-  /** All that it has printed. */
+  /** Returns all that the app has printed. */
   output(): string {
     return this.child.output();
   }
 
-  /** The JSON lines among that. */
+  /** Returns the JSON lines of the app's output. */
   logs(): LogLine[] {
     return this.output().split('\n').flatMap(parseLogLine);
   }
@@ -102,7 +104,7 @@ export class App {
   /** Kills it as a node's failure would: its helm processes get no chance to record anything either. */
   async crash(): Promise<void> {
     if (!this.running) return;
-    // Frozen, it starts no more of them, and reaps none, so that their ids stay theirs.
+    // A frozen app starts no more helm processes and reaps none, so their pids cannot be reused before the kill.
     this.freeze();
     const { stdout } = await execa('ps', ['-A', '-o', 'pid=', '-o', 'ppid=']);
     for (const [pid, parent] of stdout.split('\n').map((line) => line.trim().split(/\s+/).map(Number))) {
@@ -111,7 +113,7 @@ export class App {
     await this.kill();
   }
 
-  /** Stops the process in its tracks. A helm that it started runs on. */
+  /** Suspends the process with SIGSTOP. A helm that it started keeps running. */
   freeze(): void {
     this.child.signal('SIGSTOP');
   }
@@ -130,8 +132,8 @@ function parseLogLine(line: string): LogLine[] {
 }
 
 /** Starts an app and waits until it is ready. */
-export async function startApp(options: AppOptions & { signal?: AbortSignal }): Promise<App> {
-  const app = new App(options);
+export async function startApp(options: AppOptions & { signal?: AbortSignal }): Promise<AppProcess> {
+  const app = new AppProcess(options);
   await app.ready(options.signal);
   return app;
 }

@@ -1,4 +1,4 @@
-export { App, entryPointFor, withWebhookPort } from './app';
+export { AppProcess, entryPointFor, withWebhookPort } from './app';
 export type { Grant } from './chart/grants';
 export { Installation } from './chart/installation';
 export { renderChart } from './chart/render';

@@ -15,7 +15,7 @@ import { accountUser } from './chart/grants';
 export const BELAY_NAMESPACE = 'belay-system';
 
 const RBAC = 'rbac.authorization.k8s.io';
-const SETTLE_DEADLINE = 60_000;
+const WAIT_DEADLINE = 60_000;
 const POLL = 25;
 
 const RoleBindings: Kind<AnyObject> = {
@@ -35,7 +35,7 @@ export async function untilDefinitionsAreServed(client: Client, signal?: AbortSi
 /** Makes a ServiceAccount the admin of its namespace, which is what a Release that runs as it needs. */
 export async function makeTenant(client: Client, namespace: string, name: string, signal?: AbortSignal): Promise<void> {
   const account = { namespace, name };
-  // Kubernetes makes that one itself.
+  // Kubernetes creates the `default` ServiceAccount itself.
   if (name !== 'default') await client.apply(ServiceAccounts, { metadata: account }, { force: true, signal });
   await client.apply(
     RoleBindings,
@@ -46,8 +46,8 @@ export async function makeTenant(client: Client, namespace: string, name: string
     },
     { force: true, signal },
   );
-  const right = { verb: 'create', group: '', resource: 'secrets', namespace };
-  await untilAllowed(client, accountUser(account), right, signal);
+  const permission = { verb: 'create', group: '', resource: 'secrets', namespace };
+  await untilAllowed(client, accountUser(account), permission, signal);
 }
 
 /** Creates a namespace, and waits for its `default` ServiceAccount, without which no Pod is admitted. */
@@ -56,9 +56,9 @@ export async function createNamespace(client: Client, name: string): Promise<voi
   await until(`the ServiceAccount of ${name}`, () => client.get(ServiceAccounts, { namespace: name, name: 'default' }));
 }
 
-export function untilAllowed(client: Client, user: string, right: Access, signal?: AbortSignal): Promise<void> {
-  const what = `${user} to be allowed to ${right.verb} ${right.resource}`;
-  return until(what, () => client.allows(user, right, { signal }), signal);
+export function untilAllowed(client: Client, user: string, permission: Access, signal?: AbortSignal): Promise<void> {
+  const what = `${user} to be allowed to ${permission.verb} ${permission.resource}`;
+  return until(what, () => client.allows(user, permission, { signal }), signal);
 }
 
 async function isServed(client: Client, kind: Kind, signal?: AbortSignal): Promise<boolean> {
@@ -72,7 +72,7 @@ async function isServed(client: Client, kind: Kind, signal?: AbortSignal): Promi
 }
 
 async function until(what: string, check: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {
-  const deadline = performance.now() + SETTLE_DEADLINE;
+  const deadline = performance.now() + WAIT_DEADLINE;
   while (!(await check())) {
     if (performance.now() > deadline) throw new Error(`The sandbox gave up waiting for ${what}.`);
     await sleep(POLL, undefined, { signal });

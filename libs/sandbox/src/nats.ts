@@ -44,7 +44,7 @@ export async function startNats({ dir, login, guests = true, signal }: NatsOptio
   const port = await onFreePort((port) => serveOn(port, signal));
 
   const stop = async (): Promise<void> => {
-    // Not a kill: the store is read again after a restart.
+    // NATS is shut down gracefully, because its store is read again after a restart.
     child.signal('SIGINT');
     await child.exited;
   };

@@ -3,9 +3,9 @@ import { join, resolve } from 'node:path';
 import { APP_NAMES, type AppName } from '@belay/api';
 import { Client, Connection } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { entryPointFor, withWebhookPort, type App } from './app';
+import { entryPointFor, withWebhookPort, type AppProcess } from './app';
 import { Installation } from './chart/installation';
-import { grantWhatPoliciesName } from './chart/policy-rights';
+import { grantWhatPoliciesName } from './chart/policy-grants';
 import { renderChart } from './chart/render';
 import { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 import { writeKubeconfig } from './control-plane/kubeconfig';
@@ -28,9 +28,9 @@ export interface SandboxOptions {
   chartDir?: string;
   /** Environment for the apps, on top of their Deployments'. The kubeconfig and every address are the sandbox's own. */
   settings?: Settings;
-  /** Hears of programs being installed, of rights being granted, and of apps that ended and are started again. */
+  /** Gets a line when a program is installed, a permission is granted, or an app is restarted. */
   onProgress?: (line: string) => void;
-  /** Calls off the start. */
+  /** Aborts the start. */
   signal?: AbortSignal;
 }
 
@@ -41,7 +41,7 @@ export interface Sandbox {
   /** The administrator's. */
   client: Client;
   /** The process that an app has now. */
-  app(name: AppName): App;
+  app(name: AppName): AppProcess;
   /** Kills an app and its helm, as a node's failure would. It is started again. */
   crash(app: AppName): Promise<void>;
   stop(): Promise<void>;
@@ -57,7 +57,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   const kustomize = settings.BELAY_KUSTOMIZE || (await ensurePrograms(['kubectl'], { onProgress, signal })).kubectl;
   const namespace = settings.BELAY_NAMESPACE?.trim() || BELAY_NAMESPACE;
   const chart = { chartDir, helm, home: privateHome(join(dir, 'helm')), namespace };
-  // Of the settings only this one changes a role: the guard may read its own Secret and no other.
+  // Only this setting changes a role, because the guard may read its own Secret and no other.
   const values = { webhook: { existingSecret: settings.BELAY_WEBHOOK_TLS_SECRET?.trim() ?? '' } };
   const manifests = await renderChart(chart, values, signal);
 
@@ -74,8 +74,8 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     stops.push(() => client.connection.close());
     const installation = new Installation(client, namespace);
     await installation.apply(manifests, signal);
-    const policyRights = grantWhatPoliciesName(client, namespace, onProgress);
-    stops.push(() => policyRights.stop());
+    const policyGrants = grantWhatPoliciesName(client, namespace, onProgress);
+    stops.push(() => policyGrants.stop());
     const nats = await startNats({ dir, login: await installation.natsLogin(), signal });
     stops.push(() => nats.stop());
 
@@ -101,7 +101,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     );
     stops.push(() => Promise.all(starts.map(async (start) => start.status === 'fulfilled' && start.value.stop())));
     for (const start of starts) if (start.status === 'rejected') throw start.reason;
-    const app = (name: AppName): App => {
+    const app = (name: AppName): AppProcess => {
       const start = starts[APP_NAMES.indexOf(name)];
       if (start?.status !== 'fulfilled') throw new Error(`The sandbox does not run the ${name} app.`);
       return start.value.current();
@@ -113,7 +113,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   }
 }
 
-/** A person's address and credentials are for some other NATS. */
+/** Drops the user's NATS address and credentials, which are meant for some other server. */
 function withoutNats(settings: Settings): Settings {
   return Object.fromEntries(Object.entries(settings).filter(([name]) => !name.startsWith('BELAY_NATS_')));
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoff } from '@belay/k8s';
-import { App, startApp, type AppOptions } from './app';
+import { AppProcess, startApp, type AppOptions } from './app';
 import { LOOPBACK, onFreePort } from './process/ports';
 
 const RESTART = { base: 250, max: 10_000 };
@@ -11,7 +11,7 @@ const KILL_AFTER = 5_000;
 
 export interface Supervised {
   /** The process that runs now, or that has just ended. */
-  current(): App;
+  current(): AppProcess;
   stop(): Promise<void>;
 }
 
@@ -21,7 +21,7 @@ export async function supervise(
   { signal, onExit }: { signal?: AbortSignal; onExit: (how: string) => void },
 ): Promise<Supervised> {
   let options = given;
-  // The port is chosen here, since at a quiet BELAY_LOG_LEVEL the app would not tell its own choice.
+  // The port is chosen here, because at a quiet BELAY_LOG_LEVEL the app would not log its own choice.
   let app = await onFreePort((port) => {
     options = { ...given, env: { ...given.env, BELAY_HTTP_ADDRESS: `${LOOPBACK}:${port}` } };
     return startApp({ ...options, signal });
@@ -37,7 +37,7 @@ export async function supervise(
       if (performance.now() - started > STABLE_AFTER) failures = 1;
       await sleep(backoff(failures, RESTART), undefined, { signal: stopping.signal }).catch(() => {});
       if (stopping.signal.aborted) return;
-      app = new App(options);
+      app = new AppProcess(options);
     }
   };
   const running = keepRunning();
@@ -46,9 +46,9 @@ export async function supervise(
     current: () => app,
     async stop() {
       stopping.abort();
-      const impatience = setTimeout(() => void app.kill(), KILL_AFTER);
+      const killTimer = setTimeout(() => void app.kill(), KILL_AFTER);
       await app.stop();
-      clearTimeout(impatience);
+      clearTimeout(killTimer);
       await running;
     },
   };

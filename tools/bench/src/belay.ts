@@ -8,7 +8,7 @@ import { startSandbox, type Sandbox } from '@belay/sandbox';
 import pLimit from 'p-limit';
 import { samplesOf, total } from './metrics';
 import type { Contender } from './peers';
-import { makePlaces, namespacesOf, openSite, PARALLEL, type Place, type Site } from './site';
+import { prepareKeys, namespacesOf, openCluster, PARALLEL, type ReleaseKey, type BenchCluster } from './cluster';
 
 export const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
 /** A third of the default, so that a recovery can be measured several times. */
@@ -22,7 +22,7 @@ export class Belay {
   private lastChange = performance.now();
 
   private constructor(
-    readonly site: Site,
+    readonly cluster: BenchCluster,
     readonly sandbox: Sandbox,
     private readonly releases: Cache<Release>,
     private readonly stopping: AbortController,
@@ -36,48 +36,48 @@ export class Belay {
   static async start(dir: string): Promise<Belay> {
     const settings = { BELAY_HELM: (await ensurePrograms(['helm4'])).helm4, BELAY_LEASE: `${LEASE}ms` };
     const sandbox = await startSandbox({ dir: join(dir, 'cluster'), appsDir: APPS_DIR, settings });
-    const site = await openSite(dir, sandbox.plane);
-    const releases = new Cache(site.client, Releases);
+    const cluster = await openCluster(dir, sandbox.plane);
+    const releases = new Cache(cluster.client, Releases);
     const stopping = new AbortController();
     void releases.run(stopping.signal);
     await releases.synced;
-    return new Belay(site, sandbox, releases, stopping);
+    return new Belay(cluster, sandbox, releases, stopping);
   }
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    this.site.client.connection.close();
+    this.cluster.client.connection.close();
     await this.sandbox.stop();
   }
 
   /** Namespaces that have the chart, with room for `count` Releases. */
-  async makePlaces(prefix: string, count: number): Promise<Place[]> {
-    const { client, chart } = this.site;
-    const places = await makePlaces(this.site, prefix, count);
+  async prepareKeys(prefix: string, count: number): Promise<ReleaseKey[]> {
+    const { client, chart } = this.cluster;
+    const keys = await prepareKeys(this.cluster, prefix, count);
     const binaryData = { 'chart.tgz': chart.archive.toString('base64') };
-    for (const namespace of namespacesOf(places)) {
+    for (const namespace of namespacesOf(keys)) {
       await client.create(ConfigMaps, { metadata: { namespace, name: 'web-chart' }, binaryData });
     }
-    return places;
+    return keys;
   }
 
-  readonly deploy: Contender = (places, round) =>
+  readonly deploy: Contender = (keys, round) =>
     Promise.resolve(async () => {
       const limit = pLimit(PARALLEL);
-      const deploy = async (place: Place): Promise<void> =>
-        this.ready(place, await limit(() => this.apply(place, round)));
-      await Promise.all(places.map(deploy));
+      const deploy = async (key: ReleaseKey): Promise<void> =>
+        this.ready(key, await limit(() => this.apply(key, round)));
+      await Promise.all(keys.map(deploy));
     });
 
   /** Resolves with the generation. Like its peers, it does not wait for workloads unless `spec` says so. */
-  async apply(metadata: Place, round: number, spec: object = {}): Promise<number> {
+  async apply(metadata: ReleaseKey, round: number, spec: object = {}): Promise<number> {
     const chart = { configMapRef: { name: 'web-chart', key: 'chart.tgz' } };
     const release = { metadata, spec: { chart, values: { round }, wait: false, ...spec } };
-    const applied = await this.site.client.apply({ ...Releases, schema: anyObjectSchema }, release, { force: true });
+    const applied = await this.cluster.client.apply({ ...Releases, schema: anyObjectSchema }, release, { force: true });
     return applied.metadata.generation ?? 0;
   }
 
-  /** Ready at that generation, and protected by its finalizer. */
+  /** Waits until the Release is Ready at that generation and has its finalizer. */
   ready(key: Key, generation: number): Promise<void> {
     return this.until(key, (release) => {
       const ready = release && readyCondition(release);
@@ -98,12 +98,12 @@ export class Belay {
       const watchdog = setInterval(() => {
         if (performance.now() - this.lastChange < STALLED_AFTER) return;
         const release = this.releases.cached(key);
-        const says = (release && readyCondition(release)?.message) ?? 'nothing';
-        end(() => reject(new Error(`Release ${id} has stopped moving. Its status says: ${says}`)));
+        const message = (release && readyCondition(release)?.message) ?? 'nothing';
+        end(() => reject(new Error(`Release ${id} has stopped moving. Its status says: ${message}`)));
       }, STALLED_AFTER / 4);
-      const look = (): void => void (check(this.releases.cached(key)) && end(resolve));
-      this.waiting.set(id, look);
-      look();
+      const recheck = (): void => void (check(this.releases.cached(key)) && end(resolve));
+      this.waiting.set(id, recheck);
+      recheck();
     });
   }
 

@@ -1,5 +1,5 @@
 import { digits } from './figure';
-import type { Heat } from './measures/throughput';
+import type { Throughput } from './measures/throughput';
 
 const WIDTH = 640;
 const LABELS = 120;
@@ -11,10 +11,10 @@ const SERIES = [
   { work: 'upgrades', colour: '#9ec5fe' },
 ] as const;
 
-/** A bar chart of the heats' rates, as SVG. */
-export function drawRates(heats: Heat[]): string {
-  const scale = (WIDTH - LABELS - 60) / Math.max(...heats.flatMap(({ rate }) => Object.values(rate)));
-  const height = TOP + heats.length * GROUP;
+/** Draws the contenders' rates as a bar chart in SVG. */
+export function drawRates(throughputs: Throughput[]): string {
+  const scale = (WIDTH - LABELS - 60) / Math.max(...throughputs.flatMap(({ rate }) => Object.values(rate)));
+  const height = TOP + throughputs.length * GROUP;
   const text = (x: number, y: number, words: string, attributes = ''): string =>
     `<text x="${Math.round(x)}" y="${y}"${attributes}>${words}</text>`;
   const bar = (x: number, y: number, width: number, colour: string): string =>
@@ -24,7 +24,7 @@ export function drawRates(heats: Heat[]): string {
     const x = WIDTH - 200 + index * 95;
     return [bar(x, 12, BAR - 2, colour), text(x + BAR + 2, 25, work)];
   });
-  const groups = heats.flatMap(({ name, rate }, row) => {
+  const groups = throughputs.flatMap(({ name, rate }, row) => {
     const top = TOP + row * GROUP;
     const weight = name === 'Belay' ? ' font-weight="bold"' : '';
     return [

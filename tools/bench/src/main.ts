@@ -7,10 +7,10 @@ import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { Belay } from './belay';
 import { drawRates } from './drawing';
-import { measureFleet } from './measures/fleet';
+import { measureScale } from './measures/scale';
 import { measureGuard } from './measures/guard';
 import { measureLatency } from './measures/latency';
-import { PEERS, raceBelay, racePeer, throughputFigures } from './measures/throughput';
+import { PEERS, measureBelay, measurePeer, throughputFigures } from './measures/throughput';
 import { readOptions, type Options } from './options';
 import { report, withReport, type Results } from './report';
 
@@ -27,14 +27,14 @@ async function measure({ only, releases, fleet }: Options, dir: string, results:
   };
 
   for (const [index, peer] of begin('peers') ? PEERS.entries() : []) {
-    results.heats.push(await racePeer(peer, join(dir, `peer-${index}`), releases));
+    results.throughputs.push(await measurePeer(peer, join(dir, `peer-${index}`), releases));
   }
   if (begin('throughput') || only.includes('fleet')) {
     await withBelay('many', async (belay) => {
-      const heat = await raceBelay(belay, releases);
-      results.heats.push(heat);
-      results.figures.push(...throughputFigures(heat, results.heats));
-      if (begin('fleet')) results.figures.push(...(await measureFleet(belay, heat, releases, fleet)));
+      const throughput = await measureBelay(belay, releases);
+      results.throughputs.push(throughput);
+      results.figures.push(...throughputFigures(throughput, results.throughputs));
+      if (begin('fleet')) results.figures.push(...(await measureScale(belay, throughput, releases, fleet)));
     });
   }
   if (only.includes('latency') || only.includes('guard')) {
@@ -59,7 +59,7 @@ async function describeMachine(): Promise<string> {
 
 const options = readOptions(process.argv);
 const dir = mkdtempSync(join(tmpdir(), 'belay-bench-'));
-const results: Results = { machine: await describeMachine(), heats: [], figures: [] };
+const results: Results = { machine: await describeMachine(), throughputs: [], figures: [] };
 const removeDir = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
 // The sandbox's programs end with this process.
 process.on('SIGINT', () => {
@@ -73,7 +73,7 @@ try {
   if (options.docs) {
     const page = join(DOCS, 'performance.md');
     writeFileSync(page, withReport(readFileSync(page, 'utf8'), report(results)));
-    writeFileSync(join(DOCS, 'performance.svg'), drawRates(results.heats));
+    writeFileSync(join(DOCS, 'performance.svg'), drawRates(results.throughputs));
   }
   removeDir();
 } catch (error) {

@@ -5,14 +5,14 @@ import { storageLabels } from '@belay/releases';
 import { execa } from 'execa';
 import pLimit from 'p-limit';
 import { stringify } from 'yaml';
-import { PARALLEL, type Place, type Site } from './site';
+import { PARALLEL, type ReleaseKey, type BenchCluster } from './cluster';
 
-/** Brings releases to the values of a round. What it does before it returns the work is not timed. */
-export type Contender = (places: Place[], round: number) => Promise<() => Promise<unknown>>;
+/** Prepares to deploy the values of a round, and returns the work to time. */
+export type Contender = (keys: ReleaseKey[], round: number) => Promise<() => Promise<unknown>>;
 
 /** `helm upgrade --install` with the flags, the environment and the identity that Belay gives helm. */
-export function bareHelm({ dir, client, programs, chart }: Site): Contender {
-  const prepare = async (release: Place, round: number): Promise<() => Promise<unknown>> => {
+export function bareHelm({ dir, client, programs, chart }: BenchCluster): Contender {
+  const prepare = async (release: ReleaseKey, round: number): Promise<() => Promise<unknown>> => {
     const scratch = mkdtempSync(join(dir, 'bare-'));
     const offer = (name: string, content: string | Buffer): Promise<string> => {
       writeFileSync(join(scratch, name), content, { mode: 0o600 });
@@ -41,31 +41,31 @@ export function bareHelm({ dir, client, programs, chart }: Site): Contender {
     const options = { env: environmentFor(scratch), extendEnv: false, stdout: 'ignore' } as const;
     return () => execa(programs.helm4, ['upgrade', '--install', ...args], options);
   };
-  return async (places, round) => {
-    const runs = await Promise.all(places.map((place) => prepare(place, round)));
+  return async (keys, round) => {
+    const runs = await Promise.all(keys.map((key) => prepare(key, round)));
     return () => pLimit(PARALLEL).map(runs, (run) => run());
   };
 }
 
 /** What a shell loop would run. */
-export function helmLoop({ programs, env, chart }: Site): Contender {
-  const run = ({ namespace, name }: Place, round: number): Promise<unknown> =>
+export function helmLoop({ programs, env, chart }: BenchCluster): Contender {
+  const run = ({ namespace, name }: ReleaseKey, round: number): Promise<unknown> =>
     execa(programs.helm4, ['upgrade', '--install', name, chart.file, `-n=${namespace}`, `--set=round=${round}`], {
       env,
       extendEnv: false,
       stdout: 'ignore',
     });
-  return (places, round) => Promise.resolve(() => pLimit(PARALLEL).map(places, (place) => run(place, round)));
+  return (keys, round) => Promise.resolve(() => pLimit(PARALLEL).map(keys, (key) => run(key, round)));
 }
 
-export function helmfileSync({ dir, programs, env, chart }: Site): Contender {
-  return (places, round) => {
+export function helmfileSync({ dir, programs, env, chart }: BenchCluster): Contender {
+  return (keys, round) => {
     const file = join(dir, `helmfile-${round}.yaml`);
-    const releases = places.map((place) => ({ ...place, chart: chart.file, values: [{ round }] }));
+    const releases = keys.map((key) => ({ ...key, chart: chart.file, values: [{ round }] }));
     // The namespaces exist, and no other contender spends a request on them.
     writeFileSync(file, stringify({ helmDefaults: { createNamespace: false }, releases }));
     const args = [`--file=${file}`, `--helm-binary=${programs.helm4}`, 'sync', `--concurrency=${PARALLEL}`];
-    // Otherwise it asks the internet for a newer version of itself.
+    // Without this, helmfile asks the internet for a newer version of itself.
     const quiet = { ...env, HELMFILE_UPGRADE_NOTICE_DISABLED: 'true' };
     return Promise.resolve(() => execa(programs.helmfile, args, { env: quiet, extendEnv: false, stdout: 'ignore' }));
   };

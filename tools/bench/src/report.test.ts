@@ -6,8 +6,13 @@ import { throughputFigures } from './measures/throughput';
 import { samplesOf, total } from './metrics';
 import { report, withReport } from './report';
 
-const heat = (name, installs, upgrades) => ({ name, rate: { installs, upgrades }, cpu: { helm: 120 }, requests: 20 });
-const heats = [heat('bare helm', 10, 8), heat('Belay', 7.5, 4)];
+const throughput = (name, installs, upgrades) => ({
+  name,
+  rate: { installs, upgrades },
+  cpu: { helm: 120 },
+  requests: 20,
+});
+const throughputs = [throughput('bare helm', 10, 8), throughput('Belay', 7.5, 4)];
 
 test.each([
   [[3, 1, 2], 2],
@@ -22,13 +27,15 @@ test.each([
 });
 
 test("a rate is reported as a multiple of the peer's, and a miss as a miss", () => {
-  const markdown = report({ machine: 'Here.', heats, figures: throughputFigures(heats[1], heats) });
+  const markdown = report({ machine: 'Here.', throughputs, figures: throughputFigures(throughputs[1], throughputs) });
   expect(markdown).toMatch(/installs, against bare helm +\| 0\.75× +\| at least 0\.7 \| met /);
   expect(markdown).toMatch(/upgrades, against bare helm +\| 0\.5× +\| at least 0\.7 \| \*\*missed\*\* /);
 });
 
 test('bars are as long as their rates', () => {
-  const widths = [...drawRates(heats).matchAll(/<rect x="120" y="\d+" width="(\d+)"/g)].map(([, width]) => +width);
+  const widths = [...drawRates(throughputs).matchAll(/<rect x="120" y="\d+" width="(\d+)"/g)].map(
+    ([, width]) => +width,
+  );
   expect(widths.map((width) => width / widths[0])).toEqual([1, 0.8, 0.75, 0.4]);
 });
 

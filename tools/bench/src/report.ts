@@ -1,35 +1,36 @@
 import { digits, isMet, type Figure } from './figure';
-import type { Heat } from './measures/throughput';
+import type { Throughput } from './measures/throughput';
 
 export interface Results {
   /** The hardware and the versions. */
   machine: string;
-  heats: Heat[];
+  throughputs: Throughput[];
   figures: Figure[];
 }
 
 const [START, END] = ['<!-- figures -->', '<!-- end of figures -->'];
 
 /** The results as Markdown. */
-export function report({ machine, heats, figures }: Results): string {
+export function report({ machine, throughputs, figures }: Results): string {
   const rows = figures.map((figure) => {
     const { measure, value, unit, target, detail } = figure;
     const bound = 'atLeast' in target ? `at least ${digits(target.atLeast)}` : `at most ${digits(target.atMost)}`;
     return [measure, digits(value) + unit, bound, isMet(figure) ? 'met' : '**missed**', detail];
   });
   const parts = [machine, table(['Measure', 'Result', 'Target', '', 'From'], rows)];
-  if (heats.length > 0) parts.push('What one install or upgrade costs, CPU in milliseconds:', profile(heats));
+  if (throughputs.length > 0)
+    parts.push('What one install or upgrade costs, CPU in milliseconds:', profile(throughputs));
   return parts.join('\n\n');
 }
 
-function profile(heats: Heat[]): string {
-  const spenders = [...new Set(heats.flatMap(({ cpu }) => Object.keys(cpu)))];
-  const row = (name: string, cell: (heat: Heat) => number | undefined): string[] => [
+function profile(throughputs: Throughput[]): string {
+  const spenders = [...new Set(throughputs.flatMap(({ cpu }) => Object.keys(cpu)))];
+  const row = (name: string, cell: (throughput: Throughput) => number | undefined): string[] => [
     name,
-    ...heats.map(cell).map((value) => (value === undefined ? '' : digits(value))),
+    ...throughputs.map(cell).map((value) => (value === undefined ? '' : digits(value))),
   ];
   return table(
-    ['', ...heats.map(({ name }) => name)],
+    ['', ...throughputs.map(({ name }) => name)],
     [...spenders.map((who) => row(who, ({ cpu }) => cpu[who])), row('Requests', ({ requests }) => requests)],
   );
 }

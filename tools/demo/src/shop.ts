@@ -3,7 +3,7 @@ import { API_VERSION, Ownerships, Releases, type Ownership, type Release } from 
 import { readHistory } from '@belay/helm';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
-import { ACCOUNT, NAMESPACE, type Stage } from './stage';
+import { ACCOUNT, NAMESPACE, type Demo } from './demo';
 
 // The one Helm release that the demo follows, as the API server has it.
 
@@ -19,30 +19,30 @@ export function manifest(name: string, replicaCount: number): object {
   return { apiVersion: API_VERSION, kind: 'Release', metadata: { namespace: NAMESPACE, name }, spec };
 }
 
-export function findRelease({ sandbox }: Stage, name: string): Promise<Release | undefined> {
+export function findRelease({ sandbox }: Demo, name: string): Promise<Release | undefined> {
   return sandbox.client.get(Releases, { namespace: NAMESPACE, name });
 }
 
-export async function assertReason(stage: Stage, name: string, reason: string): Promise<void> {
-  const release = await findRelease(stage, name);
+export async function assertReason(demo: Demo, name: string, reason: string): Promise<void> {
+  const release = await findRelease(demo, name);
   assert(release);
   assert.equal(release.status.observedGeneration, release.metadata.generation);
   assert.equal(readyCondition(release)?.reason, reason);
 }
 
 /** The status of each revision, oldest first. */
-export async function revisions({ sandbox }: Stage): Promise<string[]> {
+export async function revisions({ sandbox }: Demo): Promise<string[]> {
   return (await readHistory(sandbox.client, WEB)).map(({ status }) => status);
 }
 
 export async function deployment({
   sandbox: { client },
-}: Stage): Promise<{ uid: string; replicas: number } | undefined> {
+}: Demo): Promise<{ uid: string; replicas: number } | undefined> {
   const kind = await client.discover('apps/v1', 'Deployment');
   const found = kind && (await client.get(kind, WEB));
   return found && { uid: found.metadata.uid, ...z.object({ replicas: z.number() }).parse(found.spec) };
 }
 
-export async function record({ sandbox }: Stage): Promise<Ownership | undefined> {
+export async function record({ sandbox }: Demo): Promise<Ownership | undefined> {
   return (await sandbox.client.list(Ownerships)).find(({ spec }) => spec.release.name === WEB.name);
 }

@@ -106,7 +106,7 @@ const values = z.strictObject({
   crds: z.strictObject({ install: z.boolean() }),
   webhook: z.strictObject({
     failurePolicy: z.enum(['Auto', 'Ignore', 'Fail']),
-    // The guard has no right to bind a lower one.
+    // The guard may not bind a lower port.
     port: z.int().min(1024).max(65_535),
     certLifetime: duration,
     existingSecret: nameOrEmpty,
@@ -126,7 +126,7 @@ const values = z.strictObject({
   disruptionBudgets: z.strictObject({ enabled: z.boolean() }),
   podSecurityContext: z.strictObject({ runAsUser: id, runAsGroup: id, fsGroup: id }).optional(),
   commonLabels: strings,
-  // Helm adds it when this chart is another's dependency.
+  // Helm adds `global` when this chart is a dependency of another.
   global: structure.optional(),
 });
 

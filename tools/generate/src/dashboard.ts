@@ -18,7 +18,7 @@ const rate = (counter: string, by: string): string => `sum by (${by}) (rate(${co
 const p95 = (histogram: string, by: string): string =>
   `histogram_quantile(0.95, ${rate(`${histogram}_bucket`, `${by}, le`)})`;
 /** Every replica reports every release, so the replicas are aggregated before the kinds are added up. */
-const fleetTotal = (gauge: string): Query[] => [[`sum(max by (kind) (${gauge}))`, '']];
+const clusterTotal = (gauge: string): Query[] => [[`sum(max by (kind) (${gauge}))`, '']];
 
 const graph = (title: string, description: string, unit: string, ...queries: Query[]): Panel => ({
   title,
@@ -32,13 +32,13 @@ const ROWS: Record<string, Panel[]> = {
     {
       title: 'Stuck',
       description: 'Helm releases that are overdue for a repair.',
-      queries: fleetTotal('belay_stuck_releases'),
+      queries: clusterTotal('belay_stuck_releases'),
       alarmAt: 1,
     },
     {
       title: 'Orphaned',
       description: 'Helm releases that a deletion left behind.',
-      queries: fleetTotal('belay_orphans'),
+      queries: clusterTotal('belay_orphans'),
       alarmAt: 1,
     },
     {
@@ -51,13 +51,13 @@ const ROWS: Record<string, Panel[]> = {
     {
       title: 'Fought over',
       description: 'Objects that claim a Helm release which another drives.',
-      queries: fleetTotal('belay_conflicts'),
+      queries: clusterTotal('belay_conflicts'),
       alarmAt: 1,
     },
     {
       title: 'Upgraded again and again',
       description: 'Helm releases with four or more revisions from the last hour.',
-      queries: fleetTotal('belay_churning_releases'),
+      queries: clusterTotal('belay_churning_releases'),
       alarmAt: 1,
     },
     {

@@ -1,27 +1,27 @@
-// npm run check:package [-- WAY...]: installs the CLI outside the checkout in each way, and uses it as a newcomer would.
+// npm run check:package [-- METHOD...]: installs the CLI outside the checkout by each method, and uses it.
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { install, WAYS, type Way } from './install';
+import { install, METHODS, type InstallMethod } from './install';
 import { tryOut } from './try-out';
 
 const asked = process.argv.slice(2);
-if (!asked.every((way): way is Way => WAYS.includes(way as Way))) {
-  console.error(`Usage: npm run check:package [-- ${WAYS.join(' | ')} ...]`);
+if (!asked.every((method): method is InstallMethod => METHODS.includes(method as InstallMethod))) {
+  console.error(`Usage: npm run check:package [-- ${METHODS.join(' | ')} ...]`);
   process.exit(2);
 }
 
 const programs = await ensurePrograms(['kubectl', 'helm'], { onProgress: console.error });
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'belay-package-')));
 let failed = 0;
-const ways = asked.length > 0 ? asked : WAYS;
-for (const way of ways) {
-  console.log(`Installing: ${way}`);
+const methods = asked.length > 0 ? asked : METHODS;
+for (const method of methods) {
+  console.log(`Installing: ${method}`);
   try {
-    const dir = join(scratch, way);
-    await tryOut({ dir, bin: await install(way, dir), programs, passed: (claim) => console.log(`  ok  ${claim}`) });
+    const dir = join(scratch, method);
+    await tryOut({ dir, bin: await install(method, dir), programs, passed: (claim) => console.log(`  ok  ${claim}`) });
   } catch (error) {
     failed++;
     console.log(`  FAILED  ${messageOf(error)}`);
@@ -29,5 +29,5 @@ for (const way of ways) {
 }
 if (failed > 0) console.log(`The installs and their logs are kept in ${scratch}.`);
 else rmSync(scratch, { recursive: true });
-console.log(`${ways.length - failed} passed, ${failed} failed`);
+console.log(`${methods.length - failed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;

@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
 
-export const WAYS = ['tarball', 'git', 'git-dependency'] as const;
-export type Way = (typeof WAYS)[number];
+export const METHODS = ['tarball', 'git', 'git-dependency'] as const;
+export type InstallMethod = (typeof METHODS)[number];
 
 const ROOT = join(import.meta.dirname, '..', '..', '..');
 
 /** Installs the package below `dir`, and returns the folder that has its commands. From git, it is the last commit. */
-export async function install(way: Way, dir: string): Promise<string> {
+export async function install(method: InstallMethod, dir: string): Promise<string> {
   const prefix = join(dir, 'prefix');
   mkdirSync(prefix, { recursive: true });
   // Under `npm run`, npm's variables describe the checkout. A user's own settings stay in the .npmrc files.
@@ -19,7 +19,7 @@ export async function install(way: Way, dir: string): Promise<string> {
   const { stdout: commit } = await execa('git', ['rev-parse', 'HEAD'], { cwd: ROOT });
   const gitUrl = `git+${pathToFileURL(ROOT).href}#${commit}`;
 
-  switch (way) {
+  switch (method) {
     case 'tarball': {
       await npm(ROOT, 'pack', '--pack-destination', dir);
       const tarballs = readdirSync(dir).filter((name) => name.endsWith('.tgz'));

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { delimiter, dirname, join } from 'node:path';
 import { execa } from 'execa';
 
-interface Trial {
+interface InstalledCli {
   /** A folder outside the checkout to work in. */
   dir: string;
   /** The folder with the installed commands. */
@@ -11,7 +11,7 @@ interface Trial {
   passed: (claim: string) => void;
 }
 
-const PATIENCE = 10 * 60_000;
+const TIMEOUT = 10 * 60_000;
 
 const RELEASE = `apiVersion: belay.dev/v1alpha1
 kind: Release
@@ -19,7 +19,7 @@ metadata: { name: web }
 spec: { serviceAccountName: belay, chart: { configMapRef: { name: web-chart, key: chart.tgz } } }`;
 
 /** Uses the installed commands by their names on PATH. Throws at the first that does not do as documented. */
-export async function tryOut({ dir, bin, programs, passed }: Trial): Promise<void> {
+export async function tryOut({ dir, bin, programs, passed }: InstalledCli): Promise<void> {
   const { HOME, XDG_CACHE_HOME, BELAY_CACHE_DIR, BELAY_INSTALL_FROM, PATH = '' } = process.env;
   const folders = [bin, dirname(programs.kubectl), dirname(programs.helm), dirname(process.execPath), PATH];
   const env = { HOME, XDG_CACHE_HOME, BELAY_CACHE_DIR, BELAY_INSTALL_FROM, PATH: folders.join(delimiter) };
@@ -27,7 +27,7 @@ export async function tryOut({ dir, bin, programs, passed }: Trial): Promise<voi
     cwd: dir,
     extendEnv: false,
     env: { ...env, KUBECONFIG: join(dir, '.belay', 'kubeconfig'), KUBECACHEDIR: join(dir, 'kube-cache') },
-    timeout: PATIENCE,
+    timeout: TIMEOUT,
   });
 
   assert.equal((await $`sh -c ${'command -v belay'}`).stdout, join(bin, 'belay'));

@@ -41,7 +41,7 @@ async function dev({ dir }: { dir: string }, command: Command): Promise<void> {
   }
 
   const signal = onInterrupt();
-  const directory = claimDirectory(dir);
+  const directory = await claimDirectory(dir);
   let sandbox: Sandbox | undefined;
   try {
     console.log('Starting etcd, kube-apiserver, kube-controller-manager, NATS and the apps.');

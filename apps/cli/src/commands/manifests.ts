@@ -74,7 +74,7 @@ async function manifests(options: Options): Promise<void> {
     return;
   }
 
-  // First, so that one kubectl apply does it all. Quoted, because YAML reads a namespace called "no" as false.
+  // The Namespace comes first, so that one kubectl apply is enough. Its name is quoted, because YAML reads no as false.
   if (createNamespace)
     process.stdout.write(`---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: "${namespace}"\n`);
   process.stdout.write(objects);

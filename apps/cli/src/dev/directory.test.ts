@@ -7,6 +7,7 @@ import {
   readFileSync,
   rmSync,
   symlinkSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -21,49 +22,60 @@ beforeEach(() => {
   return () => rmSync(dir, { recursive: true });
 });
 
-function leaveRun(pid) {
-  const { kubeconfig, state } = claimDirectory(dir);
+async function leaveRun(pid) {
+  const { kubeconfig, state } = await claimDirectory(dir);
   mkdirSync(state);
   writeKubeconfig(kubeconfig, { server: 'https://127.0.0.1:1', ca: '', token: 'token' });
   writeFileSync(join(dir, '.belay-dev', 'pid'), String(pid));
   return [kubeconfig, state];
 }
 
-test("what a killed run left is cleared away, and the user's files are not", () => {
-  const left = leaveRun(spawnSync('true').pid);
+test("what a killed run left is cleared away, and the user's files are not", async () => {
+  const left = await leaveRun(spawnSync('true').pid);
   mkdirSync(join(dir, 'state'));
   writeFileSync(join(dir, 'etcd.log'), 'mine');
 
-  claimDirectory(dir);
+  await claimDirectory(dir);
 
   expect(left.filter(existsSync)).toEqual([]);
   expect(readdirSync(dir).sort()).toEqual(['.belay-dev', 'etcd.log', 'state']);
 });
 
-test('a directory that a running process holds is refused untouched', () => {
-  const left = leaveRun(process.ppid);
-  expect(() => claimDirectory(dir)).toThrow('in use by another belay dev');
+test('a directory that a running process holds is refused untouched', async () => {
+  const left = await leaveRun(process.ppid);
+  await expect(claimDirectory(dir)).rejects.toThrow('in use by another belay dev');
   expect(left.filter(existsSync)).toEqual(left);
+});
+
+test('a run that was killed while it wrote its pid does not keep the directory', async () => {
+  const left = await leaveRun('');
+  const lock = join(dir, '.belay-dev', 'pid.lock');
+  mkdirSync(lock);
+  utimesSync(lock, 0, 0);
+
+  await claimDirectory(dir);
+
+  expect([...left, lock].filter(existsSync)).toEqual([]);
 });
 
 test.each([
   ['of another cluster', 'clusters: [{name: production}]\nusers: [{name: me}]'],
   ['with a cluster added', 'clusters: [{name: belay-sandbox}, {name: production}]\nusers: [{name: belay-sandbox}]'],
   ['that is no YAML', '{{ notes'],
-])('a kubeconfig %s is not overwritten', (_, text) => {
+])('a kubeconfig %s is not overwritten', async (_, text) => {
   writeFileSync(join(dir, 'kubeconfig'), text);
-  expect(() => claimDirectory(dir)).toThrow('a kubeconfig that belay dev did not write');
+  await expect(claimDirectory(dir)).rejects.toThrow('a kubeconfig that belay dev did not write');
   expect(readFileSync(join(dir, 'kubeconfig'), 'utf8')).toBe(text);
   expect(readdirSync(dir)).toEqual(['kubeconfig']);
 });
 
-test('a link in the place of the kubeconfig is not followed', () => {
+test('a link in the place of the kubeconfig is not followed', async () => {
   symlinkSync(join(dir, 'elsewhere'), join(dir, 'kubeconfig'));
-  expect(() => claimDirectory(dir)).toThrow('did not write');
+  await expect(claimDirectory(dir)).rejects.toThrow('did not write');
 });
 
-test('a file given as the directory is refused by name', () => {
+test('a file given as the directory is refused by name', async () => {
   const file = join(dir, 'notes');
   writeFileSync(file, 'mine');
-  expect(() => claimDirectory(file)).toThrow(`Cannot use ${file}: `);
+  await expect(claimDirectory(file)).rejects.toThrow(`Cannot use ${file}: `);
 });

@@ -10,7 +10,7 @@ export interface Image {
 const REFERENCE =
   /^((?:[\w.-]+:\d+\/)?[a-z\d][\w.-]*(?:\/[a-z\d][\w.-]*)*)(?::(\w[\w.-]{0,127}))?(?:@(sha256:[\da-f]{64}))?$/;
 
-/** What passes has nothing that helm's --set would read as syntax. */
+/** Parses `--image`. A reference that matches has no character that helm's --set would read as syntax. */
 export function parseImage(reference: string): Image {
   const [, repository, tag = '', digest = ''] = REFERENCE.exec(reference) ?? [];
   if (repository) return { repository, tag, digest };

@@ -6,12 +6,12 @@ import { messageOf } from '@belay/k8s';
 import { writeChart } from '../chart';
 
 export interface ValuesFile {
-  /** What the user calls it. */
+  /** The path that the user gave, for error messages. */
   name: string;
   text: string;
 }
 
-export interface Rendering {
+export interface ManifestOptions {
   helm: string;
   namespace: string;
   /** Lowest precedence first. */
@@ -22,9 +22,9 @@ export interface Rendering {
 }
 
 /** What `helm template` makes of Belay's chart. Its errors name the user's files, not the copies. */
-export function renderChart({ helm, namespace, values, flags, signal }: Rendering): Promise<string> {
+export function renderChart({ helm, namespace, values, flags, signal }: ManifestOptions): Promise<string> {
   return withChart(async (chartDir, dir) => {
-    // Copies, because helm cannot open a shell's <(...), and splits a path at commas.
+    // Helm gets copies of the files, because it cannot open a shell's <(...) and splits a path at commas.
     const files = values.map((file, index) => ({ ...file, path: join(dir, `values-${index}.yaml`) }));
     for (const { path, text } of files) await writeFile(path, text);
     const valuesFlags = files.map(({ path }) => `--values="${path.replaceAll('"', '""')}"`);
@@ -32,8 +32,8 @@ export function renderChart({ helm, namespace, values, flags, signal }: Renderin
     try {
       return `${(await templateChart(chart, { flags: [...valuesFlags, ...flags], signal })).trimEnd()}\n`;
     } catch (error) {
-      const said = files.reduce((text, { path, name }) => text.replaceAll(path, () => name), messageOf(error));
-      throw new Error(withoutNoise(said), { cause: error });
+      const message = files.reduce((text, { path, name }) => text.replaceAll(path, () => name), messageOf(error));
+      throw new Error(withoutNoise(message), { cause: error });
     }
   });
 }
@@ -47,7 +47,7 @@ export async function withChart<T>(work: (chart: string, dir: string) => Promise
   }
 }
 
-/** The user did not run helm, and has no templates to look into. */
+/** Removes helm's references to templates and schemas, which the user of `belay manifests` cannot look into. */
 function withoutNoise(reason: string): string {
   return reason
     .replace(/^Error: (execution error at \(.*?\): )?/m, '')

@@ -22,7 +22,7 @@ export function condaRoute(context: RouteContext): Route {
     );
     const program = join(folder, command);
     await copyFile(join(prefix, 'bin', command), program);
-    // Takes it off the user's list of environments. If that fails, the list merely names a folder that is gone.
+    // This takes the environment off the user's list. If it fails, the list merely names a folder that is gone.
     await run(manager, ['env', 'remove', ...target], context, { env }).catch(() => {});
     return program;
   }

@@ -1,6 +1,6 @@
 import type { Access } from '@belay/k8s';
 import * as z from 'zod';
-import type { Manifest } from './render';
+import type { RenderedObject } from './render';
 
 const names = z.array(z.string());
 const ruleSchema = z.object({ apiGroups: names, resources: names, verbs: names, resourceNames: names.optional() });
@@ -20,21 +20,21 @@ export function accountUser({ namespace, name }: { namespace: string; name: stri
 }
 
 /** What the manifests' bindings grant through the manifests' own roles. */
-export function grantsIn(manifests: readonly Manifest[]): Grant[] {
+export function grantsIn(manifests: readonly RenderedObject[]): Grant[] {
   return manifests
     .filter(({ kind }) => kind === 'RoleBinding' || kind === 'ClusterRoleBinding')
     .flatMap((binding) => {
       const { roleRef, subjects } = bindingSchema.parse(binding);
       const role = manifests.find(({ kind, metadata }) => kind === roleRef.kind && metadata.name === roleRef.name);
-      const rights = (roleSchema.parse(role ?? {}).rules ?? []).flatMap(spellOut);
+      const permissions = (roleSchema.parse(role ?? {}).rules ?? []).flatMap(toPermissions);
       const { namespace } = binding.metadata;
       return subjects.flatMap((subject) =>
-        rights.map((right) => ({ ...right, namespace, user: accountUser(subject) })),
+        permissions.map((permission) => ({ ...permission, namespace, user: accountUser(subject) })),
       );
     });
 }
 
-function spellOut({ apiGroups, resources, verbs, resourceNames }: z.infer<typeof ruleSchema>): Access[] {
+function toPermissions({ apiGroups, resources, verbs, resourceNames }: z.infer<typeof ruleSchema>): Access[] {
   return apiGroups.flatMap((group) =>
     resources.flatMap((path) => {
       const [resource = path, subresource] = path.split('/');

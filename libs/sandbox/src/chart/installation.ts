@@ -6,31 +6,31 @@ import { untilAllowed, untilDefinitionsAreServed } from '../install';
 import type { NatsLogin } from '../nats';
 import { grantsIn, type Grant } from './grants';
 import { readPod, type Pod } from './pod';
-import { describeManifest, type Manifest } from './render';
+import { describeManifest, type RenderedObject } from './render';
 
 const NATS = 'belay-nats';
-/** No kubelet renews it, and the key that signs it dies with the sandbox. So it need never expire. */
+/** An app's token never needs to expire: no kubelet renews it, and its signing key dies with the sandbox. */
 const TOKEN_SECONDS = 10 * 365 * 86_400;
-/** They name Services and every interface. The sandbox's own are on loopback. */
+/** These settings name Services or every interface, so the sandbox replaces them with addresses on loopback. */
 const ADDRESSES = ['BELAY_HTTP_ADDRESS', 'BELAY_WEBHOOK_ADDRESS', 'BELAY_WEBHOOK_SERVICE'];
 
 const tokenSchema = z.object({ status: z.object({ token: z.string() }) });
 
 /** An app as its Deployment would run it, but for the addresses. */
-export interface Launch extends Pick<Pod, 'args' | 'env'> {
+export interface AppLaunch extends Pick<Pod, 'args' | 'env'> {
   token: string;
 }
 
-/** Belay's chart in a cluster that has no nodes. Whoever has it plays the kubelet. */
+/** Belay's chart in a cluster that has no nodes. The caller does the kubelet's work and starts the apps. */
 export class Installation {
-  #manifests: Manifest[] = [];
+  #manifests: RenderedObject[] = [];
 
   constructor(
     private readonly client: Client,
     readonly namespace: string,
   ) {}
 
-  get manifests(): readonly Manifest[] {
+  get manifests(): readonly RenderedObject[] {
     return this.#manifests;
   }
 
@@ -38,8 +38,8 @@ export class Installation {
     return grantsIn(this.#manifests);
   }
 
-  /** Installs or upgrades, puts back what is missing, and waits until the kinds are served and the rights hold. */
-  async apply(rendered: readonly Manifest[], signal?: AbortSignal): Promise<void> {
+  /** Installs or upgrades the chart, and waits until its kinds are served and its permissions are in effect. */
+  async apply(rendered: readonly RenderedObject[], signal?: AbortSignal): Promise<void> {
     const { client } = this;
     const before = new Map(this.#manifests.map((manifest) => [describeManifest(manifest), manifest]));
     // In an upgrade the chart looks its password up. `helm template` cannot, and has made a new one.
@@ -57,12 +57,12 @@ export class Installation {
     const lastOfEachRole = new Map(this.grants.map((grant) => [`${grant.user} ${grant.namespace}`, grant]));
     await Promise.all([
       untilDefinitionsAreServed(client, signal),
-      ...[...lastOfEachRole.values()].map(({ user, ...right }) => untilAllowed(client, user, right, signal)),
+      ...[...lastOfEachRole.values()].map(({ user, ...permission }) => untilAllowed(client, user, permission, signal)),
     ]);
   }
 
-  /** With `natsUrl` in place of the chart's, if the chart has one. */
-  async launchOf(app: AppName, natsUrl: string): Promise<Launch> {
+  /** Returns an app's arguments, environment and token. If the chart sets a NATS URL, `natsUrl` replaces it. */
+  async launchOf(app: AppName, natsUrl: string): Promise<AppLaunch> {
     const key = { namespace: this.namespace, name: deploymentOf(app) };
     const { args, env, account } = await readPod(this.client, 'Deployment', key);
     if (!account) throw new Error(`Deployment ${key.name} mounts no token, so it could not reach the API server.`);
@@ -92,7 +92,7 @@ export class Installation {
     return { user, env: (await readPod(this.client, 'StatefulSet', key)).env };
   }
 
-  #kinds(signal?: AbortSignal): (manifest: Manifest) => Promise<Kind<AnyObject>> {
+  #kinds(signal?: AbortSignal): (manifest: RenderedObject) => Promise<Kind<AnyObject>> {
     const known = new Map<string, Promise<Kind<AnyObject> | undefined>>();
     return async ({ apiVersion, kind }) => {
       const found = known.get(kind) ?? this.client.discover(apiVersion, kind, { signal });

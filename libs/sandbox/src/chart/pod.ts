@@ -6,7 +6,7 @@ const keyRef = z.object({ name: z.string(), key: z.string() });
 const variableSchema = z.object({
   name: z.string(),
   value: z.string().default(''),
-  // Strict, here and below: what the sandbox cannot play must fail, not be left out.
+  // The schemas are strict, so that a Pod field which the sandbox cannot emulate is an error and is not ignored.
   valueFrom: z
     .strictObject({
       fieldRef: z.object({ fieldPath: z.string() }).optional(),

@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { Child } from '../process/child';
 import { freePort, LOOPBACK, onFreePort } from '../process/ports';
 import { probe } from '../process/probe';
-import type { Access } from './kubeconfig';
+import type { ApiCredentials } from './kubeconfig';
 
-/** Trades memory for CPU, of which a machine that runs several control planes has less to spare. */
+/** Rarer garbage collection saves CPU, which is scarcer than memory on a machine that runs several control planes. */
 const RARE_COLLECTIONS = { GOGC: '400', GOMEMLIMIT: '1GiB' };
 
 /** What each component is started with: its program, and the control plane's directory. */
-interface Launch {
+interface ComponentOptions {
   command: string;
   dir: string;
   signal?: AbortSignal;
@@ -25,12 +25,12 @@ export function filesIn(dir: string): Record<'certFile' | 'keyFile' | 'tokens' |
   };
 }
 
-function launch(name: string, { command, dir }: Launch, args: string[], env?: Record<string, string>): Child {
+function launch(name: string, { command, dir }: ComponentOptions, args: string[], env?: Record<string, string>): Child {
   const tuning = { ...RARE_COLLECTIONS, GOMAXPROCS: process.env.GOMAXPROCS };
   return new Child({ name, command, args, env: { ...tuning, ...env }, logFile: join(dir, `${name}.log`) });
 }
 
-export function startEtcd(options: Launch): Promise<{ child: Child; url: string }> {
+export function startEtcd(options: ComponentOptions): Promise<{ child: Child; url: string }> {
   return onFreePort(async (port) => {
     const url = `http://${LOOPBACK}:${port}`;
     const peer = `http://${LOOPBACK}:${await freePort()}`;
@@ -52,14 +52,14 @@ export function startEtcd(options: Launch): Promise<{ child: Child; url: string 
       // etcd 3.4 refuses to run on arm64 without being told to.
       process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {},
     );
-    // Its own log says so: an answer on the port could come from another sandbox's etcd.
+    // Readiness is read from etcd's own log, because an answer on the port could come from another sandbox's etcd.
     await child.waitUntil(() => child.output().includes('ready to serve client requests'), options.signal);
     return { child, url };
   });
 }
 
 export async function startApiServer(
-  options: Launch & { port: number; etcd: string; token: string; flags: readonly string[] },
+  options: ComponentOptions & { port: number; etcd: string; token: string; flags: readonly string[] },
 ): Promise<Child> {
   const { dir, port, token } = options;
   const files = filesIn(dir);
@@ -87,7 +87,7 @@ export async function startApiServer(
   return child;
 }
 
-export async function startControllerManager(options: Launch & { access: Access }): Promise<Child> {
+export async function startControllerManager(options: ComponentOptions & { access: ApiCredentials }): Promise<Child> {
   const child = launch('kube-controller-manager', options, [
     `--kubeconfig=${filesIn(options.dir).kubeconfig}`,
     '--secure-port=0',

@@ -5,7 +5,7 @@ import { ensurePrograms } from '@belay/programs';
 import type { Child } from '../process/child';
 import { LOOPBACK, onFreePort } from '../process/ports';
 import { filesIn, startApiServer, startControllerManager, startEtcd } from './components';
-import { writeKubeconfig, type Access } from './kubeconfig';
+import { writeKubeconfig, type ApiCredentials } from './kubeconfig';
 
 const ADMIN = 'admin';
 
@@ -16,7 +16,7 @@ export interface ControlPlaneOptions {
   users?: readonly string[];
   /** Further flags for kube-apiserver. */
   flags?: readonly string[];
-  /** Calls off the start. */
+  /** Aborts the start. */
   signal?: AbortSignal;
 }
 
@@ -28,12 +28,12 @@ export interface ControlPlane {
   /** The API server's certificate, good for any server on 127.0.0.1. The file holds its CA too. */
   readonly tls: { certFile: string; keyFile: string };
   /** How `admin`, or one of `users`, reaches the API server. */
-  access(user?: string): Access;
+  access(user?: string): ApiCredentials;
   /** The path of a kubeconfig for one of `users`. */
   kubeconfigFor(user: string): string;
   /** Kills the API server alone. */
   stopApiServer(): Promise<void>;
-  /** Brings it back on the same port and data, if it is stopped. */
+  /** Starts the API server again on the same port and data, if it is stopped. */
   startApiServer(): Promise<void>;
   stop(): Promise<void>;
 }
@@ -68,7 +68,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
 
     const server = `https://${LOOPBACK}:${port}`;
     const ca = readFileSync(files.certFile, 'utf8');
-    const access = (user = ADMIN): Access => ({ server, ca, token: tokenOf(user) });
+    const access = (user = ADMIN): ApiCredentials => ({ server, ca, token: tokenOf(user) });
     const kubeconfig = writeKubeconfig(files.kubeconfig, access());
     const userKubeconfig = (user: string): string => join(dir, `${encodeURIComponent(user)}.kubeconfig`);
     for (const user of users) writeKubeconfig(userKubeconfig(user), access(user));

@@ -4,7 +4,7 @@ import * as z from 'zod';
 
 const NAME = 'belay-sandbox';
 
-export interface Access {
+export interface ApiCredentials {
   server: string;
   /** PEM. */
   ca: string;
@@ -12,7 +12,7 @@ export interface Access {
 }
 
 /** Writes a kubeconfig that names no other file, and returns its path. */
-export function writeKubeconfig(path: string, { server, ca, token }: Access): string {
+export function writeKubeconfig(path: string, { server, ca, token }: ApiCredentials): string {
   const config = {
     apiVersion: 'v1',
     kind: 'Config',

@@ -29,7 +29,7 @@ export class Child {
     mkdirSync(dirname(options.logFile), { recursive: true });
     const log = openSync(options.logFile, 'a');
     this.logStart = fstatSync(log).size;
-    this.process = spawnTethered(options, log);
+    this.process = spawnTiedToParent(options, log);
     closeSync(log);
     this.exited = new Promise((resolve) => {
       const end = (how: string): void => resolve((this.ending ??= how));
@@ -60,7 +60,7 @@ export class Child {
     await this.exited;
   }
 
-  /** Polls `check` until it gives something. If the program ends, hangs or is called off first, it is killed. */
+  /** Polls `check` until it gives something. Kills the program and throws on its exit, a timeout or an abort. */
   async waitUntil<T>(
     check: () => T | false | undefined | Promise<T | false | undefined>,
     signal?: AbortSignal,
@@ -88,8 +88,8 @@ export class Child {
 
 let hasSetpriv: boolean | undefined;
 
-function spawnTethered({ command, args, env }: ChildOptions, log: number): ChildProcess {
-  // Asked by trying it, as BusyBox has a setpriv without this option.
+function spawnTiedToParent({ command, args, env }: ChildOptions, log: number): ChildProcess {
+  // The option is tested by running it, because BusyBox has a setpriv that lacks it.
   hasSetpriv ??= spawnSync('setpriv', ['--pdeathsig', 'KILL', 'true']).status === 0;
   const start = (file: string, argv: string[]): ChildProcess =>
     spawn(file, argv, { env: { PATH: process.env.PATH, ...env }, stdio: ['ignore', log, log], detached: true });

@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 
 export const LOOPBACK = '127.0.0.1';
 
-// Below the range that the kernel gives to outgoing connections, which could take a stopped server's port.
+// These ports are below the range for outgoing connections, which could otherwise take a stopped server's port.
 const FIRST_PORT = 20_000;
 const LAST_PORT = 32_000;
 const ATTEMPTS = 5;

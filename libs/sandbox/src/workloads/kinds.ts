@@ -3,7 +3,7 @@ import * as z from 'zod';
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string() });
 
-/** The fields that any of the kinds below is judged by. */
+/** The fields that tell whether a workload of any kind below is ready. */
 const workloadSchema = z.object({
   metadata: objectMetaSchema,
   spec: z.looseObject({
@@ -30,10 +30,10 @@ export type WorkloadObject = z.infer<typeof workloadSchema>;
 type Status = WorkloadObject['status'];
 
 /** What a node, and the controllers that the sandbox lacks, would have reported for one kind. */
-export interface Play {
+export interface KindSimulator {
   kind: Kind<WorkloadObject>;
-  /** It is ready, has run to its end, or is waiting for nothing. */
-  settled(object: WorkloadObject): boolean;
+  /** Whether the workload is ready, has run to its end, or waits for nothing. */
+  isDone(object: WorkloadObject): boolean;
   status(object: WorkloadObject, ok: boolean, now: string): Status;
 }
 
@@ -48,7 +48,7 @@ const kindOf = (apiVersion: string, kind: string): Kind<WorkloadObject> => ({
 export const Deployments = kindOf('apps/v1', 'Deployment');
 export const ReplicaSets = kindOf('apps/v1', 'ReplicaSet');
 
-/** From the range that is reserved for documentation. */
+/** This address is from the range that is reserved for documentation. */
 const LOAD_BALANCER_IP = '192.0.2.1';
 const FAILURE = 'The sandbox was told to fail it.';
 
@@ -56,7 +56,7 @@ function condition(type: string, ok: boolean, reason: string, now: string): z.in
   return { type, status: ok ? 'True' : 'False', reason, lastTransitionTime: now };
 }
 
-function holds({ status }: WorkloadObject, type: string): boolean {
+function hasCondition({ status }: WorkloadObject, type: string): boolean {
   return status.conditions?.some((found) => found.type === type && found.status === 'True') ?? false;
 }
 
@@ -69,10 +69,10 @@ export function replicaCounts({ metadata, spec: { replicas = 1 } }: WorkloadObje
   return { observedGeneration: metadata.generation, replicas, readyReplicas: ready, availableReplicas: ready };
 }
 
-export const PLAYS: readonly Play[] = [
+export const SIMULATORS: readonly KindSimulator[] = [
   {
     kind: Deployments,
-    settled: allReady,
+    isDone: allReady,
     status: (object, ok, now) => ({
       ...replicaCounts(object, ok),
       updatedReplicas: object.spec.replicas,
@@ -84,7 +84,7 @@ export const PLAYS: readonly Play[] = [
   },
   {
     kind: kindOf('apps/v1', 'StatefulSet'),
-    settled: allReady,
+    isDone: allReady,
     status: (object, ok) => {
       const { name, generation } = object.metadata;
       const { replicas } = object.spec;
@@ -94,7 +94,7 @@ export const PLAYS: readonly Play[] = [
   },
   {
     kind: kindOf('apps/v1', 'DaemonSet'),
-    settled: (object) => isCurrent(object) && object.status.numberReady === 1,
+    isDone: (object) => isCurrent(object) && object.status.numberReady === 1,
     status: ({ metadata }, ok) => ({
       observedGeneration: metadata.generation,
       desiredNumberScheduled: 1,
@@ -106,7 +106,7 @@ export const PLAYS: readonly Play[] = [
   },
   {
     kind: kindOf('batch/v1', 'Job'),
-    settled: (job) => job.spec.suspend === true || holds(job, 'Complete') || holds(job, 'Failed'),
+    isDone: (job) => job.spec.suspend === true || hasCondition(job, 'Complete') || hasCondition(job, 'Failed'),
     // The API server accepts a final condition only beside the one that leads to it.
     status: ({ spec: { completions = 1, completionMode } }, ok, now) =>
       ok
@@ -130,22 +130,22 @@ export const PLAYS: readonly Play[] = [
   },
   {
     kind: kindOf('v1', 'Pod'),
-    settled: ({ status }) => status.phase !== 'Pending',
+    isDone: ({ status }) => status.phase !== 'Pending',
     status: ({ metadata, spec }, ok, now) => {
       if (!ok) return { phase: 'Failed', message: FAILURE };
       const ends = spec.restartPolicy !== 'Always' || metadata.annotations?.['helm.sh/hook'] !== undefined;
-      // Ready even when it has ended: Helm 3's --wait asks nothing else of a Pod.
+      // A Pod that has ended is marked Ready too, because Helm 3's --wait checks nothing else.
       return { phase: ends ? 'Succeeded' : 'Running', conditions: [condition('Ready', true, 'MarkedReady', now)] };
     },
   },
   {
     kind: kindOf('v1', 'PersistentVolumeClaim'),
-    settled: ({ status }) => status.phase === 'Bound',
+    isDone: ({ status }) => status.phase === 'Bound',
     status: (_claim, ok) => ({ phase: ok ? 'Bound' : 'Lost' }),
   },
   {
     kind: kindOf('v1', 'Service'),
-    settled: ({ spec, status }) => spec.type !== 'LoadBalancer' || Boolean(status.loadBalancer?.ingress?.length),
+    isDone: ({ spec, status }) => spec.type !== 'LoadBalancer' || Boolean(status.loadBalancer?.ingress?.length),
     status: (_service, ok) => (ok ? { loadBalancer: { ingress: [{ ip: LOAD_BALANCER_IP }] } } : {}),
   },
 ];

@@ -1,23 +1,23 @@
 import type { Client } from '@belay/k8s';
-import { Deployments, replicaCounts, ReplicaSets, type Play, type WorkloadObject } from './kinds';
+import { Deployments, replicaCounts, ReplicaSets, type KindSimulator, type WorkloadObject } from './kinds';
 
 /** Writes the status of a workload that succeeded or failed. */
 export async function mark(
   client: Client,
-  play: Play,
+  simulator: KindSimulator,
   object: WorkloadObject,
   ok: boolean,
   signal: AbortSignal,
 ): Promise<void> {
-  if (play.kind === Deployments) await markReplicaSet(client, object, ok, signal);
-  // Always the same for one object, so that marking it twice writes once.
+  if (simulator.kind === Deployments) await markReplicaSet(client, object, ok, signal);
+  // The time is always the same for one object, so that marking it twice changes it once.
   const time = object.metadata.creationTimestamp;
-  // A newer generation may be meant to be held: it gets a decision of its own.
+  // A newer generation is left alone, because it may be meant to be held. It gets a reconcile of its own.
   const change = (live: WorkloadObject): WorkloadObject | undefined =>
-    live.metadata.generation === object.metadata.generation && !play.settled(live)
-      ? { ...live, status: { ...live.status, ...play.status(live, ok, time) } }
+    live.metadata.generation === object.metadata.generation && !simulator.isDone(live)
+      ? { ...live, status: { ...live.status, ...simulator.status(live, ok, time) } }
       : undefined;
-  await client.patchStatus(play.kind, object, change, { signal });
+  await client.patchStatus(simulator.kind, object, change, { signal });
 }
 
 /** Helm 3 judges a Deployment by the ReplicaSet that has its template. One per Deployment, kept current, will do. */

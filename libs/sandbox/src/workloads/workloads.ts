@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cache, Client, Connection, formatKey, isTerminating, messageOf, type Key } from '@belay/k8s';
 import type { ControlPlane } from '../control-plane/control-plane';
-import { PLAYS, type Play, type WorkloadObject } from './kinds';
+import { SIMULATORS, type KindSimulator, type WorkloadObject } from './kinds';
 import { mark } from './mark';
 
 const RETRY_AFTER = 250;
@@ -37,9 +37,9 @@ export function startWorkloads(plane: ControlPlane): Workloads {
   const client = new Client(connection, { fieldManager: 'sandbox-workloads' });
   const stopping = new AbortController();
   const { signal } = stopping;
-  const watched = PLAYS.map((play) => ({ play, cache: new Cache(client, play.kind) }));
-  /** The last piece of work on each object. The next waits for it, so an older spec is never marked over a newer. */
-  const turns = new Map<string, Promise<void>>();
+  const watched = SIMULATORS.map((simulator) => ({ simulator, cache: new Cache(client, simulator.kind) }));
+  /** The last reconcile of each object. The next one waits for it, so an older spec is never marked over a newer. */
+  const queues = new Map<string, Promise<void>>();
 
   let override: Override | undefined;
 
@@ -50,40 +50,41 @@ export function startWorkloads(plane: ControlPlane): Workloads {
     return override?.({ kind, namespace, name, hook: annotations['helm.sh/hook'], object }) ?? byDefault;
   }
 
-  function look(play: Play, cache: Cache<WorkloadObject>, key: Key): void {
-    const id = `${play.kind.kind} ${formatKey(key)}`;
-    const settle = async (): Promise<void> => {
+  function enqueue(simulator: KindSimulator, cache: Cache<WorkloadObject>, key: Key): void {
+    const id = `${simulator.kind.kind} ${formatKey(key)}`;
+    const reconcile = async (): Promise<void> => {
       const object = cache.cached(key);
-      if (signal.aborted || !object || isTerminating(object) || play.settled(object)) return;
+      if (signal.aborted || !object || isTerminating(object) || simulator.isDone(object)) return;
       try {
-        const outcome = outcomeOf(play.kind.kind, object);
-        if (outcome !== 'hold') await mark(client, play, object, outcome === 'succeed', signal);
+        const outcome = outcomeOf(simulator.kind.kind, object);
+        if (outcome !== 'hold') await mark(client, simulator, object, outcome === 'succeed', signal);
       } catch (error) {
         if (signal.aborted) return;
         appendFileSync(join(plane.dir, 'workloads.log'), `${id}: ${messageOf(error)}\n`);
         await sleep(RETRY_AFTER);
-        look(play, cache, key);
+        enqueue(simulator, cache, key);
       }
     };
-    const turn = (turns.get(id) ?? Promise.resolve()).then(settle).then(() => {
-      if (turns.get(id) === turn) turns.delete(id);
+    const queued = (queues.get(id) ?? Promise.resolve()).then(reconcile).then(() => {
+      if (queues.get(id) === queued) queues.delete(id);
     });
-    turns.set(id, turn);
+    queues.set(id, queued);
   }
 
-  const running = watched.map(({ play, cache }) => {
-    cache.onChange(({ object }) => look(play, cache, object.metadata));
+  const running = watched.map(({ simulator, cache }) => {
+    cache.onChange(({ object }) => enqueue(simulator, cache, object.metadata));
     return cache.run(signal);
   });
 
   return {
     override(decide) {
       override = decide;
-      for (const { play, cache } of watched) for (const { metadata } of cache.all()) look(play, cache, metadata);
+      for (const { simulator, cache } of watched)
+        for (const { metadata } of cache.all()) enqueue(simulator, cache, metadata);
     },
     async stop() {
       stopping.abort();
-      await Promise.all([...running, ...turns.values()]);
+      await Promise.all([...running, ...queues.values()]);
       connection.close();
     },
   };

@@ -14,11 +14,11 @@ const PAUSE = 25;
  * The other is the object as it was read, which the API server does not send to the guard.
  */
 export async function measureGuard(belay: Belay): Promise<Figure[]> {
-  const { client } = belay.site;
-  const [place] = await belay.makePlaces('guard', 1);
-  if (!place) throw new Error('There is no place to deploy to.');
-  await belay.ready(place, await belay.apply(place, 1));
-  const path = `/apis/${Releases.apiVersion}/namespaces/${place.namespace}/${Releases.plural}/${place.name}`;
+  const { client } = belay.cluster;
+  const [key] = await belay.prepareKeys('guard', 1);
+  if (!key) throw new Error('No release key was prepared.');
+  await belay.ready(key, await belay.apply(key, 1));
+  const path = `/apis/${Releases.apiVersion}/namespaces/${key.namespace}/${Releases.plural}/${key.name}`;
   let live = anyObjectSchema.parse(await client.request({ method: 'GET', path }));
 
   const put = async (metadata: Partial<AnyObject['metadata']>): Promise<number> => {
@@ -32,7 +32,7 @@ export async function measureGuard(belay: Belay): Promise<Figure[]> {
   };
   const [guarded, plain]: [number[], number[]] = [[], []];
   for (let sample = 0; sample < WARM_UP + SAMPLES; sample++) {
-    guarded.push(await put({ ...place, resourceVersion: live.metadata.resourceVersion }));
+    guarded.push(await put({ ...key, resourceVersion: live.metadata.resourceVersion }));
     plain.push(await put(live.metadata));
   }
   const [slow, fast] = [median(guarded.slice(WARM_UP)), median(plain.slice(WARM_UP))];

@@ -5,7 +5,7 @@ import { LEASE, type Belay } from '../belay';
 import { digits, median, timed, type Figure } from '../figure';
 import { WorkloadRules } from '../harness';
 import { bareHelm } from '../peers';
-import type { Place } from '../site';
+import type { ReleaseKey } from '../cluster';
 
 const CHAIN = 10;
 /** Lets what follows one sample, such as its events, end before the next begins. */
@@ -18,16 +18,16 @@ type Trial = (sample: number) => Promise<() => Promise<unknown>>;
 
 /** How long single changes take on an idle cluster, each against bare helm runs that take turns with it. */
 export async function measureLatency(belay: Belay): Promise<Figure[]> {
-  const [yardstick, place] = await belay.makePlaces('single', 2);
-  if (!yardstick || !place) throw new Error('There is no place to deploy to.');
-  const bare = bareHelm(belay.site);
+  const [baseline, key] = await belay.prepareKeys('single', 2);
+  if (!baseline || !key) throw new Error('No release key was prepared.');
+  const bare = bareHelm(belay.cluster);
   let round = 0;
 
   async function against(samples: number, trial: Trial): Promise<{ ms: number; bare: number }> {
     const [ours, theirs]: [number[], number[]] = [[], []];
     for (let sample = 0; sample < samples; sample++) {
       for (let run = 0; run < Math.ceil(15 / samples); run++) {
-        theirs.push(await timed(await bare([yardstick as Place], ++round)));
+        theirs.push(await timed(await bare([baseline as ReleaseKey], ++round)));
         await sleep(PAUSE);
       }
       const work = await trial(sample);
@@ -45,14 +45,14 @@ export async function measureLatency(belay: Belay): Promise<Figure[]> {
     detail: `${digits(ms)} ms against ${digits(bare)} ms`,
   });
 
-  const change: Trial = () => belay.deploy([place], ++round);
+  const change: Trial = () => belay.deploy([key], ++round);
   await against(WARM_UP, change);
   const figures = [
     inBareRuns('One change, from apply to Ready', 2, await against(21, change)),
     inBareRuns('Hand-over with equal inputs', 1.5, await against(11, (sample) => handOver(belay, sample))),
     inBareRuns(`A dependsOn chain of ${CHAIN}`, 25, await against(5, (sample) => chain(belay, sample))),
   ];
-  const recovered = await against(3, () => recovery(belay, place, ++round));
+  const recovered = await against(3, () => recovery(belay, key, ++round));
   return [
     ...figures,
     {
@@ -65,22 +65,22 @@ export async function measureLatency(belay: Belay): Promise<Figure[]> {
   ];
 }
 
-/** From the owner's deletion until it is gone and its heir is Ready. */
+/** Times from the owner's deletion until it is gone and its successor is Ready. */
 async function handOver(belay: Belay, sample: number): ReturnType<Trial> {
-  const [owner, successor] = await belay.makePlaces(`hand-over-${sample}`, 2);
-  if (!owner || !successor) throw new Error('There is no place to deploy to.');
+  const [owner, successor] = await belay.prepareKeys(`hand-over-${sample}`, 2);
+  if (!owner || !successor) throw new Error('No release key was prepared.');
   await belay.ready(owner, await belay.apply(owner, 1));
   const generation = await belay.apply(successor, 1, { releaseName: owner.name });
   await belay.until(successor, (release) => !!release && readyCondition(release)?.reason === 'OwnershipConflict');
   return async () => {
-    await belay.site.client.delete(Releases, owner);
+    await belay.cluster.client.delete(Releases, owner);
     await Promise.all([belay.ready(successor, generation), belay.until(owner, (release) => !release)]);
   };
 }
 
-/** From the first apply until all are Ready. The last link is applied first, so that each has to be woken. */
+/** Times from the first apply until all are Ready. The last link is applied first, so each waits for its dependency. */
 async function chain(belay: Belay, sample: number): ReturnType<Trial> {
-  const links = await belay.makePlaces(`chain-${sample}`, CHAIN);
+  const links = await belay.prepareKeys(`chain-${sample}`, CHAIN);
   return async () => {
     for (const [index, link] of [...links.entries()].reverse()) {
       const before = links[index - 1];
@@ -90,14 +90,14 @@ async function chain(belay: Belay, sample: number): ReturnType<Trial> {
   };
 }
 
-/** From the kill, while helm waits for a Deployment, until the Release is Ready. */
-async function recovery(belay: Belay, place: Place, round: number): ReturnType<Trial> {
-  const hold = new WorkloadRules(belay.sandbox.workloads).hold({ kind: 'Deployment', ...place });
-  const generation = await belay.apply(place, round, { wait: true });
+/** Times from killing the deployer, while it waits for a Deployment, until the Release is Ready. */
+async function recovery(belay: Belay, key: ReleaseKey, round: number): ReturnType<Trial> {
+  const hold = new WorkloadRules(belay.sandbox.workloads).hold({ kind: 'Deployment', ...key });
+  const generation = await belay.apply(key, round, { wait: true });
   await hold.arrived;
   return async () => {
     await belay.sandbox.crash('deployer');
     hold.release();
-    await belay.ready(place, generation);
+    await belay.ready(key, generation);
   };
 }

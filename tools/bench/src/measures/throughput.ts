@@ -6,17 +6,17 @@ import { digits, timed, type Figure } from '../figure';
 import { total } from '../metrics';
 import { bareHelm, helmfileSync, helmLoop, type Contender } from '../peers';
 import { childrenRunning, cpuOf } from '../processes';
-import { makePlaces, openSite, requestsSoFar, type Place, type Site } from '../site';
+import { prepareKeys, openCluster, requestsSoFar, type ReleaseKey, type BenchCluster } from '../cluster';
 
-/** Each with the multiple of its rate that Belay should reach. */
+/** The tools that Belay is compared with. `target` is the multiple of a tool's rate that Belay should reach. */
 export const PEERS = [
   { name: 'helmfile sync', contender: helmfileSync, target: 2 },
   { name: 'helm loop', contender: helmLoop, target: 1.5 },
   { name: 'bare helm', contender: bareHelm, target: 0.7 },
 ] as const;
 
-/** One contender's installs, and then its upgrades. */
-export interface Heat {
+/** What was measured of one contender's installs and upgrades. */
+export interface Throughput {
   name: string;
   /** Releases a second. */
   rate: Record<'installs' | 'upgrades', number>;
@@ -25,50 +25,54 @@ export interface Heat {
   requests: number;
 }
 
-/** On a cluster of its own, where no app of Belay's spends CPU on watching it. */
-export async function racePeer({ name, contender }: (typeof PEERS)[number], dir: string, count: number): Promise<Heat> {
+/** Measures a peer on a cluster of its own, where no app of Belay's spends CPU on watching. */
+export async function measurePeer(
+  { name, contender }: (typeof PEERS)[number],
+  dir: string,
+  count: number,
+): Promise<Throughput> {
   const plane = await startControlPlane({ dir });
   const workloads = startWorkloads(plane);
-  const site = await openSite(dir, plane);
+  const cluster = await openCluster(dir, plane);
   try {
-    const cpu = (): Heat['cpu'] => ({ helm: cpuOf(process.pid).children });
-    return await race(name, site, contender(site), await makePlaces(site, 'race', count), cpu);
+    const cpu = (): Throughput['cpu'] => ({ helm: cpuOf(process.pid).children });
+    return await measureThroughput(name, cluster, contender(cluster), await prepareKeys(cluster, 'race', count), cpu);
   } finally {
-    site.client.connection.close();
+    cluster.client.connection.close();
     await workloads.stop();
     await plane.stop();
   }
 }
 
-export async function raceBelay(belay: Belay, count: number): Promise<Heat> {
-  const cpu = (): Heat['cpu'] => {
+export async function measureBelay(belay: Belay, count: number): Promise<Throughput> {
+  const cpu = (): Throughput['cpu'] => {
     const apps = APP_NAMES.map((name) => [name, cpuOf(belay.sandbox.app(name).pid)] as const);
     const helm = apps.reduce((sum, [, { children }]) => sum + children, 0);
     return { helm, ...Object.fromEntries(apps.map(([name, { own }]) => [name, own])) };
   };
-  return race('Belay', belay.site, belay.deploy, await belay.makePlaces('race', count), cpu);
+  return measureThroughput('Belay', belay.cluster, belay.deploy, await belay.prepareKeys('race', count), cpu);
 }
 
-async function race(
+async function measureThroughput(
   name: string,
-  site: Site,
+  cluster: BenchCluster,
   deploy: Contender,
-  places: Place[],
-  cpu: () => Heat['cpu'],
-): Promise<Heat> {
+  keys: ReleaseKey[],
+  cpu: () => Throughput['cpu'],
+): Promise<Throughput> {
   const servers = ['kube-apiserver', 'etcd'].flatMap(childrenRunning);
-  const spent = (): Heat['cpu'] => ({
+  const spent = (): Throughput['cpu'] => ({
     ...cpu(),
     'API server and etcd': servers.reduce((sum, pid) => sum + cpuOf(pid).own, 0),
   });
-  const [install, upgrade] = [await deploy(places, 1), await deploy(places, 2)];
-  const before = { requests: total(await requestsSoFar(site)), cpu: spent() };
-  const rateOf = async (work: () => Promise<unknown>): Promise<number> => (places.length * 1000) / (await timed(work));
+  const [install, upgrade] = [await deploy(keys, 1), await deploy(keys, 2)];
+  const before = { requests: total(await requestsSoFar(cluster)), cpu: spent() };
+  const rateOf = async (work: () => Promise<unknown>): Promise<number> => (keys.length * 1000) / (await timed(work));
   const rate = { installs: await rateOf(install), upgrades: await rateOf(upgrade) };
-  const after = { cpu: spent(), requests: total(await requestsSoFar(site)) };
-  await expectTwoRevisionsEach(name, site, places);
+  const after = { cpu: spent(), requests: total(await requestsSoFar(cluster)) };
+  await expectTwoRevisionsEach(name, cluster, keys);
 
-  const each = (from: number, to: number): number => (to - from) / (2 * places.length);
+  const each = (from: number, to: number): number => (to - from) / (2 * keys.length);
   return {
     name,
     rate,
@@ -78,18 +82,18 @@ async function race(
 }
 
 /** A rate counts only if the work was done, and done once. */
-async function expectTwoRevisionsEach(name: string, { client }: Site, places: Place[]): Promise<void> {
+async function expectTwoRevisionsEach(name: string, { client }: BenchCluster, keys: ReleaseKey[]): Promise<void> {
   const stored = toHistory(await client.list(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR }));
-  for (const { namespace, name: release } of places) {
+  for (const { namespace, name: release } of keys) {
     const history = stored.filter((each) => each.release.namespace === namespace && each.release.name === release);
     const statuses = history.map(({ status }) => status).join(', ');
     if (statuses !== 'superseded, deployed') throw new Error(`${name} left ${namespace}/${release} as: ${statuses}.`);
   }
 }
 
-export function throughputFigures(belay: Heat, heats: Heat[]): Figure[] {
+export function throughputFigures(belay: Throughput, throughputs: Throughput[]): Figure[] {
   return PEERS.flatMap(({ name, target }) => {
-    const peer = heats.find((heat) => heat.name === name);
+    const peer = throughputs.find((throughput) => throughput.name === name);
     if (!peer) return [];
     return (['installs', 'upgrades'] as const).map((work) => ({
       measure: `Rate of ${work}, against ${name}`,

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { DEFINITIONS, Releases } from '@belay/api';
 import { MutatingWebhookConfigurations, ValidatingWebhookConfigurations } from '@belay/k8s';
 import { bundleOf, ensurePrograms } from '@belay/programs';
-import { App, makeTenant, withWebhookPort } from '@belay/sandbox';
+import { AppProcess, makeTenant, withWebhookPort } from '@belay/sandbox';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { APPS_DIR, eventually, runCli, testChart, type HelmVersion } from '../harness';
 import { startCluster, type Cluster } from '../harness/cluster';
@@ -45,14 +45,14 @@ const webhooks = () =>
     ),
   );
 
-/** With its Deployment's settings and an administrator's rights, so that it outlives its roles as a Pod briefly can. */
+/** Starts an app as an administrator, so that it outlives its roles as a Pod briefly can. */
 async function start(name) {
   const rendered = environmentOf(await get('Deployment', `belay-${name}`, 'apps/v1'));
   const local = { KUBECONFIG: cluster.plane.kubeconfig, BELAY_HTTP_ADDRESS: '127.0.0.1:0', BELAY_NATS_URL: '' };
   const { helm4 } = await ensurePrograms(['helm4']);
   return withWebhookPort(name, async (webhook) => {
     const env = { ...rendered, ...local, ...webhook, HOME: dir, BELAY_HELM: helm4 };
-    const app = new App({ name, bundle: bundleOf(APPS_DIR, name), env, logFile: join(dir, `${name}.log`) });
+    const app = new AppProcess({ name, bundle: bundleOf(APPS_DIR, name), env, logFile: join(dir, `${name}.log`) });
     onTestFinished(() => app.kill());
     await app.ready();
     return app;

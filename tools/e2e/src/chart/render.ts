@@ -8,7 +8,7 @@ export const ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
 export const CHART = `${ROOT}deploy/chart`;
 export const IMAGE = 'registry.example.com/belay';
 
-export interface Rendering {
+export interface RenderFlags {
   helm?: HelmVersion;
   chart?: string;
   flags?: string[];
@@ -17,7 +17,7 @@ export interface Rendering {
 /** `helm template`, with no cluster. Values may be YAML text. Rejects with helm's message. */
 export async function render(
   values: object | string = {},
-  { helm = 4, chart = CHART, flags = ['--set', `image.repository=${IMAGE}`] }: Rendering = {},
+  { helm = 4, chart = CHART, flags = ['--set', `image.repository=${IMAGE}`] }: RenderFlags = {},
 ): Promise<Manifest[]> {
   const programs = await ensurePrograms([`helm${helm}` as const]);
   const yaml = await templateChart(

@@ -29,7 +29,7 @@ const patch = (path: string) => (client: Client) =>
   client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body: {} });
 const RELEASE = '/apis/belay.dev/v1alpha1/namespaces/default/releases/x';
 
-/** By what RBAC says of each. It answers before the API server looks for the object. */
+/** Each attempt is keyed by the words of its refusal. RBAC answers before the API server looks for the object. */
 const ATTEMPTS: Record<string, (client: Client) => Promise<unknown>> = {
   'impersonate resource "serviceaccounts"': (client) => client.as(HELM_ACCOUNT).list(Secrets),
   'impersonate resource "users"': (client) => client.as('admin').list(Secrets),
@@ -98,7 +98,7 @@ test("a tenant's admin has the Releases of its namespace, and neither their stat
   await expect(tenant.list(MetadataPolicies)).rejects.toThrow('cannot list resource "metadatapolicies"');
 });
 
-test('a right that is granted to all ServiceAccounts of a namespace counts for a claim', async () => {
+test('a permission that is granted to all ServiceAccounts of a namespace counts for a claim', async () => {
   const namespace = await world.namespace();
   const group = `--group=system:serviceaccounts:${namespace}`;
   await world.kubectl('create', 'rolebinding', 'all', '-n', namespace, '--clusterrole=admin', group);
@@ -148,7 +148,7 @@ describe('beside Flux, with no deployer and no belay-helm', () => {
   const values = parse(readFileSync(join(CHART_DIR, '../examples/beside-flux.values.yaml'), 'utf8'));
   const FLUX_ACCOUNT = 'system:serviceaccount:flux-system:helm-controller';
 
-  test("observe reports and enforce repairs, as Flux's own account, and says so while that has no rights", async () => {
+  test("observe reports and enforce repairs, as Flux's own account, and says so while that has no permissions", async () => {
     await world.install({ ...values, settings: { flux: 'observe' } });
     await expect(world.startApp('deployer')).rejects.toThrow('There is no Deployment belay-system/belay-deployer');
     await eventually(async () => !(await world.client.allows(HELM_ACCOUNT, { verb: '*', group: '*', resource: '*' })));
@@ -177,7 +177,7 @@ describe('beside Flux, with no deployer and no belay-helm', () => {
     const repairs = world.writes({ user: 'belay-plunger', resource: 'secrets', namespace });
     expect(new Set(repairs.map(({ impersonated }) => impersonated))).toEqual(new Set([FLUX_ACCOUNT]));
 
-    // With no right to look, the finalizer manager would take both for orphans.
+    // Without permission to read the objects, the finalizer manager would take both for orphans.
     await abandoned.suspend();
     await Promise.all([removed.delete(), abandoned.delete()]);
     await eventually(async () => expect(await removed.record()).toBeUndefined());

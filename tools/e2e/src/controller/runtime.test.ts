@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { findLiveReplicas } from '@belay/controller';
 import { fromKubernetesEvent, readTimeline } from '@belay/events';
 import { Client, ConfigMaps, Connection, Events, Leases, microTime, Namespaces, systemClock } from '@belay/k8s';
-import { App, startControlPlane, startNats, type ControlPlane } from '@belay/sandbox';
+import { AppProcess, startControlPlane, startNats, type ControlPlane } from '@belay/sandbox';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test, type TestContext } from 'vitest';
 import { startPlainServer } from '../events/plain-server';
@@ -45,7 +45,7 @@ async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {
   const [home, work] = [`home-${++serial}`, `work-${serial}`];
   for (const name of [home, work]) await client.create(Namespaces, { metadata: { name } });
   const launch = (env: Record<string, string> = {}) => {
-    const app = new App({
+    const app = new AppProcess({
       name: 'probe',
       bundle: join(dir, 'probe/main.mjs'),
       logFile: join(dir, `probe-${++serial}.log`),
@@ -65,7 +65,7 @@ async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {
     work,
     launch,
     order,
-    leaseOf: (app: App) => client.get(Leases, { namespace: home, name: nameOf(app) }),
+    leaseOf: (app: AppProcess) => client.get(Leases, { namespace: home, name: nameOf(app) }),
     async start(env: Record<string, string> = {}) {
       const app = launch(env);
       await app.ready();
@@ -77,7 +77,7 @@ async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {
       return proxy;
     },
     /** What `observer`, alone in its app, says of `replica`. */
-    async isAlive(observer: App, replica: App) {
+    async isAlive(observer: AppProcess, replica: AppProcess) {
       const key = `ask-${++serial}`;
       await order(key, { ask: nameOf(replica) });
       await logged(observer, { key, msg: 'pass' });
@@ -87,7 +87,7 @@ async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {
 }
 
 const KEYS = Array.from({ length: 30 }, (_, index) => `key-${index}`);
-const passedKeys = (app: App, prefix = 'key-') =>
+const passedKeys = (app: AppProcess, prefix = 'key-') =>
   new Set(lines(app, 'pass').flatMap(({ key }: any) => (key.startsWith(prefix) ? [key] : [])));
 
 describe.concurrent('starting', () => {

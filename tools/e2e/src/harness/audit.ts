@@ -9,7 +9,7 @@ const REVIEWS = ['authorization.k8s.io', 'authentication.k8s.io'];
 const ACCOUNTS = 'system:serviceaccounts';
 const KUBERNETES_ACCOUNTS = `${ACCOUNTS}:kube-system`;
 
-/** The first rule that matches counts. Every write is recorded whole, and of the rest what ServiceAccounts ask. */
+/** The first rule that matches counts. Every write is recorded whole, and ServiceAccounts' reads as metadata. */
 const POLICY = {
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
@@ -61,7 +61,7 @@ const requestSchema = z
     userAgent: event.userAgent,
     dryRun: /[?&]dryRun=/.test(event.requestURI),
     status: event.responseStatus.code,
-    // Empty if only metadata was asked for.
+    // The message is empty if the client asked only for metadata.
     message: event.responseStatus.message,
     // `allow` or `forbid`. A request whose impersonation is refused gets no further, and has neither.
     decision: event.annotations['authorization.k8s.io/decision'],
@@ -82,7 +82,7 @@ export interface AuditedControlPlane extends ControlPlane {
   writes(): AuditedWrite[];
   /** Every write, and the reads of ServiceAccounts outside kube-system. A watch is there at its start and its end. */
   requests(): AuditedRequest[];
-  /** Those of them that were answered with 403. */
+  /** The requests that were answered with 403. */
   refusals(): AuditedRequest[];
 }
 

@@ -14,7 +14,7 @@ export function runCli(args: string[], { env, input = '' }: { env?: NodeJS.Proce
     reject: false,
     input,
     extendEnv: false,
-    // Without a KUBECONFIG, it would read the one of whoever runs the tests.
+    // Without a KUBECONFIG, the CLI would read that of whoever runs the tests.
     env: { PATH: process.env.PATH, KUBECONFIG: '/dev/null', ...env },
   });
 }

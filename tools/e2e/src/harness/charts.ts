@@ -14,7 +14,7 @@ export interface PackagedChart {
   archive: Buffer;
 }
 
-export interface ChartOptions {
+export interface TestChartOptions {
   /** `app` by default. */
   name?: string;
   /** `1.0.0` by default. */
@@ -24,7 +24,11 @@ export interface ChartOptions {
 }
 
 /** Packages these files as `helm package` would, with a Chart.yaml unless there is one among them. */
-export async function packageChart({ name = 'app', version = '1.0.0', files }: ChartOptions): Promise<PackagedChart> {
+export async function packageChart({
+  name = 'app',
+  version = '1.0.0',
+  files,
+}: TestChartOptions): Promise<PackagedChart> {
   const all = { 'Chart.yaml': stringify({ apiVersion: 'v2', name, version, appVersion: version }), ...files };
   const tar = pack();
   for (const [path, content] of Object.entries(all))
@@ -70,7 +74,7 @@ export function testChart({
   defaults = {},
   files,
   ...chart
-}: ChartOptions & { hooks?: string[]; defaults?: object } = {}): Promise<PackagedChart> {
+}: TestChartOptions & { hooks?: string[]; defaults?: object } = {}): Promise<PackagedChart> {
   return packageChart({
     ...chart,
     files: {

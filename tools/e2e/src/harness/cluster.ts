@@ -5,7 +5,7 @@ import { ensurePrograms } from '@belay/programs';
 import { createNamespace, makeTenant, privateHome, startWorkloads } from '@belay/sandbox';
 import { execa, type ResultPromise } from 'execa';
 import { startAuditedControlPlane, type AuditedControlPlane } from './audit';
-import { packageChart, readChartFolder, type ChartOptions, type PackagedChart } from './charts';
+import { packageChart, readChartFolder, type TestChartOptions, type PackagedChart } from './charts';
 import { WorkloadRules } from './workload-rules';
 
 export type HelmVersion = 3 | 4;
@@ -30,7 +30,7 @@ export interface Cluster {
   helm(...args: string[]): Promise<string>;
   helm3(...args: string[]): Promise<string>;
   helm4(...args: string[]): Promise<string>;
-  /** The same programs as a process, to give it input, to kill it, or to lead it through a proxy. */
+  /** Starts one of those programs, so that a test can give it input, kill it, or lead it through a proxy. */
   run(program: 'kubectl' | 'helm3' | 'helm4', args: string[], options?: RunOptions): Run;
 
   /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
@@ -41,7 +41,7 @@ export interface Cluster {
   get(ref: ObjectRef): Promise<KubeObject | undefined>;
 
   /** The chart that `helm create` makes. */
-  scaffoldChart(options?: ChartOptions & { helm?: HelmVersion }): Promise<PackagedChart>;
+  scaffoldChart(options?: TestChartOptions & { helm?: HelmVersion }): Promise<PackagedChart>;
   /** Writes a chart to a file that helm can be given. */
   chartFile(chart: PackagedChart): string;
   /** Stores a chart in a ConfigMap, and returns the `spec.chart` that names it. */
@@ -138,7 +138,7 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
   };
 }
 
-/** Fetching the API server's schemas is most of the cost of a run of helm, on both sides. */
+/** Turns validation off, because fetching the API server's schemas is most of the cost of a helm run. */
 function withoutSchemas([command = '', ...rest]: string[]): string[] {
   return [command, ...(['install', 'upgrade'].includes(command) ? ['--disable-openapi-validation'] : []), ...rest];
 }

@@ -19,7 +19,7 @@ export async function manifestsOf(chart: Parameters<typeof renderChart>[0], valu
   if (existsSync(cached)) return JSON.parse(readFileSync(cached, 'utf8')) as Rendered;
 
   const manifests = await renderChart(chart, values);
-  // By a rename, since another worker may be reading it.
+  // The file is renamed into place, because another worker may be reading it.
   const draft = `${cached}.${randomUUID()}`;
   mkdirSync(CACHE, { recursive: true });
   writeFileSync(draft, JSON.stringify(manifests));

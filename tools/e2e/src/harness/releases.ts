@@ -8,7 +8,7 @@ import { eventually } from './eventually';
 
 type Admin = Pick<Cluster, 'client' | 'kubectl'>;
 
-/** A Release in a test, as its user handles it. */
+/** A Release in a test, with what a user would do to it. */
 export class TestRelease {
   private constructor(
     private readonly home: Admin,

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { AppName } from '@belay/api';
 import { ensurePrograms } from '@belay/programs';
 import {
-  App,
+  AppProcess,
   entryPointFor,
   LOOPBACK,
   privateHome,
@@ -12,7 +12,7 @@ import {
 } from '@belay/sandbox';
 import { APPS_DIR } from './bundles';
 import type { HelmVersion } from './cluster';
-import type { HelmRecord } from './helm-record';
+import type { HelmRunLog } from './helm-runs';
 import type { ApiProxy } from './proxy/proxy';
 
 export interface ReplicaOptions {
@@ -26,16 +26,16 @@ export interface ReplicaOptions {
 }
 
 /** What the replicas of one world share. */
-export interface Stage {
+export interface ReplicaContext {
   dir: string;
   plane: ControlPlane;
   installation: Installation;
   natsUrl: string;
-  helmRecord: HelmRecord;
+  helmRunLog: HelmRunLog;
 }
 
 /** One process of an app in a test. */
-export class Replica extends App {
+export class Replica extends AppProcess {
   private constructor(
     /** As in `deployer-2`. */
     readonly id: string,
@@ -49,7 +49,7 @@ export class Replica extends App {
   }
 
   static async launch(
-    { dir, plane, installation, natsUrl, helmRecord }: Stage,
+    { dir, plane, installation, natsUrl, helmRunLog }: ReplicaContext,
     name: AppName,
     id: string,
     { settings, helm, proxy }: { settings?: NodeJS.ProcessEnv; helm: HelmVersion; proxy?: ApiProxy },
@@ -61,7 +61,7 @@ export class Replica extends App {
       ...privateHome(join(dir, id)),
       KUBECONFIG: proxy?.kubeconfig ?? writeKubeconfig(join(dir, `${id}.kubeconfig`), { ...plane.access(), token }),
       BELAY_HTTP_ADDRESS: `${LOOPBACK}:0`,
-      BELAY_HELM: helmRecord.wrap((await ensurePrograms([program]))[program], name, id),
+      BELAY_HELM: helmRunLog.wrap((await ensurePrograms([program]))[program], name, id),
       BELAY_KUSTOMIZE: (await ensurePrograms(['kubectl'])).kubectl,
       BELAY_LOG_LEVEL: 'debug',
       ...settings,

@@ -19,8 +19,8 @@ import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { eventually } from './eventually';
 
 /**
- * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas,
- * whose keys nobody would work until they expired. Says whether a test has deleted a CRD or Belay's namespace.
+ * Removes what the next test's apps would otherwise pick up: Belay's objects, and the Leases of killed replicas, whose
+ * keys would not be reconciled until they expired. Returns `damaged` if a test deleted a CRD or Belay's namespace.
  */
 export async function resetBelay(client: Client): Promise<'whole' | 'damaged'> {
   const left = await Promise.all(
@@ -37,7 +37,7 @@ export async function resetBelay(client: Client): Promise<'whole' | 'damaged'> {
   return left.includes('gone') ? 'damaged' : 'whole';
 }
 
-/** The API server would go on calling a port that some other process may have by then. */
+/** Removes the guard's webhooks, or the API server would keep calling a port that another process may have by then. */
 export async function removeGuard(client: Client): Promise<void> {
   await client.delete(MutatingWebhookConfigurations, { name: GUARD_CONFIGURATION });
   await client.delete(ValidatingWebhookConfigurations, { name: GUARD_CONFIGURATION });
@@ -58,7 +58,7 @@ async function removeAll(client: Client, fullKind: Kind, labelSelector?: string)
   );
 }
 
-/** False while it is terminating. */
+/** Returns false while the object is terminating. */
 async function settled(client: Client, kind: Kind, key: Key): Promise<'there' | 'gone' | false> {
   const object = await client.get(metadataOnly(kind), key);
   return object ? !isTerminating(object) && 'there' : 'gone';

@@ -5,7 +5,7 @@ const REVISION_SECRET = /^sh\.helm\.release\.v1\.(.+)\.v(\d+)$/;
 const strings = z.record(z.string(), z.string()).default({});
 const storedSchema = z.object({ metadata: z.object({ labels: strings, annotations: strings }) });
 
-/** A write that changed one revision in Helm's storage. */
+/** A successful write to one revision in Helm's storage. */
 export interface StorageWrite {
   /** The app that wrote, as in `deployer`. Undefined for anyone else. */
   app: string | undefined;
@@ -22,7 +22,7 @@ export interface StorageWrite {
   time: string;
 }
 
-/** A write that changed an object of a Helm release. Hooks are not among them, since Helm does not annotate hooks. */
+/** A successful write to an object of a Helm release. Hooks do not count, because Helm does not annotate them. */
 export interface ObjectWrite extends AuditedWrite {
   app: string | undefined;
   /** The Helm release that the object's annotations name, as `namespace/name`. */

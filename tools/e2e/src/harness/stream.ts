@@ -4,7 +4,7 @@ import * as z from 'zod';
 const STREAM = 'BELAY';
 const STREAM_NOT_FOUND = 10059;
 
-// The contract's shape, written out again on purpose: the apps' own schema could not catch them leaving it.
+// The schema is repeated here on purpose: the apps' own schema could not catch them breaking the contract.
 const cloudEventSchema = z.object({
   specversion: z.literal('1.0'),
   id: z.string(),

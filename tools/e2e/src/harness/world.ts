@@ -18,7 +18,7 @@ import type { AuditedRequest, AuditedWrite } from './audit';
 import { CHART_DIR, runCli, type CliRun } from './bundles';
 import type { PackagedChart } from './charts';
 import { startCluster, type Cluster, type HelmVersion } from './cluster';
-import { HelmRecord, type HelmRun } from './helm-record';
+import { HelmRunLog, type HelmRun } from './helm-runs';
 import { manifestsOf } from './manifests';
 import { matches, type Match } from './match';
 import { startProxy, type ApiProxy } from './proxy/proxy';
@@ -26,13 +26,13 @@ import { startRegistry, type Registry } from './registry';
 import { Replica, type ReplicaOptions } from './replica';
 import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
 import { removeGuard, resetBelay } from './reset';
-import { noteUse, Refusals, withShortName } from './rights';
+import { recordPermissionUse, Refusals, withShortName } from './permissions';
 import { Scopes } from './scopes';
 import { objectWritesIn, storageWritesIn, type ObjectWrite, type StorageWrite } from './storage-writes';
 import { deleteStream, readStream, type StreamEvent } from './stream';
 
 const LOG_LINES_ON_FAILURE = 80;
-/** For `plane.access()`. */
+/** A second administrator, for `plane.access()`. */
 const OTHER_ADMIN = 'other-admin';
 
 const RELEASE_APPS = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
@@ -45,7 +45,7 @@ type ReleaseApp = (typeof RELEASE_APPS)[number];
 export interface World extends Omit<Cluster, 'stop'> {
   /** A temporary directory, removed at the end. */
   dir: string;
-  /** It has the chart's user, and lets in a client that shows no credentials. */
+  /** This NATS has the chart's user, and also lets in a client that shows no credentials. */
   nats: Nats;
   installation: Installation;
 
@@ -53,7 +53,7 @@ export interface World extends Omit<Cluster, 'stop'> {
   install(values?: object): Promise<void>;
   /** A test fails if RBAC refuses an app anything in its own name. This excuses such requests, for this test. */
   expectRefusal(match: Match<AuditedRequest>): void;
-  /** The refusals that the test would fail for so far. Once taken, it no longer does. */
+  /** Returns the refusals that would fail the test so far. They then no longer fail it. */
   takeRefusals(): Promise<string[]>;
   /** A client with the token of an app's ServiceAccount. */
   clientOf(app: AppName): Promise<Client>;
@@ -72,9 +72,9 @@ export interface World extends Omit<Cluster, 'stop'> {
 
   /** Serves a chart from this test's HTTP repository, and returns the `spec.chart` that names it. */
   publish(chart: PackagedChart): Promise<RepositorySource>;
-  /** The same from this test's OCI registry. */
+  /** Pushes a chart to this test's OCI registry, and returns the `spec.chart` that names it. */
   push(chart: PackagedChart): Promise<RepositorySource & { plainHttp: true }>;
-  /** The ones that `publish` and `push` use. */
+  /** The repository and the registry that `publish` and `push` use. */
   repository(): Promise<ChartRepository>;
   registry(): Promise<Registry>;
 
@@ -83,9 +83,9 @@ export interface World extends Omit<Cluster, 'stop'> {
    * them. Give `cluster` for a remote one: there the apps share the administrator's identity, so everyone's are listed.
    */
   operations(match?: Match<StorageWrite>, cluster?: Pick<Cluster, 'plane'>): NonNullable<StorageWrite['operation']>[];
-  /** Every change that Belay's apps made to Helm's storage during this test. `cluster` is as for `operations`. */
+  /** Every write of Belay's apps to Helm's storage during this test. `cluster` is as for `operations`. */
   storageWrites(match?: Match<StorageWrite>, cluster?: Pick<Cluster, 'plane'>): StorageWrite[];
-  /** Every change that they made to the objects of Helm releases. */
+  /** Every write of Belay's apps to the objects of Helm releases during this test. */
   objectWrites(match?: Match<ObjectWrite>, cluster?: Pick<Cluster, 'plane'>): ObjectWrite[];
   /** The helm processes that apps started during this test. To learn what Belay changed, use the three above. */
   helmRuns(match?: Match<HelmRun>): HelmRun[];
@@ -98,9 +98,9 @@ export interface World extends Omit<Cluster, 'stop'> {
 }
 
 export interface WorldOptions {
-  /** For the chart. */
+  /** The values of Belay's chart. */
   values?: object;
-  /** For every app, under those given when it is started. */
+  /** Settings for every app. Those given to `startApp` override them. */
   settings?: ReplicaOptions['settings'];
   /** What the apps and `world.helm()` run unless told otherwise. 4 by default. */
   helm?: HelmVersion;
@@ -147,11 +147,11 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
 
   const { plane } = cluster;
   const refusals = new Refusals(plane, cluster.client);
-  const { BELAY_TEST_RIGHTS: rightsFile } = process.env;
-  if (rightsFile) scopes.file.own({ stop: () => noteUse(rightsFile, plane, installation.grants) });
+  const { BELAY_TEST_RIGHTS: usageFile } = process.env;
+  if (usageFile) scopes.file.own({ stop: () => recordPermissionUse(usageFile, plane, installation.grants) });
   const tokenOf = async (app: AppName): Promise<string> => (await installation.launchOf(app, nats.url)).token;
-  const helmRecord = new HelmRecord(dir);
-  const stage = { dir, plane, installation, natsUrl: nats.url, helmRecord };
+  const helmRunLog = new HelmRunLog(dir);
+  const replicaContext = { dir, plane, installation, natsUrl: nats.url, helmRunLog };
   const clusters = [cluster];
   const replicas = new Set<Replica>();
   let started = 0;
@@ -194,7 +194,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     startApp(name, { settings, proxy, wait = true, ...options } = {}) {
       const scope = scopes.current;
       return withWebhookPort(name, async (webhook) => {
-        const replica = await Replica.launch(stage, name, `${name}-${++started}`, {
+        const replica = await Replica.launch(replicaContext, name, `${name}-${++started}`, {
           helm: options.helm ?? helm,
           settings: { ...webhook, ...defaults.settings, ...settings },
           proxy: proxy === true ? await world.startProxy(name) : proxy || undefined,
@@ -233,7 +233,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     operations: (match, where) => world.storageWrites(match, where).flatMap(({ operation }) => operation ?? []),
     storageWrites: byApps(storageWritesIn),
     objectWrites: byApps(objectWritesIn),
-    helmRuns: (match = {}) => helmRecord.runs().filter((run) => matches(match, run)),
+    helmRuns: (match = {}) => helmRunLog.runs().filter((run) => matches(match, run)),
     writes: (match = {}) =>
       plane
         .writes()
@@ -247,7 +247,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
   const hooks: Hooks = {
     beforeTest() {
       scopes.beginTest();
-      helmRecord.forget();
+      helmRunLog.forget();
       refusals.beginTest();
       testStart = new Date();
     },
@@ -269,7 +269,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
         if (state === 'damaged' || hasOtherValues) await world.install();
       }
       if (refused.length > 0) {
-        const remedy = 'Add the right to deploy/chart/apps, or call world.expectRefusal() if the test means it.';
+        const remedy = 'Add the permission to deploy/chart/apps, or call world.expectRefusal() if the test means it.';
         throw new Error(`RBAC refused an app:\n${refused.join('\n')}\n${remedy}`);
       }
     },

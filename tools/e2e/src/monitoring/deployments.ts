@@ -19,7 +19,7 @@ export async function sampleOf(replica: Replica, series: string): Promise<number
 
 /** Does for the apps what their Deployments do, and for the guard what its Service does. */
 export class Deployments {
-  /** Those that have not been told to stop, oldest first. */
+  /** The replicas that have not been told to stop, oldest first. */
   current: Replica[] = [];
   readonly ever: Replica[] = [];
   readonly #guardPorts = new Map<Replica, number>();

@@ -125,7 +125,7 @@ test('beside Flux, with no deployer, each replica reports the failures, and a sc
 describe('with two replicas of every app', () => {
   beforeAll(() => start(APP_NAMES.filter((name) => !BESIDE_FLUX.includes(name))));
 
-  test('each replica does its share of a life, and the other leaves that alone', async () => {
+  test('each replica does its share of installs, upgrades, repairs and deletions, and no more', async () => {
     const { namespace, packaged, create } = await tenant(['pre-upgrade']);
     const pair = await Promise.all(apps.namesApart(namespace).map((name) => create(name)));
     for (const release of pair) await release.deployed(1);
@@ -194,7 +194,7 @@ describe('with two replicas of every app', () => {
     expect(apps.of('catalog').map(madeBy)).toMatchObject(names.map((name) => [{ release: `${namespace}/${name}` }]));
   });
 
-  test('what outlives a pass, and what a library warns of, is logged under that pass', async () => {
+  test('what outlives a reconcile, and what a library warns of, is logged under that reconcile', async () => {
     const { namespace, create } = await tenant();
     for (const { proxy } of apps.of('ownership')) {
       const rule = proxy.fail({ resource: 'events', namespace }, { status: 403, times: Infinity });
@@ -354,17 +354,17 @@ describe('with two replicas of every app', () => {
     await eventually(async () => (await leaver.record())?.spec.owner.name !== leaver.name);
     await Promise.all(apps.current.map((replica) => replica.stop()));
 
-    const story = async (release) => ({
+    const summaryOf = async (release) => ({
       history: await release.history(),
-      helm: world.operations(release.storage),
+      operations: world.operations(release.storage),
       events: (await eventsOf(release))
         .map(({ type, revision }) => (type === 'release.deployed' ? `${type} ${revision}` : type))
         .sort(),
     });
-    expect(await Promise.all([twice, once, newcomer, leaver].map(story))).toEqual([
+    expect(await Promise.all([twice, once, newcomer, leaver].map(summaryOf))).toEqual([
       {
         history: ['1 superseded', '2 superseded', '3 deployed'],
-        helm: ['install', 'upgrade', 'upgrade'],
+        operations: ['install', 'upgrade', 'upgrade'],
         events: [
           'metadata.restored',
           'metadata.restored',
@@ -374,13 +374,13 @@ describe('with two replicas of every app', () => {
       },
       {
         history: ['1 superseded', '2 deployed'],
-        helm: ['install', 'upgrade'],
+        operations: ['install', 'upgrade'],
         events: ['metadata.restored', 'ownership.granted', 'release.deployed 1', 'release.deployed 2'],
       },
-      { history: ['1 deployed'], helm: ['install'], events: ['ownership.granted', 'release.deployed 1'] },
+      { history: ['1 deployed'], operations: ['install'], events: ['ownership.granted', 'release.deployed 1'] },
       {
         history: [],
-        helm: ['install', 'uninstall'],
+        operations: ['install', 'uninstall'],
         events: ['ownership.granted', 'ownership.released', 'release.deployed 1', 'release.uninstalled'],
       },
     ]);

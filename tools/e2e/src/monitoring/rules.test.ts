@@ -63,7 +63,7 @@ test('leaving out an alert that does not exist is refused', async () => {
   await expect(rendering).rejects.toThrow("names BelayOrphan, which is no alert of Belay's");
 });
 
-test('with no ownership manager, nobody is expected to report the fleet', async () => {
+test('with no ownership manager, nobody is expected to report on the releases', async () => {
   const off = ['ownership', 'deployer', 'finalizer', 'plunger'].map((app) => `apps.${app}.enabled=false`);
   const { PrometheusRule } = await renderMonitoring(
     ...ALL_ON,

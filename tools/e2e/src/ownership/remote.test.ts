@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { APP_NAMES } from '@belay/api';
 import { Namespaces } from '@belay/k8s';
 import { bundleOf, ensurePrograms } from '@belay/programs';
-import { App, BELAY_NAMESPACE, privateHome, withWebhookPort } from '@belay/sandbox';
+import { AppProcess, BELAY_NAMESPACE, privateHome, withWebhookPort } from '@belay/sandbox';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { APPS_DIR, CHART_DIR, eventually, startProxy, testChart, TestRelease, useWorld } from '../harness';
@@ -205,7 +205,7 @@ test('with no chart and no NATS, the bundles run on the CRDs and a kubeconfig al
   const start = (name) =>
     withWebhookPort(name, (webhook) => {
       const logFile = join(world.dir, `plain-${name}.log`);
-      const app = new App({ name, bundle: bundleOf(APPS_DIR, name), env: { ...env, ...webhook }, logFile });
+      const app = new AppProcess({ name, bundle: bundleOf(APPS_DIR, name), env: { ...env, ...webhook }, logFile });
       onTestFinished(() => app.kill());
       return app.ready();
     });

@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { APP_NAMES, MetadataPolicies, Releases } from '@belay/api';
+import { readHistory } from '@belay/helm';
 import { Client, ConfigMaps, Connection, Leases, Secrets } from '@belay/k8s';
 import { OUTCOME_ANNOTATION } from '@belay/sandbox';
 import { execa } from 'execa';
@@ -73,7 +74,7 @@ kind: Job
 metadata: { name: held, annotations: { helm.sh/hook: pre-install, ${OUTCOME_ANNOTATION}: hold } }
 spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }`;
 
-test('belay dev deploys a Release in default, and Ctrl-C in the middle of a helm run leaves nothing', async () => {
+test('belay dev deploys a Release in default, and Ctrl-C in the middle of an install leaves nothing', async () => {
   const { run, client } = await startDev();
   const web = await createRelease(client, 'web');
   await eventually(async () =>
@@ -93,7 +94,10 @@ test('belay dev deploys a Release in default, and Ctrl-C in the middle of a helm
   const slow = await createRelease(client, 'slow', { files: { 'templates/hook.yaml': HELD_HOOK } });
   await eventually(async () => expect((await slow()).revision).toBe(1));
   const processes = await descendantsOf(run.pid);
-  expect(processes.map(({ command }) => command).join('\n')).toMatch(/helm\S* install/);
+  expect(processes.map(({ command }) => command).join('\n')).toContain('run deployer');
+  expect(await readHistory(client, { namespace: 'default', name: 'slow' })).toMatchObject([
+    { status: 'pending-install' },
+  ]);
 
   run.kill('SIGINT');
 

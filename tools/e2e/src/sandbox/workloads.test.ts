@@ -34,7 +34,7 @@ const EVERY_KIND = [
 const conditions = async (ref) =>
   ((await world.get(ref)).status.conditions ?? []).filter(({ status }) => status === 'True').map(({ type }) => type);
 
-/** Once a newer Job is complete, the older ones have been looked at. */
+/** Once a newer Job is complete, the older ones have been reconciled. */
 async function untilJobsAreSeen(namespace) {
   const sentinel = await world.apply(job({ namespace, name: 'sentinel' }));
   await eventually(async () => expect(await conditions({ ...sentinel, ...sentinel.metadata })).toContain('Complete'));

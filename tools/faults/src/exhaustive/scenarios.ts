@@ -1,7 +1,7 @@
 import { MODE_ANNOTATION } from '@belay/flux';
 import { storageKey } from '@belay/helm';
 import { Namespaces, Secrets, withMetadata } from '@belay/k8s';
-import type { ForeignMetadata } from '../objects';
+import { withData, type ForeignMetadata } from '../objects';
 import {
   markUninstalling,
   testChart,
@@ -11,7 +11,6 @@ import {
   type PackagedChart,
   type World,
 } from '../harness';
-import { withData } from '../objects';
 import type { ScenarioName } from './fault';
 
 /** What one run of a scenario has to work with. */

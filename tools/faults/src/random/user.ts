@@ -1,8 +1,7 @@
 import { API_VERSION, Releases } from '@belay/api';
 import { ApiError, removeFinalizer } from '@belay/k8s';
-import { FOREIGN_FINALIZER, foreignMetadata } from '../objects';
+import { FOREIGN_FINALIZER, foreignMetadata, withData } from '../objects';
 import { testChart, type World } from '../harness';
-import { withData } from '../objects';
 import { CHARTS, VERSIONS, type UserAction } from './schedule';
 
 /** A user can expect these statuses: the Release is gone, it is still terminating, or the guard cannot be reached. */

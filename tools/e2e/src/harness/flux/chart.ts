@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { HelmCharts, HelmRepositories } from './crds';
-import { chartSpecSchema, type Subject } from './object';
-import type { Rig } from './site';
+import { chartSpecSchema, type ManagedHelmRelease } from './object';
+import type { StandInContext } from './release-client';
 
-export interface Chart {
+export interface ResolvedChart {
   version: string;
   url: string;
 }
@@ -11,15 +11,18 @@ export interface Chart {
 const helmChartSchema = z.object({ spec: chartSpecSchema });
 const repositorySchema = z.object({ spec: z.object({ url: z.string() }) });
 
-const templateKey = ({ metadata: { namespace, name } }: Subject): { namespace: string; name: string } => ({
+const templateKey = ({ metadata: { namespace, name } }: ManagedHelmRelease): { namespace: string; name: string } => ({
   namespace,
   name: `${namespace}-${name}`,
 });
 
 /** With no source-controller, the stand-in takes the archive straight from the repository. */
-export async function findChart({ client }: Rig, subject: Subject): Promise<Chart | undefined> {
-  const { metadata, spec, status } = subject;
-  const key = { ...templateKey(subject), ...spec.chartRef };
+export async function findChart(
+  { client }: StandInContext,
+  object: ManagedHelmRelease,
+): Promise<ResolvedChart | undefined> {
+  const { metadata, spec, status } = object;
+  const key = { ...templateKey(object), ...spec.chartRef };
   if (spec.chart) {
     await client.apply(HelmCharts, { metadata: key, spec: { interval: '1h', ...spec.chart.spec } });
     status.helmChart = `${metadata.namespace}/${key.name}`;
@@ -32,7 +35,7 @@ export async function findChart({ client }: Rig, subject: Subject): Promise<Char
 }
 
 /** Deletes the HelmChart that was made for `spec.chart`. */
-export async function deleteChart({ client }: Rig, subject: Subject): Promise<void> {
-  if (subject.status.helmChart) await client.delete(HelmCharts, templateKey(subject));
-  subject.status.helmChart = undefined;
+export async function deleteChart({ client }: StandInContext, object: ManagedHelmRelease): Promise<void> {
+  if (object.status.helmChart) await client.delete(HelmCharts, templateKey(object));
+  object.status.helmChart = undefined;
 }

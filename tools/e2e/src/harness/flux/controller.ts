@@ -3,53 +3,56 @@ import { REQUESTED_AT } from '@belay/flux';
 import { backoff, Cache, Client, Connection, formatKey, messageOf, parseKey } from '@belay/k8s';
 import type { World } from '../world';
 import { installLabeller } from './labels';
-import { Subjects, type Subject } from './object';
+import { ManagedHelmReleases, type ManagedHelmRelease } from './object';
 import { REAL_FLUX, startHelmController } from './real';
 import { reconcile } from './reconcile';
 
 /** Flux's own back-off. */
 const RETRY = { base: 750, max: 15 * 60_000 };
 
-export interface Controller {
+export interface FluxController {
   /** What it has logged. */
   output(): string;
-  /** As a crash would: a helm run records nothing more. */
+  /** Kills the controller as a crash would, so that a running helm records nothing more. */
   stop(): Promise<void>;
 }
 
 /** The real helm-controller if BELAY_TEST_FLUX names its folder, or else the stand-in. */
-export function startController(world: World, kubeconfig: string): Promise<Controller> {
+export function startController(world: World, kubeconfig: string): Promise<FluxController> {
   return REAL_FLUX ? startHelmController(world, REAL_FLUX, kubeconfig) : startStandIn(world, kubeconfig);
 }
 
-/** Like Flux, it wakes only for a new generation or a new request, and has one pass at a time for each object. */
-async function startStandIn({ dir, plane, run }: World, kubeconfig: string): Promise<Controller> {
+/**
+ * Like Flux, the stand-in enqueues only a new generation or request, and runs one reconcile at a time for each object.
+ */
+async function startStandIn({ dir, plane, run }: World, kubeconfig: string): Promise<FluxController> {
   const stopping = new AbortController();
   const { signal } = stopping;
   const client = new Client(Connection.load({ kubeconfig }), { fieldManager: 'helm-controller' });
   const kubeconfigText = readFileSync(kubeconfig, 'utf8');
-  const rig = { dir, client, kubeconfigText, tls: plane.tls, run, signal, plugins: installLabeller(dir) };
-  const passes = new Map<string, Promise<void>>();
+  const context = { dir, client, kubeconfigText, tls: plane.tls, run, signal, plugins: installLabeller(dir) };
+  const reconciles = new Map<string, Promise<void>>();
   const timers = new Map<string, NodeJS.Timeout>();
   const lines: string[] = [];
 
   function enqueue(key: string, failures = 0): void {
-    const pass = async (): Promise<void> => {
+    const reconcileKey = async (): Promise<void> => {
       clearTimeout(timers.get(key));
       if (signal.aborted) return;
-      const result = await reconcile(rig, parseKey(key)).catch((error: unknown) => messageOf(error));
+      const result = await reconcile(context, parseKey(key)).catch((error: unknown) => messageOf(error));
       lines.push(`${new Date().toISOString()} ${key}: ${result}`);
       if (result === 'done' || signal.aborted) return;
       timers.set(key, setTimeout(enqueue, backoff(failures + 1, RETRY), key, failures + 1));
     };
-    passes.set(key, (passes.get(key) ?? Promise.resolve()).then(pass));
+    reconciles.set(key, (reconciles.get(key) ?? Promise.resolve()).then(reconcileKey));
   }
 
-  const trigger = ({ metadata }: Subject): string => `${metadata.generation} ${metadata.annotations?.[REQUESTED_AT]}`;
-  const cache = new Cache(client, Subjects, { optional: true });
+  const trigger = ({ metadata }: ManagedHelmRelease): string =>
+    `${metadata.generation} ${metadata.annotations?.[REQUESTED_AT]}`;
+  const cache = new Cache(client, ManagedHelmReleases, { optional: true });
   cache.onChange((change) => {
-    const isNews = change.type === 'updated' ? trigger(change.object) !== trigger(change.previous) : true;
-    if (isNews) enqueue(formatKey(change.object.metadata));
+    const isTriggered = change.type === 'updated' ? trigger(change.object) !== trigger(change.previous) : true;
+    if (isTriggered) enqueue(formatKey(change.object.metadata));
   });
   const watching = cache.run(signal);
   await cache.synced;
@@ -59,7 +62,7 @@ async function startStandIn({ dir, plane, run }: World, kubeconfig: string): Pro
       stopping.abort();
       for (const timer of timers.values()) clearTimeout(timer);
       client.connection.close();
-      await Promise.all([watching, ...passes.values()]);
+      await Promise.all([watching, ...reconciles.values()]);
     },
   };
 }

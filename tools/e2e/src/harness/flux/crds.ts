@@ -26,7 +26,7 @@ export const HelmRepositories: Kind<AnyObject> = { ...HelmCharts, kind: 'HelmRep
 
 const NEEDED = /^(helmreleases\.helm|helm(charts|repositories)\.source)\.toolkit\.fluxcd\.io$/;
 const Definitions = { ...CustomResourceDefinitions, schema: anyObjectSchema };
-/** `flux uninstall` finds the CRDs by these. */
+/** `flux uninstall` finds the CRDs by these labels. */
 const LABELS = { 'app.kubernetes.io/part-of': 'flux', 'app.kubernetes.io/instance': 'flux-system' };
 
 /** The real controllers come with their CRDs, and need them all. Flux's CLI prints the stand-in's without a network. */

@@ -11,7 +11,7 @@ import type { Cluster } from '../cluster';
 import { startProxy, type ApiProxy } from '../proxy/proxy';
 import { startChartRepository, type ChartRepository } from '../repository';
 import type { World } from '../world';
-import { startController, type Controller } from './controller';
+import { startController, type FluxController } from './controller';
 import { HelmCharts, HelmRepositories, installFluxCrds } from './crds';
 import { TestHelmRelease } from './helm-release';
 import { REAL_FLUX, startSourceController } from './real';
@@ -36,7 +36,7 @@ export interface Flux {
   start(): Promise<void>;
   /** Kills helm-controller, and with it the install or uninstall that it is running. */
   stop(): Promise<void>;
-  /** Makes a HelmRelease that does not wait for its workloads, and has no timer to speak of. */
+  /** Creates a HelmRelease that does not wait for its workloads, with an interval of an hour. */
   create(metadata: Required<Key> & Record<string, unknown>, options?: HelmReleaseOptions): Promise<TestHelmRelease>;
   /** Serves a chart, and returns the `spec.chartRef` that names it. */
   publish(chart: PackagedChart, namespace: string): Promise<{ kind: string; name: string }>;
@@ -52,8 +52,8 @@ export interface Flux {
  */
 export function useFlux(world: World, { start = true, keep = false } = {}): Flux {
   let repository: ChartRepository;
-  let controller: Controller | undefined;
-  let sources: Controller | undefined;
+  let controller: FluxController | undefined;
+  let sources: FluxController | undefined;
   const home = (): NodeJS.ProcessEnv => ({
     ...privateHome(join(world.dir, 'flux')),
     KUBECONFIG: world.plane.kubeconfig,
@@ -87,8 +87,8 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
       const source = template
         ? { chart: { spec: await serve(chart, metadata.namespace) } }
         : { chartRef: await flux.publish(chart, metadata.namespace) };
-      const hurried = { disableWait: true };
-      const defaults = { interval: '1h', ...source, install: hurried, upgrade: hurried, uninstall: hurried };
+      const noWait = { disableWait: true };
+      const defaults = { interval: '1h', ...source, install: noWait, upgrade: noWait, uninstall: noWait };
       const { apiVersion, kind, plural } = HelmReleases;
       const created = await world.client.request({
         method: 'POST',
@@ -134,7 +134,7 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
 export async function removeHelmReleases({ client }: World): Promise<void> {
   const list = (): Promise<HelmRelease[]> =>
     client.list(HelmReleases).catch((error: unknown) => (isNotFound(error) ? [] : Promise.reject(error as Error)));
-  // Suspended first, so that Flux runs no helm. No finalizer can be added once they are terminating.
+  // Each is suspended first, so that Flux uninstalls nothing. No finalizer can be added once it is terminating.
   for (const release of await list()) {
     await client.patch(HelmReleases, release, (live) => ({ ...live, spec: { ...live.spec, suspend: true } }));
     await client.delete(HelmReleases, release.metadata);

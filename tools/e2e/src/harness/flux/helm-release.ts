@@ -7,13 +7,13 @@ import { eventually } from '../eventually';
 
 type Admin = Pick<Cluster, 'client'>;
 
-/** A HelmRelease in a test, as its user handles it. */
+/** A HelmRelease in a test, with what a user would do to it. */
 export class TestHelmRelease {
   readonly namespace: string;
   readonly name: string;
   /** The Helm release, by the namespace of its storage. */
   readonly storage: Required<Key>;
-  /** The same by the namespace of its objects. */
+  /** The Helm release, by the namespace of its objects. */
   readonly target: Required<Key>;
 
   /** `cluster` is the one that its kubeconfig reaches, if it has one. */
@@ -64,7 +64,7 @@ export class TestHelmRelease {
     return this.patch({ spec: { suspend: null } }, 'flux');
   }
 
-  /** As `flux reconcile`: wakes Flux, and waits until it has been through one pass. */
+  /** Requests a reconcile as `flux reconcile` does, and waits until Flux has handled the request. */
   async reconcile(): Promise<void> {
     const token = new Date().toISOString();
     await this.annotate({ [REQUESTED_AT]: token });

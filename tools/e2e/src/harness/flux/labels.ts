@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import type { Subject } from './object';
+import type { ManagedHelmRelease } from './object';
 
 const NAME = 'flux-labels';
 
@@ -30,6 +30,6 @@ export function installLabeller(dir: string): string {
   return plugins;
 }
 
-export function labellerFlags({ metadata: { namespace, name } }: Subject): string[] {
+export function labellerFlags({ metadata: { namespace, name } }: ManagedHelmRelease): string[] {
   return [`--post-renderer=${NAME}`, `--post-renderer-args=${namespace}`, `--post-renderer-args=${name}`];
 }

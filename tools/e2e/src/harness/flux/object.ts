@@ -77,28 +77,39 @@ const schema = z.object({
 });
 
 /** A HelmRelease with the fields that the stand-in reads and writes. It ignores the rest. */
-export type Subject = z.infer<typeof schema>;
-export const Subjects: Kind<Subject> = { ...HelmReleases, schema };
+export type ManagedHelmRelease = z.infer<typeof schema>;
+export const ManagedHelmReleases: Kind<ManagedHelmRelease> = { ...HelmReleases, schema };
 
-type Truth = 'True' | 'False' | 'Unknown';
+type ConditionStatus = 'True' | 'False' | 'Unknown';
 
-export function setCondition(subject: Subject, type: string, status: Truth, reason: string, message: string): void {
-  const observedGeneration = subject.metadata.generation;
-  const before = subject.status.conditions?.find((condition) => condition.type === type);
+export function setCondition(
+  object: ManagedHelmRelease,
+  type: string,
+  status: ConditionStatus,
+  reason: string,
+  message: string,
+): void {
+  const observedGeneration = object.metadata.generation;
+  const before = object.status.conditions?.find((condition) => condition.type === type);
   const lastTransitionTime = before?.status === status ? before.lastTransitionTime : now();
-  // Each of these two takes the other's place.
-  if (type === 'Reconciling') dropCondition(subject, 'Stalled');
-  if (type === 'Stalled') dropCondition(subject, 'Reconciling');
-  dropCondition(subject, type);
-  subject.status.conditions?.push({ type, status, reason, message, observedGeneration, lastTransitionTime });
+  // `Reconciling` and `Stalled` exclude each other.
+  if (type === 'Reconciling') dropCondition(object, 'Stalled');
+  if (type === 'Stalled') dropCondition(object, 'Reconciling');
+  dropCondition(object, type);
+  object.status.conditions?.push({ type, status, reason, message, observedGeneration, lastTransitionTime });
 }
 
 /** Sets `Released`, and `Ready` to the same. */
-export function setReleased(subject: Subject, status: Truth, reason: string, message: string): void {
-  for (const type of ['Released', 'Ready']) setCondition(subject, type, status, reason, message);
+export function setReleased(
+  object: ManagedHelmRelease,
+  status: ConditionStatus,
+  reason: string,
+  message: string,
+): void {
+  for (const type of ['Released', 'Ready']) setCondition(object, type, status, reason, message);
 }
 
-export function dropCondition({ status }: Subject, type: string): void {
+export function dropCondition({ status }: ManagedHelmRelease, type: string): void {
   status.conditions = (status.conditions ?? []).filter((condition) => condition.type !== type);
 }
 

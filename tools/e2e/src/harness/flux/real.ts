@@ -2,16 +2,16 @@ import { mkdtempSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Child, LOOPBACK, onFreePort, privateHome } from '@belay/sandbox';
 import type { World } from '../world';
-import type { Controller } from './controller';
+import type { FluxController } from './controller';
 
 /** The folder with `helm-controller`, `source-controller` and their `crds/`, if the real Flux is to run. */
 export const REAL_FLUX = process.env.BELAY_TEST_FLUX ? resolve(process.env.BELAY_TEST_FLUX) : undefined;
 
-export function startHelmController({ dir }: World, folder: string, kubeconfig: string): Promise<Controller> {
+export function startHelmController({ dir }: World, folder: string, kubeconfig: string): Promise<FluxController> {
   return start(dir, folder, 'helm-controller', kubeconfig, ['--concurrent=32']);
 }
 
-export function startSourceController({ dir, plane }: World, folder: string): Promise<Controller> {
+export function startSourceController({ dir, plane }: World, folder: string): Promise<FluxController> {
   return onFreePort((port) =>
     start(dir, folder, 'source-controller', plane.kubeconfig, [
       `--storage-path=${mkdtempSync(join(dir, 'artifacts-'))}`,
@@ -27,11 +27,12 @@ async function start(
   name: string,
   kubeconfig: string,
   args: string[],
-): Promise<Controller> {
+): Promise<FluxController> {
   const child = new Child({
     name,
     command: join(folder, name),
-    // By default both listen on every interface, and look again only after 30 seconds at a source that is not ready.
+    // By default both controllers listen on every interface, and requeue after 30 seconds for a source that is not
+    // ready.
     args: [`--metrics-addr=${LOOPBACK}:0`, `--health-addr=${LOOPBACK}:0`, '--requeue-dependency=1s', ...args],
     env: { ...privateHome(join(dir, name)), KUBECONFIG: kubeconfig },
     logFile: join(dir, `${name}.log`),

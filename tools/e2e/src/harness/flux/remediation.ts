@@ -48,9 +48,9 @@ export async function startRemediation(
 }
 
 /**
- * The same, and then helm-controller is killed and started again, which breaks off its work on every other HelmRelease
- * too. Returns once it says `has no deployed releases`: revision 1 is `uninstalling`, the workload is there, and
- * `status.history` is empty.
+ * Calls `startRemediation`, then kills and restarts helm-controller, which interrupts its work on every other
+ * HelmRelease too. Returns once Flux says `has no deployed releases`: revision 1 is `uninstalling`, the workload
+ * exists, and `status.history` is empty.
  */
 export async function interruptRemediation(
   world: World,

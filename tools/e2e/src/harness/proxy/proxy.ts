@@ -9,7 +9,7 @@ import { LOOPBACK, writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { matches, type Match } from '../match';
 import { relay, type Exchange } from './relay';
 import { parseRequest, type ProxiedRequest } from './request';
-import { Rules, type Effect, type Rule, type RuleOptions, type Verdict } from './rules';
+import { Rules, type Effect, type Rule, type RuleOptions, type ProxyAction } from './rules';
 
 export type RequestMatch = Match<ProxiedRequest>;
 
@@ -22,7 +22,7 @@ export interface ApiProxy {
   /** The requests so far, oldest first. */
   requests(match?: RequestMatch): ProxiedRequest[];
   count(match?: RequestMatch): number;
-  /** Empties that record. */
+  /** Empties the list of requests. */
   forget(): void;
 
   /** Keeps a request from the API server until released. If its client has left by then, it is never sent. */
@@ -55,10 +55,10 @@ export interface ApiProxy {
 
 const UNTIL_RELEASED = { times: Infinity };
 const pause: Effect = ({ released }) => released.then(() => 'pass');
-const swallow: Effect = ({ released }) => released.then(() => 'drop');
+const dropWhenReleased: Effect = ({ released }) => released.then(() => 'drop');
 const crashing =
   (crash: () => unknown): Effect =>
-  async (): Promise<Verdict> => {
+  async (): Promise<ProxyAction> => {
     await crash();
     return 'drop';
   };
@@ -120,7 +120,7 @@ export async function startProxy(
       for (const { response } of watches) response.destroy();
       return watches.length;
     },
-    blackHole: (match = {}) => rules.add(['request', 'reply', 'events'], match, UNTIL_RELEASED, swallow),
+    blackHole: (match = {}) => rules.add(['request', 'reply', 'events'], match, UNTIL_RELEASED, dropWhenReleased),
     releaseAll: () => rules.releaseAll(),
     async stop() {
       const closed = new Promise((resolve) => listener.close(resolve));

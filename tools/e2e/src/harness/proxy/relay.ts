@@ -1,7 +1,7 @@
 import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { ProxiedRequest } from './request';
-import type { Rules, Verdict } from './rules';
+import type { Rules, ProxyAction } from './rules';
 
 export interface Exchange {
   request: ProxiedRequest;
@@ -17,37 +17,37 @@ export async function relay(
   rules: Rules,
 ): Promise<void> {
   const { request, response } = exchange;
-  if (!obey(await rules.judge('request', request), exchange)) return;
+  if (!carryOut(await rules.actionFor('request', request), exchange)) return;
 
   const reply = await forward(exchange, upstream);
   if (!reply) return void response.destroy();
   request.status = reply.statusCode;
   const finish = (): void => void reply.destroy();
-  if (!obey(await rules.judge('reply', request), exchange)) return finish();
+  if (!carryOut(await rules.actionFor('reply', request), exchange)) return finish();
 
   response.on('close', finish);
   response.writeHead(reply.statusCode ?? 502, reply.headers);
   if (request.verb === 'watch') response.flushHeaders();
   for await (const piece of piecesOf(reply)) {
-    if (request.verb === 'watch' && (await rules.judge('events', request)) !== 'pass') break;
+    if (request.verb === 'watch' && (await rules.actionFor('events', request)) !== 'pass') break;
     response.write(piece);
   }
   if (reply.complete && reply.readableEnded) response.end();
   else response.destroy();
 }
 
-/** Carries out a verdict, and says whether the exchange goes on. */
-function obey(verdict: Verdict, { request, response }: Exchange): boolean {
-  if (verdict === 'pass') return !response.destroyed;
-  if (verdict === 'drop') {
+/** Carries out what the rules decided, and returns whether the exchange continues. */
+function carryOut(action: ProxyAction, { request, response }: Exchange): boolean {
+  if (action === 'pass') return !response.destroyed;
+  if (action === 'drop') {
     response.destroy();
     return false;
   }
-  request.status = verdict;
-  const reason = verdict === 500 ? 'InternalError' : STATUS_CODES[verdict]?.replaceAll(' ', '');
+  request.status = action;
+  const reason = action === 500 ? 'InternalError' : STATUS_CODES[action]?.replaceAll(' ', '');
   const message = "the sandbox's proxy failed this request on purpose";
-  response.writeHead(verdict, { 'content-type': 'application/json' });
-  response.end(JSON.stringify({ apiVersion: 'v1', kind: 'Status', status: 'Failure', code: verdict, reason, message }));
+  response.writeHead(action, { 'content-type': 'application/json' });
+  response.end(JSON.stringify({ apiVersion: 'v1', kind: 'Status', status: 'Failure', code: action, reason, message }));
   return false;
 }
 

@@ -17,7 +17,7 @@ export interface ProxiedRequest {
   namespace: string | undefined;
   /** For a create, the name in the body. */
   name: string | undefined;
-  /** It asks to store or delete something: no read, review or dry run. */
+  /** Whether the request stores or deletes something. Reads, reviews and dry runs do not. */
   write: boolean;
   fromHelm: boolean;
   impersonated: string | undefined;
@@ -79,7 +79,7 @@ function parseBody(content: Buffer): unknown {
   if (content.length === 0) return undefined;
   const metadata = readProtobufMetadata(content);
   if (metadata) return { metadata };
-  // JSON first, as it is many times quicker.
+  // JSON is tried first, because it parses many times faster than YAML.
   for (const read of [JSON.parse, parse] as ((text: string) => unknown)[]) {
     try {
       return read(content.toString());

@@ -3,10 +3,10 @@ import { matches, type Match } from '../match';
 import type { ProxiedRequest } from './request';
 
 /** Before a request is forwarded, before its reply is, or before each piece of a watch's stream is. */
-export type Stage = 'request' | 'reply' | 'events';
+export type ProxyStage = 'request' | 'reply' | 'events';
 
-/** Go on, close the connection, or answer with this status in the API server's place. */
-export type Verdict = 'pass' | 'drop' | number;
+/** What the proxy does: continue, close the connection, or answer with this status in the API server's place. */
+export type ProxyAction = 'pass' | 'drop' | number;
 
 export interface RuleOptions {
   /** How many requests it catches: one by default, `Infinity` until it is released. */
@@ -19,15 +19,18 @@ export interface Rule {
   /** The first request that it caught. */
   readonly arrived: Promise<ProxiedRequest>;
   readonly caught: readonly ProxiedRequest[];
-  /** Catches nothing more, and lets go of what it holds. */
+  /** Ends the rule, and lets the requests that it holds continue. */
   release(): void;
 }
 
-export type Effect = (context: { request: ProxiedRequest; released: Promise<void> }) => Verdict | Promise<Verdict>;
+export type Effect = (context: {
+  request: ProxiedRequest;
+  released: Promise<void>;
+}) => ProxyAction | Promise<ProxyAction>;
 
 interface Entry {
-  stages: readonly Stage[];
-  apply(request: ProxiedRequest): Promise<Verdict>;
+  stages: readonly ProxyStage[];
+  apply(request: ProxiedRequest): Promise<ProxyAction>;
   release(): void;
 }
 
@@ -37,7 +40,7 @@ export class Rules {
 
   /** A rule counts as having `arrived` when its effect starts, or with `announce: 'after'` once that is done. */
   add(
-    stages: readonly Stage[],
+    stages: readonly ProxyStage[],
     match: Match<ProxiedRequest>,
     { times = 1, skip = 0, announce = 'before' }: RuleOptions & { announce?: 'before' | 'after' },
     effect: Effect,
@@ -51,23 +54,23 @@ export class Rules {
       this.entries.delete(entry);
       released.resolve();
     };
-    const apply = async (request: ProxiedRequest): Promise<Verdict> => {
+    const apply = async (request: ProxiedRequest): Promise<ProxyAction> => {
       if (caught.length >= times || !matches(match, request) || ++seen <= skip) return 'pass';
       caught.push(request);
       if (announce === 'before') arrived.resolve(request);
-      const verdict = await effect({ request, released: released.promise });
+      const action = await effect({ request, released: released.promise });
       arrived.resolve(request);
-      return verdict;
+      return action;
     };
     const entry = { stages, apply, release };
     this.entries.add(entry);
     return { arrived: arrived.promise, caught, release };
   }
 
-  async judge(stage: Stage, request: ProxiedRequest): Promise<Verdict> {
+  async actionFor(replicaContext: ProxyStage, request: ProxiedRequest): Promise<ProxyAction> {
     for (const entry of this.entries) {
-      const verdict = entry.stages.includes(stage) ? await entry.apply(request) : 'pass';
-      if (verdict !== 'pass') return verdict;
+      const action = entry.stages.includes(replicaContext) ? await entry.apply(request) : 'pass';
+      if (action !== 'pass') return action;
     }
     return 'pass';
   }

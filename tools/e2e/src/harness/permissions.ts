@@ -11,8 +11,8 @@ export function withShortName(request: AuditedRequest): AuditedRequest {
   return { ...request, user: request.user.replace(APP_ACCOUNT, '$1') };
 }
 
-/** The right that an app needed of its own for a request: to make it, or to impersonate whom it was made as. */
-function rightFor(request: AuditedRequest): Grant {
+/** Returns the permission that an app itself needed for a request: to make it, or to impersonate someone for it. */
+function permissionFor(request: AuditedRequest): Grant {
   const { user, impersonated, decision, verb, group, resource, subresource, namespace, name } = request;
   if (impersonated || !decision) return { user, verb: 'impersonate', group: '', resource: 'serviceaccounts' };
   return { user, verb, group, resource, subresource, namespace, name };
@@ -32,17 +32,17 @@ function covers(grant: Grant, asked: Grant): boolean {
 }
 
 /** As in `belay-plunger create secrets in belay-system`. */
-function describeRight({ user, verb, group, resource, subresource, namespace, name }: Grant): string {
+function describePermission({ user, verb, group, resource, subresource, namespace, name }: Grant): string {
   const object = [resource, group].filter(Boolean).join('.') + (subresource ? `/${subresource}` : '');
   return [user.replace(APP_ACCOUNT, '$1'), verb, object, name, namespace && `in ${namespace}`]
     .filter(Boolean)
     .join(' ');
 }
 
-/** Notices when RBAC refuses an app something in its own name, which the app may well keep to itself. */
+/** Notices when RBAC refuses an app a request under its own identity, even if the app does not report that. */
 export class Refusals {
   #judged = 0;
-  /** Kept, since a request is recorded after its reply, which may be after its test. */
+  /** Expectations outlive their test, because a request is logged after its reply, which may be after the test. */
   readonly #expected: { match: Match<AuditedRequest>; until?: Date }[] = [];
 
   constructor(
@@ -59,20 +59,20 @@ export class Refusals {
   }
 
   /**
-   * Those since the last call that nobody expected. A right that the app has does not count: the API server refuses
-   * everything for a moment after its start, and so it does once a test has deleted the roles.
+   * Returns the unexpected refusals since the last call. A permission that the app has does not count: the API server
+   * refuses everything for a moment after its start, and also once a test has deleted the roles.
    */
   async takeUnexpected(grants: readonly Grant[]): Promise<string[]> {
     const fresh = this.plane.refusals().slice(this.#judged);
     this.#judged += fresh.length;
-    const suspects = fresh.filter((request) => isAppRefused(request) && !this.#isExpected(withShortName(request)));
+    const candidates = fresh.filter((request) => isAppRefused(request) && !this.#isExpected(withShortName(request)));
     const unexpected = new Set<string>();
-    for (const request of suspects) {
-      const asked = rightFor(request);
-      const { user, ...right } = asked;
+    for (const request of candidates) {
+      const asked = permissionFor(request);
+      const { user, ...permission } = asked;
       if (isBeyondRoles(request.message)) unexpected.add(request.message);
-      else if (unexpected.has(describeRight(asked)) || grants.some((grant) => covers(grant, asked))) continue;
-      else if (!(await this.client.allows(user, right))) unexpected.add(describeRight(asked));
+      else if (unexpected.has(describePermission(asked)) || grants.some((grant) => covers(grant, asked))) continue;
+      else if (!(await this.client.allows(user, permission))) unexpected.add(describePermission(asked));
     }
     return [...unexpected];
   }
@@ -88,17 +88,19 @@ function isAppRefused({ user, impersonated, decision, message }: AuditedRequest)
   return APP_ACCOUNT.test(user) && !impersonated && (decision !== 'allow' || isBeyondRoles(message));
 }
 
-/** It wrote a role with more than it has, or impersonated something other than a ServiceAccount. */
+/** Whether the app wrote a role with more permissions than it has, or impersonated anything but a ServiceAccount. */
 function isBeyondRoles(message: string): boolean {
   return /attempting to grant RBAC permissions|cannot impersonate resource "(?!serviceaccounts")/.test(message);
 }
 
-/** Appends a line for each right of the chart's, saying whether it was used. `unused-rights.ts` sums them up. */
-export function noteUse(file: string, plane: AuditedControlPlane, grants: readonly Grant[]): void {
+/**
+ * Appends a line for each permission of the chart, saying whether it was used. `unused-permissions.ts` sums them up.
+ */
+export function recordPermissionUse(file: string, plane: AuditedControlPlane, grants: readonly Grant[]): void {
   const requests = plane.requests().filter(({ user }) => APP_ACCOUNT.test(user));
-  const used = requests.map(rightFor);
+  const used = requests.map(permissionFor);
   const lines = grants.map((grant) =>
-    JSON.stringify({ right: describeRight(grant), used: used.some((one) => covers(grant, one)) }),
+    JSON.stringify({ permission: describePermission(grant), used: used.some((one) => covers(grant, one)) }),
   );
   appendFileSync(file, `${lines.join('\n')}\n`);
 }

@@ -8,11 +8,11 @@ import { writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import type { Cluster } from '../cluster';
-import type { Subject } from './object';
-import { startStorageDetour } from './storage-detour';
+import type { ManagedHelmRelease } from './object';
+import { startStorageRedirect } from './storage-redirect';
 
 /** What the stand-in works with. */
-export interface Rig {
+export interface StandInContext {
   dir: string;
   client: Client;
   kubeconfigText: string;
@@ -23,7 +23,7 @@ export interface Rig {
   plugins: string;
 }
 
-export interface Stored {
+export interface StoredRevision {
   revision: Revision;
   payload: Payload;
   /** Flux takes a revision whose digest it does not know for someone else's. */
@@ -42,33 +42,35 @@ export const digestOf = (value: unknown): string =>
     .update(JSON.stringify(value ?? {}))
     .digest('hex')}`;
 
-/** The cluster and the release of one HelmRelease, for one pass. */
-export class Site {
+/** The cluster and the Helm release of one HelmRelease, for one reconcile. */
+export class ReleaseClient {
   readonly client: Client;
   readonly location: FluxLocation;
 
   private constructor(
-    private readonly rig: Rig,
-    subject: Subject,
+    private readonly context: StandInContext,
+    object: ManagedHelmRelease,
     private readonly kubeconfig: string,
     private readonly user: string | undefined,
   ) {
     this.client = new Client(Connection.fromUntrusted(kubeconfig), { fieldManager: 'helm-controller' }).as(user);
-    this.location = locationOf(subject);
+    this.location = locationOf(object);
   }
 
   /** Undefined if its kubeconfig or its ServiceAccount is gone. */
-  static async open(rig: Rig, subject: Subject): Promise<Site | undefined> {
-    const { namespace } = subject.metadata;
-    const { kubeConfig, serviceAccountName: name } = subject.spec;
+  static async open(context: StandInContext, object: ManagedHelmRelease): Promise<ReleaseClient | undefined> {
+    const { namespace } = object.metadata;
+    const { kubeConfig, serviceAccountName: name } = object.spec;
     const user = name && `system:serviceaccount:${namespace}:${name}`;
     if (!kubeConfig) {
-      const isGone = name && !(await rig.client.get(ServiceAccounts, { namespace, name }));
-      return isGone ? undefined : new Site(rig, subject, rig.kubeconfigText, user);
+      const isGone = name && !(await context.client.get(ServiceAccounts, { namespace, name }));
+      return isGone ? undefined : new ReleaseClient(context, object, context.kubeconfigText, user);
     }
-    const data = (await rig.client.get(Secrets, { namespace, name: kubeConfig.secretRef.name }))?.data;
+    const data = (await context.client.get(Secrets, { namespace, name: kubeConfig.secretRef.name }))?.data;
     const encoded = kubeConfig.secretRef.key ? data?.[kubeConfig.secretRef.key] : (data?.value ?? data?.['value.yaml']);
-    return encoded === undefined ? undefined : new Site(rig, subject, Buffer.from(encoded, 'base64').toString(), user);
+    return encoded === undefined
+      ? undefined
+      : new ReleaseClient(context, object, Buffer.from(encoded, 'base64').toString(), user);
   }
 
   close(): void {
@@ -81,7 +83,7 @@ export class Site {
   }
 
   /** The newest revision that Helm can decode. */
-  async last(): Promise<Stored | undefined> {
+  async last(): Promise<StoredRevision | undefined> {
     for (const revision of (await this.history()).toReversed()) {
       const read = await readPayload(this.client, revision);
       if (read.state !== 'read') continue;
@@ -95,7 +97,7 @@ export class Site {
     return (await this.history()).length === 0;
   }
 
-  async inventory({ payload }: Stored): Promise<Subject['status']['inventory']> {
+  async inventory({ payload }: StoredRevision): Promise<ManagedHelmRelease['status']['inventory']> {
     const objects = await manifestObjects(this.client, payload.manifest, this.location.targetNamespace);
     const entries = objects.map(({ apiVersion, kind, namespace = '', name }) => {
       const [v = '', group = ''] = apiVersion.split('/').reverse();
@@ -110,31 +112,31 @@ export class Site {
     const { clusters, users } = sandboxKubeconfig.parse(parse(this.kubeconfig));
     const { server, 'certificate-authority-data': ca } = clusters[0].cluster;
     const direct = { server, ca: Buffer.from(ca, 'base64').toString() };
-    const detour =
+    const redirect =
       storageNamespace === targetNamespace
         ? undefined
-        : await startStorageDetour(this.rig.tls, direct, { from: targetNamespace, to: storageNamespace });
-    const kubeconfig = writeKubeconfig(this.scratch('kubeconfig'), { ...(detour ?? direct), ...users[0].user });
+        : await startStorageRedirect(this.context.tls, direct, { from: targetNamespace, to: storageNamespace });
+    const kubeconfig = writeKubeconfig(this.scratch('kubeconfig'), { ...(redirect ?? direct), ...users[0].user });
     const as = this.user ? ['--kube-as-user', this.user] : [];
-    this.rig.signal.throwIfAborted();
-    const run = this.rig.run('helm4', [command, name, ...args, '-n', targetNamespace, ...as], {
+    this.context.signal.throwIfAborted();
+    const run = this.context.run('helm4', [command, name, ...args, '-n', targetNamespace, ...as], {
       kubeconfig,
       input,
-      env: { HELM_PLUGINS: this.rig.plugins },
+      env: { HELM_PLUGINS: this.context.plugins },
     });
     const kill = (): void => void run.kill('SIGKILL');
-    this.rig.signal.addEventListener('abort', kill);
+    this.context.signal.addEventListener('abort', kill);
     try {
       await run;
-      this.rig.signal.throwIfAborted();
+      this.context.signal.throwIfAborted();
       return undefined;
     } catch (error) {
-      this.rig.signal.throwIfAborted();
+      this.context.signal.throwIfAborted();
       const { stderr } = z.object({ stderr: z.string() }).parse(error);
       return stderr.replace(/^[^]*?Error: ([A-Z]+ FAILED: )?/, '').trim();
     } finally {
-      this.rig.signal.removeEventListener('abort', kill);
-      detour?.stop();
+      this.context.signal.removeEventListener('abort', kill);
+      redirect?.stop();
     }
   }
 
@@ -145,6 +147,6 @@ export class Site {
   }
 
   private scratch(name: string): string {
-    return join(mkdtempSync(join(this.rig.dir, 'flux-')), name);
+    return join(mkdtempSync(join(this.context.dir, 'flux-')), name);
   }
 }

@@ -18,7 +18,7 @@ const RECORD = '\x1e';
 const quote = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** Records every helm run of every app, in the order that they started. */
-export class HelmRecord {
+export class HelmRunLog {
   private readonly file: string;
 
   constructor(private readonly dir: string) {

@@ -6,22 +6,27 @@ import pLimit from 'p-limit';
 import { APPS_DIR, type Belay } from '../belay';
 import { digits, median, timed, type Figure } from '../figure';
 import { eventually } from '../harness';
-import { total, type Sample } from '../metrics';
+import { total, type MetricSample } from '../metrics';
 import { memoryOf } from '../processes';
-import { PARALLEL, PER_NAMESPACE, requestsSoFar } from '../site';
-import type { Heat } from './throughput';
+import { PARALLEL, PER_NAMESPACE, requestsSoFar } from '../cluster';
+import type { Throughput } from './throughput';
 
-/** Three times BELAY_RECHECK, so that whatever looks again by itself has. */
+/** This is three times BELAY_RECHECK, so that every periodic reconcile has run. */
 const REST = 30_000;
 /** Deletions that are timed at each size. */
 const DELETIONS = 40;
 const WRITES = new Set(['POST', 'PUT', 'PATCH', 'APPLY', 'DELETE', 'DELETECOLLECTION']);
 
-/** Grows a cluster that has the `small` releases of a heat to `large`, and sees what that changes. */
-export async function measureFleet(belay: Belay, heat: Heat, small: number, large: number): Promise<Figure[]> {
+/** Grows the cluster of the throughput run from `small` to `large` releases, and measures what that changes. */
+export async function measureScale(
+  belay: Belay,
+  throughput: Throughput,
+  small: number,
+  large: number,
+): Promise<Figure[]> {
   const before = { doctor: (await doctor(belay)) / small, deletion: await deletion(belay, 'first') };
-  const places = await belay.makePlaces('fleet', large - small);
-  const install = (await timed(await belay.deploy(places, 1))) / places.length;
+  const keys = await belay.prepareKeys('fleet', large - small);
+  const install = (await timed(await belay.deploy(keys, 1))) / keys.length;
   const after = { doctor: (await doctor(belay)) / large, deletion: await deletion(belay, 'last') };
   const growth = (what: string, from: number, to: number): Figure => ({
     measure: `From ${digits(small)} to ${digits(large)} releases: ${what}`,
@@ -33,7 +38,7 @@ export async function measureFleet(belay: Belay, heat: Heat, small: number, larg
   const size = `with ${digits(large)} releases`;
   const atRest = await quiet(belay, `At rest ${size}`, large, () => belay.helmRuns());
   return [
-    growth('time per install', 1000 / heat.rate.installs, install),
+    growth('time per install', 1000 / throughput.rate.installs, install),
     growth('time per deletion', before.deletion, after.deletion),
     growth('doctor -A, per release', before.doctor, after.doctor),
     ...atRest,
@@ -43,27 +48,27 @@ export async function measureFleet(belay: Belay, heat: Heat, small: number, larg
   ];
 }
 
-async function doctor({ site }: Belay): Promise<number> {
+async function doctor({ cluster }: Belay): Promise<number> {
   const args = [bundleOf(APPS_DIR, 'cli'), 'doctor', '-A'];
   const samples: number[] = [];
   for (let run = 0; run < 3; run++) {
-    samples.push(await timed(() => execa(process.execPath, args, { env: site.env, extendEnv: false })));
+    samples.push(await timed(() => execa(process.execPath, args, { env: cluster.env, extendEnv: false })));
   }
   return median(samples);
 }
 
-/** Milliseconds for each of some Releases that are made for it, and deleted together. */
+/** Creates some Releases, deletes them together, and returns the milliseconds per deletion. */
 async function deletion(belay: Belay, prefix: string): Promise<number> {
-  const places = await belay.makePlaces(prefix, DELETIONS);
-  await timed(await belay.deploy(places, 1));
+  const keys = await belay.prepareKeys(prefix, DELETIONS);
+  await timed(await belay.deploy(keys, 1));
   const ms = await timed(async () => {
-    await pLimit(PARALLEL).map(places, (place) => belay.site.client.delete(Releases, place));
-    await Promise.all(places.map((place) => belay.until(place, (release) => !release)));
+    await pLimit(PARALLEL).map(keys, (key) => belay.cluster.client.delete(Releases, key));
+    await Promise.all(keys.map((key) => belay.until(key, (release) => !release)));
   });
   return ms / DELETIONS;
 }
 
-/** Resolves with the helm runs that the new processes began with, which is none. */
+/** Restarts every app. Resolves with 0, the count of helm runs that new processes begin with. */
 async function restart({ sandbox }: Belay): Promise<number> {
   await Promise.all(
     APP_NAMES.map(async (name) => {
@@ -76,7 +81,7 @@ async function restart({ sandbox }: Belay): Promise<number> {
   return 0;
 }
 
-/** What the whole cluster does during `begin` and for a while after. `begin` gives the helm runs so far. */
+/** Counts the cluster's requests during `begin` and for a while after. `begin` gives the helm runs so far. */
 async function quiet(
   belay: Belay,
   when: string,
@@ -85,12 +90,12 @@ async function quiet(
   unreadCharts = 0,
 ): Promise<Figure[]> {
   await sleep(REST / 6);
-  const before = await requestsSoFar(belay.site);
+  const before = await requestsSoFar(belay.cluster);
   const runsBefore = await begin();
   await sleep(REST);
-  const after = await requestsSoFar(belay.site);
-  const count = (which: (labels: Sample['labels']) => boolean): number => {
-    const among = (samples: Sample[]): number =>
+  const after = await requestsSoFar(belay.cluster);
+  const count = (which: (labels: MetricSample['labels']) => boolean): number => {
+    const among = (samples: MetricSample[]): number =>
       total(samples.filter(({ labels }) => labels.resource && labels.resource !== 'leases' && which(labels)));
     return among(after) - among(before);
   };
@@ -116,7 +121,7 @@ async function quiet(
   ];
 }
 
-/** Of the processes that have deployed all those releases. */
+/** Reads the peak memory of the processes that have deployed all the releases. */
 function memory({ sandbox }: Belay, size: string): Figure[] {
   return APP_NAMES.map((name) => {
     const { now, peak } = memoryOf(sandbox.app(name).pid);

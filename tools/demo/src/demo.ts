@@ -16,7 +16,7 @@ const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
 /** A command line as a person would type it, such as `kubectl get releases`. Words are split at spaces. */
 type Run = (command: string, input?: object) => Promise<string>;
 
-export interface Stage {
+export interface Demo {
   sandbox: Sandbox;
   workloads: WorkloadRules;
   /** Where the commands run. */
@@ -26,7 +26,7 @@ export interface Stage {
   quietly: Run;
 }
 
-export async function openStage(dir: string, signal: AbortSignal): Promise<Stage> {
+export async function startDemo(dir: string, signal: AbortSignal): Promise<Demo> {
   const programs = await ensurePrograms(['kubectl', 'helm'], { signal });
   // A short lease, so that nobody has to watch the default 30 seconds pass after a crash.
   const settings = { BELAY_LEASE: '5s' };
@@ -64,4 +64,10 @@ export async function openStage(dir: string, signal: AbortSignal): Promise<Stage
     throw error;
   }
   return { sandbox, workloads: new WorkloadRules(sandbox.workloads), home: env.HOME, run, quietly };
+}
+
+/** Steps run in order, each on what the one before has left. */
+export interface DemoStep {
+  title: string;
+  run(demo: Demo): Promise<void>;
 }

@@ -6,7 +6,7 @@ import { Client, Connection, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { createNamespace, makeTenant, privateHome, type ControlPlane } from '@belay/sandbox';
 import { execa } from 'execa';
-import { samplesOf, type Sample } from './metrics';
+import { samplesOf, type MetricSample } from './metrics';
 
 /** Helm processes at once, for every contender. It is Belay's default. */
 export const PARALLEL = 8;
@@ -15,10 +15,10 @@ export const PER_NAMESPACE = 20;
 
 const CHART = fileURLToPath(new URL('../chart', import.meta.url));
 
-export type Place = Required<Key>;
+export type ReleaseKey = Required<Key>;
 
 /** A cluster, the chart, and the programs to deploy it with. */
-export interface Site {
+export interface BenchCluster {
   dir: string;
   plane: ControlPlane;
   client: Client;
@@ -28,7 +28,7 @@ export interface Site {
   chart: { file: string; archive: Buffer };
 }
 
-export async function openSite(dir: string, plane: ControlPlane): Promise<Site> {
+export async function openCluster(dir: string, plane: ControlPlane): Promise<BenchCluster> {
   const programs = await ensurePrograms(['helm4', 'helmfile']);
   const env = { ...privateHome(join(dir, 'home')), KUBECONFIG: plane.kubeconfig, PATH: process.env.PATH ?? '' };
   await execa(programs.helm4, ['package', CHART, `--destination=${dir}`], { env, extendEnv: false });
@@ -37,27 +37,27 @@ export async function openSite(dir: string, plane: ControlPlane): Promise<Site> 
   return { dir, plane, client, programs, env, chart: { file, archive: readFileSync(file) } };
 }
 
-/** Makes tenants' namespaces with room for `count` releases, and names those. */
-export async function makePlaces({ client }: Site, prefix: string, count: number): Promise<Place[]> {
-  const places = Array.from({ length: count }, (_, index) => ({
+/** Creates tenants' namespaces for `count` releases, and returns the keys of those releases. */
+export async function prepareKeys({ client }: BenchCluster, prefix: string, count: number): Promise<ReleaseKey[]> {
+  const keys = Array.from({ length: count }, (_, index) => ({
     namespace: `${prefix}-${Math.floor(index / PER_NAMESPACE)}`,
     name: `web-${index}`,
   }));
   await Promise.all(
-    namespacesOf(places).map(async (namespace) => {
+    namespacesOf(keys).map(async (namespace) => {
       await createNamespace(client, namespace);
       await makeTenant(client, namespace, 'default');
     }),
   );
-  return places;
+  return keys;
 }
 
-export function namespacesOf(places: readonly Place[]): string[] {
-  return [...new Set(places.map(({ namespace }) => namespace))];
+export function namespacesOf(keys: readonly ReleaseKey[]): string[] {
+  return [...new Set(keys.map(({ namespace }) => namespace))];
 }
 
 /** Every request that the API server has answered, by its own count. */
-export async function requestsSoFar({ client }: Site): Promise<Sample[]> {
+export async function requestsSoFar({ client }: BenchCluster): Promise<MetricSample[]> {
   const request = { method: 'GET', path: '/metrics', headers: {}, signal: AbortSignal.timeout(30_000) };
   return samplesOf(await text(await client.connection.send(request)), 'apiserver_request_total');
 }

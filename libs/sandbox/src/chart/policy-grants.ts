@@ -14,13 +14,13 @@ const rbac = (kind: string): Kind<AnyObject> => ({
 });
 
 /**
- * The guard reports on a resource only if it may watch it, and the chart cannot know what policies will name. In a
- * cluster an administrator adds that to the values. The sandbox has none to edit, so it grants that, and says so.
+ * Lets the guard watch every resource that a MetadataPolicy names, which it needs to report on them. In a real cluster
+ * an administrator grants that in the chart's values, but the sandbox has no values to edit.
  */
 export function grantWhatPoliciesName(
   client: Client,
   namespace: string,
-  tell?: (line: string) => void,
+  onProgress?: (line: string) => void,
 ): { stop(): Promise<void> } {
   const stopping = new AbortController();
   const { signal } = stopping;
@@ -41,20 +41,22 @@ export function grantWhatPoliciesName(
     await client.apply(rbac('ClusterRoleBinding'), { metadata, roleRef, subjects }, options);
     if (named.length === 0) return;
     const list = [...new Set(named.map(({ resource }) => resource))].join(', ');
-    tell?.(`The guard may now list and watch ${list}. With the chart, grant that in apps.metadata-guard.extraRules.`);
+    onProgress?.(
+      `The guard may now list and watch ${list}. With the chart, grant that in apps.metadata-guard.extraRules.`,
+    );
   }
 
-  let turn = Promise.resolve();
+  let queued = Promise.resolve();
   policies.onChange(() => {
-    turn = turn.then(grant).catch((error: unknown) => {
-      if (!signal.aborted) tell?.(`Cannot let the guard watch what the policies name: ${messageOf(error)}`);
+    queued = queued.then(grant).catch((error: unknown) => {
+      if (!signal.aborted) onProgress?.(`Cannot let the guard watch what the policies name: ${messageOf(error)}`);
     });
   });
   const running = policies.run(signal);
   return {
     async stop() {
       stopping.abort();
-      await Promise.all([running, turn]);
+      await Promise.all([running, queued]);
     },
   };
 }

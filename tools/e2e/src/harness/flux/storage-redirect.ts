@@ -9,7 +9,7 @@ import { LOOPBACK, type ControlPlane } from '@belay/sandbox';
  * Flux can keep a release's storage in another namespace than its objects; Helm's CLI cannot. This relay stands
  * before the API server for one helm run, and sends the requests for Helm's Secrets to that other namespace.
  */
-export async function startStorageDetour(
+export async function startStorageRedirect(
   tls: ControlPlane['tls'],
   upstream: { server: string; ca: string },
   { from, to }: { from: string; to: string },
