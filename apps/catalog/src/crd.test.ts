@@ -30,8 +30,8 @@ test.for([
 });
 
 test('it is for an entry of the same name with a new UID and another chart', () => {
-  const again = entryWith({ chart: { configMapRef: { name: 'other' } } });
-  expect(whyNotOf({ ...again, metadata: { ...again.metadata, uid: 'new' } }, crd)).toBeUndefined();
+  const requeueAfter = entryWith({ chart: { configMapRef: { name: 'other' } } });
+  expect(whyNotOf({ ...requeueAfter, metadata: { ...requeueAfter.metadata, uid: 'new' } }, crd)).toBeUndefined();
 });
 
 test.for([

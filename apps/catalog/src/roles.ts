@@ -1,9 +1,15 @@
-import { CATALOG_CRD } from '@belay/api';
-import type { App } from '@belay/controller';
-import { CustomResourceDefinitions, metadataOnly, objectMetaSchema } from '@belay/k8s';
-import type { Cache, CustomResourceDefinition, Kind, KubeObject } from '@belay/k8s';
-import { atRest, startLoop } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
+import { CATALOG_CRD } from '@belay/api';
+import { done, type App } from '@belay/controller';
+import {
+  CustomResourceDefinitions,
+  metadataOnly,
+  objectMetaSchema,
+  type Cache,
+  type CustomResourceDefinition,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
 import * as z from 'zod';
 
 const READ = ['get', 'list', 'watch'];
@@ -52,14 +58,14 @@ export function keepRoles(app: App, crds: Cache<CustomResourceDefinition>): void
     names.map((name) => [name, app.watch(ClusterRoles, { fieldSelector: `metadata.name=${name}` })]),
   );
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'roles',
     keys: () => names,
-    glance(name) {
+    checkCache(name) {
       const role = caches.get(name)?.cached({ name });
-      return !role || isDeepStrictEqual(role.rules ?? [], rulesOf(name, crds.all())) ? atRest() : undefined;
+      return !role || isDeepStrictEqual(role.rules ?? [], rulesOf(name, crds.all())) ? done : undefined;
     },
-    async look(name) {
+    async reconcile(name) {
       const role = await client.get(ClusterRoles, { name });
       const made = await client.list(metadataOnly(CustomResourceDefinitions), { labelSelector: CATALOG_CRD.entry });
       const rules = rulesOf(name, made);
@@ -69,9 +75,9 @@ export function keepRoles(app: App, crds: Cache<CustomResourceDefinition>): void
           live.metadata.resourceVersion === role.metadata.resourceVersion ? { ...live, rules } : undefined,
         );
       }
-      return atRest();
+      return done;
     },
   });
-  crds.onChange(() => names.forEach(loop.wake));
-  for (const [name, cache] of caches) cache.onChange(() => loop.wake(name));
+  crds.onChange(() => names.forEach(queue.add));
+  for (const [name, cache] of caches) cache.onChange(() => queue.add(name));
 }

@@ -1,25 +1,41 @@
-import type { App } from '@belay/controller';
+import type { Ownership } from '@belay/api';
+import type { App, WorkQueue } from '@belay/controller';
 import type { Helm } from '@belay/helm';
-import type { Caches, Loop, Operations } from '@belay/releases';
-import type { Changes } from './dependencies';
+import type { InputResolver } from '@belay/inputs';
+import type { Log } from '@belay/k8s';
+import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
+import type { FirstSeen } from './dependencies';
 import type { Drifts } from './drift/drifts';
-import type { Charts } from './inputs/charts';
-import type { Origins } from './inputs/origins';
-import type { ReleaseValues } from './inputs/values';
+import type { Observed } from './facts';
+import type { InputWatches } from './input-watches';
+import type { RunningHooks } from './running-hooks';
 
-/** What the deployer's passes and actions work with. */
+/** What the deployer's reconciles and actions work with. */
 export interface Deployer {
   app: App;
   caches: Caches;
+  queue: WorkQueue;
   helm: Helm;
-  origins: Origins;
-  charts: Charts;
-  values: ReleaseValues;
-  /** Of each Release's inputs. Its dependencies' sources are asked again after one. */
-  changes: Changes;
-  /** Of the dependents that wait for each Release. Its own source is asked again after one. */
-  waits: Changes;
-  drifts: Drifts;
   operations: Operations;
-  loop: Loop;
+  inputs: InputResolver;
+  inputWatches: InputWatches;
+  /** When each Release's inputs last changed. The sources of its dependencies are asked again after that. */
+  inputChanges: FirstSeen;
+  /** When the dependents of each Release began to wait for it. Its own source is asked again after that. */
+  dependentWaits: FirstSeen;
+  drifts: Drifts;
+  hooks: RunningHooks;
+  /** Until when each Release's status update is held back, on the monotonic clock. */
+  debouncedUntil: Map<string, number>;
+}
+
+/** What an action has while it holds the lock. */
+export interface Locked {
+  deployer: Deployer;
+  /** Read after the lock was taken. */
+  facts: Observed;
+  record: Ownership;
+  cluster: Cluster;
+  held: HeldLock;
+  log: Log;
 }

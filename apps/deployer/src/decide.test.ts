@@ -1,9 +1,12 @@
 import { Releases, STORAGE_LABEL } from '@belay/api';
+import { requeueAfter, resyncAfter } from '@belay/controller';
+import { chartUnavailable, optionalValuesLabels } from '@belay/inputs';
 import { claimOf, storageLabels } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { attemptKey, decide } from './decide';
-import { optionalValuesLabels } from './inputs/labels';
-import { unrecordedRollback } from './remediation';
+import { decide, lockFor } from './decide';
+import { observePermissions } from './observe';
+import { attemptKey, unrecordedRollback } from './rules/remediation';
+import { isDriftCheckDue } from './rules/sync';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
 const tenancy = { namespace: 'belay-system', trustedNamespaces: [] };
@@ -35,40 +38,41 @@ function historyOf(revisions) {
   });
 }
 
-/** An owner with its books in order, but for what the scene says. */
-function decided({ spec, revisions = [], record = {}, others = [rival], ...rest }) {
+/** The facts of an owner whose record is up to date, but for what the scene says. */
+function factsOf({ spec, revisions = [], record = {}, others = [rival], ...rest }) {
   const release = releaseOf('web', spec);
   const claim = claimOf(release, tenancy);
-  const books = { inventory: { revision: revisions.length }, chart: { ...chart, source: 'source' } };
+  const synced = { inventory: { revision: revisions.length }, chart: { ...chart, source: 'source' } };
   const owned = { release: { cluster: 'local', ...me.storage }, owner: me.owner, phase: 'Owned' };
-  return decide({
+  return {
     release,
     claim,
     claims: [claim, ...others],
-    record: record ? { spec: { ...owned, ...books, ...record } } : undefined,
+    record: record ? { spec: { ...owned, ...synced, ...record } } : undefined,
     history: historyOf(revisions),
     ineligible: new Set(),
-    wanted: { inputs, digest: 'new', nextAt: NOW + 1 },
-    stuckAfter: 60_000,
+    desired: { inputs, digest: 'new', nextAt: Infinity },
+    settings: { stuckAfter: 60_000, recheck: 7000 },
     now: NOW,
     ...rest,
-  });
+  };
 }
 
+const decided = (scene) => decide(factsOf(scene));
+
 function outcome(scene) {
-  const decision = decided(scene);
-  if (decision.action === 'deploy') return `${decision.mode} ${decision.revision}`;
-  if (decision.action === 'settle') return `settle: ${decision.reason}`;
-  if (decision.action === 'roll back') return `roll back to ${decision.to}`;
-  if (decision.action !== 'report') return decision.action;
-  return `${decision.saying.state} ${decision.saying.reason}`;
+  const { action, status } = decided(scene);
+  if (!action) return `${status.state} ${status.reason}`;
+  if (action.type === 'install' || action.type === 'upgrade') return `${action.type} ${action.revision}`;
+  if (action.type === 'sync record') return `sync: ${action.reason}`;
+  return action.type === 'roll back' ? `roll back to ${action.to}` : action.type;
 }
 
 const SYNCED = [['deployed', 'new']];
 const BEHIND = [['deployed', 'old']];
 const FAILED = [...BEHIND, ['failed', 'new']];
 const lock = { replica: 'deployer-1', operation: 'upgrade', revision: 2 };
-const down = { problem: { reason: 'ChartUnavailable', message: 'down', permanent: false }, nextAt: NOW + 1 };
+const down = { problem: chartUnavailable('down', { permanent: false }), nextAt: NOW + 1 };
 const attempts = (dueIn, digest = 'new') => ({
   attempts: {
     of: attemptKey(releaseOf('web'), digest),
@@ -94,7 +98,7 @@ const UNDONE = [
   ['failed', 'new'],
   ['deployed', 'old'],
 ];
-const undone = { to: 1, revision: 3, outcome: 'done' };
+const undone = { to: 1, revision: 3, phase: 'Failed' };
 const later = new Date(NOW + 1).toISOString();
 const tested = (revision, passed) => ({ tests: [{ revision, passed }] });
 const flux = { kind: 'HelmRelease', namespace: 'shop', name: 'web' };
@@ -109,15 +113,19 @@ const undigested = historyOf(SYNCED).map((each) => ({
   ...each,
   labels: { ...each.labels, [STORAGE_LABEL.digest]: undefined },
 }));
+const outdated = historyOf(SYNCED).map((each) => ({
+  ...each,
+  labels: { ...each.labels, [STORAGE_LABEL.outdated]: '1' },
+}));
 const unmet = { unmet: ['Release shop/db is not ready'] };
 
 // prettier-ignore
 test.each([
-  ['the retries are spent', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'stalled UpgradeFailed'],
+  ['no retries are left', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'stalled UpgradeFailed'],
   ['one retry is left', failure({}, FAILED, { failedRevisions: 3, nextAt: later }), 'retrying UpgradeFailed'],
-  ['the retries are spent and a slow one is due', failure({}, FAILED, { failedRevisions: 4 }), 'upgrade 3'],
+  ['no retries are left and a slow one is due', failure({}, FAILED, { failedRevisions: 4 }), 'upgrade 3'],
   ['many failures stored nothing', failure(ROLLBACK, BEHIND, { failures: 99, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
-  ['the retries are spent, and the last failure stored nothing', failure({}, FAILED, { failedRevisions: 4, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
+  ['no retries are left, and the last failure stored nothing', failure({}, FAILED, { failedRevisions: 4, revision: undefined, nextAt: later }), 'retrying UpgradeFailed'],
   ["our attempt stored nothing, and the failed revision is a person's", failure(ROLLBACK, [...BEHIND, ['failed']], { revision: undefined }), 'upgrade 3'],
   ['a revision failed with the inputs of the one that works', failure(ROLLBACK, [...SYNCED, ['failed', 'new']]), 'roll back to 1'],
   ['every revision has failed, with rollback', failure(ROLLBACK, [['failed', 'old'], ['failed', 'new']]), 'install 3'],
@@ -125,13 +133,13 @@ test.each([
   ['a revision failed, with rollback', failure(ROLLBACK, FAILED), 'roll back to 1'],
   ['a revision failed, with rollback, and the inputs have changed since', failure(ROLLBACK, FAILED, { of: 'older inputs' }), 'roll back to 1'],
   ['a first install failed, with rollback', failure(ROLLBACK, [['failed', 'new']], { revision: 1 }), 'install 2'],
-  ['the rollback was interrupted', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: { to: 1, revision: 3 } }), 'roll back to 1'],
-  ['the rollback failed unseen', failure(ROLLBACK, [['superseded', 'old'], ['superseded', 'new'], ['failed']], { rollback: { to: 1, revision: 3 } }), 'roll back to 1'],
+  ['the rollback was interrupted', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: { to: 1, revision: 3, phase: 'Running' } }), 'roll back to 1'],
+  ['the rollback failed unseen', failure(ROLLBACK, [['superseded', 'old'], ['superseded', 'new'], ['failed']], { rollback: { to: 1, revision: 3, phase: 'Running' } }), 'roll back to 1'],
   ['the rollback failed', failure(ROLLBACK, [...FAILED, ['failed']], { rollback: undone, failedRevisions: 2 }), 'stalled UpgradeFailed'],
-  ['the rollback ended unseen', failure(ROLLBACK, UNDONE, { rollback: { to: 1, revision: 3 } }), 'settle: the rollback is not on record'],
+  ['the rollback ended unseen', failure(ROLLBACK, UNDONE, { rollback: { to: 1, revision: 3, phase: 'Running' } }), 'record rollback'],
   ['it was rolled back and a retry is left', failure(ROLLBACK, UNDONE, { rollback: undone }), 'upgrade 4'],
   ['it was rolled back and none is left', failure(ROLLBACK, UNDONE, { rollback: undone, failedRevisions: 2 }), 'stalled UpgradeFailed'],
-  ['a person mended it before the rollback', failure(ROLLBACK, [['superseded', 'old'], ['failed', 'new'], ['deployed']], { failedRevisions: 2 }), 'stalled UpgradeFailed'],
+  ['a person fixed it before the rollback', failure(ROLLBACK, [['superseded', 'old'], ['failed', 'new'], ['deployed']], { failedRevisions: 2 }), 'stalled UpgradeFailed'],
 
   ['the tests have not run', { spec: TESTED, revisions: SYNCED }, 'test'],
   ['the tests passed', { spec: TESTED, revisions: SYNCED, record: tested(1, true) }, 'ready Deployed'],
@@ -142,9 +150,8 @@ test.each([
   ['the record was lost, and the results of the tests with it', { spec: TESTED, revisions: SYNCED, record: null }, 'working Progressing'],
   ['failed tests were turned off', { revisions: SYNCED, record: tested(1, false) }, 'ready Deployed'],
 
-  ['drift has not been looked for', drifting('warn'), 'inspect'],
-  ['it is time to look again, whatever was found', drifting('enabled', 0, 'drifted'), 'inspect'],
-  ['one object has drifted', drifting('enabled', 1, 'unknown', 'drifted'), 'correct'],
+  ['drift has not been looked for', drifting('enabled'), 'ready Deployed'],
+  ['one object has drifted', drifting('enabled', 1, 'unknown', 'drifted'), 'correct drift'],
   ['drift is only warned of', drifting('warn', 1, 'drifted'), 'ready Deployed'],
   ['an object cannot be compared', drifting('enabled', 1, 'unknown'), 'ready Deployed'],
 
@@ -158,12 +165,13 @@ test.each([
   ['the inputs changed', { revisions: BEHIND }, 'upgrade 2'],
   ['nothing changed', { revisions: SYNCED }, 'ready Deployed'],
   ["a person's revision carries today's digest", { revisions: [['superseded', 'new'], ['deployed']] }, 'upgrade 3'],
+  ['the newest revision is marked as outdated', { history: outdated, revisions: SYNCED }, 'upgrade 2'],
   ['the inputs went back after a failure', { revisions: [...SYNCED, ['failed', 'other']] }, 'upgrade 3'],
 
   ['helm runs', { revisions: [...BEHIND, ['pending-upgrade', 'new']], lock }, 'working Progressing'],
   ['helm is about to run for inputs since withdrawn', { revisions: SYNCED, lock }, 'working Progressing'],
-  ['the lock is only for the books', { revisions: SYNCED, lock: { operation: 'settle' } }, 'ready Deployed'],
-  ['the lock is for the books, and an upgrade is to come', { revisions: BEHIND, lock: { operation: 'settle' } }, 'working Progressing'],
+  ['the lock is only for the record', { revisions: SYNCED, lock: { operation: 'settle' } }, 'ready Deployed'],
+  ['the lock is for the record, and an upgrade is to come', { revisions: BEHIND, lock: { operation: 'settle' } }, 'working Progressing'],
   ['the lock is for an adoption', { ...ORPHAN, lock: { operation: 'settle' } }, 'working Progressing'],
   ['a revision is pending with no lock', { revisions: [...BEHIND, ['pending-upgrade']] }, 'working OperationInProgress'],
   ['an uninstall is unfinished', { revisions: [['uninstalling', 'new']] }, 'working OperationInProgress'],
@@ -172,87 +180,164 @@ test.each([
   ['a failure is recent', { revisions: FAILED, record: attempts(1) }, 'retrying UpgradeFailed'],
   ['the back-off is over', { revisions: FAILED, record: attempts(0) }, 'upgrade 3'],
   ['the failure was of other inputs', { revisions: FAILED, record: attempts(1, 'other') }, 'upgrade 3'],
-  ['the missing right was granted', { revisions: FAILED, record: attempts(1), permissionGranted: true }, 'upgrade 3'],
+  ['the missing permission was granted', { revisions: FAILED, record: attempts(1), permissionGranted: true }, 'upgrade 3'],
 
   ['it is suspended and behind', { spec: { suspend: true }, revisions: BEHIND }, 'paused Suspended'],
   ['it is suspended and in sync', { spec: { suspend: true }, revisions: SYNCED, record: { inventory: undefined } }, 'ready Deployed'],
-  ['the source is down and nothing changed', { revisions: SYNCED, wanted: { ...down, digest: 'new' } }, 'ready Deployed'],
-  ['the source is down and the values changed', { revisions: BEHIND, wanted: { ...down, digest: 'new' } }, 'retrying ChartUnavailable'],
-  ['no digest is known, and the revision has lost its own', { history: undigested, revisions: SYNCED, wanted: down }, 'retrying ChartUnavailable'],
-  ['the chart is bad for good', { wanted: { problem: { ...down.problem, permanent: true } } }, 'stalled ChartUnavailable'],
+  ['the source is down and nothing changed', { revisions: SYNCED, desired: { ...down, digest: 'new' } }, 'ready Deployed'],
+  ['the source is down and the values changed', { revisions: BEHIND, desired: { ...down, digest: 'new' } }, 'retrying ChartUnavailable'],
+  ['no digest is known, and the revision has lost its own', { history: undigested, revisions: SYNCED, desired: down }, 'retrying ChartUnavailable'],
+  ['the chart is bad for good', { desired: { problem: { ...down.problem, permanent: true } } }, 'stalled ChartUnavailable'],
 
-  ['a dead replica has the lock', { revisions: SYNCED, record: { lock } }, 'settle: a replica died with the lock'],
-  ['the inventory is behind', { revisions: FAILED, record: { inventory: { revision: 1 } } }, 'settle: the inventory does not cover the newest revision'],
-  ['there is no inventory', { revisions: SYNCED, record: { inventory: undefined } }, 'settle: the inventory does not cover the newest revision'],
-  ['no chart is on record', { revisions: SYNCED, record: { chart: undefined } }, 'settle: the chart is not on record'],
-  ['an earlier chart is', { revisions: SYNCED, record: { chart: { source: 'source', digest: 'old' } } }, 'settle: the chart is not on record'],
+  ['a dead replica has the lock', { revisions: SYNCED, record: { lock } }, 'sync: a replica died with the lock'],
+  ['the inventory is behind', { revisions: FAILED, record: { inventory: { revision: 1 } } }, 'sync: the inventory does not cover the newest revision'],
+  ['the inventory is pending', { revisions: SYNCED, record: { inventory: { revision: 1, pending: true } } }, 'sync: the inventory does not cover the newest revision'],
+  ['there is no inventory', { revisions: SYNCED, record: { inventory: undefined } }, 'sync: the inventory does not cover the newest revision'],
+  ['no chart is on record', { revisions: SYNCED, record: { chart: undefined } }, 'sync: the chart is not on record'],
+  ['an earlier chart is', { revisions: SYNCED, record: { chart: { source: 'source', digest: 'old' } } }, 'sync: the chart is not on record'],
   ['a new chart has not been deployed yet', { revisions: BEHIND, record: { chart: { source: 'source', digest: 'old' } } }, 'upgrade 2'],
-  ['it is in sync after failures', { revisions: SYNCED, record: attempts(1) }, 'settle: the failed attempts are moot'],
-  ['the same chart comes from a new source', { revisions: SYNCED, record: { chart: { ...chart, source: 'old' } } }, 'settle: the chart is not on record'],
+  ['it is in sync after failures', { revisions: SYNCED, record: attempts(1) }, 'sync: the failed attempts no longer matter'],
+  ['the same chart comes from a new source', { revisions: SYNCED, record: { chart: { ...chart, source: 'old' } } }, 'sync: the chart is not on record'],
 
   ['there is no record yet', { record: null }, 'working Progressing'],
   ['the record was lost', { revisions: SYNCED, record: null }, 'ready Deployed'],
   ['the record was lost and the inputs changed', { revisions: BEHIND, record: null }, 'working Progressing'],
-  ['the record was lost, and the chart to compare is unavailable', { revisions: SYNCED, record: null, wanted: down }, 'retrying ChartUnavailable'],
-  ['the same, but it asks to adopt', { spec: { adopt: true }, revisions: SYNCED, record: null, wanted: { ...down, digest: 'new' } }, 'ready Deployed'],
-  ['an orphan may be adopted, and the source is down', { ...ORPHAN, record: null, wanted: down }, 'working Progressing'],
+  ['the record was lost, and the chart to compare is unavailable', { revisions: SYNCED, record: null, desired: down }, 'retrying ChartUnavailable'],
+  ['the same, but it asks to adopt', { spec: { adopt: true }, revisions: SYNCED, record: null, desired: { ...down, digest: 'new' } }, 'ready Deployed'],
+  ['an orphan may be adopted, and the source is down', { ...ORPHAN, record: null, desired: down }, 'working Progressing'],
   ['the record names an earlier UID', { record: { owner: { ...me.owner, uid: 'earlier' } } }, 'working Progressing'],
   ['its own record is still released', { record: { phase: 'Releasing' } }, 'working Progressing'],
   ['an orphan may be adopted, and is not granted yet', { ...ORPHAN, record: { owner: rival.owner, phase: 'Orphaned' } }, 'working Progressing'],
-  ['a living Release has stamped it, and has no record', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]], record: null }, 'stalled OwnershipConflict'],
+  ['a living Release has labelled it, and has no record', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]], record: null }, 'stalled OwnershipConflict'],
   ['a HelmRelease drives it', { revisions: SYNCED, fluxOwner: flux }, 'stalled OwnershipConflict'],
   ['Flux left its objects here and its history elsewhere', { fluxOrphan }, 'stalled NotAdopted'],
-  ['the same, and it may be adopted', { spec: { adopt: true }, fluxOrphan }, 'settle: it adopts a release whose history is in another namespace'],
+  ['the same, and it may be adopted', { spec: { adopt: true }, fluxOrphan }, 'copy history'],
   ['Flux left its history here and its objects elsewhere', { ...ORPHAN, record: { ...fluxOrphan.spec, targetNamespace: 'bank' } }, 'stalled NotAdopted'],
   ['the same, and the history has gone', { record: { ...fluxOrphan.spec, targetNamespace: 'bank' } }, 'working Progressing'],
   ['another owns it', { record: { owner: rival.owner } }, 'stalled OwnershipConflict'],
   ['its owner is leaving', { record: { owner: rival.owner, phase: 'Releasing' } }, 'retrying OwnershipConflict'],
-  ['a living Release has stamped it', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]] }, 'stalled OwnershipConflict'],
+  ['a living Release has labelled it', { spec: { adopt: true }, revisions: [['deployed', 'new', rival]] }, 'stalled OwnershipConflict'],
   ['it is inherited, with equal inputs', { revisions: [['deployed', 'new', rival]], record: { inheritedStamp: rival.ownerHash } }, 'ready Deployed'],
   ['a person made it', { revisions: [['deployed']], record: null }, 'stalled NotAdopted'],
   ['a person made it after the grant', { revisions: [['deployed']] }, 'stalled NotAdopted'],
   ['a person made it, and it may be adopted', { spec: { adopt: true }, revisions: [['deployed']] }, 'upgrade 2'],
-  ['an orphan with equal inputs may be adopted', ORPHAN, 'settle: it adopts a release that needs no change'],
+  ['an orphan with equal inputs may be adopted', ORPHAN, 'sync: it adopts a release that needs no change'],
 
-  ['a right is missing', { missingPermission: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
-  ['its cluster is away', { barrier: { reason: 'ClusterUnreachable', message: 'away' } }, 'retrying ClusterUnreachable'],
+  ['a permission is missing', { missingPermission: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
+  ['its cluster is away', { accessError: { reason: 'ClusterUnreachable', cause: { type: 'ClusterUnreachable' }, message: 'away' } }, 'retrying ClusterUnreachable'],
 ])('when %s', (_, scene, expected) => {
   expect(outcome(scene)).toBe(expected);
 });
 
 const older = (name, change = {}) => ({ ...claimOf(releaseOf(name), tenancy), ...change });
-const inLine = (others, change = {}) => ({ record: { owner: rival.owner }, others: [rival, ...others], ...change });
+const inQueue = (others, change = {}) => ({ record: { owner: rival.owner }, others: [rival, ...others], ...change });
 const KEPT = { record: { owner: rival.owner }, others: [older('rival', { terms: { policy: 'Orphan' } })] };
 const sameInputs = { ...me, existing: { revision: 1, sameInputs: true } };
 
 // prettier-ignore
 test.each([
-  ['it is next behind the owner', inLine([]), 'next in line and takes over'],
-  ['another waits ahead of it', inLine([older('a')]), 'number 2 in line'],
-  ['those ahead of it are leaving, or lack the rights', inLine([older('a', { terminating: true }), older('b')], { ineligible: new Set(['b']) }), 'next in line'],
-  ['it wants another chart than the owner', inLine([], { wanted: { inputs: { chart: { name: 'db' } } } }), 'installs its own chart'],
-  ['it waits, and its source is down', inLine([], { wanted: down }), 'takes over'],
+  ['it is next behind the owner', inQueue([]), 'next in line and takes over'],
+  ['another waits ahead of it', inQueue([older('a')]), 'number 2 in line'],
+  ['those ahead of it are leaving, or lack a permission', inQueue([older('a', { terminating: true }), older('b')], { ineligible: new Set(['b']) }), 'next in line'],
+  ['it wants another chart than the owner', inQueue([], { desired: { inputs: { chart: { name: 'db' } } } }), 'installs its own chart'],
+  ['it waits, and its source is down', inQueue([], { desired: down }), 'takes over'],
   ["the owner's policy is Orphan", KEPT, 'only if spec.adopt is true'],
   ['that is so, and it asks to adopt', { ...KEPT, spec: { adopt: true } }, 'takes over when'],
   ['that is so, and it has the same inputs', { ...KEPT, claim: sameInputs, claims: [sameInputs, ...KEPT.others] }, 'takes over when'],
   ['Flux left its objects here', { fluxOrphan }, 'left behind by HelmRelease shop/web. Set spec.adopt'],
-  ['the retries are spent', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'ever more slowly'],
+  ['no retries are left', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'a growing back-off'],
 ])('a Release is told where it stands when %s', (_, scene, words) => {
-  expect(decided(scene).saying.message).toContain(words);
+  expect(decided(scene).status.message).toContain(words);
 });
 
 test.each([
-  ['only after a change, when it is in sync', { revisions: SYNCED }, { until: 'change' }],
-  ['in time for the next comparison', drifting('warn', 7), { until: 'change', restsUntil: NOW + 7 }],
-  ['by itself, while its record is being rebuilt', { revisions: SYNCED, record: null }, { until: 'recheck' }],
-])('a ready Release is looked at again %s', (_, scene, when) => {
-  expect(decided(scene).saying).toMatchObject({ state: 'ready', ...when });
+  [
+    'from the caches at its interval, when it is in sync',
+    { spec: { interval: '1h' }, revisions: SYNCED },
+    resyncAfter(3_600_000),
+  ],
+  ['in time for the next comparison', drifting('warn', 7), resyncAfter(7)],
+  ['live, while its record is being rebuilt', { revisions: SYNCED, record: null }, requeueAfter(7000)],
+])('a ready Release is reconciled again %s', (_, scene, result) => {
+  expect(decided(scene).status).toMatchObject({ state: 'ready', result });
+});
+
+test.each([
+  ['it has not been looked for', drifting('warn'), true],
+  ['its time has come, whatever was found', drifting('enabled', 0, 'drifted'), true],
+  ['its time has not come', drifting('enabled', 1), false],
+  ['it is disabled', drifting('disabled'), false],
+  [
+    'the Release is suspended',
+    { ...drifting('warn'), spec: { driftDetection: { mode: 'warn' }, suspend: true } },
+    false,
+  ],
+  ['an upgrade is due', { ...drifting('warn'), revisions: BEHIND }, false],
+  ['the lock is held', { ...drifting('warn'), lock }, false],
+  ['another is the owner', { ...drifting('warn'), record: { owner: rival.owner } }, false],
+  ['Flux drives the release', { ...drifting('warn'), fluxOwner: flux }, false],
+])('whether a check for drift is due when %s', (_, scene, isDue) => {
+  expect(isDriftCheckDue(factsOf(scene))).toBe(isDue);
+});
+
+const storing = { revisions: [['pending-install', 'new']], lock: { operation: 'install', revision: 1 } };
+const remote = { claim: { ...me, access: { kubeConfig: { name: 'edge' } } } };
+
+test.each([
+  ['a wait for a helm slot', {}, 1000],
+  ['a wait for a helm slot behind a backlog', { hasBacklog: true }, undefined],
+  [
+    'work that needs no slot, behind a backlog',
+    { revisions: SYNCED, record: { chart: undefined }, hasBacklog: true },
+    5000,
+  ],
+  ['a run that has stored its revision', storing, undefined],
+  ['the same behind a backlog', { ...storing, hasBacklog: true }, 5000],
+  ['the same in a remote cluster', { ...storing, ...remote, hasBacklog: true }, undefined],
+])('how long the status is debounced for %s', (_, scene, debounce) => {
+  expect(decided(scene).status).toMatchObject({ reason: 'Progressing', debounce });
+});
+
+test('a Release whose work waits for a slot is not polled, and one whose helm runs is', () => {
+  expect(decided({}).status.result.next).toBe('resync');
+  expect(decided(storing).status.result).toEqual(requeueAfter(7000));
+});
+
+test("a claimant's permissions are checked while the owner's work is under way", async () => {
+  const cluster = { access: {}, client: { can: async () => false } };
+  const facts = factsOf({ record: { owner: rival.owner }, lock });
+  expect((await observePermissions(facts, cluster)).missingPermission).toMatchObject({ resource: 'secrets' });
+});
+
+test.each([
+  [
+    { type: 'install', revision: 1, inputs },
+    { operation: 'install', revision: 1, digest: 'new' },
+  ],
+  [
+    { type: 'upgrade', revision: 2, inputs },
+    { operation: 'upgrade', revision: 2, digest: 'new' },
+  ],
+  [
+    { type: 'roll back', to: 1, revision: 3 },
+    { operation: 'rollback', revision: 3 },
+  ],
+  [
+    { type: 'test', revision: { number: 2 } },
+    { operation: 'test', revision: 2 },
+  ],
+  [{ type: 'correct drift' }, { operation: 'drift correction' }],
+  [{ type: 'copy history' }, { operation: 'settle' }],
+  [{ type: 'record rollback' }, { operation: 'settle' }],
+  [{ type: 'sync record' }, { operation: 'settle' }],
+])('the lock of %j says what the plunger needs after a crash', (action, expected) => {
+  expect(lockFor(action)).toEqual(expected);
 });
 
 const REQUIRED = { kind: 'Secret', name: 'needed' };
 const OPTIONAL = { valuesFrom: [REQUIRED, { kind: 'Secret', name: 'extra', optional: true }] };
 const SEVEN = [...'abcdefg'];
-const RELABEL = 'settle: its values have come from other sources since it was deployed';
+const RELABEL = 'sync: its values have come from other sources since it was deployed';
 
 test.each([
   ['a source has come into use', OPTIONAL, SYNCED, [], ['a'], RELABEL],
@@ -269,17 +354,19 @@ test.each([
   (_, spec, revisions, labelled, optionalSources, expected) => {
     const labels = labelled && optionalValuesLabels(labelled);
     const history = historyOf(revisions).map((each) => ({ ...each, labels: { ...each.labels, ...labels } }));
-    const wanted = { inputs, digest: 'new', optionalSources };
-    expect(outcome({ spec, revisions, history, wanted })).toBe(expected);
+    const desired = { inputs, digest: 'new', optionalSources };
+    expect(outcome({ spec, revisions, history, desired })).toBe(expected);
   },
 );
 
 test('a rollback expects the next revision', () => {
-  expect(decided(failure(ROLLBACK, FAILED))).toEqual({ action: 'roll back', to: 1, revision: 3 });
+  expect(decided(failure(ROLLBACK, FAILED)).action).toEqual({ type: 'roll back', to: 1, revision: 3 });
 });
 
 test('a rollback whose storage has gone is not taken for done', () => {
-  expect(unrecordedRollback({ spec: { attempts: { rollback: { to: 1, revision: 3 } } } }, [])).toBeUndefined();
+  expect(
+    unrecordedRollback({ spec: { attempts: { rollback: { to: 1, revision: 3, phase: 'Running' } } } }, []),
+  ).toBeUndefined();
 });
 
 test.each([

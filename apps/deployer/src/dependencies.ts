@@ -1,36 +1,23 @@
 import type { Release } from '@belay/api';
-import { formatKey, isTerminating, parseKey, type Clock } from '@belay/k8s';
-import {
-  chainOfDependencies,
-  dependenciesOf,
-  hash,
-  isVisibleTo,
-  readyCondition,
-  type Caches,
-  type ReadFrom,
-  type Tenancy,
-} from '@belay/releases';
+import { formatKey, isTerminating, parseKey, type Clock, type ReadFrom } from '@belay/k8s';
+import { chainOfDependencies, dependenciesOf, hash, isVisibleTo, readyCondition, type Tenancy } from '@belay/releases';
+import type { Caches } from '@belay/runtime';
+import type { Dependencies } from './facts';
 
 const NOT_READY = 'is not ready';
-
-export interface Dependencies {
-  /** Each as in "Release shop/db is not ready". */
-  unmet: string[];
-  /** The keys along a chain of dependencies that leads back to the Release. */
-  cycle?: string[];
-}
 
 /** `isBehind` says whether the Release with that key has inputs that it has not deployed yet. */
 export async function observeDependencies(
   caches: Caches,
-  source: ReadFrom,
+  from: ReadFrom,
   release: Release,
   tenancy: Tenancy,
   isBehind: (key: string) => Promise<boolean>,
 ): Promise<Dependencies> {
   const self = formatKey(release.metadata);
   const asked = new Set([self, ...dependenciesOf(release)]);
-  // One further down holds up only for its turn. If it fails, what depends on it stays Ready, as ever.
+  // An indirect dependency with a change to deploy goes first. One that has failed holds nothing up, because the
+  // Releases that depend on it stay Ready.
   const waitsForAnother = async (dependency: Release): Promise<boolean> => {
     if (!isVisibleTo(release.metadata.namespace, dependency, tenancy)) return false;
     for (const key of dependenciesOf(dependency)) {
@@ -42,18 +29,18 @@ export async function observeDependencies(
     }
     return false;
   };
-  const lackIn = async (key: string): Promise<string | undefined> => {
-    const dependency = await caches.release(source, parseKey(key));
-    const lack = lackOf(dependency);
-    if (lack || !dependency) return lack;
+  const whyUnmet = async (key: string): Promise<string | undefined> => {
+    const dependency = await caches.release(from, parseKey(key));
+    const why = whyNotReady(dependency);
+    if (why || !dependency) return why;
     if (await isBehind(key)) return NOT_READY;
     return (await waitsForAnother(dependency)) ? 'has a dependency that goes first' : undefined;
   };
 
   const unmet = await Promise.all(
     dependenciesOf(release).map(async (key) => {
-      const lack = await lackIn(key);
-      return lack ? [`Release ${key} ${lack}`] : [];
+      const why = await whyUnmet(key);
+      return why ? [`Release ${key} ${why}`] : [];
     }),
   );
   const cycle = chainOfDependencies(release, self, (key) => {
@@ -68,7 +55,7 @@ export async function observeDependencies(
  * chart for it that this one would otherwise find only after the interval. The time of their condition does not tell:
  * it stays as it is if `Ready` was false already.
  */
-export function askedSince(caches: Caches, waits: Changes, key: string): number {
+export function awaitedSince(caches: Caches, waits: FirstSeen, key: string): number {
   const waiting = dependentsOf(caches, key).filter(isAwaitingDependencies);
   if (waiting.length === 0) {
     waits.forget(key);
@@ -80,7 +67,8 @@ export function askedSince(caches: Caches, waits: Changes, key: string): number 
 }
 
 export function isAwaitingDependencies(release: Release): boolean {
-  return readyCondition(release)?.reason === 'DependencyNotReady';
+  const type = release.status.cause?.type;
+  return type === 'DependencyNotReady' || type === 'DependencyCycle';
 }
 
 /** The Releases that depend on this key, directly or through others. */
@@ -106,8 +94,8 @@ export function allDependenciesOf(caches: Caches, release: Release): Set<string>
   return keys;
 }
 
-/** When this replica first saw the newest digest under each key. */
-export class Changes {
+/** Remembers when this replica first saw the newest digest under each key. */
+export class FirstSeen {
   private readonly seen = new Map<string, { digest: string; at: number }>();
 
   constructor(private readonly clock: Clock) {}
@@ -124,7 +112,7 @@ export class Changes {
   }
 }
 
-/** It has failed, or waits for something that has, or that is missing, or that waits for it in turn. */
+/** Whether the Release has failed, or waits for a dependency that has failed, is missing, or waits for it in turn. */
 function hasStopped(caches: Caches, release: Release, seen = new Map<Release, boolean>()): boolean {
   const isCurrent = release.status.observedGeneration === release.metadata.generation;
   if (!isCurrent || readyCondition(release)?.status !== 'False') return false;
@@ -140,8 +128,8 @@ function hasStopped(caches: Caches, release: Release, seen = new Map<Release, bo
   return stopped;
 }
 
-/** Never its reason or message: the dependency may be another tenant's. */
-function lackOf(dependency: Release | undefined): string | undefined {
+/** Why a dependency is not met. It never quotes the dependency's status, which may be another tenant's. */
+function whyNotReady(dependency: Release | undefined): string | undefined {
   if (!dependency) return 'does not exist';
   if (isTerminating(dependency)) return 'is being deleted';
   const isCurrent = dependency.status.observedGeneration === dependency.metadata.generation;

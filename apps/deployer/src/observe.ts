@@ -1,88 +1,109 @@
 import type { Permission } from '@belay/api';
-import { isTerminating, parseKey, type Log } from '@belay/k8s';
+import { liveReader } from '@belay/inputs';
+import { isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
 import {
-  findFluxOrphan,
+  currentCause,
   holdsStorage,
   isHeldByFlux,
   isMadeByBelay,
   isOwner,
-  liveLock,
-  missingPermission,
-  readyCondition,
   recordNameOf,
   withoutStaleOwnerLabels,
-  fluxOwnerOf,
   type Claim,
-  type Cluster,
-  type ReadFrom,
 } from '@belay/releases';
+import {
+  findFluxOrphan,
+  fluxOwnerOf,
+  liveLock,
+  missingPermission,
+  type Cluster,
+  type HistoryRead,
+} from '@belay/runtime';
+import { readStoredChart, withComparison } from './comparison';
 import type { Deployer } from './context';
-import { askedSince, observeDependencies } from './dependencies';
-import { readStoredChart, withComparison } from './existing';
-import type { Barred, Observed } from './facts';
-import { findWanted } from './inputs/wanted';
+import { awaitedSince, observeDependencies } from './dependencies';
+import type { Facts, Inaccessible, Observed } from './facts';
 import { observeKept, withKept } from './kept/observe';
-import { syncOf } from './remediation';
+import { isDriftCheckDue, syncOf } from './rules/sync';
 
-export type Observation = { facts: Barred; cluster?: undefined } | { facts: Observed; cluster: Cluster };
+export type Observation = { facts: Inaccessible; cluster?: undefined } | { facts: Observed; cluster: Cluster };
 
-/** Undefined if the Release is gone or terminating: that is the finalizer manager's business. */
+/** `observe`, and the facts that cost further requests, where those can change what happens next. */
+export async function observeLive(deployer: Deployer, key: string, log: Log): Promise<Facts | undefined> {
+  const observation = await observe(deployer, 'live', key, log);
+  if (!observation?.cluster) return observation?.facts;
+  const { facts, cluster } = observation;
+  const { app, drifts, hooks } = deployer;
+  return {
+    ...facts,
+    ...(await observePermissions(facts, cluster)),
+    signOfLife: await hooks.read(facts, cluster, log),
+    drift: isDriftCheckDue(facts)
+      ? await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping })
+      : facts.drift,
+  };
+}
+
+/** Returns undefined if the Release is gone or terminating, which is the finalizer manager's business. */
 export async function observe(
   deployer: Deployer,
-  source: ReadFrom,
+  from: ReadFrom,
   key: string,
   log: Log,
 ): Promise<Observation | undefined> {
-  const { caches, changes, waits } = deployer;
-  const observation = await observeAlone(deployer, source, key, askedSince(caches, waits, key), log);
+  const { app, caches, inputChanges, dependentWaits } = deployer;
+  const observation = await observeRelease(deployer, from, key, awaitedSince(caches, dependentWaits, key), log);
   if (!observation?.cluster || !observation.facts.release.spec.dependsOn) return observation;
-
   const { facts, cluster } = observation;
-  const { inputs } = facts.wanted;
-  const mayDeploy = source === 'live' && inputs && !facts.release.spec.suspend && syncOf(facts) === 'behind';
+  const { inputs } = facts.desired;
+  const mayDeploy = from === 'live' && inputs && !facts.release.spec.suspend && syncOf(facts) === 'behind';
+
   // A dependency's status can be older than a change that both share, so only its inputs tell whether it has one.
   const isBehind = async (dependency: string): Promise<boolean> => {
     if (!mayDeploy) return false;
-    const seen = await observeAlone(deployer, 'live', dependency, changes.since(key, inputs.digest), log);
+    const seen = await observeRelease(deployer, 'live', dependency, inputChanges.since(key, inputs.digest), log);
     return !seen?.cluster || syncOf(seen.facts) !== 'in sync';
   };
-  const dependencies = await observeDependencies(caches, source, facts.release, deployer.app.settings, isBehind);
+  const dependencies = await observeDependencies(caches, from, facts.release, app.settings, isBehind);
   return { facts: { ...facts, dependencies }, cluster };
 }
 
-/** All but the dependencies. A listing of the chart's source from before `notBefore` is fetched again. */
-async function observeAlone(
+/** Reads all but the dependencies. A listing of the chart's source from before `notBefore` is fetched again. */
+async function observeRelease(
   deployer: Deployer,
-  source: ReadFrom,
+  from: ReadFrom,
   key: string,
   notBefore: number,
   log: Log,
 ): Promise<Observation | undefined> {
-  const { app, caches } = deployer;
-  const release = await caches.release(source, parseKey(key));
+  const { app, caches, operations } = deployer;
+  const { settings } = app;
+  const release = await caches.release(from, parseKey(key));
   if (!release || isTerminating(release)) return undefined;
 
-  const unplaced = caches.claimOf(release);
-  // The record first: read later, it could show a lock freed and the history the run still pending.
-  const known = await caches.record(source, recordNameOf(unplaced));
-  const visit =
-    unplaced.refusal === undefined
-      ? await caches.visit(source, unplaced)
-      : ({ ok: false, failure: { reason: 'AccessDenied', message: unplaced.refusal } } as const);
-  if (!visit.ok)
-    return { facts: { release, claim: unplaced, record: known, barrier: visit.failure, now: app.clock.now() } };
+  const declared = caches.claimOf(release);
+  // The record is read before the history. Otherwise it could show a freed lock beside a revision that is still pending.
+  const known = await caches.record(from, recordNameOf(declared));
+  const stored =
+    declared.refusal === undefined ? await caches.history(from, declared) : targetForbidden(declared.refusal);
+  if (!stored.ok) {
+    return {
+      facts: { release, claim: declared, record: known, accessError: stored.failure, settings, now: app.clock.now() },
+    };
+  }
 
-  const { cluster } = visit;
-  const claim = { ...unplaced, cluster: cluster.id };
-  const record = unplaced.cluster === undefined ? await caches.record(source, recordNameOf(claim)) : known;
-  const history = withoutStaleOwnerLabels(visit.history, record);
-  // Before it upgrades over a revision that is not Belay's, it is worth a live list to learn whether Flux made that.
+  const { cluster } = stored;
+  const claim = { ...declared, cluster: cluster.id };
+  const record = declared.cluster === undefined ? await caches.record(from, recordNameOf(claim)) : known;
+  const history = withoutStaleOwnerLabels(stored.history, record);
+  const holds = holdsStorage(claim.ownerHash, history, record);
+  const others = caches.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
+  const isDenied = ({ owner }: Claim): boolean =>
+    caches.releases.cached(owner)?.status.cause?.type === 'PermissionMissing';
+  // Before Belay upgrades over a revision that it did not make, only a live list can rule out that Flux made it.
   const newest = history.at(-1);
   const mayBeFlux = isOwner(record, claim) && newest !== undefined && !isMadeByBelay(newest) && !release.spec.suspend;
-  const others = caches.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
-  const holds = holdsStorage(claim.ownerHash, history, record);
   const kept = holds ? await observeKept(cluster, claim.storage, withKept(release, record?.spec.inventory)) : [];
-  const storage = holds || isOwner(record, claim) ? cluster.storage : undefined;
   const facts: Observed = {
     release,
     claim,
@@ -90,52 +111,66 @@ async function observeAlone(
     history,
     lock: await liveLock(app, record),
     claims: [claim, ...others],
+    ineligible: new Set(others.filter(isDenied).map(({ owner }) => owner.uid)),
     fluxOwner:
       record && isHeldByFlux(record)
         ? record.spec.owner
-        : await fluxOwnerOf(caches, mayBeFlux ? source : 'cached', claim),
-    fluxOrphan: holds ? undefined : await findFluxOrphan(caches, source, claim),
-    ineligible: new Set(others.filter((other) => isDenied(deployer, other)).map(({ owner }) => owner.uid)),
-    wanted: await findWanted(deployer, { source, release, record, history, storage, notBefore, log }),
+        : await fluxOwnerOf(caches, mayBeFlux ? from : 'cached', claim),
+    fluxOrphan: holds ? undefined : await findFluxOrphan(caches, from, claim),
+    desired: await deployer.inputs.resolve({
+      reader: from === 'live' ? liveReader(app.client) : deployer.inputWatches,
+      release,
+      record,
+      history,
+      storage: holds || isOwner(record, claim) ? cluster.storage : undefined,
+      notBefore,
+      mayDeploy: from === 'live',
+      log,
+    }),
     drift: deployer.drifts.known(release, history),
     kept: kept.length > 0 ? kept : undefined,
-    stuckAfter: app.settings.stuckAfter,
+    signOfLife: deployer.hooks.known(key, history),
+    hasOperation: record && operations.isRunningFor(record.metadata.name, claim.owner.uid),
+    lastError: operations.lastError(record?.metadata.name),
+    hasBacklog: deployer.helm.waiting > settings.concurrency,
+    settings,
     now: app.clock.now(),
   };
-  return { facts: withComparison(facts, await readStoredChart(facts, cluster, source)), cluster };
+  return { facts: withComparison(facts, await readStoredChart(facts, cluster, from)), cluster };
 }
 
-/** Asks the API server about rights, where the answer can change what happens next. */
-export async function withRights(facts: Observed, cluster: Cluster): Promise<Observed> {
-  const { release, claim, record, lock } = facts;
-  if (!isOwner(record, claim)) {
-    const reason = claim.observed ? readyCondition(release)?.reason : undefined;
-    // These are only ever reported after the check has passed, and waiting in line should cost no request.
-    if (reason === 'OwnershipConflict' || reason === 'NotAdopted') return facts;
-  } else if (lock || release.spec.suspend || syncOf(facts) === 'in sync') {
-    return facts;
-  }
+function targetForbidden(message: string): HistoryRead {
+  return { ok: false, failure: { reason: 'AccessDenied', cause: { type: 'TargetForbidden' }, message } };
+}
+
+export async function observePermissions(
+  facts: Observed,
+  cluster: Cluster,
+): Promise<Pick<Observed, 'missingPermission' | 'permissionGranted'>> {
+  const { release, claim, record, lock, hasOperation } = facts;
+  const cause = currentCause(release);
+  const isNeedless = isOwner(record, claim)
+    ? hasOperation || lock || release.spec.suspend || syncOf(facts) === 'in sync'
+    : // These causes are written only after the check has passed, and waiting in the queue should cost no request.
+      cause === 'OwnedByAnother' || cause === 'NotAdopted';
+  if (isNeedless) return {};
+
   const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;
   return {
-    ...facts,
-    missingPermission: (await missingPermission(cluster, claim, record)) ?? (await missingRightToCopy(facts, cluster)),
+    missingPermission:
+      (await missingPermission(cluster, claim, record)) ?? (await missingPermissionToCopy(facts, cluster)),
     permissionGranted: denied && (await cluster.client.can(denied)),
   };
 }
 
-async function missingRightToCopy(
+async function missingPermissionToCopy(
   { claim, fluxOrphan }: Observed,
   { client }: Cluster,
 ): Promise<Permission | undefined> {
   if (!fluxOrphan || !claim.adopt) return undefined;
   for (const verb of ['list', 'get']) {
-    const right = { verb, group: '', resource: 'secrets', namespace: fluxOrphan.spec.release.namespace };
-    if (!(await client.can(right))) return right;
+    const permission = { verb, group: '', resource: 'secrets', namespace: fluxOrphan.spec.release.namespace };
+    if (!(await client.can(permission))) return permission;
   }
   return undefined;
-}
-
-function isDenied({ caches }: Deployer, { owner }: Claim): boolean {
-  const release = caches.releases.cached(owner);
-  return release !== undefined && readyCondition(release)?.reason === 'AccessDenied';
 }

@@ -1,66 +1,71 @@
+import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import { formatKey, parseKey } from '@belay/k8s';
-import { Caches, laneOf, openHelm, Operations, readyCondition, recordNameOf, startLoop } from '@belay/releases';
+import { InputResolver } from '@belay/inputs';
+import { formatKey, isTerminating, parseKey } from '@belay/k8s';
+import { readyCondition, recordNameOf } from '@belay/releases';
+import { Caches, openHelm, Operations } from '@belay/runtime';
 import type { Deployer } from './context';
-import { allDependenciesOf, Changes, dependentsOf, isAwaitingDependencies } from './dependencies';
+import { allDependenciesOf, dependentsOf, FirstSeen, isAwaitingDependencies } from './dependencies';
 import { Drifts } from './drift/drifts';
-import { Charts } from './inputs/charts';
-import { Origins } from './inputs/origins';
-import { References } from './inputs/references';
-import { ReleaseValues } from './inputs/values';
-import { Passes } from './passes';
+import { InputWatches } from './input-watches';
+import { checkCache, reconcile } from './reconcile';
+import { RunningHooks } from './running-hooks';
 
 export async function startDeployer(app: App): Promise<void> {
   const helm = await openHelm(app, ['install', 'upgrade', 'rollback', 'test', 'template']);
   const caches = new Caches(app);
-  const origins = new Origins(app, caches.releases);
-  const references = new References(app, caches.releases, origins);
-  const charts = new Charts(app, references);
-  const values = new ReleaseValues(app.client, references);
-  const changes = new Changes(app.clock);
-  const waits = new Changes(app.clock);
-  const drifts = new Drifts(app.clock);
-  const operations = new Operations(app, caches.records);
-
-  const loop = startLoop(app, {
+  const inputWatches = new InputWatches(app, caches.releases);
+  const queue = app.queue({
     name: 'releases',
     keys: () => caches.releaseKeys(),
     logFields: (key) => caches.logFieldsOfRelease(key),
     // A dead cluster or a dead chart source holds only its own workers.
     lane: (key) => {
       const release = caches.releases.cached(parseKey(key));
-      return release ? `${laneOf(caches.claimOf(release).access)} ${origins.cachedRepository(release) ?? ''}` : '';
+      return release ? `${caches.laneOfRelease(key)} ${inputWatches.repositoryOf(release) ?? ''}` : '';
     },
-    glance: (key, pass) => passes.glance(key, pass),
-    look: (key, pass) => passes.look(key, pass),
+    checkCache: (key, { log }) => checkCache(deployer, key, log),
+    reconcile: (key, { log }) => reconcile(deployer, key, log),
   });
-  const deployer: Deployer = { app, caches, helm, origins, charts, values, changes, waits, drifts, operations, loop };
-  const passes = new Passes(deployer);
+  const deployer: Deployer = {
+    app,
+    caches,
+    queue,
+    helm,
+    operations: new Operations(app, caches.records),
+    inputs: new InputResolver(app),
+    inputWatches,
+    inputChanges: new FirstSeen(app.clock),
+    dependentWaits: new FirstSeen(app.clock),
+    drifts: new Drifts(app.clock),
+    hooks: new RunningHooks(app.stopping),
+    debouncedUntil: new Map(),
+  };
 
-  caches.onReleaseChange(loop.wake);
-  origins.onChange(loop.wake);
-  references.onChange(loop.wake);
+  caches.onReleaseChange(queue.add);
+  inputWatches.onChange(queue.add);
   caches.releases.onChange(({ type, object }) => {
-    if (type !== 'deleted' && !object.metadata.deletionTimestamp) return;
-    operations.review(recordNameOf(caches.claimOf(object)));
-    drifts.forget(formatKey(object.metadata));
-    charts.forget(formatKey(object.metadata));
-    values.forget(formatKey(object.metadata));
-    changes.forget(formatKey(object.metadata));
-    waits.forget(formatKey(object.metadata));
+    if (type === 'deleted' || isTerminating(object)) forget(deployer, object);
+    for (const { metadata } of dependentsOf(caches, formatKey(object.metadata))) queue.add(formatKey(metadata));
+    if (isAwaitingDependencies(object)) allDependenciesOf(caches, object).forEach((key) => queue.add(key));
   });
-  caches.releases.onChange(({ object }) => {
-    for (const { metadata } of dependentsOf(caches, formatKey(object.metadata))) loop.wake(formatKey(metadata));
-    if (isAwaitingDependencies(object)) allDependenciesOf(caches, object).forEach((key) => loop.wake(key));
-  });
+  caches.onLockExpired(({ spec }) => queue.addLive(formatKey(spec.owner)));
+
   app.events.subscribe(['release.deployed'], ({ object }) => {
-    const waiting = caches
-      .cachedDependentsOf(formatKey(object))
-      .filter((each) => readyCondition(each)?.status !== 'True');
-    for (const { metadata } of waiting) loop.nudge(formatKey(metadata));
+    for (const dependent of caches.cachedDependentsOf(formatKey(object))) {
+      if (readyCondition(dependent)?.status !== 'True') queue.addLive(formatKey(dependent.metadata));
+    }
   });
-  caches.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
   app.events.subscribe(['ownership.granted', 'ownership.released', 'release.repaired', 'release.orphaned'], (event) => {
-    for (const key of caches.keysFor(event)) loop.nudge(key);
+    for (const key of caches.keysFor(event)) queue.addLive(key);
   });
+}
+
+/** Stops the operation of a Release that is being deleted, and drops what is remembered of it. */
+function forget(deployer: Deployer, release: Release): void {
+  const { caches, operations, inputs, inputChanges, dependentWaits, drifts, hooks, debouncedUntil } = deployer;
+  const key = formatKey(release.metadata);
+  operations.review(recordNameOf(caches.claimOf(release)));
+  for (const memory of [inputs, inputChanges, dependentWaits, drifts, hooks]) memory.forget(key);
+  debouncedUntil.delete(key);
 }

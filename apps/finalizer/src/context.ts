@@ -1,7 +1,7 @@
 import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
 import type { Log } from '@belay/k8s';
-import type { Caches, Operations } from '@belay/releases';
+import type { Caches, Operations } from '@belay/runtime';
 
 /** What the finalizer manager's passes and actions work with. */
 export interface Finalizer {

@@ -1,20 +1,16 @@
 import { UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
+import { done, requeueAfter, type Result } from '@belay/controller';
 import { hasFinalizer } from '@belay/k8s';
 import {
-  atRest,
   describeRelease,
   isOwner,
-  liveLock,
-  lookAgain,
   readyCondition,
   recordNameOf,
   releaseIdOf,
   sentence,
   toTimestamp,
-  writeStatus,
-  type Cluster,
-  type Verdict,
 } from '@belay/releases';
+import { liveLock, writeStatus, type Cluster } from '@belay/runtime';
 import { clearIntent, letGo } from './actions/finalizer';
 import { orphan } from './actions/orphan';
 import { uninstall } from './actions/uninstall';
@@ -28,9 +24,9 @@ export async function glanceAtDeletion(
   finalizer: Finalizer,
   release: Release,
   isHomeGoing: boolean,
-): Promise<Verdict | undefined> {
+): Promise<Result | undefined> {
   const isWaiting = !isHomeGoing && (await awaitsOthers(finalizer, release));
-  return isWaiting ? lookAgain(Math.min(MOMENT, finalizer.app.settings.recheck)) : undefined;
+  return isWaiting ? requeueAfter(Math.min(MOMENT, finalizer.app.settings.recheck)) : undefined;
 }
 
 /** The next step of its deletion is someone else's. Most take less than a moment, and end in a change of the record. */
@@ -42,14 +38,14 @@ async function awaitsOthers({ app, caches }: Finalizer, release: Release): Promi
   return isOwner(record, claim) && (record.spec.phase === 'Owned' || (await liveLock(app, record)) !== undefined);
 }
 
-export async function endDeletion(context: Context, release: Release): Promise<Verdict> {
+export async function endDeletion(context: Context, release: Release): Promise<Result> {
   const { caches, app } = context;
   const claim = caches.claimOf(release);
   const record = await caches.record('live', recordNameOf(claim));
   // The finalizer is on. An intent that outlived it would go on uninstalling after someone stripped that.
   if (record?.spec.intent && isOwner(record, claim)) {
     await clearIntent(context, record);
-    return lookAgain(0);
+    return requeueAfter(0);
   }
   const isQueued = record && !record.spec.lock && context.operations.isRunning(record.metadata.name);
   if (isQueued && claim.terms.policy === 'Uninstall') return awaitTurn(context, release, record);
@@ -60,13 +56,13 @@ export async function endDeletion(context: Context, release: Release): Promise<V
   switch (decision.action) {
     case 'let go':
       await letGo(context, release, decision.reason);
-      return atRest();
+      return done;
     case 'orphan':
       if (await orphan(context, observation, decision.reason)) await letGo(context, release, decision.reason);
-      return lookAgain(0);
+      return requeueAfter(0);
     case 'uninstall':
       uninstall(context, observation, () => observeLocked(context, release));
-      return lookAgain(Math.min(MOMENT, app.settings.recheck));
+      return requeueAfter(Math.min(MOMENT, app.settings.recheck));
     case 'wait':
     case 'blocked':
       await tell(context, release, decision, observation.cluster);
@@ -75,7 +71,7 @@ export async function endDeletion(context: Context, release: Release): Promise<V
 }
 
 /** The attempt reads everything again when it gets its helm slot, so until then a look would only cost requests. */
-async function awaitTurn(context: Context, release: Release, { metadata, spec }: Ownership): Promise<Verdict> {
+async function awaitTurn(context: Context, release: Release, { metadata, spec }: Ownership): Promise<Result> {
   const subject = describeRelease(spec.release);
   const lastError = context.operations.lastError(metadata.name);
   if (lastError) {
@@ -84,7 +80,7 @@ async function awaitTurn(context: Context, release: Release, { metadata, spec }:
   } else if (release.status.observedGeneration !== release.metadata.generation) {
     await tell(context, release, { action: 'wait', message: `${subject} is waiting for its turn to be uninstalled.` });
   }
-  return lookAgain(context.app.settings.recheck);
+  return requeueAfter(context.app.settings.recheck);
 }
 
 async function observeLocked(context: Context, { metadata }: Release): Promise<Observation | undefined> {

@@ -1,13 +1,7 @@
 import type { Release } from '@belay/api';
 import { formatKey, type Key } from '@belay/k8s';
-import {
-  chainOfDependencies,
-  dependenciesOf,
-  isVisibleTo,
-  type Claim,
-  type Caches,
-  type Tenancy,
-} from '@belay/releases';
+import { chainOfDependencies, dependenciesOf, isVisibleTo, type Claim, type Tenancy } from '@belay/releases';
+import type { Caches } from '@belay/runtime';
 import type { Departure } from './departure';
 
 /** One command deletes its objects one after another, and a dependency may come first. Times have whole seconds. */

@@ -1,7 +1,7 @@
 import { Releases, UNINSTALL_FINALIZER } from '@belay/api';
-import { done, type App, type Outcome, type ReconcileContext } from '@belay/controller';
+import { done, type App, type ReconcileContext, type Result } from '@belay/controller';
 import { hasFinalizer, isTerminating, metadataOnly, Namespaces, removeFinalizer } from '@belay/k8s';
-import type { Caches } from '@belay/releases';
+import type { Caches } from '@belay/runtime';
 import pLimit from 'p-limit';
 import { clearIntent } from './actions/finalizer';
 import { isNamespaceGoing } from './leftovers';
@@ -29,7 +29,7 @@ export function watchHome(app: App): Home {
 export function evacuateHome(app: App, caches: Caches, home: Home): void {
   const { namespace } = app.settings;
 
-  async function reconcile(_key: string, { log }: ReconcileContext): Promise<Outcome> {
+  async function reconcile(_key: string, { log }: ReconcileContext): Promise<Result> {
     if (!home.isGoing()) return done;
     const records = caches.records.all().filter(({ spec }) => spec.intent && spec.owner.namespace === namespace);
     const releases = caches.releases

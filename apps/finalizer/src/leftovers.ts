@@ -1,6 +1,6 @@
 import type { Inventory } from '@belay/api';
 import type { App } from '@belay/controller';
-import type { ObjectState } from '@belay/helm';
+import { causeOfError, type ObjectState } from '@belay/helm';
 import {
   ApiError,
   CustomResourceDefinitions,
@@ -12,15 +12,8 @@ import {
   type Key,
   type ObjectRef,
 } from '@belay/k8s';
-import {
-  isKept,
-  readObjects,
-  pruneObjects,
-  toRef,
-  type Cluster,
-  type InventoryItem,
-  type Location,
-} from '@belay/releases';
+import { isKept, toRef, type InventoryItem, type Location } from '@belay/releases';
+import { pruneObjects, readObjects, type Cluster } from '@belay/runtime';
 
 /** What has become of each object. One that cannot be asked about counts as `denied`, and hides none of the rest. */
 export function findObjects(cluster: Cluster, release: Key, items: readonly InventoryItem[]): Promise<ObjectState[]> {
@@ -63,7 +56,7 @@ async function despiteErrors(
       const message = messageOf(error);
       return items.map((item) => ({
         ref: toRef(item),
-        ...(isKept(item) ? { state: 'kept' } : { state: 'denied', message }),
+        ...(isKept(item) ? { state: 'kept' } : { state: 'denied', message, cause: causeOfError(error, toRef(item)) }),
       }));
     }
     const half = Math.ceil(items.length / 2);

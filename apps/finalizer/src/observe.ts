@@ -2,17 +2,8 @@ import { crdName, Releases, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import { readPayload, type PayloadRead } from '@belay/helm';
 import { CustomResourceDefinitions, isTerminating, metadataOnly } from '@belay/k8s';
-import {
-  findSuccession,
-  hasNoRelease,
-  liveLock,
-  withoutStaleOwnerLabels,
-  fluxOwnerOf,
-  type Cluster,
-  type Caches,
-  type Succession,
-  type HistoryRead,
-} from '@belay/releases';
+import { hasNoRelease, withoutStaleOwnerLabels, type Succession } from '@belay/releases';
+import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
 import type { Finalizer } from './context';
 import type { DeletionFacts } from './deletion';
 import type { Departure } from './departure';
@@ -34,7 +25,7 @@ export async function observeDeletion(
 ): Promise<Observation> {
   const { location, owner } = departure;
   const lock = holdingLock ? undefined : await liveLock(app, record);
-  const [visit, isGoing] = await Promise.all([caches.visit('live', location), isLosingNamespace(app, departure)]);
+  const [visit, isGoing] = await Promise.all([caches.history('live', location), isLosingNamespace(app, departure)]);
 
   const isOursToEnd = record?.spec.owner.uid === owner.uid && record.spec.phase === 'Releasing' && !lock;
   const open = isOursToEnd && record.spec.uninstall !== 'Done' && visit.ok ? visit : undefined;

@@ -1,5 +1,4 @@
-import type { App } from '@belay/controller';
-import { lookAgain, type Verdict } from '@belay/releases';
+import { requeueAfter, type App, type Result } from '@belay/controller';
 import type { DeletionFacts } from './deletion';
 
 export const MOMENT = 1000;
@@ -14,6 +13,6 @@ export function nextLook(
   { settings }: App,
   { departure, now }: DeletionFacts,
   { until = Infinity }: { until?: number },
-): Verdict {
-  return lookAgain(Math.min(until - now, byAge(now - departure.since, { least: MOMENT, most: settings.recheck })));
+): Result {
+  return requeueAfter(Math.min(until - now, byAge(now - departure.since, { least: MOMENT, most: settings.recheck })));
 }

@@ -1,16 +1,8 @@
 import { UNINSTALL_FINALIZER, type Release } from '@belay/api';
-import { hasFinalizer } from '@belay/k8s';
-import {
-  atRest,
-  liveLock,
-  lookAgain,
-  recordNameOf,
-  withoutStaleOwnerLabels,
-  withSpec,
-  type Cluster,
-  type ReadFrom,
-  type Verdict,
-} from '@belay/releases';
+import { done, requeueAfter, type Result } from '@belay/controller';
+import { hasFinalizer, type ReadFrom } from '@belay/k8s';
+import { recordNameOf, withoutStaleOwnerLabels, withSpec } from '@belay/releases';
+import { liveLock, type Cluster } from '@belay/runtime';
 import { clearIntent, hasObjectsLeft, protect, setWaitingMark, stampHeir, unprotect } from './actions/finalizer';
 import type { Context, Finalizer } from './context';
 import { isNamespaceGoing } from './leftovers';
@@ -21,13 +13,13 @@ export async function glanceAtProtection(
   finalizer: Finalizer,
   release: Release,
   isHomeGoing: boolean,
-): Promise<Verdict | undefined> {
+): Promise<Result | undefined> {
   // The deployer has seen it hold a revision. A cached record from before a hand-over would deny that.
   if (release.status.revision !== undefined && !hasFinalizer(release, UNINSTALL_FINALIZER)) return undefined;
   const { facts } = await observeProtection(finalizer, 'cached', release, () => Promise.resolve(isHomeGoing));
   const { action } = decideProtection(facts);
-  if (action === 'wait') return lookAgain(finalizer.app.settings.recheck);
-  return action === 'rest' && !decideMark(facts) ? atRest() : undefined;
+  if (action === 'wait') return requeueAfter(finalizer.app.settings.recheck);
+  return action === 'rest' && !decideMark(facts) ? done : undefined;
 }
 
 async function observeProtection(
@@ -40,14 +32,14 @@ async function observeProtection(
   const record = await caches.record(source, recordNameOf(claim));
   const isLocked = (await liveLock(app, record)) !== undefined;
   const goesWithBelay = claim.owner.namespace === app.settings.namespace && (await isHomeGoing());
-  const visit = claim.cluster === undefined ? undefined : await caches.visit(source, claim);
+  const visit = claim.cluster === undefined ? undefined : await caches.history(source, claim);
   const cluster = visit?.ok ? visit.cluster : undefined;
   const history = visit?.ok ? withoutStaleOwnerLabels(visit.history, record) : undefined;
   const claims = caches.cachedClaimsOn(claim.storage);
   return { facts: { claim, claims, record, isLocked, history, goesWithBelay }, cluster };
 }
 
-export async function keepProtected(context: Context, release: Release): Promise<Verdict> {
+export async function keepProtected(context: Context, release: Release): Promise<Result> {
   const { app } = context;
   const { facts, cluster } = await observeProtection(context, 'live', release, () =>
     isNamespaceGoing(app, app.settings.namespace),
@@ -61,7 +53,7 @@ async function changeProtection(
   release: Release,
   facts: ProtectionFacts & MarkFacts,
   cluster: Cluster | undefined,
-): Promise<Verdict> {
+): Promise<Result> {
   const { app, log } = context;
   const { claim, record } = facts;
   const decision = decideProtection(facts);
@@ -71,26 +63,26 @@ async function changeProtection(
     case 'rest': {
       const mark = decideMark(facts);
       if (mark) await setWaitingMark(context, release, mark === 'mark');
-      return atRest();
+      return done;
     }
     case 'wait':
-      return lookAgain(app.settings.recheck);
+      return requeueAfter(app.settings.recheck);
     case 'protect':
-      if (!(await protect(context, release))) return lookAgain(0);
+      if (!(await protect(context, release))) return requeueAfter(0);
       return changeProtection(context, release, { ...facts, claim: { ...claim, hasFinalizer: true } }, cluster);
     case 'clear intent':
-      if (!record) return atRest();
+      if (!record) return done;
       await clearIntent(context, record);
       return changeProtection(context, release, { ...facts, record: withSpec(record, { intent: undefined }) }, cluster);
     case 'stamp':
       if (record) stampHeir(context, claim, record);
-      return lookAgain(app.settings.recheck);
+      return requeueAfter(app.settings.recheck);
     case 'check objects':
-      if (!record || !cluster || (await hasObjectsLeft(cluster, record))) return atRest();
+      if (!record || !cluster || (await hasObjectsLeft(cluster, record))) return done;
       await unprotect(context, release);
-      return atRest();
+      return done;
     case 'unprotect':
       await unprotect(context, release);
-      return atRest();
+      return done;
   }
 }

@@ -1,17 +1,7 @@
 import { Releases, type Ownership } from '@belay/api';
-import {
-  atRest,
-  claimNamed,
-  isGone,
-  isOfFlux,
-  lookAgain,
-  recordName,
-  storageOf,
-  type RecordKey,
-  type ReadFrom,
-  type Verdict,
-} from '@belay/releases';
-import { formatKey } from '@belay/k8s';
+import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller';
+import { formatKey, type ReadFrom } from '@belay/k8s';
+import { claimNamed, isGone, isOfFlux, recordName, storageOf, type RecordKey } from '@belay/releases';
 import { forgetWhatIsGone } from './actions/forget';
 import { orphan } from './actions/orphan';
 import { uninstall } from './actions/uninstall';
@@ -24,35 +14,35 @@ import { byAge, nextLook } from './pace';
 
 const SLOWEST_POLL = 10 * 60_000;
 
-export async function glanceAtRecord(finalizer: Finalizer, recordKey: RecordKey): Promise<Verdict | undefined> {
-  return (await abandonedRecord(finalizer, 'cached', recordKey)) ? undefined : atRest();
+export async function glanceAtRecord(finalizer: Finalizer, recordKey: RecordKey): Promise<Result | undefined> {
+  return (await abandonedRecord(finalizer, 'cached', recordKey)) ? undefined : done;
 }
 
-export async function lookAtRecord(context: Context, recordKey: RecordKey): Promise<Verdict> {
+export async function lookAtRecord(context: Context, recordKey: RecordKey): Promise<Result> {
   const { app } = context;
   const record = await abandonedRecord(context, 'live', recordKey);
-  if (!record) return atRest();
+  if (!record) return done;
   if (record.spec.phase === 'Orphaned') {
-    if (await forgetWhatIsGone(context, record)) return atRest();
+    if (await forgetWhatIsGone(context, record)) return done;
     const age = app.clock.now() - Date.parse(record.spec.orphaned?.at ?? record.metadata.creationTimestamp);
-    return atRest(byAge(age, { least: Math.min(app.settings.recheck, SLOWEST_POLL), most: SLOWEST_POLL }));
+    return resyncAfter(byAge(age, { least: Math.min(app.settings.recheck, SLOWEST_POLL), most: SLOWEST_POLL }));
   }
   if (isOfFlux(record)) {
     await endAfterFlux(context, record);
-    return lookAgain(app.settings.recheck);
+    return requeueAfter(app.settings.recheck);
   }
 
   const observation = await observeDeletion(context, departureOfVanished(record), record);
   const decision = decideDeletion(observation.facts);
   switch (decision.action) {
     case 'let go':
-      return atRest();
+      return done;
     case 'orphan':
       await orphan(context, observation, decision.reason);
-      return lookAgain(0);
+      return requeueAfter(0);
     case 'uninstall':
       uninstall(context, observation, () => observeLocked(context, recordKey));
-      return lookAgain(app.settings.recheck);
+      return requeueAfter(app.settings.recheck);
     case 'wait':
     case 'blocked':
       return nextLook(app, observation.facts, decision);

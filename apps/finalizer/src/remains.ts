@@ -1,5 +1,5 @@
 import { describeObject, type ObjectState } from '@belay/helm';
-import { denial, listSome, sentence } from '@belay/releases';
+import { asAccessDenied, listSome, sentence } from '@belay/releases';
 import type { Departure } from './departure';
 
 const KUBERNETES_FINALIZER = /^(?:(?:[^/]+\.)?(?:kubernetes|k8s)\.io\/|foregroundDeletion$|orphan$)/;
@@ -20,10 +20,10 @@ export function describeRemains(outstanding: readonly ObjectState[]): string {
 }
 
 /** Why objects are still there after Helm's storage has gone. */
-export function explainRemains({ location, release }: Departure, outstanding: readonly ObjectState[]): string {
+export function explainRemains({ release }: Departure, outstanding: readonly ObjectState[]): string {
   const refused = outstanding.find((finding) => finding.state === 'denied');
   if (refused) {
-    const why = denial(location.access, refused.message, release)?.message ?? sentence(refused.message);
+    const why = asAccessDenied(refused.cause, release)?.message ?? sentence(refused.message);
     return `${describeObject(refused.ref)} cannot be removed. ${why}`;
   }
   return `Deleted, but still there: ${describeRemains(outstanding)}. Belay removes no finalizer but its own; see to the controller behind it.`;

@@ -1,20 +1,8 @@
 import type { Ownership } from '@belay/api';
-import type { App } from '@belay/controller';
+import type { App, WorkQueue } from '@belay/controller';
 import { formatKey, isTerminating } from '@belay/k8s';
-import {
-  dependenciesOf,
-  Caches,
-  formatRecordKey,
-  laneOf,
-  openHelm,
-  Operations,
-  parseRecordKey,
-  recordName,
-  recordNameOf,
-  startLoop,
-  targetOf,
-  type Loop,
-} from '@belay/releases';
+import { dependenciesOf, formatRecordKey, parseRecordKey, recordName, recordNameOf, targetOf } from '@belay/releases';
+import { Caches, laneOf, openHelm, Operations } from '@belay/runtime';
 import type { Finalizer } from './context';
 import { evacuateHome, watchHome, type Home } from './evacuation';
 import { watchFluxFinalizers } from './flux/finalizers';
@@ -36,8 +24,8 @@ export async function startFinalizer(app: App): Promise<void> {
   watchFluxFinalizers(app, caches.flux);
 
   caches.onLockExpired(({ spec }) => {
-    releases.nudge(formatKey(spec.owner));
-    records.nudge(formatRecordKey(spec));
+    releases.addLive(formatKey(spec.owner));
+    records.addLive(formatRecordKey(spec));
   });
   app.events.subscribe(
     ['ownership.granted', 'ownership.released', 'release.deployed', 'release.failed', 'release.repaired'],
@@ -50,56 +38,57 @@ export async function startFinalizer(app: App): Promise<void> {
       if (isRoutine && owner && caches.claimOf(owner).hasFinalizer && !isTerminating(owner)) return;
       // Each step of a hand-over names the one Release that has the next.
       const isHandOver = (type === 'ownership.granted' || type === 'ownership.released') && reason !== 'Released';
-      for (const key of isHandOver ? [formatKey(object)] : caches.keysFor(event)) releases.nudge(key);
+      for (const key of isHandOver ? [formatKey(object)] : caches.keysFor(event)) releases.addLive(key);
       if (!release || type !== 'ownership.released' || isHandOver) return;
-      for (const scope of [undefined, object.namespace]) records.nudge(formatRecordKey({ release, scope }));
+      for (const scope of [undefined, object.namespace]) records.addLive(formatRecordKey({ release, scope }));
     },
   );
 }
 
 /** Releases that exist: their finalizers, and their deletions. */
-function followReleases(finalizer: Finalizer, home: Home): Loop {
+function followReleases(finalizer: Finalizer, home: Home): WorkQueue {
   const { app, caches, operations } = finalizer;
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'releases',
     keys: () => caches.releaseKeys(),
     logFields: (key) => caches.logFieldsOfRelease(key),
     lane: (key) => caches.laneOfRelease(key),
-    glance: (key) => glanceAtRelease(finalizer, key, home.isGoing()),
-    look: (key, { log }) => lookAtRelease({ ...finalizer, log, nudge: () => loop.nudge(key) }, key),
+    checkCache: (key) => glanceAtRelease(finalizer, key, home.isGoing()),
+    reconcile: (key, { log }) => lookAtRelease({ ...finalizer, log, nudge: () => queue.addLive(key) }, key),
   });
-  caches.onReleaseChange(loop.wake);
+  caches.onReleaseChange(queue.add);
   caches.releases.onChange(({ type, object }) => {
     if (type !== 'deleted' && !isTerminating(object)) return;
     operations.review(recordNameOf(caches.claimOf(object)));
-    for (const key of dependenciesOf(object)) loop.wake(key);
+    for (const key of dependenciesOf(object)) queue.add(key);
   });
-  home.onGoing(() => caches.releaseKeys().forEach(loop.wake));
-  return loop;
+  home.onGoing(() => caches.releaseKeys().forEach(queue.add));
+  return queue;
 }
 
 /** Records whose owner is gone: ending what it left unfinished, and forgetting orphans once nothing is left. */
-function followRecords(finalizer: Finalizer): Loop {
+function followRecords(finalizer: Finalizer): WorkQueue {
   const { app, caches } = finalizer;
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'records',
     keys: () => caches.records.all().map(({ spec }) => formatRecordKey(spec)),
     logFields: (key) => caches.logFieldsOfRecord(parseRecordKey(key)),
     lane: (key) => laneOf(caches.records.cached({ name: recordName(parseRecordKey(key)) })?.spec.access ?? {}),
-    glance: (key) => glanceAtRecord(finalizer, parseRecordKey(key)),
-    look: (key, { log }) => lookAtRecord({ ...finalizer, log, nudge: () => loop.nudge(key) }, parseRecordKey(key)),
+    checkCache: (key) => glanceAtRecord(finalizer, parseRecordKey(key)),
+    reconcile: (key, { log }) =>
+      lookAtRecord({ ...finalizer, log, nudge: () => queue.addLive(key) }, parseRecordKey(key)),
   });
-  caches.onRecordChange((recordKey) => loop.wake(formatRecordKey(recordKey)));
-  const wake = (records: Ownership[]): void => records.forEach(({ spec }) => loop.wake(formatRecordKey(spec)));
+  caches.onRecordChange((recordKey) => queue.add(formatRecordKey(recordKey)));
+  const wake = (records: Ownership[]): void => records.forEach(({ spec }) => queue.add(formatRecordKey(spec)));
   caches.flux.onContestChange((release) => wake(caches.cachedFluxRecordsOn(release)));
   // An orphan ends when someone deploys its objects from a history in another namespace, and so under another record.
   caches.records.onChange(({ object }) => {
     const { release, scope } = object.spec;
     const target = targetOf(object);
     wake(caches.cachedFluxRecordsOn(target));
-    loop.wake(formatRecordKey({ release: { ...release, ...target }, scope }));
+    queue.add(formatRecordKey({ release: { ...release, ...target }, scope }));
   });
   // An edit can move a HelmRelease away from its record.
   caches.flux.helmReleases.onChange(({ object }) => wake(caches.cachedRecordsOf(object.metadata)));
-  return loop;
+  return queue;
 }

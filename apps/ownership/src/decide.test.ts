@@ -18,7 +18,7 @@ const handingOver = (change?) => ({
 });
 
 /** A new Release with the owner's name, once the deployer has found this chart in Helm's storage. */
-const again = (chartName = 'app') => namesake('a', { existing: { revision: 1, sameInputs: false, chartName } });
+const requeueAfter = (chartName = 'app') => namesake('a', { existing: { revision: 1, sameInputs: false, chartName } });
 
 const FLUX = { record: recordOf('a', { owner: { ...a.owner, kind: 'HelmRelease' } }) };
 
@@ -74,11 +74,11 @@ table('with an orphan on record', {
     { ...owned({ phase: 'Orphaned' }), claims: [terminating('a')] },
     'rest',
   ],
-  'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [again()] }, 'grant: a'],
-  'unless it has another chart': [{ ...owned({ phase: 'Orphaned' }), claims: [again('db')] }, 'wait'],
+  'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [requeueAfter()] }, 'grant: a'],
+  'unless it has another chart': [{ ...owned({ phase: 'Orphaned' }), claims: [requeueAfter('db')] }, 'wait'],
   'so it waits until that is known': [{ ...owned({ phase: 'Orphaned' }), claims: [namesake('a')] }, 'wait'],
   'one with another chart keeps no adopter away': [
-    { ...owned({ phase: 'Orphaned' }), claims: [again('db'), claim('b', { adopt: true })] },
+    { ...owned({ phase: 'Orphaned' }), claims: [requeueAfter('db'), claim('b', { adopt: true })] },
     'grant: b',
   ],
   'another Release does': [{ ...owned({ phase: 'Orphaned' }), claims: [b] }, 'wait'],
@@ -141,9 +141,9 @@ table('with an owner that stays', {
 });
 
 table("with a new object of the owner's name", {
-  'it rebinds, ahead of any heir': [{ ...OWNED, ...HEIR, claims: [again(), b] }, 'rebind: a'],
+  'it rebinds, ahead of any heir': [{ ...OWNED, ...HEIR, claims: [requeueAfter(), b] }, 'rebind: a'],
   'not until its chart is known': [{ ...OWNED, claims: [namesake('a')] }, 'wait'],
-  'with another chart the release is orphaned': [{ ...OWNED, claims: [again('db')] }, 'orphan', 'another chart'],
+  'with another chart the release is orphaned': [{ ...OWNED, claims: [requeueAfter('db')] }, 'orphan', 'another chart'],
   'in a dead cluster it waits': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a')] }, 'wait'],
   'unless it was restored with the finalizer': [
     { ...OWNED, ...UNREACHABLE, claims: [namesake('a', { hasFinalizer: true })] },
@@ -261,7 +261,7 @@ table('during a hand-over', {
   ],
   'the previous owner itself needs none': [{ ...handingOver(), claims: [a, terminating('b')] }, 'hand back: a'],
   'an heir that is made anew with another chart hands back, and orphans nothing': [
-    { ...handingOver(), claims: [terminating('a'), namesake('b', { existing: again('db').existing })] },
+    { ...handingOver(), claims: [terminating('a'), namesake('b', { existing: requeueAfter('db').existing })] },
     'hand back: a',
   ],
   'and what it inherited is then released, not forgotten': [

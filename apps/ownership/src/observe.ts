@@ -3,24 +3,20 @@ import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
 import {
   claimNamed,
-  findSuccession,
-  isEligible,
-  isHeldByFlux,
   hasNoRelease,
+  isHeldByFlux,
   isWaiting,
-  queueFor,
-  liveLock,
-  locationOfRecord,
-  recordName,
   labelledOwner,
+  locationOfRecord,
+  queueFor,
+  recordName,
   storageOf,
   withoutStaleOwnerLabels,
   type Claim,
-  type Caches,
   type Location,
   type RecordKey,
-  type HistoryRead,
 } from '@belay/releases';
+import { findSuccession, isEligible, liveLock, type Caches, type HistoryRead } from '@belay/runtime';
 import { contenders, type Facts } from './decide';
 
 /**
@@ -85,7 +81,7 @@ async function readClaims(caches: Caches, { release }: RecordKey, record: Owners
 /** The owner's kubeconfig may be gone where a claimant's still works. */
 async function visitAny(caches: Caches, places: Location[]): Promise<Extract<HistoryRead, { ok: true }> | undefined> {
   for (const location of new Map(places.map((location) => [JSON.stringify(location.access), location])).values()) {
-    const visit = await caches.visit('live', location);
+    const visit = await caches.history('live', location);
     if (visit.ok) return visit;
   }
   return undefined;

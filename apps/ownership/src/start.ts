@@ -1,15 +1,7 @@
 import { LOCAL_CLUSTER } from '@belay/api';
-import type { App } from '@belay/controller';
-import {
-  atRest,
-  Caches,
-  formatRecordKey,
-  lookAgain,
-  parseRecordKey,
-  recordName,
-  recordKeyOf,
-  startLoop,
-} from '@belay/releases';
+import { done, requeueAfter, type App } from '@belay/controller';
+import { formatRecordKey, parseRecordKey, recordKeyOf, recordName } from '@belay/releases';
+import { Caches } from '@belay/runtime';
 import { act } from './act';
 import { exportCensus } from './census/metrics';
 import { decide, isQuiet } from './decide';
@@ -28,7 +20,7 @@ export function startOwnership(app: App): void {
     return [...caches.records.all().map(({ spec }) => spec), ...claimed].map(formatRecordKey);
   };
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'ownership',
     keys,
     logFields: (key) => caches.logFieldsOfRecord(parseRecordKey(key)),
@@ -36,27 +28,27 @@ export function startOwnership(app: App): void {
       const { release, scope } = parseRecordKey(key);
       return scope === undefined && release.cluster === LOCAL_CLUSTER ? LOCAL_CLUSTER : `${scope}/${release.cluster}`;
     },
-    glance: (key) => {
+    checkCache: (key) => {
       const recordKey = parseRecordKey(key);
       const record = caches.records.cached({ name: recordName(recordKey) });
-      return isQuiet(recordKey, record, caches.cachedClaimsOn(recordKey.release)) ? atRest() : undefined;
+      return isQuiet(recordKey, record, caches.cachedClaimsOn(recordKey.release)) ? done : undefined;
     },
-    look: async (key, { log }) => {
+    reconcile: async (key, { log }) => {
       const facts = await observe(app, caches, parseRecordKey(key));
       const decision = decide(facts);
-      if (decision.action === 'rest') return atRest();
+      if (decision.action === 'rest') return done;
       if (decision.action === 'wait') {
         log.debug({ reason: decision.reason }, 'waiting');
-        return lookAgain(app.settings.recheck);
+        return requeueAfter(app.settings.recheck);
       }
       const swapped = await act(app, facts, decision, log);
       // One change often calls for the next, and the watch on records may be behind.
-      return swapped && isQuiet(facts.recordKey, swapped.record, facts.claims) ? atRest() : lookAgain(0);
+      return swapped && isQuiet(facts.recordKey, swapped.record, facts.claims) ? done : requeueAfter(0);
     },
   });
 
-  caches.onRecordChange((recordKey) => loop.wake(formatRecordKey(recordKey)));
-  caches.onLockExpired(({ spec }) => loop.nudge(formatRecordKey(spec)));
+  caches.onRecordChange((recordKey) => queue.add(formatRecordKey(recordKey)));
+  caches.onLockExpired(({ spec }) => queue.addLive(formatRecordKey(spec)));
   app.events.subscribe(
     [
       'ownership.granted',
@@ -72,7 +64,7 @@ export function startOwnership(app: App): void {
       // A lone owner that stays cannot lose its place, however its work ended.
       const isAlone = claims.length === 1 && claims[0]?.owner.uid === object.uid && !claims[0].terminating;
       if (isAlone && type !== 'release.orphaned') return;
-      for (const scope of [undefined, object.namespace]) loop.nudge(formatRecordKey({ release, scope }));
+      for (const scope of [undefined, object.namespace]) queue.addLive(formatRecordKey({ release, scope }));
     },
   );
 }

@@ -170,7 +170,7 @@ function grant({ recordKey, record, history, now }: Facts, claim: Claim): Owners
     ...base,
     ...(others.length > 0 && { leftovers: others, orphaned }),
     chart,
-    inventory: inventory ?? { revision: 0, everDeployed: !history || hasWorked(history), objects: [] },
+    inventory: inventory ?? { everDeployed: !history || hasWorked(history), objects: [] },
     lock: history && lockOfRunningHelm(history, now),
   };
 }
@@ -182,7 +182,7 @@ function lockOfRunningHelm(history: History, now: number): Lock | undefined {
   if (!replica) return undefined;
   return {
     replica,
-    operation: newest.status.replace('pending-', ''),
+    operation: newest.status.replace('pending-', '') as Lock['operation'],
     since: toTimestamp(now),
     digest: newest.labels[STORAGE_LABEL.digest],
     revision: newest.number,

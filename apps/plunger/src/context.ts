@@ -1,5 +1,5 @@
 import type { App } from '@belay/controller';
-import type { Caches } from '@belay/releases';
+import type { Caches } from '@belay/runtime';
 import type { Repairs } from './repairs';
 
 /** What the plunger works with, whichever kind of object owns the release. */

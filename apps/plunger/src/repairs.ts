@@ -1,5 +1,5 @@
 import { LOCAL_CLUSTER, Releases, type OwnerRef, type ReleaseId } from '@belay/api';
-import { again, type App } from '@belay/controller';
+import { requeueAfter, type App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
 import { HelmReleases } from '@belay/flux';
 import {
@@ -65,7 +65,7 @@ export class Repairs {
       keys: () => ['backups'],
       reconcile: async () => {
         await this.prune();
-        return again(PRUNE_EVERY);
+        return requeueAfter(PRUNE_EVERY);
       },
     });
   }

@@ -1,5 +1,5 @@
 import type { App } from '@belay/controller';
-import { Caches } from '@belay/releases';
+import { Caches } from '@belay/runtime';
 import { followBackups } from './backups/follow';
 import type { Plunger } from './context';
 import { followHelmReleases } from './flux/follow';

@@ -8,12 +8,14 @@ export {
   type InstanceReason,
   type InstanceStatus,
 } from './catalog-instance';
+export { CAUSES, type Cause, type CauseType, type Permission } from './cause';
 export type { ChartLocation } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
 export { MAX_RELEASE_NAME, type Condition } from './fields';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';
+export { causeOfAttempts, migrateStorageLabels } from './migrate';
 export * from './names';
 export {
   ownerRefSchema,
@@ -30,7 +32,6 @@ export {
   type OwnershipSpec,
   type PinnedChart,
   type ReleaseId,
-  type Permission,
   type Rollback,
 } from './ownership';
 export { REASONS, type Reason } from './reasons';

@@ -25,6 +25,8 @@ export const STORAGE_LABEL = {
   owner: 'belay.dev/owner',
   revision: 'belay.dev/revision',
   replica: 'belay.dev/replica',
+  /** The revision's own number, if its objects may no longer be those that the digest stands for. */
+  outdated: 'belay.dev/outdated',
 } as const;
 
 /** On a revision: the start of the digest of its chart's content. */

@@ -1,7 +1,9 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
+import { causeSchema, permissionSchema } from './cause';
 import type { Definition } from './definition';
 import { duration, objectRefSchema, timestamp } from './fields';
+import { migrateRecord } from './migrate';
 import { API_VERSION } from './names';
 import { deletionPolicySchema } from './release';
 
@@ -30,12 +32,30 @@ const accessSchema = z.object({
     .describe('Where the kubeconfig of a remote cluster is.'),
 });
 
+const lockOperationSchema = z.enum([
+  'install',
+  'upgrade',
+  'rollback',
+  'test',
+  'uninstall',
+  'repair',
+  'settle',
+  'stamp',
+  'drift correction',
+]);
+
 const lockSchema = z.object({
   replica: z.string().describe('The process that holds the lock, and the name of its Lease.'),
-  operation: z.string().describe('What it does: `install`, `upgrade`, `uninstall`, `stamp` and so on.'),
+  operation: lockOperationSchema.describe(
+    "What it does. `settle` syncs this record with Helm's storage, and `stamp` sets the owner label there.",
+  ),
   since: timestamp.describe('When it took the lock.'),
   digest: z.string().optional().describe('The digest of the inputs that it deploys.'),
-  revision: z.number().int().optional().describe('The revision that it expects to make.'),
+  revision: z
+    .number()
+    .int()
+    .optional()
+    .describe('The revision that an install, an upgrade or a rollback makes, or that is tested.'),
 });
 
 const lastRunSchema = z.object({
@@ -52,17 +72,11 @@ const intentSchema = z.object({
   timeout: duration('0s').describe("The owner's timeout."),
 });
 
-const permissionSchema = z.object({
-  verb: z.string().describe('The verb.'),
-  group: z.string().describe('The API group.'),
-  resource: z.string().describe('The resource.'),
-  namespace: z.string().optional().describe('The namespace, unless it is needed across the cluster.'),
-});
-
 const rollbackSchema = z.object({
   to: z.number().int().describe('The revision that it goes back to.'),
   revision: z.number().int().describe('The revision that it expects to make.'),
-  outcome: z.string().optional().describe('How it ended, once it has.'),
+  phase: z.enum(['Running', 'Succeeded', 'Failed']).optional().describe('Whether it has ended, and how.'),
+  outcome: z.string().optional().describe('How it ended, in words.'),
   chartVersion: z.string().optional().describe('The chart version that it deployed.'),
 });
 
@@ -78,11 +92,12 @@ const attemptsSchema = z.object({
   revision: z.number().int().optional().describe('The revision that the last failure left, if it left one.'),
   rollback: rollbackSchema.optional().describe('The rollback of that revision.'),
   reason: z.string().describe('The reason of the last failure.'),
+  cause: causeSchema.optional().describe('The cause of the last failure.'),
   message: z.string().describe('The message of the last failure.'),
   nextAt: timestamp.describe('When the next attempt is due.'),
   denied: permissionSchema
     .optional()
-    .describe('The right that was missing. Granting it brings the next attempt forward.'),
+    .describe('The permission that was missing. Granting it brings the next attempt forward.'),
 });
 
 const pinnedChartSchema = z.object({
@@ -93,7 +108,12 @@ const pinnedChartSchema = z.object({
 });
 
 const inventorySchema = z.object({
-  revision: z.number().int().describe('The newest revision that the list covers.'),
+  revision: z
+    .number()
+    .int()
+    .optional()
+    .describe("The newest revision that the list covers, if Helm's storage had one to read."),
+  pending: z.boolean().optional().describe('Whether the list has yet to be completed, or objects on it to be pruned.'),
   chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),
   everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),
   objects: z
@@ -119,7 +139,7 @@ const specSchema = z.object({
   owner: ownerRefSchema.describe('The one object that may drive the release; of an orphan, the last one that did.'),
   phase: z
     .enum(['Owned', 'Releasing', 'Orphaned'])
-    .describe('`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed.'),
+    .describe('`Releasing`: the owner is leaving with no successor. `Orphaned`: it left, and something stayed.'),
   targetNamespace: z
     .string()
     .optional()
@@ -127,7 +147,7 @@ const specSchema = z.object({
   fluxRevision: z
     .string()
     .optional()
-    .describe('The UID of the Secret of the last revision that Flux made. Owner stamps up to it count for nothing.'),
+    .describe('The UID of the Secret of the last revision that Flux made. Owner labels up to it do not count.'),
   releasedAt: timestamp.optional().describe('When the phase became `Releasing`.'),
   leftovers: z.array(objectRefSchema).optional().describe('What a deletion left behind.'),
   orphaned: z
@@ -138,7 +158,7 @@ const specSchema = z.object({
   inheritedStamp: z
     .string()
     .optional()
-    .describe("During a hand-over: the owner stamp on Helm's storage that the owner may treat as its own."),
+    .describe("During a hand-over: the owner label on Helm's storage that the owner may treat as its own."),
   access: accessSchema.optional().describe('How the owner reaches the release. Kept for when the owner is gone.'),
   deletionPolicy: deletionPolicySchema
     .optional()
@@ -180,7 +200,6 @@ export type ReleaseId = z.infer<typeof releaseIdSchema>;
 export type OwnerRef = z.infer<typeof ownerRefSchema>;
 export type Access = z.infer<typeof accessSchema>;
 export type Intent = z.infer<typeof intentSchema>;
-export type Permission = z.infer<typeof permissionSchema>;
 export type Lock = z.infer<typeof lockSchema>;
 export type LastRun = z.infer<typeof lastRunSchema>;
 export type Attempts = z.infer<typeof attemptsSchema>;
@@ -193,7 +212,7 @@ export const Ownerships: Kind<Ownership> = {
   kind: 'Ownership',
   plural: 'ownerships',
   namespaced: false,
-  schema: ownershipSchema,
+  schema: ownershipSchema.transform(migrateRecord),
 };
 
 export const ownershipDefinition: Definition = {

@@ -1,5 +1,6 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
+import { causeSchema } from './cause';
 import { chartSourceSchema } from './chart-source';
 import type { Definition } from './definition';
 import {
@@ -53,7 +54,7 @@ const remediationSchema = z.object({
   rollback: z
     .boolean()
     .default(false)
-    .describe('Roll each failed revision back to the last good one, and stop trying once the retries are spent.'),
+    .describe('Roll each failed revision back to the last good one, and stop trying once no retries are left.'),
 });
 
 const ignoreRuleSchema = z.object({
@@ -197,6 +198,7 @@ const statusSchema = z.object({
     )
     .optional()
     .describe('Changes of the inputs that nobody may have meant, and that are deployed only once they are accepted.'),
+  cause: causeSchema.optional().describe('What keeps the Release from being `Ready`, or holds a change back.'),
   nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
   conditions: conditionsSchema,
 });

@@ -2,8 +2,7 @@ import type { EventBus, EventType, ReceivedEvent } from '@belay/events';
 import type { Cache, CacheOptions, Client, Clock, Kind, KubeObject } from '@belay/k8s';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { Reconciler } from './queue/reconciler';
-import type { WorkQueue } from './queue/work-queue';
+import type { CachedCheck, Reconciler } from './queue/reconciler';
 import type { Replicas } from './replicas/replicas';
 import type { Settings } from './settings';
 
@@ -35,8 +34,8 @@ export interface App {
   /** Adds to readiness. `whyNot` gives the reason why the app cannot serve yet, or nothing. */
   unreadyWhile(whyNot: () => string | undefined): void;
   /**
-   * For work that outlives a pass. `drain` runs at shutdown after the last pass, while the Lease is renewed, caches
-   * run and events flow. `deadline` aborts after BELAY_SHUTDOWN_GRACE or at a second signal. Resolve only when the
+   * For work that outlives a reconcile. `drain` runs at shutdown after the last one, while the Lease is renewed,
+   * caches run and events flow. `deadline` aborts after BELAY_SHUTDOWN_GRACE or at a second signal. Resolve only when the
    * work has stopped: this replica's locks are then free for others to take.
    */
   onDrain(drain: (deadline: AbortSignal) => Promise<void>): void;
@@ -63,17 +62,26 @@ export interface Delivery {
   log: Logger;
 }
 
+export interface WorkQueue {
+  /** Asks for a reconcile that begins after this call. Calls that come before it begins share it. */
+  add: (key: string) => void;
+  /** The same, but with no cached check: something has happened that the caches may not show yet. */
+  addLive: (key: string) => void;
+}
+
 export interface QueueOptions {
   /** A label of the queue's metrics. */
   name: string;
+  /** Runs first, and ends the reconcile if the caches show nothing to do. */
+  checkCache?: CachedCheck;
   reconcile: Reconciler;
   /** Every key. They are added at the start, and whenever the set of live replicas changes. */
   keys: () => Iterable<string>;
-  /** Passes at once in each lane. Default 16. */
+  /** Reconciles at once in each lane. Default 16. */
   concurrency?: number;
   /** Keys in one lane never wait for those in another, so that a dead cluster slows only its own. */
   lane?: (key: string) => string;
-  /** For every log line of a key's passes, beside `key` and `reconcileId`: `release`, if the key is about one. */
+  /** For every log line of a key's reconciles, beside `key` and `reconcileId`: `release`, if the key is about one. */
   logFields?: (key: string) => object;
   /** Whether a key of another replica is dropped when its turn comes. Default true. */
   sharded?: boolean;

@@ -1,5 +1,5 @@
-export type { App, ConsumeOptions, Delivery, QueueOptions } from './app';
-export { again, done, type Outcome, type ReconcileContext, type Reconciler } from './queue/reconciler';
+export type { App, ConsumeOptions, Delivery, QueueOptions, WorkQueue } from './app';
+export { done, requeueAfter, resyncAfter, type ReconcileContext, type Reconciler, type Result } from './queue/reconciler';
 export { findLiveReplicas, type CensusOptions, type LiveReplica } from './replicas/census';
 export { APP_LABEL } from './replicas/lease';
 export { pickOwner } from './replicas/rendezvous';

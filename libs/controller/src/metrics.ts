@@ -1,10 +1,10 @@
 import { EVENT_TYPES } from '@belay/events';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { App } from './app';
-import type { KeyedQueue, PassResult } from './queue/work-queue';
+import type { KeyedQueue, ResultLabel } from './queue/work-queue';
 import type { LeasedReplicas } from './replicas/replicas';
 
-const RESULTS: PassResult[] = ['done', 'again', 'error'];
+const RESULTS: ResultLabel[] = ['done', 'again', 'error'];
 
 /** Labelled by queue and result only: keys and lanes have no bound. */
 export class QueueMetrics {
@@ -52,7 +52,7 @@ export class QueueMetrics {
     this.#duration.zero({ queue: name });
   }
 
-  countPass(queue: string, result: PassResult, seconds: number): void {
+  countReconcile(queue: string, result: ResultLabel, seconds: number): void {
     this.#passes.inc({ queue, result });
     if (result === 'error') this.#errors.inc({ queue });
     this.#duration.observe({ queue }, seconds);

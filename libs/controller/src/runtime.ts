@@ -12,11 +12,12 @@ import {
 } from '@belay/k8s';
 import type { Logger } from 'pino';
 import { Registry } from 'prom-client';
-import type { App, ConsumeOptions, QueueOptions } from './app';
+import type { App, ConsumeOptions, QueueOptions, WorkQueue } from './app';
 import { Consumers } from './consumers';
 import { describeError } from './log';
 import { QueueMetrics, registerAppMetrics } from './metrics';
-import { KeyedQueue, type WorkQueue } from './queue/work-queue';
+import { CheckedReconciler } from './queue/cached-check';
+import { KeyedQueue } from './queue/work-queue';
 import { LeasedReplicas } from './replicas/replicas';
 import type { Settings } from './settings';
 import { whenAborted, type Shutdown } from './shutdown';
@@ -98,18 +99,20 @@ export class Runtime implements App {
   }
 
   queue(options: QueueOptions): WorkQueue {
-    const { name, reconcile, keys, concurrency = DEFAULT_CONCURRENCY, lane, logFields, sharded = true } = options;
+    const { name, checkCache, keys, concurrency = DEFAULT_CONCURRENCY, lane, logFields, sharded = true } = options;
+    const checked = checkCache && new CheckedReconciler(checkCache, options.reconcile, this.clock);
+    const isOwnKey = (key: string): boolean => !sharded || this.replicas.owns(key);
     const queue = new KeyedQueue({
-      reconcile,
+      reconcile: checked?.reconcile ?? options.reconcile,
       concurrency,
       lane,
-      accepts: (key) => !this.stopping.aborted && (!sharded || this.replicas.owns(key)),
+      accepts: (key) => !this.stopping.aborted && isOwnKey(key),
       longestRetry: this.settings.recheck,
       signal: this.#shutdown.deadline,
       clock: this.clock,
       log: this.log.child({ queue: name }),
       logFields,
-      onPass: (result, seconds) => this.#queueMetrics.countPass(name, result, seconds),
+      onReconcile: (result, seconds) => this.#queueMetrics.countReconcile(name, result, seconds),
     });
     this.#queues.push(queue);
     this.#queueMetrics.track(name, queue);
@@ -122,7 +125,13 @@ export class Runtime implements App {
       addAll();
       queue.start();
     });
-    return queue;
+    return {
+      add: (key) => queue.add(key),
+      addLive: (key) => {
+        if (isOwnKey(key)) checked?.requireLive(key);
+        queue.add(key);
+      },
+    };
   }
 
   consume(options: ConsumeOptions): void {
@@ -180,7 +189,7 @@ export class Runtime implements App {
   }
 
   async #finishWork(): Promise<boolean> {
-    // Passes first: until the last one has ended, it may still start something that needs draining.
+    // The queues stop first, because a reconcile that still runs may start something that needs draining.
     await Promise.all([...this.#queues.map((queue) => queue.stop()), this.#consumers.stop()]);
     const results = await Promise.allSettled(this.#drains.map(async (drain) => drain(this.#shutdown.deadline)));
     const failures = results.filter((result) => result.status === 'rejected');

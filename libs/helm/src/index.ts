@@ -1,5 +1,5 @@
 export { cleanLine } from './messages/clean';
-export { parseMissingPermission } from './messages/missing-right';
+export { causeOfError } from './messages/missing-right';
 export {
   asksToBeKept,
   describeObject,
@@ -10,8 +10,15 @@ export {
   isVolume,
   objectId,
 } from './objects/identity';
-export { parseManifest, readManifest, crdNamesIn, withoutObjects } from './objects/manifest';
-export { manifestObjects, removeObjects, readObjectStates, type ObjectState } from './objects/survey';
+export { crdNamesIn, parseManifest, readManifest, withoutObjects } from './objects/manifest';
+export {
+  keyIn,
+  manifestObjects,
+  readObjectStates,
+  removeObjects,
+  servedKinds,
+  type ObjectState,
+} from './objects/survey';
 export {
   backedUpRelease,
   backUp,
@@ -33,12 +40,12 @@ export { describeHook, describeSign, hookDeletion, Liveness, type LiveHook, type
 export { repair, type Repaired } from './repair/repair';
 export { restoreRevision } from './repair/restore';
 export type { CrdFile } from './runner/chart-crds';
-export { argumentsFor } from './runner/commands';
-export type { DeployOptions } from './runner/commands';
-export { environmentFor } from './runner/process';
+export { argumentsFor, type DeployOptions } from './runner/commands';
 export { Helm, type HelmFailure, type HelmResult, type Target } from './runner/helm';
+export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';
+export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,
   HelmStorage,
@@ -47,8 +54,10 @@ export {
   toHistory,
   toRevision,
   unchangedSince,
+  type History,
+  type Revision,
+  type RevisionStatus,
 } from './storage/history';
-export type { History, Revision, RevisionStatus } from './storage/history';
 export {
   amendRevision,
   deleteRevision,
@@ -58,5 +67,4 @@ export {
   readStoredInputs,
   type PayloadRead,
 } from './storage/revision';
-export { copyHistory } from './storage/copy';
 export { templateChart, type BelayChart } from './template';

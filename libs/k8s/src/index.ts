@@ -1,6 +1,6 @@
 export { abortable, onAbort } from './abort';
 export { backoff } from './backoff';
-export { Cache, type CacheOptions } from './cache/cache';
+export { Cache, type CacheOptions, type ReadFrom } from './cache/cache';
 export type { Change } from './cache/store';
 export { carryOver, type CarryOverPolicy, type Kept } from './carry-over';
 export { Client, type Access } from './client/client';

@@ -1,8 +1,8 @@
 import type { ExistingRelease, Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
-import type { Claim } from './claim';
+import { isGone, isRestoredWaiter, type Claim } from './claim';
 import { isOwner } from './record';
-import { hasNoRelease, newestNumber } from './stamp';
+import { hasNoRelease, labelledOwner, newestNumber } from './storage-labels';
 
 /** How the deployer found the claim to compare with the release, unless that was before this revision. */
 export function comparisonAt({ existing }: Claim, revision: number | undefined): ExistingRelease | undefined {
@@ -28,4 +28,31 @@ export function mayRebind(claim: Claim, record: Ownership | undefined, history: 
   if (claim.hasFinalizer && !record) return true;
   // The deployer compares no Release that is being deleted, and a restored owner's deletion must still end.
   return hasSameChart(claim, history) ?? (claim.hasFinalizer && claim.terminating ? true : undefined);
+}
+
+/** How a claim stands toward what Helm has stored, whatever any record says. */
+export type StorageOwnership =
+  | 'vacant'
+  | 'incumbent'
+  | 'adoptable'
+  /** Someone else made it, or another chart did, and the claim does not ask to adopt, or asked only before a restore. */
+  | 'closed'
+  /** Stamped by another object that still wants it. */
+  | 'taken';
+
+/**
+ * `claims` are all that name the same storage, in any scope: a tenant's kubeconfig may reach a release
+ * that has its record elsewhere, and only the stamp shows that.
+ */
+export function storageOwnership(claim: Claim, history: History, claims: readonly Claim[]): StorageOwnership {
+  if (hasNoRelease(history)) return 'vacant';
+  const ownerHash = labelledOwner(history);
+  if (ownerHash === claim.ownerHash) return hasSameChart(claim, history) === false ? 'closed' : 'incumbent';
+  const isIncumbent = (other: Claim): boolean =>
+    other.ownerHash === ownerHash &&
+    !isGone(other) &&
+    (other.cluster ?? claim.cluster) === claim.cluster &&
+    hasSameChart(other, history) !== false;
+  if (claims.some(isIncumbent)) return 'taken';
+  return claim.adopt && !(ownerHash !== undefined && isRestoredWaiter(claim)) ? 'adoptable' : 'closed';
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { afterFailure, isBackingOff, permissionToAwait } from './attempts';
+import { afterFailure, isBackingOff } from './attempts';
 
 const failure = { reason: 'UpgradeFailed', message: 'no' };
 const timing = { now: 0, retryMax: 30_000 };
@@ -28,17 +28,4 @@ test('only a failure that left a revision uses up a retry', () => {
     (revision) => (attempts = afterFailure(attempts, 'a', { ...failure, revision }, timing)).failedRevisions,
   );
   expect(counts).toEqual([undefined, 1, 1, 2]);
-});
-
-const right = { verb: 'delete', group: '', resource: 'configmaps' };
-
-test.each([
-  ['a refused right is waited for', right, false, false, right],
-  ['also if it has been granted by now', right, undefined, true, right],
-  ['and after the grant of another', right, true, false, right],
-  ['but not if the refusal outlasts a grant', right, true, true, undefined],
-  ['a failure that names no right waits for none', undefined, true, true, undefined],
-])('%s', async (_, denied, permissionGranted, isHeld, expected) => {
-  const client = { can: async ({ verb }) => verb === right.verb && isHeld };
-  expect(await permissionToAwait(client, denied, permissionGranted)).toBe(expected);
 });

@@ -11,7 +11,7 @@ import {
   type ReleaseId,
 } from '@belay/api';
 import { hasFinalizer, isTerminating, type Key } from '@belay/k8s';
-import { ownerHashOf } from './stamp';
+import { ownerHashOf } from './storage-labels';
 import { accessOf, isTrusted, refusalOf, scopeOf, type Tenancy } from './tenancy';
 
 /** An object's wish to drive one Helm release, in the terms that ownership is decided in. */

@@ -1,98 +1,64 @@
-export { comparisonAt, hasSameChart, mayRebind } from './adoption';
-export { afterFailure, attemptsOf, isBackingOff, permissionToAwait, type Failure } from './attempts';
-export { entryDigest, linkOf, type Link } from './catalog/link';
-export { removeCatalogFinalizer } from './catalog/finalizer';
-export { chartReference, ChartSources, type Listed, type Pinned } from './chart-sources';
-export { claimOf, isGone, hasSameName, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
-export { denial, type Cluster } from './clusters';
-export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './describe';
-export { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
-export { findSuccession, isEligible, missingPermission } from './eligibility';
-export { Caches, laneOf, locationOfRecord, targetOf, type Location, type ReadFrom, type HistoryRead } from './caches';
-export { fluxClaimOf, type FluxClaim } from './flux/claim';
+export { comparisonAt, mayRebind, storageOwnership } from './adoption';
+export { afterFailure, attemptsOf, isBackingOff, type FailedAttempt, type Failure } from './attempts';
+export { entryDigest, linkOf, type Link } from './catalog-link';
+export { claimOf, hasSameName, isGone, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
 export {
-  fluxClaimsOn,
-  findFluxOrphan,
-  isHeldByFlux,
-  isOfFlux,
-  lastRevisionOfFlux,
-  withoutStaleOwnerLabels,
-  fluxOwnerOf,
-} from './flux/contest';
+  conditionsFor,
+  currentCause,
+  isStatusCurrent,
+  readyCondition,
+  statusFor,
+  toTimestamp,
+  type StatusUpdate,
+} from './conditions';
+export { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
+export { fluxClaimOf, type FluxClaim } from './flux/claim';
 export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
-export { FluxCaches } from './flux/caches';
-export { recordOrphan } from './flux/orphan';
-export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './flux/sayings';
+export { hasMovedTo, unclaimed } from './flux/moved';
+export { isHeldByFlux, isOfFlux, lastRevisionOfFlux, withoutStaleOwnerLabels } from './flux/record';
 export { hash } from './hash';
 export { awaitingAcceptance, heldInput, isAccepted } from './held-inputs';
-export { helmTarget, clusterProbe, openHelm, labelOwner } from './helm-work';
-export {
-  isKept,
-  isOutstanding,
-  notIn,
-  objectsOf,
-  removeFromManifest,
-  readObjects,
-  pruneObjects,
-  takeInventory,
-  toRef,
-  type InventoryItem,
-} from './inventory';
-export { deleteArguments, describeKept } from './kept';
-export { claimNamed, isWaiting, queueFor, policyOfOwner, storageOwnership, succession, type Succession } from './line';
-export { liveLock, locked, unlocked, type SpecChange } from './lock';
-export { addToManifest } from './list-also';
-export { atRest, lookAgain, startLoop, type Loop, type Verdict } from './loop';
+export { isInventoryCurrent, isKept, isOutstanding, notIn, toRef, type InventoryItem } from './inventory';
+export { hasLostLock, isLockedBy, isRollout, locked, unlocked, type SpecChange } from './lock';
+export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './messages/describe';
+export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './messages/flux';
+export { deleteArguments, describeKept } from './messages/kept';
+export { accessDenied, asAccessDenied, explainDenial, storagePermission } from './messages/permissions';
+export { shellWord } from './messages/shell';
 export { asOrphan } from './orphan';
-export { Operations, type OperationResult, type HeldLock, type Operation } from './operations';
+export { claimNamed, isWaiting, queueFor, sortedBy, withUnknownCluster } from './queue';
 export {
   formatRecordKey,
   holdsStorage,
   isOwner,
+  locationOfRecord,
   mayBeRestored,
   mayHoldAnything,
   parseRecordKey,
+  recordKeyOf,
   recordName,
   recordNameOf,
-  recordKeyOf,
+  targetOf,
   withSpec,
+  type Location,
   type RecordKey,
 } from './record';
-export { describeReference, versionOf, type Reference } from './reference';
-export { explainDenial } from './rights';
-export { shellWord } from './shell';
 export {
+  digestOf,
+  hasNoRelease,
   hasWorked,
   isDeployedTwice,
   isInSync,
   isMadeByBelay,
   isPending,
-  hasNoRelease,
+  labelledOwner,
+  labelledRevision,
   newestNumber,
   ownerHashOf,
   reachedDeployed,
   sinceInstall,
   storageLabels,
-  labelledOwner,
-} from './stamp';
-export {
-  conditionsFor,
-  isStatusCurrent,
-  readyCondition,
-  statusFor,
-  toTimestamp,
-  writeStatus,
-  type StatusUpdate,
-} from './status';
+} from './storage-labels';
+export { policyOfOwner, succession, type Succession } from './succession';
 export type { Tenancy } from './tenancy';
-export {
-  authorOf,
-  awaitedHook,
-  keepOwnerLabel,
-  OUTDATED,
-  presumedDeadAt,
-  relabelAfterRepair,
-  unfinishedByLabel,
-  type Unfinished,
-} from './unfinished';
-export { hasMovedTo, unclaimed } from './flux/moved';
+export { authorOf, awaitedHook, presumedDeadAt, unfinishedByLabel, type Unfinished } from './unfinished';

@@ -1,67 +1,8 @@
 import type { Inventory } from '@belay/api';
-import {
-  amendRevision,
-  distinctObjects,
-  isNeverDeleted,
-  isVolume,
-  manifestObjects,
-  objectId,
-  readPayload,
-  removeObjects,
-  readObjectStates,
-  withoutObjects,
-  type ObjectState,
-  type History,
-  type Revision,
-} from '@belay/helm';
-import type { Key, ObjectRef } from '@belay/k8s';
-import type { Cluster } from './clusters';
-import { hasNoRelease, reachedDeployed } from './stamp';
+import { isNeverDeleted, objectId, type History, type ObjectState } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
 
 export type InventoryItem = Inventory['objects'][number];
-
-/**
- * Helm prunes and uninstalls against one manifest, and so forgets what only a failed revision made, or only
- * the last good one. The inventory adds up every revision that may still have objects.
- */
-export async function takeInventory(
-  cluster: Cluster,
-  history: History,
-  before: Inventory | undefined,
-  targetNamespace?: string,
-): Promise<Inventory> {
-  const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
-  const revisions = hasNoRelease(history) ? [] : history.slice(Math.max(0, lastGood));
-  const objects = [...(before?.objects ?? [])];
-  let newest: InventoryItem[] | undefined;
-  for (const revision of revisions) {
-    newest = await objectsOf(cluster, revision, targetNamespace);
-    objects.push(...(newest ?? []));
-  }
-  // The last good revision still lists what a failed one has dropped. Only the newest takes an object back.
-  const dropped = notIn(newest ?? [], objects)
-    .filter((item) => item.dropped === true || (newest !== undefined && isVolume(item)))
-    .map((item) => ({ ...item, dropped: true }));
-  return {
-    revision: history.at(-1)?.number ?? 0,
-    // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
-    everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
-    objects: distinctObjects([...objects, ...dropped]),
-    ...(before?.crds && { crds: before.crds }),
-  };
-}
-
-/** Undefined if the revision is gone or cannot be decoded. Only Flux has a target apart from its storage. */
-export async function objectsOf(
-  cluster: Cluster,
-  revision: Revision,
-  targetNamespace = revision.release.namespace ?? '',
-): Promise<InventoryItem[] | undefined> {
-  const read = await readPayload(cluster.storage, revision);
-  if (read.state !== 'read') return undefined;
-  const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
-  return objects.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
-}
 
 /** Those of `items` that `listed` lacks. */
 export function notIn<T extends ObjectRef>(listed: readonly ObjectRef[], items: readonly T[]): T[] {
@@ -74,53 +15,16 @@ export function isKept(item: InventoryItem): boolean {
   return item.keep === true || item.dropped === true || isNeverDeleted(item);
 }
 
-/** What has become of each object. */
-export async function readObjects(
-  cluster: Cluster,
-  release: Key,
-  items: readonly InventoryItem[],
-): Promise<ObjectState[]> {
-  const keep = new Set(items.filter(isKept).map(objectId));
-  const findings = await readObjectStates(cluster.client, release, items.map(toRef));
-  return findings.map((finding) =>
-    keep.has(objectId(finding.ref)) && finding.state !== 'gone' && finding.state !== 'taken'
-      ? { ref: finding.ref, state: 'kept' }
-      : finding,
-  );
-}
-
-/** Deletes those of the objects that are still the release's own, and says what has become of each. */
-export async function pruneObjects(
-  cluster: Cluster,
-  release: Key,
-  items: readonly InventoryItem[],
-): Promise<ObjectState[]> {
-  return removeObjects(cluster.client, await readObjects(cluster, release, items), release);
-}
-
 /** Belay has yet to see it go. */
 export function isOutstanding({ state }: ObjectState): boolean {
   return state === 'present' || state === 'terminating' || state === 'denied';
 }
 
-/** Takes objects out of a stored manifest, since Helm deletes what that lists without looking whose it is. */
-export async function removeFromManifest(
-  cluster: Cluster,
-  revision: Revision,
-  refs: readonly ObjectRef[],
-  targetNamespace = revision.release.namespace,
-): Promise<void> {
-  // Helm deletes nothing by a revision that it cannot read, and its failure is what calls the plunger.
-  if (refs.length === 0 || (await readPayload(cluster.storage, revision)).state === 'undecodable') return;
-  const ids = new Set(refs.map(objectId));
-  const isSpared = (ref: ObjectRef): boolean =>
-    [ref.namespace ?? targetNamespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));
-  const outcome = await amendRevision(cluster.client, revision, {
-    manifest: (manifest) => withoutObjects(manifest, isSpared),
-  });
-  if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
-}
-
 export function toRef({ keep: _keep, dropped: _dropped, ...ref }: InventoryItem): ObjectRef {
   return ref;
+}
+
+/** Whether nothing is left to add to the inventory, or to prune, for the newest revision. */
+export function isInventoryCurrent(inventory: Inventory | undefined, history: History): boolean {
+  return inventory !== undefined && !inventory.pending && inventory.revision === history.at(-1)?.number;
 }

@@ -1,9 +1,6 @@
-import { Ownerships, type Lock, type Ownership, type OwnershipSpec } from '@belay/api';
-import type { App } from '@belay/controller';
-import type { Client } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
+import type { LastRun, Lock, Ownership, OwnershipSpec } from '@belay/api';
 import { withSpec } from './record';
-import { lastRunOf } from './unfinished';
 
 export type SpecChange = (spec: OwnershipSpec) => Partial<OwnershipSpec>;
 
@@ -35,29 +32,18 @@ export function hasLostLock(record: Ownership | undefined, replica: string): boo
   return record !== undefined && !isLockedBy(record, replica);
 }
 
-/**
- * Changes the record if `replica` still holds its lock, and returns it. Goes by name: a record that was lost
- * and rebuilt during the operation has another UID. A `guess` at the record saves a read, and is safe however
- * stale: only a write on top of it counts.
- */
-export async function changeWhileLocked(
-  client: Client,
-  name: string,
-  replica: string,
-  change: (live: Ownership) => Ownership | undefined,
-  guess?: Ownership,
-): Promise<Ownership | undefined> {
-  const edit = (live: Ownership): Ownership | undefined => (isLockedBy(live, replica) ? change(live) : undefined);
-  const guessed = guess && (await client.patch(Ownerships, guess, edit));
-  if (guessed?.outcome === 'written') return guessed.object;
-  const record = await client.get(Ownerships, { name });
-  if (!record) return undefined;
-  const written = await client.patch(Ownerships, record, edit);
-  return 'object' in written ? written.object : undefined;
+/** Whether the operation makes or tests the lock's `revision`. The others leave the deployed revision as it is. */
+export function isRollout({ operation }: Pick<Lock, 'operation'>): boolean {
+  return operation === 'install' || operation === 'upgrade' || operation === 'rollback' || operation === 'test';
 }
 
-/** The lock, if a live replica holds it. A dead one's stays on the record until the next taker replaces it. */
-export async function liveLock({ replicas }: App, record: Ownership | undefined): Promise<Lock | undefined> {
-  const lock = record?.spec.lock;
-  return lock && (lock.replica === replicas.self || (await replicas.isAlive(lock.replica))) ? lock : undefined;
+/**
+ * What to keep of a lock that goes. A rollback and an uninstall take no labels, so once their lock has been freed or
+ * replaced, nothing else says that they were Belay's.
+ */
+export function lastRunOf({ lock, lastRun }: OwnershipSpec, now: number): LastRun | undefined {
+  if (lock?.operation !== 'rollback' && lock?.operation !== 'uninstall') {
+    return lock && isRollout(lock) ? undefined : lastRun;
+  }
+  return { operation: lock.operation, revision: lock.revision, until: new Date(now).toISOString() };
 }

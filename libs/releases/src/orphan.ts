@@ -1,7 +1,7 @@
 import type { Inventory, OwnershipSpec } from '@belay/api';
 import { distinctObjects } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { toTimestamp } from './status';
+import { toTimestamp } from './conditions';
 
 /** What turns a record into an orphan's. What an earlier owner left behind stays listed. */
 export function asOrphan(

@@ -1,8 +1,9 @@
 import type { Ownership, OwnershipSpec, ReleaseId } from '@belay/api';
 import type { History } from '@belay/helm';
+import type { Key } from '@belay/k8s';
 import { releaseIdOf, type Claim } from './claim';
 import { hashOfNames } from './hash';
-import { labelledOwner } from './stamp';
+import { labelledOwner } from './storage-labels';
 
 /** What one Ownership record is about. */
 export interface RecordKey {
@@ -57,4 +58,21 @@ export function formatRecordKey({ release, scope }: RecordKey): string {
 export function parseRecordKey(key: string): RecordKey {
   const [namespace = '', name = '', scope, ...cluster] = key.split('/');
   return { release: { cluster: cluster.join('/'), namespace, name }, ...(scope && { scope }) };
+}
+
+/** Where a Helm release is, and how to get there. */
+export type Location = Pick<Claim, 'storage' | 'cluster' | 'access'>;
+
+/** Where the record's owner left its release, for when that object cannot be asked. */
+export function locationOfRecord({ spec: { release, access } }: Ownership): Location {
+  return {
+    storage: { namespace: release.namespace, name: release.name },
+    cluster: release.cluster,
+    access: access ?? {},
+  };
+}
+
+/** The release as its objects' annotations name it. */
+export function targetOf({ spec: { release, targetNamespace } }: Ownership): Required<Key> {
+  return { namespace: targetNamespace ?? release.namespace, name: release.name };
 }

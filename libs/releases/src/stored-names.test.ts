@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { recordName } from './record';
-import { ownerHashOf } from './stamp';
+import { ownerHashOf } from './storage-labels';
 
 // Users' clusters hold these. The expected values are SHA-256 of the JSON in each comment, cut short.
 

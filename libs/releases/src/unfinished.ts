@@ -1,8 +1,7 @@
-import { STORAGE_LABEL, type LastRun, type OwnershipSpec } from '@belay/api';
-import { labelRevision, unchangedSince } from '@belay/helm';
-import type { History, LiveHook, Problem, Revision, SignOfLife } from '@belay/helm';
-import type { Call, Client } from '@belay/k8s';
-import { isMadeByBelay, isPending, labelledRevision, labelledOwner } from './stamp';
+import { STORAGE_LABEL, type OwnershipSpec } from '@belay/api';
+import { unchangedSince, type History, type LiveHook, type Problem, type Revision, type SignOfLife } from '@belay/helm';
+import { lastRunOf } from './lock';
+import { isMadeByBelay, isPending } from './storage-labels';
 
 /** An operation that Helm's storage shows as begun and not ended. */
 export type Unfinished = Pick<Extract<Problem, { type: 'unfinished' }>, 'revision' | 'status' | 'startedAt'>;
@@ -14,25 +13,11 @@ export type Author =
   | { by: 'stamp'; replica: string }
   | { by: 'someone else' };
 
-/** No digest looks like it, so the next pass upgrades. */
-export const OUTDATED = 'outdated';
-
 /** The newest revision, if its label says that it is unfinished. */
 export function unfinishedByLabel(history: History): Unfinished | undefined {
   const revision = history.at(-1);
   if (!revision || !(isPending(revision) || revision.status === 'uninstalling')) return undefined;
   return { revision, status: revision.status, startedAt: Date.parse(revision.createdAt) };
-}
-
-/**
- * What to keep of a lock that goes. A rollback and an uninstall take no labels, so once their lock has been freed or
- * replaced, nothing else says that they were Belay's.
- */
-export function lastRunOf({ lock, lastRun }: OwnershipSpec, now: number): LastRun | undefined {
-  if (lock?.operation !== 'rollback' && lock?.operation !== 'uninstall') {
-    return lock?.revision === undefined ? lastRun : undefined;
-  }
-  return { operation: lock.operation, revision: lock.revision, until: new Date(now).toISOString() };
 }
 
 /** For a record whose lock no live replica holds. */
@@ -66,35 +51,4 @@ export function awaitedHook(
   if (!sign || sign.type === 'last activity') return undefined;
   if (author.by === 'someone else') return sign;
   return sign.type === 'hook running' && status !== 'uninstalling' ? sign : undefined;
-}
-
-/**
- * Makes the stamps true of what a repair leaves. Where the objects may be another revision's than the deployed one's,
- * that loses its digest: exactly one upgrade follows, and puts it on the next.
- */
-export async function relabelAfterRepair(
-  client: Client,
-  history: History,
-  problems: readonly Problem[],
-  call: Call = {},
-): Promise<void> {
-  const lost = new Set(problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision.uid : [])));
-  const left = history.filter(({ uid }) => !lost.has(uid));
-  const newest = left.at(-1);
-  if (!newest) return;
-
-  await keepOwnerLabel(client, history, left, call);
-  const isInDoubt = newest !== history.at(-1) || problems.some(({ type }) => type === 'deployed twice');
-  if (isInDoubt && newest.status === 'deployed' && isMadeByBelay(newest)) {
-    await labelRevision(client, newest, { [STORAGE_LABEL.digest]: OUTDATED }, call);
-  }
-}
-
-/** After an adoption or a hand-over, the revisions that go may be the only ones that name the owner. */
-export async function keepOwnerLabel(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
-  const owner = labelledOwner(before);
-  const bearer = labelledRevision(left) ?? left.at(-1);
-  if (bearer && owner !== undefined && labelledOwner(left) !== owner) {
-    await labelRevision(client, bearer, { [STORAGE_LABEL.owner]: owner }, call);
-  }
 }

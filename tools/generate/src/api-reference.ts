@@ -1,5 +1,14 @@
-import { API_VERSION, DEFINITIONS, ENTRY_REASONS, INSTANCE_REASONS, openApiSchema, REASONS } from '@belay/api';
-import type { Definition, OpenApiSchema } from '@belay/api';
+import {
+  API_VERSION,
+  CAUSES,
+  DEFINITIONS,
+  ENTRY_REASONS,
+  INSTANCE_REASONS,
+  openApiSchema,
+  REASONS,
+  type Definition,
+  type OpenApiSchema,
+} from '@belay/api';
 import { code, table } from './markdown';
 
 export function apiReference(): string {
@@ -13,12 +22,15 @@ export function apiReference(): string {
     reasons(ENTRY_REASONS),
     "An instance of a catalog's kind has the reasons of its Release, and these:",
     reasons(INSTANCE_REASONS),
+    '## Types of cause',
+    "A Release's `status.cause` says what is wrong in a form that a program can act on. Expect new types.",
+    reasons(CAUSES, 'Type'),
   ].join('\n\n');
 }
 
-function reasons(meanings: Record<string, string>): string {
+function reasons(meanings: Record<string, string>, heading = 'Reason'): string {
   return table(
-    ['Reason', 'Meaning'],
+    [heading, 'Meaning'],
     Object.entries(meanings).map(([reason, meaning]) => [code(reason), meaning]),
   );
 }

@@ -1,5 +1,5 @@
 import { CatalogEntries, pluralOf, type CatalogEntry } from '@belay/api';
-import { again, done, type App, type Outcome, type ReconcileContext } from '@belay/controller';
+import { requeueAfter, done, type App, type Result, type ReconcileContext } from '@belay/controller';
 import { CustomResourceDefinitions, isTerminating, type Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { conditionsFor, sentence } from '@belay/releases';
 import { crdNameOf } from '../crd';
@@ -24,7 +24,7 @@ export function followEntries(app: App, entries: Cache<CatalogEntry>, crds: Cach
     return { entry, offer, crd, mayWatch, now: clock.now() };
   }
 
-  async function report({ entry, offer, now }: Facts, saying: Saying): Promise<Outcome> {
+  async function report({ entry, offer, now }: Facts, saying: Saying): Promise<Result> {
     const chart = offer.ok &&
       saying.state === 'ready' && { chartName: offer.chart.name, chartVersion: offer.chart.version };
     const observedGeneration = entry.metadata.generation ?? 0;
@@ -36,11 +36,11 @@ export function followEntries(app: App, entries: Cache<CatalogEntry>, crds: Cach
           }
         : undefined,
     );
-    if (saying.state === 'working') return again(SOON);
-    return again(saying.state === 'ready' || saying.reason === 'InvalidSchema' ? CHECK_EVERY : settings.recheck);
+    if (saying.state === 'working') return requeueAfter(SOON);
+    return requeueAfter(saying.state === 'ready' || saying.reason === 'InvalidSchema' ? CHECK_EVERY : settings.recheck);
   }
 
-  async function reconcile(name: string, { log }: ReconcileContext): Promise<Outcome> {
+  async function reconcile(name: string, { log }: ReconcileContext): Promise<Result> {
     const facts = await observe(name);
     if (!facts) return done;
     const decision = decide(facts);
@@ -53,7 +53,7 @@ export function followEntries(app: App, entries: Cache<CatalogEntry>, crds: Cach
       return report(facts, { state: 'retrying', reason: 'KindRefused', message });
     }
     log.info({ crd: crdNameOf(facts.entry) }, 'wrote the CRD');
-    return again(SOON);
+    return requeueAfter(SOON);
   }
 
   const queue = app.queue({

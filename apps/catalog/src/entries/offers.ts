@@ -1,16 +1,9 @@
 import type { CatalogEntry, OpenApiSchema } from '@belay/api';
 import { ChartError, isExactVersion } from '@belay/charts';
 import type { App } from '@belay/controller';
+import { chartReference, ChartSources, describeReference, versionOf, type Reference } from '@belay/inputs';
 import { ConfigMaps, metadataOnly, Secrets, type Cache, type KubeObject } from '@belay/k8s';
-import {
-  chartReference,
-  ChartSources,
-  describeReference,
-  hash,
-  sentence,
-  versionOf,
-  type Reference,
-} from '@belay/releases';
+import { hash, sentence } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 import { crdFor } from '../crd';
 import { SchemaError } from '../schema/document';

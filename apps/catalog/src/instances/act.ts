@@ -7,9 +7,17 @@ import {
   type Release,
 } from '@belay/api';
 import type { App, ReconcileContext } from '@belay/controller';
-import { addFinalizer, isAlreadyExists, isTerminating, withMetadata } from '@belay/k8s';
-import type { EventRecorder, KubeObject, Written } from '@belay/k8s';
-import { linkOf, removeCatalogFinalizer } from '@belay/releases';
+import {
+  addFinalizer,
+  isAlreadyExists,
+  isTerminating,
+  withMetadata,
+  type EventRecorder,
+  type KubeObject,
+  type Written,
+} from '@belay/k8s';
+import { linkOf } from '@belay/releases';
+import { removeCatalogFinalizer } from '@belay/runtime';
 import { isRefusal } from '../refusal';
 import type { Step } from './decide';
 import { kindKey, ownRelease, type Facts } from './facts';

@@ -1,7 +1,7 @@
 import { CATALOG_FINALIZER, instancesOf } from '@belay/api';
 import { done, type App } from '@belay/controller';
 import { hasFinalizer, isTerminating, metadataOnly, Namespaces } from '@belay/k8s';
-import { removeCatalogFinalizer } from '@belay/releases';
+import { removeCatalogFinalizer } from '@belay/runtime';
 import pLimit from 'p-limit';
 import type { Kinds } from './kinds';
 

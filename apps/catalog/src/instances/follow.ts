@@ -1,7 +1,7 @@
 import { Releases, type CatalogEntry, type Release } from '@belay/api';
-import type { App, ReconcileContext } from '@belay/controller';
+import { done, requeueAfter, type App, type ReconcileContext, type Result } from '@belay/controller';
 import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
-import { atRest, linkOf, lookAgain, startLoop, type Verdict } from '@belay/releases';
+import { linkOf } from '@belay/releases';
 import { entryNameOf, releasePrefixOf } from '../crd';
 import { act } from './act';
 import { decide, type Step } from './decide';
@@ -23,7 +23,7 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
   });
   app.onDrain((deadline) => recorder.flush(deadline));
 
-  const wake = (address: Address): void => loop.wake(formatAddress(address));
+  const wake = (address: Address): void => queue.add(formatAddress(address));
   const kinds: Kinds = new Kinds(app, crds, {
     onInstance(address) {
       wake(address);
@@ -38,8 +38,8 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
   const caches: Caches = { kinds, entries, releases, releasesLinkedTo: (address) => linkedTo(formatAddress(address)) };
 
   /** Takes each kind of step at most once, so that a write that is refused or undone cannot keep a pass going. */
-  async function look(key: string, { log }: ReconcileContext): Promise<Verdict> {
-    if (evacuation.concerns(parseAddress(key).namespace)) return atRest();
+  async function look(key: string, { log }: ReconcileContext): Promise<Result> {
+    if (evacuation.concerns(parseAddress(key).namespace)) return done;
     let facts = await observe(app, caches, parseAddress(key));
     const taken = new Set<Step['action']>();
     for (;;) {
@@ -47,16 +47,16 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
       const step = steps.find(({ action }) => !taken.has(action));
       if (!step) {
         const isUnfinished = facts.fate === 'unclear' || steps.some(({ action }) => action !== 'report');
-        return isUnfinished ? lookAgain(app.settings.recheck) : atRest();
+        return isUnfinished ? requeueAfter(app.settings.recheck) : done;
       }
       taken.add(step.action);
       const news = await act({ app, recorder, log }, facts, step);
-      if (!news) return lookAgain(0);
+      if (!news) return requeueAfter(0);
       facts = { ...facts, ...news };
     }
   }
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'instances',
     keys: () => [...releases.all().flatMap(linked), ...kinds.all().flatMap(addressesOf)].map(formatAddress),
     logFields(key) {
@@ -64,12 +64,12 @@ export function followInstances(app: App, entries: Cache<CatalogEntry>, crds: Ca
       const release = releaseKey(caches, address, kinds.get(address)?.crd);
       return release ? { release: formatKey(release) } : {};
     },
-    glance(key) {
-      if (evacuation.concerns(parseAddress(key).namespace)) return atRest();
+    checkCache(key) {
+      if (evacuation.concerns(parseAddress(key).namespace)) return done;
       const facts = glimpse(app, caches, parseAddress(key));
-      return !facts || decide(facts).length === 0 ? atRest() : undefined;
+      return !facts || decide(facts).length === 0 ? done : undefined;
     },
-    look,
+    reconcile: look,
   });
 
   releases.onChange(({ object }) =>

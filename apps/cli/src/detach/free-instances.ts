@@ -7,7 +7,7 @@ import {
   withMetadata,
   type CustomResourceDefinition,
 } from '@belay/k8s';
-import { removeCatalogFinalizer } from '@belay/releases';
+import { removeCatalogFinalizer } from '@belay/runtime';
 import { counted } from '../terminal/text';
 import { changeEach, listIfServed, type Step } from './step';
 

@@ -4,17 +4,16 @@ import { formatKey, type Client, type ObjectRef } from '@belay/k8s';
 import {
   asOrphan,
   claimOf,
-  hasSameName,
   hasNoRelease,
-  recordName,
-  recordKeyOf,
+  hasSameName,
   labelledOwner,
-  readObjects,
-  takeInventory,
+  recordKeyOf,
+  recordName,
   toRef,
   withSpec,
   type Claim,
 } from '@belay/releases';
+import { readObjects, takeInventory } from '@belay/runtime';
 import { ifReadable } from '../cluster';
 import { counted } from '../terminal/text';
 import { changeEach, listIfServed, type Step } from './step';

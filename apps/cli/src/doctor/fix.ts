@@ -1,9 +1,21 @@
 import { Releases } from '@belay/api';
 import { HelmReleases, ownerRefOf, woken, type HelmRelease } from '@belay/flux';
-import { backUp, believed, deleteRevision, describeRepair, explainProblem, pruneBackups } from '@belay/helm';
-import { readHistory, repair, storageKey, type Revision, type BackupStore } from '@belay/helm';
+import {
+  backUp,
+  believed,
+  deleteRevision,
+  describeRepair,
+  explainProblem,
+  pruneBackups,
+  readHistory,
+  repair,
+  storageKey,
+  type BackupStore,
+  type Revision,
+} from '@belay/helm';
 import { EventRecorder, formatKey, messageOf, type Client, type Key, type Occurrence } from '@belay/k8s';
-import { describeOwner, relabelAfterRepair, sentence } from '@belay/releases';
+import { describeOwner, sentence } from '@belay/releases';
+import { relabelAfterRepair } from '@belay/runtime';
 import { warn } from '../terminal/output';
 import { ownersOfBackups } from './backups';
 import { step, type Stuck } from './finding';

@@ -96,7 +96,7 @@ export function summarizeOrphan({ metadata, spec }: Ownership): Summary {
     suspended: false,
     deleting: false,
     release,
-    revision: inventory?.revision || undefined,
+    revision: inventory?.revision,
     chartName: chart?.name,
     chartVersion: chart?.version,
     since: orphaned?.at ?? metadata.creationTimestamp,

@@ -1,80 +1,78 @@
+import type { BelayEvent } from '@belay/events';
 import type { HelmResult, History } from '@belay/helm';
-import {
-  afterFailure,
-  denial,
-  describeRelease,
-  isMadeByBelay,
-  permissionToAwait,
-  sentence,
-  type OperationResult,
-  type Failure,
-} from '@belay/releases';
-import { attemptKey, type Deploy } from '../decide';
-import type { Job, Locked } from './job';
+import { afterFailure, asAccessDenied, describeRelease, isMadeByBelay, sentence, type Failure } from '@belay/releases';
+import { permissionToAwait, type OperationResult } from '@belay/runtime';
+import type { Locked } from '../context';
+import type { Deploy } from '../decide';
+import { attemptKey } from '../rules/remediation';
 
-export type RunResult = HelmResult | { ok: false; aborted: false; message: string; chartLost: true };
-
-/** What a helm run came to, by the history that it left: the attempts to record, and the event to publish. */
-export async function conclude(
-  job: Job,
+/** What an install or an upgrade came to, by the history that it left: the attempts to record, and the event to publish. */
+export async function outcomeOf(
   locked: Locked,
-  plan: Deploy,
-  result: RunResult,
+  action: Deploy,
+  result: HelmResult,
   history: History,
 ): Promise<OperationResult> {
-  const made = history.find((revision) => revision.number === plan.revision && isMadeByBelay(revision));
-  if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) return concludeSuccess(locked, plan);
-  // Being stopped says nothing about the inputs.
+  const made = history.find((revision) => revision.number === action.revision && isMadeByBelay(revision));
+  if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) return succeeded(locked, action);
+  // A run that was stopped says nothing about the inputs, so it is no failed attempt.
   if (!result.ok && result.aborted) return {};
-  return concludeFailure(job, locked, plan.inputs.digest, failureOf(locked, plan, result), made?.number);
+  return failedAttempt(locked, action.inputs.digest, failureOf(locked, action, result), made?.number);
 }
 
-function concludeSuccess(
-  { facts: { claim, release }, record }: Locked,
-  { mode, revision, inputs }: Deploy,
-): OperationResult {
+function succeeded(locked: Locked, { type, revision, inputs }: Deploy): OperationResult {
+  const { claim, release } = locked.facts;
   const { name, version } = inputs.chart;
-  const reason = mode === 'install' ? 'Installed' : 'Upgraded';
+  const reason = type === 'install' ? 'Installed' : 'Upgraded';
   const message = `${reason} ${describeRelease(claim.storage)} with chart ${name} ${version}, as revision ${revision}.`;
   return {
-    // Its tests may yet fail it, and the count must go on then.
+    // Tests may yet fail the revision, and then the count of failed attempts must go on.
     record: () => (release.spec.test.enable ? {} : { attempts: undefined }),
-    events: [
-      { type: 'release.deployed', object: claim.owner, release: record.spec.release, revision, reason, message },
-    ],
+    events: [{ type: 'release.deployed', ...eventSubject(locked), revision, reason, message }],
   };
 }
 
-export async function concludeFailure(
-  { deployer: { app } }: Job,
-  { facts, record, cluster }: Locked,
+/** `revision` is the failed revision that the attempt left, if it left one. */
+export async function failedAttempt(
+  locked: Locked,
   digest: string,
-  { reason, message, denied }: Failure,
+  failure: Failure,
   revision?: number,
 ): Promise<OperationResult> {
-  const failure = {
-    reason,
-    message,
-    revision,
-    denied: await permissionToAwait(cluster.client, denied, facts.permissionGranted),
-  };
+  const {
+    deployer: { app },
+    facts,
+    cluster,
+  } = locked;
+  const { reason, cause, message } = failure;
+  const denied = await permissionToAwait(cluster.client, cause.permission, facts.permissionGranted);
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
-  const attempt = attemptKey(facts.release, digest);
-  const about = { object: facts.claim.owner, release: record.spec.release, revision };
+  const key = attemptKey(facts.release, digest);
   return {
-    record: (spec) => ({ attempts: afterFailure(spec.attempts, attempt, failure, timing) }),
-    events: [{ type: 'release.failed', ...about, reason, message }],
+    record: (spec) => ({ attempts: afterFailure(spec.attempts, key, { ...failure, revision, denied }, timing) }),
+    events: [{ type: 'release.failed', ...eventSubject(locked), revision, reason, message }],
   };
 }
 
-function failureOf({ facts: { claim, release } }: Locked, { mode }: Deploy, result: RunResult): Failure {
-  const reason = mode === 'install' ? 'InstallFailed' : 'UpgradeFailed';
-  const subject = `The ${mode} of ${describeRelease(claim.storage)}`;
-  if (result.ok) return { reason, message: `${subject} ended, but its storage holds no revision with Belay's stamp.` };
-  if ('chartLost' in result) return { reason: 'ChartUnavailable', message: result.message };
-  const { namespace } = claim.storage;
-  const cause = result.message.includes(`namespaces "${namespace}" not found`)
-    ? `namespace ${namespace} does not exist. Create it, or set spec.createNamespace to true`
-    : result.message;
-  return denial(claim.access, result, release) ?? { reason, message: `${subject} failed: ${sentence(cause)}` };
+export function eventSubject({ facts, record }: Locked): Pick<BelayEvent, 'object' | 'release'> {
+  return { object: facts.claim.owner, release: record.spec.release };
+}
+
+function failureOf({ facts: { claim, release } }: Locked, { type }: Deploy, result: HelmResult): Failure {
+  const reason = type === 'install' ? 'InstallFailed' : 'UpgradeFailed';
+  const subject = `The ${type} of ${describeRelease(claim.storage)}`;
+  if (result.ok) {
+    return {
+      reason,
+      cause: { type: 'HelmFailed' },
+      message: `${subject} ended, but its storage holds no revision with Belay's labels.`,
+    };
+  }
+  const { cause, message } = result;
+  if (cause.type === 'ChartUnavailable') return { reason: 'ChartUnavailable', cause, message };
+  const why =
+    cause.type === 'NamespaceMissing'
+      ? `namespace ${claim.storage.namespace} does not exist. Create it, or set spec.createNamespace to true`
+      : message;
+  return asAccessDenied(cause, release) ?? { reason, cause, message: `${subject} failed: ${sentence(why)}` };
 }

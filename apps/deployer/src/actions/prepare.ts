@@ -1,10 +1,11 @@
 import type { Inventory } from '@belay/api';
 import { distinctObjects, type ObjectState, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { isKept, isMadeByBelay, notIn, removeFromManifest, readObjects, takeInventory } from '@belay/releases';
+import { isInventoryCurrent, isKept, isMadeByBelay, notIn } from '@belay/releases';
+import { readObjects, removeFromManifest, takeInventory } from '@belay/runtime';
+import type { Locked } from '../context';
 import { markAsKept } from '../kept/annotations';
 import { holdingData } from '../kept/data';
-import type { Locked } from './job';
 
 /** What the release consisted of before a helm run. */
 export interface Prepared {
@@ -24,11 +25,11 @@ export async function prepare(locked: Locked, bases: readonly Revision[]): Promi
   if (bases.length === 0) return { inventory: known, present: [] };
   const newest = history.at(-1);
   // A person's uninstall and install start the numbers again, so the number alone does not tell the revision.
-  const isCurrent = newest !== undefined && isMadeByBelay(newest) && known?.revision === newest.number;
+  const isCurrent = newest !== undefined && isMadeByBelay(newest) && isInventoryCurrent(known, history);
   const inventory = isCurrent ? known : await takeInventory(cluster, history, known);
-  const findings = await readObjects(cluster, claim.storage, inventory?.objects ?? []);
+  const states = await readObjects(cluster, claim.storage, inventory?.objects ?? []);
   const inState = (wanted: ObjectState['state']): ObjectRef[] =>
-    findings.filter(({ state }) => state === wanted).map(({ ref }) => ref);
+    states.filter(({ state }) => state === wanted).map(({ ref }) => ref);
   const taken = inState('taken');
 
   const own = notIn([...taken, ...inState('gone')], inventory?.objects ?? []);

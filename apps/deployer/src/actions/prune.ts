@@ -1,22 +1,12 @@
 import type { Inventory } from '@belay/api';
 import { describeObject, objectId, type History } from '@belay/helm';
 import { MAX_EVENT_MESSAGE, type ObjectRef } from '@belay/k8s';
-import {
-  describeKept,
-  isMadeByBelay,
-  isOutstanding,
-  listSome,
-  notIn,
-  objectsOf,
-  readObjects,
-  pruneObjects,
-  takeInventory,
-  type OperationResult,
-} from '@belay/releases';
+import { describeKept, isMadeByBelay, isOutstanding, listSome, notIn } from '@belay/releases';
+import { objectsOf, pruneObjects, readObjects, takeInventory, type OperationResult } from '@belay/runtime';
+import type { Locked } from '../context';
 import { unmark } from '../kept/annotations';
 import { holdingData } from '../kept/data';
 import { observeKept, withKept } from '../kept/observe';
-import type { Locked } from './job';
 import type { Prepared } from './prepare';
 
 const DELETED_NAMED = 15;
@@ -32,10 +22,9 @@ export interface Pruned {
  * deployed it deletes the others, since Helm prunes against one manifest only.
  */
 export async function prune(
-  { facts: { release, claim }, cluster }: Locked,
+  { facts: { release, claim }, cluster, held }: Locked,
   history: History,
   before: Inventory | undefined,
-  signal: AbortSignal,
 ): Promise<Pruned & { inventory: Inventory }> {
   const newest = history.at(-1);
   const isFinished = newest?.status === 'deployed' || newest?.status === 'failed';
@@ -54,10 +43,10 @@ export async function prune(
     .filter((item) => item.dropped === true || data.has(objectId(item)))
     .map((item) => ({ ...item, dropped: true }));
   const others = notIn(dropped, absent);
-  if (signal.aborted) {
-    // An older revision number marks the inventory as pending, so the next reconcile finishes the work.
-    const revision = absent.length > 0 || data.size > 0 ? newest.number - 1 : newest.number;
-    return { inventory: { ...inventory, revision, objects: [...current, ...dropped, ...others] }, kept: [], gone: [] };
+  if (held.signal.aborted) {
+    // Pruning is not finished, so the inventory stays pending for the next reconcile.
+    const pending = absent.length > 0 || data.size > 0 || undefined;
+    return { inventory: { ...inventory, pending, objects: [...current, ...dropped, ...others] }, kept: [], gone: [] };
   }
 
   await unmark(
@@ -65,17 +54,17 @@ export async function prune(
     current.filter((item) => data.has(objectId(item))),
   );
   const kept = await observeKept(cluster, claim.storage, dropped);
-  const findings = await (mayDelete ? pruneObjects : readObjects)(cluster, claim.storage, others);
-  // What would not go stays listed, for the next upgrade or the uninstall.
-  const settled = mayDelete ? findings.filter((finding) => !isOutstanding(finding)).map(({ ref }) => ref) : [];
-  const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...notIn(settled, others)];
-  const gone = findings.filter(({ state }) => state === 'gone' || state === 'terminating').map(({ ref }) => ref);
+  const states = await (mayDelete ? pruneObjects : readObjects)(cluster, claim.storage, others);
+  // An object that could not be deleted stays listed, for the next upgrade or the uninstall.
+  const finished = mayDelete ? states.filter((each) => !isOutstanding(each)).map(({ ref }) => ref) : [];
+  const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...notIn(finished, others)];
+  const gone = states.filter(({ state }) => state === 'gone' || state === 'terminating').map(({ ref }) => ref);
   return { inventory: { ...inventory, objects }, kept, gone };
 }
 
 /** Adds to the events of a helm run what it deleted and what was kept. */
-export function tellPruned(
-  conclusion: OperationResult,
+export function withPrunedObjects(
+  result: OperationResult,
   { cluster }: Locked,
   { present }: Prepared,
   { kept, gone }: Pruned,
@@ -88,9 +77,9 @@ export function tellPruned(
       ...(deleted.length > 0 ? [`Deleted: ${listSome(deleted, named)}.`] : []),
       ...(kept.length > 0 ? [describeKept(kept, cluster.access)] : []),
     ].join(' ');
-    // A Kubernetes Event would lose its end, which says what was kept.
+    // A Kubernetes Event is cut at its limit, and would lose the end, which says what was kept.
     return whole.length > MAX_EVENT_MESSAGE && named > 1 ? withRemarks(message, named - 1) : whole;
   };
-  const events = conclusion.events?.map((event) => ({ ...event, message: withRemarks(event.message, DELETED_NAMED) }));
-  return { ...conclusion, events };
+  const events = result.events?.map((event) => ({ ...event, message: withRemarks(event.message, DELETED_NAMED) }));
+  return { ...result, events };
 }

@@ -9,119 +9,102 @@ import {
   type Revision,
 } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
-import {
-  describeRelease,
-  helmTarget,
-  isMadeByBelay,
-  addToManifest,
-  OUTDATED,
-  sentence,
-  withSpec,
-  type OperationResult,
-  type SpecChange,
-} from '@belay/releases';
-import { isDeepStrictEqual } from 'node:util';
-import { decide } from '../decide';
-import { unrecordedRollback, type RollBack } from '../remediation';
-import { keepBooks } from './bookkeeping';
-import { observeLocked, startHelm, type Job, type Locked } from './job';
+import { describeRelease, digestOf, isMadeByBelay, sentence, withSpec, type SpecChange } from '@belay/releases';
+import { addToManifest, helmTarget, type OperationResult } from '@belay/runtime';
+import type { Locked } from '../context';
+import type { RollBack } from '../decide';
+import { unrecordedRollback } from '../rules/remediation';
+import { eventSubject } from './outcome';
 import { prepare } from './prepare';
-import { tellPruned } from './prune';
+import { withPrunedObjects } from './prune';
+import { syncInventory, withSynced } from './sync-record';
 
-export function rollBack(job: Job, plan: RollBack): void {
-  const { to, revision } = plan;
-  startHelm(job, {
-    note: { operation: 'rollback', revision },
-    work: async ({ signal, update }) => {
-      const locked = await observeLocked(job);
-      if (!locked || !isDeepStrictEqual(decide(locked.facts), plan)) return undefined;
-      // First on the record: a rollback takes no labels, so after a crash nothing else says where it went.
-      await update(noted({ to, revision }));
-      const record = withSpec(locked.record, noted({ to, revision })(locked.record.spec));
-      return rollBackLocked(job, { ...locked, record }, plan, signal).catch((error: unknown) => {
-        if (isForbidden(error)) return concludeFailure(locked, plan, error.message);
-        throw error;
-      });
-    },
-  });
+export async function rollBack(locked: Locked, action: RollBack): Promise<OperationResult> {
+  // A rollback takes no labels, so after a crash only the record says which revision it went back to.
+  const begun = withRollback({ to: action.to, revision: action.revision, phase: 'Running' });
+  await locked.held.update(begun);
+  try {
+    return await runRollback({ ...locked, record: withSpec(locked.record, begun(locked.record.spec)) }, action);
+  } catch (error) {
+    if (isForbidden(error)) return failedRollback(locked, action, error.message);
+    throw error;
+  }
 }
 
-async function rollBackLocked(job: Job, locked: Locked, plan: RollBack, signal: AbortSignal): Promise<OperationResult> {
-  const { app, helm } = job.deployer;
-  const { cluster, record, facts } = locked;
-  const { claim, release, wanted } = facts;
+async function runRollback(locked: Locked, action: RollBack): Promise<OperationResult> {
+  const { deployer, cluster, record, facts, held, log } = locked;
+  const { app, helm } = deployer;
+  const { claim, release, desired } = facts;
   const read = (): Promise<History> => readHistory(cluster.storage, claim.storage);
-  const ends = (history: History): Revision[] =>
-    history.filter(({ number }) => number === plan.to || number === plan.revision - 1);
+  const targetAndFailed = (history: History): Revision[] =>
+    history.filter(({ number }) => number === action.to || number === action.revision - 1);
 
-  const prepared = await prepare(locked, ends(facts.history));
-  const [target, failed] = ends(await read());
+  const prepared = await prepare(locked, targetAndFailed(facts.history));
+  const [target, failed] = targetAndFailed(await read());
   if (!target || !failed) throw new Error(`the history of ${describeRelease(claim.storage)} changed under its lock`);
   // Helm 3 refuses to go back to an object that exists and that the newest manifest does not list.
   await addToManifest(cluster, failed, target);
-  // The rollback copies this, and may prune the only revision that names the owner.
+  // The rollback copies the target's labels, and may prune the only revision that names the owner.
   await labelRevision(cluster.client, target, { [STORAGE_LABEL.owner]: claim.ownerHash });
 
-  job.log.info({ revision: plan.revision, to: plan.to }, 'running helm rollback');
-  const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, signal, job.log), {
-    revision: plan.to,
+  log.info({ revision: action.revision, to: action.to }, 'running helm rollback');
+  const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, held.signal, log), {
+    revision: action.to,
     wait: release.spec.wait,
     timeout: milliseconds(release.spec.timeout),
     maxHistory: release.spec.maxHistory,
-    secrets: wanted.secrets,
-    values: wanted.inputs?.values,
+    secrets: desired.secrets,
+    values: desired.inputs?.values,
     stored: await readStoredInputs(cluster.storage, target),
   });
 
   const history = await read();
   const made = unrecordedRollback(record, history);
   if (made) {
-    const conclusion = await recordRollback(job, locked, made);
-    const synced = await keepBooks(locked, await read(), prepared.inventory, signal);
-    return {
-      ...tellPruned(conclusion, locked, prepared, synced),
-      record: (spec) => ({ ...synced.record(spec), ...conclusion.record?.(spec) }),
-    };
+    const outcome = await recordRollback(locked, made);
+    const synced = await syncInventory(locked, await read(), prepared.inventory);
+    return withSynced(withPrunedObjects(outcome, locked, prepared, synced), synced);
   }
   if (!result.ok && result.aborted) return {};
   // A failed rollback marks the revision before it superseded, which would pass a failed one off as good.
   const left = history.find(({ uid, status }) => uid === failed.uid && status === 'superseded');
   if (left && history.at(-1)?.status === 'failed') await amendRevision(cluster.client, left, { status: failed.status });
-  return concludeFailure(locked, plan, result.ok ? 'it stored no deployed revision' : result.message);
+  return failedRollback(locked, action, result.ok ? 'it stored no deployed revision' : result.message);
 }
 
 /** Makes a finished rollback Belay's own revision. It can be repeated after a crash. */
-export async function recordRollback({ deployer }: Job, locked: Locked, made: Revision): Promise<OperationResult> {
-  const { facts, record, cluster } = locked;
+export async function recordRollback(locked: Locked, made: Revision): Promise<OperationResult> {
+  const { deployer, facts, record, cluster } = locked;
   const rollback = record.spec.attempts?.rollback;
   if (!rollback) return {};
-  // The copied digest is true only if the target earned it, and did not inherit it in a person's upgrade.
-  const isDigestTrue = isMadeByBelay(made) || made.labels[STORAGE_LABEL.revision] === String(rollback.to);
+  // Helm has copied the target's labels. Its digest is untrue if the target was outdated, or was a person's upgrade.
+  const isDigestTrue = isMadeByBelay(made) || digestOf({ ...made, number: rollback.to }) !== undefined;
   await labelRevision(cluster.client, made, {
-    ...(!isDigestTrue && { [STORAGE_LABEL.digest]: OUTDATED }),
+    ...(!isDigestTrue && { [STORAGE_LABEL.outdated]: String(made.number) }),
     [STORAGE_LABEL.owner]: facts.claim.ownerHash,
     [STORAGE_LABEL.replica]: deployer.app.replicas.self,
     [STORAGE_LABEL.revision]: String(made.number),
   });
   const read = await readPayload(cluster.storage, made);
   const chartVersion = read.state === 'read' ? read.payload.chart.version : undefined;
+  const outcome = `It was rolled back to revision ${rollback.to}.`;
   const message = `Rolled ${describeRelease(facts.claim.storage)} back to revision ${rollback.to}, as revision ${made.number}.`;
-  const about = { object: facts.claim.owner, release: record.spec.release, revision: made.number };
   return {
-    record: noted({ ...rollback, chartVersion, outcome: `It was rolled back to revision ${rollback.to}.` }),
-    events: [{ type: 'release.repaired', ...about, reason: 'RolledBack', message }],
+    record: withRollback({ ...rollback, phase: 'Succeeded', outcome, chartVersion }),
+    events: [
+      { type: 'release.repaired', ...eventSubject(locked), revision: made.number, reason: 'RolledBack', message },
+    ],
   };
 }
 
-function concludeFailure({ facts, record }: Locked, { to, revision }: RollBack, cause: string): OperationResult {
-  const message = `The rollback to revision ${to} failed: ${sentence(cause)}`;
-  const about = { object: facts.claim.owner, release: record.spec.release };
+function failedRollback(locked: Locked, { to, revision }: RollBack, why: string): OperationResult {
+  const message = `The rollback to revision ${to} failed: ${sentence(why)}`;
   return {
-    record: noted({ to, revision, outcome: message }),
-    events: [{ type: 'release.failed', ...about, reason: 'RollbackFailed', message }],
+    record: withRollback({ to, revision, phase: 'Failed', outcome: message }),
+    events: [{ type: 'release.failed', ...eventSubject(locked), reason: 'RollbackFailed', message }],
   };
 }
 
-function noted(rollback: Rollback): SpecChange {
+function withRollback(rollback: Rollback): SpecChange {
   return ({ attempts }) => ({ attempts: attempts && { ...attempts, rollback } });
 }

@@ -1,53 +1,45 @@
-import { milliseconds } from '@belay/api';
+import { causeOfAttempts, milliseconds } from '@belay/api';
 import { readPayload, readStoredInputs, type HelmResult, type Revision } from '@belay/helm';
-import { denial, describeRelease, helmTarget, sentence, type OperationResult, type SpecChange } from '@belay/releases';
-import { isDeepStrictEqual } from 'node:util';
-import { decide, type RunTests } from '../decide';
-import { observeLocked, startHelm, type Job, type Locked } from './job';
-import { concludeFailure } from './outcome';
+import { asAccessDenied, describeRelease, sentence, type SpecChange } from '@belay/releases';
+import { helmTarget, type OperationResult } from '@belay/runtime';
+import type { Locked } from '../context';
+import type { RunTests } from '../decide';
+import { eventSubject, failedAttempt } from './outcome';
 
-export function runTests(job: Job, plan: RunTests): void {
-  startHelm(job, {
-    note: { operation: 'test', revision: plan.revision },
-    work: ({ signal }) => testLocked(job, plan, signal),
-  });
-}
+export async function runTests(locked: Locked, { revision, digest }: RunTests): Promise<OperationResult> {
+  const { claim, release, history } = locked.facts;
+  const { number } = revision;
+  const result = (await storedResult(locked, revision)) ?? (await runHelm(locked, revision));
+  if (!result.ok && result.aborted) return {};
 
-async function testLocked(job: Job, plan: RunTests, signal: AbortSignal): Promise<OperationResult | undefined> {
-  const locked = await observeLocked(job);
-  const newest = locked?.facts.history.at(-1);
-  if (!locked || !newest || !isDeepStrictEqual(decide(locked.facts), plan)) return undefined;
-  const { claim, history } = locked.facts;
-  const { revision, digest } = plan;
-
-  const result = (await storedResult(locked, newest)) ?? (await runHelm(job, locked, newest, signal));
-  if (!result.ok && result.aborted) return undefined;
-  // Tests that were not allowed to start say nothing about the revision.
-  const denied = !result.ok && denial(claim.access, result, locked.facts.release);
-  if (denied) return concludeFailure(job, locked, digest, denied);
-  const subject = `The tests of revision ${revision} of ${describeRelease(claim.storage)}`;
-  // Nor does a helm that broke off by itself. Taking that for a failed test would replace a sound revision.
-  if (!result.ok && !(await hasFailedTest(locked, newest))) {
-    const message = `${subject} could not be run: ${sentence(result.message)}`;
-    return concludeFailure(job, locked, digest, { reason: 'TestFailed', message });
-  }
-
-  const noted: SpecChange = ({ tests = [] }) => ({
+  const subject = `The tests of revision ${number} of ${describeRelease(claim.storage)}`;
+  const withResult: SpecChange = ({ tests = [] }) => ({
     tests: [
-      ...tests.filter((old) => history.some(({ number }) => number === old.revision)),
-      { revision, passed: result.ok },
+      ...tests.filter((old) => history.some((each) => each.number === old.revision)),
+      { revision: number, passed: result.ok },
     ],
   });
   if (result.ok) {
-    const about = { object: claim.owner, release: locked.record.spec.release, revision };
+    const message = `${subject} passed.`;
     return {
-      record: (spec) => ({ ...noted(spec), attempts: undefined }),
-      events: [{ type: 'release.deployed', ...about, reason: 'TestsPassed', message: `${subject} passed.` }],
+      record: (spec) => ({ ...withResult(spec), attempts: undefined }),
+      events: [{ type: 'release.deployed', ...eventSubject(locked), revision: number, reason: 'TestsPassed', message }],
     };
   }
-  const failure = { reason: 'TestFailed', message: `${subject} failed: ${sentence(result.message)}` } as const;
-  const conclusion = await concludeFailure(job, locked, digest, failure, revision);
-  return { ...conclusion, record: (spec) => ({ ...conclusion.record?.(spec), ...noted(spec) }) };
+
+  // Tests that were not allowed to start, or whose helm failed by itself, say nothing about the revision. Taking that
+  // for a failed test would replace a sound revision.
+  const { cause } = result;
+  const denied = asAccessDenied(cause, release);
+  if (denied) return failedAttempt(locked, digest, denied);
+  if (!(await hasFailedTest(locked, revision))) {
+    const message = `${subject} could not be run: ${sentence(result.message)}`;
+    return failedAttempt(locked, digest, { reason: 'TestFailed', cause, message });
+  }
+  const message = `${subject} failed: ${sentence(result.message)}`;
+  const failure = { reason: 'TestFailed', cause: { ...cause, type: 'HookFailed' }, message } as const;
+  const failed = await failedAttempt(locked, digest, failure, number);
+  return { ...failed, record: (spec) => ({ ...failed.record?.(spec), ...withResult(spec) }) };
 }
 
 /** Helm notes each test's end in the revision, so a run that ended is not repeated even if its result was lost. */
@@ -59,8 +51,15 @@ async function storedResult({ cluster, record }: Locked, revision: Revision): Pr
   if (tests.some(({ events }) => events.length > 1)) return undefined;
   if (tests.every(({ phase }) => phase === 'Succeeded')) return { ok: true };
   const failed = tests.find(({ phase }) => phase === 'Failed');
-  if (!failed || record.spec.attempts?.reason === 'AccessDenied') return undefined;
-  return { ok: false, aborted: false, message: `${failed.kind} ${failed.name} did not succeed` };
+  const { attempts } = record.spec;
+  // Helm also marks a test as failed that it was not allowed to create.
+  if (!failed || (attempts && causeOfAttempts(attempts).type === 'PermissionMissing')) return undefined;
+  return {
+    ok: false,
+    aborted: false,
+    message: `${failed.kind} ${failed.name} did not succeed`,
+    cause: { type: 'HookFailed' },
+  };
 }
 
 async function hasFailedTest({ cluster }: Locked, revision: Revision): Promise<boolean> {
@@ -71,17 +70,12 @@ async function hasFailedTest({ cluster }: Locked, revision: Revision): Promise<b
   );
 }
 
-async function runHelm(
-  { deployer, log }: Job,
-  { facts, cluster }: Locked,
-  revision: Revision,
-  signal: AbortSignal,
-): Promise<HelmResult> {
+async function runHelm({ deployer, facts, cluster, held, log }: Locked, revision: Revision): Promise<HelmResult> {
   log.info({ revision: revision.number }, 'running helm test');
-  return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, signal, log), {
+  return deployer.helm.test(await helmTarget(deployer.app, cluster, facts.claim.storage, held.signal, log), {
     timeout: milliseconds(facts.release.spec.timeout),
-    secrets: facts.wanted.secrets,
-    values: facts.wanted.inputs?.values,
+    secrets: facts.desired.secrets,
+    values: facts.desired.inputs?.values,
     stored: await readStoredInputs(cluster.storage, revision),
   });
 }

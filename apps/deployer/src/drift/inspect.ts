@@ -9,13 +9,13 @@ import {
   type Key,
   type Kind,
 } from '@belay/k8s';
-import type { Cluster } from '@belay/releases';
+import type { Cluster } from '@belay/runtime';
 import { isValues, ValuesError } from '@belay/values';
 import pLimit from 'p-limit';
 import * as z from 'zod';
-import type { Observed } from '../facts';
+import type { Deviation, Observed } from '../facts';
 import { differences, yielding } from './difference';
-import { compileRules, InvalidRule, type Desired } from './target';
+import { compileRules, InvalidRule, type DesiredObject } from './target';
 
 const PARALLEL_REQUESTS = 8;
 /** An object whose controller writes its status can change between our read and our dry run. */
@@ -27,16 +27,10 @@ const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 /** Helm 4's own manager. Under any other, a field would outlive the chart version that drops it. */
 const AS_HELM = { fieldManager: 'helm', force: true };
 
-/** `what` names objects and fields, never a value. */
-export interface Deviation {
-  state: 'drifted' | 'corrected' | 'unknown';
-  what: string;
-}
-
 interface Inspection {
   cluster: Cluster;
   release: Key;
-  ignoredIn: (object: Desired) => string[];
+  ignoredIn: (object: DesiredObject) => string[];
   /** Only under the lock. */
   correct: boolean;
   signal: AbortSignal;
@@ -118,12 +112,12 @@ function isRefusal(error: unknown): error is ApiError | Unreachable {
 async function reconcile(
   { cluster: { client }, release, correct, signal }: Inspection,
   kind: Kind<AnyObject>,
-  desired: Desired,
+  desired: DesiredObject,
   asked: readonly string[],
 ): Promise<string | undefined> {
   // Kubernetes fills in the rules of an aggregated role, and would undo each correction.
   const ignored = kind.kind === 'ClusterRole' && 'aggregationRule' in desired ? [...asked, '/rules'] : asked;
-  const apply = (object: Desired, dryRun: boolean): Promise<AnyObject> =>
+  const apply = (object: DesiredObject, dryRun: boolean): Promise<AnyObject> =>
     client.apply(kind, object as Draft<AnyObject>, { ...AS_HELM, dryRun, signal });
   const live = await client.get(kind, desired.metadata, { signal });
   if (!live) {
@@ -145,7 +139,7 @@ async function reconcile(
 }
 
 /** Helm adds its marks as it applies, and does not store them. */
-function asHelmApplies({ status: _, ...object }: Stored, namespace: string | undefined, release: Key): Desired {
+function asHelmApplies({ status: _, ...object }: Stored, namespace: string | undefined, release: Key): DesiredObject {
   const { labels, annotations } = object.metadata;
   return {
     ...object,
@@ -164,6 +158,6 @@ function isAnothers({ metadata: { annotations = {} } }: AnyObject, release: Key)
 }
 
 /** Bringing such a Job back would run it again at every interval. */
-function removesItself({ kind, spec }: Desired): boolean {
+function removesItself({ kind, spec }: DesiredObject): boolean {
   return kind === 'Job' && isValues(spec) && typeof spec.ttlSecondsAfterFinished === 'number';
 }

@@ -6,7 +6,7 @@ type Rule = Release['spec']['driftDetection']['ignore'][number];
 type Pairs = Record<string, unknown> | null | undefined;
 
 /** An object of a stored manifest, in the namespace where Helm put it. */
-export interface Desired extends Record<string, unknown> {
+export interface DesiredObject extends Record<string, unknown> {
   apiVersion: string;
   kind: string;
   metadata: { name: string; namespace?: string; labels?: Pairs; annotations?: Pairs };
@@ -15,7 +15,7 @@ export interface Desired extends Record<string, unknown> {
 export class InvalidRule extends Error {}
 
 /** From the rules to the JSON pointers that are ignored in one object. Throws an InvalidRule. */
-export function compileRules(rules: readonly Rule[]): (object: Desired) => string[] {
+export function compileRules(rules: readonly Rule[]): (object: DesiredObject) => string[] {
   const compiled = rules.map(({ paths, target }, index) => {
     try {
       return { paths, selects: compileTarget(target) };
@@ -27,7 +27,7 @@ export function compileRules(rules: readonly Rule[]): (object: Desired) => strin
   return (object) => compiled.flatMap(({ paths, selects }) => (selects(object) ? paths : []));
 }
 
-function compileTarget(target: Rule['target'] = {}): (object: Desired) => boolean {
+function compileTarget(target: Rule['target'] = {}): (object: DesiredObject) => boolean {
   const fields = ['group', 'version', 'kind', 'name', 'namespace'] as const;
   // RE2 is what Go uses. It matches in linear time, so a tenant's pattern cannot hang the deployer.
   const patterns = fields.map((field) => [field, RE2JS.compile(target[field] || '.*')] as const);

@@ -1,7 +1,8 @@
 import { KEPT_ANNOTATION } from '@belay/api';
-import { asksToBeKept, groupOf, isNeverDeleted } from '@belay/helm';
+import { asksToBeKept, isNeverDeleted, keyIn, servedKinds } from '@belay/helm';
 import { ApiError, isForbidden, metadataOnly, withMetadata } from '@belay/k8s';
-import type { Cluster, InventoryItem } from '@belay/releases';
+import type { InventoryItem } from '@belay/releases';
+import type { Cluster } from '@belay/runtime';
 
 const POLICY = 'helm.sh/resource-policy';
 
@@ -22,10 +23,10 @@ export function markAsKept(cluster: Cluster, items: readonly InventoryItem[]): P
 /** Undoes `markAsKept` for objects that the newest revision still has. An annotation that stays does no harm. */
 export async function unmark(cluster: Cluster, items: readonly InventoryItem[]): Promise<void> {
   const marked = items.filter((item) => !isNeverDeleted(item));
-  await annotate(cluster, marked, (item, { [KEPT_ANNOTATION]: isMadeByBelay, ...annotations }) => {
+  await annotate(cluster, marked, (item, { [KEPT_ANNOTATION]: isTemporary, ...annotations }) => {
     const { [POLICY]: _, ...others } = annotations;
     // The new revision's chart may ask for the annotation itself.
-    return isMadeByBelay === undefined || item.keep ? annotations : others;
+    return isTemporary === undefined || item.keep ? annotations : others;
   });
 }
 
@@ -35,12 +36,12 @@ async function annotate(
   change: (item: InventoryItem, annotations: Annotations) => Annotations,
 ): Promise<InventoryItem[]> {
   const refused: InventoryItem[] = [];
+  const kindOf = servedKinds(client);
   for (const item of items) {
-    const served = await client.discoverAnyVersion(groupOf(item), item.kind);
+    const served = await kindOf(item);
     if (!served) continue;
     const kind = metadataOnly(served);
-    const key = { name: item.name, namespace: kind.namespaced ? item.namespace : undefined };
-    const object = await client.get(kind, key).catch((error: unknown) => {
+    const object = await client.get(kind, keyIn(kind, item)).catch((error: unknown) => {
       // Helm runs as the same identity, and prunes nothing that it may not read.
       if (!isForbidden(error)) throw error;
     });

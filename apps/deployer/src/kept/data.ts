@@ -1,7 +1,13 @@
 import { groupOf, isNeverDeleted, isVolume, objectId } from '@belay/helm';
-import { ApiError, isForbidden, metadataOnly, PersistentVolumeClaims } from '@belay/k8s';
-import type { KubeObject, ObjectRef } from '@belay/k8s';
-import type { Cluster } from '@belay/releases';
+import {
+  ApiError,
+  isForbidden,
+  metadataOnly,
+  PersistentVolumeClaims,
+  type KubeObject,
+  type ObjectRef,
+} from '@belay/k8s';
+import type { Cluster } from '@belay/runtime';
 
 /** Those of the objects whose deletion would delete data: volumes, claims and their owners, Namespaces and CRDs. */
 export async function holdingData<T extends ObjectRef>(cluster: Cluster, objects: readonly T[]): Promise<T[]> {

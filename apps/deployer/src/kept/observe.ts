@@ -1,6 +1,7 @@
 import type { Inventory, Release } from '@belay/api';
 import { ApiError, Unreachable, type Key, type ObjectRef } from '@belay/k8s';
-import { notIn, readObjects, toRef, type Cluster, type InventoryItem } from '@belay/releases';
+import { notIn, toRef, type InventoryItem } from '@belay/releases';
+import { readObjects, type Cluster } from '@belay/runtime';
 
 /** The inventory's objects, with the kept ones that only the status still lists once a record has been lost. */
 export function withKept({ status }: Release, inventory: Inventory | undefined): InventoryItem[] {

@@ -1,5 +1,6 @@
 import type { Attempts, Inventory } from '@belay/api';
 import {
+  causeOfError,
   readHistory,
   readPayload,
   readStoredCrds,
@@ -11,22 +12,25 @@ import {
 import { ApiError, messageOf } from '@belay/k8s';
 import {
   afterFailure,
-  denial,
-  helmTarget,
-  isOutstanding,
+  asAccessDenied,
   hasNoRelease,
-  keepOwnerLabel,
+  isOutstanding,
   notIn,
+  sentence,
+  type FailedAttempt,
+  type Failure,
+} from '@belay/releases';
+import {
+  helmTarget,
+  keepOwnerLabel,
   objectsOf,
   permissionToAwait,
-  sentence,
   removeFromManifest,
   takeInventory,
   type Cluster,
-  type OperationResult,
-  type Failure,
   type HeldLock,
-} from '@belay/releases';
+  type OperationResult,
+} from '@belay/runtime';
 import type { Context } from '../context';
 import { attemptKey, type DeletionFacts, type Uninstall } from '../deletion';
 import { orphaned, uninstalled } from '../endings';
@@ -55,10 +59,11 @@ export async function attempt(job: Attempt): Promise<OperationResult> {
     // An aggregated API can be down for good. Only a failure on record shows in the status, and runs out of time.
     if (!(error instanceof ApiError)) throw error;
     const attempts = await failed(job, {
+      cause: causeOfError(error),
       message: `The release's objects cannot be listed: ${sentence(error.message)}`,
     });
     if (!plan.isLast) return { record: () => ({ attempts }) };
-    inventory = record?.spec.inventory ?? { revision: 0, everDeployed: true, objects: [] };
+    inventory = record?.spec.inventory ?? { everDeployed: true, objects: [] };
   }
 
   let failure: HelmFailure | undefined;
@@ -98,8 +103,8 @@ export async function attempt(job: Attempt): Promise<OperationResult> {
   // What is terminating needs no further attempt, only watching.
   if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
   const refusal = outstanding.find((finding) => finding.state === 'denied');
-  const denied = refusal && denial(location.access, refusal.message)?.denied;
-  const attempts = await failed(job, { message: explainRemains(departure, outstanding), denied });
+  const cause = refusal?.cause ?? { type: 'ObjectRefused' };
+  const attempts = await failed(job, { message: explainRemains(departure, outstanding), cause });
   return { record: () => ({ attempts }) };
 }
 
@@ -126,7 +131,7 @@ async function runHelm(
     const spared = findings.filter(({ state }) => ['kept', 'taken', 'denied'].includes(state)).map(({ ref }) => ref);
     if (newest) await removeFromManifest(cluster, newest, spared);
   } catch (error) {
-    return { ok: false, aborted: false, message: messageOf(error) };
+    return { ok: false, aborted: false, message: messageOf(error), cause: causeOfError(error) };
   }
   log.info({ hooks }, 'running helm uninstall');
   const target = await helmTarget(app, cluster, release, held.signal, log);
@@ -143,36 +148,40 @@ async function newestReadable({ storage }: Cluster, history: History): Promise<R
   return undefined;
 }
 
-type Cause = Omit<Failure, 'reason'>;
+type Blocked = Omit<Failure, 'reason'>;
 
 /** Helm's own words rarely name the hook, so that comes from what it stored. */
 async function explain(
   { cluster, held, plan, facts }: Attempt,
   history: History,
   failure: HelmFailure | undefined,
-): Promise<Cause> {
-  const denied = failure && denial(cluster.access, failure.denied ? failure : failure.message, facts.departure.release);
+): Promise<Blocked> {
+  const denied = failure && asAccessDenied(failure.cause, facts.departure.release);
   if (denied) return denied;
 
   const newest = history.at(-1);
   const read = newest && (await readPayload(cluster.storage, newest));
   if (read?.state === 'undecodable') {
-    return { message: `Helm cannot read revision ${newest?.number}: ${sentence(read.cause)}` };
+    return {
+      cause: { type: 'RepairPending' },
+      message: `Helm cannot read revision ${newest?.number}: ${sentence(read.cause)}`,
+    };
   }
   const stopped = failure?.aborted ? `it was stopped, as ${messageOf(held.signal.reason)}` : undefined;
   const cause = sentence(stopped ?? failure?.message ?? "Helm's storage is still there");
   // Without hooks, a failed one in storage is an earlier attempt's.
   const hook = plan.hooks ? unfinishedHook(read) : undefined;
   return {
+    cause: { type: hook ? 'HookFailed' : 'HelmFailed' },
     message: hook
       ? `The ${hook} did not succeed: ${cause} To go without it, set spec.deletion.skipHooks.`
       : `The uninstall failed: ${cause}`,
   };
 }
 
-async function failed({ context: { app }, facts, cluster }: Attempt, cause: Cause): Promise<Attempts> {
-  const denied = await permissionToAwait(cluster.client, cause.denied, facts.permissionGranted);
-  const failure: Failure = { ...cause, reason: 'UninstallBlocked', denied };
+async function failed({ context: { app }, facts, cluster }: Attempt, blocked: Blocked): Promise<Attempts> {
+  const denied = await permissionToAwait(cluster.client, blocked.cause.permission, facts.permissionGranted);
+  const failure: FailedAttempt = { ...blocked, reason: 'UninstallBlocked', denied };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
   return afterFailure(facts.record?.spec.attempts, attemptKey(facts.departure), failure, timing);
 }

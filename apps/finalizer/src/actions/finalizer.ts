@@ -13,11 +13,10 @@ import {
   holdsStorage,
   isOutstanding,
   locationOfRecord,
-  labelOwner,
   withSpec,
   type Claim,
-  type Cluster,
 } from '@belay/releases';
+import { labelOwner, type Cluster } from '@belay/runtime';
 import type { Context } from '../context';
 import { findObjects } from '../leftovers';
 
@@ -60,10 +59,10 @@ export async function clearIntent({ app }: Pick<Context, 'app'>, record: Ownersh
 export function stampHeir({ caches, operations, log, nudge }: Context, claim: Claim, record: Ownership): void {
   operations.start({
     record,
-    note: { operation: 'stamp' },
+    lock: { operation: 'stamp' },
     log,
     work: async () => {
-      const visit = await caches.visit('live', claim);
+      const visit = await caches.history('live', claim);
       if (!visit.ok) throw new Error(visit.failure.message);
       if (!holdsStorage(claim.ownerHash, visit.history, record)) return undefined;
       await labelOwner(visit.cluster, visit.history, claim);

@@ -1,25 +1,21 @@
-import { Ownerships, STORAGE_LABEL, type Ownership } from '@belay/api';
-import { distinctObjects, labelRevision, type History } from '@belay/helm';
+import { Ownerships, type Ownership } from '@belay/api';
+import { distinctObjects, type History } from '@belay/helm';
 import { isForbidden, unlessChanged } from '@belay/k8s';
 import {
   hasMovedTo,
-  holdsStorage,
-  isOfFlux,
-  isMadeByBelay,
   hasNoRelease,
-  liveLock,
-  OUTDATED,
-  ownerHashOf,
-  locationOfRecord,
-  recordName,
+  holdsStorage,
+  isMadeByBelay,
+  isOfFlux,
   labelledOwner,
-  takeInventory,
+  locationOfRecord,
+  ownerHashOf,
+  recordName,
   targetOf,
   unclaimed,
   withSpec,
-  type Cluster,
-  type Caches,
 } from '@belay/releases';
+import { liveLock, markOutdated, takeInventory, type Caches, type Cluster } from '@belay/runtime';
 import type { Context } from '../context';
 import { findLeftovers, findObjects } from '../leftovers';
 
@@ -27,7 +23,7 @@ import { findLeftovers, findObjects } from '../leftovers';
 export async function forgetWhatIsGone({ app, caches, log }: Context, record: Ownership): Promise<boolean> {
   if (await liveLock(app, record)) return false;
   const location = locationOfRecord(record);
-  const visit = await caches.visit('live', location);
+  const visit = await caches.history('live', location);
   if (!visit.ok) return false;
 
   // A helm that was still running when the release was orphaned may have made more since.
@@ -40,7 +36,7 @@ export async function forgetWhatIsGone({ app, caches, log }: Context, record: Ow
   const findings = await findObjects(visit.cluster, target, items);
   const successor = await findSuccessor(caches, record);
   const leftovers = unclaimed(await findLeftovers(app, location, findings), successor?.spec.inventory?.objects ?? []);
-  if (successor) await markOutdated(visit.cluster, visit.history);
+  if (successor) await markHistoryOutdated(visit.cluster, visit.history);
   if (leftovers.length === 0 && (!isStored || successor)) {
     log.info({}, 'nothing is left of the orphan');
     return (await app.client.delete(Ownerships, record.metadata, record.metadata)) !== 'changed';
@@ -59,17 +55,17 @@ async function findSuccessor(caches: Caches, record: Ownership): Promise<Ownersh
     if (!other || !hasMovedTo(record, other)) continue;
     if (isOfFlux(other)) return other;
     // A Release that is still adopting the orphan needs this record, to copy the history.
-    const visit = await caches.visit('live', locationOfRecord(other));
+    const visit = await caches.history('live', locationOfRecord(other));
     if (visit.ok && holdsStorage(ownerHashOf(other.spec.owner), visit.history)) return other;
   }
   return undefined;
 }
 
 /** Flux changes the objects without a revision in this history, so a Release that comes back to it must upgrade. */
-async function markOutdated({ client }: Cluster, history: History): Promise<void> {
+async function markHistoryOutdated({ client }: Cluster, history: History): Promise<void> {
   const newest = history.at(-1);
   if (!newest || !isMadeByBelay(newest)) return;
-  await labelRevision(client, newest, { [STORAGE_LABEL.digest]: OUTDATED }).catch((error: unknown) => {
+  await markOutdated(client, newest).catch((error: unknown) => {
     // The permissions of a Release's identity often go with the Release.
     if (!isForbidden(error)) throw error;
   });

@@ -1,7 +1,8 @@
 import { Ownerships } from '@belay/api';
 import type { App } from '@belay/controller';
 import { ApiError, unlessChanged } from '@belay/k8s';
-import { hasNoRelease, takeInventory, toRef, withSpec } from '@belay/releases';
+import { hasNoRelease, toRef, withSpec } from '@belay/releases';
+import { takeInventory } from '@belay/runtime';
 import type { Context } from '../context';
 import { orphaned, type Left } from '../endings';
 import { findLeftovers, findObjects, outlasting } from '../leftovers';

@@ -1,6 +1,6 @@
 import { UNINSTALL_FINALIZER } from '@belay/api';
 import { hasFinalizer } from '@belay/k8s';
-import { clusterProbe } from '@belay/releases';
+import { clusterProbe } from '@belay/runtime';
 import type { Context } from '../context';
 import { deadlineOf, decideDeletion, type DeletionFacts } from '../deletion';
 import { departureOf } from '../departure';
@@ -21,7 +21,7 @@ export function uninstall(
 
   operations.start({
     record: facts.record,
-    note: { operation: 'uninstall' },
+    lock: { operation: 'uninstall' },
     log,
     gate: (signal, work) => helm.slot(signal, work),
     stopReason: async () => (await whatChanged(context, startedOn)) ?? isClusterLost(),

@@ -1,14 +1,7 @@
 import { Ownerships, type Ownership } from '@belay/api';
-import { ApiError, formatKey } from '@belay/k8s';
-import {
-  fluxClaimsOn,
-  hasNoRelease,
-  locationOfRecord,
-  recordOrphan,
-  targetOf,
-  type Caches,
-  type ReadFrom,
-} from '@belay/releases';
+import { ApiError, formatKey, type ReadFrom } from '@belay/k8s';
+import { hasNoRelease, locationOfRecord, targetOf } from '@belay/releases';
+import { fluxClaimsOn, recordOrphan, type Caches } from '@belay/runtime';
 import type { Context } from '../context';
 import { findObjects } from '../leftovers';
 
@@ -26,7 +19,7 @@ export async function isLeftByFlux(caches: Caches, source: ReadFrom, record: Own
 export async function endAfterFlux({ app, caches, log }: Context, record: Ownership): Promise<void> {
   const { owner, scope, inventory, leftovers = [] } = record.spec;
   const [location, target] = [locationOfRecord(record), targetOf(record)];
-  const visit = await caches.visit('live', location);
+  const visit = await caches.history('live', location);
   const known = inventory?.objects ?? [];
 
   const findings = visit.ok && hasNoRelease(visit.history) && (await findObjects(visit.cluster, target, known));

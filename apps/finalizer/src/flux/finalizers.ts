@@ -1,4 +1,4 @@
-import type { App } from '@belay/controller';
+import { done, requeueAfter, type App } from '@belay/controller';
 import {
   FLUX_FINALIZER,
   hasLostFinalizer,
@@ -7,8 +7,17 @@ import {
   ownerRefOf,
   type HelmRelease,
 } from '@belay/flux';
-import { addFinalizer, hasFinalizer, isTerminating, parseKey, removeFinalizer, type Log } from '@belay/k8s';
-import { atRest, lookAgain, LOST_FINALIZER, startLoop, type FluxCaches, type ReadFrom } from '@belay/releases';
+import {
+  addFinalizer,
+  hasFinalizer,
+  isTerminating,
+  parseKey,
+  removeFinalizer,
+  type Log,
+  type ReadFrom,
+} from '@belay/k8s';
+import { LOST_FINALIZER } from '@belay/releases';
+import type { FluxCaches } from '@belay/runtime';
 
 /**
  * Reports a HelmRelease that has lost Flux's finalizer, and in `enforce` puts that back. `flux uninstall` strips the
@@ -49,23 +58,23 @@ export function watchFluxFinalizers(app: App, flux: FluxCaches): void {
     );
   }
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'helmreleases',
     keys: () => flux.keys(),
     logFields: (key) => flux.logFields(key),
-    glance: async (key) =>
-      ((await findWork('cached', key)) ?? (await findRestored('cached', key))) ? undefined : atRest(),
-    look: async (key, { log }) => {
+    checkCache: async (key) =>
+      ((await findWork('cached', key)) ?? (await findRestored('cached', key))) ? undefined : done,
+    reconcile: async (key, { log }) => {
       const restored = await findRestored('live', key);
       if (restored) {
         // The CRD may be deleted after the HelmRelease, and then nothing on the HelmRelease changes.
-        if (!(await flux.isBeingRemoved())) return lookAgain(app.settings.recheck);
+        if (!(await flux.isBeingRemoved())) return requeueAfter(app.settings.recheck);
         log.info({}, "Flux's CRD is being deleted; removing the finalizer that Belay put back");
         await app.client.patch(HelmReleases, restored, (live) => removeFinalizer(live, FLUX_FINALIZER));
-        return atRest();
+        return done;
       }
       const work = await findWork('live', key);
-      if (!work) return atRest();
+      if (!work) return done;
       log.warn({ restoring: work.acts }, "a HelmRelease has lost Flux's finalizer");
       if (work.acts) await restore(work.release, log);
       else {
@@ -76,8 +85,8 @@ export function watchFluxFinalizers(app: App, flux: FluxCaches): void {
           log,
         );
       }
-      return atRest();
+      return done;
     },
   });
-  flux.onChange(loop.wake);
+  flux.onChange(queue.add);
 }

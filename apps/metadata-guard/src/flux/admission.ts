@@ -1,7 +1,7 @@
 import type { App } from '@belay/controller';
 import { HelmReleases, type HelmRelease } from '@belay/flux';
 import { messageOf, ValidatingWebhookConfigurations } from '@belay/k8s';
-import { FluxCaches } from '@belay/releases';
+import { FluxCaches } from '@belay/runtime';
 import { briefly, type Admission, type Review, type Webhook } from '../admission/admission';
 import type { Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';

@@ -1,4 +1,4 @@
-import { again, type App, type Outcome, type ReconcileContext } from '@belay/controller';
+import { requeueAfter, type App, type Result, type ReconcileContext } from '@belay/controller';
 import { messageOf, metadataOnly, Secrets } from '@belay/k8s';
 import { Gauge } from 'prom-client';
 import type { Admission } from '../admission/admission';
@@ -51,7 +51,7 @@ export function startRegistrar(app: App, { endpoint, admissions, serve }: Regist
     }
   }
 
-  async function reconcile(_key: string, pass: ReconcileContext): Promise<Outcome> {
+  async function reconcile(_key: string, pass: ReconcileContext): Promise<Result> {
     const read = await Promise.all(registrations.map((registration) => registration.read(pass)));
     const due = [LONGEST_REST, await refreshIdentity(pass)];
     if (keyring.serving) {
@@ -64,7 +64,7 @@ export function startRegistrar(app: App, { endpoint, admissions, serve }: Regist
         wasReachable ||= isTrusted(bundles, keyring.serving);
       }
     }
-    return again(Math.max(0, Math.min(...due)));
+    return requeueAfter(Math.max(0, Math.min(...due)));
   }
 
   const queue = app.queue({ name: KEY, reconcile, keys: () => [KEY], sharded: false });

@@ -2,7 +2,8 @@ import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { Liveness, type Revision, type SignOfLife } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
-import { unfinishedByLabel, type Cluster, type Caches } from '@belay/releases';
+import { unfinishedByLabel } from '@belay/releases';
+import type { Caches, Cluster } from '@belay/runtime';
 import { LRUCache } from 'lru-cache';
 
 const FORGOTTEN_AFTER = 3_600_000;
@@ -34,7 +35,7 @@ export class HookReader {
 
   remote(release: Release): SignOfLife | undefined {
     return this.lastSign(release.metadata.uid, async (liveness) => {
-      const visit = await this.caches.visit('live', this.caches.claimOf(release));
+      const visit = await this.caches.history('live', this.caches.claimOf(release));
       if (!visit.ok) return undefined;
       const unfinished = unfinishedByLabel(visit.history);
       return unfinished && this.check(liveness, visit.cluster, unfinished.revision);

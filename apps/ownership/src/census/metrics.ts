@@ -1,5 +1,5 @@
 import type { App } from '@belay/controller';
-import type { Caches } from '@belay/releases';
+import type { Caches } from '@belay/runtime';
 import { Gauge } from 'prom-client';
 import { takeCensus, type Census } from './census';
 import { HookReader } from './hooks';

@@ -1,14 +1,15 @@
-import { done, type App, type Outcome, type ReconcileContext } from '@belay/controller';
+import { done, type App, type ReconcileContext, type Result } from '@belay/controller';
 import { ownerRefOf } from '@belay/flux';
 import { formatKey, isTerminating, parseKey } from '@belay/k8s';
-import { describeSharing, releaseIdOf, SHARING_HARMS, type FluxCaches } from '@belay/releases';
+import { describeSharing, releaseIdOf, SHARING_HARMS } from '@belay/releases';
+import type { FluxCaches } from '@belay/runtime';
 
 /** Tells each of the HelmReleases that share a Helm release. Their status is Flux's, so it takes an event. */
 export function reportConflicts(app: App, flux: FluxCaches): void {
   /** What each was last told, so that Flux's own writes do not repeat it. */
   const told = new Map<string, string>();
 
-  async function reconcile(key: string, { log }: ReconcileContext): Promise<Outcome> {
+  async function reconcile(key: string, { log }: ReconcileContext): Promise<Result> {
     const release = await flux.get('cached', parseKey(key));
     const counts = release && !isTerminating(release) && (await flux.modeOf('cached', release)) !== 'off';
     const sharers = counts ? await flux.sharersOf(release) : [];

@@ -55,7 +55,7 @@ function specFor({ release, claim, recordKey, record }: Facts): OwnershipSpec {
     phase: 'Owned',
     access: claim.access,
     ...(claim.target.namespace !== claim.storage.namespace && { targetNamespace: claim.target.namespace }),
-    ...(objects.length > 0 && { inventory: { revision: 0, everDeployed: true, objects } }),
+    ...(objects.length > 0 && { inventory: { everDeployed: true, objects } }),
     ...(others.length > 0 && { leftovers: others, ...(orphaned && { orphaned }) }),
     ...(fluxRevision && { fluxRevision }),
   };

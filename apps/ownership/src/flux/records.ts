@@ -1,9 +1,9 @@
 import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
-import type { App, ReconcileContext } from '@belay/controller';
+import { done, requeueAfter, resyncAfter, type App, type ReconcileContext, type Result } from '@belay/controller';
 import { ownerRefOf, type HelmRelease } from '@belay/flux';
-import { formatKey, parseKey } from '@belay/k8s';
-import { atRest, isHeldByFlux, hasSameName, laneOf, liveLock, lookAgain, recordName, startLoop } from '@belay/releases';
-import type { Caches, FluxClaim, ReadFrom, Verdict } from '@belay/releases';
+import { formatKey, parseKey, type ReadFrom } from '@belay/k8s';
+import { hasSameName, isHeldByFlux, recordName, type FluxClaim } from '@belay/releases';
+import { laneOf, liveLock, type Caches } from '@belay/runtime';
 import { swap } from '../act';
 import { decide, type Facts } from './decide';
 
@@ -17,12 +17,12 @@ const SELDOM = 6;
 export function recordHelmReleases(app: App, caches: Caches): void {
   const { flux } = caches;
 
-  async function glance(key: string): Promise<Verdict | undefined> {
+  async function glance(key: string): Promise<Result | undefined> {
     const release = await flux.get('cached', parseKey(key));
     const claim = release && claimOf(release);
-    if (!release || !claim) return atRest();
+    if (!release || !claim) return done;
     const own = ownRecord(release);
-    if (!own && (await flux.modeOf('cached', release)) === 'off') return atRest();
+    if (!own && (await flux.modeOf('cached', release)) === 'off') return done;
     if (holdsOnSufferance(claim)) return undefined;
     const cluster = claim.cluster ?? own?.spec.release.cluster;
     if (cluster === undefined) return undefined;
@@ -32,31 +32,32 @@ export function recordHelmReleases(app: App, caches: Caches): void {
     const isKnown = kubeConfig && known?.name === kubeConfig.name && !release.spec.kubeConfig?.secretRef?.key;
     const access = isKnown ? { ...claim.access, kubeConfig: known } : claim.access;
     const facts = await observe('cached', release, { ...claim, access }, cluster);
-    return facts && decide(facts).action === 'rest' ? atRest() : undefined;
+    return facts && decide(facts).action === 'rest' ? done : undefined;
   }
 
-  async function look(key: string, { log }: ReconcileContext): Promise<Verdict> {
+  async function look(key: string, { log }: ReconcileContext): Promise<Result> {
     const release = await flux.get('live', parseKey(key));
     const asked = release && claimOf(release);
-    if (!release || !asked) return atRest();
+    if (!release || !asked) return done;
     const location = await locationOfRecord(release, asked);
     if (!location) {
       // A claim that no longer counts must not go on keeping a Release out through its record.
       const own = holdsOnSufferance(asked) ? ownRecord(release) : undefined;
       if (own) await swap(app.client, { recordKey: own.spec, record: own }, undefined);
-      return atRest(SELDOM * app.settings.recheck);
+      return resyncAfter(SELDOM * app.settings.recheck);
     }
 
     const facts = await observe('live', release, location.claim, location.cluster);
     const decision = facts && decide(facts);
-    if (!facts || !decision) return lookAgain(0);
+    if (!facts || !decision) return requeueAfter(0);
     if (decision.action !== 'record' && decision.action !== 'forget') {
-      if (decision.action === 'wait') return lookAgain(app.settings.recheck);
-      return holdsOnSufferance(asked) ? atRest(SELDOM * app.settings.recheck) : atRest();
+      if (decision.action === 'wait') return requeueAfter(app.settings.recheck);
+      return holdsOnSufferance(asked) ? resyncAfter(SELDOM * app.settings.recheck) : done;
     }
-    if (!(await swap(app.client, facts, decision.action === 'record' ? decision.spec : undefined))) return lookAgain(0);
+    if (!(await swap(app.client, facts, decision.action === 'record' ? decision.spec : undefined)))
+      return requeueAfter(0);
     log.info({ action: decision.action, reason: decision.reason }, 'changed the record of a HelmRelease');
-    return atRest();
+    return done;
   }
 
   /** It reaches into another namespace by a right that can be taken away, and a Release wants the same release. */
@@ -90,8 +91,8 @@ export function recordHelmReleases(app: App, caches: Caches): void {
     const recordKey = { release: { cluster, ...claim.storage }, ...(claim.scope && { scope: claim.scope }) };
     const record = await caches.record(source, recordName(recordKey));
     // Otherwise one that has just gone could take back the record of its own orphan.
-    const again = await flux.get(source, release.metadata);
-    if (again?.metadata.resourceVersion !== release.metadata.resourceVersion) return undefined;
+    const requeueAfter = await flux.get(source, release.metadata);
+    if (requeueAfter?.metadata.resourceVersion !== release.metadata.resourceVersion) return undefined;
     const isAnothers = record && isHeldByFlux(record) && !hasSameName(record.spec.owner, claim.owner);
     return {
       release,
@@ -116,7 +117,7 @@ export function recordHelmReleases(app: App, caches: Caches): void {
     );
   }
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'helmreleases',
     keys: () => flux.keys(),
     logFields: (key) => flux.logFields(key),
@@ -125,9 +126,9 @@ export function recordHelmReleases(app: App, caches: Caches): void {
       const claim = release && claimOf(release);
       return claim ? laneOf(claim.access) : LOCAL_CLUSTER;
     },
-    glance,
-    look,
+    checkCache: glance,
+    reconcile: look,
   });
-  flux.onChange(loop.wake);
-  flux.onContestChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => loop.wake(formatKey(metadata))));
+  flux.onChange(queue.add);
+  flux.onContestChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => queue.add(formatKey(metadata))));
 }

@@ -1,10 +1,18 @@
 import { LOCAL_CLUSTER, Ownerships, type Ownership } from '@belay/api';
-import type { ReconcileContext } from '@belay/controller';
+import { done, requeueAfter, type ReconcileContext, type Result } from '@belay/controller';
 import { locationOf, type HelmRelease } from '@belay/flux';
-import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, ownOrDelete } from '@belay/helm';
-import { readHistory, revisionsAsOwners, type History } from '@belay/helm';
+import {
+  backedUpRelease,
+  BACKUP_SELECTION,
+  Backups,
+  isBackupFrom,
+  ownOrDelete,
+  readHistory,
+  revisionsAsOwners,
+  type History,
+} from '@belay/helm';
 import { formatKey, isNotFound, parseKey, type Key, type KubeObject } from '@belay/k8s';
-import { atRest, lookAgain, locationOfRecord, startLoop, type Verdict } from '@belay/releases';
+import { locationOfRecord } from '@belay/releases';
 import type { Plunger } from '../context';
 import { decideBackup, type BackupFacts } from './decide';
 
@@ -32,21 +40,21 @@ export function followBackups({ app, caches }: Plunger): void {
     return { backup, isPlungers: backup.metadata.namespace === settings.namespace, holders, history: undefined };
   }
 
-  function cachedCheck(key: string): Verdict | undefined {
+  function cachedCheck(key: string): Result | undefined {
     const backup = backups.cached(parseKey(key));
     const release = backup && backedUpRelease(backup);
-    if (!backup || !release) return atRest();
+    if (!backup || !release) return done;
     const records = recordsOn(formatKey(release));
     const facts = factsOf(backup, release, records);
     // Outside its own namespace the plunger writes only as a release's identity, which it has from the record.
     const isOutOfReach = !facts.isPlungers && !records.some((record) => isOf(record, backup));
-    return isOutOfReach || decideBackup(facts) === 'keep' ? atRest() : undefined;
+    return isOutOfReach || decideBackup(facts) === 'keep' ? done : undefined;
   }
 
-  async function reconcile(key: string, { log, signal }: ReconcileContext): Promise<Verdict> {
+  async function reconcile(key: string, { log, signal }: ReconcileContext): Promise<Result> {
     const backup = backups.cached(parseKey(key));
     const release = backup && backedUpRelease(backup);
-    if (!backup || !release) return atRest();
+    if (!backup || !release) return done;
     const all = await client.list(Ownerships, { signal }).catch((error: unknown) => {
       if (isNotFound(error)) return [];
       throw error;
@@ -64,26 +72,26 @@ export function followBackups({ app, caches }: Plunger): void {
 
     const facts = { ...factsOf(backup, release, records), history };
     const action = decideBackup(facts);
-    if (action === 'keep') return atRest();
-    if (action === 'read history') return lookAgain(settings.retryMax);
+    if (action === 'keep') return done;
+    if (action === 'read history') return requeueAfter(settings.retryMax);
     const owners = action === 'delete' ? [] : revisionsAsOwners(history ?? []);
     if (facts.isPlungers) await ownOrDelete(client, backup, owners, { signal });
     else if (location)
       await caches.inCluster(location, (cluster) => ownOrDelete(cluster.client, backup, owners, { signal }));
-    else return atRest();
+    else return done;
     log.info({ backup: key, action }, 'making a backup go with its release');
-    return atRest();
+    return done;
   }
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'backup-owners',
     keys: () => backups.all().map(({ metadata }) => formatKey(metadata)),
-    glance: cachedCheck,
-    look: reconcile,
+    checkCache: cachedCheck,
+    reconcile: reconcile,
   });
   const enqueue = (release: Key): void =>
-    backupsOf(formatKey(release)).forEach(({ metadata }) => loop.wake(formatKey(metadata)));
-  backups.onChange(({ object }) => loop.wake(formatKey(object.metadata)));
+    backupsOf(formatKey(release)).forEach(({ metadata }) => queue.add(formatKey(metadata)));
+  backups.onChange(({ object }) => queue.add(formatKey(object.metadata)));
   caches.onRecordChange(({ release }) => enqueue(release));
   caches.flux.onContestChange(enqueue);
 }

@@ -1,5 +1,5 @@
 import type { Log } from '@belay/k8s';
-import type { FluxCaches } from '@belay/releases';
+import type { FluxCaches } from '@belay/runtime';
 import type { Plunger } from '../context';
 import type { Memory } from './memory';
 

@@ -73,7 +73,7 @@ describe('starting a repair', () => {
 
   test('storage that cannot be seen is looked at again, and the report says why it cannot', () => {
     const message = expect.stringMatching(/cannot look at it\. No\.$/);
-    expect(decide(factsOf({ stored: 'unreachable' }))).toMatchObject({ message, again: true });
+    expect(decide(factsOf({ stored: 'unreachable' }))).toMatchObject({ message, requeueAfter: true });
   });
 });
 
@@ -154,13 +154,13 @@ describe('markers', () => {
 });
 
 describe('history', () => {
-  const again: Scene = { strategy: 'delete', stored: ['uninstalling'] };
+  const requeueAfter: Scene = { strategy: 'delete', stored: ['uninstalling'] };
   // prettier-ignore
   table([
-    ['is not walked down', { ...again, annotations: processed(2) }, 'report CannotRepair'],
-    ["nor below Cozystack's record", { ...again, annotations: { 'flux-plunger.cozystack.io/last-processed-version': '2' } }, 'report CannotRepair'],
-    ['may still be amended there', { ...again, strategy: 'amend', annotations: processed(2) }, 'announce 1'],
-    ['may lose a new revision of the same number', { ...again, annotations: processed(1) }, 'suspend 1'],
+    ['is not walked down', { ...requeueAfter, annotations: processed(2) }, 'report CannotRepair'],
+    ["nor below Cozystack's record", { ...requeueAfter, annotations: { 'flux-plunger.cozystack.io/last-processed-version': '2' } }, 'report CannotRepair'],
+    ['may still be amended there', { ...requeueAfter, strategy: 'amend', annotations: processed(2) }, 'announce 1'],
+    ['may lose a new revision of the same number', { ...requeueAfter, annotations: processed(1) }, 'suspend 1'],
     ['starts again once a fresh install works', { stored: ['deployed'], ready: ['True'], annotations: processed(7) }, 'forget revision'],
     ['not in observe', { stored: ['deployed'], ready: ['True'], annotations: processed(7), mode: 'observe' }, 'rest'],
     ['not while Flux says that it fails', { stored: ['deployed'], annotations: processed(7) }, 'rest'],

@@ -46,8 +46,8 @@ export type Plan =
 export type Decision =
   | { action: 'rest' }
   | { action: 'wait'; reason: string; until?: number }
-  /** Said once for each `about`. With `again`, it is looked at again, as nothing would tell us of a cure. */
-  | { action: 'report'; reason: 'WouldRepair' | 'CannotRepair'; about: string; message: string; again?: true }
+  /** Said once for each `about`. With `requeueAfter`, it is looked at again, as nothing would tell us of a cure. */
+  | { action: 'report'; reason: 'WouldRepair' | 'CannotRepair'; about: string; message: string; requeueAfter?: true }
   | { action: 'reap'; marker: string }
   | { action: 'hold' | 'resume' | 'let go' | 'forget note' | 'forget revision'; reason: string }
   | { action: 'announce' | 'suspend' | 'record' | 'delete' | 'restore history'; revision: Revision }

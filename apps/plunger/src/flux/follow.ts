@@ -1,6 +1,7 @@
+import { done } from '@belay/controller';
 import type { HelmRelease } from '@belay/flux';
 import { formatKey, parseKey, type Log } from '@belay/k8s';
-import { atRest, laneOf, startLoop } from '@belay/releases';
+import { laneOf } from '@belay/runtime';
 import type { Plunger } from '../context';
 import type { Context } from './context';
 import { Memory } from './memory';
@@ -19,7 +20,7 @@ export function followHelmReleases(plunger: Plunger): void {
     return { ...plunger, flux, memory, log };
   }
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'helmreleases',
     keys: () => flux.keys(),
     logFields: (key) => flux.logFields(key),
@@ -27,18 +28,18 @@ export function followHelmReleases(plunger: Plunger): void {
       const release = flux.helmReleases.cached(parseKey(key));
       return laneOf((release && flux.claimOf(release)?.access) ?? {});
     },
-    glance: async (key, { log }) => {
+    checkCache: async (key, { log }) => {
       const release = await flux.get('cached', parseKey(key));
       if (release) return glance(contextFor(release, log), release);
       memories.delete(key);
-      return atRest();
+      return done;
     },
-    look: async (key, { log }) => {
+    reconcile: async (key, { log }) => {
       const release = await flux.get('live', parseKey(key));
       if (release) return look(contextFor(release, log), release);
       memories.delete(key);
-      return atRest();
+      return done;
     },
   });
-  flux.onChange(loop.wake);
+  flux.onChange(queue.add);
 }

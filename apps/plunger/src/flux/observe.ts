@@ -2,15 +2,8 @@ import { LOCAL_CLUSTER, Releases, type ReleaseId } from '@belay/api';
 import { hasFailedToUninstall, isRenderedFor, type HelmRelease } from '@belay/flux';
 import { ApiCheck, parseManifest, readPayload, type History } from '@belay/helm';
 import { formatKey, isTerminating } from '@belay/k8s';
-import {
-  diagnoseForFlux,
-  isHeldByFlux,
-  liveLock,
-  recordName,
-  labelledOwner,
-  type Cluster,
-  type FluxClaim,
-} from '@belay/releases';
+import { diagnoseForFlux, isHeldByFlux, labelledOwner, recordName, type FluxClaim } from '@belay/releases';
+import { liveLock, type Cluster } from '@belay/runtime';
 import type { Context } from './context';
 import { readiness, type Facts, type Marks } from './facts';
 
@@ -35,7 +28,7 @@ export async function observe(context: Context, marks: Marks): Promise<Observati
   const admission = await flux.admit(release);
   if (!admission.ok) return { facts: { ...given, storage: { ok: false, message: admission.failure.message } } };
   const { claim } = admission;
-  const visit = await caches.visit('live', claim);
+  const visit = await caches.history('live', claim);
   if (!visit.ok) return { facts: { ...given, storage: { ok: false, message: visit.failure.message } }, claim };
 
   const { cluster, history } = visit;

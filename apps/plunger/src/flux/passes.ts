@@ -1,3 +1,4 @@
+import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller';
 import {
   hasFailedToUninstall,
   lacksHistory,
@@ -9,8 +10,8 @@ import {
   type HelmRelease,
 } from '@belay/flux';
 import type { History } from '@belay/helm';
-import { hasFinalizer, isTerminating, messageOf } from '@belay/k8s';
-import { atRest, isPending, lookAgain, sentence, type ReadFrom, type Verdict } from '@belay/releases';
+import { hasFinalizer, isTerminating, messageOf, type ReadFrom } from '@belay/k8s';
+import { isPending, sentence } from '@belay/releases';
 import { act, type Step } from './act';
 import { resume } from './actions/marks';
 import type { Context } from './context';
@@ -24,11 +25,11 @@ import { standsSince } from './repair';
 const REPAIR_STEPS: readonly Step['action'][] = ['announce', 'amend', 'suspend', 'record', 'delete'];
 
 /** From the caches: HelmReleases that work, and those that Flux is busy with, cost no request. */
-export async function glance(context: Context, release: HelmRelease): Promise<Verdict | undefined> {
+export async function glance(context: Context, release: HelmRelease): Promise<Result | undefined> {
   const { app, caches, flux } = context;
   const marks = await marksOf(context, 'cached', release);
   const early = decideByMarks(marks);
-  if (early) return early.action === 'rest' ? atRest() : undefined;
+  if (early) return early.action === 'rest' ? done : undefined;
   if (isTerminating(release)) return undefined;
   if (release.spec.suspend || hasFinalizer(release, REPAIR_FINALIZER) || noteOf(release)) return undefined;
 
@@ -38,17 +39,17 @@ export async function glance(context: Context, release: HelmRelease): Promise<Ve
   const claim = flux.claimOf(release);
   const holds = marks.mode === 'enforce';
   // Only local storage has a cache.
-  if (!claim || claim.access.kubeConfig) return isFailing || (holds && lacksHistory(release)) ? undefined : atRest();
+  if (!claim || claim.access.kubeConfig) return isFailing || (holds && lacksHistory(release)) ? undefined : done;
 
-  const visit = await caches.visit('cached', claim);
+  const visit = await caches.history('cached', claim);
   if (!visit.ok) return undefined;
   const { history } = visit;
   const isSuspect = history.length > 0 && (isFailing || looksOdd(history));
   const wait = hasFailedToUninstall(release) ? 0 : app.settings.stuckAfter;
   const repairAt = isSuspect ? standsSince(history) + wait : Infinity;
   const left = Math.min(repairAt, (holds ? holdFrom(release, history) : undefined) ?? Infinity) - marks.now;
-  if (left === Infinity) return atRest();
-  return left > 0 ? atRest(left) : undefined;
+  if (left === Infinity) return done;
+  return left > 0 ? resyncAfter(left) : undefined;
 }
 
 /** By labels alone. Flux's failure tells of whatever they hide. */
@@ -60,7 +61,7 @@ function looksOdd(history: History): boolean {
 }
 
 /** Takes one step, from live reads. */
-export async function look(context: Context, release: HelmRelease): Promise<Verdict> {
+export async function look(context: Context, release: HelmRelease): Promise<Result> {
   const { app, memory, log } = context;
   let isRepairing = suspensionOf(release) === 'ours';
   try {
@@ -69,26 +70,26 @@ export async function look(context: Context, release: HelmRelease): Promise<Verd
     let observation: Observation | undefined;
     if (!decision) {
       observation = await observe(context, marks);
-      if (!observation) return lookAgain(0);
+      if (!observation) return requeueAfter(0);
       decision = decide(observation.facts);
     }
 
     if (['rest', 'wait'].includes(decision.action)) memory.ending = undefined;
     switch (decision.action) {
       case 'rest':
-        return atRest();
+        return done;
       case 'wait':
         log.debug({ reason: decision.reason }, 'waiting');
-        return lookAgain(Math.min(app.settings.recheck, (decision.until ?? Infinity) - marks.now));
+        return requeueAfter(Math.min(app.settings.recheck, (decision.until ?? Infinity) - marks.now));
       case 'report':
         report(context, release, decision);
-        return decision.again ? lookAgain(app.settings.recheck) : atRest();
+        return decision.requeueAfter ? requeueAfter(app.settings.recheck) : done;
       default:
         isRepairing ||= REPAIR_STEPS.includes(decision.action);
         log.info({ step: decision.action, ...('reason' in decision && { reason: decision.reason }) }, 'taking a step');
         await act(context, release, decision, observation);
         memory.ending = undefined;
-        return lookAgain(0);
+        return requeueAfter(0);
     }
   } catch (error) {
     if (isRepairing) {

@@ -157,7 +157,7 @@ function decideTidying({ release, storage }: Readable): Decision {
 function decideUnseen({ release, storage }: Facts): Decision {
   if (storage.ok || !fluxSays(release, BLOCKED)) return noteOf(release) ? wait("Helm's storage cannot be read") : rest;
   const message = `Flux reports a stuck release, and Belay cannot look at it. ${storage.message}`;
-  return { action: 'report', reason: 'CannotRepair', about: 'access', message, again: true };
+  return { action: 'report', reason: 'CannotRepair', about: 'access', message, requeueAfter: true };
 }
 
 function has({ storage }: Readable, type: Problem['type'], { uid }: Revision): boolean {

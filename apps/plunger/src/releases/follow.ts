@@ -1,6 +1,6 @@
-import type { ReconcileContext } from '@belay/controller';
+import { done, requeueAfter, type ReconcileContext, type Result } from '@belay/controller';
 import { formatKey } from '@belay/k8s';
-import { atRest, lookAgain, Operations, startLoop, type Verdict } from '@belay/releases';
+import { Operations } from '@belay/runtime';
 import type { Plunger } from '../context';
 import { decide } from './decide';
 import { Observer } from './observe';
@@ -13,19 +13,19 @@ export function followReleases(plunger: Plunger): void {
   const observer = new Observer(plunger);
   const operations = new Operations(app, caches.records);
 
-  async function look(key: string, { log, signal }: ReconcileContext): Promise<Verdict> {
+  async function look(key: string, { log, signal }: ReconcileContext): Promise<Result> {
     const observation = await observer.observe(key, signal);
-    if (observation.state === 'not suspect') return atRest();
-    if (observation.state === 'unclear') return lookAgain(recheck);
+    if (observation.state === 'not suspect') return done;
+    if (observation.state === 'unclear') return requeueAfter(recheck);
 
     const decision = decide(observation.facts);
     if (decision.action !== 'repair') {
       log.debug({ reason: decision.reason }, 'not repairing');
-      return decision.action === 'wait' ? lookAgain(Math.min(decision.for, recheck)) : atRest();
+      return decision.action === 'wait' ? requeueAfter(Math.min(decision.for, recheck)) : done;
     }
     operations.start({
       record: observation.facts.record,
-      note: { operation: 'repair' },
+      lock: { operation: 'repair' },
       log,
       work: async (held) => {
         const locked = await observer.observe(key, held.signal, { holdingLock: true });
@@ -33,26 +33,26 @@ export function followReleases(plunger: Plunger): void {
         const plan = decide(locked.facts);
         return plan.action === 'repair' ? repairLocked({ ...locked, plunger, held, log }, plan) : undefined;
       },
-      onEnd: () => loop.nudge(key),
+      onEnd: () => queue.addLive(key),
     });
     // A previous owner's repair may still be ending, and that wakes only the previous owner.
     const { metadata, spec } = observation.facts.record;
-    return operations.isRunningFor(metadata.name, spec.owner.uid) ? atRest() : lookAgain(recheck);
+    return operations.isRunningFor(metadata.name, spec.owner.uid) ? done : requeueAfter(recheck);
   }
 
-  const loop = startLoop(app, {
+  const queue = app.queue({
     name: 'releases',
     keys: () => caches.releaseKeys(),
     logFields: (key) => caches.logFieldsOfRelease(key),
     lane: (key) => caches.laneOfRelease(key),
-    glance: async (key) => ((await observer.mayNeedRepair(key)) ? undefined : atRest()),
-    look,
+    checkCache: async (key) => ((await observer.mayNeedRepair(key)) ? undefined : done),
+    reconcile: look,
   });
 
-  caches.onReleaseChange(loop.wake);
-  caches.onLockExpired(({ spec }) => loop.nudge(formatKey(spec.owner)));
+  caches.onReleaseChange(queue.add);
+  caches.onLockExpired(({ spec }) => queue.addLive(formatKey(spec.owner)));
   app.events.subscribe(['release.failed'], (event) => {
     // Our own failure has a back-off of its own.
-    if (event.reason !== 'RepairFailed') for (const key of caches.keysFor(event)) loop.nudge(key);
+    if (event.reason !== 'RepairFailed') for (const key of caches.keysFor(event)) queue.addLive(key);
   });
 }

@@ -1,16 +1,8 @@
 import { STORAGE_LABEL, type Release } from '@belay/api';
 import { ApiCheck, diagnose, Examiner, Liveness, type Examination } from '@belay/helm';
-import { parseKey } from '@belay/k8s';
-import {
-  isMadeByBelay,
-  liveLock,
-  readyCondition,
-  recordNameOf,
-  withSpec,
-  fluxOwnerOf,
-  type Cluster,
-  type ReadFrom,
-} from '@belay/releases';
+import { parseKey, type ReadFrom } from '@belay/k8s';
+import { isMadeByBelay, readyCondition, recordNameOf, withSpec } from '@belay/releases';
+import { fluxOwnerOf, liveLock, type Cluster } from '@belay/runtime';
 import type { Plunger } from '../context';
 import { isSuspect, whyHandsOff, type Facts, type Standing } from './decide';
 
@@ -41,7 +33,7 @@ export class Observer {
     if (!found) return false;
     const { release, standing } = found;
     if (standing.claim.access.kubeConfig) return showsTrouble(release, standing) || this.close(key);
-    const visit = await this.plunger.caches.visit('cached', standing.claim);
+    const visit = await this.plunger.caches.history('cached', standing.claim);
     return (visit.ok && isSuspect(standing, visit.history)) || this.close(key);
   }
 
@@ -51,7 +43,7 @@ export class Observer {
     const { standing } = (await this.findStanding('live', key, holdingLock)) ?? {};
     if (!standing) return NOT_SUSPECT;
     const { claim } = standing;
-    const visit = await caches.visit('live', claim);
+    const visit = await caches.history('live', claim);
     if (!visit.ok) return { state: 'unclear' };
     const { cluster, history } = visit;
     if (!isSuspect(standing, history)) return this.close(key) || NOT_SUSPECT;

@@ -1,17 +1,9 @@
 import type { Attempts } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
-import { believed, repair, type Problem, type Repaired } from '@belay/helm';
+import { believed, causeOfError, repair, type Problem, type Repaired } from '@belay/helm';
 import { messageOf, type Log } from '@belay/k8s';
-import {
-  denial,
-  describeRelease,
-  relabelAfterRepair,
-  sentence,
-  takeInventory,
-  type Cluster,
-  type OperationResult,
-  type HeldLock,
-} from '@belay/releases';
+import { asAccessDenied, describeRelease, sentence } from '@belay/releases';
+import { relabelAfterRepair, takeInventory, type Cluster, type HeldLock, type OperationResult } from '@belay/runtime';
 import type { Plunger } from '../context';
 import type { Facts, Repair } from './decide';
 
@@ -59,7 +51,7 @@ async function recordLateObjects({ facts, cluster, held }: Job, problems: readon
     if (type === 'deployed twice') inventory = await takeInventory(cluster, [revision], inventory);
   }
   if (inventory && inventory !== before) {
-    const updated = { ...inventory, revision: before?.revision ?? 0 };
+    const updated = { ...inventory, pending: true };
     await held.update(() => ({ inventory: updated }));
   }
 }
@@ -70,7 +62,7 @@ function dueAt(attempts: Attempts | undefined, now: number): Attempts | undefine
 }
 
 function failure({ facts: { claim, record } }: Job, error: unknown): BelayEvent {
-  const cause = denial(claim.access, messageOf(error))?.message ?? sentence(messageOf(error));
+  const cause = asAccessDenied(causeOfError(error))?.message ?? sentence(messageOf(error));
   return {
     type: 'release.failed',
     object: claim.owner,

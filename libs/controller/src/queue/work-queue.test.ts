@@ -3,7 +3,7 @@ import { ManualClock } from '@belay/k8s';
 import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { again, done, type Outcome } from './reconciler';
+import { requeueAfter, done, type Result } from './reconciler';
 import { KeyedQueue, type KeyedQueueOptions } from './work-queue';
 
 /** A queue whose passes end only when the test says so. */
@@ -11,7 +11,7 @@ function setUp(options: Partial<KeyedQueueOptions> = {}) {
   const clock = new ManualClock();
   const begun: string[] = [];
   const lines: any[] = [];
-  const running: { key: string; end: (outcome: Outcome | Error) => void }[] = [];
+  const running: { key: string; end: (outcome: Result | Error) => void }[] = [];
   const queue = new KeyedQueue({
     reconcile: (key) =>
       new Promise((resolve, reject) => {
@@ -40,8 +40,8 @@ function setUp(options: Partial<KeyedQueueOptions> = {}) {
       for (const key of keys) queue.add(key);
       await settle();
     },
-    async end(key: string, outcome: Outcome | Error = done) {
-      const index = running.findIndex((pass) => pass.key === key);
+    async end(key: string, outcome: Result | Error = done) {
+      const index = running.findIndex((run) => run.key === key);
       expect(index, `${key} is running`).not.toBe(-1);
       running.splice(index, 1)[0].end(outcome);
       await settle();
@@ -65,7 +65,7 @@ test('keys are collected until the start, and each gets one pass however often i
 
 test.each([
   ['is done', done],
-  ['asks for an hour', again(3_600_000)],
+  ['asks for an hour', requeueAfter(3_600_000)],
   ['throws', new Error('no')],
 ])('a key added while it runs is run once more, at once, when the pass %s', async (_, outcome) => {
   const { begun, add, end, advance } = setUp();
@@ -97,9 +97,9 @@ test('a reconciler that adds its own key is not run twice at once', async () => 
 test('an add beats a timer, and the next outcome replaces that timer', async () => {
   const { begun, add, end, advance } = setUp();
   await add('a');
-  await end('a', again(1000));
+  await end('a', requeueAfter(1000));
   await add('a');
-  await end('a', again(5000));
+  await end('a', requeueAfter(5000));
   await advance(4999);
   expect(begun).toHaveLength(2);
   await advance(1);
@@ -116,7 +116,7 @@ test('failures are retried after 50ms, doubling to the limit, and a success star
   };
   await add('a');
   for (const delay of [50, 100, 200, 300, 300]) await failsAndWaits(delay);
-  await end('a', again(10));
+  await end('a', requeueAfter(10));
   await advance(10);
   await failsAndWaits(50);
   expect(running).toHaveLength(1);
@@ -148,7 +148,7 @@ test('whether a key is ours is asked when its turn comes, not when it is added',
 test('stopping waits for running passes and begins no other', async () => {
   const { queue, begun, add, end, advance } = setUp({ concurrency: 1 });
   await add('timer');
-  await end('timer', again(10));
+  await end('timer', requeueAfter(10));
   await add('a', 'b');
   let stopped = false;
   void queue.stop().then(() => (stopped = true));
@@ -171,7 +171,7 @@ test('a long run of passes that never wait leaves room for other work', async ()
 test('in any order of events no wake-up is lost, no key runs twice at once, and no lane overflows', async () => {
   const step = fc.oneof(
     fc.record({ add: fc.constantFrom('a1', 'a2', 'a3', 'b1', 'b2', 'b3'), settle: fc.boolean() }),
-    fc.record({ end: fc.nat(), outcome: fc.constantFrom(done, again(1), again(100), new Error('no')) }),
+    fc.record({ end: fc.nat(), outcome: fc.constantFrom(done, requeueAfter(1), requeueAfter(100), new Error('no')) }),
     fc.record({ advance: fc.integer({ min: 1, max: 200 }) }),
   );
   await fc.assert(
@@ -194,7 +194,7 @@ test('in any order of events no wake-up is lost, no key runs twice at once, and 
           if (next.outcome !== done) ask(key);
           await end(key, next.outcome);
         }
-        const keys = running.map((pass) => pass.key);
+        const keys = running.map((run) => run.key);
         expect(new Set(keys).size).toBe(keys.length);
         for (const lane of 'ab') expect(keys.filter((key) => key[0] === lane).length).toBeLessThanOrEqual(2);
       }

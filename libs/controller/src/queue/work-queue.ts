@@ -6,27 +6,23 @@ import type { Reconciler } from './reconciler';
 
 const FIRST_RETRY = 50;
 
-export interface WorkQueue {
-  /** Asks for a pass that begins after this call. Calls that come before it begins share it. */
-  add(key: string): void;
-}
-
-export type PassResult = 'done' | 'again' | 'error';
+/** The values of the `result` label in a queue's metrics. */
+export type ResultLabel = 'done' | 'again' | 'error';
 
 export interface KeyedQueueOptions {
   reconcile: Reconciler;
-  /** Passes at once in each lane. */
+  /** Reconciles at once in each lane. */
   concurrency: number;
   lane?: (key: string) => string;
   /** Asked when a key's turn comes. A key that is refused is forgotten. */
   accepts?: (key: string) => boolean;
   longestRetry: number;
-  /** Handed to every pass. */
+  /** Handed to every reconcile. */
   signal: AbortSignal;
   clock: Clock;
   log: Logger;
   logFields?: (key: string) => object;
-  onPass?: (result: PassResult, seconds: number) => void;
+  onReconcile?: (result: ResultLabel, seconds: number) => void;
 }
 
 interface Lane {
@@ -36,11 +32,11 @@ interface Lane {
 }
 
 /** A key is in at most one of three places: waiting in its lane, running, or on a timer. */
-export class KeyedQueue implements WorkQueue {
+export class KeyedQueue {
   readonly #lanes = new Map<string, Lane>();
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, { addedMeanwhile: boolean; finished: Promise<void> }>();
-  /** The way to cancel each. */
+  /** The function that cancels the timer of each key. */
   readonly #timers = new Map<string, () => void>();
   readonly #failures = new Map<string, number>();
   #state: 'collecting' | 'working' | 'stopped' = 'collecting';
@@ -50,9 +46,9 @@ export class KeyedQueue implements WorkQueue {
 
   add(key: string): void {
     if (this.#state === 'stopped' || this.#waiting.has(key)) return;
-    const pass = this.#running.get(key);
-    if (pass) {
-      pass.addedMeanwhile = true;
+    const run = this.#running.get(key);
+    if (run) {
+      run.addedMeanwhile = true;
       return;
     }
     this.#timers.get(key)?.();
@@ -66,21 +62,21 @@ export class KeyedQueue implements WorkQueue {
     this.#dispatchSoon();
   }
 
-  /** Until now, keys were only collected. */
+  /** Begins to reconcile. Before this, keys are only collected. */
   start(): void {
     if (this.#state !== 'collecting') return;
     this.#state = 'working';
     this.#dispatchSoon();
   }
 
-  /** Begins no further pass, and resolves when those that run have finished. */
+  /** Begins no further reconcile, and resolves when those that run have finished. */
   async stop(): Promise<void> {
     this.#state = 'stopped';
     for (const cancel of this.#timers.values()) cancel();
     this.#timers.clear();
     this.#lanes.clear();
     this.#waiting.clear();
-    await Promise.all([...this.#running.values()].map((pass) => pass.finished));
+    await Promise.all([...this.#running.values()].map((run) => run.finished));
   }
 
   measure(): { depth: number; running: number; oldestSeconds: number } {
@@ -93,8 +89,8 @@ export class KeyedQueue implements WorkQueue {
     return { depth: this.#waiting.size, running: this.#running.size, oldestSeconds: (now - oldest) / 1000 };
   }
 
-  // On a turn of the event loop of its own: thousands of passes that only read caches would otherwise run as one
-  // chain of promises, and hold up the renewal of the Lease.
+  // Each dispatch gets its own turn of the event loop. Thousands of reconciles that only read caches would otherwise
+  // run as one chain of promises, and hold up the renewal of the Lease.
   #dispatchSoon(): void {
     if (this.#dispatchIsDue) return;
     this.#dispatchIsDue = true;
@@ -119,32 +115,32 @@ export class KeyedQueue implements WorkQueue {
 
   #begin(key: string, lane: Lane): void {
     lane.running++;
-    const pass = {
+    const run = {
       addedMeanwhile: false,
-      // Begun after the pass is on record, so that a reconciler may add its own key.
+      // The reconcile starts only once the key counts as running, so that a reconciler may add its own key.
       finished: Promise.resolve().then(async () => {
         const delay = await this.#reconcile(key);
         lane.running--;
         this.#running.delete(key);
-        if (pass.addedMeanwhile) this.add(key);
+        if (run.addedMeanwhile) this.add(key);
         else if (delay !== undefined) this.#addAfter(key, delay);
         this.#dispatchSoon();
       }),
     };
-    this.#running.set(key, pass);
+    this.#running.set(key, run);
   }
 
-  /** Returns the time until the next pass, if one is wanted. */
+  /** Returns the time until the next reconcile, if one is wanted. */
   async #reconcile(key: string): Promise<number | undefined> {
-    const { reconcile, clock, signal, longestRetry, logFields, onPass } = this.options;
+    const { reconcile, clock, signal, longestRetry, logFields, onReconcile } = this.options;
     const log = this.options.log.child({ key, ...logFields?.(key), reconcileId: randomUUID() });
     const began = clock.monotonic();
-    let result: PassResult = 'error';
+    let label: ResultLabel = 'error';
     try {
-      const outcome = await reconcile(key, { log, signal });
-      result = outcome.next;
+      const result = await reconcile(key, { log, signal });
+      label = result.next === 'done' ? 'done' : 'again';
       this.#failures.delete(key);
-      return outcome.next === 'again' ? outcome.after : undefined;
+      return result.next === 'done' ? undefined : result.after;
     } catch (error) {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
@@ -152,13 +148,15 @@ export class KeyedQueue implements WorkQueue {
       if (!signal.aborted) log.error({ ...describeError(error), failures, retryInMs }, 'reconcile failed');
       return retryInMs;
     } finally {
-      onPass?.(result, (clock.monotonic() - began) / 1000);
+      onReconcile?.(label, (clock.monotonic() - began) / 1000);
     }
   }
 
   #addAfter(key: string, delay: number): void {
     if (this.#state === 'stopped') return;
-    const wake = (): void => this.add(key);
-    this.#timers.set(key, this.options.clock.timer(delay, wake));
+    this.#timers.set(
+      key,
+      this.options.clock.timer(delay, () => this.add(key)),
+    );
   }
 }

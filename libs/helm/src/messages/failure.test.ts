@@ -46,7 +46,7 @@ describe('explainFailure', () => {
     ['drops the start of a scalar', 'Error: cannot unmarshal !!str `hunter2...` into', 'cannot unmarshal !!str into'],
     ['drops terminal controls', 'Error: \x1b[31mred\x1b[0m\x07\r\u202eend', 'red end'],
   ])('%s', (_claim, stderr, message) => {
-    expect(explainFailure(stderr)).toEqual({ message });
+    expect(explainFailure(stderr)?.message).toBe(message);
   });
 
   test('repeats nothing of an output with no error in it', () => {

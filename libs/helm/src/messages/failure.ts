@@ -1,13 +1,14 @@
+import type { Cause } from '@belay/api';
 import type { Key, ObjectRef } from '@belay/k8s';
 import { cleanLine } from './clean';
 import type { Sources } from './known-text';
-import { parseMissingPermission, type MissingPermission } from './missing-right';
+import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-right';
 import { sourcesOf } from './sources';
 
 export interface HelmError {
   /** One bounded line, the same for each attempt that fails for the same reason. */
   message: string;
-  denied?: MissingPermission;
+  cause: Cause;
 }
 
 /** How a log line starts: Helm 3's, Helm 4's and client-go's. */
@@ -30,13 +31,13 @@ export function explainFailure(stderr: string, sources?: Sources): HelmError | u
   if (!banner) return undefined;
   const log = stderr.slice(0, banner.index);
   const [error = ''] = stderr.slice(banner.index + banner[0].length).split(LOG_LINE, 1);
-  if (TOO_LARGE.test(error)) return { message: TOO_LARGE_MESSAGE };
+  if (TOO_LARGE.test(error)) return { message: TOO_LARGE_MESSAGE, cause: { type: 'ReleaseTooLarge' } };
 
   const cause = withCause(error.trim(), log);
   const denied = parseMissingPermission(cause);
   // A refusal holds only the names of a user, a resource and a namespace.
-  if (denied) return { message: cleanLine(describeRefusal(denied)), denied };
-  return { message: cleanLine(cause, sources) };
+  if (denied) return { message: cleanLine(describeRefusal(denied)), cause: causeOfDenial(denied) };
+  return { message: cleanLine(cause, sources), cause: { type: 'HelmFailed' } };
 }
 
 /** What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data. */

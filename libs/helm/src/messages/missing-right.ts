@@ -1,3 +1,6 @@
+import type { Cause } from '@belay/api';
+import { isForbidden, type ObjectRef } from '@belay/k8s';
+
 /** What an RBAC rule would have to allow. */
 export interface MissingPermission {
   user: string;
@@ -18,4 +21,14 @@ export function parseMissingPermission(message: string): MissingPermission | und
   const [, user, verb, resource, group = '', namespace] = FORBIDDEN.exec(message.replaceAll('\\"', '"')) ?? [];
   if (!user || !verb || !resource) return undefined;
   return { user, verb, group, resource, ...(namespace && { namespace }) };
+}
+
+export function causeOfDenial({ user, ...permission }: MissingPermission): Cause {
+  return { type: 'PermissionMissing', user, permission };
+}
+
+/** The cause of a request that failed, as its error tells. */
+export function causeOfError(error: unknown, object?: ObjectRef): Cause {
+  const denied = isForbidden(error) && parseMissingPermission(error.message);
+  return { ...(denied ? causeOfDenial(denied) : { type: 'ObjectRefused' }), ...(object && { object }) };
 }

@@ -1,9 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { KEPT_ANNOTATION } from '@belay/api';
-import { ApiError, isForbidden, isTerminating, metadataOnly } from '@belay/k8s';
-import type { Call, Client, Key, Kind, KubeObject, ObjectRef } from '@belay/k8s';
+import { KEPT_ANNOTATION, type Cause } from '@belay/api';
+import {
+  ApiError,
+  isForbidden,
+  isTerminating,
+  metadataOnly,
+  type Call,
+  type Client,
+  type Key,
+  type Kind,
+  type KubeObject,
+  type ObjectRef,
+} from '@belay/k8s';
 import pLimit from 'p-limit';
 import { cleanAnswer } from '../messages/failure';
+import { causeOfError } from '../messages/missing-right';
 import { asksToBeKept, groupOf, isNeverDeleted, objectId } from './identity';
 import { parseManifest, type ManifestObject } from './manifest';
 
@@ -19,7 +30,7 @@ export type ObjectState = { ref: ObjectRef } & (
   | { state: 'kept' }
   | { state: 'taken'; by: Key }
   | { state: 'unmarked' }
-  | { state: 'denied'; message: string }
+  | { state: 'denied'; message: string; cause: Cause }
 );
 
 type KindOf = (ref: ObjectRef) => Promise<Kind | undefined>;
@@ -117,12 +128,12 @@ function judge(ref: ObjectRef, live: KubeObject | undefined, release: Key): Obje
 }
 
 /** A reference made while its kind was not served has a namespace even if the kind takes none. */
-function keyIn(kind: Kind, { namespace, name }: ObjectRef): Key {
+export function keyIn(kind: Kind, { namespace, name }: ObjectRef): Key {
   return kind.namespaced ? { namespace, name } : { name };
 }
 
 /** Asks once per kind where it is served today. An object outlives the API version that it was made in. */
-function servedKinds(client: Client, call: Call): KindOf {
+export function servedKinds(client: Client, call: Call = {}): KindOf {
   const known = new Map<string, Promise<Kind | undefined>>();
   return (ref) => {
     const id = `${groupOf(ref)}/${ref.kind}`;
@@ -138,7 +149,7 @@ async function orDenied(ref: ObjectRef, release: Key, find: () => Promise<Object
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     error.message = cleanAnswer(error.message, release, ref);
-    if (isForbidden(error)) return { ref, state: 'denied', message: error.message };
+    if (isForbidden(error)) return { ref, state: 'denied', message: error.message, cause: causeOfError(error, ref) };
     throw error;
   }
 }

@@ -89,7 +89,7 @@ export class Helm {
   /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
   async crds(target: Target, options: ChartOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
     const found = await findCrds(options.chart).catch(messageOf);
-    if (typeof found === 'string') return { ok: false, aborted: false, message: found };
+    if (typeof found === 'string') return { ok: false, aborted: false, message: found, cause: { type: 'RenderFailed' } };
     const { files, outline } = found;
     if (!outline) return { ok: true, files };
     const result = await this.#runForOutput(target, { ...options, name: 'template', chart: outline });
@@ -113,9 +113,10 @@ export class Helm {
   async #install(target: Target, options: DeployOptions): Promise<HelmResult> {
     const result = await this.#run(target, { ...options, name: 'install' });
     if (result.ok || !options.createNamespace) return result;
-    if (result.denied?.resource !== 'namespaces' || result.denied.verb === 'get') return result;
+    const { permission } = result.cause;
+    if (permission?.resource !== 'namespaces' || permission.verb === 'get') return result;
     const again = await this.#install(target, { ...options, createNamespace: false });
-    return !again.ok && again.message.includes(`namespaces "${target.release.namespace}" not found`) ? result : again;
+    return !again.ok && again.cause.type === 'NamespaceMissing' ? result : again;
   }
 
   async #run(target: Target, command: Command): Promise<HelmResult> {
@@ -125,14 +126,14 @@ export class Helm {
 
   async #runForOutput(target: Target, command: Command): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal, log = this.options.log } = target;
-    const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped` };
+    const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped`, cause: { type: 'HelmFailed' } };
 
     let exit: Ended;
     try {
       exit = await this.#execute(target, command);
     } catch (error) {
       if (signal.aborted) return stopped;
-      return { ok: false, aborted: false, message: cleanLine(`cannot run helm: ${messageOf(error)}`) };
+      return { ok: false, aborted: false, message: cleanLine(`cannot run helm: ${messageOf(error)}`), cause: { type: 'HelmFailed' } };
     }
 
     const { status, output, seconds, renderError } = exit;
@@ -142,8 +143,10 @@ export class Helm {
     if (run.ok) return { ok: true, output };
     if (signal.aborted) return stopped;
     const sources = await sourcesFor(release, command);
-    if (renderError) return { ok: false, aborted: false, message: cleanLine(messageOf(renderError), sources) };
-    return { ok: false, aborted: false, ...(explainFailure(output, sources) ?? unexplained(command, status)) };
+    if (renderError) return { ok: false, aborted: false, message: cleanLine(messageOf(renderError), sources), cause: { type: 'RenderFailed' } };
+    const { message, cause } = explainFailure(output, sources) ?? unexplained(command, status);
+    const lacksNamespace = message.includes(`namespaces "${release.namespace}" not found`);
+    return { ok: false, aborted: false, message, cause: lacksNamespace ? { type: 'NamespaceMissing' } : cause };
   }
 
   async #execute(target: Target, command: Command): Promise<Ended> {
@@ -193,7 +196,7 @@ export class Helm {
 
 /** What it printed instead of an error may be anything, values included. */
 function unexplained({ name }: Command, status: Exit['status']): HelmError {
-  if (status === 'SIGKILL') return { message: `helm ${name} was killed, perhaps for lack of memory` };
+  if (status === 'SIGKILL') return { message: `helm ${name} was killed, perhaps for lack of memory`, cause: { type: 'HelmFailed' } };
   const ending = typeof status === 'number' ? `exit status ${status}` : status;
-  return { message: `helm ${name} ended with ${ending} and gave no reason` };
+  return { message: `helm ${name} ended with ${ending} and gave no reason`, cause: { type: 'HelmFailed' } };
 }

@@ -1,5 +1,14 @@
-import { metadataOnly, objectMetaSchema, Secrets } from '@belay/k8s';
-import type { Call, Client, Key, Kind, KubeObject } from '@belay/k8s';
+import { migrateStorageLabels } from '@belay/api';
+import {
+  metadataOnly,
+  objectMetaSchema,
+  Secrets,
+  type Call,
+  type Client,
+  type Key,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
 import * as z from 'zod';
 
 export const revisionStatusSchema = z
@@ -80,7 +89,7 @@ export function toRevision({ metadata }: StorageObject): Revision | undefined {
     release: { namespace, name },
     number: version,
     status,
-    labels,
+    labels: migrateStorageLabels(labels, version),
     uid,
     resourceVersion,
     createdAt: creationTimestamp,

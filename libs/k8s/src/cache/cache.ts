@@ -134,3 +134,6 @@ export class Cache<T extends KubeObject> {
     this.#markSynced();
   }
 }
+
+/** Where facts come from. A cache only says that there may be work; whatever is acted on is read live. */
+export type ReadFrom = 'cached' | 'live';

@@ -4,7 +4,7 @@ import https from 'node:https';
 import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { SocksProxyAgent } from 'socks-proxy-agent';
-import type { Cluster } from './kubeconfig';
+import type { KubeconfigCluster } from './kubeconfig';
 
 export const MAX_SOCKETS = 32;
 
@@ -15,7 +15,7 @@ export const POOLED: http.AgentOptions = { keepAlive: true, maxSockets: MAX_SOCK
 export const UNPOOLED: http.AgentOptions = { keepAlive: false, timeout: 30_000 };
 
 /** Certificates travel with each request, so that a rotated one needs no new agent. */
-export function createAgent(cluster: Cluster, pool: http.AgentOptions): http.Agent {
+export function createAgent(cluster: KubeconfigCluster, pool: http.AgentOptions): http.Agent {
   const { server, 'proxy-url': proxy } = cluster;
   const secure = server.startsWith('https:');
   const options = secure ? { ...pool, ...serverIdentity(cluster) } : pool;
@@ -27,7 +27,7 @@ export function createAgent(cluster: Cluster, pool: http.AgentOptions): http.Age
   return secure ? new HttpsProxyAgent({ ...options, proxy }) : new HttpProxyAgent({ ...options, proxy });
 }
 
-function serverIdentity(cluster: Cluster): https.AgentOptions {
+function serverIdentity(cluster: KubeconfigCluster): https.AgentOptions {
   const name = cluster['tls-server-name'] ?? new URL(cluster.server).hostname.replace(/^\[|\]$/g, '');
   return {
     rejectUnauthorized: !cluster['insecure-skip-tls-verify'],

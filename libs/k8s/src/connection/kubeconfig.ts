@@ -66,13 +66,13 @@ const contextSchema = z.object({ cluster: z.string(), user: text, namespace: tex
 const entries = unset(z.array(z.looseObject({ name: z.string() })));
 const fileSchema = z.object({ 'current-context': text, contexts: entries, clusters: entries, users: entries });
 
-export type Cluster = z.infer<typeof clusterSchema>;
+export type KubeconfigCluster = z.infer<typeof clusterSchema>;
 export type User = z.infer<typeof userSchema>;
 export type Kubeconfig = z.infer<typeof fileSchema>;
 
 /** One context of a kubeconfig, in the kubeconfig's own field names. */
 export interface Profile {
-  cluster: Cluster;
+  cluster: KubeconfigCluster;
   user: User;
   namespace?: string;
 }

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import * as z from 'zod';
 import { parseJson } from '../json';
 import type { Credential } from './credentials';
-import type { Cluster, User } from './kubeconfig';
+import type { KubeconfigCluster, User } from './kubeconfig';
 
 // This is long enough for a person to sign in through a browser.
 const PLUGIN_TIMEOUT = 120_000;
@@ -18,7 +18,7 @@ const execCredentialSchema = z.object({
 });
 
 /** A credential with no expiry is good until the server refuses it. */
-export async function fromExecPlugin(exec: NonNullable<User['exec']>, cluster: Cluster): Promise<Credential> {
+export async function fromExecPlugin(exec: NonNullable<User['exec']>, cluster: KubeconfigCluster): Promise<Credential> {
   const info = {
     apiVersion: exec.apiVersion,
     kind: 'ExecCredential',

@@ -1,7 +1,7 @@
 import { DEFAULT_HELM_ACCOUNT, LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
 import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/flux';
 import type { Key } from '@belay/k8s';
-import type { Location } from '../caches';
+import type { Location } from '../record';
 import { isTrusted, serviceAccount, type Tenancy } from '../tenancy';
 
 /** Where a HelmRelease has its Helm release, and as whom Belay may go there for it. */

@@ -1,7 +1,7 @@
 import type { Ownership } from '@belay/api';
 import { objectId } from '@belay/helm';
 import { formatKey, type ObjectRef } from '@belay/k8s';
-import { targetOf } from '../caches';
+import { targetOf } from '../record';
 
 /**
  * Whether `other` has deployed the objects that `record` lists, from a history in another namespace. Flux need not keep

@@ -201,12 +201,12 @@ describe.each(VERSIONS)('%s', (version) => {
 
     expect(await web.deploy(version, colour, { kubeconfig, values: { rule: 'configmaps' } })).toEqual({
       ...failed(`User "${user}" cannot get resource "configmaps" in API group "" in the namespace "${namespace}"`),
-      denied: { user, verb: 'get', group: '', resource: 'configmaps', namespace },
+      cause: { user, permission: { verb: 'get', group: '', resource: 'configmaps', namespace } },
     });
     await web.deploy(version, colour);
-    expect(await uninstall(kubeconfig)).toMatchObject({ denied: { user, verb: 'delete', resource: 'configmaps' } });
+    expect(await uninstall(kubeconfig)).toMatchObject({ cause: { user, permission: { verb: 'delete', resource: 'configmaps' } } });
     expect(await uninstall(kubeconfig.replace(user, 'nobody'))).toMatchObject({
-      denied: { user: 'nobody', verb: 'list', resource: 'secrets', namespace },
+      cause: { user: 'nobody', permission: { verb: 'list', resource: 'secrets', namespace } },
     });
   });
 

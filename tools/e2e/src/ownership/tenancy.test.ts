@@ -21,7 +21,7 @@ const routes = {
   // The administrator's, so that only Belay stands in its way.
   'a kubeconfig for the local cluster': {
     spec: async (tenant) => ({ kubeConfig: await kubeConfigIn(world, tenant, 'home', world.kubeconfigText) }),
-    answer: ['OwnershipConflict', 'bears the stamp of another Release'],
+    answer: ['OwnershipConflict', 'has the owner label of another Release'],
   },
 };
 

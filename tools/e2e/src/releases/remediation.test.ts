@@ -32,7 +32,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     const old = await live(web, 'old');
 
     await web.edit({ values: { objects: [configMap('new'), REFUSED] } });
-    const stopped = await web.reaches('UpgradeFailed', /is invalid.*rolled back to revision 3\. The retries are spent/);
+    const stopped = await web.reaches('UpgradeFailed', /is invalid.*rolled back to revision 3\. No retries are left/);
     expect(conditionsOf(stopped)).toEqual({ Ready: 'False', Stalled: 'True' });
     expect(stopped.status.nextAttemptAt).toBeUndefined();
     expect((await web.workload()).values).toEqual(good);
@@ -89,7 +89,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
 
     failHook(web, 'test');
     await web.edit({ values: { n: 2 } });
-    await web.reaches('TestFailed', /tests of revision 4.*web-test.*rolled back to revision 3\. The retries are spent/);
+    await web.reaches('TestFailed', /tests of revision 4.*web-test.*rolled back to revision 3\. No retries are left/);
     expect((await web.workload()).values).toEqual({ n: 1 });
 
     await web.edit({ values: { n: 1 } });
@@ -184,7 +184,7 @@ describe('with a deployer that may be killed', () => {
     await web.deployed(1);
     const late = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
     await web.edit({ values: { n: 1 }, timeout: '2s' });
-    const stalled = await web.reaches('UpgradeFailed', /timed out.*The retries are spent/);
+    const stalled = await web.reaches('UpgradeFailed', /timed out.*No retries are left/);
     expect(conditionsOf(stalled)).toEqual({ Ready: 'False', Stalled: 'True' });
     expect(stalled.status.nextAttemptAt).toBeDefined();
     late.release();

@@ -92,7 +92,7 @@ function ofRecord({ record, revisions, claimants, helmReleases }: ReleaseSnapsho
     record: { ...rest, owner: holder?.metadata.name, isConfirmed: confirmedAs === record.metadata.uid },
     inventory: inventory && {
       everDeployed: inventory.everDeployed,
-      coversNewestRevision: inventory.revision === revisions.at(-1)?.number,
+      coversNewestRevision: !inventory.pending && inventory.revision === revisions.at(-1)?.number,
       objects: inventory.objects.toSorted((a, b) => `${a.kind} ${a.name}`.localeCompare(`${b.kind} ${b.name}`)),
     },
   };

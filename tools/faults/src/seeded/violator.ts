@@ -38,7 +38,8 @@ export class Violator {
   }
 
   lock(app: AppName): Promise<void> {
-    return this.record(app, { lock: { replica: `${app}-seeded`, operation: 'any', since: new Date().toISOString() } });
+    const lock = { replica: `${app}-seeded`, operation: 'upgrade', since: new Date().toISOString() } as const;
+    return this.record(app, { lock });
   }
 
   async renewLease(app: AppName): Promise<void> {

@@ -1,18 +1,18 @@
-import { inventoryOf, noted, noteOf, ownerRefOf, REPAIR_FINALIZER, unlistedOf, withUnlisted } from '@belay/flux';
-import { NAME_LABEL, NAMESPACE_LABEL } from '@belay/flux';
+import {
+  inventoryOf,
+  NAME_LABEL,
+  NAMESPACE_LABEL,
+  noted,
+  noteOf,
+  ownerRefOf,
+  REPAIR_FINALIZER,
+  unlistedOf,
+  withUnlisted,
+} from '@belay/flux';
 import { distinctObjects, groupOf, isVolume, readHistory } from '@belay/helm';
 import { ApiError, isForbidden, metadataOnly, removeFinalizer, Unreachable } from '@belay/k8s';
-import {
-  describeObjects,
-  hasNoRelease,
-  notIn,
-  objectsOf,
-  recordOrphan,
-  sentence,
-  readObjects,
-  pruneObjects,
-  type InventoryItem,
-} from '@belay/releases';
+import { describeObjects, hasNoRelease, notIn, sentence, type InventoryItem } from '@belay/releases';
+import { objectsOf, pruneObjects, readObjects, recordOrphan } from '@belay/runtime';
 import type { Context } from '../context';
 import type { Observation } from '../observe';
 import { letGo, mark } from './marks';

@@ -1,8 +1,17 @@
-import { annotated, COZYSTACK, inventoryOf, noted, PROCESSED_REVISION, REPAIR_FINALIZER } from '@belay/flux';
-import { unlistedOf, withUnlisted } from '@belay/flux';
+import {
+  annotated,
+  COZYSTACK,
+  inventoryOf,
+  noted,
+  PROCESSED_REVISION,
+  REPAIR_FINALIZER,
+  unlistedOf,
+  withUnlisted,
+} from '@belay/flux';
 import { amendRevision, backUp, objectId, readPayload, withoutObjects, type Revision } from '@belay/helm';
 import { addFinalizer, type ObjectRef } from '@belay/k8s';
-import { objectsOf, type InventoryItem } from '@belay/releases';
+import type { InventoryItem } from '@belay/releases';
+import { objectsOf } from '@belay/runtime';
 import type { Context } from '../context';
 import { deletedWith } from '../repair';
 import { mark } from './marks';

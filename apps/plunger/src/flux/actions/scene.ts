@@ -1,7 +1,8 @@
 import type { ReleaseId } from '@belay/api';
 import type { Note } from '@belay/flux';
 import type { Revision } from '@belay/helm';
-import type { Cluster, FluxClaim } from '@belay/releases';
+import type { FluxClaim } from '@belay/releases';
+import type { Cluster } from '@belay/runtime';
 import { isReadable, type Readable } from '../facts';
 import type { Observation } from '../observe';
 

@@ -7,19 +7,12 @@ import {
   unlistedOf,
   withUnlisted,
   woken,
+  type HelmRelease,
+  type Note,
 } from '@belay/flux';
-import type { HelmRelease, Note } from '@belay/flux';
 import { distinctObjects, readPayload, repair, restoreRevision, type Revision } from '@belay/helm';
-import {
-  describeRelease,
-  isKept,
-  notIn,
-  objectsOf,
-  removeFromManifest,
-  readObjects,
-  takeInventory,
-  type InventoryItem,
-} from '@belay/releases';
+import { describeRelease, isKept, notIn, type InventoryItem } from '@belay/releases';
+import { objectsOf, readObjects, removeFromManifest, takeInventory } from '@belay/runtime';
 import type { Context } from '../context';
 import { restoresOf } from '../ending';
 import { remove } from './leftovers';
@@ -41,7 +34,7 @@ export async function restoreHistory(context: Context, scene: Scene, revision: R
   if (read.state !== 'read' || !listed) return void (await mark(context, release, (live) => noted(live, note)));
 
   // Helm deletes only what the newest manifest lists, and then purges the others.
-  const before = { revision: 0, everDeployed: true, objects: inventoryOf(release) };
+  const before = { everDeployed: true, objects: inventoryOf(release) };
   const { objects } = await takeInventory(cluster, facts.storage.history, before, claim.target.namespace);
   if (!(await listAsUnlisted(context, release, notIn(listed, objects)))) return;
 

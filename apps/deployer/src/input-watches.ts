@@ -1,0 +1,71 @@
+import { CatalogEntries, type CatalogEntry, type Release } from '@belay/api';
+import type { App } from '@belay/controller';
+import {
+  chartReference,
+  describeReference,
+  REFERENCE_KINDS,
+  referencesOf,
+  versionOf,
+  type InputReader,
+  type Reference,
+} from '@belay/inputs';
+import { formatKey, type Cache, type KubeObject } from '@belay/k8s';
+
+/** Watches what Releases take their inputs from. Of ConfigMaps and Secrets it holds the versions, never the data. */
+export class InputWatches implements InputReader {
+  private readonly entries: Cache<CatalogEntry>;
+  private readonly objects: Record<Reference['kind'], Cache<KubeObject>>;
+  private readonly usersOfObject: (reference: string) => Release[];
+  private readonly usersOfEntry: (name: string) => Release[];
+  private readonly entriesUsing: (reference: string) => CatalogEntry[];
+
+  constructor(app: App, releases: Cache<Release>) {
+    this.entries = app.watch(CatalogEntries, { optional: true });
+    this.objects = {
+      ConfigMap: app.watch(REFERENCE_KINDS.ConfigMap, { trim: onlyVersion }),
+      Secret: app.watch(REFERENCE_KINDS.Secret, { trim: onlyVersion, fieldSelector: 'type!=helm.sh/release.v1' }),
+    };
+    this.usersOfObject = releases.index((release) => referencesOf(release).map(describeReference));
+    this.usersOfEntry = releases.index(({ spec: { chart } }) => (chart.catalogRef ? [chart.catalogRef.name] : []));
+    this.entriesUsing = this.entries.index(({ spec }) => {
+      const reference = chartReference(spec.chart, app.settings.namespace);
+      return reference ? [describeReference(reference)] : [];
+    });
+  }
+
+  /** Calls back with the key of each Release whose inputs may have changed. */
+  onChange(listener: (key: string) => void): void {
+    const notify = (releases: Release[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
+    this.entries.onChange((change) => {
+      const { name, generation } = change.object.metadata;
+      if (change.type !== 'updated' || change.previous.metadata.generation !== generation)
+        notify(this.usersOfEntry(name));
+    });
+    for (const kind of ['ConfigMap', 'Secret'] as const) {
+      this.objects[kind].onChange(({ object: { metadata } }) => {
+        const reference = describeReference({ ...metadata, kind });
+        notify(this.usersOfObject(reference));
+        for (const entry of this.entriesUsing(reference)) notify(this.usersOfEntry(entry.metadata.name));
+      });
+    }
+  }
+
+  version(reference: Reference): string | undefined {
+    const object = this.objects[reference.kind].cached(reference);
+    return object && versionOf(object);
+  }
+
+  catalogEntry(name: string): CatalogEntry | undefined {
+    return this.entries.cached({ name });
+  }
+
+  repositoryOf({ spec: { chart } }: Release): string | undefined {
+    return (chart.catalogRef ? this.catalogEntry(chart.catalogRef.name)?.spec.chart : chart)?.repository;
+  }
+}
+
+function onlyVersion({
+  metadata: { namespace, name, uid, resourceVersion, creationTimestamp },
+}: KubeObject): KubeObject {
+  return { metadata: { namespace, name, uid, resourceVersion, creationTimestamp } };
+}

@@ -1,0 +1,37 @@
+import { done, requeueAfter, type Result } from '@belay/controller';
+import type { Log } from '@belay/k8s';
+import { startAction } from './actions/start';
+import type { Deployer } from './context';
+import { decide } from './decide';
+import { observe, observeLive } from './observe';
+import { isDriftCheckDue } from './rules/sync';
+import { untilStatusIsDue, updateStatus } from './status';
+
+/** Ends the reconcile if the caches show no action to start and no status to write. */
+export async function checkCache(deployer: Deployer, key: string, log: Log): Promise<Result | undefined> {
+  const facts = (await observe(deployer, 'cached', key, log))?.facts;
+  if (!facts) return done;
+  if (!facts.accessError && isDriftCheckDue(facts)) return undefined;
+  const { action, status } = decide(facts);
+  // An operation that waits for a helm slot reads everything again when it gets one.
+  if (action && !facts.accessError && !facts.hasOperation) return undefined;
+  const wait = untilStatusIsDue(deployer, facts, status);
+  return wait === 0 ? undefined : noLaterThan(wait, status.result);
+}
+
+export async function reconcile(deployer: Deployer, key: string, log: Log): Promise<Result> {
+  const facts = await observeLive(deployer, key, log);
+  if (!facts) return done;
+  const { action, status } = decide(facts);
+  if (action && !facts.accessError) await startAction(deployer, facts, action, log);
+
+  const wait = untilStatusIsDue(deployer, facts, status);
+  if (wait > 0) return noLaterThan(wait, status.result);
+  if (!(await updateStatus(deployer, facts, status, log))) return requeueAfter(100);
+  // The owner may have left during this reconcile, and its event may be used up. A conflict must never be final.
+  return status.cause?.type === 'OwnedByAnother' ? requeueAfter(0) : status.result;
+}
+
+function noLaterThan(wait: number, result: Result): Result {
+  return result.next === 'done' ? result : { ...result, after: Math.min(result.after, wait) };
+}

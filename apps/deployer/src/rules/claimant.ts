@@ -1,0 +1,37 @@
+import {
+  hasNoRelease,
+  hasSameName,
+  isWaiting,
+  mayRebind,
+  policyOfOwner,
+  queueFor,
+  storageOwnership,
+} from '@belay/releases';
+import type { Observed } from '../facts';
+import * as say from '../messages';
+import type { StatusMessage } from '../messages';
+
+/** The status of a Release that is not the owner on record. None of these is final: each is reconciled again. */
+export function claimantStatus(facts: Observed, isSynced: boolean): StatusMessage {
+  const { claim, record, history, claims, ineligible } = facts;
+  if (record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner)) {
+    const queue = queueFor(record.spec, claims).filter(
+      (other) => isWaiting(other) && !hasSameName(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
+    );
+    // While the source is down, the status remembers the name.
+    const chart = facts.desired.inputs?.chart.name ?? claim.chart.actual;
+    const mustAdopt = policyOfOwner(record, claims) === 'Orphan' && !claim.adopt && !claim.existing?.sameInputs;
+    return say.queued(facts, record, queue.indexOf(claim) + 1, chart, mustAdopt);
+  }
+  if (record?.spec.targetNamespace && !hasNoRelease(history))
+    return say.objectsElsewhere(facts, record.spec.targetNamespace);
+  const ownership = storageOwnership(claim, history, claims);
+  if (ownership === 'taken') return say.labelledByAnother(facts);
+  if (ownership === 'closed') return say.notAdopted(facts, record);
+  const isChartAwaited = !mayRebind(claim, record, history);
+  if (isChartAwaited && facts.desired.problem) return say.noInputs(facts);
+  // A lost or restored record is about to be put right, and nothing is wrong with the workload.
+  return ownership === 'incumbent' && isSynced
+    ? { ...say.deployed(facts), result: say.recheck(facts) }
+    : say.awaitingGrant(facts);
+}

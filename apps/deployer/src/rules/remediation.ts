@@ -1,0 +1,72 @@
+import { RETRY_ANNOTATION, STORAGE_LABEL, type Attempts, type Ownership, type Release } from '@belay/api';
+import type { History, Revision } from '@belay/helm';
+import { hash, isBackingOff, isMadeByBelay, sinceInstall } from '@belay/releases';
+import type { Observed } from '../facts';
+import { passedTests } from './sync';
+
+/** The revision to roll back to, if any. Each failed revision gets one rollback, even if that fails too. */
+export function rollbackTarget(facts: Observed, { revision, rollback }: Attempts): Revision | undefined {
+  const newest = facts.history.at(-1);
+  if (!facts.release.spec.remediation.rollback || revision === undefined) return undefined;
+  if (rollback && rollback.phase !== 'Running') return undefined;
+  // A later revision that did not fail is a person's own fix.
+  if (!newest || (newest.status !== 'failed' && newest.number !== revision)) return undefined;
+  return lastGood(facts, newest, revision);
+}
+
+/** Once the retries are used up, attempts go on with back-off (`slowed`), unless each would be rolled back (`stopped`). */
+export function retryStateOf(
+  { release }: Observed,
+  { revision, failedRevisions = 0 }: Attempts,
+): 'retrying' | 'slowed' | 'stopped' {
+  const { retries, rollback } = release.spec.remediation;
+  if (revision === undefined || failedRevisions <= retries) return 'retrying';
+  return rollback ? 'stopped' : 'slowed';
+}
+
+export function mustWait(facts: Observed, attempts: Attempts): boolean {
+  const { now, permissionGranted = false } = facts;
+  return (
+    isBackingOff(attempts, now, permissionGranted) ||
+    (retryStateOf(facts, attempts) === 'stopped' && !permissionGranted)
+  );
+}
+
+/** The revision that a rollback of Belay's has deployed, while the record does not know that yet. */
+export function unrecordedRollback({ spec }: Ownership, history: History): Revision | undefined {
+  const rollback = spec.attempts?.rollback;
+  const newest = history.at(-1);
+  const isMade = newest?.status === 'deployed' && newest.number === rollback?.revision;
+  return isMade && rollback.phase === 'Running' ? newest : undefined;
+}
+
+/** `failed` is ruled out whatever its status: a rollback that fails marks it superseded, and a crash can leave it so. */
+function lastGood({ record, history }: Observed, newest: Revision, failed: number): Revision | undefined {
+  // The inputs that have just failed their tests would look in sync again, be tested, and be rolled back for ever.
+  const hasSameInputs = (other: Revision): boolean =>
+    newest.status === 'deployed' &&
+    isMadeByBelay(other) &&
+    other.labels[STORAGE_LABEL.digest] === newest.labels[STORAGE_LABEL.digest];
+  const candidates = sinceInstall(history).filter(
+    (each) => each.number !== failed && passedTests(record, each.number) !== false && !hasSameInputs(each),
+  );
+  return (
+    candidates.findLast(({ status }) => status === 'deployed') ??
+    candidates.findLast(({ status }) => status === 'superseded')
+  );
+}
+
+/** Names what is attempted. It covers every change that could make a failed attempt work, so that one ends the back-off. */
+export function attemptKey({ metadata, spec }: Release, digest: string): string {
+  const { timeout, wait, serviceAccountName, createNamespace, crds } = spec;
+  return hash({
+    digest,
+    timeout,
+    wait,
+    serviceAccountName,
+    createNamespace,
+    crds,
+    test: spec.test.enable || undefined,
+    retry: metadata.annotations?.[RETRY_ANNOTATION],
+  });
+}

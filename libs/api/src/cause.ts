@@ -1,0 +1,52 @@
+import * as z from 'zod';
+import { objectRefSchema } from './fields';
+
+/** The types of `status.cause`, and what each means. */
+export const CAUSES = {
+  OwnedByAnother: 'Another Release or a HelmRelease, `object` if it is known, has the Helm release.',
+  NotAdopted: 'The Helm release exists, and this Release may not adopt it.',
+  ChartUnavailable: 'The chart cannot be fetched or read.',
+  ChartChanged: 'The repository has withdrawn or replaced the deployed version of the chart.',
+  InvalidValues: 'The values cannot be read, or are past a limit. `object` is their source, if that is one.',
+  ValuesMissing: 'A source of values, `object`, or its key does not exist.',
+  PermissionMissing: 'The identity that Belay acts as, `user`, lacks `permission`.',
+  TargetForbidden: "The target namespace is closed to the Release's namespace.",
+  InvalidKubeConfig: 'The kubeconfig in the Secret `object` is missing, unreadable or refused.',
+  ClusterUnreachable: 'The cluster of the kubeconfig in the Secret `object` does not answer.',
+  ClusterChanged: 'The kubeconfig in the Secret `object` now reaches another cluster.',
+  DependencyNotReady: 'A dependency is missing, not `Ready`, or deploys first.',
+  DependencyCycle: 'The dependencies lead back to this Release.',
+  RepairPending: "Helm's storage shows an unfinished operation, or two deployed revisions, which the plunger repairs.",
+  HookRunning: 'The hook `object` of an unfinished revision is still running.',
+  HookFailed: 'A hook or a test, `object` if Helm names it, failed or timed out.',
+  WorkloadFailed: 'An object of the release, `object` if Helm names it, did not become ready.',
+  RenderFailed: 'A template, the schema of the values or a post-renderer failed.',
+  ReleaseTooLarge: 'The revision does not fit the Secret in which Helm stores it.',
+  NamespaceMissing: 'The target namespace does not exist.',
+  ObjectRefused: 'The API server, an admission policy or a webhook refused a request about `object`.',
+  HelmFailed: 'Helm failed in a way that has no type of its own. The message has its error.',
+} as const;
+
+export type CauseType = keyof typeof CAUSES;
+
+export const permissionSchema = z.object({
+  verb: z.string().describe('The verb.'),
+  group: z.string().describe('The API group.'),
+  resource: z.string().describe('The resource.'),
+  namespace: z.string().optional().describe('The namespace, unless it is needed across the cluster.'),
+});
+
+export const causeSchema = z.object({
+  // It is no enum, so that an older CLI can still read a Release whose cause has a newer type.
+  type: z.string().describe('What kind of cause it is, such as `HookFailed` or `PermissionMissing`.') as z.ZodType<CauseType>,
+  object: objectRefSchema.optional().describe('The object that it is about.'),
+  user: z.string().optional().describe("The user that lacks the permission, unless that is a kubeconfig's own."),
+  permission: permissionSchema.optional().describe('The permission that is missing.'),
+  summary: z
+    .string()
+    .optional()
+    .describe('The cause alone, where the message goes on to give commands or to say what Belay does next.'),
+});
+
+export type Cause = z.infer<typeof causeSchema>;
+export type Permission = z.infer<typeof permissionSchema>;

@@ -1,0 +1,45 @@
+import type { HeldInput } from '@belay/api';
+import type { Chart } from '@belay/charts';
+import type { Failure } from '@belay/releases';
+
+/** All that a revision is made from. */
+export interface Inputs {
+  chart: Chart;
+  /** A hash of `spec.chart`. */
+  source: string;
+  values: Record<string, unknown>;
+  digest: string;
+}
+
+/** What a Release asks for today, or why that cannot be deployed. */
+export interface Desired {
+  /** Absent if they are unavailable or held back. */
+  inputs?: Inputs;
+  /** The digest of the inputs. While the source is down, it is worked out with the chart that the record remembers. */
+  digest?: string;
+  /** What came from Secrets, to keep out of helm's messages. Tests and rollbacks need it too, and have no inputs. */
+  secrets?: readonly string[];
+  /** Why the inputs are unavailable, or could not be checked again. */
+  problem?: InputProblem;
+  /** The changes that need acceptance, whether or not they have it. */
+  held?: HeldInput[];
+  /** The ids of the optional sources of values that exist. */
+  optionalSources?: readonly string[];
+  /** Known even if the values are unavailable, because a terminating owner waits to learn it. */
+  chartName?: string;
+  /** When the chart's source is next asked. */
+  nextAt: number;
+}
+
+export interface InputProblem extends Failure {
+  /** Trying again does not help. */
+  permanent: boolean;
+  /** It cannot hide a change from a Release that is in sync. */
+  harmless?: boolean;
+  /** The inputs can be read, and Belay holds them back. */
+  isHold?: boolean;
+}
+
+export function chartUnavailable(message: string, how: Pick<InputProblem, 'permanent' | 'harmless'>): InputProblem {
+  return { reason: 'ChartUnavailable', cause: { type: 'ChartUnavailable' }, message, ...how };
+}

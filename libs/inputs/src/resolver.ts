@@ -1,0 +1,134 @@
+import type { Ownership, Release } from '@belay/api';
+import { isExactVersion } from '@belay/charts';
+import type { History } from '@belay/helm';
+import type { Client, Log } from '@belay/k8s';
+import { digestOf, heldInput, isAccepted, isInSync, readyCondition } from '@belay/releases';
+import type { InputContext } from './chart-sources';
+import { ChartResolver, type ChartResolution } from './charts';
+import { lastDeployed, otherChart, vanishedSources } from './deployed';
+import type { Desired, Inputs } from './desired';
+import { sourceId } from './labels';
+import { originOf, type ChartOrigin } from './origin';
+import type { InputReader } from './reader';
+import { inputDigest } from './rules/digest';
+import { chartHold, valuesHolds, type InputHold } from './rules/holds';
+import { ValuesResolver, type ComposedValues } from './values';
+
+export interface InputRequest {
+  reader: InputReader;
+  release: Release;
+  record: Ownership | undefined;
+  history: History;
+  /** Reads Helm's storage. Absent if what is stored there is not this Release's to upgrade. */
+  storage: Client | undefined;
+  /** A listing of the chart's source from before this time is fetched again. */
+  notBefore: number;
+  /** The answer may be deployed, so it must not rest on a listing that is older than the newest revision. */
+  mayDeploy: boolean;
+  log: Log;
+}
+
+/** Turns a Release into its chart, values and digest, and remembers them until they may have changed. */
+export class InputResolver {
+  private readonly charts: ChartResolver;
+  private readonly values: ValuesResolver;
+
+  constructor(private readonly context: InputContext) {
+    this.charts = new ChartResolver(context);
+    this.values = new ValuesResolver(context.client);
+  }
+
+  async resolve(request: InputRequest): Promise<Desired> {
+    const { reader, release, history, log } = request;
+    const origin = await originOf(reader, release, this.context.settings.namespace);
+    const values = await this.values.resolve(reader, release, origin.overrides);
+    let chart = await this.charts.resolve(reader, release, origin, log, request.notBefore);
+    if (!values.ok) {
+      const problem = {
+        reason: 'InvalidValues',
+        cause: values.cause,
+        message: values.message,
+        permanent: true,
+      } as const;
+      return { problem, chartName: chart.listed?.chart.name, nextAt: chart.nextAt };
+    }
+
+    let desired = combine(request, values, chart);
+    const newest = history.at(-1);
+    // The digest cannot be worked out without the entry's overrides, so a Release that was in sync counts as in sync.
+    if (origin.problem) return isStillReady(release) ? { ...desired, digest: newest && digestOf(newest) } : desired;
+    if (request.mayDeploy && newest && desired.inputs && mayBeOutdated(request, origin, desired.inputs)) {
+      chart = await this.charts.resolve(reader, release, origin, log, Date.parse(newest.createdAt) + 1000);
+      desired = combine(request, values, chart);
+    }
+
+    const holds = await findHolds(request, origin, values, desired);
+    const held = holds.flatMap(({ change }) => (change === undefined ? [] : heldInput(release, change)));
+    const hold = holds.find(({ change }) => change === undefined || !isAccepted(release, heldInput(release, change)));
+    if (!hold) return { ...desired, held, optionalSources: optionalSourcesOf(release, values) };
+
+    const { reason, cause, message } = hold;
+    const problem = { reason, cause: { ...cause, summary: message }, message, permanent: true, isHold: true };
+    // A chart that is held back counts as unavailable, so a release that needs no other change stays in sync.
+    const { digest, secrets, nextAt } = combine(request, values, { ...chart, listed: undefined, problem });
+    const chartName = chart.listed?.chart.name;
+    return { digest: cause.type === 'ChartChanged' ? digest : undefined, problem, held, secrets, chartName, nextAt };
+  }
+
+  forget(key: string): void {
+    this.charts.forget(key);
+    this.values.forget(key);
+  }
+}
+
+function combine(
+  { release, record }: InputRequest,
+  { values, secrets }: ComposedValues,
+  { source, listed, problem, nextAt }: ChartResolution,
+): Desired {
+  const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
+  // While the source is down, what another replica deployed may be newer than what this one remembers.
+  const chart = problem && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
+  const chartDigest = (chart ?? pinned)?.digest;
+  const digest = chartDigest && inputDigest(chartDigest, values, release.spec.postRenderers);
+  return { inputs: chart && digest ? { chart, source, values, digest } : undefined, digest, secrets, problem, nextAt };
+}
+
+/** Another replica may have made the newest revision from a newer listing. Acting on ours would undo its work. */
+function mayBeOutdated({ record, history }: InputRequest, origin: ChartOrigin, inputs: Inputs): boolean {
+  const version = origin.chart?.version;
+  if (version === undefined || isInSync(history, inputs.digest)) return false;
+  const pinned = record?.spec.chart;
+  return !isExactVersion(version) || (pinned?.source === inputs.source && pinned.digest !== inputs.chart.digest);
+}
+
+async function findHolds(
+  { release, record, history, storage }: InputRequest,
+  origin: ChartOrigin,
+  composed: ComposedValues,
+  { inputs, digest }: Desired,
+): Promise<InputHold[]> {
+  const revision = lastDeployed(history);
+  if (!storage || !revision) return [];
+  const deployed = { storage, revision, pinned: record?.spec.chart };
+  const isUnchanged = digest !== undefined && digest === digestOf(revision);
+  const holds = valuesHolds(release, await vanishedSources(deployed, release, composed, isUnchanged));
+  // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
+  const range = origin.chart?.version?.trim();
+  if (isUnchanged || !inputs || range === undefined) return holds;
+  const other = await otherChart(deployed, release, inputs.chart);
+  const hold = other && chartHold(release, range, inputs.chart, other);
+  return hold ? [...holds, hold] : holds;
+}
+
+function optionalSourcesOf({ metadata, spec }: Release, { missing }: ComposedValues): string[] {
+  return (spec.valuesFrom ?? []).flatMap((entry, index) =>
+    entry.optional && !missing.includes(index) ? sourceId(metadata.namespace, entry) : [],
+  );
+}
+
+function isStillReady(release: Release): boolean {
+  return (
+    release.status.observedGeneration === release.metadata.generation && readyCondition(release)?.status === 'True'
+  );
+}

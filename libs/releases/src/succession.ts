@@ -1,0 +1,60 @@
+import type { Ownership } from '@belay/api';
+import { comparisonAt } from './adoption';
+import type { Claim } from './claim';
+
+export type Succession =
+  | { successor: Claim; wants: 'same chart' }
+  /** It may be the same chart, so nothing may be uninstalled yet. */
+  | { successor: Claim; wants: 'not yet known' }
+  /** The policy is `Orphan`, and the deployer has yet to say whether this claim's inputs are the running ones. */
+  | { successor: Claim; wants: 'not yet compared' }
+  | { successor?: undefined; wants?: undefined };
+
+/** What a leaving owner leaves behind, and on which terms. */
+export interface LeftRelease {
+  chart: string | undefined;
+  revision: number | undefined;
+  policy: Claim['terms']['policy'];
+}
+
+/** The record remembers the policy of an owner that has vanished. */
+export function policyOfOwner({ spec }: Ownership, claims: readonly Claim[]): LeftRelease['policy'] {
+  return claims.find(({ owner }) => owner.uid === spec.owner.uid)?.terms.policy ?? spec.deletionPolicy ?? 'Uninstall';
+}
+
+/**
+ * Who stands in the way of an uninstall. `successors` are in line order. One that wants the running chart goes
+ * before an older one that wants another: that one can go on waiting, but an uninstall cannot be undone.
+ */
+export function succession(successors: readonly Claim[], { chart, revision, policy }: LeftRelease): Succession {
+  if (policy === 'Uninstall') return successionByChart(successors, chart);
+  // `Orphan` asks that the workload stays as it is, and an upgrade to other inputs may delete any part of it.
+  const hasSameInputs = (successor: Claim): boolean | undefined => comparisonAt(successor, revision)?.sameInputs;
+  const adopters = successionByChart(
+    successors.filter(({ adopt }) => adopt),
+    chart,
+  );
+  const first = successors.find(
+    (successor) => hasSameInputs(successor) || (successor === adopters.successor && adopters.wants === 'same chart'),
+  );
+  if (first?.cluster !== undefined) return { successor: first, wants: 'same chart' };
+  const awaited = successors.find(
+    (successor) => !successor.observed || (successor.existing && !comparisonAt(successor, revision)),
+  );
+  return awaited ? { successor: awaited, wants: 'not yet compared' } : adopters;
+}
+
+function successionByChart(successors: readonly Claim[], storedChart: string | undefined): Succession {
+  for (const successor of successors) {
+    const { actual, declared } = successor.chart;
+    const isPlaced = successor.cluster !== undefined;
+    // Storage that names no chart is damaged; whoever inherits it has it repaired.
+    if (isPlaced && (storedChart === undefined || (actual ?? declared) === storedChart)) {
+      return { successor, wants: 'same chart' };
+    }
+  }
+  const unknown = successors.find(
+    (successor) => successor.cluster === undefined || successor.chart.actual === undefined,
+  );
+  return unknown ? { successor: unknown, wants: 'not yet known' } : {};
+}

@@ -1,0 +1,231 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LOCAL_CLUSTER, Ownerships, Releases, type Access, type Ownership, type Release } from '@belay/api';
+import type { App } from '@belay/controller';
+import type { BelayEvent } from '@belay/events';
+import {
+  HELM_STORAGE_SELECTOR,
+  HelmStorage,
+  readHistory,
+  toHistory,
+  toRevision,
+  type History,
+  type Revision,
+} from '@belay/helm';
+import { formatKey, isNotFound, parseKey, type Cache, type Key, type KubeObject, type ReadFrom } from '@belay/k8s';
+import {
+  claimOf,
+  dependenciesOf,
+  isOfFlux,
+  mayHoldAnything,
+  queueFor,
+  recordName,
+  recordNameOf,
+  storageOf,
+  targetOf,
+  type Claim,
+  type Failure,
+  type Location,
+  type RecordKey,
+} from '@belay/releases';
+import { Clusters, type Cluster, type ClusterResult } from './clusters';
+import { coalesced } from './coalesced';
+import { FluxCaches } from './flux/caches';
+import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields';
+
+export type HistoryRead = ClusterResult<{ cluster: Cluster; history: History }>;
+
+/** Every Release, Ownership record and Helm release that an app can see. */
+export class Caches {
+  readonly releases: Cache<Release>;
+  readonly records: Cache<Ownership>;
+  readonly flux: FluxCaches;
+  /** The Releases that name this key in `dependsOn`. */
+  readonly cachedDependentsOf: (key: string) => Release[];
+  private readonly storage: Cache<KubeObject>;
+  private readonly clusters: Clusters;
+  private readonly releasesOn: (storage: string) => Release[];
+  private readonly recordsOwnedBy: (owner: string) => Ownership[];
+  private readonly fluxRecordsOn: (release: string) => Ownership[];
+  private readonly revisionsOf: (storage: string) => KubeObject[];
+  /** Every deletion asks for this, and they tend to come together. */
+  private readonly listReleases = coalesced(() =>
+    this.app.client.list(Releases).catch((error: unknown) => {
+      if (isNotFound(error)) return [];
+      throw error;
+    }),
+  );
+
+  constructor(private readonly app: App) {
+    this.releases = app.watch(Releases, { trim: withoutLastApplied, log: namingReleases(app.log) });
+    this.records = app.watch(Ownerships);
+    this.storage = app.watch(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR });
+    this.clusters = new Clusters(app.client, `belay-${app.name}`);
+    this.releasesOn = this.releases.index((release) => [formatKey(storageOf(release))]);
+    this.cachedDependentsOf = this.releases.index(dependenciesOf);
+    this.recordsOwnedBy = this.records.index(({ spec }) => [formatKey(spec.owner)]);
+    this.flux = new FluxCaches(app, this);
+    this.fluxRecordsOn = this.records.index((record) =>
+      isOfFlux(record) ? [...new Set([record.spec.release, targetOf(record)].map(formatKey))] : [],
+    );
+    this.revisionsOf = this.storage.index((secret) => {
+      const revision = toRevision(secret);
+      return revision ? [formatKey(revision.release)] : [];
+    });
+  }
+
+  /** Calls back with each record that a change may matter to, whether or not that record exists. */
+  onRecordChange(listener: (recordKey: RecordKey) => void): void {
+    this.records.onChange(({ object }) => listener(object.spec));
+    this.storage.onChange(({ object }) => {
+      const release = toRevision(object)?.release;
+      if (release?.namespace)
+        listener({ release: { cluster: LOCAL_CLUSTER, ...release, namespace: release.namespace } });
+    });
+    this.releases.onChange((change) => {
+      const { cluster, storage, scope } = this.claimOf(change.object);
+      if (cluster !== undefined) listener({ release: { cluster, ...storage }, scope });
+    });
+  }
+
+  /** The keys of the Releases that an event may matter to. */
+  keysFor({ object, release }: BelayEvent): string[] {
+    const claims = release ? this.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster) : [];
+    const owners = [...(object.kind === Releases.kind ? [object] : []), ...claims.map(({ owner }) => owner)];
+    return owners.map(formatKey);
+  }
+
+  /** Calls back with the key of each Release that a change may matter to. */
+  onReleaseChange(listener: (key: string) => void): void {
+    this.releases.onChange(({ object }) => listener(formatKey(object.metadata)));
+    this.flux.onContestChange((release) =>
+      this.cachedClaimsOn(release).forEach(({ owner }) => listener(formatKey(owner))),
+    );
+    this.onRecordChange(({ release }) => {
+      for (const claim of this.cachedClaimsOn(release)) {
+        if (claim.cluster === release.cluster) listener(formatKey(claim.owner));
+      }
+    });
+  }
+
+  /** Calls back with each record whose lock has just died with its replica. */
+  onLockExpired(listener: (record: Ownership) => void): void {
+    this.app.replicas.onExpired((replica) => {
+      for (const record of this.records.all()) if (record.spec.lock?.replica === replica) listener(record);
+    });
+  }
+
+  /** The queue lane of a Release's key. */
+  laneOfRelease(key: string): string {
+    const release = this.releases.cached(parseKey(key));
+    return release ? laneOf(this.claimOf(release).access) : '';
+  }
+
+  logFieldsOfRelease(key: string): ReleaseLogFields {
+    const release = this.releases.cached(parseKey(key));
+    return logFieldsOf(parseKey(key), release && storageOf(release));
+  }
+
+  /** A seat is logged under its owner. Until it has one, that is the first in line. */
+  logFieldsOfRecord(recordKey: RecordKey): ReleaseLogFields {
+    const record = this.records.cached({ name: recordName(recordKey) });
+    const owner = record?.spec.owner ?? queueFor(recordKey, this.cachedClaimsOn(recordKey.release))[0]?.owner;
+    return logFieldsOf(owner ?? recordKey.release, recordKey.release);
+  }
+
+  /** The history of every Helm release in the local cluster, whoever drives it. */
+  cachedHistories(): History[] {
+    const histories = new Map<string, Revision[]>();
+    for (const revision of toHistory(this.storage.all())) {
+      const key = formatKey(revision.release);
+      histories.set(key, [...(histories.get(key) ?? []), revision]);
+    }
+    return [...histories.values()];
+  }
+
+  releaseKeys(): string[] {
+    return this.releases.all().map(({ metadata }) => formatKey(metadata));
+  }
+
+  async release(from: ReadFrom, key: Key): Promise<Release | undefined> {
+    return from === 'live' ? this.app.client.get(Releases, key) : this.releases.cached(key);
+  }
+
+  async record(from: ReadFrom, name: string | undefined): Promise<Ownership | undefined> {
+    if (name === undefined) return undefined;
+    return from === 'live' ? this.app.client.get(Ownerships, { name }) : this.records.cached({ name });
+  }
+
+  /**
+   * A restore drops the status, and with it the cluster; a record that names the Release still has that.
+   * A spent record, or one with another kubeconfig, says nothing: the Release may be new, and meant for elsewhere.
+   */
+  claimOf(release: Release): Claim {
+    const claim = claimOf(release, this.app.settings);
+    if (claim.cluster !== undefined) return claim;
+    const record = this.recordsOwnedBy(formatKey(claim.owner)).find(
+      (each) =>
+        each.spec.phase !== 'Orphaned' &&
+        mayHoldAnything(each) &&
+        each.spec.owner.kind === claim.owner.kind &&
+        isDeepStrictEqual(each.spec.access?.kubeConfig, claim.access.kubeConfig) &&
+        each.metadata.name === recordNameOf({ ...claim, cluster: each.spec.release.cluster }),
+    );
+    return { ...claim, cluster: record?.spec.release.cluster };
+  }
+
+  /** The claims on a namespace and release name, in any cluster and scope. */
+  cachedClaimsOn(storage: Key): Claim[] {
+    return this.releasesOn(formatKey(storage)).map((release) => this.claimOf(release));
+  }
+
+  /** The same from a live list, for the few decisions that a claim not yet seen would make wrong for good. */
+  async listClaimsOn(storage: Key): Promise<Claim[]> {
+    return (await this.listReleases())
+      .filter((release) => formatKey(storageOf(release)) === formatKey(storage))
+      .map((release) => this.claimOf(release));
+  }
+
+  /** The records of HelmReleases, present or gone, that have this release name in this namespace as storage or target. */
+  cachedFluxRecordsOn(release: Key): Ownership[] {
+    return this.fluxRecordsOn(formatKey(release));
+  }
+
+  /** The records whose owner, of whatever kind, has this namespace and name. */
+  cachedRecordsOf(owner: Key): Ownership[] {
+    return this.recordsOwnedBy(formatKey(owner));
+  }
+
+  /** Opens a release's cluster and reads its history. Only local storage has a cache. */
+  history(from: ReadFrom, location: Location): Promise<HistoryRead> {
+    return this.clusters.use(location, async (cluster) => {
+      const isCached = from === 'cached' && !location.access.kubeConfig;
+      const history = isCached
+        ? toHistory(this.revisionsOf(formatKey(location.storage)))
+        : await readHistory(cluster.storage, location.storage);
+      return { cluster, history };
+    });
+  }
+
+  /** The answer of `ask`, or undefined if the cluster cannot be used. */
+  async inCluster<T>(location: Location, ask: (cluster: Cluster) => Promise<T>): Promise<T | undefined> {
+    const result = await this.clusters.use(location, async (cluster) => ({ answer: await ask(cluster) }));
+    return result.ok ? result.answer : undefined;
+  }
+
+  /** What keeps the cluster from being used, if anything. */
+  async probe(location: Location): Promise<Failure | undefined> {
+    const result = await this.clusters.use(location, () => Promise.resolve({}));
+    return result.ok ? undefined : result.failure;
+  }
+}
+
+/** Work for one remote cluster queues apart, so that a dead one holds none of the others' workers. */
+export function laneOf({ kubeConfig }: Access): string {
+  return kubeConfig ? formatKey(kubeConfig) : LOCAL_CLUSTER;
+}
+
+/** kubectl's copy of the object would double what the cache holds. A patch leaves unseen annotations alone. */
+function withoutLastApplied(release: Release): Release {
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = release.metadata.annotations ?? {};
+  return { ...release, metadata: { ...release.metadata, annotations } };
+}

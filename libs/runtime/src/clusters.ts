@@ -1,0 +1,154 @@
+import { LOCAL_CLUSTER, type Access } from '@belay/api';
+import { causeOfError } from '@belay/helm';
+import {
+  ApiError,
+  Client,
+  Connection,
+  formatKey,
+  InvalidKubeconfig,
+  messageOf,
+  metadataOnly,
+  Namespaces,
+  Secrets,
+  Unreachable,
+  type ObjectRef,
+} from '@belay/k8s';
+import { asAccessDenied, hash, sentence, type Failure, type Location } from '@belay/releases';
+import { LRUCache } from 'lru-cache';
+
+/** Short, so that a dead cluster is found out before it is given a helm process. */
+const REMOTE_TIMEOUT = 10_000;
+const IDLE_CONNECTION = 30 * 60_000;
+
+/** One cluster, as one identity sees it. */
+export interface Cluster {
+  id: string;
+  access: Access;
+  /** Acts as the release's identity. Everything that is changed is changed through it. */
+  client: Client;
+  /** Reads Helm's storage: Belay itself in the local cluster, so that a tenant's missing permission hides nothing. */
+  storage: Client;
+}
+
+type KubeConfigRef = NonNullable<Access['kubeConfig']>;
+
+export type ClusterResult<T> = ({ ok: true } & T) | { ok: false; failure: Failure };
+
+/** A cluster that cannot be used, for a reason that the user must fix. */
+class ClusterProblem extends Error {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+/** Turns a release's access into clients, and keeps one connection for each remote kubeconfig. */
+export class Clusters {
+  private readonly connections = new LRUCache<string, Client>({
+    max: 10_000,
+    ttl: IDLE_CONNECTION,
+    updateAgeOnGet: true,
+  });
+  private localUid?: string;
+
+  constructor(
+    private readonly local: Client,
+    private readonly fieldManager: string,
+  ) {}
+
+  /** Runs `work` in the location's cluster. A failure that the user must fix is returned, and any other is thrown. */
+  async use<T extends object>(
+    { access, cluster }: Location,
+    work: (cluster: Cluster) => Promise<T>,
+  ): Promise<ClusterResult<T>> {
+    try {
+      const opened = await this.open(access, cluster);
+      return { ok: true, ...(await work(opened).catch((error: unknown) => rethrowAsProblem(access, error))) };
+    } catch (error) {
+      if (error instanceof ClusterProblem) return { ok: false, failure: error.failure };
+      throw error;
+    }
+  }
+
+  /** A remote cluster is asked who it is each time, so nothing is ever done to the wrong one. */
+  private async open(access: Access, expected: string | undefined): Promise<Cluster> {
+    if (!access.kubeConfig) {
+      if (!access.user) throw new Error('refusing to act in the local cluster as Belay itself');
+      return { id: LOCAL_CLUSTER, access, client: this.local.as(access.user), storage: this.local };
+    }
+    const remote = await this.connect(access.kubeConfig);
+    this.localUid ??= await uidOf(this.local);
+    const uid = await uidOf(remote).catch((error: unknown) => rethrowAsProblem({ ...access, user: undefined }, error));
+    const id = uid === this.localUid ? LOCAL_CLUSTER : uid;
+    if (expected !== undefined && id !== expected) {
+      throw new ClusterProblem({
+        reason: 'ClusterChanged',
+        cause: { type: 'ClusterChanged', object: secretOf(access.kubeConfig) },
+        message:
+          `The kubeconfig in ${describeSecret(access.kubeConfig)} now reaches cluster ${id}, but the release is in cluster ${expected}. ` +
+          'Put the old kubeconfig back, or delete the Release with deletion.policy Orphan and create it again.',
+      });
+    }
+    const client = remote.as(access.user);
+    return { id, access, client, storage: client };
+  }
+
+  private async connect(ref: KubeConfigRef): Promise<Client> {
+    const invalid = (cause: string): ClusterProblem =>
+      new ClusterProblem({
+        reason: 'InvalidKubeConfig',
+        cause: { type: 'InvalidKubeConfig', object: secretOf(ref) },
+        message: `${describeSecret(ref)} ${sentence(cause)}`,
+      });
+    const secret = await this.local.get(Secrets, ref);
+    if (!secret) throw invalid(`does not exist. Create it with a kubeconfig under the key ${ref.key}`);
+    const encoded = Object.hasOwn(secret.data ?? {}, ref.key) ? secret.data?.[ref.key] : undefined;
+    if (!encoded) throw invalid(`has no key ${ref.key}. Add it, or correct kubeConfig.secretRef.key`);
+
+    // The namespace is part of the key, so that tenants share no connection, discovery cache or socket limit.
+    const key = hash([ref.namespace, encoded]);
+    const known = this.connections.get(key);
+    if (known) return known;
+    try {
+      const connection = Connection.fromUntrusted(Buffer.from(encoded, 'base64').toString());
+      const client = new Client(connection, { fieldManager: this.fieldManager, timeout: REMOTE_TIMEOUT });
+      this.connections.set(key, client);
+      return client;
+    } catch (error) {
+      throw error instanceof InvalidKubeconfig ? invalid(`is refused: ${error.message}`) : error;
+    }
+  }
+}
+
+export function kubeconfigOf({ client, access }: Cluster): Promise<string> {
+  return client.connection.toKubeconfig({ impersonate: access.user });
+}
+
+/** What a remote cluster's error means for the user. The local cluster's errors are Belay's own to retry. */
+function rethrowAsProblem(access: Access, error: unknown): never {
+  if (!access.kubeConfig || !(error instanceof ApiError || error instanceof Unreachable)) throw error;
+  throw new ClusterProblem(
+    asAccessDenied(causeOfError(error)) ?? {
+      reason: 'ClusterUnreachable',
+      cause: { type: 'ClusterUnreachable', object: secretOf(access.kubeConfig) },
+      message:
+        `The cluster of the kubeconfig in ${describeSecret(access.kubeConfig)} cannot be reached: ` +
+        `${sentence(messageOf(error))} Check that it runs and that the kubeconfig is current; Belay keeps trying.`,
+    },
+  );
+}
+
+async function uidOf(client: Client): Promise<string> {
+  const namespace = await client.get(metadataOnly(Namespaces), { name: 'kube-system' });
+  const uid = namespace?.metadata.uid ?? '';
+  // The UID is checked because it comes from a user's server, and goes into records and messages.
+  if (!/^[0-9a-f-]{36}$/.test(uid)) throw new Unreachable('the server has no namespace kube-system with a UID');
+  return uid;
+}
+
+function secretOf({ namespace, name }: KubeConfigRef): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Secret', namespace, name };
+}
+
+function describeSecret(ref: KubeConfigRef): string {
+  return `Secret ${formatKey(ref)}`;
+}

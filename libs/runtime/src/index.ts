@@ -1,0 +1,14 @@
+export { Caches, laneOf, type HistoryRead } from './caches';
+export { removeCatalogFinalizer } from './catalog-finalizer';
+export type { Cluster } from './clusters';
+export { FluxCaches } from './flux/caches';
+export { recordOrphan } from './flux/record-orphan';
+export { clusterProbe, helmTarget, openHelm } from './helm';
+export { objectsOf, pruneObjects, readObjects, takeInventory } from './inventory';
+export { Operations, type HeldLock, type Operation, type OperationResult } from './operations';
+export { findSuccession, isEligible, missingPermission, permissionToAwait } from './ownership/eligibility';
+export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-claims';
+export { liveLock } from './ownership/lock';
+export { writeStatus } from './status';
+export { keepOwnerLabel, labelOwner, markOutdated, relabelAfterRepair } from './storage-labels';
+export { addToManifest, removeFromManifest } from './stored-manifest';
