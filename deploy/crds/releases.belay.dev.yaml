@@ -381,7 +381,7 @@ spec:
                       maximum: 1000
                     rollback:
                       default: false
-                      description: Roll each failed revision back to the last good one, and stop trying once the retries are spent.
+                      description: Roll each failed revision back to the last good one, and stop trying once no retries are left.
                       type: boolean
                 driftDetection:
                   description: Compares the live objects with the deployed revision.
@@ -563,6 +563,61 @@ spec:
                     required:
                       - change
                       - id
+                cause:
+                  description: What keeps the Release from being `Ready`, or holds a change back.
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: What kind of cause it is, such as `HookFailed` or `PermissionMissing`.
+                    object:
+                      description: The object that it is about.
+                      type: object
+                      properties:
+                        apiVersion:
+                          type: string
+                          description: Its API version.
+                        kind:
+                          type: string
+                          description: Its kind.
+                        namespace:
+                          description: Its namespace, if its kind has one.
+                          type: string
+                        name:
+                          type: string
+                          description: Its name.
+                      required:
+                        - apiVersion
+                        - kind
+                        - name
+                    user:
+                      description: The user that lacks the permission, unless that is a kubeconfig's own.
+                      type: string
+                    permission:
+                      description: The permission that is missing.
+                      type: object
+                      properties:
+                        verb:
+                          type: string
+                          description: The verb.
+                        group:
+                          type: string
+                          description: The API group.
+                        resource:
+                          type: string
+                          description: The resource.
+                        namespace:
+                          description: The namespace, unless it is needed across the cluster.
+                          type: string
+                      required:
+                        - verb
+                        - group
+                        - resource
+                    summary:
+                      description: The cause alone, where the message goes on to give commands or to say what Belay does next.
+                      type: string
+                  required:
+                    - type
                 nextAttemptAt:
                   description: When Belay tries again after a failure.
                   type: string

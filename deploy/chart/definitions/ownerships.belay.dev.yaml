@@ -104,12 +104,12 @@ spec:
                     - Owned
                     - Releasing
                     - Orphaned
-                  description: "`Releasing`: the owner is leaving with no heir. `Orphaned`: it left, and something stayed."
+                  description: "`Releasing`: the owner is leaving with no successor. `Orphaned`: it left, and something stayed."
                 targetNamespace:
                   description: Where a HelmRelease has the release's objects, if that is not the namespace of Helm's storage.
                   type: string
                 fluxRevision:
-                  description: The UID of the Secret of the last revision that Flux made. Owner stamps up to it count for nothing.
+                  description: The UID of the Secret of the last revision that Flux made. Owner labels up to it do not count.
                   type: string
                 releasedAt:
                   description: When the phase became `Releasing`.
@@ -173,7 +173,7 @@ spec:
                     - name
                     - uid
                 inheritedStamp:
-                  description: "During a hand-over: the owner stamp on Helm's storage that the owner may treat as its own."
+                  description: "During a hand-over: the owner label on Helm's storage that the owner may treat as its own."
                   type: string
                 access:
                   description: How the owner reaches the release. Kept for when the owner is gone.
@@ -214,7 +214,17 @@ spec:
                       description: The process that holds the lock, and the name of its Lease.
                     operation:
                       type: string
-                      description: "What it does: `install`, `upgrade`, `uninstall`, `stamp` and so on."
+                      enum:
+                        - install
+                        - upgrade
+                        - rollback
+                        - test
+                        - uninstall
+                        - repair
+                        - settle
+                        - stamp
+                        - drift correction
+                      description: What it does. `settle` syncs this record with Helm's storage, and `stamp` sets the owner label there.
                     since:
                       type: string
                       format: date-time
@@ -223,7 +233,7 @@ spec:
                       description: The digest of the inputs that it deploys.
                       type: string
                     revision:
-                      description: The revision that it expects to make.
+                      description: The revision that an install, an upgrade or a rollback makes, or that is tested.
                       type: integer
                   required:
                     - replica
@@ -308,8 +318,15 @@ spec:
                         revision:
                           type: integer
                           description: The revision that it expects to make.
+                        phase:
+                          description: Whether it has ended, and how.
+                          type: string
+                          enum:
+                            - Running
+                            - Succeeded
+                            - Failed
                         outcome:
-                          description: How it ended, once it has.
+                          description: How it ended, in words.
                           type: string
                         chartVersion:
                           description: The chart version that it deployed.
@@ -320,6 +337,61 @@ spec:
                     reason:
                       type: string
                       description: The reason of the last failure.
+                    cause:
+                      description: The cause of the last failure.
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                          description: What kind of cause it is, such as `HookFailed` or `PermissionMissing`.
+                        object:
+                          description: The object that it is about.
+                          type: object
+                          properties:
+                            apiVersion:
+                              type: string
+                              description: Its API version.
+                            kind:
+                              type: string
+                              description: Its kind.
+                            namespace:
+                              description: Its namespace, if its kind has one.
+                              type: string
+                            name:
+                              type: string
+                              description: Its name.
+                          required:
+                            - apiVersion
+                            - kind
+                            - name
+                        user:
+                          description: The user that lacks the permission, unless that is a kubeconfig's own.
+                          type: string
+                        permission:
+                          description: The permission that is missing.
+                          type: object
+                          properties:
+                            verb:
+                              type: string
+                              description: The verb.
+                            group:
+                              type: string
+                              description: The API group.
+                            resource:
+                              type: string
+                              description: The resource.
+                            namespace:
+                              description: The namespace, unless it is needed across the cluster.
+                              type: string
+                          required:
+                            - verb
+                            - group
+                            - resource
+                        summary:
+                          description: The cause alone, where the message goes on to give commands or to say what Belay does next.
+                          type: string
+                      required:
+                        - type
                     message:
                       type: string
                       description: The message of the last failure.
@@ -328,7 +400,7 @@ spec:
                       format: date-time
                       description: When the next attempt is due.
                     denied:
-                      description: The right that was missing. Granting it brings the next attempt forward.
+                      description: The permission that was missing. Granting it brings the next attempt forward.
                       type: object
                       properties:
                         verb:
@@ -394,8 +466,11 @@ spec:
                   type: object
                   properties:
                     revision:
+                      description: The newest revision that the list covers, if Helm's storage had one to read.
                       type: integer
-                      description: The newest revision that the list covers.
+                    pending:
+                      description: Whether the list has yet to be completed, or objects on it to be pruned.
+                      type: boolean
                     chartVersion:
                       description: The chart version of the newest revision that Belay made.
                       type: string
@@ -436,7 +511,6 @@ spec:
                       items:
                         type: string
                   required:
-                    - revision
                     - everDeployed
                     - objects
                 uninstall:
