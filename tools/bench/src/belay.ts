@@ -8,7 +8,7 @@ import { startSandbox, type Sandbox } from '@belay/sandbox';
 import pLimit from 'p-limit';
 import { samplesOf, total } from './metrics';
 import type { Contender } from './peers';
-import { prepareKeys, namespacesOf, openCluster, PARALLEL, type ReleaseKey, type BenchCluster } from './cluster';
+import { prepareKeys, namespacesOf, openCluster, PARALLEL, type BenchKey, type BenchCluster } from './cluster';
 
 export const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
 /** A third of the default, so that a recovery can be measured several times. */
@@ -51,7 +51,7 @@ export class Belay {
   }
 
   /** Namespaces that have the chart, with room for `count` Releases. */
-  async prepareKeys(prefix: string, count: number): Promise<ReleaseKey[]> {
+  async prepareKeys(prefix: string, count: number): Promise<BenchKey[]> {
     const { client, chart } = this.cluster;
     const keys = await prepareKeys(this.cluster, prefix, count);
     const binaryData = { 'chart.tgz': chart.archive.toString('base64') };
@@ -64,13 +64,12 @@ export class Belay {
   readonly deploy: Contender = (keys, round) =>
     Promise.resolve(async () => {
       const limit = pLimit(PARALLEL);
-      const deploy = async (key: ReleaseKey): Promise<void> =>
-        this.ready(key, await limit(() => this.apply(key, round)));
+      const deploy = async (key: BenchKey): Promise<void> => this.ready(key, await limit(() => this.apply(key, round)));
       await Promise.all(keys.map(deploy));
     });
 
   /** Resolves with the generation. Like its peers, it does not wait for workloads unless `spec` says so. */
-  async apply(metadata: ReleaseKey, round: number, spec: object = {}): Promise<number> {
+  async apply(metadata: BenchKey, round: number, spec: object = {}): Promise<number> {
     const chart = { configMapRef: { name: 'web-chart', key: 'chart.tgz' } };
     const release = { metadata, spec: { chart, values: { round }, wait: false, ...spec } };
     const applied = await this.cluster.client.apply({ ...Releases, schema: anyObjectSchema }, release, { force: true });

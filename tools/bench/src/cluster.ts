@@ -15,7 +15,7 @@ export const PER_NAMESPACE = 20;
 
 const CHART = fileURLToPath(new URL('../chart', import.meta.url));
 
-export type ReleaseKey = Required<Key>;
+export type BenchKey = Required<Key>;
 
 /** A cluster, the chart, and the programs to deploy it with. */
 export interface BenchCluster {
@@ -38,7 +38,7 @@ export async function openCluster(dir: string, plane: ControlPlane): Promise<Ben
 }
 
 /** Creates tenants' namespaces for `count` releases, and returns the keys of those releases. */
-export async function prepareKeys({ client }: BenchCluster, prefix: string, count: number): Promise<ReleaseKey[]> {
+export async function prepareKeys({ client }: BenchCluster, prefix: string, count: number): Promise<BenchKey[]> {
   const keys = Array.from({ length: count }, (_, index) => ({
     namespace: `${prefix}-${Math.floor(index / PER_NAMESPACE)}`,
     name: `web-${index}`,
@@ -52,7 +52,7 @@ export async function prepareKeys({ client }: BenchCluster, prefix: string, coun
   return keys;
 }
 
-export function namespacesOf(keys: readonly ReleaseKey[]): string[] {
+export function namespacesOf(keys: readonly BenchKey[]): string[] {
   return [...new Set(keys.map(({ namespace }) => namespace))];
 }
 

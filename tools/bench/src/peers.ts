@@ -5,14 +5,14 @@ import { storageLabels } from '@belay/releases';
 import { execa } from 'execa';
 import pLimit from 'p-limit';
 import { stringify } from 'yaml';
-import { PARALLEL, type ReleaseKey, type BenchCluster } from './cluster';
+import { PARALLEL, type BenchKey, type BenchCluster } from './cluster';
 
 /** Prepares to deploy the values of a round, and returns the work to time. */
-export type Contender = (keys: ReleaseKey[], round: number) => Promise<() => Promise<unknown>>;
+export type Contender = (keys: BenchKey[], round: number) => Promise<() => Promise<unknown>>;
 
 /** `helm upgrade --install` with the flags, the environment and the identity that Belay gives helm. */
 export function bareHelm({ dir, client, programs, chart }: BenchCluster): Contender {
-  const prepare = async (release: ReleaseKey, round: number): Promise<() => Promise<unknown>> => {
+  const prepare = async (release: BenchKey, round: number): Promise<() => Promise<unknown>> => {
     const scratch = mkdtempSync(join(dir, 'bare-'));
     const offer = (name: string, content: string | Buffer): Promise<string> => {
       writeFileSync(join(scratch, name), content, { mode: 0o600 });
@@ -49,7 +49,7 @@ export function bareHelm({ dir, client, programs, chart }: BenchCluster): Conten
 
 /** What a shell loop would run. */
 export function helmLoop({ programs, env, chart }: BenchCluster): Contender {
-  const run = ({ namespace, name }: ReleaseKey, round: number): Promise<unknown> =>
+  const run = ({ namespace, name }: BenchKey, round: number): Promise<unknown> =>
     execa(programs.helm4, ['upgrade', '--install', name, chart.file, `-n=${namespace}`, `--set=round=${round}`], {
       env,
       extendEnv: false,

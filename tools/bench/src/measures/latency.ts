@@ -5,7 +5,7 @@ import { LEASE, type Belay } from '../belay';
 import { digits, median, timed, type Figure } from '../figure';
 import { WorkloadRules } from '../harness';
 import { bareHelm } from '../peers';
-import type { ReleaseKey } from '../cluster';
+import type { BenchKey } from '../cluster';
 
 const CHAIN = 10;
 /** Lets what follows one sample, such as its events, end before the next begins. */
@@ -27,7 +27,7 @@ export async function measureLatency(belay: Belay): Promise<Figure[]> {
     const [ours, theirs]: [number[], number[]] = [[], []];
     for (let sample = 0; sample < samples; sample++) {
       for (let run = 0; run < Math.ceil(15 / samples); run++) {
-        theirs.push(await timed(await bare([baseline as ReleaseKey], ++round)));
+        theirs.push(await timed(await bare([baseline as BenchKey], ++round)));
         await sleep(PAUSE);
       }
       const work = await trial(sample);
@@ -91,7 +91,7 @@ async function chain(belay: Belay, sample: number): ReturnType<Trial> {
 }
 
 /** Times from killing the deployer, while it waits for a Deployment, until the Release is Ready. */
-async function recovery(belay: Belay, key: ReleaseKey, round: number): ReturnType<Trial> {
+async function recovery(belay: Belay, key: BenchKey, round: number): ReturnType<Trial> {
   const hold = new WorkloadRules(belay.sandbox.workloads).hold({ kind: 'Deployment', ...key });
   const generation = await belay.apply(key, round, { wait: true });
   await hold.arrived;

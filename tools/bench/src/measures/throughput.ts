@@ -6,7 +6,7 @@ import { digits, timed, type Figure } from '../figure';
 import { total } from '../metrics';
 import { bareHelm, helmfileSync, helmLoop, type Contender } from '../peers';
 import { childrenRunning, cpuOf } from '../processes';
-import { prepareKeys, openCluster, requestsSoFar, type ReleaseKey, type BenchCluster } from '../cluster';
+import { prepareKeys, openCluster, requestsSoFar, type BenchKey, type BenchCluster } from '../cluster';
 
 /** The tools that Belay is compared with. `target` is the multiple of a tool's rate that Belay should reach. */
 export const PEERS = [
@@ -57,7 +57,7 @@ async function measureThroughput(
   name: string,
   cluster: BenchCluster,
   deploy: Contender,
-  keys: ReleaseKey[],
+  keys: BenchKey[],
   cpu: () => Throughput['cpu'],
 ): Promise<Throughput> {
   const servers = ['kube-apiserver', 'etcd'].flatMap(childrenRunning);
@@ -82,7 +82,7 @@ async function measureThroughput(
 }
 
 /** A rate counts only if the work was done, and done once. */
-async function expectTwoRevisionsEach(name: string, { client }: BenchCluster, keys: ReleaseKey[]): Promise<void> {
+async function expectTwoRevisionsEach(name: string, { client }: BenchCluster, keys: BenchKey[]): Promise<void> {
   const stored = toHistory(await client.list(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR }));
   for (const { namespace, name: release } of keys) {
     const history = stored.filter((each) => each.release.namespace === namespace && each.release.name === release);

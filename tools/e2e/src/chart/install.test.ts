@@ -7,7 +7,7 @@ import { bundleOf, ensurePrograms } from '@belay/programs';
 import { AppProcess, makeTenant, withWebhookPort } from '@belay/sandbox';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { APPS_DIR, eventually, runCli, testChart, type HelmVersion } from '../harness';
-import { startCluster, type Cluster } from '../harness/cluster';
+import { startCluster, type TestCluster } from '../harness/cluster';
 import { CHART, environmentOf, IMAGE, ROOT } from './render';
 
 // One cluster with nothing of Belay's in it, taken through the life of an installation, in order.
@@ -15,7 +15,7 @@ import { CHART, environmentOf, IMAGE, ROOT } from './render';
 const NAMESPACE = 'platform';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-install-'));
-let cluster: Cluster;
+let cluster: TestCluster;
 
 beforeAll(async () => {
   cluster = await startCluster({ dir, helm: 4 });

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { templateChart } from '@belay/helm';
 import { ensurePrograms } from '@belay/programs';
 import { loadAll } from 'js-yaml';
-import type { HelmVersion, Manifest } from '../harness';
+import type { HelmVersion, TestManifest } from '../harness';
 
 export const ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
 export const CHART = `${ROOT}deploy/chart`;
@@ -18,20 +18,20 @@ export interface RenderFlags {
 export async function render(
   values: object | string = {},
   { helm = 4, chart = CHART, flags = ['--set', `image.repository=${IMAGE}`] }: RenderFlags = {},
-): Promise<Manifest[]> {
+): Promise<TestManifest[]> {
   const programs = await ensurePrograms([`helm${helm}` as const]);
   const yaml = await templateChart(
     { chartDir: chart, helm: programs[`helm${helm}`], namespace: 'ops' },
     { flags: ['--values=-', ...flags], input: typeof values === 'string' ? values : JSON.stringify(values) },
   );
-  return loadAll(yaml).filter(Boolean) as Manifest[];
+  return loadAll(yaml).filter(Boolean) as TestManifest[];
 }
 
-export function ofKind(objects: Manifest[], kind: string): Manifest[] {
+export function ofKind(objects: TestManifest[], kind: string): TestManifest[] {
   return objects.filter((object) => object.kind === kind);
 }
 
-export function find(objects: Manifest[], kind: string, name: string): Manifest | undefined {
+export function find(objects: TestManifest[], kind: string, name: string): TestManifest | undefined {
   return ofKind(objects, kind).find(({ metadata }) => metadata.name === name);
 }
 

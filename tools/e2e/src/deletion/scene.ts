@@ -1,14 +1,14 @@
 import { Ownerships, type OwnershipSpec } from '@belay/api';
 import { describeObject } from '@belay/helm';
 import { ConfigMaps, Namespaces } from '@belay/k8s';
-import { eventually, testChart, TestRelease, type Manifest, type World } from '../harness';
+import { eventually, testChart, TestRelease, type TestManifest, type World } from '../harness';
 
 export const SETTINGS = { BELAY_RECHECK: '500ms' };
 
 interface Options {
   hooks?: string[];
   /** Rendered beside the ConfigMap `web`. */
-  objects?: Manifest[];
+  objects?: TestManifest[];
   spec?: object;
   /** A new tenant's by default. */
   namespace?: string;
@@ -29,16 +29,16 @@ export async function deploy(world: World, options?: Options): Promise<TestRelea
   return release;
 }
 
-export function configMap(name: string, metadata: object = {}): Manifest {
+export function configMap(name: string, metadata: object = {}): TestManifest {
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, ...metadata } };
 }
 
-export function clusterRole(name: string): Manifest {
+export function clusterRole(name: string): TestManifest {
   return { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name } };
 }
 
 /** The API server refuses it, and Helm gets to it after the ConfigMaps and before it prunes. */
-export const INVALID_SERVICE: Manifest = {
+export const INVALID_SERVICE: TestManifest = {
   apiVersion: 'v1',
   kind: 'Service',
   metadata: { name: 'invalid' },

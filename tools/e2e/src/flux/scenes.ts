@@ -2,7 +2,7 @@ import { REPAIR_FINALIZER, type HelmRelease } from '@belay/flux';
 import { amendRevision, readHistory } from '@belay/helm';
 import { hasFinalizer } from '@belay/k8s';
 import { expect } from 'vitest';
-import type { Cluster, TestHelmRelease, World } from '../harness';
+import type { TestCluster, TestHelmRelease, World } from '../harness';
 
 export const SETTINGS = { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' };
 export const NO_DEPLOYED = /has no deployed releases/;
@@ -14,7 +14,7 @@ export function withConfigMaps(...names: string[]): { values: object } {
 
 /** The status that a broken-off uninstall leaves, for scenes that are too many to kill a helm for each. */
 export async function markUninstalling(
-  { client }: Pick<Cluster, 'client'>,
+  { client }: Pick<TestCluster, 'client'>,
   release: TestHelmRelease,
   number?: number,
 ): Promise<void> {

@@ -1,6 +1,6 @@
 import { API_VERSION } from '@belay/api';
 import { anyObjectSchema, type AnyObject, type Key } from '@belay/k8s';
-import { eventually, type Manifest, type World } from '../harness';
+import { eventually, type TestManifest, type World } from '../harness';
 
 export interface Shape {
   apiVersion: string;
@@ -41,7 +41,7 @@ export class Subject {
   ) {}
 
   /** As a tool that knows nothing of the stored object would write it. */
-  manifest({ metadata, spec, data }: Fields = {}): Manifest {
+  manifest({ metadata, spec, data }: Fields = {}): TestManifest {
     const { apiVersion, kind, body } = this.shape;
     const content = body.spec ? { spec: { ...body.spec, ...spec } } : { data: { ...body.data, ...data } };
     return { apiVersion, kind, metadata: { ...this.key, ...metadata }, ...content };

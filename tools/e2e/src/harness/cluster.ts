@@ -10,7 +10,7 @@ import { WorkloadRules } from './workload-rules';
 
 export type HelmVersion = 3 | 4;
 
-export interface Manifest {
+export interface TestManifest {
   apiVersion: string;
   kind: string;
   metadata: { name: string; namespace?: string; [field: string]: unknown };
@@ -18,7 +18,7 @@ export interface Manifest {
 }
 
 /** A control plane whose workloads are marked ready, and what an administrator does with it. */
-export interface Cluster {
+export interface TestCluster {
   plane: AuditedControlPlane;
   workloads: WorkloadRules;
   client: Client;
@@ -36,7 +36,7 @@ export interface Cluster {
   /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
   namespace(options?: { tenant?: boolean }): Promise<string>;
   /** Server-side apply. */
-  apply(manifest: Manifest): Promise<KubeObject>;
+  apply(manifest: TestManifest): Promise<KubeObject>;
   /** The whole live object, if it exists. */
   get(ref: ObjectRef): Promise<KubeObject | undefined>;
 
@@ -59,7 +59,11 @@ interface RunOptions {
 type Run = ResultPromise<{ encoding: 'utf8' }>;
 
 /** `helm` is the version that `helm()` runs. */
-export async function startCluster(options: { dir: string; helm: HelmVersion; users?: string[] }): Promise<Cluster> {
+export async function startCluster(options: {
+  dir: string;
+  helm: HelmVersion;
+  users?: string[];
+}): Promise<TestCluster> {
   const { dir, users } = options;
   const programs = await ensurePrograms(['kubectl', 'helm3', 'helm4']);
   const plane = await startAuditedControlPlane({ dir, users });
@@ -70,7 +74,7 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
   const scratch = (): string => mkdtempSync(join(home.HOME, 'chart-'));
   let namespaces = 0;
 
-  const run: Cluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig, env } = {}) =>
+  const run: TestCluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig, env } = {}) =>
     execa(programs[program], withoutSchemas(args), {
       encoding: 'utf8',
       input,
@@ -82,7 +86,7 @@ export async function startCluster(options: { dir: string; helm: HelmVersion; us
     async (...args: string[]): Promise<string> =>
       (await run(program, args)).stdout;
 
-  const apply: Cluster['apply'] = async (manifest) => {
+  const apply: TestCluster['apply'] = async (manifest) => {
     const kind = await client.discover(manifest.apiVersion, manifest.kind);
     if (!kind) throw new Error(`The cluster does not serve ${manifest.kind} in ${manifest.apiVersion}.`);
     return client.apply(kind, manifest, { force: true });

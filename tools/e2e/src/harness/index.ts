@@ -1,11 +1,11 @@
 export { APPS_DIR, CHART_DIR, runCli } from './bundles';
 export { packageChart, testChart, type PackagedChart } from './charts';
-export type { Cluster, HelmVersion, Manifest } from './cluster';
+export type { TestCluster, HelmVersion, TestManifest } from './cluster';
 export type { AuditedRequest, AuditedWrite } from './audit';
 export { eventually } from './eventually';
 export { startProxy, type ApiProxy, type RequestMatch } from './proxy/proxy';
 export type { ProxiedRequest } from './proxy/request';
-export type { Rule } from './proxy/rules';
+export type { ProxyRule } from './proxy/rules';
 export { startRegistry, type Registry } from './registry';
 export type { Replica, ReplicaOptions } from './replica';
 export { useWorld, type World } from './world';

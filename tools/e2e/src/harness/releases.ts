@@ -3,10 +3,10 @@ import { readHistory } from '@belay/helm';
 import { ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
-import type { Cluster } from './cluster';
+import type { TestCluster } from './cluster';
 import { eventually } from './eventually';
 
-type Admin = Pick<Cluster, 'client' | 'kubectl'>;
+type Admin = Pick<TestCluster, 'client' | 'kubectl'>;
 
 /** A Release in a test, with what a user would do to it. */
 export class TestRelease {

@@ -17,7 +17,7 @@ import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
 import type { AuditedRequest, AuditedWrite } from './audit';
 import { CHART_DIR, runCli, type CliRun } from './bundles';
 import type { PackagedChart } from './charts';
-import { startCluster, type Cluster, type HelmVersion } from './cluster';
+import { startCluster, type TestCluster, type HelmVersion } from './cluster';
 import { HelmRunLog, type HelmRun } from './helm-runs';
 import { manifestsOf } from './manifests';
 import { matches, type Match } from './match';
@@ -42,7 +42,7 @@ type ReleaseApp = (typeof RELEASE_APPS)[number];
  * One cluster with Belay's chart installed, and NATS, for a whole test file. What a test starts is stopped when it ends, and
  * what it stopped is started again. What `beforeAll` starts lasts for the file.
  */
-export interface World extends Omit<Cluster, 'stop'> {
+export interface World extends Omit<TestCluster, 'stop'> {
   /** A temporary directory, removed at the end. */
   dir: string;
   /** This NATS has the chart's user, and also lets in a client that shows no credentials. */
@@ -68,7 +68,7 @@ export interface World extends Omit<Cluster, 'stop'> {
   startProxy(app?: AppName): Promise<ApiProxy>;
   startRepository(): Promise<ChartRepository>;
   /** A second cluster, with nothing of Belay's in it. It is booted once for the file. */
-  remote(): Promise<Cluster>;
+  remote(): Promise<TestCluster>;
 
   /** Serves a chart from this test's HTTP repository, and returns the `spec.chart` that names it. */
   publish(chart: PackagedChart): Promise<RepositorySource>;
@@ -82,11 +82,14 @@ export interface World extends Omit<Cluster, 'stop'> {
    * The installs, upgrades, rollbacks and uninstalls that Belay's apps began during this test, as Helm's storage shows
    * them. Give `cluster` for a remote one: there the apps share the administrator's identity, so everyone's are listed.
    */
-  operations(match?: Match<StorageWrite>, cluster?: Pick<Cluster, 'plane'>): NonNullable<StorageWrite['operation']>[];
+  operations(
+    match?: Match<StorageWrite>,
+    cluster?: Pick<TestCluster, 'plane'>,
+  ): NonNullable<StorageWrite['operation']>[];
   /** Every write of Belay's apps to Helm's storage during this test. `cluster` is as for `operations`. */
-  storageWrites(match?: Match<StorageWrite>, cluster?: Pick<Cluster, 'plane'>): StorageWrite[];
+  storageWrites(match?: Match<StorageWrite>, cluster?: Pick<TestCluster, 'plane'>): StorageWrite[];
   /** Every write of Belay's apps to the objects of Helm releases during this test. */
-  objectWrites(match?: Match<ObjectWrite>, cluster?: Pick<Cluster, 'plane'>): ObjectWrite[];
+  objectWrites(match?: Match<ObjectWrite>, cluster?: Pick<TestCluster, 'plane'>): ObjectWrite[];
   /** The helm processes that apps started during this test. To learn what Belay changed, use the three above. */
   helmRuns(match?: Match<HelmRun>): HelmRun[];
   /** The writes during this test, from the API server's audit log. An app's `user` is `belay-<app>`. */
@@ -169,7 +172,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
 
   const byApps =
     <T extends StorageWrite | ObjectWrite>(read: (log: AuditedWrite[]) => T[]) =>
-    (match: Match<T> = {}, where: Pick<Cluster, 'plane'> = cluster): T[] =>
+    (match: Match<T> = {}, where: Pick<TestCluster, 'plane'> = cluster): T[] =>
       read(where.plane.writes())
         .filter(({ app, time }) => (app !== undefined || where.plane !== plane) && new Date(time) >= testStart)
         .filter((write) => matches(match, write));

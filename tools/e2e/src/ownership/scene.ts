@@ -5,7 +5,7 @@ import {
   eventually,
   testChart,
   TestRelease,
-  type Cluster,
+  type TestCluster,
   type Replica,
   type RequestMatch,
   type World,
@@ -38,7 +38,7 @@ export class Scene {
     });
   }
 
-  claim(namespace: string, name: string, spec: Spec = {}, target?: Cluster): Promise<TestRelease> {
+  claim(namespace: string, name: string, spec: Spec = {}, target?: TestCluster): Promise<TestRelease> {
     const whole = { releaseName: 'web', chart: this.chart, ...spec };
     return TestRelease.create(this.world, { namespace, name }, whole, target);
   }

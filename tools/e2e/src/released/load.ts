@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { API_VERSION } from '@belay/api';
 import { BELAY_NAMESPACE, createNamespace, makeTenant } from '@belay/sandbox';
 import { parse } from 'yaml';
-import type { Manifest, World } from '../harness';
+import type { TestManifest, World } from '../harness';
 
 // Nothing here goes through today's schemas or codec, which could turn the old data into something else on the way.
 
@@ -17,7 +17,7 @@ export interface State {
   releases: StoredRelease[];
   record: { metadata: { name: string; uid: string }; spec: { lock?: { replica: string }; [field: string]: unknown } };
   revisions: { metadata: { name: string }; payload: object }[];
-  objects: Manifest[];
+  objects: TestManifest[];
 }
 
 const read = (path: string): string => readFileSync(new URL(path, import.meta.url), 'utf8');

@@ -1,5 +1,5 @@
 import type { Release } from '@belay/api';
-import { testChart, TestRelease, type Manifest, type World } from '../harness';
+import { testChart, TestRelease, type TestManifest, type World } from '../harness';
 
 type Spec = Parameters<typeof TestRelease.create>[2];
 
@@ -24,13 +24,13 @@ export async function reconciledAgain(release: TestRelease, reason = 'Deployed')
   await release.reaches(reason);
 }
 
-export function claim(name: string, metadata: object = {}): Manifest {
+export function claim(name: string, metadata: object = {}): TestManifest {
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, ...metadata }, spec };
 }
 
 /** Returns undefined if the object is gone or terminating. */
-export async function uidOf(world: World, object: Manifest, namespace?: string): Promise<string | undefined> {
+export async function uidOf(world: World, object: TestManifest, namespace?: string): Promise<string | undefined> {
   const live = await world.get({ ...object, namespace, name: object.metadata.name });
   return live?.metadata.deletionTimestamp ? undefined : live?.metadata.uid;
 }

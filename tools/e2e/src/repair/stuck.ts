@@ -1,6 +1,6 @@
 import { amendRevision, readHistory, storageKey } from '@belay/helm';
 import { ConfigMaps, Secrets, type Key, type Secret } from '@belay/k8s';
-import { eventually, testChart, type Cluster, type HelmVersion, type PackagedChart } from '../harness';
+import { eventually, testChart, type TestCluster, type HelmVersion, type PackagedChart } from '../harness';
 
 export const HOOKS = ['post-install', 'pre-upgrade', 'pre-rollback', 'pre-delete'];
 
@@ -10,7 +10,7 @@ export class Person {
   private readonly file: string;
 
   private constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: TestCluster,
     readonly namespace: string,
     readonly chart: PackagedChart,
     private readonly version: HelmVersion,
@@ -20,13 +20,17 @@ export class Person {
   }
 
   /** In a new namespace, unless one is given. */
-  static async arrive(cluster: Omit<Cluster, 'stop'>, version: HelmVersion = 4, namespace?: string): Promise<Person> {
+  static async arrive(
+    cluster: Omit<TestCluster, 'stop'>,
+    version: HelmVersion = 4,
+    namespace?: string,
+  ): Promise<Person> {
     const chart = await testChart({ hooks: HOOKS });
-    return new Person(cluster as Cluster, namespace ?? (await cluster.namespace({ tenant: true })), chart, version);
+    return new Person(cluster as TestCluster, namespace ?? (await cluster.namespace({ tenant: true })), chart, version);
   }
 
   /** `CHART` stands for the chart. */
-  helm(...args: string[]): ReturnType<Cluster['run']> {
+  helm(...args: string[]): ReturnType<TestCluster['run']> {
     const words = args.map((word) => (word === 'CHART' ? this.file : word));
     return this.cluster.run(`helm${this.version}`, [...words, '-n', this.namespace]);
   }

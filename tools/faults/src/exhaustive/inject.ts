@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { succeeded } from '../checker/changes';
 import type { AppPod } from '../pods';
-import type { ApiProxy, AuditedWrite, ProxiedRequest, Rule, World } from '../harness';
+import type { ApiProxy, AuditedWrite, ProxiedRequest, ProxyRule, World } from '../harness';
 import { isRenewal, runOf } from '../evidence';
 import { signatureOf, type Fault, type NumberedWrite } from './fault';
 
@@ -55,7 +55,7 @@ export function slowDown(proxy: ApiProxy, namespace: string): () => void {
   const delayed = new WeakSet<ProxiedRequest>();
   const isWork = (request: ProxiedRequest): boolean =>
     isOfRun(request, namespace) && !request.subresource && !isEvent(request) && !delayed.has(request);
-  const rules: Rule[] = [];
+  const rules: ProxyRule[] = [];
   let isOver = false;
   const delayNext = async (): Promise<void> => {
     const rule = proxy.hold(isWork);
@@ -86,7 +86,7 @@ export function watchFor({ resource }: AuditedWrite): string {
 }
 
 /** The runs of a batch share one rule, because only a proxy's oldest rule sees the events that it holds. */
-const freezes = new WeakMap<ApiProxy, Rule>();
+const freezes = new WeakMap<ApiProxy, ProxyRule>();
 
 /** Freezes a watch. The fault has fired once the watch holds back an event about this run or about a Lease. */
 function freeze({ world, pod: { proxy }, namespace }: InjectionTarget, watch: string): InjectedFault {
@@ -104,7 +104,7 @@ function freeze({ world, pod: { proxy }, namespace }: InjectionTarget, watch: st
   };
 }
 
-function fromRules(rule: Rule, ...others: Rule[]): InjectedFault {
+function fromRules(rule: ProxyRule, ...others: ProxyRule[]): InjectedFault {
   return { hasFired: () => rule.caught.length > 0, remove: () => [rule, ...others].forEach((each) => each.release()) };
 }
 

@@ -3,7 +3,7 @@ import { amendRevision, readHistory, storageKey, type Revision, type RevisionSta
 import { Leases, microTime, Secrets, type Client, type Edit, type KubeObject } from '@belay/k8s';
 import { ownerHashOf, withSpec } from '@belay/releases';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { eventually, TestRelease, type AuditedWrite, type Manifest, type World } from '../harness';
+import { eventually, TestRelease, type AuditedWrite, type TestManifest, type World } from '../harness';
 
 /** Violates the guarantees on a deployed Release, with the apps' own credentials. */
 export class Violator {
@@ -25,7 +25,7 @@ export class Violator {
   }
 
   /** Makes an object, or an existing one, part of the release. */
-  make({ metadata, ...manifest }: Manifest): Promise<KubeObject> {
+  make({ metadata, ...manifest }: TestManifest): Promise<KubeObject> {
     const { namespace, name } = this.web.storage;
     const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace };
     const where = manifest.kind === 'Namespace' ? {} : { namespace };

@@ -2,7 +2,7 @@ import { FLUX_FINALIZER, hasFailedToUninstall, REPAIR_FINALIZER, REQUESTED_AT } 
 import { HELM_STORAGE_SELECTOR, HelmStorage } from '@belay/helm';
 import { ConfigMaps, hasFinalizer } from '@belay/k8s';
 import pLimit from 'p-limit';
-import { eventually, type ApiProxy, type Flux, type Rule, type TestHelmRelease, type World } from '../../harness';
+import { eventually, type ApiProxy, type Flux, type ProxyRule, type TestHelmRelease, type World } from '../../harness';
 import { WAYS, type Begun, type Setting, type Way } from './ways';
 
 /** With more at once, the time allowed for one scene's step would have to cover the helm runs of all the others. */
@@ -26,7 +26,7 @@ interface Scene extends Begun {
   way: Way;
   setting: Setting;
   /** The write that starts a repair, and the reply to the first that changes Helm's storage. */
-  stops?: { start: Rule; change: Rule };
+  stops?: { start: ProxyRule; change: ProxyRule };
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { ResolvedChart } from './chart';
 import { labellerFlags } from './labels';
 import { dropCondition, now, setCondition, setReleased, type ManagedHelmRelease } from './object';
-import { digestOf, type ReleaseClient, type StoredRevision } from './release-client';
+import { digestOf, type ReleaseClient, type ObservedRevision } from './release-client';
 
 export type DeployCommand = 'install' | 'upgrade';
 
@@ -76,7 +76,7 @@ export async function uninstall(release: ReleaseClient, object: ManagedHelmRelea
 export async function remediate(
   release: ReleaseClient,
   object: ManagedHelmRelease,
-  last: StoredRevision,
+  last: ObservedRevision,
 ): Promise<void> {
   const error = await runUninstall(release, object, last);
   const what = `Helm uninstall remediation for release ${release.location.name}`;
@@ -87,7 +87,7 @@ export async function remediate(
 async function runUninstall(
   release: ReleaseClient,
   object: ManagedHelmRelease,
-  last: StoredRevision,
+  last: ObservedRevision,
 ): Promise<string | undefined> {
   const keep = object.spec.uninstall?.keepHistory ? ['--keep-history'] : [];
   const error = await release.helm('uninstall', [...commonFlags(object, 'uninstall'), ...keep]);
@@ -104,7 +104,7 @@ type Snapshot = NonNullable<ManagedHelmRelease['status']['history']>[number];
 function snapshotOf(
   { location }: ReleaseClient,
   { spec }: ManagedHelmRelease,
-  { revision, payload, digest }: StoredRevision,
+  { revision, payload, digest }: ObservedRevision,
 ): Snapshot {
   return {
     name: location.name,

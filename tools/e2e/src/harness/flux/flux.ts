@@ -7,7 +7,7 @@ import { privateHome } from '@belay/sandbox';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll } from 'vitest';
 import { testChart, type PackagedChart } from '../charts';
-import type { Cluster } from '../cluster';
+import type { TestCluster } from '../cluster';
 import { startProxy, type ApiProxy } from '../proxy/proxy';
 import { startChartRepository, type ChartRepository } from '../repository';
 import type { World } from '../world';
@@ -25,7 +25,7 @@ export interface HelmReleaseOptions {
   /** Names the chart in `spec.chart`, so that Flux makes and deletes the HelmChart. By default `spec.chartRef` does. */
   template?: boolean;
   /** The cluster that `spec.kubeConfig` reaches. */
-  cluster?: Cluster;
+  cluster?: TestCluster;
 }
 
 /** Flux's CRDs and controllers, real or played by the stand-in, for a whole test file. */

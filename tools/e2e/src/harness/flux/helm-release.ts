@@ -2,10 +2,10 @@ import { Ownerships, type Ownership } from '@belay/api';
 import { conditionOf, HelmReleases, isObserved, locationOf, REQUESTED_AT, type HelmRelease } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { ConfigMaps, formatKey, type Key } from '@belay/k8s';
-import type { Cluster } from '../cluster';
+import type { TestCluster } from '../cluster';
 import { eventually } from '../eventually';
 
-type Admin = Pick<Cluster, 'client'>;
+type Admin = Pick<TestCluster, 'client'>;
 
 /** A HelmRelease in a test, with what a user would do to it. */
 export class TestHelmRelease {

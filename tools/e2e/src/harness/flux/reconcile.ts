@@ -5,7 +5,7 @@ import { addFinalizer, hasFinalizer, isTerminating, removeFinalizer, type Key } 
 import { deploy, remediate, timeoutOf, uninstall, type DeployCommand } from './actions';
 import { deleteChart, findChart, type ResolvedChart } from './chart';
 import { dropCondition, setCondition, ManagedHelmReleases, type ManagedHelmRelease } from './object';
-import { digestOf, ReleaseClient, type StandInContext, type StoredRevision } from './release-client';
+import { digestOf, ReleaseClient, type StandInContext, type ObservedRevision } from './release-client';
 
 /** `retry` is an error that Flux tries again with back-off. A stalled object is `done`: it has no timer. */
 export type StandInResult = 'done' | 'retry';
@@ -156,13 +156,13 @@ async function advance(
   }
 }
 
-async function unlock({ client }: ReleaseClient, { revision }: StoredRevision): Promise<void> {
+async function unlock({ client }: ReleaseClient, { revision }: ObservedRevision): Promise<void> {
   await amendRevision(client, revision, { status: 'failed', description: 'Release unlocked from stale state' });
 }
 
 type Action = DeployCommand | 'uninstall' | 'none' | 'stall' | 'unknown';
 
-function nextAction(object: ManagedHelmRelease, chart: ResolvedChart, last: StoredRevision | undefined): Action {
+function nextAction(object: ManagedHelmRelease, chart: ResolvedChart, last: ObservedRevision | undefined): Action {
   const { spec, status } = object;
   const current = status.history?.[0];
   if (!last || (last.payload.status === 'uninstalled' && (!current || current.digest === last.digest))) {

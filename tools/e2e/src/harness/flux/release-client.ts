@@ -7,7 +7,7 @@ import { Client, Connection, Secrets, ServiceAccounts } from '@belay/k8s';
 import { writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import type { Cluster } from '../cluster';
+import type { TestCluster } from '../cluster';
 import type { ManagedHelmRelease } from './object';
 import { startStorageRedirect } from './storage-redirect';
 
@@ -17,13 +17,13 @@ export interface StandInContext {
   client: Client;
   kubeconfigText: string;
   tls: ControlPlane['tls'];
-  run: Cluster['run'];
+  run: TestCluster['run'];
   signal: AbortSignal;
   /** The folder of the helm plugin that labels objects. */
   plugins: string;
 }
 
-export interface StoredRevision {
+export interface ObservedRevision {
   revision: Revision;
   payload: Payload;
   /** Flux takes a revision whose digest it does not know for someone else's. */
@@ -83,7 +83,7 @@ export class ReleaseClient {
   }
 
   /** The newest revision that Helm can decode. */
-  async last(): Promise<StoredRevision | undefined> {
+  async last(): Promise<ObservedRevision | undefined> {
     for (const revision of (await this.history()).toReversed()) {
       const read = await readPayload(this.client, revision);
       if (read.state !== 'read') continue;
@@ -97,7 +97,7 @@ export class ReleaseClient {
     return (await this.history()).length === 0;
   }
 
-  async inventory({ payload }: StoredRevision): Promise<ManagedHelmRelease['status']['inventory']> {
+  async inventory({ payload }: ObservedRevision): Promise<ManagedHelmRelease['status']['inventory']> {
     const objects = await manifestObjects(this.client, payload.manifest, this.location.targetNamespace);
     const entries = objects.map(({ apiVersion, kind, namespace = '', name }) => {
       const [v = '', group = ''] = apiVersion.split('/').reverse();

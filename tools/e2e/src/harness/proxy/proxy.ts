@@ -9,7 +9,7 @@ import { LOOPBACK, writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { matches, type Match } from '../match';
 import { relay, type Exchange } from './relay';
 import { parseRequest, type ProxiedRequest } from './request';
-import { Rules, type Effect, type Rule, type RuleOptions, type ProxyAction } from './rules';
+import { Rules, type Effect, type ProxyRule, type RuleOptions, type ProxyAction } from './rules';
 
 export type RequestMatch = Match<ProxiedRequest>;
 
@@ -26,26 +26,26 @@ export interface ApiProxy {
   forget(): void;
 
   /** Keeps a request from the API server until released. If its client has left by then, it is never sent. */
-  hold(match: RequestMatch, options?: RuleOptions): Rule;
+  hold(match: RequestMatch, options?: RuleOptions): ProxyRule;
   /** Lets a request take effect, and keeps its reply until released. */
-  holdReply(match: RequestMatch, options?: RuleOptions): Rule;
+  holdReply(match: RequestMatch, options?: RuleOptions): ProxyRule;
   /** Answers with `status` (500 by default) in the API server's place. */
-  fail(match: RequestMatch, options?: RuleOptions & { status?: number }): Rule;
+  fail(match: RequestMatch, options?: RuleOptions & { status?: number }): ProxyRule;
   /** Closes the connection instead of forwarding a request. */
-  drop(match: RequestMatch, options?: RuleOptions): Rule;
+  drop(match: RequestMatch, options?: RuleOptions): ProxyRule;
   /** Lets a request take effect, then closes the connection instead of replying. */
-  loseReply(match: RequestMatch, options?: RuleOptions): Rule;
+  loseReply(match: RequestMatch, options?: RuleOptions): ProxyRule;
   /** Runs `crash` instead of forwarding a request. The rule has `arrived` once `crash` is done. */
-  crashBefore(match: RequestMatch, crash: () => unknown, options?: RuleOptions): Rule;
+  crashBefore(match: RequestMatch, crash: () => unknown, options?: RuleOptions): ProxyRule;
   /** Lets a request take effect, then runs `crash` instead of replying. */
-  crashAfter(match: RequestMatch, crash: () => unknown, options?: RuleOptions): Rule;
+  crashAfter(match: RequestMatch, crash: () => unknown, options?: RuleOptions): ProxyRule;
 
   /** Delays the events of open and future watches until released. Lists still pass. */
-  holdEvents(match?: RequestMatch): Rule;
+  holdEvents(match?: RequestMatch): ProxyRule;
   /** Breaks the connections of open watches, and returns how many. */
   cutWatches(match?: RequestMatch): number;
   /** Lets nothing through in either direction. When released, the connections that it swallowed from are broken. */
-  blackHole(match?: RequestMatch): Rule;
+  blackHole(match?: RequestMatch): ProxyRule;
 
   /** Releases every rule. */
   releaseAll(): void;

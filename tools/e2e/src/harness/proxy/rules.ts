@@ -15,7 +15,7 @@ export interface RuleOptions {
   skip?: number;
 }
 
-export interface Rule {
+export interface ProxyRule {
   /** The first request that it caught. */
   readonly arrived: Promise<ProxiedRequest>;
   readonly caught: readonly ProxiedRequest[];
@@ -44,7 +44,7 @@ export class Rules {
     match: Match<ProxiedRequest>,
     { times = 1, skip = 0, announce = 'before' }: RuleOptions & { announce?: 'before' | 'after' },
     effect: Effect,
-  ): Rule {
+  ): ProxyRule {
     const arrived = deferred<ProxiedRequest>();
     const released = deferred();
     const caught: ProxiedRequest[] = [];
