@@ -76,7 +76,7 @@ async function awaitTurn(context: Context, release: Release, { metadata, spec }:
   const lastError = context.operations.lastError(metadata.name);
   if (lastError) {
     const message = `The uninstall of ${subject} broke off, and is tried again: ${sentence(lastError)}`;
-    await tell(context, release, { action: 'blocked', message });
+    await tell(context, release, { action: 'blocked', cause: { type: 'RequestFailed' }, message });
   } else if (release.status.observedGeneration !== release.metadata.generation) {
     await tell(context, release, { action: 'wait', message: `${subject} is waiting for its turn to be uninstalled.` });
   }
@@ -99,13 +99,14 @@ async function tell(
   cluster?: Cluster,
 ): Promise<void> {
   const claim = caches.claimOf(release);
-  const { message } = decision;
+  const { cause, message } = decision;
   const { revision, chartName, chartVersion, kept } = release.status;
   const isBlocked = decision.action === 'blocked';
   const reason = isBlocked ? 'UninstallBlocked' : 'Uninstalling';
   const report = {
     state: isBlocked ? 'retrying' : 'leaving',
     reason,
+    cause,
     message,
     revision,
     chartName,

@@ -34,7 +34,7 @@ const purged = (...remains) => ({
 });
 const heldBy = (...finalizers) => purged({ state: 'terminating', finalizers });
 
-const DOWN = { storage: { ok: false, failure: { reason: 'ClusterUnreachable', message: 'It is down.' } } };
+const DOWN = { storage: { ok: false, failure: { cause: { type: 'ClusterUnreachable' }, message: 'It is down.' } } };
 const NAMESPACE_GOING = { isNamespaceGoing: true };
 const HANDING_OVER = { record: recordOf('x', { previousOwner: ownerNamed('web') }) };
 const ORPHAN = terms({ policy: 'Orphan' });
@@ -80,7 +80,11 @@ const TABLES: Record<string, [string, object[], object][]> = {
     ['may be orphaned with its cluster down', [ORPHAN, DOWN], orphan('policy is Orphan')],
     ['waits to be released', [record({ phase: 'Owned' })], wait('ownership manager')],
     ['waits for a running upgrade', [lock('upgrade')], wait('the upgrade of Helm release shop/web')],
-    ['names a running hook', [lock('uninstall'), { runningHook: 'hook Job j' }], wait('hook Job j is running')],
+    [
+      'names a running hook',
+      [lock('uninstall'), { runningHook: { description: 'hook Job j' } }],
+      wait('hook Job j is running'),
+    ],
     ['says that it is being uninstalled', [lock('uninstall')], wait('Uninstalling Helm release shop/web.')],
     ['uninstalls nothing that Flux contests', [{ fluxOwnerOf: flux }], orphan('HelmRelease shop/web contests it')],
     ['goes once uninstalled', [record({ uninstall: 'Done' })], letGo('uninstalled')],
@@ -190,7 +194,11 @@ const TABLES: Record<string, [string, object[], object][]> = {
       [heldBy('kubernetes.io/pvc-protection'), after(5)],
       blocked('pvc-protection'),
     ],
-    ['a refusal is named', [purged({ state: 'denied', message: 'no' })], blocked('shop/held cannot be removed. no.')],
+    [
+      'a refusal is named',
+      [purged({ state: 'refused', message: 'no', cause: { type: 'ObjectRefused' } })],
+      blocked('shop/held cannot be removed. no.'),
+    ],
     ['what is kept blocks nothing', [purged({ state: 'kept' })], uninstall(false)],
     [
       'nothing left means uninstalled, however late',

@@ -1,31 +1,41 @@
-import { STORAGE_LABEL, type Lock, type OwnerRef, type Ownership } from '@belay/api';
-import type { ObjectState, History } from '@belay/helm';
+import { STORAGE_LABEL, type Cause, type Lock, type OwnerRef, type Ownership } from '@belay/api';
+import type { History, ObjectState } from '@belay/helm';
 import {
   attemptsOf,
   describeOwner,
   describeRelease,
   hash,
+  hasNoRelease,
+  hasSameName,
   hasWorked,
   holdsStorage,
   isBackingOff,
   isHeldByFlux,
-  hasSameName,
   isMadeByBelay,
   isOutstanding,
   isPending,
-  hasNoRelease,
+  labelledOwner,
   mayBeRestored,
   presumedDeadAt,
   reachedDeployed,
-  labelledOwner,
-  toTimestamp,
   type Claim,
   type Failure,
   type Succession,
 } from '@belay/releases';
 import type { Departure } from './departure';
 import { patienceFor } from './dependents';
-import { describeRemains, explainRemains, isWindingDown } from './remains';
+import {
+  dependentRemains,
+  describeRemains,
+  hookRunning,
+  isWindingDown,
+  lastFailure,
+  objectsRemain,
+  successorUnknown,
+  withWayOut,
+  type Blocker,
+  type DeleteHook,
+} from './remains';
 
 /** How long a deletion waits for the deployer to look at a Release that may turn out to be an heir. */
 const PATIENCE_FOR_HEIR = 60_000;
@@ -43,7 +53,7 @@ export interface DeletionFacts {
   /** The owner's namespace, or that of Helm's storage, is being deleted. */
   isNamespaceGoing: boolean;
   /** The delete hook that a running uninstall waits for. */
-  runningHook?: string;
+  runningHook?: DeleteHook;
   succession: Succession;
   /** The HelmRelease that contests the release. */
   fluxOwnerOf?: OwnerRef;
@@ -68,9 +78,9 @@ export type Deletion =
   | Uninstall
   | { action: 'let go' | 'orphan'; reason: string }
   /** It ends by itself. */
-  | { action: 'wait'; message: string; until?: number }
+  | { action: 'wait'; message: string; cause?: Cause; until?: number }
   /** It may need a person. */
-  | { action: 'blocked'; message: string; until?: number; nextAttemptAt?: number };
+  | { action: 'blocked'; message: string; cause: Cause; until?: number; nextAttemptAt?: number };
 
 const letGo = (reason: string): Deletion => ({ action: 'let go', reason });
 const orphan = (reason: string): Deletion => ({ action: 'orphan', reason });
@@ -102,7 +112,7 @@ export function decideDeletion(facts: DeletionFacts): Deletion {
   }
   const reasonToStay = whyItStays(facts, record);
   if (reasonToStay) return orphan(reasonToStay);
-  return successor ? holdBack(facts, successor) : decideUninstall(facts, record);
+  return successor ? blocked(facts, successorUnknown(successor)) : decideUninstall(facts, record);
 }
 
 function whyItStays(facts: DeletionFacts, record: Ownership): string | undefined {
@@ -116,9 +126,9 @@ function whileLocked(facts: DeletionFacts, record: Ownership, { operation }: Loc
   if (operation !== 'uninstall') return wait(`Waiting for the ${operation} of ${subject} to end.`);
   // A retry can take as long as the attempt that failed, and must not hide why that did.
   const failed = attemptsOf(record.spec.attempts, attemptKey(departure));
-  if (failed) return { action: 'blocked', message: withWayOut(facts, failed.message) };
+  if (failed) return { action: 'blocked', ...withWayOut(lastFailure(failed), deadlineOf(facts)) };
   if (!runningHook) return wait(`Uninstalling ${subject}.`);
-  return wait(`Uninstalling ${subject}: its ${runningHook} is running. To go without it, set spec.deletion.skipHooks.`);
+  return { action: 'wait', ...hookRunning(subject, runningHook) };
 }
 
 function decideForNonOwner(facts: DeletionFacts): Deletion {
@@ -143,12 +153,12 @@ function decideForNonOwner(facts: DeletionFacts): Deletion {
   }
   // Restored without status or record, and its cluster never answered: there is nothing to put a record under.
   if (departure.policy === 'Orphan') return orphan('its deletion policy is Orphan');
-  return blocked(facts, storage.failure.message);
+  return blocked(facts, storage.failure);
 }
 
 function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
   const { departure, storage, remains, isNamespaceGoing, now } = facts;
-  if (!storage.ok) return blocked(facts, storage.failure.message);
+  if (!storage.ok) return blocked(facts, storage.failure);
   const { history } = storage;
   const isLast = isNamespaceGoing ? 'its namespace is being deleted' : undefined;
 
@@ -164,32 +174,25 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
   if (isLast) return { action: 'uninstall', hooks: false, isLast };
 
   const first = facts.dependents?.find((dependent) => now < patienceFor(dependent, departure));
-  if (first && !record.spec.uninstall) return awaitDependent(first, departure);
+  if (first && !record.spec.uninstall)
+    return { action: 'wait', ...dependentRemains(first), until: patienceFor(first, departure) };
 
   // Helm would uninstall under a running install, and that would go on making objects.
   const newest = history.at(-1);
   if (newest && isPending(newest) && !isMadeByBelay(newest)) {
     const deadAt = presumedDeadAt(newest, facts.stuckAfter);
-    const cause = `Revision ${newest.number} is ${newest.status}: someone else's helm may still be running.`;
-    if (now < deadAt) return blocked(facts, cause, deadAt);
+    const message = `Revision ${newest.number} is ${newest.status}: someone else's helm may still be running.`;
+    if (now < deadAt) return blocked(facts, { cause: { type: 'RepairPending' }, message }, deadAt);
   }
 
   const { attempts } = record.spec;
-  if (attempts && now >= deadlineOf(facts)) return blocked(facts, attempts.message);
+  if (attempts && now >= deadlineOf(facts)) return blocked(facts, lastFailure(attempts));
   if (attempts && attemptsOf(attempts, attemptKey(departure)) && isBackingOff(attempts, now, facts.permissionGranted)) {
     const nextAttemptAt = Date.parse(attempts.nextAt);
-    return blocked(facts, attempts.message, nextAttemptAt, nextAttemptAt);
+    return blocked(facts, lastFailure(attempts), nextAttemptAt, nextAttemptAt);
   }
   // Delete hooks are written for a release that works, and one that never did would fail them for ever.
   return { action: 'uninstall', hooks: !departure.skipHooks && everDeployed(facts), isLast: undefined };
-}
-
-function awaitDependent(dependent: Claim, departure: Departure): Deletion {
-  const subject = `${describeOwner(dependent.owner)}, which depends on this one`;
-  const message = dependent.terminating
-    ? `Waiting for ${subject}, to go first. To go on without it, remove this Release from its spec.dependsOn.`
-    : `Waiting a moment to see whether ${subject}, is deleted too.`;
-  return wait(message, patienceFor(dependent, departure));
 }
 
 /** Helm is done, and nothing is left that another delete would help with. */
@@ -200,28 +203,16 @@ function awaitRemains(facts: DeletionFacts, outstanding: readonly ObjectState[])
   const until = Math.min(departure.since + departure.timeout, deadlineOf(facts));
   return outstanding.every(isWindingDown) && now < until
     ? wait(`Waiting for ${describeRemains(outstanding)} to go.`, until)
-    : blocked(facts, explainRemains(departure, outstanding));
+    : blocked(facts, objectsRemain(departure, outstanding));
 }
 
 /** The one place where being blocked turns into being orphaned. */
-function blocked(facts: DeletionFacts, cause: string, until = Infinity, nextAttemptAt?: number): Deletion {
-  if (facts.isNamespaceGoing) return orphan(`its namespace is being deleted, and the uninstall is blocked. ${cause}`);
+function blocked(facts: DeletionFacts, blocker: Blocker, until = Infinity, nextAttemptAt?: number): Deletion {
+  if (facts.isNamespaceGoing)
+    return orphan(`its namespace is being deleted, and the uninstall is blocked. ${blocker.message}`);
   const deadline = deadlineOf(facts);
-  if (facts.now >= deadline) return orphan(`its uninstall was blocked for too long. ${cause}`);
-  return { action: 'blocked', message: withWayOut(facts, cause), until: Math.min(until, deadline), nextAttemptAt };
-}
-
-/** On a line of its own: the cause may end in a command that is to be copied. */
-function withWayOut(facts: DeletionFacts, cause: string): string {
-  const deadline = deadlineOf(facts);
-  return deadline === Infinity
-    ? `${cause}\nTo give up and leave it running, set spec.deletion.policy to Orphan.`
-    : `${cause}\nAt ${toTimestamp(deadline)} Belay gives up and records what is left.`;
-}
-
-function holdBack(facts: DeletionFacts, successor: Claim): Deletion {
-  const cause = `${describeOwner(successor.owner)} may want to take this release over, and its chart or its cluster is not known yet. Mend or delete it.`;
-  return blocked(facts, cause);
+  if (facts.now >= deadline) return orphan(`its uninstall was blocked for too long. ${blocker.message}`);
+  return { action: 'blocked', ...withWayOut(blocker, deadline), until: Math.min(until, deadline), nextAttemptAt };
 }
 
 export function deadlineOf(facts: DeletionFacts): number {

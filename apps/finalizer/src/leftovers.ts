@@ -1,11 +1,10 @@
 import type { Inventory } from '@belay/api';
 import type { App } from '@belay/controller';
-import { causeOfError, type ObjectState } from '@belay/helm';
+import { failedState, type ObjectState } from '@belay/helm';
 import {
   ApiError,
   CustomResourceDefinitions,
   isTerminating,
-  messageOf,
   metadataOnly,
   Namespaces,
   Unreachable,
@@ -53,11 +52,9 @@ async function despiteErrors(
     if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
     // Silence is not narrowed down: each further question would wait out a timeout.
     if (items.length === 1 || error instanceof Unreachable) {
-      const message = messageOf(error);
-      return items.map((item) => ({
-        ref: toRef(item),
-        ...(isKept(item) ? { state: 'kept' } : { state: 'denied', message, cause: causeOfError(error, toRef(item)) }),
-      }));
+      return items.map((item) =>
+        isKept(item) ? { ref: toRef(item), state: 'kept' } : failedState(toRef(item), error),
+      );
     }
     const half = Math.ceil(items.length / 2);
     return [

@@ -1,14 +1,15 @@
 import { crdName, Releases, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
-import { readPayload, type PayloadRead } from '@belay/helm';
+import { parseManifest, readPayload, type PayloadRead } from '@belay/helm';
 import { CustomResourceDefinitions, isTerminating, metadataOnly } from '@belay/k8s';
-import { hasNoRelease, withoutStaleOwnerLabels, type Succession } from '@belay/releases';
+import { hasNoRelease, toRef, withoutStaleOwnerLabels, type Succession } from '@belay/releases';
 import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
 import type { Finalizer } from './context';
 import type { DeletionFacts } from './deletion';
 import type { Departure } from './departure';
 import { findDependents } from './dependents';
 import { findObjects, isNamespaceGoing } from './leftovers';
+import type { DeleteHook } from './remains';
 
 export interface Observation {
   facts: DeletionFacts;
@@ -61,17 +62,21 @@ export async function isLosingNamespace(app: App, { owner, location }: Departure
   return (await Promise.all([...names].map((name) => isNamespaceGoing(app, name)))).includes(true);
 }
 
-/** The delete hook that Helm started and did not see succeed, as in "pre-delete hook Job backup". */
-export function unfinishedHook(read: PayloadRead | undefined): string | undefined {
-  const hooks = read?.state === 'read' ? read.payload.hooks : [];
+/** Finds the delete hook that Helm started and did not see succeed. */
+export function unfinishedHook(read: PayloadRead | undefined): DeleteHook | undefined {
+  if (read?.state !== 'read') return undefined;
+  const { hooks, namespace } = read.payload;
   for (const event of ['pre-delete', 'post-delete']) {
     const hook = hooks.find(({ events, phase }) => events.includes(event) && ['Running', 'Failed'].includes(phase));
-    if (hook) return `${event} hook ${hook.kind} ${hook.name}`;
+    if (!hook) continue;
+    const [ref] = parseManifest(hook.manifest);
+    const object = ref && { ...toRef(ref), namespace: ref.namespace ?? namespace };
+    return { description: `${event} hook ${hook.kind} ${hook.name}`, object };
   }
   return undefined;
 }
 
-async function findRunningHook(visit: HistoryRead): Promise<string | undefined> {
+async function findRunningHook(visit: HistoryRead): Promise<DeleteHook | undefined> {
   const newest = visit.ok ? visit.history.at(-1) : undefined;
   if (!visit.ok || newest?.status !== 'uninstalling') return undefined;
   return unfinishedHook(await readPayload(visit.cluster.storage, newest));

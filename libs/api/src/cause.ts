@@ -24,6 +24,10 @@ export const CAUSES = {
   ReleaseTooLarge: 'The revision does not fit the Secret in which Helm stores it.',
   NamespaceMissing: 'The target namespace does not exist.',
   ObjectRefused: 'The API server, an admission policy or a webhook refused a request about `object`.',
+  RequestFailed: 'A request to the API server, about `object` if that is known, failed or got no answer.',
+  ObjectTerminating: 'An uninstall has deleted `object`, but a finalizer still holds it.',
+  DependentRemains: 'An uninstall waits for the Release `object`, which depends on this one.',
+  SuccessorUnknown: 'The Release `object` may take the Helm release over, but its chart or its cluster is not known.',
   HelmFailed: 'Helm failed in a way that has no type of its own. The message has its error.',
 } as const;
 
@@ -38,7 +42,9 @@ export const permissionSchema = z.object({
 
 export const causeSchema = z.object({
   // It is no enum, so that an older CLI can still read a Release whose cause has a newer type.
-  type: z.string().describe('What kind of cause it is, such as `HookFailed` or `PermissionMissing`.') as z.ZodType<CauseType>,
+  type: z
+    .string()
+    .describe('What kind of cause it is, such as `HookFailed` or `PermissionMissing`.') as z.ZodType<CauseType>,
   object: objectRefSchema.optional().describe('The object that it is about.'),
   user: z.string().optional().describe("The user that lacks the permission, unless that is a kubeconfig's own."),
   permission: permissionSchema.optional().describe('The permission that is missing.'),

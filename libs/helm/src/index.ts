@@ -12,13 +12,15 @@ export {
 } from './objects/identity';
 export { crdNamesIn, parseManifest, readManifest, withoutObjects } from './objects/manifest';
 export {
+  failedState,
+  hasFailed,
   keyIn,
   manifestObjects,
   readObjectStates,
   removeObjects,
   servedKinds,
   type ObjectState,
-} from './objects/survey';
+} from './objects/states';
 export {
   backedUpRelease,
   backUp,

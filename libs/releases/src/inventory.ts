@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { isNeverDeleted, objectId, type History, type ObjectState } from '@belay/helm';
+import { hasFailed, isNeverDeleted, objectId, type History, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 
 export type InventoryItem = Inventory['objects'][number];
@@ -16,8 +16,8 @@ export function isKept(item: InventoryItem): boolean {
 }
 
 /** Belay has yet to see it go. */
-export function isOutstanding({ state }: ObjectState): boolean {
-  return state === 'present' || state === 'terminating' || state === 'denied';
+export function isOutstanding(object: ObjectState): boolean {
+  return object.state === 'present' || object.state === 'terminating' || hasFailed(object);
 }
 
 export function toRef({ keep: _keep, dropped: _dropped, ...ref }: InventoryItem): ObjectRef {

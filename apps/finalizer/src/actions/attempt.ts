@@ -1,6 +1,7 @@
 import type { Attempts, Inventory } from '@belay/api';
 import {
   causeOfError,
+  hasFailed,
   readHistory,
   readPayload,
   readStoredCrds,
@@ -18,7 +19,6 @@ import {
   notIn,
   sentence,
   type FailedAttempt,
-  type Failure,
 } from '@belay/releases';
 import {
   helmTarget,
@@ -36,7 +36,7 @@ import { attemptKey, type DeletionFacts, type Uninstall } from '../deletion';
 import { orphaned, uninstalled } from '../endings';
 import { findCrds, findLeftovers, findObjects, outlasting, removeWhatCanGo } from '../leftovers';
 import { unfinishedHook } from '../observe';
-import { explainRemains } from '../remains';
+import { hookFailed, objectsRemain, type Blocker } from '../remains';
 
 interface Attempt {
   context: Context;
@@ -102,9 +102,7 @@ export async function attempt(job: Attempt): Promise<OperationResult> {
 
   // What is terminating needs no further attempt, only watching.
   if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
-  const refusal = outstanding.find((finding) => finding.state === 'denied');
-  const cause = refusal?.cause ?? { type: 'ObjectRefused' };
-  const attempts = await failed(job, { message: explainRemains(departure, outstanding), cause });
+  const attempts = await failed(job, objectsRemain(departure, outstanding));
   return { record: () => ({ attempts }) };
 }
 
@@ -128,7 +126,9 @@ async function runHelm(
     const items = [...inventory.objects, ...notIn(inventory.objects, listed ?? [])];
     const findings = await findObjects(cluster, release, items);
     // One that could not be looked at may be kept or taken too. If it is not, the sweep gets it.
-    const spared = findings.filter(({ state }) => ['kept', 'taken', 'denied'].includes(state)).map(({ ref }) => ref);
+    const spared = findings
+      .filter((each) => each.state === 'kept' || each.state === 'taken' || hasFailed(each))
+      .map(({ ref }) => ref);
     if (newest) await removeFromManifest(cluster, newest, spared);
   } catch (error) {
     return { ok: false, aborted: false, message: messageOf(error), cause: causeOfError(error) };
@@ -148,14 +148,12 @@ async function newestReadable({ storage }: Cluster, history: History): Promise<R
   return undefined;
 }
 
-type Blocked = Omit<Failure, 'reason'>;
-
 /** Helm's own words rarely name the hook, so that comes from what it stored. */
 async function explain(
   { cluster, held, plan, facts }: Attempt,
   history: History,
   failure: HelmFailure | undefined,
-): Promise<Blocked> {
+): Promise<Blocker> {
   const denied = failure && asAccessDenied(failure.cause, facts.departure.release);
   if (denied) return denied;
 
@@ -171,15 +169,10 @@ async function explain(
   const cause = sentence(stopped ?? failure?.message ?? "Helm's storage is still there");
   // Without hooks, a failed one in storage is an earlier attempt's.
   const hook = plan.hooks ? unfinishedHook(read) : undefined;
-  return {
-    cause: { type: hook ? 'HookFailed' : 'HelmFailed' },
-    message: hook
-      ? `The ${hook} did not succeed: ${cause} To go without it, set spec.deletion.skipHooks.`
-      : `The uninstall failed: ${cause}`,
-  };
+  return hook ? hookFailed(hook, cause) : { cause: { type: 'HelmFailed' }, message: `The uninstall failed: ${cause}` };
 }
 
-async function failed({ context: { app }, facts, cluster }: Attempt, blocked: Blocked): Promise<Attempts> {
+async function failed({ context: { app }, facts, cluster }: Attempt, blocked: Blocker): Promise<Attempts> {
   const denied = await permissionToAwait(cluster.client, blocked.cause.permission, facts.permissionGranted);
   const failure: FailedAttempt = { ...blocked, reason: 'UninstallBlocked', denied };
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };

@@ -1,4 +1,5 @@
 import { Ownerships, type Ownership } from '@belay/api';
+import { hasFailed } from '@belay/helm';
 import { ApiError, formatKey, type ReadFrom } from '@belay/k8s';
 import { hasNoRelease, locationOfRecord, targetOf } from '@belay/releases';
 import { fluxClaimsOn, recordOrphan, type Caches } from '@belay/runtime';
@@ -24,7 +25,7 @@ export async function endAfterFlux({ app, caches, log }: Context, record: Owners
 
   const findings = visit.ok && hasNoRelease(visit.history) && (await findObjects(visit.cluster, target, known));
   // An uninstall leaves what is kept on purpose, and what is still terminating.
-  const isUninstalled = findings && findings.every(({ state }) => state !== 'present' && state !== 'denied');
+  const isUninstalled = findings && findings.every((object) => object.state !== 'present' && !hasFailed(object));
   if (isUninstalled && leftovers.length === 0) return forget();
 
   const claim = { ...location, owner, target, scope, foreign: [], confinedTo: undefined };

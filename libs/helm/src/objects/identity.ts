@@ -2,7 +2,7 @@ import { formatKey, type ObjectRef } from '@belay/k8s';
 
 type Type = Pick<ObjectRef, 'apiVersion' | 'kind'>;
 
-/** Kinds that left the group `extensions`. Their objects live on, and old manifests still name them by it. */
+/** These kinds moved out of the group `extensions`, in which old manifests still name their objects. */
 const LEFT_EXTENSIONS = new Map([
   ['DaemonSet', 'apps'],
   ['Deployment', 'apps'],
@@ -21,7 +21,6 @@ export function isCrd(type: Type): boolean {
   return type.kind === 'CustomResourceDefinition' && groupOf(type) === 'apiextensions.k8s.io';
 }
 
-/** A PersistentVolume or a claim. */
 export function isVolume(type: Type): boolean {
   return groupOf(type) === '' && (type.kind === 'PersistentVolume' || type.kind === 'PersistentVolumeClaim');
 }
@@ -31,12 +30,12 @@ export function isNeverDeleted(type: Type): boolean {
   return isCrd(type) || (type.kind === 'Namespace' && groupOf(type) === '');
 }
 
-/** Equal for two references to one object, whichever API version each names. */
+/** Two references to one object have the same id, whichever API version each names. */
 export function objectId(ref: ObjectRef): string {
   return [groupOf(ref), ref.kind, ref.namespace ?? '', ref.name].join('/');
 }
 
-/** Each object once, where it first stands, as it was last described. */
+/** Lists each object once, in the position of its first reference and with the fields of its last. */
 export function distinctObjects<T extends ObjectRef>(refs: readonly T[]): T[] {
   return [...new Map(refs.map((ref) => [objectId(ref), ref])).values()];
 }

@@ -230,10 +230,10 @@ describe("a release's objects", () => {
     expect(states(await survey())).toEqual(expected);
   });
 
-  test('are denied, not gone, without the right to read or to delete them', async () => {
+  test('are forbidden, not gone, without the right to read or to delete them', async () => {
     const { web, survey } = await surveyed(configMap('web'));
     const nobody = bench.client.as('nobody');
-    const denied = (verb: string) => [{ state: 'denied', message: expect.stringContaining(`cannot ${verb}`) }];
+    const denied = (verb: string) => [{ state: 'forbidden', message: expect.stringContaining(`cannot ${verb}`) }];
     expect(await survey(nobody)).toMatchObject(denied('get'));
     expect(await removeObjects(nobody, await survey(), web.key)).toMatchObject(denied('delete'));
   });

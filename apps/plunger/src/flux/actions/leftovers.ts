@@ -106,7 +106,7 @@ export async function remove(
   await pruneObjects(cluster, target, confinedTo === undefined ? items : await madeForIt(scene, items));
   const all = distinctObjects([...others, ...items]);
   const findings = await readObjects(cluster, target, all);
-  return all.filter((_, index) => ['present', 'denied'].includes(findings[index]?.state ?? ''));
+  return all.filter((_, index) => ['present', 'forbidden'].includes(findings[index]?.state ?? ''));
 }
 
 /**

@@ -5,6 +5,7 @@ import {
   isForbidden,
   isTerminating,
   metadataOnly,
+  Unreachable,
   type Call,
   type Client,
   type Key,
@@ -19,23 +20,48 @@ import { asksToBeKept, groupOf, isNeverDeleted, objectId } from './identity';
 import { parseManifest, type ManifestObject } from './manifest';
 
 const PARALLEL_REQUESTS = 8;
-/** An object whose controller writes its status can change between our read and our delete. */
+/** A delete is repeated, because a controller that writes an object's status can change it after we have read it. */
 const DELETE_ATTEMPTS = 5;
 
-/** What became of one object that a release listed. */
+/** The live state of one object that a release lists. */
 export type ObjectState = { ref: ObjectRef } & (
   | { state: 'gone' }
   | { state: 'present'; uid: string; resourceVersion: string }
   | { state: 'terminating'; finalizers: string[] }
+  /** It asks to be kept, or is of a kind that is never deleted. */
   | { state: 'kept' }
+  /** Its annotations name another Helm release. */
   | { state: 'taken'; by: Key }
+  /** It lacks the annotations by which Helm marks its objects. */
   | { state: 'unmarked' }
-  | { state: 'denied'; message: string; cause: Cause }
+  | FailedRequest
 );
+
+/**
+ * A request about the object failed, so it may still exist. The API server answered 403 (`forbidden`), answered with
+ * another error, as for an admission policy or a dead webhook (`refused`), or did not answer (`unreachable`).
+ */
+interface FailedRequest {
+  state: 'forbidden' | 'refused' | 'unreachable';
+  message: string;
+  cause: Cause;
+}
+
+export function failedState(ref: ObjectRef, error: ApiError | Unreachable): ObjectState {
+  const { message } = error;
+  if (error instanceof Unreachable) {
+    return { ref, state: 'unreachable', message, cause: { type: 'RequestFailed', object: ref } };
+  }
+  return { ref, state: isForbidden(error) ? 'forbidden' : 'refused', message, cause: causeOfError(error, ref) };
+}
+
+export function hasFailed(object: ObjectState): object is ObjectState & FailedRequest {
+  return object.state === 'forbidden' || object.state === 'refused' || object.state === 'unreachable';
+}
 
 type KindOf = (ref: ObjectRef) => Promise<Kind | undefined>;
 
-/** The objects of a manifest, each once, where Helm puts them: in `namespace` unless they name or need none. */
+/** Lists each object of a manifest once. A namespaced object that names no namespace gets `namespace`, as in Helm. */
 export async function manifestObjects(
   client: Client,
   manifest: string,
@@ -53,7 +79,7 @@ export async function manifestObjects(
   return [...objects.values()];
 }
 
-/** Looks each object up, live and without its contents. The findings are in the order of `refs`. */
+/** Reads the live metadata of each object, in the order of `refs`. Any error but a 403 is thrown. */
 export function readObjectStates(
   client: Client,
   release: Key,
@@ -62,57 +88,57 @@ export function readObjectStates(
 ): Promise<ObjectState[]> {
   const kindOf = servedKinds(client, call);
   return inParallel(refs, (ref) =>
-    orDenied(ref, release, async () => {
-      const usual = client.remembered(ref.apiVersion, ref.kind);
-      const finding = await look(client, usual, ref, release, call);
-      if (finding.state !== 'gone') return finding;
-      // Only today's discovery can tell an object that is gone from one whose version is.
+    orForbidden(ref, release, async () => {
+      const remembered = client.remembered(ref.apiVersion, ref.kind);
+      const found = await readState(client, remembered, ref, release, call);
+      if (found.state !== 'gone') return found;
+      // A 404 may only mean that this API version is no longer served, so discovery is asked again.
       const served = await kindOf(ref);
-      return isDeepStrictEqual(served, usual) ? finding : look(client, served, ref, release, call);
+      return isDeepStrictEqual(served, remembered) ? found : readState(client, served, ref, release, call);
     }),
   );
 }
 
-/** Deletes the objects found `present`, if they still are, and returns what each is afterwards. */
+/** Deletes the objects that were `present`, if they still are, and returns the state of each afterwards. */
 export function removeObjects(
   client: Client,
-  findings: readonly ObjectState[],
+  states: readonly ObjectState[],
   release: Key,
   call: Call = {},
 ): Promise<ObjectState[]> {
   const kindOf = servedKinds(client, call);
-  return inParallel(findings, async (finding) => {
-    const { ref } = finding;
-    if (finding.state !== 'present') return finding;
+  return inParallel(states, async (found) => {
+    const { ref } = found;
+    if (found.state !== 'present') return found;
     if (isNeverDeleted(ref)) return { ref, state: 'kept' };
-    return orDenied(ref, release, async () => {
+    return orForbidden(ref, release, async () => {
       const kind = await kindOf(ref);
       if (!kind) return { ref, state: 'gone' };
 
-      const { uid } = finding;
-      let now: ObjectState = finding;
+      const { uid } = found;
+      let now: ObjectState = found;
       for (let attempt = 0; attempt < DELETE_ATTEMPTS && now.state === 'present' && now.uid === uid; attempt++) {
-        // The resourceVersion too: a takeover or a `keep` leaves the UID as it is.
+        // The UID is not enough as a precondition, because a takeover or a `keep` annotation does not change it.
         const { resourceVersion } = now;
         await client.delete(kind, keyIn(kind, ref), { ...call, uid, resourceVersion, propagation: 'Background' });
-        now = await look(client, kind, ref, release, call);
+        now = await readState(client, kind, ref, release, call);
       }
       return now;
     });
   });
 }
 
-async function look(
+async function readState(
   client: Client,
   kind: Kind | undefined,
   ref: ObjectRef,
   release: Key,
   call: Call,
 ): Promise<ObjectState> {
-  return judge(ref, kind && (await client.get(metadataOnly(kind), keyIn(kind, ref), call)), release);
+  return stateOf(ref, kind && (await client.get(metadataOnly(kind), keyIn(kind, ref), call)), release);
 }
 
-function judge(ref: ObjectRef, live: KubeObject | undefined, release: Key): ObjectState {
+function stateOf(ref: ObjectRef, live: KubeObject | undefined, release: Key): ObjectState {
   if (!live) return { ref, state: 'gone' };
   const { annotations = {}, finalizers = [], uid, resourceVersion } = live.metadata;
   const name = annotations['meta.helm.sh/release-name'];
@@ -143,28 +169,28 @@ export function servedKinds(client: Client, call: Call = {}): KindOf {
   };
 }
 
-async function orDenied(ref: ObjectRef, release: Key, find: () => Promise<ObjectState>): Promise<ObjectState> {
+async function orForbidden(ref: ObjectRef, release: Key, find: () => Promise<ObjectState>): Promise<ObjectState> {
   try {
     return await find();
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     error.message = cleanAnswer(error.message, release, ref);
-    if (isForbidden(error)) return { ref, state: 'denied', message: error.message, cause: causeOfError(error, ref) };
+    if (isForbidden(error)) return failedState(ref, error);
     throw error;
   }
 }
 
-/** After a failure it starts nothing more, and throws only once no request is under way: the caller may hold a lock. */
+/** Starts nothing more after a failure, and throws only when no request is under way, since the caller may hold a lock. */
 async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<ObjectState>): Promise<ObjectState[]> {
-  const findings: ObjectState[] = [];
+  const states: ObjectState[] = [];
   const failures: unknown[] = [];
   await pLimit(PARALLEL_REQUESTS).map(items, async (item, index) => {
     try {
-      if (failures.length === 0) findings[index] = await work(item);
+      if (failures.length === 0) states[index] = await work(item);
     } catch (error) {
       failures.push(error);
     }
   });
   if (failures.length > 0) throw failures[0];
-  return findings;
+  return states;
 }
