@@ -1,5 +1,5 @@
-capturedAt: 2026-12-30T11:16:33Z
-crdUid: c58b5a7b-4eb2-4b09-ae6b-dc96d0918c4c
+capturedAt: 2026-12-30T11:34:59Z
+crdUid: 0ef1460c-4683-4f8b-a455-bb50ae1ca781
 archive: H4sIAAAAAAAAA+2WwW7bMAyGc9ZT8AESW3aCpvC1twErhh5yGXpgHDYWIkuaJAdtPb97obhu6qxFh3ZJMMDfxTJN8CcNkzQaE18VaH30gKUcHQXO+cVsBuHKOT+8cs7nKfA9wJPkYp7AiB8nnT6V82hH/Mtah8X9J6ARC7JOaJXBNmUKS8oAjWHbzppEPOIMjVn0LefOfOBfgMbEW5QVueMNgA/7P50d9H+apLOh/08B3XuLGfy8ZYXWG7c7nTungdMR+t9TaSR6cjFKeYQx8EH/J0l6uP+n0/l06P9T0Nv/CdsItcrgSqs7sf6OhpXkcYUeM6ih/Teoa4huSBI6iq6xJGgaaFjnk2upK9t6Ldq10prgN/yqtH92r+sJWFRrevHazSFoGjaZTNinktpHJrUKkcJR3L0oWC3pLQG7xDzCyhfaikf0Qqtoc+kioeO9tKycJ3ujJb0j3tf4M49+sbtR+1YuS/R5sdf9ppfvFzsGVEr7XcYuPC1IlpEr4hD91SuBhjlDefDoGj2cO5ul0AD+h5Yif8jgmrZkx5Br5VEosmEjdMIh8BhEievnG2huoVV4Ve65v+iBgYGBgb/hCWfgEKwAEgAA
 storedChart:
   metadata: { name: app, version: 1.0.0, apiVersion: v2, appVersion: 1.0.0 }

@@ -1,3 +1,4 @@
+import { Ownerships, type Ownership } from '@belay/api';
 import { beforeAll, expect, test } from 'vitest';
 import { eventually, TestRelease, useWorld } from '../harness';
 import { reconciledAgain } from '../releases/scene';
@@ -5,6 +6,8 @@ import { loadState, STATE_NAMES, type State } from './load';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 const states: Record<string, State> = {};
+/** The records as today's schema reads them before any app has run. */
+let atStart: Ownership[];
 const NEVER = '2999-01-01T00:00:00Z';
 
 beforeAll(async () => {
@@ -12,6 +15,7 @@ beforeAll(async () => {
   // With the back-off this long, only the grant of the permission on record can explain another attempt.
   const patch = JSON.stringify({ spec: { attempts: { nextAt: NEVER } } });
   await world.kubectl('patch', 'ownership', states.denied.record.metadata.name, '--type=merge', '-p', patch);
+  atStart = await world.client.list(Ownerships);
   await world.startApps();
 });
 
@@ -43,24 +47,39 @@ interface Expected {
   colour: string;
   /** The inventory, where it lists more than is live. */
   inventory?: string[];
+  /** `status.cause` and the phase of the rollback, neither of which the released version stored. */
+  cause?: object;
+  rollback?: string;
 }
 
-const ROLLED_BACK = /is invalid.* rolled back to revision 1\./;
+const ROLLED_BACK: Partial<Expected> = {
+  ready: ['UpgradeFailed', /is invalid.* rolled back to revision 1\./],
+  cause: { type: 'HelmFailed' },
+  rollback: 'Succeeded',
+};
 const EXPECTED: Record<string, Expected> = {
   'at-rest': { history: ['1 superseded', '2 deployed'], colour: 'blue' },
   waiting: { history: ['1 deployed'], colour: 'red' },
-  denied: { history: ['1 deployed'], ready: ['AccessDenied', 'may not get clusterroles'], colour: 'red' },
+  denied: {
+    history: ['1 deployed'],
+    ready: ['AccessDenied', 'may not get clusterroles'],
+    cause: {
+      type: 'PermissionMissing',
+      permission: { verb: 'get', group: 'rbac.authorization.k8s.io', resource: 'clusterroles' },
+    },
+    colour: 'red',
+  },
   'record-rebuilt': { history: ['1 deployed'], objects: ['old', 'web'], colour: 'red' },
   'mid-settle': { history: ['1 deployed'], colour: 'red' },
   'upgrade-unrecorded': { history: ['1 superseded', '2 deployed'], objects: ['new', 'web'], colour: 'blue' },
   'rollback-unrecorded': {
     history: ['1 superseded', '2 failed', '3 deployed'],
-    ready: ['UpgradeFailed', ROLLED_BACK],
+    ...ROLLED_BACK,
     colour: 'red',
   },
   'rolled-back': {
     history: ['1 superseded', '2 failed', '3 deployed'],
-    ready: ['UpgradeFailed', ROLLED_BACK],
+    ...ROLLED_BACK,
     colour: 'red',
   },
   'rollback-failed': {
@@ -68,13 +87,15 @@ const EXPECTED: Record<string, Expected> = {
     ready: ['UpgradeFailed', /is invalid.* The rollback to revision 1 failed: .*Job Failed/],
     colour: 'red',
     inventory: ['Not_A_Name', 'new', 'web'],
+    cause: { type: 'HelmFailed' },
+    rollback: 'Failed',
   },
   // Each of these needs exactly one more revision: helm was killed, or the objects may be an older revision's.
   'mid-install': { history: ['1 failed', '2 deployed'], colour: 'red' },
   'mid-upgrade': { history: ['1 superseded', '2 failed', '3 deployed'], objects: ['new', 'web'], colour: 'blue' },
   'mid-rollback': {
     history: ['1 superseded', '2 failed', '3 failed', '4 deployed'],
-    ready: ['UpgradeFailed', ROLLED_BACK],
+    ...ROLLED_BACK,
     colour: 'red',
   },
   outdated: { history: ['1 superseded', '2 superseded', '3 deployed'], colour: 'blue' },
@@ -83,7 +104,15 @@ const EXPECTED: Record<string, Expected> = {
 test.each(Object.keys(EXPECTED))(
   'the state %s keeps its owner and its record, and gets no needless revision',
   async (name) => {
-    const { history, ready = ['Deployed'], objects = ['web'], inventory = objects, colour } = EXPECTED[name];
+    const {
+      history,
+      ready = ['Deployed'],
+      objects = ['web'],
+      inventory = objects,
+      colour,
+      cause,
+      rollback,
+    } = EXPECTED[name];
     const web = releaseIn(name);
     await eventually(async () => {
       expect(await web.history()).toEqual(history);
@@ -93,7 +122,9 @@ test.each(Object.keys(EXPECTED))(
     });
     // The captured status may already say this, so today's deployer is made to write one of its own.
     await reconciledAgain(web, ready[0]);
-    expect((await web.reaches(...ready)).status).toMatchObject({ revision: history.length, chartVersion: '1.0.0' });
+    const { status } = await web.reaches(...ready);
+    expect(status).toMatchObject({ revision: history.length, chartVersion: '1.0.0' });
+    expect({ cause: status.cause }).toMatchObject({ cause });
     await web.protected();
     expect(await web.history()).toEqual(history);
     expect(await liveObjects(name)).toEqual(objects);
@@ -104,13 +135,21 @@ test.each(Object.keys(EXPECTED))(
     expect(names(after.spec.inventory.objects)).toEqual(inventory);
     const fields = ['release', 'owner', 'phase', 'access', 'tests', ...(before.spec.chart ? ['chart'] : [])];
     expect(pick(after.spec, fields)).toEqual(pick(before.spec, fields));
+    expect(after.spec.attempts?.rollback?.phase).toBe(rollback);
     const counts = ['of', 'failures', 'failedRevisions', 'revision', 'reason', 'message'];
     expect(pick(after.spec.attempts ?? {}, counts)).toEqual(pick(before.spec.attempts ?? {}, counts));
   },
 );
 
+test('an inventory of revision 0 is read as one with no revision', () => {
+  const unknown = atStart.filter(({ spec }) => spec.inventory && spec.inventory.revision === undefined);
+  expect(unknown.map(({ spec }) => spec.release.namespace)).toEqual(['mid-install', 'mid-settle', 'record-rebuilt']);
+});
+
 test('every captured state is checked', () => {
-  expect([...Object.keys(EXPECTED), 'mid-uninstall', 'orphaned'].sort()).toEqual(STATE_NAMES.toSorted());
+  expect(
+    [...Object.keys(EXPECTED), 'mid-uninstall', 'not-installed', 'orphaned', 'orphaned-without-storage'].sort(),
+  ).toEqual(STATE_NAMES.toSorted());
 });
 
 test('an uninstall that was killed is finished', async () => {
@@ -121,12 +160,17 @@ test('an uninstall that was killed is finished', async () => {
   await eventually(async () => expect(await web.record()).toBeUndefined());
 });
 
-test('an orphan keeps its list of leftovers, and a Release of the same name takes it back with no revision', async () => {
-  const { spec } = states.orphaned.record;
-  const fields = ['owner', 'phase', 'orphaned', 'leftovers'];
-  expect(pick((await releaseIn('orphaned').record()).spec, fields)).toEqual(pick(spec, fields));
-  expect((await world.belay('status', '-n', 'orphaned')).stdout).toMatch(/web +Orphaned .*deletion policy is Orphan/);
+test.each(['orphaned', 'orphaned-without-storage'])(
+  'the state %s keeps its last owner and its leftovers',
+  async (name) => {
+    const fields = ['owner', 'phase', 'orphaned', 'leftovers'];
+    expect(pick((await releaseIn(name).record()).spec, fields)).toEqual(pick(states[name].record.spec, fields));
+    expect((await world.belay('status', '-n', name)).stdout).toMatch(/web +Orphaned .*deletion policy is Orphan/);
+    expect(await liveObjects(name)).toEqual(['old', 'web']);
+  },
+);
 
+test("a Release of the last owner's name takes an orphan back with no revision", async () => {
   const { chart } = states.waiting.releases[0].spec;
   const web = await TestRelease.create(
     world,
@@ -135,6 +179,14 @@ test('an orphan keeps its list of leftovers, and a Release of the same name take
   );
   await web.deployed(1);
   expect(await liveObjects('orphaned')).toEqual(['old', 'web']);
+});
+
+test('a Release that was suspended before its install is installed once it is resumed', async () => {
+  const web = releaseIn('not-installed');
+  await reconciledAgain(web, 'Suspended');
+  await web.edit({ suspend: null });
+  await web.deployed(1);
+  expect((await web.record()).metadata.uid).toBe(states['not-installed'].record.metadata.uid);
 });
 
 test('a waiting Release still waits, and takes over with no revision when the owner is deleted', async () => {
@@ -178,7 +230,14 @@ test('in all, Belay stored only the revisions that were needed, and ran only the
       .filter((write) => write.resource === resource && write.status === 201 && write.impersonated && !write.dryRun)
       .map(({ namespace }) => namespace)
       .sort();
-  expect(namespacesOf('secrets')).toEqual(['denied', 'mid-install', 'mid-rollback', 'mid-upgrade', 'outdated']);
+  expect(namespacesOf('secrets')).toEqual([
+    'denied',
+    'mid-install',
+    'mid-rollback',
+    'mid-upgrade',
+    'not-installed',
+    'outdated',
+  ]);
   expect(namespacesOf('jobs')).toEqual(['mid-install', 'mid-rollback', 'mid-uninstall', 'mid-upgrade']);
 });
 

@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: cd017850-a755-4b16-a185-c0b1b211495e
+      uid: 19208d95-a0f2-491a-b352-2d702b3699c4
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -28,7 +28,7 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:19Z
+        - lastTransitionTime: 2026-12-30T11:34:14Z
           message: Helm release at-rest/web is deployed at revision 2.
           observedGeneration: 2
           reason: Deployed
@@ -37,7 +37,7 @@ releases:
       observedGeneration: 2
       revision: 2
 record:
-  metadata: { name: at-rest.web.dd92f39ab8fafe96, uid: 894bccee-fd6f-4b3a-8253-cb7e3ff41d97 }
+  metadata: { name: at-rest.web.dd92f39ab8fafe96, uid: 8b03754c-c81b-4414-a95b-f72aef33b70b }
   spec:
     access: { user: system:serviceaccount:at-rest:default }
     chart:
@@ -45,7 +45,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 894bccee-fd6f-4b3a-8253-cb7e3ff41d97
+    confirmedAs: 8b03754c-c81b-4414-a95b-f72aef33b70b
     inventory:
       chartVersion: 1.0.0
       everDeployed: true
@@ -55,7 +55,7 @@ record:
       kind: Release
       name: web
       namespace: at-rest
-      uid: cd017850-a755-4b16-a185-c0b1b211495e
+      uid: 19208d95-a0f2-491a-b352-2d702b3699c4
     phase: Owned
     release: { cluster: local, name: web, namespace: at-rest }
     tests: [{ passed: true, revision: 1 }, { passed: true, revision: 2 }]
@@ -64,9 +64,9 @@ revisions:
       labels:
         belay.dev/digest: 88cc3abc4cf31dd4cbbcf6297ee0065dad4a3da7
         belay.dev/owner: 8f2166842b00a650c82692d501bbcbbe14c74507
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629374'
+        modifiedAt: '1798630441'
         name: web
         owner: helm
         status: superseded
@@ -75,8 +75,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:12.996201139Z
-        last_deployed: 2026-12-30T11:16:12.996201139Z
+        first_deployed: 2026-12-30T11:33:59.888696182Z
+        last_deployed: 2026-12-30T11:33:59.888696182Z
         description: Install complete
         status: superseded
       config: { colour: red, hooks: [test], nested: { a: [true, null], b: 1 }, size: 1.5 }
@@ -101,8 +101,8 @@ revisions:
             spec: {template: {spec: {restartPolicy: Never, containers: [{name: hook, image: hook}]}}}
           events: [test]
           last_run:
-            started_at: 2026-12-30T11:16:15.322331026Z
-            completed_at: 2026-12-30T11:16:15.665547805Z
+            started_at: 2026-12-30T11:34:03.722251157Z
+            completed_at: 2026-12-30T11:34:04.322784767Z
             phase: Succeeded
           delete_policies: [before-hook-creation]
       version: 1
@@ -112,9 +112,9 @@ revisions:
       labels:
         belay.dev/digest: ab2516d63fc65062ed7b3bc41f782bfd338fdd7c
         belay.dev/owner: 8f2166842b00a650c82692d501bbcbbe14c74507
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '2'
-        modifiedAt: '1798629374'
+        modifiedAt: '1798630441'
         name: web
         owner: helm
         status: deployed
@@ -123,8 +123,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:12.996201139Z
-        last_deployed: 2026-12-30T11:16:17.219505932Z
+        first_deployed: 2026-12-30T11:33:59.888696182Z
+        last_deployed: 2026-12-30T11:34:09.869746483Z
         description: Upgrade complete
         status: deployed
       config: { colour: blue, hooks: [test], nested: { a: [true, null], b: 1 }, size: 1.5 }
@@ -149,8 +149,8 @@ revisions:
             spec: {template: {spec: {restartPolicy: Never, containers: [{name: hook, image: hook}]}}}
           events: [test]
           last_run:
-            started_at: 2026-12-30T11:16:18.934595903Z
-            completed_at: 2026-12-30T11:16:19.099303671Z
+            started_at: 2026-12-30T11:34:13.720085624Z
+            completed_at: 2026-12-30T11:34:14.132932675Z
             phase: Succeeded
           delete_policies: [before-hook-creation]
       version: 2

@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 4a97203a-ecc2-4d30-a92b-26d05cdad9f2
+      uid: 2f82e659-128a-4c89-9ef2-da7f9eaac118
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,30 +22,30 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:21Z
+        - lastTransitionTime: 2026-12-30T11:34:43Z
           message: 'ServiceAccount denied/default may not get clusterroles.rbac.authorization.k8s.io in the cluster. To grant that, run: kubectl create clusterrole belay-denied-default-clusterroles.rbac.authorization.k8s.io --verb=get,list,watch,create,update,patch,delete --resource=clusterroles.rbac.authorization.k8s.io && kubectl create clusterrolebinding belay-denied-default-clusterroles.rbac.authorization.k8s.io --clusterrole=belay-denied-default-clusterroles.rbac.authorization.k8s.io --serviceaccount=denied:default'
           observedGeneration: 2
           reason: AccessDenied
           status: 'False'
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:21Z
+        - lastTransitionTime: 2026-12-30T11:34:23Z
           message: 'ServiceAccount denied/default may not get clusterroles.rbac.authorization.k8s.io in the cluster. To grant that, run: kubectl create clusterrole belay-denied-default-clusterroles.rbac.authorization.k8s.io --verb=get,list,watch,create,update,patch,delete --resource=clusterroles.rbac.authorization.k8s.io && kubectl create clusterrolebinding belay-denied-default-clusterroles.rbac.authorization.k8s.io --clusterrole=belay-denied-default-clusterroles.rbac.authorization.k8s.io --serviceaccount=denied:default'
           observedGeneration: 2
           reason: AccessDenied
           status: 'True'
           type: Reconciling
-      nextAttemptAt: 2026-12-30T11:16:36Z
+      nextAttemptAt: 2026-12-30T11:35:03Z
       observedGeneration: 2
       revision: 1
 record:
-  metadata: { name: denied.web.b2705af194bea125, uid: 21e46d0b-dae1-4af8-9c22-6ec3baffa293 }
+  metadata: { name: denied.web.b2705af194bea125, uid: ac02ee31-2099-4d17-843d-919db955a8a0 }
   spec:
     access: { user: system:serviceaccount:denied:default }
     attempts:
       denied: { group: rbac.authorization.k8s.io, resource: clusterroles, verb: get }
-      failures: 2
+      failures: 3
       message: 'ServiceAccount denied/default may not get clusterroles.rbac.authorization.k8s.io in the cluster. To grant that, run: kubectl create clusterrole belay-denied-default-clusterroles.rbac.authorization.k8s.io --verb=get,list,watch,create,update,patch,delete --resource=clusterroles.rbac.authorization.k8s.io && kubectl create clusterrolebinding belay-denied-default-clusterroles.rbac.authorization.k8s.io --clusterrole=belay-denied-default-clusterroles.rbac.authorization.k8s.io --serviceaccount=denied:default'
-      nextAt: 2026-12-30T11:16:36.923Z
+      nextAt: 2026-12-30T11:35:03.433Z
       of: 0851f791206bdf94f3b2d8bf4b9768fbe9f9fcd2
       reason: AccessDenied
     chart:
@@ -53,7 +53,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 21e46d0b-dae1-4af8-9c22-6ec3baffa293
+    confirmedAs: ac02ee31-2099-4d17-843d-919db955a8a0
     inventory:
       chartVersion: 1.0.0
       everDeployed: true
@@ -63,7 +63,7 @@ record:
       kind: Release
       name: web
       namespace: denied
-      uid: 4a97203a-ecc2-4d30-a92b-26d05cdad9f2
+      uid: 2f82e659-128a-4c89-9ef2-da7f9eaac118
     phase: Owned
     release: { cluster: local, name: web, namespace: denied }
 revisions:
@@ -71,9 +71,9 @@ revisions:
       labels:
         belay.dev/digest: e36e942f8f564df403ad543d32bce059b61d5052
         belay.dev/owner: e2df4c771f2c73790c9e4f2f607f8e93b232d979
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629379'
+        modifiedAt: '1798630458'
         name: web
         owner: helm
         status: deployed
@@ -82,8 +82,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:19.263580432Z
-        last_deployed: 2026-12-30T11:16:19.263580432Z
+        first_deployed: 2026-12-30T11:34:18.179424162Z
+        last_deployed: 2026-12-30T11:34:18.179424162Z
         description: Install complete
         status: deployed
       config: { colour: red }

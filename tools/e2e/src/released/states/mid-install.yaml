@@ -1,5 +1,5 @@
 releases:
-  - metadata: { generation: 1, name: web, uid: ab017527-7e3d-4876-a237-77537494c9fe }
+  - metadata: { generation: 1, name: web, uid: 4dcb732e-6eef-4c76-b3af-60f2850fa058 }
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -18,13 +18,13 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:28Z
+        - lastTransitionTime: 2026-12-30T11:34:49Z
           message: Running helm install for revision 1 of Helm release mid-install/web.
           observedGeneration: 1
           reason: Progressing
           status: Unknown
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:28Z
+        - lastTransitionTime: 2026-12-30T11:34:49Z
           message: Running helm install for revision 1 of Helm release mid-install/web.
           observedGeneration: 1
           reason: Progressing
@@ -33,14 +33,14 @@ releases:
       observedGeneration: 1
       revision: 1
 record:
-  metadata: { name: mid-install.web.17937ff6d8515ce8, uid: 50cb1ea0-f4f4-4ade-a246-a82a41b96f04 }
+  metadata: { name: mid-install.web.17937ff6d8515ce8, uid: 8df89d8e-d699-4dc7-80c1-274290b12bd3 }
   spec:
     access: { user: system:serviceaccount:mid-install:default }
-    confirmedAs: 50cb1ea0-f4f4-4ade-a246-a82a41b96f04
+    confirmedAs: 8df89d8e-d699-4dc7-80c1-274290b12bd3
     intent:
-      crdUid: c58b5a7b-4eb2-4b09-ae6b-dc96d0918c4c
+      crdUid: 0ef1460c-4683-4f8b-a455-bb50ae1ca781
       policy: Uninstall
-      recordUid: 50cb1ea0-f4f4-4ade-a246-a82a41b96f04
+      recordUid: 8df89d8e-d699-4dc7-80c1-274290b12bd3
       skipHooks: false
       timeout: 20m
     inventory:
@@ -50,14 +50,14 @@ record:
     lock:
       digest: bb995b93060c773b9a6904008449b3fe6ea1e008
       operation: install
-      replica: deployer-d9b2c54d0952
+      replica: deployer-ed857bc220c1
       revision: 1
-      since: 2026-12-30T11:16:27.978Z
+      since: 2026-12-30T11:34:48.349Z
     owner:
       kind: Release
       name: web
       namespace: mid-install
-      uid: ab017527-7e3d-4876-a237-77537494c9fe
+      uid: 4dcb732e-6eef-4c76-b3af-60f2850fa058
     phase: Owned
     release: { cluster: local, name: web, namespace: mid-install }
 revisions:
@@ -65,9 +65,9 @@ revisions:
       labels:
         belay.dev/digest: bb995b93060c773b9a6904008449b3fe6ea1e008
         belay.dev/owner: 4f3d53ffcad29fc1a699ccc775d0277fa3bf3448
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629388'
+        modifiedAt: '1798630489'
         name: web
         owner: helm
         status: pending-install
@@ -76,8 +76,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:28.181597382Z
-        last_deployed: 2026-12-30T11:16:28.181597382Z
+        first_deployed: 2026-12-30T11:34:49.061189811Z
+        last_deployed: 2026-12-30T11:34:49.061189811Z
         description: Initial install underway
         status: pending-install
       config: { colour: red, hooks: [post-install] }
@@ -98,7 +98,7 @@ revisions:
             metadata: { name: post-install, annotations: { helm.sh/hook: post-install } }
             spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }
           events: [post-install]
-          last_run: { started_at: 2026-12-30T11:16:28.477431039Z, phase: Running }
+          last_run: { started_at: 2026-12-30T11:34:49.80999294Z, phase: Running }
           delete_policies: [before-hook-creation]
       version: 1
       namespace: mid-install

@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 66401970-71cb-4601-8acd-cc8f03a0ead6
+      uid: 13841519-4104-4a8b-9410-b1f1ce53bc51
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,13 +22,13 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:26Z
+        - lastTransitionTime: 2026-12-30T11:34:44Z
           message: Running helm rollback for revision 3 of Helm release mid-rollback/web.
           observedGeneration: 2
           reason: Progressing
           status: Unknown
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:26Z
+        - lastTransitionTime: 2026-12-30T11:34:44Z
           message: Running helm rollback for revision 3 of Helm release mid-rollback/web.
           observedGeneration: 2
           reason: Progressing
@@ -37,14 +37,14 @@ releases:
       observedGeneration: 2
       revision: 3
 record:
-  metadata: { name: mid-rollback.web.f54f23b1ff172ec9, uid: f22641be-940e-4cda-853d-e395b3894243 }
+  metadata: { name: mid-rollback.web.f54f23b1ff172ec9, uid: c30216e1-e965-4732-a66e-1b5de221d3ff }
   spec:
     access: { user: system:serviceaccount:mid-rollback:default }
     attempts:
       failedRevisions: 1
       failures: 1
       message: "The upgrade of Helm release mid-rollback/web failed: failed to create resource: server-side apply failed for object mid-rollback/Not_A_Name /v1, Kind=ConfigMap: ConfigMap \"<values.extra[1]>\" is invalid: metadata.name: Invalid value: \"<values.extra[1]>\": a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')."
-      nextAt: 2026-12-30T11:16:31.719Z
+      nextAt: 2026-12-30T11:34:50.990Z
       of: c78a12e9394194ea2ba8bcbf5c7a7018a1279f2d
       reason: UpgradeFailed
       revision: 2
@@ -54,7 +54,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: f22641be-940e-4cda-853d-e395b3894243
+    confirmedAs: c30216e1-e965-4732-a66e-1b5de221d3ff
     inventory:
       chartVersion: 1.0.0
       everDeployed: true
@@ -65,14 +65,14 @@ record:
       revision: 2
     lock:
       operation: rollback
-      replica: deployer-d9b2c54d0952
+      replica: deployer-ed857bc220c1
       revision: 3
-      since: 2026-12-30T11:16:26.915Z
+      since: 2026-12-30T11:34:46.294Z
     owner:
       kind: Release
       name: web
       namespace: mid-rollback
-      uid: 66401970-71cb-4601-8acd-cc8f03a0ead6
+      uid: 13841519-4104-4a8b-9410-b1f1ce53bc51
     phase: Owned
     release: { cluster: local, name: web, namespace: mid-rollback }
 revisions:
@@ -80,9 +80,9 @@ revisions:
       labels:
         belay.dev/digest: 6def74451fdde50b565134d3541ba77d1eab0e9b
         belay.dev/owner: 91769d1eefcb77cdc348757379a2d9d6463dae05
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629384'
+        modifiedAt: '1798630479'
         name: web
         owner: helm
         status: deployed
@@ -91,8 +91,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.589487434Z
-        last_deployed: 2026-12-30T11:16:23.589487434Z
+        first_deployed: 2026-12-30T11:34:37.42379655Z
+        last_deployed: 2026-12-30T11:34:37.42379655Z
         description: Install complete
         status: deployed
       config: { colour: red, hooks: [post-rollback] }
@@ -121,9 +121,9 @@ revisions:
       labels:
         belay.dev/digest: 0f3dab125dab380f3fa823a649a78e1158296dba
         belay.dev/owner: 91769d1eefcb77cdc348757379a2d9d6463dae05
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '2'
-        modifiedAt: '1798629384'
+        modifiedAt: '1798630479'
         name: web
         owner: helm
         status: failed
@@ -132,8 +132,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.589487434Z
-        last_deployed: 2026-12-30T11:16:26.094192386Z
+        first_deployed: 2026-12-30T11:34:37.42379655Z
+        last_deployed: 2026-12-30T11:34:44.658015611Z
         description: "Upgrade \"web\" failed: failed to create resource: server-side apply failed for object mid-rollback/Not_A_Name /v1, Kind=ConfigMap: ConfigMap \"Not_A_Name\" is invalid: metadata.name: Invalid value: \"Not_A_Name\": a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')"
         status: failed
       config: { colour: blue, extra: [new, Not_A_Name], hooks: [post-rollback] }
@@ -172,9 +172,9 @@ revisions:
       labels:
         belay.dev/digest: 6def74451fdde50b565134d3541ba77d1eab0e9b
         belay.dev/owner: 91769d1eefcb77cdc348757379a2d9d6463dae05
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629387'
+        modifiedAt: '1798630487'
         name: web
         owner: helm
         status: pending-rollback
@@ -183,8 +183,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.589487434Z
-        last_deployed: 2026-12-30T11:16:27.326448116Z
+        first_deployed: 2026-12-30T11:34:37.42379655Z
+        last_deployed: 2026-12-30T11:34:46.987023335Z
         description: Rollback to 1
         status: pending-rollback
       config: { colour: red, hooks: [post-rollback] }
@@ -205,7 +205,7 @@ revisions:
             metadata: { name: post-rollback, annotations: { helm.sh/hook: post-rollback } }
             spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }
           events: [post-rollback]
-          last_run: { started_at: 2026-12-30T11:16:27.669494625Z, phase: Running }
+          last_run: { started_at: 2026-12-30T11:34:47.67244079Z, phase: Running }
           delete_policies: [before-hook-creation]
       version: 3
       namespace: mid-rollback

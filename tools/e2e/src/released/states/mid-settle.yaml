@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 1
       name: web
-      uid: f24b387a-dbc4-4593-967e-19279575f808
+      uid: aaa61d09-6839-4972-ab71-a1ca0f2a3da0
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,7 +22,7 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:22Z
+        - lastTransitionTime: 2026-12-30T11:34:34Z
           message: Helm release mid-settle/web is deployed at revision 1.
           observedGeneration: 1
           reason: Deployed
@@ -31,17 +31,17 @@ releases:
       observedGeneration: 1
       revision: 1
 record:
-  metadata: { name: mid-settle.web.f0a3cbea9f381b6a, uid: 0bee51d4-108d-4266-9dfc-c767234304eb }
+  metadata: { name: mid-settle.web.f0a3cbea9f381b6a, uid: dbc80986-2e89-4322-8052-0d39b55a58ba }
   spec:
     access: { user: system:serviceaccount:mid-settle:default }
-    confirmedAs: 0bee51d4-108d-4266-9dfc-c767234304eb
+    confirmedAs: dbc80986-2e89-4322-8052-0d39b55a58ba
     inventory: { everDeployed: true, objects: [], revision: 0 }
-    lock: { operation: settle, replica: deployer-d9b2c54d0952, since: 2026-12-30T11:16:30.737Z }
+    lock: { operation: settle, replica: deployer-ed857bc220c1, since: 2026-12-30T11:34:52.085Z }
     owner:
       kind: Release
       name: web
       namespace: mid-settle
-      uid: f24b387a-dbc4-4593-967e-19279575f808
+      uid: aaa61d09-6839-4972-ab71-a1ca0f2a3da0
     phase: Owned
     release: { cluster: local, name: web, namespace: mid-settle }
 revisions:
@@ -49,9 +49,9 @@ revisions:
       labels:
         belay.dev/digest: e36e942f8f564df403ad543d32bce059b61d5052
         belay.dev/owner: 9595e8635b4cba5b26c10abca4c1da1ac80877a1
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629382'
+        modifiedAt: '1798630473'
         name: web
         owner: helm
         status: deployed
@@ -60,8 +60,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:21.924853636Z
-        last_deployed: 2026-12-30T11:16:21.924853636Z
+        first_deployed: 2026-12-30T11:34:33.052231826Z
+        last_deployed: 2026-12-30T11:34:33.052231826Z
         description: Install complete
         status: deployed
       config: { colour: red }

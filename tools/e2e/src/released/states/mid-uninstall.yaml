@@ -1,10 +1,10 @@
 releases:
   - metadata:
-      deletionTimestamp: 2026-12-30T11:16:25Z
+      deletionTimestamp: 2026-12-30T11:34:43Z
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 0b86873f-49ba-45ed-9df3-6950ae662246
+      uid: d0b4894a-34f5-4cbb-a3c7-e26682d5c4b4
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -23,13 +23,13 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:25Z
+        - lastTransitionTime: 2026-12-30T11:34:44Z
           message: 'Uninstalling Helm release mid-uninstall/web: its pre-delete hook Job pre-delete is running. To go without it, set spec.deletion.skipHooks.'
           observedGeneration: 2
           reason: Uninstalling
           status: 'False'
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:25Z
+        - lastTransitionTime: 2026-12-30T11:34:44Z
           message: 'Uninstalling Helm release mid-uninstall/web: its pre-delete hook Job pre-delete is running. To go without it, set spec.deletion.skipHooks.'
           observedGeneration: 2
           reason: Uninstalling
@@ -38,7 +38,7 @@ releases:
       observedGeneration: 2
       revision: 1
 record:
-  metadata: { name: mid-uninstall.web.b84806d54aa6cc28, uid: d75c5dae-57fd-46ce-9122-2fbc76da7bab }
+  metadata: { name: mid-uninstall.web.b84806d54aa6cc28, uid: 939aab9a-34af-4b98-a0c2-1bdca679593a }
   spec:
     access: { user: system:serviceaccount:mid-uninstall:default }
     chart:
@@ -46,29 +46,29 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: d75c5dae-57fd-46ce-9122-2fbc76da7bab
+    confirmedAs: 939aab9a-34af-4b98-a0c2-1bdca679593a
     inventory:
       everDeployed: true
       objects: [{ apiVersion: v1, kind: ConfigMap, name: web, namespace: mid-uninstall }]
       revision: 1
-    lock: { operation: uninstall, replica: finalizer-9e9b7871744f, since: 2026-12-30T11:16:25.596Z }
+    lock: { operation: uninstall, replica: finalizer-dbe4a0b59dab, since: 2026-12-30T11:34:44.049Z }
     owner:
       kind: Release
       name: web
       namespace: mid-uninstall
-      uid: 0b86873f-49ba-45ed-9df3-6950ae662246
+      uid: d0b4894a-34f5-4cbb-a3c7-e26682d5c4b4
     phase: Releasing
     release: { cluster: local, name: web, namespace: mid-uninstall }
-    releasedAt: 2026-12-30T11:16:25Z
+    releasedAt: 2026-12-30T11:34:43Z
     uninstall: Purging
 revisions:
   - metadata:
       labels:
         belay.dev/digest: 3a68e805c7d1879737a08ed9521bef4affa1ef1a
         belay.dev/owner: 3322f1801e3b01adb4e3bf4fb032471c57332cda
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629384'
+        modifiedAt: '1798630479'
         name: web
         owner: helm
         status: uninstalling
@@ -77,9 +77,9 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.609427518Z
-        last_deployed: 2026-12-30T11:16:23.609427518Z
-        deleted: 2026-12-30T11:16:26.398582059Z
+        first_deployed: 2026-12-30T11:34:37.552506047Z
+        last_deployed: 2026-12-30T11:34:37.552506047Z
+        deleted: 2026-12-30T11:34:45.733363392Z
         description: Deletion in progress (or silently failed)
         status: uninstalling
       config: { colour: red, hooks: [pre-delete] }
@@ -100,7 +100,7 @@ revisions:
             metadata: { name: pre-delete, annotations: { helm.sh/hook: pre-delete } }
             spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }
           events: [pre-delete]
-          last_run: { started_at: 2026-12-30T11:16:26.562470774Z, phase: Running }
+          last_run: { started_at: 2026-12-30T11:34:46.026544043Z, phase: Running }
           delete_policies: [before-hook-creation]
       version: 1
       namespace: mid-uninstall

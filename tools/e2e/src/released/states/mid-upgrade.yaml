@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 030eed1b-bfcb-4944-b627-2b87d8a72167
+      uid: ada4e054-4206-4fb9-badb-dec2d729e959
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,13 +22,13 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:26Z
+        - lastTransitionTime: 2026-12-30T11:34:44Z
           message: Running helm upgrade for revision 2 of Helm release mid-upgrade/web.
           observedGeneration: 2
           reason: Progressing
           status: Unknown
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:26Z
+        - lastTransitionTime: 2026-12-30T11:34:44Z
           message: Running helm upgrade for revision 2 of Helm release mid-upgrade/web.
           observedGeneration: 2
           reason: Progressing
@@ -37,7 +37,7 @@ releases:
       observedGeneration: 2
       revision: 2
 record:
-  metadata: { name: mid-upgrade.web.1d31d8ac67bb5c48, uid: 64f61b6c-d0da-4f8a-a5ac-de32b6cf4b92 }
+  metadata: { name: mid-upgrade.web.1d31d8ac67bb5c48, uid: 41666c04-e647-4a25-89a0-3de20ec0ccfb }
   spec:
     access: { user: system:serviceaccount:mid-upgrade:default }
     chart:
@@ -45,7 +45,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 64f61b6c-d0da-4f8a-a5ac-de32b6cf4b92
+    confirmedAs: 41666c04-e647-4a25-89a0-3de20ec0ccfb
     inventory:
       everDeployed: true
       objects:
@@ -56,14 +56,14 @@ record:
     lock:
       digest: b4f376dd18f2971c90e13dc4b076f01efef58e68
       operation: upgrade
-      replica: deployer-d9b2c54d0952
+      replica: deployer-ed857bc220c1
       revision: 2
-      since: 2026-12-30T11:16:25.518Z
+      since: 2026-12-30T11:34:43.654Z
     owner:
       kind: Release
       name: web
       namespace: mid-upgrade
-      uid: 030eed1b-bfcb-4944-b627-2b87d8a72167
+      uid: ada4e054-4206-4fb9-badb-dec2d729e959
     phase: Owned
     release: { cluster: local, name: web, namespace: mid-upgrade }
 revisions:
@@ -71,9 +71,9 @@ revisions:
       labels:
         belay.dev/digest: 2ec2d2c56ef63b6a3a129b0920efdb3f427c4419
         belay.dev/owner: 725bfd5a98f350d41fbe932121341ef820d2c40e
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629384'
+        modifiedAt: '1798630479'
         name: web
         owner: helm
         status: deployed
@@ -82,8 +82,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.572622747Z
-        last_deployed: 2026-12-30T11:16:23.572622747Z
+        first_deployed: 2026-12-30T11:34:37.418784419Z
+        last_deployed: 2026-12-30T11:34:37.418784419Z
         description: Install complete
         status: deployed
       config: { colour: red, extra: [old], hooks: [post-upgrade] }
@@ -117,9 +117,9 @@ revisions:
       labels:
         belay.dev/digest: b4f376dd18f2971c90e13dc4b076f01efef58e68
         belay.dev/owner: 725bfd5a98f350d41fbe932121341ef820d2c40e
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '2'
-        modifiedAt: '1798629384'
+        modifiedAt: '1798630479'
         name: web
         owner: helm
         status: pending-upgrade
@@ -128,8 +128,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.572622747Z
-        last_deployed: 2026-12-30T11:16:25.971186526Z
+        first_deployed: 2026-12-30T11:34:37.418784419Z
+        last_deployed: 2026-12-30T11:34:44.82181059Z
         description: Preparing upgrade
         status: pending-upgrade
       config: { colour: blue, extra: [new], hooks: [post-upgrade] }
@@ -155,7 +155,7 @@ revisions:
             metadata: { name: post-upgrade, annotations: { helm.sh/hook: post-upgrade } }
             spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }
           events: [post-upgrade]
-          last_run: { started_at: 2026-12-30T11:16:26.866567598Z, phase: Running }
+          last_run: { started_at: 2026-12-30T11:34:46.030435016Z, phase: Running }
           delete_policies: [before-hook-creation]
       version: 2
       namespace: mid-upgrade

@@ -1,6 +1,6 @@
 releases: []
 record:
-  metadata: { name: orphaned.web.a562ed488c953b5f, uid: d4d1efcf-921f-4623-b08b-aed1d895a073 }
+  metadata: { name: orphaned.web.a562ed488c953b5f, uid: 0c2bcf76-9dbd-4f44-955e-76579553aab3 }
   spec:
     access: { user: system:serviceaccount:orphaned:default }
     chart:
@@ -8,7 +8,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: d4d1efcf-921f-4623-b08b-aed1d895a073
+    confirmedAs: 0c2bcf76-9dbd-4f44-955e-76579553aab3
     inventory:
       everDeployed: true
       objects:
@@ -18,23 +18,23 @@ record:
     leftovers:
       - { apiVersion: v1, kind: ConfigMap, name: web, namespace: orphaned }
       - { apiVersion: v1, kind: ConfigMap, name: old, namespace: orphaned }
-    orphaned: { at: 2026-12-30T11:16:13Z, because: its deletion policy is Orphan }
+    orphaned: { at: 2026-12-30T11:34:02Z, because: its deletion policy is Orphan }
     owner:
       kind: Release
       name: web
       namespace: orphaned
-      uid: b30c0a00-a630-4dcd-9a77-0746c81968f5
+      uid: e19f9b04-0f61-470e-b176-a291519bbeee
     phase: Orphaned
     release: { cluster: local, name: web, namespace: orphaned }
-    releasedAt: 2026-12-30T11:16:13Z
+    releasedAt: 2026-12-30T11:34:01Z
 revisions:
   - metadata:
       labels:
         belay.dev/digest: 5223304b00188e1ed938bd62856a99ff387a0f03
         belay.dev/owner: d19803ff1475c0725ba03e74fb9ae2cc9a4f4f25
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629373'
+        modifiedAt: '1798630440'
         name: web
         owner: helm
         status: deployed
@@ -43,8 +43,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:12.832065592Z
-        last_deployed: 2026-12-30T11:16:12.832065592Z
+        first_deployed: 2026-12-30T11:33:59.481219923Z
+        last_deployed: 2026-12-30T11:33:59.481219923Z
         description: Install complete
         status: deployed
       config: { colour: red, extra: [old] }

@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 934ddb5c-07e0-4b11-aaf6-6c7cf40a3fa1
+      uid: 48416646-9918-4435-baaa-4069ad10f945
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,7 +22,7 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:25Z
+        - lastTransitionTime: 2026-12-30T11:34:42Z
           message: Helm release outdated/web is deployed at revision 2.
           observedGeneration: 2
           reason: Deployed
@@ -31,7 +31,7 @@ releases:
       observedGeneration: 2
       revision: 2
 record:
-  metadata: { name: outdated.web.4a8af030ed8a14e4, uid: 526e5f63-2f8a-4994-8c29-632a8ca7fc48 }
+  metadata: { name: outdated.web.4a8af030ed8a14e4, uid: 610fa396-b6c1-4499-8e14-431ffce3c40a }
   spec:
     access: { user: system:serviceaccount:outdated:default }
     chart:
@@ -39,7 +39,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 526e5f63-2f8a-4994-8c29-632a8ca7fc48
+    confirmedAs: 610fa396-b6c1-4499-8e14-431ffce3c40a
     inventory:
       everDeployed: true
       objects: [{ apiVersion: v1, kind: ConfigMap, name: web, namespace: outdated }]
@@ -48,7 +48,7 @@ record:
       kind: Release
       name: web
       namespace: outdated
-      uid: 934ddb5c-07e0-4b11-aaf6-6c7cf40a3fa1
+      uid: 48416646-9918-4435-baaa-4069ad10f945
     phase: Owned
     release: { cluster: local, name: web, namespace: outdated }
 revisions:
@@ -56,9 +56,9 @@ revisions:
       labels:
         belay.dev/digest: e36e942f8f564df403ad543d32bce059b61d5052
         belay.dev/owner: b34144ddcebc0b139ce7c6b503ed673901d63586
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629383'
+        modifiedAt: '1798630477'
         name: web
         owner: helm
         status: superseded
@@ -67,8 +67,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.448933638Z
-        last_deployed: 2026-12-30T11:16:23.448933638Z
+        first_deployed: 2026-12-30T11:34:37.178727834Z
+        last_deployed: 2026-12-30T11:34:37.178727834Z
         description: Install complete
         status: superseded
       config: { colour: red }
@@ -87,9 +87,9 @@ revisions:
       labels:
         belay.dev/digest: outdated
         belay.dev/owner: b34144ddcebc0b139ce7c6b503ed673901d63586
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '2'
-        modifiedAt: '1798629383'
+        modifiedAt: '1798630477'
         name: web
         owner: helm
         status: deployed
@@ -98,8 +98,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.448933638Z
-        last_deployed: 2026-12-30T11:16:24.994942997Z
+        first_deployed: 2026-12-30T11:34:37.178727834Z
+        last_deployed: 2026-12-30T11:34:42.276254994Z
         description: Upgrade complete
         status: deployed
       config: { colour: blue }

@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 1
       name: web
-      uid: b48d9e40-23d5-48ed-a01c-7bc10386249b
+      uid: 68b5f615-6c90-4d02-883f-9bef77de4db5
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,7 +22,7 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:24Z
+        - lastTransitionTime: 2026-12-30T11:34:40Z
           message: Helm release record-rebuilt/web is deployed at revision 1.
           observedGeneration: 1
           reason: Deployed
@@ -31,7 +31,7 @@ releases:
       observedGeneration: 1
       revision: 1
 record:
-  metadata: { name: record-rebuilt.web.00b68e96f6f2bd2e, uid: 72ef11a7-819f-4489-a9c5-362638f1b29b }
+  metadata: { name: record-rebuilt.web.00b68e96f6f2bd2e, uid: 638ae27d-2003-4bf6-80fd-cd8e103c65f1 }
   spec:
     access: { user: system:serviceaccount:record-rebuilt:default }
     inventory: { everDeployed: true, objects: [], revision: 0 }
@@ -39,7 +39,7 @@ record:
       kind: Release
       name: web
       namespace: record-rebuilt
-      uid: b48d9e40-23d5-48ed-a01c-7bc10386249b
+      uid: 68b5f615-6c90-4d02-883f-9bef77de4db5
     phase: Owned
     release: { cluster: local, name: web, namespace: record-rebuilt }
 revisions:
@@ -47,9 +47,9 @@ revisions:
       labels:
         belay.dev/digest: 5223304b00188e1ed938bd62856a99ff387a0f03
         belay.dev/owner: a7515cd6778332ca5f2dac330fe3b340b6ea2dbc
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629384'
+        modifiedAt: '1798630478'
         name: web
         owner: helm
         status: deployed
@@ -58,8 +58,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:23.586978298Z
-        last_deployed: 2026-12-30T11:16:23.586978298Z
+        first_deployed: 2026-12-30T11:34:36.965372849Z
+        last_deployed: 2026-12-30T11:34:36.965372849Z
         description: Install complete
         status: deployed
       config: { colour: red, extra: [old] }

@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 118d2091-7ab0-4812-8537-9ae4bdd29d75
+      uid: 3de31ca7-8860-4af8-80c5-f5e3c9256f9e
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,13 +22,13 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:31Z
+        - lastTransitionTime: 2026-12-30T11:34:52Z
           message: Running helm rollback for revision 3 of Helm release rollback-unrecorded/web.
           observedGeneration: 2
           reason: Progressing
           status: Unknown
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:31Z
+        - lastTransitionTime: 2026-12-30T11:34:52Z
           message: Running helm rollback for revision 3 of Helm release rollback-unrecorded/web.
           observedGeneration: 2
           reason: Progressing
@@ -37,14 +37,14 @@ releases:
       observedGeneration: 2
       revision: 3
 record:
-  metadata: { name: rollback-unrecorded.web.9bd020a619f5c27f, uid: 525901f5-2115-4ead-8c8e-5f34ff93b72a }
+  metadata: { name: rollback-unrecorded.web.9bd020a619f5c27f, uid: 8f1c8b7b-57cb-4109-96e6-85a0244cdc64 }
   spec:
     access: { user: system:serviceaccount:rollback-unrecorded:default }
     attempts:
       failedRevisions: 1
       failures: 1
       message: "The upgrade of Helm release rollback-unrecorded/web failed: failed to create resource: server-side apply failed for object rollback-unrecorded/Not_A_Name /v1, Kind=ConfigMap: ConfigMap \"<values.extra[1]>\" is invalid: metadata.name: Invalid value: \"<values.extra[1]>\": a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')."
-      nextAt: 2026-12-30T11:16:36.581Z
+      nextAt: 2026-12-30T11:34:58.942Z
       of: 79450608cf612e9eae405f8cd0cc5de9e7cc6d32
       reason: UpgradeFailed
       revision: 2
@@ -54,7 +54,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 525901f5-2115-4ead-8c8e-5f34ff93b72a
+    confirmedAs: 8f1c8b7b-57cb-4109-96e6-85a0244cdc64
     inventory:
       chartVersion: 1.0.0
       everDeployed: true
@@ -65,14 +65,14 @@ record:
       revision: 2
     lock:
       operation: rollback
-      replica: deployer-d9b2c54d0952
+      replica: deployer-ed857bc220c1
       revision: 3
-      since: 2026-12-30T11:16:31.680Z
+      since: 2026-12-30T11:34:54.397Z
     owner:
       kind: Release
       name: web
       namespace: rollback-unrecorded
-      uid: 118d2091-7ab0-4812-8537-9ae4bdd29d75
+      uid: 3de31ca7-8860-4af8-80c5-f5e3c9256f9e
     phase: Owned
     release: { cluster: local, name: web, namespace: rollback-unrecorded }
 revisions:
@@ -80,9 +80,9 @@ revisions:
       labels:
         belay.dev/digest: e36e942f8f564df403ad543d32bce059b61d5052
         belay.dev/owner: cf03af492613bd2054251e6142ab0e9af08a6aad
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629381'
+        modifiedAt: '1798630468'
         name: web
         owner: helm
         status: superseded
@@ -91,8 +91,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:21.013610684Z
-        last_deployed: 2026-12-30T11:16:21.013610684Z
+        first_deployed: 2026-12-30T11:34:27.361221362Z
+        last_deployed: 2026-12-30T11:34:27.361221362Z
         description: Install complete
         status: superseded
       config: { colour: red }
@@ -111,9 +111,9 @@ revisions:
       labels:
         belay.dev/digest: cab71c776b096a2077746f7280c90038a87a21a4
         belay.dev/owner: cf03af492613bd2054251e6142ab0e9af08a6aad
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '2'
-        modifiedAt: '1798629381'
+        modifiedAt: '1798630468'
         name: web
         owner: helm
         status: failed
@@ -122,8 +122,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:21.013610684Z
-        last_deployed: 2026-12-30T11:16:31.039520723Z
+        first_deployed: 2026-12-30T11:34:27.361221362Z
+        last_deployed: 2026-12-30T11:34:52.779480456Z
         description: "Upgrade \"web\" failed: failed to create resource: server-side apply failed for object rollback-unrecorded/Not_A_Name /v1, Kind=ConfigMap: ConfigMap \"Not_A_Name\" is invalid: metadata.name: Invalid value: \"Not_A_Name\": a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')"
         status: failed
       config: { colour: blue, extra: [new, Not_A_Name] }
@@ -152,9 +152,9 @@ revisions:
       labels:
         belay.dev/digest: e36e942f8f564df403ad543d32bce059b61d5052
         belay.dev/owner: cf03af492613bd2054251e6142ab0e9af08a6aad
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629392'
+        modifiedAt: '1798630495'
         name: web
         owner: helm
         status: deployed
@@ -163,8 +163,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:21.013610684Z
-        last_deployed: 2026-12-30T11:16:31.967546639Z
+        first_deployed: 2026-12-30T11:34:27.361221362Z
+        last_deployed: 2026-12-30T11:34:55.102375889Z
         description: Rollback to 1
         status: deployed
       config: { colour: red }

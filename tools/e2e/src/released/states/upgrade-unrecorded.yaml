@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 2
       name: web
-      uid: 0d820088-a9af-49f9-9848-db693d6c635d
+      uid: 1b93974c-83af-4160-a44f-0f9c53f704f2
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,13 +22,13 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:31Z
+        - lastTransitionTime: 2026-12-30T11:34:52Z
           message: Running helm upgrade for revision 2 of Helm release upgrade-unrecorded/web.
           observedGeneration: 2
           reason: Progressing
           status: Unknown
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:31Z
+        - lastTransitionTime: 2026-12-30T11:34:52Z
           message: Running helm upgrade for revision 2 of Helm release upgrade-unrecorded/web.
           observedGeneration: 2
           reason: Progressing
@@ -37,7 +37,7 @@ releases:
       observedGeneration: 2
       revision: 2
 record:
-  metadata: { name: upgrade-unrecorded.web.a022725366cdd066, uid: 5c4ab096-9392-4eca-adb3-15f0fc819693 }
+  metadata: { name: upgrade-unrecorded.web.a022725366cdd066, uid: 9bd9b6ef-11a1-41ff-bafa-6844ef6bbd91 }
   spec:
     access: { user: system:serviceaccount:upgrade-unrecorded:default }
     chart:
@@ -45,25 +45,25 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 5c4ab096-9392-4eca-adb3-15f0fc819693
+    confirmedAs: 9bd9b6ef-11a1-41ff-bafa-6844ef6bbd91
     inventory:
-      chartVersion: 1.0.0
       everDeployed: true
       objects:
         - { apiVersion: v1, kind: ConfigMap, name: web, namespace: upgrade-unrecorded }
         - { apiVersion: v1, kind: ConfigMap, name: old, namespace: upgrade-unrecorded }
+        - { apiVersion: v1, kind: ConfigMap, name: new, namespace: upgrade-unrecorded }
       revision: 1
     lock:
       digest: 01c93a2944e98f53e021292993f466d9670bf101
       operation: upgrade
-      replica: deployer-d9b2c54d0952
+      replica: deployer-ed857bc220c1
       revision: 2
-      since: 2026-12-30T11:16:30.371Z
+      since: 2026-12-30T11:34:51.302Z
     owner:
       kind: Release
       name: web
       namespace: upgrade-unrecorded
-      uid: 0d820088-a9af-49f9-9848-db693d6c635d
+      uid: 1b93974c-83af-4160-a44f-0f9c53f704f2
     phase: Owned
     release: { cluster: local, name: web, namespace: upgrade-unrecorded }
 revisions:
@@ -71,9 +71,9 @@ revisions:
       labels:
         belay.dev/digest: 5223304b00188e1ed938bd62856a99ff387a0f03
         belay.dev/owner: e9ed0efd89724e3aee7422173624baf5f6bcf334
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629380'
+        modifiedAt: '1798630468'
         name: web
         owner: helm
         status: superseded
@@ -82,8 +82,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:20.4730978Z
-        last_deployed: 2026-12-30T11:16:20.4730978Z
+        first_deployed: 2026-12-30T11:34:27.334627013Z
+        last_deployed: 2026-12-30T11:34:27.334627013Z
         description: Install complete
         status: superseded
       config: { colour: red, extra: [old] }
@@ -107,9 +107,9 @@ revisions:
       labels:
         belay.dev/digest: 01c93a2944e98f53e021292993f466d9670bf101
         belay.dev/owner: e9ed0efd89724e3aee7422173624baf5f6bcf334
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '2'
-        modifiedAt: '1798629380'
+        modifiedAt: '1798630468'
         name: web
         owner: helm
         status: deployed
@@ -118,8 +118,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:20.4730978Z
-        last_deployed: 2026-12-30T11:16:30.937133687Z
+        first_deployed: 2026-12-30T11:34:27.334627013Z
+        last_deployed: 2026-12-30T11:34:52.812316758Z
         description: Upgrade complete
         status: deployed
       config: { colour: blue, extra: [new] }

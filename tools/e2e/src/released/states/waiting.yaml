@@ -3,7 +3,7 @@ releases:
       finalizers: [belay.dev/uninstall]
       generation: 1
       name: web
-      uid: 91e0619d-41da-43fa-b25d-19a7b5403e2d
+      uid: 9aabf8c4-e5dd-489f-80c6-bc2c7755198f
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -22,7 +22,7 @@ releases:
       chartName: app
       chartVersion: 1.0.0
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:13Z
+        - lastTransitionTime: 2026-12-30T11:34:00Z
           message: Helm release waiting/web is deployed at revision 1.
           observedGeneration: 1
           reason: Deployed
@@ -30,7 +30,7 @@ releases:
           type: Ready
       observedGeneration: 1
       revision: 1
-  - metadata: { generation: 1, name: second, uid: 5deec326-d3c7-40e2-9097-1776f0a50bd3 }
+  - metadata: { generation: 1, name: second, uid: 73ff2cd0-f583-4d9a-90cf-66f115471577 }
     spec:
       adopt: false
       chart: { configMapRef: { key: chart.tgz, name: app-chart } }
@@ -49,13 +49,13 @@ releases:
     status:
       chartName: app
       conditions:
-        - lastTransitionTime: 2026-12-30T11:16:14Z
+        - lastTransitionTime: 2026-12-30T11:34:01Z
           message: Helm release waiting/web is owned by Release waiting/web. This Release is next in line and takes over when that one is deleted. To run beside it instead, create it with another releaseName.
           observedGeneration: 1
           reason: OwnershipConflict
           status: 'False'
           type: Ready
-        - lastTransitionTime: 2026-12-30T11:16:14Z
+        - lastTransitionTime: 2026-12-30T11:34:01Z
           message: Helm release waiting/web is owned by Release waiting/web. This Release is next in line and takes over when that one is deleted. To run beside it instead, create it with another releaseName.
           observedGeneration: 1
           reason: OwnershipConflict
@@ -63,7 +63,7 @@ releases:
           type: Stalled
       observedGeneration: 1
 record:
-  metadata: { name: waiting.web.d0dfa9e6585f6489, uid: 019c277d-db5e-4d18-87d9-336cc6e13c08 }
+  metadata: { name: waiting.web.d0dfa9e6585f6489, uid: 4838c255-a4a9-4bda-befc-79efb482ba1e }
   spec:
     access: { user: system:serviceaccount:waiting:default }
     chart:
@@ -71,7 +71,7 @@ record:
       name: app
       source: 3c121e360a71f738df37adaa12b4a18e2c21a1ae
       version: 1.0.0
-    confirmedAs: 019c277d-db5e-4d18-87d9-336cc6e13c08
+    confirmedAs: 4838c255-a4a9-4bda-befc-79efb482ba1e
     inventory:
       chartVersion: 1.0.0
       everDeployed: true
@@ -81,7 +81,7 @@ record:
       kind: Release
       name: web
       namespace: waiting
-      uid: 91e0619d-41da-43fa-b25d-19a7b5403e2d
+      uid: 9aabf8c4-e5dd-489f-80c6-bc2c7755198f
     phase: Owned
     release: { cluster: local, name: web, namespace: waiting }
 revisions:
@@ -89,9 +89,9 @@ revisions:
       labels:
         belay.dev/digest: e36e942f8f564df403ad543d32bce059b61d5052
         belay.dev/owner: 9c91b6d653fd5373b39532036aa82aae22e315ff
-        belay.dev/replica: deployer-d9b2c54d0952
+        belay.dev/replica: deployer-ed857bc220c1
         belay.dev/revision: '1'
-        modifiedAt: '1798629373'
+        modifiedAt: '1798630439'
         name: web
         owner: helm
         status: deployed
@@ -100,8 +100,8 @@ revisions:
     payload:
       name: web
       info:
-        first_deployed: 2026-12-30T11:16:12.994672297Z
-        last_deployed: 2026-12-30T11:16:12.994672297Z
+        first_deployed: 2026-12-30T11:33:59.193617773Z
+        last_deployed: 2026-12-30T11:33:59.193617773Z
         description: Install complete
         status: deployed
       config: { colour: red }
