@@ -4,7 +4,7 @@ const DECISIONS = 'apps/*/src/**/{decide,deletion,holds,protection,transition,re
 const RULES = [
   'apps/plunger/src/flux/{ending,holding,repair}',
   'libs/controller/src/replicas/{lease,sighting,tenure}',
-  'libs/flux/src/{deletion,repair,sharing,suspension}',
+  'libs/flux/src/rules/{deletion,repair,sharing,suspension}',
   'libs/helm/src/repair/{diagnose,liveness}',
   'libs/k8s/src/carry-over',
   'libs/releases/src/{attempts,eligibility,line,lock,stamp,tenancy,flux/contest}',

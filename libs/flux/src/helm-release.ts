@@ -3,7 +3,7 @@ import { objectMetaSchema, withMetadata, type Kind, type KubeObject, type Object
 import * as z from 'zod';
 import { FINALIZER_MANAGER, FLUX_FINALIZER } from './names';
 
-/** The kind is Flux's to change. A field that we cannot read counts as absent, and does not hide the object. */
+/** Flux may change its schema, so a field that we cannot parse counts as absent and does not hide the object. */
 const lenient = <T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodCatch<z.ZodOptional<T>>> =>
   schema.optional().catch(undefined).optional();
 
@@ -32,15 +32,13 @@ const metadataSchema = objectMetaSchema.extend({
   ),
 });
 
-// What says where the release is, or whether it is suspended, is never guessed at.
-const place = z.string().optional();
-
+// The fields that locate or suspend the release are parsed strictly, because a guess could repair the wrong release.
 const specSchema = z.object({
   suspend: z.boolean().optional(),
-  releaseName: place,
-  targetNamespace: place,
-  storageNamespace: place,
-  serviceAccountName: place,
+  releaseName: z.string().optional(),
+  targetNamespace: z.string().optional(),
+  storageNamespace: z.string().optional(),
+  serviceAccountName: z.string().optional(),
   kubeConfig: z.object({ secretRef: lenient(z.object({ name: z.string(), key: text })) }).optional(),
   timeout: text,
   uninstall: lenient(z.object({ timeout: text })),
@@ -101,7 +99,7 @@ export function conditionOf({ status }: HelmRelease, type: string): FluxConditio
   return status.conditions?.find((condition) => condition.type === type);
 }
 
-/** Flux has finished with today's spec, or with its deletion. */
+/** Whether Flux has reconciled the current generation, which a deletion raises too. */
 export function isObserved({ metadata, status }: HelmRelease): boolean {
   return status.observedGeneration === metadata.generation;
 }
@@ -118,7 +116,7 @@ export function inventoryOf({ status }: HelmRelease): ObjectRef[] {
 }
 
 /** Sets annotations, and removes those given as undefined. */
-export function annotated<T extends KubeObject>(object: T, change: Record<string, string | undefined>): T {
+export function withAnnotations<T extends KubeObject>(object: T, change: Record<string, string | undefined>): T {
   const entries = Object.entries({ ...object.metadata.annotations, ...change });
   const kept = entries.filter((entry): entry is [string, string] => entry[1] !== undefined);
   return withMetadata(object, { annotations: Object.fromEntries(kept) });

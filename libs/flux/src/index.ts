@@ -1,31 +1,55 @@
 export {
-  annotated,
   conditionOf,
   HelmReleases,
   inventoryOf,
   isObserved,
   ownerRefOf,
+  withAnnotations,
   type HelmRelease,
 } from './helm-release';
-export { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './deletion';
 export { declaredLocation, destinationOf, locationOf, type FluxLocation } from './location';
 export { effectiveMode, type FluxMode } from './mode';
-export * from './names';
-export { noted, noteOf, unlistedOf, withUnlisted, type Note } from './note';
+export {
+  COZYSTACK,
+  FLUX_FINALIZER,
+  MODE_ANNOTATION,
+  NAME_LABEL,
+  NAMESPACE_LABEL,
+  PROCESSED_REVISION,
+  PROGRESS_ANNOTATION,
+  REPAIR_FINALIZER,
+  REQUESTED_AT,
+  RESET_AT,
+  SUSPENDED_MARKER,
+  TO_PRUNE_ANNOTATION,
+} from './names';
+export {
+  objectsToPruneOf,
+  repairProgressOf,
+  withObjectsToPrune,
+  withRepairProgress,
+  type RepairProgress,
+} from './progress';
+export { hasHandledRequest, reconcileRequestedAt, requestReconcile } from './reconcile-request';
+export { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './rules/deletion';
 export {
   blockingUninstall,
   firstUnreadable,
-  fluxSays,
   hasFailedToUninstall,
   hasMoved,
   isUnfinishedInstall,
   newestReadable,
-  NO_DEPLOYED,
   planRepair,
+  storageErrorOf,
   type Diagnosis,
-  type RepairPlan,
-} from './repair';
-export { detached, processedRevision, reaped, resumed, suspended, suspensionOf } from './suspension';
-export { hasAnswered, woken, wokenAt } from './wake';
+} from './rules/repair';
+export { hasLostFinalizer, sharersOf, storageIdOf } from './rules/sharing';
+export {
+  detachPlunger,
+  liftSuspension,
+  processedRevision,
+  removeStaleMarker,
+  suspendForRepair,
+  suspensionOf,
+} from './rules/suspension';
 export { sampleHelmRelease, suspendedBy } from './sample';
-export { hasLostFinalizer, sharersOf, storageIdOf } from './sharing';

@@ -16,13 +16,13 @@ export function declaredLocation({ metadata, spec }: HelmRelease): FluxLocation 
   const name = spec.releaseName || (spec.targetNamespace ? `${spec.targetNamespace}-${metadata.name}` : metadata.name);
   return {
     name: shorten(name),
-    // Its own namespace, not the target.
+    // Flux's default is the HelmRelease's namespace, not the target namespace.
     storageNamespace: spec.storageNamespace || metadata.namespace,
     targetNamespace: spec.targetNamespace || metadata.namespace,
   };
 }
 
-/** Where the release is. After an edit that moves it, that is the old place until Flux has uninstalled it there. */
+/** Where the release is. After an edit that moves it, that is the old location until Flux has uninstalled it there. */
 export function locationOf(release: HelmRelease): FluxLocation {
   const declared = declaredLocation(release);
   const latest = release.status.history?.[0];

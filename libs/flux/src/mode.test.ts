@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { effectiveMode } from './mode';
 
-const saying = (mode?: string) => ({
+const withMode = (mode?: string) => ({
   metadata: { annotations: mode === undefined ? undefined : { 'belay.dev/flux-mode': mode } },
 });
 
@@ -20,5 +20,5 @@ test.each([
   ['enforce', undefined, '', 'observe'],
   ['enforce', 'off', 'nonsense', 'off'],
 ] as const)('the setting %s, the namespace %j and the HelmRelease %j give %s', (setting, namespace, own, expected) => {
-  expect(effectiveMode(setting, saying(namespace), saying(own))).toBe(expected);
+  expect(effectiveMode(setting, withMode(namespace), withMode(own))).toBe(expected);
 });

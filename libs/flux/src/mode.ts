@@ -9,15 +9,15 @@ export type FluxMode = (typeof MODES)[number];
 type Annotated = { metadata: Pick<KubeObject['metadata'], 'annotations'> };
 
 /**
- * A namespace is an administrator's, and overrides the setting. A HelmRelease may be a tenant's, and can only
- * lower it. A value that is no mode may be a misspelt `off`, so it stops Belay from acting.
+ * The annotation on a namespace overrides the setting, because an administrator writes it. That on a HelmRelease can
+ * only lower the mode, because a tenant may write it. An unknown value may be a misspelt `off`, so it never enforces.
  */
 export function effectiveMode(setting: FluxMode, namespace: Annotated | undefined, release?: Annotated): FluxMode {
-  const ofNamespace = wish(namespace, setting);
-  return lower(ofNamespace, wish(release, ofNamespace));
+  const ofNamespace = annotatedMode(namespace, setting);
+  return lower(ofNamespace, annotatedMode(release, ofNamespace));
 }
 
-function wish(object: Annotated | undefined, inherited: FluxMode): FluxMode {
+function annotatedMode(object: Annotated | undefined, inherited: FluxMode): FluxMode {
   const value = object?.metadata.annotations?.[MODE_ANNOTATION];
   if (value === undefined) return inherited;
   return MODES.find((mode) => mode === value) ?? lower(inherited, 'observe');

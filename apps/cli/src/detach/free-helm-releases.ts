@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { detached, HelmReleases, inventoryOf, isObserved, locationOf, REPAIR_FINALIZER } from '@belay/flux';
-import { resumed, suspensionOf, type HelmRelease } from '@belay/flux';
+import { detachPlunger, HelmReleases, inventoryOf, isObserved, locationOf, REPAIR_FINALIZER } from '@belay/flux';
+import { liftSuspension, suspensionOf, type HelmRelease } from '@belay/flux';
 import { formatKey, hasFinalizer, isTerminating, type Client } from '@belay/k8s';
 import { counted } from '../terminal/text';
 import { changeEach, listIfServed, type Step } from './step';
@@ -28,8 +28,8 @@ async function free(client: Client, first: HelmRelease, left: string[]): Promise
     let seen = release;
     const written = await client.patch(HelmReleases, release, (live) => {
       seen = live;
-      if (!awaitsFlux(live)) return detached(live, Date.now());
-      return suspensionOf(live) === 'ours' ? resumed(live, Date.now()) : undefined;
+      if (!awaitsFlux(live)) return detachPlunger(live, Date.now());
+      return suspensionOf(live) === 'ours' ? liftSuspension(live, Date.now()) : undefined;
     });
     if (!awaitsFlux(seen) && isLeftInstalled(seen)) left.push(describeLeft(seen));
     if (written.outcome === 'gone') return true;

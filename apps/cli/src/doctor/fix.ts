@@ -1,5 +1,5 @@
 import { Releases } from '@belay/api';
-import { HelmReleases, ownerRefOf, woken, type HelmRelease } from '@belay/flux';
+import { HelmReleases, ownerRefOf, requestReconcile, type HelmRelease } from '@belay/flux';
 import {
   backUp,
   believed,
@@ -142,7 +142,7 @@ async function wakeFlux(client: Client, { helmRelease }: Repairable, { next }: S
   if (!helmRelease || helmRelease.spec.suspend) return next;
   const who = describeOwner(ownerRefOf(helmRelease));
   try {
-    await client.patch(HelmReleases, helmRelease, (live) => woken(live, Date.now()));
+    await client.patch(HelmReleases, helmRelease, (live) => requestReconcile(live, Date.now()));
     return [step(`Flux has been asked to reconcile ${who}.`), ...next.slice(1)];
   } catch (error) {
     warn(`Cannot ask Flux to reconcile ${who}: ${messageOf(error)}`);

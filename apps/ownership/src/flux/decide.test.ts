@@ -1,4 +1,4 @@
-import { sampleHelmRelease, withUnlisted } from '@belay/flux';
+import { sampleHelmRelease, withObjectsToPrune } from '@belay/flux';
 import { fluxClaimOf } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { configMap, inventory, recordOf, recordKey } from '../facts.fixture';
@@ -56,7 +56,7 @@ test.each([
 
 test('what only a deleted revision had made is on record too', () => {
   const stray = { ...configMap, name: 'stray' };
-  const release = withUnlisted(sampleHelmRelease({ status: listing }), [stray]);
+  const release = withObjectsToPrune(sampleHelmRelease({ status: listing }), [stray]);
   expect(decided({ release })).toMatchObject({ spec: { inventory: { objects: [configMap, stray] } } });
 });
 

@@ -1,5 +1,5 @@
 import type { Ownership, OwnershipSpec } from '@belay/api';
-import { inventoryOf, unlistedOf, type FluxMode, type HelmRelease } from '@belay/flux';
+import { inventoryOf, objectsToPruneOf, type FluxMode, type HelmRelease } from '@belay/flux';
 import { distinctObjects, objectId } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
 import { isHeldByFlux, hasSameName, type FluxClaim, type RecordKey } from '@belay/releases';
@@ -46,7 +46,7 @@ function specFor({ release, claim, recordKey, record }: Facts): OwnershipSpec {
   // Flux empties its list as it lets go, and before its first run it has none.
   const known = listed.length > 0 ? listed : (inventory?.objects ?? []);
   // What only a revision that the plunger deleted had made is on no list of Flux's.
-  const objects = distinctObjects([...known, ...unlistedOf(release)]);
+  const objects = distinctObjects([...known, ...objectsToPruneOf(release)]);
   const own = new Set([...objects, ...(inventory?.objects ?? [])].map(objectId));
   const others = leftovers.filter((ref) => !own.has(objectId(ref)));
   return {

@@ -1,5 +1,13 @@
-import { annotated, COZYSTACK, noted, noteOf, PROCESSED_REVISION, reaped, REPAIR_FINALIZER } from '@belay/flux';
-import { suspended, woken, type HelmRelease } from '@belay/flux';
+import {
+  withAnnotations,
+  COZYSTACK,
+  withRepairProgress,
+  repairProgressOf,
+  PROCESSED_REVISION,
+  removeStaleMarker,
+  REPAIR_FINALIZER,
+} from '@belay/flux';
+import { suspendForRepair, requestReconcile, type HelmRelease } from '@belay/flux';
 import { addFinalizer } from '@belay/k8s';
 import { amend } from './actions/amend';
 import { deleteRecorded } from './actions/delete';
@@ -25,32 +33,37 @@ export function act(context: Context, release: HelmRelease, step: Step, observat
     case 'resume':
       return resume(context, release);
     case 'reap':
-      return mark(context, release, (live) => reaped(live, step.marker));
+      return mark(context, release, (live) => removeStaleMarker(live, step.marker));
     case 'hold':
       return mark(context, release, (live) => addFinalizer(live, REPAIR_FINALIZER));
     case 'let go':
       return letGo(context, release);
     case 'forget note':
-      return mark(context, release, (live) => noted(live, undefined));
+      return mark(context, release, (live) => withRepairProgress(live, undefined));
     case 'forget revision':
       return mark(context, release, (live) =>
-        annotated(live, { [PROCESSED_REVISION]: undefined, [COZYSTACK.processed]: undefined }),
+        withAnnotations(live, { [PROCESSED_REVISION]: undefined, [COZYSTACK.processed]: undefined }),
       );
     case 'wake':
       return mark(context, release, (live) => {
-        const note = noteOf(live);
-        return woken(noted(live, note && { ...note, step: 'amended' }), context.app.clock.now());
+        const note = repairProgressOf(live);
+        return requestReconcile(
+          withRepairProgress(live, note && { ...note, step: 'amended' }),
+          context.app.clock.now(),
+        );
       });
     case 'orphan':
       return orphan(context, observed(), step.reason);
     case 'announce':
       return mark(context, release, (live) =>
-        addFinalizer(noted(live, noteOn(scene(), 'amending', step.revision)), REPAIR_FINALIZER),
+        addFinalizer(withRepairProgress(live, noteOn(scene(), 'amending', step.revision)), REPAIR_FINALIZER),
       );
     case 'amend':
       return amend(context, scene(), step.problems);
     case 'suspend':
-      return mark(context, release, (live) => suspended(noted(live, noteOn(scene(), 'suspended', step.revision))));
+      return mark(context, release, (live) =>
+        suspendForRepair(withRepairProgress(live, noteOn(scene(), 'suspended', step.revision))),
+      );
     case 'record':
       return record(context, scene(), step.revision);
     case 'delete':

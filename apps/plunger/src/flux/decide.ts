@@ -1,14 +1,14 @@
 import {
   COZYSTACK,
-  hasAnswered,
+  hasHandledRequest,
   isObserved,
-  noteOf,
+  repairProgressOf,
   processedRevision,
-  reaped,
+  removeStaleMarker,
   REPAIR_FINALIZER,
   SUSPENDED_MARKER,
   suspensionOf,
-  unlistedOf,
+  objectsToPruneOf,
   type HelmRelease,
 } from '@belay/flux';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
@@ -59,17 +59,18 @@ export function decideByMarks(marks: Marks): Decision | undefined {
     if (mode !== 'enforce') return resume(`its mode is now ${mode}`);
     return now < notBefore ? resume('a step of its repair failed') : undefined;
   }
-  if (reaped(release, SUSPENDED_MARKER)) return { action: 'reap', marker: SUSPENDED_MARKER };
+  if (removeStaleMarker(release, SUSPENDED_MARKER)) return { action: 'reap', marker: SUSPENDED_MARKER };
   // Short of enforce, Cozystack's plunger may still be the one in charge.
   if (mode === 'enforce') {
     if (suspension === 'inherited') return resume("Cozystack's flux-plunger left it suspended");
-    if (reaped(release, COZYSTACK.suspended)) return { action: 'reap', marker: COZYSTACK.suspended };
+    if (removeStaleMarker(release, COZYSTACK.suspended)) return { action: 'reap', marker: COZYSTACK.suspended };
   }
 
   if (isTerminating(release)) return isHeld || needsHelp(marks) ? undefined : rest;
   if (mode === 'enforce' && suspension === 'none') return undefined;
   if (isHeld) return letGo(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');
-  if (noteOf(release) && !isSweepOwed(release)) return { action: 'forget note', reason: 'its repair was called off' };
+  if (repairProgressOf(release) && !isSweepOwed(release))
+    return { action: 'forget note', reason: 'its repair was called off' };
   return mode === 'observe' && suspension === 'none' ? undefined : rest;
 }
 
@@ -87,12 +88,12 @@ function decideSuspended(facts: Facts): Decision {
 }
 
 function isSweepOwed(release: HelmRelease): boolean {
-  return noteOf(release) !== undefined && unlistedOf(release).length > 0;
+  return repairProgressOf(release) !== undefined && objectsToPruneOf(release).length > 0;
 }
 
 /** Flux has looked since it was woken, and what it calls ready is what Helm has stored. */
 function hasRecovered({ release, storage }: Readable): boolean {
   const newest = storage.history.at(-1);
-  const isReady = readiness(release) === 'True' && isObserved(release) && hasAnswered(release);
+  const isReady = readiness(release) === 'True' && isObserved(release) && hasHandledRequest(release);
   return isReady && newest?.status === 'deployed' && newest.number === release.status.history?.[0]?.version;
 }

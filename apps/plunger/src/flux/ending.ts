@@ -1,7 +1,13 @@
 import { parseDuration } from '@belay/api';
-import { blockingUninstall, canFluxUninstall, FLUX_FINALIZER, hasAnswered, hasFailedToUninstall } from '@belay/flux';
-import { inventoryOf, isObserved, lacksHistory, newestReadable, noteOf, REPAIR_FINALIZER } from '@belay/flux';
-import { suspensionOf, unlistedOf, type HelmRelease } from '@belay/flux';
+import {
+  blockingUninstall,
+  canFluxUninstall,
+  FLUX_FINALIZER,
+  hasHandledRequest,
+  hasFailedToUninstall,
+} from '@belay/flux';
+import { inventoryOf, isObserved, lacksHistory, newestReadable, repairProgressOf, REPAIR_FINALIZER } from '@belay/flux';
+import { suspensionOf, objectsToPruneOf, type HelmRelease } from '@belay/flux';
 import { hasFinalizer } from '@belay/k8s';
 import { hasNoRelease } from '@belay/releases';
 import { isReadable, lastWoken, rest, wait, type Decision, type Facts, type Marks, type Readable } from './facts';
@@ -77,7 +83,7 @@ function decideVacant(facts: Readable): Decision {
   const { helmChart, inventory } = release.status;
   const finish: Decision = { action: 'finish', pruneObjects: mode === 'enforce' };
   // The delete hooks are in the revision that the repair deleted. Flux drops its inventory if it has uninstalled since.
-  if (mode === 'enforce' && stepOf(release) === 'recorded' && unlistedOf(release).length > 0 && inventory) {
+  if (mode === 'enforce' && stepOf(release) === 'recorded' && objectsToPruneOf(release).length > 0 && inventory) {
     return hasLetGo(release) ? { action: 'restore revision' } : isOverdue(facts) ? finish : WAITING;
   }
   // Flux deletes the HelmChart that it made after the uninstall, and needs the HelmRelease for that.
@@ -87,7 +93,7 @@ function decideVacant(facts: Readable): Decision {
 function decideUnseen(facts: Facts): Decision {
   const { release } = facts;
   if (!hasLetGo(release)) return isOverdue(facts) ? OVERDUE : WAITING;
-  const isListed = inventoryOf(release).length + unlistedOf(release).length > 0;
+  const isListed = inventoryOf(release).length + objectsToPruneOf(release).length > 0;
   return release.status.storageNamespace === undefined && !isListed
     ? { action: 'let go', reason: 'Flux has uninstalled it' }
     : { action: 'orphan', reason: 'Flux let it go, and Belay cannot see its storage' };
@@ -103,11 +109,11 @@ function decideUnblocking({ release, storage, mode, now, notBefore }: Readable):
 }
 
 export function restoresOf(release: HelmRelease): number {
-  return noteOf(release)?.restores ?? 0;
+  return repairProgressOf(release)?.restores ?? 0;
 }
 
 function hasLetGo(release: HelmRelease): boolean {
-  return !hasFinalizer(release, FLUX_FINALIZER) && isObserved(release) && hasAnswered(release);
+  return !hasFinalizer(release, FLUX_FINALIZER) && isObserved(release) && hasHandledRequest(release);
 }
 
 function isRetrying(release: HelmRelease): boolean {

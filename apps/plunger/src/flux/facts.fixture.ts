@@ -1,4 +1,4 @@
-import { sampleHelmRelease, suspendedBy, type Note } from '@belay/flux';
+import { sampleHelmRelease, suspendedBy, type RepairProgress } from '@belay/flux';
 import type { Problem, Revision, RevisionStatus, SignOfLife } from '@belay/helm';
 import { decide } from './decide';
 import type { Facts } from './facts';
@@ -23,7 +23,7 @@ export interface Scene extends Partial<
   writtenAgo?: number;
   suspendedBy?: string[];
   annotations?: Record<string, string>;
-  note?: Partial<Note>;
+  note?: Partial<RepairProgress>;
   finalizers?: string[];
   deletedAgo?: number;
   ready?: [string, string?];

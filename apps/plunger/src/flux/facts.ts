@@ -1,4 +1,4 @@
-import { conditionOf, wokenAt, type FluxMode, type HelmRelease } from '@belay/flux';
+import { conditionOf, reconcileRequestedAt, type FluxMode, type HelmRelease } from '@belay/flux';
 import type { Problem, Revision, SignOfLife } from '@belay/helm';
 import type { FluxDiagnosis } from '@belay/releases';
 
@@ -73,7 +73,7 @@ export function readiness(release: HelmRelease): string | undefined {
 
 /** When Flux was last asked to look. A time in the future is a token like any other, and must extend no deadline. */
 export function lastWoken({ release, now }: Marks): number {
-  const time = wokenAt(release) ?? 0;
+  const time = reconcileRequestedAt(release) ?? 0;
   return time <= now + CLOCK_SKEW ? time : 0;
 }
 

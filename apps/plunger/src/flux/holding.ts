@@ -1,4 +1,11 @@
-import { conditionOf, fluxSays, lacksHistory, noteOf, REPAIR_FINALIZER, type HelmRelease } from '@belay/flux';
+import {
+  conditionOf,
+  lacksHistory,
+  repairProgressOf,
+  REPAIR_FINALIZER,
+  storageErrorOf,
+  type HelmRelease,
+} from '@belay/flux';
 import { unchangedSince, type History } from '@belay/helm';
 import { hasFinalizer } from '@belay/k8s';
 import { hasNoRelease } from '@belay/releases';
@@ -13,7 +20,7 @@ export function holdFrom(release: HelmRelease, history: History): number | undef
   const newest = history.at(-1);
   if (!newest || hasNoRelease(history) || status.storageNamespace === undefined) return undefined;
   // Helm can decode none of them.
-  if (fluxSays(release, /no revision for release/)) return 0;
+  if (storageErrorOf(release) === 'no readable revision') return 0;
   const known = status.history?.[0];
   // Flux empties its history as soon as it meets an uninstall that it has not noted, so we must be there first.
   if (newest.status === 'uninstalling') return known?.status === 'uninstalling' ? undefined : 0;
@@ -26,7 +33,7 @@ export function holdFrom(release: HelmRelease, history: History): number | undef
 export function decideHolding({ release, storage, isBelays, now }: Facts): Decision | undefined {
   const isHeld = hasFinalizer(release, REPAIR_FINALIZER);
   // A repair makes Flux empty its history, or leaves objects that no revision lists.
-  if (noteOf(release)) return isHeld ? undefined : { action: 'hold', reason: 'it is being repaired' };
+  if (repairProgressOf(release)) return isHeld ? undefined : { action: 'hold', reason: 'it is being repaired' };
   if (!storage.ok) return isHeld && !lacksHistory(release) ? ABLE : undefined;
   const from = isBelays ? undefined : holdFrom(release, storage.history);
   if (from === undefined) return isHeld ? ABLE : undefined;

@@ -2,7 +2,7 @@ import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller'
 import {
   hasFailedToUninstall,
   lacksHistory,
-  noteOf,
+  repairProgressOf,
   ownerRefOf,
   processedRevision,
   REPAIR_FINALIZER,
@@ -31,7 +31,7 @@ export async function glance(context: Context, release: HelmRelease): Promise<Re
   const early = decideByMarks(marks);
   if (early) return early.action === 'rest' ? done : undefined;
   if (isTerminating(release)) return undefined;
-  if (release.spec.suspend || hasFinalizer(release, REPAIR_FINALIZER) || noteOf(release)) return undefined;
+  if (release.spec.suspend || hasFinalizer(release, REPAIR_FINALIZER) || repairProgressOf(release)) return undefined;
 
   const processed = marks.mode === 'enforce' ? (processedRevision(release) ?? 0) : 0;
   if (readiness(release) === 'True' && processed > (release.status.history?.[0]?.version ?? 0)) return undefined;

@@ -1,22 +1,22 @@
 import {
   firstUnreadable,
-  fluxSays,
-  hasAnswered,
   hasFailedToUninstall,
+  hasHandledRequest,
   hasMoved,
   isUnfinishedInstall,
+  newestReadable,
+  objectsToPruneOf,
+  planRepair,
+  processedRevision,
+  repairProgressOf,
+  storageErrorOf,
+  type HelmRelease,
+  type RepairProgress,
 } from '@belay/flux';
-import { newestReadable, NO_DEPLOYED, noteOf, planRepair, processedRevision, unlistedOf } from '@belay/flux';
-import type { HelmRelease, Note } from '@belay/flux';
 import { describeSign, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
 import { isPending } from '@belay/releases';
 import { explainForeign, explainPlan, explainSpent } from './explain';
-import { isReadable, readiness, rest, wait } from './facts';
-import type { Decision, Facts, Plan, Readable } from './facts';
-
-const BLOCKED = new RegExp(
-  `${NO_DEPLOYED.source}|release: already exists|no revision for release|current release manifest`,
-);
+import { isReadable, readiness, rest, wait, type Decision, type Facts, type Plan, type Readable } from './facts';
 
 /** For a HelmRelease that is neither suspended nor terminating, in `observe` or `enforce`. */
 export function decideRepair(facts: Facts): Decision {
@@ -88,10 +88,10 @@ export function deletedWith({ storage }: Readable): History {
 
 function isBeyondAmending(facts: Readable, newest: Revision): boolean {
   const { release, strategy } = facts;
-  const note = noteOf(release);
+  const note = repairProgressOf(release);
   if (!isLost(facts, newest)) return false;
   if (note?.revision === newest.number) {
-    if (note.step === 'amended' && hasAnswered(release)) return true;
+    if (note.step === 'amended' && hasHandledRequest(release)) return true;
     if (note.step !== 'amending' && note.step !== 'amended' && notedRevision(facts)) return true;
   }
   return strategy === 'delete' && has(facts, 'unfinished', newest);
@@ -100,7 +100,7 @@ function isBeyondAmending(facts: Readable, newest: Revision): boolean {
 /** Unfinished; or marked failed, and Flux still finds nothing to upgrade from. */
 function isLost(facts: Readable, revision: Revision): boolean {
   if (has(facts, 'unfinished', revision)) return !isPending(revision);
-  return revision.status === 'failed' && fluxSays(facts.release, NO_DEPLOYED);
+  return revision.status === 'failed' && storageErrorOf(facts.release) === 'no deployed revision';
 }
 
 /** Asked again before each step of a deletion, so that no note can have a sound revision deleted. */
@@ -116,13 +116,13 @@ function isBelowProcessed({ release, storage }: Readable, revision: Revision): b
   return revision.number < (processedRevision(release) ?? 0) && !isUnfinishedInstall(storage);
 }
 
-export function stepOf(release: HelmRelease): Note['step'] | undefined {
-  return noteOf(release)?.step;
+export function stepOf(release: HelmRelease): RepairProgress['step'] | undefined {
+  return repairProgressOf(release)?.step;
 }
 
 /** The revision that the note is about, if nobody has written it since. */
 export function notedRevision({ release, storage }: Readable): Revision | undefined {
-  const note = noteOf(release);
+  const note = repairProgressOf(release);
   return storage.history.find(
     ({ number, resourceVersion }) => number === note?.revision && resourceVersion === note.version,
   );
@@ -134,14 +134,14 @@ export function standsSince(history: History): number {
 }
 
 function decideTidying({ release, storage }: Readable): Decision {
-  const note = noteOf(release);
+  const note = repairProgressOf(release);
   const newest = storage.history.at(-1);
   // Until Flux has answered we cannot tell whether amending worked. While objects are unlisted a sweep is owed.
   const isAwaited =
     note?.step === 'amended' &&
     newest?.number === note.revision &&
-    !(hasAnswered(release) && readiness(release) !== 'Unknown');
-  if (note && !isAwaited && unlistedOf(release).length === 0)
+    !(hasHandledRequest(release) && readiness(release) !== 'Unknown');
+  if (note && !isAwaited && objectsToPruneOf(release).length === 0)
     return { action: 'forget note', reason: 'its repair is over' };
   // After a fresh install the numbers start again, and the old one would forbid every repair.
   if (
@@ -155,7 +155,8 @@ function decideTidying({ release, storage }: Readable): Decision {
 }
 
 function decideUnseen({ release, storage }: Facts): Decision {
-  if (storage.ok || !fluxSays(release, BLOCKED)) return noteOf(release) ? wait("Helm's storage cannot be read") : rest;
+  if (storage.ok || !storageErrorOf(release))
+    return repairProgressOf(release) ? wait("Helm's storage cannot be read") : rest;
   const message = `Flux reports a stuck release, and Belay cannot look at it. ${storage.message}`;
   return { action: 'report', reason: 'CannotRepair', about: 'access', message, requeueAfter: true };
 }

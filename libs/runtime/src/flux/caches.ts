@@ -1,7 +1,7 @@
 import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import {
-  annotated,
+  withAnnotations,
   destinationOf,
   effectiveMode,
   HelmReleases,
@@ -195,10 +195,10 @@ function contestedBy(release: HelmRelease): Key[] {
 
 /** kubectl's copy of the object holds its values. */
 function withoutLastApplied(release: HelmRelease): HelmRelease {
-  return annotated(release, { 'kubectl.kubernetes.io/last-applied-configuration': undefined });
+  return withAnnotations(release, { 'kubectl.kubernetes.io/last-applied-configuration': undefined });
 }
 
 function withOnlyItsMode(namespace: KubeObject): KubeObject {
   const bare = withMetadata(namespace, { labels: undefined, annotations: undefined });
-  return annotated(bare, { [MODE_ANNOTATION]: namespace.metadata.annotations?.[MODE_ANNOTATION] });
+  return withAnnotations(bare, { [MODE_ANNOTATION]: namespace.metadata.annotations?.[MODE_ANNOTATION] });
 }

@@ -4,11 +4,11 @@ import {
   FLUX_FINALIZER,
   PROCESSED_REVISION,
   REPAIR_FINALIZER,
-  REPAIR_NOTE,
+  PROGRESS_ANNOTATION,
   REQUESTED_AT,
   RESET_AT,
   SUSPENDED_MARKER,
-  UNLISTED,
+  TO_PRUNE_ANNOTATION,
 } from '@belay/flux';
 import type { AnyObject } from '@belay/k8s';
 import * as z from 'zod';
@@ -19,9 +19,9 @@ export const handsOff: Invariant[] = [keepsMetadata, keepsSuspensions];
 const OWN_ANNOTATIONS = [
   WAITED_AS_ANNOTATION,
   PROCESSED_REVISION,
-  REPAIR_NOTE,
+  PROGRESS_ANNOTATION,
   SUSPENDED_MARKER,
-  UNLISTED,
+  TO_PRUNE_ANNOTATION,
   REQUESTED_AT,
   RESET_AT,
 ];

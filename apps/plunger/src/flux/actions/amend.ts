@@ -1,4 +1,4 @@
-import { noted, woken } from '@belay/flux';
+import { withRepairProgress, requestReconcile } from '@belay/flux';
 import { repair, type Problem } from '@belay/helm';
 import { ApiError, isTerminating, messageOf, type Key } from '@belay/k8s';
 import type { Context } from '../context';
@@ -26,14 +26,17 @@ export async function amend(context: Context, scene: Scene, problems: readonly P
     });
     memory.succeeded();
     // This only cuts Flux's back-off short: it retries the uninstall of a terminating HelmRelease by itself.
-    if (isTerminating(facts.release)) await mark(context, facts.release, (live) => woken(live, app.clock.now()));
+    if (isTerminating(facts.release))
+      await mark(context, facts.release, (live) => requestReconcile(live, app.clock.now()));
   } catch (error) {
     const unfinished = problems.find(({ type }) => type === 'unfinished');
     // A refusal of some other revision's amendment says nothing of this one's.
     const isNext = new Set(problems.map(({ revision }) => revision.uid)).size === backups.length + 1;
     if (!unfinished || !isNext || !(error instanceof ApiError && REFUSALS.includes(error.status))) throw error;
     log.warn({ error: messageOf(error) }, 'the revision cannot be amended');
-    await mark(context, facts.release, (live) => noted(live, noteOn(scene, 'refused', unfinished.revision)));
+    await mark(context, facts.release, (live) =>
+      withRepairProgress(live, noteOn(scene, 'refused', unfinished.revision)),
+    );
   }
   await repairs.prune(backups);
 }

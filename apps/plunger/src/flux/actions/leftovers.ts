@@ -2,12 +2,12 @@ import {
   inventoryOf,
   NAME_LABEL,
   NAMESPACE_LABEL,
-  noted,
-  noteOf,
+  withRepairProgress,
+  repairProgressOf,
   ownerRefOf,
   REPAIR_FINALIZER,
-  unlistedOf,
-  withUnlisted,
+  objectsToPruneOf,
+  withObjectsToPrune,
 } from '@belay/flux';
 import { distinctObjects, groupOf, isVolume, readHistory } from '@belay/helm';
 import { ApiError, isForbidden, metadataOnly, removeFinalizer, Unreachable } from '@belay/k8s';
@@ -24,7 +24,7 @@ export async function sweepUnlisted(context: Context, scene: Scene): Promise<voi
   const newest = facts.storage.history.at(-1);
   const current = newest && (await objectsOf(cluster, newest, claim.target.namespace));
   if (!current) throw new Error(`the newest revision of ${id.name} cannot be read`);
-  const unlisted = notIn(current, unlistedOf(facts.release));
+  const unlisted = notIn(current, objectsToPruneOf(facts.release));
   const left = await remove(
     scene,
     unlisted.filter((item) => !isVolume(item)),
@@ -34,7 +34,7 @@ export async function sweepUnlisted(context: Context, scene: Scene): Promise<voi
   // A volume that the release has dropped may be in use elsewhere by the time of an uninstall.
   const listed = left.map((item) => (isVolume(item) ? { ...item, dropped: true } : item));
   const isWritten = await mark(context, facts.release, (live) =>
-    removeFinalizer(withUnlisted(noted(live, undefined), listed), REPAIR_FINALIZER),
+    removeFinalizer(withObjectsToPrune(withRepairProgress(live, undefined), listed), REPAIR_FINALIZER),
   );
   if (!isWritten || left.length === 0) return;
   const message =
@@ -55,7 +55,7 @@ export async function sweepUnlisted(context: Context, scene: Scene): Promise<voi
 /** Helm's storage is gone: removes what Flux could not know of, and records whatever stays. */
 export async function finish(context: Context, scene: Scene, mayRemove: boolean): Promise<void> {
   const { facts, claim, cluster } = scene;
-  const [unlisted, inventory] = [unlistedOf(facts.release), inventoryOf(facts.release)];
+  const [unlisted, inventory] = [objectsToPruneOf(facts.release), inventoryOf(facts.release)];
   const known = await (mayRemove ? remove(scene, unlisted, inventory) : remove(scene, [], [...unlisted, ...inventory]));
   if (known.length > 0) {
     // Flux may have been installing when the deletion came, and then goes on to uninstall.
@@ -75,8 +75,8 @@ export async function orphan(context: Context, { facts, claim, cluster }: Observ
   const { app } = context;
   const { release, storage } = facts;
   if (claim) {
-    const known = [...inventoryOf(release), ...unlistedOf(release)];
-    const blind = { claim: { ...claim, cluster: claim.cluster ?? noteOf(release)?.cluster }, known, because };
+    const known = [...inventoryOf(release), ...objectsToPruneOf(release)];
+    const blind = { claim: { ...claim, cluster: claim.cluster ?? repairProgressOf(release)?.cluster }, known, because };
     const visit = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
     await recordOrphan(app, { ...blind, visit }, context.log).catch((error: unknown) => {
       // An object that cannot be looked at must not keep the deletion from ending.

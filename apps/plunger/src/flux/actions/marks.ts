@@ -1,4 +1,11 @@
-import { HelmReleases, noted, REPAIR_FINALIZER, resumed, unlistedOf, type HelmRelease } from '@belay/flux';
+import {
+  HelmReleases,
+  withRepairProgress,
+  REPAIR_FINALIZER,
+  liftSuspension,
+  objectsToPruneOf,
+  type HelmRelease,
+} from '@belay/flux';
 import { isTerminating, removeFinalizer, type Edit } from '@belay/k8s';
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../context';
@@ -19,13 +26,13 @@ export async function mark({ app }: Context, seen: HelmRelease, edit: Edit<HelmR
 export async function resume({ app }: Context, seen: HelmRelease): Promise<void> {
   await app.client.patch(HelmReleases, seen, (live) =>
     // A deletion that came since may be that of Flux's CRD, which must uninstall nothing.
-    isTerminating(live) === isTerminating(seen) ? resumed(live, app.clock.now()) : undefined,
+    isTerminating(live) === isTerminating(seen) ? liftSuspension(live, app.clock.now()) : undefined,
   );
 }
 
 /** The note stays while objects are unlisted: it is what calls for their sweep. */
 export function letGo(context: Context, seen: HelmRelease): Promise<boolean> {
   return mark(context, seen, (live) =>
-    removeFinalizer(unlistedOf(live).length > 0 ? live : noted(live, undefined), REPAIR_FINALIZER),
+    removeFinalizer(objectsToPruneOf(live).length > 0 ? live : withRepairProgress(live, undefined), REPAIR_FINALIZER),
   );
 }

@@ -1,12 +1,12 @@
 import {
-  annotated,
+  withAnnotations,
   COZYSTACK,
   inventoryOf,
-  noted,
+  withRepairProgress,
   PROCESSED_REVISION,
   REPAIR_FINALIZER,
-  unlistedOf,
-  withUnlisted,
+  objectsToPruneOf,
+  withObjectsToPrune,
 } from '@belay/flux';
 import { amendRevision, backUp, objectId, readPayload, withoutObjects, type Revision } from '@belay/helm';
 import { addFinalizer, type ObjectRef } from '@belay/k8s';
@@ -31,7 +31,7 @@ export async function record(context: Context, scene: Scene, revision: Revision)
   // Of a revision that cannot be decoded, only Flux's inventory tells.
   const objects = (await objectsOf(cluster, revision, claim.target.namespace)) ?? inventoryOf(release);
 
-  const unlisted = new Map<string, InventoryItem>(unlistedOf(release).map((item) => [objectId(item), item]));
+  const unlisted = new Map<string, InventoryItem>(objectsToPruneOf(release).map((item) => [objectId(item), item]));
   const orphans = successors.length === 0 ? [...objects] : [];
   for (const other of below) orphans.push(...((await objectsOf(cluster, other, claim.target.namespace)) ?? []));
   for (const successor of successors) {
@@ -45,9 +45,9 @@ export async function record(context: Context, scene: Scene, revision: Revision)
 
   const processed = { [PROCESSED_REVISION]: String(revision.number), [COZYSTACK.processed]: undefined };
   await mark(context, release, (live) => {
-    const recorded = noted(annotated(live, processed), noteOn(scene, 'recorded', revision));
+    const recorded = withRepairProgress(withAnnotations(live, processed), noteOn(scene, 'recorded', revision));
     // Someone may have stripped the finalizer since the suspension.
-    return addFinalizer(withUnlisted(recorded, [...unlisted.values()]), REPAIR_FINALIZER);
+    return addFinalizer(withObjectsToPrune(recorded, [...unlisted.values()]), REPAIR_FINALIZER);
   });
 }
 

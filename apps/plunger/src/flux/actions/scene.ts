@@ -1,5 +1,5 @@
 import type { ReleaseId } from '@belay/api';
-import type { Note } from '@belay/flux';
+import type { RepairProgress } from '@belay/flux';
 import type { Revision } from '@belay/helm';
 import type { FluxClaim } from '@belay/releases';
 import type { Cluster } from '@belay/runtime';
@@ -19,6 +19,10 @@ export function sceneOf({ facts, claim, cluster }: Observation): Scene {
   return { facts, claim, cluster, id: { cluster: cluster.id, ...claim.storage } };
 }
 
-export function noteOn({ cluster }: Scene, step: Note['step'], { number, resourceVersion }: Revision): Note {
+export function noteOn(
+  { cluster }: Scene,
+  step: RepairProgress['step'],
+  { number, resourceVersion }: Revision,
+): RepairProgress {
   return { step, revision: number, version: resourceVersion, cluster: cluster.id };
 }

@@ -2,13 +2,13 @@ import {
   canFluxUninstall,
   HelmReleases,
   inventoryOf,
-  noted,
-  noteOf,
-  unlistedOf,
-  withUnlisted,
-  woken,
+  withRepairProgress,
+  repairProgressOf,
+  objectsToPruneOf,
+  withObjectsToPrune,
+  requestReconcile,
   type HelmRelease,
-  type Note,
+  type RepairProgress,
 } from '@belay/flux';
 import { distinctObjects, readPayload, repair, restoreRevision, type Revision } from '@belay/helm';
 import { describeRelease, isKept, notIn, type InventoryItem } from '@belay/releases';
@@ -31,7 +31,8 @@ export async function restoreHistory(context: Context, scene: Scene, revision: R
   const listed = await objectsOf(cluster, revision, claim.target.namespace);
   const note = { ...noteOn(scene, 'restored', revision), restores: restoresOf(release) + 1 };
   // What it would delete is not known of a revision that is too large to read. The count makes that end in an orphan.
-  if (read.state !== 'read' || !listed) return void (await mark(context, release, (live) => noted(live, note)));
+  if (read.state !== 'read' || !listed)
+    return void (await mark(context, release, (live) => withRepairProgress(live, note)));
 
   // Helm deletes only what the newest manifest lists, and then purges the others.
   const before = { everDeployed: true, objects: inventoryOf(release) };
@@ -56,7 +57,9 @@ export async function restoreHistory(context: Context, scene: Scene, revision: R
     status: { ...live.status, storageNamespace: claim.storage.namespace, history: [snapshot] },
   }));
   if (outcome === 'gone') return;
-  await app.client.patch(HelmReleases, release, (live) => woken(noted(live, note), app.clock.now()));
+  await app.client.patch(HelmReleases, release, (live) =>
+    requestReconcile(withRepairProgress(live, note), app.clock.now()),
+  );
 
   if (note.restores > 1 || canFluxUninstall(release)) return;
   const message =
@@ -69,10 +72,10 @@ export async function restoreHistory(context: Context, scene: Scene, revision: R
 /** Puts back the only revision, which a repair deleted, so that the uninstall has its delete hooks. */
 export async function restoreDeleted(context: Context, { facts, claim, cluster }: Scene): Promise<void> {
   const { release } = facts;
-  const note = noteOf(release);
+  const note = repairProgressOf(release);
   if (!note) return;
   // If none is left, a remediation has uninstalled them since, hooks and all.
-  const findings = await readObjects(cluster, claim.target, unlistedOf(release));
+  const findings = await readObjects(cluster, claim.target, objectsToPruneOf(release));
   if (findings.some(({ state }) => state === 'present')) {
     const revision = { release: claim.storage, number: note.revision };
     await restoreRevision(
@@ -82,8 +85,8 @@ export async function restoreDeleted(context: Context, { facts, claim, cluster }
       release.metadata.creationTimestamp,
     );
   }
-  const restored: Note = { ...note, step: 'restored' };
-  await mark(context, release, (live) => noted(live, restored));
+  const restored: RepairProgress = { ...note, step: 'restored' };
+  await mark(context, release, (live) => withRepairProgress(live, restored));
 }
 
 /** Helm uninstalls nothing by a revision that it cannot decode, and leaves its Secret. Flux's inventory has the objects. */
@@ -91,13 +94,13 @@ export async function purge(context: Context, scene: Scene): Promise<void> {
   const { app, repairs, log } = context;
   const { facts, claim, cluster, id } = scene;
   // The objects go first: once the Secrets have, Flux lets go of a HelmRelease that we may not be holding.
-  await remove(scene, [...unlistedOf(facts.release), ...inventoryOf(facts.release)], []);
+  await remove(scene, [...objectsToPruneOf(facts.release), ...inventoryOf(facts.release)], []);
   const problems = facts.storage.problems.filter(({ type }) => type === 'undecodable');
   await repair(cluster.client, problems, {
     vault: repairs.vault(cluster.id),
     onRepaired: (repaired) => app.events.publish(repairs.account(claim.owner, id, repaired), log),
   });
-  await mark(context, facts.release, (live) => woken(live, app.clock.now()));
+  await mark(context, facts.release, (live) => requestReconcile(live, app.clock.now()));
 }
 
 /** True if they were all listed already. Otherwise it lists them, and the next reconcile goes on from there. */
@@ -106,8 +109,8 @@ async function listAsUnlisted(
   release: HelmRelease,
   items: readonly InventoryItem[],
 ): Promise<boolean> {
-  const known = distinctObjects(unlistedOf(release));
+  const known = distinctObjects(objectsToPruneOf(release));
   const all = distinctObjects([...known, ...items]);
-  if (all.length > known.length) await mark(context, release, (live) => withUnlisted(live, all));
+  if (all.length > known.length) await mark(context, release, (live) => withObjectsToPrune(live, all));
   return all.length === known.length;
 }

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { fluxSays, isUnfinishedInstall, planRepair, type StoredProblem, type StoredRevision } from './repair';
-import { sampleHelmRelease } from './sample';
+import { sampleHelmRelease } from '../sample';
+import { isUnfinishedInstall, planRepair, storageErrorOf, type StoredProblem, type StoredRevision } from './repair';
 
-interface Scene {
+interface Given {
   /** Revisions from `first` up. By default 2 is uninstalling. */
   stored?: string[];
   first?: number;
@@ -14,20 +14,20 @@ interface Scene {
   hasHistory?: boolean;
 }
 
-function planFor({ stored = ['superseded', 'uninstalling'], first = 1, hasHistory = true, ...scene }: Scene): string {
+function planFor({ stored = ['superseded', 'uninstalling'], first = 1, hasHistory = true, ...given }: Given): string {
   const history = stored.map((status, index) => ({ number: first + index, uid: `u${index}`, status }));
   const revision = history.at(-1);
-  const isUnfinished = scene.problem !== 'undecodable' && /^(pending|uninstalling)/.test(revision.status);
-  const types = [...(isUnfinished ? ['unfinished'] : []), ...(scene.problem ? [scene.problem] : [])];
+  const isUnfinished = given.problem !== 'undecodable' && /^(pending|uninstalling)/.test(revision.status);
+  const types = [...(isUnfinished ? ['unfinished'] : []), ...(given.problem ? [given.problem] : [])];
   const status = {
     storageNamespace: 'shop',
-    conditions: scene.conditions,
+    conditions: given.conditions,
     history: hasHistory ? [{ name: 'web' }] : [],
   };
-  const plan = planRepair(sampleHelmRelease({ metadata: { generation: 2 }, spec: scene.spec, status }), {
+  const plan = planRepair(sampleHelmRelease({ metadata: { generation: 2 }, spec: given.spec, status }), {
     history,
     problems: types.map((type) => ({ type, revision })),
-    hasUnfinishedInstallHook: scene.installHook ?? false,
+    hasUnfinishedInstallHook: given.installHook ?? false,
   });
   if (plan.type === 'amend') return `amend ${plan.problems.map(({ type }) => type).join()}`;
   return plan.type === 'delete' ? `delete ${[...plan.below, plan.revision].map(({ number }) => number)}` : plan.type;
@@ -40,7 +40,7 @@ const uninstallFailed = [reconciling, { type: 'Released', status: 'False', reaso
 const renamed = { releaseName: 'other' };
 
 // prettier-ignore
-test.each<[string, Scene, string]>([
+test.each<[string, Given, string]>([
   ['a release that works needs nothing', { stored: ['deployed'] }, 'none'],
   ['a pending revision is left to Flux', { stored: ['pending-install'], installHook: true }, 'leave to Flux'],
   ['an uninstall that broke off is amended while Flux is idle', {}, 'amend unfinished'],
@@ -65,7 +65,7 @@ test.each<[string, Scene, string]>([
   ['or whose earlier revisions are not known', { stored: ['uninstalling'], first: 7, installHook: true }, 'amend unfinished'],
   ['an install that merely failed is no repair', { stored: ['failed'], installHook: true }, 'none'],
   ['an undecodable revision is deleted', { stored: ['superseded', 'deployed'], problem: 'undecodable' }, 'delete 2'],
-])('%s', (_, scene, expected) => expect(planFor(scene)).toBe(expected));
+])('%s', (_, given, expected) => expect(planFor(given)).toBe(expected));
 
 test.each([
   ['only failed revisions below', ['failed', 'uninstalling'], [], true],
@@ -78,7 +78,16 @@ test.each([
   expect(isUnfinishedInstall({ history, problems, hasUnfinishedInstallHook: true })).toBe(expected);
 });
 
-test('a failure with no message names no error', () => {
-  const conditions = [{ type: 'Ready', status: 'False' }];
-  expect(fluxSays(sampleHelmRelease({ status: { conditions } }), /./)).toBe(false);
+test.each([
+  ['False', 'Helm upgrade failed: "web" has no deployed releases', 'no deployed revision'],
+  ['False', "unable to determine state for release with status 'uninstalling'", 'no deployed revision'],
+  ['False', 'no revision for release "web"', 'no readable revision'],
+  ['False', 'Helm upgrade failed: release: already exists', 'revision exists'],
+  ['False', 'unable to build kubernetes objects from current release manifest', 'unusable manifest'],
+  ['False', 'chart not found', undefined],
+  ['False', undefined, undefined],
+  ['Unknown', '"web" has no deployed releases', undefined],
+])('Ready=%s with the message %j shows the storage error %j', (status, message, expected) => {
+  const conditions = [{ type: 'Ready', status, message }];
+  expect(storageErrorOf(sampleHelmRelease({ status: { conditions } }))).toBe(expected);
 });

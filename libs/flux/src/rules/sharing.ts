@@ -1,10 +1,10 @@
 import { LOCAL_CLUSTER } from '@belay/api';
 import { formatKey, hasFinalizer, isTerminating } from '@belay/k8s';
-import type { HelmRelease } from './helm-release';
-import { destinationOf, locationOf } from './location';
-import { FLUX_FINALIZER } from './names';
+import type { HelmRelease } from '../helm-release';
+import { destinationOf, locationOf } from '../location';
+import { FLUX_FINALIZER } from '../names';
 
-/** Equal for two HelmReleases on one Helm release. They are known to reach one remote cluster only by a shared kubeconfig. */
+/** An id that two HelmReleases on one Helm release share. A remote cluster is identified only by its kubeconfig. */
 export function storageIdOf(release: HelmRelease): string | undefined {
   const { name, storageNamespace: namespace } = locationOf(release);
   const destination = destinationOf(release);
@@ -14,7 +14,7 @@ export function storageIdOf(release: HelmRelease): string | undefined {
   return `${cluster} ${formatKey({ namespace, name })}`;
 }
 
-/** Those of `others` that drive the same Helm release and are here to stay, by name. Flux has no owner check. */
+/** Those of `others` that drive the same Helm release and are not being deleted, sorted by name. Flux has no owner check. */
 export function sharersOf(release: HelmRelease, others: readonly HelmRelease[]): HelmRelease[] {
   const id = storageIdOf(release);
   const keyOf = ({ metadata }: HelmRelease): string => formatKey(metadata);
@@ -24,7 +24,7 @@ export function sharersOf(release: HelmRelease, others: readonly HelmRelease[]):
     .sort((a, b) => keyOf(a).localeCompare(keyOf(b), 'en'));
 }
 
-/** Flux adds its finalizer before it writes any status, and does not wake up when that is stripped. */
+/** Flux adds its finalizer before it writes any status, and does not reconcile when someone removes it. */
 export function hasLostFinalizer(release: HelmRelease): boolean {
   const { observedGeneration = 0, storageNamespace, history = [] } = release.status;
   const wasHandled = observedGeneration > 0 || storageNamespace !== undefined || history.length > 0;

@@ -1,11 +1,11 @@
-import type { HelmRelease } from './helm-release';
+import type { HelmRelease } from '../helm-release';
 
-/** Flux uninstalls only the release that its status names. Without that it lets a HelmRelease go, and calls it done. */
+/** Flux uninstalls only the release that its status names. Otherwise it removes its finalizer and uninstalls nothing. */
 export function canFluxUninstall({ status }: HelmRelease): boolean {
   return status.storageNamespace !== undefined && (status.history?.length ?? 0) > 0;
 }
 
-/** Flux has been at its storage, and its history no longer names a revision, or has yet to. */
+/** Flux has used the release's storage, but `status.history` is empty: Flux has cleared it, or is still installing. */
 export function lacksHistory(release: HelmRelease): boolean {
   return release.status.storageNamespace !== undefined && !canFluxUninstall(release);
 }
@@ -19,7 +19,7 @@ export function isRenderedFor({ metadata }: HelmRelease, manifest: string): bool
   return labelled('name').includes(metadata.name) && labelled('namespace').includes(metadata.namespace);
 }
 
-/** It was Belay that last added Flux's finalizer: the schema keeps no other manager's entry about metadata. */
+/** Whether Belay last added Flux's finalizer. Our schema drops every other `managedFields` entry about metadata. */
 export function hasRestoredFinalizer({ metadata: { managedFields = [] } }: HelmRelease): boolean {
   return managedFields.some(({ fieldsV1 }) => 'f:metadata' in fieldsV1);
 }

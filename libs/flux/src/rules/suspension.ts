@@ -1,15 +1,15 @@
 import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
-import { annotated, type HelmRelease } from './helm-release';
+import { withAnnotations, type HelmRelease } from '../helm-release';
 import {
   COZYSTACK,
   PLUNGER_MANAGER,
   PROCESSED_REVISION,
+  PROGRESS_ANNOTATION,
   REPAIR_FINALIZER,
-  REPAIR_NOTE,
   SUSPENDED_MARKER,
-  UNLISTED,
-} from './names';
-import { woken } from './wake';
+  TO_PRUNE_ANNOTATION,
+} from '../names';
+import { requestReconcile } from '../reconcile-request';
 
 export type Suspension =
   | 'none'
@@ -19,8 +19,8 @@ export type Suspension =
   | "operator's";
 
 /**
- * A marker outlives a resume and a new suspension that we did not see; `managedFields` does not. An operator
- * who applies `suspend: true` on top of ours shares the field, and wants it to stay.
+ * Who suspended a HelmRelease. Our marker survives an operator's resume and new suspension, so `managedFields` must
+ * agree. An operator who applies `suspend: true` on top of ours shares the field, and wants it to stay.
  */
 export function suspensionOf({ metadata: { annotations = {}, managedFields = [] }, spec }: HelmRelease): Suspension {
   if (!spec.suspend) return 'none';
@@ -32,34 +32,37 @@ export function suspensionOf({ metadata: { annotations = {}, managedFields = [] 
 
 // Each edit below is for `client.patch`: it checks the live object, and gives undefined where it does not apply.
 
-/** One patch, so that no crash leaves a suspension that is unmarked or unguarded. */
-export function suspended(live: HelmRelease): HelmRelease | undefined {
+/** The marker and the finalizer go in the same patch, so that no crash leaves a suspension without them. */
+export function suspendForRepair(live: HelmRelease): HelmRelease | undefined {
   if (live.spec.suspend || isTerminating(live)) return undefined;
-  const marked = annotated(live, { [SUSPENDED_MARKER]: 'true', [COZYSTACK.suspended]: undefined });
+  const marked = withAnnotations(live, { [SUSPENDED_MARKER]: 'true', [COZYSTACK.suspended]: undefined });
   return addFinalizer({ ...marked, spec: { ...live.spec, suspend: true } }, REPAIR_FINALIZER);
 }
 
-/** Never lifts an operator's suspension. The finalizer stays. */
-export function resumed(live: HelmRelease, now: number): HelmRelease | undefined {
+/** Lifts a plunger's suspension, never an operator's. The finalizer stays. */
+export function liftSuspension(live: HelmRelease, now: number): HelmRelease | undefined {
   const suspension = suspensionOf(live);
   if (suspension !== 'ours' && suspension !== 'inherited') return undefined;
   const { suspend: _, ...spec } = live.spec;
-  return woken(annotated({ ...live, spec }, { [SUSPENDED_MARKER]: undefined, [COZYSTACK.suspended]: undefined }), now);
+  return requestReconcile(
+    withAnnotations({ ...live, spec }, { [SUSPENDED_MARKER]: undefined, [COZYSTACK.suspended]: undefined }),
+    now,
+  );
 }
 
-/** Takes a marker off that stands for no suspension of ours. */
-export function reaped(live: HelmRelease, marker: string = SUSPENDED_MARKER): HelmRelease | undefined {
+/** Removes a marker whose suspension has ended or has been taken over. */
+export function removeStaleMarker(live: HelmRelease, marker: string = SUSPENDED_MARKER): HelmRelease | undefined {
   const standsFor = marker === SUSPENDED_MARKER ? 'ours' : 'inherited';
   const isStale = live.metadata.annotations?.[marker] !== undefined && suspensionOf(live) !== standsFor;
-  return isStale ? annotated(live, { [marker]: undefined }) : undefined;
+  return isStale ? withAnnotations(live, { [marker]: undefined }) : undefined;
 }
 
-/** With nothing of the plunger's left on it. Cozystack's marks are not Belay's to remove. */
-export function detached(live: HelmRelease, now: number): HelmRelease {
-  const free = (suspensionOf(live) === 'ours' && resumed(live, now)) || live;
-  const marks = [SUSPENDED_MARKER, PROCESSED_REVISION, REPAIR_NOTE, UNLISTED];
-  const unmarked = annotated(free, Object.fromEntries(marks.map((mark) => [mark, undefined])));
-  return removeFinalizer(unmarked, REPAIR_FINALIZER);
+/** Removes the plunger's suspension, annotations and finalizer. Cozystack's annotations are not Belay's to remove. */
+export function detachPlunger(live: HelmRelease, now: number): HelmRelease {
+  const free = (suspensionOf(live) === 'ours' && liftSuspension(live, now)) || live;
+  const ours = [SUSPENDED_MARKER, PROCESSED_REVISION, PROGRESS_ANNOTATION, TO_PRUNE_ANNOTATION];
+  const bare = withAnnotations(free, Object.fromEntries(ours.map((name) => [name, undefined])));
+  return removeFinalizer(bare, REPAIR_FINALIZER);
 }
 
 /** The revision that a plunger, ours or Cozystack's, last set out to delete. It says nothing of a suspension. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { sampleHelmRelease, suspendedBy } from '../sample';
 import { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './deletion';
-import { sampleHelmRelease, suspendedBy } from './sample';
 import { suspensionOf } from './suspension';
 
 const history = [{ name: 'web' }];

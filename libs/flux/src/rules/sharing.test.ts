@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { FLUX_FINALIZER } from './names';
-import { sampleHelmRelease } from './sample';
+import { FLUX_FINALIZER } from '../names';
+import { sampleHelmRelease } from '../sample';
 import { hasLostFinalizer, sharersOf } from './sharing';
 
 const deleted = { deletionTimestamp: '2030-01-01T00:00:00Z' };

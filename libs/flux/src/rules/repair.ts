@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { conditionOf, type HelmRelease } from './helm-release';
-import { declaredLocation, locationOf } from './location';
+import { conditionOf, type HelmRelease } from '../helm-release';
+import { declaredLocation, locationOf } from '../location';
 
 /** What the rules here need of one of Helm's revisions. */
 export interface StoredRevision {
   number: number;
   uid: string;
-  /** The one that Helm believes. */
+  /** The status in the payload, which Helm goes by whatever the label says. */
   status: string;
 }
 
@@ -26,17 +26,15 @@ export interface Diagnosis<R extends StoredRevision = StoredRevision, P = Stored
 
 export type RepairPlan<R, P> =
   | { type: 'none' }
-  /** Flux is at work on it, or will be. Nothing may be written, however long that takes. */
+  /** Flux is working on the release, or will be. Nothing may be written, however long that takes. */
   | { type: 'leave to Flux'; reason: string }
   /** Edit these revisions in place. `revision` is the newest of them. */
   | { type: 'amend'; problems: readonly P[]; revision: R }
   /** Delete `below`, oldest first, and then `revision`. */
   | { type: 'delete'; revision: R; below: readonly R[] };
 
-export const NO_DEPLOYED = /has no deployed releases|unable to determine state for release with status/;
-
 /**
- * Whether a HelmRelease is stuck, and the least destructive repair. Flux must be woken after it. The caller judges
+ * Whether a HelmRelease is stuck, and the least destructive repair. Request a reconcile after it. The caller judges
  * whether someone else's helm is still running, and whether the HelmRelease is suspended or terminating.
  */
 export function planRepair<R extends StoredRevision, P extends StoredProblem<R>>(
@@ -77,7 +75,8 @@ function uninstallOfFlux(release: HelmRelease, newest: StoredRevision | undefine
   if (newest?.status !== 'uninstalling' || conditionOf(release, 'Reconciling')?.status !== 'True') return undefined;
   // Flux is also `Reconciling` while it loops on an error, so only the error tells that its uninstall is over.
   const { observedGeneration = release.metadata.generation } = conditionOf(release, 'Ready') ?? {};
-  const hasGivenUp = fluxSays(release, NO_DEPLOYED) && observedGeneration === release.metadata.generation;
+  const hasGivenUp =
+    storageErrorOf(release) === 'no deployed revision' && observedGeneration === release.metadata.generation;
   return hasGivenUp ? undefined : 'Flux is running its uninstall, or will try it again';
 }
 
@@ -86,7 +85,7 @@ export function hasMoved(release: HelmRelease): boolean {
   return !isDeepStrictEqual(locationOf(release), declaredLocation(release));
 }
 
-/** Helm cannot uninstall a manifest that names an API which is gone, so Flux would retry that for ever. */
+/** The problems that fail Flux's uninstall for ever: Helm cannot uninstall a manifest that names a removed API. */
 export function blockingUninstall<P extends StoredProblem<StoredRevision>>(
   release: HelmRelease,
   { problems }: { problems: readonly P[] },
@@ -94,7 +93,7 @@ export function blockingUninstall<P extends StoredProblem<StoredRevision>>(
   return hasFailedToUninstall(release) ? problems.filter(({ type }) => type === 'removed API') : [];
 }
 
-/** For a deletion or a move, which Flux retries. A remediation that failed is in another condition. */
+/** Whether the uninstall for a deletion or a move failed, which Flux retries. A failed remediation is in `Remediated`. */
 export function hasFailedToUninstall(release: HelmRelease): boolean {
   return conditionOf(release, 'Released')?.reason === 'UninstallFailed';
 }
@@ -109,17 +108,25 @@ export function isUnfinishedInstall({ history, problems, hasUnfinishedInstallHoo
   return newest?.status === 'uninstalling' && hasUnfinishedInstallHook && neverWorked && isReadable;
 }
 
-/** Whether Flux's last word on it is such an error. It backs up what storage shows, and never stands alone. */
-export function fluxSays(release: HelmRelease, error: RegExp): boolean {
-  const ready = conditionOf(release, 'Ready');
-  return ready?.status === 'False' && error.test(ready.message ?? '');
+/** Flux gives these errors of Helm's no reason of their own, so they are told apart here, by their text, and nowhere else. */
+const STORAGE_ERRORS = [
+  ['no deployed revision', /has no deployed releases|unable to determine state for release with status/],
+  ['no readable revision', /no revision for release/],
+  ['revision exists', /release: already exists/],
+  ['unusable manifest', /current release manifest/],
+] as const;
+
+/** The error about Helm's storage in Flux's `Ready` condition. It confirms what storage shows, and justifies no repair alone. */
+export function storageErrorOf(release: HelmRelease): (typeof STORAGE_ERRORS)[number][0] | undefined {
+  const { status, message = '' } = conditionOf(release, 'Ready') ?? {};
+  return status === 'False' ? STORAGE_ERRORS.find(([, pattern]) => pattern.test(message))?.[0] : undefined;
 }
 
 export function newestReadable<R extends StoredRevision>({ history, problems }: Diagnosis<R>): R | undefined {
   return history.findLast(({ uid }) => !problems.some((one) => one.type === 'undecodable' && one.revision.uid === uid));
 }
 
-/** Helm skips what it cannot decode, and then collides with it. One further down is in nobody's way. */
+/** Helm skips a newest revision that it cannot decode, and then collides with its name. Older ones block nothing. */
 export function firstUnreadable<R extends StoredRevision>(diagnosis: Diagnosis<R>): R | undefined {
   const above = newestReadable(diagnosis)?.number ?? 0;
   return diagnosis.history.find(({ number }) => number > above);
