@@ -231,7 +231,7 @@ test.each([
 
 const older = (name, change = {}) => ({ ...claimOf(releaseOf(name), tenancy), ...change });
 const inQueue = (others, change = {}) => ({ record: { owner: rival.owner }, others: [rival, ...others], ...change });
-const KEPT = { record: { owner: rival.owner }, others: [older('rival', { terms: { policy: 'Orphan' } })] };
+const KEPT = { record: { owner: rival.owner }, others: [older('rival', { deletion: { policy: 'Orphan' } })] };
 const sameInputs = { ...me, existing: { revision: 1, sameInputs: true } };
 
 // prettier-ignore

@@ -4,7 +4,7 @@ import type { Inputs } from '@belay/inputs';
 import {
   attemptsOf,
   hasNoRelease,
-  holdsStorage,
+  ownsStorage,
   isDeployedTwice,
   isOwner,
   isRollout,
@@ -68,12 +68,12 @@ export function decide(facts: Facts): Decision {
     return { status: claimantStatus(facts, isSynced) };
   }
 
-  const holds = holdsStorage(claim.ownerHash, history, record);
+  const holds = ownsStorage(claim.ownerHash, history, record);
   const isReady = isSynced && holds;
   if (lock) return { status: isReady && !isRollout(lock) ? say.deployed(facts) : say.running(facts, lock) };
   const ownership = holds ? undefined : storageOwnership(claim, history, facts.claims);
-  if (ownership === 'taken') return { status: say.labelledByAnother(facts) };
-  if (ownership === 'closed') return { status: say.notAdopted(facts) };
+  if (ownership === 'owned by another') return { status: say.labelledByAnother(facts) };
+  if (ownership === 'not adopted') return { status: say.notAdopted(facts) };
   if (release.spec.suspend) return { status: isReady ? say.deployed(facts) : say.suspended(facts) };
 
   const update = recordUpdate(facts, record, holds);

@@ -27,7 +27,7 @@ import {
   describeKept,
   describeOwner,
   describeRelease,
-  isRestoredWaiter,
+  wasRestoredWhileWaiting,
   isRollout,
   listSome,
   presumedDeadAt,
@@ -171,7 +171,7 @@ export function notAdopted(facts: Observed, record?: Ownership): StatusMessage {
 
 function whyNotAdopted(claim: Claim, record: Ownership | undefined): string {
   const subject = describeRelease(claim.storage);
-  if (claim.adopt && isRestoredWaiter(claim)) {
+  if (claim.adopt && wasRestoredWhileWaiting(claim)) {
     return `${subject} is another Release's, which this one was waiting for when it was backed up. Restore that one. To take the release over instead, remove the annotation ${WAITED_AS_ANNOTATION}.`;
   }
   const origin =

@@ -3,7 +3,7 @@ import { liveReader } from '@belay/inputs';
 import { isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
 import {
   currentCause,
-  holdsStorage,
+  ownsStorage,
   isHeldByFlux,
   isMadeByBelay,
   isOwner,
@@ -85,7 +85,7 @@ async function observeRelease(
   // The record is read before the history. Otherwise it could show a freed lock beside a revision that is still pending.
   const known = await caches.record(from, recordNameOf(declared));
   const stored =
-    declared.refusal === undefined ? await caches.history(from, declared) : targetForbidden(declared.refusal);
+    declared.tenancyError === undefined ? await caches.history(from, declared) : targetForbidden(declared.tenancyError);
   if (!stored.ok) {
     return {
       facts: { release, claim: declared, record: known, accessError: stored.failure, settings, now: app.clock.now() },
@@ -96,7 +96,7 @@ async function observeRelease(
   const claim = { ...declared, cluster: cluster.id };
   const record = declared.cluster === undefined ? await caches.record(from, recordNameOf(claim)) : known;
   const history = withoutStaleOwnerLabels(stored.history, record);
-  const holds = holdsStorage(claim.ownerHash, history, record);
+  const holds = ownsStorage(claim.ownerHash, history, record);
   const others = caches.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
   const isDenied = ({ owner }: Claim): boolean =>
     caches.releases.cached(owner)?.status.cause?.type === 'PermissionMissing';

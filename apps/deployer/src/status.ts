@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { EventType } from '@belay/events';
 import { formatKey, type Log } from '@belay/k8s';
 import {
-  holdsStorage,
+  ownsStorage,
   isOwner,
   isStatusCurrent,
   mayRebind,
@@ -88,7 +88,7 @@ export function statusUpdateFor(
 
   const { history, desired } = facts;
   const own = isOwner(record, claim) ? record : undefined;
-  const holds = holdsStorage(claim.ownerHash, history, own) && mayRebind(claim, record, history) === true;
+  const holds = ownsStorage(claim.ownerHash, history, own) && mayRebind(claim, record, history) === true;
   const version =
     pinFor(history, desired.inputs)?.version ?? own?.spec.inventory?.chartVersion ?? own?.spec.chart?.version;
   const rollback = own?.spec.attempts?.rollback;

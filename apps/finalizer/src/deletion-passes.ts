@@ -48,7 +48,7 @@ export async function endDeletion(context: Context, release: Release): Promise<R
     return requeueAfter(0);
   }
   const isQueued = record && !record.spec.lock && context.operations.isRunning(record.metadata.name);
-  if (isQueued && claim.terms.policy === 'Uninstall') return awaitTurn(context, release, record);
+  if (isQueued && claim.deletion.policy === 'Uninstall') return awaitTurn(context, release, record);
 
   const observation = await observeDeletion(context, departureOf(release, claim), record);
   const decision = decideDeletion(observation.facts);

@@ -8,7 +8,7 @@ import {
   hasNoRelease,
   hasSameName,
   hasWorked,
-  holdsStorage,
+  ownsStorage,
   isBackingOff,
   isHeldByFlux,
   isMadeByBelay,
@@ -168,7 +168,7 @@ function decideUninstall(facts: DeletionFacts, record: Ownership): Deletion {
     }
     const outstanding = remains.filter(isOutstanding);
     if (!isLast && outstanding.every(({ state }) => state !== 'present')) return awaitRemains(facts, outstanding);
-  } else if (!holdsStorage(departure.ownerHash, history, record)) {
+  } else if (!ownsStorage(departure.ownerHash, history, record)) {
     return letGo('someone else has made the release anew');
   }
   if (isLast) return { action: 'uninstall', hooks: false, isLast };

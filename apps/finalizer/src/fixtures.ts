@@ -22,14 +22,14 @@ export function claimBy(name: string, change: Partial<Claim> = {}): Claim {
     scope: undefined,
     trusted: false,
     access: { user: 'system:serviceaccount:shop:default' },
-    refusal: undefined,
+    tenancyError: undefined,
     createdAt: CREATED,
     terminating: false,
     hasFinalizer: true,
     adopt: false,
     observed: true,
     chart: {},
-    terms: { policy: 'Uninstall', skipHooks: false, timeout: '5m' },
+    deletion: { policy: 'Uninstall', skipHooks: false, timeout: '5m' },
     ...change,
   };
 }

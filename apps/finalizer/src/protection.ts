@@ -1,7 +1,7 @@
 import type { Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
 import {
-  holdsStorage,
+  ownsStorage,
   isHeldByFlux,
   hasSameName,
   isOwner,
@@ -53,7 +53,7 @@ export function decideProtection({ claim, record, isLocked, history, goesWithBel
     record.spec.inheritedStamp === claim.ownerHash;
   // The finalizer makes a deletion uninstall, so it is not for a new Release that only has the last owner's name.
   const mayHaveIt = mayRebind(claim, record, history);
-  if (holdsStorage(claim.ownerHash, history, own) && !isInherited && mayHaveIt !== false) {
+  if (ownsStorage(claim.ownerHash, history, own) && !isInherited && mayHaveIt !== false) {
     if (!mayHaveIt) return { action: 'wait' };
     if (!claim.hasFinalizer) return { action: 'protect', reason: 'it owns a stored revision' };
     if (own?.spec.intent) return { action: 'clear intent', reason: 'the finalizer is on' };

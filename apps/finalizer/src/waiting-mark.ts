@@ -16,6 +16,6 @@ export interface MarkFacts {
 export function decideMark({ claim, claims, history }: MarkFacts): 'mark' | 'unmark' | undefined {
   if (!history || (!claim.adopt && claim.waitedAs === undefined)) return undefined;
   const standing = storageOwnership(claim, history, claims);
-  if (standing === 'taken') return claim.waitedAs === claim.owner.uid ? undefined : 'mark';
-  return standing === 'incumbent' && claim.waitedAs !== undefined ? 'unmark' : undefined;
+  if (standing === 'owned by another') return claim.waitedAs === claim.owner.uid ? undefined : 'mark';
+  return standing === 'own' && claim.waitedAs !== undefined ? 'unmark' : undefined;
 }

@@ -6,7 +6,7 @@ const [a, b] = [claim('a'), claim('b')];
 const holding = (name) => claim(name, { hasFinalizer: true });
 const terminating = (name) => claim(name, { hasFinalizer: true, terminating: true });
 const only = (...names) => new Set(names.map((name) => `uid-${name}`));
-const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.terms };
+const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.deletion };
 
 const UNREACHABLE = { history: undefined };
 const OWNED = { record: recordOf('a', { inventory }), history: stored('a') };
@@ -39,8 +39,11 @@ table('with no record', {
   'the first in line gets a vacant release': [{ claims: [b, a] }, 'grant: a', 'first in line'],
   'one without the rights is passed over': [{ claims: [a, b], eligible: only('b') }, 'grant: b'],
   'one without the rights is asked again': [{ claims: [a], eligible: only() }, 'wait'],
-  'also beside one that tenancy refuses': [{ claims: [a, claim('b', { refusal: 'no' })], eligible: only() }, 'wait'],
-  'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { refusal: 'no' })] }, 'rest'],
+  'also beside one that tenancy refuses': [
+    { claims: [a, claim('b', { tenancyError: 'no' })], eligible: only() },
+    'wait',
+  ],
+  'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { tenancyError: 'no' })] }, 'rest'],
   "another scope's claim is not in this line": [{ claims: [claim('a', { scope: 'shop' })] }, 'rest'],
   'the incumbent goes before an older adopter': [
     { claims: [claim('a', { adopt: true }), holding('b')], history: stored('b') },

@@ -2,7 +2,7 @@ import type { Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
 import {
   claimNamed,
-  holdsStorage,
+  ownsStorage,
   isGone,
   isHeldByFlux,
   hasNoRelease,
@@ -108,7 +108,7 @@ function decideVacancy(facts: Facts): Decision {
   }
   // An upgrade from here would make every object anew in this namespace, and delete the ones that run.
   if (record?.spec.targetNamespace && !hasNoRelease(history)) return wait('Flux put its objects in another namespace');
-  const incumbent = present.find((claim) => storageOwnership(claim, history, claims) === 'incumbent');
+  const incumbent = present.find((claim) => storageOwnership(claim, history, claims) === 'own');
   if (incumbent) {
     return mayRebind(incumbent, record, history)
       ? { action: 'grant', claim: incumbent, reason: "Helm's storage bears its stamp" }
@@ -129,7 +129,7 @@ function decideTenure(facts: Facts, record: Ownership, owner: Claim): Decision {
   if (!history) return wait('the cluster cannot be reached');
 
   if (isHandingOver(record)) {
-    if (hasTakenOver(owner, history) || !holdsStorage(owner.ownerHash, history, record)) {
+    if (hasTakenOver(owner, history) || !ownsStorage(owner.ownerHash, history, record)) {
       return { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
     }
     return wait('the heir does not have its finalizer and its stamp yet');
@@ -138,7 +138,7 @@ function decideTenure(facts: Facts, record: Ownership, owner: Claim): Decision {
 
   // An owner that has nothing, and could get nothing, must not keep others from it.
   const standing = storageOwnership(owner, history, claims);
-  if (standing === 'closed' || standing === 'taken') return vacate('someone else made the release');
+  if (standing === 'not adopted' || standing === 'owned by another') return vacate('someone else made the release');
   if (!eligible.has(owner.owner.uid) && eligible.size > 0) return vacate('it may not write the release');
   return rest;
 }
@@ -181,7 +181,7 @@ function decideDeparture(facts: Facts, record: Ownership, owner: Claim | undefin
 export function contenders({ recordKey, record, claims, history }: Omit<Facts, 'eligible'>): Claim[] {
   if (!history) return [];
   const open = queueFor(recordKey, claims).filter(
-    (claim) => isWaiting(claim) && ['vacant', 'adoptable'].includes(storageOwnership(claim, history, claims)),
+    (claim) => isWaiting(claim) && ['no release', 'adoptable'].includes(storageOwnership(claim, history, claims)),
   );
   if (!record || record.spec.phase === 'Orphaned') return open;
   const hasRival = open.some((claim) => claim.owner.uid !== record.spec.owner.uid);
@@ -202,8 +202,8 @@ export function isQuiet(recordKey: RecordKey, record: Ownership | undefined, cla
 function isCurrent({ spec: { access, intent, deletionPolicy = 'Uninstall' } }: Ownership, owner: Claim): boolean {
   return (
     isDeepStrictEqual(access, owner.access) &&
-    deletionPolicy === owner.terms.policy &&
-    (!intent || isDeepStrictEqual(intent, { ...intent, ...owner.terms }))
+    deletionPolicy === owner.deletion.policy &&
+    (!intent || isDeepStrictEqual(intent, { ...intent, ...owner.deletion }))
   );
 }
 
@@ -220,5 +220,5 @@ function holdsAnything(ownerHash: string, record: Ownership, history: History | 
   if (!history) return mayHoldAnything(record);
   return hasNoRelease(history)
     ? (record.spec.inventory?.objects.length ?? 0) > 0
-    : holdsStorage(ownerHash, history, record);
+    : ownsStorage(ownerHash, history, record);
 }

@@ -18,14 +18,14 @@ export function claim(name: string, change: Partial<Claim> = {}): Claim {
     scope: undefined,
     trusted: false,
     access: { user: name },
-    refusal: undefined,
+    tenancyError: undefined,
     createdAt: '2030-01-01T00:00:00Z',
     terminating: false,
     hasFinalizer: false,
     adopt: false,
     observed: true,
     chart: { declared: 'app', actual: 'app' },
-    terms: { policy: 'Uninstall', skipHooks: false, timeout: '5m' },
+    deletion: { policy: 'Uninstall', skipHooks: false, timeout: '5m' },
     ...change,
   };
 }

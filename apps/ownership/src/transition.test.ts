@@ -7,7 +7,7 @@ const EPOCH = '1970-01-01T00:00:00Z';
 const orphaned = { at: EPOCH, because: 'its deletion policy is Orphan' };
 const orphan = (change?) =>
   recordOf('a', { phase: 'Orphaned', orphaned, leftovers: [configMap], inventory, ...change });
-const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.terms };
+const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.deletion };
 const tenure = { attempts: { of: 'x' }, lock: { replica: 'dead' }, releasedAt: EPOCH, uninstall: 'Purging' };
 const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
 
@@ -32,7 +32,7 @@ table('a grant', {
   'of a vacant release names the owner and its access': [{}, ['grant', a], newRecord(a), GRANTED],
   'notes the deletion policy Orphan, for when the owner has vanished': [
     {},
-    ['grant', claim('a', { terms: { ...a.terms, policy: 'Orphan' } })],
+    ['grant', claim('a', { deletion: { ...a.deletion, policy: 'Orphan' } })],
     newRecord(a, { deletionPolicy: 'Orphan' }),
     GRANTED,
   ],

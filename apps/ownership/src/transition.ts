@@ -138,13 +138,13 @@ export function transition(facts: Facts, change: Change): Transition {
   }
 }
 
-function boundTo({ metadata, spec }: Ownership, { owner, access, terms }: Claim): OwnershipSpec {
-  const intent = spec.intent && { ...spec.intent, ...terms };
-  return { ...spec, owner, access, deletionPolicy: storedPolicy(terms), confirmedAs: metadata.uid, intent };
+function boundTo({ metadata, spec }: Ownership, { owner, access, deletion }: Claim): OwnershipSpec {
+  const intent = spec.intent && { ...spec.intent, ...deletion };
+  return { ...spec, owner, access, deletionPolicy: storedPolicy(deletion), confirmedAs: metadata.uid, intent };
 }
 
 /** The default is left out, so that the records of earlier versions need no write. */
-function storedPolicy({ policy }: Claim['terms']): OwnershipSpec['deletionPolicy'] {
+function storedPolicy({ policy }: Claim['deletion']): OwnershipSpec['deletionPolicy'] {
   return policy === 'Orphan' ? policy : undefined;
 }
 
@@ -155,7 +155,7 @@ function grant({ recordKey, record, history, now }: Facts, claim: Claim): Owners
     owner: claim.owner,
     phase: 'Owned',
     access: claim.access,
-    deletionPolicy: storedPolicy(claim.terms),
+    deletionPolicy: storedPolicy(claim.deletion),
     confirmedAs: record?.metadata.uid,
     ...(fluxRevision && { fluxRevision }),
   } as const;

@@ -1,6 +1,6 @@
 import type { ExistingRelease, Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
-import { isGone, isRestoredWaiter, type Claim } from './claim';
+import { isGone, wasRestoredWhileWaiting, type Claim } from './claim';
 import { isOwner } from './record';
 import { hasNoRelease, labelledOwner, newestNumber } from './storage-labels';
 
@@ -32,27 +32,27 @@ export function mayRebind(claim: Claim, record: Ownership | undefined, history: 
 
 /** How a claim stands toward what Helm has stored, whatever any record says. */
 export type StorageOwnership =
-  | 'vacant'
-  | 'incumbent'
+  | 'no release'
+  | 'own'
   | 'adoptable'
   /** Someone else made it, or another chart did, and the claim does not ask to adopt, or asked only before a restore. */
-  | 'closed'
+  | 'not adopted'
   /** Stamped by another object that still wants it. */
-  | 'taken';
+  | 'owned by another';
 
 /**
  * `claims` are all that name the same storage, in any scope: a tenant's kubeconfig may reach a release
  * that has its record elsewhere, and only the stamp shows that.
  */
 export function storageOwnership(claim: Claim, history: History, claims: readonly Claim[]): StorageOwnership {
-  if (hasNoRelease(history)) return 'vacant';
+  if (hasNoRelease(history)) return 'no release';
   const ownerHash = labelledOwner(history);
-  if (ownerHash === claim.ownerHash) return hasSameChart(claim, history) === false ? 'closed' : 'incumbent';
+  if (ownerHash === claim.ownerHash) return hasSameChart(claim, history) === false ? 'not adopted' : 'own';
   const isIncumbent = (other: Claim): boolean =>
     other.ownerHash === ownerHash &&
     !isGone(other) &&
     (other.cluster ?? claim.cluster) === claim.cluster &&
     hasSameChart(other, history) !== false;
-  if (claims.some(isIncumbent)) return 'taken';
-  return claim.adopt && !(ownerHash !== undefined && isRestoredWaiter(claim)) ? 'adoptable' : 'closed';
+  if (claims.some(isIncumbent)) return 'owned by another';
+  return claim.adopt && !(ownerHash !== undefined && wasRestoredWhileWaiting(claim)) ? 'adoptable' : 'not adopted';
 }

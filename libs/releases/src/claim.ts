@@ -12,7 +12,7 @@ import {
 } from '@belay/api';
 import { hasFinalizer, isTerminating, type Key } from '@belay/k8s';
 import { ownerHashOf } from './storage-labels';
-import { accessOf, isTrusted, refusalOf, scopeOf, type Tenancy } from './tenancy';
+import { accessOf, isTrusted, tenancyErrorOf, scopeOf, type Tenancy } from './tenancy';
 
 /** An object's wish to drive one Helm release, in the terms that ownership is decided in. */
 export interface Claim {
@@ -26,7 +26,7 @@ export interface Claim {
   trusted: boolean;
   access: Access;
   /** Why tenancy forbids the claim, if it does. */
-  refusal: string | undefined;
+  tenancyError: string | undefined;
   createdAt: string;
   /** The object is terminating. */
   terminating: boolean;
@@ -41,7 +41,7 @@ export interface Claim {
   chart: { declared?: string; actual?: string };
   /** How today's spec compares with a Helm release that it does not own. */
   existing?: ExistingRelease;
-  terms: Pick<Intent, 'policy' | 'skipHooks' | 'timeout'>;
+  deletion: Pick<Intent, 'policy' | 'skipHooks' | 'timeout'>;
 }
 
 export function claimOf(release: Release, tenancy: Tenancy): Claim {
@@ -56,7 +56,7 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
     scope: scopeOf(release, tenancy),
     trusted: isTrusted(metadata.namespace, tenancy),
     access: accessOf(release, tenancy),
-    refusal: refusalOf(release, tenancy),
+    tenancyError: tenancyErrorOf(release, tenancy),
     createdAt: metadata.creationTimestamp,
     terminating: isTerminating(release),
     hasFinalizer: hasFinalizer(release, UNINSTALL_FINALIZER),
@@ -65,7 +65,7 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
     observed,
     chart: { declared: spec.chart.name, actual: observed ? status.chartName : undefined },
     existing: observed ? status.existing : undefined,
-    terms: { policy: spec.deletion.policy, skipHooks: spec.deletion.skipHooks, timeout: spec.timeout },
+    deletion: { policy: spec.deletion.policy, skipHooks: spec.deletion.skipHooks, timeout: spec.timeout },
   };
 }
 
@@ -83,7 +83,7 @@ export function isGone(claim: Claim): boolean {
 }
 
 /** It was waiting for another Release when a backup was made, and that one may be about to come back too. */
-export function isRestoredWaiter({ waitedAs, owner }: Claim): boolean {
+export function wasRestoredWhileWaiting({ waitedAs, owner }: Claim): boolean {
   return waitedAs !== undefined && waitedAs !== owner.uid;
 }
 

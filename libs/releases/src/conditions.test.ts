@@ -27,9 +27,9 @@ test("a condition's time moves only when its status does", () => {
 });
 
 test("another writer's condition stays, and a field that is no longer reported goes", () => {
-  const foreign = { type: 'Audited', status: 'True' };
-  const { status } = after({ ...fresh, status: { revision: 1, conditions: [foreign] } }, report('ready'));
-  expect(status.conditions).toContainEqual(foreign);
+  const otherNamespaces = { type: 'Audited', status: 'True' };
+  const { status } = after({ ...fresh, status: { revision: 1, conditions: [otherNamespaces] } }, report('ready'));
+  expect(status.conditions).toContainEqual(otherNamespaces);
   expect(status).not.toHaveProperty('revision');
 });
 

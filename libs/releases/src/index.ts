@@ -1,7 +1,7 @@
 export { comparisonAt, mayRebind, storageOwnership } from './adoption';
 export { afterFailure, attemptsOf, isBackingOff, type FailedAttempt, type Failure } from './attempts';
 export { entryDigest, linkOf, type Link } from './catalog-link';
-export { claimOf, hasSameName, isGone, isRestoredWaiter, releaseIdOf, storageOf, type Claim } from './claim';
+export { claimOf, hasSameName, isGone, wasRestoredWhileWaiting, releaseIdOf, storageOf, type Claim } from './claim';
 export {
   conditionsFor,
   currentCause,
@@ -14,7 +14,7 @@ export {
 export { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
 export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
-export { hasMovedTo, unclaimed } from './flux/moved';
+export { hasMovedTo } from './flux/moved';
 export { isHeldByFlux, isOfFlux, lastRevisionOfFlux, withoutStaleOwnerLabels } from './flux/record';
 export { hash } from './hash';
 export { awaitingAcceptance, heldInput, isAccepted } from './held-inputs';
@@ -29,7 +29,7 @@ export { asOrphan } from './orphan';
 export { claimNamed, isWaiting, queueFor, sortedBy, withUnknownCluster } from './queue';
 export {
   formatRecordKey,
-  holdsStorage,
+  ownsStorage,
   isOwner,
   locationOfRecord,
   mayBeRestored,

@@ -48,7 +48,7 @@ describe('the line', () => {
 
   test('has nobody waiting who leaves, or whom tenancy refuses', () => {
     expect(
-      names([claim('a'), claim('b', { terminating: true }), claim('c', { refusal: 'no' })].filter(isWaiting)),
+      names([claim('a'), claim('b', { terminating: true }), claim('c', { tenancyError: 'no' })].filter(isWaiting)),
     ).toBe('a');
   });
 });
@@ -75,18 +75,18 @@ const RESTORED = { ...ADOPT, waitedAs: 'uid-before' };
 const OTHER_CHART = { existing: { revision: 1, chartName: 'db' } };
 
 test.each([
-  ['nothing stored', [], {}, undefined, 'vacant'],
-  ['an uninstall that kept its history', [revision(1, 'b', { status: 'uninstalled' })], {}, {}, 'vacant'],
-  ['its own stamp', [revision(1, 'a')], {}, {}, 'incumbent'],
-  ['its own stamp, on another chart', [revision(1, 'a')], OTHER_CHART, {}, 'closed'],
+  ['nothing stored', [], {}, undefined, 'no release'],
+  ['an uninstall that kept its history', [revision(1, 'b', { status: 'uninstalled' })], {}, {}, 'no release'],
+  ['its own stamp', [revision(1, 'a')], {}, {}, 'own'],
+  ['its own stamp, on another chart', [revision(1, 'a')], OTHER_CHART, {}, 'not adopted'],
   [
     "a person's rollback to an earlier owner's revision",
     [revision(1, 'b'), revision(2, 'a'), revision(3, 'b', { stamped: 1 })],
     {},
     {},
-    'incumbent',
+    'own',
   ],
-  ["the helm CLI's release", [revision(1)], {}, undefined, 'closed'],
+  ["the helm CLI's release", [revision(1)], {}, undefined, 'not adopted'],
   ['the same, with adopt', [revision(1)], ADOPT, undefined, 'adoptable'],
   ['the stamp of a Release that is gone', [revision(1, 'b')], ADOPT, undefined, 'adoptable'],
   [
@@ -96,21 +96,21 @@ test.each([
     undefined,
     'adoptable',
   ],
-  ['the same, restored from a backup since', [revision(1, 'b')], RESTORED, undefined, 'closed'],
+  ['the same, restored from a backup since', [revision(1, 'b')], RESTORED, undefined, 'not adopted'],
   ["the helm CLI's release, restored from a backup", [revision(1)], RESTORED, undefined, 'adoptable'],
   ['the stamp of one that was let go', [revision(1, 'b')], ADOPT, { terminating: true }, 'adoptable'],
   ['the stamp of one that is now for another cluster', [revision(1, 'b')], ADOPT, { cluster: 'edge' }, 'adoptable'],
-  ['the stamp of a live one', [revision(1, 'b')], ADOPT, {}, 'taken'],
+  ['the stamp of a live one', [revision(1, 'b')], ADOPT, {}, 'owned by another'],
   ['the stamp of a name that now wants another chart', [revision(1, 'b')], ADOPT, OTHER_CHART, 'adoptable'],
   [
     'the stamp of one that is being deleted',
     [revision(1, 'b')],
     ADOPT,
     { terminating: true, hasFinalizer: true },
-    'taken',
+    'owned by another',
   ],
-  ['the stamp of one in another scope', [revision(1, 'b')], ADOPT, { scope: 'shop' }, 'taken'],
-  ['the stamp of one whose cluster is not known yet', [revision(1, 'b')], ADOPT, UNPLACED, 'taken'],
+  ['the stamp of one in another scope', [revision(1, 'b')], ADOPT, { scope: 'shop' }, 'owned by another'],
+  ['the stamp of one whose cluster is not known yet', [revision(1, 'b')], ADOPT, UNPLACED, 'owned by another'],
 ])('the standing of a claim toward %s', (_, history, own, other, standing) => {
   const a = claim('a', own);
   expect(storageOwnership(a, history, other ? [a, claim('b', other)] : [a])).toBe(standing);
@@ -162,7 +162,7 @@ test('an order goes by code point in any locale, and leaves equals as they came'
   expect(sortedBy(['a2', 'B1', 'a1'], ([letter]) => letter)).toEqual(['B1', 'a2', 'a1']);
 });
 
-const withPolicy = (name, policy) => claim(name, { terms: { policy } });
+const withPolicy = (name, policy) => claim(name, { deletion: { policy } });
 
 test.each([
   ['its own, whatever is on record', [withPolicy('b', 'Orphan'), withPolicy('a', 'Uninstall')], 'Orphan', 'Uninstall'],

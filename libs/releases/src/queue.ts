@@ -42,5 +42,5 @@ export function claimNamed(
 
 /** Wants the release and, as far as its spec tells, may have it. */
 export function isWaiting(claim: Claim): boolean {
-  return !claim.terminating && claim.refusal === undefined;
+  return !claim.terminating && claim.tenancyError === undefined;
 }

@@ -31,7 +31,7 @@ export function isOwner(record: Ownership | undefined, claim: Claim): boolean {
 }
 
 /** Whether what Helm has stored is the owner's: stamped as its own, or on its way to it in a hand-over. */
-export function holdsStorage(ownerHash: string, history: History, record?: Ownership): boolean {
+export function ownsStorage(ownerHash: string, history: History, record?: Ownership): boolean {
   const stamped = labelledOwner(history);
   return stamped !== undefined && (stamped === ownerHash || stamped === record?.spec.inheritedStamp);
 }

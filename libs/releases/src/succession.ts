@@ -14,12 +14,14 @@ export type Succession =
 export interface LeftRelease {
   chart: string | undefined;
   revision: number | undefined;
-  policy: Claim['terms']['policy'];
+  policy: Claim['deletion']['policy'];
 }
 
 /** The record remembers the policy of an owner that has vanished. */
 export function policyOfOwner({ spec }: Ownership, claims: readonly Claim[]): LeftRelease['policy'] {
-  return claims.find(({ owner }) => owner.uid === spec.owner.uid)?.terms.policy ?? spec.deletionPolicy ?? 'Uninstall';
+  return (
+    claims.find(({ owner }) => owner.uid === spec.owner.uid)?.deletion.policy ?? spec.deletionPolicy ?? 'Uninstall'
+  );
 }
 
 /**

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { accessOf, refusalOf, scopeOf } from './tenancy';
+import { accessOf, tenancyErrorOf, scopeOf } from './tenancy';
 
 const tenancy = { namespace: 'belay', trustedNamespaces: ['platform'] };
 const kubeConfig = { secretRef: { name: 'edge', key: 'value' } };
@@ -32,17 +32,17 @@ test.each([
   ['platform', { targetNamespace: 'bank' }, false, undefined],
   ['platform', { kubeConfig }, false, undefined],
 ])('a Release in %s with %j: refused %s, contends within %s', (namespace, spec, isRefused, scope) => {
-  expect(refusalOf(release(namespace, spec), tenancy) !== undefined).toBe(isRefused);
+  expect(tenancyErrorOf(release(namespace, spec), tenancy) !== undefined).toBe(isRefused);
   expect(scopeOf(release(namespace, spec), tenancy)).toBe(scope);
 });
 
 test('a refusal names both namespaces, and both ways out', () => {
-  expect(refusalOf(release('shop', { targetNamespace: 'bank' }), tenancy)).toMatch(
+  expect(tenancyErrorOf(release('shop', { targetNamespace: 'bank' }), tenancy)).toMatch(
     /shop may not deploy to namespace bank.*Create it in bank.*add shop to BELAY_TRUSTED_NAMESPACES/,
   );
 });
 
 test('* trusts every namespace', () => {
   const open = { ...tenancy, trustedNamespaces: '*' };
-  expect(refusalOf(release('shop', { targetNamespace: 'bank' }), open)).toBeUndefined();
+  expect(tenancyErrorOf(release('shop', { targetNamespace: 'bank' }), open)).toBeUndefined();
 });

@@ -32,7 +32,7 @@ export function scopeOf({ metadata: { namespace }, spec }: Release, tenancy: Ten
 }
 
 /** Why the Release may not have its target, if it may not. */
-export function refusalOf({ metadata: { namespace }, spec }: Release, tenancy: Tenancy): string | undefined {
+export function tenancyErrorOf({ metadata: { namespace }, spec }: Release, tenancy: Tenancy): string | undefined {
   const target = spec.targetNamespace ?? namespace;
   if (target === namespace || spec.kubeConfig || isTrusted(namespace, tenancy)) return undefined;
   return (

@@ -8,9 +8,9 @@ export type Unfinished = Pick<Extract<Problem, { type: 'unfinished' }>, 'revisio
 
 export type Author =
   /** Belay ran it, and its lock has since died or been freed. */
-  | { by: 'note' }
+  | { by: 'recorded run' }
   /** This replica ran it. Only the replica's death, or time, says that it has stopped. */
-  | { by: 'stamp'; replica: string }
+  | { by: 'replica'; replica: string }
   | { by: 'someone else' };
 
 /** The newest revision, if its label says that it is unfinished. */
@@ -28,11 +28,11 @@ export function authorOf({ revision, status, startedAt }: Unfinished, spec: Owne
       ? run?.operation === 'uninstall'
       : status === 'pending-rollback' && run?.operation === 'rollback' && run.revision === revision.number;
   // Ours may have died before it stored anything, and a person's taken its place.
-  if (run && isNoted && startedAt <= Date.parse(run.until)) return { by: 'note' };
+  if (run && isNoted && startedAt <= Date.parse(run.until)) return { by: 'recorded run' };
   // The stamp says who made a revision, not who is uninstalling it.
   const replica =
     status.startsWith('pending-') && isMadeByBelay(revision) ? revision.labels[STORAGE_LABEL.replica] : undefined;
-  return replica ? { by: 'stamp', replica } : { by: 'someone else' };
+  return replica ? { by: 'replica', replica } : { by: 'someone else' };
 }
 
 export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: SignOfLife): number {

@@ -2,7 +2,7 @@ import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
 import { destinationOf, inventoryOf, locationOf } from '@belay/flux';
 import { describeObject } from '@belay/helm';
 import { formatKey, isTerminating, type ObjectRef } from '@belay/k8s';
-import { describeOwner, hasMovedTo, listSome, sentence, targetOf, unclaimed } from '@belay/releases';
+import { describeOwner, hasMovedTo, listSome, notIn, sentence, targetOf } from '@belay/releases';
 import type { Controllers } from './controllers';
 import { MOST_COMMANDS, step, type Orphaned, type Shell, type Step } from './finding';
 import type { ReleaseKey } from './storage';
@@ -17,7 +17,7 @@ export function toOrphaned(
   const { release, owner, phase, orphaned, targetNamespace } = record.spec;
   const inUse = objectsInUse(record, controllers);
   // Flux lists nothing until it has deployed, and may be about to take any of them.
-  const leftovers = inUse?.length === 0 ? [] : unclaimed(record.spec.leftovers ?? [], inUse ?? []);
+  const leftovers = inUse?.length === 0 ? [] : notIn(inUse ?? [], record.spec.leftovers ?? []);
   const isOrphaned = phase === 'Orphaned' && !inUse;
   if (!isOrphaned && leftovers.length === 0) return undefined;
   const { cluster, namespace, name } = release;

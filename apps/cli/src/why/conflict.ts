@@ -23,7 +23,7 @@ export function waiting({ foreign, claims }: Scene): Claim[] {
 
 export function conflict(scene: Scene): Advice {
   const { claim, claims, foreign, history } = scene;
-  if (!foreign && history && storageOwnership(claim, history, claims) === 'taken') {
+  if (!foreign && history && storageOwnership(claim, history, claims) === 'owned by another') {
     const holder = claims.find(({ ownerHash }) => ownerHash === labelledOwner(history))?.owner;
     return {
       next: `${KEEPS_LOOKING} once the other Release is gone.`,

@@ -1,5 +1,5 @@
 import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
-import { awaitingAcceptance, deleteArguments, describeOwner, isRestoredWaiter } from '@belay/releases';
+import { awaitingAcceptance, deleteArguments, describeOwner, wasRestoredWhileWaiting } from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
 import { editEntry, onInstance } from './catalog';
 import { action, type Action } from './explanation';
@@ -47,7 +47,7 @@ export function patch({ run, key }: Scene, purpose: string, spec: object): Actio
 export function adopt(scene: Scene): Action[] {
   const { run, key, claim } = scene;
   const purpose = "Take it over, and upgrade it to this Release's chart and values";
-  return claim.adopt && isRestoredWaiter(claim)
+  return claim.adopt && wasRestoredWhileWaiting(claim)
     ? [action(purpose, run.onRelease('annotate', key, `${WAITED_AS_ANNOTATION}-`))]
     : patch(scene, purpose, { adopt: true });
 }

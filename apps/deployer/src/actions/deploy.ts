@@ -83,7 +83,7 @@ export async function intentFor(
   // Only a Release that is still there proves that this is its CRD, and not one made anew since it was read.
   const live = await caches.release('live', claim.owner);
   if (!crd || live?.metadata.uid !== claim.owner.uid) return undefined;
-  return { recordUid: record.metadata.uid, crdUid: crd.metadata.uid, ...claim.terms };
+  return { recordUid: record.metadata.uid, crdUid: crd.metadata.uid, ...claim.deletion };
 }
 
 /** The revision whose manifest Helm compares the new one with, if there is one. */

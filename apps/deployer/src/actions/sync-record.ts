@@ -1,7 +1,7 @@
 import type { Inventory } from '@belay/api';
 import { deleteRevision, labelRevision, objectId, readHistory, readPayload, type History } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
-import { hasNoRelease, holdsStorage, isMadeByBelay, reachedDeployed, type SpecChange } from '@belay/releases';
+import { hasNoRelease, ownsStorage, isMadeByBelay, reachedDeployed, type SpecChange } from '@belay/releases';
 import { labelOwner, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import { outdatedLabels, pinFor, syncOf } from '../rules/sync';
@@ -19,7 +19,7 @@ export async function syncRecord(locked: Locked, reason: string): Promise<Operat
   const { claim } = facts;
   log.debug({ reason }, 'syncing the record');
   let { history } = facts;
-  if (!holdsStorage(claim.ownerHash, history, record)) {
+  if (!ownsStorage(claim.ownerHash, history, record)) {
     await labelOwner(cluster, history, claim);
     history = await readHistory(cluster.storage, claim.storage);
   }
@@ -46,7 +46,7 @@ export async function syncInventory(
 ): Promise<SyncedInventory> {
   const { facts, record, held } = locked;
   if (hasNoRelease(history)) return { ...NOT_SYNCED, record: () => ({ intent: undefined }) };
-  if (!holdsStorage(facts.claim.ownerHash, history, record)) return NOT_SYNCED;
+  if (!ownsStorage(facts.claim.ownerHash, history, record)) return NOT_SYNCED;
 
   const { inventory: left, ...pruned } = await prune(locked, history, before);
   if (!held.signal.aborted) await pruneFailedInstalls(locked, history);

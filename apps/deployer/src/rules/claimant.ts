@@ -26,12 +26,12 @@ export function claimantStatus(facts: Observed, isSynced: boolean): StatusMessag
   if (record?.spec.targetNamespace && !hasNoRelease(history))
     return say.objectsElsewhere(facts, record.spec.targetNamespace);
   const ownership = storageOwnership(claim, history, claims);
-  if (ownership === 'taken') return say.labelledByAnother(facts);
-  if (ownership === 'closed') return say.notAdopted(facts, record);
+  if (ownership === 'owned by another') return say.labelledByAnother(facts);
+  if (ownership === 'not adopted') return say.notAdopted(facts, record);
   const isChartAwaited = !mayRebind(claim, record, history);
   if (isChartAwaited && facts.desired.problem) return say.noInputs(facts);
   // A lost or restored record is about to be put right, and nothing is wrong with the workload.
-  return ownership === 'incumbent' && isSynced
+  return ownership === 'own' && isSynced
     ? { ...say.deployed(facts), result: say.recheck(facts) }
     : say.awaitingGrant(facts);
 }

@@ -10,7 +10,7 @@ import { addFinalizer, isTerminating, removeFinalizer, withMetadata } from '@bel
 import {
   describeOwner,
   describeRelease,
-  holdsStorage,
+  ownsStorage,
   isOutstanding,
   locationOfRecord,
   withSpec,
@@ -64,7 +64,7 @@ export function stampHeir({ caches, operations, log, nudge }: Context, claim: Cl
     work: async () => {
       const visit = await caches.history('live', claim);
       if (!visit.ok) throw new Error(visit.failure.message);
-      if (!holdsStorage(claim.ownerHash, visit.history, record)) return undefined;
+      if (!ownsStorage(claim.ownerHash, visit.history, record)) return undefined;
       await labelOwner(visit.cluster, visit.history, claim);
       const message = `${describeRelease(claim.storage)} now bears the stamp of ${describeOwner(claim.owner)}.`;
       const about = { object: claim.owner, release: record.spec.release };

@@ -4,15 +4,15 @@ import { isForbidden, unlessChanged } from '@belay/k8s';
 import {
   hasMovedTo,
   hasNoRelease,
-  holdsStorage,
   isMadeByBelay,
   isOfFlux,
   labelledOwner,
   locationOfRecord,
+  notIn,
   ownerHashOf,
+  ownsStorage,
   recordName,
   targetOf,
-  unclaimed,
   withSpec,
 } from '@belay/releases';
 import { liveLock, markOutdated, takeInventory, type Caches, type Cluster } from '@belay/runtime';
@@ -35,7 +35,7 @@ export async function forgetWhatIsGone({ app, caches, log }: Context, record: Ow
   const items = distinctObjects([...(record.spec.leftovers ?? []), ...stored]);
   const findings = await findObjects(visit.cluster, target, items);
   const successor = await findSuccessor(caches, record);
-  const leftovers = unclaimed(await findLeftovers(app, location, findings), successor?.spec.inventory?.objects ?? []);
+  const leftovers = notIn(successor?.spec.inventory?.objects ?? [], await findLeftovers(app, location, findings));
   if (successor) await markHistoryOutdated(visit.cluster, visit.history);
   if (leftovers.length === 0 && (!isStored || successor)) {
     log.info({}, 'nothing is left of the orphan');
@@ -56,7 +56,7 @@ async function findSuccessor(caches: Caches, record: Ownership): Promise<Ownersh
     if (isOfFlux(other)) return other;
     // A Release that is still adopting the orphan needs this record, to copy the history.
     const visit = await caches.history('live', locationOfRecord(other));
-    if (visit.ok && holdsStorage(ownerHashOf(other.spec.owner), visit.history)) return other;
+    if (visit.ok && ownsStorage(ownerHashOf(other.spec.owner), visit.history)) return other;
   }
   return undefined;
 }

@@ -28,7 +28,7 @@ export async function endAfterFlux({ app, caches, log }: Context, record: Owners
   const isUninstalled = findings && findings.every((object) => object.state !== 'present' && !hasFailed(object));
   if (isUninstalled && leftovers.length === 0) return forget();
 
-  const claim = { ...location, owner, target, scope, foreign: [], confinedTo: undefined };
+  const claim = { ...location, owner, target, scope, otherNamespaces: [], confinedTo: undefined };
   const blind = {
     claim,
     known: [...known, ...leftovers],

@@ -61,8 +61,8 @@ export function recordHelmReleases(app: App, caches: Caches): void {
   }
 
   /** It reaches into another namespace by a right that can be taken away, and a Release wants the same release. */
-  function holdsOnSufferance({ foreign, storage, target }: FluxClaim): boolean {
-    return foreign.length > 0 && [storage, target].some((key) => caches.cachedClaimsOn(key).length > 0);
+  function holdsOnSufferance({ otherNamespaces, storage, target }: FluxClaim): boolean {
+    return otherNamespaces.length > 0 && [storage, target].some((key) => caches.cachedClaimsOn(key).length > 0);
   }
 
   /** In `off` nothing is asked of any cluster: all that is left to do is to drop the record. */

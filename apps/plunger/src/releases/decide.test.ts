@@ -129,7 +129,7 @@ test.each([
   ['suspended, and being deleted', OURS, { isSuspended: true, claim: { terminating: true } }, 'repair own run'],
   ["another object's on record", OURS, { spec: { owner: { ...owner, uid: 'other' } } }, 'leave'],
   ['orphaned', OURS, { spec: { phase: 'Orphaned' } }, 'leave'],
-  ['closed to its Release', OURS, { claim: { refusal: 'no' } }, 'leave'],
+  ['closed to its Release', OURS, { claim: { tenancyError: 'no' } }, 'leave'],
   ["not Belay's", ['theirs pending-install'], LATE, 'leave'],
   ["not Belay's, behind a label that says uninstalled", ['theirs deployed as uninstalled'], LATE, 'leave'],
   ["not Belay's, and to be adopted", ['theirs pending-install'], { claim: { adopt: true }, ...LATE }, 'repair'],

@@ -11,7 +11,7 @@ import {
 import {
   authorOf,
   awaitedHook,
-  holdsStorage,
+  ownsStorage,
   isDeployedTwice,
   isOwner,
   presumedDeadAt,
@@ -59,7 +59,7 @@ const leave = (reason: string): Decision => ({ action: 'leave', reason });
 /** Why the release is none of the plunger's business now, whatever its storage holds. */
 export function whyHandsOff({ claim, record, isSuspended, isLocked }: Standing): string | undefined {
   if (!isOwner(record, claim) || record.spec.phase === 'Orphaned') return 'its Release does not own it';
-  if (claim.refusal !== undefined) return 'its Release may not have it';
+  if (claim.tenancyError !== undefined) return 'its Release may not have it';
   if (isSuspended && !claim.terminating) return 'its Release is suspended';
   return isLocked ? 'a live replica is working on it' : undefined;
 }
@@ -77,11 +77,8 @@ export function decide(facts: Facts): Decision {
   if (handsOff) return leave(handsOff);
 
   const history = believed(examination);
-  const standing = holdsStorage(claim.ownerHash, history, record)
-    ? 'incumbent'
-    : storageOwnership(claim, history, claims);
-  const mayHaveIt =
-    standing === 'incumbent' || standing === 'vacant' || (standing === 'adoptable' && !claim.terminating);
+  const standing = ownsStorage(claim.ownerHash, history, record) ? 'own' : storageOwnership(claim, history, claims);
+  const mayHaveIt = standing === 'own' || standing === 'no release' || (standing === 'adoptable' && !claim.terminating);
   if (!mayHaveIt) return leave('someone else made the release');
 
   const problems = diagnose(examination).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
@@ -119,10 +116,10 @@ function timeLeft(facts: Facts, operation: Unfinished): number {
   const { record, alive, unlockedFor, lease, stuckAfter, signOfLife, now } = facts;
   const author = authorOf(operation, record.spec, now);
   switch (author.by) {
-    case 'stamp':
+    case 'replica':
       // A live replica with no lock has freed it, or lost it with the record. Then it ends its helm within a lease.
       return alive.has(author.replica) ? lease - unlockedFor : 0;
-    case 'note':
+    case 'recorded run':
       return 0;
     case 'someone else':
       return presumedDeadAt(operation.revision, stuckAfter, signOfLife) - now;

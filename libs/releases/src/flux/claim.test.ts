@@ -13,9 +13,9 @@ test.each([
   [false, { storageNamespace: 'a', targetNamespace: 'b', serviceAccountName: 'ci' }, 'shop:ci', ['a', 'b'], undefined],
   [true, { storageNamespace: 'a', targetNamespace: 'b' }, 'belay:belay-helm', [], undefined],
   [true, { targetNamespace: 'prod', serviceAccountName: 'ci' }, 'shop:ci', [], undefined],
-])('trusted %s, %j acts as %s and must show rights in %j', (trusted, spec, account, foreign, confinedTo) => {
+])('trusted %s, %j acts as %s and must show rights in %j', (trusted, spec, account, otherNamespaces, confinedTo) => {
   const access = { user: `system:serviceaccount:${account}` };
-  expect(claimOf(trusted, spec)).toMatchObject({ cluster: 'local', access, foreign, confinedTo });
+  expect(claimOf(trusted, spec)).toMatchObject({ cluster: 'local', access, otherNamespaces, confinedTo });
 });
 
 test.each([
@@ -24,22 +24,22 @@ test.each([
   [{ name: 'tenant' }, {}, 'shop:tenant', [], undefined],
   [{ name: 'tenant' }, { targetNamespace: 'b' }, 'shop:tenant', ['b'], undefined],
   [{ name: 'tenant' }, { serviceAccountName: 'ci' }, 'shop:ci', [], undefined],
-])("with Flux's account %j, a tenant's %j acts as %s", (fluxAccount, spec, account, foreign, confinedTo) => {
+])("with Flux's account %j, a tenant's %j acts as %s", (fluxAccount, spec, account, otherNamespaces, confinedTo) => {
   const claim = fluxClaimOf(sampleHelmRelease({ spec }), { namespace: 'belay', trustedNamespaces: [], fluxAccount });
-  expect(claim).toMatchObject({ access: { user: `system:serviceaccount:${account}` }, foreign, confinedTo });
+  expect(claim).toMatchObject({ access: { user: `system:serviceaccount:${account}` }, otherNamespaces, confinedTo });
 });
 
 test('a status that points elsewhere is held to the same rule as a spec', () => {
   expect(claimOf(false, {}, { storageNamespace: 'kube-system' })).toMatchObject({
     access: { user: 'system:serviceaccount:shop:default' },
-    foreign: ['kube-system'],
+    otherNamespaces: ['kube-system'],
   });
 });
 
 test("a remote claim has only its kubeconfig's rights, and a tenant's contends only within its namespace", () => {
   const spec = { kubeConfig: { secretRef: { name: 'edge' } }, storageNamespace: 'state' };
   expect(claimOf(false, spec)?.access).toEqual({ kubeConfig: { namespace: 'shop', name: 'edge', key: 'value' } });
-  expect(claimOf(false, spec)).toMatchObject({ cluster: undefined, scope: 'shop', foreign: [] });
+  expect(claimOf(false, spec)).toMatchObject({ cluster: undefined, scope: 'shop', otherNamespaces: [] });
   expect(claimOf(true, spec)?.scope).toBeUndefined();
 });
 

@@ -11,7 +11,7 @@ export interface FluxClaim extends Location {
   target: Required<Key>;
   scope: string | undefined;
   /** The namespaces in which its ServiceAccount must be able to write for the claim to count. */
-  foreign: string[];
+  otherNamespaces: string[];
   /** Set if the identity is only lent to it: nothing may be changed outside this namespace. */
   confinedTo: string | undefined;
 }
@@ -37,7 +37,7 @@ export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim |
     storage: { namespace: storageNamespace, name },
     target: { namespace: targetNamespace, name },
     scope: undefined,
-    foreign: [],
+    otherNamespaces: [],
     confinedTo: undefined,
   };
 
@@ -50,9 +50,9 @@ export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim |
   const user = named ?? serviceAccount(account.namespace ?? namespace, account.name);
   if (trusted) return { ...local, access: { user } };
 
-  const foreign = [...new Set([storageNamespace, targetNamespace])].filter((other) => other !== namespace);
+  const otherNamespaces = [...new Set([storageNamespace, targetNamespace])].filter((other) => other !== namespace);
   const isLent = !named && account.namespace !== undefined;
-  if (!isLent) return { ...local, access: { user }, foreign };
-  if (foreign.length === 0) return { ...local, access: { user }, confinedTo: namespace };
-  return { ...local, access: { user: serviceAccount(namespace, 'default') }, foreign };
+  if (!isLent) return { ...local, access: { user }, otherNamespaces };
+  if (otherNamespaces.length === 0) return { ...local, access: { user }, confinedTo: namespace };
+  return { ...local, access: { user: serviceAccount(namespace, 'default') }, otherNamespaces };
 }

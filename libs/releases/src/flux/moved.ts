@@ -1,6 +1,5 @@
 import type { Ownership } from '@belay/api';
-import { objectId } from '@belay/helm';
-import { formatKey, type ObjectRef } from '@belay/k8s';
+import { formatKey } from '@belay/k8s';
 import { targetOf } from '../record';
 
 /**
@@ -17,10 +16,4 @@ export function hasMovedTo(record: Ownership, other: Ownership): boolean {
     release.namespace !== record.spec.release.namespace &&
     formatKey(targetOf(other)) === formatKey(targetOf(record))
   );
-}
-
-/** The leftovers that a release's present owner does not list. */
-export function unclaimed(leftovers: readonly ObjectRef[], listed: readonly ObjectRef[]): ObjectRef[] {
-  const ids = new Set(listed.map(objectId));
-  return leftovers.filter((ref) => !ids.has(objectId(ref)));
 }

@@ -166,7 +166,7 @@ export class FluxCaches {
       const message = "Its kubeConfig has no secretRef, and Belay cannot sign in with Flux's cloud identity.";
       return { ok: false, failure: { reason: 'InvalidKubeConfig', cause: { type: 'InvalidKubeConfig' }, message } };
     }
-    for (const permission of claim.foreign.map(storagePermission)) {
+    for (const permission of claim.otherNamespaces.map(storagePermission)) {
       if (claim.access.user && (await this.app.client.allows(claim.access.user, permission))) continue;
       const failure = accessDenied(claim.access.user, permission);
       const message =

@@ -76,7 +76,7 @@ test('the first right that is refused is the one that is named', async () => {
 test.each([
   ['with the rights is eligible', {}, true],
   ['without them is not', { refused: ['secrets'] }, false],
-  ['that tenancy refuses is not, whatever its rights', { refusal: 'no' }, false],
+  ['that tenancy refuses is not, whatever its rights', { tenancyError: 'no' }, false],
   ['whose cluster is away is not judged', { isAway: true }, undefined],
 ])('a claim %s', async (_, change, expected) => {
   expect(await isEligible(caches, claim('a', change), running)).toBe(expected);

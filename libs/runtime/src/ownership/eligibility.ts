@@ -41,7 +41,7 @@ export async function isEligible(
   claim: Claim,
   record: Ownership | undefined,
 ): Promise<boolean | undefined> {
-  if (claim.refusal !== undefined) return false;
+  if (claim.tenancyError !== undefined) return false;
   return caches.inCluster(claim, async (cluster) => (await missingPermission(cluster, claim, record)) === undefined);
 }
 
