@@ -12,7 +12,7 @@ const tenure = { attempts: { of: 'x' }, lock: { replica: 'dead' }, releasedAt: E
 const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
 
 const newRecord = ({ owner, access }, change?) => ({ ...recordKey, owner, access, phase: 'Owned', ...change });
-const rebuilt = (everDeployed) => ({ inventory: { revision: 0, everDeployed, objects: [] } });
+const rebuilt = (everDeployed) => ({ inventory: { everDeployed, objects: [] } });
 
 /** Each row is the facts, the action and whom it is for, the whole record afterwards, and the events. */
 function table(title, rows) {

@@ -38,7 +38,7 @@ test.each([
 });
 
 const orphaned = { at: '2030-01-01T00:00:00Z', because: 'Flux let it go' };
-const LISTED = { inventory: { revision: 0, everDeployed: true, objects: [configMap] } };
+const LISTED = { inventory: { everDeployed: true, objects: [configMap] } };
 const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
 
 // prettier-ignore
