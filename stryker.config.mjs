@@ -3,10 +3,10 @@
 const DECISIONS = 'apps/*/src/**/{decide,deletion,holds,protection,transition,remediation,triage,waiting-mark}';
 const RULES = [
   'apps/plunger/src/flux/{ending,holding,repair}',
-  'libs/controller/src/replicas/{lease,sighting,tenure}',
+  'libs/controller/src/replicas/rules/{lease,observation,tenure}',
   'libs/flux/src/rules/{deletion,repair,sharing,suspension}',
-  'libs/helm/src/repair/{diagnose,liveness}',
-  'libs/k8s/src/carry-over',
+  'libs/helm/src/repair/rules/{diagnose,liveness}',
+  'libs/k8s/src/rules/carry-over',
   'libs/releases/src/{attempts,eligibility,line,lock,stamp,tenancy,flux/contest}',
 ];
 

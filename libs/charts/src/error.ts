@@ -1,4 +1,4 @@
-/** A chart cannot be had. The message fits a status condition: it is stable between attempts and holds no credential. */
+/** A chart is unavailable. The message fits a status condition: it is stable between attempts and has no credential. */
 export class ChartError extends Error {
   override readonly name = 'ChartError';
   /** Retrying cannot help until the spec, its Secret or the source changes. */
@@ -18,7 +18,7 @@ export function transient(message: string): ChartError {
   return new ChartError(message, { permanent: false });
 }
 
-/** Someone else's text, made short and safe for a terminal. */
+/** Quotes untrusted text, shortened and made safe for a terminal. */
 export function quote(text: string): string {
   return `"${shorten(text, 80).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, '?')}"`;
 }

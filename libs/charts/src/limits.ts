@@ -4,7 +4,7 @@ const MiB = 1024 * KiB;
 /** docs/charts.md lists these for users. Sizes are in bytes, times in milliseconds. */
 export const limits = {
   packedChart: 32 * MiB,
-  // Helm refuses anything larger than these two.
+  // Helm itself refuses a chart that is past `unpackedChart` or `chartFile`.
   unpackedChart: 100 * MiB,
   chartFile: 5 * MiB,
   chartYaml: 1 * MiB,

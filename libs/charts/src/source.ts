@@ -18,6 +18,6 @@ export interface Lookup {
 
 export interface Resolved {
   chart: Chart;
-  /** Wall time of the oldest answer from the source that this rests on. */
+  /** The wall time of the oldest listing that was used to find the chart. */
   listedAt: number;
 }

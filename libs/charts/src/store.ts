@@ -88,13 +88,16 @@ export class ChartStore {
   }
 }
 
-/** Covers the Secret's contents too: whoever replaces a password with a wrong one loses what the right one fetched. */
+/**
+ * Identifies a caller for the caches. The Secret's contents count, so a wrong password does not get what the right one
+ * fetched.
+ */
 function identify(origin: string, secret: SourceSecret | undefined): string {
   const data = Object.entries(secret?.data ?? {}).map(([key, value]) => `${key}=${sha256(value)}`);
   return sha256(JSON.stringify([origin, secret?.scope, data.sort()]));
 }
 
-/** The messages do not repeat the text, which may hold a password. */
+/** Its errors do not quote the URL, which may hold a password. */
 function parseRepository(text: string): URL {
   const url = /^(https?|oci):\/\/[^/]/i.test(text) ? URL.parse(text) : null;
   if (!url) throw permanent('spec.chart.repository must be a URL that starts with https://, http:// or oci://.');

@@ -2,10 +2,10 @@ import { setFlagsFromString } from 'node:v8';
 
 const FLAGS = [
   '--semi-space-growth-factor=1',
-  // So small a young generation is collected sooner than helper threads wake.
+  // A young generation this small is collected faster than helper threads can start.
   '--no-parallel-scavenge',
   '--heap-growing-percent=15',
-  // Compacts the heap, which a burst of work would leave full of holes.
+  // This flag compacts the heap, which a burst of work would leave fragmented.
   '--optimize-for-size',
 ];
 

@@ -36,7 +36,7 @@ export async function serveProbes({ host, port }: Settings['httpAddress'], probe
 
 async function answer(path: string | undefined, probes: Probes): Promise<Answer> {
   switch (path) {
-    // Says only that the event loop turns. A restart cures no outage of the API server or of NATS.
+    // Liveness says only that the event loop runs, because a restart cures no outage of the API server or of NATS.
     case '/healthz':
       return { status: 200, body: 'ok\n' };
     case '/readyz': {

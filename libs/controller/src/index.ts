@@ -1,7 +1,7 @@
 export type { App, ConsumeOptions, Delivery, QueueOptions, WorkQueue } from './app';
 export { done, requeueAfter, resyncAfter, type ReconcileContext, type Reconciler, type Result } from './queue/reconciler';
-export { findLiveReplicas, type CensusOptions, type LiveReplica } from './replicas/census';
-export { APP_LABEL } from './replicas/lease';
+export { findLiveReplicas, type FindLiveOptions, type LiveReplica } from './replicas/find-live';
+export { APP_LABEL } from './replicas/rules/lease';
 export { pickOwner } from './replicas/rendezvous';
 export { runApp } from './run-app';
 export { InvalidSettings, readSettings, type Settings } from './settings';

@@ -19,7 +19,7 @@ export async function runApp(name: string, start: (app: App) => void | Promise<v
   const replica = `${name}-${randomBytes(6).toString('hex')}`;
   const log = createLogger(settings.logLevel, { app: name, replica });
 
-  // Unhandled rejections arrive here too. The Lease is left to expire: helm may take a moment to follow us.
+  // Unhandled rejections arrive here too. The Lease is left to expire, because helm may run for a moment after we exit.
   process.on('uncaughtException', (error: unknown) => {
     log.fatal({ error: messageOf(error), stack: error instanceof Error ? error.stack : undefined }, 'unhandled error');
     process.exit(1);
@@ -52,7 +52,7 @@ function configure(): { settings: Settings; connection: Connection } {
     const settings = readSettings(process.env);
     return { settings, connection: Connection.load({ kubeconfig: settings.kubeconfig }) };
   } catch (error) {
-    // Plain lines: there is no logger before there are settings.
+    // The error is written as plain text, because the logger needs the settings.
     writeSync(2, `${messageOf(error)}\n`);
     process.exit(2);
   }

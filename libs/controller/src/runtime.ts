@@ -155,12 +155,12 @@ export class Runtime implements App {
     if (this.stopping.aborted) return 'shutting down';
     const unsynced = this.#caches.filter(({ cache }) => !cache.isSynced).map(({ plural }) => plural);
     if (unsynced.length > 0) return `waiting for a first list of ${unsynced.join(', ')}; the log says why`;
-    const { obstacle } = this.replicas.own;
-    if (!this.#isWorking) return obstacle?.message ?? 'starting';
+    const { lastError } = this.replicas.own;
+    if (!this.#isWorking) return lastError?.message ?? 'starting';
     const unmet = this.#readinessChecks.map((whyNot) => whyNot()).find(Boolean);
     if (unmet) return unmet;
-    if (!this.replicas.tenure().aborted || obstacle?.kind === 'namespace-terminating') return undefined;
-    return obstacle?.message ?? 'the Lease has lapsed';
+    if (!this.replicas.tenure().aborted || lastError?.kind === 'namespace-terminating') return undefined;
+    return lastError?.message ?? 'the Lease has lapsed';
   }
 
   /** Call it when the app has declared its caches and queues. */

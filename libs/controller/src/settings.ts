@@ -49,7 +49,7 @@ function setting<T>(expected: string, parse: (text: string) => T | undefined): z
   return z.string().transform((text, context) => {
     const value = parse(text);
     if (value !== undefined) return value;
-    // Anything that could be a URL or a credential, in whichever variable, is not repeated.
+    // The error quotes the value only if it cannot be a URL or a credential.
     const found = /^[\w .,*+-]{1,40}$/.test(text) ? `, not "${text}"` : '';
     context.addIssue(`must be ${expected}${found}`);
     return z.NEVER;

@@ -11,13 +11,13 @@ export class Shutdown {
   readonly #abandoned = stage();
   readonly #finished = stage();
 
-  /** Begin nothing new. */
+  /** Aborts when no new work may begin. */
   readonly stopping = this.#stopping.signal;
-  /** Stop what has begun. */
+  /** Aborts when running work must stop. */
   readonly deadline = this.#deadline.signal;
-  /** Wait no longer for it. */
+  /** Aborts when the process no longer waits for running work to stop. */
   readonly abandoned = this.#abandoned.signal;
-  /** Nothing needs the caches any more. */
+  /** Aborts when nothing needs the caches any more. */
   readonly finished = this.#finished.signal;
 
   constructor(
@@ -62,7 +62,7 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
 
 function stage(): AbortController {
   const controller = new AbortController();
-  // Every request in flight listens.
+  // Every request in flight adds a listener, which Node would report as a leak.
   setMaxListeners(0, controller.signal);
   return controller;
 }

@@ -13,7 +13,7 @@ const LONGEST_MESSAGE = 4096;
 const FLUSH_TIMEOUT = 3000;
 
 export interface EventBusOptions {
-  /** Without one, events become Kubernetes Events only and no wake-up arrives. */
+  /** Without a URL, events only become Kubernetes Events, and subscribers receive nothing. */
   url?: string;
   credentials?: NatsCredentials;
   /** The CloudEvents source: who publishes. */
@@ -24,8 +24,8 @@ export interface EventBusOptions {
 }
 
 /**
- * How apps tell each other, and people, what happened. Nothing waits for NATS: the bus connects in the background
- * and reconnects for ever. A wake-up can be missed, so whatever waits for one must also look again by itself.
+ * Publishes events to NATS and as Kubernetes Events. Nothing waits for NATS: the bus connects in the background and
+ * reconnects for ever. A subscriber can miss an event, so a controller that waits for one must also requeue.
  */
 export class EventBus {
   readonly #options: EventBusOptions;
@@ -64,10 +64,10 @@ export class EventBus {
     return this.#totals.get(type) ?? 0;
   }
 
-  /** Never blocks and never throws. `log` is the pass's, and is told if the Kubernetes Event cannot be written. */
+  /** Never blocks and never throws. If the Kubernetes Event cannot be written, the error goes to `log`. */
   publish(event: BelayEvent, log?: Log): void {
     this.#totals.set(event.type, this.countOf(event.type) + 1);
-    const stamped: ReceivedEvent = {
+    const complete: ReceivedEvent = {
       ...event,
       message:
         event.message.length > LONGEST_MESSAGE ? `${event.message.slice(0, LONGEST_MESSAGE - 1)}…` : event.message,
@@ -75,11 +75,11 @@ export class EventBus {
       time: new Date(this.#clock.now()).toISOString(),
       source: this.#options.source,
     };
-    if (this.#options.url) this.#outbox.add(stamped);
-    this.#options.recorder?.record({ ...toKubernetesEvent(stamped), log });
+    if (this.#options.url) this.#outbox.add(complete);
+    this.#options.recorder?.record({ ...toKubernetesEvent(complete), log });
   }
 
-  /** Every replica that is connected hears each event, its own included. */
+  /** Every connected replica receives each event, including those that it published. */
   subscribe(types: EventType[], handler: (event: ReceivedEvent) => void): void {
     for (const type of types) {
       if (!this.#handlers.has(type) && this.#connection && this.connected) this.#listen(this.#connection, type);
@@ -87,7 +87,7 @@ export class EventBus {
     }
   }
 
-  /** Called whenever wake-ups start to arrive, the first time too: any before that were missed. */
+  /** Calls the handler each time the subscriptions become active, the first time too. Earlier events were missed. */
   onReconnect(handler: () => void): void {
     this.#reconnectHandlers.push(handler);
   }
@@ -140,7 +140,8 @@ export class EventBus {
     for (const type of this.#handlers.keys()) this.#listen(connection, type);
     for (const handler of this.#connectionHandlers) handler(connection);
     const delivering = this.#outbox.deliver(connection, closed.signal);
-    // Only once the server has the subscriptions: an event between a handler's look and them would be lost.
+    // The handlers run only once the server has the subscriptions. Otherwise an event published in between would be
+    // lost.
     connection.flush().then(
       () => this.#reconnectHandlers.forEach((handler) => this.#call(handler)),
       () => undefined,
@@ -172,7 +173,7 @@ export class EventBus {
     for (const handler of this.#handlers.get(type) ?? []) this.#call(() => handler(decoded.event));
   }
 
-  // A throw inside the client's read loop would leave the connection open and deaf.
+  // An exception in the client's read loop would leave the connection open but no longer reading.
   #call(handler: () => void): void {
     try {
       handler();

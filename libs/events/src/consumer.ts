@@ -54,7 +54,7 @@ export class DurableConsumer {
     this.#deliveries = new Deliveries(options);
   }
 
-  /** Stored events that no replica had been given yet, when this one last heard. */
+  /** Stored events that no replica had been given yet, as of this replica's last pull. */
   get backlog(): number {
     return this.#backlog;
   }
@@ -85,7 +85,7 @@ export class DurableConsumer {
     let reported: string | undefined;
     while (!signal.aborted) {
       try {
-        // Again after every silence, which is also what a deleted stream sounds like.
+        // The consumer is checked again after every empty pull, because a deleted stream also gives an empty pull.
         const { consumer, ackWait } = await abortable(this.#ensure(connection), signal);
         let isFlowing = true;
         while (isFlowing) {

@@ -91,7 +91,7 @@ function authenticatorOf(creds: string): Authenticator {
   return authenticator;
 }
 
-/** Left to the client, these mistakes would read as the server's. */
+/** Checks the files here, because the NATS client would report these mistakes as errors of the server. */
 function checkedTls({ ca, cert, key }: Pick<TlsOptions, 'ca' | 'cert' | 'key'>): TlsOptions {
   for (const [field, pem] of [['caFile', ca] as const, ['certFile', cert] as const, ['keyFile', key] as const]) {
     if (pem?.includes('-----BEGIN ') === false) throw new Error(`${VARIABLES[field]} must name a PEM file`);

@@ -19,7 +19,7 @@ export interface DeliveryOptions {
   clock?: Clock;
 }
 
-/** As a pass's lines do, those about an event name its release. Its id stands for that of a pass. */
+/** The log fields of an event. They match those of a reconcile, with the event's id as `reconcileId`. */
 export function logFieldsOfEvent({ id, object, release }: ReceivedEvent): object {
   const isRelease = object.kind === 'Release' || object.kind === 'HelmRelease';
   return {
@@ -45,7 +45,8 @@ export class Deliveries {
   /** Never rejects. */
   async take(message: JsMsg, ackWait: number): Promise<void> {
     const { types, attempts = 20, retry = { base: 1000, max: 300_000 }, onResult, log } = this.#options;
-    // By the subject, so that a type which only a newer Belay knows is not called malformed.
+    // Events are filtered by subject before decoding, so that a type which only a newer Belay knows is not called
+    // malformed.
     if (!this.#prefixes.some((prefix) => message.subject.startsWith(prefix))) return reply(() => message.ack());
 
     const decoded = decodeEvent(message.string());
@@ -62,7 +63,7 @@ export class Deliveries {
     const finished = new AbortController();
     void this.#keepAlive(message, ackWait, finished.signal);
     try {
-      // A handler that takes its process down never gets to fail.
+      // A handler that crashes its process never reports a failure, so the attempts are also checked before it runs.
       if (attempt > attempts) throw new Error('no replica finished its last attempt');
       await this.#handleOnce(event, attempt);
       reply(() => message.ack());
@@ -104,7 +105,10 @@ export class Deliveries {
   }
 }
 
-/** Only on the connection that brought the message: after a wipe, the same reply would be about another event. */
+/**
+ * Replies only on the connection that delivered the message. After NATS has lost its store, the same reply on a new
+ * connection would acknowledge another event.
+ */
 function reply(send: () => void): void {
   try {
     send();

@@ -18,7 +18,7 @@ export async function dial(
   signal: AbortSignal,
 ): Promise<NatsConnection> {
   const address = { ...target, ...(await loadCredentials(credentials)) };
-  const server = await firstToGreet(address.servers, signal);
+  const server = await firstToAnswer(address.servers, signal);
   // Unless it is told the host, the client checks the certificate of an IP address against "localhost".
   const tls = address.tls && { ...address.tls, host: split(server).host };
   const dialling = connect({
@@ -30,11 +30,11 @@ export async function dial(
     timeout: TIMEOUT,
     // The system's resolver knows the search domains and the hosts file. The client's own does not.
     resolve: false,
-    // Notices a server that vanished without closing the socket.
+    // The pings detect a server that vanished without closing the socket.
     pingInterval: 5000,
     maxPingOut: 3,
   }).catch((error: unknown) => {
-    // The client's whole message is "tls".
+    // The client's message for this error is only "tls".
     const offersNoTls = error instanceof NatsError && error.code === 'SERVER_OPT_NA';
     throw offersNoTls ? new Error('the server does not offer TLS') : error;
   });
@@ -47,9 +47,9 @@ export async function dial(
   return abortable(dialling, signal);
 }
 
-// When a server stays silent, the client gives up but leaves its socket open: an app would leak one for each
-// attempt, and a command would never exit.
-async function firstToGreet(servers: string[], signal: AbortSignal): Promise<string> {
+// Returns the first server that sends its greeting. The NATS client leaves its socket open when a server stays silent,
+// so an app would leak one for each attempt, and a command would never exit.
+async function firstToAnswer(servers: string[], signal: AbortSignal): Promise<string> {
   const sockets: Socket[] = [];
   const greeting = (server: string): Promise<string> =>
     new Promise((resolve, reject) => {
@@ -63,7 +63,7 @@ async function firstToGreet(servers: string[], signal: AbortSignal): Promise<str
     const deadline = { clock: systemClock, after: TIMEOUT, error: () => new Error('no NATS server answered'), signal };
     return await withDeadline(deadline, (waiting) => abortable(Promise.any(servers.map(greeting)), waiting));
   } catch (error) {
-    // Without its own "All promises were rejected", its message is that of each cause.
+    // The error is rebuilt without "All promises were rejected", so that `messageOf` gives the message of each cause.
     throw error instanceof AggregateError ? new AggregateError(error.errors) : error;
   } finally {
     for (const socket of sockets) socket.destroy();

@@ -17,7 +17,7 @@ export const EVENT_TYPES = [
 
 export type EventType = (typeof EVENT_TYPES)[number];
 
-/** Says "look at this object now", and what happened. It never carries an order or a secret. */
+/** Reports what happened to an object, so that subscribers can enqueue it. It never carries a command or a secret. */
 export interface BelayEvent {
   type: EventType;
   object: { kind: string; namespace?: string; name: string; uid: string };
@@ -25,7 +25,7 @@ export interface BelayEvent {
   message: string;
   release?: ReleaseId;
   revision?: number;
-  /** Of `object`, for its Kubernetes Event. Not needed for a Release or a HelmRelease. */
+  /** The apiVersion of `object`, for its Kubernetes Event. A Release or a HelmRelease does not need it. */
   apiVersion?: string;
 }
 

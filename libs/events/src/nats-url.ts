@@ -20,7 +20,7 @@ export function parseNatsUrl(text: string): NatsAddress {
   if (others.some((url) => url.username !== login?.username || url.password !== login.password)) {
     throw new InvalidNatsUrl('must not give its servers different credentials');
   }
-  // Without this, a password cut in two by a comma would be dialled, and logged, as a host.
+  // Without this check, the first half of a password with a comma in it would be dialled, and logged, as a host.
   if (login && login !== urls[0])
     throw new InvalidNatsUrl(`must have its credentials on the first server (${ENCODING})`);
   return {

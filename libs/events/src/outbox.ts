@@ -16,14 +16,14 @@ interface Session {
 
 /**
  * Holds each event until the stream has acknowledged it. Every event is sent the moment that there is a
- * connection, without waiting for the stream or for earlier events: subscribers hear the send itself, so a slow
+ * connection, without waiting for the stream or for earlier events: subscribers receive it directly, so a slow
  * or absent JetStream delays only the timeline.
  */
 export class Outbox {
   published = 0;
   dropped = 0;
   readonly #events = new Map<string, ReceivedEvent>();
-  readonly #changes = new EventEmitter<{ settled: []; trouble: [] }>();
+  readonly #changes = new EventEmitter<{ settled: []; unacknowledged: [] }>();
   #session: Session | undefined;
   #failures = 0;
   #overflowing = false;
@@ -67,20 +67,23 @@ export class Outbox {
     while (this.#session && this.#events.size > 0) await once(this.#changes, 'settled', { signal });
   }
 
-  /** Makes sure of the stream, sends what it lacks, and returns at the next sign of trouble. */
+  /** Creates the stream if it is missing, resends the pending events, and returns when an event is not stored. */
   async #keepStream(session: Session): Promise<void> {
     try {
       if ((await ensureStream(session.connection)) === 'created')
         this.log.info({ stream: STREAM }, 'created the stream');
     } catch (error) {
       session.signal.throwIfAborted();
-      this.log.warn({ stream: STREAM, error: messageOf(error) }, 'cannot make the stream; wake-ups work without it');
+      this.log.warn(
+        { stream: STREAM, error: messageOf(error) },
+        'cannot create the stream; subscribers still get events',
+      );
       return;
     }
     session.healthy = true;
-    const trouble = once(this.#changes, 'trouble', { signal: session.signal });
+    const unacknowledged = once(this.#changes, 'unacknowledged', { signal: session.signal });
     this.#sendAll(session);
-    await trouble;
+    await unacknowledged;
   }
 
   #sendAll(session: Session): void {
@@ -94,7 +97,7 @@ export class Outbox {
       if (!session.healthy || session.signal.aborted || !this.#events.has(event.id)) return;
       session.healthy = false;
       this.log.warn({ stream: STREAM, error: messageOf(error) }, 'the stream did not store an event; will try again');
-      this.#changes.emit('trouble');
+      this.#changes.emit('unacknowledged');
       return;
     }
     this.#failures = 0;

@@ -29,7 +29,7 @@ export async function ensureStream(connection: NatsConnection): Promise<'found' 
     discard: DiscardPolicy.Old,
     max_age: nanos(30 * DAY),
     max_bytes: 128 * 1024 * 1024,
-    // So that one release that keeps failing cannot push out the history of the others.
+    // This limit keeps one release that fails again and again from pushing out the history of the others.
     max_msgs_per_subject: 100,
   });
   return 'created';

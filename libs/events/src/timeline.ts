@@ -18,11 +18,11 @@ export interface TimelineOptions {
   follow?: boolean;
   /** Ends the timeline, without an error. */
   signal?: AbortSignal;
-  /** Told of messages that are skipped, and of a connection lost while following. */
+  /** Receives warnings about skipped messages, and about a connection that is lost while following. */
   log?: Log;
 }
 
-/** How far a reader has come, and in which stream: one that was made again counts from 1 again. */
+/** How far a reader has come, and in which stream. A recreated stream numbers its messages from 1 again. */
 interface Position {
   created?: string;
   sequence: number;
@@ -93,7 +93,7 @@ async function* consume(
     deliver_policy: DeliverPolicy.StartSequence,
     opt_start_seq: from,
     ack_policy: AckPolicy.None,
-    // Long enough for a reader that waits on a pager. The server removes what a killed one leaves.
+    // This is long enough for a reader that waits on a pager. After it, the server removes a killed reader's consumer.
     inactive_threshold: nanos(5 * 60 * 1000),
     mem_storage: true,
     num_replicas: 1,
@@ -113,7 +113,7 @@ async function* consume(
         yield message;
       }
       if (received > before) continue;
-      // Silence is also what a deleted stream sounds like, and messages may have aged out since they were counted.
+      // An empty pull can also mean that the stream was deleted, or that messages have expired since they were counted.
       const { num_pending: pending, delivered } = await consumer.info();
       if (delivered.consumer_seq > received) throw new Error('a message was lost on the way');
       if (!follow) remaining = Math.min(remaining, pending);

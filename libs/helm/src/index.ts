@@ -35,10 +35,17 @@ export {
   revisionsAsOwners,
   type BackupStore,
 } from './repair/backup';
-export { believed, diagnose, followUp, type Problem } from './repair/diagnose';
-export { ApiCheck, Examiner, type Examination } from './repair/examine';
-export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/explain';
-export { describeHook, describeSign, hookDeletion, Liveness, type LiveHook, type SignOfLife } from './repair/liveness';
+export { believed, diagnose, followUp, type Problem } from './repair/rules/diagnose';
+export { ApiCheck, Examiner, type Examination } from './repair/decoded-history';
+export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/messages';
+export {
+  describeHook,
+  describeSign,
+  hookDeletion,
+  Liveness,
+  type LiveHook,
+  type SignOfLife,
+} from './repair/rules/liveness';
 export { repair, type Repaired } from './repair/repair';
 export { restoreRevision } from './repair/restore';
 export type { CrdFile } from './runner/chart-crds';

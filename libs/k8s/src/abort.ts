@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 
-/** Calls the listener on abort, at once if that has happened. Returns the way to stop listening. */
+/** Calls the listener on abort, or at once if the signal has already aborted. Returns a function that removes it. */
 export function onAbort(signal: AbortSignal | undefined, listener: (reason: Error) => void): () => void {
   if (!signal) return () => {};
   const notify = (): void => listener(signal.reason as Error);

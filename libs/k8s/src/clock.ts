@@ -6,8 +6,8 @@ export interface Clock {
   now(): number;
   /** Milliseconds since an arbitrary start. It never goes back. */
   monotonic(): number;
-  /** Calls `wake` when the time is up. Returns the way to cancel that. */
-  timer(ms: number, wake: () => void): () => void;
+  /** Calls `callback` when the time is up. Returns a function that cancels the timer. */
+  timer(ms: number, callback: () => void): () => void;
   /** Rejects with the signal's reason on abort. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
@@ -18,13 +18,13 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  timer(ms, wake) {
+  timer(ms, callback) {
     let timer: NodeJS.Timeout;
     const wait = (left: number): void => {
       timer =
         left > LONGEST_TIMER
           ? setTimeout(wait, LONGEST_TIMER, left - LONGEST_TIMER)
-          : setTimeout(wake, Math.max(0, left));
+          : setTimeout(callback, Math.max(0, left));
     };
     wait(ms);
     return () => clearTimeout(timer);
@@ -32,15 +32,15 @@ export const systemClock: Clock = {
   sleep: (ms, signal) => sleepOn(systemClock, ms, signal),
 };
 
-interface Sleeper {
+interface Timer {
   due: number;
-  wake: () => void;
+  callback: () => void;
 }
 
 /** A clock for tests, which moves only when told to. */
 export class ManualClock implements Clock {
   readonly #start: number;
-  readonly #sleepers = new Set<Sleeper>();
+  readonly #timers = new Set<Timer>();
   #elapsed = 0;
 
   constructor(start: number = Date.UTC(2030, 0, 1)) {
@@ -55,32 +55,32 @@ export class ManualClock implements Clock {
     return this.#elapsed;
   }
 
-  /** How long each sleeper still has to wait, soonest first. */
+  /** How long each timer still has to wait, soonest first. */
   get pending(): number[] {
-    return [...this.#sleepers].map(({ due }) => due - this.#elapsed).sort((a, b) => a - b);
+    return [...this.#timers].map(({ due }) => due - this.#elapsed).sort((a, b) => a - b);
   }
 
-  timer(ms: number, wake: () => void): () => void {
-    if (ms <= 0) return systemClock.timer(0, wake);
-    const sleeper = { due: this.#elapsed + ms, wake };
-    this.#sleepers.add(sleeper);
-    return () => void this.#sleepers.delete(sleeper);
+  timer(ms: number, callback: () => void): () => void {
+    if (ms <= 0) return systemClock.timer(0, callback);
+    const timer = { due: this.#elapsed + ms, callback };
+    this.#timers.add(timer);
+    return () => void this.#timers.delete(timer);
   }
 
   sleep(ms: number, signal?: AbortSignal): Promise<void> {
     return sleepOn(this, ms, signal);
   }
 
-  /** Wakes the sleepers in order, and lets each run (and sleep again) before time moves on. */
+  /** Fires the timers in order, and lets each callback run, and set another timer, before time moves on. */
   async advance(ms: number): Promise<void> {
     const end = this.#elapsed + ms;
     for (;;) {
       await nextTurn();
-      const [next] = [...this.#sleepers].sort((a, b) => a.due - b.due);
+      const [next] = [...this.#timers].sort((a, b) => a.due - b.due);
       if (!next || next.due > end) break;
       this.#elapsed = Math.max(this.#elapsed, next.due);
-      this.#sleepers.delete(next);
-      next.wake();
+      this.#timers.delete(next);
+      next.callback();
     }
     this.#elapsed = Math.max(this.#elapsed, end);
   }

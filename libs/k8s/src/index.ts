@@ -2,7 +2,7 @@ export { abortable, onAbort } from './abort';
 export { backoff } from './backoff';
 export { Cache, type CacheOptions, type ReadFrom } from './cache/cache';
 export type { Change } from './cache/store';
-export { carryOver, type CarryOverPolicy, type Kept } from './carry-over';
+export { carryOver, type CarryOverPolicy, type Kept } from './rules/carry-over';
 export { Client, type Access } from './client/client';
 export type { Selection } from './client/list';
 export type { Call } from './client/transport';

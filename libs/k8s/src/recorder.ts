@@ -15,9 +15,9 @@ export interface Occurrence {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
-  /** They do not make a repeat a new Event: it gets the newest. */
+  /** Annotations do not count when repeats are merged. The merged Event gets the newest ones. */
   annotations?: Record<string, string>;
-  /** Told, in place of the recorder's own, if the Event cannot be written. */
+  /** Receives the warning if the Event cannot be written. It replaces the recorder's own log. */
   log?: Log;
 }
 
@@ -41,7 +41,7 @@ export const MAX_EVENT_MESSAGE = 1024;
 const TRIES = 4;
 const RETRY = { base: 500, max: 2000 };
 
-/** Writes Kubernetes Events in the background, one at a time. They are a courtesy: under pressure they are dropped. */
+/** Writes Kubernetes Events in the background, one at a time. They are best effort, and are dropped under pressure. */
 export class EventRecorder {
   readonly #client: Client;
   readonly #options: RecorderOptions;
@@ -96,12 +96,12 @@ export class EventRecorder {
       try {
         return await this.#write(id, batch);
       } catch (error) {
-        // The name is random, so an earlier try made it.
+        // The name is random, so the existing Event is from an earlier try whose response was lost.
         if (isAlreadyExists(error)) return;
         if (failures >= TRIES || !isTransient(error)) {
           const { object, reason, log = this.#options.log } = batch;
           const fields = { object: formatKey(object), reason, error: messageOf(error) };
-          return log[isNamespaceGoing(error) ? 'debug' : 'warn'](fields, 'Cannot record a Kubernetes Event');
+          return log[isNamespaceDeleted(error) ? 'debug' : 'warn'](fields, 'Cannot record a Kubernetes Event');
         }
       }
       await this.#clock.sleep(backoff(failures, RETRY));
@@ -110,12 +110,13 @@ export class EventRecorder {
 
   async #write(id: string, batch: Batch): Promise<void> {
     const event =
-      (await this.#fold(this.#written.get(id), batch)) ?? (await this.#client.create(Events, this.#draft(batch)));
+      (await this.#addToEarlier(this.#written.get(id), batch)) ??
+      (await this.#client.create(Events, this.#draft(batch)));
     this.#written.set(id, event);
   }
 
   /** Undefined if there is no earlier Event, or it has expired. */
-  async #fold(earlier: KubeEvent | undefined, batch: Batch): Promise<KubeEvent | undefined> {
+  async #addToEarlier(earlier: KubeEvent | undefined, batch: Batch): Promise<KubeEvent | undefined> {
     if (!earlier) return undefined;
     const result = await this.#client.patch(Events, earlier, (live) => ({
       ...withMetadata(live, { annotations: { ...live.metadata.annotations, ...batch.annotations } }),
@@ -129,7 +130,7 @@ export class EventRecorder {
     const { component, instance } = this.#options;
     const { apiVersion, kind, namespace, uid } = object;
     return {
-      // The server takes the Events of cluster-scoped objects only here.
+      // The server accepts the Events of cluster-scoped objects only in the namespace `default`.
       metadata: { name, namespace: namespace || 'default', annotations },
       involvedObject: { apiVersion, kind, namespace, name: object.name, uid },
       type,
@@ -158,7 +159,7 @@ function isTransient(error: unknown): boolean {
   return error instanceof Unreachable || (error instanceof ApiError && (error.status === 429 || error.status >= 500));
 }
 
-function isNamespaceGoing(error: unknown): boolean {
+function isNamespaceDeleted(error: unknown): boolean {
   return isNotFound(error) || (isForbidden(error) && error.message.includes('being terminated'));
 }
 

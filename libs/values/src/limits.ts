@@ -14,7 +14,10 @@ export function tooDeep(line?: number): ValuesError {
   return new ValuesError(`the values nest more than ${MAX_DEPTH} levels deep, or an anchor contains itself`, line);
 }
 
-/** Counts values as they are visited, so an alias counts each time and a bomb is refused before it has gone off. */
+/**
+ * Counts values as they are visited. An alias counts each time, so an alias bomb is refused before it has been
+ * expanded.
+ */
 export class Budget {
   private items: number;
   private text: number;

@@ -1,7 +1,9 @@
 import { isValues } from './values';
 import { formatFloat } from './yaml/scalars';
 
-/** Every string and number in values from a Secret, as Helm would print it. Keys and booleans tell too little. */
+/**
+ * Every string and number in values from a Secret, as Helm would print it. Keys and booleans do not count as secrets.
+ */
 export function secretsIn(value: unknown): string[] {
   if (typeof value === 'string') return [value];
   if (typeof value === 'number') return spellings(Math.abs(value));

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { ValuesError } from './error';
-import { childOf, isValues, type Values } from './values';
+import { isValues, type Values } from './values';
 
 // Helm's own limits for --set.
 const MAX_STEPS = 30;
@@ -21,7 +21,7 @@ export function literal(bytes: Buffer): string | Buffer {
   return isUtf8(bytes) ? bytes.toString() : bytes;
 }
 
-/** As `helm --set-file`, but that a null on the way makes room. Throws a ValuesError. */
+/** Sets a value as `helm --set-file` does, except that a null along the path is replaced. Throws a ValuesError. */
 export function setPath(values: Values, path: string, value: unknown): Values {
   return set(values, stepsOf(path), value) as Values;
 }
@@ -41,7 +41,10 @@ function set(target: unknown, [step, ...rest]: Step[], value: unknown): unknown 
   if (typeof step === 'string') {
     const map = target ?? {};
     if (!isValues(map)) throw inTheWay('a map');
-    return Object.fromEntries([...Object.entries(map), [step, set(childOf(map, step), rest, value)]]);
+    return Object.fromEntries([
+      ...Object.entries(map),
+      [step, set(Object.hasOwn(map, step) ? map[step] : undefined, rest, value)],
+    ]);
   }
   const list: unknown = target ?? [];
   if (!Array.isArray(list)) throw inTheWay('a list');

@@ -7,7 +7,3 @@ export type Values = Record<string, unknown>;
 export function isValues(value: unknown): value is Values {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !Buffer.isBuffer(value);
 }
-
-export function childOf(values: Values, key: string): unknown {
-  return Object.hasOwn(values, key) ? values[key] : undefined;
-}

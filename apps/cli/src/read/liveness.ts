@@ -1,4 +1,4 @@
-import { APP_LABEL, findLiveReplicas, type CensusOptions, type LiveReplica } from '@belay/controller';
+import { APP_LABEL, findLiveReplicas, type FindLiveOptions, type LiveReplica } from '@belay/controller';
 import { Leases, type Client } from '@belay/k8s';
 import { ifReadable } from '../cluster';
 
@@ -12,7 +12,7 @@ export interface Liveness {
  * Looks in the namespace where Belay is said to run. If nothing lives there it looks in the others, as far as the user
  * may, so that a wrong namespace does not pass for a stopped Belay.
  */
-export async function findBelay(client: Client, namespace: string, options: CensusOptions = {}): Promise<Liveness> {
+export async function findBelay(client: Client, namespace: string, options: FindLiveOptions = {}): Promise<Liveness> {
   const replicas = await findLiveReplicas(client, namespace, options);
   if (replicas.length > 0) return { namespace, replicas };
 

@@ -19,7 +19,7 @@ const subchart = (content: string, level = 1) =>
 
 describe('the content digest', () => {
   // Never update this value: a new digest upgrades every release of every user.
-  test('is the one that existing releases are stamped with', async () => {
+  test('is the one that the storage labels of existing releases depend on', async () => {
     const digest = await digestOf(
       ['web/values.yaml', '\uFEFFa: 1\r\n'],
       ['web/files/\u{1F600}', 'astral'],

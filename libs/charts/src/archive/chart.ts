@@ -12,7 +12,7 @@ export interface Chart {
   appVersion?: string;
   /** SHA-256 in hex over paths and contents: equal for the same chart repackaged or from another source. */
   digest: string;
-  /** The .tgz. It may have to be fetched again, and then has the same `digest` or fails with a ChartError. */
+  /** Returns the .tgz. If it has to be fetched again, it has the same `digest` or a ChartError is thrown. */
   archive: (signal?: AbortSignal) => Promise<Buffer>;
 }
 

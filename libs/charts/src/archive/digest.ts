@@ -1,4 +1,4 @@
-// The content digest is stamped on every release. Any change to what this file computes upgrades all of them.
+// Every release's storage labels depend on the content digest. Any change to how it is computed upgrades them all.
 import { createHash } from 'node:crypto';
 import { ChartError, permanent, quote } from '../error';
 import { limits } from '../limits';

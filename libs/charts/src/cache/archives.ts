@@ -7,7 +7,7 @@ import { unlessAborted, type SharedFetches } from './shared-fetches';
 
 /** An archive whose bytes never change. */
 export interface ArchiveSource {
-  /** Includes the hash of those bytes, and whose credentials fetch them. */
+  /** The cache key, which covers the hash of the archive and the credentials that fetch it. */
   key: string;
   /** Names it in messages. */
   what: string;
@@ -17,8 +17,8 @@ export interface ArchiveSource {
 type Summary = Omit<Chart, 'archive'>;
 
 /**
- * A Release at rest needs only its chart's digest, so summaries of many charts are kept. The bytes are needed only
- * to deploy, so just the latest few are.
+ * Caches charts. A Release that is up to date needs only its chart's digest, so many summaries are kept. Only a
+ * deployment needs the archive, so just the latest few are kept.
  */
 export class Archives {
   readonly #fetches: SharedFetches;
@@ -44,7 +44,7 @@ export class Archives {
     const cached = this.#bytes.get(source.key);
     if (cached) return cached;
     const { summary, archive } = await this.#load(source);
-    // The release is about to be stamped with `digest`, so nothing else may be deployed under it.
+    // The revision is about to be labelled with `digest`, so no other content may be deployed.
     if (summary.digest !== digest) throw transient(`${source.what} changed while it was being deployed.`);
     return archive;
   }

@@ -5,17 +5,17 @@ import { limits } from '../limits';
 import type { SharedFetches } from './shared-fetches';
 
 /** An answer from a source that may change: an index, a list of tags, or what a tag points to. */
-export interface Listing<T> {
-  /** Includes whose credentials fetch it. One key must always stand for one type of value. */
+export interface ListingSource<T> {
+  /** The cache key, which covers the credentials that fetch it. One key must always stand for one type of value. */
   key: string;
   /** Names it in messages. */
   what: string;
   fetch(previous: T | undefined, signal: AbortSignal): Promise<T>;
   /** Roughly how many bytes a value keeps in memory, if that can be more than a few. */
-  weigh?(value: T): number;
+  sizeOf?(value: T): number;
 }
 
-export interface Listed<T> {
+export interface Timestamped<T> {
   value: T;
   /** Wall time at which the source was asked. */
   listedAt: number;
@@ -24,24 +24,28 @@ export interface Listed<T> {
 export class Listings {
   readonly #clock: Clock;
   readonly #fetches: SharedFetches;
-  readonly #cache = new LRUCache<string, Listed<unknown> & { expired?: boolean }>({ maxSize: limits.cachedListings });
+  readonly #cache = new LRUCache<string, Timestamped<unknown> & { expired?: boolean }>({
+    maxSize: limits.cachedListings,
+  });
 
   constructor(clock: Clock, fetches: SharedFetches) {
     this.#clock = clock;
     this.#fetches = fetches;
   }
 
-  async get<T>(listing: Listing<T>, notBefore: number): Promise<Listed<T>> {
+  async get<T>(listing: ListingSource<T>, notBefore: number): Promise<Timestamped<T>> {
     return this.#cached(listing, notBefore) ?? this.#refresh(listing, notBefore);
   }
 
-  /** Picks from a listing. A cached one that lacks what is `wanted` is fetched again before giving up. */
+  /**
+   * Picks a value from a listing. If a cached listing lacks what is `wanted`, it is fetched again before this throws.
+   */
   async find<T, Found>(
-    listing: Listing<T>,
+    listing: ListingSource<T>,
     notBefore: number,
     wanted: string,
     pick: (value: T) => Found | ChartError,
-  ): Promise<Listed<Found>> {
+  ): Promise<Timestamped<Found>> {
     const cached = this.#cached(listing, notBefore);
     if (cached) {
       const value = pick(cached.value);
@@ -57,29 +61,29 @@ export class Listings {
     throw value;
   }
 
-  /** For a listing that the source has contradicted: the next caller asks again. */
+  /** Makes the next caller fetch a listing again, because the source has contradicted it. */
   expire({ key }: { key: string }): void {
     const cached = this.#cache.peek(key);
     if (cached) cached.expired = true;
   }
 
-  #cached<T>(listing: Listing<T>, notBefore: number): Listed<T> | undefined {
+  #cached<T>(listing: ListingSource<T>, notBefore: number): Timestamped<T> | undefined {
     const cached = this.#cache.get(listing.key);
-    return cached && !cached.expired && cached.listedAt >= notBefore ? (cached as Listed<T>) : undefined;
+    return cached && !cached.expired && cached.listedAt >= notBefore ? (cached as Timestamped<T>) : undefined;
   }
 
-  async #refresh<T>(listing: Listing<T>, notBefore: number): Promise<Listed<T>> {
+  async #refresh<T>(listing: ListingSource<T>, notBefore: number): Promise<Timestamped<T>> {
     const oldestAllowed = Math.min(notBefore, this.#clock.now());
     const listed = await this.#fetch(listing);
     // The fetch that we joined may have begun before the change that this caller is looking for.
     return listed.listedAt >= oldestAllowed ? listed : this.#fetch(listing);
   }
 
-  #fetch<T>(listing: Listing<T>): Promise<Listed<T>> {
+  #fetch<T>(listing: ListingSource<T>): Promise<Timestamped<T>> {
     return this.#fetches.run(listing.key, listing.what, async (signal) => {
       const listedAt = this.#clock.now();
       const value = await listing.fetch(this.#cache.get(listing.key)?.value as T | undefined, signal);
-      this.#cache.set(listing.key, { value, listedAt }, { size: 4096 + (listing.weigh?.(value) ?? 0) });
+      this.#cache.set(listing.key, { value, listedAt }, { size: 4096 + (listing.sizeOf?.(value) ?? 0) });
       return { value, listedAt };
     });
   }

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { transient } from '../error';
 import { limits } from '../limits';
 
-/** Long enough that a fleet on a dead host makes one request, short enough that no retry waits for it. */
+/** How long a failure is cached: many Releases on a dead host then make one request, and no retry is delayed. */
 const FAILURE_MEMORY = 1000;
 
 /** Runs one fetch per key at a time, under a deadline, for however many callers want it. */
@@ -52,7 +52,9 @@ export class SharedFetches {
   }
 }
 
-/** Starts nothing for a caller that has left, and lets one leave while the work goes on for the others. */
+/**
+ * Starts `work` unless the signal has aborted. A later abort ends only this caller's wait, as others share the work.
+ */
 export async function unlessAborted<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
   signal?.throwIfAborted();
   return abortable(work(), signal);

@@ -1,23 +1,23 @@
 import * as z from 'zod';
 import { sha256 } from '../archive/digest';
-import type { Listing } from '../cache/listings';
+import type { ListingSource } from '../cache/listings';
 import { permanent, transient } from '../error';
 import { formatSize, limits } from '../limits';
 import type { Lookup } from '../source';
-import { readBody, type Response } from '../transport/http-client';
+import { readBody, type HttpResponse } from '../transport/http-client';
 import { parseAnswer, type RegistryClient } from './registry-client';
 
-/** Both are `sha256:` and hex. */
-export interface Manifest {
+/** The digests of an OCI manifest and of its chart layer, each as `sha256:` and hex. */
+export interface OciManifest {
   digest: string;
   chartLayer: string;
 }
 
 const HELM_CONFIG = 'application/vnd.cncf.helm.config.v1+json';
-// The second is what Helm wrote before 3.7.
+// Helm wrote `application/tar+gzip` before 3.7.
 const CHART_LAYERS = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
 
-// Images are asked for too, so that naming one gets "not a chart" and not a puzzling 404.
+// Container images are accepted too, so that naming one gives the error "not a Helm chart" and not a 404.
 const headers = {
   accept: [
     'application/vnd.oci.image.manifest.v1+json',
@@ -40,17 +40,17 @@ export function manifestOf(
   registry: RegistryClient,
   reference: string,
   onMissing: () => void,
-): Listing<Manifest> {
+): ListingSource<OciManifest> {
   const url = new URL(`manifests/${reference}`, registry.base);
   const isPinned = reference.startsWith('sha256:');
   const what = `${registry.what}${isPinned ? '@' : ':'}${reference}`;
 
-  async function read(response: Response): Promise<Manifest> {
+  async function read(response: HttpResponse): Promise<OciManifest> {
     if (response.status === 404) {
       onMissing();
       throw permanent(`There is no chart at ${what}. Check spec.chart.name and spec.chart.version.`);
     }
-    if (response.status !== 200) throw lookup.http.refusal(response);
+    if (response.status !== 200) throw lookup.http.errorFor(response);
     const body = await readBody(response, limits.registryAnswer);
     const digest = `sha256:${sha256(body)}`;
     const promised = isPinned ? reference : response.header('docker-content-digest');
@@ -72,7 +72,7 @@ export function manifestOf(
     what,
     async fetch(previous, signal) {
       // Docker Hub counts a GET of a manifest against the pull limit, but not a HEAD.
-      const isSame = (response: Response): boolean =>
+      const isSame = (response: HttpResponse): boolean =>
         response.status === 200 && response.header('docker-content-digest') === previous?.digest;
       if (previous && (await registry.fetch({ url, method: 'HEAD', headers, signal }, isSame))) return previous;
       return registry.fetch({ url, headers, signal }, read);

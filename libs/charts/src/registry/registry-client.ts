@@ -3,7 +3,7 @@ import { describeUrl, permanent } from '../error';
 import { limits } from '../limits';
 import type { Lookup } from '../source';
 import { registryHost } from '../transport/credentials';
-import { isHttp, readBody, type Request, type Response } from '../transport/http-client';
+import { isHttp, readBody, type HttpRequest, type HttpResponse } from '../transport/http-client';
 import { parseChallenge, type Challenge } from './challenge';
 
 const PATH_SEGMENT = /^[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*$/;
@@ -24,7 +24,7 @@ export function registryOrigin(url: URL, plainHttp: boolean): string {
 export class RegistryClient {
   /** Names the repository in messages. */
   readonly what: string;
-  /** Ends in a slash; `tags/list`, `manifests/` and `blobs/` are below it. */
+  /** The repository's URL, which ends in a slash. `tags/list`, `manifests/` and `blobs/` are below it. */
   readonly base: URL;
   readonly #lookup: Lookup;
   readonly #path: string;
@@ -42,13 +42,16 @@ export class RegistryClient {
     this.base = new URL(`/v2/${this.#path}/`, registryOrigin(url, lookup.plainHttp));
   }
 
-  async fetch<T>(request: Omit<Request, 'authorization'>, read: (response: Response) => T | Promise<T>): Promise<T> {
+  async fetch<T>(
+    request: Omit<HttpRequest, 'authorization'>,
+    read: (response: HttpResponse) => T | Promise<T>,
+  ): Promise<T> {
     const { http, authorizations } = this.#lookup;
     const key = this.#lookup.key('authorization', this.base.href);
 
     // An expired token is challenged like none at all, so its lifetime needs no tracking.
     const first = await http.fetch({ ...request, authorization: authorizations.get(key) }, async (response) => {
-      const isChallenged = response.status === 401 && !response.foreign;
+      const isChallenged = response.status === 401 && !response.isCrossOrigin;
       const challenge = isChallenged ? parseChallenge(response.header('www-authenticate') ?? '') : undefined;
       return challenge ? { challenge, response } : { result: await read(response) };
     });
@@ -59,15 +62,15 @@ export class RegistryClient {
     return http.fetch({ ...request, authorization }, read);
   }
 
-  async #answer(challenge: Challenge, challenged: Response, signal: AbortSignal): Promise<string> {
+  async #answer(challenge: Challenge, challenged: HttpResponse, signal: AbortSignal): Promise<string> {
     const { http } = this.#lookup;
     const login = http.registryLogin(this.base);
     if (challenge.scheme === 'basic') {
-      if (!login) throw http.refusal(challenged);
+      if (!login) throw http.errorFor(challenged);
       return login;
     }
 
-    // The token service is often on another host. The registry, which is trusted with the password, vouches for it.
+    // The token service is often on another host. It gets the password because the registry, which we trust, names it.
     const url = URL.parse(challenge.realm);
     if (!url || !isHttp(url) || (url.protocol === 'http:' && this.base.protocol === 'https:')) {
       throw permanent(`The registry of ${this.what} names a token service that is not an https:// URL.`);
@@ -75,8 +78,8 @@ export class RegistryClient {
     if (challenge.service) url.searchParams.set('service', challenge.service);
     url.searchParams.set('scope', `repository:${this.#path}:pull`);
     return http.fetch({ url, authorization: login, signal }, async (response) => {
-      if (response.status === 401 || response.status === 403) throw http.refusal(challenged);
-      if (response.status !== 200) throw http.refusal(response);
+      if (response.status === 401 || response.status === 403) throw http.errorFor(challenged);
+      if (response.status !== 200) throw http.errorFor(response);
       return `Bearer ${parseAnswer(await readBody(response, limits.registryAnswer), tokenSchema, url, 'a token')}`;
     });
   }

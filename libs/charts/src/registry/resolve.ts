@@ -5,7 +5,7 @@ import type { Lookup, Resolved } from '../source';
 import { readBody } from '../transport/http-client';
 import type { Range } from '../versions/range';
 import { isExactVersion } from '../versions/version';
-import { manifestOf, type Manifest } from './manifest';
+import { manifestOf, type OciManifest } from './manifest';
 import { RegistryClient } from './registry-client';
 import { tagOf, tagsOf } from './tags';
 
@@ -75,7 +75,7 @@ async function pull(
     download: (signal) =>
       registry.fetch({ url, signal }, async (response) => {
         if (response.status === 404) lookup.listings.expire(listing);
-        if (response.status !== 200) throw lookup.http.refusal(response);
+        if (response.status !== 200) throw lookup.http.errorFor(response);
         const archive = await readBody(response, limits.packedChart);
         if (`sha256:${sha256(archive)}` === manifest.chartLayer) return archive;
         throw transient(`The archive of ${listing.what} does not match its digest.`);
@@ -84,7 +84,7 @@ async function pull(
   return { chart, listedAt };
 }
 
-/** Tools that write such indexes disagree on whether the digest is the archive's or the manifest's. */
-function hasHash(manifest: Manifest, hash: string): boolean {
+/** Tools that write indexes with oci:// URLs disagree on whether the digest is the archive's or the manifest's. */
+function hasHash(manifest: OciManifest, hash: string): boolean {
   return [manifest.chartLayer, manifest.digest].includes(`sha256:${hash}`);
 }

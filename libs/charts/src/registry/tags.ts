@@ -1,15 +1,15 @@
 import * as z from 'zod';
-import type { Listing } from '../cache/listings';
+import type { ListingSource } from '../cache/listings';
 import { permanent } from '../error';
 import { limits } from '../limits';
 import type { Lookup } from '../source';
-import { readBody, type Response } from '../transport/http-client';
-import { Published } from '../versions/published';
+import { readBody, type HttpResponse } from '../transport/http-client';
+import { PublishedVersions } from '../versions/published';
 import { isExactVersion } from '../versions/version';
 import { parseAnswer, type RegistryClient } from './registry-client';
 
 interface Tags {
-  versions: Published<{ version: string }>;
+  versions: PublishedVersions<{ version: string }>;
   count: number;
 }
 
@@ -20,11 +20,11 @@ export function tagOf(version: string): string {
   return version.replaceAll('+', '_');
 }
 
-export function tagsOf(lookup: Lookup, registry: RegistryClient): Listing<Tags> {
+export function tagsOf(lookup: Lookup, registry: RegistryClient): ListingSource<Tags> {
   return {
     key: lookup.key('tags', registry.base.href),
     what: `the tags of ${registry.what}`,
-    weigh: ({ count }) => count * 100,
+    sizeOf: ({ count }) => count * 100,
     async fetch(_previous, signal) {
       const versions: { version: string }[] = [];
       let url: URL | undefined = new URL('tags/list', registry.base);
@@ -34,7 +34,7 @@ export function tagsOf(lookup: Lookup, registry: RegistryClient): Listing<Tags> 
           if (response.status === 404) {
             throw permanent(`There is no chart at ${registry.what}. Check spec.chart.repository and spec.chart.name.`);
           }
-          if (response.status !== 200) throw lookup.http.refusal(response);
+          if (response.status !== 200) throw lookup.http.errorFor(response);
           const page = parseAnswer(await readBody(response, limits.registryAnswer), pageSchema, response.url, 'tags');
           for (const tag of page.tags ?? []) {
             const version = tag.replaceAll('_', '+');
@@ -47,16 +47,16 @@ export function tagsOf(lookup: Lookup, registry: RegistryClient): Listing<Tags> 
           throw permanent(`${registry.what} lists more than ${limits.versions} versions.`);
         }
       }
-      return { versions: new Published(versions), count: versions.length };
+      return { versions: new PublishedVersions(versions), count: versions.length };
     },
   };
 }
 
-function nextPage(response: Response, registry: RegistryClient): URL | undefined {
+function nextPage(response: HttpResponse, registry: RegistryClient): URL | undefined {
   const link = /<([^<>]*)>[^,<]*\brel="?next\b/.exec(response.header('link') ?? '')?.[1];
   if (link === undefined) return undefined;
   const url = URL.parse(link, response.url.href);
-  // The next request carries the token.
+  // The request for the next page carries the token, so it must stay on the registry's origin.
   if (url?.origin !== registry.base.origin) throw permanent(`The tags of ${registry.what} continue on another host.`);
   return url;
 }

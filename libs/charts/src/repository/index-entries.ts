@@ -6,13 +6,13 @@ import { formatSize, limits } from '../limits';
 export interface IndexEntry {
   version: string;
   url: string;
-  /** Of the archive's bytes, in hex. */
+  /** The hash of the archive's bytes, in hex. */
   sha256?: string;
 }
 
 // Aliases can give every entry the same huge value, so no check here may take time that grows with one.
 const entrySchema = metadataSchema.extend({
-  // Helm uses only the first.
+  // Helm uses only the first URL.
   urls: z.preprocess(
     (urls): unknown => (Array.isArray(urls) ? urls[0] : undefined),
     z.string().refine((url) => url.length > 0 && url.length <= 8192),
@@ -23,8 +23,8 @@ const entrySchema = metadataSchema.extend({
 /** Collects the names, versions, URLs and digests in an index. Its other fields, which make up most of it, are dropped. */
 export class IndexEntries {
   readonly charts = new Map<string, IndexEntry[]>();
-  /** Roughly the bytes kept. */
-  weight = 0;
+  /** Roughly how many bytes of memory the entries take. */
+  size = 0;
   readonly #what: string;
   #count = 0;
 
@@ -45,8 +45,8 @@ export class IndexEntries {
     const entries = this.charts.get(name);
     if (entries) entries.push(entry);
     else this.charts.set(name, [entry]);
-    this.weight += 200 + name.length + version.length + url.length;
-    if (this.weight > limits.indexKept) {
+    this.size += 200 + name.length + version.length + url.length;
+    if (this.size > limits.indexKept) {
       throw permanent(`The names, versions and URLs in ${this.#what} take more than ${formatSize(limits.indexKept)}.`);
     }
   }

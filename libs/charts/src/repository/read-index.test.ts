@@ -125,11 +125,11 @@ test.each(['YAML', 'JSON'])(
       turns++;
       turn = setImmediate(count);
     });
-    const { charts, weight } = await readIndex(chunked(content), 'index.yaml').finally(() => clearImmediate(turn));
+    const { charts, size } = await readIndex(chunked(content), 'index.yaml').finally(() => clearImmediate(turn));
 
     expect(charts.get('web')).toHaveLength(count);
     expect(turns).toBeGreaterThan(content.length / (128 * 1024));
-    expect(weight).toBeLessThan(10e6);
+    expect(size).toBeLessThan(10e6);
   },
 );
 

@@ -1,21 +1,21 @@
 import type { Chart } from '../archive/chart';
 import { sha256 } from '../archive/digest';
 import type { ArchiveSource } from '../cache/archives';
-import type { Listing } from '../cache/listings';
+import type { ListingSource } from '../cache/listings';
 import { ChartError, describeUrl, permanent, quote, transient } from '../error';
 import { limits } from '../limits';
 import { resolveIndexedReference } from '../registry/resolve';
 import type { Lookup, Resolved } from '../source';
-import { isHttp, readBody, type Response } from '../transport/http-client';
-import { Published } from '../versions/published';
+import { isHttp, readBody, type HttpResponse } from '../transport/http-client';
+import { PublishedVersions } from '../versions/published';
 import type { Range } from '../versions/range';
 import type { IndexEntry } from './index-entries';
 import { readIndex } from './read-index';
 
-/** A value with the headers that ask whether it has changed. */
+/** A value with the headers of a conditional request, which asks whether it has changed. */
 type Revalidated<T> = T & { conditions: Record<string, string> };
 
-type Index = Revalidated<{ charts: Map<string, Published<IndexEntry>>; weight: number }>;
+type Index = Revalidated<{ charts: Map<string, PublishedVersions<IndexEntry>>; size: number }>;
 
 /** Finds a chart in an HTTP repository. */
 export async function resolveInRepository(
@@ -45,7 +45,7 @@ export async function resolveInRepository(
 }
 
 function pickEntry(
-  versions: Published<IndexEntry> | undefined,
+  versions: PublishedVersions<IndexEntry> | undefined,
   repository: string,
   name: string,
   range: Range,
@@ -67,24 +67,24 @@ function locate(repository: URL, reference: string): URL | null {
   return url;
 }
 
-function indexOf(lookup: Lookup, repository: URL): Listing<Index> {
+function indexOf(lookup: Lookup, repository: URL): ListingSource<Index> {
   const url = new URL(repository);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/index.yaml`;
   const what = describeUrl(url);
   return {
     key: lookup.key('index', url.href),
     what,
-    weigh: ({ weight }) => weight,
+    sizeOf: ({ size }) => size,
     fetch(previous, signal) {
       const headers = { 'accept-encoding': 'gzip', ...previous?.conditions };
       return lookup.http.fetch({ url, headers, authorization: lookup.http.login(url), signal }, async (response) => {
         if (response.status === 304 && previous) return previous;
-        if (response.status === 404) throw lookup.http.refusal(response, 'Check spec.chart.repository.');
-        if (response.status !== 200) throw lookup.http.refusal(response);
-        const { charts, weight } = await readIndex(response.body, what);
+        if (response.status === 404) throw lookup.http.errorFor(response, 'Check spec.chart.repository.');
+        if (response.status !== 200) throw lookup.http.errorFor(response);
+        const { charts, size } = await readIndex(response.body, what);
         return {
-          charts: new Map(Array.from(charts, ([name, entries]) => [name, new Published(entries)])),
-          weight,
+          charts: new Map(Array.from(charts, ([name, entries]) => [name, new PublishedVersions(entries)])),
+          size,
           conditions: conditionsOf(response),
         };
       });
@@ -96,7 +96,7 @@ function indexOf(lookup: Lookup, repository: URL): Listing<Index> {
 function archiveAt(lookup: Lookup, listing: { key: string }, url: URL, hash: string): ArchiveSource {
   const what = describeUrl(url);
   return {
-    // Not the URL, which some indexes sign afresh each time.
+    // The key leaves out the URL, because some indexes sign their URLs anew each time.
     key: lookup.key('archive', listing.key, hash),
     what,
     download: (signal) =>
@@ -105,22 +105,30 @@ function archiveAt(lookup: Lookup, listing: { key: string }, url: URL, hash: str
         if (archive && sha256(archive) === hash) return archive;
         // The version may have been republished, moved or signed anew since it was listed.
         if (response.status < 500) lookup.listings.expire(listing);
-        if (!archive) throw lookup.http.refusal(response);
+        if (!archive) throw lookup.http.errorFor(response);
         throw transient(`${what} does not have the digest that it was listed with. If this lasts, rebuild the index.`);
       }),
   };
 }
 
-/** With no digest in the index, only the archive can tell that it was republished: it is asked as often as the index. */
-async function resolveUnhashed(lookup: Lookup, index: Listing<Index>, url: URL, listedAt: number): Promise<Resolved> {
-  const listing: Listing<Revalidated<{ hash: string }>> = {
+/**
+ * Without a digest in the index, only the archive shows a republished version, so it is revalidated as often as the
+ * index.
+ */
+async function resolveUnhashed(
+  lookup: Lookup,
+  index: ListingSource<Index>,
+  url: URL,
+  listedAt: number,
+): Promise<Resolved> {
+  const listing: ListingSource<Revalidated<{ hash: string }>> = {
     key: lookup.key('unhashed', index.key, url.href),
     what: describeUrl(url),
     fetch(previous, signal) {
       const request = { url, headers: previous?.conditions, authorization: lookup.http.login(url), signal };
       return lookup.http.fetch(request, async (response) => {
         if (response.status === 304 && previous) return previous;
-        if (response.status !== 200) throw lookup.http.refusal(response);
+        if (response.status !== 200) throw lookup.http.errorFor(response);
         const archive = await readBody(response, limits.packedChart);
         const hash = sha256(archive);
         await chartOf(hash, { download: () => Promise.resolve(archive) });
@@ -128,14 +136,14 @@ async function resolveUnhashed(lookup: Lookup, index: Listing<Index>, url: URL, 
       });
     },
   };
-  const chartOf = (hash: string, inHand?: Pick<ArchiveSource, 'download'>): Promise<Chart> =>
-    lookup.archives.chart({ ...archiveAt(lookup, listing, url, hash), ...inHand });
+  const chartOf = (hash: string, downloaded?: Pick<ArchiveSource, 'download'>): Promise<Chart> =>
+    lookup.archives.chart({ ...archiveAt(lookup, listing, url, hash), ...downloaded });
 
   const { value } = await lookup.listings.get(listing, listedAt);
   return { chart: await chartOf(value.hash), listedAt };
 }
 
-function conditionsOf(response: Response): Record<string, string> {
+function conditionsOf(response: HttpResponse): Record<string, string> {
   const etag = response.header('etag');
   if (etag) return { 'if-none-match': etag };
   const modified = response.header('last-modified');

@@ -110,7 +110,7 @@ export interface TestStore {
   clock: ManualClock;
   /** The newest `web`, unless `ref` says otherwise. Any cached listing will do. */
   get: (ref?: Partial<RepositoryChart>) => Promise<Chart>;
-  /** The same a minute later, with listings fetched again. */
+  /** Like `get`, but a minute later and with listings fetched again. */
   getLater: (ref?: Partial<RepositoryChart>) => Promise<Chart>;
 }
 

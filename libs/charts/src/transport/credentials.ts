@@ -5,7 +5,7 @@ import { permanent, type ChartError } from '../error';
 
 /** The Secret that a chart's `secretRef` names. */
 export interface SourceSecret {
-  /** Its namespace and name. What is fetched with it is cached for this scope alone. */
+  /** The Secret's namespace and name. What is fetched with it is cached for this scope alone. */
   scope: string;
   data: Record<string, Buffer>;
 }
@@ -19,7 +19,7 @@ export interface Credentials {
   dockerLogins: ReadonlyMap<string, string>;
   /** Trusts the Secret's CA. */
   tls?: SecureContext;
-  /** The same, with the client certificate: for the repository's own origin. */
+  /** Trusts the Secret's CA and presents its client certificate. It is used only for the repository's own origin. */
   clientTls?: SecureContext;
 }
 
@@ -86,12 +86,12 @@ function readAuthorities(secret: SourceSecret): string[] | undefined {
   const ca = valueOf(secret, 'ca.crt');
   if (!ca) return undefined;
   try {
-    // TLS itself would ignore nonsense, and then blame the server's certificate.
+    // Node's TLS would ignore an invalid CA, and then blame the server's certificate.
     new X509Certificate(ca);
   } catch {
     throw invalid(secret, 'has a ca.crt that is not a PEM certificate');
   }
-  // A private repository may keep its archives on a public host.
+  // The public roots stay trusted, because a private repository may keep its archives on a public host.
   return [...rootCertificates, ca];
 }
 

@@ -37,7 +37,7 @@ export function connectionFailure(url: URL, error: unknown): ChartError {
 export function statusFailure(url: URL, status: number, advice = ''): ChartError {
   const answer = `${status} ${STATUS_CODES[status] ?? ''}`.trim();
   return new ChartError(`Cannot fetch ${describeUrl(url)}: the server answered ${answer}. ${advice}`.trim(), {
-    // Hosts also answer 403 when they limit a rate, and a right can be granted at any moment.
+    // A 403 is transient, because hosts also use it for rate limits, and a permission can be granted at any moment.
     permanent: status >= 400 && status < 500 && ![401, 403, 408, 425, 429].includes(status),
   });
 }

@@ -5,7 +5,7 @@ import { formatSize, limits } from '../limits';
 import type { Credentials } from './credentials';
 import { connectionFailure, statusFailure } from './failures';
 
-export interface Request {
+export interface HttpRequest {
   url: URL;
   method?: 'GET' | 'HEAD';
   headers?: Record<string, string>;
@@ -14,12 +14,12 @@ export interface Request {
   signal: AbortSignal;
 }
 
-export interface Response {
-  /** The URL that was asked for. Where it led may be signed, and differ each time. */
+export interface HttpResponse {
+  /** The URL that was requested, not that of a redirect, which may be signed and differ each time. */
   url: URL;
   status: number;
   /** A redirect led to another origin, which got no credentials and must get none. */
-  foreign: boolean;
+  isCrossOrigin: boolean;
   header(name: string): string | undefined;
   body: AsyncIterable<Buffer>;
 }
@@ -30,18 +30,18 @@ export function isHttp(url: URL): boolean {
   return url.protocol === 'https:' || url.protocol === 'http:';
 }
 
-/** Speaks HTTP for one repository with one Secret, and keeps that Secret's contents from every other origin. */
+/** An HTTP client for one repository and one Secret. It sends the Secret's contents to no other origin. */
 export class HttpClient {
   readonly #origin: string;
   readonly #credentials: Credentials;
   readonly #anonymous: Dispatcher;
-  readonly #certified: Dispatcher;
+  readonly #withCertificate: Dispatcher;
 
   constructor(origin: string, credentials: Credentials) {
     this.#origin = origin;
     this.#credentials = credentials;
     this.#anonymous = createAgent(credentials.tls);
-    this.#certified = credentials.clientTls ? createAgent(credentials.clientTls) : this.#anonymous;
+    this.#withCertificate = credentials.clientTls ? createAgent(credentials.clientTls) : this.#anonymous;
   }
 
   /** The Authorization header that the Secret holds for a repository or an archive at `url`. */
@@ -56,24 +56,29 @@ export class HttpClient {
   }
 
   /** Follows redirects and hands the last response to `read`. Whatever that leaves unread is dropped. */
-  async fetch<T>(options: Request, read: (response: Response) => T | Promise<T>): Promise<T> {
+  async fetch<T>(options: HttpRequest, read: (response: HttpResponse) => T | Promise<T>): Promise<T> {
     const { method = 'GET', authorization, signal } = options;
     let url = options.url;
-    let foreign = false;
+    let isCrossOrigin = false;
     try {
       for (let redirects = 0; redirects <= limits.redirects; redirects++) {
-        // Once away, always anonymous: a stranger must not choose what is fetched with the credentials.
-        foreign ||= url.origin !== options.url.origin;
+        // After a redirect to another origin, every later request is anonymous, even one back to the first origin.
+        // Otherwise that other server could choose what is fetched with the credentials.
+        isCrossOrigin ||= url.origin !== options.url.origin;
         const { statusCode, headers, body } = await request(url, {
           method,
           signal,
-          headers: { 'user-agent': 'belay', ...options.headers, ...(authorization && !foreign && { authorization }) },
-          dispatcher: url.origin === this.#origin && !foreign ? this.#certified : this.#anonymous,
+          headers: {
+            'user-agent': 'belay',
+            ...options.headers,
+            ...(authorization && !isCrossOrigin && { authorization }),
+          },
+          dispatcher: url.origin === this.#origin && !isCrossOrigin ? this.#withCertificate : this.#anonymous,
         });
         const header = (name: string): string | undefined => [headers[name] ?? []].flat().join(', ') || undefined;
         try {
           const location = REDIRECTS.includes(statusCode) ? header('location') : undefined;
-          if (!location) return await read({ url: options.url, status: statusCode, foreign, header, body });
+          if (!location) return await read({ url: options.url, status: statusCode, isCrossOrigin, header, body });
           const next = URL.parse(location, url.href);
           if (!next || !isHttp(next))
             throw permanent(`${describeUrl(options.url)} redirects to a URL that is not HTTP.`);
@@ -89,20 +94,20 @@ export class HttpClient {
     throw permanent(`${describeUrl(options.url)} redirects more than ${limits.redirects} times.`);
   }
 
-  /** The error for a response that is not the one hoped for. */
-  refusal(response: Response, advice?: string): ChartError {
+  /** The error for a response with an unexpected status. */
+  errorFor(response: HttpResponse, advice?: string): ChartError {
     const isDenied = response.status === 401 || response.status === 403;
     return statusFailure(response.url, response.status, isDenied ? this.#adviseOnAccess(response) : advice);
   }
 
   async close(): Promise<void> {
-    await Promise.all([...new Set([this.#anonymous, this.#certified])].map((agent) => agent.destroy()));
+    await Promise.all([...new Set([this.#anonymous, this.#withCertificate])].map((agent) => agent.destroy()));
   }
 
-  #adviseOnAccess({ url, foreign }: Response): string {
+  #adviseOnAccess({ url, isCrossOrigin }: HttpResponse): string {
     const { scope, login, dockerLogins } = this.#credentials;
     if (!scope) return 'If it is private, name a Secret with credentials in spec.chart.secretRef.';
-    if (foreign || (url.origin !== this.#origin && !dockerLogins.has(url.host))) {
+    if (isCrossOrigin || (url.origin !== this.#origin && !dockerLogins.has(url.host))) {
       return `That answer came from another origin than ${this.#origin}, which alone gets the credentials.`;
     }
     if (!login && !dockerLogins.has(url.host)) return `Secret ${scope} has no password for ${url.host}.`;
@@ -110,7 +115,7 @@ export class HttpClient {
   }
 }
 
-export async function readBody(response: Response, limit: number): Promise<Buffer> {
+export async function readBody(response: HttpResponse, limit: number): Promise<Buffer> {
   const tooLarge = (): ChartError => permanent(`${describeUrl(response.url)} is larger than ${formatSize(limit)}.`);
   if (Number(response.header('content-length')) > limit) throw tooLarge();
   const chunks: Buffer[] = [];

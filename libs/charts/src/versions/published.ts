@@ -5,9 +5,10 @@ import { compareVersions, parseVersion, type Version } from './version';
 const naturally = new Intl.Collator('en', { numeric: true });
 
 /** The versions of one chart that a source offers. */
-export class Published<T extends { version: string }> {
+export class PublishedVersions<T extends { version: string }> {
   readonly #items: readonly T[];
-  // Hundreds of Releases ask one list of thousands of versions the same question.
+  // The result for each range is cached, because hundreds of Releases may resolve the same one among thousands of
+  // versions.
   readonly #answers = new Map<string, T | undefined>();
 
   constructor(items: readonly T[]) {
@@ -23,7 +24,7 @@ export class Published<T extends { version: string }> {
     return this.#answers.get(range.text);
   }
 
-  /** For a message about a range that matched nothing. */
+  /** Names the newest version, for the error about a range that matched nothing. */
   hint(): string {
     const release = this.#newest(({ prerelease }) => prerelease.length === 0);
     if (release) return `The newest is ${quote(release.version)}.`;
@@ -46,7 +47,7 @@ export class Published<T extends { version: string }> {
   }
 }
 
-/** In the order by which the newest in a range is chosen. */
+/** Compares two versions in the order by which the newest in a range is chosen. */
 export function isOlder(version: string, than: string): boolean {
   const [a, b] = [parseVersion(version), parseVersion(than)];
   if (!a || !b) return false;

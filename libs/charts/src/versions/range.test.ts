@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Published } from './published';
+import { PublishedVersions } from './published';
 import { parseRange } from './range';
 import { compareVersions, isExactVersion, parseVersion } from './version';
 
 // tools/e2e/src/charts/sources.test.ts compares far more ranges with the real helm.
 const best = (range: string, versions: string[]) =>
-  new Published(versions.map((version) => ({ version }))).best(parseRange(range)!)?.version;
+  new PublishedVersions(versions.map((version) => ({ version }))).best(parseRange(range)!)?.version;
 
 const VERSIONS = ['0.1.0', '0.1.5', '0.2.0', '1.0.0', '1.2.0', 'v1.2.7', '1.10.0', '2.0.0', '2.1.0-rc.1', 'latest'];
 

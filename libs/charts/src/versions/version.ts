@@ -6,7 +6,7 @@ export interface Version {
 }
 
 const IDENTIFIERS = String.raw`[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*`;
-/** Pre-release and build metadata; captures the first. */
+/** Matches a pre-release and build metadata, and captures the pre-release. */
 export const SUFFIX = String.raw`(?:-(${IDENTIFIERS}))?(?:\+${IDENTIFIERS})?`;
 export const MAX_LENGTH = 256;
 

@@ -2,9 +2,9 @@ import { ManualClock, microTime, type Lease } from '@belay/k8s';
 import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { APP_LABEL, DRAINING_LABEL } from './lease';
 import { Observer } from './observer';
-import { Tenure } from './tenure';
+import { APP_LABEL, DRAINING_LABEL } from './rules/lease';
+import { Tenure } from './rules/tenure';
 
 const PEER = 'deployer-peer';
 const OUR_LEASE = 4000;
@@ -48,7 +48,7 @@ function setUp() {
     const labels = { [APP_LABEL]: 'deployer', ...((draining || released) && { [DRAINING_LABEL]: 'true' }) };
     stored = {
       metadata: { name: PEER, uid: 'u', resourceVersion: String(++version), creationTimestamp: '', labels },
-      // Its clock says 1970.
+      // The peer's clock says 1970.
       spec: { holderIdentity: released ? undefined : PEER, leaseDurationSeconds: 10, renewTime: microTime(version) },
     };
     undelivered.push({ type: 'added', object: stored });
@@ -63,7 +63,7 @@ function setUp() {
     stored: () => stored,
     isAlive: () => observer.isAlive(PEER),
     deliver: ({ initial = false, most = Infinity } = {}) => {
-      for (const change of undelivered.splice(0, most)) observer.notice(change, initial);
+      for (const change of undelivered.splice(0, most)) observer.handleChange(change, initial);
     },
     run() {
       const stop = new AbortController();
@@ -88,7 +88,7 @@ test("a replica lives for its Lease's own duration on our clock, at no request, 
   expect(expired).toEqual([PEER]);
 });
 
-test('a frozen watch kills nobody, and does not keep dead a replica that came back', async () => {
+test('a stalled watch makes no replica count as dead, nor keeps one dead that came back', async () => {
   const { clock, renew, deliver, isAlive } = setUp();
   renew();
   deliver();
@@ -115,7 +115,7 @@ test('a renewal that the watch brings during the confirming read wins over its a
   expect(await isAlive()).toBe(true);
 });
 
-test('a failed read is an error, never a death', async () => {
+test('a failed read is an error, and never counts as an expiry', async () => {
   const { clock, client, renew, deliver, isAlive, expired } = setUp();
   renew();
   deliver();
@@ -202,13 +202,16 @@ test('keys are left only to a replica of the same app that was seen to renew, is
   expect(peersAfter({ draining: true })).toEqual([]);
 });
 
-test.each(['', '../secrets/x', 'Upper', 'a b'])('the name %j is nobody, and reaches no request', async (name) => {
-  const { observer, client } = setUp();
-  expect(await observer.isAlive(name)).toBe(false);
-  expect(client.get).not.toHaveBeenCalled();
-});
+test.each(['', '../secrets/x', 'Upper', 'a b'])(
+  'the name %j belongs to no replica, and causes no request',
+  async (name) => {
+    const { observer, client } = setUp();
+    expect(await observer.isAlive(name)).toBe(false);
+    expect(client.get).not.toHaveBeenCalled();
+  },
+);
 
-test('whatever is delayed, lost or deleted, no tenure outlasts the verdict that its holder is dead', async () => {
+test('whatever is delayed, lost or deleted, a tenure ends before any observer considers its holder dead', async () => {
   const step = fc.oneof(
     fc.constantFrom('send', 'store', 'answer', 'lose', 'deliver', 'ask', 'renew'),
     fc.integer({ min: 1, max: 8000 }),

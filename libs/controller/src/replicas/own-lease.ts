@@ -12,13 +12,13 @@ import {
   type Lease,
   type Log,
 } from '@belay/k8s';
-import { APP_LABEL, DRAINING_LABEL } from './lease';
-import { Tenure, type Instant } from './tenure';
+import { APP_LABEL, DRAINING_LABEL } from './rules/lease';
+import { Tenure, type Instant } from './rules/tenure';
 
 const RENEWALS_PER_LEASE = 5;
 
 export interface OwnLeaseOptions {
-  /** On a connection of its own, so that a renewal never queues behind other requests. */
+  /** This client has its own connection, so that a renewal never queues behind other requests. */
   client: Client;
   app: string;
   namespace: string;
@@ -28,13 +28,13 @@ export interface OwnLeaseOptions {
   log: Log;
 }
 
-export type Obstacle = { kind: 'namespace-terminating' | 'namespace-missing' | 'other'; message: string };
+export type LeaseError = { kind: 'namespace-terminating' | 'namespace-missing' | 'other'; message: string };
 
 /** The one Lease that this replica renews. */
 export class OwnLease {
   readonly tenure: Tenure;
   /** Why the last attempt failed, if it did. */
-  obstacle: Obstacle | undefined;
+  lastError: LeaseError | undefined;
   lapses = 0;
   /** Resolves once the Lease is held, or cannot be because its namespace is going or gone. */
   readonly settled: Promise<void>;
@@ -104,15 +104,15 @@ export class OwnLease {
     try {
       this.#lease = await this.#write();
     } catch (error) {
-      const obstacle = explain(error, namespace);
-      if (obstacle.message !== this.obstacle?.message) {
-        log.error({ lease: `${namespace}/${name}`, error: obstacle.message }, 'cannot hold the Lease');
+      const lastError = explain(error, namespace);
+      if (lastError.message !== this.lastError?.message) {
+        log.error({ lease: `${namespace}/${name}`, error: lastError.message }, 'cannot hold the Lease');
       }
-      this.obstacle = obstacle;
-      if (obstacle.kind !== 'other') this.#settle();
+      this.lastError = lastError;
+      if (lastError.kind !== 'other') this.#settle();
       return false;
     }
-    this.obstacle = undefined;
+    this.lastError = undefined;
     if (this.#stopped) return true;
     const wasHeld = !this.tenure.signal().aborted;
     this.tenure.extend(sentAt);
@@ -135,7 +135,7 @@ export class OwnLease {
       const spec = { ...this.#spec(name), acquireTime: microTime(this.options.clock.now()) };
       return await client.create(Leases, { metadata: { namespace, name, labels: this.#labels() }, spec });
     } catch (error) {
-      // The answer to an earlier create was lost. The next attempt renews what that one made.
+      // The response to an earlier create was lost. The next attempt renews the Lease that it created.
       if (isAlreadyExists(error)) this.#lease = await client.get(Leases, { namespace, name });
       throw error;
     }
@@ -151,14 +151,14 @@ export class OwnLease {
   }
 
   #spec(holderIdentity: string | undefined): Lease['spec'] {
-    // Always later than the last, whatever the wall clock does: observers see only changes.
+    // The renewTime must change even if the wall clock is set back, because other replicas only watch for changes.
     this.#lastRenewTime = Math.max(this.options.clock.now(), this.#lastRenewTime + 1);
     const leaseDurationSeconds = Math.ceil(this.options.duration / 1000);
     return { holderIdentity, leaseDurationSeconds, renewTime: microTime(this.#lastRenewTime) };
   }
 }
 
-function explain(error: unknown, namespace: string): Obstacle {
+function explain(error: unknown, namespace: string): LeaseError {
   if (isNotFound(error)) {
     const message = `Belay's namespace ${namespace} does not exist. Create it, or set BELAY_NAMESPACE.`;
     return { kind: 'namespace-missing', message };

@@ -1,18 +1,21 @@
 import { Cache, Leases, type Client, type Clock, type Lease, type Log } from '@belay/k8s';
-import { APP_LABEL } from './lease';
 import { Observer } from './observer';
 import { OwnLease } from './own-lease';
 import { pickOwner } from './rendezvous';
+import { APP_LABEL } from './rules/lease';
 
 export interface Replicas {
   /** `<app>-<random>`: unique per process start, and valid as a label value and as a Lease's name. */
   readonly self: string;
-  /** Whether this replica should work on `key`. It only saves work, and errs toward true: safety is the lock's job. */
+  /**
+   * Whether this replica should reconcile `key`. Sharding only saves work and errs toward true. The release's lock
+   * provides the safety.
+   */
   owns(key: string): boolean;
   /**
-   * Aborts well before anybody could take this replica for dead. While the Lease is lapsed it is already aborted,
-   * and after a recovery it is a fresh one. Call this again just before acting under a lock: the call itself ends
-   * a tenure that ran out while the process was frozen.
+   * The signal of the current tenure: the period in which no other replica can consider this one dead. It is already
+   * aborted while the Lease has lapsed, and is a new signal after a recovery. Call this again just before acting under
+   * a lock, because the call ends a tenure that ran out while the process was frozen.
    */
   tenure(): AbortSignal;
   /**
@@ -21,15 +24,18 @@ export interface Replicas {
    * that read fails. A frozen replica can come back and lock afresh, so read its lock first and ask afterwards.
    */
   isAlive(replica: string, signal?: AbortSignal): Promise<boolean>;
-  /** Whether it has a Lease that is not known to be dead. Makes no request: good for a metric, never for a decision. */
+  /**
+   * Whether a replica has a Lease that is not known to have expired. It reads only the cache, so use it for metrics and
+   * never for a decision.
+   */
   seemsAlive(replica: string): boolean;
-  /** Told promptly when `isAlive` turns false for a replica that has a Lease or was ever asked about. */
+  /** Calls the listener when `isAlive` turns false for a replica that has a Lease or was ever asked about. */
   onExpired(listener: (replica: string) => void): void;
 }
 
 export interface LeasedReplicasOptions {
   client: Client;
-  /** For this replica's own Lease alone. */
+  /** Used only to renew this replica's own Lease. */
   renewalClient: Client;
   app: string;
   self: string;
@@ -64,14 +70,14 @@ export class LeasedReplicas implements Replicas {
       onChange: () => this.#updateMembers(),
       onExpired: (replica) => {
         log.info({ peer: replica }, 'a replica is gone');
-        // Later, so that a listener's throw is not taken for a failed read.
+        // Listeners run in a microtask, so that the observer does not take their exceptions for a failed read.
         for (const listener of this.#expiryListeners) queueMicrotask(() => listener(replica));
       },
     });
     this.cache = new Cache(client, Leases, { namespace, labelSelector: APP_LABEL, log, clock });
     let initial = true;
     void this.cache.synced.then(() => (initial = false));
-    this.cache.onChange((change) => this.#observer.notice(change, initial));
+    this.cache.onChange((change) => this.#observer.handleChange(change, initial));
   }
 
   /** The replicas that share this app's keys, this one included. */
@@ -103,7 +109,7 @@ export class LeasedReplicas implements Replicas {
     this.#expiryListeners.push(listener);
   }
 
-  /** Told whenever `owns` may give new answers. */
+  /** Calls the listener whenever `owns` may give new answers. */
   onMembersChange(listener: () => void): void {
     this.#memberListeners.push(listener);
   }

@@ -1,16 +1,16 @@
 import { stripVTControlCharacters } from 'node:util';
-import { hideUnknown } from './hide';
-import type { Sources } from './known-text';
+import type { MessageSources } from './known-text';
+import { redact } from './redact';
 
 /** A Kubernetes Event holds 1024 characters, and callers add words of their own. */
 const MAX_LENGTH = 800;
 const MAX_CONSIDERED = 8 * MAX_LENGTH;
 
-/** Where an error copies content in bulk or in part. That may be a live object's, which has secrets of its own. */
+/** Places where an error quotes content. It may come from a live object, whose secrets we do not know. */
 const EXCERPTS: [RegExp, string][] = [
   // A refused patch is answered with the whole object, a Secret's data included.
   [/(patch: Invalid value: )"[^"\\]*(?:\\.[^"\\]*)*"?/g, '$1"..."'],
-  // So is a change to an immutable field, such as a Job's whole template.
+  // A change to an immutable field is answered with the field's whole value, such as a Job's template.
   [/(Invalid value: )[\w.]*\{.*?(?:\}(?=: [a-z])|$)/gm, '$1{...}'],
   // Go's YAML parser shows how a scalar starts.
   [/(!!\w+) `[^`]*`/g, '$1'],
@@ -18,7 +18,9 @@ const EXCERPTS: [RegExp, string][] = [
   [/, got &(?:value\.valueUnstructured)?\{.*/g, ''],
 ];
 
-/** What says nothing, or differs between attempts that fail for one reason and would rewrite a status each time. */
+/**
+ * Text that says nothing, or that differs between attempts that fail alike and so would rewrite the status each time.
+ */
 const NOISE: [RegExp, string][] = [
   [/\b(tcp|udp) \S+:\d+->/g, '$1 '],
   [/\(0x[0-9a-f]{6,}\)/g, '(...)'],
@@ -34,9 +36,9 @@ const NOISE: [RegExp, string][] = [
  * Makes Helm's text fit for a status, an event or a terminal: one bounded line.
  * Give `sources` if the text can hold a secret. Then only what is known to be none is passed on.
  */
-export function cleanLine(text: string, sources?: Sources): string {
+export function cleanLine(text: string, sources?: MessageSources): string {
   const plain = rewrite(stripVTControlCharacters(rewrite(text, EXCERPTS).slice(0, MAX_CONSIDERED)), NOISE);
-  const line = (sources ? hideUnknown(plain, sources) : plain)
+  const line = (sources ? redact(plain, sources) : plain)
     .split('\n')
     .map((part) => part.replace(/[\p{C}\s]+/gu, ' ').trim())
     .filter((part) => part !== '')

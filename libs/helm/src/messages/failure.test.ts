@@ -69,6 +69,6 @@ test.each([
   ],
   ['pods "a" is forbidden: exceeded quota', undefined],
   ['User "$(reboot)" cannot get resource "pods" in API group "" at the cluster scope', undefined],
-])('the missing right in: %s', (message, expected) => {
+])('the missing permission in: %s', (message, expected) => {
   expect(parseMissingPermission(message)).toEqual(expected);
 });

@@ -1,7 +1,7 @@
 import type { Cause } from '@belay/api';
 import type { Key, ObjectRef } from '@belay/k8s';
 import { cleanLine } from './clean';
-import type { Sources } from './known-text';
+import type { MessageSources } from './known-text';
 import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-right';
 import { sourcesOf } from './sources';
 
@@ -25,7 +25,7 @@ const UNWATCHED_ADVICE =
   "Unknown often means a missing right to list and watch the object, or a workload's replicasets and pods";
 
 /** Says why helm failed, or nothing if its stderr holds no error. Of its logs, only known lines are ever used. */
-export function explainFailure(stderr: string, sources?: Sources): HelmError | undefined {
+export function explainFailure(stderr: string, sources?: MessageSources): HelmError | undefined {
   // Before it may come a hook's own log, with errors of its own.
   const banner = /^Error: (?:INSTALLATION|UPGRADE) FAILED: /m.exec(stderr) ?? [...stderr.matchAll(/^Error: /gm)].at(-1);
   if (!banner) return undefined;

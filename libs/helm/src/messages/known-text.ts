@@ -1,10 +1,10 @@
 import { isErrorWord } from './vocabulary';
 
 /** What went into a run of helm, by who may read it. */
-export interface Sources {
+export interface MessageSources {
   /** The chart's templates, default values and schemas, by path. */
   files: ReadonlyMap<string, string>;
-  /** What is no secret: values in clear, the keys of all values, and the names of the release and its objects. */
+  /** Text that is no secret: values written in the Release, all keys, and the names of the release and its objects. */
   clear: readonly string[];
   /** The values that came from Secrets. What `lookup` returned is not known, and is hidden by being in no source. */
   secrets: readonly string[];
@@ -13,7 +13,7 @@ export interface Sources {
 const WORD = /[\p{L}\p{N}]+/gu;
 /** Where a template's own text can end and data begin: actions, quotes, YAML's colon and printf's verbs. */
 const SEAM = /[{}"'`:=\n]|%[-+# \d.]*[a-zA-Z]/;
-/** Helm reads at most 100 MiB. Of so large a chart, the rest counts as unknown. */
+/** Only this much of a chart is indexed. The rest of a larger one counts as unknown text. */
 const MAX_CHARACTERS = 16 * 2 ** 20;
 
 /** Answers whether a piece of an error message is known to be no secret. Case makes no difference. */
@@ -25,11 +25,11 @@ export class KnownText {
   readonly #chartWords = new Set<string>();
   /** Each two words that follow each other in the chart, and each word that stands alone between two seams. */
   readonly #phrases = new Set<string>();
-  /** The same of the secrets, with every word. */
+  /** Each word of the secrets, and each two words that follow each other in one. */
   readonly #secretPhrases = new Set<string>();
   readonly secrets: readonly string[];
 
-  constructor({ files, clear, secrets }: Sources) {
+  constructor({ files, clear, secrets }: MessageSources) {
     const chart = unescape([...files.values()].join('\n').slice(0, MAX_CHARACTERS));
     this.#text = [chart, ...clear].join('\n');
     this.#clear = new Set(clear);
@@ -60,13 +60,16 @@ export class KnownText {
     return this.#text.includes(text) && !this.secrets.some((secret) => secret.includes(text));
   }
 
-  /** For a word in a sentence of Helm's or the API server's. */
+  /** Whether a word may be shown in a sentence written by Helm or the API server. */
   allowsInProse(word: string): boolean {
     const lower = word.toLowerCase();
     return isErrorWord(word) || this.#clearWords.has(lower) || this.#chartWords.has(lower);
   }
 
-  /** For a word where data is expected. That the chart has it somewhere is not enough: it must fit its neighbours. */
+  /**
+   * Whether a word may be shown where data is expected. The chart must have it with the same neighbour, not just
+   * anywhere.
+   */
   allowsInData(word: string, before = '', after = ''): boolean {
     if (this.#clearWords.has(word.toLowerCase())) return true;
     return [word, `${before} ${word}`, `${word} ${after}`]
@@ -93,7 +96,7 @@ function pairsOf(words: string[]): string[] {
   return words.slice(1).map((word, index) => `${words[index]} ${word}`);
 }
 
-/** Helm puts the names or aliases of the chart and its parents before this. */
+/** Strips the names or aliases of the chart and its parents, which Helm puts before a template's path. */
 function fromTemplates(path: string): string {
   return path.replace(/^.*?(?=\btemplates\/)/, '');
 }

@@ -12,7 +12,7 @@ export interface MissingPermission {
   namespace?: string;
 }
 
-/** Only what can be in a name: the result ends up in a command that people paste. */
+/** Captures only characters that can be in a name, because the result ends up in a command that people paste. */
 const FORBIDDEN =
   /User "([\w:@./#|+=-]+)" cannot ([a-z]+) resource "([\w./-]+)" in API group "([\w.-]*)"(?: in the namespace "([\w-]+)"| at the cluster scope)/;
 

@@ -1,5 +1,5 @@
 import type { Key } from '@belay/k8s';
-import type { Sources } from './known-text';
+import type { MessageSources } from './known-text';
 
 /** The files whose text can end up in a manifest or an error, in a chart and its subcharts. */
 const SOURCE_FILE = /(?:^|\/)(?:templates\/.*|(?:Chart|requirements|values)\.yaml|values\.schema\.json)$/;
@@ -19,17 +19,13 @@ export interface RunInputs {
   clear?: unknown;
 }
 
-export function isSourceFile(path: string): boolean {
-  return SOURCE_FILE.test(path);
-}
-
-export function sourcesOf({ release, files, values, secrets = [], clear }: RunInputs): Sources {
+export function sourcesOf({ release, files, values, secrets = [], clear }: RunInputs): MessageSources {
   const secret = new Set(secrets);
   const { keys, scalars } = textsIn(values);
-  // The Release's status shows the name of its chart.
+  // The chart's name is no secret, since the Release's status shows it.
   const chartName = /^name: *["']?([\w.-]+)/m.exec(files.get('Chart.yaml')?.toString() ?? '')?.[1];
   const others = textsIn([clear, release.name, release.namespace, chartName]);
-  const texts = [...files].filter(([path]) => isSourceFile(path));
+  const texts = [...files].filter(([path]) => SOURCE_FILE.test(path));
   return {
     files: new Map(texts.map(([path, content]) => [path, withoutComments(path, content.toString())])),
     clear: [
@@ -46,7 +42,7 @@ export function canHoldSecrets({ files, values, secrets = [] }: RunInputs): bool
   return secrets.length > 0 || texts.some((text) => text.includes('{{') && MAKES_SECRETS.test(text));
 }
 
-/** Breadth first and without recursion: values nest as deeply as their author likes. */
+/** Collects the keys and scalars of values. It uses no recursion, because values can nest arbitrarily deep. */
 export function textsIn(values: unknown): { keys: string[]; scalars: string[] } {
   const keys: string[] = [];
   const scalars: string[] = [];

@@ -28,10 +28,10 @@ interface Run {
 /** A Release's timeout is meant for waits, and may be shorter than a busy machine needs to start a program. */
 const SHORTEST_TIMEOUT = 60_000;
 
-/** What kustomize puts around the cause, about a file that users never see. */
+/** Matches the text that kustomize wraps around an error, which is about a file that users never see. */
 const WRAPPING = /^error: (?:accumulating resources: .*?'rendered\.yaml': )?|': must build at directory: .*/gi;
 
-/** Helm 4 takes no output for a failure. */
+/** The output for no objects. Helm 4 would treat empty output as a failure. */
 const NOTHING = '# No objects\n';
 
 /** Finds the program that BELAY_KUSTOMIZE names, else kustomize, else kubectl, which has it built in. */

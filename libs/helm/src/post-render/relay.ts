@@ -5,9 +5,9 @@ import type { HelmMajor } from '../runner/program';
 import type { Scratch } from '../runner/scratch';
 
 /**
- * Helm's post-renderer must be a program. This one only passes the manifest to us and our answer back, over the
- * descriptor that it inherits through helm. An answer is whole if it ends in a NUL: were we to die halfway,
- * Helm would take the objects that are missing for removed.
+ * Helm's post-renderer must be a program. This one only passes the manifest to us and our result back, over a
+ * descriptor that it inherits through helm. It accepts a result only if it ends in a NUL. Otherwise, if we died
+ * halfway, Helm would delete the objects that are missing from it.
  */
 const RELAY = `
 const channel = new (require('node:net').Socket)({ fd: 3, allowHalfOpen: true });
@@ -45,7 +45,7 @@ export async function relayFlags(scratch: Pick<Scratch, 'dir'>, major: HelmMajor
 /** Answers the relay. Resolves with the error of `render`, if any, which Helm would not pass on. */
 export async function answerRelay(channel: Duplex, render: (manifest: string) => Promise<string>): Promise<unknown> {
   channel.allowHalfOpen = true;
-  // Helm can end at any moment, and then says why itself.
+  // Errors on the channel are ignored, because helm can exit at any moment and then reports the cause itself.
   channel.on('error', () => undefined);
   const chunks: Buffer[] = [];
   channel.on('data', (chunk: Buffer) => chunks.push(chunk));

@@ -7,7 +7,7 @@ const BACKUPS_PER_RELEASE = 10;
 const BACKUP_LIFETIME = 30 * 24 * 3_600_000;
 
 const BACKUP_TYPE = 'belay.dev/backup';
-/** Its value tells releases apart, across clusters too. */
+/** The value of this label identifies the release, including its cluster. */
 const BACKUP_LABEL = 'belay.dev/backup';
 const NAMESPACE_LABEL = 'belay.dev/release-namespace';
 const NAME_LABEL = 'belay.dev/release-name';
@@ -20,9 +20,12 @@ export const BACKUP_SELECTION = { labelSelector: BACKUP_LABEL, fieldSelector: `t
 export interface BackupStore {
   client: Client;
   namespace: string;
-  /** The cluster of the release, if it is not the vault's own. */
+  /** The cluster of the release, if the backups are kept in another. */
   cluster?: string;
-  /** In the release's own namespace: objects that its uninstall deletes. Kubernetes deletes a backup after them. */
+  /**
+   * Objects that the release's uninstall deletes, so that the backups are garbage-collected with them. They can only be
+   * set for backups in the release's own namespace.
+   */
   owners?: OwnerReference[];
 }
 
@@ -48,7 +51,7 @@ export async function backUp(
     [NAMESPACE_LABEL]: namespaceOf(release),
     [NAME_LABEL]: release.name,
   };
-  // Helm's labels become annotations, by which nothing can select: as labels they would make this a revision.
+  // Helm's labels are stored as annotations. As labels, they would make Helm take the backup for a revision.
   const metadata = { ...key, labels, annotations: secret.metadata.labels, ownerReferences: vault.owners };
   try {
     await vault.client.create(Secrets, { metadata, type: BACKUP_TYPE, immutable: true, data: secret.data }, call);
@@ -70,9 +73,9 @@ export async function pruneBackups(
   }
 }
 
-export function expired(backups: readonly KubeObject[], now: number, spared: ReadonlySet<string>): KubeObject[] {
+export function expired(backups: readonly KubeObject[], now: number, kept: ReadonlySet<string>): KubeObject[] {
   const madeAt = ({ metadata }: KubeObject): number =>
-    spared.has(metadata.name) ? Number.MAX_SAFE_INTEGER : Date.parse(metadata.creationTimestamp);
+    kept.has(metadata.name) ? Number.MAX_SAFE_INTEGER : Date.parse(metadata.creationTimestamp);
   const counts = new Map<string | undefined, number>();
   return backups
     .toSorted((a, b) => madeAt(b) - madeAt(a))
@@ -80,7 +83,7 @@ export function expired(backups: readonly KubeObject[], now: number, spared: Rea
       const release = backup.metadata.labels?.[BACKUP_LABEL];
       const place = (counts.get(release) ?? 0) + 1;
       counts.set(release, place);
-      if (spared.has(backup.metadata.name)) return false;
+      if (kept.has(backup.metadata.name)) return false;
       return place > BACKUPS_PER_RELEASE || now - madeAt(backup) > BACKUP_LIFETIME;
     });
 }
@@ -91,13 +94,15 @@ export function backedUpRelease({ metadata: { labels = {} } }: KubeObject): Requ
   return namespace && name ? { namespace, name } : undefined;
 }
 
-/** Whether a backup's release is in this cluster. Undefined stands for the backup's own. */
+/** Whether a backup's release is in `cluster`. Undefined stands for the cluster that holds the backup. */
 export function isBackupFrom(cluster: string | undefined, backup: KubeObject): boolean {
   const release = backedUpRelease(backup);
   return release !== undefined && backup.metadata.labels?.[BACKUP_LABEL] === releaseDigest(cluster, release);
 }
 
-/** Whether a backup is one of doctor's, beside its release, that nothing would delete with that release. */
+/**
+ * Whether `belay doctor` left a backup in its release's namespace without owners, so that it would outlive the release.
+ */
 export function needsOwners(backup: KubeObject): boolean {
   const { namespace, ownerReferences = [] } = backup.metadata;
   return (
@@ -105,7 +110,7 @@ export function needsOwners(backup: KubeObject): boolean {
   );
 }
 
-/** Whether something was there when a backup was made, and so is not of a later install under the same name. */
+/** Whether an object existed when a backup was made, and so does not belong to a later install under the same name. */
 export function predates(creationTimestamp: string, backup: KubeObject): boolean {
   return Date.parse(creationTimestamp) <= Date.parse(backup.metadata.creationTimestamp);
 }

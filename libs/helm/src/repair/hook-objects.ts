@@ -1,9 +1,8 @@
-import { isForbidden, objectMetaSchema } from '@belay/k8s';
-import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
+import { isForbidden, objectMetaSchema, type Call, type Client, type Kind, type KubeObject } from '@belay/k8s';
 import * as z from 'zod';
 import { readIdentity } from '../objects/manifest';
 import type { Payload } from '../storage/codec';
-import { operationOf } from './examine';
+import { operationOf } from './decoded-history';
 
 /** A hook that Helm waits for. */
 export interface HookObject {
@@ -19,7 +18,7 @@ export interface HookObject {
 export type HookState =
   | { state: 'running' | 'unreadable'; hook: HookObject }
   | { state: 'ended'; at: number }
-  /** `gone` is also a hook that Helm has not got to. */
+  /** `gone` also covers a hook that Helm has not created yet. */
   | { state: 'cannot start' | 'gone' };
 
 const managedFields = z
@@ -87,7 +86,10 @@ const START_FAILURES = new Set([
   'CreateContainerError',
 ]);
 
-/** The API server stores nothing under another name, and these go into commands that people paste. */
+/**
+ * Matches every name that a Job or a Pod can have. Others are dropped, because names end up in commands that people
+ * paste.
+ */
 const NAME = /^[a-z0-9][-a-z0-9.]*$/;
 
 /** The Jobs and Pods among the hooks of the operation that the payload shows as unfinished. */
@@ -103,7 +105,10 @@ export function hookObjectsOf({ status, namespace: target, hooks }: Payload): Ho
   });
 }
 
-/** Reads a hook's object live. `since` is when its revision was made: a generated name from before is another's. */
+/**
+ * Reads a hook's object live. `since` is when its revision was created. An older object with the same generateName
+ * belongs to another revision.
+ */
 export async function readHookState(client: Client, hook: HookObject, since: number, call: Call): Promise<HookState> {
   const running = ({ metadata: { name } }: KubeObject): HookState => ({
     state: 'running',
@@ -137,7 +142,7 @@ export function cannotStart({ status }: Pick<Pod, 'status'>): boolean {
   );
 }
 
-/** It takes proof: a Job whose Pods may not be read, or are yet to be made, is running. */
+/** Whether a Job's Pods are proven unable to start. It is false if they may not be read, or do not exist yet. */
 async function cannotStartPods(client: Client, { metadata, spec }: Job, call: Call): Promise<boolean> {
   const { namespace, uid } = metadata;
   const labels = spec.selector?.matchLabels;
@@ -178,7 +183,7 @@ function hasPodEnded({ status }: Pod): boolean {
   return status.phase === 'Succeeded' || status.phase === 'Failed';
 }
 
-/** The end of the second in which it last changed. */
+/** When an object last changed, rounded up to the end of that second. */
 function lastChanged({ metadata, status }: Job | Pod): number {
   const writes = metadata.managedFields?.map(({ time }) => time) ?? [];
   const transitions = status.conditions.map(({ lastTransitionTime }) => lastTransitionTime);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { parseManifest } from '../objects/manifest';
 import { expired } from './backup';
-import type { Problem } from './diagnose';
 import { amendmentFor } from './repair';
+import type { Problem } from './rules/diagnose';
 
 const apis = [
   { apiVersion: 'extensions/v1beta1', kind: 'Ingress', successor: 'networking.k8s.io/v1' },
@@ -48,8 +48,7 @@ const backup = (name: string, release: string, age: number) => ({
     labels: { 'belay.dev/backup': release },
   },
 });
-const names = (backups, ...spared: string[]) =>
-  expired(backups, NOW, new Set(spared)).map(({ metadata }) => metadata.name);
+const names = (backups, ...kept: string[]) => expired(backups, NOW, new Set(kept)).map(({ metadata }) => metadata.name);
 
 test('backups expire after 30 days, and beyond the ten newest of their own release', () => {
   const many = Array.from({ length: 12 }, (_, at) => backup(`a${at}`, 'a', at * 1000));

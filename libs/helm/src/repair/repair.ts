@@ -4,12 +4,12 @@ import type { Amendment } from '../storage/codec';
 import type { Revision } from '../storage/history';
 import { amendRevision, deleteRevision } from '../storage/revision';
 import { backUp, type BackupStore } from './backup';
-import type { Problem } from './diagnose';
-import { idOf, type RemovedApi } from './examine';
+import { idOf, type RemovedApi } from './decoded-history';
+import type { Problem } from './rules/diagnose';
 
-/** One revision, put right with one write. */
+/** One revision that was repaired with one write. */
 export interface Repaired {
-  /** As it was before. */
+  /** The revision as it was before the repair. */
   revision: Revision;
   problems: Problem[];
   backup: Key;
@@ -17,13 +17,14 @@ export interface Repaired {
 
 export interface RepairOptions extends Call {
   vault: BackupStore;
-  /** Hears of each revision as soon as it is repaired, so that a later failure cannot hide it. */
+  /** Called as soon as each revision is repaired, so that a later failure cannot hide that repair. */
   onRepaired: (repaired: Repaired) => void;
 }
 
 /**
- * Backs up and repairs the revisions that `problems` name, each only if nobody has written it since the diagnosis.
- * It stops at the first that somebody has, and then says `changed`: diagnose again. The caller prunes the vault.
+ * Backs up and repairs the revisions that `problems` name, each only if nobody has written it since the diagnosis. At
+ * the first that has changed, it returns `changed`, and the caller must diagnose again. The caller also prunes the
+ * backups.
  */
 export async function repair(
   client: Client,
@@ -43,7 +44,9 @@ export async function repair(
   return 'repaired';
 }
 
-/** Deletions come last. Otherwise oldest first, so that the write which lets Helm run again finds the rest done. */
+/**
+ * Sorts the revisions oldest first, with deletions last, so that the write which unblocks Helm comes after the others.
+ */
 function inOrder(problems: readonly Problem[]): Revision[] {
   const isDeletion = ({ type }: Problem): number => Number(type === 'undecodable');
   const sorted = problems.toSorted((a, b) => isDeletion(a) - isDeletion(b) || a.revision.number - b.revision.number);

@@ -6,17 +6,17 @@ import { parseDocument } from 'yaml';
 
 /** A file of a `crds/` folder. */
 export interface CrdFile {
-  /** From the chart's root, through packed subcharts. */
+  /** The path from the chart's root, through packed subcharts. */
   path: string;
   content: Buffer;
 }
 
 export interface ChartCrds {
-  /** Those of the chart and of all its subcharts. */
+  /** The files of the chart and of all its subcharts. */
   files: CrdFile[];
   /**
-   * Present if a subchart has any, since values can turn a subchart off. It is the chart without its templates,
-   * which may not render until the CRDs exist. Give what `helm template` prints for it to `printedIn`.
+   * The chart without its templates, which may not render until the CRDs exist. It is present if a subchart has CRDs,
+   * since values can turn a subchart off. Pass its `helm template` output to `printedIn`.
    */
   outline?: Buffer;
 }

@@ -8,7 +8,10 @@ import type { Scratch } from './scratch';
 import { binaryValues, encodeValues } from './values';
 
 export interface RunOptions {
-  /** Of the revision that is tested, gone back to or uninstalled. Without it, a message hides its objects' names. */
+  /**
+   * The inputs of the revision that is tested, rolled back to or uninstalled. Without them, errors hide its objects'
+   * names.
+   */
   stored?: StoredInputs;
   /** The release's values as they are now. A message may show those that are not among `secrets`. */
   values?: Record<string, unknown>;
@@ -18,7 +21,7 @@ export interface RunOptions {
   secrets?: readonly string[];
 }
 
-export interface ChartOptions extends RunOptions {
+export interface RenderOptions extends RunOptions {
   /** A packaged chart. */
   chart: Buffer;
   /** JSON, and a Buffer for a string that is not UTF-8. */
@@ -26,7 +29,7 @@ export interface ChartOptions extends RunOptions {
 }
 
 /** Neither mode looks at `crds/`: see `Helm.crds`. */
-export interface DeployOptions extends ChartOptions {
+export interface DeployOptions extends RenderOptions {
   /**
    * `install` needs no history, or a newest revision that is `failed` or `uninstalled`; it runs install hooks.
    * `upgrade` needs a newest one that is `deployed`, `failed` or `superseded`.
@@ -34,7 +37,7 @@ export interface DeployOptions extends ChartOptions {
   mode: 'install' | 'upgrade';
   postRenderers?: readonly PostRenderer[];
   labels: Record<string, string>;
-  /** Until workloads are ready and Jobs complete. */
+  /** Wait until workloads are ready and Jobs are complete. */
   wait: boolean;
   /** Helm prunes on an upgrade only. */
   maxHistory: number;
@@ -51,9 +54,9 @@ export interface RollbackOptions extends RunOptions {
   maxHistory: number;
 }
 
-export type Command =
+export type HelmCommand =
   | ({ name: 'install' | 'upgrade' } & DeployOptions)
-  | ({ name: 'template' } & ChartOptions)
+  | ({ name: 'template' } & RenderOptions)
   | ({ name: 'uninstall' } & UninstallOptions)
   | ({ name: 'rollback' } & RollbackOptions)
   | ({ name: 'test' } & RunOptions);
@@ -68,18 +71,18 @@ interface Context {
 /** Helm's default is 5 requests a second after the first 100. The API server has its own fairness. */
 const RATE_LIMIT = ['--qps=100', '--burst-limit=300'];
 
-/** Left to itself Helm 4 applies as the last revision did, and refuses to force conflicts if Helm 3 made that. */
+/** By default Helm 4 applies as the last revision did, and refuses to force conflicts if Helm 3 made that revision. */
 const SERVER_SIDE = ['--server-side=true', '--force-conflicts'];
 
 const LABEL = /^[\w./-]+=[\w.-]*$/;
 
 /** Helm's arguments. Users' text is only ever after `--` or `=`, and contents are in files. */
-export async function argumentsFor(command: Command, context: Context): Promise<string[]> {
+export async function argumentsFor(command: HelmCommand, context: Context): Promise<string[]> {
   const { release, kubeconfig, scratch } = context;
   const { flags, operand } = await specifics(command, context);
   return [
     command.name,
-    // As a flag, because a file that KUBECONFIG names may be missing without an error.
+    // The kubeconfig is passed as a flag, because helm silently ignores a missing file that KUBECONFIG names.
     `--kubeconfig=${await scratch.offer('kubeconfig', kubeconfig)}`,
     `--namespace=${namespaceOf(release)}`,
     // To Helm, zero means for ever or 30 seconds, depending on the wait.
@@ -94,7 +97,7 @@ export async function argumentsFor(command: Command, context: Context): Promise<
   ];
 }
 
-async function specifics(command: Command, context: Context): Promise<{ flags: string[]; operand?: string }> {
+async function specifics(command: HelmCommand, context: Context): Promise<{ flags: string[]; operand?: string }> {
   const { major, scratch } = context;
   switch (command.name) {
     case 'install':
@@ -136,7 +139,7 @@ async function specifics(command: Command, context: Context): Promise<{ flags: s
   }
 }
 
-async function valueFlags({ values }: ChartOptions, scratch: Context['scratch']): Promise<string[]> {
+async function valueFlags({ values }: RenderOptions, scratch: Context['scratch']): Promise<string[]> {
   const flags = [`--values=${await scratch.offer('values.yaml', encodeValues(values))}`];
   for (const [path, bytes] of binaryValues(values)) {
     flags.push(`--set-file=${path}=${await scratch.offer(`value-${flags.length}`, bytes)}`);

@@ -6,7 +6,14 @@ import { locateKustomize, postRender } from '../post-render/kustomize';
 import { answerRelay } from '../post-render/relay';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
 import { argumentsFor } from './commands';
-import type { ChartOptions, Command, DeployOptions, RollbackOptions, RunOptions, UninstallOptions } from './commands';
+import type {
+  RenderOptions,
+  HelmCommand,
+  DeployOptions,
+  RollbackOptions,
+  RunOptions,
+  UninstallOptions,
+} from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { locateHelm, probeHelm, type HelmMajor } from './program';
@@ -20,7 +27,7 @@ const DEFAULT_KILL_AFTER = 5000;
 export interface HelmOptions {
   /** A path, or a name on PATH. */
   binary: string;
-  /** The same for kustomize or kubectl, looked for only when a run has post-renderers. Either, on PATH, by default. */
+  /** The path or name of kustomize or kubectl, which only post-renderers need. By default, either one on PATH. */
   kustomize?: string;
   concurrency: number;
   log: Log;
@@ -34,7 +41,7 @@ export interface Target {
   /** Sends SIGTERM, and SIGKILL `killAfter` milliseconds later. */
   signal: AbortSignal;
   killAfter?: number;
-  /** That of the pass which asked for the run, in place of the runner's own. */
+  /** The log of the reconcile that asked for the run. It replaces the runner's own. */
   log?: Log;
 }
 
@@ -75,7 +82,10 @@ export class Helm {
     return this.#slots.running;
   }
 
-  /** The concurrency limit. Take a release's lock inside a slot, so that nobody holds one while waiting in line. */
+  /**
+   * Runs `work` within the concurrency limit. Take a release's lock inside `work`, so that no lock is held while
+   * queueing.
+   */
   slot<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return this.#slots.use(signal, work);
   }
@@ -87,7 +97,7 @@ export class Helm {
   }
 
   /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
-  async crds(target: Target, options: ChartOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
+  async crds(target: Target, options: RenderOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
     const found = await findCrds(options.chart).catch(messageOf);
     if (typeof found === 'string') return { ok: false, aborted: false, message: found, cause: { type: 'RenderFailed' } };
     const { files, outline } = found;
@@ -119,12 +129,12 @@ export class Helm {
     return !again.ok && again.cause.type === 'NamespaceMissing' ? result : again;
   }
 
-  async #run(target: Target, command: Command): Promise<HelmResult> {
+  async #run(target: Target, command: HelmCommand): Promise<HelmResult> {
     const result = await this.#runForOutput(target, command);
     return result.ok ? { ok: true } : result;
   }
 
-  async #runForOutput(target: Target, command: Command): Promise<{ ok: true; output: string } | HelmFailure> {
+  async #runForOutput(target: Target, command: HelmCommand): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal, log = this.options.log } = target;
     const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped`, cause: { type: 'HelmFailed' } };
 
@@ -149,7 +159,7 @@ export class Helm {
     return { ok: false, aborted: false, message, cause: lacksNamespace ? { type: 'NamespaceMissing' } : cause };
   }
 
-  async #execute(target: Target, command: Command): Promise<Ended> {
+  async #execute(target: Target, command: HelmCommand): Promise<Ended> {
     const { release, kubeconfig, signal, killAfter = DEFAULT_KILL_AFTER } = target;
     signal.throwIfAborted();
     assertNamesServer(kubeconfig);
@@ -176,7 +186,7 @@ export class Helm {
   }
 
   async #postRenderer(
-    command: Command,
+    command: HelmCommand,
     signal: AbortSignal,
   ): Promise<((manifest: string) => Promise<string>) | undefined> {
     const renderers = 'postRenderers' in command ? command.postRenderers : undefined;
@@ -185,7 +195,7 @@ export class Helm {
     return (manifest) => postRender(manifest, renderers, { kustomize, timeout: command.timeout, signal });
   }
 
-  /** Only success is remembered, so that a helm put right is used without a restart. */
+  /** Only a success is cached, so that a helm that has been fixed is used without a restart. */
   #probe(): Promise<HelmMajor> {
     return (this.#major ??= probeHelm(this.path).catch((error: unknown) => {
       this.#major = undefined;
@@ -194,8 +204,10 @@ export class Helm {
   }
 }
 
-/** What it printed instead of an error may be anything, values included. */
-function unexplained({ name }: Command, status: Exit['status']): HelmError {
+/**
+ * Describes an exit without an error line. The output is not quoted, because it may hold anything, including values.
+ */
+function unexplained({ name }: HelmCommand, status: Exit['status']): HelmError {
   if (status === 'SIGKILL') return { message: `helm ${name} was killed, perhaps for lack of memory`, cause: { type: 'HelmFailed' } };
   const ending = typeof status === 'number' ? `exit status ${status}` : status;
   return { message: `helm ${name} ended with ${ending} and gave no reason`, cause: { type: 'HelmFailed' } };

@@ -8,7 +8,7 @@ import type { Scratch } from './scratch';
 
 const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
 
-/** For a kubeconfig's credential plugin and for the system's certificates. */
+/** These variables are needed by a kubeconfig's credential plugin, and to find the system's certificates. */
 const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
 /** How long the watchdog may take to exit. The caller holds a release's lock meanwhile. */
@@ -22,7 +22,7 @@ const DISCOVERY = 'discovery';
 const WATCHDOG = `read -r group; read -r _ && exec rm -rf -- "$1/${DISCOVERY}"
 [ -z "$group" ] || kill -s TERM -- "-$group"; rm -rf -- "$1"`;
 
-export interface Launch {
+export interface LaunchOptions {
   argv: readonly [string, ...string[]];
   scratch: Scratch;
   signal: AbortSignal;
@@ -30,7 +30,7 @@ export interface Launch {
   killAfter: number;
   /** The stream to keep. The other one is discarded. */
   capture: 'stdout' | 'stderr' | 'both';
-  /** Is given our end of a socket that the program, and whatever it starts, has as descriptor 3. */
+  /** Receives our end of a socket that the program and its children have as descriptor 3. */
   onChannel?: (channel: Duplex) => void;
 }
 
@@ -41,8 +41,9 @@ export interface Exit {
 }
 
 /** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started. */
-export async function launch({ argv, scratch, signal, killAfter, capture, onChannel }: Launch): Promise<Exit> {
-  // Not a pipe: once we are dead, a write to one would kill helm before it has marked its revision failed.
+export async function launch({ argv, scratch, signal, killAfter, capture, onChannel }: LaunchOptions): Promise<Exit> {
+  // The output goes to a file. With a pipe, our death would kill helm by SIGPIPE before it has marked its revision
+  // failed.
   const output = await scratch.anonymous();
   signal.throwIfAborted();
   const watchdog = startWatchdog(scratch.dir);
@@ -86,8 +87,8 @@ async function waitForExit(child: ChildProcess, signal: AbortSignal, killAfter: 
 }
 
 /**
- * Built from nothing. HELM_* and KUBE* variables override a kubeconfig's server and identity, and with
- * KUBERNETES_SERVICE_HOST set, client-go turns to the pod's own ServiceAccount when a kubeconfig falls short.
+ * Helm's environment inherits almost nothing. HELM_* and KUBE* variables would override the kubeconfig's server and
+ * identity, and with KUBERNETES_SERVICE_HOST client-go would fall back to the pod's own ServiceAccount.
  */
 export function environmentFor(dir: string): NodeJS.ProcessEnv {
   return {
@@ -96,8 +97,8 @@ export function environmentFor(dir: string): NodeJS.ProcessEnv {
     HELM_CACHE_HOME: join(dir, 'cache'),
     HELM_CONFIG_HOME: join(dir, 'config'),
     HELM_DATA_HOME: join(dir, 'data'),
-    // For one run only. A shared one would be believed for six hours, under a key that two clusters can have in
-    // common, and with none helm fetches all of discovery a dozen times.
+    // Each run has its own discovery cache. A shared one would be trusted for six hours, under a key that two clusters
+    // can have in common. With no cache, helm would fetch all of discovery a dozen times.
     KUBECACHEDIR: join(dir, DISCOVERY),
     TMPDIR: dir,
     // A run is short and has one thread's worth of work. Go would spend a fifth of it on idle threads and garbage.
@@ -134,11 +135,11 @@ function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
   try {
     if (pid !== undefined) process.kill(-pid, signal);
   } catch {
-    // Nobody is left in it.
+    // No process is left in the group.
   }
 }
 
-/** Helm's error comes last. */
+/** Reads only the end of the output, which is where Helm's error is. */
 async function readTail(file: FileHandle): Promise<string> {
   const { size } = await file.stat();
   const length = Math.min(size, MAX_OUTPUT_BYTES);

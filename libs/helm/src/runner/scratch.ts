@@ -48,7 +48,10 @@ export class Scratch {
   }
 }
 
-/** Under our own process id, not as an inherited descriptor, so that it also works through a wrapper around helm. */
+/**
+ * The folder in /proc through which helm can open our files. Unlike an inherited descriptor, it also works through a
+ * wrapper script.
+ */
 async function descriptorsInProc({ fd }: FileHandle): Promise<string | undefined> {
   try {
     const descriptors = `/proc/${await readlink('/proc/self')}/fd`;

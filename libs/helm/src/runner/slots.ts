@@ -1,6 +1,6 @@
 import { onAbort } from '@belay/k8s';
 
-/** A first-come, first-served limit on concurrent work, whose queue one can leave. */
+/** A first-come, first-served semaphore. An abort removes a waiter from its queue. */
 export class Slots {
   readonly #queue = new Set<() => void>();
   #running = 0;
@@ -24,7 +24,7 @@ export class Slots {
       signal.throwIfAborted();
       return await work();
     } finally {
-      // The slot passes straight to the next in line, so that a newcomer cannot take it first.
+      // The slot goes directly to the first waiter, so that a newcomer cannot take it first.
       const [next] = this.#queue;
       if (next) next();
       else this.#running--;

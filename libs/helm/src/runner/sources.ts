@@ -1,11 +1,11 @@
 import type { Key } from '@belay/k8s';
-import type { Sources } from '../messages/known-text';
+import type { MessageSources } from '../messages/known-text';
 import { canHoldSecrets, sourcesOf, textsIn } from '../messages/sources';
 import { flatten } from './chart-crds';
-import type { Command } from './commands';
+import type { HelmCommand } from './commands';
 
-/** What the error of a run is judged by, or undefined if no secret can have gone into the run. */
-export async function sourcesFor(release: Key, command: Command): Promise<Sources | undefined> {
+/** The sources against which a run's error is redacted, or undefined if no secret can have gone into the run. */
+export async function sourcesFor(release: Key, command: HelmCommand): Promise<MessageSources | undefined> {
   const { values, secrets = [], stored } = command;
   if (!('chart' in command)) {
     // The revision does not say which of its values came from a Secret, and that Secret may have changed since.

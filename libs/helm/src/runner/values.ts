@@ -20,7 +20,7 @@ export function binaryValues(value: unknown, path = ''): [path: string, bytes: B
 }
 
 function encode(value: unknown): string {
-  // Keeps the place of one of `binaryValues`.
+  // The empty string is a placeholder, which `--set-file` replaces with the bytes.
   if (Buffer.isBuffer(value)) return '""';
   if (value === null || typeof value === 'boolean' || typeof value === 'bigint') return String(value);
   if (typeof value === 'number' && Number.isFinite(value)) return String(value);

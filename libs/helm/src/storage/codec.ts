@@ -7,7 +7,7 @@ import { revisionStatusSchema, type RevisionStatus } from './history';
 
 /** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
 const MAX_UNPACKED_MIB = 64;
-/** The one cause of being undecodable here that Helm does not share. */
+/** The only cause for which Belay cannot decode a payload that Helm can. */
 export const TOO_LARGE = `it unpacks to more than ${MAX_UNPACKED_MIB} MiB`;
 const GUNZIP = { maxOutputLength: MAX_UNPACKED_MIB * 2 ** 20, chunkSize: 2 ** 18 };
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
@@ -36,11 +36,11 @@ export interface Payload {
   deletedAt?: number;
 }
 
-/** What a revision was made from, to judge Helm's errors about it by. Helm stores no subcharts. */
+/** The inputs of a revision, against which Helm's errors about it are redacted. Helm stores no subcharts. */
 export interface StoredInputs {
   /** The chart's templates, by path. */
   files: Map<string, Buffer>;
-  /** With those from Secrets: never log them. */
+  /** These include the values from Secrets, so never log them. */
   values: unknown;
   /** The chart's metadata and default values, and the kinds and names of the revision's objects and hooks. */
   clear: unknown;
@@ -91,7 +91,7 @@ const chartFilesSchema = z.object({ chart: z.object({ files: z.array(z.object({ 
 /** From a Secret's `data.release`, as the API serves it, to the JSON inside. */
 export async function unpack(data: string | undefined): Promise<string> {
   if (!data) throw new Undecodable('its Secret has no "release" key');
-  // Node skips what is not base64. Helm refuses it, and what Helm cannot read is the question.
+  // Node skips characters that are not base64. Helm refuses them, and the result must say what Helm can read.
   const inner = Buffer.from(data, 'base64')
     .toString('latin1')
     .replace(/[\r\n]/g, '');
@@ -150,7 +150,7 @@ export function toPayload(json: string): Payload {
   };
 }
 
-/** Splices the text. Parsing and printing it would round the user's integers above 2^53. */
+/** Edits the JSON text in place, because parsing and printing it would round the user's integers above 2^53. */
 export function amend(json: string, change: Amendment): string {
   const { info, manifest } = parseStored(json);
   const fields = [

@@ -31,7 +31,7 @@ export type RevisionStatus = z.infer<typeof revisionStatusSchema>;
 export interface Revision {
   release: Key;
   number: number;
-  /** From the label. Helm finds revisions by it, but believes the status in the payload. */
+  /** The status in the label. Helm finds revisions by it, but acts on the status in the payload. */
   status: RevisionStatus;
   labels: Record<string, string>;
   uid: string;

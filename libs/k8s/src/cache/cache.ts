@@ -18,8 +18,8 @@ export interface CacheOptions<T> extends Selection {
   optional?: boolean;
 }
 
-/** What the server sent for one key. It has no `object` if that could not be read. */
-interface Sighting<T> {
+/** An object that the server sent. `object` is absent if its schema refused it. */
+interface Received<T> {
   key: string;
   uid?: string;
   object?: T;
@@ -30,15 +30,15 @@ const identitySchema = z.object({
 });
 
 /**
- * A copy of the objects of one kind, kept by list and watch. It may be behind by any amount, so it can say
- * "maybe work" but never authorise anything. Its objects are shared: do not edit them.
+ * A copy of the objects of one kind, kept by list and watch. It may be stale by any amount, so it can show that work
+ * may be needed but must never justify a write. Its objects are shared: do not edit them.
  */
 export class Cache<T extends KubeObject> {
   /** Resolves once the first list is in, and its listeners have run. */
   readonly synced: Promise<void>;
   readonly #kind: Kind<T>;
   readonly #store: Store<T>;
-  readonly #watcher: Watcher<Sighting<T>>;
+  readonly #watcher: Watcher<Received<T>>;
   readonly #trim: (object: T) => T;
   readonly #log: Log;
   #markSynced = (): void => {};
@@ -52,10 +52,10 @@ export class Cache<T extends KubeObject> {
     this.#trim = trim;
     this.#log = log;
     this.#store = new Store(kind.kind, log);
-    const sink: Sink<Sighting<T>> = {
-      convert: (raw) => this.#sight(raw),
-      reset: (sightings, served) => this.#reset(sightings, served),
-      put: (sighting) => this.#store.commit([[sighting.key, this.#best(sighting)]]),
+    const sink: Sink<Received<T>> = {
+      convert: (raw) => this.#decode(raw),
+      reset: (items, served) => this.#reset(items, served),
+      put: (received) => this.#store.commit([[received.key, this.#lastReadable(received)]]),
       remove: ({ key, object }) => this.#store.remove(key, object),
     };
     this.#watcher = new Watcher(client.transport, kind, sink, { selection, optional, clock, log });
@@ -99,14 +99,14 @@ export class Cache<T extends KubeObject> {
   }
 
   /**
-   * Hears of changes from now on: the first list arrives as `added`, a later one as its differences, and a new UID
-   * under an old name as `deleted` and then `added`. Returns the way to stop listening.
+   * Calls the listener for each later change. The first list arrives as `added`, a later list as its differences, and a
+   * new UID under an old name as `deleted` and then `added`. Returns a function that removes the listener.
    */
   onChange(listener: (change: Change<T>) => void): () => void {
     return this.#store.onChange(listener);
   }
 
-  #sight(raw: unknown): Sighting<T> {
+  #decode(raw: unknown): Received<T> {
     try {
       const object = this.#trim(decodeOrThrow(this.#kind, raw));
       return { key: formatKey(object.metadata), object };
@@ -118,16 +118,16 @@ export class Cache<T extends KubeObject> {
     }
   }
 
-  /** An object that can no longer be read still exists: its last readable version stays, lest it seem deleted. */
-  #best({ key, uid, object }: Sighting<T>): T | undefined {
+  /** An object that can no longer be read still exists, so its last readable version stays in the cache. */
+  #lastReadable({ key, uid, object }: Received<T>): T | undefined {
     const previous = this.#store.objects.get(key);
     return object ?? (previous?.metadata.uid === uid ? previous : undefined);
   }
 
-  #reset(sightings: Sighting<T>[], served: boolean): void {
+  #reset(items: Received<T>[], served: boolean): void {
     const updates = new Map<string, T | undefined>();
     for (const key of this.#store.objects.keys()) updates.set(key, undefined);
-    for (const sighting of sightings) updates.set(sighting.key, this.#best(sighting));
+    for (const received of items) updates.set(received.key, this.#lastReadable(received));
     this.#isServed = served;
     this.#isSynced = true;
     this.#store.commit(updates);

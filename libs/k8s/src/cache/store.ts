@@ -9,8 +9,8 @@ export type Change<T> =
 interface Index<T> {
   keysOf: (object: T) => string[];
   members: Map<string, Map<string, T>>;
-  /** What each object was filed under, so that removal does not depend on `keysOf` giving the same answer. */
-  filed: Map<string, string[]>;
+  /** The index keys of each object, so that its removal does not depend on `keysOf` giving the same answer again. */
+  keysByObject: Map<string, string[]>;
 }
 
 /** Objects by key, their indexes, and the listeners to changes. */
@@ -35,7 +35,7 @@ export class Store<T extends KubeObject> {
       changes.push(...found);
       this.#set(key, object);
     }
-    this.#tell(changes);
+    this.#notify(changes);
   }
 
   /** Removes an object whose final state, if known, is what the listeners get. */
@@ -43,12 +43,12 @@ export class Store<T extends KubeObject> {
     const previous = this.objects.get(key);
     if (!previous) return;
     this.#set(key, undefined);
-    this.#tell([{ type: 'deleted', object: final?.metadata.uid === previous.metadata.uid ? final : previous }]);
+    this.#notify([{ type: 'deleted', object: final?.metadata.uid === previous.metadata.uid ? final : previous }]);
   }
 
   index(keysOf: (object: T) => string[]): (key: string) => T[] {
-    const index: Index<T> = { keysOf, members: new Map(), filed: new Map() };
-    for (const [key, object] of this.objects) this.#file(index, key, object);
+    const index: Index<T> = { keysOf, members: new Map(), keysByObject: new Map() };
+    for (const [key, object] of this.objects) this.#reindex(index, key, object);
     this.#indexes.push(index);
     return (key) => [...(index.members.get(key)?.values() ?? [])];
   }
@@ -62,25 +62,25 @@ export class Store<T extends KubeObject> {
   #set(key: string, object: T | undefined): void {
     if (object) this.objects.set(key, object);
     else this.objects.delete(key);
-    for (const index of this.#indexes) this.#file(index, key, object);
+    for (const index of this.#indexes) this.#reindex(index, key, object);
   }
 
-  #tell(changes: Change<T>[]): void {
+  #notify(changes: Change<T>[]): void {
     for (const change of changes) {
       for (const listener of this.#listeners) this.#guard('A listener', change.object, () => listener(change));
     }
   }
 
-  #file({ keysOf, members, filed }: Index<T>, key: string, object: T | undefined): void {
-    for (const old of filed.get(key) ?? []) {
+  #reindex({ keysOf, members, keysByObject }: Index<T>, key: string, object: T | undefined): void {
+    for (const old of keysByObject.get(key) ?? []) {
       members.get(old)?.delete(key);
       if (members.get(old)?.size === 0) members.delete(old);
     }
-    filed.delete(key);
+    keysByObject.delete(key);
     if (!object) return;
     this.#guard('An index', object, () => {
       const names = keysOf(object);
-      filed.set(key, names);
+      keysByObject.set(key, names);
       for (const name of names) members.set(name, (members.get(name) ?? new Map<string, T>()).set(key, object));
     });
   }
@@ -96,7 +96,7 @@ export class Store<T extends KubeObject> {
 
 function changesBetween<T extends KubeObject>(previous: T | undefined, object: T | undefined): Change<T>[] {
   if (previous && object && previous.metadata.uid === object.metadata.uid) {
-    // After a restore one version can come round again with other content.
+    // After etcd is restored from a backup, a resourceVersion can be used again for other content.
     const same =
       previous.metadata.resourceVersion === object.metadata.resourceVersion && isDeepStrictEqual(previous, object);
     return same ? [] : [{ type: 'updated', object, previous }];

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { backoff, jitter } from '../backoff';
+import { toApiError } from '../client/api-error';
 import { listAll, listPage, selectors, type Selection } from '../client/list';
-import { refusal } from '../client/refusal';
 import { accept, collectionPath } from '../client/resource';
 import type { Transport } from '../client/transport';
 import type { Clock } from '../clock';
@@ -28,7 +28,7 @@ type State =
 /** Where a watcher puts what it learns. */
 export interface Sink<Item> {
   convert(raw: unknown): Item;
-  /** All that exists now. */
+  /** Replaces the contents with the result of a list. */
   reset(items: Item[], served: boolean): void;
   put(item: Item): void;
   remove(item: Item): void;
@@ -77,7 +77,8 @@ export class Watcher<Item> {
       try {
         state = await this.#take(state, signal);
       } catch (error) {
-        // While the server was away it may have been restored, and have passed our version again.
+        // A failure leads to a new list, because etcd may have been restored meanwhile and have reached our version
+        // again.
         if (!signal.aborted) state = this.#afterFailure(error, { step: 'list' });
       }
     }
@@ -155,13 +156,16 @@ export class Watcher<Item> {
   #apply(line: unknown): string {
     const event = eventSchema.safeParse(line).data;
     if (!event) throw this.#transport.unusable('sent something other than a watch event');
-    if (event.type === 'ERROR') throw refusal(event.object.code, event.object, { request: 'A watch' });
+    if (event.type === 'ERROR') throw toApiError(event.object.code, event.object, { request: 'A watch' });
     if (event.type === 'DELETED') this.#sink.remove(this.#sink.convert(event.object));
     else if (event.type !== 'BOOKMARK') this.#sink.put(this.#sink.convert(event.object));
     return event.object.metadata.resourceVersion;
   }
 
-  /** After a restore our version lies in the server's future, and a watch from there is silent, not refused. */
+  /**
+   * Checks that the server is not behind our version, as it is after etcd is restored. A watch from a future version
+   * would stay silent, not fail.
+   */
   async #verify(version: string, signal: AbortSignal): Promise<State> {
     const { namespace, fieldSelector } = this.#options.selection;
     try {

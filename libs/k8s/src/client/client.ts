@@ -1,15 +1,15 @@
 import * as z from 'zod';
-import { successor, type Version } from '../cache/successor';
-import type { CarryOverPolicy } from '../carry-over';
+import { successor, type ObjectVersion } from '../cache/next-version';
 import { systemClock, type Clock } from '../clock';
 import type { Connection } from '../connection/connection';
 import { InvalidObject, isConflict, isNotFound } from '../errors';
 import { silentLog, type Log } from '../log';
 import type { AnyObject, Draft, Key, Kind, KubeObject } from '../object';
+import type { CarryOverPolicy } from '../rules/carry-over';
 import { discover, discoverAnyVersion, remembered } from './discovery';
 import { listAll, type Selection } from './list';
 import { accept, collectionPath, decode, decodeOrThrow, objectPath, typed } from './resource';
-import { Transport, type Call, type Request } from './transport';
+import { Transport, type ApiRequest, type Call } from './transport';
 import { patch, read, replace, type Edit, type Writer, type Written } from './writes';
 
 export interface ClientOptions {
@@ -17,10 +17,10 @@ export interface ClientOptions {
   /** The deadline of one request in milliseconds, retries included. 30 seconds by default. */
   timeout?: number;
   impersonate?: string;
-  /** Hears of objects that a list skips. */
+  /** Receives a warning for each object that a list skips. */
   log?: Log;
   clock?: Clock;
-  /** Hears of each patch that was stored, with the version that it replaced. */
+  /** Called after each patch that was stored, with the resourceVersion that it replaced. */
   onPatched?: (kind: Kind, replaced: string, object: KubeObject) => void;
 }
 
@@ -44,7 +44,7 @@ const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 /** Every method is a live call with a deadline. Cached reads are `Cache.cached` and `Cache.all`. */
 export class Client {
   readonly connection: Connection;
-  /** For the rest of this library. Callers have `request`. */
+  /** Only this library uses the transport. Other callers use `request`. */
   readonly transport: Transport;
   readonly #options: ClientOptions;
 
@@ -69,7 +69,7 @@ export class Client {
    * Waits for the version that directly follows one, which a cache or a read could skip. Undefined if the object is
    * deleted first, or the server ends the watch. If the server has forgotten that far back, it may be a later version.
    */
-  successor<T extends KubeObject>(kind: Kind<T>, of: Version, deadline: AbortSignal): Promise<T | undefined> {
+  successor<T extends KubeObject>(kind: Kind<T>, of: ObjectVersion, deadline: AbortSignal): Promise<T | undefined> {
     return successor(this.transport, kind, of, deadline);
   }
 
@@ -173,7 +173,9 @@ export class Client {
     }
   }
 
-  /** Undefined if the kind is not served in that version. A hit is believed for a minute, unless `live`. */
+  /**
+   * Returns undefined if the kind is not served in that version. A hit is cached for a minute, unless `live` is set.
+   */
   discover(
     apiVersion: string,
     kind: string,
@@ -182,7 +184,7 @@ export class Client {
     return discover(this.transport, apiVersion, kind, call);
   }
 
-  /** What discovery said within the last minute, if it was asked. It makes no request. */
+  /** The kind, if discovery has found it within the last minute. It makes no request. */
   remembered(apiVersion: string, kind: string): Kind<AnyObject> | undefined {
     return remembered(this.transport, apiVersion, kind);
   }
@@ -192,7 +194,7 @@ export class Client {
     return discoverAnyVersion(this.transport, group, kind, call);
   }
 
-  /** Whether this client's user, the impersonated one if any, has a right. */
+  /** Whether this client's user, or the user that it impersonates, has a permission. */
   can(access: Access, call: Call = {}): Promise<boolean> {
     return this.#review('SelfSubjectAccessReview', { resourceAttributes: access }, call);
   }
@@ -203,7 +205,7 @@ export class Client {
   }
 
   /** Any other call. Returns the parsed JSON, and throws ApiError or Unreachable. */
-  async request(request: Request): Promise<unknown> {
+  async request(request: ApiRequest): Promise<unknown> {
     return (await this.transport.call(request)).body;
   }
 

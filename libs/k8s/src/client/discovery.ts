@@ -13,8 +13,8 @@ const resourcesSchema = z.object({
 const versionSchema = z.object({ groupVersion: z.string() });
 const groupSchema = z.object({ versions: z.array(versionSchema).max(100), preferredVersion: versionSchema.optional() });
 
-/** A version can stop being served, so even a hit is not believed for ever. */
-const BELIEVE_FOR = 60_000;
+/** A version can stop being served, so even a hit is cached only this long. */
+const CACHE_TTL = 60_000;
 
 const known = new WeakMap<Connection, Map<string, { kinds: Kind<AnyObject>[]; at: number }>>();
 
@@ -30,7 +30,7 @@ export async function discover(
 
 export function remembered(transport: Transport, apiVersion: string, kind: string): Kind<AnyObject> | undefined {
   const entry = known.get(transport.connection)?.get(apiVersion);
-  const isFresh = entry && transport.options.clock.monotonic() - entry.at < BELIEVE_FOR;
+  const isFresh = entry && transport.options.clock.monotonic() - entry.at < CACHE_TTL;
   return isFresh ? entry.kinds.find((served) => served.kind === kind) : undefined;
 }
 

@@ -4,13 +4,13 @@ import { StaleSocket, type Connection } from '../connection/connection';
 import { withDeadline } from '../deadline';
 import { ApiError, Unreachable } from '../errors';
 import { parseJson } from '../json';
-import { refusal } from './refusal';
+import { toApiError } from './api-error';
 
 export interface Call {
   signal?: AbortSignal;
 }
 
-export interface Request extends Call {
+export interface ApiRequest extends Call {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** Already encoded. */
   path: string;
@@ -19,7 +19,7 @@ export interface Request extends Call {
   body?: unknown;
   contentType?: string;
   accept?: string;
-  /** Sending it twice cannot change the cluster twice. A GET always is. */
+  /** Whether the request is idempotent, and so may be sent again. A GET always is. */
   repeatable?: boolean;
 }
 
@@ -41,7 +41,7 @@ export class Transport {
     readonly options: TransportOptions,
   ) {}
 
-  call(request: Request): Promise<{ body: unknown; bytes: number }> {
+  call(request: ApiRequest): Promise<{ body: unknown; bytes: number }> {
     return this.within(this.options.timeout, request.signal, async (signal) => {
       const response = await this.#open(request, signal, false);
       const content = await this.#read(response, this.connection.maxBytes, signal);
@@ -50,7 +50,7 @@ export class Transport {
   }
 
   /** Reads one JSON value a line until the server ends the response. The caller sets the deadline. */
-  async *stream(request: Request & { signal: AbortSignal }): AsyncGenerator<unknown> {
+  async *stream(request: ApiRequest & { signal: AbortSignal }): AsyncGenerator<unknown> {
     const response = await this.#open(request, request.signal, true);
     let pieces: Buffer[] = [];
     let held = 0;
@@ -78,12 +78,12 @@ export class Transport {
     return new Unreachable(`The API server at ${this.connection.server} ${what}`);
   }
 
-  async #open(request: Request, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
+  async #open(request: ApiRequest, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
     const { clock, timeout } = this.options;
     const giveUpAt = clock.monotonic() + timeout;
     const repeatable = request.method === 'GET' || request.repeatable === true;
-    // Why an earlier try may have been stored without our hearing of it.
-    let doubt: Error | undefined;
+    // The error of an earlier try that the server may have stored all the same.
+    let uncertainError: Error | undefined;
     for (let asked = 0; ;) {
       let response;
       try {
@@ -91,25 +91,25 @@ export class Transport {
       } catch (error) {
         // Each failure takes one socket out of the pool, and a fresh socket is never stale.
         if (!(error instanceof StaleSocket && repeatable)) throw error;
-        doubt = error;
+        uncertainError = error;
         continue;
       }
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
       // The conflict may be with our own first try, so it must not pass for another writer's.
-      const error = await this.#refusal(request, response, signal);
-      if (status === 409 && doubt) throw doubt;
+      const error = await this.#readError(request, response, signal);
+      if (status === 409 && uncertainError) throw uncertainError;
 
       const wait = retryAfter(response);
       const mayRetry = status === 429 || (status >= 500 && repeatable);
       if (wait === undefined || !mayRetry || ++asked > MAX_RETRIES_ASKED || clock.monotonic() + wait >= giveUpAt)
         throw error;
-      if (status >= 500) doubt = error;
+      if (status >= 500) uncertainError = error;
       await clock.sleep(wait, signal);
     }
   }
 
-  #send(request: Request, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
+  #send(request: ApiRequest, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries(request.query ?? {})) {
@@ -133,7 +133,7 @@ export class Transport {
     });
   }
 
-  async #refusal(request: Request, response: IncomingMessage, signal: AbortSignal): Promise<ApiError> {
+  async #readError(request: ApiRequest, response: IncomingMessage, signal: AbortSignal): Promise<ApiError> {
     const status = response.statusCode ?? 0;
     if (status === 401) {
       response.destroy();
@@ -142,7 +142,7 @@ export class Transport {
     }
     const content = await this.#read(response, MAX_REFUSAL_BYTES, signal);
     const context = { request: `${request.method} ${request.path}`, sent: request.body };
-    return refusal(status, parseJson(content.toString()), context);
+    return toApiError(status, parseJson(content.toString()), context);
   }
 
   async #read(response: IncomingMessage, limit: number, signal: AbortSignal): Promise<Buffer> {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff, jitter } from '../backoff';
-import { carryOver, type CarryOverPolicy } from '../carry-over';
 import { isConflict, isNotFound } from '../errors';
 import { asSent, type JsonObject } from '../json';
 import { anyObjectSchema } from '../kinds';
 import { formatKey, type DraftMeta, type Key, type Kind, type KubeObject, type ObjectMeta } from '../object';
+import { carryOver, type CarryOverPolicy } from '../rules/carry-over';
 import { mergePatch } from './merge-patch';
 import { accept, decodeOrThrow, objectPath, typed } from './resource';
 import type { Call, Transport } from './transport';
@@ -15,7 +15,10 @@ export type Written<T> = { outcome: 'written' | 'unchanged'; object: T } | { out
 /** What the writer wants of the object, or undefined for nothing. It is called again after a conflict. */
 export type Edit<T> = (live: T) => T | undefined;
 
-/** An edit that is void after a conflict: for a decision that rests on all of the version that `wanted` was made from. */
+/**
+ * An edit that is dropped after a conflict. Use it when a decision depends on the whole version that `wanted` came
+ * from.
+ */
 export function unlessChanged<T extends KubeObject>(wanted: T): (live: KubeObject) => T | undefined {
   return (live) => (live.metadata.resourceVersion === wanted.metadata.resourceVersion ? wanted : undefined);
 }
@@ -54,12 +57,13 @@ export function patch<T extends KubeObject>(
     return part === 'status' ? { status: whole.status ?? {} } : whole;
   };
   return untilStored(writer, object, async (live) => {
-    // A copy, so that a change that edits in place neither spoils a cache nor hides its own edit.
+    // `change` gets a copy, so that an edit in place neither alters a cached object nor goes unnoticed in the
+    // difference.
     const wanted = change(structuredClone(live));
     const difference = wanted && mergePatch(view(live), view(wanted));
     if (!difference) return { outcome: 'unchanged', object: live };
-    // The version is the whole lock. A UID would not do: on /status the server ignores it.
-    const metadata = { ...(difference.metadata as JsonObject), resourceVersion: lockOn(writer.kind, live) };
+    // The resourceVersion is the only precondition. A UID would not work, because the server ignores it on /status.
+    const metadata = { ...(difference.metadata as JsonObject), resourceVersion: requireVersion(writer.kind, live) };
     const written = await send(writer, live, {
       method: 'PATCH',
       path: objectPath(writer.kind, live.metadata) + (part === 'status' ? '/status' : ''),
@@ -91,7 +95,7 @@ export async function replace<T extends KubeObject>(
     }
     // With the live generation, admission can tell this write from one that never read the object.
     const { managedFields, ...stored } = live.metadata as ObjectMeta & { managedFields?: unknown };
-    const metadata = { ...stored, ...editable(next.metadata), resourceVersion: lockOn(kind, live) };
+    const metadata = { ...stored, ...editable(next.metadata), resourceVersion: requireVersion(kind, live) };
     return send(writer, live, { method: 'PUT', path: objectPath(kind, live.metadata), body: { ...next, metadata } });
   });
 }
@@ -135,8 +139,8 @@ async function send<T extends KubeObject>(
   return { outcome: stored ? 'written' : 'unchanged', object };
 }
 
-/** The server takes no version, or version 0, as leave to overwrite anything. */
-function lockOn(kind: Kind, { metadata }: KubeObject): string {
+/** Requires a real resourceVersion, because the server treats none, or 0, as an unconditional write. */
+function requireVersion(kind: Kind, { metadata }: KubeObject): string {
   if (/^0*$/.test(metadata.resourceVersion ?? '')) {
     throw new Error(`Cannot write ${kind.kind} ${formatKey(metadata)} without its resourceVersion: read it first.`);
   }

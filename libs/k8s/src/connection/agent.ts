@@ -4,18 +4,18 @@ import https from 'node:https';
 import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { SocksProxyAgent } from 'socks-proxy-agent';
-import type { KubeconfigCluster } from './kubeconfig';
+import type { ClusterConfig } from './kubeconfig';
 
 export const MAX_SOCKETS = 32;
 
-/** For calls. Idle sockets are closed before the usual load balancer would drop them. */
+/** The pool for ordinary requests. Idle sockets are closed before the usual load balancer would drop them. */
 export const POOLED: http.AgentOptions = { keepAlive: true, maxSockets: MAX_SOCKETS, timeout: 30_000 };
 
-/** For watches, each of which keeps a socket for minutes. */
+/** Watches are not pooled, because each keeps its socket for minutes. */
 export const UNPOOLED: http.AgentOptions = { keepAlive: false, timeout: 30_000 };
 
 /** Certificates travel with each request, so that a rotated one needs no new agent. */
-export function createAgent(cluster: KubeconfigCluster, pool: http.AgentOptions): http.Agent {
+export function createAgent(cluster: ClusterConfig, pool: http.AgentOptions): http.Agent {
   const { server, 'proxy-url': proxy } = cluster;
   const secure = server.startsWith('https:');
   const options = secure ? { ...pool, ...serverIdentity(cluster) } : pool;
@@ -27,7 +27,7 @@ export function createAgent(cluster: KubeconfigCluster, pool: http.AgentOptions)
   return secure ? new HttpsProxyAgent({ ...options, proxy }) : new HttpProxyAgent({ ...options, proxy });
 }
 
-function serverIdentity(cluster: KubeconfigCluster): https.AgentOptions {
+function serverIdentity(cluster: ClusterConfig): https.AgentOptions {
   const name = cluster['tls-server-name'] ?? new URL(cluster.server).hostname.replace(/^\[|\]$/g, '');
   return {
     rejectUnauthorized: !cluster['insecure-skip-tls-verify'],

@@ -5,9 +5,9 @@ import { systemClock } from '../clock';
 import { messageOf, Unreachable } from '../errors';
 import { createAgent, POOLED, UNPOOLED } from './agent';
 import { Credentials, withCertificatesInline, type Credential } from './credentials';
-import { formatKubeconfig, impersonating, type Profile, type User } from './kubeconfig';
-import { loadProfile, type LoadOptions } from './load';
-import { untrustedProfile } from './untrusted';
+import { formatKubeconfig, impersonating, type KubeContext, type UserConfig } from './kubeconfig';
+import { loadContext, type LoadOptions } from './load';
+import { untrustedContext } from './untrusted';
 
 const MIB = 1024 * 1024;
 const TCP_PROBE_AFTER = 30_000;
@@ -19,7 +19,7 @@ export interface Outgoing {
   headers: http.OutgoingHttpHeaders;
   body?: string;
   impersonate?: string;
-  /** A watch: it gets a socket of its own, outside the pool. */
+  /** Set for a watch, which gets its own socket outside the pool. */
   longLived?: boolean;
   /** Ends the exchange, the reading of the response included. */
   signal: AbortSignal;
@@ -36,43 +36,47 @@ export class Connection {
   /** The most that one response, or all the pages of one list from an untrusted server, may hold. */
   readonly maxBytes: number;
   readonly trusted: boolean;
-  readonly #profile: Profile;
+  readonly #kubeContext: KubeContext;
   readonly #credentials: Credentials;
   readonly #calls: http.Agent;
   readonly #watches: http.Agent;
   readonly #open = new Set<(reason: Error) => void>();
   #closed = false;
 
-  private constructor(profile: Profile, trusted: boolean, credentials = new Credentials(profile, systemClock)) {
-    this.server = profile.cluster.server;
-    this.namespace = profile.namespace;
+  private constructor(
+    kubeContext: KubeContext,
+    trusted: boolean,
+    credentials = new Credentials(kubeContext, systemClock),
+  ) {
+    this.server = kubeContext.cluster.server;
+    this.namespace = kubeContext.namespace;
     this.trusted = trusted;
     this.maxBytes = (trusted ? 500 : 32) * MIB;
-    this.#profile = profile;
+    this.#kubeContext = kubeContext;
     this.#credentials = credentials;
-    this.#calls = createAgent(profile.cluster, POOLED);
-    this.#watches = createAgent(profile.cluster, UNPOOLED);
+    this.#calls = createAgent(kubeContext.cluster, POOLED);
+    this.#watches = createAgent(kubeContext.cluster, UNPOOLED);
   }
 
   /** The named kubeconfig, else the pod's ServiceAccount, else ~/.kube/config. Throws InvalidKubeconfig. */
   static load(options: LoadOptions = {}): Connection {
-    return new Connection(loadProfile(options), true);
+    return new Connection(loadContext(options), true);
   }
 
   /** A kubeconfig from a user's Secret. Throws InvalidKubeconfig if it would run a program or read a file. */
   static fromUntrusted(text: string): Connection {
-    return new Connection(untrustedProfile(text), false);
+    return new Connection(untrustedContext(text), false);
   }
 
   /** The same credentials with sockets of their own, for requests that must not queue behind others. */
   fork(): Connection {
-    return new Connection(this.#profile, this.trusted, this.#credentials);
+    return new Connection(this.#kubeContext, this.trusted, this.#credentials);
   }
 
   /** A kubeconfig with this context alone, for another program. A token file stays a path, so that it can rotate. */
   async toKubeconfig({ impersonate }: { impersonate?: string } = {}): Promise<string> {
-    const profile = await withCertificatesInline(this.#profile);
-    return formatKubeconfig({ ...profile, user: impersonating(profile.user, impersonate) });
+    const kubeContext = await withCertificatesInline(this.#kubeContext);
+    return formatKubeconfig({ ...kubeContext, user: impersonating(kubeContext.user, impersonate) });
   }
 
   /** Ends what is under way and refuses what comes later. */
@@ -83,7 +87,10 @@ export class Connection {
     this.#watches.destroy();
   }
 
-  /** One exchange, up to the response's headers. It is repeated only when a refused credential has a successor. */
+  /**
+   * Sends one request, and resolves at the response's headers. After a 401 it tries once more if the credential has
+   * changed.
+   */
   async send(outgoing: Outgoing): Promise<http.IncomingMessage> {
     const credential = await abortable(this.#credentials.get(), outgoing.signal);
     const response = await this.#exchange(outgoing, credential);
@@ -94,7 +101,7 @@ export class Connection {
   }
 
   #exchange(outgoing: Outgoing, { authorization, ca, cert, key }: Credential): Promise<http.IncomingMessage> {
-    const { user } = this.#profile;
+    const { user } = this.#kubeContext;
     const url = new URL(this.server);
     return new Promise((resolve, reject) => {
       outgoing.signal.throwIfAborted();
@@ -149,7 +156,7 @@ export class Connection {
   }
 }
 
-function impersonationHeaders(user: User): http.OutgoingHttpHeaders {
+function impersonationHeaders(user: UserConfig): http.OutgoingHttpHeaders {
   const headers: http.OutgoingHttpHeaders = {};
   if (user.as) headers['impersonate-user'] = user.as;
   if (user['as-uid']) headers['impersonate-uid'] = user['as-uid'];

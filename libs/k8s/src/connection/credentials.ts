@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Clock } from '../clock';
 import { messageOf, Unreachable } from '../errors';
-import type { Profile } from './kubeconfig';
+import type { KubeContext } from './kubeconfig';
 import { fromAuthProvider, fromExecPlugin } from './plugins';
 
 /** What a request presents to the server, and what it checks the server against. */
@@ -16,15 +16,15 @@ export interface Credential {
 
 const REREAD_FILES_AFTER = 60_000;
 
-/** Keeps a profile's credential current. Concurrent requests share one refresh. */
+/** Keeps a context's credential current. Concurrent requests share one refresh. */
 export class Credentials {
-  readonly #profile: Profile;
+  readonly #kubeContext: KubeContext;
   readonly #clock: Clock;
   #current?: Credential;
   #refreshing?: Promise<Credential>;
 
-  constructor(profile: Profile, clock: Clock) {
-    this.#profile = profile;
+  constructor(kubeContext: KubeContext, clock: Clock) {
+    this.#kubeContext = kubeContext;
     this.#clock = clock;
   }
 
@@ -33,7 +33,7 @@ export class Credentials {
     return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = undefined)));
   }
 
-  /** For a credential that the server refused: says whether there is another to try. */
+  /** Refreshes a credential that the server refused. Returns whether the result is a different one. */
   async renew(refused: Credential): Promise<boolean> {
     if (this.#current === refused) this.#current = undefined;
     const next = await this.get();
@@ -42,17 +42,17 @@ export class Credentials {
 
   async #refresh(): Promise<Credential> {
     try {
-      return (this.#current = await obtain(this.#profile, this.#clock.now()));
+      return (this.#current = await obtain(this.#kubeContext, this.#clock.now()));
     } catch (error) {
-      throw new Unreachable(`Cannot get credentials for ${this.#profile.cluster.server}: ${messageOf(error)}`);
+      throw new Unreachable(`Cannot get credentials for ${this.#kubeContext.cluster.server}: ${messageOf(error)}`);
     }
   }
 }
 
-async function obtain(profile: Profile, now: number): Promise<Credential> {
+async function obtain(kubeContext: KubeContext, now: number): Promise<Credential> {
   // Like kubectl, send no credential in the clear.
-  if (profile.cluster.server.startsWith('http:')) return { expires: Infinity };
-  const { cluster, user } = await withCertificatesInline(profile);
+  if (kubeContext.cluster.server.startsWith('http:')) return { expires: Infinity };
+  const { cluster, user } = await withCertificatesInline(kubeContext);
   const decode = (data?: string): string | undefined => data && Buffer.from(data, 'base64').toString();
   const fromFiles = {
     ca: decode(cluster['certificate-authority-data']),
@@ -71,12 +71,12 @@ async function obtain(profile: Profile, now: number): Promise<Credential> {
   return fromFiles;
 }
 
-/** The profile with today's content of its certificate files in place of their paths. */
-export async function withCertificatesInline(profile: Profile): Promise<Profile> {
-  const { 'certificate-authority': ca, ...cluster } = profile.cluster;
-  const { 'client-certificate': cert, 'client-key': key, ...user } = profile.user;
+/** The context with today's content of its certificate files in place of their paths. */
+export async function withCertificatesInline(kubeContext: KubeContext): Promise<KubeContext> {
+  const { 'certificate-authority': ca, ...cluster } = kubeContext.cluster;
+  const { 'client-certificate': cert, 'client-key': key, ...user } = kubeContext.user;
   if (ca) cluster['certificate-authority-data'] ??= await readFile(ca, 'base64');
   if (cert) user['client-certificate-data'] ??= await readFile(cert, 'base64');
   if (key) user['client-key-data'] ??= await readFile(key, 'base64');
-  return { ...profile, cluster, user };
+  return { ...kubeContext, cluster, user };
 }

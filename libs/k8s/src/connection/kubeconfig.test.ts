@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { InvalidKubeconfig } from '../errors';
 import { Connection } from './connection';
-import { loadProfile } from './load';
+import { loadContext } from './load';
 
 const SERVER = 'https://127.0.0.1:1';
 const dir = mkdtempSync(join(tmpdir(), 'belay-kubeconfig-'));
@@ -37,21 +37,21 @@ describe('our own kubeconfig', () => {
   write('home/.kube/config', kubeconfig());
 
   test('with none anywhere there is an error, not a default server', () => {
-    expect(() => loadProfile({}, nowhere)).toThrow(/no kubeconfig at .*\.kube\/config\. Set KUBECONFIG/);
+    expect(() => loadContext({}, nowhere)).toThrow(/no kubeconfig at .*\.kube\/config\. Set KUBECONFIG/);
   });
 
   test("a pod's ServiceAccount comes before the home folder", () => {
     const home = join(dir, 'home');
-    expect(loadProfile({}, { ...pod, home })).toMatchObject({
+    expect(loadContext({}, { ...pod, home })).toMatchObject({
       cluster: { server: 'https://[::1]:1' },
       user: { tokenFile },
       namespace: 'shop',
     });
-    expect(loadProfile({}, { ...nowhere, home }).cluster.server).toBe(SERVER);
+    expect(loadContext({}, { ...nowhere, home }).cluster.server).toBe(SERVER);
   });
 
   test('a named file that is missing does not fall back to another identity', () => {
-    expect(() => loadProfile({ kubeconfig: join(dir, 'typo') }, { ...nowhere, ...pod })).toThrow(
+    expect(() => loadContext({ kubeconfig: join(dir, 'typo') }, { ...nowhere, ...pod })).toThrow(
       /no kubeconfig at .*typo/,
     );
   });
@@ -63,9 +63,9 @@ describe('our own kubeconfig', () => {
       write('2', kubeconfig({ token: 'second' })),
       write('3', kubeconfig({ token: 'third' }, {}, 'b')),
     ].join(delimiter);
-    expect(loadProfile({ kubeconfig: paths }, nowhere).user.token).toBe('first');
-    expect(loadProfile({ kubeconfig: paths, context: 'b' }, nowhere).user.token).toBe('third');
-    expect(() => loadProfile({ kubeconfig: paths, context: 'c' }, nowhere)).toThrow('no context "c"');
+    expect(loadContext({ kubeconfig: paths }, nowhere).user.token).toBe('first');
+    expect(loadContext({ kubeconfig: paths, context: 'b' }, nowhere).user.token).toBe('third');
+    expect(() => loadContext({ kubeconfig: paths, context: 'c' }, nowhere)).toThrow('no context "c"');
   });
 
   test('a copy for another program holds the certificates, points at the token and impersonates only as asked', async () => {

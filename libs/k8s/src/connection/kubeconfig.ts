@@ -66,14 +66,14 @@ const contextSchema = z.object({ cluster: z.string(), user: text, namespace: tex
 const entries = unset(z.array(z.looseObject({ name: z.string() })));
 const fileSchema = z.object({ 'current-context': text, contexts: entries, clusters: entries, users: entries });
 
-export type KubeconfigCluster = z.infer<typeof clusterSchema>;
-export type User = z.infer<typeof userSchema>;
+export type ClusterConfig = z.infer<typeof clusterSchema>;
+export type UserConfig = z.infer<typeof userSchema>;
 export type Kubeconfig = z.infer<typeof fileSchema>;
 
 /** One context of a kubeconfig, in the kubeconfig's own field names. */
-export interface Profile {
-  cluster: KubeconfigCluster;
-  user: User;
+export interface KubeContext {
+  cluster: ClusterConfig;
+  user: UserConfig;
   namespace?: string;
 }
 
@@ -89,7 +89,7 @@ export function parseKubeconfig(source: string): Kubeconfig {
 }
 
 /** Picks a context. As with kubectl, the first file that has a name, or a current context, wins. */
-export function selectProfile(files: Kubeconfig[], contextName?: string): Profile {
+export function selectContext(files: Kubeconfig[], contextName?: string): KubeContext {
   const find = (section: 'context' | 'cluster' | 'user', name: string, missing: string): unknown => {
     const entry = files.flatMap((file) => file[`${section}s`] ?? []).find((candidate) => candidate.name === name);
     if (!entry) throw new InvalidKubeconfig(`The kubeconfig has no ${missing}.`);
@@ -116,14 +116,14 @@ export function selectProfile(files: Kubeconfig[], contextName?: string): Profil
 }
 
 /** The user, acting as somebody else in place of whatever the kubeconfig says. */
-export function impersonating(user: User, name: string | undefined): User {
+export function impersonating(user: UserConfig, name: string | undefined): UserConfig {
   if (name === undefined) return user;
   // The server takes an empty name for no impersonation, which would be the stronger identity.
   if (name.trim() === '') throw new Error('Cannot impersonate a user with an empty name.');
   return { ...user, as: name, 'as-uid': undefined, 'as-groups': undefined, 'as-user-extra': undefined };
 }
 
-export function formatKubeconfig({ cluster, user, namespace }: Profile): string {
+export function formatKubeconfig({ cluster, user, namespace }: KubeContext): string {
   const name = 'current';
   return JSON.stringify({
     apiVersion: 'v1',

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { InvalidKubeconfig, messageOf } from '../errors';
 import { isJsonObject } from '../json';
-import { parseKubeconfig, selectProfile, type Kubeconfig, type Profile } from './kubeconfig';
+import { parseKubeconfig, selectContext, type Kubeconfig, type KubeContext } from './kubeconfig';
 
 export interface LoadOptions {
   /** A path, or a list as in KUBECONFIG. The variable itself is the caller's to read. */
@@ -13,28 +13,28 @@ export interface LoadOptions {
 }
 
 /** Where to look when no kubeconfig is named. */
-export interface Surroundings {
+export interface ProcessEnvironment {
   env: NodeJS.ProcessEnv;
   home: string;
   serviceAccount: string;
 }
 
 /** The named kubeconfig, else the pod's ServiceAccount, else ~/.kube/config. There is no default server. */
-export function loadProfile(
+export function loadContext(
   { kubeconfig, context }: LoadOptions,
-  around: Surroundings = {
+  environment: ProcessEnvironment = {
     env: process.env,
     home: homedir(),
     serviceAccount: '/var/run/secrets/kubernetes.io/serviceaccount',
   },
-): Profile {
+): KubeContext {
   if (kubeconfig) return fromFiles(kubeconfig.split(delimiter), context, 'Check the path.');
-  const inCluster = context === undefined ? fromPod(around) : undefined;
+  const inCluster = context === undefined ? fromPod(environment) : undefined;
   const advice = 'Set KUBECONFIG, or run in a pod that mounts its ServiceAccount token.';
-  return inCluster ?? fromFiles([join(around.home, '.kube', 'config')], context, advice);
+  return inCluster ?? fromFiles([join(environment.home, '.kube', 'config')], context, advice);
 }
 
-function fromPod({ env, serviceAccount }: Surroundings): Profile | undefined {
+function fromPod({ env, serviceAccount }: ProcessEnvironment): KubeContext | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   const tokenFile = join(serviceAccount, 'token');
   const namespaceFile = join(serviceAccount, 'namespace');
@@ -49,11 +49,11 @@ function fromPod({ env, serviceAccount }: Surroundings): Profile | undefined {
   };
 }
 
-function fromFiles(paths: string[], context: string | undefined, advice: string): Profile {
+function fromFiles(paths: string[], context: string | undefined, advice: string): KubeContext {
   const present = paths.filter((path) => existsSync(path));
   if (present.length === 0) throw new InvalidKubeconfig(`There is no kubeconfig at ${paths.join(' or ')}. ${advice}`);
   try {
-    return selectProfile(present.map(readKubeconfig), context);
+    return selectContext(present.map(readKubeconfig), context);
   } catch (error) {
     throw new InvalidKubeconfig(`Cannot use ${present.join(' and ')}: ${messageOf(error)}`);
   }

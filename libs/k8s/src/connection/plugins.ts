@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import * as z from 'zod';
 import { parseJson } from '../json';
 import type { Credential } from './credentials';
-import type { KubeconfigCluster, User } from './kubeconfig';
+import type { ClusterConfig, UserConfig } from './kubeconfig';
 
 // This is long enough for a person to sign in through a browser.
 const PLUGIN_TIMEOUT = 120_000;
@@ -18,7 +18,10 @@ const execCredentialSchema = z.object({
 });
 
 /** A credential with no expiry is good until the server refuses it. */
-export async function fromExecPlugin(exec: NonNullable<User['exec']>, cluster: KubeconfigCluster): Promise<Credential> {
+export async function fromExecPlugin(
+  exec: NonNullable<UserConfig['exec']>,
+  cluster: ClusterConfig,
+): Promise<Credential> {
   const info = {
     apiVersion: exec.apiVersion,
     kind: 'ExecCredential',
@@ -48,7 +51,7 @@ export async function fromExecPlugin(exec: NonNullable<User['exec']>, cluster: K
 
 /** `oidc` is the one provider that kubectl still has. Refreshed tokens are kept in `provider.config`. */
 export async function fromAuthProvider(
-  provider: NonNullable<User['auth-provider']>,
+  provider: NonNullable<UserConfig['auth-provider']>,
 ): Promise<Pick<Credential, 'authorization'>> {
   if (provider.name !== 'oidc') throw new Error(`the auth-provider ${provider.name} is retired: use its exec plugin.`);
   // Only this file of client-node is imported, because its index brings in every generated API class.

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
 import { InvalidKubeconfig } from '../errors';
-import { formatKubeconfig, parseKubeconfig, selectProfile, type Profile } from './kubeconfig';
+import { formatKubeconfig, parseKubeconfig, selectContext, type KubeContext } from './kubeconfig';
 
 const MAX_LENGTH = 256 * 1024;
 
@@ -26,10 +26,10 @@ const INLINE_FIELDS: ReadonlySet<string> = new Set([
  * Reads a kubeconfig that a tenant wrote. It must not make this process, or a program that is given the result,
  * run a command, read a file or use an identity of its own.
  */
-export function untrustedProfile(source: string): Profile {
+export function untrustedContext(source: string): KubeContext {
   if (source.length > MAX_LENGTH) refuse('is larger than 256 KiB: keep only the context that is needed');
-  const profile = selectProfile([parseKubeconfig(source)]);
-  const { cluster, user } = profile;
+  const kubeContext = selectContext([parseKubeconfig(source)]);
+  const { cluster, user } = kubeContext;
 
   for (const [field, value] of Object.entries({ ...cluster, ...user })) {
     if (value !== undefined && !INLINE_FIELDS.has(field)) {
@@ -42,14 +42,14 @@ export function untrustedProfile(source: string): Profile {
     refuse('has no credentials: give its user a token or a client certificate');
   }
   // Go reads JSON as YAML 1.1, which differs from it only outside printable ASCII.
-  if (/[^ -~]|\\[^"\\]/.test(formatKubeconfig(profile).replaceAll('\\\\', ''))) {
+  if (/[^ -~]|\\[^"\\]/.test(formatKubeconfig(kubeContext).replaceAll('\\\\', ''))) {
     refuse('has a field with characters other than printable ASCII');
   }
-  checkCertificates(profile);
-  return profile;
+  checkCertificates(kubeContext);
+  return kubeContext;
 }
 
-function checkCertificates({ cluster, user }: Profile): void {
+function checkCertificates({ cluster, user }: KubeContext): void {
   const [ca, cert, key] = [
     cluster['certificate-authority-data'],
     user['client-certificate-data'],

@@ -18,7 +18,7 @@ export type Mapping = Record<string, Node | null>;
 /** One place in a file. An alias is a node of its own, with its anchor's content. */
 export class Node {
   constructor(
-    /** A string was quoted, or a block. */
+    /** A plain string here is a scalar that was quoted or written as a block. */
     readonly content: Scalar | string | (Node | null)[] | Mapping,
     readonly line: number,
     private readonly keys: Map<string, Node>,
@@ -45,7 +45,7 @@ const SCHEMA = new Schema({
   ],
 });
 
-/** What comes along when text is copied from elsewhere. */
+/** Signs of text that was pasted from elsewhere, and the advice for each. */
 const PASTED: [sign: RegExp, problem: string][] = [
   [/^```/m, 'a Markdown fence is not part of the file. Remove it'],
   [/(?:^ *|:)\xa0/m, 'a no-break space here or above looks like a space, and is none. Type it again'],
@@ -99,7 +99,7 @@ export function parse(text: string): { documents: Node[]; keys: ReadonlyMap<stri
     const lines = text.trimEnd().split('\n', error.mark.line + 1);
     const line = lines.length;
     if (error.reason.startsWith('nesting exceeded')) throw tooDeep(line);
-    // It often notices a line or two late.
+    // The parser often reports an error a line or two after its cause.
     const nearby = lines.slice(-3).join('\n');
     const [, problem] =
       PASTED.find(([sign]) => sign.test(nearby)) ?? PROBLEMS.find(([reason]) => reason.test(error.reason)) ?? [];

@@ -19,7 +19,7 @@ const WORDS = new Map<string, Typed>(
   ).flatMap(([value, words]) => words.split(' ').map((word) => [word, value] as const)),
 );
 
-/** Longer digits than these are past 64 bits. */
+/** The lengths are bounded, because a longer number would not fit 64 bits. */
 const INTEGER = /^([-+]?)(?:0x0*([\da-f]{1,16})|0b0*([01]{1,64})|0o?0*([0-7]{1,22})|(0|[1-9]\d{0,19}))$/i;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i;
 const FRACTION = /^\.\d+(?:_\d+)*(?:e[-+]?\d+(?:_\d+)*)?$/i;
@@ -64,7 +64,7 @@ function typePlain(text: string): Typed {
   if (word !== undefined) return word;
   if (!/^[-+\d]/.test(text) && !FRACTION.test(text)) return text;
   const digits = text.replaceAll('_', '');
-  // So 089, which is no octal number, is 89.
+  // Digits that are no valid integer are tried as a float, so 089, which is no octal number, is 89.
   return toInteger(digits) ?? (FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : text);
 }
 
@@ -98,7 +98,7 @@ export function formatFloat(value: number): string {
 export function toKey(key: Typed): string | undefined {
   if (key === null || (typeof key === 'bigint' && key >= 2n ** 63n)) return undefined;
   if (typeof key !== 'number') return String(key);
-  // A float goes through 32 bits.
+  // Helm formats a float key with 32 bits of precision.
   const single = Math.fround(key);
   if (!Number.isFinite(single)) return Number.isNaN(single) ? '.nan' : single > 0 ? '.inf' : '-.inf';
   for (let precision = 1; ; precision++) {

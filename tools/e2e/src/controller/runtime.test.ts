@@ -165,7 +165,7 @@ describe.concurrent('starting', () => {
 });
 
 describe.concurrent('running', () => {
-  test('a replica is ready without NATS, counts its passes, writes only its Lease, and dies of an unhandled error', async (context) => {
+  test('a replica is ready without NATS, counts its reconciles, writes only its Lease, and dies of an unhandled error', async (context) => {
     const { start, order, proxy, leaseOf } = await setUp(context);
     const nats = await startNats({ dir: join(dir, 'stopped-nats') });
     await nats.stop();
@@ -255,7 +255,7 @@ describe.concurrent('running', () => {
     ]);
     await order('web');
     await logged(holder, { msg: 'pass', key: 'web' });
-    // The answer to a renewal is waiting for it when it wakes.
+    // The response to a renewal is waiting for the replica when it is thawed.
     const renewal = api.holdReply({ verb: 'patch', resource: 'leases' });
     await renewal.arrived;
     holder.freeze();
@@ -304,7 +304,7 @@ describe.concurrent('running', () => {
     expect(lines(app, 'expired')).toMatchObject([{ peer: 'gone-1' }]);
   });
 
-  test('a census finds the replicas that live, even from a machine whose clock is ahead', async (context) => {
+  test('findLiveReplicas finds the live replicas, even from a machine whose clock is ahead', async (context) => {
     const { start, home } = await setUp(context);
     const spec = { holderIdentity: 'gone-1', leaseDurationSeconds: 1, renewTime: microTime(0) };
     await client.create(Leases, {

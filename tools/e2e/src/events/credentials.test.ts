@@ -58,7 +58,7 @@ describe.concurrent('logging in to NATS', () => {
     expect(right.output() + wrong.output()).not.toContain('hunter2');
   });
 
-  test('a .creds file is read for each attempt, so a mended one needs no restart', async (context) => {
+  test('a .creds file is read for each attempt, so a fixed one needs no restart', async (context) => {
     const { config, creds } = newOperator();
     const server = await startPlainServer(context, '--config', file(config));
     const path = file('hunter2');

@@ -65,7 +65,7 @@ async function setUp(context: TestContext) {
 }
 
 describe.concurrent('the bus', () => {
-  test('every replica hears the events it asked for, on the documented subject, and a bounded stream keeps them', async (context) => {
+  test('every replica receives the events it asked for, on the documented subject, and a bounded stream keeps them', async (context) => {
     const { open, raw, timeline } = await setUp(context);
     const [one, two] = [open(), open()];
     await Promise.all([one.connected(), two.connected()]);
@@ -136,7 +136,7 @@ describe.concurrent('the bus', () => {
   test.for([
     { wipe: false, kept: ['before', 'during', 'after'] },
     { wipe: true, kept: ['during', 'after'] },
-  ])('after a restart (store wiped: $wipe) events are heard and stored again', async ({ wipe, kept }, context) => {
+  ])('after a restart (store wiped: $wipe) events are received and stored again', async ({ wipe, kept }, context) => {
     const { nats, open, timeline } = await setUp(context);
     const { bus, heard, connected, stored } = open();
     bus.publish(deployed('before'));
@@ -164,7 +164,7 @@ describe.concurrent('the bus', () => {
     expect(names(heard)).toEqual(['before', 'after']);
   });
 
-  test("wake-ups do not wait for acknowledgements, repeats are stored once, and an operator's stream is left alone", async (context) => {
+  test("subscribers do not wait for acknowledgements, repeats are stored once, and an operator's stream is left alone", async (context) => {
     const { open, raw } = await setUp(context);
     const { connection, streams, addStream } = await raw();
     const { config } = await addStream({ no_ack: true, max_msgs: 50 });

@@ -50,7 +50,7 @@ export function hook(event: string): string {
   return `annotations: {helm.sh/hook: ${event}}`;
 }
 
-export interface Bench {
+export interface HelmFixture {
   plane: ControlPlane;
   client: Client;
   /** `client` goes through it. Helm and kubectl do not. */
@@ -58,11 +58,11 @@ export interface Bench {
   programs: Record<Version, string>;
   helm: Record<Version, Helm>;
   /** The release `web` in a new namespace. */
-  newRelease(): Promise<Subject>;
+  newRelease(): Promise<TestRelease>;
   stop(): Promise<void>;
 }
 
-export interface Subject {
+export interface TestRelease {
   key: Required<Key>;
   target: Target;
   deploy(
@@ -79,7 +79,7 @@ export interface Subject {
 }
 
 /** A bare control plane and both versions of Helm. Nothing marks workloads ready. */
-export async function startBench(): Promise<Bench> {
+export async function startHelmFixture(): Promise<HelmFixture> {
   const dir = mkdtempSync(join(tmpdir(), 'belay-test-helm-'));
   const programs = await ensurePrograms([...VERSIONS, 'kubectl']);
   const plane = await startControlPlane({ dir });
@@ -90,11 +90,11 @@ export async function startBench(): Promise<Bench> {
   const kubeconfig = readFileSync(plane.kubeconfig, 'utf8');
   let count = 0;
 
-  async function newRelease(): Promise<Subject> {
+  async function newRelease(): Promise<TestRelease> {
     const key = { namespace: `space-${++count}`, name: 'web' };
     const target = { release: key, kubeconfig, signal: new AbortController().signal };
     const flags = [`--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${dir}/kubectl`, `--namespace=${key.namespace}`];
-    const kubectl: Subject['kubectl'] = async (args, input = '') =>
+    const kubectl: TestRelease['kubectl'] = async (args, input = '') =>
       (await execa(programs.kubectl, [...flags, ...args], { input })).stdout;
     const defaults = { values: {}, labels: {}, wait: false, timeout: 120_000, maxHistory: 10, createNamespace: false };
     await kubectl(['create', 'namespace', key.namespace]);

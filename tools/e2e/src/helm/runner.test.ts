@@ -6,14 +6,14 @@ import { amendRevision, readPayload, readStoredInputs } from '@belay/helm';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { configMap, deployment, hook, job, packChart, startBench, VERSIONS } from './fixture';
-import type { Bench, Subject } from './fixture';
+import { configMap, deployment, hook, job, packChart, startHelmFixture, VERSIONS } from './fixture';
+import type { HelmFixture, TestRelease } from './fixture';
 
-let bench: Bench;
+let fixture: HelmFixture;
 
-const storedBy = async (web: Subject) => readStoredInputs(bench.client, (await web.history()).at(-1));
-beforeAll(async () => void (bench = await startBench()));
-afterAll(() => bench?.stop());
+const storedBy = async (web: TestRelease) => readStoredInputs(fixture.client, (await web.history()).at(-1));
+beforeAll(async () => void (fixture = await startHelmFixture()));
+afterAll(() => fixture?.stop());
 
 const OK = { ok: true };
 const PATIENT = { timeout: 120_000, interval: 100 };
@@ -23,15 +23,15 @@ const colour = {
   'templates/map.yaml': configMap('web', '', '{{ toJson .Values }}'),
 };
 const refused = { 'templates/bad.yaml': configMap('Not_A_Name') };
-const dataOf = async (web: Subject) => JSON.parse(await web.kubectl(['get', 'cm/web', '-o=jsonpath={.data}']));
-const uidOf = (web: Subject, object: string) => web.kubectl(['get', object, '-o=jsonpath={.metadata.uid}']);
-const appears = (web: Subject, object: string) => vi.waitFor(() => uidOf(web, object), PATIENT);
+const dataOf = async (web: TestRelease) => JSON.parse(await web.kubectl(['get', 'cm/web', '-o=jsonpath={.data}']));
+const uidOf = (web: TestRelease, object: string) => web.kubectl(['get', object, '-o=jsonpath={.metadata.uid}']);
+const appears = (web: TestRelease, object: string) => vi.waitFor(() => uidOf(web, object), PATIENT);
 const failed = (message: unknown) => ({ ok: false, aborted: false, message });
 const saying = (text: string | RegExp) =>
   failed(typeof text === 'string' ? expect.stringContaining(text) : expect.stringMatching(text));
 
 /** The kubeconfig of the ServiceAccount `tenant`, which may do anything to these resources in the namespace. */
-async function tenant(web: Subject, resources: string) {
+async function tenant(web: TestRelease, resources: string) {
   await web.kubectl(['create', 'role', 'tenant', '--verb=*', `--resource=${resources}`]);
   const account = `${web.key.namespace}:tenant`;
   await web.kubectl(['create', 'rolebinding', 'tenant', '--role=tenant', `--serviceaccount=${account}`]);
@@ -43,10 +43,10 @@ async function tenant(web: Subject, resources: string) {
 
 describe.each(VERSIONS)('%s', (version) => {
   test('a release is installed, upgraded, tested, rolled back and uninstalled', async () => {
-    const web = await bench.newRelease();
-    const helm = bench.helm[version];
+    const web = await fixture.newRelease();
+    const helm = fixture.helm[version];
     const chart = { ...colour, 'templates/test.yaml': configMap('probe', hook('test')) };
-    const stamps = async () => (await web.history()).map(({ labels }) => labels['belay.dev/digest']);
+    const digests = async () => (await web.history()).map(({ labels }) => labels['belay.dev/digest']);
 
     const first = { values: { colour: 'red' }, labels: { 'belay.dev/digest': 'one' }, wait: true };
     expect(await web.deploy(version, chart, first)).toEqual(OK);
@@ -56,13 +56,13 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await dataOf(web), 'empty values bring the defaults back').toEqual({ colour: 'grey' });
 
     expect(await helm.test(web.target, { timeout: 60_000 })).toEqual(OK);
-    expect(await readPayload(bench.client, (await web.history())[1])).toMatchObject({
+    expect(await readPayload(fixture.client, (await web.history())[1])).toMatchObject({
       payload: { hooks: [{ name: 'probe', kind: 'ConfigMap', events: ['test'], phase: 'Succeeded' }] },
     });
 
     expect(await helm.rollback(web.target, { revision: 1, wait: true, timeout: 60_000, maxHistory: 2 })).toEqual(OK);
     expect(await dataOf(web)).toEqual({ colour: 'red' });
-    expect(await stamps(), "the oldest is pruned, and a rollback has its target's labels").toEqual(['two', 'one']);
+    expect(await digests(), "the oldest is pruned, and a rollback has its target's labels").toEqual(['two', 'one']);
 
     expect(await helm.uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
     expect(await web.history()).toEqual([]);
@@ -70,7 +70,7 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('an install over a failed one reruns its hooks, keeps its objects and prunes nothing', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const chart = { ...colour, 'templates/hook.yaml': configMap('hook', hook('pre-install')) };
     expect(await web.deploy(version, { ...chart, ...refused })).toEqual(saying('Not_A_Name'));
     const [map, hooked] = [await uidOf(web, 'cm/web'), await uidOf(web, 'cm/hook')];
@@ -82,9 +82,9 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('each mode accepts the newest statuses that it is documented to', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const accepts = async (mode, status) => {
-      for (const revision of await web.history()) await amendRevision(bench.client, revision, { status });
+      for (const revision of await web.history()) await amendRevision(fixture.client, revision, { status });
       return (await web.deploy(version, colour, { mode })).ok;
     };
     expect(await web.deploy(version, colour, upgrade)).toEqual(saying('has no deployed releases'));
@@ -98,7 +98,7 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('an upgrade and a rollback set a field that somebody else has taken', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const drift = () => web.kubectl(['patch', 'cm/web', '-p', '{"data":{"colour":"pink"}}']);
     await web.deploy(version, colour);
     await drift();
@@ -106,12 +106,12 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await dataOf(web)).toEqual({ colour: 'red' });
     await drift();
     const rollback = { revision: 1, wait: false, timeout: 60_000, maxHistory: 5 };
-    expect(await bench.helm[version].rollback(web.target, rollback)).toEqual(OK);
+    expect(await fixture.helm[version].rollback(web.target, rollback)).toEqual(OK);
     expect(await dataOf(web)).toEqual({ colour: 'grey' });
   });
 
   test('a wait names the workload that did not become ready', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const daemonSet = deployment('web').replace('Deployment', 'DaemonSet');
     const result = await web.deploy(version, { 'templates/a.yaml': daemonSet }, { wait: true, timeout: 3000 });
     expect(result).toEqual(saying(new RegExp(`DaemonSet.${web.key.namespace}/web`)));
@@ -120,7 +120,7 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('a wait is for a Job to complete, not only to start', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const chart = { 'templates/job.yaml': job('work') };
     const setStatus = (status: object) =>
       web.kubectl(['patch', 'job/work', '--subresource=status', '--type=merge', '-p', JSON.stringify({ status })]);
@@ -136,28 +136,28 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('an abort leaves the revision failed, with the labels that it had while pending', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const abort = new AbortController();
-    const options = { signal: abort.signal, killAfter: 120_000, labels: { stamp: 'ours' } };
+    const options = { signal: abort.signal, killAfter: 120_000, labels: { marker: 'ours' } };
     const run = web.deploy(version, { 'templates/hook.yaml': job('slow', hook('pre-install')) }, options);
     await appears(web, 'job/slow');
-    expect(await web.history()).toMatchObject([{ status: 'pending-install', labels: { stamp: 'ours' } }]);
+    expect(await web.history()).toMatchObject([{ status: 'pending-install', labels: { marker: 'ours' } }]);
 
     abort.abort();
     expect(await run).toEqual({ ok: false, aborted: true, message: 'helm install was stopped' });
-    expect(await web.history()).toMatchObject([{ status: 'failed', labels: { stamp: 'ours' } }]);
+    expect(await web.history()).toMatchObject([{ status: 'failed', labels: { marker: 'ours' } }]);
   });
 
   test('a killed parent, even with an empty PATH, leaves a failed upgrade and no file', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     await web.deploy(version, colour);
-    const dir = join(bench.plane.dir, web.key.namespace);
+    const dir = join(fixture.plane.dir, web.key.namespace);
     const temp = join(dir, 'tmp');
     mkdirSync(temp, { recursive: true });
     const chart = await packChart({ 'templates/hook.yaml': job('slow', hook('pre-upgrade')) });
     const contents = `
       import { Helm } from '@belay/helm';
-      const helm = await Helm.open({ binary: ${JSON.stringify(bench.programs[version])}, concurrency: 1, log: console });
+      const helm = await Helm.open({ binary: ${JSON.stringify(fixture.programs[version])}, concurrency: 1, log: console });
       await helm.deploy(
         { ...${JSON.stringify(web.target)}, signal: new AbortController().signal },
         { mode: 'upgrade', chart: Buffer.from('${chart.toString('hex')}', 'hex'), values: {}, labels: {}, timeout: 170000, maxHistory: 5 },
@@ -181,8 +181,8 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('a failed pre-delete hook leaves the release uninstalling, and skipping hooks finishes it', async () => {
-    const web = await bench.newRelease();
-    const helm = bench.helm[version];
+    const web = await fixture.newRelease();
+    const helm = fixture.helm[version];
     await web.deploy(version, { ...colour, 'templates/hook.yaml': job('slow', hook('pre-delete')) });
     expect(await helm.uninstall(web.target, { hooks: true, timeout: 500, stored: await storedBy(web) })).toEqual(
       saying(/^(?=.*timed out).*Job.*slow/),
@@ -192,12 +192,12 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await web.history()).toEqual([]);
   });
 
-  test('a missing right is named, whether for the storage, an install or an uninstall', async () => {
-    const web = await bench.newRelease();
+  test('a missing permission is named, whether for the storage, an install or an uninstall', async () => {
+    const web = await fixture.newRelease();
     const { namespace } = web.key;
     const { user, kubeconfig } = await tenant(web, 'secrets');
     const uninstall = (kubeconfig: string) =>
-      bench.helm[version].uninstall({ ...web.target, kubeconfig }, { hooks: true, timeout: 60_000 });
+      fixture.helm[version].uninstall({ ...web.target, kubeconfig }, { hooks: true, timeout: 60_000 });
 
     expect(await web.deploy(version, colour, { kubeconfig, values: { rule: 'configmaps' } })).toEqual({
       ...failed(`User "${user}" cannot get resource "configmaps" in API group "" in the namespace "${namespace}"`),
@@ -210,8 +210,8 @@ describe.each(VERSIONS)('%s', (version) => {
     });
   });
 
-  test('a wait that may not watch points to the missing right', async () => {
-    const web = await bench.newRelease();
+  test('a wait that may not watch points to the missing permission', async () => {
+    const web = await fixture.newRelease();
     const { kubeconfig } = await tenant(web, 'secrets,deployments.apps');
     const options = { kubeconfig, wait: true, timeout: 3000 };
     expect(await web.deploy(version, { 'templates/a.yaml': deployment('web') }, options)).toMatchObject({
@@ -219,8 +219,8 @@ describe.each(VERSIONS)('%s', (version) => {
     });
   });
 
-  test('createNamespace makes a missing namespace, and needs no right for one that exists', async () => {
-    const web = await bench.newRelease();
+  test('createNamespace makes a missing namespace, and needs no permission for one that exists', async () => {
+    const web = await fixture.newRelease();
     const { kubeconfig } = await tenant(web, 'secrets,configmaps');
     expect(await web.deploy(version, colour, { kubeconfig, createNamespace: true })).toEqual(OK);
 
@@ -230,7 +230,7 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('an uninstall names the kind that is no longer served, though the run before still saw it', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const group = `gone.${version}.test`;
     await web.serveWidgets(group);
     await web.deploy(version, {
@@ -240,13 +240,13 @@ describe.each(VERSIONS)('%s', (version) => {
     await expect.poll(() => web.kubectl(['api-versions']), PATIENT).not.toContain(group);
 
     const stored = await storedBy(web);
-    expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000, stored })).toEqual(
+    expect(await fixture.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000, stored })).toEqual(
       saying(/^failed to delete release: .*no matches for kind "Widget" in version .* installed first$/),
     );
   });
 
   test('a release too large for its Secret says so, and leaves the running revision alone', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     await web.deploy(version, colour);
     for (const bytes of [1.2e6, 3.5e6]) {
       const large = { ...colour, 'blob.txt': randomBytes(bytes).toString('base64') };
@@ -256,7 +256,7 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('no way of failing an upgrade repeats a secret value', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const password = 'Tr0ub4dor "&" <3>\nsecond-line';
     const secret = (body: string) => `apiVersion: v1\nkind: Secret\nmetadata: {name: web}\n${body}`;
     const ways = [
@@ -278,7 +278,7 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('bad input is refused in the same words each time, and stores nothing', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const corrupt = { chart: Buffer.from([1, 2, 3]) };
     const result = await web.deploy(version, {}, corrupt);
     expect(result).toEqual(saying("'chart.tgz' does not appear to be a gzipped archive"));
@@ -290,8 +290,8 @@ describe.each(VERSIONS)('%s', (version) => {
   });
 
   test('a wrong type and an unknown field end as they do with OpenAPI validation on', async () => {
-    const web = await bench.newRelease();
-    const { dir, kubeconfig } = bench.plane;
+    const web = await fixture.newRelease();
+    const { dir, kubeconfig } = fixture.plane;
     const group = `checked.${version}.test`;
     await web.serveWidgets(group);
     const widget = (spec: string) => `apiVersion: ${group}/v1\nkind: Widget\nmetadata: {name: NAME}\nspec: {${spec}}`;
@@ -316,7 +316,7 @@ describe.each(VERSIONS)('%s', (version) => {
         '--kubeconfig',
         kubeconfig,
       ];
-      const cli = await execa(bench.programs[version], args, { env: { HOME: dir }, extendEnv: false, reject: false });
+      const cli = await execa(fixture.programs[version], args, { env: { HOME: dir }, extendEnv: false, reject: false });
       const stored = (name: string) =>
         web.kubectl(['get', 'secrets', `-lname=${name}`, '-o=jsonpath={..labels.status}']);
       outcomes.ours.push([ours.ok, await stored(`ours-${index}`)]);
@@ -329,7 +329,7 @@ describe.each(VERSIONS)('%s', (version) => {
 });
 
 test('Helm 3 and 4 take turns on one release, and each removes what the other set', async () => {
-  const web = await bench.newRelease();
+  const web = await fixture.newRelease();
   await web.deploy('helm3', colour, { values: { first: 'x' } });
   const uid = await uidOf(web, 'cm/web');
   for (const [turn, version] of (['helm4', 'helm3', 'helm4', 'helm3'] as const).entries()) {
@@ -338,7 +338,7 @@ test('Helm 3 and 4 take turns on one release, and each removes what the other se
     expect(await dataOf(web)).toEqual({ colour: 'grey', ...values });
   }
   expect(
-    await bench.helm.helm4.rollback(web.target, { revision: 1, wait: false, timeout: 60_000, maxHistory: 9 }),
+    await fixture.helm.helm4.rollback(web.target, { revision: 1, wait: false, timeout: 60_000, maxHistory: 9 }),
   ).toEqual(OK);
   expect(await dataOf(web)).toEqual({ colour: 'grey', first: 'x' });
   expect(await uidOf(web, 'cm/web')).toBe(uid);

@@ -3,36 +3,45 @@ import { amendRevision, deleteRevision, HelmStorage, labelRevision, readPayload,
 import { manifestObjects, removeObjects, readObjectStates, withoutObjects, type Revision } from '@belay/helm';
 import { addFinalizer, Secrets } from '@belay/k8s';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { configMap, hook, job, startBench, VERSIONS, widgetCrd, type Bench, type Subject } from './fixture';
+import {
+  configMap,
+  hook,
+  job,
+  startHelmFixture,
+  VERSIONS,
+  widgetCrd,
+  type HelmFixture,
+  type TestRelease,
+} from './fixture';
 
-let bench: Bench;
-beforeAll(async () => void (bench = await startBench()));
-afterEach(() => bench.proxy.releaseAll());
-afterAll(() => bench?.stop());
+let fixture: HelmFixture;
+beforeAll(async () => void (fixture = await startHelmFixture()));
+afterEach(() => fixture.proxy.releaseAll());
+afterAll(() => fixture?.stop());
 
 const OK = { ok: true };
 const PATIENT = { timeout: 120_000, interval: 100 };
 const upgrade = { mode: 'upgrade' } as const;
 const chart = { 'templates/map.yaml': configMap('web', '', '{html: "<é>"}') };
-const newest = async (web: Subject) => (await web.history()).at(-1)!;
-const manifestOf = async (web: Subject) => (await readPayload(bench.client, await newest(web))).payload.manifest;
-const objectsOf = async (web: Subject) => manifestObjects(bench.client, await manifestOf(web), web.key.namespace);
+const newest = async (web: TestRelease) => (await web.history()).at(-1)!;
+const manifestOf = async (web: TestRelease) => (await readPayload(fixture.client, await newest(web))).payload.manifest;
+const objectsOf = async (web: TestRelease) => manifestObjects(fixture.client, await manifestOf(web), web.key.namespace);
 const states = (findings) => Object.fromEntries(findings.map(({ ref, state }) => [ref.name, state]));
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
 async function storedJson(revision: Revision) {
-  const secret = await bench.client.get(Secrets, storageKey(revision));
+  const secret = await fixture.client.get(Secrets, storageKey(revision));
   return gunzipSync(Buffer.from(Buffer.from(secret.data.release, 'base64').toString(), 'base64')).toString();
 }
 
-function overwrite(web: Subject, revision: Revision, release: string) {
+function overwrite(web: TestRelease, revision: Revision, release: string) {
   const patch = JSON.stringify({ data: { release: base64(release) } });
   return web.kubectl(['patch', 'secret', storageKey(revision).name, '-p', patch]);
 }
 
 describe.each(VERSIONS)('what %s stored', (version) => {
   test('is read as a history from metadata alone, and as a payload without the values', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     await web.deploy(version, chart, { values: { password: 'hunter2' } });
     await web.deploy(version, chart, { ...upgrade, values: { password: 'hunter2' } });
     await web.deploy(version, {}, { release: { ...web.key, name: 'other' } });
@@ -43,7 +52,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
       { release: web.key, number: 2, status: 'deployed' },
     ]);
     expect(history[1].modifiedAt).toBeGreaterThanOrEqual(Date.parse(history[0].createdAt));
-    expect(await readPayload(bench.client, history[1])).toEqual({
+    expect(await readPayload(fixture.client, history[1])).toEqual({
       state: 'read',
       resourceVersion: history[1].resourceVersion,
       payload: {
@@ -57,7 +66,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
   });
 
   test('in mid-upgrade is unblocked by an amendment, but not by the label alone', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     await web.deploy(version, chart);
     const slow = { ...chart, 'templates/hook.yaml': job('slow', hook('pre-upgrade')) };
     // Stands in for a kill: the run is ended cleanly, and its revision put back as it was in mid-flight.
@@ -70,37 +79,37 @@ describe.each(VERSIONS)('what %s stored', (version) => {
     await overwrite(web, await newest(web), base64(pending));
 
     expect(await newest(web)).toMatchObject({ status: 'failed' });
-    expect(await readPayload(bench.client, await newest(web))).toMatchObject({
+    expect(await readPayload(fixture.client, await newest(web))).toMatchObject({
       payload: { status: 'pending-upgrade', hooks: [{ name: 'slow', phase: 'Running' }] },
     });
     expect(await web.deploy(version, chart, upgrade)).toMatchObject({
       message: expect.stringContaining('in progress'),
     });
 
-    expect(await amendRevision(bench.client, await newest(web), { status: 'failed' })).toBe('written');
+    expect(await amendRevision(fixture.client, await newest(web), { status: 'failed' })).toBe('written');
     expect(await web.deploy(version, chart, upgrade)).toEqual(OK);
   });
 
   test('keeps every other byte through an amendment', async () => {
-    const web = await bench.newRelease();
-    await web.deploy(version, chart, { values: { id: 1 }, labels: { stamp: 'ours' } });
+    const web = await fixture.newRelease();
+    await web.deploy(version, chart, { values: { id: 1 }, labels: { marker: 'ours' } });
     // What `--set id=9007199254740993` stores.
     const before = (await storedJson(await newest(web))).replace('"id":1', '"id":9007199254740993');
     await overwrite(web, await newest(web), base64(before));
 
     const change = { status: 'failed', description: 'Repaired' } as const;
-    expect(await amendRevision(bench.client, await newest(web), change)).toBe('written');
+    expect(await amendRevision(fixture.client, await newest(web), change)).toBe('written');
     const after = await newest(web);
     expect(after.labels).toMatchObject({ status: 'failed', stamp: 'ours' });
     expect(await storedJson(after)).toContain('9007199254740993');
     expect(await storedJson(after)).toBe(
       before.replace('"status":"deployed"', '"status":"failed"').replace('Install complete', 'Repaired'),
     );
-    expect(await amendRevision(bench.client, after, change)).toBe('unchanged');
+    expect(await amendRevision(fixture.client, after, change)).toBe('unchanged');
   });
 
   test('names objects that it made, and can be made to forget some, in a List too', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const role = `role-${version}`;
     const { namespace } = web.key;
     const item = (name: string) => `- ${configMap(name, '', '{mode: "0644"}').replaceAll('\n', '\n  ')}\n`;
@@ -117,13 +126,13 @@ describe.each(VERSIONS)('what %s stored', (version) => {
       ...{ crlf: namespace, twice: namespace, first: namespace, second: namespace },
       [role]: undefined,
     });
-    const before = await readObjectStates(bench.client, web.key, objects);
+    const before = await readObjectStates(fixture.client, web.key, objects);
     expect(before.map(({ state }) => state)).toEqual(Array(5).fill('present'));
 
     const manifest = (text: string) => withoutObjects(text, ({ name }) => name === 'first' || name === 'crlf');
-    await amendRevision(bench.client, await newest(web), { manifest });
-    expect(await bench.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
-    expect(states(await readObjectStates(bench.client, web.key, objects))).toEqual({
+    await amendRevision(fixture.client, await newest(web), { manifest });
+    expect(await fixture.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
+    expect(states(await readObjectStates(fixture.client, web.key, objects))).toEqual({
       ...{ crlf: 'present', first: 'present' },
       ...{ twice: 'gone', second: 'gone', [role]: 'gone' },
     });
@@ -132,7 +141,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
 
 describe('a revision', () => {
   async function installed() {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     await web.deploy('helm3', chart);
     const revision = await newest(web);
     const touch = () => web.kubectl(['label', 'secret', storageKey(revision).name, 'theirs=yes']);
@@ -142,17 +151,17 @@ describe('a revision', () => {
   test('that somebody wrote since it was seen is neither amended nor deleted, but can be labelled', async () => {
     const { web, revision, touch } = await installed();
     await touch();
-    expect(await amendRevision(bench.client, revision, { status: 'failed' })).toBe('changed');
-    expect(await deleteRevision(bench.client, revision)).toBe('changed');
-    expect(await labelRevision(bench.client, revision, { ours: 'yes' })).toBe('written');
+    expect(await amendRevision(fixture.client, revision, { status: 'failed' })).toBe('changed');
+    expect(await deleteRevision(fixture.client, revision)).toBe('changed');
+    expect(await labelRevision(fixture.client, revision, { ours: 'yes' })).toBe('written');
     expect((await newest(web)).labels).toMatchObject({ status: 'deployed', theirs: 'yes', ours: 'yes' });
-    expect(await labelRevision(bench.client, await newest(web), { ours: 'yes' })).toBe('unchanged');
+    expect(await labelRevision(fixture.client, await newest(web), { ours: 'yes' })).toBe('unchanged');
   });
 
   test('that somebody writes while it is being amended is left as they wrote it', async () => {
     const { web, revision, touch } = await installed();
-    const write = bench.proxy.hold({ verb: 'patch', resource: 'secrets' });
-    const amending = amendRevision(bench.client, revision, { status: 'failed' });
+    const write = fixture.proxy.hold({ verb: 'patch', resource: 'secrets' });
+    const amending = amendRevision(fixture.client, revision, { status: 'failed' });
     await write.arrived;
     await touch();
     write.release();
@@ -162,27 +171,27 @@ describe('a revision', () => {
 
   test('is gone once deleted, even if a later install has stored one of the same number', async () => {
     const { web, revision } = await installed();
-    expect(await deleteRevision(bench.client, revision)).toBe('deleted');
+    expect(await deleteRevision(fixture.client, revision)).toBe('deleted');
     await web.deploy('helm3', chart);
-    expect(await readPayload(bench.client, revision)).toEqual({ state: 'gone' });
-    expect(await amendRevision(bench.client, revision, { status: 'failed' })).toBe('gone');
-    expect(await labelRevision(bench.client, revision, { ours: 'yes' })).toBe('gone');
+    expect(await readPayload(fixture.client, revision)).toEqual({ state: 'gone' });
+    expect(await amendRevision(fixture.client, revision, { status: 'failed' })).toBe('gone');
+    expect(await labelRevision(fixture.client, revision, { ours: 'yes' })).toBe('gone');
     expect(await web.statuses()).toEqual(['deployed']);
   });
 
   test('that a finalizer holds does not count as deleted', async () => {
     const { web, revision } = await installed();
-    const secret = await bench.client.get(HelmStorage, storageKey(revision));
-    await bench.client.patch(HelmStorage, secret, (live) => addFinalizer(live, 'example.com/hold'));
-    await expect(deleteRevision(bench.client, await newest(web))).rejects.toThrow('finalizer example.com/hold');
+    const secret = await fixture.client.get(HelmStorage, storageKey(revision));
+    await fixture.client.patch(HelmStorage, secret, (live) => addFinalizer(live, 'example.com/hold'));
+    await expect(deleteRevision(fixture.client, await newest(web))).rejects.toThrow('finalizer example.com/hold');
   });
 
   test('that cannot be decoded stays in the history and says why', async () => {
     const { web, revision } = await installed();
     await overwrite(web, revision, 'hunter2!');
     const damaged = await newest(web);
-    expect(await readPayload(bench.client, damaged)).toEqual({ state: 'undecodable', cause: 'it is not base64' });
-    await expect(amendRevision(bench.client, damaged, { status: 'failed' })).rejects.toThrow(
+    expect(await readPayload(fixture.client, damaged)).toEqual({ state: 'undecodable', cause: 'it is not base64' });
+    await expect(amendRevision(fixture.client, damaged, { status: 'failed' })).rejects.toThrow(
       `Helm's Secret ${web.key.namespace}/sh.helm.release.v1.web.v1 cannot be amended: it is not base64.`,
     );
   });
@@ -190,12 +199,12 @@ describe('a revision', () => {
 
 describe("a release's objects", () => {
   async function surveyed(...documents: string[]) {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     expect(await web.deploy('helm3', { 'templates/all.yaml': documents.join('---\n') })).toEqual(OK);
     const objects = await objectsOf(web);
-    return { web, objects, survey: (client = bench.client) => readObjectStates(client, web.key, objects) };
+    return { web, objects, survey: (client = fixture.client) => readObjectStates(client, web.key, objects) };
   }
-  const annotate = (web: Subject, name: string, annotation: string) =>
+  const annotate = (web: TestRelease, name: string, annotation: string) =>
     web.kubectl(['annotate', '--overwrite', `cm/${name}`, annotation]);
 
   test('are removed only if they are still its own, and never a CRD', async () => {
@@ -209,7 +218,7 @@ describe("a release's objects", () => {
     await annotate(web, 'taken', 'meta.helm.sh/release-name=other');
     await annotate(web, 'unmarked', 'meta.helm.sh/release-name-');
 
-    const after = await removeObjects(bench.client, await survey(), web.key);
+    const after = await removeObjects(fixture.client, await survey(), web.key);
     const spared = { kept: 'kept', taken: 'taken', unmarked: 'unmarked' };
     const removed = { plain: 'gone', deleted: 'gone', held: 'terminating' };
     expect(states(after)).toEqual({ ...spared, ...removed, 'widgets.never.test': 'kept' });
@@ -218,7 +227,7 @@ describe("a release's objects", () => {
     expect(after).toContainEqual(expect.objectContaining({ by: { ...web.key, name: 'other' } }));
   });
 
-  test('are judged again if they changed after the survey', async () => {
+  test('are checked again if they changed after they were read', async () => {
     const { web, survey } = await surveyed(...['edited', 'taken', 'remade'].map((name) => configMap(name)));
     const before = await survey();
     await annotate(web, 'edited', 'note=harmless');
@@ -226,13 +235,13 @@ describe("a release's objects", () => {
     await web.kubectl(['replace', '--force', '-f-'], await web.kubectl(['get', 'cm/remade', '-o=json']));
 
     const expected = { edited: 'gone', taken: 'taken', remade: 'present' };
-    expect(states(await removeObjects(bench.client, before, web.key))).toEqual(expected);
+    expect(states(await removeObjects(fixture.client, before, web.key))).toEqual(expected);
     expect(states(await survey())).toEqual(expected);
   });
 
-  test('are forbidden, not gone, without the right to read or to delete them', async () => {
+  test('are forbidden, not gone, without the permission to read or to delete them', async () => {
     const { web, survey } = await surveyed(configMap('web'));
-    const nobody = bench.client.as('nobody');
+    const nobody = fixture.client.as('nobody');
     const denied = (verb: string) => [{ state: 'forbidden', message: expect.stringContaining(`cannot ${verb}`) }];
     expect(await survey(nobody)).toMatchObject(denied('get'));
     expect(await removeObjects(nobody, await survey(), web.key)).toMatchObject(denied('delete'));
@@ -240,12 +249,12 @@ describe("a release's objects", () => {
 
   test('are not taken for gone when the API server fails', async () => {
     const { survey } = await surveyed(configMap('web'));
-    bench.proxy.fail({ resource: 'configmaps' }, { times: Infinity });
+    fixture.proxy.fail({ resource: 'configmaps' }, { times: Infinity });
     await expect(survey()).rejects.toMatchObject({ status: 500 });
   });
 
   test('are found in whichever version is served today, and are gone with their kind', async () => {
-    const web = await bench.newRelease();
+    const web = await fixture.newRelease();
     const served = () => web.kubectl(['api-versions']);
     await web.serveWidgets('moving.test');
     await web.deploy('helm3', {
@@ -255,10 +264,10 @@ describe("a release's objects", () => {
 
     await web.kubectl(['apply', '-f-'], widgetCrd('moving.test', { version: 'v2' }));
     await expect.poll(served, PATIENT).toContain('moving.test/v2');
-    expect(states(await readObjectStates(bench.client, web.key, objects))).toEqual({ web: 'present' });
+    expect(states(await readObjectStates(fixture.client, web.key, objects))).toEqual({ web: 'present' });
 
     await web.kubectl(['delete', 'crd/widgets.moving.test']);
-    expect(states(await readObjectStates(bench.client, web.key, objects))).toEqual({ web: 'gone' });
+    expect(states(await readObjectStates(fixture.client, web.key, objects))).toEqual({ web: 'gone' });
     await expect.poll(served, PATIENT).not.toContain('moving.test');
     expect(await objectsOf(web)).toEqual(objects);
   });

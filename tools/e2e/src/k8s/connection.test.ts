@@ -171,7 +171,7 @@ test('calls go through a SOCKS proxy-url, in one tunnel', async () => {
   expect(tunnels).toBe(1);
 });
 
-test("an impersonating client has that user's rights alone, and a refusal names the missing one", async () => {
+test("an impersonating client has that user's permissions alone, and a refusal names the missing one", async () => {
   const namespace = await world.namespace({ tenant: true });
   const admin = own({ user: { token: world.plane.access().token, as: 'root', 'as-groups': ['system:masters'] } });
   const tenant = admin.as(`system:serviceaccount:${namespace}:default`);

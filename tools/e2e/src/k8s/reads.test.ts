@@ -192,7 +192,7 @@ test('a cluster-scoped object is found whatever namespace its key has', async ()
   expect(await client.get(Namespaces, key)).toMatchObject({ status: { phase: 'Active' } });
 });
 
-test('discovery remembers a hit, looks again after a miss, and follows a kind to another version', async () => {
+test('discovery caches a hit, asks again after a miss, and follows a kind to another version', async () => {
   const group = 'moving.example.com';
   expect(await client.discover(`${group}/v1`, 'Widget')).toBeUndefined();
   expect(await client.discoverAnyVersion(group, 'Widget')).toBeUndefined();

@@ -37,7 +37,7 @@ async function scene(helm: 3 | 4) {
       return TestRelease.create(world, { namespace, name }, { chart, ...spec });
     },
     valuesFrom,
-    /** Looks at all that Belay has written or printed, once each of `releases` has its warning. */
+    /** Checks all that Belay has written or printed, once each of `releases` has its warning. */
     async expectNoTrace(releases: TestRelease[]) {
       const events = await eventually(async () => {
         const stream = await world.events({ namespace });
@@ -85,7 +85,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     for (const [name, template, message, spec] of ways) {
       const release = await create(name, template, spec);
       await release.reaches('InstallFailed', message);
-      // So that its retries do not burden those that follow.
+      // The Release is suspended, so that its retries do not slow the tests that follow.
       await release.edit({ suspend: true });
       releases.push(release);
     }

@@ -60,7 +60,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     return () => deployer.stop();
   });
 
-  test('post-renderers patch in order, change images, spare hooks and count as inputs', async () => {
+  test('post-renderers patch in order, change images, leave hooks alone and count as inputs', async () => {
     const hook = (event) => configMap('hook', `annotations: {helm.sh/hook: ${event}}`);
     const files = {
       'templates/hooks.yaml': `${hook('pre-install')}---\n${hook('pre-upgrade')}`,
@@ -226,7 +226,7 @@ describe('with no kustomize', () => {
     await web.deployed(1);
   });
 
-  test("CRDs are written as the Release's own identity, which needs no right to those that exist", async () => {
+  test("CRDs are written as the Release's own identity, which needs no permission to those that exist", async () => {
     const group = 'tenant.test';
     const chart = await testChart({ files: { 'crds/widget.yaml': widgetCrd(group) } });
     const web = await asTenant(chart);

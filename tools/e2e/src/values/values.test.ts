@@ -169,7 +169,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
           postRenderers: name === 'patch' ? [{ kustomize: {} }] : [],
         });
         const { status } = await release.reaches('InstallFailed', cause);
-        // So that its retries do not burden the tests that follow.
+        // The Release is suspended, so that its retries do not slow the tests that follow.
         await release.edit({ suspend: true });
         return status;
       }),
@@ -205,7 +205,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
   });
 });
 
-describe('with a deployer that never looks again by itself', () => {
+describe('with a deployer that never requeues by itself', () => {
   let proxy;
   beforeAll(async () => {
     ({ proxy } = await world.startApp('deployer', { proxy: true, settings: { BELAY_RECHECK: '1h' } }));
@@ -299,7 +299,7 @@ describe('with a deployer that never looks again by itself', () => {
     frozen.release();
   });
 
-  test('a release at rest, or waiting for its values, reads none of them', async () => {
+  test('a release that is up to date, or waiting for its values, reads none of them', async () => {
     const { namespace, create, secret } = await scene();
     await secret('db', 'a: 1');
     const web = await create({
@@ -309,7 +309,7 @@ describe('with a deployer that never looks again by itself', () => {
     const waiting = await create({ interval: '1s', valuesFrom: [fromSecret('none')] }, 'waiting');
     await Promise.all([web.deployed(1), waiting.reaches('InvalidValues')]);
 
-    // Each time that this one asks its source, an interval has passed for the others too.
+    // Each time that this Release polls its repository, an interval has passed for the others too.
     const repository = await world.startRepository();
     const clock = await create(
       { interval: '1s', chart: { ...repository.publish(await testChart()), version: '*' } },
@@ -339,7 +339,7 @@ describe('with a deployer that never looks again by itself', () => {
     expect(await web.workload()).toBeUndefined();
   });
 
-  test('an heir whose values are missing does not hold up the deletion of the owner', async () => {
+  test('a successor whose values are missing does not hold up the deletion of the owner', async () => {
     const { namespace, create } = await scene();
     const web = await create({});
     await web.deployed(1);

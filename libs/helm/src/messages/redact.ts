@@ -1,7 +1,7 @@
-import { KnownText, splitWords, unescape, type Sources } from './known-text';
+import { KnownText, splitWords, unescape, type MessageSources } from './known-text';
 
-// A template can spell a secret in endless ways, and what `lookup` returned is not known at all. So nothing here
-// searches for spellings: text is passed on only if it is known to come from somewhere else.
+// A template can encode a secret in endless ways, and what `lookup` returned is not known at all. So this file does not
+// search for secrets. It passes on only text that is known to come from somewhere else.
 
 const HIDDEN = '<hidden>';
 
@@ -12,12 +12,12 @@ const HIDDEN = '<hidden>';
  */
 type Context = 'prose' | 'function' | 'data';
 
-/** All that follows is the chart's own message. */
+/** The text after a match is the chart's own message. */
 const CHART_MESSAGE = /execution error (?:at|in) \([^()\s]*\): |error calling (?:fail|required): /;
 const FUNCTION_ERROR = /error calling (?!include|tpl)\w+: /;
-/** The rest of the line is a value. */
+/** The rest of the line after a match is a value. */
 const VALUE_TO_END = /(?<=can't iterate over |invalid map key: )/;
-/** The next word or quotation is a value. */
+/** The word or quotation after a match is a value. */
 const BEFORE_VALUE = /(?:(?:Invalid|Unsupported|Duplicate) value|Not found): $|(?:parse template|execution for) $/;
 
 const LOCATION = /(["(]?(?<![\w./-])[\w./-]*\btemplates\/[\w./-]*\w(?::\d+){0,2}[")]?:?)/;
@@ -56,11 +56,11 @@ const PLAIN = /^(?:[\p{L}\p{N}\s.,:;/_=()[\]{}<>"'`-]|\$(?=[a-zA-Z.])|\*(?=[a-z]
 const INDEX = /(?<=\w)\[\d{1,3}(?:\]|$)/g;
 /** How server-side apply names an item of a list, as in `ports[port=80,protocol="TCP"]`. */
 const LIST_KEY = /(?<=\w)\[(?:\w+=(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)[,\]])+/g;
-/** A secret that is printed character by character, or byte by byte, consists of such words. */
+/** Matches the tiny words of a secret that is printed character by character, or byte by byte. */
 const TINY = /^(?:[b-z]|[\da-f]{2}|\d{1,3})$/i;
 
 interface Token {
-  /** The spaces before it. */
+  /** The spaces before the token. */
   gap: string;
   open: string;
   core: string;
@@ -71,7 +71,7 @@ interface Token {
 }
 
 /** Replaces all that may be, or be made from, a secret value or the result of a `lookup`. */
-export function hideUnknown(text: string, sources: Sources): string {
+export function redact(text: string, sources: MessageSources): string {
   const known = new KnownText(sources);
   const lower = text.toLowerCase();
   const secrets = known.secrets
@@ -127,10 +127,11 @@ function withoutSecrets(text: string, secrets: readonly string[]): string {
     .sort((a, b) => b.length - a.length)
     .reduce((result, secret) => {
       const literal = secret.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
-      // Inside a longer word it is there by chance, or that word is unknown. So is a short one in a name or an index.
+      // A secret is matched only as a whole word. Inside a longer word it is there by chance, or that word is hidden as
+      // unknown. A short secret in a name or an index is also there by chance.
       const word =
         secret.length < 4 ? `(?<![\\w[]|\\w[-./]|line )${literal}(?![-./]?\\w)` : `(?<![a-z])${literal}(?![a-z])`;
-      // A gap in a list that everyone knows would give the secret away.
+      // A list of supported values is left whole, because a gap in a well-known list would reveal the secret.
       return result.replace(new RegExp(`${word}(?<!supported values: (?:"[\\w./-]*", )*"[\\w./-]*)`, 'gi'), '\0');
     }, text);
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { appOf } from './lease';
-import { firstSighting, isDead, isOverdue, nextSighting } from './sighting';
+import { firstObservation, isDead, isOverdue, nextObservation } from './observation';
 
 const DEFAULT = 30_000;
 const DRAINING = { 'belay.dev/draining': 'true' };
@@ -18,13 +18,13 @@ test.each([
   ['one that drains is still at work', lease('a', {}, { labels: DRAINING }), 'found', 10_000],
   ['one whose holder somebody blanked is too', lease('a', { holderIdentity: '' }), 'found', 10_000],
   ['only both together release it', released('a'), 'released', 10_000],
-])('at first sight, %s', (_, seen, state, duration) => {
-  expect(firstSighting(seen, 5, DEFAULT)).toMatchObject({ state, duration, since: 5 });
+])('when first observed, %s', (_, seen, state, duration) => {
+  expect(firstObservation(seen, 5, DEFAULT)).toMatchObject({ state, duration, since: 5 });
 });
 
-const found = firstSighting(lease('a'), 0, DEFAULT);
+const found = firstObservation(lease('a'), 0, DEFAULT);
 const expired = { ...found, state: 'expired' };
-const gone = nextSighting(found, undefined, 0);
+const gone = nextObservation(found, undefined, 0);
 
 // prettier-ignore
 test.each([
@@ -33,13 +33,13 @@ test.each([
   ['so is a Lease made anew', found, lease('a', {}, { uid: 'new' }), 'active', 7, true],
   ["somebody's annotation is none", found, lease('a', {}, { annotations: { a: 'b' } }), 'found', 0, true],
   ['a release ends it', found, released('b'), 'released', 7, true],
-  ['for good', firstSighting(released('a'), 0, DEFAULT), lease('b'), 'released', 0, true],
+  ['for good', firstObservation(released('a'), 0, DEFAULT), lease('b'), 'released', 0, true],
   ['a live Lease that goes gets a whole duration more', found, undefined, 'found', 7, false],
   ['but only once', gone, undefined, 'found', 0, false],
   ['a dead one that goes gets none', expired, undefined, 'expired', 0, false],
   ['late news does not bring back one that has gone', gone, lease('a'), 'found', 0, false],
 ])('%s', (_, previous, seen, state, since, hasLease) => {
-  expect(nextSighting(previous, seen, 7)).toMatchObject({ state, since, lease: hasLease ? seen : undefined });
+  expect(nextObservation(previous, seen, 7)).toMatchObject({ state, since, lease: hasLease ? seen : undefined });
 });
 
 test('a replica is dead once it has expired or released its Lease, and not before', () => {
@@ -48,8 +48,8 @@ test('a replica is dead once it has expired or released its Lease, and not befor
 });
 
 test('a Lease is overdue a whole duration after it was seen to change, and not a moment sooner', () => {
-  const sighting = firstSighting(lease('a'), 500, DEFAULT);
-  expect([10_499, 10_500].map((now) => isOverdue(sighting, now))).toEqual([false, true]);
+  const observation = firstObservation(lease('a'), 500, DEFAULT);
+  expect([10_499, 10_500].map((now) => isOverdue(observation, now))).toEqual([false, true]);
 });
 
 test("a Lease without Belay's label is no replica's", () => {

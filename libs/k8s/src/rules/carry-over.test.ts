@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { carryOver, type Carrier } from './carry-over';
+import { carryOver, type PartialObject } from './carry-over';
 
 const owner = (uid: string, more = {}) => ({ apiVersion: 'v1', kind: 'Pod', name: uid, uid, ...more });
-const meta = (metadata: Carrier['metadata']): Carrier => ({ metadata });
+const meta = (metadata: PartialObject['metadata']): PartialObject => ({ metadata });
 const policy = { ownedPrefixes: ['mine/', 'ours/'], liveLabels: ['shard', 'mine/shard'] };
 
 // prettier-ignore
-test.each<[claim: string, desired: Carrier, live: Carrier, result: Carrier, kept: string[]]>([
+test.each<[claim: string, desired: PartialObject, live: PartialObject, result: PartialObject, kept: string[]]>([
   ['nothing is added when there is nothing to keep', {}, meta({ labels: {} }), {}, []],
   ['finalizers are kept, in their order', meta({ finalizers: ['c', 'b'] }), meta({ finalizers: ['a', 'b'] }), meta({ finalizers: ['a', 'b', 'c'] }), ['finalizer a']],
   ['owner references are kept', {}, meta({ ownerReferences: [owner('a')] }), meta({ ownerReferences: [owner('a')] }), ['ownerReference Pod/a']],

@@ -1,8 +1,8 @@
 import { formatKey } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
-import type { Problem } from './diagnose';
-import type { RemovedApi } from './examine';
+import type { RemovedApi } from './decoded-history';
 import type { Repaired } from './repair';
+import type { Problem } from './rules/diagnose';
 
 export const REPAIR_REASONS = [
   'MarkedFailed',
@@ -12,18 +12,18 @@ export const REPAIR_REASONS = [
   'RevisionDeleted',
 ] as const;
 
-export interface Explanation {
+export interface ProblemDescription {
   /** For an event or a metric. */
   reason: (typeof REPAIR_REASONS)[number];
   /** A sentence about the revision. */
   cause: string;
-  /** The repair, as an order and as a report, with no full stop. */
+  /** The repair, in the imperative and in the past tense, with no full stop. */
   toDo: string;
   done: string;
 }
 
-/** Safe for a terminal or an event, whatever names the payload holds. */
-export function explainProblem(problem: Problem): Explanation {
+/** Describes a problem in text that is safe for a terminal or an event, whatever names the payload holds. */
+export function explainProblem(problem: Problem): ProblemDescription {
   const { reason, cause, toDo, done } = explain(problem);
   return { reason, cause: cleanLine(cause), toDo: cleanLine(toDo), done: cleanLine(done) };
 }
@@ -34,12 +34,12 @@ export function describeRepair({ problems, revision, backup }: Repaired): { reas
   const story = explained.map(({ cause, done }) => `${cause} ${done}.`).join(' ');
   return {
     reason: explained[0]?.reason ?? 'Repaired',
-    // The backup comes first: a long message is cut at its end.
+    // The backup is named first, because a long message is cut at its end.
     message: `Repaired Helm release ${formatKey(revision.release)}, with a backup in Secret ${formatKey(backup)}. ${story}`,
   };
 }
 
-function explain(problem: Problem): Explanation {
+function explain(problem: Problem): ProblemDescription {
   const { number, status: label } = problem.revision;
   switch (problem.type) {
     case 'unfinished': {

@@ -1,17 +1,17 @@
+import { toApiError } from '../client/api-error';
 import { listPage } from '../client/list';
-import { refusal } from '../client/refusal';
 import { accept, collectionPath, decodeOrThrow } from '../client/resource';
 import type { Transport } from '../client/transport';
 import { isExpired } from '../errors';
 import type { Key, Kind, KubeObject } from '../object';
 import { eventSchema } from './watcher';
 
-export type Version = Key & { resourceVersion: string };
+export type ObjectVersion = Key & { resourceVersion: string };
 
 export async function successor<T extends KubeObject>(
   transport: Transport,
   kind: Kind<T>,
-  { namespace, name, resourceVersion }: Version,
+  { namespace, name, resourceVersion }: ObjectVersion,
   signal: AbortSignal,
 ): Promise<T | undefined> {
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
@@ -22,7 +22,7 @@ export async function successor<T extends KubeObject>(
     for await (const line of transport.stream({ method: 'GET', path, query, accept: accept(kind), signal })) {
       const event = eventSchema.safeParse(line).data;
       if (!event) throw transport.unusable('sent something other than a watch event');
-      if (event.type === 'ERROR') throw refusal(event.object.code, event.object, { request: 'A watch' });
+      if (event.type === 'ERROR') throw toApiError(event.object.code, event.object, { request: 'A watch' });
       return event.type === 'MODIFIED' ? decodeOrThrow(kind, event.object) : undefined;
     }
     return undefined;

@@ -1,25 +1,25 @@
-import type { History, Revision, RevisionStatus } from '../storage/history';
+import type { History, Revision, RevisionStatus } from '../../storage/history';
 import {
+  activeRevisions,
   idOf,
   statusOf,
-  workingRevisions,
+  type DecodedRevision,
   type Examination,
-  type Examined,
+  type PayloadSummary,
   type RemovedApi,
-  type Summary,
-} from './examine';
+} from '../decoded-history';
 
 /** One thing that is wrong with one revision. Its type names the least destructive repair. */
 export type Problem = { revision: Revision } & (
-  | /** Marked failed. Whether its helm is still running is for the caller to judge. */
+  | /** The repair marks it failed. The caller must first make sure that its helm is no longer running. */
     { type: 'unfinished'; status: RevisionStatus; startedAt: number; hook?: string }
-    /** Marked superseded. The objects may be this revision's, so an upgrade must follow. */
+    /** The repair marks it superseded. The live objects may be this revision's, so an upgrade must follow. */
   | { type: 'deployed twice'; newer: Revision }
-  /** Its label is set to the payload's status. */
+  /** The repair sets its label to the payload's status. */
   | { type: 'mislabelled'; status: RevisionStatus }
-  /** Its manifest is edited. */
+  /** The repair edits its manifest. */
   | { type: 'removed API'; apis: RemovedApi[] }
-  /** Its Secret is deleted. */
+  /** The repair deletes its Secret. */
   | { type: 'undecodable'; cause: string }
 );
 
@@ -27,16 +27,16 @@ export type Problem = { revision: Revision } & (
 export function diagnose({ revisions, removedApis }: Examination): Problem[] {
   // Helm skips what it cannot decode, and so sees the history that is left after that repair.
   const visible = revisions.filter(({ reading }) => reading.state !== 'undecodable');
-  const working = workingRevisions(revisions);
-  return revisions.flatMap((examined): Problem[] => {
-    const { revision, reading } = examined;
+  const active = activeRevisions(revisions);
+  return revisions.flatMap((decoded): Problem[] => {
+    const { revision, reading } = decoded;
     if (reading.state === 'undecodable') return [{ type: 'undecodable', revision, cause: reading.cause }];
     if (reading.state === 'too large') return [];
 
-    const named = new Set(working.includes(examined) ? reading.apis.map(idOf) : []);
+    const named = new Set(active.includes(decoded) ? reading.apis.map(idOf) : []);
     const apis = removedApis.filter((api) => named.has(idOf(api)));
     const ofStatus =
-      unfinished(examined, reading, visible) ?? deployedTwice(examined, visible) ?? mislabelled(examined, visible);
+      unfinished(decoded, reading, visible) ?? deployedTwice(decoded, visible) ?? mislabelled(decoded, visible);
     return [
       ...(ofStatus ? [ofStatus] : []),
       ...(apis.length > 0 ? [{ type: 'removed API', revision, apis } as const] : []),
@@ -44,14 +44,14 @@ export function diagnose({ revisions, removedApis }: Examination): Problem[] {
   });
 }
 
-/** The history with the statuses that Helm believes. */
+/** The history with the statuses from the payloads, which are the ones that Helm acts on. */
 export function believed({ revisions }: Examination): History {
-  return revisions.map((examined) => ({ ...examined.revision, status: statusOf(examined) }));
+  return revisions.map((decoded) => ({ ...decoded.revision, status: statusOf(decoded) }));
 }
 
 /**
- * The helm command that takes the release on once it is repaired. An upgrade over an install that never finished
- * would skip the install hooks and `crds/`, and report success.
+ * The operation that must follow the repair. An upgrade over an install that never finished would skip the install
+ * hooks and `crds/`, and report success.
  */
 export function followUp({ revisions }: Examination): 'install' | 'upgrade' {
   const statuses = revisions.filter(({ reading }) => reading.state !== 'undecodable').map(statusOf);
@@ -59,9 +59,13 @@ export function followUp({ revisions }: Examination): 'install' | 'upgrade' {
   return hasWorked && statuses.at(-1) !== 'uninstalled' ? 'upgrade' : 'install';
 }
 
-function unfinished(examined: Examined, reading: Summary, visible: readonly Examined[]): Problem | undefined {
-  const { revision } = examined;
-  if (examined !== visible.at(-1)) return undefined;
+function unfinished(
+  decoded: DecodedRevision,
+  reading: PayloadSummary,
+  visible: readonly DecodedRevision[],
+): Problem | undefined {
+  const { revision } = decoded;
+  if (decoded !== visible.at(-1)) return undefined;
   const { status, hook, deletedAt } = reading;
   const isLost = status === 'unknown' && !visible.some((each) => statusOf(each) === 'deployed');
   if (!status.startsWith('pending-') && status !== 'uninstalling' && !isLost) return undefined;
@@ -69,16 +73,16 @@ function unfinished(examined: Examined, reading: Summary, visible: readonly Exam
   return { type: 'unfinished', revision, status, startedAt, hook };
 }
 
-function deployedTwice(examined: Examined, visible: readonly Examined[]): Problem | undefined {
+function deployedTwice(decoded: DecodedRevision, visible: readonly DecodedRevision[]): Problem | undefined {
   const newer = visible.findLast((each) => statusOf(each) === 'deployed');
-  if (statusOf(examined) !== 'deployed' || !newer || newer === examined) return undefined;
-  return { type: 'deployed twice', revision: examined.revision, newer: newer.revision };
+  if (statusOf(decoded) !== 'deployed' || !newer || newer === decoded) return undefined;
+  return { type: 'deployed twice', revision: decoded.revision, newer: newer.revision };
 }
 
-/** Further down in the history, only `deployed` is ever looked for. */
-function mislabelled(examined: Examined, visible: readonly Examined[]): Problem | undefined {
-  const { revision } = examined;
-  const status = statusOf(examined);
-  const matters = examined === visible.at(-1) || status === 'deployed' || revision.status === 'deployed';
+/** The label of an older revision matters only for `deployed`, which is the one status that Helm searches for. */
+function mislabelled(decoded: DecodedRevision, visible: readonly DecodedRevision[]): Problem | undefined {
+  const { revision } = decoded;
+  const status = statusOf(decoded);
+  const matters = decoded === visible.at(-1) || status === 'deployed' || revision.status === 'deployed';
   return matters && status !== revision.status ? { type: 'mislabelled', revision, status } : undefined;
 }

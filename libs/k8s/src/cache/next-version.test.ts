@@ -22,7 +22,7 @@ async function afterVersion3() {
 test.each([
   ['the first of several', line('MODIFIED', stored('a', '4')) + line('MODIFIED', stored('a', '5')), '4'],
   ['none after a deletion', line('DELETED', stored('a', '4')) + line('ADDED', stored('a', '5')), undefined],
-])('the successor is %s', async (_, events, expected) => {
+])('the next version is %s', async (_, events, expected) => {
   const { version, watch } = await afterVersion3();
   await watch('3', events);
   expect(await version()).toBe(expected);

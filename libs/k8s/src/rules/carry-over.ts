@@ -1,5 +1,5 @@
-import { isJsonObject } from './json';
-import type { DraftMeta, OwnerReference } from './object';
+import { isJsonObject } from '../json';
+import type { DraftMeta, OwnerReference } from '../object';
 
 export interface CarryOverPolicy {
   /** Labels and annotations under these prefixes are the writer's own: they come from the desired object alone. */
@@ -18,7 +18,7 @@ export interface Kept {
 }
 
 /** An object of any kind, stored or not. */
-export interface Carrier {
+export interface PartialObject {
   metadata?: Partial<DraftMeta>;
   spec?: unknown;
 }
@@ -29,9 +29,9 @@ type Entries = Record<string, string>;
  * The desired object, with what other writers put on the live one and a full replace would drop.
  * Neither input is changed, and the result shares nothing with them.
  */
-export function carryOver<T extends Carrier>(
+export function carryOver<T extends PartialObject>(
   desired: T,
-  live: Carrier,
+  live: PartialObject,
   { ownedPrefixes = [], liveLabels = [], keepSuspend = true }: CarryOverPolicy = {},
 ): { object: T; kept: Kept[] } {
   const wanted = desired.metadata ?? {};
@@ -92,7 +92,7 @@ function entriesToKeep(
   return Object.fromEntries(Object.entries(live).filter(keeps));
 }
 
-/** In the live order, so that a repeated write changes nothing. */
+/** Merges the owners in their live order, so that a repeated write changes nothing. */
 function mergeOwners(desired: OwnerReference[], live: OwnerReference[]): OwnerReference[] {
   // The server refuses two controllers. The one that the writer names wins, and the other stays an owner.
   const namesController = desired.some((owner) => owner.controller === true);

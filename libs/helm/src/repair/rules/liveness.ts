@@ -1,16 +1,16 @@
 import { formatKey, isForbidden, metadataOnly, type Call, type Client, type ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
 import * as z from 'zod';
-import { parseManifest } from '../objects/manifest';
-import type { Payload } from '../storage/codec';
-import { unchangedSince, type Revision } from '../storage/history';
-import { readPayload } from '../storage/revision';
-import { hookObjectsOf, readHookState, writtenMetaSchema, type HookObject, type HookState } from './hook-objects';
+import { parseManifest } from '../../objects/manifest';
+import type { Payload } from '../../storage/codec';
+import { unchangedSince, type Revision } from '../../storage/history';
+import { readPayload } from '../../storage/revision';
+import { hookObjectsOf, readHookState, writtenMetaSchema, type HookObject, type HookState } from '../hook-objects';
 
 const PARALLEL_REQUESTS = 8;
 const writtenSchema = z.object({ metadata: writtenMetaSchema });
 
-/** A hook for which its helm counts as alive. Not being allowed to look is no proof that it has ended. */
+/** A hook that helm may still be waiting for. One that we may not read counts too, since it may still be running. */
 export interface LiveHook {
   type: 'hook running' | 'hook unreadable';
   hook: HookObject;
@@ -22,7 +22,7 @@ export type SignOfLife = LiveHook | { type: 'last activity'; at: number };
 interface Stored {
   version: string;
   hooks: HookObject[];
-  /** Those of the manifest, if a hook has been started. */
+  /** The objects of the manifest, if a hook has been started. */
   objects: ObjectRef[];
 }
 
@@ -45,7 +45,7 @@ export class Liveness {
     const since = Date.parse(revision.createdAt);
     const states = await pLimit(PARALLEL_REQUESTS).map(hooks, (hook) => readHookState(client, hook, since, { signal }));
 
-    const sign = signOfLife(revision, states);
+    const sign = activityOf(revision, states);
     if (sign.type === 'hook running') this.seen = { revision: revision.uid };
     if (sign.type !== 'last activity') return sign;
 
@@ -72,8 +72,8 @@ function objectsAfterHooks({ hooks, manifest, namespace }: Payload): ObjectRef[]
   return hasStarted ? parseManifest(manifest).map((ref) => ({ namespace, ...ref })) : [];
 }
 
-/** What a revision and the states of its hooks show. */
-export function signOfLife(revision: Revision, states: readonly HookState[]): SignOfLife {
+/** The latest activity that a revision and the states of its hooks show. */
+export function activityOf(revision: Revision, states: readonly HookState[]): SignOfLife {
   for (const each of states) if (each.state === 'running') return { type: 'hook running', hook: each.hook };
   for (const each of states) if (each.state === 'unreadable') return { type: 'hook unreadable', hook: each.hook };
   const ends = states.flatMap((each) => (each.state === 'ended' ? each.at : []));
@@ -90,7 +90,7 @@ export function hookDeletion({ kind, namespace, name }: HookObject): string[] {
   return ['-n', namespace, 'delete', kind.toLowerCase(), name];
 }
 
-/** Why Belay waits, and the way out, for a status or an event. */
+/** Says why Belay waits for a hook and what the user can do, for a status or an event. */
 export function describeSign({ type, hook }: LiveHook): string {
   const { kind, namespace, isGenerated } = hook;
   if (type === 'hook running') {
@@ -105,7 +105,7 @@ export function describeSign({ type, hook }: LiveHook): string {
   );
 }
 
-/** The end of the second in which Helm last changed one of the objects. Those that may not be read tell nothing. */
+/** When Helm last changed one of the objects, rounded up to the end of that second. Forbidden objects are skipped. */
 async function lastApplied(client: Client, objects: readonly ObjectRef[], call: Call): Promise<number> {
   const times = await pLimit(PARALLEL_REQUESTS).map(objects, async ({ apiVersion, kind, namespace, name }) => {
     const served = await client.discover(apiVersion, kind, call);

@@ -1,8 +1,8 @@
 import { ApiError } from '@belay/k8s';
 import { expect, test } from 'vitest';
-import { pack } from '../storage/codec';
-import { cannotStart, hookObjectsOf } from './hook-objects';
-import { describeSign, Liveness, signOfLife } from './liveness';
+import { pack } from '../../storage/codec';
+import { cannotStart, hookObjectsOf } from '../hook-objects';
+import { activityOf, describeSign, Liveness } from './liveness';
 
 const MADE = Date.parse('2026-01-01T00:00:00Z');
 const HOUR = 3_600_000;
@@ -64,8 +64,8 @@ test.each([
     [{ state: 'unreadable' }, { state: 'running', hook }],
     { type: 'hook running', hook },
   ],
-])('the sign of life with %s is as listed', (_, states: any, sign) => {
-  expect(signOfLife(revision, states)).toEqual(sign);
+])('the activity with %s is as listed', (_, states: any, sign) => {
+  expect(activityOf(revision, states)).toEqual(sign);
 });
 
 test('a Job that was seen running, and is gone, ended when it was first missed', async () => {

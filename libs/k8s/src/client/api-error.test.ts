@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { refusal } from './refusal';
+import { toApiError } from './api-error';
 
 const messageFor = (status: object, sent?: object) =>
-  refusal(400, { kind: 'Status', message: 'refused', ...status }, { request: 'PUT /a', sent }).message;
+  toApiError(400, { kind: 'Status', message: 'refused', ...status }, { request: 'PUT /a', sent }).message;
 
 test.each([
   ['Invalid value: "x\\": y": must be short', 'Invalid value: must be short'],
@@ -26,7 +26,7 @@ test.each([
   expect(messageFor({ message }, { spec: { list: [{ value }] } })).toBe(shown);
 });
 
-test('the missing right stays readable when the body holds the same words', () => {
+test('the missing permission stays readable when the body holds the same words', () => {
   const message = 'secrets "a" is forbidden: User "tenant" cannot create resource "secrets" in API group ""';
   expect(messageFor({ reason: 'Forbidden', message }, { data: { a: 'secrets', b: 'tenant' } })).toBe(message);
 });
@@ -41,7 +41,7 @@ test("a CRD's refusal keeps the words of its spec, but not its annotations", () 
 });
 
 test('an answer that is no Status is not quoted', () => {
-  expect(refusal(502, { message: 'Authorization: Bearer hunter2' }, { request: 'GET /a' })).toMatchObject({
+  expect(toApiError(502, { message: 'Authorization: Bearer hunter2' }, { request: 'GET /a' })).toMatchObject({
     reason: 'BadGateway',
     message: 'GET /a was answered with 502 Bad Gateway',
   });

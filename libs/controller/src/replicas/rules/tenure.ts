@@ -10,8 +10,8 @@ export interface Instant {
 }
 
 /**
- * The time in which nobody can take this replica for dead. An observer counts a whole lease from when it saw a
- * renewal. This counts three quarters of one from when the renewal was sent, which is earlier still.
+ * The period in which no other replica can consider this one dead. The others count a whole lease duration from when
+ * they saw a renewal. A tenure lasts three quarters of that, counted from when the renewal was sent.
  */
 export class Tenure {
   readonly #length: number;
@@ -28,13 +28,18 @@ export class Tenure {
     this.#current.abort(new Error('This replica does not hold its Lease yet'));
   }
 
-  /** Looks at the clock itself: in a process that was frozen, other work can run before the overdue timer. */
+  /**
+   * Checks the clock on each call, because in a process that was frozen other work can run before the overdue timer.
+   */
   signal(): AbortSignal {
     if (this.#timeLeft() <= 0) this.lapse('it could not be renewed in time');
     return this.#current.signal;
   }
 
-  /** A tenure that ran out before the answer came stays over, and a new one begins. */
+  /**
+   * Records a successful renewal. If the tenure ran out before the response came, its signal stays aborted and a new
+   * tenure begins.
+   */
   extend(sentAt: Instant): void {
     const hadLapsed = this.signal().aborted;
     this.#sentAt = sentAt;
@@ -59,13 +64,13 @@ export class Tenure {
     this.onLapse(reason);
   }
 
-  /** As `lapse`, but on purpose. */
+  /** Ends the tenure on purpose, without calling `onLapse`. */
   end(reason: string): void {
     this.#timer.abort();
     this.#current.abort(new Error(`This replica lost its Lease: ${reason}`));
   }
 
-  // The monotonic clock stands still while a machine is suspended, and the wall clock can be set back.
+  // Both clocks count, because the monotonic one stops while a machine is suspended and the wall clock can be set back.
   #timeLeft(): number {
     const { monotonic, wall } = this.#sentAt;
     return this.#length - Math.max(this.clock.monotonic() - monotonic, this.clock.now() - wall);

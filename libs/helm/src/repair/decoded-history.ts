@@ -16,10 +16,10 @@ export interface RemovedApi extends Api {
 }
 
 /** What a diagnosis needs of a payload. It is small, and holds no value of the user's. */
-export interface Summary {
+export interface PayloadSummary {
   state: 'read';
   status: RevisionStatus;
-  /** The one that it deploys to. */
+  /** The namespace that the release deploys to. */
   namespace?: string;
   /** Its manifest has the labels that Flux puts on what it deploys. */
   hasFluxLabels?: boolean;
@@ -31,28 +31,28 @@ export interface Summary {
   hasUnfinishedInstallHook?: boolean;
 }
 
-export type Reading =
-  | Summary
+export type PayloadState =
+  | PayloadSummary
   | { state: 'undecodable'; cause: string }
-  /** Helm can read it, so its label is believed. */
+  /** Belay cannot decode it but Helm can, so the status in its label is used. */
   | { state: 'too large' };
 
-export interface Examined {
+export interface DecodedRevision {
   revision: Revision;
-  reading: Reading;
+  reading: PayloadState;
 }
 
-/** All the facts of a diagnosis. */
+/** A release's history with what its payloads say. It is all the input of `diagnose`. */
 export interface Examination {
   /** Oldest first. */
-  revisions: readonly Examined[];
-  /** Those of the APIs that the working manifests name which the cluster has stopped serving. */
+  revisions: readonly DecodedRevision[];
+  /** The APIs in the manifests of `activeRevisions` that the cluster no longer serves. */
   removedApis: readonly RemovedApi[];
 }
 
 /** Reads the payloads of one release, each at most once for as long as it stays unchanged. */
 export class Examiner {
-  private known = new Map<string, Reading>();
+  private known = new Map<string, PayloadState>();
 
   /** Undefined if storage has changed since `history` was read. Without `apis`, no API counts as removed. */
   async examine(
@@ -61,7 +61,7 @@ export class Examiner {
     options: Call & { apis?: ApiCheck } = {},
   ): Promise<Examination | undefined> {
     const { apis, signal } = options;
-    const revisions: Examined[] = [];
+    const revisions: DecodedRevision[] = [];
     const current = new Set(history.map(versionOf));
     this.known = new Map([...this.known].filter(([version]) => current.has(version)));
     for (const revision of history) {
@@ -70,7 +70,7 @@ export class Examiner {
       this.known.set(versionOf(revision), reading);
       revisions.push({ revision, reading });
     }
-    const named = workingRevisions(revisions).flatMap(({ reading }) => (reading.state === 'read' ? reading.apis : []));
+    const named = activeRevisions(revisions).flatMap(({ reading }) => (reading.state === 'read' ? reading.apis : []));
     return { revisions, removedApis: (await apis?.removedOf(named)) ?? [] };
   }
 }
@@ -105,12 +105,15 @@ export class ApiCheck {
 }
 
 /** Helm finds revisions by their labels, but believes the status in the payload. */
-export function statusOf({ revision, reading }: Examined): RevisionStatus {
+export function statusOf({ revision, reading }: DecodedRevision): RevisionStatus {
   return reading.state === 'read' ? reading.status : revision.status;
 }
 
-/** Those whose manifests Helm builds objects from: an uninstall the newest, an upgrade the newest that is deployed. */
-export function workingRevisions(revisions: readonly Examined[]): Examined[] {
+/**
+ * The revisions whose manifests Helm builds objects from: the newest for an uninstall, and the newest deployed one for
+ * an upgrade.
+ */
+export function activeRevisions(revisions: readonly DecodedRevision[]): DecodedRevision[] {
   const visible = revisions.filter(({ reading }) => reading.state !== 'undecodable');
   const newest = visible.at(-1);
   if (!newest || statusOf(newest) === 'uninstalled') return [];
@@ -127,14 +130,14 @@ export function idOf({ apiVersion, kind }: Api): string {
   return `${apiVersion} ${kind}`;
 }
 
-async function read(client: Client, revision: Revision, call: Call): Promise<Reading | undefined> {
+async function read(client: Client, revision: Revision, call: Call): Promise<PayloadState | undefined> {
   const result = await readPayload(client, revision, call);
   if (result.state === 'undecodable') return result.cause === TOO_LARGE ? { state: 'too large' } : result;
   const isAsListed = result.state === 'read' && result.resourceVersion === revision.resourceVersion;
   return isAsListed ? summarize(result.payload) : undefined;
 }
 
-function summarize({ namespace, status, manifest, hooks, deletedAt }: Payload): Summary {
+function summarize({ namespace, status, manifest, hooks, deletedAt }: Payload): PayloadSummary {
   const hook = hooks.flatMap(({ name, kind, events, phase }) => {
     const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
     return event && phase !== '' && phase !== 'Succeeded' ? `${event} hook ${kind} ${name}` : [];

@@ -15,7 +15,7 @@ const statusSchema = z.object({
 const MAX_MESSAGE = 1000;
 const HIDDEN = '[hidden]';
 
-// These hold names alone, and callers read the missing right from the first.
+// These errors hold only names, so they are not redacted. Callers parse the missing permission from an RBAC error.
 const ACCESS_DENIED = /^\S+( "[^"]*")? is forbidden: User "[^"]*" cannot \w+ resource "/;
 const NAMES_ONLY = new Set(['NotFound', 'AlreadyExists']);
 
@@ -30,11 +30,11 @@ interface Context {
  * Turns the server's refusal into an error that is fit for a log or a status condition.
  * Validation and admission quote what they refuse, which may be a password, so values are taken out.
  */
-export function refusal(code: number, answer: unknown, { request, sent }: Context): ApiError {
+export function toApiError(code: number, answer: unknown, { request, sent }: Context): ApiError {
   const status = statusSchema.safeParse(answer).data;
   const phrase = STATUS_CODES[code] ?? 'Unknown';
   const reason = status?.reason?.match(/^\w{1,64}$/)?.[0] ?? phrase.replace(/\W/g, '');
-  // Anything else is a proxy's page, which may mirror the request and its headers.
+  // A response that is not a Status is not quoted, because a proxy's page may echo the request and its headers.
   if (!status?.message) return new ApiError(code, reason, `${request} was answered with ${code} ${phrase}`);
 
   const { kind, name, causes = [] } = status.details ?? {};
