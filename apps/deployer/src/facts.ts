@@ -1,6 +1,6 @@
 import type { Lock, OwnerRef, Ownership, Permission, Release } from '@belay/api';
 import type { Settings } from '@belay/controller';
-import type { History, SignOfLife } from '@belay/helm';
+import type { History, HelmActivity } from '@belay/helm';
 import type { Desired } from '@belay/inputs';
 import type { ObjectRef } from '@belay/k8s';
 import type { Claim, Failure } from '@belay/releases';
@@ -38,7 +38,7 @@ export interface Observed extends CommonFacts {
   /** The objects that a revision dropped, and that were kept and still exist. */
   kept?: ObjectRef[];
   /** What shows that the helm of an unfinished newest revision is still at work. */
-  signOfLife?: SignOfLife;
+  signOfLife?: HelmActivity;
   /** A permission that the Release's identity needs and lacks. Only a live reconcile asks. */
   missingPermission?: Permission;
   /** The permission that the last attempt lacked has been granted since. */

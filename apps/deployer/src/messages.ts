@@ -17,7 +17,7 @@ import { isExactVersion } from '@belay/charts';
 import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller';
 import type { EventType } from '@belay/events';
 import { HelmReleases } from '@belay/flux';
-import { describeSign, type LiveHook } from '@belay/helm';
+import { describeLiveHook, type LiveHook } from '@belay/helm';
 import { chartUnavailable } from '@belay/inputs';
 import type { Kind, ObjectRef } from '@belay/k8s';
 import {
@@ -198,7 +198,7 @@ export function unfinished(facts: Observed, { spec }: Ownership, operation: Unfi
   const author = authorOf(operation, spec, now);
   const hook = awaitedHook(operation, author, sign);
   if (hook)
-    return awaitingRepair(facts, `${subject}. ${describeSign(hook)}`, {
+    return awaitingRepair(facts, `${subject}. ${describeLiveHook(hook)}`, {
       type: 'HookRunning',
       object: hookRef(hook.hook),
     });

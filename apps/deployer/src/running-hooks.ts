@@ -1,4 +1,4 @@
-import { Liveness, type History, type SignOfLife } from '@belay/helm';
+import { Liveness, type History, type HelmActivity } from '@belay/helm';
 import { formatKey, messageOf, type Log } from '@belay/k8s';
 import { isOwner, unfinishedByLabel } from '@belay/releases';
 import type { Cluster } from '@belay/runtime';
@@ -6,18 +6,18 @@ import type { Observed } from './facts';
 
 /** Reads the hooks of unfinished revisions as the plunger does, so that a Release's status says what it waits for. */
 export class RunningHooks {
-  private readonly releases = new Map<string, { liveness: Liveness; sign?: SignOfLife }>();
+  private readonly releases = new Map<string, { liveness: Liveness; sign?: HelmActivity }>();
 
   constructor(private readonly stopping: AbortSignal) {}
 
   /** What was last read, with no request. */
-  known(key: string, history: History): SignOfLife | undefined {
+  known(key: string, history: History): HelmActivity | undefined {
     if (!unfinishedByLabel(history)) this.forget(key);
     return this.releases.get(key)?.sign;
   }
 
   /** Makes requests only if an unfinished revision, which no live replica is running, holds the owner up. */
-  async read(facts: Observed, cluster: Cluster, log: Log): Promise<SignOfLife | undefined> {
+  async read(facts: Observed, cluster: Cluster, log: Log): Promise<HelmActivity | undefined> {
     const { release, claim, record, history, lock, settings, now } = facts;
     const revision = unfinishedByLabel(history)?.revision;
     if (!revision || lock || !isOwner(record, claim) || release.spec.suspend) return facts.signOfLife;

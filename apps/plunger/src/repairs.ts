@@ -52,7 +52,7 @@ export class Repairs {
   async prune(spare: readonly Key[] = []): Promise<void> {
     const { clock, log, stopping } = this.app;
     try {
-      await pruneBackups(this.vault(LOCAL_CLUSTER), clock.now(), { spare, signal: stopping });
+      await pruneBackups(this.vault(LOCAL_CLUSTER), clock.now(), { keep: spare, signal: stopping });
     } catch (error) {
       if (!stopping.aborted) log.warn({ error: messageOf(error) }, 'cannot prune the backups of repaired revisions');
     }

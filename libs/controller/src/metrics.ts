@@ -9,7 +9,7 @@ const RESULTS: ResultLabel[] = ['done', 'again', 'error'];
 /** Labelled by queue and result only: keys and lanes have no bound. */
 export class QueueMetrics {
   readonly #queues = new Map<string, KeyedQueue>();
-  readonly #passes: Counter<'queue' | 'result'>;
+  readonly #reconciles: Counter<'queue' | 'result'>;
   readonly #errors: Counter<'queue'>;
   readonly #duration: Histogram<'queue'>;
 
@@ -27,33 +27,33 @@ export class QueueMetrics {
       });
     gauge('belay_queue_depth', 'Keys that are due and wait for a worker.', 'depth');
     gauge('belay_queue_oldest_age_seconds', 'How long the oldest of those keys has waited.', 'oldestSeconds');
-    gauge('belay_queue_running', 'Passes that are running.', 'running');
-    this.#passes = new Counter({
+    gauge('belay_queue_running', 'Reconciles that are running.', 'running');
+    this.#reconciles = new Counter({
       ...byQueue,
       name: 'belay_reconcile_total',
-      help: 'Finished passes, by result.',
+      help: 'Finished reconciles, by result.',
       labelNames: ['queue', 'result'],
     });
-    this.#errors = new Counter({ ...byQueue, name: 'belay_reconcile_errors_total', help: 'Passes that failed.' });
+    this.#errors = new Counter({ ...byQueue, name: 'belay_reconcile_errors_total', help: 'Reconciles that failed.' });
     this.#duration = new Histogram({
       ...byQueue,
       name: 'belay_reconcile_duration_seconds',
-      help: 'How long passes take.',
+      help: 'How long reconciles take.',
       buckets: [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600],
     });
   }
 
-  /** Every series starts at zero, so that `rate` sees the first pass too. */
+  /** Every series starts at zero, so that `rate` sees the first reconcile too. */
   track(name: string, queue: KeyedQueue): void {
     if (this.#queues.has(name)) throw new Error(`There already is a queue named ${name}`);
     this.#queues.set(name, queue);
-    for (const result of RESULTS) this.#passes.inc({ queue: name, result }, 0);
+    for (const result of RESULTS) this.#reconciles.inc({ queue: name, result }, 0);
     this.#errors.inc({ queue: name }, 0);
     this.#duration.zero({ queue: name });
   }
 
   countReconcile(queue: string, result: ResultLabel, seconds: number): void {
-    this.#passes.inc({ queue, result });
+    this.#reconciles.inc({ queue, result });
     if (result === 'error') this.#errors.inc({ queue });
     this.#duration.observe({ queue }, seconds);
   }

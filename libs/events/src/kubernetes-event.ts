@@ -1,5 +1,5 @@
 import { releaseIdSchema, Releases } from '@belay/api';
-import type { Occurrence } from '@belay/k8s';
+import type { EventOccurrence } from '@belay/k8s';
 import * as z from 'zod';
 import { EVENT_TYPES, type EventType, type ReceivedEvent } from './event';
 
@@ -23,7 +23,7 @@ const API_VERSIONS = new Map([
 ]);
 
 /** The annotations hold what an Event has no field for, and a time finer than its whole seconds. */
-export function toKubernetesEvent(event: ReceivedEvent): Occurrence {
+export function toKubernetesEvent(event: ReceivedEvent): EventOccurrence {
   const { object, release, revision } = event;
   return {
     object: {

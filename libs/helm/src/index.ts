@@ -1,5 +1,5 @@
 export { cleanLine } from './messages/clean';
-export { causeOfError } from './messages/missing-right';
+export { causeOfError } from './messages/missing-permission';
 export {
   asksToBeKept,
   describeObject,
@@ -35,22 +35,22 @@ export {
   revisionsAsOwners,
   type BackupStore,
 } from './repair/backup';
-export { believed, diagnose, followUp, type Problem } from './repair/rules/diagnose';
+export { historyFromPayloads, diagnose, followUp, type Problem } from './repair/rules/diagnose';
 export { ApiCheck, Examiner, type Examination } from './repair/decoded-history';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/messages';
 export {
   describeHook,
-  describeSign,
+  describeLiveHook,
   hookDeletion,
   Liveness,
   type LiveHook,
-  type SignOfLife,
+  type HelmActivity,
 } from './repair/rules/liveness';
 export { repair, type Repaired } from './repair/repair';
 export { restoreRevision } from './repair/restore';
 export type { CrdFile } from './runner/chart-crds';
 export { argumentsFor, type DeployOptions } from './runner/commands';
-export { Helm, type HelmFailure, type HelmResult, type Target } from './runner/helm';
+export { Helm, type HelmFailure, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';

@@ -3,7 +3,7 @@ export { backoff } from './backoff';
 export { Cache, type CacheOptions, type ReadFrom } from './cache/cache';
 export type { Change } from './cache/store';
 export { carryOver, type CarryOverPolicy, type Kept } from './rules/carry-over';
-export { Client, type Access } from './client/client';
+export { Client, type ResourceAttributes } from './client/client';
 export type { Selection } from './client/list';
 export type { Call } from './client/transport';
 export { unlessChanged, type Edit, type Written } from './client/writes';
@@ -23,4 +23,4 @@ export {
 export * from './kinds';
 export { silentLog, withFields, type Log } from './log';
 export * from './object';
-export { EventRecorder, MAX_EVENT_MESSAGE, type Occurrence } from './recorder';
+export { EventRecorder, MAX_EVENT_MESSAGE, type EventOccurrence } from './recorder';

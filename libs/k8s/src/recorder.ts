@@ -9,7 +9,7 @@ import { Events, type KubeEvent } from './kinds';
 import type { Log } from './log';
 import { formatKey, withMetadata, type Draft, type ObjectRef } from './object';
 
-export interface Occurrence {
+export interface EventOccurrence {
   /** `kubectl describe` finds an object's events by its UID: give it where it is known. */
   object: ObjectRef & { uid?: string };
   type: 'Normal' | 'Warning';
@@ -29,7 +29,7 @@ export interface RecorderOptions {
 }
 
 /** Repeats of one occurrence that are still to be written. */
-interface Batch extends Occurrence {
+interface Batch extends EventOccurrence {
   name: string;
   count: number;
   first: number;
@@ -59,7 +59,7 @@ export class EventRecorder {
   }
 
   /** Never blocks or throws. A repeat raises the count of the earlier Event. */
-  record(occurrence: Occurrence): void {
+  record(occurrence: EventOccurrence): void {
     const { object, type, reason } = occurrence;
     const message = shortened(occurrence.message);
     const id = JSON.stringify([object.apiVersion, object.kind, formatKey(object), object.uid, type, reason, message]);

@@ -1,5 +1,12 @@
 import { STORAGE_LABEL, type OwnershipSpec } from '@belay/api';
-import { unchangedSince, type History, type LiveHook, type Problem, type Revision, type SignOfLife } from '@belay/helm';
+import {
+  unchangedSince,
+  type History,
+  type LiveHook,
+  type Problem,
+  type Revision,
+  type HelmActivity,
+} from '@belay/helm';
 import { lastRunOf } from './lock';
 import { isMadeByBelay, isPending } from './storage-labels';
 
@@ -35,7 +42,7 @@ export function authorOf({ revision, status, startedAt }: Unfinished, spec: Owne
   return replica ? { by: 'replica', replica } : { by: 'someone else' };
 }
 
-export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: SignOfLife): number {
+export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: HelmActivity): number {
   return Math.max(unchangedSince(revision), sign?.type === 'last activity' ? sign.at : 0) + stuckAfter;
 }
 
@@ -46,7 +53,7 @@ export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: Si
 export function awaitedHook(
   { status }: Unfinished,
   author: Author,
-  sign: SignOfLife | undefined,
+  sign: HelmActivity | undefined,
 ): LiveHook | undefined {
   if (!sign || sign.type === 'last activity') return undefined;
   if (author.by === 'someone else') return sign;

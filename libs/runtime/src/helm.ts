@@ -1,5 +1,5 @@
 import type { App } from '@belay/controller';
-import { Helm, type Target } from '@belay/helm';
+import { Helm, type HelmTarget } from '@belay/helm';
 import type { Log } from '@belay/k8s';
 import type { Claim, Location } from '@belay/releases';
 import { Gauge, Histogram } from 'prom-client';
@@ -47,7 +47,7 @@ export async function helmTarget(
   release: Claim['storage'],
   signal: AbortSignal,
   log: Log,
-): Promise<Target> {
+): Promise<HelmTarget> {
   // A replica gives up at three quarters of its lease. Helm must be dead before the last quarter is over.
   return { release, kubeconfig: await kubeconfigOf(cluster), signal, log, killAfter: app.settings.lease / 5 };
 }

@@ -5,7 +5,7 @@ import {
   isNotFound,
   Namespaces,
   ServiceAccounts,
-  type Access,
+  type ResourceAttributes,
   type AnyObject,
   type Client,
   type Kind,
@@ -56,7 +56,12 @@ export async function createNamespace(client: Client, name: string): Promise<voi
   await until(`the ServiceAccount of ${name}`, () => client.get(ServiceAccounts, { namespace: name, name: 'default' }));
 }
 
-export function untilAllowed(client: Client, user: string, permission: Access, signal?: AbortSignal): Promise<void> {
+export function untilAllowed(
+  client: Client,
+  user: string,
+  permission: ResourceAttributes,
+  signal?: AbortSignal,
+): Promise<void> {
   const what = `${user} to be allowed to ${permission.verb} ${permission.resource}`;
   return until(what, () => client.allows(user, permission, { signal }), signal);
 }

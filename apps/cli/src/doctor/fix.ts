@@ -2,7 +2,7 @@ import { Releases } from '@belay/api';
 import { HelmReleases, ownerRefOf, requestReconcile, type HelmRelease } from '@belay/flux';
 import {
   backUp,
-  believed,
+  historyFromPayloads,
   deleteRevision,
   describeRepair,
   explainProblem,
@@ -13,7 +13,7 @@ import {
   type BackupStore,
   type Revision,
 } from '@belay/helm';
-import { EventRecorder, formatKey, messageOf, type Client, type Key, type Occurrence } from '@belay/k8s';
+import { EventRecorder, formatKey, messageOf, type Client, type Key, type EventOccurrence } from '@belay/k8s';
 import { describeOwner, sentence } from '@belay/releases';
 import { relabelAfterRepair } from '@belay/runtime';
 import { warn } from '../terminal/output';
@@ -69,7 +69,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
   }
 
   for (const [namespace, spare] of backups) {
-    await pruneBackups({ client, namespace }, Date.now(), { spare }).catch((error: unknown) =>
+    await pruneBackups({ client, namespace }, Date.now(), { keep: spare }).catch((error: unknown) =>
       warn(`Cannot prune the backups in namespace ${namespace}: ${messageOf(error)}`),
     );
   }
@@ -101,7 +101,7 @@ async function fix(client: Client, stuck: Repairable, onChange: (change: Change)
   if (plan.type === 'install again') return deleteHistory(client, plan.revisions, vault, onChange);
 
   const outcome = await repair(client, plan.problems, {
-    vault,
+    backups: vault,
     onRepaired: (repaired) =>
       onChange({
         ...repaired,
@@ -111,7 +111,7 @@ async function fix(client: Client, stuck: Repairable, onChange: (change: Change)
   });
   if (outcome === 'changed') return CHANGED;
   // For a Belay that is stopped now, and reads the stamps when it comes back.
-  await relabelAfterRepair(client, believed(examination), plan.problems);
+  await relabelAfterRepair(client, historyFromPayloads(examination), plan.problems);
   return undefined;
 }
 
@@ -150,7 +150,7 @@ async function wakeFlux(client: Client, { helmRelease }: Repairable, { next }: S
   }
 }
 
-function subjectOf({ owner }: Stuck, revision: Revision): Occurrence['object'] {
+function subjectOf({ owner }: Stuck, revision: Revision): EventOccurrence['object'] {
   if (!owner) return { apiVersion: 'v1', kind: 'Secret', ...storageKey(revision), uid: revision.uid };
   return { apiVersion: (owner.kind === Releases.kind ? Releases : HelmReleases).apiVersion, ...owner };
 }

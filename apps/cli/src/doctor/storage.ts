@@ -8,7 +8,7 @@ import {
   readHistory,
   toRevision,
 } from '@belay/helm';
-import type { Examination, History, Problem, Revision, SignOfLife } from '@belay/helm';
+import type { Examination, History, Problem, Revision, HelmActivity } from '@belay/helm';
 import { ApiError, formatKey, isForbidden, messageOf, Unreachable, type Client, type Key } from '@belay/k8s';
 import pLimit from 'p-limit';
 
@@ -29,7 +29,7 @@ export interface Patient extends Stored {
   examination: Examination;
   problems: Problem[];
   /** Of the helm of an unfinished revision. Not read if the user has said that none is running. */
-  signOfLife?: SignOfLife;
+  signOfLife?: HelmActivity;
 }
 
 /** Where a release's newest readable revision deployed to, and whether Flux made it. */

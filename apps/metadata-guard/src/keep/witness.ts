@@ -81,7 +81,7 @@ export class Witness {
       await clock.sleep(HEAD_START);
       const deadline = { clock, after: LONGEST_WRITE, error: () => overdue };
       const next = await withDeadline(deadline, (signal) =>
-        client.successor(kind, { ...first.key, resourceVersion }, signal),
+        client.nextVersion(kind, { ...first.key, resourceVersion }, signal),
       );
       // Of several tries against one version, only one can have been stored.
       if (next) writes.findLast((write) => isOutcomeOf(write, next))?.onStored();

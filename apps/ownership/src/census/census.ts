@@ -1,6 +1,6 @@
 import { LOCAL_CLUSTER, REASONS, type Ownership, type Release } from '@belay/api';
 import { conditionOf, hasLostFinalizer, isObserved, locationOf, storageIdOf, type HelmRelease } from '@belay/flux';
-import type { History, Revision, SignOfLife } from '@belay/helm';
+import type { History, Revision, HelmActivity } from '@belay/helm';
 import { formatKey, isTerminating, type KubeObject } from '@belay/k8s';
 import { isDeployedTwice, presumedDeadAt, readyCondition, storageOf, unfinishedByLabel } from '@belay/releases';
 
@@ -27,7 +27,7 @@ export interface Facts {
   histories: readonly History[];
   seemsAlive: (replica: string) => boolean;
   /** What is known of the hooks of an unfinished revision. It is asked only of those that are overdue by their age. */
-  hooks: { local(revision: Revision): SignOfLife | undefined; remote(release: Release): SignOfLife | undefined };
+  hooks: { local(revision: Revision): HelmActivity | undefined; remote(release: Release): HelmActivity | undefined };
   stuckAfter: number;
   now: number;
 }
@@ -115,7 +115,7 @@ function surveyStorage(facts: Facts, busy: readonly Ownership[]): Pick<Census, '
     busy.flatMap(({ spec: { release } }) => (release.cluster === LOCAL_CLUSTER ? formatKey(release) : [])),
   );
   // A hook that cannot be read holds up the repair until a person acts, so its release counts.
-  const isAlive = (sign: SignOfLife | undefined): boolean =>
+  const isAlive = (sign: HelmActivity | undefined): boolean =>
     sign?.type === 'hook running' || (sign?.type === 'last activity' && now < sign.at + stuckAfter);
   const stuck: string[] = [];
   const churning: string[] = [];

@@ -1,6 +1,6 @@
 import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import { Liveness, type Revision, type SignOfLife } from '@belay/helm';
+import { Liveness, type Revision, type HelmActivity } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
 import { unfinishedByLabel } from '@belay/releases';
 import type { Caches, Cluster } from '@belay/runtime';
@@ -10,7 +10,7 @@ const FORGOTTEN_AFTER = 3_600_000;
 
 interface Entry {
   liveness: Liveness;
-  sign?: SignOfLife;
+  sign?: HelmActivity;
   /** On the monotonic clock. Infinite while a read is under way. */
   nextAt: number;
 }
@@ -28,12 +28,12 @@ export class HookReader {
   ) {}
 
   /** As Belay itself: a release of the helm CLI has no identity. */
-  local(revision: Revision): SignOfLife | undefined {
+  local(revision: Revision): HelmActivity | undefined {
     const { client } = this.app;
     return this.lastSign(revision.uid, (liveness) => this.check(liveness, { client, storage: client }, revision));
   }
 
-  remote(release: Release): SignOfLife | undefined {
+  remote(release: Release): HelmActivity | undefined {
     return this.lastSign(release.metadata.uid, async (liveness) => {
       const visit = await this.caches.history('live', this.caches.claimOf(release));
       if (!visit.ok) return undefined;
@@ -46,13 +46,16 @@ export class HookReader {
     liveness: Liveness,
     cluster: Pick<Cluster, 'client' | 'storage'>,
     revision: Revision,
-  ): Promise<SignOfLife> {
+  ): Promise<HelmActivity> {
     const { clock, stopping } = this.app;
     // With no deadline it reads only the hooks, and not the release's objects, which this app may not read.
     return liveness.check(cluster, revision, { now: clock.now(), stuckAfter: Infinity, signal: stopping });
   }
 
-  private lastSign(id: string, read: (liveness: Liveness) => Promise<SignOfLife | undefined>): SignOfLife | undefined {
+  private lastSign(
+    id: string,
+    read: (liveness: Liveness) => Promise<HelmActivity | undefined>,
+  ): HelmActivity | undefined {
     const { clock, settings, log } = this.app;
     const entry = this.entries.get(id) ?? { liveness: new Liveness(), nextAt: -Infinity };
     this.entries.set(id, entry);

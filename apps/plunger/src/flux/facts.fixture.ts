@@ -1,5 +1,5 @@
 import { sampleHelmRelease, suspendedBy, type RepairProgress } from '@belay/flux';
-import type { Problem, Revision, RevisionStatus, SignOfLife } from '@belay/helm';
+import type { Problem, Revision, RevisionStatus, HelmActivity } from '@belay/helm';
 import { decide } from './decide';
 import type { Facts } from './facts';
 
@@ -15,7 +15,7 @@ export interface Scene extends Partial<
   installHook?: boolean;
   isOwn?: boolean;
   isForeign?: boolean;
-  sign?: SignOfLife;
+  sign?: HelmActivity;
   /** Revisions from 1 up. By default 2 is uninstalling. */
   stored?: Stored[] | 'unreachable';
   /** The label of the newest revision, if its payload is undecodable. */

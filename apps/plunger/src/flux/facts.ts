@@ -1,5 +1,5 @@
 import { conditionOf, reconcileRequestedAt, type FluxMode, type HelmRelease } from '@belay/flux';
-import type { Problem, Revision, SignOfLife } from '@belay/helm';
+import type { Problem, Revision, HelmActivity } from '@belay/helm';
 import type { FluxDiagnosis } from '@belay/releases';
 
 /** What the HelmRelease alone tells. */
@@ -19,7 +19,7 @@ export type Storage =
   | (FluxDiagnosis & {
       ok: true;
       /** Of the helm of a revision that is `uninstalling`. Not read for a terminating HelmRelease. */
-      sign?: SignOfLife;
+      sign?: HelmActivity;
       /** Flux rendered a revision for this very HelmRelease. Read only for a terminating one. */
       isOwn?: boolean;
       /** Its account is borrowed, and Flux rendered none of the stored objects for it. Read only if it looks stuck. */

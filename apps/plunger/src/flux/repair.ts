@@ -13,7 +13,7 @@ import {
   type HelmRelease,
   type RepairProgress,
 } from '@belay/flux';
-import { describeSign, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
+import { describeLiveHook, unchangedSince, type History, type Problem, type Revision } from '@belay/helm';
 import { isPending } from '@belay/releases';
 import { explainForeign, explainPlan, explainSpent } from './explain';
 import { isReadable, readiness, rest, wait, type Decision, type Facts, type Plan, type Readable } from './facts';
@@ -33,7 +33,7 @@ export function decideRepair(facts: Facts): Decision {
   // Each of Flux's retries of such an uninstall writes the revision, and none can succeed.
   if (!isUnderWay && !isUnblocking(release, plan)) {
     const { history, sign } = facts.storage;
-    if (sign && sign.type !== 'last activity') return wait(describeSign(sign));
+    if (sign && sign.type !== 'last activity') return wait(describeLiveHook(sign));
     const due = Math.max(standsSince(history), sign?.at ?? 0) + stuckAfter;
     if (now < due) return wait('someone may still be at work on it', due);
   }

@@ -1,12 +1,12 @@
 import type { Ownership } from '@belay/api';
 import {
-  believed,
+  historyFromPayloads,
   describeHook,
   diagnose,
   type Examination,
   type History,
   type Problem,
-  type SignOfLife,
+  type HelmActivity,
 } from '@belay/helm';
 import {
   authorOf,
@@ -37,7 +37,7 @@ export interface Facts extends Standing {
   /** Those of the replicas that the revisions' stamps name which may still be at work. */
   alive: ReadonlySet<string>;
   /** Of the helm of an unfinished revision. Not read for a deletion, which waits for no hook. */
-  signOfLife?: SignOfLife;
+  signOfLife?: HelmActivity;
   /** For how long this replica has seen the newest revision with no live lock over it. */
   unlockedFor: number;
   lease: number;
@@ -76,7 +76,7 @@ export function decide(facts: Facts): Decision {
   const handsOff = whyHandsOff(facts);
   if (handsOff) return leave(handsOff);
 
-  const history = believed(examination);
+  const history = historyFromPayloads(examination);
   const standing = ownsStorage(claim.ownerHash, history, record) ? 'own' : storageOwnership(claim, history, claims);
   const mayHaveIt = standing === 'own' || standing === 'no release' || (standing === 'adoptable' && !claim.terminating);
   if (!mayHaveIt) return leave('someone else made the release');

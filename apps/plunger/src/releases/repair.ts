@@ -1,6 +1,6 @@
 import type { Attempts } from '@belay/api';
 import type { BelayEvent } from '@belay/events';
-import { believed, causeOfError, repair, type Problem, type Repaired } from '@belay/helm';
+import { historyFromPayloads, causeOfError, repair, type Problem, type Repaired } from '@belay/helm';
 import { messageOf, type Log } from '@belay/k8s';
 import { asAccessDenied, describeRelease, sentence } from '@belay/releases';
 import { relabelAfterRepair, takeInventory, type Cluster, type HeldLock, type OperationResult } from '@belay/runtime';
@@ -32,8 +32,8 @@ export async function repairLocked(job: Job, { problems, isOwnRun }: Repair): Pr
 
   try {
     await recordLateObjects(job, problems);
-    await relabelAfterRepair(cluster.client, believed(facts.examination), problems, { signal });
-    await repair(cluster.client, problems, { vault: repairs.vault(cluster.id), onRepaired, signal });
+    await relabelAfterRepair(cluster.client, historyFromPayloads(facts.examination), problems, { signal });
+    await repair(cluster.client, problems, { backups: repairs.vault(cluster.id), onRepaired, signal });
   } catch (error) {
     for (const event of signal.aborted ? events : [...events, failure(job, error)]) app.events.publish(event, log);
     throw error;

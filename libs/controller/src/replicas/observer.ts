@@ -1,6 +1,6 @@
 import { Leases, messageOf, type Change, type Client, type Clock, type Lease, type Log } from '@belay/k8s';
 import { appOf, isDraining } from './rules/lease';
-import { firstObservation, isDead, isOverdue, nextObservation, type Observation } from './rules/observation';
+import { firstObservation, isDead, isOverdue, nextObservation, type LeaseObservation } from './rules/observation';
 
 /** A dead replica's Lease is deleted after this many of its durations. */
 const KEEP_DEAD_FOR = 10;
@@ -25,7 +25,7 @@ export interface ObserverOptions {
  * matter. It confirms every expiry with a live read, so a stalled watch does not matter either.
  */
 export class Observer {
-  readonly #observations = new Map<string, Observation>();
+  readonly #observations = new Map<string, LeaseObservation>();
   readonly #inspecting = new Set<string>();
 
   constructor(private readonly options: ObserverOptions) {}
@@ -84,7 +84,7 @@ export class Observer {
     }
   }
 
-  async #inspect(replica: string, observation: Observation, signal: AbortSignal): Promise<void> {
+  async #inspect(replica: string, observation: LeaseObservation, signal: AbortSignal): Promise<void> {
     const { client, clock, log } = this.options;
     const { lease, since, duration } = observation;
     this.#inspecting.add(replica);
@@ -105,7 +105,7 @@ export class Observer {
     }
   }
 
-  #observe(replica: string, lease: Lease | undefined): Observation {
+  #observe(replica: string, lease: Lease | undefined): LeaseObservation {
     const now = this.options.clock.monotonic();
     const previous = this.#observations.get(replica);
     const next = previous
@@ -115,7 +115,7 @@ export class Observer {
     return next;
   }
 
-  #set(replica: string, observation: Observation): void {
+  #set(replica: string, observation: LeaseObservation): void {
     const previous = this.#observations.get(replica);
     this.#observations.set(replica, observation);
     this.options.onChange();

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { cleanLine } from './clean';
 import { explainFailure } from './failure';
-import { parseMissingPermission } from './missing-right';
+import { parseMissingPermission } from './missing-permission';
 
 describe('explainFailure', () => {
   const debug = (file: string, text: string) =>

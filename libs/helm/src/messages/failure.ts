@@ -2,7 +2,7 @@ import type { Cause } from '@belay/api';
 import type { Key, ObjectRef } from '@belay/k8s';
 import { cleanLine } from './clean';
 import type { MessageSources } from './known-text';
-import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-right';
+import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-permission';
 import { sourcesOf } from './sources';
 
 export interface HelmError {

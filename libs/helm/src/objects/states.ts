@@ -15,7 +15,7 @@ import {
 } from '@belay/k8s';
 import pLimit from 'p-limit';
 import { cleanAnswer } from '../messages/failure';
-import { causeOfError } from '../messages/missing-right';
+import { causeOfError } from '../messages/missing-permission';
 import { asksToBeKept, groupOf, isNeverDeleted, objectId } from './identity';
 import { parseManifest, type ManifestObject } from './manifest';
 
@@ -71,7 +71,7 @@ export async function manifestObjects(
   const kindOf = servedKinds(client, call);
   const objects = new Map<string, ManifestObject>();
   for (const { namespace: written, ...rest } of parseManifest(manifest)) {
-    const isNamespaced = (client.remembered(rest.apiVersion, rest.kind) ?? (await kindOf(rest)))?.namespaced ?? true;
+    const isNamespaced = (client.cachedKind(rest.apiVersion, rest.kind) ?? (await kindOf(rest)))?.namespaced ?? true;
     const object = isNamespaced ? { ...rest, namespace: written ?? namespace } : rest;
     const id = objectId(object);
     if (!objects.get(id)?.keep) objects.set(id, object);
@@ -89,7 +89,7 @@ export function readObjectStates(
   const kindOf = servedKinds(client, call);
   return inParallel(refs, (ref) =>
     orForbidden(ref, release, async () => {
-      const remembered = client.remembered(ref.apiVersion, ref.kind);
+      const remembered = client.cachedKind(ref.apiVersion, ref.kind);
       const found = await readState(client, remembered, ref, release, call);
       if (found.state !== 'gone') return found;
       // A 404 may only mean that this API version is no longer served, so discovery is asked again.

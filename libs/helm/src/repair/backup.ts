@@ -36,7 +36,7 @@ export interface BackupStore {
 export async function backUp(
   client: Client,
   revision: Revision,
-  vault: BackupStore,
+  store: BackupStore,
   call: Call = {},
 ): Promise<Key | 'changed' | 'gone'> {
   const { release, number, uid, resourceVersion } = revision;
@@ -44,31 +44,31 @@ export async function backUp(
   if (secret?.metadata.uid !== uid) return 'gone';
   if (secret.metadata.resourceVersion !== resourceVersion) return 'changed';
 
-  const name = `belay-backup.${release.name}.v${number}.${digest([vault.cluster, uid, resourceVersion]).slice(0, 12)}`;
-  const key = { namespace: vault.namespace, name };
+  const name = `belay-backup.${release.name}.v${number}.${digest([store.cluster, uid, resourceVersion]).slice(0, 12)}`;
+  const key = { namespace: store.namespace, name };
   const labels = {
-    [BACKUP_LABEL]: releaseDigest(vault.cluster, release),
+    [BACKUP_LABEL]: releaseDigest(store.cluster, release),
     [NAMESPACE_LABEL]: namespaceOf(release),
     [NAME_LABEL]: release.name,
   };
   // Helm's labels are stored as annotations. As labels, they would make Helm take the backup for a revision.
-  const metadata = { ...key, labels, annotations: secret.metadata.labels, ownerReferences: vault.owners };
+  const metadata = { ...key, labels, annotations: secret.metadata.labels, ownerReferences: store.owners };
   try {
-    await vault.client.create(Secrets, { metadata, type: BACKUP_TYPE, immutable: true, data: secret.data }, call);
+    await store.client.create(Secrets, { metadata, type: BACKUP_TYPE, immutable: true, data: secret.data }, call);
   } catch (error) {
     if (!isAlreadyExists(error)) throw error;
   }
   return key;
 }
 
-/** Deletes the backups that are too old, or too many for their release. It never deletes those in `spare`. */
+/** Deletes the backups that are too old, or too many for their release. It never deletes those in `keep`. */
 export async function pruneBackups(
   { client, namespace }: BackupStore,
   now: number,
-  { spare = [], signal }: Call & { spare?: readonly Key[] } = {},
+  { keep = [], signal }: Call & { keep?: readonly Key[] } = {},
 ): Promise<void> {
   const backups = await client.list(Backups, { ...BACKUP_SELECTION, namespace, signal });
-  for (const { metadata } of expired(backups, now, new Set(spare.map(({ name }) => name)))) {
+  for (const { metadata } of expired(backups, now, new Set(keep.map(({ name }) => name)))) {
     await client.delete(Backups, metadata, { uid: metadata.uid, signal });
   }
 }

@@ -37,7 +37,7 @@ export type PayloadState =
   /** Belay cannot decode it but Helm can, so the status in its label is used. */
   | { state: 'too large' };
 
-export interface DecodedRevision {
+export interface RevisionWithPayload {
   revision: Revision;
   reading: PayloadState;
 }
@@ -45,7 +45,7 @@ export interface DecodedRevision {
 /** A release's history with what its payloads say. It is all the input of `diagnose`. */
 export interface Examination {
   /** Oldest first. */
-  revisions: readonly DecodedRevision[];
+  revisions: readonly RevisionWithPayload[];
   /** The APIs in the manifests of `activeRevisions` that the cluster no longer serves. */
   removedApis: readonly RemovedApi[];
 }
@@ -61,7 +61,7 @@ export class Examiner {
     options: Call & { apis?: ApiCheck } = {},
   ): Promise<Examination | undefined> {
     const { apis, signal } = options;
-    const revisions: DecodedRevision[] = [];
+    const revisions: RevisionWithPayload[] = [];
     const current = new Set(history.map(versionOf));
     this.known = new Map([...this.known].filter(([version]) => current.has(version)));
     for (const revision of history) {
@@ -105,7 +105,7 @@ export class ApiCheck {
 }
 
 /** Helm finds revisions by their labels, but believes the status in the payload. */
-export function statusOf({ revision, reading }: DecodedRevision): RevisionStatus {
+export function statusOf({ revision, reading }: RevisionWithPayload): RevisionStatus {
   return reading.state === 'read' ? reading.status : revision.status;
 }
 
@@ -113,7 +113,7 @@ export function statusOf({ revision, reading }: DecodedRevision): RevisionStatus
  * The revisions whose manifests Helm builds objects from: the newest for an uninstall, and the newest deployed one for
  * an upgrade.
  */
-export function activeRevisions(revisions: readonly DecodedRevision[]): DecodedRevision[] {
+export function activeRevisions(revisions: readonly RevisionWithPayload[]): RevisionWithPayload[] {
   const visible = revisions.filter(({ reading }) => reading.state !== 'undecodable');
   const newest = visible.at(-1);
   if (!newest || statusOf(newest) === 'uninstalled') return [];

@@ -16,7 +16,7 @@ export interface Repaired {
 }
 
 export interface RepairOptions extends Call {
-  vault: BackupStore;
+  backups: BackupStore;
   /** Called as soon as each revision is repaired, so that a later failure cannot hide that repair. */
   onRepaired: (repaired: Repaired) => void;
 }
@@ -29,11 +29,11 @@ export interface RepairOptions extends Call {
 export async function repair(
   client: Client,
   problems: readonly Problem[],
-  { vault, onRepaired, signal }: RepairOptions,
+  { backups, onRepaired, signal }: RepairOptions,
 ): Promise<'repaired' | 'changed'> {
   for (const revision of inOrder(problems)) {
     const own = problems.filter((problem) => problem.revision.uid === revision.uid);
-    const backup = await backUp(client, revision, vault, { signal });
+    const backup = await backUp(client, revision, backups, { signal });
     if (typeof backup === 'string') return 'changed';
     const outcome = own.some(({ type }) => type === 'undecodable')
       ? await deleteRevision(client, revision, { signal })

@@ -9,19 +9,19 @@ import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, typ
 export async function restoreRevision(
   client: Client,
   revision: Pick<Revision, 'release' | 'number'>,
-  vault: BackupStore,
+  store: BackupStore,
   since: string,
 ): Promise<void> {
-  const backups = await vault.client.list(Backups, { ...BACKUP_SELECTION, namespace: vault.namespace });
+  const backups = await store.client.list(Backups, { ...BACKUP_SELECTION, namespace: store.namespace });
   const [newest] = backups
     .filter((backup) => {
       const { namespace, name } = backedUpRelease(backup) ?? {};
       const isOfRelease = namespace === revision.release.namespace && name === revision.release.name;
       const isOfRevision = backup.metadata.annotations?.version === String(revision.number);
-      return isOfRelease && isOfRevision && isBackupFrom(vault.cluster, backup) && predates(since, backup);
+      return isOfRelease && isOfRevision && isBackupFrom(store.cluster, backup) && predates(since, backup);
     })
     .sort((a, b) => Date.parse(b.metadata.creationTimestamp) - Date.parse(a.metadata.creationTimestamp));
-  const backup = newest && (await vault.client.get(Secrets, newest.metadata));
+  const backup = newest && (await store.client.get(Secrets, newest.metadata));
   if (!backup) return;
   const metadata = { ...storageKey(revision), labels: backup.metadata.annotations };
   try {

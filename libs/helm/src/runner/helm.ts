@@ -34,7 +34,7 @@ export interface HelmOptions {
   onRun?: (run: { command: string; ok: boolean; seconds: number }) => void;
 }
 
-export interface Target {
+export interface HelmTarget {
   release: Key;
   /** Self-contained text, with the identity to impersonate. */
   kubeconfig: string;
@@ -90,16 +90,17 @@ export class Helm {
     return this.#slots.use(signal, work);
   }
 
-  deploy(target: Target, options: DeployOptions): Promise<HelmResult> {
+  deploy(target: HelmTarget, options: DeployOptions): Promise<HelmResult> {
     return options.mode === 'install'
       ? this.#install(target, options)
       : this.#run(target, { ...options, name: 'upgrade' });
   }
 
   /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
-  async crds(target: Target, options: RenderOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
+  async crds(target: HelmTarget, options: RenderOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
     const found = await findCrds(options.chart).catch(messageOf);
-    if (typeof found === 'string') return { ok: false, aborted: false, message: found, cause: { type: 'RenderFailed' } };
+    if (typeof found === 'string')
+      return { ok: false, aborted: false, message: found, cause: { type: 'RenderFailed' } };
     const { files, outline } = found;
     if (!outline) return { ok: true, files };
     const result = await this.#runForOutput(target, { ...options, name: 'template', chart: outline });
@@ -107,20 +108,20 @@ export class Helm {
   }
 
   /** Does not wait for the objects to go. */
-  uninstall(target: Target, options: UninstallOptions): Promise<HelmResult> {
+  uninstall(target: HelmTarget, options: UninstallOptions): Promise<HelmResult> {
     return this.#run(target, { ...options, name: 'uninstall' });
   }
 
-  rollback(target: Target, options: RollbackOptions): Promise<HelmResult> {
+  rollback(target: HelmTarget, options: RollbackOptions): Promise<HelmResult> {
     return this.#run(target, { ...options, name: 'rollback' });
   }
 
-  test(target: Target, options: RunOptions): Promise<HelmResult> {
+  test(target: HelmTarget, options: RunOptions): Promise<HelmResult> {
     return this.#run(target, { ...options, name: 'test' });
   }
 
   /** Helm asks to create the namespace even if it exists, and that is refused to the namespace's own admin. */
-  async #install(target: Target, options: DeployOptions): Promise<HelmResult> {
+  async #install(target: HelmTarget, options: DeployOptions): Promise<HelmResult> {
     const result = await this.#run(target, { ...options, name: 'install' });
     if (result.ok || !options.createNamespace) return result;
     const { permission } = result.cause;
@@ -129,21 +130,31 @@ export class Helm {
     return !again.ok && again.cause.type === 'NamespaceMissing' ? result : again;
   }
 
-  async #run(target: Target, command: HelmCommand): Promise<HelmResult> {
+  async #run(target: HelmTarget, command: HelmCommand): Promise<HelmResult> {
     const result = await this.#runForOutput(target, command);
     return result.ok ? { ok: true } : result;
   }
 
-  async #runForOutput(target: Target, command: HelmCommand): Promise<{ ok: true; output: string } | HelmFailure> {
+  async #runForOutput(target: HelmTarget, command: HelmCommand): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal, log = this.options.log } = target;
-    const stopped: HelmFailure = { ok: false, aborted: true, message: `helm ${command.name} was stopped`, cause: { type: 'HelmFailed' } };
+    const stopped: HelmFailure = {
+      ok: false,
+      aborted: true,
+      message: `helm ${command.name} was stopped`,
+      cause: { type: 'HelmFailed' },
+    };
 
     let exit: Ended;
     try {
       exit = await this.#execute(target, command);
     } catch (error) {
       if (signal.aborted) return stopped;
-      return { ok: false, aborted: false, message: cleanLine(`cannot run helm: ${messageOf(error)}`), cause: { type: 'HelmFailed' } };
+      return {
+        ok: false,
+        aborted: false,
+        message: cleanLine(`cannot run helm: ${messageOf(error)}`),
+        cause: { type: 'HelmFailed' },
+      };
     }
 
     const { status, output, seconds, renderError } = exit;
@@ -153,13 +164,19 @@ export class Helm {
     if (run.ok) return { ok: true, output };
     if (signal.aborted) return stopped;
     const sources = await sourcesFor(release, command);
-    if (renderError) return { ok: false, aborted: false, message: cleanLine(messageOf(renderError), sources), cause: { type: 'RenderFailed' } };
+    if (renderError)
+      return {
+        ok: false,
+        aborted: false,
+        message: cleanLine(messageOf(renderError), sources),
+        cause: { type: 'RenderFailed' },
+      };
     const { message, cause } = explainFailure(output, sources) ?? unexplained(command, status);
     const lacksNamespace = message.includes(`namespaces "${release.namespace}" not found`);
     return { ok: false, aborted: false, message, cause: lacksNamespace ? { type: 'NamespaceMissing' } : cause };
   }
 
-  async #execute(target: Target, command: HelmCommand): Promise<Ended> {
+  async #execute(target: HelmTarget, command: HelmCommand): Promise<Ended> {
     const { release, kubeconfig, signal, killAfter = DEFAULT_KILL_AFTER } = target;
     signal.throwIfAborted();
     assertNamesServer(kubeconfig);
@@ -208,7 +225,8 @@ export class Helm {
  * Describes an exit without an error line. The output is not quoted, because it may hold anything, including values.
  */
 function unexplained({ name }: HelmCommand, status: Exit['status']): HelmError {
-  if (status === 'SIGKILL') return { message: `helm ${name} was killed, perhaps for lack of memory`, cause: { type: 'HelmFailed' } };
+  if (status === 'SIGKILL')
+    return { message: `helm ${name} was killed, perhaps for lack of memory`, cause: { type: 'HelmFailed' } };
   const ending = typeof status === 'number' ? `exit status ${status}` : status;
   return { message: `helm ${name} ended with ${ending} and gave no reason`, cause: { type: 'HelmFailed' } };
 }

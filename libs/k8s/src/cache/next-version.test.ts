@@ -9,7 +9,7 @@ async function afterVersion3() {
   const { client, next } = await scriptedServer();
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
-  const found = client.successor(ConfigMaps, stored('a', '3').metadata, stop.signal);
+  const found = client.nextVersion(ConfigMaps, stored('a', '3').metadata, stop.signal);
   const watch = async (from: string, events: string) => {
     const { query, response } = await next();
     expect(query).toEqual({ watch: 'true', fieldSelector: 'metadata.name=a', resourceVersion: from });

@@ -8,7 +8,7 @@ import { eventSchema } from './watcher';
 
 export type ObjectVersion = Key & { resourceVersion: string };
 
-export async function successor<T extends KubeObject>(
+export async function nextVersion<T extends KubeObject>(
   transport: Transport,
   kind: Kind<T>,
   { namespace, name, resourceVersion }: ObjectVersion,

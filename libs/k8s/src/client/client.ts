@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { successor, type ObjectVersion } from '../cache/next-version';
+import { nextVersion, type ObjectVersion } from '../cache/next-version';
 import { systemClock, type Clock } from '../clock';
 import type { Connection } from '../connection/connection';
 import { InvalidObject, isConflict, isNotFound } from '../errors';
 import { silentLog, type Log } from '../log';
 import type { AnyObject, Draft, Key, Kind, KubeObject } from '../object';
 import type { CarryOverPolicy } from '../rules/carry-over';
-import { discover, discoverAnyVersion, remembered } from './discovery';
+import { discover, discoverAnyVersion, cachedKind } from './discovery';
 import { listAll, type Selection } from './list';
 import { accept, collectionPath, decode, decodeOrThrow, objectPath, typed } from './resource';
 import { Transport, type ApiRequest, type Call } from './transport';
@@ -30,7 +30,7 @@ export interface DeleteOptions extends Call {
   propagation?: 'Background' | 'Foreground' | 'Orphan';
 }
 
-export interface Access {
+export interface ResourceAttributes {
   verb: string;
   group: string;
   resource: string;
@@ -69,8 +69,8 @@ export class Client {
    * Waits for the version that directly follows one, which a cache or a read could skip. Undefined if the object is
    * deleted first, or the server ends the watch. If the server has forgotten that far back, it may be a later version.
    */
-  successor<T extends KubeObject>(kind: Kind<T>, of: ObjectVersion, deadline: AbortSignal): Promise<T | undefined> {
-    return successor(this.transport, kind, of, deadline);
+  nextVersion<T extends KubeObject>(kind: Kind<T>, of: ObjectVersion, deadline: AbortSignal): Promise<T | undefined> {
+    return nextVersion(this.transport, kind, of, deadline);
   }
 
   /** An object that its schema refuses is logged and left out. */
@@ -185,8 +185,8 @@ export class Client {
   }
 
   /** The kind, if discovery has found it within the last minute. It makes no request. */
-  remembered(apiVersion: string, kind: string): Kind<AnyObject> | undefined {
-    return remembered(this.transport, apiVersion, kind);
+  cachedKind(apiVersion: string, kind: string): Kind<AnyObject> | undefined {
+    return cachedKind(this.transport, apiVersion, kind);
   }
 
   /** The kind in a version that is served now, the preferred one if possible. The core group is `''`. */
@@ -195,12 +195,12 @@ export class Client {
   }
 
   /** Whether this client's user, or the user that it impersonates, has a permission. */
-  can(access: Access, call: Call = {}): Promise<boolean> {
+  can(access: ResourceAttributes, call: Call = {}): Promise<boolean> {
     return this.#review('SelfSubjectAccessReview', { resourceAttributes: access }, call);
   }
 
   /** What `as(user).can` would answer, for a caller that may not impersonate. */
-  allows(user: string, access: Access, call: Call = {}): Promise<boolean> {
+  allows(user: string, access: ResourceAttributes, call: Call = {}): Promise<boolean> {
     return this.#review('SubjectAccessReview', { user, groups: groupsOf(user), resourceAttributes: access }, call);
   }
 

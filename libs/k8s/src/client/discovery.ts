@@ -24,11 +24,11 @@ export async function discover(
   kind: string,
   call: Call & { live?: boolean },
 ): Promise<Kind<AnyObject> | undefined> {
-  const hit = call.live ? undefined : remembered(transport, apiVersion, kind);
+  const hit = call.live ? undefined : cachedKind(transport, apiVersion, kind);
   return hit ?? lookUp(transport, apiVersion, kind, call);
 }
 
-export function remembered(transport: Transport, apiVersion: string, kind: string): Kind<AnyObject> | undefined {
+export function cachedKind(transport: Transport, apiVersion: string, kind: string): Kind<AnyObject> | undefined {
   const entry = known.get(transport.connection)?.get(apiVersion);
   const isFresh = entry && transport.options.clock.monotonic() - entry.at < CACHE_TTL;
   return isFresh ? entry.kinds.find((served) => served.kind === kind) : undefined;

@@ -1,5 +1,5 @@
 import type { Diagnosis } from '@belay/flux';
-import { believed, diagnose, type Examination, type Problem, type Revision } from '@belay/helm';
+import { historyFromPayloads, diagnose, type Examination, type Problem, type Revision } from '@belay/helm';
 
 export type FluxDiagnosis = Diagnosis<Revision, Problem>;
 
@@ -7,7 +7,7 @@ export type FluxDiagnosis = Diagnosis<Revision, Problem>;
 export function diagnoseForFlux(examination: Examination): FluxDiagnosis {
   const newest = examination.revisions.at(-1)?.reading;
   return {
-    history: believed(examination),
+    history: historyFromPayloads(examination),
     problems: diagnose(examination),
     hasUnfinishedInstallHook: newest?.state === 'read' && newest.hasUnfinishedInstallHook === true,
   };

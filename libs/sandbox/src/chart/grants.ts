@@ -1,4 +1,4 @@
-import type { Access } from '@belay/k8s';
+import type { ResourceAttributes } from '@belay/k8s';
 import * as z from 'zod';
 import type { RenderedObject } from './render';
 
@@ -11,7 +11,7 @@ const bindingSchema = z.object({
 });
 
 /** One verb on one resource, for one ServiceAccount. Without a namespace or a name, it holds for all. */
-export interface Grant extends Access {
+export interface Grant extends ResourceAttributes {
   user: string;
 }
 
@@ -34,7 +34,12 @@ export function grantsIn(manifests: readonly RenderedObject[]): Grant[] {
     });
 }
 
-function toPermissions({ apiGroups, resources, verbs, resourceNames }: z.infer<typeof ruleSchema>): Access[] {
+function toPermissions({
+  apiGroups,
+  resources,
+  verbs,
+  resourceNames,
+}: z.infer<typeof ruleSchema>): ResourceAttributes[] {
   return apiGroups.flatMap((group) =>
     resources.flatMap((path) => {
       const [resource = path, subresource] = path.split('/');

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Helm, readHistory, type DeployOptions, type HelmResult, type History, type Target } from '@belay/helm';
+import { Helm, readHistory, type DeployOptions, type HelmResult, type History, type HelmTarget } from '@belay/helm';
 import { Client, Connection, silentLog, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { startControlPlane, type ControlPlane } from '@belay/sandbox';
@@ -64,11 +64,11 @@ export interface HelmFixture {
 
 export interface TestRelease {
   key: Required<Key>;
-  target: Target;
+  target: HelmTarget;
   deploy(
     version: Version,
     files: Record<string, string>,
-    options?: Partial<DeployOptions & Target>,
+    options?: Partial<DeployOptions & HelmTarget>,
   ): Promise<HelmResult>;
   /** Creates `widgetCrd(group)`, and waits until its kind is served. */
   serveWidgets(group: string): Promise<void>;

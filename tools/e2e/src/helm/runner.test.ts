@@ -204,7 +204,9 @@ describe.each(VERSIONS)('%s', (version) => {
       cause: { user, permission: { verb: 'get', group: '', resource: 'configmaps', namespace } },
     });
     await web.deploy(version, colour);
-    expect(await uninstall(kubeconfig)).toMatchObject({ cause: { user, permission: { verb: 'delete', resource: 'configmaps' } } });
+    expect(await uninstall(kubeconfig)).toMatchObject({
+      cause: { user, permission: { verb: 'delete', resource: 'configmaps' } },
+    });
     expect(await uninstall(kubeconfig.replace(user, 'nobody'))).toMatchObject({
       cause: { user: 'nobody', permission: { verb: 'list', resource: 'secrets', namespace } },
     });

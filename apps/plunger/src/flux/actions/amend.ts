@@ -14,7 +14,7 @@ export async function amend(context: Context, scene: Scene, problems: readonly P
   const backups: Key[] = [];
   try {
     await repair(cluster.client, problems, {
-      vault: repairs.vault(cluster.id),
+      backups: repairs.vault(cluster.id),
       onRepaired: (repaired) => {
         const event = repairs.account(claim.owner, id, repaired);
         const isSuspect = repaired.problems.some(({ type }) => type === 'deployed twice');

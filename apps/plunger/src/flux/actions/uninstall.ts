@@ -97,7 +97,7 @@ export async function purge(context: Context, scene: Scene): Promise<void> {
   await remove(scene, [...objectsToPruneOf(facts.release), ...inventoryOf(facts.release)], []);
   const problems = facts.storage.problems.filter(({ type }) => type === 'undecodable');
   await repair(cluster.client, problems, {
-    vault: repairs.vault(cluster.id),
+    backups: repairs.vault(cluster.id),
     onRepaired: (repaired) => app.events.publish(repairs.account(claim.owner, id, repaired), log),
   });
   await mark(context, facts.release, (live) => requestReconcile(live, app.clock.now()));

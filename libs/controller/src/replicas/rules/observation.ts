@@ -2,7 +2,7 @@ import type { Lease } from '@belay/k8s';
 import { durationOf, isReleased } from './lease';
 
 /** What one observer knows of one replica. Times are on the observer's monotonic clock. */
-export interface Observation {
+export interface LeaseObservation {
   /** Undefined while there is no Lease. */
   lease: Lease | undefined;
   /** Identifies the last renewal. It is kept after the Lease is deleted. */
@@ -20,13 +20,13 @@ export interface Observation {
   state: 'found' | 'active' | 'expired' | 'released';
 }
 
-export function firstObservation(lease: Lease | undefined, now: number, defaultDuration: number): Observation {
+export function firstObservation(lease: Lease | undefined, now: number, defaultDuration: number): LeaseObservation {
   if (!lease) return { lease, renewal: undefined, since: now, duration: defaultDuration, state: 'found' };
   const duration = durationOf(lease) ?? defaultDuration;
   return { lease, renewal: renewalOf(lease), since: now, duration, state: isReleased(lease) ? 'released' : 'found' };
 }
 
-export function nextObservation(previous: Observation, lease: Lease | undefined, now: number): Observation {
+export function nextObservation(previous: LeaseObservation, lease: Lease | undefined, now: number): LeaseObservation {
   if (!lease) {
     // Deleting a dead replica's Lease changes nothing. A live replica may have renewed its Lease just before the
     // deletion without our seeing it, so its duration starts again.
@@ -40,12 +40,12 @@ export function nextObservation(previous: Observation, lease: Lease | undefined,
   return next.state === 'released' ? next : { ...next, state: 'active' };
 }
 
-export function isDead({ state }: Observation): boolean {
+export function isDead({ state }: LeaseObservation): boolean {
   return state === 'expired' || state === 'released';
 }
 
 /** Whether the Lease has looked the same for its whole duration. */
-export function isOverdue({ since, duration }: Observation, now: number): boolean {
+export function isOverdue({ since, duration }: LeaseObservation, now: number): boolean {
   return now - since >= duration;
 }
 

@@ -1,16 +1,16 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { RevisionStatus } from '../../storage/history';
-import type { DecodedRevision, Examination } from '../decoded-history';
+import type { RevisionWithPayload, Examination } from '../decoded-history';
 import { explainProblem } from '../messages';
 import { amendmentFor } from '../repair';
-import { believed, diagnose, followUp } from './diagnose';
+import { historyFromPayloads, diagnose, followUp } from './diagnose';
 
 const OLD = { apiVersion: 'example.com/v1', kind: 'Widget' };
 
 /** `payload`, or `payload as label`. A `!` in front has its manifest name the removed API. */
 function examination(...entries: string[]): Examination {
-  const revisions = entries.map((entry, at): DecodedRevision => {
+  const revisions = entries.map((entry, at): RevisionWithPayload => {
     const [status, label = status] = entry.replace('!', '').split(' as ') as RevisionStatus[];
     const release = { namespace: 'shop', name: 'web' };
     const revision = {
@@ -77,7 +77,7 @@ test.each([
 });
 
 test('the status comes from the payload, and from the label only if Belay cannot read the payload', () => {
-  const history = believed(examination('deployed as failed', 'huge as superseded'));
+  const history = historyFromPayloads(examination('deployed as failed', 'huge as superseded'));
   expect(history.map(({ number, status }) => `${number} ${status}`)).toEqual(['1 deployed', '2 superseded']);
 });
 
@@ -102,7 +102,7 @@ test('one round of repairs leaves any history healthy, and deletes only what can
     fc.property(fc.array(anyEntry, { maxLength: 5 }), (entries) => {
       const before = examination(...entries);
       const problems = diagnose(before);
-      const revisions = before.revisions.flatMap(({ revision, reading }): DecodedRevision[] => {
+      const revisions = before.revisions.flatMap(({ revision, reading }): RevisionWithPayload[] => {
         const own = problems.filter((problem) => problem.revision === revision);
         if (own.some(({ type }) => type === 'undecodable') || reading.state !== 'read') return [];
         const { status, manifest } = amendmentFor(own);

@@ -3,7 +3,7 @@ import {
   activeRevisions,
   idOf,
   statusOf,
-  type DecodedRevision,
+  type RevisionWithPayload,
   type Examination,
   type PayloadSummary,
   type RemovedApi,
@@ -45,7 +45,7 @@ export function diagnose({ revisions, removedApis }: Examination): Problem[] {
 }
 
 /** The history with the statuses from the payloads, which are the ones that Helm acts on. */
-export function believed({ revisions }: Examination): History {
+export function historyFromPayloads({ revisions }: Examination): History {
   return revisions.map((decoded) => ({ ...decoded.revision, status: statusOf(decoded) }));
 }
 
@@ -60,9 +60,9 @@ export function followUp({ revisions }: Examination): 'install' | 'upgrade' {
 }
 
 function unfinished(
-  decoded: DecodedRevision,
+  decoded: RevisionWithPayload,
   reading: PayloadSummary,
-  visible: readonly DecodedRevision[],
+  visible: readonly RevisionWithPayload[],
 ): Problem | undefined {
   const { revision } = decoded;
   if (decoded !== visible.at(-1)) return undefined;
@@ -73,14 +73,14 @@ function unfinished(
   return { type: 'unfinished', revision, status, startedAt, hook };
 }
 
-function deployedTwice(decoded: DecodedRevision, visible: readonly DecodedRevision[]): Problem | undefined {
+function deployedTwice(decoded: RevisionWithPayload, visible: readonly RevisionWithPayload[]): Problem | undefined {
   const newer = visible.findLast((each) => statusOf(each) === 'deployed');
   if (statusOf(decoded) !== 'deployed' || !newer || newer === decoded) return undefined;
   return { type: 'deployed twice', revision: decoded.revision, newer: newer.revision };
 }
 
 /** The label of an older revision matters only for `deployed`, which is the one status that Helm searches for. */
-function mislabelled(decoded: DecodedRevision, visible: readonly DecodedRevision[]): Problem | undefined {
+function mislabelled(decoded: RevisionWithPayload, visible: readonly RevisionWithPayload[]): Problem | undefined {
   const { revision } = decoded;
   const status = statusOf(decoded);
   const matters = decoded === visible.at(-1) || status === 'deployed' || revision.status === 'deployed';

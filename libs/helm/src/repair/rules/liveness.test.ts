@@ -2,7 +2,7 @@ import { ApiError } from '@belay/k8s';
 import { expect, test } from 'vitest';
 import { pack } from '../../storage/codec';
 import { cannotStart, hookObjectsOf } from '../hook-objects';
-import { activityOf, describeSign, Liveness } from './liveness';
+import { activityOf, describeLiveHook, Liveness } from './liveness';
 
 const MADE = Date.parse('2026-01-01T00:00:00Z');
 const HOUR = 3_600_000;
@@ -180,5 +180,5 @@ test.each([
   ['hook unreadable', hook, /Job shop\/migrate may still be running.* to get jobs in namespace shop\.$/],
   ['hook unreadable', { ...hook, isGenerated: true }, /to list jobs in/],
 ] as const)('the message for a %s gives the way out: %j', (type, hook, words) => {
-  expect(describeSign({ type, hook })).toMatch(words);
+  expect(describeLiveHook({ type, hook })).toMatch(words);
 });

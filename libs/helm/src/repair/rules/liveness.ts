@@ -17,7 +17,7 @@ export interface LiveHook {
 }
 
 /** The latest evidence that the helm of an unfinished revision is at work. */
-export type SignOfLife = LiveHook | { type: 'last activity'; at: number };
+export type HelmActivity = LiveHook | { type: 'last activity'; at: number };
 
 interface Stored {
   version: string;
@@ -40,7 +40,7 @@ export class Liveness {
     { storage, client }: { storage: Client; client: Client },
     revision: Revision,
     { now, stuckAfter, signal }: Call & { now: number; stuckAfter: number },
-  ): Promise<SignOfLife> {
+  ): Promise<HelmActivity> {
     const { hooks, objects } = await this.read(storage, revision, { signal });
     const since = Date.parse(revision.createdAt);
     const states = await pLimit(PARALLEL_REQUESTS).map(hooks, (hook) => readHookState(client, hook, since, { signal }));
@@ -73,7 +73,7 @@ function objectsAfterHooks({ hooks, manifest, namespace }: Payload): ObjectRef[]
 }
 
 /** The latest activity that a revision and the states of its hooks show. */
-export function activityOf(revision: Revision, states: readonly HookState[]): SignOfLife {
+export function activityOf(revision: Revision, states: readonly HookState[]): HelmActivity {
   for (const each of states) if (each.state === 'running') return { type: 'hook running', hook: each.hook };
   for (const each of states) if (each.state === 'unreadable') return { type: 'hook unreadable', hook: each.hook };
   const ends = states.flatMap((each) => (each.state === 'ended' ? each.at : []));
@@ -91,7 +91,7 @@ export function hookDeletion({ kind, namespace, name }: HookObject): string[] {
 }
 
 /** Says why Belay waits for a hook and what the user can do, for a status or an event. */
-export function describeSign({ type, hook }: LiveHook): string {
+export function describeLiveHook({ type, hook }: LiveHook): string {
   const { kind, namespace, isGenerated } = hook;
   if (type === 'hook running') {
     return (
