@@ -1,19 +1,20 @@
 import type { App } from '@belay/controller';
 import type { Helm } from '@belay/helm';
-import type { Log } from '@belay/k8s';
+import type { Cache, KubeObject, Log } from '@belay/k8s';
 import type { Caches, Operations } from '@belay/runtime';
 
-/** What the finalizer manager's passes and actions work with. */
 export interface Finalizer {
   app: App;
   caches: Caches;
+  /** A cache of Belay's own namespace, and of no other. */
+  belayNamespace: Cache<KubeObject>;
   helm: Helm;
   operations: Operations;
 }
 
-/** The same, for one pass over one key. */
-export interface Context extends Finalizer {
+/** What one reconcile and its actions work with. */
+export interface FinalizerContext extends Finalizer {
   log: Log;
-  /** Has the key looked at again, live. */
-  nudge: () => void;
+  /** Asks for another live reconcile of the same key. */
+  enqueue: () => void;
 }

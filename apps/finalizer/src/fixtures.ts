@@ -47,9 +47,9 @@ export function recordOf(name: string, change: Partial<OwnershipSpec> = {}): Own
   };
 }
 
-/** `stampedAs` is the number in the stamp, which a person's upgrade copies from the revision before. */
-export function revision(number: number, status: RevisionStatus, { by = 'web', stampedAs = number } = {}): Revision {
-  const labels = { [STORAGE_LABEL.owner]: ownerHashOf(ownerNamed(by)), [STORAGE_LABEL.revision]: String(stampedAs) };
+/** `labelledAs` is the number in Belay's revision label, which a person's upgrade copies from the revision before. */
+export function revision(number: number, status: RevisionStatus, { by = 'web', labelledAs = number } = {}): Revision {
+  const labels = { [STORAGE_LABEL.owner]: ownerHashOf(ownerNamed(by)), [STORAGE_LABEL.revision]: String(labelledAs) };
   return { release: STORAGE, number, status, labels, uid: `v${number}`, resourceVersion: '1', createdAt: CREATED };
 }
 

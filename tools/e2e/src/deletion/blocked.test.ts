@@ -9,65 +9,77 @@ import {
   identitiesUsed,
   orphanOf,
   postponeRetry,
+  preDeleteRunsOf,
   runPrintedCommand,
   SETTINGS,
   tenantMay,
   uninstalled,
-  uninstallsOf,
 } from './scene';
 
 // One helm at a time, so that a deletion which kept its slot would stop every other.
 const world = useWorld({ settings: { ...SETTINGS, BELAY_CONCURRENCY: '1' } });
 beforeAll(async () => void (await world.startApps()));
 
+const hookOf = ({ namespace }) => ({ apiVersion: 'batch/v1', kind: 'Job', namespace, name: 'web-pre-delete' });
+
 async function deleteIntoHook() {
   const web = await deploy(world, { hooks: ['pre-delete'] });
   const hook = world.workloads.hold({ namespace: web.namespace, hook: 'pre-delete' });
   await web.delete();
   await hook.arrived;
-  await web.reaches('Uninstalling', 'pre-delete hook Job web-pre-delete is running');
+  const { status } = await web.reaches('Uninstalling', 'pre-delete hook Job web-pre-delete is running');
+  expect(status.cause).toMatchObject({ type: 'HookRunning', object: hookOf(web) });
   return { web, hook };
 }
 
-const scenes = {
+const setUps = {
   'is still running': async () => (await deleteIntoHook()).web,
   'has failed': async () => {
     const web = await deploy(world, { hooks: ['pre-delete'] });
     world.workloads.fail({ namespace: web.namespace, hook: 'pre-delete' });
     await web.delete();
     await postponeRetry(world, web);
-    await web.reaches('UninstallBlocked', /pre-delete hook Job web-pre-delete did not succeed.*skipHooks/);
+    const { status } = await web.reaches(
+      'UninstallBlocked',
+      /pre-delete hook Job web-pre-delete did not succeed.*skipHooks/,
+    );
+    expect(status.cause).toEqual({
+      type: 'HookFailed',
+      object: hookOf(web),
+      summary: expect.stringMatching(/^The pre-delete hook(?!.*skipHooks).*$/),
+    });
     return web;
   },
 };
 
-describe.each(Object.keys(scenes))('while a pre-delete hook %s', (scene) => {
+describe.each(Object.keys(setUps))('while a pre-delete hook %s', (state) => {
   test('skipHooks ends the uninstall without it', async () => {
-    const web = await scenes[scene]();
-    const before = uninstallsOf(world, web);
+    const web = await setUps[state]();
+    const before = preDeleteRunsOf(world, web);
     await web.edit({ deletion: { skipHooks: true } });
     await uninstalled(web);
-    expect(uninstallsOf(world, web)).toEqual([...before, 'no hooks']);
+    expect(preDeleteRunsOf(world, web)).toBe(before);
   });
 
   test.each([
     ['policy Orphan', { policy: 'Orphan' }, /its deletion policy is Orphan/],
     ['orphanAfter', { orphanAfter: '1s' }, /blocked for too long.*hook Job web-pre-delete/],
   ])('%s leaves the workload running, on record', async (_, deletion, because) => {
-    const web = await scenes[scene]();
-    const before = uninstallsOf(world, web);
+    const web = await setUps[state]();
+    const before = preDeleteRunsOf(world, web);
     await web.edit({ deletion });
     expect(await orphanOf(web)).toMatchObject({
       because: expect.stringMatching(because),
       left: [`ConfigMap ${web.namespace}/web`],
     });
     expect(await web.workload()).toBeDefined();
-    expect(uninstallsOf(world, web)).toEqual(before);
+    expect(preDeleteRunsOf(world, web)).toBe(before);
+    expect(world.objectWrites({ release: `${web.namespace}/web`, verb: 'delete' })).toEqual([]);
   });
 
   test('stripping the finalizer ends the attempts, and records an orphan', async () => {
-    const web = await scenes[scene]();
-    const before = uninstallsOf(world, web);
+    const web = await setUps[state]();
+    const before = preDeleteRunsOf(world, web);
     await web.patch({ metadata: { finalizers: null } });
     expect(await orphanOf(web)).toMatchObject({
       because: 'its owner vanished',
@@ -75,7 +87,8 @@ describe.each(Object.keys(scenes))('while a pre-delete hook %s', (scene) => {
     });
     expect((await web.record()).spec.lock).toBeUndefined();
     expect(await web.workload()).toBeDefined();
-    expect(uninstallsOf(world, web)).toEqual(before);
+    expect(preDeleteRunsOf(world, web)).toBe(before);
+    expect(world.objectWrites({ release: `${web.namespace}/web`, verb: 'delete' })).toEqual([]);
   });
 });
 
@@ -92,15 +105,16 @@ test('a failed hook is run again by itself, and the status goes on naming it mea
 
   retry.release();
   await uninstalled(web);
-  expect(uninstallsOf(world, web)).toEqual(['hooks', 'hooks']);
+  expect(preDeleteRunsOf(world, web)).toBe(2);
 });
 
 test('an object whose finalizer nobody serves is named with it, and Belay does not strip it', async () => {
   const web = await deploy(world, { objects: [configMap('held', { finalizers: ['example.com/nobody'] })] });
   const { namespace } = web;
   await web.delete();
-  const { message } = await web.reaches('UninstallBlocked');
+  const { message, status } = await web.reaches('UninstallBlocked');
   expect(message).toContain(`ConfigMap ${namespace}/held (held by finalizer example.com/nobody)`);
+  expect(status.cause).toMatchObject({ type: 'ObjectTerminating', object: { kind: 'ConfigMap', name: 'held' } });
   expect(await configMapsOf(world, web)).toEqual(['held']);
   await eventually(async () =>
     expect(await world.events({ type: 'release.failed', namespace })).toMatchObject([{ reason: 'UninstallBlocked' }]),
@@ -123,14 +137,22 @@ test('an object whose finalizer nobody serves is named with it, and Belay does n
 const accountsIn = (namespace: string) =>
   ['belay-web', 'default'].map((name) => `system:serviceaccount:${namespace}:${name}`);
 
-test('without its binding, the status names the right, and the printed command lets the uninstall go on', async () => {
+test('without its binding, the status names the permission, and the printed command lets the uninstall go on', async () => {
   const web = await deploy(world);
   const { namespace } = web;
   await world.kubectl('delete', 'rolebinding', '-n', namespace, 'default-admin');
   await tenantMay(world, namespace, { verb: 'get', group: '', resource: 'secrets', namespace }, false);
 
   await web.delete();
-  const { message } = await web.reaches('UninstallBlocked', `ServiceAccount ${namespace}/default may not get secrets`);
+  const { message, status } = await web.reaches(
+    'UninstallBlocked',
+    `ServiceAccount ${namespace}/default may not get secrets`,
+  );
+  expect(status.cause).toMatchObject({
+    type: 'PermissionMissing',
+    user: `system:serviceaccount:${namespace}:default`,
+    permission: { verb: 'get', resource: 'secrets', namespace },
+  });
   await postponeRetry(world, web);
   expect(await web.workload()).toBeDefined();
 
@@ -139,17 +161,18 @@ test('without its binding, the status names the right, and the printed command l
   expect(identitiesUsed(world).sort()).toEqual(accountsIn(namespace));
 });
 
-test('without the right to one kind, the rest is removed, and that kind once the printed command is run', async () => {
+test('without the permission to one kind, the rest is removed, and that kind once the printed command is run', async () => {
   const namespace = await world.namespace({ tenant: true });
-  const right = { verb: 'get', group: 'rbac.authorization.k8s.io', resource: 'clusterroles' };
-  await allowAcrossCluster(world, namespace, right.group, right.resource);
+  const permission = { verb: 'get', group: 'rbac.authorization.k8s.io', resource: 'clusterroles' };
+  await allowAcrossCluster(world, namespace, permission.group, permission.resource);
   const role = clusterRole(`${namespace}-web`);
   const web = await deploy(world, { namespace, objects: [role] });
   await world.kubectl('delete', 'clusterrolebinding', namespace);
-  await tenantMay(world, namespace, right, false);
+  await tenantMay(world, namespace, permission, false);
 
   await web.delete();
-  const { message } = await web.reaches('UninstallBlocked', `ClusterRole ${namespace}-web cannot be removed`);
+  const { message, status } = await web.reaches('UninstallBlocked', `ClusterRole ${namespace}-web cannot be removed`);
+  expect(status.cause).toMatchObject({ type: 'PermissionMissing', permission, object: { kind: 'ClusterRole' } });
   expect(await web.workload()).toBeUndefined();
 
   await runPrintedCommand(world, message);
@@ -175,7 +198,8 @@ test('a dead cluster is named and holds up no other; its releases are orphaned a
 
   await Promise.all([patient.delete(), hasty.delete()]);
   const cause = `The cluster of the kubeconfig in Secret ${namespace}/edge cannot be reached`;
-  await patient.reaches('UninstallBlocked', cause);
+  const { status } = await patient.reaches('UninstallBlocked', cause);
+  expect(status.cause).toMatchObject({ type: 'ClusterUnreachable', object: { kind: 'Secret', ...metadata } });
   const deletedAt = Date.parse((await hasty.reaches('UninstallBlocked', cause)).metadata.deletionTimestamp);
   const local = await deploy(world);
   await local.delete();

@@ -13,6 +13,7 @@ import {
   INVALID_SERVICE,
   namespaceGone,
   orphanOf,
+  preDeleteRunsOf,
   SETTINGS,
   uninstalled,
   uninstallsOf,
@@ -43,7 +44,7 @@ async function expectUntouched(release, because) {
   const { namespace, name } = release.storage;
   expect(await orphanOf(release)).toMatchObject({ because, left: [`ConfigMap ${namespace}/${name}`] });
   expect(await release.workload()).toBeDefined();
-  expect(uninstallsOf(world, release)).toEqual([]);
+  expect(uninstallsOf(world, release)).toBe(0);
 }
 
 test("the finalizer is there exactly while something is stored, is put back, and leaves another's alone", async () => {
@@ -79,10 +80,10 @@ describe('a first install that has no finalizer yet', () => {
     expect(await web.find()).toBeUndefined();
     finalizerWrite.release();
     await uninstalled(web);
-    expect(uninstallsOf(world, web)).toEqual(['no hooks']);
+    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 0]);
   });
 
-  test('is left running if its record was restored, a person has upgraded it, its policy is Orphan or it has an heir', async () => {
+  test('is left running if its record was restored, a person has upgraded it, its policy is Orphan or it has a successor', async () => {
     const apps = await startWithoutFinalizer();
     const all = await Promise.all([
       unprotected(),
@@ -91,10 +92,10 @@ describe('a first install that has no finalizer yet', () => {
       unprotected({ spec: { deletion: { policy: 'Orphan' } } }),
       unprotected(),
     ]);
-    const [plain, restored, upgraded, spared, inherited] = all;
+    const [plain, restored, upgraded, orphaned, inherited] = all;
     const successor = await declare(world, {
       namespace: inherited.namespace,
-      name: 'heir',
+      name: 'successor',
       spec: { releaseName: 'web' },
     });
     await successor.reaches('OwnershipConflict');
@@ -110,9 +111,9 @@ describe('a first install that has no finalizer yet', () => {
     await uninstalled(plain);
     await expectUntouched(restored, 'its owner vanished');
     await expectUntouched(upgraded, 'its owner vanished');
-    await expectUntouched(spared, 'its deletion policy is Orphan');
+    await expectUntouched(orphaned, 'its deletion policy is Orphan');
     await successor.deployed(1);
-    expect(uninstallsOf(world, successor)).toEqual([]);
+    expect(uninstallsOf(world, successor)).toBe(0);
   });
 
   test('is left running if the CRD was deleted and made anew', async () => {
@@ -137,7 +138,8 @@ test('a finalizer that is stripped before the intent was cleared still ends in a
 
   await web.patch({ metadata: { finalizers: null } });
   expect((await orphanOf(web)).because).toBe('its owner vanished');
-  expect(uninstallsOf(world, web)).toEqual(['hooks']);
+  expect(preDeleteRunsOf(world, web)).toBe(1);
+  expect(await web.workload()).toBeDefined();
 });
 
 test('an uninstall ends though the finalizer manager is killed in its hook, and again once Helm has purged its storage', async () => {
@@ -154,9 +156,9 @@ test('an uninstall ends though the finalizer manager is killed in its hook, and 
   hook.release();
 
   const proxy = await world.startProxy('finalizer');
-  const sweep = proxy.hold({ verb: 'delete', name: 'dropped' }, { times: Infinity });
+  const prune = proxy.hold({ verb: 'delete', name: 'dropped' }, { times: Infinity });
   const second = await world.startApp('finalizer', { settings, proxy });
-  await sweep.arrived;
+  await prune.arrived;
   await second.crash();
   expect(await web.history()).toEqual([]);
   expect(await configMapsOf(world, web)).toEqual(['dropped']);
@@ -177,25 +179,25 @@ describe('removing Belay uninstalls nothing', () => {
 
   test('when its namespace is deleted, with Releases in it that target others', async () => {
     const apps = await world.startApps();
-    const door = await world.startProxy();
-    const kubeConfig = await kubeConfigIn(world, BELAY_NAMESPACE, 'door', readFileSync(door.kubeconfig, 'utf8'));
-    const atHome = async (name, spec = {}) =>
+    const proxy = await world.startProxy();
+    const kubeConfig = await kubeConfigIn(world, BELAY_NAMESPACE, 'proxy', readFileSync(proxy.kubeconfig, 'utf8'));
+    const inBelayNamespace = async (name, spec = {}) =>
       deploy(world, { namespace: BELAY_NAMESPACE, name, spec: { targetNamespace: await world.namespace(), ...spec } });
     const [inside, far, outside, deleted] = await Promise.all([
-      atHome('web'),
-      atHome('far', { kubeConfig }),
+      inBelayNamespace('web'),
+      inBelayNamespace('far', { kubeConfig }),
       deploy(world),
       deploy(world),
     ]);
     const token = await world.clientOf('finalizer');
     // A cluster that has fallen silent takes longer to give up on than the apps have left.
-    const silence = door.blackHole();
+    const silence = proxy.blackHole();
 
     await world.client.delete(Namespaces, { name: BELAY_NAMESPACE });
     await deleted.delete();
     await expectUntouched(deleted, "Belay's namespace is being deleted");
     await eventually(async () => (await far.find())?.metadata.finalizers === undefined);
-    expect(apps.finalizer.output()).toContain('let go of the Releases in it');
+    expect(apps.finalizer.output()).toContain('removed the finalizers of its Releases');
     await namespaceGone(world, BELAY_NAMESPACE);
     await eventually(() => expect(token.list(Releases)).rejects.toThrow('refused the credentials'));
     // In a cluster, the apps die with their namespace.
@@ -207,7 +209,7 @@ describe('removing Belay uninstalls nothing', () => {
     await expectUntouched(inside, expect.stringMatching(/its owner vanished|Belay's namespace/));
     expect(await far.workload()).toBeDefined();
     await outside.deployed(1);
-    expect(world.helmRuns({ command: 'uninstall' })).toEqual([]);
+    expect(world.operations({ operation: 'uninstall' })).toEqual([]);
   });
 
   test('when its namespace is deleted while it is down, which belay detach then lets end', async () => {

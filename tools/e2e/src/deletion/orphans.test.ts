@@ -23,7 +23,7 @@ beforeAll(async () => void (await world.startApps()));
 
 const ORPHAN = { deletion: { policy: 'Orphan' } };
 
-test('an orphan is announced with its leftovers, and only a Release that asks to adopts it, with no helm run', async () => {
+test('an orphan is announced with its leftovers, and only a Release that asks to adopts it, with no new revision', async () => {
   const objects = [configMap('extra')];
   const web = await deploy(world, { objects, spec: ORPHAN });
   const { namespace } = web;
@@ -42,7 +42,7 @@ test('an orphan is announced with its leftovers, and only a Release that asks to
   await next.edit({ adopt: true });
   await next.deployed(1);
   expect(await next.workload()).toEqual(workload);
-  expect(world.helmRuns({ command: /^(?!version)/ }).map(({ command }) => command)).toEqual(['install']);
+  expect(world.operations(web.storage)).toEqual(['install']);
   await eventually(async () => {
     const { phase, owner, leftovers, orphaned } = (await next.record()).spec;
     expect([phase, owner.name, leftovers, orphaned]).toEqual(['Owned', 'next', undefined, undefined]);
@@ -59,7 +59,7 @@ test("a Release of the last owner's name takes its orphan back without adopt", a
 
   const again = await deploy(world, { namespace: web.namespace });
   await eventually(async () => expect((await again.record()).spec.phase).toBe('Owned'));
-  expect(world.helmRuns({ command: /^(?!version)/ })).toHaveLength(1);
+  expect(world.operations(web.storage)).toEqual(['install']);
 });
 
 test("an orphan's list shrinks with it, and its record goes once nothing is left", async () => {
@@ -72,7 +72,7 @@ test("an orphan's list shrinks with it, and its record goes once nothing is left
   await eventually(async () => expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/web`]));
   await world.helm('uninstall', 'web', '-n', namespace);
   await uninstalled(web);
-  expect(uninstallsOf(world, web)).toEqual([]);
+  expect(uninstallsOf(world, web)).toBe(0);
 });
 
 test('vanished storage ends a deletion at once: what can go is removed, and the rest recorded', async () => {
@@ -106,21 +106,21 @@ test('vanished storage ends a deletion at once: what can go is removed, and the 
     left: [`ConfigMap ${namespace}/forbidden`, `ConfigMap ${namespace}/held`],
   });
   expect(await configMapsOf(world, web)).toEqual(['forbidden', 'held']);
-  expect(uninstallsOf(world, web)).toEqual([]);
+  expect(uninstallsOf(world, web)).toBe(0);
 });
 
 test('a deleted namespace goes, and a ClusterRole of its release is removed if its identity still may, or else listed', async () => {
-  const right = { verb: 'delete', group: 'rbac.authorization.k8s.io', resource: 'clusterroles' };
+  const permission = { verb: 'delete', group: 'rbac.authorization.k8s.io', resource: 'clusterroles' };
   const withClusterRole = async () => {
     const namespace = await world.namespace({ tenant: true });
-    await allowAcrossCluster(world, namespace, right.group, right.resource);
+    await allowAcrossCluster(world, namespace, permission.group, permission.resource);
     return deploy(world, { namespace, hooks: ['pre-delete'], objects: [clusterRole(`${namespace}-web`)] });
   };
   const roleOf = ({ namespace }) => world.get({ ...clusterRole(''), name: `${namespace}-web` });
   const all = await Promise.all([deploy(world, { hooks: ['pre-delete'] }), withClusterRole(), withClusterRole()]);
   const [plain, able, unable] = all;
   await world.kubectl('delete', 'clusterrolebinding', unable.namespace);
-  await tenantMay(world, unable.namespace, right, false);
+  await tenantMay(world, unable.namespace, permission, false);
 
   for (const { namespace } of all) await world.client.delete(Namespaces, { name: namespace });
   for (const { namespace } of all) await namespaceGone(world, namespace);

@@ -7,10 +7,10 @@ export const SETTINGS = { BELAY_RECHECK: '500ms' };
 
 interface Options {
   hooks?: string[];
-  /** Rendered beside the ConfigMap `web`. */
+  /** These are rendered beside the ConfigMap `web`. */
   objects?: TestManifest[];
   spec?: object;
-  /** A new tenant's by default. */
+  /** The default is a new tenant's. */
   namespace?: string;
   name?: string;
 }
@@ -73,11 +73,15 @@ export async function uninstalled(release: TestRelease): Promise<void> {
   if (history.length > 0 || workload) throw new Error(`still installed: ${JSON.stringify({ history, workload })}`);
 }
 
-/** For each run of `helm uninstall` on it, whether that was with hooks. */
-export function uninstallsOf(world: World, { storage }: TestRelease): ('hooks' | 'no hooks')[] {
-  return world
-    .helmRuns({ command: 'uninstall', where: ({ args }) => args.includes(`--namespace=${storage.namespace}`) })
-    .map(({ args }) => (args.includes('--no-hooks') ? 'no hooks' : 'hooks'));
+/** How many uninstalls of the release Belay has begun. Trying an unfinished one again does not count. */
+export function uninstallsOf(world: World, { storage }: TestRelease): number {
+  return world.operations({ ...storage, operation: 'uninstall' }).length;
+}
+
+/** How often the Job of the release's pre-delete hook has been created. */
+export function preDeleteRunsOf(world: World, { storage: { namespace, name } }: TestRelease): number {
+  const job = { resource: 'jobs', subresource: '', namespace, name: `${name}-pre-delete` };
+  return world.writes({ ...job, verb: ['create', 'patch'], user: /^belay-/ }).length;
 }
 
 /** Moves the next attempt an hour away, so that only something other than time can bring it about. */
@@ -107,15 +111,15 @@ export async function namespaceGone(world: World, name: string): Promise<void> {
   await eventually(async () => (await world.client.get(Namespaces, { name })) === undefined);
 }
 
-/** Waits until the authorizer has heard that the tenant has, or has lost, a right. */
+/** Waits until the authorizer has heard that the tenant has, or has lost, a permission. */
 export async function tenantMay(
   world: World,
   tenant: string,
-  right: { verb: string; group: string; resource: string; namespace?: string },
+  permission: { verb: string; group: string; resource: string; namespace?: string },
   allowed: boolean,
 ): Promise<void> {
   const client = world.client.as(`system:serviceaccount:${tenant}:default`);
-  await eventually(async () => (await client.can(right)) === allowed);
+  await eventually(async () => (await client.can(permission)) === allowed);
 }
 
 /** Lets a tenant manage a cluster-scoped kind, through a ClusterRole and a binding that are named after it. */

@@ -10,6 +10,7 @@ import {
   INVALID_SERVICE,
   orphanOf,
   postponeRetry,
+  preDeleteRunsOf,
   SETTINGS,
   uninstalled,
   uninstallsOf,
@@ -36,7 +37,8 @@ async function failMidway() {
 test('what a failed upgrade added is removed though the deployer is stopped just as the next one succeeds', async () => {
   const { deployer } = await world.startApps({ proxy: true, settings: { BELAY_SHUTDOWN_GRACE: '0s' } });
   const web = await failMidway();
-  const hasSucceeded = () => deployer.logs().some(({ command, ok }) => command === 'upgrade' && ok);
+  const hasSucceeded = () =>
+    world.storageWrites({ ...web.storage, status: 'deployed' }).some(({ revision }) => revision > 1);
   const reads = deployer.proxy.hold({ resource: 'secrets', fromHelm: false, where: hasSucceeded }, { times: Infinity });
   await web.edit({ values: { objects: [] } });
   await reads.arrived;
@@ -48,9 +50,14 @@ test('what a failed upgrade added is removed though the deployer is stopped just
   expect((await web.record()).spec.lock).toBeUndefined();
   expect(await configMapsOf(world, web)).toEqual(['added', 'web']);
 
+  const revisions = (await web.history()).length;
   await world.startApp('deployer');
-  // Ready does not wait for the books, so only the record tells that they are closed.
-  await eventually(async () => expect((await web.record()).spec.inventory.revision).toBe((await web.history()).length));
+  // Ready does not wait for pruning, so only the record tells that it is finished.
+  await eventually(async () =>
+    expect((await web.record()).spec.inventory).toSatisfy(
+      ({ revision, pending }) => revision === revisions && !pending,
+    ),
+  );
   expect(await configMapsOf(world, web)).toEqual(['web']);
 });
 
@@ -98,17 +105,17 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
         contentType: 'application/merge-patch+json',
         body: { metadata: { annotations } },
       });
-    const meddle = async (step) => {
+    const editByHand = async (step) => {
       await annotate(`${step}-chart`, { 'helm.sh/resource-policy': null });
       await annotate(`${step}-live`, KEEP.annotations);
       await annotate(`${step}-taken`, { 'meta.helm.sh/release-name': 'other' });
     };
     const web = await deploy(world, { namespace, objects: [...objectsFor('upgrade'), ...objectsFor('uninstall')] });
 
-    await meddle('upgrade');
+    await editByHand('upgrade');
     await web.edit({ values: { objects: objectsFor('uninstall') } });
     await web.deployed(2);
-    await meddle('uninstall');
+    await editByHand('uninstall');
     await web.delete();
     await uninstalled(web);
 
@@ -122,7 +129,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
   });
 
   test('a delete during a running upgrade stops it, and removes what it had made', async () => {
-    const web = await deploy(world, { hooks: ['post-upgrade'] });
+    const web = await deploy(world, { hooks: ['post-upgrade', 'pre-delete'] });
     const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-upgrade' });
     await web.edit({ values: { objects: [configMap('added')] } });
     await hook.arrived;
@@ -130,7 +137,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     await web.delete();
     await uninstalled(web);
     expect(await configMapsOf(world, web)).toEqual([]);
-    expect(uninstallsOf(world, web)).toEqual(['hooks']);
+    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 1]);
   });
 });
 
@@ -152,13 +159,15 @@ describe('an uninstall', () => {
   test("does not wait for a chart's repository that is down", async () => {
     const repository = await world.startRepository();
     const metadata = { namespace: await world.namespace({ tenant: true }), name: 'web' };
-    const web = await TestRelease.create(world, metadata, { chart: await repository.publish(await testChart()) });
+    const web = await TestRelease.create(world, metadata, {
+      chart: await repository.publish(await testChart({ hooks: ['pre-delete'] })),
+    });
     await web.deployed(1);
     await repository.stop();
 
     await web.delete();
     await uninstalled(web);
-    expect(uninstallsOf(world, web)).toEqual(['hooks']);
+    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 1]);
   });
 
   test('ends although a post-delete hook fails, and says so', async () => {
@@ -184,7 +193,7 @@ describe('an uninstall', () => {
 
     await web.delete();
     await uninstalled(web);
-    expect(uninstallsOf(world, web)).toEqual(['no hooks']);
+    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 0]);
   });
 
   test('of a release that never reached deployed is given up at its timeout, with no orphanAfter', async () => {
@@ -202,14 +211,14 @@ describe('an uninstall', () => {
     });
   });
 
-  test("leaves alone a release that a person has made anew under the Release's name", async () => {
+  test("leaves alone a release that a person has installed again under the Release's name", async () => {
     const web = await deploy(world, { hooks: ['pre-delete'] });
     world.workloads.fail({ namespace: web.namespace, hook: 'pre-delete' });
     await web.delete();
     await postponeRetry(world, web);
     // As after `helm uninstall` and `helm install`, but in one write, so that Belay never sees the storage gone.
-    const stamp = ['digest', 'owner', 'revision', 'replica'].map((label) => `belay.dev/${label}-`);
-    await world.kubectl('label', 'secret', '-n', web.namespace, 'sh.helm.release.v1.web.v1', ...stamp);
+    const labels = ['digest', 'owner', 'revision', 'replica'].map((label) => `belay.dev/${label}-`);
+    await world.kubectl('label', 'secret', '-n', web.namespace, 'sh.helm.release.v1.web.v1', ...labels);
 
     await web.gone();
     expect(await web.workload()).toBeDefined();

@@ -31,7 +31,14 @@ describe('dependsOn', () => {
 
     const slow = world.workloads.hold({ namespace, name: 'web-pre-delete' });
     await world.kubectl('delete', 'releases', 'db', 'web', '-n', namespace, '--wait=false');
-    await db.reaches('Uninstalling', `Waiting for Release ${namespace}/web, which depends on this one, to go first`);
+    const { status } = await db.reaches(
+      'Uninstalling',
+      `Waiting for Release ${namespace}/web, which depends on this one, to go first`,
+    );
+    expect(status.cause).toMatchObject({
+      type: 'DependentRemains',
+      object: { kind: 'Release', namespace, name: 'web' },
+    });
     await slow.arrived;
     expect(world.operations(db.storage)).toEqual(['install', 'upgrade']);
     expect(await db.workload()).toBeDefined();

@@ -1,0 +1,39 @@
+import type { Inventory } from '@belay/api';
+import { distinctObjects, type ObjectState } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import { asOrphan, describeKept, describeObjects, describeRelease, releaseIdOf, sentence } from '@belay/releases';
+import type { OperationResult } from '@belay/runtime';
+import type { Deletion } from '../facts';
+
+/** How a deletion ended: the change to its record, and its event. */
+type Outcome = Required<OperationResult>;
+
+/** What an orphan consists of. It has an inventory for as long as Helm's storage is there to be adopted. */
+export interface LeftBehind {
+  objects: readonly ObjectRef[];
+  inventory: Inventory | undefined;
+}
+
+export function uninstalled({ owner, location }: Deletion, states: readonly ObjectState[], remark?: string): Outcome {
+  const kept = distinctObjects(states.filter(({ state }) => state === 'kept').map(({ ref }) => ref));
+  const message = [
+    `Uninstalled ${describeRelease(location.storage)}.`,
+    ...(remark ? [sentence(remark)] : []),
+    ...(kept.length > 0 ? [describeKept(kept, location.access)] : []),
+  ].join(' ');
+  return {
+    record: () => ({ attempts: undefined, intent: undefined, uninstall: 'Done', inventory: undefined }),
+    events: [
+      { type: 'release.uninstalled', object: owner, release: releaseIdOf(location), reason: 'Uninstalled', message },
+    ],
+  };
+}
+
+export function orphaned({ owner, location }: Deletion, left: LeftBehind, because: string, now: number): Outcome {
+  const list = left.objects.length > 0 ? ` LeftBehind behind: ${describeObjects(left.objects)}.` : '';
+  const message = `${describeRelease(location.storage)} is orphaned: ${sentence(because)}${list}`;
+  return {
+    record: (spec) => asOrphan(spec, left, because, now),
+    events: [{ type: 'release.orphaned', object: owner, release: releaseIdOf(location), reason: 'Orphaned', message }],
+  };
+}

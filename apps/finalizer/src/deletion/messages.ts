@@ -1,0 +1,87 @@
+import { causeOfAttempts, Releases, type Attempts, type Cause, type OwnerRef } from '@belay/api';
+import { describeObject, hasFailed, type ObjectState } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import {
+  asAccessDenied,
+  describeOwner,
+  listSome,
+  sentence,
+  toTimestamp,
+  type Claim,
+  type Failure,
+} from '@belay/releases';
+import { isHeldOnlyByKubernetes, type DeleteHook, type Deletion } from './facts';
+
+export function describeOutstanding(outstanding: readonly ObjectState[]): string {
+  return listSome(
+    outstanding.map((object) =>
+      object.state === 'terminating' && object.finalizers.length > 0
+        ? `${describeObject(object.ref)} (held by finalizer ${object.finalizers.join(' and ')})`
+        : describeObject(object.ref),
+    ),
+  );
+}
+
+/** What a deletion waits for or is blocked by, as the status will say it. */
+export type Blocker = Omit<Failure, 'reason'>;
+
+/** The message is the summary and then the advice. The cause keeps the summary for readers who give their own advice. */
+function withAdvice(cause: Cause, summary: string, advice: string): Blocker {
+  return { cause: { ...cause, summary }, message: `${summary} ${advice}` };
+}
+
+const SKIP_HOOKS = 'To go without it, set spec.deletion.skipHooks.';
+
+export function hookRunning(subject: string, { description, object }: DeleteHook): Blocker {
+  const summary = `Uninstalling ${subject}: its ${description} is running.`;
+  return withAdvice({ type: 'HookRunning', ...(object && { object }) }, summary, SKIP_HOOKS);
+}
+
+export function hookFailed({ description, object }: DeleteHook, error: string): Blocker {
+  const summary = `The ${description} did not succeed: ${error}`;
+  return withAdvice({ type: 'HookFailed', ...(object && { object }) }, summary, SKIP_HOOKS);
+}
+
+export function successorUnknown({ owner }: Claim): Blocker {
+  const summary = `${describeOwner(owner)} may want to take this release over, and its chart or its cluster is not known yet.`;
+  return withAdvice({ type: 'SuccessorUnknown', object: releaseRef(owner) }, summary, 'Fix or delete it.');
+}
+
+export function dependentRemains({ owner, terminating }: Claim): Blocker {
+  const cause = { type: 'DependentRemains', object: releaseRef(owner) } as const;
+  const subject = `${describeOwner(owner)}, which depends on this one`;
+  if (!terminating) return { cause, message: `Waiting a moment to see whether ${subject}, is deleted too.` };
+  const advice = 'To go on without it, remove this Release from its spec.dependsOn.';
+  return withAdvice(cause, `Waiting for ${subject}, to go first.`, advice);
+}
+
+/** Explains why objects are still there after Helm's storage is gone. */
+export function objectsRemain({ release }: Deletion, outstanding: readonly ObjectState[]): Blocker {
+  const failed = outstanding.find(hasFailed);
+  if (failed) {
+    const why = asAccessDenied(failed.cause, release)?.message ?? sentence(failed.message);
+    return { cause: failed.cause, message: `${describeObject(failed.ref)} cannot be removed. ${why}` };
+  }
+  const object = (outstanding.find((each) => !isHeldOnlyByKubernetes(each)) ?? outstanding[0])?.ref;
+  const summary = `Deleted, but still there: ${describeOutstanding(outstanding)}.`;
+  const advice = 'Belay removes no finalizer but its own; check the controller that it belongs to.';
+  return withAdvice({ type: 'ObjectTerminating', object }, summary, advice);
+}
+
+export function lastFailure(attempts: Attempts): Blocker {
+  return { cause: causeOfAttempts(attempts), message: attempts.message };
+}
+
+/** Adds how the deletion can end. That goes on its own line, because a message may end in a command to copy. */
+export function withWayOut({ cause, message }: Blocker, deadline: number): Blocker {
+  const wayOut =
+    deadline === Infinity
+      ? 'To give up and leave it running, set spec.deletion.policy to Orphan.'
+      : `At ${toTimestamp(deadline)} Belay gives up and records what is left.`;
+  // As in the deployer, a missing permission has no summary: the fields of its cause say it all.
+  return { cause: cause.permission ? cause : { summary: message, ...cause }, message: `${message}\n${wayOut}` };
+}
+
+function releaseRef({ kind, namespace, name }: OwnerRef): ObjectRef {
+  return { apiVersion: Releases.apiVersion, kind, namespace, name };
+}
