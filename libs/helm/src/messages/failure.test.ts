@@ -6,6 +6,7 @@ import { parseMissingPermission } from './missing-permission';
 describe('explainFailure', () => {
   const debug = (file: string, text: string) =>
     `${file}.go:12: 2030-01-01 00:00:00.1 +0000 UTC m=+1.0 [debug] ${text}\n`;
+  const run = { command: 'upgrade', release: { namespace: 'shop', name: 'web' } };
   const unready = debug('ready', 'Deployment is not ready: shop/web. 0 out of 1 expected pods are ready');
 
   test.each([
@@ -46,11 +47,32 @@ describe('explainFailure', () => {
     ['drops the start of a scalar', 'Error: cannot unmarshal !!str `hunter2...` into', 'cannot unmarshal !!str into'],
     ['drops terminal controls', 'Error: \x1b[31mred\x1b[0m\x07\r\u202eend', 'red end'],
   ])('%s', (_claim, stderr, message) => {
-    expect(explainFailure(stderr)?.message).toBe(message);
+    expect(explainFailure(stderr, run)?.message).toBe(message);
+  });
+
+  const job = { apiVersion: 'batch/v1', kind: 'Job', namespace: 'shop', name: 'seed' };
+  const waited = 'resource Job/shop/seed not ready. status: Failed';
+
+  test.each([
+    ['upgrade', 'pre-upgrade hooks failed: job seed failed: BackoffLimitExceeded', { type: 'HookFailed', object: job }],
+    ['upgrade', waited, { type: 'WorkloadFailed', object: job }],
+    ['rollback', waited, { type: 'HookFailed', object: job }],
+    ['rollback', `release "web" failed: ${waited}`, { type: 'WorkloadFailed', object: job }],
+    ['upgrade', waited.replace('Job', 'Widget'), { type: 'WorkloadFailed' }],
+    ['upgrade', `execution error at (a/templates/b.yaml:1:2): ${waited}`, { type: 'RenderFailed' }],
+    ['upgrade', 'namespaces "other" not found', { type: 'HelmFailed' }],
+  ])('the cause of a failed %s that says "%s" has its type', (command, error, cause) => {
+    expect(explainFailure(`Error: ${error}`, { ...run, command })?.cause).toEqual(cause);
+  });
+
+  test('a cause has no object whose name the message hides', () => {
+    const sources = { files: new Map(), clear: ['shop'], secrets: ['xk29vq'] };
+    const error = explainFailure(`Error: ${waited.replace('seed', 'xk29vq')}`, run, sources);
+    expect(error).toEqual({ message: expect.stringContaining('<hidden>'), cause: { type: 'WorkloadFailed' } });
   });
 
   test('repeats nothing of an output with no error in it', () => {
-    expect(explainFailure('panic: hunter2\n')).toBeUndefined();
+    expect(explainFailure('panic: hunter2\n', run)).toBeUndefined();
   });
 });
 

@@ -1,5 +1,6 @@
 import type { Cause } from '@belay/api';
 import type { Key, ObjectRef } from '@belay/k8s';
+import { causeOfHelmError, type FailedRun } from './cause';
 import { cleanLine } from './clean';
 import type { MessageSources } from './known-text';
 import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-permission';
@@ -22,22 +23,23 @@ const TOO_LARGE_MESSAGE =
   'compressed). Leave files out of the chart with .helmignore, or split it';
 
 const UNWATCHED_ADVICE =
-  "Unknown often means a missing right to list and watch the object, or a workload's replicasets and pods";
+  "Unknown often means a missing permission to list and watch the object, or a workload's replicasets and pods";
 
 /** Says why helm failed, or nothing if its stderr holds no error. Of its logs, only known lines are ever used. */
-export function explainFailure(stderr: string, sources?: MessageSources): HelmError | undefined {
-  // Before it may come a hook's own log, with errors of its own.
+export function explainFailure(stderr: string, run: FailedRun, sources?: MessageSources): HelmError | undefined {
+  // A hook's log, with errors of its own, may come before Helm's error.
   const banner = /^Error: (?:INSTALLATION|UPGRADE) FAILED: /m.exec(stderr) ?? [...stderr.matchAll(/^Error: /gm)].at(-1);
   if (!banner) return undefined;
   const log = stderr.slice(0, banner.index);
   const [error = ''] = stderr.slice(banner.index + banner[0].length).split(LOG_LINE, 1);
   if (TOO_LARGE.test(error)) return { message: TOO_LARGE_MESSAGE, cause: { type: 'ReleaseTooLarge' } };
 
-  const cause = withCause(error.trim(), log);
-  const denied = parseMissingPermission(cause);
-  // A refusal holds only the names of a user, a resource and a namespace.
-  if (denied) return { message: cleanLine(describeRefusal(denied)), cause: causeOfDenial(denied) };
-  return { message: cleanLine(cause, sources), cause: { type: 'HelmFailed' } };
+  const detailed = withDetailsFromLog(error.trim(), log);
+  const denied = parseMissingPermission(detailed);
+  // An RBAC error needs no redaction, because it holds only the names of a user, a resource and a namespace.
+  if (denied) return { message: cleanLine(describeDenial(denied)), cause: causeOfDenial(denied) };
+  const message = cleanLine(detailed, sources);
+  return { message, cause: causeOfHelmError(detailed, message, run) };
 }
 
 /** What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data. */
@@ -47,20 +49,20 @@ export function cleanAnswer(message: string, release: Key, ref: ObjectRef): stri
     : cleanLine(message, sourcesOf({ release, files: new Map(), clear: ref }));
 }
 
-function describeRefusal({ user, verb, resource, group, namespace }: MissingPermission): string {
+function describeDenial({ user, verb, resource, group, namespace }: MissingPermission): string {
   const scope = namespace ? `in the namespace "${namespace}"` : 'at the cluster scope';
   return `User "${user}" cannot ${verb} resource "${resource}" in API group "${group}" ${scope}`;
 }
 
 /** Some of Helm's errors leave their cause to its log. */
-function withCause(error: string, log: string): string {
+function withDetailsFromLog(error: string, log: string): string {
   if (error.startsWith('failed to delete release')) {
     const cause = deletionCause(log);
     return cause ? `failed to delete release: ${cause}` : error;
   }
   // Helm 4 waits out its timeout for an object that it may not watch, and logs no refusal.
   if (error.includes('not ready. status: Unknown')) return `${error}\n${UNWATCHED_ADVICE}`;
-  // Helm 3 does not say what it waited for: the last thing of that sort that it logged.
+  // Helm 3's error does not name what it waited for, which is the last hook or unready object in its log.
   if (error.endsWith('timed out waiting for the condition')) {
     const hook = [...log.matchAll(WATCHED_HOOK)].at(-1)?.[1];
     return hook ? error.replace(/the condition$/, `hook ${hook}`) : error;

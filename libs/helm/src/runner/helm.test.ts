@@ -150,5 +150,10 @@ test.each([
   ['echo "panic: the-password" >&2; exit 2', 'helm upgrade ended with exit status 2 and gave no reason'],
   ['yes noise | head -n 1000000 >&2; echo "Error: at last" >&2; exit 1', 'at last'],
 ])('%s is explained', async (body, message) => {
-  expect(await (await fake(body)).deploy(target, options)).toEqual({ ok: false, aborted: false, message, cause: { type: 'HelmFailed' } });
+  expect(await (await fake(body)).deploy(target, options)).toEqual({
+    ok: false,
+    aborted: false,
+    message,
+    cause: { type: 'HelmFailed' },
+  });
 });

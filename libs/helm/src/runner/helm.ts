@@ -1,25 +1,26 @@
 import type { Duplex } from 'node:stream';
+import type { Cause } from '@belay/api';
 import { abortable, messageOf, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type HelmError } from '../messages/failure';
 import { locateKustomize, postRender } from '../post-render/kustomize';
 import { answerRelay } from '../post-render/relay';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
-import { argumentsFor } from './commands';
-import type {
-  RenderOptions,
-  HelmCommand,
-  DeployOptions,
-  RollbackOptions,
-  RunOptions,
-  UninstallOptions,
+import {
+  argumentsFor,
+  type DeployOptions,
+  type HelmCommand,
+  type RenderOptions,
+  type RollbackOptions,
+  type RunOptions,
+  type UninstallOptions,
 } from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { locateHelm, probeHelm, type HelmMajor } from './program';
 import { Scratch } from './scratch';
-import { sourcesFor } from './sources';
 import { Slots } from './slots';
+import { sourcesFor } from './sources';
 
 /** On SIGTERM, helm needs about a second to mark its revision failed. */
 const DEFAULT_KILL_AFTER = 5000;
@@ -99,8 +100,7 @@ export class Helm {
   /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
   async crds(target: HelmTarget, options: RenderOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
     const found = await findCrds(options.chart).catch(messageOf);
-    if (typeof found === 'string')
-      return { ok: false, aborted: false, message: found, cause: { type: 'RenderFailed' } };
+    if (typeof found === 'string') return failure(found, { type: 'RenderFailed' });
     const { files, outline } = found;
     if (!outline) return { ok: true, files };
     const result = await this.#runForOutput(target, { ...options, name: 'template', chart: outline });
@@ -137,43 +137,26 @@ export class Helm {
 
   async #runForOutput(target: HelmTarget, command: HelmCommand): Promise<{ ok: true; output: string } | HelmFailure> {
     const { release, signal, log = this.options.log } = target;
-    const stopped: HelmFailure = {
-      ok: false,
-      aborted: true,
-      message: `helm ${command.name} was stopped`,
-      cause: { type: 'HelmFailed' },
-    };
+    const stopped = { ...failure(`helm ${command.name} was stopped`), aborted: true };
 
     let exit: Ended;
     try {
       exit = await this.#execute(target, command);
     } catch (error) {
-      if (signal.aborted) return stopped;
-      return {
-        ok: false,
-        aborted: false,
-        message: cleanLine(`cannot run helm: ${messageOf(error)}`),
-        cause: { type: 'HelmFailed' },
-      };
+      return signal.aborted ? stopped : failure(cleanLine(`cannot run helm: ${messageOf(error)}`));
     }
 
     const { status, output, seconds, renderError } = exit;
     const run = { command: command.name, ok: status === 0, seconds };
     log.debug(run, 'helm ended');
     this.options.onRun?.(run);
+
     if (run.ok) return { ok: true, output };
     if (signal.aborted) return stopped;
     const sources = await sourcesFor(release, command);
-    if (renderError)
-      return {
-        ok: false,
-        aborted: false,
-        message: cleanLine(messageOf(renderError), sources),
-        cause: { type: 'RenderFailed' },
-      };
-    const { message, cause } = explainFailure(output, sources) ?? unexplained(command, status);
-    const lacksNamespace = message.includes(`namespaces "${release.namespace}" not found`);
-    return { ok: false, aborted: false, message, cause: lacksNamespace ? { type: 'NamespaceMissing' } : cause };
+    if (renderError) return failure(cleanLine(messageOf(renderError), sources), { type: 'RenderFailed' });
+    const error = explainFailure(output, { command: command.name, release }, sources);
+    return error ? failure(error.message, error.cause) : failure(describeExit(command, status));
   }
 
   async #execute(target: HelmTarget, command: HelmCommand): Promise<Ended> {
@@ -221,12 +204,12 @@ export class Helm {
   }
 }
 
-/**
- * Describes an exit without an error line. The output is not quoted, because it may hold anything, including values.
- */
-function unexplained({ name }: HelmCommand, status: Exit['status']): HelmError {
-  if (status === 'SIGKILL')
-    return { message: `helm ${name} was killed, perhaps for lack of memory`, cause: { type: 'HelmFailed' } };
-  const ending = typeof status === 'number' ? `exit status ${status}` : status;
-  return { message: `helm ${name} ended with ${ending} and gave no reason`, cause: { type: 'HelmFailed' } };
+function failure(message: string, cause: Cause = { type: 'HelmFailed' }): HelmFailure {
+  return { ok: false, aborted: false, message, cause };
+}
+
+/** Describes an exit with no error line. The output is not quoted, because it may hold anything, including values. */
+function describeExit({ name }: HelmCommand, status: Exit['status']): string {
+  if (status === 'SIGKILL') return `helm ${name} was killed, perhaps for lack of memory`;
+  return `helm ${name} ended with ${typeof status === 'number' ? `exit status ${status}` : status} and gave no reason`;
 }

@@ -26,9 +26,18 @@ const refused = { 'templates/bad.yaml': configMap('Not_A_Name') };
 const dataOf = async (web: TestRelease) => JSON.parse(await web.kubectl(['get', 'cm/web', '-o=jsonpath={.data}']));
 const uidOf = (web: TestRelease, object: string) => web.kubectl(['get', object, '-o=jsonpath={.metadata.uid}']);
 const appears = (web: TestRelease, object: string) => vi.waitFor(() => uidOf(web, object), PATIENT);
-const failed = (message: unknown) => ({ ok: false, aborted: false, message });
-const saying = (text: string | RegExp) =>
-  failed(typeof text === 'string' ? expect.stringContaining(text) : expect.stringMatching(text));
+const failed = (message: unknown, cause: object = { type: 'HelmFailed' }) => ({
+  ok: false,
+  aborted: false,
+  message,
+  cause,
+});
+const saying = (text: string | RegExp, cause?: object) =>
+  failed(typeof text === 'string' ? expect.stringContaining(text) : expect.stringMatching(text), cause);
+const aboutJob = (type: string, { key: { namespace } }: TestRelease, name: string) => ({
+  type,
+  object: { apiVersion: 'batch/v1', kind: 'Job', namespace, name },
+});
 
 /** The kubeconfig of the ServiceAccount `tenant`, which may do anything to these resources in the namespace. */
 async function tenant(web: TestRelease, resources: string) {
@@ -114,8 +123,9 @@ describe.each(VERSIONS)('%s', (version) => {
     const web = await fixture.newRelease();
     const daemonSet = deployment('web').replace('Deployment', 'DaemonSet');
     const result = await web.deploy(version, { 'templates/a.yaml': daemonSet }, { wait: true, timeout: 3000 });
-    expect(result).toEqual(saying(new RegExp(`DaemonSet.${web.key.namespace}/web`)));
-    expect(result).toEqual(saying('timed out'));
+    const cause = { type: 'WorkloadFailed', object: { apiVersion: 'apps/v1', kind: 'DaemonSet', ...web.key } };
+    expect(result).toEqual(saying(new RegExp(`DaemonSet.${web.key.namespace}/web`), cause));
+    expect(result).toEqual(saying('timed out', cause));
     expect(await web.statuses()).toEqual(['failed']);
   });
 
@@ -128,7 +138,9 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await web.deploy(version, chart)).toEqual(OK);
 
     await setStatus({ startTime: now, active: 1 });
-    expect(await web.deploy(version, chart, { ...upgrade, wait: true, timeout: 1000 })).toEqual(saying('timed out'));
+    expect(await web.deploy(version, chart, { ...upgrade, wait: true, timeout: 1000 })).toEqual(
+      saying('timed out', aboutJob('WorkloadFailed', web, 'work')),
+    );
 
     const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
     await setStatus({ active: 0, succeeded: 1, completionTime: now, conditions });
@@ -144,7 +156,7 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await web.history()).toMatchObject([{ status: 'pending-install', labels: { marker: 'ours' } }]);
 
     abort.abort();
-    expect(await run).toEqual({ ok: false, aborted: true, message: 'helm install was stopped' });
+    expect(await run).toEqual({ ...failed('helm install was stopped'), aborted: true });
     expect(await web.history()).toMatchObject([{ status: 'failed', labels: { marker: 'ours' } }]);
   });
 
@@ -185,11 +197,48 @@ describe.each(VERSIONS)('%s', (version) => {
     const helm = fixture.helm[version];
     await web.deploy(version, { ...colour, 'templates/hook.yaml': job('slow', hook('pre-delete')) });
     expect(await helm.uninstall(web.target, { hooks: true, timeout: 500, stored: await storedBy(web) })).toEqual(
-      saying(/^(?=.*timed out).*Job.*slow/),
+      saying(/^(?=.*timed out).*Job.*slow/, aboutJob('HookFailed', web, 'slow')),
     );
     expect(await web.statuses()).toEqual(['uninstalling']);
     expect(await helm.uninstall(web.target, { hooks: false, timeout: 60_000 })).toEqual(OK);
     expect(await web.history()).toEqual([]);
+  });
+
+  test('a hook that times out or fails is the cause, whichever command ran it', async () => {
+    const web = await fixture.newRelease();
+    const helm = fixture.helm[version];
+    const chart = (events: string) => ({ 'templates/hook.yaml': job('slow', hook(`"${events}"`)) });
+    const expected = { cause: aboutJob('HookFailed', web, 'slow') };
+    const timeout = 500;
+
+    expect(await web.deploy(version, chart('post-install'), { timeout })).toMatchObject(expected);
+    expect(await web.deploy(version, chart('test,pre-rollback'))).toEqual(OK);
+    const options = { timeout, stored: await storedBy(web) };
+    expect(await helm.test(web.target, options)).toMatchObject(expected);
+    const rollback = { ...options, revision: 2, wait: false, maxHistory: 5 };
+    expect(await helm.rollback(web.target, rollback)).toMatchObject(expected);
+
+    const failing = await fixture.newRelease();
+    await failing.deploy(version, colour);
+    const run = failing.deploy(version, chart('pre-upgrade'), upgrade);
+    await appears(failing, 'job/slow');
+    const conditions = ['FailureTarget', 'Failed'].map((type) => ({
+      type,
+      status: 'True',
+      reason: 'BackoffLimitExceeded',
+    }));
+    const status = JSON.stringify({ status: { startTime: '2030-01-01T00:00:00Z', failed: 1, conditions } });
+    await failing.kubectl(['patch', 'job/slow', '--subresource=status', '--type=merge', '-p', status]);
+    expect(await run).toMatchObject({ cause: aboutJob('HookFailed', failing, 'slow') });
+  });
+
+  test('an error in a template or against the schema of the values is a failure to render', async () => {
+    const web = await fixture.newRelease();
+    const templates = ['{{ fail "job a failed" }}', '{{ .Values.a.b.c }}', '{{ if }}', 'a: b: c'];
+    const schema = { 'values.schema.json': '{"required": ["a"]}' };
+    for (const chart of [schema, ...templates.map((text) => ({ 'templates/a.yaml': text }))]) {
+      expect(await web.deploy(version, chart)).toEqual(failed(expect.any(String), { type: 'RenderFailed' }));
+    }
   });
 
   test('a missing permission is named, whether for the storage, an install or an uninstall', async () => {
@@ -201,7 +250,11 @@ describe.each(VERSIONS)('%s', (version) => {
 
     expect(await web.deploy(version, colour, { kubeconfig, values: { rule: 'configmaps' } })).toEqual({
       ...failed(`User "${user}" cannot get resource "configmaps" in API group "" in the namespace "${namespace}"`),
-      cause: { user, permission: { verb: 'get', group: '', resource: 'configmaps', namespace } },
+      cause: {
+        type: 'PermissionMissing',
+        user,
+        permission: { verb: 'get', group: '', resource: 'configmaps', namespace },
+      },
     });
     await web.deploy(version, colour);
     expect(await uninstall(kubeconfig)).toMatchObject({
@@ -227,7 +280,7 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await web.deploy(version, colour, { kubeconfig, createNamespace: true })).toEqual(OK);
 
     const release = { namespace: `made-by-${version}`, name: 'web' };
-    expect(await web.deploy(version, colour, { release })).toEqual(saying('not found'));
+    expect(await web.deploy(version, colour, { release })).toEqual(saying('not found', { type: 'NamespaceMissing' }));
     expect(await web.deploy(version, colour, { release, createNamespace: true })).toEqual(OK);
   });
 
@@ -252,7 +305,9 @@ describe.each(VERSIONS)('%s', (version) => {
     await web.deploy(version, colour);
     for (const bytes of [1.2e6, 3.5e6]) {
       const large = { ...colour, 'blob.txt': randomBytes(bytes).toString('base64') };
-      expect(await web.deploy(version, large, upgrade)).toEqual(saying(/^the release is too large for the Secret/));
+      expect(await web.deploy(version, large, upgrade)).toEqual(
+        saying(/^the release is too large for the Secret/, { type: 'ReleaseTooLarge' }),
+      );
     }
     expect(await web.statuses()).toEqual(['deployed']);
   });
