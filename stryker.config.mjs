@@ -2,7 +2,7 @@
 
 const DECISIONS = 'apps/*/src/**/{decide,deletion,holds,protection,transition,remediation,triage,waiting-mark}';
 const RULES = [
-  'apps/plunger/src/flux/{ending,holding,repair}',
+  'apps/plunger/src/flux/rules/{deletion,finalizer,repair}',
   'libs/controller/src/replicas/rules/{lease,observation,tenure}',
   'libs/flux/src/rules/{deletion,repair,sharing,suspension}',
   'libs/helm/src/repair/rules/{diagnose,liveness}',

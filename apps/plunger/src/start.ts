@@ -1,15 +1,14 @@
 import type { App } from '@belay/controller';
 import { Caches } from '@belay/runtime';
-import { followBackups } from './backups/follow';
+import { startBackups } from './backups/start';
 import type { Plunger } from './context';
-import { followHelmReleases } from './flux/follow';
-import { followReleases } from './releases/follow';
+import { startFluxRepairs } from './flux/start';
+import { startReleaseRepairs } from './releases/start';
 import { Repairs } from './repairs';
 
 export function startPlunger(app: App): void {
   const plunger: Plunger = { app, caches: new Caches(app), repairs: new Repairs(app) };
-  followReleases(plunger);
-  followHelmReleases(plunger);
-  followBackups(plunger);
-  plunger.repairs.pruneRegularly();
+  startReleaseRepairs(plunger);
+  startFluxRepairs(plunger);
+  startBackups(plunger);
 }

@@ -1,25 +1,25 @@
 import { continuesFrom, needsOwners, predates, type History } from '@belay/helm';
 import type { KubeObject } from '@belay/k8s';
 
-export interface BackupFacts {
+export interface Facts {
   backup: KubeObject;
-  /** It is in Belay's namespace. */
-  isPlungers: boolean;
-  /** The Ownership records, but for those of orphans, and the HelmReleases that have its release. */
-  holders: readonly KubeObject[];
-  /** Undefined if it has not been read, or cannot be. */
+  /** The plunger's backups are in Belay's namespace, and those of `belay doctor` are beside the release. */
+  isInBelayNamespace: boolean;
+  /** The Ownership records (except those of orphans) and the HelmReleases that name the backup's release. */
+  owners: readonly KubeObject[];
+  /** The release's revisions, or undefined if they have not been read or cannot be. */
   history: History | undefined;
 }
 
-export type BackupAction = 'keep' | 'read history' | 'delete' | 'give owners';
+export type Decision = 'keep' | 'read history' | 'delete' | 'set owner references';
 
 /** A backup holds its release's values, so it must not outlive that release. */
-export function decideBackup({ backup, isPlungers, holders, history }: BackupFacts): BackupAction {
-  if (!isPlungers && !needsOwners(backup)) return 'keep';
+export function decide({ backup, isInBelayNamespace, owners, history }: Facts): Decision {
+  if (!isInBelayNamespace && !needsOwners(backup)) return 'keep';
   // A repair that deletes the only revision empties the history too, but then the release still has its owner.
-  const isHeld = holders.some(({ metadata }) => predates(metadata.creationTimestamp, backup));
-  if (isHeld && isPlungers) return 'keep';
+  const hasOwner = owners.some(({ metadata }) => predates(metadata.creationTimestamp, backup));
+  if (hasOwner && isInBelayNamespace) return 'keep';
   if (!history) return 'read history';
-  if (!isHeld && !continuesFrom(backup, history)) return 'delete';
-  return isPlungers || history.length === 0 ? 'keep' : 'give owners';
+  if (!hasOwner && !continuesFrom(backup, history)) return 'delete';
+  return isInBelayNamespace || history.length === 0 ? 'keep' : 'set owner references';
 }

@@ -2,84 +2,94 @@ import {
   COZYSTACK,
   hasHandledRequest,
   isObserved,
-  repairProgressOf,
+  objectsToPruneOf,
   processedRevision,
   removeStaleMarker,
   REPAIR_FINALIZER,
+  repairProgressOf,
   SUSPENDED_MARKER,
   suspensionOf,
-  objectsToPruneOf,
   type HelmRelease,
 } from '@belay/flux';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
-import { decideEnding, needsHelp } from './ending';
-import { isReadable, readiness, rest } from './facts';
-import type { Decision, Facts, Marks, Readable } from './facts';
-import { awaitHolding, decideHolding } from './holding';
-import { decideRepair, isDeletable, notedRevision, stepOf } from './repair';
+import {
+  isReadable,
+  noAction,
+  readiness,
+  type Decision,
+  type Facts,
+  type HelmReleaseFacts,
+  type ReadableFacts,
+} from './facts';
+import { decideDeletion, needsHelp } from './rules/deletion';
+import { awaitFirstInstall, decideFinalizer } from './rules/finalizer';
+import { decideRepair, isDeletable, revisionUnderRepair, stepOf } from './rules/repair';
 
 const resume = (reason: string): Decision => ({ action: 'resume', reason });
-const letGo = (reason: string): Decision => ({ action: 'let go', reason });
+const dropFinalizer = (reason: string): Decision => ({ action: 'remove finalizer', reason });
 
 /**
- * The next step for one HelmRelease. Each step leaves on the object, or in Helm's storage, what the one after it
- * is derived from, so any replica can take the next:
+ * The next step for one HelmRelease. Each step stores, on the object or in Helm's storage, what the next is derived
+ * from, so any replica can go on:
  *
- *     in place:     announce -> amend -> wake -> forget note
- *     by deletion:  suspend -> record -> delete -> resume -> (sweep) -> forget note
- *     if deleted:   (resume) -> (restore revision) -> (restore history) -> finish or orphan
+ *     amending:     begin amending -> amend -> request reconcile -> clear progress
+ *     deleting:     suspend -> record -> delete -> resume -> prune or clear progress
+ *     terminating:  (resume) -> (restore revision) -> (restore history) -> finish or orphan
  *
- * Apart from these, `hold` and `let go` keep our finalizer on for as long as Flux could not uninstall.
+ * Apart from these, our finalizer is kept on for as long as Flux could not uninstall the release.
  */
 export function decide(facts: Facts): Decision {
   const { release } = facts;
-  const early = decideByMarks(facts);
+  const early = decideWithoutStorage(facts);
   if (early) return early;
   if (suspensionOf(release) === 'ours') return decideSuspended(facts);
-  if (isTerminating(release)) return decideEnding(facts);
+  if (isTerminating(release)) return decideDeletion(facts);
   if (facts.mode !== 'enforce') return decideRepair(facts);
   // Once a revision is deleted, only we know of what it alone listed, until Flux has deployed again.
-  if (isSweepOwed(release) && isReadable(facts) && hasRecovered(facts) && !facts.isBelays) return { action: 'sweep' };
-  const decision = decideHolding(facts) ?? decideRepair(facts);
-  return decision.action === 'rest' ? (awaitHolding(facts) ?? decision) : decision;
+  if (isPrunePending(release) && isReadable(facts) && hasRecovered(facts) && !facts.isOwnedByRelease)
+    return { action: 'prune' };
+  const decision = decideFinalizer(facts) ?? decideRepair(facts);
+  return decision.action === 'none' ? (awaitFirstInstall(facts) ?? decision) : decision;
 }
 
 /**
- * What needs no look at Helm's storage, and so cannot be held up by it. What is ours is cleared away in any mode:
- * a mode that is lowered in mid-repair stops the repair, and strands nothing.
+ * The steps that need no read of Helm's storage, so an unreachable cluster cannot hold them up. Our suspension,
+ * marker and finalizer are removed in any mode: lowering the mode stops a repair, and leaves none of them behind.
  */
-export function decideByMarks(marks: Marks): Decision | undefined {
-  const { release, mode, notBefore, now } = marks;
-  const isHeld = hasFinalizer(release, REPAIR_FINALIZER);
-  // Not even our suspension is lifted, or Flux would uninstall.
-  if (marks.isFluxGoing) return isHeld ? letGo("Flux's CRD is being deleted") : rest;
+export function decideWithoutStorage(objectFacts: HelmReleaseFacts): Decision | undefined {
+  const { release, mode, notBefore, now } = objectFacts;
+  const hasOurFinalizer = hasFinalizer(release, REPAIR_FINALIZER);
+  // While Flux's CRD is being deleted not even our suspension is lifted, because Flux would then uninstall.
+  if (objectFacts.isCrdTerminating) return hasOurFinalizer ? dropFinalizer("Flux's CRD is being deleted") : noAction;
   const suspension = suspensionOf(release);
   if (suspension === 'ours') {
     if (isTerminating(release)) return resume('Flux uninstalls nothing that is suspended');
     if (mode !== 'enforce') return resume(`its mode is now ${mode}`);
     return now < notBefore ? resume('a step of its repair failed') : undefined;
   }
-  if (removeStaleMarker(release, SUSPENDED_MARKER)) return { action: 'reap', marker: SUSPENDED_MARKER };
-  // Short of enforce, Cozystack's plunger may still be the one in charge.
+  if (removeStaleMarker(release, SUSPENDED_MARKER)) return { action: 'remove marker', marker: SUSPENDED_MARKER };
+  // In a lower mode, Cozystack's plunger may still be the one in charge.
   if (mode === 'enforce') {
     if (suspension === 'inherited') return resume("Cozystack's flux-plunger left it suspended");
-    if (removeStaleMarker(release, COZYSTACK.suspended)) return { action: 'reap', marker: COZYSTACK.suspended };
+    if (removeStaleMarker(release, COZYSTACK.suspended))
+      return { action: 'remove marker', marker: COZYSTACK.suspended };
   }
 
-  if (isTerminating(release)) return isHeld || needsHelp(marks) ? undefined : rest;
+  if (isTerminating(release)) return hasOurFinalizer || needsHelp(objectFacts) ? undefined : noAction;
   if (mode === 'enforce' && suspension === 'none') return undefined;
-  if (isHeld) return letGo(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');
-  if (repairProgressOf(release) && !isSweepOwed(release))
-    return { action: 'forget note', reason: 'its repair was called off' };
-  return mode === 'observe' && suspension === 'none' ? undefined : rest;
+  if (hasOurFinalizer)
+    return dropFinalizer(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');
+  if (repairProgressOf(release) && !isPrunePending(release))
+    return { action: 'clear progress', reason: 'its repair was called off' };
+  return mode === 'observe' && suspension === 'none' ? undefined : noAction;
 }
 
 function decideSuspended(facts: Facts): Decision {
   const { release } = facts;
   if (!isReadable(facts)) return resume("Helm's storage cannot be read");
-  if (facts.isBelays) return resume('a Release has its storage');
-  const revision = notedRevision(facts);
-  if (!revision) return resume('its revision is deleted, or someone is at work on it');
+  if (facts.isOwnedByRelease) return resume('a Release has its storage');
+  const revision = revisionUnderRepair(facts);
+  if (!revision) return resume('its revision is deleted, or someone has written it since');
   if (!isDeletable(facts, revision)) return resume('its revision need not be deleted');
 
   // Record first: a crash after the delete must not authorise deleting the revision below.
@@ -87,12 +97,12 @@ function decideSuspended(facts: Facts): Decision {
   return { action: isRecorded ? 'delete' : 'record', revision };
 }
 
-function isSweepOwed(release: HelmRelease): boolean {
+function isPrunePending(release: HelmRelease): boolean {
   return repairProgressOf(release) !== undefined && objectsToPruneOf(release).length > 0;
 }
 
-/** Flux has looked since it was woken, and what it calls ready is what Helm has stored. */
-function hasRecovered({ release, storage }: Readable): boolean {
+/** Flux has reconciled since our request, and the revision that it calls ready is the newest that Helm has stored. */
+function hasRecovered({ release, storage }: ReadableFacts): boolean {
   const newest = storage.history.at(-1);
   const isReady = readiness(release) === 'True' && isObserved(release) && hasHandledRequest(release);
   return isReady && newest?.status === 'deployed' && newest.number === release.status.history?.[0]?.version;

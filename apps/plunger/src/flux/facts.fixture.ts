@@ -1,3 +1,4 @@
+import { expect, test } from 'vitest';
 import { sampleHelmRelease, suspendedBy, type RepairProgress } from '@belay/flux';
 import type { Problem, Revision, RevisionStatus, HelmActivity } from '@belay/helm';
 import { decide } from './decide';
@@ -9,13 +10,13 @@ const ago = (minutes: number): string => new Date(NOW - minutes * MINUTE).toISOS
 
 type Stored = RevisionStatus | 'undecodable' | 'removed API' | 'deployed twice';
 
-export interface Scene extends Partial<
-  Pick<Facts, 'mode' | 'strategy' | 'isBelays' | 'isShared' | 'notBefore' | 'isFluxGoing' | 'failure'>
+export interface Given extends Partial<
+  Pick<Facts, 'mode' | 'strategy' | 'isOwnedByRelease' | 'isShared' | 'notBefore' | 'isCrdTerminating' | 'failure'>
 > {
   installHook?: boolean;
   isOwn?: boolean;
   isForeign?: boolean;
-  sign?: HelmActivity;
+  signOfLife?: HelmActivity;
   /** Revisions from 1 up. By default 2 is uninstalling. */
   stored?: Stored[] | 'unreachable';
   /** The label of the newest revision, if its payload is undecodable. */
@@ -23,7 +24,7 @@ export interface Scene extends Partial<
   writtenAgo?: number;
   suspendedBy?: string[];
   annotations?: Record<string, string>;
-  note?: Partial<RepairProgress>;
+  progress?: Partial<RepairProgress>;
   finalizers?: string[];
   deletedAgo?: number;
   ready?: [string, string?];
@@ -31,8 +32,8 @@ export interface Scene extends Partial<
   status?: object;
 }
 
-export function factsOf(scene: Scene): Facts {
-  const { stored = ['superseded', 'uninstalling'], writtenAgo = 20, note, ready = NO_DEPLOYED, deletedAgo } = scene;
+export function factsOf(given: Given): Facts {
+  const { stored = ['superseded', 'uninstalling'], writtenAgo = 20, progress, ready = NO_DEPLOYED, deletedAgo } = given;
   const problems: Problem[] = [];
   const history = (stored === 'unreachable' ? [] : stored).map((state, index): Revision => {
     const number = index + 1;
@@ -42,7 +43,7 @@ export function factsOf(scene: Scene): Facts {
     const revision = {
       release,
       number,
-      status: (number === stored.length && scene.label) || status,
+      status: (number === stored.length && given.label) || status,
       labels: {},
       uid: `u${number}`,
       resourceVersion: `v${number}`,
@@ -56,24 +57,24 @@ export function factsOf(scene: Scene): Facts {
     if (state === 'deployed twice') problems.push({ type: state, revision, newer: revision });
     return revision;
   });
-  const noted = note && {
-    'belay.dev/repair': JSON.stringify({ revision: 2, version: 'v2', cluster: 'local', ...note }),
+  const annotation = progress && {
+    'belay.dev/repair': JSON.stringify({ revision: 2, version: 'v2', cluster: 'local', ...progress }),
   };
   const release = sampleHelmRelease({
     metadata: {
-      annotations: { ...scene.annotations, ...noted },
-      finalizers: scene.finalizers ?? [FLUX],
-      managedFields: suspendedBy(...(scene.suspendedBy ?? [])),
+      annotations: { ...given.annotations, ...annotation },
+      finalizers: given.finalizers ?? [FLUX],
+      managedFields: suspendedBy(...(given.suspendedBy ?? [])),
       ...(deletedAgo !== undefined && { deletionTimestamp: ago(deletedAgo) }),
     },
-    spec: { suspend: scene.suspendedBy && true, ...scene.spec },
+    spec: { suspend: given.suspendedBy && true, ...given.spec },
     status: {
       storageNamespace: 'shop',
       conditions: [{ type: 'Ready', status: ready[0], message: ready[1] }],
-      ...scene.status,
+      ...given.status,
     },
   });
-  const { mode = 'enforce', strategy = 'amend', isBelays = false, isShared = false, notBefore = 0 } = scene;
+  const { mode = 'enforce', strategy = 'amend', isOwnedByRelease = false, isShared = false, notBefore = 0 } = given;
   const storage: Facts['storage'] =
     stored === 'unreachable'
       ? { ok: false, message: 'No.' }
@@ -81,44 +82,68 @@ export function factsOf(scene: Scene): Facts {
           ok: true,
           history,
           problems,
-          hasUnfinishedInstallHook: scene.installHook ?? false,
-          isOwn: scene.isOwn ?? true,
-          isForeign: scene.isForeign,
-          sign: scene.sign,
+          hasUnfinishedInstallHook: given.installHook ?? false,
+          isOwn: given.isOwn ?? true,
+          isForeign: given.isForeign,
+          signOfLife: given.signOfLife,
         };
   return {
     release,
     storage,
     mode,
     strategy,
-    isBelays,
+    isOwnedByRelease,
     isShared,
     notBefore,
-    failure: scene.failure,
-    isFluxGoing: scene.isFluxGoing ?? false,
+    failure: given.failure,
+    isCrdTerminating: given.isCrdTerminating ?? false,
     stuckAfter: 15 * MINUTE,
     now: NOW,
   };
 }
 
 /** As in `suspend 2` or `report WouldRepair`. */
-export function stepFor(scene: Scene): string {
-  const decision = decide(factsOf(scene));
+function stepFor(given: Given): string {
+  const decision = decide(factsOf(given));
   if ('reason' in decision && !/\w/.test(decision.reason)) return 'no reason given';
   if (decision.action === 'report') return `report ${decision.reason}`;
-  if (decision.action === 'finish' && !decision.pruneObjects) return 'finish without a sweep';
+  if (decision.action === 'finish' && !decision.pruneObjects) return 'finish without pruning';
   return 'revision' in decision ? `${decision.action} ${decision.revision.number}` : decision.action;
 }
 
+type Row = [claim: string, given: Given, step: string];
+
+export function table(rows: Row[]): void {
+  test.each(rows)('%s', (_, given, step) => expect(stepFor(given)).toBe(step));
+}
+
+/** Expects the step after the one that adds the finalizer, which rules/finalizer.test.ts covers. */
+export function tableWithFinalizer(rows: Row[]): void {
+  test.each(rows)('%s', (_, given, step) => {
+    const finalizers = stepFor(given) === 'add finalizer' ? [FLUX, REPAIR] : given.finalizers;
+    expect(stepFor({ ...given, finalizers })).toBe(step);
+  });
+}
+
 const NO_DEPLOYED: [string, string] = ['False', 'Helm upgrade failed: "web" has no deployed releases'];
-export const SIBLING: [string, string] = ['False', "unable to determine state for release with status 'uninstalling'"];
+export const UNKNOWN_STATE: [string, string] = [
+  'False',
+  "unable to determine state for release with status 'uninstalling'",
+];
 export const FLUX = 'finalizers.fluxcd.io';
 export const REPAIR = 'belay.dev/repair';
 export const MARKER = { 'belay.dev/suspended': 'true' };
 export const LEGACY = { 'flux-plunger.cozystack.io/suspended': 'true' };
-export const UNLISTED = { 'belay.dev/unlisted': '[{"apiVersion":"v1","kind":"ConfigMap","name":"web"}]' };
+export const TO_PRUNE = { 'belay.dev/unlisted': '[{"apiVersion":"v1","kind":"ConfigMap","name":"web"}]' };
 export const processed = (revision: number): Record<string, string> => ({
   'belay.dev/last-processed-revision': String(revision),
 });
-export const woken = (minutes: number): Record<string, string> => ({ 'reconcile.fluxcd.io/requestedAt': ago(minutes) });
-export const answered = (minutes: number): object => ({ lastHandledReconcileAt: ago(minutes) });
+export const requestedAgo = (minutes: number): Record<string, string> => ({
+  'reconcile.fluxcd.io/requestedAt': ago(minutes),
+});
+export const handledAgo = (minutes: number): object => ({ lastHandledReconcileAt: ago(minutes) });
+export const renamed = { spec: { releaseName: 'other' }, status: { history: [{ name: 'web' }] } };
+export const historyAt = (version: number, status = 'deployed'): object => ({
+  history: [{ name: 'web', version, status }],
+});
+export const inventory = { entries: [{ id: 'shop_web__ConfigMap', v: 'v1' }] };

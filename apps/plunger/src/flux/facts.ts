@@ -2,68 +2,70 @@ import { conditionOf, reconcileRequestedAt, type FluxMode, type HelmRelease } fr
 import type { Problem, Revision, HelmActivity } from '@belay/helm';
 import type { FluxDiagnosis } from '@belay/releases';
 
-/** What the HelmRelease alone tells. */
-export interface Marks {
+/** What is known without reading Helm's storage. */
+export interface HelmReleaseFacts {
   release: HelmRelease;
   mode: FluxMode;
-  /** Flux's CRD is being deleted, which looks like a deletion of each HelmRelease. Read only for a terminating one. */
-  isFluxGoing: boolean;
-  /** After a step has failed: when the repair may go on. */
+  /** Flux's CRD is being deleted, which looks like a deletion of each HelmRelease. */
+  isCrdTerminating: boolean;
+  /** When a repair that failed may be retried. */
   notBefore: number;
-  /** Of a terminating one: the latest error, and for how long every reconcile has ended in one. */
+  /** The last error of a terminating HelmRelease, and for how long every reconcile has ended in one. */
   failure?: { message: string; lasted: number };
   now: number;
 }
 
-export type Storage =
+type Storage =
   | (FluxDiagnosis & {
       ok: true;
-      /** Of the helm of a revision that is `uninstalling`. Not read for a terminating HelmRelease. */
-      sign?: HelmActivity;
-      /** Flux rendered a revision for this very HelmRelease. Read only for a terminating one. */
+      /** A sign that the helm of an `uninstalling` revision still runs. It is not read during a deletion. */
+      signOfLife?: HelmActivity;
+      /** Flux rendered a revision for this very HelmRelease. It is read only during a deletion. */
       isOwn?: boolean;
-      /** Its account is borrowed, and Flux rendered none of the stored objects for it. Read only if it looks stuck. */
+      /** The HelmRelease looks stuck, names no ServiceAccount, and Flux rendered none of the stored objects for it. */
       isForeign?: boolean;
     })
-  /** Its claim does not count, or its cluster cannot be used. */
+  /** The HelmRelease may not have this storage, or its cluster cannot be used. */
   | { ok: false; message: string };
 
-export interface Facts extends Marks {
+export interface Facts extends HelmReleaseFacts {
   storage: Storage;
   /** A Release of Belay's owns this storage, or a replica holds its lock. */
-  isBelays: boolean;
-  /** Another HelmRelease, which is staying, has this storage or these objects too. */
+  isOwnedByRelease: boolean;
+  /** Another HelmRelease, which is not being deleted, has this storage or these objects too. */
   isShared: boolean;
   strategy: 'amend' | 'delete';
   stuckAfter: number;
 }
 
-export type Readable = Facts & { storage: { ok: true } };
+export type ReadableFacts = Facts & { storage: { ok: true } };
 
-export type Plan =
+export type PlannedRepair =
   { by: 'amending'; problems: readonly Problem[]; revision: Revision } | { by: 'deleting'; revision: Revision };
 
 export type Decision =
-  | { action: 'rest' }
+  | { action: 'none' }
   | { action: 'wait'; reason: string; until?: number }
-  /** Said once for each `about`. With `requeueAfter`, it is looked at again, as nothing would tell us of a cure. */
-  | { action: 'report'; reason: 'WouldRepair' | 'CannotRepair'; about: string; message: string; requeueAfter?: true }
-  | { action: 'reap'; marker: string }
-  | { action: 'hold' | 'resume' | 'let go' | 'forget note' | 'forget revision'; reason: string }
-  | { action: 'announce' | 'suspend' | 'record' | 'delete' | 'restore history'; revision: Revision }
+  /** The event is published once for each `dedupKey`. `recheck` requeues, for a cause whose end no watch would show. */
+  | { action: 'report'; reason: 'WouldRepair' | 'CannotRepair'; dedupKey: string; message: string; recheck?: true }
+  | { action: 'remove marker'; marker: string }
+  | {
+      action: 'add finalizer' | 'resume' | 'remove finalizer' | 'clear progress' | 'clear processed revision';
+      reason: string;
+    }
+  | { action: 'begin amending' | 'suspend' | 'record' | 'delete' | 'restore history'; revision: Revision }
   | { action: 'amend'; problems: readonly Problem[] }
-  | { action: 'wake' }
-  | { action: 'sweep' | 'restore revision' | 'purge' }
+  | { action: 'request reconcile' | 'prune' | 'restore revision' | 'purge' }
   | { action: 'finish'; pruneObjects: boolean }
   | { action: 'orphan'; reason: string };
 
-export const rest: Decision = { action: 'rest' };
+export const noAction: Decision = { action: 'none' };
 
 export function wait(reason: string, until?: number): Decision {
   return { action: 'wait', reason, until };
 }
 
-export function isReadable(facts: Facts): facts is Readable {
+export function isReadable(facts: Facts): facts is ReadableFacts {
   return facts.storage.ok;
 }
 
@@ -71,8 +73,8 @@ export function readiness(release: HelmRelease): string | undefined {
   return conditionOf(release, 'Ready')?.status;
 }
 
-/** When Flux was last asked to look. A time in the future is a token like any other, and must extend no deadline. */
-export function lastWoken({ release, now }: Marks): number {
+/** When Flux was last asked to reconcile. Anyone may write a time in the future there, which must extend no deadline. */
+export function lastRequestedAt({ release, now }: HelmReleaseFacts): number {
   const time = reconcileRequestedAt(release) ?? 0;
   return time <= now + CLOCK_SKEW ? time : 0;
 }

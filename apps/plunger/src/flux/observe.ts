@@ -1,57 +1,75 @@
 import { LOCAL_CLUSTER, Releases, type ReleaseId } from '@belay/api';
 import { hasFailedToUninstall, isRenderedFor, type HelmRelease } from '@belay/flux';
 import { ApiCheck, parseManifest, readPayload, type History } from '@belay/helm';
-import { formatKey, isTerminating } from '@belay/k8s';
+import { formatKey, isTerminating, type ReadFrom } from '@belay/k8s';
 import { diagnoseForFlux, isHeldByFlux, labelledOwner, recordName, type FluxClaim } from '@belay/releases';
 import { liveLock, type Cluster } from '@belay/runtime';
-import type { Context } from './context';
-import { readiness, type Facts, type Marks } from './facts';
+import type { FluxContext } from './context';
+import { readiness, type Facts, type HelmReleaseFacts } from './facts';
 
-export interface Observation {
+export interface StorageObservation {
   facts: Facts;
-  /** If it was admitted. */
+  /** Absent if the HelmRelease may not have the storage that it names. */
   claim?: FluxClaim;
-  /** If its storage was read. */
+  /** Absent if Helm's storage could not be read. */
   cluster?: Cluster;
 }
 
-/**
- * Reads Helm's storage, after the HelmRelease: what Flux's status says it has done, storage then shows too.
- * Undefined if storage changed while it was being read.
- */
-export async function observe(context: Context, marks: Marks): Promise<Observation | undefined> {
-  const { app, caches, flux, memory } = context;
-  const { release } = marks;
-  const { plungerStrategy: strategy, stuckAfter } = app.settings;
-  const given = { ...marks, strategy, stuckAfter, isBelays: false, isShared: false };
+export async function observeHelmRelease(
+  { app, caches: { flux }, release, memory }: FluxContext,
+  from: ReadFrom,
+): Promise<HelmReleaseFacts> {
+  const mode = await flux.modeOf(from, release);
+  // Only a live read of the CRD, made after that of the HelmRelease, is sure to show that its deletion caused this one.
+  const isCrdTerminating = from === 'live' && isTerminating(release) && (await flux.isBeingRemoved());
+  const { notBefore, deletionError: failure } = memory;
+  return { release, mode, isCrdTerminating, notBefore, failure, now: app.clock.now() };
+}
 
-  const admission = await flux.admit(release);
+/**
+ * Helm's storage is read after the HelmRelease, so it shows all that Flux's status says Flux has done.
+ * Returns undefined if storage changed while it was being read.
+ */
+export async function observeStorage(
+  context: FluxContext,
+  known: HelmReleaseFacts,
+): Promise<StorageObservation | undefined> {
+  const { app, caches, release, memory } = context;
+  const { plungerStrategy: strategy, stuckAfter } = app.settings;
+  const given = { ...known, strategy, stuckAfter, isOwnedByRelease: false, isShared: false };
+
+  const admission = await caches.flux.admit(release);
   if (!admission.ok) return { facts: { ...given, storage: { ok: false, message: admission.failure.message } } };
   const { claim } = admission;
-  const visit = await caches.history('live', claim);
-  if (!visit.ok) return { facts: { ...given, storage: { ok: false, message: visit.failure.message } }, claim };
+  const read = await caches.history('live', claim);
+  if (!read.ok) return { facts: { ...given, storage: { ok: false, message: read.failure.message } }, claim };
 
-  const { cluster, history } = visit;
-  const isBelays = await isHeldByBelay(context, claim, { cluster: cluster.id, ...claim.storage }, history);
+  const { cluster, history } = read;
+  const isOwnedByRelease = await doesReleaseOwn(context, claim, { cluster: cluster.id, ...claim.storage }, history);
   const apis = readiness(release) === 'False' ? new ApiCheck(cluster.storage) : undefined;
-  // An API that is down must not keep a deletion from ending, so there it is asked about only once Flux has failed.
+  // An API that is down must not keep a deletion from ending, so a deletion checks the APIs only once Flux has failed.
   const asksApis = !isTerminating(release) || hasFailedToUninstall(release);
   const examination = await memory.examiner.examine(cluster.storage, history, { apis: asksApis ? apis : undefined });
   if (!examination) return undefined;
   const storage = { ok: true, ...diagnoseForFlux(examination) } as const;
   if (isTerminating(release)) {
     const owned = { ...storage, isOwn: (await renderedFor(cluster, release, history)) === 'it' };
-    return { facts: { ...given, storage: owned, isBelays, isShared: await isShared(context, claim) }, claim, cluster };
+    return {
+      facts: { ...given, storage: owned, isOwnedByRelease, isShared: await isShared(context, claim) },
+      claim,
+      cluster,
+    };
   }
   const newest = storage.history.at(-1);
-  const timing = { now: marks.now, stuckAfter };
-  const sign = newest?.status === 'uninstalling' ? await memory.liveness.check(cluster, newest, timing) : undefined;
+  const timing = { now: known.now, stuckAfter };
+  const signOfLife =
+    newest?.status === 'uninstalling' ? await memory.liveness.check(cluster, newest, timing) : undefined;
   const isInDoubt = claim.confinedTo !== undefined && (storage.problems.length > 0 || newest?.status === 'failed');
   const isForeign = isInDoubt && (await renderedFor(cluster, release, history)) === 'another';
-  return { facts: { ...given, storage: { ...storage, sign, isForeign }, isBelays }, claim, cluster };
+  return { facts: { ...given, storage: { ...storage, signOfLife, isForeign }, isOwnedByRelease }, claim, cluster };
 }
 
-/** Any revision will do: a person's `helm upgrade` on top of Flux's drops the labels. */
+/** Whom Flux rendered the release for. Any revision counts, because a person's `helm upgrade` drops Flux's labels. */
 async function renderedFor(
   { storage }: Cluster,
   release: HelmRelease,
@@ -67,8 +85,8 @@ async function renderedFor(
   return hasObjects ? 'another' : 'unknown';
 }
 
-async function isHeldByBelay(
-  { app, caches }: Context,
+async function doesReleaseOwn(
+  { app, caches }: FluxContext,
   claim: FluxClaim,
   release: ReleaseId,
   history: History,
@@ -80,7 +98,7 @@ async function isHeldByBelay(
     if (isOwned || (await liveLock(app, record))) return true;
     hasYielded ||= isHeldByFlux(record);
   }
-  // Helm copies our labels to Flux's revisions, so the stamp of a Release that has yielded stays.
+  // Helm copies our labels to Flux's revisions, so they may name a Release that has yielded.
   if (hasYielded) return false;
   // The record may be lost, or be in the scope of another tenant.
   const ownerHash = labelledOwner(history);
@@ -88,16 +106,16 @@ async function isHeldByBelay(
 }
 
 /**
- * Objects name their release by its target namespace, so one with its storage elsewhere may have them too. Remote
- * clusters are told apart only by their kubeconfigs here. At worst, a release in use is recorded as an orphan.
+ * Objects name their release by its target namespace, so a HelmRelease with its storage elsewhere may have them too.
+ * Remote clusters are told apart only by their kubeconfigs, so at worst a release in use is recorded as an orphan.
  */
-async function isShared({ flux }: Context, claim: FluxClaim): Promise<boolean> {
+async function isShared({ caches }: FluxContext, claim: FluxClaim): Promise<boolean> {
   const clusterOf = ({ access }: FluxClaim): string =>
     access.kubeConfig ? formatKey(access.kubeConfig) : LOCAL_CLUSTER;
   for (const location of ['storage', 'target'] as const) {
-    for (const other of flux.cachedOn(claim[location])) {
+    for (const other of caches.flux.cachedOn(claim[location])) {
       if (other.metadata.uid === claim.owner.uid || isTerminating(other)) continue;
-      const admission = await flux.admit(other);
+      const admission = await caches.flux.admit(other);
       if (!admission.ok || clusterOf(admission.claim) !== clusterOf(claim)) continue;
       if (formatKey(admission.claim[location]) === formatKey(claim[location])) return true;
     }

@@ -10,7 +10,7 @@ const at = (time: number) => new Date(time).toISOString();
 const owner = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'uid' };
 const ownerHash = ownerHashOf(owner);
 
-/** A revision is `status`, or `status as label`. With `ours` in front Belay made it, with `theirs` it has no stamp. */
+/** A revision is `status`, or `status as label`. With `ours` in front Belay made it, with `theirs` it has no storage labels. */
 function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...rest }: any = {}): Facts {
   const revisions = entries.map((entry, index) => {
     const [status, label = status] = entry.replace(/^(ours|theirs) /, '').split(' as ');
@@ -78,7 +78,7 @@ test.each([
   ['ours, with its replica alive and no lock', OURS, { alive, unlockedFor: 10_000, ...LATE }, 'wait 20s'],
   ['ours, with its replica alive and no lock for a lease', OURS, { alive, unlockedFor: 30_000 }, 'repair own run'],
   ['ours, behind a label that was changed', ['ours pending-install as failed'], {}, 'repair'],
-  ["a person's, with the stamp that Helm copied", ['ours deployed', 'pending-upgrade'], {}, 'wait 840s'],
+  ["a person's, with the labels that Helm copied", ['ours deployed', 'pending-upgrade'], {}, 'wait 840s'],
   [
     "a person's, under the dead lock of our upgrade",
     ['ours deployed', 'pending-upgrade'],
@@ -112,7 +112,7 @@ test.each([
     { spec: { lock: lock('rollback', 3) } },
     'wait 840s',
   ],
-  ['a rollback that began before our noted one ended', ROLLBACK, lastRun('rollback', MADE, 2), 'repair own run'],
+  ['a rollback that began before our recorded one ended', ROLLBACK, lastRun('rollback', MADE, 2), 'repair own run'],
   ['a rollback that began after it', ROLLBACK, lastRun('rollback', MADE - 1, 2), 'wait 840s'],
   ["a person's uninstall of a revision of ours", ['ours uninstalling'], {}, 'wait 840s'],
   ['our uninstall, declared again', ['ours uninstalling'], lastRun('uninstall', MADE), 'repair own run'],
@@ -143,10 +143,10 @@ test.each([
   expect(outcome(facts(entries, change))).toBe(expected);
 });
 
-test('the note of a rollback outlives any number of locks for bookkeeping, but not the next helm run', () => {
+test('the record of a rollback outlives any number of locks that run no helm, but not the next helm run', () => {
   const given = facts(ROLLBACK, { spec: { lock: lock('rollback', 2) } });
-  const through = (record: Ownership, note) => {
-    const taken = locked(record, record, note)!;
+  const through = (record: Ownership, wanted) => {
+    const taken = locked(record, record, wanted)!;
     return withSpec(taken, unlocked(taken.spec, given.now));
   };
   const settled = through(through(given.record, lock('settle')), lock('repair'));

@@ -21,8 +21,8 @@ import {
   type Unfinished,
 } from '@belay/releases';
 
-/** What can be known without a look at Helm's storage. */
-export interface Standing {
+/** What the Release and its record show, without Helm's storage. */
+export interface OwnerFacts {
   claim: Claim;
   record: Ownership;
   isSuspended: boolean;
@@ -30,13 +30,13 @@ export interface Standing {
   isLocked: boolean;
 }
 
-export interface Facts extends Standing {
-  /** All that name this namespace and release name. */
+export interface Facts extends OwnerFacts {
+  /** Every claim on this namespace and release name. */
   claims: readonly Claim[];
   examination: Examination;
-  /** Those of the replicas that the revisions' stamps name which may still be at work. */
+  /** The live replicas among those that the storage labels of pending revisions name. */
   alive: ReadonlySet<string>;
-  /** Of the helm of an unfinished revision. Not read for a deletion, which waits for no hook. */
+  /** A sign that the helm of an unfinished revision still runs. It is not read for a deletion, which waits for no hook. */
   signOfLife?: HelmActivity;
   /** For how long this replica has seen the newest revision with no live lock over it. */
   unlockedFor: number;
@@ -45,27 +45,28 @@ export interface Facts extends Standing {
   now: number;
 }
 
-export type Decision = { action: 'leave'; reason: string } | { action: 'wait'; reason: string; for: number } | Repair;
+export type Decision =
+  { action: 'leave'; reason: string } | { action: 'wait'; reason: string; for: number } | RepairDecision;
 
-export interface Repair {
+export interface RepairDecision {
   action: 'repair';
   problems: Problem[];
-  /** All that is wrong is that a helm run of Belay's broke off. */
+  /** The only problem is that one of Belay's own helm runs was interrupted. */
   isOwnRun: boolean;
 }
 
 const leave = (reason: string): Decision => ({ action: 'leave', reason });
 
-/** Why the release is none of the plunger's business now, whatever its storage holds. */
-export function whyHandsOff({ claim, record, isSuspended, isLocked }: Standing): string | undefined {
+/** Why the plunger must not touch the release now, whatever its storage holds. */
+export function whyLeaveAlone({ claim, record, isSuspended, isLocked }: OwnerFacts): string | undefined {
   if (!isOwner(record, claim) || record.spec.phase === 'Orphaned') return 'its Release does not own it';
   if (claim.tenancyError !== undefined) return 'its Release may not have it';
   if (isSuspended && !claim.terminating) return 'its Release is suspended';
   return isLocked ? 'a live replica is working on it' : undefined;
 }
 
-/** Whether to read payloads. What labels cannot show comes to light when it makes an attempt fail. */
-export function isSuspect({ claim, record }: Standing, history: History): boolean {
+/** Whether to read the payloads. A problem that the labels hide is found once it makes an attempt fail. */
+export function isSuspect({ claim, record }: OwnerFacts, history: History): boolean {
   const unfinished = unfinishedByLabel(history);
   if (unfinished && isRepairable(claim, unfinished)) return true;
   return isDeployedTwice(history) || (history.length > 0 && record.spec.attempts !== undefined);
@@ -73,12 +74,13 @@ export function isSuspect({ claim, record }: Standing, history: History): boolea
 
 export function decide(facts: Facts): Decision {
   const { claim, record, claims, examination } = facts;
-  const handsOff = whyHandsOff(facts);
-  if (handsOff) return leave(handsOff);
+  const reason = whyLeaveAlone(facts);
+  if (reason) return leave(reason);
 
   const history = historyFromPayloads(examination);
-  const standing = ownsStorage(claim.ownerHash, history, record) ? 'own' : storageOwnership(claim, history, claims);
-  const mayHaveIt = standing === 'own' || standing === 'no release' || (standing === 'adoptable' && !claim.terminating);
+  const ownership = ownsStorage(claim.ownerHash, history, record) ? 'own' : storageOwnership(claim, history, claims);
+  const mayHaveIt =
+    ownership === 'own' || ownership === 'no release' || (ownership === 'adoptable' && !claim.terminating);
   if (!mayHaveIt) return leave('someone else made the release');
 
   const problems = diagnose(examination).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
@@ -105,7 +107,7 @@ function isRepairable(claim: Claim, { status }: Unfinished): boolean {
   return !(claim.terminating && status === 'uninstalling');
 }
 
-/** By payload, and by label where that is all there is to go on or says otherwise. */
+/** The operation that the payloads show as unfinished, and the one that the labels show if that is another. */
 function operationsOf({ revisions }: Examination, byPayload: Unfinished | undefined): Unfinished[] {
   const byLabel = unfinishedByLabel(revisions.map(({ revision }) => revision));
   const both = byLabel?.revision === byPayload?.revision ? [byPayload] : [byPayload, byLabel];
@@ -117,7 +119,7 @@ function timeLeft(facts: Facts, operation: Unfinished): number {
   const author = authorOf(operation, record.spec, now);
   switch (author.by) {
     case 'replica':
-      // A live replica with no lock has freed it, or lost it with the record. Then it ends its helm within a lease.
+      // A live replica with no lock has freed it, or lost it with the record. Either way it stops its helm within a lease.
       return alive.has(author.replica) ? lease - unlockedFor : 0;
     case 'recorded run':
       return 0;

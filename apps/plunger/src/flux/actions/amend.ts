@@ -1,42 +1,40 @@
-import { withRepairProgress, requestReconcile } from '@belay/flux';
+import { requestReconcile, withRepairProgress } from '@belay/flux';
 import { repair, type Problem } from '@belay/helm';
 import { ApiError, isTerminating, messageOf, type Key } from '@belay/k8s';
-import type { Context } from '../context';
-import { mark } from './marks';
-import { noteOn, type Scene } from './scene';
+import type { StorageContext } from '../context';
+import { patchIfUnchanged, progressAt } from './patch';
 
-/** The server's ways of saying that this write will never do, as for an immutable Secret. */
+/** The API server answers with one of these if a write can never succeed, as to an immutable Secret. */
 const REFUSALS = [400, 413, 422];
 
-export async function amend(context: Context, scene: Scene, problems: readonly Problem[]): Promise<void> {
-  const { app, repairs, memory, log } = context;
-  const { facts, claim, cluster, id } = scene;
+export async function amend(context: StorageContext, problems: readonly Problem[]): Promise<void> {
+  const { app, repairs, memory, log, facts, claim, cluster, id } = context;
   const backups: Key[] = [];
   try {
     await repair(cluster.client, problems, {
-      backups: repairs.vault(cluster.id),
+      backups: context.backupStore,
       onRepaired: (repaired) => {
-        const event = repairs.account(claim.owner, id, repaired);
-        const isSuspect = repaired.problems.some(({ type }) => type === 'deployed twice');
+        const event = repairs.countAndDescribe(claim.owner, id, repaired);
+        const wasDeployedTwice = repaired.problems.some(({ type }) => type === 'deployed twice');
         const { name, namespace } = claim.owner;
         const advice = ` To apply the newer one again, run: flux reconcile helmrelease ${name} -n ${namespace} --force`;
-        app.events.publish({ ...event, message: event.message + (isSuspect ? advice : '') }, log);
+        app.events.publish({ ...event, message: event.message + (wasDeployedTwice ? advice : '') }, log);
         backups.push(repaired.backup);
       },
     });
-    memory.succeeded();
-    // This only cuts Flux's back-off short: it retries the uninstall of a terminating HelmRelease by itself.
+    memory.repairSucceeded();
+    // The request only cuts Flux's back-off short: Flux retries the uninstall of a terminating HelmRelease by itself.
     if (isTerminating(facts.release))
-      await mark(context, facts.release, (live) => requestReconcile(live, app.clock.now()));
+      await patchIfUnchanged(context, (live) => requestReconcile(live, app.clock.now()));
   } catch (error) {
     const unfinished = problems.find(({ type }) => type === 'unfinished');
-    // A refusal of some other revision's amendment says nothing of this one's.
-    const isNext = new Set(problems.map(({ revision }) => revision.uid)).size === backups.length + 1;
-    if (!unfinished || !isNext || !(error instanceof ApiError && REFUSALS.includes(error.status))) throw error;
+    // The unfinished revision is amended last, and a refusal for an earlier one says nothing about it.
+    const isLast = new Set(problems.map(({ revision }) => revision.uid)).size === backups.length + 1;
+    if (!unfinished || !isLast || !(error instanceof ApiError && REFUSALS.includes(error.status))) throw error;
     log.warn({ error: messageOf(error) }, 'the revision cannot be amended');
-    await mark(context, facts.release, (live) =>
-      withRepairProgress(live, noteOn(scene, 'refused', unfinished.revision)),
+    await patchIfUnchanged(context, (live) =>
+      withRepairProgress(live, progressAt(context, 'refused', unfinished.revision)),
     );
   }
-  await repairs.prune(backups);
+  await repairs.pruneBackups(backups);
 }

@@ -1,26 +1,24 @@
+import { isDeepStrictEqual } from 'node:util';
 import { suspensionOf } from '@belay/flux';
 import { backUp, deleteRevision, type Revision } from '@belay/helm';
 import { formatKey, isTerminating } from '@belay/k8s';
 import { describeRelease } from '@belay/releases';
-import { isDeepStrictEqual } from 'node:util';
-import type { Context } from '../context';
-import { explainDeletion } from '../explain';
-import { deletedWith } from '../repair';
-import type { Scene } from './scene';
+import type { StorageContext } from '../context';
+import { explainDeletion } from '../messages';
+import { deletedWith } from '../rules/repair';
 
-export async function deleteRecorded(context: Context, scene: Scene, revision: Revision): Promise<void> {
-  const { app, flux, repairs, memory, log } = context;
-  const { facts, claim, cluster, id } = scene;
+export async function deleteRecorded(context: StorageContext, revision: Revision): Promise<void> {
+  const { app, caches, repairs, memory, log, facts, claim, cluster, id } = context;
   const below = deletedWith(facts);
   for (const other of below) {
-    if (typeof (await backUp(cluster.client, other, repairs.vault(cluster.id))) === 'string') return;
+    if (typeof (await backUp(cluster.client, other, context.backupStore)) === 'string') return;
   }
-  const backup = await backUp(cluster.client, revision, repairs.vault(cluster.id));
+  const backup = await backUp(cluster.client, revision, context.backupStore);
   if (typeof backup === 'string') return;
 
-  // Last of all: Flux needs the revision to uninstall an object that has been deleted since.
-  const mode = await flux.modeOf('live', facts.release);
-  const live = await flux.get('live', claim.owner);
+  // The HelmRelease is read again just before the delete: if it is terminating now, Flux needs the revision to uninstall.
+  const mode = await caches.flux.modeOf('live', facts.release);
+  const live = await caches.flux.get('live', claim.owner);
   if (live?.metadata.uid !== claim.owner.uid || isTerminating(live) || suspensionOf(live) !== 'ours') return;
   if (mode !== 'enforce' || !isDeepStrictEqual(live.metadata.annotations, facts.release.metadata.annotations)) return;
   // The newest goes last, so that after a crash the release is still stuck on it.
@@ -28,18 +26,9 @@ export async function deleteRecorded(context: Context, scene: Scene, revision: R
 
   const reason = 'RevisionDeleted';
   const message = `Repaired ${describeRelease(id)}, with a backup in Secret ${formatKey(backup)}. ${explainDeletion(facts, revision)}`;
-  app.events.publish(
-    {
-      type: 'release.repaired',
-      object: claim.owner,
-      release: id,
-      revision: revision.number,
-      reason,
-      message,
-    },
-    log,
-  );
+  const event = { object: claim.owner, release: id, revision: revision.number, reason, message };
+  app.events.publish({ type: 'release.repaired', ...event }, log);
   repairs.count(claim.owner.kind, reason);
-  memory.succeeded();
-  await repairs.prune([backup]);
+  memory.repairSucceeded();
+  await repairs.pruneBackups([backup]);
 }

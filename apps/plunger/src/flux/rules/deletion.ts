@@ -3,15 +3,31 @@ import {
   blockingUninstall,
   canFluxUninstall,
   FLUX_FINALIZER,
-  hasHandledRequest,
   hasFailedToUninstall,
+  hasHandledRequest,
+  inventoryOf,
+  isObserved,
+  lacksHistory,
+  newestReadable,
+  objectsToPruneOf,
+  REPAIR_FINALIZER,
+  repairProgressOf,
+  suspensionOf,
+  type HelmRelease,
 } from '@belay/flux';
-import { inventoryOf, isObserved, lacksHistory, newestReadable, repairProgressOf, REPAIR_FINALIZER } from '@belay/flux';
-import { suspensionOf, objectsToPruneOf, type HelmRelease } from '@belay/flux';
 import { hasFinalizer } from '@belay/k8s';
 import { hasNoRelease } from '@belay/releases';
-import { isReadable, lastWoken, rest, wait, type Decision, type Facts, type Marks, type Readable } from './facts';
-import { standsSince, stepOf } from './repair';
+import {
+  isReadable,
+  lastRequestedAt,
+  noAction,
+  wait,
+  type Decision,
+  type Facts,
+  type HelmReleaseFacts,
+  type ReadableFacts,
+} from '../facts';
+import { lastWrittenAt, stepOf } from './repair';
 
 const FLUX_DEFAULT_TIMEOUT = 5 * 60_000;
 const FLUX_LONGEST_BACKOFF = 15 * 60_000;
@@ -22,85 +38,86 @@ const WAITING = wait('Flux has yet to uninstall it');
 const OVERDUE: Decision = { action: 'orphan', reason: 'Flux did not uninstall it in time' };
 const SKIPPED: Decision = { action: 'orphan', reason: 'Flux let it go without uninstalling it' };
 
-/** Flux's finalizer still holds a terminating HelmRelease that ours does not, and Flux will not get it uninstalled. */
-export function needsHelp({ release, mode }: Marks): boolean {
+/** Whether a terminating HelmRelease still has Flux's finalizer, and Flux will skip or keep failing its uninstall. */
+export function needsHelp({ release, mode }: HelmReleaseFacts): boolean {
   const isWaiting = hasFinalizer(release, FLUX_FINALIZER) && suspensionOf(release) === 'none';
   return mode === 'enforce' && isWaiting && (lacksHistory(release) || hasFailedToUninstall(release));
 }
 
 /**
- * For a terminating HelmRelease. Flux uninstalls one whether or not its own finalizer is still there, if its status
- * names the release. So Belay runs no uninstall: it keeps the object there, and puts back what Flux has forgotten.
+ * Flux uninstalls a terminating HelmRelease whose status names the release, even after it has removed its own finalizer.
+ * So Belay runs no uninstall: it keeps the HelmRelease from disappearing, and restores `status.history`.
  */
-export function decideEnding(facts: Facts): Decision {
+export function decideDeletion(facts: Facts): Decision {
   const { release, failure, stuckAfter } = facts;
-  const isClaimed = facts.isBelays || facts.isShared;
-  if (!hasFinalizer(release, REPAIR_FINALIZER)) return isClaimed || !isReadable(facts) ? rest : decideUnheld(facts);
-  if (isClaimed) return { action: 'let go', reason: 'another object has its release' };
+  const isClaimed = facts.isOwnedByRelease || facts.isShared;
+  if (!hasFinalizer(release, REPAIR_FINALIZER))
+    return isClaimed || !isReadable(facts) ? noAction : decideWithoutOurFinalizer(facts);
+  if (isClaimed) return { action: 'remove finalizer', reason: 'another object has its release' };
   if (suspensionOf(release) !== 'none') {
     return { action: 'orphan', reason: 'it was deleted while someone else had it suspended' };
   }
-  // Flux alone would have let it go, so an error that stays must not hold it, or its namespace, for ever.
+  // Without Belay the HelmRelease would be gone, so a lasting error must not block it, or its namespace, for ever.
   if (failure && failure.lasted >= stuckAfter && !hasFinalizer(release, FLUX_FINALIZER)) {
     return { action: 'orphan', reason: `Belay could not have it uninstalled: ${failure.message}` };
   }
-  if (!isReadable(facts)) return decideUnseen(facts);
-  return hasNoRelease(facts.storage.history) ? decideVacant(facts) : decideStored(facts);
+  if (!isReadable(facts)) return decideUnreadable(facts);
+  return hasNoRelease(facts.storage.history) ? decideUninstalled(facts) : decideStored(facts);
 }
 
-/** No finalizer can be added now, so the history must be back before Flux looks. */
-function decideUnheld(facts: Readable): Decision {
+/** No finalizer can be added to a terminating object, so the history must be restored before Flux reconciles. */
+function decideWithoutOurFinalizer(facts: ReadableFacts): Decision {
   const { release, storage } = facts;
   const revision = newestReadable(storage);
   const mayRestore = lacksHistory(release) && storage.isOwn && restoresOf(release) < MAX_RESTORES;
   if (revision && mayRestore && !hasNoRelease(storage.history)) return { action: 'restore history', revision };
-  return decideUnblocking(facts) ?? rest;
+  return decideUnblocking(facts) ?? noAction;
 }
 
-function decideStored(facts: Readable): Decision {
+function decideStored(facts: ReadableFacts): Decision {
   const { release, storage, mode } = facts;
   const unblocking = decideUnblocking(facts);
   if (unblocking) return unblocking;
-  // While Flux's finalizer holds it anyway, giving up would gain nothing.
+  // While Flux's finalizer blocks the deletion anyway, giving up would gain nothing.
   if (hasFinalizer(release, FLUX_FINALIZER)) return WAITING;
 
   const restores = restoresOf(release);
   const mayAct = mode === 'enforce' && restores < MAX_RESTORES;
-  if (!hasLetGo(release) || (restores > 0 && isRetrying(release))) {
+  if (!isFluxDone(release) || (restores > 0 && isRetrying(release))) {
     if (!isOverdue(facts)) return WAITING;
-    // A Flux that is just back from a long outage removes its finalizer before it writes its status. Ask it once.
+    // A Flux that is just back from a long outage removes its finalizer before it writes its status. So it is asked once more.
     if (!mayAct || restores > 0) return OVERDUE;
   }
   if (!mayAct) return SKIPPED;
   const revision = newestReadable(storage);
   if (!revision || revision.status === 'uninstalled') return { action: 'purge' };
-  // A HelmRelease that failed to take over someone else's release must not take that with it.
+  // A HelmRelease that failed to take over someone else's release must not uninstall that release.
   return storage.isOwn ? { action: 'restore history', revision } : SKIPPED;
 }
 
-function decideVacant(facts: Readable): Decision {
+function decideUninstalled(facts: ReadableFacts): Decision {
   const { release, mode } = facts;
   const { helmChart, inventory } = release.status;
   const finish: Decision = { action: 'finish', pruneObjects: mode === 'enforce' };
   // The delete hooks are in the revision that the repair deleted. Flux drops its inventory if it has uninstalled since.
   if (mode === 'enforce' && stepOf(release) === 'recorded' && objectsToPruneOf(release).length > 0 && inventory) {
-    return hasLetGo(release) ? { action: 'restore revision' } : isOverdue(facts) ? finish : WAITING;
+    return isFluxDone(release) ? { action: 'restore revision' } : isOverdue(facts) ? finish : WAITING;
   }
   // Flux deletes the HelmChart that it made after the uninstall, and needs the HelmRelease for that.
   return helmChart === undefined || isOverdue(facts) ? finish : WAITING;
 }
 
-function decideUnseen(facts: Facts): Decision {
+function decideUnreadable(facts: Facts): Decision {
   const { release } = facts;
-  if (!hasLetGo(release)) return isOverdue(facts) ? OVERDUE : WAITING;
+  if (!isFluxDone(release)) return isOverdue(facts) ? OVERDUE : WAITING;
   const isListed = inventoryOf(release).length + objectsToPruneOf(release).length > 0;
   return release.status.storageNamespace === undefined && !isListed
-    ? { action: 'let go', reason: 'Flux has uninstalled it' }
+    ? { action: 'remove finalizer', reason: 'Flux has uninstalled it' }
     : { action: 'orphan', reason: 'Flux let it go, and Belay cannot see its storage' };
 }
 
-/** For what fails Flux's uninstall each time: a removed API, or revisions of which Helm can decode none. */
-function decideUnblocking({ release, storage, mode, now, notBefore }: Readable): Decision | undefined {
+/** Repairs what fails Flux's uninstall each time: a removed API, or revisions of which Helm can decode none. */
+function decideUnblocking({ release, storage, mode, now, notBefore }: ReadableFacts): Decision | undefined {
   if (mode !== 'enforce' || !hasFailedToUninstall(release)) return undefined;
   if (storage.history.length > 0 && !newestReadable(storage)) return { action: 'purge' };
   const problems = blockingUninstall(release, storage);
@@ -112,7 +129,8 @@ export function restoresOf(release: HelmRelease): number {
   return repairProgressOf(release)?.restores ?? 0;
 }
 
-function hasLetGo(release: HelmRelease): boolean {
+/** Flux has seen the deletion and every request since, and has removed its finalizer. */
+function isFluxDone(release: HelmRelease): boolean {
   return !hasFinalizer(release, FLUX_FINALIZER) && isObserved(release) && hasHandledRequest(release);
 }
 
@@ -120,12 +138,12 @@ function isRetrying(release: HelmRelease): boolean {
   return canFluxUninstall(release) && hasFailedToUninstall(release);
 }
 
-/** Counted from our last request too, since Flux had no chance before it, and from each write of an uninstall. */
+/** The deadline counts from the deletion, our last reconcile request or the last write to storage, whichever is latest. */
 function isOverdue(facts: Facts): boolean {
   const { release, storage, stuckAfter, now } = facts;
   const { metadata, spec } = release;
   const timeout = parseDuration(spec.uninstall?.timeout ?? spec.timeout ?? '') ?? FLUX_DEFAULT_TIMEOUT;
-  const written = storage.ok ? standsSince(storage.history) : 0;
-  const since = Math.max(Date.parse(metadata.deletionTimestamp ?? ''), lastWoken(facts), written);
+  const written = storage.ok ? lastWrittenAt(storage.history) : 0;
+  const since = Math.max(Date.parse(metadata.deletionTimestamp ?? ''), lastRequestedAt(facts), written);
   return now >= since + timeout + stuckAfter + (isRetrying(release) ? FLUX_LONGEST_BACKOFF : 0);
 }

@@ -1,23 +1,24 @@
 import { isUnfinishedInstall, processedRevision } from '@belay/flux';
 import { explainProblem, type Revision } from '@belay/helm';
-import { describeRelease } from '@belay/releases';
-import type { Plan, Readable } from './facts';
+import { messageOf } from '@belay/k8s';
+import { describeRelease, sentence } from '@belay/releases';
+import type { PlannedRepair, ReadableFacts } from './facts';
 
-function causeOf({ storage }: Readable, revision: Revision): string {
+function causeOf({ storage }: ReadableFacts, revision: Revision): string {
   const own = storage.problems.filter((problem) => problem.revision.uid === revision.uid);
   const causes = own.map((problem) => explainProblem(problem).cause);
   return causes.join(' ') || `Revision ${revision.number} is marked failed, and Flux still cannot upgrade from it.`;
 }
 
-function reinstallOf({ storage }: Readable): string {
+function reinstallOf({ storage }: ReadableFacts): string {
   if (!isUnfinishedInstall(storage)) return '';
   const below = storage.history.length > 1 ? ' The failed revisions below it go too.' : '';
   return ` The release never worked, so Flux is to install it again, with its install hooks.${below}`;
 }
 
-export function explainPlan(facts: Readable, plan: Plan): string {
+export function explainPlan(facts: ReadableFacts, plan: PlannedRepair): string {
   const { revision } = plan;
-  const story =
+  const sentences =
     plan.by === 'amending'
       ? plan.problems.map(explainProblem).map(({ cause, toDo }) => `${cause} Repair: ${toDo}.`)
       : [
@@ -25,12 +26,12 @@ export function explainPlan(facts: Readable, plan: Plan): string {
           `Repair: Suspend the HelmRelease, delete revision ${revision.number}, and resume it.${reinstallOf(facts)}`,
         ];
   return (
-    `${describeRelease(revision.release)} is stuck, and Belay only observes it. ${story.join(' ')} ` +
+    `${describeRelease(revision.release)} is stuck, and Belay only observes it. ${sentences.join(' ')} ` +
     'To have Belay do that, set BELAY_FLUX, or belay.dev/flux-mode on the namespace, to enforce.'
   );
 }
 
-export function explainSpent(facts: Readable, revision: Revision): string {
+export function explainStuckAgain(facts: ReadableFacts, revision: Revision): string {
   const { namespace = '', name } = revision.release;
   return (
     `${describeRelease(revision.release)} is stuck again. ${causeOf(facts, revision)} Revision ` +
@@ -39,7 +40,7 @@ export function explainSpent(facts: Readable, revision: Revision): string {
   );
 }
 
-export function explainForeign(facts: Readable, revision: Revision): string {
+export function explainForeign(facts: ReadableFacts, revision: Revision): string {
   const { namespace = '', name } = revision.release;
   return (
     `${describeRelease(revision.release)} is stuck. ${causeOf(facts, revision)} Flux deployed none of its revisions ` +
@@ -49,6 +50,10 @@ export function explainForeign(facts: Readable, revision: Revision): string {
 }
 
 /** What was deleted and why, for an event. */
-export function explainDeletion(facts: Readable, revision: Revision): string {
+export function explainDeletion(facts: ReadableFacts, revision: Revision): string {
   return `${causeOf(facts, revision)} Deleted the Secret of revision ${revision.number}.${reinstallOf(facts)}`;
+}
+
+export function explainFailure(what: 'repair' | 'uninstall', error: unknown): string {
+  return `A step of its ${what} failed: ${sentence(messageOf(error))} Belay tries again, with back-off.`;
 }

@@ -1,0 +1,27 @@
+import { inventoryOf, objectsToPruneOf } from '@belay/flux';
+import { readHistory } from '@belay/helm';
+import { hasNoRelease } from '@belay/releases';
+import { recordOrphan } from '@belay/runtime';
+import type { StorageContext } from '../context';
+import { removeRepairFinalizer } from './patch';
+import { deleteObjects } from './prune';
+
+/** Ends a deletion once Helm's storage is gone. It deletes the objects to prune, and records what stays as an orphan. */
+export async function finish(context: StorageContext, mayRemove: boolean): Promise<void> {
+  const { facts, claim, cluster } = context;
+  const [toPrune, inventory] = [objectsToPruneOf(facts.release), inventoryOf(facts.release)];
+  const known = await (mayRemove
+    ? deleteObjects(context, toPrune, inventory)
+    : deleteObjects(context, [], [...toPrune, ...inventory]));
+  if (known.length > 0) {
+    // Flux may have been installing when the deletion came, and then goes on to uninstall.
+    const visit = { cluster, history: await readHistory(cluster.storage, claim.storage) };
+    if (!hasNoRelease(visit.history)) return;
+    await recordOrphan(
+      context.app,
+      { claim, visit, known, because: 'no stored revision listed these objects' },
+      context.log,
+    );
+  }
+  await removeRepairFinalizer(context);
+}

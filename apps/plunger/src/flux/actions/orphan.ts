@@ -1,0 +1,40 @@
+import { inventoryOf, objectsToPruneOf, ownerRefOf, repairProgressOf } from '@belay/flux';
+import { ApiError, Unreachable } from '@belay/k8s';
+import { sentence } from '@belay/releases';
+import { recordOrphan } from '@belay/runtime';
+import type { FluxContext } from '../context';
+import type { StorageObservation } from '../observe';
+import { removeRepairFinalizer } from './patch';
+
+/** The orphan is recorded before the finalizer is removed, so that a crash between the two loses nothing. */
+export async function orphan(
+  context: FluxContext,
+  { facts, claim, cluster }: StorageObservation,
+  because: string,
+): Promise<void> {
+  const { app } = context;
+  const { release, storage } = facts;
+  if (claim) {
+    const known = [...inventoryOf(release), ...objectsToPruneOf(release)];
+    const withoutStorage = {
+      claim: { ...claim, cluster: claim.cluster ?? repairProgressOf(release)?.cluster },
+      known,
+      because,
+    };
+    const visit = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
+    await recordOrphan(app, { ...withoutStorage, visit }, context.log).catch((error: unknown) => {
+      // An object that cannot be read must not keep the deletion from ending.
+      if (visit && (error instanceof ApiError || error instanceof Unreachable))
+        return recordOrphan(app, withoutStorage, context.log);
+      throw error;
+    });
+  } else {
+    // A HelmRelease that may not have this storage must not be named on its record, so it gets only an event.
+    const message = `Its Helm release may be orphaned: ${sentence(because)} ${storage.ok ? '' : storage.message}`;
+    app.events.publish(
+      { type: 'release.orphaned', object: ownerRefOf(release), reason: 'Orphaned', message },
+      context.log,
+    );
+  }
+  await removeRepairFinalizer(context);
+}
