@@ -1,20 +1,21 @@
 // The scope of `npm run mutate`; see docs/mutation.md.
+import { readdirSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 
-const DECISIONS = 'apps/*/src/**/{decide,deletion,holds,protection,transition,remediation,triage,waiting-mark}';
-const RULES = [
-  'apps/plunger/src/flux/rules/{deletion,finalizer,repair}',
-  'libs/controller/src/replicas/rules/{lease,observation,tenure}',
-  'libs/flux/src/rules/{deletion,repair,sharing,suspension}',
-  'libs/helm/src/repair/rules/{diagnose,liveness}',
-  'libs/k8s/src/rules/carry-over',
-  'libs/releases/src/{attempts,eligibility,line,lock,stamp,tenancy,flux/contest}',
-];
+const DECISIONS = ['apps', 'libs']
+  .flatMap((top) => readdirSync(top, { recursive: true, encoding: 'utf8' }).map((file) => join(top, file)))
+  .filter((file) => basename(file) === 'decide.ts');
+const RULES = ['{apps,libs}/*/src/**/rules/**', 'libs/releases/src/**', 'libs/runtime/src/ownership/**'];
 
 /** @type {import('@stryker-mutator/api/core').PartialStrykerOptions} */
 export default {
-  mutate: [DECISIONS, ...RULES].map((name) => `${name}.ts`),
-  // NAME.test.ts and NAME.TOPIC.test.ts
-  testFiles: [DECISIONS, ...RULES].map((name) => `${name}{,.*}.test.ts`),
+  mutate: [
+    ...DECISIONS,
+    ...RULES.map((folder) => `${folder}/*.ts`),
+    '!**/*{.test,fixture,fixtures}.ts',
+    '!libs/releases/src/messages/**',
+  ],
+  testFiles: [...DECISIONS.map(dirname), ...RULES].map((folder) => `${folder}/*.test.ts`),
   testRunner: 'in-process',
   plugins: ['./tools/mutate/runner.mjs'],
   ignorePatterns: ['/*', '!/apps', '!/libs', '!/tools', '!/package.json', '!/tsconfig.base.json'],

@@ -1,5 +1,7 @@
+import { STORAGE_LABEL } from '@belay/api';
 import { expect, test } from 'vitest';
-import { mayRebind } from './adoption';
+import { mayRebind, storageOwnership } from './adoption';
+import { claim, UNKNOWN_CLUSTER } from './claim.fixture';
 
 const history = [{ number: 2, status: 'deployed', labels: {} }];
 const LAST_OWNER = { spec: { owner: { uid: 'old' } } };
@@ -29,4 +31,73 @@ test.each([
 
 test('any chart may rebind where nothing is stored', () => {
   expect(mayRebind({ owner: { uid: 'new' }, chart: {} }, LAST_OWNER, [])).toBe(true);
+});
+
+const revision = (number, by?, { status = 'deployed', labelled = number } = {}) => ({
+  number,
+  status,
+  labels: by ? { [STORAGE_LABEL.owner]: `hash-${by}`, [STORAGE_LABEL.revision]: String(labelled) } : {},
+});
+const ADOPT = { adopt: true };
+const RESTORED = { ...ADOPT, waitedAs: 'uid-before' };
+const OTHER_CHART = { existing: { revision: 1, chartName: 'db' } };
+
+test.each([
+  ['nothing stored', [], {}, undefined, 'no release'],
+  ['an uninstall that kept its history', [revision(1, 'b', { status: 'uninstalled' })], {}, {}, 'no release'],
+  ['its own owner label', [revision(1, 'a')], {}, {}, 'own'],
+  ['its own owner label, on another chart', [revision(1, 'a')], OTHER_CHART, {}, 'not adopted'],
+  [
+    "a person's rollback to an earlier owner's revision",
+    [revision(1, 'b'), revision(2, 'a'), revision(3, 'b', { labelled: 1 })],
+    {},
+    {},
+    'own',
+  ],
+  ["the helm CLI's release", [revision(1)], {}, undefined, 'not adopted'],
+  ['the same, with adopt', [revision(1)], ADOPT, undefined, 'adoptable'],
+  ['the owner label of a Release that is gone', [revision(1, 'b')], ADOPT, undefined, 'adoptable'],
+  [
+    'the same, after waiting for it',
+    [revision(1, 'b')],
+    { ...ADOPT, waitedAs: claim('a').owner.uid },
+    undefined,
+    'adoptable',
+  ],
+  ['the same, restored from a backup since', [revision(1, 'b')], RESTORED, undefined, 'not adopted'],
+  ["the helm CLI's release, restored from a backup", [revision(1)], RESTORED, undefined, 'adoptable'],
+  [
+    'the owner label of one that is terminating without the finalizer',
+    [revision(1, 'b')],
+    ADOPT,
+    { terminating: true },
+    'adoptable',
+  ],
+  [
+    'the owner label of one that is now for another cluster',
+    [revision(1, 'b')],
+    ADOPT,
+    { cluster: 'edge' },
+    'adoptable',
+  ],
+  ['the owner label of a live one', [revision(1, 'b')], ADOPT, {}, 'owned by another'],
+  ['the owner label of a name that now wants another chart', [revision(1, 'b')], ADOPT, OTHER_CHART, 'adoptable'],
+  [
+    'the owner label of one that is being deleted',
+    [revision(1, 'b')],
+    ADOPT,
+    { terminating: true, hasFinalizer: true },
+    'owned by another',
+  ],
+  ['the owner label of one in another scope', [revision(1, 'b')], ADOPT, { scope: 'shop' }, 'owned by another'],
+  [
+    'the owner label of one whose cluster is not known yet',
+    [revision(1, 'b')],
+    ADOPT,
+    UNKNOWN_CLUSTER,
+    'owned by another',
+  ],
+])('whose a release is with %s', (_, stored, own, other, expected) => {
+  const a = claim('a', own);
+  expect(storageOwnership(a, stored, other ? [a, claim('b', other)] : [a])).toBe(expected);
 });

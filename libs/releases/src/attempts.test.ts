@@ -18,9 +18,12 @@ test.each([
   [4999, false, true],
   [5000, false, false],
   [0, true, false],
-])('%i ms after a first failure, with the missing right granted %s, holding off is %s', (now, granted, expected) => {
-  expect(isBackingOff(afterFailure(undefined, 'a', failure, timing), now, granted)).toBe(expected);
-});
+])(
+  '%i ms after a first failure, with the missing permission granted %s, backing off is %s',
+  (now, granted, expected) => {
+    expect(isBackingOff(afterFailure(undefined, 'a', failure, timing), now, granted)).toBe(expected);
+  },
+);
 
 test('only a failure that left a revision uses up a retry', () => {
   let attempts;

@@ -11,13 +11,13 @@ export interface Failure {
 }
 
 export interface FailedAttempt extends Failure {
-  /** The permission whose grant ends the back-off. */
+  /** Granting this permission ends the back-off. */
   denied?: Permission;
-  /** The failed revision that it left, if any. */
+  /** The failed revision that the attempt left, if any. */
   revision?: number;
 }
 
-/** The failures so far of exactly this attempt. */
+/** Returns the recorded failures, unless they are of other inputs than the hash `of` stands for. */
 export function attemptsOf(attempts: Attempts | undefined, of: string): Attempts | undefined {
   return attempts?.of === of ? attempts : undefined;
 }
@@ -35,7 +35,7 @@ export function afterFailure(
   return { of, failures, failedRevisions, revision, reason, cause, message, nextAt, denied };
 }
 
-/** Whether to hold off. A permission that was missing and has been granted since ends the wait. */
+/** Whether the next attempt is not due yet. Granting the permission that was missing makes it due at once. */
 export function isBackingOff(attempts: Attempts, now: number, permissionGranted: boolean): boolean {
   return !permissionGranted && now < Date.parse(attempts.nextAt);
 }

@@ -14,32 +14,32 @@ import { hasFinalizer, isTerminating, type Key } from '@belay/k8s';
 import { ownerHashOf } from './storage-labels';
 import { accessOf, isTrusted, tenancyErrorOf, scopeOf, type Tenancy } from './tenancy';
 
-/** An object's wish to drive one Helm release, in the terms that ownership is decided in. */
+/** A Release's request to own one Helm release, with all that is needed to decide on it. */
 export interface Claim {
   owner: OwnerRef;
   ownerHash: string;
   /** The namespace of Helm's storage and the name of the release. */
   storage: Key & { namespace: string };
-  /** Unknown until a kubeconfig has been used once. */
+  /** The id of the cluster. It is undefined until the deployer has used the Release's kubeconfig once. */
   cluster: string | undefined;
+  /** The tenant namespace that the claim is confined to. See `scopeOf`. */
   scope: string | undefined;
   trusted: boolean;
   access: Access;
-  /** Why tenancy forbids the claim, if it does. */
+  /** Why the Release may not deploy to its target namespace, if it may not. */
   tenancyError: string | undefined;
   createdAt: string;
-  /** The object is terminating. */
   terminating: boolean;
-  /** The object has our finalizer. */
+  /** Whether the Release has Belay's uninstall finalizer. */
   hasFinalizer: boolean;
   adopt: boolean;
-  /** The UID under which it has waited for another Release, if it asked to adopt then. */
+  /** The UID that the Release had while it waited for another, if it asked to adopt then. */
   waitedAs?: string;
-  /** The deployer has looked at today's spec. */
+  /** Whether the status is about the current generation. */
   observed: boolean;
-  /** The name in the spec, which a registry need not keep to, and the one inside the chart. */
+  /** The chart's name as the spec declares it and as Chart.yaml has it. In a registry the two may differ. */
   chart: { declared?: string; actual?: string };
-  /** How today's spec compares with a Helm release that it does not own. */
+  /** How the current spec compares with a Helm release that the Release does not own. */
   existing?: ExistingRelease;
   deletion: Pick<Intent, 'policy' | 'skipHooks' | 'timeout'>;
 }
@@ -77,17 +77,19 @@ export function releaseIdOf({ cluster, storage }: Pick<Claim, 'cluster' | 'stora
   return cluster === undefined ? undefined : { cluster, ...storage };
 }
 
-/** Terminating with none of our finalizers: nothing of ours holds it, and nothing can be put on it. */
+/**
+ * Whether the Release is as good as deleted: it is terminating without Belay's finalizer, which cannot be added now.
+ */
 export function isGone(claim: Claim): boolean {
   return claim.terminating && !claim.hasFinalizer;
 }
 
-/** It was waiting for another Release when a backup was made, and that one may be about to come back too. */
+/** Whether the Release comes from a backup made while it waited for another, which may be about to be restored too. */
 export function wasRestoredWhileWaiting({ waitedAs, owner }: Claim): boolean {
   return waitedAs !== undefined && waitedAs !== owner.uid;
 }
 
-/** By kind, namespace and name, whatever the UID. */
+/** Compares kind, namespace and name, but not the UID. */
 export function hasSameName(a: OwnerRef, b: OwnerRef): boolean {
   return a.kind === b.kind && a.namespace === b.namespace && a.name === b.name;
 }

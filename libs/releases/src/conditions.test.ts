@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { isStatusCurrent, statusFor } from './conditions';
+import { currentCause, isStatusCurrent, readyCondition, statusFor } from './conditions';
 
 const [EARLIER, LATER] = ['2030-01-01T00:00:00Z', '2030-01-02T00:00:00Z'];
 const fresh = { metadata: { generation: 3 }, status: { conditions: [] } };
-const report = (state, fields = {}) => ({ state, reason: 'Progressing', message: 'text', ...fields });
-const after = (release, said, time = EARLIER) => ({ ...release, status: statusFor(release, said, Date.parse(time)) });
+const update = (state, fields = {}) => ({ state, reason: 'Progressing', message: 'text', ...fields });
+const after = (release, given, time = EARLIER) => ({ ...release, status: statusFor(release, given, Date.parse(time)) });
 
 test.each([
   ['ready', ['Ready True']],
@@ -15,28 +15,46 @@ test.each([
   ['paused', ['Ready False']],
 ])('%s reads as %j, whatever came before', (state, expected) => {
   for (const before of ['working', 'stalled']) {
-    const { status } = after(after(fresh, report(before)), report(state));
+    const { status } = after(after(fresh, update(before)), update(state));
     expect(status.conditions.map(({ type, status }) => `${type} ${status}`)).toEqual(expected);
     expect(status.observedGeneration).toBe(3);
   }
 });
 
 test("a condition's time moves only when its status does", () => {
-  const { status } = after(after(fresh, report('working')), report('retrying'), LATER);
+  const { status } = after(after(fresh, update('working')), update('retrying'), LATER);
   expect(status.conditions.map(({ lastTransitionTime }) => lastTransitionTime)).toEqual([LATER, EARLIER]);
 });
 
 test("another writer's condition stays, and a field that is no longer reported goes", () => {
-  const otherNamespaces = { type: 'Audited', status: 'True' };
-  const { status } = after({ ...fresh, status: { revision: 1, conditions: [otherNamespaces] } }, report('ready'));
-  expect(status.conditions).toContainEqual(otherNamespaces);
+  const audited = { type: 'Audited', status: 'True' };
+  const { status } = after({ ...fresh, status: { revision: 1, conditions: [audited] } }, update('ready'));
+  expect(status.conditions).toContainEqual(audited);
   expect(status).not.toHaveProperty('revision');
 });
 
-test('a report needs no second write, until it or the generation differs', () => {
-  const said = report('ready', { revision: 1, chartName: undefined });
-  const stored = JSON.parse(JSON.stringify(after(fresh, said)));
-  expect(isStatusCurrent(stored, said)).toBe(true);
-  expect(isStatusCurrent(stored, { ...said, revision: 2 })).toBe(false);
-  expect(isStatusCurrent({ ...stored, metadata: { generation: 4 } }, said)).toBe(false);
+test('an update needs no second write, until it or the generation differs', () => {
+  const given = update('ready', { revision: 1, chartName: undefined });
+  const stored = JSON.parse(JSON.stringify(after(fresh, given)));
+  expect(isStatusCurrent(stored, given)).toBe(true);
+  expect(isStatusCurrent(stored, { ...given, revision: 2 })).toBe(false);
+  expect(isStatusCurrent({ ...stored, metadata: { generation: 4 } }, given)).toBe(false);
+});
+
+test('the Ready condition is found among others', () => {
+  const conditions = [{ type: 'Audited' }, { type: 'Ready' }];
+  expect(readyCondition({ status: { conditions } })).toBe(conditions[1]);
+});
+
+test.each([
+  [3, { type: 'HookFailed' }, 'HookFailed'],
+  [2, { type: 'HookFailed' }, undefined],
+  [3, undefined, undefined],
+])('at generation 3, a status of generation %i with the cause %j has %s', (observedGeneration, cause, expected) => {
+  expect(currentCause({ ...fresh, status: { observedGeneration, cause } })).toBe(expected);
+});
+
+test('each condition has the generation, and takes its time from no condition of another type', () => {
+  const { status } = after(after(fresh, update('ready')), update('stalled'), LATER);
+  expect(status.conditions).toMatchObject(Array(2).fill({ observedGeneration: 3, lastTransitionTime: LATER }));
 });

@@ -4,9 +4,7 @@ import type { KubeObject } from '@belay/k8s';
 
 /** What a Release's status should say. */
 export interface StatusUpdate extends Omit<ReleaseStatus, 'conditions' | 'observedGeneration'> {
-  /**
-   * `working`, `leaving` and `retrying` end by themselves, `stalled` needs a person, and `paused` is what a person asked for.
-   */
+  /** `working`, `leaving` and `retrying` end by themselves, `stalled` needs a person, and `paused` was asked for. */
   state: 'ready' | 'working' | 'leaving' | 'retrying' | 'stalled' | 'paused';
   reason: Reason;
   message: string;
@@ -32,7 +30,7 @@ export function statusFor(
   return { ...Object.fromEntries(defined), observedGeneration: release.metadata.generation ?? 0, conditions };
 }
 
-/** The conditions of any of Belay's objects in this state. Those of other writers stay. */
+/** Returns the conditions for any of Belay's objects in this state. The conditions of other writers are kept. */
 export function conditionsFor(
   { metadata, status: { conditions: before } }: KubeObject & { status: { conditions: Condition[] } },
   { state, reason, message }: Pick<StatusUpdate, 'state' | 'message'> & { reason: string },
@@ -46,8 +44,8 @@ export function conditionsFor(
   return [...ours, ...before.filter(({ type }) => !OUR_CONDITIONS.has(type))];
 }
 
-export function isStatusCurrent(release: Release, report: StatusUpdate): boolean {
-  return isDeepStrictEqual(release.status, statusFor(release, report, 0));
+export function isStatusCurrent(release: Release, update: StatusUpdate): boolean {
+  return isDeepStrictEqual(release.status, statusFor(release, update, 0));
 }
 
 export function readyCondition(release: Release): Condition | undefined {
@@ -58,7 +56,7 @@ export function toTimestamp(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
-/** The type of the cause in a status that is about today's spec. */
+/** Returns the type of the cause, unless the status is about an earlier generation. */
 export function currentCause({ metadata, status }: Release): CauseType | undefined {
   return status.observedGeneration === metadata.generation ? status.cause?.type : undefined;
 }

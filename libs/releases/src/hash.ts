@@ -12,7 +12,7 @@ export function hash(value: unknown): string {
     .slice(0, 40);
 }
 
-/** `hash`, for names: every watch event asks for those of its release several times. */
+/** Caches the hash of a few names, because each watch event needs those of its release several times. */
 export function hashOfNames(...names: string[]): string {
   const key = JSON.stringify(names);
   const known = recent.get(key) ?? hash(names);

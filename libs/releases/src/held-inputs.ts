@@ -14,7 +14,7 @@ export function isAccepted({ metadata }: Release, { id }: HeldInput): boolean {
   return metadata.annotations?.[ACCEPT_ANNOTATION]?.split(',').includes(id) ?? false;
 }
 
-/** What `belay retry` would accept. */
+/** Returns the held changes that `belay retry` would accept. */
 export function awaitingAcceptance(release: Release): HeldInput[] {
   return (release.status.heldInputs ?? []).filter((held) => !isAccepted(release, held));
 }

@@ -14,8 +14,7 @@ export {
 export { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
 export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
-export { hasMovedTo } from './flux/moved';
-export { isHeldByFlux, isOfFlux, lastRevisionOfFlux, withoutStaleOwnerLabels } from './flux/record';
+export { hasMovedTo, isHeldByFlux, isOfFlux, lastRevisionOfFlux, withoutStaleOwnerLabels } from './flux/record';
 export { hash } from './hash';
 export { awaitingAcceptance, heldInput, isAccepted } from './held-inputs';
 export { isInventoryCurrent, isKept, isOutstanding, notIn, toRef, type InventoryItem } from './inventory';

@@ -4,7 +4,7 @@ import type { ObjectRef } from '@belay/k8s';
 
 export type InventoryItem = Inventory['objects'][number];
 
-/** Those of `items` that `listed` lacks. */
+/** Returns the `items` that are not in `listed`. */
 export function notIn<T extends ObjectRef>(listed: readonly ObjectRef[], items: readonly T[]): T[] {
   const ids = new Set(listed.map(objectId));
   return items.filter((item) => !ids.has(objectId(item)));
@@ -15,7 +15,7 @@ export function isKept(item: InventoryItem): boolean {
   return item.keep === true || item.dropped === true || isNeverDeleted(item);
 }
 
-/** Belay has yet to see it go. */
+/** Whether an object that is to be deleted may still exist. */
 export function isOutstanding(object: ObjectState): boolean {
   return object.state === 'present' || object.state === 'terminating' || hasFailed(object);
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { hasLostLock, isLockedBy, locked, unlocked } from './lock';
+import { hasLostLock, isLockedBy, isRollout, lastRunOf, locked, unlocked } from './lock';
 
 const record = (spec = {}) => ({ metadata: { uid: 'record' }, spec: { owner: { uid: 'a' }, phase: 'Owned', ...spec } });
 const mine = { replica: 'me', since: 'now' };
@@ -22,7 +22,7 @@ test('taking it keeps what was written meanwhile, and confirms the record', () =
   expect(locked(live, record(), mine).spec).toEqual({ ...live.spec, lock: mine, confirmedAs: 'record' });
 });
 
-test('freeing it keeps a note of a rollback, which no label tells of', () => {
+test('freeing it records a rollback, which no label shows', () => {
   expect(unlocked({ lock: { ...mine, operation: 'rollback', revision: 3 } }, 0)).toStrictEqual({
     lock: undefined,
     lastRun: { operation: 'rollback', revision: 3, until: '1970-01-01T00:00:00.000Z' },
@@ -36,4 +36,17 @@ test.each([
   ['whose record is missing is neither held nor lost', undefined, false, false],
 ])('to a replica, a lock %s', (_, live, ...expected) => {
   expect([isLockedBy(live, 'me'), hasLostLock(live, 'me')]).toEqual(expected);
+});
+
+const lastRun = { operation: 'rollback', revision: 1, until: 'earlier' };
+
+test.each([
+  ['install', true, undefined],
+  ['upgrade', true, undefined],
+  ['test', true, undefined],
+  ['rollback', true, expect.objectContaining({ operation: 'rollback', revision: 2 })],
+  ['uninstall', false, expect.objectContaining({ operation: 'uninstall' })],
+  ['repair', false, lastRun],
+])('whether %s is a rollout, and which last run it leaves on record', (operation, ...expected) => {
+  expect([isRollout({ operation }), lastRunOf({ lock: { operation, revision: 2 }, lastRun }, 0)]).toEqual(expected);
 });

@@ -5,8 +5,8 @@ import { withSpec } from './record';
 export type SpecChange = (spec: OwnershipSpec) => Partial<OwnershipSpec>;
 
 /**
- * One compare-and-swap that says "still the owner, and now locked". `seen` is the record on which the caller
- * decided, and whose lock, if it has one, the caller found to be dead.
+ * Returns the record with the lock taken, or undefined if its owner, phase or lock has changed since `seen`. That is
+ * the record on which the caller decided. If it has a lock, the caller found that lock's replica to be dead.
  */
 export function locked(live: Ownership, seen: Ownership, lock: Lock): Ownership | undefined {
   if (live.spec.owner.uid !== seen.spec.owner.uid || live.spec.phase !== seen.spec.phase) return undefined;
@@ -18,7 +18,7 @@ export function locked(live: Ownership, seen: Ownership, lock: Lock): Ownership 
   });
 }
 
-/** Every change that takes a lock off a record, live or dead. */
+/** Every write that removes a lock must include this change, whether or not its holder is alive. */
 export function unlocked(spec: OwnershipSpec, now: number): Pick<OwnershipSpec, 'lock' | 'lastRun'> {
   return { lock: undefined, lastRun: lastRunOf(spec, now) };
 }
@@ -27,7 +27,7 @@ export function isLockedBy(record: Ownership | undefined, replica: string): bool
   return record?.spec.lock?.replica === replica;
 }
 
-/** While the record is missing nobody else can lock it, and it comes back locked in the replica's name. */
+/** A missing record does not lose the lock: nobody else can take it, and the record is rebuilt with the same lock. */
 export function hasLostLock(record: Ownership | undefined, replica: string): boolean {
   return record !== undefined && !isLockedBy(record, replica);
 }
@@ -38,8 +38,8 @@ export function isRollout({ operation }: Pick<Lock, 'operation'>): boolean {
 }
 
 /**
- * What to keep of a lock that goes. A rollback and an uninstall take no labels, so once their lock has been freed or
- * replaced, nothing else says that they were Belay's.
+ * Returns the `lastRun` to record when the lock is removed. Helm puts no labels on a rollback or an uninstall, so once
+ * their lock has been freed or replaced, nothing else shows that Belay ran them.
  */
 export function lastRunOf({ lock, lastRun }: OwnershipSpec, now: number): LastRun | undefined {
   if (lock?.operation !== 'rollback' && lock?.operation !== 'uninstall') {

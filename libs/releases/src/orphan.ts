@@ -3,7 +3,7 @@ import { distinctObjects } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { toTimestamp } from './conditions';
 
-/** What turns a record into an orphan's. What an earlier owner left behind stays listed. */
+/** Returns the change that marks a record as orphaned. What an earlier owner left behind stays listed. */
 export function asOrphan(
   spec: OwnershipSpec,
   left: { objects: readonly ObjectRef[]; inventory: Inventory | undefined },

@@ -10,14 +10,15 @@ export function queueFor({ release, scope }: RecordKey, claims: readonly Claim[]
   return sortedBy(here, (claim) => `${claim.createdAt} ${formatKey(claim.owner)}`);
 }
 
-/** Not by locale: every replica must come to the same order. */
+/** Sorts by code point and not by locale, because every replica must arrive at the same order. */
 export function sortedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
   return items.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
 /**
- * Claims that may turn out to be on this record: the deployer has not tried their kubeconfigs yet, or they have
- * the owner's own. One whose other kubeconfig has failed is left out, or a dead cluster would hold up all the rest.
+ * Returns the claims that may turn out to be on this record: the deployer has not tried their kubeconfigs yet, or they
+ * share the owner's. A claim whose own kubeconfig has failed is left out, or one unreachable cluster would block all
+ * others.
  */
 export function withUnknownCluster(
   { scope, access }: RecordKey & { access?: Access },
@@ -29,7 +30,9 @@ export function withUnknownCluster(
   return claims.filter((claim) => claim.cluster === undefined && claim.scope === scope && mayBeHere(claim));
 }
 
-/** The live object behind a name on the record, whatever its UID, if it still claims this release. */
+/**
+ * Returns the claim of the Release that has this name now, whatever its UID, if it claims the release of this record.
+ */
 export function claimNamed(
   name: OwnerRef | undefined,
   { spec }: Ownership,
@@ -40,7 +43,7 @@ export function claimNamed(
   return name && claims.find((claim) => hasSameName(claim.owner, name) && isHere(claim));
 }
 
-/** Wants the release and, as far as its spec tells, may have it. */
+/** Whether the Release wants the Helm release and, as far as its spec tells, may have it. */
 export function isWaiting(claim: Claim): boolean {
   return !claim.terminating && claim.tenancyError === undefined;
 }

@@ -11,7 +11,7 @@ export interface RecordKey {
   scope?: string;
 }
 
-/** The hash makes it unique; the rest is for people. */
+/** The hash makes the name unique, and the rest makes it readable. */
 export function recordName({ release: { cluster, namespace, name }, scope }: RecordKey): string {
   return `${namespace}.${name}.${hashOfNames(cluster, namespace, name, scope ?? '').slice(0, 16)}`;
 }
@@ -30,18 +30,18 @@ export function isOwner(record: Ownership | undefined, claim: Claim): boolean {
   return record?.spec.owner.uid === claim.owner.uid;
 }
 
-/** Whether what Helm has stored is the owner's: stamped as its own, or on its way to it in a hand-over. */
+/** Whether Helm's storage has this owner's label, or the label that it inherits in a hand-over. */
 export function ownsStorage(ownerHash: string, history: History, record?: Ownership): boolean {
-  const stamped = labelledOwner(history);
-  return stamped !== undefined && (stamped === ownerHash || stamped === record?.spec.inheritedStamp);
+  const labelled = labelledOwner(history);
+  return labelled !== undefined && (labelled === ownerHash || labelled === record?.spec.inheritedStamp);
 }
 
-/** As far as the record alone can tell: its owner may have stored a revision that is still there. */
+/** Whether the owner may have stored a revision that still exists, as far as the record alone can tell. */
 export function mayHoldAnything({ spec: { inventory, intent, lock } }: Ownership): boolean {
   return inventory !== undefined || intent !== undefined || lock !== undefined;
 }
 
-/** A restore brings objects back in any order, so on a restored record a missing owner proves nothing. */
+/** Whether the record may come from a backup. Objects are restored in any order, so its owner may be yet to come. */
 export function mayBeRestored(record: Ownership): boolean {
   return record.spec.confirmedAs !== record.metadata.uid;
 }
@@ -50,7 +50,7 @@ export function withSpec(record: Ownership, change: Partial<OwnershipSpec>): Own
   return { ...record, spec: { ...record.spec, ...change } };
 }
 
-/** A queue key from which the seat can be read back, since its record may not exist yet. */
+/** Returns a work queue key. The record may not exist yet, so the key holds all that is needed to create it. */
 export function formatRecordKey({ release, scope }: RecordKey): string {
   return [release.namespace, release.name, scope ?? '', release.cluster].join('/');
 }
@@ -63,7 +63,7 @@ export function parseRecordKey(key: string): RecordKey {
 /** Where a Helm release is, and how to get there. */
 export type Location = Pick<Claim, 'storage' | 'cluster' | 'access'>;
 
-/** Where the record's owner left its release, for when that object cannot be asked. */
+/** Returns the location on record, for when the owner no longer exists. */
 export function locationOfRecord({ spec: { release, access } }: Ownership): Location {
   return {
     storage: { namespace: release.namespace, name: release.name },

@@ -2,26 +2,26 @@ import { STORAGE_LABEL, UNINSTALLED_LABEL, type OwnerRef } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
 import { hashOfNames } from './hash';
 
-/** Leaves the UID out, so that an object restored from a backup is still the owner. */
+/** The value of the owner label. It leaves the UID out, so that an object restored from a backup is still the owner. */
 export function ownerHashOf({ kind, namespace, name }: Omit<OwnerRef, 'uid'>): string {
   return hashOfNames(kind, namespace, name);
 }
 
-export function storageLabels(ownerHash: {
+export function storageLabels(values: {
   digest: string;
   owner: string;
   replica: string;
   revision: number;
 }): Record<string, string> {
   return {
-    [STORAGE_LABEL.digest]: ownerHash.digest,
-    [STORAGE_LABEL.owner]: ownerHash.owner,
-    [STORAGE_LABEL.replica]: ownerHash.replica,
-    [STORAGE_LABEL.revision]: String(ownerHash.revision),
+    [STORAGE_LABEL.digest]: values.digest,
+    [STORAGE_LABEL.owner]: values.owner,
+    [STORAGE_LABEL.replica]: values.replica,
+    [STORAGE_LABEL.revision]: String(values.revision),
   };
 }
 
-/** Made by Belay, for whichever owner. Helm copies labels to later revisions, so the number must be its own. */
+/** Helm copies labels to later revisions, so a revision is Belay's only if the label has its own number. */
 export function isMadeByBelay(revision: Revision): boolean {
   return revision.labels[STORAGE_LABEL.revision] === String(revision.number);
 }
@@ -41,7 +41,7 @@ export function labelledOwner(history: History): string | undefined {
   return hasNoRelease(history) ? undefined : labelledRevision(history)?.labels[STORAGE_LABEL.owner];
 }
 
-/** No release is there: nothing was stored, or `helm uninstall --keep-history` ended it. */
+/** Whether nothing is stored, or only what `helm uninstall --keep-history` leaves. */
 export function hasNoRelease(history: History): boolean {
   const newest = history.at(-1);
   return newest === undefined || newest.status === 'uninstalled';
@@ -51,7 +51,7 @@ export function isPending(revision: Revision): boolean {
   return revision.status.startsWith('pending-');
 }
 
-/** Without the revisions of an earlier life, which `helm uninstall --keep-history` left and Belay installed over. */
+/** Drops the revisions that `helm uninstall --keep-history` left and that Belay then installed over. */
 export function sinceInstall(history: History): History {
   return history.slice(history.findLastIndex(({ labels, number }) => labels[UNINSTALLED_LABEL] === String(number)) + 1);
 }
@@ -60,17 +60,17 @@ export function reachedDeployed(history: History): boolean {
   return sinceInstall(history).some(({ status }) => status === 'deployed' || status === 'superseded');
 }
 
-/** An uninstall that is under way has overwritten the status that would tell, so it is taken to have worked. */
+/** Whether the release was ever deployed. An uninstall overwrites the status that would tell, so it counts as a yes. */
 export function hasWorked(history: History): boolean {
   return reachedDeployed(history) || history.at(-1)?.status === 'uninstalling';
 }
 
-/** 0 if nothing is stored. */
+/** Returns 0 if nothing is stored. */
 export function newestNumber(history: History): number {
   return history.at(-1)?.number ?? 0;
 }
 
-/** Helm never passes through this state: it takes a late write, and the objects may be either revision's. */
+/** Only a late write leaves two revisions deployed. The live objects may then be those of either. */
 export function isDeployedTwice(history: History): boolean {
   return history.filter(({ status }) => status === 'deployed').length > 1;
 }

@@ -4,7 +4,7 @@ import { ownerHashOf } from './storage-labels';
 
 // Users' clusters hold these. The expected values are SHA-256 of the JSON in each comment, cut short.
 
-test('the owner stamp never changes, or every release would lose its owner', () => {
+test('the owner label never changes, or every release would lose its owner', () => {
   // ["Release","shop","web"]
   const owner = { kind: 'Release', namespace: 'shop', name: 'web' };
   expect(ownerHashOf(owner)).toBe('5ee5bf5079b28fd848221b3bcf99573e3890365f');

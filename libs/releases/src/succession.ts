@@ -4,20 +4,20 @@ import type { Claim } from './claim';
 
 export type Succession =
   | { successor: Claim; wants: 'same chart' }
-  /** It may be the same chart, so nothing may be uninstalled yet. */
+  /** The successor's chart or cluster is not known. It may be the same, so nothing may be uninstalled yet. */
   | { successor: Claim; wants: 'not yet known' }
   /** The policy is `Orphan`, and the deployer has yet to say whether this claim's inputs are the running ones. */
   | { successor: Claim; wants: 'not yet compared' }
   | { successor?: undefined; wants?: undefined };
 
-/** What a leaving owner leaves behind, and on which terms. */
-export interface LeftRelease {
+/** The Helm release that an owner is leaving, and that owner's deletion policy. */
+interface LeftRelease {
   chart: string | undefined;
   revision: number | undefined;
   policy: Claim['deletion']['policy'];
 }
 
-/** The record remembers the policy of an owner that has vanished. */
+/** Falls back on the record's copy of the policy if the owner no longer exists. */
 export function policyOfOwner({ spec }: Ownership, claims: readonly Claim[]): LeftRelease['policy'] {
   return (
     claims.find(({ owner }) => owner.uid === spec.owner.uid)?.deletion.policy ?? spec.deletionPolicy ?? 'Uninstall'
@@ -25,8 +25,9 @@ export function policyOfOwner({ spec }: Ownership, claims: readonly Claim[]): Le
 }
 
 /**
- * Who stands in the way of an uninstall. `successors` are in line order. One that wants the running chart goes
- * before an older one that wants another: that one can go on waiting, but an uninstall cannot be undone.
+ * Finds the claim that takes over from a leaving owner, or for which the uninstall must wait. `successors` are in queue
+ * order. One that wants the running chart goes before an older one that wants another, because the older one can go on
+ * waiting, but an uninstall cannot be undone.
  */
 export function succession(successors: readonly Claim[], { chart, revision, policy }: LeftRelease): Succession {
   if (policy === 'Uninstall') return successionByChart(successors, chart);
@@ -49,9 +50,9 @@ export function succession(successors: readonly Claim[], { chart, revision, poli
 function successionByChart(successors: readonly Claim[], storedChart: string | undefined): Succession {
   for (const successor of successors) {
     const { actual, declared } = successor.chart;
-    const isPlaced = successor.cluster !== undefined;
-    // Storage that names no chart is damaged; whoever inherits it has it repaired.
-    if (isPlaced && (storedChart === undefined || (actual ?? declared) === storedChart)) {
+    const isClusterKnown = successor.cluster !== undefined;
+    // Storage that names no chart is damaged. Any successor may take it over, and the plunger then repairs it.
+    if (isClusterKnown && (storedChart === undefined || (actual ?? declared) === storedChart)) {
       return { successor, wants: 'same chart' };
     }
   }

@@ -2,10 +2,10 @@ import { DEFAULT_HELM_ACCOUNT, type Access, type Release } from '@belay/api';
 
 /** The settings that decide what a namespace may do. */
 export interface Tenancy {
-  /** Belay's own. */
+  /** Belay's own namespace. */
   namespace: string;
   trustedNamespaces: readonly string[] | '*';
-  /** For a HelmRelease that names no ServiceAccount. Without a namespace, it is one in the HelmRelease's own. */
+  /** The account for a HelmRelease that names none. Without a namespace, it is in the HelmRelease's. */
   fluxAccount?: { namespace?: string; name: string };
 }
 
@@ -13,7 +13,7 @@ export function isTrusted(namespace: string, { trustedNamespaces }: Tenancy): bo
   return trustedNamespaces === '*' || trustedNamespaces.includes(namespace);
 }
 
-/** Who helm runs as. In the local cluster that is never Belay itself. */
+/** Returns the identity that deploys the Release. In the local cluster that is never Belay itself. */
 export function accessOf({ metadata: { namespace }, spec }: Release, tenancy: Tenancy): Access {
   const named = spec.serviceAccountName && serviceAccount(namespace, spec.serviceAccountName);
   if (spec.kubeConfig)
@@ -24,9 +24,7 @@ export function accessOf({ metadata: { namespace }, spec }: Release, tenancy: Te
     : { user: serviceAccount(namespace, 'default') };
 }
 
-/**
- * A tenant's own server can claim to be any cluster, so its remote claims contend only within its namespace.
- */
+/** A tenant's own API server can pose as any cluster, so a tenant's remote claims compete only within its namespace. */
 export function scopeOf({ metadata: { namespace }, spec }: Release, tenancy: Tenancy): string | undefined {
   return spec.kubeConfig && !isTrusted(namespace, tenancy) ? namespace : undefined;
 }

@@ -14,9 +14,11 @@ import { isMadeByBelay, isPending } from './storage-labels';
 export type Unfinished = Pick<Extract<Problem, { type: 'unfinished' }>, 'revision' | 'status' | 'startedAt'>;
 
 export type Author =
-  /** Belay ran it, and its lock has since died or been freed. */
+  /** The record's `lastRun` or dead lock shows that Belay ran the operation, and that it has stopped. */
   | { by: 'recorded run' }
-  /** This replica ran it. Only the replica's death, or time, says that it has stopped. */
+  /**
+   * The revision's labels name the replica that ran it. It may be running until that replica dies or the time is up.
+   */
   | { by: 'replica'; replica: string }
   | { by: 'someone else' };
 
@@ -27,16 +29,16 @@ export function unfinishedByLabel(history: History): Unfinished | undefined {
   return { revision, status: revision.status, startedAt: Date.parse(revision.createdAt) };
 }
 
-/** For a record whose lock no live replica holds. */
+/** Says who began an unfinished operation. Call it only if no live replica holds the record's lock. */
 export function authorOf({ revision, status, startedAt }: Unfinished, spec: OwnershipSpec, now: number): Author {
   const run = lastRunOf(spec, now);
-  const isNoted =
+  const isRecorded =
     status === 'uninstalling'
       ? run?.operation === 'uninstall'
       : status === 'pending-rollback' && run?.operation === 'rollback' && run.revision === revision.number;
-  // Ours may have died before it stored anything, and a person's taken its place.
-  if (run && isNoted && startedAt <= Date.parse(run.until)) return { by: 'recorded run' };
-  // The stamp says who made a revision, not who is uninstalling it.
+  // The start time matters because Belay's run may have died before it stored anything, and a person's come after it.
+  if (run && isRecorded && startedAt <= Date.parse(run.until)) return { by: 'recorded run' };
+  // The labels say who made a revision, not who is uninstalling it.
   const replica =
     status.startsWith('pending-') && isMadeByBelay(revision) ? revision.labels[STORAGE_LABEL.replica] : undefined;
   return replica ? { by: 'replica', replica } : { by: 'someone else' };
@@ -47,8 +49,8 @@ export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: He
 }
 
 /**
- * The hook that a repair waits for. Belay's own helm is known to have stopped, but the next attempt would delete the
- * Job that it left running. What follows an uninstall does not run the delete hooks again.
+ * Returns the hook that a repair must wait for. Even if Belay's own run has stopped, the next attempt would delete the
+ * Job that it left running. An uninstall is the exception, because its retry does not run the delete hooks again.
  */
 export function awaitedHook(
   { status }: Unfinished,

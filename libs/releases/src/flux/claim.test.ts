@@ -13,10 +13,13 @@ test.each([
   [false, { storageNamespace: 'a', targetNamespace: 'b', serviceAccountName: 'ci' }, 'shop:ci', ['a', 'b'], undefined],
   [true, { storageNamespace: 'a', targetNamespace: 'b' }, 'belay:belay-helm', [], undefined],
   [true, { targetNamespace: 'prod', serviceAccountName: 'ci' }, 'shop:ci', [], undefined],
-])('trusted %s, %j acts as %s and must show rights in %j', (trusted, spec, account, otherNamespaces, confinedTo) => {
-  const access = { user: `system:serviceaccount:${account}` };
-  expect(claimOf(trusted, spec)).toMatchObject({ cluster: 'local', access, otherNamespaces, confinedTo });
-});
+])(
+  'trusted %s, %j acts as %s and must have permissions in %j',
+  (trusted, spec, account, otherNamespaces, confinedTo) => {
+    const access = { user: `system:serviceaccount:${account}` };
+    expect(claimOf(trusted, spec)).toMatchObject({ cluster: 'local', access, otherNamespaces, confinedTo });
+  },
+);
 
 test.each([
   [{ namespace: 'flux-system', name: 'helm-controller' }, {}, 'flux-system:helm-controller', [], 'shop'],
@@ -36,7 +39,7 @@ test('a status that points elsewhere is held to the same rule as a spec', () => 
   });
 });
 
-test("a remote claim has only its kubeconfig's rights, and a tenant's contends only within its namespace", () => {
+test("a remote claim has only its kubeconfig's permissions, and a tenant's contends only within its namespace", () => {
   const spec = { kubeConfig: { secretRef: { name: 'edge' } }, storageNamespace: 'state' };
   expect(claimOf(false, spec)?.access).toEqual({ kubeConfig: { namespace: 'shop', name: 'edge', key: 'value' } });
   expect(claimOf(false, spec)).toMatchObject({ cluster: undefined, scope: 'shop', otherNamespaces: [] });
@@ -45,4 +48,16 @@ test("a remote claim has only its kubeconfig's rights, and a tenant's contends o
 
 test('a cluster that Flux reaches with its cloud identity is never taken for the local one', () => {
   expect(claimOf(true, { kubeConfig: { configMapRef: { name: 'edge' } } })).toBeUndefined();
+});
+
+test('a remote claim impersonates the ServiceAccount that it names', () => {
+  const claim = claimOf(false, { kubeConfig: { secretRef: { name: 'edge' } }, serviceAccountName: 'ci' });
+  expect(claim?.access.user).toBe('system:serviceaccount:shop:ci');
+});
+
+test('a claim tells the storage from the target', () => {
+  expect(claimOf(true, { releaseName: 'web', storageNamespace: 'a', targetNamespace: 'b' })).toMatchObject({
+    storage: { namespace: 'a', name: 'web' },
+    target: { namespace: 'b', name: 'web' },
+  });
 });

@@ -4,24 +4,23 @@ import type { Key } from '@belay/k8s';
 import type { Location } from '../record';
 import { isTrusted, serviceAccount, type Tenancy } from '../tenancy';
 
-/** Where a HelmRelease has its Helm release, and as whom Belay may go there for it. */
+/** Where a HelmRelease has its Helm release, and the identity that Belay uses there. */
 export interface FluxClaim extends Location {
   owner: OwnerRef;
   /** The release as its objects' annotations name it: by the target namespace, not that of the storage. */
   target: Required<Key>;
   scope: string | undefined;
-  /** The namespaces in which its ServiceAccount must be able to write for the claim to count. */
+  /** The namespaces besides its own in which the HelmRelease's ServiceAccount must be able to write. */
   otherNamespaces: string[];
-  /** Set if the identity is only lent to it: nothing may be changed outside this namespace. */
+  /** Set if the identity is not the HelmRelease's own. Belay then changes nothing outside this namespace. */
   confinedTo: string | undefined;
 }
 
 /**
- * Undefined for a cluster that Flux reaches with its own cloud identity.
- *
- * Most HelmReleases name no ServiceAccount, and run as Flux itself. For their own namespace Belay lends them
- * `fluxAccount`. Beyond it they have only what their `default` ServiceAccount has. Where Flux lends them nothing, and
- * runs them as an account of their own namespace, so does Belay.
+ * Returns undefined for a cluster that Flux reaches with its own cloud identity. Most HelmReleases name no
+ * ServiceAccount, and run as Flux itself. For those, Belay uses `fluxAccount` if they stay in their own namespace, and
+ * their `default` ServiceAccount if they reach beyond it. If Flux is set up to run them as an account of their own
+ * namespace, Belay does the same.
  */
 export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim | undefined {
   const destination = destinationOf(release);
@@ -51,8 +50,8 @@ export function fluxClaimOf(release: HelmRelease, tenancy: Tenancy): FluxClaim |
   if (trusted) return { ...local, access: { user } };
 
   const otherNamespaces = [...new Set([storageNamespace, targetNamespace])].filter((other) => other !== namespace);
-  const isLent = !named && account.namespace !== undefined;
-  if (!isLent) return { ...local, access: { user }, otherNamespaces };
+  const isShared = !named && account.namespace !== undefined;
+  if (!isShared) return { ...local, access: { user }, otherNamespaces };
   if (otherNamespaces.length === 0) return { ...local, access: { user }, confinedTo: namespace };
   return { ...local, access: { user: serviceAccount(namespace, 'default') }, otherNamespaces };
 }

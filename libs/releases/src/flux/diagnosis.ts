@@ -3,7 +3,7 @@ import { historyFromPayloads, diagnose, type Examination, type Problem, type Rev
 
 export type FluxDiagnosis = Diagnosis<Revision, Problem>;
 
-/** What `planRepair` of libs/flux needs to know of Helm's storage. */
+/** Returns what `planRepair` of libs/flux needs to know of Helm's storage. */
 export function diagnoseForFlux(examination: Examination): FluxDiagnosis {
   const newest = examination.revisions.at(-1)?.reading;
   return {

@@ -2,15 +2,15 @@ import { STORAGE_LABEL, type Ownership } from '@belay/api';
 import type { Revision } from '@belay/helm';
 import { expect, test } from 'vitest';
 import { labelledOwner } from '../storage-labels';
-import { withoutStaleOwnerLabels } from './record';
+import { hasMovedTo, isHeldByFlux, withoutStaleOwnerLabels } from './record';
 
-/** Helm copies the labels of revision `stampedAs` to later ones. */
-const revision = (number: number, stampedAs: number) =>
+/** Helm copies the labels of revision `labelledAs` to later ones. */
+const revision = (number: number, labelledAs: number) =>
   ({
     number,
     uid: `uid-${number}`,
     status: 'deployed',
-    labels: { [STORAGE_LABEL.revision]: String(stampedAs), [STORAGE_LABEL.owner]: `owner-${stampedAs}` },
+    labels: { [STORAGE_LABEL.revision]: String(labelledAs), [STORAGE_LABEL.owner]: `owner-${labelledAs}` },
   }) as unknown as Revision;
 const record = (kind: string, fluxRevision?: string) => ({ spec: { owner: { kind }, fluxRevision } }) as Ownership;
 
@@ -26,10 +26,37 @@ test.each([
   ['a HelmRelease upgraded it, and only that revision is kept', [revision(5, 1)], record('HelmRelease'), undefined],
   ['there is no record', upgraded, undefined, 'owner-1'],
   ['it was installed anew', [revision(1, 1)], record('Release', 'uid-of-old'), 'owner-1'],
-])('whose stamp counts when %s', (_, history, spec, owner) => {
+])('whose owner label counts when %s', (_, history, spec, owner) => {
   expect(labelledOwner(withoutStaleOwnerLabels(history, spec))).toBe(owner);
 });
 
 test('a history that Flux never had is not copied', () => {
   expect(withoutStaleOwnerLabels(upgraded, record('Release'))).toBe(upgraded);
+});
+
+test.each([
+  ['HelmRelease', 'Owned', true],
+  ['HelmRelease', 'Orphaned', false],
+  ['Release', 'Owned', false],
+  [undefined, undefined, false],
+])("a %s's record that is %s is held by Flux: %s", (kind, phase, expected) => {
+  expect(isHeldByFlux(kind && { spec: { owner: { kind }, phase } })).toBe(expected);
+});
+
+const release = { cluster: 'local', namespace: 'shop', name: 'web' };
+
+test.each([
+  ['has deployed to the same target', {}, true],
+  ['is in the same scope', { scope: 'team' }, true],
+  ['is in another scope', { scope: 'other' }, false],
+  ['is an orphan', { phase: 'Orphaned' }, false],
+  ['has no inventory', { inventory: undefined }, false],
+  ['has no objects', { inventory: { objects: [] } }, false],
+  ['is in another cluster', { release: { ...release, cluster: 'edge' } }, false],
+  ['has the same storage', { release: { ...release, namespace: 'flux' }, targetNamespace: 'shop' }, false],
+  ['has another target', { targetNamespace: 'bank' }, false],
+])('whether a release has moved to a record that %s', (_, change, expected) => {
+  const before = { release: { ...release, namespace: 'flux' }, targetNamespace: 'shop', scope: 'team' };
+  const other = { release, phase: 'Owned', inventory: { objects: [{}] }, ...change };
+  expect(hasMovedTo({ spec: before }, { spec: other })).toBe(expected);
 });

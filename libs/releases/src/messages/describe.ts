@@ -14,7 +14,7 @@ export function describeObjects(refs: readonly ObjectRef[]): string {
   return listSome(refs.map(describeObject));
 }
 
-/** A list that is short enough for a condition or an event. */
+/** Lists few enough of the items for a condition or an event. */
 export function listSome(items: readonly string[], most = 5): string {
   const rest = items.length - most;
   return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');

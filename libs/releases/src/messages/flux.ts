@@ -5,7 +5,7 @@ import { describeOwner, describeRelease, listSome } from './describe';
 export const LOST_FINALIZER =
   "It has lost Flux's finalizer, so deleting it would leave its workload running. Run flux reconcile on it, or flux resume if it is suspended.";
 
-/** For whoever can read `release`. A tenant is not told the names in other namespaces. */
+/** Anyone who can read `release` sees this message, so a tenant is not told the names in other namespaces. */
 export function describeSharing(release: HelmRelease, sharers: readonly HelmRelease[], tenancy: Tenancy): string {
   const { namespace } = release.metadata;
   const { name, storageNamespace } = locationOf(release);

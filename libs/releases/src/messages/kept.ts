@@ -4,7 +4,7 @@ import type { ObjectRef } from '@belay/k8s';
 import { describeObjects } from './describe';
 import { shellWord } from './shell';
 
-/** As many as `describeObjects` names. */
+/** Commands are given for as many objects as `describeObjects` names. */
 const NAMED = 5;
 
 /** The arguments with which kubectl deletes an object. The group tells kinds of one name apart. */
@@ -15,7 +15,7 @@ export function deleteArguments(ref: ObjectRef): string[] {
   return [...(ref.namespace ? ['-n', ref.namespace] : []), 'delete', ...name];
 }
 
-/** Ends with commands to paste, so nothing may follow it in a message. */
+/** The text ends with commands to paste, so nothing may follow it in a message. */
 export function describeKept(kept: readonly ObjectRef[], { kubeConfig }: Pick<Access, 'kubeConfig'>): string {
   const commands = kept.slice(0, NAMED).map((ref) => ['kubectl', ...deleteArguments(ref)].map(shellWord).join(' '));
   const them = kept.length === 1 ? 'it with all that it holds' : 'them with all that they hold';

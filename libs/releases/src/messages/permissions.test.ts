@@ -42,7 +42,7 @@ test("a user's name stays one word in a shell", () => {
 
 test('no command is made up for a user whose name is not known', () => {
   expect(explainDenial(undefined, storagePermission('shop'))).toBe(
-    "The kubeconfig's user may not create secrets in namespace shop. Grant it that right in its cluster.",
+    "The kubeconfig's user may not create secrets in namespace shop. Grant it that permission in its cluster.",
   );
 });
 

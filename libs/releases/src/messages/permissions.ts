@@ -26,7 +26,7 @@ export function asAccessDenied({ user, permission }: Cause, release?: Release): 
  */
 export function explainDenial(user: string | undefined, permission: Permission, release?: Release): string {
   const lack = `may not ${permission.verb} ${qualified(permission)} ${permission.namespace ? `in namespace ${permission.namespace}` : 'in the cluster'}.`;
-  if (user === undefined) return `The kubeconfig's user ${lack} Grant it that right in its cluster.`;
+  if (user === undefined) return `The kubeconfig's user ${lack} Grant it that permission in its cluster.`;
   const run = (commands: string[][]): string =>
     `To grant that, run: ${commands.map((words) => words.map(shellWord).join(' ')).join(' && ')}`;
 
@@ -36,7 +36,7 @@ export function explainDenial(user: string | undefined, permission: Permission, 
   if (name !== 'default') return `${subject} ${lack} ${run(grantToAccount(permission, namespace, name))}`;
 
   const editable = release && canBeSwitched(release, namespace) ? release.metadata.name : undefined;
-  // One for each Release, so that the commands for a second Release do not stop at an account that exists.
+  // Each Release gets its own account, so that the commands for a second one do not fail on an account that exists.
   const account = editable ? `${TENANT_ACCOUNT}-${editable}` : TENANT_ACCOUNT;
   const kubectl = ['kubectl', '-n', namespace];
   const storage = storagePermission(namespace);
