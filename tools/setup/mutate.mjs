@@ -10,15 +10,15 @@ try {
   await installDependencies();
   const { Stryker } = await import('@stryker-mutator/core');
   const { load } = await import('../build/load.mjs');
-  const { judge } = /** @type {typeof import('../mutate/src/verdict')} */ (
-    await load(join(root, 'tools/mutate/src/verdict.ts'))
+  const { score } = /** @type {typeof import('../mutate/src/score')} */ (
+    await load(join(root, 'tools/mutate/src/score.ts'))
   );
 
   const mutants = await new Stryker({
     ...(positionals.length > 0 && { mutate: positionals }),
     ...(values.concurrency !== undefined && { concurrency: Number(values.concurrency) }),
   }).runMutationTest();
-  const { hasPassed, lines } = judge(
+  const { hasPassed, lines } = score(
     mutants.map((mutant) => ({ ...mutant, fileName: relative(root, mutant.fileName) })),
     (file) => readFileSync(join(root, file), 'utf8'),
   );

@@ -50,8 +50,8 @@ test.each([
   [{ type: 'last activity', at: NOW + 5000 }, 5010],
   [{ type: 'last activity', at: NOW - 5000 }, 1010],
   [{ type: 'hook running' }, 1010],
-])('with the sign of life %j, an operation is presumed dead after %i ms', (sign, expected) => {
-  expect(presumedDeadAt(revision('pending-upgrade'), 10, sign)).toBe(NOW + expected);
+])('with the activity %j, an operation is presumed dead after %i ms', (activity, expected) => {
+  expect(presumedDeadAt(revision('pending-upgrade'), 10, activity)).toBe(NOW + expected);
 });
 
 test.each([
@@ -63,6 +63,6 @@ test.each([
   ['pending-upgrade', RECORDED, 'hook unreadable', false],
   ['uninstalling', RECORDED, 'hook running', false],
 ])('the repair of a revision that is %s, begun %j, waits for "%s": %s', (status, author, type, waits) => {
-  const sign = type && { type };
-  expect(awaitedHook({ status }, author, sign)).toBe(waits ? sign : undefined);
+  const activity = type && { type };
+  expect(awaitedHook({ status }, author, activity)).toBe(waits ? activity : undefined);
 });

@@ -44,8 +44,8 @@ export function authorOf({ revision, status, startedAt }: Unfinished, spec: Owne
   return replica ? { by: 'replica', replica } : { by: 'someone else' };
 }
 
-export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: HelmActivity): number {
-  return Math.max(unchangedSince(revision), sign?.type === 'last activity' ? sign.at : 0) + stuckAfter;
+export function presumedDeadAt(revision: Revision, stuckAfter: number, activity?: HelmActivity): number {
+  return Math.max(unchangedSince(revision), activity?.type === 'last activity' ? activity.at : 0) + stuckAfter;
 }
 
 /**
@@ -55,9 +55,9 @@ export function presumedDeadAt(revision: Revision, stuckAfter: number, sign?: He
 export function awaitedHook(
   { status }: Unfinished,
   author: Author,
-  sign: HelmActivity | undefined,
+  activity: HelmActivity | undefined,
 ): LiveHook | undefined {
-  if (!sign || sign.type === 'last activity') return undefined;
-  if (author.by === 'someone else') return sign;
-  return sign.type === 'hook running' && status !== 'uninstalling' ? sign : undefined;
+  if (!activity || activity.type === 'last activity') return undefined;
+  if (author.by === 'someone else') return activity;
+  return activity.type === 'hook running' && status !== 'uninstalling' ? activity : undefined;
 }

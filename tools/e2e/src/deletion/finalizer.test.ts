@@ -4,7 +4,7 @@ import { CustomResourceDefinitions, isTerminating, Namespaces } from '@belay/k8s
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
-import { kubeConfigIn } from '../ownership/scene';
+import { kubeConfigIn } from '../ownership/claims';
 import {
   configMap,
   configMapsOf,

@@ -1,10 +1,10 @@
 import { ownerHashOf } from '@belay/releases';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
-import { aSecondAfter, handedOver, looksAgain, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
+import { aSecondAfter, Claims, handedOver, reconcilesAgain, recordIn, settled, UNTIL_RELEASED } from './claims';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
-const scene = new Scene(world);
+const claims = new Claims(world);
 let apps;
 
 beforeAll(async () => {
@@ -21,17 +21,17 @@ async function expectUninstalledOnce({ namespace, owner, successor }) {
   await eventually(async () => expect(await owner.record()).toBeUndefined());
   expect(await owner.history()).toEqual([]);
   expect(await owner.workload()).toBeUndefined();
-  expect(world.helmRuns({ command: 'uninstall' })).toHaveLength(1);
+  expect(world.operations({ namespace, operation: 'uninstall' })).toHaveLength(1);
   await eventually(async () => expect(await world.events({ namespace, type: 'release.uninstalled' })).toHaveLength(1));
   expect(await world.events({ namespace, type: 'release.orphaned' })).toEqual([]);
 }
 
-describe('the line', () => {
+describe('the queue', () => {
   test('claimants wait oldest first, each names the owner and its place, and they move up', async () => {
-    const { namespace, owner, successor, uid } = await scene.rivals();
+    const { namespace, owner, successor, uid } = await claims.rivals();
     await aSecondAfter(successor);
-    const second = await scene.claim(namespace, 'a');
-    const third = await scene.claim(namespace, 'b');
+    const second = await claims.claim(namespace, 'a');
+    const third = await claims.claim(namespace, 'b');
     const behind = (name, place) =>
       `Helm release ${namespace}/web is owned by Release ${namespace}/${name}. This Release is ${place}`;
     await second.reaches('OwnershipConflict', behind('owner', 'number 2 in line'));
@@ -42,61 +42,61 @@ describe('the line', () => {
     await third.reaches('OwnershipConflict', behind('owner', 'number 2 in line'));
     await owner.delete();
     await handedOver({ owner, successor, uid });
-    await third.reaches('OwnershipConflict', behind('heir', 'next in line'));
+    await third.reaches('OwnershipConflict', behind('next', 'next in line'));
     await successor.delete();
     await handedOver({ owner: successor, successor: third, uid });
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
   });
 
   test('of two Releases with different charts the first keeps the release, and deleting the second touches nothing', async () => {
-    const { namespace, owner, successor, uid } = await scene.rivals({
+    const { namespace, owner, successor, uid } = await claims.rivals({
       chart: await world.publish(await testChart({ name: 'other' })),
     });
     const record = await owner.record();
-    await eventually(async () => expect(await scene.told(successor)).toEqual(['OwnershipConflict']));
+    await eventually(async () => expect(await claims.eventReasons(successor)).toEqual(['OwnershipConflict']));
 
     await successor.delete();
     expect(await successor.find()).toBeUndefined();
     // A later claim that the apps have answered shows that they have seen the deletion.
-    const later = await scene.claim(namespace, 'later');
+    const later = await claims.claim(namespace, 'later');
     await later.reaches('OwnershipConflict', 'next in line');
     await later.delete();
     expect(await owner.record()).toEqual(record);
     expect(await owner.workload()).toMatchObject({ uid });
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
   });
 
-  test('an heir with another chart installs after the uninstall', async () => {
-    const { owner, successor, uid } = await scene.rivals({
+  test('a successor with another chart installs after the uninstall', async () => {
+    const { owner, successor, uid } = await claims.rivals({
       chart: await world.publish(await testChart({ name: 'other' })),
     });
     await owner.delete();
     await settled(successor);
-    expect(scene.helmCommands()).toEqual(['install', 'uninstall', 'install']);
+    expect(world.operations()).toEqual(['install', 'uninstall', 'install']);
     expect((await successor.workload())?.uid).not.toBe(uid);
   });
 });
 
 describe('a hand-over in place', () => {
-  test('a rename that creates the new Release and prunes the old one at once runs no helm', async () => {
-    const { namespace, owner, uid } = await scene.owned();
-    const successor = await scene.claim(namespace, 'heir');
+  test('a rename that creates the new Release and prunes the old one at once makes no revision', async () => {
+    const { namespace, owner, uid } = await claims.owned();
+    const successor = await claims.claim(namespace, 'next');
     await owner.delete();
     await handedOver({ owner, successor, uid });
     expect(await successor.history()).toEqual(['1 deployed']);
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
     await eventually(async () =>
-      expect((await scene.told(owner)).slice(-2)).toEqual(['HandedOver', 'HandOverComplete']),
+      expect((await claims.eventReasons(owner)).slice(-2)).toEqual(['HandedOver', 'HandOverComplete']),
     );
   });
 
-  test('an heir that comes after the uninstall was decided, but before its lock, still stops it', async () => {
-    const { namespace, owner, uid } = await scene.owned();
+  test('a successor that comes after the uninstall was decided, but before its lock, still stops it', async () => {
+    const { namespace, owner, uid } = await claims.owned();
     const lock = holdRecordWrite(apps.finalizer, namespace);
     const handOver = holdRecordWrite(apps.ownership, namespace, { skip: 1 });
     await owner.delete();
     expect((await lock.arrived).body).toMatchObject({ spec: { lock: { operation: 'uninstall' } } });
-    const successor = await scene.claim(namespace, 'heir');
+    const successor = await claims.claim(namespace, 'next');
     await handOver.arrived;
 
     lock.release();
@@ -104,64 +104,64 @@ describe('a hand-over in place', () => {
     await eventually(async () => expect((await owner.record()).spec.lock).toBeUndefined());
     handOver.release();
     await handedOver({ owner, successor, uid });
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
   });
 
   test.each([
     ['has the same chart from an OCI registry', async () => ({ chart: await world.push(await testChart()) })],
     ['is suspended, whatever its values', () => ({ suspend: true, values: { later: true } })],
-  ])('runs no helm for an heir that %s', async (_, spec) => {
-    const { owner, successor, uid } = await scene.rivals(await spec());
+  ])('makes no revision for a successor that %s', async (_, spec) => {
+    const { owner, successor, uid } = await claims.rivals(await spec());
     await owner.delete();
     await owner.gone();
     const { metadata, spec: wanted } = await successor.protected();
     await successor.reaches(wanted.suspend ? 'Suspended' : 'Deployed');
-    expect(await scene.stampOn(successor)).toBe(ownerHashOf({ kind: 'Release', ...metadata }));
+    expect(await claims.ownerLabelOn(successor)).toBe(ownerHashOf({ kind: 'Release', ...metadata }));
     expect(await successor.workload()).toMatchObject({ uid, values: {} });
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
   });
 
-  test('an heir with another version upgrades once, in place', async () => {
-    const rivals = await scene.rivals({ chart: await world.publish(await testChart({ version: '2.0.0' })) });
+  test('a successor with another version upgrades once, in place', async () => {
+    const rivals = await claims.rivals({ chart: await world.publish(await testChart({ version: '2.0.0' })) });
     await rivals.owner.delete();
     await handedOver(rivals, 2);
     expect(await rivals.successor.workload()).toMatchObject({ chartVersion: '2.0.0' });
-    expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
+    expect(world.operations()).toEqual(['install', 'upgrade']);
   });
 
-  test('an heir whose ConfigMap is still missing holds the uninstall back, and then takes over', async () => {
-    const rivals = await scene.rivals({ chart: { configMapRef: { name: 'app-chart', key: 'chart.tgz' } } });
+  test('a successor whose ConfigMap is still missing holds the uninstall back, and then takes over', async () => {
+    const rivals = await claims.rivals({ chart: { configMapRef: { name: 'app-chart', key: 'chart.tgz' } } });
     await rivals.owner.delete();
     await rivals.owner.reaches(
       'UninstallBlocked',
-      `Release ${rivals.namespace}/heir may want to take this release over`,
+      `Release ${rivals.namespace}/next may want to take this release over`,
     );
 
     await world.chartInConfigMap(await testChart(), rivals.namespace);
     await handedOver(rivals);
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
   });
 });
 
 /** Each deletes the owner, and stops the hand-over at one point. */
 const halfWay = {
-  'neither finalizer nor stamp': async () => {
-    const rivals = await scene.rivals();
+  'neither finalizer nor owner label': async () => {
+    const rivals = await claims.rivals();
     const hold = holdFinalizerOf(rivals.successor);
     await rivals.owner.delete();
     await hold.arrived;
     return { ...rivals, hold, revision: 1 };
   },
-  'the finalizer but no stamp': async () => {
-    const rivals = await scene.rivals();
+  'the finalizer but no owner label': async () => {
+    const rivals = await claims.rivals();
     const hold = holdRecordWrite(apps.finalizer, rivals.namespace);
     await rivals.owner.delete();
     expect((await hold.arrived).body).toMatchObject({ spec: { lock: { operation: 'stamp' } } });
     await rivals.successor.protected();
     return { ...rivals, hold, revision: 1 };
   },
-  'the stamp of its own upgrade but no finalizer': async () => {
-    const rivals = await scene.rivals({ values: { a: 1 } });
+  'the owner label of its own upgrade but no finalizer': async () => {
+    const rivals = await claims.rivals({ values: { a: 1 } });
     const hold = holdFinalizerOf(rivals.successor);
     await rivals.owner.delete();
     await hold.arrived;
@@ -170,32 +170,32 @@ const halfWay = {
   },
 };
 
-describe.each(Object.keys(halfWay))('while the heir has %s', (point) => {
+describe.each(Object.keys(halfWay))('while the successor has %s', (point) => {
   test('the leaving owner keeps its finalizer', async () => {
     const rivals = await halfWay[point]();
     const { namespace, owner } = rivals;
-    await looksAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
-    await looksAgain(apps.finalizer, { verb: 'get', resource: 'releases', namespace, name: 'owner' });
-    await owner.reaches('Uninstalling', `over to Release ${namespace}/heir`);
-    expect((await owner.record()).spec).toMatchObject({ owner: { name: 'heir' }, previousOwner: { name: 'owner' } });
+    await reconcilesAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
+    await reconcilesAgain(apps.finalizer, { verb: 'get', resource: 'releases', namespace, name: 'owner' });
+    await owner.reaches('Uninstalling', `over to Release ${namespace}/next`);
+    expect((await owner.record()).spec).toMatchObject({ owner: { name: 'next' }, previousOwner: { name: 'owner' } });
 
     rivals.hold.release();
     await handedOver(rivals, rivals.revision);
   });
 
-  test('deleting the heir returns ownership, and the first owner uninstalls', async () => {
+  test('deleting the successor returns ownership, and the first owner uninstalls', async () => {
     const rivals = await halfWay[point]();
     await rivals.successor.delete();
-    await eventually(async () => expect(await scene.told(rivals.owner)).toContain('HandedBack'));
+    await eventually(async () => expect(await claims.eventReasons(rivals.owner)).toContain('HandedBack'));
     rivals.hold.release();
     await expectUninstalledOnce(rivals);
-    expect(await scene.told(rivals.owner)).toContain('Uninstalled');
+    expect(await claims.eventReasons(rivals.owner)).toContain('Uninstalled');
   });
 });
 
-describe('deleting owner and heir together uninstalls once and orphans nothing', () => {
-  test.each(['owner heir', 'heir owner'])('with kubectl delete releases %s', async (names) => {
-    const rivals = await scene.rivals();
+describe('deleting owner and successor together uninstalls once and orphans nothing', () => {
+  test.each(['owner next', 'next owner'])('with kubectl delete releases %s', async (names) => {
+    const rivals = await claims.rivals();
     await world.kubectl('delete', 'releases', '-n', rivals.namespace, '--wait=false', ...names.split(' '));
     await expectUninstalledOnce(rivals);
   });
@@ -203,8 +203,8 @@ describe('deleting owner and heir together uninstalls once and orphans nothing',
   test.each([
     ['the hand-over', 0],
     ['the end of the hand-over', 1],
-  ])('when the heir goes just before %s is written', async (_, skip) => {
-    const rivals = await scene.rivals();
+  ])('when the successor goes just before %s is written', async (_, skip) => {
+    const rivals = await claims.rivals();
     const write = holdRecordWrite(apps.ownership, rivals.namespace, { skip });
     await rivals.owner.delete();
     await write.arrived;
@@ -231,24 +231,24 @@ describe('adoption', () => {
     const before = await deployment();
     const spec = { chart: await world.publish(packaged), values: { replicaCount: 2 } };
 
-    const hesitant = await scene.claim(namespace, 'hesitant', spec);
-    await hesitant.reaches('NotAdopted', 'Set spec.adopt to true');
-    await hesitant.delete();
-    expect(await hesitant.find()).toBeUndefined();
+    const other = await claims.claim(namespace, 'other', spec);
+    await other.reaches('NotAdopted', 'Set spec.adopt to true');
+    await other.delete();
+    expect(await other.find()).toBeUndefined();
 
-    const web = await scene.claim(namespace, 'web', spec);
+    const web = await claims.claim(namespace, 'web', spec);
     await web.reaches('NotAdopted');
-    expect(scene.helmCommands()).toEqual([]);
+    expect(world.operations()).toEqual([]);
     await web.edit({ adopt: true });
     await settled(web, 2);
     expect(await deployment()).toEqual(before);
-    expect(scene.helmCommands()).toEqual(['upgrade']);
+    expect(world.operations()).toEqual(['upgrade']);
   });
 
   test('adopt takes nothing from a Release that still exists', async () => {
-    const { owner, successor } = await scene.rivals({ adopt: true, values: { a: 1 } });
+    const { owner, successor } = await claims.rivals({ adopt: true, values: { a: 1 } });
     await settled(owner);
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
     await successor.delete();
   });
 });

@@ -1,10 +1,10 @@
 import { Ownerships, UNINSTALL_FINALIZER } from '@belay/api';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { handedOver, looksAgain, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
+import { Claims, handedOver, reconcilesAgain, recordIn, settled, UNTIL_RELEASED } from './claims';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
-const scene = new Scene(world);
+const claims = new Claims(world);
 let apps;
 let otherChart;
 
@@ -18,7 +18,7 @@ const DATA = { values: { objects: [{ apiVersion: 'v1', kind: 'Secret', metadata:
 
 /** An owner with the policy Orphan, and an object that other inputs would prune. */
 async function orphaning() {
-  const owned = await scene.owned({ ...ORPHAN, ...DATA });
+  const owned = await claims.owned({ ...ORPHAN, ...DATA });
   const secret = { apiVersion: 'v1', kind: 'Secret', namespace: owned.namespace, name: 'data' };
   const state = async () => [await owned.owner.history(), await owned.owner.workload(), await world.get(secret)];
   const before = await state();
@@ -29,7 +29,7 @@ async function expectRefused(claimant: TestRelease, message: string | RegExp) {
   const { namespace, name } = claimant;
   await claimant.reaches('NotAdopted', message);
   await eventually(async () => expect((await claimant.get()).metadata.finalizers ?? []).toEqual([]));
-  await looksAgain(apps.deployer, { verb: 'get', resource: 'releases', namespace, name });
+  await reconcilesAgain(apps.deployer, { verb: 'get', resource: 'releases', namespace, name });
   expect((await claimant.reaches('NotAdopted', message)).status.revision).toBeUndefined();
 }
 
@@ -50,7 +50,7 @@ async function vanish(release: TestRelease, meanwhile = async () => {}) {
 describe('a claimant that waits for an owner with the policy Orphan', () => {
   test('is NotAdopted if its values differ, and changes nothing until it asks to adopt', async () => {
     const { namespace, owner, uid, expectUntouched } = await orphaning();
-    const claimant = await scene.claim(namespace, 'next', { values: { a: 1 } });
+    const claimant = await claims.claim(namespace, 'next', { values: { a: 1 } });
     await claimant.reaches('OwnershipConflict', 'with other inputs it takes over only if spec.adopt is true');
     expect((await world.belay('why', 'next', '-n', namespace)).stdout).not.toContain('Take over in place');
 
@@ -67,7 +67,7 @@ describe('a claimant that waits for an owner with the policy Orphan', () => {
 
   test('is told that its chart differs, and its deletion changes nothing', async () => {
     const { namespace, owner, expectUntouched } = await orphaning();
-    const claimant = await scene.claim(namespace, 'next', { ...DATA, chart: otherChart });
+    const claimant = await claims.claim(namespace, 'next', { ...DATA, chart: otherChart });
     await owner.delete();
     await expectRefused(claimant, 'It runs the chart app, and this Release has another chart, other');
     await claimant.delete();
@@ -81,7 +81,7 @@ describe('a claimant that waits for an owner with the policy Orphan', () => {
     const { name } = (await owner.record()).metadata;
     await world.kubectl('patch', 'ownership', name, '--type=merge', '-p', '{"spec":{"deletionPolicy":null}}');
     await eventually(async () => expect((await owner.record()).spec.deletionPolicy).toBe('Orphan'));
-    const claimant = await scene.claim(namespace, 'next');
+    const claimant = await claims.claim(namespace, 'next');
     await claimant.reaches('OwnershipConflict');
     await vanish(owner);
     await expectRefused(claimant, 'left behind by');
@@ -92,7 +92,7 @@ describe('a claimant that waits for an owner with the policy Orphan', () => {
     const { namespace, owner, uid, expectUntouched } = await orphaning();
     const status = { resource: 'releases', subresource: 'status', namespace, name: 'next' };
     const comparison = apps.deployer.proxy.hold(status, UNTIL_RELEASED);
-    const successor = await scene.claim(namespace, 'next', { ...ORPHAN, ...DATA });
+    const successor = await claims.claim(namespace, 'next', { ...ORPHAN, ...DATA });
     await owner.delete();
     await owner.reaches('Uninstalling', `whether Release ${namespace}/next takes`);
     comparison.release();
@@ -109,14 +109,14 @@ describe("a Release of the last owner's name", () => {
     await owner.gone();
     const words = 'It runs the chart app, and this Release has another chart, other';
 
-    const first = await scene.claim(namespace, 'owner', { chart: otherChart });
+    const first = await claims.claim(namespace, 'owner', { chart: otherChart });
     await expectRefused(first, words);
     await first.delete();
     await first.gone();
     await world.client.delete(Ownerships, (await owner.record()).metadata);
-    const second = await scene.claim(namespace, 'owner', { chart: otherChart });
+    const second = await claims.claim(namespace, 'owner', { chart: otherChart });
     await expectRefused(second, words);
-    await looksAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
+    await reconcilesAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
     expect(await owner.record()).toBeUndefined();
     await expectUntouched();
 
@@ -137,7 +137,7 @@ describe("a Release of the last owner's name", () => {
     await expectUntouched();
 
     // Nor does it keep the release from one that asks to adopt.
-    const adopter = await scene.claim(namespace, 'next', { chart: spec.chart, ...DATA, adopt: true });
+    const adopter = await claims.claim(namespace, 'next', { chart: spec.chart, ...DATA, adopt: true });
     await settled(adopter);
     expect(await adopter.workload()).toMatchObject({ uid });
   });
@@ -147,7 +147,7 @@ describe("a Release of the last owner's name", () => {
     await owner.delete();
     await owner.gone();
     const chart = { configMapRef: { name: 'app-chart', key: 'chart.tgz' } };
-    const again = await scene.claim(namespace, 'owner', { chart, values: { a: 1 } });
+    const again = await claims.claim(namespace, 'owner', { chart, values: { a: 1 } });
     expect((await again.reaches('ChartUnavailable')).metadata.finalizers).toBeUndefined();
     expect((await again.record()).spec.phase).toBe('Orphaned');
     await expectUntouched();
@@ -158,7 +158,7 @@ describe("a Release of the last owner's name", () => {
   });
 });
 
-describe("an untrusted stranger's dependsOn", () => {
+describe("an untrusted tenant's dependsOn", () => {
   const create = async (namespace, name, spec = {}, hooks: string[] = []) =>
     TestRelease.create(
       world,

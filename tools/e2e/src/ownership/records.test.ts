@@ -2,10 +2,10 @@ import { API_VERSION, Ownerships, Releases } from '@belay/api';
 import { formatKey, isAlreadyExists } from '@belay/k8s';
 import { expect, test } from 'vitest';
 import { eventually, useWorld } from '../harness';
-import { aSecondAfter, recordIn, Scene, settled } from './scene';
+import { aSecondAfter, Claims, recordIn, settled } from './claims';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
-const scene = new Scene(world, ['pre-upgrade']);
+const claims = new Claims(world, ['pre-upgrade']);
 
 /** Deletes the record, and returns the one that takes its place. */
 async function lose(release) {
@@ -28,28 +28,28 @@ async function wipe(release) {
   await release.delete();
 }
 
-test('a lost record is rebuilt for the incumbent, though an older claimant waits and asks to adopt', async () => {
+test('a lost record is rebuilt for the labelled owner, though an older claimant waits and asks to adopt', async () => {
   await world.startApps();
   const namespace = await world.namespace({ tenant: true });
-  const older = await scene.claim(namespace, 'older', { serviceAccountName: 'powerless', adopt: true });
+  const older = await claims.claim(namespace, 'older', { serviceAccountName: 'powerless', adopt: true });
   await older.reaches('AccessDenied');
   await aSecondAfter(older);
-  const incumbent = await scene.claim(namespace, 'younger');
-  await settled(incumbent);
+  const owner = await claims.claim(namespace, 'younger');
+  await settled(owner);
   await older.edit({ serviceAccountName: null });
   await older.reaches('OwnershipConflict', 'next in line');
-  const { spec } = await incumbent.record();
+  const { spec } = await owner.record();
 
-  expect((await lose(incumbent)).spec.owner).toEqual(spec.owner);
-  await settled(incumbent);
-  expect((await incumbent.record()).spec).toMatchObject({ inventory: spec.inventory, chart: spec.chart });
+  expect((await lose(owner)).spec.owner).toEqual(spec.owner);
+  await settled(owner);
+  expect((await owner.record()).spec).toMatchObject({ inventory: spec.inventory, chart: spec.chart });
   await older.reaches('OwnershipConflict', `owned by Release ${namespace}/younger`);
-  expect(scene.helmCommands()).toEqual(['install']);
+  expect(world.operations()).toEqual(['install']);
 });
 
 test('a record that is lost under a running upgrade comes back locked, and the upgrade makes one revision', async () => {
   const apps = await world.startApps({ proxy: true });
-  const { namespace, owner } = await scene.owned();
+  const { namespace, owner } = await claims.owned();
   const hook = world.workloads.hold({ hook: 'pre-upgrade' });
   await owner.edit({ values: { a: 1 } });
   await hook.arrived;
@@ -64,31 +64,31 @@ test('a record that is lost under a running upgrade comes back locked, and the u
 
   await settled(owner, 2);
   expect(await owner.history()).toEqual(['1 superseded', '2 deployed']);
-  expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
+  expect(world.operations()).toEqual(['install', 'upgrade']);
 });
 
 const ORDERS = [
-  'owner heir',
-  'heir owner',
-  'owner heir record',
-  'owner record heir',
-  'heir owner record',
-  'heir record owner',
-  'record owner heir',
-  'record heir owner',
+  'owner successor',
+  'successor owner',
+  'owner successor record',
+  'owner record successor',
+  'successor owner record',
+  'successor record owner',
+  'record owner successor',
+  'record successor owner',
 ];
 
 test('objects restored from a backup, in any order, rebind with no uninstall and no upgrade', async () => {
   const before = await world.startApps();
-  const scenes = await Promise.all(
-    [...ORDERS, 'all before Belay'].map(async (order) => ({ order, ...(await scene.rivals()) })),
+  const cases = await Promise.all(
+    [...ORDERS, 'all before Belay'].map(async (order) => ({ order, ...(await claims.rivals()) })),
   );
   await Promise.all(Object.values(before).map((app) => app.stop()));
 
   const backups = new Map();
-  for (const { order, owner, successor } of scenes) {
-    const [ownerWas, heirWas, recordWas] = [await owner.get(), await successor.get(), await owner.record()];
-    backups.set(order, { owner: backUp(ownerWas), successor: backUp(heirWas), record: backUp(recordWas) });
+  for (const { order, owner, successor } of cases) {
+    const [ownerWas, successorWas, recordWas] = [await owner.get(), await successor.get(), await owner.record()];
+    backups.set(order, { owner: backUp(ownerWas), successor: backUp(successorWas), record: backUp(recordWas) });
     await Promise.all([wipe(owner), wipe(successor), world.client.delete(Ownerships, recordWas.metadata)]);
   }
   const restore = (order, what) =>
@@ -97,65 +97,65 @@ test('objects restored from a backup, in any order, rebind with no uninstall and
       if (what !== 'record' || !isAlreadyExists(error)) throw error;
     });
 
-  for (const what of ['heir', 'record', 'owner']) await restore('all before Belay', what);
+  for (const what of ['successor', 'record', 'owner']) await restore('all before Belay', what);
   await world.startApps();
   await Promise.all(
-    scenes.slice(0, -1).map(async ({ order, owner, successor }) => {
+    cases.slice(0, -1).map(async ({ order, owner, successor }) => {
       // The apps do all that they will about each object before the next is restored.
-      const digested = {
+      const processed = {
         owner: () => settled(owner),
         successor: async () => successor.reaches((await owner.find()) ? 'OwnershipConflict' : 'NotAdopted'),
         record: () => eventually(async () => (await owner.find()) ?? (await owner.record())?.spec.phase === 'Orphaned'),
       };
       for (const what of order.split(' ')) {
         await restore(order, what);
-        await digested[what]();
+        await processed[what]();
       }
     }),
   );
 
-  for (const { order, owner, successor, uid } of scenes) {
+  for (const { order, owner, successor, uid } of cases) {
     await settled(owner);
     await successor.reaches('OwnershipConflict', `owned by Release ${formatKey(owner)}`);
     expect(await owner.history(), order).toEqual(['1 deployed']);
     expect(await owner.workload(), order).toMatchObject({ uid });
     expect((await owner.record()).spec, order).not.toHaveProperty('orphaned');
   }
-  expect(scene.helmCommands()).toEqual(scenes.map(() => 'install'));
+  expect(world.operations()).toEqual(cases.map(() => 'install'));
 }, 300_000);
 
-test('a waiter that asks to adopt takes nothing when it is restored before the owner, until it is told to', async () => {
+test('a waiting Release that asks to adopt takes nothing when it is restored before the owner, until it is told to', async () => {
   const before = await world.startApps();
-  const wish = { adopt: true, values: { of: 'heir' } };
-  const [patient, told] = await Promise.all([scene.rivals(wish), scene.rivals(wish)]);
+  const adopting = { adopt: true, values: { of: 'successor' } };
+  const [waiting, unmarked] = await Promise.all([claims.rivals(adopting), claims.rivals(adopting)]);
   const markOn = async (release) => (await release.get()).metadata.annotations?.['belay.dev/waited-as'];
   const marked = (release) =>
     eventually(async () => expect(await markOn(release)).toBe((await release.get()).metadata.uid));
-  await Promise.all([marked(patient.successor), marked(told.successor)]);
+  await Promise.all([marked(waiting.successor), marked(unmarked.successor)]);
   await Promise.all(Object.values(before).map((app) => app.stop()));
 
-  const ownerWas = backUp(await patient.owner.get());
-  for (const { owner, successor } of [patient, told]) {
-    const [heirWas, recordWas] = [await successor.get(), await owner.record()];
+  const ownerWas = backUp(await waiting.owner.get());
+  for (const { owner, successor } of [waiting, unmarked]) {
+    const [successorWas, recordWas] = [await successor.get(), await owner.record()];
     await Promise.all([wipe(owner), wipe(successor), world.client.delete(Ownerships, recordWas.metadata)]);
-    await world.client.create(Releases, backUp(heirWas));
+    await world.client.create(Releases, backUp(successorWas));
   }
   await world.startApps();
-  for (const { successor } of [patient, told])
+  for (const { successor } of [waiting, unmarked])
     await successor.reaches('NotAdopted', 'remove the annotation belay.dev/waited-as');
 
   await world.client.create(Releases, ownerWas);
-  await settled(patient.owner);
-  await patient.successor.reaches('OwnershipConflict');
-  await marked(patient.successor);
-  expect(await patient.owner.history()).toEqual(['1 deployed']);
+  await settled(waiting.owner);
+  await waiting.successor.reaches('OwnershipConflict');
+  await marked(waiting.successor);
+  expect(await waiting.owner.history()).toEqual(['1 deployed']);
 
-  await told.successor.patch({ metadata: { annotations: { 'belay.dev/waited-as': null } } });
-  await settled(told.successor, 2);
+  await unmarked.successor.patch({ metadata: { annotations: { 'belay.dev/waited-as': null } } });
+  await settled(unmarked.successor, 2);
 
   // Its mark is of its own UID again, so it adopts what the owner leaves behind, and then loses the mark.
-  await patient.owner.edit({ deletion: { policy: 'Orphan' } });
-  await patient.owner.delete();
-  await settled(patient.successor, 2);
-  await eventually(async () => expect(await markOn(patient.successor)).toBeUndefined());
+  await waiting.owner.edit({ deletion: { policy: 'Orphan' } });
+  await waiting.owner.delete();
+  await settled(waiting.successor, 2);
+  await eventually(async () => expect(await markOn(waiting.successor)).toBeUndefined());
 });

@@ -7,10 +7,10 @@ import { AppProcess, BELAY_NAMESPACE, privateHome, withWebhookPort } from '@bela
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { APPS_DIR, CHART_DIR, eventually, startProxy, testChart, TestRelease, useWorld } from '../harness';
-import { handedOver, kubeConfigIn, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
+import { Claims, handedOver, kubeConfigIn, recordIn, settled, UNTIL_RELEASED } from './claims';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_CONCURRENCY: '1' } });
-const scene = new Scene(world, ['pre-upgrade']);
+const claims = new Claims(world, ['pre-upgrade']);
 let apps, remote, remoteId;
 
 beforeAll(async () => {
@@ -23,15 +23,20 @@ async function inRemote(kubeconfig = remote.kubeconfigText, spec = {}) {
   const namespace = await world.namespace({ tenant: true });
   await remote.client.create(Namespaces, { metadata: { name: namespace } });
   const kubeConfig = await kubeConfigIn(world, namespace, 'edge', kubeconfig);
-  return { namespace, owner: await scene.claim(namespace, 'owner', { kubeConfig, ...spec }, remote) };
+  return { namespace, owner: await claims.claim(namespace, 'owner', { kubeConfig, ...spec }, remote) };
 }
 
 /** Another way into the remote cluster, with another address. */
-async function secondDoor() {
+async function secondAddress() {
   const proxy = await startProxy(remote.plane);
   onTestFinished(() => proxy.stop());
   return { proxy, kubeconfig: readFileSync(proxy.kubeconfig, 'utf8') };
 }
+
+const operationsIn = (namespace) => ({
+  local: claims.operationsOfAnyone(namespace),
+  remote: world.operations({ namespace }, remote),
+});
 
 const localSecretsIn = (namespace) => world.kubectl('get', 'secrets', '-n', namespace, '-o', 'name');
 
@@ -42,7 +47,7 @@ test('a release lives its whole life in a remote cluster, beside a local one of 
   expect((await owner.record()).spec.release).toEqual({ cluster: remoteId, namespace, name: 'web' });
   expect(await localSecretsIn(namespace)).toBe('secret/edge');
 
-  const local = await scene.claim(namespace, 'local');
+  const local = await claims.claim(namespace, 'local');
   await settled(local);
   await owner.edit({ values: { a: 1 } });
   await settled(owner, 2);
@@ -54,32 +59,32 @@ test('a release lives its whole life in a remote cluster, beside a local one of 
   expect(await owner.workload()).toBeUndefined();
   expect(await local.workload()).toMatchObject({ values: {} });
   await eventually(async () => expect((await owner.record()).spec.owner.name).toBe('local'));
-  expect(scene.helmCommands()).toEqual(['install', 'install', 'upgrade', 'uninstall']);
+  expect(operationsIn(namespace)).toEqual({ local: ['install'], remote: ['install', 'upgrade', 'uninstall'] });
 });
 
-test("two kubeconfigs for one cluster are one cluster, and a hand-over needs only the heir's", async () => {
+test("two kubeconfigs for one cluster are one cluster, and a hand-over needs only the successor's", async () => {
   const { namespace, owner } = await inRemote();
   await settled(owner);
   const { uid } = await owner.workload();
-  const kubeConfig = await kubeConfigIn(world, namespace, 'second', (await secondDoor()).kubeconfig);
-  const successor = await scene.claim(namespace, 'heir', { kubeConfig }, remote);
+  const kubeConfig = await kubeConfigIn(world, namespace, 'second', (await secondAddress()).kubeconfig);
+  const successor = await claims.claim(namespace, 'next', { kubeConfig }, remote);
   await successor.reaches('OwnershipConflict', `owned by Release ${namespace}/owner`);
 
   await world.kubectl('delete', 'secret', 'edge', '-n', namespace);
   await owner.delete();
   await handedOver({ owner, successor, uid });
-  expect(scene.helmCommands()).toEqual(['install']);
+  expect(operationsIn(namespace)).toEqual({ local: [], remote: ['install'] });
 });
 
 test('a kubeconfig that reaches the local cluster contends with Releases that have none', async () => {
-  const { namespace, owner, uid } = await scene.owned();
+  const { namespace, owner, uid } = await claims.owned();
   const kubeConfig = await kubeConfigIn(world, BELAY_NAMESPACE, 'home', world.kubeconfigText);
-  const successor = await scene.claim(BELAY_NAMESPACE, 'heir', { kubeConfig, targetNamespace: namespace });
+  const successor = await claims.claim(BELAY_NAMESPACE, 'next', { kubeConfig, targetNamespace: namespace });
   expect((await successor.reaches('OwnershipConflict', `${namespace}/owner`)).status.cluster).toBe('local');
 
   await owner.delete();
   await handedOver({ owner, successor, uid });
-  expect(scene.helmCommands()).toEqual(['install']);
+  expect(operationsIn(namespace)).toEqual({ local: ['install'], remote: [] });
 });
 
 test('a kubeconfig that now reaches another cluster stalls its Release, restored or deleted, until it is put back', async () => {
@@ -100,7 +105,7 @@ test('a kubeconfig that now reaches another cluster stalls its Release, restored
 
   await owner.delete();
   await owner.reaches('UninstallBlocked', 'now reaches cluster local');
-  expect(scene.helmCommands()).toEqual(['install']);
+  expect(operationsIn(namespace)).toEqual({ local: [], remote: ['install'] });
   await kubeConfigIn(world, namespace, 'edge', remote.kubeconfigText);
   await owner.gone();
   expect(await owner.history()).toEqual([]);
@@ -121,14 +126,14 @@ test.each([
   await removal.arrived;
 
   const kubeConfig = await kubeConfigIn(world, namespace, 'edge', world.kubeconfigText);
-  const moved = await scene.claim(namespace, 'owner', { kubeConfig });
+  const moved = await claims.claim(namespace, 'owner', { kubeConfig });
   expect((await moved.deployed(1)).status.cluster).toBe('local');
   removal.release();
 });
 
 test('kubeconfigs that run a program or name a file are refused, and nothing of theirs is used', async () => {
   const marker = join(world.dir, 'ran');
-  const { proxy, kubeconfig } = await secondDoor();
+  const { proxy, kubeconfig } = await secondAddress();
   const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: 'touch', args: [marker] };
   const { certFile, keyFile } = remote.plane.tls;
   const additions = {
@@ -147,14 +152,14 @@ test('kubeconfigs that run a program or name a file are refused, and nothing of 
     await owner.reaches('InvalidKubeConfig', `Secret ${namespace}/edge is refused: The kubeconfig uses ${field},`);
     await owner.delete();
     expect(await owner.find()).toBeUndefined();
+    expect(operationsIn(namespace)).toEqual({ local: [], remote: [] });
   }
   expect(existsSync(marker)).toBe(false);
   expect(proxy.requests()).toEqual([]);
-  expect(scene.helmCommands()).toEqual([]);
 });
 
 test('a cluster that dies gives up the only helm slot, and gets it back only once it answers', async () => {
-  const { proxy, kubeconfig } = await secondDoor();
+  const { proxy, kubeconfig } = await secondAddress();
   const { namespace, owner } = await inRemote(kubeconfig);
   await settled(owner);
   const hook = remote.workloads.hold({ hook: 'pre-upgrade' });
@@ -164,11 +169,11 @@ test('a cluster that dies gives up the only helm slot, and gets it back only onc
   // That helm has the slot, and would wait for its timeout of five minutes.
   const silence = proxy.blackHole();
   const kubeConfig = { secretRef: { name: 'edge', key: 'value' } };
-  const late = await scene.claim(namespace, 'late', { kubeConfig, releaseName: 'late' }, remote);
-  const local = await scene.claim(namespace, 'local');
+  const late = await claims.claim(namespace, 'late', { kubeConfig, releaseName: 'late' }, remote);
+  const local = await claims.claim(namespace, 'local');
   await eventually(() => local.deployed(1), { timeout: 120_000 });
   await late.reaches('ClusterUnreachable', `Secret ${namespace}/edge cannot be reached`);
-  expect(scene.helmCommands()).toEqual(['install', 'upgrade', 'install']);
+  expect(operationsIn(namespace)).toEqual({ local: ['install'], remote: ['install', 'upgrade'] });
 
   hook.release();
   silence.release();
@@ -180,18 +185,18 @@ test('a rename while the cluster cannot be reached uninstalls nothing', async ()
   await settled(owner);
   const { uid } = await owner.workload();
   await world.kubectl('delete', 'secret', 'edge', '-n', namespace);
-  const successor = await scene.claim(namespace, 'heir', { kubeConfig: (await owner.get()).spec.kubeConfig }, remote);
+  const successor = await claims.claim(namespace, 'next', { kubeConfig: (await owner.get()).spec.kubeConfig }, remote);
   await successor.reaches('InvalidKubeConfig');
 
-  // The finalizer manager finds the way back before the deployer can say where the heir is.
+  // The finalizer manager finds the way back before the deployer can say where the successor is.
   const silence = apps.deployer.proxy.fail({ resource: 'releases', subresource: 'status' }, { times: Infinity });
   onTestFinished(() => silence.release());
   await kubeConfigIn(world, namespace, 'edge', remote.kubeconfigText);
   await owner.delete();
-  await owner.reaches('UninstallBlocked', `Release ${namespace}/heir may want`);
+  await owner.reaches('UninstallBlocked', `Release ${namespace}/next may want`);
   silence.release();
   await handedOver({ owner, successor, uid });
-  expect(scene.helmCommands()).toEqual(['install']);
+  expect(operationsIn(namespace)).toEqual({ local: [], remote: ['install'] });
 });
 
 // Last, since it puts Belay in the cluster that had nothing of it.

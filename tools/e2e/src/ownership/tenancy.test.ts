@@ -2,10 +2,10 @@ import { Ownerships, UNINSTALL_FINALIZER } from '@belay/api';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, useWorld } from '../harness';
-import { handedOver, kubeConfigIn, looksAgain, recordIn, Scene, settled, UNTIL_RELEASED } from './scene';
+import { Claims, handedOver, kubeConfigIn, reconcilesAgain, recordIn, settled, UNTIL_RELEASED } from './claims';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
-const scene = new Scene(world);
+const claims = new Claims(world);
 let apps;
 
 beforeAll(async () => {
@@ -29,29 +29,34 @@ describe.each(Object.keys(routes))('a tenant that names another namespace by %s,
   const { answer } = routes[route];
   async function outsider(targetNamespace, spec = {}) {
     const tenant = await world.namespace({ tenant: true });
-    return scene.claim(tenant, 'web', { targetNamespace, adopt: true, ...(await routes[route].spec(tenant)), ...spec });
+    return claims.claim(tenant, 'web', {
+      targetNamespace,
+      adopt: true,
+      ...(await routes[route].spec(tenant)),
+      ...spec,
+    });
   }
 
-  test('cannot block a release by coming first, hold a place in its line, or inherit it', async () => {
+  test('cannot block a release by coming first, hold a place in its queue, or inherit it', async () => {
     const namespace = await world.namespace({ tenant: true });
     const first = await outsider(namespace, { suspend: true });
     await first.reaches(route === 'targetNamespace' ? 'AccessDenied' : 'Suspended');
 
-    const owner = await scene.claim(namespace, 'owner');
+    const owner = await claims.claim(namespace, 'owner');
     await settled(owner);
-    const successor = await scene.claim(namespace, 'heir');
+    const successor = await claims.claim(namespace, 'next');
     await successor.reaches('OwnershipConflict', 'next in line');
     await successor.delete();
 
     await owner.delete();
     await owner.gone();
     expect(await owner.workload()).toBeUndefined();
-    expect(scene.helmCommands()).toEqual(['install', 'uninstall']);
+    expect(claims.operationsOfAnyone(namespace)).toEqual(['install', 'uninstall']);
     await first.delete();
   });
 
   test('cannot take it when its record is lost, or uninstall it with a finalizer of its own making', async () => {
-    const { namespace, owner, uid } = await scene.owned();
+    const { namespace, owner, uid } = await claims.owned();
     const other = await outsider(namespace, { values: { mine: true } });
     await other.reaches(...answer);
     await world.client.delete(Ownerships, (await owner.record()).metadata);
@@ -70,7 +75,7 @@ describe.each(Object.keys(routes))('a tenant that names another namespace by %s,
 
     await settled(owner);
     expect(await owner.workload()).toMatchObject({ uid, values: {} });
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(claims.operationsOfAnyone(namespace)).toEqual(['install']);
   });
 });
 
@@ -79,9 +84,9 @@ describe("the platform's release in a tenant's namespace", () => {
     const namespace = await world.namespace({ tenant: true });
     const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: namespace } };
     const values = { objects: hasClusterRole ? [role] : [] };
-    const owner = await scene.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace, values, ...spec });
+    const owner = await claims.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace, values, ...spec });
     await settled(owner);
-    const successor = await scene.claim(namespace, 'heir', { adopt: true, values });
+    const successor = await claims.claim(namespace, 'next', { adopt: true, values });
     const findRole = () => world.get({ ...role, name: namespace });
     return { namespace, owner, successor, findRole, uid: (await owner.workload())?.uid };
   }
@@ -93,7 +98,7 @@ describe("the platform's release in a tenant's namespace", () => {
     await owner.delete();
     await owner.gone();
     expect(await findRole()).toBeUndefined();
-    expect(scene.helmCommands()).toEqual(['install', 'uninstall']);
+    expect(world.operations()).toEqual(['install', 'uninstall']);
     await successor.delete();
   });
 
@@ -101,14 +106,14 @@ describe("the platform's release in a tenant's namespace", () => {
     const { namespace, owner, successor, findRole } = await platformRelease({ deletion: { policy: 'Orphan' } });
     await owner.delete();
     await owner.gone();
-    await looksAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
+    await reconcilesAgain(apps.ownership, { verb: 'get', resource: 'ownerships', name: recordIn(namespace) });
     await successor.reaches('AccessDenied', 'may not patch clusterroles');
     expect((await owner.record()).spec).toMatchObject({ phase: 'Orphaned', owner: { namespace: BELAY_NAMESPACE } });
 
     await successor.delete();
     expect(await successor.find()).toBeUndefined();
     expect(await findRole()).toBeDefined();
-    expect(scene.helmCommands()).toEqual(['install']);
+    expect(world.operations()).toEqual(['install']);
   });
 
   test('passes to the tenant if the tenant could write all of it', async () => {
@@ -119,14 +124,14 @@ describe("the platform's release in a tenant's namespace", () => {
   });
 });
 
-test('a Release without rights blocks nobody, and the command in its status grants them', async () => {
+test('a Release without permissions blocks nobody, and the command in its status grants them', async () => {
   const namespace = await world.namespace();
-  const tenant = await scene.claim(namespace, 'web');
+  const tenant = await claims.claim(namespace, 'web');
   const { message } = await tenant.reaches(
     'AccessDenied',
     `ServiceAccount ${namespace}/default may not create secrets`,
   );
-  const owner = await scene.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace });
+  const owner = await claims.claim(BELAY_NAMESPACE, namespace, { targetNamespace: namespace });
   await settled(owner);
 
   for (const command of message.split('run: ')[1].split(' && ')) {
@@ -136,16 +141,16 @@ test('a Release without rights blocks nobody, and the command in its status gran
   await tenant.delete();
 });
 
-test("helm writes only as the Release's ServiceAccount, and a refusal brings no stronger identity", async () => {
+test("Belay writes only as the Release's ServiceAccount, and a refusal brings no stronger identity", async () => {
   const namespace = await world.namespace({ tenant: true });
   const elsewhere = await world.namespace();
-  const stray = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: elsewhere, name: 'stray' } };
-  const web = await scene.claim(namespace, 'web');
+  const outside = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: elsewhere, name: 'outside' } };
+  const web = await claims.claim(namespace, 'web');
   await settled(web);
-  await web.edit({ values: { objects: [stray] } });
+  await web.edit({ values: { objects: [outside] } });
   await web.reaches('AccessDenied', `configmaps in namespace ${elsewhere}`);
 
-  expect(await world.get({ ...stray, ...stray.metadata })).toBeUndefined();
+  expect(await world.get({ ...outside, ...outside.metadata })).toBeUndefined();
   const identities = () =>
     world.writes({ user: /^belay-/, resource: ['secrets', 'configmaps'] }).map(({ impersonated }) => impersonated);
   await eventually(() =>

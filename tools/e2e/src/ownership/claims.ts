@@ -10,6 +10,7 @@ import {
   type RequestMatch,
   type World,
 } from '../harness';
+import { storageWritesIn } from '../harness/storage-writes';
 
 type Spec = Record<string, unknown>;
 
@@ -20,12 +21,12 @@ export interface Rivals {
   namespace: string;
   owner: TestRelease;
   successor: TestRelease;
-  /** Of the workload, as the owner installed it. */
+  /** The UID of the workload that the owner installed. */
   uid: string | undefined;
 }
 
-/** Releases that all name the Helm release `web`, and by default one chart. */
-export class Scene {
+/** Creates Releases that all claim the Helm release `web`, by default with the same chart. */
+export class Claims {
   private chart: unknown;
 
   /** Call it at the top of a test file, after `useWorld`. */
@@ -43,7 +44,7 @@ export class Scene {
     return TestRelease.create(this.world, { namespace, name }, whole, target);
   }
 
-  /** The Release `owner`, deployed in a new tenant namespace. */
+  /** Deploys the Release `owner` in a new tenant namespace. */
   async owned(spec: Spec = {}): Promise<Omit<Rivals, 'successor'>> {
     const namespace = await this.world.namespace({ tenant: true });
     const owner = await this.claim(namespace, 'owner', spec);
@@ -51,30 +52,30 @@ export class Scene {
     return { namespace, owner, uid: (await owner.workload())?.uid };
   }
 
-  /** The same, with the Release `successor` waiting behind it. */
-  async rivals(heirSpec: Spec = {}): Promise<Rivals> {
+  /** Deploys `owner`, and has the Release `successor` wait behind it. */
+  async rivals(successorSpec: Spec = {}): Promise<Rivals> {
     const owned = await this.owned();
-    const successor = await this.claim(owned.namespace, 'heir', heirSpec);
+    const successor = await this.claim(owned.namespace, 'next', successorSpec);
     await successor.reaches('OwnershipConflict', 'next in line');
     return { ...owned, successor };
   }
 
-  /** What the apps have had helm do during this test. */
-  helmCommands(): string[] {
-    return this.world.helmRuns({ command: /^(?!version)/ }).map(({ command }) => command);
+  /** Unlike `world.operations`, this includes what Belay does in the local cluster as a kubeconfig's user. */
+  operationsOfAnyone(namespace: string): string[] {
+    return storageWritesIn(this.world.writes({ namespace })).flatMap(({ operation }) => operation ?? []);
   }
 
   /** The reasons of the events about one Release. */
-  async told({ namespace, name }: TestRelease): Promise<string[]> {
+  async eventReasons({ namespace, name }: TestRelease): Promise<string[]> {
     return (await this.world.events({ namespace, name })).map(({ reason }) => reason);
   }
 
-  async stampOn({ storage }: TestRelease): Promise<string | undefined> {
+  async ownerLabelOn({ storage }: TestRelease): Promise<string | undefined> {
     return (await readHistory(this.world.client, storage)).at(-1)?.labels[STORAGE_LABEL.owner];
   }
 }
 
-/** Waits until it is deployed and owns its record, and no app has anything left to write there. */
+/** Waits until the Release is deployed and owns its record, and no app has anything left to write there. */
 export async function settled(release: TestRelease, revision = 1): Promise<void> {
   const { metadata } = await release.deployed(revision);
   await eventually(async () => {
@@ -85,15 +86,15 @@ export async function settled(release: TestRelease, revision = 1): Promise<void>
   });
 }
 
-/** Waits until the owner has gone and the heir runs the very objects that it made. */
+/** Waits until the owner has gone and the successor runs the very objects that it made. */
 export async function handedOver({ owner, successor, uid }: Omit<Rivals, 'namespace'>, revision = 1): Promise<void> {
   await owner.gone();
   await settled(successor, revision);
   expect(await successor.workload()).toMatchObject({ uid });
 }
 
-/** Waits until the app has made a whole pass that began after this call, told by the request that each begins with. */
-export async function looksAgain({ proxy }: Replica, request: RequestMatch): Promise<void> {
+/** Waits for a whole reconcile that began after this call. `request` is the one with which each reconcile begins. */
+export async function reconcilesAgain({ proxy }: Replica, request: RequestMatch): Promise<void> {
   const before = proxy.count(request);
   await eventually(() => proxy.count(request) >= before + 2);
 }

@@ -20,8 +20,8 @@ import { findSuccession, isEligible, liveLock, type Caches, type HistoryRead } f
 import { contenders, type Facts } from './decide';
 
 /**
- * Reads the record first. Whoever changes Helm's storage locks the record, so if it is still the same when
- * the decision is written, the rest of these facts were read while nobody was at work.
+ * Reads the record first. Whoever changes Helm's storage locks the record, so if the record is unchanged when the
+ * decision is written, no operation ran while the other facts were read.
  */
 export async function observe(app: App, caches: Caches, recordKey: RecordKey): Promise<Facts> {
   const record = await caches.record('live', recordName(recordKey));
@@ -37,15 +37,15 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
   };
   if (facts.isLocked || isHeldByFlux(record)) return facts;
 
-  const visit = await visitAny(caches, [
+  const read = await readAnyHistory(caches, [
     ...(record?.spec.access ? [locationOfRecord(record)] : []),
     ...queueFor(recordKey, claims),
   ]);
-  if (!visit) return facts;
-  const { cluster } = visit;
-  const history = withoutStaleOwnerLabels(visit.history, record);
+  if (!read) return facts;
+  const { cluster } = read;
+  const history = withoutStaleOwnerLabels(read.history, record);
   const ownerHash = labelledOwner(history);
-  // Adopting what a Release that we have not seen yet has stamped would take it from a live owner.
+  // The owner label may be of a Release that the cache has not seen yet, and an adoption would take from a live owner.
   if (
     ownerHash &&
     !claims.some((claim) => claim.ownerHash === ownerHash) &&
@@ -65,7 +65,7 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
   return { ...observed, succession: await findSuccession(caches, record, claims, { cluster, history }) };
 }
 
-/** The cache says whom to ask. The names on the record are asked for even if it has never seen them. */
+/** Reads live each Release that the cache shows to claim this release, and each that the record names. */
 async function readClaims(caches: Caches, { release }: RecordKey, record: Ownership | undefined): Promise<Claim[]> {
   const cached = caches
     .cachedClaimsOn(release)
@@ -78,11 +78,14 @@ async function readClaims(caches: Caches, { release }: RecordKey, record: Owners
   );
 }
 
-/** The owner's kubeconfig may be gone where a claimant's still works. */
-async function visitAny(caches: Caches, places: Location[]): Promise<Extract<HistoryRead, { ok: true }> | undefined> {
-  for (const location of new Map(places.map((location) => [JSON.stringify(location.access), location])).values()) {
-    const visit = await caches.history('live', location);
-    if (visit.ok) return visit;
+/** Tries each access in turn, because the owner's kubeconfig may be gone while a claimant's still works. */
+async function readAnyHistory(
+  caches: Caches,
+  locations: Location[],
+): Promise<Extract<HistoryRead, { ok: true }> | undefined> {
+  for (const location of new Map(locations.map((location) => [JSON.stringify(location.access), location])).values()) {
+    const read = await caches.history('live', location);
+    if (read.ok) return read;
   }
   return undefined;
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { contenders, decide, isQuiet } from './decide';
-import { claim, facts, inventory, namesake, recordOf, recordKey, stored } from './facts.fixture';
+import { contenders, decide, isUpToDate } from './decide';
+import { claim, facts, inventory, recreated, recordOf, recordKey, stored } from './facts.fixture';
 
 const [a, b] = [claim('a'), claim('b')];
 const holding = (name) => claim(name, { hasFinalizer: true });
@@ -10,7 +10,7 @@ const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.deletion };
 
 const UNREACHABLE = { history: undefined };
 const OWNED = { record: recordOf('a', { inventory }), history: stored('a') };
-const HEIR = { succession: { successor: b, wants: 'same chart' } };
+const SUCCESSOR = { succession: { successor: b, wants: 'same chart' } };
 const owned = (change) => ({ ...OWNED, record: recordOf('a', { inventory, ...change }) });
 const handingOver = (change?) => ({
   record: recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.ownerHash, ...change }),
@@ -18,7 +18,7 @@ const handingOver = (change?) => ({
 });
 
 /** A new Release with the owner's name, once the deployer has found this chart in Helm's storage. */
-const requeueAfter = (chartName = 'app') => namesake('a', { existing: { revision: 1, sameInputs: false, chartName } });
+const compared = (chartName = 'app') => recreated('a', { existing: { revision: 1, sameInputs: false, chartName } });
 
 const FLUX = { record: recordOf('a', { owner: { ...a.owner, kind: 'HelmRelease' } }) };
 
@@ -28,29 +28,29 @@ function table(title, rows) {
     test.each(Object.entries(rows))('%s', (_, [given, expected, reason = /\w/]) => {
       const decision = decide(facts(given));
       expect([decision.action, decision.claim?.owner.name].filter(Boolean).join(': ')).toBe(expected);
-      if (decision.action !== 'rest') expect(decision.reason).toMatch(reason);
+      if (decision.action !== 'none') expect(decision.reason).toMatch(reason);
     });
   });
 }
 
 table('with no record', {
-  'nobody claims it': [{}, 'rest'],
-  'nor is a dead cluster polled for nobody': [UNREACHABLE, 'rest'],
-  'the first in line gets a vacant release': [{ claims: [b, a] }, 'grant: a', 'first in line'],
-  'one without the rights is passed over': [{ claims: [a, b], eligible: only('b') }, 'grant: b'],
-  'one without the rights is asked again': [{ claims: [a], eligible: only() }, 'wait'],
+  'nobody claims it': [{}, 'none'],
+  'nor is an unreachable cluster polled for nobody': [UNREACHABLE, 'none'],
+  'the first in the queue gets a release with nothing stored': [{ claims: [b, a] }, 'grant: a', 'first in the queue'],
+  'one without the permissions is passed over': [{ claims: [a, b], eligible: only('b') }, 'grant: b'],
+  'one without the permissions is asked again': [{ claims: [a], eligible: only() }, 'wait'],
   'also beside one that tenancy refuses': [
     { claims: [a, claim('b', { tenancyError: 'no' })], eligible: only() },
     'wait',
   ],
-  'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { tenancyError: 'no' })] }, 'rest'],
-  "another scope's claim is not in this line": [{ claims: [claim('a', { scope: 'shop' })] }, 'rest'],
-  'the incumbent goes before an older adopter': [
+  'one that tenancy refuses gets nothing and is not polled': [{ claims: [claim('a', { tenancyError: 'no' })] }, 'none'],
+  "another scope's claim is not in this queue": [{ claims: [claim('a', { scope: 'shop' })] }, 'none'],
+  'the labelled owner goes before an older adopter': [
     { claims: [claim('a', { adopt: true }), holding('b')], history: stored('b') },
     'grant: b',
-    'bears its stamp',
+    'has its owner label',
   ],
-  'a leaving incumbent gets its record back, to end its deletion': [
+  'a leaving labelled owner gets its record back, to end its deletion': [
     { claims: [a, terminating('b')], history: stored('b') },
     'grant: b',
   ],
@@ -65,7 +65,7 @@ table('with no record', {
     'wait',
   ],
   'nobody is granted a release that cannot be seen': [{ claims: [a], ...UNREACHABLE }, 'wait'],
-  'but a leaver with the finalizer is': [
+  'but a terminating claim with the finalizer is': [
     { claims: [a, terminating('b')], ...UNREACHABLE },
     'grant: b',
     'its finalizer says',
@@ -73,15 +73,15 @@ table('with no record', {
 });
 
 table('with an orphan on record', {
-  'its last owner, about to be let go, gets nothing': [
+  'its last owner, about to lose its finalizer, gets nothing': [
     { ...owned({ phase: 'Orphaned' }), claims: [terminating('a')] },
-    'rest',
+    'none',
   ],
-  'a namesake needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [requeueAfter()] }, 'grant: a'],
-  'unless it has another chart': [{ ...owned({ phase: 'Orphaned' }), claims: [requeueAfter('db')] }, 'wait'],
-  'so it waits until that is known': [{ ...owned({ phase: 'Orphaned' }), claims: [namesake('a')] }, 'wait'],
+  'a Release of the same name needs no adopt': [{ ...owned({ phase: 'Orphaned' }), claims: [compared()] }, 'grant: a'],
+  'unless it has another chart': [{ ...owned({ phase: 'Orphaned' }), claims: [compared('db')] }, 'wait'],
+  'so it waits until that is known': [{ ...owned({ phase: 'Orphaned' }), claims: [recreated('a')] }, 'wait'],
   'one with another chart keeps no adopter away': [
-    { ...owned({ phase: 'Orphaned' }), claims: [requeueAfter('db'), claim('b', { adopt: true })] },
+    { ...owned({ phase: 'Orphaned' }), claims: [compared('db'), claim('b', { adopt: true })] },
     'grant: b',
   ],
   'another Release does': [{ ...owned({ phase: 'Orphaned' }), claims: [b] }, 'wait'],
@@ -97,29 +97,32 @@ table('with an orphan on record', {
 });
 
 table("with a HelmRelease's record", {
-  'nothing is decided here, even with nothing stored': [{ ...FLUX, claims: [b] }, 'rest'],
+  'nothing is decided here, even with nothing stored': [{ ...FLUX, claims: [b] }, 'none'],
 });
 
 table('with an owner that stays', {
-  'it keeps what it has stored, even without the rights': [{ ...OWNED, claims: [a, b], eligible: only('b') }, 'rest'],
+  'it keeps what it has stored, even without the permissions': [
+    { ...OWNED, claims: [a, b], eligible: only('b') },
+    'none',
+  ],
   'it keeps objects that outlived their storage': [
     { ...OWNED, history: [], claims: [a, b], eligible: only('b') },
-    'rest',
+    'none',
   ],
-  'with nothing stored it keeps its place': [{ record: recordOf('a'), claims: [a, b] }, 'rest'],
-  'with nothing stored and no rights it yields': [
+  'with nothing stored it keeps its place': [{ record: recordOf('a'), claims: [a, b] }, 'none'],
+  'with nothing stored and no permissions it yields': [
     { record: recordOf('a'), claims: [a, b], eligible: only('b') },
-    'vacate',
+    'revoke',
     'may not write',
   ],
-  'but not to one that has none either': [{ record: recordOf('a'), claims: [a, b], eligible: only() }, 'rest'],
-  'it loses a release that someone else made': [{ record: recordOf('a'), claims: [a], history: stored() }, 'vacate'],
-  'and one that another Release has stamped': [
+  'but not to one that has none either': [{ record: recordOf('a'), claims: [a, b], eligible: only() }, 'none'],
+  'it loses a release that someone else made': [{ record: recordOf('a'), claims: [a], history: stored() }, 'revoke'],
+  'and one that another Release has labelled': [
     { record: recordOf('a'), claims: [a, b], history: stored('b') },
-    'vacate',
+    'revoke',
     'someone else made',
   ],
-  'a dead cluster changes nothing': [{ ...OWNED, claims: [a, b], ...UNREACHABLE }, 'wait'],
+  'an unreachable cluster changes nothing': [{ ...OWNED, claims: [a, b], ...UNREACHABLE }, 'wait'],
   'a new identity is recorded, under the lock too': [
     { ...OWNED, isLocked: true, claims: [claim('a', { access: { user: 'other' } })] },
     'refresh: a',
@@ -128,7 +131,7 @@ table('with an owner that stays', {
     { ...owned({ intent: { ...intent, policy: 'Orphan' } }), claims: [a] },
     'refresh: a',
   ],
-  'an intent that is up to date is left alone': [{ ...owned({ intent }), claims: [a] }, 'rest'],
+  'an intent that is up to date is left alone': [{ ...owned({ intent }), claims: [a] }, 'none'],
   'and the record follows the policy without one': [
     { ...owned({ deletionPolicy: 'Orphan' }), claims: [a] },
     'refresh: a',
@@ -144,47 +147,53 @@ table('with an owner that stays', {
 });
 
 table("with a new object of the owner's name", {
-  'it rebinds, ahead of any heir': [{ ...OWNED, ...HEIR, claims: [requeueAfter(), b] }, 'rebind: a'],
-  'not until its chart is known': [{ ...OWNED, claims: [namesake('a')] }, 'wait'],
-  'with another chart the release is orphaned': [{ ...OWNED, claims: [requeueAfter('db')] }, 'orphan', 'another chart'],
-  'in a dead cluster it waits': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a')] }, 'wait'],
+  'it rebinds, ahead of any successor': [{ ...OWNED, ...SUCCESSOR, claims: [compared(), b] }, 'rebind: a'],
+  'not until its chart is known': [{ ...OWNED, claims: [recreated('a')] }, 'wait'],
+  'with another chart the release is orphaned': [{ ...OWNED, claims: [compared('db')] }, 'orphan', 'another chart'],
+  'in an unreachable cluster it waits': [{ ...OWNED, ...UNREACHABLE, claims: [recreated('a')] }, 'wait'],
   'unless it was restored with the finalizer': [
-    { ...OWNED, ...UNREACHABLE, claims: [namesake('a', { hasFinalizer: true })] },
+    { ...OWNED, ...UNREACHABLE, claims: [recreated('a', { hasFinalizer: true })] },
     'rebind: a',
   ],
-  'or asks to adopt': [{ ...OWNED, ...UNREACHABLE, claims: [namesake('a', { adopt: true })] }, 'rebind: a'],
+  'or asks to adopt': [{ ...OWNED, ...UNREACHABLE, claims: [recreated('a', { adopt: true })] }, 'rebind: a'],
   'or the record shows nothing stored': [
-    { record: recordOf('a'), ...UNREACHABLE, claims: [namesake('a')] },
+    { record: recordOf('a'), ...UNREACHABLE, claims: [recreated('a')] },
     'rebind: a',
   ],
-  'not while the lock is held': [{ ...OWNED, isLocked: true, claims: [namesake('a')] }, 'wait'],
+  'not while the lock is held': [{ ...OWNED, isLocked: true, claims: [recreated('a')] }, 'wait'],
   'after an uninstall it queues like any other': [
-    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [namesake('a'), b] },
-    'vacate',
+    { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [recreated('a'), b] },
+    'revoke',
   ],
   'while its cluster is unknown the release is neither bound to it nor given up': [
-    { ...OWNED, ...HEIR, claims: [namesake('a', { cluster: undefined }), b] },
+    { ...OWNED, ...SUCCESSOR, claims: [recreated('a', { cluster: undefined }), b] },
     'wait',
   ],
-  'unless nothing is stored': [{ record: recordOf('a'), claims: [namesake('a', { cluster: undefined })] }, 'vacate'],
-  'one in another cluster is a stranger': [{ ...OWNED, claims: [namesake('a', { cluster: 'edge' })] }, 'release'],
+  'unless nothing is stored': [{ record: recordOf('a'), claims: [recreated('a', { cluster: undefined })] }, 'revoke'],
+  'one in another cluster is unrelated': [{ ...OWNED, claims: [recreated('a', { cluster: 'edge' })] }, 'release'],
 });
 
 table('with an owner that leaves', {
   'nothing changes while the lock is held': [
-    { ...OWNED, ...HEIR, isLocked: true, claims: [terminating('a'), b] },
+    { ...OWNED, ...SUCCESSOR, isLocked: true, claims: [terminating('a'), b] },
     'wait',
   ],
-  'with no heir it is released': [{ ...OWNED, claims: [terminating('a')] }, 'release', 'being deleted'],
+  'with no successor it is released': [{ ...OWNED, claims: [terminating('a')] }, 'release', 'being deleted'],
   'a claim in another scope is none': [
     { ...OWNED, claims: [terminating('a'), claim('b', { scope: 'shop' })] },
     'release',
   ],
-  'it is released from a dead cluster too': [{ ...OWNED, claims: [terminating('a')], ...UNREACHABLE }, 'release'],
-  'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'vacate', 'stored nothing'],
-  'an heir with the same chart gets it': [{ ...OWNED, ...HEIR, claims: [terminating('a'), b] }, 'hand over: b'],
+  'it is released from an unreachable cluster too': [
+    { ...OWNED, claims: [terminating('a')], ...UNREACHABLE },
+    'release',
+  ],
+  'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'revoke', 'stored nothing'],
+  'a successor with the same chart gets it': [
+    { ...OWNED, ...SUCCESSOR, claims: [terminating('a'), b] },
+    'hand over: b',
+  ],
   'so does one that comes late': [
-    { ...owned({ phase: 'Releasing' }), ...HEIR, claims: [terminating('a'), b] },
+    { ...owned({ phase: 'Releasing' }), ...SUCCESSOR, claims: [terminating('a'), b] },
     'hand over: b',
   ],
   'one whose chart is unknown does not yet': [
@@ -193,12 +202,12 @@ table('with an owner that leaves', {
   ],
   'an owner whose claim moved to another scope leaves no orphan': [
     { ...OWNED, claims: [claim('a', { hasFinalizer: true, scope: 'shop' }), b] },
-    'vacate',
+    'revoke',
     'trust',
   ],
-  'an heir follows an owner that vanished': [{ ...OWNED, ...HEIR, claims: [b] }, 'hand over: b'],
+  'a successor follows an owner that vanished': [{ ...OWNED, ...SUCCESSOR, claims: [b] }, 'hand over: b'],
   'but not on a restored record, whose owner may be still to come': [
-    { ...owned({ confirmedAs: 'uid-before' }), ...HEIR, claims: [b] },
+    { ...owned({ confirmedAs: 'uid-before' }), ...SUCCESSOR, claims: [b] },
     'release',
     'has vanished',
   ],
@@ -209,22 +218,22 @@ table('with an owner that leaves', {
   'a release that someone has made since is not handed over': [
     {
       ...owned({ phase: 'Releasing', uninstall: 'Purging' }),
-      ...HEIR,
+      ...SUCCESSOR,
       history: stored(),
       claims: [terminating('a'), b],
     },
-    'vacate',
+    'revoke',
   ],
   'after the uninstall the record waits for the finalizer': [
     { record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [terminating('a'), b] },
     'wait',
   ],
-  'and then goes': [{ record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [b] }, 'vacate'],
+  'and then goes': [{ record: recordOf('a', { phase: 'Releasing', uninstall: 'Done' }), claims: [b] }, 'revoke'],
 });
 
 table('during a hand-over', {
   'the finalizer alone does not end it': [{ ...handingOver(), claims: [terminating('a'), holding('b')] }, 'wait'],
-  'the stamp alone does not': [{ ...handingOver(), history: stored('b'), claims: [terminating('a'), b] }, 'wait'],
+  'the owner label alone does not': [{ ...handingOver(), history: stored('b'), claims: [terminating('a'), b] }, 'wait'],
   'both do': [
     { ...handingOver(), history: stored('b'), claims: [terminating('a'), holding('b')] },
     'complete hand-over',
@@ -233,15 +242,15 @@ table('during a hand-over', {
     { ...handingOver(), history: [], claims: [terminating('a'), b] },
     'complete hand-over',
   ],
-  'an heir that vanishes hands back': [
+  'a successor that vanishes hands back': [
     { ...handingOver(), history: stored('b'), claims: [terminating('a')] },
     'hand back: a',
   ],
-  'so does one that leaves unstamped': [
+  'so does one that leaves before it has set its owner label': [
     { ...handingOver(), claims: [terminating('a'), terminating('b')] },
     'hand back: a',
   ],
-  'or in a dead cluster': [
+  'or in an unreachable cluster': [
     { ...handingOver(), ...UNREACHABLE, claims: [terminating('a'), terminating('b')] },
     'hand back: a',
   ],
@@ -250,21 +259,21 @@ table('during a hand-over', {
     'complete hand-over',
   ],
   'so does one with nobody to hand back to': [{ ...handingOver(), claims: [terminating('b')] }, 'complete hand-over'],
-  'or with a previous owner that has been let go': [
+  'or with a previous owner that has lost its finalizer': [
     { ...handingOver(), claims: [claim('a', { terminating: true }), terminating('b')] },
     'complete hand-over',
   ],
   "or with only a new Release of that owner's name": [
-    { ...handingOver(), claims: [namesake('a'), terminating('b')] },
+    { ...handingOver(), claims: [recreated('a'), terminating('b')] },
     'complete hand-over',
   ],
   'such a Release gets it back if it has the finalizer': [
-    { ...handingOver(), claims: [namesake('a', { hasFinalizer: true }), terminating('b')] },
+    { ...handingOver(), claims: [recreated('a', { hasFinalizer: true }), terminating('b')] },
     'hand back: a',
   ],
   'the previous owner itself needs none': [{ ...handingOver(), claims: [a, terminating('b')] }, 'hand back: a'],
-  'an heir that is made anew with another chart hands back, and orphans nothing': [
-    { ...handingOver(), claims: [terminating('a'), namesake('b', { existing: requeueAfter('db').existing })] },
+  'a successor that is made anew with another chart hands back, and orphans nothing': [
+    { ...handingOver(), claims: [terminating('a'), recreated('b', { existing: compared('db').existing })] },
     'hand back: a',
   ],
   'and what it inherited is then released, not forgotten': [
@@ -274,13 +283,13 @@ table('during a hand-over', {
 });
 
 test.each([
-  ['all in line, for a vacant release', { claims: [b, a, terminating('c')] }, ['a', 'b']],
+  ['all in the queue, for a release with nothing stored', { claims: [b, a, terminating('c')] }, ['a', 'b']],
   ["adopters, for someone else's", { claims: [a, claim('b', { adopt: true })], history: stored() }, ['b']],
-  ['nobody, in a dead cluster', { claims: [a], ...UNREACHABLE }, []],
+  ['nobody, in an unreachable cluster', { claims: [a], ...UNREACHABLE }, []],
   ['nobody, for a lone owner', { record: recordOf('a'), claims: [a] }, []],
   ['an owner with nothing, and its rivals', { record: recordOf('a'), claims: [a, b] }, ['a', 'b']],
   ['nobody, for an owner with objects', { ...OWNED, history: [], claims: [a, b] }, []],
-])('rights are asked of %s', (_, given, names) => {
+])('permissions are asked of %s', (_, given, names) => {
   expect(contenders(facts(given)).map(({ owner }) => owner.name)).toEqual(names);
 });
 
@@ -291,12 +300,17 @@ test.each([
   ['an owner with the finalizer, and a rival', recordOf('a'), [holding('a'), b], true],
   ['an owner without it, and a rival', recordOf('a'), [a, b], false],
   ['an owner that leaves', recordOf('a'), [terminating('a')], false],
-  ['a namesake', recordOf('a'), [namesake('a')], false],
+  ['a Release of the same name', recordOf('a'), [recreated('a')], false],
   ['a hand-over with a previous owner', handingOver({ inheritedStamp: undefined }).record, [holding('b')], false],
-  ['a hand-over with a stamp to replace', handingOver({ previousOwner: undefined }).record, [holding('b')], false],
+  [
+    'a hand-over with a owner label to replace',
+    handingOver({ previousOwner: undefined }).record,
+    [holding('b')],
+    false,
+  ],
   ['a released record whose owner stays', recordOf('a', { phase: 'Releasing' }), [a], false],
   ['an orphan that nobody claims', recordOf('a', { phase: 'Orphaned' }), [], true],
   ["a HelmRelease's record", FLUX.record, [b], true],
-])("a glance at %s says whether Helm's storage can be left unread", (_, record, claims, quiet) => {
-  expect(isQuiet(recordKey, record, claims)).toBe(quiet);
+])("the cached check of %s says whether Helm's storage can be left unread", (_, record, claims, expected) => {
+  expect(isUpToDate(recordKey, record, claims)).toBe(expected);
 });

@@ -1,7 +1,7 @@
 import { sampleHelmRelease, withObjectsToPrune } from '@belay/flux';
 import { fluxClaimOf } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { configMap, inventory, recordOf, recordKey } from '../facts.fixture';
+import { configMap, inventory, recordKey, recordOf } from '../records/facts.fixture';
 import { decide } from './decide';
 
 const listing = { inventory: { entries: [{ id: 'shop_web__ConfigMap', v: 'v1' }] } };
@@ -10,7 +10,7 @@ const terminating = { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } };
 function decided({ fields = {}, ...change }: Record<string, unknown> = {}) {
   const release = sampleHelmRelease({ status: listing, ...(fields as object) });
   const claim = fluxClaimOf(release, { namespace: 'belay-system', trustedNamespaces: '*' })!;
-  const facts = { release, claim, recordKey, record: undefined, isLocked: false, hasIncumbent: false };
+  const facts = { release, claim, recordKey, record: undefined, isLocked: false, isOwnedByAnother: false };
   return decide({ ...facts, mode: 'observe', ...change });
 }
 
@@ -18,22 +18,22 @@ const { spec } = decided() as { spec: object };
 const own = (change = {}) => ({ record: { ...recordOf('web'), spec: { ...spec, ...change } } });
 
 test.each([
-  ['has no record', {}, 'record'],
-  ['is on record', own(), 'rest'],
-  ['has emptied its inventory', { ...own(), fields: { status: {} } }, 'rest'],
-  ['was made anew', { ...own(), fields: { metadata: { uid: 'uid-2' } } }, 'record'],
-  ["finds a Release's record", { record: recordOf('ours') }, 'record'],
+  ['has no record', {}, 'write'],
+  ['is on record', own(), 'none'],
+  ['has emptied its inventory', { ...own(), fields: { status: {} } }, 'none'],
+  ['was made anew', { ...own(), fields: { metadata: { uid: 'uid-2' } } }, 'write'],
+  ["finds a Release's record", { record: recordOf('ours') }, 'write'],
   ["finds a Release's record locked", { record: recordOf('ours'), isLocked: true }, 'wait'],
-  ['shares the release with the one on record', { record: recordOf('other'), hasIncumbent: true }, 'rest'],
-  ['finds an orphan', own({ phase: 'Orphaned' }), 'record'],
-  ['is terminating, and orphaned already', { ...own({ phase: 'Orphaned' }), fields: terminating }, 'rest'],
-  ["is terminating, and finds a Release's record", { record: recordOf('ours'), fields: terminating }, 'record'],
-  ['is off, and on record as orphaned', { ...own({ phase: 'Orphaned' }), mode: 'off' }, 'rest'],
-  ['is off', { mode: 'off' }, 'rest'],
-  ['is off, and on record', { ...own(), mode: 'off' }, 'forget'],
-  ["is off, beside a Release's record", { record: recordOf('ours'), mode: 'off' }, 'rest'],
+  ['shares the release with the one on record', { record: recordOf('other'), isOwnedByAnother: true }, 'none'],
+  ['finds an orphan', own({ phase: 'Orphaned' }), 'write'],
+  ['is terminating, and orphaned already', { ...own({ phase: 'Orphaned' }), fields: terminating }, 'none'],
+  ["is terminating, and finds a Release's record", { record: recordOf('ours'), fields: terminating }, 'write'],
+  ['is off, and on record as orphaned', { ...own({ phase: 'Orphaned' }), mode: 'off' }, 'none'],
+  ['is off', { mode: 'off' }, 'none'],
+  ['is off, and on record', { ...own(), mode: 'off' }, 'delete'],
+  ["is off, beside a Release's record", { record: recordOf('ours'), mode: 'off' }, 'none'],
 ])('a HelmRelease that %s', (_, change, action) => {
-  const hasReason = action === 'record' || action === 'forget';
+  const hasReason = action === 'write' || action === 'delete';
   expect(decided(change)).toMatchObject({ action, ...(hasReason && { reason: expect.stringMatching(/\w/) }) });
 });
 
@@ -55,13 +55,13 @@ test.each([
 });
 
 test('what only a deleted revision had made is on record too', () => {
-  const stray = { ...configMap, name: 'stray' };
-  const release = withObjectsToPrune(sampleHelmRelease({ status: listing }), [stray]);
-  expect(decided({ release })).toMatchObject({ spec: { inventory: { objects: [configMap, stray] } } });
+  const unlisted = { ...configMap, name: 'unlisted' };
+  const release = withObjectsToPrune(sampleHelmRelease({ status: listing }), [unlisted]);
+  expect(decided({ release })).toMatchObject({ spec: { inventory: { objects: [configMap, unlisted] } } });
 });
 
 test('taking over an orphan keeps on record only what is no part of it', () => {
-  const stray = { ...configMap, name: 'stray' };
-  const record = recordOf('gone', { phase: 'Orphaned', inventory, leftovers: [configMap, stray] });
-  expect(decided({ record })).toMatchObject({ spec: { phase: 'Owned', leftovers: [stray] } });
+  const unlisted = { ...configMap, name: 'unlisted' };
+  const record = recordOf('gone', { phase: 'Orphaned', inventory, leftovers: [configMap, unlisted] });
+  expect(decided({ record })).toMatchObject({ spec: { phase: 'Owned', leftovers: [unlisted] } });
 });

@@ -1,10 +1,10 @@
 import { readyCondition } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { eventually, testChart, useWorld } from '../harness';
-import { handedOver, recordIn, Scene, settled } from './scene';
+import { Claims, handedOver, recordIn, settled } from './claims';
 
 const world = useWorld();
-const scene = new Scene(world, ['pre-upgrade']);
+const claims = new Claims(world, ['pre-upgrade']);
 
 /** From now on every cache keeps the records as they are. */
 const freezeRecords = ({ ownership, deployer, finalizer }) =>
@@ -12,15 +12,15 @@ const freezeRecords = ({ ownership, deployer, finalizer }) =>
 
 test('a claimant whose conflict is stored after the owner left goes back to Progressing, and deploys', async () => {
   const { deployer } = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '1h' } });
-  const { namespace, owner, uid } = await scene.owned();
+  const { namespace, owner, uid } = await claims.owned();
   const hook = world.workloads.hold({ hook: 'pre-upgrade' });
-  const status = { resource: 'releases', subresource: 'status', namespace, name: 'heir' };
+  const status = { resource: 'releases', subresource: 'status', namespace, name: 'next' };
 
   const conflict = deployer.proxy.hold(status);
-  const successor = await scene.claim(namespace, 'heir', { values: { a: 1 } });
+  const successor = await claims.claim(namespace, 'next', { values: { a: 1 } });
   expect(JSON.stringify((await conflict.arrived).body)).toContain('OwnershipConflict');
 
-  // The whole hand-over, with its wake-ups, happens while the heir's worker is still busy with that write.
+  // The whole hand-over, with its events, happens while the successor's worker is still busy with that write.
   await owner.delete();
   await owner.gone();
   conflict.release();
@@ -33,7 +33,7 @@ test('a claimant whose conflict is stored after the owner left goes back to Prog
     const stored = world.writes({ ...status, status: 200 }).map(({ reply }) => readyCondition(reply)?.reason);
     expect([...new Set(stored)]).toEqual(['OwnershipConflict', 'Progressing', 'Deployed']);
   });
-  expect(scene.helmCommands()).toEqual(['install', 'upgrade']);
+  expect(world.operations()).toEqual(['install', 'upgrade']);
 });
 
 const paths = {
@@ -47,24 +47,24 @@ const paths = {
 test.each(Object.keys(paths))('with the watches on records held back, %s passes a release on', async (path) => {
   const apps = await paths[path]();
   const [same, other] = await Promise.all([
-    scene.rivals(),
-    scene.rivals({ chart: await world.publish(await testChart({ name: 'other' })) }),
+    claims.rivals(),
+    claims.rivals({ chart: await world.publish(await testChart({ name: 'other' })) }),
   ]);
   const watches = freezeRecords(apps);
 
   await same.owner.delete();
   await handedOver(same);
-  expect(scene.helmCommands()).toEqual(['install', 'install']);
+  expect(world.operations()).toEqual(['install', 'install']);
 
   await other.owner.delete();
   await settled(other.successor);
-  expect(scene.helmCommands()).toEqual(['install', 'install', 'uninstall', 'install']);
+  expect(world.operations()).toEqual(['install', 'install', 'uninstall', 'install']);
   for (const { caught } of watches) expect(caught).not.toEqual([]);
 });
 
 test('a hand-over ends though the ownership manager dies right after each of its writes', async () => {
   const apps = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '500ms' } });
-  const rivals = await scene.rivals();
+  const rivals = await claims.rivals();
   const { proxy } = apps.ownership;
   const write = { resource: 'ownerships', name: recordIn(rivals.namespace), write: true };
 
@@ -77,5 +77,5 @@ test('a hand-over ends though the ownership manager dies right after each of its
   const second = world.startApp('ownership', { proxy, wait: false });
   await end.arrived;
   await handedOver(rivals);
-  expect(scene.helmCommands()).toEqual(['install']);
+  expect(world.operations()).toEqual(['install']);
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { claim, configMap, facts, inventory, namesake, recordOf, recordKey, stored } from './facts.fixture';
+import { claim, configMap, facts, inventory, recordKey, recordOf, recreated, stored } from '../facts.fixture';
 import { transition } from './transition';
 
 const [a, b] = [claim('a'), claim('b')];
@@ -8,7 +8,7 @@ const orphaned = { at: EPOCH, because: 'its deletion policy is Orphan' };
 const orphan = (change?) =>
   recordOf('a', { phase: 'Orphaned', orphaned, leftovers: [configMap], inventory, ...change });
 const intent = { recordUid: 'uid-record', crdUid: 'uid-crd', ...a.deletion };
-const tenure = { attempts: { of: 'x' }, lock: { replica: 'dead' }, releasedAt: EPOCH, uninstall: 'Purging' };
+const ownerState = { attempts: { of: 'x' }, lock: { replica: 'dead' }, releasedAt: EPOCH, uninstall: 'Purging' };
 const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
 
 const newRecord = ({ owner, access }, change?) => ({ ...recordKey, owner, access, phase: 'Owned', ...change });
@@ -29,14 +29,14 @@ function table(title, rows) {
 const GRANTED = ['ownership.granted a Granted'];
 
 table('a grant', {
-  'of a vacant release names the owner and its access': [{}, ['grant', a], newRecord(a), GRANTED],
+  'of a release with nothing stored names the owner and its access': [{}, ['grant', a], newRecord(a), GRANTED],
   'notes the deletion policy Orphan, for when the owner has vanished': [
     {},
     ['grant', claim('a', { deletion: { ...a.deletion, policy: 'Orphan' } })],
     newRecord(a, { deletionPolicy: 'Orphan' }),
     GRANTED,
   ],
-  'to the incumbent leaves the inventory to be taken': [
+  'to the labelled owner leaves the inventory to be taken': [
     { history: stored('a') },
     ['grant', a],
     newRecord(a, rebuilt(true)),
@@ -48,8 +48,13 @@ table('a grant', {
     newRecord(a, rebuilt(false)),
     GRANTED,
   ],
-  'in a dead cluster assumes that it did': [{ history: undefined }, ['grant', a], newRecord(a, rebuilt(true)), GRANTED],
-  "over a pending revision of Belay's starts locked by the replica in its stamp": [
+  'in an unreachable cluster assumes that it did': [
+    { history: undefined },
+    ['grant', a],
+    newRecord(a, rebuilt(true)),
+    GRANTED,
+  ],
+  "over a pending revision of Belay's starts locked by the replica in its owner label": [
     { history: stored('a', 'pending-install') },
     ['grant', a],
     newRecord(a, {
@@ -64,13 +69,13 @@ table('a grant', {
     newRecord(a),
     GRANTED,
   ],
-  'to an adopter keeps the orphan on record until that has stamped it': [
+  'to an adopter keeps the orphan on record until that has labelled it': [
     { record: orphan(), history: stored('a') },
     ['grant', b],
     recordOf('b', { orphaned, leftovers: [configMap], inventory }).spec,
     ['ownership.granted b Granted'],
   ],
-  "of an orphan's vacant storage keeps only what was left behind": [
+  "of an orphan's empty storage keeps only what was left behind": [
     { record: orphan() },
     ['grant', b],
     recordOf('b', { orphaned, leftovers: [configMap] }).spec,
@@ -92,15 +97,21 @@ table('a grant', {
 
 table('the same owner', {
   'a refresh keeps the lock, and brings access and intent up to date': [
-    { record: recordOf('a', { access: { user: 'old' }, intent: { ...intent, policy: 'Orphan' }, lock: tenure.lock }) },
+    {
+      record: recordOf('a', {
+        access: { user: 'old' },
+        intent: { ...intent, policy: 'Orphan' },
+        lock: ownerState.lock,
+      }),
+    },
     ['refresh', a],
-    recordOf('a', { intent, lock: tenure.lock }).spec,
+    recordOf('a', { intent, lock: ownerState.lock }).spec,
     [],
   ],
   'a rebind confirms a restored record, and keeps only what is about the release': [
-    { record: recordOf('a', { ...tenure, inventory, phase: 'Releasing', confirmedAs: 'uid-before' }) },
-    ['rebind', namesake('a')],
-    recordOf('a', { inventory, owner: namesake('a').owner }).spec,
+    { record: recordOf('a', { ...ownerState, inventory, phase: 'Releasing', confirmedAs: 'uid-before' }) },
+    ['rebind', recreated('a')],
+    recordOf('a', { inventory, owner: recreated('a').owner }).spec,
     ['ownership.granted a Rebound'],
   ],
 });
@@ -109,8 +120,8 @@ const handingOver = recordOf('b', { inventory, previousOwner: a.owner, inherited
 const HANDED_BACK = ['ownership.released b HandedBack', 'ownership.granted a HandedBack'];
 
 table('a hand-over', {
-  "keeps the previous owner and its stamp on record, and none of that owner's time": [
-    { record: recordOf('a', { ...tenure, inventory, intent }), history: stored('a') },
+  "keeps the previous owner and its owner label on record, and none of that owner's time": [
+    { record: recordOf('a', { ...ownerState, inventory, intent }), history: stored('a') },
     ['hand over', b],
     handingOver.spec,
     ['ownership.released a HandedOver', 'ownership.granted b HandedOver'],
@@ -121,13 +132,13 @@ table('a hand-over', {
     recordOf('b', { inventory }).spec,
     ['ownership.released a HandOverComplete'],
   ],
-  'keeps the stamp for an heir that never put on its own': [
+  'keeps the owner label for a successor that never put on its own': [
     { record: handingOver, history: stored('a') },
     ['complete hand-over'],
     recordOf('b', { inventory, inheritedStamp: a.ownerHash }).spec,
     ['ownership.released a HandOverComplete'],
   ],
-  'tells nobody if only the stamp was left': [
+  'tells nobody if only the owner label was left': [
     { record: recordOf('b', { inventory, inheritedStamp: a.ownerHash }), history: stored('b') },
     ['complete hand-over'],
     recordOf('b', { inventory }).spec,
@@ -139,13 +150,13 @@ table('a hand-over', {
     recordOf('a', { inventory }).spec,
     HANDED_BACK,
   ],
-  "lets the first owner inherit the heir's stamp in turn": [
+  "lets the first owner inherit the successor's owner label in turn": [
     { record: handingOver, history: stored('b') },
     ['hand back', a],
     recordOf('a', { inventory, inheritedStamp: b.ownerHash }).spec,
     HANDED_BACK,
   ],
-  'allows for that stamp in a dead cluster': [
+  'allows for that owner label in an unreachable cluster': [
     { record: handingOver, history: undefined },
     ['hand back', a],
     recordOf('a', { inventory, inheritedStamp: b.ownerHash }).spec,
@@ -157,21 +168,21 @@ const RELEASED = ['ownership.released a Released'];
 
 table('an ending', {
   'a release keeps what the uninstall needs, and drops the failed deploys': [
-    { record: recordOf('a', { inventory, intent, attempts: tenure.attempts }) },
+    { record: recordOf('a', { inventory, intent, attempts: ownerState.attempts }) },
     ['release'],
     recordOf('a', { inventory, intent, phase: 'Releasing', releasedAt: EPOCH }).spec,
     RELEASED,
   ],
-  'vacating removes the record': [{ record: recordOf('a') }, ['vacate'], undefined, RELEASED],
+  'revoking removes the record': [{ record: recordOf('a') }, ['revoke'], undefined, RELEASED],
   'and does not tell of a release twice': [
     { record: recordOf('a', { phase: 'Releasing' }) },
-    ['vacate'],
+    ['revoke'],
     undefined,
     [],
   ],
   'an orphan that was never taken over is an orphan again': [
-    { record: orphan({ ...tenure, phase: 'Owned', intent, inheritedStamp: b.ownerHash }) },
-    ['vacate'],
+    { record: orphan({ ...ownerState, phase: 'Owned', intent, inheritedStamp: b.ownerHash }) },
+    ['revoke'],
     orphan().spec,
     RELEASED,
   ],
@@ -189,5 +200,5 @@ test.each([
 });
 
 test('only a grant can do without a record', () => {
-  expect(() => transition(facts({}), { action: 'vacate', reason: '' })).toThrow(/shop\/web, which has no record/);
+  expect(() => transition(facts({}), { action: 'revoke', reason: '' })).toThrow(/shop\/web, which has no record/);
 });

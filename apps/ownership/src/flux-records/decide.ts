@@ -11,41 +11,42 @@ export interface Facts {
   claim: FluxClaim;
   recordKey: RecordKey;
   record: Ownership | undefined;
-  /** A live replica holds the record's lock. */
+  /** Whether a live replica holds the record's lock. */
   isLocked: boolean;
   /** The record names another HelmRelease, and that one still has this Helm release. */
-  hasIncumbent: boolean;
+  isOwnedByAnother: boolean;
 }
 
 export type Decision =
-  | { action: 'rest' | 'wait' }
-  | { action: 'forget'; reason: string }
-  | { action: 'record'; reason: string; spec: OwnershipSpec };
+  | { action: 'none' }
+  | { action: 'wait' }
+  | { action: 'delete'; reason: string }
+  | { action: 'write'; reason: string; spec: OwnershipSpec };
 
-/** Flux asks nobody's leave, so a HelmRelease's record grants nothing. It is there for when the HelmRelease is not. */
+/** Flux does not consult the record, so it grants nothing. It keeps what Belay needs once the HelmRelease is gone. */
 export function decide(facts: Facts): Decision {
   const { release, mode, claim, record } = facts;
   const isOwn = record && isHeldByFlux(record) && hasSameName(record.spec.owner, claim.owner);
-  if (mode === 'off') return isOwn ? { action: 'forget', reason: 'its mode is off' } : { action: 'rest' };
+  if (mode === 'off') return isOwn ? { action: 'delete', reason: 'its mode is off' } : { action: 'none' };
   // An orphan's record may be written while its owner is still terminating, and must stay.
   if (isTerminating(release) && record && !isOwn && (isHeldByFlux(record) || record.spec.phase === 'Orphaned')) {
-    return { action: 'rest' };
+    return { action: 'none' };
   }
-  if (facts.hasIncumbent) return { action: 'rest' };
+  if (facts.isOwnedByAnother) return { action: 'none' };
   if (facts.isLocked) return { action: 'wait' };
 
   const spec = specFor(facts);
-  if (record && isDeepStrictEqual(record.spec, spec)) return { action: 'rest' };
-  return { action: 'record', reason: isOwn ? 'it has changed' : 'Flux drives the release', spec };
+  if (record && isDeepStrictEqual(record.spec, spec)) return { action: 'none' };
+  return { action: 'write', reason: isOwn ? 'it has changed' : 'Flux drives the release', spec };
 }
 
-/** It leaves the revision out, so that an upgrade which makes the same objects costs no write. */
+/** The spec has no revision, so that an upgrade which makes the same objects costs no write. */
 function specFor({ release, claim, recordKey, record }: Facts): OwnershipSpec {
   const listed = inventoryOf(release);
   const { inventory, leftovers = [], orphaned, fluxRevision } = record?.spec ?? {};
-  // Flux empties its list as it lets go, and before its first run it has none.
+  // Flux has no inventory before its first run, and empties it during a deletion.
   const known = listed.length > 0 ? listed : (inventory?.objects ?? []);
-  // What only a revision that the plunger deleted had made is on no list of Flux's.
+  // Flux does not list the objects that only a revision which the plunger deleted had made.
   const objects = distinctObjects([...known, ...objectsToPruneOf(release)]);
   const own = new Set([...objects, ...(inventory?.objects ?? [])].map(objectId));
   const others = leftovers.filter((ref) => !own.has(objectId(ref)));

@@ -10,14 +10,14 @@ const FORGOTTEN_AFTER = 3_600_000;
 
 interface Entry {
   liveness: Liveness;
-  sign?: HelmActivity;
-  /** On the monotonic clock. Infinite while a read is under way. */
+  activity?: HelmActivity;
+  /** When the next read is due, on the monotonic clock. It is infinite while a read is under way. */
   nextAt: number;
 }
 
 /**
- * What the hooks of overdue revisions show. A scrape must not wait for a cluster, so it gets the last answer and
- * starts the next read.
+ * Reads the hooks of overdue revisions. A scrape must not wait for a cluster, so it gets the last answer and starts the
+ * next read.
  */
 export class HookReader {
   private readonly entries = new LRUCache<string, Entry>({ max: 10_000, ttl: FORGOTTEN_AFTER, updateAgeOnGet: true });
@@ -27,18 +27,18 @@ export class HookReader {
     private readonly caches: Caches,
   ) {}
 
-  /** As Belay itself: a release of the helm CLI has no identity. */
+  /** Reads as Belay itself, because a release of the helm CLI has no identity to impersonate. */
   local(revision: Revision): HelmActivity | undefined {
     const { client } = this.app;
-    return this.lastSign(revision.uid, (liveness) => this.check(liveness, { client, storage: client }, revision));
+    return this.lastActivity(revision.uid, (liveness) => this.check(liveness, { client, storage: client }, revision));
   }
 
   remote(release: Release): HelmActivity | undefined {
-    return this.lastSign(release.metadata.uid, async (liveness) => {
-      const visit = await this.caches.history('live', this.caches.claimOf(release));
-      if (!visit.ok) return undefined;
-      const unfinished = unfinishedByLabel(visit.history);
-      return unfinished && this.check(liveness, visit.cluster, unfinished.revision);
+    return this.lastActivity(release.metadata.uid, async (liveness) => {
+      const read = await this.caches.history('live', this.caches.claimOf(release));
+      if (!read.ok) return undefined;
+      const unfinished = unfinishedByLabel(read.history);
+      return unfinished && this.check(liveness, read.cluster, unfinished.revision);
     });
   }
 
@@ -48,22 +48,22 @@ export class HookReader {
     revision: Revision,
   ): Promise<HelmActivity> {
     const { clock, stopping } = this.app;
-    // With no deadline it reads only the hooks, and not the release's objects, which this app may not read.
+    // With no deadline, `Liveness` reads only the hooks. This app may not read the release's other objects.
     return liveness.check(cluster, revision, { now: clock.now(), stuckAfter: Infinity, signal: stopping });
   }
 
-  private lastSign(
+  private lastActivity(
     id: string,
     read: (liveness: Liveness) => Promise<HelmActivity | undefined>,
   ): HelmActivity | undefined {
     const { clock, settings, log } = this.app;
     const entry = this.entries.get(id) ?? { liveness: new Liveness(), nextAt: -Infinity };
     this.entries.set(id, entry);
-    if (clock.monotonic() < entry.nextAt) return entry.sign;
+    if (clock.monotonic() < entry.nextAt) return entry.activity;
     entry.nextAt = Infinity;
     void read(entry.liveness)
       .catch((error: unknown) => void log.warn({ error: messageOf(error) }, 'cannot read the hooks of a revision'))
-      .then((sign) => Object.assign(entry, { sign, nextAt: clock.monotonic() + settings.recheck }));
-    return entry.sign;
+      .then((activity) => Object.assign(entry, { activity, nextAt: clock.monotonic() + settings.recheck }));
+    return entry.activity;
   }
 }

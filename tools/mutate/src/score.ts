@@ -8,7 +8,7 @@ export type Mutant = Pick<
   'fileName' | 'location' | 'mutatorName' | 'replacement' | 'status' | 'statusReason'
 >;
 
-export interface Verdict {
+export interface Score {
   hasPassed: boolean;
   lines: string[];
 }
@@ -18,8 +18,8 @@ function isKilled({ status, statusReason }: Mutant): boolean {
   return status === 'Killed' || (status === 'Timeout' && statusReason?.startsWith('Hit limit reached') === true);
 }
 
-export function judge(mutants: Mutant[], read: (file: string) => string): Verdict {
-  const judged = [...new Set(mutants.map(({ fileName }) => fileName))].sort().flatMap((file) => {
+export function score(mutants: Mutant[], read: (file: string) => string): Score {
+  const classified = [...new Set(mutants.map(({ fileName }) => fileName))].sort().flatMap((file) => {
     const source = parse(read(file));
     const isInGuard = guardTest(source);
     return mutants
@@ -33,21 +33,21 @@ export function judge(mutants: Mutant[], read: (file: string) => string): Verdic
       })
       .sort((a, b) => a.start - b.start);
   });
-  const alive = judged.filter((mutant) => !isKilled(mutant));
-  const inGuards = alive.filter(({ inGuard }) => inGuard);
-  const killed = judged.length - alive.length;
-  const share = killed / judged.length;
+  const survivors = classified.filter((mutant) => !isKilled(mutant));
+  const inGuards = survivors.filter(({ inGuard }) => inGuard);
+  const killed = classified.length - survivors.length;
+  const share = killed / classified.length;
   const hasPassed = share >= REQUIRED_SHARE && inGuards.length === 0;
   return {
     hasPassed,
     lines: [
-      ...alive.map(
+      ...survivors.map(
         ({ fileName, location: { start }, status, inGuard, original, replacement }) =>
           `${fileName}:${start.line}:${start.column} ${status}${inGuard ? ' in a guard' : ''}: ` +
           `${excerpt(original)} → ${excerpt(replacement)}`,
       ),
-      `${killed} of ${judged.length} mutants killed (${Math.floor((share || 0) * 1000) / 10}%). ` +
-        `${judged.filter(({ inGuard }) => inGuard).length} are in guards, of which ${inGuards.length} survived.`,
+      `${killed} of ${classified.length} mutants killed (${Math.floor((share || 0) * 1000) / 10}%). ` +
+        `${classified.filter(({ inGuard }) => inGuard).length} are in guards, of which ${inGuards.length} survived.`,
       hasPassed ? 'Passed.' : `Failed: ${REQUIRED_SHARE * 100}% must be killed, and none may survive in a guard.`,
     ],
   };

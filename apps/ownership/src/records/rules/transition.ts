@@ -6,28 +6,28 @@ import {
   describeObjects,
   describeOwner,
   describeRelease,
+  hasNoRelease,
   hasWorked,
   isMadeByBelay,
   isPending,
-  hasNoRelease,
+  labelledOwner,
   lastRevisionOfFlux,
   ownerHashOf,
-  labelledOwner,
   toRef,
   toTimestamp,
   unlocked,
   type Claim,
 } from '@belay/releases';
-import type { Change, Facts } from './decide';
+import type { Change, Facts } from '../decide';
 
 export interface Transition {
-  /** The record afterwards; undefined if it goes. */
+  /** The record's new spec, or undefined if the record is deleted. */
   spec: OwnershipSpec | undefined;
   events: BelayEvent[];
 }
 
-/** What belongs to one owner's time, and must not reach the next. A lock that is still there is a dead one. */
-const FRESH = {
+/** Clears what must not pass from one owner to the next. A lock that is still there is that of a dead replica. */
+const RESET = {
   phase: 'Owned',
   releasedAt: undefined,
   attempts: undefined,
@@ -35,6 +35,7 @@ const FRESH = {
   lock: undefined,
 } as const;
 
+/** Returns the record and the events that follow from a decided change. */
 export function transition(facts: Facts, change: Change): Transition {
   const { recordKey, record, history = [], now } = facts;
   const subject = describeRelease(recordKey.release);
@@ -57,7 +58,7 @@ export function transition(facts: Facts, change: Change): Transition {
     return { spec: grant(facts, change.claim), events: [granted(change.claim, 'Granted')] };
   if (!record) throw new Error(`cannot ${change.action} ${subject}, which has no record`);
   const { spec } = record;
-  const leaver = describeOwner(spec.owner);
+  const ownerName = describeOwner(spec.owner);
 
   switch (change.action) {
     case 'refresh':
@@ -65,7 +66,7 @@ export function transition(facts: Facts, change: Change): Transition {
 
     case 'rebind':
       return {
-        spec: { ...boundTo(record, change.claim), ...FRESH, ...unlocked(spec, now) },
+        spec: { ...boundTo(record, change.claim), ...RESET, ...unlocked(spec, now) },
         events: [granted(change.claim, 'Rebound')],
       };
 
@@ -77,25 +78,34 @@ export function transition(facts: Facts, change: Change): Transition {
       return {
         spec: {
           ...boundTo(record, change.claim),
-          ...FRESH,
+          ...RESET,
           ...unlocked(spec, now),
           intent: undefined,
           previousOwner: isOver ? spec.owner : undefined,
           inheritedStamp: ownerHash === change.claim.ownerHash ? undefined : ownerHash,
         },
         events: [
-          released(spec.owner, reason, `${leaver} leaves ${subject} running, to ${describeOwner(change.claim.owner)}.`),
+          released(
+            spec.owner,
+            reason,
+            `${ownerName} leaves ${subject} running, to ${describeOwner(change.claim.owner)}.`,
+          ),
           granted(change.claim, reason),
         ],
       };
     }
 
     case 'complete hand-over': {
-      // An heir that left unstamped still answers for what it inherited.
-      const isUnstamped = !facts.history || labelledOwner(history) === spec.inheritedStamp;
+      // A successor that leaves before it has set its owner label is still responsible for the release that it
+      // inherited.
+      const hasInheritedLabel = !facts.history || labelledOwner(history) === spec.inheritedStamp;
       const message = `${describeOwner(spec.owner)} has taken over ${subject}.`;
       return {
-        spec: { ...spec, previousOwner: undefined, inheritedStamp: isUnstamped ? spec.inheritedStamp : undefined },
+        spec: {
+          ...spec,
+          previousOwner: undefined,
+          inheritedStamp: hasInheritedLabel ? spec.inheritedStamp : undefined,
+        },
         events: spec.previousOwner ? [released(spec.previousOwner, 'HandOverComplete', message)] : [],
       };
     }
@@ -103,11 +113,11 @@ export function transition(facts: Facts, change: Change): Transition {
     case 'release':
       return {
         spec: { ...spec, phase: 'Releasing', releasedAt: toTimestamp(now), attempts: undefined },
-        events: [released(spec.owner, 'Released', `${leaver} gives up ${subject}: ${change.reason}.`)],
+        events: [released(spec.owner, 'Released', `${ownerName} gives up ${subject}: ${change.reason}.`)],
       };
 
     case 'orphan': {
-      // The finalizer manager takes off the list whatever is gone.
+      // The finalizer manager later removes from this list the objects that no longer exist.
       const objects = spec.inventory?.objects.map(toRef) ?? [];
       const list = objects.length > 0 ? ` Left behind: ${describeObjects(objects)}.` : '';
       const message = `${subject} is orphaned: ${change.reason}.${list}`;
@@ -119,12 +129,12 @@ export function transition(facts: Facts, change: Change): Transition {
       };
     }
 
-    case 'vacate':
+    case 'revoke':
       return {
         // What an earlier owner left behind stays on record.
         spec: spec.orphaned && {
           ...spec,
-          ...FRESH,
+          ...RESET,
           phase: 'Orphaned',
           intent: undefined,
           previousOwner: undefined,
@@ -132,7 +142,7 @@ export function transition(facts: Facts, change: Change): Transition {
         },
         events:
           spec.phase === 'Owned'
-            ? [released(spec.owner, 'Released', `${leaver} gives up ${subject}: ${change.reason}.`)]
+            ? [released(spec.owner, 'Released', `${ownerName} gives up ${subject}: ${change.reason}.`)]
             : [],
       };
   }
@@ -161,9 +171,9 @@ function grant({ recordKey, record, history, now }: Facts, claim: Claim): Owners
   } as const;
   const { inventory, chart, leftovers, orphaned } = record?.spec ?? {};
   if (history && hasNoRelease(history)) return { ...base, leftovers, orphaned };
-  // Until an adopter has stamped the release, it is still the orphan that it was.
+  // The release stays an orphan on record until the adopter has set its owner label.
   if (history && labelledOwner(history) !== claim.ownerHash) return { ...base, inventory, chart, leftovers, orphaned };
-  // The incumbent takes back its own objects. What an earlier owner left behind stays on record.
+  // The Release in the owner label takes back its own objects. What an earlier owner left behind stays on record.
   const own = new Set(inventory?.objects.map(objectId));
   const others = leftovers?.filter((ref) => !own.has(objectId(ref))) ?? [];
   return {
@@ -171,12 +181,12 @@ function grant({ recordKey, record, history, now }: Facts, claim: Claim): Owners
     ...(others.length > 0 && { leftovers: others, orphaned }),
     chart,
     inventory: inventory ?? { everDeployed: !history || hasWorked(history), objects: [] },
-    lock: history && lockOfRunningHelm(history, now),
+    lock: history && lockOfPendingRevision(history, now),
   };
 }
 
-/** The record was lost under a helm that may still be running. If its replica is dead, so is this lock. */
-function lockOfRunningHelm(history: History, now: number): Lock | undefined {
+/** Rebuilds the lock of an operation that may have outlived its record. If its replica is dead, so is the lock. */
+function lockOfPendingRevision(history: History, now: number): Lock | undefined {
   const newest = history.at(-1);
   const replica = newest && isPending(newest) && isMadeByBelay(newest) && newest.labels[STORAGE_LABEL.replica];
   if (!replica) return undefined;

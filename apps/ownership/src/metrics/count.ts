@@ -5,11 +5,13 @@ import { formatKey, isTerminating, type KubeObject } from '@belay/k8s';
 import { isDeployedTwice, presumedDeadAt, readyCondition, storageOf, unfinishedByLabel } from '@belay/releases';
 
 const HOUR = 3_600_000;
-/** One less than Helm keeps under the default `maxHistory`: it prunes before it stores the next. */
+/**
+ * This many revisions in an hour are churn. Helm prunes before it stores, so the default `maxHistory` may show no more.
+ */
 const CHURN = 4;
 
 const KINDS = ['Release', 'HelmRelease'] as const;
-/** `none` drives what the helm CLI made, and what was orphaned. */
+/** What drives a Helm release. It is `none` for an orphan, and for a release of the helm CLI. */
 const DRIVERS = [...KINDS, 'none'] as const;
 const STATES = ['ready', 'pending', 'working', 'retrying', 'stalled', 'paused', 'deleting'] as const;
 
@@ -17,23 +19,23 @@ type Kind = (typeof KINDS)[number];
 type Driver = (typeof DRIVERS)[number];
 type State = (typeof STATES)[number];
 
-export interface Facts {
+export interface MetricFacts {
   releases: readonly Release[];
   helmReleases: readonly HelmRelease[];
-  /** Whether Belay was told to leave it alone. */
+  /** Whether the HelmRelease is in the mode `off`. */
   isOff: (release: HelmRelease) => boolean;
   records: readonly Ownership[];
-  /** Of the local cluster. */
+  /** The Helm storage of the local cluster. */
   histories: readonly History[];
   seemsAlive: (replica: string) => boolean;
-  /** What is known of the hooks of an unfinished revision. It is asked only of those that are overdue by their age. */
+  /** What is known of the hooks of an unfinished revision. It is asked only about revisions that are overdue. */
   hooks: { local(revision: Revision): HelmActivity | undefined; remote(release: Release): HelmActivity | undefined };
   stuckAfter: number;
   now: number;
 }
 
-/** The fleet in numbers. Every key comes from a list in the code, never from an object: they become labels. */
-export interface Census {
+/** Every key becomes a metric's label, so it comes from a list in the code and never from an object. */
+export interface Counts {
   states: Record<Kind, Record<State, number>>;
   reasons: Record<string, number>;
   conflicts: Record<Kind, number>;
@@ -46,12 +48,12 @@ export interface Census {
   drifted: number;
 }
 
-export function takeCensus(facts: Facts): Census {
+export function countReleases(facts: MetricFacts): Counts {
   const { releases, records, now } = facts;
   const helmReleases = facts.helmReleases.filter((release) => !facts.isOff(release));
   const reasons = releases.map((release) => readyCondition(release)?.reason);
   const orphans = records.filter(({ spec }) => spec.phase === 'Orphaned');
-  const busy = records.filter(({ spec: { lock } }) => lock && facts.seemsAlive(lock.replica));
+  const lockedRecords = records.filter(({ spec: { lock } }) => lock && facts.seemsAlive(lock.replica));
   const oldest = (times: (string | undefined)[]): number =>
     times.reduce((most, time) => Math.max(most, time ? (now - Date.parse(time)) / 1000 : 0), 0);
   const oldestDeletion = (objects: readonly KubeObject[]): number =>
@@ -64,16 +66,16 @@ export function takeCensus(facts: Facts): Census {
     },
     reasons: tally(Object.keys(REASONS), reasons),
     conflicts: {
-      Release: reasons.filter((reason) => reason === 'OwnershipConflict').length,
+      Release: releases.filter(({ status }) => status.cause?.type === 'OwnedByAnother').length,
       HelmRelease: countSharers(helmReleases),
     },
     orphans: tally(
       KINDS,
       orphans.map(({ spec }) => spec.owner.kind),
     ),
-    ...surveyStorage(facts, busy),
+    ...countStorage(facts, lockedRecords),
     oldestDeletionSeconds: { Release: oldestDeletion(releases), HelmRelease: oldestDeletion(helmReleases) },
-    oldestOperationSeconds: oldest(busy.map(({ spec }) => spec.lock?.since)),
+    oldestOperationSeconds: oldest(lockedRecords.map(({ spec }) => spec.lock?.since)),
     unprotected: helmReleases.filter(hasLostFinalizer).length,
     drifted: releases.filter(({ status }) => status.drift?.length).length,
   };
@@ -100,7 +102,7 @@ function stateOfHelmRelease(release: HelmRelease): State {
   return conditionOf(release, 'Stalled')?.status === 'True' ? 'stalled' : 'retrying';
 }
 
-/** Flux has no line: each of them drives the Helm release, so each counts. */
+/** Flux has no queue: every HelmRelease that shares a Helm release drives it, so each counts. */
 function countSharers(helmReleases: readonly HelmRelease[]): number {
   const ids = helmReleases.flatMap((release) => (isTerminating(release) ? [] : (storageIdOf(release) ?? [])));
   const drivers = new Map<string, number>();
@@ -108,15 +110,15 @@ function countSharers(helmReleases: readonly HelmRelease[]): number {
   return ids.filter((id) => drivers.get(id) !== 1).length;
 }
 
-function surveyStorage(facts: Facts, busy: readonly Ownership[]): Pick<Census, 'stuck' | 'churning'> {
+function countStorage(facts: MetricFacts, lockedRecords: readonly Ownership[]): Pick<Counts, 'stuck' | 'churning'> {
   const { releases, histories, hooks, stuckAfter, now } = facts;
   const drivers = driversOf(facts);
-  const atWork = new Set(
-    busy.flatMap(({ spec: { release } }) => (release.cluster === LOCAL_CLUSTER ? formatKey(release) : [])),
+  const locked = new Set(
+    lockedRecords.flatMap(({ spec: { release } }) => (release.cluster === LOCAL_CLUSTER ? formatKey(release) : [])),
   );
   // A hook that cannot be read holds up the repair until a person acts, so its release counts.
-  const isAlive = (sign: HelmActivity | undefined): boolean =>
-    sign?.type === 'hook running' || (sign?.type === 'last activity' && now < sign.at + stuckAfter);
+  const isAlive = (activity: HelmActivity | undefined): boolean =>
+    activity?.type === 'hook running' || (activity?.type === 'last activity' && now < activity.at + stuckAfter);
   const stuck: string[] = [];
   const churning: string[] = [];
 
@@ -125,24 +127,27 @@ function surveyStorage(facts: Facts, busy: readonly Ownership[]): Pick<Census, '
     if (!newest) continue;
     const key = formatKey(newest.release);
     const driver = drivers.get(key) ?? 'none';
-    const isOverdue = driver !== 'off' && !atWork.has(key) && presumedDeadAt(newest, stuckAfter) <= now;
+    const isOverdue = driver !== 'off' && !locked.has(key) && presumedDeadAt(newest, stuckAfter) <= now;
     if (isOverdue && (unfinishedByLabel(history) ? !isAlive(hooks.local(newest)) : isDeployedTwice(history))) {
       stuck.push(driver);
     }
     if (history.filter(({ createdAt }) => now - Date.parse(createdAt) < HOUR).length >= CHURN) churning.push(driver);
   }
-  // A remote cluster's storage is not watched. The deployer reads it, and its report stands in.
+  // A remote cluster's storage is not watched, so the status that the deployer wrote from it is used.
   for (const release of releases) {
-    const ready = release.spec.kubeConfig && readyCondition(release);
-    const isOverdue =
-      ready?.reason === 'OperationInProgress' && Date.parse(ready.lastTransitionTime) + stuckAfter <= now;
+    const cause = release.status.cause?.type;
+    const awaitsRepair = !isTerminating(release) && (cause === 'RepairPending' || cause === 'HookRunning');
+    const ready = release.spec.kubeConfig && awaitsRepair && readyCondition(release);
+    const isOverdue = ready && Date.parse(ready.lastTransitionTime) + stuckAfter <= now;
     if (isOverdue && !isAlive(hooks.remote(release))) stuck.push('Release');
   }
   return { stuck: tally(DRIVERS, stuck), churning: tally(DRIVERS, churning) };
 }
 
-/** By local Helm release. A Release yields to a HelmRelease, and what is `off` is counted under no driver. */
-function driversOf({ releases, helmReleases, isOff }: Facts): Map<string, Driver | 'off'> {
+/**
+ * Returns the driver of each local Helm release. A Release yields to a HelmRelease, and what is `off` is not counted.
+ */
+function driversOf({ releases, helmReleases, isOff }: MetricFacts): Map<string, Driver | 'off'> {
   const drivers = new Map<string, Driver | 'off'>();
   const local = helmReleases.filter(({ spec }) => !spec.kubeConfig);
   const keyOf = (release: HelmRelease): string => {

@@ -1,25 +1,25 @@
 import type { App } from '@belay/controller';
 import type { Caches } from '@belay/runtime';
 import { Gauge } from 'prom-client';
-import { takeCensus, type Census } from './census';
+import { countReleases, type Counts } from './count';
 import { HookReader } from './hooks';
 
 /** A number, or one level of records for each label. */
-type Readings = number | { [labelValue: string]: Readings };
+type Samples = number | { [labelValue: string]: Samples };
 
 /**
- * Exports the state of the whole fleet, from caches, when a scrape asks. It is here because this app runs beside Flux
- * too. Every replica counts everything, not its share: shares overlap or leave a gap whenever a replica comes or goes.
+ * Exports the state of all releases, counted from the caches at each scrape. This app does it because it also runs
+ * beside Flux. Every replica counts everything, since shards overlap or leave a gap whenever a replica comes or goes.
  */
-export function exportCensus(app: App, caches: Caches): void {
+export function startMetrics(app: App, caches: Caches): void {
   const hooks = new HookReader(app, caches);
-  let taken: Census | undefined;
+  let cached: Counts | undefined;
 
   /** A scrape collects all its gauges in one turn of the event loop, so they share one count. */
-  function census(): Census {
-    if (taken) return taken;
-    setImmediate(() => (taken = undefined));
-    return (taken = takeCensus({
+  function counts(): Counts {
+    if (cached) return cached;
+    setImmediate(() => (cached = undefined));
+    return (cached = countReleases({
       releases: caches.releases.all(),
       helmReleases: caches.flux.helmReleases.all(),
       isOff: (release) => caches.flux.cachedModeOf(release) === 'off',
@@ -32,14 +32,14 @@ export function exportCensus(app: App, caches: Caches): void {
     }));
   }
 
-  const gauge = (name: string, labelNames: string[], field: keyof Census, help: string): Gauge =>
+  const gauge = (name: string, labelNames: string[], field: keyof Counts, help: string): Gauge =>
     new Gauge({
       name,
       help: `${help} Every replica reports the whole fleet: aggregate with max.`,
       labelNames,
       registers: [app.metrics],
       collect() {
-        for (const [labels, value] of flatten(census()[field])) this.labels(...labels).set(value);
+        for (const [labels, value] of flatten(counts()[field])) this.labels(...labels).set(value);
       },
     });
 
@@ -60,7 +60,7 @@ export function exportCensus(app: App, caches: Caches): void {
   gauge('belay_drifted_releases', [], 'drifted', 'Releases whose status reports drift.');
 }
 
-function flatten(readings: Readings, labels: string[] = []): [labels: string[], value: number][] {
-  if (typeof readings === 'number') return [[labels, readings]];
-  return Object.entries(readings).flatMap(([label, inner]) => flatten(inner, [...labels, label]));
+function flatten(samples: Samples, labels: string[] = []): [labels: string[], value: number][] {
+  if (typeof samples === 'number') return [[labels, samples]];
+  return Object.entries(samples).flatMap(([label, inner]) => flatten(inner, [...labels, label]));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { judge } from './verdict';
+import { score } from './score';
 
 const SOURCE = `function decide(facts) {
   if (facts.tags.includes('held')) return wait('it is held');
@@ -18,7 +18,7 @@ function mutant(text, status = 'Survived', more = {}) {
   return { fileName: 'decide.ts', location, mutatorName: 'StringLiteral', replacement: '""', status, ...more };
 }
 const killed = (count) => Array(count).fill(mutant("'held'", 'Killed'));
-const verdict = (...mutants) => judge(mutants, () => SOURCE);
+const scoreOf = (...mutants) => score(mutants, () => SOURCE);
 
 test.each([
   ["inside an if's condition", mutant("'held'"), false],
@@ -36,16 +36,16 @@ test.each([
   ['in a default', mutant("'nobody'"), true],
   ['in the last return', mutant("'it is time'"), true],
 ])('whether a run passes with a mutant %s', (_, one, hasPassed) => {
-  expect(verdict(one, ...killed(99)).hasPassed).toBe(hasPassed);
+  expect(scoreOf(one, ...killed(99)).hasPassed).toBe(hasPassed);
 });
 
 test('a run needs nine kills in ten, and at least one mutant', () => {
-  const runs = [9, 8].map((count) => verdict(mutant("'slowly'"), ...killed(count)));
-  expect([...runs, verdict()].map(({ hasPassed }) => hasPassed)).toEqual([true, false, false]);
+  const runs = [9, 8].map((count) => scoreOf(mutant("'slowly'"), ...killed(count)));
+  expect([...runs, scoreOf()].map(({ hasPassed }) => hasPassed)).toEqual([true, false, false]);
 });
 
 test('a survivor is listed with its place and its change', () => {
-  expect(verdict(mutant("'fast'"), ...killed(2)).lines.slice(0, 2)).toEqual([
+  expect(scoreOf(mutant("'fast'"), ...killed(2)).lines.slice(0, 2)).toEqual([
     `decide.ts:4:20 Survived in a guard: 'fast' → ""`,
     '2 of 3 mutants killed (66.6%). 3 are in guards, of which 1 survived.',
   ]);

@@ -31,7 +31,7 @@ export function claim(name: string, change: Partial<Claim> = {}): Claim {
 }
 
 /** A new object with that name. */
-export function namesake(name: string, change: Partial<Claim> = {}): Claim {
+export function recreated(name: string, change: Partial<Claim> = {}): Claim {
   return claim(name, { owner: { ...claim(name).owner, uid: 'uid-new' }, ...change });
 }
 
@@ -43,19 +43,19 @@ export function recordOf(name: string, change: Partial<OwnershipSpec> = {}): Own
   };
 }
 
-/** One revision, stamped for that Release, or with no name made by the helm CLI. */
+/** One revision, labelled for that Release, or with no name made by the helm CLI. */
 export function stored(name?: string, status: Revision['status'] = 'deployed'): Revision[] {
-  const ownerHash = {
+  const ours = {
     [STORAGE_LABEL.revision]: '1',
     [STORAGE_LABEL.digest]: 'digest',
     [STORAGE_LABEL.replica]: 'deployer-1',
   };
-  const labels = name === undefined ? {} : { ...ownerHash, [STORAGE_LABEL.owner]: claim(name).ownerHash };
+  const labels = name === undefined ? {} : { ...ours, [STORAGE_LABEL.owner]: claim(name).ownerHash };
   const secret = { uid: 'uid-secret', resourceVersion: '1', createdAt: '2030-01-01T00:00:00Z' };
   return [{ release: { namespace: 'shop', name: 'web' }, number: 1, status, labels, ...secret }];
 }
 
-/** Unless told otherwise: no record, nothing stored, and every claim has the rights. */
+/** Unless told otherwise: no record, nothing stored, and every claim has the permissions. */
 export function facts(change: Partial<Facts>): Facts {
   const { claims = [] } = change;
   const eligible = new Set(claims.map(({ owner }) => owner.uid));

@@ -2,19 +2,19 @@ import { REASONS, Releases } from '@belay/api';
 import { FLUX_FINALIZER, sampleHelmRelease } from '@belay/flux';
 import { statusFor } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { recordOf } from '../facts.fixture';
-import { takeCensus } from './census';
+import { recordOf } from '../records/facts.fixture';
+import { countReleases } from './count';
 
 const NOW = Date.parse('2030-01-01T12:00:00Z');
 const ago = (minutes) => new Date(NOW - minutes * 60_000).toISOString();
 const REMOTE = { kubeConfig: { secretRef: { name: 'edge' } } };
 
-const showing = (sign?) => ({ local: () => sign, remote: () => sign });
+const showing = (activity?) => ({ local: () => activity, remote: () => activity });
 
-function census(facts = {}) {
+function counts(facts = {}) {
   const nothing = { releases: [], helmReleases: [], records: [], histories: [], hooks: showing() };
   const seemsAlive = (replica) => replica === 'alive';
-  return takeCensus({ ...nothing, isOff: () => false, seemsAlive, stuckAfter: 900_000, now: NOW, ...facts });
+  return countReleases({ ...nothing, isOff: () => false, seemsAlive, stuckAfter: 900_000, now: NOW, ...facts });
 }
 
 function release(report?, { metadata = {}, spec = {}, since = 0 } = {}) {
@@ -38,7 +38,7 @@ const history = (...revisions) =>
 
 const lockedBy = (replica, change = {}) =>
   recordOf('web', { lock: { replica, operation: 'upgrade', since: ago(20) }, ...change });
-const counted = (counts) => Object.fromEntries(Object.entries(counts).filter(([, count]) => count !== 0));
+const counted = (all) => Object.fromEntries(Object.entries(all).filter(([, count]) => count !== 0));
 const DEPLOYED = { state: 'ready', reason: 'Deployed' };
 
 test.each([
@@ -51,7 +51,7 @@ test.each([
   ['paused', release({ state: 'paused', reason: 'Suspended' })],
   ['deleting', release(DEPLOYED, { metadata: { deletionTimestamp: ago(1) } })],
 ])('a Release is counted once, as %s', (state, one) => {
-  expect(counted(census({ releases: [one] }).states.Release)).toEqual({ [state]: 1 });
+  expect(counted(counts({ releases: [one] }).states.Release)).toEqual({ [state]: 1 });
 });
 
 const says = (conditions, observedGeneration = 1) => ({
@@ -68,18 +68,18 @@ test.each([
   ['paused', { ...says({ Ready: 'True' }), spec: { suspend: true } }],
   ['deleting', { metadata: { deletionTimestamp: ago(1) } }],
 ])('a HelmRelease is counted once, as %s', (state, fields) => {
-  expect(counted(census({ helmReleases: [sampleHelmRelease(fields)] }).states.HelmRelease)).toEqual({ [state]: 1 });
+  expect(counted(counts({ helmReleases: [sampleHelmRelease(fields)] }).states.HelmRelease)).toEqual({ [state]: 1 });
 });
 
 test('text that a user wrote never becomes a label', () => {
   const forged = recordOf('web', { phase: 'Orphaned', owner: { kind: 'Mine', namespace: 'a', name: 'b', uid: 'c' } });
-  const { reasons, orphans } = census({ releases: [release({ ...DEPLOYED, reason: 'Mine' })], records: [forged] });
+  const { reasons, orphans } = counts({ releases: [release({ ...DEPLOYED, reason: 'Mine' })], records: [forged] });
   expect(Object.keys(reasons)).toEqual(Object.keys(REASONS));
   expect(orphans).toEqual({ Release: 0, HelmRelease: 0 });
 });
 
 const PENDING = history(['deployed', 600], ['pending-upgrade', 20]);
-const HELD_UP = { state: 'retrying', reason: 'OperationInProgress' };
+const HELD_UP = { state: 'retrying', reason: 'OperationInProgress', cause: { type: 'RepairPending' } };
 const endedAgo = (minutes) => showing({ type: 'last activity', at: Date.parse(ago(minutes)) });
 const elsewhere = { release: { cluster: 'edge', namespace: 'shop', name: 'web' } };
 
@@ -92,7 +92,7 @@ test.each([
     { HelmRelease: 1 },
   ],
   [
-    "the namesake of a remote Release's",
+    "one with the name of a remote Release's",
     { histories: [PENDING], releases: [release(DEPLOYED, { spec: REMOTE })] },
     { none: 1 },
   ],
@@ -104,7 +104,7 @@ test.each([
   ["one under a dead replica's lock", { histories: [PENDING], records: [lockedBy('dead')] }, { none: 1 }],
   ["one under a live replica's lock", { histories: [PENDING], records: [lockedBy('alive')] }, {}],
   [
-    'one whose remote namesake is locked',
+    'one whose name is locked in another cluster',
     { histories: [PENDING], records: [lockedBy('alive', elsewhere)] },
     { none: 1 },
   ],
@@ -122,6 +122,16 @@ test.each([
   ['two deployed revisions', { histories: [history(['deployed', 30], ['deployed', 20])] }, { none: 1 }],
   ['a failed revision', { histories: [history(['deployed', 30], ['failed', 20])] }, {}],
   ['a remote one that is long held up', { releases: [release(HELD_UP, { spec: REMOTE, since: 20 })] }, { Release: 1 }],
+  [
+    'a remote one whose hook no longer runs',
+    { releases: [release({ ...HELD_UP, cause: { type: 'HookRunning' } }, { spec: REMOTE, since: 20 })] },
+    { Release: 1 },
+  ],
+  [
+    'a remote one that is being deleted',
+    { releases: [release(HELD_UP, { spec: REMOTE, since: 20, metadata: { deletionTimestamp: ago(20) } })] },
+    {},
+  ],
   ['a remote one that is just held up', { releases: [release(HELD_UP, { spec: REMOTE, since: 5 })] }, {}],
   [
     'a local one that is held up',
@@ -129,7 +139,7 @@ test.each([
     { Release: 1 },
   ],
 ])('what counts as stuck: %s', (_, facts, stuck) => {
-  expect(counted(census(facts).stuck)).toEqual(stuck);
+  expect(counted(counts(facts).stuck)).toEqual(stuck);
 });
 
 test.each([
@@ -138,7 +148,7 @@ test.each([
   [[3, 2, 1], 0],
 ])('revisions that are %j minutes old make %i churning releases', (ages, count) => {
   const histories = [history(...ages.map((age) => ['superseded', age]))];
-  expect(census({ histories }).churning.none).toBe(count);
+  expect(counts({ histories }).churning.none).toBe(count);
 });
 
 test('each HelmRelease that shares a Helm release is a conflict, unless it is leaving or off', () => {
@@ -146,24 +156,27 @@ test('each HelmRelease that shares a Helm release is a conflict, unless it is le
     sampleHelmRelease({ metadata: { name, ...metadata }, spec: { releaseName } });
   const helmReleases = [
     ...[named('a', 'shared'), named('b', 'shared'), named('alone', 'alone')],
-    ...[named('heir', 'handed'), named('leaver', 'handed', { deletionTimestamp: ago(1) })],
+    ...[named('successor', 'handed'), named('leaver', 'handed', { deletionTimestamp: ago(1) })],
     ...[named('on', 'half'), named('off', 'half')],
   ];
-  const releases = [release({ state: 'stalled', reason: 'OwnershipConflict' }), release(DEPLOYED)];
+  const releases = [
+    release({ state: 'stalled', reason: 'OwnershipConflict', cause: { type: 'OwnedByAnother' } }),
+    release(DEPLOYED),
+  ];
   const isOff = ({ metadata }) => metadata.name === 'off';
-  expect(census({ releases, helmReleases, isOff }).conflicts).toEqual({ Release: 1, HelmRelease: 2 });
+  expect(counts({ releases, helmReleases, isOff }).conflicts).toEqual({ Release: 1, HelmRelease: 2 });
 });
 
 test('ages are those of the oldest deletion and of the oldest live lock', () => {
   const releases = [2, 30, 5].map((age) => release(DEPLOYED, { metadata: { deletionTimestamp: ago(age) } }));
-  expect(census({ releases }).oldestDeletionSeconds).toEqual({ Release: 1800, HelmRelease: 0 });
-  expect(census({ records: [lockedBy('alive')] }).oldestOperationSeconds).toBe(1200);
-  expect(census({ records: [lockedBy('dead')] }).oldestOperationSeconds).toBe(0);
+  expect(counts({ releases }).oldestDeletionSeconds).toEqual({ Release: 1800, HelmRelease: 0 });
+  expect(counts({ records: [lockedBy('alive')] }).oldestOperationSeconds).toBe(1200);
+  expect(counts({ records: [lockedBy('dead')] }).oldestOperationSeconds).toBe(0);
 });
 
 test('lost finalizers and drift are counted', () => {
   const handled = (finalizers) => sampleHelmRelease({ ...says({ Ready: 'True' }), metadata: { finalizers } });
   const releases = [release({ ...DEPLOYED, drift: [{ kind: 'ConfigMap', name: 'web' }] }), release(DEPLOYED)];
   const helmReleases = [handled([]), handled([FLUX_FINALIZER])];
-  expect(census({ releases, helmReleases })).toMatchObject({ unprotected: 1, drifted: 1 });
+  expect(counts({ releases, helmReleases })).toMatchObject({ unprotected: 1, drifted: 1 });
 });

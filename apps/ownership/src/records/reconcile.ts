@@ -1,0 +1,26 @@
+import { done, requeueAfter, type App, type Result } from '@belay/controller';
+import type { Log } from '@belay/k8s';
+import { recordName, type RecordKey } from '@belay/releases';
+import type { Caches } from '@belay/runtime';
+import { changeRecord } from './actions/change-record';
+import { decide, isUpToDate } from './decide';
+import { observe } from './observe';
+
+/** Ends the reconcile if the caches show that the record needs no change. */
+export function checkCache(caches: Caches, recordKey: RecordKey): Result | undefined {
+  const record = caches.records.cached({ name: recordName(recordKey) });
+  return isUpToDate(recordKey, record, caches.cachedClaimsOn(recordKey.release)) ? done : undefined;
+}
+
+export async function reconcile(app: App, caches: Caches, recordKey: RecordKey, log: Log): Promise<Result> {
+  const facts = await observe(app, caches, recordKey);
+  const decision = decide(facts);
+  if (decision.action === 'none') return done;
+  if (decision.action === 'wait') {
+    log.debug({ reason: decision.reason }, 'waiting');
+    return requeueAfter(app.settings.recheck);
+  }
+  const written = await changeRecord(app, facts, decision, log);
+  // One change often calls for another, and the watch on records may be behind.
+  return written && isUpToDate(recordKey, written.record, facts.claims) ? done : requeueAfter(0);
+}

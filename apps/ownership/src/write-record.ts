@@ -1,0 +1,32 @@
+import { Ownerships, type Ownership, type OwnershipSpec } from '@belay/api';
+import { isAlreadyExists, unlessChanged, type Client } from '@belay/k8s';
+import { recordName, type RecordKey } from '@belay/releases';
+
+/** What a write left. After a deletion there is no record. */
+export interface WrittenRecord {
+  record?: Ownership;
+}
+
+/**
+ * Creates or replaces the record, or deletes it if there is no `spec`. Returns undefined and writes nothing if the
+ * record has changed since it was read, because the decision may then be out of date.
+ */
+export async function writeRecord(
+  client: Client,
+  { recordKey, record }: { recordKey: RecordKey; record: Ownership | undefined },
+  spec: OwnershipSpec | undefined,
+): Promise<WrittenRecord | undefined> {
+  if (!spec) {
+    return record && (await client.delete(Ownerships, record.metadata, record.metadata)) === 'deleted' ? {} : undefined;
+  }
+  if (record) {
+    const written = await client.patch(Ownerships, record, unlessChanged({ ...record, spec }));
+    return written.outcome === 'written' ? { record: written.object } : undefined;
+  }
+  try {
+    return { record: await client.create(Ownerships, { metadata: { name: recordName(recordKey) }, spec }) };
+  } catch (error) {
+    if (isAlreadyExists(error)) return undefined;
+    throw error;
+  }
+}
