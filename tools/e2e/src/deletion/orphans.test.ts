@@ -23,7 +23,7 @@ beforeAll(async () => void (await world.startApps()));
 
 const ORPHAN = { deletion: { policy: 'Orphan' } };
 
-test('an orphan is announced with its leftovers, and only a Release that asks to adopts it, with no new revision', async () => {
+test('an orphan is announced with its leftovers, and only a Release that asks to adopt takes it, with no new revision', async () => {
   const objects = [configMap('extra')];
   const web = await deploy(world, { objects, spec: ORPHAN });
   const { namespace } = web;

@@ -30,7 +30,7 @@ export function uninstalled({ owner, location }: Deletion, states: readonly Obje
 }
 
 export function orphaned({ owner, location }: Deletion, left: LeftBehind, because: string, now: number): Outcome {
-  const list = left.objects.length > 0 ? ` LeftBehind behind: ${describeObjects(left.objects)}.` : '';
+  const list = left.objects.length > 0 ? ` Left behind: ${describeObjects(left.objects)}.` : '';
   const message = `${describeRelease(location.storage)} is orphaned: ${sentence(because)}${list}`;
   return {
     record: (spec) => asOrphan(spec, left, because, now),
