@@ -70,7 +70,7 @@ function setUp() {
       onTestFinished(() => stop.abort());
       void observer.run(stop.signal);
     },
-    async pass(ms: number) {
+    async advance(ms: number) {
       for (let left = ms; left > 0; left -= 400) await clock.advance(Math.min(left, 400));
     },
   };
@@ -126,12 +126,12 @@ test('a failed read is an error, and never counts as an expiry', async () => {
 });
 
 test('a replica that was only ever asked about is announced once our own lease has passed', async () => {
-  const { isAlive, expired, run, pass } = setUp();
+  const { isAlive, expired, run, advance } = setUp();
   run();
   expect(await isAlive()).toBe(true);
-  await pass(OUR_LEASE - 400);
+  await advance(OUR_LEASE - 400);
   expect(expired).toEqual([]);
-  await pass(800);
+  await advance(800);
   expect(expired).toEqual([PEER]);
   expect(await isAlive()).toBe(false);
 });
@@ -161,13 +161,13 @@ test('a replica that released its Lease is dead at once', async () => {
 });
 
 test('a long-dead Lease is deleted, and its replica stays dead', async () => {
-  const { renew, deliver, isAlive, stored, expired, run, pass } = setUp();
+  const { renew, deliver, isAlive, stored, expired, run, advance } = setUp();
   renew();
   deliver({ initial: true });
   run();
-  await pass(9 * ITS_LEASE);
+  await advance(9 * ITS_LEASE);
   expect(stored()).toBeDefined();
-  await pass(2 * ITS_LEASE);
+  await advance(2 * ITS_LEASE);
   expect(stored()).toBeUndefined();
   expect(await isAlive()).toBe(false);
   deliver();
@@ -176,13 +176,13 @@ test('a long-dead Lease is deleted, and its replica stays dead', async () => {
 });
 
 test('the Lease of a replica that came back unseen is not deleted', async () => {
-  const { observer, renew, deliver, stored, run, pass } = setUp();
+  const { observer, renew, deliver, stored, run, advance } = setUp();
   renew();
   deliver();
   run();
-  await pass(10 * ITS_LEASE - 400);
+  await advance(10 * ITS_LEASE - 400);
   renew();
-  await pass(1200);
+  await advance(1200);
   expect(stored()).toBeDefined();
   expect(observer.peers('deployer')).toEqual([PEER]);
 });

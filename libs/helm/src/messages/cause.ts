@@ -2,7 +2,7 @@ import type { Cause } from '@belay/api';
 import type { Key, ObjectRef } from '@belay/k8s';
 
 /** The helm command that failed, and its release. */
-export interface FailedRun {
+export interface HelmRunInfo {
   command: string;
   release: Key;
 }
@@ -30,7 +30,7 @@ const WAITED_FOR = Object.entries({
 }).flatMap(([apiVersion, kinds]) => kinds.map((kind) => ({ apiVersion, kind })));
 
 /** The type comes from Helm's own `error`. The object comes from the redacted `message`, so it reveals nothing more. */
-export function causeOfHelmError(error: string, message: string, { command, release }: FailedRun): Cause {
+export function causeOfHelmError(error: string, message: string, { command, release }: HelmRunInfo): Cause {
   // This comes first, because a chart's own message can read like any of the other errors.
   if (RENDER_ERROR.test(error)) return { type: 'RenderFailed' };
   if (error.includes(`namespaces "${release.namespace}" not found`)) return { type: 'NamespaceMissing' };

@@ -1,6 +1,6 @@
 import type { Cause } from '@belay/api';
 import type { Key, ObjectRef } from '@belay/k8s';
-import { causeOfHelmError, type FailedRun } from './cause';
+import { causeOfHelmError, type HelmRunInfo } from './cause';
 import { cleanLine } from './clean';
 import type { MessageSources } from './known-text';
 import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-permission';
@@ -26,7 +26,7 @@ const UNWATCHED_ADVICE =
   "Unknown often means a missing permission to list and watch the object, or a workload's replicasets and pods";
 
 /** Says why helm failed, or nothing if its stderr holds no error. Of its logs, only known lines are ever used. */
-export function explainFailure(stderr: string, run: FailedRun, sources?: MessageSources): HelmError | undefined {
+export function explainFailure(stderr: string, run: HelmRunInfo, sources?: MessageSources): HelmError | undefined {
   // A hook's log, with errors of its own, may come before Helm's error.
   const banner = /^Error: (?:INSTALLATION|UPGRADE) FAILED: /m.exec(stderr) ?? [...stderr.matchAll(/^Error: /gm)].at(-1);
   if (!banner) return undefined;

@@ -104,7 +104,7 @@ export class ApiCheck {
   }
 }
 
-/** Helm finds revisions by their labels, but believes the status in the payload. */
+/** Helm finds revisions by their labels, but acts on the status in the payload. */
 export function statusOf({ revision, reading }: RevisionWithPayload): RevisionStatus {
   return reading.state === 'read' ? reading.status : revision.status;
 }

@@ -138,13 +138,13 @@ test('a listener or index that throws stops neither the other listeners nor the 
   const fail = () => {
     throw new Error('broken');
   };
-  const [heard, unsubscribed] = [vi.fn(), vi.fn()];
+  const [listener, unsubscribed] = [vi.fn(), vi.fn()];
   cache.index(fail);
   cache.onChange(fail);
-  cache.onChange(heard);
+  cache.onChange(listener);
   cache.onChange(unsubscribed)();
   (await list('5', stored('a', '1'))).write(line('ADDED', stored('b', '6')));
-  await eventually(() => expect(heard).toHaveBeenCalledTimes(2));
+  await eventually(() => expect(listener).toHaveBeenCalledTimes(2));
   expect(unsubscribed).not.toHaveBeenCalled();
   expect(log.error).toHaveBeenCalledWith({ kind: 'ConfigMap', key: 'shop/a', error: 'broken' }, 'A listener failed');
 });

@@ -26,13 +26,13 @@ await runApp(APP, (app) => {
   const queue = app.queue({
     name: 'orders',
     keys: () => orders.all().map(({ metadata }) => metadata.name),
-    async reconcile(name, pass) {
+    async reconcile(name, context) {
       const { ask, fail, crash } = ordersOf(name);
       tenure = replicas.tenure();
-      pass.log.info({ held: !tenure.aborted, ask, alive: ask && (await replicas.isAlive(ask)) }, 'pass');
+      context.log.info({ held: !tenure.aborted, ask, alive: ask && (await replicas.isAlive(ask)) }, 'reconciled');
       if (fail) throw new Error(fail);
       if (crash) void Promise.reject(new Error(crash));
-      await whileHeld(name, 'hold', pass.signal);
+      await whileHeld(name, 'hold', context.signal);
       const { publish } = ordersOf(name);
       const uid = orders.cached({ namespace, name })?.metadata.uid;
       if (publish && uid) {

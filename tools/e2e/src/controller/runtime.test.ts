@@ -55,10 +55,10 @@ async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {
     return app;
   };
   const order = async (name: string, data: Record<string, string> = {}) => {
-    const stamped = { ...data, serial: String(++serial) };
+    const numbered = { ...data, serial: String(++serial) };
     const existing = await client.get(ConfigMaps, { namespace: work, name });
-    if (existing) await client.patch(ConfigMaps, existing, (live) => ({ ...live, data: stamped }));
-    else await client.create(ConfigMaps, { metadata: { namespace: work, name }, data: stamped });
+    if (existing) await client.patch(ConfigMaps, existing, (live) => ({ ...live, data: numbered }));
+    else await client.create(ConfigMaps, { metadata: { namespace: work, name }, data: numbered });
   };
   return {
     home,
@@ -80,15 +80,15 @@ async function setUp({ onTestFinished }: Pick<TestContext, 'onTestFinished'>) {
     async isAlive(observer: AppProcess, replica: AppProcess) {
       const key = `ask-${++serial}`;
       await order(key, { ask: nameOf(replica) });
-      await logged(observer, { key, msg: 'pass' });
-      return lines(observer, 'pass').find((line) => line.key === key)?.alive;
+      await logged(observer, { key, msg: 'reconciled' });
+      return lines(observer, 'reconciled').find((line) => line.key === key)?.alive;
     },
   };
 }
 
 const KEYS = Array.from({ length: 30 }, (_, index) => `key-${index}`);
 const passedKeys = (app: AppProcess, prefix = 'key-') =>
-  new Set(lines(app, 'pass').flatMap(({ key }: any) => (key.startsWith(prefix) ? [key] : [])));
+  new Set(lines(app, 'reconciled').flatMap(({ key }: any) => (key.startsWith(prefix) ? [key] : [])));
 
 describe.concurrent('starting', () => {
   test('wrong settings are plain lines and exit status 2', async (context) => {
@@ -122,7 +122,7 @@ describe.concurrent('starting', () => {
     expect((await get(app, '/healthz')).status).toBe(200);
     expect(await leaseOf(app)).toBeUndefined();
     expect(await app.stop()).toBe(CLEAN);
-    expect(lines(app, 'pass')).toEqual([]);
+    expect(lines(app, 'reconciled')).toEqual([]);
   });
 
   test('no work begins while the Lease is refused, and a lost answer to its create is got over', async (context) => {
@@ -134,10 +134,10 @@ describe.concurrent('starting', () => {
     const app = launch({ KUBECONFIG: api.kubeconfig, BELAY_LEASE: '20s' });
     await eventually(() => expect(refusal.caught.length).toBeGreaterThan(1));
     expect(lines(app, 'cannot hold the Lease')).toHaveLength(1);
-    expect(lines(app, 'pass')).toEqual([]);
+    expect(lines(app, 'reconciled')).toEqual([]);
     api.loseReply(create);
     refusal.release();
-    await logged(app, { msg: 'pass', key: 'web', held: true });
+    await logged(app, { msg: 'reconciled', key: 'web', held: true });
     expect(api.count({ ...create, status: 409 })).toBeGreaterThan(0);
   });
 
@@ -147,7 +147,7 @@ describe.concurrent('starting', () => {
     const app = launch({ BELAY_NAMESPACE: 'not-yet', BELAY_LEASE: '10s' });
     const message = "Belay's namespace not-yet does not exist. Create it, or set BELAY_NAMESPACE.";
     await logged(app, { level: 'error', error: message });
-    await logged(app, { msg: 'pass', key: 'web', held: false });
+    await logged(app, { msg: 'reconciled', key: 'web', held: false });
     expect(await get(app, '/readyz')).toEqual({ status: 503, body: `${message}\n` });
     await client.create(Namespaces, { metadata: { name: 'not-yet' } });
     await app.ready();
@@ -159,7 +159,7 @@ describe.concurrent('starting', () => {
     await client.delete(Namespaces, { name: home });
     await order('web');
     const app = await start();
-    await logged(app, { msg: 'pass', key: 'web', held: false });
+    await logged(app, { msg: 'reconciled', key: 'web', held: false });
     expect(await app.stop()).toBe(CLEAN);
   });
 });
@@ -254,7 +254,7 @@ describe.concurrent('running', () => {
       start({ APP: 'other' }),
     ]);
     await order('web');
-    await logged(holder, { msg: 'pass', key: 'web' });
+    await logged(holder, { msg: 'reconciled', key: 'web' });
     // The response to a renewal is waiting for the replica when it is thawed.
     const renewal = api.holdReply({ verb: 'patch', resource: 'leases' });
     await renewal.arrived;
@@ -330,7 +330,7 @@ describe.concurrent('shutting down', () => {
     await metric(leaver, 'belay_nats_connected 1');
     await order('drain', { drain: 'yes' });
     await order('slow', { hold: 'yes' });
-    await logged(leaver, { msg: 'pass', key: 'slow' });
+    await logged(leaver, { msg: 'reconciled', key: 'slow' });
     const successor = await start();
     await metric(successor, 'belay_replicas 2');
 
@@ -370,7 +370,7 @@ describe.concurrent('shutting down', () => {
       start({ APP: 'other' }),
     ]);
     await order('slow', { hold: 'yes' });
-    await logged(app, { msg: 'pass', key: 'slow' });
+    await logged(app, { msg: 'reconciled', key: 'slow' });
     const exit = app.stop();
     await logged(app, { cause: 'SIGTERM' });
     if (cause === 'a second signal') process.kill(app.pid!, 'SIGINT');

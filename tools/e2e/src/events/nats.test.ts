@@ -24,17 +24,17 @@ const deployed = (name: string, object = {}): BelayEvent => ({
 
 /** A bus that is subscribed to `release.deployed`. */
 function openBus({ onTestFinished }: TestContext, url: string) {
-  const heard: ReceivedEvent[] = [];
+  const received: ReceivedEvent[] = [];
   const lines: any[] = [];
   const log = pino({}, { write: (line: string) => lines.push(JSON.parse(line)) });
   const bus = new EventBus({ url, source: '/belay/test/test-1', log });
   let connections = 0;
-  bus.subscribe(['release.deployed'], (event) => heard.push(event));
+  bus.subscribe(['release.deployed'], (event) => received.push(event));
   bus.onReconnect(() => connections++);
   onTestFinished(() => bus.close());
   return {
     bus,
-    heard,
+    received,
     lines,
     connected: (times = 1) => eventually(() => expect(connections).toBe(times)),
     stored: (published: number) => eventually(() => expect(bus.counts).toMatchObject({ published, pending: 0 })),
@@ -77,10 +77,10 @@ describe.concurrent('the bus', () => {
     one.bus.publish({ ...deployed('other'), type: 'ownership.granted' });
     one.bus.publish({ ...deployed('web.v2'), revision: 2 });
     await one.stored(2);
-    for (const { heard } of [one, two])
-      await eventually(() => expect(heard).toMatchObject([{ ...deployed('web.v2'), revision: 2 }]));
+    for (const { received } of [one, two])
+      await eventually(() => expect(received).toMatchObject([{ ...deployed('web.v2'), revision: 2 }]));
     expect(names(late)).toEqual(['other']);
-    expect(await timeline({ name: 'web.v2' })).toEqual(two.heard);
+    expect(await timeline({ name: 'web.v2' })).toEqual(two.received);
 
     const { streams } = await raw();
     const message = await streams.getMessage('BELAY', {
@@ -93,19 +93,19 @@ describe.concurrent('the bus', () => {
 
   test('odd names and huge messages neither break the connection nor leave their object', async (context) => {
     const { open, timeline } = await setUp(context);
-    const { bus, heard, connected, stored } = open();
+    const { bus, received, connected, stored } = open();
     await connected();
     const odd = ['a b', 'a.b', 'a_b', '>', '*', 'a\r\nPING', '', 'x'.repeat(9000)];
     for (const name of odd) bus.publish({ ...deployed(name), message: 'é'.repeat(2_000_000) });
     await stored(odd.length);
-    await eventually(() => expect(names(heard)).toEqual(odd));
+    await eventually(() => expect(names(received)).toEqual(odd));
     for (const name of odd) expect(names(await timeline({ name }))).toEqual([name]);
     await connected(1);
   });
 
   test('a malformed or foreign message is logged and skipped', async (context) => {
     const { open, raw, timeline } = await setUp(context);
-    const { bus, heard, lines, stored } = open();
+    const { bus, received, lines, stored } = open();
     bus.publish(deployed('before'));
     await stored(1);
     const { connection } = await raw();
@@ -114,7 +114,7 @@ describe.concurrent('the bus', () => {
     await connection.flush();
     bus.publish(deployed('after'));
     await stored(2);
-    await eventually(() => expect(names(heard)).toEqual(['before', 'after']));
+    await eventually(() => expect(names(received)).toEqual(['before', 'after']));
     expect(lines.filter((line) => line.subject === subject)).toHaveLength(2);
     expect(JSON.stringify(lines)).not.toContain('hunter2');
     expect(names(await timeline())).toEqual(['before', 'after']);
@@ -138,7 +138,7 @@ describe.concurrent('the bus', () => {
     { wipe: true, kept: ['during', 'after'] },
   ])('after a restart (store wiped: $wipe) events are received and stored again', async ({ wipe, kept }, context) => {
     const { nats, open, timeline } = await setUp(context);
-    const { bus, heard, connected, stored } = open();
+    const { bus, received, connected, stored } = open();
     bus.publish(deployed('before'));
     await stored(1);
     await nats.stop();
@@ -148,20 +148,20 @@ describe.concurrent('the bus', () => {
     await stored(2);
     bus.publish(deployed('after'));
     await stored(3);
-    await eventually(() => expect(names(heard)).toEqual(['before', 'during', 'after']));
+    await eventually(() => expect(names(received)).toEqual(['before', 'during', 'after']));
     expect(names(await timeline())).toEqual(kept);
   });
 
   test('a stream that is deleted under a live connection is made again', async (context) => {
     const { open, raw, timeline } = await setUp(context);
-    const { bus, heard, stored } = open();
+    const { bus, received, stored } = open();
     bus.publish(deployed('before'));
     await stored(1);
     await (await raw()).streams.delete('BELAY');
     bus.publish(deployed('after'));
     await stored(2);
     expect(names(await timeline())).toEqual(['after']);
-    expect(names(heard)).toEqual(['before', 'after']);
+    expect(names(received)).toEqual(['before', 'after']);
   });
 
   test("subscribers do not wait for acknowledgements, repeats are stored once, and an operator's stream is left alone", async (context) => {
@@ -170,16 +170,16 @@ describe.concurrent('the bus', () => {
     const { config } = await addStream({ no_ack: true, max_msgs: 50 });
     const sends = connection.subscribe('belay.v1.>');
     await connection.flush();
-    const { bus, heard, connected, lines } = open();
+    const { bus, received, connected, lines } = open();
     await connected();
     for (const name of ['a', 'b', 'c']) bus.publish(deployed(name));
-    await eventually(() => expect(names(heard)).toEqual(['a', 'b', 'c']));
+    await eventually(() => expect(names(received)).toEqual(['a', 'b', 'c']));
     expect(bus.counts).toMatchObject({ published: 0, pending: 3 });
     await eventually(() =>
       expect(lines.some((line) => /did not store/.test(line.msg)) && sends.getReceived() >= 6).toBe(true),
     );
     expect(await streams.info('BELAY')).toMatchObject({ config, state: { messages: 3 } });
-    expect(heard).toHaveLength(3);
+    expect(received).toHaveLength(3);
   });
 
   test('tls:// refuses a server that offers no TLS', async (context) => {
@@ -204,7 +204,7 @@ describe.concurrent('the bus', () => {
     { login: 'me:hunter2%2C', flags: ['--user', 'me', '--pass', 'hunter2,'] },
     { login: 'hunter2', flags: ['--auth', 'hunter2'] },
   ])(
-    '$login logs in on the server that is up, unlogged, and wake-ups need no JetStream',
+    '$login logs in on the server that is up, unlogged, and subscribers need no JetStream',
     async ({ login, flags }, context) => {
       const { nats: down } = await setUp(context);
       const up = await startPlainServer(context, ...flags);
@@ -213,7 +213,7 @@ describe.concurrent('the bus', () => {
       const wrong = openBus(context, `nats://${login}x@${up}`);
       await right.connected();
       right.bus.publish(deployed('web'));
-      await eventually(() => expect(names(right.heard)).toEqual(['web']));
+      await eventually(() => expect(names(right.received)).toEqual(['web']));
       await right.logged({ error: 'JetStream is not enabled on the server' });
       await wrong.logged({ error: expect.stringContaining('Authorization Violation') });
       expect(JSON.stringify([right.lines, wrong.lines])).not.toContain('hunter2');

@@ -100,7 +100,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
     const change = { status: 'failed', description: 'Repaired' } as const;
     expect(await amendRevision(fixture.client, await newest(web), change)).toBe('written');
     const after = await newest(web);
-    expect(after.labels).toMatchObject({ status: 'failed', stamp: 'ours' });
+    expect(after.labels).toMatchObject({ status: 'failed', marker: 'ours' });
     expect(await storedJson(after)).toContain('9007199254740993');
     expect(await storedJson(after)).toBe(
       before.replace('"status":"deployed"', '"status":"failed"').replace('Install complete', 'Repaired'),
@@ -198,17 +198,17 @@ describe('a revision', () => {
 });
 
 describe("a release's objects", () => {
-  async function surveyed(...documents: string[]) {
+  async function deployed(...documents: string[]) {
     const web = await fixture.newRelease();
     expect(await web.deploy('helm3', { 'templates/all.yaml': documents.join('---\n') })).toEqual(OK);
     const objects = await objectsOf(web);
-    return { web, objects, survey: (client = fixture.client) => readObjectStates(client, web.key, objects) };
+    return { web, objects, readStates: (client = fixture.client) => readObjectStates(client, web.key, objects) };
   }
   const annotate = (web: TestRelease, name: string, annotation: string) =>
     web.kubectl(['annotate', '--overwrite', `cm/${name}`, annotation]);
 
   test('are removed only if they are still its own, and never a CRD', async () => {
-    const { web, survey } = await surveyed(
+    const { web, readStates } = await deployed(
       ...['plain', 'deleted', 'kept', 'taken', 'unmarked'].map((name) => configMap(name)),
       configMap('held', 'finalizers: [example.com/hold]'),
       widgetCrd('never.test'),
@@ -218,39 +218,39 @@ describe("a release's objects", () => {
     await annotate(web, 'taken', 'meta.helm.sh/release-name=other');
     await annotate(web, 'unmarked', 'meta.helm.sh/release-name-');
 
-    const after = await removeObjects(fixture.client, await survey(), web.key);
-    const spared = { kept: 'kept', taken: 'taken', unmarked: 'unmarked' };
+    const after = await removeObjects(fixture.client, await readStates(), web.key);
+    const left = { kept: 'kept', taken: 'taken', unmarked: 'unmarked' };
     const removed = { plain: 'gone', deleted: 'gone', held: 'terminating' };
-    expect(states(after)).toEqual({ ...spared, ...removed, 'widgets.never.test': 'kept' });
-    expect(states(await survey())).toEqual({ ...spared, ...removed, 'widgets.never.test': 'present' });
+    expect(states(after)).toEqual({ ...left, ...removed, 'widgets.never.test': 'kept' });
+    expect(states(await readStates())).toEqual({ ...left, ...removed, 'widgets.never.test': 'present' });
     expect(after).toContainEqual(expect.objectContaining({ finalizers: ['example.com/hold'] }));
     expect(after).toContainEqual(expect.objectContaining({ by: { ...web.key, name: 'other' } }));
   });
 
   test('are checked again if they changed after they were read', async () => {
-    const { web, survey } = await surveyed(...['edited', 'taken', 'remade'].map((name) => configMap(name)));
-    const before = await survey();
+    const { web, readStates } = await deployed(...['edited', 'taken', 'remade'].map((name) => configMap(name)));
+    const before = await readStates();
     await annotate(web, 'edited', 'note=harmless');
     await annotate(web, 'taken', 'meta.helm.sh/release-namespace=elsewhere');
     await web.kubectl(['replace', '--force', '-f-'], await web.kubectl(['get', 'cm/remade', '-o=json']));
 
     const expected = { edited: 'gone', taken: 'taken', remade: 'present' };
     expect(states(await removeObjects(fixture.client, before, web.key))).toEqual(expected);
-    expect(states(await survey())).toEqual(expected);
+    expect(states(await readStates())).toEqual(expected);
   });
 
   test('are forbidden, not gone, without the permission to read or to delete them', async () => {
-    const { web, survey } = await surveyed(configMap('web'));
+    const { web, readStates } = await deployed(configMap('web'));
     const nobody = fixture.client.as('nobody');
     const denied = (verb: string) => [{ state: 'forbidden', message: expect.stringContaining(`cannot ${verb}`) }];
-    expect(await survey(nobody)).toMatchObject(denied('get'));
-    expect(await removeObjects(nobody, await survey(), web.key)).toMatchObject(denied('delete'));
+    expect(await readStates(nobody)).toMatchObject(denied('get'));
+    expect(await removeObjects(nobody, await readStates(), web.key)).toMatchObject(denied('delete'));
   });
 
   test('are not taken for gone when the API server fails', async () => {
-    const { survey } = await surveyed(configMap('web'));
+    const { readStates } = await deployed(configMap('web'));
     fixture.proxy.fail({ resource: 'configmaps' }, { times: Infinity });
-    await expect(survey()).rejects.toMatchObject({ status: 500 });
+    await expect(readStates()).rejects.toMatchObject({ status: 500 });
   });
 
   test('are found in whichever version is served today, and are gone with their kind', async () => {

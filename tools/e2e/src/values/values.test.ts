@@ -344,7 +344,7 @@ describe('with a deployer that never requeues by itself', () => {
     const web = await create({});
     await web.deployed(1);
     const chart = await world.chartInConfigMap(await testChart({ name: 'other' }), namespace);
-    const successor = await create({ chart, releaseName: 'web', valuesFrom: [fromSecret('none')] }, 'heir');
+    const successor = await create({ chart, releaseName: 'web', valuesFrom: [fromSecret('none')] }, 'successor');
     await successor.reaches('OwnershipConflict');
     await web.delete();
     await web.gone();

@@ -28,7 +28,7 @@ const gone = nextObservation(found, undefined, 0);
 
 // prettier-ignore
 test.each([
-  ['a renewal is a sign of life', found, lease('b'), 'active', 7, true],
+  ['a renewal makes it active', found, lease('b'), 'active', 7, true],
   ['also from a replica that was frozen past its lease', expired, lease('b'), 'active', 7, true],
   ['so is a Lease made anew', found, lease('a', {}, { uid: 'new' }), 'active', 7, true],
   ["somebody's annotation is none", found, lease('a', {}, { annotations: { a: 'b' } }), 'found', 0, true],
