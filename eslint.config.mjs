@@ -3,6 +3,24 @@ import nx from '@nx/eslint-plugin';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
+/** Each library imports only from the lines below its own. Apps and tools import any library, and no app. */
+const LAYERS = [
+  ['sandbox'],
+  ['runtime'],
+  ['inputs'],
+  ['releases', 'controller'],
+  ['helm', 'events', 'flux'],
+  ['api', 'charts', 'programs'],
+  ['k8s', 'values'],
+].map((names) => names.map((name) => `lib:${name}`));
+
+const depConstraints = [
+  { sourceTag: '*', onlyDependOnLibsWithTags: ['lib'] },
+  ...LAYERS.flatMap((layer, index) =>
+    layer.map((sourceTag) => ({ sourceTag, onlyDependOnLibsWithTags: LAYERS.slice(index + 1).flat() })),
+  ),
+];
+
 export default defineConfig(
   { ignores: ['dist', '.nx', '.cache', 'coverage'] },
   js.configs.recommended,
@@ -11,10 +29,7 @@ export default defineConfig(
     languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
     plugins: { '@nx': nx },
     rules: {
-      '@nx/enforce-module-boundaries': [
-        'error',
-        { depConstraints: [{ sourceTag: '*', onlyDependOnLibsWithTags: ['lib'] }] },
-      ],
+      '@nx/enforce-module-boundaries': ['error', { depConstraints }],
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
       eqeqeq: 'error',
@@ -33,6 +48,13 @@ export default defineConfig(
     files: ['**/*.ts'],
     ignores: ['**/*.test.ts'],
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+  },
+  {
+    files: ['apps/**'],
+    ignores: ['apps/cli/src/commands/dev.ts', 'apps/cli/src/dev/**'],
+    rules: {
+      'no-restricted-imports': ['error', { name: '@belay/sandbox', message: 'Only `belay dev` uses the sandbox.' }],
+    },
   },
   {
     files: ['**/*.test.ts', '*.config.*'],

@@ -34,7 +34,7 @@ import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields
 
 export type HistoryRead = ClusterResult<{ cluster: Cluster; history: History }>;
 
-/** Every Release, Ownership record and Helm release that an app can see. */
+/** The caches of Releases, Ownership records and Helm's storage. A method that takes `from` can also read live. */
 export class Caches {
   readonly releases: Cache<Release>;
   readonly records: Cache<Ownership>;
@@ -47,7 +47,7 @@ export class Caches {
   private readonly recordsOwnedBy: (owner: string) => Ownership[];
   private readonly fluxRecordsOn: (release: string) => Ownership[];
   private readonly revisionsOf: (storage: string) => KubeObject[];
-  /** Every deletion asks for this, and they tend to come together. */
+  /** Every deletion needs a live list, and deletions tend to come together, so they share one. */
   private readonly listReleases = coalesced(() =>
     this.app.client.list(Releases).catch((error: unknown) => {
       if (isNotFound(error)) return [];
@@ -97,7 +97,7 @@ export class Caches {
   /** Calls back with the key of each Release that a change may matter to. */
   onReleaseChange(listener: (key: string) => void): void {
     this.releases.onChange(({ object }) => listener(formatKey(object.metadata)));
-    this.flux.onContestChange((release) =>
+    this.flux.onClaimChange((release) =>
       this.cachedClaimsOn(release).forEach(({ owner }) => listener(formatKey(owner))),
     );
     this.onRecordChange(({ release }) => {
@@ -107,7 +107,7 @@ export class Caches {
     });
   }
 
-  /** Calls back with each record whose lock has just died with its replica. */
+  /** Calls back with each record whose lock is held by a replica that has just died. */
   onLockExpired(listener: (record: Ownership) => void): void {
     this.app.replicas.onExpired((replica) => {
       for (const record of this.records.all()) if (record.spec.lock?.replica === replica) listener(record);
@@ -125,7 +125,7 @@ export class Caches {
     return logFieldsOf(parseKey(key), release && storageOf(release));
   }
 
-  /** A seat is logged under its owner. Until it has one, that is the first in line. */
+  /** A record is logged under its owner or, until it has one, under the first claimant in the queue. */
   logFieldsOfRecord(recordKey: RecordKey): ReleaseLogFields {
     const record = this.records.cached({ name: recordName(recordKey) });
     const owner = record?.spec.owner ?? queueFor(recordKey, this.cachedClaimsOn(recordKey.release))[0]?.owner;
@@ -157,7 +157,7 @@ export class Caches {
 
   /**
    * A restore drops the status, and with it the cluster; a record that names the Release still has that.
-   * A spent record, or one with another kubeconfig, says nothing: the Release may be new, and meant for elsewhere.
+   * An empty record, or one with another kubeconfig, says nothing: the Release may be new, and meant for elsewhere.
    */
   claimOf(release: Release): Claim {
     const claim = claimOf(release, this.app.settings);
@@ -178,7 +178,7 @@ export class Caches {
     return this.releasesOn(formatKey(storage)).map((release) => this.claimOf(release));
   }
 
-  /** The same from a live list, for the few decisions that a claim not yet seen would make wrong for good. */
+  /** The same from a live list, for a decision that could not be undone if the cache had missed a claim. */
   async listClaimsOn(storage: Key): Promise<Claim[]> {
     return (await this.listReleases())
       .filter((release) => formatKey(storageOf(release)) === formatKey(storage))

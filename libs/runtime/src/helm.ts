@@ -52,7 +52,7 @@ export async function helmTarget(
   return { release, kubeconfig: await kubeconfigOf(cluster), signal, log, killAfter: app.settings.lease / 5 };
 }
 
-/** A stop reason for work in a remote cluster: helm would wait for a silent one, and hold a slot that others need. */
+/** Gives a reason to stop once a remote cluster no longer answers. Helm would wait for it, and hold a slot meanwhile. */
 export function clusterProbe(caches: Caches, location: Location): () => Promise<string | undefined> {
   let misses = 0;
   return async () => {

@@ -13,7 +13,7 @@ export function logFieldsOf(owner: Key, storage?: Key): ReleaseLogFields {
   return { release: formatKey(owner), storage: storage && formatKey(storage) };
 }
 
-/** For a cache of Releases or HelmReleases. It names an object by `key`, and no pass stands behind what it says. */
+/** For a cache of Releases or HelmReleases. The cache names an object by `key`, and logs outside any reconcile. */
 export function namingReleases(log: Log): Log {
   return withFields(log, (fields) => ('key' in fields ? { release: fields.key, reconcileId: randomUUID() } : {}));
 }

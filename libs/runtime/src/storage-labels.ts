@@ -4,15 +4,15 @@ import type { Call, Client } from '@belay/k8s';
 import { isMadeByBelay, labelledOwner, labelledRevision, type Claim } from '@belay/releases';
 import type { Cluster } from './clusters';
 
-/** Makes what Helm has stored the claim's own, with no helm run. The caller holds the lock. */
+/** Labels Helm's storage as the claim's own, with no helm run. The caller holds the lock. */
 export async function labelOwner(cluster: Cluster, history: History, claim: Claim): Promise<void> {
   const bearer = labelledRevision(history);
   if (bearer) await labelRevision(cluster.client, bearer, { [STORAGE_LABEL.owner]: claim.ownerHash });
 }
 
 /**
- * Makes the stamps true of what a repair leaves. Where the objects may be another revision's than the deployed one's,
- * that loses its digest: exactly one upgrade follows, and puts it on the next.
+ * Corrects the labels of the revisions that a repair leaves. If the objects may be another revision's than the deployed
+ * one's, that one is marked as outdated.
  */
 export async function relabelAfterRepair(
   client: Client,

@@ -19,7 +19,7 @@ export function startRecords(finalizer: Finalizer): WorkQueue {
   });
   caches.onRecordChange((key) => queue.add(formatRecordKey(key)));
   const enqueue = (records: Ownership[]): void => records.forEach(({ spec }) => queue.add(formatRecordKey(spec)));
-  caches.flux.onContestChange((release) => enqueue(caches.cachedFluxRecordsOn(release)));
+  caches.flux.onClaimChange((release) => enqueue(caches.cachedFluxRecordsOn(release)));
   // An orphan ends when someone deploys its objects from a history in another namespace, and so under another record.
   caches.records.onChange(({ object }) => {
     const { release, scope } = object.spec;

@@ -13,5 +13,5 @@ export function startFluxConflicts(app: App, flux: FluxCaches): void {
     reconcile: (key, { log }) => reconcile(app, flux, reported, key, log),
   });
   flux.helmReleases.onChange(({ object }) => queue.add(formatKey(object.metadata)));
-  flux.onContestChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => queue.add(formatKey(metadata))));
+  flux.onClaimChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => queue.add(formatKey(metadata))));
 }

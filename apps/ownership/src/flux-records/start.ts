@@ -21,5 +21,5 @@ export function startFluxRecords(app: App, caches: Caches): void {
     reconcile: (key, { log }) => reconcile(app, caches, key, log),
   });
   flux.onChange(queue.add);
-  flux.onContestChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => queue.add(formatKey(metadata))));
+  flux.onClaimChange((storage) => flux.cachedOn(storage).forEach(({ metadata }) => queue.add(formatKey(metadata))));
 }

@@ -28,7 +28,7 @@ export function startBackups(plunger: Plunger): void {
     backupsOf(formatKey(release)).forEach(({ metadata }) => queue.add(formatKey(metadata)));
   backups.onChange(({ object }) => queue.add(formatKey(object.metadata)));
   caches.onRecordChange(({ release }) => enqueue(release));
-  caches.flux.onContestChange(enqueue);
+  caches.flux.onClaimChange(enqueue);
 
   // Backups also expire when nothing is repaired.
   app.queue({

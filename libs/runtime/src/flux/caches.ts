@@ -27,14 +27,20 @@ import {
   type KubeObject,
   type ReadFrom,
 } from '@belay/k8s';
-import { accessDenied, fluxClaimOf, storagePermission, type Failure, type FluxClaim } from '@belay/releases';
-import type { Caches } from '../caches';
+import {
+  accessDenied,
+  fluxClaimOf,
+  storagePermission,
+  type Failure,
+  type FluxClaim,
+  type RecordKey,
+} from '@belay/releases';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from '../log-fields';
 
 const NamespaceNames = metadataOnly(Namespaces);
 
 /** A claim that counts, or why it does not. */
-export type Admission = { ok: true; claim: FluxClaim } | { ok: false; failure: Failure };
+export type FluxClaimCheck = { ok: true; claim: FluxClaim } | { ok: false; failure: Failure };
 
 /**
  * Every HelmRelease that an app can see, and its mode. Flux's CRD may come and go. They are watched whatever
@@ -44,12 +50,12 @@ export class FluxCaches {
   readonly helmReleases: Cache<HelmRelease>;
   private readonly namespaces: Cache<KubeObject>;
   private readonly inNamespace: (namespace: string) => HelmRelease[];
-  private readonly contesting: (release: string) => HelmRelease[];
+  private readonly claimantsOf: (release: string) => HelmRelease[];
 
   constructor(
     private readonly app: App,
     /** Without it, `onChange` does not tell of records and storage. */
-    private readonly caches?: Caches,
+    private readonly caches?: { onRecordChange(listener: (key: RecordKey) => void): void },
   ) {
     this.helmReleases = app.watch(HelmReleases, {
       optional: true,
@@ -58,7 +64,7 @@ export class FluxCaches {
     });
     this.namespaces = app.watch(NamespaceNames, { trim: withOnlyItsMode });
     this.inNamespace = this.helmReleases.index(({ metadata }) => [metadata.namespace]);
-    this.contesting = this.helmReleases.index((release) => contestedBy(release).map(formatKey));
+    this.claimantsOf = this.helmReleases.index((release) => claimedNames(release).map(formatKey));
   }
 
   keys(): string[] {
@@ -71,19 +77,19 @@ export class FluxCaches {
     return logFieldsOf(parseKey(key), location && { namespace: location.storageNamespace, name: location.name });
   }
 
-  /** Calls back with the key of each HelmRelease that changed, or whose mode, record, rivals or local storage did. */
+  /** Calls back with the key of each HelmRelease that changed, or whose mode, record, local storage or other claimants did. */
   onChange(listener: (key: string) => void): void {
-    const tell = (releases: HelmRelease[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
-    this.helmReleases.onChange(({ object }) => tell([object]));
-    this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
-    this.caches?.onRecordChange(({ release }) => tell(this.cachedOn(release)));
+    const notify = (releases: HelmRelease[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
+    this.helmReleases.onChange(({ object }) => notify([object]));
+    this.namespaces.onChange(({ object }) => notify(this.inNamespace(object.metadata.name)));
+    this.caches?.onRecordChange(({ release }) => notify(this.cachedOn(release)));
   }
 
-  /** Calls back with each release name, in each namespace, that a HelmRelease may have begun or ceased to contest. */
-  onContestChange(listener: (release: Key) => void): void {
-    const tell = (releases: HelmRelease[]): void => releases.flatMap(contestedBy).forEach((key) => listener(key));
-    this.helmReleases.onChange(({ object }) => tell([object]));
-    this.namespaces.onChange(({ object }) => tell(this.inNamespace(object.metadata.name)));
+  /** Calls back with each release name, in each namespace, that a HelmRelease may have begun or ceased to claim. */
+  onClaimChange(listener: (release: Key) => void): void {
+    const notify = (releases: HelmRelease[]): void => releases.flatMap(claimedNames).forEach((key) => listener(key));
+    this.helmReleases.onChange(({ object }) => notify([object]));
+    this.namespaces.onChange(({ object }) => notify(this.inNamespace(object.metadata.name)));
   }
 
   async get(from: ReadFrom, key: Key): Promise<HelmRelease | undefined> {
@@ -107,18 +113,18 @@ export class FluxCaches {
     return effectiveMode(this.app.settings.flux, this.namespaces.cached({ name: release.metadata.namespace }), release);
   }
 
-  /** Those that have this release name in this namespace, as storage or as target: in any cluster, admitted or not. */
+  /** The HelmReleases that have this release name in this namespace, as storage or as target: in any cluster, admitted or not. */
   cachedOn(release: Key): HelmRelease[] {
-    return this.contesting(formatKey(release));
+    return this.claimantsOf(formatKey(release));
   }
 
-  /** The same from a live list, for what a HelmRelease not yet seen would make wrong for good. */
+  /** The same from a live list, for a decision that could not be undone if the cache had missed a HelmRelease. */
   async listOn(release: Key, call: Call = {}): Promise<HelmRelease[]> {
     const all = await this.app.client.list(HelmReleases, call).catch((error: unknown) => {
       if (isNotFound(error)) return [];
       throw error;
     });
-    return all.filter((each) => contestedBy(each).some((key) => formatKey(key) === formatKey(release)));
+    return all.filter((each) => claimedNames(each).some((key) => formatKey(key) === formatKey(release)));
   }
 
   /** Whether a HelmRelease with the name of the record's owner has its storage where the record says. */
@@ -139,28 +145,28 @@ export class FluxCaches {
     const known = sharersOf(release, [
       ...new Map([...seen, ...fresh].map((each) => [formatKey(each.metadata), each])).values(),
     ]);
-    if (known.length === 0 || !(await this.judge(release)).ok) return [];
+    if (known.length === 0 || !(await this.checkClaim(release)).ok) return [];
     const admitted: HelmRelease[] = [];
     for (const { metadata } of known) {
       const live = await this.app.client.get(HelmReleases, metadata, call);
-      if (live && (await this.judge(live)).ok) admitted.push(live);
+      if (live && (await this.checkClaim(live)).ok) admitted.push(live);
     }
     return sharersOf(release, admitted);
   }
 
-  /** What it asks for, with no request made. Only `admit` says whether that counts. */
+  /** What the HelmRelease asks for. It makes no request, and only `admit` says whether the claim counts. */
   claimOf(release: HelmRelease): FluxClaim | undefined {
     return fluxClaimOf(release, this.app.settings);
   }
 
   /** A claim outside its own namespace counts only from a trusted one, or if its ServiceAccount may write there. */
-  async admit(release: HelmRelease): Promise<Admission> {
-    const admission = await this.judge(release);
+  async admit(release: HelmRelease): Promise<FluxClaimCheck> {
+    const admission = await this.checkClaim(release);
     return admission.ok ? { ok: true, claim: await this.withKubeConfigKey(release, admission.claim) } : admission;
   }
 
   /** It neither impersonates nor reads a Secret: the guard asks this too, and may do neither. */
-  private async judge(release: HelmRelease): Promise<Admission> {
+  private async checkClaim(release: HelmRelease): Promise<FluxClaimCheck> {
     const claim = this.claimOf(release);
     if (!claim) {
       const message = "Its kubeConfig has no secretRef, and Belay cannot sign in with Flux's cloud identity.";
@@ -187,13 +193,13 @@ export class FluxCaches {
   }
 }
 
-/** A release's objects bear its name and their own namespace, so a HelmRelease contests the name there too. */
-function contestedBy(release: HelmRelease): Key[] {
+/** A release's objects carry its name and their own namespace, so a HelmRelease claims the name there too. */
+function claimedNames(release: HelmRelease): Key[] {
   const { name, storageNamespace, targetNamespace } = locationOf(release);
   return [...new Set([storageNamespace, targetNamespace])].map((namespace) => ({ namespace, name }));
 }
 
-/** kubectl's copy of the object holds its values. */
+/** kubectl's copy of the object holds its values, which no cache may keep. */
 function withoutLastApplied(release: HelmRelease): HelmRelease {
   return withAnnotations(release, { 'kubectl.kubernetes.io/last-applied-configuration': undefined });
 }

@@ -16,7 +16,7 @@ import type { Caches } from '../caches';
 import type { Cluster } from '../clusters';
 
 /**
- * A right that the claim's identity lacks to drive the release. A tenant that would take over from another
+ * A permission that the claim's identity lacks to drive the release. A tenant that would take over from another
  * namespace must be able to write all that the release consists of, not only its storage.
  */
 export async function missingPermission(
@@ -24,8 +24,8 @@ export async function missingPermission(
   claim: Claim,
   record: Ownership | undefined,
 ): Promise<Permission | undefined> {
-  const isStranger = !claim.trusted && record?.spec.owner.namespace !== claim.owner.namespace;
-  const objects = (isStranger && record?.spec.inventory?.objects) || [];
+  const isFromElsewhere = !claim.trusted && record?.spec.owner.namespace !== claim.owner.namespace;
+  const objects = (isFromElsewhere && record?.spec.inventory?.objects) || [];
   // In the local cluster Belay asks about the identity, so that the ownership manager need not impersonate.
   const has = (permission: Permission): Promise<boolean> =>
     access.user && !access.kubeConfig ? storage.allows(access.user, permission) : client.can(permission);
@@ -45,7 +45,7 @@ export async function isEligible(
   return caches.inCluster(claim, async (cluster) => (await missingPermission(cluster, claim, record)) === undefined);
 }
 
-/** Who could follow the record's owner, in order. One whose cluster cannot be asked counts as not yet placed. */
+/** Who could follow the record's owner, in order. One whose cluster cannot be asked counts as having an unknown cluster. */
 export async function findSuccessors(caches: Caches, record: Ownership, claims: readonly Claim[]): Promise<Claim[]> {
   const waiting = claims.filter((claim) => isWaiting(claim) && !hasSameName(claim.owner, record.spec.owner));
   const successors: Claim[] = [];
@@ -95,8 +95,8 @@ async function permissionsOver(client: Client, objects: readonly ObjectRef[]): P
 }
 
 /**
- * The right whose grant is to end the next back-off. If a grant ended the last one and the right is refused though it
- * is held, there is none: that would end every back-off at once.
+ * The permission whose grant is to end the next back-off. There is none if a grant ended the last back-off and the
+ * request was refused all the same: waiting for that permission would end every back-off at once.
  */
 export async function permissionToAwait(
   client: Pick<Client, 'can'>,

@@ -4,7 +4,7 @@ import type { Client } from '@belay/k8s';
 import { isLockedBy } from '@belay/releases';
 
 /**
- * Changes the record if `replica` still holds its lock, and returns it. Goes by name: a record that was lost
+ * Changes the record if `replica` still holds its lock, and returns it. It goes by name: a record that was lost
  * and rebuilt during the operation has another UID. A `guess` at the record saves a read, and is safe however
  * stale: only a write on top of it counts.
  */
