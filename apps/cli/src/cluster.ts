@@ -12,7 +12,7 @@ export interface ClusterOptions {
 /** The cluster that a command was pointed at. */
 export interface Session {
   client: Client;
-  /** The flag's, else the context's, else `default`. */
+  /** The namespace of the flag, else of the context, else `default`. */
   namespace: string;
   /** Where to list: `namespace`, or undefined for all. */
   scope: string | undefined;

@@ -24,12 +24,12 @@ export class CommandLines {
     return quoted(['helm', ...words, ...flags]);
   }
 
-  /** By its full name: other projects have a kind called Release too. */
+  /** Uses the CRD's full name, because other projects have a kind called Release too. */
   onRelease(verb: string, key: Key, ...words: string[]): string {
     return this.kubectl(verb, crdName(Releases), ...named(key), ...words);
   }
 
-  /** A kubectl command that is quoted already. */
+  /** Adds this run's flags to a kubectl command that is quoted already. */
   aimed(command: string): string {
     return [command, ...this.flags.map(shellWord)].join(' ');
   }

@@ -1,6 +1,6 @@
 import type { EventType } from '@belay/events';
 import type { Entry } from './read/timeline';
-import type { Span, Tone } from './terminal/screen';
+import type { TextSpan, Tone } from './terminal/screen';
 
 const TONES: Partial<Record<EventType, Tone>> = {
   'release.deployed': 'good',
@@ -9,7 +9,7 @@ const TONES: Partial<Record<EventType, Tone>> = {
   'ownership.conflicted': 'warning',
 };
 
-export function reasonCell({ type, reason }: Entry): Span {
+export function reasonCell({ type, reason }: Entry): TextSpan {
   return { text: reason || '-', tone: TONES[type] };
 }
 

@@ -20,7 +20,7 @@ export const allNamespacesFlag = (): Option => new Option('-A, --all-namespaces'
 export const outputFlag = (): Option =>
   new Option('-o, --output <format>', 'print for a program to read').choices(['json', 'yaml']);
 
-// Belay's own.
+// Belay's own flags.
 
 export const belayNamespaceFlag = (flags = '--belay-namespace <name>'): Option =>
   new Option(flags, 'the namespace that Belay runs in')

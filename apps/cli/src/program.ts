@@ -45,7 +45,7 @@ export function createProgram(): Command {
       }),
     )
     .showHelpAfterError('Add --help to see the usage.')
-    // Its errors quote the arguments, which a script may have taken from a cluster.
+    // Commander's errors quote the arguments, which a script may have taken from a cluster.
     .configureOutput({ outputError: (text, write) => write(text.split('\n').map(inert).join('\n')) })
     .exitOverride();
   for (const add of COMMANDS) add(program);
@@ -62,19 +62,19 @@ export async function runProgram(args: string[]): Promise<typeof process.exitCod
   // A reader that has seen enough, as `head` does, is no failure, and must not interrupt a clean-up.
   process.stdout.on('error', failUnlessReaderLeft);
   process.stderr.on('error', () => undefined);
-  // kubectl takes its flags on either side.
+  // kubectl also takes flags before the command, so people try that here.
   if (args[0]?.startsWith('-'))
     program.showHelpAfterError(`Flags go after the command, as in: ${BELAY} status -n shop`);
 
   try {
     if (IS_KUBECTL_COMPLETION) await complete(program, args);
     else if (args[0] === COMPLETE) await complete(program, args.slice(1));
-    // As kubectl and helm spell it.
+    // kubectl and helm have a `version` command, so people try it here.
     else if (args.join(' ') === 'version') print([version]);
     else await program.parseAsync(args, { from: 'user' });
     return process.exitCode;
   } catch (error) {
-    // Commander has printed its own.
+    // Commander has already printed its own errors.
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_USAGE;
     const [first = '', ...rest] = (isBug(error) ? (error.stack ?? error.message) : messageOf(error)).split('\n');
     note({ text: 'error: ', tone: 'bad' }, first);

@@ -22,7 +22,7 @@ export { hasLostLock, isLockedBy, isRollout, locked, unlocked, type SpecChange }
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './messages/describe';
 export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './messages/flux';
 export { deleteArguments, describeKept } from './messages/kept';
-export { accessDenied, asAccessDenied, explainDenial, storagePermission } from './messages/permissions';
+export { accessDenied, asAccessDenied, grantCommands, storagePermission } from './messages/permissions';
 export { shellWord } from './messages/shell';
 export { asOrphan } from './orphan';
 export { claimNamed, isWaiting, queueFor, sortedBy, withUnknownCluster } from './queue';

@@ -11,8 +11,8 @@ import { print } from '../terminal/output';
 /** Starts a command line that is to be completed, not run. */
 export const COMPLETE = '__complete';
 
-/** The shell hangs for as long as this takes. */
-const PATIENCE = 3000;
+/** The shell hangs while names are listed, so the request is cut short. */
+const LIST_TIMEOUT = 3000;
 const [FILES, NO_FILES] = [':0', ':4'];
 
 export function addCompletion(program: Command): void {
@@ -52,7 +52,7 @@ async function namesInCluster({
     ({ client, namespace }) =>
       client.list(metadataOnly(from === 'releases' ? Releases : Namespaces), {
         namespace,
-        signal: AbortSignal.timeout(PATIENCE),
+        signal: AbortSignal.timeout(LIST_TIMEOUT),
       }),
     // An error in the middle of a command line helps nobody. Running the command gives it.
   ).catch(() => []);

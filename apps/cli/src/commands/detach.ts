@@ -5,22 +5,22 @@ import { listSome, sentence } from '@belay/releases';
 import type { Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import { freeHelmReleases } from '../detach/free-helm-releases';
-import { freeInstances, voidBonds } from '../detach/free-instances';
+import { freeInstances, keepCatalogReleases } from '../detach/free-instances';
 import { recordOrphans } from '../detach/record-orphans';
 import { removeFinalizers } from '../detach/remove-finalizers';
 import { removeWebhooks } from '../detach/remove-webhooks';
-import type { Detachment, Step } from '../detach/step';
-import { voidIntents } from '../detach/void-intents';
+import type { Detachment, DetachStep } from '../detach/step';
+import { clearIntents } from '../detach/clear-intents';
 import { belayNamespaceFlag, contextFlag, kubeconfigFlag } from '../flags';
 import { examples } from '../invocation';
-import { findBelay, type Liveness } from '../read/liveness';
+import { findBelay, type BelayLiveness } from '../read/liveness';
 import { say } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
-/** In an order that is safe to stop at any point: no finalizer comes off before the records are right. */
-const STEPS: Step[] = [
-  voidIntents,
-  voidBonds,
+/** The steps are in an order that is safe to stop at any point: no finalizer comes off before the records are right. */
+const STEPS: DetachStep[] = [
+  clearIntents,
+  keepCatalogReleases,
   recordOrphans,
   removeFinalizers(Releases),
   removeWebhooks,
@@ -74,7 +74,7 @@ async function detach({ client }: Session, namespace: string): Promise<void> {
   say(hasChanged ? 'Belay is detached. No workload was touched.' : `Belay holds nothing in the cluster at ${server}.`);
 }
 
-async function run(step: Step, detachment: Detachment): Promise<string[]> {
+async function run(step: DetachStep, detachment: Detachment): Promise<string[]> {
   try {
     return await withProgress(step.doing, () => step.run(detachment), { logged: true });
   } catch (error) {
@@ -84,6 +84,6 @@ async function run(step: Step, detachment: Detachment): Promise<string[]> {
   }
 }
 
-function describeLiving({ namespace, replicas }: Liveness): string {
+function describeLiving({ namespace, replicas }: BelayLiveness): string {
   return `Belay is running in namespace ${namespace}, by the Leases ${listSome(replicas.map(({ name }) => name))}.`;
 }

@@ -1,15 +1,16 @@
+import { createInterface } from 'node:readline';
+import { isDeepStrictEqual } from 'node:util';
 import { formatDuration, parseDuration } from '@belay/api';
 import { formatKey } from '@belay/k8s';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { isDeepStrictEqual } from 'node:util';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { CommandLines } from '../command-lines';
 import { tidyBackups } from '../doctor/backups';
-import { confirm } from '../doctor/confirm';
-import { remains, shellFor, type Report, type Stuck } from '../doctor/finding';
+import { examineCluster, type Diagnosis } from '../doctor/examine';
+import { remains, type Report, type Stuck } from '../doctor/finding';
 import { fixAll, type Repairable } from '../doctor/fix';
 import { renderFindings, renderSummary } from '../doctor/render';
 import { isSameHistory } from '../doctor/storage';
-import { survey, type Survey } from '../doctor/survey';
 import {
   allNamespacesFlag,
   belayNamespaceFlag,
@@ -86,8 +87,10 @@ export function addDoctor(program: Command): void {
 async function doctor(session: Session, name: string | undefined, options: Options): Promise<number> {
   const { fix = false, yes, olderThan, belayNamespace, output } = options;
   const screen = screenOf();
-  const examine = (): Promise<Survey> =>
-    withProgress('Examining Helm releases', () => survey(session, { name, olderThan, belayNamespace, toFix: fix }));
+  const examine = (): Promise<Diagnosis> =>
+    withProgress('Examining Helm releases', () =>
+      examineCluster(session, { name, olderThan, belayNamespace, toFix: fix }),
+    );
   const first = await examine();
   let { report, repairable } = first;
 
@@ -97,7 +100,7 @@ async function doctor(session: Session, name: string | undefined, options: Optio
     print(renderFindings(screen, report.findings, Date.now()));
     isAgreed = await confirm(`Back up and repair ${counted(repairable.size, 'stuck release')}?`);
     print(['']);
-    // The question may have stood for hours, in which Belay or Flux can have started.
+    // The user may have answered hours later, and Belay or Flux can have started since.
     if (isAgreed) ({ report, repairable } = stillAgreed(repairable, await examine()));
     else repairable = new Map();
   }
@@ -114,20 +117,20 @@ async function doctor(session: Session, name: string | undefined, options: Optio
   else {
     print(renderFindings(screen, asks ? [...outcomes.values()] : report.findings, Date.now(), { brief: asks }));
     print(renderSummary(screen, report, session.scope ? `namespace ${session.scope}` : 'all namespaces'));
-    offerFix(session, report, name, olderThan);
+    suggestFix(session, report, name, olderThan);
   }
   if (report.findings.some(remains)) return PROBLEMS_REMAIN;
   return first.isComplete ? 0 : INCOMPLETE;
 }
 
-/** The second look, in which only what the user was shown is to be repaired. */
-function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: Survey): Survey {
-  const agreed = new Map([...shown].map(([finding, patient]) => [formatKey(finding), { finding, patient }]));
+/** Narrows a second examination to the repairs that the user was shown and agreed to. */
+function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: Diagnosis): Diagnosis {
+  const agreed = new Map([...shown].map(([finding, stuckRelease]) => [formatKey(finding), { finding, stuckRelease }]));
   const same = [...again.repairable].filter(([finding, { history }]) => {
     const before = agreed.get(formatKey(finding));
     return (
       before &&
-      isSameHistory(before.patient.history, history) &&
+      isSameHistory(before.stuckRelease.history, history) &&
       isDeepStrictEqual(before.finding.problems, finding.problems)
     );
   });
@@ -136,7 +139,12 @@ function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: Survey): Surv
   return { ...again, repairable: new Map(same) };
 }
 
-function offerFix({ scope, flags }: Session, { findings }: Report, name: string | undefined, olderThan: number): void {
+function suggestFix(
+  { scope, flags }: Session,
+  { findings }: Report,
+  name: string | undefined,
+  olderThan: number,
+): void {
   const count = findings.filter((each) => each.type === 'stuck' && each.state === 'repairable').length;
   if (count === 0) return;
   const words = [
@@ -145,7 +153,7 @@ function offerFix({ scope, flags }: Session, { findings }: Report, name: string 
     '--fix',
     ...(olderThan === OLDER_THAN ? [] : ['--older-than', formatDuration(olderThan)]),
   ];
-  const text = shellFor(flags)('belay', 'doctor', ...words);
+  const text = new CommandLines(flags).belay('doctor', ...words);
   say(`To back up and repair ${counted(count, 'release')}, run: `, { text, tone: 'command' });
 }
 
@@ -160,4 +168,20 @@ function parseAge(text: string): number {
   const age = text === '0' ? 0 : parseDuration(text);
   if (age === undefined) throw new InvalidArgumentError('It must be a duration with a unit, such as 0s, 15m or 1h30m.');
   return age;
+}
+
+/** Any answer but yes counts as no, and so do Ctrl-C and Ctrl-D. */
+function confirm(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  return new Promise((resolve) => {
+    const onClose = (): void => {
+      process.stderr.write('\n');
+      resolve(false);
+    };
+    terminal.once('close', onClose);
+    terminal.question(`${question} [y/N] `, (answer) => {
+      terminal.off('close', onClose).close();
+      resolve(/^y(es)?$/i.test(answer.trim()));
+    });
+  });
 }

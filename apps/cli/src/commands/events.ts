@@ -21,7 +21,7 @@ import { byName, notFound } from '../read/releases';
 import { readKubernetesEvents, readStream, selectEvents, toEntry, type Entry } from '../read/timeline';
 import { formatData, note, print, warn, type Format } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
-import { screenOf, type Span } from '../terminal/screen';
+import { screenOf, type TextSpan } from '../terminal/screen';
 import { Table } from '../terminal/table';
 
 interface Options extends ClusterOptions {
@@ -67,7 +67,7 @@ async function events(session: Session, name: string | undefined, options: Optio
   }
 
   const table = new Table(screenOf(), ['TIME', ...(scope ? [] : ['NAMESPACE']), 'OBJECT', 'REASON', 'MESSAGE']);
-  const toRow = (entry: Entry): Span[] => [
+  const toRow = (entry: Entry): TextSpan[] => [
     { text: toTimestamp(Date.parse(entry.time)), tone: 'faint' },
     ...(scope ? [] : [entry.object.namespace ?? '-']),
     `${entry.object.kind.toLowerCase()}/${entry.object.name}`,

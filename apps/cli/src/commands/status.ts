@@ -14,11 +14,11 @@ import { onInterruptOrClosedPipe } from '../interrupt';
 import { examples } from '../invocation';
 import { readListing } from '../status/listing';
 import { statusHeaders, statusRow } from '../status/rows';
-import type { Summary } from '../status/summary';
+import type { ObjectSummary } from '../status/summary';
 import { watchListing } from '../status/watch';
 import { formatData, note, print, warn, type Format } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
-import { screenOf, type Span } from '../terminal/screen';
+import { screenOf, type TextSpan } from '../terminal/screen';
 import { Table } from '../terminal/table';
 
 interface Options extends ClusterOptions {
@@ -61,10 +61,10 @@ async function status(session: Session, name: string | undefined, options: Optio
 
   const screen = screenOf();
   const table = new Table(screen, statusHeaders(allNamespaces));
-  const toRow = (item: Summary): Span[] => statusRow(item, allNamespaces, screen, Date.now());
+  const toRow = (item: ObjectSummary): TextSpan[] => statusRow(item, allNamespaces, screen, Date.now());
   if (watch) {
     const signal = onInterruptOrClosedPipe();
-    const format = (item: Summary): string[] =>
+    const format = (item: ObjectSummary): string[] =>
       output ? formatData(output, item, { stream: true }) : table.extend([toRow(item)]);
     print(output ? items.flatMap(format) : table.render(items.map(toRow)));
     await watchListing(session, query, listing, (item) => print(format(item)), signal);
@@ -78,7 +78,7 @@ async function status(session: Session, name: string | undefined, options: Optio
   }
 }
 
-function pointToWhy({ flags }: Session, items: readonly Summary[]): void {
+function pointToWhy({ flags }: Session, items: readonly ObjectSummary[]): void {
   const troubled = items.find(({ state }) => ['stalled', 'retrying', 'orphaned'].includes(state));
   if (!troubled || !process.stdout.isTTY) return;
   const command = new CommandLines(flags).belay('why', ...named(troubled));

@@ -7,7 +7,7 @@ import { belayNamespaceFlag, contextFlag, kubeconfigFlag, namespaceFlag, release
 import { examples } from '../invocation';
 import { describeOutage, findBelay } from '../read/liveness';
 import { notFound } from '../read/releases';
-import { summarizeRelease, writerOf } from '../status/summary';
+import { hasCurrentStatus, summarizeRelease, writerOf } from '../status/summary';
 import { say, warn } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 
@@ -26,7 +26,7 @@ const STEERINGS: Steering[] = [
     verb: 'retry',
     description:
       'try a failed install, upgrade or uninstall again now, and start its back-off afresh; accept a missing optional source of values, or new content under the deployed chart version',
-    purpose: 'After mending what made it fail',
+    purpose: 'After fixing what made it fail',
     change(live) {
       const held = live.status.heldInputs ?? [];
       const annotations = {
@@ -51,10 +51,11 @@ const STEERINGS: Steering[] = [
     purpose: 'Before working on it by hand',
     change: (live) => ({ ...live, spec: { ...live.spec, suspend: true } }),
     outcome(before, isWritten) {
-      const { deleting, reason } = summarizeRelease(before);
+      const { deleting, state } = summarizeRelease(before);
       if (deleting) return 'is suspended, but its deletion goes on.';
       if (!isWritten) return 'was already suspended.';
-      return reason === 'Progressing' ? 'is suspended. A helm that is running is left to finish.' : 'is suspended.';
+      const isProgressing = state === 'working' && hasCurrentStatus(before) && !before.status.cause;
+      return isProgressing ? 'is suspended. A helm that is running is left to finish.' : 'is suspended.';
     },
   },
   {

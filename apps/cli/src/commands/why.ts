@@ -17,10 +17,10 @@ import { formatData, print, type Format } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
 import { screenOf } from '../terminal/screen';
 import { explain } from '../why/explain';
-import { gather, type Sources } from '../why/gather';
+import { gather, type WhySources } from '../why/gather';
 import { render } from '../why/render';
 
-type Options = ClusterOptions & Sources & { output?: Format };
+type Options = ClusterOptions & WhySources & { output?: Format };
 
 export function addWhy(program: Command): void {
   program

@@ -3,13 +3,13 @@ import { detachPlunger, HelmReleases, inventoryOf, isObserved, locationOf, REPAI
 import { liftSuspension, suspensionOf, type HelmRelease } from '@belay/flux';
 import { formatKey, hasFinalizer, isTerminating, type Client } from '@belay/k8s';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type Step } from './step';
+import { changeEach, listIfServed, type DetachStep } from './step';
 
-const PATIENCE = 60_000;
+const UNINSTALL_TIMEOUT = 60_000;
 const POLL = 250;
 
 /** Lifts the plunger's own suspensions, and removes its markers and its finalizer. An operator's suspension stays. */
-export const freeHelmReleases: Step = {
+export const freeHelmReleases: DetachStep = {
   doing: "Lifting Belay's suspensions of HelmReleases",
   async run({ client }) {
     const releases = (await listIfServed(client, HelmReleases)) ?? [];
@@ -23,7 +23,7 @@ export const freeHelmReleases: Step = {
 
 /** Adds a sentence to `left` if the HelmRelease goes with no uninstall, which only the plunger could have brought about. */
 async function free(client: Client, first: HelmRelease, left: string[]): Promise<boolean> {
-  const deadline = performance.now() + PATIENCE;
+  const deadline = performance.now() + UNINSTALL_TIMEOUT;
   for (let release = first; ;) {
     let seen = release;
     const written = await client.patch(HelmReleases, release, (live) => {
@@ -46,7 +46,7 @@ async function free(client: Client, first: HelmRelease, left: string[]): Promise
   }
 }
 
-/** It was deleted under our suspension, so Flux may have dropped its finalizer: without ours it would go with no uninstall. */
+/** Flux may drop its finalizer from a HelmRelease deleted under our suspension, so ours must stay until Flux uninstalls. */
 function awaitsFlux(release: HelmRelease): boolean {
   if (!isTerminating(release) || !hasFinalizer(release, REPAIR_FINALIZER)) return false;
   const suspension = suspensionOf(release);

@@ -9,18 +9,18 @@ import {
 } from '@belay/k8s';
 import { removeCatalogFinalizer } from '@belay/runtime';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type Step } from './step';
+import { changeEach, listIfServed, type DetachStep } from './step';
 
 /** The API server takes a moment to validate by a new schema. */
 const POLL = 250;
 const MAX_TRIES = 40;
 
 /**
- * A bond lets the catalog delete the Release of an instance that vanished without a finalizer. After a detach every
+ * The annotation `INSTANCE_ANNOTATION.bond` lets the catalog delete the Release of an instance that vanished without a finalizer. After a detach every
  * instance can vanish like that, and a catalog that came back would act on it.
  */
-export const voidBonds: Step = {
-  doing: "Voiding the bonds of the catalog's Releases",
+export const keepCatalogReleases: DetachStep = {
+  doing: 'Keeping the catalog from deleting its Releases',
   async run({ client }) {
     const kind = metadataOnly(Releases);
     const releases = (await listIfServed(client, kind)) ?? [];
@@ -38,7 +38,7 @@ export const voidBonds: Step = {
   },
 };
 
-export const freeInstances: Step = {
+export const freeInstances: DetachStep = {
   doing: "Removing the catalog's finalizers",
   async run({ client }) {
     const lines: string[] = [];

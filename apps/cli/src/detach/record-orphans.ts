@@ -16,12 +16,12 @@ import {
 import { readObjects, takeInventory } from '@belay/runtime';
 import { ifReadable } from '../cluster';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type Step } from './step';
+import { changeEach, listIfServed, type DetachStep } from './step';
 
 const BECAUSE = 'belay detach ended the deletion of its owner';
 
 /** A terminating Release goes the moment its finalizer does, so what it leaves is put on record first. */
-export const recordOrphans: Step = {
+export const recordOrphans: DetachStep = {
   doing: 'Recording what terminating Releases leave behind',
   async run({ client, tenancy }) {
     const releases = (await listIfServed(client, Releases)) ?? [];
@@ -44,13 +44,13 @@ export const recordOrphans: Step = {
 };
 
 async function orphan(client: Client, claim: Claim, records: readonly Ownership[]): Promise<boolean> {
-  // By its owner, not by the record's name: that depends on a setting which this program may not share with the apps.
-  const record = records.find(({ spec }) => isUnsettled(spec, claim));
+  // The record is found by its owner, because its name depends on a setting which this program may not share with the apps.
+  const record = records.find(({ spec }) => isDeletionOpen(spec, claim));
   const history = claim.access.kubeConfig ? undefined : await ifReadable(readHistory(client, claim.storage));
   if (record) {
     const left = await whatIsLeft(client, claim, history, record.spec.inventory);
     const { outcome } = await client.patch(Ownerships, record, (live) =>
-      isUnsettled(live.spec, claim) ? withSpec(live, asOrphan(live.spec, left, BECAUSE, Date.now())) : undefined,
+      isDeletionOpen(live.spec, claim) ? withSpec(live, asOrphan(live.spec, left, BECAUSE, Date.now())) : undefined,
     );
     return outcome === 'written';
   }
@@ -69,7 +69,7 @@ async function orphan(client: Client, claim: Claim, records: readonly Ownership[
   return true;
 }
 
-/** As its owner, or as the previous one in a hand-over. */
+/** Whether the record names the claim as its owner, or as the previous owner in a hand-over. */
 function names({ owner, previousOwner, release }: OwnershipSpec, claim: Claim): boolean {
   const isNamed = [owner, previousOwner].some((ref) => ref && hasSameName(ref, claim.owner));
   return (
@@ -77,8 +77,8 @@ function names({ owner, previousOwner, release }: OwnershipSpec, claim: Claim): 
   );
 }
 
-/** The claim owns the release, and its deletion has not ended in any of the three ways. */
-function isUnsettled(spec: OwnershipSpec, claim: Claim): boolean {
+/** Whether the claim owns the release, and its deletion has not ended in an uninstall, a hand-over or an orphan. */
+function isDeletionOpen(spec: OwnershipSpec, claim: Claim): boolean {
   const isOver = spec.phase === 'Orphaned' || spec.uninstall === 'Done';
   return names(spec, claim) && hasSameName(spec.owner, claim.owner) && !isOver;
 }

@@ -1,13 +1,13 @@
 import { GROUP } from '@belay/api';
 import { metadataOnly, withMetadata, type Kind } from '@belay/k8s';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type Step } from './step';
+import { changeEach, listIfServed, type DetachStep } from './step';
 
 const isBelays = (finalizer: string): boolean => finalizer.startsWith(`${GROUP}/`);
 
 /** Takes Belay's finalizers, and no other, off every object of a kind. */
-export function removeFinalizers(whole: Kind): Step {
-  // An object whose spec this program cannot read must be let go as well.
+export function removeFinalizers(whole: Kind): DetachStep {
+  // Only metadata is read, because the finalizers must also come off an object whose spec this program cannot parse.
   const kind = metadataOnly(whole);
   return {
     doing: `Removing Belay's finalizers from ${kind.kind}s`,

@@ -1,9 +1,9 @@
 import { GUARD_CONFIGURATION } from '@belay/api';
 import { MutatingWebhookConfigurations, ValidatingWebhookConfigurations } from '@belay/k8s';
-import type { Step } from './step';
+import type { DetachStep } from './step';
 
-/** They outlive the guard, and the API server would go on calling it. */
-export const removeWebhooks: Step = {
+/** The webhook configurations outlive the guard, and the API server would go on calling it. */
+export const removeWebhooks: DetachStep = {
   doing: "Removing the guard's webhooks",
   async run({ client }) {
     const removed: string[] = [];

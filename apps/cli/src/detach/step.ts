@@ -9,9 +9,9 @@ export interface Detachment {
   tenancy: Tenancy;
 }
 
-/** One thing that Belay holds, let go of. Running it again does no harm. */
-export interface Step {
-  /** As in "Removing finalizers". */
+/** One step of `belay detach`. Running it again does no harm. */
+export interface DetachStep {
+  /** The progress message, such as "Removing finalizers". */
   doing: string;
   /** Returns what it did, as sentences. If it throws, no later step runs. */
   run(detachment: Detachment): Promise<string[]>;
@@ -38,7 +38,7 @@ export async function changeEach<T extends KubeObject>(
   return changed.filter(Boolean).length;
 }
 
-/** Undefined if its CRD is gone. */
+/** Returns undefined if the kind's CRD is gone. */
 export async function listIfServed<T extends KubeObject>(client: Client, kind: Kind<T>): Promise<T[] | undefined> {
   return client.list(kind).catch((error: unknown) => {
     if (isNotFound(error)) return undefined;

@@ -5,15 +5,15 @@ import { formatKey, messageOf, type Client, type KubeObject, type OwnerReference
 import type { Session } from '../cluster';
 import { warn } from '../terminal/output';
 import { listReleaseObjects } from './objects';
-import type { ReleaseKey } from './storage';
+import type { NamespacedName } from './storage';
 
 /**
- * What a backup is to go with, so that a plain `helm uninstall` leaves no values behind: the revisions that a repair
+ * The owners of a backup, with which it is garbage-collected so that a plain `helm uninstall` leaves no values behind: the revisions that a repair
  * leaves or, if it leaves none, the release's objects. Where those are in another namespace, its HelmRelease will do.
  */
 export async function ownersOfBackups(
   client: Client,
-  release: ReleaseKey,
+  release: NamespacedName,
   left: History,
   helmRelease: HelmRelease | undefined,
 ): Promise<OwnerReference[]> {
@@ -46,7 +46,7 @@ export async function tidyBackups({ client, scope }: Session, name: string | und
 /** Without a manifest to read, a release's objects are found by the label and annotations that Helm puts on them. */
 async function objectsAsOwners(
   client: Client,
-  release: ReleaseKey,
+  release: NamespacedName,
   counts: (object: KubeObject) => boolean,
 ): Promise<OwnerReference[]> {
   const labels = { 'app.kubernetes.io/managed-by': 'Helm' };

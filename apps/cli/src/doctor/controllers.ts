@@ -4,11 +4,11 @@ import { HelmReleases, storageIdOf, type HelmRelease } from '@belay/flux';
 import { formatKey, type Kind, type KubeObject } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
-import { add, type ReleaseKey } from './storage';
+import { add, type NamespacedName } from './storage';
 
 /** What may be driving the cluster's Helm releases, as far as the user may see it. */
 export interface Controllers {
-  /** Each by `seatKey`. */
+  /** This map and the next are keyed by `storageId`. */
   releases: ReadonlyMap<string, Release[]>;
   helmReleases: ReadonlyMap<string, HelmRelease[]>;
   records: readonly Ownership[];
@@ -16,7 +16,7 @@ export interface Controllers {
   hasFlux: boolean;
   /** Belay is installed, and the user may see neither all Releases nor the records. */
   mayHideOwners: boolean;
-  /** What could not be looked at, and what that hides. */
+  /** What the user may not list, and what that hides. */
   blindSpots: string[];
 }
 
@@ -27,7 +27,7 @@ interface Listing<T> {
   seen: 'all' | 'namespace' | 'none';
 }
 
-export function seatKey(release: ReleaseKey, cluster = LOCAL_CLUSTER): string {
+export function storageId(release: NamespacedName, cluster = LOCAL_CLUSTER): string {
   return `${cluster} ${formatKey(release)}`;
 }
 
@@ -42,7 +42,7 @@ export async function readControllers(session: Session): Promise<Controllers> {
   const blind = (listing: Listing<unknown>, what: string, effect: string): string[] =>
     listing.seen === 'all' ? [] : [`${what}${where(listing)}, which you may not list: ${effect}.`];
   return {
-    releases: groupBy(releases.items, seatOfRelease),
+    releases: groupBy(releases.items, storageIdOfRelease),
     helmReleases: groupBy(helmReleases.items, storageIdOf),
     records: records.items,
     hasFlux: helmReleases.isServed,
@@ -66,7 +66,7 @@ export async function readReplicas(
   );
 }
 
-/** The whole cluster if it can, even for one namespace: an object in another may name a release here. */
+/** Lists the whole cluster if the user may, because an object in another namespace may name a release here. */
 async function listWidest<T extends KubeObject>({ client, namespace }: Session, kind: Kind<T>): Promise<Listing<T>> {
   // Without the CRD a list is forbidden all the same, and that would look like something hidden.
   if (!(await client.discover(kind.apiVersion, kind.kind))) return { items: [], isServed: false, seen: 'all' };
@@ -76,9 +76,9 @@ async function listWidest<T extends KubeObject>({ client, namespace }: Session, 
   return { items: own ?? [], isServed: true, seen: own ? 'namespace' : 'none' };
 }
 
-function seatOfRelease(release: Release): string | undefined {
+function storageIdOfRelease(release: Release): string | undefined {
   const cluster = release.spec.kubeConfig ? release.status.cluster : LOCAL_CLUSTER;
-  return cluster && seatKey(storageOf(release), cluster);
+  return cluster && storageId(storageOf(release), cluster);
 }
 
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string | undefined): Map<string, T[]> {

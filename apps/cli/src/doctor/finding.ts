@@ -1,25 +1,23 @@
 import type { OwnerRef } from '@belay/api';
 import type { Problem } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { shellWord } from '@belay/releases';
-import { BELAY } from '../invocation';
 
-/** In one step. */
+/** The most commands that one step shows. */
 export const MOST_COMMANDS = 5;
 
 /** Something to do, and the commands that do it. */
-export interface Step {
+export interface NextStep {
   text: string;
   commands: string[];
 }
 
 interface About {
-  /** Of Helm's storage. */
+  /** The namespace of Helm's storage. */
   namespace: string;
   name: string;
-  /** Only if it is another than the one that doctor was pointed at. */
+  /** Set only if it is not the cluster that doctor was pointed at. */
   cluster?: string;
-  next: Step[];
+  next: NextStep[];
 }
 
 export interface Stuck extends About {
@@ -66,18 +64,6 @@ export function remains(finding: Finding): boolean {
   return finding.type !== 'stuck' || (finding.state !== 'repaired' && finding.state !== 'running');
 }
 
-/** Writes a command line that reaches the cluster which doctor was pointed at. */
-export type Shell = (program: 'belay' | 'helm' | 'kubectl' | 'flux', ...words: string[]) => string;
-
-export function shellFor(flags: readonly string[]): Shell {
-  return (program, ...words) => {
-    const own = flags.map((flag, at) =>
-      program === 'helm' && at % 2 === 0 && flag === '--context' ? '--kube-context' : flag,
-    );
-    return [program === 'belay' ? BELAY : program, ...[...words, ...own].map(shellWord)].join(' ');
-  };
-}
-
-export function step(text: string, ...commands: string[]): Step {
+export function step(text: string, ...commands: string[]): NextStep {
   return { text, commands };
 }

@@ -16,17 +16,18 @@ import {
 import { EventRecorder, formatKey, messageOf, type Client, type Key, type EventOccurrence } from '@belay/k8s';
 import { describeOwner, sentence } from '@belay/releases';
 import { relabelAfterRepair } from '@belay/runtime';
+import { userLog } from '../cluster';
 import { warn } from '../terminal/output';
 import { ownersOfBackups } from './backups';
 import { step, type Stuck } from './finding';
 import { planUnderFlux } from './flux';
-import { add, isSameHistory, type Patient } from './storage';
+import { add, isSameHistory, type StuckRelease } from './storage';
 
 const EVENTS_TIMEOUT = 10_000;
 const CHANGED = 'Its storage changed after it was examined. Run doctor again.';
 
 /** A stuck release, and the HelmRelease that drives it, if one does. */
-export interface Repairable extends Patient {
+export interface Repairable extends StuckRelease {
   helmRelease?: HelmRelease;
 }
 
@@ -41,9 +42,7 @@ interface Change {
 
 /** Repairs each release that is still as it was examined, and returns what has become of its finding. */
 export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairable>): Promise<Map<Stuck, Stuck>> {
-  const tell = ({ error }: { error?: string }, message: string): void => warn(error ? `${message}: ${error}` : message);
-  const log = { debug() {}, info() {}, warn: tell, error: tell };
-  const recorder = new EventRecorder(client, { component: 'belay-doctor', instance: 'belay-doctor', log });
+  const recorder = new EventRecorder(client, { component: 'belay-doctor', instance: 'belay-doctor', log: userLog });
   const backups = new Map<string, Key[]>();
   const outcomes = new Map<Stuck, Stuck>();
 
@@ -64,7 +63,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
       problems,
       ...(because
         ? { state: 'failed', because, next: [] }
-        : { state: 'repaired', next: await wakeFlux(client, stuck, finding) }),
+        : { state: 'repaired', next: await requestReconcile(client, stuck, finding) }),
     });
   }
 
@@ -77,7 +76,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
   return outcomes;
 }
 
-/** Why it is not repaired, if it is not. */
+/** Returns why the release was not repaired, or undefined if it was. */
 async function fix(client: Client, stuck: Repairable, onChange: (change: Change) => void): Promise<string | undefined> {
   const { release, history, examination, helmRelease } = stuck;
   const plan = helmRelease
@@ -110,7 +109,7 @@ async function fix(client: Client, stuck: Repairable, onChange: (change: Change)
       }),
   });
   if (outcome === 'changed') return CHANGED;
-  // For a Belay that is stopped now, and reads the stamps when it comes back.
+  // A Belay that is stopped now reads these storage labels when it comes back.
   await relabelAfterRepair(client, historyFromPayloads(examination), plan.problems);
   return undefined;
 }
@@ -138,7 +137,7 @@ async function deleteHistory(
 }
 
 /** A HelmRelease that is stalled, or deep in its back-off, would not notice the repair. Returns what is left to do. */
-async function wakeFlux(client: Client, { helmRelease }: Repairable, { next }: Stuck): Promise<Stuck['next']> {
+async function requestReconcile(client: Client, { helmRelease }: Repairable, { next }: Stuck): Promise<Stuck['next']> {
   if (!helmRelease || helmRelease.spec.suspend) return next;
   const who = describeOwner(ownerRefOf(helmRelease));
   try {

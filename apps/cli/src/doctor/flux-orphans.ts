@@ -1,31 +1,48 @@
-import { LOCAL_CLUSTER } from '@belay/api';
-import { declaredLocation, HelmReleases, isObserved, locationOf, type HelmRelease } from '@belay/flux';
-import { NAME_LABEL, NAMESPACE_LABEL } from '@belay/flux';
+import { LOCAL_CLUSTER, type Release } from '@belay/api';
+import {
+  declaredLocation,
+  HelmReleases,
+  isObserved,
+  locationOf,
+  NAME_LABEL,
+  NAMESPACE_LABEL,
+  type HelmRelease,
+} from '@belay/flux';
 import { distinctObjects, manifestObjects, readHistory, readPayload, type History, type Payload } from '@belay/helm';
-import { CustomResourceDefinitions, Namespaces } from '@belay/k8s';
-import { formatKey, isForbidden, metadataOnly, type Client, type Key, type KubeObject } from '@belay/k8s';
-import { hasNoRelease, listSome, readyCondition, targetOf } from '@belay/releases';
+import {
+  CustomResourceDefinitions,
+  formatKey,
+  isForbidden,
+  metadataOnly,
+  Namespaces,
+  type Client,
+  type Key,
+  type KubeObject,
+} from '@belay/k8s';
+import { hasNoRelease, listSome, targetOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
-import { groupBy, seatKey, type Controllers } from './controllers';
-import { step, type Orphaned, type Shell } from './finding';
+import type { CommandLines } from '../command-lines';
+import { isDeniedAccess } from '../status/summary';
+import { groupBy, storageId, type Controllers } from './controllers';
+import { step, type Orphaned } from './finding';
 import { listReleaseObjects, toReleaseObject, type ReleaseObject } from './objects';
 import { removalSteps } from './orphans';
-import type { Origin, ReleaseKey } from './storage';
+import type { NamespacedName, ReleaseTarget } from './storage';
 
 /** Anybody can write annotations. Only what could be a release's name goes into a request or a command. */
 const NAME = /^[a-z\d][-a-z\d.]{0,62}$/;
 
 export interface Search {
-  /** Of the releases that were examined. */
-  origins: readonly Origin[];
+  /** Where the examined releases were deployed to. */
+  targets: readonly ReleaseTarget[];
   controllers: Controllers;
   isAsked: (key: Key) => boolean;
-  shell: Shell;
+  run: CommandLines;
 }
 
 /** The newest readable revision of a history that deploys to the namespace in question. */
 interface Deployed {
-  storage: ReleaseKey;
+  storage: NamespacedName;
   history: History;
   payload: Payload;
 }
@@ -38,8 +55,8 @@ export async function findFluxOrphans(
   { client, scope }: Session,
   search: Search,
 ): Promise<{ findings: Orphaned[]; notChecked: string[] }> {
-  const { origins, controllers, isAsked } = search;
-  const undriven = origins.filter(({ target, hasFluxLabels }) => hasFluxLabels && !isDriven(target, controllers));
+  const { targets, controllers, isAsked } = search;
+  const undriven = targets.filter(({ target, hasFluxLabels }) => hasFluxLabels && !isDriven(target, controllers));
   if (!controllers.hasFlux) {
     const what = `Whether ${listSome(undriven.map(({ release }) => formatKey(release)))} is orphaned`;
     const why = 'Flux deployed it, and this cluster has no Flux. One in another cluster may drive it.';
@@ -55,7 +72,7 @@ export async function findFluxOrphans(
     const target = group[0]?.release;
     const owners = [...new Map(group.flatMap(helmReleaseOf).map((key) => [formatKey(key), key])).values()];
     if (!target || owners.length === 0 || !NAME.test(target.name) || !NAME.test(target.namespace)) continue;
-    const isStoredHere = undriven.some((origin) => formatKey(origin.target) === formatKey(target));
+    const isStoredHere = undriven.some((deployed) => formatKey(deployed.target) === formatKey(target));
     if (!(isStoredHere || [target, ...owners].some(isAsked)) || isDriven(target, controllers)) continue;
     try {
       const finding = await confirm(client, search, target, owners, group);
@@ -73,11 +90,12 @@ export async function findFluxOrphans(
 }
 
 /** Whether anything that the lists show has the release's objects, or already has them on record as left behind. */
-function isDriven(target: ReleaseKey, { helmReleases, releases, records }: Controllers): boolean {
-  const refusals = ['NotAdopted', 'AccessDenied'];
+function isDriven(target: NamespacedName, { helmReleases, releases, records }: Controllers): boolean {
+  const isRefused = (release: Release): boolean =>
+    release.status.cause?.type === 'NotAdopted' || isDeniedAccess(release);
   return (
     [...helmReleases.values()].flat().some((each) => deploysTo(each, target)) ||
-    (releases.get(seatKey(target)) ?? []).some((each) => !refusals.includes(readyCondition(each)?.reason ?? '')) ||
+    (releases.get(storageId(target)) ?? []).some((each) => !isRefused(each)) ||
     records.some(
       (record) =>
         record.spec.release.cluster === LOCAL_CLUSTER &&
@@ -87,8 +105,8 @@ function isDriven(target: ReleaseKey, { helmReleases, releases, records }: Contr
   );
 }
 
-/** One with a kubeconfig counts too, since that may lead back to this cluster. */
-function deploysTo(helmRelease: HelmRelease, target: ReleaseKey): boolean {
+/** A HelmRelease with a kubeconfig counts too, since the kubeconfig may lead back to this cluster. */
+function deploysTo(helmRelease: HelmRelease, target: NamespacedName): boolean {
   return [locationOf(helmRelease), declaredLocation(helmRelease)].some(
     ({ name, targetNamespace }) => name === target.name && targetNamespace === target.namespace,
   );
@@ -96,21 +114,21 @@ function deploysTo(helmRelease: HelmRelease, target: ReleaseKey): boolean {
 
 /**
  * Asks for each HelmRelease by name, since the lists may not have shown all, and looks for a later deployer. A string
- * says why it cannot be told.
+ * result says why it is unknown whether the release is orphaned.
  */
 async function confirm(
   client: Client,
-  { origins, shell }: Search,
-  target: ReleaseKey,
-  owners: readonly ReleaseKey[],
+  { targets, run }: Search,
+  target: NamespacedName,
+  owners: readonly NamespacedName[],
   labelled: readonly ReleaseObject[],
 ): Promise<Orphaned | string | undefined> {
   const present = (await Promise.all(owners.map((key) => client.get(HelmReleases, key)))).flatMap((one) => one ?? []);
   if (present.some((each) => deploysTo(each, target) || !isObserved(each))) return undefined;
 
-  const known = origins.filter((origin) => formatKey(origin.target) === formatKey(target));
-  const places = [target, ...owners, ...known.map(({ release }) => release)].map(({ namespace }) => namespace);
-  const deployed = await lastDeployed(client, target, new Set(places));
+  const known = targets.filter((deployed) => formatKey(deployed.target) === formatKey(target));
+  const namespaces = [target, ...owners, ...known.map(({ release }) => release)].map(({ namespace }) => namespace);
+  const deployed = await lastDeployed(client, target, new Set(namespaces));
   // Labels can outlast Flux on an object that helm or a Release has upgraded since.
   if (deployed && !deployed.payload.manifest.includes(NAME_LABEL)) return undefined;
 
@@ -122,7 +140,7 @@ async function confirm(
 
   const stored = deployed ? await storedObjects(client, deployed.history, target) : [];
   const leftovers = distinctObjects([...stored, ...labelled].map(({ ref }) => ref));
-  const fate = present.length > 0 ? 'now drives another release' : 'is not in this cluster';
+  const whereabouts = present.length > 0 ? 'now drives another release' : 'is not in this cluster';
   const keep = step(
     `If a Flux in another cluster drives it through a kubeconfig, leave it. To keep it, give it a HelmRelease again, ` +
       `or a Release in namespace ${target.namespace} with releaseName: ${target.name} and adopt: true.`,
@@ -130,14 +148,18 @@ async function confirm(
   return {
     type: 'orphaned',
     ...(deployed?.storage ?? target),
-    cause: `Flux deployed it for ${who}, which ${fate}.`,
+    cause: `Flux deployed it for ${who}, which ${whereabouts}.`,
     leftovers,
-    next: [keep, ...removalSteps({ storage: deployed?.storage, target, leftovers }, shell)],
+    next: [keep, ...removalSteps({ storage: deployed?.storage, target, leftovers }, run)],
   };
 }
 
-/** Flux's labels name no cluster. This is what shows that the HelmRelease may never have been in this one. */
-async function lackedThen(client: Client, owners: readonly ReleaseKey[], deployedAt = ''): Promise<string | undefined> {
+/** Flux's labels name no cluster. This returns the evidence, if any, that the HelmRelease was never in this cluster. */
+async function lackedThen(
+  client: Client,
+  owners: readonly NamespacedName[],
+  deployedAt = '',
+): Promise<string | undefined> {
   const isLater = ({ metadata }: KubeObject): boolean =>
     Date.parse(metadata.creationTimestamp) > Date.parse(deployedAt);
   for (const name of new Set(owners.map(({ namespace }) => namespace))) {
@@ -150,10 +172,10 @@ async function lackedThen(client: Client, owners: readonly ReleaseKey[], deploye
   return crd && isLater(crd) ? "got Flux's CRD only afterwards" : undefined;
 }
 
-/** Of the histories of that name in these namespaces, the one that last deployed to the target. */
+/** Finds, among the histories of that name in these namespaces, the one that last deployed to the target. */
 async function lastDeployed(
   client: Client,
-  target: ReleaseKey,
+  target: NamespacedName,
   namespaces: Set<string>,
 ): Promise<Deployed | undefined> {
   const found: Deployed[] = [];
@@ -176,7 +198,7 @@ async function newestPayload(client: Client, history: History): Promise<Payload 
 }
 
 /** The objects of the newest manifest that exist, and are still the release's. */
-async function storedObjects(client: Client, history: History, target: ReleaseKey): Promise<ReleaseObject[]> {
+async function storedObjects(client: Client, history: History, target: NamespacedName): Promise<ReleaseObject[]> {
   const payload = await newestPayload(client, history);
   const objects: ReleaseObject[] = [];
   for (const ref of await manifestObjects(client, payload?.manifest ?? '', target.namespace)) {
@@ -188,7 +210,7 @@ async function storedObjects(client: Client, history: History, target: ReleaseKe
   return objects;
 }
 
-function helmReleaseOf({ metadata: { labels = {} } }: KubeObject): ReleaseKey[] {
+function helmReleaseOf({ metadata: { labels = {} } }: KubeObject): NamespacedName[] {
   const [namespace = '', name = ''] = [labels[NAMESPACE_LABEL], labels[NAME_LABEL]];
   return NAME.test(namespace) && NAME.test(name) ? [{ namespace, name }] : [];
 }

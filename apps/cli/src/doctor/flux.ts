@@ -5,7 +5,7 @@ import { isTerminating, type Client } from '@belay/k8s';
 import { diagnoseForFlux } from '@belay/releases';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ifReadable } from '../cluster';
-import type { Patient } from './storage';
+import type { StuckRelease } from './storage';
 
 const READS = 10;
 const READ_EVERY = 200;
@@ -17,8 +17,8 @@ export type FluxPlan =
   /** Deleting these, in this order, makes Flux install again, with the install hooks. */
   | { type: 'install again'; revisions: readonly Revision[] };
 
-/** The plunger's rule, but that doctor is asked to repair also what is in nobody's way yet. */
-export function planUnderFlux({ examination, problems }: Patient, helmRelease: HelmRelease): FluxPlan {
+/** Follows the plunger's rule, except that doctor also repairs damage that blocks nothing yet. */
+export function planUnderFlux({ examination, problems }: StuckRelease, helmRelease: HelmRelease): FluxPlan {
   const plan = planRepair(helmRelease, diagnoseForFlux(examination));
   const { suspend = false } = helmRelease.spec;
   // A suspended Flux finishes nothing, but it takes up the uninstall of a renamed release once it is resumed.
@@ -33,8 +33,12 @@ export function planUnderFlux({ examination, problems }: Patient, helmRelease: H
     : { type: 'repair', problems };
 }
 
-/** Each time that Flux retries an error, its `Ready` is briefly `Unknown`, just as while it really uninstalls. */
-export async function withAnswer(client: Client, { history }: Patient, listed: HelmRelease): Promise<HelmRelease> {
+/** Waits briefly for `Ready` to be known. It is `Unknown` both while Flux retries an error and while it uninstalls. */
+export async function withKnownReadiness(
+  client: Client,
+  { history }: StuckRelease,
+  listed: HelmRelease,
+): Promise<HelmRelease> {
   let helmRelease = listed;
   // Without a history of its own Flux uninstalls nothing, so there is no doubt to wait out.
   const mayBeUninstalling = history.at(-1)?.status === 'uninstalling' && listed.status.history?.length;

@@ -1,7 +1,7 @@
 import { asksToBeKept } from '@belay/helm';
 import { isTerminating, metadataOnly, type Client, type KubeObject, type ObjectRef, type Selection } from '@belay/k8s';
 import { ifReadable } from '../cluster';
-import type { ReleaseKey } from './storage';
+import type { NamespacedName } from './storage';
 
 /** Nearly every chart has one of these. */
 const USUAL_KINDS = [
@@ -18,8 +18,8 @@ const USUAL_KINDS = [
 /** A live object that an uninstall of `release` would delete. */
 export interface ReleaseObject extends KubeObject {
   ref: ObjectRef;
-  /** As the object's annotations name it: by the namespace that it was deployed to. */
-  release: ReleaseKey;
+  /** The release as the object's annotations name it, which is by its target namespace. */
+  release: NamespacedName;
 }
 
 /** Finds releases' objects where no manifest lists them. `unlisted` has the kinds that the user may not list. */

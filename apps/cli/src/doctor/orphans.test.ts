@@ -1,5 +1,6 @@
 import { sampleHelmRelease } from '@belay/flux';
 import { expect, test } from 'vitest';
+import { CommandLines } from '../command-lines';
 import { toOrphaned } from './orphans';
 
 const configMap = (name: string) => ({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name });
@@ -41,6 +42,6 @@ test.each([
   ['a Release only waits for', record('flux'), [], [owned('shop', { inventory: undefined })], BY_KUBECTL],
 ])('the commands for an orphan on record that %s are as listed', (_, orphan, helmReleases, records, commands) => {
   const controllers: any = { helmReleases: new Map([['any', helmReleases]]), records: [orphan, ...records] };
-  const finding = toOrphaned(orphan, controllers, true, (...words) => words.join(' '));
+  const finding = toOrphaned(orphan, controllers, true, new CommandLines([]));
   expect(finding?.next.flatMap((step) => step.commands)).toEqual(commands);
 });

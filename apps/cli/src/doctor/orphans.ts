@@ -2,17 +2,18 @@ import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
 import { destinationOf, inventoryOf, locationOf } from '@belay/flux';
 import { describeObject } from '@belay/helm';
 import { formatKey, isTerminating, type ObjectRef } from '@belay/k8s';
-import { describeOwner, hasMovedTo, listSome, notIn, sentence, targetOf } from '@belay/releases';
+import { describeOwner, hasMovedTo, listSome, sentence, targetOf, notIn } from '@belay/releases';
+import type { CommandLines } from '../command-lines';
 import type { Controllers } from './controllers';
-import { MOST_COMMANDS, step, type Orphaned, type Shell, type Step } from './finding';
-import type { ReleaseKey } from './storage';
+import { MOST_COMMANDS, step, type NextStep, type Orphaned } from './finding';
+import type { NamespacedName } from './storage';
 
 /** What a deletion left behind. `isStored` is undefined where Helm's storage was not looked at. */
 export function toOrphaned(
   record: Ownership,
   controllers: Controllers,
   isStored: boolean | undefined,
-  shell: Shell,
+  run: CommandLines,
 ): Orphaned | undefined {
   const { release, owner, phase, orphaned, targetNamespace } = record.spec;
   const inUse = objectsInUse(record, controllers);
@@ -37,7 +38,7 @@ export function toOrphaned(
     leftovers,
     next: [
       ...(storage ? [step(`To keep it, create a Release${where} with releaseName: ${name} and adopt: true.`)] : []),
-      ...(isLocal ? removalSteps({ storage, target: targetOf(record), leftovers }, shell) : []),
+      ...(isLocal ? removalSteps({ storage, target: targetOf(record), leftovers }, run) : []),
     ],
   };
 }
@@ -60,19 +61,19 @@ function objectsInUse(record: Ownership, { helmReleases, records }: Controllers)
 
 /** `storage` is set if the history is to go too. */
 export function removalSteps(
-  { storage, target, leftovers }: { storage?: ReleaseKey; target: ReleaseKey; leftovers: readonly ObjectRef[] },
-  shell: Shell,
-): Step[] {
+  { storage, target, leftovers }: { storage?: NamespacedName; target: NamespacedName; leftovers: readonly ObjectRef[] },
+  run: CommandLines,
+): NextStep[] {
   // Helm's CLI looks for the objects in the namespace of the history, and would delete any of their names there.
   if (storage?.namespace === target.namespace) {
-    return [step('To remove it:', shell('helm', 'uninstall', storage.name, '-n', storage.namespace))];
+    return [step('To remove it:', run.helm('uninstall', storage.name, '-n', storage.namespace))];
   }
   const some = leftovers.slice(0, MOST_COMMANDS);
   const which = some.length < leftovers.length ? `the first ${some.length} (-o yaml lists all)` : 'what is left';
   const history = storage && ['secrets', '-n', storage.namespace, '-l', `owner=helm,name=${storage.name}`];
   return [
-    ...(some.length > 0 ? [step(`To remove ${which}:`, ...some.map((ref) => deleteCommand(ref, shell)))] : []),
-    ...(history ? [step('Last, to remove its history:', shell('kubectl', 'delete', ...history))] : []),
+    ...(some.length > 0 ? [step(`To remove ${which}:`, ...some.map((ref) => deleteCommand(ref, run)))] : []),
+    ...(history ? [step('Last, to remove its history:', run.kubectl('delete', ...history))] : []),
   ];
 }
 
@@ -81,7 +82,7 @@ export function describeLeftovers(leftovers: readonly ObjectRef[]): string {
 }
 
 /** The names come from a chart. As `type/name` none can pass for a flag. */
-function deleteCommand({ apiVersion, kind, namespace, name }: ObjectRef, shell: Shell): string {
+function deleteCommand({ apiVersion, kind, namespace, name }: ObjectRef, run: CommandLines): string {
   const group = apiVersion.includes('/') ? `.${apiVersion.slice(0, apiVersion.indexOf('/'))}` : '';
-  return shell('kubectl', 'delete', `${kind.toLowerCase()}${group}/${name}`, ...(namespace ? ['-n', namespace] : []));
+  return run.kubectl('delete', `${kind.toLowerCase()}${group}/${name}`, ...(namespace ? ['-n', namespace] : []));
 }

@@ -1,26 +1,28 @@
 import { LOCAL_CLUSTER, type OwnerRef, type Release } from '@belay/api';
 import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/flux';
 import { isTerminating } from '@belay/k8s';
-import { describeOwner, listSome, readyCondition, storageOf } from '@belay/releases';
-import { groupBy, seatKey, type Controllers } from './controllers';
-import { MOST_COMMANDS, step, type Contested, type Shell, type Step } from './finding';
-import { releaseRef } from './triage';
+import { describeOwner, listSome, storageOf } from '@belay/releases';
+import type { CommandLines } from '../command-lines';
+import { isDeniedAccess } from '../status/summary';
+import { groupBy, storageId, type Controllers } from './controllers';
+import { MOST_COMMANDS, step, type Contested, type NextStep } from './finding';
+import { releaseRef } from './rules/classify';
 
 /** Releases that more than one object wants. */
-export function findContested({ releases, helmReleases, records }: Controllers, shell: Shell): Contested[] {
+export function findContested({ releases, helmReleases, records }: Controllers, run: CommandLines): Contested[] {
   const owners = new Set(records.flatMap(({ spec }) => (spec.phase === 'Orphaned' ? [] : spec.owner.uid)));
-  // A release's objects bear its name and their own namespace, so a HelmRelease contests the name there too.
+  // A release's objects are annotated with its name and their own namespace, so a HelmRelease contests the name there too.
   const byTarget = groupBy([...helmReleases.values()].flat(), (each) => {
     const { name, storageNamespace, targetNamespace: namespace } = locationOf(each);
     const isApart = destinationOf(each).cluster === 'local' && namespace !== storageNamespace;
-    return isApart ? seatKey({ namespace, name }) : undefined;
+    return isApart ? storageId({ namespace, name }) : undefined;
   });
 
-  return [...new Set([...releases.keys(), ...helmReleases.keys()])].flatMap((recordKey) => {
-    const ours = (releases.get(recordKey) ?? []).filter(isContender);
-    const fluxes = [...(helmReleases.get(recordKey) ?? []), ...((ours.length > 0 && byTarget.get(recordKey)) || [])];
-    const cluster = recordKey.slice(0, recordKey.indexOf(' '));
-    const contest = fluxes.length > 0 ? withFlux(fluxes, ours, shell) : amongReleases(ours, owners, shell);
+  return [...new Set([...releases.keys(), ...helmReleases.keys()])].flatMap((id) => {
+    const ours = (releases.get(id) ?? []).filter(isContender);
+    const fluxes = [...(helmReleases.get(id) ?? []), ...((ours.length > 0 && byTarget.get(id)) || [])];
+    const cluster = id.slice(0, id.indexOf(' '));
+    const contest = fluxes.length > 0 ? withFlux(fluxes, ours, run) : amongReleases(ours, owners, run);
     const claimants = [...fluxes.map(ownerRefOf), ...ours.map(releaseRef)];
     return contest ? { type: 'contested', ...contest, ...(cluster !== LOCAL_CLUSTER && { cluster }), claimants } : [];
   });
@@ -29,12 +31,16 @@ export function findContested({ releases, helmReleases, records }: Controllers, 
 type Contest = Pick<Contested, 'namespace' | 'name' | 'cause' | 'next'>;
 
 function isContender(release: Release): boolean {
-  return !isTerminating(release) && readyCondition(release)?.reason !== 'AccessDenied';
+  return !isTerminating(release) && !isDeniedAccess(release);
 }
 
-function amongReleases(releases: readonly Release[], owners: ReadonlySet<string>, shell: Shell): Contest | undefined {
+function amongReleases(
+  releases: readonly Release[],
+  owners: ReadonlySet<string>,
+  run: CommandLines,
+): Contest | undefined {
   const [first] = releases;
-  const conflicted = releases.filter((each) => readyCondition(each)?.reason === 'OwnershipConflict');
+  const conflicted = releases.filter(({ status }) => status.cause?.type === 'OwnedByAnother');
   if (!first || (releases.length === 1 && conflicted.length === 0)) return undefined;
 
   const others = releases.filter((each) => !conflicted.includes(each));
@@ -51,13 +57,13 @@ function amongReleases(releases: readonly Release[], owners: ReadonlySet<string>
     };
   }
   const cause = `${owner ? describeOwner(releaseRef(owner)) : 'An object that is not shown here'} owns it, and ${wait}.`;
-  return { ...storageOf(first), cause, next: [deleteWaiting(waiting, shell)] };
+  return { ...storageOf(first), cause, next: [deleteWaiting(waiting, run)] };
 }
 
 function withFlux(
   helmReleases: readonly HelmRelease[],
   releases: readonly Release[],
-  shell: Shell,
+  run: CommandLines,
 ): Contest | undefined {
   const [first, ...rivals] = helmReleases.toSorted((a, b) =>
     a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp),
@@ -74,24 +80,24 @@ function withFlux(
 
   const commands = rivals.slice(0, MOST_COMMANDS).flatMap(({ metadata }) => {
     const object = ['helmrelease', metadata.name, '-n', metadata.namespace];
-    return `${shell('flux', 'suspend', ...object)} && ${shell('kubectl', 'delete', ...object)}`;
+    return `${run.flux('suspend', ...object)} && ${run.kubectl('delete', ...object)}`;
   });
   return {
     ...where,
     cause: `${names([first, ...rivals].map(ownerRefOf))} upgrade it over each other, and deleting any of them uninstalls it.${also}`,
     next: [
-      step('Keep one. Flux lets a suspended HelmRelease go without an uninstall, so to keep the oldest:', ...commands),
+      step('Keep one. Flux does not uninstall a suspended HelmRelease, so to keep the oldest:', ...commands),
       ...next,
     ],
   };
 }
 
-function deleteWaiting(waiting: readonly OwnerRef[], shell: Shell): Step {
+function deleteWaiting(waiting: readonly OwnerRef[], run: CommandLines): NextStep {
   return step(
     'If the wait is not meant, delete what waits, which touches no workload. To run both, create it again with another releaseName.',
     ...waiting
       .slice(0, MOST_COMMANDS)
-      .map(({ namespace, name }) => shell('kubectl', 'delete', 'releases.belay.dev', name, '-n', namespace)),
+      .map(({ namespace, name }) => run.kubectl('delete', 'releases.belay.dev', name, '-n', namespace)),
   );
 }
 

@@ -1,8 +1,8 @@
 import { formatKey } from '@belay/k8s';
-import { paint, wrap, type Screen, type Span, type Tone } from '../terminal/screen';
+import { paint, wrap, type Screen, type TextSpan, type Tone } from '../terminal/screen';
 import { counted } from '../terminal/text';
 import { age } from '../terminal/time';
-import { remains, type Finding, type Report, type Step, type Stuck } from './finding';
+import { remains, type Finding, type Report, type NextStep, type Stuck } from './finding';
 import { describeLeftovers } from './orphans';
 
 const INDENT = 2;
@@ -11,7 +11,7 @@ const LABEL = 8;
 const WIDEST = 110;
 
 /** A command is never wrapped, so that it can be copied. */
-type Row = [label: string, text: Span, command?: 'command'];
+type Row = [label: string, text: TextSpan, command?: 'command'];
 
 const STATES: Record<Stuck['state'], { word: string; tone: Tone; label: string }> = {
   repairable: { word: 'stuck', tone: 'bad', label: '' },
@@ -66,10 +66,10 @@ function wordFor(finding: Finding): string {
   return finding.type === 'stuck' ? STATES[finding.state].word : finding.type;
 }
 
-function heading(finding: Finding, now: number): Span[] {
-  const name: Span = { text: formatKey(finding), tone: 'strong' };
+function heading(finding: Finding, now: number): TextSpan[] {
+  const name: TextSpan = { text: formatKey(finding), tone: 'strong' };
   const where = finding.cluster ? ` in cluster ${finding.cluster}` : '';
-  const word: Span = {
+  const word: TextSpan = {
     text: wordFor(finding),
     tone: finding.type === 'stuck' ? STATES[finding.state].tone : 'warning',
   };
@@ -108,7 +108,7 @@ function stuckRows({ state, because, problems, next }: Stuck): Row[] {
   ];
 }
 
-function stepRows(label: string, steps: readonly Step[]): Row[] {
+function stepRows(label: string, steps: readonly NextStep[]): Row[] {
   return steps.flatMap(({ text, commands }, at): Row[] => [
     [at === 0 ? label : '', text],
     ...commands.map((text): Row => ['', { text, tone: 'command' }, 'command']),

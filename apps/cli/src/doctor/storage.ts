@@ -16,50 +16,50 @@ const PARALLEL_RELEASES = 16;
 /** A helm that is running rewrites its revision at each hook. */
 const READS = 3;
 
-export type ReleaseKey = Required<Key>;
+export type NamespacedName = Required<Key>;
 
 /** One Helm release, as its Secrets' metadata shows it. */
-export interface Stored {
-  release: ReleaseKey;
+export interface ListedRelease {
+  release: NamespacedName;
   history: History;
 }
 
 /** A release with something wrong in its storage. */
-export interface Patient extends Stored {
+export interface StuckRelease extends ListedRelease {
   examination: Examination;
   problems: Problem[];
-  /** Of the helm of an unfinished revision. Not read if the user has said that none is running. */
+  /** Whether the helm of an unfinished revision still runs. It is not read if the user has said that none is running. */
   signOfLife?: HelmActivity;
 }
 
 /** Where a release's newest readable revision deployed to, and whether Flux made it. */
-export interface Origin extends Stored {
-  target: ReleaseKey;
+export interface ReleaseTarget extends ListedRelease {
+  target: NamespacedName;
   hasFluxLabels: boolean;
 }
 
-export interface Checkup {
-  origins: Origin[];
-  patients: Patient[];
+export interface StorageReport {
+  targets: ReleaseTarget[];
+  stuckReleases: StuckRelease[];
   /** The releases that could not be examined at all, or whose APIs could not be, by cause. */
-  unread: Map<string, ReleaseKey[]>;
-  withoutApis: Map<string, ReleaseKey[]>;
+  unread: Map<string, NamespacedName[]>;
+  withoutApis: Map<string, NamespacedName[]>;
 }
 
-/** One list, however many releases there are. */
-export async function listStored(client: Client, namespace: string | undefined): Promise<Stored[]> {
+/** Makes one list request, however many releases there are. */
+export async function listStored(client: Client, namespace: string | undefined): Promise<ListedRelease[]> {
   const secrets = await client
     .list(HelmStorage, { namespace, labelSelector: HELM_STORAGE_SELECTOR })
     .catch((error: unknown) => {
       if (!isForbidden(error)) throw error;
       const [where, way] = namespace
-        ? [`in namespace ${namespace}`, 'Ask for that right, or name another namespace with -n']
+        ? [`in namespace ${namespace}`, 'Ask for that permission, or name another namespace with -n']
         : ['in every namespace', 'Name one with -n'];
       throw new Error(`Helm keeps its releases in Secrets, and you may not list those ${where}. ${way}.`, {
         cause: error,
       });
     });
-  const stored = new Map<string, { release: ReleaseKey; history: Revision[] }>();
+  const stored = new Map<string, { release: NamespacedName; history: Revision[] }>();
   for (const revision of secrets.flatMap((secret) => toRevision(secret) ?? []).sort((a, b) => a.number - b.number)) {
     const release = { namespace: revision.release.namespace ?? '', name: revision.release.name };
     const entry = stored.get(formatKey(release)) ?? { release, history: [] };
@@ -70,8 +70,12 @@ export async function listStored(client: Client, namespace: string | undefined):
 }
 
 /** Reads every payload, since no label shows a damaged one. One release's trouble does not hide another's. */
-export async function examineAll(client: Client, stored: readonly Stored[], olderThan: number): Promise<Checkup> {
-  const checkup: Checkup = { origins: [], patients: [], unread: new Map(), withoutApis: new Map() };
+export async function examineAll(
+  client: Client,
+  stored: readonly ListedRelease[],
+  olderThan: number,
+): Promise<StorageReport> {
+  const report: StorageReport = { targets: [], stuckReleases: [], unread: new Map(), withoutApis: new Map() };
   const apis = new ApiCheck(client);
   await pLimit(PARALLEL_RELEASES).map(stored, async ({ release, history }) => {
     const examiner = new Examiner();
@@ -82,29 +86,29 @@ export async function examineAll(client: Client, stored: readonly Stored[], olde
         if (!payloads) continue;
         const withApis = await examiner.examine(client, history, { apis }).catch((error: unknown) => {
           if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
-          add(checkup.withoutApis, messageOf(error), release);
+          add(report.withoutApis, messageOf(error), release);
         });
         const examination = withApis ?? payloads;
         const newest = examination.revisions.flatMap(({ reading }) => (reading.state === 'read' ? reading : [])).at(-1);
         if (newest && newest.status !== 'uninstalled') {
           const target = { ...release, namespace: newest.namespace || release.namespace };
-          checkup.origins.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true });
+          report.targets.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true });
         }
         const problems = diagnose(examination);
         const unfinished = olderThan > 0 ? problems.find(({ type }) => type === 'unfinished') : undefined;
         const timing = { now: Date.now(), stuckAfter: olderThan };
         const signOfLife =
           unfinished && (await new Liveness().check({ storage: client, client }, unfinished.revision, timing));
-        if (problems.length > 0) checkup.patients.push({ release, history, examination, problems, signOfLife });
+        if (problems.length > 0) report.stuckReleases.push({ release, history, examination, problems, signOfLife });
         return;
       }
-      add(checkup.unread, 'the storage keeps changing', release);
+      add(report.unread, 'the storage keeps changing', release);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      add(checkup.unread, isForbidden(error) ? 'you may not get the Secrets' : messageOf(error), release);
+      add(report.unread, isForbidden(error) ? 'you may not get the Secrets' : messageOf(error), release);
     }
   });
-  return checkup;
+  return report;
 }
 
 /** Whether nobody has written, added or removed a revision between two reads. */

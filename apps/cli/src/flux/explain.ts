@@ -1,13 +1,17 @@
 import { conditionOf, locationOf, type HelmRelease } from '@belay/flux';
 import { named, type CommandLines } from '../command-lines';
-import type { Summary } from '../status/summary';
+import type { ObjectSummary } from '../status/summary';
 import { describeStorage, detail } from '../why/details';
-import type { Account } from '../why/explain';
-import { action, type Advice } from '../why/explanation';
-import { summarizeHelmRelease } from './summary';
+import { suggestion, type Advice, type PartialAnswer } from '../why/explanation';
+import { assess, summarizeHelmRelease } from './summary';
 
-export function explainHelmRelease(release: HelmRelease, others: readonly HelmRelease[], run: CommandLines): Account {
+export function explainHelmRelease(
+  release: HelmRelease,
+  others: readonly HelmRelease[],
+  run: CommandLines,
+): PartialAnswer {
   const object = summarizeHelmRelease(release, others);
+  const { found } = assess(release, others);
   const ready = conditionOf(release, 'Ready');
   const { storageNamespace, targetNamespace } = locationOf(release);
   const isQuoted = !ready?.message || object.message.includes(ready.message);
@@ -22,39 +26,43 @@ export function explainHelmRelease(release: HelmRelease, others: readonly HelmRe
       ),
       ...detail('Flux', isQuoted ? '' : `${ready.reason ?? ready.status}: ${ready.message}`),
     ],
-    ...advise(object, run),
-    awaited: object.reason === 'Repairing' ? ['plunger'] : [],
+    ...advise(object, found, run),
+    awaited: found === 'repair' ? ['plunger'] : [],
   };
 }
 
-function advise(object: Summary, run: CommandLines): Advice {
+function advise(object: ObjectSummary, found: ReturnType<typeof assess>['found'], run: CommandLines): Advice {
   const words = ['helmrelease', ...named(object)];
-  const wake = run.flux(object.suspended ? 'resume' : 'reconcile', ...words);
-  switch (object.reason) {
-    case 'OwnershipConflict':
+  const reconcile = run.flux(object.suspended ? 'resume' : 'reconcile', ...words);
+  switch (found) {
+    case 'shared release':
       return {
         next: 'Nothing: Belay cannot keep Flux from running both.',
         actions: [
-          action('Remove this one, with no uninstall', run.flux('suspend', ...words), run.kubectl('delete', ...words)),
+          suggestion(
+            'Remove this one, with no uninstall',
+            run.flux('suspend', ...words),
+            run.kubectl('delete', ...words),
+          ),
         ],
       };
-    case 'FinalizerMissing':
+    case 'lost finalizer':
       return {
         next: 'In enforce Belay puts it back. In observe it only reports.',
-        actions: [action('Wake Flux', wake)],
+        actions: [suggestion('Have Flux reconcile it', reconcile)],
       };
-    case 'Repairing':
+    case 'repair':
       return { next: 'Belay resumes it when the repair has ended.', actions: [] };
-    case 'Suspended':
-      return { next: 'Nothing until it is resumed.', actions: [action('Resume it', wake)] };
   }
+  if (object.state === 'paused')
+    return { next: 'Nothing until it is resumed.', actions: [suggestion('Resume it', reconcile)] };
   if (object.state === 'ready' || object.state === 'working') return { next: 'Flux drives it.', actions: [] };
-  const fate = object.state === 'stalled' ? 'Flux has given up until it is changed or reset.' : 'Flux tries again.';
+  const outlook = object.state === 'stalled' ? 'Flux has given up until it is changed or reset.' : 'Flux tries again.';
   return {
-    next: `${fate} If Helm's storage is stuck, Belay repairs that in enforce, and reports it in observe.`,
+    next: `${outlook} If Helm's storage is stuck, Belay repairs that in enforce, and reports it in observe.`,
     actions: [
-      action("See whether Helm's storage is stuck", run.belay('doctor', ...named(object))),
-      action('Have Flux start its attempts afresh', run.flux('reconcile', ...words, '--reset')),
+      suggestion("See whether Helm's storage is stuck", run.belay('doctor', ...named(object))),
+      suggestion('Have Flux start its attempts afresh', run.flux('reconcile', ...words, '--reset')),
     ],
   };
 }

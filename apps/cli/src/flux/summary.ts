@@ -3,18 +3,21 @@ import { conditionOf, hasLostFinalizer, isObserved, locationOf, ownerRefOf, shar
 import { suspensionOf, type HelmRelease } from '@belay/flux';
 import { isTerminating } from '@belay/k8s';
 import { describeSharing, LOST_FINALIZER, SHARING_HARMS } from '@belay/releases';
-import type { Summary } from '../status/summary';
+import type { ObjectSummary } from '../status/summary';
 
 /** The user has read these objects, so there is no name to keep from them. */
 const NO_SECRETS = { namespace: '', trustedNamespaces: '*' } as const;
 
 /** `others` may include the HelmRelease itself. */
-export function summarizeHelmRelease(release: HelmRelease, others: readonly HelmRelease[]): Summary {
+export function summarizeHelmRelease(release: HelmRelease, others: readonly HelmRelease[]): ObjectSummary {
   const { name, storageNamespace: namespace } = locationOf(release);
   const latest = release.status.history?.[0];
+  const { state, reason, message } = assess(release, others);
   return {
     ...ownerRefOf(release),
-    ...verdictOn(release, sharersOf(release, others)),
+    state,
+    reason,
+    message,
     suspended: release.spec.suspend ?? false,
     deleting: isTerminating(release),
     release: { cluster: release.spec.kubeConfig ? undefined : LOCAL_CLUSTER, namespace, name },
@@ -25,8 +28,14 @@ export function summarizeHelmRelease(release: HelmRelease, others: readonly Helm
   };
 }
 
-/** What Flux cannot see comes before what it says. */
-function verdictOn(release: HelmRelease, sharers: HelmRelease[]): Pick<Summary, 'state' | 'reason' | 'message'> {
+interface Assessment extends Pick<ObjectSummary, 'state' | 'reason' | 'message'> {
+  /** Set where Belay has found something that Flux does not report. */
+  found?: 'shared release' | 'lost finalizer' | 'repair';
+}
+
+/** What Flux cannot see comes before what its conditions say. */
+export function assess(release: HelmRelease, others: readonly HelmRelease[]): Assessment {
+  const sharers = sharersOf(release, others);
   const ready = conditionOf(release, 'Ready');
   if (isTerminating(release)) {
     const failure = ready?.status === 'False' && ready.message ? ` ${ready.message}` : '';
@@ -35,11 +44,17 @@ function verdictOn(release: HelmRelease, sharers: HelmRelease[]): Pick<Summary, 
   }
   if (sharers.length > 0) {
     const message = `${describeSharing(release, sharers, NO_SECRETS)} ${SHARING_HARMS}`;
-    return { state: 'stalled', reason: 'OwnershipConflict', message };
+    return { state: 'stalled', reason: 'OwnershipConflict', message, found: 'shared release' };
   }
-  if (hasLostFinalizer(release)) return { state: 'stalled', reason: 'FinalizerMissing', message: LOST_FINALIZER };
+  if (hasLostFinalizer(release))
+    return { state: 'stalled', reason: 'FinalizerMissing', message: LOST_FINALIZER, found: 'lost finalizer' };
   if (suspensionOf(release) === 'ours') {
-    return { state: 'working', reason: 'Repairing', message: 'Belay has suspended it to repair its storage.' };
+    return {
+      state: 'working',
+      reason: 'Repairing',
+      message: 'Belay has suspended it to repair its storage.',
+      found: 'repair',
+    };
   }
   if (release.spec.suspend) {
     const message = 'Flux leaves it alone. Deleting it now would leave its workload running.';

@@ -13,12 +13,12 @@ export interface Entry extends ReceivedEvent {
   count: number;
 }
 
-/** Its parts have passed `releaseArgument` and `namespaceFlag`, so they hold nothing that a selector would read. */
+/** The filter's fields have passed `releaseArgument` and `namespaceFlag`, so they hold nothing that a selector would read. */
 export function selectEvents({ namespace, name }: ObjectFilter): Selection {
   return { namespace, fieldSelector: name && `involvedObject.name=${name}` };
 }
 
-/** Undefined if it is not one of Belay's events about such an object. */
+/** Returns undefined if the Event is not one of Belay's events about such an object. */
 export function toEntry(kubeEvent: KubeEvent, filter: ObjectFilter): Entry | undefined {
   const event = fromKubernetesEvent(kubeEvent);
   return event && matchesFilter(event, filter) ? { ...event, count: kubeEvent.count ?? 1 } : undefined;

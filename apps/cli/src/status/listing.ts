@@ -5,9 +5,9 @@ import { ifReadable, type Session } from '../cluster';
 import { groupBy } from '../doctor/controllers';
 import { listHelmReleases } from '../flux/read';
 import { summarizeHelmRelease } from '../flux/summary';
-import { describeOutage, findBelay, type Liveness } from '../read/liveness';
+import { describeOutage, findBelay, type BelayLiveness } from '../read/liveness';
 import { byName, listReleases, noCrd, notFound } from '../read/releases';
-import { byKey, isOrphan, summarizeOrphan, summarizeRelease, writerOf, type Summary } from './summary';
+import { byKey, isOrphan, summarizeOrphan, summarizeRelease, writerOf, type ObjectSummary } from './summary';
 
 export interface Query {
   name: string | undefined;
@@ -15,12 +15,12 @@ export interface Query {
 }
 
 /** What `belay status -o` prints. */
-export interface Listing {
+export interface StatusListing {
   warnings: string[];
-  items: Summary[];
+  items: ObjectSummary[];
 }
 
-export async function readListing(session: Session, { name, belayNamespace }: Query): Promise<Listing> {
+export async function readListing(session: Session, { name, belayNamespace }: Query): Promise<StatusListing> {
   const { client, scope } = session;
   const [releases, helmReleases, records = [], liveness] = await Promise.all([
     listReleases(session, { namespace: scope, ...byName(name) }),
@@ -50,7 +50,7 @@ export function isAskedFor(key: Key, scope: string | undefined, name: string | u
   return key.namespace === (scope ?? key.namespace) && key.name === (name ?? key.name);
 }
 
-export function staleness(liveness: Liveness | undefined, items: readonly Summary[]): string | undefined {
+export function staleness(liveness: BelayLiveness | undefined, items: readonly ObjectSummary[]): string | undefined {
   // Flux writes the status of a HelmRelease.
   const ours = items.filter(({ kind, state }) => kind !== HelmReleases.kind || state === 'orphaned');
   const outage = ours.length > 0 && describeOutage(liveness, ours.map(writerOf));

@@ -1,8 +1,8 @@
 import { Releases } from '@belay/api';
-import type { Screen, Span } from '../terminal/screen';
+import type { Screen, TextSpan } from '../terminal/screen';
 import { shorten } from '../terminal/text';
 import { age } from '../terminal/time';
-import { TONE_OF, type Summary } from './summary';
+import { TONE_OF, type ObjectSummary } from './summary';
 
 const LONGEST_MESSAGE = 160;
 
@@ -11,9 +11,9 @@ export function statusHeaders(allNamespaces: boolean): string[] {
 }
 
 /** Only the message has spaces, and no other cell is empty, so that `awk` and `cut` can read it. */
-export function statusRow(summary: Summary, allNamespaces: boolean, screen: Screen, now: number): Span[] {
+export function statusRow(summary: ObjectSummary, allNamespaces: boolean, screen: Screen, now: number): TextSpan[] {
   const { namespace, name, state, reason, suspended, revision, chartName, chartVersion, since } = summary;
-  const status = suspended && reason !== 'Suspended' ? `${reason},Suspended` : reason;
+  const status = suspended && state !== 'paused' ? `${reason},Suspended` : reason;
   return [
     ...(allNamespaces ? [namespace] : []),
     summary.kind === Releases.kind ? name : `${summary.kind.toLowerCase()}/${name}`,
@@ -21,12 +21,7 @@ export function statusRow(summary: Summary, allNamespaces: boolean, screen: Scre
     String(revision ?? '-'),
     [chartName, chartVersion].filter(Boolean).join('-') || '-',
     since ? age(since, now) : '-',
-    // One line, where it has to go below its row. `why` has the rest.
-    shorten(newsOf(summary), Math.min(LONGEST_MESSAGE, screen.columns - 2)),
+    // The message is cut to one line, even where it goes below its row. `belay why` shows all of it.
+    shorten(state === 'ready' ? (summary.note ?? '') : summary.message, Math.min(LONGEST_MESSAGE, screen.columns - 2)),
   ];
-}
-
-/** The first sentence about a ready release says what the other columns do. */
-function newsOf({ state, message }: Summary): string {
-  return state === 'ready' ? message.replace(/^.*?(\.\s|$)/s, '') : message;
 }

@@ -1,12 +1,12 @@
 import { LOCAL_CLUSTER, Releases, UNINSTALL_FINALIZER, type Ownership, type Release, type ReleaseId } from '@belay/api';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
-import { describeRelease, readyCondition, sentence, storageOf } from '@belay/releases';
+import { describeObjects, describeRelease, listSome, readyCondition, sentence, storageOf } from '@belay/releases';
 import type { Tone } from '../terminal/screen';
 
 /** `working` and `retrying` end by themselves, `stalled` needs a person, and `paused` is what a person asked for. */
-export type State = 'ready' | 'working' | 'retrying' | 'stalled' | 'paused' | 'orphaned' | 'gone';
+export type SummaryState = 'ready' | 'working' | 'retrying' | 'stalled' | 'paused' | 'orphaned' | 'gone';
 
-export const TONE_OF: Record<State, Tone> = {
+export const TONE_OF: Record<SummaryState, Tone> = {
   ready: 'good',
   working: 'busy',
   retrying: 'warning',
@@ -17,12 +17,12 @@ export const TONE_OF: Record<State, Tone> = {
 };
 
 /** How an object that drives a Helm release is doing, whatever its kind. It is also what `-o` prints. */
-export interface Summary {
+export interface ObjectSummary {
   kind: string;
   namespace: string;
   name: string;
   uid: string;
-  state: State;
+  state: SummaryState;
   reason: string;
   message: string;
   suspended: boolean;
@@ -35,21 +35,34 @@ export interface Summary {
   /** When the object was created, or its release orphaned. */
   since?: string;
   nextAttemptAt?: string;
+  /** What a ready Release reports besides its revision: drift, inputs that are held back, or kept objects. */
+  note?: string;
 }
 
-/** The status is about today's spec, and about the deletion if there is one. */
-function isObserved(release: Release): boolean {
+/** Whether the status is about the current spec, and about the deletion if there is one. */
+export function hasCurrentStatus(release: Release): boolean {
   return release.status.observedGeneration === release.metadata.generation && readyCondition(release) !== undefined;
 }
 
-export function summarizeRelease(release: Release): Summary {
+/** Whether Belay has removed its finalizer, so that the deletion waits only for those of others. */
+export function awaitsOtherFinalizers(release: Release): boolean {
+  return isTerminating(release) && !hasFinalizer(release, UNINSTALL_FINALIZER);
+}
+
+/** Whether Belay has denied the Release access to its Helm release, which keeps it out of the queue for that. */
+export function isDeniedAccess(release: Release): boolean {
+  const type = release.status.cause?.type;
+  return !isTerminating(release) && (type === 'PermissionMissing' || type === 'TargetForbidden');
+}
+
+export function summarizeRelease(release: Release): ObjectSummary {
   const { metadata, spec, status } = release;
   return {
     kind: Releases.kind,
     namespace: metadata.namespace,
     name: metadata.name,
     uid: metadata.uid,
-    ...verdictOn(release),
+    ...stateOf(release),
     suspended: spec.suspend ?? false,
     deleting: isTerminating(release),
     release: { cluster: spec.kubeConfig ? status.cluster : LOCAL_CLUSTER, ...storageOf(release) },
@@ -57,36 +70,48 @@ export function summarizeRelease(release: Release): Summary {
     chartName: status.chartName,
     chartVersion: status.chartVersion,
     since: metadata.creationTimestamp,
-    nextAttemptAt: isObserved(release) ? status.nextAttemptAt : undefined,
+    nextAttemptAt: hasCurrentStatus(release) ? status.nextAttemptAt : undefined,
   };
 }
 
-/** A status about an older spec is never shown as today's: it would call a change deployed that is not. */
-function verdictOn(release: Release): Pick<Summary, 'state' | 'reason' | 'message'> {
+/** A status about an older spec is never shown as current, because it would call a change deployed that is not. */
+function stateOf(release: Release): Pick<ObjectSummary, 'state' | 'reason' | 'message' | 'note'> {
   const ready = readyCondition(release);
-  if (isTerminating(release) && !hasFinalizer(release, UNINSTALL_FINALIZER)) {
+  if (awaitsOtherFinalizers(release)) {
     const holders = release.metadata.finalizers?.join(', ') ?? '';
     const message = `Belay has nothing left to do. The deletion waits for finalizers that are not Belay's: ${holders}.`;
     return { state: 'stalled', reason: 'Terminating', message };
   }
-  if (!ready || !isObserved(release)) {
+  if (!ready || !hasCurrentStatus(release)) {
     const news = isTerminating(release) ? 'the deletion' : ready ? 'the latest change' : 'this Release';
     return { state: 'working', reason: 'Pending', message: `Belay has not reported on ${news} yet.` };
   }
   const { reason, message } = ready;
   const holds = (type: string): boolean =>
     release.status.conditions.some((condition) => condition.type === type && condition.status === 'True');
-  if (ready.status === 'True') return { state: 'ready', reason, message };
-  if (ready.status === 'Unknown' || reason === 'Uninstalling') return { state: 'working', reason, message };
+  if (ready.status === 'True') return { state: 'ready', reason, message, note: noteOn(release, message) };
+  const { cause, nextAttemptAt } = release.status;
+  const isUninstalling = isTerminating(release) && !cause && !nextAttemptAt && !holds('Stalled');
+  if (ready.status === 'Unknown' || isUninstalling) return { state: 'working', reason, message };
   return { state: holds('Stalled') ? 'stalled' : holds('Reconciling') ? 'retrying' : 'paused', reason, message };
+}
+
+function noteOn({ status: { cause, drift, heldInputs, kept } }: Release, message: string): string | undefined {
+  if (cause ? cause.summary === undefined : heldInputs) return message;
+  const notes = [
+    drift && `Drift detection found that ${listSome(drift)}.`,
+    cause?.summary,
+    kept && `Kept on purpose: ${describeObjects(kept)}.`,
+  ];
+  return notes.filter(Boolean).join(' ') || undefined;
 }
 
 export function isOrphan({ spec }: Ownership): boolean {
   return spec.phase === 'Orphaned';
 }
 
-/** Under the name of its last owner. */
-export function summarizeOrphan({ metadata, spec }: Ownership): Summary {
+/** An orphaned release is listed under the name of its last owner. */
+export function summarizeOrphan({ metadata, spec }: Ownership): ObjectSummary {
   const { owner, release, orphaned, chart, inventory } = spec;
   return {
     ...owner,
@@ -103,12 +128,12 @@ export function summarizeOrphan({ metadata, spec }: Ownership): Summary {
   };
 }
 
-export function byKey(a: Summary, b: Summary): number {
+export function byKey(a: ObjectSummary, b: ObjectSummary): number {
   const [left, right] = [a, b].map(({ namespace, name }) => `${namespace} ${name}`) as [string, string];
   return left < right ? -1 : Number(left > right);
 }
 
-/** The app that writes its status. */
-export function writerOf({ deleting, state }: Summary): string {
+/** The app that writes the object's status. */
+export function writerOf({ deleting, state }: ObjectSummary): string {
   return deleting || state === 'orphaned' ? 'finalizer' : 'deployer';
 }

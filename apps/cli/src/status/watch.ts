@@ -8,17 +8,17 @@ import { summarizeHelmRelease } from '../flux/summary';
 import { findBelay } from '../read/liveness';
 import { byName } from '../read/releases';
 import { note, warn } from '../terminal/output';
-import { isAskedFor, isListed, staleness, type Listing, type Query } from './listing';
-import { summarizeOrphan, summarizeRelease, type Summary } from './summary';
+import { isAskedFor, isListed, staleness, type StatusListing, type Query } from './listing';
+import { summarizeOrphan, summarizeRelease, type ObjectSummary } from './summary';
 
-const CENSUS_EVERY = 10_000;
+const LIVENESS_INTERVAL = 10_000;
 
 /** Calls `show` with each row that differs from what was last shown of it, until the signal aborts. */
 export async function watchListing(
   session: Session,
   query: Query,
-  first: Listing,
-  show: (row: Summary) => void,
+  first: StatusListing,
+  show: (row: ObjectSummary) => void,
   signal: AbortSignal,
 ): Promise<void> {
   const { client, scope } = session;
@@ -30,25 +30,25 @@ export async function watchListing(
     );
   }
 
-  const idOf = ({ state, uid }: Summary): string => `${state === 'orphaned'} ${uid}`;
+  const idOf = ({ state, uid }: ObjectSummary): string => `${state === 'orphaned'} ${uid}`;
   const shown = new Map(first.items.map((row) => [idOf(row), row]));
-  const update = (row: Summary): void => {
+  const update = (row: ObjectSummary): void => {
     if (!isDeepStrictEqual(shown.get(idOf(row)), row)) show(row);
     shown.set(idOf(row), row);
   };
-  const remove = (row: Summary): void => {
+  const remove = (row: ObjectSummary): void => {
     const message = row.state === 'orphaned' ? 'It is no longer on record as orphaned.' : '';
     if (shown.delete(idOf(row))) {
       show({ ...row, state: 'gone', reason: 'Gone', message, suspended: false, nextAttemptAt: undefined });
     }
   };
-  /** The cache's first list is later than `first`, and what went in between is in no change. */
-  const follow = async <T extends KubeObject>(
+  /** The cache's first list is later than `first`, and no watch event reports what was deleted in between. */
+  const watchRows = async <T extends KubeObject>(
     cache: Cache<T>,
-    toRow: (object: T) => Summary | undefined,
-    before: readonly Summary[],
+    toRow: (object: T) => ObjectSummary | undefined,
+    before: readonly ObjectSummary[],
   ): Promise<void> => {
-    const rows = new Map<string, Summary>();
+    const rows = new Map<string, ObjectSummary>();
     cache.onChange(({ type, object }: Change<T>) => {
       const { uid } = object.metadata;
       const [old, row] = [rows.get(uid), type === 'deleted' ? undefined : toRow(object)];
@@ -66,19 +66,19 @@ export async function watchListing(
 
   const options = { log: userLog, optional: true };
   const firstOrphans = first.items.filter(({ state }) => state === 'orphaned');
-  const firstOf = (kind: string): Summary[] =>
+  const firstOf = (kind: string): ObjectSummary[] =>
     first.items.filter((row) => row.kind === kind && !firstOrphans.includes(row));
   const fluxScope = await widestWatchOnHelmReleases(session);
   const helmReleases = fluxScope && new Cache(client, HelmReleases, { ...options, ...fluxScope });
   const onStorage = helmReleases?.index((release) => [storageIdOf(release) ?? '']);
   await Promise.all([
-    follow(
+    watchRows(
       new Cache(client, Releases, { ...options, namespace: scope, ...byName(query.name) }),
       summarizeRelease,
       firstOf(Releases.kind),
     ),
     helmReleases &&
-      follow(
+      watchRows(
         helmReleases,
         (release) =>
           isAskedFor(release.metadata, scope, query.name)
@@ -87,7 +87,7 @@ export async function watchListing(
         firstOf(HelmReleases.kind),
       ),
     (await mayWatch(Ownerships.plural)) &&
-      follow(
+      watchRows(
         new Cache(client, Ownerships, options),
         (record) => (isListed(record, scope, query.name) ? summarizeOrphan(record) : undefined),
         firstOrphans,
@@ -100,20 +100,20 @@ export async function watchListing(
 async function watchLiveness(
   { client }: Session,
   { belayNamespace }: Query,
-  said: string | undefined,
-  shown: ReadonlyMap<string, Summary>,
+  lastWarning: string | undefined,
+  shown: ReadonlyMap<string, ObjectSummary>,
   signal: AbortSignal,
 ): Promise<void> {
   while (!signal.aborted) {
     try {
-      await systemClock.sleep(CENSUS_EVERY, signal);
+      await systemClock.sleep(LIVENESS_INTERVAL, signal);
       const liveness = await findBelay(client, belayNamespace, { signal });
       const warning = staleness(liveness, [...shown.values()]);
-      if (warning && warning !== said) warn(warning);
-      if (!warning && said && liveness.replicas.length > 0) note('Belay is running again.');
-      said = warning;
+      if (warning && warning !== lastWarning) warn(warning);
+      if (!warning && lastWarning && liveness.replicas.length > 0) note('Belay is running again.');
+      lastWarning = warning;
     } catch (error) {
-      // Of a cluster that is away, the watch itself warns.
+      // Other errors are ignored here, because the watch itself warns of an unreachable cluster.
       if (isForbidden(error)) return;
     }
   }

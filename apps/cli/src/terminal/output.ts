@@ -1,5 +1,5 @@
 import { Document, Scalar, visit } from 'yaml';
-import { paint, screenOf, type Span } from './screen';
+import { paint, screenOf, type TextSpan } from './screen';
 import { escapeActive, isInert } from './text';
 
 export type Format = 'json' | 'yaml';
@@ -10,12 +10,12 @@ export function print(lines: readonly string[]): void {
 }
 
 /** Prints one line of a result. */
-export function say(...spans: Span[]): void {
+export function say(...spans: TextSpan[]): void {
   print([paint(screenOf(), ...spans)]);
 }
 
 /** Prints a remark for the person at the terminal, apart from the result. */
-export function note(...spans: Span[]): void {
+export function note(...spans: TextSpan[]): void {
   process.stderr.write(`${paint(screenOf(process.stderr), ...spans)}\n`);
 }
 

@@ -5,7 +5,7 @@ import { inert } from './text';
 export type Tone = 'good' | 'busy' | 'warning' | 'bad' | 'strong' | 'faint' | 'command';
 
 /** Text from anywhere, the cluster included. It is made inert as it is painted. */
-export type Span = string | { text: string; tone?: Tone };
+export type TextSpan = string | { text: string; tone?: Tone };
 
 /** What is known of where the output goes. */
 export interface Screen {
@@ -34,15 +34,15 @@ export function screenOf(
   return { columns: columns || 80, colour: !env.NO_COLOR && env.TERM !== 'dumb' };
 }
 
-export function textOf(span: Span): string {
+export function textOf(span: TextSpan): string {
   return inert(typeof span === 'string' ? span : span.text);
 }
 
-export function toneOf(span: Span): Tone | undefined {
+export function toneOf(span: TextSpan): Tone | undefined {
   return typeof span === 'string' ? undefined : span.tone;
 }
 
-export function paint(screen: Screen, ...spans: Span[]): string {
+export function paint(screen: Screen, ...spans: TextSpan[]): string {
   const painted = spans.map((span) => {
     const [text, tone] = [textOf(span), toneOf(span)];
     return screen.colour && tone && text ? TONES[tone](text) : text;
@@ -51,7 +51,7 @@ export function paint(screen: Screen, ...spans: Span[]): string {
 }
 
 /** Painted lines of at most `width` columns. */
-export function wrap(screen: Screen, span: Span, width: number): string[] {
+export function wrap(screen: Screen, span: TextSpan, width: number): string[] {
   const lines = width === Infinity ? [textOf(span)] : wrapAnsi(textOf(span), width, { hard: true }).split('\n');
   return lines.map((text) => paint(screen, { text, tone: toneOf(span) }));
 }

@@ -1,5 +1,5 @@
 import stringWidth from 'fast-string-width';
-import { paint, textOf, toneOf, wrap, type Screen, type Span } from './screen';
+import { paint, textOf, toneOf, wrap, type Screen, type TextSpan } from './screen';
 
 const GAP = 2;
 /** Prose in a column narrower than this is hard to read. */
@@ -19,9 +19,9 @@ export class Table {
   ) {}
 
   /** The header, if there is one, and the rows. */
-  render(rows: readonly Span[][]): string[] {
+  render(rows: readonly TextSpan[][]): string[] {
     this.#measure([this.headers, ...rows]);
-    const headers = this.headers.map((text, at): Span => {
+    const headers = this.headers.map((text, at): TextSpan => {
       const isBelow = at === this.headers.length - 1 && this.#room() < NARROWEST;
       return { text: isBelow ? '' : text, tone: 'strong' };
     });
@@ -29,12 +29,12 @@ export class Table {
   }
 
   /** More rows under those already printed. A column grows if it must, and never shrinks. */
-  extend(rows: readonly Span[][]): string[] {
+  extend(rows: readonly TextSpan[][]): string[] {
     this.#measure(rows);
     return rows.flatMap((row) => this.#lines(row));
   }
 
-  #measure(rows: readonly (readonly Span[])[]): void {
+  #measure(rows: readonly (readonly TextSpan[])[]): void {
     for (const row of rows) {
       for (const [at, cell] of row.slice(0, -1).entries()) {
         this.#widths[at] = Math.max(this.#widths[at] ?? 0, stringWidth(textOf(cell)) + GAP);
@@ -50,9 +50,9 @@ export class Table {
     return this.screen.columns - this.#used();
   }
 
-  #lines(row: readonly Span[]): string[] {
+  #lines(row: readonly TextSpan[]): string[] {
     const { screen } = this;
-    const pad = (cell: Span, at: number): string =>
+    const pad = (cell: TextSpan, at: number): string =>
       paint(screen, cell) + ' '.repeat((this.#widths[at] ?? 0) - stringWidth(textOf(cell)));
     const start = row.slice(0, -1).map(pad).join('');
     const prose = row.at(-1) ?? '';

@@ -10,7 +10,7 @@ export function isInert(text: string): boolean {
   return text.search(ACTIVE) < 0;
 }
 
-/** In the notation that JSON and YAML share. */
+/** Escapes control characters in the notation that JSON and YAML share. */
 export function escapeActive(text: string): string {
   return text.replace(ACTIVE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -2,30 +2,30 @@ import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
 import { describeObject, type History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
 import { describeObjects, describeOwner, isMadeByBelay, hasNoRelease, listSome, labelledOwner } from '@belay/releases';
-import type { Summary } from '../status/summary';
+import type { ObjectSummary } from '../status/summary';
 import { age } from '../terminal/time';
 import { catalogDetails } from './catalog';
 import { waiting } from './conflict';
 import type { Detail } from './explanation';
-import type { Scene } from './scene';
+import type { ReleaseView } from './release-view';
 
 /** What the status does not say, as far as the user may read it. */
-export function detailsOf(scene: Scene): Detail[] {
-  const { summary, history, record, foreign, claim, now } = scene;
-  const line = waiting(scene).map(
+export function detailsOf(view: ReleaseView): Detail[] {
+  const { summary, history, record, foreign, claim, now } = view;
+  const queue = waiting(view).map(
     ({ owner }) => `${formatKey(owner)}${owner.uid === claim.owner.uid ? ' (this one)' : ''}`,
   );
   const lock = record?.spec.lock;
   return [
     ...detail('Helm', describeStorage(summary, history)),
-    ...catalogDetails(scene),
+    ...catalogDetails(view),
     ...detail('Owner', foreign && describeOwner(foreign.spec.owner)),
-    ...detail('In line', line.length > 1 && listSome(line)),
+    ...detail('In line', queue.length > 1 && listSome(queue)),
     ...detail(
       'Lock',
-      lock && `${lock.operation}, taken ${age(lock.since, now)} ago by ${describeReplica(scene, lock.replica)}`,
+      lock && `${lock.operation}, taken ${age(lock.since, now)} ago by ${describeReplica(view, lock.replica)}`,
     ),
-    ...detail('Kept', scene.release.status.kept?.map(describeObject).join(', ')),
+    ...detail('Kept', view.release.status.kept?.map(describeObject).join(', ')),
     ...leftoversOf(record),
   ];
 }
@@ -35,7 +35,7 @@ export function leftoversOf(record: Ownership | undefined): Detail[] {
   return detail('Left', leftovers.length > 0 && describeObjects(leftovers));
 }
 
-export function describeStorage(summary: Summary, history?: History): string | undefined {
+export function describeStorage(summary: ObjectSummary, history?: History): string | undefined {
   const { release, revision, chartName, chartVersion } = summary;
   if (!release) return undefined;
   const { cluster } = release;
@@ -61,7 +61,7 @@ function describeHistory(history: History): string[] {
   ];
 }
 
-function describeReplica({ liveness }: Scene, name: string): string {
+function describeReplica({ liveness }: ReleaseView, name: string): string {
   const isDead = liveness && !liveness.replicas.some((replica) => replica.name === name);
   return isDead ? `${name}, which has died since` : name;
 }

@@ -1,5 +1,5 @@
-import { REASONS, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
-import { explainDenial, ownerHashOf } from '@belay/releases';
+import { CAUSES, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
+import { accessDenied, ownerHashOf, storagePermission } from '@belay/releases';
 import { describe, expect, test } from 'vitest';
 import { CommandLines } from '../command-lines';
 import { explain } from './explain';
@@ -17,55 +17,93 @@ const GIVE_UP = patch({ deletion: { policy: 'Orphan' } });
 const GRANT = 'kubectl -n shop create rolebinding belay-shop-belay --clusterrole=admin --serviceaccount=shop:belay';
 const NEW_KUBECONFIG =
   'kubectl create secret generic edge -n shop --from-file=value=FILE --dry-run=client -o yaml | kubectl apply --server-side --force-conflicts -f -';
-const DENIAL = explainDenial('system:serviceaccount:shop:belay', {
-  verb: 'create',
-  group: '',
-  resource: 'secrets',
-  namespace: 'shop',
-});
+const DENIAL = accessDenied('system:serviceaccount:shop:belay', storagePermission('shop'));
 const REMOTE = { kubeConfig: { secretRef: { name: 'edge' } } };
 const due = { nextAttemptAt: inSeconds(200) };
 
-/** For each reason: the Release, what Belay does next, and a command that helps. */
+const failure = { reason: 'UpgradeFailed', ...due };
+const WARNINGS = 'kubectl events -n shop --types=Warning';
+const DEPENDENT = { reason: 'DependencyNotReady', spec: { dependsOn: [{ name: 'db' }] } };
+const UNFINISHED = { reason: 'OperationInProgress', state: 'working' };
+const BLOCKED = { reason: 'UninstallBlocked', terminating: true, spec: { deletion: { orphanAfter: '1h' } } };
+
+/** For each type of cause: the Release, what Belay does next, and a command that helps. */
+// prettier-ignore
 const CASES = {
-  Deployed: [{ state: 'ready' }, 'checked every 10m', undefined],
-  Progressing: [{ state: 'working' }, 'goes on by itself', WATCH],
-  Suspended: [{ state: 'paused', spec: { suspend: true } }, 'until it is resumed', 'belay resume web -n shop'],
-  OwnershipConflict: [{ state: 'stalled' }, 'when its turn comes', kubectl('delete')],
-  NotAdopted: [{ state: 'stalled' }, 'leaves the Helm release alone', patch({ adopt: true })],
-  ChartUnavailable: [due, 'tries again in 3m20s', RETRY],
-  InvalidValues: [{ state: 'stalled' }, 'as soon as the values', kubectl('edit')],
-  AccessDenied: [{ state: 'stalled', message: DENIAL }, 'once the access is granted', GRANT],
-  InvalidKubeConfig: [{ state: 'stalled', spec: REMOTE }, 'once the Secret holds', NEW_KUBECONFIG],
-  ClusterUnreachable: [{ spec: REMOTE }, 'once the cluster answers', NEW_KUBECONFIG],
-  ClusterChanged: [{ state: 'stalled', spec: REMOTE }, 'touches neither cluster', GIVE_UP],
-  OperationInProgress: [{ state: 'working' }, 'repairs the release', 'helm history web -n shop'],
-  DependencyNotReady: [{ spec: { dependsOn: [{ name: 'db' }] } }, 'every dependency is Ready', 'belay why db -n shop'],
-  TestFailed: [{ state: 'stalled' }, 'or you ask for a retry', RETRY],
-  InstallFailed: [due, 'tries again in 3m20s', RETRY],
-  UpgradeFailed: [due, 'tries again in 3m20s', RETRY],
-  Uninstalling: [{ state: 'leaving', terminating: true }, 'ends the deletion by itself', WATCH],
-  UninstallBlocked: [{ terminating: true, spec: { deletion: { orphanAfter: '1h' } } }, 'still blocked in 59m', GIVE_UP],
+  OwnedByAnother: [{ reason: 'OwnershipConflict', state: 'stalled' }, 'when its turn comes', kubectl('delete')],
+  NotAdopted: [{ reason: 'NotAdopted', state: 'stalled' }, 'leaves the Helm release alone', patch({ adopt: true })],
+  ChartUnavailable: [{ reason: 'ChartUnavailable', ...due }, 'tries again in 3m20s', RETRY],
+  ChartChanged: [{ reason: 'ChartUnavailable', revision: 1 }, 'What is deployed stays', kubectl('edit')],
+  InvalidValues: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],
+  ValuesMissing: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],
+  PermissionMissing: [{ ...DENIAL, state: 'stalled' }, 'once the access is granted', GRANT],
+  TargetForbidden: [{ reason: 'AccessDenied', state: 'stalled' }, 'once the access is granted', kubectl('edit')],
+  InvalidKubeConfig: [{ reason: 'InvalidKubeConfig', state: 'stalled', spec: REMOTE }, 'once the Secret holds', NEW_KUBECONFIG],
+  ClusterUnreachable: [{ reason: 'ClusterUnreachable', spec: REMOTE }, 'once the cluster answers', NEW_KUBECONFIG],
+  ClusterChanged: [{ reason: 'ClusterChanged', state: 'stalled', spec: REMOTE }, 'touches neither cluster', GIVE_UP],
+  DependencyNotReady: [DEPENDENT, 'every dependency is Ready', 'belay why db -n shop'],
+  DependencyCycle: [DEPENDENT, 'every dependency is Ready', kubectl('edit')],
+  RepairPending: [UNFINISHED, 'repairs the release', 'helm history web -n shop'],
+  HookRunning: [UNFINISHED, 'repairs the release', 'helm history web -n shop'],
+  HookFailed: [{ reason: 'TestFailed', state: 'stalled' }, 'or you ask for a retry', RETRY],
+  WorkloadFailed: [failure, 'tries again in 3m20s', WARNINGS],
+  RenderFailed: [failure, 'tries again in 3m20s', kubectl('edit')],
+  ReleaseTooLarge: [failure, 'tries again in 3m20s', kubectl('edit')],
+  NamespaceMissing: [{ ...failure, reason: 'InstallFailed' }, 'tries again in 3m20s', RETRY],
+  ObjectRefused: [failure, 'tries again in 3m20s', RETRY],
+  HelmFailed: [failure, 'tries again in 3m20s', RETRY],
 };
 
-test.each(Object.keys(REASONS))('%s is explained from the Release alone', (reason) => {
-  const [wanted, next, command] = CASES[reason];
-  const subject = release({ reason, ...wanted });
+function expectAdvice(fields, next, command) {
+  const subject = release(fields);
   const explanation = why({ release: subject });
-
-  expect(explanation.object.reason).toBe(reason);
+  expect(explanation.object.reason).toBe(fields.reason);
   expect(explanation.cause).toBe(subject.status.conditions[0].message.split(' To grant')[0]);
   expect(explanation.next).toContain(next);
   expect(explanation.warning).toBeUndefined();
   if (command) expect(commandsOf(explanation)).toContain(command);
   else expect(explanation.actions).toEqual([]);
+}
+
+test.each(Object.keys(CAUSES))('the cause %s is explained from the Release alone, whatever the reason', (type) => {
+  const [fields, next, command] = CASES[type];
+  expectAdvice({ cause: { type }, ...fields }, next, command);
+  expectAdvice({ cause: { type }, ...fields, reason: 'Renamed' }, next, command);
 });
 
-test.each(['FromTheFuture', 'constructor'])('the unknown reason %s is still explained', (reason) => {
-  expect(why({ release: release({ reason, ...due }) })).toMatchObject({
+// prettier-ignore
+test.each([
+  [{ reason: 'Deployed', state: 'ready' }, 'checked every 10m', undefined],
+  [{ reason: 'Progressing', state: 'working' }, 'goes on by itself', WATCH],
+  [{ reason: 'Suspended', state: 'paused', spec: { suspend: true } }, 'until it is resumed', 'belay resume web -n shop'],
+  [{ reason: 'Uninstalling', state: 'leaving', terminating: true }, 'ends the deletion by itself', WATCH],
+  // The first release wrote these without a cause.
+  [failure, 'tries again in 3m20s', RETRY],
+  [{ reason: 'NotAdopted', state: 'stalled' }, 'until the cause is fixed', WATCH],
+  [{ ...BLOCKED, ...due }, 'still blocked in 59m', GIVE_UP],
+  [{ ...BLOCKED, state: 'stalled' }, 'still blocked in 59m', GIVE_UP],
+])('a status with no cause is explained by its conditions: %j', expectAdvice);
+
+test.each(['FromTheFuture', 'constructor'])('the unknown cause %s is still explained', (type) => {
+  expect(why({ release: release({ reason: type, cause: { type }, ...due }) })).toMatchObject({
     cause: 'It happened.',
     next: 'Belay tries again in 3m20s.',
   });
+});
+
+test('words in a message change no advice', () => {
+  const message = `The hook timed out. ${DENIAL.message}`;
+  const cause = { type: 'HelmFailed' };
+  expect(commandsOf(why({ release: release({ ...failure, cause, message }) }))).toEqual([kubectl('edit'), RETRY]);
+  expect(commandsOf(why({ release: release({ ...BLOCKED, cause, message }) }))).toEqual([GIVE_UP]);
+});
+
+test('kept objects are listed once, and noted in the summary', () => {
+  const kept = [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'data' }];
+  const explanation = why({ release: release({ reason: 'Deployed', state: 'ready', revision: 2, kept }) });
+  expect(explanation.cause).toBe('Helm release shop/web is deployed at revision 2.');
+  expect(detailsOf(explanation).Kept).toBe('ConfigMap shop/data');
+  expect(explanation.object.note).toBe('Kept on purpose: ConfigMap shop/data.');
 });
 
 test('a status about an older spec is not passed off as ready', () => {
@@ -98,13 +136,14 @@ test('an attempt that is long overdue is not promised', () => {
 
 test('the cause does not repeat what comes next', () => {
   const message = 'It failed. Belay tries again by itself, and at once on new values.';
-  expect(why({ release: release({ reason: 'InstallFailed', message }) }).cause).toBe('It failed.');
+  const cause = { type: 'HelmFailed', summary: 'It failed.' };
+  expect(why({ release: release({ reason: 'InstallFailed', cause, message }) }).cause).toBe('It failed.');
 });
 
 test('a failed delete hook can be skipped', () => {
   const blocked = release({
     reason: 'UninstallBlocked',
-    message: 'The pre-delete hook failed.',
+    cause: { type: 'HookFailed' },
     terminating: true,
     ...due,
   });
@@ -122,20 +161,21 @@ test("Helm's storage tells of the last good revision, and of one that a person m
 describe('printed commands', () => {
   test('reach the cluster that was asked, with each word quoted', () => {
     const flags = ['--kubeconfig', '/my files/config', '--context', 'a;b'];
-    const [history, adopt] = commandsOf(why({ release: release({ reason: 'NotAdopted' }) }, flags));
+    const [history, adopt] = commandsOf(
+      why({ release: release({ reason: 'NotAdopted', cause: { type: 'NotAdopted' } }) }, flags),
+    );
     expect(history).toBe("helm history web -n shop --kubeconfig '/my files/config' --kube-context 'a;b'");
     expect(adopt).toBe(`${patch({ adopt: true })} --kubeconfig '/my files/config' --context 'a;b'`);
   });
 
   test('for another cluster do not get the flags of this one', () => {
-    const denied = release({ reason: 'AccessDenied', message: DENIAL, spec: REMOTE });
+    const denied = release({ ...DENIAL, spec: REMOTE });
     expect(commandsOf(why({ release: denied }, ['--context', 'home']))).toEqual([GRANT]);
   });
 
   test('for the default ServiceAccount make an account for Belay, and switch the Release to it', () => {
-    const right = { verb: 'create', group: '', resource: 'secrets', namespace: 'shop' };
-    const message = explainDenial('system:serviceaccount:shop:default', right, release({}));
-    expect(commandsOf(why({ release: release({ reason: 'AccessDenied', message }) }))).toEqual([
+    const denial = accessDenied('system:serviceaccount:shop:default', storagePermission('shop'), release({}));
+    expect(commandsOf(why({ release: release(denial) }))).toEqual([
       'kubectl -n shop create serviceaccount belay-web',
       'kubectl -n shop create rolebinding belay-shop-belay-web --clusterrole=admin --serviceaccount=shop:belay-web',
       `kubectl -n shop patch releases.belay.dev web --type=merge -p '{"spec":{"serviceAccountName":"belay-web"}}'`,
@@ -143,13 +183,20 @@ describe('printed commands', () => {
   });
 
   test.each([
-    DENIAL.replace('--clusterrole=admin', '--clusterrole=cluster-admin'),
-    DENIAL.replace(GRANT, 'touch file'),
-    `${DENIAL}; touch file`,
+    DENIAL.message.replace('--clusterrole=admin', '--clusterrole=cluster-admin'),
+    DENIAL.message.replace(GRANT, 'touch file'),
+    `${DENIAL.message}; touch file`,
   ])('are never copied from a message: %s', (message) => {
-    expect(commandsOf(why({ release: release({ reason: 'AccessDenied', message }) })).join()).not.toMatch(
-      /touch|cluster-admin/,
-    );
+    expect(commandsOf(why({ release: release({ ...DENIAL, message }) }))).toEqual([GRANT]);
+  });
+
+  test('quote the fields of a forged cause', () => {
+    const permission = { verb: 'get;a', group: '', resource: 'b c', namespace: '$(d)' };
+    const cause = { type: 'PermissionMissing', user: 'e|f', permission };
+    expect(commandsOf(why({ release: release({ reason: 'AccessDenied', cause }) }))).toEqual([
+      "kubectl -n '$(d)' create role 'belay-e-f-b c-get;a' '--verb=get;a' '--resource=b c'",
+      "kubectl -n '$(d)' create rolebinding 'belay-e-f-b c-get;a' '--role=belay-e-f-b c-get;a' '--user=e|f'",
+    ]);
   });
 });
 
@@ -158,6 +205,7 @@ describe('a claimant', () => {
     release({
       name,
       reason: 'OwnershipConflict',
+      cause: { type: 'OwnedByAnother' },
       state: 'stalled',
       metadata: { creationTimestamp: inSeconds(-age) },
       ...more,
@@ -165,8 +213,8 @@ describe('a claimant', () => {
   const owner = release({ reason: 'Deployed', state: 'ready' });
   const records = [record()];
 
-  test('sees the line, without those that were turned away', () => {
-    const rivals = [owner, claimant('b', 30), claimant('denied', 40, { reason: 'AccessDenied' })];
+  test('sees the queue, without those that were denied access', () => {
+    const rivals = [owner, claimant('b', 30), claimant('denied', 40, DENIAL)];
     expect(detailsOf(why({ release: claimant('a', 20), rivals, records }))).toMatchObject({
       Owner: 'Release shop/web',
       'In line': 'shop/b, shop/a (this one)',
@@ -202,7 +250,7 @@ describe('a claimant', () => {
     ]);
   });
 
-  test('learns whose stamp the storage bears', () => {
+  test('learns whose owner label the storage has', () => {
     const history = [revision(1, 'deployed', { [STORAGE_LABEL.owner]: ownerHashOf(ownerNamed('web')) })];
     expect(commandsOf(why({ release: claimant('a', 20), rivals: [owner], history }))).toContain(
       'belay why web -n shop',
@@ -234,7 +282,7 @@ describe('an outage', () => {
     [terminating, ['deployer'], "Belay's finalizer manager and ownership manager have no live replica"],
     [granting, ['deployer'], "Belay's ownership manager has no live replica"],
     [
-      { release: release({ reason: 'OperationInProgress', state: 'working' }), records: [record()] },
+      { release: release({ ...UNFINISHED, cause: { type: 'RepairPending' } }), records: [record()] },
       ['deployer'],
       'plunger',
     ],
@@ -270,17 +318,17 @@ describe('a Release that is gone', () => {
     expect(commandsOf(explanation)).toContain('helm uninstall web -n shop');
   });
 
-  test("gets no command that would uninstall this cluster's namesake of a remote orphan", () => {
+  test('gets no command that would uninstall a local release with the name of a remote orphan', () => {
     expect(
       commandsOf(why({ records: [record({ ...orphan, release: { ...WEB, cluster: 'edge' } })] })).join(),
     ).not.toContain('helm');
   });
 
-  test('is explained by a record that Belay has yet to settle', () => {
+  test('is explained by a record that Belay has yet to update', () => {
     expect(why({ records: [record()] }).next).toContain('records it as orphaned');
   });
 
-  test("is explained by its events, and not by an earlier namesake's", () => {
+  test('is explained by its events, and not by those of an earlier Release of the same name', () => {
     const uninstalled = entry({ type: 'release.uninstalled', message: 'Uninstalled it.' });
     const later = entry({ object: { ...ownerNamed('web'), uid: 'later' } });
     expect(why({ timeline: [uninstalled] }).cause).toBe('The Release no longer exists. Uninstalled it.');

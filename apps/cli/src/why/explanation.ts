@@ -1,16 +1,16 @@
 import type { Entry } from '../read/timeline';
-import type { Summary } from '../status/summary';
+import type { ObjectSummary } from '../status/summary';
 
 /** The answer of `belay why` about an object of any kind. It is also what `-o` prints. */
-export interface Explanation {
-  object: Summary;
-  /** Why the rest may be stale. It is said first. */
+export interface WhyAnswer {
+  object: ObjectSummary;
+  /** Why the rest may be stale. It is printed first. */
   warning?: string;
   cause: string;
   details: Detail[];
   /** What Belay does by itself, and when. */
   next: string;
-  actions: Action[];
+  actions: Suggestion[];
   timeline: Entry[];
   /** What could not be read. */
   gaps: string[];
@@ -22,15 +22,21 @@ export interface Detail {
 }
 
 /** Something that the user can do. The commands are safe to paste, in this order. */
-export interface Action {
+export interface Suggestion {
   purpose: string;
   commands: string[];
 }
 
-export type Advice = Pick<Explanation, 'next' | 'actions'>;
+export type Advice = Pick<WhyAnswer, 'next' | 'actions'>;
 
-export function action(purpose: string, ...commands: string[]): Action {
+export function suggestion(purpose: string, ...commands: string[]): Suggestion {
   return { purpose, commands };
 }
 
-export const KEEPS_LOOKING = 'Belay keeps looking, and goes on by itself';
+export const KEEPS_CHECKING = 'Belay keeps looking, and goes on by itself';
+
+/** An explanation before it is known whether Belay is there to do what it says. */
+export interface PartialAnswer extends Omit<WhyAnswer, 'warning' | 'timeline' | 'gaps'> {
+  /** The apps without which it would not go on, or not be reported. */
+  awaited: string[];
+}

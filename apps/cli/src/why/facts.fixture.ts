@@ -1,7 +1,7 @@
 import { Ownerships, Releases, UNINSTALL_FINALIZER, type OwnerRef, type Ownership, type Release } from '@belay/api';
 import type { Revision } from '@belay/helm';
 import { recordName, statusFor, toTimestamp, type StatusUpdate } from '@belay/releases';
-import type { Liveness } from '../read/liveness';
+import type { BelayLiveness } from '../read/liveness';
 import type { Entry } from '../read/timeline';
 import type { Facts } from './facts';
 
@@ -17,7 +17,7 @@ export const ownerNamed = (name: string): OwnerRef => ({
   uid: `uid-${name}`,
 });
 
-interface Wanted extends Partial<StatusUpdate> {
+interface ReleaseFields extends Partial<StatusUpdate> {
   name?: string;
   spec?: object;
   metadata?: object;
@@ -26,7 +26,7 @@ interface Wanted extends Partial<StatusUpdate> {
 }
 
 /** A Release that names the Helm release shop/web, with the status that the apps would write. */
-export function release({ name = 'web', spec, metadata, terminating, ...report }: Wanted = {}): Release {
+export function release({ name = 'web', spec, metadata, terminating, ...report }: ReleaseFields = {}): Release {
   const deletion = terminating && { deletionTimestamp: inSeconds(-60), finalizers: [UNINSTALL_FINALIZER] };
   const bare = Releases.schema.parse({
     metadata: {
@@ -64,7 +64,7 @@ export function entry(fields: Partial<Entry> = {}): Entry {
   return { ...base, type: 'release.failed', reason: 'UpgradeFailed', message: 'It failed.', ...fields };
 }
 
-export function running(...apps: string[]): Liveness {
+export function running(...apps: string[]): BelayLiveness {
   return { namespace: 'belay-system', replicas: apps.map((app) => ({ name: `${app}-1`, app, draining: false })) };
 }
 

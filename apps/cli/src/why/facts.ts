@@ -3,7 +3,7 @@ import type { HelmRelease } from '@belay/flux';
 import type { History } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { claimOf, recordNameOf, type Claim } from '@belay/releases';
-import type { Liveness } from '../read/liveness';
+import type { BelayLiveness } from '../read/liveness';
 import type { Entry } from '../read/timeline';
 
 /** What was read. Whatever is optional is absent if it does not exist, or if the user may not read it. */
@@ -12,12 +12,12 @@ export interface Facts {
   release?: Release;
   /** With no Release of that name: the HelmRelease that has it, and all that the user can see. */
   flux?: { release: HelmRelease; others: readonly HelmRelease[] };
-  /** Those of its Helm release; if it is gone, those that name it. */
+  /** The records of the Release's Helm release or, if the Release is gone, those that name it. */
   records: readonly Ownership[];
-  /** The other Releases that name the same Helm release. Read only when it does not own that. */
+  /** The other Releases that name the same Helm release. They are read only if this Release is not the owner. */
   rivals: readonly Release[];
   history?: History;
-  liveness?: Liveness;
+  liveness?: BelayLiveness;
   timeline: readonly Entry[];
   gaps: readonly string[];
   now: number;

@@ -10,13 +10,13 @@ import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../r
 import { summarizeRelease } from '../status/summary';
 import { claimAmong, recordOf, type Facts } from './facts';
 
-export interface Sources {
+export interface WhySources {
   belayNamespace: string;
   natsUrl?: string;
 }
 
-/** Reads, and nothing else. Only the Release itself must be readable. */
-export async function gather(session: Session, key: Required<Key>, sources: Sources): Promise<Facts> {
+/** Changes nothing. Only the Release itself must be readable. */
+export async function gather(session: Session, key: Required<Key>, sources: WhySources): Promise<Facts> {
   const { client } = session;
   const release = await client.get(Releases, key);
   const helmRelease = release ? undefined : await ifReadable(client.get(HelmReleases, key));

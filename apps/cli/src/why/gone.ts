@@ -1,38 +1,37 @@
 import { crdName, LOCAL_CLUSTER, Ownerships, Releases, type Ownership } from '@belay/api';
 import { describeOwner, describeRelease, targetOf } from '@belay/releases';
 import { named, type CommandLines } from '../command-lines';
-import { isOrphan, summarizeOrphan, type Summary } from '../status/summary';
+import { isOrphan, summarizeOrphan, type ObjectSummary } from '../status/summary';
 import { age } from '../terminal/time';
 import { describeStorage, detail, leftoversOf } from './details';
-import type { Account } from './explain';
-import { action } from './explanation';
+import { suggestion, type PartialAnswer } from './explanation';
 import type { Facts } from './facts';
 
 /** A Release that no longer exists, from what it left: a record, or only events. */
-export function explainGone(facts: Facts, run: CommandLines): Account | undefined {
+export function explainGone(facts: Facts, run: CommandLines): PartialAnswer | undefined {
   const { key, records, timeline, now } = facts;
-  const unsettled = records.find((record) => !isOrphan(record));
+  const stillOwned = records.find((record) => !isOrphan(record));
   const [orphan, ...others] = records.filter(isOrphan);
-  if (orphan && !unsettled) return explainOrphan(orphan, others, now, run);
+  if (orphan && !stillOwned) return explainOrphan(orphan, others, now, run);
 
-  const gone = (uid: string, message: string): Summary => {
+  const gone = (uid: string, message: string): ObjectSummary => {
     const marks = { state: 'gone', reason: 'Gone', suspended: false, deleting: false } as const;
     return { kind: Releases.kind, ...key, uid, ...marks, message };
   };
-  if (unsettled) {
-    const { owner, release, intent, uninstall } = unsettled.spec;
+  if (stillOwned) {
+    const { owner, release, intent, uninstall } = stillOwned.spec;
     const cause = `The Release is gone, and the record of ${describeRelease(release)} still names it as the owner.`;
-    const fate = intent
+    const outlook = intent
       ? 'removes the first install that it left unfinished'
       : 'leaves what runs, and records it as orphaned';
     return {
       object: { ...gone(owner.uid, cause), release },
       cause,
-      details: leftoversOf(unsettled),
+      details: leftoversOf(stillOwned),
       next:
         uninstall === 'Done'
           ? 'It is uninstalled. Belay deletes the record.'
-          : `Unless another Release takes over, Belay ${fate}.`,
+          : `Unless another Release takes over, Belay ${outlook}.`,
       actions: [],
       awaited: ['ownership', 'finalizer'],
     };
@@ -50,13 +49,13 @@ export function explainGone(facts: Facts, run: CommandLines): Account | undefine
   return { object: gone(last.object.uid, cause), cause, details: [], next: 'Nothing.', actions: [], awaited: [] };
 }
 
-function explainOrphan(record: Ownership, others: readonly Ownership[], now: number, run: CommandLines): Account {
+function explainOrphan(record: Ownership, others: readonly Ownership[], now: number, run: CommandLines): PartialAnswer {
   const object = summarizeOrphan(record);
   const { owner, release, orphaned } = record.spec;
   const isLocal = release.cluster === LOCAL_CLUSTER;
   const { namespace } = targetOf(record);
   const target = namespace === owner.namespace ? '' : `, targetNamespace: ${namespace}`;
-  const uninstall = action("Remove it, if Helm's storage is still there", run.helm('uninstall', ...named(release)));
+  const uninstall = suggestion("Remove it, if Helm's storage is still there", run.helm('uninstall', ...named(release)));
   return {
     object,
     cause: `${describeOwner(owner)} was deleted${orphaned ? ` ${age(orphaned.at, now)} ago` : ''}. ${object.message}`,
@@ -67,9 +66,9 @@ function explainOrphan(record: Ownership, others: readonly Ownership[], now: num
     ],
     next: 'Belay touches none of it. It keeps the list up to date, and deletes the record once nothing is left.',
     actions: [
-      action(`Keep it: create a Release with releaseName: ${release.name}${target} and adopt: true`),
+      suggestion(`Keep it: create a Release with releaseName: ${release.name}${target} and adopt: true`),
       ...(isLocal && record.spec.inventory ? [uninstall] : []),
-      action('See all that is left', run.kubectl('get', crdName(Ownerships), record.metadata.name, '-o', 'yaml')),
+      suggestion('See all that is left', run.kubectl('get', crdName(Ownerships), record.metadata.name, '-o', 'yaml')),
     ],
     awaited: ['finalizer'],
   };

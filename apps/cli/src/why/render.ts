@@ -8,7 +8,7 @@ import { paint, textOf, wrap, type Screen } from '../terminal/screen';
 import { Table } from '../terminal/table';
 import { counted, shorten } from '../terminal/text';
 import { age } from '../terminal/time';
-import type { Action, Explanation } from './explanation';
+import type { Suggestion, WhyAnswer } from './explanation';
 
 const GUTTER = 10;
 /** On a narrower screen, each label gets a line of its own. */
@@ -18,7 +18,7 @@ const WIDEST = 120;
 const LATEST_EVENTS = 5;
 
 /** `more` is the command that prints the whole timeline. */
-export function render(explanation: Explanation, screen: Screen, now: number, more: string): string[] {
+export function render(explanation: WhyAnswer, screen: Screen, now: number, more: string): string[] {
   const { object, warning, cause, details, next, actions, timeline, gaps } = explanation;
   const columns = screen.columns === Infinity ? Infinity : Math.min(screen.columns, WIDEST);
   const isWide = columns >= WIDE;
@@ -33,7 +33,7 @@ export function render(explanation: Explanation, screen: Screen, now: number, mo
     return [...start, ...rest.map((line) => indent + line)];
   };
 
-  const status = object.suspended && object.reason !== 'Suspended' ? `${object.reason}, suspended` : object.reason;
+  const status = object.suspended && object.state !== 'paused' ? `${object.reason}, suspended` : object.reason;
   const blocks = [
     warning ? wrap(screen, { text: warning, tone: 'bad' }, columns) : [],
     [
@@ -49,7 +49,7 @@ export function render(explanation: Explanation, screen: Screen, now: number, mo
     ],
     section(
       'You can',
-      actions.flatMap((action) => renderAction(action, inner)),
+      actions.flatMap((suggestion) => renderAction(suggestion, inner)),
     ),
     section('Timeline', renderTimeline(timeline, inner, now, more)),
     gaps.flatMap((gap) => wrap(screen, { text: gap, tone: 'faint' }, columns)),
@@ -58,7 +58,7 @@ export function render(explanation: Explanation, screen: Screen, now: number, mo
 }
 
 /** A command is never wrapped, so that it can be copied. */
-function renderAction({ purpose, commands }: Action, screen: Screen): string[] {
+function renderAction({ purpose, commands }: Suggestion, screen: Screen): string[] {
   return [
     ...wrap(screen, `${purpose}${commands.length > 0 ? ':' : '.'}`, screen.columns),
     ...commands.map((text) => `  ${paint(screen, { text, tone: 'command' })}`),

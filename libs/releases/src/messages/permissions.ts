@@ -4,6 +4,7 @@ import { shellWord } from './shell';
 
 /** The ServiceAccount that the docs set up for the Releases of a namespace. */
 const TENANT_ACCOUNT = 'belay';
+const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]+):([^:]+)$/;
 
 /** Whoever may not write Helm's storage may not claim a release. */
 export function storagePermission(namespace: string): Permission {
@@ -11,7 +12,8 @@ export function storagePermission(namespace: string): Permission {
 }
 
 export function accessDenied(user: string | undefined, permission: Permission, release?: Release): Failure {
-  const cause = { type: 'PermissionMissing', ...(user !== undefined && { user }), permission } as const;
+  const summary = describeDenial(user, permission, release);
+  const cause = { type: 'PermissionMissing', ...(user !== undefined && { user, summary }), permission } as const;
   return { reason: 'AccessDenied', cause, message: explainDenial(user, permission, release) };
 }
 
@@ -20,37 +22,60 @@ export function asAccessDenied({ user, permission }: Cause, release?: Release): 
   return permission && accessDenied(user, permission, release);
 }
 
-/**
- * Names a missing permission, and the commands that grant it. They never grant it to a `default` ServiceAccount, which
- * Pods run as: they make an account for Belay alone and, given the `release` that was refused, switch it to that.
- */
+/** Names a missing permission, and the commands that grant it. */
 export function explainDenial(user: string | undefined, permission: Permission, release?: Release): string {
+  const fix =
+    user === undefined
+      ? 'Grant it that permission in its cluster.'
+      : `To grant that, run: ${grantCommands(user, permission, release).join(' && ')}`;
+  return `${describeDenial(user, permission, release)} ${fix}`;
+}
+
+function describeDenial(user: string | undefined, permission: Permission, release?: Release): string {
   const lack = `may not ${permission.verb} ${qualified(permission)} ${permission.namespace ? `in namespace ${permission.namespace}` : 'in the cluster'}.`;
-  if (user === undefined) return `The kubeconfig's user ${lack} Grant it that permission in its cluster.`;
-  const run = (commands: string[][]): string =>
-    `To grant that, run: ${commands.map((words) => words.map(shellWord).join(' ')).join(' && ')}`;
+  if (user === undefined) return `The kubeconfig's user ${lack}`;
+  const [, namespace, name] = SERVICE_ACCOUNT.exec(user) ?? [];
+  if (!namespace || !name) return `User ${user} ${lack}`;
+  const denial = `ServiceAccount ${namespace}/${name} ${lack}`;
+  if (name !== 'default') return denial;
+  const where = release?.metadata.labels?.[INSTANCE_LABEL.kind] ? ' in the CatalogEntry' : '';
+  return `${denial} Pods run as that account, so give Belay its own, with serviceAccountName: ${newAccount(namespace, release)}${where}.`;
+}
 
-  const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(user) ?? [];
-  if (!namespace || !name) return `User ${user} ${lack} ${run(grant(permission, roleName(user), `--user=${user}`))}`;
-  const subject = `ServiceAccount ${namespace}/${name}`;
-  if (name !== 'default') return `${subject} ${lack} ${run(grantToAccount(permission, namespace, name))}`;
+/**
+ * The command lines that grant a permission, with every word quoted. They never grant it to a `default` ServiceAccount,
+ * which Pods run as: they make an account for Belay alone and, given the `release` that was refused, switch it to that.
+ */
+export function grantCommands(user: string, permission: Permission, release?: Release): string[] {
+  const [, namespace, name] = SERVICE_ACCOUNT.exec(user) ?? [];
+  const commands =
+    !namespace || !name
+      ? grant(permission, roleName(user), `--user=${user}`)
+      : name === 'default'
+        ? grantToNewAccount(permission, namespace, release)
+        : grantToAccount(permission, namespace, name);
+  return commands.map((words) => words.map(shellWord).join(' '));
+}
 
-  const editable = release && canBeSwitched(release, namespace) ? release.metadata.name : undefined;
-  // Each Release gets its own account, so that the commands for a second one do not fail on an account that exists.
-  const account = editable ? `${TENANT_ACCOUNT}-${editable}` : TENANT_ACCOUNT;
+function grantToNewAccount(permission: Permission, namespace: string, release?: Release): string[][] {
+  const account = newAccount(namespace, release);
   const kubectl = ['kubectl', '-n', namespace];
   const storage = storagePermission(namespace);
   const permissions =
     permission.namespace === namespace && qualified(permission) === 'secrets' ? [storage] : [storage, permission];
   const patch = JSON.stringify({ spec: { serviceAccountName: account } });
-  const commands = [
+  return [
     [...kubectl, 'create', 'serviceaccount', account],
     ...permissions.flatMap((each) => grantToAccount(each, namespace, account)),
-    ...(editable ? [[...kubectl, 'patch', 'releases.belay.dev', editable, '--type=merge', '-p', patch]] : []),
+    ...(release && canBeSwitched(release, namespace)
+      ? [[...kubectl, 'patch', 'releases.belay.dev', release.metadata.name, '--type=merge', '-p', patch]]
+      : []),
   ];
-  const where = release?.metadata.labels?.[INSTANCE_LABEL.kind] ? ' in the CatalogEntry' : '';
-  const advice = `Pods run as that account, so give Belay its own, with serviceAccountName: ${account}${where}.`;
-  return `${subject} ${lack} ${advice} ${run(commands)}`;
+}
+
+/** Each Release gets its own account, so that the commands for a second Release do not stop at one that exists. */
+function newAccount(namespace: string, release?: Release): string {
+  return release && canBeSwitched(release, namespace) ? `${TENANT_ACCOUNT}-${release.metadata.name}` : TENANT_ACCOUNT;
 }
 
 /** The catalog would undo the edit of an instance's Release, and a remote account is in another cluster than its Release. */

@@ -1,15 +1,23 @@
-import type { Ownership, Release } from '@belay/api';
-import { hasSameName, isOwner, readyCondition, type Claim } from '@belay/releases';
+import type { Cause, Ownership, Release } from '@belay/api';
+import { hasSameName, isOwner, type Claim } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
-import { summarizeRelease, type Summary } from '../status/summary';
+import {
+  awaitsOtherFinalizers,
+  hasCurrentStatus,
+  isDeniedAccess,
+  summarizeRelease,
+  type ObjectSummary,
+} from '../status/summary';
 import { claimAmong, recordOf, type Facts } from './facts';
 
 /** The facts about a Release that exists, and what follows from them at once. */
-export interface Scene extends Facts {
+export interface ReleaseView extends Facts {
   release: Release;
-  summary: Summary;
+  summary: ObjectSummary;
+  /** The cause in the status, unless that status is about an older spec. */
+  cause: Cause | undefined;
   claim: Claim;
-  /** Its own, and those of the rivals that Belay has not turned away. */
+  /** The Release's own claim, and those of the rivals that have not been denied access. */
   claims: readonly Claim[];
   record: Ownership | undefined;
   /** The record, if it is this Release's. */
@@ -19,15 +27,16 @@ export interface Scene extends Facts {
   run: CommandLines;
 }
 
-export function sceneOf(facts: Facts, release: Release, run: CommandLines): Scene {
+export function viewOf(facts: Facts, release: Release, run: CommandLines): ReleaseView {
   const claim = claimAmong(release, facts.records);
   const record = recordOf(claim, facts.records);
-  const rivals = facts.rivals.filter((rival) => readyCondition(rival)?.reason !== 'AccessDenied');
+  const rivals = facts.rivals.filter((rival) => !isDeniedAccess(rival));
   const isForeign = record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner);
   return {
     ...facts,
     release,
     summary: summarizeRelease(release),
+    cause: hasCurrentStatus(release) && !awaitsOtherFinalizers(release) ? release.status.cause : undefined,
     claim,
     claims: [claim, ...rivals.map((rival) => claimAmong(rival, facts.records))],
     record,

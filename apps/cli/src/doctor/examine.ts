@@ -3,19 +3,20 @@ import { locationOf } from '@belay/flux';
 import { formatKey, type Key } from '@belay/k8s';
 import { hasNoRelease, listSome, sentence, storageOf } from '@belay/releases';
 import type { Session } from '../cluster';
+import { CommandLines } from '../command-lines';
 import { BELAY } from '../invocation';
-import { readControllers, readReplicas, seatKey, type Controllers } from './controllers';
-import { shellFor, type Finding, type Report, type Stuck } from './finding';
+import { readControllers, readReplicas, storageId, type Controllers } from './controllers';
+import type { Finding, Report, Stuck } from './finding';
 import type { Repairable } from './fix';
-import { withAnswer } from './flux';
+import { withKnownReadiness } from './flux';
 import { findFluxOrphans } from './flux-orphans';
 import { toOrphaned } from './orphans';
 import { findContested } from './ownership';
-import { examineAll, listStored, type ReleaseKey } from './storage';
-import { belayOwner, triage, type Case } from './triage';
+import { belayOwner, classify, type Facts } from './rules/classify';
+import { examineAll, listStored, type NamespacedName } from './storage';
 
-export interface SurveyOptions {
-  /** Of a Helm release, or of the Release or HelmRelease that drives one. */
+export interface ExamineOptions {
+  /** The name of a Helm release, or of the Release or HelmRelease that drives one. */
   name: string | undefined;
   olderThan: number;
   belayNamespace: string;
@@ -23,7 +24,7 @@ export interface SurveyOptions {
   toFix: boolean;
 }
 
-export interface Survey {
+export interface Diagnosis {
   report: Report;
   /** Each finding that `--fix` would repair, with what it was drawn from. */
   repairable: Map<Stuck, Repairable>;
@@ -31,37 +32,34 @@ export interface Survey {
   isComplete: boolean;
 }
 
-/** Reads, and nothing else: a few lists, and then one request for each revision. */
-export async function survey(session: Session, options: SurveyOptions): Promise<Survey> {
+/** Changes nothing. It makes a few list requests, and then one request for each revision. */
+export async function examineCluster(session: Session, options: ExamineOptions): Promise<Diagnosis> {
   const { name, olderThan, belayNamespace: home, toFix } = options;
   const { client, scope } = session;
-  const shell = shellFor(session.flags);
+  const run = new CommandLines(session.flags);
   const everything = await listStored(client, scope);
   const controllers = await readControllers(session);
   const aliases = name === undefined ? undefined : storageNamed(name, controllers, scope);
   const isAsked = (key: Key): boolean =>
     (scope === undefined || key.namespace === scope) && (name === undefined || key.name === name);
   const stored = everything.filter(({ release }) => isAsked(release) || aliases?.has(formatKey(release)));
-  const { origins, patients, unread, withoutApis } = await examineAll(client, stored, olderThan);
+  const { targets, stuckReleases, unread, withoutApis } = await examineAll(client, stored, olderThan);
 
   const records = new Map(
     controllers.records.flatMap((record) =>
-      record.spec.release.cluster === LOCAL_CLUSTER ? [[seatKey(record.spec.release), record]] : [],
+      record.spec.release.cluster === LOCAL_CLUSTER ? [[storageId(record.spec.release), record]] : [],
     ),
   );
   const cases = await Promise.all(
-    patients.map(async (patient): Promise<Case> => {
-      const recordKey = seatKey(patient.release);
-      const [releases = [], listed = []] = [
-        controllers.releases.get(recordKey),
-        controllers.helmReleases.get(recordKey),
-      ];
-      const helmReleases = await Promise.all(listed.map((each) => withAnswer(client, patient, each)));
+    stuckReleases.map(async (stuckRelease): Promise<Facts> => {
+      const id = storageId(stuckRelease.release);
+      const [releases = [], listed = []] = [controllers.releases.get(id), controllers.helmReleases.get(id)];
+      const helmReleases = await Promise.all(listed.map((each) => withKnownReadiness(client, stuckRelease, each)));
       return {
-        patient,
+        stuckRelease,
         releases,
         helmReleases,
-        record: records.get(recordKey),
+        record: records.get(id),
         mayHideOwners: controllers.mayHideOwners,
       };
     }),
@@ -69,8 +67,8 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   const replicas = cases.some(belayOwner) ? await readReplicas(session, { home, confirm: toFix }) : [];
   const stuck = new Map(
     cases.map((each) => [
-      triage(each, { replicas, olderThan, now: Date.now(), shell }),
-      { ...each.patient, helmRelease: each.helmReleases[0] },
+      classify(each, { replicas, olderThan, now: Date.now(), run }),
+      { ...each.stuckRelease, helmRelease: each.helmReleases[0] },
     ]),
   );
 
@@ -79,21 +77,21 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
   );
   const concerns = (finding: Finding, owners: readonly OwnerRef[]): boolean =>
     (finding.cluster === undefined && isAsked(finding)) || owners.some(isAsked);
-  const contested = findContested(controllers, shell).filter((finding) => concerns(finding, finding.claimants));
+  const contested = findContested(controllers, run).filter((finding) => concerns(finding, finding.claimants));
   const orphaned = controllers.records.flatMap((record) => {
     const { release, owner } = record.spec;
     const wasListed = release.cluster === LOCAL_CLUSTER && (scope ?? release.namespace) === release.namespace;
-    const finding = toOrphaned(record, controllers, wasListed ? running.has(formatKey(release)) : undefined, shell);
+    const finding = toOrphaned(record, controllers, wasListed ? running.has(formatKey(release)) : undefined, run);
     return finding && concerns(finding, [owner]) ? finding : [];
   });
 
-  const ofFlux = await findFluxOrphans(session, { origins, controllers, isAsked, shell });
+  const ofFlux = await findFluxOrphans(session, { targets, controllers, isAsked, run });
 
   const findings = [...stuck.keys(), ...contested, ...orphaned, ...ofFlux.findings].sort((a, b) =>
     formatKey(a).localeCompare(formatKey(b), 'en'),
   );
   if (name !== undefined && stored.length + findings.length === 0) throw new Error(notFound(name, scope, aliases));
-  const failures = (groups: Map<string, ReleaseKey[]>, what: string): string[] =>
+  const failures = (groups: Map<string, NamespacedName[]>, what: string): string[] =>
     [...groups].map(([cause, releases]) => `${what} ${listSome(releases.map(formatKey).sort())}: ${sentence(cause)}`);
   const notChecked = [
     ...failures(unread, 'The revisions of'),
@@ -113,7 +111,7 @@ export async function survey(session: Session, options: SurveyOptions): Promise<
 function storageNamed(name: string, { releases, helmReleases }: Controllers, scope: string | undefined): Set<string> {
   const named = <T extends { metadata: Key }>(groups: ReadonlyMap<string, T[]>): T[] =>
     [...groups]
-      .flatMap(([recordKey, objects]) => (recordKey.startsWith(`${LOCAL_CLUSTER} `) ? objects : []))
+      .flatMap(([id, objects]) => (id.startsWith(`${LOCAL_CLUSTER} `) ? objects : []))
       .filter(({ metadata }) => metadata.name === name && (scope ?? metadata.namespace) === metadata.namespace);
   const ofFlux = named(helmReleases)
     .map(locationOf)

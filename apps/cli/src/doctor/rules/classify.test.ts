@@ -3,27 +3,26 @@ import { sampleHelmRelease, suspendedBy } from '@belay/flux';
 import { diagnose } from '@belay/helm';
 import { ownerHashOf } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { findContested } from './ownership';
-import { shellFor } from './finding';
-import { renderFindings } from './render';
-import { triage } from './triage';
+import { CommandLines } from '../../command-lines';
+import { renderFindings } from '../render';
+import { classify } from './classify';
 
 const CREATED = '2026-01-01T00:00:00Z';
 const HOUR = 3_600_000;
 const web = { namespace: 'shop', name: 'web' };
 const owner = { kind: 'Release', ...web, uid: 'web' };
-const shell = shellFor([]);
+const run = new CommandLines([]);
 
 /** Each of `stored` is `payload`, or `payload as label`. `written` has the times of later writes, by revision. */
-function judge({
+function classified({
   status = 'pending-upgrade',
   stored = [status],
   written = {},
-  stamped = false,
+  labelled = false,
   age = HOUR,
   ...given
 }: any) {
-  const labels = stamped ? { [STORAGE_LABEL.owner]: ownerHashOf(owner) } : {};
+  const labels = labelled ? { [STORAGE_LABEL.owner]: ownerHashOf(owner) } : {};
   const revisions = stored.map((entry, at) => {
     const [status, label = status] = entry.split(' as ');
     const [number, writtenAt] = [at + 1, Date.parse(CREATED) + (written[at + 1] ?? 0)];
@@ -36,15 +35,14 @@ function judge({
   });
   const examination: any = { revisions, removedApis: [] };
   const history = revisions.map(({ revision }) => revision);
-  const patient = { release: web, history, examination, problems: diagnose(examination), signOfLife: given.sign };
-  const rules = { replicas: [], olderThan: HOUR / 4, now: Date.parse(CREATED) + age, shell, ...given };
-  return triage({ patient, releases: [], helmReleases: [], mayHideOwners: false, ...given }, rules);
+  const stuckRelease = { release: web, history, examination, problems: diagnose(examination), signOfLife: given.sign };
+  const options = { replicas: [], olderThan: HOUR / 4, now: Date.parse(CREATED) + age, run, ...given };
+  return classify({ stuckRelease, releases: [], helmReleases: [], mayHideOwners: false, ...given }, options);
 }
 
-const release = (name = 'web', spec = {}, reason?: string): any => ({
+const release = (name = 'web', spec = {}): any => ({
   metadata: { namespace: 'shop', name, uid: name },
   spec: { releaseName: 'web', ...spec },
-  status: { conditions: reason ? [{ type: 'Ready', reason }] : [] },
 });
 const record = (spec = {}) => ({ spec: { owner, phase: 'Owned', ...spec } });
 const running = { replicas: [{ name: 'plunger-1', app: 'plunger' }] };
@@ -78,14 +76,14 @@ test.each([
   ['a Belay with no plunger has on record', { record: record(), replicas: [{ name: 'x', app: 'deployer' }] }, 'left'],
   ['a live replica has locked', { record: record({ lock: { replica: 'plunger-1' } }), ...running }, 'running'],
   ['a dead replica has locked', { record: record({ lock: { replica: 'dead' } }), ...running }, 'left'],
-  ['Belay has orphaned', { record: record({ phase: 'Orphaned' }), stamped: true, ...running }, 'repairable'],
-  ['a Release has stamped', { releases: [release()], stamped: true, ...running }, 'left'],
+  ['Belay has orphaned', { record: record({ phase: 'Orphaned' }), labelled: true, ...running }, 'repairable'],
+  ['a Release has labelled', { releases: [release()], labelled: true, ...running }, 'left'],
   [
-    'a Release has stamped, and yielded to Flux',
+    'a Release has labelled, and yielded to Flux',
     {
       releases: [release('web', { adopt: true })],
       record: record({ owner: { ...owner, kind: 'HelmRelease' } }),
-      stamped: true,
+      labelled: true,
       ...running,
       ...flux(),
       ...uninstalling,
@@ -93,8 +91,8 @@ test.each([
     'repairable',
   ],
   ['a Release names but may not have', { releases: [release()], ...running }, 'repairable'],
-  ['a Release that may be hidden has stamped', { mayHideOwners: true, stamped: true, replicas: undefined }, 'left'],
-  ['bears no stamp, where Releases may be hidden', { mayHideOwners: true, replicas: undefined }, 'repairable'],
+  ['a Release that may be hidden has labelled', { mayHideOwners: true, labelled: true, replicas: undefined }, 'left'],
+  ['has no owner label, where Releases may be hidden', { mayHideOwners: true, replicas: undefined }, 'repairable'],
   ['has a running hook', { sign: { type: 'hook running', hook } }, 'spared'],
   ['has a hook that may not be read', { sign: { type: 'hook unreadable', hook } }, 'spared'],
   ['has a hook that has just ended', { sign: { type: 'last activity', at: Date.parse(CREATED) + HOUR } }, 'spared'],
@@ -114,7 +112,7 @@ test.each([
   ['Flux drives, and is pending', flux(), 'left'],
   ['Flux drives, and is uninstalling', { ...flux(), ...uninstalling }, 'repairable'],
   ['Flux is at work on', { ...flux(atWork), age: 1000 }, 'running'],
-  ['Flux has yet to look at, and is young', { ...flux(), age: 1000 }, 'left'],
+  ['Flux has yet to reconcile, and is young', { ...flux(), age: 1000 }, 'left'],
   [
     'Flux was at work on when it was renamed and suspended',
     { ...flux({ ...atWork, spec: { ...RENAMED.spec, suspend: true } }), age: 1000 },
@@ -137,12 +135,12 @@ test.each([
     { stored: ['superseded', 'superseded', 'unknown'], written: { 2: HOUR } },
     'repairable',
   ],
-])('a stuck release that %s is judged as listed', (_, given, state) => {
-  expect(judge(given).state).toBe(state);
+])('a stuck release that %s is classified as listed', (_, given, state) => {
+  expect(classified(given).state).toBe(state);
 });
 
 const BELAYS = { record: record(), replicas: [{ name: 'deployer-1', app: 'deployer' }, ...running.replicas] };
-const HIDDEN = { mayHideOwners: true, stamped: true, releases: [release('other')] };
+const HIDDEN = { mayHideOwners: true, labelled: true, releases: [release('other')] };
 const suspended = release('web', { suspend: true });
 const WHY = 'belay why web -n shop';
 const INSTALL = 'helm install web CHART --replace -n shop';
@@ -158,7 +156,7 @@ test.each([
   ['its Release is suspended', { ...BELAYS, releases: [release('rival'), suspended] }, /is suspended\. Resume it/, ['belay resume web -n shop']],
   ['its Release is suspended, and being deleted', { ...BELAYS, releases: [{ ...suspended, metadata: { ...suspended.metadata, ...LEAVING.metadata } }] }, /plunger repairs this/, [WHY]],
   ['the Leases are hidden', { ...BELAYS, replicas: undefined }, /may not read Belay's Leases/, [WHY]],
-  ['its Release is hidden', { ...HIDDEN, ...running }, /^It bears Belay's stamp\. .*repairs this\.$/, []],
+  ['its Release is hidden', { ...HIDDEN, ...running }, /^It has Belay's owner label\. .*repairs this\.$/, []],
   ['the plunger is not running', { ...BELAYS, replicas: [{ app: 'deployer' }] }, /without its plunger\. Start the plunger/, []],
   ['Belay is stopped', { record: record() }, /Start Belay again/, []],
 
@@ -181,7 +179,7 @@ test.each([
   ['its uninstall broke off', { stored: ['damaged as superseded', 'uninstalling'] }, /Or finish the uninstall/, [INSTALL, 'helm uninstall web -n shop']],
   ['an uninstall broke off long ago', { stored: ['uninstalling as deployed', 'failed'] }, /Install it again/, [INSTALL]],
 ])('doctor says why, and what to run, when %s', (_, given, words, commands) => {
-  const { because, next } = judge({ ...given, shell: (...line) => line.join(' ') });
+  const { because, next } = classified(given);
   expect([because, ...next.map(({ text }) => text)].join(' ')).toMatch(words);
   expect(next.flatMap((step) => step.commands)).toEqual(commands);
 });
@@ -192,22 +190,22 @@ test.each([
   ['nobody, if its Release is hidden', HIDDEN, undefined],
   ['nobody, if nobody drives it', {}, undefined],
 ])('a repairable release names as its owner %s', (_, given, kind) => {
-  expect(judge(given).owner).toEqual(kind && expect.objectContaining({ kind, ...web }));
+  expect(classified(given).owner).toEqual(kind && expect.objectContaining({ kind, ...web }));
 });
 
 test('each problem comes with its cause and its repair', () => {
   const [cause, repair] = [/is pending-upgrade/, /failed.*\.$/].map((words) => expect.stringMatching(words));
-  expect(judge({}).problems).toEqual([{ type: 'unfinished', revision: 1, cause, repair }]);
+  expect(classified({}).problems).toEqual([{ type: 'unfinished', revision: 1, cause, repair }]);
 });
 
 test('a first install under Flux is deleted only if it has install hooks to run', () => {
-  const repairOf = (installHook) => judge({ ...flux(LOOPING), ...uninstalling, installHook }).problems[0].repair;
+  const repairOf = (installHook) => classified({ ...flux(LOOPING), ...uninstalling, installHook }).problems[0].repair;
   expect(repairOf(true)).toMatch(/^Delete that revision/);
   expect(repairOf(false)).toBe('Mark revision 1 failed.');
 });
 
 test('with failed revisions below it, every one is deleted', () => {
-  const { problems } = judge({ ...flux(LOOPING), stored: ['failed', 'uninstalling'], installHook: true });
+  const { problems } = classified({ ...flux(LOOPING), stored: ['failed', 'uninstalling'], installHook: true });
   expect(problems[0].repair).toMatch(/^Delete every revision/);
 });
 
@@ -216,41 +214,12 @@ test.each([
   ['UpgradeFailed', ['undecodable', 'unfinished']],
 ])("after Flux's %s, the problems to repair are %j", (reason, types) => {
   const helmRelease = flux({ status: { conditions: [{ type: 'Released', status: 'False', reason }] } });
-  const { problems } = judge({ ...helmRelease, stored: ['damaged as superseded', 'uninstalling'] });
+  const { problems } = classified({ ...helmRelease, stored: ['damaged as superseded', 'uninstalling'] });
   expect(problems.map(({ type }) => type).sort()).toEqual(types);
 });
 
-function contests(releases, helmReleases: [string, any][] = []) {
-  const controllers: any = {
-    releases: new Map([['local shop/web', releases]]),
-    helmReleases: new Map(helmReleases.map(([recordKey, one]) => [recordKey, [one]])),
-    records: [],
-  };
-  return findContested(controllers, shell).map(({ cause }) => cause);
-}
-
-test('a contest names the owner, and counts neither a lone claim nor a refused one', () => {
-  expect(contests([release('a'), release('b', {}, 'AccessDenied')])).toEqual([]);
-  expect(contests([release('a', {}, 'OwnershipConflict'), release('b', {}, 'Deployed')])).toEqual([
-    'Release shop/b owns it, and Release shop/a waits in line.',
-  ]);
-  expect(contests([release('a', {}, 'OwnershipConflict')])).toEqual([
-    'An object that is not shown here owns it, and Release shop/a waits in line.',
-  ]);
-});
-
-test('a HelmRelease contests its name in its target namespace too', () => {
-  const helmRelease = sampleHelmRelease({
-    metadata: { namespace: 'flux' },
-    spec: { releaseName: 'web', targetNamespace: 'shop' },
-  });
-  expect(contests([release('a')], [['local flux/web', helmRelease]])).toEqual([
-    'Flux drives it through HelmRelease flux/web. Release shop/a names it too.',
-  ]);
-});
-
 test('on a narrow terminal prose wraps, and a command stays whole and reaches the same cluster', () => {
-  const finding = judge({ shell: shellFor(['--context', 'my cluster']) });
+  const finding = classified({ run: new CommandLines(['--context', 'my cluster']) });
   const lines = renderFindings({ columns: 50, colour: false }, [finding], Date.parse(CREATED) + HOUR);
   expect(lines.filter((line) => line.length > 50).map((line) => line.trim())).toEqual([
     "helm install web CHART --replace -n shop --kube-context 'my cluster'",

@@ -6,56 +6,57 @@ import { isTerminating } from '@belay/k8s';
 import {
   describeOwner,
   isHeldByFlux,
-  ownerHashOf,
   labelledOwner,
+  ownerHashOf,
   toTimestamp,
   unfinishedByLabel,
 } from '@belay/releases';
-import { roughly } from '../terminal/time';
-import { step, type Shell, type Step, type Stuck } from './finding';
-import { planUnderFlux } from './flux';
-import type { Patient } from './storage';
+import type { CommandLines } from '../../command-lines';
+import { roughly } from '../../terminal/time';
+import { step, type NextStep, type Stuck } from '../finding';
+import { planUnderFlux } from '../flux';
+import type { StuckRelease } from '../storage';
 
-export interface Case {
-  patient: Patient;
-  /** Those that name its storage. */
+export interface Facts {
+  stuckRelease: StuckRelease;
+  /** The Releases, and below the HelmReleases, that name the release's storage. */
   releases: readonly Release[];
   helmReleases: readonly HelmRelease[];
   record: Ownership | undefined;
   mayHideOwners: boolean;
 }
 
-export interface Rules {
-  /** Undefined if it cannot be told whether Belay runs. */
+export interface ClassifyOptions {
+  /** Undefined if it is unknown whether Belay runs. */
   replicas: readonly LiveReplica[] | undefined;
   olderThan: number;
   now: number;
-  shell: Shell;
+  run: CommandLines;
 }
 
-type Verdict = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
+type Classification = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
 
-/** Whether doctor may repair a release. It holds no lock, so it yields to whoever might be at work. */
-export function triage(stuck: Case, rules: Rules): Stuck {
-  const { release, history, signOfLife } = stuck.patient;
+/** Decides whether doctor may repair a release. Doctor holds no lock, so it yields to whoever might be at work. */
+export function classify(stuck: Facts, options: ClassifyOptions): Stuck {
+  const { release, history, signOfLife } = stuck.stuckRelease;
   const since = Math.max(
-    ...history.filter(isConcerned(stuck.patient)).map(unchangedSince),
+    ...history.filter(isConcerned(stuck.stuckRelease)).map(unchangedSince),
     signOfLife?.type === 'last activity' ? signOfLife.at : 0,
   );
-  const age = Math.max(0, rules.now - since);
-  const verdict = underBelay(stuck, rules) ?? underFlux(stuck, rules, age) ?? byAge(stuck, rules, age);
+  const age = Math.max(0, options.now - since);
+  const classification = underBelay(stuck, options) ?? underFlux(stuck, options, age) ?? byAge(stuck, options, age);
   return {
     type: 'stuck',
     ...release,
-    ...verdict,
+    ...classification,
     unchangedSince: toTimestamp(since),
     problems: listProblems(stuck),
   };
 }
 
-function listProblems({ patient, helmReleases: [helmRelease] }: Case): Stuck['problems'] {
-  const plan = helmRelease && planUnderFlux(patient, helmRelease);
-  return (plan?.type === 'repair' ? plan.problems : patient.problems).map((problem) => {
+function listProblems({ stuckRelease, helmReleases: [helmRelease] }: Facts): Stuck['problems'] {
+  const plan = helmRelease && planUnderFlux(stuckRelease, helmRelease);
+  return (plan?.type === 'repair' ? plan.problems : stuckRelease.problems).map((problem) => {
     const { cause, toDo } = explainProblem(problem);
     const repair =
       plan?.type === 'install again'
@@ -65,34 +66,34 @@ function listProblems({ patient, helmReleases: [helmRelease] }: Case): Stuck['pr
   });
 }
 
-/** The Release that owns it, as far as the user may see. */
-export function belayOwner({ patient, releases, record, mayHideOwners }: Case): OwnerRef | 'hidden' | undefined {
+/** The Release that owns the stuck release, as far as the user may see. */
+export function belayOwner({ stuckRelease, releases, record, mayHideOwners }: Facts): OwnerRef | 'hidden' | undefined {
   if (record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned') return record.spec.owner;
-  // A Release yields to a HelmRelease, whatever stamp it has left and whatever it asks to adopt.
+  // A Release yields to a HelmRelease, whatever storage labels it has left and whatever it asks to adopt.
   if (isHeldByFlux(record)) return undefined;
-  const stamp = labelledOwner(patient.history);
+  const ownerLabel = labelledOwner(stuckRelease.history);
   const owner =
-    releases.find((each) => ownerHashOf(releaseRef(each)) === stamp) ?? releases.find(({ spec }) => spec.adopt);
+    releases.find((each) => ownerHashOf(releaseRef(each)) === ownerLabel) ?? releases.find(({ spec }) => spec.adopt);
   if (owner) return releaseRef(owner);
-  return stamp !== undefined && mayHideOwners ? 'hidden' : undefined;
+  return ownerLabel !== undefined && mayHideOwners ? 'hidden' : undefined;
 }
 
 export function releaseRef({ metadata: { namespace, name, uid } }: Release): OwnerRef {
   return { kind: Releases.kind, namespace, name, uid };
 }
 
-function isConcerned({ history, problems }: Patient): (revision: Patient['history'][number]) => boolean {
+function isConcerned({ history, problems }: StuckRelease): (revision: StuckRelease['history'][number]) => boolean {
   return (revision) => revision === history.at(-1) || problems.some((problem) => problem.revision === revision);
 }
 
-function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefined {
+function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classification | undefined {
   const found = belayOwner(stuck);
   if (!found || replicas?.length === 0) return undefined;
   const owner = found === 'hidden' ? undefined : found;
-  const owned = owner ? `${describeOwner(owner)} owns it` : "It bears Belay's stamp";
+  const owned = owner ? `${describeOwner(owner)} owns it` : "It has Belay's owner label";
   const ask = (verb: string, { namespace, name }: Pick<OwnerRef, 'namespace' | 'name'>): string =>
-    shell('belay', verb, name, '-n', namespace);
-  const left = (because: string, ...next: Step[]): Verdict => ({ state: 'left', because, owner, next });
+    run.belay(verb, name, '-n', namespace);
+  const left = (because: string, ...next: NextStep[]): Classification => ({ state: 'left', because, owner, next });
 
   const lock = stuck.record?.spec.lock;
   if (lock && replicas?.some(({ name }) => name === lock.replica)) {
@@ -117,30 +118,35 @@ function underBelay(stuck: Case, { replicas, shell }: Rules): Verdict | undefine
       step('Start the plunger, or stop the rest of Belay and run doctor again.'),
     );
   }
-  const sign = stuck.patient.signOfLife;
+  const sign = stuck.stuckRelease.signOfLife;
   if (sign?.type === 'hook running') {
-    return left(`${owned}. Belay's plunger waits for its ${describeHook(sign.hook)}.`, stopHook(sign, shell), ...why);
+    return left(`${owned}. Belay's plunger waits for its ${describeHook(sign.hook)}.`, stopHook(sign, run), ...why);
   }
   const isUrgent =
-    unfinishedByLabel(stuck.patient.history) || stuck.patient.problems.some(({ type }) => type === 'deployed twice');
+    unfinishedByLabel(stuck.stuckRelease.history) ||
+    stuck.stuckRelease.problems.some(({ type }) => type === 'deployed twice');
   return left(
     `${owned}. Belay's plunger repairs this${isUrgent ? '' : ' once it stops an upgrade or an uninstall'}.`,
     ...why,
   );
 }
 
-function underFlux({ patient, helmReleases }: Case, { shell, olderThan }: Rules, age: number): Verdict | undefined {
+function underFlux(
+  { stuckRelease, helmReleases }: Facts,
+  { run, olderThan }: ClassifyOptions,
+  age: number,
+): Classification | undefined {
   for (const helmRelease of helmReleases) {
     const owner = ownerRefOf(helmRelease);
     const drives = `Flux drives it through ${describeOwner(owner)}`;
     const suspension = suspensionOf(helmRelease);
     if (suspension !== 'none' && suspension !== "operator's") {
-      const resume = shell('flux', 'resume', 'helmrelease', owner.name, '-n', owner.namespace);
+      const resume = run.flux('resume', 'helmrelease', owner.name, '-n', owner.namespace);
       const next = [step('If no plunger is running, resume it and run doctor again:', resume)];
       return { state: 'left', because: `${drives}, and a plunger is repairing it.`, owner, next };
     }
 
-    const plan = planUnderFlux(patient, helmRelease);
+    const plan = planUnderFlux(stuckRelease, helmRelease);
     if (plan.type !== 'leave') continue;
     // Flux is also `Reconciling` while it loops on an error.
     const isAtWork =
@@ -150,10 +156,10 @@ function underFlux({ patient, helmReleases }: Case, { shell, olderThan }: Rules,
     if (isAtWork && age < olderThan)
       return { state: 'running', because: `${drives}, and is at work on it.`, owner, next: [] };
 
-    // Flux lets a suspended HelmRelease go without uninstalling it.
+    // Flux does not uninstall a suspended HelmRelease, so no suspension is suggested where an uninstall is due.
     const suspend = step(
       'If Flux is not running, suspend it and run doctor again:',
-      shell('flux', 'suspend', 'helmrelease', owner.name, '-n', owner.namespace),
+      run.flux('suspend', 'helmrelease', owner.name, '-n', owner.namespace),
     );
     const next = isTerminating(helmRelease) || hasMoved(helmRelease) ? [] : [suspend];
     return { state: 'left', because: `${drives}. ${plan.reason}.`, owner, next };
@@ -161,16 +167,16 @@ function underFlux({ patient, helmReleases }: Case, { shell, olderThan }: Rules,
   return undefined;
 }
 
-function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
-  const { namespace, name } = stuck.patient.release;
+function byAge(stuck: Facts, { olderThan, run }: ClassifyOptions, age: number): Classification {
+  const { namespace, name } = stuck.stuckRelease.release;
   const [helmRelease] = stuck.helmReleases;
   const found = belayOwner(stuck);
   const owner = found === 'hidden' ? undefined : (found ?? (helmRelease && ownerRefOf(helmRelease)));
-  const fix = shell('belay', 'doctor', name, '-n', namespace, '--fix', '--older-than', '0s');
-  const sign = stuck.patient.signOfLife;
+  const fix = run.belay('doctor', name, '-n', namespace, '--fix', '--older-than', '0s');
+  const sign = stuck.stuckRelease.signOfLife;
   if (sign?.type === 'hook running') {
     const because = `Its ${describeHook(sign.hook)} has not finished, so a helm may still be waiting for it.`;
-    return { state: 'spared', because, owner, next: [stopHook(sign, shell), step('To repair it all the same:', fix)] };
+    return { state: 'spared', because, owner, next: [stopHook(sign, run), step('To repair it all the same:', fix)] };
   }
   if (sign?.type === 'hook unreadable') {
     const because = `You may not read its ${describeHook(sign.hook)}, which may still be running.`;
@@ -188,18 +194,18 @@ function byAge(stuck: Case, { olderThan, shell }: Rules, age: number): Verdict {
   return {
     state: 'repairable',
     owner,
-    next: helmRelease ? goOnWithFlux(stuck.patient, helmRelease, shell) : goOnWithHelm(stuck.patient, shell),
+    next: helmRelease ? goOnWithFlux(stuck.stuckRelease, helmRelease, run) : goOnWithHelm(stuck.stuckRelease, run),
   };
 }
 
-function stopHook({ hook }: LiveHook, shell: Shell): Step {
-  return step(`Wait for the ${hook.kind}, or if it hangs, delete it:`, shell('kubectl', ...hookDeletion(hook)));
+function stopHook({ hook }: LiveHook, run: CommandLines): NextStep {
+  return step(`Wait for the ${hook.kind}, or if it hangs, delete it:`, run.kubectl(...hookDeletion(hook)));
 }
 
 /** `--fix` takes the first step itself, unless the HelmRelease is suspended. */
-function goOnWithFlux({ problems }: Patient, { metadata, spec }: HelmRelease, shell: Shell): Step[] {
+function goOnWithFlux({ problems }: StuckRelease, { metadata, spec }: HelmRelease, run: CommandLines): NextStep[] {
   const flux = (verb: string, ...rest: string[]): string =>
-    shell('flux', verb, 'helmrelease', metadata.name, '-n', metadata.namespace, ...rest);
+    run.flux(verb, 'helmrelease', metadata.name, '-n', metadata.namespace, ...rest);
   const first = spec.suspend
     ? step('Let Flux go on:', flux('resume'))
     : step('Have Flux try again, which --fix does too:', flux('reconcile', '--reset'));
@@ -207,8 +213,11 @@ function goOnWithFlux({ problems }: Patient, { metadata, spec }: HelmRelease, sh
   return isInDoubt ? [first, step('Have it apply the newer revision again:', flux('reconcile', '--force'))] : [first];
 }
 
-function goOnWithHelm({ release: { namespace, name }, examination, problems }: Patient, shell: Shell): Step[] {
-  const helm = (verb: string, ...rest: string[]): string => shell('helm', verb, name, ...rest, '-n', namespace);
+function goOnWithHelm(
+  { release: { namespace, name }, examination, problems }: StuckRelease,
+  run: CommandLines,
+): NextStep[] {
+  const helm = (verb: string, ...rest: string[]): string => run.helm(verb, name, ...rest, '-n', namespace);
   const deploy =
     followUp(examination) === 'install'
       ? step(

@@ -1,0 +1,146 @@
+import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
+import { awaitingAcceptance, deleteArguments, describeOwner, grantCommands, isRestoredWaiter } from '@belay/releases';
+import { CommandLines, named } from '../command-lines';
+import { editEntry, onInstance } from './catalog';
+import { suggestion, type Suggestion } from './explanation';
+import type { ReleaseView } from './release-view';
+
+// What a user can do about a Release. Each function returns an empty list where it does not apply.
+
+export function retry({ run, key }: ReleaseView, purpose = 'Try again now, once the cause is fixed'): Suggestion[] {
+  return [suggestion(purpose, run.belay('retry', ...named(key)))];
+}
+
+export function accept(view: ReleaseView): Suggestion[] {
+  const changes = awaitingAcceptance(view.release).map(({ change }) => change);
+  return changes.length > 0 ? retry(view, `Accept that ${changes.join(', and that ')}`) : [];
+}
+
+export function watch({ run, key }: ReleaseView): Suggestion[] {
+  return [suggestion('Follow it', run.belay('status', ...named(key), '--watch'))];
+}
+
+export function resume({ run, key }: ReleaseView): Suggestion[] {
+  return [suggestion('End the suspension', run.belay('resume', ...named(key)))];
+}
+
+export function edit(view: ReleaseView, purpose: string): Suggestion[] {
+  return [suggestion(purpose, onInstance(view, 'edit') ?? view.run.onRelease('edit', view.key))];
+}
+
+export function editChart(view: ReleaseView): Suggestion[] {
+  return view.release.spec.chart.catalogRef
+    ? editEntry(view, "Correct the entry's spec.chart")
+    : edit(view, 'Correct spec.chart');
+}
+
+export function editAccount(view: ReleaseView): Suggestion[] {
+  const purpose = 'Name another ServiceAccount in spec.serviceAccountName';
+  return onInstance(view, 'edit') ? editEntry(view, purpose) : edit(view, purpose);
+}
+
+export function patch({ run, key }: ReleaseView, purpose: string, spec: object): Suggestion[] {
+  return [suggestion(purpose, run.onRelease('patch', key, '--type=merge', '-p', JSON.stringify({ spec })))];
+}
+
+export function adopt(view: ReleaseView): Suggestion[] {
+  const { run, key, claim } = view;
+  const purpose = "Take it over, and upgrade it to this Release's chart and values";
+  return claim.adopt && isRestoredWaiter(claim)
+    ? [suggestion(purpose, run.onRelease('annotate', key, `${WAITED_AS_ANNOTATION}-`))]
+    : patch(view, purpose, { adopt: true });
+}
+
+/** A stale status may still call a Release a claimant that has become the owner, whose deletion would uninstall. */
+export function withdraw(view: ReleaseView): Suggestion[] {
+  const { run, key, claim, own } = view;
+  if (claim.hasFinalizer || own) return [];
+  return [
+    suggestion(
+      'Withdraw this Release, which leaves the workload alone',
+      onInstance(view, 'delete') ?? run.onRelease('delete', key),
+    ),
+  ];
+}
+
+export function ask(
+  { run }: ReleaseView,
+  other: OwnerRef | undefined,
+  purpose: (other: string) => string,
+): Suggestion[] {
+  return other?.kind === Releases.kind
+    ? [suggestion(purpose(describeOwner(other)), run.belay('why', ...named(other)))]
+    : [];
+}
+
+export function askDependencies({ run, release: { metadata, spec } }: ReleaseView): Suggestion[] {
+  const commands = (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) =>
+    run.belay('why', ...named({ namespace, name })),
+  );
+  return commands.length > 0 ? [suggestion('See what its dependencies wait for', ...commands)] : [];
+}
+
+export function deleteOwner(
+  { run }: ReleaseView,
+  holder: OwnerRef | undefined,
+  purpose: (holder: string) => string,
+): Suggestion[] {
+  return holder?.kind === Releases.kind
+    ? [suggestion(purpose(describeOwner(holder)), run.onRelease('delete', holder))]
+    : [];
+}
+
+/** A chart, or anyone who may write the status, can forge a cause. So its fields only ever become quoted arguments. */
+export function grant({ cause, release, run }: ReleaseView): Suggestion[] {
+  if (cause?.type !== 'PermissionMissing' || cause.user === undefined || !cause.permission) return [];
+  const commands = grantCommands(cause.user, cause.permission, release);
+  return release.spec.kubeConfig
+    ? [suggestion("Grant the missing permission, as an administrator of the kubeconfig's cluster", ...commands)]
+    : [
+        suggestion(
+          'Grant the missing permission, as an administrator',
+          ...commands.map((command) => run.aimed(command)),
+        ),
+      ];
+}
+
+export function removeKept({ release, run }: ReleaseView): Suggestion[] {
+  const { kept = [] } = release.status;
+  if (kept.length === 0) return [];
+  const purpose = 'Remove what was kept, with all that it holds';
+  // This run's kubeconfig and context are for the Release's cluster.
+  const [where, target] = release.spec.kubeConfig ? [", in the kubeconfig's cluster", new CommandLines([])] : ['', run];
+  return [suggestion(purpose + where, ...kept.map((ref) => target.kubectl(...deleteArguments(ref))))];
+}
+
+export function lookAtWorkload({ run, claim, release }: ReleaseView, purpose: string): Suggestion[] {
+  if (release.spec.kubeConfig) return [];
+  return [suggestion(purpose, run.kubectl('events', '-n', claim.storage.namespace, '--types=Warning'))];
+}
+
+export function lookAtHistory({ run, claim }: ReleaseView, purpose: string): Suggestion[] {
+  return claim.cluster === LOCAL_CLUSTER ? [suggestion(purpose, run.helm('history', ...named(claim.storage)))] : [];
+}
+
+export function replaceKubeconfig({ run, key, release }: ReleaseView, purpose: string): Suggestion[] {
+  const secret = release.spec.kubeConfig?.secretRef;
+  if (!secret) return [];
+  const where = named({ namespace: key.namespace, name: secret.name });
+  const create = run.kubectl(
+    'create',
+    'secret',
+    'generic',
+    ...where,
+    `--from-file=${secret.key}=FILE`,
+    '--dry-run=client',
+    '-o',
+    'yaml',
+  );
+  // Server-side, so that no copy of the kubeconfig ends up in an annotation.
+  return [suggestion(purpose, `${create} | ${run.kubectl('apply', '--server-side', '--force-conflicts', '-f', '-')}`)];
+}
+
+export function giveUp(view: ReleaseView): Suggestion[] {
+  if (view.release.spec.deletion.policy === 'Orphan') return [];
+  return patch(view, 'Give up: end the deletion, and put what is left on record', { deletion: { policy: 'Orphan' } });
+}
