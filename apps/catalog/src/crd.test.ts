@@ -1,6 +1,6 @@
 import { CatalogEntries } from '@belay/api';
 import { expect, test } from 'vitest';
-import { crdFor, crdNameOf, whyNotOf } from './crd';
+import { crdFor, crdNameOf, conflictWith } from './crd';
 
 const stored = { uid: 'uid', resourceVersion: '1', creationTimestamp: '2030-01-01T00:00:00Z' };
 
@@ -18,7 +18,7 @@ test.for([
   [entryWith({ releasePrefix: 'a-' }), 'the releasePrefix ""'],
   [entryWith({ kind: 'DB' }), 'the kind "Db"'],
 ] as const)('a CRD is not for an entry that differs: %#', ([entry, message]) => {
-  expect(whyNotOf(entry, crd)).toContain(message);
+  expect(conflictWith(entry, crd)).toContain(message);
 });
 
 test.for([
@@ -31,7 +31,7 @@ test.for([
 
 test('it is for an entry of the same name with a new UID and another chart', () => {
   const requeueAfter = entryWith({ chart: { configMapRef: { name: 'other' } } });
-  expect(whyNotOf({ ...requeueAfter, metadata: { ...requeueAfter.metadata, uid: 'new' } }, crd)).toBeUndefined();
+  expect(conflictWith({ ...requeueAfter, metadata: { ...requeueAfter.metadata, uid: 'new' } }, crd)).toBeUndefined();
 });
 
 test.for([

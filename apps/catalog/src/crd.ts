@@ -1,12 +1,20 @@
-import { CATALOG_CRD, instanceDefinition, instancesOf, MAX_RELEASE_NAME, openApiSchema, pluralOf } from '@belay/api';
-import type { CatalogEntry, OpenApiSchema } from '@belay/api';
-import type { CustomResourceDefinition, Draft } from '@belay/k8s';
+import {
+  CATALOG_CRD,
+  instanceDefinition,
+  instancesOf,
+  MAX_RELEASE_NAME,
+  openApiSchema,
+  pluralOf,
+  type CatalogEntry,
+  type OpenApiSchema,
+} from '@belay/api';
+import { ApiError, type CustomResourceDefinition, type Draft } from '@belay/k8s';
 
 export function crdNameOf({ spec }: CatalogEntry): string {
   return `${pluralOf(spec)}.${spec.group}`;
 }
 
-/** By name, not UID, so that it holds for an entry that was made again or restored. */
+/** The CRD names its entry by name and not by UID, so that the link holds for an entry that was made again or restored. */
 export function entryNameOf({ metadata }: CustomResourceDefinition): string | undefined {
   return metadata.labels?.[CATALOG_CRD.entry];
 }
@@ -27,7 +35,7 @@ export function isEstablished(crd: CustomResourceDefinition): boolean {
 }
 
 /** Why the CRD is not this entry's to write, if it is not. */
-export function whyNotOf(entry: CatalogEntry, crd: CustomResourceDefinition): string | undefined {
+export function conflictWith(entry: CatalogEntry, crd: CustomResourceDefinition): string | undefined {
   const { name } = crd.metadata;
   const maker = entryNameOf(crd);
   if (maker === undefined) return `CRD ${name} exists, and the catalog did not make it. Choose another group or kind.`;
@@ -46,11 +54,11 @@ export function whyNotOf(entry: CatalogEntry, crd: CustomResourceDefinition): st
   );
 }
 
-/** It has no owner reference: deleting the entry must delete no instance. */
+/** The CRD has no owner reference, because deleting the entry must delete no instance. */
 export function crdFor(entry: CatalogEntry, spec: OpenApiSchema, digest?: string): Draft<CustomResourceDefinition> {
   const { group, version, kind, releasePrefix } = entry.spec;
   const longest = MAX_RELEASE_NAME - releasePrefix.length;
-  // For new instances alone, so that none that exists can be locked in by them.
+  // These rules apply only at creation, so that they can never block a write to an instance that exists.
   const atCreation = [
     {
       rule: `size(self.metadata.name) <= ${longest}`,
@@ -110,4 +118,9 @@ export function crdFor(entry: CatalogEntry, spec: OpenApiSchema, digest?: string
 export function withoutSchema(crd: CustomResourceDefinition): CustomResourceDefinition {
   const versions = crd.spec.versions.map(({ name, served, storage }) => ({ name, served, storage }));
   return { ...crd, spec: { ...crd.spec, versions } };
+}
+
+/** Whether the API server understood a write and refused it, so that trying again at once would not help. */
+export function isRefusal(error: unknown): error is ApiError {
+  return error instanceof ApiError && [400, 403, 404, 405, 413, 422].includes(error.status);
 }

@@ -22,7 +22,7 @@ export class FluxModes {
     return flux === 'off' && this.#namespaces.all().every((namespace) => effectiveMode(flux, namespace) === 'off');
   }
 
-  /** Told when `isOffEverywhere` changes. */
+  /** Calls the listener when `isOffEverywhere` changes. */
   onChange(listener: () => void): void {
     let last = this.isOffEverywhere;
     this.#namespaces.onChange(() => {
@@ -32,7 +32,7 @@ export class FluxModes {
     });
   }
 
-  /** It reads the namespace live: whoever has just annotated it expects their next write to show that. */
+  /** Reads the namespace live: whoever has just annotated it expects their next write to show that. */
   async of(
     namespace: string,
     release: Admitted,

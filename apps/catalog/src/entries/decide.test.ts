@@ -7,7 +7,7 @@ const entry = {
   metadata: { name: 'postgres' },
   spec: { group: 'apps.example.com', version: 'v1', kind: 'Postgres', releasePrefix: '' },
 };
-const offer = { ok: true, digest: 'today' };
+const chartSchema = { ok: true, digest: 'today' };
 const ESTABLISHED = { type: 'Established', status: 'True' };
 
 function crd(metadata = {}, conditions = [{ type: 'NamesAccepted', status: 'True' }, ESTABLISHED]) {
@@ -17,16 +17,16 @@ function crd(metadata = {}, conditions = [{ type: 'NamesAccepted', status: 'True
   };
 }
 const refused = (message?) => crd({}, [{ type: 'NamesAccepted', status: 'False', message }]);
-const failing = (reason) => ({ offer: { ok: false, reason, message: 'It is broken.' } });
+const failing = (type) => ({ chartSchema: { ok: false, type, message: 'It is broken.' } });
 const forbidden = (age) => ({ mayWatch: false, now: Date.parse(MADE) + age });
-const decided = (change) => decide({ entry, ...crd(), offer, mayWatch: true, now: Date.parse(MADE), ...change });
+const decided = (change) => decide({ entry, ...crd(), chartSchema, mayWatch: true, now: Date.parse(MADE), ...change });
 
 test.each([
   ['there is none', { crd: undefined }],
-  ['the chart has changed', { offer: { ...offer, digest: 'tomorrow' } }],
+  ['the chart has changed', { chartSchema: { ...chartSchema, digest: 'tomorrow' } }],
   ['its annotations were taken off', crd({ annotations: undefined })],
 ])("an entry's CRD is written when %s", (_, change) => {
-  expect(decided(change)).toEqual({ action: 'write', offer: change.offer ?? offer });
+  expect(decided(change)).toEqual({ action: 'write', chartSchema: change.chartSchema ?? chartSchema });
 });
 
 // prettier-ignore
@@ -35,14 +35,15 @@ test.each([
   ['someone else made the CRD', crd({ labels: {} }), 'stalled KindConflict', 'the catalog did not make it'],
   ['the CRD is being deleted', crd({ deletionTimestamp: MADE }), 'retrying Progressing', 'makes it again'],
   ['its schema is broken', failing('InvalidSchema'), 'stalled InvalidSchema', 'It is broken.'],
-  ['its chart cannot be had', failing('ChartUnavailable'), 'retrying ChartUnavailable', 'It is broken.'],
+  ['its chart is unavailable', failing('ChartUnavailable'), 'retrying ChartUnavailable', 'It is broken.'],
   ['a name is taken', refused('"pg" is in use'), 'stalled KindConflict', /"pg" is in use.*choose another kind/],
   ['a name is refused without a word', refused(), 'stalled KindConflict', 'cause given'],
   ['the CRD is not established yet', crd({}, []), 'working Progressing', 'about to be served'],
-  ['its rights may still be on their way', forbidden(29_999), 'working Progressing', 'about to be served'],
+  ['its permissions may still be on their way', forbidden(29_999), 'working Progressing', 'about to be served'],
   ['they have not come', forbidden(30_000), 'retrying AccessDenied', 'Check the ClusterRole'],
 ])('an entry says so when %s', (_, change, expected, words) => {
-  const { action, saying } = decided(change);
-  expect(`${action} ${saying.state} ${saying.reason}`).toBe(`report ${expected}`);
-  expect(saying.message).toMatch(words);
+  const { action, status } = decided(change);
+  expect(`${action} ${status.state} ${status.reason}`).toBe(`report ${expected}`);
+  expect(status.message).toMatch(words);
+  expect(status.isPermanent).toBe(status.reason === 'InvalidSchema' || undefined);
 });

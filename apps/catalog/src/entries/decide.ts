@@ -1,35 +1,38 @@
 import { CATALOG_CRD, type CatalogEntry, type EntryReason } from '@belay/api';
 import { isTerminating, type CustomResourceDefinition } from '@belay/k8s';
 import { sentence, type StatusUpdate } from '@belay/releases';
-import { conditionOf, crdNameOf, isEstablished, whyNotOf } from '../crd';
-import type { Offer } from './offers';
+import { conditionOf, conflictWith, crdNameOf, isEstablished } from '../crd';
+import type { ChartSchema } from './chart-schemas';
 
 /** How long a new rule in a role may take to reach the authorizer before that is worth reporting. */
-const RIGHTS_ARRIVE_WITHIN = 30_000;
+const RBAC_PROPAGATION = 30_000;
 
 export interface Facts {
   entry: CatalogEntry;
   /** The CRD of the entry's name, whoever made it. */
   crd: CustomResourceDefinition | undefined;
-  offer: Offer;
+  chartSchema: ChartSchema;
   mayWatch: boolean;
   now: number;
 }
 
-export interface Saying extends Pick<StatusUpdate, 'state' | 'message'> {
+export interface EntryStatusUpdate extends Pick<StatusUpdate, 'state' | 'message'> {
   reason: EntryReason;
+  /** Only a change of the entry or of its chart can end this state. */
+  isPermanent?: true;
 }
 
-export type Decision = { action: 'write'; offer: Offer & { ok: true } } | { action: 'report'; saying: Saying };
+export type Decision =
+  { action: 'write'; chartSchema: ChartSchema & { ok: true } } | { action: 'report'; status: EntryStatusUpdate };
 
-const report = (state: Saying['state'], reason: EntryReason, message: string): Decision => ({
+const report = (state: StatusUpdate['state'], reason: EntryReason, message: string): Decision => ({
   action: 'report',
-  saying: { state, reason, message },
+  status: { state, reason, message },
 });
 
-export function decide({ entry, crd, offer, mayWatch, now }: Facts): Decision {
+export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decision {
   const name = crdNameOf(entry);
-  const conflict = crd && whyNotOf(entry, crd);
+  const conflict = crd && conflictWith(entry, crd);
   if (conflict) return report('stalled', 'KindConflict', conflict);
   if (crd && isTerminating(crd)) {
     return report(
@@ -38,15 +41,19 @@ export function decide({ entry, crd, offer, mayWatch, now }: Facts): Decision {
       `CRD ${name} is being deleted. The catalog makes it again once it is gone.`,
     );
   }
-  if (!offer.ok) return report(offer.reason === 'InvalidSchema' ? 'stalled' : 'retrying', offer.reason, offer.message);
-  if (crd?.metadata.annotations?.[CATALOG_CRD.digest] !== offer.digest) return { action: 'write', offer };
+  if (!chartSchema.ok) {
+    const { type: reason, message } = chartSchema;
+    if (chartSchema.type === 'ChartUnavailable') return report('retrying', reason, message);
+    return { action: 'report', status: { state: 'stalled', reason, message, isPermanent: true } };
+  }
+  if (crd?.metadata.annotations?.[CATALOG_CRD.digest] !== chartSchema.digest) return { action: 'write', chartSchema };
 
   const names = conditionOf(crd, 'NamesAccepted');
   if (names?.status === 'False') {
     const message = `Another CRD in the group has a name of ${name}: ${sentence(names.message ?? 'no cause given')}`;
     return report('stalled', 'KindConflict', `${message} Delete this entry and ${name}, and choose another kind.`);
   }
-  if (!isEstablished(crd) || (!mayWatch && now - Date.parse(crd.metadata.creationTimestamp) < RIGHTS_ARRIVE_WITHIN)) {
+  if (!isEstablished(crd) || (!mayWatch && now - Date.parse(crd.metadata.creationTimestamp) < RBAC_PROPAGATION)) {
     return report('working', 'Progressing', `CRD ${name} is about to be served.`);
   }
   if (!mayWatch) {

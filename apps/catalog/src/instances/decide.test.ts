@@ -6,7 +6,7 @@ import { crdFor } from '../crd';
 import { decide } from './decide';
 import type { Facts } from './facts';
 import { releaseFor, underPrefix } from './release';
-import { statusOf } from './status';
+import { statusOf } from './messages';
 
 const stored = (uid: string) => ({
   uid,
@@ -34,13 +34,13 @@ const fresh = instancesOf(crd).schema.parse({
   spec: { size: 1 },
 });
 const created = Releases.schema.parse(edit(releaseFor(entry, fresh), stored('release')));
-const bonded = Releases.schema.parse(edit(releaseFor(entry, fresh, { crd, release: created }), stored('release')));
+const bound = Releases.schema.parse(edit(releaseFor(entry, fresh, { crd, release: created }), stored('release')));
 const release = {
-  ...bonded,
-  status: statusFor(bonded, { state: 'ready', reason: 'Deployed', message: 'Yes.', revision: 1 }, 0),
+  ...bound,
+  status: statusFor(bound, { state: 'ready', reason: 'Deployed', message: 'Yes.', revision: 1 }, 0),
 };
 const address = { group: 'example.com', kind: 'Db', namespace: 'shop', name: 'a' };
-const base: Facts = { address, crd, entry, fate: 'standing', instance: fresh, release, now: 0 };
+const base: Facts = { address, crd, entry, crdState: 'present', instance: fresh, release, now: 0 };
 const instance = { ...edit(fresh, { finalizers: [CATALOG_FINALIZER] }), status: statusOf(base, fresh) };
 const foreign = edit(release, { annotations: {} });
 const labelled = (labels) => edit(release, { labels: { ...release.metadata.labels, ...labels } });
@@ -49,12 +49,12 @@ test.for<[string, Partial<Facts>, string[]]>([
   ['at rest', {}, []],
   ['new', { instance: fresh, release: undefined }, ['create', 'report']],
   ['new, with no entry', { instance: fresh, release: undefined, entry: undefined }, ['report']],
-  ['just created', { instance: fresh, release: created }, ['bond', 'report']],
-  ['deployed', { instance: fresh }, ['protect', 'report']],
-  ['no longer deployed', { release: bonded }, ['let go', 'report']],
+  ['just created', { instance: fresh, release: created }, ['bind', 'report']],
+  ['deployed', { instance: fresh }, ['add finalizer', 'report']],
+  ['no longer deployed', { release: bound }, ['remove finalizer', 'report']],
   ['changed', { instance: { ...instance, spec: {} } }, ['update', 'report']],
   ['changed, with no entry', { instance: { ...instance, spec: {} }, entry: undefined }, ['report']],
-  ['made again', { instance: edit(instance, { uid: 'other' }) }, ['bond']],
+  ['made again', { instance: edit(instance, { uid: 'other' }) }, ['bind']],
   ['its Release edited', { release: { ...release, spec: { ...release.spec, valuesYaml: 'a: 1' } } }, ['update']],
   [
     'its Release suspended and labelled',
@@ -68,18 +68,18 @@ test.for<[string, Partial<Facts>, string[]]>([
   ],
   ['its Release being deleted', { instance: { ...instance, spec: {} }, release: deleted(release) }, []],
   ['the name taken', { instance: fresh, release: foreign }, ['report']],
-  ['its CRD going', { instance: fresh, release: undefined, fate: 'leaving' }, []],
+  ['its CRD going', { instance: fresh, release: undefined, crdState: 'deleted' }, []],
   ['deleted', { instance: deleted(instance) }, ['delete']],
   ['deleted, with no entry', { instance: deleted(instance), entry: undefined }, ['delete']],
   ['deleted, and uninstalling', { instance: deleted(instance), release: deleted(release) }, []],
-  ['deleted, and uninstalled', { instance: deleted(instance), release: undefined }, ['let go']],
-  ['deleted, and let go already', { instance: deleted(fresh), release: undefined }, []],
-  ['deleted, with the name taken', { instance: deleted(instance), release: foreign }, ['let go']],
-  ['deleted with its CRD', { instance: deleted(instance), fate: 'leaving' }, ['let go']],
+  ['deleted, and uninstalled', { instance: deleted(instance), release: undefined }, ['remove finalizer']],
+  ['deleted, and without its finalizer already', { instance: deleted(fresh), release: undefined }, []],
+  ['deleted, with the name taken', { instance: deleted(instance), release: foreign }, ['remove finalizer']],
+  ['deleted with its CRD', { instance: deleted(instance), crdState: 'deleted' }, ['remove finalizer']],
   [
     'deleted with a CRD that has been made again',
     { instance: deleted(instance), crd: edit(crd, { uid: 'new', creationTimestamp: DELETED_AT }) },
-    ['let go'],
+    ['remove finalizer'],
   ],
   [
     'deleted in the second in which its CRD was made',
@@ -88,16 +88,16 @@ test.for<[string, Partial<Facts>, string[]]>([
   ],
   ['deleted after a restore', { instance: deleted(instance), crd: edit(crd, { uid: 'new' }) }, ['delete']],
   ['gone', { instance: undefined }, ['delete']],
-  ['gone with its CRD', { instance: undefined, fate: 'leaving' }, ['flag']],
-  ['gone, its CRD made again', { instance: undefined, crd: edit(crd, { uid: 'new' }) }, ['flag']],
-  ['gone, its Release restored', { instance: undefined, release: edit(release, { uid: 'new' }) }, ['flag']],
+  ['gone with its CRD', { instance: undefined, crdState: 'deleted' }, ['mark missing']],
+  ['gone, its CRD made again', { instance: undefined, crd: edit(crd, { uid: 'new' }) }, ['mark missing']],
+  ['gone, its Release restored', { instance: undefined, release: edit(release, { uid: 'new' }) }, ['mark missing']],
   [
-    'gone and flagged',
+    'gone and marked',
     { instance: undefined, crd: undefined, release: labelled({ [INSTANCE_LABEL.missing]: 'true' }) },
     [],
   ],
   ['gone, its labels copied to another Release', { instance: undefined, release: foreign }, []],
-  ['not to be read', { instance: undefined, fate: 'unclear' }, []],
+  ['not to be read', { instance: undefined, crdState: 'unknown' }, []],
 ])('an instance: %s', ([, facts, actions]) => {
   expect(decide({ ...base, instance, ...facts }).map(({ action }) => action)).toEqual(actions);
 });
@@ -110,7 +110,7 @@ test.for(['ready', 'working', 'retrying', 'stalled', 'paused'] as const)(
   },
 );
 
-test('it is not Ready on the word of an earlier generation of its Release', () => {
+test('it is not Ready by the status of an earlier generation of its Release', () => {
   const { conditions } = statusOf({ ...base, release: edit(release, { generation: 2 }) }, instance);
   expect(conditions[0]).toMatchObject({ status: 'Unknown', reason: 'Progressing' });
 });

@@ -3,16 +3,16 @@ import type { CustomResourceDefinition } from '@belay/k8s';
 import { linkOf, type Link } from '@belay/releases';
 
 /** Names an instance, whether or not that exists. */
-export interface Address extends Link {
+export interface InstanceAddress extends Link {
   namespace: string;
 }
 
 export interface Facts {
-  address: Address;
+  address: InstanceAddress;
   /** The catalog's CRD for the kind, as cached. */
   crd: CustomResourceDefinition | undefined;
-  /** What has become of that CRD, read after the instance. `unclear`: it was made again, or is not being served. */
-  fate: 'standing' | 'leaving' | 'unclear';
+  /** The live state of that CRD, read after the instance. It is unknown if the CRD was made again, or is not served. */
+  crdState: 'present' | 'deleted' | 'unknown';
   /** The entry that the CRD was made for, if it exists and still describes this kind. */
   entry: CatalogEntry | undefined;
   instance: Instance | undefined;
@@ -23,22 +23,30 @@ export interface Facts {
   now: number;
 }
 
+/** What a write has changed of the facts, or undefined if they must be read again. */
+export type ChangedFacts = Partial<Facts> | undefined;
+
+export interface InstanceWithCrd {
+  crd: CustomResourceDefinition;
+  instance: Instance;
+}
+
 export function kindKey({ kind, group }: Pick<Link, 'kind' | 'group'>): string {
   return `${kind}.${group}`;
 }
 
-/** As in `Postgres.apps.example.com/shop/orders`. */
-export function formatAddress(address: Address): string {
+/** The queue's key, such as `Postgres.apps.example.com/shop/orders`. */
+export function formatAddress(address: InstanceAddress): string {
   return `${kindKey(address)}/${address.namespace}/${address.name}`;
 }
 
-export function parseAddress(key: string): Address {
+export function parseAddress(key: string): InstanceAddress {
   const [type = '', namespace = '', name = ''] = key.split('/');
   const [kind = '', ...domain] = type.split('.');
   return { kind, group: domain.join('.'), namespace, name };
 }
 
-/** Its link to an instance is made of labels and annotations, so it has both. */
+/** A Release's link to an instance is made of labels and annotations, so a linked Release has both. */
 export type OwnRelease = Release & { metadata: Required<Pick<Release['metadata'], 'labels' | 'annotations'>> };
 
 /** The Release, if the catalog made it for this instance or for one that had its kind and name. */

@@ -2,14 +2,14 @@ import { instancesOf, type Instance } from '@belay/api';
 import type { App } from '@belay/controller';
 import { Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { isEstablished } from '../crd';
-import { kindKey, type Address } from './facts';
+import { kindKey, type InstanceAddress } from './facts';
 
-export interface Served {
+export interface ServedKind {
   crd: CustomResourceDefinition;
   instances: Cache<Instance>;
 }
 
-type KindName = Pick<Address, 'kind' | 'group'>;
+type KindName = Pick<InstanceAddress, 'kind' | 'group'>;
 
 export function kindOf({ spec }: CustomResourceDefinition): KindName {
   return { group: spec.group, kind: spec.names.kind };
@@ -20,12 +20,12 @@ export function kindOf({ spec }: CustomResourceDefinition): KindName {
  * one kind that cannot be listed must not hold up the others.
  */
 export class Kinds {
-  private readonly watches = new Map<string, Served & { stop: AbortController }>();
+  private readonly watches = new Map<string, ServedKind & { stop: AbortController }>();
 
   constructor(
     private readonly app: App,
     crds: Cache<CustomResourceDefinition>,
-    private readonly listeners: { onInstance: (address: Address) => void; onKind: (kind: KindName) => void },
+    private readonly listeners: { onInstance: (address: InstanceAddress) => void; onKind: (kind: KindName) => void },
   ) {
     crds.onChange(({ type, object: crd }) => {
       const key = kindKey(kindOf(crd));
@@ -38,7 +38,7 @@ export class Kinds {
       } else if (isKnown && known.crd.metadata.generation === crd.metadata.generation) {
         known.crd = crd;
       } else {
-        // Also for a new schema, since an open watch goes on pruning by the old one.
+        // A new schema also needs a new watch, since an open watch goes on pruning by the old one.
         known?.stop.abort();
         this.watches.set(key, this.watch(crd));
       }
@@ -46,15 +46,15 @@ export class Kinds {
     });
   }
 
-  get(kind: KindName): Served | undefined {
+  get(kind: KindName): ServedKind | undefined {
     return this.watches.get(kindKey(kind));
   }
 
-  all(): Served[] {
+  all(): ServedKind[] {
     return [...this.watches.values()];
   }
 
-  private watch(crd: CustomResourceDefinition): Served & { stop: AbortController } {
+  private watch(crd: CustomResourceDefinition): ServedKind & { stop: AbortController } {
     const { client, log, clock, stopping } = this.app;
     const stop = new AbortController();
     const instances = new Cache(client, instancesOf(crd), { log, clock });

@@ -1,75 +1,70 @@
+import { CatalogEntries, INSTANCE_LABEL, instancesOf, Releases, type CatalogEntry, type Instance } from '@belay/api';
 import {
-  CatalogEntries,
-  INSTANCE_LABEL,
-  instancesOf,
-  Releases,
-  type CatalogEntry,
-  type Instance,
-  type Release,
-} from '@belay/api';
-import type { App } from '@belay/controller';
-import { CustomResourceDefinitions, isNotFound, isTerminating, metadataOnly } from '@belay/k8s';
-import type { Cache, Client, CustomResourceDefinition, Key, KubeObject } from '@belay/k8s';
-import { crdNameOf, entryNameOf, releasePrefixOf, whyNotOf } from '../crd';
-import type { Address, Facts } from './facts';
-import type { Kinds } from './kinds';
+  CustomResourceDefinitions,
+  isNotFound,
+  isTerminating,
+  metadataOnly,
+  type Client,
+  type CustomResourceDefinition,
+  type Key,
+  type KubeObject,
+} from '@belay/k8s';
+import { conflictWith, crdNameOf, entryNameOf, releasePrefixOf } from '../crd';
+import type { InstanceContext } from './context';
+import type { Facts, InstanceAddress } from './facts';
 
-export interface Caches {
-  kinds: Kinds;
-  entries: Cache<CatalogEntry>;
-  releases: Cache<Release>;
-  releasesLinkedTo: (address: Address) => Release[];
-}
-
-/** Undefined until the instances of the kind have been listed. */
-export function glimpse({ clock }: App, caches: Caches, address: Address): Facts | undefined {
-  const { crd, instances } = caches.kinds.get(address) ?? {};
+/** Returns undefined until the instances of the kind have been listed. */
+export function observeCached(context: InstanceContext, address: InstanceAddress): Facts | undefined {
+  const { crd, instances } = context.kinds.get(address) ?? {};
   if (instances && !instances.isSynced) return undefined;
-  const release = releaseKey(caches, address, crd);
+  const release = releaseKey(context, address, crd);
   return {
     address,
     crd,
-    fate: fateOf(crd, crd),
-    entry: crd && ifOffering(caches.entries.cached({ name: entryNameOf(crd) ?? '' }), crd),
+    crdState: crdStateOf(crd, crd),
+    entry: crd && ifEntryOf(context.entries.cached({ name: entryNameOf(crd) ?? '' }), crd),
     instance: instances?.cached(address),
-    release: release && caches.releases.cached(release),
-    now: clock.now(),
+    release: release && context.releases.cached(release),
+    now: context.app.clock.now(),
   };
 }
 
-export async function observe({ client, clock }: App, caches: Caches, address: Address): Promise<Facts> {
-  const crd = caches.kinds.get(address)?.crd;
-  // The Release before the instance: one that is written for a new instance meanwhile then fails a precondition.
-  const key = releaseKey(caches, address, crd);
+export async function observeLive(context: InstanceContext, address: InstanceAddress): Promise<Facts> {
+  const { client, clock } = context.app;
+  const crd = context.kinds.get(address)?.crd;
+  // The Release is read before the instance, so a Release that is written for a new instance meanwhile fails a precondition.
+  const key = releaseKey(context, address, crd);
   const release = key && (await client.get(Releases, key));
   const entryName = crd && entryNameOf(crd);
-  const entry = crd && entryName ? ifOffering(await client.get(CatalogEntries, { name: entryName }), crd) : undefined;
+  const entry = crd && entryName ? ifEntryOf(await client.get(CatalogEntries, { name: entryName }), crd) : undefined;
   const instance = crd && (await client.get(instancesOf(crd), address));
-  const fate =
-    crd && (!instance || isTerminating(instance)) ? await readFate(client, crd, address, instance) : fateOf(crd, crd);
-  return { address, crd, fate, entry, instance, release, now: clock.now() };
+  const crdState =
+    crd && (!instance || isTerminating(instance))
+      ? await readCrdState(client, crd, address, instance)
+      : crdStateOf(crd, crd);
+  return { address, crd, crdState, entry, instance, release, now: clock.now() };
 }
 
 /**
  * The deletion of a CRD looks like a user deleting each instance, and a cache hears of the two in any order. A CRD never
- * stops terminating, so one that stands after the instance was seen to go did not take it along.
+ * stops terminating, so one that is still present after the instance was seen to go did not take it along.
  */
-async function readFate(
+async function readCrdState(
   client: Client,
   crd: CustomResourceDefinition,
-  address: Address,
+  address: InstanceAddress,
   instance?: Instance,
-): Promise<Facts['fate']> {
+): Promise<Facts['crdState']> {
   const isAbsenceSure = instance !== undefined || (await isListedAsAbsent(client, crd, address));
-  const fate = fateOf(crd, await client.get(metadataOnly(CustomResourceDefinitions), crd.metadata));
-  return fate === 'standing' && !isAbsenceSure ? 'unclear' : fate;
+  const crdState = crdStateOf(crd, await client.get(metadataOnly(CustomResourceDefinitions), crd.metadata));
+  return crdState === 'present' && !isAbsenceSure ? 'unknown' : crdState;
 }
 
 /** A read gets 404 also where the kind is not served, as while its version is switched off. A list tells them apart. */
 async function isListedAsAbsent(
   client: Client,
   crd: CustomResourceDefinition,
-  { namespace, name }: Address,
+  { namespace, name }: InstanceAddress,
 ): Promise<boolean> {
   try {
     const found = await client.list(metadataOnly(instancesOf(crd)), {
@@ -83,21 +78,21 @@ async function isListedAsAbsent(
   }
 }
 
-function fateOf(cached: KubeObject | undefined, live: KubeObject | undefined): Facts['fate'] {
-  if (!live || isTerminating(live)) return 'leaving';
-  return live.metadata.uid === cached?.metadata.uid ? 'standing' : 'unclear';
+function crdStateOf(cached: KubeObject | undefined, live: KubeObject | undefined): Facts['crdState'] {
+  if (!live || isTerminating(live)) return 'deleted';
+  return live.metadata.uid === cached?.metadata.uid ? 'present' : 'unknown';
 }
 
-function ifOffering(entry: CatalogEntry | undefined, crd: CustomResourceDefinition): CatalogEntry | undefined {
-  return entry && crdNameOf(entry) === crd.metadata.name && !whyNotOf(entry, crd) ? entry : undefined;
+function ifEntryOf(entry: CatalogEntry | undefined, crd: CustomResourceDefinition): CatalogEntry | undefined {
+  return entry && crdNameOf(entry) === crd.metadata.name && !conflictWith(entry, crd) ? entry : undefined;
 }
 
-/** Without the CRD the prefix is not known, and all that is left to do is to flag what bears the link. */
+/** Without the CRD the prefix is unknown. All that is left to do then is to mark the Releases that link to the instance. */
 export function releaseKey(
-  caches: Caches,
-  address: Address,
+  context: InstanceContext,
+  address: InstanceAddress,
   crd: CustomResourceDefinition | undefined,
 ): Key | undefined {
   if (crd) return { namespace: address.namespace, name: releasePrefixOf(crd) + address.name };
-  return caches.releasesLinkedTo(address).find(({ metadata }) => !metadata.labels?.[INSTANCE_LABEL.missing])?.metadata;
+  return context.releasesLinkedTo(address).find(({ metadata }) => !metadata.labels?.[INSTANCE_LABEL.missing])?.metadata;
 }

@@ -19,8 +19,11 @@ export function specDigest({ spec = {} }: Instance): string {
   return hash(spec);
 }
 
-/** A restore gives the Release a new UID, and a CRD that is made again has one. Either voids the bond. */
-export function bondOf(crd: KubeObject, release: KubeObject): string {
+/**
+ * The annotation that binds a Release to its CRD, without which the catalog never deletes the Release of a missing
+ * instance. A restored Release and a CRD that was made again have new UIDs, so either ends the binding.
+ */
+export function bindingOf(crd: KubeObject, release: KubeObject): string {
   return `${crd.metadata.uid}/${release.metadata.uid}`;
 }
 
@@ -36,7 +39,7 @@ export function releaseFor(
     chart: { catalogRef: { name: entry.metadata.name } },
     values: mergeValues(instance.spec ?? {}, overrideValues),
     ...(serviceAccountName && { serviceAccountName }),
-    // These are a person's word on what becomes of the workload, and no instance has a field for them.
+    // A person may have set these two fields on the Release, and no instance has a field for them.
     ...(stored && { adopt: stored.release.spec.adopt, deletion: stored.release.spec.deletion }),
   };
   return {
@@ -56,10 +59,10 @@ export function releaseFor(
         [INSTANCE_ANNOTATION.spec]: specDigest(instance),
         [INSTANCE_ANNOTATION.entry]: entryDigest(entry),
         [INSTANCE_ANNOTATION.entryLabels]: Object.keys(labels).sort().join(),
-        ...(stored && { [INSTANCE_ANNOTATION.bond]: bondOf(stored.crd, stored.release) }),
+        ...(stored && { [INSTANCE_ANNOTATION.bond]: bindingOf(stored.crd, stored.release) }),
       },
     },
-    // With the schema's defaults, so that it can be compared with what is stored.
+    // Parsing fills in the schema's defaults, so that it can be compared with what is stored.
     spec: Releases.schema.parse({ metadata, spec }).spec,
   };
 }
@@ -77,7 +80,7 @@ export function underPrefix(entries: Record<string, string> = {}): Record<string
   return Object.fromEntries([...moved, ...Object.entries(own).filter(([key]) => key.startsWith(CATALOG_PREFIX))]);
 }
 
-/** Those that the entry had and no longer has. They have no prefix to be known by, so the Release lists them. */
+/** The labels that the entry had and no longer has. They have no prefix to be known by, so the Release lists them. */
 export function retiredLabels(entry: CatalogEntry, { metadata }: Release): string[] {
   const before = metadata.annotations?.[INSTANCE_ANNOTATION.entryLabels]?.split(',') ?? [];
   return before.filter((key) => key && key !== SHARD_LABEL && !Object.hasOwn(entry.spec.labels ?? {}, key));

@@ -1,14 +1,18 @@
 import type { OpenApiSchema } from '@belay/api';
 import { RE2JS } from 're2js';
 import type { Keywords, Type } from './document';
-import { fold, intersection, listedIn, typeOf, union, type Rule } from './rule';
+import { fold, intersection, listedIn, typeOf, union, type SchemaRule } from './rule';
 
 // Each of these gives the tightest bounds that still take all that any branch of the rule takes.
 
 const NUMERIC: Type[] = ['integer', 'number'];
 
 /** The greatest lower bound that `read` finds, or minus infinity. An upper bound is found as its negative. */
-function floor(rule: Rule, types: Type[], read: (keywords: Keywords) => (number | boolean | undefined)[]): number {
+function floor(
+  rule: SchemaRule,
+  types: Type[],
+  read: (keywords: Keywords) => (number | boolean | undefined)[],
+): number {
   const greatest = (bounds: number[]): number => bounds.reduce((a, b) => Math.max(a, b), -Infinity);
   return fold(rule, types, {
     leaf: (keywords) => greatest(read(keywords).filter((bound) => typeof bound === 'number')),
@@ -26,14 +30,14 @@ const SIZES = {
   object: ['minProperties', 'maxProperties'],
 } as const;
 
-export function sizeLimits(rule: Rule, type: keyof typeof SIZES): OpenApiSchema {
+export function sizeLimits(rule: SchemaRule, type: keyof typeof SIZES): OpenApiSchema {
   const [min, max] = SIZES[type];
   const least = floor(rule, [type], (keywords) => [keywords[min]]);
   const most = 0 - floor(rule, [type], (keywords) => [negative(keywords[max])]);
   return { ...(Number.isSafeInteger(least) && { [min]: least }), ...(Number.isSafeInteger(most) && { [max]: most }) };
 }
 
-export function numberLimits(rule: Rule, isWhole: boolean): OpenApiSchema {
+export function numberLimits(rule: SchemaRule, isWhole: boolean): OpenApiSchema {
   const step = fold<number[]>(rule, NUMERIC, {
     leaf: ({ multipleOf }) => (multipleOf && Number.isSafeInteger(multipleOf) && multipleOf > 0 ? [multipleOf] : []),
     all: union,
@@ -47,7 +51,7 @@ export function numberLimits(rule: Rule, isWhole: boolean): OpenApiSchema {
 }
 
 function limit(
-  rule: Rule,
+  rule: SchemaRule,
   isWhole: boolean,
   key: 'minimum' | 'maximum',
   flag: `exclusiveM${'in' | 'ax'}imum`,
@@ -70,8 +74,8 @@ function limit(
   return { [key]: key === 'minimum' ? rounded + 0 : 0 - rounded, ...(isExclusive && { [flag]: true }) };
 }
 
-/** All of them must match. One that Go cannot compile would have the whole CRD refused, and is left out. */
-export function patternsOf(rule: Rule): string[] {
+/** A value must match all of the returned patterns. A pattern that Go cannot compile would have the whole CRD refused, and is left out. */
+export function patternsOf(rule: SchemaRule): string[] {
   const patterns = fold<string[]>(rule, ['string'], {
     leaf: ({ pattern }) => (pattern && isForGo(pattern) ? [pattern] : []),
     all: union,
@@ -92,7 +96,7 @@ function isForGo(pattern: string): boolean {
   }
 }
 
-export function isUnique(rule: Rule): boolean {
+export function isUnique(rule: SchemaRule): boolean {
   return fold(rule, ['array'], {
     leaf: ({ uniqueItems = false }) => uniqueItems,
     all: (parts) => parts.includes(true),
@@ -101,7 +105,7 @@ export function isUnique(rule: Rule): boolean {
 }
 
 /** Every value but null that the rule takes, if those are a list of scalars. */
-export function valuesOf(rule: Rule, types: readonly Type[]): unknown[] | undefined {
+export function valuesOf(rule: SchemaRule, types: readonly Type[]): unknown[] | undefined {
   // A listed object would be compared with the values after the chart's defaults are merged in.
   if (types.includes('object') || types.includes('array')) return undefined;
   const lists = types.map((type) =>

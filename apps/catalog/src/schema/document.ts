@@ -9,10 +9,10 @@ export class SchemaError extends Error {
 export const TYPES = ['string', 'integer', 'number', 'boolean', 'array', 'object', 'null'] as const;
 export type Type = (typeof TYPES)[number];
 
-/** Not parsed further here: a subschema is parsed when it is reached. */
+/** A subschema is parsed only when it is reached. */
 const subschemas = z.custom<Record<string, unknown>>(isValues, 'expected an object');
 const count = z.number().min(0);
-/** Helm reads a bound exactly. Here one beyond a double is infinite, which `z.number()` refuses. */
+/** Helm reads a bound exactly. Here a bound beyond the range of a double is infinite, which `z.number()` refuses. */
 const bound = z.custom<number>((value) => typeof value === 'number', 'expected a number');
 
 /** The keywords that a CRD can express. All others are left to Helm, which checks the values again. */
@@ -30,7 +30,7 @@ const keywordsSchema = z
     oneOf: z.array(z.unknown()),
     minimum: bound,
     maximum: bound,
-    // A flag in draft 4, and a bound of its own since.
+    // Each of these is a flag in draft 4, and a bound of its own in later drafts.
     exclusiveMinimum: z.union([bound, z.boolean()]),
     exclusiveMaximum: z.union([bound, z.boolean()]),
     multipleOf: z.number(),
@@ -90,7 +90,7 @@ export class Document {
     return data;
   }
 
-  /** The schema that a reference means. Of one in another file nothing is known, so that is `true`. */
+  /** The schema that a reference means. A reference to another file gives `true`, which accepts anything. */
   resolve(from: object, ref: string): unknown {
     const url = URL.parse(ref, this.places.get(from)?.base);
     const [file = '', fragment = ''] = url?.href.split('#') ?? [];

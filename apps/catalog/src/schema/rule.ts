@@ -5,27 +5,27 @@ import { TYPES, type Document, type Keywords, type Type } from './document';
  * What a schema asks of one value, with its references followed. `oneOf` counts as `anyOf`, and `not` and `if` as
  * nothing: whatever is read from a rule errs toward accepting.
  */
-export type Rule = { all: Rule[] } | { any: Rule[] } | Leaf;
+export type SchemaRule = { all: SchemaRule[] } | { any: SchemaRule[] } | Leaf;
 
 interface Leaf {
   keywords: Keywords;
   /** Expands one of its subschemas. */
-  sub: (node: unknown) => Rule;
+  sub: (node: unknown) => SchemaRule;
 }
 
-const ANYTHING: Rule = { all: [] };
-const NOTHING: Rule = { any: [] };
+const ANYTHING: SchemaRule = { all: [] };
+const NOTHING: SchemaRule = { any: [] };
 const MAX_TRAIL = 200;
 const CATCH_ALL = /^\^?(\.\*\$?)?$/;
 
 /** `spend` is told of each subschema that is expanded, and throws to stop references that multiply. */
-export function ruleOf(document: Document, spend: (keywords: Keywords) => void): Rule {
-  const expand = (node: unknown, trail: readonly object[]): Rule => {
+export function ruleOf(document: Document, spend: (keywords: Keywords) => void): SchemaRule {
+  const expand = (node: unknown, trail: readonly object[]): SchemaRule => {
     if (typeof node === 'boolean') return node ? ANYTHING : NOTHING;
     if (!isValues(node)) throw document.broken(trail.at(-1), 'has something other than a schema where one belongs');
     // A CRD cannot refer to itself, so what lies beyond one turn of a cycle is left to Helm.
     if (trail.includes(node) || trail.length > MAX_TRAIL) return ANYTHING;
-    const sub = (child: unknown): Rule => expand(child, [...trail, node]);
+    const sub = (child: unknown): SchemaRule => expand(child, [...trail, node]);
     const keywords = document.keywords(node);
     spend(keywords);
     const { $ref, allOf = [], anyOf, oneOf, description, title } = keywords;
@@ -39,11 +39,11 @@ export function ruleOf(document: Document, spend: (keywords: Keywords) => void):
   return expand(document.root, []);
 }
 
-export function leavesOf(rule: Rule): Keywords[] {
+export function leavesOf(rule: SchemaRule): Keywords[] {
   return 'keywords' in rule ? [rule.keywords] : ('all' in rule ? rule.all : rule.any).flatMap(leavesOf);
 }
 
-export function typesOf(rule: Rule): Type[] {
+export function typesOf(rule: SchemaRule): Type[] {
   return TYPES.filter((type) => permits(rule, type));
 }
 
@@ -58,7 +58,7 @@ export function listedIn(keywords: Keywords): unknown[] | undefined {
   return keywords.const === undefined ? keywords.enum : [keywords.const];
 }
 
-function permits(rule: Rule, type: Type): boolean {
+function permits(rule: SchemaRule, type: Type): boolean {
   if ('all' in rule) return rule.all.every((part) => permits(part, type));
   if ('any' in rule) return rule.any.some((branch) => permits(branch, type));
   const { type: stated = TYPES } = rule.keywords;
@@ -74,19 +74,19 @@ export interface Fold<T> {
 }
 
 /** Sums up what a rule asks of values of these types. A branch that takes none of them has no say. */
-export function fold<T>(rule: Rule, types: readonly Type[], how: Fold<T>): T {
+export function fold<T>(rule: SchemaRule, types: readonly Type[], how: Fold<T>): T {
   if ('keywords' in rule) return how.leaf(rule.keywords, rule.sub);
   if ('all' in rule) return how.all(rule.all.map((part) => fold(part, types, how)));
   const branches = rule.any.filter((branch) => types.some((type) => permits(branch, type)));
   return how.any(branches.map((branch) => fold(branch, types, how)));
 }
 
-function below(rule: Rule, type: Type, leaf: Fold<Rule>['leaf']): Rule {
+function below(rule: SchemaRule, type: Type, leaf: Fold<SchemaRule>['leaf']): SchemaRule {
   return fold(rule, [type], { leaf, all: (all) => ({ all }), any: (any) => ({ any }) });
 }
 
-/** For the value of a key of an object; with no key, of any that `keysOf` does not give. */
-export function ruleOfKey(rule: Rule, key?: string): Rule {
+/** The rule for the value of an object's key or, with no key, of any key that `keysOf` does not list. */
+export function ruleOfKey(rule: SchemaRule, key?: string): SchemaRule {
   return below(rule, 'object', ({ properties = {}, patternProperties = {}, additionalProperties = true }, sub) => {
     if (key !== undefined && Object.hasOwn(properties, key)) return sub(properties[key]);
     const patterns = Object.entries(patternProperties);
@@ -95,18 +95,18 @@ export function ruleOfKey(rule: Rule, key?: string): Rule {
   });
 }
 
-export function ruleOfItems(rule: Rule): Rule {
+export function ruleOfItems(rule: SchemaRule): SchemaRule {
   return below(rule, 'array', ({ items = true, prefixItems }, sub) =>
     Array.isArray(items) || prefixItems !== undefined ? ANYTHING : sub(items),
   );
 }
 
-export function keysOf(rule: Rule): string[] {
+export function keysOf(rule: SchemaRule): string[] {
   const leaf = ({ properties = {} }: Keywords): string[] => Object.keys(properties);
   return fold(rule, ['object'], { leaf, all: union, any: union });
 }
 
-export function requiredBy(rule: Rule): string[] {
+export function requiredBy(rule: SchemaRule): string[] {
   return fold(rule, ['object'], { leaf: ({ required = [] }) => required, all: union, any: intersection });
 }
 

@@ -16,10 +16,11 @@ export function keepingStored(schema: OpenApiSchema, stored: readonly unknown[])
     .filter((item) => item !== null);
   const { properties = {} } = schema;
   const ofAll = schema.additionalProperties as OpenApiSchema | undefined;
-  const isStray = (key: string): boolean => !ofAll && !Object.hasOwn(properties, key);
+  const isUndeclared = (key: string): boolean => !ofAll && !Object.hasOwn(properties, key);
   const valuesAt = (key: string): unknown[] => objects.flatMap((each) => (Object.hasOwn(each, key) ? [each[key]] : []));
   const below = Object.entries(properties).map(([key, child]) => [key, keepingStored(child, valuesAt(key))] as const);
-  const isOpened = objects.some((each) => Object.keys(each).some(isStray)) || (!schema.items && items.some(holdsKeys));
+  const isOpened =
+    objects.some((each) => Object.keys(each).some(isUndeclared)) || (!schema.items && items.some(holdsKeys));
   // The API server refuses a CRD in which an int-or-string keeps unknown keys.
   const { [INT_OR_STRING]: _, ...untyped } = schema;
   return {

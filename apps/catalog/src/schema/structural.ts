@@ -1,7 +1,7 @@
 import type { OpenApiSchema } from '@belay/api';
 import { isUnique, numberLimits, patternsOf, sizeLimits, valuesOf } from './constraints';
 import { SchemaError, TYPES, type Document, type Type } from './document';
-import { keysOf, leavesOf, requiredBy, ruleOf, ruleOfItems, ruleOfKey, typesOf, union, type Rule } from './rule';
+import { keysOf, leavesOf, requiredBy, ruleOf, ruleOfItems, ruleOfKey, typesOf, union, type SchemaRule } from './rule';
 import { Supplied } from './supplied';
 
 export const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
@@ -31,14 +31,14 @@ class TooLarge extends Error {}
 export function toStructural(document: Document, supplied: Supplied): OpenApiSchema {
   const whole = downTo(MAX_DEPTH, document, supplied);
   if (whole) return whole;
-  // From the top, since it is the attempts that fail which cost most.
+  // The depth grows from 1, because the attempts that fail cost the most.
   let best: OpenApiSchema | undefined;
   for (let depth = 1, next; (next = downTo(depth, document, supplied)); depth++) best = next;
   if (!best) throw new SchemaError('values.schema.json is too large for a CRD, even its top level alone');
   return best;
 }
 
-/** Undefined if it does not fit. */
+/** Returns undefined if the schema of that depth does not fit a CRD. */
 function downTo(depth: number, document: Document, supplied: Supplied): OpenApiSchema | undefined {
   let [expansions, prose] = [0, 0];
   try {
@@ -56,7 +56,7 @@ function downTo(depth: number, document: Document, supplied: Supplied): OpenApiS
   }
 }
 
-function convert(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema {
+function convert(rule: SchemaRule, supplied: Supplied, depth: number): OpenApiSchema {
   const permitted = typesOf(rule);
   const types: Type[] = permitted.filter((type) => type !== 'null');
   // A null takes the chart's default away, before Helm looks at the schema.
@@ -104,14 +104,14 @@ function shutOutAllBut(types: readonly Type[]): OpenApiSchema {
 }
 
 /** Below the depth that fits, and where the chart says nothing, anything goes. */
-function convertBelow(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema | undefined {
+function convertBelow(rule: SchemaRule, supplied: Supplied, depth: number): OpenApiSchema | undefined {
   if (depth === 0 || (leavesOf(rule).length === 0 && typesOf(rule).length > 0)) return undefined;
   return convert(rule, supplied, depth - 1);
 }
 
 const anything = (): OpenApiSchema => ({ [KEEP_UNKNOWN]: true, nullable: true });
 
-function arrayPart(rule: Rule, depth: number, isTyped: boolean): OpenApiSchema {
+function arrayPart(rule: SchemaRule, depth: number, isTyped: boolean): OpenApiSchema {
   // Helm replaces a list whole, so no default reaches into one.
   const items = convertBelow(ruleOfItems(rule), Supplied.NOTHING, depth) ?? (isTyped ? anything() : undefined);
   // `uniqueItems` is forbidden in a CRD. A set says the same of scalars.
@@ -119,7 +119,7 @@ function arrayPart(rule: Rule, depth: number, isTyped: boolean): OpenApiSchema {
   return { ...sizeLimits(rule, 'array'), ...(items && { items }), ...(isSet && { 'x-kubernetes-list-type': 'set' }) };
 }
 
-function objectPart(rule: Rule, supplied: Supplied, depth: number): OpenApiSchema {
+function objectPart(rule: SchemaRule, supplied: Supplied, depth: number): OpenApiSchema {
   if (depth === 0) return { [KEEP_UNKNOWN]: true };
   const others = ruleOfKey(rule);
   const isClosed = typesOf(others).length === 0;
@@ -145,7 +145,7 @@ function objectPart(rule: Rule, supplied: Supplied, depth: number): OpenApiSchem
   };
 }
 
-function describe(rule: Rule, notes: (string | false | undefined)[]): string | undefined {
+function describe(rule: SchemaRule, notes: (string | false | undefined)[]): string | undefined {
   const leaves = leavesOf(rule);
   const text = leaves.find((each) => each.description)?.description ?? leaves.find((each) => each.title)?.title;
   const fallback = leaves.find((each) => ['string', 'number', 'boolean'].includes(typeof each.default))?.default;

@@ -36,7 +36,7 @@ export class Supplied {
     return [...this.defaults, ...this.overrides].filter(isValues).flatMap(Object.keys);
   }
 
-  /** With no key: what any of them has. */
+  /** What is supplied below a key or, with no key, below any key. */
   at(key?: string): Supplied {
     const children = (value: unknown): unknown[] => {
       if (value === UNKNOWN) return [UNKNOWN];

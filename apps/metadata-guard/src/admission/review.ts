@@ -52,8 +52,8 @@ export type PatchOperation = { op: 'add'; path: string; value: unknown } | { op:
 
 export const OUTCOMES = ['untouched', 'kept', 'skipped', 'stale', 'warned', 'denied'] as const;
 
-export interface Verdict {
-  /** For the metrics. */
+export interface AdmissionResponse {
+  /** The label value of the metrics. */
   outcome: (typeof OUTCOMES)[number];
   /** Why the write is refused. Without it, the write is allowed. */
   denial?: string;
@@ -76,7 +76,7 @@ export function parseReview(body: Buffer): { request: AdmissionRequest } | { pro
   return { problem: `The body is not an ${ENVELOPE.kind} of ${ENVELOPE.apiVersion}: it has no valid ${field}.` };
 }
 
-export function answerTo({ uid }: AdmissionRequest, { denial, patch = [], warnings }: Verdict): object {
+export function answerTo({ uid }: AdmissionRequest, { denial, patch = [], warnings }: AdmissionResponse): object {
   return {
     ...ENVELOPE,
     response: {

@@ -7,22 +7,22 @@ import { Releases } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import { formatKey, messageOf, onAbort, withFields, type Log } from '@belay/k8s';
 import { Counter, Histogram, type Registry } from 'prom-client';
-import { TIMEOUT_SECONDS, type Admission } from './admission';
+import { TIMEOUT_SECONDS, type AdmissionHandler } from './admission';
 import { answerTo, OUTCOMES, parseReview, type AdmissionRequest } from './review';
 
 const MIB = 1024 * 1024;
 
 export interface Limits {
   bodyBytes: number;
-  /** Of all the requests in flight together. */
+  /** The limit on the bodies of all the requests in flight together. */
   heldBytes: number;
-  /** For the handshake, and again for the whole request. */
+  /** The time limit for the handshake, and again for the whole request. */
   milliseconds: number;
 }
 
 /** A review holds two objects, and the API server takes none over 3 MiB. */
 const LIMITS: Limits = { bodyBytes: 8 * MIB, heldBytes: 32 * MIB, milliseconds: TIMEOUT_SECONDS * 1000 };
-/** Longer than Go's 90 seconds: the API server would not repeat a call on a connection that we closed under it. */
+/** This is longer than Go's 90 seconds, because the API server would not repeat a call on a connection that we closed under it. */
 const KEEP_ALIVE = 120_000;
 
 const CLOSE = { connection: 'close' };
@@ -38,7 +38,7 @@ class Refusal extends Error {
   }
 }
 
-type Route = Pick<Admission, 'path' | 'review'>;
+type Route = Pick<AdmissionHandler, 'path' | 'review'>;
 
 /** Speaks the admission protocol to whoever connects: the API server shows no certificate by default. */
 export class AdmissionServer {
@@ -99,7 +99,7 @@ export class AdmissionServer {
     return (this.#server.address() as AddressInfo).port;
   }
 
-  /** For new connections. Open ones carry on. */
+  /** Sets the certificate for new connections. Open ones carry on. */
   present({ cert, key }: { cert: string; key: string }): void {
     this.#server.setSecureContext({ cert, key });
   }
@@ -109,9 +109,9 @@ export class AdmissionServer {
     const closed = once(this.#server.close(), 'close');
     const stopListening = onAbort(deadline, () => this.#server.closeAllConnections());
     // A closed server no longer enforces its time limits.
-    const impatience = setTimeout(() => this.#server.closeAllConnections(), this.#limits.milliseconds);
+    const timeout = setTimeout(() => this.#server.closeAllConnections(), this.#limits.milliseconds);
     await closed;
-    clearTimeout(impatience);
+    clearTimeout(timeout);
     stopListening();
   }
 
@@ -126,11 +126,11 @@ export class AdmissionServer {
       const fields = logFieldsOf(review.request);
       log = withFields(log, () => fields);
       const stopTimer = this.#duration.startTimer();
-      const verdict = await route.review(review.request, { log, signal: abandoned.signal }).finally(stopTimer);
-      log.debug({ operation: review.request.operation, outcome: verdict.outcome }, 'reviewed');
-      this.#reviews.inc({ outcome: verdict.outcome });
+      const answer = await route.review(review.request, { log, signal: abandoned.signal }).finally(stopTimer);
+      log.debug({ operation: review.request.operation, outcome: answer.outcome }, 'reviewed');
+      this.#reviews.inc({ outcome: answer.outcome });
       response.writeHead(200, { 'content-type': 'application/json', ...(!this.#server.listening && CLOSE) });
-      response.end(JSON.stringify(answerTo(review.request, verdict)));
+      response.end(JSON.stringify(answerTo(review.request, answer)));
     } catch (error) {
       if (abandoned.signal.aborted) return;
       if (!(error instanceof Refusal)) log.error({ error: messageOf(error) }, 'a review failed');
@@ -169,7 +169,7 @@ export class AdmissionServer {
   }
 }
 
-/** The object has the name: the deletion of a collection sends none. */
+/** The name comes from the object, because the request to delete a collection has none. */
 function logFieldsOf({ kind: { kind }, resource, namespace, object, oldObject }: AdmissionRequest): object {
   const key = formatKey({ namespace, name: (oldObject ?? object)?.metadata.name ?? '' });
   const isRelease = [Releases, HelmReleases].some(

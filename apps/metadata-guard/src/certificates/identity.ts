@@ -13,10 +13,10 @@ export interface Identity {
   expires: number;
 }
 
-export type Reading = { identity: Identity } | { problem: string };
+export type ParsedSecret = { identity: Identity } | { problem: string };
 
 /** A problem completes "the Secret ...", and quotes nothing of it. */
-export function readIdentity(secret: Pick<Secret, 'data'> | undefined): Reading {
+export function readIdentity(secret: Pick<Secret, 'data'> | undefined): ParsedSecret {
   if (!secret) return { problem: 'does not exist' };
   const text = (name: string): string => Buffer.from(secret.data?.[name] ?? '', 'base64').toString();
   const [cert, key] = [text('tls.crt'), text('tls.key')];
@@ -53,7 +53,7 @@ export function hostsOf({ leaf }: Identity): string[] {
   );
 }
 
-export function vouchesFor(authorities: X509Certificate[], { cert }: Identity): boolean {
+export function canVerify(authorities: X509Certificate[], { cert }: Identity): boolean {
   return certificatesIn(cert).some((link) =>
     authorities.some((authority) => authority.raw.equals(link.raw) || link.verify(authority.publicKey)),
   );

@@ -1,18 +1,18 @@
-// @peculiar/x509 needs it before it loads.
+// @peculiar/x509 needs reflect-metadata before it loads.
 import 'reflect-metadata';
 import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-/** For an API server whose clock is behind. */
+/** A certificate starts in the past, in case the API server's clock is behind. */
 const BACKDATE = 3_600_000;
 
 /** A certificate that is its own authority, so that no key outlives the certificate that it was made for. */
 export async function issue(hosts: string[], now: number, lifetime: number): Promise<{ cert: string; key: string }> {
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    // Two of them share a bundle, and clients look an authority up by its name.
+    // The name is unique, because two certificates share a bundle and clients look an authority up by its name.
     name: `CN=belay-metadata-guard-${randomBytes(6).toString('hex')}`,
     notBefore: new Date(now - BACKDATE),
     notAfter: new Date(now + lifetime),

@@ -1,7 +1,7 @@
 import type { Clock } from '@belay/k8s';
-import { certificatesIn, toPem, vouchesFor, type Identity } from './identity';
+import { certificatesIn, toPem, canVerify, type Identity } from './identity';
 
-/** A replaced identity stays in the bundle for this many settling times, for replicas that are slower to change. */
+/** A replaced identity stays in the bundle for this many propagation delays, for replicas that are slower to change. */
 const OVERLAP = 6;
 
 /**
@@ -16,7 +16,7 @@ export class Keyring {
 
   constructor(
     private readonly clock: Clock,
-    private readonly settle: number,
+    private readonly propagationDelay: number,
     private readonly serve: (identity: Identity) => void,
   ) {}
 
@@ -24,7 +24,7 @@ export class Keyring {
     return this.#serving;
   }
 
-  /** What the Secret holds now. The first is served at once, since there is nothing better. */
+  /** Takes the identity that the Secret holds now. The first one is served at once, since there is nothing better. */
   offer(identity: Identity): void {
     if (identity.cert !== this.#offered?.cert) this.#trustedSince = undefined;
     this.#offered = identity;
@@ -37,7 +37,7 @@ export class Keyring {
     if (authorities.length === 0) return undefined;
     const retired = this.#retired && this.clock.monotonic() < this.#retired.until ? this.#retired.identity : undefined;
     const others = [this.#serving, retired].flatMap((identity) =>
-      identity && !vouchesFor(authorities, identity) ? identity.authorities : [],
+      identity && !canVerify(authorities, identity) ? identity.authorities : [],
     );
     return toPem([...authorities, ...others]);
   }
@@ -48,8 +48,8 @@ export class Keyring {
     if (offered && serving && offered.cert !== serving.cert) {
       this.#trustedSince = isTrusted(registered, offered) ? (this.#trustedSince ?? now) : undefined;
       if (this.#trustedSince !== undefined) {
-        const canWait = isTrusted(registered, serving) && serving.expires > this.clock.now() + this.settle;
-        const wait = this.#trustedSince + this.settle - now;
+        const canWait = isTrusted(registered, serving) && serving.expires > this.clock.now() + this.propagationDelay;
+        const wait = this.#trustedSince + this.propagationDelay - now;
         if (canWait && wait > 0) return wait;
         this.#change(offered);
       }
@@ -59,7 +59,7 @@ export class Keyring {
 
   #change(identity: Identity): void {
     this.serve(identity);
-    const until = this.clock.monotonic() + OVERLAP * this.settle;
+    const until = this.clock.monotonic() + OVERLAP * this.propagationDelay;
     this.#retired = this.#serving && { identity: this.#serving, until };
     this.#serving = identity;
   }
@@ -67,5 +67,5 @@ export class Keyring {
 
 /** With an empty bundle the API server goes by its system's authorities, which we cannot see. */
 export function isTrusted(bundles: string[], identity: Identity): boolean {
-  return bundles.every((bundle) => bundle === '' || vouchesFor(certificatesIn(bundle), identity));
+  return bundles.every((bundle) => bundle === '' || canVerify(certificatesIn(bundle), identity));
 }

@@ -1,7 +1,7 @@
-import { covers, hostsOf, type Identity, type Reading } from './identity';
+import { covers, hostsOf, type Identity, type ParsedSecret } from './identity';
 import { issue } from './issue';
 
-export interface Need {
+export interface CertificateRequest {
   host: string;
   now: number;
   lifetime: number;
@@ -12,20 +12,26 @@ export function renewalTime({ expires }: Identity, lifetime: number): number {
 }
 
 /** Why the guard cannot serve with what a Secret holds, if it cannot. It completes "the Secret ...". */
-export function whyUnusable(reading: Reading, { host, now }: Omit<Need, 'lifetime'>): string | undefined {
-  if ('problem' in reading) return reading.problem;
-  if (!covers(reading.identity, host)) return `has a certificate that is not for ${host}`;
-  return reading.identity.expires <= now ? 'has a certificate that has expired' : undefined;
+export function whyUnusable(
+  parsed: ParsedSecret,
+  { host, now }: Omit<CertificateRequest, 'lifetime'>,
+): string | undefined {
+  if ('problem' in parsed) return parsed.problem;
+  if (!covers(parsed.identity, host)) return `has a certificate that is not for ${host}`;
+  return parsed.identity.expires <= now ? 'has a certificate that has expired' : undefined;
 }
 
-export function whyRenew(reading: Reading, need: Need): string | undefined {
-  const isDue = 'identity' in reading && renewalTime(reading.identity, need.lifetime) <= need.now;
-  return whyUnusable(reading, need) ?? (isDue ? 'has a certificate that expires soon' : undefined);
+export function whyRenew(parsed: ParsedSecret, request: CertificateRequest): string | undefined {
+  const isDue = 'identity' in parsed && renewalTime(parsed.identity, request.lifetime) <= request.now;
+  return whyUnusable(parsed, request) ?? (isDue ? 'has a certificate that expires soon' : undefined);
 }
 
 /** The data of the guard's own Secret, with a new certificate. */
-export async function renew(reading: Reading, { host, now, lifetime }: Need): Promise<Record<string, string>> {
-  const previous = 'identity' in reading ? reading.identity : undefined;
+export async function renew(
+  parsed: ParsedSecret,
+  { host, now, lifetime }: CertificateRequest,
+): Promise<Record<string, string>> {
+  const previous = 'identity' in parsed ? parsed.identity : undefined;
   // Replicas at different addresses would otherwise replace each other's certificate for ever.
   const hosts = new Set([host, ...(previous ? hostsOf(previous) : [])]);
   const { cert, key } = await issue([...hosts], now, lifetime);

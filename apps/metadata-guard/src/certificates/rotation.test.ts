@@ -1,16 +1,16 @@
 import { ManualClock } from '@belay/k8s';
 import { expect, test } from 'vitest';
-import { certificatesIn, hostsOf, readIdentity, vouchesFor } from './identity';
+import { certificatesIn, hostsOf, readIdentity, canVerify } from './identity';
 import { Keyring } from './keyring';
 import { renew, renewalTime, whyRenew } from './renewal';
 
 const DAY = 86_400_000;
-const SETTLE = 10_000;
+const PROPAGATION_DELAY = 10_000;
 const NOTHING = readIdentity(undefined);
 
-const needAt = (now, host = 'guard.belay.svc') => ({ host, now, lifetime: 90 * DAY });
-const renewed = async (reading, need) => readIdentity({ data: await renew(reading, need) });
-const trusts = (bundle, identity) => vouchesFor(certificatesIn(bundle), identity);
+const requestAt = (now, host = 'guard.belay.svc') => ({ host, now, lifetime: 90 * DAY });
+const renewed = async (parsed, request) => readIdentity({ data: await renew(parsed, request) });
+const trusts = (bundle, identity) => canVerify(certificatesIn(bundle), identity);
 
 test.each([
   [59, 'guard.belay.svc', undefined],
@@ -19,43 +19,43 @@ test.each([
   [0, '127.0.0.1', 'has a certificate that is not for 127.0.0.1'],
 ])('on day %i of 90, for %s, the reason to renew is: %s', async (day, host, reason) => {
   const now = Date.UTC(2030, 0);
-  expect(whyRenew(await renewed(NOTHING, needAt(now)), needAt(now + day * DAY, host))).toBe(reason);
+  expect(whyRenew(await renewed(NOTHING, requestAt(now)), requestAt(now + day * DAY, host))).toBe(reason);
 });
 
 test('a Secret with no certificate, or with the key of another, is of no use', async () => {
-  const [one, other] = [await renew(NOTHING, needAt(Date.now())), await renew(NOTHING, needAt(Date.now()))];
+  const [one, other] = [await renew(NOTHING, requestAt(Date.now())), await renew(NOTHING, requestAt(Date.now()))];
   expect(readIdentity({ data: { ...one, 'tls.crt': btoa('x') } }).problem).toContain('no certificate');
   expect(readIdentity({ data: { ...one, 'tls.key': other['tls.key'] } }).problem).toContain('the key');
 });
 
 test('replicas at different addresses end up with one certificate for all of them', async () => {
-  const needs = ['guard.belay.svc', '127.0.0.1', '::1'].map((host) => needAt(Date.now(), host));
-  let reading = NOTHING;
-  for (const need of [...needs, needs[0]]) reading = await renewed(reading, need);
-  expect(needs.map((need) => whyRenew(reading, need))).toEqual([undefined, undefined, undefined]);
-  expect(hostsOf(reading.identity)).toHaveLength(3);
+  const requests = ['guard.belay.svc', '127.0.0.1', '::1'].map((host) => requestAt(Date.now(), host));
+  let parsed = NOTHING;
+  for (const request of [...requests, requests[0]]) parsed = await renewed(parsed, request);
+  expect(requests.map((request) => whyRenew(parsed, request))).toEqual([undefined, undefined, undefined]);
+  expect(hostsOf(parsed.identity)).toHaveLength(3);
 });
 
 test.each([
-  ['a renewal', (reading) => reading],
+  ['a renewal', (parsed) => parsed],
   ['a new authority that knows nothing of the old', () => NOTHING],
 ])('through a year of %s, an API server that is a moment behind always trusts what is shown', async (_how, basis) => {
   const clock = new ManualClock();
   const shown = [];
-  const keyring = new Keyring(clock, SETTLE, (identity) => shown.push(identity));
-  let reading = await renewed(NOTHING, needAt(clock.now()));
+  const keyring = new Keyring(clock, PROPAGATION_DELAY, (identity) => shown.push(identity));
+  let parsed = await renewed(NOTHING, requestAt(clock.now()));
   const registered = [];
 
   for (const end = clock.now() + 365 * DAY; clock.now() < end;) {
-    if (whyRenew(reading, needAt(clock.now()))) reading = await renewed(basis(reading), needAt(clock.now()));
-    keyring.offer(reading.identity);
+    if (whyRenew(parsed, requestAt(clock.now()))) parsed = await renewed(basis(parsed), requestAt(clock.now()));
+    keyring.offer(parsed.identity);
     registered.push({ at: clock.now(), bundle: keyring.bundle() });
     const wait = keyring.advance([keyring.bundle()]);
 
-    const lagging = registered.findLast(({ at }) => at <= clock.now() - SETTLE / 2) ?? registered[0];
+    const lagging = registered.findLast(({ at }) => at <= clock.now() - PROPAGATION_DELAY / 2) ?? registered[0];
     for (const { bundle } of [lagging, registered.at(-1)]) expect(trusts(bundle, shown.at(-1))).toBe(true);
     expect(certificatesIn(keyring.bundle()).length).toBeLessThanOrEqual(2);
-    await clock.advance(Math.min(wait, renewalTime(reading.identity, 90 * DAY) - clock.now()));
+    await clock.advance(Math.min(wait, renewalTime(parsed.identity, 90 * DAY) - clock.now()));
     expect(shown.at(-1).expires).toBeGreaterThan(clock.now());
   }
   expect(shown).toHaveLength(7);
@@ -63,8 +63,11 @@ test.each([
 
 async function offeredAnother() {
   const clock = new ManualClock();
-  const keyring = new Keyring(clock, SETTLE, () => {});
-  const [old, next] = [await renewed(NOTHING, needAt(clock.now())), await renewed(NOTHING, needAt(clock.now() + DAY))];
+  const keyring = new Keyring(clock, PROPAGATION_DELAY, () => {});
+  const [old, next] = [
+    await renewed(NOTHING, requestAt(clock.now())),
+    await renewed(NOTHING, requestAt(clock.now() + DAY)),
+  ];
   for (const { identity } of [old, next]) keyring.offer(identity);
   return { clock, keyring, old: old.identity, next: next.identity };
 }

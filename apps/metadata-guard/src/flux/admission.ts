@@ -2,7 +2,7 @@ import type { App } from '@belay/controller';
 import { HelmReleases, type HelmRelease } from '@belay/flux';
 import { messageOf, ValidatingWebhookConfigurations } from '@belay/k8s';
 import { FluxCaches } from '@belay/runtime';
-import { briefly, type Admission, type Review, type Webhook } from '../admission/admission';
+import { briefly, type AdmissionHandler, type Review, type Webhook } from '../admission/admission';
 import type { Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
 import { HELM_RELEASES, isHelmRelease } from '../keep/policies';
@@ -16,7 +16,7 @@ const WEBHOOK: Webhook = {
   resources: [HELM_RELEASES],
   matchConditions: [
     {
-      // So no change of a finalizer or a suspension ever waits for the guard.
+      // With this condition, no change of a finalizer or a suspension ever waits for the guard.
       name: 'created-moved-or-deleted',
       expression: [
         "request.operation != 'UPDATE'",
@@ -29,7 +29,7 @@ const WEBHOOK: Webhook = {
 };
 
 /** Keeps two HelmReleases off one Helm release, or warns of them. It writes nothing, not even an event. */
-export function checkSharing(app: App, modes: FluxModes): Admission {
+export function checkSharing(app: App, modes: FluxModes): AdmissionHandler {
   const flux = new FluxCaches(app);
 
   async function withSharers(release: HelmRelease, { log, signal }: Review): Promise<Shared> {
@@ -51,7 +51,7 @@ export function checkSharing(app: App, modes: FluxModes): Admission {
     onChange: (listener) => modes.onChange(listener),
 
     async review({ operation, resource, object, oldObject }, review) {
-      // The object has the name: the deletion of a collection sends none.
+      // The name comes from the object, because the request to delete a collection has none.
       const admitted = oldObject ?? object;
       if (!admitted || !isHelmRelease(resource)) return PASSED;
       const [stored, sent] = [oldObject, object].map((each) => (each ? toHelmRelease(each) : undefined));
@@ -71,7 +71,7 @@ export function checkSharing(app: App, modes: FluxModes): Admission {
   };
 }
 
-/** One that is being created has no version yet. */
+/** A HelmRelease that is being created has no UID or version yet, which the schema requires. */
 function toHelmRelease({ metadata, ...rest }: Admitted): HelmRelease | undefined {
   const stored = { uid: '', resourceVersion: '', ...metadata, creationTimestamp: metadata.creationTimestamp ?? '' };
   return HelmReleases.schema.safeParse({ ...rest, metadata: stored }).data;

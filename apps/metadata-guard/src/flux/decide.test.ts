@@ -32,9 +32,9 @@ test.each([
   ['DELETE', 'off', suspended, [], 'untouched', /^$/],
 ] as const)('%s in %s, row %#', (operation, mode, release, sharers, outcome, words) => {
   const effect = { [operation === 'CREATE' ? 'joins' : 'leaves']: { release, sharers } };
-  const verdict = decide({ operation, mode, ...effect, isNamespaceGoing: false, tenancy });
-  expect(verdict.outcome).toBe(outcome);
-  expect(verdict.denial ?? verdict.warnings?.join(' ') ?? '').toMatch(words);
+  const answer = decide({ operation, mode, ...effect, isNamespaceGoing: false, tenancy });
+  expect(answer.outcome).toBe(outcome);
+  expect(answer.denial ?? answer.warnings?.join(' ') ?? '').toMatch(words);
 });
 
 test('the deletion of a shared one passes when its namespace is going', () => {

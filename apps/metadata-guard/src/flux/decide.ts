@@ -1,7 +1,7 @@
 import { storageIdOf, suspensionOf, type FluxMode, type HelmRelease } from '@belay/flux';
 import { isTerminating } from '@belay/k8s';
 import { describeSharing, SHARING_HARMS, type Tenancy } from '@belay/releases';
-import type { Verdict } from '../admission/review';
+import type { AdmissionResponse } from '../admission/review';
 
 /** A HelmRelease, and the others on its Helm release. */
 export interface Shared {
@@ -20,7 +20,7 @@ export interface Facts {
   tenancy: Tenancy;
 }
 
-export const PASSED: Verdict = { outcome: 'untouched' };
+export const PASSED: AdmissionResponse = { outcome: 'untouched' };
 
 const WORKLOAD_STAYS =
   'This HelmRelease is suspended, so Flux will not uninstall it: the workload will stay. A Belay Release with adopt: true can take it over.';
@@ -33,13 +33,13 @@ export function effectOf(stored?: HelmRelease, sent?: HelmRelease): { leaves?: H
   // The status says where the release is, and the spec where it is to be.
   const joins = sent && { ...sent, status: {} };
   if (!stored || !joins) return { leaves: stored, joins };
-  const places = [stored, { ...stored, status: {} }].map(storageIdOf);
-  if (places.includes(storageIdOf(joins))) return {};
+  const locations = [stored, { ...stored, status: {} }].map(storageIdOf);
+  if (locations.includes(storageIdOf(joins))) return {};
   // Before Flux installs in the new place, it uninstalls what it has in the old one.
   return { leaves: stored.status.history?.length ? stored : undefined, joins };
 }
 
-export function decide({ operation, leaves, joins, mode, isNamespaceGoing, tenancy }: Facts): Verdict {
+export function decide({ operation, leaves, joins, mode, isNamespaceGoing, tenancy }: Facts): AdmissionResponse {
   if (mode === 'off') return PASSED;
   // The plunger lifts its own suspension for a deletion, and Flux then uninstalls.
   if (operation === 'DELETE' && leaves?.release.spec.suspend && suspensionOf(leaves.release) !== 'ours') {
@@ -68,10 +68,10 @@ export function decide({ operation, leaves, joins, mode, isNamespaceGoing, tenan
   return PASSED;
 }
 
-function warn(...warnings: string[]): Verdict {
+function warn(...warnings: string[]): AdmissionResponse {
   return { outcome: 'warned', warnings };
 }
 
-function deny(denial: string): Verdict {
+function deny(denial: string): AdmissionResponse {
   return { outcome: 'denied', denial };
 }

@@ -9,22 +9,22 @@ import {
   type Kept,
   type Log,
 } from '@belay/k8s';
-import type { Admission } from '../admission/admission';
-import type { AdmissionRequest, Admitted, Verdict } from '../admission/review';
+import type { AdmissionHandler } from '../admission/admission';
+import type { AdmissionRequest, AdmissionResponse, Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
+import { WriteConfirmations, type AdmittedWrite } from './confirmations';
 import { decide, patchOf } from './decide';
+import { restoredMessage, warningsOf } from './messages';
 import { isHelmRelease, policyFor, webhooksFor } from './policies';
-import { restoredMessage, warningsOf } from './sayings';
-import { Witness, type AdmittedWrite } from './witness';
 
 const NamespaceNames = metadataOnly(Namespaces);
-const UNTOUCHED: Verdict = { outcome: 'untouched' };
+const UNTOUCHED: AdmissionResponse = { outcome: 'untouched' };
 
 /** Puts back what a rebuilt PUT would drop. It denies nothing. */
-export function keepMetadata(app: App, modes: FluxModes): Admission {
+export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
   const policies = app.watch(MetadataPolicies, { optional: true });
   const home = app.watch(NamespaceNames, { fieldSelector: `metadata.name=${app.settings.namespace}` });
-  const witness = new Witness(app);
+  const confirmations = new WriteConfirmations(app);
 
   return {
     configuration: MutatingWebhookConfigurations,
@@ -56,23 +56,23 @@ export function keepMetadata(app: App, modes: FluxModes): Admission {
       const stored = request.oldObject ?? undefined;
       const policy = policyFor(resource, specsOf(policies.all()));
       if (!sent || !policy || request.subResource) return UNTOUCHED;
-      // The stored object's annotation counts: it is among what a rebuilt one lacks.
+      // The mode comes from the stored object, because a rebuilt object lacks that annotation.
       if (isHelmRelease(resource) && (await modes.of(namespace, stored ?? sent, review)).mode === 'off')
         return UNTOUCHED;
 
       const decision = decide(sent, stored, policy);
       const { kept, admitted, skip } = decision;
       const patch = patchOf(sent, decision);
-      // It is about to be refused, or judged again against a fresher read, and warnings outlive a try.
+      // A stale write is about to be refused or reviewed again. It gets no warnings, because they would outlive this try.
       if (stored && isStale(sent, stored)) return { outcome: 'stale', patch };
       if (stored && kept.length > 0 && decision.changes && !request.dryRun) {
-        witness.expect(announced(app, review.log, request, { stored, admitted, kept }));
+        confirmations.expect(withEvent(app, review.log, request, { stored, admitted, kept }));
       }
       const outcome = kept.length > 0 ? 'kept' : skip === 'honoured' ? 'skipped' : UNTOUCHED.outcome;
       return { outcome, patch, warnings: warningsOf(decision) };
     },
 
-    drain: (deadline) => witness.drain(deadline),
+    drain: (deadline) => confirmations.drain(deadline),
   };
 }
 
@@ -86,7 +86,7 @@ function isStale({ metadata: { resourceVersion = '' } }: Admitted, stored: Admit
 }
 
 /** The write, with the event that is due if it is stored. */
-function announced(
+function withEvent(
   { events }: App,
   log: Log,
   { kind: { kind }, resource, userInfo }: AdmissionRequest,

@@ -6,7 +6,7 @@ import { decide, patchOf } from './decide';
 import { reassign } from './managed-fields';
 import { policyFor, webhooksFor } from './policies';
 import { isRebuilt } from './rebuilt';
-import { restoredMessage, warningsOf } from './sayings';
+import { restoredMessage, warningsOf } from './messages';
 
 const SKIP = 'belay.dev/skip-guard';
 const born = { uid: 'u', creationTimestamp: '2030-01-01T00:00:00Z' };

@@ -27,7 +27,7 @@ export function decide(sent: Admitted, stored: Admitted | undefined, policy: Car
   const changes = !stored || !isDeepStrictEqual(contentOf(object), contentOf(stored));
   if (kept.length === 0 && skip === 'absent') return { skip, kept, admitted: sent, changes };
 
-  // Were its owners to differ by a timestamp, a tool that repeats one PUT would cause a write each time.
+  // If `managedFields` differed by a timestamp, a tool that repeats one PUT would cause a write each time.
   const managedFields = changes
     ? reassign(
         { sent: sent.metadata.managedFields ?? [], stored: stored?.metadata.managedFields ?? [] },
@@ -37,7 +37,7 @@ export function decide(sent: Admitted, stored: Admitted | undefined, policy: Car
   return { skip, kept, admitted: { ...object, metadata: { ...object.metadata, managedFields } }, changes };
 }
 
-/** It never carries a value of the spec but `suspend`: numbers that pass through JavaScript can lose digits. */
+/** The patch never carries a value of the spec but `suspend`: numbers that pass through JavaScript can lose digits. */
 export function patchOf(sent: Admitted, { admitted, kept }: Decision): PatchOperation[] {
   const patch: PatchOperation[] = [];
   for (const field of ['finalizers', 'ownerReferences', 'labels', 'annotations', 'managedFields'] as const) {
@@ -62,7 +62,7 @@ function readSkip(sent: Admitted, replaced: Admitted | undefined): Decision['ski
   if (value === undefined) return 'absent';
   if (value === 'false') return 'declined';
   if (!replaced) return 'needless';
-  // One that was stored while the guard was away comes back with every tool that copies annotations.
+  // An annotation that was stored while the guard was away comes back with every tool that copies annotations.
   return value === replaced.metadata.annotations?.[SKIP_GUARD_ANNOTATION] ? 'echoed' : 'honoured';
 }
 

@@ -37,7 +37,7 @@ function byOwner(entries: ManagedFieldsEntry[]): Map<string, ManagedFieldsEntry>
   return new Map(entries.map((entry) => [ownerOf(entry), entry]));
 }
 
-/** The server's own order. In any other, the next write that changes nothing would be stored. */
+/** This is the API server's own order of entries. In any other, the next write that changes nothing would be stored. */
 function rankOf({ operation, time, manager, apiVersion, subresource }: ManagedFieldsEntry): string {
   return [operation, time, manager, apiVersion, subresource].join('\0');
 }

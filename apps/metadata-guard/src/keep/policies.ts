@@ -40,13 +40,13 @@ export function policyFor(resource: Resource, specs: Spec[]): CarryOverPolicy | 
   };
 }
 
-export interface Guarding extends Pick<Settings, 'flux' | 'webhookFailurePolicy'> {
+export interface WebhookOptions extends Pick<Settings, 'flux' | 'webhookFailurePolicy'> {
   /** False while the mode is `off` in every namespace. */
   hasHelmReleases: boolean;
 }
 
-/** The same for the same policies in any order, so that replicas agree. No write matches two of the webhooks. */
-export function webhooksFor(specs: Spec[], { flux, webhookFailurePolicy, hasHelmReleases }: Guarding): Webhook[] {
+/** The result is the same for the same policies in any order, so that replicas agree. No write matches two of the webhooks. */
+export function webhooksFor(specs: Spec[], { flux, webhookFailurePolicy, hasHelmReleases }: WebhookOptions): Webhook[] {
   const named = new Map(specs.flatMap((spec) => spec.resources).map((resource) => [idOf(resource), resource]));
   const others = [...named]
     .sort(([a], [b]) => (a < b ? -1 : 1))

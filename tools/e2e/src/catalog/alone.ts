@@ -13,7 +13,7 @@ import {
   type World,
 } from '../harness';
 import type { ChartRepository, RepositorySource } from '../harness/repository';
-import { chartWith, GROUP, Handle, TestEntry, TestInstance } from './scene';
+import { chartWith, GROUP, Handle, TestEntry, TestInstance } from './fixtures';
 import { anySchema, anyValue } from './schemas';
 
 type Fields = Record<string, unknown>;
@@ -31,7 +31,7 @@ export function testCatalogAlone(world: World): void {
     proxy = await world.startProxy('catalog');
     catalog = await world.startApp('catalog', { proxy });
   });
-  // The rights on a new kind may reach the authorizer just after the catalog's first list of it.
+  // The permissions on a new kind may reach the authorizer just after the catalog's first list of it.
   beforeEach(() => world.expectRefusal({ user: 'belay-catalog', group: GROUP, verb: 'list' }));
   afterAll(async () => {
     await catalog.stop();
@@ -237,7 +237,7 @@ export function testCatalogAlone(world: World): void {
     return instance;
   }
 
-  test("it lets go of the instances in Belay's namespace when that is deleted, and detach frees the others", async () => {
+  test("it removes its finalizer from the instances in Belay's namespace when that is deleted, and detach frees the others", async () => {
     const entry = await offer('Held').served();
     const home = await protect(await entry.create('belay-system', 'held'));
     const other = await offer('Tight').served();
@@ -251,7 +251,7 @@ export function testCatalogAlone(world: World): void {
     );
     await other.patch({ spec: { chart: repository.publish(tight) } });
     await eventually(() => expect(other.admit({})).rejects.toThrow('spec.region: Required value'));
-    // With its Release held too, only the namespace's end can make the catalog let go.
+    // With its Release held too, only the namespace's end can make the catalog remove its finalizer.
     await home.onRelease.patch({ metadata: { finalizers: ['example.com/hold'] } });
     world.expectRefusal({ user: 'belay-catalog' });
     await world.client.delete(Namespaces, { name: 'belay-system' });

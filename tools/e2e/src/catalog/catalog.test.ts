@@ -3,14 +3,13 @@ import { CustomResourceDefinitions, Events } from '@belay/k8s';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { testCatalogAlone } from './alone';
-import { chartWith, GROUP, TestEntry } from './scene';
+import { chartWith, GROUP, TestEntry } from './fixtures';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
-const CHANGES = { command: ['install', 'upgrade', 'uninstall'] };
 
 let repository, catalog, proxy, plain, namespace, cache;
 
-// The rights on a new kind may reach the authorizer just after the catalog's first list of it.
+// The permissions on a new kind may reach the authorizer just after the catalog's first list of it.
 const excuseFirstList = () => world.expectRefusal({ user: 'belay-catalog', group: GROUP, verb: 'list' });
 
 function offer(kind, spec = {}, name = kind.toLowerCase()) {
@@ -115,7 +114,7 @@ describe('with every app', () => {
     await orders.delete();
     await orders.gone();
     expect([await orders.release(), await orders.workload()]).toEqual([undefined, undefined]);
-    expect(world.helmRuns(CHANGES).map(({ command }) => command)).toEqual(['install', 'upgrade', 'uninstall']);
+    expect(world.operations()).toEqual(['install', 'upgrade', 'uninstall']);
   });
 });
 
@@ -136,14 +135,14 @@ describe('an entry', () => {
     const chart = repository.publish(await testChart({ version: '1.1.0' }));
     await cache.patch({ spec: { chart, overrideValues: { old: null, new: 2 } } });
     await byHand.deployed(2);
-    expect(world.helmRuns({ command: 'upgrade' })).toHaveLength(1);
+    expect(world.operations({ operation: 'upgrade' })).toHaveLength(1);
     news.release();
     looks.release();
 
     await Promise.all([one.deployed(2), two.deployed(2)]);
     expect([await one.workload(), await two.workload()]).toEqual([{ own: 1, new: 2 }, { new: 2 }]);
     expect((await one.find()).status).toMatchObject({ chartVersion: '1.1.0' });
-    expect(world.helmRuns({ command: 'upgrade' })).toHaveLength(3);
+    expect(world.operations({ operation: 'upgrade' })).toHaveLength(3);
   });
 
   test('can be deleted, and its instances are served on, across a restart and with two replicas', async () => {
@@ -173,7 +172,7 @@ describe('an entry', () => {
     await other.delete();
     await offer('Cache', { releasePrefix: 'c-' }).apply();
     await cache.reaches('KindConflict', 'the releasePrefix "cache-"');
-    expect(world.helmRuns({ command: 'upgrade' })).toEqual([]);
+    expect(world.operations({ operation: 'upgrade' })).toEqual([]);
     await cache.delete();
     await cache.served();
     await one.deployed(3);
@@ -307,7 +306,7 @@ test('without the CatalogEntry CRD releases stay Ready, and other Releases are d
   await world.kubectl('delete', 'crd', 'catalogentries.belay.dev');
   await stays.reaches('Deployed', 'CatalogEntry cache does not exist');
   await (await TestRelease.create(world, { namespace, name: 'plain' }, { chart: plain })).deployed(1);
-  expect(world.helmRuns({ command: 'uninstall' })).toEqual([]);
+  expect(world.operations({ operation: 'uninstall' })).toEqual([]);
   expect((await stays.release()).metadata.annotations).toHaveProperty([INSTANCE_ANNOTATION.bond]);
   expect((await stays.find()).metadata.finalizers).toEqual([CATALOG_FINALIZER]);
 });

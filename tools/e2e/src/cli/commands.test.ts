@@ -4,10 +4,10 @@ import { Events, Leases } from '@belay/k8s';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { eventually, runCli, testChart, TestRelease, useWorld } from '../harness';
-import { sceneIn } from './scene';
+import { cliFixtures } from './fixtures';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
-const { tenant, output, json, started, shell, kubeconfigOf, lease } = sceneIn(world);
+const { tenant, output, json, started, shell, kubeconfigOf, lease } = cliFixtures(world);
 
 const NO_CHART = { chart: { configMapRef: { name: 'none', key: 'chart.tgz' } } };
 
@@ -157,7 +157,7 @@ describe('detach', () => {
       await eventually(async () => expect((await each.record()).spec.phase).toBe('Orphaned'));
       expect(await each.workload()).toBeDefined();
     }
-    expect(world.helmRuns({ command: 'uninstall' })).toEqual([]);
+    expect(world.operations({ operation: 'uninstall' })).toEqual([]);
   });
 
   async function protectedRelease() {
@@ -197,7 +197,7 @@ describe('detach', () => {
     await web.protected();
   });
 
-  test('watches the Leases of BELAY_NAMESPACE, and removes no finalizer while a record cannot be put right', async () => {
+  test('watches the Leases of BELAY_NAMESPACE, and removes no finalizer while a record cannot be corrected', async () => {
     const web = await protectedRelease();
     const owner = { kind: 'Release', namespace: web.namespace, name: 'web', uid: (await web.get()).metadata.uid };
     await world.client.create(Ownerships, {
@@ -273,7 +273,7 @@ describe('with Belay running', () => {
     });
   });
 
-  test('the command that why prints mends a missing right, and a watch sees that and the deletion', async () => {
+  test('the command that why prints grants a missing permission, and a watch sees that and the deletion', async () => {
     const home = await world.namespace();
     const chart = await world.chartInConfigMap(await testChart(), home);
     const denied = await TestRelease.create(world, { namespace: home, name: 'denied' }, { chart });

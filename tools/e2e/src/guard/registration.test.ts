@@ -48,7 +48,7 @@ async function callUntilReplaced(subject, url, previous) {
   }
 }
 
-/** Makes each guard go through a pass, and waits until it has. */
+/** Makes each guard reconcile, and waits until it has. */
 async function afterAPass(...guards) {
   const passes = async (guard) => Number(/^belay_reconcile_total{.*"again"} (\d+)/m.exec(await guard.metrics())[1]);
   const before = await Promise.all(guards.map(passes));

@@ -5,7 +5,7 @@ import { privateHome } from '@belay/sandbox';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { GROUP, TestEntry } from '../catalog/scene';
+import { GROUP, TestEntry } from '../catalog/fixtures';
 import { HELM_RELEASE, RELEASE, Subject } from '../guard/subject';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { installFluxCrds } from '../harness/flux/crds';

@@ -35,7 +35,7 @@ export function restoredMessage(kept: Kept[], user: string): string {
   return `A full replace by ${printable(user)} would have dropped ${listOf(kept, LIST_IN_AN_EVENT)}. Belay kept that.`;
 }
 
-/** Names and never values, the weightiest first. */
+/** Lists names and never values, with the most important kinds first. */
 function listOf(kept: Kept[], room: number): string {
   const items = Object.entries(NOUNS).flatMap(([field, noun]) =>
     kept.filter((one) => one.field === field).map(({ name }) => noun + printable(name)),

@@ -1,8 +1,8 @@
 import { GUARD_SECRET } from '@belay/api';
 import type { App, ReconcileContext, Settings } from '@belay/controller';
 import { formatKey, isAlreadyExists, Secrets, unlessChanged, type Key, type Secret } from '@belay/k8s';
-import { readIdentity, type Identity } from './identity';
-import { renew, renewalTime, whyRenew, whyUnusable } from './renewal';
+import { readIdentity, type Identity } from '../../certificates/identity';
+import { renew, renewalTime, whyRenew, whyUnusable } from '../../certificates/renewal';
 
 export function secretKey({ namespace, webhookTlsSecret }: Settings): Required<Key> {
   return { namespace, name: webhookTlsSecret ?? GUARD_SECRET };
@@ -12,23 +12,23 @@ export function secretKey({ namespace, webhookTlsSecret }: Settings): Required<K
 export async function obtainIdentity(
   app: App,
   host: string,
-  pass: ReconcileContext,
+  run: ReconcileContext,
 ): Promise<{ identity: Identity; renewAt: number }> {
   const { client, clock, settings } = app;
   const key = secretKey(settings);
   const isOwn = settings.webhookTlsSecret === undefined;
-  const found = await client.get(Secrets, key, { signal: pass.signal });
-  const reading = readIdentity(isOwn ? await keepFresh(app, found, host, pass) : found);
-  const problem = whyUnusable(reading, { host, now: clock.now() });
-  if (problem !== undefined || !('identity' in reading)) {
+  const found = await client.get(Secrets, key, { signal: run.signal });
+  const parsed = readIdentity(isOwn ? await keepFresh(app, found, host, run) : found);
+  const problem = whyUnusable(parsed, { host, now: clock.now() });
+  if (problem !== undefined || !('identity' in parsed)) {
     const way = isOwn ? '' : ` Have it issued for ${host}, or unset BELAY_WEBHOOK_TLS_SECRET.`;
     throw new Error(`Secret ${formatKey(key)} ${problem}.${way}`);
   }
-  const { identity } = reading;
+  const { identity } = parsed;
   return { identity, renewAt: isOwn ? renewalTime(identity, settings.webhookCertLifetime) : Infinity };
 }
 
-/** Of replicas that renew together one wins, and the others take what it stored. */
+/** When replicas renew together, one wins, and the others take what it stored. */
 async function keepFresh(
   { client, clock, settings }: App,
   found: Secret | undefined,
@@ -36,12 +36,12 @@ async function keepFresh(
   { log, signal }: ReconcileContext,
 ): Promise<Secret | undefined> {
   const key = secretKey(settings);
-  const need = { host, now: clock.now(), lifetime: settings.webhookCertLifetime };
-  const reading = readIdentity(found);
-  const reason = whyRenew(reading, need);
+  const request = { host, now: clock.now(), lifetime: settings.webhookCertLifetime };
+  const parsed = readIdentity(found);
+  const reason = whyRenew(parsed, request);
   if (reason === undefined) return found;
 
-  const data = await renew(reading, need);
+  const data = await renew(parsed, request);
   try {
     if (found) {
       await client.patch(Secrets, found, unlessChanged({ ...found, data: { ...found.data, ...data } }), { signal });

@@ -20,7 +20,7 @@ interface Started {
 
 /** The ways in which a test runs the CLI, and what it sets up for that. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- it would repeat each signature
-export function sceneIn(world: World) {
+export function cliFixtures(world: World) {
   async function tenant(chartOptions?: Parameters<typeof testChart>[0]): Promise<Tenant> {
     const namespace = await world.namespace({ tenant: true });
     const chart = await world.chartInConfigMap(await testChart(chartOptions), namespace);

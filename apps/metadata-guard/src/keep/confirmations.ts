@@ -15,12 +15,12 @@ import { managedFieldsSchema, type Admitted } from '../admission/review';
 
 /** The API server gives up on a write after 34 seconds. */
 const LONGEST_WRITE = 35_000;
-/** A watch costs the API server more than the write does, and loses nothing by coming second. */
-const HEAD_START = 20;
-/** Each holds a watch. */
-const MOST_FOLLOWED = 100;
-/** At shutdown. Most writes that are still awaited by then were refused. */
-const LAST_CALL = 1_000;
+/** The watch starts after the write, because it costs the API server more and misses nothing by starting late. */
+const WATCH_DELAY = 20;
+/** Each write that awaits confirmation holds a watch. */
+const MOST_AWAITED = 100;
+/** How long a shutdown waits for confirmations. Most writes that are still awaited by then were refused. */
+const DRAIN_WAIT = 1_000;
 
 const versionSchema = z.object({ metadata: objectMetaSchema.extend({ managedFields: managedFieldsSchema }) });
 type Version = z.infer<typeof versionSchema>;
@@ -31,12 +31,12 @@ export interface AdmittedWrite {
   /** The version that it is to replace. */
   replaces: Admitted['metadata'];
   metadata: Admitted['metadata'];
-  /** That of the review which admitted it. */
+  /** The log of the review that admitted the write. */
   log: Log;
   onStored(): void;
 }
 
-interface Vigil {
+interface PendingWatch {
   writes: AdmittedWrite[];
   ended: Promise<unknown>;
 }
@@ -45,9 +45,9 @@ interface Vigil {
  * Finds out whether an admitted write was stored. It may still fail validation, lose a race or be tried again, and
  * the webhook is never told. But it can only be stored directly on top of the version that it was admitted against.
  */
-export class Witness {
+export class WriteConfirmations {
   readonly #app: Pick<App, 'client' | 'clock'>;
-  readonly #vigils = new Map<string, Vigil>();
+  readonly #watches = new Map<string, PendingWatch>();
 
   constructor(app: Pick<App, 'client' | 'clock'>) {
     this.#app = app;
@@ -55,22 +55,22 @@ export class Witness {
 
   expect(write: AdmittedWrite): void {
     const id = `${write.replaces.uid}/${write.replaces.resourceVersion}`;
-    let vigil = this.#vigils.get(id);
-    if (!vigil) {
-      if (this.#vigils.size >= MOST_FOLLOWED) return this.#giveUp(write, 'too many writes are awaited at once');
-      vigil = this.#begin(write);
-      this.#vigils.set(id, vigil);
-      void vigil.ended.then(() => this.#vigils.delete(id));
+    let pending = this.#watches.get(id);
+    if (!pending) {
+      if (this.#watches.size >= MOST_AWAITED) return this.#giveUp(write, 'too many writes are awaited at once');
+      pending = this.#begin(write);
+      this.#watches.set(id, pending);
+      void pending.ended.then(() => this.#watches.delete(id));
     }
-    if (vigil.writes.push(write) > MOST_FOLLOWED) vigil.writes.shift();
+    if (pending.writes.push(write) > MOST_AWAITED) pending.writes.shift();
   }
 
   async drain(deadline: AbortSignal): Promise<void> {
-    const ends = Promise.all([...this.#vigils.values()].map(({ ended }) => ended));
-    await abortable(Promise.race([ends, this.#app.clock.sleep(LAST_CALL)]), deadline).catch(() => undefined);
+    const ends = Promise.all([...this.#watches.values()].map(({ ended }) => ended));
+    await abortable(Promise.race([ends, this.#app.clock.sleep(DRAIN_WAIT)]), deadline).catch(() => undefined);
   }
 
-  #begin(first: AdmittedWrite): Vigil {
+  #begin(first: AdmittedWrite): PendingWatch {
     const { client, clock } = this.#app;
     const kind: Kind<Version> = { ...first.kind, schema: versionSchema, partial: true };
     const writes: AdmittedWrite[] = [];
@@ -78,7 +78,7 @@ export class Witness {
     const { resourceVersion = '' } = first.replaces;
 
     const watch = async (): Promise<void> => {
-      await clock.sleep(HEAD_START);
+      await clock.sleep(WATCH_DELAY);
       const deadline = { clock, after: LONGEST_WRITE, error: () => overdue };
       const next = await withDeadline(deadline, (signal) =>
         client.nextVersion(kind, { ...first.key, resourceVersion }, signal),
@@ -111,7 +111,7 @@ function isOutcomeOf({ metadata: admitted, replaces }: AdmittedWrite, { metadata
   );
 }
 
-/** Not those of the status: for an object that had long been still, `next` may be from after its controller's answer. */
+/** Leaves out writers of the status, because for a long unchanged object the watch may skip to after a status write. */
 function writersOf({ managedFields }: Pick<Admitted['metadata'], 'managedFields'>): unknown[] {
   return managedFields?.filter(({ subresource }) => subresource !== 'status') ?? [];
 }

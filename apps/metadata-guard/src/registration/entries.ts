@@ -1,27 +1,24 @@
 import { MutatingWebhookConfigurations, type WebhookConfiguration } from '@belay/k8s';
-import { TIMEOUT_SECONDS, type Admission, type Webhook } from '../admission/admission';
+import { TIMEOUT_SECONDS, type AdmissionHandler, type Webhook } from '../admission/admission';
 import type { Endpoint } from '../endpoint';
-
-/** Which replica last wrote a configuration, as `<its start> <its name>`. Later starts sort later. */
-export const REGISTRAR_ANNOTATION = 'belay.dev/registered-by';
 
 const INJECTOR = /^cert-manager\.io\/inject-ca-from(-secret)?$/;
 
-export type Entries = NonNullable<WebhookConfiguration['webhooks']>;
+export type WebhookEntries = NonNullable<WebhookConfiguration['webhooks']>;
 
-export interface Terms {
+export interface ClientTerms {
   endpoint: Endpoint;
-  /** As PEM. Undefined leaves it to someone else. */
+  /** The CA bundle as PEM. If it is undefined, the stored one is left alone. */
   bundle: string | undefined;
 }
 
-/** With every default spelled out, so that what is stored equals what is wanted. */
+/** Every default is spelled out, so that the stored entries equal the desired ones. */
 export function entriesFor(
-  { configuration, path }: Pick<Admission, 'configuration' | 'path'>,
+  { configuration, path }: Pick<AdmissionHandler, 'configuration' | 'path'>,
   webhooks: Webhook[],
-  { endpoint, bundle }: Terms,
+  { endpoint, bundle }: ClientTerms,
   live: WebhookConfiguration | undefined,
-): Entries {
+): WebhookEntries {
   const isInjected = Object.keys(live?.metadata.annotations ?? {}).some((key) => INJECTOR.test(key));
   const theirs = live?.webhooks?.find(({ clientConfig }) => clientConfig.caBundle)?.clientConfig.caBundle;
   const caBundle = isInjected || bundle === undefined ? theirs : Buffer.from(bundle).toString('base64');
@@ -47,13 +44,7 @@ export function entriesFor(
   }));
 }
 
-/** As PEM, one for each webhook. */
+/** The CA bundle of each webhook, as PEM. */
 export function bundlesOf({ webhooks = [] }: WebhookConfiguration): string[] {
   return webhooks.map(({ clientConfig }) => Buffer.from(clientConfig.caBundle ?? '', 'base64').toString());
-}
-
-/** The replica that wrote the configuration, if it started after the one with this stamp. */
-export function laterRegistrar(live: WebhookConfiguration, stamp: string): string | undefined {
-  const theirs = live.metadata.annotations?.[REGISTRAR_ANNOTATION] ?? '';
-  return theirs > stamp ? /^\d{4}-\S+Z (\S+)$/.exec(theirs)?.[1] : undefined;
 }

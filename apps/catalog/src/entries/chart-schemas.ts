@@ -9,16 +9,16 @@ import { crdFor } from '../crd';
 import { SchemaError } from '../schema/document';
 import { specSchemaOf } from '../schema/of-chart';
 
-/** As a Release's default `interval`. */
+/** How often an entry's chart is checked. It equals a Release's default `interval`. */
 export const CHECK_EVERY = 600_000;
 
-/** What an entry's chart offers today. */
-export type Offer =
+/** The current schema of an entry's chart, or why there is none. */
+export type ChartSchema =
   | { ok: true; chart: { name: string; version: string }; schema: OpenApiSchema; digest: string }
-  | { ok: false; reason: 'ChartUnavailable' | 'InvalidSchema'; message: string };
+  | { ok: false; type: 'ChartUnavailable' | 'InvalidSchema'; message: string };
 
 /** Fetches each entry's chart, and makes a schema of it. */
-export class Offers {
+export class ChartSchemas {
   private readonly sources: ChartSources;
   private readonly references: Record<Reference['kind'], Cache<KubeObject>>;
   private readonly schemas = new LRUCache<string, OpenApiSchema>({ max: 64 });
@@ -45,12 +45,12 @@ export class Offers {
     }
   }
 
-  async of(entry: CatalogEntry): Promise<Offer> {
+  async of(entry: CatalogEntry): Promise<ChartSchema> {
     const { chart: location, overrideValues } = entry.spec;
     const reference = chartReference(location, this.app.settings.namespace);
     const object = reference && this.references[reference.kind].cached(reference);
     const pinned = reference && { reference, version: object && versionOf(object) };
-    // A version names one chart, so any recent listing will do. What a range means, only a new one can tell.
+    // An exact version names one chart, so any recent listing will do. A range needs a new listing.
     const notBefore = this.app.clock.now() - (isExactVersion(location.version ?? '') ? CHECK_EVERY - 1 : 0);
     let subject = '';
     try {
@@ -61,10 +61,10 @@ export class Offers {
       this.schemas.set(key, schema);
       return { ok: true, chart, schema, digest: hash(JSON.stringify(crdFor(entry, schema))) };
     } catch (error) {
-      if (error instanceof ChartError) return { ok: false, reason: 'ChartUnavailable', message: error.message };
+      if (error instanceof ChartError) return { ok: false, type: 'ChartUnavailable', message: error.message };
       if (!(error instanceof SchemaError)) throw error;
       const message = `${subject}: ${sentence(error.message)} Correct the chart, or name another version.`;
-      return { ok: false, reason: 'InvalidSchema', message };
+      return { ok: false, type: 'InvalidSchema', message };
     }
   }
 }

@@ -5,9 +5,13 @@ import { entryNameOf } from '../crd';
 import { kindKey, ownRelease, type Facts } from './facts';
 import { specDigest } from './release';
 
-type Saying = Pick<StatusUpdate, 'state' | 'message'> & { reason: string };
+type InstanceState = Pick<StatusUpdate, 'state' | 'message'> & { reason: string };
 
-const say = (state: StatusUpdate['state'], reason: InstanceReason | 'Progressing', message: string): Saying => ({
+const update = (
+  state: StatusUpdate['state'],
+  reason: InstanceReason | 'Progressing',
+  message: string,
+): InstanceState => ({
   state,
   reason,
   message,
@@ -21,18 +25,18 @@ export function statusOf(facts: Facts, instance: Instance): InstanceStatus {
     ...(release && { release: release.metadata.name }),
     ...(revision !== undefined && { revision }),
     ...(chartVersion !== undefined && { chartVersion }),
-    conditions: conditionsFor(instance, sayingOf(facts, instance, release), facts.now),
+    conditions: conditionsFor(instance, stateOf(facts, instance, release), facts.now),
   };
 }
 
-function sayingOf({ crd, entry, release, refusal }: Facts, instance: Instance, own: Release | undefined): Saying {
-  if (release && !own) return say('stalled', 'ReleaseConflict', describeConflict(release));
-  if (refusal) return say('retrying', 'ReleaseRefused', `Its Release cannot be written: ${sentence(refusal)}`);
+function stateOf({ crd, entry, release, refusal }: Facts, instance: Instance, own: Release | undefined): InstanceState {
+  if (release && !own) return update('stalled', 'ReleaseConflict', describeConflict(release));
+  if (refusal) return update('retrying', 'ReleaseRefused', `Its Release cannot be written: ${sentence(refusal)}`);
   const isPassedOn = own?.metadata.annotations?.[INSTANCE_ANNOTATION.spec] === specDigest(instance);
   if (own && (isPassedOn || own.metadata.deletionTimestamp)) return mirror(own);
-  if (entry) return say('working', 'Progressing', 'Its Release is about to be written.');
+  if (entry) return update('working', 'Progressing', 'Its Release is about to be written.');
   const message = `CatalogEntry ${crd && entryNameOf(crd)} no longer offers this kind, so this spec is not deployed.`;
-  return say('stalled', 'EntryMissing', `${message} Ask an administrator to bring it back, or delete this object.`);
+  return update('stalled', 'EntryMissing', `${message} Ask an administrator to bring it back, or delete this object.`);
 }
 
 function describeConflict(release: Release): string {
@@ -42,11 +46,11 @@ function describeConflict(release: Release): string {
 }
 
 /** A status about an earlier generation would let `kubectl wait` return before the upgrade has begun. */
-function mirror(release: Release): Saying {
+function mirror(release: Release): InstanceState {
   const { metadata, status } = release;
   const ready = readyCondition(release);
   if (!ready || status.observedGeneration !== metadata.generation) {
-    return say('working', 'Progressing', `Release ${formatKey(metadata)} has yet to report.`);
+    return update('working', 'Progressing', `Release ${formatKey(metadata)} has yet to report.`);
   }
   const holds = (type: string): boolean =>
     status.conditions.some((each) => each.type === type && each.status === 'True');

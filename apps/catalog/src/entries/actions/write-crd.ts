@@ -1,15 +1,15 @@
 import { instancesOf } from '@belay/api';
 import { CustomResourceDefinitions, isAlreadyExists, type Client } from '@belay/k8s';
-import { crdFor, isEstablished } from '../crd';
-import { keepingStored } from '../schema/stored';
-import type { Facts } from './decide';
-import type { Offer } from './offers';
+import { crdFor, isEstablished } from '../../crd';
+import { keepingStored } from '../../schema/stored';
+import type { ChartSchema } from '../chart-schemas';
+import type { Facts } from '../decide';
 
-/** Never an apply, which would take over a CRD that someone else has made meanwhile. */
+/** Creates or replaces the CRD. A server-side apply would take over a CRD that someone else has made meanwhile. */
 export async function writeCrd(
   client: Client,
   { entry, crd }: Facts,
-  { schema, digest }: Offer & { ok: true },
+  { schema, digest }: ChartSchema & { ok: true },
 ): Promise<void> {
   if (!crd) {
     await client.create(CustomResourceDefinitions, crdFor(entry, schema, digest)).catch((error: unknown) => {

@@ -1,0 +1,83 @@
+import { Releases, type CatalogEntry, type Release } from '@belay/api';
+import type { App } from '@belay/controller';
+import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
+import { linkOf } from '@belay/releases';
+import { entryNameOf, releasePrefixOf } from '../crd';
+import { startNamespaceDeletion } from '../namespace-deletion/start';
+import type { InstanceContext } from './context';
+import { formatAddress, kindKey, parseAddress, type InstanceAddress } from './facts';
+import { kindOf, Kinds, type ServedKind } from './kinds';
+import { releaseKey } from './observe';
+import { checkCache, reconcile } from './reconcile';
+
+/** Keeps a Release for each instance of the catalog's kinds. */
+export function startInstances(app: App, entries: Cache<CatalogEntry>, crds: Cache<CustomResourceDefinition>): void {
+  const releases = app.watch(Releases, { optional: true });
+  const linkedTo = releases.index((release) =>
+    linked(release).flatMap((address) => [formatAddress(address), kindKey(address)]),
+  );
+  const recorder = new EventRecorder(app.client, {
+    component: `belay-${app.name}`,
+    instance: app.replicas.self,
+    log: app.log,
+  });
+  app.onDrain((deadline) => recorder.flush(deadline));
+
+  const enqueue = (address: InstanceAddress): void => queue.add(formatAddress(address));
+  const kinds: Kinds = new Kinds(app, crds, {
+    onInstance(address) {
+      enqueue(address);
+      namespaceDeletion.enqueue();
+    },
+    onKind(kind) {
+      const served = kinds.get(kind);
+      [...linkedTo(kindKey(kind)).flatMap(linked), ...(served ? addressesOf(served) : [])].forEach(enqueue);
+    },
+  });
+  const namespaceDeletion = startNamespaceDeletion(app, kinds);
+  const context: InstanceContext = {
+    app,
+    recorder,
+    kinds,
+    entries,
+    releases,
+    releasesLinkedTo: (address) => linkedTo(formatAddress(address)),
+    isInDeletedHome: ({ namespace }) => namespaceDeletion.concerns(namespace),
+  };
+
+  const queue = app.queue({
+    name: 'instances',
+    keys: () => [...releases.all().flatMap(linked), ...kinds.all().flatMap(addressesOf)].map(formatAddress),
+    logFields(key) {
+      const address = parseAddress(key);
+      const release = releaseKey(context, address, kinds.get(address)?.crd);
+      return release ? { release: formatKey(release) } : {};
+    },
+    checkCache: (key) => checkCache(context, parseAddress(key)),
+    reconcile: (key, { log }) => reconcile(context, parseAddress(key), log),
+  });
+
+  releases.onChange(({ object }) =>
+    [...linked(object), ...kinds.all().flatMap((served) => instanceNaming(served, object))].forEach(enqueue),
+  );
+  entries.onChange(({ object }) => {
+    for (const served of kinds.all())
+      if (entryNameOf(served.crd) === object.metadata.name) addressesOf(served).forEach(enqueue);
+  });
+}
+
+function linked(release: Release): InstanceAddress[] {
+  const link = linkOf(release);
+  return link ? [{ ...link, namespace: release.metadata.namespace }] : [];
+}
+
+function addressesOf({ crd, instances }: ServedKind): InstanceAddress[] {
+  return instances.all().map(({ metadata: { namespace, name } }) => ({ ...kindOf(crd), namespace, name }));
+}
+
+/** The instance of this kind whose Release would have that one's name. */
+function instanceNaming({ crd, instances }: ServedKind, { metadata: { namespace, name } }: Release): InstanceAddress[] {
+  const prefix = releasePrefixOf(crd);
+  const address = { ...kindOf(crd), namespace, name: name.slice(prefix.length) };
+  return name.startsWith(prefix) && instances.cached(address) ? [address] : [];
+}

@@ -1,0 +1,44 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CATALOG_CRD } from '@belay/api';
+import { done, type Result } from '@belay/controller';
+import {
+  CustomResourceDefinitions,
+  metadataOnly,
+  objectMetaSchema,
+  type Client,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
+import * as z from 'zod';
+import { rulesOf, type RoleName } from './decide';
+
+const roleSchema = z.object({ metadata: objectMetaSchema, rules: z.array(z.unknown()).nullish() });
+
+export const ClusterRoles: Kind<z.infer<typeof roleSchema>> = {
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind: 'ClusterRole',
+  plural: 'clusterroles',
+  namespaced: false,
+  schema: roleSchema,
+};
+
+export function checkCache(
+  role: z.infer<typeof roleSchema> | undefined,
+  name: RoleName,
+  crds: KubeObject[],
+): Result | undefined {
+  return !role || isDeepStrictEqual(role.rules ?? [], rulesOf(name, crds)) ? done : undefined;
+}
+
+/** A role that does not exist is not created. */
+export async function reconcile(client: Client, name: RoleName): Promise<Result> {
+  const role = await client.get(ClusterRoles, { name });
+  if (!role) return done;
+  const crds = await client.list(metadataOnly(CustomResourceDefinitions), { labelSelector: CATALOG_CRD.entry });
+  const rules = rulesOf(name, crds);
+  // After a conflict the list may be older than the other writer's. That writer's change enqueues the role again.
+  await client.patch(ClusterRoles, role, (live) =>
+    live.metadata.resourceVersion === role.metadata.resourceVersion ? { ...live, rules } : undefined,
+  );
+  return done;
+}
