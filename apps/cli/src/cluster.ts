@@ -1,4 +1,4 @@
-import { Client, Connection, InvalidKubeconfig, isForbidden, isNotFound, Unreachable, type Log } from '@belay/k8s';
+import { Client, Connection, isForbidden, isNotFound, UnknownContext, Unreachable, type Log } from '@belay/k8s';
 import { warn } from './terminal/output';
 
 /** What `kubeconfigFlag`, `contextFlag`, `namespaceFlag` and `allNamespacesFlag` parse to. */
@@ -61,7 +61,7 @@ function connect({ kubeconfig = process.env.KUBECONFIG, context }: ClusterOption
   try {
     return Connection.load({ kubeconfig, context });
   } catch (error) {
-    if (!(error instanceof InvalidKubeconfig && error.message.includes('has no context'))) throw error;
+    if (!(error instanceof UnknownContext)) throw error;
     throw new Error(`${error.message} To list them, run: kubectl config get-contexts`, { cause: error });
   }
 }

@@ -68,7 +68,8 @@ export function awaitedSince(caches: Caches, waits: FirstSeen, key: string): num
 
 export function isAwaitingDependencies(release: Release): boolean {
   const type = release.status.cause?.type;
-  return type === 'DependencyNotReady' || type === 'DependencyCycle';
+  // A Release that is Ready reports a cycle too, but waits for nothing.
+  return type === 'DependencyNotReady' || (type === 'DependencyCycle' && readyCondition(release)?.status !== 'True');
 }
 
 /** The Releases that depend on this key, directly or through others. */

@@ -67,13 +67,14 @@ export function deployed(facts: Observed): StatusMessage {
   const caveat = matters
     ? `${problem.isHold ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
     : '';
+  const cycle = aboutCycle(dependencies?.cycle);
   // Either may end with a command to paste, so only one is shown.
   const last = caveat || (kept ? ` ${describeKept(kept, claim.access)}` : '');
   return {
     state: 'ready',
     reason: 'Deployed',
-    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCycle(dependencies?.cycle) + last,
-    cause: matters ? problem.cause : undefined,
+    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + cycle + last,
+    cause: matters ? problem.cause : cycle ? { type: 'DependencyCycle', summary: cycle.trim() } : undefined,
     drift,
     hold: problem?.isHold ? problem : undefined,
     result: untilChange(facts),

@@ -23,6 +23,9 @@ export class InvalidKubeconfig extends Error {
   override readonly name = 'InvalidKubeconfig';
 }
 
+/** The kubeconfig lacks the context that was asked for. */
+export class UnknownContext extends InvalidKubeconfig {}
+
 /** The server sent an object that its kind's schema refuses. */
 export class InvalidObject extends Error {
   override readonly name = 'InvalidObject';

@@ -13,6 +13,7 @@ export { withDeadline } from './deadline';
 export {
   ApiError,
   InvalidKubeconfig,
+  UnknownContext,
   isAlreadyExists,
   isConflict,
   isForbidden,

@@ -1,11 +1,11 @@
 import { Releases } from '@belay/api';
-import { HelmReleases, ownerRefOf, requestReconcile, type HelmRelease } from '@belay/flux';
+import { HelmReleases, ownerRefOf, type HelmRelease } from '@belay/flux';
 import {
   backUp,
-  historyFromPayloads,
   deleteRevision,
   describeRepair,
   explainProblem,
+  historyFromPayloads,
   pruneBackups,
   readHistory,
   repair,
@@ -13,7 +13,7 @@ import {
   type BackupStore,
   type Revision,
 } from '@belay/helm';
-import { EventRecorder, formatKey, messageOf, type Client, type Key, type EventOccurrence } from '@belay/k8s';
+import { EventRecorder, formatKey, messageOf, type Client, type EventOccurrence, type Key } from '@belay/k8s';
 import { describeOwner, sentence } from '@belay/releases';
 import { relabelAfterRepair } from '@belay/runtime';
 import { userLog } from '../cluster';

@@ -10,7 +10,11 @@ export async function listHelmReleases({ client, namespace }: Session): Promise<
 
 /** Returns undefined if the user may not watch HelmReleases at all. */
 export async function widestWatchOnHelmReleases(session: Session): Promise<{ namespace?: string } | undefined> {
-  const permission = { verb: 'watch', group: HelmReleases.apiVersion.replace(/\/.*/, ''), resource: HelmReleases.plural };
+  const permission = {
+    verb: 'watch',
+    group: HelmReleases.apiVersion.replace(/\/.*/, ''),
+    resource: HelmReleases.plural,
+  };
   for (const scope of [{}, { namespace: session.namespace }]) {
     if (await session.client.can({ ...permission, ...scope })) return scope;
   }

@@ -56,7 +56,11 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
   ReleaseTooLarge: failed,
   NamespaceMissing: failed,
   ObjectRefused: failed,
+  RequestFailed: failed,
   HelmFailed: failed,
+  ObjectTerminating: deletionBlocked,
+  DependentRemains: deletionBlocked,
+  SuccessorUnknown: deletionBlocked,
 };
 
 export function advise(view: ReleaseView): Advice {
@@ -131,6 +135,7 @@ function deletionBlocked(view: ReleaseView): Advice {
     next: nextAttempt(view) + deadline(view),
     actions: [
       ...suggest.grant(view),
+      ...suggest.lookAtBlocker(view),
       ...(summary.nextAttemptAt ? suggest.retry(view) : []),
       ...(isHook ? suggest.patch(view, "Uninstall without the chart's hooks", { deletion: { skipHooks: true } }) : []),
       ...suggest.giveUp(view),

@@ -9,7 +9,14 @@ const ENTRY = 'kubectl edit catalogentries.belay.dev site';
 
 function why(type, labels = link) {
   const metadata = { labels, annotations: { [INSTANCE_ANNOTATION.uid]: 'uid' } };
-  const known = { release: release({ reason: 'Failed', cause: { type }, metadata, spec: { chart: { catalogRef: { name: 'site' } } } }) };
+  const known = {
+    release: release({
+      reason: 'Failed',
+      cause: { type },
+      metadata,
+      spec: { chart: { catalogRef: { name: 'site' } } },
+    }),
+  };
   const { actions, details } = explain(facts(known), new CommandLines([]));
   return { commands: actions.flatMap(({ commands }) => commands), details };
 }
@@ -19,10 +26,13 @@ test.for([
   ['NotAdopted', 'kubectl delete site.example.com blog -n shop'],
   ['ChartUnavailable', ENTRY],
   ['PermissionMissing', ENTRY],
-])("for a catalog's Release with the cause %s, the advice is not an edit that the catalog would undo", ([type, command]) => {
-  expect(why(type).commands).toContain(command);
-  expect(why(type).commands.join('\n')).not.toMatch(/(edit|delete) releases/);
-});
+])(
+  "for a catalog's Release with the cause %s, the advice is not an edit that the catalog would undo",
+  ([type, command]) => {
+    expect(why(type).commands).toContain(command);
+    expect(why(type).commands.join('\n')).not.toMatch(/(edit|delete) releases/);
+  },
+);
 
 test('a Release whose instance is gone says so, and is edited itself', () => {
   const { commands, details } = why('HelmFailed', { ...link, [INSTANCE_LABEL.missing]: 'true' });

@@ -27,6 +27,11 @@ const DEPENDENT = { reason: 'DependencyNotReady', spec: { dependsOn: [{ name: 'd
 const UNFINISHED = { reason: 'OperationInProgress', state: 'working' };
 const BLOCKED = { reason: 'UninstallBlocked', terminating: true, spec: { deletion: { orphanAfter: '1h' } } };
 
+const blockedBy = (type, apiVersion = 'belay.dev/v1alpha1', kind = 'Release', name = 'db') => ({
+  ...BLOCKED,
+  cause: { type, object: { apiVersion, kind, namespace: 'shop', name } },
+});
+
 /** For each type of cause: the Release, what Belay does next, and a command that helps. */
 // prettier-ignore
 const CASES = {
@@ -51,6 +56,10 @@ const CASES = {
   ReleaseTooLarge: [failure, 'tries again in 3m20s', kubectl('edit')],
   NamespaceMissing: [{ ...failure, reason: 'InstallFailed' }, 'tries again in 3m20s', RETRY],
   ObjectRefused: [failure, 'tries again in 3m20s', RETRY],
+  RequestFailed: [failure, 'tries again in 3m20s', RETRY],
+  ObjectTerminating: [blockedBy('ObjectTerminating', 'batch/v1', 'Job'), 'still blocked in 59m', 'kubectl get job.batch db -n shop -o yaml'],
+  DependentRemains: [blockedBy('DependentRemains'), 'still blocked in 59m', 'belay why db -n shop'],
+  SuccessorUnknown: [blockedBy('SuccessorUnknown'), 'still blocked in 59m', 'belay why db -n shop'],
   HelmFailed: [failure, 'tries again in 3m20s', RETRY],
 };
 
@@ -188,6 +197,11 @@ describe('printed commands', () => {
     `${DENIAL.message}; touch file`,
   ])('are never copied from a message: %s', (message) => {
     expect(commandsOf(why({ release: release({ ...DENIAL, message }) }))).toEqual([GRANT]);
+  });
+
+  test('never take a forged name for a flag', () => {
+    const blocked = release(blockedBy('ObjectTerminating', 'v1', 'Pod', '--all'));
+    expect(commandsOf(why({ release: blocked }))).toEqual([GIVE_UP]);
   });
 
   test('quote the fields of a forged cause', () => {

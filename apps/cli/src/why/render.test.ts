@@ -8,7 +8,13 @@ import { render } from './render';
 
 const message = 'The upgrade of Helm release shop/web failed: the chart wants a value for image.tag, and has none.';
 const failed = {
-  release: release({ reason: 'UpgradeFailed', cause: { type: 'RenderFailed' }, message, revision: 2, nextAttemptAt: inSeconds(40) }),
+  release: release({
+    reason: 'UpgradeFailed',
+    cause: { type: 'RenderFailed' },
+    message,
+    revision: 2,
+    nextAttemptAt: inSeconds(40),
+  }),
   timeline: [
     entry({
       type: 'ownership.granted',

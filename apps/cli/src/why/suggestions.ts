@@ -1,5 +1,11 @@
 import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
-import { awaitingAcceptance, deleteArguments, describeOwner, grantCommands, isRestoredWaiter } from '@belay/releases';
+import {
+  awaitingAcceptance,
+  deleteArguments,
+  describeOwner,
+  grantCommands,
+  wasRestoredWhileWaiting,
+} from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
 import { editEntry, onInstance } from './catalog';
 import { suggestion, type Suggestion } from './explanation';
@@ -46,7 +52,7 @@ export function patch({ run, key }: ReleaseView, purpose: string, spec: object):
 export function adopt(view: ReleaseView): Suggestion[] {
   const { run, key, claim } = view;
   const purpose = "Take it over, and upgrade it to this Release's chart and values";
-  return claim.adopt && isRestoredWaiter(claim)
+  return claim.adopt && wasRestoredWhileWaiting(claim)
     ? [suggestion(purpose, run.onRelease('annotate', key, `${WAITED_AS_ANNOTATION}-`))]
     : patch(view, purpose, { adopt: true });
 }
@@ -143,4 +149,23 @@ export function replaceKubeconfig({ run, key, release }: ReleaseView, purpose: s
 export function giveUp(view: ReleaseView): Suggestion[] {
   if (view.release.spec.deletion.policy === 'Orphan') return [];
   return patch(view, 'Give up: end the deletion, and put what is left on record', { deletion: { policy: 'Orphan' } });
+}
+
+export function lookAtBlocker({ cause, release, run }: ReleaseView): Suggestion[] {
+  if (!cause?.object) return [];
+  const { apiVersion, kind, namespace, name } = cause.object;
+  // A forged kind or name must not pass for a flag.
+  if (kind.startsWith('-') || name.startsWith('-')) return [];
+  if (cause.type === 'ObjectTerminating' && !release.spec.kubeConfig) {
+    const type = [kind.toLowerCase(), ...apiVersion.split('/').slice(0, -1)].join('.');
+    return [
+      suggestion('See which finalizer holds it', run.kubectl('get', type, ...named({ namespace, name }), '-o', 'yaml')),
+    ];
+  }
+  if (cause.type !== 'SuccessorUnknown' && cause.type !== 'DependentRemains') return [];
+  const purpose =
+    cause.type === 'SuccessorUnknown'
+      ? 'See what that Release lacks, and fix or delete it'
+      : 'See how that Release is doing';
+  return [suggestion(purpose, run.belay('why', ...named({ namespace, name })))];
 }

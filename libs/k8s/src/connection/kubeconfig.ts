@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { firstIssue, InvalidKubeconfig } from '../errors';
+import { firstIssue, InvalidKubeconfig, UnknownContext } from '../errors';
 
 // client-node's own parser is not used: it ignores `tokenFile`, and opens a `token-file` while it parses.
 
@@ -92,7 +92,8 @@ export function parseKubeconfig(source: string): Kubeconfig {
 export function selectContext(files: Kubeconfig[], contextName?: string): KubeContext {
   const find = (section: 'context' | 'cluster' | 'user', name: string, missing: string): unknown => {
     const entry = files.flatMap((file) => file[`${section}s`] ?? []).find((candidate) => candidate.name === name);
-    if (!entry) throw new InvalidKubeconfig(`The kubeconfig has no ${missing}.`);
+    if (!entry)
+      throw new (section === 'context' ? UnknownContext : InvalidKubeconfig)(`The kubeconfig has no ${missing}.`);
     return entry[section] ?? {};
   };
   const name = contextName ?? files.find((file) => file['current-context'])?.['current-context'];
