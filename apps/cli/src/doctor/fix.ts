@@ -1,5 +1,5 @@
 import { Releases } from '@belay/api';
-import { HelmReleases, ownerRefOf, type HelmRelease } from '@belay/flux';
+import { HelmReleases, ownerRefOf, requestReconcile, type HelmRelease } from '@belay/flux';
 import {
   backUp,
   deleteRevision,
@@ -63,7 +63,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
       problems,
       ...(because
         ? { state: 'failed', because, next: [] }
-        : { state: 'repaired', next: await requestReconcile(client, stuck, finding) }),
+        : { state: 'repaired', next: await askFluxToReconcile(client, stuck, finding) }),
     });
   }
 
@@ -137,7 +137,7 @@ async function deleteHistory(
 }
 
 /** A HelmRelease that is stalled, or deep in its back-off, would not notice the repair. Returns what is left to do. */
-async function requestReconcile(client: Client, { helmRelease }: Repairable, { next }: Stuck): Promise<Stuck['next']> {
+async function askFluxToReconcile(client: Client, { helmRelease }: Repairable, { next }: Stuck): Promise<Stuck['next']> {
   if (!helmRelease || helmRelease.spec.suspend) return next;
   const who = describeOwner(ownerRefOf(helmRelease));
   try {
