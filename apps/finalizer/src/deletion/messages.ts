@@ -59,8 +59,13 @@ export function dependentRemains({ owner, terminating }: Claim): Blocker {
 export function objectsRemain({ release }: Deletion, outstanding: readonly ObjectState[]): Blocker {
   const failed = outstanding.find(hasFailed);
   if (failed) {
-    const why = asAccessDenied(failed.cause, release)?.message ?? sentence(failed.message);
-    return { cause: failed.cause, message: `${describeObject(failed.ref)} cannot be removed. ${why}` };
+    const denied = asAccessDenied(failed.cause, release);
+    const subject = `${describeObject(failed.ref)} cannot be removed.`;
+    const summary = denied?.cause.summary && { summary: `${subject} ${denied.cause.summary}` };
+    return {
+      cause: { ...failed.cause, ...summary },
+      message: `${subject} ${denied?.message ?? sentence(failed.message)}`,
+    };
   }
   const object = (outstanding.find((each) => !isHeldOnlyByKubernetes(each)) ?? outstanding[0])?.ref;
   const summary = `Deleted, but still there: ${describeOutstanding(outstanding)}.`;
@@ -78,7 +83,7 @@ export function withWayOut({ cause, message }: Blocker, deadline: number): Block
     deadline === Infinity
       ? 'To give up and leave it running, set spec.deletion.policy to Orphan.'
       : `At ${toTimestamp(deadline)} Belay gives up and records what is left.`;
-  // As in the deployer, a missing permission has no summary: the fields of its cause say it all.
+  // The message of a missing permission ends in commands, so it is no summary.
   return { cause: cause.permission ? cause : { summary: message, ...cause }, message: `${message}\n${wayOut}` };
 }
 
