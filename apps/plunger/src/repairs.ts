@@ -46,7 +46,7 @@ export class Repairs {
     this.total.inc({ kind, repair });
   }
 
-  /** Deletes old backups. It never throws, because a finished repair must not look failed, and the next call catches up. */
+  /** Deletes old backups. It never throws: a finished repair must not look failed, and the next call catches up. */
   async pruneBackups(spare: readonly Key[] = []): Promise<void> {
     const { clock, log, stopping } = this.app;
     try {

@@ -9,20 +9,7 @@ export {
 } from './helm-release';
 export { declaredLocation, destinationOf, locationOf, type FluxLocation } from './location';
 export { effectiveMode, type FluxMode } from './mode';
-export {
-  COZYSTACK,
-  FLUX_FINALIZER,
-  MODE_ANNOTATION,
-  NAME_LABEL,
-  NAMESPACE_LABEL,
-  PROCESSED_REVISION,
-  PROGRESS_ANNOTATION,
-  REPAIR_FINALIZER,
-  REQUESTED_AT,
-  RESET_AT,
-  SUSPENDED_MARKER,
-  TO_PRUNE_ANNOTATION,
-} from './names';
+export * from './names';
 export {
   objectsToPruneOf,
   repairProgressOf,

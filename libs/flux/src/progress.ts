@@ -26,7 +26,7 @@ const objectsSchema = z.array(
   }),
 );
 
-/** What the next replica needs to finish a repair. Anyone who may edit the object can forge it, so it authorises nothing. */
+/** What the next replica needs to finish a repair. Any editor of the object can forge it, so it authorises nothing. */
 export type RepairProgress = z.infer<typeof progressSchema>;
 
 export function repairProgressOf(release: HelmRelease): RepairProgress | undefined {

@@ -56,11 +56,11 @@ export function decide(facts: Facts): Decision {
  * The steps that need no read of Helm's storage, so an unreachable cluster cannot hold them up. Our suspension,
  * marker and finalizer are removed in any mode: lowering the mode stops a repair, and leaves none of them behind.
  */
-export function decideWithoutStorage(objectFacts: HelmReleaseFacts): Decision | undefined {
-  const { release, mode, notBefore, now } = objectFacts;
+export function decideWithoutStorage(facts: HelmReleaseFacts): Decision | undefined {
+  const { release, mode, notBefore, now } = facts;
   const hasOurFinalizer = hasFinalizer(release, REPAIR_FINALIZER);
   // While Flux's CRD is being deleted not even our suspension is lifted, because Flux would then uninstall.
-  if (objectFacts.isCrdTerminating) return hasOurFinalizer ? dropFinalizer("Flux's CRD is being deleted") : noAction;
+  if (facts.isCrdTerminating) return hasOurFinalizer ? dropFinalizer("Flux's CRD is being deleted") : noAction;
   const suspension = suspensionOf(release);
   if (suspension === 'ours') {
     if (isTerminating(release)) return resume('Flux uninstalls nothing that is suspended');
@@ -75,7 +75,7 @@ export function decideWithoutStorage(objectFacts: HelmReleaseFacts): Decision | 
       return { action: 'remove marker', marker: COZYSTACK.suspended };
   }
 
-  if (isTerminating(release)) return hasOurFinalizer || needsHelp(objectFacts) ? undefined : noAction;
+  if (isTerminating(release)) return hasOurFinalizer || needsHelp(facts) ? undefined : noAction;
   if (mode === 'enforce' && suspension === 'none') return undefined;
   if (hasOurFinalizer)
     return dropFinalizer(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');

@@ -40,8 +40,9 @@ export interface Facts extends HelmReleaseFacts {
 
 export type ReadableFacts = Facts & { storage: { ok: true } };
 
-export type PlannedRepair =
-  { by: 'amending'; problems: readonly Problem[]; revision: Revision } | { by: 'deleting'; revision: Revision };
+export type PlannedRepair = { revision: Revision } & (
+  { type: 'amend'; problems: readonly Problem[] } | { type: 'delete' }
+);
 
 export type Decision =
   | { action: 'none' }
@@ -49,15 +50,12 @@ export type Decision =
   /** The event is published once for each `dedupKey`. `recheck` requeues, for a cause whose end no watch would show. */
   | { action: 'report'; reason: 'WouldRepair' | 'CannotRepair'; dedupKey: string; message: string; recheck?: true }
   | { action: 'remove marker'; marker: string }
-  | {
-      action: 'add finalizer' | 'resume' | 'remove finalizer' | 'clear progress' | 'clear processed revision';
-      reason: string;
-    }
+  | { action: 'add finalizer' | 'remove finalizer' | 'resume' | 'orphan'; reason: string }
+  | { action: 'clear progress' | 'clear processed revision'; reason: string }
   | { action: 'begin amending' | 'suspend' | 'record' | 'delete' | 'restore history'; revision: Revision }
   | { action: 'amend'; problems: readonly Problem[] }
   | { action: 'request reconcile' | 'prune' | 'restore revision' | 'purge' }
-  | { action: 'finish'; pruneObjects: boolean }
-  | { action: 'orphan'; reason: string };
+  | { action: 'finish'; pruneObjects: boolean };
 
 export const noAction: Decision = { action: 'none' };
 
@@ -73,7 +71,7 @@ export function readiness(release: HelmRelease): string | undefined {
   return conditionOf(release, 'Ready')?.status;
 }
 
-/** When Flux was last asked to reconcile. Anyone may write a time in the future there, which must extend no deadline. */
+/** When Flux was last asked to reconcile. Anyone can write a future time, which must extend no deadline. */
 export function lastRequestedAt({ release, now }: HelmReleaseFacts): number {
   const time = reconcileRequestedAt(release) ?? 0;
   return time <= now + CLOCK_SKEW ? time : 0;

@@ -19,7 +19,7 @@ function reinstallOf({ storage }: ReadableFacts): string {
 export function explainPlan(facts: ReadableFacts, plan: PlannedRepair): string {
   const { revision } = plan;
   const sentences =
-    plan.by === 'amending'
+    plan.type === 'amend'
       ? plan.problems.map(explainProblem).map(({ cause, toDo }) => `${cause} Repair: ${toDo}.`)
       : [
           causeOf(facts, revision),

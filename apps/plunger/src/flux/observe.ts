@@ -54,11 +54,8 @@ export async function observeStorage(
   const storage = { ok: true, ...diagnoseForFlux(examination) } as const;
   if (isTerminating(release)) {
     const owned = { ...storage, isOwn: (await renderedFor(cluster, release, history)) === 'it' };
-    return {
-      facts: { ...given, storage: owned, isOwnedByRelease, isShared: await isShared(context, claim) },
-      claim,
-      cluster,
-    };
+    const facts = { ...given, storage: owned, isOwnedByRelease, isShared: await isShared(context, claim) };
+    return { facts, claim, cluster };
   }
   const newest = storage.history.at(-1);
   const timing = { now: known.now, stuckAfter };

@@ -36,7 +36,7 @@ export interface Facts extends OwnerFacts {
   examination: Examination;
   /** The live replicas among those that the storage labels of pending revisions name. */
   alive: ReadonlySet<string>;
-  /** A sign that the helm of an unfinished revision still runs. It is not read for a deletion, which waits for no hook. */
+  /** A sign that the helm of an unfinished revision still runs. A deletion waits for no hook, and has none. */
   signOfLife?: HelmActivity;
   /** For how long this replica has seen the newest revision with no live lock over it. */
   unlockedFor: number;
@@ -119,7 +119,7 @@ function timeLeft(facts: Facts, operation: Unfinished): number {
   const author = authorOf(operation, record.spec, now);
   switch (author.by) {
     case 'replica':
-      // A live replica with no lock has freed it, or lost it with the record. Either way it stops its helm within a lease.
+      // A live replica with no lock has freed it, or lost it with the record, and stops its helm within a lease.
       return alive.has(author.replica) ? lease - unlockedFor : 0;
     case 'recorded run':
       return 0;

@@ -1,6 +1,6 @@
 import type { HelmRelease } from '../helm-release';
 
-/** Flux uninstalls only the release that its status names. Otherwise it removes its finalizer and uninstalls nothing. */
+/** Flux uninstalls only the release that its status names. If that names none, it just removes its finalizer. */
 export function canFluxUninstall({ status }: HelmRelease): boolean {
   return status.storageNamespace !== undefined && (status.history?.length ?? 0) > 0;
 }

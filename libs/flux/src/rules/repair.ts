@@ -93,7 +93,7 @@ export function blockingUninstall<P extends StoredProblem<StoredRevision>>(
   return hasFailedToUninstall(release) ? problems.filter(({ type }) => type === 'removed API') : [];
 }
 
-/** Whether the uninstall for a deletion or a move failed, which Flux retries. A failed remediation is in `Remediated`. */
+/** Whether the uninstall for a deletion or a move failed. That of a remediation is in another condition. */
 export function hasFailedToUninstall(release: HelmRelease): boolean {
   return conditionOf(release, 'Released')?.reason === 'UninstallFailed';
 }
@@ -108,7 +108,7 @@ export function isUnfinishedInstall({ history, problems, hasUnfinishedInstallHoo
   return newest?.status === 'uninstalling' && hasUnfinishedInstallHook && neverWorked && isReadable;
 }
 
-/** Flux gives these errors of Helm's no reason of their own, so they are told apart here, by their text, and nowhere else. */
+/** Flux gives these errors of Helm's no reason of their own, so their text is parsed, here and nowhere else. */
 const STORAGE_ERRORS = [
   ['no deployed revision', /has no deployed releases|unable to determine state for release with status/],
   ['no readable revision', /no revision for release/],
@@ -116,7 +116,7 @@ const STORAGE_ERRORS = [
   ['unusable manifest', /current release manifest/],
 ] as const;
 
-/** The error about Helm's storage in Flux's `Ready` condition. It confirms what storage shows, and justifies no repair alone. */
+/** The storage error in Flux's `Ready` condition. It confirms what storage shows, and justifies no repair alone. */
 export function storageErrorOf(release: HelmRelease): (typeof STORAGE_ERRORS)[number][0] | undefined {
   const { status, message = '' } = conditionOf(release, 'Ready') ?? {};
   return status === 'False' ? STORAGE_ERRORS.find(([, pattern]) => pattern.test(message))?.[0] : undefined;

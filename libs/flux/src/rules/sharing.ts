@@ -14,7 +14,7 @@ export function storageIdOf(release: HelmRelease): string | undefined {
   return `${cluster} ${formatKey({ namespace, name })}`;
 }
 
-/** Those of `others` that drive the same Helm release and are not being deleted, sorted by name. Flux has no owner check. */
+/** Those of `others` that drive the same Helm release and are not terminating, by name. Flux has no owner check. */
 export function sharersOf(release: HelmRelease, others: readonly HelmRelease[]): HelmRelease[] {
   const id = storageIdOf(release);
   const keyOf = ({ metadata }: HelmRelease): string => formatKey(metadata);

@@ -14,7 +14,7 @@ import {
 import { BELAY_NAMESPACE, startNats } from '@belay/sandbox';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { markUninstalling, recovered, SETTINGS } from '../flux/scenes';
+import { markUninstalling, recovered, SETTINGS } from '../flux/stuck';
 import { CONFIG_MAP, createSubject } from '../guard/subject';
 import { CHART_DIR, eventually, testChart, TestRelease, useFlux, useWorld } from '../harness';
 

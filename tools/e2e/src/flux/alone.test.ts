@@ -3,7 +3,7 @@ import { ConfigMaps } from '@belay/k8s';
 import { expect, test } from 'vitest';
 import { eventually, interruptRemediation, startRemediation, testChart, useFlux, useWorld } from '../harness';
 
-// No app of Belay's runs here. These pin what Belay relies on, so that the stand-in cannot part from the real Flux.
+// No app of Belay's runs here. These pin what Belay relies on, so that the stand-in cannot differ from the real Flux.
 const world = useWorld();
 const flux = useFlux(world);
 
@@ -26,7 +26,7 @@ test('Flux remediates a failed install by an uninstall, installs again, and labe
   expect([await release.history(), await release.workload()]).toEqual([[], undefined]);
 });
 
-test('killed in that uninstall, Flux loops with no history, and lets a deletion leave the workload', async () => {
+test('killed in that uninstall, Flux loops with no history, and a deletion leaves the workload', async () => {
   const release = await interruptRemediation(world, flux, await web());
   const stuck = await release.fails(/has no deployed releases/);
   expect(conditionOf(stuck, 'Reconciling')?.status).toBe('True');

@@ -19,14 +19,14 @@ test("an orphan made by deleting Flux's CRD with Belay down is recorded, and a c
   const [namespace, storageNamespace] = await Promise.all([world.namespace(), world.namespace()]);
   const theirs = await flux.create({ namespace, name: 'web' }, { spec: { storageNamespace } });
   await theirs.deployed(1);
-  await theirs.edit({ values: { edition: 2 } });
+  await theirs.edit({ values: { variant: 2 } });
   await theirs.deployed(2);
   const workload = await theirs.workload();
   const first = await world.startApp('ownership');
   await reachesPhase(theirs, 'Owned');
   await first.stop();
 
-  // As flux uninstall does it.
+  // These are the steps of `flux uninstall`.
   await flux.stop();
   await theirs.patch({ metadata: { finalizers: null } });
   await world.kubectl('delete', 'crd', 'helmreleases.helm.toolkit.fluxcd.io');

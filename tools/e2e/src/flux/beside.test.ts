@@ -39,7 +39,7 @@ const eventsOf = async ({ namespace, name }: TestHelmRelease, reason: string) =>
       `involvedObject.name=${name},reason=${reason}`,
     )
   ).trim();
-const told = (release: TestHelmRelease, reason: string) =>
+const untilEvent = (release: TestHelmRelease, reason: string) =>
   eventually(async () => (await eventsOf(release, reason)) || false);
 
 const stripFinalizer = (release: TestHelmRelease) => release.patch({ metadata: { finalizers: null } });
@@ -51,14 +51,14 @@ async function abandon(release: TestHelmRelease) {
 }
 
 /** What kubectl prints on standard error, whether or not it succeeds. */
-const complaintsOf = (args: string[], input?: object) =>
+const stderrOf = (args: string[], input?: object) =>
   world.run('kubectl', args, { input: input && JSON.stringify(input) }).then(
     ({ stderr }) => stderr,
     ({ stderr }) => stderr,
   );
 
 const tryCreate = (namespace: string, spec: object) =>
-  complaintsOf(['create', '--dry-run=server', '-f', '-'], {
+  stderrOf(['create', '--dry-run=server', '-f', '-'], {
     apiVersion: HelmReleases.apiVersion,
     kind: HelmReleases.kind,
     metadata: { namespace, name: 'third' },
@@ -76,30 +76,30 @@ describe('a HelmRelease', () => {
     const web = await deployed(namespace);
     await recorded(web);
     const twin = await flux.create({ namespace, name: 'twin' }, { spec: { releaseName: 'web', suspend: true } });
-    expect(await told(web, 'OwnershipConflict')).toContain(`HelmRelease ${namespace}/twin`);
-    expect(await told(twin, 'OwnershipConflict')).toContain(`HelmRelease ${namespace}/web`);
+    expect(await untilEvent(web, 'OwnershipConflict')).toContain(`HelmRelease ${namespace}/twin`);
+    expect(await untilEvent(twin, 'OwnershipConflict')).toContain(`HelmRelease ${namespace}/web`);
 
     const [status, doctor, why, creating, deleting] = await Promise.all([
       world.belay('status', '-n', namespace),
       world.belay('doctor', '-n', namespace),
       world.belay('why', 'web', '-n', namespace),
       tryCreate(namespace, {}),
-      complaintsOf(['delete', 'helmrelease', 'web', '-n', namespace, '--dry-run=server']),
+      stderrOf(['delete', 'helmrelease', 'web', '-n', namespace, '--dry-run=server']),
     ]);
     expect(status.stdout).toMatch(/helmrelease\/twin +OwnershipConflict[^]*helmrelease\/web +OwnershipConflict/);
     expect(doctor).toMatchObject({ exitCode: 3, stdout: expect.stringContaining('upgrade it over each other') });
     expect(why.stdout).toContain(`flux suspend helmrelease web -n ${namespace}`);
     expect(creating).toMatch(/^Warning: .* is also driven by HelmRelease/);
     expect(deleting).toContain('Flux will uninstall the shared release');
-    expect(await complaintsOf(['delete', 'helmrelease', 'twin', '-n', namespace])).toContain('the workload will stay');
+    expect(await stderrOf(['delete', 'helmrelease', 'twin', '-n', namespace])).toContain('the workload will stay');
 
     await stripFinalizer(web);
-    await told(web, 'FinalizerMissing');
+    await untilEvent(web, 'FinalizerMissing');
     expect(hasFinalizer(await web.get(), FLUX_FINALIZER)).toBe(false);
-    // As a collection, for which the request has no name.
+    // The deletion of a collection reaches the guard without a name.
     await web.suspend();
     const collection = `/apis/${HelmReleases.apiVersion}/namespaces/${namespace}/helmreleases`;
-    expect(await complaintsOf(['delete', '--raw', collection])).toContain('the workload will stay');
+    expect(await stderrOf(['delete', '--raw', collection])).toContain('the workload will stay');
     await recordIs(web, { phase: 'Orphaned', leftovers: [{ kind: 'ConfigMap', namespace, name: 'web' }] });
     expect((await world.belay('why', 'web', '-n', namespace)).stdout).toContain('without uninstalling');
     expect(belayWritesIn(namespace)).toEqual([]);
@@ -113,11 +113,11 @@ describe('a HelmRelease', () => {
     await setMode(namespace, 'enforce');
     const web = await deployed(namespace);
     await stripFinalizer(web);
-    await told(web, 'FinalizerRestored');
+    await untilEvent(web, 'FinalizerRestored');
     expect(hasFinalizer(await web.get(), FLUX_FINALIZER)).toBe(true);
 
     expect(await tryCreate(namespace, {})).toMatch(/denied the request: .* is also driven by HelmRelease/);
-    // Its claim does not count, and it learns nothing of what is there.
+    // A tenant that may not write to that storage is not denied, and so learns nothing of what is there.
     expect(await tryCreate(outsider, { storageNamespace: namespace })).toBe('');
 
     await recorded(web);
@@ -134,9 +134,9 @@ describe('a HelmRelease', () => {
     await stripFinalizer(web);
     expect(await tryCreate(namespace, {})).toBe('');
 
-    const witness = await deployed(await tenant());
-    await stripFinalizer(witness);
-    await Promise.all([recorded(witness), told(witness, 'FinalizerMissing')]);
+    const control = await deployed(await tenant());
+    await stripFinalizer(control);
+    await Promise.all([recorded(control), untilEvent(control, 'FinalizerMissing')]);
     expect([await web.record(), await eventsOf(web, 'FinalizerMissing')]).toEqual([undefined, '']);
   });
 });
@@ -168,7 +168,8 @@ describe('a Release', () => {
     await web.delete();
     await web.gone();
     expect(await theirs.history()).toEqual(['1 deployed']);
-    expect(world.helmRuns()).toEqual([]);
+    expect(world.storageWrites(web.storage)).toEqual([]);
+    expect(world.objectWrites({ namespace })).toEqual([]);
   });
 
   test("yields to another tenant's HelmRelease only for as long as that may write there", async () => {
@@ -189,17 +190,17 @@ describe('a Release', () => {
   });
 
   test('that is contested only in the target namespace is neither repaired nor uninstalled', async () => {
-    const [web, witness] = await Promise.all([tenant().then(ours), tenant().then(ours)]);
-    for (const release of [web, witness]) {
+    const [web, control] = await Promise.all([tenant().then(ours), tenant().then(ours)]);
+    for (const release of [web, control]) {
       await release.deployed(1);
-      await release.edit({ values: { edition: 2 } });
+      await release.edit({ values: { variant: 2 } });
       await release.deployed(2);
     }
     const spec = { releaseName: 'web', targetNamespace: web.namespace, suspend: true };
     await recorded(await flux.create({ namespace: 'belay-system', name: 'late' }, { spec }));
     await web.reaches('OwnershipConflict', 'HelmRelease belay-system/late');
 
-    for (const { namespace } of [web, witness]) {
+    for (const { namespace } of [web, control]) {
       await world.kubectl(
         'label',
         'secret',
@@ -210,7 +211,7 @@ describe('a Release', () => {
         '--overwrite',
       );
     }
-    await eventually(async () => (await witness.history())[0] === '1 superseded');
+    await eventually(async () => (await control.history())[0] === '1 superseded');
     await web.delete();
     await web.gone();
     expect(await web.history()).toEqual(['1 deployed', '2 deployed']);

@@ -12,7 +12,7 @@ import {
 } from '../harness';
 import type { TestHelmRelease } from '../harness';
 import { deleteStuck, MOMENTS } from './comparison/deletions';
-import { markUninstalling, recovered, SETTINGS, withConfigMaps } from './scenes';
+import { markUninstalling, recovered, SETTINGS, withConfigMaps } from './stuck';
 
 const world = useWorld({ settings: { ...SETTINGS, BELAY_TRUSTED_NAMESPACES: 'platform' } });
 const flux = useFlux(world, { keep: true });
@@ -26,7 +26,8 @@ beforeAll(async () => {
 const web = async () => ({ namespace: await world.namespace(), name: 'web' });
 const job = ({ target }: TestHelmRelease, hook: string) =>
   world.get({ apiVersion: 'batch/v1', kind: 'Job', namespace: target.namespace, name: `${target.name}-${hook}` });
-const held = (release: TestHelmRelease) => release.until('held', (live) => hasFinalizer(live, REPAIR_FINALIZER));
+const untilFinalizerAdded = (release: TestHelmRelease) =>
+  release.until('given the repair finalizer', (live) => hasFinalizer(live, REPAIR_FINALIZER));
 const storageWrites = ({ storage: { namespace } }: TestHelmRelease) =>
   proxy.requests({ write: true, resource: 'secrets', namespace });
 
@@ -38,13 +39,13 @@ async function deployed(spec: object = {}, hooks: string[] = []) {
 
 /** Returns when the plunger has repaired a HelmRelease that got stuck later than any before it. */
 async function plungerHasHadItsChance() {
-  const witness = await deployed();
-  await markUninstalling(world, witness);
-  await recovered(witness, 2);
+  const control = await deployed();
+  await markUninstalling(world, control);
+  await recovered(control, 2);
 }
 
-/** Its history is empty, and stays so: each upgrade fails before it stores a revision. No repair applies. */
-async function forgotten(release: TestHelmRelease) {
+/** Empties `status.history` for good: each upgrade fails before it stores a revision. No repair applies. */
+async function clearHistory(release: TestHelmRelease) {
   await release.suspend();
   await release.edit({ values: { objects: [{ apiVersion: 'unknown.example.com/v1', kind: 'Unknown' }] } });
   await world.client.patchStatus(HelmReleases, await release.get(), (live) => ({
@@ -60,16 +61,16 @@ describe('a deletion', () => {
   test.each(MOMENTS)(
     '%s the repair ends in an uninstall with its hooks, however the HelmRelease got stuck',
     async (moment) => {
-      for (const { way, hasRunDeleteHooks, ...left } of await deleteStuck(world, flux, moment, proxy)) {
-        expect.soft(left, way.name).toEqual({ isGone: true, objects: [], revisions: 0 });
-        expect.soft(hasRunDeleteHooks || way.losesHooks, way.name).toBe(true);
+      for (const { cause, hasRunDeleteHooks, ...left } of await deleteStuck(world, flux, moment, proxy)) {
+        expect.soft(left, cause.name).toEqual({ isGone: true, objects: [], revisions: 0 });
+        expect.soft(hasRunDeleteHooks || cause.losesHooks, cause.name).toBe(true);
       }
       expect(await world.events({ type: 'release.orphaned' })).toEqual([]);
     },
     400_000,
   );
 
-  test('that Belay sees to keeps a Namespace and a CRD, also with storage and target apart', async () => {
+  test('that Belay helps with keeps a Namespace and a CRD, also with storage and target apart', async () => {
     const schema = { openAPIV3Schema: { type: 'object' } };
     const spec = {
       group: 'example.com',
@@ -92,7 +93,7 @@ describe('a deletion', () => {
       { spec: { targetNamespace: await world.namespace(), values: { objects: kept } } },
     );
     await release.deployed(1);
-    await held(await forgotten(release));
+    await untilFinalizerAdded(await clearHistory(release));
     await release.delete();
     await release.gone();
 
@@ -105,8 +106,8 @@ describe('a deletion', () => {
   });
 
   test('waits for a pre-delete hook that fails, as with Flux alone, until it works', async () => {
-    const release = await forgotten(await deployed({}, ['pre-delete']));
-    await held(release);
+    const release = await clearHistory(await deployed({}, ['pre-delete']));
+    await untilFinalizerAdded(release);
     const failing = world.workloads.fail({ namespace: release.namespace, hook: 'pre-delete' });
     await release.delete();
     await release.fails(/uninstall failed/);
@@ -119,14 +120,14 @@ describe('a deletion', () => {
   });
 
   test("under an operator's suspension leaves the workload, on record", async () => {
-    const release = await forgotten(await deployed());
-    await held(release);
+    const release = await clearHistory(await deployed());
+    await untilFinalizerAdded(release);
     await eventually(async () => (await release.record()) !== undefined);
-    // The plunger is not to see the suspension before the deletion.
-    const blind = proxy.holdEvents({ resource: 'helmreleases' });
+    // The plunger must not see the suspension before the deletion.
+    const staleCache = proxy.holdEvents({ resource: 'helmreleases' });
     await release.suspend();
     await release.delete();
-    blind.release();
+    staleCache.release();
     await release.gone();
 
     await eventually(async () => expect((await release.record())?.spec.phase).toBe('Orphaned'));
@@ -138,7 +139,7 @@ describe('a deletion', () => {
     await world.helm('install', 'web', world.chartFile(await testChart()), '-n', key.namespace);
     const values = { objects: [{ apiVersion: 'unknown.example.com/v1', kind: 'Unknown' }] };
     const release = await flux.create(key, { spec: { values } });
-    await held(release);
+    await untilFinalizerAdded(release);
     await release.delete();
     await release.gone();
 
@@ -146,8 +147,8 @@ describe('a deletion', () => {
   });
 
   test('leaves the objects that a HelmRelease with its storage elsewhere has taken over', async () => {
-    const old = await forgotten(await deployed());
-    await held(old);
+    const old = await clearHistory(await deployed());
+    await untilFinalizerAdded(old);
     const workload = await old.workload();
     await world.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'platform' } });
     const spec = { releaseName: 'web', targetNamespace: old.namespace };
@@ -161,7 +162,7 @@ describe('a deletion', () => {
   test('ends, on record, if a step of its uninstall keeps failing', async () => {
     const metadata = { name: 'kept', annotations: { 'helm.sh/resource-policy': 'keep' } };
     const release = await deployed({ values: { objects: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata }] } });
-    await held(await forgotten(release));
+    await untilFinalizerAdded(await clearHistory(release));
     // The kept object cannot be taken out of the manifest.
     await world.kubectl(
       'patch',
@@ -179,7 +180,7 @@ describe('a deletion', () => {
     expect(await world.events({ namespace: release.namespace, reason: 'RepairFailed' })).not.toEqual([]);
   });
 
-  test("with a borrowed account removes no object of someone else's release, whatever the annotations list", async () => {
+  test("with no ServiceAccount removes no object of someone else's release, whatever the annotations list", async () => {
     const { namespace } = await web();
     const annotations = { 'meta.helm.sh/release-name': 'web', 'meta.helm.sh/release-namespace': namespace };
     const theirs = { apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'theirs' };
@@ -190,10 +191,10 @@ describe('a deletion', () => {
       'belay.dev/unlisted': JSON.stringify([theirs]),
       'belay.dev/repair': JSON.stringify({ step: 'recorded', revision: 0, version: '1', cluster: 'local' }),
     });
-    await release.until('swept', ({ metadata }) => !('belay.dev/repair' in (metadata.annotations ?? {})));
+    await release.until('pruned', ({ metadata }) => !('belay.dev/repair' in (metadata.annotations ?? {})));
     expect(await world.get(theirs)).toBeDefined();
 
-    await held(await forgotten(release));
+    await untilFinalizerAdded(await clearHistory(release));
     await release.delete();
     await release.gone();
     expect([await release.workload(), await release.workload('theirs')]).toEqual([undefined, expect.any(String)]);
@@ -241,7 +242,7 @@ describe('a repair', () => {
     ];
     const release = await flux.create(key, { chart, spec: { values: { objects } } });
     await release.fails(/install failed/);
-    await release.edit({ values: { edition: 2 } });
+    await release.edit({ values: { variant: 2 } });
     await release.fails(/upgrade failed/);
     await release.reconcile();
     failing.release();
@@ -255,14 +256,14 @@ describe('a repair', () => {
     expect(await job(release, 'post-install')).toMatchObject({ status: { succeeded: 1 } });
     expect([await release.history(), await release.workload('first')]).toEqual([['1 deployed'], undefined]);
 
-    await held(await forgotten(release));
+    await untilFinalizerAdded(await clearHistory(release));
     await release.delete();
     await release.gone();
     expect(await release.workload()).toBeUndefined();
     expect((await world.get({ ...claim, ...key, name: 'data' }))!.metadata).not.toHaveProperty('deletionTimestamp');
   });
 
-  test("with a borrowed account deletes no revision of a person's release", async () => {
+  test("with no ServiceAccount deletes no revision of a person's release", async () => {
     const key = await web();
     const chart = world.chartFile(await testChart());
     for (const command of ['install', 'upgrade']) await world.helm(command, 'web', chart, '-n', key.namespace);
@@ -296,7 +297,7 @@ describe('a repair', () => {
     const failing = world.workloads.fail({ namespace: release.namespace, hook: 'pre-delete' });
     await release.edit({ releaseName: 'renamed' });
     await release.fails(/uninstall failed/);
-    // No retry of Flux's is to make the revision look young.
+    // Flux's retries are held, because each would make the revision look recently written.
     const retry = flux.proxy.hold({ namespace: release.namespace, resource: 'secrets' }, { times: Infinity });
     await plungerHasHadItsChance();
     expect(storageWrites(release)).toEqual([]);
@@ -321,7 +322,7 @@ describe('a repair', () => {
 
     proceed();
     await release.deployed(1);
-    await release.until('let go', (live) => !hasFinalizer(live, REPAIR_FINALIZER));
+    await release.until('free of the repair finalizer', (live) => !hasFinalizer(live, REPAIR_FINALIZER));
     expect(storageWrites(release)).toEqual([]);
   });
 });
@@ -334,15 +335,15 @@ describe('removing Flux', () => {
 
   test('by deleting its CRD while it runs ends, and uninstalls nothing that Belay holds or has suspended', async () => {
     await flux.removeAll();
-    const idle = await forgotten(await deployed());
+    const idle = await clearHistory(await deployed());
     const key = await web();
     const deletion = proxy.hold({ verb: 'create', resource: 'secrets', name: /^belay-backup\.web\./ });
     const repaired = await interruptRemediation(world, flux, key);
-    await Promise.all([held(idle), deletion.arrived]);
+    await Promise.all([untilFinalizerAdded(idle), deletion.arrived]);
     const before = await workloads([idle, repaired]);
 
     await world.kubectl('delete', 'crd', 'helmreleases.helm.toolkit.fluxcd.io', '--wait=false');
-    await repaired.until('let go by Flux', (live) => !hasFinalizer(live, FLUX_FINALIZER));
+    await repaired.until("free of Flux's finalizer", (live) => !hasFinalizer(live, FLUX_FINALIZER));
     deletion.release();
     await crdIsGone();
     expect(await workloads([idle, repaired])).toEqual(before);
@@ -352,8 +353,8 @@ describe('removing Flux', () => {
 
   test('by flux uninstall ends, though Belay puts the finalizers back first, and uninstalls nothing', async () => {
     await flux.start();
-    const [healthy, stuck] = await Promise.all([deployed(), deployed().then(forgotten)]);
-    await held(stuck);
+    const [healthy, stuck] = await Promise.all([deployed(), deployed().then(clearHistory)]);
+    await untilFinalizerAdded(stuck);
     const before = await workloads([healthy, stuck]);
     await flux.stop();
 
@@ -364,7 +365,7 @@ describe('removing Flux', () => {
     expect(cli.count({ write: true, resource: 'helmreleases', status: 200 })).toBe(2);
     for (const release of [healthy, stuck])
       await release.until('guarded', (live) => hasFinalizer(live, FLUX_FINALIZER));
-    await held(stuck);
+    await untilFinalizerAdded(stuck);
     crds.release();
     await uninstall;
 

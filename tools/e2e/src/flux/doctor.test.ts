@@ -54,11 +54,11 @@ test('with nothing installed, doctor repairs a first install that Flux loops on,
   // An edit between the examination and the repair could have made Flux start an uninstall.
   const proxy = await world.startProxy();
   const check = proxy.hold({ verb: 'get', resource: 'helmreleases', name: 'web' }, { times: Infinity });
-  const outrun = runCli(['doctor', '-n', namespace, ...FIX], { env: { KUBECONFIG: proxy.kubeconfig } });
+  const overtaken = runCli(['doctor', '-n', namespace, ...FIX], { env: { KUBECONFIG: proxy.kubeconfig } });
   await check.arrived;
   await release.edit({ interval: '2h' });
   check.release();
-  expect(await outrun).toMatchObject({ exitCode: 3, stdout: expect.stringContaining('was edited or deleted') });
+  expect(await overtaken).toMatchObject({ exitCode: 3, stdout: expect.stringContaining('was edited or deleted') });
   expect(await release.history()).toEqual(['1 uninstalling']);
 
   const { exitCode, findings } = await doctor(namespace, ...FIX);
@@ -77,7 +77,7 @@ test('with nothing installed, doctor repairs a first install that Flux loops on,
   expect(await doctor(namespace)).toMatchObject({ exitCode: 0, findings: [] });
 });
 
-test('doctor leaves an uninstall that Flux runs or retries, and repairs and wakes one that it has given up', async () => {
+test('doctor leaves an uninstall that Flux runs or retries, and repairs and has it reconcile one that it has given up', async () => {
   const { release: remediating, proceed } = await startRemediation(world, flux, await web());
   expect(await doctor(remediating.namespace, ...FIX)).toMatchObject({ findings: [{ state: 'left' }] });
   expect(await remediating.history()).toEqual(['1 uninstalling']);
@@ -141,7 +141,7 @@ test('doctor lists the releases whose HelmRelease is gone, and its commands remo
   const inShop = await doctor(shop);
   expect(inShop.findings.map(({ name }) => name).sort()).toEqual(['b-apart', 'gone']);
 
-  // Who may not see the HelmReleases cannot tell the live release from the others.
+  // A user who may not see the HelmReleases cannot tell the live release from the others.
   await world.kubectl('create', 'rolebinding', 'admin', '-n', shop, '--clusterrole=admin', '--user=tenant');
   const config = parse(world.kubeconfigText);
   config.users[0].user.as = 'tenant';
@@ -188,7 +188,7 @@ test("doctor calls no release orphaned whose HelmRelease may be another cluster'
   await expectNotChecked(`has no namespace ${hub}`);
   await cluster.kubectl('create', 'namespace', hub);
   await expectNotChecked(`got namespace ${hub} only afterwards`);
-  // Labels that name a namespace which is old enough.
+  // Now the labels name a namespace that is old enough.
   await cluster.kubectl('label', 'configmap', 'web', '-n', 'shop', '--overwrite', `${NAMESPACE_LABEL}=default`);
   await expectNotChecked("got Flux's CRD only afterwards");
 });
@@ -225,7 +225,7 @@ test('a release that moves between Flux and Belay, with its history apart, is ne
   const ours = await toBelay(first);
   await expectNoFinding();
 
-  // Back, with the Release deleted while it yields.
+  // The release moves back to Flux, with the Release deleted while it yields.
   const second = await toFlux();
   await ours.reaches('OwnershipConflict');
   await ours.delete();
@@ -233,7 +233,7 @@ test('a release that moves between Flux and Belay, with its history apart, is ne
   await eventually(async () => expect(await orphans()).toEqual([]));
   await expectNoFinding();
 
-  // Once more, with the Release orphaned first, and nobody there to correct the record.
+  // It moves once more, with the Release orphaned first, and no finalizer manager to correct the record.
   const again = await toBelay(second);
   await eventually(async () => expect(await orphans()).toEqual([]));
   await again.edit({ deletion: { policy: 'Orphan' } });

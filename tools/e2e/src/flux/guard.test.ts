@@ -48,7 +48,7 @@ describe('a second HelmRelease for one Helm release', () => {
   test('is denied, made anew or by an edit, and the rename that the denial describes keeps the workload', async () => {
     const guard = await startGuard({}, { proxy: true });
     const namespace = await world.namespace();
-    // Its cache has not heard of the first, as when one apply has both.
+    // The guard's cache does not have the first HelmRelease, as when one apply has both.
     const stale = guard.proxy.holdEvents({ resource: 'helmreleases' });
     const web = await deployed(namespace);
     const uid = await workloadOf(web);
@@ -123,7 +123,7 @@ describe('while the guard is down', () => {
     onTestFinished(() => prometheus.stop());
     await expect(deployed(namespace, 'twin', { releaseName: 'web' })).rejects.toThrow('denied');
     await guard.kill();
-    // Its writes would make those below conflict.
+    // Flux's writes would make those below conflict.
     await flux.stop();
 
     for (const subject of [subjectOf(web), ignored, release]) {
@@ -188,29 +188,15 @@ describe('while the guard is down', () => {
     const release = await createSubject(world, RELEASE);
     const policies = () => world.kubectl('get', 'mutatingwebhookconfigurations', '-o', 'jsonpath={..failurePolicy}');
     expect(await policies()).toContain('Fail');
+    const account = ['serviceaccount', 'belay-metadata-guard', '-n', 'belay-system'];
+    const setFinalizers = (finalizers: string[] | null) =>
+      world.kubectl('patch', ...account, '--type=merge', '-p', JSON.stringify({ metadata: { finalizers } }));
     // The guard has five seconds until its ServiceAccount goes, which a loaded machine may not give it.
-    await world.kubectl(
-      'patch',
-      'serviceaccount',
-      'belay-metadata-guard',
-      '-n',
-      'belay-system',
-      '-p',
-      '{"metadata":{"finalizers":["example.com/hold"]}}',
-    );
+    await setFinalizers(['example.com/hold']);
     await world.client.delete(Namespaces, { name: 'belay-system' });
     await eventually(async () => expect(await policies()).toBe('Ignore'));
     await guard.kill();
-    await world.kubectl(
-      'patch',
-      'serviceaccount',
-      'belay-metadata-guard',
-      '-n',
-      'belay-system',
-      '--type=merge',
-      '-p',
-      '{"metadata":{"finalizers":null}}',
-    );
+    await setFinalizers(null);
     await release.untilGuarded(false);
   });
 });

@@ -4,14 +4,22 @@ import { Secrets } from '@belay/k8s';
 import { recordName } from '@belay/releases';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually, testChart, useFlux, useWorld, type TestHelmRelease } from '../harness';
-import { killUninstall, marksOn, markUninstalling, NO_DEPLOYED, recovered, SETTINGS, withConfigMaps } from './scenes';
+import {
+  killUninstall,
+  repairStateOn,
+  markUninstalling,
+  NO_DEPLOYED,
+  recovered,
+  SETTINGS,
+  withConfigMaps,
+} from './stuck';
 
-// Each scene is set up under observe, and its namespace is then raised to enforce.
+// Each case is set up under observe, and its namespace is then raised to enforce.
 const world = useWorld({ settings: { ...SETTINGS, BELAY_FLUX: 'observe', BELAY_TRUSTED_NAMESPACES: 'platform' } });
 const flux = useFlux(world, { start: false, keep: true });
 
 beforeAll(async () => {
-  // Before Flux's CRD is there.
+  // The plunger starts before Flux's CRD is there.
   await world.startApp('plunger');
   await flux.start();
 });
@@ -27,7 +35,7 @@ async function deployed(spec: object = {}, metadata: object = {}) {
 
 const eventsOf = ({ namespace, name }: TestHelmRelease, reason: string) => world.events({ namespace, name, reason });
 
-const told = (release: TestHelmRelease, reason: string) =>
+const untilEvent = (release: TestHelmRelease, reason: string) =>
   eventually(async () => (await eventsOf(release, reason))[0] ?? false);
 
 const writesTo = ({ namespace, storage }: TestHelmRelease) =>
@@ -39,9 +47,9 @@ const writesTo = ({ namespace, storage }: TestHelmRelease) =>
 
 /** Returns when the plunger has dealt with a HelmRelease that got stuck later than any before it. */
 async function plungerHasHadItsChance() {
-  const witness = await deployed();
-  await markUninstalling(world, witness);
-  await told(witness, 'WouldRepair');
+  const control = await deployed();
+  await markUninstalling(world, control);
+  await untilEvent(control, 'WouldRepair');
 }
 
 const patchSecret = ({ storage }: TestHelmRelease, number: number, patch: object) =>
@@ -64,7 +72,7 @@ describe('each stuck state', () => {
     await release.reconcile();
     await release.fails(NO_DEPLOYED);
 
-    expect((await told(release, 'WouldRepair')).message).toContain('Mark revision 1 failed');
+    expect((await untilEvent(release, 'WouldRepair')).message).toContain('Mark revision 1 failed');
     await release.reconcile();
     await plungerHasHadItsChance();
     expect(await eventsOf(release, 'WouldRepair')).toHaveLength(1);
@@ -75,7 +83,7 @@ describe('each stuck state', () => {
     expect(await release.history()).toEqual(['1 superseded', '2 deployed']);
     expect(await release.workload()).toBe(workload);
     expect(JSON.stringify(writesTo(release).map(({ body }) => body))).not.toMatch(/"suspend"|forceAt/);
-    const { type, message } = await told(release, 'MarkedFailed');
+    const { type, message } = await untilEvent(release, 'MarkedFailed');
     expect(type).toBe('release.repaired');
     const name = /Secret belay-system\/(\S+)\./.exec(message)?.[1] ?? '';
     const backup = await world.client.get(Secrets, { namespace: 'belay-system', name });
@@ -89,7 +97,7 @@ describe('each stuck state', () => {
     await patchSecret(release, 1, { immutable: true });
     await enforce(release);
 
-    await told(release, 'RevisionDeleted');
+    await untilEvent(release, 'RevisionDeleted');
     await recovered(release, 1);
     expect(await release.history()).toEqual(['1 deployed']);
     expect(await release.workload()).toBe(workload);
@@ -112,7 +120,7 @@ describe('each stuck state', () => {
     expect(await release.workload('next')).toBeDefined();
   });
 
-  test("what a tenant's HelmRelease made in another namespace is reported, never removed with Belay's rights", async () => {
+  test("what a tenant's HelmRelease made in another namespace is reported, never removed with Belay's permissions", async () => {
     const outside = {
       apiVersion: 'v1',
       kind: 'ConfigMap',
@@ -126,7 +134,7 @@ describe('each stuck state', () => {
     await release.fails(/already exists/);
     await enforce(release);
 
-    expect((await told(release, 'LeftBehind')).message).toContain(`ConfigMap ${outside.metadata.namespace}/far`);
+    expect((await untilEvent(release, 'LeftBehind')).message).toContain(`ConfigMap ${outside.metadata.namespace}/far`);
     expect(await world.get({ ...outside, ...outside.metadata })).toBeDefined();
   });
 
@@ -143,9 +151,9 @@ describe('each stuck state', () => {
       'belay.dev/repair': JSON.stringify({ step: 'recorded', revision: 0, version: '1', cluster: 'local' }),
     });
 
-    await release.until('swept', ({ metadata }) => !('belay.dev/repair' in (metadata.annotations ?? {})));
+    await release.until('pruned', ({ metadata }) => !('belay.dev/repair' in (metadata.annotations ?? {})));
     expect(await world.get(role)).toBeDefined();
-    await told(release, 'LeftBehind');
+    await untilEvent(release, 'LeftBehind');
   });
 
   test('of two deployed revisions the older is superseded', async () => {
@@ -156,7 +164,7 @@ describe('each stuck state', () => {
     await amendRevision(world.client, first!, { status: 'deployed' });
     await enforce(release);
 
-    expect((await told(release, 'MarkedSuperseded')).message).toContain('flux reconcile helmrelease web');
+    expect((await untilEvent(release, 'MarkedSuperseded')).message).toContain('flux reconcile helmrelease web');
     await recovered(release, 2);
     expect(await release.history()).toEqual(['1 superseded', '2 deployed']);
   });
@@ -197,7 +205,7 @@ describe('each stuck state', () => {
     await enforce(release);
 
     await recovered(release, 2);
-    expect((await told(release, 'ManifestUpdated')).message).toContain('Widget in example.com/v1');
+    expect((await untilEvent(release, 'ManifestUpdated')).message).toContain('Widget in example.com/v1');
     expect([before, await uid()]).toEqual([expect.any(String), before]);
   });
 
@@ -242,7 +250,9 @@ describe("Flux's rules for finding storage", () => {
     await release.reconcile();
     await enforce(release);
 
-    expect((await told(release, 'CannotRepair')).message).toContain(`may not create secrets in namespace ${elsewhere}`);
+    expect((await untilEvent(release, 'CannotRepair')).message).toContain(
+      `may not create secrets in namespace ${elsewhere}`,
+    );
     await plungerHasHadItsChance();
     expect(writesTo(release)).toEqual([]);
 
@@ -315,7 +325,7 @@ test('what is not ours to repair is not written to', async () => {
   for (const one of all) await markUninstalling(world, one);
   await enforce({ namespace });
 
-  await told(lowered, 'WouldRepair');
+  await untilEvent(lowered, 'WouldRepair');
   await plungerHasHadItsChance();
   expect(writesTo(suspended)).toEqual([]);
   for (const one of all) expect(await one.history()).toEqual(['1 uninstalling']);
@@ -328,7 +338,7 @@ test("a suspension that Cozystack's plunger left is lifted in enforce, and not b
     'flux-plunger',
   );
   await plungerHasHadItsChance();
-  expect(marksOn(await release.get())).toEqual(['spec.suspend']);
+  expect(repairStateOn(await release.get())).toEqual(['spec.suspend']);
 
   await enforce(release);
   await recovered(release, 1);

@@ -2,12 +2,12 @@ import { FLUX_FINALIZER } from '@belay/flux';
 import { hasFinalizer, Leases } from '@belay/k8s';
 import { describe, expect, test } from 'vitest';
 import { eventually, useFlux, useWorld, type ProxiedRequest, type Replica, type TestHelmRelease } from '../harness';
-import { marksOn, markUninstalling, recovered, SETTINGS, withConfigMaps } from './scenes';
+import { repairStateOn, markUninstalling, recovered, SETTINGS, withConfigMaps } from './stuck';
 
 const world = useWorld({ settings: { ...SETTINGS, BELAY_FLUX: 'enforce', BELAY_PLUNGER_STRATEGY: 'delete' } });
 const flux = useFlux(world);
 
-/** Its newest revision is uninstalling, and is the only one that lists the ConfigMap `<name>-extra`. */
+/** Makes a HelmRelease whose newest revision is uninstalling, and is the only one that lists the ConfigMap `<name>-extra`. */
 async function stuck({ revisions = 2, name = 'web', namespace = '' } = {}) {
   const extra = withConfigMaps(`${name}-extra`);
   const metadata = { namespace: namespace || (await world.namespace()), name };
@@ -64,20 +64,11 @@ async function expectUninstalled(release: TestHelmRelease) {
 
 const deletions = () => world.writes({ user: 'belay-plunger', ...DELETE, status: 200 }).map(({ name }) => name);
 
-// A repair's writes, in order. With a revision below, that one inherits what only the newest lists.
-const DELETING_ONLY = ['hold', 'suspend', 'record', 'back-up', 'delete', 'resume', 'let-go'];
-const DELETING_NEWEST = [
-  'hold',
-  'suspend',
-  'back-up-heir',
-  'bequeath',
-  'record',
-  'back-up',
-  'delete',
-  'resume',
-  'forget',
-];
-const AMENDING = ['hold', 'announce', 'back-up', 'amend', 'wake', 'forget', 'let-go'];
+// A repair's writes, in order. A revision below gets the objects that only the newest lists.
+const DELETING = ['record', 'back-up', 'delete', 'resume'];
+const DELETING_ONLY = ['add-finalizer', 'suspend', ...DELETING, 'remove-finalizer'];
+const DELETING_NEWEST = ['add-finalizer', 'suspend', 'back-up-below', 'extend-below', ...DELETING, 'clear'];
+const AMENDING = ['add-finalizer', 'begin', 'back-up', 'amend', 'request', 'clear', 'remove-finalizer'];
 
 describe.each([
   { repair: 'deleting the only revision', strategy: 'delete', revisions: 1, steps: DELETING_ONLY },
@@ -90,43 +81,43 @@ describe.each([
   async function stopShortOfEachStep() {
     const namespace = await world.namespace();
     const proxy = await world.startProxy('plunger');
-    const scenes = [];
+    const cases = [];
     for (const [skip, name] of steps.entries()) {
       const release = await stuck({ revisions, name, namespace });
       const match = { write: true, resource: ['helmreleases', 'secrets'], name: about(name) };
       // Later ones too, should the held request time out.
       const hold = proxy.hold(match, { skip, times: Infinity });
-      scenes.push({ release, hold, workload: await release.workload() });
+      cases.push({ release, hold, workload: await release.workload() });
     }
     const plunger = await world.startApp('plunger', { proxy, settings });
-    await Promise.all(scenes.map(({ hold }) => hold.arrived));
-    return { plunger, scenes };
+    await Promise.all(cases.map(({ hold }) => hold.arrived));
+    return { plunger, cases };
   }
 
   test('a HelmRelease that is deleted is uninstalled', async () => {
-    const { plunger, scenes } = await stopShortOfEachStep();
-    await Promise.all(scenes.map(({ release }) => deleteAndLetFluxReact(release)));
+    const { plunger, cases } = await stopShortOfEachStep();
+    await Promise.all(cases.map(({ release }) => deleteAndLetFluxReact(release)));
     plunger.proxy.releaseAll();
 
-    for (const { release } of scenes) await expectUninstalled(release);
+    for (const { release } of cases) await expectUninstalled(release);
     expect(await world.events({ type: 'release.orphaned' })).toEqual([]);
   });
 
   test('also if the plunger has crashed there', async () => {
-    const { plunger, scenes } = await stopShortOfEachStep();
+    const { plunger, cases } = await stopShortOfEachStep();
     await plunger.crash();
-    await Promise.all(scenes.map(({ release }) => deleteAndLetFluxReact(release)));
+    await Promise.all(cases.map(({ release }) => deleteAndLetFluxReact(release)));
     await world.startApp('plunger', { settings });
 
-    for (const { release } of scenes) await expectUninstalled(release);
+    for (const { release } of cases) await expectUninstalled(release);
   });
 
   test('a crash is finished by the next replica, at the cost of at most one revision', async () => {
-    const { plunger, scenes } = await stopShortOfEachStep();
+    const { plunger, cases } = await stopShortOfEachStep();
     await plunger.crash();
     await world.startApp('plunger', { settings });
 
-    for (const { release, workload } of scenes) {
+    for (const { release, workload } of cases) {
       await recovered(release, strategy === 'amend' ? revisions + 1 : revisions);
       expect(await release.workload()).toBe(workload);
     }
@@ -170,14 +161,14 @@ test('deletion is checked again just before the Secret is deleted', async () => 
   expect(deletions()).toEqual([]);
 });
 
-test("an operator's suspension that comes just before our resume stays, and our marks go", async () => {
+test("an operator's suspension that comes just before our resume stays, and our annotations and finalizer go", async () => {
   const release = await stuck();
   const { hold } = await plungerAt(RESUME);
   await release.resume();
   await flux.cli('suspend', 'helmrelease', 'web', '-n', release.namespace);
   hold.release();
 
-  await eventually(async () => expect(marksOn(await release.get())).toEqual(['spec.suspend']));
+  await eventually(async () => expect(repairStateOn(await release.get())).toEqual(['spec.suspend']));
 });
 
 test("an operator's suspension that comes just before ours is not taken over", async () => {
@@ -186,7 +177,7 @@ test("an operator's suspension that comes just before ours is not taken over", a
   await release.suspend();
   hold.release();
 
-  await eventually(async () => expect(marksOn(await release.get())).toEqual(['spec.suspend']));
+  await eventually(async () => expect(repairStateOn(await release.get())).toEqual(['spec.suspend']));
   expect(await release.history()).toEqual(['1 superseded', '2 uninstalling']);
 });
 
@@ -208,24 +199,24 @@ test('a failed step lifts the suspension, and the repair is tried again', async 
   await recovered(release, 2);
 });
 
-test('a mode that is lowered in mid-repair deletes nothing, and strands nothing', async () => {
+test('a mode that is lowered in mid-repair deletes nothing, and leaves nothing of ours', async () => {
   const release = await stuck();
   const { hold } = await plungerAt(LAST_BACK_UP);
   await world.kubectl('annotate', 'namespace', release.namespace, 'belay.dev/flux-mode=off');
   hold.release();
 
-  await eventually(async () => expect(marksOn(await release.get())).toEqual([]));
+  await eventually(async () => expect(repairStateOn(await release.get())).toEqual([]));
   expect(await release.history()).toEqual(['1 superseded', '2 uninstalling']);
 });
 
-test('history is not walked down', async () => {
+test('no revision below a deleted one is deleted', async () => {
   const release = await stuck();
   await markUninstalling(world, release, 1);
   await world.startApp('plunger');
 
   await eventually(async () => expect(await world.events({ reason: 'CannotRepair' })).toHaveLength(1));
   expect(await release.history()).toEqual(['1 uninstalling']);
-  expect(marksOn(await release.get())).not.toContain('spec.suspend');
+  expect(repairStateOn(await release.get())).not.toContain('spec.suspend');
 });
 
 test('a replica that fell behind at any write spoils nothing that another has done since', async () => {
@@ -249,29 +240,29 @@ test('a replica that fell behind at any write spoils nothing that another has do
     '--serviceaccount=belay-system:belay-plunger',
   );
   const steps = { suspend: SUSPEND, record: RECORD, delete: DELETE, resume: RESUME };
-  const scenes = await Promise.all(
+  const cases = await Promise.all(
     Object.entries(steps).map(async ([name, match]) => ({
       release: await stuck({ name, namespace }),
       hold: proxy.hold({ ...match, name: about(name) }),
     })),
   );
   await world.startApp('plunger', { proxy });
-  const held = await Promise.all(scenes.map(({ hold }) => hold.arrived));
+  const held = await Promise.all(cases.map(({ hold }) => hold.arrived));
   const second = await world.startApp('plunger', { settings: { BELAY_NAMESPACE: 'second' } });
-  for (const { release } of scenes) await recovered(release, 2);
+  for (const { release } of cases) await recovered(release, 2);
   await second.kill();
   proxy.forget();
   proxy.releaseAll();
 
   await eventually(() => expect(held.map(({ status }) => status)).toEqual([409, 409, 409, 409]));
-  // Only its next pass lists storage again.
-  await eventually(() => proxy.count({ verb: 'list', resource: 'secrets', namespace }) >= scenes.length);
+  // The first replica lists storage again only in its next reconcile, so the one that fell behind has ended then.
+  await eventually(() => proxy.count({ verb: 'list', resource: 'secrets', namespace }) >= cases.length);
   expect(proxy.requests({ write: true, resource: ['helmreleases', 'secrets'] })).toEqual([]);
-  for (const { release } of scenes) {
+  for (const { release } of cases) {
     await recovered(release, 2);
     expect(await release.history()).toEqual(['1 superseded', '2 deployed']);
   }
-  expect(deletions()).toHaveLength(scenes.length);
+  expect(deletions()).toHaveLength(cases.length);
 });
 
 describe('a HelmRelease that is deleted in mid-repair', () => {
@@ -337,7 +328,7 @@ test("belay detach lifts the plunger's suspensions and no other, and lets Flux u
   const plunger = await world.startApp('plunger', { proxy });
   await eventually(() => hold.caught.length === 4);
   await plunger.crash();
-  // Or detach would wait for it to expire.
+  // Otherwise detach would wait for the plunger's Lease to expire.
   for (const { metadata } of await world.client.list(Leases, { namespace: 'belay-system' })) {
     await world.client.delete(Leases, metadata);
   }
@@ -349,8 +340,8 @@ test("belay detach lifts the plunger's suspensions and no other, and lets Flux u
   expect(stdout).toContain('from 4 HelmReleases');
   expect(stdout.match(/HelmRelease \S+ was deleted/g)).toEqual([`HelmRelease ${namespace}/forgotten was deleted`]);
   await forgotten.gone();
-  expect(marksOn(await kept.get())).toEqual([]);
+  expect(repairStateOn(await kept.get())).toEqual([]);
   expect((await kept.get()).metadata.annotations).not.toHaveProperty(['belay.dev/last-processed-revision']);
-  expect(marksOn(await taken.get())).toEqual(['spec.suspend']);
+  expect(repairStateOn(await taken.get())).toEqual(['spec.suspend']);
   await expectUninstalled(deleted);
 });

@@ -86,7 +86,7 @@ async function breakThingsBesideFlux() {
   for (const name of ['web', 'rival']) await helmRelease(name, { spec: { releaseName: 'web' } });
   await helmRelease('held', { metadata: { finalizers: ['example.com/hold'] } });
   await world.kubectl('delete', 'helmrelease', 'held', '-n', namespace, '--wait=false');
-  const person = await Person.arrive(world, 4, namespace);
+  const person = await Person.create(world, 4, namespace);
   for (const n of [1, 2, 3]) await person.deploy({ n });
   await person.interrupt('pre-upgrade', 'upgrade', 'web', 'CHART', '--disable-openapi-validation');
   return namespace;

@@ -20,7 +20,7 @@ async function backUpNewest(release, namespace: string) {
 
 /** A Release that has adopted a release which the plunger had to repair. */
 async function repaired(state: string, spec = {}) {
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await STUCK[state].make(person);
   const chart = await world.chartInConfigMap(person.chart, person.namespace);
   const web = await TestRelease.create(world, person.release, { chart, adopt: true, ...spec });
@@ -71,7 +71,7 @@ test("the plunger's backups go with their release, whoever uninstalls it and whe
 test.each(['a killed upgrade', 'a damaged only revision'])(
   "doctor's backup of %s outlasts the next deploy, and goes with a plain helm uninstall",
   async (state) => {
-    const person = await Person.arrive(world);
+    const person = await Person.create(world);
     await STUCK[state].make(person);
     expect(await fix(person)).toMatchObject({ exitCode: 0 });
     await person.deploy();
@@ -83,7 +83,7 @@ test.each(['a killed upgrade', 'a damaged only revision'])(
 );
 
 test('doctor --fix deletes a backup with no owners if its release is gone, and otherwise makes it go with it', async () => {
-  const [gone, live] = await Promise.all([Person.arrive(world), Person.arrive(world)]);
+  const [gone, live] = await Promise.all([Person.create(world), Person.create(world)]);
   for (const person of [gone, live]) {
     await person.deploy();
     await backUpNewest(person.release, person.namespace);

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { HOOKS, Person } from './stuck';
 
-// Nothing here may depend on someone else's operation being presumed dead.
+// BELAY_STUCK_AFTER is long, so that no test here passes because an operation was presumed dead.
 const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1h', BELAY_RECHECK: '500ms', BELAY_LEASE: '1m' } });
 const HOME = 'belay-system';
 
@@ -13,8 +13,6 @@ const start = (...names) => Promise.all(names.map((name) => world.startApp(name)
 const repairs = ({ namespace }) => world.events({ type: 'release.repaired', namespace });
 const backups = ({ namespace }) =>
   world.client.list(Secrets, { namespace: HOME, labels: { 'belay.dev/release-namespace': namespace } });
-const helmRuns = ({ namespace }) => world.helmRuns({ where: ({ args }) => args.includes(`--namespace=${namespace}`) });
-const commands = (release) => helmRuns(release).map(({ command }) => command);
 
 async function declare({ namespace = undefined as string | undefined, chart = undefined, ...spec } = {} as any) {
   namespace ??= await world.namespace({ tenant: true });
@@ -87,8 +85,8 @@ test('an install and an upgrade whose deployer is killed recover once its Lease 
   await eventually(async () =>
     expect(await repairs(installed)).toMatchObject([{ reason: 'MarkedFailed', revision: 1 }]),
   );
-  expect(commands(installed)).toEqual(['install', 'install']);
-  expect(commands(upgraded)).toEqual(['install', 'upgrade', 'upgrade']);
+  expect(world.operations(installed.storage)).toEqual(['install', 'install']);
+  expect(world.operations(upgraded.storage)).toEqual(['install', 'upgrade', 'upgrade']);
   const rerun = await world.get({ apiVersion: 'batch/v1', kind: 'Job', namespace: HOME, name: job.name });
   expect(rerun!.metadata.uid).not.toBe(job.object.metadata.uid);
   expect(await world.client.get(CustomResourceDefinitions, { name: 'knots.example.com' })).toBeDefined();
@@ -96,10 +94,10 @@ test('an install and an upgrade whose deployer is killed recover once its Lease 
 
 test("what is Belay's own is still known after its dead lock was replaced or its record lost, and nothing else is", async () => {
   const [deployer] = await start('deployer', 'ownership', 'finalizer');
-  const [settled, lost, rolledBack, latecomer, theirs] = await Promise.all([1, 2, 3, 4, 5].map(() => deployed()));
+  const [relocked, lost, rolledBack, latecomer, theirs] = await Promise.all([1, 2, 3, 4, 5].map(() => deployed()));
   const uid = (await rolledBack.workload())!.uid;
   const rollBack = async ({ namespace }) =>
-    (await Person.arrive(world, 3, namespace)).interrupt('pre-rollback', 'rollback', 'web', '1');
+    (await Person.create(world, 3, namespace)).interrupt('pre-rollback', 'rollback', 'web', '1');
 
   // A replica that set out to roll two releases back, and got to only one of them.
   const replica = 'deployer-rolling-back';
@@ -110,25 +108,25 @@ test("what is Belay's own is still known after its dead lock was replaced or its
   });
   const lock = { replica, operation: 'rollback', revision: 2, since: new Date().toISOString() };
   await Promise.all([rolledBack, latecomer].map((web) => editRecord(web, () => ({ lock }))));
-  await Promise.all([rollBack(rolledBack), rollBack(theirs), beginUpgrade(settled), beginUpgrade(lost)]);
+  await Promise.all([rollBack(rolledBack), rollBack(theirs), beginUpgrade(relocked), beginUpgrade(lost)]);
 
-  const dead = await holderOf(settled);
+  const dead = await holderOf(relocked);
   await deployer.crash();
   world.workloads.releaseAll();
   await world.client.delete(Ownerships, (await lost.record())!.metadata);
   await start('deployer');
   await Promise.all([expire(dead), expire(replica)]);
-  for (const web of [settled, lost, rolledBack]) {
+  for (const web of [relocked, lost, rolledBack]) {
     await web.reaches('OperationInProgress', "Belay's own helm was interrupted");
     expect((await web.record())!.spec.lock).toBeUndefined();
   }
-  // A revision's time has whole seconds.
+  // A revision's creation time is in whole seconds, so the next rollback must begin in a later one.
   const { until } = await eventually(async () => (await latecomer.record())!.spec.lastRun ?? false);
   await eventually(() => Date.now() > Date.parse(until) + 1000);
   await rollBack(latecomer);
 
   await start('plunger');
-  await Promise.all([settled.deployed(3), lost.deployed(3), rolledBack.deployed(3)]);
+  await Promise.all([relocked.deployed(3), lost.deployed(3), rolledBack.deployed(3)]);
   expect(await rolledBack.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
   expect((await rolledBack.workload())!.uid).toBe(uid);
   for (const web of [theirs, latecomer]) {
@@ -166,7 +164,7 @@ test('a helm that is killed under a live deployer is repaired after one lease', 
   ]);
   const web = await deployed();
   const hook = await beginUpgrade(web);
-  process.kill(helmRuns(web).at(-1)!.pid, 'SIGKILL');
+  process.kill(world.helmRuns({ command: 'upgrade' }).at(-1)!.pid, 'SIGKILL');
   hook.release();
 
   await web.deployed(3);
@@ -181,8 +179,8 @@ test("a frozen replica's late write is followed by exactly one upgrade, which al
   const web = await deployed({ chart: await testChart() });
   const { uid } = (await web.workload())!;
   const late = frozen.proxy.hold({ fromHelm: true, resource: 'configmaps', write: true }, { times: Infinity });
-  const stray = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'stray' } };
-  await web.edit({ values: { by: 'late', objects: [stray] } });
+  const extra = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'stray' } };
+  await web.edit({ values: { by: 'late', objects: [extra] } });
   await late.arrived;
   frozen.freeze();
 
@@ -199,7 +197,7 @@ test("a frozen replica's late write is followed by exactly one upgrade, which al
   expect(await web.history()).toEqual(['1 superseded', '2 superseded', '3 superseded', '4 deployed']);
   expect(await web.workload()).toMatchObject({ uid, values: { by: 'next' } });
   expect(await world.client.get(ConfigMaps, { namespace: web.namespace, name: 'stray' })).toBeUndefined();
-  expect(commands(web)).toEqual(['install', 'upgrade', 'upgrade', 'upgrade']);
+  expect(world.operations(web.storage)).toEqual(['install', 'upgrade', 'upgrade', 'upgrade']);
   await eventually(async () =>
     expect((await repairs(web)).map(({ reason }) => reason)).toEqual(['MarkedFailed', 'MarkedSuperseded']),
   );
@@ -235,9 +233,9 @@ test('of two plungers, one finishes the repair that the other froze in, and the 
   await eventually(async () => expect(await repairs(web)).toHaveLength(1));
 });
 
-test('a removed API is repaired only on the word of discovery and after a backup, and ends the back-off', async () => {
+test('a removed API is repaired only once discovery confirms it and after a backup, and ends the back-off', async () => {
   await start('deployer', 'ownership', 'finalizer');
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await person.serve('Widget', ['v1', 'v2']);
   const web = await deployed({ namespace: person.namespace, values: { objects: [person.object('Widget', 'v1')] } });
   const uids = await person.uids();
@@ -269,7 +267,7 @@ test('a removed API is repaired only on the word of discovery and after a backup
   noBackup.release();
   await web.deployed(2);
   expect(await person.uids()).toEqual(uids);
-  expect(commands(web)).not.toContain('uninstall');
+  expect(world.operations(web.storage)).toEqual(['install', 'upgrade']);
   expect((await backups(web)).map(({ data }) => data)).toEqual([before!.data]);
   await eventually(async () => expect(await repairs(web)).toHaveLength(1));
   expect((await repairs(web))[0].message).toContain(`Revision 1 names Widget in ${person.namespace}.example.com/v1`);

@@ -27,7 +27,7 @@ async function report(...args: string[]) {
 }
 
 async function stuck(state = 'a killed install') {
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await STUCK[state].make(person);
   return person;
 }
@@ -51,20 +51,20 @@ async function answer({ namespace }, text: string, meanwhile = async () => {}) {
 
 describe('on a cluster with every kind of stuck release', () => {
   const cases = Object.entries(STUCK).map(([name, state]) => ({ name, state }));
-  const scenes = new Map<string, { person: Person; uids: unknown; refusal?: string }>();
+  const prepared = new Map<string, { person: Person; uids: unknown; refusal?: string }>();
   let listed, requests, fixed;
   const findingOf = ({ findings }, { namespace }) => findings.find((each) => each.namespace === namespace);
 
   beforeAll(async () => {
     await Promise.all(
       cases.map(async ({ name, state }, at) => {
-        const person = await Person.arrive(world, at % 2 ? 4 : 3);
+        const person = await Person.create(world, at % 2 ? 4 : 3);
         await state.make(person);
         const refusal = state.helmSays && (await person.deploy(state.values?.(person)).catch(({ message }) => message));
-        scenes.set(name, { person, uids: await person.uids(), refusal });
+        prepared.set(name, { person, uids: await person.uids(), refusal });
       }),
     );
-    await (await Person.arrive(world)).deploy();
+    await (await Person.create(world)).deploy();
     const proxy = await world.startProxy();
     listed = await doctorAs(proxy.kubeconfig, '-A', ...NOW);
     requests = proxy.requests();
@@ -85,7 +85,7 @@ describe('on a cluster with every kind of stuck release', () => {
   });
 
   test.each(Object.entries(STUCK))('it repairs %s, and the command that it names then works', async (name, state) => {
-    const { person, uids, refusal } = scenes.get(name)!;
+    const { person, uids, refusal } = prepared.get(name)!;
     if (state.helmSays) expect(refusal).toMatch(state.helmSays);
     const { state: outcome, problems, next } = findingOf(fixed, person);
     expect(outcome).toBe('repaired');
@@ -114,7 +114,7 @@ describe('on a cluster with every kind of stuck release', () => {
 });
 
 test('a repair changes only the status, and the documented command restores its backup', async () => {
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await person.deploy();
   await person.interrupt('pre-upgrade', 'upgrade', 'web', 'CHART', '--set=big=9007199254740993', '--labels=team=007');
   await person.damage(1);
@@ -211,7 +211,7 @@ test('a revision that is written between its backup and its repair is not repair
 });
 
 test('an API whose discovery fails is not taken for removed', async () => {
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await person.deploy();
   const proxy = await world.startProxy();
   proxy.fail({ path: '/api/v1' }, { times: Infinity, status: 503 });
@@ -221,7 +221,7 @@ test('an API whose discovery fails is not taken for removed', async () => {
   expect(proxy.count({ write: true })).toBe(0);
 });
 
-test('with rights in one namespace it repairs there, and says what it could not see', async () => {
+test('with permissions in one namespace it repairs there, and says what it could not see', async () => {
   const person = await stuck();
   const config = parse(world.kubeconfigText);
   config.users[0].user = { token: await world.kubectl('create', 'token', 'default', '-n', person.namespace) };

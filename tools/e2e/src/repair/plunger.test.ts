@@ -24,14 +24,10 @@ const declare = async (person: Person, spec = {}) =>
 const repairs = ({ namespace }) => world.events({ type: 'release.repaired', namespace });
 const backups = ({ namespace }) =>
   world.client.list(Secrets, { namespace: 'belay-system', labels: { 'belay.dev/release-namespace': namespace } });
-const deploys = ({ namespace }) =>
-  world
-    .helmRuns({ command: ['install', 'upgrade'], where: ({ args }) => args.includes(`--namespace=${namespace}`) })
-    .map(({ command }) => command);
 
-/** A release that got stuck later has been repaired, so the plunger has had its chance with every earlier one. */
-async function barrier() {
-  const person = await Person.arrive(world);
+/** Returns when the plunger has repaired a release that got stuck later than any before it. */
+async function plungerHasHadItsChance() {
+  const person = await Person.create(world);
   await STUCK['a killed install'].make(person);
   await (await declare(person, { adopt: true })).deployed();
 }
@@ -39,7 +35,7 @@ async function barrier() {
 test.each(Object.entries(STUCK).map(([name, state], at) => [name, state, at % 2 ? 3 : 4] as const))(
   'a Release that adopts %s has it repaired and deployed, and its objects stay',
   async (_, state, helm) => {
-    const person = await Person.arrive(world, helm);
+    const person = await Person.create(world, helm);
     await state.make(person);
     const uids = await person.uids();
 
@@ -48,7 +44,7 @@ test.each(Object.entries(STUCK).map(([name, state], at) => [name, state, at % 2 
 
     expect(uids).not.toContain(undefined);
     expect(await person.uids()).toEqual(uids);
-    expect(deploys(person).at(-1)).toBe(state.followUp);
+    expect(world.operations(person.release).at(-1)).toBe(state.followUp);
     expect((await web.history()).filter((line) => line.endsWith('deployed'))).toHaveLength(1);
     const [backup, ...more] = await backups(person);
     expect(more).toEqual([]);
@@ -62,7 +58,7 @@ test.each(Object.entries(STUCK).map(([name, state], at) => [name, state, at % 2 
 
 test('a release that no Release owns, a suspended one, and a running upgrade are left alone', async () => {
   const [stranger, unadopted, paused, slow] = await Promise.all(
-    [3, 4, 3, 4].map((helm) => Person.arrive(world, helm as 3 | 4)),
+    [3, 4, 3, 4].map((helm) => Person.create(world, helm as 3 | 4)),
   );
   const [suspended, upgrading] = await Promise.all([declare(paused), declare(slow)]);
   await Promise.all([suspended.deployed(1), upgrading.deployed(1)]);
@@ -78,7 +74,7 @@ test('a release that no Release owns, a suspended one, and a running upgrade are
   ]);
   await (await declare(unadopted)).reaches('NotAdopted');
 
-  await barrier();
+  await plungerHasHadItsChance();
   expect(await stranger.history()).toEqual(['1 pending-install']);
   expect(await unadopted.history()).toEqual(['1 pending-install']);
   expect(await paused.history()).toEqual(['1 deployed', '2 pending-upgrade']);
@@ -102,14 +98,14 @@ test('a release that no Release owns, a suspended one, and a running upgrade are
 });
 
 test('a removed API costs nothing at rest, and is repaired when even a suspended Release is deleted', async () => {
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await person.serve('Widget', ['v1', 'v2']);
   const web = await declare(person, { values: { objects: [person.object('Widget', 'v1')] } });
   await web.deployed(1);
   await person.serve('Widget', ['v2']);
   await web.edit({ suspend: true });
 
-  await barrier();
+  await plungerHasHadItsChance();
   const asked = apps.plunger.proxy.requests({
     where: ({ path }) => path.includes(`${person.namespace}.`) || path.includes(`/${person.namespace}/`),
   });
@@ -127,7 +123,7 @@ test('a removed API costs nothing at rest, and is repaired when even a suspended
 });
 
 test('a damaged old revision, which helm uninstall skips, does not outlive its Release', async () => {
-  const person = await Person.arrive(world);
+  const person = await Person.create(world);
   await person.deploy();
   const web = await declare(person, { adopt: true });
   await web.deployed(2);
@@ -140,8 +136,8 @@ test('a damaged old revision, which helm uninstall skips, does not outlive its R
   await eventually(async () => expect(await backups(person)).toEqual([]));
 });
 
-test('a Release stays the owner when the only revision with its stamp is damaged', async () => {
-  const person = await Person.arrive(world);
+test('a Release stays the owner when the only revision with its storage labels is damaged', async () => {
+  const person = await Person.create(world);
   await person.deploy();
   const web = await declare(person, { adopt: true });
   await web.deployed(2);
@@ -154,7 +150,7 @@ test('a Release stays the owner when the only revision with its stamp is damaged
 
 test("a release in another cluster is repaired there, and backed up in Belay's namespace", async () => {
   const remote = await world.remote();
-  const person = await Person.arrive(remote);
+  const person = await Person.create(remote);
   await STUCK['a killed upgrade'].make(person);
   const uids = await person.uids();
 

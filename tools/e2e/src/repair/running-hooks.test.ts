@@ -33,8 +33,8 @@ const deployment = {
 const PENDING = ['1 deployed', '2 pending-upgrade'];
 
 /** A person, whose release a Release owns if `owned`. */
-async function arrive({ owned = false, helm = 4 as 3 | 4 } = {}) {
-  const person = await Person.arrive(world, helm);
+async function deployedPerson({ owned = false, helm = 4 as 3 | 4 } = {}) {
+  const person = await Person.create(world, helm);
   if (!owned) return { person, web: (await person.deploy()) as never };
   const chart = await world.chartInConfigMap(await testChart(), person.namespace);
   const web = await TestRelease.create(world, person.release, { chart });
@@ -81,9 +81,9 @@ async function doctor({ namespace }: Person, olderThan = '1s') {
   return { exitCode, ...JSON.parse(stdout).findings[0] };
 }
 
-// First, since later tests leave revisions unfinished.
+// This test comes first, because later tests leave revisions unfinished.
 test('a release counts as stuck only once its migration has ended', async () => {
-  const { person } = await arrive();
+  const { person } = await deployedPerson();
   const stuck = (count) =>
     eventually(async () => expect(await sampleOf(ownership, 'belay_stuck_releases{kind="none"}')).toBe(count));
   const { hold, kill } = await migrate(person, [migration()]);
@@ -95,7 +95,7 @@ test('a release counts as stuck only once its migration has ended', async () => 
 });
 
 test("the plunger leaves a person's long migration alone, and names its Job", async () => {
-  const { person, web } = await arrive({ owned: true });
+  const { person, web } = await deployedPerson({ owned: true });
   const { namespace } = person;
   const { job, kill } = await migrate(person, [migration()]);
 
@@ -113,7 +113,7 @@ test("the plunger leaves a person's long migration alone, and names its Job", as
 });
 
 test('a hook that the Release may not read counts as running, and does not hold up a deletion', async () => {
-  const { person, web } = await arrive({ owned: true });
+  const { person, web } = await deployedPerson({ owned: true });
   const elsewhere = await world.namespace();
   await (await migrate(person, [migration({ namespace: elsewhere })], elsewhere)).kill();
 
@@ -128,7 +128,7 @@ test('a hook that the Release may not read counts as running, and does not hold 
 });
 
 test("doctor spares a person's long migration, and the rollout that follows its deleted Job", async () => {
-  const { person } = await arrive();
+  const { person } = await deployedPerson();
   const { namespace } = person;
   const rollout = world.workloads.hold({ namespace, kind: 'Deployment' });
   const hook = migration({}, { 'helm.sh/hook-delete-policy': 'hook-succeeded' });
@@ -155,7 +155,7 @@ test("doctor spares a person's long migration, and the rollout that follows its 
 });
 
 test('doctor counts the age from the end of a Job with a generated name, and --older-than 0s overrides', async () => {
-  const { person } = await arrive({ helm: 3 });
+  const { person } = await deployedPerson({ helm: 3 });
   const hook = migration(
     { name: undefined, generateName: 'migrate-' },
     { 'helm.sh/hook-delete-policy': 'hook-failed' },
@@ -173,7 +173,7 @@ test('doctor counts the age from the end of a Job with a generated name, and --o
     expect(Date.parse(unchangedSince)).toBeGreaterThanOrEqual(before);
   });
 
-  const { person: other } = await arrive();
+  const { person: other } = await deployedPerson();
   await (await migrate(other, [migration()])).kill();
   expect(await doctor(other, '0s')).toMatchObject({ exitCode: 0, state: 'repaired' });
 });
@@ -201,7 +201,7 @@ test.each([
       }),
   ],
 ])('a Job that %s is no sign of life', async (_, block) => {
-  const { person } = await arrive();
+  const { person } = await deployedPerson();
   const { job, kill } = await migrate(person, [migration()]);
   await kill();
   await block(job as any);

@@ -19,8 +19,8 @@ export class Person {
     this.file = cluster.chartFile(chart);
   }
 
-  /** In a new namespace, unless one is given. */
-  static async arrive(
+  /** The release is in a new namespace, unless one is given. */
+  static async create(
     cluster: Omit<TestCluster, 'stop'>,
     version: HelmVersion = 4,
     namespace?: string,
@@ -35,7 +35,7 @@ export class Person {
     return this.cluster.run(`helm${this.version}`, [...words, '-n', this.namespace]);
   }
 
-  /** Quickly: with no hooks, and without fetching the cluster's schemas. */
+  /** Deploys quickly: with no hooks, and without fetching the cluster's schemas. */
   async deploy(values: object = {}): Promise<void> {
     const set = Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
     await this.helm('upgrade', '--install', 'web', 'CHART', '--no-hooks', '--disable-openapi-validation', ...set);
@@ -87,7 +87,7 @@ export class Person {
     return (await readHistory(this.cluster.client, this.release)).map(({ number, status }) => `${number} ${status}`);
   }
 
-  /** Of the objects that a repair must keep: the chart's ConfigMap, and the Widget if there is one. */
+  /** The uids of the objects that a repair must keep: the chart's ConfigMap, and the Widget if there is one. */
   async uids(): Promise<(string | undefined)[]> {
     const { client } = this.cluster;
     const widgets = await client.discover(`${this.group}/v2`, 'Widget');
@@ -149,7 +149,7 @@ export interface StuckState {
   /** The history just after the repair. */
   repaired: string[];
   followUp: 'install' | 'upgrade';
-  /** The values that the release is taken on with. */
+  /** The values for the deploy that follows the repair. */
   values?: (person: Person) => object;
 }
 

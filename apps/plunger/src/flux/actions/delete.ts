@@ -16,7 +16,7 @@ export async function deleteRecorded(context: StorageContext, revision: Revision
   const backup = await backUp(cluster.client, revision, context.backupStore);
   if (typeof backup === 'string') return;
 
-  // The HelmRelease is read again just before the delete: if it is terminating now, Flux needs the revision to uninstall.
+  // The HelmRelease is read again last: if it is terminating by now, Flux needs the revision for its uninstall.
   const mode = await caches.flux.modeOf('live', facts.release);
   const live = await caches.flux.get('live', claim.owner);
   if (live?.metadata.uid !== claim.owner.uid || isTerminating(live) || suspensionOf(live) !== 'ours') return;

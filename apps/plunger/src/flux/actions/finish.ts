@@ -6,7 +6,7 @@ import type { StorageContext } from '../context';
 import { removeRepairFinalizer } from './patch';
 import { deleteObjects } from './prune';
 
-/** Ends a deletion once Helm's storage is gone. It deletes the objects to prune, and records what stays as an orphan. */
+/** Ends a deletion once Helm's storage is gone: deletes the objects to prune, and records the rest as an orphan. */
 export async function finish(context: StorageContext, mayRemove: boolean): Promise<void> {
   const { facts, claim, cluster } = context;
   const [toPrune, inventory] = [objectsToPruneOf(facts.release), inventoryOf(facts.release)];
@@ -17,11 +17,8 @@ export async function finish(context: StorageContext, mayRemove: boolean): Promi
     // Flux may have been installing when the deletion came, and then goes on to uninstall.
     const visit = { cluster, history: await readHistory(cluster.storage, claim.storage) };
     if (!hasNoRelease(visit.history)) return;
-    await recordOrphan(
-      context.app,
-      { claim, visit, known, because: 'no stored revision listed these objects' },
-      context.log,
-    );
+    const because = 'no stored revision listed these objects';
+    await recordOrphan(context.app, { claim, visit, known, because }, context.log);
   }
   await removeRepairFinalizer(context);
 }

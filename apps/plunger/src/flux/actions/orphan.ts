@@ -12,29 +12,23 @@ export async function orphan(
   { facts, claim, cluster }: StorageObservation,
   because: string,
 ): Promise<void> {
-  const { app } = context;
+  const { app, log } = context;
   const { release, storage } = facts;
   if (claim) {
     const known = [...inventoryOf(release), ...objectsToPruneOf(release)];
-    const withoutStorage = {
-      claim: { ...claim, cluster: claim.cluster ?? repairProgressOf(release)?.cluster },
-      known,
-      because,
-    };
+    const clusterId = claim.cluster ?? repairProgressOf(release)?.cluster;
+    const withoutStorage = { claim: { ...claim, cluster: clusterId }, known, because };
     const visit = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
-    await recordOrphan(app, { ...withoutStorage, visit }, context.log).catch((error: unknown) => {
+    await recordOrphan(app, { ...withoutStorage, visit }, log).catch((error: unknown) => {
       // An object that cannot be read must not keep the deletion from ending.
       if (visit && (error instanceof ApiError || error instanceof Unreachable))
-        return recordOrphan(app, withoutStorage, context.log);
+        return recordOrphan(app, withoutStorage, log);
       throw error;
     });
   } else {
     // A HelmRelease that may not have this storage must not be named on its record, so it gets only an event.
     const message = `Its Helm release may be orphaned: ${sentence(because)} ${storage.ok ? '' : storage.message}`;
-    app.events.publish(
-      { type: 'release.orphaned', object: ownerRefOf(release), reason: 'Orphaned', message },
-      context.log,
-    );
+    app.events.publish({ type: 'release.orphaned', object: ownerRefOf(release), reason: 'Orphaned', message }, log);
   }
   await removeRepairFinalizer(context);
 }

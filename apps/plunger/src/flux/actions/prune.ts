@@ -13,7 +13,7 @@ import { objectsOf, pruneObjects, readObjects } from '@belay/runtime';
 import type { StorageContext } from '../context';
 import { patchIfUnchanged } from './patch';
 
-/** Once Flux has deployed again, this deletes the objects that only the deleted revision listed, as an upgrade would have. */
+/** Deletes the objects that only the deleted revision listed, once Flux has deployed again without them. */
 export async function prune(context: StorageContext): Promise<void> {
   const { facts, claim, cluster, id } = context;
   const newest = facts.storage.history.at(-1);
@@ -39,7 +39,7 @@ export async function prune(context: StorageContext): Promise<void> {
   context.app.events.publish({ type: 'release.failed', ...event }, context.log);
 }
 
-/** Deletes those of `items` that Belay may delete for this HelmRelease, and returns those of both lists that are still there. */
+/** Deletes those of `items` that Belay may delete, and returns those of both lists that are still there. */
 export async function deleteObjects(
   context: StorageContext,
   items: readonly InventoryItem[],
@@ -54,7 +54,7 @@ export async function deleteObjects(
 }
 
 /**
- * For a HelmRelease that names no ServiceAccount, Belay deletes only objects in its namespace that Flux labelled for it.
+ * If a HelmRelease names no ServiceAccount, Belay deletes only objects in its namespace that Flux labelled for it.
  * Whoever may edit the HelmRelease chooses the release's name, and may have written the list.
  */
 async function labelledByFlux(

@@ -4,7 +4,7 @@ import type { StorageContext } from '../context';
 import { patchIfUnchanged } from './patch';
 import { deleteObjects } from './prune';
 
-/** Helm cannot uninstall a revision that it cannot decode, so this deletes the objects of Flux's inventory and the Secrets. */
+/** Helm cannot uninstall a revision that it cannot decode, so this deletes the objects, and then the Secrets. */
 export async function purge(context: StorageContext): Promise<void> {
   const { app, repairs, log, facts, claim, cluster, id } = context;
   // The objects go first: once the Secrets have, Flux removes its finalizer, and ours may not be there.

@@ -24,7 +24,7 @@ export async function restoreHistory(context: StorageContext, revision: Revision
   const read = await readPayload(cluster.storage, revision);
   const listed = await objectsOf(cluster, revision, claim.target.namespace);
   const progress = { ...progressAt(context, 'restored', revision), restores: restoresOf(release) + 1 };
-  // The objects of a revision that is too large to read are unknown. The attempt still counts, so this ends in an orphan.
+  // A revision that is too large to read has unknown objects. The attempt still counts, so this ends in an orphan.
   if (read.state !== 'read' || !listed)
     return void (await patchIfUnchanged(context, (live) => withRepairProgress(live, progress)));
 

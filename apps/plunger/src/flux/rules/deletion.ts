@@ -45,7 +45,7 @@ export function needsHelp({ release, mode }: HelmReleaseFacts): boolean {
 }
 
 /**
- * Flux uninstalls a terminating HelmRelease whose status names the release, even after it has removed its own finalizer.
+ * Flux uninstalls a terminating HelmRelease whose status names the release, even once its own finalizer is gone.
  * So Belay runs no uninstall: it keeps the HelmRelease from disappearing, and restores `status.history`.
  */
 export function decideDeletion(facts: Facts): Decision {
@@ -85,7 +85,7 @@ function decideStored(facts: ReadableFacts): Decision {
   const mayAct = mode === 'enforce' && restores < MAX_RESTORES;
   if (!isFluxDone(release) || (restores > 0 && isRetrying(release))) {
     if (!isOverdue(facts)) return WAITING;
-    // A Flux that is just back from a long outage removes its finalizer before it writes its status. So it is asked once more.
+    // After a long outage Flux removes its finalizer before it writes its status, so it is still asked once.
     if (!mayAct || restores > 0) return OVERDUE;
   }
   if (!mayAct) return SKIPPED;
@@ -138,7 +138,7 @@ function isRetrying(release: HelmRelease): boolean {
   return canFluxUninstall(release) && hasFailedToUninstall(release);
 }
 
-/** The deadline counts from the deletion, our last reconcile request or the last write to storage, whichever is latest. */
+/** The deadline counts from the latest of the deletion, the last reconcile request and the last write to storage. */
 function isOverdue(facts: Facts): boolean {
   const { release, storage, stuckAfter, now } = facts;
   const { metadata, spec } = release;

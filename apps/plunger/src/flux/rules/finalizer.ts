@@ -28,7 +28,7 @@ export function finalizerDueAt(release: HelmRelease, history: History): number |
   return status.inventory === undefined ? unchangedSince(newest) + FIRST_INSTALL_GRACE : 0;
 }
 
-/** Keeps our finalizer on a HelmRelease for as long as Flux could not uninstall it. Undefined if nothing is to change. */
+/** Keeps our finalizer on a HelmRelease while Flux could not uninstall it. Undefined if nothing is to change. */
 export function decideFinalizer({ release, storage, isOwnedByRelease, now }: Facts): Decision | undefined {
   const hasOurFinalizer = hasFinalizer(release, REPAIR_FINALIZER);
   // A repair makes Flux empty its history, or leaves objects that no revision lists.
@@ -42,7 +42,7 @@ export function decideFinalizer({ release, storage, isOwnedByRelease, now }: Fac
     : undefined;
 }
 
-/** Requeues, because no watch shows when an install has outlasted its grace period, or has stored a revision in a remote cluster. */
+/** Requeues, because no watch shows the end of an install's grace period, or a revision in a remote cluster. */
 export function awaitFirstInstall({ release, storage, isOwnedByRelease }: Facts): Decision | undefined {
   if (!storage.ok || isOwnedByRelease || hasFinalizer(release, REPAIR_FINALIZER) || !lacksHistory(release))
     return undefined;

@@ -114,7 +114,7 @@ describe('history', () => {
   const firstStuck: Given = { strategy: 'delete', stored: ['uninstalling'] };
   // prettier-ignore
   tableWithFinalizer([
-    ['is not walked down', { ...firstStuck, annotations: processed(2) }, 'report CannotRepair'],
+    ['loses no revision below one that was deleted', { ...firstStuck, annotations: processed(2) }, 'report CannotRepair'],
     ["nor below Cozystack's record", { ...firstStuck, annotations: { 'flux-plunger.cozystack.io/last-processed-version': '2' } }, 'report CannotRepair'],
     ['may still be amended there', { ...firstStuck, strategy: 'amend', annotations: processed(2) }, 'begin amending 1'],
     ['may lose a new revision of the same number', { ...firstStuck, annotations: processed(1) }, 'suspend 1'],

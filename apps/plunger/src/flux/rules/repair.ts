@@ -27,14 +27,14 @@ import {
 } from '../facts';
 import { explainForeign, explainPlan, explainStuckAgain } from '../messages';
 
-/** The next step of the repair of a HelmRelease that is neither suspended nor terminating, in `observe` or `enforce`. */
+/** The next repair step for a HelmRelease that is neither suspended nor terminating, in `observe` or `enforce`. */
 export function decideRepair(facts: Facts): Decision {
   const { release, mode, stuckAfter, now } = facts;
   if (!isReadable(facts)) return decideUnreadable(facts);
   const plan = planFor(facts);
   // The request is needed even if we crashed right after the amendment, because a stalled HelmRelease has no timer.
   const isUnderWay = mode === 'enforce' && stepOf(release) === 'amending';
-  const hasMore = plan?.by === 'amending' && plan.problems.length > 0 && revisionUnderRepair(facts) !== undefined;
+  const hasMore = plan?.type === 'amend' && plan.problems.length > 0 && revisionUnderRepair(facts) !== undefined;
   if (isUnderWay && !hasMore) return { action: 'request reconcile' };
   if (!plan) return mode === 'enforce' ? decideCleanUp(facts) : noAction;
 
@@ -47,18 +47,18 @@ export function decideRepair(facts: Facts): Decision {
     if (now < due) return wait("someone's helm may still be running", due);
   }
   const { revision } = plan;
-  const dedupKey = `${plan.by} ${revision.uid} ${revision.resourceVersion}`;
-  if (plan.by === 'deleting' && isBelowProcessed(facts, revision)) {
+  const dedupKey = `${plan.type} ${revision.uid} ${revision.resourceVersion}`;
+  if (plan.type === 'delete' && isBelowProcessed(facts, revision)) {
     return { action: 'report', reason: 'CannotRepair', dedupKey, message: explainStuckAgain(facts, revision) };
   }
-  if (plan.by === 'deleting' && facts.storage.isForeign) {
+  if (plan.type === 'delete' && facts.storage.isForeign) {
     return { action: 'report', reason: 'CannotRepair', dedupKey, message: explainForeign(facts, revision) };
   }
   if (mode !== 'enforce')
     return { action: 'report', reason: 'WouldRepair', dedupKey, message: explainPlan(facts, plan) };
   if (now < facts.notBefore) return wait('a step of its repair failed', facts.notBefore);
 
-  if (plan.by === 'deleting') return { action: 'suspend', revision };
+  if (plan.type === 'delete') return { action: 'suspend', revision };
   return isUnderWay ? { action: 'amend', problems: plan.problems } : { action: 'begin amending', revision };
 }
 
@@ -67,28 +67,26 @@ function planFor(facts: ReadableFacts): PlannedRepair | undefined {
   const { release, storage } = facts;
   const first = planRepair(release, storage);
   if (first.type === 'leave to Flux') return undefined;
-  const amending: PlannedRepair | undefined =
-    first.type === 'amend' ? { by: 'amending', problems: first.problems, revision: first.revision } : undefined;
-  if (amending && isUnblocking(release, amending)) return amending;
+  if (first.type === 'amend' && isUnblocking(release, first)) return first;
 
   const newest = storage.history.at(-1);
   if (newest && newest === newestReadable(storage) && isBeyondAmending(facts, newest)) {
-    return { by: 'deleting', revision: newest };
+    return { type: 'delete', revision: newest };
   }
-  if (first.type === 'delete') return { by: 'deleting', revision: first.revision };
+  if (first.type === 'delete') return first;
   // Only the newest revision is ever deleted, so one that refuses its amendment waits for those above it to go.
   const blocker = firstUnreadable(storage);
-  if (blocker && stepOf(release) === 'refused') return { by: 'deleting', revision: blocker };
-  if (amending) return amending;
+  if (blocker && stepOf(release) === 'refused') return { type: 'delete', revision: blocker };
+  if (first.type === 'amend') return first;
   // Someone has marked the revision failed. Flux's error may be older than that, so only a reconcile is requested.
   const needsReconcile =
     newest && facts.mode === 'enforce' && blocksUpgrades(facts, newest) && stepOf(release) !== 'amended';
-  return needsReconcile ? { by: 'amending', problems: [], revision: newest } : undefined;
+  return needsReconcile ? { type: 'amend', problems: [], revision: newest } : undefined;
 }
 
 /** Whether the plan only fixes the removed APIs that fail Flux's uninstall. */
 function isUnblocking(release: HelmRelease, plan: PlannedRepair): boolean {
-  const problems = plan.by === 'amending' ? plan.problems : [];
+  const problems = plan.type === 'amend' ? plan.problems : [];
   return hasFailedToUninstall(release) && problems.length > 0 && problems.every(({ type }) => type === 'removed API');
 }
 
@@ -155,13 +153,9 @@ function decideCleanUp({ release, storage }: ReadableFacts): Decision {
   if (progress && !isAwaited && objectsToPruneOf(release).length === 0)
     return { action: 'clear progress', reason: 'its repair is over' };
   // After a fresh install the numbers start again, and the old one would forbid every repair.
-  if (
-    newest?.status === 'deployed' &&
-    readiness(release) === 'True' &&
-    newest.number < (processedRevision(release) ?? 0)
-  ) {
+  const works = newest?.status === 'deployed' && readiness(release) === 'True';
+  if (works && newest.number < (processedRevision(release) ?? 0))
     return { action: 'clear processed revision', reason: 'it works again' };
-  }
   return noAction;
 }
 

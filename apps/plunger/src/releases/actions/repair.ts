@@ -15,7 +15,7 @@ interface Job extends Plunger {
   log: Log;
 }
 
-/** The inventory and the storage labels are written first, because after the repair nothing shows that they are needed. */
+/** The inventory and the storage labels are written first, because afterwards nothing shows that they are due. */
 export async function repairStorage(job: Job, { problems, isOwnRun }: RepairDecision): Promise<OperationResult> {
   const { app, repairs, facts, cluster, held, log } = job;
   const { signal } = held;
@@ -41,7 +41,7 @@ export async function repairStorage(job: Job, { problems, isOwnRun }: RepairDeci
   return { events, record: ({ attempts }) => ({ attempts: isOwnRun ? dueAt(attempts, app.clock.now()) : undefined }) };
 }
 
-/** A helm that finished late made its objects after the next revision was pruned, and only its own manifest lists them. */
+/** A helm that finished late made its objects after the next upgrade had pruned, so only its manifest lists them. */
 async function recordLateObjects({ facts, cluster, held }: Job, problems: readonly Problem[]): Promise<void> {
   const before = facts.record.spec.inventory;
   let inventory = before;

@@ -1,13 +1,13 @@
 import { afterAll, expect, test } from 'vitest';
 import { useFlux, useWorld } from '../../harness';
-import { SETTINGS } from '../scenes';
-import { deleteStuck, MOMENTS, type Ending, type Moment } from './deletions';
-import { WAYS } from './ways';
+import { SETTINGS } from '../stuck';
+import { deleteStuck, MOMENTS, type DeletionResult, type Moment } from './deletions';
+import { CAUSES } from './causes';
 
 // npm run compare:flux. Each moment is run with no app of Belay's, and then with Belay.
 const world = useWorld({ settings: SETTINGS });
 const flux = useFlux(world);
-const results = new Map<Moment, { alone: Ending[]; helped: Ending[] }>();
+const results = new Map<Moment, { alone: DeletionResult[]; helped: DeletionResult[] }>();
 
 test.each(MOMENTS)(
   'deleted %s the repair, Belay leaves nothing, and does no worse than Flux alone',
@@ -20,15 +20,15 @@ test.each(MOMENTS)(
     const helped = await deleteStuck(world, flux, moment, proxy);
     results.set(moment, { alone, helped });
 
-    for (const [index, { way, hasRunDeleteHooks, ...left }] of helped.entries()) {
-      expect.soft(left, way.name).toEqual({ isGone: true, objects: [], revisions: 0 });
-      if (alone[index]?.hasRunDeleteHooks) expect.soft(hasRunDeleteHooks, way.name).toBe(true);
+    for (const [index, { cause, hasRunDeleteHooks, ...left }] of helped.entries()) {
+      expect.soft(left, cause.name).toEqual({ isGone: true, objects: [], revisions: 0 });
+      if (alone[index]?.hasRunDeleteHooks) expect.soft(hasRunDeleteHooks, cause.name).toBe(true);
     }
   },
   900_000,
 );
 
-function describeEnding({ isGone, objects, revisions, hasRunDeleteHooks }: Ending): string {
+function describeResult({ isGone, objects, revisions, hasRunDeleteHooks }: DeletionResult): string {
   if (!isGone) return '**never ends**';
   if (objects.length > 0) return objects.some((name) => name === 'web') ? '**workload left**' : '**objects left**';
   if (revisions > 0) return '**revisions left**';
@@ -36,10 +36,10 @@ function describeEnding({ isGone, objects, revisions, hasRunDeleteHooks }: Endin
 }
 
 afterAll(() => {
-  const rows = WAYS.flatMap((way) =>
+  const rows = CAUSES.flatMap((cause) =>
     [...results].flatMap(([moment, { alone, helped }]) => {
-      const cells = [...alone, ...helped].filter((ending) => ending.way === way).map(describeEnding);
-      return cells.length > 0 ? [[moment === 'before' ? way.name : '', moment, ...cells]] : [];
+      const cells = [...alone, ...helped].filter((result) => result.cause === cause).map(describeResult);
+      return cells.length > 0 ? [[moment === 'before' ? cause.name : '', moment, ...cells]] : [];
     }),
   );
   const table = [['Stuck because', 'Deleted', 'Flux alone', 'With Belay'], ['---', '---', '---', '---'], ...rows];

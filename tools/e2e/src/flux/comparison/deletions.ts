@@ -3,17 +3,17 @@ import { HELM_STORAGE_SELECTOR, HelmStorage } from '@belay/helm';
 import { ConfigMaps, hasFinalizer } from '@belay/k8s';
 import pLimit from 'p-limit';
 import { eventually, type ApiProxy, type Flux, type ProxyRule, type TestHelmRelease, type World } from '../../harness';
-import { WAYS, type Begun, type Setting, type Way } from './ways';
+import { CAUSES, type PreparedCase, type CaseContext, type StuckCause } from './causes';
 
-/** With more at once, the time allowed for one scene's step would have to cover the helm runs of all the others. */
+/** With more at once, the time allowed for one case's step would have to cover the helm runs of all the others. */
 const limit = pLimit(3);
 
 export const MOMENTS = ['before', 'during', 'after'] as const;
-/** Of the repair, or of Flux's own recovery. */
+/** When the HelmRelease is deleted, relative to the repair or to Flux's own recovery. */
 export type Moment = (typeof MOMENTS)[number];
 
-export interface Ending {
-  way: Way;
+export interface DeletionResult {
+  cause: StuckCause;
   /** False if Flux retries an uninstall that cannot succeed. */
   isGone: boolean;
   /** The chart's objects that are left, but for hooks. */
@@ -22,30 +22,35 @@ export interface Ending {
   hasRunDeleteHooks: boolean;
 }
 
-interface Scene extends Begun {
-  way: Way;
-  setting: Setting;
+interface Case extends PreparedCase {
+  cause: StuckCause;
+  context: CaseContext;
   /** The write that starts a repair, and the reply to the first that changes Helm's storage. */
   stops?: { start: ProxyRule; change: ProxyRule };
 }
 
 /**
- * Gets one HelmRelease stuck in each way, deletes each at this moment, and says what is left. `plunger` carries the
+ * Gets one HelmRelease stuck by each cause, deletes each at this moment, and says what is left. `plunger` carries the
  * requests of a running plunger. Without it nothing is repaired, so each moment finds the HelmRelease still stuck,
  * unless Flux recovers alone.
  */
-export async function deleteStuck(world: World, flux: Flux, moment: Moment, plunger?: ApiProxy): Promise<Ending[]> {
-  const ways = WAYS.filter(({ fluxRecovers }) => !fluxRecovers || moment !== 'during');
-  const scenes = await limit.map(ways, async (way): Promise<Scene> => {
-    const setting = { world, flux, namespace: await world.namespace() };
-    const stops = plunger && !way.fluxRecovers ? stopsIn(plunger, setting.namespace) : undefined;
-    return { way, setting, stops, ...(await way.begin(setting)) };
+export async function deleteStuck(
+  world: World,
+  flux: Flux,
+  moment: Moment,
+  plunger?: ApiProxy,
+): Promise<DeletionResult[]> {
+  const causes = CAUSES.filter(({ fluxRecovers }) => !fluxRecovers || moment !== 'during');
+  const cases = await limit.map(causes, async (cause): Promise<Case> => {
+    const context = { world, flux, namespace: await world.namespace() };
+    const stops = plunger && !cause.fluxRecovers ? stopsIn(plunger, context.namespace) : undefined;
+    return { cause, context, stops, ...(await cause.begin(context)) };
   });
 
   await flux.stop();
-  for (const { way, release, whileDown } of scenes) {
+  for (const { cause, release, whileDown } of cases) {
     whileDown?.();
-    if (way.fluxRecovers !== 'down' || moment !== 'before') continue;
+    if (cause.fluxRecovers !== 'down' || moment !== 'before') continue;
     await release.delete();
     // Flux stays down until Belay has seen the deletion, or had put its finalizer on before it.
     if (plunger) {
@@ -54,16 +59,16 @@ export async function deleteStuck(world: World, flux: Flux, moment: Moment, plun
   }
   await flux.start();
 
-  return limit.map(scenes, async (scene) => {
-    await scene.getStuck?.();
-    await deleteAt(moment, scene);
-    if (plunger) await scene.release.gone();
-    else await letFluxTry(scene.release);
-    return endingOf(scene);
+  return limit.map(cases, async (testCase) => {
+    await testCase.getStuck?.();
+    await deleteAt(moment, testCase);
+    if (plunger) await testCase.release.gone();
+    else await letFluxTry(testCase.release);
+    return resultOf(testCase);
   });
 }
 
-function stopsIn(proxy: ApiProxy, namespace: string): Scene['stops'] {
+function stopsIn(proxy: ApiProxy, namespace: string): Case['stops'] {
   const startsRepair = ({ body }: { body?: unknown }): boolean => /amending|suspended/.test(JSON.stringify(body));
   return {
     start: proxy.hold({ namespace, resource: 'helmreleases', write: true, where: startsRepair }, { times: Infinity }),
@@ -71,19 +76,19 @@ function stopsIn(proxy: ApiProxy, namespace: string): Scene['stops'] {
   };
 }
 
-async function deleteAt(moment: Moment, { way, release, stops, relent }: Scene): Promise<void> {
+async function deleteAt(moment: Moment, { cause, release, stops, removeCause }: Case): Promise<void> {
   await stops?.start.arrived;
-  if (moment !== 'before' || !way.fluxRecovers) relent?.();
+  if (moment !== 'before' || !cause.fluxRecovers) removeCause?.();
   if (stops && moment !== 'before') {
     stops.start.release();
     await stops.change.arrived;
   }
-  if (moment === 'after' && (stops || way.fluxRecovers)) {
+  if (moment === 'after' && (stops || cause.fluxRecovers)) {
     stops?.change.release();
     await release.deployed();
   }
   await release.delete();
-  relent?.();
+  removeCause?.();
   // Flux reacts before the plunger may go on.
   await eventually(async () => {
     const live = await release.find();
@@ -105,14 +110,14 @@ async function letFluxTry(release: TestHelmRelease): Promise<void> {
   }
 }
 
-async function endingOf({ way, release, setting: { world, namespace } }: Scene): Promise<Ending> {
+async function resultOf({ cause, release, context: { world, namespace } }: Case): Promise<DeletionResult> {
   const { client } = world;
   const ofChart = { namespace, labelSelector: 'helm.toolkit.fluxcd.io/name=web' };
   const kinds = [ConfigMaps, await client.discover(`${namespace}.example.com/v2`, 'Widget', { live: true })];
   const objects = await Promise.all(kinds.map(async (kind) => (kind ? client.list(kind, ofChart) : [])));
   const hook = { apiVersion: 'batch/v1', kind: 'Job', namespace, name: 'web-post-delete' };
   return {
-    way,
+    cause,
     isGone: (await release.find()) === undefined,
     objects: objects.flat().map(({ metadata }) => metadata.name),
     revisions: (await client.list(HelmStorage, { namespace, labelSelector: HELM_STORAGE_SELECTOR })).length,

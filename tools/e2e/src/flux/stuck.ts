@@ -12,7 +12,7 @@ export function withConfigMaps(...names: string[]): { values: object } {
   return { values: { objects: names.map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } })) } };
 }
 
-/** The status that a broken-off uninstall leaves, for scenes that are too many to kill a helm for each. */
+/** Sets the status that an interrupted uninstall leaves, which is quicker than killing a helm. */
 export async function markUninstalling(
   { client }: Pick<TestCluster, 'client'>,
   release: TestHelmRelease,
@@ -33,7 +33,7 @@ export async function killUninstall(world: World, { storage: { namespace, name }
 }
 
 /** What an unfinished repair has on a HelmRelease. */
-export function marksOn(release: HelmRelease): string[] {
+export function repairStateOn(release: HelmRelease): string[] {
   const { annotations = {} } = release.metadata;
   return [
     ...(release.spec.suspend ? ['spec.suspend'] : []),
@@ -44,7 +44,7 @@ export function marksOn(release: HelmRelease): string[] {
 
 /** Waits until a repair is over, and Flux has deployed this revision. */
 export async function recovered(release: TestHelmRelease, revision: number): Promise<void> {
-  await release.until('woken', ({ status }) => status.lastHandledReconcileAt !== undefined);
+  await release.until('reconciled on request', ({ status }) => status.lastHandledReconcileAt !== undefined);
   await release.deployed(revision);
-  await release.until('free of marks', (live) => marksOn(live).length === 0);
+  await release.until('free of what the repair put on it', (live) => repairStateOn(live).length === 0);
 }
