@@ -51,10 +51,12 @@ test('a hold names what changed, and the ways on', () => {
   const offered = (version) => chartHold(release, '1.x', { name: 'app', version, digest: 'ab'.repeat(32) }, deployed);
   expect(offered('1.0.0')).toEqual({
     reason: 'ChartUnavailable',
+    cause: { type: 'ChartChanged' },
     message: expect.stringMatching(/no longer has chart app 1.1.0, .* is 1.0.0. .* narrow the range/),
   });
   expect(offered('1.1.0')).toEqual({
     reason: 'ChartUnavailable',
+    cause: { type: 'ChartChanged' },
     change: 'chart app 1.1.0 has new content, with the digest abababababababab',
     message: expect.stringMatching(/other content for chart app 1.1.0 .*: belay retry web -n shop$/),
   });

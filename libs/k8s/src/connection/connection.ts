@@ -4,9 +4,10 @@ import { abortable, onAbort } from '../abort';
 import { systemClock } from '../clock';
 import { messageOf, Unreachable } from '../errors';
 import { createAgent, POOLED, UNPOOLED } from './agent';
-import { Credentials, withCertificatesInline, type Credential } from './credentials';
+import { Credentials, withCertificatesInline } from './credentials';
 import { formatKubeconfig, impersonating, type KubeContext, type UserConfig } from './kubeconfig';
 import { loadContext, type LoadOptions } from './load';
+import type { Credential } from './plugins';
 import { untrustedContext } from './untrusted';
 
 const MIB = 1024 * 1024;

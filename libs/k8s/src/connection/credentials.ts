@@ -2,17 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { Clock } from '../clock';
 import { messageOf, Unreachable } from '../errors';
 import type { KubeContext } from './kubeconfig';
-import { fromAuthProvider, fromExecPlugin } from './plugins';
-
-/** What a request presents to the server, and what it checks the server against. */
-export interface Credential {
-  authorization?: string;
-  ca?: string;
-  cert?: string;
-  key?: string;
-  /** Wall time in milliseconds. */
-  expires: number;
-}
+import { fromAuthProvider, fromExecPlugin, type Credential } from './plugins';
 
 const REREAD_FILES_AFTER = 60_000;
 

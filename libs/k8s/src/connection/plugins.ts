@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import * as z from 'zod';
 import { parseJson } from '../json';
-import type { Credential } from './credentials';
 import type { ClusterConfig, UserConfig } from './kubeconfig';
 
 // This is long enough for a person to sign in through a browser.
@@ -59,4 +58,14 @@ export async function fromAuthProvider(
   const headers: { Authorization?: string } = {};
   await new OpenIDConnectAuth().applyAuthentication({ name: 'user', authProvider: provider }, { headers });
   return { authorization: headers.Authorization };
+}
+
+/** What a request presents to the server, and what it checks the server against. */
+export interface Credential {
+  authorization?: string;
+  ca?: string;
+  cert?: string;
+  key?: string;
+  /** Wall time in milliseconds. */
+  expires: number;
 }

@@ -4,18 +4,11 @@ import { backoff, Cache, Client, Connection, formatKey, messageOf, parseKey } fr
 import type { World } from '../world';
 import { installLabeller } from './labels';
 import { ManagedHelmReleases, type ManagedHelmRelease } from './object';
-import { REAL_FLUX, startHelmController } from './real';
+import { REAL_FLUX, startHelmController, type FluxController } from './real';
 import { reconcile } from './reconcile';
 
 /** Flux's own back-off. */
 const RETRY = { base: 750, max: 15 * 60_000 };
-
-export interface FluxController {
-  /** What it has logged. */
-  output(): string;
-  /** Kills the controller as a crash would, so that a running helm records nothing more. */
-  stop(): Promise<void>;
-}
 
 /** The real helm-controller if BELAY_TEST_FLUX names its folder, or else the stand-in. */
 export function startController(world: World, kubeconfig: string): Promise<FluxController> {

@@ -11,10 +11,10 @@ import type { TestCluster } from '../cluster';
 import { startProxy, type ApiProxy } from '../proxy/proxy';
 import { startChartRepository, type ChartRepository } from '../repository';
 import type { World } from '../world';
-import { startController, type FluxController } from './controller';
+import { startController } from './controller';
 import { HelmCharts, HelmRepositories, installFluxCrds } from './crds';
 import { TestHelmRelease } from './helm-release';
-import { REAL_FLUX, startSourceController } from './real';
+import { REAL_FLUX, startSourceController, type FluxController } from './real';
 
 const LOG_LINES_ON_FAILURE = 40;
 

@@ -2,7 +2,6 @@ import { mkdtempSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Child, LOOPBACK, onFreePort, privateHome } from '@belay/sandbox';
 import type { World } from '../world';
-import type { FluxController } from './controller';
 
 /** The folder with `helm-controller`, `source-controller` and their `crds/`, if the real Flux is to run. */
 export const REAL_FLUX = process.env.BELAY_TEST_FLUX ? resolve(process.env.BELAY_TEST_FLUX) : undefined;
@@ -39,4 +38,11 @@ async function start(
   });
   await child.waitUntil(() => child.output().includes('Starting workers'));
   return { output: () => child.output(), stop: () => child.kill() };
+}
+
+export interface FluxController {
+  /** What it has logged. */
+  output(): string;
+  /** Kills the controller as a crash would, so that a running helm records nothing more. */
+  stop(): Promise<void>;
 }
