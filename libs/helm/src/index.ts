@@ -36,7 +36,7 @@ export {
   type BackupStore,
 } from './repair/backup';
 export { historyFromPayloads, diagnose, followUp, type Problem } from './repair/rules/diagnose';
-export { ApiCheck, Examiner, type Examination } from './repair/decoded-history';
+export { ApiCheck, HistoryDecoder, type DecodedHistory } from './repair/decoded-history';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/messages';
 export {
   describeHook,

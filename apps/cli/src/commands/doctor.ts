@@ -123,7 +123,7 @@ async function doctor(session: Session, name: string | undefined, options: Optio
   return first.isComplete ? 0 : INCOMPLETE;
 }
 
-/** Narrows a second examination to the repairs that the user was shown and agreed to. */
+/** Narrows a second diagnosis to the repairs that the user was shown and agreed to. */
 function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: Diagnosis): Diagnosis {
   const agreed = new Map([...shown].map(([finding, stuckRelease]) => [formatKey(finding), { finding, stuckRelease }]));
   const same = [...again.repairable].filter(([finding, { history }]) => {

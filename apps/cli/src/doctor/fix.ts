@@ -78,7 +78,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
 
 /** Returns why the release was not repaired, or undefined if it was. */
 async function fix(client: Client, stuck: Repairable, onChange: (change: Change) => void): Promise<string | undefined> {
-  const { release, history, examination, helmRelease } = stuck;
+  const { release, history, decodedHistory, helmRelease } = stuck;
   const plan = helmRelease
     ? planUnderFlux(stuck, helmRelease)
     : ({ type: 'repair', problems: stuck.problems } as const);
@@ -110,7 +110,7 @@ async function fix(client: Client, stuck: Repairable, onChange: (change: Change)
   });
   if (outcome === 'changed') return CHANGED;
   // A Belay that is stopped now reads these storage labels when it comes back.
-  await relabelAfterRepair(client, historyFromPayloads(examination), plan.problems);
+  await relabelAfterRepair(client, historyFromPayloads(decodedHistory), plan.problems);
   return undefined;
 }
 
@@ -137,7 +137,11 @@ async function deleteHistory(
 }
 
 /** A HelmRelease that is stalled, or deep in its back-off, would not notice the repair. Returns what is left to do. */
-async function askFluxToReconcile(client: Client, { helmRelease }: Repairable, { next }: Stuck): Promise<Stuck['next']> {
+async function askFluxToReconcile(
+  client: Client,
+  { helmRelease }: Repairable,
+  { next }: Stuck,
+): Promise<Stuck['next']> {
   if (!helmRelease || helmRelease.spec.suspend) return next;
   const who = describeOwner(ownerRefOf(helmRelease));
   try {

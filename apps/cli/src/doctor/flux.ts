@@ -18,8 +18,8 @@ export type FluxPlan =
   | { type: 'install again'; revisions: readonly Revision[] };
 
 /** Follows the plunger's rule, except that doctor also repairs damage that blocks nothing yet. */
-export function planUnderFlux({ examination, problems }: StuckRelease, helmRelease: HelmRelease): FluxPlan {
-  const plan = planRepair(helmRelease, diagnoseForFlux(examination));
+export function planUnderFlux({ decodedHistory, problems }: StuckRelease, helmRelease: HelmRelease): FluxPlan {
+  const plan = planRepair(helmRelease, diagnoseForFlux(decodedHistory));
   const { suspend = false } = helmRelease.spec;
   // A suspended Flux finishes nothing, but it takes up the uninstall of a renamed release once it is resumed.
   if (plan.type === 'leave to Flux' && (!suspend || hasMoved(helmRelease)))

@@ -1,14 +1,14 @@
 import {
   ApiCheck,
   diagnose,
-  Examiner,
+  HistoryDecoder,
   HELM_STORAGE_SELECTOR,
   HelmStorage,
   Liveness,
   readHistory,
   toRevision,
 } from '@belay/helm';
-import type { Examination, History, Problem, Revision, HelmActivity } from '@belay/helm';
+import type { DecodedHistory, History, Problem, Revision, HelmActivity } from '@belay/helm';
 import { ApiError, formatKey, isForbidden, messageOf, Unreachable, type Client, type Key } from '@belay/k8s';
 import pLimit from 'p-limit';
 
@@ -26,7 +26,7 @@ export interface ListedRelease {
 
 /** A release with something wrong in its storage. */
 export interface StuckRelease extends ListedRelease {
-  examination: Examination;
+  decodedHistory: DecodedHistory;
   problems: Problem[];
   /** Whether the helm of an unfinished revision still runs. It is not read if the user has said that none is running. */
   signOfLife?: HelmActivity;
@@ -78,28 +78,30 @@ export async function examineAll(
   const report: StorageReport = { targets: [], stuckReleases: [], unread: new Map(), withoutApis: new Map() };
   const apis = new ApiCheck(client);
   await pLimit(PARALLEL_RELEASES).map(stored, async ({ release, history }) => {
-    const examiner = new Examiner();
+    const decoder = new HistoryDecoder();
     try {
       for (let reads = 0; reads < READS; reads++) {
         if (reads > 0) history = await readHistory(client, release);
-        const payloads = await examiner.examine(client, history);
+        const payloads = await decoder.decode(client, history);
         if (!payloads) continue;
-        const withApis = await examiner.examine(client, history, { apis }).catch((error: unknown) => {
+        const withApis = await decoder.decode(client, history, { apis }).catch((error: unknown) => {
           if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
           add(report.withoutApis, messageOf(error), release);
         });
-        const examination = withApis ?? payloads;
-        const newest = examination.revisions.flatMap(({ reading }) => (reading.state === 'read' ? reading : [])).at(-1);
+        const decodedHistory = withApis ?? payloads;
+        const newest = decodedHistory.revisions
+          .flatMap(({ reading }) => (reading.state === 'read' ? reading : []))
+          .at(-1);
         if (newest && newest.status !== 'uninstalled') {
           const target = { ...release, namespace: newest.namespace || release.namespace };
           report.targets.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true });
         }
-        const problems = diagnose(examination);
+        const problems = diagnose(decodedHistory);
         const unfinished = olderThan > 0 ? problems.find(({ type }) => type === 'unfinished') : undefined;
         const timing = { now: Date.now(), stuckAfter: olderThan };
         const signOfLife =
           unfinished && (await new Liveness().check({ storage: client, client }, unfinished.revision, timing));
-        if (problems.length > 0) report.stuckReleases.push({ release, history, examination, problems, signOfLife });
+        if (problems.length > 0) report.stuckReleases.push({ release, history, decodedHistory, problems, signOfLife });
         return;
       }
       add(report.unread, 'the storage keeps changing', release);

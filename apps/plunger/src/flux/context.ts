@@ -1,6 +1,6 @@
 import type { ReleaseId } from '@belay/api';
 import type { HelmRelease } from '@belay/flux';
-import { Examiner, Liveness, type BackupStore } from '@belay/helm';
+import { HistoryDecoder, Liveness, type BackupStore } from '@belay/helm';
 import { backoff, type Log } from '@belay/k8s';
 import type { FluxClaim } from '@belay/releases';
 import type { Cluster } from '@belay/runtime';
@@ -25,7 +25,7 @@ export interface StorageContext extends FluxContext {
 
 /** What a replica remembers of one HelmRelease. It saves requests and repeated events; losing it is never unsafe. */
 export class RepairMemory {
-  readonly examiner = new Examiner();
+  readonly decoder = new HistoryDecoder();
   readonly liveness = new Liveness();
   /** When a repair that failed may be retried. */
   notBefore = 0;

@@ -49,9 +49,9 @@ export async function observeStorage(
   const apis = readiness(release) === 'False' ? new ApiCheck(cluster.storage) : undefined;
   // An API that is down must not keep a deletion from ending, so a deletion checks the APIs only once Flux has failed.
   const asksApis = !isTerminating(release) || hasFailedToUninstall(release);
-  const examination = await memory.examiner.examine(cluster.storage, history, { apis: asksApis ? apis : undefined });
-  if (!examination) return undefined;
-  const storage = { ok: true, ...diagnoseForFlux(examination) } as const;
+  const decodedHistory = await memory.decoder.decode(cluster.storage, history, { apis: asksApis ? apis : undefined });
+  if (!decodedHistory) return undefined;
+  const storage = { ok: true, ...diagnoseForFlux(decodedHistory) } as const;
   if (isTerminating(release)) {
     const owned = { ...storage, isOwn: (await renderedFor(cluster, release, history)) === 'it' };
     const facts = { ...given, storage: owned, isOwnedByRelease, isShared: await isShared(context, claim) };

@@ -1,5 +1,5 @@
 import type { WorkQueue } from '@belay/controller';
-import type { Examiner, Liveness } from '@belay/helm';
+import type { HistoryDecoder, Liveness } from '@belay/helm';
 import type { Operations } from '@belay/runtime';
 import type { Plunger } from '../context';
 
@@ -11,7 +11,7 @@ export interface ReleaseRepairContext extends Plunger {
 }
 
 interface Suspect {
-  examiner: Examiner;
+  decoder: HistoryDecoder;
   liveness: Liveness;
   /** Since when, on the monotonic clock, the newest revision has been seen with no live lock. */
   unlocked?: { revision: string | undefined; since: number };

@@ -1,5 +1,5 @@
 import { STORAGE_LABEL, type Ownership } from '@belay/api';
-import type { Examination } from '@belay/helm';
+import type { DecodedHistory } from '@belay/helm';
 import { locked, ownerHashOf, unlocked, withSpec, type Claim } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { decide, isSuspect, type Facts } from './decide';
@@ -38,7 +38,7 @@ function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...re
     claim: { owner, ownerHash, terminating: false, adopt: false, ...claim } as Claim,
     record: { metadata: { uid: 'record' }, spec: { owner, phase: 'Owned', ...spec } } as Ownership,
     claims: [],
-    examination: { revisions, removedApis: [] } as unknown as Examination,
+    decodedHistory: { revisions, removedApis: [] } as unknown as DecodedHistory,
     isSuspended: false,
     isLocked: false,
     alive: new Set(),
@@ -169,7 +169,7 @@ test.each([
   expect(
     isSuspect(
       given,
-      given.examination.revisions.map(({ revision }) => revision),
+      given.decodedHistory.revisions.map(({ revision }) => revision),
     ),
   ).toBe(expected);
 });

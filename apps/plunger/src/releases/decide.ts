@@ -3,7 +3,7 @@ import {
   historyFromPayloads,
   describeHook,
   diagnose,
-  type Examination,
+  type DecodedHistory,
   type History,
   type Problem,
   type HelmActivity,
@@ -33,7 +33,7 @@ export interface OwnerFacts {
 export interface Facts extends OwnerFacts {
   /** Every claim on this namespace and release name. */
   claims: readonly Claim[];
-  examination: Examination;
+  decodedHistory: DecodedHistory;
   /** The live replicas among those that the storage labels of pending revisions name. */
   alive: ReadonlySet<string>;
   /** A sign that the helm of an unfinished revision still runs. A deletion waits for no hook, and has none. */
@@ -73,22 +73,22 @@ export function isSuspect({ claim, record }: OwnerFacts, history: History): bool
 }
 
 export function decide(facts: Facts): Decision {
-  const { claim, record, claims, examination } = facts;
+  const { claim, record, claims, decodedHistory } = facts;
   const reason = whyLeaveAlone(facts);
   if (reason) return leave(reason);
 
-  const history = historyFromPayloads(examination);
+  const history = historyFromPayloads(decodedHistory);
   const ownership = ownsStorage(claim.ownerHash, history, record) ? 'own' : storageOwnership(claim, history, claims);
   const mayHaveIt =
     ownership === 'own' || ownership === 'no release' || (ownership === 'adoptable' && !claim.terminating);
   if (!mayHaveIt) return leave('someone else made the release');
 
-  const problems = diagnose(examination).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
+  const problems = diagnose(decodedHistory).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
   if (problems.length === 0) return leave('nothing is wrong with its storage');
 
   // While a helm may be running, nothing is repaired under it.
   const unfinished = problems.find((problem) => problem.type === 'unfinished');
-  const operations = operationsOf(examination, unfinished).filter((each) => isRepairable(claim, each));
+  const operations = operationsOf(decodedHistory, unfinished).filter((each) => isRepairable(claim, each));
   const hook = unfinished && awaitedHook(unfinished, authorOf(unfinished, record.spec, facts.now), facts.signOfLife);
   if (hook) return { action: 'wait', reason: `its ${describeHook(hook.hook)} may be running`, for: Infinity };
   const wait = Math.max(0, ...operations.map((operation) => timeLeft(facts, operation)));
@@ -108,7 +108,7 @@ function isRepairable(claim: Claim, { status }: Unfinished): boolean {
 }
 
 /** The operation that the payloads show as unfinished, and the one that the labels show if that is another. */
-function operationsOf({ revisions }: Examination, byPayload: Unfinished | undefined): Unfinished[] {
+function operationsOf({ revisions }: DecodedHistory, byPayload: Unfinished | undefined): Unfinished[] {
   const byLabel = unfinishedByLabel(revisions.map(({ revision }) => revision));
   const both = byLabel?.revision === byPayload?.revision ? [byPayload] : [byPayload, byLabel];
   return both.filter((operation) => operation !== undefined);

@@ -1,6 +1,6 @@
 import { STORAGE_LABEL, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import { ApiCheck, diagnose, Examiner, Liveness, type Examination } from '@belay/helm';
+import { ApiCheck, diagnose, HistoryDecoder, Liveness, type DecodedHistory } from '@belay/helm';
 import { parseKey, type ReadFrom } from '@belay/k8s';
 import { isMadeByBelay, recordNameOf, withSpec } from '@belay/releases';
 import { fluxOwnerOf, liveLock, type Cluster } from '@belay/runtime';
@@ -32,26 +32,26 @@ export async function observe(
     return { state: 'not suspect' };
   }
 
-  const suspect = suspects.get(key) ?? { examiner: new Examiner(), liveness: new Liveness() };
+  const suspect = suspects.get(key) ?? { decoder: new HistoryDecoder(), liveness: new Liveness() };
   suspects.set(key, suspect);
   const apis = new ApiCheck(cluster.storage, { signal });
-  const examination = await suspect.examiner.examine(cluster.storage, history, { apis, signal });
-  if (!examination) return { state: 'unreadable' };
+  const decodedHistory = await suspect.decoder.decode(cluster.storage, history, { apis, signal });
+  if (!decodedHistory) return { state: 'unreadable' };
 
   const revision = history.at(-1)?.uid;
   if (!suspect.unlocked || suspect.unlocked.revision !== revision)
     suspect.unlocked = { revision, since: app.clock.monotonic() };
   const { lease, stuckAfter } = app.settings;
-  const unfinished = claim.terminating ? undefined : diagnose(examination).find(({ type }) => type === 'unfinished');
+  const unfinished = claim.terminating ? undefined : diagnose(decodedHistory).find(({ type }) => type === 'unfinished');
   const signOfLife =
     unfinished &&
     (await suspect.liveness.check(cluster, unfinished.revision, { now: app.clock.now(), stuckAfter, signal }));
   const facts: Facts = {
     ...owner,
     claims: caches.cachedClaimsOn(claim.storage),
-    examination,
+    decodedHistory,
     unlockedFor: app.clock.monotonic() - suspect.unlocked.since,
-    alive: await aliveAuthors(app, examination, signal),
+    alive: await aliveAuthors(app, decodedHistory, signal),
     signOfLife,
     lease,
     stuckAfter,
@@ -87,7 +87,7 @@ export async function observeOwner(
   return undefined;
 }
 
-async function aliveAuthors(app: App, { revisions }: Examination, signal: AbortSignal): Promise<Set<string>> {
+async function aliveAuthors(app: App, { revisions }: DecodedHistory, signal: AbortSignal): Promise<Set<string>> {
   const alive = new Set<string>();
   for (const { revision, reading } of revisions) {
     const replica = isMadeByBelay(revision) ? revision.labels[STORAGE_LABEL.replica] : undefined;

@@ -43,7 +43,7 @@ export interface RevisionWithPayload {
 }
 
 /** A release's history with what its payloads say. It is all the input of `diagnose`. */
-export interface Examination {
+export interface DecodedHistory {
   /** Oldest first. */
   revisions: readonly RevisionWithPayload[];
   /** The APIs in the manifests of `activeRevisions` that the cluster no longer serves. */
@@ -51,15 +51,15 @@ export interface Examination {
 }
 
 /** Reads the payloads of one release, each at most once for as long as it stays unchanged. */
-export class Examiner {
+export class HistoryDecoder {
   private known = new Map<string, PayloadState>();
 
   /** Undefined if storage has changed since `history` was read. Without `apis`, no API counts as removed. */
-  async examine(
+  async decode(
     client: Client,
     history: History,
     options: Call & { apis?: ApiCheck } = {},
-  ): Promise<Examination | undefined> {
+  ): Promise<DecodedHistory | undefined> {
     const { apis, signal } = options;
     const revisions: RevisionWithPayload[] = [];
     const current = new Set(history.map(versionOf));

@@ -51,7 +51,7 @@ test('with nothing installed, doctor repairs a first install that Flux loops on,
   expect(await doctor(namespace, ...NOW)).toMatchObject({ exitCode: 3, findings: [{ state: 'repairable' }] });
   expect(await release.history()).toEqual(['1 uninstalling']);
 
-  // An edit between the examination and the repair could have made Flux start an uninstall.
+  // An edit between the diagnosis and the repair could have made Flux start an uninstall.
   const proxy = await world.startProxy();
   const check = proxy.hold({ verb: 'get', resource: 'helmreleases', name: 'web' }, { times: Infinity });
   const overtaken = runCli(['doctor', '-n', namespace, ...FIX], { env: { KUBECONFIG: proxy.kubeconfig } });

@@ -33,9 +33,15 @@ function classified({
         : { state: 'read', status, apis: [], hasUnfinishedInstallHook: given.installHook };
     return { revision, reading };
   });
-  const examination: any = { revisions, removedApis: [] };
+  const decodedHistory: any = { revisions, removedApis: [] };
   const history = revisions.map(({ revision }) => revision);
-  const stuckRelease = { release: web, history, examination, problems: diagnose(examination), signOfLife: given.sign };
+  const stuckRelease = {
+    release: web,
+    history,
+    decodedHistory,
+    problems: diagnose(decodedHistory),
+    signOfLife: given.sign,
+  };
   const options = { replicas: [], olderThan: HOUR / 4, now: Date.parse(CREATED) + age, run, ...given };
   return classify({ stuckRelease, releases: [], helmReleases: [], mayHideOwners: false, ...given }, options);
 }

@@ -214,12 +214,12 @@ function goOnWithFlux({ problems }: StuckRelease, { metadata, spec }: HelmReleas
 }
 
 function goOnWithHelm(
-  { release: { namespace, name }, examination, problems }: StuckRelease,
+  { release: { namespace, name }, decodedHistory, problems }: StuckRelease,
   run: CommandLines,
 ): NextStep[] {
   const helm = (verb: string, ...rest: string[]): string => run.helm(verb, name, ...rest, '-n', namespace);
   const deploy =
-    followUp(examination) === 'install'
+    followUp(decodedHistory) === 'install'
       ? step(
           'Install it again, with your chart and values. An upgrade would skip the install hooks and crds/.',
           helm('install', 'CHART', '--replace'),

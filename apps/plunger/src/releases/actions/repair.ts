@@ -30,7 +30,7 @@ export async function repairStorage(job: Job, { problems, isOwnRun }: RepairDeci
 
   try {
     await recordLateObjects(job, problems);
-    await relabelAfterRepair(cluster.client, historyFromPayloads(facts.examination), problems, { signal });
+    await relabelAfterRepair(cluster.client, historyFromPayloads(facts.decodedHistory), problems, { signal });
     await repair(cluster.client, problems, { backups: repairs.backupStore(cluster.id), onRepaired, signal });
   } catch (error) {
     for (const event of signal.aborted ? events : [...events, failure(job, error)]) app.events.publish(event, log);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { RevisionStatus } from '../../storage/history';
-import type { RevisionWithPayload, Examination } from '../decoded-history';
+import type { RevisionWithPayload, DecodedHistory } from '../decoded-history';
 import { explainProblem } from '../messages';
 import { amendmentFor } from '../repair';
 import { historyFromPayloads, diagnose, followUp } from './diagnose';
@@ -9,7 +9,7 @@ import { historyFromPayloads, diagnose, followUp } from './diagnose';
 const OLD = { apiVersion: 'example.com/v1', kind: 'Widget' };
 
 /** `payload`, or `payload as label`. A `!` in front has its manifest name the removed API. */
-function examination(...entries: string[]): Examination {
+function decodedHistory(...entries: string[]): DecodedHistory {
   const revisions = entries.map((entry, at): RevisionWithPayload => {
     const [status, label = status] = entry.replace('!', '').split(' as ') as RevisionStatus[];
     const release = { namespace: 'shop', name: 'web' };
@@ -29,7 +29,7 @@ function examination(...entries: string[]): Examination {
   return { revisions, removedApis: [OLD] };
 }
 
-const found = (facts: Examination) => diagnose(facts).map(({ revision, type }) => `${revision.number} ${type}`);
+const found = (facts: DecodedHistory) => diagnose(facts).map(({ revision, type }) => `${revision.number} ${type}`);
 
 test.each([
   [[], [], 'install'],
@@ -62,8 +62,8 @@ test.each([
   [['!superseded', 'damaged as deployed'], ['1 removed API', '2 undecodable'], 'upgrade'],
   [['!uninstalling'], ['1 unfinished', '1 removed API'], 'install'],
 ])('the history %j has the problems %j, and goes on with an %s', (entries, problems, command) => {
-  expect(found(examination(...entries))).toEqual(problems);
-  expect(followUp(examination(...entries))).toBe(command);
+  expect(found(decodedHistory(...entries))).toEqual(problems);
+  expect(followUp(decodedHistory(...entries))).toBe(command);
 });
 
 test.each([
@@ -71,13 +71,13 @@ test.each([
   ['an uninstall began when its payload says', 'uninstalling', 5, 5],
   ["one that does not say is too late to be any run of Belay's", 'uninstalling', undefined, Infinity],
 ])('%s', (_, entry, deletedAt, startedAt) => {
-  const facts = examination(entry);
+  const facts = decodedHistory(entry);
   Object.assign(facts.revisions[0].reading, { deletedAt });
   expect(diagnose(facts)).toMatchObject([{ startedAt }]);
 });
 
 test('the status comes from the payload, and from the label only if Belay cannot read the payload', () => {
-  const history = historyFromPayloads(examination('deployed as failed', 'huge as superseded'));
+  const history = historyFromPayloads(decodedHistory('deployed as failed', 'huge as superseded'));
   expect(history.map(({ number, status }) => `${number} ${status}`)).toEqual(['1 deployed', '2 superseded']);
 });
 
@@ -100,7 +100,7 @@ const anyEntry = fc
 test('one round of repairs leaves any history healthy, and deletes only what cannot be decoded', () => {
   fc.assert(
     fc.property(fc.array(anyEntry, { maxLength: 5 }), (entries) => {
-      const before = examination(...entries);
+      const before = decodedHistory(...entries);
       const problems = diagnose(before);
       const revisions = before.revisions.flatMap(({ revision, reading }): RevisionWithPayload[] => {
         const own = problems.filter((problem) => problem.revision === revision);
@@ -123,7 +123,7 @@ test('one round of repairs leaves any history healthy, and deletes only what can
 });
 
 test('a name from a payload cannot steer a terminal', () => {
-  const [problem] = diagnose(examination('pending-install'));
+  const [problem] = diagnose(decodedHistory('pending-install'));
   const { cause } = explainProblem({ ...problem!, hook: 'hook \x1b[2Jx\ny' } as any);
   expect(cause).toContain('hook x; y');
 });

@@ -4,7 +4,7 @@ import {
   idOf,
   statusOf,
   type RevisionWithPayload,
-  type Examination,
+  type DecodedHistory,
   type PayloadSummary,
   type RemovedApi,
 } from '../decoded-history';
@@ -24,7 +24,7 @@ export type Problem = { revision: Revision } & (
 );
 
 /** Everything that keeps Helm from upgrading or uninstalling a release, or will. Empty if nothing does. */
-export function diagnose({ revisions, removedApis }: Examination): Problem[] {
+export function diagnose({ revisions, removedApis }: DecodedHistory): Problem[] {
   // Helm skips what it cannot decode, and so sees the history that is left after that repair.
   const visible = revisions.filter(({ reading }) => reading.state !== 'undecodable');
   const active = activeRevisions(revisions);
@@ -45,7 +45,7 @@ export function diagnose({ revisions, removedApis }: Examination): Problem[] {
 }
 
 /** The history with the statuses from the payloads, which are the ones that Helm acts on. */
-export function historyFromPayloads({ revisions }: Examination): History {
+export function historyFromPayloads({ revisions }: DecodedHistory): History {
   return revisions.map((decoded) => ({ ...decoded.revision, status: statusOf(decoded) }));
 }
 
@@ -53,7 +53,7 @@ export function historyFromPayloads({ revisions }: Examination): History {
  * The operation that must follow the repair. An upgrade over an install that never finished would skip the install
  * hooks and `crds/`, and report success.
  */
-export function followUp({ revisions }: Examination): 'install' | 'upgrade' {
+export function followUp({ revisions }: DecodedHistory): 'install' | 'upgrade' {
   const statuses = revisions.filter(({ reading }) => reading.state !== 'undecodable').map(statusOf);
   const hasWorked = statuses.includes('deployed') || statuses.includes('superseded');
   return hasWorked && statuses.at(-1) !== 'uninstalled' ? 'upgrade' : 'install';
