@@ -14,7 +14,9 @@ export function crdNameOf({ spec }: CatalogEntry): string {
   return `${pluralOf(spec)}.${spec.group}`;
 }
 
-/** The CRD names its entry by name and not by UID, so that the link holds for an entry that was made again or restored. */
+/**
+ * The CRD names its entry by name and not by UID, so that the link holds for an entry that was made again or restored.
+ */
 export function entryNameOf({ metadata }: CustomResourceDefinition): string | undefined {
   return metadata.labels?.[CATALOG_CRD.entry];
 }

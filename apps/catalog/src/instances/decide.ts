@@ -32,8 +32,8 @@ export function decide(facts: Facts): InstanceStep[] {
 }
 
 /**
- * An instance is missing if it was deleted without its finalizer. But it may also have been lost with its CRD, or not be
- * restored yet, and then its Release must stay.
+ * An instance is missing if it was deleted without its finalizer. But it may also have been lost with its CRD, or not
+ * be restored yet, and then its Release must stay.
  */
 function withoutInstance(facts: Facts): InstanceStep[] {
   const { crd, crdState } = facts;

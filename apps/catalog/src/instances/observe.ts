@@ -32,7 +32,8 @@ export function observeCached(context: InstanceContext, address: InstanceAddress
 export async function observeLive(context: InstanceContext, address: InstanceAddress): Promise<Facts> {
   const { client, clock } = context.app;
   const crd = context.kinds.get(address)?.crd;
-  // The Release is read before the instance, so a Release that is written for a new instance meanwhile fails a precondition.
+  // The Release is read before the instance, so a Release that is written for a new instance meanwhile fails a
+  // precondition.
   const key = releaseKey(context, address, crd);
   const release = key && (await client.get(Releases, key));
   const entryName = crd && entryNameOf(crd);
@@ -46,8 +47,8 @@ export async function observeLive(context: InstanceContext, address: InstanceAdd
 }
 
 /**
- * The deletion of a CRD looks like a user deleting each instance, and a cache hears of the two in any order. A CRD never
- * stops terminating, so one that is still present after the instance was seen to go did not take it along.
+ * The deletion of a CRD looks like a user deleting each instance, and a cache hears of the two in any order. A CRD
+ * never stops terminating, so one that is still present after the instance was seen to go did not take it along.
  */
 async function readCrdState(
   client: Client,
@@ -87,7 +88,9 @@ function ifEntryOf(entry: CatalogEntry | undefined, crd: CustomResourceDefinitio
   return entry && crdNameOf(entry) === crd.metadata.name && !conflictWith(entry, crd) ? entry : undefined;
 }
 
-/** Without the CRD the prefix is unknown. All that is left to do then is to mark the Releases that link to the instance. */
+/**
+ * Without the CRD the prefix is unknown. All that is left to do then is to mark the Releases that link to the instance.
+ */
 export function releaseKey(
   context: InstanceContext,
   address: InstanceAddress,

@@ -14,7 +14,10 @@ export const ROLES = {
 
 export type RoleName = keyof typeof ROLES;
 
-/** The rules come from the CRDs and not the entries, so that a permission lasts exactly as long as the kind that it is for. */
+/**
+ * The rules come from the CRDs and not the entries, so that a permission lasts exactly as long as the kind that it is
+ * for.
+ */
 export function rulesOf(role: RoleName, crds: readonly KubeObject[]): object[] {
   return crds
     .map(({ metadata }) => metadata.name)

@@ -74,7 +74,10 @@ function limit(
   return { [key]: key === 'minimum' ? rounded + 0 : 0 - rounded, ...(isExclusive && { [flag]: true }) };
 }
 
-/** A value must match all of the returned patterns. A pattern that Go cannot compile would have the whole CRD refused, and is left out. */
+/**
+ * A value must match all of the returned patterns. A pattern that Go cannot compile would have the whole CRD refused,
+ * and is left out.
+ */
 export function patternsOf(rule: SchemaRule): string[] {
   const patterns = fold<string[]>(rule, ['string'], {
     leaf: ({ pattern }) => (pattern && isForGo(pattern) ? [pattern] : []),

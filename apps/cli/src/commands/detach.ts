@@ -1,32 +1,15 @@
-import { Releases } from '@belay/api';
 import { readSettings } from '@belay/controller';
 import { messageOf } from '@belay/k8s';
 import { listSome, sentence } from '@belay/releases';
 import type { Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
-import { freeHelmReleases } from '../detach/free-helm-releases';
-import { freeInstances, keepCatalogReleases } from '../detach/free-instances';
-import { recordOrphans } from '../detach/record-orphans';
-import { removeFinalizers } from '../detach/remove-finalizers';
-import { removeWebhooks } from '../detach/remove-webhooks';
 import type { Detachment, DetachStep } from '../detach/step';
-import { clearIntents } from '../detach/clear-intents';
+import { STEPS } from '../detach/steps';
 import { belayNamespaceFlag, contextFlag, kubeconfigFlag } from '../flags';
 import { examples } from '../invocation';
 import { findBelay, type BelayLiveness } from '../read/liveness';
 import { say } from '../terminal/output';
 import { withProgress } from '../terminal/progress';
-
-/** The steps are in an order that is safe to stop at any point: no finalizer comes off before the records are right. */
-const STEPS: DetachStep[] = [
-  clearIntents,
-  keepCatalogReleases,
-  recordOrphans,
-  removeFinalizers(Releases),
-  removeWebhooks,
-  freeHelmReleases,
-  freeInstances,
-];
 
 export function addDetach(program: Command): void {
   program

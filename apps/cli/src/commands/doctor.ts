@@ -6,7 +6,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import { CommandLines } from '../command-lines';
 import { tidyBackups } from '../doctor/backups';
-import { examineCluster, type Diagnosis } from '../doctor/examine';
+import { examineCluster, type DoctorResult } from '../doctor/examine';
 import { remains, type Report, type Stuck } from '../doctor/finding';
 import { fixAll, type Repairable } from '../doctor/fix';
 import { renderFindings, renderSummary } from '../doctor/render';
@@ -87,7 +87,7 @@ export function addDoctor(program: Command): void {
 async function doctor(session: Session, name: string | undefined, options: Options): Promise<number> {
   const { fix = false, yes, olderThan, belayNamespace, output } = options;
   const screen = screenOf();
-  const examine = (): Promise<Diagnosis> =>
+  const examine = (): Promise<DoctorResult> =>
     withProgress('Examining Helm releases', () =>
       examineCluster(session, { name, olderThan, belayNamespace, toFix: fix }),
     );
@@ -123,8 +123,8 @@ async function doctor(session: Session, name: string | undefined, options: Optio
   return first.isComplete ? 0 : INCOMPLETE;
 }
 
-/** Narrows a second diagnosis to the repairs that the user was shown and agreed to. */
-function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: Diagnosis): Diagnosis {
+/** Narrows a second examination to the repairs that the user was shown and agreed to. */
+function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: DoctorResult): DoctorResult {
   const agreed = new Map([...shown].map(([finding, stuckRelease]) => [formatKey(finding), { finding, stuckRelease }]));
   const same = [...again.repairable].filter(([finding, { history }]) => {
     const before = agreed.get(formatKey(finding));

@@ -21,7 +21,9 @@ export const freeHelmReleases: DetachStep = {
   },
 };
 
-/** Adds a sentence to `left` if the HelmRelease goes with no uninstall, which only the plunger could have brought about. */
+/**
+ * Adds a sentence to `left` if the HelmRelease goes with no uninstall, which only the plunger could have brought about.
+ */
 async function free(client: Client, first: HelmRelease, left: string[]): Promise<boolean> {
   const deadline = performance.now() + UNINSTALL_TIMEOUT;
   for (let release = first; ;) {
@@ -46,7 +48,9 @@ async function free(client: Client, first: HelmRelease, left: string[]): Promise
   }
 }
 
-/** Flux may drop its finalizer from a HelmRelease deleted under our suspension, so ours must stay until Flux uninstalls. */
+/**
+ * Flux may drop its finalizer from a HelmRelease deleted under our suspension, so ours must stay until Flux uninstalls.
+ */
 function awaitsFlux(release: HelmRelease): boolean {
   if (!isTerminating(release) || !hasFinalizer(release, REPAIR_FINALIZER)) return false;
   const suspension = suspensionOf(release);

@@ -16,8 +16,8 @@ const POLL = 250;
 const MAX_TRIES = 40;
 
 /**
- * The annotation `INSTANCE_ANNOTATION.bond` lets the catalog delete the Release of an instance that vanished without a finalizer. After a detach every
- * instance can vanish like that, and a catalog that came back would act on it.
+ * A Release's binding annotation lets the catalog delete it if its instance vanished without a finalizer. After a
+ * detach every instance can vanish like that, and a catalog that came back would act on it.
  */
 export const keepCatalogReleases: DetachStep = {
   doing: 'Keeping the catalog from deleting its Releases',

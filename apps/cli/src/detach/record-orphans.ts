@@ -44,7 +44,8 @@ export const recordOrphans: DetachStep = {
 };
 
 async function orphan(client: Client, claim: Claim, records: readonly Ownership[]): Promise<boolean> {
-  // The record is found by its owner, because its name depends on a setting which this program may not share with the apps.
+  // The record is found by its owner, because its name depends on a setting which this program may not share with the
+  // apps.
   const record = records.find(({ spec }) => isDeletionOpen(spec, claim));
   const history = claim.access.kubeConfig ? undefined : await ifReadable(readHistory(client, claim.storage));
   if (record) {

@@ -8,8 +8,9 @@ import { listReleaseObjects } from './objects';
 import type { NamespacedName } from './storage';
 
 /**
- * The owners of a backup, with which it is garbage-collected so that a plain `helm uninstall` leaves no values behind: the revisions that a repair
- * leaves or, if it leaves none, the release's objects. Where those are in another namespace, its HelmRelease will do.
+ * The owners of a backup, with which it is garbage-collected so that a plain `helm uninstall` leaves no values behind:
+ * the revisions that a repair leaves or, if it leaves none, the release's objects. Where those are in another
+ * namespace, its HelmRelease will do.
  */
 export async function ownersOfBackups(
   client: Client,

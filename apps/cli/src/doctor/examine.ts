@@ -24,7 +24,7 @@ export interface ExamineOptions {
   toFix: boolean;
 }
 
-export interface Diagnosis {
+export interface DoctorResult {
   report: Report;
   /** Each finding that `--fix` would repair, with what it was drawn from. */
   repairable: Map<Stuck, Repairable>;
@@ -33,7 +33,7 @@ export interface Diagnosis {
 }
 
 /** Changes nothing. It makes a few list requests, and then one request for each revision. */
-export async function examineCluster(session: Session, options: ExamineOptions): Promise<Diagnosis> {
+export async function examineCluster(session: Session, options: ExamineOptions): Promise<DoctorResult> {
   const { name, olderThan, belayNamespace: home, toFix } = options;
   const { client, scope } = session;
   const run = new CommandLines(session.flags);

@@ -11,7 +11,8 @@ import { releaseRef } from './rules/classify';
 /** Releases that more than one object wants. */
 export function findContested({ releases, helmReleases, records }: Controllers, run: CommandLines): Contested[] {
   const owners = new Set(records.flatMap(({ spec }) => (spec.phase === 'Orphaned' ? [] : spec.owner.uid)));
-  // A release's objects are annotated with its name and their own namespace, so a HelmRelease contests the name there too.
+  // A release's objects are annotated with its name and their own namespace, so a HelmRelease contests the name there
+  // too.
   const byTarget = groupBy([...helmReleases.values()].flat(), (each) => {
     const { name, storageNamespace, targetNamespace: namespace } = locationOf(each);
     const isApart = destinationOf(each).cluster === 'local' && namespace !== storageNamespace;

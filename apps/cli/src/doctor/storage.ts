@@ -28,7 +28,9 @@ export interface ListedRelease {
 export interface StuckRelease extends ListedRelease {
   decodedHistory: DecodedHistory;
   problems: Problem[];
-  /** Whether the helm of an unfinished revision still runs. It is not read if the user has said that none is running. */
+  /**
+   * Whether the helm of an unfinished revision still runs. It is not read if the user has said that none is running.
+   */
   signOfLife?: HelmActivity;
 }
 

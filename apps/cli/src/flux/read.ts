@@ -1,7 +1,9 @@
 import { HelmReleases, type HelmRelease } from '@belay/flux';
 import { ifReadable, type Session } from '../cluster';
 
-/** Lists the whole cluster if the user may, because a HelmRelease in another namespace may share a Helm release here. */
+/**
+ * Lists the whole cluster if the user may, because a HelmRelease in another namespace may share a Helm release here.
+ */
 export async function listHelmReleases({ client, namespace }: Session): Promise<HelmRelease[]> {
   const visible =
     (await ifReadable(client.list(HelmReleases))) ?? (await ifReadable(client.list(HelmReleases, { namespace })));

@@ -13,7 +13,10 @@ export interface Entry extends ReceivedEvent {
   count: number;
 }
 
-/** The filter's fields have passed `releaseArgument` and `namespaceFlag`, so they hold nothing that a selector would read. */
+/**
+ * The filter's fields have passed `releaseArgument` and `namespaceFlag`, so they hold nothing that a selector would
+ * read.
+ */
 export function selectEvents({ namespace, name }: ObjectFilter): Selection {
   return { namespace, fieldSelector: name && `involvedObject.name=${name}` };
 }

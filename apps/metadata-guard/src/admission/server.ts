@@ -22,7 +22,10 @@ export interface Limits {
 
 /** A review holds two objects, and the API server takes none over 3 MiB. */
 const LIMITS: Limits = { bodyBytes: 8 * MIB, heldBytes: 32 * MIB, milliseconds: TIMEOUT_SECONDS * 1000 };
-/** This is longer than Go's 90 seconds, because the API server would not repeat a call on a connection that we closed under it. */
+/**
+ * This is longer than Go's 90 seconds, because the API server would not repeat a call on a connection that we closed
+ * under it.
+ */
 const KEEP_ALIVE = 120_000;
 
 const CLOSE = { connection: 'close' };

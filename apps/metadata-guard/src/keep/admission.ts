@@ -63,7 +63,8 @@ export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
       const decision = decide(sent, stored, policy);
       const { kept, admitted, skip } = decision;
       const patch = patchOf(sent, decision);
-      // A stale write is about to be refused or reviewed again. It gets no warnings, because they would outlive this try.
+      // A stale write is about to be refused or reviewed again. It gets no warnings, because they would outlive this
+      // try.
       if (stored && isStale(sent, stored)) return { outcome: 'stale', patch };
       if (stored && kept.length > 0 && decision.changes && !request.dryRun) {
         confirmations.expect(withEvent(app, review.log, request, { stored, admitted, kept }));

@@ -45,7 +45,10 @@ export interface WebhookOptions extends Pick<Settings, 'flux' | 'webhookFailureP
   hasHelmReleases: boolean;
 }
 
-/** The result is the same for the same policies in any order, so that replicas agree. No write matches two of the webhooks. */
+/**
+ * The result is the same for the same policies in any order, so that replicas agree. No write matches two of the
+ * webhooks.
+ */
 export function webhooksFor(specs: Spec[], { flux, webhookFailurePolicy, hasHelmReleases }: WebhookOptions): Webhook[] {
   const named = new Map(specs.flatMap((spec) => spec.resources).map((resource) => [idOf(resource), resource]));
   const others = [...named]

@@ -40,8 +40,8 @@ export async function writeConfiguration(
 }
 
 /**
- * The guard makes its own configurations, so no installer knows to remove them. They are owned by a ClusterRole that the
- * installer does remove. This throws if that role is gone, since a configuration written then would stay for good.
+ * The guard makes its own configurations, so no installer knows to remove them. They are owned by a ClusterRole that
+ * the installer does remove. This throws if that role is gone, since a configuration written then would stay for good.
  */
 async function withOwner(
   client: Client,
