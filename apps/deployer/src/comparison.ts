@@ -1,4 +1,3 @@
-import { readPayload } from '@belay/helm';
 import type { ReadFrom } from '@belay/k8s';
 import {
   comparisonAt,
@@ -9,7 +8,7 @@ import {
   labelledOwner,
   newestNumber,
 } from '@belay/releases';
-import type { Cluster } from '@belay/runtime';
+import { chartOf, type Cluster } from '@belay/runtime';
 import type { Observed } from './facts';
 
 /**
@@ -37,8 +36,7 @@ export async function readStoredChart(facts: Observed, cluster: Cluster, from: R
   const newest = history.at(-1);
   if (!newest || !needsStoredChart(facts)) return undefined;
   if (from === 'cached') return comparisonAt(claim, newest.number)?.chartName;
-  const read = await readPayload(cluster.storage, newest);
-  return read.state === 'read' ? read.payload.chart.name : (record?.spec.chart?.name ?? '');
+  return ((await chartOf(cluster, newest)) ?? record?.spec.chart)?.name ?? '';
 }
 
 /** A claimant in the queue does not need it, and its wait should cost no further request. */

@@ -385,3 +385,9 @@ test.each([
 test("an attempt's key is stored, so a new Belay must not change it and retry what had stopped", () => {
   expect(attemptKey(releaseOf('web'), 'new')).toBe('755e697acbd3647c1f0e5b3ba553de256e947466');
 });
+
+test('an outdated revision with the inputs that failed their tests is rolled back to, since it cannot look in sync', () => {
+  const facts = factsOf(failure(TESTED, [['superseded', 'new'], ...SYNCED], {}, tested(2, false)));
+  facts.history[0].labels[STORAGE_LABEL.outdated] = '1';
+  expect(decide(facts).action).toEqual({ type: 'roll back', to: 1, revision: 3 });
+});

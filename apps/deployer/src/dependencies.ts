@@ -1,6 +1,14 @@
 import type { Release } from '@belay/api';
 import { formatKey, isTerminating, parseKey, type Clock, type ReadFrom } from '@belay/k8s';
-import { chainOfDependencies, dependenciesOf, hash, isVisibleTo, readyCondition, type Tenancy } from '@belay/releases';
+import {
+  chainOfDependencies,
+  currentReadiness,
+  dependenciesOf,
+  hash,
+  isVisibleTo,
+  readyCondition,
+  type Tenancy,
+} from '@belay/releases';
 import type { Caches } from '@belay/runtime';
 import type { Dependencies } from './facts';
 
@@ -74,15 +82,9 @@ export function isAwaitingDependencies(release: Release): boolean {
 
 /** The Releases that depend on this key, directly or through others. */
 export function dependentsOf(caches: Caches, key: string): Release[] {
-  const found = new Map<string, Release>();
-  const keys = new Set([key]);
-  for (const next of keys) {
-    for (const dependent of caches.cachedDependentsOf(next)) {
-      keys.add(formatKey(dependent.metadata));
-      found.set(formatKey(dependent.metadata), dependent);
-    }
-  }
-  return [...found.values()];
+  const found = new Set(caches.cachedDependentsOf(key));
+  for (const { metadata } of found) for (const next of caches.cachedDependentsOf(formatKey(metadata))) found.add(next);
+  return [...found];
 }
 
 /** The keys of the Releases that this one depends on, directly or through others. */
@@ -115,8 +117,7 @@ export class FirstSeen {
 
 /** Whether the Release has failed, or waits for a dependency that has failed, is missing, or waits for it in turn. */
 function hasStopped(caches: Caches, release: Release, seen = new Map<Release, boolean>()): boolean {
-  const isCurrent = release.status.observedGeneration === release.metadata.generation;
-  if (!isCurrent || readyCondition(release)?.status !== 'False') return false;
+  if (currentReadiness(release) !== 'False') return false;
   const known = seen.get(release);
   if (known !== undefined || !isAwaitingDependencies(release)) return known ?? true;
   // Meeting it again before the answer is known means a cycle.
@@ -133,6 +134,5 @@ function hasStopped(caches: Caches, release: Release, seen = new Map<Release, bo
 function whyNotReady(dependency: Release | undefined): string | undefined {
   if (!dependency) return 'does not exist';
   if (isTerminating(dependency)) return 'is being deleted';
-  const isCurrent = dependency.status.observedGeneration === dependency.metadata.generation;
-  return isCurrent && readyCondition(dependency)?.status === 'True' ? undefined : NOT_READY;
+  return currentReadiness(dependency) === 'True' ? undefined : NOT_READY;
 }

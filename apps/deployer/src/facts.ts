@@ -38,7 +38,7 @@ export interface Observed extends CommonFacts {
   /** The objects that a revision dropped, and that were kept and still exist. */
   kept?: ObjectRef[];
   /** What shows that the helm of an unfinished newest revision is still at work. */
-  signOfLife?: HelmActivity;
+  helmActivity?: HelmActivity;
   /** A permission that the Release's identity needs and lacks. Only a live reconcile asks. */
   missingPermission?: Permission;
   /** The permission that the last attempt lacked has been granted since. */

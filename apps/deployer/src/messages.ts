@@ -193,17 +193,17 @@ export function suspended(facts: Observed): StatusMessage {
 }
 
 export function unfinished(facts: Observed, { spec }: Ownership, operation: Unfinished): StatusMessage {
-  const { claim, now, settings, signOfLife: sign } = facts;
+  const { claim, now, settings, helmActivity } = facts;
   const { revision, status } = operation;
   const subject = `Revision ${revision.number} of ${describeRelease(claim.storage)} is ${status}`;
   const author = authorOf(operation, spec, now);
-  const hook = awaitedHook(operation, author, sign);
+  const hook = awaitedHook(operation, author, helmActivity);
   if (hook)
     return awaitingRepair(facts, `${subject}. ${describeLiveHook(hook)}`, {
       type: 'HookRunning',
       object: hookRef(hook.hook),
     });
-  const repairAt = toTimestamp(presumedDeadAt(revision, settings.stuckAfter, sign));
+  const repairAt = toTimestamp(presumedDeadAt(revision, settings.stuckAfter, helmActivity));
   return awaitingRepair(
     facts,
     author.by === 'someone else'
@@ -220,13 +220,8 @@ export function deployedTwice(facts: Observed): StatusMessage {
 export function noInputs(facts: Observed): StatusMessage {
   const { problem = chartUnavailable('The chart is unavailable.', { permanent: false }), nextAt } = facts.desired;
   const { reason, cause, message, permanent } = problem;
-  const status = {
-    state: permanent ? 'stalled' : 'retrying',
-    reason,
-    cause,
-    message,
-    event: 'release.failed',
-  } as const;
+  const state = permanent ? 'stalled' : 'retrying';
+  const status = { state, reason, cause, message, event: 'release.failed' } as const;
   // Every source of values is watched, so there is nothing to try again.
   if (cause.type === 'InvalidValues' || cause.type === 'ValuesMissing')
     return { ...status, result: untilChange(facts) };
@@ -298,12 +293,8 @@ function hookRef({ kind, namespace, name, isGenerated }: LiveHook['hook']): Obje
   return isGenerated ? undefined : { apiVersion: kind === 'Job' ? 'batch/v1' : 'v1', kind, namespace, name };
 }
 
-function ownedByAnother(
-  facts: Observed,
-  message: string,
-  { apiVersion }: Kind,
-  { kind, namespace, name }: OwnerRef,
-): StatusMessage {
+function ownedByAnother(facts: Observed, message: string, { apiVersion }: Kind, owner: OwnerRef): StatusMessage {
+  const { kind, namespace, name } = owner;
   const cause = { type: 'OwnedByAnother', object: { apiVersion, kind, namespace, name } } as const;
   return conflict(facts, 'OwnershipConflict', cause, message);
 }

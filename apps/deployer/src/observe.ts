@@ -37,7 +37,7 @@ export async function observeLive(deployer: Deployer, key: string, log: Log): Pr
   return {
     ...facts,
     ...(await observePermissions(facts, cluster)),
-    signOfLife: await hooks.read(facts, cluster, log),
+    helmActivity: await hooks.read(facts, cluster, log),
     drift: isDriftCheckDue(facts)
       ? await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping })
       : facts.drift,
@@ -129,7 +129,7 @@ async function observeRelease(
     }),
     drift: deployer.drifts.known(release, history),
     kept: kept.length > 0 ? kept : undefined,
-    signOfLife: deployer.hooks.known(key, history),
+    helmActivity: deployer.hooks.known(key, history),
     hasOperation: record && operations.isRunningFor(record.metadata.name, claim.owner.uid),
     lastError: operations.lastError(record?.metadata.name),
     hasBacklog: deployer.helm.waiting > settings.concurrency,

@@ -66,7 +66,7 @@ export async function updateStatus(
 }
 
 /** The whole status, derived afresh from the record and Helm's storage. */
-export function statusUpdateFor(
+function statusUpdateFor(
   facts: Facts,
   { state, reason, cause, message, drift, nextAttemptAt }: StatusMessage,
 ): StatusUpdate {

@@ -10,9 +10,11 @@ import {
   Unreachable,
   type Key,
   type ObjectRef,
+  type ReadFrom,
 } from '@belay/k8s';
 import { isKept, toRef, type InventoryItem, type Location } from '@belay/releases';
 import { pruneObjects, readObjects, type Cluster } from '@belay/runtime';
+import type { Finalizer } from './context';
 
 /** Reads the state of each object. A request that fails becomes the state of its object, and hides none of the rest. */
 export function findObjects(cluster: Cluster, release: Key, items: readonly InventoryItem[]): Promise<ObjectState[]> {
@@ -88,4 +90,14 @@ export async function outsideDeletedNamespaces<T extends Key>(
 export async function isNamespaceTerminating({ client }: App, name: string): Promise<boolean> {
   const namespace = await client.get(metadataOnly(Namespaces), { name });
   return !namespace || isTerminating(namespace);
+}
+
+/** Whether Belay's own namespace is being deleted. */
+export async function isBelayNamespaceTerminating(
+  { app, belayNamespace }: Finalizer,
+  from: ReadFrom,
+): Promise<boolean> {
+  return from === 'live'
+    ? isNamespaceTerminating(app, app.settings.namespace)
+    : belayNamespace.all().some(isTerminating);
 }

@@ -14,7 +14,7 @@ export const ENTRY_REASONS = {
   InvalidSchema: "The chart's `values.schema.json` or `values.yaml` is broken. A CRD that exists keeps its schema.",
   KindConflict: 'The CRD, or one of its names, belongs to something else.',
   KindRefused: 'The API server refuses the CRD.',
-  AccessDenied: 'The catalog has no right on the instances of the kind.',
+  AccessDenied: 'The catalog has no permission on the instances of the kind.',
 } as const;
 
 export type EntryReason = keyof typeof ENTRY_REASONS;

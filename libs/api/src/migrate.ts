@@ -37,15 +37,8 @@ export function migrateStorageLabels(labels: Record<string, string>, revision: n
  * The first release stored only the reason of a failure. This step is not in `migrateRecord`, because a later patch
  * would then send only the fields in which the new cause differs from one that was never stored.
  */
-export function causeOfAttempts({
-  cause,
-  reason,
-  denied,
-}: {
-  cause?: Cause;
-  reason: string;
-  denied?: Permission;
-}): Cause {
+export function causeOfAttempts(attempts: { cause?: Cause; reason: string; denied?: Permission }): Cause {
+  const { cause, reason, denied } = attempts;
   if (cause) return cause;
   if (denied || reason === 'AccessDenied') return { type: 'PermissionMissing', ...(denied && { permission: denied }) };
   return { type: reason === 'ChartUnavailable' ? reason : 'HelmFailed' };

@@ -5,8 +5,7 @@ import { hash } from '@belay/releases';
 import { ChartSources, type InputContext, type ListedChart, type VersionedReference } from './chart-sources';
 import { chartUnavailable, type InputProblem } from './desired';
 import type { ChartOrigin } from './origin';
-import type { InputReader } from './reader';
-import { chartReference } from './reference';
+import { chartReference, type InputReader } from './reference';
 
 /** Releases that are applied together share one listing. */
 const JUST_NOW = 250;

@@ -1,6 +1,14 @@
 export { ChartSources } from './chart-sources';
 export { chartUnavailable, type Desired, type Inputs } from './desired';
 export { chartLabels, optionalValuesLabels, optionalValuesOf } from './labels';
-export { liveReader, REFERENCE_KINDS, type InputReader } from './reader';
-export { chartReference, describeReference, referencesOf, versionOf, type Reference } from './reference';
+export {
+  chartReference,
+  describeReference,
+  liveReader,
+  REFERENCE_KINDS,
+  referencesOf,
+  versionOf,
+  type InputReader,
+  type Reference,
+} from './reference';
 export { InputResolver } from './resolver';

@@ -2,7 +2,7 @@ import { INSTANCE_ANNOTATION, type ChartLocation, type Release } from '@belay/ap
 import { entryDigest } from '@belay/releases';
 import type { Values } from '@belay/values';
 import { chartUnavailable, type InputProblem } from './desired';
-import type { InputReader } from './reader';
+import type { InputReader } from './reference';
 
 /** Where a Release's chart is, once a `catalogRef` has been followed. */
 export type ChartOrigin =

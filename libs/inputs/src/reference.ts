@@ -1,5 +1,14 @@
-import type { ChartLocation, Release } from '@belay/api';
-import { formatKey, type Key, type KubeObject, type ObjectRef } from '@belay/k8s';
+import { CatalogEntries, type CatalogEntry, type ChartLocation, type Release } from '@belay/api';
+import {
+  ConfigMaps,
+  formatKey,
+  metadataOnly,
+  Secrets,
+  type Client,
+  type Key,
+  type KubeObject,
+  type ObjectRef,
+} from '@belay/k8s';
 
 /** An object that holds a chart, values or credentials. */
 export interface Reference extends Key {
@@ -33,4 +42,23 @@ export function referencesOf({ metadata: { namespace }, spec }: Release): Refere
     ...(spec.valuesFrom ?? []).map(({ kind, name }): [Reference['kind'], string] => [kind, name]),
   ];
   return named.flatMap(([kind, name]) => (name === undefined ? [] : { kind, namespace, name }));
+}
+
+/** Tells what a Release's references point at now. The deployer has one that answers from its caches. */
+export interface InputReader {
+  /** Undefined if the object does not exist. */
+  version(reference: Reference): Promise<string | undefined> | string | undefined;
+  catalogEntry(name: string): Promise<CatalogEntry | undefined> | CatalogEntry | undefined;
+}
+
+export const REFERENCE_KINDS = { ConfigMap: metadataOnly(ConfigMaps), Secret: metadataOnly(Secrets) };
+
+export function liveReader(client: Client): InputReader {
+  return {
+    async version(reference) {
+      const object = await client.get(REFERENCE_KINDS[reference.kind], reference);
+      return object && versionOf(object);
+    },
+    catalogEntry: (name) => client.get(CatalogEntries, { name }),
+  };
 }

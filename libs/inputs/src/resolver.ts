@@ -2,14 +2,14 @@ import type { Ownership, Release } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { History } from '@belay/helm';
 import type { Client, Log } from '@belay/k8s';
-import { digestOf, heldInput, isAccepted, isInSync, readyCondition } from '@belay/releases';
+import { currentReadiness, digestOf, heldInput, isAccepted, isInSync } from '@belay/releases';
 import type { InputContext } from './chart-sources';
 import { ChartResolver, type ChartResolution } from './charts';
 import { lastDeployed, otherChart, vanishedSources } from './deployed';
 import type { Desired, Inputs } from './desired';
 import { sourceId } from './labels';
 import { originOf, type ChartOrigin } from './origin';
-import type { InputReader } from './reader';
+import type { InputReader } from './reference';
 import { inputDigest } from './rules/digest';
 import { chartHold, valuesHolds, type InputHold } from './rules/holds';
 import { ValuesResolver, type ComposedValues } from './values';
@@ -44,19 +44,17 @@ export class InputResolver {
     const values = await this.values.resolve(reader, release, origin.overrides);
     let chart = await this.charts.resolve(reader, release, origin, log, request.notBefore);
     if (!values.ok) {
-      const problem = {
-        reason: 'InvalidValues',
-        cause: values.cause,
-        message: values.message,
-        permanent: true,
-      } as const;
+      const { cause, message } = values;
+      const problem = { reason: 'InvalidValues', cause, message, permanent: true } as const;
       return { problem, chartName: chart.listed?.chart.name, nextAt: chart.nextAt };
     }
 
     let desired = combine(request, values, chart);
     const newest = history.at(-1);
     // The digest cannot be worked out without the entry's overrides, so a Release that was in sync counts as in sync.
-    if (origin.problem) return isStillReady(release) ? { ...desired, digest: newest && digestOf(newest) } : desired;
+    if (origin.problem && currentReadiness(release) === 'True')
+      return { ...desired, digest: newest && digestOf(newest) };
+    if (origin.problem) return desired;
     if (request.mayDeploy && newest && desired.inputs && mayBeOutdated(request, origin, desired.inputs)) {
       chart = await this.charts.resolve(reader, release, origin, log, Date.parse(newest.createdAt) + 1000);
       desired = combine(request, values, chart);
@@ -124,11 +122,5 @@ async function findHolds(
 function optionalSourcesOf({ metadata, spec }: Release, { missing }: ComposedValues): string[] {
   return (spec.valuesFrom ?? []).flatMap((entry, index) =>
     entry.optional && !missing.includes(index) ? sourceId(metadata.namespace, entry) : [],
-  );
-}
-
-function isStillReady(release: Release): boolean {
-  return (
-    release.status.observedGeneration === release.metadata.generation && readyCondition(release)?.status === 'True'
   );
 }

@@ -12,8 +12,7 @@ import {
   type Values,
 } from '@belay/values';
 import { LRUCache } from 'lru-cache';
-import type { InputReader } from './reader';
-import { describeReference, objectRefOf, type Reference } from './reference';
+import { describeReference, objectRefOf, type InputReader, type Reference } from './reference';
 
 const CACHED_BYTES = 32 * 2 ** 20;
 

@@ -10,7 +10,7 @@ export function comparisonAt({ existing }: Claim, revision: number | undefined):
 }
 
 /** Returns undefined until the deployer has read both charts. Damaged storage names no chart, and so matches any. */
-export function hasSameChart(claim: Claim, history: History): boolean | undefined {
+function hasSameChart(claim: Claim, history: History): boolean | undefined {
   const existing = comparisonAt(claim, newestNumber(history));
   if (!existing) return undefined;
   if (existing.sameInputs || existing.chartName === '') return true;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { currentCause, isStatusCurrent, readyCondition, statusFor } from './conditions';
+import { currentCause, currentReadiness, isStatusCurrent, readyCondition, statusFor } from './conditions';
 
 const [EARLIER, LATER] = ['2030-01-01T00:00:00Z', '2030-01-02T00:00:00Z'];
 const fresh = { metadata: { generation: 3 }, status: { conditions: [] } };
@@ -58,3 +58,16 @@ test('each condition has the generation, and takes its time from no condition of
   const { status } = after(after(fresh, update('ready')), update('stalled'), LATER);
   expect(status.conditions).toMatchObject(Array(2).fill({ observedGeneration: 3, lastTransitionTime: LATER }));
 });
+
+test.each([
+  [2, [{ type: 'Ready', status: 'False' }], 'False'],
+  [1, [{ type: 'Ready', status: 'True' }], undefined],
+  [2, [], undefined],
+])(
+  'at generation 2, a status of generation %i with %j has the readiness %s',
+  (observedGeneration, conditions, expected) => {
+    expect(currentReadiness({ metadata: { generation: 2 }, status: { observedGeneration, conditions } })).toBe(
+      expected,
+    );
+  },
+);

@@ -60,3 +60,10 @@ export function toTimestamp(time: number): string {
 export function currentCause({ metadata, status }: Release): CauseType | undefined {
   return status.observedGeneration === metadata.generation ? status.cause?.type : undefined;
 }
+
+/** Returns the status of the `Ready` condition, unless the status is about an earlier generation. */
+export function currentReadiness(release: Release): Condition['status'] | undefined {
+  return release.status.observedGeneration === release.metadata.generation
+    ? readyCondition(release)?.status
+    : undefined;
+}

@@ -5,6 +5,7 @@ export { claimOf, hasSameName, isGone, wasRestoredWhileWaiting, releaseIdOf, sto
 export {
   conditionsFor,
   currentCause,
+  currentReadiness,
   isStatusCurrent,
   readyCondition,
   statusFor,
@@ -24,7 +25,7 @@ export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './messages/flux'
 export { deleteArguments, describeKept } from './messages/kept';
 export { accessDenied, asAccessDenied, grantCommands, storagePermission } from './messages/permissions';
 export { shellWord } from './messages/shell';
-export { asOrphan } from './orphan';
+export { asOrphan, describeOrphan } from './orphan';
 export { claimNamed, isWaiting, queueFor, sortedBy, withUnknownCluster } from './queue';
 export {
   formatRecordKey,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { asOrphan } from './orphan';
+import { asOrphan, describeOrphan } from './orphan';
 
 const [a, b] = ['a', 'b'].map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', name }));
 const inventory = { objects: [b] };
@@ -25,4 +25,12 @@ test.each([
     leftovers,
     inventory,
   });
+});
+
+test.each([
+  [[], ''],
+  [[{ apiVersion: 'v1', kind: 'Service', namespace: 'shop', name: 'web' }], ' Left behind: Service shop/web.'],
+])('the message of an orphan says why, and lists %j', (leftovers, list) => {
+  const message = describeOrphan({ namespace: 'shop', name: 'web' }, 'its owner vanished', leftovers);
+  expect(message).toBe(`Helm release shop/web is orphaned: its owner vanished.${list}`);
 });

@@ -1,7 +1,8 @@
 import type { Inventory, OwnershipSpec } from '@belay/api';
 import { distinctObjects } from '@belay/helm';
-import type { ObjectRef } from '@belay/k8s';
+import type { Key, ObjectRef } from '@belay/k8s';
 import { toTimestamp } from './conditions';
+import { describeObjects, describeRelease, sentence } from './messages/describe';
 
 /** Returns the change that marks a record as orphaned. What an earlier owner left behind stays listed. */
 export function asOrphan(
@@ -21,4 +22,9 @@ export function asOrphan(
     previousOwner: undefined,
     inheritedStamp: undefined,
   };
+}
+
+export function describeOrphan(storage: Key, because: string, leftovers: readonly ObjectRef[]): string {
+  const list = leftovers.length > 0 ? ` Left behind: ${describeObjects(leftovers)}.` : '';
+  return `${describeRelease(storage)} is orphaned: ${sentence(because)}${list}`;
 }

@@ -29,7 +29,7 @@ import {
 } from '@belay/releases';
 import { Clusters, type Cluster, type ClusterResult } from './clusters';
 import { coalesced } from './coalesced';
-import { FluxCaches } from './flux/caches';
+import { FluxCaches, withoutLastApplied } from './flux/caches';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields';
 
 export type HistoryRead = ClusterResult<{ cluster: Cluster; history: History }>;
@@ -222,10 +222,4 @@ export class Caches {
 /** Work for one remote cluster queues apart, so that a dead one holds none of the others' workers. */
 export function laneOf({ kubeConfig }: Access): string {
   return kubeConfig ? formatKey(kubeConfig) : LOCAL_CLUSTER;
-}
-
-/** kubectl's copy of the object would double what the cache holds. A patch leaves unseen annotations alone. */
-function withoutLastApplied(release: Release): Release {
-  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = release.metadata.annotations ?? {};
-  return { ...release, metadata: { ...release.metadata, annotations } };
 }

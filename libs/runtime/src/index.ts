@@ -11,4 +11,4 @@ export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-clai
 export { liveLock } from './ownership/lock';
 export { writeStatus } from './status';
 export { keepOwnerLabel, labelOwner, markOutdated, relabelAfterRepair } from './storage-labels';
-export { addToManifest, removeFromManifest } from './stored-manifest';
+export { addToManifest, chartOf, removeFromManifest } from './stored-manifest';

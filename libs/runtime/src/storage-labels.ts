@@ -6,8 +6,8 @@ import type { Cluster } from './clusters';
 
 /** Labels Helm's storage as the claim's own, with no helm run. The caller holds the lock. */
 export async function labelOwner(cluster: Cluster, history: History, claim: Claim): Promise<void> {
-  const bearer = labelledRevision(history);
-  if (bearer) await labelRevision(cluster.client, bearer, { [STORAGE_LABEL.owner]: claim.ownerHash });
+  const labelled = labelledRevision(history);
+  if (labelled) await labelRevision(cluster.client, labelled, { [STORAGE_LABEL.owner]: claim.ownerHash });
 }
 
 /**
@@ -35,9 +35,9 @@ export async function relabelAfterRepair(
 /** After an adoption or a hand-over, the revisions that go may be the only ones that name the owner. */
 export async function keepOwnerLabel(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
   const owner = labelledOwner(before);
-  const bearer = labelledRevision(left) ?? left.at(-1);
-  if (bearer && owner !== undefined && labelledOwner(left) !== owner) {
-    await labelRevision(client, bearer, { [STORAGE_LABEL.owner]: owner }, call);
+  const labelled = labelledRevision(left) ?? left.at(-1);
+  if (labelled && owner !== undefined && labelledOwner(left) !== owner) {
+    await labelRevision(client, labelled, { [STORAGE_LABEL.owner]: owner }, call);
   }
 }
 

@@ -1,7 +1,13 @@
-import { amendRevision, objectId, readPayload, withoutObjects, type Revision } from '@belay/helm';
+import { amendRevision, objectId, readPayload, withoutObjects, type Payload, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import type { Cluster } from './clusters';
 import { objectsOf } from './inventory';
+
+/** The name and version of a revision's chart, if there is such a revision and it can be read. */
+export async function chartOf(cluster: Cluster, revision: Revision | undefined): Promise<Payload['chart'] | undefined> {
+  const read = revision && (await readPayload(cluster.storage, revision));
+  return read?.state === 'read' ? read.payload.chart : undefined;
+}
 
 /** Takes objects out of a stored manifest, since Helm deletes what that lists without looking whose it is. */
 export async function removeFromManifest(
@@ -12,26 +18,27 @@ export async function removeFromManifest(
 ): Promise<void> {
   // Helm deletes nothing by a revision that it cannot read, and its failure is what calls the plunger.
   if (refs.length === 0 || (await readPayload(cluster.storage, revision)).state === 'undecodable') return;
-  const ids = new Set(refs.map(objectId));
-  const isSpared = (ref: ObjectRef): boolean =>
-    [ref.namespace ?? targetNamespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));
-  const outcome = await amendRevision(cluster.client, revision, {
-    manifest: (manifest) => withoutObjects(manifest, isSpared),
-  });
-  if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
+  await editManifest(cluster, revision, (manifest) => withoutObjects(manifest, isAmong(refs, targetNamespace)));
 }
 
 /** Adds to a revision's stored manifest the objects that only `other` lists. */
 export async function addToManifest(cluster: Cluster, revision: Revision, other: Revision): Promise<void> {
   const [listed, source] = await Promise.all([objectsOf(cluster, revision), readPayload(cluster.storage, other)]);
   if (!listed || source.state !== 'read') return;
-  const ids = new Set(listed.map(objectId));
-  const isListed = (ref: ObjectRef): boolean =>
-    [ref.namespace ?? revision.release.namespace, undefined].some((namespace) =>
-      ids.has(objectId({ ...ref, namespace })),
-    );
+  const isListed = isAmong(listed, revision.release.namespace);
   if ((await objectsOf(cluster, other))?.every(isListed)) return;
   const missing = withoutObjects(source.payload.manifest, isListed);
-  const outcome = await amendRevision(cluster.client, revision, { manifest: (own) => `${own}\n---\n${missing}` });
+  await editManifest(cluster, revision, (own) => `${own}\n---\n${missing}`);
+}
+
+/** A manifest may leave out the namespace of a namespaced object, or give one to an object that has none. */
+function isAmong(refs: readonly ObjectRef[], defaultNamespace: string | undefined): (ref: ObjectRef) => boolean {
+  const ids = new Set(refs.map(objectId));
+  return (ref) =>
+    [ref.namespace ?? defaultNamespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));
+}
+
+async function editManifest({ client }: Cluster, revision: Revision, manifest: (old: string) => string): Promise<void> {
+  const outcome = await amendRevision(client, revision, { manifest });
   if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
 }

@@ -39,11 +39,8 @@ export async function failedAttempt(
   failure: Failure,
   revision?: number,
 ): Promise<OperationResult> {
-  const {
-    deployer: { app },
-    facts,
-    cluster,
-  } = locked;
+  const { deployer, facts, cluster } = locked;
+  const { app } = deployer;
   const { reason, cause, message } = failure;
   const denied = await permissionToAwait(cluster.client, cause.permission, facts.permissionGranted);
   const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };

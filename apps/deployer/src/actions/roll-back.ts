@@ -1,16 +1,8 @@
 import { milliseconds, STORAGE_LABEL, type Rollback } from '@belay/api';
-import {
-  amendRevision,
-  labelRevision,
-  readHistory,
-  readPayload,
-  readStoredInputs,
-  type History,
-  type Revision,
-} from '@belay/helm';
+import { amendRevision, labelRevision, readHistory, readStoredInputs, type History, type Revision } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
 import { describeRelease, digestOf, isMadeByBelay, sentence, withSpec, type SpecChange } from '@belay/releases';
-import { addToManifest, helmTarget, type OperationResult } from '@belay/runtime';
+import { addToManifest, chartOf, helmTarget, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { RollBack } from '../decide';
 import { unrecordedRollback } from '../rules/remediation';
@@ -85,8 +77,7 @@ export async function recordRollback(locked: Locked, made: Revision): Promise<Op
     [STORAGE_LABEL.replica]: deployer.app.replicas.self,
     [STORAGE_LABEL.revision]: String(made.number),
   });
-  const read = await readPayload(cluster.storage, made);
-  const chartVersion = read.state === 'read' ? read.payload.chart.version : undefined;
+  const chartVersion = (await chartOf(cluster, made))?.version;
   const outcome = `It was rolled back to revision ${rollback.to}.`;
   const message = `Rolled ${describeRelease(facts.claim.storage)} back to revision ${rollback.to}, as revision ${made.number}.`;
   return {

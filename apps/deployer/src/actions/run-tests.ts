@@ -1,5 +1,5 @@
 import { causeOfAttempts, milliseconds } from '@belay/api';
-import { readPayload, readStoredInputs, type HelmResult, type Revision } from '@belay/helm';
+import { readPayload, readStoredInputs, type HelmResult, type Payload, type Revision } from '@belay/helm';
 import { asAccessDenied, describeRelease, sentence, type SpecChange } from '@belay/releases';
 import { helmTarget, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
@@ -32,7 +32,7 @@ export async function runTests(locked: Locked, { revision, digest }: RunTests): 
   const { cause } = result;
   const denied = asAccessDenied(cause, release);
   if (denied) return failedAttempt(locked, digest, denied);
-  if (!(await hasFailedTest(locked, revision))) {
+  if (!(await readTests(locked, revision))?.some(({ phase }) => phase === 'Failed')) {
     const message = `${subject} could not be run: ${sentence(result.message)}`;
     return failedAttempt(locked, digest, { reason: 'TestFailed', cause, message });
   }
@@ -43,31 +43,23 @@ export async function runTests(locked: Locked, { revision, digest }: RunTests): 
 }
 
 /** Helm notes each test's end in the revision, so a run that ended is not repeated even if its result was lost. */
-async function storedResult({ cluster, record }: Locked, revision: Revision): Promise<HelmResult | undefined> {
-  const read = await readPayload(cluster.storage, revision);
-  if (read.state !== 'read') return undefined;
-  const tests = read.payload.hooks.filter(({ events }) => events.includes('test'));
+async function storedResult(locked: Locked, revision: Revision): Promise<HelmResult | undefined> {
+  const tests = await readTests(locked, revision);
   // The phase of a hook with several events may be that of another.
-  if (tests.some(({ events }) => events.length > 1)) return undefined;
+  if (!tests || tests.some(({ events }) => events.length > 1)) return undefined;
   if (tests.every(({ phase }) => phase === 'Succeeded')) return { ok: true };
   const failed = tests.find(({ phase }) => phase === 'Failed');
-  const { attempts } = record.spec;
+  const { attempts } = locked.record.spec;
   // Helm also marks a test as failed that it was not allowed to create.
   if (!failed || (attempts && causeOfAttempts(attempts).type === 'PermissionMissing')) return undefined;
-  return {
-    ok: false,
-    aborted: false,
-    message: `${failed.kind} ${failed.name} did not succeed`,
-    cause: { type: 'HookFailed' },
-  };
+  const message = `${failed.kind} ${failed.name} did not succeed`;
+  return { ok: false, aborted: false, message, cause: { type: 'HookFailed' } };
 }
 
-async function hasFailedTest({ cluster }: Locked, revision: Revision): Promise<boolean> {
+/** The revision's test hooks. Undefined if it cannot be read. */
+async function readTests({ cluster }: Locked, revision: Revision): Promise<Payload['hooks'] | undefined> {
   const read = await readPayload(cluster.storage, revision);
-  return (
-    read.state === 'read' &&
-    read.payload.hooks.some(({ events, phase }) => events.includes('test') && phase === 'Failed')
-  );
+  return read.state === 'read' ? read.payload.hooks.filter(({ events }) => events.includes('test')) : undefined;
 }
 
 async function runHelm({ deployer, facts, cluster, held, log }: Locked, revision: Revision): Promise<HelmResult> {

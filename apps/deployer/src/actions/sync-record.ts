@@ -1,8 +1,8 @@
 import type { Inventory } from '@belay/api';
-import { deleteRevision, labelRevision, objectId, readHistory, readPayload, type History } from '@belay/helm';
+import { deleteRevision, labelRevision, objectId, readHistory, type History } from '@belay/helm';
 import { isForbidden } from '@belay/k8s';
-import { hasNoRelease, ownsStorage, isMadeByBelay, reachedDeployed, type SpecChange } from '@belay/releases';
-import { labelOwner, type OperationResult } from '@belay/runtime';
+import { hasNoRelease, isMadeByBelay, ownsStorage, reachedDeployed, type SpecChange } from '@belay/releases';
+import { chartOf, labelOwner, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import { outdatedLabels, pinFor, syncOf } from '../rules/sync';
 import { prune, type Pruned } from './prune';
@@ -44,7 +44,7 @@ export async function syncInventory(
   before: Inventory | undefined,
   crds: readonly string[] = [],
 ): Promise<SyncedInventory> {
-  const { facts, record, held } = locked;
+  const { facts, record, cluster, held } = locked;
   if (hasNoRelease(history)) return { ...NOT_SYNCED, record: () => ({ intent: undefined }) };
   if (!ownsStorage(facts.claim.ownerHash, history, record)) return NOT_SYNCED;
 
@@ -53,7 +53,8 @@ export async function syncInventory(
   const pin = pinFor(history, facts.desired.inputs);
   const inventory = {
     ...left,
-    chartVersion: pin?.version ?? (await storedVersion(locked, history)),
+    // Today's inputs may not have made the revision, as after a rollback.
+    chartVersion: (pin ?? (await chartOf(cluster, history.findLast(isMadeByBelay))))?.version,
     ...(crds.length > 0 && { crds: [...new Set([...(left.crds ?? []), ...crds])] }),
   };
   const listed = new Set(inventory.objects.map(objectId));
@@ -68,13 +69,6 @@ export async function syncInventory(
     };
   };
   return { ...pruned, record: change };
-}
-
-/** The chart version of a revision that today's inputs did not make, such as a rollback. */
-async function storedVersion({ cluster }: Locked, history: History): Promise<string | undefined> {
-  const newest = history.findLast(isMadeByBelay);
-  const read = newest && (await readPayload(cluster.storage, newest));
-  return read?.state === 'read' ? read.payload.chart.version : undefined;
 }
 
 /** Only `helm upgrade` prunes history, so an install that keeps failing would fill the namespace. */

@@ -17,8 +17,8 @@ export async function observeKept(
 ): Promise<ObjectRef[]> {
   const dropped = objects.filter((item) => item.dropped);
   try {
-    const findings = await readObjects(cluster, release, dropped);
-    return findings.filter(({ state }) => state === 'kept').map(({ ref }) => ref);
+    const states = await readObjects(cluster, release, dropped);
+    return states.filter(({ state }) => state === 'kept').map(({ ref }) => ref);
   } catch (error) {
     // An API that is down says nothing about its objects, and must not keep the status from being written.
     if (error instanceof ApiError || error instanceof Unreachable) return dropped.map(toRef);

@@ -1,6 +1,6 @@
-import { RETRY_ANNOTATION, STORAGE_LABEL, type Attempts, type Ownership, type Release } from '@belay/api';
+import { RETRY_ANNOTATION, type Attempts, type Ownership, type Release } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { hash, isBackingOff, isMadeByBelay, sinceInstall } from '@belay/releases';
+import { digestOf, hash, isBackingOff, isMadeByBelay, sinceInstall } from '@belay/releases';
 import type { Observed } from '../facts';
 import { passedTests } from './sync';
 
@@ -44,9 +44,7 @@ export function unrecordedRollback({ spec }: Ownership, history: History): Revis
 function lastGood({ record, history }: Observed, newest: Revision, failed: number): Revision | undefined {
   // The inputs that have just failed their tests would look in sync again, be tested, and be rolled back for ever.
   const hasSameInputs = (other: Revision): boolean =>
-    newest.status === 'deployed' &&
-    isMadeByBelay(other) &&
-    other.labels[STORAGE_LABEL.digest] === newest.labels[STORAGE_LABEL.digest];
+    newest.status === 'deployed' && isMadeByBelay(other) && digestOf(other) === digestOf(newest);
   const candidates = sinceInstall(history).filter(
     (each) => each.number !== failed && passedTests(record, each.number) !== false && !hasSameInputs(each),
   );

@@ -1,12 +1,22 @@
 import { crdName, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { parseManifest, readPayload, type PayloadRead } from '@belay/helm';
-import { CustomResourceDefinitions, hasFinalizer, isTerminating, metadataOnly, type Key } from '@belay/k8s';
-import { hasNoRelease, recordNameOf, toRef, withoutStaleOwnerLabels, type Succession } from '@belay/releases';
+import { CustomResourceDefinitions, formatKey, hasFinalizer, isTerminating, metadataOnly, type Key } from '@belay/k8s';
+import {
+  chainOfDependencies,
+  dependenciesOf,
+  hasNoRelease,
+  isVisibleTo,
+  recordNameOf,
+  toRef,
+  withoutStaleOwnerLabels,
+  type Claim,
+  type Succession,
+  type Tenancy,
+} from '@belay/releases';
 import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
 import type { Finalizer } from '../context';
 import { findObjects, isNamespaceTerminating } from '../objects';
-import { findDependents } from './dependents';
 import { deletionOf, type DeleteHook, type Deletion, type Facts } from './facts';
 
 export interface ObservedDeletion {
@@ -113,4 +123,25 @@ export async function observeUnderLock(
 export async function readHeldRelease(caches: Caches, owner: Key & { uid: string }): Promise<Release | undefined> {
   const live = await caches.release('live', owner);
   return live?.metadata.uid === owner.uid && hasFinalizer(live, UNINSTALL_FINALIZER) ? live : undefined;
+}
+
+/** Finds the Releases that must be uninstalled before this one. Those in a cycle with it are not waited for. */
+async function findDependents(caches: Caches, { owner }: Deletion, tenancy: Tenancy): Promise<Claim[]> {
+  const key = formatKey(owner);
+  const visible = caches.cachedDependentsOf(key).filter((each) => isVisibleTo(owner.namespace, each, tenancy));
+  const live = await Promise.all(visible.map(({ metadata }) => caches.release('live', metadata)));
+
+  // A dependency that does not wait for its dependent closes no cycle.
+  const withAwaitingDependencies = (each: Key): Release | undefined => {
+    const release = caches.releases.cached(each);
+    const dependsOn = release?.spec.dependsOn?.filter(({ namespace = release.metadata.namespace }) =>
+      isVisibleTo(namespace, release, tenancy),
+    );
+    return release && { ...release, spec: { ...release.spec, dependsOn } };
+  };
+  const self = withAwaitingDependencies(owner);
+  return live
+    .flatMap((release) => (release && dependenciesOf(release).includes(key) ? caches.claimOf(release) : []))
+    .filter((claim) => claim.hasFinalizer)
+    .filter((claim) => !self || !chainOfDependencies(self, formatKey(claim.owner), withAwaitingDependencies));
 }

@@ -4,7 +4,7 @@ import { hasFinalizer } from '@belay/k8s';
 import { isOwner, recordNameOf } from '@belay/releases';
 import { liveLock } from '@belay/runtime';
 import type { Finalizer, FinalizerContext } from '../context';
-import { isBelayNamespaceTerminating } from '../removal/observe';
+import { isBelayNamespaceTerminating } from '../objects';
 import { clearIntent, removeUninstallFinalizer } from '../writes';
 import { orphan } from './actions/orphan';
 import { startUninstall } from './actions/start-uninstall';

@@ -13,16 +13,16 @@ export interface FluxFinalizers {
 
 export async function observeHelmRelease(
   { flux, reported }: FluxFinalizers,
-  source: ReadFrom,
+  from: ReadFrom,
   key: string,
 ): Promise<(Facts & { release: HelmRelease }) | undefined> {
-  const release = await flux.get(source, parseKey(key));
+  const release = await flux.get(from, parseKey(key));
   if (release && hasLostFinalizer(release)) {
-    const mode = await flux.modeOf(source, release);
+    const mode = await flux.modeOf(from, release);
     return { release, finalizer: 'lost', mode, wasReported: reported.get(key) === release.metadata.uid };
   }
   reported.delete(key);
   const isHeld = release && isTerminating(release) && hasFinalizer(release, FLUX_FINALIZER);
   if (!isHeld || !hasRestoredFinalizer(release)) return undefined;
-  return { release, finalizer: 'restored', isFluxBeingRemoved: source === 'live' && (await flux.isBeingRemoved()) };
+  return { release, finalizer: 'restored', isFluxBeingRemoved: from === 'live' && (await flux.isBeingRemoved()) };
 }

@@ -1,13 +1,14 @@
 import type { Ownership } from '@belay/api';
 import type { History } from '@belay/helm';
 import {
-  ownsStorage,
-  isHeldByFlux,
-  hasSameName,
-  isOwner,
   hasNoRelease,
-  mayRebind,
+  hasSameName,
+  isHeldByFlux,
+  isOwner,
   labelledOwner,
+  mayRebind,
+  ownsStorage,
+  storageOwnership,
   type Claim,
 } from '@belay/releases';
 
@@ -67,4 +68,16 @@ export function decideProtection({ claim, record, isLocked, history, goesWithBel
   if (!claim.hasFinalizer) return { action: 'none' };
   if (own?.spec.inventory?.objects.length && hasNoRelease(history)) return { action: 'check objects' };
   return { action: 'remove finalizer', reason: 'it owns no stored revision' };
+}
+
+/**
+ * Decides on the annotation `belay.dev/waited-as`. A restore brings Releases back in any order and with no status, so a
+ * waiting Release that asks to adopt could take its owner's release for abandoned. The annotation holds the UID under
+ * which it waited, and a restore changes the UID.
+ */
+export function decideWaitedAs({ claim, claims, history }: Facts): 'set' | 'remove' | undefined {
+  if (!history || (!claim.adopt && claim.waitedAs === undefined)) return undefined;
+  const ownership = storageOwnership(claim, history, claims);
+  if (ownership === 'owned by another') return claim.waitedAs === claim.owner.uid ? undefined : 'set';
+  return ownership === 'own' && claim.waitedAs !== undefined ? 'remove' : undefined;
 }

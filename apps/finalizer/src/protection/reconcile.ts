@@ -4,12 +4,10 @@ import { hasFinalizer } from '@belay/k8s';
 import { isOutstanding, withSpec } from '@belay/releases';
 import type { Finalizer, FinalizerContext } from '../context';
 import { findObjects } from '../objects';
-import { clearIntent } from '../writes';
+import { addUninstallFinalizer, annotateWaitedAs, clearIntent, removeFinalizerUnlessTerminating } from '../writes';
 import { labelStorage } from './actions/label-storage';
-import { addUninstallFinalizer, annotateWaitedAs, removeFinalizerUnlessTerminating } from './actions/patch-metadata';
-import { decideProtection } from './decide';
+import { decideProtection, decideWaitedAs } from './decide';
 import { observeProtection } from './observe';
-import { decideWaitedAs } from './rules/waited-as';
 
 export async function checkProtection(finalizer: Finalizer, release: Release): Promise<Result | undefined> {
   // The deployer has seen this Release own a revision, which a cached record from before a hand-over would deny.

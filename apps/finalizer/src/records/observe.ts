@@ -4,22 +4,22 @@ import { claimNamed, isGone, isOfFlux, locationOfRecord, recordName, storageOf, 
 import { fluxClaimsOn, type Caches } from '@belay/runtime';
 import type { Facts } from './decide';
 
-export async function observeRecord(caches: Caches, source: ReadFrom, key: RecordKey): Promise<Facts | undefined> {
-  const record = await caches.record(source, recordName(key));
+export async function observeRecord(caches: Caches, from: ReadFrom, key: RecordKey): Promise<Facts | undefined> {
+  const record = await caches.record(from, recordName(key));
   if (!record) return undefined;
   const { phase, owner } = record.spec;
   if (isOfFlux(record))
-    return { record, isLeftByFlux: phase !== 'Orphaned' && (await isLeftByFlux(caches, source, record)) };
+    return { record, isLeftByFlux: phase !== 'Orphaned' && (await isLeftByFlux(caches, from, record)) };
   // A record stays `Owned` until the ownership manager has seen its owner go.
   if (phase === 'Owned' || owner.kind !== Releases.kind) return undefined;
-  const release = await caches.release(source, owner);
+  const release = await caches.release(from, owner);
   if (!release || formatKey(storageOf(release)) !== formatKey(key.release)) return { record };
   const claim = claimNamed(owner, record, [caches.claimOf(release)]);
   return { record, claim: claim && !isGone(claim) ? claim : undefined };
 }
 
-async function isLeftByFlux(caches: Caches, source: ReadFrom, record: Ownership): Promise<boolean> {
-  if (await caches.flux.isStillThere(source, record)) return false;
-  const others = await fluxClaimsOn(caches, source, { ...locationOfRecord(record), owner: record.spec.owner });
+async function isLeftByFlux(caches: Caches, from: ReadFrom, record: Ownership): Promise<boolean> {
+  if (await caches.flux.isStillThere(from, record)) return false;
+  const others = await fluxClaimsOn(caches, from, { ...locationOfRecord(record), owner: record.spec.owner });
   return !others.some(({ storage }) => formatKey(storage) === formatKey(record.spec.release));
 }

@@ -3,8 +3,8 @@ import { done, type Result } from '@belay/controller';
 import { hasFinalizer, type Log } from '@belay/k8s';
 import pLimit from 'p-limit';
 import type { Finalizer } from '../context';
+import { isBelayNamespaceTerminating } from '../objects';
 import { clearIntent, removeUninstallFinalizer } from '../writes';
-import { isBelayNamespaceTerminating } from './observe';
 
 const PARALLEL_WRITES = 32;
 

@@ -1,8 +1,7 @@
 import { done, type App, type Result } from '@belay/controller';
-import type { Log } from '@belay/k8s';
+import { isTerminating, parseKey, type Log } from '@belay/k8s';
 import type { FluxCaches } from '@belay/runtime';
-import { decide } from './decide';
-import { observe } from './observe';
+import { decide, type Facts } from './decide';
 
 /** `reported` has the id of the conflict that was last reported for each HelmRelease. */
 export async function reconcile(
@@ -22,4 +21,12 @@ export async function reconcile(
     app.events.publish(conflict.event, log);
   }
   return done;
+}
+
+/** Returns undefined if the HelmRelease is gone, terminating, in the mode `off`, or in a cluster out of reach. */
+async function observe(flux: FluxCaches, key: string): Promise<Facts | undefined> {
+  const release = await flux.get('cached', parseKey(key));
+  if (!release || isTerminating(release) || (await flux.modeOf('cached', release)) === 'off') return undefined;
+  const claim = flux.claimOf(release);
+  return claim && { release, claim, sharers: await flux.sharersOf(release) };
 }

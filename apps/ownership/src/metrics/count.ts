@@ -1,8 +1,15 @@
 import { LOCAL_CLUSTER, REASONS, type Ownership, type Release } from '@belay/api';
 import { conditionOf, hasLostFinalizer, isObserved, locationOf, storageIdOf, type HelmRelease } from '@belay/flux';
-import type { History, Revision, HelmActivity } from '@belay/helm';
+import type { HelmActivity, History, Revision } from '@belay/helm';
 import { formatKey, isTerminating, type KubeObject } from '@belay/k8s';
-import { isDeployedTwice, presumedDeadAt, readyCondition, storageOf, unfinishedByLabel } from '@belay/releases';
+import {
+  currentReadiness,
+  isDeployedTwice,
+  presumedDeadAt,
+  readyCondition,
+  storageOf,
+  unfinishedByLabel,
+} from '@belay/releases';
 
 const HOUR = 3_600_000;
 /**
@@ -82,12 +89,12 @@ export function countReleases(facts: MetricFacts): Counts {
 }
 
 function stateOfRelease(release: Release): State {
-  const { metadata, status } = release;
-  const ready = readyCondition(release);
+  const { status } = release;
+  const ready = currentReadiness(release);
   const is = (type: string): boolean => status.conditions.some((each) => each.type === type && each.status === 'True');
   if (isTerminating(release)) return 'deleting';
-  if (!ready || status.observedGeneration !== metadata.generation) return 'pending';
-  if (ready.status !== 'False') return ready.status === 'True' ? 'ready' : 'working';
+  if (!ready) return 'pending';
+  if (ready !== 'False') return ready === 'True' ? 'ready' : 'working';
   if (is('Stalled')) return 'stalled';
   return is('Reconciling') ? 'retrying' : 'paused';
 }

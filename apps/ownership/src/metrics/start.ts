@@ -35,7 +35,7 @@ export function startMetrics(app: App, caches: Caches): void {
   const gauge = (name: string, labelNames: string[], field: keyof Counts, help: string): Gauge =>
     new Gauge({
       name,
-      help: `${help} Every replica reports the whole fleet: aggregate with max.`,
+      help: `${help} Every replica counts all releases: aggregate with max.`,
       labelNames,
       registers: [app.metrics],
       collect() {

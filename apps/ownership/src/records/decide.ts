@@ -36,11 +36,11 @@ export interface Facts {
   now: number;
 }
 
-export type Change =
+export type RecordChange =
   | { action: 'grant' | 'rebind' | 'refresh' | 'hand over' | 'hand back'; claim: Claim; reason: string }
   | { action: 'complete hand-over' | 'release' | 'revoke' | 'orphan'; reason: string };
 
-export type Decision = Change | { action: 'none' } | { action: 'wait'; reason: string };
+export type Decision = RecordChange | { action: 'none' } | { action: 'wait'; reason: string };
 
 const none: Decision = { action: 'none' };
 const wait = (reason: string): Decision => ({ action: 'wait', reason });

@@ -2,9 +2,10 @@ import { done, requeueAfter, type App, type Result } from '@belay/controller';
 import type { Log } from '@belay/k8s';
 import { recordName, type RecordKey } from '@belay/releases';
 import type { Caches } from '@belay/runtime';
-import { changeRecord } from './actions/change-record';
+import { writeRecord } from '../write-record';
 import { decide, isUpToDate } from './decide';
 import { observe } from './observe';
+import { transition } from './rules/transition';
 
 /** Ends the reconcile if the caches show that the record needs no change. */
 export function checkCache(caches: Caches, recordKey: RecordKey): Result | undefined {
@@ -20,7 +21,11 @@ export async function reconcile(app: App, caches: Caches, recordKey: RecordKey, 
     log.debug({ reason: decision.reason }, 'waiting');
     return requeueAfter(app.settings.recheck);
   }
-  const written = await changeRecord(app, facts, decision, log);
+  const { spec, events } = transition(facts, decision);
+  const written = await writeRecord(app.client, facts, spec);
+  if (!written) return requeueAfter(0);
+  log.info({ action: decision.action, reason: decision.reason, owner: spec?.owner }, 'ownership changed');
+  for (const event of events) app.events.publish(event, log);
   // One change often calls for another, and the watch on records may be behind.
-  return written && isUpToDate(recordKey, written.record, facts.claims) ? done : requeueAfter(0);
+  return isUpToDate(recordKey, written.record, facts.claims) ? done : requeueAfter(0);
 }

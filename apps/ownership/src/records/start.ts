@@ -1,7 +1,7 @@
 import { LOCAL_CLUSTER } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatRecordKey, parseRecordKey, recordKeyOf } from '@belay/releases';
-import { Caches } from '@belay/runtime';
+import type { Caches } from '@belay/runtime';
 import { checkCache, reconcile } from './reconcile';
 
 /** Keeps an Ownership record for each Helm release that a Release claims. */

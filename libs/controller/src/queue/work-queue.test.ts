@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { requeueAfter, done, type Result } from './reconciler';
 import { KeyedQueue, type KeyedQueueOptions } from './work-queue';
 
-/** A queue whose passes end only when the test says so. */
+/** A queue whose reconciles end only when the test says so. */
 function setUp(options: Partial<KeyedQueueOptions> = {}) {
   const clock = new ManualClock();
   const begun: string[] = [];
@@ -53,7 +53,7 @@ function setUp(options: Partial<KeyedQueueOptions> = {}) {
   };
 }
 
-test('keys are collected until the start, and each gets one pass however often it was added', async () => {
+test('keys are collected until the start, and each gets one reconcile however often it was added', async () => {
   const { queue, begun, settle, add, end } = setUp();
   for (const key of ['a', 'b', 'a', 'a']) queue.add(key);
   await settle();
@@ -67,7 +67,7 @@ test.each([
   ['is done', done],
   ['asks for an hour', requeueAfter(3_600_000)],
   ['throws', new Error('no')],
-])('a key added while it runs is run once more, at once, when the pass %s', async (_, outcome) => {
+])('a key added while it runs is run once more, at once, when the reconcile %s', async (_, outcome) => {
   const { begun, add, end, advance } = setUp();
   await add('a');
   await add('a', 'a');
@@ -145,7 +145,7 @@ test('whether a key is ours is asked when its turn comes, not when it is added',
   expect(begun).toEqual(['a', 'c']);
 });
 
-test('stopping waits for running passes and begins no other', async () => {
+test('stopping waits for running reconciles and begins no other', async () => {
   const { queue, begun, add, end, advance } = setUp({ concurrency: 1 });
   await add('timer');
   await end('timer', requeueAfter(10));
@@ -160,15 +160,15 @@ test('stopping waits for running passes and begins no other', async () => {
   expect(begun).toEqual(['timer', 'a']);
 });
 
-test('a long run of passes that never wait leaves room for other work', async () => {
-  let passes = 0;
-  const { add } = setUp({ reconcile: async () => (passes++, done) });
+test('a long run of reconciles that never wait leaves room for other work', async () => {
+  let reconciles = 0;
+  const { add } = setUp({ reconcile: async () => (reconciles++, done) });
   await add(...Array.from({ length: 1000 }, (_, index) => String(index)));
-  expect(passes).toBeGreaterThan(0);
-  expect(passes).toBeLessThan(10);
+  expect(reconciles).toBeGreaterThan(0);
+  expect(reconciles).toBeLessThan(10);
 });
 
-test('in any order of events no wake-up is lost, no key runs twice at once, and no lane overflows', async () => {
+test('in any order of events no added key is lost, no key runs twice at once, and no lane overflows', async () => {
   const step = fc.oneof(
     fc.record({ add: fc.constantFrom('a1', 'a2', 'a3', 'b1', 'b2', 'b3'), settle: fc.boolean() }),
     fc.record({ end: fc.nat(), outcome: fc.constantFrom(done, requeueAfter(1), requeueAfter(100), new Error('no')) }),
@@ -177,7 +177,7 @@ test('in any order of events no wake-up is lost, no key runs twice at once, and 
   await fc.assert(
     fc.asyncProperty(fc.array(step, { maxLength: 60, size: 'max' }), async (steps) => {
       const { queue, begun, running, settle, end, advance } = setUp({ lane: (key) => key[0] });
-      // For each key, how many passes had begun when it last asked for another.
+      // For each key, how many reconciles had begun when it last asked for another.
       const owed = new Map<string, number>();
       let asked = 0;
       const ask = (key: string) => (asked++, owed.set(key, begun.length));

@@ -199,8 +199,8 @@ function claimedNames(release: HelmRelease): Key[] {
   return [...new Set([storageNamespace, targetNamespace])].map((namespace) => ({ namespace, name }));
 }
 
-/** kubectl's copy of the object holds its values, which no cache may keep. */
-function withoutLastApplied(release: HelmRelease): HelmRelease {
+/** kubectl's copy of the object holds its values, and would double the cache. A patch leaves unseen annotations alone. */
+export function withoutLastApplied<T extends KubeObject>(release: T): T {
   return withAnnotations(release, { 'kubectl.kubernetes.io/last-applied-configuration': undefined });
 }
 

@@ -3,13 +3,11 @@ import type { App } from '@belay/controller';
 import { distinctObjects, type History } from '@belay/helm';
 import type { Log, ObjectRef } from '@belay/k8s';
 import {
-  describeObjects,
-  describeRelease,
+  describeOrphan,
   hasNoRelease,
   hasSameName,
   recordName,
   releaseIdOf,
-  sentence,
   toRef,
   toTimestamp,
   withSpec,
@@ -24,7 +22,7 @@ export interface Orphan {
   /** One that was admitted. Without a cluster there is nothing to put a record under, and only the event tells. */
   claim: FluxClaim;
   /** Absent if the cluster cannot be used. Then everything that is `known` counts as left. */
-  visit?: { cluster: Cluster; history: History };
+  stored?: { cluster: Cluster; history: History };
   /** Objects that Helm's storage may not list, such as those in Flux's inventory. */
   known: readonly InventoryItem[];
   because: string;
@@ -39,11 +37,11 @@ export async function recordOrphan(
   orphan: Orphan,
   log: Log,
 ): Promise<'recorded' | 'nothing left' | 'owned by another'> {
-  const { claim, visit, because } = orphan;
+  const { claim, stored, because } = orphan;
   const { leftovers, inventory } = await whatIsLeft(orphan);
-  if (visit && hasNoRelease(visit.history) && leftovers.length === 0) return 'nothing left';
+  if (stored && hasNoRelease(stored.history) && leftovers.length === 0) return 'nothing left';
 
-  const release = releaseIdOf({ ...claim, cluster: visit?.cluster.id ?? claim.cluster });
+  const release = releaseIdOf({ ...claim, cluster: stored?.cluster.id ?? claim.cluster });
   if (release) {
     const recordKey = { release, ...(claim.scope && { scope: claim.scope }) };
     const orphaned = { at: toTimestamp(app.clock.now()), because };
@@ -57,20 +55,23 @@ export async function recordOrphan(
     });
     if (outcome !== 'written') return outcome;
   }
-  const list = leftovers.length > 0 ? ` Left behind: ${describeObjects(leftovers)}.` : '';
-  const message = `${describeRelease(claim.storage)} is orphaned: ${sentence(because)}${list}`;
+  const message = describeOrphan(claim.storage, because, leftovers);
   app.events.publish({ type: 'release.orphaned', object: claim.owner, release, reason: 'Orphaned', message }, log);
   return 'recorded';
 }
 
-async function whatIsLeft({ claim, visit, known }: Orphan): Promise<{ leftovers: ObjectRef[]; inventory?: Inventory }> {
+async function whatIsLeft({
+  claim,
+  stored,
+  known,
+}: Orphan): Promise<{ leftovers: ObjectRef[]; inventory?: Inventory }> {
   const before = { everDeployed: true, objects: [...known] };
   // The inventory tells an adopter that there may be a history to copy, so it stays unless storage is seen empty.
-  if (!visit) return { leftovers: distinctObjects(known.map(toRef)), inventory: before };
-  const { cluster, history } = visit;
+  if (!stored) return { leftovers: distinctObjects(known.map(toRef)), inventory: before };
+  const { cluster, history } = stored;
   const inventory = await takeInventory(cluster, history, before, claim.target.namespace);
-  const findings = await readObjects(cluster, claim.target, inventory.objects);
-  const leftovers = findings.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref);
+  const states = await readObjects(cluster, claim.target, inventory.objects);
+  const leftovers = states.filter(({ state }) => state !== 'gone' && state !== 'taken').map(({ ref }) => ref);
   return { leftovers, inventory: hasNoRelease(history) ? undefined : inventory };
 }
 

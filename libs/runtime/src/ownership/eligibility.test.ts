@@ -67,16 +67,16 @@ test.each([
   expect(asked).toEqual([how]);
 });
 
-test('the first right that is refused is the one that is named', async () => {
+test('the first permission that is refused is the one that is named', async () => {
   expect(await missingPermission(cluster(['configmaps', 'deployments']), stranger, running)).toMatchObject({
     resource: 'configmaps',
   });
 });
 
 test.each([
-  ['with the rights is eligible', {}, true],
+  ['with the permissions is eligible', {}, true],
   ['without them is not', { refused: ['secrets'] }, false],
-  ['that tenancy refuses is not, whatever its rights', { tenancyError: 'no' }, false],
+  ['that tenancy refuses is not, whatever its permissions', { tenancyError: 'no' }, false],
   ['whose cluster is away is not judged', { isAway: true }, undefined],
 ])('a claim %s', async (_, change, expected) => {
   expect(await isEligible(caches, claim('a', change), running)).toBe(expected);
@@ -84,8 +84,8 @@ test.each([
 
 // prettier-ignore
 test.each([
-  ['are those in line, in its order', [claim('b'), claim('a')], ['a in local', 'b in local']],
-  ["are not the owner's namesake, a leaver, or one without the rights", [claim('owner'), claim('a', { terminating: true }), claim('b', { refused: ['secrets'] })], []],
+  ['are those in the queue, in its order', [claim('b'), claim('a')], ['a in local', 'b in local']],
+  ["are not an object of the owner's name, one that is being deleted, or one without the permissions", [claim('owner'), claim('a', { terminating: true }), claim('b', { refused: ['secrets'] })], []],
   ['keep their place while they cannot be asked, but are not placed', [claim('a', { isAway: true }), claim('b')], ['a in doubt', 'b in local']],
   ['end with those whose kubeconfig has not been tried', [claim('a', { cluster: undefined, observed: false }), claim('b')], ['b in local', 'a in doubt']],
 ])('heirs %s', async (_, claims, expected) => {
@@ -150,12 +150,12 @@ test("where nobody waits, Helm's storage is not read for a successor", async () 
 const permission = { verb: 'delete', group: '', resource: 'configmaps' };
 
 test.each([
-  ['a refused right is waited for', permission, false, false, permission],
+  ['a refused permission is waited for', permission, false, false, permission],
   ['also if it has been granted by now', permission, undefined, true, permission],
   ['and after the grant of another', permission, true, false, permission],
   ['but not if the refusal outlasts a grant', permission, true, true, undefined],
   ["a permission of Belay's own is not waited for", { verb: 'impersonate' }, false, false, undefined],
-  ['a failure that names no right waits for none', undefined, true, true, undefined],
+  ['a failure that names no permission waits for none', undefined, true, true, undefined],
 ])('%s', async (_, denied, permissionGranted, isHeld, expected) => {
   const client = { can: async ({ verb }) => verb === permission.verb && isHeld };
   expect(await permissionToAwait(client, denied, permissionGranted)).toBe(expected);

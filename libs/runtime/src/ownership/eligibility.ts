@@ -1,5 +1,5 @@
 import type { Ownership, Permission } from '@belay/api';
-import { readPayload, type History } from '@belay/helm';
+import type { History } from '@belay/helm';
 import type { Client, ObjectRef } from '@belay/k8s';
 import {
   hasSameName,
@@ -14,6 +14,7 @@ import {
 } from '@belay/releases';
 import type { Caches } from '../caches';
 import type { Cluster } from '../clusters';
+import { chartOf } from '../stored-manifest';
 
 /**
  * A permission that the claim's identity lacks to drive the release. A tenant that would take over from another
@@ -78,9 +79,7 @@ export async function storedChartName(
   history: History,
   record: Ownership,
 ): Promise<string | undefined> {
-  const newest = history.at(-1);
-  const read = newest && (await readPayload(cluster.storage, newest));
-  return read?.state === 'read' ? read.payload.chart.name : record.spec.chart?.name;
+  return ((await chartOf(cluster, history.at(-1))) ?? record.spec.chart)?.name;
 }
 
 async function permissionsOver(client: Client, objects: readonly ObjectRef[]): Promise<Permission[]> {

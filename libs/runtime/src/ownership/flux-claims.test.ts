@@ -33,7 +33,7 @@ describe('a HelmRelease of the same release name', () => {
   test.each([
     ['contests a local release', LOCAL, helmRelease('a'), true],
     ['does not while its mode is off', LOCAL, helmRelease('a', { mode: 'off' }), false],
-    ['nor without the rights', LOCAL, helmRelease('a', { isRefused: true }), false],
+    ['nor without the permissions', LOCAL, helmRelease('a', { isRefused: true }), false],
     ['nor, being local, a remote release', REMOTE, helmRelease('a'), false],
     ['nor, being remote, a local one, whatever its cluster answers', LOCAL, remote({ reaches: 'local' }), false],
     ['contests through the same kubeconfig, with no answer needed', REMOTE, remote(through('edge')), true],
@@ -53,7 +53,7 @@ test.each([
   ['nobody where Flux has nothing', {}, 'live', undefined],
   ['the first HelmRelease by name', { live: ['b', 'a', 'c'].map((name) => helmRelease(name)), records: [fluxRecord()] }, 'live', 'a'],
   ['one that the cache has not seen yet, when it looks live', { live: [helmRelease('a')], cached: [] }, 'live', 'a'],
-  ['none that the cache has not seen, at a glance', { live: [helmRelease('a')], cached: [] }, 'cached', undefined],
+  ['none that the cache has not seen, in a cached check', { live: [helmRelease('a')], cached: [] }, 'cached', undefined],
   ['one that has gone, until its record says how', { records: [fluxRecord()] }, 'live', 'gone'],
   ['none that is on record as orphaned', { records: [fluxRecord({ phase: 'Orphaned' })] }, 'live', undefined],
   ['none whose record is only in the cache', { records: [fluxRecord()], liveRecords: [] }, 'live', undefined],

@@ -1,7 +1,7 @@
 import type { Inventory } from '@belay/api';
 import { distinctObjects, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { asOrphan, describeKept, describeObjects, describeRelease, releaseIdOf, sentence } from '@belay/releases';
+import { asOrphan, describeKept, describeOrphan, describeRelease, releaseIdOf, sentence } from '@belay/releases';
 import type { OperationResult } from '@belay/runtime';
 import type { Deletion } from '../facts';
 
@@ -30,8 +30,7 @@ export function uninstalled({ owner, location }: Deletion, states: readonly Obje
 }
 
 export function orphaned({ owner, location }: Deletion, left: LeftBehind, because: string, now: number): Outcome {
-  const list = left.objects.length > 0 ? ` Left behind: ${describeObjects(left.objects)}.` : '';
-  const message = `${describeRelease(location.storage)} is orphaned: ${sentence(because)}${list}`;
+  const message = describeOrphan(location.storage, because, left.objects);
   return {
     record: (spec) => asOrphan(spec, left, because, now),
     events: [{ type: 'release.orphaned', object: owner, release: releaseIdOf(location), reason: 'Orphaned', message }],

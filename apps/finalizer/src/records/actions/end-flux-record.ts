@@ -27,7 +27,7 @@ export async function endFluxRecord({ app, caches, log }: FinalizerContext, reco
     known: [...known, ...leftovers],
     because: 'Flux let its HelmRelease go without uninstalling it',
   };
-  const outcome = await recordOrphan(app, { ...fromRecord, visit: read.ok ? read : undefined }, log).catch(
+  const outcome = await recordOrphan(app, { ...fromRecord, stored: read.ok ? read : undefined }, log).catch(
     (error: unknown) => {
       // One kind that cannot be asked about must not keep the other objects off the record.
       if (error instanceof ApiError && read.ok) return recordOrphan(app, fromRecord, log);

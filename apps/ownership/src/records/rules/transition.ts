@@ -1,9 +1,9 @@
 import { STORAGE_LABEL, type Lock, type OwnerRef, type Ownership, type OwnershipSpec } from '@belay/api';
-import type { BelayEvent } from '@belay/events';
+import type { BelayEvent, EventType } from '@belay/events';
 import { objectId, type History } from '@belay/helm';
 import {
   asOrphan,
-  describeObjects,
+  describeOrphan,
   describeOwner,
   describeRelease,
   hasNoRelease,
@@ -18,7 +18,7 @@ import {
   unlocked,
   type Claim,
 } from '@belay/releases';
-import type { Change, Facts } from '../decide';
+import type { Facts, RecordChange } from '../decide';
 
 export interface Transition {
   /** The record's new spec, or undefined if the record is deleted. */
@@ -36,29 +36,30 @@ const RESET = {
 } as const;
 
 /** Returns the record and the events that follow from a decided change. */
-export function transition(facts: Facts, change: Change): Transition {
+export function transition(facts: Facts, change: RecordChange): Transition {
   const { recordKey, record, history = [], now } = facts;
   const subject = describeRelease(recordKey.release);
-  const granted = ({ owner }: Claim, reason: string): BelayEvent => ({
-    type: 'ownership.granted',
-    object: owner,
-    release: recordKey.release,
-    reason,
-    message: `${describeOwner(owner)} owns ${subject}: ${change.reason}.`,
-  });
-  const released = (owner: OwnerRef, reason: string, message: string): BelayEvent => ({
-    type: 'ownership.released',
-    object: owner,
+  const event = (type: EventType, object: OwnerRef, reason: string, message: string): BelayEvent => ({
+    type,
+    object,
     release: recordKey.release,
     reason,
     message,
   });
+  const granted = ({ owner }: Claim, reason: string): BelayEvent =>
+    event('ownership.granted', owner, reason, `${describeOwner(owner)} owns ${subject}: ${change.reason}.`);
 
   if (change.action === 'grant')
     return { spec: grant(facts, change.claim), events: [granted(change.claim, 'Granted')] };
   if (!record) throw new Error(`cannot ${change.action} ${subject}, which has no record`);
   const { spec } = record;
   const ownerName = describeOwner(spec.owner);
+  const released = event(
+    'ownership.released',
+    spec.owner,
+    'Released',
+    `${ownerName} gives up ${subject}: ${change.reason}.`,
+  );
 
   switch (change.action) {
     case 'refresh':
@@ -75,6 +76,7 @@ export function transition(facts: Facts, change: Change): Transition {
       const isOver = change.action === 'hand over';
       const ownerHash = facts.history ? labelledOwner(history) : ownerHashOf(spec.owner);
       const reason = isOver ? 'HandedOver' : 'HandedBack';
+      const message = `${ownerName} leaves ${subject} running, to ${describeOwner(change.claim.owner)}.`;
       return {
         spec: {
           ...boundTo(record, change.claim),
@@ -84,14 +86,7 @@ export function transition(facts: Facts, change: Change): Transition {
           previousOwner: isOver ? spec.owner : undefined,
           inheritedStamp: ownerHash === change.claim.ownerHash ? undefined : ownerHash,
         },
-        events: [
-          released(
-            spec.owner,
-            reason,
-            `${ownerName} leaves ${subject} running, to ${describeOwner(change.claim.owner)}.`,
-          ),
-          granted(change.claim, reason),
-        ],
+        events: [event('ownership.released', spec.owner, reason, message), granted(change.claim, reason)],
       };
     }
 
@@ -99,33 +94,32 @@ export function transition(facts: Facts, change: Change): Transition {
       // A successor that leaves before it has set its owner label is still responsible for the release that it
       // inherited.
       const hasInheritedLabel = !facts.history || labelledOwner(history) === spec.inheritedStamp;
-      const message = `${describeOwner(spec.owner)} has taken over ${subject}.`;
+      const message = `${ownerName} has taken over ${subject}.`;
       return {
         spec: {
           ...spec,
           previousOwner: undefined,
           inheritedStamp: hasInheritedLabel ? spec.inheritedStamp : undefined,
         },
-        events: spec.previousOwner ? [released(spec.previousOwner, 'HandOverComplete', message)] : [],
+        events: spec.previousOwner
+          ? [event('ownership.released', spec.previousOwner, 'HandOverComplete', message)]
+          : [],
       };
     }
 
     case 'release':
       return {
         spec: { ...spec, phase: 'Releasing', releasedAt: toTimestamp(now), attempts: undefined },
-        events: [released(spec.owner, 'Released', `${ownerName} gives up ${subject}: ${change.reason}.`)],
+        events: [released],
       };
 
     case 'orphan': {
       // The finalizer manager later removes from this list the objects that no longer exist.
       const objects = spec.inventory?.objects.map(toRef) ?? [];
-      const list = objects.length > 0 ? ` Left behind: ${describeObjects(objects)}.` : '';
-      const message = `${subject} is orphaned: ${change.reason}.${list}`;
+      const message = describeOrphan(recordKey.release, change.reason, objects);
       return {
         spec: { ...spec, ...asOrphan(spec, { objects, inventory: spec.inventory }, change.reason, now) },
-        events: [
-          { type: 'release.orphaned', object: spec.owner, release: recordKey.release, reason: 'Orphaned', message },
-        ],
+        events: [event('release.orphaned', spec.owner, 'Orphaned', message)],
       };
     }
 
@@ -140,10 +134,7 @@ export function transition(facts: Facts, change: Change): Transition {
           previousOwner: undefined,
           inheritedStamp: undefined,
         },
-        events:
-          spec.phase === 'Owned'
-            ? [released(spec.owner, 'Released', `${ownerName} gives up ${subject}: ${change.reason}.`)]
-            : [],
+        events: spec.phase === 'Owned' ? [released] : [],
       };
   }
 }

@@ -15,10 +15,10 @@ export async function finish(context: StorageContext, mayRemove: boolean): Promi
     : deleteObjects(context, [], [...toPrune, ...inventory]));
   if (known.length > 0) {
     // Flux may have been installing when the deletion came, and then goes on to uninstall.
-    const visit = { cluster, history: await readHistory(cluster.storage, claim.storage) };
-    if (!hasNoRelease(visit.history)) return;
+    const stored = { cluster, history: await readHistory(cluster.storage, claim.storage) };
+    if (!hasNoRelease(stored.history)) return;
     const because = 'no stored revision listed these objects';
-    await recordOrphan(context.app, { claim, visit, known, because }, context.log);
+    await recordOrphan(context.app, { claim, stored, known, because }, context.log);
   }
   await removeRepairFinalizer(context);
 }

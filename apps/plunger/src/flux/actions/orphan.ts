@@ -18,10 +18,10 @@ export async function orphan(
     const known = [...inventoryOf(release), ...objectsToPruneOf(release)];
     const clusterId = claim.cluster ?? repairProgressOf(release)?.cluster;
     const withoutStorage = { claim: { ...claim, cluster: clusterId }, known, because };
-    const visit = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
-    await recordOrphan(app, { ...withoutStorage, visit }, log).catch((error: unknown) => {
+    const stored = cluster && storage.ok ? { cluster, history: storage.history } : undefined;
+    await recordOrphan(app, { ...withoutStorage, stored }, log).catch((error: unknown) => {
       // An object that cannot be read must not keep the deletion from ending.
-      if (visit && (error instanceof ApiError || error instanceof Unreachable))
+      if (stored && (error instanceof ApiError || error instanceof Unreachable))
         return recordOrphan(app, withoutStorage, log);
       throw error;
     });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { claimBy, revision } from '../../fixtures';
-import { decideWaitedAs } from './waited-as';
+import { claimBy, revision } from '../fixtures';
+import { decideWaitedAs } from './decide';
 
 const owner = claimBy('web');
 const history = [revision(1, 'deployed')];
