@@ -1,7 +1,17 @@
-import { Client, Connection, isForbidden, isNotFound, UnknownContext, Unreachable, type Log } from '@belay/k8s';
+import {
+  Client,
+  Connection,
+  isForbidden,
+  isNotFound,
+  UnknownContext,
+  Unreachable,
+  type Kind,
+  type KubeObject,
+  type Log,
+} from '@belay/k8s';
 import { warn } from './terminal/output';
 
-/** What `kubeconfigFlag`, `contextFlag`, `namespaceFlag` and `allNamespacesFlag` parse to. */
+/** What `clusterFlags` and `scopeFlags` parse to. */
 export interface ClusterOptions {
   kubeconfig?: string;
   context?: string;
@@ -55,6 +65,19 @@ export async function ifReadable<T>(reading: Promise<T>): Promise<T | undefined>
     if (isForbidden(error) || isNotFound(error)) return undefined;
     throw error;
   }
+}
+
+/** Lists the whole cluster if the user may, because an object in another namespace may name a Helm release here. */
+export async function listVisible<T extends KubeObject>({ client, namespace }: Session, kind: Kind<T>): Promise<T[]> {
+  return (await ifReadable(client.list(kind))) ?? (await ifReadable(client.list(kind, { namespace }))) ?? [];
+}
+
+export function mayWatch({ client }: Session, { apiVersion, plural }: Kind, namespace?: string): Promise<boolean> {
+  return client.can({ verb: 'watch', group: apiVersion.replace(/\/?[^/]*$/, ''), resource: plural, namespace });
+}
+
+export function describeScope({ scope }: Session): string {
+  return scope ? `namespace ${scope}` : 'all namespaces';
 }
 
 function connect({ kubeconfig = process.env.KUBECONFIG, context }: ClusterOptions): Connection {

@@ -7,11 +7,3 @@ export const BELAY = /^kubectl(_complete)?-belay\b/.test(startedAs) ? 'kubectl b
 
 /** kubectl started this program only to ask how the words so far go on. */
 export const IS_KUBECTL_COMPLETION = startedAs.startsWith('kubectl_complete-');
-
-/** For `addHelpText('after', …)`: what each example is for, and its command line with `belay` in it. */
-export function examples(list: Record<string, string>): string {
-  const shown = Object.entries(list).map(
-    ([purpose, line]) => `  # ${purpose}\n  ${line.replace(/(?<=^|[ (])belay(?= )/g, BELAY)}`,
-  );
-  return `\nExamples:\n${shown.join('\n\n')}`;
-}

@@ -1,7 +1,7 @@
 import { messageOf } from '@belay/k8s';
-import { Command, CommanderError } from 'commander';
-// eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
+import { CommanderError } from 'commander';
 import { version } from '../../../package.json';
+import { BelayCommand } from './command';
 import { addCompletion, complete, COMPLETE } from './commands/completion';
 import { addDetach } from './commands/detach';
 import { addDev } from './commands/dev';
@@ -12,9 +12,10 @@ import { addRun } from './commands/run';
 import { addStatus } from './commands/status';
 import { addSteering } from './commands/steer';
 import { addWhy } from './commands/why';
-import { BELAY, examples, IS_KUBECTL_COMPLETION } from './invocation';
+import { BELAY, IS_KUBECTL_COMPLETION } from './invocation';
 import { note, print } from './terminal/output';
 import { inert } from './terminal/text';
+// eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 
 const COMMANDS = [
   addStatus,
@@ -32,18 +33,15 @@ const COMMANDS = [
 const FAILURE = 1;
 const WRONG_USAGE = 2;
 
-export function createProgram(): Command {
-  const program = new Command(BELAY)
+export function createProgram(): BelayCommand {
+  const program = new BelayCommand(BELAY)
     .description('Helm releases on Kubernetes that cannot get stuck, orphaned, fought over or upgraded twice.')
     .version(version)
-    .addHelpText(
-      'after',
-      examples({
-        'Try it on a throw-away cluster': 'belay dev',
-        'See how every Release is doing': 'belay status -A',
-        'Find out what is wrong with one, and what to do': 'belay why web -n shop',
-      }),
-    )
+    .examples({
+      'Try it on a throw-away cluster': 'belay dev',
+      'See how every Release is doing': 'belay status -A',
+      'Find out what is wrong with one, and what to do': 'belay why web -n shop',
+    })
     .showHelpAfterError('Add --help to see the usage.')
     // Commander's errors quote the arguments, which a script may have taken from a cluster.
     .configureOutput({ outputError: (text, write) => write(text.split('\n').map(inert).join('\n')) })

@@ -4,21 +4,19 @@ import { isTerminating, messageOf, metadataOnly, Namespaces, type Cache, type Ku
 import { briefly, type Review } from './admission/admission';
 import type { Admitted } from './admission/review';
 
-const Kind = metadataOnly(Namespaces);
+const NamespaceNames = metadataOnly(Namespaces);
 
 /** Which HelmReleases Belay has been asked to look after. */
 export class FluxModes {
-  readonly #app: App;
   readonly #namespaces: Cache<KubeObject>;
 
-  constructor(app: App) {
-    this.#app = app;
-    this.#namespaces = app.watch(Kind);
+  constructor(private readonly app: App) {
+    this.#namespaces = app.watch(NamespaceNames);
   }
 
   /** While this is so, the API server need not send the guard any HelmRelease. */
   get isOffEverywhere(): boolean {
-    const { flux } = this.#app.settings;
+    const { flux } = this.app.settings;
     return flux === 'off' && this.#namespaces.all().every((namespace) => effectiveMode(flux, namespace) === 'off');
   }
 
@@ -38,12 +36,14 @@ export class FluxModes {
     release: Admitted,
     { log, signal }: Review,
   ): Promise<{ mode: FluxMode; isNamespaceGoing: boolean }> {
-    const { client, clock, settings } = this.#app;
+    const { client, clock, settings } = this.app;
     const key = { name: namespace };
-    const live = await briefly(clock, signal, (signal) => client.get(Kind, key, { signal })).catch((error: unknown) => {
-      log.warn({ namespace, error: messageOf(error) }, 'cannot read a namespace; going by the cache');
-      return this.#namespaces.cached(key);
-    });
+    const live = await briefly(clock, signal, (signal) => client.get(NamespaceNames, key, { signal })).catch(
+      (error: unknown) => {
+        log.warn({ namespace, error: messageOf(error) }, 'cannot read a namespace; going by the cache');
+        return this.#namespaces.cached(key);
+      },
+    );
     return { mode: effectiveMode(settings.flux, live, release), isNamespaceGoing: !live || isTerminating(live) };
   }
 }

@@ -16,7 +16,7 @@ export async function startGuard(app: App): Promise<void> {
 
   const server = new AdmissionServer(handlers, { prefix: endpoint.prefix, log: app.log, metrics: app.metrics });
   await server.listen(endpoint.address);
-  startRegistration(app, { endpoint, handlers, serve: (identity) => server.present(identity) });
+  startRegistration(app, endpoint, handlers, server);
 
   app.onDrain(async (deadline) => {
     if (endpoint.isBehindService) await app.clock.sleep(DEREGISTRATION, deadline).catch(() => undefined);

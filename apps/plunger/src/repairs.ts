@@ -47,10 +47,10 @@ export class Repairs {
   }
 
   /** Deletes old backups. It never throws: a finished repair must not look failed, and the next call catches up. */
-  async pruneBackups(spare: readonly Key[] = []): Promise<void> {
+  async pruneBackups(keep: readonly Key[] = []): Promise<void> {
     const { clock, log, stopping } = this.app;
     try {
-      await pruneBackups(this.backupStore(LOCAL_CLUSTER), clock.now(), { keep: spare, signal: stopping });
+      await pruneBackups(this.backupStore(LOCAL_CLUSTER), clock.now(), { keep, signal: stopping });
     } catch (error) {
       if (!stopping.aborted) log.warn({ error: messageOf(error) }, 'cannot prune the backups of repaired revisions');
     }

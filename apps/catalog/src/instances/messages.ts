@@ -7,15 +7,9 @@ import { specDigest } from './release';
 
 type InstanceState = Pick<StatusUpdate, 'state' | 'message'> & { reason: string };
 
-const update = (
-  state: StatusUpdate['state'],
-  reason: InstanceReason | 'Progressing',
-  message: string,
-): InstanceState => ({
-  state,
-  reason,
-  message,
-});
+function update(state: StatusUpdate['state'], reason: InstanceReason | 'Progressing', message: string): InstanceState {
+  return { state, reason, message };
+}
 
 export function statusOf(facts: Facts, instance: Instance): InstanceStatus {
   const release = ownRelease(facts);

@@ -1,17 +1,38 @@
-import { CatalogEntries, INSTANCE_LABEL, instancesOf, Releases, type CatalogEntry, type Instance } from '@belay/api';
+import {
+  CatalogEntries,
+  INSTANCE_LABEL,
+  instancesOf,
+  Releases,
+  type CatalogEntry,
+  type Instance,
+  type Release,
+} from '@belay/api';
+import type { App } from '@belay/controller';
 import {
   CustomResourceDefinitions,
-  isNotFound,
   isTerminating,
   metadataOnly,
+  type Cache,
   type Client,
   type CustomResourceDefinition,
+  type EventRecorder,
   type Key,
   type KubeObject,
 } from '@belay/k8s';
 import { conflictWith, crdNameOf, entryNameOf, releasePrefixOf } from '../crd';
-import type { InstanceContext } from './context';
 import type { Facts, InstanceAddress } from './facts';
+import type { Kinds } from './kinds';
+
+export interface InstanceContext {
+  app: App;
+  recorder: EventRecorder;
+  kinds: Kinds;
+  entries: Cache<CatalogEntry>;
+  releases: Cache<Release>;
+  releasesLinkedTo: (address: InstanceAddress) => Release[];
+  /** Whether the instance is in Belay's own namespace while that is being deleted. Another controller handles those. */
+  isInDeletedHome: (address: InstanceAddress) => boolean;
+}
 
 /** Returns undefined until the instances of the kind have been listed. */
 export function observeCached(context: InstanceContext, address: InstanceAddress): Facts | undefined {
@@ -56,27 +77,12 @@ async function readCrdState(
   address: InstanceAddress,
   instance?: Instance,
 ): Promise<Facts['crdState']> {
-  const isAbsenceSure = instance !== undefined || (await isListedAsAbsent(client, crd, address));
+  // A read gets 404 also where the kind is not served, as while its version is switched off. A list tells them apart.
+  const selection = { namespace: address.namespace, fieldSelector: `metadata.name=${address.name}` };
+  const isAbsenceSure =
+    instance !== undefined || (await client.listIfServed(metadataOnly(instancesOf(crd)), selection))?.length === 0;
   const crdState = crdStateOf(crd, await client.get(metadataOnly(CustomResourceDefinitions), crd.metadata));
   return crdState === 'present' && !isAbsenceSure ? 'unknown' : crdState;
-}
-
-/** A read gets 404 also where the kind is not served, as while its version is switched off. A list tells them apart. */
-async function isListedAsAbsent(
-  client: Client,
-  crd: CustomResourceDefinition,
-  { namespace, name }: InstanceAddress,
-): Promise<boolean> {
-  try {
-    const found = await client.list(metadataOnly(instancesOf(crd)), {
-      namespace,
-      fieldSelector: `metadata.name=${name}`,
-    });
-    return found.length === 0;
-  } catch (error) {
-    if (isNotFound(error)) return false;
-    throw error;
-  }
 }
 
 function crdStateOf(cached: KubeObject | undefined, live: KubeObject | undefined): Facts['crdState'] {

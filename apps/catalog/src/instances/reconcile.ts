@@ -5,10 +5,9 @@ import { removeCatalogFinalizer } from '@belay/runtime';
 import { isRefusal } from '../crd';
 import { addCatalogFinalizer, writeInstanceStatus } from './actions/write-instance';
 import { bindRelease, createRelease, deleteRelease, markInstanceMissing, updateRelease } from './actions/write-release';
-import type { InstanceContext } from './context';
 import { decide, type InstanceStep } from './decide';
 import type { ChangedFacts, Facts, InstanceAddress } from './facts';
-import { observeCached, observeLive } from './observe';
+import { observeCached, observeLive, type InstanceContext } from './observe';
 
 export function checkCache(context: InstanceContext, address: InstanceAddress): Result | undefined {
   if (context.isInDeletedHome(address)) return done;
@@ -43,7 +42,7 @@ async function act(
 ): Promise<ChangedFacts> {
   switch (step.action) {
     case 'create':
-      return createRelease(client, step.entry, step.instance, log);
+      return createRelease(client, step, log);
     case 'bind':
       return bindRelease(client, facts, step);
     case 'update':

@@ -4,10 +4,9 @@ import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } f
 import { linkOf } from '@belay/releases';
 import { entryNameOf, releasePrefixOf } from '../crd';
 import { startNamespaceDeletion } from '../namespace-deletion/start';
-import type { InstanceContext } from './context';
 import { formatAddress, kindKey, parseAddress, type InstanceAddress } from './facts';
 import { kindOf, Kinds, type ServedKind } from './kinds';
-import { releaseKey } from './observe';
+import { releaseKey, type InstanceContext } from './observe';
 import { checkCache, reconcile } from './reconcile';
 
 /** Keeps a Release for each instance of the catalog's kinds. */

@@ -3,9 +3,9 @@ import { Releases } from '@belay/api';
 import { metadataOnly, Namespaces } from '@belay/k8s';
 import { Argument, type Command } from 'commander';
 import { withCluster } from '../cluster';
+import type { BelayCommand } from '../command';
 import { continuationOf, type Candidate, type Continuation } from '../completion/candidates';
 import { SCRIPTS } from '../completion/scripts';
-import { examples } from '../invocation';
 import { print } from '../terminal/output';
 
 /** Starts a command line that is to be completed, not run. */
@@ -15,20 +15,17 @@ export const COMPLETE = '__complete';
 const LIST_TIMEOUT = 3000;
 const [FILES, NO_FILES] = [':0', ':4'];
 
-export function addCompletion(program: Command): void {
+export function addCompletion(program: BelayCommand): void {
   program
     .command('completion')
     .description('print the script that completes commands, flags and names in a shell')
     .addArgument(new Argument('<shell>', 'the shell').choices(Object.keys(SCRIPTS)))
-    .addHelpText(
-      'after',
-      examples({
-        'In ~/.bashrc': 'source <(belay completion bash)',
-        'In ~/.zshrc, after compinit': 'source <(belay completion zsh)',
-        'In ~/.config/fish/config.fish': 'belay completion fish | source',
-        "For the kubectl plugin, kubectl's own is enough": 'source <(kubectl completion bash)',
-      }),
-    )
+    .examples({
+      'In ~/.bashrc': 'source <(belay completion bash)',
+      'In ~/.zshrc, after compinit': 'source <(belay completion zsh)',
+      'In ~/.config/fish/config.fish': 'belay completion fish | source',
+      "For the kubectl plugin, kubectl's own is enough": 'source <(kubectl completion bash)',
+    })
     .action((shell: keyof typeof SCRIPTS) => print([SCRIPTS[shell]]));
 }
 

@@ -1,30 +1,23 @@
 import { readSettings } from '@belay/controller';
 import { messageOf } from '@belay/k8s';
 import { listSome, sentence } from '@belay/releases';
-import type { Command } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import type { BelayCommand } from '../command';
 import type { Detachment, DetachStep } from '../detach/step';
 import { STEPS } from '../detach/steps';
-import { belayNamespaceFlag, contextFlag, kubeconfigFlag } from '../flags';
-import { examples } from '../invocation';
 import { findBelay, type BelayLiveness } from '../read/liveness';
-import { say } from '../terminal/output';
-import { withProgress } from '../terminal/progress';
+import { say, withProgress } from '../terminal/output';
 
-export function addDetach(program: Command): void {
+export function addDetach(program: BelayCommand): void {
   program
     .command('detach')
     .description('after Belay is stopped: remove its finalizers and webhooks, and leave the workloads running')
-    .addOption(belayNamespaceFlag())
-    .addOption(kubeconfigFlag())
-    .addOption(contextFlag())
-    .addHelpText(
-      'after',
-      examples({
-        'Once Belay is uninstalled, or scaled to zero': 'belay detach',
-        'If it ran in another namespace': 'belay detach --belay-namespace platform',
-      }),
-    )
+    .belayNamespaceFlag()
+    .clusterFlags()
+    .examples({
+      'Once Belay is uninstalled, or scaled to zero': 'belay detach',
+      'If it ran in another namespace': 'belay detach --belay-namespace platform',
+    })
     .action((options: ClusterOptions & { belayNamespace: string }) =>
       withCluster(options, (session) => detach(session, options.belayNamespace)),
     );

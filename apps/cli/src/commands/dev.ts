@@ -8,26 +8,22 @@ import { makeTenant, startSandbox, type Sandbox } from '@belay/sandbox';
 import type { Command } from 'commander';
 import { APPS_DIR } from '../bundles';
 import { writeChart } from '../chart';
+import { notEmpty, type BelayCommand } from '../command';
 import { claimDirectory, type DevDirectory } from '../dev/directory';
-import { notEmpty } from '../flags';
 import { onInterrupt } from '../interrupt';
-import { examples } from '../invocation';
 
 /** Belay's settings, and what the apps need to reach a chart repository from this machine. */
 const PASSED_ON = /^(BELAY_.+|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/i;
 
-export function addDev(program: Command): void {
+export function addDev(program: BelayCommand): void {
   program
     .command('dev')
     .description('run a throw-away cluster with every app on this machine, until interrupted')
     .option('--dir <dir>', 'where the kubeconfig, data and logs go', notEmpty, '.belay')
-    .addHelpText(
-      'after',
-      examples({
-        'Start it': 'belay dev',
-        'Use it from another terminal': 'belay status -A --kubeconfig .belay/kubeconfig',
-      }),
-    )
+    .examples({
+      'Start it': 'belay dev',
+      'Use it from another terminal': 'belay status -A --kubeconfig .belay/kubeconfig',
+    })
     .action(dev);
 }
 

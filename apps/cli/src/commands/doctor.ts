@@ -3,25 +3,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { formatDuration, parseDuration } from '@belay/api';
 import { formatKey } from '@belay/k8s';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { describeScope, withCluster, type ClusterOptions, type Session } from '../cluster';
+import type { BelayCommand } from '../command';
 import { CommandLines } from '../command-lines';
-import { tidyBackups } from '../doctor/backups';
 import { examineCluster, type DoctorResult } from '../doctor/examine';
 import { remains, type Report, type Stuck } from '../doctor/finding';
-import { fixAll, type Repairable } from '../doctor/fix';
+import { fixAll, tidyBackups, type Repairable } from '../doctor/fix';
 import { renderFindings, renderSummary } from '../doctor/render';
 import { isSameHistory } from '../doctor/storage';
-import {
-  allNamespacesFlag,
-  belayNamespaceFlag,
-  contextFlag,
-  kubeconfigFlag,
-  namespaceFlag,
-  outputFlag,
-} from '../flags';
-import { examples } from '../invocation';
-import { formatData, print, say, warn, type Format } from '../terminal/output';
-import { withProgress } from '../terminal/progress';
+import { formatData, print, say, warn, withProgress, type Format } from '../terminal/output';
 import { screenOf } from '../terminal/screen';
 import { counted } from '../terminal/text';
 
@@ -37,7 +27,7 @@ interface Options extends ClusterOptions {
   output?: Format;
 }
 
-export function addDoctor(program: Command): void {
+export function addDoctor(program: BelayCommand): void {
   program
     .command('doctor')
     .summary('find and repair stuck Helm releases, on any cluster')
@@ -56,21 +46,16 @@ export function addDoctor(program: Command): void {
         .argParser(parseAge)
         .default(OLDER_THAN, formatDuration(OLDER_THAN)),
     )
-    .addOption(namespaceFlag())
-    .addOption(allNamespacesFlag())
-    .addOption(belayNamespaceFlag())
-    .addOption(outputFlag())
-    .addOption(kubeconfigFlag())
-    .addOption(contextFlag())
+    .scopeFlags()
+    .belayNamespaceFlag()
+    .outputFlag()
+    .clusterFlags()
     .addHelpText('after', '\nThe exit status is 3 while problems remain.')
-    .addHelpText(
-      'after',
-      examples({
-        'Examine every release in the cluster': 'belay doctor -A',
-        'Helm says "another operation is in progress", and none is': 'belay doctor web -n shop --fix --older-than 0s',
-        'In a pipeline, before helm upgrade': 'belay doctor -n shop --fix --yes',
-      }),
-    )
+    .examples({
+      'Examine every release in the cluster': 'belay doctor -A',
+      'Helm says "another operation is in progress", and none is': 'belay doctor web -n shop --fix --older-than 0s',
+      'In a pipeline, before helm upgrade': 'belay doctor -n shop --fix --yes',
+    })
     .action(async (name: string | undefined, options: Options, command: Command) => {
       if (options.yes && !options.fix)
         command.error('error: --yes answers the question of --fix. Add --fix, or leave it out.');
@@ -116,7 +101,7 @@ async function doctor(session: Session, name: string | undefined, options: Optio
   if (output) print(formatData(output, report));
   else {
     print(renderFindings(screen, asks ? [...outcomes.values()] : report.findings, Date.now(), { brief: asks }));
-    print(renderSummary(screen, report, session.scope ? `namespace ${session.scope}` : 'all namespaces'));
+    print(renderSummary(screen, report, describeScope(session)));
     suggestFix(session, report, name, olderThan);
   }
   if (report.findings.some(remains)) return PROBLEMS_REMAIN;

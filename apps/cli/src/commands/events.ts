@@ -2,25 +2,20 @@ import { Releases } from '@belay/api';
 import { readNatsCredentials, readTimeline, type ObjectFilter } from '@belay/events';
 import { Cache, Events, messageOf } from '@belay/k8s';
 import { toTimestamp } from '@belay/releases';
-import type { Command } from 'commander';
-import { ifReadable, userLog, withCluster, type ClusterOptions, type Session } from '../cluster';
-import { messageCell, reasonCell } from '../entry-cells';
-import {
-  allNamespacesFlag,
-  checkNatsUrl,
-  contextFlag,
-  kubeconfigFlag,
-  namespaceFlag,
-  natsUrlFlag,
-  outputFlag,
-  releaseArgument,
-} from '../flags';
+import { describeScope, ifReadable, mayWatch, userLog, type ClusterOptions, type Session } from '../cluster';
+import type { BelayCommand } from '../command';
 import { onInterruptOrClosedPipe } from '../interrupt';
-import { examples } from '../invocation';
 import { byName, notFound } from '../read/releases';
-import { readKubernetesEvents, readStream, selectEvents, toEntry, type Entry } from '../read/timeline';
-import { formatData, note, print, warn, type Format } from '../terminal/output';
-import { withProgress } from '../terminal/progress';
+import {
+  messageCell,
+  readKubernetesEvents,
+  readStream,
+  reasonCell,
+  selectEvents,
+  toEntry,
+  type Entry,
+} from '../read/timeline';
+import { formatData, note, print, warn, withProgress, type Format } from '../terminal/output';
 import { screenOf, type TextSpan } from '../terminal/screen';
 import { Table } from '../terminal/table';
 
@@ -30,29 +25,20 @@ interface Options extends ClusterOptions {
   follow?: boolean;
 }
 
-export function addEvents(program: Command): void {
+export function addEvents(program: BelayCommand): void {
   program
     .command('events')
     .description('print what Belay has done, oldest first')
-    .addArgument(releaseArgument('[name]', 'only the events of objects of this name'))
-    .addOption(namespaceFlag())
-    .addOption(allNamespacesFlag())
+    .releaseArgument('[name]', 'only the events of objects of this name')
+    .scopeFlags()
     .option('-f, --follow', 'go on to print new events, until interrupted')
-    .addOption(outputFlag())
-    .addOption(natsUrlFlag())
-    .addOption(kubeconfigFlag())
-    .addOption(contextFlag())
-    .addHelpText(
-      'after',
-      examples({
-        'Of one Release, from Kubernetes Events': 'belay events web -n shop',
-        'Of the whole cluster as they happen, from the stream': 'belay events -A -f --nats-url nats://127.0.0.1:4222',
-      }),
-    )
-    .action((name: string | undefined, options: Options, command: Command) => {
-      checkNatsUrl(command, options.natsUrl);
-      return withCluster(options, (session) => events(session, name, options));
-    });
+    .outputFlag()
+    .natsUrlFlag()
+    .examples({
+      'Of one Release, from Kubernetes Events': 'belay events web -n shop',
+      'Of the whole cluster as they happen, from the stream': 'belay events -A -f --nats-url nats://127.0.0.1:4222',
+    })
+    .clusterAction(events);
 }
 
 async function events(session: Session, name: string | undefined, options: Options): Promise<void> {
@@ -83,7 +69,7 @@ async function events(session: Session, name: string | undefined, options: Optio
     const printed = new Set(entries.map(({ id }) => id));
     const show = (entry: Entry): void => (printed.has(entry.id) ? undefined : print(format(entry)));
     if (streamed && options.natsUrl) await followStream(options.natsUrl, filter, show, signal);
-    else await followKubernetesEvents(session, filter, show, signal);
+    else await followEvents(session, filter, show, signal);
   } else if (output) {
     print(formatData(output, { items: entries }));
   } else if (entries.length === 0) {
@@ -111,23 +97,14 @@ type Show = (entry: Entry) => void;
 
 async function followStream(url: string, filter: ObjectFilter, show: Show, signal: AbortSignal): Promise<void> {
   const credentials = readNatsCredentials(process.env);
-  for await (const event of readTimeline({ url, credentials, filter, follow: true, signal, log: userLog })) {
+  for await (const event of readTimeline({ url, credentials, filter, follow: true, signal, log: userLog }))
     show({ ...event, count: 1 });
-  }
 }
 
-async function followKubernetesEvents(
-  { client, scope }: Session,
-  filter: ObjectFilter,
-  show: Show,
-  signal: AbortSignal,
-): Promise<void> {
-  if (!(await client.can({ verb: 'watch', group: '', resource: Events.plural, namespace: scope }))) {
-    throw new Error(
-      `You may not watch Events in ${scope ? `namespace ${scope}` : 'all namespaces'}. Leave out --follow.`,
-    );
-  }
-  const cache = new Cache(client, Events, { ...selectEvents(filter), log: userLog });
+async function followEvents(session: Session, filter: ObjectFilter, show: Show, signal: AbortSignal): Promise<void> {
+  if (!(await mayWatch(session, Events, session.scope)))
+    throw new Error(`You may not watch Events in ${describeScope(session)}. Leave out --follow.`);
+  const cache = new Cache(session.client, Events, { ...selectEvents(filter), log: userLog });
   cache.onChange(({ type, object }) => {
     const entry = type !== 'deleted' && toEntry(object, filter);
     if (entry) show(entry);

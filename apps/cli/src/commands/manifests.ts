@@ -1,13 +1,16 @@
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { templateChart } from '@belay/helm';
+import { messageOf } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { Option, type Command } from 'commander';
-import { belayNamespaceFlag, notEmpty } from '../flags';
+import { Option } from 'commander';
+import { writeChart } from '../chart';
+import { notEmpty, type BelayCommand } from '../command';
 import { onInterrupt } from '../interrupt';
-import { BELAY, examples } from '../invocation';
+import { BELAY } from '../invocation';
 import { parseImage, type Image } from '../manifests/image';
-import { renderChart, withChart, type ValuesFile } from '../manifests/render';
 import { note, warn } from '../terminal/output';
 
 /** No image is published. A registry on the node itself is one that nobody else can push to. */
@@ -25,17 +28,23 @@ interface Options {
   showValues?: boolean;
 }
 
+interface ValuesFile {
+  /** The path that the user gave, for error messages. */
+  name: string;
+  text: string;
+}
+
 const repeatable = (flags: string, description: string): Option =>
   new Option(flags, description).argParser((value, earlier: string[] = []) => [...earlier, notEmpty(value)]);
 
-export function addManifests(program: Command): void {
+export function addManifests(program: BelayCommand): void {
   program
     .command('manifests')
     .summary('print the YAML that installs Belay')
     .description(
       "Print the YAML that installs Belay: its namespace, and its Helm chart's objects. It needs no cluster.",
     )
-    .addOption(belayNamespaceFlag('-n, --namespace <name>'))
+    .belayNamespaceFlag('-n, --namespace <name>')
     .option('--image <reference>', 'the image that you built from deploy/Dockerfile and pushed', parseImage)
     .addOption(repeatable('-f, --values <path>', "a file of the chart's values, or - for stdin; later ones win"))
     .addOption(repeatable('--set <key=value>', 'a value, as for helm'))
@@ -43,14 +52,11 @@ export function addManifests(program: Command): void {
     .addOption(repeatable('--set-json <key=json>', 'a value in JSON'))
     .option('--no-create-namespace', 'leave the Namespace out')
     .option('--show-values', "print the chart's default values, with their comments, and nothing else")
-    .addHelpText(
-      'after',
-      examples({
-        'Install Belay': 'belay manifests --image registry.example.com/belay | kubectl apply -f -',
-        'See what can be set': 'belay manifests --show-values',
-        'With your own values': 'belay manifests -f values.yaml --set apps.deployer.replicas=3',
-      }),
-    )
+    .examples({
+      'Install Belay': 'belay manifests --image registry.example.com/belay | kubectl apply -f -',
+      'See what can be set': 'belay manifests --show-values',
+      'With your own values': 'belay manifests -f values.yaml --set apps.deployer.replicas=3',
+    })
     .action((options: Options) => (options.showValues ? showValues() : manifests(options)));
 }
 
@@ -67,7 +73,7 @@ async function manifests(options: Options): Promise<void> {
   let objects: string;
   try {
     const helm = process.env.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress: note, signal })).helm;
-    objects = await renderChart({ helm, namespace, values, flags: helmFlags(options), signal });
+    objects = await renderChart(helm, values, options, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
     process.exitCode = INTERRUPTED;
@@ -106,4 +112,38 @@ async function readValues(path: string): Promise<ValuesFile> {
     const cause = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' }[code] ?? message;
     throw new Error(`Cannot read the values in ${path}: ${cause}.`, { cause: error });
   }
+}
+
+/** What `helm template` makes of Belay's chart. Its errors name the user's files, not the copies. */
+function renderChart(helm: string, values: ValuesFile[], options: Options, signal: AbortSignal): Promise<string> {
+  return withChart(async (chartDir, dir) => {
+    // Helm gets copies of the files, because it cannot open a shell's <(...) and splits a path at commas.
+    const files = values.map((file, index) => ({ ...file, path: join(dir, `values-${index}.yaml`) }));
+    for (const { path, text } of files) await writeFile(path, text);
+    const valuesFlags = files.map(({ path }) => `--values="${path.replaceAll('"', '""')}"`);
+    const chart = { chartDir, helm, home: { HOME: dir }, namespace: options.namespace };
+    try {
+      return `${(await templateChart(chart, { flags: [...valuesFlags, ...helmFlags(options)], signal })).trimEnd()}\n`;
+    } catch (error) {
+      const message = files.reduce((text, { path, name }) => text.replaceAll(path, () => name), messageOf(error));
+      throw new Error(withoutNoise(message), { cause: error });
+    }
+  });
+}
+
+async function withChart<T>(work: (chart: string, dir: string) => Promise<T>): Promise<T> {
+  const dir = await mkdtemp(resolve(tmpdir(), 'belay-manifests-'));
+  try {
+    return await work(writeChart(dir), dir);
+  } finally {
+    await rm(dir, { recursive: true, force: true });
+  }
+}
+
+/** Removes helm's references to templates and schemas, which the user of `belay manifests` cannot look into. */
+function withoutNoise(reason: string): string {
+  return reason
+    .replace(/^Error: (execution error at \(.*?\): )?/m, '')
+    .replace(/values don't meet the specifications of the schema.*\nbelay:/, 'These values do not fit the chart:')
+    .trim();
 }

@@ -1,24 +1,19 @@
 import { pathToFileURL } from 'node:url';
 import { APP_NAMES } from '@belay/api';
 import { bundleOf } from '@belay/programs';
-import { Argument, type Command } from 'commander';
+import { Argument } from 'commander';
 import { APPS_DIR } from '../bundles';
-import { kubeconfigFlag } from '../flags';
-import { examples } from '../invocation';
+import type { BelayCommand } from '../command';
 
-export function addRun(program: Command): void {
+export function addRun(program: BelayCommand): void {
   program
     .command('run')
     .description('run one app in the foreground, with its settings from the BELAY_* variables')
     .addArgument(new Argument('<app>', 'the app').choices(APP_NAMES))
-    .addOption(kubeconfigFlag())
-    .addHelpText(
-      'after',
-      examples({
-        'Run the deployer, and log in detail':
-          'BELAY_LOG_LEVEL=debug belay run deployer --kubeconfig .belay/kubeconfig',
-      }),
-    )
+    .kubeconfigFlag()
+    .examples({
+      'Run the deployer, and log in detail': 'BELAY_LOG_LEVEL=debug belay run deployer --kubeconfig .belay/kubeconfig',
+    })
     .action(run);
 }
 

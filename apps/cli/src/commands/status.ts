@@ -1,25 +1,19 @@
-import type { Command } from 'commander';
-import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { Releases } from '@belay/api';
+import type { ClusterOptions, Session } from '../cluster';
+import type { BelayCommand } from '../command';
 import { CommandLines, named } from '../command-lines';
-import {
-  allNamespacesFlag,
-  belayNamespaceFlag,
-  contextFlag,
-  kubeconfigFlag,
-  namespaceFlag,
-  outputFlag,
-  releaseArgument,
-} from '../flags';
 import { onInterruptOrClosedPipe } from '../interrupt';
-import { examples } from '../invocation';
 import { readListing } from '../status/listing';
-import { statusHeaders, statusRow } from '../status/rows';
-import type { ObjectSummary } from '../status/summary';
+import { TONE_OF, type ObjectSummary } from '../status/summary';
 import { watchListing } from '../status/watch';
-import { formatData, note, print, warn, type Format } from '../terminal/output';
-import { withProgress } from '../terminal/progress';
-import { screenOf, type TextSpan } from '../terminal/screen';
+import { formatData, note, print, warn, withProgress, type Format } from '../terminal/output';
+import { screenOf, type Screen, type TextSpan } from '../terminal/screen';
 import { Table } from '../terminal/table';
+import { shorten } from '../terminal/text';
+import { age } from '../terminal/time';
+
+const LONGEST_MESSAGE = 160;
+const HEADERS = ['NAME', 'STATUS', 'REVISION', 'CHART', 'AGE', 'MESSAGE'];
 
 interface Options extends ClusterOptions {
   belayNamespace: string;
@@ -27,29 +21,21 @@ interface Options extends ClusterOptions {
   watch?: boolean;
 }
 
-export function addStatus(program: Command): void {
+export function addStatus(program: BelayCommand): void {
   program
     .command('status')
     .description('list Releases and HelmReleases, how they are doing, and the releases that were orphaned')
-    .addArgument(releaseArgument('[name]', 'only the Release of this name'))
-    .addOption(namespaceFlag())
-    .addOption(allNamespacesFlag())
+    .releaseArgument('[name]', 'only the Release of this name')
+    .scopeFlags()
     .option('-w, --watch', 'go on to print each change, until interrupted')
-    .addOption(outputFlag())
-    .addOption(belayNamespaceFlag())
-    .addOption(kubeconfigFlag())
-    .addOption(contextFlag())
-    .addHelpText(
-      'after',
-      examples({
-        'Everything in the cluster': 'belay status -A',
-        'Follow one Release': 'belay status web -n shop --watch',
-        'What needs a person': `belay status -A -o json | jq '.items[] | select(.state == "stalled")'`,
-      }),
-    )
-    .action((name: string | undefined, options: Options) =>
-      withCluster(options, (session) => status(session, name, options)),
-    );
+    .outputFlag()
+    .belayNamespaceFlag()
+    .examples({
+      'Everything in the cluster': 'belay status -A',
+      'Follow one Release': 'belay status web -n shop --watch',
+      'What needs a person': `belay status -A -o json | jq '.items[] | select(.state == "stalled")'`,
+    })
+    .clusterAction(status);
 }
 
 async function status(session: Session, name: string | undefined, options: Options): Promise<void> {
@@ -60,7 +46,7 @@ async function status(session: Session, name: string | undefined, options: Optio
   for (const warning of warnings) warn(warning);
 
   const screen = screenOf();
-  const table = new Table(screen, statusHeaders(allNamespaces));
+  const table = new Table(screen, allNamespaces ? ['NAMESPACE', ...HEADERS] : HEADERS);
   const toRow = (item: ObjectSummary): TextSpan[] => statusRow(item, allNamespaces, screen, Date.now());
   if (watch) {
     const signal = onInterruptOrClosedPipe();
@@ -84,4 +70,20 @@ function pointToWhy({ flags }: Session, items: readonly ObjectSummary[]): void {
   const command = new CommandLines(flags).belay('why', ...named(troubled));
   note('');
   note({ text: 'For the cause and the way out: ', tone: 'faint' }, { text: command, tone: 'command' });
+}
+
+/** Only the message has spaces, and no other cell is empty, so that `awk` and `cut` can read it. */
+function statusRow(summary: ObjectSummary, allNamespaces: boolean, screen: Screen, now: number): TextSpan[] {
+  const { namespace, name, state, reason, suspended, revision, chartName, chartVersion, since } = summary;
+  const status = suspended && state !== 'paused' ? `${reason},Suspended` : reason;
+  return [
+    ...(allNamespaces ? [namespace] : []),
+    summary.kind === Releases.kind ? name : `${summary.kind.toLowerCase()}/${name}`,
+    { text: status, tone: TONE_OF[state] },
+    String(revision ?? '-'),
+    [chartName, chartVersion].filter(Boolean).join('-') || '-',
+    since ? age(since, now) : '-',
+    // The message is cut to one line, even where it goes below its row. `belay why` shows all of it.
+    shorten(state === 'ready' ? (summary.note ?? '') : summary.message, Math.min(LONGEST_MESSAGE, screen.columns - 2)),
+  ];
 }

@@ -1,15 +1,14 @@
 import { ACCEPT_ANNOTATION, Releases, RETRY_ANNOTATION, type Release } from '@belay/api';
 import { withMetadata } from '@belay/k8s';
 import { describeOwner } from '@belay/releases';
-import type { Command } from 'commander';
-import { ifReadable, withCluster, type ClusterOptions, type Session } from '../cluster';
-import { belayNamespaceFlag, contextFlag, kubeconfigFlag, namespaceFlag, releaseArgument } from '../flags';
-import { examples } from '../invocation';
+import { ifReadable, type ClusterOptions, type Session } from '../cluster';
+import type { BelayCommand } from '../command';
 import { describeOutage, findBelay } from '../read/liveness';
 import { notFound } from '../read/releases';
 import { hasCurrentStatus, summarizeRelease, writerOf } from '../status/summary';
-import { say, warn } from '../terminal/output';
-import { withProgress } from '../terminal/progress';
+import { say, warn, withProgress } from '../terminal/output';
+
+type Options = ClusterOptions & { belayNamespace: string };
 
 /** One small change to a Release. It is made to the live object, so whatever else is on that stays. */
 interface Steering {
@@ -68,28 +67,24 @@ const STEERINGS: Steering[] = [
   },
 ];
 
-export function addSteering(program: Command): void {
+export function addSteering(program: BelayCommand): void {
   for (const steering of STEERINGS) {
     program
       .command(steering.verb)
       .description(steering.description)
-      .addArgument(releaseArgument('<name>', 'the Release'))
-      .addOption(namespaceFlag())
-      .addOption(belayNamespaceFlag())
-      .addOption(kubeconfigFlag())
-      .addOption(contextFlag())
-      .addHelpText('after', examples({ [steering.purpose]: `belay ${steering.verb} web -n shop` }))
-      .action((name: string, options: ClusterOptions & { belayNamespace: string }) =>
-        withCluster(options, (session) => steer(session, name, options.belayNamespace, steering)),
-      );
+      .releaseArgument('<name>', 'the Release')
+      .namespaceFlag()
+      .belayNamespaceFlag()
+      .examples({ [steering.purpose]: `belay ${steering.verb} web -n shop` })
+      .clusterAction((session, name: string, options: Options) => steer(session, name, options, steering));
   }
 }
 
-async function steer(session: Session, name: string, belayNamespace: string, steering: Steering): Promise<void> {
+async function steer(session: Session, name: string, options: Options, steering: Steering): Promise<void> {
   const { client, namespace } = session;
   const key = { namespace, name };
   const [release, liveness] = await withProgress('Reading the cluster', () =>
-    Promise.all([client.get(Releases, key), ifReadable(findBelay(client, belayNamespace))]),
+    Promise.all([client.get(Releases, key), ifReadable(findBelay(client, options.belayNamespace))]),
   );
   if (!release) throw await notFound(session, key);
 

@@ -1,9 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { detachPlunger, HelmReleases, inventoryOf, isObserved, locationOf, REPAIR_FINALIZER } from '@belay/flux';
-import { liftSuspension, suspensionOf, type HelmRelease } from '@belay/flux';
+import {
+  detachPlunger,
+  HelmReleases,
+  inventoryOf,
+  isObserved,
+  liftSuspension,
+  locationOf,
+  REPAIR_FINALIZER,
+  suspensionOf,
+  type HelmRelease,
+} from '@belay/flux';
 import { formatKey, hasFinalizer, isTerminating, type Client } from '@belay/k8s';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type DetachStep } from './step';
+import { changeEach, type DetachStep } from './step';
 
 const UNINSTALL_TIMEOUT = 60_000;
 const POLL = 250;
@@ -12,7 +21,7 @@ const POLL = 250;
 export const freeHelmReleases: DetachStep = {
   doing: "Lifting Belay's suspensions of HelmReleases",
   async run({ client }) {
-    const releases = (await listIfServed(client, HelmReleases)) ?? [];
+    const releases = (await client.listIfServed(HelmReleases)) ?? [];
     const left: string[] = [];
     const freed = await changeEach(releases, (release) => free(client, release, left));
     return freed > 0

@@ -1,42 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CATALOG_CRD, INSTANCE_ANNOTATION, INSTANCE_LABEL, instancesOf, Releases } from '@belay/api';
-import {
-  ApiError,
-  CustomResourceDefinitions,
-  metadataOnly,
-  withMetadata,
-  type CustomResourceDefinition,
-} from '@belay/k8s';
+import { CATALOG_CRD, instancesOf } from '@belay/api';
+import { ApiError, CustomResourceDefinitions, withMetadata, type CustomResourceDefinition } from '@belay/k8s';
 import { removeCatalogFinalizer } from '@belay/runtime';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type DetachStep } from './step';
+import { changeEach, type DetachStep } from './step';
 
 /** The API server takes a moment to validate by a new schema. */
 const POLL = 250;
 const MAX_TRIES = 40;
-
-/**
- * A Release's binding annotation lets the catalog delete it if its instance vanished without a finalizer. After a
- * detach every instance can vanish like that, and a catalog that came back would act on it.
- */
-export const keepCatalogReleases: DetachStep = {
-  doing: 'Keeping the catalog from deleting its Releases',
-  async run({ client }) {
-    const kind = metadataOnly(Releases);
-    const releases = (await listIfServed(client, kind)) ?? [];
-    const linked = releases.filter(({ metadata }) => metadata.labels?.[INSTANCE_LABEL.name]);
-    const voided = await changeEach(linked, async (release) => {
-      const { outcome } = await client.patch(kind, release, (live) => {
-        const { [INSTANCE_ANNOTATION.bond]: _, ...annotations } = live.metadata.annotations ?? {};
-        return withMetadata(live, { annotations });
-      });
-      return outcome === 'written';
-    });
-    return voided > 0
-      ? [`Made sure that deleting an instance meanwhile leaves ${counted(voided, 'Release')} alone.`]
-      : [];
-  },
-};
 
 export const freeInstances: DetachStep = {
   doing: "Removing the catalog's finalizers",
@@ -45,7 +16,7 @@ export const freeInstances: DetachStep = {
     for (const crd of await client.list(CustomResourceDefinitions, { labelSelector: CATALOG_CRD.entry })) {
       const { name } = crd.metadata;
       const kind = instancesOf(crd);
-      const instances = (await listIfServed(client, kind)) ?? [];
+      const instances = (await client.listIfServed(kind)) ?? [];
       let opened: Promise<unknown> | undefined;
       const freed = await changeEach(instances, async (instance) => {
         for (let tries = 1; ; tries++) {

@@ -16,7 +16,7 @@ import {
 import { readObjects, takeInventory } from '@belay/runtime';
 import { ifReadable } from '../cluster';
 import { counted } from '../terminal/text';
-import { changeEach, listIfServed, type DetachStep } from './step';
+import { changeEach, type DetachStep } from './step';
 
 const BECAUSE = 'belay detach ended the deletion of its owner';
 
@@ -24,13 +24,13 @@ const BECAUSE = 'belay detach ended the deletion of its owner';
 export const recordOrphans: DetachStep = {
   doing: 'Recording what terminating Releases leave behind',
   async run({ client, tenancy }) {
-    const releases = (await listIfServed(client, Releases)) ?? [];
+    const releases = (await client.listIfServed(Releases)) ?? [];
     const terminating = releases.filter((release) => {
       const claim = claimOf(release, tenancy);
       return claim.terminating && claim.hasFinalizer;
     });
     if (terminating.length === 0) return [];
-    const records = await listIfServed(client, Ownerships);
+    const records = await client.listIfServed(Ownerships);
     if (!records) {
       return [
         `The Ownership CRD is gone, so what ${counted(terminating.length, 'terminating Release')} left is on no record.`,

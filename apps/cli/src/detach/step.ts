@@ -1,4 +1,4 @@
-import { formatKey, isNotFound, messageOf, Unreachable, type Client, type Kind, type KubeObject } from '@belay/k8s';
+import { formatKey, messageOf, Unreachable, type Client, type KubeObject } from '@belay/k8s';
 import { listSome, type Tenancy } from '@belay/releases';
 import pLimit from 'p-limit';
 
@@ -36,12 +36,4 @@ export async function changeEach<T extends KubeObject>(
   );
   if (failures.length > 0) throw new Error(`Cannot change ${listSome(failures, 3)}`);
   return changed.filter(Boolean).length;
-}
-
-/** Returns undefined if the kind's CRD is gone. */
-export async function listIfServed<T extends KubeObject>(client: Client, kind: Kind<T>): Promise<T[] | undefined> {
-  return client.list(kind).catch((error: unknown) => {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  });
 }

@@ -1,41 +1,66 @@
-import { GROUP, GUARD_CONFIGURATION, Ownerships, Releases } from '@belay/api';
+import { GROUP, GUARD_CONFIGURATION, INSTANCE_ANNOTATION, INSTANCE_LABEL, Ownerships, Releases } from '@belay/api';
 import {
   metadataOnly,
   MutatingWebhookConfigurations,
   ValidatingWebhookConfigurations,
   withMetadata,
+  type Edit,
   type Kind,
+  type KubeObject,
 } from '@belay/k8s';
 import { withSpec } from '@belay/releases';
 import { counted } from '../terminal/text';
 import { freeHelmReleases } from './free-helm-releases';
-import { freeInstances, keepCatalogReleases } from './free-instances';
+import { freeInstances } from './free-instances';
 import { recordOrphans } from './record-orphans';
-import { changeEach, listIfServed, type DetachStep } from './step';
+import { changeEach, type DetachStep } from './step';
 
-const isBelays = (finalizer: string): boolean => finalizer.startsWith(`${GROUP}/`);
-
-/** Takes Belay's finalizers, and no other, off every object of a kind. */
-function removeFinalizers(whole: Kind): DetachStep {
-  // Only metadata is read, because the finalizers must also come off an object whose spec this program cannot parse.
-  const kind = metadataOnly(whole);
+/** A step that makes one edit to every object of a kind. `describe` is given the number of those that changed. */
+function editEach<T extends KubeObject>(
+  kind: Kind<T>,
+  { doing, edit, describe }: { doing: string; edit: Edit<T>; describe: (count: number) => string },
+): DetachStep {
   return {
-    doing: `Removing Belay's finalizers from ${kind.kind}s`,
+    doing,
     async run({ client }) {
-      const objects = (await listIfServed(client, kind)) ?? [];
-      const removed = await changeEach(objects, async (object) => {
-        const { outcome } = await client.patch(kind, object, (live) => {
-          const { finalizers = [] } = live.metadata;
-          return finalizers.some(isBelays)
-            ? withMetadata(live, { finalizers: finalizers.filter((name) => !isBelays(name)) })
-            : undefined;
-        });
-        return outcome === 'written';
-      });
-      return removed > 0 ? [`Removed Belay's finalizers from ${counted(removed, kind.kind)}.`] : [];
+      const isChanged = async (object: T): Promise<boolean> =>
+        (await client.patch(kind, object, edit)).outcome === 'written';
+      const count = await changeEach((await client.listIfServed(kind)) ?? [], isChanged);
+      return count > 0 ? [describe(count)] : [];
     },
   };
 }
+
+/**
+ * An intent lets Belay uninstall a first install whose owner vanished without a finalizer. After a detach every owner
+ * can vanish like that, and a Belay that came back would act on it.
+ */
+const clearIntents = editEach(Ownerships, {
+  doing: 'Clearing the intents of first installs',
+  edit: (live) => withSpec(live, { intent: undefined }),
+  describe: (count) => `Made sure that ${counted(count, 'unfinished first install')} will never be uninstalled.`,
+});
+
+/** In the same way, a Release's binding annotation lets the catalog delete it if its instance has vanished. */
+const keepCatalogReleases = editEach(metadataOnly(Releases), {
+  doing: 'Keeping the catalog from deleting its Releases',
+  edit(live) {
+    const { [INSTANCE_ANNOTATION.bond]: _, ...annotations } = live.metadata.annotations ?? {};
+    return live.metadata.labels?.[INSTANCE_LABEL.name] ? withMetadata(live, { annotations }) : undefined;
+  },
+  describe: (count) => `Made sure that deleting an instance meanwhile leaves ${counted(count, 'Release')} alone.`,
+});
+
+/** Only metadata is read, because the finalizers must also come off a Release whose spec this program cannot parse. */
+const removeFinalizers = editEach(metadataOnly(Releases), {
+  doing: "Removing Belay's finalizers from Releases",
+  edit(live) {
+    const { finalizers = [] } = live.metadata;
+    const others = finalizers.filter((name) => !name.startsWith(`${GROUP}/`));
+    return others.length < finalizers.length ? withMetadata(live, { finalizers: others }) : undefined;
+  },
+  describe: (count) => `Removed Belay's finalizers from ${counted(count, 'Release')}.`,
+});
 
 /** The webhook configurations outlive the guard, and the API server would go on calling it. */
 const removeWebhooks: DetachStep = {
@@ -50,30 +75,12 @@ const removeWebhooks: DetachStep = {
   },
 };
 
-/**
- * An intent lets Belay uninstall a first install whose owner vanished without a finalizer. After a detach every owner
- * can vanish like that, and a Belay that came back would act on it.
- */
-const clearIntents: DetachStep = {
-  doing: 'Clearing the intents of first installs',
-  async run({ client }) {
-    const records = (await listIfServed(client, Ownerships)) ?? [];
-    const voided = await changeEach(records, async (record) => {
-      const { outcome } = await client.patch(Ownerships, record, (live) => withSpec(live, { intent: undefined }));
-      return outcome === 'written';
-    });
-    return voided > 0
-      ? [`Made sure that ${counted(voided, 'unfinished first install')} will never be uninstalled.`]
-      : [];
-  },
-};
-
 /** The steps are in an order that is safe to stop at any point: no finalizer comes off before the records are right. */
 export const STEPS: DetachStep[] = [
   clearIntents,
   keepCatalogReleases,
   recordOrphans,
-  removeFinalizers(Releases),
+  removeFinalizers,
   removeWebhooks,
   freeHelmReleases,
   freeInstances,

@@ -1,5 +1,4 @@
 import { LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
-import { findLiveReplicas, type LiveReplica } from '@belay/controller';
 import { HelmReleases, storageIdOf, type HelmRelease } from '@belay/flux';
 import { formatKey, type Kind, type KubeObject } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
@@ -53,17 +52,6 @@ export async function readControllers(session: Session): Promise<Controllers> {
       ...blind(records, 'Ownership records', 'the orphans that Belay has recorded are not shown'),
     ],
   };
-}
-
-/** Belay's live replicas, or undefined if its Leases are closed to the user. */
-export async function readReplicas(
-  { client }: Session,
-  { home, confirm }: { home: string; confirm: boolean },
-): Promise<LiveReplica[] | undefined> {
-  return (
-    (await ifReadable(findLiveReplicas(client, undefined, { confirm }))) ??
-    (await ifReadable(findLiveReplicas(client, home, { confirm })))
-  );
 }
 
 /** Lists the whole cluster if the user may, because an object in another namespace may name a release here. */

@@ -1,11 +1,12 @@
 import { LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
+import { findLiveReplicas, type LiveReplica } from '@belay/controller';
 import { locationOf } from '@belay/flux';
 import { formatKey, type Key } from '@belay/k8s';
 import { hasNoRelease, listSome, sentence, storageOf } from '@belay/releases';
-import type { Session } from '../cluster';
+import { ifReadable, type Session } from '../cluster';
 import { CommandLines } from '../command-lines';
 import { BELAY } from '../invocation';
-import { readControllers, readReplicas, storageId, type Controllers } from './controllers';
+import { readControllers, storageId, type Controllers } from './controllers';
 import type { Finding, Report, Stuck } from './finding';
 import type { Repairable } from './fix';
 import { withKnownReadiness } from './flux';
@@ -50,21 +51,18 @@ export async function examineCluster(session: Session, options: ExamineOptions):
       record.spec.release.cluster === LOCAL_CLUSTER ? [[storageId(record.spec.release), record]] : [],
     ),
   );
+  const { mayHideOwners } = controllers;
   const cases = await Promise.all(
     stuckReleases.map(async (stuckRelease): Promise<Facts> => {
       const id = storageId(stuckRelease.release);
       const [releases = [], listed = []] = [controllers.releases.get(id), controllers.helmReleases.get(id)];
       const helmReleases = await Promise.all(listed.map((each) => withKnownReadiness(client, stuckRelease, each)));
-      return {
-        stuckRelease,
-        releases,
-        helmReleases,
-        record: records.get(id),
-        mayHideOwners: controllers.mayHideOwners,
-      };
+      return { stuckRelease, releases, helmReleases, record: records.get(id), mayHideOwners };
     }),
   );
-  const replicas = cases.some(belayOwner) ? await readReplicas(session, { home, confirm: toFix }) : [];
+  const replicasIn = (namespace?: string): Promise<LiveReplica[] | undefined> =>
+    ifReadable(findLiveReplicas(client, namespace, { confirm: toFix }));
+  const replicas = cases.some(belayOwner) ? ((await replicasIn()) ?? (await replicasIn(home))) : [];
   const stuck = new Map(
     cases.map((each) => [
       classify(each, { replicas, olderThan, now: Date.now(), run }),

@@ -1,27 +1,45 @@
 import { Releases } from '@belay/api';
 import { HelmReleases, ownerRefOf, requestReconcile, type HelmRelease } from '@belay/flux';
 import {
+  backedUpRelease,
   backUp,
+  BACKUP_SELECTION,
+  Backups,
+  continuesFrom,
   deleteRevision,
   describeRepair,
   explainProblem,
   historyFromPayloads,
+  needsOwners,
+  ownOrDelete,
+  predates,
   pruneBackups,
   readHistory,
   repair,
+  revisionsAsOwners,
   storageKey,
   type BackupStore,
+  type History,
   type Revision,
 } from '@belay/helm';
-import { EventRecorder, formatKey, messageOf, type Client, type EventOccurrence, type Key } from '@belay/k8s';
+import {
+  EventRecorder,
+  formatKey,
+  messageOf,
+  type Client,
+  type EventOccurrence,
+  type Key,
+  type KubeObject,
+  type OwnerReference,
+} from '@belay/k8s';
 import { describeOwner, sentence } from '@belay/releases';
 import { relabelAfterRepair } from '@belay/runtime';
-import { userLog } from '../cluster';
+import { userLog, type Session } from '../cluster';
 import { warn } from '../terminal/output';
-import { ownersOfBackups } from './backups';
 import { step, type Stuck } from './finding';
 import { planUnderFlux } from './flux';
-import { add, isSameHistory, type StuckRelease } from './storage';
+import { listReleaseObjects } from './objects';
+import { add, isSameHistory, type NamespacedName, type StuckRelease } from './storage';
 
 const EVENTS_TIMEOUT = 10_000;
 const CHANGED = 'Its storage changed after it was examined. Run doctor again.';
@@ -67,8 +85,8 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
     });
   }
 
-  for (const [namespace, spare] of backups) {
-    await pruneBackups({ client, namespace }, Date.now(), { keep: spare }).catch((error: unknown) =>
+  for (const [namespace, keep] of backups) {
+    await pruneBackups({ client, namespace }, Date.now(), { keep }).catch((error: unknown) =>
       warn(`Cannot prune the backups in namespace ${namespace}: ${messageOf(error)}`),
     );
   }
@@ -90,17 +108,17 @@ async function fix(client: Client, stuck: Repairable, onChange: (change: Change)
       : plan.problems.flatMap(({ type, revision }) => (type === 'undecodable' ? revision : []));
   const left = history.filter(({ uid }) => !lost.some((revision) => revision.uid === uid));
   const owners = await ownersOfBackups(client, release, left, helmRelease);
-  const vault = { client, namespace: release.namespace, owners };
+  const store = { client, namespace: release.namespace, owners };
 
   // A write's precondition covers its own revision, but not a new one that a helm has begun.
   if (!isSameHistory(history, await readHistory(client, release))) return CHANGED;
   if (helmRelease && (await hasChanged(client, helmRelease))) {
     return `${describeOwner(ownerRefOf(helmRelease))} was edited or deleted after it was examined. Run doctor again.`;
   }
-  if (plan.type === 'install again') return deleteHistory(client, plan.revisions, vault, onChange);
+  if (plan.type === 'install again') return deleteHistory(client, plan.revisions, store, onChange);
 
   const outcome = await repair(client, plan.problems, {
-    backups: vault,
+    backups: store,
     onRepaired: (repaired) =>
       onChange({
         ...repaired,
@@ -123,11 +141,11 @@ async function hasChanged(client: Client, { metadata }: HelmRelease): Promise<bo
 async function deleteHistory(
   client: Client,
   revisions: readonly Revision[],
-  vault: BackupStore,
+  store: BackupStore,
   onChange: (change: Change) => void,
 ): Promise<string | undefined> {
   for (const revision of revisions) {
-    const backup = await backUp(client, revision, vault);
+    const backup = await backUp(client, revision, store);
     if (typeof backup === 'string' || (await deleteRevision(client, revision)) !== 'deleted') return CHANGED;
     const done = `Deleted revision ${revision.number}, so that Flux installs again and runs the install hooks`;
     const message = `Repaired Helm release ${formatKey(revision.release)}, with a backup in Secret ${formatKey(backup)}. ${done}.`;
@@ -156,4 +174,54 @@ async function askFluxToReconcile(
 function subjectOf({ owner }: Stuck, revision: Revision): EventOccurrence['object'] {
   if (!owner) return { apiVersion: 'v1', kind: 'Secret', ...storageKey(revision), uid: revision.uid };
   return { apiVersion: (owner.kind === Releases.kind ? Releases : HelmReleases).apiVersion, ...owner };
+}
+
+/**
+ * The owners of a backup, with which it is garbage-collected so that a plain `helm uninstall` leaves no values behind:
+ * the revisions that a repair leaves or, if it leaves none, the release's objects. Where those are in another
+ * namespace, its HelmRelease will do.
+ */
+async function ownersOfBackups(
+  client: Client,
+  release: NamespacedName,
+  left: History,
+  helmRelease: HelmRelease | undefined,
+): Promise<OwnerReference[]> {
+  if (left.length > 0) return revisionsAsOwners(left);
+  const objects = await objectsAsOwners(client, release, () => true);
+  if (objects.length > 0 || helmRelease?.metadata.namespace !== release.namespace) return objects;
+  const { name, uid } = helmRelease.metadata;
+  return [{ apiVersion: HelmReleases.apiVersion, kind: HelmReleases.kind, name, uid }];
+}
+
+/** Gives owners to the backups that have none, and deletes those whose release is gone. It only warns if it cannot. */
+export async function tidyBackups({ client, scope }: Session, name: string | undefined): Promise<void> {
+  try {
+    const backups = await client.list(Backups, { ...BACKUP_SELECTION, namespace: scope });
+    for (const backup of backups.filter(needsOwners)) {
+      const release = backedUpRelease(backup);
+      if (!release || (name ?? release.name) !== release.name) continue;
+      const history = await readHistory(client, release);
+      const owners = continuesFrom(backup, history)
+        ? revisionsAsOwners(history)
+        : await objectsAsOwners(client, release, ({ metadata }) => predates(metadata.creationTimestamp, backup));
+      await ownOrDelete(client, backup, owners);
+      if (owners.length === 0) warn(`Deleted the backup ${formatKey(backup.metadata)}, as its release is uninstalled.`);
+    }
+  } catch (error) {
+    warn(`Cannot delete the backups of uninstalled releases: ${messageOf(error)}`);
+  }
+}
+
+/** Without a manifest to read, a release's objects are found by the label and annotations that Helm puts on them. */
+async function objectsAsOwners(
+  client: Client,
+  release: NamespacedName,
+  counts: (object: KubeObject) => boolean,
+): Promise<OwnerReference[]> {
+  const labels = { 'app.kubernetes.io/managed-by': 'Helm' };
+  const { objects } = await listReleaseObjects(client, { namespace: release.namespace, labels });
+  return objects
+    .filter((object) => formatKey(object.release) === formatKey(release) && counts(object))
+    .map(({ ref: { apiVersion, kind, name }, metadata: { uid } }) => ({ apiVersion, kind, name, uid }));
 }

@@ -1,8 +1,7 @@
 import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
 import { destinationOf, inventoryOf, locationOf } from '@belay/flux';
-import { describeObject } from '@belay/helm';
 import { formatKey, isTerminating, type ObjectRef } from '@belay/k8s';
-import { describeOwner, hasMovedTo, listSome, sentence, targetOf, notIn } from '@belay/releases';
+import { describeOwner, hasMovedTo, notIn, sentence, targetOf } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
 import type { Controllers } from './controllers';
 import { MOST_COMMANDS, step, type NextStep, type Orphaned } from './finding';
@@ -75,10 +74,6 @@ export function removalSteps(
     ...(some.length > 0 ? [step(`To remove ${which}:`, ...some.map((ref) => deleteCommand(ref, run)))] : []),
     ...(history ? [step('Last, to remove its history:', run.kubectl('delete', ...history))] : []),
   ];
-}
-
-export function describeLeftovers(leftovers: readonly ObjectRef[]): string {
-  return listSome(leftovers.map(describeObject), 10);
 }
 
 /** The names come from a chart. As `type/name` none can pass for a flag. */

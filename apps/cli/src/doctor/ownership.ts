@@ -3,10 +3,9 @@ import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/
 import { isTerminating } from '@belay/k8s';
 import { describeOwner, listSome, storageOf } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
-import { isDeniedAccess } from '../status/summary';
+import { isDeniedAccess, releaseRef } from '../status/summary';
 import { groupBy, storageId, type Controllers } from './controllers';
 import { MOST_COMMANDS, step, type Contested, type NextStep } from './finding';
-import { releaseRef } from './rules/classify';
 
 /** Releases that more than one object wants. */
 export function findContested({ releases, helmReleases, records }: Controllers, run: CommandLines): Contested[] {
@@ -20,7 +19,7 @@ export function findContested({ releases, helmReleases, records }: Controllers, 
   });
 
   return [...new Set([...releases.keys(), ...helmReleases.keys()])].flatMap((id) => {
-    const ours = (releases.get(id) ?? []).filter(isContender);
+    const ours = (releases.get(id) ?? []).filter((each) => !isTerminating(each) && !isDeniedAccess(each));
     const fluxes = [...(helmReleases.get(id) ?? []), ...((ours.length > 0 && byTarget.get(id)) || [])];
     const cluster = id.slice(0, id.indexOf(' '));
     const contest = fluxes.length > 0 ? withFlux(fluxes, ours, run) : amongReleases(ours, owners, run);
@@ -30,10 +29,6 @@ export function findContested({ releases, helmReleases, records }: Controllers, 
 }
 
 type Contest = Pick<Contested, 'namespace' | 'name' | 'cause' | 'next'>;
-
-function isContender(release: Release): boolean {
-  return !isTerminating(release) && !isDeniedAccess(release);
-}
 
 function amongReleases(
   releases: readonly Release[],
@@ -96,9 +91,7 @@ function withFlux(
 function deleteWaiting(waiting: readonly OwnerRef[], run: CommandLines): NextStep {
   return step(
     'If the wait is not meant, delete what waits, which touches no workload. To run both, create it again with another releaseName.',
-    ...waiting
-      .slice(0, MOST_COMMANDS)
-      .map(({ namespace, name }) => run.kubectl('delete', 'releases.belay.dev', name, '-n', namespace)),
+    ...waiting.slice(0, MOST_COMMANDS).map((each) => run.onRelease('delete', each)),
   );
 }
 

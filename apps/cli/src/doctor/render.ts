@@ -1,9 +1,10 @@
+import { describeObject } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
+import { listSome } from '@belay/releases';
 import { paint, wrap, type Screen, type TextSpan, type Tone } from '../terminal/screen';
 import { counted } from '../terminal/text';
 import { age } from '../terminal/time';
-import { remains, type Finding, type Report, type NextStep, type Stuck } from './finding';
-import { describeLeftovers } from './orphans';
+import { remains, type Finding, type NextStep, type Report, type Stuck } from './finding';
 
 const INDENT = 2;
 const LABEL = 8;
@@ -53,7 +54,7 @@ export function renderSummary(screen: Screen, { releases, findings, notChecked }
     wrap(screen, text, width - 4).map((line, at) => (at === 0 ? '  - ' : '    ') + line),
   );
   const counts = new Map<string, number>();
-  for (const word of findings.map(wordFor)) counts.set(word, (counts.get(word) ?? 0) + 1);
+  for (const { word } of findings.map(styleOf)) counts.set(word, (counts.get(word) ?? 0) + 1);
   const tally = [...counts].map(([word, count]) => `${count} ${word}`).join(', ');
   const text = `Examined ${counted(releases, 'Helm release')} in ${where}: ${tally || 'no problem found'}.`;
   return [
@@ -62,36 +63,27 @@ export function renderSummary(screen: Screen, { releases, findings, notChecked }
   ];
 }
 
-function wordFor(finding: Finding): string {
-  return finding.type === 'stuck' ? STATES[finding.state].word : finding.type;
+function styleOf(finding: Finding): { word: string; tone: Tone } {
+  return finding.type === 'stuck' ? STATES[finding.state] : { word: finding.type, tone: 'warning' };
 }
 
 function heading(finding: Finding, now: number): TextSpan[] {
-  const name: TextSpan = { text: formatKey(finding), tone: 'strong' };
+  const { word, tone } = styleOf(finding);
   const where = finding.cluster ? ` in cluster ${finding.cluster}` : '';
-  const word: TextSpan = {
-    text: wordFor(finding),
-    tone: finding.type === 'stuck' ? STATES[finding.state].tone : 'warning',
-  };
-  const when = (): string => {
-    if (finding.type === 'orphaned') return finding.since ? ` ${age(finding.since, now)} ago` : '';
-    const isWaiting = finding.type === 'stuck' && finding.state !== 'repaired' && finding.state !== 'failed';
-    return isWaiting ? `, unchanged for ${age(finding.unchangedSince, now)}` : '';
-  };
-  return [name, where, '  ', word, when()];
+  return [{ text: formatKey(finding), tone: 'strong' }, where, '  ', { text: word, tone }, describeAge(finding, now)];
+}
+
+function describeAge(finding: Finding, now: number): string {
+  if (finding.type === 'orphaned') return finding.since ? ` ${age(finding.since, now)} ago` : '';
+  const isWaiting = finding.type === 'stuck' && finding.state !== 'repaired' && finding.state !== 'failed';
+  return isWaiting ? `, unchanged for ${age(finding.unchangedSince, now)}` : '';
 }
 
 function rowsOf(finding: Finding): Row[] {
-  switch (finding.type) {
-    case 'stuck':
-      return stuckRows(finding);
-    case 'contested':
-      return [['Cause', finding.cause], ...stepRows('Next', finding.next)];
-    case 'orphaned': {
-      const left: Row[] = finding.leftovers.length > 0 ? [['Left', describeLeftovers(finding.leftovers)]] : [];
-      return [['Cause', finding.cause], ...left, ...stepRows('Next', finding.next)];
-    }
-  }
+  if (finding.type === 'stuck') return stuckRows(finding);
+  const leftovers = finding.type === 'orphaned' ? finding.leftovers.map(describeObject) : [];
+  const left: Row[] = leftovers.length > 0 ? [['Left', listSome(leftovers, 10)]] : [];
+  return [['Cause', finding.cause], ...left, ...stepRows('Next', finding.next)];
 }
 
 function stuckRows({ state, because, problems, next }: Stuck): Row[] {

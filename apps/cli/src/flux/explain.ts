@@ -14,16 +14,14 @@ export function explainHelmRelease(
   const { found } = assess(release, others);
   const ready = conditionOf(release, 'Ready');
   const { storageNamespace, targetNamespace } = locationOf(release);
+  const target = targetNamespace !== storageNamespace && `Its objects are in namespace ${targetNamespace}.`;
   const isQuoted = !ready?.message || object.message.includes(ready.message);
   return {
     object,
     cause: object.message,
     details: [
       ...detail('Helm', describeStorage(object)),
-      ...detail(
-        'Target',
-        targetNamespace === storageNamespace ? '' : `Its objects are in namespace ${targetNamespace}.`,
-      ),
+      ...detail('Target', target),
       ...detail('Flux', isQuoted ? '' : `${ready.reason ?? ready.status}: ${ready.message}`),
     ],
     ...advise(object, found, run),

@@ -1,18 +1,8 @@
-import { crdName, Releases, type Release } from '@belay/api';
-import { isNotFound, type Key, type Selection } from '@belay/k8s';
+import { crdName, Releases } from '@belay/api';
+import type { Key, Selection } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
 import { CommandLines } from '../command-lines';
-
-/** The Releases in a namespace, or in all; undefined if the cluster has no such kind. */
-export async function listReleases({ client }: Session, selection: Selection): Promise<Release[] | undefined> {
-  try {
-    return await client.list(Releases, selection);
-  } catch (error) {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  }
-}
 
 /** `name` has passed `releaseArgument`, so it holds nothing that a selector would read. */
 export function byName(name: string | undefined): Selection {
@@ -26,13 +16,12 @@ export function noCrd({ client }: Session): string {
 /** Why there is no such Release, and where the one that was meant may be. With no namespace, all were searched. */
 export async function notFound(session: Session, { namespace, name }: Key): Promise<Error> {
   const { client } = session;
-  const search = async (selection: Selection): Promise<Release[] | undefined> =>
-    ifReadable(client.list(Releases, selection));
-  const neighbours = await listReleases(session, { namespace }).catch(() => []);
+  const neighbours = await client.listIfServed(Releases, { namespace }).catch(() => []);
   if (!neighbours) return new Error(noCrd(session));
 
   const missing = `There is no Release ${name} in ${namespace ? `namespace ${namespace}` : 'any namespace'}.`;
-  const elsewhere = ((await search(byName(name))) ?? []).map(({ metadata }) => metadata.namespace);
+  const found = (await ifReadable(client.list(Releases, byName(name)))) ?? [];
+  const elsewhere = found.map(({ metadata }) => metadata.namespace);
   if (elsewhere.length === 1) return new Error(`${missing} There is one in ${elsewhere[0]}: add -n ${elsewhere[0]}`);
   const run = new CommandLines(session.flags);
   if (elsewhere.length > 1) {

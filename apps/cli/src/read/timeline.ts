@@ -3,20 +3,19 @@ import {
   matchesFilter,
   readNatsCredentials,
   readTimeline,
+  type EventType,
   type ObjectFilter,
   type ReceivedEvent,
 } from '@belay/events';
 import { Events, type Client, type KubeEvent, type Selection } from '@belay/k8s';
+import type { TextSpan, Tone } from '../terminal/screen';
 
 /** An event, and how many times in a row it happened. Its time is the last of those. */
 export interface Entry extends ReceivedEvent {
   count: number;
 }
 
-/**
- * The filter's fields have passed `releaseArgument` and `namespaceFlag`, so they hold nothing that a selector would
- * read.
- */
+/** The command line's parsers have checked the filter's fields, so they hold nothing that a selector would read. */
 export function selectEvents({ namespace, name }: ObjectFilter): Selection {
   return { namespace, fieldSelector: name && `involvedObject.name=${name}` };
 }
@@ -60,4 +59,19 @@ export function foldRepeats(entries: readonly Entry[]): Entry[] {
 
 function inOrder(entries: readonly Entry[]): Entry[] {
   return entries.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time));
+}
+
+const TONES: Partial<Record<EventType, Tone>> = {
+  'release.deployed': 'good',
+  'release.failed': 'bad',
+  'release.orphaned': 'warning',
+  'ownership.conflicted': 'warning',
+};
+
+export function reasonCell({ type, reason }: Entry): TextSpan {
+  return { text: reason || '-', tone: TONES[type] };
+}
+
+export function messageCell({ message, count }: Entry): string {
+  return count > 1 ? `(${count} times) ${message}` : message;
 }

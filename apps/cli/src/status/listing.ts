@@ -1,12 +1,11 @@
-import { Ownerships, type Ownership } from '@belay/api';
+import { Ownerships, Releases, type Ownership } from '@belay/api';
 import { HelmReleases, storageIdOf } from '@belay/flux';
 import type { Key } from '@belay/k8s';
-import { ifReadable, type Session } from '../cluster';
+import { ifReadable, listVisible, type Session } from '../cluster';
 import { groupBy } from '../doctor/controllers';
-import { listHelmReleases } from '../flux/read';
 import { summarizeHelmRelease } from '../flux/summary';
 import { describeOutage, findBelay, type BelayLiveness } from '../read/liveness';
-import { byName, listReleases, noCrd, notFound } from '../read/releases';
+import { byName, noCrd, notFound } from '../read/releases';
 import { byKey, isOrphan, summarizeOrphan, summarizeRelease, writerOf, type ObjectSummary } from './summary';
 
 export interface Query {
@@ -23,8 +22,8 @@ export interface StatusListing {
 export async function readListing(session: Session, { name, belayNamespace }: Query): Promise<StatusListing> {
   const { client, scope } = session;
   const [releases, helmReleases, records = [], liveness] = await Promise.all([
-    listReleases(session, { namespace: scope, ...byName(name) }),
-    listHelmReleases(session),
+    client.listIfServed(Releases, { namespace: scope, ...byName(name) }),
+    listVisible(session, HelmReleases),
     ifReadable(client.list(Ownerships)),
     ifReadable(findBelay(client, belayNamespace)),
   ]);

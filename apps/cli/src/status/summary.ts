@@ -1,4 +1,12 @@
-import { LOCAL_CLUSTER, Releases, UNINSTALL_FINALIZER, type Ownership, type Release, type ReleaseId } from '@belay/api';
+import {
+  LOCAL_CLUSTER,
+  Releases,
+  UNINSTALL_FINALIZER,
+  type OwnerRef,
+  type Ownership,
+  type Release,
+  type ReleaseId,
+} from '@belay/api';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
 import { describeObjects, describeRelease, listSome, readyCondition, sentence, storageOf } from '@belay/releases';
 import type { Tone } from '../terminal/screen';
@@ -17,11 +25,7 @@ export const TONE_OF: Record<SummaryState, Tone> = {
 };
 
 /** How an object that drives a Helm release is doing, whatever its kind. It is also what `-o` prints. */
-export interface ObjectSummary {
-  kind: string;
-  namespace: string;
-  name: string;
-  uid: string;
+export interface ObjectSummary extends OwnerRef {
   state: SummaryState;
   reason: string;
   message: string;
@@ -58,10 +62,7 @@ export function isDeniedAccess(release: Release): boolean {
 export function summarizeRelease(release: Release): ObjectSummary {
   const { metadata, spec, status } = release;
   return {
-    kind: Releases.kind,
-    namespace: metadata.namespace,
-    name: metadata.name,
-    uid: metadata.uid,
+    ...releaseRef(release),
     ...stateOf(release),
     suspended: spec.suspend ?? false,
     deleting: isTerminating(release),
@@ -136,4 +137,8 @@ export function byKey(a: ObjectSummary, b: ObjectSummary): number {
 /** The app that writes the object's status. */
 export function writerOf({ deleting, state }: ObjectSummary): string {
   return deleting || state === 'orphaned' ? 'finalizer' : 'deployer';
+}
+
+export function releaseRef({ metadata: { namespace, name, uid } }: Release): OwnerRef {
+  return { kind: Releases.kind, namespace, name, uid };
 }

@@ -1,14 +1,13 @@
-import { GROUP, Ownerships, Releases } from '@belay/api';
+import { isDeepStrictEqual } from 'node:util';
+import { Ownerships, Releases } from '@belay/api';
 import { HelmReleases, storageIdOf } from '@belay/flux';
 import { Cache, isForbidden, systemClock, type Change, type KubeObject } from '@belay/k8s';
-import { isDeepStrictEqual } from 'node:util';
-import { userLog, type Session } from '../cluster';
-import { widestWatchOnHelmReleases } from '../flux/read';
+import { describeScope, mayWatch, userLog, type Session } from '../cluster';
 import { summarizeHelmRelease } from '../flux/summary';
 import { findBelay } from '../read/liveness';
 import { byName } from '../read/releases';
 import { note, warn } from '../terminal/output';
-import { isAskedFor, isListed, staleness, type StatusListing, type Query } from './listing';
+import { isAskedFor, isListed, staleness, type Query, type StatusListing } from './listing';
 import { summarizeOrphan, summarizeRelease, type ObjectSummary } from './summary';
 
 const LIVENESS_INTERVAL = 10_000;
@@ -22,13 +21,8 @@ export async function watchListing(
   signal: AbortSignal,
 ): Promise<void> {
   const { client, scope } = session;
-  const mayWatch = (resource: string, namespace?: string): Promise<boolean> =>
-    client.can({ verb: 'watch', group: GROUP, resource, namespace });
-  if (!(await mayWatch(Releases.plural, scope))) {
-    throw new Error(
-      `You may not watch Releases in ${scope ? `namespace ${scope}` : 'all namespaces'}. Leave out --watch.`,
-    );
-  }
+  if (!(await mayWatch(session, Releases, scope)))
+    throw new Error(`You may not watch Releases in ${describeScope(session)}. Leave out --watch.`);
 
   const idOf = ({ state, uid }: ObjectSummary): string => `${state === 'orphaned'} ${uid}`;
   const shown = new Map(first.items.map((row) => [idOf(row), row]));
@@ -68,8 +62,10 @@ export async function watchListing(
   const firstOrphans = first.items.filter(({ state }) => state === 'orphaned');
   const firstOf = (kind: string): ObjectSummary[] =>
     first.items.filter((row) => row.kind === kind && !firstOrphans.includes(row));
-  const fluxScope = await widestWatchOnHelmReleases(session);
-  const helmReleases = fluxScope && new Cache(client, HelmReleases, { ...options, ...fluxScope });
+  // A HelmRelease in another namespace may share a Helm release here, so all are watched if the user may.
+  const namespace = (await mayWatch(session, HelmReleases)) ? undefined : session.namespace;
+  const seesFlux = namespace === undefined || (await mayWatch(session, HelmReleases, namespace));
+  const helmReleases = seesFlux ? new Cache(client, HelmReleases, { ...options, namespace }) : undefined;
   const onStorage = helmReleases?.index((release) => [storageIdOf(release) ?? '']);
   await Promise.all([
     watchRows(
@@ -86,7 +82,7 @@ export async function watchListing(
             : undefined,
         firstOf(HelmReleases.kind),
       ),
-    (await mayWatch(Ownerships.plural)) &&
+    (await mayWatch(session, Ownerships)) &&
       watchRows(
         new Cache(client, Ownerships, options),
         (record) => (isListed(record, scope, query.name) ? summarizeOrphan(record) : undefined),

@@ -1,9 +1,8 @@
-import stringWidth from 'fast-string-width';
 import fc from 'fast-check';
+import stringWidth from 'fast-string-width';
 import { afterEach, expect, test, vi } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { formatData } from './output';
-import { withProgress } from './progress';
+import { formatData, withProgress } from './output';
 import { paint, screenOf } from './screen';
 import { Table } from './table';
 import { inert, shorten } from './text';

@@ -4,7 +4,7 @@ import { counted } from '../terminal/text';
 import { roughly } from '../terminal/time';
 import { conflict } from './conflict';
 import { KEEPS_CHECKING, suggestion, type Advice } from './explanation';
-import type { ReleaseView } from './release-view';
+import type { ReleaseView } from './facts';
 import * as suggest from './suggestions';
 
 /** What Belay does next, and what the user can do. A new type of cause does not compile until it has an entry. */

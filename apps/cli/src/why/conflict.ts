@@ -1,17 +1,20 @@
+import { Releases, type OwnerRef } from '@belay/api';
 import {
   claimNamed,
+  describeOwner,
   hasSameName,
   isWaiting,
-  queueFor,
-  policyOfOwner,
   labelledOwner,
+  policyOfOwner,
+  queueFor,
   storageOwnership,
   succession,
   type Claim,
 } from '@belay/releases';
-import { KEEPS_CHECKING, type Advice } from './explanation';
+import { named } from '../command-lines';
+import { KEEPS_CHECKING, suggestion, type Advice, type Suggestion } from './explanation';
+import type { ReleaseView } from './facts';
 import * as suggest from './suggestions';
-import type { ReleaseView } from './release-view';
 
 /** The claims that wait for a Helm release which another object owns, in the order of the queue. */
 export function waiting({ foreign, claims }: ReleaseView): Claim[] {
@@ -22,22 +25,21 @@ export function waiting({ foreign, claims }: ReleaseView): Claim[] {
 }
 
 export function conflict(view: ReleaseView): Advice {
-  const { claim, claims, foreign, history } = view;
+  const { claim, claims, foreign, history, run } = view;
+  const ask = (other: OwnerRef | undefined, purpose: (who: string) => string): Suggestion[] =>
+    other?.kind === Releases.kind ? [suggestion(purpose(describeOwner(other)), run.belay('why', ...named(other)))] : [];
   if (!foreign && history && storageOwnership(claim, history, claims) === 'owned by another') {
     const holder = claims.find(({ ownerHash }) => ownerHash === labelledOwner(history))?.owner;
     return {
       next: `${KEEPS_CHECKING} once the other Release is gone.`,
-      actions: [
-        ...suggest.ask(view, holder, (name) => `Look at ${name}, whose owner label it has`),
-        ...suggest.withdraw(view),
-      ],
+      actions: [...ask(holder, (name) => `Look at ${name}, whose owner label it has`), ...suggest.withdraw(view)],
     };
   }
 
   const owner = foreign?.spec.owner;
   const isLeaving = foreign && (foreign.spec.phase === 'Releasing' || claimNamed(owner, foreign, claims)?.terminating);
   const next = `${KEEPS_CHECKING} when its turn comes. Until then it runs no helm for this Release.`;
-  if (isLeaving) return { next, actions: suggest.ask(view, owner, (name) => `See how the deletion of ${name} goes`) };
+  if (isLeaving) return { next, actions: ask(owner, (name) => `See how the deletion of ${name} goes`) };
   // Deleting the owner could uninstall the release, so that is suggested only when it is known to be a hand-over.
   const successor =
     foreign?.spec.chart &&
@@ -47,13 +49,7 @@ export function conflict(view: ReleaseView): Advice {
       policy: policyOfOwner(foreign, claims),
     });
   const isSuccessor = successor?.wants === 'same chart' && hasSameName(successor.successor.owner, claim.owner);
-  return {
-    next,
-    actions: [
-      ...(isSuccessor
-        ? suggest.deleteOwner(view, owner, (name) => `Take over in place, with no uninstall: delete ${name}`)
-        : []),
-      ...suggest.withdraw(view),
-    ],
-  };
+  if (!isSuccessor || owner?.kind !== Releases.kind) return { next, actions: suggest.withdraw(view) };
+  const purpose = `Take over in place, with no uninstall: delete ${describeOwner(owner)}`;
+  return { next, actions: [suggestion(purpose, run.onRelease('delete', owner)), ...suggest.withdraw(view)] };
 }

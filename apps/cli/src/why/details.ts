@@ -1,13 +1,20 @@
-import { LOCAL_CLUSTER, type Ownership } from '@belay/api';
+import { INSTANCE_LABEL, LOCAL_CLUSTER, type Ownership } from '@belay/api';
 import { describeObject, type History } from '@belay/helm';
 import { formatKey } from '@belay/k8s';
-import { describeObjects, describeOwner, isMadeByBelay, hasNoRelease, listSome, labelledOwner } from '@belay/releases';
+import {
+  describeObjects,
+  describeOwner,
+  hasNoRelease,
+  isMadeByBelay,
+  labelledOwner,
+  linkOf,
+  listSome,
+} from '@belay/releases';
 import type { ObjectSummary } from '../status/summary';
 import { age } from '../terminal/time';
-import { catalogDetails } from './catalog';
 import { waiting } from './conflict';
 import type { Detail } from './explanation';
-import type { ReleaseView } from './release-view';
+import type { ReleaseView } from './facts';
 
 /** What the status does not say, as far as the user may read it. */
 export function detailsOf(view: ReleaseView): Detail[] {
@@ -18,7 +25,7 @@ export function detailsOf(view: ReleaseView): Detail[] {
   const lock = record?.spec.lock;
   return [
     ...detail('Helm', describeStorage(summary, history)),
-    ...catalogDetails(view),
+    ...detail('Catalog', describeCatalog(view)),
     ...detail('Owner', foreign && describeOwner(foreign.spec.owner)),
     ...detail('In line', queue.length > 1 && listSome(queue)),
     ...detail(
@@ -59,6 +66,18 @@ function describeHistory(history: History): string[] {
     `revision ${newest.number} ${newest.status}${maker}`,
     ...(deployed && deployed !== newest ? [`last good revision ${deployed.number}`] : []),
   ];
+}
+
+function describeCatalog({ release }: ReleaseView): string {
+  const entry = release.spec.chart.catalogRef?.name;
+  const link = linkOf(release);
+  const isMissing = release.metadata.labels?.[INSTANCE_LABEL.missing] !== undefined;
+  return [
+    entry && `chart of CatalogEntry ${entry}`,
+    link && `made for ${link.kind}.${link.group} ${link.name}${isMissing ? ', which is gone' : ''}`,
+  ]
+    .filter(Boolean)
+    .join(', ');
 }
 
 function describeReplica({ liveness }: ReleaseView, name: string): string {

@@ -5,11 +5,10 @@ import { describeOutage } from '../read/liveness';
 import { foldRepeats } from '../read/timeline';
 import { awaitsOtherFinalizers, hasCurrentStatus, writerOf } from '../status/summary';
 import { advise } from './advice';
-import { detailsOf } from './details';
+import { detail, detailsOf } from './details';
 import { suggestion, type PartialAnswer, type WhyAnswer } from './explanation';
-import type { Facts } from './facts';
+import { viewOf, type Facts, type ReleaseView } from './facts';
 import { explainGone } from './gone';
-import { viewOf, type ReleaseView } from './release-view';
 import { accept, removeKept } from './suggestions';
 
 /** Returns undefined if nothing is known of such a Release. */
@@ -43,10 +42,7 @@ function explainPresent(view: ReleaseView): PartialAnswer {
   return {
     object: summary,
     cause: describeCause(view),
-    details: [
-      ...(earlier ? [{ label: 'Before', text: `${earlier.reason}: ${earlier.message}` }] : []),
-      ...detailsOf(view),
-    ],
+    details: [...detail('Before', earlier && `${earlier.reason}: ${earlier.message}`), ...detailsOf(view)],
     next: advice.next,
     actions: [...accept(view), ...advice.actions, ...removeKept(view)],
     awaited: awaitedBy(view),

@@ -1,10 +1,18 @@
-import type { Ownership, Release } from '@belay/api';
+import type { Cause, Ownership, Release } from '@belay/api';
 import type { HelmRelease } from '@belay/flux';
 import type { History } from '@belay/helm';
 import type { Key } from '@belay/k8s';
-import { claimOf, recordNameOf, type Claim } from '@belay/releases';
+import { claimOf, hasSameName, isOwner, recordNameOf, type Claim } from '@belay/releases';
+import type { CommandLines } from '../command-lines';
 import type { BelayLiveness } from '../read/liveness';
 import type { Entry } from '../read/timeline';
+import {
+  awaitsOtherFinalizers,
+  hasCurrentStatus,
+  isDeniedAccess,
+  summarizeRelease,
+  type ObjectSummary,
+} from '../status/summary';
 
 /** What was read. Whatever is optional is absent if it does not exist, or if the user may not read it. */
 export interface Facts {
@@ -36,4 +44,40 @@ export function claimAmong(release: Release, records: readonly Ownership[]): Cla
 export function recordOf(claim: Claim, records: readonly Ownership[]): Ownership | undefined {
   const name = recordNameOf(claim);
   return records.find(({ metadata }) => metadata.name === name);
+}
+
+/** The facts about a Release that exists, and what follows from them at once. */
+export interface ReleaseView extends Facts {
+  release: Release;
+  summary: ObjectSummary;
+  /** The cause in the status, unless that status is about an older spec. */
+  cause: Cause | undefined;
+  claim: Claim;
+  /** The Release's own claim, and those of the rivals that have not been denied access. */
+  claims: readonly Claim[];
+  record: Ownership | undefined;
+  /** The record, if it is this Release's. */
+  own: Ownership | undefined;
+  /** The record, if it is another object's. */
+  foreign: Ownership | undefined;
+  run: CommandLines;
+}
+
+export function viewOf(facts: Facts, release: Release, run: CommandLines): ReleaseView {
+  const claim = claimAmong(release, facts.records);
+  const record = recordOf(claim, facts.records);
+  const rivals = facts.rivals.filter((rival) => !isDeniedAccess(rival));
+  const isForeign = record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner);
+  return {
+    ...facts,
+    release,
+    summary: summarizeRelease(release),
+    cause: hasCurrentStatus(release) && !awaitsOtherFinalizers(release) ? release.status.cause : undefined,
+    claim,
+    claims: [claim, ...rivals.map((rival) => claimAmong(rival, facts.records))],
+    record,
+    own: isOwner(record, claim) ? record : undefined,
+    foreign: isForeign ? record : undefined,
+    run,
+  };
 }

@@ -3,8 +3,7 @@ import { HelmReleases } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { formatKey, messageOf, type Key } from '@belay/k8s';
 import { isOfFlux, isOwner, recordNameOf, storageOf } from '@belay/releases';
-import { ifReadable, type Session } from '../cluster';
-import { listHelmReleases } from '../flux/read';
+import { ifReadable, listVisible, type Session } from '../cluster';
 import { findBelay } from '../read/liveness';
 import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../read/timeline';
 import { summarizeRelease } from '../status/summary';
@@ -20,7 +19,7 @@ export async function gather(session: Session, key: Required<Key>, sources: WhyS
   const { client } = session;
   const release = await client.get(Releases, key);
   const helmRelease = release ? undefined : await ifReadable(client.get(HelmReleases, key));
-  const flux = helmRelease && { release: helmRelease, others: await listHelmReleases(session) };
+  const flux = helmRelease && { release: helmRelease, others: await listVisible(session, HelmReleases) };
   const records = flux ? [] : await ifReadable(release ? recordsOf(session, release) : recordsNaming(session, key));
   const wasOfFlux = !release && records?.[0] && isOfFlux(records[0]);
   const kind = flux || wasOfFlux ? HelmReleases.kind : Releases.kind;
@@ -80,9 +79,10 @@ function isContested(release: Release, records: readonly Ownership[]): boolean {
   return !isOwner(recordOf(claim, records), claim) && summarizeRelease(release).state !== 'ready';
 }
 
-async function rivalsOf({ client }: Session, release: Release): Promise<Release[]> {
-  const { namespace, uid } = release.metadata;
-  const visible = (await ifReadable(client.list(Releases))) ?? (await ifReadable(client.list(Releases, { namespace })));
+async function rivalsOf(session: Session, release: Release): Promise<Release[]> {
   const storage = formatKey(storageOf(release));
-  return (visible ?? []).filter((other) => other.metadata.uid !== uid && formatKey(storageOf(other)) === storage);
+  const visible = await listVisible(session, Releases);
+  return visible.filter(
+    (other) => other.metadata.uid !== release.metadata.uid && formatKey(storageOf(other)) === storage,
+  );
 }

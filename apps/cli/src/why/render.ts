@@ -1,8 +1,7 @@
 import { formatKey } from '@belay/k8s';
 import { describeOwner, describeRelease } from '@belay/releases';
 import stringWidth from 'fast-string-width';
-import { messageCell, reasonCell } from '../entry-cells';
-import type { Entry } from '../read/timeline';
+import { messageCell, reasonCell, type Entry } from '../read/timeline';
 import { TONE_OF } from '../status/summary';
 import { paint, textOf, wrap, type Screen } from '../terminal/screen';
 import { Table } from '../terminal/table';

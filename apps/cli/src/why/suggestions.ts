@@ -1,15 +1,8 @@
-import { LOCAL_CLUSTER, Releases, WAITED_AS_ANNOTATION, type OwnerRef } from '@belay/api';
-import {
-  awaitingAcceptance,
-  deleteArguments,
-  describeOwner,
-  grantCommands,
-  wasRestoredWhileWaiting,
-} from '@belay/releases';
+import { CatalogEntries, crdName, INSTANCE_LABEL, LOCAL_CLUSTER, WAITED_AS_ANNOTATION } from '@belay/api';
+import { awaitingAcceptance, deleteArguments, grantCommands, linkOf, wasRestoredWhileWaiting } from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
-import { editEntry, onInstance } from './catalog';
 import { suggestion, type Suggestion } from './explanation';
-import type { ReleaseView } from './release-view';
+import type { ReleaseView } from './facts';
 
 // What a user can do about a Release. Each function returns an empty list where it does not apply.
 
@@ -69,16 +62,6 @@ export function withdraw(view: ReleaseView): Suggestion[] {
   ];
 }
 
-export function ask(
-  { run }: ReleaseView,
-  other: OwnerRef | undefined,
-  purpose: (other: string) => string,
-): Suggestion[] {
-  return other?.kind === Releases.kind
-    ? [suggestion(purpose(describeOwner(other)), run.belay('why', ...named(other)))]
-    : [];
-}
-
 export function askDependencies({ run, release: { metadata, spec } }: ReleaseView): Suggestion[] {
   const commands = (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) =>
     run.belay('why', ...named({ namespace, name })),
@@ -86,28 +69,14 @@ export function askDependencies({ run, release: { metadata, spec } }: ReleaseVie
   return commands.length > 0 ? [suggestion('See what its dependencies wait for', ...commands)] : [];
 }
 
-export function deleteOwner(
-  { run }: ReleaseView,
-  holder: OwnerRef | undefined,
-  purpose: (holder: string) => string,
-): Suggestion[] {
-  return holder?.kind === Releases.kind
-    ? [suggestion(purpose(describeOwner(holder)), run.onRelease('delete', holder))]
-    : [];
-}
-
 /** A chart, or anyone who may write the status, can forge a cause. So its fields only ever become quoted arguments. */
 export function grant({ cause, release, run }: ReleaseView): Suggestion[] {
   if (cause?.type !== 'PermissionMissing' || cause.user === undefined || !cause.permission) return [];
   const commands = grantCommands(cause.user, cause.permission, release);
+  const purpose = 'Grant the missing permission, as an administrator';
   return release.spec.kubeConfig
-    ? [suggestion("Grant the missing permission, as an administrator of the kubeconfig's cluster", ...commands)]
-    : [
-        suggestion(
-          'Grant the missing permission, as an administrator',
-          ...commands.map((command) => run.aimed(command)),
-        ),
-      ];
+    ? [suggestion(`${purpose} of the kubeconfig's cluster`, ...commands)]
+    : [suggestion(purpose, ...commands.map((command) => run.aimed(command)))];
 }
 
 export function removeKept({ release, run }: ReleaseView): Suggestion[] {
@@ -132,16 +101,8 @@ export function replaceKubeconfig({ run, key, release }: ReleaseView, purpose: s
   const secret = release.spec.kubeConfig?.secretRef;
   if (!secret) return [];
   const where = named({ namespace: key.namespace, name: secret.name });
-  const create = run.kubectl(
-    'create',
-    'secret',
-    'generic',
-    ...where,
-    `--from-file=${secret.key}=FILE`,
-    '--dry-run=client',
-    '-o',
-    'yaml',
-  );
+  const flags = [`--from-file=${secret.key}=FILE`, '--dry-run=client', '-o', 'yaml'];
+  const create = run.kubectl('create', 'secret', 'generic', ...where, ...flags);
   // Server-side, so that no copy of the kubeconfig ends up in an annotation.
   return [suggestion(purpose, `${create} | ${run.kubectl('apply', '--server-side', '--force-conflicts', '-f', '-')}`)];
 }
@@ -153,19 +114,36 @@ export function giveUp(view: ReleaseView): Suggestion[] {
 
 export function lookAtBlocker({ cause, release, run }: ReleaseView): Suggestion[] {
   if (!cause?.object) return [];
-  const { apiVersion, kind, namespace, name } = cause.object;
+  const { object } = cause;
   // A forged kind or name must not pass for a flag.
-  if (kind.startsWith('-') || name.startsWith('-')) return [];
+  if (object.kind.startsWith('-') || object.name.startsWith('-')) return [];
   if (cause.type === 'ObjectTerminating' && !release.spec.kubeConfig) {
-    const type = [kind.toLowerCase(), ...apiVersion.split('/').slice(0, -1)].join('.');
-    return [
-      suggestion('See which finalizer holds it', run.kubectl('get', type, ...named({ namespace, name }), '-o', 'yaml')),
-    ];
+    const type = [object.kind.toLowerCase(), ...object.apiVersion.split('/').slice(0, -1)].join('.');
+    return [suggestion('See which finalizer holds it', run.kubectl('get', type, ...named(object), '-o', 'yaml'))];
   }
   if (cause.type !== 'SuccessorUnknown' && cause.type !== 'DependentRemains') return [];
   const purpose =
     cause.type === 'SuccessorUnknown'
       ? 'See what that Release lacks, and fix or delete it'
       : 'See how that Release is doing';
-  return [suggestion(purpose, run.belay('why', ...named({ namespace, name })))];
+  return [suggestion(purpose, run.belay('why', ...named(object)))];
+}
+
+/**
+ * A kubectl command on the Release's instance, if it has one that still drives it. Advice aims at the instance, because
+ * the catalog writes the spec of its Releases, and makes one again that is deleted.
+ */
+function onInstance({ release, run, summary }: ReleaseView, verb: string): string | undefined {
+  const link = linkOf(release);
+  if (!link || summary.deleting || release.metadata.labels?.[INSTANCE_LABEL.missing]) return undefined;
+  const { namespace } = release.metadata;
+  return run.kubectl(verb, `${link.kind.toLowerCase()}.${link.group}`, ...named({ namespace, name: link.name }));
+}
+
+/** Returns no suggestion if the Release has no `catalogRef`. */
+function editEntry({ release, run }: ReleaseView, purpose: string): Suggestion[] {
+  const entry = release.spec.chart.catalogRef?.name;
+  return entry
+    ? [suggestion(`${purpose}, as an administrator`, run.kubectl('edit', crdName(CatalogEntries), entry))]
+    : [];
 }

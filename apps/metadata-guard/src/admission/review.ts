@@ -61,6 +61,8 @@ export interface AdmissionResponse {
   warnings?: string[];
 }
 
+export const UNTOUCHED: AdmissionResponse = { outcome: 'untouched' };
+
 /** A problem never quotes the body, which holds users' values. */
 export function parseReview(body: Buffer): { request: AdmissionRequest } | { problem: string } {
   let json: unknown;

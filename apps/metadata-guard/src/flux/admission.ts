@@ -3,10 +3,10 @@ import { HelmReleases, type HelmRelease } from '@belay/flux';
 import { messageOf, ValidatingWebhookConfigurations } from '@belay/k8s';
 import { FluxCaches } from '@belay/runtime';
 import { briefly, type AdmissionHandler, type Review, type Webhook } from '../admission/admission';
-import type { Admitted } from '../admission/review';
+import { UNTOUCHED, type Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
 import { HELM_RELEASES, isHelmRelease } from '../keep/policies';
-import { decide, effectOf, PASSED, type Shared } from './decide';
+import { decide, effectOf, type Shared } from './decide';
 
 const LOCATING_FIELDS = ['releaseName', 'targetNamespace', 'storageNamespace', 'kubeConfig'];
 
@@ -53,14 +53,14 @@ export function checkSharing(app: App, modes: FluxModes): AdmissionHandler {
     async review({ operation, resource, object, oldObject }, review) {
       // The name comes from the object, because the request to delete a collection has none.
       const admitted = oldObject ?? object;
-      if (!admitted || !isHelmRelease(resource)) return PASSED;
+      if (!admitted || !isHelmRelease(resource)) return UNTOUCHED;
       const [stored, sent] = [oldObject, object].map((each) => (each ? toHelmRelease(each) : undefined));
-      if (operation === 'UPDATE' && !(stored && sent)) return PASSED;
+      if (operation === 'UPDATE' && !(stored && sent)) return UNTOUCHED;
       const effect = effectOf(stored, sent);
       const subject = effect.leaves ?? effect.joins;
-      if (!subject) return PASSED;
+      if (!subject) return UNTOUCHED;
       const { mode, isNamespaceGoing } = await modes.of(subject.metadata.namespace, admitted, review);
-      if (mode === 'off') return PASSED;
+      if (mode === 'off') return UNTOUCHED;
 
       const [leaves, joins] = await Promise.all([
         effect.leaves && withSharers(effect.leaves, review),

@@ -1,7 +1,7 @@
 import { storageIdOf, suspensionOf, type FluxMode, type HelmRelease } from '@belay/flux';
 import { isTerminating } from '@belay/k8s';
 import { describeSharing, SHARING_HARMS, type Tenancy } from '@belay/releases';
-import type { AdmissionResponse } from '../admission/review';
+import { UNTOUCHED, type AdmissionResponse } from '../admission/review';
 
 /** A HelmRelease, and the others on its Helm release. */
 export interface Shared {
@@ -19,8 +19,6 @@ export interface Facts {
   isNamespaceGoing: boolean;
   tenancy: Tenancy;
 }
-
-export const PASSED: AdmissionResponse = { outcome: 'untouched' };
 
 const WORKLOAD_STAYS =
   'This HelmRelease is suspended, so Flux will not uninstall it: the workload will stay. A Belay Release with adopt: true can take it over.';
@@ -40,7 +38,7 @@ export function effectOf(stored?: HelmRelease, sent?: HelmRelease): { leaves?: H
 }
 
 export function decide({ operation, leaves, joins, mode, isNamespaceGoing, tenancy }: Facts): AdmissionResponse {
-  if (mode === 'off') return PASSED;
+  if (mode === 'off') return UNTOUCHED;
   // The plunger lifts its own suspension for a deletion, and Flux then uninstalls.
   if (operation === 'DELETE' && leaves?.release.spec.suspend && suspensionOf(leaves.release) !== 'ours') {
     return warn(WORKLOAD_STAYS);
@@ -65,7 +63,7 @@ export function decide({ operation, leaves, joins, mode, isNamespaceGoing, tenan
         'To rename a HelmRelease, suspend the old one (flux suspend helmrelease), delete it, and then create the new one.',
     );
   }
-  return PASSED;
+  return UNTOUCHED;
 }
 
 function warn(...warnings: string[]): AdmissionResponse {

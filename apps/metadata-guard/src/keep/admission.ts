@@ -1,7 +1,6 @@
 import { MetadataPolicies, type MetadataPolicy } from '@belay/api';
 import type { App } from '@belay/controller';
 import {
-  isNotFound,
   isTerminating,
   metadataOnly,
   MutatingWebhookConfigurations,
@@ -10,7 +9,7 @@ import {
   type Log,
 } from '@belay/k8s';
 import type { AdmissionHandler } from '../admission/admission';
-import type { AdmissionRequest, AdmissionResponse, Admitted } from '../admission/review';
+import { UNTOUCHED, type AdmissionRequest, type Admitted } from '../admission/review';
 import type { FluxModes } from '../flux-modes';
 import { WriteConfirmations, type AdmittedWrite } from './confirmations';
 import { decide, patchOf } from './decide';
@@ -18,7 +17,6 @@ import { restoredMessage, warningsOf } from './messages';
 import { isHelmRelease, policyFor, webhooksFor } from './policies';
 
 const NamespaceNames = metadataOnly(Namespaces);
-const UNTOUCHED: AdmissionResponse = { outcome: 'untouched' };
 
 /** Puts back what a rebuilt PUT would drop. It denies nothing. */
 export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
@@ -31,10 +29,7 @@ export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
     path: '/keep',
 
     async webhooks(signal) {
-      const live = await app.client.list(MetadataPolicies, { signal }).catch((error: unknown) => {
-        if (isNotFound(error)) return [];
-        throw error;
-      });
+      const live = (await app.client.listIfServed(MetadataPolicies, { signal })) ?? [];
       // The configuration outlives Belay's namespace, and nobody would be left to answer or to remove it.
       const namespace = await app.client.get(NamespaceNames, { name: app.settings.namespace }, { signal });
       const isStaying = namespace !== undefined && !isTerminating(namespace);
@@ -63,8 +58,7 @@ export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
       const decision = decide(sent, stored, policy);
       const { kept, admitted, skip } = decision;
       const patch = patchOf(sent, decision);
-      // A stale write is about to be refused or reviewed again. It gets no warnings, because they would outlive this
-      // try.
+      // A stale write is about to be refused or reviewed again. It gets no warnings, which would outlive this try.
       if (stored && isStale(sent, stored)) return { outcome: 'stale', patch };
       if (stored && kept.length > 0 && decision.changes && !request.dryRun) {
         confirmations.expect(withEvent(app, review.log, request, { stored, admitted, kept }));
@@ -75,10 +69,6 @@ export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
 
     drain: (deadline) => confirmations.drain(deadline),
   };
-}
-
-function specsOf(policies: MetadataPolicy[]): MetadataPolicy['spec'][] {
-  return policies.map(({ spec }) => spec);
 }
 
 /** With no version, or version 0, a write is unconditional. */
@@ -109,4 +99,8 @@ function withEvent(
       events.publish({ type: 'metadata.restored', object, apiVersion, reason: 'MetadataRestored', message }, log);
     },
   };
+}
+
+function specsOf(policies: MetadataPolicy[]): MetadataPolicy['spec'][] {
+  return policies.map(({ spec }) => spec);
 }

@@ -46,12 +46,9 @@ interface PendingWatch {
  * the webhook is never told. But it can only be stored directly on top of the version that it was admitted against.
  */
 export class WriteConfirmations {
-  readonly #app: Pick<App, 'client' | 'clock'>;
   readonly #watches = new Map<string, PendingWatch>();
 
-  constructor(app: Pick<App, 'client' | 'clock'>) {
-    this.#app = app;
-  }
+  constructor(private readonly app: App) {}
 
   expect(write: AdmittedWrite): void {
     const id = `${write.replaces.uid}/${write.replaces.resourceVersion}`;
@@ -67,11 +64,11 @@ export class WriteConfirmations {
 
   async drain(deadline: AbortSignal): Promise<void> {
     const ends = Promise.all([...this.#watches.values()].map(({ ended }) => ended));
-    await abortable(Promise.race([ends, this.#app.clock.sleep(DRAIN_WAIT)]), deadline).catch(() => undefined);
+    await abortable(Promise.race([ends, this.app.clock.sleep(DRAIN_WAIT)]), deadline).catch(() => undefined);
   }
 
   #begin(first: AdmittedWrite): PendingWatch {
-    const { client, clock } = this.#app;
+    const { client, clock } = this.app;
     const kind: Kind<Version> = { ...first.kind, schema: versionSchema, partial: true };
     const writes: AdmittedWrite[] = [];
     const overdue = new Error('No write followed');

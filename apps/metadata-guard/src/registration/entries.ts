@@ -6,17 +6,12 @@ const INJECTOR = /^cert-manager\.io\/inject-ca-from(-secret)?$/;
 
 export type WebhookEntries = NonNullable<WebhookConfiguration['webhooks']>;
 
-export interface ClientTerms {
-  endpoint: Endpoint;
-  /** The CA bundle as PEM. If it is undefined, the stored one is left alone. */
-  bundle: string | undefined;
-}
-
-/** Every default is spelled out, so that the stored entries equal the desired ones. */
+/** Every default is spelled out, so that stored entries equal desired ones. With no `bundle`, the stored one stays. */
 export function entriesFor(
   { configuration, path }: Pick<AdmissionHandler, 'configuration' | 'path'>,
   webhooks: Webhook[],
-  { endpoint, bundle }: ClientTerms,
+  endpoint: Endpoint,
+  bundle: string | undefined,
   live: WebhookConfiguration | undefined,
 ): WebhookEntries {
   const isInjected = Object.keys(live?.metadata.annotations ?? {}).some((key) => INJECTOR.test(key));

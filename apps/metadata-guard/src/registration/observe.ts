@@ -1,8 +1,24 @@
+import type { App } from '@belay/controller';
 import type { WebhookConfiguration } from '@belay/k8s';
 import type { AdmissionHandler } from '../admission/admission';
-import type { RegistrationContext } from './context';
+import type { Keyring } from '../certificates/keyring';
+import type { Endpoint } from '../endpoint';
 import { laterWriter, type Facts } from './decide';
 import { entriesFor } from './entries';
+
+export interface RegistrationContext {
+  app: App;
+  endpoint: Endpoint;
+  handlers: AdmissionHandler[];
+  keyring: Keyring;
+  /** This replica's value of the annotation `belay.dev/registered-by`. */
+  self: string;
+  /** When each handler's configuration was last written, on the monotonic clock. */
+  lastWrites: Map<AdmissionHandler, number>;
+  certificateError?: string;
+  /** The registered bundles have trusted this replica's certificate at least once. */
+  wasReachable: boolean;
+}
 
 export async function observe(
   { app: { clock, replicas, settings }, endpoint, keyring, self, lastWrites }: RegistrationContext,
@@ -10,8 +26,8 @@ export async function observe(
   live: WebhookConfiguration | undefined,
   signal: AbortSignal,
 ): Promise<Facts> {
-  const terms = { endpoint, bundle: keyring.bundle() };
-  const desired = entriesFor(handler, await handler.webhooks(signal), terms, live);
+  const bundle = keyring.bundle();
+  const desired = entriesFor(handler, await handler.webhooks(signal), endpoint, bundle, live);
   const later = live && laterWriter(live, self);
   const hasLaterWriter = later !== undefined && (await replicas.isAlive(later, signal));
   const sinceLastWrite = clock.monotonic() - (lastWrites.get(handler) ?? -Infinity);

@@ -5,10 +5,9 @@ import type { AdmissionHandler } from '../admission/admission';
 import { isTrusted } from '../certificates/keyring';
 import { obtainIdentity } from './actions/renew-certificate';
 import { writeConfiguration } from './actions/write-configuration';
-import type { RegistrationContext } from './context';
 import { decide } from './decide';
 import { bundlesOf } from './entries';
-import { observe } from './observe';
+import { observe, type RegistrationContext } from './observe';
 
 /** Timers stand still while a machine sleeps, but certificates go on expiring. */
 const LONGEST_WAIT = 3_600_000;

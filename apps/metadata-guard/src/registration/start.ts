@@ -3,24 +3,23 @@ import type { App } from '@belay/controller';
 import { metadataOnly, Secrets } from '@belay/k8s';
 import { Gauge } from 'prom-client';
 import type { AdmissionHandler } from '../admission/admission';
-import type { Identity } from '../certificates/identity';
+import type { AdmissionServer } from '../admission/server';
 import { Keyring } from '../certificates/keyring';
 import type { Endpoint } from '../endpoint';
 import { secretKey } from './actions/renew-certificate';
-import type { RegistrationContext } from './context';
+import type { RegistrationContext } from './observe';
 import { reconcile } from './reconcile';
 
 const KEY = 'webhooks';
 const LONGEST_PROPAGATION = 10_000;
 
-interface RegistrationOptions {
-  endpoint: Endpoint;
-  handlers: AdmissionHandler[];
-  serve: (identity: Identity) => void;
-}
-
 /** Keeps the certificate that the guard shows, and the configurations that lead the API server to it, in step. */
-export function startRegistration(app: App, { endpoint, handlers, serve }: RegistrationOptions): void {
+export function startRegistration(
+  app: App,
+  endpoint: Endpoint,
+  handlers: AdmissionHandler[],
+  server: AdmissionServer,
+): void {
   const { clock, settings } = app;
   const expiry = new Gauge({
     name: 'belay_guard_certificate_expiry_timestamp_seconds',
@@ -28,7 +27,7 @@ export function startRegistration(app: App, { endpoint, handlers, serve }: Regis
     registers: [app.metrics],
   });
   const keyring = new Keyring(clock, Math.min(settings.recheck, LONGEST_PROPAGATION), (identity) => {
-    serve(identity);
+    server.present(identity);
     expiry.set(identity.expires / 1000);
     app.log.info({ serial: identity.leaf.serialNumber, expires: new Date(identity.expires) }, 'serving a certificate');
   });
@@ -36,7 +35,7 @@ export function startRegistration(app: App, { endpoint, handlers, serve }: Regis
   const context: RegistrationContext = {
     app,
     endpoint,
-    handlers: handlers,
+    handlers,
     keyring,
     self,
     lastWrites: new Map(),

@@ -1,7 +1,7 @@
 import { LOCAL_CLUSTER, Ownerships, type Ownership } from '@belay/api';
 import { locationOf } from '@belay/flux';
 import { isBackupFrom, readHistory, type History } from '@belay/helm';
-import { formatKey, isNotFound, type Key, type KubeObject } from '@belay/k8s';
+import { formatKey, type Key, type KubeObject } from '@belay/k8s';
 import { locationOfRecord } from '@belay/releases';
 import type { Plunger } from '../context';
 import type { Facts } from './decide';
@@ -34,10 +34,7 @@ export async function observeLive(
   signal: AbortSignal,
 ): Promise<{ facts: Facts; location?: ReturnType<typeof locationOfRecord> }> {
   const { app, caches } = plunger;
-  const all = await app.client.list(Ownerships, { signal }).catch((error: unknown) => {
-    if (isNotFound(error)) return [];
-    throw error;
-  });
+  const all = (await app.client.listIfServed(Ownerships, { signal })) ?? [];
   const { records } = observe(plunger, backup, release, all);
   const [location] = records.filter(({ spec }) => spec.access?.user ?? spec.access?.kubeConfig).map(locationOfRecord);
 

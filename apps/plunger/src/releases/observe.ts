@@ -1,11 +1,25 @@
 import { STORAGE_LABEL, type Release } from '@belay/api';
-import type { App } from '@belay/controller';
+import type { App, WorkQueue } from '@belay/controller';
 import { ApiCheck, diagnose, HistoryDecoder, Liveness, type DecodedHistory } from '@belay/helm';
 import { parseKey, type ReadFrom } from '@belay/k8s';
 import { isMadeByBelay, recordNameOf, withSpec } from '@belay/releases';
-import { fluxOwnerOf, liveLock, type Cluster } from '@belay/runtime';
-import type { ReleaseRepairContext } from './context';
+import { fluxOwnerOf, liveLock, type Cluster, type Operations } from '@belay/runtime';
+import type { Plunger } from '../context';
 import { isSuspect, whyLeaveAlone, type Facts, type OwnerFacts } from './decide';
+
+export interface ReleaseRepairContext extends Plunger {
+  queue: WorkQueue;
+  operations: Operations;
+  /** What has been read of each release that may need a repair. A healthy release has no entry. */
+  suspects: Map<string, Suspect>;
+}
+
+interface Suspect {
+  decoder: HistoryDecoder;
+  liveness: Liveness;
+  /** Since when, on the monotonic clock, the newest revision has been seen with no live lock. */
+  unlocked?: { revision: string | undefined; since: number };
+}
 
 type Observation =
   | { state: 'not suspect' }

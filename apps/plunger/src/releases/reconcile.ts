@@ -1,8 +1,7 @@
 import { done, requeueAfter, type ReconcileContext, type Result } from '@belay/controller';
 import { repairStorage } from './actions/repair';
-import type { ReleaseRepairContext } from './context';
 import { decide, isSuspect } from './decide';
-import { observe, observeOwner } from './observe';
+import { observe, observeOwner, type ReleaseRepairContext } from './observe';
 
 /** Ends the reconcile unless the caches show a sign of trouble, so a healthy release costs no request. */
 export async function checkCache(context: ReleaseRepairContext, key: string): Promise<Result | undefined> {

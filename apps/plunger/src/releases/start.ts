@@ -1,7 +1,7 @@
 import { formatKey } from '@belay/k8s';
 import { Operations } from '@belay/runtime';
 import type { Plunger } from '../context';
-import type { ReleaseRepairContext } from './context';
+import type { ReleaseRepairContext } from './observe';
 import { checkCache, reconcile } from './reconcile';
 
 /** Repairs the storage of the Helm releases that Releases own. */

@@ -83,6 +83,14 @@ export class Client {
     });
   }
 
+  /** Returns undefined if the cluster does not serve the kind, as when its CRD is not installed. */
+  listIfServed<T extends KubeObject>(kind: Kind<T>, options?: Selection & Call): Promise<T[] | undefined> {
+    return this.list(kind, options).catch((error: unknown) => {
+      if (isNotFound(error)) return undefined;
+      throw error;
+    });
+  }
+
   async create<T extends KubeObject>(kind: Kind<T>, draft: NoInfer<Draft<T>>, { signal }: Call = {}): Promise<T> {
     const created = await this.request({
       method: 'POST',

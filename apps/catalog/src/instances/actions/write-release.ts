@@ -1,24 +1,13 @@
-import {
-  INSTANCE_ANNOTATION,
-  INSTANCE_LABEL,
-  Releases,
-  type CatalogEntry,
-  type Instance,
-  type Release,
-} from '@belay/api';
+import { INSTANCE_ANNOTATION, INSTANCE_LABEL, Releases, type CatalogEntry, type Release } from '@belay/api';
 import { withMetadata, type Client, type EventRecorder, type KubeObject, type Log, type Written } from '@belay/k8s';
 import { linkOf } from '@belay/releases';
 import { kindKey, ownRelease, type ChangedFacts, type Facts, type InstanceWithCrd } from '../facts';
 import { bindingOf, POLICY, releaseFor, retiredLabels } from '../release';
 
 type Stored = InstanceWithCrd & { release: Release };
+type Offered = InstanceWithCrd & { entry: CatalogEntry };
 
-export async function createRelease(
-  client: Client,
-  entry: CatalogEntry,
-  instance: Instance,
-  log: Log,
-): Promise<ChangedFacts> {
+export async function createRelease(client: Client, { entry, instance }: Offered, log: Log): Promise<ChangedFacts> {
   const release = await client.create(Releases, releaseFor(entry, instance));
   log.info({}, 'created the Release');
   return { release };
@@ -43,7 +32,7 @@ export async function bindRelease(
 export async function updateRelease(
   client: Client,
   facts: Facts,
-  { entry, instance, crd, release }: Stored & { entry: CatalogEntry },
+  { entry, instance, crd, release }: Stored & Offered,
 ): Promise<ChangedFacts> {
   await patchMetadata(client, facts, release, ({ labels }) => ({
     labels: without(labels, retiredLabels(entry, release)),

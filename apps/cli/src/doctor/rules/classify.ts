@@ -11,7 +11,8 @@ import {
   toTimestamp,
   unfinishedByLabel,
 } from '@belay/releases';
-import type { CommandLines } from '../../command-lines';
+import { named, type CommandLines } from '../../command-lines';
+import { releaseRef } from '../../status/summary';
 import { roughly } from '../../terminal/time';
 import { step, type NextStep, type Stuck } from '../finding';
 import { planUnderFlux } from '../flux';
@@ -38,11 +39,11 @@ type Classification = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
 
 /** Decides whether doctor may repair a release. Doctor holds no lock, so it yields to whoever might be at work. */
 export function classify(stuck: Facts, options: ClassifyOptions): Stuck {
-  const { release, history, signOfLife } = stuck.stuckRelease;
-  const since = Math.max(
-    ...history.filter(isConcerned(stuck.stuckRelease)).map(unchangedSince),
-    signOfLife?.type === 'last activity' ? signOfLife.at : 0,
+  const { release, history, problems, signOfLife } = stuck.stuckRelease;
+  const concerned = history.filter(
+    (each) => each === history.at(-1) || problems.some(({ revision }) => revision === each),
   );
+  const since = Math.max(...concerned.map(unchangedSince), signOfLife?.type === 'last activity' ? signOfLife.at : 0);
   const age = Math.max(0, options.now - since);
   const classification = underBelay(stuck, options) ?? underFlux(stuck, options, age) ?? byAge(stuck, options, age);
   return {
@@ -78,21 +79,11 @@ export function belayOwner({ stuckRelease, releases, record, mayHideOwners }: Fa
   return ownerLabel !== undefined && mayHideOwners ? 'hidden' : undefined;
 }
 
-export function releaseRef({ metadata: { namespace, name, uid } }: Release): OwnerRef {
-  return { kind: Releases.kind, namespace, name, uid };
-}
-
-function isConcerned({ history, problems }: StuckRelease): (revision: StuckRelease['history'][number]) => boolean {
-  return (revision) => revision === history.at(-1) || problems.some((problem) => problem.revision === revision);
-}
-
 function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classification | undefined {
   const found = belayOwner(stuck);
   if (!found || replicas?.length === 0) return undefined;
   const owner = found === 'hidden' ? undefined : found;
   const owned = owner ? `${describeOwner(owner)} owns it` : "It has Belay's owner label";
-  const ask = (verb: string, { namespace, name }: Pick<OwnerRef, 'namespace' | 'name'>): string =>
-    run.belay(verb, name, '-n', namespace);
   const left = (because: string, ...next: NextStep[]): Classification => ({ state: 'left', because, owner, next });
 
   const lock = stuck.record?.spec.lock;
@@ -103,10 +94,10 @@ function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classific
   if (release?.spec.suspend && !isTerminating(release)) {
     return left(
       `${owned}, and is suspended.`,
-      step("Resume it, and Belay's plunger repairs it:", ask('resume', release.metadata)),
+      step("Resume it, and Belay's plunger repairs it:", run.belay('resume', ...named(release.metadata))),
     );
   }
-  const why = owner ? [step('To see what Belay does next, and when:', ask('why', owner))] : [];
+  const why = owner ? [step('To see what Belay does next, and when:', run.belay('why', ...named(owner)))] : [];
   if (!replicas)
     return left(
       `${owned}. You may not read Belay's Leases, so it is taken to be running, and its plunger repairs this.`,
@@ -141,7 +132,7 @@ function underFlux(
     const drives = `Flux drives it through ${describeOwner(owner)}`;
     const suspension = suspensionOf(helmRelease);
     if (suspension !== 'none' && suspension !== "operator's") {
-      const resume = run.flux('resume', 'helmrelease', owner.name, '-n', owner.namespace);
+      const resume = run.flux('resume', 'helmrelease', ...named(owner));
       const next = [step('If no plunger is running, resume it and run doctor again:', resume)];
       return { state: 'left', because: `${drives}, and a plunger is repairing it.`, owner, next };
     }
@@ -159,7 +150,7 @@ function underFlux(
     // Flux does not uninstall a suspended HelmRelease, so no suspension is suggested where an uninstall is due.
     const suspend = step(
       'If Flux is not running, suspend it and run doctor again:',
-      run.flux('suspend', 'helmrelease', owner.name, '-n', owner.namespace),
+      run.flux('suspend', 'helmrelease', ...named(owner)),
     );
     const next = isTerminating(helmRelease) || hasMoved(helmRelease) ? [] : [suspend];
     return { state: 'left', because: `${drives}. ${plan.reason}.`, owner, next };
@@ -168,34 +159,27 @@ function underFlux(
 }
 
 function byAge(stuck: Facts, { olderThan, run }: ClassifyOptions, age: number): Classification {
-  const { namespace, name } = stuck.stuckRelease.release;
+  const { release, signOfLife: sign } = stuck.stuckRelease;
   const [helmRelease] = stuck.helmReleases;
   const found = belayOwner(stuck);
   const owner = found === 'hidden' ? undefined : (found ?? (helmRelease && ownerRefOf(helmRelease)));
-  const fix = run.belay('doctor', name, '-n', namespace, '--fix', '--older-than', '0s');
-  const sign = stuck.stuckRelease.signOfLife;
+  const fix = run.belay('doctor', ...named(release), '--fix', '--older-than', '0s');
+  const spared = (because: string, ...next: NextStep[]): Classification => ({ state: 'spared', because, owner, next });
   if (sign?.type === 'hook running') {
     const because = `Its ${describeHook(sign.hook)} has not finished, so a helm may still be waiting for it.`;
-    return { state: 'spared', because, owner, next: [stopHook(sign, run), step('To repair it all the same:', fix)] };
+    return spared(because, stopHook(sign, run), step('To repair it all the same:', fix));
   }
   if (sign?.type === 'hook unreadable') {
     const because = `You may not read its ${describeHook(sign.hook)}, which may still be running.`;
-    return { state: 'spared', because, owner, next: [step('If you know that it is not:', fix)] };
+    return spared(because, step('If you know that it is not:', fix));
   }
   if (age < olderThan) {
-    return {
-      state: 'spared',
-      because: `It changed less than ${roughly(olderThan)} ago, so a helm may still be running.`,
-      owner,
-      next: [step(`Wait about ${roughly(Math.max(1000, olderThan - age))}, or if you know that none is:`, fix)],
-    };
+    const wait = step(`Wait about ${roughly(Math.max(1000, olderThan - age))}, or if you know that none is:`, fix);
+    return spared(`It changed less than ${roughly(olderThan)} ago, so a helm may still be running.`, wait);
   }
   if (found) return { state: 'repairable', owner, next: [step('Start Belay again, and it deploys the release.')] };
-  return {
-    state: 'repairable',
-    owner,
-    next: helmRelease ? goOnWithFlux(stuck.stuckRelease, helmRelease, run) : goOnWithHelm(stuck.stuckRelease, run),
-  };
+  const next = helmRelease ? goOnWithFlux(stuck.stuckRelease, helmRelease, run) : goOnWithHelm(stuck.stuckRelease, run);
+  return { state: 'repairable', owner, next };
 }
 
 function stopHook({ hook }: LiveHook, run: CommandLines): NextStep {
@@ -204,8 +188,7 @@ function stopHook({ hook }: LiveHook, run: CommandLines): NextStep {
 
 /** `--fix` takes the first step itself, unless the HelmRelease is suspended. */
 function goOnWithFlux({ problems }: StuckRelease, { metadata, spec }: HelmRelease, run: CommandLines): NextStep[] {
-  const flux = (verb: string, ...rest: string[]): string =>
-    run.flux(verb, 'helmrelease', metadata.name, '-n', metadata.namespace, ...rest);
+  const flux = (verb: string, ...rest: string[]): string => run.flux(verb, 'helmrelease', ...named(metadata), ...rest);
   const first = spec.suspend
     ? step('Let Flux go on:', flux('resume'))
     : step('Have Flux try again, which --fix does too:', flux('reconcile', '--reset'));

@@ -9,8 +9,8 @@ import {
   type OwnerReference,
   type WebhookConfiguration,
 } from '@belay/k8s';
-import type { RegistrationContext } from '../context';
 import { isRole, REGISTERED_BY_ANNOTATION, type Facts } from '../decide';
+import type { RegistrationContext } from '../observe';
 
 /** Returns the stored configuration, or undefined if another writer came first. */
 export async function writeConfiguration(

@@ -1,0 +1,102 @@
+import { checkNatsCredentials, InvalidNatsUrl, parseNatsUrl, readNatsCredentials } from '@belay/events';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { withCluster, type ClusterOptions, type Session } from './cluster';
+import { BELAY } from './invocation';
+
+const LABEL = /^[a-z\d]([a-z\d-]*[a-z\d])?$/;
+const DEFAULT_NAMESPACE = 'belay-system';
+
+/** A command with what several commands share. A flag that kubectl has too means what it means there. */
+export class BelayCommand extends Command {
+  override createCommand(name?: string): BelayCommand {
+    return new BelayCommand(name);
+  }
+
+  /** Ends the help with examples: what each is for, and its command line with `belay` in it. */
+  examples(list: Record<string, string>): this {
+    const shown = Object.entries(list).map(
+      ([purpose, line]) => `  # ${purpose}\n  ${line.replace(/(?<=^|[ (])belay(?= )/g, BELAY)}`,
+    );
+    return this.addHelpText('after', `\nExamples:\n${shown.join('\n\n')}`);
+  }
+
+  /** Completion knows this argument by its name. */
+  releaseArgument(usage: '<name>' | '[name]', description: string): this {
+    return this.argument(usage, description, objectName);
+  }
+
+  kubeconfigFlag(): this {
+    return this.option('--kubeconfig <path>', 'the kubeconfig to use, in place of $KUBECONFIG', notEmpty);
+  }
+
+  clusterFlags(): this {
+    return this.kubeconfigFlag().option('--context <name>', "the kubeconfig's context to use", notEmpty);
+  }
+
+  namespaceFlag(): this {
+    return this.option('-n, --namespace <name>', "the namespace, in place of the context's", namespaceName);
+  }
+
+  scopeFlags(): this {
+    return this.namespaceFlag().option('-A, --all-namespaces', 'look in every namespace');
+  }
+
+  outputFlag(): this {
+    return this.addOption(new Option('-o, --output <format>', 'print for a program to read').choices(['json', 'yaml']));
+  }
+
+  belayNamespaceFlag(flags = '--belay-namespace <name>'): this {
+    // The apps, too, take an empty variable for an unset one.
+    const parse = (value: string): string =>
+      value === '' && process.env.BELAY_NAMESPACE === '' ? DEFAULT_NAMESPACE : namespaceName(value);
+    const option = new Option(flags, 'the namespace that Belay runs in');
+    return this.addOption(option.env('BELAY_NAMESPACE').default(DEFAULT_NAMESPACE).argParser(parse));
+  }
+
+  /** A hook checks the URL, because a parser's error would quote it, and the password in it. */
+  natsUrlFlag(): this {
+    const option = new Option('--nats-url <url>', "read events from Belay's stream, which keeps them for longer");
+    return this.addOption(option.env('BELAY_NATS_URL')).hook('preAction', checkNatsUrl);
+  }
+
+  /** Adds the flags that choose a cluster, and runs a command that takes a name while connected to that. */
+  clusterAction<N, O extends ClusterOptions>(run: (session: Session, name: N, options: O) => Promise<void>): this {
+    return this.clusterFlags().action((name: N, options: O) =>
+      withCluster(options, (session) => run(session, name, options)),
+    );
+  }
+}
+
+function checkNatsUrl(command: Command): void {
+  const url = command.opts<{ natsUrl?: string }>().natsUrl;
+  if (!url) return;
+  const [problem] = checkNatsCredentials(readNatsCredentials(process.env), url);
+  if (problem) command.error(`error: ${problem}.`);
+  try {
+    parseNatsUrl(url);
+  } catch (error) {
+    if (!(error instanceof InvalidNatsUrl)) throw error;
+    command.error(`error: ${error.message}`);
+  }
+}
+
+/** What passes is safe in a selector, a subject and a command line. */
+function objectName(value: string): string {
+  if (value.length <= 253 && value.split('.').every((label) => LABEL.test(label))) return value;
+  throw new InvalidArgumentError(
+    value.includes('/')
+      ? 'Give the name alone, and the namespace with -n.'
+      : "A name has only lower-case letters, digits, '-' and '.'.",
+  );
+}
+
+function namespaceName(value: string): string {
+  if (value.length <= 63 && LABEL.test(value)) return value;
+  throw new InvalidArgumentError("A namespace's name has only lower-case letters, digits and '-'.");
+}
+
+/** An unset shell variable must not quietly select a default. */
+export function notEmpty(value: string): string {
+  if (value === '') throw new InvalidArgumentError('It must not be empty.');
+  return value;
+}
