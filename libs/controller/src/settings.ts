@@ -8,36 +8,6 @@ import {
 } from '@belay/events';
 import * as z from 'zod';
 
-/** Durations are in milliseconds. docs/settings.md says what each one does. */
-export interface Settings {
-  kubeconfig?: string;
-  namespace: string;
-  /** May hold credentials: never log it. Unset means no NATS. */
-  natsUrl?: string;
-  natsCredentials?: NatsCredentials;
-  helm: string;
-  kustomize?: string;
-  trustedNamespaces: string[] | '*';
-  concurrency: number;
-  lease: number;
-  recheck: number;
-  retryMax: number;
-  stuckAfter: number;
-  shutdownGrace: number;
-  flux: 'off' | 'observe' | 'enforce';
-  fluxAccount?: { namespace?: string; name: string };
-  plungerStrategy: 'amend' | 'delete';
-  httpAddress: { host: string; port: number };
-  webhookUrl?: string;
-  webhookService?: string;
-  webhookAddress?: Settings['httpAddress'];
-  webhookFailurePolicy: 'Auto' | 'Ignore' | 'Fail';
-  webhookTlsSecret?: string;
-  webhookOwner?: string;
-  webhookCertLifetime: number;
-  logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
-}
-
 /** Its message has one line for each wrong setting. */
 export class InvalidSettings extends Error {}
 
@@ -73,14 +43,14 @@ function parseNamespaces(text: string): string[] | '*' | undefined {
   return names.every((name) => NAMESPACE.test(name)) ? [...new Set(names)] : undefined;
 }
 
-function parseAccount(text: string): Settings['fluxAccount'] {
+function parseAccount(text: string): { namespace?: string; name: string } | undefined {
   const [, namespace, name = ''] = /^(?:([^/]*)\/)?(.*)$/.exec(text) ?? [];
   return OBJECT_NAME.test(name) && (namespace === undefined || NAMESPACE.test(namespace))
     ? { namespace, name }
     : undefined;
 }
 
-function parseAddress(text: string): Settings['httpAddress'] | undefined {
+function parseAddress(text: string): { host: string; port: number } | undefined {
   const match = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text);
   if (!match || Number(match[3]) > 65535) return undefined;
   return { host: match[1] ?? match[2] ?? '', port: Number(match[3]) };
@@ -129,42 +99,46 @@ const environmentSchema = z.object({
   BELAY_LOG_LEVEL: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').prefault('info'),
 });
 
+const settingsSchema = environmentSchema.transform((env) => ({
+  kubeconfig: env.KUBECONFIG,
+  namespace: env.BELAY_NAMESPACE,
+  /** May hold credentials: never log it. Unset means no NATS. */
+  natsUrl: env.BELAY_NATS_URL,
+  helm: env.BELAY_HELM,
+  kustomize: env.BELAY_KUSTOMIZE,
+  trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
+  concurrency: env.BELAY_CONCURRENCY,
+  lease: env.BELAY_LEASE,
+  recheck: env.BELAY_RECHECK,
+  retryMax: env.BELAY_RETRY_MAX,
+  stuckAfter: env.BELAY_STUCK_AFTER,
+  shutdownGrace: env.BELAY_SHUTDOWN_GRACE,
+  flux: env.BELAY_FLUX,
+  fluxAccount: env.BELAY_FLUX_ACCOUNT,
+  plungerStrategy: env.BELAY_PLUNGER_STRATEGY,
+  httpAddress: env.BELAY_HTTP_ADDRESS,
+  webhookUrl: env.BELAY_WEBHOOK_URL,
+  webhookService: env.BELAY_WEBHOOK_SERVICE,
+  webhookAddress: env.BELAY_WEBHOOK_ADDRESS,
+  webhookFailurePolicy: env.BELAY_WEBHOOK_FAILURE_POLICY,
+  webhookTlsSecret: env.BELAY_WEBHOOK_TLS_SECRET,
+  webhookOwner: env.BELAY_WEBHOOK_OWNER,
+  webhookCertLifetime: env.BELAY_WEBHOOK_CERT_LIFETIME,
+  logLevel: env.BELAY_LOG_LEVEL,
+}));
+
+/** Durations are in milliseconds. docs/settings.md says what each one does. */
+export type Settings = z.infer<typeof settingsSchema> & { natsCredentials?: NatsCredentials };
+
 /** An empty variable counts as unset. Unknown ones are ignored: Kubernetes adds BELAY_* of its own for Services. */
 export function readSettings(environment: Record<string, string | undefined>): Settings {
   const given = Object.entries(environment).map(([name, text]) => [name, text?.trim() || undefined]);
-  const parsed = environmentSchema.safeParse(Object.fromEntries(given));
+  const parsed = settingsSchema.safeParse(Object.fromEntries(given));
   const natsCredentials = readNatsCredentials(environment);
   const problems = [
     ...(parsed.error?.issues ?? []).map(({ path, message }) => `${path.join()} ${message}`),
     ...checkNatsCredentials(natsCredentials, environment.BELAY_NATS_URL),
   ];
   if (!parsed.success || problems.length > 0) throw new InvalidSettings(problems.join('\n'));
-  const env = parsed.data;
-  return {
-    kubeconfig: env.KUBECONFIG,
-    namespace: env.BELAY_NAMESPACE,
-    natsUrl: env.BELAY_NATS_URL,
-    natsCredentials,
-    helm: env.BELAY_HELM,
-    kustomize: env.BELAY_KUSTOMIZE,
-    trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
-    concurrency: env.BELAY_CONCURRENCY,
-    lease: env.BELAY_LEASE,
-    recheck: env.BELAY_RECHECK,
-    retryMax: env.BELAY_RETRY_MAX,
-    stuckAfter: env.BELAY_STUCK_AFTER,
-    shutdownGrace: env.BELAY_SHUTDOWN_GRACE,
-    flux: env.BELAY_FLUX,
-    fluxAccount: env.BELAY_FLUX_ACCOUNT,
-    plungerStrategy: env.BELAY_PLUNGER_STRATEGY,
-    httpAddress: env.BELAY_HTTP_ADDRESS,
-    webhookUrl: env.BELAY_WEBHOOK_URL,
-    webhookService: env.BELAY_WEBHOOK_SERVICE,
-    webhookAddress: env.BELAY_WEBHOOK_ADDRESS,
-    webhookFailurePolicy: env.BELAY_WEBHOOK_FAILURE_POLICY,
-    webhookTlsSecret: env.BELAY_WEBHOOK_TLS_SECRET,
-    webhookOwner: env.BELAY_WEBHOOK_OWNER,
-    webhookCertLifetime: env.BELAY_WEBHOOK_CERT_LIFETIME,
-    logLevel: env.BELAY_LOG_LEVEL,
-  };
+  return { ...parsed.data, natsCredentials };
 }

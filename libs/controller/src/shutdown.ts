@@ -47,12 +47,8 @@ export class Shutdown {
   }
 
   #advanceAfter(delay: number, next: AbortSignal, cause: string): void {
-    this.clock.sleep(delay, this.finished).then(
-      () => {
-        if (!next.aborted) this.advance(cause);
-      },
-      () => undefined,
-    );
+    const cancel = this.clock.timer(delay, () => next.aborted || this.advance(cause));
+    onAbort(this.finished, cancel);
   }
 }
 

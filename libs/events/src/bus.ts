@@ -3,7 +3,7 @@ import { backoff, messageOf, systemClock, type Clock, type EventRecorder, type L
 import type { Msg, NatsConnection } from 'nats';
 import type { NatsCredentials } from './credentials';
 import { dial, type NatsTarget } from './dial';
-import { decodeEvent, recentIds, type BelayEvent, type EventType, type ReceivedEvent } from './event';
+import { eventIn, recentIds, type BelayEvent, type EventType, type ReceivedEvent } from './event';
 import { toKubernetesEvent } from './kubernetes-event';
 import { parseNatsUrl } from './nats-url';
 import { Outbox } from './outbox';
@@ -162,15 +162,10 @@ export class EventBus {
   }
 
   #receive(type: EventType, message: Msg): void {
-    const decoded = decodeEvent(message.string());
-    if (!decoded.ok || decoded.event.type !== type) {
-      const problem = decoded.ok ? 'its type is not that of its subject' : decoded.problem;
-      this.#log.warn({ subject: message.subject, problem }, 'ignored a message that is not a Belay event');
-      return;
-    }
-    if (this.#received.has(decoded.event.id)) return;
-    this.#received.set(decoded.event.id, true);
-    for (const handler of this.#handlers.get(type) ?? []) this.#call(() => handler(decoded.event));
+    const event = eventIn(message, this.#log, [type]);
+    if (!event || this.#received.has(event.id)) return;
+    this.#received.set(event.id, true);
+    for (const handler of this.#handlers.get(type) ?? []) this.#call(() => handler(event));
   }
 
   // An exception in the client's read loop would leave the connection open but no longer reading.

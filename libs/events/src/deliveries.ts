@@ -1,6 +1,6 @@
 import { backoff, formatKey, messageOf, systemClock, type Clock, type Log } from '@belay/k8s';
 import type { JsMsg } from 'nats';
-import { decodeEvent, recentIds, type EventType, type ReceivedEvent } from './event';
+import { eventIn, recentIds, type EventType, type ReceivedEvent } from './event';
 import { subjectsOfType } from './subject';
 
 export const DELIVERY_RESULTS = ['handled', 'failed', 'abandoned', 'malformed'] as const;
@@ -49,15 +49,12 @@ export class Deliveries {
     // malformed.
     if (!this.#prefixes.some((prefix) => message.subject.startsWith(prefix))) return reply(() => message.ack());
 
-    const decoded = decodeEvent(message.string());
-    if (!decoded.ok || !types.includes(decoded.event.type)) {
-      const problem = decoded.ok ? 'its type is not that of its subject' : decoded.problem;
-      log.warn({ subject: message.subject, problem }, 'ignored a message that is not a Belay event');
+    const event = eventIn(message, log, types);
+    if (!event) {
       onResult?.('malformed');
       return reply(() => message.term());
     }
 
-    const { event } = decoded;
     if (this.#handled.has(event.id)) return reply(() => message.ack());
     const attempt = message.info.deliveryCount;
     const finished = new AbortController();

@@ -1,5 +1,7 @@
 import { ownerRefSchema, releaseIdSchema, type ReleaseId } from '@belay/api';
+import type { Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
+import type { Msg } from 'nats';
 import * as z from 'zod';
 
 export const EVENT_TYPES = [
@@ -58,17 +60,8 @@ const cloudEventSchema = z.object({
 });
 
 /** The CloudEvents 1.0 body. Fields are picked one by one, so a caller's wider object leaks nothing. */
-export function encodeEvent({
-  id,
-  source,
-  type,
-  time,
-  object,
-  reason,
-  message,
-  release,
-  revision,
-}: ReceivedEvent): string {
+export function encodeEvent(event: ReceivedEvent): string {
+  const { id, source, type, time, object, reason, message, release, revision } = event;
   return JSON.stringify({
     specversion: '1.0',
     id,
@@ -103,6 +96,19 @@ export function decodeEvent(body: string): Decoded {
   }
   const { id, source, type, time, data } = parsed.data;
   return { ok: true, event: { id, source, type, time, ...data } };
+}
+
+/** The event in a message. Returns undefined, with a warning, if it holds none, or one of a type that is not expected. */
+export function eventIn(
+  message: Pick<Msg, 'subject' | 'string'>,
+  log: Log | undefined,
+  expected: readonly EventType[] = EVENT_TYPES,
+): ReceivedEvent | undefined {
+  const decoded = decodeEvent(message.string());
+  if (decoded.ok && expected.includes(decoded.event.type)) return decoded.event;
+  const problem = decoded.ok ? 'its type is not that of its subject' : decoded.problem;
+  log?.warn({ subject: message.subject, problem }, 'ignored a message that is not a Belay event');
+  return undefined;
 }
 
 /** An event whose acknowledgement was lost is published again, so a reader remembers the ids that it has seen. */

@@ -25,14 +25,9 @@ const API_VERSIONS = new Map([
 /** The annotations hold what an Event has no field for, and a time finer than its whole seconds. */
 export function toKubernetesEvent(event: ReceivedEvent): EventOccurrence {
   const { object, release, revision } = event;
+  const { kind, namespace, name, uid } = object;
   return {
-    object: {
-      apiVersion: event.apiVersion ?? API_VERSIONS.get(object.kind) ?? '',
-      kind: object.kind,
-      namespace: object.namespace,
-      name: object.name,
-      uid: object.uid,
-    },
+    object: { apiVersion: event.apiVersion ?? API_VERSIONS.get(kind) ?? '', kind, namespace, name, uid },
     type: WARNINGS.includes(event.type) ? 'Warning' : 'Normal',
     reason: event.reason,
     message: event.message,

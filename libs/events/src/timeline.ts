@@ -2,7 +2,7 @@ import { messageOf, systemClock, type Log } from '@belay/k8s';
 import { AckPolicy, DeliverPolicy, nanos, type ConsumerMessages, type JsMsg, type NatsConnection } from 'nats';
 import type { NatsCredentials } from './credentials';
 import { dial } from './dial';
-import { decodeEvent, recentIds, type ReceivedEvent } from './event';
+import { eventIn, recentIds, type ReceivedEvent } from './event';
 import { parseNatsUrl } from './nats-url';
 import { findStream, STREAM } from './stream';
 import { matchesFilter, subjectsOfFilter, type ObjectFilter } from './subject';
@@ -32,16 +32,10 @@ interface Position {
 export async function* readTimeline(options: TimelineOptions): AsyncGenerator<ReceivedEvent> {
   const seen = recentIds();
   for await (const message of readMessages(options)) {
-    const decoded = decodeEvent(message.string());
-    if (!decoded.ok) {
-      options.log?.warn(
-        { subject: message.subject, problem: decoded.problem },
-        'ignored a message that is not a Belay event',
-      );
-    } else if (matchesFilter(decoded.event, options.filter) && !seen.has(decoded.event.id)) {
-      seen.set(decoded.event.id, true);
-      yield decoded.event;
-    }
+    const event = eventIn(message, options.log);
+    if (!event || !matchesFilter(event, options.filter) || seen.has(event.id)) continue;
+    seen.set(event.id, true);
+    yield event;
   }
 }
 

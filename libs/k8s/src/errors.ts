@@ -62,3 +62,10 @@ export function messageOf(error: unknown): string {
 export function firstIssue({ issues: [issue] }: z.ZodError): string {
   return [issue?.path.join('.'), issue?.message].filter(Boolean).join(': ');
 }
+
+/** For `catch`: turns the errors that are expected into undefined, and throws any other. */
+export function ignoring(isExpected: (error: unknown) => boolean): (error: unknown) => undefined {
+  return (error) => {
+    if (!isExpected(error)) throw error;
+  };
+}

@@ -12,6 +12,7 @@ export { Connection } from './connection/connection';
 export { withDeadline } from './deadline';
 export {
   ApiError,
+  ignoring,
   InvalidKubeconfig,
   UnknownContext,
   isAlreadyExists,
@@ -21,6 +22,7 @@ export {
   messageOf,
   Unreachable,
 } from './errors';
+export { parseJson } from './json';
 export * from './kinds';
 export { silentLog, withFields, type Log } from './log';
 export * from './object';

@@ -1,4 +1,4 @@
-import { chmod, mkdir, mkdtemp, readdir, realpath, rename, rm } from 'node:fs/promises';
+import { chmod, mkdir, mkdtemp, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LockOptions } from 'proper-lockfile';
@@ -32,7 +32,10 @@ export async function withCacheLock<T>(
   // Importing the package installs signal handlers, which a run with a warm cache should not get.
   const { default: locks } = await import('proper-lockfile');
   const optionsFor = (folder: string): LockOptions => ({ ...LOCKING, lockfilePath: join(folder, '.lock') });
-  const lock = (folder: string): Promise<() => Promise<void>> => locks.lock(folder, optionsFor(folder));
+  const lock = async (folder: string): Promise<() => Promise<void>> => {
+    await removeFutureLock(folder);
+    return locks.lock(folder, optionsFor(folder));
+  };
 
   await mkdir(cache, { recursive: true });
   let unlock = await lock(cache).catch(ignoreIfLocked);
@@ -46,6 +49,7 @@ export async function withCacheLock<T>(
   try {
     for (const name of (await readdir(cache)).filter((each) => each.startsWith('.scratch-'))) {
       const folder = join(cache, name);
+      await removeFutureLock(folder);
       if (!(await locks.check(folder, optionsFor(folder)).catch(() => true))) await remove(folder);
     }
     const scratch = await mkdtemp(join(cache, '.scratch-'));
@@ -54,6 +58,12 @@ export async function withCacheLock<T>(
   } finally {
     for (const cleanUp of cleanUps) await cleanUp().catch(() => {});
   }
+}
+
+/** A lock that was left just before the clock was set back would not become stale until the clock had caught up. */
+async function removeFutureLock(folder: string): Promise<void> {
+  const lock = await stat(join(folder, '.lock')).catch(() => undefined);
+  if (lock && lock.mtimeMs > Date.now() + LOCKING.stale) await remove(join(folder, '.lock'));
 }
 
 function ignoreIfLocked(error: NodeJS.ErrnoException): undefined {

@@ -1,14 +1,14 @@
 import {
   etcdRelease,
-  fluxRelease,
-  helmfileRelease,
+  goRelease,
   helmRelease,
   kubernetesRelease,
   natsRelease,
   prometheusRelease,
   registryRelease,
+  type Download,
+  type Platform,
 } from './downloads';
-import type { Download, Platform } from './downloads';
 
 /** `helm` is whichever of `helm4` and `helm3` is available. */
 export type ProgramName = keyof typeof catalog | 'helm';
@@ -96,7 +96,7 @@ export const catalog = {
     accepts: '>=1.2 <2',
     version: { args: ['--version'], pattern: /^helmfile version v?(\S+)/m },
     conda: 'helmfile',
-    release: helmfileRelease,
+    release: (platform, pin) => goRelease('helmfile/helmfile', 'helmfile', platform, pin),
     homepage: 'https://github.com/helmfile/helmfile/releases',
   },
   'nats-server': {
@@ -123,7 +123,7 @@ export const catalog = {
     accepts: '>=2.8 <3',
     version: { args: ['--version'], pattern: /^flux version v?(\S+)/m },
     conda: 'flux',
-    release: fluxRelease,
+    release: (platform, pin) => goRelease('fluxcd/flux2', 'flux', platform, pin),
     homepage: 'https://fluxcd.io/flux/installation/',
   },
   promtool: prometheus('promtool'),
@@ -136,8 +136,4 @@ export const ALL_PROGRAMS = Object.keys(catalog).filter((name) => name !== 'helm
 /** The recipes that satisfy a name. The first is the one to install. */
 export function recipesFor(program: ProgramName): [Recipe, ...Recipe[]] {
   return program === 'helm' ? [catalog.helm4, catalog.helm3] : [catalog[program]];
-}
-
-export function describeRecipe(recipe: Recipe): string {
-  return `${recipe.commands[0]} ${recipe.pin}`;
 }

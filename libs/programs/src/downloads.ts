@@ -62,20 +62,10 @@ export function registryRelease({ os, arch }: Platform, version: string): Downlo
   });
 }
 
-export function fluxRelease({ os, arch }: Platform, version: string): Download {
-  return onGitHub('fluxcd/flux2', version, {
-    archive: `flux_${version}_${os}_${arch}.tar.gz`,
-    checksums: `flux_${version}_checksums.txt`,
-    member: 'flux',
-  });
-}
-
-export function helmfileRelease({ os, arch }: Platform, version: string): Download {
-  return onGitHub('helmfile/helmfile', version, {
-    archive: `helmfile_${version}_${os}_${arch}.tar.gz`,
-    checksums: `helmfile_${version}_checksums.txt`,
-    member: 'helmfile',
-  });
+/** The layout that GoReleaser gives a release by default. */
+export function goRelease(repository: string, command: string, { os, arch }: Platform, version: string): Download {
+  const [archive, checksums] = [`${command}_${version}_${os}_${arch}.tar.gz`, `${command}_${version}_checksums.txt`];
+  return onGitHub(repository, version, { archive, checksums, member: command });
 }
 
 export function prometheusRelease(command: string, { os, arch }: Platform, version: string): Download {

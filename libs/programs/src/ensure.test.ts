@@ -137,12 +137,15 @@ describe('the cache', () => {
     expect(machine.progress).toEqual(['Installing etcd from conda-forge']);
   });
 
-  test('what a killed install left is cleared, but not the folder of one that is alive', async () => {
+  test.each([
+    ['long ago', 0],
+    ['before the clock was set back', Date.now() / 1000 + 86_400],
+  ])('what a killed install left %s is cleared, but not the folder of one that is alive', async (_when, time) => {
     const { machine, finish } = slowMachine();
     finish();
     for (const name of ['.lock', '.scratch-killed/.lock', '.scratch-killed/half', '.scratch-alive/.lock']) {
       mkdirSync(join(machine.cache, name), { recursive: true });
-      if (!name.includes('alive')) utimesSync(join(machine.cache, name), 0, 0);
+      if (!name.includes('alive')) utimesSync(join(machine.cache, name), time, time);
     }
     expect(existsSync((await machine.ensure(['etcd'])).etcd)).toBe(true);
     expect(machine.cached()).toEqual(['.scratch-alive', 'etcd-3.4.16']);

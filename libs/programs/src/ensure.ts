@@ -2,8 +2,8 @@ import { mkdtemp, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import which from 'which';
 import { cachedPath, publish, withCacheLock } from './cache';
-import { describeRecipe, type ProgramName, type Recipe, recipesFor } from './catalog';
-import { type Host, searchPath } from './host';
+import { recipesFor, type ProgramName, type Recipe } from './catalog';
+import { searchPath, type Host } from './host';
 import { probe } from './probe';
 import { aptRoute } from './routes/apt';
 import { condaRoute } from './routes/conda';
@@ -117,7 +117,7 @@ async function install(
 function explain({ program, failures }: Search): string {
   const [recipe] = recipesFor(program);
   return [
-    `Cannot find or install ${describeRecipe(recipe)}.`,
+    `Cannot find or install ${recipe.commands[0]} ${recipe.pin}.`,
     ...[...new Set(failures)].map((failure) => `  - ${failure}`),
     `Put version ${recipe.accepts} on PATH as ${recipe.commands.join(' or ')}. You can get it from:`,
     ...sources(recipe).map((source) => `  - ${source}`),

@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import type { AppName } from '@belay/api';
+import { parseJson } from '@belay/k8s';
 import { bundleOf } from '@belay/programs';
 import { execa } from 'execa';
 import * as z from 'zod';
@@ -42,29 +43,17 @@ export function withWebhookPort<T>(name: AppName, start: (env: AppOptions['env']
 }
 
 /** One process of one app. */
-export class AppProcess {
+export class AppProcess extends Child {
   readonly name: string;
-  /** Resolves with how it ended, as in "exited with status 0" or "was ended by SIGKILL". */
-  readonly exited: Promise<string>;
-  private readonly child: Child;
   private readonly givenUrl: string | undefined;
 
   /** Starts the process without waiting for it to be ready. */
   constructor({ name, bundle, args = [], env, logFile }: AppOptions) {
     // Without a KUBECONFIG, the app would connect to the cluster of whoever runs the sandbox.
     if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
+    super({ name, command: process.execPath, args: [bundle, ...args], env, logFile });
     this.name = name;
     this.givenUrl = /:[1-9]\d*$/.test(env.BELAY_HTTP_ADDRESS ?? '') ? `http://${env.BELAY_HTTP_ADDRESS}` : undefined;
-    this.child = new Child({ name, command: process.execPath, args: [bundle, ...args], env, logFile });
-    this.exited = this.child.exited;
-  }
-
-  get pid(): number | undefined {
-    return this.child.pid;
-  }
-
-  get running(): boolean {
-    return this.child.running;
   }
 
   /** Where it serves `/readyz` and `/metrics`: on the port that it was given, or else the one it has logged. */
@@ -74,31 +63,23 @@ export class AppProcess {
 
   /** Waits until `/readyz` passes. If it exits or hangs instead, the error has the end of its log. */
   async ready(signal?: AbortSignal): Promise<void> {
-    await this.child.waitUntil(async () => {
+    await this.waitUntil(async () => {
       const { url } = this;
       return url !== undefined && (await probe(new URL('/readyz', url).href)) !== undefined;
     }, signal);
   }
 
-  /** Returns all that the app has printed. */
-  output(): string {
-    return this.child.output();
-  }
-
   /** Returns the JSON lines of the app's output. */
   logs(): LogLine[] {
-    return this.output().split('\n').flatMap(parseLogLine);
+    const lines = this.output().split('\n');
+    return lines.flatMap((line) => logLineSchema.safeParse(parseJson(line)).data ?? []);
   }
 
   /** Asks it to shut down, as the kubelet does, and resolves with how it ended. */
   stop(): Promise<string> {
-    this.child.signal('SIGTERM');
+    this.signal('SIGTERM');
     this.thaw();
     return this.exited;
-  }
-
-  kill(): Promise<void> {
-    return this.child.kill();
   }
 
   /** Kills it as a node's failure would: its helm processes get no chance to record anything either. */
@@ -115,19 +96,11 @@ export class AppProcess {
 
   /** Suspends the process with SIGSTOP. A helm that it started keeps running. */
   freeze(): void {
-    this.child.signal('SIGSTOP');
+    this.signal('SIGSTOP');
   }
 
   thaw(): void {
-    this.child.signal('SIGCONT');
-  }
-}
-
-function parseLogLine(line: string): LogLine[] {
-  try {
-    return [logLineSchema.parse(JSON.parse(line))];
-  } catch {
-    return [];
+    this.signal('SIGCONT');
   }
 }
 

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFINITIONS } from '@belay/api';
 import {
-  anyObjectSchema,
+  anyKind,
+  ignoring,
   isNotFound,
   Namespaces,
   ServiceAccounts,
-  type ResourceAttributes,
-  type AnyObject,
   type Client,
-  type Kind,
+  type ResourceAttributes,
 } from '@belay/k8s';
 import { accountUser } from './chart/grants';
 
@@ -18,17 +17,12 @@ const RBAC = 'rbac.authorization.k8s.io';
 const WAIT_DEADLINE = 60_000;
 const POLL = 25;
 
-const RoleBindings: Kind<AnyObject> = {
-  apiVersion: `${RBAC}/v1`,
-  kind: 'RoleBinding',
-  plural: 'rolebindings',
-  namespaced: true,
-  schema: anyObjectSchema,
-};
-
 export async function untilDefinitionsAreServed(client: Client, signal?: AbortSignal): Promise<void> {
   for (const { kind } of DEFINITIONS) {
-    await until(`${kind.plural} to be served`, () => isServed(client, kind, signal), signal);
+    const isServed = async (): Promise<unknown> =>
+      (await client.list(kind, { signal }).catch(ignoring(isNotFound))) &&
+      client.discover(kind.apiVersion, kind.kind, { signal });
+    await until(`${kind.plural} to be served`, isServed, signal);
   }
 }
 
@@ -38,7 +32,7 @@ export async function makeTenant(client: Client, namespace: string, name: string
   // Kubernetes creates the `default` ServiceAccount itself.
   if (name !== 'default') await client.apply(ServiceAccounts, { metadata: account }, { force: true, signal });
   await client.apply(
-    RoleBindings,
+    anyKind(`${RBAC}/v1`, 'RoleBinding'),
     {
       metadata: { namespace, name: `${name}-admin` },
       roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'admin' },
@@ -64,16 +58,6 @@ export function untilAllowed(
 ): Promise<void> {
   const what = `${user} to be allowed to ${permission.verb} ${permission.resource}`;
   return until(what, () => client.allows(user, permission, { signal }), signal);
-}
-
-async function isServed(client: Client, kind: Kind, signal?: AbortSignal): Promise<boolean> {
-  try {
-    await client.list(kind, { signal });
-    return (await client.discover(kind.apiVersion, kind.kind, { signal })) !== undefined;
-  } catch (error) {
-    if (isNotFound(error)) return false;
-    throw error;
-  }
 }
 
 async function until(what: string, check: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {

@@ -3,14 +3,14 @@ import { customResourceDefinitions } from '@belay/api';
 import { stringify } from 'yaml';
 import { apiReference } from './api-reference';
 import { chartValuesSchema } from './chart-values';
-import { withRights } from './rights';
+import { withPermissions } from './permissions';
 import { dashboard } from './dashboard';
 
 /** The files that are derived from others, by their path in the repository. */
 export function generatedFiles(): Map<string, string> {
   const files = new Map([
     ['docs/api.md', `${apiReference()}\n`],
-    ['docs/security.md', withRights(readFileSync('docs/security.md', 'utf8'))],
+    ['docs/security.md', withPermissions(readFileSync('docs/security.md', 'utf8'))],
     ['deploy/chart/values.schema.json', chartValuesSchema()],
   ]);
   for (const folder of ['deploy/monitoring', 'deploy/chart/monitoring']) {

@@ -135,6 +135,28 @@ test.each(['YAML', 'JSON'])(
 
 const padding = (bytes: number) => `# ${'x'.repeat(1021)}\n`.repeat(bytes / 1024);
 
+/** An index that is too large for one piece, with anchors in its first entry, and `last` as its last. */
+function withAnchors(last: string) {
+  const first = `  - &entry\n    name: web\n    version: 1.0.0\n    urls: &urls [&url a]\n    maintainers: &team [{name: ada}]\n`;
+  return block(`  web:\n${first}${`  - {}\n${padding(64 * 1024)}`.repeat(140)}${last}`);
+}
+
+test('a large index may have aliases in the fields that are dropped', async () => {
+  const last = '  - name: web\n    version: 2.0.0\n    urls: [b]\n    maintainers: *team\n    notes: a **b** c\n';
+  expect(await read(withAnchors(last))).toEqual(['web 1.0.0 a', 'web 2.0.0 b']);
+});
+
+test.each([
+  '  - *entry',
+  '  - {<<: *entry, name: web, version: 2.0.0, urls: [b]}',
+  '  - {name: web, version: 2.0.0, urls: *urls}',
+  '  - {name: web, version: 2.0.0, urls: [*url]}',
+  '  db: *team',
+  '  <<: *entry',
+])('a large index that ends in "%s" is refused, and not read in part', async (last) => {
+  await expect(read(withAnchors(`${last}\n`))).rejects.toThrow('over 8 MiB');
+});
+
 test.each<[string, () => string | Buffer, string]>([
   ['nothing', () => '', 'not the index of a Helm repository'],
   ['a web page', () => '<html><body>Sign in</body></html>', 'not the index of a Helm repository'],

@@ -13,6 +13,9 @@ const PIECE_LENGTH = 32 * 1024;
 /** Marks a cut: it is the last entry of one piece, and the first chart's name in the next. No index can guess it. */
 const CUT = `cut-${randomUUID()}`;
 
+/** The only key of the value that stands in for an anchor in an earlier piece. */
+const LOST = '.lost';
+
 // The lists are left unchecked here, because aliases can make them far longer than the text.
 const pieceSchema = z.object({
   apiVersion: z.string().optional(),
@@ -29,13 +32,12 @@ export async function readIndex(body: AsyncIterable<Buffer>, what: string): Prom
     size += chunk.length;
     if (size > limits.index) throw permanent(`${what} is larger than ${formatSize(limits.index)}.`);
     reader.unread += decoder.decode(chunk, { stream: true });
+    reader.dropsAnchors = size > limits.indexPiece;
     // After a failed cut the text must double before the next try, so that the time spent stays linear.
-    if (reader.unread.length >= cutAt) cutAt = reader.readPiece() ? PIECE_LENGTH : 2 * reader.unread.length;
-    if (reader.unread.length > limits.indexPiece) {
-      throw permanent(
-        `${what} is not laid out as Helm writes an index, and over ${formatSize(limits.indexPiece)} no other layout is read. Write it with "helm repo index".`,
-      );
+    if (reader.unread.length >= Math.min(cutAt, limits.indexPiece)) {
+      cutAt = reader.readPiece() ? PIECE_LENGTH : 2 * reader.unread.length;
     }
+    if (reader.unread.length > limits.indexPiece) throw unusualLayout(what);
     await setImmediate();
   }
   return reader.readRest();
@@ -44,11 +46,14 @@ export async function readIndex(body: AsyncIterable<Buffer>, what: string): Prom
 /** Cuts an index between two entries, and makes each piece a document that the YAML parser can read by itself. */
 export class IndexReader {
   unread = '';
+  /** Whether to cut after an anchor. Its aliases in later pieces may then be only in fields that are not kept. */
+  dropsAnchors = false;
   readonly #entries: IndexEntries;
   /** The chart whose list of versions the last cut went through. */
   #cutChart = '';
   #linesRead = 0;
   #hasApiVersion = false;
+  #hasDroppedAnchors = false;
 
   constructor(private readonly what: string) {
     this.#entries = new IndexEntries(what);
@@ -59,14 +64,15 @@ export class IndexReader {
     const cut = /^\s*\{/.test(this.unread) ? cutBetweenBrackets(this.unread) : cutBetweenLines(this.unread);
     if (!cut) return false;
     const head = this.unread.slice(0, cut.at);
-    const document = parseYaml(head + cut.close);
-    // A later piece could hold an alias to an anchor in this one.
-    const piece = document.ok && !document.hasAnchors ? pieceSchema.safeParse(document.value).data : undefined;
+    const document = this.#parse(head + cut.close);
+    if (!document.ok || (document.hasAnchors && !this.dropsAnchors)) return false;
+    const piece = pieceSchema.safeParse(document.value).data;
     // The place of the cut was only a guess. It is right if the parser finds the mark among a chart's entries.
     const [chart] = Object.entries(piece?.entries ?? {}).find(([, list]) => listOf(list).at(-1) === CUT) ?? [];
     if (!piece || chart === undefined) return false;
 
     this.#collect(piece);
+    this.#hasDroppedAnchors ||= document.hasAnchors;
     if (chart !== CUT) this.#cutChart = chart;
     this.#linesRead += head.split('\n').length - cut.reopen.split('\n').length;
     this.unread = cut.reopen + this.unread.slice(cut.at);
@@ -74,7 +80,7 @@ export class IndexReader {
   }
 
   readRest(): IndexEntries {
-    const document = parseYaml(this.unread, this.#linesRead);
+    const document = this.#parse(this.unread);
     if (!document.ok) throw notAnIndex(this.what, `it is ${document.problem}`);
     const piece = pieceSchema.safeParse(document.value).data;
     if (piece) this.#collect(piece);
@@ -82,11 +88,23 @@ export class IndexReader {
     return this.#entries;
   }
 
+  /** Once anchors have been dropped, a line before the text defines a stand-in for whatever looks like an alias. */
+  #parse(text: string): ReturnType<typeof parseYaml> {
+    if (!this.#hasDroppedAnchors || !text.startsWith('entries:')) return parseYaml(text, this.#linesRead);
+    const standIns = [...new Set(text.match(/(?<=\*)[^\s,[\]{}]+/g))].map((name) => `&${name} {${LOST}}`);
+    return parseYaml(`${CUT}: [${standIns.join()}]\n${text}`, this.#linesRead - 1);
+  }
+
   #collect({ apiVersion, entries }: z.infer<typeof pieceSchema>): void {
     this.#hasApiVersion ||= apiVersion !== undefined;
     const { [CUT]: continued, ...charts } = entries ?? {};
     const add = (chart: string, list: unknown): void => {
-      for (const entry of listOf(list)) if (entry !== CUT) this.#entries.add(chart, entry);
+      if (chart === LOST || isLost(list)) throw unusualLayout(this.what);
+      for (const entry of listOf(list).filter((each) => each !== CUT)) {
+        const { name, version, type, digest, urls } = Object(entry) as Record<string, unknown>;
+        if ([entry, name, version, type, digest, urls, listOf(urls)[0]].some(isLost)) throw unusualLayout(this.what);
+        this.#entries.add(chart, entry);
+      }
     };
     add(this.#cutChart, continued);
     for (const [chart, list] of Object.entries(charts)) {
@@ -135,6 +153,10 @@ function cutBetweenBrackets(text: string): Cut | undefined {
   return at === undefined ? undefined : { at, close: `${CUT}]}}`, reopen: `{entries: {${CUT}: [` };
 }
 
+function isLost(value: unknown): boolean {
+  return Object.hasOwn(Object(value) as object, LOST);
+}
+
 function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
@@ -163,4 +185,10 @@ async function* decompress(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
 
 function notAnIndex(what: string, problem: string): ChartError {
   return permanent(`${what} is not the index of a Helm repository: ${problem}. Check spec.chart.repository.`);
+}
+
+function unusualLayout(what: string): ChartError {
+  return permanent(
+    `${what} is not laid out as Helm writes an index, and over ${formatSize(limits.indexPiece)} no other layout is read. Write it with "helm repo index".`,
+  );
 }

@@ -18,11 +18,11 @@ import { Tenure, type Instant } from './rules/tenure';
 const RENEWALS_PER_LEASE = 5;
 
 export interface OwnLeaseOptions {
-  /** This client has its own connection, so that a renewal never queues behind other requests. */
   client: Client;
   app: string;
   namespace: string;
-  name: string;
+  /** The name of this replica, and of its Lease. */
+  self: string;
   duration: number;
   clock: Clock;
   log: Log;
@@ -100,7 +100,7 @@ export class OwnLease {
   }
 
   async #attempt(sentAt: Instant): Promise<boolean> {
-    const { log, name, namespace } = this.options;
+    const { log, self: name, namespace } = this.options;
     try {
       this.#lease = await this.#write();
     } catch (error) {
@@ -124,7 +124,7 @@ export class OwnLease {
 
   /** Returns only if the API server has stored a change that was sent during this call. */
   async #write(): Promise<Lease> {
-    const { client, name, namespace } = this.options;
+    const { client, self: name, namespace } = this.options;
     if (this.#lease) {
       const result = await client.patch(Leases, this.#lease, (live) => this.#renewed(live, name));
       if (result.outcome === 'written') return result.object;

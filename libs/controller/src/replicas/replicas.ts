@@ -1,6 +1,6 @@
-import { Cache, Leases, type Client, type Clock, type Lease, type Log } from '@belay/k8s';
+import { Cache, Leases, type Client, type Lease } from '@belay/k8s';
 import { Observer } from './observer';
-import { OwnLease } from './own-lease';
+import { OwnLease, type OwnLeaseOptions } from './own-lease';
 import { pickOwner } from './rendezvous';
 import { APP_LABEL } from './rules/lease';
 
@@ -33,16 +33,9 @@ export interface Replicas {
   onExpired(listener: (replica: string) => void): void;
 }
 
-export interface LeasedReplicasOptions {
-  client: Client;
-  /** Used only to renew this replica's own Lease. */
+export interface LeasedReplicasOptions extends OwnLeaseOptions {
+  /** This client has its own connection, so that a renewal never queues behind other requests. */
   renewalClient: Client;
-  app: string;
-  self: string;
-  namespace: string;
-  duration: number;
-  clock: Clock;
-  log: Log;
 }
 
 /** This replica's Lease, and its view of everybody else's. */
@@ -56,17 +49,13 @@ export class LeasedReplicas implements Replicas {
   #members: string[];
 
   constructor(private readonly options: LeasedReplicasOptions) {
-    const { client, renewalClient, app, self, namespace, duration, clock, log } = options;
+    const { client, renewalClient, self, namespace, duration, clock, log } = options;
     this.self = self;
     this.#members = [self];
-    this.own = new OwnLease({ client: renewalClient, app, namespace, name: self, duration, clock, log });
+    this.own = new OwnLease({ ...options, client: renewalClient });
     this.#observer = new Observer({
-      client,
-      namespace,
-      self,
+      ...options,
       defaultDuration: duration,
-      clock,
-      log,
       onChange: () => this.#updateMembers(),
       onExpired: (replica) => {
         log.info({ peer: replica }, 'a replica is gone');

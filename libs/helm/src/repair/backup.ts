@@ -1,6 +1,17 @@
 import { createHash } from 'node:crypto';
-import { isAlreadyExists, metadataOnly, Secrets, withMetadata } from '@belay/k8s';
-import type { Call, Client, Key, KubeObject, OwnerReference } from '@belay/k8s';
+import {
+  ignoring,
+  isAlreadyExists,
+  metadataOnly,
+  Secrets,
+  withMetadata,
+  type Call,
+  type Client,
+  type Edit,
+  type Key,
+  type KubeObject,
+  type OwnerReference,
+} from '@belay/k8s';
 import { namespaceOf, storageKey, type History, type Revision } from '../storage/history';
 
 const BACKUPS_PER_RELEASE = 10;
@@ -53,11 +64,8 @@ export async function backUp(
   };
   // Helm's labels are stored as annotations. As labels, they would make Helm take the backup for a revision.
   const metadata = { ...key, labels, annotations: secret.metadata.labels, ownerReferences: store.owners };
-  try {
-    await store.client.create(Secrets, { metadata, type: BACKUP_TYPE, immutable: true, data: secret.data }, call);
-  } catch (error) {
-    if (!isAlreadyExists(error)) throw error;
-  }
+  const backup = { metadata, type: BACKUP_TYPE, immutable: true, data: secret.data };
+  await store.client.create(Secrets, backup, call).catch(ignoring(isAlreadyExists));
   return key;
 }
 
@@ -137,15 +145,10 @@ export async function ownOrDelete(
   ownerReferences: OwnerReference[],
   call: Call = {},
 ): Promise<void> {
-  if (ownerReferences.length === 0)
-    await client.delete(Backups, backup.metadata, { ...call, uid: backup.metadata.uid });
-  else
-    await client.patch(
-      Backups,
-      backup,
-      (live) => (needsOwners(live) ? withMetadata(live, { ownerReferences }) : undefined),
-      call,
-    );
+  const addOwners: Edit<KubeObject> = (live) =>
+    needsOwners(live) ? withMetadata(live, { ownerReferences }) : undefined;
+  if (ownerReferences.length > 0) await client.patch(Backups, backup, addOwners, call);
+  else await client.delete(Backups, backup.metadata, { ...call, uid: backup.metadata.uid });
 }
 
 function releaseDigest(cluster: string | undefined, { namespace, name }: Key): string {

@@ -146,16 +146,8 @@ function summarize({ namespace, status, manifest, hooks, deletedAt }: Payload): 
     ({ events, phase }) => phase !== 'Succeeded' && events.some((event) => event.endsWith('-install')),
   );
   const hasFluxLabels = manifest.includes('helm.toolkit.fluxcd.io/name');
-  return {
-    state: 'read',
-    status,
-    namespace,
-    hasFluxLabels,
-    apis: distinct(parseManifest(manifest)),
-    hook,
-    deletedAt,
-    hasUnfinishedInstallHook,
-  };
+  const apis = distinct(parseManifest(manifest));
+  return { state: 'read', status, namespace, hasFluxLabels, apis, hook, deletedAt, hasUnfinishedInstallHook };
 }
 
 function distinct(apis: readonly Api[]): Api[] {

@@ -1,4 +1,12 @@
-import { isForbidden, objectMetaSchema, type Call, type Client, type Kind, type KubeObject } from '@belay/k8s';
+import {
+  ignoring,
+  isForbidden,
+  objectMetaSchema,
+  type Call,
+  type Client,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
 import * as z from 'zod';
 import { readIdentity } from '../objects/manifest';
 import type { Payload } from '../storage/codec';
@@ -124,7 +132,8 @@ export async function readHookState(client: Client, hook: HookObject, since: num
     const job = await find(client, Jobs, hook, since, call);
     if (!job) return { state: 'gone' };
     if (hasJobEnded(job)) return { state: 'ended', at: lastChanged(job) };
-    return (await cannotStartPods(client, job, call)) ? { state: 'cannot start' } : running(job);
+    const isBlocked = await cannotStartPods(client, job, call).catch(ignoring(isForbidden));
+    return isBlocked ? { state: 'cannot start' } : running(job);
   } catch (error) {
     if (isForbidden(error)) return { state: 'unreadable', hook };
     throw error;
@@ -142,22 +151,17 @@ export function cannotStart({ status }: Pick<Pod, 'status'>): boolean {
   );
 }
 
-/** Whether a Job's Pods are proven unable to start. It is false if they may not be read, or do not exist yet. */
+/** Whether a Job's Pods are proven unable to start. It is false if they do not exist yet. */
 async function cannotStartPods(client: Client, { metadata, spec }: Job, call: Call): Promise<boolean> {
   const { namespace, uid } = metadata;
   const labels = spec.selector?.matchLabels;
   if (!labels) return false;
-  try {
-    const pods = await client.list(Pods, { ...call, namespace, labels });
-    const unfinished = pods.filter((pod) => !hasPodEnded(pod));
-    if (pods.length > 0) return unfinished.length > 0 && unfinished.every(cannotStart);
-    // A Pod that the API server refuses, as for a missing ServiceAccount, shows only in the Job's Events.
-    const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
-    return (await client.list(EventNames, { ...call, namespace, fieldSelector })).length > 0;
-  } catch (error) {
-    if (isForbidden(error)) return false;
-    throw error;
-  }
+  const pods = await client.list(Pods, { ...call, namespace, labels });
+  const unfinished = pods.filter((pod) => !hasPodEnded(pod));
+  if (pods.length > 0) return unfinished.length > 0 && unfinished.every(cannotStart);
+  // A Pod that the API server refuses, as for a missing ServiceAccount, shows only in the Job's Events.
+  const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
+  return (await client.list(EventNames, { ...call, namespace, fieldSelector })).length > 0;
 }
 
 async function find<T extends Job | Pod>(

@@ -31,11 +31,11 @@ export function explainProblem(problem: Problem): ProblemDescription {
 /** What was done and why, for an event. */
 export function describeRepair({ problems, revision, backup }: Repaired): { reason: string; message: string } {
   const explained = problems.map(explainProblem);
-  const story = explained.map(({ cause, done }) => `${cause} ${done}.`).join(' ');
+  const details = explained.map(({ cause, done }) => `${cause} ${done}.`).join(' ');
   return {
     reason: explained[0]?.reason ?? 'Repaired',
     // The backup is named first, because a long message is cut at its end.
-    message: `Repaired Helm release ${formatKey(revision.release)}, with a backup in Secret ${formatKey(backup)}. ${story}`,
+    message: `Repaired Helm release ${formatKey(revision.release)}, with a backup in Secret ${formatKey(backup)}. ${details}`,
   };
 }
 

@@ -1,4 +1,4 @@
-import { isAlreadyExists, Secrets, type Client } from '@belay/k8s';
+import { ignoring, isAlreadyExists, Secrets, type Client } from '@belay/k8s';
 import { storageKey, type Revision } from '../storage/history';
 import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, type BackupStore } from './backup';
 
@@ -24,9 +24,6 @@ export async function restoreRevision(
   const backup = newest && (await store.client.get(Secrets, newest.metadata));
   if (!backup) return;
   const metadata = { ...storageKey(revision), labels: backup.metadata.annotations };
-  try {
-    await client.create(Secrets, { metadata, type: 'helm.sh/release.v1', data: backup.data });
-  } catch (error) {
-    if (!isAlreadyExists(error)) throw error;
-  }
+  const secret = { metadata, type: 'helm.sh/release.v1', data: backup.data };
+  await client.create(Secrets, secret).catch(ignoring(isAlreadyExists));
 }

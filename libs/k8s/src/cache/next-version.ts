@@ -1,10 +1,9 @@
-import { toApiError } from '../client/api-error';
 import { listPage } from '../client/list';
-import { accept, collectionPath, decodeOrThrow } from '../client/resource';
+import { decodeOrThrow } from '../client/resource';
 import type { Transport } from '../client/transport';
 import { isExpired } from '../errors';
 import type { Key, Kind, KubeObject } from '../object';
-import { eventSchema } from './watcher';
+import { watchEvents } from './watcher';
 
 export type ObjectVersion = Key & { resourceVersion: string };
 
@@ -17,12 +16,8 @@ export async function nextVersion<T extends KubeObject>(
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
 
   async function firstAfter(version: string): Promise<T | undefined> {
-    const path = collectionPath(kind, namespace);
-    const query = { watch: true, fieldSelector, resourceVersion: version };
-    for await (const line of transport.stream({ method: 'GET', path, query, accept: accept(kind), signal })) {
-      const event = eventSchema.safeParse(line).data;
-      if (!event) throw transport.unusable('sent something other than a watch event');
-      if (event.type === 'ERROR') throw toApiError(event.object.code, event.object, { request: 'A watch' });
+    const events = watchEvents(transport, kind, { namespace, fieldSelector }, { resourceVersion: version }, signal);
+    for await (const event of events) {
       return event.type === 'MODIFIED' ? decodeOrThrow(kind, event.object) : undefined;
     }
     return undefined;

@@ -3,10 +3,10 @@ import { backoff, jitter } from '../backoff';
 import { toApiError } from '../client/api-error';
 import { listAll, listPage, selectors, type Selection } from '../client/list';
 import { accept, collectionPath } from '../client/resource';
-import type { Transport } from '../client/transport';
+import type { ApiRequest, Transport } from '../client/transport';
 import type { Clock } from '../clock';
 import { withDeadline } from '../deadline';
-import { isExpired, isNotFound, messageOf } from '../errors';
+import { ignoring, isExpired, isNotFound, messageOf } from '../errors';
 import { metadataOnly } from '../kinds';
 import type { Log } from '../log';
 import type { Kind } from '../object';
@@ -48,13 +48,31 @@ const UNSERVED_RECHECK = 5_000;
 /** A watch that ends sooner counts as a failure, or a server that hangs up at once would be called in a loop. */
 const HEALTHY_AFTER = 1_000;
 
-export const eventSchema = z.discriminatedUnion('type', [
+const eventSchema = z.discriminatedUnion('type', [
   z.object({
     type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']),
     object: z.looseObject({ metadata: z.looseObject({ resourceVersion: z.string() }) }),
   }),
   z.object({ type: z.literal('ERROR'), object: z.looseObject({ code: z.number().default(500) }) }),
 ]);
+
+/** The events of one watch request. An ERROR event is thrown. */
+export async function* watchEvents(
+  transport: Transport,
+  kind: Kind,
+  selection: Selection,
+  options: ApiRequest['query'],
+  signal: AbortSignal,
+): AsyncGenerator<Exclude<z.infer<typeof eventSchema>, { type: 'ERROR' }>> {
+  const path = collectionPath(kind, selection.namespace);
+  const query = { watch: true, ...selectors(selection), ...options };
+  for await (const line of transport.stream({ method: 'GET', path, query, accept: accept(kind), signal })) {
+    const event = eventSchema.safeParse(line).data;
+    if (!event) throw transport.unusable('sent something other than a watch event');
+    if (event.type === 'ERROR') throw toApiError(event.object.code, event.object, { request: 'A watch' });
+    yield event;
+  }
+}
 
 /** Lists and watches one kind until it is stopped. It never gives up. */
 export class Watcher<Item> {
@@ -114,7 +132,7 @@ export class Watcher<Item> {
   }
 
   async #watch(from: string, stop: AbortSignal): Promise<State> {
-    const { clock } = this.#options;
+    const { clock, selection } = this.#options;
     const seconds = WATCH.seconds + Math.floor(Math.random() * WATCH.spread);
     const error = (): Error => this.#transport.unusable('kept a watch open past its end: the connection is dead');
     const started = clock.monotonic();
@@ -122,7 +140,12 @@ export class Watcher<Item> {
     let failure: unknown;
     try {
       await withDeadline({ clock, after: seconds * 1000 + WATCH.grace, signal: stop, error }, async (signal) => {
-        for await (const line of this.#stream(from, seconds, signal)) version = this.#apply(line);
+        const query = { resourceVersion: from, allowWatchBookmarks: true, timeoutSeconds: seconds };
+        for await (const { type, object } of watchEvents(this.#transport, this.#kind, selection, query, signal)) {
+          if (type === 'DELETED') this.#sink.remove(this.#sink.convert(object));
+          else if (type !== 'BOOKMARK') this.#sink.put(this.#sink.convert(object));
+          version = object.metadata.resourceVersion;
+        }
       });
     } catch (caught) {
       stop.throwIfAborted();
@@ -135,48 +158,17 @@ export class Watcher<Item> {
     return healthy ? next : this.#afterPause(next);
   }
 
-  #stream(version: string, timeoutSeconds: number, signal: AbortSignal): AsyncIterable<unknown> {
-    const { selection } = this.#options;
-    return this.#transport.stream({
-      method: 'GET',
-      path: collectionPath(this.#kind, selection.namespace),
-      query: {
-        watch: true,
-        ...selectors(selection),
-        resourceVersion: version,
-        allowWatchBookmarks: true,
-        timeoutSeconds,
-      },
-      accept: accept(this.#kind),
-      signal,
-    });
-  }
-
-  /** Returns the version from which to resume. */
-  #apply(line: unknown): string {
-    const event = eventSchema.safeParse(line).data;
-    if (!event) throw this.#transport.unusable('sent something other than a watch event');
-    if (event.type === 'ERROR') throw toApiError(event.object.code, event.object, { request: 'A watch' });
-    if (event.type === 'DELETED') this.#sink.remove(this.#sink.convert(event.object));
-    else if (event.type !== 'BOOKMARK') this.#sink.put(this.#sink.convert(event.object));
-    return event.object.metadata.resourceVersion;
-  }
-
   /**
    * Checks that the server is not behind our version, as it is after etcd is restored. A watch from a future version
    * would stay silent, not fail.
    */
   async #verify(version: string, signal: AbortSignal): Promise<State> {
     const { namespace, fieldSelector } = this.#options.selection;
-    try {
-      // Without the label selector the server can stop at the first object.
-      const query = { namespace, fieldSelector, limit: 1, signal };
-      const { metadata } = await listPage(this.#transport, metadataOnly(this.#kind), query);
-      if (!isBefore(metadata.resourceVersion, version)) return { step: 'watch', version };
-      this.#options.log.warn({ kind: this.#kind.kind }, 'The API server went back in time; listing again');
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
-    }
+    // Without the label selector the server can stop at the first object.
+    const query = { namespace, fieldSelector, limit: 1, signal };
+    const page = await listPage(this.#transport, metadataOnly(this.#kind), query).catch(ignoring(isNotFound));
+    if (page && !isBefore(page.metadata.resourceVersion, version)) return { step: 'watch', version };
+    if (page) this.#options.log.warn({ kind: this.#kind.kind }, 'The API server went back in time; listing again');
     return { step: 'list' };
   }
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Connection } from '../connection/connection';
-import { isNotFound } from '../errors';
+import { ignoring, isNotFound } from '../errors';
 import { anyObjectSchema } from '../kinds';
 import type { AnyObject, Kind } from '../object';
 import { groupPath, versionPath } from './resource';
@@ -75,12 +75,8 @@ async function fetchDocument<T>(
   schema: z.ZodType<T>,
   { signal }: Call,
 ): Promise<T | undefined> {
-  try {
-    const document = schema.safeParse((await transport.call({ method: 'GET', path, signal })).body);
-    if (!document.success) throw transport.unusable(`sent something other than a discovery document for ${path}`);
-    return document.data;
-  } catch (error) {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  }
+  const answer = await transport.call({ method: 'GET', path, signal }).catch(ignoring(isNotFound));
+  const document = answer && schema.safeParse(answer.body);
+  if (document?.error) throw transport.unusable(`sent something other than a discovery document for ${path}`);
+  return document?.data;
 }

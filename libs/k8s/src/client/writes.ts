@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff, jitter } from '../backoff';
-import { isConflict, isNotFound } from '../errors';
+import { ignoring, isConflict, isNotFound } from '../errors';
 import { asSent, type JsonObject } from '../json';
 import { anyObjectSchema } from '../kinds';
 import { formatKey, type DraftMeta, type Key, type Kind, type KubeObject, type ObjectMeta } from '../object';
@@ -37,13 +37,9 @@ export async function read<T extends KubeObject>(
   { transport, kind, signal }: Omit<Writer<T>, 'fieldManager'>,
   key: Key,
 ): Promise<T | undefined> {
-  try {
-    const { body } = await transport.call({ method: 'GET', path: objectPath(kind, key), accept: accept(kind), signal });
-    return decodeOrThrow(kind, body);
-  } catch (error) {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  }
+  const request = { method: 'GET', path: objectPath(kind, key), accept: accept(kind), signal } as const;
+  const answer = await transport.call(request).catch(ignoring(isNotFound));
+  return answer && decodeOrThrow(kind, answer.body);
 }
 
 export function patch<T extends KubeObject>(

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { InvalidKubeconfig, messageOf } from '../errors';
+import { InvalidKubeconfig, messageOf, UnknownContext } from '../errors';
 import { isJsonObject } from '../json';
 import { parseKubeconfig, selectContext, type Kubeconfig, type KubeContext } from './kubeconfig';
 
@@ -55,7 +55,8 @@ function fromFiles(paths: string[], context: string | undefined, advice: string)
   try {
     return selectContext(present.map(readKubeconfig), context);
   } catch (error) {
-    throw new InvalidKubeconfig(`Cannot use ${present.join(' and ')}: ${messageOf(error)}`);
+    const Invalid = error instanceof UnknownContext ? UnknownContext : InvalidKubeconfig;
+    throw new Invalid(`Cannot use ${present.join(' and ')}: ${messageOf(error)}`);
   }
 }
 

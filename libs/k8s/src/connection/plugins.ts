@@ -29,7 +29,7 @@ export async function fromExecPlugin(
   const variables = Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value]));
   const env = { ...process.env, ...variables, KUBERNETES_EXEC_INFO: JSON.stringify(info) };
   const output = await new Promise<string>((resolve, reject) => {
-    const options = { env, signal: AbortSignal.timeout(PLUGIN_TIMEOUT) };
+    const options = { env, maxBuffer: Infinity, signal: AbortSignal.timeout(PLUGIN_TIMEOUT) };
     const plugin = execFile(exec.command, exec.args ?? [], options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       // For a plugin that ran and failed, Node's message quotes the arguments, which may hold a secret.

@@ -34,12 +34,8 @@ export function grantsIn(manifests: readonly RenderedObject[]): Grant[] {
     });
 }
 
-function toPermissions({
-  apiGroups,
-  resources,
-  verbs,
-  resourceNames,
-}: z.infer<typeof ruleSchema>): ResourceAttributes[] {
+function toPermissions(rule: z.infer<typeof ruleSchema>): ResourceAttributes[] {
+  const { apiGroups, resources, verbs, resourceNames } = rule;
   return apiGroups.flatMap((group) =>
     resources.flatMap((path) => {
       const [resource = path, subresource] = path.split('/');

@@ -1,18 +1,20 @@
 import type { AppName } from '@belay/api';
-import { ConfigMaps, Namespaces, type AnyObject, type Client, type Kind } from '@belay/k8s';
+import { ConfigMaps, formatKey, Namespaces, type AnyObject, type Client, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 import { deploymentOf } from '../app';
 import { untilAllowed, untilDefinitionsAreServed } from '../install';
 import type { NatsLogin } from '../nats';
 import { grantsIn, type Grant } from './grants';
 import { readPod, type Pod } from './pod';
-import { describeManifest, type RenderedObject } from './render';
+import type { RenderedObject } from './render';
 
 const NATS = 'belay-nats';
 /** An app's token never needs to expire: no kubelet renews it, and its signing key dies with the sandbox. */
 const TOKEN_SECONDS = 10 * 365 * 86_400;
 /** These settings name Services or every interface, so the sandbox replaces them with addresses on loopback. */
 const ADDRESSES = ['BELAY_HTTP_ADDRESS', 'BELAY_WEBHOOK_ADDRESS', 'BELAY_WEBHOOK_SERVICE'];
+
+const idOf = ({ kind, metadata }: RenderedObject): string => `${kind} ${formatKey(metadata)}`;
 
 const tokenSchema = z.object({ status: z.object({ token: z.string() }) });
 
@@ -41,10 +43,10 @@ export class Installation {
   /** Installs or upgrades the chart, and waits until its kinds are served and its permissions are in effect. */
   async apply(rendered: readonly RenderedObject[], signal?: AbortSignal): Promise<void> {
     const { client } = this;
-    const before = new Map(this.#manifests.map((manifest) => [describeManifest(manifest), manifest]));
+    const before = new Map(this.#manifests.map((manifest) => [idOf(manifest), manifest]));
     // In an upgrade the chart looks its password up. `helm template` cannot, and has made a new one.
-    this.#manifests = rendered.map((one) => (one.kind === 'Secret' && before.get(describeManifest(one))) || one);
-    for (const manifest of rendered) before.delete(describeManifest(manifest));
+    this.#manifests = rendered.map((one) => (one.kind === 'Secret' && before.get(idOf(one))) || one);
+    for (const manifest of rendered) before.delete(idOf(manifest));
 
     const options = { force: true, fieldManager: 'sandbox', signal };
     await client.apply(Namespaces, { metadata: { name: this.namespace } }, options);

@@ -1,4 +1,4 @@
-import { anyObjectSchema, ConfigMaps, formatKey, Secrets, type Client, type Key, type Kind } from '@belay/k8s';
+import { anyKind, ConfigMaps, formatKey, Secrets, type Client, type Key } from '@belay/k8s';
 import * as z from 'zod';
 import { LOOPBACK } from '../process/ports';
 
@@ -39,9 +39,7 @@ export interface Pod {
 /** Reads the workload, and all that its environment refers to, from the cluster. */
 export async function readPod(client: Client, kind: 'Deployment' | 'StatefulSet', key: Required<Key>): Promise<Pod> {
   const subject = `${kind} ${formatKey(key)}`;
-  const plural = `${kind.toLowerCase()}s`;
-  const workloads: Kind = { apiVersion: 'apps/v1', kind, plural, namespaced: true, schema: anyObjectSchema };
-  const workload = await client.get(workloads, key);
+  const workload = await client.get(anyKind('apps/v1', kind), key);
   if (!workload) throw new Error(`There is no ${subject}. Does the chart have it, and is it switched on?`);
   const parsed = workloadSchema.safeParse(workload);
   if (!parsed.success) throw new Error(`The sandbox cannot run ${subject}:\n${z.prettifyError(parsed.error)}`);

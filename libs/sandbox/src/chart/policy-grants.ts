@@ -1,17 +1,11 @@
 import { MetadataPolicies } from '@belay/api';
-import { anyObjectSchema, Cache, messageOf, type AnyObject, type Client, type Kind } from '@belay/k8s';
+import { anyKind, Cache, messageOf, type AnyObject, type Client, type Kind } from '@belay/k8s';
 import { deploymentOf } from '../app';
 
 const NAME = 'sandbox-metadata-policies';
 const RBAC = 'rbac.authorization.k8s.io';
 
-const rbac = (kind: string): Kind<AnyObject> => ({
-  apiVersion: `${RBAC}/v1`,
-  kind,
-  plural: `${kind.toLowerCase()}s`,
-  namespaced: false,
-  schema: anyObjectSchema,
-});
+const rbac = (kind: string): Kind<AnyObject> => anyKind(`${RBAC}/v1`, kind, 'Cluster');
 
 /**
  * Lets the guard watch every resource that a MetadataPolicy names, which it needs to report on them. In a real cluster

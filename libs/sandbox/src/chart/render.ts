@@ -28,7 +28,3 @@ export async function renderChart(
   const documents = parseAllDocuments(yaml, { version: '1.1' }).map((document) => document.toJS() as unknown);
   return documents.filter(Boolean).map((document) => manifestSchema.parse(document));
 }
-
-export function describeManifest({ kind, metadata: { namespace, name } }: RenderedObject): string {
-  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-}

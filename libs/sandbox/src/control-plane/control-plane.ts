@@ -1,6 +1,6 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { ensurePrograms } from '@belay/programs';
 import type { Child } from '../process/child';
 import { LOOPBACK, onFreePort } from '../process/ports';
@@ -12,7 +12,7 @@ const ADMIN = 'admin';
 export interface ControlPlaneOptions {
   /** An empty or missing directory, for data, credentials and logs. */
   dir: string;
-  /** More administrators, so that each client can have a name of its own in the audit log. */
+  /** More administrators, each with a token of its own. */
   users?: readonly string[];
   /** Further flags for kube-apiserver. */
   flags?: readonly string[];
@@ -29,8 +29,6 @@ export interface ControlPlane {
   readonly tls: { certFile: string; keyFile: string };
   /** How `admin`, or one of `users`, reaches the API server. */
   access(user?: string): ApiCredentials;
-  /** The path of a kubeconfig for one of `users`. */
-  kubeconfigFor(user: string): string;
   /** Kills the API server alone. */
   stopApiServer(): Promise<void>;
   /** Starts the API server again on the same port and data, if it is stopped. */
@@ -70,8 +68,6 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     const ca = readFileSync(files.certFile, 'utf8');
     const access = (user = ADMIN): ApiCredentials => ({ server, ca, token: tokenOf(user) });
     const kubeconfig = writeKubeconfig(files.kubeconfig, access());
-    const userKubeconfig = (user: string): string => join(dir, `${encodeURIComponent(user)}.kubeconfig`);
-    for (const user of users) writeKubeconfig(userKubeconfig(user), access(user));
     const command = programs['kube-controller-manager'];
     children.push(await startControllerManager({ command, dir, access: access(), signal }));
 
@@ -81,10 +77,6 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
       kubeconfig,
       tls: { certFile: files.certFile, keyFile: files.keyFile },
       access,
-      kubeconfigFor(user) {
-        tokenOf(user);
-        return user === ADMIN ? kubeconfig : userKubeconfig(user);
-      },
       stopApiServer: () => apiServer.kill(),
       async startApiServer() {
         if (!apiServer.running) await serveOn(port);

@@ -1,4 +1,4 @@
-import { objectMetaSchema, type Kind } from '@belay/k8s';
+import { anyKind, objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string() });
@@ -38,10 +38,7 @@ export interface KindSimulator {
 }
 
 const kindOf = (apiVersion: string, kind: string): Kind<WorkloadObject> => ({
-  apiVersion,
-  kind,
-  plural: `${kind.toLowerCase()}s`,
-  namespaced: true,
+  ...anyKind(apiVersion, kind),
   schema: workloadSchema,
 });
 

@@ -1,6 +1,13 @@
 import { API_VERSION, CATALOG_CRD, CatalogEntries, INSTANCE_LABEL, Releases } from '@belay/api';
-import { anyObjectSchema, ClusterRoles, CustomResourceDefinitions, Namespaces, withMetadata } from '@belay/k8s';
-import type { CustomResourceDefinition } from '@belay/k8s';
+import {
+  anyKind,
+  anyObjectSchema,
+  ClusterRoles,
+  CustomResourceDefinitions,
+  Namespaces,
+  withMetadata,
+  type CustomResourceDefinition,
+} from '@belay/k8s';
 import fc from 'fast-check';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import {
@@ -285,13 +292,7 @@ export function testCatalogAlone(world: World): void {
     const spec = { group: GROUP, kind: 'Proxy', chart: plain };
     await world.apply({ apiVersion: API_VERSION, kind: CatalogEntries.kind, metadata: key, spec });
     await new Handle(world, { ...CatalogEntries, schema: anyObjectSchema }, key).reaches('Served');
-    const kind = {
-      apiVersion: `${GROUP}/v1alpha1`,
-      kind: 'Proxy',
-      plural: 'proxies',
-      namespaced: true,
-      schema: anyObjectSchema,
-    };
+    const kind = { ...anyKind(`${GROUP}/v1alpha1`, 'Proxy'), plural: 'proxies' };
     const labels = { team: 'a', 'example.com/team': 'b' };
     const metadata = { namespace: 'default', name: 'edge' };
     await world.client.create(kind, { metadata: { ...metadata, labels } });

@@ -1,7 +1,8 @@
 import { API_VERSION, CATALOG_FINALIZER, CatalogEntries, Releases, type Condition, type Release } from '@belay/api';
-import { anyObjectSchema, ConfigMaps, type AnyObject, type Kind, type KubeObject } from '@belay/k8s';
+import { anyKind, anyObjectSchema, ConfigMaps, type AnyObject, type Key, type Kind, type KubeObject } from '@belay/k8s';
 import * as z from 'zod';
 import { eventually, testChart, type PackagedChart, type World } from '../harness';
+import { TestObject } from '../harness/test-object';
 
 export const GROUP = 'apps.example.com';
 
@@ -16,30 +17,13 @@ export function chartWith(
 }
 
 /** An entry or an instance, as its user handles it. */
-export class Handle {
+export class Handle extends TestObject<Reporting> {
   constructor(
     protected readonly world: World,
-    readonly kind: Kind<AnyObject>,
-    readonly key: { namespace?: string; name: string },
-  ) {}
-
-  find(): Promise<Reporting | undefined> {
-    return this.world.client.get(this.kind, this.key);
-  }
-
-  /** A merge patch: `null` removes a field. */
-  async patch(body: object): Promise<void> {
-    const scope = this.key.namespace ? `/namespaces/${this.key.namespace}` : '';
-    const path = `/apis/${this.kind.apiVersion}${scope}/${this.kind.plural}/${this.key.name}`;
-    await this.world.client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
-  }
-
-  async delete(): Promise<void> {
-    await this.world.client.delete(this.kind, this.key);
-  }
-
-  async gone(): Promise<void> {
-    await eventually(async () => (await this.find()) === undefined);
+    kind: Kind<AnyObject>,
+    key: Key,
+  ) {
+    super(world.client, kind, key);
   }
 
   /** Waits until `Ready` has this reason, and such a message, for today's spec. */
@@ -66,9 +50,8 @@ export class TestEntry extends Handle {
     private readonly spec: { kind: string; releasePrefix?: string; [field: string]: unknown },
   ) {
     super(world, { ...CatalogEntries, schema: anyObjectSchema }, { name });
-    const plural = `${spec.kind.toLowerCase()}s`;
-    this.crd = `${plural}.${GROUP}`;
-    this.instances = { apiVersion: `${GROUP}/v1`, kind: spec.kind, plural, namespaced: true, schema: anyObjectSchema };
+    this.instances = anyKind(`${GROUP}/v1`, spec.kind);
+    this.crd = `${this.instances.plural}.${GROUP}`;
   }
 
   async apply(): Promise<this> {

@@ -53,6 +53,6 @@ await runApp(APP, (app) => {
   });
   process.on('SIGUSR2', () => {
     const held = !replicas.tenure().aborted;
-    log.info({ held, lastPassHeld: tenure?.aborted === false }, 'tenure');
+    log.info({ held, lastReconcileHeld: tenure?.aborted === false }, 'tenure');
   });
 });

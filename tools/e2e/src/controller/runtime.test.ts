@@ -265,7 +265,7 @@ describe.concurrent('running', () => {
     process.kill(holder.pid!, 'SIGUSR2');
     holder.thaw();
     await logged(holder, { msg: 'tenure' });
-    expect(lines(holder, 'tenure')).toMatchObject([{ held: false, lastPassHeld: false }]);
+    expect(lines(holder, 'tenure')).toMatchObject([{ held: false, lastReconcileHeld: false }]);
   });
 
   test('an observer whose watch is frozen calls nobody dead', async (context) => {

@@ -1,11 +1,11 @@
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client, Connection, type KubeObject, type ObjectRef } from '@belay/k8s';
+import { Client, Connection, type AnyObject, type Kind, type KubeObject, type ObjectRef } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { createNamespace, makeTenant, privateHome, startWorkloads } from '@belay/sandbox';
 import { execa, type ResultPromise } from 'execa';
 import { startAuditedControlPlane, type AuditedControlPlane } from './audit';
-import { packageChart, readChartFolder, type TestChartOptions, type PackagedChart } from './charts';
+import { packageChart, readChartFolder, type PackagedChart, type TestChartOptions } from './charts';
 import { WorkloadRules } from './workload-rules';
 
 export type HelmVersion = 3 | 4;
@@ -36,7 +36,7 @@ export interface TestCluster {
   /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
   namespace(options?: { tenant?: boolean }): Promise<string>;
   /** Server-side apply. */
-  apply(manifest: TestManifest): Promise<KubeObject>;
+  apply(manifest: TestManifest, options?: { fieldManager?: string }): Promise<KubeObject>;
   /** The whole live object, if it exists. */
   get(ref: ObjectRef): Promise<KubeObject | undefined>;
 
@@ -86,11 +86,13 @@ export async function startCluster(options: {
     async (...args: string[]): Promise<string> =>
       (await run(program, args)).stdout;
 
-  const apply: TestCluster['apply'] = async (manifest) => {
-    const kind = await client.discover(manifest.apiVersion, manifest.kind);
-    if (!kind) throw new Error(`The cluster does not serve ${manifest.kind} in ${manifest.apiVersion}.`);
-    return client.apply(kind, manifest, { force: true });
+  const kindOf = async ({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Kind<AnyObject>> => {
+    const served = await client.discover(apiVersion, kind);
+    if (!served) throw new Error(`The cluster does not serve ${kind} in ${apiVersion}.`);
+    return served;
   };
+  const apply: TestCluster['apply'] = async (manifest, { fieldManager } = {}) =>
+    client.apply(await kindOf(manifest), manifest, { force: true, fieldManager });
 
   return {
     plane,
@@ -109,11 +111,7 @@ export async function startCluster(options: {
       return name;
     },
     apply,
-    async get(ref) {
-      const kind = await client.discover(ref.apiVersion, ref.kind);
-      if (!kind) throw new Error(`The cluster does not serve ${ref.kind} in ${ref.apiVersion}.`);
-      return client.get(kind, ref);
-    },
+    get: async (ref) => client.get(await kindOf(ref), ref),
     async scaffoldChart({ name = 'app', version, files, helm = options.helm } = {}) {
       const folder = join(scratch(), name);
       await run(`helm${helm}`, ['create', folder]);

@@ -13,7 +13,6 @@ export interface RegistryOptions {
   auth?: { username: string; password: string };
   /** Serve HTTPS. A control plane's `tls` fits. */
   tls?: { certFile: string; keyFile: string };
-  signal?: AbortSignal;
 }
 
 export interface Registry {
@@ -25,7 +24,7 @@ export interface Registry {
 }
 
 /** Starts an OCI registry on loopback, with its configuration, store and log in `dir`. */
-export async function startRegistry({ auth, tls, signal, ...options }: RegistryOptions): Promise<Registry> {
+export async function startRegistry({ auth, tls, ...options }: RegistryOptions): Promise<Registry> {
   const { registry: command } = await ensurePrograms(['registry']);
   const dir = resolve(options.dir);
   mkdirSync(dir, { recursive: true });
@@ -52,7 +51,7 @@ export async function startRegistry({ auth, tls, signal, ...options }: RegistryO
       env: { OTEL_TRACES_EXPORTER: 'none' },
       logFile: join(dir, 'registry.log'),
     });
-    await child.waitUntil(() => child.output().includes(`listening on ${host}`), signal);
+    await child.waitUntil(() => child.output().includes(`listening on ${host}`));
     return { host, log: () => child.output(), stop: () => child.kill() };
   });
 }

@@ -5,19 +5,22 @@ import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
 import type { TestCluster } from './cluster';
 import { eventually } from './eventually';
+import { TestObject } from './test-object';
 
 type Admin = Pick<TestCluster, 'client' | 'kubectl'>;
 
 /** A Release in a test, with what a user would do to it. */
-export class TestRelease {
+export class TestRelease extends TestObject<Release> {
   private constructor(
-    private readonly home: Admin,
+    home: Admin,
     private readonly target: Admin,
     readonly namespace: string,
     readonly name: string,
     /** The Helm release that it names. */
     readonly storage: Required<Key>,
-  ) {}
+  ) {
+    super(home.client, Releases, { namespace, name });
+  }
 
   /** `target` is the cluster that its kubeconfig reaches, if it has one. */
   static async create(
@@ -40,39 +43,6 @@ export class TestRelease {
   /** A Release that the test did not create, for a Helm release in the same namespace. */
   static existing(home: Admin, { namespace, name }: Required<Key>, releaseName = name): TestRelease {
     return new TestRelease(home, home, namespace, name, { namespace, name: releaseName });
-  }
-
-  find(): Promise<Release | undefined> {
-    return this.home.client.get(Releases, this);
-  }
-
-  async get(): Promise<Release> {
-    const release = await this.find();
-    if (!release) throw new Error(`Release ${formatKey(this)} is gone`);
-    return release;
-  }
-
-  /** A merge patch: `null` removes a field. */
-  async patch(body: object): Promise<void> {
-    const path = `/apis/${API_VERSION}/namespaces/${this.namespace}/releases/${this.name}`;
-    await this.home.client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
-  }
-
-  edit(spec: object): Promise<void> {
-    return this.patch({ spec });
-  }
-
-  /** Asks for the deletion; `gone` waits for its end. */
-  async delete(): Promise<void> {
-    await this.home.client.delete(Releases, this);
-  }
-
-  async gone(): Promise<void> {
-    await eventually(async () => {
-      const release = await this.find();
-      if (release)
-        throw new Error(`Release ${formatKey(this)} is still there: ${JSON.stringify(readyCondition(release))}`);
-    });
   }
 
   /** Waits until `Ready` has this reason, and such a message, for today's spec. */
@@ -110,7 +80,7 @@ export class TestRelease {
 
   /** The record of its Helm release. */
   async record(): Promise<Ownership | undefined> {
-    const records = await this.home.client.list(Ownerships);
+    const records = await this.client.list(Ownerships);
     const candidates = records.filter(({ spec }) => formatKey(spec.release) === formatKey(this.storage));
     return candidates.find(({ spec }) => formatKey(spec.owner) === formatKey(this)) ?? candidates[0];
   }

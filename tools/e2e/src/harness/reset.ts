@@ -2,6 +2,7 @@ import { crdName, DEFINITIONS, GUARD_CONFIGURATION, GUARD_SECRET } from '@belay/
 import { APP_LABEL } from '@belay/controller';
 import {
   CustomResourceDefinitions,
+  ignoring,
   isNotFound,
   isTerminating,
   Leases,
@@ -46,10 +47,7 @@ export async function removeGuard(client: Client): Promise<void> {
 
 async function removeAll(client: Client, fullKind: Kind, labelSelector?: string): Promise<void> {
   const kind = metadataOnly(fullKind);
-  const objects = await client.list(kind, { labelSelector }).catch((error: unknown) => {
-    if (isNotFound(error)) return [];
-    throw error;
-  });
+  const objects = (await client.list(kind, { labelSelector }).catch(ignoring(isNotFound))) ?? [];
   await Promise.all(
     objects.map(async (object) => {
       await client.patch(kind, object, (live) => live.metadata.finalizers && withMetadata(live, { finalizers: [] }));

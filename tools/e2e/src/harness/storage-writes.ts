@@ -51,17 +51,8 @@ export function storageWritesIn(log: readonly AuditedWrite[]): StorageWrite[] {
     const key = `${namespace}/${secret}`;
     const operation = status && status !== statuses.get(key) ? BEGUN_BY_STATUS[status] : undefined;
     statuses.set(key, status);
-    return {
-      app: appOf(write),
-      impersonated,
-      verb,
-      namespace,
-      name,
-      revision: Number(revision),
-      status,
-      operation,
-      time,
-    };
+    const stored = { namespace, name, revision: Number(revision), status };
+    return { ...stored, app: appOf(write), impersonated, verb, operation, time };
   });
 }
 

@@ -19,20 +19,12 @@ const cloudEventSchema = z.object({
   }),
 });
 
-export interface StreamEvent {
-  subject: string;
-  /** As in `release.deployed`. */
-  type: string;
-  source: string;
-  /** Of the object concerned. */
-  kind: string;
-  namespace: string | undefined;
-  name: string;
-  reason: string;
-  message: string;
-  release: { cluster: string; namespace: string; name: string } | undefined;
-  revision: number | undefined;
-}
+type EventData = z.infer<typeof cloudEventSchema>['data'];
+
+/** `type` is as in `release.deployed`. `kind`, `namespace` and `name` are those of the object concerned. */
+export type StreamEvent = Record<'subject' | 'type' | 'source', string> &
+  EventData['object'] &
+  Omit<EventData, 'object'>;
 
 /** Every event in Belay's stream, oldest first. */
 export function readStream(url: string): Promise<StreamEvent[]> {
@@ -43,26 +35,10 @@ export function readStream(url: string): Promise<StreamEvent[]> {
     );
     return stored.map((entry) => {
       const { type, source, data } = cloudEventSchema.parse(entry.json());
-      const {
-        object: { kind, namespace, name },
-        reason,
-        message,
-        release,
-        revision,
-      } = data;
-      const { subject } = entry;
-      return {
-        subject,
-        type: type.replace('dev.belay.', ''),
-        source,
-        kind,
-        namespace,
-        name,
-        reason,
-        message,
-        release,
-        revision,
-      };
+      const { kind, namespace, name } = data.object;
+      const { reason, message, release, revision } = data;
+      const origin = { subject: entry.subject, type: type.replace('dev.belay.', ''), source };
+      return { ...origin, kind, namespace, name, reason, message, release, revision };
     });
   });
 }

@@ -45,3 +45,31 @@ export async function proxiedClient(world: World): Promise<{ client: Client; pro
   onTestFinished(() => client.connection.close());
   return { client, proxy };
 }
+
+/** Serves a namespaced kind in exactly these of its versions, v1 and v2. */
+export async function serveKind(
+  cluster: Pick<World, 'apply' | 'client'>,
+  group: string,
+  kind: string,
+  served: string[],
+): Promise<void> {
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const versions = ['v1', 'v2'].map((name) => ({
+    name,
+    served: served.includes(name),
+    storage: name === 'v2',
+    schema,
+  }));
+  await cluster.apply({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+  });
+  for (const { name, served } of versions) {
+    await eventually(
+      async () => Boolean(await cluster.client.discover(`${group}/${name}`, kind, { live: true })) === served,
+    );
+  }
+}

@@ -46,13 +46,7 @@ export async function loadState(world: World, namespace: string): Promise<State>
   const { releases, record, revisions, objects } = state();
   for (const object of objects) {
     // Helm 4 has applied them, and its next upgrade would conflict with any other field manager.
-    const kind = await world.client.discover(object.apiVersion, object.kind);
-    if (!kind) throw new Error(`The cluster does not serve ${object.kind}.`);
-    await world.client.apply(
-      kind,
-      { ...object, metadata: { ...object.metadata, namespace } },
-      { fieldManager: 'helm' },
-    );
+    await world.apply({ ...object, metadata: { ...object.metadata, namespace } }, { fieldManager: 'helm' });
   }
   for (const { metadata, payload } of revisions) {
     const encoded = gzipSync(JSON.stringify({ ...payload, chart: shared.storedChart })).toString('base64');

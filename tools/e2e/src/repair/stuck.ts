@@ -1,6 +1,7 @@
 import { amendRevision, readHistory, storageKey } from '@belay/helm';
 import { ConfigMaps, Secrets, type Key, type Secret } from '@belay/k8s';
-import { eventually, testChart, type TestCluster, type HelmVersion, type PackagedChart } from '../harness';
+import { testChart, type HelmVersion, type PackagedChart, type TestCluster } from '../harness';
+import { serveKind } from '../k8s/widgets';
 
 export const HOOKS = ['post-install', 'pre-upgrade', 'pre-rollback', 'pre-delete'];
 
@@ -109,14 +110,6 @@ export class Person {
 
   /** Serves the kind in exactly these of its versions, v1 and v2. */
   async serve(kind: string, served: string[]): Promise<void> {
-    const plural = `${kind.toLowerCase()}s`;
-    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-    const versions = ['v1', 'v2'].map((name) => ({
-      name,
-      served: served.includes(name),
-      storage: name === 'v2',
-      schema,
-    }));
     const { cluster, group, namespace } = this;
     const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { namespace, name: 'own-kinds' } };
     await cluster.apply({ ...rbac, kind: 'Role', rules: [{ apiGroups: [group], resources: ['*'], verbs: ['*'] }] });
@@ -126,17 +119,7 @@ export class Person {
       roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'own-kinds' },
       subjects: [{ kind: 'ServiceAccount', namespace, name: 'default' }],
     });
-    await cluster.apply({
-      apiVersion: 'apiextensions.k8s.io/v1',
-      kind: 'CustomResourceDefinition',
-      metadata: { name: `${plural}.${group}` },
-      spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
-    });
-    for (const { name, served } of versions) {
-      await eventually(
-        async () => Boolean(await cluster.client.discover(`${group}/${name}`, kind, { live: true })) === served,
-      );
-    }
+    await serveKind(cluster, group, kind, served);
   }
 }
 

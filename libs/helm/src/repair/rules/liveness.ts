@@ -1,4 +1,4 @@
-import { formatKey, isForbidden, metadataOnly, type Call, type Client, type ObjectRef } from '@belay/k8s';
+import { formatKey, ignoring, isForbidden, metadataOnly, type Call, type Client, type ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { parseManifest } from '../../objects/manifest';
@@ -110,12 +110,8 @@ async function lastApplied(client: Client, objects: readonly ObjectRef[], call: 
   const times = await pLimit(PARALLEL_REQUESTS).map(objects, async ({ apiVersion, kind, namespace, name }) => {
     const served = await client.discover(apiVersion, kind, call);
     if (!served) return [];
-    const key = served.namespaced ? { namespace, name } : { name };
-    const object = await client
-      .get({ ...metadataOnly(served), schema: writtenSchema }, key, call)
-      .catch((error: unknown) => {
-        if (!isForbidden(error)) throw error;
-      });
+    const written = { ...metadataOnly(served), schema: writtenSchema };
+    const object = await client.get(written, { namespace, name }, call).catch(ignoring(isForbidden));
     // Helm's field manager is its program's name, as in `helm`, `helm3` or `helm-controller`.
     return (object?.metadata.managedFields ?? []).flatMap(({ manager, time, subresource }) =>
       time && !subresource && manager?.includes('helm') ? Date.parse(time) + 1000 : [],

@@ -1,9 +1,10 @@
 import { storageKey } from '@belay/helm';
 import { Secrets } from '@belay/k8s';
-import { eventually, startRemediation, testChart, type Flux, type TestHelmRelease, type World } from '../../harness';
+import { startRemediation, testChart, type Flux, type TestHelmRelease, type World } from '../../harness';
+import { serveKind } from '../../k8s/widgets';
 import { killUninstall, NO_DEPLOYED, withConfigMaps } from '../stuck';
 
-export const DELETE_HOOKS = ['pre-delete', 'post-delete'];
+const DELETE_HOOKS = ['pre-delete', 'post-delete'];
 
 export interface CaseContext {
   world: World;
@@ -52,22 +53,6 @@ async function damage({ world }: CaseContext, release: TestHelmRelease, number: 
   await world.client.patch(Secrets, secret, (live) => ({ ...live, data: { release: btoa('damaged') } }));
   await release.edit(withConfigMaps('next'));
   await release.fails(number === 1 ? /no revision for release/ : /already exists/);
-}
-
-async function serveWidgets({ world, namespace }: CaseContext, v1: boolean): Promise<void> {
-  const group = `${namespace}.example.com`;
-  const schema = { openAPIV3Schema: { type: 'object' } };
-  const versions = [
-    { name: 'v1', served: v1, storage: false, schema },
-    { name: 'v2', served: true, storage: true, schema },
-  ];
-  await world.apply({
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `widgets.${group}` },
-    spec: { group, scope: 'Namespaced', names: { kind: 'Widget', plural: 'widgets' }, versions },
-  });
-  await eventually(async () => Boolean(await world.client.discover(`${group}/v1`, 'Widget', { live: true })) === v1);
 }
 
 export const CAUSES: readonly StuckCause[] = [
@@ -123,14 +108,15 @@ export const CAUSES: readonly StuckCause[] = [
   {
     name: 'The manifest names an API version that is gone',
     async begin(context) {
+      const group = `${context.namespace}.example.com`;
       const widget = (version: string): object => {
-        const apiVersion = `${context.namespace}.example.com/${version}`;
+        const apiVersion = `${group}/${version}`;
         return { values: { objects: [{ apiVersion, kind: 'Widget', metadata: { name: 'w' } }] } };
       };
-      await serveWidgets(context, true);
+      await serveKind(context.world, group, 'Widget', ['v1', 'v2']);
       const release = await deployed(context, widget('v1'));
       const getStuck = async (): Promise<void> => {
-        await serveWidgets(context, false);
+        await serveKind(context.world, group, 'Widget', ['v2']);
         await release.edit(widget('v2'));
         await release.fails(/current release manifest/);
       };

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
+  anyKind,
   anyObjectSchema,
   CustomResourceDefinitions,
   withMetadata,
@@ -14,14 +15,7 @@ import { parseAllDocuments } from 'yaml';
 import { eventually } from '../eventually';
 import { REAL_FLUX } from './real';
 
-export const HelmCharts: Kind<AnyObject> = {
-  apiVersion: 'source.toolkit.fluxcd.io/v1',
-  kind: 'HelmChart',
-  plural: 'helmcharts',
-  namespaced: true,
-  schema: anyObjectSchema,
-};
-
+export const HelmCharts = anyKind('source.toolkit.fluxcd.io/v1', 'HelmChart');
 export const HelmRepositories: Kind<AnyObject> = { ...HelmCharts, kind: 'HelmRepository', plural: 'helmrepositories' };
 
 const NEEDED = /^(helmreleases\.helm|helm(charts|repositories)\.source)\.toolkit\.fluxcd\.io$/;

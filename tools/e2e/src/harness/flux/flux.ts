@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { HelmReleases, type HelmRelease } from '@belay/flux';
-import { isNotFound, withMetadata, type Key } from '@belay/k8s';
+import { ignoring, isNotFound, withMetadata, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { privateHome } from '@belay/sandbox';
 import { execa } from 'execa';
@@ -132,8 +132,7 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
 }
 
 export async function removeHelmReleases({ client }: World): Promise<void> {
-  const list = (): Promise<HelmRelease[]> =>
-    client.list(HelmReleases).catch((error: unknown) => (isNotFound(error) ? [] : Promise.reject(error as Error)));
+  const list = async (): Promise<HelmRelease[]> => (await client.list(HelmReleases).catch(ignoring(isNotFound))) ?? [];
   // Each is suspended first, so that Flux uninstalls nothing. No finalizer can be added once it is terminating.
   for (const release of await list()) {
     await client.patch(HelmReleases, release, (live) => ({ ...live, spec: { ...live.spec, suspend: true } }));

@@ -4,11 +4,12 @@ import { readHistory } from '@belay/helm';
 import { ConfigMaps, formatKey, type Key } from '@belay/k8s';
 import type { TestCluster } from '../cluster';
 import { eventually } from '../eventually';
+import { TestObject } from '../test-object';
 
 type Admin = Pick<TestCluster, 'client'>;
 
 /** A HelmRelease in a test, with what a user would do to it. */
-export class TestHelmRelease {
+export class TestHelmRelease extends TestObject<HelmRelease> {
   readonly namespace: string;
   readonly name: string;
   /** The Helm release, by the namespace of its storage. */
@@ -18,36 +19,16 @@ export class TestHelmRelease {
 
   /** `cluster` is the one that its kubeconfig reaches, if it has one. */
   constructor(
-    private readonly home: Admin,
+    home: Admin,
     created: HelmRelease,
     private readonly cluster: Admin = home,
   ) {
+    super(home.client, HelmReleases, { namespace: created.metadata.namespace, name: created.metadata.name });
     const { name, storageNamespace, targetNamespace } = locationOf(created);
     this.namespace = created.metadata.namespace;
     this.name = created.metadata.name;
     this.storage = { namespace: storageNamespace, name };
     this.target = { namespace: targetNamespace, name };
-  }
-
-  find(): Promise<HelmRelease | undefined> {
-    return this.home.client.get(HelmReleases, this);
-  }
-
-  async get(): Promise<HelmRelease> {
-    const release = await this.find();
-    if (!release) throw new Error(`HelmRelease ${formatKey(this)} is gone`);
-    return release;
-  }
-
-  /** A merge patch: `null` removes a field. */
-  async patch(body: object, fieldManager = 'test'): Promise<void> {
-    const path = `/apis/${HelmReleases.apiVersion}/namespaces/${this.namespace}/helmreleases/${this.name}`;
-    const contentType = 'application/merge-patch+json';
-    await this.home.client.request({ method: 'PATCH', path, query: { fieldManager }, contentType, body });
-  }
-
-  edit(spec: object): Promise<void> {
-    return this.patch({ spec });
   }
 
   annotate(annotations: Record<string, string | null>): Promise<void> {
@@ -69,18 +50,6 @@ export class TestHelmRelease {
     const token = new Date().toISOString();
     await this.annotate({ [REQUESTED_AT]: token });
     await eventually(async () => (await this.get()).status.lastHandledReconcileAt === token);
-  }
-
-  /** Asks for the deletion; `gone` waits for its end. */
-  async delete(): Promise<void> {
-    await this.home.client.delete(HelmReleases, this);
-  }
-
-  async gone(): Promise<void> {
-    await eventually(async () => {
-      const release = await this.find();
-      if (release) throw new Error(`HelmRelease ${formatKey(this)} is still there: ${JSON.stringify(release)}`);
-    });
   }
 
   /** Waits until Flux has deployed today's spec, at this revision if one is given. */
@@ -114,7 +83,7 @@ export class TestHelmRelease {
 
   /** The record of its Helm release. */
   async record(): Promise<Ownership | undefined> {
-    const records = await this.home.client.list(Ownerships);
+    const records = await this.client.list(Ownerships);
     return records.find(({ spec }) => formatKey(spec.release) === formatKey(this.storage));
   }
 

@@ -67,9 +67,9 @@ export class Rules {
     return { arrived: arrived.promise, caught, release };
   }
 
-  async actionFor(replicaContext: ProxyStage, request: ProxiedRequest): Promise<ProxyAction> {
+  async actionFor(stage: ProxyStage, request: ProxiedRequest): Promise<ProxyAction> {
     for (const entry of this.entries) {
-      const action = entry.stages.includes(replicaContext) ? await entry.apply(request) : 'pass';
+      const action = entry.stages.includes(stage) ? await entry.apply(request) : 'pass';
       if (action !== 'pass') return action;
     }
     return 'pass';

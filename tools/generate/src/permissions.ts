@@ -22,8 +22,8 @@ const permissionSchema = z.strictObject({
 type Permission = z.infer<typeof permissionSchema>;
 const appSchema = z.object({ description: z.string(), rights: z.array(permissionSchema) });
 
-/** The page, with today's rights between its markers. */
-export function withRights(page: string): string {
+/** The page, with today's permissions between its markers. */
+export function withPermissions(page: string): string {
   const [start, end] = [page.indexOf(START), page.indexOf(END)];
   if (start < 0 || end < start) throw new Error(`docs/security.md has lost its markers:\n${START}\n${END}`);
   return `${page.slice(0, start)}${START}\n\n${sections().join('\n\n')}\n\n${page.slice(end)}`;
@@ -34,13 +34,13 @@ function sections(): string[] {
     .filter((file) => file.endsWith('.yaml'))
     .sort()
     .map(readApp);
-  const isShared = (right: Permission): boolean =>
-    apps.every(({ rights }) => rights.some((other) => isDeepStrictEqual(other, right)));
+  const isShared = (permission: Permission): boolean =>
+    apps.every(({ rights }) => rights.some((other) => isDeepStrictEqual(other, permission)));
   const shared = apps[0]?.rights.filter(isShared) ?? [];
   return [
     ...(shared.length > 0 ? ['### Every app', tableOf(shared)] : []),
     ...apps.flatMap(({ name, description, rights }) => {
-      const own = rights.filter((right) => !isShared(right));
+      const own = rights.filter((permission) => !isShared(permission));
       return [`### ${code(name)}`, description, ...(own.length > 0 ? [tableOf(own)] : [])];
     }),
   ];
@@ -52,8 +52,8 @@ function readApp(file: string): z.infer<typeof appSchema> & { name: string } {
   return { name: basename(file, '.yaml'), ...parsed.data };
 }
 
-function tableOf(rights: readonly Permission[]): string {
-  return table(['Resource', 'Verbs', 'Where', 'Why'], rights.map(rowOf));
+function tableOf(permissions: readonly Permission[]): string {
+  return table(['Resource', 'Verbs', 'Where', 'Why'], permissions.map(rowOf));
 }
 
 function rowOf({ reason, scope, apiGroups, resources, resourceNames, verbs, when }: Permission): string[] {

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { API_VERSION, CatalogEntries } from '@belay/api';
 import { ConfigMaps } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { ACCOUNT, CHART, type DemoStep } from '../demo';
-import { check, say, show } from '../narrator';
-import { assertReason, findRelease } from '../shop';
+import { ACCOUNT, CHART, type DemoStep } from './demo';
+import { check, say, show } from './narrator';
+import { assertReason, findRelease } from './shop';
 
 const SCHEMA = {
   properties: { replicaCount: { type: 'integer', maximum: 5, description: 'How many Pods serve it.' } },
