@@ -5,6 +5,7 @@ import { UNINSTALL_FINALIZER } from '@belay/api';
 import { PersistentVolumeClaims } from '@belay/k8s';
 import { catalog } from './catalog';
 import { CHART, NAMESPACE, type Demo, type DemoStep } from './demo';
+import { eventually } from './harness';
 import { check, say } from './narrator';
 import { assertReason, deployment, findRelease, manifest, record, revisions } from './shop';
 

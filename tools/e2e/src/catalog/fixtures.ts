@@ -56,7 +56,7 @@ export class TestEntry extends Handle {
 
   async apply(): Promise<this> {
     const spec = { group: GROUP, version: 'v1', ...this.spec };
-    await this.world.apply({ apiVersion: API_VERSION, kind: CatalogEntries.kind, metadata: this.key, spec });
+    await this.world.apply({ apiVersion: API_VERSION, kind: CatalogEntries.kind, metadata: { ...this.key }, spec });
     return this;
   }
 

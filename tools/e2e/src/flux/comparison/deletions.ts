@@ -1,9 +1,9 @@
 import { FLUX_FINALIZER, hasFailedToUninstall, REPAIR_FINALIZER, REQUESTED_AT } from '@belay/flux';
 import { HELM_STORAGE_SELECTOR, HelmStorage } from '@belay/helm';
-import { ConfigMaps, hasFinalizer } from '@belay/k8s';
+import { ConfigMaps, hasFinalizer, type Kind } from '@belay/k8s';
 import pLimit from 'p-limit';
 import { eventually, type ApiProxy, type Flux, type ProxyRule, type TestHelmRelease, type World } from '../../harness';
-import { CAUSES, type PreparedCase, type CaseContext, type StuckCause } from './causes';
+import { CAUSES, type CaseContext, type PreparedCase, type StuckCause } from './causes';
 
 /** With more at once, the time allowed for one case's step would have to cover the helm runs of all the others. */
 const limit = pLimit(3);
@@ -113,7 +113,10 @@ async function letFluxTry(release: TestHelmRelease): Promise<void> {
 async function resultOf({ cause, release, context: { world, namespace } }: Case): Promise<DeletionResult> {
   const { client } = world;
   const ofChart = { namespace, labelSelector: 'helm.toolkit.fluxcd.io/name=web' };
-  const kinds = [ConfigMaps, await client.discover(`${namespace}.example.com/v2`, 'Widget', { live: true })];
+  const kinds: (Kind | undefined)[] = [
+    ConfigMaps,
+    await client.discover(`${namespace}.example.com/v2`, 'Widget', { live: true }),
+  ];
   const objects = await Promise.all(kinds.map(async (kind) => (kind ? client.list(kind, ofChart) : [])));
   const hook = { apiVersion: 'batch/v1', kind: 'Job', namespace, name: 'web-post-delete' };
   return {
