@@ -1,5 +1,6 @@
 import { messageOf } from '@belay/k8s';
 import { CommanderError } from 'commander';
+// eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 import { version } from '../../../package.json';
 import { BelayCommand } from './command';
 import { addCompletion, complete, COMPLETE } from './commands/completion';
@@ -15,7 +16,6 @@ import { addWhy } from './commands/why';
 import { BELAY, IS_KUBECTL_COMPLETION } from './invocation';
 import { note, print } from './terminal/output';
 import { inert } from './terminal/text';
-// eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 
 const COMMANDS = [
   addStatus,

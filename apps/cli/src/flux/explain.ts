@@ -51,6 +51,8 @@ function advise(object: ObjectSummary, found: ReturnType<typeof assess>['found']
       };
     case 'repair':
       return { next: 'Belay resumes it when the repair has ended.', actions: [] };
+    case undefined:
+      break;
   }
   if (object.state === 'paused')
     return { next: 'Nothing until it is resumed.', actions: [suggestion('Resume it', reconcile)] };
