@@ -33,7 +33,6 @@ export class EventBus {
   readonly #clock: Clock;
   readonly #outbox: Outbox;
   readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
-  readonly #reconnectHandlers: (() => void)[] = [];
   readonly #connectionHandlers: ((connection: NatsConnection) => void)[] = [];
   readonly #totals = new Map<EventType, number>();
   readonly #received = recentIds();
@@ -87,11 +86,6 @@ export class EventBus {
     }
   }
 
-  /** Calls the handler each time the subscriptions become active, the first time too. Earlier events were missed. */
-  onReconnect(handler: () => void): void {
-    this.#reconnectHandlers.push(handler);
-  }
-
   /** For a `DurableConsumer`: called with each connection, and at once with one that is open. */
   onConnection(handler: (connection: NatsConnection) => void): void {
     this.#connectionHandlers.push(handler);
@@ -140,12 +134,6 @@ export class EventBus {
     for (const type of this.#handlers.keys()) this.#listen(connection, type);
     for (const handler of this.#connectionHandlers) handler(connection);
     const delivering = this.#outbox.deliver(connection, closed.signal);
-    // The handlers run only once the server has the subscriptions. Otherwise an event published in between would be
-    // lost.
-    connection.flush().then(
-      () => this.#reconnectHandlers.forEach((handler) => this.#call(handler)),
-      () => undefined,
-    );
     const cause = await connection.closed();
     closed.abort();
     await delivering;
@@ -165,15 +153,13 @@ export class EventBus {
     const event = eventIn(message, this.#log, [type]);
     if (!event || this.#received.has(event.id)) return;
     this.#received.set(event.id, true);
-    for (const handler of this.#handlers.get(type) ?? []) this.#call(() => handler(event));
-  }
-
-  // An exception in the client's read loop would leave the connection open but no longer reading.
-  #call(handler: () => void): void {
-    try {
-      handler();
-    } catch (error) {
-      this.#log.error({ error: messageOf(error) }, 'an event handler failed');
+    for (const handler of this.#handlers.get(type) ?? []) {
+      // An exception in the client's read loop would leave the connection open but no longer reading.
+      try {
+        handler(event);
+      } catch (error) {
+        this.#log.error({ error: messageOf(error) }, 'an event handler failed');
+      }
     }
   }
 }

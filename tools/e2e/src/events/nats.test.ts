@@ -30,7 +30,14 @@ function openBus({ onTestFinished }: TestContext, url: string) {
   const bus = new EventBus({ url, source: '/belay/test/test-1', log });
   let connections = 0;
   bus.subscribe(['release.deployed'], (event) => received.push(event));
-  bus.onReconnect(() => connections++);
+  // A connection counts once the server has its subscriptions.
+  bus.onConnection(
+    (connection) =>
+      void connection.flush().then(
+        () => connections++,
+        () => undefined,
+      ),
+  );
   onTestFinished(() => bus.close());
   return {
     bus,
