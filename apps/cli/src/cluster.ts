@@ -1,6 +1,7 @@
 import {
   Client,
   Connection,
+  ignoring,
   isForbidden,
   isNotFound,
   UnknownContext,
@@ -58,13 +59,8 @@ export async function withCluster<T>(options: ClusterOptions, work: (session: Se
 }
 
 /** The answer, or undefined if the user may not ask or the cluster has no such kind. */
-export async function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (isForbidden(error) || isNotFound(error)) return undefined;
-    throw error;
-  }
+export function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch(ignoring((error) => isForbidden(error) || isNotFound(error)));
 }
 
 /** Lists the whole cluster if the user may, because an object in another namespace may name a Helm release here. */

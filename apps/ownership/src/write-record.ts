@@ -1,5 +1,5 @@
 import { Ownerships, type Ownership, type OwnershipSpec } from '@belay/api';
-import { isAlreadyExists, unlessChanged, type Client } from '@belay/k8s';
+import { ignoring, isAlreadyExists, unlessChanged, type Client } from '@belay/k8s';
 import { recordName, type RecordKey } from '@belay/releases';
 
 /** What a write left. After a deletion there is no record. */
@@ -23,10 +23,7 @@ export async function writeRecord(
     const written = await client.patch(Ownerships, record, unlessChanged({ ...record, spec }));
     return written.outcome === 'written' ? { record: written.object } : undefined;
   }
-  try {
-    return { record: await client.create(Ownerships, { metadata: { name: recordName(recordKey) }, spec }) };
-  } catch (error) {
-    if (isAlreadyExists(error)) return undefined;
-    throw error;
-  }
+  const draft = { metadata: { name: recordName(recordKey) }, spec };
+  const created = await client.create(Ownerships, draft).catch(ignoring(isAlreadyExists));
+  return created && { record: created };
 }

@@ -1,12 +1,5 @@
-export type { App, ConsumeOptions, Delivery, QueueOptions, WorkQueue } from './app';
-export {
-  done,
-  requeueAfter,
-  resyncAfter,
-  type ReconcileContext,
-  type Reconciler,
-  type Result,
-} from './queue/reconciler';
+export type { App, WorkQueue } from './app';
+export { done, requeueAfter, resyncAfter, type ReconcileContext, type Result } from './queue/reconciler';
 export { findLiveReplicas, type FindLiveOptions, type LiveReplica } from './replicas/find-live';
 export { APP_LABEL } from './replicas/rules/lease';
 export { pickOwner } from './replicas/rendezvous';

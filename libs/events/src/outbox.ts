@@ -7,7 +7,7 @@ import { subjectOf } from './subject';
 
 const OUTBOX_CAPACITY = 1000;
 
-interface Session {
+interface OutboxSession {
   connection: NatsConnection;
   signal: AbortSignal;
   /** Whether the stream is known to exist and no acknowledgement has gone missing since. */
@@ -24,7 +24,7 @@ export class Outbox {
   dropped = 0;
   readonly #events = new Map<string, ReceivedEvent>();
   readonly #changes = new EventEmitter<{ settled: []; unacknowledged: [] }>();
-  #session: Session | undefined;
+  #session: OutboxSession | undefined;
   #failures = 0;
   #overflowing = false;
 
@@ -45,7 +45,7 @@ export class Outbox {
 
   /** Delivers over one connection, until `signal` says that it has closed. */
   async deliver(connection: NatsConnection, signal: AbortSignal): Promise<void> {
-    const session: Session = { connection, signal, healthy: false };
+    const session: OutboxSession = { connection, signal, healthy: false };
     this.#session = session;
     this.#failures = 0;
     this.#sendAll(session);
@@ -68,7 +68,7 @@ export class Outbox {
   }
 
   /** Creates the stream if it is missing, resends the pending events, and returns when an event is not stored. */
-  async #keepStream(session: Session): Promise<void> {
+  async #keepStream(session: OutboxSession): Promise<void> {
     try {
       if ((await ensureStream(session.connection)) === 'created')
         this.log.info({ stream: STREAM }, 'created the stream');
@@ -86,11 +86,11 @@ export class Outbox {
     await unacknowledged;
   }
 
-  #sendAll(session: Session): void {
+  #sendAll(session: OutboxSession): void {
     for (const event of this.#events.values()) void this.#send(session, event);
   }
 
-  async #send(session: Session, event: ReceivedEvent): Promise<void> {
+  async #send(session: OutboxSession, event: ReceivedEvent): Promise<void> {
     try {
       await session.connection.jetstream().publish(subjectOf(event), encodeEvent(event), { msgID: event.id });
     } catch (error) {

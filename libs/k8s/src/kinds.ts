@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { objectMetaSchema, withMetadata, type AnyObject, type Kind, type KubeObject } from './object';
 
-type Scope = 'Namespaced' | 'Cluster';
+type KindScope = 'Namespaced' | 'Cluster';
 
 const strings = z.record(z.string(), z.string());
 
@@ -9,7 +9,7 @@ const strings = z.record(z.string(), z.string());
 export const anyObjectSchema: z.ZodType<AnyObject> = z.looseObject({ metadata: objectMetaSchema.loose() });
 
 /** A kind whose plural is its name with an `s`, and whose objects keep every field. */
-export function anyKind(apiVersion: string, kind: string, scope: Scope = 'Namespaced'): Kind<AnyObject> {
+export function anyKind(apiVersion: string, kind: string, scope: KindScope = 'Namespaced'): Kind<AnyObject> {
   const plural = `${kind.toLowerCase()}s`;
   return { apiVersion, kind, plural, namespaced: scope === 'Namespaced', schema: anyObjectSchema };
 }
@@ -17,7 +17,7 @@ export function anyKind(apiVersion: string, kind: string, scope: Scope = 'Namesp
 function builtIn<Shape extends z.ZodRawShape>(
   apiVersion: string,
   kind: string,
-  scope: Scope,
+  scope: KindScope,
   shape: Shape,
 ): Kind<KubeObject & z.infer<z.ZodObject<Shape>>> {
   const schema = z.object({ ...shape, metadata: objectMetaSchema });

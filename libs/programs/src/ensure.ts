@@ -19,7 +19,7 @@ export interface EnsureOptions {
 }
 
 /** The search for one program: where it is, or why each place would not do. */
-interface Search {
+interface ProgramSearch {
   program: ProgramName;
   path?: string;
   failures: string[];
@@ -39,7 +39,7 @@ export async function ensurePrograms<P extends ProgramName>(
   const { cache, routes, mirror } = readSettings(env);
   const host = { env, signal };
   const searches = await Promise.all([...new Set(names)].map((program) => find(program, cache, host)));
-  const missing = (): Search[] => searches.filter(({ path }) => !path);
+  const missing = (): ProgramSearch[] => searches.filter(({ path }) => !path);
 
   if (missing().length > 0 && routes.length > 0) {
     const onWait = (): void => onProgress(`Waiting for another install into ${cache}`);
@@ -72,7 +72,7 @@ async function findCached(program: ProgramName, cache: string): Promise<string |
 }
 
 // The cache comes first: it was checked on the way in, so a warm start runs no process.
-async function find(program: ProgramName, cache: string, host: Host): Promise<Search> {
+async function find(program: ProgramName, cache: string, host: Host): Promise<ProgramSearch> {
   const cached = await findCached(program, cache);
   if (cached) return { program, path: cached, failures: [] };
   const failures: string[] = [];
@@ -87,7 +87,7 @@ async function find(program: ProgramName, cache: string, host: Host): Promise<Se
 }
 
 async function install(
-  search: Search,
+  search: ProgramSearch,
   cache: string,
   routes: Route[],
   context: RouteContext,
@@ -114,7 +114,7 @@ async function install(
   return undefined;
 }
 
-function explain({ program, failures }: Search): string {
+function explain({ program, failures }: ProgramSearch): string {
   const [recipe] = recipesFor(program);
   return [
     `Cannot find or install ${recipe.commands[0]} ${recipe.pin}.`,

@@ -17,7 +17,7 @@ import { startWorkloads, type Workloads } from './workloads/workloads';
 /** The cluster is thrown away, so a helm run is not worth waiting for. */
 const SHUTDOWN_GRACE = '1s';
 
-type Settings = Record<string, string | undefined>;
+type AppEnvironment = Record<string, string | undefined>;
 
 export interface SandboxOptions {
   /** An empty or missing directory, for data, credentials and logs. */
@@ -27,7 +27,7 @@ export interface SandboxOptions {
   /** The folder of Belay's chart. By default `deploy/chart` of the checkout that `appsDir` is in. */
   chartDir?: string;
   /** Environment for the apps, on top of their Deployments'. The kubeconfig and every address are the sandbox's own. */
-  settings?: Settings;
+  settings?: AppEnvironment;
   /** Gets a line when a program is installed, a permission is granted, or an app is restarted. */
   onProgress?: (line: string) => void;
   /** Aborts the start. */
@@ -114,7 +114,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
 }
 
 /** Drops the user's NATS address and credentials, which are meant for some other server. */
-function withoutNats(settings: Settings): Settings {
+function withoutNats(settings: AppEnvironment): AppEnvironment {
   return Object.fromEntries(Object.entries(settings).filter(([name]) => !name.startsWith('BELAY_NATS_')));
 }
 

@@ -1,14 +1,14 @@
 import type { App } from '@belay/controller';
 import type { Cache, CustomResourceDefinition } from '@belay/k8s';
 import { ROLES, type RoleName } from './decide';
-import { checkCache, ClusterRoles, reconcile } from './reconcile';
+import { checkCache, RolesWithRules, reconcile } from './reconcile';
 
 /** Gives the catalog itself, and tenants, their permissions on the kinds that it made. */
 export function startRoles(app: App, crds: Cache<CustomResourceDefinition>): void {
   const names = Object.keys(ROLES);
   // Each role has its own watch, because the catalog's permission is limited to their names.
   const caches = new Map(
-    names.map((name) => [name, app.watch(ClusterRoles, { fieldSelector: `metadata.name=${name}` })]),
+    names.map((name) => [name, app.watch(RolesWithRules, { fieldSelector: `metadata.name=${name}` })]),
   );
   const queue = app.queue({
     name: 'roles',

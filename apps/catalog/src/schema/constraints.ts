@@ -1,16 +1,16 @@
 import type { OpenApiSchema } from '@belay/api';
 import { RE2JS } from 're2js';
-import type { Keywords, Type } from './document';
+import type { Keywords, SchemaType } from './document';
 import { fold, intersection, listedIn, typeOf, union, type SchemaRule } from './rule';
 
 // Each of these gives the tightest bounds that still take all that any branch of the rule takes.
 
-const NUMERIC: Type[] = ['integer', 'number'];
+const NUMERIC: SchemaType[] = ['integer', 'number'];
 
 /** The greatest lower bound that `read` finds, or minus infinity. An upper bound is found as its negative. */
 function floor(
   rule: SchemaRule,
-  types: Type[],
+  types: SchemaType[],
   read: (keywords: Keywords) => (number | boolean | undefined)[],
 ): number {
   const greatest = (bounds: number[]): number => bounds.reduce((a, b) => Math.max(a, b), -Infinity);
@@ -108,7 +108,7 @@ export function isUnique(rule: SchemaRule): boolean {
 }
 
 /** Every value but null that the rule takes, if those are a list of scalars. */
-export function valuesOf(rule: SchemaRule, types: readonly Type[]): unknown[] | undefined {
+export function valuesOf(rule: SchemaRule, types: readonly SchemaType[]): unknown[] | undefined {
   // A listed object would be compared with the values after the chart's defaults are merged in.
   if (types.includes('object') || types.includes('array')) return undefined;
   const lists = types.map((type) =>

@@ -7,7 +7,7 @@ export class SchemaError extends Error {
 }
 
 export const TYPES = ['string', 'integer', 'number', 'boolean', 'array', 'object', 'null'] as const;
-export type Type = (typeof TYPES)[number];
+export type SchemaType = (typeof TYPES)[number];
 
 /** A subschema is parsed only when it is reached. */
 const subschemas = z.custom<Record<string, unknown>>(isValues, 'expected an object');

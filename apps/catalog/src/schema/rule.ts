@@ -1,5 +1,5 @@
 import { isValues } from '@belay/values';
-import { TYPES, type Document, type Keywords, type Type } from './document';
+import { TYPES, type Document, type Keywords, type SchemaType } from './document';
 
 /**
  * What a schema asks of one value, with its references followed. `oneOf` counts as `anyOf`, and `not` and `if` as
@@ -43,26 +43,26 @@ export function leavesOf(rule: SchemaRule): Keywords[] {
   return 'keywords' in rule ? [rule.keywords] : ('all' in rule ? rule.all : rule.any).flatMap(leavesOf);
 }
 
-export function typesOf(rule: SchemaRule): Type[] {
+export function typesOf(rule: SchemaRule): SchemaType[] {
   return TYPES.filter((type) => permits(rule, type));
 }
 
 /** Here `number` is one with a fraction, so that no value has two types. */
-export function typeOf(value: unknown): Type {
+export function typeOf(value: unknown): SchemaType {
   if (value === null) return 'null';
   if (Number.isInteger(value)) return 'integer';
-  return Array.isArray(value) ? 'array' : (typeof value as Type);
+  return Array.isArray(value) ? 'array' : (typeof value as SchemaType);
 }
 
 export function listedIn(keywords: Keywords): unknown[] | undefined {
   return keywords.const === undefined ? keywords.enum : [keywords.const];
 }
 
-function permits(rule: SchemaRule, type: Type): boolean {
+function permits(rule: SchemaRule, type: SchemaType): boolean {
   if ('all' in rule) return rule.all.every((part) => permits(part, type));
   if ('any' in rule) return rule.any.some((branch) => permits(branch, type));
   const { type: stated = TYPES } = rule.keywords;
-  const named: readonly Type[] = typeof stated === 'string' ? [stated] : stated;
+  const named: readonly SchemaType[] = typeof stated === 'string' ? [stated] : stated;
   const isNamed = named.includes(type) || (type === 'integer' && named.includes('number'));
   return isNamed && (listedIn(rule.keywords)?.some((value) => typeOf(value) === type) ?? true);
 }
@@ -74,14 +74,14 @@ export interface Fold<T> {
 }
 
 /** Sums up what a rule asks of values of these types. A branch that takes none of them has no say. */
-export function fold<T>(rule: SchemaRule, types: readonly Type[], how: Fold<T>): T {
+export function fold<T>(rule: SchemaRule, types: readonly SchemaType[], how: Fold<T>): T {
   if ('keywords' in rule) return how.leaf(rule.keywords, rule.sub);
   if ('all' in rule) return how.all(rule.all.map((part) => fold(part, types, how)));
   const branches = rule.any.filter((branch) => types.some((type) => permits(branch, type)));
   return how.any(branches.map((branch) => fold(branch, types, how)));
 }
 
-function below(rule: SchemaRule, type: Type, leaf: Fold<SchemaRule>['leaf']): SchemaRule {
+function below(rule: SchemaRule, type: SchemaType, leaf: Fold<SchemaRule>['leaf']): SchemaRule {
   return fold(rule, [type], { leaf, all: (all) => ({ all }), any: (any) => ({ any }) });
 }
 

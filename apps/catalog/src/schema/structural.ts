@@ -1,6 +1,6 @@
 import type { OpenApiSchema } from '@belay/api';
 import { isUnique, numberLimits, patternsOf, sizeLimits, valuesOf } from './constraints';
-import { SchemaError, TYPES, type Document, type Type } from './document';
+import { SchemaError, TYPES, type Document, type SchemaType } from './document';
 import { keysOf, leavesOf, requiredBy, ruleOf, ruleOfItems, ruleOfKey, typesOf, union, type SchemaRule } from './rule';
 import { Supplied } from './supplied';
 
@@ -15,7 +15,7 @@ const MAX_DEPTH = 32;
 const MAX_DESCRIPTION = 2000;
 
 /** A structural schema has one type or none. With none, each other type is shut out by limits that nothing meets. */
-const SHUT_OUT: Partial<Record<Type, OpenApiSchema>> = {
+const SHUT_OUT: Partial<Record<SchemaType, OpenApiSchema>> = {
   string: { minLength: 1, maxLength: 0 },
   boolean: { not: { enum: [true, false] } },
   array: { minItems: 1, maxItems: 0 },
@@ -58,10 +58,10 @@ function downTo(depth: number, document: Document, supplied: Supplied): OpenApiS
 
 function convert(rule: SchemaRule, supplied: Supplied, depth: number): OpenApiSchema {
   const permitted = typesOf(rule);
-  const types: Type[] = permitted.filter((type) => type !== 'null');
+  const types: SchemaType[] = permitted.filter((type) => type !== 'null');
   // A null takes the chart's default away, before Helm looks at the schema.
   const nullable = permitted.includes('null') || supplied.isSomething;
-  const has = (type: Type): boolean => types.includes(type);
+  const has = (type: SchemaType): boolean => types.includes(type);
   const typing = typingOf(types);
   const values = types.length > 0 ? valuesOf(rule, types) : [];
   const [pattern, ...patterns] = has('string') ? patternsOf(rule) : [];
@@ -90,14 +90,14 @@ function convert(rule: SchemaRule, supplied: Supplied, depth: number): OpenApiSc
   };
 }
 
-function typingOf(types: readonly Type[]): OpenApiSchema {
+function typingOf(types: readonly SchemaType[]): OpenApiSchema {
   const all = types.join();
   if (all === 'string,integer') return { [INT_OR_STRING]: true };
   if (all === 'integer,number') return { type: 'number' };
   return types.length === 1 ? { type: all } : { [KEEP_UNKNOWN]: true };
 }
 
-function shutOutAllBut(types: readonly Type[]): OpenApiSchema {
+function shutOutAllBut(types: readonly SchemaType[]): OpenApiSchema {
   if (types.join() === 'string,integer') return {};
   const numbers = types.includes('integer') || types.includes('number') ? {} : { minimum: 1, maximum: 0 };
   return TYPES.filter((type) => !types.includes(type)).reduce((all, type) => ({ ...all, ...SHUT_OUT[type] }), numbers);

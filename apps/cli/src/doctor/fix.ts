@@ -50,7 +50,7 @@ export interface Repairable extends StuckRelease {
 }
 
 /** One write to a revision. */
-interface Change {
+interface RevisionWrite {
   revision: Revision;
   backup: Key;
   event: { reason: string; message: string };
@@ -65,7 +65,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
   const outcomes = new Map<Stuck, Stuck>();
 
   for (const [finding, stuck] of cases) {
-    const changes: Change[] = [];
+    const changes: RevisionWrite[] = [];
     const because = await fix(client, stuck, (change) => {
       changes.push(change);
       add(backups, finding.namespace, change.backup);
@@ -95,7 +95,11 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
 }
 
 /** Returns why the release was not repaired, or undefined if it was. */
-async function fix(client: Client, stuck: Repairable, onChange: (change: Change) => void): Promise<string | undefined> {
+async function fix(
+  client: Client,
+  stuck: Repairable,
+  onChange: (change: RevisionWrite) => void,
+): Promise<string | undefined> {
   const { release, history, decodedHistory, helmRelease } = stuck;
   const plan = helmRelease
     ? planUnderFlux(stuck, helmRelease)
@@ -142,7 +146,7 @@ async function deleteHistory(
   client: Client,
   revisions: readonly Revision[],
   store: BackupStore,
-  onChange: (change: Change) => void,
+  onChange: (change: RevisionWrite) => void,
 ): Promise<string | undefined> {
   for (const revision of revisions) {
     const backup = await backUp(client, revision, store);

@@ -55,7 +55,7 @@ test.each([
     { outcome: 'x', denial: 'no' },
     { allowed: false, status: { code: 403, reason: 'Forbidden', message: 'no' } },
   ],
-])('the verdict %j is sent and counted', async (answer, expected) => {
+])('the response %j is sent and counted', async (answer, expected) => {
   const { send, metrics } = await serve(async () => answer);
   expect(JSON.parse((await send(REVIEW)).body).response).toEqual({ uid: 'call-1', ...expected });
   expect(await metrics.metrics()).toContain('belay_guard_reviews_total{outcome="x"} 1');

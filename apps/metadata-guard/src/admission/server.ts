@@ -41,12 +41,12 @@ class Refusal extends Error {
   }
 }
 
-type Route = Pick<AdmissionHandler, 'path' | 'review'>;
+type AdmissionRoute = Pick<AdmissionHandler, 'path' | 'review'>;
 
 /** Speaks the admission protocol to whoever connects: the API server shows no certificate by default. */
 export class AdmissionServer {
   readonly #server: Server;
-  readonly #routes: Map<string, Route>;
+  readonly #routes: Map<string, AdmissionRoute>;
   readonly #limits: Limits;
   readonly #log: Log;
   readonly #reviews: Counter<'outcome'>;
@@ -54,20 +54,20 @@ export class AdmissionServer {
   readonly #duration: Histogram;
   #heldBytes = 0;
 
-  constructor(routes: Route[], options: { prefix: string; log: Log; metrics: Registry; limits?: Limits }) {
+  constructor(routes: AdmissionRoute[], options: { prefix: string; log: Log; metrics: Registry; limits?: Limits }) {
     const { prefix, log, metrics, limits = LIMITS } = options;
     this.#routes = new Map(routes.map((route) => [prefix + route.path, route]));
     this.#limits = limits;
     this.#log = log;
     this.#reviews = new Counter({
       name: 'belay_guard_reviews_total',
-      help: 'Admission requests that got a verdict, by outcome.',
+      help: 'Requests that got an admission response, by outcome.',
       labelNames: ['outcome'],
       registers: [metrics],
     });
     this.#refusals = new Counter({
       name: 'belay_guard_refusals_total',
-      help: 'Requests that got no verdict, by HTTP status.',
+      help: 'Requests that got no admission response, by HTTP status.',
       labelNames: ['code'],
       registers: [metrics],
     });
@@ -144,7 +144,7 @@ export class AdmissionServer {
     }
   }
 
-  #routeOf({ url = '', method, headers }: IncomingMessage): Route {
+  #routeOf({ url = '', method, headers }: IncomingMessage): AdmissionRoute {
     const route = this.#routes.get(url.replace(/\?.*/, ''));
     if (!route) throw new Refusal(404, 'There is no webhook at this path.');
     if (method !== 'POST') throw new Refusal(405, 'Send an AdmissionReview with POST.');

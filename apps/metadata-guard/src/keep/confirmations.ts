@@ -23,7 +23,7 @@ const MOST_AWAITED = 100;
 const DRAIN_WAIT = 1_000;
 
 const versionSchema = z.object({ metadata: objectMetaSchema.extend({ managedFields: managedFieldsSchema }) });
-type Version = z.infer<typeof versionSchema>;
+type WrittenVersion = z.infer<typeof versionSchema>;
 
 export interface AdmittedWrite {
   kind: Omit<Kind, 'schema'>;
@@ -69,7 +69,7 @@ export class WriteConfirmations {
 
   #begin(first: AdmittedWrite): PendingWatch {
     const { client, clock } = this.app;
-    const kind: Kind<Version> = { ...first.kind, schema: versionSchema, partial: true };
+    const kind: Kind<WrittenVersion> = { ...first.kind, schema: versionSchema, partial: true };
     const writes: AdmittedWrite[] = [];
     const overdue = new Error('No write followed');
     const { resourceVersion = '' } = first.replaces;
@@ -96,7 +96,7 @@ export class WriteConfirmations {
 }
 
 /** `managedFields` say who wrote what and when, and later webhooks, which may add labels, leave them alone. */
-function isOutcomeOf({ metadata: admitted, replaces }: AdmittedWrite, { metadata: next }: Version): boolean {
+function isOutcomeOf({ metadata: admitted, replaces }: AdmittedWrite, { metadata: next }: WrittenVersion): boolean {
   const includes = (map: 'labels' | 'annotations'): boolean =>
     Object.entries(admitted[map] ?? {}).every(([key, value]) => next[map]?.[key] === value);
   return (

@@ -5,12 +5,12 @@ import type { CarryOverPolicy, Kind } from '@belay/k8s';
 import type { Resource, Webhook } from '../admission/admission';
 import { ONLY_SKIPPING, REBUILT, REBUILT_OR_SKIPPING } from './rebuilt';
 
-type Spec = MetadataPolicy['spec'];
+type PolicySpec = MetadataPolicy['spec'];
 
 const RELEASES = resourceOf(Releases);
 export const HELM_RELEASES = resourceOf(HelmReleases);
 
-const BUILT_IN: Spec[] = [
+const BUILT_IN: PolicySpec[] = [
   { resources: [RELEASES], keepSuspend: true },
   // The label says which of several helm-controllers has the object, and another controller keeps it.
   { resources: [HELM_RELEASES], keepSuspend: true, liveLabels: ['sharding.fluxcd.io/key'] },
@@ -30,7 +30,7 @@ export function isHelmRelease(resource: Resource): boolean {
 }
 
 /** What all the policies on a resource say together, or undefined if it has none. Each can only add to the others. */
-export function policyFor(resource: Resource, specs: Spec[]): CarryOverPolicy | undefined {
+export function policyFor(resource: Resource, specs: PolicySpec[]): CarryOverPolicy | undefined {
   const applying = [...BUILT_IN, ...specs].filter((spec) => names(spec, resource));
   if (applying.length === 0) return undefined;
   return {
@@ -49,7 +49,10 @@ export interface WebhookOptions extends Pick<Settings, 'flux' | 'webhookFailureP
  * The result is the same for the same policies in any order, so that replicas agree. No write matches two of the
  * webhooks.
  */
-export function webhooksFor(specs: Spec[], { flux, webhookFailurePolicy, hasHelmReleases }: WebhookOptions): Webhook[] {
+export function webhooksFor(
+  specs: PolicySpec[],
+  { flux, webhookFailurePolicy, hasHelmReleases }: WebhookOptions,
+): Webhook[] {
   const named = new Map(specs.flatMap((spec) => spec.resources).map((resource) => [idOf(resource), resource]));
   const others = [...named]
     .sort(([a], [b]) => (a < b ? -1 : 1))
@@ -88,7 +91,7 @@ export function webhooksFor(specs: Spec[], { flux, webhookFailurePolicy, hasHelm
   return webhooks.filter(({ resources }) => resources.length > 0);
 }
 
-function names(spec: Spec, resource: Resource): boolean {
+function names(spec: PolicySpec, resource: Resource): boolean {
   return spec.resources.some((named) => idOf(named) === idOf(resource));
 }
 

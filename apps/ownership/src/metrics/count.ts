@@ -22,9 +22,9 @@ const KINDS = ['Release', 'HelmRelease'] as const;
 const DRIVERS = [...KINDS, 'none'] as const;
 const STATES = ['ready', 'pending', 'working', 'retrying', 'stalled', 'paused', 'deleting'] as const;
 
-type Kind = (typeof KINDS)[number];
+type OwnerKind = (typeof KINDS)[number];
 type Driver = (typeof DRIVERS)[number];
-type State = (typeof STATES)[number];
+type MetricState = (typeof STATES)[number];
 
 export interface MetricFacts {
   releases: readonly Release[];
@@ -43,13 +43,13 @@ export interface MetricFacts {
 
 /** Every key becomes a metric's label, so it comes from a list in the code and never from an object. */
 export interface Counts {
-  states: Record<Kind, Record<State, number>>;
+  states: Record<OwnerKind, Record<MetricState, number>>;
   reasons: Record<string, number>;
-  conflicts: Record<Kind, number>;
-  orphans: Record<Kind, number>;
+  conflicts: Record<OwnerKind, number>;
+  orphans: Record<OwnerKind, number>;
   stuck: Record<Driver, number>;
   churning: Record<Driver, number>;
-  oldestDeletionSeconds: Record<Kind, number>;
+  oldestDeletionSeconds: Record<OwnerKind, number>;
   oldestOperationSeconds: number;
   unprotected: number;
   drifted: number;
@@ -88,7 +88,7 @@ export function countReleases(facts: MetricFacts): Counts {
   };
 }
 
-function stateOfRelease(release: Release): State {
+function stateOfRelease(release: Release): MetricState {
   const { status } = release;
   const ready = currentReadiness(release);
   const is = (type: string): boolean => status.conditions.some((each) => each.type === type && each.status === 'True');
@@ -99,7 +99,7 @@ function stateOfRelease(release: Release): State {
   return is('Reconciling') ? 'retrying' : 'paused';
 }
 
-function stateOfHelmRelease(release: HelmRelease): State {
+function stateOfHelmRelease(release: HelmRelease): MetricState {
   const ready = conditionOf(release, 'Ready');
   if (isTerminating(release)) return 'deleting';
   if (release.spec.suspend) return 'paused';

@@ -8,7 +8,7 @@ import { LRUCache } from 'lru-cache';
 
 const FORGOTTEN_AFTER = 3_600_000;
 
-interface Entry {
+interface HookReading {
   liveness: Liveness;
   activity?: HelmActivity;
   /** When the next read is due, on the monotonic clock. It is infinite while a read is under way. */
@@ -20,7 +20,11 @@ interface Entry {
  * next read.
  */
 export class HookReader {
-  private readonly entries = new LRUCache<string, Entry>({ max: 10_000, ttl: FORGOTTEN_AFTER, updateAgeOnGet: true });
+  private readonly entries = new LRUCache<string, HookReading>({
+    max: 10_000,
+    ttl: FORGOTTEN_AFTER,
+    updateAgeOnGet: true,
+  });
 
   constructor(
     private readonly app: App,

@@ -8,7 +8,7 @@ const MINUTE = 60_000;
 export const NOW = Date.parse('2026-03-01T12:00:00Z');
 const ago = (minutes: number): string => new Date(NOW - minutes * MINUTE).toISOString();
 
-type Stored = RevisionStatus | 'undecodable' | 'removed API' | 'deployed twice';
+type StoredState = RevisionStatus | 'undecodable' | 'removed API' | 'deployed twice';
 
 export interface Given extends Partial<
   Pick<Facts, 'mode' | 'strategy' | 'isOwnedByRelease' | 'isShared' | 'notBefore' | 'isCrdTerminating' | 'failure'>
@@ -18,7 +18,7 @@ export interface Given extends Partial<
   isForeign?: boolean;
   signOfLife?: HelmActivity;
   /** Revisions from 1 up. By default 2 is uninstalling. */
-  stored?: Stored[] | 'unreachable';
+  stored?: StoredState[] | 'unreachable';
   /** The label of the newest revision, if its payload is undecodable. */
   label?: RevisionStatus;
   writtenAgo?: number;
@@ -111,14 +111,14 @@ function stepFor(given: Given): string {
   return 'revision' in decision ? `${decision.action} ${decision.revision.number}` : decision.action;
 }
 
-type Row = [claim: string, given: Given, step: string];
+type TableCase = [claim: string, given: Given, step: string];
 
-export function table(rows: Row[]): void {
+export function table(rows: TableCase[]): void {
   test.each(rows)('%s', (_, given, step) => expect(stepFor(given)).toBe(step));
 }
 
 /** Expects the step after the one that adds the finalizer, which rules/finalizer.test.ts covers. */
-export function tableWithFinalizer(rows: Row[]): void {
+export function tableWithFinalizer(rows: TableCase[]): void {
   test.each(rows)('%s', (_, given, step) => {
     const finalizers = stepFor(given) === 'add finalizer' ? [FLUX, REPAIR] : given.finalizers;
     expect(stepFor({ ...given, finalizers })).toBe(step);

@@ -21,7 +21,7 @@ interface Suspect {
   unlocked?: { revision: string | undefined; since: number };
 }
 
-type Observation =
+type RepairObservation =
   | { state: 'not suspect' }
   /** The cluster does not answer, or Helm's storage changed while it was being read. */
   | { state: 'unreadable' }
@@ -33,7 +33,7 @@ export async function observe(
   key: string,
   signal: AbortSignal,
   { holdingLock = false } = {},
-): Promise<Observation> {
+): Promise<RepairObservation> {
   const { app, caches, suspects } = context;
   const { owner } = (await observeOwner(context, 'live', key, holdingLock)) ?? {};
   if (!owner) return { state: 'not suspect' };

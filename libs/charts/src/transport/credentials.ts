@@ -10,7 +10,7 @@ export interface SourceSecret {
   data: Record<string, Buffer>;
 }
 
-export interface Credentials {
+export interface SourceCredentials {
   /** Names the Secret in messages. Absent for an anonymous caller. */
   scope?: string;
   /** An Authorization header, for the repository's own origin. */
@@ -32,7 +32,7 @@ const dockerConfigSchema = z.object({
   ),
 });
 
-export function readCredentials(secret: SourceSecret | undefined): Credentials {
+export function readCredentials(secret: SourceSecret | undefined): SourceCredentials {
   if (!secret) return { dockerLogins: new Map() };
   if (!KEYS.some((key) => valueOf(secret, key))) throw invalid(secret, `has none of the keys ${KEYS.join(', ')}`);
 

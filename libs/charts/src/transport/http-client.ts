@@ -2,7 +2,7 @@ import type { SecureContext } from 'node:tls';
 import { EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import { ChartError, describeUrl, permanent } from '../error';
 import { formatSize, limits } from '../limits';
-import type { Credentials } from './credentials';
+import type { SourceCredentials } from './credentials';
 import { connectionFailure, statusFailure } from './failures';
 
 export interface HttpRequest {
@@ -33,11 +33,11 @@ export function isHttp(url: URL): boolean {
 /** An HTTP client for one repository and one Secret. It sends the Secret's contents to no other origin. */
 export class HttpClient {
   readonly #origin: string;
-  readonly #credentials: Credentials;
+  readonly #credentials: SourceCredentials;
   readonly #anonymous: Dispatcher;
   readonly #withCertificate: Dispatcher;
 
-  constructor(origin: string, credentials: Credentials) {
+  constructor(origin: string, credentials: SourceCredentials) {
     this.#origin = origin;
     this.#credentials = credentials;
     this.#anonymous = createAgent(credentials.tls);

@@ -1,6 +1,6 @@
 import { quote } from '../error';
 import type { Range } from './range';
-import { compareVersions, parseVersion, type Version } from './version';
+import { compareVersions, parseVersion, type SemanticVersion } from './version';
 
 const naturally = new Intl.Collator('en', { numeric: true });
 
@@ -32,8 +32,8 @@ export class PublishedVersions<T extends { version: string }> {
     return prerelease ? `It has only pre-releases, such as ${quote(prerelease.version)}.` : 'It has no valid version.';
   }
 
-  #newest(isWanted: (version: Version) => boolean): T | undefined {
-    let newest: { item: T; version: Version } | undefined;
+  #newest(isWanted: (version: SemanticVersion) => boolean): T | undefined {
+    let newest: { item: T; version: SemanticVersion } | undefined;
     for (const item of this.#items) {
       const version = parseVersion(item.version);
       if (!version || !isWanted(version)) continue;

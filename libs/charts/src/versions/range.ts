@@ -6,18 +6,18 @@ import {
   MAX_LENGTH,
   parseVersion,
   SUFFIX,
-  type Version,
+  type SemanticVersion,
 } from './version';
 
 export interface Range {
   text: string;
-  includes(version: Version): boolean;
+  includes(version: SemanticVersion): boolean;
 }
 
 interface Comparison {
   operator: string;
   /** Wildcards and missing parts are zero here. */
-  bound: Version;
+  bound: SemanticVersion;
   /** How many of major, minor and patch were given as numbers. */
   given: number;
 }
@@ -50,14 +50,14 @@ function parseComparison(text: string): Comparison | undefined {
   return bound && { operator, bound, given: numbers.length };
 }
 
-function meetsAll(version: Version, comparisons: Comparison[]): boolean {
+function meetsAll(version: SemanticVersion, comparisons: Comparison[]): boolean {
   // Naming any pre-release opts in to all of them, not only to those of the same patch.
   const wantsPrereleases = comparisons.some(({ bound }) => bound.prerelease.length > 0);
   if (version.prerelease.length > 0 && !wantsPrereleases) return false;
   return comparisons.every((comparison) => meets(version, comparison));
 }
 
-function meets(version: Version, { operator, bound, given }: Comparison): boolean {
+function meets(version: SemanticVersion, { operator, bound, given }: Comparison): boolean {
   const order = compareVersions(version, bound);
   const orderOfFirst = (count: number): number => compareNumbers(version, bound, count);
   const isPartial = given === 1 || given === 2;

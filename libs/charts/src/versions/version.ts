@@ -1,5 +1,5 @@
 /** A version as Helm reads it. Build metadata takes no part in ordering, so it is not kept. */
-export interface Version {
+export interface SemanticVersion {
   /** Major, minor and patch. Helm allows 64 bits, and some charts put a timestamp there. */
   numbers: readonly [bigint, bigint, bigint];
   prerelease: readonly string[];
@@ -13,7 +13,7 @@ export const MAX_LENGTH = 256;
 const VERSION = new RegExp(String.raw`^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?${SUFFIX}$`);
 
 /** Like Helm, accepts a `v` prefix, leading zeros and missing parts. */
-export function parseVersion(text: string): Version | undefined {
+export function parseVersion(text: string): SemanticVersion | undefined {
   const match = text.length <= MAX_LENGTH ? VERSION.exec(text) : null;
   if (!match) return undefined;
   const numbers = [BigInt(match[1] ?? 0), BigInt(match[2] ?? 0), BigInt(match[3] ?? 0)] as const;
@@ -31,12 +31,12 @@ export function isPrerelease(version: string): boolean {
   return (parseVersion(version)?.prerelease.length ?? 0) > 0;
 }
 
-export function compareVersions(a: Version, b: Version): number {
+export function compareVersions(a: SemanticVersion, b: SemanticVersion): number {
   return compareNumbers(a, b, 3) || comparePrereleases(a.prerelease, b.prerelease);
 }
 
 /** Compares only the first `count` of major, minor and patch. */
-export function compareNumbers(a: Version, b: Version, count: number): number {
+export function compareNumbers(a: SemanticVersion, b: SemanticVersion, count: number): number {
   for (const index of [0, 1, 2] as const) {
     if (index < count && a.numbers[index] !== b.numbers[index]) return order(a.numbers[index], b.numbers[index]);
   }

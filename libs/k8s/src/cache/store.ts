@@ -6,7 +6,7 @@ import { formatKey, type KubeObject } from '../object';
 export type Change<T> =
   { type: 'added'; object: T } | { type: 'updated'; object: T; previous: T } | { type: 'deleted'; object: T };
 
-interface Index<T> {
+interface CacheIndex<T> {
   keysOf: (object: T) => string[];
   members: Map<string, Map<string, T>>;
   /** The index keys of each object, so that its removal does not depend on `keysOf` giving the same answer again. */
@@ -16,7 +16,7 @@ interface Index<T> {
 /** Objects by key, their indexes, and the listeners to changes. */
 export class Store<T extends KubeObject> {
   readonly objects = new Map<string, T>();
-  readonly #indexes: Index<T>[] = [];
+  readonly #indexes: CacheIndex<T>[] = [];
   readonly #listeners = new Set<(change: Change<T>) => void>();
   readonly #log: Log;
   readonly #kind: string;
@@ -47,7 +47,7 @@ export class Store<T extends KubeObject> {
   }
 
   index(keysOf: (object: T) => string[]): (key: string) => T[] {
-    const index: Index<T> = { keysOf, members: new Map(), keysByObject: new Map() };
+    const index: CacheIndex<T> = { keysOf, members: new Map(), keysByObject: new Map() };
     for (const [key, object] of this.objects) this.#reindex(index, key, object);
     this.#indexes.push(index);
     return (key) => [...(index.members.get(key)?.values() ?? [])];
@@ -71,7 +71,7 @@ export class Store<T extends KubeObject> {
     }
   }
 
-  #reindex({ keysOf, members, keysByObject }: Index<T>, key: string, object: T | undefined): void {
+  #reindex({ keysOf, members, keysByObject }: CacheIndex<T>, key: string, object: T | undefined): void {
     for (const old of keysByObject.get(key) ?? []) {
       members.get(old)?.delete(key);
       if (members.get(old)?.size === 0) members.delete(old);

@@ -19,11 +19,11 @@ import type { Kind } from '../object';
  * ```
  * Any step may go through `wait` first.
  */
-type State =
+type WatcherState =
   | { step: 'list' }
   | { step: 'watch'; version: string }
   | { step: 'verify'; version: string }
-  | { step: 'wait'; ms: number; next: State };
+  | { step: 'wait'; ms: number; next: WatcherState };
 
 /** Where a watcher puts what it learns. */
 export interface Sink<Item> {
@@ -90,7 +90,7 @@ export class Watcher<Item> {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    let state: State = { step: 'list' };
+    let state: WatcherState = { step: 'list' };
     while (!signal.aborted) {
       try {
         state = await this.#take(state, signal);
@@ -102,7 +102,7 @@ export class Watcher<Item> {
     }
   }
 
-  async #take(state: State, signal: AbortSignal): Promise<State> {
+  async #take(state: WatcherState, signal: AbortSignal): Promise<WatcherState> {
     switch (state.step) {
       case 'list':
         return this.#list(signal);
@@ -116,7 +116,7 @@ export class Watcher<Item> {
     }
   }
 
-  async #list(signal: AbortSignal): Promise<State> {
+  async #list(signal: AbortSignal): Promise<WatcherState> {
     const { selection, optional } = this.#options;
     try {
       const convert = (raw: unknown): Item => this.#sink.convert(raw);
@@ -131,7 +131,7 @@ export class Watcher<Item> {
     }
   }
 
-  async #watch(from: string, stop: AbortSignal): Promise<State> {
+  async #watch(from: string, stop: AbortSignal): Promise<WatcherState> {
     const { clock, selection } = this.#options;
     const seconds = WATCH.seconds + Math.floor(Math.random() * WATCH.spread);
     const error = (): Error => this.#transport.unusable('kept a watch open past its end: the connection is dead');
@@ -153,7 +153,7 @@ export class Watcher<Item> {
     }
     const healthy = clock.monotonic() - started >= HEALTHY_AFTER;
     if (healthy) this.#failures = 0;
-    const next: State = isExpired(failure) ? { step: 'list' } : { step: 'verify', version };
+    const next: WatcherState = isExpired(failure) ? { step: 'list' } : { step: 'verify', version };
     if (failure !== undefined && !isExpired(failure)) return this.#afterFailure(failure, next);
     return healthy ? next : this.#afterPause(next);
   }
@@ -162,7 +162,7 @@ export class Watcher<Item> {
    * Checks that the server is not behind our version, as it is after etcd is restored. A watch from a future version
    * would stay silent, not fail.
    */
-  async #verify(version: string, signal: AbortSignal): Promise<State> {
+  async #verify(version: string, signal: AbortSignal): Promise<WatcherState> {
     const { namespace, fieldSelector } = this.#options.selection;
     // Without the label selector the server can stop at the first object.
     const query = { namespace, fieldSelector, limit: 1, signal };
@@ -172,13 +172,13 @@ export class Watcher<Item> {
     return { step: 'list' };
   }
 
-  #afterFailure(error: unknown, next: State): State {
+  #afterFailure(error: unknown, next: WatcherState): WatcherState {
     if (isNotFound(error)) error = `${this.#kind.kind} is not served at ${this.#kind.apiVersion}. Install its CRD.`;
     this.#options.log.warn({ kind: this.#kind.kind, error: messageOf(error) }, 'Cannot watch; trying again');
     return this.#afterPause(next);
   }
 
-  #afterPause(next: State): State {
+  #afterPause(next: WatcherState): WatcherState {
     return { step: 'wait', ms: jitter(backoff(++this.#failures, RECONNECT)), next };
   }
 }

@@ -32,10 +32,6 @@ export class Installation {
     readonly namespace: string,
   ) {}
 
-  get manifests(): readonly RenderedObject[] {
-    return this.#manifests;
-  }
-
   get grants(): Grant[] {
     return grantsIn(this.#manifests);
   }

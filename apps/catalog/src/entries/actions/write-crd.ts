@@ -1,5 +1,5 @@
 import { instancesOf } from '@belay/api';
-import { CustomResourceDefinitions, isAlreadyExists, type Client } from '@belay/k8s';
+import { CustomResourceDefinitions, ignoring, isAlreadyExists, type Client } from '@belay/k8s';
 import { crdFor, isEstablished } from '../../crd';
 import { keepingStored } from '../../schema/stored';
 import type { ChartSchema } from '../chart-schemas';
@@ -12,9 +12,7 @@ export async function writeCrd(
   { schema, digest }: ChartSchema & { ok: true },
 ): Promise<void> {
   if (!crd) {
-    await client.create(CustomResourceDefinitions, crdFor(entry, schema, digest)).catch((error: unknown) => {
-      if (!isAlreadyExists(error)) throw error;
-    });
+    await client.create(CustomResourceDefinitions, crdFor(entry, schema, digest)).catch(ignoring(isAlreadyExists));
     return;
   }
   const instances = isEstablished(crd) ? await client.list(instancesOf(crd)) : [];

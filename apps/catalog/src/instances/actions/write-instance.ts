@@ -1,5 +1,5 @@
 import { CATALOG_FINALIZER, instancesOf, type InstanceStatus } from '@belay/api';
-import { addFinalizer, isTerminating, type Client } from '@belay/k8s';
+import { addFinalizer, isTerminating, unlessChanged, type Client } from '@belay/k8s';
 import type { ChangedFacts, InstanceWithCrd } from '../facts';
 
 export async function addCatalogFinalizer(client: Client, { crd, instance }: InstanceWithCrd): Promise<ChangedFacts> {
@@ -16,8 +16,6 @@ export async function writeInstanceStatus(
   { crd, instance }: InstanceWithCrd,
   status: InstanceStatus,
 ): Promise<ChangedFacts> {
-  await client.patchStatus(instancesOf(crd), instance, (live) =>
-    live.metadata.resourceVersion === instance.metadata.resourceVersion ? { ...live, status } : undefined,
-  );
+  await client.patchStatus(instancesOf(crd), instance, unlessChanged({ ...instance, status }));
   return {};
 }

@@ -4,7 +4,7 @@ import { linkOf } from '@belay/releases';
 import { kindKey, ownRelease, type ChangedFacts, type Facts, type InstanceWithCrd } from '../facts';
 import { bindingOf, POLICY, releaseFor, retiredLabels } from '../release';
 
-type Stored = InstanceWithCrd & { release: Release };
+type InstanceWithRelease = InstanceWithCrd & { release: Release };
 type Offered = InstanceWithCrd & { entry: CatalogEntry };
 
 export async function createRelease(client: Client, { entry, instance }: Offered, log: Log): Promise<ChangedFacts> {
@@ -16,7 +16,7 @@ export async function createRelease(client: Client, { entry, instance }: Offered
 export async function bindRelease(
   client: Client,
   facts: Facts,
-  { crd, instance, release }: Stored,
+  { crd, instance, release }: InstanceWithRelease,
 ): Promise<ChangedFacts> {
   const written = await patchMetadata(client, facts, release, ({ labels, annotations }) => ({
     labels: without(labels, [INSTANCE_LABEL.missing]),
@@ -32,7 +32,7 @@ export async function bindRelease(
 export async function updateRelease(
   client: Client,
   facts: Facts,
-  { entry, instance, crd, release }: Stored & Offered,
+  { entry, instance, crd, release }: InstanceWithRelease & Offered,
 ): Promise<ChangedFacts> {
   await patchMetadata(client, facts, release, ({ labels }) => ({
     labels: without(labels, retiredLabels(entry, release)),
@@ -45,10 +45,8 @@ export async function updateRelease(
 }
 
 export async function deleteRelease(client: Client, { metadata }: Release, log: Log): Promise<ChangedFacts> {
-  const outcome = await client.delete(Releases, metadata, {
-    uid: metadata.uid,
-    resourceVersion: metadata.resourceVersion,
-  });
+  const { uid, resourceVersion } = metadata;
+  const outcome = await client.delete(Releases, metadata, { uid, resourceVersion });
   if (outcome === 'deleted') log.info({}, 'deleted the Release of a deleted instance');
   return undefined;
 }

@@ -1,6 +1,6 @@
 import { GUARD_SECRET } from '@belay/api';
 import type { App, ReconcileContext, Settings } from '@belay/controller';
-import { formatKey, isAlreadyExists, Secrets, unlessChanged, type Key, type Secret } from '@belay/k8s';
+import { formatKey, ignoring, isAlreadyExists, Secrets, unlessChanged, type Key, type Secret } from '@belay/k8s';
 import { readIdentity, type Identity } from '../../certificates/identity';
 import { renew, renewalTime, whyRenew, whyUnusable } from '../../certificates/renewal';
 
@@ -42,14 +42,11 @@ async function keepFresh(
   if (reason === undefined) return found;
 
   const data = await renew(parsed, request);
-  try {
-    if (found) {
-      await client.patch(Secrets, found, unlessChanged({ ...found, data: { ...found.data, ...data } }), { signal });
-    } else {
-      await client.create(Secrets, { metadata: key, type: 'kubernetes.io/tls', data }, { signal });
-    }
-  } catch (error) {
-    if (!isAlreadyExists(error)) throw error;
+  if (found) {
+    await client.patch(Secrets, found, unlessChanged({ ...found, data: { ...found.data, ...data } }), { signal });
+  } else {
+    const draft = { metadata: key, type: 'kubernetes.io/tls', data };
+    await client.create(Secrets, draft, { signal }).catch(ignoring(isAlreadyExists));
   }
   const stored = await client.get(Secrets, key, { signal });
   if (stored?.data?.['tls.crt'] === data['tls.crt']) log.info({ reason: `the Secret ${reason}` }, 'made a certificate');

@@ -1,6 +1,7 @@
 import { GUARD_CONFIGURATION } from '@belay/api';
 import {
   ClusterRoles,
+  ignoring,
   isAlreadyExists,
   unlessChanged,
   withMetadata,
@@ -25,10 +26,7 @@ export async function writeConfiguration(
   };
   if (!live) {
     const draft = { metadata: { name: GUARD_CONFIGURATION, ...owned, annotations }, webhooks };
-    return client.create(kind, draft, { signal }).catch((error: unknown) => {
-      if (isAlreadyExists(error)) return undefined;
-      throw error;
-    });
+    return client.create(kind, draft, { signal }).catch(ignoring(isAlreadyExists));
   }
   const change = unlessChanged(withMetadata({ ...live, webhooks }, { ...owned, annotations }));
   const result = await client.patch(kind, live, change, { signal });

@@ -7,7 +7,7 @@ import {
   withRepairProgress,
 } from '@belay/flux';
 import { distinctObjects, groupOf, isVolume } from '@belay/helm';
-import { isForbidden, metadataOnly, removeFinalizer } from '@belay/k8s';
+import { ignoring, isForbidden, metadataOnly, removeFinalizer } from '@belay/k8s';
 import { describeObjects, notIn, type InventoryItem } from '@belay/releases';
 import { objectsOf, pruneObjects, readObjects } from '@belay/runtime';
 import type { StorageContext } from '../context';
@@ -66,9 +66,7 @@ async function labelledByFlux(
     const kind = await cluster.storage.discoverAnyVersion(groupOf(item), item.kind);
     // The list may give a namespace to a kind that has none.
     if (!kind?.namespaced) continue;
-    const live = await cluster.client.get(metadataOnly(kind), item).catch((error: unknown) => {
-      if (!isForbidden(error)) throw error;
-    });
+    const live = await cluster.client.get(metadataOnly(kind), item).catch(ignoring(isForbidden));
     const labels = live?.metadata.labels ?? {};
     if (labels[NAME_LABEL] === owner.name && labels[NAMESPACE_LABEL] === owner.namespace) own.push(item);
   }

@@ -24,10 +24,10 @@ import { purge } from './purge';
 import { record } from './record';
 import { restoreDeleted, restoreHistory } from './restore';
 
-type Action = Exclude<Decision, { action: 'none' | 'wait' | 'report' }>;
+type FluxAction = Exclude<Decision, { action: 'none' | 'wait' | 'report' }>;
 
 /** The actions that `decideWithoutStorage` gives come with no observation. */
-export function runAction(context: FluxContext, step: Action, observation?: StorageObservation): Promise<unknown> {
+export function runAction(context: FluxContext, step: FluxAction, observation?: StorageObservation): Promise<unknown> {
   const patch = (edit: Edit<HelmRelease>): Promise<boolean> => patchIfUnchanged(context, edit);
   const withStorage = (): StorageContext => {
     const { facts, claim, cluster } = observation ?? {};

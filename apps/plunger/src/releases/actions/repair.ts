@@ -7,7 +7,7 @@ import { relabelAfterRepair, takeInventory, type Cluster, type HeldLock, type Op
 import type { Plunger } from '../../context';
 import type { Facts, RepairDecision } from '../decide';
 
-interface Job extends Plunger {
+interface LockedRepair extends Plunger {
   /** Read after the lock was taken. */
   facts: Facts;
   cluster: Cluster;
@@ -16,7 +16,10 @@ interface Job extends Plunger {
 }
 
 /** The inventory and the storage labels are written first, because afterwards nothing shows that they are due. */
-export async function repairStorage(job: Job, { problems, isOwnRun }: RepairDecision): Promise<OperationResult> {
+export async function repairStorage(
+  job: LockedRepair,
+  { problems, isOwnRun }: RepairDecision,
+): Promise<OperationResult> {
   const { app, repairs, facts, cluster, held, log } = job;
   const { signal } = held;
   const events: BelayEvent[] = [];
@@ -42,7 +45,7 @@ export async function repairStorage(job: Job, { problems, isOwnRun }: RepairDeci
 }
 
 /** A helm that finished late made its objects after the next upgrade had pruned, so only its manifest lists them. */
-async function recordLateObjects({ facts, cluster, held }: Job, problems: readonly Problem[]): Promise<void> {
+async function recordLateObjects({ facts, cluster, held }: LockedRepair, problems: readonly Problem[]): Promise<void> {
   const before = facts.record.spec.inventory;
   let inventory = before;
   for (const { type, revision } of problems) {
@@ -56,7 +59,7 @@ function dueAt(attempts: Attempts | undefined, now: number): Attempts | undefine
   return attempts && { ...attempts, nextAt: new Date(now).toISOString() };
 }
 
-function failure({ facts: { claim, record } }: Job, error: unknown): BelayEvent {
+function failure({ facts: { claim, record } }: LockedRepair, error: unknown): BelayEvent {
   const cause = asAccessDenied(causeOfError(error))?.message ?? sentence(messageOf(error));
   return {
     type: 'release.failed',
