@@ -14,7 +14,7 @@ export const CHART = 'web-0.1.0.tgz';
 const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
 
 /** A command line as a person would type it, such as `kubectl get releases`. Words are split at spaces. */
-type Run = (command: string, input?: object) => Promise<string>;
+type RunCommand = (command: string, input?: object) => Promise<string>;
 
 export interface Demo {
   sandbox: Sandbox;
@@ -22,8 +22,8 @@ export interface Demo {
   /** Where the commands run. */
   home: string;
   /** Shows the command and what it prints. */
-  run: Run;
-  quietly: Run;
+  run: RunCommand;
+  quietly: RunCommand;
 }
 
 export async function startDemo(dir: string, signal: AbortSignal): Promise<Demo> {
@@ -44,13 +44,13 @@ export async function startDemo(dir: string, signal: AbortSignal): Promise<Demo>
     belay: [process.execPath, bundleOf(APPS_DIR, 'cli')],
   };
 
-  const quietly: Run = async (command, input) => {
+  const quietly: RunCommand = async (command, input) => {
     const [name = '', ...words] = command.split(' ');
     const [file = name, ...args] = [...(argv[name] ?? [name]), ...words, `--namespace=${NAMESPACE}`];
     const options = { cwd: env.HOME, env, extendEnv: false, all: true, cancelSignal: signal } as const;
     return (await execa(file, args, { ...options, input: input ? JSON.stringify(input) : '' })).all;
   };
-  const run: Run = async (command, input) => {
+  const run: RunCommand = async (command, input) => {
     const output = await quietly(command, input);
     show(command, output);
     return output;

@@ -1,11 +1,11 @@
 /** A query, and the legend of its series. */
-type Query = [expr: string, legend: string];
+type PanelQuery = [expr: string, legend: string];
 
 interface Panel {
   title: string;
   description: string;
-  queries: Query[];
-  unit?: string;
+  queries: PanelQuery[];
+  unit: string;
   /** A number that turns red from this value on, in place of a graph. */
   alarmAt?: number;
 }
@@ -18,54 +18,37 @@ const rate = (counter: string, by: string): string => `sum by (${by}) (rate(${co
 const p95 = (histogram: string, by: string): string =>
   `histogram_quantile(0.95, ${rate(`${histogram}_bucket`, `${by}, le`)})`;
 /** Every replica reports every release, so the replicas are aggregated before the kinds are added up. */
-const clusterTotal = (gauge: string): Query[] => [[`sum(max by (kind) (${gauge}))`, '']];
+const total = (gauge: string): string => `sum(max by (kind) (${gauge}))`;
 
-const graph = (title: string, description: string, unit: string, ...queries: Query[]): Panel => ({
+const graph = (title: string, description: string, unit: string, ...queries: PanelQuery[]): Panel => ({
   title,
   description,
   unit,
   queries,
 });
 
+function alarm(title: string, description: string, expr: string, alarmAt = 1, unit = 'short'): Panel {
+  return { ...graph(title, description, unit, [expr, '']), alarmAt };
+}
+
 const ROWS: Record<string, Panel[]> = {
   'The five failures': [
-    {
-      title: 'Stuck',
-      description: 'Helm releases that are overdue for a repair.',
-      queries: clusterTotal('belay_stuck_releases'),
-      alarmAt: 1,
-    },
-    {
-      title: 'Orphaned',
-      description: 'Helm releases that a deletion left behind.',
-      queries: clusterTotal('belay_orphans'),
-      alarmAt: 1,
-    },
-    {
-      title: 'Oldest deletion',
-      description: 'How long the oldest terminating object has waited.',
-      queries: [['max(belay_deletion_oldest_age_seconds)', '']],
-      unit: 's',
-      alarmAt: 1800,
-    },
-    {
-      title: 'Fought over',
-      description: 'Objects that claim a Helm release which another drives.',
-      queries: clusterTotal('belay_conflicts'),
-      alarmAt: 1,
-    },
-    {
-      title: 'Upgraded again and again',
-      description: 'Helm releases with four or more revisions from the last hour.',
-      queries: clusterTotal('belay_churning_releases'),
-      alarmAt: 1,
-    },
-    {
-      title: 'Finalizer missing',
-      description: "HelmReleases that have lost Flux's finalizer.",
-      queries: [['max(belay_unprotected_helmreleases)', '']],
-      alarmAt: 1,
-    },
+    alarm('Stuck', 'Helm releases that are overdue for a repair.', total('belay_stuck_releases')),
+    alarm('Orphaned', 'Helm releases that a deletion left behind.', total('belay_orphans')),
+    alarm(
+      'Oldest deletion',
+      'How long the oldest terminating object has waited.',
+      'max(belay_deletion_oldest_age_seconds)',
+      1800,
+      's',
+    ),
+    alarm('Fought over', 'Objects that claim a Helm release which another drives.', total('belay_conflicts')),
+    alarm(
+      'Upgraded again and again',
+      'Helm releases with four or more revisions from the last hour.',
+      total('belay_churning_releases'),
+    ),
+    alarm('Finalizer missing', "HelmReleases that have lost Flux's finalizer.", 'max(belay_unprotected_helmreleases)'),
   ],
   Releases: [
     graph('By state', 'Releases and HelmReleases.', 'short', [
@@ -193,7 +176,7 @@ export function dashboard(): object {
   };
 }
 
-function toGrafana({ title, description, queries, unit = 'short', alarmAt }: Panel): object {
+function toGrafana({ title, description, queries, unit, alarmAt }: Panel): object {
   const isStat = alarmAt !== undefined;
   const targets = queries.map(([expr, legendFormat], at) => ({
     refId: String.fromCharCode('A'.charCodeAt(0) + at),

@@ -19,7 +19,7 @@ const permissionSchema = z.strictObject({
   verbs: words,
   when: z.string().optional(),
 });
-type Permission = z.infer<typeof permissionSchema>;
+type ChartPermission = z.infer<typeof permissionSchema>;
 const appSchema = z.object({ description: z.string(), rights: z.array(permissionSchema) });
 
 /** The page, with today's permissions between its markers. */
@@ -34,7 +34,7 @@ function sections(): string[] {
     .filter((file) => file.endsWith('.yaml'))
     .sort()
     .map(readApp);
-  const isShared = (permission: Permission): boolean =>
+  const isShared = (permission: ChartPermission): boolean =>
     apps.every(({ rights }) => rights.some((other) => isDeepStrictEqual(other, permission)));
   const shared = apps[0]?.rights.filter(isShared) ?? [];
   return [
@@ -52,11 +52,11 @@ function readApp(file: string): z.infer<typeof appSchema> & { name: string } {
   return { name: basename(file, '.yaml'), ...parsed.data };
 }
 
-function tableOf(permissions: readonly Permission[]): string {
+function tableOf(permissions: readonly ChartPermission[]): string {
   return table(['Resource', 'Verbs', 'Where', 'Why'], permissions.map(rowOf));
 }
 
-function rowOf({ reason, scope, apiGroups, resources, resourceNames, verbs, when }: Permission): string[] {
+function rowOf({ reason, scope, apiGroups, resources, resourceNames, verbs, when }: ChartPermission): string[] {
   const qualified = apiGroups.flatMap((group) =>
     resources.map((path) => path.replace(/^[^/]+/, (resource) => (group ? `${resource}.${group}` : resource))),
   );

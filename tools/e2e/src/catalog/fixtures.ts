@@ -1,12 +1,10 @@
-import { API_VERSION, CATALOG_FINALIZER, CatalogEntries, Releases, type Condition, type Release } from '@belay/api';
-import { anyKind, anyObjectSchema, ConfigMaps, type AnyObject, type Key, type Kind, type KubeObject } from '@belay/k8s';
-import * as z from 'zod';
+import { API_VERSION, CATALOG_FINALIZER, CatalogEntries, Releases, type Release } from '@belay/api';
+import { anyKind, anyObjectSchema, ConfigMaps, type AnyObject, type Key, type Kind } from '@belay/k8s';
 import { eventually, testChart, type PackagedChart, type World } from '../harness';
-import { TestObject } from '../harness/test-object';
+import { isReported, type Reporting } from '../harness/releases';
+import { createStrictly, TestObject } from '../harness/test-object';
 
 export const GROUP = 'apps.example.com';
-
-type Reporting = KubeObject & { status?: { observedGeneration: number; conditions: Condition[]; revision?: number } };
 
 export function chartWith(
   schema: object | string,
@@ -28,15 +26,7 @@ export class Handle extends TestObject<Reporting> {
 
   /** Waits until `Ready` has this reason, and such a message, for today's spec. */
   reaches(reason: string, message = ''): Promise<Reporting> {
-    return eventually(async () => {
-      const object = await this.find();
-      const ready = object?.status?.conditions.find(({ type }) => type === 'Ready');
-      const isCurrent = object && object.status?.observedGeneration === object.metadata.generation;
-      if (isCurrent && ready?.reason === reason && ready.message.includes(message)) return object;
-      throw new Error(
-        `${this.kind.kind} ${this.key.name} is not ${reason} ${message}: ${JSON.stringify(object?.status)}`,
-      );
-    });
+    return this.until(`${reason} ${message}`, (object) => isReported(object, reason, message));
   }
 }
 
@@ -73,14 +63,8 @@ export class TestEntry extends Handle {
 
   /** The spec as the API server would store it. Rejects if it would not. */
   async admit(spec: object | undefined, name = 'trial'): Promise<unknown> {
-    const { apiVersion, kind, plural } = this.instances;
-    const stored = await this.world.client.request({
-      method: 'POST',
-      path: `/apis/${apiVersion}/namespaces/default/${plural}`,
-      query: { dryRun: 'All', fieldValidation: 'Strict' },
-      body: { apiVersion, kind, metadata: { name }, spec },
-    });
-    return z.object({ spec: z.unknown().optional() }).parse(stored).spec;
+    const object = { metadata: { namespace: 'default', name }, spec };
+    return (await createStrictly(this.world.client, this.instances, object, { dryRun: 'All' })).spec;
   }
 }
 

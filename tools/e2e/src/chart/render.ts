@@ -35,7 +35,7 @@ export function find(objects: TestManifest[], kind: string, name: string): TestM
   return ofKind(objects, kind).find(({ metadata }) => metadata.name === name);
 }
 
-interface Workload {
+interface WithPodTemplate {
   spec: { template: { spec: { containers: [{ env: Variable[] }] } } };
 }
 
@@ -51,7 +51,7 @@ export function environmentOf(
   secret = (name: string, key: string): string => `${name}/${key}`,
 ): Record<string, string> {
   const env: Record<string, string> = {};
-  for (const { name, value = '', valueFrom } of (workload as Workload).spec.template.spec.containers[0].env) {
+  for (const { name, value = '', valueFrom } of (workload as WithPodTemplate).spec.template.spec.containers[0].env) {
     env[name] = valueFrom
       ? secret(valueFrom.secretKeyRef.name, valueFrom.secretKeyRef.key)
       : value.replace(/\$\((\w+)\)/g, (whole, earlier: string) => env[earlier] ?? whole);

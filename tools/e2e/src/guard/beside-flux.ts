@@ -1,7 +1,6 @@
 import { CustomResourceDefinitions } from '@belay/k8s';
 import { expect, test } from 'vitest';
 import { eventually, type Flux, type World } from '../harness';
-import { removeHelmReleases } from '../harness/flux/flux';
 import { createSubject, HELM_RELEASE, RELEASE, Subject } from './subject';
 
 /** Part of `keep.test.ts`, whose control plane and guard these tests share. */
@@ -22,7 +21,7 @@ export function besideFlux(world: World, flux: Flux): void {
   });
 
   test("a replace, then a delete: Flux's finalizer was never off, and the release is uninstalled", async () => {
-    await removeHelmReleases(world);
+    await flux.removeAll();
     await flux.start();
     const release = await flux.create({ namespace: await world.namespace(), name: 'web' });
     await release.deployed();
@@ -49,7 +48,7 @@ export function besideFlux(world: World, flux: Flux): void {
 
   test("Flux's CRD may go and come back", async () => {
     await flux.stop();
-    await removeHelmReleases(world);
+    await flux.removeAll();
     const crd = { name: 'helmreleases.helm.toolkit.fluxcd.io' };
     await world.client.delete(CustomResourceDefinitions, crd);
     await eventually(async () => !(await world.client.get(CustomResourceDefinitions, crd)));

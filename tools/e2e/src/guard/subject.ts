@@ -1,6 +1,7 @@
 import { API_VERSION } from '@belay/api';
 import { anyObjectSchema, type AnyObject, type Key } from '@belay/k8s';
 import { eventually, type TestManifest, type World } from '../harness';
+import { collectionOf } from '../harness/test-object';
 
 export interface Shape {
   apiVersion: string;
@@ -48,7 +49,8 @@ export class Subject {
   }
 
   async create(fields?: Fields): Promise<this> {
-    await this.world.client.request({ method: 'POST', path: this.collection, body: this.manifest(fields) });
+    const path = collectionOf(this.shape, this.key.namespace);
+    await this.world.client.request({ method: 'POST', path, body: this.manifest(fields) });
     return this;
   }
 
@@ -107,13 +109,8 @@ export class Subject {
     return this;
   }
 
-  private get collection(): string {
-    const { apiVersion, plural } = this.shape;
-    return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/namespaces/${this.key.namespace}/${plural}`;
-  }
-
   get path(): string {
-    return `${this.collection}/${this.key.name}`;
+    return `${collectionOf(this.shape, this.key.namespace)}/${this.key.name}`;
   }
 }
 

@@ -31,7 +31,7 @@ export interface TestCluster {
   helm3(...args: string[]): Promise<string>;
   helm4(...args: string[]): Promise<string>;
   /** Starts one of those programs, so that a test can give it input, kill it, or lead it through a proxy. */
-  run(program: 'kubectl' | 'helm3' | 'helm4', args: string[], options?: RunOptions): Run;
+  run(program: 'kubectl' | 'helm3' | 'helm4', args: string[], options?: ProgramOptions): ProgramRun;
 
   /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
   namespace(options?: { tenant?: boolean }): Promise<string>;
@@ -50,13 +50,13 @@ export interface TestCluster {
   stop(): Promise<void>;
 }
 
-interface RunOptions {
+interface ProgramOptions {
   input?: string;
   kubeconfig?: string;
   env?: Record<string, string>;
 }
 
-type Run = ResultPromise<{ encoding: 'utf8' }>;
+type ProgramRun = ResultPromise<{ encoding: 'utf8' }>;
 
 /** `helm` is the version that `helm()` runs. */
 export async function startCluster(options: {

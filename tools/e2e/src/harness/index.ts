@@ -13,3 +13,5 @@ export { TestRelease } from './releases';
 export { useFlux, type Flux } from './flux/flux';
 export { interruptRemediation, startRemediation } from './flux/remediation';
 export type { TestHelmRelease } from './flux/helm-release';
+export { startService, type GuardService } from './service';
+export { collectionOf } from './test-object';

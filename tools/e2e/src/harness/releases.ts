@@ -1,11 +1,10 @@
-import { API_VERSION, Ownerships, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
+import { Ownerships, Releases, UNINSTALL_FINALIZER, type Condition, type Ownership, type Release } from '@belay/api';
 import { readHistory } from '@belay/helm';
-import { ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
+import { ConfigMaps, formatKey, hasFinalizer, type Client, type Key, type KubeObject } from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
 import type { TestCluster } from './cluster';
-import { eventually } from './eventually';
-import { TestObject } from './test-object';
+import { createStrictly, TestObject } from './test-object';
 
 type Admin = Pick<TestCluster, 'client' | 'kubectl'>;
 
@@ -30,12 +29,7 @@ export class TestRelease extends TestObject<Release> {
     target: Admin = home,
   ): Promise<TestRelease> {
     const { namespace, name } = metadata;
-    await home.client.request({
-      method: 'POST',
-      path: `/apis/${API_VERSION}/namespaces/${namespace}/releases`,
-      query: { fieldValidation: 'Strict' },
-      body: { apiVersion: API_VERSION, kind: 'Release', metadata, spec },
-    });
+    await createStrictly(home.client, Releases, { metadata, spec });
     const storage = { namespace: spec.targetNamespace ?? namespace, name: spec.releaseName ?? name };
     return new TestRelease(home, target, namespace, name, storage);
   }
@@ -46,18 +40,9 @@ export class TestRelease extends TestObject<Release> {
   }
 
   /** Waits until `Ready` has this reason, and such a message, for today's spec. */
-  reaches(reason: string, message: string | RegExp = ''): Promise<Release & { message: string }> {
-    return eventually(async () => {
-      const release = await this.get();
-      const ready = readyCondition(release);
-      const text = ready?.message ?? '';
-      const isCurrent = release.status.observedGeneration === release.metadata.generation;
-      const fits = typeof message === 'string' ? text.includes(message) : message.test(text);
-      if (isCurrent && ready?.reason === reason && fits) return { ...release, message: text };
-      throw new Error(
-        `Release ${formatKey(this)} is not ${reason} ${String(message)}: ${JSON.stringify(release.status)}`,
-      );
-    });
+  async reaches(reason: string, message: string | RegExp = ''): Promise<Release & { message: string }> {
+    const release = await this.until(`${reason} ${String(message)}`, (live) => isReported(live, reason, message));
+    return { ...release, message: readyCondition(release)?.message ?? '' };
   }
 
   /** Waits until it is deployed, at this revision if one is given, and has its finalizer. */
@@ -67,15 +52,11 @@ export class TestRelease extends TestObject<Release> {
   }
 
   protected(): Promise<Release> {
-    return eventually(async () => {
-      const release = await this.get();
-      return hasFinalizer(release, UNINSTALL_FINALIZER) && release;
-    });
+    return this.until('protected', (release) => hasFinalizer(release, UNINSTALL_FINALIZER));
   }
 
-  /** As in `['1 superseded', '2 deployed']`. */
-  async history(): Promise<string[]> {
-    return (await readHistory(this.target.client, this.storage)).map(({ number, status }) => `${number} ${status}`);
+  history(): Promise<string[]> {
+    return historyOf(this.target.client, this.storage);
   }
 
   /** The record of its Helm release. */
@@ -92,4 +73,20 @@ export class TestRelease extends TestObject<Release> {
     const { values, chartVersion } = z.object({ values: z.string(), chartVersion: z.string() }).parse(configMap.data);
     return { uid: configMap.metadata.uid, values: JSON.parse(values), chartVersion };
   }
+}
+
+export type Reporting = KubeObject & {
+  status?: { observedGeneration?: number; conditions: Condition[]; revision?: number };
+};
+
+/** Whether `Ready` has this reason, and such a message, for today's spec. */
+export function isReported({ metadata, status }: Reporting, reason: string, message: string | RegExp): boolean {
+  const ready = status?.conditions.find(({ type }) => type === 'Ready');
+  if (ready?.reason !== reason || status?.observedGeneration !== metadata.generation) return false;
+  return typeof message === 'string' ? ready.message.includes(message) : message.test(ready.message);
+}
+
+/** As in `['1 superseded', '2 deployed']`. */
+export async function historyOf(client: Client, release: Key): Promise<string[]> {
+  return (await readHistory(client, release)).map(({ number, status }) => `${number} ${status}`);
 }

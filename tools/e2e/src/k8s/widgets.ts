@@ -1,7 +1,9 @@
 import { Client, Connection, objectMetaSchema, type Kind } from '@belay/k8s';
 import { onTestFinished } from 'vitest';
 import * as z from 'zod';
-import { eventually, type ApiProxy, type World } from '../harness';
+import { eventually, type ApiProxy, type TestManifest, type World } from '../harness';
+
+const VERSIONS = ['v1', 'v2'];
 
 const widgetSchema = z.object({
   metadata: objectMetaSchema,
@@ -17,24 +19,8 @@ export function widgetsOf(group: string): Kind<Widget> {
 }
 
 export async function serveWidgets(world: World, group: string, version = 'v1'): Promise<void> {
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  await world.apply({
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `widgets.${group}` },
-    spec: {
-      group,
-      scope: 'Namespaced',
-      names: { kind: 'Widget', plural: 'widgets' },
-      versions: ['v1', 'v2'].map((name) => ({
-        name,
-        served: name === version,
-        storage: name === 'v1',
-        subresources: { status: {} },
-        schema,
-      })),
-    },
-  });
+  const options = (name: string): object => ({ storage: name === 'v1', subresources: { status: {} } });
+  await world.apply(crdOf(group, 'Widget', [version], options));
   await eventually(() => world.client.list({ ...widgetsOf(group), apiVersion: `${group}/${version}` }));
 }
 
@@ -53,23 +39,21 @@ export async function serveKind(
   kind: string,
   served: string[],
 ): Promise<void> {
+  await cluster.apply(crdOf(group, kind, served, (name) => ({ storage: name === 'v2' })));
+  for (const name of VERSIONS) {
+    const discover = (): Promise<unknown> => cluster.client.discover(`${group}/${name}`, kind, { live: true });
+    await eventually(async () => Boolean(await discover()) === served.includes(name));
+  }
+}
+
+function crdOf(group: string, kind: string, served: string[], optionsOf: (version: string) => object): TestManifest {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  const versions = ['v1', 'v2'].map((name) => ({
-    name,
-    served: served.includes(name),
-    storage: name === 'v2',
-    schema,
-  }));
-  await cluster.apply({
+  const versions = VERSIONS.map((name) => ({ name, served: served.includes(name), schema, ...optionsOf(name) }));
+  return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: `${plural}.${group}` },
     spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
-  });
-  for (const { name, served } of versions) {
-    await eventually(
-      async () => Boolean(await cluster.client.discover(`${group}/${name}`, kind, { live: true })) === served,
-    );
-  }
+  };
 }

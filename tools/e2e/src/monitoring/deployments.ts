@@ -1,11 +1,9 @@
-import { once } from 'node:events';
-import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import type { AppName } from '@belay/api';
 import { pickOwner } from '@belay/controller';
 import { formatKey } from '@belay/k8s';
 import { formatRecordKey } from '@belay/releases';
 import { LOOPBACK, onFreePort } from '@belay/sandbox';
-import { eventually, type Replica, type ReplicaOptions, type World } from '../harness';
+import { eventually, startService, type GuardService, type Replica, type ReplicaOptions, type World } from '../harness';
 
 /** The name under which a replica holds its Lease. */
 export const leaseOf = (replica: Replica): string => String(replica.logs()[0]?.replica);
@@ -23,20 +21,7 @@ export class Deployments {
   current: Replica[] = [];
   readonly ever: Replica[] = [];
   readonly #guardPorts = new Map<Replica, number>();
-  readonly #calls = new Set<Socket>();
-  #turn = 0;
-
-  readonly #service = createServer((call) => {
-    const ports = this.of('metadata-guard').map((guard) => this.#guardPorts.get(guard));
-    const upstream = connect(ports[this.#turn++ % ports.length] ?? 0, LOOPBACK);
-    this.#calls.add(call);
-    call.pipe(upstream).pipe(call);
-    for (const socket of [call, upstream]) socket.on('error', () => call.destroy());
-    call.on('close', () => {
-      this.#calls.delete(call);
-      upstream.destroy();
-    });
-  });
+  #service: GuardService | undefined;
 
   constructor(private readonly world: World) {}
 
@@ -46,7 +31,9 @@ export class Deployments {
 
   /** Starts two replicas of each app, and waits until they share its keys. */
   async start(names: readonly AppName[], options: (name: AppName) => ReplicaOptions = () => ({})): Promise<void> {
-    if (!this.#service.listening) await once(this.#service.listen(0, LOOPBACK), 'listening');
+    this.#service ??= await startService(() =>
+      this.of('metadata-guard').flatMap((guard) => this.#guardPorts.get(guard) ?? []),
+    );
     await Promise.all([...names, ...names].map((name) => this.#add(name, options(name))));
     for (const replica of this.current) await eventually(async () => (await sampleOf(replica, 'belay_replicas')) === 2);
   }
@@ -63,9 +50,8 @@ export class Deployments {
     return oldest;
   }
 
-  /** Ends the API server's idle connections to the guard, so that its next call goes to the next replica. */
   async hangUp(): Promise<void> {
-    await Promise.all([...this.#calls].map((call) => new Promise((resolve) => call.end().once('close', resolve))));
+    await this.#service?.hangUp();
   }
 
   /** Two names of Releases whose keys fall to different replicas of every app that runs releases. */
@@ -81,8 +67,8 @@ export class Deployments {
   }
 
   close(): void {
-    this.#service.close();
-    for (const call of this.#calls) call.destroy();
+    this.#service?.stop();
+    this.#service = undefined;
   }
 
   async #add(name: AppName, options: ReplicaOptions): Promise<void> {
@@ -92,9 +78,8 @@ export class Deployments {
   }
 
   #startGuard(options: ReplicaOptions): Promise<Replica> {
-    const BELAY_WEBHOOK_URL = `https://${LOOPBACK}:${(this.#service.address() as AddressInfo).port}`;
     return onFreePort(async (port) => {
-      const settings = { BELAY_WEBHOOK_URL, BELAY_WEBHOOK_ADDRESS: `${LOOPBACK}:${port}` };
+      const settings = { BELAY_WEBHOOK_URL: this.#service?.url, BELAY_WEBHOOK_ADDRESS: `${LOOPBACK}:${port}` };
       const guard = await this.world.startApp('metadata-guard', { ...options, settings });
       this.#guardPorts.set(guard, port);
       return guard;

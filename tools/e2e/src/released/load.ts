@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { API_VERSION } from '@belay/api';
+import { Ownerships, Releases } from '@belay/api';
+import { Secrets } from '@belay/k8s';
 import { BELAY_NAMESPACE, createNamespace, makeTenant } from '@belay/sandbox';
 import { parse } from 'yaml';
 import type { TestManifest, World } from '../harness';
+import { collectionOf, createStrictly } from '../harness/test-object';
 
 // Nothing here goes through today's schemas or codec, which could turn the old data into something else on the way.
 
@@ -50,58 +52,49 @@ export async function loadState(world: World, namespace: string): Promise<State>
   }
   for (const { metadata, payload } of revisions) {
     const encoded = gzipSync(JSON.stringify({ ...payload, chart: shared.storedChart })).toString('base64');
-    const secret = { metadata, type: 'helm.sh/release.v1', stringData: { release: encoded } };
-    await send(world, 'POST', `/api/v1/namespaces/${namespace}/secrets`, secret);
+    const secret = {
+      metadata: { ...metadata, namespace },
+      type: 'helm.sh/release.v1',
+      stringData: { release: encoded },
+    };
+    await createStrictly(world.client, Secrets, secret);
   }
   for (const release of releases) remap(release.metadata.uid, await createRelease(world, namespace, release));
 
   const crd = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', name: 'releases.belay.dev' };
   remap(shared.crdUid, (await world.get(crd))?.metadata.uid ?? '');
   // The record names its own UID, which is known only once it exists.
-  const records = `/apis/${API_VERSION}/ownerships`;
   const { name, uid } = record.metadata;
-  remap(
-    uid,
-    await send(world, 'POST', records, {
-      apiVersion: API_VERSION,
-      kind: 'Ownership',
-      metadata: { name },
-      spec: record.spec,
-    }),
-  );
-  await send(world, 'PATCH', `${records}/${name}`, { spec: state().record.spec });
+  remap(uid, (await createStrictly(world.client, Ownerships, { metadata: { name }, spec: record.spec })).metadata.uid);
+  await patchStrictly(world, `${collectionOf(Ownerships)}/${name}`, { spec: state().record.spec });
 
   if (record.spec.lock) await createShortLease(world, record.spec.lock.replica);
   return state();
 }
 
-/** Returns the UID of the object. The validation is strict, so a field that today's CRDs would drop fails the test. */
-async function send(world: World, method: 'POST' | 'PATCH', path: string, body: object): Promise<string> {
-  const contentType = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-  const reply = await world.client.request({ method, path, query: { fieldValidation: 'Strict' }, contentType, body });
-  return (reply as { metadata: { uid: string } }).metadata.uid;
+/** The validation is strict, so a field that today's CRDs would drop fails the test. */
+async function patchStrictly({ client }: World, path: string, body: object): Promise<void> {
+  const contentType = 'application/merge-patch+json';
+  await client.request({ method: 'PATCH', path, query: { fieldValidation: 'Strict' }, contentType, body });
 }
 
 /** Creates a Release at its captured generation, which its status refers to. Returns its UID. */
 async function createRelease(world: World, namespace: string, release: StoredRelease): Promise<string> {
   const { spec, status } = release;
   const { uid: _uid, generation, deletionTimestamp, ...metadata } = release.metadata;
-  const collection = `/apis/${API_VERSION}/namespaces/${namespace}/releases`;
-  const path = `${collection}/${metadata.name}`;
+  const path = `${collectionOf(Releases, namespace)}/${metadata.name}`;
   // Each edit of the spec raises the generation by one, and so does a deletion.
   const edits = generation - (deletionTimestamp ? 2 : 1);
   const specWith = (editsLeft: number): object => (editsLeft ? { ...spec, interval: `${editsLeft}h` } : spec);
 
-  const uid = await send(world, 'POST', collection, {
-    apiVersion: API_VERSION,
-    kind: 'Release',
-    metadata,
+  const created = await createStrictly(world.client, Releases, {
+    metadata: { ...metadata, namespace },
     spec: specWith(edits),
   });
-  for (let left = edits - 1; left >= 0; left--) await send(world, 'PATCH', path, { spec: specWith(left) });
-  await send(world, 'PATCH', `${path}/status`, { status });
+  for (let left = edits - 1; left >= 0; left--) await patchStrictly(world, path, { spec: specWith(left) });
+  await patchStrictly(world, `${path}/status`, { status });
   if (deletionTimestamp) await world.client.request({ method: 'DELETE', path });
-  return uid;
+  return created.metadata.uid;
 }
 
 /** The killed replica's Lease lasts one second here, so that the test does not wait for it. */

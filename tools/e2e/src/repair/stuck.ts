@@ -1,6 +1,8 @@
 import { amendRevision, readHistory, storageKey } from '@belay/helm';
 import { ConfigMaps, Secrets, type Key, type Secret } from '@belay/k8s';
 import { testChart, type HelmVersion, type PackagedChart, type TestCluster } from '../harness';
+import { historyOf } from '../harness/releases';
+import { TestObject } from '../harness/test-object';
 import { serveKind } from '../k8s/widgets';
 
 export const HOOKS = ['post-install', 'pre-upgrade', 'pre-rollback', 'pre-delete'];
@@ -69,9 +71,8 @@ export class Person {
     return this.cluster.client.get(Secrets, storageKey({ release: this.release, number }));
   }
 
-  async editSecret(number: number, body: object): Promise<void> {
-    const path = `/api/v1/namespaces/${this.namespace}/secrets/${storageKey({ release: this.release, number }).name}`;
-    await this.cluster.client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
+  editSecret(number: number, body: object): Promise<void> {
+    return new TestObject(this.cluster.client, Secrets, storageKey({ release: this.release, number })).patch(body);
   }
 
   relabel(number: number, status: string): Promise<void> {
@@ -84,8 +85,8 @@ export class Person {
     await this.editSecret(number, { data: { release } });
   }
 
-  async history(): Promise<string[]> {
-    return (await readHistory(this.cluster.client, this.release)).map(({ number, status }) => `${number} ${status}`);
+  history(): Promise<string[]> {
+    return historyOf(this.cluster.client, this.release);
   }
 
   /** The uids of the objects that a repair must keep: the chart's ConfigMap, and the Widget if there is one. */

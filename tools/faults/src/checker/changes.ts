@@ -37,7 +37,7 @@ export function succeeded({ status, dryRun }: AuditedWrite): boolean {
  * received first, and the versions of one object say in which order the writes to it took effect.
  */
 export function toChanges(writes: readonly AuditedWrite[]): ObjectChange[] {
-  const byUid = new Map<string, Entry[]>();
+  const byUid = new Map<string, VersionedWrite[]>();
   for (const entry of writes.filter(succeeded).flatMap(toEntry)) {
     const entries = byUid.get(entry.uid) ?? [];
     entries.push(entry);
@@ -46,7 +46,7 @@ export function toChanges(writes: readonly AuditedWrite[]): ObjectChange[] {
   return [...byUid.values()].flatMap(changesOfOneObject).sort((a, b) => a.at - b.at);
 }
 
-interface Entry {
+interface VersionedWrite {
   write: AuditedWrite;
   uid: string;
   /** Undefined if the write removed the object. */
@@ -54,7 +54,7 @@ interface Entry {
   version: number;
 }
 
-function toEntry(write: AuditedWrite): Entry[] {
+function toEntry(write: AuditedWrite): VersionedWrite[] {
   const removal = { write, object: undefined, version: Number.MAX_SAFE_INTEGER };
   const deletion = deletionSchema.safeParse(write.reply).data;
   if (deletion) return [{ ...removal, uid: deletion.details.uid }];
@@ -65,7 +65,7 @@ function toEntry(write: AuditedWrite): Entry[] {
   return [isGone ? { ...removal, uid } : { write, uid, object, version: Number(resourceVersion) }];
 }
 
-function changesOfOneObject(entries: Entry[]): ObjectChange[] {
+function changesOfOneObject(entries: VersionedWrite[]): ObjectChange[] {
   const changes: ObjectChange[] = [];
   entries.sort((a, b) => a.version - b.version || timeOf(a.write.received) - timeOf(b.write.received));
   for (const [index, { write, object, version }] of entries.entries()) {

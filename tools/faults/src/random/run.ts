@@ -2,14 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { APP_NAMES } from '@belay/api';
 import { check, describeViolation } from '../checker/check';
 import { AppPod } from '../pods';
-import type { World } from '../harness';
+import { startService, type World } from '../harness';
 import { nameOfRandomRun } from '../plan';
 import { evidenceOf } from '../evidence';
 import { traceOf, type FailedRun } from '../report';
 import { untilIdle, WHOLE_LEASE } from '../idle';
 import { countActivity } from './activity';
 import { drawSchedule } from './schedule';
-import { startService } from './service';
 import { User } from './user';
 import { FaultInjector } from './injector';
 

@@ -1,7 +1,7 @@
 import { API_VERSION, Releases } from '@belay/api';
 import { ApiError, removeFinalizer } from '@belay/k8s';
 import { FOREIGN_FINALIZER, foreignMetadata, withData } from '../objects';
-import { testChart, type World } from '../harness';
+import { collectionOf, testChart, TestRelease, type World } from '../harness';
 import { CHARTS, VERSIONS, type UserAction } from './schedule';
 
 /** A user can expect these statuses: the Release is gone, it is still terminating, or the guard cannot be reached. */
@@ -40,11 +40,10 @@ export class User {
     const { client } = this.world;
     const { namespace, repository } = this;
     const { name, release: releaseName } = action;
-    const collection = `/apis/${API_VERSION}/namespaces/${namespace}/releases`;
+    const collection = collectionOf(Releases, namespace);
     const path = `${collection}/${name}`;
     const head = { apiVersion: API_VERSION, kind: Releases.kind };
-    const patch = (body: object): Promise<unknown> =>
-      client.request({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body });
+    const release = TestRelease.existing(this.world, { namespace, name });
 
     switch (action.do) {
       case 'create': {
@@ -55,7 +54,7 @@ export class User {
         return client.request({ method: 'POST', path: collection, body });
       }
       case 'edit':
-        return patch({ spec: { chart: { version: action.version }, ...withData(action.extra) } });
+        return release.edit({ chart: { version: action.version }, ...withData(action.extra) });
       case 'replace': {
         const { metadata, spec } = Releases.schema.parse(await client.request({ method: 'GET', path }));
         const { suspend: _, ...stated } = { ...spec, chart: { ...spec.chart, version: action.version } };
@@ -65,9 +64,9 @@ export class User {
       }
       case 'suspend':
       case 'resume':
-        return patch({ spec: { suspend: action.do === 'suspend' || null } });
+        return release.edit({ suspend: action.do === 'suspend' || null });
       case 'label':
-        return patch({ metadata: { labels: { [`example.com/label-${++this.labels}`]: 'kept' } } });
+        return release.patch({ metadata: { labels: { [`example.com/label-${++this.labels}`]: 'kept' } } });
       case 'delete': {
         const deleted = Releases.schema.parse(await client.request({ method: 'DELETE', path }));
         return client.patch(Releases, deleted, (live) => removeFinalizer(live, FOREIGN_FINALIZER));

@@ -10,6 +10,7 @@ import { testChart, type PackagedChart } from '../charts';
 import type { TestCluster } from '../cluster';
 import { startProxy, type ApiProxy } from '../proxy/proxy';
 import { startChartRepository, type ChartRepository } from '../repository';
+import { createStrictly } from '../test-object';
 import type { World } from '../world';
 import { startController } from './controller';
 import { HelmCharts, HelmRepositories, installFluxCrds } from './crds';
@@ -89,13 +90,8 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
         : { chartRef: await flux.publish(chart, metadata.namespace) };
       const noWait = { disableWait: true };
       const defaults = { interval: '1h', ...source, install: noWait, upgrade: noWait, uninstall: noWait };
-      const { apiVersion, kind, plural } = HelmReleases;
-      const created = await world.client.request({
-        method: 'POST',
-        path: `/apis/${apiVersion}/namespaces/${metadata.namespace}/${plural}`,
-        query: { fieldValidation: 'Strict', fieldManager: 'test' },
-        body: { apiVersion, kind, metadata, spec: { ...defaults, ...spec } },
-      });
+      const object = { metadata, spec: { ...defaults, ...spec } };
+      const created = await createStrictly(world.client, HelmReleases, object, { fieldManager: 'test' });
       return new TestHelmRelease(world, HelmReleases.schema.parse(created), cluster);
     },
     async publish(chart, namespace) {
@@ -131,7 +127,7 @@ export function useFlux(world: World, { start = true, keep = false } = {}): Flux
   return flux as Flux;
 }
 
-export async function removeHelmReleases({ client }: World): Promise<void> {
+async function removeHelmReleases({ client }: World): Promise<void> {
   const list = async (): Promise<HelmRelease[]> => (await client.list(HelmReleases).catch(ignoring(isNotFound))) ?? [];
   // Each is suspended first, so that Flux uninstalls nothing. No finalizer can be added once it is terminating.
   for (const release of await list()) {

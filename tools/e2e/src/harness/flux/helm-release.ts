@@ -1,9 +1,9 @@
 import { Ownerships, type Ownership } from '@belay/api';
 import { conditionOf, HelmReleases, isObserved, locationOf, REQUESTED_AT, type HelmRelease } from '@belay/flux';
-import { readHistory } from '@belay/helm';
 import { ConfigMaps, formatKey, type Key } from '@belay/k8s';
 import type { TestCluster } from '../cluster';
 import { eventually } from '../eventually';
+import { historyOf } from '../releases';
 import { TestObject } from '../test-object';
 
 type Admin = Pick<TestCluster, 'client'>;
@@ -68,17 +68,8 @@ export class TestHelmRelease extends TestObject<HelmRelease> {
     });
   }
 
-  until(what: string, holds: (release: HelmRelease) => boolean): Promise<HelmRelease> {
-    return eventually(async () => {
-      const release = await this.get();
-      if (holds(release)) return release;
-      throw new Error(`HelmRelease ${formatKey(this)} is not ${what}: ${JSON.stringify(release)}`);
-    });
-  }
-
-  /** As in `['1 superseded', '2 deployed']`. */
-  async history(): Promise<string[]> {
-    return (await readHistory(this.cluster.client, this.storage)).map(({ number, status }) => `${number} ${status}`);
+  history(): Promise<string[]> {
+    return historyOf(this.cluster.client, this.storage);
   }
 
   /** The record of its Helm release. */

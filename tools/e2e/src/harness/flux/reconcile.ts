@@ -160,9 +160,13 @@ async function unlock({ client }: ReleaseClient, { revision }: ObservedRevision)
   await amendRevision(client, revision, { status: 'failed', description: 'Release unlocked from stale state' });
 }
 
-type Action = DeployCommand | 'uninstall' | 'none' | 'stall' | 'unknown';
+type StandInAction = DeployCommand | 'uninstall' | 'none' | 'stall' | 'unknown';
 
-function nextAction(object: ManagedHelmRelease, chart: ResolvedChart, last: ObservedRevision | undefined): Action {
+function nextAction(
+  object: ManagedHelmRelease,
+  chart: ResolvedChart,
+  last: ObservedRevision | undefined,
+): StandInAction {
   const { spec, status } = object;
   const current = status.history?.[0];
   if (!last || (last.payload.status === 'uninstalled' && (!current || current.digest === last.digest))) {
@@ -179,7 +183,7 @@ function nextAction(object: ManagedHelmRelease, chart: ResolvedChart, last: Obse
   return isExhausted(object, 'upgrade') ? 'stall' : 'upgrade';
 }
 
-function afterFailure(object: ManagedHelmRelease): Action {
+function afterFailure(object: ManagedHelmRelease): StandInAction {
   const command = object.status.lastAttemptedReleaseAction;
   if (!command || !object.status[`${command}Failures`]) return 'upgrade';
   const { retries = 0, remediateLastFailure, strategy } = object.spec[command]?.remediation ?? {};

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { LOOPBACK, writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { matches, type Match } from '../match';
-import { relay, type Exchange } from './relay';
+import { relay, type ProxiedExchange } from './relay';
 import { parseRequest, type ProxiedRequest } from './request';
 import { Rules, type Effect, type ProxyRule, type RuleOptions, type ProxyAction } from './rules';
 
@@ -71,7 +71,7 @@ export async function startProxy(
   const access = { ...plane.access(user), ...(token && { token }) };
   const upstream = { server: plane.server, agent: new https.Agent({ keepAlive: true, ca: access.ca }) };
   const rules = new Rules();
-  const open = new Set<Exchange>();
+  const open = new Set<ProxiedExchange>();
   const faults: unknown[] = [];
   let record: ProxiedRequest[] = [];
 

@@ -3,7 +3,7 @@ import https from 'node:https';
 import type { ProxiedRequest } from './request';
 import type { Rules, ProxyAction } from './rules';
 
-export interface Exchange {
+export interface ProxiedExchange {
   request: ProxiedRequest;
   incoming: IncomingMessage;
   content: Buffer;
@@ -12,7 +12,7 @@ export interface Exchange {
 
 /** Carries one request to the API server and its reply back, asking the rules at each stage. */
 export async function relay(
-  exchange: Exchange,
+  exchange: ProxiedExchange,
   upstream: { server: string; agent: https.Agent },
   rules: Rules,
 ): Promise<void> {
@@ -37,7 +37,7 @@ export async function relay(
 }
 
 /** Carries out what the rules decided, and returns whether the exchange continues. */
-function carryOut(action: ProxyAction, { request, response }: Exchange): boolean {
+function carryOut(action: ProxyAction, { request, response }: ProxiedExchange): boolean {
   if (action === 'pass') return !response.destroyed;
   if (action === 'drop') {
     response.destroy();
@@ -52,7 +52,7 @@ function carryOut(action: ProxyAction, { request, response }: Exchange): boolean
 }
 
 function forward(
-  { incoming: { method, url: path, headers }, content }: Exchange,
+  { incoming: { method, url: path, headers }, content }: ProxiedExchange,
   { server, agent }: { server: string; agent: https.Agent },
 ): Promise<IncomingMessage | undefined> {
   const { host: _host, connection: _connection, ...endToEnd } = headers;

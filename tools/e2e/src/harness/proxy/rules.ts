@@ -28,7 +28,7 @@ export type Effect = (context: {
   released: Promise<void>;
 }) => ProxyAction | Promise<ProxyAction>;
 
-interface Entry {
+interface ActiveRule {
   stages: readonly ProxyStage[];
   apply(request: ProxiedRequest): Promise<ProxyAction>;
   release(): void;
@@ -36,7 +36,7 @@ interface Entry {
 
 /** The rules of one proxy, applied oldest first. */
 export class Rules {
-  private readonly entries = new Set<Entry>();
+  private readonly entries = new Set<ActiveRule>();
 
   /** A rule counts as having `arrived` when its effect starts, or with `announce: 'after'` once that is done. */
   add(
