@@ -20,7 +20,6 @@ export type BenchKey = Required<Key>;
 /** A cluster, the chart, and the programs to deploy it with. */
 export interface BenchCluster {
   dir: string;
-  plane: ControlPlane;
   client: Client;
   programs: Record<'helm4' | 'helmfile', string>;
   /** For any of the programs: this cluster, and a home of its own. */
@@ -34,7 +33,7 @@ export async function openCluster(dir: string, plane: ControlPlane): Promise<Ben
   await execa(programs.helm4, ['package', CHART, `--destination=${dir}`], { env, extendEnv: false });
   const file = join(dir, 'web-1.0.0.tgz');
   const client = new Client(Connection.load({ kubeconfig: plane.kubeconfig }), { fieldManager: 'bench' });
-  return { dir, plane, client, programs, env, chart: { file, archive: readFileSync(file) } };
+  return { dir, client, programs, env, chart: { file, archive: readFileSync(file) } };
 }
 
 /** Creates tenants' namespaces for `count` releases, and returns the keys of those releases. */
