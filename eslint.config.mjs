@@ -7,6 +7,7 @@ import ts from 'typescript-eslint';
 const LAYERS = [
   ['sandbox'],
   ['runtime'],
+  ['engine'],
   ['inputs'],
   ['releases', 'controller'],
   ['helm', 'events', 'flux'],

@@ -1,5 +1,6 @@
 export { cleanLine } from './messages/clean';
-export { causeOfError } from './messages/missing-permission';
+export { cleanAnswer } from './messages/failure';
+export { causeOfError, parseMissingPermission } from './messages/missing-permission';
 export {
   asksToBeKept,
   describeObject,
@@ -35,25 +36,26 @@ export {
   revisionsAsOwners,
   type BackupStore,
 } from './repair/backup';
-export { historyFromPayloads, diagnose, followUp, type Problem } from './repair/rules/diagnose';
 export { ApiCheck, HistoryDecoder, type DecodedHistory } from './repair/decoded-history';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/messages';
+export { repair, type Repaired } from './repair/repair';
+export { restoreRevision } from './repair/restore';
+export { diagnose, followUp, historyFromPayloads, type Problem } from './repair/rules/diagnose';
 export {
   describeHook,
   describeLiveHook,
   hookDeletion,
   Liveness,
-  type LiveHook,
   type HelmActivity,
+  type LiveHook,
 } from './repair/rules/liveness';
-export { repair, type Repaired } from './repair/repair';
-export { restoreRevision } from './repair/restore';
 export type { CrdFile } from './runner/chart-crds';
-export { argumentsFor, type DeployOptions } from './runner/commands';
+export { argumentsFor, type DeployOptions, type NextRevision } from './runner/commands';
 export { Helm, type HelmFailure, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';
+export { withStoredValues } from './storage/release';
 export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,
@@ -67,13 +69,16 @@ export {
   type Revision,
   type RevisionStatus,
 } from './storage/history';
+export { packRelease, type StoredRelease } from './storage/release';
 export {
   amendRevision,
   deleteRevision,
   labelRevision,
   readPayload,
+  readRelease,
   readStoredCrds,
   readStoredInputs,
+  rewriteRevision,
   type PayloadRead,
 } from './storage/revision';
 export { templateChart, type BelayChart } from './template';

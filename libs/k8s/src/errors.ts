@@ -8,6 +8,8 @@ export class ApiError extends Error {
     readonly status: number,
     readonly reason: string,
     message: string,
+    /** The fields that validation refused, each with its rule and without its value. */
+    readonly causes: readonly { field: string; message: string }[] = [],
   ) {
     super(message);
   }

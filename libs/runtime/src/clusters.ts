@@ -1,4 +1,5 @@
 import { LOCAL_CLUSTER, type Access } from '@belay/api';
+import type { ReleaseClients } from '@belay/engine';
 import { causeOfError } from '@belay/helm';
 import {
   ApiError,
@@ -21,13 +22,9 @@ const REMOTE_TIMEOUT = 10_000;
 const IDLE_CONNECTION = 30 * 60_000;
 
 /** One cluster, as one identity sees it. */
-export interface Cluster {
+export interface Cluster extends ReleaseClients {
   id: string;
   access: Access;
-  /** Acts as the release's identity. Everything that is changed is changed through it. */
-  client: Client;
-  /** Reads Helm's storage: Belay itself in the local cluster, so that a tenant's missing permission hides nothing. */
-  storage: Client;
 }
 
 type KubeConfigRef = NonNullable<Access['kubeConfig']>;

@@ -4,7 +4,7 @@ export type { Cluster } from './clusters';
 export { FluxCaches } from './flux/caches';
 export { recordOrphan } from './flux/record-orphan';
 export { clusterProbe, helmTarget, openHelm } from './helm';
-export { objectsOf, pruneObjects, readObjects, takeInventory } from './inventory';
+export { pruneObjects, readObjects } from './inventory';
 export { Operations, type HeldLock, type Operation, type OperationResult } from './operations';
 export { findSuccession, isEligible, missingPermission, permissionToAwait } from './ownership/eligibility';
 export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-claims';

@@ -1,62 +1,7 @@
-import type { Inventory } from '@belay/api';
-import {
-  distinctObjects,
-  isVolume,
-  manifestObjects,
-  objectId,
-  readObjectStates,
-  readPayload,
-  removeObjects,
-  type History,
-  type ObjectState,
-  type Revision,
-} from '@belay/helm';
+import { objectId, readObjectStates, removeObjects, type ObjectState } from '@belay/helm';
 import type { Key } from '@belay/k8s';
-import { hasNoRelease, isKept, notIn, reachedDeployed, toRef, type InventoryItem } from '@belay/releases';
+import { isKept, toRef, type InventoryItem } from '@belay/releases';
 import type { Cluster } from './clusters';
-
-/**
- * Helm prunes and uninstalls against one manifest, and so forgets what only a failed revision made, or only
- * the last good one. The inventory adds up every revision that may still have objects.
- */
-export async function takeInventory(
-  cluster: Cluster,
-  history: History,
-  before: Inventory | undefined,
-  targetNamespace?: string,
-): Promise<Inventory> {
-  const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
-  const revisions = hasNoRelease(history) ? [] : history.slice(Math.max(0, lastGood));
-  const objects = [...(before?.objects ?? [])];
-  let newest: InventoryItem[] | undefined;
-  for (const revision of revisions) {
-    newest = await objectsOf(cluster, revision, targetNamespace);
-    objects.push(...(newest ?? []));
-  }
-  // The last good revision still lists what a failed one has dropped. Only the newest takes an object back.
-  const dropped = notIn(newest ?? [], objects)
-    .filter((item) => item.dropped === true || (newest !== undefined && isVolume(item)))
-    .map((item) => ({ ...item, dropped: true }));
-  return {
-    revision: history.at(-1)?.number,
-    // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
-    everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
-    objects: distinctObjects([...objects, ...dropped]),
-    ...(before?.crds && { crds: before.crds }),
-  };
-}
-
-/** Undefined if the revision is gone or cannot be decoded. Only Flux has a target apart from its storage. */
-export async function objectsOf(
-  cluster: Cluster,
-  revision: Revision,
-  targetNamespace = revision.release.namespace ?? '',
-): Promise<InventoryItem[] | undefined> {
-  const read = await readPayload(cluster.storage, revision);
-  if (read.state !== 'read') return undefined;
-  const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
-  return objects.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
-}
 
 /** What has become of each object. */
 export async function readObjects(

@@ -1,7 +1,7 @@
+import { objectsOf } from '@belay/engine';
 import { amendRevision, objectId, readPayload, withoutObjects, type Payload, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import type { Cluster } from './clusters';
-import { objectsOf } from './inventory';
 
 /** The name and version of a revision's chart, if there is such a revision and it can be read. */
 export async function chartOf(cluster: Cluster, revision: Revision | undefined): Promise<Payload['chart'] | undefined> {

@@ -1,4 +1,5 @@
 import { LOCAL_CLUSTER, Ownerships, Releases, type Inventory, type Ownership, type OwnershipSpec } from '@belay/api';
+import { takeInventory } from '@belay/engine';
 import { readHistory, type History } from '@belay/helm';
 import { formatKey, type Client, type ObjectRef } from '@belay/k8s';
 import {
@@ -13,7 +14,7 @@ import {
   withSpec,
   type Claim,
 } from '@belay/releases';
-import { readObjects, takeInventory } from '@belay/runtime';
+import { readObjects } from '@belay/runtime';
 import { ifReadable } from '../cluster';
 import { counted } from '../terminal/text';
 import { changeEach, type DetachStep } from './step';

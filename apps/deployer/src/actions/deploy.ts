@@ -8,6 +8,7 @@ import {
   type Ownership,
 } from '@belay/api';
 import { ChartError } from '@belay/charts';
+import { takeInventory } from '@belay/engine';
 import {
   causeOfError,
   crdNamesIn,
@@ -20,7 +21,7 @@ import {
 import { chartLabels, optionalValuesLabels } from '@belay/inputs';
 import { CustomResourceDefinitions, formatKey, messageOf, metadataOnly } from '@belay/k8s';
 import { asAccessDenied, hasNoRelease, storageLabels, type SpecChange } from '@belay/releases';
-import { helmTarget, takeInventory, type OperationResult } from '@belay/runtime';
+import { helmTarget, type OperationResult } from '@belay/runtime';
 import type { Deployer, Locked } from '../context';
 import type { Deploy } from '../decide';
 import type { Observed } from '../facts';

@@ -1,11 +1,11 @@
 import type { Inventory } from '@belay/api';
+import { holdingData, takeInventory } from '@belay/engine';
 import { distinctObjects, type ObjectState, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { isInventoryCurrent, isKept, isMadeByBelay, notIn } from '@belay/releases';
-import { readObjects, removeFromManifest, takeInventory } from '@belay/runtime';
+import { readObjects, removeFromManifest } from '@belay/runtime';
 import type { Locked } from '../context';
 import { markAsKept } from '../kept/annotations';
-import { holdingData } from '../kept/data';
 
 /** What the release consisted of before a helm run. */
 export interface Prepared {

@@ -1,11 +1,11 @@
 import type { Inventory } from '@belay/api';
+import { holdingData, objectsOf, takeInventory } from '@belay/engine';
 import { describeObject, objectId, type History } from '@belay/helm';
 import { MAX_EVENT_MESSAGE, type ObjectRef } from '@belay/k8s';
 import { describeKept, isMadeByBelay, isOutstanding, listSome, notIn } from '@belay/releases';
-import { objectsOf, pruneObjects, readObjects, takeInventory, type OperationResult } from '@belay/runtime';
+import { pruneObjects, readObjects, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import { unmark } from '../kept/annotations';
-import { holdingData } from '../kept/data';
 import { observeKept, withKept } from '../kept/observe';
 import type { Prepared } from './prepare';
 

@@ -45,8 +45,8 @@ export function parseManifest(manifest: string): ManifestObject[] {
 }
 
 /** The whole objects of a manifest or of a file in `crds/`, unchecked, with Lists flattened. Throws a ValuesError. */
-export function readManifest(manifest: Buffer | string): unknown[] {
-  const items = readDocuments(manifest).flatMap((document) => flatten(document));
+export function readManifest(manifest: Buffer | string, toInteger?: (integer: bigint) => number | bigint): unknown[] {
+  const items = readDocuments(manifest, toInteger).flatMap((document) => flatten(document));
   return items.map(({ fields, head: { apiVersion, kind } }) => ({ ...(fields as Fields), apiVersion, kind }));
 }
 
@@ -112,11 +112,11 @@ export function isBlank(manifest: string): boolean {
 }
 
 /** Cuts where Helm does, before each line that starts with `---`. The pieces add up to the whole. */
-function splitDocuments(manifest: string): string[] {
+export function splitDocuments(manifest: string): string[] {
   return manifest.split(/(?<=\n)(?=---)/);
 }
 
-function bodyOf(document: string): string {
+export function bodyOf(document: string): string {
   return document.replace(/^---[ \t]*/, '');
 }
 

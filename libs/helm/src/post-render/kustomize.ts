@@ -47,14 +47,19 @@ export async function locateKustomize(binary: string | undefined): Promise<Kusto
 /** Runs each post-renderer on the output of the one before. Hooks stay as they are, since Helm 3 never shows them. */
 export async function postRender(manifest: string, renderers: readonly PostRenderer[], run: Run): Promise<string> {
   const { hooks, others } = separateHooks(manifest);
-  let objects = others;
+  const objects = await kustomizeAll(others, renderers, run);
+  return isBlank(objects + hooks) ? NOTHING : objects + hooks;
+}
+
+export async function kustomizeAll(manifest: string, renderers: readonly PostRenderer[], run: Run): Promise<string> {
+  let objects = manifest;
   for (const [index, renderer] of renderers.entries()) {
     if (isBlank(objects)) break;
     objects = await build(objects, renderer, run).catch((cause: unknown) => {
       throw new Error(`postRenderers[${index}] cannot be applied: ${messageOf(cause)}`, { cause });
     });
   }
-  return isBlank(objects + hooks) ? NOTHING : objects + hooks;
+  return objects;
 }
 
 function build(

@@ -44,6 +44,19 @@ export interface DeployOptions extends RenderOptions {
   createNamespace: boolean;
 }
 
+/** What a revision is rendered as. */
+export interface NextRevision {
+  mode: 'install' | 'upgrade';
+  revision: number;
+  /** Of the release that is upgraded. */
+  firstDeployed?: string;
+}
+
+export interface RenderRequest extends RenderOptions, NextRevision {
+  postRenderers?: readonly PostRenderer[];
+  postRenderHooks?: boolean;
+}
+
 export interface UninstallOptions extends RunOptions {
   hooks: boolean;
 }
@@ -57,6 +70,7 @@ export interface RollbackOptions extends RunOptions {
 export type HelmCommand =
   | ({ name: 'install' | 'upgrade' } & DeployOptions)
   | ({ name: 'template' } & RenderOptions)
+  | ({ name: 'render' } & RenderRequest)
   | ({ name: 'uninstall' } & UninstallOptions)
   | ({ name: 'rollback' } & RollbackOptions)
   | ({ name: 'test' } & RunOptions);
@@ -81,7 +95,7 @@ export async function argumentsFor(command: HelmCommand, context: Context): Prom
   const { release, kubeconfig, scratch } = context;
   const { flags, operand } = await specifics(command, context);
   return [
-    command.name,
+    command.name === 'render' ? command.mode : command.name,
     // The kubeconfig is passed as a flag, because helm silently ignores a missing file that KUBECONFIG names.
     `--kubeconfig=${await scratch.offer('kubeconfig', kubeconfig)}`,
     `--namespace=${namespaceOf(release)}`,
@@ -89,7 +103,7 @@ export async function argumentsFor(command: HelmCommand, context: Context): Prom
     `--timeout=${Math.max(Math.ceil(command.timeout), 1)}ms`,
     ...RATE_LIMIT,
     // Only the debug log says what Helm 3 timed out on, and why an uninstall could not delete an object.
-    ...(context.major === 3 || command.name === 'uninstall' ? ['--debug'] : []),
+    ...((context.major === 3 && command.name !== 'render') || command.name === 'uninstall' ? ['--debug'] : []),
     ...flags,
     '--',
     release.name,
@@ -117,6 +131,11 @@ async function specifics(command: HelmCommand, context: Context): Promise<{ flag
     case 'template':
       return {
         flags: ['--include-crds', ...(await valueFlags(command, scratch))],
+        operand: await scratch.offer('chart.tgz', command.chart),
+      };
+    case 'render':
+      return {
+        flags: [...dryRunFlags(command), ...(await valueFlags(command, scratch))],
         operand: await scratch.offer('chart.tgz', command.chart),
       };
     case 'rollback':
@@ -170,4 +189,9 @@ function waitFlags(wait: boolean, major: HelmMajor): string[] {
 function labelFlag([name, value]: [string, string]): string {
   if (!LABEL.test(`${name}=${value}`)) throw new TypeError(`label "${name}" has characters that no label can hold`);
   return `--labels=${name}=${value}`;
+}
+
+/** A dry run prints the revision that a real run would store. */
+function dryRunFlags({ mode }: RenderRequest): string[] {
+  return ['--dry-run=server', '--output=json', '--disable-openapi-validation', mode === 'install' ? '--skip-crds' : '--reset-values'];
 }

@@ -3,21 +3,26 @@ import type { Cause } from '@belay/api';
 import { abortable, messageOf, type Key, type Log } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type HelmError } from '../messages/failure';
-import { locateKustomize, postRender } from '../post-render/kustomize';
+import { kustomizeAll, locateKustomize, postRender } from '../post-render/kustomize';
 import { answerRelay } from '../post-render/relay';
+import { postRenderRelease } from '../post-render/release';
+import { MAX_UNPACKED_MIB, Undecodable } from '../storage/codec';
+import type { StoredRelease } from '../storage/release';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
 import {
   argumentsFor,
   type DeployOptions,
   type HelmCommand,
   type RenderOptions,
+  type RenderRequest,
   type RollbackOptions,
   type RunOptions,
   type UninstallOptions,
 } from './commands';
 import { assertNamesServer } from './kubeconfig';
-import { launch, type Exit } from './process';
+import { launch, readTail, type Exit } from './process';
 import { locateHelm, probeHelm, type HelmMajor } from './program';
+import { renderedRelease, stubHistory } from './render';
 import { Scratch } from './scratch';
 import { Slots } from './slots';
 import { sourcesFor } from './sources';
@@ -97,6 +102,36 @@ export class Helm {
       : this.#run(target, { ...options, name: 'upgrade' });
   }
 
+  /** The revision that an install or an upgrade would store, post-rendered. It writes nothing to the cluster. */
+  async render(
+    target: HelmTarget,
+    request: RenderRequest,
+  ): Promise<{ ok: true; release: StoredRelease } | HelmFailure> {
+    const { postRenderers = [], postRenderHooks = false, timeout } = request;
+    const { signal } = target;
+    const command = { ...request, name: 'render' } as const;
+    // A template that loops ignores SIGTERM, and there is nothing to clean up.
+    const result = await this.#runForOutput({ ...target, killAfter: 0 }, command);
+    if (!result.ok) return result;
+    try {
+      const release = renderedRelease(result.output, request);
+      if (postRenderers.length === 0) return { ok: true, release };
+      const run = { kustomize: await locateKustomize(this.options.kustomize), timeout, signal };
+      return {
+        ok: true,
+        release: await postRenderRelease(release, postRenderHooks, (manifest) =>
+          kustomizeAll(manifest, postRenderers, run),
+        ),
+      };
+    } catch (error) {
+      const message = cleanLine(
+        error instanceof Undecodable ? `helm's output cannot be read: ${error.message}` : messageOf(error),
+        await sourcesFor(target.release, command),
+      );
+      return { ok: false, aborted: signal.aborted, message, cause: { type: 'RenderFailed' } };
+    }
+  }
+
   /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
   async crds(target: HelmTarget, options: RenderOptions): Promise<{ ok: true; files: CrdFile[] } | HelmFailure> {
     const found = await findCrds(options.chart).catch(messageOf);
@@ -172,7 +207,10 @@ export class Helm {
       let rendering: Promise<unknown> | undefined;
       const onChannel = render && ((channel: Duplex): void => void (rendering = answerRelay(channel, render)));
       const capture = command.name === 'template' ? 'both' : 'stderr';
+      const stdout = command.name === 'render' ? await scratch.anonymous() : undefined;
       const { status, output } = await launch({
+        stdout,
+        env: command.name === 'render' ? await stubHistory(command, release, scratch) : undefined,
         argv: [this.path, ...args],
         scratch,
         signal,
@@ -181,7 +219,13 @@ export class Helm {
         onChannel,
       });
       const seconds = (performance.now() - start) / 1000;
-      return { status, output: scratch.withoutPaths(output), seconds, renderError: await rendering };
+      return {
+        status,
+        output:
+          stdout && status === 0 ? await readTail(stdout, MAX_UNPACKED_MIB * 2 ** 20) : scratch.withoutPaths(output),
+        seconds,
+        renderError: await rendering,
+      };
     });
   }
 
@@ -189,7 +233,7 @@ export class Helm {
     command: HelmCommand,
     signal: AbortSignal,
   ): Promise<((manifest: string) => Promise<string>) | undefined> {
-    const renderers = 'postRenderers' in command ? command.postRenderers : undefined;
+    const renderers = command.name === 'install' || command.name === 'upgrade' ? command.postRenderers : undefined;
     if (!renderers?.length) return undefined;
     const kustomize = await locateKustomize(this.options.kustomize);
     return (manifest) => postRender(manifest, renderers, { kustomize, timeout: command.timeout, signal });

@@ -30,6 +30,9 @@ export interface LaunchOptions {
   killAfter: number;
   /** The stream to keep. The other one is discarded. */
   capture: 'stdout' | 'stderr' | 'both';
+  /** Where stdout goes, if `capture` does not keep it. */
+  stdout?: FileHandle;
+  env?: NodeJS.ProcessEnv;
   /** Receives our end of a socket that the program and its children have as descriptor 3. */
   onChannel?: (channel: Duplex) => void;
 }
@@ -41,7 +44,7 @@ export interface Exit {
 }
 
 /** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started. */
-export async function launch({ argv, scratch, signal, killAfter, capture, onChannel }: LaunchOptions): Promise<Exit> {
+export async function launch({ argv, scratch, signal, killAfter, capture, stdout, env, onChannel }: LaunchOptions): Promise<Exit> {
   // The output goes to a file. With a pipe, our death would kill helm by SIGPIPE before it has marked its revision
   // failed.
   const output = await scratch.anonymous();
@@ -49,10 +52,10 @@ export async function launch({ argv, scratch, signal, killAfter, capture, onChan
   const watchdog = startWatchdog(scratch.dir);
   try {
     const child = spawn(argv[0], argv.slice(1), {
-      env: environmentFor(scratch.dir),
+      env: { ...environmentFor(scratch.dir), ...env },
       stdio: [
         'ignore',
-        capture === 'stderr' ? 'ignore' : output.fd,
+        capture === 'stderr' ? (stdout?.fd ?? 'ignore') : output.fd,
         capture === 'stdout' ? 'ignore' : output.fd,
         ...(onChannel ? (['pipe'] as const) : []),
       ],
@@ -140,9 +143,9 @@ function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
 }
 
 /** Reads only the end of the output, which is where Helm's error is. */
-async function readTail(file: FileHandle): Promise<string> {
+export async function readTail(file: FileHandle, limit = MAX_OUTPUT_BYTES): Promise<string> {
   const { size } = await file.stat();
-  const length = Math.min(size, MAX_OUTPUT_BYTES);
+  const length = Math.min(size, limit);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, size - length);
   return buffer.toString('utf8', 0, bytesRead);
 }

@@ -6,7 +6,7 @@ import { parseManifest } from '../objects/manifest';
 import { revisionStatusSchema, type RevisionStatus } from './history';
 
 /** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
-const MAX_UNPACKED_MIB = 64;
+export const MAX_UNPACKED_MIB = 64;
 /** The only cause for which Belay cannot decode a payload that Helm can. */
 export const TOO_LARGE = `it unpacks to more than ${MAX_UNPACKED_MIB} MiB`;
 const GUNZIP = { maxOutputLength: MAX_UNPACKED_MIB * 2 ** 20, chunkSize: 2 ** 18 };
@@ -163,7 +163,7 @@ export function amend(json: string, change: Amendment): string {
     .reduce((text, { path, to }) => applyEdits(text, modify(text, path, to, {})), json);
 }
 
-function parseJson(json: string): unknown {
+export function parseJson(json: string): unknown {
   try {
     return JSON.parse(json);
   } catch {

@@ -1,10 +1,30 @@
-import { formatKey, objectMetaSchema, Secrets, unlessChanged, withMetadata } from '@belay/k8s';
-import type { Call, Client, Kind, KubeObject } from '@belay/k8s';
+import {
+  formatKey,
+  objectMetaSchema,
+  Secrets,
+  unlessChanged,
+  withMetadata,
+  type Call,
+  type Client,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
 import * as z from 'zod';
 import { crdNamesIn } from '../objects/manifest';
-import { amend, crdFilesOf, inputsOf, pack, toPayload, Undecodable, unpack } from './codec';
-import type { Amendment, Payload, StoredInputs } from './codec';
+import {
+  amend,
+  crdFilesOf,
+  inputsOf,
+  pack,
+  toPayload,
+  Undecodable,
+  unpack,
+  type Amendment,
+  type Payload,
+  type StoredInputs,
+} from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
+import { packRelease, parseRelease, type StoredRelease } from './release';
 
 const storedSecretSchema = z.object({
   metadata: objectMetaSchema,
@@ -45,6 +65,15 @@ export function readStoredInputs(
 /** The names of the CRDs in `crds/` of a revision's chart, without those of its subcharts. */
 export async function readStoredCrds(client: Client, revision: Revision, call: Call = {}): Promise<string[]> {
   return crdNamesIn((await readPart(client, revision, crdFilesOf, call)) ?? []);
+}
+
+/** The whole revision, if it is there and can be decoded. */
+export function readRelease(
+  client: Client,
+  revision: Revision,
+  { signal }: Call = {},
+): Promise<StoredRelease | undefined> {
+  return readPart(client, revision, parseRelease, { signal });
 }
 
 async function readPart<T>(
@@ -95,6 +124,26 @@ export async function amendRevision(
   const amended = withLabels(await withAmendment(secret, change), change.status ? { status: change.status } : {});
   const written = await client.patch(StoredSecrets, secret, unlessChanged(amended), call);
   return written.outcome === 'unchanged' && !isAsSeen(written.object) ? 'changed' : written.outcome;
+}
+
+/** As `amendRevision`, for a change to any part of the revision. */
+export async function rewriteRevision(
+  client: Client,
+  revision: Revision,
+  change: (release: StoredRelease) => StoredRelease,
+  labels: Record<string, string>,
+  call: Call = {},
+): Promise<'written' | 'changed'> {
+  const secret = await readSecret(client, revision, call);
+  if (secret?.metadata.resourceVersion !== revision.resourceVersion) return 'changed';
+  const release = change(parseRelease(await unpack(secret.data?.release)));
+  const wanted = withLabels(
+    { ...secret, data: { release: await packRelease(release) } },
+    { ...labels, status: release.info.status },
+  );
+  const written = await client.patch(StoredSecrets, secret, unlessChanged(wanted), call);
+  const isStored = written.outcome !== 'gone' && written.object.data?.release === wanted.data.release;
+  return isStored ? 'written' : 'changed';
 }
 
 /** Deletes a revision's Secret, only if nobody has written it since `revision` was read. */

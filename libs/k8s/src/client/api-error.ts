@@ -43,7 +43,8 @@ export function toApiError(code: number, answer: unknown, { request, sent }: Con
     message = `${kind ?? 'The object'} "${name ?? ''}" is invalid: ${causes.map(withoutValue).join('; ')}`;
   }
   if (sent !== undefined && !NAMES_ONLY.has(reason) && !ACCESS_DENIED.test(message)) message = hide(message, sent);
-  return new ApiError(code, reason, oneLine(message));
+  const fields = causes.map((cause) => ({ field: oneLine(cause.field ?? ''), message: oneLine(withoutValue(cause)) }));
+  return new ApiError(code, reason, oneLine(message), fields);
 }
 
 /** A cause reads `Invalid value: <value>: <rule>`, where the value is quoted, a scalar or a whole structure. */

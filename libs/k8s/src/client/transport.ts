@@ -17,6 +17,8 @@ export interface ApiRequest extends Call {
   query?: Record<string, string | number | boolean | undefined>;
   /** Sent as JSON. */
   body?: unknown;
+  /** Writes the body in place of JSON.stringify. */
+  encode?: (body: never) => string;
   contentType?: string;
   accept?: string;
   /** Whether the request is idempotent, and so may be sent again. A GET always is. */
@@ -110,7 +112,7 @@ export class Transport {
   }
 
   #send(request: ApiRequest, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
-    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const body = request.body === undefined ? undefined : (request.encode ?? JSON.stringify)(request.body as never);
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) query.set(name, String(value));

@@ -1,5 +1,6 @@
 import { Ownerships, type Inventory, type OwnershipSpec } from '@belay/api';
 import type { App } from '@belay/controller';
+import { takeInventory } from '@belay/engine';
 import { distinctObjects, type History } from '@belay/helm';
 import type { Log, ObjectRef } from '@belay/k8s';
 import {
@@ -16,7 +17,7 @@ import {
   type RecordKey,
 } from '@belay/releases';
 import type { Cluster } from '../clusters';
-import { readObjects, takeInventory } from '../inventory';
+import { readObjects } from '../inventory';
 
 export interface Orphan {
   /** One that was admitted. Without a cluster there is nothing to put a record under, and only the event tells. */

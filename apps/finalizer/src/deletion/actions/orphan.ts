@@ -1,8 +1,8 @@
 import { Ownerships } from '@belay/api';
 import type { App } from '@belay/controller';
+import { takeInventory } from '@belay/engine';
 import { ApiError, unlessChanged } from '@belay/k8s';
 import { hasNoRelease, toRef, withSpec } from '@belay/releases';
-import { takeInventory } from '@belay/runtime';
 import type { FinalizerContext } from '../../context';
 import { findLeftovers, findObjects, outsideDeletedNamespaces } from '../../objects';
 import type { ObservedDeletion } from '../observe';

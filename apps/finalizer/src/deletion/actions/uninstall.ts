@@ -1,4 +1,5 @@
 import type { Attempts, Inventory } from '@belay/api';
+import { objectsOf, takeInventory } from '@belay/engine';
 import {
   causeOfError,
   hasFailed,
@@ -23,10 +24,8 @@ import {
 import {
   helmTarget,
   keepOwnerLabel,
-  objectsOf,
   permissionToAwait,
   removeFromManifest,
-  takeInventory,
   type Cluster,
   type HeldLock,
   type OperationResult,

@@ -1,4 +1,5 @@
 import { Ownerships, type Ownership } from '@belay/api';
+import { takeInventory } from '@belay/engine';
 import { distinctObjects, type History } from '@belay/helm';
 import { isForbidden, unlessChanged } from '@belay/k8s';
 import {
@@ -15,7 +16,7 @@ import {
   targetOf,
   withSpec,
 } from '@belay/releases';
-import { liveLock, markOutdated, takeInventory, type Caches, type Cluster } from '@belay/runtime';
+import { liveLock, markOutdated, type Caches, type Cluster } from '@belay/runtime';
 import type { FinalizerContext } from '../../context';
 import { findLeftovers, findObjects } from '../../objects';
 

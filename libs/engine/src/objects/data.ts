@@ -7,10 +7,10 @@ import {
   type KubeObject,
   type ObjectRef,
 } from '@belay/k8s';
-import type { Cluster } from '@belay/runtime';
+import type { ReleaseClients } from '../clients';
 
 /** Those of the objects whose deletion would delete data: volumes, claims and their owners, Namespaces and CRDs. */
-export async function holdingData<T extends ObjectRef>(cluster: Cluster, objects: readonly T[]): Promise<T[]> {
+export async function holdingData<T extends ObjectRef>(cluster: ReleaseClients, objects: readonly T[]): Promise<T[]> {
   const others = objects.filter((object) => !isDataKind(object));
   const claims = await claimsBeside(cluster, others);
   const owners = claims && (await ownersOf(cluster, claims));
@@ -37,7 +37,10 @@ function mayOwnClaims(ref: ObjectRef, owners: Owners | undefined): boolean {
 }
 
 /** The claims that these objects could own. Undefined if listing them is forbidden, as it may be to a kubeconfig. */
-async function claimsBeside({ storage }: Cluster, objects: readonly ObjectRef[]): Promise<KubeObject[] | undefined> {
+async function claimsBeside(
+  { storage }: ReleaseClients,
+  objects: readonly ObjectRef[],
+): Promise<KubeObject[] | undefined> {
   const namespaces = new Set(objects.map(({ namespace }) => namespace));
   // A cluster-scoped object can own a claim in any namespace.
   const scopes = namespaces.has(undefined) ? [undefined] : [...namespaces];
@@ -51,7 +54,7 @@ async function claimsBeside({ storage }: Cluster, objects: readonly ObjectRef[])
 }
 
 /** The claims' owners, and theirs in turn: the garbage collector follows the whole chain. */
-async function ownersOf(cluster: Cluster, claims: readonly KubeObject[]): Promise<Owners> {
+async function ownersOf(cluster: ReleaseClients, claims: readonly KubeObject[]): Promise<Owners> {
   const ids = new Set<string>();
   const unclearIn = new Set<string | undefined>();
   const owned = [...claims];
@@ -71,7 +74,7 @@ async function ownersOf(cluster: Cluster, claims: readonly KubeObject[]): Promis
 }
 
 /** The owner may be of a kind that this identity may not read, or whose API is down. That must not stop an upgrade. */
-async function readOwner({ client }: Cluster, owner: ObjectRef): Promise<KubeObject | 'unreadable' | undefined> {
+async function readOwner({ client }: ReleaseClients, owner: ObjectRef): Promise<KubeObject | 'unreadable' | undefined> {
   try {
     const kind =
       (await client.discover(owner.apiVersion, owner.kind)) ??

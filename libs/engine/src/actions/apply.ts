@@ -1,0 +1,151 @@
+import { describeObject, objectId } from '@belay/helm';
+import { isAlreadyExists, isConflict, type Kind, type ObjectRef } from '@belay/k8s';
+import { describeObjects } from '@belay/releases';
+import type { EngineOptions, ReleaseContext } from '../context';
+import { fail, rethrowAsFailure } from '../failure';
+import { applyObject, deleteObject, inParallel, kindOf, readObject, setManagedFields } from '../objects/api';
+import { holdingData } from '../objects/data';
+import { waitUntilGone } from '../objects/wait';
+import { planApply, type ApplyPlan } from '../rules/field-owners';
+import { outcomeOfHook } from '../rules/health';
+import { ttlOf } from '../rules/normalize';
+import { releaseOf, typeOf, type ChartObject, type LiveObject } from '../rules/object';
+import { batchesOf } from '../rules/plan';
+import { classifyRefusal } from '../rules/refusal';
+import { compileSelectors } from '../selector';
+
+/** An object whose controller writes its status can change between our read and our write. */
+const MAX_CONFLICTS = 20;
+/** Several API servers hold a new CRD back for five seconds. Helm waits this long. */
+const SERVED_WITHIN = 60_000;
+
+export interface ApplyOptions {
+  /** Throws if the write must not be made. It is called after the objects have been read. */
+  fence: () => Promise<unknown>;
+  timeout: number;
+  /** The ids of the workloads that an autoscaler of the same manifest scales. */
+  autoscaled?: ReadonlySet<string>;
+  /** Has the last word on each object, as it was just read: what to apply, if anything, or to delete it first. */
+  review?: (object: ChartObject, live: LiveObject | undefined) => ChartObject | 'skip' | 'replace';
+  /** Whether an object with an immutable change may be deleted and made again. */
+  mayRecreate?: (object: ChartObject, live: LiveObject) => Promise<boolean>;
+}
+
+/** Applies the objects in their order, those of one kind in parallel. It can be repeated. */
+export async function applyObjects(
+  context: ReleaseContext,
+  objects: readonly ChartObject[],
+  options: ApplyOptions,
+): Promise<Map<ChartObject, LiveObject>> {
+  const applied = new Map<ChartObject, LiveObject>();
+  const refused =
+    ({ ref }: ChartObject) =>
+    (error: unknown): never =>
+      rethrowAsFailure(error, context.release, ref);
+  for (let batch of batchesOf(objects)) {
+    for (let conflicts = 0; batch.length > 0; conflicts++) {
+      if (conflicts > MAX_CONFLICTS)
+        throw new Error(`${describeObjects(batch.map(({ ref }) => ref))} kept changing, and could not be applied`);
+      const read = await inParallel(batch, async (object) => {
+        const kind = await servedKind(context, object.ref);
+        return { object, kind, live: await readObject(context, object.ref).catch(refused(object)) };
+      });
+      await options.fence();
+      const results = await inParallel(read, ({ object, kind, live }) =>
+        write(context, kind, object, live, options).catch(refused(object)),
+      );
+      batch = batch.filter((object, index) => {
+        const result = results[index];
+        if (typeof result === 'object') applied.set(object, result);
+        return result === 'again';
+      });
+    }
+  }
+  return applied;
+}
+
+/** Returns `again` if the object must be read again: it has changed meanwhile, or has just been deleted. */
+async function write(
+  context: ReleaseContext,
+  kind: Kind,
+  planned: ChartObject,
+  live: LiveObject | undefined,
+  options: ApplyOptions,
+): Promise<LiveObject | 'skip' | 'again'> {
+  const { ref } = planned;
+  const object = options.review?.(planned, live) ?? planned;
+  if (object === 'skip') return object;
+  if (object === 'replace' || live?.metadata.deletionTimestamp) return remove(context, ref, live, options.timeout);
+
+  const { body, managedFields } = planFor(object, live, options.autoscaled);
+  let current = live;
+  try {
+    if (current && managedFields) current = await setManagedFields(context, kind, current, managedFields);
+    return await applyObject(context, kind, body, current);
+  } catch (error) {
+    // A ResourceQuota also answers with a conflict when two objects are counted at once.
+    if (isConflict(error) || isAlreadyExists(error)) return 'again';
+    const isImmutable = classifyRefusal(error)?.type === 'immutable';
+    if (current && isImmutable && (await options.mayRecreate?.(planned, current)))
+      return remove(context, ref, current, options.timeout);
+    // The object was deleted, or deleted and made again, since it was read.
+    if (current && (await readObject(context, ref))?.metadata.uid !== current.metadata.uid) return 'again';
+    throw error;
+  }
+}
+
+export function planFor(
+  object: ChartObject,
+  live: LiveObject | undefined,
+  autoscaled?: ReadonlySet<string>,
+): ApplyPlan {
+  const isTakeOver = live !== undefined && !releaseOf(live);
+  return planApply(object, live, { isAutoscaled: autoscaled?.has(objectId(object.ref)) ?? false, isTakeOver });
+}
+
+async function remove(
+  context: ReleaseContext,
+  ref: ObjectRef,
+  live: LiveObject | undefined,
+  timeout: number,
+): Promise<'again'> {
+  if (!live) return 'again';
+  // A new StatefulSet adopts the Pods and claims of the old one.
+  const propagation = typeOf(ref) === 'apps/StatefulSet' ? 'Orphan' : 'Background';
+  if (!live.metadata.deletionTimestamp && !(await deleteObject(context, ref, live, propagation))) return 'again';
+  if (await waitUntilGone(context, ref, live.metadata.uid, context.clock.now() + timeout)) return 'again';
+  return fail(
+    'WorkloadFailed',
+    ref,
+    `${describeObject(ref)} is being deleted, and did not go in time. See to the controller behind its finalizer.`,
+  );
+}
+
+/** The CRD of a kind may have been applied a moment ago. */
+export async function servedKind(context: ReleaseContext, ref: ObjectRef): Promise<Kind> {
+  const { clock, signal } = context;
+  for (
+    const deadline = clock.monotonic() + SERVED_WITHIN;
+    clock.monotonic() < deadline;
+    await clock.sleep(100, signal)
+  ) {
+    const kind = await kindOf(context, ref);
+    if (kind) return kind;
+  }
+  return fail(
+    'MissingApi',
+    ref,
+    `${ref.kind} is still not served in ${ref.apiVersion} after a minute. See the conditions of its CRD.`,
+  );
+}
+
+/** Never a volume, a claim, an owner of one, a Namespace or a CRD. A StatefulSet's claims outlive it. */
+export function recreatable(context: ReleaseContext, options: EngineOptions): NonNullable<ApplyOptions['mayRecreate']> {
+  const isSelected = compileSelectors(options.recreate ?? [], 'spec.recreate');
+  return async (object, live) => {
+    // Such a Job would be gone by now, had its TTL not been held back.
+    const isExpired = ttlOf(object) !== undefined && outcomeOfHook(object.ref, live).state !== 'waiting';
+    if (!isExpired && !isSelected(object)) return false;
+    return typeOf(object.ref) === 'apps/StatefulSet' || (await holdingData(context, [object.ref])).length === 0;
+  };
+}

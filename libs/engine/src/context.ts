@@ -1,0 +1,75 @@
+import type { Inventory } from '@belay/api';
+import type { Revision } from '@belay/helm';
+import type { Clock, Key } from '@belay/k8s';
+import type { ReleaseClients } from './clients';
+import type { EngineFailure } from './failure';
+import type { HealthOptions } from './health-rules';
+import type { ObjectWatches } from './objects/watches';
+import type { Journal } from './rules/journal';
+import type { ObjectSelector } from './selector';
+
+export interface ReleaseContext extends ReleaseClients {
+  release: Required<Key>;
+  clock: Clock;
+  /** Stops the work at once. It changes no revision, so the work can be resumed. */
+  signal: AbortSignal;
+  watches: ObjectWatches;
+}
+
+/** What must outlive a crash. The caller keeps it, together with the lock. */
+export interface EngineState {
+  journal?: Journal;
+  inventory?: Inventory;
+}
+
+/** A release whose lock the caller holds. */
+export interface LockedRelease extends ReleaseContext {
+  state: EngineState;
+  /** Stores the state durably, and throws if the lock was lost. */
+  save: (state: EngineState) => Promise<void>;
+  /** Throws if the lock was lost. It is called between each read and the write that rests on it. */
+  assertLocked: () => Promise<void> | void;
+  /** Hears what the work is waiting for, and why. */
+  onWait?: (message: string) => void;
+}
+
+/** An operation on one stored revision. */
+export interface Run extends LockedRelease {
+  revision: Revision;
+  journal: Journal;
+  options: EngineOptions;
+}
+
+export interface EngineOptions {
+  /** In milliseconds, for each hook and for the wait. */
+  timeout: number;
+  /** Whether to wait until the objects are ready. */
+  wait?: boolean;
+  /** The number of revisions to keep, or 0 for all. */
+  maxHistory?: number;
+  createNamespace?: boolean;
+  /** Objects that exist, and that no live release lists, may be taken over. */
+  takeOver?: boolean;
+  /** The objects that may be deleted and made again when a change is immutable. */
+  recreate?: readonly ObjectSelector[];
+  health?: HealthOptions;
+  /** Which unfinished hook Jobs and Pods of earlier attempts are deleted. The others are waited for. */
+  stopHooks?: 'none' | 'those that cannot start' | 'all';
+}
+
+/**
+ * How an operation ended. Trouble that says nothing about the revision, such as a 429 or a dead connection, is thrown
+ * instead, and the caller repeats the operation.
+ */
+export type EngineResult<T = object> = ({ ok: true } & T) | ({ ok: false; revision?: number } & EngineFailure);
+
+export async function saveJournal(run: Run, change: Partial<Journal>): Promise<void> {
+  const journal = { ...run.journal, ...change };
+  await saveState(run, { journal });
+  run.journal = journal;
+}
+
+export async function saveState(locked: LockedRelease, change: EngineState): Promise<void> {
+  await locked.save({ ...locked.state, ...change });
+  Object.assign(locked.state, change);
+}

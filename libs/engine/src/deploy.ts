@@ -1,0 +1,215 @@
+import { UNINSTALLED_LABEL } from '@belay/api';
+import {
+  distinctObjects,
+  labelRevision,
+  objectId,
+  readRelease,
+  type History,
+  type NextRevision,
+  type Revision,
+  type RevisionStatus,
+  type StoredRelease,
+} from '@belay/helm';
+import { isAlreadyExists, isForbidden, metadataOnly, Namespaces } from '@belay/k8s';
+import { describeRelease, hasNoRelease, isPending, newestNumber, reachedDeployed } from '@belay/releases';
+import { itemOf } from './actions/prune';
+import { rollOut, type Rollout } from './actions/rollout';
+import {
+  saveJournal,
+  saveState,
+  type EngineOptions,
+  type EngineResult,
+  type LockedRelease,
+  type ReleaseContext,
+  type Run,
+} from './context';
+import { failureOf, rethrowAsFailure, type EngineFailure } from './failure';
+import { planRevision, type PlanRequest } from './plan';
+import { forRetry, newJournal, type Journal } from './rules/journal';
+import {
+  createRevision,
+  customLabels,
+  fence,
+  historyOf,
+  isEngines,
+  packRevision,
+  PRE_INSTALL_LABEL,
+  rewrite,
+  setStatus,
+  withStatus,
+} from './store';
+
+export interface DeployRequest extends EngineOptions {
+  /** For the revision's Secret, beside those that it inherits. */
+  labels?: Record<string, string>;
+}
+
+/** What the next revision is rendered as. A first install that failed stays an install. */
+export async function nextRevision(context: ReleaseContext): Promise<NextRevision> {
+  const history = await historyOf(context);
+  const revision = newestNumber(history) + 1;
+  if (hasNoRelease(history) || !reachedDeployed(history)) return { mode: 'install', revision };
+  const base = history.findLast(({ status }) => status === 'deployed') ?? (history.at(-1) as Revision);
+  return {
+    mode: 'upgrade',
+    revision,
+    firstDeployed: (await readRelease(context.storage, base, context))?.info.first_deployed,
+  };
+}
+
+/** Installs or upgrades to what `Helm.render` gave. A failure with no `revision` has changed nothing. */
+export async function deploy(
+  locked: LockedRelease,
+  rendered: StoredRelease,
+  request: DeployRequest,
+): Promise<EngineResult<Rollout>> {
+  const history = await historyOf(locked);
+  const operation = rendered.info.status === 'pending-install' ? 'install' : 'upgrade';
+  const newest = hasNoRelease(history) ? undefined : history.at(-1);
+  const description = operation === 'install' ? 'Initial install underway' : 'Preparing upgrade';
+  const stored = { ...rendered, info: { ...rendered.info, description } };
+  return start(locked, history, operation, stored, {
+    ...request,
+    labels: { ...(newest && customLabels(newest)), ...request.labels },
+  });
+}
+
+/** Deploys a stored revision again, as a new one. It runs no helm. */
+export async function rollBack(
+  locked: LockedRelease,
+  to: number,
+  request: DeployRequest,
+): Promise<EngineResult<Rollout>> {
+  const history = await historyOf(locked);
+  const target = history.find(({ number }) => number === to);
+  const earlier = target && (await readRelease(locked.storage, target, locked));
+  if (!earlier) {
+    const message = `${describeRelease(locked.release)} has no revision ${to} that can be read.`;
+    return { ok: false, cause: { type: 'HelmFailed' }, message };
+  }
+  const { deleted: _, ...info } = earlier.info;
+  const stored: StoredRelease = {
+    ...earlier,
+    version: newestNumber(history) + 1,
+    apply_method: 'ssa',
+    info: {
+      ...info,
+      status: 'pending-rollback',
+      description: `Rollback to ${to}`,
+      last_deployed: new Date(locked.clock.now()).toISOString(),
+    },
+  };
+  return start(locked, history, 'rollback', stored, {
+    ...request,
+    labels: { ...customLabels(target), ...request.labels },
+  });
+}
+
+/** Whether `resume` can carry on the newest revision. */
+export function canResume(history: History, journal: Journal | undefined): boolean {
+  const newest = history.at(-1);
+  if (!newest || !isEngines(newest) || journal?.revision !== newest.number) return false;
+  const isDeploy = journal.operation !== 'test' && journal.operation !== 'delete';
+  return isDeploy && (newest.status === 'failed' || newest.status === `pending-${journal.operation}`);
+}
+
+/**
+ * Carries on the newest revision from its journal, and never renders again. A pending one goes on where it was
+ * interrupted. A failed one gets another attempt, which repeats no hook that succeeded.
+ */
+export async function resume(locked: LockedRelease, options: EngineOptions): Promise<EngineResult<Rollout>> {
+  const history = await historyOf(locked);
+  const [revision, { journal }] = [history.at(-1), locked.state];
+  const stored = revision && canResume(history, journal) && (await readRelease(locked.storage, revision, locked));
+  if (!stored || !journal) throw new Error(`${describeRelease(locked.release)} has no revision that can be resumed`);
+
+  const run: Run = { ...locked, revision, journal, options };
+  if (revision.status === 'failed') {
+    await saveJournal(run, { deadline: undefined, ...forRetry(journal) });
+    const status = `pending-${journal.operation}` as RevisionStatus;
+    stored.info.description = journal.description;
+    await setStatus(run, undefined, { status, description: journal.description });
+  }
+  return rollOut(run, stored);
+}
+
+async function start(
+  locked: LockedRelease,
+  history: History,
+  operation: PlanRequest['operation'],
+  stored: StoredRelease,
+  request: DeployRequest,
+): Promise<EngineResult<Rollout>> {
+  const newest = history.at(-1);
+  if (stored.version !== newestNumber(history) + 1)
+    throw new Error(`the history of ${describeRelease(locked.release)} has changed since it was rendered`);
+  if (newest && (newest.status === 'uninstalling' || (isPending(newest) && !isEngines(newest)))) {
+    throw new Error(
+      `revision ${newest.number} of ${describeRelease(locked.release)} is ${newest.status}, and must be repaired first`,
+    );
+  }
+
+  let run: Run | undefined;
+  const failure = await failureOf(async () => {
+    const data = await packRevision(stored);
+    const { contents, changes, inventory } = await planRevision(locked, stored, {
+      ...request,
+      operation,
+      history,
+      inventory: locked.state.inventory,
+    });
+    if (request.createNamespace) await createNamespace(locked);
+
+    const takenOver = changes.flatMap((change) => (change.action === 'take over' ? [objectId(change.object.ref)] : []));
+    const journal: Journal = {
+      ...newJournal(operation, stored.version, locked.state.journal),
+      description: stored.info.description,
+      ...(takenOver.length > 0 && { takenOver }),
+      ...(operation === 'install' && request.labels?.[PRE_INSTALL_LABEL] && { skipsInstallOnlyHooks: true }),
+    };
+    if (newest) await closePrevious(locked, newest);
+    // The record comes first: whatever the revision makes must be listed even if Helm's storage is deleted.
+    const objects = distinctObjects([...contents.objects.map(itemOf), ...inventory.objects]);
+    await saveState(locked, { journal, inventory: { ...inventory, objects, pending: true } });
+    run = {
+      ...locked,
+      journal,
+      options: request,
+      revision: await createRevision(locked, stored, data, request.labels ?? {}),
+    };
+  });
+  return run ? rollOut(run, stored) : { ok: false, ...(failure as EngineFailure) };
+}
+
+/** A revision that new inputs have overtaken is failed. One that `helm uninstall --keep-history` left is labelled. */
+async function closePrevious(locked: LockedRelease, revision: Revision): Promise<void> {
+  const previous = { ...locked, revision };
+  if (isPending(revision)) {
+    await fence(previous);
+    await rewrite(
+      locked,
+      previous.revision,
+      withStatus('failed', 'Replaced by a newer revision before it was finished'),
+    );
+  } else if (revision.status === 'uninstalled') {
+    await fence(previous);
+    // The label tells later that the revisions up to this one belong to an earlier install.
+    await labelRevision(locked.client, previous.revision, { [UNINSTALLED_LABEL]: String(revision.number) }, locked);
+  }
+}
+
+/** A namespace that exists is never touched, and the identity needs no permission to create it then. */
+async function createNamespace({ client, storage, release, signal, assertLocked }: LockedRelease): Promise<void> {
+  const name = release.namespace;
+  const ref = { apiVersion: 'v1', kind: 'Namespace', name };
+  const exists = await storage.get(metadataOnly(Namespaces), { name }, { signal }).catch((error: unknown) => {
+    // A kubeconfig that is confined to the namespace may not read it.
+    if (!isForbidden(error)) throw error;
+    return true;
+  });
+  if (exists) return;
+  await assertLocked();
+  await client.create(Namespaces, { metadata: { name, labels: { name } } }, { signal }).catch((error: unknown) => {
+    if (!isAlreadyExists(error)) rethrowAsFailure(error, release, ref);
+  });
+}

@@ -1,0 +1,47 @@
+import type { Inventory } from '@belay/api';
+import { distinctObjects, isVolume, manifestObjects, readPayload, type History, type Revision } from '@belay/helm';
+import { hasNoRelease, notIn, reachedDeployed, type InventoryItem } from '@belay/releases';
+import type { ReleaseClients } from './clients';
+
+/**
+ * Helm prunes and uninstalls against one manifest, and so forgets what only a failed revision made, or only
+ * the last good one. The inventory adds up every revision that may still have objects.
+ */
+export async function takeInventory(
+  cluster: Pick<ReleaseClients, 'storage'>,
+  history: History,
+  before: Inventory | undefined,
+  targetNamespace?: string,
+): Promise<Inventory> {
+  const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
+  const revisions = hasNoRelease(history) ? [] : history.slice(Math.max(0, lastGood));
+  const objects = [...(before?.objects ?? [])];
+  let newest: InventoryItem[] | undefined;
+  for (const revision of revisions) {
+    newest = await objectsOf(cluster, revision, targetNamespace);
+    objects.push(...(newest ?? []));
+  }
+  // The last good revision still lists what a failed one has dropped. Only the newest takes an object back.
+  const dropped = notIn(newest ?? [], objects)
+    .filter((item) => item.dropped === true || (newest !== undefined && isVolume(item)))
+    .map((item) => ({ ...item, dropped: true }));
+  return {
+    revision: history.at(-1)?.number,
+    // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
+    everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
+    objects: distinctObjects([...objects, ...dropped]),
+    ...(before?.crds && { crds: before.crds }),
+  };
+}
+
+/** Undefined if the revision is gone or cannot be decoded. Only Flux has a target apart from its storage. */
+export async function objectsOf(
+  cluster: Pick<ReleaseClients, 'storage'>,
+  revision: Revision,
+  targetNamespace = revision.release.namespace ?? '',
+): Promise<InventoryItem[] | undefined> {
+  const read = await readPayload(cluster.storage, revision);
+  if (read.state !== 'read') return undefined;
+  const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
+  return objects.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
+}

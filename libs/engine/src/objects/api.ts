@@ -1,0 +1,102 @@
+import { encodeValues, groupOf } from '@belay/helm';
+import { isNotFound, objectPath, type Key, type Kind, type ObjectRef } from '@belay/k8s';
+import pLimit from 'p-limit';
+import type { ReleaseContext } from '../context';
+import { HELM_MANAGER } from '../rules/field-owners';
+import { liveObjectSchema, type ChartObject, type LiveObject, type ManagedFields } from '../rules/object';
+// Requests about a release's objects, which can be of any kind.
+
+const PARALLEL_REQUESTS = 8;
+/** No object has this version. With it, an apply creates the object or is refused, and overwrites nothing. */
+const ONLY_IF_ABSENT = '1';
+
+type Caller = Pick<ReleaseContext, 'client' | 'signal'>;
+
+/** Undefined if the kind is not served in the object's version. */
+export function kindOf({ client, signal }: Caller, ref: ObjectRef): Promise<Kind | undefined> {
+  return client.discover(ref.apiVersion, ref.kind, { signal });
+}
+
+/** Reads the object in its own version or, if that is not served, in one that is. */
+export async function readObject(caller: Caller, ref: ObjectRef): Promise<LiveObject | undefined> {
+  const { client, signal } = caller;
+  const kind = (await kindOf(caller, ref)) ?? (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
+  try {
+    return kind && liveObjectSchema.parse(await client.request({ method: 'GET', path: objectPath(kind, ref), signal }));
+  } catch (error) {
+    if (isNotFound(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Applies the object only if it is still `live`, and throws a conflict otherwise. */
+export async function applyObject(
+  { client, signal }: Caller,
+  kind: Kind,
+  body: ChartObject['body'],
+  live: LiveObject | undefined,
+  dryRun = false,
+): Promise<LiveObject> {
+  const metadata = {
+    ...body.metadata,
+    uid: live?.metadata.uid,
+    resourceVersion: live?.metadata.resourceVersion ?? ONLY_IF_ABSENT,
+  };
+  const applied = await client.request({
+    method: 'PATCH',
+    path: objectPath(kind, body.metadata as unknown as Key),
+    query: { fieldManager: HELM_MANAGER, force: true, dryRun: dryRun ? 'All' : undefined },
+    contentType: 'application/apply-patch+yaml',
+    body: { ...body, metadata },
+    // The server reads the body as YAML 1.1, and JSON.stringify knows no 64-bit integers.
+    encode: encodeValues,
+    repeatable: true,
+    signal,
+  });
+  return liveObjectSchema.parse(applied);
+}
+
+export async function setManagedFields(
+  { client, signal }: Caller,
+  kind: Kind,
+  live: LiveObject,
+  managedFields: ManagedFields[],
+): Promise<LiveObject> {
+  const { uid, resourceVersion } = live.metadata;
+  const patched = await client.request({
+    method: 'PATCH',
+    path: objectPath(kind, live.metadata),
+    query: { fieldManager: HELM_MANAGER },
+    contentType: 'application/merge-patch+json',
+    body: { metadata: { uid, resourceVersion, managedFields } },
+    repeatable: true,
+    signal,
+  });
+  return liveObjectSchema.parse(patched);
+}
+
+/** Returns false if the object has changed since it was read. */
+export async function deleteObject(
+  caller: Caller,
+  ref: ObjectRef,
+  live: LiveObject,
+  propagation: 'Background' | 'Foreground' | 'Orphan' = 'Background',
+): Promise<boolean> {
+  const { client, signal } = caller;
+  const kind = (await kindOf(caller, ref)) ?? (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
+  const { uid, resourceVersion } = live.metadata;
+  return !kind || (await client.delete(kind, ref, { uid, resourceVersion, propagation, signal })) !== 'changed';
+}
+
+/** It throws only once no request is under way, because the caller may free its lock then. */
+export async function inParallel<T, R>(
+  items: readonly T[],
+  work: (item: T, index: number) => Promise<R>,
+): Promise<R[]> {
+  const limit = pLimit(PARALLEL_REQUESTS);
+  const results = await Promise.allSettled(items.map((item, index) => limit(() => work(item, index))));
+  return results.map((result) => {
+    if (result.status === 'rejected') throw result.reason;
+    return result.value;
+  });
+}

@@ -1,0 +1,167 @@
+// Writes to Helm's storage. Each is fenced: it is made only under the lock, and only while the revision is the newest.
+import {
+  deleteRevision,
+  packRelease,
+  readHistory,
+  rewriteRevision,
+  storageKey,
+  toRevision,
+  type History,
+  type Revision,
+  type RevisionStatus,
+  type StoredRelease,
+} from '@belay/helm';
+import { isForbidden, Secrets } from '@belay/k8s';
+import { describeRelease } from '@belay/releases';
+import type { LockedRelease, ReleaseContext, Run } from './context';
+import { fail, rethrowAsFailure } from './failure';
+import type { RevisionContents } from './objects/manifest';
+import { hooksFor } from './rules/hooks';
+import type { Journal } from './rules/journal';
+import { surplusRevisions } from './rules/plan';
+
+/** On a revision that the engine stored: its own number, since Helm copies labels to later revisions. */
+export const ENGINE_LABEL = 'belay.dev/engine';
+/** On a revision of a first install, once the pre-install hooks have all succeeded. */
+export const PRE_INSTALL_LABEL = 'belay.dev/pre-install';
+
+export function isEngines(revision: Revision): boolean {
+  return revision.labels[ENGINE_LABEL] === String(revision.number);
+}
+
+export function historyOf({ storage, release, signal }: ReleaseContext): Promise<History> {
+  return readHistory(storage, release, { signal });
+}
+
+/** Throws if the lock was lost, or if a person's `helm rollback`, which ignores a pending revision, has stored another. */
+export async function fence(run: LockedRelease & { revision: Revision }): Promise<History> {
+  const history = await historyOf(run);
+  const newest = history.at(-1);
+  if (newest?.uid !== run.revision.uid) {
+    throw new Error(`revision ${run.revision.number} of ${describeRelease(run.release)} is no longer the newest`);
+  }
+  run.revision = newest;
+  await run.assertLocked();
+  return history;
+}
+
+/** A revision that does not fit a Secret is a failure. */
+export async function packRevision(stored: StoredRelease): Promise<string> {
+  const data = await packRelease(stored);
+  if (Buffer.byteLength(data, 'base64') <= MAX_SECRET_BYTES) return data;
+  return fail(
+    'ReleaseTooLarge',
+    undefined,
+    'The release is too large for the Secret in which Helm stores it (1 MiB for chart, values and manifest, compressed). Leave files out of the chart with .helmignore, or split it.',
+  );
+}
+
+/** The outcome of each hook and the description are written later, and must still fit. */
+const MAX_SECRET_BYTES = 2 ** 20 - 4096;
+
+/** Stores a new revision after `newest`. Its name is taken only once, so of two writers one is refused. */
+export async function createRevision(
+  locked: LockedRelease,
+  stored: StoredRelease,
+  data: string,
+  labels: Record<string, string>,
+): Promise<Revision> {
+  const { client, release, clock, signal } = locked;
+  const key = storageKey({ release, number: stored.version });
+  const metadata = {
+    ...key,
+    labels: {
+      ...labels,
+      [ENGINE_LABEL]: String(stored.version),
+      name: release.name,
+      owner: 'helm',
+      status: stored.info.status,
+      version: String(stored.version),
+      createdAt: String(Math.floor(clock.now() / 1000)),
+    },
+  };
+  await locked.assertLocked();
+  const secret = await client
+    .create(Secrets, { metadata, type: 'helm.sh/release.v1', data: { release: data } }, { signal })
+    .catch((error: unknown) => rethrowAsFailure(error, release, { apiVersion: 'v1', kind: 'Secret', ...key }));
+  return toRevision(secret) as Revision;
+}
+
+/** Changes the status of the run's own revision, and stores the outcomes of its hooks as `helm status` shows them. */
+export async function setStatus(
+  run: Run,
+  contents: RevisionContents | undefined,
+  info: Partial<StoredRelease['info']>,
+): Promise<void> {
+  await fence(run);
+  await rewrite(run, run.revision, (stored) => ({
+    ...stored,
+    info: { ...stored.info, ...info },
+    hooks: withLastRuns(stored, contents, run.journal),
+  }));
+}
+
+export async function rewrite(
+  locked: LockedRelease,
+  revision: Revision,
+  change: (stored: StoredRelease) => StoredRelease,
+): Promise<void> {
+  const { client, clock, signal } = locked;
+  const labels = { modifiedAt: String(Math.floor(clock.now() / 1000)) };
+  if ((await rewriteRevision(client, revision, change, labels, { signal })) === 'changed') {
+    throw new Error(
+      `revision ${revision.number} of ${describeRelease(locked.release)} changed while it was being written`,
+    );
+  }
+}
+
+export function withStatus(status: RevisionStatus, description?: string): (stored: StoredRelease) => StoredRelease {
+  return (stored) => ({
+    ...stored,
+    info: { ...stored.info, status, description: description ?? stored.info.description },
+  });
+}
+
+function withLastRuns(
+  { hooks }: StoredRelease,
+  contents: RevisionContents | undefined,
+  journal: Journal,
+): StoredRelease['hooks'] {
+  const result = [...hooks];
+  for (const { event, index, phase, startedAt, completedAt } of journal.hooks) {
+    const position = hooksFor(contents?.hooks ?? [], event, journal)[index]?.position ?? -1;
+    const hook = result[position];
+    if (!hook) continue;
+    const time = (ms: number | undefined): string | undefined =>
+      ms === undefined ? undefined : new Date(ms).toISOString();
+    result[position] = {
+      ...hook,
+      delete_policies: hook.delete_policies ?? ['before-hook-creation'],
+      // Helm knows no revision that has ended with a hook still running.
+      last_run: {
+        started_at: time(startedAt),
+        completed_at: time(completedAt),
+        phase: phase === 'Running' ? 'Failed' : phase,
+      },
+    };
+  }
+  return result;
+}
+
+/** The labels that a later revision inherits. */
+export function customLabels({ labels }: Revision): Record<string, string> {
+  const { name, owner, status, version, createdAt, modifiedAt, ...custom } = labels;
+  return custom;
+}
+
+/** A history that is too long does less harm than a deploy that fails, so a missing permission is no error. */
+export async function trimHistory(run: Run): Promise<void> {
+  if (!run.options.maxHistory) return;
+  try {
+    for (const revision of surplusRevisions(await fence(run), run.options.maxHistory)) {
+      await deleteRevision(run.client, revision, { signal: run.signal });
+    }
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+  }
+}

@@ -1,0 +1,76 @@
+import { isDeepStrictEqual } from 'node:util';
+import { stringify } from 'yaml';
+import { readManifest, splitDocuments } from '../objects/manifest';
+import { encodeValues } from '../runner/values';
+import type { StoredRelease } from '../storage/release';
+
+/** Follows each object through kustomize, which may rename, reorder or drop it. */
+const ORIGIN = 'belay.dev/document';
+
+type Fields = Record<string, unknown> & {
+  metadata?: { name?: unknown; namespace?: unknown; annotations?: Record<string, unknown> | null };
+};
+
+/** Post-renders a revision. A document that comes out as it went in stays byte for byte. */
+export async function postRenderRelease(
+  release: StoredRelease,
+  withHooks: boolean,
+  run: (manifest: string) => Promise<string>,
+): Promise<StoredRelease> {
+  const manifest = splitDocuments(release.manifest);
+  const documents = [...manifest, ...(withHooks ? release.hooks.map((hook) => hook.manifest) : [])];
+  // Kustomize refuses an object with no name, such as a hook with `generateName`.
+  const before = documents
+    .map((document) => objectsIn(document))
+    .map((objects) => (objects.every((each) => each.metadata?.name) ? objects : []));
+  // Every string is quoted, so that kustomize's parser cannot take one for a date or a number.
+  const input = before.flatMap((objects, index) =>
+    objects.map((object) => `---\n${encodeValues(withOrigin(object, String(index)))}`),
+  );
+  const after = objectsIn(await run(input.join('')));
+
+  // A patch that replaces all annotations takes the mark with it.
+  const identity = ({ kind, metadata }: Fields): string => JSON.stringify([kind, metadata?.namespace, metadata?.name]);
+  const origins = after.map((object) => {
+    const marked = object.metadata?.annotations?.[ORIGIN];
+    return marked === undefined
+      ? before.findIndex((objects) => objects.map(identity).includes(identity(object)))
+      : Number(marked);
+  });
+  if (origins.includes(-1))
+    throw new Error('postRenderers both rename an object and replace all its annotations. Set those one by one');
+
+  const rewritten = documents.map((document, index) => {
+    const [was = [], is] = [before[index], after.filter((_, position) => origins[position] === index)];
+    const plain = (objects: Fields[]): Fields[] => objects.map((object) => withOrigin(object, undefined));
+    if (isDeepStrictEqual(plain(was), plain(is))) return document;
+    const [head] = /^(?:---\n)?(?:#.*\n)*/.exec(document) ?? [];
+    const bodies = plain(is).map((object) =>
+      stringify(object, {
+        version: '1.1',
+        lineWidth: 0,
+        blockQuote: false,
+        defaultStringType: 'QUOTE_DOUBLE',
+        defaultKeyType: 'PLAIN',
+      }),
+    );
+    return is.length === 0 ? '' : head + bodies.join('---\n');
+  });
+
+  const hooks = release.hooks.flatMap((hook, index) => {
+    const text = rewritten[manifest.length + index] ?? hook.manifest;
+    return text === '' ? [] : { ...hook, manifest: text };
+  });
+  return { ...release, manifest: rewritten.slice(0, manifest.length).join(''), hooks };
+}
+
+function objectsIn(manifest: string): Fields[] {
+  return readManifest(manifest, BigInt) as Fields[];
+}
+
+function withOrigin(object: Fields, origin: string | undefined): Fields {
+  const { annotations: all, ...metadata } = object.metadata ?? {};
+  const { [ORIGIN]: _, ...others } = all ?? {};
+  const annotations = origin === undefined ? others : { ...others, [ORIGIN]: origin };
+  return { ...object, metadata: { ...metadata, ...(Object.keys(annotations).length > 0 && { annotations }) } };
+}
