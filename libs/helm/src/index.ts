@@ -50,12 +50,11 @@ export {
   type LiveHook,
 } from './repair/rules/liveness';
 export type { CrdFile } from './runner/chart-crds';
-export { argumentsFor, type DeployOptions, type NextRevision } from './runner/commands';
+export { argumentsFor, type DeployOptions, type NextRevision, type RenderRequest } from './runner/commands';
 export { Helm, type HelmFailure, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';
-export { withStoredValues } from './storage/release';
 export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,
@@ -69,7 +68,7 @@ export {
   type Revision,
   type RevisionStatus,
 } from './storage/history';
-export { packRelease, type StoredRelease } from './storage/release';
+export { packRelease, withStoredValues, type StoredRelease } from './storage/release';
 export {
   amendRevision,
   deleteRevision,

@@ -1,4 +1,6 @@
 import * as engine from '@belay/engine';
+import { withStoredValues, type Helm, type HelmTarget, type RenderRequest } from '@belay/helm';
+import { systemClock, type Key } from '@belay/k8s';
 
 export interface DriverOptions extends Partial<engine.DeployRequest> {
   values?: Record<string, unknown>;
@@ -47,7 +49,11 @@ export class EngineDriver {
     }
     const rendered = await this.helm.render(target, { ...inputs, ...(await engine.nextRevision(locked)) });
     if (!rendered.ok) return rendered;
-    return engine.deploy(locked, storedValues ? withStoredValues(rendered.release, storedValues) : rendered.release, request);
+    return engine.deploy(
+      locked,
+      storedValues ? withStoredValues(rendered.release, storedValues) : rendered.release,
+      request,
+    );
   }
 
   resume(options: Partial<engine.EngineOptions> = {}): ReturnType<typeof engine.resume> {
@@ -69,7 +75,8 @@ export class EngineDriver {
   locked(): engine.LockedRelease {
     const { signal } = this.stop;
     // Through JSON, as a record is stored.
-    const copy = (state: engine.EngineState): engine.EngineState => JSON.parse(JSON.stringify(state)) as engine.EngineState;
+    const copy = (state: engine.EngineState): engine.EngineState =>
+      JSON.parse(JSON.stringify(state)) as engine.EngineState;
     return {
       ...this.clients,
       release: this.target.release,

@@ -1,3 +1,4 @@
+import { objectsOf } from '@belay/engine';
 import {
   NAME_LABEL,
   NAMESPACE_LABEL,
@@ -9,7 +10,7 @@ import {
 import { distinctObjects, groupOf, isVolume } from '@belay/helm';
 import { ignoring, isForbidden, metadataOnly, removeFinalizer } from '@belay/k8s';
 import { describeObjects, notIn, type InventoryItem } from '@belay/releases';
-import { objectsOf, pruneObjects, readObjects } from '@belay/runtime';
+import { pruneObjects, readObjects } from '@belay/runtime';
 import type { StorageContext } from '../context';
 import { patchIfUnchanged } from './patch';
 

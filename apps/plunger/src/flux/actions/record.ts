@@ -1,3 +1,4 @@
+import { objectsOf } from '@belay/engine';
 import {
   COZYSTACK,
   inventoryOf,
@@ -11,7 +12,6 @@ import {
 import { amendRevision, backUp, objectId, readPayload, withoutObjects, type Revision } from '@belay/helm';
 import { addFinalizer, type ObjectRef } from '@belay/k8s';
 import type { InventoryItem } from '@belay/releases';
-import { objectsOf } from '@belay/runtime';
 import type { StorageContext } from '../context';
 import { deletedWith } from '../rules/repair';
 import { patchIfUnchanged, progressAt } from './patch';

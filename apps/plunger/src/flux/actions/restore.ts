@@ -1,3 +1,4 @@
+import { objectsOf, takeInventory } from '@belay/engine';
 import {
   canFluxUninstall,
   HelmReleases,
@@ -10,7 +11,7 @@ import {
 } from '@belay/flux';
 import { distinctObjects, readPayload, restoreRevision, type Revision } from '@belay/helm';
 import { describeRelease, isKept, notIn, type InventoryItem } from '@belay/releases';
-import { objectsOf, readObjects, removeFromManifest, takeInventory } from '@belay/runtime';
+import { readObjects, removeFromManifest } from '@belay/runtime';
 import type { FluxContext, StorageContext } from '../context';
 import { restoresOf } from '../rules/deletion';
 import { patchIfUnchanged, progressAt } from './patch';

@@ -1,9 +1,10 @@
 import type { Attempts } from '@belay/api';
+import { takeInventory } from '@belay/engine';
 import type { BelayEvent } from '@belay/events';
 import { causeOfError, historyFromPayloads, repair, type Problem, type Repaired } from '@belay/helm';
 import { messageOf, type Log } from '@belay/k8s';
 import { asAccessDenied, describeRelease, sentence } from '@belay/releases';
-import { relabelAfterRepair, takeInventory, type Cluster, type HeldLock, type OperationResult } from '@belay/runtime';
+import { relabelAfterRepair, type Cluster, type HeldLock, type OperationResult } from '@belay/runtime';
 import type { Plunger } from '../../context';
 import type { Facts, RepairDecision } from '../decide';
 
