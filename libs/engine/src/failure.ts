@@ -34,6 +34,11 @@ export async function failureOf(work: () => Promise<unknown>): Promise<EngineFai
 
 /** Throws the API server's refusal of an object as a failure, and any other error as it is. */
 export function rethrowAsFailure(error: unknown, release: Key, object: ObjectRef): never {
+  throw new StepFailed(toFailure(error, release, object));
+}
+
+/** Throws an error that is no refusal. */
+export function toFailure(error: unknown, release: Key, object: ObjectRef): EngineFailure {
   const refusal = classifyRefusal(error);
   if (!refusal) throw error;
   const subject = describeObject(object);
@@ -43,15 +48,13 @@ export function rethrowAsFailure(error: unknown, release: Key, object: ObjectRef
       isVolume(object) || isNeverDeleted(object)
         ? 'Undo that change, or give it a new name.'
         : `Add it to spec.recreate, or run: ${remove}`;
-    fail('ImmutableField', object, `${subject}: ${refusal.fields.join(' and ')} cannot be changed. ${wayOut}`);
+    const message = `${subject}: ${refusal.fields.join(' and ')} cannot be changed. ${wayOut}`;
+    return { cause: { type: 'ImmutableField', object }, message };
   }
   if (refusal.type === 'no namespace') {
-    fail(
-      'NamespaceMissing',
-      object,
-      `${subject}: its namespace does not exist. Create it, or set spec.createNamespace to true.`,
-    );
+    const message = `${subject}: its namespace does not exist. Create it, or set spec.createNamespace to true.`;
+    return { cause: { type: 'NamespaceMissing', object }, message };
   }
   const message = `${subject} was refused: ${sentence(cleanAnswer(messageOf(error), release, object))}`;
-  throw new StepFailed({ cause: causeOfError(error, object), message });
+  return { cause: causeOfError(error, object), message };
 }

@@ -1,17 +1,15 @@
 import type { Inventory } from '@belay/api';
-import { asksToBeKept, deleteRevision, readRelease } from '@belay/helm';
+import { deleteRevision, readRelease } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { isKept, toRef } from '@belay/releases';
+import { deleteObjects } from './actions/prune';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
 import { saveJournal, saveState, type EngineOptions, type EngineResult, type LockedRelease, type Run } from './context';
-import { failureOf, rethrowAsFailure, StepFailed, type EngineFailure } from './failure';
+import { failureOf, StepFailed, type EngineFailure } from './failure';
 import { takeInventory } from './inventory';
-import { deleteObject, inParallel, readObject } from './objects/api';
+import { readObject } from './objects/api';
 import { contentsOf } from './objects/manifest';
 import type { HookStep } from './rules/hooks';
 import { forRetry, newJournal, type HookEvent } from './rules/journal';
-import { isOfAnotherRelease, releaseOf } from './rules/object';
-import { batchesOf, inUninstallOrder } from './rules/plan';
 import { fence, historyOf, setStatus } from './store';
 
 export interface UninstallRequest extends Pick<EngineOptions, 'timeout'> {
@@ -45,7 +43,7 @@ export async function uninstall(locked: LockedRelease, request: UninstallRequest
   // Helm's storage is about to be purged, and with it the only other list of the objects.
   await saveState(locked, { journal, inventory });
   if (!revision) {
-    const failure = await failureOf(() => deleteObjects(locked, inventory, result, async () => locked.assertLocked()));
+    const failure = await failureOf(() => deleteAll(locked, inventory, result, async () => locked.assertLocked()));
     return failure ? { ok: false, ...failure } : { ok: true, ...result };
   }
 
@@ -79,7 +77,7 @@ export async function uninstall(locked: LockedRelease, request: UninstallRequest
       await runEvent('pre-delete', request.hooks === 'try');
       await saveJournal(run, { step: 'apply' });
     }
-    await deleteObjects(run, inventory, result, () => fence(run));
+    await deleteAll(run, inventory, result, () => fence(run));
     await runEvent('post-delete', true);
   });
   if (failure) {
@@ -101,37 +99,13 @@ export async function uninstall(locked: LockedRelease, request: UninstallRequest
 }
 
 /** A refusal fails the uninstall only after every other object has been deleted. */
-async function deleteObjects(
+async function deleteAll(
   locked: LockedRelease,
   inventory: Inventory,
   result: Uninstalled,
   fenced: () => Promise<unknown>,
 ): Promise<void> {
-  const failures: EngineFailure[] = [];
-  const orFailed =
-    (ref: ObjectRef) =>
-    async (error: unknown): Promise<undefined> => {
-      failures.push(
-        (await failureOf(() => Promise.resolve(rethrowAsFailure(error, locked.release, ref)))) as EngineFailure,
-      );
-    };
-  for (let batch of batchesOf(inUninstallOrder(inventory.objects).map((item) => ({ item, ref: toRef(item) })))) {
-    while (batch.length > 0) {
-      const live = await inParallel(batch, ({ ref }) => readObject(locked, ref).catch(orFailed(ref)));
-      await fenced();
-      const changed = await inParallel(batch, async (each, index) => {
-        const [{ item, ref }, found] = [each, live[index]];
-        if (!found || !releaseOf(found) || isOfAnotherRelease(found, locked.release)) return [];
-        if (isKept(item) || asksToBeKept(found.metadata.annotations)) {
-          result.kept.push(ref);
-          return [];
-        }
-        const isDeleted = await deleteObject(locked, ref, found).catch(orFailed(ref));
-        if (isDeleted) result.deleted.push(ref);
-        return isDeleted === false ? [each] : [];
-      });
-      batch = changed.flat();
-    }
-  }
-  if (failures[0]) throw new StepFailed(failures[0]);
+  const { deleted, kept, refused } = await deleteObjects(locked, inventory.objects, { fence: fenced });
+  Object.assign(result, { deleted, kept });
+  if (refused[0]) throw new StepFailed(refused[0].failure);
 }

@@ -1,61 +1,88 @@
 import { asksToBeKept, objectId } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { notIn, toRef, type InventoryItem } from '@belay/releases';
-import { saveState, type Run } from '../context';
+import { saveState, type ReleaseContext, type Run } from '../context';
+import { StepFailed, toFailure, type EngineFailure } from '../failure';
 import { deleteObject, inParallel, readObject } from '../objects/api';
 import { holdingData } from '../objects/data';
 import type { RevisionContents } from '../objects/manifest';
-import { mapAt, type ChartObject, type LiveObject } from '../rules/object';
-import { planDropped } from '../rules/plan';
-import { classifyRefusal } from '../rules/refusal';
+import { mapAt, type ChartObject } from '../rules/object';
+import { batchesOf, inUninstallOrder, planDeletion } from '../rules/plan';
 import { fence } from '../store';
 
-/** What became of the objects that a revision no longer has. */
+/** What became of the objects that a release no longer has. */
 export interface PruneResult {
+  /** A finalizer may still hold them. */
   deleted: ObjectRef[];
   kept: ObjectRef[];
 }
 
-/** Deletes what the inventory lists and the revision does not, but for what is kept, is a hook or is another release's. */
+export interface DeletedObjects extends PruneResult {
+  refused: { item: InventoryItem; request: 'read' | 'delete'; failure: EngineFailure }[];
+}
+
+/** Deletes what the inventory lists and the revision does not, but for what holds data or has become a hook. */
 export async function prune(run: Run, contents: RevisionContents): Promise<PruneResult> {
   const { inventory } = run.state;
   const current = contents.objects.map(itemOf);
-  let left = notIn(current, inventory?.objects ?? []);
-  const result: PruneResult = { deleted: [], kept: [] };
-  const unfinished: InventoryItem[] = [];
-  const data = new Set((await holdingData(run, left)).map(objectId));
-  const hooks = new Set(contents.hooks.map(({ ref }) => objectId(ref)));
+  const dropped = notIn([...current, ...contents.hooks.map(({ ref }) => ref)], inventory?.objects ?? []);
+  const { refused, ...result } = await deleteObjects(run, dropped, {
+    fence: () => fence(run),
+    keep: await holdingData(run, dropped),
+  });
 
-  while (left.length > 0) {
-    const live = new Map<string, LiveObject | undefined>();
-    // An object that cannot be read or deleted stays listed, for the next revision or the uninstall.
-    const orStays =
-      (item: InventoryItem) =>
-      (error: unknown): undefined => {
-        if (!classifyRefusal(error)) throw error;
-        unfinished.push(item);
-      };
-    await inParallel(left, async (item) =>
-      live.set(objectId(item), await readObject(run, toRef(item)).catch(orStays(item))),
-    );
-    await fence(run);
-    const changed = await inParallel(left, async (item) => {
-      const [ref, found] = [toRef(item), live.get(objectId(item))];
-      const action = planDropped({ release: run.release, live, hooks, data }, item)?.action;
-      if (action === 'keep') result.kept.push(ref);
-      if (action !== 'delete' || !found) return [];
-      const isDeleted = await deleteObject(run, ref, found).catch(orStays(item));
-      if (isDeleted) result.deleted.push(ref);
-      return isDeleted === false ? [item] : [];
-    });
-    left = changed.flat();
-  }
-
-  const kept = result.kept.map((ref) => ({ ...ref, dropped: true }));
-  const objects = [...current, ...kept, ...unfinished];
+  // An object that could not be read or deleted stays listed, for the next revision or the uninstall.
+  const objects = [
+    ...current,
+    ...result.kept.map((ref) => ({ ...ref, dropped: true })),
+    ...refused.map(({ item }) => item),
+  ];
   await saveState(run, {
     inventory: { everDeployed: false, ...inventory, revision: run.revision.number, pending: undefined, objects },
   });
+  // As with Helm, an object that cannot even be read fails no revision.
+  const undeleted = refused.find(({ request }) => request === 'delete');
+  if (undeleted) throw new StepFailed(undeleted.failure);
+  return result;
+}
+
+/**
+ * Deletes the objects in Helm's order, but for those in `keep`, those that are marked as kept and those that are no
+ * longer the release's. A refusal holds up none of the others. It can be repeated.
+ */
+export async function deleteObjects(
+  context: ReleaseContext,
+  items: readonly InventoryItem[],
+  options: { fence: () => Promise<unknown>; keep?: readonly ObjectRef[] },
+): Promise<DeletedObjects> {
+  const { release } = context;
+  const data = new Set(options.keep?.map(objectId));
+  const result: DeletedObjects = { deleted: [], kept: [], refused: [] };
+  const orRefused =
+    (item: InventoryItem, request: 'read' | 'delete') =>
+    (error: unknown): undefined =>
+      void result.refused.push({ item, request, failure: toFailure(error, release, toRef(item)) });
+
+  for (let batch of batchesOf(inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) })))) {
+    while (batch.length > 0) {
+      const read = await inParallel(batch, ({ item, ref }) => readObject(context, ref).catch(orRefused(item, 'read')));
+      await options.fence();
+      const outcomes = await inParallel(batch, async ({ item, ref }, index) => {
+        const live = read[index];
+        const action = planDeletion(release, item, live, data.has(objectId(ref)));
+        if (action !== 'delete' || !live) return action;
+        return deleteObject(context, ref, live).then(
+          (isDeleted) => (isDeleted ? 'deleted' : 'changed'),
+          orRefused(item, 'delete'),
+        );
+      });
+      const those = (outcome: (typeof outcomes)[number]): typeof batch =>
+        batch.filter((_, index) => outcomes[index] === outcome);
+      result.kept.push(...those('keep').map(({ ref }) => ref));
+      result.deleted.push(...those('deleted').map(({ ref }) => ref));
+      batch = those('changed');
+    }
+  }
   return result;
 }
 

@@ -38,7 +38,11 @@ export function plan(facts: PlanFacts): PlannedChange[] {
   );
   return [
     ...facts.objects.map((object) => planObject(facts, object, listed)),
-    ...dropped.flatMap((item) => planDropped(facts, item) ?? []),
+    ...dropped.flatMap((item) => {
+      const id = objectId(item);
+      const action = planDeletion(facts.release, item, facts.live.get(id), facts.data.has(id));
+      return action && !facts.hooks.has(id) ? [{ action, ref: toRef(item) }] : [];
+    }),
   ];
 }
 
@@ -60,16 +64,15 @@ function planObject(facts: PlanFacts, object: ChartObject, listed: ReadonlySet<s
   return { action: facts.takeOver || wasHook || wasInCrdsFolder ? 'take over' : 'refuse', object };
 }
 
-/** Returns undefined for an object that is no longer the release's to delete or to keep. */
-export function planDropped(
-  { release, live, hooks, data }: Pick<PlanFacts, 'release' | 'live' | 'hooks' | 'data'>,
+/** What becomes of an object that the release no longer has. Undefined if it is gone, or is no longer the release's. */
+export function planDeletion(
+  release: Key,
   item: InventoryItem,
-): PlannedChange | undefined {
-  const id = objectId(item);
-  const found = live.get(id);
-  if (!found || hooks.has(id) || !releaseOf(found) || isOfAnotherRelease(found, release)) return undefined;
-  const isAskedFor = asksToBeKept(found.metadata.annotations);
-  return { action: isKept(item) || isAskedFor || data.has(id) ? 'keep' : 'delete', ref: toRef(item) };
+  live: LiveObject | undefined,
+  holdsData: boolean,
+): 'delete' | 'keep' | undefined {
+  if (!live || !releaseOf(live) || isOfAnotherRelease(live, release)) return undefined;
+  return holdsData || isKept(item) || asksToBeKept(live.metadata.annotations) ? 'keep' : 'delete';
 }
 
 /** Consecutive objects of one kind, which Helm applies in parallel. */
