@@ -42,6 +42,8 @@ import {
 export interface DeployRequest extends EngineOptions {
   /** For the revision's Secret, beside those that it inherits. */
   labels?: Record<string, string>;
+  /** `CrdPlan.names`. Helm stores no subchart, so only the inventory can remember its CRDs. */
+  crdNames?: string[];
 }
 
 /** What the next revision is rendered as. A first install that failed stays an install. */
@@ -165,6 +167,7 @@ async function start(
       ...newJournal(operation, stored.version, locked.state.journal),
       description: stored.info.description,
       ...(takenOver.length > 0 && { takenOver }),
+      ...(request.crdNames?.length && { crdNames: request.crdNames }),
       ...(operation === 'install' && request.labels?.[PRE_INSTALL_LABEL] && { skipsInstallOnlyHooks: true }),
     };
     if (newest) await closePrevious(locked, newest);

@@ -1,11 +1,16 @@
 import type { Cause, CauseType, Permission } from '@belay/api';
-import { causeOfError, cleanAnswer, describeObject, isNeverDeleted, isVolume } from '@belay/helm';
-import { messageOf, type Key, type ObjectRef } from '@belay/k8s';
-import { deleteArguments, sentence, shellWord } from '@belay/releases';
-import { classifyRefusal } from './rules/refusal';
+import { causeOfError, cleanAnswer, describeObject } from '@belay/helm';
+import { ApiError, messageOf, type Key, type ObjectRef } from '@belay/k8s';
+import { deleteArguments, describeRelease, sentence, shellWord } from '@belay/releases';
+import { releaseOf, typeOf, type ChartObject, type LiveObject } from './rules/object';
+import { describeMissing, permissionToGrant } from './rules/permissions';
+import { classifyRefusal, immutableFields, isWebhookDown } from './rules/refusal';
+
+/** `InvalidSpec` is a field of the Release that its schema cannot check, such as a pattern or a CEL expression. */
+type EngineCauseType = CauseType | 'ImmutableField' | 'ObjectExists' | 'MissingApi' | 'CrdConflict' | 'InvalidSpec';
 
 export interface EngineFailure {
-  cause: Omit<Cause, 'type'> & { type: CauseType | 'ImmutableField' | 'ObjectExists' | 'MissingApi' | 'CrdConflict' };
+  cause: Omit<Cause, 'type'> & { type: EngineCauseType };
   message: string;
   /** Every permission that is missing, where `cause` names the first. */
   permissions?: Permission[];
@@ -18,7 +23,7 @@ export class StepFailed extends Error {
   }
 }
 
-export function fail(type: EngineFailure['cause']['type'], object: ObjectRef | undefined, message: string): never {
+export function fail(type: EngineCauseType, object: ObjectRef | undefined, message: string): never {
   throw new StepFailed({ cause: { type, ...(object && { object }) }, message });
 }
 
@@ -32,29 +37,78 @@ export async function failureOf(work: () => Promise<unknown>): Promise<EngineFai
   }
 }
 
-/** Throws the API server's refusal of an object as a failure, and any other error as it is. */
-export function rethrowAsFailure(error: unknown, release: Key, object: ObjectRef): never {
-  throw new StepFailed(toFailure(error, release, object));
+/** An apply that was refused. */
+export interface RefusedChange {
+  body: ChartObject['body'];
+  live?: LiveObject;
+  /** Whether deleting the object would delete data. */
+  holdsData?: boolean;
+}
+
+/** Throws the API server's refusal of an object as a failure, and any other error as an error. */
+export function rethrowAsFailure(error: unknown, release: Key, object: ObjectRef, change?: RefusedChange): never {
+  throw new StepFailed(toFailure(error, release, object, change));
 }
 
 /** Throws an error that is no refusal. */
-export function toFailure(error: unknown, release: Key, object: ObjectRef): EngineFailure {
-  const refusal = classifyRefusal(error);
-  if (!refusal) throw error;
+export function toFailure(error: unknown, release: Key, object: ObjectRef, change?: RefusedChange): EngineFailure {
   const subject = describeObject(object);
-  if (refusal.type === 'immutable') {
-    const remove = ['kubectl', ...deleteArguments(object)].map(shellWord).join(' ');
-    const wayOut =
-      isVolume(object) || isNeverDeleted(object)
-        ? 'Undo that change, or give it a new name.'
-        : `Add it to spec.recreate, or run: ${remove}`;
-    const message = `${subject}: ${refusal.fields.join(' and ')} cannot be changed. ${wayOut}`;
-    return { cause: { type: 'ImmutableField', object }, message };
+  const answer = (): string => sentence(cleanAnswer(messageOf(error), release, object, change?.body));
+  const refusal = classifyRefusal(error);
+  switch (refusal?.type) {
+    case undefined:
+      throw isWebhookDown(error) ? new ApiError(error.status, error.reason, `${subject}: ${answer()}`) : error;
+    case 'immutable': {
+      const fields = immutableFields(refusal.causes, change?.body, change?.live).join(' and ');
+      const wayOut = change?.holdsData
+        ? 'Deleting it would delete data, so undo that change, or give it a new name.'
+        : `Add it to spec.recreate, or run: ${deleteCommand(object)}`;
+      return {
+        cause: { type: 'ImmutableField', object },
+        message: `${subject}: ${fields} cannot be changed. ${wayOut}`,
+      };
+    }
+    case 'no namespace':
+      return {
+        cause: { type: 'NamespaceMissing', object },
+        message: `${subject}: its namespace does not exist. Create it${
+          object.namespace === release.namespace ? ', or set spec.createNamespace to true' : ''
+        }.`,
+      };
+    case 'escalation': {
+      const permission = permissionToGrant({ ref: object, body: change?.body ?? { metadata: {} } });
+      return {
+        cause: { type: 'PermissionMissing', object, permission },
+        message: `${subject} grants more than its writer may do. ${describeMissing([permission])}`,
+      };
+    }
+    case 'permission':
+      return { cause: causeOfError(error, object), message: `${subject} was refused: ${answer()}` };
+    case 'mistyped':
+    case 'invalid':
+    case 'admission': {
+      const ask = refusal.type === 'admission' ? ", or ask the cluster's administrator" : '';
+      const wayOut = change ? ` Correct the chart or its values${ask}.` : '';
+      return { cause: { type: 'ObjectRefused', object }, message: `${subject} was refused: ${answer()}${wayOut}` };
+    }
   }
-  if (refusal.type === 'no namespace') {
-    const message = `${subject}: its namespace does not exist. Create it, or set spec.createNamespace to true.`;
-    return { cause: { type: 'NamespaceMissing', object }, message };
-  }
-  const message = `${subject} was refused: ${sentence(cleanAnswer(messageOf(error), release, object))}`;
-  return { cause: causeOfError(error, object), message };
+}
+
+function deleteCommand(object: ObjectRef): string {
+  const keepPods = typeOf(object) === 'apps/StatefulSet' ? ['--cascade=orphan'] : [];
+  return ['kubectl', ...deleteArguments(object), ...keepPods].map(shellWord).join(' ');
+}
+
+export function refuseExisting(ref: ObjectRef, live: LiveObject, isListedElsewhere = false): never {
+  const owner = releaseOf(live);
+  const maker = live.metadata.managedFields.find(
+    ({ manager, subresource }) => !subresource && /^[\w./-]{1,64}$/.test(manager),
+  );
+  const whose = owner
+    ? `belongs to ${describeRelease(owner)}`
+    : `exists already${maker ? `, and is managed by ${maker.manager}` : ''}`;
+  const wayOut = isListedElsewhere
+    ? 'Remove it from one of the two charts, or give it another name.'
+    : 'Set spec.takeOver to true, or give it another name.';
+  return fail('ObjectExists', ref, `${describeObject(ref)} ${whose}. ${wayOut}`);
 }

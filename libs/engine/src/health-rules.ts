@@ -1,3 +1,4 @@
+import { createContext, Script } from 'node:vm';
 import { messageOf } from '@belay/k8s';
 import { sentence } from '@belay/releases';
 import { isValues } from '@belay/values';
@@ -20,6 +21,9 @@ const cel = new Environment({
   homogeneousAggregateLiterals: false,
 });
 
+/** The library counts no costs, and nested loops or a pattern can run for ever. Only a script can be interrupted. */
+const EVALUATION = { script: new Script('evaluate()'), globals: createContext({}), timeout: 250 };
+
 /** Returns the health of an object under these options. A rule that cannot be parsed is a failure. */
 export function compileHealth({ ignore = [], rules = [] }: HealthOptions = {}): (
   object: ChartObject,
@@ -29,13 +33,14 @@ export function compileHealth({ ignore = [], rules = [] }: HealthOptions = {}): 
   const isIgnored = compileSelectors(ignore, 'spec.health.ignore');
   const custom = new Map(
     rules.map(({ group = '', kind, current, failed }, index) => {
-      const isCurrent = compile(current, `spec.health.rules[${index}].current`);
-      const hasFailed = compile(failed ?? 'false', `spec.health.rules[${index}].failed`);
+      const field = `spec.health.rules[${index}]`;
+      const isCurrent = compile(current, `${field}.current`);
+      const hasFailed = failed ? compile(failed, `${field}.failed`) : undefined;
       const rule = (live: LiveObject): Health => {
-        if (hasFailed(live)) return { state: 'failed', why: `spec.health.rules[${index}].failed is true` };
-        return isCurrent(live)
-          ? { state: 'ready' }
-          : { state: 'waiting', why: `spec.health.rules[${index}].current is not true` };
+        const variables = withIntegers(live) as Fields;
+        if (hasFailed?.(variables) === 'is true') return { state: 'failed', why: `${field}.failed is true` };
+        const answer = isCurrent(variables);
+        return answer === 'is true' ? { state: 'ready' } : { state: 'waiting', why: `${field}.current ${answer}` };
       };
       return [`${group}/${kind}`, rule];
     }),
@@ -44,19 +49,24 @@ export function compileHealth({ ignore = [], rules = [] }: HealthOptions = {}): 
     isIgnored(object) ? { state: 'ready' } : healthOf(object.ref, live, now, custom.get(typeOf(object.ref)));
 }
 
-function compile(expression: string, field: string): (live: LiveObject) => boolean {
-  let evaluate: (variables: Fields) => unknown;
-  try {
-    evaluate = cel.parse(expression);
-  } catch (error) {
-    fail('InvalidValues', undefined, `${field} is not valid CEL: ${sentence(messageOf(error).split('\n')[0] ?? '')}`);
-  }
-  return (live) => {
+/** An error's own message can quote the object, and is never used. */
+type Answer = 'is true' | 'is not true' | 'cannot be evaluated yet' | 'takes too long';
+
+function compile(expression: string, field: string): (variables: Fields) => Answer {
+  const { error, type } = cel.check(expression);
+  if (error)
+    fail('InvalidSpec', undefined, `${field} is not valid CEL: ${sentence(messageOf(error).split('\n')[0] ?? '')}`);
+  if (type !== 'bool' && type !== 'dyn') fail('InvalidSpec', undefined, `${field} must be true or false, not ${type}.`);
+  const evaluate = cel.parse(expression);
+  const { script, globals, timeout } = EVALUATION;
+  return (variables) => {
+    globals.evaluate = (): unknown => evaluate(variables);
     try {
-      return evaluate(withIntegers(live) as Fields) === true;
-    } catch {
-      // A new object has no status yet, so a missing field means "not yet".
-      return false;
+      return script.runInContext(globals, { timeout }) === true ? 'is true' : 'is not true';
+    } catch (error) {
+      // A new object has no status yet, so a missing field is no failure.
+      const isTimeout = (error as { code?: unknown }).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+      return isTimeout ? 'takes too long' : 'cannot be evaluated yet';
     }
   };
 }

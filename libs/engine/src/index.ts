@@ -1,11 +1,12 @@
 export type { ReleaseClients } from './clients';
 export type { EngineOptions, EngineResult, EngineState, LockedRelease, ReleaseContext } from './context';
-export { applyCrds, planCrds, type CrdPlan } from './crds';
+export { applyCrds, planCrds, type CrdPlan, type CrdWrite } from './crds';
 export { canResume, deploy, nextRevision, resume, rollBack, type DeployRequest } from './deploy';
+export { StepFailed, type EngineFailure } from './failure';
 export { objectsOf, takeInventory } from './inventory';
 export { holdingData } from './objects/data';
 export { ObjectWatches } from './objects/watches';
-export { planRevision, type DeployPlan } from './plan';
+export { planRevision, type DeployPlan, type PlanRequest } from './plan';
 export { runTests } from './run-tests';
 export { compileSelector, type Selectable } from './selector';
 export { uninstall } from './uninstall';

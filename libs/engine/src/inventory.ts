@@ -45,3 +45,8 @@ export async function objectsOf(
   const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
   return objects.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
 }
+
+/** Adds to the names of the CRDs that the release's charts have had in `crds/`. */
+export function withCrds(inventory: Inventory, names: readonly string[] = []): Inventory {
+  return names.length > 0 ? { ...inventory, crds: [...new Set([...(inventory.crds ?? []), ...names])] } : inventory;
+}

@@ -1,37 +1,26 @@
 import type { Inventory } from '@belay/api';
-import {
-  HelmStorage,
-  manifestObjects,
-  objectId,
-  readPayload,
-  readStoredCrds,
-  toHistory,
-  type History,
-  type Revision,
-  type StoredRelease,
-} from '@belay/helm';
-import { formatKey, isForbidden, type Key } from '@belay/k8s';
-import { notIn, toRef } from '@belay/releases';
-import { checkObjects, checkPermissions } from './actions/check';
-import { refuseExisting } from './actions/rollout';
+import { manifestObjects, objectId, readPayload, readStoredCrds, type History, type StoredRelease } from '@belay/helm';
+import { isForbidden, type ObjectRef } from '@belay/k8s';
+import { toRef } from '@belay/releases';
+import { checkObjects, type CheckedObjects } from './actions/check';
+import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } from './actions/permissions';
 import type { EngineOptions, ReleaseContext } from './context';
-import { rethrowAsFailure, StepFailed } from './failure';
+import { refuseExisting, rethrowAsFailure } from './failure';
 import { compileHealth } from './health-rules';
 import { takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
 import { holdingData } from './objects/data';
+import { listedByOthers } from './objects/listed';
 import { contentsOf, type RevisionContents } from './objects/manifest';
-import { hooksFor, type HookStep } from './rules/hooks';
-import { isRunnable, type HookEvent } from './rules/journal';
-import { isOfAnotherRelease, releaseOf, type LiveObject } from './rules/object';
-import { plan, type PlannedChange } from './rules/plan';
+import { hooksFor } from './rules/hooks';
+import { isRunnable } from './rules/journal';
+import { releaseOf, type ChartObject, type LiveObject } from './rules/object';
+import { droppedBy, plan, type PlannedChange } from './rules/plan';
 
-/** What a revision would do, worked out with no write. */
-export interface DeployPlan {
+/** What a revision would do. */
+export interface DeployPlan extends CheckedObjects {
   contents: RevisionContents;
   changes: PlannedChange[];
-  /** The ids of the objects that would be deleted and made again. */
-  recreated: ReadonlySet<string>;
   /** Every object that the stored revisions may have made. */
   inventory: Inventory;
 }
@@ -40,128 +29,100 @@ export interface PlanRequest extends EngineOptions {
   operation: 'install' | 'upgrade' | 'rollback';
   history: History;
   inventory: Inventory | undefined;
+  /** The names of the CRDs in the chart's `crds/`. */
+  crdNames?: readonly string[];
+  /** `CrdPlan.writes`, for a plan that is made before they have been applied. */
+  pendingCrds?: readonly ChartObject[];
 }
 
-/** Plans a revision, and checks it by dry runs. It fails if the revision would be refused. */
+/** Plans a revision, and checks it by dry runs. It makes no write, and throws a `StepFailed` if it would be refused. */
 export async function planRevision(
   context: ReleaseContext,
   stored: StoredRelease,
   request: PlanRequest,
 ): Promise<DeployPlan> {
+  const { operation, history, pendingCrds = [] } = request;
   // Options that cannot be parsed must fail before anything is stored.
   compileHealth(request.health);
-  const contents = await contentsOf(context, stored);
-  const ofEvent = (event: HookEvent): HookStep[] => hooksFor(contents.hooks, event, {});
-  const hooks = [...ofEvent(`pre-${request.operation}`), ...ofEvent(`post-${request.operation}`)];
+  const contents = await contentsOf(context, stored, pendingCrds);
+  const preHooks = hooksFor(contents.hooks, `pre-${operation}`, {});
+  const hooks = [...preHooks, ...hooksFor(contents.hooks, `post-${operation}`, {})];
+  // No dry run tries these. Most hooks cannot exist beside the object that they replace.
+  const needs = [storageNeed(context, stored.version), ...hooks.map(hookNeed)];
   try {
-    // Hooks get no dry run, because most of them cannot exist beside the object that they replace.
-    await checkPermissions(context, { objects: [], hooks });
-    return await planAndCheck(
-      context,
-      contents,
-      request,
-      ofEvent(`pre-${request.operation}`).some(({ ref }) => isRunnable(ref)),
-    );
+    const inventory = await takeInventory(context, history, request.inventory);
+    const { changes, live } = await planChanges(context, contents, inventory, request);
+    needs.push(...changes.flatMap((change) => (change.action === 'delete' ? { ...change, verbs: ['delete'] } : [])));
+
+    const objects = changes.flatMap((change) => ('object' in change ? change.object : []));
+    const checked = await checkObjects(context, { objects, hooks }, live, {
+      ...request,
+      hookJobs: preHooks.some(({ ref }) => isRunnable(ref)),
+      before: [...pendingCrds, ...preHooks],
+    });
+    const recreated = objects.filter(({ ref }) => checked.recreated.has(objectId(ref)));
+    needs.push(...recreated.map(({ ref }) => ({ ref, verbs: ['delete', 'create'] })));
+    await checkPermissions(context, needs);
+    return { contents, changes, inventory, ...checked };
   } catch (error) {
-    // One answer lists all that is missing. Asking first would cost every deploy three requests for each kind.
-    if (error instanceof StepFailed && error.failure.cause.type === 'PermissionMissing') {
-      await checkPermissions(context, { objects: contents.objects, hooks });
-    }
-    throw error;
+    // A test is not run unless it is asked for.
+    const all = { ...contents, hooks: contents.hooks.filter(({ events }) => events.some((event) => event !== 'test')) };
+    return rethrowWithAllPermissions(context, error, () => Promise.resolve({ ...all, needs, crds: pendingCrds }));
   }
 }
 
-async function planAndCheck(
+async function planChanges(
   context: ReleaseContext,
   contents: RevisionContents,
-  request: PlanRequest,
-  hookJobs: boolean,
-): Promise<DeployPlan> {
+  inventory: Inventory,
+  { history, operation, crdNames, takeOver = false }: PlanRequest,
+): Promise<{ changes: PlannedChange[]; live: ReadonlyMap<string, LiveObject | undefined> }> {
   const { release } = context;
-  const { history, operation, takeOver = false } = request;
-  const inventory = await takeInventory(context, history, request.inventory);
   const refs = contents.objects.map(({ ref }) => ref);
-  const dropped = notIn(refs, inventory.objects).map(toRef);
-  const live = new Map<string, LiveObject | undefined>();
-  await inParallel([...refs, ...dropped], async (ref) => {
-    const found = await readObject(context, ref).catch((error: unknown) => {
-      // Helm prunes nothing that it may not read, and deploys all the same.
-      if (!dropped.includes(ref) || !isForbidden(error)) rethrowAsFailure(error, release, ref);
-    });
-    live.set(objectId(ref), found || undefined);
+  const dropped = droppedBy({ ...contents, crdNames }, inventory.objects);
+  const live = await readAll(context, refs, dropped.map(toRef));
+  const existing = refs.flatMap((ref) => {
+    const object = live.get(objectId(ref));
+    return object ? { ref, live: object } : [];
   });
-
-  const isUnmarked = refs.some((ref) => live.get(objectId(ref)) && !releaseOf(live.get(objectId(ref)) as LiveObject));
-  const listedElsewhere = await listedByOthers(context, live);
+  // Only an object without Helm's annotations can have been a hook, or in `crds/`. Reading the history is slow.
+  const isAnyUnmarked = existing.some((each) => !releaseOf(each.live));
+  const listedElsewhere = await listedByOthers(context, existing);
   const changes = plan({
     release,
     objects: contents.objects,
+    dropped,
     live,
-    inventory: inventory.objects,
-    crds: [...(inventory.crds ?? []), ...(isUnmarked ? await storedCrds(context, history) : [])],
-    hooks: new Set(contents.hooks.map(({ ref }) => objectId(ref))),
-    earlierHooks: isUnmarked ? await storedHooks(context, history) : new Set(),
+    listed: new Set(inventory.objects.map(objectId)),
+    crds: [...(inventory.crds ?? []), ...(isAnyUnmarked ? await storedCrds(context, history) : [])],
+    hooks: new Set([
+      ...contents.hooks.map(({ ref }) => objectId(ref)),
+      ...(isAnyUnmarked ? await storedHooks(context, history) : []),
+    ]),
     data: new Set((await holdingData(context, dropped)).map(objectId)),
     listedElsewhere,
     takeOver,
+    isRollback: operation === 'rollback',
   });
-  // A rollback checks no ownership, as with Helm. It leaves out what another release has taken.
-  const refused = changes.flatMap((change) => (change.action === 'refuse' ? [change.object] : []));
-  const [first] = operation === 'rollback' ? [] : refused;
-  if (first)
-    refuseExisting(first.ref, live.get(objectId(first.ref)) as LiveObject, listedElsewhere.has(objectId(first.ref)));
-
-  const checked = { ...contents, objects: contents.objects.filter((object) => !refused.includes(object)) };
-  return {
-    contents,
-    changes,
-    inventory,
-    recreated: await checkObjects(context, checked, live, { ...request, hookJobs }),
-  };
+  for (const change of changes) {
+    if (change.action === 'refuse') refuseExisting(change.ref, change.live, listedElsewhere.has(objectId(change.ref)));
+  }
+  return { changes, live };
 }
 
-/** The ids of the objects that the releases which their annotations name still list. What cannot be read counts as listed. */
-async function listedByOthers(
+/** Helm prunes nothing that it may not read, and deploys all the same. */
+async function readAll(
   context: ReleaseContext,
-  live: ReadonlyMap<string, LiveObject | undefined>,
-): Promise<Set<string>> {
-  const listed = new Set<string>();
-  const lists = new Map<string, Set<string> | undefined>();
-  for (const [id, object] of live) {
-    const owner = object && isOfAnotherRelease(object, context.release) && releaseOf(object);
-    if (!owner) continue;
-    if (!lists.has(formatKey(owner))) lists.set(formatKey(owner), await listOf(context, owner));
-    if (lists.get(formatKey(owner))?.has(id) ?? true) listed.add(id);
-  }
-  return listed;
-}
-
-async function listOf(context: ReleaseContext, owner: Required<Key>): Promise<Set<string> | undefined> {
-  // Anyone who can annotate an object can write these.
-  if (![owner.namespace, owner.name].every((part) => /^[a-z\d][a-z\d.-]{0,62}$/.test(part))) return new Set();
-  try {
-    // Flux can keep a history in another namespace than the objects, so every history of that name is asked.
-    const secrets = await context.storage.list(HelmStorage, {
-      labels: { owner: 'helm', name: owner.name },
-      signal: context.signal,
-    });
-    const revisions = toHistory(secrets);
-    const ids = new Set<string>();
-    for (const namespace of new Set(revisions.map(({ release }) => release.namespace))) {
-      const history = revisions.filter(({ release }) => release.namespace === namespace);
-      const newest = history.at(-1) as Revision;
-      const read = await readPayload(context.storage, newest, { signal: context.signal });
-      if (read.state === 'undecodable') return undefined;
-      if (read.state === 'gone' || read.payload.namespace !== owner.namespace) continue;
-      for (const item of (await takeInventory(context, history, undefined, owner.namespace)).objects) {
-        if (!item.dropped) ids.add(objectId(item));
-      }
-    }
-    return ids;
-  } catch (error) {
-    if (isForbidden(error)) return undefined;
-    throw error;
-  }
+  refs: readonly ObjectRef[],
+  dropped: readonly ObjectRef[],
+): Promise<Map<string, LiveObject | undefined>> {
+  const read = await inParallel([...refs, ...dropped], async (ref, index) => {
+    const live = await readObject(context, ref).catch((error: unknown) =>
+      index >= refs.length && isForbidden(error) ? undefined : rethrowAsFailure(error, context.release, ref),
+    );
+    return [objectId(ref), live] as const;
+  });
+  return new Map(read);
 }
 
 async function storedCrds({ storage, signal }: ReleaseContext, history: History): Promise<string[]> {
@@ -169,12 +130,12 @@ async function storedCrds({ storage, signal }: ReleaseContext, history: History)
   return revision ? readStoredCrds(storage, revision, { signal }) : [];
 }
 
-async function storedHooks({ storage, release, signal }: ReleaseContext, history: History): Promise<Set<string>> {
-  const ids = new Set<string>();
+async function storedHooks({ storage, release, signal }: ReleaseContext, history: History): Promise<string[]> {
+  const ids: string[] = [];
   for (const revision of history) {
     const read = await readPayload(storage, revision, { signal });
     const manifest = read.state === 'read' ? read.payload.hooks.map((hook) => `---\n${hook.manifest}\n`).join('') : '';
-    for (const ref of await manifestObjects(storage, manifest, release.namespace, { signal })) ids.add(objectId(ref));
+    ids.push(...(await manifestObjects(storage, manifest, release.namespace, { signal })).map(objectId));
   }
   return ids;
 }

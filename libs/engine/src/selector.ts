@@ -67,7 +67,7 @@ export function compileSelectors(
     try {
       return compileSelector(selector);
     } catch (error) {
-      return fail('InvalidValues', undefined, `${field}[${index}] is invalid: ${sentence(messageOf(error))}`);
+      return fail('InvalidSpec', undefined, `${field}[${index}] is invalid: ${sentence(messageOf(error))}`);
     }
   });
   return (object) => compiled.some((selects) => selects(object.body as unknown as Selectable));

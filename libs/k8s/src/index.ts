@@ -5,7 +5,7 @@ export type { Change } from './cache/store';
 export { carryOver, type CarryOverPolicy, type Kept } from './rules/carry-over';
 export { Client, type ResourceAttributes } from './client/client';
 export type { Selection } from './client/list';
-export { objectPath } from './client/resource';
+export { collectionPath, objectPath } from './client/resource';
 export type { Call } from './client/transport';
 export { unlessChanged, type Edit, type Written } from './client/writes';
 export { ManualClock, systemClock, type Clock } from './clock';

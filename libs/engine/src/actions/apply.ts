@@ -9,7 +9,7 @@ import { waitUntilGone } from '../objects/wait';
 import { planApply, type ApplyPlan } from '../rules/field-owners';
 import { outcomeOfHook } from '../rules/health';
 import { ttlOf } from '../rules/normalize';
-import { releaseOf, typeOf, type ChartObject, type LiveObject } from '../rules/object';
+import { mapAt, RELEASE_NAME, releaseOf, typeOf, type ChartObject, type LiveObject } from '../rules/object';
 import { batchesOf } from '../rules/plan';
 import { classifyRefusal } from '../rules/refusal';
 import { compileSelectors } from '../selector';
@@ -38,21 +38,20 @@ export async function applyObjects(
   options: ApplyOptions,
 ): Promise<Map<ChartObject, LiveObject>> {
   const applied = new Map<ChartObject, LiveObject>();
-  const refused =
-    ({ ref }: ChartObject) =>
-    (error: unknown): never =>
-      rethrowAsFailure(error, context.release, ref);
   for (let batch of batchesOf(objects)) {
     for (let conflicts = 0; batch.length > 0; conflicts++) {
       if (conflicts > MAX_CONFLICTS)
         throw new Error(`${describeObjects(batch.map(({ ref }) => ref))} kept changing, and could not be applied`);
       const read = await inParallel(batch, async (object) => {
         const kind = await servedKind(context, object.ref);
-        return { object, kind, live: await readObject(context, object.ref).catch(refused(object)) };
+        const live = await readObject(context, object.ref).catch((error: unknown) =>
+          rethrowAsFailure(error, context.release, object.ref),
+        );
+        return { object, kind, live };
       });
       await options.fence();
       const results = await inParallel(read, ({ object, kind, live }) =>
-        write(context, kind, object, live, options).catch(refused(object)),
+        write(context, kind, object, live, options).catch((error: unknown) => refuse(context, error, object, live)),
       );
       batch = batch.filter((object, index) => {
         const result = results[index];
@@ -99,7 +98,9 @@ export function planFor(
   live: LiveObject | undefined,
   autoscaled?: ReadonlySet<string>,
 ): ApplyPlan {
-  const isTakeOver = live !== undefined && !releaseOf(live);
+  // A hook or an object of `crds/` never gets Helm's annotations, so their absence says nothing about it.
+  const isTakeOver =
+    live !== undefined && !releaseOf(live) && RELEASE_NAME in mapAt(object.body, 'metadata.annotations');
   return planApply(object, live, { isAutoscaled: autoscaled?.has(objectId(object.ref)) ?? false, isTakeOver });
 }
 
@@ -115,7 +116,7 @@ async function remove(
   if (!live.metadata.deletionTimestamp && !(await deleteObject(context, ref, live, propagation))) return 'again';
   if (await waitUntilGone(context, ref, live.metadata.uid, context.clock.now() + timeout)) return 'again';
   return fail(
-    'WorkloadFailed',
+    'ObjectTerminating',
     ref,
     `${describeObject(ref)} is being deleted, and did not go in time. See to the controller behind its finalizer.`,
   );
@@ -139,13 +140,29 @@ export async function servedKind(context: ReleaseContext, ref: ObjectRef): Promi
   );
 }
 
-/** Never a volume, a claim, an owner of one, a Namespace or a CRD. A StatefulSet's claims outlive it. */
+/** Never a volume, a claim, an owner of one, a Namespace or a CRD. */
 export function recreatable(context: ReleaseContext, options: EngineOptions): NonNullable<ApplyOptions['mayRecreate']> {
   const isSelected = compileSelectors(options.recreate ?? [], 'spec.recreate');
   return async (object, live) => {
     // Such a Job would be gone by now, had its TTL not been held back.
     const isExpired = ttlOf(object) !== undefined && outcomeOfHook(object.ref, live).state !== 'waiting';
     if (!isExpired && !isSelected(object)) return false;
-    return typeOf(object.ref) === 'apps/StatefulSet' || (await holdingData(context, [object.ref])).length === 0;
+    return !(await wouldLoseData(context, object.ref));
   };
+}
+
+/** A StatefulSet is deleted so that its claims outlive it. */
+async function wouldLoseData(context: ReleaseContext, ref: ObjectRef): Promise<boolean> {
+  return typeOf(ref) !== 'apps/StatefulSet' && (await holdingData(context, [ref])).length > 0;
+}
+
+/** Throws the refusal of an apply as a failure, whose way out never deletes data. */
+export async function refuse(
+  context: ReleaseContext,
+  error: unknown,
+  { ref, body }: ChartObject,
+  live: LiveObject | undefined,
+): Promise<never> {
+  const holdsData = classifyRefusal(error)?.type === 'immutable' && (await wouldLoseData(context, ref));
+  return rethrowAsFailure(error, context.release, ref, { body, live, holdsData });
 }

@@ -1,103 +1,115 @@
-import type { Permission } from '@belay/api';
-import { groupOf, isCrd, objectId } from '@belay/helm';
-import { ApiError } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
+import { objectId } from '@belay/helm';
+import { ApiError, isForbidden } from '@belay/k8s';
 import type { EngineOptions, ReleaseContext } from '../context';
-import { rethrowAsFailure, StepFailed } from '../failure';
-import { applyObject, inParallel, kindOf } from '../objects/api';
+import { applyObject, inParallel, kindOf, readObject } from '../objects/api';
 import type { RevisionContents } from '../objects/manifest';
 import { autoscaledIn } from '../rules/field-owners';
-import { isDeletedBy } from '../rules/hooks';
-import { at, isBuiltIn, typeOf, type LiveObject } from '../rules/object';
-import { classifyRefusal, isIncurable } from '../rules/refusal';
-import { planFor, recreatable } from './apply';
+import type { ChartObject, LiveObject } from '../rules/object';
+import { batchesOf } from '../rules/plan';
+import { classifyRefusal, isCurable, isWebhookDown, type Refusal } from '../rules/refusal';
+import { planFor, recreatable, refuse } from './apply';
 
-const WRITE_VERBS = ['get', 'create', 'patch'];
-
-/**
- * Tries each change in a server-side dry run, and fails on a refusal that nothing before the real request could cure.
- * Returns the ids of the objects that would be deleted and made again.
- */
-export async function checkObjects(
-  context: ReleaseContext,
-  contents: RevisionContents,
-  live: ReadonlyMap<string, LiveObject | undefined>,
-  options: EngineOptions & { hookJobs: boolean },
-): Promise<Set<string>> {
-  const { objects, hooks } = contents;
-  const { hookJobs } = options;
-  const autoscaled = autoscaledIn(objects);
-  const mayRecreate = recreatable(context, options);
-  const crds = [...objects, ...hooks].filter(({ ref }) => isCrd(ref));
-  const defined = new Set(crds.map(({ body }) => [at(body, 'spec.group'), at(body, 'spec.names.kind')].join('/')));
-  const recreated = new Set<string>();
-
-  await inParallel(objects, async (object) => {
-    const { ref } = object;
-    const kind = await kindOf(context, ref);
-    const found = live.get(objectId(ref));
-    if (!kind || found?.metadata.deletionTimestamp) return;
-    const { body, managedFields } = planFor(object, found, autoscaled);
-    try {
-      await applyObject(context, kind, body, found, true);
-    } catch (error) {
-      const refusal = classifyRefusal(error);
-      if (refusal?.type === 'immutable' && found && (await mayRecreate(object, found)))
-        return void recreated.add(objectId(ref));
-      // A webhook may be down until this very revision has been applied.
-      if (!refusal && !(error instanceof ApiError)) throw error;
-      const ownSchema = !isBuiltIn(ref) && (hookJobs || defined.has(typeOf(ref)));
-      if (refusal && isIncurable(refusal, { hookJobs, ownSchema, fieldOwners: managedFields !== undefined })) {
-        rethrowAsFailure(error, context.release, ref);
-      }
-    }
-  });
-  return recreated;
+export interface CheckOptions extends EngineOptions {
+  /** Whether a hook Job or Pod runs before the objects are applied. */
+  hookJobs: boolean;
+  /** What is made before the objects are applied: hooks, and the CRDs of `crds/`. */
+  before?: readonly ChartObject[];
 }
 
-/** Fails with every permission that is missing for these objects and hooks, if any is. */
-export async function checkPermissions(context: ReleaseContext, { objects, hooks }: RevisionContents): Promise<void> {
-  const { client, signal } = context;
-  const needed = new Map<string, Permission>();
-  const needs = [
-    ...objects.map(({ ref }) => ({ ref, verbs: WRITE_VERBS })),
-    ...hooks.map((hook) => ({
-      ref: hook.ref,
-      verbs: [...WRITE_VERBS, ...(isDeletedBy(hook, 'before-hook-creation') ? ['delete'] : [])],
-    })),
-  ];
-  for (const { ref, verbs } of needs) {
-    const kind = await kindOf(context, ref);
-    for (const verb of kind ? verbs : []) {
-      const permission = {
-        verb,
-        group: groupOf(ref),
-        resource: kind?.plural ?? '',
-        ...(ref.namespace && { namespace: ref.namespace }),
-      };
-      needed.set(JSON.stringify(permission), permission);
-    }
-  }
-  const answers = await inParallel([...needed.values()], async (permission) =>
-    (await client.can(permission, { signal })) ? [] : [permission],
-  );
-  const permissions = answers.flat();
-  const [permission] = permissions;
-  if (!permission) return;
+/** Both hold the ids of objects that exist. */
+export interface CheckedObjects {
+  /** Those that would be deleted and made again. */
+  recreated: ReadonlySet<string>;
+  /** Those that an apply would leave as they are. */
+  unchanged: ReadonlySet<string>;
+}
 
-  const verbsOf = new Map<string, string[]>();
-  for (const { verb, group, resource, namespace } of permissions) {
-    const where = `${group ? `${resource}.${group}` : resource} in ${namespace ? `namespace ${namespace}` : 'the cluster'}`;
-    verbsOf.set(where, [...(verbsOf.get(where) ?? []), verb]);
+export type DryRun =
+  /** With `unknown`, only the real request can tell. */
+  | { outcome: 'unchanged' | 'changed' | 'unknown' }
+  | { outcome: 'refused'; refusal: Refusal; error: unknown; movesFields: boolean };
+
+/** Tries each change in a server-side dry run, and fails on a refusal that nothing before the real request could cure. */
+export async function checkObjects(
+  context: ReleaseContext,
+  { objects }: RevisionContents,
+  live: ReadonlyMap<string, LiveObject | undefined>,
+  options: CheckOptions,
+): Promise<CheckedObjects> {
+  const { hookJobs, before = [] } = options;
+  const autoscaled = autoscaledIn(objects);
+  const mayRecreate = recreatable(context, options);
+  const liveOf = ({ ref }: ChartObject): LiveObject | undefined => live.get(objectId(ref));
+  const tried = await inParallel(objects, async (object) => ({
+    object,
+    ref: object.ref,
+    result: await dryRun(context, object, liveOf(object), autoscaled),
+  }));
+
+  const [recreated, unchanged] = [new Set<string>(), new Set<string>()];
+  const earlier = [...before, ...(options.createNamespace ? [namespaceOf(context)] : [])];
+  for (const batch of batchesOf(tried)) {
+    for (const { object, ref, result } of batch) {
+      if (result.outcome === 'unchanged') unchanged.add(objectId(ref));
+      if (result.outcome !== 'refused') continue;
+      const [{ refusal, error, movesFields }, found] = [result, liveOf(object)];
+      const policy = await policyOf(context, refusal);
+      if (refusal.type === 'immutable' && found && (await mayRecreate(object, found))) recreated.add(objectId(ref));
+      else if (!isCurable(refusal, object, { hookJobs, earlier, movesFields, policy }))
+        await refuse(context, error, object, found);
+    }
+    earlier.push(...batch.filter(({ result }) => result.outcome !== 'unchanged').map(({ object }) => object));
   }
-  const list = [...verbsOf].map(([where, verbs]) => `${verbs.join(', ')} on ${where}`).join('; ');
-  const advice = permissions.some(({ namespace }) => !namespace)
-    ? ' A chart with cluster-wide objects belongs in a trusted namespace.'
-    : '';
-  const user = client.transport.options.impersonate;
-  const cause = { type: 'PermissionMissing', ...(user && { user }), permission } as const;
-  throw new StepFailed({
-    cause,
-    permissions,
-    message: `The chart needs permissions that its identity lacks: ${list}.${advice}`,
+  return { recreated, unchanged };
+}
+
+/** Trouble is thrown, since a check that was skipped would let a refusal come after other objects have changed. */
+export async function dryRun(
+  context: ReleaseContext,
+  object: ChartObject,
+  live: LiveObject | undefined,
+  autoscaled?: ReadonlySet<string>,
+): Promise<DryRun> {
+  const kind = await kindOf(context, object.ref);
+  if (!kind || live?.metadata.deletionTimestamp) return { outcome: 'unknown' };
+  const { body, managedFields } = planFor(object, live, autoscaled);
+  const movesFields = managedFields !== undefined;
+  try {
+    const applied = await applyObject(context, kind, body, live, true);
+    const isSame = live && !movesFields && isDeepStrictEqual(contentOf(applied), contentOf(live));
+    return { outcome: isSame ? 'unchanged' : 'changed' };
+  } catch (error) {
+    const refusal = classifyRefusal(error);
+    if (refusal) return { outcome: 'refused', refusal, error, movesFields };
+    // A webhook may be down until this very revision has been applied. And the object may have come or gone just now.
+    if (isWebhookDown(error) || (error instanceof ApiError && [404, 409].includes(error.status)))
+      return { outcome: 'unknown' };
+    throw error;
+  }
+}
+
+function contentOf({
+  status: _,
+  metadata: { managedFields, resourceVersion, ...metadata },
+  ...rest
+}: LiveObject): object {
+  return { ...rest, metadata };
+}
+
+function namespaceOf({ release: { namespace: name } }: ReleaseContext): ChartObject {
+  return { ref: { apiVersion: 'v1', kind: 'Namespace', name }, body: { metadata: { name } } };
+}
+
+async function policyOf(context: ReleaseContext, refusal: Refusal): Promise<LiveObject | undefined> {
+  if (refusal.type !== 'admission' || !refusal.policy) return undefined;
+  const ref = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingAdmissionPolicy',
+    name: refusal.policy,
+  };
+  return readObject(context, ref).catch((error: unknown) => {
+    if (!isForbidden(error)) throw error;
+    return undefined;
   });
 }

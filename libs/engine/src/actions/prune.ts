@@ -1,13 +1,13 @@
 import { asksToBeKept, objectId } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { notIn, toRef, type InventoryItem } from '@belay/releases';
+import { toRef, type InventoryItem } from '@belay/releases';
 import { saveState, type ReleaseContext, type Run } from '../context';
 import { StepFailed, toFailure, type EngineFailure } from '../failure';
 import { deleteObject, inParallel, readObject } from '../objects/api';
 import { holdingData } from '../objects/data';
 import type { RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject } from '../rules/object';
-import { batchesOf, inUninstallOrder, planDeletion } from '../rules/plan';
+import { batchesOf, droppedBy, inUninstallOrder, planDeletion } from '../rules/plan';
 import { fence } from '../store';
 
 /** What became of the objects that a release no longer has. */
@@ -21,11 +21,11 @@ export interface DeletedObjects extends PruneResult {
   refused: { item: InventoryItem; request: 'read' | 'delete'; failure: EngineFailure }[];
 }
 
-/** Deletes what the inventory lists and the revision does not, but for what holds data or has become a hook. */
+/** Deletes what the inventory lists and the revision does not, but for what holds data. */
 export async function prune(run: Run, contents: RevisionContents): Promise<PruneResult> {
   const { inventory } = run.state;
   const current = contents.objects.map(itemOf);
-  const dropped = notIn([...current, ...contents.hooks.map(({ ref }) => ref)], inventory?.objects ?? []);
+  const dropped = droppedBy({ ...contents, crdNames: run.journal.crdNames }, inventory?.objects ?? []);
   const { refused, ...result } = await deleteObjects(run, dropped, {
     fence: () => fence(run),
     keep: await holdingData(run, dropped),
@@ -42,8 +42,9 @@ export async function prune(run: Run, contents: RevisionContents): Promise<Prune
   });
   // As with Helm, an object that cannot even be read fails no revision.
   const undeleted = refused.find(({ request }) => request === 'delete');
-  if (undeleted) throw new StepFailed(undeleted.failure);
-  return result;
+  if (!undeleted) return result;
+  const wayOut = 'To leave it in place, annotate it with helm.sh/resource-policy=keep.';
+  throw new StepFailed({ ...undeleted.failure, message: `Pruning ${undeleted.failure.message} ${wayOut}` });
 }
 
 /**

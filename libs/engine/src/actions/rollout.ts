@@ -1,9 +1,8 @@
-import { describeObject, labelRevision, objectId, type StoredRelease } from '@belay/helm';
-import type { ObjectRef } from '@belay/k8s';
-import { describeRelease } from '@belay/releases';
+import { labelRevision, objectId, type StoredRelease } from '@belay/helm';
 import { saveJournal, saveState, type EngineResult, type Run } from '../context';
-import { fail, failureOf, rethrowAsFailure } from '../failure';
+import { fail, failureOf, refuseExisting, rethrowAsFailure } from '../failure';
 import { compileHealth } from '../health-rules';
+import { withCrds } from '../inventory';
 import { inParallel, readObject } from '../objects/api';
 import { explainUnready } from '../objects/explain';
 import { contentsOf, type RevisionContents } from '../objects/manifest';
@@ -12,7 +11,7 @@ import { autoscaledIn } from '../rules/field-owners';
 import { outcomeOfHook } from '../rules/health';
 import { isRunnable } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
-import { at, isOfAnotherRelease, releaseOf, typeOf, type ChartObject, type LiveObject } from '../rules/object';
+import { at, isOfAnotherRelease, typeOf, type ChartObject } from '../rules/object';
 import { fence, PRE_INSTALL_LABEL, rewrite, setStatus, trimHistory, withStatus } from '../store';
 import { applyObjects, recreatable, type ApplyOptions } from './apply';
 import { checkObjects } from './check';
@@ -88,7 +87,7 @@ async function runSteps(run: Run, contents: RevisionContents): Promise<PruneResu
     const { inventory } = run.state;
     await saveState(run, {
       journal: { ...run.journal, step: 'done' },
-      inventory: inventory && { ...inventory, everDeployed: true },
+      inventory: inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames),
     });
   }
   return pruned;
@@ -167,16 +166,4 @@ async function giveTtls(run: Run, objects: readonly ChartObject[]): Promise<void
   const review: ApplyOptions['review'] = (job, live) =>
     live && !live.metadata.deletionTimestamp && !isOfAnotherRelease(live, run.release) ? job : 'skip';
   await applyObjects(run, jobs, { fence: () => fence(run), timeout: run.options.timeout, review });
-}
-
-export function refuseExisting(ref: ObjectRef, live: LiveObject, isListedElsewhere = false): never {
-  const owner = releaseOf(live);
-  const [manager] = live.metadata.managedFields
-    .map((entry) => entry.manager)
-    .filter((name) => /^[\w./-]{1,64}$/.test(name));
-  const whose = owner
-    ? `belongs to ${describeRelease(owner)}`
-    : `exists already${manager ? `, made by ${manager}` : ''}`;
-  const wayOut = isListedElsewhere ? 'Remove it from one of the two.' : 'Delete it, or set spec.takeOver to true.';
-  return fail('ObjectExists', ref, `${describeObject(ref)} ${whose}. ${wayOut}`);
 }

@@ -1,5 +1,5 @@
 import { encodeValues, groupOf } from '@belay/helm';
-import { isNotFound, objectPath, type Key, type Kind, type ObjectRef } from '@belay/k8s';
+import { collectionPath, isNotFound, objectPath, type Key, type Kind, type ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
 import type { ReleaseContext } from '../context';
 import { HELM_MANAGER } from '../rules/field-owners';
@@ -40,7 +40,8 @@ export async function applyObject(
   const metadata = {
     ...body.metadata,
     uid: live?.metadata.uid,
-    resourceVersion: live?.metadata.resourceVersion ?? ONLY_IF_ABSENT,
+    // A busy object would answer a dry run with a conflict, which says nothing about the change.
+    resourceVersion: dryRun ? undefined : (live?.metadata.resourceVersion ?? ONLY_IF_ABSENT),
   };
   const applied = await client.request({
     method: 'PATCH',
@@ -54,6 +55,19 @@ export async function applyObject(
     signal,
   });
   return liveObjectSchema.parse(applied);
+}
+
+export async function createObject({ client, signal }: Caller, kind: Kind, body: ChartObject['body']): Promise<void> {
+  await client.request({
+    method: 'POST',
+    path: collectionPath(kind, body.metadata.namespace as string | undefined),
+    query: { fieldManager: HELM_MANAGER },
+    contentType: 'application/yaml',
+    body,
+    encode: encodeValues,
+    repeatable: true,
+    signal,
+  });
 }
 
 export async function setManagedFields(

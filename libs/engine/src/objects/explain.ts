@@ -33,12 +33,13 @@ export async function cannotStart(context: ReleaseContext, ref: ObjectRef, live:
 
 async function whyNoPods(context: ReleaseContext, ref: ObjectRef, live: LiveObject): Promise<string | undefined> {
   if (!isBuiltIn(ref) || at(live, 'spec.template') === undefined) return undefined;
-  const pods = await podsOf(context, live);
+  const pods = (await podsOf(context, live).catch(ignoreRefusal)) ?? [];
   const pod = pods.find(whyPodIsNotReady);
   if (pod) return `Pod ${pod.metadata.name}: ${whyPodIsNotReady(pod)}`;
   // A quota or a webhook that refuses the Pods shows in a condition of a Deployment, and in events of the other kinds.
   const { message } = condition(live, 'ReplicaFailure');
-  const refusal = typeof message === 'string' ? message : pods.length === 0 && (await lastFailedCreate(context, live));
+  const lacksPods = ref.kind !== 'Deployment' && pods.length < Number(at(live, 'spec.replicas') ?? 1);
+  const refusal = typeof message === 'string' ? message : lacksPods && (await lastFailedCreate(context, live));
   return refusal ? cleanAnswer(refusal, context.release, ref) : undefined;
 }
 
@@ -49,9 +50,9 @@ async function podsOf({ client, signal }: ReleaseContext, live: LiveObject): Pro
   );
   if (terms.length === 0) return [];
   const path = `/api/v1/namespaces/${live.metadata.namespace}/pods`;
-  return listSchema.parse(
-    await client.request({ method: 'GET', path, query: { labelSelector: terms.join(','), limit: 20 }, signal }),
-  ).items;
+  return listSchema
+    .parse(await client.request({ method: 'GET', path, query: { labelSelector: terms.join(','), limit: 20 }, signal }))
+    .items.filter((pod) => !pod.metadata.deletionTimestamp);
 }
 
 async function lastFailedCreate(

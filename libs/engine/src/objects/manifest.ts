@@ -39,10 +39,11 @@ export interface RevisionContents {
 export async function contentsOf(
   context: ReleaseContext,
   stored: Pick<StoredRelease, 'manifest' | 'hooks'>,
+  pendingCrds: readonly ChartObject[] = [],
 ): Promise<RevisionContents> {
   const bodies = parseObjects(stored.manifest, 'The manifest');
   const hookBodies = stored.hooks.map((hook) => parseObjects(hook.manifest, `The hook ${hook.name}`, true));
-  const place = placer(context, [...bodies, ...hookBodies.flat()]);
+  const place = placer(context, [...pendingCrds.map(({ body }) => body as Body), ...bodies, ...hookBodies.flat()]);
 
   const objects = new Map<string, ChartObject>();
   for (const body of bodies) {
@@ -95,14 +96,14 @@ function parseObjects(manifest: string | Buffer, source: string, mayGenerateName
 /** Gives an object the release's namespace if it needs one, and takes away one that its kind cannot have. */
 function placer(context: ReleaseContext, all: readonly Body[]): (body: Body) => Promise<ChartObject> {
   const defined = new Map(
-    all
-      .filter(isCrd)
-      .flatMap((crd) =>
-        listAt(crd, 'spec.versions').map((version): [string, boolean] => [
+    all.filter(isCrd).flatMap((crd) =>
+      listAt(crd, 'spec.versions')
+        .filter((version) => at(version, 'served'))
+        .map((version): [string, boolean] => [
           [at(crd, 'spec.group'), at(version, 'name'), at(crd, 'spec.names.kind')].join('/'),
           at(crd, 'spec.scope') === 'Namespaced',
         ]),
-      ),
+    ),
   );
   return async (body) => {
     const { apiVersion, kind, metadata } = body;

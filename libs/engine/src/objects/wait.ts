@@ -1,5 +1,5 @@
 import { objectId } from '@belay/helm';
-import { onAbort, type ObjectRef } from '@belay/k8s';
+import { backoff, onAbort, type ObjectRef } from '@belay/k8s';
 import type { LockedRelease, ReleaseContext } from '../context';
 import { rethrowAsFailure } from '../failure';
 import type { Health, Unready } from '../rules/health';
@@ -7,14 +7,14 @@ import type { LiveObject } from '../rules/object';
 import { inParallel, kindOf, readObject } from './api';
 import { explainUnready } from './explain';
 
-/** A watch can be forbidden, or behind, so the objects are also read this often. */
-const POLL = 5000;
+/** A watch can be forbidden or behind, and sees no Pods, so the objects are also polled, ever more slowly. */
+const POLL = { base: 1000, max: 20_000 };
 /** A busy object is read no more often than this. */
 const THROTTLE = 100;
 
 /**
  * Waits until no object is `waiting`, or until the deadline, and returns those that are not ready then. The objects
- * are read once more at the deadline, so an outage is thrown and is never taken for a timeout.
+ * are read once more after the deadline, so an outage is thrown and is never taken for a timeout.
  */
 export async function waitFor<T extends { ref: ObjectRef }>(
   context: ReleaseContext & Pick<LockedRelease, 'onWait'>,
@@ -22,13 +22,8 @@ export async function waitFor<T extends { ref: ObjectRef }>(
   deadline: number,
   judge: (object: T, live: LiveObject | undefined) => Health,
 ): Promise<Unready[]> {
-  const { client, clock, signal, watches, release } = context;
+  const { clock, release } = context;
   const unready = new Map<T, Unready>();
-  const changed = new Set<T>();
-  const subscriptions = new Map<string, () => void>();
-  let interrupt = (): void => {};
-  let pollAt = -Infinity;
-
   const read = async (object: T): Promise<void> => {
     const { ref } = object;
     const live = await readObject(context, ref).catch((error: unknown) => rethrowAsFailure(error, release, ref));
@@ -36,54 +31,28 @@ export async function waitFor<T extends { ref: ObjectRef }>(
     if (health.state === 'ready') unready.delete(object);
     else unready.set(object, { ref, live, health });
   };
-  const subscribe = async ({ ref }: T): Promise<void> => {
-    const scope = objectId({ ...ref, name: '' });
-    const kind = subscriptions.has(scope) ? undefined : await kindOf(context, ref);
-    if (!kind) return;
-    const onChange = (name: string): void => {
-      for (const each of objects) if (unready.has(each) && objectId(each.ref) === scope + name) changed.add(each);
-      if (changed.size > 0) interrupt();
-    };
-    subscriptions.set(scope, watches.subscribe(client, kind, ref.namespace, onChange));
-  };
 
+  const changes = new Changes(context);
+  let pending = objects;
+  let [polls, pollAt] = [0, -Infinity];
   try {
-    let isOver = clock.now() >= deadline;
-    await inParallel(objects, read);
-    for (
-      let isFirst = true;
-      !isOver && [...unready.values()].some(({ health }) => health.state === 'waiting');
-      isFirst = false
-    ) {
-      if (isFirst) {
-        // An object may have changed between the first read and the subscription, so each is read again at once.
-        for (const object of unready.keys()) await subscribe(object);
-      } else {
-        await clock.sleep(THROTTLE, signal);
-        await new Promise<void>((resolve) => {
-          const stops = [
-            clock.timer(changed.size > 0 ? 0 : Math.min(pollAt, deadline) - clock.now(), () => interrupt()),
-          ];
-          interrupt = () => {
-            stops.forEach((stop) => stop());
-            resolve();
-          };
-          stops.push(onAbort(signal, interrupt));
-        });
-      }
-      isOver = clock.now() >= deadline;
-      const isPoll = isOver || clock.now() >= pollAt;
-      const due = isPoll ? [...unready.keys()] : [...changed];
-      changed.clear();
+    for (;;) {
+      const now = clock.now();
+      const isPoll = now >= Math.min(pollAt, deadline);
+      const due = pending.filter(({ ref }) => changes.take(ref) || isPoll);
       await inParallel(due, read);
-      if (!isPoll) continue;
-      pollAt = clock.now() + POLL;
-      if (context.onWait && unready.size > 0)
-        context.onWait(`Waiting for ${await explainUnready(context, [...unready.values()])}.`);
+      pending = pending.filter((object) => unready.has(object));
+      const found = pending.flatMap((object) => unready.get(object) ?? []);
+      if (now >= deadline || !found.some(({ health }) => health.state === 'waiting')) return found;
+
+      if (isPoll) {
+        pollAt = now + backoff(++polls, POLL);
+        context.onWait?.(`Waiting for ${await explainUnready(context, found)}.`);
+      }
+      await changes.next(found, Math.min(pollAt, deadline));
     }
-    return objects.flatMap((object) => unready.get(object) ?? []);
   } finally {
-    for (const unsubscribe of subscriptions.values()) unsubscribe();
+    changes.close();
   }
 }
 
@@ -97,4 +66,50 @@ export async function waitUntilGone(
   const judge = (_: unknown, live: LiveObject | undefined): Health =>
     live?.metadata.uid === uid ? { state: 'waiting', why: 'it is still being deleted' } : { state: 'ready' };
   return (await waitFor(context, [{ ref }], deadline, judge)).length === 0;
+}
+
+/** Remembers which objects of one wait may have changed since they were read. */
+class Changes {
+  /** By the id of the object, the function that stops watching it. */
+  readonly #subscriptions = new Map<string, () => void>();
+  readonly #changed = new Set<string>();
+  #notify = (): void => {};
+
+  constructor(private readonly context: ReleaseContext) {}
+
+  /** Whether the object may have changed since the last call. */
+  take(ref: ObjectRef): boolean {
+    return this.#changed.delete(objectId(ref));
+  }
+
+  /** Resolves when one of the objects may have changed, or at that time. */
+  async next(objects: readonly { ref: ObjectRef }[], until: number): Promise<void> {
+    const { clock, signal } = this.context;
+    for (const { ref } of objects) await this.#watch(ref);
+    await clock.sleep(THROTTLE, signal);
+    if (objects.some(({ ref }) => this.#changed.has(objectId(ref)))) return;
+    const woken = new Promise<void>((resolve) => (this.#notify = resolve));
+    const stops = [clock.timer(until - clock.now(), this.#notify), onAbort(signal, this.#notify)];
+    await woken;
+    for (const stop of stops) stop();
+    signal.throwIfAborted();
+  }
+
+  close(): void {
+    for (const unsubscribe of this.#subscriptions.values()) unsubscribe();
+  }
+
+  async #watch(ref: ObjectRef): Promise<void> {
+    const { client, watches } = this.context;
+    const id = objectId(ref);
+    const kind = this.#subscriptions.has(id) ? undefined : await kindOf(this.context, ref);
+    if (!kind) return;
+    const onChange = (): void => {
+      this.#changed.add(id);
+      this.#notify();
+    };
+    this.#subscriptions.set(id, watches.subscribe(client, kind, ref, onChange));
+    // The object may have changed between the read and the subscription.
+    this.#changed.add(id);
+  }
 }

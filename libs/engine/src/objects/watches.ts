@@ -4,6 +4,7 @@ import {
   withMetadata,
   type Client,
   type Connection,
+  type Key,
   type Kind,
   type KubeObject,
 } from '@belay/k8s';
@@ -21,15 +22,17 @@ interface SharedWatch {
 export class ObjectWatches {
   readonly #watches = new WeakMap<Connection, Map<string, SharedWatch>>();
 
-  /** Calls back with the name of each object of the kind that changes. Returns the function that stops that. */
-  subscribe(client: Client, kind: Kind, namespace: string | undefined, listener: (name: string) => void): () => void {
+  /** Calls back whenever the object changes. Returns the function that stops that. */
+  subscribe(client: Client, kind: Kind, { namespace, name }: Key, listener: () => void): () => void {
     const watches = this.#watches.get(client.connection) ?? new Map<string, SharedWatch>();
     this.#watches.set(client.connection, watches);
     const key = JSON.stringify([client.transport.options.impersonate, kind.apiVersion, kind.plural, namespace]);
     const watch = watches.get(key) ?? start(client, kind, namespace);
     watches.set(key, watch);
     watch.users++;
-    const stopListening = watch.cache.onChange(({ object }) => listener(object.metadata.name));
+    const stopListening = watch.cache.onChange(({ object }) => {
+      if (object.metadata.name === name) listener();
+    });
     return () => {
       stopListening();
       if (--watch.users > 0) return;

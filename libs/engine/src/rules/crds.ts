@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isValues } from '@belay/values';
-import { listAt, mapAt, type Fields } from './object';
+import { at, listAt, mapAt, type Fields } from './object';
 
 export type CrdPolicy = 'Create' | 'CreateReplace' | 'Upgrade';
 
@@ -10,90 +10,127 @@ export type CrdChange = { action: 'create' | 'update' | 'leave' } | { action: 'c
 export function planCrd(chart: Fields, live: Fields | undefined, policy: CrdPolicy, wasDeployed: boolean): CrdChange {
   if (!live) return { action: 'create' };
   if (policy !== 'Upgrade') return { action: policy === 'Create' ? 'leave' : 'update' };
-  const [wanted, present] = [versionsOf(chart), versionsOf(live)];
   // Another release may need what this chart lacks, so a CRD that came from elsewhere only ever grows.
   if (!wasDeployed && hasAllFields(live, chart)) return { action: 'leave' };
-  const dropped = listAt(live, 'status.storedVersions').find((name) => !wanted.has(name));
+  const dropped = listAt(live, 'status.storedVersions').find((name) => !versionsOf(chart).has(name));
   if (typeof dropped === 'string')
     return { action: 'conflict', why: `objects are stored in its version ${dropped}, which the chart drops` };
-  if (wasDeployed) return { action: 'update' };
-  for (const [name, version] of present) {
-    const next = wanted.get(name);
-    const isKept =
-      next && (version.served !== true || next.served === true) && onlyAdds(schemaOf(version), schemaOf(next));
-    if (!isKept)
-      return { action: 'conflict', why: `the chart would remove or change a part of its version ${String(name)}` };
-  }
-  return { action: 'update' };
+  const lost = wasDeployed ? undefined : firstLoss(live, chart);
+  return lost
+    ? { action: 'conflict', why: `something else installed it, and the chart would remove or change ${lost}` }
+    : { action: 'update' };
 }
 
-/** Whether the live CRD serves every version and every field that the chart's has. */
-export function hasAllFields(live: Fields, chart: Fields): boolean {
-  const present = versionsOf(live);
-  return [...versionsOf(chart)].every(([name, version]) => {
-    const other = present.get(name);
-    return version.served !== true || (other?.served === true && covers(schemaOf(other), schemaOf(version)));
+/** Whether either CRD allows something that the other does not. Descriptions make no difference. */
+export function crdsDiffer(live: Fields, chart: Fields): boolean {
+  return (firstLoss(live, chart) ?? firstLoss(chart, live)) !== undefined;
+}
+
+/** Whether the live CRD serves every version and every field that the chart's does. */
+function hasAllFields(live: Fields, chart: Fields): boolean {
+  return servedBy(chart).every((version) => {
+    const other = versionsOf(live).get(version.name);
+    return other?.served === true && covers(schemaOf(other), schemaOf(version));
   });
 }
 
 function covers(schema: Fields, other: Fields): boolean {
   const own = partsOf(schema);
-  return [...partsOf(other)].every(([name, part]) => own.has(name) && covers(own.get(name) ?? {}, part));
+  return [...partsOf(other)].every(([name, part]) => {
+    const found = own.get(name);
+    return found ? covers(found, part) : schema['x-kubernetes-preserve-unknown-fields'] === true;
+  });
 }
 
-const NOT_CONSTRAINTS = new Set([
-  'description',
-  'title',
-  'example',
-  'properties',
-  'items',
-  'additionalProperties',
-  'enum',
-  'required',
-]);
+/** The first part of `before` that `after` takes away or changes. Undefined if `after` just adds. */
+function firstLoss(before: Fields, after: Fields): string | undefined {
+  const conversion = (crd: Fields): unknown[] =>
+    ['name', 'namespace'].map((field) => at(crd, `spec.conversion.webhook.clientConfig.service.${field}`));
+  const converts = at(before, 'spec.conversion.strategy') === 'Webhook';
+  if (
+    converts &&
+    (at(after, 'spec.conversion.strategy') !== 'Webhook' || !isSame(conversion(before), conversion(after)))
+  )
+    return 'its conversion webhook';
 
-/** Whether every object that `before` allows is still allowed, and keeps all its fields. */
-function onlyAdds(before: Fields, after: Fields): boolean {
-  const parts = partsOf(after);
-  const constraints = [...Object.keys(before), ...Object.keys(after)].filter((key) => !NOT_CONSTRAINTS.has(key));
-  const includes = (list: unknown[], items: unknown[]): boolean =>
-    items.every((item) => list.some((other) => isSame(item, other)));
-  return (
-    constraints.every((key) => isSame(before[key], after[key])) &&
-    includes(listAt(before, 'required'), listAt(after, 'required')) &&
-    (after.enum === undefined ||
-      (before.enum !== undefined && includes(listAt(after, 'enum'), listAt(before, 'enum')))) &&
-    [...partsOf(before)].every(([name, part]) => parts.has(name) && onlyAdds(part, parts.get(name) ?? {}))
-  );
-}
-
-/** The API server leaves out what is false or empty, and what is read from it has rounded 64-bit integers. */
-function isSame(a: unknown, b: unknown): boolean {
-  const plain = (value: unknown): unknown =>
-    JSON.parse(
-      JSON.stringify(value || null, (_key, each: unknown) => (typeof each === 'bigint' ? Number(each) : each)),
+  for (const version of servedBy(before)) {
+    const next = versionsOf(after).get(version.name);
+    const name = `its version ${String(version.name)}`;
+    if (next?.served !== true) return name;
+    const subresource = Object.keys(mapAt(version, 'subresources')).find(
+      (key) => !(key in mapAt(next, 'subresources')),
     );
-  return (a === 0) === (b === 0) && isDeepStrictEqual(plain(a), plain(b));
+    if (subresource) return `the subresource ${subresource} of ${name}`;
+    const field = firstNarrowed(schemaOf(version), schemaOf(next), '');
+    if (field !== undefined) return `${field.slice(1) || 'the schema'} in ${name}`;
+  }
+  return undefined;
+}
+
+/** These keywords are text for people, or are compared by rules of their own. */
+const NOT_COMPARED = /^(?:description|title|example|externalDocs|properties|items|enum|required)$/;
+/** These keywords only ever refuse objects, so a schema that drops one just allows more. */
+const LIMITS = /^(?:(?:min|max)[A-Za-z]+|pattern|x-kubernetes-validations)$/;
+
+/** The path of the first field in which `after` would refuse, change or drop something that `before` allows. */
+function firstNarrowed(before: Fields, after: Fields, path: string): string | undefined {
+  const isKept = (key: string): boolean =>
+    NOT_COMPARED.test(key) ||
+    (LIMITS.test(key) && after[key] === undefined) ||
+    (key === 'additionalProperties' && isValues(before[key]) && isValues(after[key])) ||
+    isSame(keyword(before, key), keyword(after, key));
+  const isAsWide =
+    [...Object.keys(before), ...Object.keys(after)].every(isKept) &&
+    includesAll(listAt(before, 'required'), listAt(after, 'required')) &&
+    (after.enum === undefined ||
+      (before.enum !== undefined && includesAll(listAt(after, 'enum'), listAt(before, 'enum'))));
+  if (!isAsWide) return path;
+
+  const parts = partsOf(after);
+  for (const [name, part] of partsOf(before)) {
+    const next = parts.get(name);
+    const narrowed = next ? firstNarrowed(part, next, path + name) : path + name;
+    if (narrowed) return narrowed;
+  }
+  return undefined;
+}
+
+/** The API server leaves out a keyword that is false or empty, unless it is the default. */
+function keyword(schema: Fields, key: string): unknown {
+  const value = schema[key];
+  return key !== 'default' && [false, '', []].some((empty) => isDeepStrictEqual(value, empty)) ? undefined : value;
+}
+
+function includesAll(list: unknown[], items: unknown[]): boolean {
+  return items.every((item) => list.some((other) => isSame(item, other)));
+}
+
+/** What is read from the API server has rounded 64-bit integers. */
+function isSame(a: unknown, b: unknown): boolean {
+  const rounded = (value: unknown): unknown =>
+    JSON.parse(JSON.stringify([value], (_key, each: unknown) => (typeof each === 'bigint' ? Number(each) : each)));
+  return a === b || isDeepStrictEqual(rounded(a), rounded(b));
 }
 
 function versionsOf(crd: Fields): Map<unknown, Fields> {
-  return new Map(
-    listAt(crd, 'spec.versions')
-      .filter(isValues)
-      .map((version) => [version.name, version]),
-  );
+  const versions = listAt(crd, 'spec.versions').filter(isValues);
+  return new Map(versions.map((version) => [version.name, version]));
+}
+
+function servedBy(crd: Fields): Fields[] {
+  return [...versionsOf(crd).values()].filter(({ served }) => served === true);
 }
 
 function schemaOf(version: Fields): Fields {
   return mapAt(version, 'schema.openAPIV3Schema');
 }
 
-/** The schemas of a schema's fields, items and map values. */
+/** The schemas of a schema's fields, items and map values, each by the step that leads to it. */
 function partsOf(schema: Fields): Map<string, Fields> {
   const fields = Object.entries(mapAt(schema, 'properties')).map(([name, part]): [string, unknown] => [
     `.${name}`,
     part,
   ]);
-  const parts: [string, unknown][] = [...fields, ['[]', schema.items], ['*', schema.additionalProperties]];
+  const parts: [string, unknown][] = [...fields, ['[]', schema.items], ['.*', schema.additionalProperties]];
   return new Map(parts.filter((part): part is [string, Fields] => isValues(part[1])));
 }

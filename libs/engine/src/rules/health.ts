@@ -23,17 +23,19 @@ export function healthOf(
   if (live.metadata.deletionTimestamp) return waiting('it is being deleted');
   if (typeOf(ref) === 'apps/Deployment' && at(live, 'spec.paused') === true) return READY;
   const observed = at(live, 'status.observedGeneration');
+  // kstatus also waits for a number that is ahead, as after a restore, which no controller would ever correct.
   if (typeof observed === 'number' && observed < (live.metadata.generation ?? 0)) {
     return waiting('its controller has not seen its newest spec');
   }
   if (custom) return custom(live);
-  if (condition(live, 'Reconciling').status === 'True') return waiting(describe(live, 'Reconciling'));
-  if (condition(live, 'Stalled').status === 'True') return failed(describe(live, 'Stalled'));
+  const standard = conditionsOf(live).find(
+    ({ type, status }) => status === 'True' && (type === 'Reconciling' || type === 'Stalled'),
+  );
+  if (standard) return (standard.type === 'Stalled' ? failed : waiting)(describe(standard));
   const rule = RULES.get(typeOf(ref));
   if (rule) return rule(live, now);
-  return ['False', 'Unknown'].includes(condition(live, 'Ready').status as string)
-    ? waiting(describe(live, 'Ready'))
-    : READY;
+  const ready = condition(live, 'Ready');
+  return ready.status === 'False' || ready.status === 'Unknown' ? waiting(describe(ready)) : READY;
 }
 
 /** A hook Job must complete, and a hook Pod must succeed. */
@@ -68,10 +70,10 @@ function deployment(live: LiveObject): Health {
   const isAvailable = isRolledOut && condition(live, 'Available').status === 'True';
   return (
     shortOf(live, {
-      updatedReplicas: 'updated',
-      availableReplicas: 'available',
-      readyReplicas: 'ready',
       replicas: 'created',
+      updatedReplicas: 'updated',
+      readyReplicas: 'ready',
+      availableReplicas: 'available',
     }) ??
     surplus(live) ??
     (isAvailable ? READY : waiting('its rollout has not ended'))
@@ -90,7 +92,10 @@ function statefulSet(live: LiveObject): Health {
 }
 
 function daemonSet(live: LiveObject): Health {
-  if (at(live, 'status.observedGeneration') === undefined) return waiting('its controller has not seen it');
+  const isSeen = ['observedGeneration', 'desiredNumberScheduled'].every(
+    (name) => count(live, `status.${name}`, -1) >= 0,
+  );
+  if (!isSeen) return waiting('its controller has not seen it');
   const counts = {
     currentNumberScheduled: 'scheduled',
     updatedNumberScheduled: 'updated',
@@ -112,45 +117,49 @@ function replicaSet(live: LiveObject): Health {
 function job(live: LiveObject): Health {
   if (condition(live, 'Complete').status === 'True') return READY;
   return condition(live, 'Failed').status === 'True'
-    ? failed(describe(live, 'Failed'))
+    ? failed(describe(condition(live, 'Failed')))
     : waiting('it has not completed');
 }
 
 function pod(live: LiveObject, now: number): Health {
   const phase = at(live, 'status.phase');
-  if (phase === 'Succeeded' || phase === 'Failed' || condition(live, 'Ready').status === 'True') return READY;
-  const why = whyPodIsNotReady(live);
+  if (phase === 'Succeeded' || phase === 'Failed') return READY;
+  if (phase === 'Running' && condition(live, 'Ready').status === 'True') return READY;
+  if (phase === 'Running' && reasonsIn(live, 'containerStatuses').includes('CrashLoopBackOff'))
+    return failed('CrashLoopBackOff');
+  const why = whyPodIsNotReady(live) ?? 'it is not ready';
   const isOld = now - Date.parse(live.metadata.creationTimestamp ?? '') > SCHEDULING_GRACE;
-  return why === 'CrashLoopBackOff' || (why === 'Unschedulable' && isOld)
-    ? failed(why)
-    : waiting(why ?? 'it is not ready');
+  return why === 'Unschedulable' && isOld ? failed(why) : waiting(why);
 }
 
 function crd(live: LiveObject): Health {
   if (condition(live, 'NamesAccepted').status === 'False') return failed("its names clash with another CRD's");
-  return condition(live, 'Established').status === 'True' ? READY : waiting('it is not served yet');
+  const established = condition(live, 'Established');
+  if (established.status === 'False' && established.reason !== 'Installing') return failed(describe(established));
+  return established.status === 'True' ? READY : waiting('it is not served yet');
 }
 
-/** The reason that Kubernetes gives, such as ImagePullBackOff. Its messages can hold values, and are never used. */
+/** What keeps a Pod from starting, such as ImagePullBackOff. Kubernetes' messages can hold values, and are never used. */
 export function whyPodIsNotReady(live: LiveObject): string | undefined {
   if (condition(live, 'PodScheduled').reason === 'Unschedulable') return 'Unschedulable';
-  const containers = [...listAt(live, 'status.initContainerStatuses'), ...listAt(live, 'status.containerStatuses')];
-  return containers
-    .map((container) => word(at(container, 'state.waiting.reason')))
-    .find((reason) => reason && reason !== 'PodInitializing');
+  const reasons = [...reasonsIn(live, 'initContainerStatuses'), ...reasonsIn(live, 'containerStatuses')];
+  return reasons.find((reason) => reason !== 'PodInitializing' && reason !== 'ContainerCreating');
+}
+
+function reasonsIn(live: LiveObject, statuses: string): string[] {
+  return listAt(live, `status.${statuses}`).flatMap((container) => word(at(container, 'state.waiting.reason')) ?? []);
 }
 
 export function condition(live: LiveObject, type: string): Fields {
-  return (
-    listAt(live, 'status.conditions')
-      .filter(isValues)
-      .find((each) => each.type === type) ?? {}
-  );
+  return conditionsOf(live).find((each) => each.type === type) ?? {};
 }
 
-function describe(live: LiveObject, type: string): string {
-  const { status, reason } = condition(live, type);
-  return `its condition ${type} is ${String(status)}${word(reason) ? ` (${word(reason)})` : ''}`;
+function conditionsOf(live: LiveObject): Fields[] {
+  return listAt(live, 'status.conditions').filter(isValues);
+}
+
+function describe({ type, status, reason }: Fields): string {
+  return `its condition ${String(type)} is ${String(status)}${word(reason) ? ` (${word(reason)})` : ''}`;
 }
 
 function word(value: unknown): string | undefined {

@@ -21,6 +21,8 @@ export interface Journal {
   completedJobs?: string[];
   /** The ids of the objects that the plan takes over from a release that no longer lists them. */
   takenOver?: string[];
+  /** The names of the CRDs in the chart's `crds/`, for the inventory once the revision is deployed. */
+  crdNames?: string[];
   /** The revision has failed before, so a Job of it that failed is made again. */
   isRetry?: boolean;
   /** Of the pre-install hooks, only those that are pre-upgrade hooks too are run. */

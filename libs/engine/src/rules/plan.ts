@@ -6,62 +6,66 @@ import { isOfAnotherRelease, releaseOf, type ChartObject, type LiveObject } from
 /** What a revision does to one object. */
 export type PlannedChange =
   | { action: 'create' | 'update' | 'take over'; object: ChartObject }
-  /** The object exists and is not the release's. `owner` is the release that its annotations name. */
-  | { action: 'refuse'; object: ChartObject; owner?: Required<Key> }
+  /** The object exists and is not the release's. A rollback skips it, and anything else is refused. */
+  | { action: 'refuse' | 'skip'; ref: ObjectRef; live: LiveObject }
   /** The revision no longer has it. */
   | { action: 'delete' | 'keep'; ref: ObjectRef };
 
 export interface PlanFacts {
   release: Required<Key>;
   objects: readonly ChartObject[];
-  /** The live objects by id, of `objects` and of the inventory. */
+  /** What earlier revisions may have made, and this one no longer has. */
+  dropped: readonly InventoryItem[];
+  /** The live objects by id, of `objects` and `dropped`. */
   live: ReadonlyMap<string, LiveObject | undefined>;
-  /** Every object that earlier revisions may have made. */
-  inventory: readonly InventoryItem[];
+  /** The ids of all that earlier revisions may have made. */
+  listed: ReadonlySet<string>;
   /** The names of the CRDs that its charts have had in `crds/`. */
   crds: readonly string[];
-  /** The ids of the revision's hooks, and of those of earlier revisions. */
+  /** The ids of the hooks of this and earlier revisions. */
   hooks: ReadonlySet<string>;
-  earlierHooks: ReadonlySet<string>;
   /** The ids of the objects that hold data. */
   data: ReadonlySet<string>;
   /** The ids of the objects that a live release other than this one lists. */
   listedElsewhere: ReadonlySet<string>;
   takeOver: boolean;
+  isRollback: boolean;
 }
 
 export function plan(facts: PlanFacts): PlannedChange[] {
-  const listed = new Set(facts.inventory.map(objectId));
-  const dropped = notIn(
-    facts.objects.map(({ ref }) => ref),
-    facts.inventory,
-  );
-  return [
-    ...facts.objects.map((object) => planObject(facts, object, listed)),
-    ...dropped.flatMap((item) => {
-      const id = objectId(item);
-      const action = planDeletion(facts.release, item, facts.live.get(id), facts.data.has(id));
-      return action && !facts.hooks.has(id) ? [{ action, ref: toRef(item) }] : [];
-    }),
-  ];
+  const deletions = facts.dropped.flatMap((item) => {
+    const id = objectId(item);
+    const action = planDeletion(facts.release, item, facts.live.get(id), facts.data.has(id));
+    return action ? [{ action, ref: toRef(item) }] : [];
+  });
+  return [...facts.objects.map((object) => planObject(facts, object)), ...deletions];
 }
 
-function planObject(facts: PlanFacts, object: ChartObject, listed: ReadonlySet<string>): PlannedChange {
+function planObject(facts: PlanFacts, object: ChartObject): PlannedChange {
   const { ref } = object;
   const id = objectId(ref);
   const live = facts.live.get(id);
   if (!live) return { action: 'create', object };
-  const owner = releaseOf(live);
   if (isOfAnotherRelease(live, facts.release)) {
-    return facts.takeOver && !facts.listedElsewhere.has(id)
-      ? { action: 'take over', object }
-      : { action: 'refuse', object, owner };
+    if (facts.takeOver && !facts.listedElsewhere.has(id)) return { action: 'take over', object };
+    // A rollback must not be blocked by an object that has moved on, nor take it back.
+    return { action: facts.isRollback ? 'skip' : 'refuse', ref, live };
   }
-  if (owner || listed.has(id)) return { action: 'update', object };
-  const wasHook =
-    (facts.hooks.has(id) || facts.earlierHooks.has(id)) && live.metadata.annotations?.['helm.sh/hook'] !== undefined;
+  if (releaseOf(live) || facts.listed.has(id)) return { action: 'update', object };
+  const wasHook = facts.hooks.has(id) && live.metadata.annotations?.['helm.sh/hook'] !== undefined;
   const wasInCrdsFolder = isCrd(ref) && facts.crds.includes(ref.name);
-  return { action: facts.takeOver || wasHook || wasInCrdsFolder ? 'take over' : 'refuse', object };
+  // As with Helm, a rollback asks nobody.
+  const mayTake = facts.takeOver || facts.isRollback || wasHook || wasInCrdsFolder;
+  return mayTake ? { action: 'take over', object } : { action: 'refuse', ref, live };
+}
+
+/** The items that a revision has neither among its objects, nor as a hook, nor in `crds/`. */
+export function droppedBy(
+  revision: { objects: readonly ChartObject[]; hooks: readonly ChartObject[]; crdNames?: readonly string[] },
+  items: readonly InventoryItem[],
+): InventoryItem[] {
+  const refs = [...revision.objects, ...revision.hooks].map(({ ref }) => ref);
+  return notIn(refs, items).filter((item) => !isCrd(item) || !revision.crdNames?.includes(item.name));
 }
 
 /** What becomes of an object that the release no longer has. Undefined if it is gone, or is no longer the release's. */

@@ -4,7 +4,7 @@ import { causeOfHelmError, type HelmRunInfo } from './cause';
 import { cleanLine } from './clean';
 import type { MessageSources } from './known-text';
 import { causeOfDenial, parseMissingPermission, type MissingPermission } from './missing-permission';
-import { sourcesOf } from './sources';
+import { sourcesOf, textsIn } from './sources';
 
 export interface HelmError {
   /** One bounded line, the same for each attempt that fails for the same reason. */
@@ -42,11 +42,14 @@ export function explainFailure(stderr: string, run: HelmRunInfo, sources?: Messa
   return { message, cause: causeOfHelmError(detailed, message, run) };
 }
 
-/** What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data. */
-export function cleanAnswer(message: string, release: Key, ref: ObjectRef): string {
+/**
+ * What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data.
+ * The names of the fields that were `sent` are no secret.
+ */
+export function cleanAnswer(message: string, release: Key, ref: ObjectRef, sent?: unknown): string {
   return parseMissingPermission(message)
     ? message
-    : cleanLine(message, sourcesOf({ release, files: new Map(), clear: ref }));
+    : cleanLine(message, sourcesOf({ release, files: new Map(), clear: [ref, textsIn(sent).keys] }));
 }
 
 function describeDenial({ user, verb, resource, group, namespace }: MissingPermission): string {

@@ -40,14 +40,21 @@ export class EngineDriver {
     const locked = this.locked();
     const target = { ...this.target, signal: locked.signal };
     const inputs = { chart, values, timeout: request.timeout, ...render };
+    const renderChart = async (): ReturnType<Helm['render']> =>
+      this.helm.render(target, { ...inputs, ...(await engine.nextRevision(locked)) });
     if (crds !== 'Skip') {
       const found = await this.helm.crds(target, inputs);
       if (!found.ok) return found;
-      const plan = await engine.planCrds(locked, found.files, crds, this.state.inventory);
-      const applied = plan.ok ? await engine.applyCrds(locked, plan, request.timeout) : plan;
+      const plan = await engine.planCrds(locked, found.files, crds, this.state.inventory, async () => {
+        const early = await renderChart();
+        return early.ok ? early.release : undefined;
+      });
+      if (!plan.ok) return plan;
+      request.crdNames = plan.names;
+      const applied = await engine.applyCrds(locked, plan, request.timeout);
       if (!applied.ok) return applied;
     }
-    const rendered = await this.helm.render(target, { ...inputs, ...(await engine.nextRevision(locked)) });
+    const rendered = await renderChart();
     if (!rendered.ok) return rendered;
     return engine.deploy(
       locked,
