@@ -33,11 +33,16 @@ export interface LockedRelease extends ReleaseContext {
   onWait?: (message: string) => void;
 }
 
-/** An operation on one stored revision. */
-export interface Run extends LockedRelease {
-  revision: Revision;
+/** Only an uninstall can have no revision: it goes by the inventory if Helm's storage is lost. */
+export interface EngineOperation extends LockedRelease {
+  revision: Revision | undefined;
   journal: Journal;
   options: EngineOptions;
+}
+
+/** An operation on one stored revision. */
+export interface Run extends EngineOperation {
+  revision: Revision;
 }
 
 export interface EngineOptions {
@@ -61,11 +66,24 @@ export interface EngineOptions {
  * How an operation ended. Trouble that says nothing about the revision, such as a 429 or a dead connection, is thrown
  * instead, and the caller repeats the operation.
  */
-export type EngineResult<T = object> = ({ ok: true } & T) | ({ ok: false; revision?: number } & EngineFailure);
+export type EngineResult<T = object> = ({ ok: true } & T) | FailedOperation;
 
-export async function saveJournal(run: Run, change: Partial<Journal>): Promise<void> {
-  const journal = { ...run.journal, ...change };
-  await saveState(run, { journal });
+export interface FailedOperation extends EngineFailure {
+  ok: false;
+  /** The revision that it was about, if it came as far as to store or to find one. */
+  revision?: number;
+  /** A write to Helm's storage was refused, so the operation has no outcome yet. It can go on once that is put right. */
+  isUnfinished?: true;
+}
+
+/** Stores a change of the journal, in one write with that of the inventory if one is given. */
+export async function saveJournal(
+  run: EngineOperation,
+  change: Partial<Journal>,
+  inventory?: Inventory,
+): Promise<void> {
+  const journal = { ...run.journal, ...change, uid: run.revision?.uid };
+  await saveState(run, { journal, ...(inventory && { inventory }) });
   run.journal = journal;
 }
 

@@ -1,7 +1,6 @@
 import { UNINSTALLED_LABEL } from '@belay/api';
 import {
   distinctObjects,
-  labelRevision,
   objectId,
   readRelease,
   type History,
@@ -13,20 +12,23 @@ import {
 import { isAlreadyExists, isForbidden, metadataOnly, Namespaces } from '@belay/k8s';
 import { describeRelease, hasNoRelease, isPending, newestNumber, reachedDeployed } from '@belay/releases';
 import { itemOf } from './actions/prune';
-import { rollOut, type Rollout } from './actions/rollout';
+import { rollOut, rolloutOf, type Rollout } from './actions/rollout';
 import {
   saveJournal,
   saveState,
   type EngineOptions,
   type EngineResult,
+  type EngineState,
   type LockedRelease,
   type ReleaseContext,
   type Run,
 } from './context';
-import { failureOf, rethrowAsFailure, type EngineFailure } from './failure';
-import { planRevision, type PlanRequest } from './plan';
-import { forRetry, newJournal, type Journal } from './rules/journal';
+import { failureOf, rethrowAsFailure, StepFailed, type EngineFailure } from './failure';
+import { planRevision, type DeployPlan, type PlanRequest } from './plan';
+import { forRetry, isRolloutOf, MAX_LISTED, newJournal, type Journal } from './rules/journal';
+import { at } from './rules/object';
 import {
+  addLabels,
   createRevision,
   customLabels,
   fence,
@@ -36,6 +38,7 @@ import {
   PRE_INSTALL_LABEL,
   rewrite,
   setStatus,
+  unlessStorageRefuses,
   withStatus,
 } from './store';
 
@@ -68,12 +71,19 @@ export async function deploy(
   const history = await historyOf(locked);
   const operation = rendered.info.status === 'pending-install' ? 'install' : 'upgrade';
   const newest = hasNoRelease(history) ? undefined : history.at(-1);
+  const labels = { ...(newest && customLabels(newest)), ...request.labels };
+  if (operation === 'install' && newest && (await helmRanPreInstallHooks(locked, newest)))
+    labels[PRE_INSTALL_LABEL] = 'succeeded';
   const description = operation === 'install' ? 'Initial install underway' : 'Preparing upgrade';
   const stored = { ...rendered, info: { ...rendered.info, description } };
-  return start(locked, history, operation, stored, {
-    ...request,
-    labels: { ...(newest && customLabels(newest)), ...request.labels },
-  });
+  return unlessStorageRefuses(() => start(locked, history, operation, stored, { ...request, labels }));
+}
+
+/** A first install that failed under helm has no label to say that its pre-install hooks have all succeeded. */
+async function helmRanPreInstallHooks(context: ReleaseContext, revision: Revision): Promise<boolean> {
+  const stored = isEngines(revision) ? undefined : await readRelease(context.storage, revision, context);
+  const hooks = stored?.hooks.filter(({ events }) => events.includes('pre-install')) ?? [];
+  return hooks.length > 0 && hooks.every((hook) => at(hook, 'last_run.phase') === 'Succeeded');
 }
 
 /** Deploys a stored revision again, as a new one. It runs no helm. */
@@ -89,6 +99,7 @@ export async function rollBack(
     const message = `${describeRelease(locked.release)} has no revision ${to} that can be read.`;
     return { ok: false, cause: { type: 'HelmFailed' }, message };
   }
+  const current = await readRelease(locked.storage, history.at(-1) as Revision, locked);
   const { deleted: _, ...info } = earlier.info;
   const stored: StoredRelease = {
     ...earlier,
@@ -98,21 +109,31 @@ export async function rollBack(
       ...info,
       status: 'pending-rollback',
       description: `Rollback to ${to}`,
+      first_deployed: (current ?? earlier).info.first_deployed,
       last_deployed: new Date(locked.clock.now()).toISOString(),
     },
   };
-  return start(locked, history, 'rollback', stored, {
-    ...request,
-    labels: { ...customLabels(target), ...request.labels },
-  });
+  const labels = { ...customLabels(target), ...request.labels };
+  return unlessStorageRefuses(() => start(locked, history, 'rollback', stored, { ...request, labels }));
 }
 
 /** Whether `resume` can carry on the newest revision. */
 export function canResume(history: History, journal: Journal | undefined): boolean {
   const newest = history.at(-1);
-  if (!newest || !isEngines(newest) || journal?.revision !== newest.number) return false;
-  const isDeploy = journal.operation !== 'test' && journal.operation !== 'delete';
-  return isDeploy && (newest.status === 'failed' || newest.status === `pending-${journal.operation}`);
+  if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return false;
+  return newest.status === 'failed' || newest.status === `pending-${journal.operation}`;
+}
+
+/**
+ * How the rollout of the newest revision ended, for a caller that was interrupted before it could record that.
+ * Undefined if it has not ended, if new inputs overtook it, or if the journal is that of something else.
+ */
+export function lastRollout(history: History, { journal, inventory }: EngineState): EngineResult<Rollout> | undefined {
+  const newest = history.at(-1);
+  if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return undefined;
+  if (newest.status === 'deployed') return { ok: true, ...rolloutOf(journal, inventory) };
+  if (newest.status !== 'failed' || !journal.failure) return undefined;
+  return { ok: false, revision: newest.number, ...journal.failure };
 }
 
 /**
@@ -126,13 +147,14 @@ export async function resume(locked: LockedRelease, options: EngineOptions): Pro
   if (!stored || !journal) throw new Error(`${describeRelease(locked.release)} has no revision that can be resumed`);
 
   const run: Run = { ...locked, revision, journal, options };
-  if (revision.status === 'failed') {
-    await saveJournal(run, { deadline: undefined, ...forRetry(journal) });
-    const status = `pending-${journal.operation}` as RevisionStatus;
-    stored.info.description = journal.description;
-    await setStatus(run, undefined, { status, description: journal.description });
-  }
-  return rollOut(run, stored);
+  return unlessStorageRefuses(async () => {
+    if (revision.status === 'failed') {
+      await saveJournal(run, forRetry(journal));
+      const status = `pending-${journal.operation}` as RevisionStatus;
+      await setStatus(run, undefined, { status, description: journal.description });
+    }
+    return rollOut(run, stored);
+  });
 }
 
 async function start(
@@ -154,50 +176,64 @@ async function start(
   let run: Run | undefined;
   const failure = await failureOf(async () => {
     const data = await packRevision(stored);
-    const { contents, changes, inventory } = await planRevision(locked, stored, {
+    const plan = await planRevision(locked, stored, {
       ...request,
       operation,
       history,
       inventory: locked.state.inventory,
     });
     if (request.createNamespace) await createNamespace(locked);
+    if (newest) await closePrevious(locked, newest, request);
 
-    const takenOver = changes.flatMap((change) => (change.action === 'take over' ? [objectId(change.object.ref)] : []));
+    const before = { journal: locked.state.journal, inventory: locked.state.inventory };
     const journal: Journal = {
-      ...newJournal(operation, stored.version, locked.state.journal),
+      ...newJournal(operation, stored.version, before.journal),
+      ...changesOf(plan),
       description: stored.info.description,
-      ...(takenOver.length > 0 && { takenOver }),
       ...(request.crdNames?.length && { crdNames: request.crdNames }),
-      ...(operation === 'install' && request.labels?.[PRE_INSTALL_LABEL] && { skipsInstallOnlyHooks: true }),
+      ...(operation === 'install' && request.labels?.[PRE_INSTALL_LABEL] && { skips: 'install-only hooks' }),
     };
-    if (newest) await closePrevious(locked, newest);
+    const objects = distinctObjects([...plan.contents.objects.map(itemOf), ...plan.inventory.objects]);
+    // An install after `helm uninstall --keep-history` is a first install, whatever the record remembers.
+    const everDeployed = plan.inventory.everDeployed && !(operation === 'install' && newest?.status === 'uninstalled');
     // The record comes first: whatever the revision makes must be listed even if Helm's storage is deleted.
-    const objects = distinctObjects([...contents.objects.map(itemOf), ...inventory.objects]);
-    await saveState(locked, { journal, inventory: { ...inventory, objects, pending: true } });
-    run = {
-      ...locked,
-      journal,
-      options: request,
-      revision: await createRevision(locked, stored, data, request.labels ?? {}),
-    };
+    await saveState(locked, { journal, inventory: { ...plan.inventory, objects, everDeployed, pending: true } });
+    try {
+      const revision = await createRevision(locked, stored, data, request.labels ?? {});
+      run = { ...locked, journal, options: request, revision };
+    } catch (error) {
+      // The revision was refused, so the one before it needs its journal back.
+      if (error instanceof StepFailed) await saveState(locked, before);
+      throw error;
+    }
   });
   return run ? rollOut(run, stored) : { ok: false, ...(failure as EngineFailure) };
 }
 
+/** What the journal must remember of the plan. */
+function changesOf({ changes }: DeployPlan): Pick<Journal, 'takenOver' | 'pruned'> {
+  const takenOver = changes.flatMap((change) => (change.action === 'take over' ? [objectId(change.object.ref)] : []));
+  const pruned = changes.flatMap((change) => (change.action === 'delete' ? [change.ref] : [])).slice(0, MAX_LISTED);
+  return { ...(takenOver.length > 0 && { takenOver }), ...(pruned.length > 0 && { pruned }) };
+}
+
 /** A revision that new inputs have overtaken is failed. One that `helm uninstall --keep-history` left is labelled. */
-async function closePrevious(locked: LockedRelease, revision: Revision): Promise<void> {
+async function closePrevious(locked: LockedRelease, revision: Revision, options: EngineOptions): Promise<void> {
   const previous = { ...locked, revision };
-  if (isPending(revision)) {
+  const { journal } = locked.state;
+  if (revision.status === 'uninstalled') {
+    // The label tells later that the revisions up to this one belong to an earlier install.
+    await addLabels(previous, { [UNINSTALLED_LABEL]: String(revision.number) });
+  } else if (isPending(revision) && canResume([revision], journal) && (journal?.step === 'done' || journal?.failure)) {
+    // It has its outcome, and lacks only its last writes. The revision before it may be superseded already.
+    await resume(locked, options);
+  } else if (isPending(revision)) {
     await fence(previous);
     await rewrite(
       locked,
       previous.revision,
       withStatus('failed', 'Replaced by a newer revision before it was finished'),
     );
-  } else if (revision.status === 'uninstalled') {
-    await fence(previous);
-    // The label tells later that the revisions up to this one belong to an earlier install.
-    await labelRevision(locked.client, previous.revision, { [UNINSTALLED_LABEL]: String(revision.number) }, locked);
   }
 }
 

@@ -1,7 +1,7 @@
 export type { ReleaseClients } from './clients';
 export type { EngineOptions, EngineResult, EngineState, LockedRelease, ReleaseContext } from './context';
 export { applyCrds, planCrds, type CrdPlan, type CrdWrite } from './crds';
-export { canResume, deploy, nextRevision, resume, rollBack, type DeployRequest } from './deploy';
+export { canResume, deploy, lastRollout, nextRevision, resume, rollBack, type DeployRequest } from './deploy';
 export { StepFailed, type EngineFailure } from './failure';
 export { objectsOf, takeInventory } from './inventory';
 export { holdingData } from './objects/data';

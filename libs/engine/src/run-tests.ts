@@ -1,29 +1,42 @@
 import { readRelease } from '@belay/helm';
-import { describeRelease } from '@belay/releases';
+import { describeRelease, isPending } from '@belay/releases';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
 import { saveJournal, type EngineOptions, type EngineResult, type LockedRelease, type Run } from './context';
 import { failureOf } from './failure';
 import { contentsOf, type RevisionContents } from './objects/manifest';
-import { newJournal } from './rules/journal';
-import { historyOf, setStatus } from './store';
+import { onlyOf } from './rules/hooks';
+import { isJournalOf, newJournal } from './rules/journal';
+import { historyOf, setStatus, unlessStorageRefuses } from './store';
+
+export interface TestRequest extends EngineOptions {
+  /** Tests a revision again whose tests have ended. Otherwise their outcome is returned, so no crash repeats them. */
+  again?: boolean;
+}
 
 /** Runs the test hooks of the newest revision, and leaves its status as it is. An interrupted run goes on where it was. */
-export async function runTests(locked: LockedRelease, options: EngineOptions): Promise<EngineResult> {
+export async function runTests(locked: LockedRelease, { again, ...options }: TestRequest): Promise<EngineResult> {
   const revision = (await historyOf(locked)).at(-1);
-  const stored = revision && (await readRelease(locked.storage, revision, locked));
+  // The journal of a test would replace the one that an unfinished operation needs.
+  const isSettled = revision && !isPending(revision) && revision.status !== 'uninstalling';
+  const stored = isSettled && (await readRelease(locked.storage, revision, locked));
   if (!stored) throw new Error(`${describeRelease(locked.release)} has no revision that can be tested`);
 
   const before = locked.state.journal;
-  const isResumed = before?.operation === 'test' && before.revision === revision.number && before.step !== 'done';
-  const journal = isResumed ? before : newJournal('test', revision.number, before);
+  const isSameRun = before?.operation === 'test' && isJournalOf(before, revision) && !(again && before.step === 'done');
+  const journal = isSameRun ? before : newJournal('test', revision.number, before);
   const run: Run = { ...locked, revision, journal, options };
-  let contents: RevisionContents | undefined;
-  const failure = await failureOf(async () => {
-    contents = await contentsOf(run, { manifest: '', hooks: stored.hooks });
-    await finishEarlierHooks(run);
-    await runHooks(run, contents.hooks, 'test');
+  return unlessStorageRefuses<object>(async () => {
+    if (journal.step !== 'done') {
+      let contents: RevisionContents | undefined;
+      const failure = await failureOf(async () => {
+        contents = await contentsOf(run, { manifest: '', hooks: onlyOf(stored.hooks, 'test') });
+        await finishEarlierHooks(run);
+        await runHooks(run, contents.hooks, 'test');
+      });
+      if (run.journal.hooks.length > 0) await setStatus(run, contents, {});
+      await saveJournal(run, { step: 'done', failure });
+    }
+    const { failure } = run.journal;
+    return failure ? { ok: false, revision: revision.number, ...failure } : { ok: true };
   });
-  if (run.journal.hooks.length > 0) await setStatus(run, contents, {});
-  await saveJournal(run, { step: 'done' });
-  return failure ? { ok: false, revision: revision.number, ...failure } : { ok: true };
 }

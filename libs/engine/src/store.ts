@@ -1,11 +1,13 @@
 // Writes to Helm's storage. Each is fenced: it is made only under the lock, and only while the revision is the newest.
 import {
   deleteRevision,
+  labelRevision,
   packRelease,
   readHistory,
   rewriteRevision,
   storageKey,
   toRevision,
+  Undecodable,
   type History,
   type Revision,
   type RevisionStatus,
@@ -13,8 +15,8 @@ import {
 } from '@belay/helm';
 import { isForbidden, Secrets } from '@belay/k8s';
 import { describeRelease } from '@belay/releases';
-import type { LockedRelease, ReleaseContext, Run } from './context';
-import { fail, rethrowAsFailure } from './failure';
+import type { EngineOperation, EngineResult, FailedOperation, LockedRelease, ReleaseContext, Run } from './context';
+import { fail, rethrowAsFailure, toFailure } from './failure';
 import type { RevisionContents } from './objects/manifest';
 import { hooksFor } from './rules/hooks';
 import type { Journal } from './rules/journal';
@@ -33,16 +35,49 @@ export function historyOf({ storage, release, signal }: ReleaseContext): Promise
   return readHistory(storage, release, { signal });
 }
 
-/** Throws if the lock was lost, or if a person's `helm rollback`, which ignores a pending revision, has stored another. */
-export async function fence(run: LockedRelease & { revision: Revision }): Promise<History> {
+/**
+ * Throws if the lock was lost, or if a person's helm has stepped in: `helm rollback` and `helm uninstall` both ignore
+ * a pending revision.
+ */
+export async function fence(run: LockedRelease & { revision: Revision | undefined }): Promise<History> {
   const history = await historyOf(run);
   const newest = history.at(-1);
-  if (newest?.uid !== run.revision.uid) {
-    throw new Error(`revision ${run.revision.number} of ${describeRelease(run.release)} is no longer the newest`);
+  if (newest?.uid !== run.revision?.uid || newest?.status !== run.revision?.status) {
+    const now = newest ? `its newest revision is now ${newest.number}, which is ${newest.status}` : 'it is gone';
+    throw new Error(`someone else has changed the history of ${describeRelease(run.release)}: ${now}`);
   }
   run.revision = newest;
   await run.assertLocked();
   return history;
+}
+
+/** It is no StepFailed, because a failure that cannot be stored cannot fail a revision. */
+class StorageRefused extends Error {
+  constructor(readonly result: FailedOperation) {
+    super(result.message);
+  }
+}
+
+/** Makes a refused write to a stored revision the result of the operation, so that it does not pass for trouble. */
+export async function unlessStorageRefuses<T>(operation: () => Promise<EngineResult<T>>): Promise<EngineResult<T>> {
+  try {
+    return await operation();
+  } catch (error) {
+    if (error instanceof StorageRefused) return error.result;
+    throw error;
+  }
+}
+
+async function writeRevision(locked: LockedRelease, revision: Revision, write: () => Promise<string>): Promise<void> {
+  await locked.assertLocked();
+  const outcome = await write().catch((error: unknown) => {
+    const failure = toFailure(error, locked.release, { apiVersion: 'v1', kind: 'Secret', ...storageKey(revision) });
+    throw new StorageRefused({ ok: false, revision: revision.number, isUnfinished: true, ...failure });
+  });
+  if (outcome !== 'changed') return;
+  throw new Error(
+    `revision ${revision.number} of ${describeRelease(locked.release)} changed while it was being written`,
+  );
 }
 
 /** A revision that does not fit a Secret is a failure. */
@@ -99,20 +134,17 @@ export async function setStatus(
     info: { ...stored.info, ...info },
     hooks: withLastRuns(stored, contents, run.journal),
   }));
+  run.revision = { ...run.revision, status: info.status ?? run.revision.status };
 }
 
-export async function rewrite(
+export function rewrite(
   locked: LockedRelease,
   revision: Revision,
   change: (stored: StoredRelease) => StoredRelease,
 ): Promise<void> {
   const { client, clock, signal } = locked;
   const labels = { modifiedAt: String(Math.floor(clock.now() / 1000)) };
-  if ((await rewriteRevision(client, revision, change, labels, { signal })) === 'changed') {
-    throw new Error(
-      `revision ${revision.number} of ${describeRelease(locked.release)} changed while it was being written`,
-    );
-  }
+  return writeRevision(locked, revision, () => rewriteRevision(client, revision, change, labels, { signal }));
 }
 
 export function withStatus(status: RevisionStatus, description?: string): (stored: StoredRelease) => StoredRelease {
@@ -120,6 +152,37 @@ export function withStatus(status: RevisionStatus, description?: string): (store
     ...stored,
     info: { ...stored.info, status, description: description ?? stored.info.description },
   });
+}
+
+/** An earlier revision that cannot be decoded must not hold up a new one, so only its label is changed. */
+export async function supersede(run: Run, earlier: Revision, description?: string): Promise<void> {
+  try {
+    await rewrite(run, earlier, withStatus('superseded', description));
+  } catch (error) {
+    if (!(error instanceof Undecodable)) throw error;
+    await writeRevision(run, earlier, () =>
+      labelRevision(run.client, earlier, { status: 'superseded' }, { signal: run.signal }),
+    );
+  }
+}
+
+/** Labels the newest revision. */
+export async function addLabels(
+  run: LockedRelease & { revision: Revision },
+  labels: Record<string, string>,
+): Promise<void> {
+  await fence(run);
+  await writeRevision(run, run.revision, () => labelRevision(run.client, run.revision, labels, { signal: run.signal }));
+}
+
+/** The newest revision goes last, so that a crash leaves a release that is still `uninstalling`. */
+export async function purgeHistory(run: EngineOperation): Promise<void> {
+  for (let left = Infinity; left > 1;) {
+    const history = await fence(run);
+    const [oldest] = history;
+    if (oldest) await writeRevision(run, oldest, () => deleteRevision(run.client, oldest, { signal: run.signal }));
+    left = history.length;
+  }
 }
 
 function withLastRuns(
@@ -159,6 +222,7 @@ export async function trimHistory(run: Run): Promise<void> {
   if (!run.options.maxHistory) return;
   try {
     for (const revision of surplusRevisions(await fence(run), run.options.maxHistory)) {
+      await run.assertLocked();
       await deleteRevision(run.client, revision, { signal: run.signal });
     }
   } catch (error) {

@@ -1,30 +1,49 @@
 import type { Inventory } from '@belay/api';
-import { deleteRevision, readRelease } from '@belay/helm';
+import { distinctObjects, manifestObjects, readRelease, type History, type StoredRelease } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { deleteObjects } from './actions/prune';
+import { hasNoRelease, notIn, toRef } from '@belay/releases';
+import { deleteObjects, type PruneResult } from './actions/prune';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
-import { saveJournal, saveState, type EngineOptions, type EngineResult, type LockedRelease, type Run } from './context';
-import { failureOf, StepFailed, type EngineFailure } from './failure';
+import {
+  saveJournal,
+  type EngineOperation,
+  type EngineOptions,
+  type EngineResult,
+  type LockedRelease,
+  type Run,
+} from './context';
+import { failureOf, type EngineFailure } from './failure';
 import { takeInventory } from './inventory';
-import { readObject } from './objects/api';
-import { contentsOf } from './objects/manifest';
-import type { HookStep } from './rules/hooks';
-import { forRetry, newJournal, type HookEvent } from './rules/journal';
-import { fence, historyOf, setStatus } from './store';
+import { inParallel, readObject } from './objects/api';
+import { contentsOf, type RevisionContents } from './objects/manifest';
+import { onlyOf } from './rules/hooks';
+import {
+  forRetry,
+  isJournalOf,
+  isRunnable,
+  MAX_LISTED,
+  newJournal,
+  unfinishedHooks,
+  type HookEvent,
+  type Journal,
+} from './rules/journal';
+import { isOfAnotherRelease, releaseOf, type LiveObject } from './rules/object';
+import { classifyRefusal } from './rules/refusal';
+import { fence, historyOf, purgeHistory, setStatus, unlessStorageRefuses } from './store';
 
 export interface UninstallRequest extends Pick<EngineOptions, 'timeout'> {
-  /** With `try`, the uninstall goes on whatever its hooks do. That is for a release that never worked. */
+  /**
+   * `try` is for a release that never worked. Its delete hooks run only if it has objects, and the uninstall goes on
+   * whatever they do.
+   */
   hooks: 'run' | 'try' | 'skip';
 }
 
-export interface Uninstalled {
-  /** The objects that were left on purpose. */
-  kept: ObjectRef[];
-  /** The objects that were deleted, and that a finalizer may still hold. */
-  deleted: ObjectRef[];
-  /** The objects of the hooks that ran for the uninstall, and that no policy deletes. */
+/** After an interruption, `deleted` lacks the objects that are gone by now. */
+export interface Uninstalled extends PruneResult {
+  /** The objects of the release's hooks that no policy has deleted. */
   hooksLeft: ObjectRef[];
-  /** A hook that failed and did not stop the uninstall. */
+  /** A hook that failed, or could not be stopped, and did not stop the uninstall. */
   hookFailure?: EngineFailure;
 }
 
@@ -32,80 +51,113 @@ export interface Uninstalled {
  * Uninstalls by the stored revisions and the inventory, with no helm. It can be repeated: an interrupted uninstall
  * goes on, and one that failed runs the failed hook again.
  */
-export async function uninstall(locked: LockedRelease, request: UninstallRequest): Promise<EngineResult<Uninstalled>> {
-  const history = await historyOf(locked);
-  const revision = history.at(-1);
-  const result: Uninstalled = { kept: [], deleted: [], hooksLeft: [] };
-  const inventory = await takeInventory(locked, history, locked.state.inventory);
-  const before = locked.state.journal;
-  const isResumed = before?.operation === 'delete' && before.revision === revision?.number;
-  const journal = isResumed ? before : newJournal('delete', revision?.number ?? 0, before);
-  // Helm's storage is about to be purged, and with it the only other list of the objects.
-  await saveState(locked, { journal, inventory });
-  if (!revision) {
-    const failure = await failureOf(() => deleteAll(locked, inventory, result, async () => locked.assertLocked()));
-    return failure ? { ok: false, ...failure } : { ok: true, ...result };
-  }
-
-  const run: Run = { ...locked, revision, journal, options: { timeout: request.timeout, stopHooks: 'all' } };
-  const stored = await readRelease(run.storage, revision, run);
-  let hooks: HookStep[] = [];
-  const runEvent = async (event: HookEvent, mayFail: boolean): Promise<void> => {
-    if (!stored || request.hooks === 'skip' || revision.status === 'uninstalled') return;
-    const failure = await failureOf(async () => {
-      // A hook of another event may be of a kind that is no longer served.
-      const own = stored.hooks.map((hook) => (hook.events.includes(event) ? hook : { ...hook, manifest: '' }));
-      const contents = await contentsOf(run, { manifest: '', hooks: own });
-      hooks = [...hooks, ...contents.hooks];
-      await runHooks(run, contents.hooks, event);
+export function uninstall(locked: LockedRelease, request: UninstallRequest): Promise<EngineResult<Uninstalled>> {
+  return unlessStorageRefuses(async () => {
+    const history = await historyOf(locked);
+    const inventory = await takeInventory(locked, history, locked.state.inventory);
+    const releases = await inParallel(history, (revision) => readRelease(locked.storage, revision, locked));
+    const run = await begin(locked, request, history, releases, inventory);
+    const failed = (failure: EngineFailure): EngineResult<never> => ({
+      ok: false,
+      revision: run.revision?.number,
+      ...failure,
     });
-    if (failure && !mayFail) throw new StepFailed(failure);
-    result.hookFailure ??= failure;
-  };
 
-  const failure = await failureOf(async () => {
-    if (stored && revision.status !== 'uninstalling' && revision.status !== 'uninstalled') {
-      const deleted = new Date(run.clock.now()).toISOString();
-      await setStatus(run, undefined, {
-        status: 'uninstalling',
-        description: 'Deletion in progress (or silently failed)',
-        deleted,
-      });
-    }
+    // As Helm does, it takes the hooks from the newest revision that can be decoded.
+    const stored = request.hooks === 'skip' || hasNoRelease(history) ? undefined : releases.findLast(Boolean);
+    let contents: RevisionContents | undefined;
+    const runEvent = async (event: HookEvent): Promise<void> => {
+      if (!stored || run.journal.skips) return;
+      contents = await contentsOf(run, { manifest: '', hooks: onlyOf(stored.hooks, event) });
+      await runHooks(run as Run, contents.hooks, event);
+    };
+
     if (run.journal.step === 'pre hooks') {
-      await finishEarlierHooks(run);
-      await runEvent('pre-delete', request.hooks === 'try');
-      await saveJournal(run, { step: 'apply' });
+      const failure = await failureOf(() => finishEarlierHooks(run).then(() => runEvent('pre-delete')));
+      if (failure && request.hooks === 'run') {
+        if (releases.at(-1)) await setStatus(run as Run, contents, {});
+        await saveJournal(run, forRetry(run.journal));
+        return failed(failure);
+      }
+      await saveJournal(run, { step: 'apply', failure, earlierHooks: unfinishedHooks(run.journal.hooks) });
     }
-    await deleteAll(run, inventory, result, () => fence(run));
-    await runEvent('post-delete', true);
-  });
-  if (failure) {
-    await setStatus(run, { objects: [], hooks }, {});
-    await saveJournal(run, forRetry(run.journal));
-    return { ok: false, revision: revision.number, ...failure };
-  }
+    await stopHooks(run);
 
-  for (const { object } of run.journal.hooks) {
-    if (await readObject(run, object)) result.hooksLeft.push(object);
-  }
-  // The newest revision goes last, so that a crash leaves a release that is still `uninstalling`.
-  for (const each of await fence(run)) {
-    await run.assertLocked();
-    if ((await deleteRevision(run.client, each, run)) === 'changed')
-      throw new Error(`revision ${each.number} changed while it was being deleted`);
-  }
-  return { ok: true, ...result };
+    const { refused, ...objects } = await deleteObjects(run, inventory.objects, { fence: () => fence(run) });
+    if (refused[0]) return failed(refused[0].failure);
+
+    if (run.journal.step === 'apply') {
+      const failure = await failureOf(() => runEvent('post-delete'));
+      const earlierHooks = unfinishedHooks(run.journal.hooks.filter(({ event }) => event === 'post-delete'));
+      const hooksLeft = notIn(earlierHooks, await liveHooks(run, releases)).slice(0, MAX_LISTED);
+      await saveJournal(run, { step: 'done', failure: run.journal.failure ?? failure, earlierHooks, hooksLeft });
+      await stopHooks(run);
+    }
+    await purgeHistory(run);
+    const { hooksLeft = [], failure: hookFailure } = run.journal;
+    return { ok: true, ...objects, hooksLeft, ...(hookFailure && { hookFailure }) };
+  });
 }
 
-/** A refusal fails the uninstall only after every other object has been deleted. */
-async function deleteAll(
+/** Saves the journal and the inventory, and marks the newest revision. `releases` holds what each revision stores. */
+async function begin(
   locked: LockedRelease,
+  request: UninstallRequest,
+  history: History,
+  releases: readonly (StoredRelease | undefined)[],
   inventory: Inventory,
-  result: Uninstalled,
-  fenced: () => Promise<unknown>,
-): Promise<void> {
-  const { deleted, kept, refused } = await deleteObjects(locked, inventory.objects, { fence: fenced });
-  Object.assign(result, { deleted, kept });
-  if (refused[0]) throw new StepFailed(refused[0].failure);
+): Promise<EngineOperation> {
+  const [revision, before] = [history.at(-1), locked.state.journal];
+  const isUnmarked = releases.at(-1) && revision?.status !== 'uninstalling' && revision?.status !== 'uninstalled';
+  // With no revision left, the uninstall may have been interrupted after its last write.
+  const isResumed = before?.operation === 'delete' && !isUnmarked && (!revision || isJournalOf(before, revision));
+  const journal = isResumed ? before : newJournal('delete', revision?.number ?? 0, before);
+  const run = { ...locked, revision, journal, options: { timeout: request.timeout, stopHooks: 'all' } as const };
+
+  const found: Partial<Journal> = {};
+  if (!isResumed && revision?.status !== 'deployed') {
+    // A revision that helm left unfinished, or whose journal is lost, may have a hook running too.
+    const runnable = (await liveHooks(run, releases.slice(-1))).filter(isRunnable);
+    found.earlierHooks = distinctObjects([...(journal.earlierHooks ?? []), ...runnable]);
+  }
+  if (!isResumed && request.hooks === 'try' && !(await hasObjects(run, inventory))) found.skips = 'all hooks';
+  // Helm's storage is about to be purged, and with it the only other list of the objects.
+  await saveJournal(run, found, inventory);
+  if (isUnmarked) {
+    const deleted = new Date(run.clock.now()).toISOString();
+    const description = 'Deletion in progress (or silently failed)';
+    await setStatus(run as Run, undefined, { status: 'uninstalling', description, deleted });
+  }
+  return run;
+}
+
+/** A delete hook that the uninstall no longer waits for is stopped, since nothing would know of it afterwards. */
+async function stopHooks(run: EngineOperation): Promise<void> {
+  const failure = await failureOf(() => finishEarlierHooks(run));
+  if (failure) await saveJournal(run, { earlierHooks: undefined, failure: run.journal.failure ?? failure });
+}
+
+async function hasObjects(run: EngineOperation, { objects }: Inventory): Promise<boolean> {
+  const found = await inParallel(objects, (item) => readIfAllowed(run, toRef(item)));
+  return found.some((live) => live && releaseOf(live) && !isOfAnotherRelease(live, run.release));
+}
+
+/** The objects that exist of the hooks of these revisions, and of those in the journal. */
+async function liveHooks(run: EngineOperation, releases: readonly (StoredRelease | undefined)[]): Promise<ObjectRef[]> {
+  const manifest = releases.flatMap((stored) => stored?.hooks.map((hook) => `---\n${hook.manifest}\n`) ?? []).join('');
+  const named = await manifestObjects(run.storage, manifest, run.release.namespace, { signal: run.signal });
+  const refs = distinctObjects([...named.map(toRef), ...run.journal.hooks.map(({ object }) => object)]);
+  const found = await inParallel(refs, (ref) => readIfAllowed(run, ref));
+  return refs.filter((_, index) => {
+    const live = found[index];
+    // An object that Helm has marked is no longer a hook, but part of some release.
+    return live && !releaseOf(live) && !live.metadata.deletionTimestamp;
+  });
+}
+
+function readIfAllowed(run: EngineOperation, ref: ObjectRef): Promise<LiveObject | undefined> {
+  return readObject(run, ref).catch((error: unknown) => {
+    if (!classifyRefusal(error)) throw error;
+    return undefined;
+  });
 }

@@ -54,7 +54,7 @@ export { argumentsFor, type DeployOptions, type NextRevision, type RenderRequest
 export { Helm, type HelmFailure, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
-export type { Payload } from './storage/codec';
+export { Undecodable, type Payload } from './storage/codec';
 export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,

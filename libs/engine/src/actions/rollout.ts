@@ -1,5 +1,8 @@
-import { labelRevision, objectId, type StoredRelease } from '@belay/helm';
-import { saveJournal, saveState, type EngineResult, type Run } from '../context';
+import type { Inventory } from '@belay/api';
+import { objectId, type StoredRelease } from '@belay/helm';
+import type { ObjectRef } from '@belay/k8s';
+import { notIn, toRef } from '@belay/releases';
+import { saveJournal, type EngineResult, type Run } from '../context';
 import { fail, failureOf, refuseExisting, rethrowAsFailure } from '../failure';
 import { compileHealth } from '../health-rules';
 import { withCrds } from '../inventory';
@@ -9,10 +12,10 @@ import { contentsOf, type RevisionContents } from '../objects/manifest';
 import { waitFor } from '../objects/wait';
 import { autoscaledIn } from '../rules/field-owners';
 import { outcomeOfHook } from '../rules/health';
-import { isRunnable } from '../rules/journal';
+import { isRunnable, MAX_LISTED, type Journal } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
 import { at, isOfAnotherRelease, typeOf, type ChartObject } from '../rules/object';
-import { fence, PRE_INSTALL_LABEL, rewrite, setStatus, trimHistory, withStatus } from '../store';
+import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';
 import { applyObjects, recreatable, type ApplyOptions } from './apply';
 import { checkObjects } from './check';
 import { prune, type PruneResult } from './prune';
@@ -26,71 +29,85 @@ export interface Rollout extends PruneResult {
 /** Takes a pending revision from where its journal stands to `deployed` or `failed`. */
 export async function rollOut(run: Run, stored: StoredRelease): Promise<EngineResult<Rollout>> {
   const { number: revision } = run.revision;
-  const { operation } = run.journal;
   let contents: RevisionContents | undefined;
-  let pruned: PruneResult = { deleted: [], kept: [] };
-  const failure = await failureOf(async () => {
+  let deleted: ObjectRef[] | undefined;
+  const failed = await failureOf(async () => {
     contents = await contentsOf(run, stored);
-    pruned = await runSteps(run, contents);
+    if (!run.journal.failure) deleted = await runSteps(run, contents);
   });
+  // An outcome that is in the journal stands, since the writes that follow from it may have begun.
+  if (failed && !run.journal.failure && run.journal.step !== 'done') await saveJournal(run, { failure: failed });
+  const { failure } = run.journal;
   if (failure) {
-    await setStatus(run, contents, {
-      status: 'failed',
-      description: `Release "${run.release.name}" failed: ${failure.message}`,
-    });
+    if (run.journal.step === 'wait') await failureOf(() => giveTtls(run, contents?.objects ?? [], 'ended'));
+    const description = `Release "${run.release.name}" failed: ${failure.message}`;
+    await setStatus(run, contents, { status: 'failed', description });
     return { ok: false, revision, ...failure };
   }
 
   // In this order no crash leaves two deployed revisions.
   for (const earlier of (await fence(run)).slice(0, -1)) {
-    if (earlier.status === 'deployed') await rewrite(run, earlier, withStatus('superseded'));
-    if (earlier.status === 'uninstalled')
-      await rewrite(run, earlier, withStatus('superseded', 'superseded by new release'));
+    if (earlier.status === 'deployed') await supersede(run, earlier);
+    if (earlier.status === 'uninstalled') await supersede(run, earlier, 'superseded by new release');
   }
-  const description =
-    operation === 'rollback'
-      ? stored.info.description
-      : operation === 'install'
-        ? 'Install complete'
-        : 'Upgrade complete';
-  await setStatus(run, contents, { status: 'deployed', description });
-  return { ok: true, revision, ...pruned };
+  const { operation, description } = run.journal;
+  await setStatus(run, contents, { status: 'deployed', description: COMPLETE[operation] ?? description });
+  return { ok: true, ...rolloutOf(run.journal, run.state.inventory), ...(deleted && { deleted }) };
 }
 
-/** Helm's sequence. Each step can be repeated, and the journal says which comes next. */
-async function runSteps(run: Run, contents: RevisionContents): Promise<PruneResult> {
+/** A rollback keeps the description that names its target. */
+const COMPLETE: Partial<Record<Journal['operation'], string>> = {
+  install: 'Install complete',
+  upgrade: 'Upgrade complete',
+};
+
+export function rolloutOf({ revision, pruned = [] }: Journal, inventory: Inventory | undefined): Rollout {
+  return { revision, deleted: pruned, kept: inventory?.objects.filter(({ dropped }) => dropped).map(toRef) ?? [] };
+}
+
+/** Helm's sequence. Each step can be repeated, and the journal says which comes next. Returns what it has pruned. */
+async function runSteps(run: Run, contents: RevisionContents): Promise<ObjectRef[] | undefined> {
   const { clock, options } = run;
   const operation = run.journal.operation as 'install' | 'upgrade' | 'rollback';
-  let pruned: PruneResult = { deleted: [], kept: [] };
+  let deleted: ObjectRef[] | undefined;
 
   if (run.journal.step === 'pre hooks') {
     await trimHistory(run);
     await finishEarlierHooks(run);
     await runHooks(run, contents.hooks, `pre-${operation}`);
-    if (operation === 'install' && run.journal.hooks.length > 0) {
-      await fence(run);
-      await labelRevision(run.client, run.revision, { [PRE_INSTALL_LABEL]: 'succeeded' }, { signal: run.signal });
+    if (run.journal.hooks.length > 0) {
+      if (operation === 'install') await addLabels(run, { [PRE_INSTALL_LABEL]: 'succeeded' });
+      await saveJournal(run, { step: 'apply' });
+    } else {
+      // With no hook there is nothing that must not be repeated, so this needs no write of its own.
+      run.journal = { ...run.journal, step: 'apply' };
     }
-    // With no hook there is nothing that must not be repeated, so the write is saved.
-    if (run.journal.hooks.length > 0) await saveJournal(run, { step: 'apply' });
-    else run.journal = { ...run.journal, step: 'apply' };
   }
   if (run.journal.step === 'apply') {
     await applyManifest(run, contents);
-    pruned = await prune(run, contents);
-    await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout });
+    deleted = await withPrunedEarlier(run, (await prune(run, contents)).deleted);
+    const pruned = deleted.length > 0 ? deleted.slice(0, MAX_LISTED) : undefined;
+    await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout, pruned });
   }
   if (run.journal.step === 'wait') await waitUntilReady(run, contents.objects);
   if (run.journal.step === 'post hooks') {
-    await giveTtls(run, contents.objects);
+    await giveTtls(run, contents.objects, 'all');
     await runHooks(run, contents.hooks, `post-${operation}`);
     const { inventory } = run.state;
-    await saveState(run, {
-      journal: { ...run.journal, step: 'done' },
-      inventory: inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames),
-    });
+    const deployed = inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames);
+    await saveJournal(run, { step: 'done' }, deployed);
   }
-  return pruned;
+  return deleted;
+}
+
+/** What the plan was to prune, and is gone now, was deleted before a crash or by an earlier attempt. */
+async function withPrunedEarlier(run: Run, deleted: readonly ObjectRef[]): Promise<ObjectRef[]> {
+  const others = notIn([...deleted, ...(run.state.inventory?.objects ?? [])], run.journal.pruned ?? []);
+  const gone = await inParallel(others, async (ref) => {
+    const live = await readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, run.release, ref));
+    return !live || live.metadata.deletionTimestamp ? [ref] : [];
+  });
+  return [...gone.flat(), ...deleted];
 }
 
 async function applyManifest(run: Run, contents: RevisionContents): Promise<void> {
@@ -141,7 +158,7 @@ async function waitUntilReady(run: Run, objects: readonly ChartObject[]): Promis
     return healthOfObject(object, live, clock.now());
   });
   const first = unready.find(({ health }) => health.state === 'failed') ?? unready[0];
-  if (!first) return saveJournal(run, { step: 'post hooks' });
+  if (!first) return saveJournal(run, { step: 'post hooks', deadline: undefined });
 
   const why = await explainUnready(run, unready);
   const completed = awaited.filter(
@@ -151,7 +168,6 @@ async function waitUntilReady(run: Run, objects: readonly ChartObject[]): Promis
     await saveJournal(run, {
       completedJobs: [...(journal.completedJobs ?? []), ...completed.map(({ ref }) => objectId(ref))],
     });
-    await giveTtls(run, completed);
   }
   fail(
     'WorkloadFailed',
@@ -160,10 +176,13 @@ async function waitUntilReady(run: Run, objects: readonly ChartObject[]): Promis
   );
 }
 
-/** The journal now says that these Jobs need not run again, so they may go. */
-async function giveTtls(run: Run, objects: readonly ChartObject[]): Promise<void> {
+/** The journal now has the outcome of these Jobs, so they may go. A retry makes a failed one again in any case. */
+async function giveTtls(run: Run, objects: readonly ChartObject[], which: 'all' | 'ended'): Promise<void> {
   const jobs = objects.filter((object) => ttlOf(object) !== undefined);
-  const review: ApplyOptions['review'] = (job, live) =>
-    live && !live.metadata.deletionTimestamp && !isOfAnotherRelease(live, run.release) ? job : 'skip';
+  const review: ApplyOptions['review'] = (job, live) => {
+    if (!live || live.metadata.deletionTimestamp || isOfAnotherRelease(live, run.release)) return 'skip';
+    const isCompleted = run.journal.completedJobs?.includes(objectId(job.ref));
+    return which === 'all' || isCompleted || outcomeOfHook(job.ref, live).state === 'failed' ? job : 'skip';
+  };
   await applyObjects(run, jobs, { fence: () => fence(run), timeout: run.options.timeout, review });
 }

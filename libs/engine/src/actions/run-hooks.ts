@@ -1,45 +1,49 @@
-import { randomUUID } from 'node:crypto';
 import { describeObject } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { saveJournal, type Run } from '../context';
-import { fail, rethrowAsFailure } from '../failure';
+import { saveJournal, type EngineOperation, type Run } from '../context';
+import { fail, failureOf, rethrowAsFailure } from '../failure';
 import { deleteObject, readObject } from '../objects/api';
 import { cannotStart, explainUnready } from '../objects/explain';
 import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook, type Health } from '../rules/health';
-import { hooksFor, isDeletedBy, type HookStep } from '../rules/hooks';
+import { hooksFor, isDeletedBy, nameOf, type HookStep } from '../rules/hooks';
 import { isRunnable, type HookEvent, type HookRun } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
 import type { ChartObject, LiveObject } from '../rules/object';
 import { fence } from '../store';
 import { applyObjects, type ApplyOptions } from './apply';
 
+/** A Job does not change when its Pod turns out to be unable to start, so the Pods are read this often. */
+const CHECK_PODS_EVERY = 5000;
+
 /** Runs the hooks of an event, one at a time. It can be repeated: a Job or a Pod that has succeeded never runs again. */
 export async function runHooks(run: Run, all: readonly HookStep[], event: HookEvent): Promise<void> {
   const hooks = hooksFor(all, event, run.journal);
   const entryOf = (index: number): HookRun | undefined =>
     run.journal.hooks.find((each) => each.event === event && each.index === index);
-  const cleanUp = async (index: number): Promise<void> => {
-    const [hook, entry] = [hooks[index], entryOf(index)];
-    if (hook && entry) await applyDeletePolicy(run, hook, entry);
+  const cleanUp = async (indexes: number[]): Promise<void> => {
+    for (const index of indexes) {
+      const [hook, entry] = [hooks[index], entryOf(index)];
+      if (hook && entry) await applyDeletePolicy(run, hook, entry);
+    }
   };
 
-  // Hooks that only have to exist are made again for the Jobs that still need them, and for those alone.
-  const hasSucceeded = hooks.every((_, index) => entryOf(index)?.phase === 'Succeeded');
-  for (const [index, hook] of hasSucceeded ? [] : hooks.entries()) {
-    const { phase, object } = await runHook(run, hook, { event, index }, entryOf(index));
+  // Once the event has its outcome, nothing that a delete policy has removed is made again.
+  const phases = hooks.map((_, index) => entryOf(index)?.phase);
+  const hasOutcome = phases.includes('Failed') || phases.every((phase) => phase === 'Succeeded');
+  for (const [index, hook] of hooks.entries()) {
+    const before = entryOf(index);
+    const { phase, object, message } =
+      before && hasOutcome ? before : await runHook(run, hook, { event, index }, before);
     if (phase === 'Succeeded') continue;
-    const [live] = await waitFor(run, [{ ref: object }], 0, judgeHook);
-    const why = live ? await explainUnready(run, [live]) : describeObject(object);
-    // A hook that still runs may need those before it.
-    if (phase === 'Running')
-      fail('HookFailed', object, `The ${event} hook ${why} did not end in time. It was left running.`);
-    for (const earlier of [index, ...hooks.slice(0, index).keys()]) await cleanUp(earlier);
-    fail('HookFailed', object, `The ${event} hook ${why} failed.`);
+    // The hook's failure matters more than one to clean up after it.
+    await failureOf(() => cleanUp([index, ...hooks.slice(0, index).keys()]));
+    fail('HookFailed', object, `The ${event} hook ${message} failed.`);
   }
-  for (const index of [...hooks.keys()].reverse()) await cleanUp(index);
+  await cleanUp([...hooks.keys()].reverse());
 }
 
+/** Returns its outcome, which is in the journal by then. A hook that outlasts its timeout has none, and fails. */
 async function runHook(
   run: Run,
   hook: HookStep,
@@ -47,7 +51,7 @@ async function runHook(
   before: HookRun | undefined,
 ): Promise<HookRun> {
   const { clock, options } = run;
-  if (before && before.phase !== 'Running' && isRunnable(hook.ref)) return before;
+  if (before?.phase === 'Succeeded' && isRunnable(hook.ref)) return before;
   const record = async (entry: HookRun): Promise<HookRun> => {
     const others = run.journal.hooks.filter(({ event, index }) => event !== place.event || index !== place.index);
     await saveJournal(run, { hooks: [...others, entry] });
@@ -55,36 +59,48 @@ async function runHook(
   };
 
   // Once the journal names the object, whatever has that name is this run's. So an older one must be gone first.
-  const ref = before?.object ?? { ...hook.ref, name: hook.ref.name || generateName(hook) };
+  const ref = { ...hook.ref, name: nameOf(hook, [run.revision.uid, place.event, place.index].join()) };
   if (!before && isDeletedBy(hook, 'before-hook-creation')) await removeEarlier(run, ref);
-  let entry = before ?? { ...place, object: ref, phase: 'Running', startedAt: clock.now() };
-  const deadline = entry.deadline ?? clock.now() + options.timeout;
-  if (entry.deadline === undefined && entry.phase === 'Running') entry = await record({ ...entry, deadline });
+  const found = before && (await readHook(run, ref));
 
-  const object = named(withoutTtl(hook), ref);
-  const review: ApplyOptions['review'] = (_, live) => (live && isRunnable(ref) ? 'skip' : object);
-  const applied = await applyObjects(run, [object], { fence: () => fence(run), timeout: options.timeout, review });
-  let uid = applied.get(object)?.metadata.uid;
-  if (entry.phase === 'Succeeded') return uid === entry.uid ? entry : record({ ...entry, uid });
+  if (before?.phase === 'Succeeded') {
+    // A later Job still needs this hook. If it is there, a Job may have written to it, so it is left as it is.
+    const uid = found && !found.metadata.deletionTimestamp ? found.metadata.uid : await createHook(run, hook, ref);
+    return uid === before.uid ? before : record({ ...before, uid });
+  }
 
-  const [unready] = !isRunnable(ref)
-    ? []
-    : await waitFor(run, [{ ref }], deadline, (each, live) => {
-        uid = live?.metadata.uid;
-        return judgeHook(each, live);
-      });
-  if (unready?.health.state === 'waiting') return entry;
-  return record({ ...entry, phase: unready ? 'Failed' : 'Succeeded', completedAt: clock.now(), uid });
+  // The timeout counts from the creation of the object, however long an outage has held that up.
+  const deadline = (found && before?.deadline) ?? clock.now() + options.timeout;
+  const running: HookRun = { startedAt: clock.now(), ...before, ...place, object: ref, phase: 'Running', deadline };
+  if (deadline !== before?.deadline) await record(running);
+  let uid = found && isRunnable(ref) ? found.metadata.uid : await createHook(run, hook, ref);
+
+  const unready = await waitFor(run, isRunnable(ref) ? [{ ref }] : [], deadline, (_, live): Health => {
+    uid = live?.metadata.uid;
+    return live ? outcomeOfHook(ref, live) : { state: 'failed', why: 'it no longer exists' };
+  });
+  const ended = { ...running, deadline: undefined, completedAt: clock.now(), uid };
+  if (!unready[0]) return record({ ...ended, phase: 'Succeeded' });
+  const message = await explainUnready(run, unready);
+  if (unready[0].health.state === 'failed') return record({ ...ended, phase: 'Failed', message });
+  return fail('HookFailed', ref, `The ${place.event} hook ${message} did not end in time. It was left running.`);
 }
 
-function judgeHook({ ref }: { ref: ObjectRef }, live: LiveObject | undefined): Health {
-  return live ? outcomeOfHook(ref, live) : { state: 'failed', why: 'it no longer exists' };
+/** Returns the UID of its object. */
+async function createHook(run: Run, hook: HookStep, ref: ObjectRef): Promise<string | undefined> {
+  const object = named(withoutTtl(hook), ref);
+  const applied = await applyObjects(run, [object], { fence: () => fence(run), timeout: run.options.timeout });
+  return applied.get(object)?.metadata.uid;
+}
+
+function readHook(run: EngineOperation, ref: ObjectRef): Promise<LiveObject | undefined> {
+  return readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, run.release, ref));
 }
 
 /** Deletes the object that gave the outcome, if its policy says so. Otherwise a Job now gets its TTL. */
 async function applyDeletePolicy(run: Run, hook: HookStep, { object: ref, phase, uid }: HookRun): Promise<void> {
   if (isDeletedBy(hook, phase === 'Succeeded' ? 'hook-succeeded' : 'hook-failed')) {
-    await removeObject(run, ref, (live) => live.metadata.uid === uid);
+    await removeObject(run, ref, uid);
   } else if (ttlOf(hook) !== undefined) {
     const review: ApplyOptions['review'] = (object, live) =>
       live && live.metadata.uid === uid && !live.metadata.deletionTimestamp ? object : 'skip';
@@ -93,64 +109,63 @@ async function applyDeletePolicy(run: Run, hook: HookStep, { object: ref, phase,
 }
 
 /** Waits for the hooks that an earlier operation left running, or stops them. Two migrations must never run at once. */
-export async function finishEarlierHooks(run: Run): Promise<void> {
-  if (!run.journal.earlierHooks) return;
+export async function finishEarlierHooks(run: EngineOperation): Promise<void> {
+  if (!run.journal.earlierHooks?.length) return;
   for (const ref of run.journal.earlierHooks) await finishEarlier(run, ref);
   await saveJournal(run, { earlierHooks: undefined });
 }
 
 async function removeEarlier(run: Run, ref: ObjectRef): Promise<void> {
-  if (isRunnable(ref)) await finishEarlier(run, ref);
-  await removeObject(run, ref, () => true);
+  const live = isRunnable(ref) ? await finishEarlier(run, ref) : await readHook(run, ref);
+  if (live) await removeObject(run, ref, live.metadata.uid);
 }
 
-async function finishEarlier(run: Run, ref: ObjectRef): Promise<void> {
-  const { stopHooks, timeout } = run.options;
-  const judge = (_: unknown, live: LiveObject | undefined): Health =>
-    live && outcomeOfHook(ref, live).state === 'waiting'
-      ? { state: 'waiting', why: 'a hook of an earlier attempt has not ended' }
-      : { state: 'ready' };
-  const [running] = await waitFor(run, [{ ref }], 0, judge);
-  if (!running?.live) return;
-  if (stopHooks === 'all' || (stopHooks === 'those that cannot start' && (await cannotStart(run, ref, running.live)))) {
-    // Its Pods must be gone too before the next hook starts.
-    return removeObject(run, ref, () => true, 'Foreground');
-  }
-  if ((await waitFor(run, [{ ref }], run.clock.now() + timeout, judge)).length === 0) return;
-  fail(
-    'HookRunning',
-    ref,
-    `The hook ${describeObject(ref)} of an earlier attempt is still running. Wait for it, or stop it with belay retry.`,
-  );
-}
-
-/** Deletes the object if `isMeant` says so of it, and waits until it is gone. */
-async function removeObject(
-  run: Run,
-  ref: ObjectRef,
-  isMeant: (live: LiveObject) => boolean,
-  propagation?: 'Foreground',
-): Promise<void> {
-  const refused = (error: unknown): never => rethrowAsFailure(error, run.release, ref);
+/** Returns the Job or Pod if it is still there, which it then is with an outcome. */
+async function finishEarlier(run: EngineOperation, ref: ObjectRef): Promise<LiveObject | undefined> {
+  const { clock, options } = run;
+  const isRunning = (live: LiveObject | undefined): boolean =>
+    live !== undefined && outcomeOfHook(ref, live).state === 'waiting';
+  const deadline = clock.now() + options.timeout;
   for (;;) {
-    const live = await readObject(run, ref).catch(refused);
-    if (!live || !isMeant(live)) return;
-    await fence(run);
-    if (!live.metadata.deletionTimestamp && !(await deleteObject(run, ref, live, propagation).catch(refused))) continue;
-    if (await waitUntilGone(run, ref, live.metadata.uid, run.clock.now() + run.options.timeout)) return;
-    fail(
-      'HookFailed',
-      ref,
-      `The hook ${describeObject(ref)} was deleted, and did not go in time. See to the controller behind its finalizer.`,
+    const isOver = clock.now() >= deadline;
+    const live = await readHook(run, ref);
+    if (!live || !isRunning(live)) return live;
+    const { stopHooks } = options;
+    if (stopHooks === 'all' || (stopHooks === 'those that cannot start' && (await cannotStart(run, ref, live)))) {
+      // Its Pods must be gone too before the next hook starts.
+      await removeObject(run, ref, live.metadata.uid, 'Foreground');
+      return undefined;
+    }
+    if (isOver) {
+      const message = `The hook ${describeObject(ref)} of an earlier attempt is still running.`;
+      fail('HookRunning', ref, `${message} Wait for it, or stop it with belay retry.`);
+    }
+    await waitFor(run, [{ ref }], Math.min(deadline, clock.now() + CHECK_PODS_EVERY), (_, now) =>
+      isRunning(now) ? { state: 'waiting', why: 'a hook of an earlier attempt has not ended' } : { state: 'ready' },
     );
   }
 }
 
-function named({ body }: ChartObject, ref: ObjectRef): ChartObject {
-  return { ref, body: { ...body, metadata: { ...body.metadata, name: ref.name } } };
+/** Deletes the object if it has this UID, and waits until it is gone. */
+async function removeObject(
+  run: EngineOperation,
+  ref: ObjectRef,
+  uid: string | undefined,
+  propagation?: 'Foreground',
+): Promise<void> {
+  const refused = (error: unknown): never => rethrowAsFailure(error, run.release, ref);
+  for (let isDeleted = false; !isDeleted;) {
+    const live = await readHook(run, ref);
+    if (!live || live.metadata.uid !== uid) return;
+    await fence(run);
+    isDeleted =
+      Boolean(live.metadata.deletionTimestamp) || (await deleteObject(run, ref, live, propagation).catch(refused));
+  }
+  if (await waitUntilGone(run, ref, uid as string, run.clock.now() + run.options.timeout)) return;
+  const message = `The hook ${describeObject(ref)} was deleted, and did not go in time.`;
+  fail('HookFailed', ref, `${message} See to the controller behind its finalizer.`);
 }
 
-/** As the API server would: at most 58 characters of the prefix, and five random ones. */
-function generateName({ body }: HookStep): string {
-  return String(body.metadata.generateName).slice(0, 58) + randomUUID().slice(0, 5);
+function named({ body }: ChartObject, ref: ObjectRef): ChartObject {
+  return { ref, body: { ...body, metadata: { ...body.metadata, name: ref.name } } };
 }

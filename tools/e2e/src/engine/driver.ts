@@ -71,8 +71,8 @@ export class EngineDriver {
     return engine.rollBack(this.locked(), to, { ...DEFAULTS, ...options });
   }
 
-  test(options: Partial<engine.EngineOptions> = {}): ReturnType<typeof engine.runTests> {
-    return engine.runTests(this.locked(), { ...DEFAULTS, ...options });
+  test(options: Partial<Parameters<typeof engine.runTests>[1]> = {}): ReturnType<typeof engine.runTests> {
+    return engine.runTests(this.locked(), { ...DEFAULTS, again: true, ...options });
   }
 
   uninstall(options: Partial<Parameters<typeof engine.uninstall>[1]> = {}): ReturnType<typeof engine.uninstall> {
