@@ -112,7 +112,7 @@ export async function createRevision(
       owner: 'helm',
       status: stored.info.status,
       version: String(stored.version),
-      createdAt: String(Math.floor(clock.now() / 1000)),
+      modifiedAt: String(Math.floor(clock.now() / 1000)),
     },
   };
   await locked.assertLocked();

@@ -11,7 +11,7 @@ export {
   isVolume,
   objectId,
 } from './objects/identity';
-export { crdNamesIn, parseManifest, readManifest, withoutObjects } from './objects/manifest';
+export { crdNamesIn, exactInteger, parseManifest, readManifest, withoutObjects } from './objects/manifest';
 export {
   failedState,
   hasFailed,

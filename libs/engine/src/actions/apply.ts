@@ -6,6 +6,7 @@ import { fail, rethrowAsFailure } from '../failure';
 import { applyObject, deleteObject, inParallel, kindOf, readObject, setManagedFields } from '../objects/api';
 import { holdingData } from '../objects/data';
 import { waitUntilGone } from '../objects/wait';
+import type { Autoscaler } from '../rules/autoscalers';
 import { planApply, type ApplyPlan } from '../rules/field-owners';
 import { outcomeOfHook } from '../rules/health';
 import { ttlOf } from '../rules/normalize';
@@ -23,8 +24,8 @@ export interface ApplyOptions {
   /** Throws if the write must not be made. It is called after the objects have been read. */
   fence: () => Promise<unknown>;
   timeout: number;
-  /** The ids of the workloads that an autoscaler of the same manifest scales. */
-  autoscaled?: ReadonlySet<string>;
+  /** The autoscalers of the revision, by the id of their workload. */
+  autoscaled?: ReadonlyMap<string, Autoscaler>;
   /** Has the last word on each object, as it was just read: what to apply, if anything, or to delete it first. */
   review?: (object: ChartObject, live: LiveObject | undefined) => ChartObject | 'skip' | 'replace';
   /** Whether an object with an immutable change may be deleted and made again. */
@@ -96,12 +97,12 @@ async function write(
 export function planFor(
   object: ChartObject,
   live: LiveObject | undefined,
-  autoscaled?: ReadonlySet<string>,
+  autoscaled?: ApplyOptions['autoscaled'],
 ): ApplyPlan {
   // A hook or an object of `crds/` never gets Helm's annotations, so their absence says nothing about it.
   const isTakeOver =
     live !== undefined && !releaseOf(live) && RELEASE_NAME in mapAt(object.body, 'metadata.annotations');
-  return planApply(object, live, { isAutoscaled: autoscaled?.has(objectId(object.ref)) ?? false, isTakeOver });
+  return planApply(object, live, { autoscaler: autoscaled?.get(objectId(object.ref)), isTakeOver });
 }
 
 async function remove(

@@ -4,7 +4,7 @@ import { ApiError, isForbidden } from '@belay/k8s';
 import type { EngineOptions, ReleaseContext } from '../context';
 import { applyObject, inParallel, kindOf, readObject } from '../objects/api';
 import type { RevisionContents } from '../objects/manifest';
-import { autoscaledIn } from '../rules/field-owners';
+import { autoscaledIn, type Autoscaler } from '../rules/autoscalers';
 import type { ChartObject, LiveObject } from '../rules/object';
 import { batchesOf } from '../rules/plan';
 import { classifyRefusal, isCurable, isWebhookDown, type Refusal } from '../rules/refusal';
@@ -69,7 +69,7 @@ export async function dryRun(
   context: ReleaseContext,
   object: ChartObject,
   live: LiveObject | undefined,
-  autoscaled?: ReadonlySet<string>,
+  autoscaled?: ReadonlyMap<string, Autoscaler>,
 ): Promise<DryRun> {
   const kind = await kindOf(context, object.ref);
   if (!kind || live?.metadata.deletionTimestamp) return { outcome: 'unknown' };

@@ -7,10 +7,10 @@ import { fail, failureOf, refuseExisting, rethrowAsFailure } from '../failure';
 import { compileHealth } from '../health-rules';
 import { withCrds } from '../inventory';
 import { inParallel, readObject } from '../objects/api';
+import { findAutoscalers } from '../objects/autoscalers';
 import { explainUnready } from '../objects/explain';
 import { contentsOf, type RevisionContents } from '../objects/manifest';
 import { waitFor } from '../objects/wait';
-import { autoscaledIn } from '../rules/field-owners';
 import { outcomeOfHook } from '../rules/health';
 import { isRunnable, MAX_LISTED, type Journal } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
@@ -137,7 +137,7 @@ async function applyManifest(run: Run, contents: RevisionContents): Promise<void
     if (live && journal.isRetry && outcomeOfHook(ref, live).state === 'failed') return 'replace';
     return at(live, 'spec.ttlSecondsAfterFinished') === undefined ? withoutTtl(object) : object;
   };
-  const autoscaled = autoscaledIn(objects);
+  const autoscaled = await findAutoscalers(run, objects);
   await applyObjects(run, objects, {
     fence: () => fence(run),
     timeout: options.timeout,

@@ -1,10 +1,13 @@
+// Requests about a release's objects, which can be of any kind.
+import { isDeepStrictEqual } from 'node:util';
 import { encodeValues, groupOf } from '@belay/helm';
-import { collectionPath, isNotFound, objectPath, type Key, type Kind, type ObjectRef } from '@belay/k8s';
+import { ApiError, collectionPath, isNotFound, objectPath, type Key, type Kind, type ObjectRef } from '@belay/k8s';
 import pLimit from 'p-limit';
 import type { ReleaseContext } from '../context';
 import { HELM_MANAGER } from '../rules/field-owners';
+import { withoutNullsAt } from '../rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject, type ManagedFields } from '../rules/object';
-// Requests about a release's objects, which can be of any kind.
+import { repeatingLists, withLists, withoutLists } from '../rules/repeated-keys';
 
 const PARALLEL_REQUESTS = 8;
 /** No object has this version. With it, an apply creates the object or is refused, and overwrites nothing. */
@@ -31,37 +34,82 @@ export async function readObject(caller: Caller, ref: ObjectRef): Promise<LiveOb
 
 /** Applies the object only if it is still `live`, and throws a conflict otherwise. */
 export async function applyObject(
-  { client, signal }: Caller,
+  caller: Caller,
   kind: Kind,
   body: ChartObject['body'],
   live: LiveObject | undefined,
   dryRun = false,
 ): Promise<LiveObject> {
-  const metadata = {
-    ...body.metadata,
-    uid: live?.metadata.uid,
-    // A busy object would answer a dry run with a conflict, which says nothing about the change.
-    resourceVersion: dryRun ? undefined : (live?.metadata.resourceVersion ?? ONLY_IF_ABSENT),
-  };
-  const applied = await client.request({
+  try {
+    const write = repeatingLists(body).length > 0 ? writeWithLists : serverSideApply;
+    return liveObjectSchema.parse(await write(caller, kind, body, live, dryRun));
+  } catch (error) {
+    const refused = error instanceof ApiError ? error.causes.map(({ field }) => field) : [];
+    const accepted = withoutNullsAt(body, refused) as ChartObject['body'];
+    if (isDeepStrictEqual(accepted, body)) throw error;
+    return applyObject(caller, kind, accepted, live, dryRun);
+  }
+}
+
+function serverSideApply(
+  { client, signal }: Caller,
+  kind: Kind,
+  body: ChartObject['body'],
+  live: LiveObject | undefined,
+  dryRun: boolean,
+): Promise<unknown> {
+  return client.request({
     method: 'PATCH',
     path: objectPath(kind, body.metadata as unknown as Key),
     query: { fieldManager: HELM_MANAGER, force: true, dryRun: dryRun ? 'All' : undefined },
     contentType: 'application/apply-patch+yaml',
-    body: { ...body, metadata },
+    body: { ...body, metadata: { ...body.metadata, ...preconditions(live, dryRun) } },
     // The server reads the body as YAML 1.1, and JSON.stringify knows no 64-bit integers.
     encode: encodeValues,
     repeatable: true,
     signal,
   });
-  return liveObjectSchema.parse(applied);
 }
 
-export async function createObject({ client, signal }: Caller, kind: Kind, body: ChartObject['body']): Promise<void> {
-  await client.request({
+/** A dry run merges all but the lists that repeat a key. The result and those lists are then stored in one write. */
+async function writeWithLists(
+  caller: Caller,
+  kind: Kind,
+  body: ChartObject['body'],
+  live: LiveObject | undefined,
+  dryRun: boolean,
+): Promise<unknown> {
+  if (!live) return createObject(caller, kind, body, { fieldValidation: 'Strict', dryRun });
+  const lists = repeatingLists(body);
+  const merged = liveObjectSchema.parse(await serverSideApply(caller, kind, withoutLists(body, lists), live, true));
+  const whole = { ...withLists(merged, lists), metadata: { ...merged.metadata, ...preconditions(live, dryRun) } };
+  return caller.client.request({
+    method: 'PATCH',
+    path: objectPath(kind, live.metadata),
+    query: { fieldManager: HELM_MANAGER, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined },
+    contentType: 'application/json-patch+json',
+    body: Object.entries(whole).map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
+    repeatable: true,
+    signal: caller.signal,
+  });
+}
+
+function preconditions(live: LiveObject | undefined, dryRun: boolean): { uid?: string; resourceVersion?: string } {
+  const { uid, resourceVersion = ONLY_IF_ABSENT } = live?.metadata ?? {};
+  // A busy object would answer a dry run with a conflict, which says nothing about the change.
+  return { uid, resourceVersion: dryRun ? undefined : resourceVersion };
+}
+
+export function createObject(
+  { client, signal }: Caller,
+  kind: Kind,
+  body: ChartObject['body'],
+  { fieldValidation, dryRun }: { fieldValidation?: 'Strict'; dryRun?: boolean } = {},
+): Promise<unknown> {
+  return client.request({
     method: 'POST',
     path: collectionPath(kind, body.metadata.namespace as string | undefined),
-    query: { fieldManager: HELM_MANAGER },
+    query: { fieldManager: HELM_MANAGER, fieldValidation, dryRun: dryRun ? 'All' : undefined },
     contentType: 'application/yaml',
     body,
     encode: encodeValues,

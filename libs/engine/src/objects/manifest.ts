@@ -1,6 +1,7 @@
 import {
   describeObject,
   distinctObjects,
+  exactInteger,
   isCrd,
   objectId,
   readManifest,
@@ -74,9 +75,7 @@ type Body = z.infer<typeof objectSchema>;
 function parseObjects(manifest: string | Buffer, source: string, mayGenerateName = false): Body[] {
   let documents: unknown[];
   try {
-    documents = readManifest(manifest, (integer) =>
-      Number.isSafeInteger(Number(integer)) ? Number(integer) : integer,
-    );
+    documents = readManifest(manifest, exactInteger);
   } catch (error) {
     if (!(error instanceof ValuesError)) throw error;
     fail('RenderFailed', undefined, error.in(source));

@@ -5,7 +5,6 @@ import { isValues } from '@belay/values';
 import {
   at,
   isBuiltIn,
-  listAt,
   MANAGED_BY,
   mapAt,
   RELEASE_NAME,
@@ -15,70 +14,41 @@ import {
   type Fields,
 } from './object';
 
-/** The lists of built-in kinds in which charts repeat a key, and what the key of an item is. */
-const LIST_KEYS = new Map<string, (item: Fields) => unknown>([
-  ['env', ({ name }) => name],
-  ['volumes', ({ name }) => name],
-  ['imagePullSecrets', ({ name }) => name],
-  ['volumeMounts', ({ mountPath }) => mountPath],
-  ['hostAliases', ({ ip }) => ip],
-  ['ports', ({ containerPort, protocol }) => containerPort && JSON.stringify([containerPort, protocol ?? 'TCP'])],
-]);
-
-export function normalize({ ref, body: { status: _, ...body } }: ChartObject): ChartObject {
-  // Helm turns a null label or annotation into an empty one.
-  const pairs = ['labels', 'annotations'].flatMap((field): [string, Fields][] => {
-    const entries = Object.entries(mapAt(body.metadata, field));
-    return entries.length > 0 ? [[field, Object.fromEntries(entries.map(([key, value]) => [key, value ?? '']))]] : [];
-  });
-  const metadata = { ...body.metadata, ...Object.fromEntries(pairs) };
-  const cleaned = clean({ ...body, metadata }, isBuiltIn(ref) && !isCrd(ref)) as ChartObject['body'];
-  return { ref, body: typeOf(ref) === '/Secret' ? withoutStringData(cleaned) : cleaned };
-}
-
 /** Maps of text, in which Go reads a null as an empty string. */
 const TEXT_MAPS = new Set(['data', 'stringData', 'labels', 'annotations', 'matchLabels', 'nodeSelector']);
 
-function clean(value: unknown, isTyped: boolean, field = ''): unknown {
-  if (Array.isArray(value)) {
-    const items = value.map((item) => clean(item, isTyped));
-    return isTyped && items.every(isValues) ? withoutRepeats(items, field) : items;
-  }
+export function normalize({ ref, body }: ChartObject): ChartObject {
+  const metadata = withoutNulls(body.metadata, true) as Fields;
+  // Only a custom resource's schema can say whether a null means something, so its nulls stay until they are refused.
+  if (!isBuiltIn(ref)) return { ref, body: { ...body, metadata } };
+  const { status: _, ...rest } = body;
+  const cleaned = { ...(withoutNulls(rest, !isCrd(ref)) as Fields), metadata };
+  return { ref, body: typeOf(ref) === '/Secret' ? withoutStringData(cleaned) : cleaned };
+}
+
+/** An applied null would take the field from whoever has filled it, and wipe it. */
+function withoutNulls(value: unknown, hasTextMaps: boolean, field = ''): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, hasTextMaps));
   if (!isValues(value)) return value;
-  const entries = Object.entries(value).map(([key, child]): [string, unknown] => [
-    key,
-    child === null && isTyped && TEXT_MAPS.has(field) ? '' : clean(child, isTyped, key),
-  ]);
-  return Object.fromEntries(entries.filter(([, child]) => child !== null));
+  const entries = Object.entries(value).flatMap(([key, child]): [string, unknown][] => {
+    if (child !== null) return [[key, withoutNulls(child, hasTextMaps, key)]];
+    return hasTextMaps && TEXT_MAPS.has(field) ? [[key, '']] : [];
+  });
+  return Object.fromEntries(entries);
 }
 
-/** The last item with a key wins, as it does in the kubelet. */
-function withoutRepeats(items: Fields[], field: string): Fields[] {
-  const keyOf = LIST_KEYS.get(field);
-  if (!keyOf) return items;
-  const result = [...items];
-  for (let index = 0; index < result.length; index++) {
-    const item = result[index] as Fields;
-    const key = keyOf(item);
-    const next = result.findIndex((other, position) => position > index && keyOf(other) === key);
-    if (key === undefined || next < 0) continue;
-    for (let later = index + 1; later <= next; later++)
-      result[later] = inherit(result[later] as Fields, item, field, later === next);
-    result.splice(index--, 1);
-  }
-  return result;
-}
-
-/** Keeps the effect that a dropped item had on a later one. */
-function inherit(later: Fields, dropped: Fields, field: string, isItsSuccessor: boolean): Fields {
-  if (field === 'hostAliases' && isItsSuccessor) {
-    return { ...later, hostnames: [...listAt(dropped, 'hostnames'), ...listAt(later, 'hostnames')] };
-  }
-  const [value, used] = [later.value, dropped.value];
-  if (field !== 'env' || typeof value !== 'string' || typeof used !== 'string') return later;
-  // A variable can refer to one above it, as in PATH=$(PATH):/opt. Two dollar signs stand for one.
-  const reference = `$(${String(dropped.name)})`;
-  return { ...later, value: value.replace(/\$\$|\$\([^)]*\)/g, (match) => (match === reference ? used : match)) };
+/**
+ * Leaves out the nulls at these fields, which are named as the API server names them in a refusal. It would have
+ * dropped them from a client-side request.
+ */
+export function withoutNullsAt(value: unknown, fields: readonly string[], path = ''): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => withoutNullsAt(item, fields, `${path}[${index}]`));
+  if (!isValues(value)) return value;
+  const entries = Object.entries(value).flatMap(([key, child]): [string, unknown][] => {
+    const field = path ? `${path}.${key}` : key;
+    return child === null && fields.includes(field) ? [] : [[key, withoutNullsAt(child, fields, field)]];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** The API server copies `stringData` to `data`, where nobody would own it, so a removed key would stay. */

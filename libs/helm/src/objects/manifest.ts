@@ -50,6 +50,11 @@ export function readManifest(manifest: Buffer | string, toInteger?: (integer: bi
   return items.map(({ fields, head: { apiVersion, kind } }) => ({ ...(fields as Fields), apiVersion, kind }));
 }
 
+/** An integer as a number where that is exact, so that `1` and `1.0` are equal. */
+export function exactInteger(integer: bigint): number | bigint {
+  return Number.isSafeInteger(Number(integer)) ? Number(integer) : integer;
+}
+
 /** What one document says that its object is. A hook may have a `generateName` in place of a name. */
 export function readIdentity(document: string): Partial<ObjectRef> & { generateName?: string } {
   const { apiVersion, kind, metadata } = headSchema.safeParse(read(bodyOf(document))).data ?? {};

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
-import { readManifest, splitDocuments } from '../objects/manifest';
+import { exactInteger, readManifest, splitDocuments } from '../objects/manifest';
 import { encodeValues } from '../runner/values';
 import type { StoredRelease } from '../storage/release';
 
@@ -59,18 +59,42 @@ export async function postRenderRelease(
 
   const hooks = release.hooks.flatMap((hook, index) => {
     const text = rewritten[manifest.length + index] ?? hook.manifest;
-    return text === '' ? [] : { ...hook, manifest: text };
+    if (text === hook.manifest) return [hook];
+    return text === '' ? [] : [rereadHook(hook, text)];
   });
   return { ...release, manifest: rewritten.slice(0, manifest.length).join(''), hooks };
 }
 
+type Hook = StoredRelease['hooks'][number];
+
+/** Helm stores a hook's name, events, weight and policies beside its text, and a patch may have changed them. */
+function rereadHook(hook: Hook, manifest: string): Hook {
+  const { name, annotations } = objectsIn(manifest)[0]?.metadata ?? {};
+  const wordsOf = (suffix: string): string[] => {
+    const text = annotations?.[`helm.sh/hook${suffix}`];
+    return typeof text === 'string' ? text.split(',').map((word) => word.trim().toLowerCase()) : [];
+  };
+  const events = wordsOf('').map((event) => (event === 'test-success' ? 'test' : event));
+  const policies = wordsOf('-delete-policy');
+  return {
+    ...hook,
+    manifest,
+    name: String(name),
+    // A patch cannot make an ordinary object of a hook.
+    events: events.length > 0 ? events : hook.events,
+    weight: Math.trunc(Number(wordsOf('-weight')[0])) || undefined,
+    delete_policies: policies.length > 0 ? policies : undefined,
+  };
+}
+
 function objectsIn(manifest: string): Fields[] {
-  return readManifest(manifest, BigInt) as Fields[];
+  return readManifest(manifest, exactInteger) as Fields[];
 }
 
 function withOrigin(object: Fields, origin: string | undefined): Fields {
   const { annotations: all, ...metadata } = object.metadata ?? {};
-  const { [ORIGIN]: _, ...others } = all ?? {};
+  // To Helm a null annotation is empty, while kustomize would make it the word.
+  const { [ORIGIN]: _, ...others } = Object.fromEntries(Object.entries(all ?? {}).map(([key, text]) => [key, text ?? '']));
   const annotations = origin === undefined ? others : { ...others, [ORIGIN]: origin };
   return { ...object, metadata: { ...metadata, ...(Object.keys(annotations).length > 0 && { annotations }) } };
 }

@@ -30,19 +30,12 @@ async function markReplicaSet(
   const { name, namespace, uid } = deployment.metadata;
   const { replicas, selector, template } = deployment.spec;
   const owner = { apiVersion: Deployments.apiVersion, kind: Deployments.kind, name, uid, controller: true };
-  const replicaSet = await client.apply(
-    ReplicaSets,
-    {
-      metadata: {
-        name: `${name.slice(0, 240)}-${uid.slice(0, 8)}`,
-        namespace,
-        labels: template?.metadata.labels,
-        ownerReferences: [owner],
-      },
-      spec: { replicas, selector, template },
-    },
-    { force: true, signal },
-  );
+  const key = { name: `${name.slice(0, 240)}-${uid.slice(0, 8)}`, namespace };
+  const metadata = { ...key, labels: template?.metadata.labels, ownerReferences: [owner] };
+  const desired = { metadata, spec: { replicas, selector, template } };
+  // Server-side apply would refuse a template that has two variables of one name.
+  const replaced = await client.replace(ReplicaSets, desired, {}, { signal });
+  const replicaSet = replaced.outcome === 'gone' ? await client.create(ReplicaSets, desired, { signal }) : replaced.object;
   const change = (live: WorkloadObject): WorkloadObject => ({ ...live, status: replicaCounts(live, ok) });
   await client.patchStatus(ReplicaSets, replicaSet, change, { signal });
 }

@@ -93,6 +93,7 @@ const WRITE_LEVEL = '"level":"RequestResponse"';
 export async function startAuditedControlPlane(options: {
   dir: string;
   users?: string[];
+  flags?: string[];
 }): Promise<AuditedControlPlane> {
   const policy = join(options.dir, 'audit-policy.json');
   const log = join(options.dir, 'audit.jsonl');
@@ -103,7 +104,7 @@ export async function startAuditedControlPlane(options: {
   // Refusals are read after every test and writes many times a second, so both parse only the lines that could match.
   const refusals = tail(log, (line) => (line.includes('"code":403') ? parse(line) : undefined));
   return {
-    ...(await startControlPlane({ ...options, flags })),
+    ...(await startControlPlane({ ...options, flags: [...flags, ...(options.flags ?? [])] })),
     requests: tail(log, parse),
     writes: tail(log, (line) => (line.includes(WRITE_LEVEL) ? parse(line) : undefined)),
     refusals: () => refusals().filter(({ status }) => status === 403),

@@ -63,10 +63,12 @@ export async function startCluster(options: {
   dir: string;
   helm: HelmVersion;
   users?: string[];
+  /** For the API server. */
+  flags?: string[];
 }): Promise<TestCluster> {
-  const { dir, users } = options;
+  const { dir, users, flags } = options;
   const programs = await ensurePrograms(['kubectl', 'helm3', 'helm4']);
-  const plane = await startAuditedControlPlane({ dir, users });
+  const plane = await startAuditedControlPlane({ dir, users, flags });
   const workloads = startWorkloads(plane);
   const client = new Client(Connection.load({ kubeconfig: plane.kubeconfig }), { fieldManager: 'test' });
   // With no HELM_ or XDG_ variable, helm and kubectl keep everything under HOME.
