@@ -24,7 +24,11 @@ export const liveObjectSchema = z.looseObject({
   metadata: objectMetaSchema
     .partial({ creationTimestamp: true })
     .loose()
-    .extend({ managedFields: z.array(managedFieldsSchema).default([]) }),
+    .extend({
+      // An object that a dry run creates is never stored, and so gets no version.
+      resourceVersion: z.string().default(''),
+      managedFields: z.array(managedFieldsSchema).default([]),
+    }),
 });
 
 /** The fields that one manager holds, in the API server's notation: `f:name` for a field, `k:{...}` for a list's item. */
