@@ -1,4 +1,5 @@
 // Every way in which the engine may differ from Helm. Any other difference is a bug in the engine.
+import { isDeepStrictEqual } from 'node:util';
 import { readManifest } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { isValues } from '@belay/values';
@@ -43,6 +44,14 @@ export const ALLOWED = {
     result.engine.writes.length === 0 &&
     differingFields(result.previous?.engine.objects ?? {}, result.engine.objects).length === 0 &&
     (part === 'objects' || engine === undefined),
+
+  // Helm deletes what is left of the first pre-delete hook, and only then stores the new status.
+  'an uninstall is stored before it deletes a hook': ({ part, subject }, { helm, engine }) => {
+    const firstTwo = helm.writes.slice(0, 2);
+    const isSwapped = isDeepStrictEqual(firstTwo.toReversed(), engine.writes.slice(0, 2));
+    const isAmong = firstTwo.some(({ object }) => object === subject);
+    return part === 'writes' && firstTwo[1]?.verb === 'uninstalling' && isSwapped && isAmong;
+  },
 
   'pruning goes by the inventory': (difference, result) => {
     const { part, subject, helm, engine } = difference;
@@ -104,6 +113,12 @@ export const ALLOWED = {
     part === 'managers' &&
     /^helm Apply\tf:(?:data|stringData)\b/.test(field) &&
     renderingsOf(subject, result).some(({ kind, stringData }) => kind === 'Secret' && stringData !== undefined),
+
+  'a key that leaves stringData leaves the Secret': ({ part, subject, path: [field, key = ''], engine }, result) => {
+    const hasKey = (secret: Fields | undefined): boolean => fieldAt(secret, ['f:stringData', `f:${key}`]) !== undefined;
+    const isGone = part === 'objects' && field === 'data' && engine === undefined;
+    return isGone && renderingsOf(subject, result).some(hasKey) && !hasKey(listedBy(result)[subject]);
+  },
 
   'a null is not applied': ({ part, subject, path: [field = ''] }, result) => {
     const steps = field.split('\t').slice(1);

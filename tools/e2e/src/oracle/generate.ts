@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { chartOf, hook, KEEP, object, type KindName, type Manifest } from './objects';
-import type { Scenario, Step } from './scenario';
+import { REFUSED, type Scenario, type Step } from './scenario';
 import type { Fields } from './snapshot';
 
 const OBJECT_KINDS: KindName[] = [
@@ -55,9 +55,9 @@ export async function generateScenario(seed: number): Promise<Scenario> {
     const operation = good.length === 0 ? 'install' : 'upgrade';
     // A second install skips some hooks, so a failure of one of those would part the two sides.
     const mayFail = operation === 'upgrade' || revision === 1;
-    const fails = mayFail ? failureAmong([...hooksOf(version, operation), 'main', 'refused']) : undefined;
+    const fails = mayFail ? failureAmong([...hooksOf(version, operation), 'main', REFUSED]) : undefined;
     // A Lease is applied last, so the objects before it do not race the failure.
-    const refused = fails === 'refused' ? [object('Lease', fails, 'a', { namespace: 'missing' })] : [];
+    const refused = fails === REFUSED ? [object('Lease', fails)] : [];
     const chart = await chartOf([...version.documents, ...refused], { 'templates/NOTES.txt': '{{ .Values.note }}' });
     const labels = operation === 'upgrade' ? { labels: { [dice.pick(['team', 'tier'])]: `v${revision}` } } : {};
     steps.push({ do: operation, chart, values: dice.oneIn(3) ? {} : { note: dice.below(100) }, fails, ...labels });

@@ -20,6 +20,7 @@ const deploy =
     ({ do: operation, chart: await chartOf(documents, more.files), ...more }) satisfies Step;
 const [install, upgrade] = [deploy('install'), deploy('upgrade')];
 const uninstall: Step = { do: 'uninstall' };
+const secret = (stringData: Fields): Manifest => ({ ...object('Secret', 'web'), stringData });
 
 /** `failing` lists the steps that fail, from 1. Without it, two sides that fail alike would pass any scenario. */
 async function expectAgreement(scenario: Scenario, failing: number[] = []): Promise<Report> {
@@ -95,12 +96,13 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
         'a volume, a claim, a Namespace or a CRD is kept',
         'a hook that holds data, or is marked keep, is updated in place',
         'pruning spares an object that has become a hook',
+        'an uninstall is stored before it deletes a hook',
       ],
       steps: async () => {
         const both = [object('Namespace', 'kept'), hook(object('Secret', 'kept', 'a', KEEP), 'pre-install,pre-upgrade')];
         return [
           await install([...both, web, object('PersistentVolumeClaim', 'data')]),
-          await upgrade([...both, hook(web, 'pre-upgrade')]),
+          await upgrade([...both, hook(web, 'pre-upgrade'), hook(object('Secret', 'twice'), 'post-upgrade,pre-delete')]),
           uninstall,
         ];
       },
@@ -112,6 +114,7 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
         'a Job gets its TTL once its outcome is known',
         'the CRDs of crds/ are upgraded',
         'stringData is applied as data',
+        'a key that leaves stringData leaves the Secret',
         'a null is not applied',
         'a refusal is found before a revision is stored',
       ],
@@ -120,15 +123,16 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
         const documents = [
           hook(object('Job', 'migrate'), 'pre-install,pre-upgrade', { policy: 'hook-failed' }),
           withSpec(object('Job', 'once'), { ttlSecondsAfterFinished: 60 }),
-          { ...object('Secret', 'web'), stringData: { user: 'me' } },
+          hook(withSpec(object('Job', 'after'), { ttlSecondsAfterFinished: 60 }), 'post-install'),
+          { ...object('ConfigMap', 'web'), data: { empty: null } },
           deployment({ nodeSelector: null }),
         ];
         const crds = (properties: Fields) => ({ files: { 'crds/a.yaml': toYaml(widgets('a.example', properties)) } });
         const invalid = withSpec(object('Service', 'web'), { type: 'Loadbalancer' });
         return [
-          await install(documents, crds({})),
-          await upgrade(documents, crds({ size: { type: 'integer' } })),
-          await upgrade([...documents.slice(2), invalid]),
+          await install([...documents, secret({ user: 'me', old: 'x' })], crds({})),
+          await upgrade([...documents, secret({ user: 'me' })], crds({ size: { type: 'integer' } })),
+          await upgrade([...documents.slice(3), secret({ user: 'me' }), invalid]),
         ];
       },
     },
@@ -174,12 +178,12 @@ describe.concurrent('the comparison', SLOW, () => {
   });
 
   test('lets only those fields differ that helm itself renders at random', async () => {
-    const secret = (user: string): Manifest => ({
+    const config = (user: string): Manifest => ({
       ...object('ConfigMap', 'web'),
       data: { password: 'x{{ randAlpha 20 }}', user },
     });
-    const other = await install([secret('you')]);
-    const report = await oracle.run({ steps: [await install([secret('me')])] }, { findRandom: true, tamper: () => other });
+    const other = await install([config('you')]);
+    const report = await oracle.run({ steps: [await install([config('me')])] }, { findRandom: true, tamper: () => other });
     expect(report.allowed).toContain('the chart renders random text');
     expect(report.differences.filter((line) => line.includes('objects:'))).toEqual([
       'step 1, install: objects: ConfigMap web: data.user: helm has "me", the engine "you"',
@@ -222,8 +226,6 @@ describe.concurrent.each(['helm3', 'helm4'] as const)('%s takes turns with the e
 });
 
 describe.concurrent('the engine does what client-side Helm does', SLOW, () => {
-  const secret = (stringData: Fields): Manifest => ({ ...object('Secret', 'web'), stringData });
-
   test.each([undefined, 'helm3'] as const)(
     'with repeated keys, stringData, Recreate and nulls, after an install by %s',
     async (by) => {
@@ -242,7 +244,7 @@ describe.concurrent('the engine does what client-side Helm does', SLOW, () => {
       ];
       const first = [...both, secret({ user: 'me', old: 'x' }), deployment({ containers: [main], volumes: null })];
       const recreated = deployment({ containers: [{ ...main, image: 'new' }] }, { strategy: { type: 'Recreate' } });
-      const second = [both[1] as Fields, secret({ user: 'you' }), recreated];
+      const second = [secret({ user: 'you' }), recreated];
       const steps = [await install(first, { by, files }), await upgrade(second, { files })];
       const report = await oracle.run({ steps, reference: 'helm3' });
       expect(report.results.map(({ helm }) => helm.error)).toEqual([undefined, undefined]);

@@ -2,6 +2,9 @@ import type { PackagedChart } from '../harness/charts';
 
 export type HelmProgram = 'helm3' | 'helm4';
 
+/** The oracle's clusters refuse a Lease of this name, though not in a dry run. So an apply can fail halfway. */
+export const REFUSED = 'refused';
+
 export type Step = (
   | {
       do: 'install' | 'upgrade';
