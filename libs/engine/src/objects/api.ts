@@ -5,7 +5,7 @@ import { ApiError, collectionPath, isNotFound, objectPath, type Key, type Kind, 
 import pLimit from 'p-limit';
 import type { ReleaseContext } from '../context';
 import { HELM_MANAGER } from '../rules/field-owners';
-import { withoutNullsAt } from '../rules/normalize';
+import { withoutEmptyAt, withoutNullsAt } from '../rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject, type ManagedFields } from '../rules/object';
 import { repeatingLists, withLists, withoutLists } from '../rules/repeated-keys';
 
@@ -40,14 +40,24 @@ export async function applyObject(
   live: LiveObject | undefined,
   dryRun = false,
 ): Promise<LiveObject> {
+  const write = repeatingLists(body).length > 0 ? writeWithLists : serverSideApply;
   try {
-    const write = repeatingLists(body).length > 0 ? writeWithLists : serverSideApply;
     return liveObjectSchema.parse(await write(caller, kind, body, live, dryRun));
   } catch (error) {
-    const refused = error instanceof ApiError ? error.causes.map(({ field }) => field) : [];
-    const accepted = withoutNullsAt(body, refused) as ChartObject['body'];
-    if (isDeepStrictEqual(accepted, body)) throw error;
-    return applyObject(caller, kind, accepted, live, dryRun);
+    const causes = error instanceof ApiError ? error.causes : [];
+    const accepted = withoutNullsAt(
+      body,
+      causes.map(({ field }) => field),
+    ) as ChartObject['body'];
+    if (!isDeepStrictEqual(accepted, body)) return applyObject(caller, kind, accepted, live, dryRun);
+
+    // An apply that removes the last entry of a map or a list leaves a null, which a custom resource's schema
+    // refuses. So one apply removes the whole field, and a second one puts it back empty.
+    const nulls = causes.filter(({ message }) => message.includes('"null"')).map(({ field }) => field);
+    const shorter = withoutEmptyAt(body, nulls) as ChartObject['body'];
+    if (isDeepStrictEqual(shorter, body)) throw error;
+    const cleared = await applyObject(caller, kind, shorter, live, dryRun);
+    return dryRun ? cleared : liveObjectSchema.parse(await write(caller, kind, body, cleared, false));
   }
 }
 

@@ -54,7 +54,10 @@ describe('the fields of the tool that deployed before', () => {
     ['before-first-apply', true],
   ])("%s's become Helm's, when a take-over is %s", (manager, isTakeOver) => {
     const entries = [entry(manager, fields('spec/a')), helm('spec/b'), operator('spec/c')];
-    expect(plan({}, entries, { isTakeOver }).managedFields).toEqual([helm('spec/a', 'spec/b'), operator('spec/c')]);
+    expect(plan({ spec: {} }, entries, { isTakeOver }).managedFields).toEqual([
+      helm('spec/a', 'spec/b'),
+      operator('spec/c'),
+    ]);
   });
 
   test.each<[string, ManagedFields, boolean]>([
@@ -141,22 +144,24 @@ describe('replicas', () => {
     operator: [helm(), operator('spec/replicas')],
   };
 
-  test.each<[number | undefined, number | undefined, keyof typeof holders, Autoscaler | undefined, number | undefined]>([
-    [1, 8, 'autoscaler', undefined, undefined],
-    [1, 0, 'autoscaler', 'in the chart', undefined],
-    [0, 8, 'autoscaler', 'in the chart', 0],
-    [3, 8, 'autoscaler', 'removed', 3],
-    [3, 8, 'both', undefined, 3],
-    [undefined, 6, 'helm', 'in the chart', 6],
-    [1, 6, 'helm', 'in the chart', 6],
-    [undefined, 6, 'helm', undefined, undefined],
-    [2, 0, 'helm', 'in the chart', 2],
-    [undefined, 0, 'helm', 'in the chart', undefined],
-    [2, undefined, 'helm', 'in the chart', 2],
-    [1, 5, 'person', undefined, 1],
-    [1, 5, 'person', 'in the chart', undefined],
-    [1, 5, 'operator', undefined, 1],
-  ])('%s in the chart and %s live, held by %s, autoscaler %s: %s', (asked, replicas, holder, autoscaler, applied) => {
+  test.each<[number | undefined, number | undefined, keyof typeof holders, Autoscaler | undefined, number | undefined]>(
+    [
+      [1, 8, 'autoscaler', undefined, undefined],
+      [1, 0, 'autoscaler', 'in the chart', undefined],
+      [0, 8, 'autoscaler', 'in the chart', 0],
+      [3, 8, 'autoscaler', 'removed', 3],
+      [3, 8, 'both', undefined, 3],
+      [undefined, 6, 'helm', 'in the chart', 6],
+      [1, 6, 'helm', 'in the chart', 6],
+      [undefined, 6, 'helm', undefined, undefined],
+      [2, 0, 'helm', 'in the chart', 2],
+      [undefined, 0, 'helm', 'in the chart', undefined],
+      [2, undefined, 'helm', 'in the chart', 2],
+      [1, 5, 'person', undefined, 1],
+      [1, 5, 'person', 'in the chart', undefined],
+      [1, 5, 'operator', undefined, 1],
+    ],
+  )('%s in the chart and %s live, held by %s, autoscaler %s: %s', (asked, replicas, holder, autoscaler, applied) => {
     const how = { live: { spec: { replicas } }, autoscaler };
     const { body } = plan({ spec: { replicas: asked, paused: true } }, holders[holder], how);
     expect(body).toEqual({ ...head, spec: { replicas: applied, paused: true } });
@@ -189,7 +194,9 @@ describe('the default rollingUpdate', () => {
     ['strategy', 'Recreate'],
     ['updateStrategy', 'OnDelete'],
   ])('is claimed, and so removed, when %s becomes %s', (field, type) => {
-    const { managedFields } = plan({ spec: { [field]: { type } } }, [], { live: { spec: { [field]: { rollingUpdate } } } });
+    const { managedFields } = plan({ spec: { [field]: { type } } }, [], {
+      live: { spec: { [field]: { rollingUpdate } } },
+    });
     const fieldsV1 = { 'f:spec': { [`f:${field}`]: { 'f:rollingUpdate': { '.': {}, 'f:maxSurge': {} } } } };
     expect(managedFields).toEqual([{ ...helm(), fieldsV1 }]);
   });

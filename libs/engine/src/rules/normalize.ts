@@ -1,4 +1,5 @@
 // Client-side Helm deploys things that server-side apply refuses or gets wrong. This rewrites them to the same effect.
+import { isDeepStrictEqual } from 'node:util';
 import { isCrd } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { isValues } from '@belay/values';
@@ -41,12 +42,22 @@ function withoutNulls(value: unknown, hasTextMaps: boolean, field = ''): unknown
  * Leaves out the nulls at these fields, which are named as the API server names them in a refusal. It would have
  * dropped them from a client-side request.
  */
-export function withoutNullsAt(value: unknown, fields: readonly string[], path = ''): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => withoutNullsAt(item, fields, `${path}[${index}]`));
+export function withoutNullsAt(value: unknown, fields: readonly string[]): unknown {
+  return without(value, (child, field) => child === null && fields.includes(field));
+}
+
+/** Leaves out the empty maps and lists at these fields. */
+export function withoutEmptyAt(value: unknown, fields: readonly string[]): unknown {
+  const isEmpty = (child: unknown): boolean => isDeepStrictEqual(child, {}) || isDeepStrictEqual(child, []);
+  return without(value, (child, field) => fields.includes(field) && isEmpty(child));
+}
+
+function without(value: unknown, isLeftOut: (child: unknown, field: string) => boolean, path = ''): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => without(item, isLeftOut, `${path}[${index}]`));
   if (!isValues(value)) return value;
   const entries = Object.entries(value).flatMap(([key, child]): [string, unknown][] => {
     const field = path ? `${path}.${key}` : key;
-    return child === null && fields.includes(field) ? [] : [[key, withoutNullsAt(child, fields, field)]];
+    return isLeftOut(child, field) ? [] : [[key, without(child, isLeftOut, field)]];
   });
   return Object.fromEntries(entries);
 }

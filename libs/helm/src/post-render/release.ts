@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isValues } from '@belay/values';
 import { stringify } from 'yaml';
 import { exactInteger, readManifest, splitDocuments } from '../objects/manifest';
 import { encodeValues } from '../runner/values';
@@ -6,6 +7,9 @@ import type { StoredRelease } from '../storage/release';
 
 /** Follows each object through kustomize, which may rename, reorder or drop it. */
 const ORIGIN = 'belay.dev/document';
+
+/** A JSON patch makes kustomize round each 64-bit integer of the object, so those pass as text with this prefix. */
+const INTEGER = 'belay.dev/integer:';
 
 type Fields = Record<string, unknown> & {
   metadata?: { name?: unknown; namespace?: unknown; annotations?: Record<string, unknown> | null };
@@ -25,9 +29,9 @@ export async function postRenderRelease(
     .map((objects) => (objects.every((each) => each.metadata?.name) ? objects : []));
   // Every string is quoted, so that kustomize's parser cannot take one for a date or a number.
   const input = before.flatMap((objects, index) =>
-    objects.map((object) => `---\n${encodeValues(withOrigin(object, String(index)))}`),
+    objects.map((object) => `---\n${encodeValues(mapLeaves(withOrigin(object, String(index)), hideInteger))}`),
   );
-  const after = objectsIn(await run(input.join('')));
+  const after = objectsIn(await run(input.join(''))).map((object) => mapLeaves(object, restoreInteger));
 
   // A patch that replaces all annotations takes the mark with it.
   const identity = ({ kind, metadata }: Fields): string => JSON.stringify([kind, metadata?.namespace, metadata?.name]);
@@ -91,10 +95,27 @@ function objectsIn(manifest: string): Fields[] {
   return readManifest(manifest, exactInteger) as Fields[];
 }
 
+function hideInteger(value: unknown): unknown {
+  return typeof value === 'bigint' ? `${INTEGER}${value}` : value;
+}
+
+function restoreInteger(value: unknown): unknown {
+  const digits = typeof value === 'string' && value.startsWith(INTEGER) ? value.slice(INTEGER.length) : '';
+  return /^-?\d+$/.test(digits) ? BigInt(digits) : value;
+}
+
+function mapLeaves<T>(value: T, change: (leaf: unknown) => unknown): T {
+  if (Array.isArray(value)) return value.map((item: unknown) => mapLeaves(item, change)) as T;
+  if (!isValues(value)) return change(value) as T;
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, mapLeaves(child, change)])) as T;
+}
+
 function withOrigin(object: Fields, origin: string | undefined): Fields {
   const { annotations: all, ...metadata } = object.metadata ?? {};
   // To Helm a null annotation is empty, while kustomize would make it the word.
-  const { [ORIGIN]: _, ...others } = Object.fromEntries(Object.entries(all ?? {}).map(([key, text]) => [key, text ?? '']));
+  const { [ORIGIN]: _, ...others } = Object.fromEntries(
+    Object.entries(all ?? {}).map(([key, text]) => [key, text ?? '']),
+  );
   const annotations = origin === undefined ? others : { ...others, [ORIGIN]: origin };
   return { ...object, metadata: { ...metadata, ...(Object.keys(annotations).length > 0 && { annotations }) } };
 }

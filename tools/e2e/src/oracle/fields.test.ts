@@ -22,14 +22,18 @@ interface Scene extends TestRelease {
 async function newScene(version: Version = 'helm4'): Promise<Scene> {
   const web = await fixture.newRelease();
   const { client } = fixture;
-  const driver = new EngineDriver(fixture.helm[version], { ...web.target, release: web.key }, { client, storage: client });
+  const driver = new EngineDriver(
+    fixture.helm[version],
+    { ...web.target, release: web.key },
+    { client, storage: client },
+  );
   const get: Scene['get'] = (resource, path) => web.kubectl(['get', resource, `-o=jsonpath={${path}}`]);
   return {
     ...web,
     get,
     async apply(documents, { files, ...options } = {}) {
       const result = await driver.deploy((await chartOf(documents, files)).archive, { wait: false, ...options });
-      expect(result.ok || result.message).toBe(true);
+      if (!result.ok) throw new Error(result.message);
     },
     patch: (resource, manager, patch, ...flags) =>
       web.kubectl(['patch', resource, `--field-manager=${manager}`, `--patch=${JSON.stringify(patch)}`, ...flags]),
@@ -95,9 +99,13 @@ describe.concurrent("other writers' fields", () => {
       })),
     });
     await web.apply([configuration(1)]);
-    await web.patch(resource, 'injector', { webhooks: names.map((name) => ({ name, clientConfig: { caBundle: 'Q0E=' } })) });
+    await web.patch(resource, 'injector', {
+      webhooks: names.map((name) => ({ name, clientConfig: { caBundle: 'Q0E=' } })),
+    });
     await web.apply([configuration(2)]);
-    expect(await web.get(resource, '.webhooks[*].timeoutSeconds}{.webhooks[*].clientConfig.caBundle')).toBe('2 2 2Q0E= Q0E= Q0E=');
+    expect(await web.get(resource, '.webhooks[*].timeoutSeconds}{.webhooks[*].clientConfig.caBundle')).toBe(
+      '2 2 2Q0E= Q0E= Q0E=',
+    );
   });
 
   test("they go with the map or the item that the chart removes, and kubectl's edit is put right", async () => {
@@ -112,7 +120,10 @@ describe.concurrent("other writers' fields", () => {
         { name: 'sidecar', args: ['injected'] },
       ],
     };
-    await web.patch(WEB, 'operator', { metadata: { labels: { theirs: 'yes' } }, spec: { template: { spec: injected } } });
+    await web.patch(WEB, 'operator', {
+      metadata: { labels: { theirs: 'yes' } },
+      spec: { template: { spec: injected } },
+    });
     const edited = { containers: [{ name: 'main', image: 'edited', workingDir: '/edited' }] };
     await web.patch(WEB, 'kubectl-edit', { spec: { template: { spec: edited } } });
 
@@ -128,7 +139,8 @@ describe.concurrent("other writers' fields", () => {
     const web = await newScene();
     const withEnv = (...pairs: string[]): Fields =>
       deployment(main({ env: pairs.map((pair) => ({ name: pair[0], value: pair[1] })) }));
-    const env = (): Promise<string> => web.get(WEB, 'range .spec.template.spec.containers[0].env[*]}{.name}{.value} {end');
+    const env = (): Promise<string> =>
+      web.get(WEB, 'range .spec.template.spec.containers[0].env[*]}{.name}{.value} {end');
     await web.apply([withEnv('A1', 'B1')]);
     await web.patch(WEB, 'operator', { spec: { template: { spec: main({ env: [{ name: 'X', value: '1' }] }) } } });
     await web.apply([withEnv('A1', 'A2', 'C1')]);
@@ -217,7 +229,10 @@ spec:
     await web.apply(documents, { render, files: { 'crds/widgets.yaml': crd } });
 
     const spec = `{"day":"2024-01-31","id":${ID},"preset":${ID},"ratio":1,"script":"echo\\n","word":"yes"}`;
-    const all = await web.get(`widgets.${group}`, 'range .items[*]}{.metadata.name} {.metadata.labels.patched} {.spec};{end');
+    const all = await web.get(
+      `widgets.${group}`,
+      'range .items[*]}{.metadata.name} {.metadata.labels.patched} {.spec};{end',
+    );
     expect(all.split(';')).toEqual([
       `plain  ${spec}`,
       `plain-hook  ${spec}`,
@@ -239,14 +254,21 @@ spec:
     expect(await web.get('configmaps', '.items[*].metadata.name')).toMatch(/^made-\w{5}$/);
   });
 
-  test('a null that a schema refuses is left out of an upgrade, and an unknown field is still refused', async () => {
+  test('a null that a schema refuses is left out of an upgrade, a map can be emptied, and an unknown field is still refused', async () => {
     const web = await newScene();
     const group = `${web.key.namespace}.example`;
     const item = { type: 'object', properties: { size: { type: 'integer' } } };
-    const crd = widgets(group, { list: { type: 'array', items: item }, limits: { type: 'object', additionalProperties: item } });
+    const crd = widgets(group, {
+      list: { type: 'array', items: item },
+      limits: { type: 'object', additionalProperties: item },
+    });
     await web.apply([crd, widget(group, { list: [{ size: 1 }], limits: { 'a.b/c': { size: 1 } } })]);
     await web.apply([crd, widget(group, { list: [{ size: null }], limits: { 'a.b/c': null }, free: null })]);
     expect(await web.get(`widgets.${group}/web`, '.spec')).toBe('{"free":null,"limits":{},"list":[{}]}');
+
+    await web.apply([crd, widget(group, { limits: { a: { size: 1 } } })]);
+    await web.apply([crd, widget(group, { limits: { a: {} } })]);
+    expect(await web.get(`widgets.${group}/web`, '.spec')).toBe('{"limits":{"a":{}}}');
 
     const env = [{ name: 'A' }, { name: 'A', valu: 'x' }];
     await expect(web.apply([deployment(main({ env }))])).rejects.toThrow(/valu/);
@@ -270,9 +292,19 @@ describe.concurrent.each(VERSIONS)('rendering by %s', (version) => {
       'templates/NOTES.txt': facts.map((fact) => `{{ ${fact} }}`).join(' '),
     });
     const firstDeployed = '2020-01-02T03:04:05Z';
-    const request = { chart: chart.archive, values: {}, timeout: 60_000, mode: 'upgrade', revision: 7, firstDeployed } as const;
+    const request = {
+      chart: chart.archive,
+      values: {},
+      timeout: 60_000,
+      mode: 'upgrade',
+      revision: 7,
+      firstDeployed,
+    } as const;
     expect(await fixture.helm[version].render(web.target, request)).toMatchObject({
-      release: { version: 7, info: { status: 'pending-upgrade', first_deployed: firstDeployed, notes: '7 true live true' } },
+      release: {
+        version: 7,
+        info: { status: 'pending-upgrade', first_deployed: firstDeployed, notes: '7 true live true' },
+      },
     });
     expect(await web.history()).toEqual([]);
   });
