@@ -27,7 +27,9 @@ export const ALLOWED = {
     part === 'revisions' && /^secret\.labels\.belay\.dev\/(?:engine|pre-install)$/.test(path.join('.')),
 
   'a failure is described in other words': ({ part, subject, path }, { engine }) =>
-    part === 'revisions' && path.join('.') === 'info.description' && engine.revisions[subject]?.info.status === 'failed',
+    part === 'revisions' &&
+    path.join('.') === 'info.description' &&
+    engine.revisions[subject]?.info.status === 'failed',
 
   // Helm stores nothing more once a hook of a rollback or an uninstall has started to fail.
   'a failed hook leaves no revision pending, and no hook running': (difference, result) => {
@@ -66,6 +68,7 @@ export const ALLOWED = {
 
   'a volume, a claim, a Namespace or a CRD is kept': ({ part, subject, helm, engine }, result) =>
     HOLDS_DATA.test(subject) &&
+    lastResult(result.previous, (each) => subject in listedBy(each)) !== undefined &&
     !(subject in result.helm.objects) &&
     (part === 'writes' ? isRemoval(helm) : helm === undefined && engine !== undefined) &&
     // An uninstall deletes the claims that its revision has.
@@ -85,7 +88,8 @@ export const ALLOWED = {
     result.helm.writes.some(({ verb, object }) => verb === 'update hook' && object === subject),
 
   'a second install runs no hook again that is only for the first': ({ part, subject, path }, result) => {
-    const stored = part === 'revisions' && path[0] === 'hooks' && result.helm.revisions[subject]?.hooks[Number(path[1])];
+    const stored =
+      part === 'revisions' && path[0] === 'hooks' && result.helm.revisions[subject]?.hooks[Number(path[1])];
     const id = stored ? idOf(stored, result.release) : subject;
     const wasSkipped = (each: StepResult): boolean => {
       const events = hookOf(id, each)?.events ?? [];
@@ -97,17 +101,20 @@ export const ALLOWED = {
   },
 
   'a Job gets its TTL once its outcome is known': ({ part, subject, path, engine }, result) => {
-    const job = listedBy(result)[subject] ?? objectsIn(hookOf(subject, result)?.manifest ?? '', result.release)[subject];
+    const job =
+      listedBy(result)[subject] ?? objectsIn(hookOf(subject, result)?.manifest ?? '', result.release)[subject];
     if (fieldAt(job, ['f:spec', 'f:ttlSecondsAfterFinished']) === undefined) return false;
     if (part === 'writes') return engine === 'apply' || engine === 'update hook';
     return result.engine.error !== undefined && path.join().endsWith('ttlSecondsAfterFinished');
   },
 
-  'the CRDs of crds/ are upgraded': ({ subject, engine }, result) =>
+  // Helm never upgrades them, so on its side they are all applied by hand.
+  'of the CRDs of crds/, only those that change are written': ({ part, subject, helm }, result) =>
+    part === 'writes' &&
+    helm === 'apply' &&
+    result.step.do === 'upgrade' &&
     subject.startsWith('CustomResourceDefinition ') &&
-    !isRemoval(engine) &&
-    lastResult(result, (each) => subject in listedBy(each)) === undefined &&
-    lastResult(result, ({ step }) => step.do === 'upgrade') !== undefined,
+    !(subject in listedBy(result)),
 
   'stringData is applied as data': ({ part, subject, path: [field = ''] }, result) =>
     part === 'managers' &&
@@ -122,16 +129,21 @@ export const ALLOWED = {
 
   'a null is not applied': ({ part, subject, path: [field = ''] }, result) => {
     const steps = field.split('\t').slice(1);
-    const isNull = (value: unknown): boolean => value === null || (isValues(value) && Object.values(value).every(isNull));
+    const isNull = (value: unknown): boolean =>
+      isValues(value) ? Object.keys(value).length > 0 && Object.values(value).every(isNull) : value === null;
     return part === 'managers' && renderingsOf(subject, result).some((object) => isNull(fieldAt(object, steps)));
   },
 
   "the fields of client-side Helm become the applier's": ({ part }, { hasHelm3 }) => part === 'managers' && hasHelm3,
 
-  'the chart renders random text': ({ part, subject, path, helm, engine }, { release, random }) => {
+  'the chart renders random text': ({ part, subject, path }, { release, random, helm, engine }) => {
     if (part === 'objects') return random.has(`${subject}: ${path.join('.')}`);
-    if (random.size === 0 || path.at(-1) !== 'manifest') return false;
-    const fields = fieldsThatDiffer(String(helm), String(engine), release);
+    if (random.size === 0 || part !== 'revisions' || !['manifest', 'name'].includes(path.at(-1) ?? '')) return false;
+    // A hook's name is stored beside its manifest.
+    const manifestOf = ({ revisions: { [subject]: revision } }: Snapshot): string =>
+      (path[0] === 'hooks' ? revision?.hooks[Number(path[1])] : revision)?.manifest ?? '';
+    const fields = fieldsThatDiffer(manifestOf(helm), manifestOf(engine), release);
+    if (path.at(-1) === 'name' && !fields.some((field) => field.endsWith(': metadata.name'))) return false;
     return fields.length > 0 && fields.every((field) => random.has(field));
   },
 } satisfies Record<string, Rule>;
@@ -142,10 +154,15 @@ export function allowanceFor(difference: Difference, result: StepResult): Allowa
   return (Object.keys(ALLOWED) as Allowance[]).find((name) => ALLOWED[name](difference, result));
 }
 
-/** As `id: a.b`, with `stringData` named as the API server stores it. */
+/** As `id: a.b`, with `stringData` named as the API server stores it. A name that differs loses its last word. */
 export function fieldsThatDiffer(one: string, other: string, release: Key): string[] {
   if (one === other) return [];
-  return differingFields(objectsIn(one, release), objectsIn(other, release)).map(
+  const [left, right] = [objectsIn(one, release), objectsIn(other, release)];
+  const paired = (objects: Record<string, Fields>, others: Record<string, Fields>): Fields =>
+    Object.fromEntries(
+      Object.entries(objects).map(([id, each]) => [id in others ? id : id.replace(/-\w+$/, '-'), each]),
+    );
+  return differingFields(paired(left, right), paired(right, left)).map(
     ({ path: [id, ...path] }) => `${id}: ${path.join('.').replace(/^stringData\./, 'data.')}`,
   );
 }

@@ -37,6 +37,11 @@ try {
 /** A chart that fails on both sides has shown nothing, so it does not pass. */
 async function check(scenario: Scenario): Promise<boolean> {
   const { differences, allowed, results } = await oracle.run(scenario, { findRandom: true });
+  const refused = results.find(({ helm, engine }) => helm.error && !engine.error);
+  if (refused && scenario.reference !== 'helm3') {
+    console.log(`${scenario.release}: Helm 4 fails, so it is compared with Helm 3. ${refused.helm.error}`);
+    return check({ ...scenario, reference: 'helm3' });
+  }
   const failures = results.flatMap(({ step, helm, engine }) =>
     helm.error && engine.error ? [`${step.do}: helm: ${helm.error}`, `${step.do}: the engine: ${engine.error}`] : [],
   );

@@ -33,7 +33,8 @@ async function expectAgreement(scenario: Scenario, failing: number[] = []): Prom
 
 describe.concurrent('the engine does what Helm 4 does', SLOW, () => {
   test('with hooks of every event, Lists, empty documents, subcharts, values, labels and a short history', async () => {
-    const all = 'pre-install,post-install,pre-upgrade,post-upgrade,pre-rollback,post-rollback,pre-delete,post-delete,test';
+    const all =
+      'pre-install,post-install,pre-upgrade,post-upgrade,pre-rollback,post-rollback,pre-delete,post-delete,test';
     const documentsOf = (mark: string): (Fields | string)[] => [
       '# Nothing\n---\n',
       object('Deployment', 'web', mark),
@@ -99,10 +100,17 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
         'an uninstall is stored before it deletes a hook',
       ],
       steps: async () => {
-        const both = [object('Namespace', 'kept'), hook(object('Secret', 'kept', 'a', KEEP), 'pre-install,pre-upgrade')];
+        const both = [
+          object('Namespace', 'kept'),
+          hook(object('Secret', 'kept', 'a', KEEP), 'pre-install,pre-upgrade'),
+        ];
         return [
           await install([...both, web, object('PersistentVolumeClaim', 'data')]),
-          await upgrade([...both, hook(web, 'pre-upgrade'), hook(object('Secret', 'twice'), 'post-upgrade,pre-delete')]),
+          await upgrade([
+            ...both,
+            hook(web, 'pre-upgrade'),
+            hook(object('Secret', 'twice'), 'post-upgrade,pre-delete'),
+          ]),
           uninstall,
         ];
       },
@@ -112,7 +120,7 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
       allowed: [
         'a finished hook Job or Pod is replaced, whatever its policy',
         'a Job gets its TTL once its outcome is known',
-        'the CRDs of crds/ are upgraded',
+        'of the CRDs of crds/, only those that change are written',
         'stringData is applied as data',
         'a key that leaves stringData leaves the Secret',
         'a null is not applied',
@@ -127,7 +135,12 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
           { ...object('ConfigMap', 'web'), data: { empty: null } },
           deployment({ nodeSelector: null }),
         ];
-        const crds = (properties: Fields) => ({ files: { 'crds/a.yaml': toYaml(widgets('a.example', properties)) } });
+        const crds = (properties: Fields) => ({
+          files: {
+            'crds/a.yaml': toYaml(widgets('a.example', properties)),
+            'crds/b.yaml': toYaml(widgets('b.example')),
+          },
+        });
         const invalid = withSpec(object('Service', 'web'), { type: 'Loadbalancer' });
         return [
           await install([...documents, secret({ user: 'me', old: 'x' })], crds({})),
@@ -182,10 +195,14 @@ describe.concurrent('the comparison', SLOW, () => {
       ...object('ConfigMap', 'web'),
       data: { password: 'x{{ randAlpha 20 }}', user },
     });
-    const other = await install([config('you')]);
-    const report = await oracle.run({ steps: [await install([config('me')])] }, { findRandom: true, tamper: () => other });
+    const check = hook(object('Pod', 'check-{{ randAlpha 9 | lower }}'), 'test');
+    const other = await install([config('you'), check]);
+    const report = await oracle.run(
+      { steps: [await install([config('me'), check])] },
+      { findRandom: true, tamper: () => other },
+    );
     expect(report.allowed).toContain('the chart renders random text');
-    expect(report.differences.filter((line) => line.includes('objects:'))).toEqual([
+    expect(report.differences.filter((line) => /objects:|hooks\.0/.test(line))).toEqual([
       'step 1, install: objects: ConfigMap web: data.user: helm has "me", the engine "you"',
     ]);
   });

@@ -2,10 +2,13 @@ import { randomUUID } from 'node:crypto';
 import type { Helm } from '@belay/helm';
 import { Namespaces, type Key } from '@belay/k8s';
 import { EngineDriver } from '../engine/driver';
+import type { PackagedChart } from '../harness/charts';
 import type { TestCluster } from '../harness/cluster';
 import { eventually } from '../harness/eventually';
 import type { HelmProgram, Scenario, Step } from './scenario';
 import { Observer, type Snapshot } from './snapshot';
+
+const IN_CRDS = /^---\n# Source: (?:[^/\n]+\/(?:charts\/[^/\n]+\/)*)?crds\//;
 
 /** One release on one of the oracle's two clusters. It acts as a user of its own, by which its writes are told apart. */
 export class Side {
@@ -23,7 +26,11 @@ export class Side {
     const { client, kubeconfigText: kubeconfig } = cluster;
     this.user = release.namespace;
     this.observer = new Observer(client, release);
-    this.driver = new EngineDriver(renderer, { release, kubeconfig }, { client: client.as(this.user), storage: client });
+    this.driver = new EngineDriver(
+      renderer,
+      { release, kubeconfig },
+      { client: client.as(this.user), storage: client },
+    );
   }
 
   async take(step: Step, actor: HelmProgram | 'engine'): Promise<Snapshot> {
@@ -66,14 +73,31 @@ export class Side {
     const common = [`--namespace=${namespace}`, `--kube-as-user=${this.user}`, `--timeout=${this.options.timeout}ms`];
     const args = [step.do, name, ...this.argumentsOf(step, program), ...common, '--qps=100'];
     const input = JSON.stringify(('chart' in step && step.values) || {});
+    if (step.do === 'upgrade') await this.upgradeCrds(step.chart, input);
     return this.cluster.run(program, args, { input }).then(
       () => undefined,
       (error: { stderr?: string }) => error.stderr?.trim().split('\n').at(-1) ?? 'helm did not start',
     );
   }
 
+  /** Helm leaves the CRDs of `crds/` as they are, so charts tell their users to apply them before an upgrade. */
+  private async upgradeCrds(chart: PackagedChart, values: string): Promise<void> {
+    const { cluster, release, user } = this;
+    const args = ['template', release.name, cluster.chartFile(chart), '--include-crds', '--values=-'];
+    // If the chart cannot be rendered, the upgrade itself will say so.
+    const { stdout } = await cluster.run('helm4', args, { input: values }).catch(() => ({ stdout: '' }));
+    const files = stdout.split(/^(?=---\n# Source: )/m).filter((file) => IN_CRDS.test(file));
+    if (files.length === 0) return;
+    const flags = ['--server-side', '--force-conflicts', '--field-manager=helm', `--as=${user}`, '--validate=false'];
+    await cluster.run('kubectl', ['apply', ...flags, '--filename=-'], { input: files.join('') });
+  }
+
   private argumentsOf(step: Step, program: HelmProgram): string[] {
-    const rollout = ['--wait', '--wait-for-jobs', ...(program === 'helm4' ? ['--server-side=true', '--force-conflicts'] : [])];
+    const rollout = [
+      '--wait',
+      '--wait-for-jobs',
+      ...(program === 'helm4' ? ['--server-side=true', '--force-conflicts'] : []),
+    ];
     const history = `--history-max=${this.options.maxHistory}`;
     if (step.do === 'rollback') return [String(step.to), ...rollout, history];
     if (!('chart' in step)) return [];
