@@ -224,6 +224,7 @@ spec:
                         - settle
                         - stamp
                         - drift correction
+                        - CRD update
                       description: What it does. `settle` syncs this record with Helm's storage, and `stamp` sets the owner label there.
                     since:
                       type: string
@@ -240,7 +241,7 @@ spec:
                     - operation
                     - since
                 lastRun:
-                  description: Belay's last helm run, if that could take no labels. It marks what the run left unfinished as Belay's.
+                  description: Belay's last rollback or uninstall. It marks what that left unfinished as Belay's.
                   type: object
                   properties:
                     operation:
@@ -364,6 +365,9 @@ spec:
                             - apiVersion
                             - kind
                             - name
+                        isForeign:
+                          description: Whether the running hook belongs to a revision that Belay is not running, and so never stops.
+                          type: boolean
                         user:
                           description: The user that lacks the permission, unless that is a kubeconfig's own.
                           type: string
@@ -387,6 +391,28 @@ spec:
                             - verb
                             - group
                             - resource
+                        permissions:
+                          description: All that are missing, if there are several.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              verb:
+                                type: string
+                                description: The verb.
+                              group:
+                                type: string
+                                description: The API group.
+                              resource:
+                                type: string
+                                description: The resource.
+                              namespace:
+                                description: The namespace, unless it is needed across the cluster.
+                                type: string
+                            required:
+                              - verb
+                              - group
+                              - resource
                         summary:
                           description: The cause alone, where the message goes on to give commands or to say what Belay does next.
                           type: string
@@ -425,8 +451,394 @@ spec:
                     - reason
                     - message
                     - nextAt
+                journal:
+                  description: How far the newest operation has come, until it has succeeded.
+                  type: object
+                  properties:
+                    operation:
+                      type: string
+                      enum:
+                        - install
+                        - upgrade
+                        - rollback
+                        - test
+                        - delete
+                      description: What is being done.
+                    revision:
+                      type: integer
+                      description: The revision that it makes, tests or uninstalls.
+                    uid:
+                      description: The UID of the revision's Secret. Numbers start again after an uninstall.
+                      type: string
+                    retry:
+                      description: A hash of the annotation `belay.dev/retry` when the revision was rendered.
+                      type: string
+                    description:
+                      description: The revision's description while it is pending.
+                      type: string
+                    step:
+                      type: string
+                      enum:
+                        - pre hooks
+                        - apply
+                        - wait
+                        - post hooks
+                        - done
+                      description: The step that comes next. In an uninstall, `apply` deletes the objects and runs the post-delete hooks.
+                    deadline:
+                      type: number
+                      description: When the wait for the objects times out, in milliseconds since 1970.
+                    hooks:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          event:
+                            type: string
+                            description: Its event, such as `pre-upgrade`.
+                          index:
+                            type: integer
+                            description: Its position among the hooks of the event.
+                          object:
+                            type: object
+                            properties:
+                              apiVersion:
+                                type: string
+                                description: Its API version.
+                              kind:
+                                type: string
+                                description: Its kind.
+                              namespace:
+                                description: Its namespace, if its kind has one.
+                                type: string
+                              name:
+                                type: string
+                                description: Its name.
+                            required:
+                              - apiVersion
+                              - kind
+                              - name
+                            description: Its object.
+                          phase:
+                            type: string
+                            enum:
+                              - Running
+                              - Succeeded
+                              - Failed
+                            description: It is `Running` from before its object is made, and stays so after its timeout.
+                          startedAt:
+                            type: number
+                            description: When it started, in milliseconds since 1970.
+                          completedAt:
+                            type: number
+                            description: When it ended, in milliseconds since 1970.
+                          deadline:
+                            type: number
+                            description: When it times out, in milliseconds since 1970.
+                          uid:
+                            description: The UID of the object that gave the outcome. A delete policy deletes no other.
+                            type: string
+                          message:
+                            description: Why it failed, which a deleted object can no longer tell.
+                            type: string
+                        required:
+                          - event
+                          - index
+                          - object
+                          - phase
+                          - startedAt
+                      description: The hooks that have been started.
+                    earlierHooks:
+                      description: The hook Jobs and Pods that an earlier operation may have left unfinished.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                          kind:
+                            type: string
+                            description: Its kind.
+                          namespace:
+                            description: Its namespace, if its kind has one.
+                            type: string
+                          name:
+                            type: string
+                            description: Its name.
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                    skips:
+                      description: "Which hooks are left out: all, or the pre-install hooks that are not pre-upgrade hooks too."
+                      type: string
+                      enum:
+                        - all hooks
+                        - install-only hooks
+                    completedJobs:
+                      description: The Jobs with a TTL that have completed, and may be gone.
+                      type: array
+                      items:
+                        type: string
+                    takenOver:
+                      description: The objects that the revision takes over.
+                      type: array
+                      items:
+                        type: string
+                    crdNames:
+                      description: The names of the CRDs in the chart's `crds/`.
+                      type: array
+                      items:
+                        type: string
+                    pruned:
+                      description: The first of the objects that the revision prunes.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                          kind:
+                            type: string
+                            description: Its kind.
+                          namespace:
+                            description: Its namespace, if its kind has one.
+                            type: string
+                          name:
+                            type: string
+                            description: Its name.
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                    hooksLeft:
+                      description: The objects of hooks that an uninstall leaves.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                          kind:
+                            type: string
+                            description: Its kind.
+                          namespace:
+                            description: Its namespace, if its kind has one.
+                            type: string
+                          name:
+                            type: string
+                            description: Its name.
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                    failure:
+                      description: Why the attempt failed. In an uninstall, it is the hook that failed and did not stop it.
+                      type: object
+                      properties:
+                        cause:
+                          type: object
+                          properties:
+                            type:
+                              type: string
+                              description: What kind of cause it is, such as `HookFailed` or `PermissionMissing`.
+                            object:
+                              description: The object that it is about.
+                              type: object
+                              properties:
+                                apiVersion:
+                                  type: string
+                                  description: Its API version.
+                                kind:
+                                  type: string
+                                  description: Its kind.
+                                namespace:
+                                  description: Its namespace, if its kind has one.
+                                  type: string
+                                name:
+                                  type: string
+                                  description: Its name.
+                              required:
+                                - apiVersion
+                                - kind
+                                - name
+                            isForeign:
+                              description: Whether the running hook belongs to a revision that Belay is not running, and so never stops.
+                              type: boolean
+                            user:
+                              description: The user that lacks the permission, unless that is a kubeconfig's own.
+                              type: string
+                            permission:
+                              description: The permission that is missing.
+                              type: object
+                              properties:
+                                verb:
+                                  type: string
+                                  description: The verb.
+                                group:
+                                  type: string
+                                  description: The API group.
+                                resource:
+                                  type: string
+                                  description: The resource.
+                                namespace:
+                                  description: The namespace, unless it is needed across the cluster.
+                                  type: string
+                              required:
+                                - verb
+                                - group
+                                - resource
+                            permissions:
+                              description: All that are missing, if there are several.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  verb:
+                                    type: string
+                                    description: The verb.
+                                  group:
+                                    type: string
+                                    description: The API group.
+                                  resource:
+                                    type: string
+                                    description: The resource.
+                                  namespace:
+                                    description: The namespace, unless it is needed across the cluster.
+                                    type: string
+                                required:
+                                  - verb
+                                  - group
+                                  - resource
+                            summary:
+                              description: The cause alone, where the message goes on to give commands or to say what Belay does next.
+                              type: string
+                          required:
+                            - type
+                          description: Its cause.
+                        message:
+                          type: string
+                          description: Its message.
+                      required:
+                        - cause
+                        - message
+                    isRetry:
+                      description: Whether the revision has failed before, so that a failed Job is made again.
+                      type: boolean
+                    isCounted:
+                      description: Whether `attempts` has counted the failure.
+                      type: boolean
+                  required:
+                    - operation
+                    - revision
+                    - step
+                    - hooks
+                crds:
+                  description: "What became of the chart's `crds/`. Unset: as under `Create`."
+                  type: object
+                  properties:
+                    policy:
+                      type: string
+                      description: The `spec.crds` that they were last applied under.
+                    differing:
+                      description: The CRDs that differ from the chart's, and were left as they are.
+                      type: array
+                      items:
+                        type: string
+                    cause:
+                      description: Why they could not be applied.
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                          description: What kind of cause it is, such as `HookFailed` or `PermissionMissing`.
+                        object:
+                          description: The object that it is about.
+                          type: object
+                          properties:
+                            apiVersion:
+                              type: string
+                              description: Its API version.
+                            kind:
+                              type: string
+                              description: Its kind.
+                            namespace:
+                              description: Its namespace, if its kind has one.
+                              type: string
+                            name:
+                              type: string
+                              description: Its name.
+                          required:
+                            - apiVersion
+                            - kind
+                            - name
+                        isForeign:
+                          description: Whether the running hook belongs to a revision that Belay is not running, and so never stops.
+                          type: boolean
+                        user:
+                          description: The user that lacks the permission, unless that is a kubeconfig's own.
+                          type: string
+                        permission:
+                          description: The permission that is missing.
+                          type: object
+                          properties:
+                            verb:
+                              type: string
+                              description: The verb.
+                            group:
+                              type: string
+                              description: The API group.
+                            resource:
+                              type: string
+                              description: The resource.
+                            namespace:
+                              description: The namespace, unless it is needed across the cluster.
+                              type: string
+                          required:
+                            - verb
+                            - group
+                            - resource
+                        permissions:
+                          description: All that are missing, if there are several.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              verb:
+                                type: string
+                                description: The verb.
+                              group:
+                                type: string
+                                description: The API group.
+                              resource:
+                                type: string
+                                description: The resource.
+                              namespace:
+                                description: The namespace, unless it is needed across the cluster.
+                                type: string
+                            required:
+                              - verb
+                              - group
+                              - resource
+                        summary:
+                          description: The cause alone, where the message goes on to give commands or to say what Belay does next.
+                          type: string
+                      required:
+                        - type
+                    message:
+                      description: The same, for people.
+                      type: string
+                    nextAt:
+                      description: When they are compared again, if any differs.
+                      type: string
+                      format: date-time
+                  required:
+                    - policy
                 tests:
-                  description: The results of `helm test`, for the stored revisions.
+                  description: The results of the chart's tests, for the stored revisions.
                   type: array
                   items:
                     type: object

@@ -171,7 +171,7 @@ spec:
                   required:
                     - secretRef
                 serviceAccountName:
-                  description: "The ServiceAccount, in the Release's namespace, that helm runs as. Default: `default`, or Belay's
+                  description: "The ServiceAccount, in the Release's namespace, that deploys it. Default: `default`, or Belay's
                     `belay-helm` in a trusted namespace, or the kubeconfig's own user."
                   type: string
                   maxLength: 253
@@ -220,7 +220,7 @@ spec:
                   description: A values file, which overrides `values`. Use it for a `null`, which a patch of `values` would drop.
                   type: string
                 postRenderers:
-                  description: Changes to the rendered objects, made in order. Hooks and `crds/` are not changed.
+                  description: Changes to the rendered objects, made in order. `crds/` is not changed.
                   maxItems: 16
                   type: array
                   items:
@@ -297,14 +297,58 @@ spec:
                         description: What kustomize is to change.
                     required:
                       - kustomize
+                postRenderHooks:
+                  default: false
+                  description: Apply `postRenderers` to hooks too.
+                  type: boolean
                 crds:
-                  default: Create
+                  default: Upgrade
                   description: What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD.
                   type: string
                   enum:
                     - Skip
                     - Create
                     - CreateReplace
+                    - Upgrade
+                takeOver:
+                  default: false
+                  description: May take over objects that exist, and that no live release lists.
+                  type: boolean
+                recreate:
+                  description: The objects that may be deleted and made again when a change is immutable. Never one that holds data.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      group:
+                        description: A regular expression for the whole API group.
+                        type: string
+                        maxLength: 1024
+                      version:
+                        description: A regular expression for the whole API version.
+                        type: string
+                        maxLength: 1024
+                      kind:
+                        description: A regular expression for the whole kind.
+                        type: string
+                        maxLength: 1024
+                      name:
+                        description: A regular expression for the whole name.
+                        type: string
+                        maxLength: 1024
+                      namespace:
+                        description: A regular expression for the whole namespace.
+                        type: string
+                        maxLength: 1024
+                      labelSelector:
+                        description: As for `kubectl get -l`.
+                        type: string
+                        maxLength: 1024
+                      annotationSelector:
+                        description: The same syntax, for annotations.
+                        type: string
+                        maxLength: 1024
                 interval:
                   default: 10m
                   description: How often the source is asked for a new matching chart, and drift is looked for.
@@ -316,7 +360,7 @@ spec:
                       message: must be a duration of at least 1s, such as 90s or 1h30m
                 timeout:
                   default: 5m
-                  description: Helm's limit for each hook and each wait.
+                  description: The limit for each hook and each wait.
                   type: string
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -327,9 +371,77 @@ spec:
                   default: true
                   description: Count a revision as deployed only once its workloads are ready.
                   type: boolean
+                health:
+                  description: When objects count as ready.
+                  type: object
+                  properties:
+                    ignore:
+                      description: The objects that are not waited for.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          group:
+                            description: A regular expression for the whole API group.
+                            type: string
+                            maxLength: 1024
+                          version:
+                            description: A regular expression for the whole API version.
+                            type: string
+                            maxLength: 1024
+                          kind:
+                            description: A regular expression for the whole kind.
+                            type: string
+                            maxLength: 1024
+                          name:
+                            description: A regular expression for the whole name.
+                            type: string
+                            maxLength: 1024
+                          namespace:
+                            description: A regular expression for the whole namespace.
+                            type: string
+                            maxLength: 1024
+                          labelSelector:
+                            description: As for `kubectl get -l`.
+                            type: string
+                            maxLength: 1024
+                          annotationSelector:
+                            description: The same syntax, for annotations.
+                            type: string
+                            maxLength: 1024
+                    rules:
+                      description: When objects of a kind are ready, in place of kstatus.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          group:
+                            description: "The API group. Unset: the core group."
+                            type: string
+                            maxLength: 253
+                          kind:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                            description: The kind.
+                          current:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            description: CEL over the object's fields that is true when it is ready.
+                          failed:
+                            description: CEL that is true when it has failed. It is asked first.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                        required:
+                          - kind
+                          - current
                 maxHistory:
                   default: 5
-                  description: How many revisions Helm keeps. 0 keeps all.
+                  description: How many revisions are kept. 0 keeps all.
                   type: integer
                   minimum: 0
                   maximum: 1000
@@ -366,7 +478,7 @@ spec:
                   properties:
                     enable:
                       default: false
-                      description: Run `helm test` once per revision. A failure is a failed revision.
+                      description: Run the chart's tests once per revision. A failure is a failed revision.
                       type: boolean
                 remediation:
                   description: What follows a failed revision.
@@ -375,14 +487,20 @@ spec:
                   properties:
                     retries:
                       default: 3
-                      description: How many more revisions may fail after the first, before the Release is `Stalled`.
+                      description: How many more attempts may fail after the first, before the Release is `Stalled`.
                       type: integer
                       minimum: 0
                       maximum: 1000
                     rollback:
                       default: false
-                      description: Roll each failed revision back to the last good one, and stop trying once no retries are left.
+                      description: Roll each failed revision back to the last good one.
                       type: boolean
+                    whenExhausted:
+                      description: "Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`."
+                      type: string
+                      enum:
+                        - Stop
+                        - Continue
                 driftDetection:
                   description: Compares the live objects with the deployed revision.
                   default: {}
@@ -548,6 +666,11 @@ spec:
                       - apiVersion
                       - kind
                       - name
+                differingCrds:
+                  description: "The CRDs that differ from the chart's, and that `crds: Create` or a missing permission leaves alone."
+                  type: array
+                  items:
+                    type: string
                 heldInputs:
                   description: Changes of the inputs that nobody may have meant, and that are deployed only once they are accepted.
                   type: array
@@ -590,6 +713,9 @@ spec:
                         - apiVersion
                         - kind
                         - name
+                    isForeign:
+                      description: Whether the running hook belongs to a revision that Belay is not running, and so never stops.
+                      type: boolean
                     user:
                       description: The user that lacks the permission, unless that is a kubeconfig's own.
                       type: string
@@ -613,6 +739,28 @@ spec:
                         - verb
                         - group
                         - resource
+                    permissions:
+                      description: All that are missing, if there are several.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          verb:
+                            type: string
+                            description: The verb.
+                          group:
+                            type: string
+                            description: The API group.
+                          resource:
+                            type: string
+                            description: The resource.
+                          namespace:
+                            description: The namespace, unless it is needed across the cluster.
+                            type: string
+                        required:
+                          - verb
+                          - group
+                          - resource
                     summary:
                       description: The cause alone, where the message goes on to give commands or to say what Belay does next.
                       type: string

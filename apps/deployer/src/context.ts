@@ -1,11 +1,12 @@
 import type { Ownership } from '@belay/api';
 import type { App, WorkQueue } from '@belay/controller';
+import type { LockedRelease, Wait } from '@belay/engine';
 import type { Helm } from '@belay/helm';
 import type { InputResolver } from '@belay/inputs';
 import type { Log } from '@belay/k8s';
-import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
+import { Slots, type Caches, type Cluster, type HeldLock, type Operations } from '@belay/runtime';
 import type { FirstSeen } from './dependencies';
-import type { Drifts } from './drift/drifts';
+import { Drifts } from './drifts';
 import type { Observed } from './facts';
 import type { InputWatches } from './input-watches';
 import type { RunningHooks } from './running-hooks';
@@ -16,6 +17,8 @@ export interface Deployer {
   caches: Caches;
   queue: WorkQueue;
   helm: Helm;
+  /** Bounds the helm processes. */
+  helmSlots: Slots;
   operations: Operations;
   inputs: InputResolver;
   inputWatches: InputWatches;
@@ -25,6 +28,8 @@ export interface Deployer {
   dependentWaits: FirstSeen;
   drifts: Drifts;
   hooks: RunningHooks;
+  /** What each of this replica's operations is waiting for, by the key of its Release. */
+  waits: Map<string, Wait>;
   /** Until when each Release's status update is held back, on the monotonic clock. */
   debouncedUntil: Map<string, number>;
 }
@@ -37,5 +42,7 @@ export interface Locked {
   record: Ownership;
   cluster: Cluster;
   held: HeldLock;
+  /** What the engine is called with. Its `state` follows what the engine writes to the record. */
+  engine: LockedRelease;
   log: Log;
 }

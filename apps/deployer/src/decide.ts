@@ -1,29 +1,40 @@
-import type { Lock, Ownership } from '@belay/api';
-import type { Revision } from '@belay/helm';
+import type { Journal, Lock, Ownership, Release } from '@belay/api';
+import { canResume, lastRollout } from '@belay/engine';
+import type { History, Revision } from '@belay/helm';
 import type { Inputs } from '@belay/inputs';
 import {
   attemptsOf,
+  digestOf,
   hasNoRelease,
-  ownsStorage,
   isDeployedTwice,
   isOwner,
+  isPending,
   isRollout,
   newestNumber,
+  ownsStorage,
   reachedDeployed,
   storageOwnership,
   unfinishedByLabel,
+  withSpec,
 } from '@belay/releases';
 import type { Facts, Observed } from './facts';
 import * as say from './messages';
 import type { StatusMessage } from './messages';
 import { claimantStatus } from './rules/claimant';
-import { attemptKey, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
+import { attemptKey, isOfSameRequest, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
 import { recordLag, syncOf } from './rules/sync';
 
 export interface Deploy {
   type: 'install' | 'upgrade';
   revision: number;
   inputs: Inputs;
+}
+
+/** Carries on the newest revision from its journal: one that was interrupted, or one that failed. */
+export interface Resume {
+  type: 'resume';
+  operation: Journal['operation'];
+  revision: Revision;
 }
 
 export interface RollBack {
@@ -40,9 +51,13 @@ export interface RunTests {
 
 export type Action =
   | Deploy
+  | Resume
   | RollBack
   | RunTests
   | { type: 'correct drift' }
+  | { type: 'update CRDs'; inputs: Inputs }
+  /** The operation on the newest revision has ended, and its holder was interrupted before it could say so. */
+  | { type: 'record outcome'; operation: Journal['operation']; revision: Revision }
   | { type: 'copy history'; from: Ownership }
   | { type: 'record rollback'; revision: Revision }
   /** Brings the record and the owner label up to date with what Helm has stored. */
@@ -70,18 +85,31 @@ export function decide(facts: Facts): Decision {
 
   const holds = ownsStorage(claim.ownerHash, history, record);
   const isReady = isSynced && holds;
-  if (lock) return { status: isReady && !isRollout(lock) ? say.deployed(facts) : say.running(facts, lock) };
+  if (lock) return { status: statusUnder(facts, lock, isReady) };
   const ownership = holds ? undefined : storageOwnership(claim, history, facts.claims);
   if (ownership === 'owned by another') return { status: say.labelledByAnother(facts) };
   if (ownership === 'not adopted') return { status: say.notAdopted(facts) };
   if (release.spec.suspend) return { status: isReady ? say.deployed(facts) : say.suspended(facts) };
 
+  const resumable = holds ? resumableRevision(facts) : undefined;
+  if (resumable && isPending(resumable.revision)) return start(facts, overtaking(facts, resumable) ?? resumable);
   const update = recordUpdate(facts, record, holds);
   if (update) return start(facts, update);
-  if (!isSynced) return decideRollout(facts, record);
+  if (!isSynced) return decideRollout(facts, record, resumable);
+  const crdUpdate = dueCrdUpdate(facts);
+  if (crdUpdate) return start(facts, crdUpdate);
   const hasDrifted = facts.drift?.deviations.some(({ state }) => state === 'drifted');
   if (hasDrifted && release.spec.driftDetection.mode === 'enabled') return start(facts, { type: 'correct drift' });
   return { status: say.deployed(facts) };
+}
+
+function statusUnder(facts: Observed, lock: Lock, isReady: boolean): StatusMessage {
+  if (isReady && !isRollout(lock)) return say.deployed(facts);
+  // Newer inputs have been refused, and the revision that they were to replace goes on meanwhile.
+  const { digest } = facts.desired;
+  const attempts = digest && attemptsOf(facts.record?.spec.attempts, attemptKey(facts.release, digest));
+  const isOfOthers = lock.digest !== undefined && lock.digest !== digest;
+  return attempts && isOfOthers ? say.failed(facts, attempts) : say.running(facts, lock);
 }
 
 /** The record and the storage labels are brought up to date first, because the later rules rely on them. */
@@ -91,6 +119,9 @@ function recordUpdate(facts: Observed, record: Ownership, holds: boolean): Actio
   if (!holds) {
     return sync === 'behind' ? undefined : { type: 'sync record', reason: 'it adopts a release that needs no change' };
   }
+  const [{ journal }, newest] = [record.spec, facts.history.at(-1)];
+  if (newest && journal && !journal.isCounted && lastRollout(facts.history, record.spec))
+    return { type: 'record outcome', operation: journal.operation, revision: newest };
   const rolledBack = unrecordedRollback(record, facts.history);
   if (rolledBack) return { type: 'record rollback', revision: rolledBack };
   const reason = recordLag(facts, record, sync === 'in sync');
@@ -98,7 +129,7 @@ function recordUpdate(facts: Observed, record: Ownership, holds: boolean): Actio
 }
 
 /** For an owner whose newest revision is not what it asks for, or has not been tested. */
-function decideRollout(facts: Observed, record: Ownership): Decision {
+function decideRollout(facts: Observed, record: Ownership, failed: Resume | undefined): Decision {
   const { release, history, dependencies } = facts;
   const { digest, inputs } = facts.desired;
   const newest = history.at(-1);
@@ -116,10 +147,54 @@ function decideRollout(facts: Observed, record: Ownership): Decision {
   if (syncOf(facts) === 'untested' && newest && digest) return start(facts, { type: 'test', revision: newest, digest });
   // Dependencies go before the inputs, which one of them may be about to provide.
   if (dependencies?.unmet.length) return { status: say.awaitingDependencies(facts, dependencies) };
-  if (!inputs) return { status: say.noInputs(facts) };
+  // A retry of the same inputs makes no new revision, so it repeats no hook and keeps what was rendered at random.
+  if (failed && failed.operation !== 'rollback' && isOfSameRequest(facts, failed.revision))
+    return start(facts, dueCrdUpdate(facts) ?? failed);
+  return inputs ? start(facts, deployOf(history, inputs)) : { status: say.noInputs(facts) };
+}
+
+function deployOf(history: History, inputs: Inputs): Deploy {
   // An upgrade over an install that never finished would skip the install hooks, and report success.
   const type = hasNoRelease(history) || !reachedDeployed(history) ? 'install' : 'upgrade';
-  return start(facts, { type, revision, inputs });
+  return { type, revision: newestNumber(history) + 1, inputs };
+}
+
+function resumableRevision({ history, record }: Observed): Resume | undefined {
+  const [revision, journal] = [history.at(-1), record?.spec.journal];
+  if (!revision || !journal || !canResume(history, journal)) return undefined;
+  return { type: 'resume', operation: journal.operation, revision };
+}
+
+/** The deploy that takes the place of a pending revision, if other inputs or a retry are ready to be rendered. */
+function overtaking(facts: Observed, { operation, revision }: Resume): Deploy | undefined {
+  const { release, record, history, dependencies } = facts;
+  const { inputs } = facts.desired;
+  if (!inputs || dependencies?.unmet.length) return undefined;
+  const attempts = attemptsOf(record?.spec.attempts, attemptKey(release, inputs.digest));
+  const isSame = operation === 'rollback' ? attempts?.rollback !== undefined : isOfSameRequest(facts, revision);
+  return isSame || (attempts && mustWait(facts, attempts)) ? undefined : deployOf(history, inputs);
+}
+
+function dueCrdUpdate({ release: { spec }, record, desired: { inputs }, now }: Observed): Action | undefined {
+  const { policy = 'Create', nextAt } = record?.spec.crds ?? {};
+  const isDue = policy !== spec.crds || (nextAt !== undefined && now >= Date.parse(nextAt));
+  return inputs && isDue ? { type: 'update CRDs', inputs } : undefined;
+}
+
+/** The facts as the holder of the lock sees them. The lock is its own, so the decision must not wait for it. */
+export function underOwnLock(facts: Observed): Observed {
+  return { ...facts, record: facts.record && withSpec(facts.record, { lock: undefined }), lock: undefined };
+}
+
+/** Whether the holder of the lock must end its wait, since it was started for `startedFor` and other work is due now. */
+export function mustMakeWay(facts: Observed, startedFor: Release): boolean {
+  const { action } = decide(underOwnLock(facts));
+  const { lock, release } = facts;
+  if (!lock || !action || !isRollout(lockFor(action))) return false;
+  const { revision, digest } = lockFor(action);
+  const isDeploy = action.type === 'install' || action.type === 'upgrade';
+  if (isDeploy && (revision !== lock.revision || digest !== lock.digest)) return true;
+  return attemptKey(release, '') !== attemptKey(startedFor, '');
 }
 
 function start(facts: Observed, action: Action): Decision {
@@ -132,13 +207,21 @@ export function lockFor(action: Action): Omit<Lock, 'replica' | 'since'> {
     case 'install':
     case 'upgrade':
       return { operation: action.type, revision: action.revision, digest: action.inputs.digest };
+    case 'resume': {
+      const { operation, revision } = action;
+      const digest = operation === 'rollback' ? undefined : digestOf(revision);
+      return { operation: operation as Lock['operation'], revision: revision.number, ...(digest && { digest }) };
+    }
     case 'roll back':
       return { operation: 'rollback', revision: action.revision };
     case 'test':
       return { operation: 'test', revision: action.revision.number };
     case 'correct drift':
       return { operation: 'drift correction' };
+    case 'update CRDs':
+      return { operation: 'CRD update' };
     case 'copy history':
+    case 'record outcome':
     case 'record rollback':
     case 'sync record':
       return { operation: 'settle' };

@@ -1,6 +1,7 @@
 import type { Lock, OwnerRef, Ownership, Permission, Release } from '@belay/api';
 import type { Settings } from '@belay/controller';
-import type { History, HelmActivity } from '@belay/helm';
+import type { Deviation, Wait } from '@belay/engine';
+import type { HelmActivity, History } from '@belay/helm';
 import type { Desired } from '@belay/inputs';
 import type { ObjectRef } from '@belay/k8s';
 import type { Claim, Failure } from '@belay/releases';
@@ -45,6 +46,8 @@ export interface Observed extends CommonFacts {
   permissionGranted?: boolean;
   /** This replica has started an operation for the Release, which may still wait for a helm slot. */
   hasOperation?: boolean;
+  /** What this replica's operation is waiting for. */
+  wait?: Wait;
   /** What the last operation threw. */
   lastError?: string;
   /** More operations wait for a helm slot than there are slots. */
@@ -64,10 +67,4 @@ export interface Drift {
   deviations: Deviation[];
   /** When the next comparison is due. */
   nextAt: number;
-}
-
-export interface Deviation {
-  state: 'drifted' | 'corrected' | 'unknown';
-  /** Names the object and its fields, never a value. */
-  what: string;
 }

@@ -7,6 +7,7 @@ import {
   WAITED_AS_ANNOTATION,
   type Attempts,
   type Cause,
+  type CrdState,
   type Lock,
   type OwnerRef,
   type Ownership,
@@ -15,9 +16,10 @@ import {
 } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller';
+import type { Wait } from '@belay/engine';
 import type { EventType } from '@belay/events';
 import { HelmReleases } from '@belay/flux';
-import { describeLiveHook, type LiveHook } from '@belay/helm';
+import { describeLiveHook, objectId, type LiveHook } from '@belay/helm';
 import { chartUnavailable } from '@belay/inputs';
 import type { Kind, ObjectRef } from '@belay/k8s';
 import {
@@ -27,13 +29,13 @@ import {
   describeKept,
   describeOwner,
   describeRelease,
-  wasRestoredWhileWaiting,
   isRollout,
   listSome,
   presumedDeadAt,
   readyCondition,
   sentence,
   toTimestamp,
+  wasRestoredWhileWaiting,
   type Claim,
   type Failure,
   type StatusUpdate,
@@ -68,17 +70,25 @@ export function deployed(facts: Observed): StatusMessage {
     ? `${problem.isHold ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
     : '';
   const cycle = aboutCycle(dependencies?.cycle);
+  const crds = facts.record?.spec.crds;
   // Either may end with a command to paste, so only one is shown.
   const last = caveat || (kept ? ` ${describeKept(kept, claim.access)}` : '');
   return {
     state: 'ready',
     reason: 'Deployed',
-    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + cycle + last,
-    cause: matters ? problem.cause : cycle ? { type: 'DependencyCycle', summary: cycle.trim() } : undefined,
+    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCrds(crds) + cycle + last,
+    cause: matters ? problem.cause : cycle ? { type: 'DependencyCycle', summary: cycle.trim() } : crds?.cause,
     drift,
     hold: problem?.isHold ? problem : undefined,
     result: untilChange(facts),
   };
+}
+
+function aboutCrds(crds: CrdState | undefined): string {
+  if (crds?.message) return ` Its CRDs are not up to date: ${crds.message}`;
+  if (!crds?.differing) return '';
+  const wayOut = crds.policy === 'Create' ? 'Set spec.crds to Upgrade' : 'Grant the permission to patch CRDs';
+  return ` These CRDs differ from the chart's: ${listSome(crds.differing)}. ${wayOut}, or update them by hand.`;
 }
 
 /** Leaves out the drift that is about to be corrected, or has been. */
@@ -93,24 +103,30 @@ export function aboutDrift(drift: readonly string[]): string {
 }
 
 export function running(facts: Observed, lock: Lock): StatusMessage {
-  const { claim, history, settings, hasBacklog } = facts;
+  const { release, claim, history, settings, wait, hasBacklog } = facts;
   const subject = describeRelease(claim.storage);
   const isRemote = claim.access.kubeConfig !== undefined;
-  const status = progressing(
-    facts,
-    isRollout(lock)
-      ? `Running helm ${lock.operation} for revision ${lock.revision} of ${subject}.`
-      : `Belay is working on ${subject} (${lock.operation}).`,
-  );
+  const work = isRollout(lock)
+    ? `Running the ${lock.operation} for revision ${lock.revision} of ${subject}.`
+    : `Belay is working on ${subject} (${lock.operation}).`;
+  const status = wait
+    ? { ...progressing(facts, `${work} ${wait.message}`), cause: causeOfWait(facts, wait), debounce: SHORT_DEBOUNCE }
+    : progressing(facts, work);
   if (!history.some(({ number }) => number === lock.revision)) {
     // Local storage is watched, so its new revision enqueues the Release. Remote storage must be polled.
     return { ...status, result: requeueAfter(Math.min(settings.recheck, isRemote ? 1000 : 5000)) };
   }
   // The finalizer manager learns of a remote revision only from the status, so that is written at once.
-  return hasBacklog && !isRemote ? status : { ...status, debounce: undefined };
+  const isUrgent = release.status.revision !== lock.revision && (isRemote || !hasBacklog);
+  return isUrgent ? { ...status, debounce: undefined } : status;
 }
 
-export function starting(facts: Observed, runsHelm: boolean): StatusMessage {
+function causeOfWait({ record }: Observed, { object }: Wait): Cause {
+  const listed = record?.spec.inventory?.objects.some((item) => objectId(item) === objectId(object));
+  return { type: !listed && ['Job', 'Pod'].includes(object.kind) ? 'HookRunning' : 'WorkloadNotReady', object };
+}
+
+export function starting(facts: Observed, isSlow: boolean): StatusMessage {
   const { claim, lastError, hasBacklog } = facts;
   const subject = describeRelease(claim.storage);
   const status = progressing(
@@ -121,7 +137,7 @@ export function starting(facts: Observed, runsHelm: boolean): StatusMessage {
   );
   // Thousands of Releases may wait for a few helm slots, and the end of its operation enqueues each. Behind a backlog
   // the wait will last, so it is written now and not by one more reconcile.
-  return { ...status, result: untilChange(facts), ...(runsHelm && hasBacklog && { debounce: undefined }) };
+  return { ...status, result: untilChange(facts), ...(isSlow && hasBacklog && { debounce: undefined }) };
 }
 
 export function awaitingGrant(facts: Observed): StatusMessage {
@@ -202,13 +218,14 @@ export function unfinished(facts: Observed, { spec }: Ownership, operation: Unfi
     return awaitingRepair(facts, `${subject}. ${describeLiveHook(hook)}`, {
       type: 'HookRunning',
       object: hookRef(hook.hook),
+      isForeign: true,
     });
   const repairAt = toTimestamp(presumedDeadAt(revision, settings.stuckAfter, helmActivity));
   return awaitingRepair(
     facts,
     author.by === 'someone else'
       ? `${subject}, and someone else's helm may still be running. If it stays unchanged, the plunger repairs it at ${repairAt} (BELAY_STUCK_AFTER).`
-      : `${subject}: Belay's own helm was interrupted. The plunger repairs it within BELAY_LEASE.`,
+      : `${subject}: Belay was interrupted, and has no journal to go on from. The plunger repairs it within BELAY_LEASE.`,
   );
 }
 
@@ -236,15 +253,17 @@ export function failed(facts: Observed, attempts: Attempts): StatusMessage {
   const afresh = `new values, a new chart or a new ${RETRY_ANNOTATION} annotation`;
   const next = {
     retrying: `Belay tries again by itself, and at once on ${afresh}.`,
-    slowed: `No retries are left (failed revisions: ${failedRevisions}). Belay keeps trying with a growing back-off, and at once on ${afresh}.`,
-    stopped: `No retries are left (failed revisions: ${failedRevisions}). Belay tries again only on ${afresh}.`,
+    slowed: `No retries are left (failed attempts: ${failedRevisions}). Belay keeps trying with a growing back-off, and at once on ${afresh}.`,
+    stopped: `No retries are left (failed attempts: ${failedRevisions}). Belay tries again only on ${afresh}.`,
   }[retries];
-  const summary = [message, rollback?.outcome].filter(Boolean).join(' ');
+  // The message about an immutable field ends with a command to paste, so what follows it gets a line of its own.
+  const separator = cause.type === 'ImmutableField' ? '\n' : ' ';
+  const summary = [message, rollback?.outcome].filter(Boolean).join(separator);
   // A denial ends with a command to paste, so nothing may follow it.
   const words =
     cause.type === 'PermissionMissing'
       ? { cause, message }
-      : { cause: { ...cause, summary }, message: `${summary} ${next}` };
+      : { cause: { ...cause, summary }, message: `${summary}${separator}${next}` };
   // A back-off can be far longer than the interval, and a new version of the chart or a granted permission ends it.
   const wait =
     Math.min(nextAttemptAt ?? Infinity, denied ? facts.now + facts.settings.recheck : facts.desired.nextAt) - facts.now;
@@ -323,8 +342,11 @@ export function recheck({ settings }: Facts): Result {
 }
 
 /** Watches tell of most changes. This covers what is not watched: remote storage, the chart's source, drift and kept objects. */
-function untilChange({ release, desired, drift, kept, settings, now }: Observed): Result {
+function untilChange({ release, record, desired, drift, kept, settings, now }: Observed): Result {
+  const nextCrdCheck = Date.parse(record?.spec.crds?.nextAt ?? '');
   const nextDriftCheck = drift && drift.nextAt > now ? drift.nextAt : Infinity;
   const period = Math.min(milliseconds(release.spec.interval), kept ? settings.recheck : Infinity);
-  return resyncAfter(Math.min(period, desired.nextAt - now, nextDriftCheck - now));
+  return resyncAfter(
+    Math.min(period, desired.nextAt - now, nextDriftCheck - now, nextCrdCheck > now ? nextCrdCheck - now : Infinity),
+  );
 }

@@ -3,10 +3,10 @@ import { liveReader } from '@belay/inputs';
 import { isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
 import {
   currentCause,
-  ownsStorage,
   isHeldByFlux,
   isMadeByBelay,
   isOwner,
+  ownsStorage,
   recordNameOf,
   withoutStaleOwnerLabels,
   type Claim,
@@ -16,6 +16,7 @@ import {
   fluxOwnerOf,
   liveLock,
   missingPermission,
+  releaseContext,
   type Cluster,
   type HistoryRead,
 } from '@belay/runtime';
@@ -23,7 +24,7 @@ import { readStoredChart, withComparison } from './comparison';
 import type { Deployer } from './context';
 import { awaitedSince, observeDependencies } from './dependencies';
 import type { Facts, Inaccessible, Observed } from './facts';
-import { observeKept, withKept } from './kept/observe';
+import { observeKept, withKept } from './kept';
 import { isDriftCheckDue, syncOf } from './rules/sync';
 
 export type Observation = { facts: Inaccessible; cluster?: undefined } | { facts: Observed; cluster: Cluster };
@@ -39,7 +40,7 @@ export async function observeLive(deployer: Deployer, key: string, log: Log): Pr
     ...(await observePermissions(facts, cluster)),
     helmActivity: await hooks.read(facts, cluster, log),
     drift: isDriftCheckDue(facts)
-      ? await drifts.inspect(facts, { cluster, correct: false, signal: app.stopping })
+      ? await drifts.inspect(facts, releaseContext(deployer, cluster, facts.claim.storage, app.stopping))
       : facts.drift,
   };
 }
@@ -131,8 +132,9 @@ async function observeRelease(
     kept: kept.length > 0 ? kept : undefined,
     helmActivity: deployer.hooks.known(key, history),
     hasOperation: record && operations.isRunningFor(record.metadata.name, claim.owner.uid),
+    wait: deployer.waits.get(key),
     lastError: operations.lastError(record?.metadata.name),
-    hasBacklog: deployer.helm.waiting > settings.concurrency,
+    hasBacklog: deployer.helmSlots.waiting > settings.concurrency,
     settings,
     now: app.clock.now(),
   };

@@ -3,6 +3,7 @@ import type { Log } from '@belay/k8s';
 import { startAction } from './actions/start';
 import type { Deployer } from './context';
 import { decide } from './decide';
+import type { Facts } from './facts';
 import { observe, observeLive } from './observe';
 import { isDriftCheckDue } from './rules/sync';
 import { untilStatusIsDue, updateStatus } from './status';
@@ -12,6 +13,7 @@ export async function checkCache(deployer: Deployer, key: string, log: Log): Pro
   const facts = (await observe(deployer, 'cached', key, log))?.facts;
   if (!facts) return done;
   if (!facts.accessError && isDriftCheckDue(facts)) return undefined;
+  reviewWait(deployer, facts);
   const { action, status } = decide(facts);
   // An operation that waits for a helm slot reads everything again when it gets one.
   if (action && !facts.accessError && !facts.hasOperation) return undefined;
@@ -22,6 +24,7 @@ export async function checkCache(deployer: Deployer, key: string, log: Log): Pro
 export async function reconcile(deployer: Deployer, key: string, log: Log): Promise<Result> {
   const facts = await observeLive(deployer, key, log);
   if (!facts) return done;
+  reviewWait(deployer, facts);
   const { action, status } = decide(facts);
   if (action && !facts.accessError) await startAction(deployer, facts, action, log);
 
@@ -30,6 +33,11 @@ export async function reconcile(deployer: Deployer, key: string, log: Log): Prom
   if (!(await updateStatus(deployer, facts, status, log))) return requeueAfter(100);
   // The owner may have left during this reconcile, and its event may be used up. A conflict must never be final.
   return status.cause?.type === 'OwnedByAnother' ? requeueAfter(0) : status.result;
+}
+
+/** A fix must not wait behind the rollout that it fixes, so a waiting operation checks at once whether to make way. */
+function reviewWait({ operations }: Deployer, facts: Facts): void {
+  if (!facts.accessError && facts.wait) operations.review(facts.record?.metadata.name);
 }
 
 function noLaterThan(wait: number, result: Result): Result {

@@ -3,16 +3,18 @@ import type { App } from '@belay/controller';
 import { InputResolver } from '@belay/inputs';
 import { formatKey, isTerminating, parseKey } from '@belay/k8s';
 import { readyCondition, recordNameOf } from '@belay/releases';
-import { Caches, openHelm, Operations } from '@belay/runtime';
+import { Caches, Operations, Slots } from '@belay/runtime';
 import type { Deployer } from './context';
 import { allDependenciesOf, dependentsOf, FirstSeen, isAwaitingDependencies } from './dependencies';
-import { Drifts } from './drift/drifts';
+import { Drifts } from './drifts';
+import { openHelm } from './helm';
 import { InputWatches } from './input-watches';
 import { checkCache, reconcile } from './reconcile';
 import { RunningHooks } from './running-hooks';
 
 export async function startDeployer(app: App): Promise<void> {
-  const helm = await openHelm(app, ['install', 'upgrade', 'rollback', 'test', 'template']);
+  const helmSlots = new Slots(app.settings.concurrency);
+  const helm = await openHelm(app, helmSlots);
   const caches = new Caches(app);
   const inputWatches = new InputWatches(app, caches.releases);
   const queue = app.queue({
@@ -32,6 +34,7 @@ export async function startDeployer(app: App): Promise<void> {
     caches,
     queue,
     helm,
+    helmSlots,
     operations: new Operations(app, caches.records),
     inputs: new InputResolver(app),
     inputWatches,
@@ -39,6 +42,7 @@ export async function startDeployer(app: App): Promise<void> {
     dependentWaits: new FirstSeen(app.clock),
     drifts: new Drifts(app.clock),
     hooks: new RunningHooks(app.stopping),
+    waits: new Map(),
     debouncedUntil: new Map(),
   };
 

@@ -82,8 +82,8 @@ function statusUpdateFor(
   };
   // Storage cannot be read, so what the status said of the revision is still the best guess.
   if (facts.accessError) {
-    const { revision, chartVersion, kept, heldInputs } = release.status;
-    return { ...base, revision, chartVersion, kept, heldInputs };
+    const { revision, chartVersion, kept, differingCrds, heldInputs } = release.status;
+    return { ...base, revision, chartVersion, kept, differingCrds, heldInputs };
   }
 
   const { history, desired } = facts;
@@ -99,6 +99,7 @@ function statusUpdateFor(
     ...base,
     existing: facts.missingPermission ? undefined : claim.existing,
     kept: facts.kept,
+    differingCrds: own?.spec.crds?.differing,
     heldInputs: desired.held?.length ? desired.held : undefined,
     revision: holds ? history.at(-1)?.number : undefined,
     chartVersion: holds ? (restored ?? version) : undefined,

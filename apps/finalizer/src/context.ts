@@ -1,5 +1,4 @@
 import type { App } from '@belay/controller';
-import type { Helm } from '@belay/helm';
 import type { Cache, KubeObject, Log } from '@belay/k8s';
 import type { Caches, Operations } from '@belay/runtime';
 
@@ -8,7 +7,6 @@ export interface Finalizer {
   caches: Caches;
   /** A cache of Belay's own namespace, and of no other. */
   belayNamespace: Cache<KubeObject>;
-  helm: Helm;
   operations: Operations;
 }
 

@@ -13,7 +13,7 @@ import {
   type ReadFrom,
 } from '@belay/k8s';
 import { isKept, toRef, type InventoryItem, type Location } from '@belay/releases';
-import { pruneObjects, readObjects, type Cluster } from '@belay/runtime';
+import { readObjects, type Cluster } from '@belay/runtime';
 import type { Finalizer } from './context';
 
 /** Reads the state of each object. A request that fails becomes the state of its object, and hides none of the rest. */
@@ -29,11 +29,6 @@ export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventor
     release,
     crds.map((name) => ({ apiVersion, kind, name })),
   );
-}
-
-/** Deletes what can be deleted, and returns the state of each object. */
-export function deleteObjects(cluster: Cluster, release: Key, items: readonly InventoryItem[]): Promise<ObjectState[]> {
-  return isolatingErrors(items, (some) => pruneObjects(cluster, release, some));
 }
 
 /**

@@ -1,7 +1,7 @@
 import { done, type App, type Result, type WorkQueue } from '@belay/controller';
 import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
 import { dependenciesOf, formatRecordKey, recordNameOf } from '@belay/releases';
-import { Caches, openHelm, Operations } from '@belay/runtime';
+import { Caches, Operations } from '@belay/runtime';
 import type { Finalizer } from './context';
 import { checkDeletion, reconcileDeletion } from './deletion/reconcile';
 import { startFluxFinalizers } from './flux/start';
@@ -15,7 +15,6 @@ export async function startFinalizer(app: App): Promise<void> {
     app,
     caches,
     belayNamespace: app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` }),
-    helm: await openHelm(app, ['uninstall']),
     operations: new Operations(app, caches.records),
   };
   startRemoval(finalizer);

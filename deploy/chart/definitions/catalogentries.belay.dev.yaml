@@ -170,7 +170,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 serviceAccountName:
-                  description: "The ServiceAccount, in the instance's namespace, that helm runs as. Default: as for a Release."
+                  description: "The ServiceAccount, in the instance's namespace, that deploys it. Default: as for a Release."
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

@@ -89,7 +89,7 @@ const specSchema = z
       .describe("Values that win over each instance's. Tenants can read them in their Release."),
     serviceAccountName: objectName
       .optional()
-      .describe("The ServiceAccount, in the instance's namespace, that helm runs as. Default: as for a Release."),
+      .describe("The ServiceAccount, in the instance's namespace, that deploys it. Default: as for a Release."),
   })
   .meta(rules(...['group', 'version', 'kind', 'plural', 'releasePrefix'].map((field) => immutable(field, WHY_FIXED))));
 

@@ -17,15 +17,21 @@ export const CAUSES = {
   DependencyNotReady: 'A dependency is missing, not `Ready`, or deploys first.',
   DependencyCycle: 'The dependencies lead back to this Release.',
   RepairPending: "Helm's storage shows an unfinished operation, or two deployed revisions, which the plunger repairs.",
-  HookRunning: 'The hook `object` of an unfinished revision is still running.',
-  HookFailed: 'A hook or a test, `object` if Helm names it, failed or timed out.',
-  WorkloadFailed: 'An object of the release, `object` if Helm names it, did not become ready.',
+  HookRunning: 'The hook `object` is still running, and Belay waits for it.',
+  HookFailed: 'The hook or test `object` failed or timed out.',
+  WorkloadNotReady: 'Belay is waiting for `object` to become ready.',
+  WorkloadFailed: 'The object `object` failed, or did not become ready in time.',
+  ImmutableField: 'The revision changes a field of `object` that cannot be changed.',
+  ObjectExists: "The object `object` exists already, and is not this release's.",
+  MissingApi: 'The cluster does not serve the kind of `object` in the API version that the chart names.',
+  CrdConflict: "The CRD `object` cannot be brought up to date safely from the chart's `crds/`.",
+  InvalidSpec: 'A pattern, a selector or a CEL expression in the spec cannot be parsed.',
   RenderFailed: 'A template, the schema of the values or a post-renderer failed.',
   ReleaseTooLarge: 'The revision does not fit the Secret in which Helm stores it.',
   NamespaceMissing: 'The target namespace does not exist.',
   ObjectRefused: 'The API server, an admission policy or a webhook refused a request about `object`.',
   RequestFailed: 'A request to the API server, about `object` if that is known, failed or got no answer.',
-  ObjectTerminating: 'An uninstall has deleted `object`, but a finalizer still holds it.',
+  ObjectTerminating: 'The object `object` has been deleted, but a finalizer still holds it.',
   DependentRemains: 'An uninstall waits for the Release `object`, which depends on this one.',
   SuccessorUnknown: 'The Release `object` may take the Helm release over, but its chart or its cluster is not known.',
   HelmFailed: 'Helm failed in a way that has no type of its own. The message has its error.',
@@ -46,8 +52,13 @@ export const causeSchema = z.object({
     .string()
     .describe('What kind of cause it is, such as `HookFailed` or `PermissionMissing`.') as z.ZodType<CauseType>,
   object: objectRefSchema.optional().describe('The object that it is about.'),
+  isForeign: z
+    .boolean()
+    .optional()
+    .describe('Whether the running hook belongs to a revision that Belay is not running, and so never stops.'),
   user: z.string().optional().describe("The user that lacks the permission, unless that is a kubeconfig's own."),
   permission: permissionSchema.optional().describe('The permission that is missing.'),
+  permissions: z.array(permissionSchema).optional().describe('All that are missing, if there are several.'),
   summary: z
     .string()
     .optional()

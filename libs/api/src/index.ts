@@ -13,6 +13,7 @@ export type { ChartLocation } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
 export { MAX_RELEASE_NAME, type Condition } from './fields';
+export type { HookRun, Journal } from './journal';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';
 export { causeOfAttempts, migrateStorageLabels } from './migrate';
@@ -23,6 +24,7 @@ export {
   releaseIdSchema,
   type Access,
   type Attempts,
+  type CrdState,
   type Intent,
   type Inventory,
   type LastRun,

@@ -10,8 +10,8 @@ export const RETRY_ANNOTATION = 'belay.dev/retry';
 export const ACCEPT_ANNOTATION = 'belay.dev/accept';
 /** On a Release that asks to adopt, from when it waits for another until it is the owner: its UID. */
 export const WAITED_AS_ANNOTATION = 'belay.dev/waited-as';
-/** Beside a `helm.sh/resource-policy: keep` that Belay set only so that an upgrade cannot prune the object. */
-export const KEPT_ANNOTATION = 'belay.dev/kept';
+/** On a Release: the number of the revision whose unfinished hooks the next attempt may stop. */
+export const STOP_HOOKS_ANNOTATION = 'belay.dev/stop-hooks';
 export const SKIP_GUARD_ANNOTATION = 'belay.dev/skip-guard';
 
 /** The name of each of the metadata guard's webhook configurations. */
@@ -19,7 +19,7 @@ export const GUARD_CONFIGURATION = 'belay-metadata-guard';
 /** The Secret, in Belay's namespace, with the certificate that the guard makes for itself. */
 export const GUARD_SECRET = 'belay-metadata-guard-tls';
 
-/** The labels that a helm run of Belay's leaves on its revision. */
+/** The labels that Belay puts on each revision that it makes. */
 export const STORAGE_LABEL = {
   digest: 'belay.dev/digest',
   owner: 'belay.dev/owner',

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { causeSchema, permissionSchema } from './cause';
 import type { Definition } from './definition';
 import { duration, objectRefSchema, timestamp } from './fields';
+import { journalSchema } from './journal';
 import { migrateRecord } from './migrate';
 import { API_VERSION } from './names';
 import { deletionPolicySchema } from './release';
@@ -42,6 +43,7 @@ const lockOperationSchema = z.enum([
   'settle',
   'stamp',
   'drift correction',
+  'CRD update',
 ]);
 
 const lockSchema = z.object({
@@ -130,6 +132,17 @@ const inventorySchema = z.object({
   crds: z.array(z.string()).optional().describe('The names of the CRDs that its charts have had in `crds/`.'),
 });
 
+const crdStateSchema = z.object({
+  policy: z.string().describe('The `spec.crds` that they were last applied under.'),
+  differing: z
+    .array(z.string())
+    .optional()
+    .describe("The CRDs that differ from the chart's, and were left as they are."),
+  cause: causeSchema.optional().describe('Why they could not be applied.'),
+  message: z.string().optional().describe('The same, for people.'),
+  nextAt: timestamp.optional().describe('When they are compared again, if any differs.'),
+});
+
 const specSchema = z.object({
   release: releaseIdSchema.describe('The Helm release.'),
   scope: z
@@ -168,7 +181,7 @@ const specSchema = z.object({
     .describe("Held by whoever changes Helm's storage. The owner changes only while it is free."),
   lastRun: lastRunSchema
     .optional()
-    .describe("Belay's last helm run, if that could take no labels. It marks what the run left unfinished as Belay's."),
+    .describe("Belay's last rollback or uninstall. It marks what that left unfinished as Belay's."),
   confirmedAs: z
     .string()
     .optional()
@@ -177,7 +190,9 @@ const specSchema = z.object({
     .optional()
     .describe('Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes.'),
   attempts: attemptsSchema.optional().describe('Failed attempts to deploy or to uninstall.'),
-  tests: z.array(testResultSchema).optional().describe('The results of `helm test`, for the stored revisions.'),
+  journal: journalSchema.optional().describe('How far the newest operation has come, until it has succeeded.'),
+  crds: crdStateSchema.optional().describe("What became of the chart's `crds/`. Unset: as under `Create`."),
+  tests: z.array(testResultSchema).optional().describe("The results of the chart's tests, for the stored revisions."),
   chart: pinnedChartSchema
     .optional()
     .describe('The chart of the newest revision that Belay made, for when its source is down.'),
@@ -199,6 +214,7 @@ export type OwnershipSpec = Ownership['spec'];
 export type ReleaseId = z.infer<typeof releaseIdSchema>;
 export type OwnerRef = z.infer<typeof ownerRefSchema>;
 export type Access = z.infer<typeof accessSchema>;
+export type CrdState = z.infer<typeof crdStateSchema>;
 export type Intent = z.infer<typeof intentSchema>;
 export type Lock = z.infer<typeof lockSchema>;
 export type LastRun = z.infer<typeof lastRunSchema>;

@@ -1,7 +1,7 @@
 /** The reasons of a Release's `Ready` condition, and what each means. */
 export const REASONS = {
   Deployed: "The newest revision is deployed, and was made from today's chart and values.",
-  Progressing: 'Helm is running, or is about to.',
+  Progressing: 'An install, an upgrade, a rollback or a test is running, or is about to.',
   Suspended: 'The Release differs from what is deployed, and `spec.suspend` holds the change back.',
   OwnershipConflict: 'Another object owns the Helm release. This one waits in the queue.',
   NotAdopted:
@@ -9,7 +9,7 @@ export const REASONS = {
   ChartUnavailable:
     'The chart cannot be fetched or read, or its source has withdrawn or replaced the deployed version.',
   InvalidValues: 'A source of values is missing, cannot be read, or is past a limit.',
-  AccessDenied: 'The identity that helm runs as lacks a permission, or the target is closed to this namespace.',
+  AccessDenied: 'The identity that deploys the release lacks a permission, or the target is closed to this namespace.',
   InvalidKubeConfig: 'The kubeconfig is missing, unreadable, or uses `exec` or a file.',
   ClusterUnreachable: 'The cluster of the kubeconfig does not answer.',
   ClusterChanged: 'The kubeconfig now reaches another cluster than the one that the Release is bound to.',

@@ -40,7 +40,7 @@ const dependencySchema = z.object({
 });
 
 const testSchema = z.object({
-  enable: z.boolean().default(false).describe('Run `helm test` once per revision. A failure is a failed revision.'),
+  enable: z.boolean().default(false).describe("Run the chart's tests once per revision. A failure is a failed revision."),
 });
 
 const remediationSchema = z.object({
@@ -50,11 +50,29 @@ const remediationSchema = z.object({
     .min(0)
     .max(1000)
     .default(3)
-    .describe('How many more revisions may fail after the first, before the Release is `Stalled`.'),
+    .describe('How many more attempts may fail after the first, before the Release is `Stalled`.'),
   rollback: z
     .boolean()
     .default(false)
-    .describe('Roll each failed revision back to the last good one, and stop trying once no retries are left.'),
+    .describe('Roll each failed revision back to the last good one.'),
+  whenExhausted: z
+    .enum(['Stop', 'Continue'])
+    .optional()
+    .describe('Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`.'),
+});
+
+const expression = z.string().min(1).max(4096);
+
+const healthRuleSchema = z.object({
+  group: z.string().max(253).optional().describe('The API group. Unset: the core group.'),
+  kind: z.string().min(1).max(63).describe('The kind.'),
+  current: expression.describe("CEL over the object's fields that is true when it is ready."),
+  failed: expression.optional().describe('CEL that is true when it has failed. It is asked first.'),
+});
+
+const healthSchema = z.object({
+  ignore: z.array(targetSchema).max(64).optional().describe('The objects that are not waited for.'),
+  rules: z.array(healthRuleSchema).max(64).optional().describe('When objects of a kind are ready, in place of kstatus.'),
 });
 
 const ignoreRuleSchema = z.object({
@@ -103,7 +121,7 @@ const specSchema = z
     serviceAccountName: objectName
       .optional()
       .describe(
-        "The ServiceAccount, in the Release's namespace, that helm runs as. Default: `default`, or Belay's `belay-helm` in a trusted namespace, or the kubeconfig's own user.",
+        "The ServiceAccount, in the Release's namespace, that deploys it. Default: `default`, or Belay's `belay-helm` in a trusted namespace, or the kubeconfig's own user.",
       ),
     valuesFrom: z
       .array(valuesReferenceSchema)
@@ -119,17 +137,25 @@ const specSchema = z
       .array(postRendererSchema)
       .max(16)
       .optional()
-      .describe('Changes to the rendered objects, made in order. Hooks and `crds/` are not changed.'),
+      .describe('Changes to the rendered objects, made in order. `crds/` is not changed.'),
+    postRenderHooks: z.boolean().default(false).describe('Apply `postRenderers` to hooks too.'),
     crds: z
-      .enum(['Skip', 'Create', 'CreateReplace'])
-      .default('Create')
+      .enum(['Skip', 'Create', 'CreateReplace', 'Upgrade'])
+      .default('Upgrade')
       .describe("What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD."),
+    takeOver: z.boolean().default(false).describe('May take over objects that exist, and that no live release lists.'),
+    recreate: z
+      .array(targetSchema)
+      .max(64)
+      .optional()
+      .describe('The objects that may be deleted and made again when a change is immutable. Never one that holds data.'),
     interval: duration('1s')
       .default('10m')
       .describe('How often the source is asked for a new matching chart, and drift is looked for.'),
-    timeout: duration('1s').default('5m').describe("Helm's limit for each hook and each wait."),
+    timeout: duration('1s').default('5m').describe('The limit for each hook and each wait.'),
     wait: z.boolean().default(true).describe('Count a revision as deployed only once its workloads are ready.'),
-    maxHistory: z.number().int().min(0).max(1000).default(5).describe('How many revisions Helm keeps. 0 keeps all.'),
+    health: healthSchema.optional().describe('When objects count as ready.'),
+    maxHistory: z.number().int().min(0).max(1000).default(5).describe('How many revisions are kept. 0 keeps all.'),
     // No default: the metadata guard must be able to tell "absent" from "false".
     suspend: z
       .boolean()
@@ -187,6 +213,10 @@ const statusSchema = z.object({
     .array(objectRefSchema)
     .optional()
     .describe('The objects that hold data and still exist, though the newest revision no longer has them.'),
+  differingCrds: z
+    .array(z.string())
+    .optional()
+    .describe("The CRDs that differ from the chart's, and that `crds: Create` or a missing permission leaves alone."),
   heldInputs: z
     .array(
       z.object({

@@ -1,11 +1,10 @@
-import type { Inventory } from '@belay/api';
+import type { Inventory, Journal } from '@belay/api';
 import type { Revision } from '@belay/helm';
-import type { Clock, Key } from '@belay/k8s';
+import type { Clock, Key, ObjectRef } from '@belay/k8s';
 import type { ReleaseClients } from './clients';
 import type { EngineFailure } from './failure';
 import type { HealthOptions } from './health-rules';
 import type { ObjectWatches } from './objects/watches';
-import type { Journal } from './rules/journal';
 import type { ObjectSelector } from './selector';
 
 export interface ReleaseContext extends ReleaseClients {
@@ -29,8 +28,14 @@ export interface LockedRelease extends ReleaseContext {
   save: (state: EngineState) => Promise<void>;
   /** Throws if the lock was lost. It is called between each read and the write that rests on it. */
   assertLocked: () => Promise<void> | void;
-  /** Hears what the work is waiting for, and why. */
-  onWait?: (message: string) => void;
+  /** Hears what the work is waiting for and why, and undefined when that wait has ended. */
+  onWait?: (wait: Wait | undefined) => void;
+}
+
+export interface Wait {
+  /** The first of the objects that are waited for. */
+  object: ObjectRef;
+  message: string;
 }
 
 /** Only an uninstall can have no revision: it goes by the inventory if Helm's storage is lost. */

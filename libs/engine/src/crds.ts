@@ -237,10 +237,15 @@ async function waitUntilServed(locked: LockedRelease, crds: readonly ChartObject
     const message = `${describeObject(ref)} is not served: ${health.why}. See: kubectl describe crd ${ref.name}`;
     fail(health.state === 'failed' ? 'CrdConflict' : 'MissingApi', ref, message);
   }
-  for (const { body } of crds) {
-    for (const version of listAt(body, 'spec.versions').filter((each) => at(each, 'served'))) {
-      const apiVersion = [at(body, 'spec.group'), at(version, 'name')].join('/');
-      await servedKind(locked, { apiVersion, kind: String(at(body, 'spec.names.kind')), name: '' });
-    }
-  }
+  for (const type of crds.flatMap(typesServedBy)) await servedKind(locked, type);
+}
+
+/** The kind that a CRD defines, in each version that it serves. */
+export function typesServedBy({ ref, body }: ChartObject): ObjectRef[] {
+  const versions = isCrd(ref) ? listAt(body, 'spec.versions').filter((each) => at(each, 'served')) : [];
+  return versions.map((version) => ({
+    apiVersion: [at(body, 'spec.group'), at(version, 'name')].join('/'),
+    kind: String(at(body, 'spec.names.kind')),
+    name: '',
+  }));
 }

@@ -1,4 +1,4 @@
-import { UNINSTALLED_LABEL } from '@belay/api';
+import { UNINSTALLED_LABEL, type Journal } from '@belay/api';
 import {
   distinctObjects,
   objectId,
@@ -25,7 +25,7 @@ import {
 } from './context';
 import { failureOf, rethrowAsFailure, StepFailed, type EngineFailure } from './failure';
 import { planRevision, type DeployPlan, type PlanRequest } from './plan';
-import { forRetry, isRolloutOf, MAX_LISTED, newJournal, type Journal } from './rules/journal';
+import { forRetry, isRolloutOf, MAX_LISTED, newJournal } from './rules/journal';
 import { at } from './rules/object';
 import {
   addLabels,
@@ -47,6 +47,8 @@ export interface DeployRequest extends EngineOptions {
   labels?: Record<string, string>;
   /** `CrdPlan.names`. Helm stores no subchart, so only the inventory can remember its CRDs. */
   crdNames?: string[];
+  /** For the journal, by which the caller can tell later whether a retry has been asked for since. */
+  retry?: string;
 }
 
 /** What the next revision is rendered as. A first install that failed stays an install. */
@@ -190,6 +192,7 @@ async function start(
       ...newJournal(operation, stored.version, before.journal),
       ...changesOf(plan),
       description: stored.info.description,
+      retry: request.retry,
       ...(request.crdNames?.length && { crdNames: request.crdNames }),
       ...(operation === 'install' && request.labels?.[PRE_INSTALL_LABEL] && { skips: 'install-only hooks' }),
     };
@@ -215,6 +218,16 @@ function changesOf({ changes }: DeployPlan): Pick<Journal, 'takenOver' | 'pruned
   const takenOver = changes.flatMap((change) => (change.action === 'take over' ? [objectId(change.object.ref)] : []));
   const pruned = changes.flatMap((change) => (change.action === 'delete' ? [change.ref] : [])).slice(0, MAX_LISTED);
   return { ...(takenOver.length > 0 && { takenOver }), ...(pruned.length > 0 && { pruned }) };
+}
+
+/** Fails the newest revision if it is pending and nobody is going to resume it, so that it blocks nobody's helm. */
+export async function abandon(locked: LockedRelease, description: string): Promise<void> {
+  const history = await historyOf(locked);
+  const [newest, { journal }] = [history.at(-1), locked.state];
+  if (!newest || !isPending(newest) || !canResume(history, journal)) return;
+  // With only its last writes left, the revision before it may be superseded already.
+  if (journal?.step === 'done') await resume(locked, { timeout: 0 });
+  else await rewrite(locked, newest, withStatus('failed', description));
 }
 
 /** A revision that new inputs have overtaken is failed. One that `helm uninstall --keep-history` left is labelled. */

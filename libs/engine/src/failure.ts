@@ -1,19 +1,14 @@
-import type { Cause, CauseType, Permission } from '@belay/api';
+import type { Cause, CauseType } from '@belay/api';
 import { causeOfError, cleanAnswer, describeObject } from '@belay/helm';
 import { ApiError, messageOf, type Key, type ObjectRef } from '@belay/k8s';
 import { deleteArguments, describeRelease, sentence, shellWord } from '@belay/releases';
 import { releaseOf, typeOf, type ChartObject, type LiveObject } from './rules/object';
-import { describeMissing, permissionToGrant } from './rules/permissions';
+import { permissionToGrant } from './rules/permissions';
 import { classifyRefusal, immutableFields, isWebhookDown } from './rules/refusal';
 
-/** `InvalidSpec` is a field of the Release that its schema cannot check, such as a pattern or a CEL expression. */
-type EngineCauseType = CauseType | 'ImmutableField' | 'ObjectExists' | 'MissingApi' | 'CrdConflict' | 'InvalidSpec';
-
 export interface EngineFailure {
-  cause: Omit<Cause, 'type'> & { type: EngineCauseType };
+  cause: Cause;
   message: string;
-  /** Every permission that is missing, where `cause` names the first. */
-  permissions?: Permission[];
 }
 
 /** Carries a failure from the step that found it to the operation, which returns it as its result. */
@@ -23,7 +18,7 @@ export class StepFailed extends Error {
   }
 }
 
-export function fail(type: EngineCauseType, object: ObjectRef | undefined, message: string): never {
+export function fail(type: CauseType, object: ObjectRef | undefined, message: string): never {
   throw new StepFailed({ cause: { type, ...(object && { object }) }, message });
 }
 
@@ -79,7 +74,7 @@ export function toFailure(error: unknown, release: Key, object: ObjectRef, chang
       const permission = permissionToGrant({ ref: object, body: change?.body ?? { metadata: {} } });
       return {
         cause: { type: 'PermissionMissing', object, permission },
-        message: `${subject} grants more than its writer may do. ${describeMissing([permission])}`,
+        message: `${subject} grants more than its writer may do, who lacks the permission to ${permission.verb} it.`,
       };
     }
     case 'permission':

@@ -11,14 +11,14 @@ export type ObjectSelector = NonNullable<Release['spec']['driftDetection']['igno
 
 type Pairs = Record<string, unknown> | null | undefined;
 
-export interface Selectable {
+interface Selectable {
   apiVersion: string;
   kind: string;
   metadata: { name: string; namespace?: string; labels?: Pairs; annotations?: Pairs };
 }
 
 /** Throws if a pattern or a label selector cannot be parsed. */
-export function compileSelector(target: ObjectSelector = {}): (object: Selectable) => boolean {
+function compileSelector(target: ObjectSelector = {}): (object: Selectable) => boolean {
   const fields = ['group', 'version', 'kind', 'name', 'namespace'] as const;
   // RE2 is what Go uses. It matches in linear time, so a tenant's pattern cannot hang the deployer.
   const patterns = fields.map((field) => [field, RE2JS.compile(target[field] || '.*')] as const);
@@ -58,17 +58,18 @@ function compileLabelSelector(selector = ''): (pairs: Pairs) => boolean {
   };
 }
 
-/** Whether any of the selectors selects an object. One that cannot be parsed is a failure. */
-export function compileSelectors(
-  selectors: readonly ObjectSelector[],
-  field: string,
-): (object: ChartObject) => boolean {
-  const compiled = selectors.map((selector, index) => {
-    try {
-      return compileSelector(selector);
-    } catch (error) {
-      return fail('InvalidSpec', undefined, `${field}[${index}] is invalid: ${sentence(messageOf(error))}`);
-    }
-  });
-  return (object) => compiled.some((selects) => selects(object.body as unknown as Selectable));
+/** A selector that cannot be parsed is a failure, which names its `field`. */
+export function compileTarget(selector: ObjectSelector, field: string): (object: ChartObject) => boolean {
+  try {
+    const selects = compileSelector(selector);
+    return (object) => selects(object.body as unknown as Selectable);
+  } catch (error) {
+    return fail('InvalidSpec', undefined, `${field} is invalid: ${sentence(messageOf(error))}`);
+  }
+}
+
+/** Whether any of the selectors selects an object. */
+export function compileSelectors(selectors: readonly ObjectSelector[], field: string): (object: ChartObject) => boolean {
+  const compiled = selectors.map((selector, index) => compileTarget(selector, `${field}[${index}]`));
+  return (object) => compiled.some((selects) => selects(object));
 }

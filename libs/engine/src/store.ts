@@ -1,4 +1,5 @@
 // Writes to Helm's storage. Each is fenced: it is made only under the lock, and only while the revision is the newest.
+import type { Journal } from '@belay/api';
 import {
   deleteRevision,
   labelRevision,
@@ -19,7 +20,7 @@ import type { EngineOperation, EngineResult, FailedOperation, LockedRelease, Rel
 import { fail, rethrowAsFailure, toFailure } from './failure';
 import type { RevisionContents } from './objects/manifest';
 import { hooksFor } from './rules/hooks';
-import type { Journal } from './rules/journal';
+import type { HookEvent } from './rules/journal';
 import { surplusRevisions } from './rules/plan';
 
 /** On a revision that the engine stored: its own number, since Helm copies labels to later revisions. */
@@ -192,7 +193,7 @@ function withLastRuns(
 ): StoredRelease['hooks'] {
   const result = [...hooks];
   for (const { event, index, phase, startedAt, completedAt } of journal.hooks) {
-    const position = hooksFor(contents?.hooks ?? [], event, journal)[index]?.position ?? -1;
+    const position = hooksFor(contents?.hooks ?? [], event as HookEvent, journal)[index]?.position ?? -1;
     const hook = result[position];
     if (!hook) continue;
     const time = (ms: number | undefined): string | undefined =>

@@ -1,4 +1,4 @@
-import type { Inventory } from '@belay/api';
+import type { Inventory, Journal } from '@belay/api';
 import { distinctObjects, manifestObjects, readRelease, type History, type StoredRelease } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { hasNoRelease, notIn, toRef } from '@belay/releases';
@@ -25,7 +25,6 @@ import {
   newJournal,
   unfinishedHooks,
   type HookEvent,
-  type Journal,
 } from './rules/journal';
 import { isOfAnotherRelease, releaseOf, type LiveObject } from './rules/object';
 import { classifyRefusal } from './rules/refusal';

@@ -50,8 +50,8 @@ export {
   type LiveHook,
 } from './repair/rules/liveness';
 export type { CrdFile } from './runner/chart-crds';
-export { argumentsFor, type DeployOptions, type NextRevision, type RenderRequest } from './runner/commands';
-export { Helm, type HelmFailure, type HelmResult, type HelmTarget } from './runner/helm';
+export { argumentsFor, type NextRevision, type RenderRequest } from './runner/commands';
+export { Helm, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
 export { Undecodable, type Payload } from './storage/codec';
@@ -76,7 +76,6 @@ export {
   readPayload,
   readRelease,
   readStoredCrds,
-  readStoredInputs,
   rewriteRevision,
   type PayloadRead,
 } from './storage/revision';

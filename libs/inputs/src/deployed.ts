@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PinnedChart, Release } from '@belay/api';
 import type { Chart } from '@belay/charts';
-import { readPayload, readStoredInputs, type History, type Payload, type Revision } from '@belay/helm';
+import { readPayload, readRelease, type History, type Payload, type Revision } from '@belay/helm';
 import type { Client } from '@belay/k8s';
 import { digestOf, hasNoRelease, isMadeByBelay, sinceInstall } from '@belay/releases';
 import { isValues, mergeValues, type Values } from '@belay/values';
@@ -78,11 +78,11 @@ async function differsUnlabelled(
   if (pinned?.name === chart.name && pinned.version === chart.version) return pinned.digest !== chart.digest;
   const digest = digestOf(revision);
   const values = digest !== undefined && (await storedValues(storage, revision));
-  return Boolean(values && inputDigest(chart.digest, values, spec.postRenderers) !== digest);
+  return Boolean(values && inputDigest(chart.digest, values, spec) !== digest);
 }
 
 /** Helm stores no values as null. */
 async function storedValues(storage: Client, revision: Revision): Promise<Values> {
-  const stored = (await readStoredInputs(storage, revision))?.values;
+  const stored: unknown = JSON.parse((await readRelease(storage, revision))?.json.config ?? 'null');
   return isValues(stored) ? stored : {};
 }

@@ -8,6 +8,10 @@ export interface Inputs {
   /** A hash of `spec.chart`. */
   source: string;
   values: Record<string, unknown>;
+  /** The part of `values` that came from no Secret. */
+  clearValues: Record<string, unknown>;
+  /** What came from Secrets, to keep out of helm's messages. */
+  secrets: readonly string[];
   digest: string;
 }
 
@@ -17,8 +21,6 @@ export interface Desired {
   inputs?: Inputs;
   /** The digest of the inputs. While the source is down, it is worked out with the chart that the record remembers. */
   digest?: string;
-  /** What came from Secrets, to keep out of helm's messages. Tests and rollbacks need it too, and have no inputs. */
-  secrets?: readonly string[];
   /** Why the inputs are unavailable, or could not be checked again. */
   problem?: InputProblem;
   /** The changes that need acceptance, whether or not they have it. */

@@ -68,9 +68,9 @@ export class InputResolver {
     const { reason, cause, message } = hold;
     const problem = { reason, cause: { ...cause, summary: message }, message, permanent: true, isHold: true };
     // A chart that is held back counts as unavailable, so a release that needs no other change stays in sync.
-    const { digest, secrets, nextAt } = combine(request, values, { ...chart, listed: undefined, problem });
+    const { digest, nextAt } = combine(request, values, { ...chart, listed: undefined, problem });
     const chartName = chart.listed?.chart.name;
-    return { digest: cause.type === 'ChartChanged' ? digest : undefined, problem, held, secrets, chartName, nextAt };
+    return { digest: cause.type === 'ChartChanged' ? digest : undefined, problem, held, chartName, nextAt };
   }
 
   forget(key: string): void {
@@ -81,15 +81,16 @@ export class InputResolver {
 
 function combine(
   { release, record }: InputRequest,
-  { values, secrets }: ComposedValues,
+  { values, secrets, clearValues }: ComposedValues,
   { source, listed, problem, nextAt }: ChartResolution,
 ): Desired {
   const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
   // While the source is down, what another replica deployed may be newer than what this one remembers.
   const chart = problem && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
   const chartDigest = (chart ?? pinned)?.digest;
-  const digest = chartDigest && inputDigest(chartDigest, values, release.spec.postRenderers);
-  return { inputs: chart && digest ? { chart, source, values, digest } : undefined, digest, secrets, problem, nextAt };
+  const digest = chartDigest && inputDigest(chartDigest, values, release.spec);
+  const inputs = chart && digest ? { chart, source, values, clearValues, secrets, digest } : undefined;
+  return { inputs, digest, problem, nextAt };
 }
 
 /** Another replica may have made the newest revision from a newer listing. Acting on ours would undo its work. */

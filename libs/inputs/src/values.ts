@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Cause, Release, ValuesReference } from '@belay/api';
 import { ConfigMaps, formatKey, Secrets, type Client, type ObjectRef } from '@belay/k8s';
 import { hash } from '@belay/releases';
 import {
   checkLimits,
+  isValues,
   literal,
   mergeValues,
   readValues,
@@ -19,6 +21,8 @@ const CACHED_BYTES = 32 * 2 ** 20;
 export interface ComposedValues {
   ok: true;
   values: Values;
+  /** The part that came from no Secret. */
+  clearValues: Values;
   /** The part that overrides `valuesFrom`. */
   inline: Values;
   /** All that came from Secrets, also where something else overrides it. */
@@ -39,6 +43,7 @@ function composeValues(
   overrides?: Values,
 ): ValuesResult {
   let values: Values = {};
+  let withoutSecrets: Values = {};
   let secrets: string[] = [];
   let source = '';
   let object: ObjectRef | undefined;
@@ -60,10 +65,11 @@ function composeValues(
 
       source = `${describeReference(reference)}, key ${valuesKey}`;
       const part = targetPath === undefined ? readValues(bytes) : literal(bytes);
-      values = checked(
-        targetPath === undefined ? mergeValues(values, part as Values) : setPath(values, targetPath, part),
-      );
+      const withPart = (before: Values): Values =>
+        targetPath === undefined ? mergeValues(before, part as Values) : setPath(before, targetPath, part);
+      values = checked(withPart(values));
       if (kind === 'Secret') secrets = secrets.concat(secretsIn(part));
+      else withoutSecrets = withPart(withoutSecrets);
     }
     let inline: Values = {};
     const override = (part: Values): void => {
@@ -77,11 +83,23 @@ function composeValues(
     if (spec.valuesYaml) override(readValues(spec.valuesYaml));
     source = "the CatalogEntry's overrideValues";
     if (overrides) override(overrides);
-    return { ok: true, values, inline, secrets: [...new Set(secrets)], missing: skipped };
+    const hasSecrets = spec.valuesFrom?.some(({ kind }) => kind === 'Secret');
+    const clearValues = hasSecrets ? common(values, mergeValues(withoutSecrets, inline)) : values;
+    return { ok: true, values, clearValues, inline, secrets: [...new Set(secrets)], missing: skipped };
   } catch (error) {
     if (!(error instanceof ValuesError)) throw error;
     return { ok: false, message: error.in(source), cause: { type: 'InvalidValues', ...(object && { object }) } };
   }
+}
+
+/** What both have in the same place. A list counts as a whole. */
+function common(values: Values, others: Values): Values {
+  const entries = Object.entries(values).flatMap(([key, value]): [string, unknown][] => {
+    const other = Object.hasOwn(others, key) ? others[key] : undefined;
+    if (isValues(value) && isValues(other)) return [[key, common(value, other)]];
+    return isDeepStrictEqual(value, other) ? [[key, value]] : [];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** The limits are checked after each source, so that the message names the one that went too far. */

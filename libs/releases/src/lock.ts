@@ -38,8 +38,8 @@ export function isRollout({ operation }: Pick<Lock, 'operation'>): boolean {
 }
 
 /**
- * Returns the `lastRun` to record when the lock is removed. Helm puts no labels on a rollback or an uninstall, so once
- * their lock has been freed or replaced, nothing else shows that Belay ran them.
+ * Returns the `lastRun` to record when the lock is removed. An uninstall has no labels of its own, and nor has a
+ * rollback of the first release, so once their lock is gone nothing else shows that Belay ran them.
  */
 export function lastRunOf({ lock, lastRun }: OwnershipSpec, now: number): LastRun | undefined {
   if (lock?.operation !== 'rollback' && lock?.operation !== 'uninstall') {

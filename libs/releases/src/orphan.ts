@@ -17,6 +17,7 @@ export function asOrphan(
     leftovers: distinctObjects([...(spec.leftovers ?? []), ...left.objects]),
     inventory: left.inventory,
     attempts: undefined,
+    journal: undefined,
     intent: undefined,
     uninstall: undefined,
     previousOwner: undefined,

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCAL_CLUSTER, Ownerships, Releases, type Access, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
+import { ObjectWatches } from '@belay/engine';
 import type { BelayEvent } from '@belay/events';
 import {
   HELM_STORAGE_SELECTOR,
@@ -39,6 +40,8 @@ export class Caches {
   readonly releases: Cache<Release>;
   readonly records: Cache<Ownership>;
   readonly flux: FluxCaches;
+  /** Of the objects that operations are waiting for. */
+  readonly objectWatches = new ObjectWatches();
   /** The Releases that name this key in `dependsOn`. */
   readonly cachedDependentsOf: (key: string) => Release[];
   private readonly storage: Cache<KubeObject>;

@@ -6,6 +6,7 @@ import { backoff, messageOf, type Cache, type Log } from '@belay/k8s';
 import { hasLostLock, isLockedBy, locked, unlocked, withSpec, type SpecChange } from '@belay/releases';
 import { logFieldsOf } from './log-fields';
 import { changeWhileLocked } from './ownership/lock';
+import { Slots } from './slots';
 
 /** Work on one Helm release that needs its lock. */
 export interface Operation {
@@ -15,8 +16,8 @@ export interface Operation {
   log: Log;
   /** Written together with the lock. */
   onLock?: SpecChange;
-  /** Waits for capacity before the lock is taken. */
-  gate?: (signal: AbortSignal, work: () => Promise<void>) => Promise<void>;
+  /** It waits for one of these before it takes the lock. By default, operations only take turns to start. */
+  slots?: Slots;
   /** Says why the work must stop, if it must. It is asked periodically and after `review`, and must read live. */
   stopReason?: () => Promise<string | undefined>;
   /** It must read again whatever it relies on, because all that was seen before the lock may be stale. */
@@ -29,6 +30,10 @@ export interface HeldLock {
   /** Aborts when the work is no longer wanted, or no longer safe. */
   signal: AbortSignal;
   update: (change: SpecChange) => Promise<void>;
+  /** Throws once another replica may have the lock, even if this process was frozen and has run no timer since. */
+  assertHeld: () => void;
+  /** Lets the next operation start. The slot is freed anyway when the work ends. */
+  freeSlot: () => void;
 }
 
 export interface OperationResult {
@@ -38,25 +43,32 @@ export interface OperationResult {
   events?: BelayEvent[];
 }
 
+/** Thousands of operations may be due at once. So many start together, and each makes room after so long at the latest. */
+const STARTS = { count: 16, time: 1000 };
+
+const RECORD_POLL = 200;
+
 interface Running {
   ownerUid: string;
   /** The `onEnd` of each owner that has asked for an operation meanwhile, by its UID. */
   listeners: Map<string, () => void>;
+  isLockLost?: boolean;
   stop: AbortController;
   review: AbortController;
   ended: Promise<void>;
 }
 
 /**
- * Runs operations in the background, so that a slow helm holds no worker and reconciles go on reporting on it.
+ * Runs operations in the background, so that a long wait holds no worker and reconciles go on reporting on it.
  *
- * Guarantees: work starts only under the lock; it is aborted when the lock or this replica's Lease is lost;
- * and a lock in this replica's name is freed once it has no running work.
+ * Guarantees: work starts only under the lock; it is aborted when the lock or this replica's Lease is lost, and at
+ * shutdown; and a lock in this replica's name is freed once it has no running work.
  * Assumes: work ends soon after its signal aborts.
  */
 export class Operations {
   private readonly running = new Map<string, Running>();
   private readonly crashes = new Map<string, { count: number; cause: string }>();
+  private readonly starts = new Slots(STARTS.count);
   private readonly abandon = new AbortController();
 
   constructor(
@@ -75,7 +87,7 @@ export class Operations {
     return this.running.has(name);
   }
 
-  /** A record can get a new owner while the work for the last one still waits at its gate. */
+  /** A record can get a new owner while the work for the last one still waits for its slot. */
   isRunningFor(name: string, ownerUid: string): boolean {
     return this.running.get(name)?.ownerUid === ownerUid;
   }
@@ -112,14 +124,19 @@ export class Operations {
   }
 
   private async run(operation: Operation, running: Running): Promise<void> {
-    const { record, lock, log, gate = (_, work) => work() } = operation;
+    const { record, lock, log, slots } = operation;
     const { name } = record.metadata;
     const { clock, stopping, settings } = this.app;
     try {
-      await gate(stopping, () => this.lockAndWork(operation, running));
+      const freeSlot = await (slots ?? this.starts).acquire(record.spec.owner.namespace, stopping);
+      const cancel = slots ? undefined : clock.timer(STARTS.time, freeSlot);
+      await this.lockAndWork(operation, running, freeSlot).finally(() => {
+        cancel?.();
+        freeSlot();
+      });
       this.crashes.delete(name);
     } catch (error) {
-      if (stopping.aborted) return;
+      if (stopping.aborted || running.stop.signal.aborted) return;
       const crashes = (this.crashes.get(name)?.count ?? 0) + 1;
       this.crashes.set(name, { count: crashes, cause: messageOf(error) });
       log.warn({ operation: lock.operation, error: messageOf(error) }, 'operation failed; it will be tried again');
@@ -127,11 +144,12 @@ export class Operations {
     }
   }
 
-  private async lockAndWork(operation: Operation, running: Running): Promise<void> {
-    const { client, replicas, events, clock } = this.app;
+  private async lockAndWork(operation: Operation, running: Running, freeSlot: () => void): Promise<void> {
+    const { client, replicas, events, clock, stopping } = this.app;
     const { record: seen, onLock, log } = operation;
     const { name } = seen.metadata;
-    const signal = AbortSignal.any([running.stop.signal, replicas.tenure(), this.abandon.signal]);
+    const tenure = replicas.tenure();
+    const signal = AbortSignal.any([running.stop.signal, tenure, stopping]);
     if (signal.aborted) throw new Error("this replica's Lease has lapsed");
 
     const finished = new AbortController();
@@ -147,7 +165,13 @@ export class Operations {
       if (!mayHold) return;
       log.debug({ operation: lock.operation }, 'locked');
       void this.supervise(operation, running, finished.signal);
-      conclusion = await operation.work({ signal, update: (change) => this.update(name, change) });
+      const assertHeld = (): void => {
+        replicas.tenure();
+        tenure.throwIfAborted();
+        if (running.isLockLost) throw new Error(`the lock of Ownership ${name} was lost`);
+      };
+      const update = (change: SpecChange): Promise<void> => this.update(name, change, signal);
+      conclusion = await operation.work({ signal, update, assertHeld, freeSlot });
     } finally {
       finished.abort();
       // A request for the lock that failed may have been written all the same.
@@ -156,9 +180,15 @@ export class Operations {
     for (const event of conclusion?.events ?? []) events.publish(event, log);
   }
 
-  private async update(name: string, change: SpecChange): Promise<void> {
-    const { client, replicas } = this.app;
-    const record = await changeWhileLocked(client, name, replicas.self, (live) => withSpec(live, change(live.spec)));
+  /** A record that was deleted is rebuilt within moments, with the lock of its pending revision. */
+  private async update(name: string, change: SpecChange, signal: AbortSignal): Promise<void> {
+    const { client, replicas, clock, settings } = this.app;
+    const edit = (live: Ownership): Ownership => withSpec(live, change(live.spec));
+    const write = (): Promise<Ownership | undefined> =>
+      changeWhileLocked(client, name, replicas.self, edit, this.records.cached({ name }));
+    let record = await write();
+    for (const until = clock.monotonic() + settings.lease; !record && clock.monotonic() < until; record = await write())
+      await clock.sleep(RECORD_POLL, signal);
     if (!isLockedBy(record, replicas.self)) throw new Error(`the lock of Ownership ${name} was lost`);
   }
 
@@ -200,7 +230,8 @@ export class Operations {
       running.review = new AbortController();
       try {
         const record = await client.get(Ownerships, operation.record.metadata);
-        const reason = hasLostLock(record, replicas.self) ? 'the lock was lost' : await operation.stopReason?.();
+        running.isLockLost = hasLostLock(record, replicas.self);
+        const reason = running.isLockLost ? 'the lock was lost' : await operation.stopReason?.();
         if (reason === undefined || finished.aborted) continue;
         operation.log.info({ operation: operation.lock.operation, reason }, 'stopping the operation');
         running.stop.abort(new Error(reason));

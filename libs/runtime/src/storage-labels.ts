@@ -4,7 +4,7 @@ import type { Call, Client } from '@belay/k8s';
 import { isMadeByBelay, labelledOwner, labelledRevision, type Claim } from '@belay/releases';
 import type { Cluster } from './clusters';
 
-/** Labels Helm's storage as the claim's own, with no helm run. The caller holds the lock. */
+/** Labels Helm's storage as the claim's own. The caller holds the lock. */
 export async function labelOwner(cluster: Cluster, history: History, claim: Claim): Promise<void> {
   const labelled = labelledRevision(history);
   if (labelled) await labelRevision(cluster.client, labelled, { [STORAGE_LABEL.owner]: claim.ownerHash });
@@ -33,7 +33,7 @@ export async function relabelAfterRepair(
 }
 
 /** After an adoption or a hand-over, the revisions that go may be the only ones that name the owner. */
-export async function keepOwnerLabel(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
+async function keepOwnerLabel(client: Client, before: History, left: History, call: Call = {}): Promise<void> {
   const owner = labelledOwner(before);
   const labelled = labelledRevision(left) ?? left.at(-1);
   if (labelled && owner !== undefined && labelledOwner(left) !== owner) {

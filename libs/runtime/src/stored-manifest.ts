@@ -1,4 +1,3 @@
-import { objectsOf } from '@belay/engine';
 import { amendRevision, objectId, readPayload, withoutObjects, type Payload, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import type { Cluster } from './clusters';
@@ -18,17 +17,10 @@ export async function removeFromManifest(
 ): Promise<void> {
   // Helm deletes nothing by a revision that it cannot read, and its failure is what calls the plunger.
   if (refs.length === 0 || (await readPayload(cluster.storage, revision)).state === 'undecodable') return;
-  await editManifest(cluster, revision, (manifest) => withoutObjects(manifest, isAmong(refs, targetNamespace)));
-}
-
-/** Adds to a revision's stored manifest the objects that only `other` lists. */
-export async function addToManifest(cluster: Cluster, revision: Revision, other: Revision): Promise<void> {
-  const [listed, source] = await Promise.all([objectsOf(cluster, revision), readPayload(cluster.storage, other)]);
-  if (!listed || source.state !== 'read') return;
-  const isListed = isAmong(listed, revision.release.namespace);
-  if ((await objectsOf(cluster, other))?.every(isListed)) return;
-  const missing = withoutObjects(source.payload.manifest, isListed);
-  await editManifest(cluster, revision, (own) => `${own}\n---\n${missing}`);
+  const outcome = await amendRevision(cluster.client, revision, {
+    manifest: (manifest) => withoutObjects(manifest, isAmong(refs, targetNamespace)),
+  });
+  if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
 }
 
 /** A manifest may leave out the namespace of a namespaced object, or give one to an object that has none. */
@@ -36,9 +28,4 @@ function isAmong(refs: readonly ObjectRef[], defaultNamespace: string | undefine
   const ids = new Set(refs.map(objectId));
   return (ref) =>
     [ref.namespace ?? defaultNamespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));
-}
-
-async function editManifest({ client }: Cluster, revision: Revision, manifest: (old: string) => string): Promise<void> {
-  const outcome = await amendRevision(client, revision, { manifest });
-  if (outcome === 'changed') throw new Error(`revision ${revision.number} changed while it was being read`);
 }

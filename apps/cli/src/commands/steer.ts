@@ -1,5 +1,6 @@
-import { ACCEPT_ANNOTATION, Releases, RETRY_ANNOTATION, type Release } from '@belay/api';
-import { withMetadata } from '@belay/k8s';
+import { ACCEPT_ANNOTATION, Releases, RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION, type Release } from '@belay/api';
+import { describeObject } from '@belay/helm';
+import { isTerminating, withMetadata, type ObjectRef } from '@belay/k8s';
 import { describeOwner } from '@belay/releases';
 import { ifReadable, type ClusterOptions, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
@@ -24,13 +25,14 @@ const STEERINGS: Steering[] = [
   {
     verb: 'retry',
     description:
-      'try a failed install, upgrade or uninstall again now, and start its back-off afresh; accept a missing optional source of values, or new content under the deployed chart version',
+      'try a failed install, upgrade or uninstall again now, and start its back-off afresh; accept a missing optional source of values, or new content under the deployed chart version; stop a hook that is still running',
     purpose: 'After fixing what made it fail',
     change(live) {
       const held = live.status.heldInputs ?? [];
       const annotations = {
         ...live.metadata.annotations,
         [RETRY_ANNOTATION]: new Date().toISOString(),
+        ...(stoppableHook(live) && { [STOP_HOOKS_ANNOTATION]: String(live.status.revision) }),
         ...(held.length > 0 && { [ACCEPT_ANNOTATION]: held.map(({ id }) => id).join(',') }),
       };
       return withMetadata(live, { annotations });
@@ -38,7 +40,10 @@ const STEERINGS: Steering[] = [
     outcome(before) {
       const { state, suspended, deleting } = summarizeRelease(before);
       const held = before.status.heldInputs ?? [];
-      const accepted = held.map(({ change }) => ` This accepts that ${change}.`).join('');
+      const hook = stoppableHook(before);
+      const accepted =
+        held.map(({ change }) => ` This accepts that ${change}.`).join('') +
+        (hook ? ` This stops its hook ${describeObject(hook)}, if that is still running.` : '');
       if (suspended && !deleting) return `is suspended: it is tried afresh once it is resumed.${accepted}`;
       if (state === 'ready' && held.length === 0) return 'is in sync: there is nothing to try again.';
       return `will be tried again now.${accepted}`;
@@ -53,8 +58,10 @@ const STEERINGS: Steering[] = [
       const { deleting, state } = summarizeRelease(before);
       if (deleting) return 'is suspended, but its deletion goes on.';
       if (!isWritten) return 'was already suspended.';
-      const isProgressing = state === 'working' && hasCurrentStatus(before) && !before.status.cause;
-      return isProgressing ? 'is suspended. A helm that is running is left to finish.' : 'is suspended.';
+      const { cause } = before.status;
+      const isProgressing =
+        state === 'working' && hasCurrentStatus(before) && !cause?.isForeign && cause?.type !== 'RepairPending';
+      return isProgressing ? 'is suspended. The operation that is running is left to finish.' : 'is suspended.';
     },
   },
   {
@@ -66,6 +73,13 @@ const STEERINGS: Steering[] = [
     outcome: ({ spec }) => (spec.suspend ? 'is resumed.' : 'was not suspended.'),
   },
 ];
+
+/** Only a hook of Belay's own revisions is ever stopped, and an uninstall's only by `skipHooks`. */
+function stoppableHook(release: Release): ObjectRef | undefined {
+  const { cause } = release.status;
+  const isHook = cause?.type === 'HookRunning' || cause?.type === 'HookFailed';
+  return isHook && !isTerminating(release) && !cause.isForeign ? cause.object : undefined;
+}
 
 export function addSteering(program: BelayCommand): void {
   for (const steering of STEERINGS) {

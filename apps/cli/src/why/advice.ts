@@ -3,7 +3,7 @@ import { awaitsOtherFinalizers, hasCurrentStatus } from '../status/summary';
 import { counted } from '../terminal/text';
 import { roughly } from '../terminal/time';
 import { conflict } from './conflict';
-import { KEEPS_CHECKING, suggestion, type Advice } from './explanation';
+import { KEEPS_CHECKING, suggestion, type Advice, type Suggestion } from './explanation';
 import type { ReleaseView } from './facts';
 import * as suggest from './suggestions';
 
@@ -49,16 +49,24 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
   DependencyNotReady: awaitingDependencies,
   DependencyCycle: awaitingDependencies,
   RepairPending: awaitingRepair,
-  HookRunning: awaitingRepair,
+  HookRunning: (view) => (view.cause?.isForeign ? awaitingRepair(view) : hookRunning(view)),
   HookFailed: workloadFailed,
-  WorkloadFailed: workloadFailed,
+  WorkloadNotReady: (view) => withActions(progressing(view), suggest.ignoreHealth(view)),
+  WorkloadFailed: (view) => withActions(workloadFailed(view), suggest.ignoreHealth(view)),
+  ImmutableField: (view) => withActions(failed(view), suggest.recreate(view)),
+  ObjectExists: (view) =>
+    withActions(failed(view), suggest.patch(view, 'Take it over, unless a live release lists it', { takeOver: true })),
+  CrdConflict: (view) =>
+    withActions(failed(view), suggest.patch(view, 'Leave the CRDs that exist as they are', { crds: 'Create' })),
+  MissingApi: failed,
+  InvalidSpec: failed,
   RenderFailed: failed,
   ReleaseTooLarge: failed,
   NamespaceMissing: failed,
   ObjectRefused: failed,
   RequestFailed: failed,
   HelmFailed: failed,
-  ObjectTerminating: deletionBlocked,
+  ObjectTerminating: (view) => withActions(failed(view), suggest.lookAtBlocker(view)),
   DependentRemains: deletionBlocked,
   SuccessorUnknown: deletionBlocked,
 };
@@ -112,13 +120,24 @@ function deployed(view: ReleaseView): Advice {
 function progressing(view: ReleaseView): Advice {
   return {
     next: view.own?.spec.lock
-      ? `Belay reports the result when helm ends. Helm gives each hook and each wait up to ${view.release.spec.timeout}.`
+      ? `Belay gives each hook and each wait up to ${view.release.spec.timeout}. A change of the chart or the values ends the wait.`
       : 'Belay goes on by itself.',
     actions: [
       ...suggest.watch(view),
       ...suggest.lookAtWorkload(view, 'If it takes long, see what the workload waits for'),
     ],
   };
+}
+
+function hookRunning(view: ReleaseView): Advice {
+  return {
+    next: 'Belay waits for the hook to end, and never deletes one that is running.',
+    actions: [...suggest.watch(view), ...suggest.retry(view, 'If it hangs, stop it and start afresh')],
+  };
+}
+
+function withActions({ next, actions }: Advice, more: Suggestion[]): Advice {
+  return { next, actions: [...actions, ...more] };
 }
 
 function uninstalling(view: ReleaseView): Advice {

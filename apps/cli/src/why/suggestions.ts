@@ -1,4 +1,5 @@
 import { CatalogEntries, crdName, INSTANCE_LABEL, LOCAL_CLUSTER, WAITED_AS_ANNOTATION } from '@belay/api';
+import { isNeverDeleted, isVolume } from '@belay/helm';
 import { awaitingAcceptance, deleteArguments, grantCommands, linkOf, wasRestoredWhileWaiting } from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
 import { suggestion, type Suggestion } from './explanation';
@@ -42,6 +43,23 @@ export function patch({ run, key }: ReleaseView, purpose: string, spec: object):
   return [suggestion(purpose, run.onRelease('patch', key, '--type=merge', '-p', JSON.stringify({ spec })))];
 }
 
+export function ignoreHealth(view: ReleaseView): Suggestion[] {
+  const ignore = withTarget(view, view.release.spec.health?.ignore);
+  return ignore ? patch(view, 'If it is not meant to be ready yet, do not wait for it', { health: { ignore } }) : [];
+}
+
+export function recreate(view: ReleaseView): Suggestion[] {
+  const targets = withTarget(view, view.release.spec.recreate);
+  const holdsData = view.cause?.object && (isVolume(view.cause.object) || isNeverDeleted(view.cause.object));
+  return targets && !holdsData ? patch(view, 'Have it deleted and made again', { recreate: targets }) : [];
+}
+
+/** Adds the object of the cause. A patch replaces the whole list, and a target's fields are regular expressions. */
+function withTarget({ cause }: ReleaseView, targets: readonly object[] = []): object[] | undefined {
+  const object = cause?.object;
+  return object && [...targets, { kind: object.kind, name: object.name.replaceAll('.', '\\.') }];
+}
+
 export function adopt(view: ReleaseView): Suggestion[] {
   const { run, key, claim } = view;
   const purpose = "Take it over, and upgrade it to this Release's chart and values";
@@ -72,7 +90,7 @@ export function askDependencies({ run, release: { metadata, spec } }: ReleaseVie
 /** A chart, or anyone who may write the status, can forge a cause. So its fields only ever become quoted arguments. */
 export function grant({ cause, release, run }: ReleaseView): Suggestion[] {
   if (cause?.type !== 'PermissionMissing' || cause.user === undefined || !cause.permission) return [];
-  const commands = grantCommands(cause.user, cause.permission, release);
+  const commands = grantCommands(cause.user, cause.permissions ?? [cause.permission], release);
   const purpose = 'Grant the missing permission, as an administrator';
   return release.spec.kubeConfig
     ? [suggestion(`${purpose} of the kubeconfig's cluster`, ...commands)]

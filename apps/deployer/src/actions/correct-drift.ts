@@ -3,10 +3,10 @@ import type { OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import { eventSubject } from './outcome';
 
-/** Applies the drifted objects again, with no helm run and so no revision. The lock keeps it apart from an upgrade. */
+/** Applies the drifted objects again, with no new revision. The lock keeps it apart from an upgrade. */
 export async function correctDrift(locked: Locked): Promise<OperationResult> {
-  const { deployer, facts, cluster, held, log } = locked;
-  const { deviations } = await deployer.drifts.inspect(facts, { cluster, correct: true, signal: held.signal });
+  const { deployer, facts, engine, log } = locked;
+  const { deviations } = await deployer.drifts.inspect(facts, engine);
   const corrected = deviations.filter(({ state }) => state === 'corrected').map(({ what }) => what);
   if (corrected.length === 0) return {};
   const message = `Corrected drift in ${describeRelease(facts.claim.storage)}: ${listSome(corrected)}.`;

@@ -1,35 +1,84 @@
+import type { Journal } from '@belay/api';
+import type { EngineFailure, EngineResult, Rollout } from '@belay/engine';
 import type { BelayEvent } from '@belay/events';
-import type { HelmResult, History } from '@belay/helm';
-import { afterFailure, asAccessDenied, describeRelease, isMadeByBelay, sentence, type Failure } from '@belay/releases';
-import { permissionToAwait, type OperationResult } from '@belay/runtime';
+import { describeObject, readHistory, type History } from '@belay/helm';
+import { MAX_EVENT_MESSAGE } from '@belay/k8s';
+import {
+  afterFailure,
+  asAccessDenied,
+  describeKept,
+  describeRelease,
+  listSome,
+  sentence,
+  type Failure,
+  type SpecChange,
+} from '@belay/releases';
+import { chartOf, permissionToAwait, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
-import type { Deploy } from '../decide';
 import { attemptKey } from '../rules/remediation';
+import { pinFor } from '../rules/sync';
+import { syncInventory } from './sync-record';
 
-/** What an install or an upgrade came to, by the history that it left: the attempts to record, and the event to publish. */
-export async function outcomeOf(
-  locked: Locked,
-  action: Deploy,
-  result: HelmResult,
-  history: History,
-): Promise<OperationResult> {
-  const made = history.find((revision) => revision.number === action.revision && isMadeByBelay(revision));
-  if (made?.status === 'deployed' || (result.ok && made?.status === 'superseded')) return succeeded(locked, action);
-  // A run that was stopped says nothing about the inputs, so it is no failed attempt.
-  if (!result.ok && result.aborted) return {};
-  return failedAttempt(locked, action.inputs.digest, failureOf(locked, action, result), made?.number);
+const DELETED_NAMED = 15;
+
+interface Attempt {
+  operation: Journal['operation'];
+  digest: string;
+  wroteCrds?: boolean;
 }
 
-function succeeded(locked: Locked, { type, revision, inputs }: Deploy): OperationResult {
+/** What an install or an upgrade came to: the change to the record, and the event to publish. */
+export async function concludeRollout(
+  locked: Locked,
+  attempt: Attempt,
+  result: EngineResult<Rollout>,
+): Promise<OperationResult> {
   const { claim, release } = locked.facts;
-  const { name, version } = inputs.chart;
-  const reason = type === 'install' ? 'Installed' : 'Upgraded';
-  const message = `${reason} ${describeRelease(claim.storage)} with chart ${name} ${version}, as revision ${revision}.`;
+  const { history, record } = await syncAfter(locked, result);
+  if (!result.ok) {
+    const failure = failureOf(locked, attempt, result);
+    return withChange(await failedAttempt(locked, attempt.digest, failure, result.revision), record);
+  }
+  const { revision } = result;
+  const made = history.find(({ number }) => number === revision);
+  const chart = pinFor(history, locked.facts.desired.inputs) ?? (await chartOf(locked.cluster, made));
+  const reason = attempt.operation === 'install' ? 'Installed' : 'Upgraded';
+  const what = `${reason} ${describeRelease(claim.storage)} with chart ${chart?.name} ${chart?.version}, as revision ${revision}.`;
+  const message = withPruned(locked, what, result);
   return {
     // Tests may yet fail the revision, and then the count of failed attempts must go on.
-    record: () => (release.spec.test.enable ? {} : { attempts: undefined }),
+    record: (spec) => ({ ...record(spec), ...(!release.spec.test.enable && { attempts: undefined }) }),
     events: [{ type: 'release.deployed', ...eventSubject(locked), revision, reason, message }],
   };
+}
+
+/** Reads the history that an install, an upgrade or a rollback has left, and says how the record must follow it. */
+export async function syncAfter(
+  locked: Locked,
+  result: EngineResult<Rollout>,
+): Promise<{ history: History; record: SpecChange }> {
+  const { facts, cluster, engine } = locked;
+  // The revision has no outcome until storage takes the write, so this is repeated as any other trouble is.
+  if (!result.ok && result.isUnfinished) throw new Error(result.message);
+  const history = await readHistory(cluster.storage, facts.claim.storage);
+  const synced = await syncInventory(locked, history);
+  const { journal } = engine.state;
+  // A failure with no revision has left the journal of the revision before it as it was.
+  if (result.revision === undefined) return { history, record: synced };
+  const closed = result.ok || !journal ? undefined : { ...journal, isCounted: true };
+  return { history, record: (spec) => ({ ...synced(spec), journal: closed }) };
+}
+
+/** Adds to the message of an event what the revision deleted and what it kept. */
+export function withPruned(locked: Locked, message: string, rollout: Rollout, named = DELETED_NAMED): string {
+  const { deleted, kept } = rollout;
+  const whole = [
+    message,
+    ...(deleted.length > 0 ? [`Deleted: ${listSome(deleted.map(describeObject), named)}.`] : []),
+    ...(kept.length > 0 ? [describeKept(kept, locked.cluster.access)] : []),
+  ].join(' ');
+  // A Kubernetes Event is cut at its limit, and would lose the end, which says what was kept.
+  return whole.length > MAX_EVENT_MESSAGE && named > 1 ? withPruned(locked, message, rollout, named - 1) : whole;
 }
 
 /** `revision` is the failed revision that the attempt left, if it left one. */
@@ -51,25 +100,27 @@ export async function failedAttempt(
   };
 }
 
+export function withChange(result: OperationResult, change: SpecChange): OperationResult {
+  return { ...result, record: (spec) => ({ ...change(spec), ...result.record?.(spec) }) };
+}
+
 export function eventSubject({ facts, record }: Locked): Pick<BelayEvent, 'object' | 'release'> {
   return { object: facts.claim.owner, release: record.spec.release };
 }
 
-function failureOf({ facts: { claim, release } }: Locked, { type }: Deploy, result: HelmResult): Failure {
-  const reason = type === 'install' ? 'InstallFailed' : 'UpgradeFailed';
-  const subject = `The ${type} of ${describeRelease(claim.storage)}`;
-  if (result.ok) {
-    return {
-      reason,
-      cause: { type: 'HelmFailed' },
-      message: `${subject} ended, but its storage holds no revision with Belay's labels.`,
-    };
-  }
-  const { cause, message } = result;
+function failureOf(
+  { facts: { claim, release } }: Locked,
+  { operation, wroteCrds = true }: Attempt,
+  { cause, message, revision }: EngineFailure & { revision?: number },
+): Failure {
   if (cause.type === 'ChartUnavailable') return { reason: 'ChartUnavailable', cause, message };
-  const why =
-    cause.type === 'NamespaceMissing'
-      ? `namespace ${claim.storage.namespace} does not exist. Create it, or set spec.createNamespace to true`
-      : message;
-  return asAccessDenied(cause, release) ?? { reason, cause, message: `${subject} failed: ${sentence(why)}` };
+  const denied = asAccessDenied(cause, release);
+  if (denied) return { ...denied, cause: { ...cause, ...denied.cause } };
+  const how = revision === undefined && !wroteCrds ? 'was refused, and nothing was changed' : 'failed';
+  return {
+    reason: operation === 'install' ? 'InstallFailed' : 'UpgradeFailed',
+    cause,
+    // A command to paste may end the message, and a full stop would become part of it.
+    message: `The ${operation} of ${describeRelease(claim.storage)} ${how}: ${cause.type === 'ImmutableField' ? message : sentence(message)}`,
+  };
 }

@@ -1,99 +1,77 @@
-import { milliseconds, STORAGE_LABEL, type Rollback } from '@belay/api';
-import { amendRevision, labelRevision, readHistory, readStoredInputs, type History, type Revision } from '@belay/helm';
-import { isForbidden } from '@belay/k8s';
+import { STORAGE_LABEL, type Rollback } from '@belay/api';
+import { rollBack as engineRollBack, type EngineResult, type Rollout } from '@belay/engine';
+import { labelRevision, type Revision } from '@belay/helm';
 import { describeRelease, digestOf, isMadeByBelay, sentence, withSpec, type SpecChange } from '@belay/releases';
-import { addToManifest, chartOf, helmTarget, type OperationResult } from '@belay/runtime';
+import { chartOf, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { RollBack } from '../decide';
-import { unrecordedRollback } from '../rules/remediation';
-import { eventSubject } from './outcome';
-import { prepare } from './prepare';
-import { withPrunedObjects } from './prune';
-import { syncInventory, withSynced } from './sync-record';
+import { engineOptions } from '../rules/options';
+import { eventSubject, syncAfter, withChange, withPruned } from './outcome';
 
-export async function rollBack(locked: Locked, action: RollBack): Promise<OperationResult> {
-  // A rollback takes no labels, so after a crash only the record says which revision it went back to.
-  const begun = withRollback({ to: action.to, revision: action.revision, phase: 'Running' });
-  await locked.held.update(begun);
-  try {
-    return await runRollback({ ...locked, record: withSpec(locked.record, begun(locked.record.spec)) }, action);
-  } catch (error) {
-    if (isForbidden(error)) return failedRollback(locked, action, error.message);
-    throw error;
-  }
+export async function rollBack(locked: Locked, { to, revision }: RollBack): Promise<OperationResult> {
+  const { facts, record, held, engine, log } = locked;
+  const begun = withRollback({ to, revision, phase: 'Running' });
+  await held.update(begun);
+  log.info({ revision, to }, 'starting the rollback');
+  const target = facts.history.find(({ number }) => number === to);
+  const labels = rollbackLabels(locked, revision, target !== undefined && digestOf(target) !== undefined);
+  const result = await engineRollBack(engine, to, { ...engineOptions(facts.release, revision - 1), labels });
+  return concludeRollback({ ...locked, record: withSpec(record, begun(record.spec)) }, revision, result);
 }
 
-async function runRollback(locked: Locked, action: RollBack): Promise<OperationResult> {
-  const { deployer, cluster, record, facts, held, log } = locked;
-  const { app, helm } = deployer;
-  const { claim, release, desired } = facts;
-  const read = (): Promise<History> => readHistory(cluster.storage, claim.storage);
-  const targetAndFailed = (history: History): Revision[] =>
-    history.filter(({ number }) => number === action.to || number === action.revision - 1);
-
-  const prepared = await prepare(locked, targetAndFailed(facts.history));
-  const [target, failed] = targetAndFailed(await read());
-  if (!target || !failed) throw new Error(`the history of ${describeRelease(claim.storage)} changed under its lock`);
-  // Helm 3 refuses to go back to an object that exists and that the newest manifest does not list.
-  await addToManifest(cluster, failed, target);
-  // The rollback copies the target's labels, and may prune the only revision that names the owner.
-  await labelRevision(cluster.client, target, { [STORAGE_LABEL.owner]: claim.ownerHash });
-
-  log.info({ revision: action.revision, to: action.to }, 'running helm rollback');
-  const result = await helm.rollback(await helmTarget(app, cluster, claim.storage, held.signal, log), {
-    revision: action.to,
-    wait: release.spec.wait,
-    timeout: milliseconds(release.spec.timeout),
-    maxHistory: release.spec.maxHistory,
-    secrets: desired.secrets,
-    values: desired.inputs?.values,
-    stored: await readStoredInputs(cluster.storage, target),
-  });
-
-  const history = await read();
-  const made = unrecordedRollback(record, history);
-  if (made) {
-    const outcome = await recordRollback(locked, made);
-    const synced = await syncInventory(locked, await read(), prepared.inventory);
-    return withSynced(withPrunedObjects(outcome, locked, prepared, synced), synced);
-  }
-  if (!result.ok && result.aborted) return {};
-  // A failed rollback marks the revision before it superseded, which would pass a failed one off as good.
-  const left = history.find(({ uid, status }) => uid === failed.uid && status === 'superseded');
-  if (left && history.at(-1)?.status === 'failed') await amendRevision(cluster.client, left, { status: failed.status });
-  return failedRollback(locked, action, result.ok ? 'it stored no deployed revision' : result.message);
+export async function concludeRollback(
+  locked: Locked,
+  revision: number,
+  result: EngineResult<Rollout>,
+): Promise<OperationResult> {
+  const { history, record } = await syncAfter(locked, result);
+  const made = history.find(({ number }) => number === revision);
+  if (result.ok) return withChange(await succeeded(locked, made, result), record);
+  const rollback = rollbackOf(locked, revision);
+  const message = `The rollback${rollback ? ` to revision ${rollback.to}` : ''} failed: ${sentence(result.message)}`;
+  const events = [{ type: 'release.failed', ...eventSubject(locked), reason: 'RollbackFailed', message } as const];
+  return withChange(
+    { record: rollback && withRollback({ ...rollback, phase: 'Failed', outcome: message }), events },
+    record,
+  );
 }
 
-/** Makes a finished rollback Belay's own revision. It can be repeated after a crash. */
+/** For a finished rollback with no journal. The first release's has only the labels that Helm copied from its target. */
 export async function recordRollback(locked: Locked, made: Revision): Promise<OperationResult> {
-  const { deployer, facts, record, cluster } = locked;
-  const rollback = record.spec.attempts?.rollback;
-  if (!rollback) return {};
-  // Helm has copied the target's labels. Its digest is untrue if the target was outdated, or was a person's upgrade.
-  const isDigestTrue = isMadeByBelay(made) || digestOf({ ...made, number: rollback.to }) !== undefined;
-  await labelRevision(cluster.client, made, {
-    ...(!isDigestTrue && { [STORAGE_LABEL.outdated]: String(made.number) }),
+  const to = rollbackOf(locked, made.number)?.to ?? 0;
+  const isDigestTrue = isMadeByBelay(made) || digestOf({ ...made, number: to }) !== undefined;
+  await labelRevision(locked.cluster.client, made, rollbackLabels(locked, made.number, isDigestTrue));
+  return succeeded(locked, made, { revision: made.number, deleted: [], kept: [] });
+}
+
+/** A rollback inherits its target's digest, which is untrue if the target was outdated, or was a person's upgrade. */
+function rollbackLabels({ deployer, facts }: Locked, revision: number, isDigestTrue: boolean): Record<string, string> {
+  return {
+    ...(!isDigestTrue && { [STORAGE_LABEL.outdated]: String(revision) }),
     [STORAGE_LABEL.owner]: facts.claim.ownerHash,
     [STORAGE_LABEL.replica]: deployer.app.replicas.self,
-    [STORAGE_LABEL.revision]: String(made.number),
-  });
-  const chartVersion = (await chartOf(cluster, made))?.version;
-  const outcome = `It was rolled back to revision ${rollback.to}.`;
-  const message = `Rolled ${describeRelease(facts.claim.storage)} back to revision ${rollback.to}, as revision ${made.number}.`;
-  return {
-    record: withRollback({ ...rollback, phase: 'Succeeded', outcome, chartVersion }),
-    events: [
-      { type: 'release.repaired', ...eventSubject(locked), revision: made.number, reason: 'RolledBack', message },
-    ],
+    [STORAGE_LABEL.revision]: String(revision),
   };
 }
 
-function failedRollback(locked: Locked, { to, revision }: RollBack, why: string): OperationResult {
-  const message = `The rollback to revision ${to} failed: ${sentence(why)}`;
+async function succeeded(locked: Locked, made: Revision | undefined, rollout: Rollout): Promise<OperationResult> {
+  const { revision } = rollout;
+  const rollback = rollbackOf(locked, revision);
+  const to = rollback ? ` to revision ${rollback.to}` : '';
+  const chartVersion = (await chartOf(locked.cluster, made))?.version;
+  const what = `Rolled ${describeRelease(locked.facts.claim.storage)} back${to}, as revision ${revision}.`;
+  const message = withPruned(locked, what, rollout);
   return {
-    record: withRollback({ to, revision, phase: 'Failed', outcome: message }),
-    events: [{ type: 'release.failed', ...eventSubject(locked), reason: 'RollbackFailed', message }],
+    record:
+      rollback && withRollback({ ...rollback, phase: 'Succeeded', outcome: `It was rolled back${to}.`, chartVersion }),
+    events: [{ type: 'release.repaired', ...eventSubject(locked), revision, reason: 'RolledBack', message }],
   };
+}
+
+/** The record no longer has it if other inputs have failed since the rollback began, or the owner has changed. */
+function rollbackOf({ record }: Locked, revision: number): Rollback | undefined {
+  const rollback = record.spec.attempts?.rollback;
+  return rollback?.revision === revision ? rollback : undefined;
 }
 
 function withRollback(rollback: Rollback): SpecChange {

@@ -1,21 +1,26 @@
 import { isDeepStrictEqual } from 'node:util';
-import { formatKey, isTerminating, type Log } from '@belay/k8s';
-import { isRollout, withSpec, type Claim } from '@belay/releases';
-import { clusterProbe, type HeldLock, type Operation, type OperationResult } from '@belay/runtime';
-import type { Deployer } from '../context';
-import { decide, lockFor, type Action } from '../decide';
+import type { Release } from '@belay/api';
+import { abandon } from '@belay/engine';
+import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
+import { isRollout, type Claim } from '@belay/releases';
+import { lockedRelease, releaseContext, type HeldLock, type Operation, type OperationResult } from '@belay/runtime';
+import type { Deployer, Locked } from '../context';
+import { decide, lockFor, mustMakeWay, underOwnLock, type Action } from '../decide';
 import type { Observed } from '../facts';
+import { clusterProbe } from '../helm';
 import { observe } from '../observe';
 import { copyFluxHistory } from './copy-history';
 import { correctDrift } from './correct-drift';
 import { beforeDeploy, deploy, intentFor } from './deploy';
+import { recordOutcome, resume } from './resume';
 import { recordRollback, rollBack } from './roll-back';
 import { runTests } from './run-tests';
 import { syncRecord } from './sync-record';
+import { updateCrds } from './update-crds';
 
-/** Runs the action in the background, under the lock. One that runs helm waits for a slot first. */
+/** Runs the action in the background, under the lock. One that may run helm waits for a helm slot first. */
 export async function startAction(deployer: Deployer, facts: Observed, action: Action, log: Log): Promise<void> {
-  const { operations, helm, queue } = deployer;
+  const { operations, helmSlots, queue } = deployer;
   const { claim, record, permissionGranted, hasOperation } = facts;
   // The end of an operation that was under way when the facts were read enqueues the Release again.
   if (!record || hasOperation) return;
@@ -23,16 +28,14 @@ export async function startAction(deployer: Deployer, facts: Observed, action: A
   const isDeploy = action.type === 'install' || action.type === 'upgrade';
   const intent = isDeploy ? await intentFor(deployer, facts, record) : undefined;
   // Thousands of operations may wait for a slot, so one keeps only what is not read again under the lock.
-  const planned = { claim, lock, permissionGranted };
+  const planned: Planned = { claim, lock, permissionGranted };
   operations.start({
     record,
     lock,
     log,
     onLock: isDeploy ? beforeDeploy(action.revision, intent) : undefined,
-    ...(isRollout(lock) && {
-      gate: (signal, work) => helm.slot(signal, work),
-      stopReason: stopReasonFor(deployer, claim),
-    }),
+    slots: isDeploy || action.type === 'update CRDs' ? helmSlots : undefined,
+    stopReason: isRollout(lock) || action.type === 'update CRDs' ? stopReasonFor(deployer, planned, log) : undefined,
     work: (held) => runLocked(deployer, planned, held, log),
     onEnd: () => queue.addLive(formatKey(claim.owner)),
   });
@@ -40,6 +43,8 @@ export async function startAction(deployer: Deployer, facts: Observed, action: A
 
 interface Planned extends Pick<Observed, 'claim' | 'permissionGranted'> {
   lock: Operation['lock'];
+  /** The Release as it was when the work began. */
+  release?: Release;
 }
 
 /** Observes and decides again, and acts only if the decision is still the one that the lock was taken for. */
@@ -55,25 +60,45 @@ async function runLocked(
   if (seen.claim.owner.uid !== planned.claim.owner.uid || seen.lock?.replica !== deployer.app.replicas.self)
     return undefined;
 
-  // The lock is our own, so the decision must not wait for it.
-  const record = withSpec(seen.record, { lock: undefined });
-  const facts = { ...seen, record, lock: undefined, permissionGranted: planned.permissionGranted };
+  const facts = { ...underOwnLock(seen), permissionGranted: planned.permissionGranted };
   const { action } = decide(facts);
-  if (!action || !isDeepStrictEqual(lockFor(action), planned.lock)) return undefined;
+  if (!facts.record || !action || !isDeepStrictEqual(lockFor(action), planned.lock)) return undefined;
+  planned.release = facts.release;
+  const { record, claim } = facts;
+  const key = formatKey(claim.owner);
+  const engine = lockedRelease(releaseContext(deployer, cluster, claim.storage, held.signal), held, record, (wait) => {
+    if (wait) deployer.waits.set(key, wait);
+    else deployer.waits.delete(key);
+    if (wait) deployer.queue.add(key);
+  });
+  const locked = { deployer, facts, record, cluster, held, engine, log };
+  try {
+    return await act(locked, action);
+  } catch (error) {
+    if (held.signal.aborted) await abandonIfDeleted(locked);
+    throw error;
+  }
+}
 
-  const locked = { deployer, facts, record, cluster, held, log };
+function act(locked: Locked, action: Action): Promise<OperationResult> {
   switch (action.type) {
     case 'install':
     case 'upgrade':
       return deploy(locked, action);
+    case 'resume':
+      return resume(locked, action);
     case 'roll back':
       return rollBack(locked, action);
     case 'test':
       return runTests(locked, action);
     case 'correct drift':
       return correctDrift(locked);
+    case 'update CRDs':
+      return updateCrds(locked, action.inputs);
     case 'copy history':
       return copyFluxHistory(locked, action.from);
+    case 'record outcome':
+      return recordOutcome(locked, action);
     case 'record rollback':
       return recordRollback(locked, action.revision);
     case 'sync record':
@@ -81,12 +106,29 @@ async function runLocked(
   }
 }
 
-/** Helm is stopped when its Release is deleted, or its cluster no longer answers. */
-function stopReasonFor({ caches }: Deployer, claim: Claim): Operation['stopReason'] {
-  const probe = clusterProbe(caches, claim);
+/** The release may be orphaned next, and a pending revision would then block everybody's helm for good. */
+async function abandonIfDeleted({ deployer, facts, held, engine }: Locked): Promise<void> {
+  const { stopping } = deployer.app;
+  if (stopping.aborted || !(await isDeleted(deployer, facts.claim))) return;
+  await abandon({ ...engine, signal: stopping, assertLocked: held.assertHeld }, 'Stopped, as its Release was deleted');
+}
+
+async function isDeleted({ caches }: Deployer, { owner }: Claim): Promise<boolean> {
+  const live = await caches.release('live', owner);
+  return live?.metadata.uid !== owner.uid || isTerminating(live);
+}
+
+/** Stopping changes no revision: unless newer inputs replace it, the next reconcile resumes it. */
+function stopReasonFor(deployer: Deployer, planned: Planned, log: Log): Operation['stopReason'] {
+  const key = formatKey(planned.claim.owner);
+  const probe = clusterProbe(deployer.caches, planned.claim);
+  const isInTheWay = async (from: ReadFrom): Promise<boolean> => {
+    const { facts, cluster } = (await observe(deployer, from, key, log)) ?? {};
+    return cluster !== undefined && planned.release !== undefined && mustMakeWay(facts as Observed, planned.release);
+  };
   return async () => {
-    const live = await caches.release('live', claim.owner);
-    const isDeleted = live?.metadata.uid !== claim.owner.uid || isTerminating(live);
-    return isDeleted ? 'its Release is being deleted' : probe();
+    if (await isDeleted(deployer, planned.claim)) return 'its Release is being deleted';
+    if (!deployer.waits.has(key)) return probe();
+    return (await isInTheWay('cached')) && (await isInTheWay('live')) ? 'its Release has changed' : undefined;
   };
 }

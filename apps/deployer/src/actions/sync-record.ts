@@ -1,19 +1,13 @@
 import type { Inventory } from '@belay/api';
-import { deleteRevision, labelRevision, objectId, readHistory, type History } from '@belay/helm';
-import { isForbidden } from '@belay/k8s';
-import { hasNoRelease, isMadeByBelay, ownsStorage, reachedDeployed, type SpecChange } from '@belay/releases';
+import { holdingData, objectsOf, takeInventory } from '@belay/engine';
+import { distinctObjects, labelRevision, objectId, readHistory, type History } from '@belay/helm';
+import { hasNoRelease, isInventoryCurrent, isMadeByBelay, notIn, ownsStorage, type SpecChange } from '@belay/releases';
 import { chartOf, labelOwner, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
+import { withKept } from '../kept';
 import { outdatedLabels, pinFor, syncOf } from '../rules/sync';
-import { prune, type Pruned } from './prune';
 
-export interface SyncedInventory extends Pruned {
-  record: SpecChange;
-}
-
-export const NOT_SYNCED: SyncedInventory = { record: () => ({}), kept: [], gone: [] };
-
-/** Brings the owner label, the inventory and the revision's other labels up to date, with no helm run. */
+/** Brings the owner label, the inventory and the revision's other labels up to date, with no new revision. */
 export async function syncRecord(locked: Locked, reason: string): Promise<OperationResult> {
   const { facts, record, cluster, log } = locked;
   const { claim } = facts;
@@ -23,42 +17,27 @@ export async function syncRecord(locked: Locked, reason: string): Promise<Operat
     await labelOwner(cluster, history, claim);
     history = await readHistory(cluster.storage, claim.storage);
   }
-  const synced = await syncInventory(locked, history, record.spec.inventory);
-  if (syncOf({ ...facts, history }) !== 'in sync') return { record: synced.record };
+  const synced = await syncInventory(locked, history);
+  if (syncOf({ ...facts, history }) !== 'in sync') return { record: synced };
   const [newest, labels] = [history.at(-1), outdatedLabels(facts)];
   if (newest && labels) await labelRevision(cluster.client, newest, labels);
-  return withSynced({ record: () => ({ attempts: undefined }) }, synced);
+  return { record: (spec) => ({ ...synced(spec), attempts: undefined }) };
 }
 
-export function withSynced(result: OperationResult, synced: SyncedInventory): OperationResult {
-  return { ...result, record: (spec) => ({ ...synced.record(spec), ...result.record?.(spec) }) };
-}
+/** Says how the record must follow a change to Helm's storage, ours or not. It can be repeated after a crash. */
+export async function syncInventory(locked: Locked, history: History): Promise<SpecChange> {
+  const { facts, record, cluster } = locked;
+  if (hasNoRelease(history)) return () => ({ intent: undefined });
+  if (!ownsStorage(facts.claim.ownerHash, history, record)) return () => ({});
 
-/**
- * Follows any change to Helm's storage, ours or not: prunes what Helm did not, and says how the record must change.
- * It derives everything from `history`, so it can be repeated after a crash.
- */
-export async function syncInventory(
-  locked: Locked,
-  history: History,
-  before: Inventory | undefined,
-  crds: readonly string[] = [],
-): Promise<SyncedInventory> {
-  const { facts, record, cluster, held } = locked;
-  if (hasNoRelease(history)) return { ...NOT_SYNCED, record: () => ({ intent: undefined }) };
-  if (!ownsStorage(facts.claim.ownerHash, history, record)) return NOT_SYNCED;
-
-  const { inventory: left, ...pruned } = await prune(locked, history, before);
-  if (!held.signal.aborted) await pruneFailedInstalls(locked, history);
   const pin = pinFor(history, facts.desired.inputs);
   const inventory = {
-    ...left,
+    ...(await currentInventory(locked, history)),
     // Today's inputs may not have made the revision, as after a rollback.
     chartVersion: (pin ?? (await chartOf(cluster, history.findLast(isMadeByBelay))))?.version,
-    ...(crds.length > 0 && { crds: [...new Set([...(left.crds ?? []), ...crds])] }),
   };
   const listed = new Set(inventory.objects.map(objectId));
-  const change: SpecChange = (spec) => {
+  return (spec) => {
     // The removal of Belay orphans a release without waiting for its lock. Its list of leftovers must then stay whole.
     if (spec.phase === 'Orphaned') return { inventory };
     const leftovers = spec.leftovers?.filter((ref) => !listed.has(objectId(ref))) ?? [];
@@ -68,19 +47,21 @@ export async function syncInventory(
       ...(leftovers.length > 0 ? { leftovers } : { leftovers: undefined, orphaned: undefined }),
     };
   };
-  return { ...pruned, record: change };
 }
 
-/** Only `helm upgrade` prunes history, so an install that keeps failing would fill the namespace. */
-async function pruneFailedInstalls({ facts, cluster }: Locked, history: History): Promise<void> {
-  const { maxHistory } = facts.release.spec;
-  if (maxHistory === 0 || reachedDeployed(history)) return;
-  try {
-    for (const revision of history.slice(0, -maxHistory)) {
-      if (revision.status === 'failed' && isMadeByBelay(revision)) await deleteRevision(cluster.client, revision);
-    }
-  } catch (error) {
-    // A long history does less harm than an inventory that stays pending, which would block every further attempt.
-    if (!isForbidden(error)) throw error;
-  }
+/** It deletes nothing. What the newest revision no longer has stays listed, for the next deploy or the uninstall. */
+async function currentInventory({ facts, cluster, engine }: Locked, history: History): Promise<Inventory> {
+  const { inventory: known } = engine.state;
+  if (known && isInventoryCurrent(known, history)) return known;
+  const inventory = await takeInventory(cluster, history, known);
+  const objects = withKept(facts.release, inventory);
+  const newest = history.at(-1);
+  // An unfinished revision has dropped nothing yet, and an unreadable one must not look as if it had dropped everything.
+  const current = (newest?.status === 'deployed' || newest?.status === 'failed') && (await objectsOf(cluster, newest));
+  if (!current) return { ...inventory, objects };
+  const data = await holdingData(cluster, notIn(current, objects));
+  return {
+    ...inventory,
+    objects: distinctObjects([...objects, ...data.map((item) => ({ ...item, dropped: true })), ...current]),
+  };
 }

@@ -14,14 +14,14 @@ export function rollbackTarget(facts: Observed, { revision, rollback }: Attempts
   return lastGood(facts, newest, revision);
 }
 
-/** Once the retries are used up, attempts go on with back-off (`slowed`), unless each would be rolled back (`stopped`). */
+/** Once the retries are used up, attempts go on with back-off (`slowed`) or end (`stopped`). */
 export function retryStateOf(
   { release }: Observed,
   { revision, failedRevisions = 0 }: Attempts,
 ): 'retrying' | 'slowed' | 'stopped' {
-  const { retries, rollback } = release.spec.remediation;
+  const { retries, rollback, whenExhausted = rollback ? 'Stop' : 'Continue' } = release.spec.remediation;
   if (revision === undefined || failedRevisions <= retries) return 'retrying';
-  return rollback ? 'stopped' : 'slowed';
+  return whenExhausted === 'Stop' ? 'stopped' : 'slowed';
 }
 
 export function mustWait(facts: Observed, attempts: Attempts): boolean {
@@ -32,7 +32,7 @@ export function mustWait(facts: Observed, attempts: Attempts): boolean {
   );
 }
 
-/** The revision that a rollback of Belay's has deployed, while the record does not know that yet. */
+/** The revision that a rollback has deployed, while the record does not know that and has no journal of it. */
 export function unrecordedRollback({ spec }: Ownership, history: History): Revision | undefined {
   const rollback = spec.attempts?.rollback;
   const newest = history.at(-1);
@@ -56,7 +56,7 @@ function lastGood({ record, history }: Observed, newest: Revision, failed: numbe
 
 /** Names what is attempted. It covers every change that could make a failed attempt work, so that one ends the back-off. */
 export function attemptKey({ metadata, spec }: Release, digest: string): string {
-  const { timeout, wait, serviceAccountName, createNamespace, crds } = spec;
+  const { timeout, wait, serviceAccountName, createNamespace, crds, recreate, health } = spec;
   return hash({
     digest,
     timeout,
@@ -64,7 +64,23 @@ export function attemptKey({ metadata, spec }: Release, digest: string): string 
     serviceAccountName,
     createNamespace,
     crds,
+    recreate,
+    health,
+    takeOver: spec.takeOver || undefined,
     test: spec.test.enable || undefined,
     retry: metadata.annotations?.[RETRY_ANNOTATION],
   });
+}
+
+/** Stands for the retry that was last asked for, if any was. */
+export function retryOf({ metadata }: Release): string | undefined {
+  const retry = metadata.annotations?.[RETRY_ANNOTATION];
+  return retry === undefined ? undefined : hash(retry);
+}
+
+/** Whether the journal's revision was rendered from today's inputs, and no retry has been asked for since. */
+export function isOfSameRequest({ release, record, desired }: Observed, revision: Revision): boolean {
+  const retry = retryOf(release);
+  const isRetried = retry !== undefined && retry !== record?.spec.journal?.retry;
+  return !isRetried && desired.digest !== undefined && digestOf(revision) === desired.digest;
 }

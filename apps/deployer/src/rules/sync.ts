@@ -19,7 +19,7 @@ export function passedTests(record: Ownership | undefined, revision: number): bo
   return record?.spec.tests?.find((result) => result.revision === revision)?.passed;
 }
 
-/** What the record does not know yet, after a crash, a person's helm run, or a change that needed none. */
+/** What the record does not know yet, after a crash, a person's helm run, or a change that needed no revision. */
 export function recordLag(facts: Observed, { spec }: Ownership, isSynced: boolean): string | undefined {
   const { history, desired } = facts;
   if (spec.lock) return 'a replica died with the lock';

@@ -1,4 +1,5 @@
 import { STORAGE_LABEL, type Cause, type Lock, type Ownership } from '@belay/api';
+import type { UninstallRequest } from '@belay/engine';
 import type { ObjectState } from '@belay/helm';
 import {
   attemptsOf,
@@ -38,7 +39,7 @@ const SAME_COMMAND = 5000;
 
 export interface Uninstall {
   action: 'uninstall';
-  hooks: boolean;
+  hooks: UninstallRequest['hooks'];
   /** If this is set, what stays after the attempt is recorded as an orphan for this reason, and not retried. */
   lastAttemptBecause?: string;
 }
@@ -53,7 +54,11 @@ export type Decision = Uninstall | Pending | { action: 'remove finalizer' | 'orp
 const removeFinalizer = (reason: string): Decision => ({ action: 'remove finalizer', reason });
 const orphan = (reason: string): Decision => ({ action: 'orphan', reason });
 const wait = (message: string, until?: number): Decision => ({ action: 'wait', message, until });
-const lastAttempt = (because: string): Decision => ({ action: 'uninstall', hooks: false, lastAttemptBecause: because });
+const lastAttempt = (because: string): Decision => ({
+  action: 'uninstall',
+  hooks: 'skip',
+  lastAttemptBecause: because,
+});
 
 export function decideDeletion(facts: Facts): Decision {
   const { deletion, record, lock, fluxOwner, succession } = facts;
@@ -143,7 +148,7 @@ function decideUninstall(facts: Facts, record: Ownership): Decision {
   if (dependent && !record.spec.uninstall)
     return { action: 'wait', ...dependentRemains(dependent), until: waitsForDependentUntil(dependent, deletion) };
 
-  // Helm would uninstall under a running install, which would go on creating objects.
+  // A running helm would go on creating objects during the uninstall.
   const newest = history.at(-1);
   if (newest && isPending(newest) && !isMadeByBelay(newest)) {
     const deadAt = presumedDeadAt(newest, facts.stuckAfter);
@@ -157,15 +162,22 @@ function decideUninstall(facts: Facts, record: Ownership): Decision {
     const nextAttemptAt = Date.parse(attempts.nextAt);
     return blocked(facts, lastFailure(attempts), nextAttemptAt, nextAttemptAt);
   }
-  // Delete hooks are written for a release that works, and one that never did would fail them for ever.
-  return { action: 'uninstall', hooks: !deletion.skipHooks && everDeployed(facts) };
+  return { action: 'uninstall', hooks: hooksOf(facts) };
+}
+
+function hooksOf(facts: Facts): Uninstall['hooks'] {
+  if (facts.deletion.skipHooks) return 'skip';
+  if (everDeployed(facts)) return 'run';
+  // Delete hooks are written for a release that works, and one that never did might fail them for ever.
+  const hasTried = facts.record?.spec.journal?.operation === 'delete' && facts.now >= deadlineOf(facts);
+  return hasTried ? 'skip' : 'try';
 }
 
 /** Helm's storage is purged, and deleting any of the outstanding objects again would not help. */
 function awaitObjects(facts: Facts, outstanding: readonly ObjectState[]): Decision {
   const { deletion, now } = facts;
   // One more attempt finds nothing to delete, and records under the lock that the uninstall is done.
-  if (outstanding.length === 0) return { action: 'uninstall', hooks: false };
+  if (outstanding.length === 0) return { action: 'uninstall', hooks: 'skip' };
   const until = Math.min(deletion.since + deletion.timeout, deadlineOf(facts));
   return outstanding.every(isHeldOnlyByKubernetes) && now < until
     ? wait(`Waiting for ${describeOutstanding(outstanding)} to go.`, until)

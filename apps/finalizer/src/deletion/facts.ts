@@ -2,12 +2,13 @@ import {
   milliseconds,
   RETRY_ANNOTATION,
   type Intent,
+  type Journal,
   type Lock,
   type OwnerRef,
   type Ownership,
   type Release,
 } from '@belay/api';
-import type { History, ObjectState } from '@belay/helm';
+import { describeObject, type History, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import {
   hash,
@@ -47,10 +48,15 @@ export interface Facts {
 }
 
 export interface DeleteHook {
-  /** As in "pre-delete hook Job backup". */
+  /** As in "pre-delete hook Job shop/backup". */
   description: string;
-  /** A hook with a generated name has none. */
-  object?: ObjectRef;
+  object: ObjectRef;
+}
+
+/** The delete hook that an uninstall has started and not seen end. */
+export function runningHook(journal: Journal | undefined): DeleteHook | undefined {
+  const hook = journal?.operation === 'delete' ? journal.hooks.find(({ phase }) => phase === 'Running') : undefined;
+  return hook && { description: `${hook.event} hook ${describeObject(hook.object)}`, object: hook.object };
 }
 
 /** Who is being deleted, and on which terms. They come from the Release or, if that has vanished, from its record. */

@@ -1,4 +1,5 @@
 import { causeOfAttempts, Releases, type Attempts, type Cause, type OwnerRef } from '@belay/api';
+import type { EngineFailure } from '@belay/engine';
 import { describeObject, hasFailed, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import {
@@ -34,12 +35,18 @@ const SKIP_HOOKS = 'To go without it, set spec.deletion.skipHooks.';
 
 export function hookRunning(subject: string, { description, object }: DeleteHook): Blocker {
   const summary = `Uninstalling ${subject}: its ${description} is running.`;
-  return withAdvice({ type: 'HookRunning', ...(object && { object }) }, summary, SKIP_HOOKS);
+  return withAdvice({ type: 'HookRunning', object }, summary, SKIP_HOOKS);
 }
 
-export function hookFailed({ description, object }: DeleteHook, error: string): Blocker {
-  const summary = `The ${description} did not succeed: ${error}`;
-  return withAdvice({ type: 'HookFailed', ...(object && { object }) }, summary, SKIP_HOOKS);
+/** Explains why the engine could not finish an uninstall. */
+export function blockerOf({ release }: Deletion, { cause, message }: EngineFailure): Blocker {
+  if (cause.type === 'HookFailed' || cause.type === 'HookRunning')
+    return withAdvice(cause, sentence(message), SKIP_HOOKS);
+  const denied = asAccessDenied(cause, release);
+  if (!denied) return { cause, message: `The uninstall failed: ${sentence(message)}` };
+  const subject = cause.object ? `The request about ${describeObject(cause.object)} was refused. ` : '';
+  const summary = denied.cause.summary && { summary: subject + denied.cause.summary };
+  return { cause: { ...cause, ...summary }, message: subject + denied.message };
 }
 
 export function successorUnknown({ owner }: Claim): Blocker {

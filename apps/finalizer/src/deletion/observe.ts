@@ -1,6 +1,5 @@
 import { crdName, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import { parseManifest, readPayload, type PayloadRead } from '@belay/helm';
 import { CustomResourceDefinitions, formatKey, hasFinalizer, isTerminating, metadataOnly, type Key } from '@belay/k8s';
 import {
   chainOfDependencies,
@@ -8,7 +7,6 @@ import {
   hasNoRelease,
   isVisibleTo,
   recordNameOf,
-  toRef,
   withoutStaleOwnerLabels,
   type Claim,
   type Succession,
@@ -17,7 +15,7 @@ import {
 import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
 import type { Finalizer } from '../context';
 import { findObjects, isNamespaceTerminating } from '../objects';
-import { deletionOf, type DeleteHook, type Deletion, type Facts } from './facts';
+import { deletionOf, runningHook, type Deletion, type Facts } from './facts';
 
 export interface ObservedDeletion {
   facts: Facts;
@@ -49,7 +47,7 @@ export async function observeDeletion(
     lock,
     storage: read.ok ? { ok: true, history: withoutStaleOwnerLabels(read.history, record) } : read,
     isNamespaceTerminating: isNamespaceLost,
-    runningHook: lock?.operation === 'uninstall' && !deletion.skipHooks ? await findRunningHook(read) : undefined,
+    runningHook: lock?.operation === 'uninstall' && !deletion.skipHooks ? runningHook(record?.spec.journal) : undefined,
     succession: isReleased ? await observeSuccession(caches, record, read) : {},
     dependents: usable && !deletion.hasVanished ? await findDependents(caches, deletion, app.settings) : [],
     objects: isPurged ? await findObjects(usable.cluster, location.storage, record.spec.inventory?.objects ?? []) : [],
@@ -72,26 +70,6 @@ export async function observeDeletion(
 export async function isLosingNamespace(app: App, { owner, location }: Deletion): Promise<boolean> {
   const names = new Set([owner.namespace, ...(location.access.kubeConfig ? [] : [location.storage.namespace])]);
   return (await Promise.all([...names].map((name) => isNamespaceTerminating(app, name)))).includes(true);
-}
-
-/** Finds the delete hook that Helm started and did not see succeed. */
-export function unfinishedHook(read: PayloadRead | undefined): DeleteHook | undefined {
-  if (read?.state !== 'read') return undefined;
-  const { hooks, namespace } = read.payload;
-  for (const event of ['pre-delete', 'post-delete']) {
-    const hook = hooks.find(({ events, phase }) => events.includes(event) && ['Running', 'Failed'].includes(phase));
-    if (!hook) continue;
-    const [ref] = parseManifest(hook.manifest);
-    const object = ref && { ...toRef(ref), namespace: ref.namespace ?? namespace };
-    return { description: `${event} hook ${hook.kind} ${hook.name}`, object };
-  }
-  return undefined;
-}
-
-async function findRunningHook(read: HistoryRead): Promise<DeleteHook | undefined> {
-  const newest = read.ok ? read.history.at(-1) : undefined;
-  if (!read.ok || newest?.status !== 'uninstalling') return undefined;
-  return unfinishedHook(await readPayload(read.cluster.storage, newest));
 }
 
 /** Returns the UID of the Release CRD, unless that is gone or terminating. */

@@ -40,7 +40,7 @@ export async function reconcileDeletion(context: FinalizerContext, release: Rele
     await clearIntent(app, record);
     return requeueAfter(0);
   }
-  // An uninstall that waits for a helm slot reads everything again when it gets one, so nothing is read until then.
+  // An uninstall that waits for its turn reads everything again when that comes, so nothing is read until then.
   if (
     record &&
     !record.spec.lock &&

@@ -1,19 +1,20 @@
 import type { Ownership } from '@belay/api';
+import { canResume } from '@belay/engine';
 import {
-  historyFromPayloads,
   describeHook,
   diagnose,
+  historyFromPayloads,
   type DecodedHistory,
+  type HelmActivity,
   type History,
   type Problem,
-  type HelmActivity,
 } from '@belay/helm';
 import {
   authorOf,
   awaitedHook,
-  ownsStorage,
   isDeployedTwice,
   isOwner,
+  ownsStorage,
   presumedDeadAt,
   storageOwnership,
   unfinishedByLabel,
@@ -68,7 +69,8 @@ export function whyLeaveAlone({ claim, record, isSuspended, isLocked }: OwnerFac
 /** Whether to read the payloads. A problem that the labels hide is found once it makes an attempt fail. */
 export function isSuspect({ claim, record }: OwnerFacts, history: History): boolean {
   const unfinished = unfinishedByLabel(history);
-  if (unfinished && isRepairable(claim, unfinished)) return true;
+  // Even a revision that the deployer can resume is read, since that fails for good if its payload is damaged.
+  if (unfinished && !(claim.terminating && unfinished.status === 'uninstalling')) return true;
   return isDeployedTwice(history) || (history.length > 0 && record.spec.attempts !== undefined);
 }
 
@@ -83,12 +85,12 @@ export function decide(facts: Facts): Decision {
     ownership === 'own' || ownership === 'no release' || (ownership === 'adoptable' && !claim.terminating);
   if (!mayHaveIt) return leave('someone else made the release');
 
-  const problems = diagnose(decodedHistory).filter((each) => each.type !== 'unfinished' || isRepairable(claim, each));
+  const problems = diagnose(decodedHistory).filter((each) => each.type !== 'unfinished' || isRepairable(facts, each));
   if (problems.length === 0) return leave('nothing is wrong with its storage');
 
   // While a helm may be running, nothing is repaired under it.
   const unfinished = problems.find((problem) => problem.type === 'unfinished');
-  const operations = operationsOf(decodedHistory, unfinished).filter((each) => isRepairable(claim, each));
+  const operations = operationsOf(decodedHistory, unfinished).filter((each) => isRepairable(facts, each));
   const hook = unfinished && awaitedHook(unfinished, authorOf(unfinished, record.spec, facts.now), facts.signOfLife);
   if (hook) return { action: 'wait', reason: `its ${describeHook(hook.hook)} may be running`, for: Infinity };
   const wait = Math.max(0, ...operations.map((operation) => timeLeft(facts, operation)));
@@ -102,9 +104,10 @@ export function decide(facts: Facts): Decision {
   return { action: 'repair', problems, isOwnRun };
 }
 
-/** The finalizer manager finishes the uninstall of a Release that is being deleted. */
-function isRepairable(claim: Claim, { status }: Unfinished): boolean {
-  return !(claim.terminating && status === 'uninstalling');
+/** The finalizer manager finishes the uninstall of a Release that is being deleted, and the deployer resumes its own. */
+function isRepairable({ claim, record }: OwnerFacts, { revision, status }: Unfinished): boolean {
+  if (claim.terminating) return status !== 'uninstalling';
+  return status !== revision.status || !canResume([revision], record.spec.journal);
 }
 
 /** The operation that the payloads show as unfinished, and the one that the labels show if that is another. */

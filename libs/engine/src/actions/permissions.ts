@@ -1,13 +1,14 @@
 import type { Permission } from '@belay/api';
 import { groupOf, isNeverDeleted, storageKey } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
+import { accessDenied } from '@belay/releases';
 import type { ReleaseContext } from '../context';
 import { StepFailed } from '../failure';
 import { inParallel, kindOf } from '../objects/api';
 import type { RevisionContents } from '../objects/manifest';
 import { isDeletedBy, type HookStep } from '../rules/hooks';
 import { at, typeOf, type ChartObject } from '../rules/object';
-import { describeMissing, grantedBy, isRole, permissionToGrant } from '../rules/permissions';
+import { grantedBy, isRole, permissionToGrant } from '../rules/permissions';
 import { definedBy } from '../rules/refusal';
 
 /** What the release's identity must be able to do to one object. */
@@ -107,6 +108,11 @@ function failIfMissing({ client }: ReleaseContext, permissions: Permission[]): v
   const [permission] = permissions;
   if (!permission) return;
   const user = client.transport.options.impersonate;
-  const cause = { type: 'PermissionMissing', ...(user && { user }), permission } as const;
-  throw new StepFailed({ cause, permissions, message: describeMissing(permissions) });
+  const { cause, message } = accessDenied(
+    user,
+    permission,
+    undefined,
+    permissions.length > 1 ? permissions : undefined,
+  );
+  throw new StepFailed({ cause, message });
 }

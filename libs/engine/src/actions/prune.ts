@@ -1,5 +1,5 @@
-import { asksToBeKept, objectId } from '@belay/helm';
-import type { ObjectRef } from '@belay/k8s';
+import { asksToBeKept, cleanAnswer, describeObject, objectId } from '@belay/helm';
+import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
 import { saveState, type ReleaseContext, type Run } from '../context';
 import { StepFailed, toFailure, type EngineFailure } from '../failure';
@@ -8,6 +8,7 @@ import { holdingData } from '../objects/data';
 import type { RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject } from '../rules/object';
 import { batchesOf, droppedBy, inUninstallOrder, planDeletion } from '../rules/plan';
+import { classifyRefusal } from '../rules/refusal';
 import { fence } from '../store';
 
 /** What became of the objects that a release no longer has. */
@@ -59,10 +60,18 @@ export async function deleteObjects(
   const { release } = context;
   const data = new Set(options.keep?.map(objectId));
   const result: DeletedObjects = { deleted: [], kept: [], refused: [] };
+  let trouble: ApiError | undefined;
   const orRefused =
     (item: InventoryItem, request: 'read' | 'delete') =>
-    (error: unknown): undefined =>
-      void result.refused.push({ item, request, failure: toFailure(error, release, toRef(item)) });
+    (error: unknown): undefined => {
+      // A webhook or an aggregated API that is down must not keep the objects of other kinds from being deleted.
+      if (error instanceof ApiError && !classifyRefusal(error)) {
+        error.message = `${describeObject(item)}: ${cleanAnswer(error.message, release, item)}`;
+        trouble ??= error;
+      } else {
+        result.refused.push({ item, request, failure: toFailure(error, release, toRef(item)) });
+      }
+    };
 
   for (let batch of batchesOf(inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) })))) {
     while (batch.length > 0) {
@@ -84,6 +93,7 @@ export async function deleteObjects(
       batch = those('changed');
     }
   }
+  if (trouble) throw trouble;
   return result;
 }
 

@@ -1,4 +1,4 @@
-import type { Inventory } from '@belay/api';
+import type { Inventory, Journal } from '@belay/api';
 import { objectId, type StoredRelease } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { notIn, toRef } from '@belay/releases';
@@ -12,7 +12,7 @@ import { explainUnready } from '../objects/explain';
 import { contentsOf, type RevisionContents } from '../objects/manifest';
 import { waitFor } from '../objects/wait';
 import { outcomeOfHook } from '../rules/health';
-import { isRunnable, MAX_LISTED, type Journal } from '../rules/journal';
+import { isRunnable, MAX_LISTED } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
 import { at, isOfAnotherRelease, typeOf, type ChartObject } from '../rules/object';
 import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';

@@ -1,3 +1,4 @@
+import type { HookRun } from '@belay/api';
 import { describeObject } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { saveJournal, type EngineOperation, type Run } from '../context';
@@ -7,7 +8,7 @@ import { cannotStart, explainUnready } from '../objects/explain';
 import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook, type Health } from '../rules/health';
 import { hooksFor, isDeletedBy, nameOf, type HookStep } from '../rules/hooks';
-import { isRunnable, type HookEvent, type HookRun } from '../rules/journal';
+import { isRunnable, type HookEvent } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
 import type { ChartObject, LiveObject } from '../rules/object';
 import { fence } from '../store';

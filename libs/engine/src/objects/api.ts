@@ -1,7 +1,18 @@
 // Requests about a release's objects, which can be of any kind.
 import { isDeepStrictEqual } from 'node:util';
-import { encodeValues, groupOf } from '@belay/helm';
-import { ApiError, collectionPath, isNotFound, objectPath, type Key, type Kind, type ObjectRef } from '@belay/k8s';
+import { encodeValues, exactInteger, groupOf } from '@belay/helm';
+import {
+  ApiError,
+  collectionPath,
+  isNotFound,
+  objectPath,
+  parseJson,
+  type Key,
+  type Kind,
+  type ObjectRef,
+} from '@belay/k8s';
+import { isValues } from '@belay/values';
+import { parseTree, type Node } from 'jsonc-parser';
 import pLimit from 'p-limit';
 import type { ReleaseContext } from '../context';
 import { HELM_MANAGER } from '../rules/field-owners';
@@ -25,7 +36,10 @@ export async function readObject(caller: Caller, ref: ObjectRef): Promise<LiveOb
   const { client, signal } = caller;
   const kind = (await kindOf(caller, ref)) ?? (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
   try {
-    return kind && liveObjectSchema.parse(await client.request({ method: 'GET', path: objectPath(kind, ref), signal }));
+    return (
+      kind &&
+      liveObjectSchema.parse(await client.request({ method: 'GET', path: objectPath(kind, ref), decode, signal }))
+    );
   } catch (error) {
     if (isNotFound(error)) return undefined;
     throw error;
@@ -76,6 +90,7 @@ function serverSideApply(
     body: { ...body, metadata: { ...body.metadata, ...preconditions(live, dryRun) } },
     // The server reads the body as YAML 1.1, and JSON.stringify knows no 64-bit integers.
     encode: encodeValues,
+    decode,
     repeatable: true,
     signal,
   });
@@ -104,6 +119,21 @@ async function writeWithLists(
   });
 }
 
+/** JSON.parse would round a custom resource's 64-bit integers, which a correction of drift can send back. */
+function decode(text: string): unknown {
+  const parsed = parseJson(text);
+  if (!isValues(parsed) || !/[:,[]-?\d{16,19}[,\]}]/.test(text)) return parsed;
+  const exact = (node: Node): unknown => {
+    const { type, offset, length, children = [] } = node;
+    if (type === 'array') return children.map(exact);
+    if (type === 'object')
+      return Object.fromEntries(children.map((field) => (field.children ?? []).map(exact))) as unknown;
+    const literal = text.slice(offset, offset + length);
+    return type === 'number' && /^-?\d+$/.test(literal) ? exactInteger(BigInt(literal)) : node.value;
+  };
+  return exact(parseTree(text) as Node);
+}
+
 function preconditions(live: LiveObject | undefined, dryRun: boolean): { uid?: string; resourceVersion?: string } {
   const { uid, resourceVersion = ONLY_IF_ABSENT } = live?.metadata ?? {};
   // A busy object would answer a dry run with a conflict, which says nothing about the change.
@@ -123,6 +153,7 @@ export function createObject(
     contentType: 'application/yaml',
     body,
     encode: encodeValues,
+    decode,
     repeatable: true,
     signal,
   });

@@ -8,10 +8,11 @@ import {
   type CrdFile,
   type StoredRelease,
 } from '@belay/helm';
+import { ApiError, Unreachable } from '@belay/k8s';
 import { ValuesError } from '@belay/values';
 import * as z from 'zod';
 import type { ReleaseContext } from '../context';
-import { fail } from '../failure';
+import { fail, StepFailed } from '../failure';
 import type { HookStep } from '../rules/hooks';
 import { normalize, withReleaseMetadata } from '../rules/normalize';
 import { at, listAt, type ChartObject } from '../rules/object';
@@ -57,6 +58,26 @@ export async function contentsOf(
       hooks.push({ ...(await place(body)), position, events, weight, deletePolicies });
   }
   return { objects: [...objects.values()], hooks };
+}
+
+/** The objects of a deployed manifest. A kind that is not served now hides none of the others. */
+export async function servedObjectsOf(
+  context: ReleaseContext,
+  manifest: string,
+): Promise<{ objects: ChartObject[]; unserved: ChartObject[] }> {
+  const place = placer(context, []);
+  const [objects, unserved]: [ChartObject[], ChartObject[]] = [[], []];
+  for (const body of parseObjects(manifest, 'The stored manifest')) {
+    try {
+      objects.push(withReleaseMetadata(await place(body), context.release));
+    } catch (error) {
+      if (!(error instanceof StepFailed || error instanceof ApiError || error instanceof Unreachable)) throw error;
+      const { apiVersion, kind, metadata } = body;
+      const key = { namespace: metadata.namespace || context.release.namespace, name: metadata.name ?? '' };
+      unserved.push({ ref: { apiVersion, kind, ...key }, body: { ...body, metadata: { ...metadata, ...key } } });
+    }
+  }
+  return { objects, unserved };
 }
 
 /** The objects of files in `crds/`, which may be of any kind. */

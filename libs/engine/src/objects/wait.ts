@@ -43,16 +43,18 @@ export async function waitFor<T extends { ref: ObjectRef }>(
       await inParallel(due, read);
       pending = pending.filter((object) => unready.has(object));
       const found = pending.flatMap((object) => unready.get(object) ?? []);
-      if (now >= deadline || !found.some(({ health }) => health.state === 'waiting')) return found;
+      const first = found.find(({ health }) => health.state === 'waiting');
+      if (now >= deadline || !first) return found;
 
       if (isPoll) {
         pollAt = now + backoff(++polls, POLL);
-        context.onWait?.(`Waiting for ${await explainUnready(context, found)}.`);
+        context.onWait?.({ object: first.ref, message: `Waiting for ${await explainUnready(context, found)}.` });
       }
       await changes.next(found, Math.min(pollAt, deadline));
     }
   } finally {
     changes.close();
+    if (polls > 0) context.onWait?.(undefined);
   }
 }
 

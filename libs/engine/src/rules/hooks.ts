@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
+import type { Journal } from '@belay/api';
 import { asksToBeKept, isNeverDeleted, isVolume, type StoredRelease } from '@belay/helm';
-import { isRunnable, type HookEvent, type Journal } from './journal';
+import { isRunnable, type HookEvent } from './journal';
 import { mapAt, type ChartObject } from './object';
 
 /** One object of a hook. */

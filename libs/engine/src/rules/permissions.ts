@@ -33,17 +33,3 @@ export function grantedBy({ ref: { namespace }, body }: ChartObject): { permissi
   }
   return granted;
 }
-
-/** The advice comes before the list, because an Event is cut at its limit. */
-export function describeMissing(permissions: readonly Permission[]): string {
-  const verbsOf = new Map<string, string[]>();
-  for (const { verb, group, resource, namespace } of permissions) {
-    const where = `${group ? `${resource}.${group}` : resource} in ${namespace ? `namespace ${namespace}` : 'the cluster'}`;
-    verbsOf.set(where, [...(verbsOf.get(where) ?? []), verb]);
-  }
-  const list = [...verbsOf].map(([where, verbs]) => `${verbs.join(', ')} on ${where}`).join('; ');
-  const advice = permissions.every(({ namespace }) => namespace)
-    ? 'Grant it'
-    : 'A chart with cluster-wide objects belongs in a trusted namespace. Move the Release there, or grant its identity';
-  return `The release's identity lacks permissions. ${advice}: ${list}.`;
-}

@@ -24,10 +24,6 @@ const EXCERPTS: [RegExp, string][] = [
 const NOISE: [RegExp, string][] = [
   [/\b(tcp|udp) \S+:\d+->/g, '$1 '],
   [/\(0x[0-9a-f]{6,}\)/g, '(...)'],
-  [/(?:(?:Get "[^"]*": )?client rate limiter Wait returned an error: |Get "[^"]*": )(?=context deadline)/g, ''],
-  [/client rate limiter Wait returned an error: rate: Wait\(n=1\) would exceed context deadline/g, 'timed out'],
-  [/context deadline exceeded|timed out waiting for the condition/g, 'timed out'],
-  [/\b1 error occurred:\s+\* /g, ''],
   [/ ?\((?:e\.g\. [^\n]{0,100}?)?regex used for validation is '[^'\n]*'\)/g, ''],
   [/current time \S+ is (after|before)/g, 'it is now $1'],
 ];

@@ -100,17 +100,6 @@ export function withApiVersions(manifest: string, move: (ref: ObjectRef) => stri
     .join('');
 }
 
-/** Sorts the documents of rendered templates into Helm's hooks and the rest. */
-export function separateHooks(manifest: string): { hooks: string; others: string } {
-  const parts = { hooks: '', others: '' };
-  for (const body of splitDocuments(manifest).map(bodyOf)) {
-    const head = headSchema.safeParse(read(headOf(body) ?? body)).data;
-    const isHook = head?.metadata?.annotations?.['helm.sh/hook'] !== undefined;
-    parts[isHook ? 'hooks' : 'others'] += `---\n${body}${body.endsWith('\n') ? '' : '\n'}`;
-  }
-  return parts;
-}
-
 /** Whether a manifest has nothing but comments and separators. */
 export function isBlank(manifest: string): boolean {
   return !/^(?!---[ \t]*$)[ \t]*[^\s#]/m.test(manifest);
@@ -121,7 +110,7 @@ export function splitDocuments(manifest: string): string[] {
   return manifest.split(/(?<=\n)(?=---)/);
 }
 
-export function bodyOf(document: string): string {
+function bodyOf(document: string): string {
   return document.replace(/^---[ \t]*/, '');
 }
 

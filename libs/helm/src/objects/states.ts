@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { KEPT_ANNOTATION, type Cause } from '@belay/api';
+import type { Cause } from '@belay/api';
 import {
   ApiError,
   isForbidden,
@@ -147,7 +147,7 @@ function stateOf(ref: ObjectRef, live: KubeObject | undefined, release: Key): Ob
   if (name && namespace && (name !== release.name || namespace !== release.namespace)) {
     return { ref, state: 'taken', by: { namespace, name } };
   }
-  if (asksToBeKept(annotations) && !(KEPT_ANNOTATION in annotations)) return { ref, state: 'kept' };
+  if (asksToBeKept(annotations)) return { ref, state: 'kept' };
   if (isTerminating(live)) return { ref, state: 'terminating', finalizers };
   if (!name || !namespace) return { ref, state: 'unmarked' };
   return { ref, state: 'present', uid, resourceVersion };

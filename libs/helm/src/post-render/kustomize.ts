@@ -1,7 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { messageOf, systemClock, withDeadline } from '@belay/k8s';
-import { isBlank, separateHooks } from '../objects/manifest';
+import { isBlank } from '../objects/manifest';
 import { launch } from '../runner/process';
 import { findExecutable } from '../runner/program';
 import { Scratch } from '../runner/scratch';
@@ -31,9 +31,6 @@ const SHORTEST_TIMEOUT = 60_000;
 /** Matches the text that kustomize wraps around an error, which is about a file that users never see. */
 const WRAPPING = /^error: (?:accumulating resources: .*?'rendered\.yaml': )?|': must build at directory: .*/gi;
 
-/** The output for no objects. Helm 4 would treat empty output as a failure. */
-const NOTHING = '# No objects\n';
-
 /** Finds the program that BELAY_KUSTOMIZE names, else kustomize, else kubectl, which has it built in. */
 export async function locateKustomize(binary: string | undefined): Promise<Kustomize> {
   for (const name of binary === undefined ? ['kustomize', 'kubectl'] : [binary]) {
@@ -44,13 +41,7 @@ export async function locateKustomize(binary: string | undefined): Promise<Kusto
   throw new Error(`postRenderers need kustomize, and ${cause}. Set BELAY_KUSTOMIZE to kustomize 5 or to kubectl`);
 }
 
-/** Runs each post-renderer on the output of the one before. Hooks stay as they are, since Helm 3 never shows them. */
-export async function postRender(manifest: string, renderers: readonly PostRenderer[], run: Run): Promise<string> {
-  const { hooks, others } = separateHooks(manifest);
-  const objects = await kustomizeAll(others, renderers, run);
-  return isBlank(objects + hooks) ? NOTHING : objects + hooks;
-}
-
+/** Runs each post-renderer on the output of the one before. */
 export async function kustomizeAll(manifest: string, renderers: readonly PostRenderer[], run: Run): Promise<string> {
   let objects = manifest;
   for (const [index, renderer] of renderers.entries()) {
@@ -69,7 +60,7 @@ function build(
 ): Promise<string> {
   const kustomization = {
     resources: ['rendered.yaml'],
-    // Helm 3 creates the objects in the order that it gets them back in.
+    // The objects are applied in the order of the manifest.
     sortOptions: { order: 'fifo' },
     patches: patches.map(({ patch, target }) => ({ patch, target })),
     images,
@@ -79,12 +70,12 @@ function build(
     await writeFile(join(scratch.dir, 'rendered.yaml'), objects);
     await writeFile(join(scratch.dir, 'kustomization.yaml'), encodeValues(kustomization));
     const argv = [...kustomize.argv, scratch.dir, `--output=${result}`] as const;
-    const { status, output } = await withDeadline(
+    const { status, stderr } = await withDeadline(
       { clock: systemClock, after: Math.max(timeout, SHORTEST_TIMEOUT), error: () => new Error('timed out'), signal },
-      (signal) => launch({ argv, scratch, signal, killAfter: 0, capture: 'stderr' }),
+      (signal) => launch({ argv, scratch, signal }),
     );
     if (status === 0) return readFile(result, 'utf8');
     if (typeof status === 'string') throw new Error('kustomize ran past the timeout, or out of memory');
-    throw new Error(scratch.withoutPaths(output).replace(WRAPPING, ''));
+    throw new Error(scratch.withoutPaths(stderr).replace(WRAPPING, ''));
   });
 }

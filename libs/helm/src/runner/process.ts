@@ -2,11 +2,11 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Duplex } from 'node:stream';
 import { onAbort } from '@belay/k8s';
+import { MAX_UNPACKED_MIB } from '../storage/codec';
 import type { Scratch } from './scratch';
 
-const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
+const MAX_STDERR_BYTES = 4 * 2 ** 20;
 
 /** These variables are needed by a kubeconfig's credential plugin, and to find the system's certificates. */
 const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
@@ -20,72 +20,56 @@ const DISCOVERY = 'discovery';
  * only helm's discovery cache, whose many folders would cost Node far more CPU.
  */
 const WATCHDOG = `read -r group; read -r _ && exec rm -rf -- "$1/${DISCOVERY}"
-[ -z "$group" ] || kill -s TERM -- "-$group"; rm -rf -- "$1"`;
+[ -z "$group" ] || kill -s KILL -- "-$group"; rm -rf -- "$1"`;
 
 export interface LaunchOptions {
   argv: readonly [string, ...string[]];
   scratch: Scratch;
+  /** Kills it. A template that loops ignores SIGTERM, and there is nothing to clean up. */
   signal: AbortSignal;
-  /** Milliseconds from the SIGTERM that `signal` causes to a SIGKILL. */
-  killAfter: number;
-  /** The stream to keep. The other one is discarded. */
-  capture: 'stdout' | 'stderr' | 'both';
-  /** Where stdout goes, if `capture` does not keep it. */
-  stdout?: FileHandle;
   env?: NodeJS.ProcessEnv;
-  /** Receives our end of a socket that the program and its children have as descriptor 3. */
-  onChannel?: (channel: Duplex) => void;
 }
 
 export interface Exit {
   /** The exit status, or the signal that ended the process. */
   status: number | NodeJS.Signals;
-  output: string;
+  stdout: string;
+  stderr: string;
 }
 
 /** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started. */
-export async function launch({ argv, scratch, signal, killAfter, capture, stdout, env, onChannel }: LaunchOptions): Promise<Exit> {
-  // The output goes to a file. With a pipe, our death would kill helm by SIGPIPE before it has marked its revision
-  // failed.
-  const output = await scratch.anonymous();
+export async function launch({ argv, scratch, signal, env }: LaunchOptions): Promise<Exit> {
+  // The output goes to files, so that a chart that prints without end does not fill our memory.
+  const [stdout, stderr] = [await scratch.anonymous(), await scratch.anonymous()];
   signal.throwIfAborted();
   const watchdog = startWatchdog(scratch.dir);
   try {
     const child = spawn(argv[0], argv.slice(1), {
       env: { ...environmentFor(scratch.dir), ...env },
-      stdio: [
-        'ignore',
-        capture === 'stderr' ? (stdout?.fd ?? 'ignore') : output.fd,
-        capture === 'stdout' ? 'ignore' : output.fd,
-        ...(onChannel ? (['pipe'] as const) : []),
-      ],
-      // In a process group of its own, the program gets no Ctrl-C, so we can let it finish.
+      stdio: ['ignore', stdout.fd, stderr.fd],
+      // In a process group of its own, it can be killed together with its children.
       detached: true,
     });
     watchdog.guard(child);
-    const channel = child.stdio?.[3] as Duplex | undefined;
-    if (channel) onChannel?.(channel);
-    const status = await waitForExit(child, signal, killAfter).finally(() => channel?.destroy());
-    return { status, output: await readTail(output) };
+    const status = await waitForExit(child, signal);
+    return {
+      status,
+      stdout: await readTail(stdout, MAX_UNPACKED_MIB * 2 ** 20),
+      stderr: await readTail(stderr, MAX_STDERR_BYTES),
+    };
   } finally {
     await watchdog.stop();
   }
 }
 
-async function waitForExit(child: ChildProcess, signal: AbortSignal, killAfter: number): Promise<Exit['status']> {
-  let killTimer: NodeJS.Timeout | undefined;
-  const stopListening = onAbort(signal, () => {
-    signalGroup(child, 'SIGTERM');
-    killTimer = setTimeout(() => signalGroup(child, 'SIGKILL'), killAfter);
-  });
+async function waitForExit(child: ChildProcess, signal: AbortSignal): Promise<Exit['status']> {
+  const stopListening = onAbort(signal, () => killGroup(child));
   try {
     const [code, killedBy] = (await once(child, 'exit')) as [number, null] | [null, NodeJS.Signals];
     return code ?? killedBy;
   } finally {
     stopListening();
-    clearTimeout(killTimer);
-    // The program's own children must not go on writing after the caller has released its lock.
-    signalGroup(child, 'SIGKILL');
+    killGroup(child);
   }
 }
 
@@ -134,16 +118,16 @@ function startWatchdog(dir: string): { guard(child: ChildProcess): void; stop():
   };
 }
 
-function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+function killGroup({ pid }: ChildProcess): void {
   try {
-    if (pid !== undefined) process.kill(-pid, signal);
+    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
   } catch {
     // No process is left in the group.
   }
 }
 
 /** Reads only the end of the output, which is where Helm's error is. */
-export async function readTail(file: FileHandle, limit = MAX_OUTPUT_BYTES): Promise<string> {
+async function readTail(file: FileHandle, limit: number): Promise<string> {
   const { size } = await file.stat();
   const length = Math.min(size, limit);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, size - length);

@@ -8,8 +8,6 @@ const SUPPORTED = '>=3.17.0 <5';
 const ADVICE = 'Set BELAY_HELM to Helm 3.17 or later, or Helm 4.';
 const PROBE_TIMEOUT = 60_000;
 
-export type HelmMajor = 3 | 4;
-
 /** The absolute path of helm, found without running it. */
 export async function locateHelm(binary: string): Promise<string> {
   const path = await findExecutable(binary);
@@ -20,15 +18,14 @@ export async function locateHelm(binary: string): Promise<string> {
 }
 
 /** Asks helm for its version. Throws if Belay does not support it. */
-export async function probeHelm(path: string): Promise<HelmMajor> {
+export async function checkVersion(path: string): Promise<void> {
   const signal = AbortSignal.timeout(PROBE_TIMEOUT);
-  const { status, output } = await Scratch.use((scratch) =>
-    launch({ argv: [path, 'version', '--short'], scratch, signal, killAfter: 0, capture: 'stdout' }),
+  const { status, stdout } = await Scratch.use((scratch) =>
+    launch({ argv: [path, 'version', '--short'], scratch, signal }),
   );
-  const version = status === 0 ? semver.coerce(output) : null;
+  const version = status === 0 ? semver.coerce(stdout) : null;
   if (!version) throw new Error(`${path} did not tell its version (it ended with ${status}). ${ADVICE}`);
   if (!semver.satisfies(version, SUPPORTED)) throw new Error(`${path} is Helm ${version.version}. ${ADVICE}`);
-  return version.major === 3 ? 3 : 4;
 }
 
 export async function findExecutable(name: string): Promise<string | undefined> {

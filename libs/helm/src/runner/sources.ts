@@ -1,19 +1,12 @@
 import type { Key } from '@belay/k8s';
 import type { MessageSources } from '../messages/known-text';
-import { canHoldSecrets, sourcesOf, textsIn } from '../messages/sources';
+import { canHoldSecrets, sourcesOf } from '../messages/sources';
 import { flatten } from './chart-crds';
 import type { HelmCommand } from './commands';
 
 /** The sources against which a run's error is redacted, or undefined if no secret can have gone into the run. */
 export async function sourcesFor(release: Key, command: HelmCommand): Promise<MessageSources | undefined> {
-  const { values, secrets = [], stored } = command;
-  if (!('chart' in command)) {
-    // The revision does not say which of its values came from a Secret, and that Secret may have changed since.
-    const current = new Set(textsIn(values).scalars);
-    const former = values ? textsIn(stored?.values).scalars.filter((text) => !current.has(text)) : [];
-    const files = stored?.files ?? new Map<string, Buffer>();
-    return sourcesOf({ release, files, values, secrets: [...secrets, ...former], clear: stored?.clear });
-  }
+  const { values, secrets = [] } = command;
   // Helm cannot render a chart that cannot be unpacked.
   const unpacked = await flatten(command.chart, () => true).catch(() => []);
   const files = new Map(unpacked.map(({ path, content }) => [path, content]));

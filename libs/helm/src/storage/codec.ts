@@ -2,7 +2,6 @@ import { promisify } from 'node:util';
 import { constants, gunzip, gzip } from 'node:zlib';
 import { applyEdits, modify } from 'jsonc-parser';
 import * as z from 'zod';
-import { parseManifest } from '../objects/manifest';
 import { revisionStatusSchema, type RevisionStatus } from './history';
 
 /** A Secret holds 1 MiB, which real charts unpack to 10 or 20 and a gzip bomb to 700. */
@@ -36,16 +35,6 @@ export interface Payload {
   deletedAt?: number;
 }
 
-/** The inputs of a revision, against which Helm's errors about it are redacted. Helm stores no subcharts. */
-export interface StoredInputs {
-  /** The chart's templates, by path. */
-  files: Map<string, Buffer>;
-  /** These include the values from Secrets, so never log them. */
-  values: unknown;
-  /** The chart's metadata and default values, and the kinds and names of the revision's objects and hooks. */
-  clear: unknown;
-}
-
 export interface Amendment {
   status?: RevisionStatus;
   description?: string;
@@ -67,15 +56,6 @@ const hookSchema = z.object({
   events: z.array(z.string()).nullish(),
   manifest: text,
   last_run: z.object({ phase: z.enum(['Unknown', 'Running', 'Succeeded', 'Failed', '']).catch('') }).nullish(),
-});
-
-const storedInputsSchema = z.object({
-  chart: z.object({
-    templates: z.array(z.object({ name: text, data: text })).nullish(),
-    values: z.unknown().optional(),
-  }),
-  config: z.unknown().optional(),
-  hooks: z.array(z.object({ manifest: text })).nullish(),
 });
 
 const storedSchema = z.object({
@@ -110,17 +90,6 @@ export async function unpack(data: string | undefined): Promise<string> {
 export async function pack(json: string): Promise<string> {
   const bytes = await promisify(gzip)(json, { level: constants.Z_BEST_COMPRESSION });
   return Buffer.from(bytes.toString('base64')).toString('base64');
-}
-
-export function inputsOf(json: string): StoredInputs {
-  const stored = parseStored(json);
-  const { chart, config, hooks } = storedInputsSchema.safeParse(JSON.parse(json)).data ?? {};
-  const objects = [stored, ...(hooks ?? [])].flatMap(({ manifest }) => parseManifest(manifest));
-  return {
-    files: new Map(chart?.templates?.map(({ name, data }) => [name, Buffer.from(data, 'base64')])),
-    values: config,
-    clear: [stored.chart.metadata, chart?.values, objects],
-  };
 }
 
 /** The files in `crds/` of the stored chart. Helm stores no subchart. */

@@ -1,8 +1,11 @@
 import { formatKey, isAlreadyExists, Secrets, type Call, type Client, type Key } from '@belay/k8s';
 import { readHistory, storageKey } from './history';
+import { packRelease, withStoredValues } from './release';
+import { readRelease } from './revision';
 
 /**
- * Copies a release's revisions into another namespace, with their payloads byte for byte, and leaves the originals.
+ * Copies a release's revisions into another namespace, and leaves the originals. Other people may read that one, and
+ * any value may have come from a Secret, so the values and the notes are left out.
  * A copy that broke off is finished by running it again. It overwrites nothing.
  */
 export async function copyHistory(
@@ -12,15 +15,18 @@ export async function copyHistory(
   { keepsLabel, signal }: Call & { keepsLabel: (key: string) => boolean },
 ): Promise<void> {
   for (const revision of await readHistory(client, from, { signal })) {
-    const secret = await client.get(Secrets, storageKey(revision), { signal });
-    if (!secret) throw new Error(`revision ${revision.number} of ${formatKey(from)} was deleted during its copy`);
-    const key = { namespace, name: secret.metadata.name };
+    const stored = await readRelease(client, revision, { signal });
+    // Nothing can be taken out of a revision that cannot be decoded, and Helm would skip it anyway.
+    if (!stored) continue;
+    const { notes: _, ...info } = stored.info;
+    const data = { release: await packRelease(withStoredValues({ ...stored, info }, {})) };
+    const key = { ...storageKey(revision), namespace };
     const labels = Object.fromEntries(Object.entries(revision.labels).filter(([label]) => keepsLabel(label)));
     try {
-      await client.create(Secrets, { metadata: { ...key, labels }, type: secret.type, data: secret.data }, { signal });
+      await client.create(Secrets, { metadata: { ...key, labels }, type: 'helm.sh/release.v1', data }, { signal });
     } catch (error) {
       if (!isAlreadyExists(error)) throw error;
-      if ((await client.get(Secrets, key, { signal }))?.data?.release === secret.data?.release) continue;
+      if ((await client.get(Secrets, key, { signal }))?.data?.release === data.release) continue;
       const cause = `Secret ${formatKey(key)} holds another revision ${revision.number} than the one in namespace ${from.namespace}`;
       throw new Error(`${cause}. Delete the history that you do not want`, { cause: error });
     }

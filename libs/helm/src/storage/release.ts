@@ -16,6 +16,7 @@ const releaseSchema = z.looseObject({
   info: z.looseObject({
     status: revisionStatusSchema,
     description: text,
+    notes: text,
     first_deployed: text,
     last_deployed: text,
     deleted: text,
@@ -60,11 +61,25 @@ export function packRelease({ json, hooks, manifest, ...rest }: StoredRelease): 
   return pack(objectText({ ...Object.fromEntries(texts), ...json }));
 }
 
-/** The same revision with other values on record, for storage that must not hold those from Secrets. */
-export function withStoredValues(release: StoredRelease, values: Record<string, unknown>): StoredRelease {
+/**
+ * The same revision for storage that must not hold values from Secrets. It has only `clearValues` on record, and no
+ * notes if those show one of the `secrets`.
+ */
+export function withStoredValues(
+  release: StoredRelease,
+  clearValues: Record<string, unknown>,
+  secrets: readonly string[] = [],
+): StoredRelease {
+  const { notes, ...info } = release.info;
+  const showsSecret = secrets.some((secret) => secret !== '' && notes?.includes(secret));
+  const config = JSON.stringify(clearValues, function (this: Record<string, unknown>, key, value: unknown) {
+    // A Buffer stands for a string that is not UTF-8.
+    return Buffer.isBuffer(this[key]) ? this[key].toString() : value;
+  });
   return {
     ...release,
-    json: { ...release.json, config: Object.keys(values).length > 0 ? JSON.stringify(values) : undefined },
+    info: showsSecret ? info : release.info,
+    json: { ...release.json, config: config === '{}' ? undefined : config },
   };
 }
 

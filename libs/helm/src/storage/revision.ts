@@ -11,18 +11,7 @@ import {
 } from '@belay/k8s';
 import * as z from 'zod';
 import { crdNamesIn } from '../objects/manifest';
-import {
-  amend,
-  crdFilesOf,
-  inputsOf,
-  pack,
-  toPayload,
-  Undecodable,
-  unpack,
-  type Amendment,
-  type Payload,
-  type StoredInputs,
-} from './codec';
+import { amend, crdFilesOf, pack, toPayload, Undecodable, unpack, type Amendment, type Payload } from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
 import { packRelease, parseRelease, type StoredRelease } from './release';
 
@@ -51,15 +40,6 @@ export async function readPayload(client: Client, revision: Revision, call: Call
     if (error instanceof Undecodable) return { state: 'undecodable', cause: error.message };
     throw error;
   }
-}
-
-/** What a revision was made from, if that can be read. Its values may hold secrets: never show them. */
-export function readStoredInputs(
-  client: Client,
-  revision: Revision,
-  call: Call = {},
-): Promise<StoredInputs | undefined> {
-  return readPart(client, revision, inputsOf, call);
 }
 
 /** The names of the CRDs in `crds/` of a revision's chart, without those of its subcharts. */

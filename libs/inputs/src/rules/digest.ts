@@ -10,7 +10,8 @@ import { hash } from '@belay/releases';
 export function inputDigest(
   chartDigest: string,
   values: Record<string, unknown>,
-  postRenderers: readonly object[] = [],
+  { postRenderers = [], postRenderHooks = false }: { postRenderers?: readonly object[]; postRenderHooks?: boolean } = {},
 ): string {
-  return hash({ chart: chartDigest, values, ...(postRenderers.length > 0 && { postRenderers }) });
+  const postRendering = postRenderers.length > 0 && { postRenderers, ...(postRenderHooks && { postRenderHooks }) };
+  return hash({ chart: chartDigest, values, ...postRendering });
 }

@@ -19,6 +19,8 @@ export interface ApiRequest extends Call {
   body?: unknown;
   /** Writes the body in place of JSON.stringify. */
   encode?: (body: never) => string;
+  /** Reads the answer in place of JSON.parse. */
+  decode?: (text: string) => unknown;
   contentType?: string;
   accept?: string;
   /** Whether the request is idempotent, and so may be sent again. A GET always is. */
@@ -47,7 +49,7 @@ export class Transport {
     return this.within(this.options.timeout, request.signal, async (signal) => {
       const response = await this.#open(request, signal, false);
       const content = await this.#read(response, this.connection.maxBytes, signal);
-      return { body: content.length > 0 ? this.#parse(content) : undefined, bytes: content.length };
+      return { body: content.length > 0 ? this.#parse(content, request.decode) : undefined, bytes: content.length };
     });
   }
 
@@ -167,8 +169,8 @@ export class Transport {
     signal.throwIfAborted();
   }
 
-  #parse(content: Buffer): unknown {
-    const value = parseJson(content.toString());
+  #parse(content: Buffer, decode: (text: string) => unknown = parseJson): unknown {
+    const value = decode(content.toString());
     if (value === undefined) throw this.unusable('sent an answer that is not JSON: check its URL');
     return value;
   }

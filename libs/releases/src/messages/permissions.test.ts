@@ -1,6 +1,8 @@
 import { INSTANCE_LABEL, type Release } from '@belay/api';
 import { describe, expect, test } from 'vitest';
-import { explainDenial, storagePermission } from './permissions';
+import { accessDenied, storagePermission } from './permissions';
+
+const explainDenial = (...given: Parameters<typeof accessDenied>) => accessDenied(...given).message;
 
 const ACCOUNT = 'system:serviceaccount:shop:helm';
 const USUAL = '--verb=get,list,watch,create,update,patch,delete';

@@ -11,24 +11,44 @@ export function storagePermission(namespace: string): Permission {
   return { verb: 'create', group: '', resource: 'secrets', namespace };
 }
 
-export function accessDenied(user: string | undefined, permission: Permission, release?: Release): Failure {
-  const summary = describeDenial(user, permission, release);
-  const cause = { type: 'PermissionMissing', ...(user !== undefined && { user, summary }), permission } as const;
-  return { reason: 'AccessDenied', cause, message: explainDenial(user, permission, release) };
+/** A message that ends in more commands than this is of no use to anybody. */
+const MAX_COMMANDS = 24;
+
+/** `permissions` are all that are missing, if `permission` is only the first. */
+export function accessDenied(
+  user: string | undefined,
+  permission: Permission,
+  release?: Release,
+  permissions?: Permission[],
+): Failure {
+  const summary = describeDenial(user, permission, release) + describeAll(permissions ?? [permission]);
+  const commands = user === undefined ? [] : grantCommands(user, permissions ?? [permission], release);
+  const fix =
+    commands.length > 0 && commands.length <= MAX_COMMANDS
+      ? `To grant that, run: ${commands.join(' && ')}`
+      : `Grant it ${permissions ? 'those permissions' : 'that permission'} in its cluster.`;
+  const details = { ...(user !== undefined && { user, summary }), permission, ...(permissions && { permissions }) };
+  return { reason: 'AccessDenied', cause: { type: 'PermissionMissing', ...details }, message: `${summary} ${fix}` };
 }
 
 /** The failure to report if the cause is a missing permission, whatever the operation was. */
-export function asAccessDenied({ user, permission }: Cause, release?: Release): Failure | undefined {
-  return permission && accessDenied(user, permission, release);
+export function asAccessDenied({ user, permission, permissions }: Cause, release?: Release): Failure | undefined {
+  return permission && accessDenied(user, permission, release, permissions);
 }
 
-/** Names a missing permission, and the commands that grant it. */
-export function explainDenial(user: string | undefined, permission: Permission, release?: Release): string {
-  const fix =
-    user === undefined
-      ? 'Grant it that permission in its cluster.'
-      : `To grant that, run: ${grantCommands(user, permission, release).join(' && ')}`;
-  return `${describeDenial(user, permission, release)} ${fix}`;
+/** The advice comes before the list, because an Event is cut at its limit. */
+function describeAll(permissions: readonly Permission[]): string {
+  if (permissions.length === 1) return '';
+  const verbsOf = new Map<string, string[]>();
+  for (const permission of permissions) {
+    const where = `${qualified(permission)} in ${permission.namespace ? `namespace ${permission.namespace}` : 'the cluster'}`;
+    verbsOf.set(where, [...(verbsOf.get(where) ?? []), permission.verb]);
+  }
+  const list = [...verbsOf].map(([where, verbs]) => `${verbs.join(', ')} on ${where}`).join('; ');
+  const advice = permissions.every(({ namespace }) => namespace)
+    ? ''
+    : ' A chart with cluster-wide objects belongs in a trusted namespace.';
+  return `${advice} In all, it lacks: ${list}.`;
 }
 
 function describeDenial(user: string | undefined, permission: Permission, release?: Release): string {
@@ -46,23 +66,21 @@ function describeDenial(user: string | undefined, permission: Permission, releas
  * The command lines that grant a permission, with every word quoted. They never grant it to a `default` ServiceAccount,
  * which Pods run as: they make an account for Belay alone and, given the `release` that was refused, switch it to that.
  */
-export function grantCommands(user: string, permission: Permission, release?: Release): string[] {
+export function grantCommands(user: string, permissions: readonly Permission[], release?: Release): string[] {
   const [, namespace, name] = SERVICE_ACCOUNT.exec(user) ?? [];
   const commands =
     !namespace || !name
-      ? grant(permission, roleName(user), `--user=${user}`)
+      ? permissions.flatMap((each) => grant(each, roleName(user), `--user=${user}`))
       : name === 'default'
-        ? grantToNewAccount(permission, namespace, release)
-        : grantToAccount(permission, namespace, name);
-  return commands.map((words) => words.map(shellWord).join(' '));
+        ? grantToNewAccount(permissions, namespace, release)
+        : permissions.flatMap((each) => grantToAccount(each, namespace, name));
+  return [...new Set(commands.map((words) => words.map(shellWord).join(' ')))];
 }
 
-function grantToNewAccount(permission: Permission, namespace: string, release?: Release): string[][] {
+function grantToNewAccount(missing: readonly Permission[], namespace: string, release?: Release): string[][] {
   const account = newAccount(namespace, release);
   const kubectl = ['kubectl', '-n', namespace];
-  const storage = storagePermission(namespace);
-  const permissions =
-    permission.namespace === namespace && qualified(permission) === 'secrets' ? [storage] : [storage, permission];
+  const permissions = [storagePermission(namespace), ...missing];
   const patch = JSON.stringify({ spec: { serviceAccountName: account } });
   return [
     [...kubectl, 'create', 'serviceaccount', account],
@@ -93,12 +111,12 @@ function roleName(subject: string): string {
 
 function grant(permission: Permission, prefix: string, subject: string): string[][] {
   const kubectl = ['kubectl', ...(permission.namespace ? ['-n', permission.namespace] : []), 'create'];
-  // Without Secrets helm can do nothing, and the chart's own objects would be the next to be refused.
+  // Without Secrets no revision can be stored, and the chart's own objects would be the next to be refused.
   if (permission.namespace && qualified(permission) === 'secrets') {
     return [[...kubectl, 'rolebinding', prefix, '--clusterrole=admin', subject]];
   }
   const kind = permission.namespace ? 'role' : 'clusterrole';
-  // Helm needs the same few verbs on every kind; granting one would only bring up the next.
+  // A release needs the same few verbs on every kind; granting one would only bring up the next.
   const usual = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
   const verbs = usual.includes(permission.verb) ? usual : [permission.verb];
   const name = [prefix, qualified(permission).replace('/', '-'), ...(verbs === usual ? [] : verbs)].join('-');

@@ -40,7 +40,7 @@ export class AuditedCluster {
       cluster.plane = await startAuditedControlPlane({ dir });
       cluster.proxy = await startProxy(cluster.plane);
       [cluster.admin, cluster.proxied] = [connect(cluster.plane), connect(cluster.proxy)];
-      cluster.helm = await Helm.open({ binary: cluster.programs.helm4, concurrency: 4, log: silentLog });
+      cluster.helm = await Helm.open({ binary: cluster.programs.helm4, log: silentLog });
     });
     afterAll(async () => {
       for (const client of [cluster.admin, cluster.proxied]) client.connection.close();

@@ -40,26 +40,19 @@ export class EngineDriver {
     const locked = this.locked();
     const target = { ...this.target, signal: locked.signal };
     const inputs = { chart, values, timeout: request.timeout, ...render };
-    const renderChart = async (): ReturnType<Helm['render']> =>
-      this.helm.render(target, { ...inputs, ...(await engine.nextRevision(locked)) });
-    if (crds !== 'Skip') {
-      const found = await this.helm.crds(target, inputs);
-      if (!found.ok) return found;
-      const plan = await engine.planCrds(locked, found.files, crds, this.state.inventory, async () => {
-        const early = await renderChart();
-        return early.ok ? early.release : undefined;
-      });
-      if (!plan.ok) return plan;
-      request.crdNames = plan.names;
-      const applied = await engine.applyCrds(locked, plan, request.timeout);
-      if (!applied.ok) return applied;
-    }
-    const rendered = await renderChart();
+    const found = crds === 'Skip' ? { ok: true as const, files: [] } : await this.helm.crds(target, inputs);
+    if (!found.ok) return found;
+    const rendered = await engine.renderWithCrds(locked, {
+      ...request,
+      files: found.files,
+      policy: crds === 'Skip' ? 'Create' : crds,
+      render: (next) => this.helm.render(target, { ...inputs, ...next }),
+    });
     if (!rendered.ok) return rendered;
     return engine.deploy(
       locked,
       storedValues ? withStoredValues(rendered.release, storedValues) : rendered.release,
-      request,
+      { ...request, crdNames: rendered.crds.names },
     );
   }
 
@@ -97,7 +90,7 @@ export class EngineDriver {
         this.state = await Promise.resolve(copy(state));
       },
       assertLocked: () => signal.throwIfAborted(),
-      onWait: (message) => this.waits.push(message),
+      onWait: (wait) => wait && this.waits.push(wait.message),
     };
   }
 }

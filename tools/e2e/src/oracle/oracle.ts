@@ -39,7 +39,7 @@ export class Oracle {
   static async start(): Promise<Oracle> {
     const dir = mkdtempSync(join(tmpdir(), 'belay-oracle-'));
     const programs = await ensurePrograms(['helm3', 'helm4']);
-    const open = (binary: string): Promise<Helm> => Helm.open({ binary, concurrency: 4, log: silentLog });
+    const open = (binary: string): Promise<Helm> => Helm.open({ binary, log: silentLog });
     const [helm, engine] = await Promise.all([startSide(join(dir, 'helm')), startSide(join(dir, 'engine'))]);
     return new Oracle(dir, { helm, engine }, { helm3: await open(programs.helm3), helm4: await open(programs.helm4) });
   }

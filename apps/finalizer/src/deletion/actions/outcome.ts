@@ -1,7 +1,16 @@
 import type { Inventory } from '@belay/api';
+import type { Uninstalled } from '@belay/engine';
 import { distinctObjects, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { asOrphan, describeKept, describeOrphan, describeRelease, releaseIdOf, sentence } from '@belay/releases';
+import {
+  asOrphan,
+  describeKept,
+  describeObjects,
+  describeOrphan,
+  describeRelease,
+  releaseIdOf,
+  sentence,
+} from '@belay/releases';
 import type { OperationResult } from '@belay/runtime';
 import type { Deletion } from '../facts';
 
@@ -14,15 +23,27 @@ export interface LeftBehind {
   inventory: Inventory | undefined;
 }
 
-export function uninstalled({ owner, location }: Deletion, states: readonly ObjectState[], remark?: string): Outcome {
+export function uninstalled(
+  { owner, location }: Deletion,
+  states: readonly ObjectState[],
+  { hooksLeft, hookFailure }: Pick<Uninstalled, 'hooksLeft' | 'hookFailure'>,
+): Outcome {
   const kept = distinctObjects(states.filter(({ state }) => state === 'kept').map(({ ref }) => ref));
   const message = [
     `Uninstalled ${describeRelease(location.storage)}.`,
-    ...(remark ? [sentence(remark)] : []),
+    ...(hookFailure ? [sentence(hookFailure.message)] : []),
+    ...(hooksLeft.length > 0 ? [`Its hooks left: ${describeObjects(hooksLeft)}.`] : []),
     ...(kept.length > 0 ? [describeKept(kept, location.access)] : []),
   ].join(' ');
   return {
-    record: () => ({ attempts: undefined, intent: undefined, uninstall: 'Done', inventory: undefined }),
+    record: () => ({
+      attempts: undefined,
+      intent: undefined,
+      uninstall: 'Done',
+      inventory: undefined,
+      journal: undefined,
+      crds: undefined,
+    }),
     events: [
       { type: 'release.uninstalled', object: owner, release: releaseIdOf(location), reason: 'Uninstalled', message },
     ],

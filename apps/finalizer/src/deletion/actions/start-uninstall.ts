@@ -1,4 +1,3 @@
-import { clusterProbe } from '@belay/runtime';
 import type { Finalizer, FinalizerContext } from '../../context';
 import { deadlineOf, decideDeletion } from '../decide';
 import { deletionOf, type Facts } from '../facts';
@@ -11,18 +10,16 @@ export function startUninstall(
   facts: Facts,
   observeAgain: () => Promise<ObservedDeletion | undefined>,
 ): void {
-  const { helm, operations, log, enqueue } = context;
+  const { operations, log, enqueue } = context;
   if (!facts.record) return;
-  // The wait for a helm slot can be long, so later changes are compared with the facts on which the work really began.
+  // The wait for its turn can be long, so later changes are compared with the facts on which the work really began.
   let startedOn = facts;
-  const probeCluster = clusterProbe(context.caches, facts.deletion.location);
 
   operations.start({
     record: facts.record,
     lock: { operation: 'uninstall' },
     log,
-    gate: (signal, work) => helm.slot(signal, work),
-    stopReason: async () => (await stopReason(context, startedOn)) ?? probeCluster(),
+    stopReason: () => stopReason(context, startedOn),
     work: async (held) => {
       const { facts: fresh, cluster } = (await observeAgain()) ?? {};
       if (!fresh || !cluster) return undefined;

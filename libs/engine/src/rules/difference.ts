@@ -1,6 +1,6 @@
-import type { AnyObject } from '@belay/k8s';
-import { isValues } from '@belay/values';
 import { isDeepStrictEqual } from 'node:util';
+import { isValues } from '@belay/values';
+import type { LiveObject } from './object';
 
 type Path = readonly string[];
 
@@ -13,7 +13,7 @@ export function yielding<T>(desired: T, live: unknown, pointers: readonly string
 }
 
 /** The paths at which two states of an object differ, but for ignored ones and what the server keeps for itself. */
-export function differences(live: AnyObject, applied: AnyObject, pointers: readonly string[]): Path[] {
+export function differences(live: LiveObject, applied: LiveObject, pointers: readonly string[]): Path[] {
   const ignored = pointers.map(parsePointer);
   const walk = (a: unknown, b: unknown, path: Path): Path[] => {
     if (isDeepStrictEqual(a, b) || ignored.some((each) => isDeepStrictEqual(each, path))) return [];
@@ -25,7 +25,7 @@ export function differences(live: AnyObject, applied: AnyObject, pointers: reado
   return walk(contentOf(live), contentOf(applied), []);
 }
 
-function contentOf({ metadata: { labels, annotations }, status: _, ...rest }: AnyObject): unknown {
+function contentOf({ metadata: { labels, annotations }, status: _, ...rest }: LiveObject): unknown {
   return { ...rest, metadata: { labels, annotations } };
 }
 

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { differences, yielding } from './difference';
-import { compileRules, InvalidRule } from './target';
 
 const metadata = { name: 'web', namespace: 'shop', labels: { tier: 'front' }, annotations: { 'a/b': 'c' } };
 const web = { apiVersion: 'apps/v1', kind: 'Deployment', metadata };

@@ -1,10 +1,9 @@
 import { milliseconds, RETRY_ANNOTATION, type Release } from '@belay/api';
+import { inspectDrift, type LockedRelease, type ReleaseContext } from '@belay/engine';
 import type { History } from '@belay/helm';
 import { formatKey, type Clock } from '@belay/k8s';
 import { hash } from '@belay/releases';
-import type { Cluster } from '@belay/runtime';
-import type { Drift, Observed } from '../facts';
-import { inspect } from './inspect';
+import type { Drift, Observed } from './facts';
 
 /** Remembers each Release's last comparison. A restart forgets them, which only brings the next one forward. */
 export class Drifts {
@@ -17,9 +16,14 @@ export class Drifts {
     return entry && entry.cacheKey === cacheKeyOf(release, history) ? entry.drift : undefined;
   }
 
-  async inspect(facts: Observed, how: { cluster: Cluster; correct: boolean; signal: AbortSignal }): Promise<Drift> {
-    const { release, history } = facts;
-    const deviations = await inspect(facts, how);
+  /** With `assertLocked`, it corrects what it finds. */
+  async inspect(
+    { release, history }: Observed,
+    context: ReleaseContext & Pick<Partial<LockedRelease>, 'assertLocked'>,
+  ): Promise<Drift> {
+    const newest = history.at(-1);
+    const request = { ignore: release.spec.driftDetection.ignore, assertLocked: context.assertLocked };
+    const deviations = newest ? await inspectDrift(context, newest, request) : [];
     const drift = { deviations, nextAt: this.clock.now() + milliseconds(release.spec.interval) };
     this.cache.set(formatKey(release.metadata), { cacheKey: cacheKeyOf(release, history), drift });
     return drift;

@@ -1,0 +1,122 @@
+import type { Release } from '@belay/api';
+import { describeObject, readRelease, type Revision } from '@belay/helm';
+import { ApiError, isAlreadyExists, isConflict, Unreachable, type Kind } from '@belay/k8s';
+import { planFor } from './actions/apply';
+import type { LockedRelease, ReleaseContext } from './context';
+import { StepFailed } from './failure';
+import { applyObject, inParallel, kindOf, readObject, setManagedFields } from './objects/api';
+import { servedObjectsOf } from './objects/manifest';
+import { autoscaledIn, type Autoscaler } from './rules/autoscalers';
+import { differences, yielding } from './rules/difference';
+import { ttlOf } from './rules/normalize';
+import { isOfAnotherRelease, type ChartObject, type LiveObject } from './rules/object';
+import { compileTarget } from './selector';
+
+/** An object whose controller writes its status can change between our read and our write. */
+const ATTEMPTS = 5;
+
+export interface Deviation {
+  state: 'drifted' | 'corrected' | 'unknown';
+  /** Names the object and its fields, never a value. */
+  what: string;
+}
+
+export interface DriftRequest {
+  ignore: Release['spec']['driftDetection']['ignore'];
+  /** If it is given, drift is corrected. It is called before each write, and throws if the lock was lost. */
+  assertLocked?: LockedRelease['assertLocked'];
+}
+
+interface Inspection extends Pick<DriftRequest, 'assertLocked'> {
+  context: ReleaseContext;
+  autoscaled: ReadonlyMap<string, Autoscaler>;
+}
+
+/** Compares each object of a revision with what applying it again would make of it. */
+export async function inspectDrift(
+  context: ReleaseContext,
+  revision: Revision,
+  { ignore, assertLocked }: DriftRequest,
+): Promise<Deviation[]> {
+  const stored = await readRelease(context.storage, revision, context);
+  if (!stored) return [{ state: 'unknown', what: 'the stored manifest cannot be read' }];
+  try {
+    const rules = ignore.map(({ paths, target = {} }, index) => ({
+      paths,
+      selects: compileTarget(target, `spec.driftDetection.ignore[${index}].target`),
+    }));
+    const { objects, unserved } = await servedObjectsOf(context, stored.manifest);
+    const inspection = { context, assertLocked, autoscaled: autoscaledIn(objects) };
+    const ignoredIn = (object: ChartObject): string[] =>
+      rules.flatMap((rule) => (rule.selects(object) ? rule.paths : []));
+    const compared = [...objects, ...unserved].filter((object) => !ignoredIn(object).includes(''));
+    const found = await inParallel(compared, async (object): Promise<Deviation | undefined> => {
+      if (!unserved.includes(object)) return inspectObject(inspection, object, ignoredIn(object));
+      return { state: 'unknown', what: `${describeObject(object.ref)} is of a kind that is not served now` };
+    });
+    return found.flatMap((deviation) => deviation ?? []);
+  } catch (error) {
+    if (!(error instanceof StepFailed)) throw error;
+    return [{ state: 'unknown', what: error.message.replace(/\.$/, '') }];
+  }
+}
+
+async function inspectObject(
+  inspection: Inspection,
+  object: ChartObject,
+  ignored: string[],
+): Promise<Deviation | undefined> {
+  const subject = describeObject(object.ref);
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const how = await compare(inspection, object, ignored);
+      return how ? { state: inspection.assertLocked ? 'corrected' : 'drifted', what: `${subject} ${how}` } : undefined;
+    } catch (error) {
+      // A broken webhook or aggregated API is reported. Thrown, it would keep a deployed Release from becoming Ready.
+      if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
+      if ((isConflict(error) || isAlreadyExists(error)) && attempt < ATTEMPTS) continue;
+      // Its message is not used, because a webhook may quote the object.
+      const cause = error instanceof ApiError ? `${error.status} ${error.reason}` : 'no answer';
+      return { state: 'unknown', what: `${subject} cannot be applied (${cause})` };
+    }
+  }
+}
+
+/** How the object deviates, if it does. */
+async function compare(
+  { context, autoscaled, assertLocked }: Inspection,
+  object: ChartObject,
+  ignored: readonly string[],
+): Promise<string | undefined> {
+  const kind = await kindOf(context, object.ref);
+  const live = await readObject(context, object.ref);
+  // Bringing back a Job that its TTL has removed would run it again at every interval.
+  if (!kind || (!live && ttlOf(object) !== undefined)) return undefined;
+  if (live && (live.metadata.deletionTimestamp || isOfAnotherRelease(live, context.release))) return undefined;
+  const wanted = live ? { ...object, body: yielding(object.body, live, ignored) } : object;
+  const { body, managedFields } = planFor(wanted, live, autoscaled);
+  const paths = live ? await changedBy(context, kind, body, live, ignored) : undefined;
+  if (paths?.length === 0) return undefined;
+  if (assertLocked) {
+    await assertLocked();
+    const current = live && managedFields ? await setManagedFields(context, kind, live, managedFields) : live;
+    await applyObject(context, kind, body, current);
+  }
+  // Deeper down, and in a Secret, keys are the user's data.
+  const fields = paths?.map((path) => path.slice(0, path[0] === 'spec' || path[0] === 'metadata' ? 2 : 1).join('.'));
+  return fields ? `differs in ${[...new Set(fields)].slice(0, 3).join(' and ')}` : 'is missing';
+}
+
+async function changedBy(
+  context: ReleaseContext,
+  kind: Kind,
+  body: ChartObject['body'],
+  live: LiveObject,
+  ignored: readonly string[],
+): Promise<ReturnType<typeof differences>> {
+  const applied = await applyObject(context, kind, body, live, true);
+  // A dry run names no version, so another writer's change would pass for drift.
+  if (applied.metadata.resourceVersion !== live.metadata.resourceVersion)
+    throw new ApiError(409, 'Conflict', 'the object changed while it was being compared');
+  return differences(live, applied, ignored);
+}
