@@ -69,7 +69,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 60
-          # The probe tolerates a long silence, since a restart interrupts every helm that the replica runs.
+          # The probe tolerates a long silence, since a restart interrupts every operation of the replica.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 20

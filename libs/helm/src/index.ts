@@ -50,7 +50,7 @@ export {
   type LiveHook,
 } from './repair/rules/liveness';
 export type { CrdFile } from './runner/chart-crds';
-export { argumentsFor, type NextRevision, type RenderRequest } from './runner/commands';
+export { type NextRevision, type RenderRequest } from './runner/commands';
 export { Helm, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';

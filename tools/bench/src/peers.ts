@@ -10,34 +10,17 @@ import { PARALLEL, type BenchKey, type BenchCluster } from './cluster';
 /** Prepares to deploy the values of a round, and returns the work to time. */
 export type Contender = (keys: BenchKey[], round: number) => Promise<() => Promise<unknown>>;
 
-/** `helm upgrade --install` with the flags, the environment and the identity that Belay gives helm. */
+/** The fastest way to deploy with helm itself. */
+const BARE_FLAGS = ['--reset-values', '--history-max=5', '--disable-openapi-validation', '--qps=100', '--burst-limit=300'];
+
+/** `helm upgrade --install` with the environment and the identity that Belay gives helm. */
 export function bareHelm({ dir, client, programs, chart }: BenchCluster): Contender {
-  const prepare = async (release: BenchKey, round: number): Promise<() => Promise<unknown>> => {
+  const prepare = async ({ namespace, name }: BenchKey, round: number): Promise<() => Promise<unknown>> => {
     const scratch = mkdtempSync(join(dir, 'bare-'));
-    const offer = (name: string, content: string | Buffer): Promise<string> => {
-      writeFileSync(join(scratch, name), content, { mode: 0o600 });
-      return Promise.resolve(join(scratch, name));
-    };
-    const impersonate = `system:serviceaccount:${release.namespace}:default`;
-    const [, ...args] = await argumentsFor(
-      {
-        name: 'upgrade',
-        mode: 'upgrade',
-        chart: chart.archive,
-        values: { round },
-        labels: storageLabels({ digest: 'bare', owner: 'bare', replica: 'bare', revision: 0 }),
-        wait: false,
-        maxHistory: 5,
-        createNamespace: false,
-        timeout: 300_000,
-      },
-      {
-        release,
-        kubeconfig: await client.connection.toKubeconfig({ impersonate }),
-        major: 4,
-        scratch: { dir: scratch, offer },
-      },
-    );
+    const kubeconfig = join(scratch, 'kubeconfig');
+    const impersonate = `system:serviceaccount:${namespace}:default`;
+    writeFileSync(kubeconfig, await client.connection.toKubeconfig({ impersonate }), { mode: 0o600 });
+    const args = [name, chart.file, `-n=${namespace}`, `--kubeconfig=${kubeconfig}`, `--set=round=${round}`, ...BARE_FLAGS];
     const options = { env: environmentFor(scratch), extendEnv: false, stdout: 'ignore' } as const;
     return () => execa(programs.helm4, ['upgrade', '--install', ...args], options);
   };

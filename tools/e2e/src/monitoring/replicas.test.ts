@@ -173,7 +173,7 @@ describe('with two replicas of every app', () => {
     }
     expect(await samples('plunger', 'belay_repairs_total{kind="Release",repair="MarkedFailed"}')).toEqual([1, 1]);
     expect(
-      await samples('finalizer', 'belay_helm_duration_seconds_count{command="uninstall",result="success"}'),
+      await samples('deployer', 'belay_helm_duration_seconds_count{command="install",result="success"}'),
     ).toEqual([1, 1]);
   });
 
@@ -205,7 +205,7 @@ describe('with two replicas of every app', () => {
     await web.deployed(1);
     const about = { release: `${namespace}/web`, storage: `${namespace}/shop` };
 
-    const install = await logged({ ...about, msg: 'running helm install' });
+    const install = await logged({ ...about, msg: 'starting the install' });
     await logged({ ...about, msg: 'helm ended', reconcileId: install.reconcileId });
     const refused = await logged({ ...about, msg: 'Cannot record a Kubernetes Event', reason: 'Granted' });
     await logged({ ...about, msg: 'ownership changed', reconcileId: refused.reconcileId });
@@ -215,17 +215,27 @@ describe('with two replicas of every app', () => {
     await logged({ release: about.release, level: 'info', reconcileId: review.reconcileId });
   });
 
-  test('an upgrade that finds every slot taken is counted as waiting', async () => {
+  test('an install that finds every slot taken is counted as waiting, and one that waits for a hook is not', async () => {
     const { namespace, create } = await tenant(['pre-install']);
     const hook = world.workloads.hold({ namespace, hook: 'pre-install' });
+    const loop = '{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}';
+    const endless = await testChart({ name: 'endless', files: { 'templates/loop.yaml': loop } });
+    const chart = await world.chartInConfigMap(endless, namespace);
     const [first, second] = apps.namesApart(namespace);
-    const releases = await Promise.all([first, second, 'third'].map((name) => create(name)));
+    const leases = apps.of('deployer').map(leaseOf);
+    const shardOf = (name) => pickOwner(leases, `${namespace}/${name}`);
+    const name = Array.from({ length: 64 }, (_, n) => `loop-${n}`).find((each) => shardOf(each) === shardOf(first));
+    const looping = await create(name, { chart });
+    const sorted = async (series) => (await samples('deployer', series)).sort();
+    await eventually(async () => expect(await sorted('belay_helm_slots_in_use')).toEqual([0, 1]));
+    const releases = await Promise.all([first, second].map((name) => create(name)));
 
-    await eventually(async () =>
-      expect((await samples('deployer', 'belay_helm_slots_waiting')).sort()).toEqual([0, 1]),
-    );
-    await eventually(async () => expect(await samples('deployer', 'belay_helm_slots_in_use')).toEqual([1, 1]));
+    await hook.arrived;
+    await eventually(async () => expect(await sorted('belay_helm_slots_waiting')).toEqual([0, 1]));
     expect(await samples('deployer', 'belay_helm_slots')).toEqual([1, 1]);
+    await looping.delete();
+    await eventually(async () => expect(await releases[0].history()).toEqual(['1 pending-install']));
+    expect(await samples('deployer', 'belay_helm_slots_in_use')).toEqual([0, 0]);
     // These are older than BELAY_STUCK_AFTER by then, and not stuck: a live replica has their locks.
     const [ownership] = apps.of('ownership');
     await eventually(async () => (await sampleOf(ownership, 'belay_operation_oldest_age_seconds')) > 4);
@@ -233,7 +243,6 @@ describe('with two replicas of every app', () => {
 
     hook.release();
     for (const release of releases) await release.deployed(1);
-    await eventually(async () => expect(await samples('deployer', 'belay_helm_slots_in_use')).toEqual([0, 0]));
   });
 
   test('every query of the dashboard, the alerts and the docs fits what a real Prometheus scrapes', async () => {
@@ -331,22 +340,15 @@ describe('with two replicas of every app', () => {
 
     const roll = () => Promise.all(APP_NAMES.map((name) => apps.replaceOldest(name)));
     const old = await roll();
-    await replaceValues(twice, { n: 2 });
     const newcomer = await create('newcomer');
     old.push(...(await roll()));
 
-    // The new replicas are at work while both old deployers, and one old finalizer manager, wait for their helm.
-    await newcomer.deployed(1);
-    await eventually(() =>
-      expect(
-        old
-          .filter(({ running }) => running)
-          .map(({ name }) => name)
-          .sort(),
-      ).toEqual(['deployer', 'deployer', 'finalizer']),
-    );
-    for (const hook of hooks) hook.release();
+    // The old replicas wait for no hook.
     expect(new Set(await Promise.all(old.map(({ exited }) => exited)))).toEqual(new Set(['exited with status 0']));
+    await newcomer.deployed(1);
+    for (const hook of hooks) hook.release();
+    await twice.deployed(2);
+    await replaceValues(twice, { n: 2 });
     await Promise.all([twice.deployed(3), once.deployed(2), leaver.gone()]);
     await Promise.all([twice, once, newcomer].map((release) => reconciledAgain(release)));
     expect((await twice.workload()).values).toEqual({ n: 2 });
