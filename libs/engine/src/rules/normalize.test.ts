@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { normalize, ttlOf, withoutNullsAt, withoutTtl, withReleaseMetadata } from './normalize';
+import { normalize, ttlOf, withoutEmptyAt, withoutNullsAt, withoutTtl, withReleaseMetadata } from './normalize';
 import type { ChartObject, Fields } from './object';
 import { repeatingLists, withLists, withoutLists } from './repeated-keys';
 
@@ -20,12 +20,18 @@ describe('nulls', () => {
   const metadata = { labels: { a: '' } };
 
   test('are dropped from a built-in kind, with its status, and are empty in a map of text', () => {
-    expect(normalized('apps/v1', 'Deployment', fields)).toEqual({ metadata, spec: { list: [{ b: 0 }], data: { a: '' } } });
+    expect(normalized('apps/v1', 'Deployment', fields)).toEqual({
+      metadata,
+      spec: { list: [{ b: 0 }], data: { a: '' } },
+    });
   });
 
-  test.each(['data', 'stringData', 'labels', 'annotations', 'matchLabels', 'nodeSelector'])('%s is a map of text', (field) => {
-    expect(normalized('v1', 'Pod', { [field]: { a: null } })[field]).toEqual({ a: '' });
-  });
+  test.each(['data', 'stringData', 'labels', 'annotations', 'matchLabels', 'nodeSelector'])(
+    '%s is a map of text',
+    (field) => {
+      expect(normalized('v1', 'Pod', { [field]: { a: null } })[field]).toEqual({ a: '' });
+    },
+  );
 
   test("are all dropped from a CRD, whose schema's properties can have any name", () => {
     const body = normalized('apiextensions.k8s.io/v1', 'CustomResourceDefinition', fields);
@@ -43,6 +49,13 @@ describe('nulls', () => {
     const spec = { a: null, b: null, wrong: 1, list: [{ a: null }, { a: null }], map: { 'x.y/z': null } };
     expect(withoutNullsAt({ spec }, ['spec.a', 'spec.wrong', 'spec.list[1].a', 'spec.map.x.y/z', 'b'])).toEqual({
       spec: { b: null, wrong: 1, list: [{ a: null }, {}], map: {} },
+    });
+  });
+
+  test('that an apply would make of an empty map or list are avoided only where the API server refused them', () => {
+    const spec = { map: {}, list: [], full: { a: 1 }, text: '', other: {} };
+    expect(withoutEmptyAt({ spec }, ['spec.map', 'spec.list', 'spec.full', 'spec.text'])).toEqual({
+      spec: { full: { a: 1 }, text: '', other: {} },
     });
   });
 

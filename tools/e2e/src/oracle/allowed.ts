@@ -61,6 +61,21 @@ export const ALLOWED = {
     return part === 'writes' && isRemoval(helm ?? engine) && isLeftByHelm(subject, helm ? result.previous : result);
   },
 
+  // Helm sorts documents, so it deletes a List last. The inventory has only objects.
+  "an uninstall deletes a List's items with the others of their kind": ({ part, subject }, result) => {
+    if (part !== 'writes' || result.step.do !== 'uninstall') return false;
+    const manifest = Object.values(result.previous?.helm.revisions ?? {}).at(-1)?.manifest ?? '';
+    const lists = manifest.split(/^(?=---$)/m).filter((document) => /^kind: \w*List$/m.test(document));
+    const items = objectsIn(lists.join(''), result.release);
+    const deletedBy = ({ writes }: Snapshot): string[] =>
+      writes.flatMap(({ verb, object }) => (verb === 'delete' ? object : []));
+    const byBoth = deletedBy(result.helm).filter((id) => deletedBy(result.engine).includes(id));
+    const otherKinds = (side: Snapshot): unknown[] =>
+      deletedBy(side).flatMap((id) => (byBoth.includes(id) && !(id in items) ? id.split(' ')[0] : []));
+    const isSameOrder = isDeepStrictEqual(otherKinds(result.helm), otherKinds(result.engine));
+    return lists.length > 0 && byBoth.includes(subject) && isSameOrder;
+  },
+
   'pruning spares an object that has become a hook': ({ subject, helm }, result) =>
     hookOf(subject, result) !== undefined &&
     lastResult(result, ({ previous }) => previous !== undefined && subject in listedBy(previous)) !== undefined &&
@@ -93,7 +108,7 @@ export const ALLOWED = {
     const id = stored ? idOf(stored, result.release) : subject;
     const wasSkipped = (each: StepResult): boolean => {
       const events = hookOf(id, each)?.events ?? [];
-      const isSecond = each.step.do === 'install' && each.previous !== undefined && hasPassedPreInstall(each.previous);
+      const isSecond = each.step.do === 'install' && lastResult(each.previous, hasPassedPreInstall) !== undefined;
       return isSecond && events.includes('pre-install') && !events.includes('pre-upgrade');
     };
     // What Helm's run left, or deleted, shows in later steps too.

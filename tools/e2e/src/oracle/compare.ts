@@ -50,7 +50,7 @@ function differingWrites(helm: readonly Write[], engine: readonly Write[]): Diff
       lengths.set(`${h} ${e}`, isSame(h, e) ? common(h + 1, e + 1) + 1 : Math.max(common(h + 1, e), common(h, e + 1)));
   }
   const differences: Difference[] = [];
-  for (let h = 0, e = 0; h < helm.length || e < engine.length; ) {
+  for (let h = 0, e = 0; h < helm.length || e < engine.length;) {
     if (isSame(h, e)) {
       [h, e] = [h + 1, e + 1];
       continue;

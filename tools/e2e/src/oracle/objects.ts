@@ -98,7 +98,10 @@ export function toYaml(document: Fields): string {
 }
 
 /** A chart with a template for each document. */
-export function chartOf(documents: readonly (Fields | string)[], files: Record<string, string> = {}): Promise<PackagedChart> {
+export function chartOf(
+  documents: readonly (Fields | string)[],
+  files: Record<string, string> = {},
+): Promise<PackagedChart> {
   const templates = documents.map((document, index): [string, string] => [
     `templates/${index}.yaml`,
     typeof document === 'string' ? document : toYaml(document),

@@ -98,10 +98,13 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
         'a hook that holds data, or is marked keep, is updated in place',
         'pruning spares an object that has become a hook',
         'an uninstall is stored before it deletes a hook',
+        "an uninstall deletes a List's items with the others of their kind",
       ],
       steps: async () => {
         const both = [
           object('Namespace', 'kept'),
+          object('Role', 'web'),
+          { apiVersion: 'v1', kind: 'List', items: [object('Service', 'web')] },
           hook(object('Secret', 'kept', 'a', KEEP), 'pre-install,pre-upgrade'),
         ];
         return [
