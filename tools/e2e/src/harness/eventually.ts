@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const FIRST_PAUSE = 20;
 const LONGEST_PAUSE = 200;
+/** Long enough for a busy machine. Whoever works on a failing test can shorten it, in seconds. */
+const DEFAULT_TIMEOUT = Number(process.env['BELAY_TEST_WAIT'] ?? 60) * 1000;
 
 /**
  * Calls `check` until it neither throws nor gives `false`, and returns what it gave.
@@ -9,7 +11,7 @@ const LONGEST_PAUSE = 200;
  */
 export async function eventually<T>(
   check: () => T | Promise<T>,
-  { timeout = 60_000 }: { timeout?: number } = {},
+  { timeout = DEFAULT_TIMEOUT }: { timeout?: number } = {},
 ): Promise<Exclude<T, false>> {
   const deadline = performance.now() + timeout;
   const stillFalse = new Error(`${check.toString()} gave false`);
