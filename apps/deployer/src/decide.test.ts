@@ -1,98 +1,35 @@
-import { Releases, STORAGE_LABEL } from '@belay/api';
+import { STORAGE_LABEL } from '@belay/api';
 import { requeueAfter, resyncAfter } from '@belay/controller';
-import { chartUnavailable, optionalValuesLabels } from '@belay/inputs';
-import { claimOf, storageLabels } from '@belay/releases';
+import { optionalValuesLabels } from '@belay/inputs';
+import { claimOf } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { decide, lockFor } from './decide';
+import {
+  attempts,
+  BEHIND,
+  chart,
+  decided,
+  down,
+  factsOf,
+  FAILED,
+  failure,
+  historyOf,
+  inputs,
+  lock,
+  me,
+  NOW,
+  outcome,
+  releaseOf,
+  rival,
+  ROLLBACK,
+  SYNCED,
+  tenancy,
+  TESTED,
+} from './facts.fixture';
 import { observePermissions } from './observe';
 import { attemptKey, unrecordedRollback } from './rules/remediation';
 import { isDriftCheckDue } from './rules/sync';
 
-const NOW = Date.parse('2030-01-01T00:00:00Z');
-const tenancy = { namespace: 'belay-system', trustedNamespaces: [] };
-
-const releaseOf = (name, spec = {}, metadata = {}) =>
-  Releases.schema.parse({
-    metadata: {
-      namespace: 'shop',
-      name,
-      uid: name,
-      resourceVersion: '1',
-      creationTimestamp: '2029-01-01T00:00:00Z',
-      ...metadata,
-    },
-    spec: { chart: { configMapRef: { name: 'chart' } }, releaseName: 'web', ...spec },
-  });
-const me = claimOf(releaseOf('web'), tenancy);
-const rival = claimOf(releaseOf('rival'), tenancy);
-
-const chart = { name: 'app', version: '1.0.0', digest: 'chart' };
-const inputs = { chart, source: 'source', values: {}, digest: 'new' };
-
-/** Each revision as `[status, digest, owner]`. With no digest it is a person's, and inherits the labels before it. */
-function historyOf(revisions) {
-  let labels = {};
-  return revisions.map(([status, digest, owner = me], index) => {
-    if (digest) labels = storageLabels({ digest, owner: owner.ownerHash, replica: 'deployer-1', revision: index + 1 });
-    return { number: index + 1, status, labels, createdAt: new Date(NOW).toISOString() };
-  });
-}
-
-/** The facts of an owner whose record is up to date, but for what the scene says. */
-function factsOf({ spec, revisions = [], record = {}, others = [rival], ...rest }) {
-  const release = releaseOf('web', spec);
-  const claim = claimOf(release, tenancy);
-  const synced = { inventory: { revision: revisions.length }, chart: { ...chart, source: 'source' } };
-  const owned = { release: { cluster: 'local', ...me.storage }, owner: me.owner, phase: 'Owned' };
-  return {
-    release,
-    claim,
-    claims: [claim, ...others],
-    record: record ? { spec: { ...owned, ...synced, ...record } } : undefined,
-    history: historyOf(revisions),
-    ineligible: new Set(),
-    desired: { inputs, digest: 'new', nextAt: Infinity },
-    settings: { stuckAfter: 60_000, recheck: 7000 },
-    now: NOW,
-    ...rest,
-  };
-}
-
-const decided = (scene) => decide(factsOf(scene));
-
-function outcome(scene) {
-  const { action, status } = decided(scene);
-  if (!action) return `${status.state} ${status.reason}`;
-  if (action.type === 'install' || action.type === 'upgrade') return `${action.type} ${action.revision}`;
-  if (action.type === 'sync record') return `sync: ${action.reason}`;
-  return action.type === 'roll back' ? `roll back to ${action.to}` : action.type;
-}
-
-const SYNCED = [['deployed', 'new']];
-const BEHIND = [['deployed', 'old']];
-const FAILED = [...BEHIND, ['failed', 'new']];
-const lock = { replica: 'deployer-1', operation: 'upgrade', revision: 2 };
-const down = { problem: chartUnavailable('down', { permanent: false }), nextAt: NOW + 1 };
-const attempts = (dueIn, digest = 'new') => ({
-  attempts: {
-    of: attemptKey(releaseOf('web'), digest),
-    reason: 'UpgradeFailed',
-    message: 'no',
-    nextAt: new Date(NOW + dueIn).toISOString(),
-  },
-});
-
-const ROLLBACK = { remediation: { retries: 1, rollback: true } };
-const TESTED = { ...ROLLBACK, test: { enable: true } };
-/** A scene whose last attempt left `revision` failed, and whose back-off is over. */
-const failure = (spec, revisions, change = {}, record = {}) => {
-  const of = attemptKey(releaseOf('web', spec), 'new');
-  return {
-    spec,
-    revisions,
-    record: { ...record, attempts: { ...attempts(0).attempts, of, revision: 2, failedRevisions: 1, ...change } },
-  };
-};
 const UNDONE = [
   ['superseded', 'old'],
   ['failed', 'new'],
@@ -376,6 +313,10 @@ test.each([
   ['serviceAccountName', { serviceAccountName: 'other' }, {}, true],
   ['createNamespace', { createNamespace: true }, {}, true],
   ['the retry annotation', {}, { annotations: { 'belay.dev/retry': '1' } }, true],
+  ['takeOver', { takeOver: true }, {}, true],
+  ['recreate', { recreate: [{ kind: 'Job' }] }, {}, true],
+  ['health', { health: { ignore: [{ kind: 'Job' }] } }, {}, true],
+  ['crds', { crds: 'Skip' }, {}, true],
   ['interval', { interval: '1h' }, {}, false],
   ['another annotation', {}, { annotations: { note: '1' } }, false],
 ])('whether a change of %s starts the attempts afresh', (_, spec, metadata, isAfresh) => {
@@ -383,7 +324,7 @@ test.each([
 });
 
 test("an attempt's key is stored, so a new Belay must not change it and retry what had stopped", () => {
-  expect(attemptKey(releaseOf('web'), 'new')).toBe('755e697acbd3647c1f0e5b3ba553de256e947466');
+  expect(attemptKey(releaseOf('web', { crds: 'Create' }), 'new')).toBe('755e697acbd3647c1f0e5b3ba553de256e947466');
 });
 
 test('an outdated revision with the inputs that failed their tests is rolled back to, since it cannot look in sync', () => {

@@ -1,17 +1,22 @@
+import { silentLog } from '@belay/k8s';
 import { expect, test, vi } from 'vitest';
 import { Operations } from './operations';
 
 test("a new owner whose operation is refused behind its predecessor's is told when that ends", async () => {
-  const app = { stopping: new AbortController().signal, onDrain: () => {}, replicas: { self: 'me' } };
+  const stopping = new AbortController();
+  const app = { stopping: stopping.signal, onDrain: () => {}, replicas: { self: 'me' } };
   const operations = new Operations(app, { onChange: () => {}, cached: () => undefined });
-  const recordOf = (uid) => ({ metadata: { name: 'web' }, spec: { owner: { uid } } });
-  const [first, secondGate] = [vi.fn(), vi.fn()];
-  let endFirst;
-  operations.start({ record: recordOf('first'), gate: () => new Promise((end) => (endFirst = end)), onEnd: first });
-  const second = new Promise((onEnd) => operations.start({ record: recordOf('second'), gate: secondGate, onEnd }));
+  const acquire = vi.fn(() => new Promise((_, reject) => stopping.signal.addEventListener('abort', reject)));
+  const start = (uid, onEnd) => {
+    const record = { metadata: { name: 'web' }, spec: { owner: { uid } } };
+    operations.start({ record, slots: { acquire }, log: silentLog, onEnd });
+  };
+  const first = vi.fn();
+  start('first', first);
+  const second = new Promise((onEnd) => start('second', onEnd));
   expect(operations.isRunningFor('web', 'second')).toBe(false);
 
-  endFirst();
+  stopping.abort();
   await second;
-  expect([first.mock.calls.length, secondGate.mock.calls.length]).toEqual([1, 0]);
+  expect([first.mock.calls.length, acquire.mock.calls.length]).toEqual([1, 1]);
 });

@@ -25,6 +25,11 @@ const failure = { reason: 'UpgradeFailed', ...due };
 const WARNINGS = 'kubectl events -n shop --types=Warning';
 const DEPENDENT = { reason: 'DependencyNotReady', spec: { dependsOn: [{ name: 'db' }] } };
 const UNFINISHED = { reason: 'OperationInProgress', state: 'working' };
+const WORKING = { reason: 'Progressing', state: 'working' };
+const TARGET = { kind: 'Job', name: 'db' };
+const about = (type, kind = 'Job') => ({
+  cause: { type, object: { apiVersion: 'v1', kind, namespace: 'shop', name: 'db' } },
+});
 const BLOCKED = { reason: 'UninstallBlocked', terminating: true, spec: { deletion: { orphanAfter: '1h' } } };
 
 const blockedBy = (type, apiVersion = 'belay.dev/v1alpha1', kind = 'Release', name = 'db') => ({
@@ -49,7 +54,13 @@ const CASES = {
   DependencyNotReady: [DEPENDENT, 'every dependency is Ready', 'belay why db -n shop'],
   DependencyCycle: [DEPENDENT, 'every dependency is Ready', kubectl('edit')],
   RepairPending: [UNFINISHED, 'repairs the release', 'helm history web -n shop'],
-  HookRunning: [UNFINISHED, 'repairs the release', 'helm history web -n shop'],
+  HookRunning: [WORKING, 'never deletes one that is running', RETRY],
+  WorkloadNotReady: [{ ...WORKING, ...about('WorkloadNotReady') }, 'goes on by itself', patch({ health: { ignore: [TARGET] } })],
+  ImmutableField: [{ ...failure, ...about('ImmutableField') }, 'tries again in 3m20s', patch({ recreate: [TARGET] })],
+  ObjectExists: [failure, 'tries again in 3m20s', patch({ takeOver: true })],
+  CrdConflict: [failure, 'tries again in 3m20s', patch({ crds: 'Create' })],
+  MissingApi: [failure, 'tries again in 3m20s', kubectl('edit')],
+  InvalidSpec: [failure, 'tries again in 3m20s', kubectl('edit')],
   HookFailed: [{ reason: 'TestFailed', state: 'stalled' }, 'or you ask for a retry', RETRY],
   WorkloadFailed: [failure, 'tries again in 3m20s', WARNINGS],
   RenderFailed: [failure, 'tries again in 3m20s', kubectl('edit')],
@@ -98,6 +109,17 @@ test.each(['FromTheFuture', 'constructor'])('the unknown cause %s is still expla
     cause: 'It happened.',
     next: 'Belay tries again in 3m20s.',
   });
+});
+
+test("a running hook of someone else's helm is not offered to be stopped", () => {
+  const explanation = why({ release: release({ ...UNFINISHED, cause: { type: 'HookRunning', isForeign: true } }) });
+  expect(explanation.next).toContain('repairs the release');
+  expect(commandsOf(explanation)).toEqual(['helm history web -n shop']);
+});
+
+test('a claim with an immutable change is not offered to be made again', () => {
+  const subject = release({ ...failure, ...about('ImmutableField', 'PersistentVolumeClaim') });
+  expect(commandsOf(why({ release: subject }))).toEqual([kubectl('edit'), RETRY]);
 });
 
 test('words in a message change no advice', () => {

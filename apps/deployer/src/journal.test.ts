@@ -1,0 +1,86 @@
+import { RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION } from '@belay/api';
+import { expect, test } from 'vitest';
+import { decide, lockFor, mustMakeWay } from './decide';
+import { attempts, BEHIND, down, factsOf, FAILED, failure, inputs, NOW, releaseOf, SYNCED } from './facts.fixture';
+import { engineOptions } from './rules/options';
+import { retryOf } from './rules/remediation';
+
+const RETRIED = { annotations: { [RETRY_ANNOTATION]: '1' } };
+const PENDING = [...BEHIND, ['pending-upgrade', 'new']];
+const ROLLING_BACK = [...FAILED, ['pending-rollback', 'old']];
+const NEWER = { desired: { inputs: { ...inputs, digest: 'newer' }, digest: 'newer' } };
+const COUNTED = { failure: { cause: { type: 'HookFailed' }, message: 'no' }, isCounted: true };
+const rollingBack = { rollback: { to: 1, revision: 3, phase: 'Running' } };
+
+/** The facts of an owner whose newest revision the engine stored, and has a journal of. */
+function withJournal({ journal = {}, metadata, ...scene }) {
+  const facts = factsOf(scene);
+  const newest = facts.history.at(-1);
+  newest.labels = { ...newest.labels, 'belay.dev/engine': String(newest.number) };
+  facts.record.spec.journal = journal && { operation: 'upgrade', revision: newest.number, hooks: [], ...journal };
+  return { ...facts, release: releaseOf('web', scene.spec, metadata) };
+}
+
+// prettier-ignore
+test.each([
+  ['a revision was interrupted', { revisions: PENDING }, 'resume'],
+  ['its source is down', { revisions: PENDING, desired: { ...down, digest: 'newer' } }, 'resume'],
+  ['its journal is lost', { revisions: PENDING, journal: null }, 'OperationInProgress'],
+  ['the journal is that of another revision', { revisions: PENDING, journal: { revision: 1 } }, 'OperationInProgress'],
+  ['the Release is suspended', { revisions: PENDING, spec: { suspend: true } }, 'Suspended'],
+  ['there are newer inputs', { revisions: PENDING, ...NEWER }, 'upgrade'],
+  ['they wait for a dependency', { revisions: PENDING, ...NEWER, dependencies: { unmet: ['db'] } }, 'resume'],
+  ['they were refused a moment ago', { revisions: PENDING, ...NEWER, record: attempts(1, 'newer') }, 'resume'],
+  ['they were refused a while ago', { revisions: PENDING, ...NEWER, record: attempts(0, 'newer') }, 'upgrade'],
+  ['a retry was asked for', { revisions: PENDING, metadata: RETRIED }, 'upgrade'],
+  ['the revision was made for that retry', { revisions: PENDING, metadata: RETRIED, journal: { retry: retryOf({ metadata: RETRIED }) } }, 'resume'],
+  ['the annotation of that retry was removed', { revisions: PENDING, journal: { retry: 'earlier' } }, 'resume'],
+  ['a rollback was interrupted', { ...failure({}, ROLLING_BACK, rollingBack), journal: { operation: 'rollback' } }, 'resume'],
+  ['there are newer inputs than those that it undoes', { ...failure({}, ROLLING_BACK, rollingBack), journal: { operation: 'rollback' }, ...NEWER }, 'upgrade'],
+
+  ['a revision was deployed unseen', { revisions: SYNCED }, 'record outcome'],
+  ['a revision failed unseen', { revisions: FAILED, journal: { ...COUNTED, isCounted: undefined } }, 'record outcome'],
+  ['a retry is due', { ...failure({}, FAILED), journal: COUNTED }, 'resume'],
+  ['it is not due yet', { revisions: FAILED, record: attempts(1), journal: COUNTED }, 'UpgradeFailed'],
+  ['a person asks for it', { ...failure({}, FAILED), journal: COUNTED, metadata: RETRIED }, 'upgrade'],
+  ['the inputs have changed since the failure', { ...failure({}, FAILED), journal: COUNTED, ...NEWER }, 'upgrade'],
+  ['a rollback failed', { ...failure({}, [...FAILED, ['failed', 'new']]), journal: { ...COUNTED, operation: 'rollback' } }, 'upgrade'],
+  ['only one attempt is wanted', { ...failure({ remediation: { retries: 0, whenExhausted: 'Stop' } }, FAILED), journal: COUNTED }, 'UpgradeFailed'],
+  ['attempts are to go on after a rollback', { ...failure({ remediation: { retries: 0, rollback: true, whenExhausted: 'Continue' } }, [['superseded', 'old'], ['failed', 'new'], ['deployed', 'old']], { rollback: { phase: 'Succeeded' } }), journal: null }, 'upgrade'],
+])('when %s', (_, scene, expected) => {
+  const { action, status } = decide(withJournal(scene));
+  expect(action?.type ?? status.reason).toBe(expected);
+});
+
+const checkedIn = (ms) => ({ crds: { policy: 'Upgrade', nextAt: new Date(NOW + ms).toISOString() } });
+
+test.each([
+  ['the policy has changed', { record: { crds: { policy: 'Create' } } }, true],
+  [
+    'the first release deployed it, and its policy is the same',
+    { spec: { crds: 'Create' }, record: { crds: undefined } },
+    false,
+  ],
+  ['some differ, and it is time to look again', { record: checkedIn(0) }, true],
+  ['some differ, and it is not', { record: checkedIn(1) }, false],
+  ['the chart is unavailable', { record: checkedIn(0), desired: { ...down, digest: 'new' } }, false],
+])('whether CRDs are updated with no revision when %s', (_, scene, isDue) => {
+  expect(decide(factsOf({ revisions: SYNCED, ...scene })).action?.type).toBe(isDue ? 'update CRDs' : undefined);
+});
+
+test.each([
+  ['nothing has changed', {}, false],
+  ['the interval has', { spec: { interval: '1h' } }, false],
+  ['the Release was suspended', { ...NEWER, spec: { suspend: true } }, false],
+  ['the inputs have', NEWER, true],
+  ['a retry was asked for', { metadata: RETRIED }, true],
+  ['health.ignore has changed', { spec: { health: { ignore: [{ kind: 'Job' }] } } }, true],
+])('whether a wait ends when %s', (_, scene, ends) => {
+  const lock = lockFor({ type: 'upgrade', revision: 2, inputs });
+  expect(mustMakeWay(withJournal({ revisions: PENDING, lock, ...scene }), releaseOf('web'))).toBe(ends);
+});
+
+test('a request to stop hooks counts only for the revision that it names', () => {
+  const release = releaseOf('web', {}, { annotations: { [STOP_HOOKS_ANNOTATION]: '2' } });
+  expect([2, 3].map((after) => engineOptions(release, after).stopHooks)).toEqual(['all', 'those that cannot start']);
+});
