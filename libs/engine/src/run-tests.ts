@@ -1,4 +1,4 @@
-import { readRelease } from '@belay/helm';
+import { readRelease, type StoredRelease } from '@belay/helm';
 import { describeRelease, isPending } from '@belay/releases';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
 import { saveJournal, type EngineOptions, type EngineResult, type LockedRelease, type Run } from './context';
@@ -6,6 +6,7 @@ import { failureOf } from './failure';
 import { contentsOf, type RevisionContents } from './objects/manifest';
 import { onlyOf } from './rules/hooks';
 import { isJournalOf, newJournal } from './rules/journal';
+import { at } from './rules/object';
 import { historyOf, setStatus, unlessStorageRefuses } from './store';
 
 export interface TestRequest extends EngineOptions {
@@ -23,6 +24,7 @@ export async function runTests(locked: LockedRelease, { again, ...options }: Tes
 
   const before = locked.state.journal;
   const isSameRun = before?.operation === 'test' && isJournalOf(before, revision) && !(again && before.step === 'done');
+  if (!isSameRun && !again && havePassed(stored)) return { ok: true };
   const journal = isSameRun ? before : newJournal('test', revision.number, before);
   const run: Run = { ...locked, revision, journal, options };
   return unlessStorageRefuses<object>(async () => {
@@ -39,4 +41,11 @@ export async function runTests(locked: LockedRelease, { again, ...options }: Tes
     const { failure } = run.journal;
     return failure ? { ok: false, revision: revision.number, ...failure } : { ok: true };
   });
+}
+
+/** Storage remembers the tests that passed before a record was lost, and those of the revision that a rollback copied. */
+function havePassed({ hooks }: StoredRelease): boolean {
+  // The last run of a hook with several events may not have been a test.
+  const tests = hooks.filter(({ events }) => events.includes('test'));
+  return tests.every((hook) => hook.events.length === 1 && at(hook, 'last_run.phase') === 'Succeeded');
 }

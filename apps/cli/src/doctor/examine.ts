@@ -11,6 +11,7 @@ import type { Finding, Report, Stuck } from './finding';
 import type { Repairable } from './fix';
 import { withKnownReadiness } from './flux';
 import { findFluxOrphans } from './flux-orphans';
+import { findLeftoverHooks } from './leftover-hooks';
 import { toOrphaned } from './orphans';
 import { findContested } from './ownership';
 import { belayOwner, classify, type Facts } from './rules/classify';
@@ -84,8 +85,11 @@ export async function examineCluster(session: Session, options: ExamineOptions):
   });
 
   const ofFlux = await findFluxOrphans(session, { targets, controllers, isAsked, run });
+  // The engine replaces such a hook by itself.
+  const withoutBelay = targets.filter(({ release }) => !controllers.releases.has(storageId(release)));
+  const blocked = await Promise.all(withoutBelay.map((each) => findLeftoverHooks(client, each, run)));
 
-  const findings = [...stuck.keys(), ...contested, ...orphaned, ...ofFlux.findings].sort((a, b) =>
+  const findings = [...stuck.keys(), ...blocked.flat(), ...contested, ...orphaned, ...ofFlux.findings].sort((a, b) =>
     formatKey(a).localeCompare(formatKey(b), 'en'),
   );
   if (name !== undefined && stored.length + findings.length === 0) throw new Error(notFound(name, scope, aliases));

@@ -27,7 +27,7 @@ export interface Stuck extends About {
   because?: string;
   unchangedSince: string;
   problems: {
-    type: Problem['type'];
+    type: Problem['type'] | 'leftover hook';
     revision: number;
     cause: string;
     repair: string;

@@ -8,7 +8,7 @@ import {
   readHistory,
   toRevision,
 } from '@belay/helm';
-import type { DecodedHistory, History, Problem, Revision, HelmActivity } from '@belay/helm';
+import type { DecodedHistory, History, Problem, Revision, HelmActivity, HookObject } from '@belay/helm';
 import { ApiError, formatKey, isForbidden, messageOf, Unreachable, type Client, type Key } from '@belay/k8s';
 import pLimit from 'p-limit';
 
@@ -38,6 +38,8 @@ export interface StuckRelease extends ListedRelease {
 export interface ReleaseTarget extends ListedRelease {
   target: NamespacedName;
   hasFluxLabels: boolean;
+  /** The hooks that make helm fail while their objects exist, if the newest revision failed and nothing else is wrong. */
+  blockingHooks: HookObject[];
 }
 
 export interface StorageReport {
@@ -94,11 +96,12 @@ export async function examineAll(
         const newest = decodedHistory.revisions
           .flatMap(({ reading }) => (reading.state === 'read' ? reading : []))
           .at(-1);
+        const problems = diagnose(decodedHistory);
         if (newest && newest.status !== 'uninstalled') {
           const target = { ...release, namespace: newest.namespace || release.namespace };
-          report.targets.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true });
+          const blockingHooks = problems.length > 0 ? [] : (newest.blockingHooks ?? []);
+          report.targets.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true, blockingHooks });
         }
-        const problems = diagnose(decodedHistory);
         const unfinished = olderThan > 0 ? problems.find(({ type }) => type === 'unfinished') : undefined;
         const timing = { now: Date.now(), stuckAfter: olderThan };
         const signOfLife =

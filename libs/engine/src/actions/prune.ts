@@ -1,3 +1,4 @@
+import type { Inventory } from '@belay/api';
 import { asksToBeKept, cleanAnswer, describeObject, objectId } from '@belay/helm';
 import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
@@ -22,11 +23,11 @@ export interface DeletedObjects extends PruneResult {
   refused: { item: InventoryItem; request: 'read' | 'delete'; failure: EngineFailure }[];
 }
 
-/** Deletes what the inventory lists and the revision does not, but for what holds data. */
-export async function prune(run: Run, contents: RevisionContents): Promise<PruneResult> {
-  const { inventory } = run.state;
+/** Deletes what the inventory lists and the revision does not, but for what holds data. The caller saves the inventory. */
+export async function prune(run: Run, contents: RevisionContents): Promise<PruneResult & { inventory: Inventory }> {
+  const { inventory: before } = run.state;
   const current = contents.objects.map(itemOf);
-  const dropped = droppedBy({ ...contents, crdNames: run.journal.crdNames }, inventory?.objects ?? []);
+  const dropped = droppedBy({ ...contents, crdNames: run.journal.crdNames }, before?.objects ?? []);
   const { refused, ...result } = await deleteObjects(run, dropped, {
     fence: () => fence(run),
     keep: await holdingData(run, dropped),
@@ -38,12 +39,11 @@ export async function prune(run: Run, contents: RevisionContents): Promise<Prune
     ...result.kept.map((ref) => ({ ...ref, dropped: true })),
     ...refused.map(({ item }) => item),
   ];
-  await saveState(run, {
-    inventory: { everDeployed: false, ...inventory, revision: run.revision.number, pending: undefined, objects },
-  });
+  const inventory = { everDeployed: false, ...before, revision: run.revision.number, pending: undefined, objects };
   // As with Helm, an object that cannot even be read fails no revision.
   const undeleted = refused.find(({ request }) => request === 'delete');
-  if (!undeleted) return result;
+  if (!undeleted) return { ...result, inventory };
+  await saveState(run, { inventory });
   const wayOut = 'To leave it in place, annotate it with helm.sh/resource-policy=keep.';
   throw new StepFailed({ ...undeleted.failure, message: `Pruning ${undeleted.failure.message} ${wayOut}` });
 }

@@ -85,11 +85,18 @@ async function runSteps(run: Run, contents: RevisionContents): Promise<ObjectRef
   }
   if (run.journal.step === 'apply') {
     await applyManifest(run, contents);
-    deleted = await withPrunedEarlier(run, (await prune(run, contents)).deleted);
+    const { inventory, ...result } = await prune(run, contents);
+    deleted = await withPrunedEarlier(run, result.deleted, inventory);
     const pruned = deleted.length > 0 ? deleted.slice(0, MAX_LISTED) : undefined;
-    await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout, pruned });
+    await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout, pruned }, inventory);
   }
-  if (run.journal.step === 'wait') await waitUntilReady(run, contents.objects);
+  if (run.journal.step === 'wait') {
+    await waitUntilReady(run, contents.objects);
+    const next = { step: 'post hooks', deadline: undefined } as const;
+    // A hook's first entry saves the step too. A Job that is given its TTL may go, and must not be waited for again.
+    if (contents.objects.some((object) => ttlOf(object) !== undefined)) await saveJournal(run, next);
+    else run.journal = { ...run.journal, ...next };
+  }
   if (run.journal.step === 'post hooks') {
     await giveTtls(run, contents.objects, 'all');
     await runHooks(run, contents.hooks, `post-${operation}`);
@@ -101,8 +108,12 @@ async function runSteps(run: Run, contents: RevisionContents): Promise<ObjectRef
 }
 
 /** What the plan was to prune, and is gone now, was deleted before a crash or by an earlier attempt. */
-async function withPrunedEarlier(run: Run, deleted: readonly ObjectRef[]): Promise<ObjectRef[]> {
-  const others = notIn([...deleted, ...(run.state.inventory?.objects ?? [])], run.journal.pruned ?? []);
+async function withPrunedEarlier(
+  run: Run,
+  deleted: readonly ObjectRef[],
+  { objects }: Inventory,
+): Promise<ObjectRef[]> {
+  const others = notIn([...deleted, ...objects], run.journal.pruned ?? []);
   const gone = await inParallel(others, async (ref) => {
     const live = await readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, run.release, ref));
     return !live || live.metadata.deletionTimestamp ? [ref] : [];
@@ -158,7 +169,7 @@ async function waitUntilReady(run: Run, objects: readonly ChartObject[]): Promis
     return healthOfObject(object, live, clock.now());
   });
   const first = unready.find(({ health }) => health.state === 'failed') ?? unready[0];
-  if (!first) return saveJournal(run, { step: 'post hooks', deadline: undefined });
+  if (!first) return;
 
   const why = await explainUnready(run, unready);
   const completed = awaited.filter(

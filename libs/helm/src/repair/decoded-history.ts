@@ -2,8 +2,9 @@ import type { Call, Client } from '@belay/k8s';
 import { groupOf } from '../objects/identity';
 import { parseManifest } from '../objects/manifest';
 import { TOO_LARGE, type Payload } from '../storage/codec';
-import type { History, Revision, RevisionStatus } from '../storage/history';
+import { operationOf, type History, type Revision, type RevisionStatus } from '../storage/history';
 import { readPayload } from '../storage/revision';
+import { blockingHooksOf, type HookObject } from './hook-objects';
 
 export interface Api {
   apiVersion: string;
@@ -29,6 +30,8 @@ export interface PayloadSummary {
   deletedAt?: number;
   /** It has a pre-install or post-install hook that has not succeeded. */
   hasUnfinishedInstallHook?: boolean;
+  /** The hooks of a failed revision whose objects, if they are still there, make the next helm run fail. */
+  blockingHooks?: HookObject[];
 }
 
 export type PayloadState =
@@ -121,11 +124,6 @@ export function activeRevisions(revisions: readonly RevisionWithPayload[]): Revi
   return deployed && deployed !== newest ? [deployed, newest] : [newest];
 }
 
-/** The operation of an unfinished revision, as the events of hooks name it. */
-export function operationOf(status: RevisionStatus): string {
-  return status === 'uninstalling' ? 'delete' : status.replace('pending-', '');
-}
-
 export function idOf({ apiVersion, kind }: Api): string {
   return `${apiVersion} ${kind}`;
 }
@@ -137,7 +135,8 @@ async function read(client: Client, revision: Revision, call: Call): Promise<Pay
   return isAsListed ? summarize(result.payload) : undefined;
 }
 
-function summarize({ namespace, status, manifest, hooks, deletedAt }: Payload): PayloadSummary {
+function summarize(payload: Payload): PayloadSummary {
+  const { namespace, status, manifest, hooks, deletedAt } = payload;
   const hook = hooks.flatMap(({ name, kind, events, phase }) => {
     const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
     return event && phase !== '' && phase !== 'Succeeded' ? `${event} hook ${kind} ${name}` : [];
@@ -147,7 +146,8 @@ function summarize({ namespace, status, manifest, hooks, deletedAt }: Payload): 
   );
   const hasFluxLabels = manifest.includes('helm.toolkit.fluxcd.io/name');
   const apis = distinct(parseManifest(manifest));
-  return { state: 'read', status, namespace, hasFluxLabels, apis, hook, deletedAt, hasUnfinishedInstallHook };
+  const blockingHooks = status === 'failed' ? blockingHooksOf(payload) : undefined;
+  return { state: 'read', status, namespace, hasFluxLabels, apis, hook, deletedAt, hasUnfinishedInstallHook, blockingHooks };
 }
 
 function distinct(apis: readonly Api[]): Api[] {

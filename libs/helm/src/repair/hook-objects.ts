@@ -9,8 +9,8 @@ import {
 } from '@belay/k8s';
 import * as z from 'zod';
 import { readIdentity } from '../objects/manifest';
-import type { Payload } from '../storage/codec';
-import { operationOf } from './decoded-history';
+import type { Hook, Payload } from '../storage/codec';
+import { operationOf } from '../storage/history';
 
 /** A hook that Helm waits for. */
 export interface HookObject {
@@ -101,16 +101,27 @@ const START_FAILURES = new Set([
 const NAME = /^[a-z0-9][-a-z0-9.]*$/;
 
 /** The Jobs and Pods among the hooks of the operation that the payload shows as unfinished. */
-export function hookObjectsOf({ status, namespace: target, hooks }: Payload): HookObject[] {
-  return hooks.flatMap(({ events, manifest }): HookObject[] => {
-    const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
-    if (!event) return [];
-    const { apiVersion, kind, namespace = target, name, generateName } = readIdentity(manifest);
-    if (!((kind === 'Job' && apiVersion === 'batch/v1') || (kind === 'Pod' && apiVersion === 'v1'))) return [];
-    const hook = { event, kind, namespace, name: name ?? generateName ?? '' } as const;
-    if (!NAME.test(hook.name) || !NAME.test(namespace)) return [];
-    return [name === undefined ? { ...hook, isGenerated: true } : hook];
-  });
+export function hookObjectsOf({ status, namespace, hooks }: Payload): HookObject[] {
+  return hooks.flatMap((hook) =>
+    objectOf(hook, namespace, hook.events.find((each) => each.endsWith(`-${operationOf(status)}`))),
+  );
+}
+
+/** The Jobs and Pods among the hooks that did not succeed, and that keep Helm from running again while they exist. */
+export function blockingHooksOf({ namespace, hooks }: Payload): HookObject[] {
+  return hooks
+    .filter(({ phase, isNeverReplaced }) => isNeverReplaced && (phase === 'Failed' || phase === 'Running'))
+    .flatMap((hook) => objectOf(hook, namespace, hook.events.find((each) => each !== 'test')))
+    .filter(({ isGenerated }) => !isGenerated);
+}
+
+function objectOf({ manifest }: Hook, target: string, event: string | undefined): HookObject[] {
+  if (!event) return [];
+  const { apiVersion, kind, namespace = target, name, generateName } = readIdentity(manifest);
+  if (!((kind === 'Job' && apiVersion === 'batch/v1') || (kind === 'Pod' && apiVersion === 'v1'))) return [];
+  const hook = { event, kind, namespace, name: name ?? generateName ?? '' } as const;
+  if (!NAME.test(hook.name) || !NAME.test(namespace)) return [];
+  return [name === undefined ? { ...hook, isGenerated: true } : hook];
 }
 
 /**

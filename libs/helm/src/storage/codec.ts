@@ -16,6 +16,8 @@ export interface Hook {
   kind: string;
   events: string[];
   manifest: string;
+  /** Its delete policies leave out `before-hook-creation`, so Helm does not replace an object that is still there. */
+  isNeverReplaced?: true;
   /** Empty until the hook has been started. */
   phase: 'Unknown' | 'Running' | 'Succeeded' | 'Failed' | '';
 }
@@ -55,6 +57,7 @@ const hookSchema = z.object({
   kind: text,
   events: z.array(z.string()).nullish(),
   manifest: text,
+  delete_policies: z.array(z.string()).nullish(),
   last_run: z.object({ phase: z.enum(['Unknown', 'Running', 'Succeeded', 'Failed', '']).catch('') }).nullish(),
 });
 
@@ -109,12 +112,13 @@ export function toPayload(json: string): Payload {
     status: info.status,
     chart: chart.metadata,
     manifest,
-    hooks: (hooks ?? []).map(({ name, kind, events, manifest, last_run }) => ({
+    hooks: (hooks ?? []).map(({ name, kind, events, manifest, delete_policies: policies, last_run }) => ({
       name,
       kind,
       events: events ?? [],
       manifest,
       phase: last_run?.phase ?? '',
+      ...(policies?.length && !policies.includes('before-hook-creation') && { isNeverReplaced: true }),
     })),
   };
 }

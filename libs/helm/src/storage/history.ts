@@ -122,3 +122,8 @@ export function namespaceOf({ namespace, name }: Key): string {
   if (!namespace) throw new TypeError(`Helm release ${name} was given without its namespace.`);
   return namespace;
 }
+
+/** The operation of an unfinished revision, as the events of hooks name it. */
+export function operationOf(status: RevisionStatus): string {
+  return status === 'uninstalling' ? 'delete' : status.replace('pending-', '');
+}

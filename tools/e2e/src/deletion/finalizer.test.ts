@@ -3,14 +3,13 @@ import { crdName, Ownerships, Releases, UNINSTALL_FINALIZER } from '@belay/api';
 import { CustomResourceDefinitions, isTerminating, Namespaces } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
-import { eventually, testChart, useWorld } from '../harness';
+import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, useWorld } from '../harness';
 import { kubeConfigIn } from '../ownership/claims';
 import {
   configMap,
   configMapsOf,
   declare,
   deploy,
-  INVALID_SERVICE,
   namespaceGone,
   orphanOf,
   preDeleteRunsOf,
@@ -142,12 +141,12 @@ test('a finalizer that is stripped before the intent was cleared still ends in a
   expect(await web.workload()).toBeDefined();
 });
 
-test('an uninstall ends though the finalizer manager is killed in its hook, and again once Helm has purged its storage', async () => {
-  await startWithoutFinalizer();
+test('an uninstall ends though the finalizer manager is killed in its hook, and again as it deletes the objects', async () => {
+  await Promise.all([startWithoutFinalizer(), refuseMidway(world)]);
   const settings = { BELAY_LEASE: '4s' };
   const first = await world.startApp('finalizer', { settings });
   const web = await deploy(world, { hooks: ['pre-delete'], objects: [configMap('dropped')] });
-  await web.edit({ values: { objects: [INVALID_SERVICE] } });
+  await web.edit({ values: { objects: [REFUSED_MIDWAY] } });
   await web.reaches('UpgradeFailed');
   const hook = world.workloads.hold({ hook: 'pre-delete' });
   await web.delete();
@@ -160,12 +159,13 @@ test('an uninstall ends though the finalizer manager is killed in its hook, and 
   const second = await world.startApp('finalizer', { settings, proxy });
   await prune.arrived;
   await second.crash();
-  expect(await web.history()).toEqual([]);
-  expect(await configMapsOf(world, web)).toEqual(['dropped']);
+  expect(await web.history()).toEqual(['1 deployed', '2 uninstalling']);
+  expect(await configMapsOf(world, web)).toContain('dropped');
 
   await world.startApp('finalizer', { settings });
   await uninstalled(web);
   expect(await configMapsOf(world, web)).toEqual([]);
+  expect(preDeleteRunsOf(world, web)).toBe(1);
   expect(await world.events({ type: 'release.orphaned' })).toEqual([]);
 });
 

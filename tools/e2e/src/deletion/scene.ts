@@ -37,14 +37,6 @@ export function clusterRole(name: string): TestManifest {
   return { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name } };
 }
 
-/** The API server refuses it, and Helm gets to it after the ConfigMaps and before it prunes. */
-export const INVALID_SERVICE: TestManifest = {
-  apiVersion: 'v1',
-  kind: 'Service',
-  metadata: { name: 'invalid' },
-  spec: { ports: [{ port: 70_000 }] },
-};
-
 /** The names of the ConfigMaps in its namespace, but for the one that holds the chart. */
 export async function configMapsOf(world: World, { storage: { namespace } }: TestRelease): Promise<string[]> {
   const names = (await world.client.list(ConfigMaps, { namespace })).map(({ metadata }) => metadata.name);

@@ -1,13 +1,12 @@
 import { ConfigMaps } from '@belay/k8s';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
 import {
   allowAcrossCluster,
   configMap,
   configMapsOf,
   declare,
   deploy,
-  INVALID_SERVICE,
   orphanOf,
   postponeRetry,
   preDeleteRunsOf,
@@ -17,58 +16,24 @@ import {
 } from './scene';
 
 const world = useWorld({ settings: SETTINGS });
-
-function useApps(helm: 3 | 4) {
-  let apps;
-  beforeAll(async () => void (apps = await world.startApps({ helm })));
-  afterAll(() => Promise.all(Object.values(apps).map((app) => app.stop())));
-}
+beforeAll(() => Promise.all([world.startApps(), refuseMidway(world)]));
 
 const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
 
 async function failMidway() {
   const web = await deploy(world, { objects: [configMap('dropped')] });
-  await web.edit({ values: { objects: [configMap('added'), INVALID_SERVICE] } });
+  await web.edit({ values: { objects: [configMap('added'), REFUSED_MIDWAY] } });
   await web.reaches('UpgradeFailed');
   expect(await configMapsOf(world, web)).toEqual(['added', 'dropped', 'web']);
   return web;
 }
 
-test('what a failed upgrade added is removed though the deployer is stopped just as the next one succeeds', async () => {
-  const { deployer } = await world.startApps({ proxy: true, settings: { BELAY_SHUTDOWN_GRACE: '0s' } });
-  const web = await failMidway();
-  const hasSucceeded = () =>
-    world.storageWrites({ ...web.storage, status: 'deployed' }).some(({ revision }) => revision > 1);
-  const reads = deployer.proxy.hold({ resource: 'secrets', fromHelm: false, where: hasSucceeded }, { times: Infinity });
-  await web.edit({ values: { objects: [] } });
-  await reads.arrived;
-
-  const stopped = deployer.stop();
-  await eventually(() => deployer.output().includes('stopping the work that still runs'));
-  reads.release();
-  await stopped;
-  expect((await web.record()).spec.lock).toBeUndefined();
-  expect(await configMapsOf(world, web)).toEqual(['added', 'web']);
-
-  const revisions = (await web.history()).length;
-  await world.startApp('deployer');
-  // Ready does not wait for pruning, so only the record tells that it is finished.
-  await eventually(async () =>
-    expect((await web.record()).spec.inventory).toSatisfy(
-      ({ revision, pending }) => revision === revisions && !pending,
-    ),
-  );
-  expect(await configMapsOf(world, web)).toEqual(['web']);
-});
-
-describe.each([3, 4] as const)('under Helm %i', (helm) => {
-  useApps(helm);
-
+describe('pruning', () => {
   test('what a failed upgrade added or dropped is removed by the next upgrade', async () => {
     const web = await failMidway();
     await web.edit({ values: { objects: [] } });
     await web.deployed();
-    await eventually(async () => expect(await configMapsOf(world, web)).toEqual(['web']));
+    expect(await configMapsOf(world, web)).toEqual(['web']);
   });
 
   test('what a failed upgrade added or dropped is removed by the uninstall', async () => {
@@ -84,9 +49,9 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     const crd = (step) => ({
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',
-      metadata: { name: `things.${step}.helm${helm}.example.com` },
+      metadata: { name: `things.${step}.example.com` },
       spec: {
-        group: `${step}.helm${helm}.example.com`,
+        group: `${step}.example.com`,
         scope: 'Namespaced',
         names: { kind: 'Thing', plural: 'things' },
         versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
@@ -128,6 +93,17 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     expect(event.message).toMatch(/Kept on purpose: .*uninstall-live/);
   });
 
+  test('a Release that is orphaned during a wait leaves no pending revision to block helm', async () => {
+    const web = await deploy(world, { hooks: ['post-upgrade'], spec: { deletion: { policy: 'Orphan' } } });
+    const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-upgrade' });
+    await web.edit({ values: { objects: [configMap('added')] } });
+    await hook.arrived;
+
+    await web.delete();
+    expect((await orphanOf(web)).left).toEqual(['added', 'web'].map((name) => `ConfigMap ${web.namespace}/${name}`));
+    expect(await web.history()).toEqual(['1 deployed', '2 failed']);
+  });
+
   test('a delete during a running upgrade stops it, and removes what it had made', async () => {
     const web = await deploy(world, { hooks: ['post-upgrade', 'pre-delete'] });
     const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-upgrade' });
@@ -142,8 +118,6 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
 });
 
 describe('an uninstall', () => {
-  useApps(4);
-
   test('needs no chart, runs the hooks, and overrides suspend', async () => {
     const namespace = await world.namespace({ tenant: true });
     const web = await deploy(world, { namespace, hooks: ['pre-delete', 'post-delete'] });
@@ -174,31 +148,44 @@ describe('an uninstall', () => {
     const web = await deploy(world, { hooks: ['post-delete'] });
     const hook = world.workloads.hold({ namespace: web.namespace, hook: 'post-delete' });
     await web.delete();
-    await web.reaches('Uninstalling', 'post-delete hook Job web-post-delete is running');
+    await web.reaches('Uninstalling', `post-delete hook Job ${web.namespace}/web-post-delete is running`);
     hook.fail();
 
     await uninstalled(web);
     await eventually(async () =>
       expect(await world.events({ type: 'release.uninstalled', namespace: web.namespace })).toMatchObject([
-        { message: expect.stringMatching(/Helm reported: .*web-post-delete/) },
+        { message: expect.stringMatching(/post-delete hook Job .*web-post-delete.* failed/) },
       ]),
     );
   });
 
-  test('of a release that never reached deployed runs no hooks', async () => {
-    const web = await declare(world, { hooks: ['pre-delete'], objects: [INVALID_SERVICE] });
+  test('of a first install that failed after it applied objects tries the hooks once, and goes on', async () => {
+    const web = await declare(world, { hooks: ['pre-delete'], objects: [REFUSED_MIDWAY] });
     await web.reaches('InstallFailed');
     await web.protected();
     expect(await web.workload()).toBeDefined();
 
+    world.workloads.fail({ namespace: web.namespace, hook: 'pre-delete' });
     await web.delete();
     await uninstalled(web);
-    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 0]);
+    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 1]);
+  });
+
+  test('during a pre-install Job stops that Job, and runs no hook for objects that were never applied', async () => {
+    const hook = world.workloads.hold({ hook: 'pre-install' });
+    const web = await declare(world, { hooks: ['pre-install', 'pre-delete'] });
+    await hook.arrived;
+    await web.protected();
+
+    await web.delete();
+    await uninstalled(web);
+    expect(await world.kubectl('get', 'jobs', '-n', web.namespace, '-o', 'name')).toBe('');
+    expect(preDeleteRunsOf(world, web)).toBe(0);
   });
 
   test('of a release that never reached deployed is given up at its timeout, with no orphanAfter', async () => {
     const held = configMap('held', { finalizers: ['example.com/nobody'] });
-    const web = await declare(world, { objects: [held, INVALID_SERVICE] });
+    const web = await declare(world, { objects: [held, REFUSED_MIDWAY] });
     await web.reaches('InstallFailed');
     await web.protected();
     await web.delete();

@@ -15,3 +15,4 @@ export { interruptRemediation, startRemediation } from './flux/remediation';
 export type { TestHelmRelease } from './flux/helm-release';
 export { startService, type GuardService } from './service';
 export { collectionOf } from './test-object';
+export { refuseMidway, REFUSED_MIDWAY } from './refused';

@@ -2,14 +2,15 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Helm } from '@belay/helm';
-import { ApiError, silentLog, type Key } from '@belay/k8s';
+import { silentLog, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { createNamespace } from '@belay/sandbox';
 import { startCluster, type TestCluster } from '../harness/cluster';
 import { eventually } from '../harness/eventually';
 import { allowanceFor, fieldsThatDiffer, type Allowance, type StepResult } from './allowed';
 import { compare, describeDifference } from './compare';
-import { REFUSED, type HelmProgram, type Scenario, type Step } from './scenario';
+import { refuseMidway } from '../harness/refused';
+import { type HelmProgram, type Scenario, type Step } from './scenario';
 import { Side } from './side';
 
 export interface Report {
@@ -112,30 +113,6 @@ async function startSide(dir: string): Promise<TestCluster> {
     subjects: [{ apiGroup, kind: 'Group', name: 'system:authenticated' }],
   });
   await eventually(() => cluster.client.as('anyone').can({ verb: '*', group: '*', resource: '*' }));
-  await refuseOneLease(cluster);
+  await refuseMidway(cluster);
   return cluster;
-}
-
-async function refuseOneLease(cluster: TestCluster): Promise<void> {
-  const common = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: REFUSED } };
-  const leases = { apiGroups: ['coordination.k8s.io'], apiVersions: ['v1'], resources: ['leases'] };
-  await cluster.apply({
-    ...common,
-    kind: 'ValidatingAdmissionPolicy',
-    spec: {
-      matchConstraints: { resourceRules: [{ ...leases, operations: ['CREATE'], resourceNames: [REFUSED] }] },
-      validations: [{ expression: "request.dryRun && request.namespace != 'default'" }],
-    },
-  });
-  const spec = { policyName: REFUSED, validationActions: ['Deny'] };
-  await cluster.apply({ ...common, kind: 'ValidatingAdmissionPolicyBinding', spec });
-  // A policy takes effect a moment later. In one namespace it refuses a dry run too, which tells when.
-  const path = '/apis/coordination.k8s.io/v1/namespaces/default/leases';
-  const probe = { method: 'POST', path, query: { dryRun: 'All' }, body: { metadata: { name: REFUSED } } } as const;
-  await eventually(() =>
-    cluster.client.request(probe).then(
-      () => false,
-      (error: unknown) => error instanceof ApiError && error.status === 422,
-    ),
-  );
 }

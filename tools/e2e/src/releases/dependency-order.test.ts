@@ -38,9 +38,8 @@ test('a dependency that reads the same Secret is upgraded first, also through a 
 
   for (const stall of stalls) stall.release();
   for (const release of [db, api, web]) await release.deployed(2);
-  const done = world.writes({ resource: 'secrets', namespace, verb: 'update', name: /\.v2$/ });
-  const begun = world.writes({ resource: 'secrets', namespace, verb: 'create', name: /\.(api|web)\.v2$/ });
-  const dbDone = done.findLast(({ name }) => name.includes('.db.'));
+  const [dbDone] = world.storageWrites({ ...db.storage, revision: 2, status: 'deployed' });
+  const begun = world.storageWrites({ namespace, name: ['api', 'web'], operation: 'upgrade' });
   expect(begun.map(({ time }) => time > dbDone.time)).toEqual([true, true]);
 });
 

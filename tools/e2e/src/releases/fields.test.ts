@@ -28,18 +28,19 @@ describe('changes', () => {
     expect(world.operations(web.storage)).toEqual(['install', 'upgrade', 'upgrade']);
   });
 
-  test('several edits during one run end on the newest, with one more run', async () => {
+  test('several edits during one hook end on the newest, and the hook is never deleted under them', async () => {
     const hook = world.workloads.hold({ hook: 'pre-install' });
     const web = await createWeb(world, { values: { n: 0 } }, ['pre-install']);
     await hook.arrived;
-    for (const n of [1, 2, 3]) {
+    for (const n of [1, 2]) {
       await web.edit({ values: { n } });
-      await web.reaches('Progressing', 'revision 1');
+      await web.reaches('Progressing', RegExp(`revision ${n + 1} .*earlier attempt has not ended`));
     }
+    expect(world.writes({ verb: 'delete', resource: 'jobs', namespace: web.namespace })).toEqual([]);
     hook.release();
-    await web.deployed(2);
-    expect((await web.workload()).values).toEqual({ n: 3 });
-    expect(world.operations(web.storage)).toEqual(['install', 'upgrade']);
+    await web.deployed(3);
+    expect((await web.workload()).values).toEqual({ n: 2 });
+    expect(world.objectWrites({ namespace: web.namespace })).toHaveLength(1);
   });
 
   test("removing the last value brings the chart's defaults back", async () => {
@@ -110,7 +111,7 @@ describe('runs', () => {
     await volume.arrived;
     const unwaited = await createWeb(world, { values: { objects: [CLAIM] }, wait: false });
     await unwaited.deployed(1);
-    await waiting.reaches('Progressing', 'Running helm install for revision 1');
+    await waiting.reaches('Progressing', 'Running the install for revision 1');
     expect(await waiting.history()).toEqual(['1 pending-install']);
     volume.release();
     await waiting.deployed(1);
@@ -125,7 +126,7 @@ describe('runs', () => {
       const [failure] = await world.events({ type: 'release.failed', namespace: web.namespace });
       expect(failure).toMatchObject({
         reason: 'UpgradeFailed',
-        message: expect.stringMatching(/data not ready.*timed out/),
+        message: expect.stringMatching(/Timed out waiting for PersistentVolumeClaim .*data/),
       });
     });
     volume.release();
@@ -143,21 +144,16 @@ describe('runs', () => {
     expect(await web.history()).toEqual(['2 superseded', '3 deployed']);
   });
 
-  test('a failed first install is retried as an install, with its hooks, and maxHistory bounds that too', async () => {
+  test('a failed first install is retried as the same revision, with its failed hook made again', async () => {
     const failing = world.workloads.fail({ hook: 'pre-install' });
-    const web = await createWeb(world, { maxHistory: 2 }, ['pre-install']);
+    const web = await createWeb(world, {}, ['pre-install']);
     await eventually(async () => expect((await web.record()).spec.attempts.failures).toBeGreaterThanOrEqual(3));
-    await web.edit({ suspend: true });
-    await web.reaches('Suspended');
-    const history = await web.history();
-    expect(history).toEqual([expect.stringContaining('failed'), expect.stringContaining('failed')]);
-
     failing.release();
-    await web.edit({ suspend: false });
-    const { status } = await web.deployed();
-    expect(world.operations(web.storage)).toEqual(Array(status.revision).fill('install'));
-    const hooks = world.writes({ verb: ['create', 'patch'], resource: 'jobs', namespace: web.namespace, status: 201 });
-    expect(hooks).toHaveLength(status.revision);
+    await web.deployed(1);
+    const attempts = world.operations(web.storage);
+    expect(new Set(attempts)).toEqual(new Set(['install']));
+    const jobs = { resource: 'jobs', namespace: web.namespace, status: 201, dryRun: false };
+    expect(world.writes(jobs)).toHaveLength(attempts.length);
   });
 });
 

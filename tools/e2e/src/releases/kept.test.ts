@@ -1,11 +1,12 @@
-import { KEPT_ANNOTATION, Ownerships } from '@belay/api';
+import { Ownerships } from '@belay/api';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { configMap, deploy, INVALID_SERVICE, uninstalled } from '../deletion/scene';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { configMap, deploy, uninstalled } from '../deletion/scene';
+import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
 import { claim, createWeb, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
+beforeAll(() => Promise.all([world.startApps(), refuseMidway(world)]));
 
 const KEEP = { 'helm.sh/resource-policy': 'keep' };
 const refOf = ({ apiVersion, kind, metadata: { name } }, namespace?) => ({
@@ -37,9 +38,8 @@ const messageOf = ({ namespace, name }, reason, revision?) =>
   );
 const keptBy = async (release) => (await release.get()).status.kept;
 
-describe.each([4, 3])('with Helm %i', (helm) => {
+describe('a dropped claim', () => {
   test('an upgrade keeps a dropped claim and its owner, names what it did, and a later one takes them back', async () => {
-    await world.startApps({ helm });
     const [data, owner, plain] = [claim('data'), configMap('owner'), configMap('plain')];
     const web = await deploy(world, { objects: [data, owner, plain, configMap('deleted-by-hand')] });
     const { namespace } = web;
@@ -51,11 +51,13 @@ describe.each([4, 3])('with Helm %i', (helm) => {
 
     await setObjects(web, []);
     const { status } = await web.deployed(2);
-    expect(status.kept).toEqual([refOf(owner, namespace), refOf(data, namespace)]);
+    expect(status.kept).toEqual([refOf(data, namespace), refOf(owner, namespace)]);
     expect(await uids()).toEqual(before);
     expect(await uidOf(world, plain, namespace)).toBeUndefined();
     const event = await messageOf(web, 'Upgraded');
-    expect(event).toContain(`Deleted: ConfigMap ${namespace}/plain. Kept on purpose: ConfigMap ${namespace}/owner, `);
+    expect(event).toContain(
+      `Deleted: ConfigMap ${namespace}/plain. Kept on purpose: PersistentVolumeClaim ${namespace}/data, `,
+    );
     expect(event).toContain(`kubectl -n ${namespace} delete persistentvolumeclaim data`);
 
     await setObjects(web, [data, owner]);
@@ -69,13 +71,12 @@ describe.each([4, 3])('with Helm %i', (helm) => {
   });
 
   test('a rollback keeps the claim that only the failed revision had, and takes back the one that it dropped', async () => {
-    await world.startApps({ helm });
     const [old, added] = [claim('old'), claim('added')];
     const web = await deploy(world, { objects: [old], spec: { remediation: { rollback: true, retries: 0 } } });
     const { namespace } = web;
     const uid = await uidOf(world, old, namespace);
 
-    await setObjects(web, [added, INVALID_SERVICE]);
+    await setObjects(web, [added, REFUSED_MIDWAY]);
     const { status } = await web.reaches('UpgradeFailed', 'rolled back to revision 1');
     expect(status.kept).toEqual([refOf(added, namespace)]);
     expect(await messageOf(web, 'RolledBack')).toContain(`Kept on purpose: PersistentVolumeClaim ${namespace}/added.`);
@@ -85,8 +86,6 @@ describe.each([4, 3])('with Helm %i', (helm) => {
 });
 
 describe('what holds data', () => {
-  beforeAll(() => world.startApps());
-
   /** Deploys a Release from Belay's own namespace, which is trusted. */
   const deployTrusted = async (targetNamespace, objects, files?) => {
     const chart = await world.publish(await testChart({ files }));
@@ -114,7 +113,7 @@ describe('what holds data', () => {
       metadata: { name },
       spec: { capacity: { storage: '1Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/data' } },
     };
-    const objects = [namespace, volume, crd('dropped.example.com')];
+    const objects = [volume, crd('dropped.example.com'), namespace];
     const web = await deployTrusted(name, objects);
     const neighbour = await deploy(world, { namespace: name, objects: [claim('data')] });
 
@@ -280,13 +279,13 @@ describe('what holds data', () => {
 
   test('a claim that only a failed first install made is kept, and an uninstall after a failed upgrade leaves what that dropped', async () => {
     const [early, late] = [claim('early'), claim('late')];
-    const web = await createWeb(world, { values: { objects: [early, INVALID_SERVICE] } });
+    const web = await createWeb(world, { values: { objects: [early, REFUSED_MIDWAY] } });
     const { namespace } = web;
     await web.reaches('InstallFailed');
     await setObjects(web, [late]);
     expect((await web.deployed()).status.kept).toEqual([refOf(early, namespace)]);
 
-    await setObjects(web, [INVALID_SERVICE]);
+    await setObjects(web, [REFUSED_MIDWAY]);
     await web.reaches('UpgradeFailed');
     await web.delete();
     await uninstalled(web);
@@ -302,31 +301,6 @@ describe('what holds data', () => {
     await web.deployed(2);
     await web.delete();
     await uninstalled(web);
-    expect(await uidOf(world, data, namespace)).toBeDefined();
-  });
-
-  test('a claim is kept even if a policy refuses the annotation that tells Helm to keep it', async () => {
-    const data = claim('data');
-    const web = await deploy(world, { objects: [data] });
-    const { namespace } = web;
-    const policy = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: namespace } };
-    const resourceRules = [
-      { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['persistentvolumeclaims'] },
-    ];
-    const validations = [{ expression: `!('${KEPT_ANNOTATION}' in object.metadata.annotations)` }];
-    const matchConstraints = {
-      resourceRules,
-      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-    };
-    await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints, validations } });
-    const binding = { policyName: namespace, validationActions: ['Deny'] };
-    await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicyBinding', spec: binding });
-    onTestFinished(async () => void (await world.kubectl('delete', 'validatingadmissionpolicybinding', namespace)));
-    const annotate = ['annotate', 'pvc', 'data', '-n', namespace, `${KEPT_ANNOTATION}=true`, '--dry-run=server'];
-    await eventually(() => expect(world.kubectl(...annotate)).rejects.toThrow('denied'));
-
-    await setObjects(web, []);
-    expect((await web.deployed(2)).status.kept).toEqual([refOf(data, namespace)]);
     expect(await uidOf(world, data, namespace)).toBeDefined();
   });
 });

@@ -73,10 +73,10 @@ test('a life cycle is published on the stream and as Kubernetes Events, and cost
   await eventually(async () => (await web.record())?.spec.intent === undefined);
   await web.edit({ values: { a: 1 } });
   await web.deployed(2);
-  // The install creates the record, locks it, clears the intent and unlocks it. The upgrade locks and unlocks it.
-  // A slow operation also writes its inventory.
+  // Each operation locks the record, journals its start, its wait and its end, and unlocks it.
+  // The install also creates the record, and clears the intent.
   const recordWrites = world.writes({ resource: 'ownerships', user: /^belay-/, status: [200, 201] });
-  expect(recordWrites.length).toBeLessThanOrEqual(7);
+  expect(recordWrites.length).toBeLessThanOrEqual(12);
   await web.delete();
   await web.gone();
 

@@ -3,7 +3,7 @@ import { Ownerships } from '@belay/api';
 import { withSpec } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { conditionsOf, createWeb, reconciledAgain } from './scene';
+import { conditionsOf, createWeb, jobWrites, reconciledAgain } from './scene';
 
 const LEASE = 5000;
 const world = useWorld({ settings: { BELAY_LEASE: `${LEASE}ms`, BELAY_RECHECK: '500ms' } });
@@ -46,6 +46,7 @@ async function expectOneUpgrade(web: TestRelease) {
   await reconciledAgain(web);
   expect(await web.history()).toEqual(['1 superseded', '2 deployed']);
   expect(world.operations(web.storage)).toEqual(INSTALL_AND_UPGRADE);
+  expect(jobWrites(world, web)).toEqual(['create web-pre-upgrade']);
 }
 
 /** Waits until a replica's Lease was renewed two whole periods after now. */
@@ -90,22 +91,20 @@ test('such a hook makes one revision through metadata edits, a graceful restart 
   const hook = await slowUpgrade(web);
   await showsRevision(web, 2);
 
-  const stopped = old.stop();
+  expect(await old.stop()).toBe('exited with status 0');
+  expect((await web.record()).spec.lock).toBeUndefined();
   await Promise.all([world.startApp('deployer'), world.startApp('deployer')]);
+  const holder = await eventually(() => lockHolder(web));
   let edits = 0;
-  const edit = () =>
-    web.patch({ metadata: { labels: { edit: `${++edits}` }, annotations: { 'belay.dev/retry': `${edits}` } } });
+  const edit = () => web.patch({ metadata: { labels: { edit: `${++edits}` }, annotations: { note: `${edits}` } } });
   let isOver = false;
   await Promise.all([
-    twoLeasePeriods(await lockHolder(web)).finally(() => (isOver = true)),
+    twoLeasePeriods(holder).finally(() => (isOver = true)),
     eventually(() => edit().then(() => isOver)),
   ]);
-  // The new replicas have the key, and report on the old replica's upgrade.
   await reconciledAgain(web, 'Progressing');
-  expect(old.running).toBe(true);
 
   hook.release();
-  expect(await stopped).toBe('exited with status 0');
   await expectOneUpgrade(web);
   expect(await world.events({ type: 'release.deployed' })).toHaveLength(2);
 });
@@ -126,18 +125,18 @@ test('two replicas that both have the key of a Release upgrade it once', async (
   await web.edit({ values: { n: 1 } });
   await Promise.all(locks.map(({ arrived }) => arrived));
   locks[0].release();
-  await eventually(async () => expect((await web.record()).spec.inventory.revision).toBe(2));
+  await eventually(async () => (await web.history()).includes('2 deployed') && !(await web.record()).spec.lock);
   // The loser's plan is now stale, and the lock is free for it to take.
   const lockWrites = () => proxies[1].count({ resource: 'ownerships', write: true, status: 200 });
   const before = lockWrites();
   locks[1].release();
   // On a very slow machine its request has timed out by now, and the plan has gone with it.
-  const gaveUp = () => loser.logs().some(({ msg }) => msg.startsWith('operation broke off'));
+  const gaveUp = () => loser.logs().some(({ msg }) => msg.startsWith('operation failed'));
   await eventually(() => lockWrites() >= before + 2 || gaveUp());
   await expectOneUpgrade(web);
 });
 
-test('a replica stops its upgrade when it loses the lock, and when it cannot renew its Lease', async () => {
+test('a replica writes nothing without the lock or without its Lease, and then resumes the same revisions', async () => {
   const deployer = await startAll();
   const [lostLock, lapsed] = await Promise.all([installed(), installed()]);
   const hooks = await Promise.all([slowUpgrade(lostLock), slowUpgrade(lapsed)]);
@@ -145,8 +144,7 @@ test('a replica stops its upgrade when it loses the lock, and when it cannot ren
     world.client.patch(Ownerships, await lostLock.record(), (live) =>
       withSpec(live, { lock: replica && { ...live.spec.lock, replica } }),
     );
-  const stopped = (web: TestRelease) =>
-    eventually(async () => expect(await web.history()).toEqual(['1 deployed', '2 failed']));
+  const hasStopped = () => deployer.logs().some(({ reason }) => reason === 'the lock was lost');
 
   await world.apply({
     apiVersion: 'coordination.k8s.io/v1',
@@ -155,17 +153,19 @@ test('a replica stops its upgrade when it loses the lock, and when it cannot ren
     spec: { holderIdentity: 'other-1', leaseDurationSeconds: 600 },
   });
   await setHolder('other-1');
-  await stopped(lostLock);
-  expect(await lapsed.history()).toEqual(['1 deployed', '2 pending-upgrade']);
+  await eventually(hasStopped);
 
   const outage = deployer.proxy.fail({ resource: 'leases', write: true }, { times: Infinity });
-  await stopped(lapsed);
-  expect(world.operations(lapsed.storage)).toEqual(INSTALL_AND_UPGRADE);
+  await eventually(async () => (await lapsed.record()).spec.lock === undefined);
+  for (const hook of hooks) hook.release();
+  const refused = outage.caught.length;
+  await eventually(() => outage.caught.length >= refused + 2);
+  for (const web of [lostLock, lapsed]) expect(await web.history()).toEqual(['1 deployed', '2 pending-upgrade']);
 
   // Being stopped is no failure of the inputs: nothing backs off, and no failure is announced.
-  for (const rule of [...hooks, outage]) rule.release();
+  outage.release();
   await setHolder(undefined);
-  await Promise.all([lostLock.deployed(3), lapsed.deployed(3)]);
+  await Promise.all([expectOneUpgrade(lostLock), expectOneUpgrade(lapsed)]);
   expect(await world.events({ type: 'release.failed' })).toEqual([]);
 });
 

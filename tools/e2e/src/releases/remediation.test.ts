@@ -1,13 +1,21 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld, type Replica } from '../harness';
-import { conditionsOf, createWeb, reconciledAgain } from './scene';
+import {
+  eventually,
+  REFUSED_MIDWAY as REFUSED,
+  refuseMidway,
+  testChart,
+  TestRelease,
+  useWorld,
+  type Replica,
+} from '../harness';
+import { conditionsOf, createWeb, jobWrites, reconciledAgain } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => Promise.all((['ownership', 'finalizer', 'plunger'] as const).map((app) => world.startApp(app))));
+beforeAll(() => refuseMidway(world));
 
 const configMap = (name: string, data = {}) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
 const OBJECTS = '{{ range .Values.objects }}\n---\n{{ toYaml . }}\n{{ end }}';
-const REFUSED = configMap('Not_A_Name');
 const live = ({ namespace }: TestRelease, name: string) =>
   world.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name });
 const failHook = ({ namespace }: TestRelease, hook: string) => world.workloads.fail({ namespace, hook });
@@ -20,9 +28,9 @@ function operationsAndTests({ storage }: TestRelease) {
     .flatMap(({ operation }) => operation ?? []);
 }
 
-describe.each([3, 4] as const)('with Helm %i', (helm) => {
+describe('with one deployer', () => {
   let deployer: Replica;
-  beforeAll(async () => void (deployer = await world.startApp('deployer', { helm })));
+  beforeAll(async () => void (deployer = await world.startApp('deployer')));
   afterAll(() => deployer.stop());
 
   test('each failed revision is rolled back, attempts stop at retries, and going back needs no upgrade', async () => {
@@ -32,7 +40,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     const old = await live(web, 'old');
 
     await web.edit({ values: { objects: [configMap('new'), REFUSED] } });
-    const stopped = await web.reaches('UpgradeFailed', /is invalid.*rolled back to revision 3\. No retries are left/);
+    const stopped = await web.reaches('UpgradeFailed', /refused.*rolled back to revision 3\. No retries are left/);
     expect(conditionsOf(stopped)).toEqual({ Ready: 'False', Stalled: 'True' });
     expect(stopped.status.nextAttemptAt).toBeUndefined();
     expect((await web.workload()).values).toEqual(good);
@@ -60,7 +68,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
   test("an adopted release whose values fail goes back to the person's revision, and stays the Release's", async () => {
     const namespace = await world.namespace({ tenant: true });
     const packaged = await testChart();
-    await world[`helm${helm}`]('install', 'web', world.chartFile(packaged), '-n', namespace, '--set=by=person');
+    await world.helm3('install', 'web', world.chartFile(packaged), '-n', namespace, '--set=by=person');
     const chart = await world.chartInConfigMap(packaged, namespace);
     const terms = { adopt: true, maxHistory: 1, remediation: { retries: 0, rollback: true } };
     const web = await TestRelease.create(
@@ -68,7 +76,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
       { namespace, name: 'web' },
       { chart, ...terms, values: { objects: [REFUSED] } },
     );
-    await web.reaches('UpgradeFailed', /is invalid.*rolled back to revision 1\./);
+    await web.reaches('UpgradeFailed', /refused.*rolled back to revision 1\./);
     expect((await web.workload()).values).toEqual({ by: 'person' });
 
     await web.edit({ adopt: false });
@@ -102,9 +110,7 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'key' }, stringData: { password: 'hunter2' } };
     const others = [secret, configMap('lost'), configMap('taken', { a: '1' })];
     const ignore = [{ paths: ['/data/free'], target: { kind: 'ConfigMap', name: 'set.*' } }];
-    const chart = await world.publish(
-      await world.scaffoldChart({ helm, files: { 'templates/objects.yaml': OBJECTS } }),
-    );
+    const chart = await world.publish(await world.scaffoldChart({ files: { 'templates/objects.yaml': OBJECTS } }));
     const values = { objects: [configMap('settings', { fixed: '1', free: '1' }), ...others] };
     const web = await createWeb(world, { chart, values, driftDetection: { mode: 'warn', ignore } });
     const { namespace } = web;
@@ -147,12 +153,12 @@ describe.each([3, 4] as const)('with Helm %i', (helm) => {
     const aggregationRule = {
       clusterRoleSelectors: [{ matchLabels: { 'rbac.authorization.k8s.io/aggregate-to-view': 'true' } }],
     };
-    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: `sum-${helm}` } };
+    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'sum' } };
     const spec = {
       chart: await world.publish(await testChart()),
       values: { objects: [{ ...role, aggregationRule, rules: [] }] },
     };
-    const web = await TestRelease.create(world, { namespace: 'belay-system', name: `sum-${helm}` }, spec);
+    const web = await TestRelease.create(world, { namespace: 'belay-system', name: 'sum' }, spec);
     await web.deployed(1);
     await eventually(async () =>
       expect((await world.get({ ...role, ...role.metadata })).rules.length).toBeGreaterThan(0),
@@ -184,29 +190,39 @@ describe('with a deployer that may be killed', () => {
     await web.deployed(1);
     const late = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
     await web.edit({ values: { n: 1 }, timeout: '2s' });
-    const stalled = await web.reaches('UpgradeFailed', /timed out.*No retries are left/);
+    const stalled = await web.reaches('UpgradeFailed', /did not end in time.*No retries are left/);
     expect(conditionsOf(stalled)).toEqual({ Ready: 'False', Stalled: 'True' });
     expect(stalled.status.nextAttemptAt).toBeDefined();
     late.release();
-    await web.deployed();
+    await web.deployed(2);
     expect((await web.workload()).values).toEqual({ n: 1 });
+    expect(jobWrites(world, web)).toEqual(['create web-pre-upgrade']);
     await deployer.stop();
   });
 
-  test('a test that is interrupted is run again, and the revision stays', async () => {
+  test('a rollback and a test go on through 429s, which the status shows', async () => {
     const deployer = await world.startApp('deployer', { proxy: true });
-    const web = await createWeb(world, {}, ['test']);
+    const spec = { test: { enable: true }, remediation: { retries: 0, rollback: true } };
+    const throttle = (name) =>
+      deployer.proxy.fail({ write: true, resource: 'jobs', name }, { times: Infinity, status: 429 });
+    const testing = throttle('web-test');
+    const web = await createWeb(world, spec, ['test', 'pre-rollback']);
+    await web.reaches('Progressing', 'broke off');
+    testing.release();
     await web.deployed(1);
-    const outage = deployer.proxy.fail({ fromHelm: true, resource: 'secrets' }, { times: Infinity });
-    await web.edit({ test: { enable: true } });
-    await web.reaches('TestFailed', 'could not be run');
-    outage.release();
-    await web.deployed(1);
-    expect(await web.history()).toEqual(['1 deployed']);
+
+    const rollingBack = throttle('web-pre-rollback');
+    await web.edit({ values: { objects: [REFUSED] } });
+    await rollingBack.arrived;
+    await web.reaches('Progressing', 'broke off');
+    rollingBack.release();
+    await web.reaches('UpgradeFailed', 'rolled back to revision 1.');
+    expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
+    expect(await world.events({ type: 'release.failed', namespace: web.namespace })).toHaveLength(1);
     await deployer.stop();
   });
 
-  test('a rollback that is killed is run again, one that fails is not, and a deletion ends a test', async () => {
+  test('a rollback that is killed is resumed, one that fails is not repeated, and a deletion ends a test', async () => {
     const first = await start();
     const web = await createWeb(world, { remediation: { retries: 0, rollback: true } }, ['post-rollback', 'test']);
     await web.deployed(1);
@@ -217,14 +233,14 @@ describe('with a deployer that may be killed', () => {
     hook.release();
     await start();
     await web.reaches('UpgradeFailed', 'rolled back to revision 1.');
-    expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 failed', '4 deployed']);
+    expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
 
     failHook(web, 'post-rollback');
     await web.edit({ values: { n: 2 } });
-    await web.reaches('UpgradeFailed', /is invalid.*The rollback to revision 4 failed/);
-    await eventually(async () => expect((await web.history()).slice(-2)).toEqual(['5 failed', '6 failed']));
+    await web.reaches('UpgradeFailed', /refused.*The rollback to revision 3 failed/);
+    await eventually(async () => expect((await web.history()).slice(-2)).toEqual(['4 failed', '5 failed']));
     await reconciledAgain(web, 'UpgradeFailed');
-    expect(world.operations(web.storage).filter((operation) => operation === 'rollback')).toHaveLength(3);
+    expect(world.operations(web.storage).filter((operation) => operation === 'rollback')).toHaveLength(2);
 
     const endless = world.workloads.hold({ namespace: web.namespace, hook: 'test' });
     await web.edit({ values: null, test: { enable: true } });

@@ -34,3 +34,29 @@ export async function uidOf(world: World, object: TestManifest, namespace?: stri
   const live = await world.get({ ...object, namespace, name: object.metadata.name });
   return live?.metadata.deletionTimestamp ? undefined : live?.metadata.uid;
 }
+
+export function deployment(name: string, metadata: object = {}, app = name): TestManifest {
+  const template = { metadata: { labels: { app } }, spec: { containers: [{ name: 'main', image: 'none' }] } };
+  const spec = { selector: { matchLabels: { app } }, template };
+  return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name, ...metadata }, spec };
+}
+
+/** Each creation and deletion of a Job beside the release, as in `create web-pre-upgrade`. */
+export function jobWrites(world: Pick<World, 'plane'>, { storage: { namespace } }: TestRelease): string[] {
+  return world.plane
+    .writes()
+    .filter((write) => write.resource === 'jobs' && write.namespace === namespace && !write.dryRun)
+    .flatMap(({ verb, status, name }) => {
+      if (status === 201) return `create ${name}`;
+      return verb === 'delete' && status < 300 ? `delete ${name}` : [];
+    });
+}
+
+/** The template of a pre-upgrade Job whose image has the value `tag`, and that Helm deletes only if it succeeds. */
+export const MIGRATION = `apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:{{ .Values.tag }}"}]}}}
+`;

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { Secrets } from '@belay/k8s';
 import { makeTenant } from '@belay/sandbox';
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
 import { conditionsOf, createWeb } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '300ms' } });
@@ -49,7 +49,10 @@ test('a tenant may not target another namespace, even one that its ServiceAccoun
 test('a trusted namespace deploys anywhere as belay-helm, and makes the namespace only if asked', async () => {
   const spec = { chart: await chart(), targetNamespace: 'brand-new' };
   const web = await TestRelease.create(world, { namespace: 'belay-system', name: 'web' }, spec);
-  await web.reaches('InstallFailed', 'namespace brand-new does not exist. Create it, or set spec.createNamespace');
+  await web.reaches(
+    'InstallFailed',
+    'brand-new/web: its namespace does not exist. Create it, or set spec.createNamespace',
+  );
   await web.edit({ createNamespace: true });
   await web.deployed(1);
   expect(await web.workload()).toBeDefined();
@@ -122,8 +125,10 @@ test('failed installs go on for a ServiceAccount that may not prune their histor
   const create = (...args) => world.kubectl('create', '-n', namespace, ...args);
   await create('role', 'helm', '--verb=get,list,watch,create,update,patch', '--resource=secrets,configmaps');
   await create('rolebinding', 'helm', '--role=helm', `--serviceaccount=${namespace}:default`);
-  const invalid = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'extra' }, data: { 'no spaces': '' } };
-  const spec = { chart: await chart(), maxHistory: 1, values: { objects: [invalid] } };
+  await create('role', 'leases', '--verb=get,create,patch,delete', '--resource=leases');
+  await create('rolebinding', 'leases', '--role=leases', `--serviceaccount=${namespace}:default`);
+  await refuseMidway(world);
+  const spec = { chart: await chart(), maxHistory: 1, values: { objects: [REFUSED_MIDWAY] } };
   const web = await TestRelease.create(world, { namespace, name: 'web' }, spec);
   await web.reaches('InstallFailed');
   await web.patch({ metadata: { annotations: { 'belay.dev/retry': 'now' } } });

@@ -7,8 +7,9 @@ import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { APPS_DIR, eventually, runCli, TestRelease, useWorld } from '../harness';
+import { APPS_DIR, eventually, runCli, testChart, TestRelease, useWorld } from '../harness';
 import { installFluxCrds } from '../harness/flux/crds';
+import { MIGRATION } from '../releases/scene';
 import { Person, STUCK } from './stuck';
 
 const world = useWorld();
@@ -324,4 +325,23 @@ test.each([
   [['nothing'], 1, 'There is no Helm release nothing in namespace default'],
 ])('doctor %j exits %i and says why', async (args, exitCode, text) => {
   expect(await doctor(...args)).toMatchObject({ exitCode, stdout: '', stderr: expect.stringContaining(text) });
+});
+
+test('the Job that a failed hook has left, on which helm fails from then on, is named with the command that deletes it', async () => {
+  const namespace = await world.namespace();
+  const files = { 'templates/migrate.yaml': MIGRATION };
+  const chart = world.chartFile(await testChart({ files }));
+  const upgrade = (tag) => world.helm('upgrade', 'web', chart, '-n', namespace, '--wait', `--set=tag=${tag}`);
+  await world.helm('install', 'web', chart, '-n', namespace);
+  const failing = world.workloads.fail({ namespace });
+  await expect(upgrade('bad')).rejects.toThrow();
+  failing.release();
+  await expect(upgrade('fixed')).rejects.toThrow('immutable');
+
+  const { findings, exitCode } = await report('-n', namespace, ...FIX);
+  expect(exitCode).toBe(3);
+  expect(findings).toMatchObject([{ problems: [{ cause: expect.stringContaining(`Job ${namespace}/migrate`) }] }]);
+  await world.kubectl(...findings[0].next[0].commands[0].split(' ').slice(1));
+  expect((await report('-n', namespace)).findings).toEqual([]);
+  await upgrade('fixed');
 });

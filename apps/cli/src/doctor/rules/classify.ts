@@ -1,5 +1,6 @@
 import { Releases, type OwnerRef, type Ownership, type Release } from '@belay/api';
 import type { LiveReplica } from '@belay/controller';
+import { canResume } from '@belay/engine';
 import { conditionOf, hasMoved, ownerRefOf, suspensionOf, type HelmRelease } from '@belay/flux';
 import { describeHook, explainProblem, followUp, hookDeletion, unchangedSince, type LiveHook } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
@@ -94,10 +95,12 @@ function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classific
   if (release?.spec.suspend && !isTerminating(release)) {
     return left(
       `${owned}, and is suspended.`,
-      step("Resume it, and Belay's plunger repairs it:", run.belay('resume', ...named(release.metadata))),
+      step("Resume it, and Belay goes on with it:", run.belay('resume', ...named(release.metadata))),
     );
   }
   const why = owner ? [step('To see what Belay does next, and when:', run.belay('why', ...named(owner)))] : [];
+  if (canResume(stuck.stuckRelease.history, stuck.record?.spec.journal))
+    return left(`${owned}. Belay's deployer carries its newest revision on.`, ...why);
   if (!replicas)
     return left(
       `${owned}. You may not read Belay's Leases, so it is taken to be running, and its plunger repairs this.`,
