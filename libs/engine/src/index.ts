@@ -4,6 +4,7 @@ export { applyCrds, planCrds, type CrdPlan } from './crds';
 export { abandon, canResume, deploy, lastRollout, resume, rollBack, type DeployRequest } from './deploy';
 export { inspectDrift, type Deviation } from './drift';
 export type { EngineFailure } from './failure';
+export { finishPruning } from './actions/prune';
 export type { Rollout } from './actions/rollout';
 export { objectsOf, takeInventory } from './inventory';
 export { holdingData } from './objects/data';

@@ -100,7 +100,13 @@ export async function examineAll(
         if (newest && newest.status !== 'uninstalled') {
           const target = { ...release, namespace: newest.namespace || release.namespace };
           const blockingHooks = problems.length > 0 ? [] : (newest.blockingHooks ?? []);
-          report.targets.push({ release, history, target, hasFluxLabels: newest.hasFluxLabels === true, blockingHooks });
+          report.targets.push({
+            release,
+            history,
+            target,
+            hasFluxLabels: newest.hasFluxLabels === true,
+            blockingHooks,
+          });
         }
         const unfinished = olderThan > 0 ? problems.find(({ type }) => type === 'unfinished') : undefined;
         const timing = { now: Date.now(), stuckAfter: olderThan };

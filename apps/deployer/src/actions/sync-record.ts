@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { holdingData, objectsOf, takeInventory } from '@belay/engine';
+import { finishPruning, holdingData, objectsOf, takeInventory } from '@belay/engine';
 import { distinctObjects, labelRevision, objectId, readHistory, type History } from '@belay/helm';
 import { hasNoRelease, isInventoryCurrent, isMadeByBelay, notIn, ownsStorage, type SpecChange } from '@belay/releases';
 import { chartOf, labelOwner, type OperationResult } from '@belay/runtime';
@@ -49,7 +49,7 @@ export async function syncInventory(locked: Locked, history: History): Promise<S
   };
 }
 
-/** It deletes nothing. What the newest revision no longer has stays listed, for the next deploy or the uninstall. */
+/** What a failed revision or a person's no longer has stays listed, for the next deploy or the uninstall. */
 async function currentInventory({ facts, cluster, engine }: Locked, history: History): Promise<Inventory> {
   const { inventory: known } = engine.state;
   if (known && isInventoryCurrent(known, history)) return known;
@@ -59,6 +59,9 @@ async function currentInventory({ facts, cluster, engine }: Locked, history: His
   // An unfinished revision has dropped nothing yet, and an unreadable one must not look as if it had dropped everything.
   const current = (newest?.status === 'deployed' || newest?.status === 'failed') && (await objectsOf(cluster, newest));
   if (!current) return { ...inventory, objects };
+  // The first release of Belay pruned after helm had stored the revision as deployed, and may have been interrupted.
+  if (newest.status === 'deployed' && isMadeByBelay(newest) && notIn(current, objects).some(({ dropped }) => !dropped))
+    return finishPruning(engine, newest, { ...inventory, objects });
   const data = await holdingData(cluster, notIn(current, objects));
   return {
     ...inventory,

@@ -1,12 +1,12 @@
 import type { Inventory } from '@belay/api';
-import { asksToBeKept, cleanAnswer, describeObject, objectId } from '@belay/helm';
+import { asksToBeKept, cleanAnswer, describeObject, objectId, readRelease, type Revision } from '@belay/helm';
 import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
-import { saveState, type ReleaseContext, type Run } from '../context';
-import { StepFailed, toFailure, type EngineFailure } from '../failure';
+import { saveState, type LockedRelease, type ReleaseContext } from '../context';
+import { failureOf, StepFailed, toFailure, type EngineFailure } from '../failure';
 import { deleteObject, inParallel, readObject } from '../objects/api';
 import { holdingData } from '../objects/data';
-import type { RevisionContents } from '../objects/manifest';
+import { contentsOf, type RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject } from '../rules/object';
 import { batchesOf, droppedBy, inUninstallOrder, planDeletion } from '../rules/plan';
 import { classifyRefusal } from '../rules/refusal';
@@ -24,10 +24,13 @@ export interface DeletedObjects extends PruneResult {
 }
 
 /** Deletes what the inventory lists and the revision does not, but for what holds data. The caller saves the inventory. */
-export async function prune(run: Run, contents: RevisionContents): Promise<PruneResult & { inventory: Inventory }> {
+export async function prune(
+  run: LockedRelease & { revision: Revision },
+  contents: RevisionContents,
+): Promise<PruneResult & { inventory: Inventory }> {
   const { inventory: before } = run.state;
   const current = contents.objects.map(itemOf);
-  const dropped = droppedBy({ ...contents, crdNames: run.journal.crdNames }, before?.objects ?? []);
+  const dropped = droppedBy({ ...contents, crdNames: run.state.journal?.crdNames }, before?.objects ?? []);
   const { refused, ...result } = await deleteObjects(run, dropped, {
     fence: () => fence(run),
     keep: await holdingData(run, dropped),
@@ -46,6 +49,19 @@ export async function prune(run: Run, contents: RevisionContents): Promise<Prune
   await saveState(run, { inventory });
   const wayOut = 'To leave it in place, annotate it with helm.sh/resource-policy=keep.';
   throw new StepFailed({ ...undeleted.failure, message: `Pruning ${undeleted.failure.message} ${wayOut}` });
+}
+
+/** Prunes for a deployed revision whose rollout did not. What cannot be pruned stays listed for the next one. */
+export async function finishPruning(
+  locked: LockedRelease,
+  revision: Revision,
+  inventory: Inventory,
+): Promise<Inventory> {
+  const stored = await readRelease(locked.storage, revision, locked);
+  const run = { ...locked, revision, state: { ...locked.state, inventory } };
+  let pruned = inventory;
+  if (stored) await failureOf(async () => (pruned = (await prune(run, await contentsOf(run, stored))).inventory));
+  return pruned;
 }
 
 /**

@@ -147,7 +147,17 @@ function summarize(payload: Payload): PayloadSummary {
   const hasFluxLabels = manifest.includes('helm.toolkit.fluxcd.io/name');
   const apis = distinct(parseManifest(manifest));
   const blockingHooks = status === 'failed' ? blockingHooksOf(payload) : undefined;
-  return { state: 'read', status, namespace, hasFluxLabels, apis, hook, deletedAt, hasUnfinishedInstallHook, blockingHooks };
+  return {
+    state: 'read',
+    status,
+    namespace,
+    hasFluxLabels,
+    apis,
+    hook,
+    deletedAt,
+    hasUnfinishedInstallHook,
+    blockingHooks,
+  };
 }
 
 function distinct(apis: readonly Api[]): Api[] {

@@ -103,7 +103,11 @@ const NAME = /^[a-z0-9][-a-z0-9.]*$/;
 /** The Jobs and Pods among the hooks of the operation that the payload shows as unfinished. */
 export function hookObjectsOf({ status, namespace, hooks }: Payload): HookObject[] {
   return hooks.flatMap((hook) =>
-    objectOf(hook, namespace, hook.events.find((each) => each.endsWith(`-${operationOf(status)}`))),
+    objectOf(
+      hook,
+      namespace,
+      hook.events.find((each) => each.endsWith(`-${operationOf(status)}`)),
+    ),
   );
 }
 
@@ -111,7 +115,13 @@ export function hookObjectsOf({ status, namespace, hooks }: Payload): HookObject
 export function blockingHooksOf({ namespace, hooks }: Payload): HookObject[] {
   return hooks
     .filter(({ phase, isNeverReplaced }) => isNeverReplaced && (phase === 'Failed' || phase === 'Running'))
-    .flatMap((hook) => objectOf(hook, namespace, hook.events.find((each) => each !== 'test')))
+    .flatMap((hook) =>
+      objectOf(
+        hook,
+        namespace,
+        hook.events.find((each) => each !== 'test'),
+      ),
+    )
     .filter(({ isGenerated }) => !isGenerated);
 }
 

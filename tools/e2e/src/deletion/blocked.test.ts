@@ -27,7 +27,7 @@ async function deleteIntoHook() {
   const hook = world.workloads.hold({ namespace: web.namespace, hook: 'pre-delete' });
   await web.delete();
   await hook.arrived;
-  const { status } = await web.reaches('Uninstalling', 'pre-delete hook Job web-pre-delete is running');
+  const { status } = await web.reaches('Uninstalling', /pre-delete hook Job \S+web-pre-delete is running/);
   expect(status.cause).toMatchObject({ type: 'HookRunning', object: hookOf(web) });
   return { web, hook };
 }
@@ -41,7 +41,7 @@ const setUps = {
     await postponeRetry(world, web);
     const { status } = await web.reaches(
       'UninstallBlocked',
-      /pre-delete hook Job web-pre-delete did not succeed.*skipHooks/,
+      /pre-delete hook Job \S+web-pre-delete .* failed.*skipHooks/,
     );
     expect(status.cause).toEqual({
       type: 'HookFailed',
@@ -101,7 +101,7 @@ test('a failed hook is run again by itself, and the status goes on naming it mea
   );
   await retry.arrived;
   await eventually(async () => (await web.get()).status.nextAttemptAt === undefined);
-  await web.reaches('UninstallBlocked', 'pre-delete hook Job web-pre-delete did not succeed');
+  await web.reaches('UninstallBlocked', /pre-delete hook Job \S+web-pre-delete .* failed/);
 
   retry.release();
   await uninstalled(web);
@@ -171,7 +171,7 @@ test('without the permission to one kind, the rest is removed, and that kind onc
   await tenantMay(world, namespace, permission, false);
 
   await web.delete();
-  const { message, status } = await web.reaches('UninstallBlocked', `ClusterRole ${namespace}-web cannot be removed`);
+  const { message, status } = await web.reaches('UninstallBlocked', `ClusterRole ${namespace}-web was refused`);
   expect(status.cause).toMatchObject({ type: 'PermissionMissing', permission, object: { kind: 'ClusterRole' } });
   expect(await web.workload()).toBeUndefined();
 

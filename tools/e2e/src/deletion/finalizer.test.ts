@@ -79,7 +79,7 @@ describe('a first install that has no finalizer yet', () => {
     expect(await web.find()).toBeUndefined();
     finalizerWrite.release();
     await uninstalled(web);
-    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 0]);
+    expect([uninstallsOf(world, web), preDeleteRunsOf(world, web)]).toEqual([1, 1]);
   });
 
   test('is left running if its record was restored, a person has upgraded it, its policy is Orphan or it has a successor', async () => {

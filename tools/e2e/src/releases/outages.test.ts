@@ -51,7 +51,10 @@ test('they outlast a remote cluster that is cut off, and a token that is rotated
   const namespace = await world.namespace({ tenant: true });
   await remote.client.create(Namespaces, { metadata: { name: namespace } });
   const reachBy = ({ kubeconfig }) => kubeConfigIn(world, namespace, 'edge', readFileSync(kubeconfig, 'utf8'));
-  const spec = { chart: await world.publish(await testChart({ hooks: ['pre-upgrade'] })), kubeConfig: await reachBy(first) };
+  const spec = {
+    chart: await world.publish(await testChart({ hooks: ['pre-upgrade'] })),
+    kubeConfig: await reachBy(first),
+  };
   const web = await TestRelease.create(world, { namespace, name: 'web' }, spec, remote);
   const hook = await migrating(web, remote);
   const resumptions = () => deployer.logs().filter(({ msg }) => msg === 'resuming the upgrade').length;

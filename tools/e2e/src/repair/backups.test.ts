@@ -31,8 +31,8 @@ async function repaired(state: string, spec = {}) {
 test("the plunger's backups go with their release, whoever uninstalls it and whenever, and not before", async () => {
   const apps = await world.startApps();
   const [deleted, orphaned, unseen, ofFlux] = await Promise.all([
-    repaired('a damaged only revision'),
-    repaired('a damaged newest revision', { deletion: { policy: 'Orphan' } }),
+    repaired('a killed install'),
+    repaired('a killed upgrade', { deletion: { policy: 'Orphan' } }),
     repaired('a deployed revision that is labelled pending'),
     world.namespace().then((namespace) => flux.create({ namespace, name: 'web' })),
   ]);

@@ -1,5 +1,5 @@
 import { Ownerships } from '@belay/api';
-import { ConfigMaps, CustomResourceDefinitions, Leases, microTime, Secrets, withMetadata } from '@belay/k8s';
+import { CustomResourceDefinitions, Leases, microTime, Secrets, withMetadata } from '@belay/k8s';
 import { withSpec } from '@belay/releases';
 import { expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
@@ -59,7 +59,7 @@ spec:
   versions: [{ name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }]
 `;
 
-test('an install and an upgrade whose deployer is killed recover once its Lease expires', async () => {
+test('an install and an upgrade whose deployer is killed are carried on once its Lease expires', async () => {
   await start('ownership', 'finalizer', 'plunger');
   const deployer = await world.startApp('deployer', { settings: { BELAY_LEASE: '12s' } });
   const upgraded = await deployed();
@@ -74,21 +74,18 @@ test('an install and an upgrade whose deployer is killed recover once its Lease 
   await deployer.crash();
   hook.release();
   upgradeHook.release();
-  await world.kubectl('delete', 'crd', 'knots.example.com');
   await start('deployer');
 
-  await Promise.all([installed.deployed(2), upgraded.deployed(3)]);
+  await Promise.all([installed.deployed(1), upgraded.deployed(2)]);
   expect([await installed.workload(), await upgraded.workload()]).toEqual([
     workloads[0],
     { ...workloads[1], values: { a: 1 } },
   ]);
-  await eventually(async () =>
-    expect(await repairs(installed)).toMatchObject([{ reason: 'MarkedFailed', revision: 1 }]),
-  );
-  expect(world.operations(installed.storage)).toEqual(['install', 'install']);
-  expect(world.operations(upgraded.storage)).toEqual(['install', 'upgrade', 'upgrade']);
-  const rerun = await world.get({ apiVersion: 'batch/v1', kind: 'Job', namespace: HOME, name: job.name });
-  expect(rerun!.metadata.uid).not.toBe(job.object.metadata.uid);
+  expect(await world.events({ type: 'release.repaired' })).toEqual([]);
+  expect(world.operations(installed.storage)).toEqual(['install']);
+  expect(world.operations(upgraded.storage)).toEqual(['install', 'upgrade']);
+  const same = await world.get({ apiVersion: 'batch/v1', kind: 'Job', namespace: HOME, name: job.name });
+  expect(same!.metadata.uid).toBe(job.object.metadata.uid);
   expect(await world.client.get(CustomResourceDefinitions, { name: 'knots.example.com' })).toBeDefined();
 });
 
@@ -116,8 +113,9 @@ test("what is Belay's own is still known after its dead lock was replaced or its
   await world.client.delete(Ownerships, (await lost.record())!.metadata);
   await start('deployer');
   await Promise.all([expire(dead), expire(replica)]);
-  for (const web of [relocked, lost, rolledBack]) {
-    await web.reaches('OperationInProgress', "Belay's own helm was interrupted");
+  await relocked.deployed(2);
+  for (const web of [lost, rolledBack]) {
+    await web.reaches('OperationInProgress', 'Belay was interrupted, and has no journal');
     expect((await web.record())!.spec.lock).toBeUndefined();
   }
   // A revision's creation time is in whole seconds, so the next rollback must begin in a later one.
@@ -126,7 +124,7 @@ test("what is Belay's own is still known after its dead lock was replaced or its
   await rollBack(latecomer);
 
   await start('plunger');
-  await Promise.all([relocked.deployed(3), lost.deployed(3), rolledBack.deployed(3)]);
+  await Promise.all([lost.deployed(3), rolledBack.deployed(3)]);
   expect(await rolledBack.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
   expect((await rolledBack.workload())!.uid).toBe(uid);
   for (const web of [theirs, latecomer]) {
@@ -137,7 +135,7 @@ test("what is Belay's own is still known after its dead lock was replaced or its
   }
 });
 
-test('a Release that is declared again after its uninstall was interrupted is deployed at once', async () => {
+test('a Release that is declared again after its uninstall was interrupted is deployed once its hook has ended', async () => {
   const [finalizer] = await start('finalizer', 'deployer', 'ownership', 'plunger');
   const first = await deployed();
   const workload = await first.workload();
@@ -152,55 +150,38 @@ test('a Release that is declared again after its uninstall was interrupted is de
 
   const second = await declare({ namespace: first.namespace });
   await expire(dead);
+  await second.reaches('Progressing', 'web-pre-delete');
+  hook.release();
   await second.reaches('Deployed');
   expect(await second.history()).toEqual(['1 failed', '2 deployed']);
   expect(await second.workload()).toEqual(workload);
 });
 
-test('a helm that is killed under a live deployer is repaired after one lease', async () => {
-  await Promise.all([
-    start('deployer', 'ownership', 'finalizer'),
-    world.startApp('plunger', { settings: { BELAY_LEASE: '4s' } }),
-  ]);
-  const web = await deployed();
-  const hook = await beginUpgrade(web);
-  process.kill(world.helmRuns({ command: 'upgrade' }).at(-1)!.pid, 'SIGKILL');
-  hook.release();
-
-  await web.deployed(3);
-  expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
-});
-
-test("a frozen replica's late write is followed by exactly one upgrade, which also removes what it made", async () => {
+test("a frozen replica's late write to an object is refused, and it changes no storage when it thaws", async () => {
   const [frozen] = await Promise.all([
-    world.startApp('deployer', { proxy: true, helm: 3 }),
+    world.startApp('deployer', { proxy: true }),
     start('ownership', 'finalizer', 'plunger'),
   ]);
   const web = await deployed({ chart: await testChart() });
   const { uid } = (await web.workload())!;
-  const late = frozen.proxy.hold({ fromHelm: true, resource: 'configmaps', write: true }, { times: Infinity });
-  const extra = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'stray' } };
-  await web.edit({ values: { by: 'late', objects: [extra] } });
-  await late.arrived;
+  const late = frozen.proxy.hold({ resource: 'configmaps', write: true });
+  await web.edit({ values: { by: 'late' } });
+  const request = await late.arrived;
   frozen.freeze();
 
-  await web.edit({ values: { by: 'next', objects: null } });
+  await web.edit({ values: { by: 'next' } });
   await start('deployer');
   await expire(await holderOf(web));
   await web.deployed(3);
   late.release();
+  await eventually(() => expect(request.status).toBe(409));
 
-  await web.deployed(4);
+  const writes = world.storageWrites(web.storage);
   frozen.thaw();
-  await web.edit({ interval: '9m' });
-  await web.deployed(4);
-  expect(await web.history()).toEqual(['1 superseded', '2 superseded', '3 superseded', '4 deployed']);
+  await frozen.stop();
+  expect(world.storageWrites(web.storage)).toEqual(writes);
+  expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
   expect(await web.workload()).toMatchObject({ uid, values: { by: 'next' } });
-  expect(await world.client.get(ConfigMaps, { namespace: web.namespace, name: 'stray' })).toBeUndefined();
-  expect(world.operations(web.storage)).toEqual(['install', 'upgrade', 'upgrade', 'upgrade']);
-  await eventually(async () =>
-    expect((await repairs(web)).map(({ reason }) => reason)).toEqual(['MarkedFailed', 'MarkedSuperseded']),
-  );
 });
 
 test('of two plungers, one finishes the repair that the other froze in, and the late write is refused', async () => {
@@ -213,6 +194,7 @@ test('of two plungers, one finishes the repair that the other froze in, and the 
   const dead = await holderOf(web);
   await deployer.crash();
   hook.release();
+  await editRecord(web, () => ({ journal: undefined }));
   const write = first.proxy.hold({ verb: 'patch', resource: 'secrets' });
   await expire(dead);
   const request = await write.arrived;
@@ -233,21 +215,16 @@ test('of two plungers, one finishes the repair that the other froze in, and the 
   await eventually(async () => expect(await repairs(web)).toHaveLength(1));
 });
 
-test('a removed API is repaired only once discovery confirms it and after a backup, and ends the back-off', async () => {
+test('a removed API is repaired only once discovery confirms it and after a backup', async () => {
   await start('deployer', 'ownership', 'finalizer');
   const person = await Person.create(world);
   await person.serve('Widget', ['v1', 'v2']);
   const web = await deployed({ namespace: person.namespace, values: { objects: [person.object('Widget', 'v1')] } });
   const uids = await person.uids();
   await person.serve('Widget', ['v2']);
-  await web.edit({ values: { objects: [person.object('Widget', 'v2')] } });
-  await web.reaches('UpgradeFailed', 'unable to build kubernetes objects');
-  await eventually(async () => {
-    const nextAt = new Date(Date.now() + 3_600_000).toISOString();
-    await editRecord(web, ({ attempts }) => ({ attempts: { ...attempts, nextAt } }));
-    const { lock, attempts } = (await web.record())!.spec;
-    return lock === undefined && attempts!.nextAt === nextAt;
-  });
+  await web.edit({ values: { a: 1 } });
+  const { status } = await web.reaches('UpgradeFailed');
+  expect(status.cause).toMatchObject({ type: 'MissingApi', object: { kind: 'Widget' } });
   const before = await person.secret(1);
 
   const proxy = await world.startProxy('plunger');
@@ -265,10 +242,11 @@ test('a removed API is repaired only once discovery confirms it and after a back
   expect(await person.secret(1)).toEqual(before);
 
   noBackup.release();
+  await eventually(async () => expect(await repairs(web)).toHaveLength(1));
+  await web.edit({ values: { objects: [person.object('Widget', 'v2')] } });
   await web.deployed(2);
   expect(await person.uids()).toEqual(uids);
   expect(world.operations(web.storage)).toEqual(['install', 'upgrade']);
   expect((await backups(web)).map(({ data }) => data)).toEqual([before!.data]);
-  await eventually(async () => expect(await repairs(web)).toHaveLength(1));
   expect((await repairs(web))[0].message).toContain(`Revision 1 names Widget in ${person.namespace}.example.com/v1`);
 });

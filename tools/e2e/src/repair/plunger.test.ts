@@ -32,7 +32,24 @@ async function plungerHasHadItsChance() {
   await (await declare(person, { adopt: true })).deployed();
 }
 
-test.each(Object.entries(STUCK).map(([name, state], at) => [name, state, at % 2 ? 3 : 4] as const))(
+const STATES = Object.entries(STUCK).map(([name, state], at) => [name, state, at % 2 ? 3 : 4] as const);
+
+test.each(STATES.filter(([, state]) => state.withoutRepair))(
+  'a Release that adopts %s upgrades it with no repair, after which helm works on it again',
+  async (_, state, helm) => {
+    const person = await Person.create(world, helm);
+    await state.make(person);
+    const uids = await person.uids();
+
+    const web = await declare(person, { adopt: true, values: state.values?.(person) });
+    await web.deployed(state.withoutRepair.length);
+    expect([await web.history(), await person.uids()]).toEqual([state.withoutRepair, uids]);
+    await web.edit({ suspend: true });
+    await person.deploy(state.values?.(person));
+  },
+);
+
+test.each(STATES.filter(([, state]) => !state.withoutRepair))(
   'a Release that adopts %s has it repaired and deployed, and its objects stay',
   async (_, state, helm) => {
     const person = await Person.create(world, helm);
@@ -97,7 +114,7 @@ test('a release that no Release owns, a suspended one, and a running upgrade are
   expect(await repairs(slow)).toEqual([]);
 });
 
-test('a removed API costs nothing at rest, and is repaired when even a suspended Release is deleted', async () => {
+test('a removed API costs nothing at rest, and keeps no Release from being uninstalled', async () => {
   const person = await Person.create(world);
   await person.serve('Widget', ['v1', 'v2']);
   const web = await declare(person, { values: { objects: [person.object('Widget', 'v1')] } });
@@ -115,11 +132,6 @@ test('a removed API costs nothing at rest, and is repaired when even a suspended
   await web.gone();
   expect(await person.uids()).toEqual([undefined, undefined]);
   expect(await web.history()).toEqual([]);
-  await eventually(async () => expect(await repairs(person)).toHaveLength(1));
-  expect((await repairs(person))[0]).toMatchObject({
-    revision: 1,
-    message: expect.stringContaining('moved each Widget to'),
-  });
 });
 
 test('a damaged old revision, which helm uninstall skips, does not outlive its Release', async () => {
@@ -132,8 +144,6 @@ test('a damaged old revision, which helm uninstall skips, does not outlive its R
   await web.delete();
   await web.gone();
   expect(await web.history()).toEqual([]);
-  await eventually(async () => expect(await repairs(person)).toMatchObject([{ reason: 'RevisionDeleted' }]));
-  await eventually(async () => expect(await backups(person)).toEqual([]));
 });
 
 test('a Release stays the owner when the only revision with its storage labels is damaged', async () => {
@@ -144,7 +154,7 @@ test('a Release stays the owner when the only revision with its storage labels i
   await person.damage(2);
 
   await web.edit({ adopt: false, values: { a: 1 } });
-  await web.deployed(2);
+  await web.deployed(3);
   expect((await web.workload())?.values).toEqual({ a: 1 });
 });
 

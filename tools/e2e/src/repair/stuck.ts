@@ -133,6 +133,8 @@ export interface StuckState {
   /** The history just after the repair. */
   repaired: string[];
   followUp: 'install' | 'upgrade';
+  /** The history once a Release has adopted it, where the engine gets by without a repair. */
+  withoutRepair?: string[];
   /** The values for the deploy that follows the repair. */
   values?: (person: Person) => object;
 }
@@ -192,6 +194,7 @@ export const STUCK: Record<string, StuckState> = {
     },
     helmSays: IN_PROGRESS,
     cause: /Revision 2 is pending-upgrade: .* Its label says failed/,
+    withoutRepair: ['1 superseded', '2 failed', '3 deployed'],
     reason: 'MarkedFailed',
     repaired: ['1 deployed', '2 failed'],
     followUp: 'upgrade',
@@ -214,6 +217,7 @@ export const STUCK: Record<string, StuckState> = {
     },
     helmSays: /already exists/,
     cause: /Helm cannot read revision 2: its gzip stream is damaged/,
+    withoutRepair: ['1 superseded', '2 superseded', '3 deployed'],
     reason: 'RevisionDeleted',
     repaired: ['1 superseded'],
     followUp: 'upgrade',
@@ -225,6 +229,7 @@ export const STUCK: Record<string, StuckState> = {
     },
     helmSays: /no revision for release|already exists/,
     cause: /Helm cannot read revision 1/,
+    withoutRepair: ['1 superseded', '2 deployed'],
     reason: 'RevisionDeleted',
     repaired: [],
     followUp: 'install',
@@ -249,6 +254,7 @@ export const STUCK: Record<string, StuckState> = {
     },
     helmSays: /unable to build kubernetes objects from current release manifest/,
     cause: /Revision 1 names Gadget in \S+\/v1, Widget in \S+\/v1, which the cluster no longer serves/,
+    withoutRepair: ['1 superseded', '2 deployed'],
     reason: 'ManifestUpdated',
     repaired: ['1 deployed'],
     followUp: 'upgrade',

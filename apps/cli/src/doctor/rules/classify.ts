@@ -95,7 +95,7 @@ function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classific
   if (release?.spec.suspend && !isTerminating(release)) {
     return left(
       `${owned}, and is suspended.`,
-      step("Resume it, and Belay goes on with it:", run.belay('resume', ...named(release.metadata))),
+      step('Resume it, and Belay goes on with it:', run.belay('resume', ...named(release.metadata))),
     );
   }
   const why = owner ? [step('To see what Belay does next, and when:', run.belay('why', ...named(owner)))] : [];
