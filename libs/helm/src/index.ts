@@ -1,4 +1,3 @@
-export { cleanLine } from './messages/clean';
 export { cleanAnswer } from './messages/failure';
 export { causeOfError, parseMissingPermission } from './messages/missing-permission';
 export {
@@ -15,11 +14,9 @@ export { crdNamesIn, exactInteger, parseManifest, readManifest, withoutObjects }
 export {
   failedState,
   hasFailed,
-  keyIn,
   manifestObjects,
   readObjectStates,
   removeObjects,
-  servedKinds,
   type ObjectState,
 } from './objects/states';
 export {
@@ -51,7 +48,7 @@ export {
   type LiveHook,
 } from './repair/rules/liveness';
 export type { CrdFile } from './runner/chart-crds';
-export { type NextRevision, type RenderRequest } from './runner/commands';
+export type { NextRevision, RenderRequest } from './runner/commands';
 export { Helm, type HelmResult, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export { encodeValues } from './runner/values';
@@ -78,6 +75,5 @@ export {
   readRelease,
   readStoredCrds,
   rewriteRevision,
-  type PayloadRead,
 } from './storage/revision';
 export { templateChart, type BelayChart } from './template';

@@ -154,12 +154,12 @@ function stateOf(ref: ObjectRef, live: KubeObject | undefined, release: Key): Ob
 }
 
 /** A reference made while its kind was not served has a namespace even if the kind takes none. */
-export function keyIn(kind: Kind, { namespace, name }: ObjectRef): Key {
+function keyIn(kind: Kind, { namespace, name }: ObjectRef): Key {
   return kind.namespaced ? { namespace, name } : { name };
 }
 
 /** Asks once per kind where it is served today. An object outlives the API version that it was made in. */
-export function servedKinds(client: Client, call: Call = {}): KindOf {
+function servedKinds(client: Client, call: Call = {}): KindOf {
   const known = new Map<string, Promise<Kind | undefined>>();
   return (ref) => {
     const id = `${groupOf(ref)}/${ref.kind}`;

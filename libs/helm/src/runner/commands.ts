@@ -1,7 +1,7 @@
 import type { Key } from '@belay/k8s';
 import type { PostRenderer } from '../post-render/kustomize';
 import { namespaceOf } from '../storage/history';
-import { Scratch } from './scratch';
+import type { Scratch } from './scratch';
 import { binaryValues, encodeValues } from './values';
 
 export interface RenderOptions {

@@ -10,6 +10,7 @@ import { Helm } from './helm';
 vi.mock('node:fs/promises', { spy: true });
 
 const PATIENT = { timeout: 50_000 };
+const STOPPED = new Error('stopped');
 const kubeconfig = JSON.stringify({
   'current-context': 'a',
   contexts: [{ name: 'a', context: { cluster: 'a', user: 'a' } }],
@@ -18,9 +19,10 @@ const kubeconfig = JSON.stringify({
 });
 const target = { release: { namespace: 'shop', name: 'web' }, kubeconfig, signal: new AbortController().signal };
 const options = {
-  ...{ mode: 'upgrade', chart: Buffer.from('the-chart'), values: { password: 'the-password' }, labels: {} },
-  ...{ wait: true, timeout: 1000, maxHistory: 5, createNamespace: false },
+  ...{ mode: 'upgrade', revision: 2, timeout: 1000 },
+  ...{ chart: Buffer.from('the-chart'), values: { password: 'the-password' } },
 } as const;
+const PRINT_RELEASE = `echo '{"version": 1, "info": {"status": "pending-upgrade"}}'`;
 
 let dir: string;
 const seen = (name: string) => readFileSync(join(dir, name), 'utf8');
@@ -43,7 +45,7 @@ function script(body: string, version = 'v3.19.0+gabcdef') {
 
 function fake(body: string, version?: string, onRun = vi.fn()) {
   script(body, version);
-  return Helm.open({ binary: join(dir, 'helm'), concurrency: 1, log: silentLog, onRun });
+  return Helm.open({ binary: join(dir, 'helm'), log: silentLog, onRun });
 }
 
 const READ_FILES = `
@@ -55,12 +57,12 @@ test('opening starts no process, and the version is asked once', async () => {
   const onRun = vi.fn();
   const helm = await fake('[ "$1" = upgrade ]', undefined, onRun);
   expect(existsSync(join(dir, 'runs'))).toBe(false);
-  await helm.deploy(target, options);
-  await helm.test(target, options);
-  expect(seen('runs')).toBe('version\nupgrade\ntest\n');
+  await helm.render(target, options);
+  await helm.render(target, { ...options, mode: 'install' });
+  expect(seen('runs')).toBe('version\nupgrade\ninstall\n');
   expect(onRun.mock.calls.flat()).toEqual([
     { command: 'upgrade', ok: true, seconds: expect.any(Number) },
-    { command: 'test', ok: false, seconds: expect.any(Number) },
+    { command: 'install', ok: false, seconds: expect.any(Number) },
   ]);
 });
 
@@ -68,19 +70,19 @@ test.each([
   ['no-such-helm', 'is not on PATH. Set BELAY_HELM'],
   ['/', 'is not an executable. Set BELAY_HELM'],
 ])('opening %s says what to set', async (binary, message) => {
-  await expect(Helm.open({ binary, concurrency: 1, log: silentLog })).rejects.toThrow(message);
+  await expect(Helm.open({ binary, log: silentLog })).rejects.toThrow(message);
 });
 
 test('a Helm before 3.17 is refused, until it is replaced', async () => {
   const helm = await fake('', 'v3.16.4');
-  expect(await helm.deploy(target, options)).toMatchObject({ message: expect.stringContaining('is Helm 3.16.4. Set') });
-  script('', 'v3.17.0');
-  expect(await helm.deploy(target, options)).toEqual({ ok: true });
+  expect(await helm.render(target, options)).toMatchObject({ message: expect.stringContaining('is Helm 3.16.4. Set') });
+  script(PRINT_RELEASE, 'v3.17.0');
+  expect(await helm.render(target, options)).toMatchObject({ ok: true, release: { version: 2 } });
   expect(seen('runs')).toBe('version\nversion\nupgrade\n');
 });
 
 test('credentials, values and chart are not in the arguments and, with /proc, in no directory', async () => {
-  await (await fake(READ_FILES)).deploy(target, options);
+  await (await fake(READ_FILES)).render(target, options);
   expect(seen('contents')).toBe(CONTENTS);
   expect(seen('args')).not.toContain('the-');
   expect(seen('files') === '').toBe(existsSync('/proc/self/fd'));
@@ -90,70 +92,64 @@ test('credentials, values and chart are not in the arguments and, with /proc, in
 test('without /proc they are private files that go with the run, and messages name them plainly', async () => {
   vi.mocked(readlink).mockRejectedValue(new Error('ENOENT'));
   const helm = await fake(`${READ_FILES}; find tmp -type f -perm 600 > files; echo "Error: bad $arg" >&2; exit 1`);
-  expect(await helm.deploy(target, options)).toMatchObject({ message: 'bad chart.tgz' });
+  expect(await helm.render(target, options)).toMatchObject({ message: 'bad chart.tgz' });
   expect(seen('contents')).toBe(CONTENTS);
-  expect(seen('files').trim().split('\n')).toHaveLength(3);
+  expect(seen('files').trim().split('\n')).toHaveLength(4);
   expect(readdirSync(join(dir, 'tmp'))).toEqual([]);
 });
 
 test('nothing that could change its server or its identity is inherited', async () => {
   const names = ['KUBECONFIG', 'KUBERNETES_SERVICE_HOST', 'KUBERNETES_MASTER', 'HELM_KUBEASUSER', 'HELM_DRIVER'];
   for (const name of names) vi.stubEnv(name, 'inherited');
-  await (await fake('env > env')).deploy(target, options);
+  await (await fake('env > env')).render(target, options);
   expect(seen('env')).not.toContain('=inherited');
-  expect(seen('env')).toContain('HELM_DRIVER=secret');
+  expect(seen('env')).toContain('HELM_DRIVER=memory');
 });
 
 test.each([
   ['an empty kubeconfig', { kubeconfig: '' }, {}, 'names no server'],
   ['a kubeconfig with no server', { kubeconfig: kubeconfig.replace('server', 'other') }, {}, 'names no server'],
   ['no namespace', { release: { name: 'web' } }, {}, 'without its namespace'],
-  ['a label that holds another', {}, { labels: { a: 'b,c=d' } }, 'label "a"'],
   ['values that are not JSON', {}, { values: { a: Infinity } }, 'JSON cannot express'],
-  ['an abort that came first', { signal: AbortSignal.abort() }, {}, 'was stopped'],
 ])('%s runs nothing', async (_case, inTarget, inOptions, message) => {
   const helm = await fake('touch ran');
-  const result = await helm.deploy({ ...target, ...inTarget }, { ...options, ...inOptions });
+  const result = await helm.render({ ...target, ...inTarget }, { ...options, ...inOptions });
   expect(result).toMatchObject({ ok: false, message: expect.stringContaining(message) });
+  expect(existsSync(join(dir, 'ran'))).toBe(false);
+});
+
+test('an abort that came first runs nothing', async () => {
+  const helm = await fake('touch ran');
+  await expect(helm.render({ ...target, signal: AbortSignal.abort(STOPPED) }, options)).rejects.toBe(STOPPED);
   expect(existsSync(join(dir, 'ran'))).toBe(false);
 });
 
 test('an abort while its files are being written runs nothing', async () => {
   const abort = new AbortController();
-  vi.mocked(readlink).mockImplementation(async () => (abort.abort(), 'none'));
-  const onRun = vi.fn();
-  const helm = await fake('', undefined, onRun);
-  expect(await helm.deploy({ ...target, signal: abort.signal }, options)).toMatchObject({ aborted: true });
-  expect(onRun).not.toHaveBeenCalled();
+  vi.mocked(readlink).mockImplementation(async () => (abort.abort(STOPPED), 'none'));
+  const helm = await fake('');
+  await expect(helm.render({ ...target, signal: abort.signal }, options)).rejects.toBe(STOPPED);
+  expect(seen('runs')).toBe('version\n');
 });
 
-test('a rollback never leaves the choice of revision to Helm', async () => {
-  const result = await (await fake('')).rollback(target, { ...options, revision: 0 });
-  expect(result).toMatchObject({ ok: false, message: expect.stringContaining('no revision 0') });
-});
-
-test('it leads its own process group, and is killed if it ignores SIGTERM', async () => {
+test('it leads its own process group, and an abort kills it though it ignores SIGTERM', async () => {
   const abort = new AbortController();
   const helm = await fake("trap '' TERM; echo $$ > pid; exec sleep 100");
-  const run = helm.deploy({ ...target, signal: abort.signal, killAfter: 10 }, options);
+  const run = helm.render({ ...target, signal: abort.signal }, options);
   await expect.poll(() => seen('pid'), PATIENT).toMatch(/\d\n/);
   const group = -Number(seen('pid'));
   expect(process.kill(group, 0)).toBe(true);
 
-  abort.abort();
-  expect(await run).toMatchObject({ aborted: true });
+  abort.abort(STOPPED);
+  await expect(run).rejects.toBe(STOPPED);
   expect(() => process.kill(group, 0)).toThrow('ESRCH');
 });
 
 test.each([
-  ['kill -9 $$', 'helm upgrade was killed, perhaps for lack of memory'],
-  ['echo "panic: the-password" >&2; exit 2', 'helm upgrade ended with exit status 2 and gave no reason'],
-  ['yes noise | head -n 1000000 >&2; echo "Error: at last" >&2; exit 1', 'at last'],
-])('%s is explained', async (body, message) => {
-  expect(await (await fake(body)).deploy(target, options)).toEqual({
-    ok: false,
-    aborted: false,
-    message,
-    cause: { type: 'HelmFailed' },
-  });
+  ['kill -9 $$', 'helm was killed, perhaps for lack of memory', 'HelmFailed'],
+  ['echo "panic: the-password" >&2; exit 2', 'helm ended with exit status 2 and gave no reason', 'HelmFailed'],
+  ['yes noise | head -n 1000000 >&2; echo "Error: at last" >&2; exit 1', 'at last', 'RenderFailed'],
+  [`echo '{"the-password": 1}'`, "helm's output cannot be read: it is not a Helm release", 'RenderFailed'],
+])('%s is explained', async (body, message, type) => {
+  expect(await (await fake(body)).render(target, options)).toEqual({ ok: false, message, cause: { type } });
 });

@@ -2,16 +2,20 @@ import { expect, test } from 'vitest';
 import { cleanLine } from '../messages/clean';
 import { sourcesFor } from './sources';
 
-test('a rollback hides what only the old revision has, and shows what the Release still does', async () => {
-  const stored = { files: new Map(), values: { password: 'root', type: 'Loadbalancer' }, clear: [{ name: 'quux' }] };
-  const sources = await sourcesFor(
-    { namespace: 'shop', name: 'web' },
-    {
-      ...{ name: 'rollback', revision: 1, wait: true, maxHistory: 5, timeout: 1, stored },
-      ...{ values: { password: 'Xk29vq', type: 'Loadbalancer' }, secrets: ['Xk29vq'] },
-    },
+const release = { namespace: 'shop', name: 'web' };
+const command = {
+  ...{ name: 'render', mode: 'install', revision: 1, timeout: 1, chart: Buffer.from('no archive') },
+  values: { password: 'Xk29vq', type: 'Loadbalancer' },
+  postRenderers: [{ kustomize: { images: [{ name: 'quux' }] } }],
+};
+
+test('an error hides what came from a Secret, and shows what the Release itself does', async () => {
+  const sources = await sourcesFor(release, { ...command, secrets: ['Xk29vq'] });
+  expect(cleanLine('cannot patch "quux": Loadbalancer with Xk29vq', sources)).toBe(
+    'cannot patch "quux": Loadbalancer with <hidden>',
   );
-  expect(cleanLine('cannot patch "quux": Loadbalancer with root or Xk29vq', sources)).toBe(
-    'cannot patch "quux": Loadbalancer with <hidden> or <hidden>',
-  );
+});
+
+test('nothing is hidden if no secret went into the run', async () => {
+  expect(await sourcesFor(release, command)).toBeUndefined();
 });

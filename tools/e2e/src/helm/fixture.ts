@@ -1,7 +1,7 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Helm, readHistory, type DeployOptions, type HelmResult, type History, type HelmTarget } from '@belay/helm';
+import { Helm, readHistory, type History, type HelmTarget } from '@belay/helm';
 import { Client, Connection, silentLog, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { startControlPlane, type ControlPlane } from '@belay/sandbox';
@@ -62,14 +62,21 @@ export interface HelmFixture {
   stop(): Promise<void>;
 }
 
+interface HelmRun {
+  mode?: 'install' | 'upgrade';
+  /** Of another release in the same namespace. */
+  name?: string;
+  flags?: string[];
+  /** Kills helm. */
+  signal?: AbortSignal;
+}
+
 export interface TestRelease {
   key: Required<Key>;
-  target: HelmTarget;
-  deploy(
-    version: Version,
-    files: Record<string, string>,
-    options?: Partial<DeployOptions & HelmTarget>,
-  ): Promise<HelmResult>;
+  target: HelmTarget & { release: Required<Key> };
+  /** Runs helm in its namespace, as a person would. Rejects if that fails. */
+  runHelm(version: Version, args: string[], signal?: AbortSignal): Promise<void>;
+  deployWithHelm(version: Version, files: Record<string, string>, run?: HelmRun): Promise<void>;
   /** Creates `widgetCrd(group)`, and waits until its kind is served. */
   serveWidgets(group: string): Promise<void>;
   history(): Promise<History>;
@@ -85,7 +92,7 @@ export async function startHelmFixture(): Promise<HelmFixture> {
   const plane = await startControlPlane({ dir });
   const proxy = await startProxy(plane);
   const client = new Client(Connection.load({ kubeconfig: proxy.kubeconfig }), { fieldManager: 'test' });
-  const open = (binary: string): Promise<Helm> => Helm.open({ binary, concurrency: 4, log: silentLog });
+  const open = (binary: string): Promise<Helm> => Helm.open({ binary, log: silentLog });
   const helm = { helm3: await open(programs.helm3), helm4: await open(programs.helm4) };
   const kubeconfig = readFileSync(plane.kubeconfig, 'utf8');
   let count = 0;
@@ -93,20 +100,29 @@ export async function startHelmFixture(): Promise<HelmFixture> {
   async function newRelease(): Promise<TestRelease> {
     const key = { namespace: `space-${++count}`, name: 'web' };
     const target = { release: key, kubeconfig, signal: new AbortController().signal };
-    const flags = [`--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${dir}/kubectl`, `--namespace=${key.namespace}`];
+    const where = [`--kubeconfig=${plane.kubeconfig}`, `--namespace=${key.namespace}`];
     const kubectl: TestRelease['kubectl'] = async (args, input = '') =>
-      (await execa(programs.kubectl, [...flags, ...args], { input })).stdout;
-    const defaults = { values: {}, labels: {}, wait: false, timeout: 120_000, maxHistory: 10, createNamespace: false };
+      (await execa(programs.kubectl, [...where, `--cache-dir=${dir}/kubectl`, ...args], { input })).stdout;
+    const runHelm: TestRelease['runHelm'] = async (version, args, cancelSignal) => {
+      const env = { HOME: join(dir, key.namespace) };
+      await execa(programs[version], [...args, ...where], {
+        env,
+        extendEnv: false,
+        cancelSignal,
+        killSignal: 'SIGKILL',
+      });
+    };
     await kubectl(['create', 'namespace', key.namespace]);
     return {
       key,
       target,
       kubectl,
-      deploy: async (version, files, options) =>
-        helm[version].deploy(
-          { ...target, ...options },
-          { ...defaults, mode: 'install', chart: await packChart(files), ...options },
-        ),
+      runHelm,
+      async deployWithHelm(version, files, { mode = 'install', name = key.name, flags = [], signal } = {}) {
+        const chart = join(dir, `${key.namespace}.tgz`);
+        writeFileSync(chart, await packChart(files));
+        await runHelm(version, [mode, name, chart, '--disable-openapi-validation', ...flags], signal);
+      },
       async serveWidgets(group) {
         await kubectl(['apply', '-f-'], widgetCrd(group));
         await eventually(async () => (await kubectl(['api-versions'])).includes(group));

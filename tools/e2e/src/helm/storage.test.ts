@@ -19,7 +19,6 @@ beforeAll(async () => void (fixture = await startHelmFixture()));
 afterEach(() => fixture.proxy.releaseAll());
 afterAll(() => fixture?.stop());
 
-const OK = { ok: true };
 const PATIENT = { timeout: 120_000, interval: 100 };
 const upgrade = { mode: 'upgrade' } as const;
 const chart = { 'templates/map.yaml': configMap('web', '', '{html: "<é>"}') };
@@ -42,9 +41,9 @@ function overwrite(web: TestRelease, revision: Revision, release: string) {
 describe.each(VERSIONS)('what %s stored', (version) => {
   test('is read as a history from metadata alone, and as a payload without the values', async () => {
     const web = await fixture.newRelease();
-    await web.deploy(version, chart, { values: { password: 'hunter2' } });
-    await web.deploy(version, chart, { ...upgrade, values: { password: 'hunter2' } });
-    await web.deploy(version, {}, { release: { ...web.key, name: 'other' } });
+    await web.deployWithHelm(version, chart, { flags: ['--set=password=hunter2'] });
+    await web.deployWithHelm(version, chart, { ...upgrade, flags: ['--set=password=hunter2'] });
+    await web.deployWithHelm(version, {}, { name: 'other' });
 
     const history = await web.history();
     expect(history).toMatchObject([
@@ -67,35 +66,30 @@ describe.each(VERSIONS)('what %s stored', (version) => {
 
   test('in mid-upgrade is unblocked by an amendment, but not by the label alone', async () => {
     const web = await fixture.newRelease();
-    await web.deploy(version, chart);
+    await web.deployWithHelm(version, chart);
     const slow = { ...chart, 'templates/hook.yaml': job('slow', hook('pre-upgrade')) };
-    // Stands in for a kill: the run is ended cleanly, and its revision put back as it was in mid-flight.
     const abort = new AbortController();
-    const run = web.deploy(version, slow, { ...upgrade, signal: abort.signal, killAfter: 120_000 });
+    const run = web.deployWithHelm(version, slow, { ...upgrade, signal: abort.signal });
     await expect.poll(() => web.kubectl(['get', 'jobs', '-o=name']), PATIENT).toContain('slow');
-    const pending = await storedJson(await newest(web));
     abort.abort();
-    await run;
-    await overwrite(web, await newest(web), base64(pending));
+    await expect(run).rejects.toMatchObject({ signal: 'SIGKILL' });
+    await labelRevision(fixture.client, await newest(web), { status: 'failed' });
 
     expect(await newest(web)).toMatchObject({ status: 'failed' });
     expect(await readPayload(fixture.client, await newest(web))).toMatchObject({
       payload: { status: 'pending-upgrade', hooks: [{ name: 'slow', phase: 'Running' }] },
     });
-    expect(await web.deploy(version, chart, upgrade)).toMatchObject({
-      message: expect.stringContaining('in progress'),
-    });
+    await expect(web.deployWithHelm(version, chart, upgrade)).rejects.toThrow('in progress');
 
     expect(await amendRevision(fixture.client, await newest(web), { status: 'failed' })).toBe('written');
-    expect(await web.deploy(version, chart, upgrade)).toEqual(OK);
+    await web.deployWithHelm(version, chart, upgrade);
+    expect(await web.statuses()).toEqual(['superseded', 'failed', 'deployed']);
   });
 
   test('keeps every other byte through an amendment', async () => {
     const web = await fixture.newRelease();
-    await web.deploy(version, chart, { values: { id: 1 }, labels: { marker: 'ours' } });
-    // What `--set id=9007199254740993` stores.
-    const before = (await storedJson(await newest(web))).replace('"id":1', '"id":9007199254740993');
-    await overwrite(web, await newest(web), base64(before));
+    await web.deployWithHelm(version, chart, { flags: ['--set=id=9007199254740993', '--labels=marker=ours'] });
+    const before = await storedJson(await newest(web));
 
     const change = { status: 'failed', description: 'Repaired' } as const;
     expect(await amendRevision(fixture.client, await newest(web), change)).toBe('written');
@@ -119,7 +113,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
       'templates/list.yaml': `apiVersion: v1\nkind: List\nitems:\n${item('first')}${item('second')}`,
       'templates/role.yaml': `apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: ${role}, namespace: ignored}`,
     };
-    expect(await web.deploy(version, odd)).toEqual(OK);
+    await web.deployWithHelm(version, odd);
 
     const objects = await objectsOf(web);
     expect(Object.fromEntries(objects.map((object) => [object.name, object.namespace]))).toEqual({
@@ -131,7 +125,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
 
     const manifest = (text: string) => withoutObjects(text, ({ name }) => name === 'first' || name === 'crlf');
     await amendRevision(fixture.client, await newest(web), { manifest });
-    expect(await fixture.helm[version].uninstall(web.target, { hooks: true, timeout: 60_000 })).toEqual(OK);
+    await web.runHelm(version, ['uninstall', web.key.name]);
     expect(states(await readObjectStates(fixture.client, web.key, objects))).toEqual({
       ...{ crlf: 'present', first: 'present' },
       ...{ twice: 'gone', second: 'gone', [role]: 'gone' },
@@ -142,7 +136,7 @@ describe.each(VERSIONS)('what %s stored', (version) => {
 describe('a revision', () => {
   async function installed() {
     const web = await fixture.newRelease();
-    await web.deploy('helm3', chart);
+    await web.deployWithHelm('helm3', chart);
     const revision = await newest(web);
     const touch = () => web.kubectl(['label', 'secret', storageKey(revision).name, 'theirs=yes']);
     return { web, revision, touch };
@@ -172,7 +166,7 @@ describe('a revision', () => {
   test('is gone once deleted, even if a later install has stored one of the same number', async () => {
     const { web, revision } = await installed();
     expect(await deleteRevision(fixture.client, revision)).toBe('deleted');
-    await web.deploy('helm3', chart);
+    await web.deployWithHelm('helm3', chart);
     expect(await readPayload(fixture.client, revision)).toEqual({ state: 'gone' });
     expect(await amendRevision(fixture.client, revision, { status: 'failed' })).toBe('gone');
     expect(await labelRevision(fixture.client, revision, { ours: 'yes' })).toBe('gone');
@@ -200,7 +194,7 @@ describe('a revision', () => {
 describe("a release's objects", () => {
   async function deployed(...documents: string[]) {
     const web = await fixture.newRelease();
-    expect(await web.deploy('helm3', { 'templates/all.yaml': documents.join('---\n') })).toEqual(OK);
+    await web.deployWithHelm('helm3', { 'templates/all.yaml': documents.join('---\n') });
     const objects = await objectsOf(web);
     return { web, objects, readStates: (client = fixture.client) => readObjectStates(client, web.key, objects) };
   }
@@ -257,7 +251,7 @@ describe("a release's objects", () => {
     const web = await fixture.newRelease();
     const served = () => web.kubectl(['api-versions']);
     await web.serveWidgets('moving.test');
-    await web.deploy('helm3', {
+    await web.deployWithHelm('helm3', {
       'templates/widget.yaml': 'apiVersion: moving.test/v1\nkind: Widget\nmetadata: {name: web}',
     });
     const objects = await objectsOf(web);

@@ -223,7 +223,7 @@ function hookOf(id: string, result: StepResult): StoredHook | undefined {
 
 function renderingsOf(id: string, result: StepResult): Fields[] {
   const manifests = revisionsOf(result).flatMap(({ manifest, hooks }) => [manifest, ...hooks.map((h) => h.manifest)]);
-  return manifests.flatMap((manifest) => objectsIn(manifest, result.release)[id] ?? []);
+  return manifests.flatMap<Fields>((manifest) => objectsIn(manifest, result.release)[id] ?? []);
 }
 
 /** A real chart's manifest is megabytes of YAML, and is asked about for each difference. */

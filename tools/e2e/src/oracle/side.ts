@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { EngineResult, Rollout, Uninstalled } from '@belay/engine';
 import type { Helm } from '@belay/helm';
 import { Namespaces, type Key } from '@belay/k8s';
 import { EngineDriver } from '../engine/driver';
@@ -58,14 +59,14 @@ export class Side {
 
   private async runEngine(step: Step): Promise<string | undefined> {
     const { driver, options } = this;
-    const result = await ('chart' in step
+    const result: EngineResult<Partial<Rollout & Uninstalled>> = await ('chart' in step
       ? driver.deploy(step.chart.archive, { ...options, values: step.values ?? {}, labels: step.labels })
       : step.do === 'rollback'
         ? driver.rollBack(step.to, options)
         : driver[step.do](options));
     if (!result.ok) return result.message;
     // Helm too removes the release when a post-delete hook fails, and only then reports the failure.
-    return 'hookFailure' in result ? result.hookFailure?.message : undefined;
+    return result.hookFailure?.message;
   }
 
   private async runHelm(step: Step, program: HelmProgram): Promise<string | undefined> {

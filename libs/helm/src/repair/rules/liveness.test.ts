@@ -109,8 +109,8 @@ async function upgrading(objects: Record<string, unknown>, phase = 'Succeeded') 
   const client = {
     discover: async (_: string, kind: string) =>
       kind === 'Unserved' ? undefined : { namespaced: kind !== 'Namespace' },
-    get: async (_: unknown, { namespace, name }: any) => {
-      const found = objects[namespace ? `${namespace}/${name}` : name];
+    get: async ({ namespaced }: any, { namespace, name }: any) => {
+      const found = objects[namespaced ? `${namespace}/${name}` : name];
       if (found instanceof Error) throw found;
       return found;
     },
