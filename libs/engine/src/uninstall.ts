@@ -53,9 +53,8 @@ export interface Uninstalled extends PruneResult {
 export function uninstall(locked: LockedRelease, request: UninstallRequest): Promise<EngineResult<Uninstalled>> {
   return unlessStorageRefuses(async () => {
     const history = await historyOf(locked);
-    const inventory = await takeInventory(locked, history, locked.state.inventory);
     const releases = await inParallel(history, (revision) => readRelease(locked.storage, revision, locked));
-    const run = await begin(locked, request, history, releases, inventory);
+    const { run, inventory } = await begin(locked, request, history, releases);
     const failed = (failure: EngineFailure): EngineResult<never> => ({
       ok: false,
       revision: run.revision?.number,
@@ -104,14 +103,16 @@ async function begin(
   request: UninstallRequest,
   history: History,
   releases: readonly (StoredRelease | undefined)[],
-  inventory: Inventory,
-): Promise<EngineOperation> {
+): Promise<{ run: EngineOperation; inventory: Inventory }> {
   const [revision, before] = [history.at(-1), locked.state.journal];
   const isUnmarked = releases.at(-1) && revision?.status !== 'uninstalling' && revision?.status !== 'uninstalled';
   // With no revision left, the uninstall may have been interrupted after its last write.
   const isResumed = before?.operation === 'delete' && !isUnmarked && (!revision || isJournalOf(before, revision));
   const journal = isResumed ? before : newJournal('delete', revision?.number ?? 0, before);
   const run = { ...locked, revision, journal, options: { timeout: request.timeout, stopHooks: 'all' } as const };
+  // Once the deployed revision is marked, the history would also give what was pruned since the one before it.
+  const saved = isResumed ? locked.state.inventory : undefined;
+  const inventory = saved ?? (await takeInventory(locked, history, locked.state.inventory));
 
   const found: Partial<Journal> = {};
   if (!isResumed && revision?.status !== 'deployed') {
@@ -127,7 +128,7 @@ async function begin(
     const description = 'Deletion in progress (or silently failed)';
     await setStatus(run as Run, undefined, { status: 'uninstalling', description, deleted });
   }
-  return run;
+  return { run, inventory };
 }
 
 /** A delete hook that the uninstall no longer waits for is stopped, since nothing would know of it afterwards. */
