@@ -66,6 +66,8 @@ describe('the fields of the tool that deployed before', () => {
     ['one whose name ends as a tool', entry('not-argocd', fields('data')), true],
     ['a tool, without a take-over', entry('argocd-controller', fields('data')), false],
     ["a person who wrote Helm's annotation", entry('kubectl-annotate', annotation), false],
+    ['a person who added a label', entry('kubectl-label', fields('metadata/labels/team')), true],
+    ['a person who added an annotation', entry('kubectl-annotate', fields('metadata/annotations/note')), true],
     ["Helm's own, on a subresource", entry('helm', fields('status'), { subresource: 'status' }), false],
   ])('are not those of %s', (_, other, isTakeOver) => {
     expect(plan({}, [helm('spec'), other], { isTakeOver }).managedFields).toBeUndefined();

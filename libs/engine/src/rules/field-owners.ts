@@ -21,8 +21,8 @@ export const HELM_MANAGER = 'helm';
 
 /** Flux's controller, and helm, which takes the name of its own binary. */
 const HELM_TOOLS = /^helm(?:-controller$|[-_.]?v?\d|\.exe$|$)/;
-/** The tools whose objects are taken over. */
-const DEPLOY_TOOLS = /^(?:kubectl|argocd|kustomize-controller|before-first-apply)/;
+/** The tools whose objects are taken over. A label or an annotation that a person has added is no part of a deploy. */
+const DEPLOY_TOOLS = /^(?:kubectl(?!-label|-annotate)|argocd|kustomize-controller|before-first-apply)/;
 const REPLICAS = ['f:spec', 'f:replicas'];
 
 type Body = ChartObject['body'];
