@@ -114,9 +114,20 @@ async function writeWithLists(
     query: { fieldManager: HELM_MANAGER, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined },
     contentType: 'application/json-patch+json',
     body: Object.entries(whole).map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
+    encode: encodeJson,
+    decode,
     repeatable: true,
     signal: caller.signal,
   });
+}
+
+/** JSON.stringify knows no 64-bit integers. */
+function encodeJson(value: unknown): string {
+  if (typeof value === 'bigint') return String(value);
+  if (Array.isArray(value)) return `[${value.map(encodeJson).join()}]`;
+  if (!isValues(value)) return JSON.stringify(value);
+  const entries = Object.entries(value).filter(([, child]) => child !== undefined);
+  return `{${entries.map(([key, child]) => `${JSON.stringify(key)}:${encodeJson(child)}`).join()}}`;
 }
 
 /** JSON.parse would round a custom resource's 64-bit integers, which a correction of drift can send back. */

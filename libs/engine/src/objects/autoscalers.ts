@@ -11,7 +11,9 @@ export async function findAutoscalers(
   objects: readonly ChartObject[],
 ): Promise<Map<string, Autoscaler>> {
   const refs = objects.map(({ ref }) => ref);
-  const dropped = notIn(refs, locked.state.inventory?.objects ?? []).filter((item) => isAutoscaler(item) && !isKept(item));
+  const dropped = notIn(refs, locked.state.inventory?.objects ?? []).filter(
+    (item) => isAutoscaler(item) && !isKept(item),
+  );
   const removed = await inParallel(dropped.map(toRef), async (ref) => {
     const live = await readObject(locked, ref).catch((error: unknown) => {
       // An autoscaler that may not be read is not pruned either.

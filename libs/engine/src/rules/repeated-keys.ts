@@ -8,6 +8,7 @@ import { isBuiltIn, type Fields } from './object';
 const KEYS = new Map<string, (item: Fields) => unknown>([
   ['env', ({ name }) => name],
   ['imagePullSecrets', ({ name }) => name],
+  ['secrets', ({ name }) => name],
   ['hostAliases', ({ ip }) => ip],
   ['ports', ({ containerPort, protocol }) => containerPort && [containerPort, protocol ?? 'TCP'].join()],
 ]);

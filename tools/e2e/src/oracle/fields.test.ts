@@ -1,5 +1,6 @@
 // How fields are applied beside other writers, and what rendering keeps exact. Nothing here waits for a workload.
 import { gunzipSync } from 'node:zlib';
+import { inspectDrift, type Deviation } from '@belay/engine';
 import type { RenderRequest } from '@belay/helm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { EngineDriver, type DriverOptions } from '../engine/driver';
@@ -15,6 +16,7 @@ interface Scene extends TestRelease {
   apply(documents: (Fields | string)[], options?: DriverOptions & { files?: Record<string, string> }): Promise<void>;
   get(resource: string, path: string): Promise<string>;
   patch(resource: string, manager: string, patch: Fields, ...flags: string[]): Promise<string>;
+  correctDrift(): Promise<Deviation[]>;
   /** The JSON text of a stored revision. */
   payload(revision: number): Promise<string>;
 }
@@ -22,11 +24,7 @@ interface Scene extends TestRelease {
 async function newScene(version: Version = 'helm4'): Promise<Scene> {
   const web = await fixture.newRelease();
   const { client } = fixture;
-  const driver = new EngineDriver(
-    fixture.helm[version],
-    { ...web.target, release: web.key },
-    { client, storage: client },
-  );
+  const driver = new EngineDriver(fixture.helm[version], web.target, { client, storage: client });
   const get: Scene['get'] = (resource, path) => web.kubectl(['get', resource, `-o=jsonpath={${path}}`]);
   return {
     ...web,
@@ -37,6 +35,11 @@ async function newScene(version: Version = 'helm4'): Promise<Scene> {
     },
     patch: (resource, manager, patch, ...flags) =>
       web.kubectl(['patch', resource, `--field-manager=${manager}`, `--patch=${JSON.stringify(patch)}`, ...flags]),
+    async correctDrift() {
+      const locked = driver.locked();
+      const ignore = [{ paths: ['/spec/theirs'] }];
+      return inspectDrift(locked, (await web.history()).at(-1)!, { ignore, assertLocked: locked.assertLocked });
+    },
     async payload(revision) {
       const data = await get(`secret/sh.helm.release.v1.web.v${revision}`, '.data.release');
       return gunzipSync(Buffer.from(atob(data), 'base64')).toString();
@@ -171,7 +174,7 @@ describe.concurrent('what the chart turns off goes, though an earlier tool deplo
   const before = [deployment({ containers, hostNetwork: true }), secret({ user: 'me', token: 'x' })];
   const byHelm = async (web: Scene, version: Version): Promise<void> => {
     const files = { 'templates/all.yaml': before.map(toYaml).join('---\n') };
-    expect(await web.deploy(version, files)).toEqual({ ok: true });
+    await web.deployWithHelm(version, files);
   };
   /** Flux applies as Helm 4 does, under a name of its own. Once Helm 4 has followed it, both hold every field. */
   const byFlux = async (web: Scene, isShared: boolean): Promise<void> => {
@@ -243,6 +246,34 @@ spec:
     const { manifest, hooks } = JSON.parse(await web.payload(1)) as { manifest: string; hooks: Fields[] };
     expect(manifest).toContain(documents[1]);
     expect(hooks.find(({ name }) => name === 'plain-hook')?.manifest).toContain(documents[3]?.trimEnd());
+  });
+
+  test('stay exact when drift in another field is corrected', async () => {
+    const web = await newScene();
+    const group = `${web.key.namespace}.example`;
+    const resource = `widgets.${group}/web`;
+    await web.apply([widgets(group), widget(group, { id: BigInt(ID), theirs: 1, word: 'ours' })]);
+    await web.kubectl(['patch', resource, '--type=merge', `--patch={"spec": {"theirs": -${ID}, "word": "edited"}}`]);
+
+    expect(await web.correctDrift()).toEqual([
+      { state: 'corrected', what: expect.stringMatching(/differs in spec.word$/) },
+    ]);
+    expect(await web.get(resource, '.spec')).toBe(`{"id":${ID},"theirs":-${ID},"word":"ours"}`);
+    expect(await web.correctDrift()).toEqual([]);
+  });
+
+  test('stay exact in an object that repeats a key', async () => {
+    const web = await newScene();
+    const account = { ...object('ServiceAccount', 'web'), secrets: [{ name: 'a' }, { name: 'a' }] };
+    for (const value of ['first', '😀\n']) {
+      const pod = {
+        ...main({ env: [{ name: 'A' }, { name: 'A', value }] }),
+        terminationGracePeriodSeconds: BigInt(ID),
+      };
+      await web.apply([account, deployment(pod)]);
+      expect(await web.get(WEB, '..terminationGracePeriodSeconds} {..env[1].value')).toBe(`${ID} ${value.trim()}`);
+    }
+    expect(await web.get('serviceaccount/web', '.secrets[*].name')).toBe('a a');
   });
 
   test("a post-renderer can change a hook's policy, and leaves a hook with generateName to run", async () => {
