@@ -23,6 +23,8 @@ const MISTYPED = /\btyped (?:patch|live) /;
 const WEBHOOK_DENIAL = /^\S+ \S+ "[^"]*" (?:denied|\[hidden\]) the /;
 const WEBHOOK_FAILURE = /^Internal error occurred: \S+ calling \S+ "/;
 const POLICY_DENIAL = /ValidatingAdmissionPolicy '(?:([a-z\d][a-z\d.-]*)')?/;
+/** What etcd and its client say of an object that is too large to store, which no dry run finds out. */
+const TOO_LARGE = /^etcdserver: \S+ is too large|^rpc error: code = ResourceExhausted .* than max/;
 const ESCALATION = /to grant RBAC /;
 
 /** Returns undefined for trouble that may pass, such as a 429, an expired token or a webhook that does not answer. */
@@ -34,6 +36,7 @@ export function classifyRefusal(error: unknown): Refusal | undefined {
   const policy = POLICY_DENIAL.exec(message);
   if (policy) return { type: 'admission', policy: policy[1] };
   if (MISTYPED.test(message)) return { type: 'mistyped' };
+  if (TOO_LARGE.test(message)) return { type: 'invalid' };
   switch (status) {
     case 422:
       // Making the object again helps only if nothing else is wrong with it.
