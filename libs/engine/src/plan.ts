@@ -2,7 +2,7 @@ import type { Inventory } from '@belay/api';
 import { manifestObjects, objectId, readPayload, readStoredCrds, type History, type StoredRelease } from '@belay/helm';
 import { isForbidden, type ObjectRef } from '@belay/k8s';
 import { toRef } from '@belay/releases';
-import { checkObjects, type CheckedObjects } from './actions/check';
+import { checkObjects } from './actions/check';
 import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } from './actions/permissions';
 import type { EngineOptions, ReleaseContext } from './context';
 import { refuseExisting, rethrowAsFailure } from './failure';
@@ -18,7 +18,7 @@ import { releaseOf, type ChartObject, type LiveObject } from './rules/object';
 import { droppedBy, plan, type PlannedChange } from './rules/plan';
 
 /** What a revision would do. */
-export interface DeployPlan extends CheckedObjects {
+export interface DeployPlan {
   contents: RevisionContents;
   changes: PlannedChange[];
   /** Every object that the stored revisions may have made. */
@@ -55,15 +55,14 @@ export async function planRevision(
     needs.push(...changes.flatMap((change) => (change.action === 'delete' ? { ...change, verbs: ['delete'] } : [])));
 
     const objects = changes.flatMap((change) => ('object' in change ? change.object : []));
-    const checked = await checkObjects(context, { objects, hooks }, live, {
+    const recreated = await checkObjects(context, { objects, hooks }, live, {
       ...request,
       hookJobs: preHooks.some(({ ref }) => isRunnable(ref)),
       before: [...pendingCrds, ...preHooks],
     });
-    const recreated = objects.filter(({ ref }) => checked.recreated.has(objectId(ref)));
-    needs.push(...recreated.map(({ ref }) => ({ ref, verbs: ['delete', 'create'] })));
+    needs.push(...recreated.map((ref) => ({ ref, verbs: ['delete', 'create'] })));
     await checkPermissions(context, needs);
-    return { contents, changes, inventory, ...checked };
+    return { contents, changes, inventory };
   } catch (error) {
     // A test is not run unless it is asked for.
     const all = { ...contents, hooks: contents.hooks.filter(({ events }) => events.some((event) => event !== 'test')) };

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { objectId } from '@belay/helm';
-import { ApiError, isForbidden } from '@belay/k8s';
+import { ApiError, isForbidden, type ObjectRef } from '@belay/k8s';
 import type { EngineOptions, ReleaseContext } from '../context';
 import { applyObject, inParallel, kindOf, readObject } from '../objects/api';
 import type { RevisionContents } from '../objects/manifest';
@@ -17,26 +17,21 @@ export interface CheckOptions extends EngineOptions {
   before?: readonly ChartObject[];
 }
 
-/** Both hold the ids of objects that exist. */
-export interface CheckedObjects {
-  /** Those that would be deleted and made again. */
-  recreated: ReadonlySet<string>;
-  /** Those that an apply would leave as they are. */
-  unchanged: ReadonlySet<string>;
-}
-
 export type DryRun =
   /** With `unknown`, only the real request can tell. */
   | { outcome: 'unchanged' | 'changed' | 'unknown' }
   | { outcome: 'refused'; refusal: Refusal; error: unknown; movesFields: boolean };
 
-/** Tries each change in a server-side dry run, and fails on a refusal that nothing before the real request could cure. */
+/**
+ * Tries each change in a server-side dry run, and fails on a refusal that nothing before the real request could cure.
+ * Returns the objects that would be deleted and made again.
+ */
 export async function checkObjects(
   context: ReleaseContext,
   { objects }: RevisionContents,
   live: ReadonlyMap<string, LiveObject | undefined>,
   options: CheckOptions,
-): Promise<CheckedObjects> {
+): Promise<ObjectRef[]> {
   const { hookJobs, before = [] } = options;
   const autoscaled = autoscaledIn(objects);
   const mayRecreate = recreatable(context, options);
@@ -47,21 +42,20 @@ export async function checkObjects(
     result: await dryRun(context, object, liveOf(object), autoscaled),
   }));
 
-  const [recreated, unchanged] = [new Set<string>(), new Set<string>()];
+  const recreated: ObjectRef[] = [];
   const earlier = [...before, ...(options.createNamespace ? [namespaceOf(context)] : [])];
   for (const batch of batchesOf(tried)) {
     for (const { object, ref, result } of batch) {
-      if (result.outcome === 'unchanged') unchanged.add(objectId(ref));
       if (result.outcome !== 'refused') continue;
       const [{ refusal, error, movesFields }, found] = [result, liveOf(object)];
       const policy = await policyOf(context, refusal);
-      if (refusal.type === 'immutable' && found && (await mayRecreate(object, found))) recreated.add(objectId(ref));
+      if (refusal.type === 'immutable' && found && (await mayRecreate(object, found))) recreated.push(ref);
       else if (!isCurable(refusal, object, { hookJobs, earlier, movesFields, policy }))
         await refuse(context, error, object, found);
     }
     earlier.push(...batch.filter(({ result }) => result.outcome !== 'unchanged').map(({ object }) => object));
   }
-  return { recreated, unchanged };
+  return recreated;
 }
 
 /** Trouble is thrown, since a check that was skipped would let a refusal come after other objects have changed. */

@@ -105,7 +105,6 @@ export function inUninstallOrder<T extends ObjectRef>(items: readonly T[]): T[] 
 
 /** The revisions to delete so that `max` are left: failed ones first, and never the newest or a deployed one. */
 export function surplusRevisions(history: History, max: number): Revision[] {
-  if (max === 0) return [];
   const older = history.slice(0, -1).filter(({ status }) => status !== 'deployed');
   const failedFirst = [
     ...older.filter(({ status }) => status === 'failed'),

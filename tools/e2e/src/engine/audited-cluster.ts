@@ -53,7 +53,8 @@ export class AuditedCluster {
 
   async kubectl(...args: string[]): Promise<string> {
     const { kubeconfig, dir } = this.plane;
-    return (await execa(this.programs.kubectl, [`--kubeconfig=${kubeconfig}`, `--cache-dir=${dir}/kubectl`, ...args])).stdout;
+    return (await execa(this.programs.kubectl, [`--kubeconfig=${kubeconfig}`, `--cache-dir=${dir}/kubectl`, ...args]))
+      .stdout;
   }
 
   /** The release `web` in a new namespace. Its identity is the cluster's administrator, unless it is given rules. */
@@ -189,7 +190,9 @@ export class AuditedRelease {
     const marker = { apiGroups: [name], resources: ['markers'], verbs: ['get'] };
     await this.apply(object(`${RBAC}/v1`, kind, name, { rules: [...rules, marker] }));
     const subjects = [{ apiGroup: RBAC, kind: 'User', name: this.user }];
-    await this.apply(object(`${RBAC}/v1`, `${kind}Binding`, name, { subjects, roleRef: { apiGroup: RBAC, kind, name } }));
+    await this.apply(
+      object(`${RBAC}/v1`, `${kind}Binding`, name, { subjects, roleRef: { apiGroup: RBAC, kind, name } }),
+    );
     const access = { verb: 'get', group: name, resource: 'markers', namespace: this.namespace };
     await eventually(() => this.cluster.admin.allows(this.user, access));
   }

@@ -57,16 +57,19 @@ describe.concurrent('crds: Upgrade', () => {
     { where: 'the chart', chart: (crd: TestObject) => chartOf([crd]), by: 'Helm' },
     { where: 'a subchart', chart: withSubchart, by: 'Belay' },
     { where: 'a subchart', chart: withSubchart, by: 'Helm' },
-  ])('updates a CRD that $where has in the revision that $by deployed, even if it loses a field', async ({ chart, by }) => {
-    const web = await cluster.newRelease();
-    const first = chart(widgets(web.group, SMALL));
-    await (by === 'Helm' ? web.installWithHelm(first) : web.deployed(first));
-    await web.patch(widgets(web.group), { metadata: { labels: { team: 'shop' } } });
+  ])(
+    'updates a CRD that $where has in the revision that $by deployed, even if it loses a field',
+    async ({ chart, by }) => {
+      const web = await cluster.newRelease();
+      const first = chart(widgets(web.group, SMALL));
+      await (by === 'Helm' ? web.installWithHelm(first) : web.deployed(first));
+      await web.patch(widgets(web.group), { metadata: { labels: { team: 'shop' } } });
 
-    await web.deployed(chart(widgets(web.group, OTHER)));
-    expect(await fieldsOf(web)).toEqual(['colour']);
-    expect((await web.get(widgets(web.group)))?.metadata.labels).toEqual({ team: 'shop' });
-  });
+      await web.deployed(chart(widgets(web.group, OTHER)));
+      expect(await fieldsOf(web)).toEqual(['colour']);
+      expect((await web.get(widgets(web.group)))?.metadata.labels).toEqual({ team: 'shop' });
+    },
+  );
 
   test.for([
     { what: 'drops a stored version', versions: { v2: { size } }, why: 'objects are stored in its version v1' },
@@ -111,7 +114,10 @@ describe.concurrent('crds: Upgrade', () => {
     const web = await cluster.newRelease();
     await install(web, SMALL);
     const [refused, writes] = await web.audited(() => web.deploy(chartOf([widgets(web.group, OTHER)])));
-    expect(refused).toMatchObject({ cause: { type: 'CrdConflict' }, message: expect.stringContaining('spec.size in its version v1') });
+    expect(refused).toMatchObject({
+      cause: { type: 'CrdConflict' },
+      message: expect.stringContaining('spec.size in its version v1'),
+    });
     expect(writes).toEqual([]);
   });
 
@@ -124,7 +130,10 @@ describe.concurrent('crds: Upgrade', () => {
   });
 
   test('acts as Create without the permission to update CRDs, and names those that differ', async () => {
-    const web = await cluster.newRelease({ inNamespace: IN_NAMESPACE, inCluster: [{ ...CRDS, verbs: ['get', 'create'] }] });
+    const web = await cluster.newRelease({
+      inNamespace: IN_NAMESPACE,
+      inCluster: [{ ...CRDS, verbs: ['get', 'create'] }],
+    });
     await web.deployed(chartOf([widgets(web.group, SMALL)]));
     expect(await plan(web, widgets(web.group, SMALL), 'Upgrade')).toMatchObject({ writes: [], differing: [] });
 
@@ -137,7 +146,9 @@ describe.concurrent('crds: Upgrade', () => {
   test('needs no permission at all on a CRD that an administrator has installed', async () => {
     const web = await cluster.newRelease({ inNamespace: IN_NAMESPACE });
     await install(web, SMALL);
-    expect(await web.deploy(chartOf([widgets(web.group, LARGE)], [widget(web.group, 'w')]))).toMatchObject({ ok: true });
+    expect(await web.deploy(chartOf([widgets(web.group, LARGE)], [widget(web.group, 'w')]))).toMatchObject({
+      ok: true,
+    });
   });
 
   test("fails a CRD whose names clash with another's", async () => {
@@ -204,7 +215,10 @@ describe.concurrent('a CRD in templates/', () => {
     await web.deployed([widgets(web.group, SMALL), mine], { crds });
     const uid = await web.uidOf(mine);
 
-    expect(await web.deploy(chartOf([widgets(web.group, OTHER)], [mine]), { crds })).toMatchObject({ ok: true, kept: [] });
+    expect(await web.deploy(chartOf([widgets(web.group, OTHER)], [mine]), { crds })).toMatchObject({
+      ok: true,
+      kept: [],
+    });
     expect(await fieldsOf(web)).toEqual(crds === 'Upgrade' ? ['colour'] : ['size']);
     await web.deployed([widgets(web.group, LARGE), mine], { crds });
     expect([await fieldsOf(web), await web.uidOf(mine)]).toEqual([['colour', 'size'], uid]);
@@ -222,14 +236,22 @@ describe.concurrent('a CRD in templates/', () => {
   });
 });
 
-test.concurrent.for(['*', 'get create'])('a 64-bit default stays exact for an identity that may %s CRDs', async (verbs) => {
-  const web = await cluster.newRelease({ inNamespace: IN_NAMESPACE, inCluster: [{ ...CRDS, verbs: verbs.split(' ') }] });
-  const id = '1234567890123456789';
-  const crd = JSON.stringify(widgets(web.group, { v1: { id: { type: 'integer', format: 'int64', default: 'ID' } } })).replace('"ID"', id);
-  await web.deployed({ 'crds/all.yaml': crd, 'templates/all.yaml': [widget(web.group, 'w')] });
+test.concurrent.for(['*', 'get create'])(
+  'a 64-bit default stays exact for an identity that may %s CRDs',
+  async (verbs) => {
+    const web = await cluster.newRelease({
+      inNamespace: IN_NAMESPACE,
+      inCluster: [{ ...CRDS, verbs: verbs.split(' ') }],
+    });
+    const id = '1234567890123456789';
+    const crd = JSON.stringify(
+      widgets(web.group, { v1: { id: { type: 'integer', format: 'int64', default: 'ID' } } }),
+    ).replace('"ID"', id);
+    await web.deployed({ 'crds/all.yaml': crd, 'templates/all.yaml': [widget(web.group, 'w')] });
 
-  const path = `/apis/${web.group}/v1/namespaces/${web.namespace}/widgets/w`;
-  expect(await cluster.kubectl('get', '--raw', path)).toContain(`"id":${id}`);
-  const files = [{ path: 'crds/all.yaml', content: Buffer.from(crd) }];
-  expect(await planCrds(web.driver.locked(), files, 'Create', undefined)).toMatchObject({ differing: [] });
-});
+    const path = `/apis/${web.group}/v1/namespaces/${web.namespace}/widgets/w`;
+    expect(await cluster.kubectl('get', '--raw', path)).toContain(`"id":${id}`);
+    const files = [{ path: 'crds/all.yaml', content: Buffer.from(crd) }];
+    expect(await planCrds(web.driver.locked(), files, 'Create', undefined)).toMatchObject({ differing: [] });
+  },
+);

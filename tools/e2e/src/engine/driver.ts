@@ -49,11 +49,10 @@ export class EngineDriver {
       render: (next) => this.helm.render(target, { ...inputs, ...next }),
     });
     if (!rendered.ok) return rendered;
-    return engine.deploy(
-      locked,
-      storedValues ? withStoredValues(rendered.release, storedValues) : rendered.release,
-      { ...request, crdNames: rendered.crds.names },
-    );
+    return engine.deploy(locked, storedValues ? withStoredValues(rendered.release, storedValues) : rendered.release, {
+      ...request,
+      crdNames: rendered.crds.names,
+    });
   }
 
   resume(options: Partial<engine.EngineOptions> = {}): ReturnType<typeof engine.resume> {

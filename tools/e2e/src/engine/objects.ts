@@ -40,7 +40,9 @@ export function podSpec(image = 'none'): object {
 }
 
 export function job(name: string, image?: string): TestObject {
-  return object('batch/v1', 'Job', name, { spec: { template: { spec: { restartPolicy: 'Never', ...podSpec(image) } } } });
+  return object('batch/v1', 'Job', name, {
+    spec: { template: { spec: { restartPolicy: 'Never', ...podSpec(image) } } },
+  });
 }
 
 /** Its Pods have the label `app`, which is its name unless given. */
@@ -50,7 +52,11 @@ export function workload(kind: string, name: string, spec: object = {}, app = na
 }
 
 /** Defines the kind Widget. Each version is given by the fields of its `spec`, and the first is stored. */
-export function widgets(group: string, versions: Record<string, object> = { v1: {} }, scope = 'Namespaced'): TestObject {
+export function widgets(
+  group: string,
+  versions: Record<string, object> = { v1: {} },
+  scope = 'Namespaced',
+): TestObject {
   const status = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   const listed = Object.entries(versions).map(([name, properties], index) => ({
     name,

@@ -1,8 +1,18 @@
-import { nextRevision, planRevision } from '@belay/engine';
-import { readHistory } from '@belay/helm';
 import { describe, expect, test } from 'vitest';
-import { AuditedCluster, pack } from './audited-cluster';
-import { asHook, claim, configMap, job, object, podSpec, volume, widget, widgets, withMetadata, workload } from './objects';
+import { AuditedCluster } from './audited-cluster';
+import {
+  asHook,
+  claim,
+  configMap,
+  job,
+  object,
+  podSpec,
+  volume,
+  widget,
+  widgets,
+  withMetadata,
+  workload,
+} from './objects';
 
 const cluster = AuditedCluster.use();
 const [a, b, c] = [configMap('a'), configMap('b'), configMap('c')];
@@ -17,57 +27,46 @@ const COMPLETE = {
 const neverReady = workload('Deployment', 'slow');
 const FAILS = { wait: true, timeout: 1 };
 
-test.concurrent('a plan says what is created, changed, recreated, taken over, deleted and kept, and writes nothing', async () => {
-  const web = await cluster.newRelease();
-  await web.deployed([a, b, c, claim('data'), job('seed')]);
-  await web.apply(configMap('foreign'));
-  const crd = widgets(web.group);
-  const chart = await pack([a, configMap('b', { new: 'x' }), configMap('foreign'), job('seed', 'next'), widget(web.group, 'w')]);
-  const context = web.driver.locked();
-  const rendered = await cluster.helm.render(web.target, { chart, values: {}, timeout: 120_000, ...(await nextRevision(context)) });
-  if (!rendered.ok) throw new Error(rendered.message);
-  const request = {
-    operation: 'upgrade' as const,
-    history: await readHistory(cluster.admin, web.key),
-    inventory: web.driver.state.inventory,
-    pendingCrds: [{ ref: { apiVersion: crd.apiVersion, kind: crd.kind, name: crd.metadata.name }, body: crd }],
-  };
-
-  const [plan, writes] = await web.audited(() =>
-    planRevision(context, rendered.release, { ...request, timeout: 1, takeOver: true, recreate: [{ kind: 'Job' }] }),
-  );
-  expect(plan.changes.map((change) => `${change.action} ${('ref' in change ? change : change.object).ref.name}`)).toEqual(
-    ['update a', 'update b', 'take over foreign', 'update seed', 'create w', 'delete c', 'keep data'],
-  );
-  expect([...plan.unchanged]).toEqual([`/ConfigMap/${web.namespace}/a`]);
-  expect([...plan.recreated]).toEqual([`batch/Job/${web.namespace}/seed`]);
-  expect(writes).toEqual([]);
-});
-
 describe.concurrent('a change to an immutable field', () => {
   const database = (storage: string) =>
     workload('StatefulSet', 'db', { volumeClaimTemplates: [claim('data', { resources: { requests: { storage } } })] });
 
   test.for([
-    { field: 'spec.selector', from: workload('Deployment', 'db'), to: workload('Deployment', 'db', {}, 'other'), command: 'deployment.apps db' },
+    {
+      field: 'spec.selector',
+      from: workload('Deployment', 'db'),
+      to: workload('Deployment', 'db', {}, 'other'),
+      command: 'deployment.apps db',
+    },
     { field: 'spec.template', from: job('db'), to: job('db', 'next'), command: 'job.batch db' },
-    { field: 'spec.volumeClaimTemplates', from: database('1Gi'), to: database('2Gi'), command: 'statefulset.apps db --cascade=orphan' },
-  ])('$field of a $to.kind is named before anything changes, and deploys with recreate', async ({ field, from, to, command }) => {
-    const web = await cluster.newRelease();
-    await web.deployed([a, from]);
-    const uid = await web.uidOf(from);
-    const next = [configMap('a', { new: 'x' }), to];
+    {
+      field: 'spec.volumeClaimTemplates',
+      from: database('1Gi'),
+      to: database('2Gi'),
+      command: 'statefulset.apps db --cascade=orphan',
+    },
+  ])(
+    '$field of a $to.kind is named before anything changes, and deploys with recreate',
+    async ({ field, from, to, command }) => {
+      const web = await cluster.newRelease();
+      await web.deployed([a, from]);
+      const uid = await web.uidOf(from);
+      const next = [configMap('a', { new: 'x' }), to];
 
-    const [refused, writes] = await web.audited(() => web.deploy(next, { recreate: [{ name: 'another' }] }));
-    expect(refused).toEqual({
-      ok: false,
-      cause: { type: 'ImmutableField', object: { apiVersion: to.apiVersion, kind: to.kind, namespace: web.namespace, name: 'db' } },
-      message: `${to.kind} ${web.namespace}/db: ${field} cannot be changed. Add it to spec.recreate, or run: kubectl -n ${web.namespace} delete ${command}`,
-    });
-    expect(writes).toEqual([]);
-    expect(await web.deploy(next, { recreate: [{ kind: to.kind }] })).toMatchObject({ ok: true, revision: 2 });
-    expect(await web.uidOf(to)).not.toBe(uid);
-  });
+      const [refused, writes] = await web.audited(() => web.deploy(next, { recreate: [{ name: 'another' }] }));
+      expect(refused).toEqual({
+        ok: false,
+        cause: {
+          type: 'ImmutableField',
+          object: { apiVersion: to.apiVersion, kind: to.kind, namespace: web.namespace, name: 'db' },
+        },
+        message: `${to.kind} ${web.namespace}/db: ${field} cannot be changed. Add it to spec.recreate, or run: kubectl -n ${web.namespace} delete ${command}`,
+      });
+      expect(writes).toEqual([]);
+      expect(await web.deploy(next, { recreate: [{ kind: to.kind }] })).toMatchObject({ ok: true, revision: 2 });
+      expect(await web.uidOf(to)).not.toBe(uid);
+    },
+  );
 
   test('behind a migration changes no object, and its retries do not repeat the migration', async () => {
     const web = await cluster.newRelease();
@@ -80,7 +79,10 @@ describe.concurrent('a change to an immutable field', () => {
     expect(await upgrade).toMatchObject(refused);
     expect(await web.driver.resume({ wait: false })).toMatchObject(refused);
     expect(await web.get(a)).not.toHaveProperty('data');
-    expect(await web.driver.resume({ wait: false, recreate: [{ kind: 'Job' }] })).toMatchObject({ ok: true, revision: 2 });
+    expect(await web.driver.resume({ wait: false, recreate: [{ kind: 'Job' }] })).toMatchObject({
+      ok: true,
+      revision: 2,
+    });
     expect(await web.uidOf(migration)).toBe(metadata.uid);
   });
 
@@ -108,8 +110,16 @@ describe.concurrent('a change to an immutable field', () => {
   });
 
   test.for([
-    { what: 'a claim', of: (_: string) => [claim('data'), claim('data', { accessModes: ['ReadWriteMany'] })], field: 'spec.accessModes' },
-    { what: 'a volume', of: (name: string) => [volume(name), volume(name, '/other')], field: 'spec.persistentvolumesource' },
+    {
+      what: 'a claim',
+      of: (_: string) => [claim('data'), claim('data', { accessModes: ['ReadWriteMany'] })],
+      field: 'spec.accessModes',
+    },
+    {
+      what: 'a volume',
+      of: (name: string) => [volume(name), volume(name, '/other')],
+      field: 'spec.persistentvolumesource',
+    },
     { what: 'a CRD', of: (name: string) => [widgets(name), widgets(name, undefined, 'Cluster')], field: 'spec.scope' },
     { what: 'the owner of a claim', of: (_: string) => [job('db'), job('db', 'next')], field: 'spec.template' },
   ])('never deletes $what, or advises to', async ({ of, field }) => {
@@ -129,7 +139,9 @@ describe.concurrent('a change to an immutable field', () => {
   test('is finished by the same revision after a crash between deleting the object and making it again', async () => {
     const web = await cluster.newRelease();
     await web.deployed([job('seed')]);
-    cluster.proxy.crashAfter({ verb: 'delete', resource: 'jobs', namespace: web.namespace }, () => web.driver.interrupt());
+    cluster.proxy.crashAfter({ verb: 'delete', resource: 'jobs', namespace: web.namespace }, () =>
+      web.driver.interrupt(),
+    );
     await expect(web.deploy([job('seed', 'next')], { recreate: [{}] })).rejects.toThrow('interrupted');
     expect(await web.existing(job('seed'))).toEqual([]);
 
@@ -178,7 +190,9 @@ describe.concurrent('an object that exists already', () => {
 
     expect(await first.driver.rollBack(1, { wait: false })).toMatchObject({ ok: true });
     expect(await first.driver.uninstall()).toMatchObject({ ok: true, deleted: [{ name: 'a' }], kept: [] });
-    expect((await first.get(claim('data')))?.metadata.annotations).toMatchObject({ 'meta.helm.sh/release-name': 'second' });
+    expect((await first.get(claim('data')))?.metadata.annotations).toMatchObject({
+      'meta.helm.sh/release-name': 'second',
+    });
   });
 
   test('that an uninstall has kept moves to a release in another namespace, as a CRD does with its objects', async () => {
@@ -193,7 +207,9 @@ describe.concurrent('an object that exists already', () => {
       message: expect.stringMatching(new RegExp(`belongs to .*${old.namespace}.*Set spec.takeOver to true`)),
     });
     await moved.deployed([crd], { takeOver: true });
-    expect((await old.get(crd))?.metadata.annotations).toMatchObject({ 'meta.helm.sh/release-namespace': moved.namespace });
+    expect((await old.get(crd))?.metadata.annotations).toMatchObject({
+      'meta.helm.sh/release-namespace': moved.namespace,
+    });
     expect(await old.uidOf(widget(old.group, 'mine'))).toBe(metadata.uid);
   });
 
@@ -211,7 +227,9 @@ describe.concurrent('an object that exists already', () => {
   test('stays untouched if it is the namespace that createNamespace names', async () => {
     const owner = await cluster.newRelease();
     const name = `${owner.namespace}-shared`;
-    const namespace = withMetadata(object('v1', 'Namespace', name), { labels: { 'pod-security.kubernetes.io/enforce': 'baseline' } });
+    const namespace = withMetadata(object('v1', 'Namespace', name), {
+      labels: { 'pod-security.kubernetes.io/enforce': 'baseline' },
+    });
     await owner.deployed([namespace]);
     const before = await owner.get(namespace);
 
@@ -310,13 +328,17 @@ describe.concurrent('pruning', () => {
       message: expect.stringContaining('annotate it with helm.sh/resource-policy=keep'),
     });
     expect(await web.existing(b, c)).toEqual(['b']);
-    expect(await web.driver.resume()).toMatchObject({ ok: true, revision: 2, deleted: [{ name: 'b' }] });
+    expect(await web.driver.resume()).toMatchObject({ ok: true, revision: 2, deleted: [{ name: 'c' }, { name: 'b' }] });
+    expect(await web.existing(b, c)).toEqual([]);
   });
 
   test('leaves an object that it may not read for a later revision', async () => {
     const web = await cluster.newRelease();
     await web.deployed([a, b]);
-    const forbidden = cluster.proxy.fail({ verb: 'get', namespace: web.namespace, name: 'b' }, { status: 403, times: Infinity });
+    const forbidden = cluster.proxy.fail(
+      { verb: 'get', namespace: web.namespace, name: 'b' },
+      { status: 403, times: Infinity },
+    );
     expect(await web.deploy([a])).toMatchObject({ ok: true, deleted: [] });
     forbidden.release();
     expect(await web.deploy([a])).toMatchObject({ ok: true, deleted: [{ name: 'b' }] });

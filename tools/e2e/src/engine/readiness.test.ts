@@ -10,7 +10,9 @@ const app = workload('Deployment', 'app');
 const AVAILABLE = {
   status: {
     observedGeneration: 1,
-    ...Object.fromEntries(['replicas', 'updatedReplicas', 'readyReplicas', 'availableReplicas'].map((count) => [count, 1])),
+    ...Object.fromEntries(
+      ['replicas', 'updatedReplicas', 'readyReplicas', 'availableReplicas'].map((count) => [count, 1]),
+    ),
     conditions: [
       { type: 'Available', status: 'True' },
       { type: 'Progressing', status: 'True', reason: 'NewReplicaSetAvailable' },
@@ -24,7 +26,10 @@ async function startWaiting(web: AuditedRelease, chart: TestChart, options?: Dri
   web.now = Date.now();
   const result = web.deploy(chart, { wait: true, timeout: TIMEOUT, ...options });
   const waits = eventually(() => web.driver.waits.length > 0);
-  await Promise.race([waits, result.then((early) => Promise.reject(new Error(`it did not wait: ${JSON.stringify(early)}`)))]);
+  await Promise.race([
+    waits,
+    result.then((early) => Promise.reject(new Error(`it did not wait: ${JSON.stringify(early)}`))),
+  ]);
   return { result };
 }
 
@@ -49,13 +54,21 @@ describe.concurrent('what is waited for', () => {
 
   test.for([
     { phase: 'Up', outcome: { ok: true } },
-    { phase: 'Broken', outcome: { ok: false, message: expect.stringContaining('spec.health.rules[0].failed is true') } },
+    {
+      phase: 'Broken',
+      outcome: { ok: false, message: expect.stringContaining('spec.health.rules[0].failed is true') },
+    },
   ])('health.rules hold a custom resource until its phase is $phase', async ({ phase, outcome }) => {
     const web = await cluster.newRelease();
     const database = widget(web.group, 'db');
     await web.deployed([widgets(web.group)], { wait: true });
     web.driver.waits.length = 0;
-    const rule = { group: web.group, kind: 'Widget', current: "status.phase == 'Up'", failed: "status.phase == 'Broken'" };
+    const rule = {
+      group: web.group,
+      kind: 'Widget',
+      current: "status.phase == 'Up'",
+      failed: "status.phase == 'Broken'",
+    };
     const { result } = await startWaiting(web, [widgets(web.group), database], { health: { rules: [rule] } });
     await web.patch(database, { status: { phase } });
     expect(await result).toMatchObject(outcome);
@@ -73,7 +86,10 @@ describe.concurrent('what is waited for', () => {
     const web = await cluster.newRelease();
     const broken = workload('Deployment', 'broken');
     const { result } = await startWaiting(web, [app, broken]);
-    await web.patch(broken, withCondition({ type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' }));
+    await web.patch(
+      broken,
+      withCondition({ type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' }),
+    );
     expect(await nextMessage(web)).toMatch(/broken \(it has passed its progress deadline\), Deployment \S+app /);
 
     await web.patch(app, AVAILABLE);
@@ -108,14 +124,22 @@ describe.concurrent('the wait says why', () => {
         await web.patch(pod, { status: { containerStatuses: [{ name: 'main', image: 'none', state }] } });
       }
     });
-    expect(message).toBe(`Waiting for Deployment ${web.namespace}/app (0 of 1 Pods are created; Pod app-2: ImagePullBackOff).`);
+    expect(message).toBe(
+      `Waiting for Deployment ${web.namespace}/app (0 of 1 Pods are created; Pod app-2: ImagePullBackOff).`,
+    );
   });
 
   test.for([
     { what: 'a quota', refusal: QUOTA, expected: 'exceeded quota: small, requested: pods=1' },
-    { what: 'a webhook that does not answer', refusal: WEBHOOK, expected: 'failed calling webhook "sidecar.example.com"' },
+    {
+      what: 'a webhook that does not answer',
+      refusal: WEBHOOK,
+      expected: 'failed calling webhook "sidecar.example.com"',
+    },
   ])('$what refuses the Pods of a Deployment, even if Pods may not be listed', async ({ refusal, expected }) => {
-    const web = await cluster.newRelease({ inNamespace: [{ apiGroups: ['', 'apps'], resources: ['secrets', 'deployments'], verbs: ['*'] }] });
+    const web = await cluster.newRelease({
+      inNamespace: [{ apiGroups: ['', 'apps'], resources: ['secrets', 'deployments'], verbs: ['*'] }],
+    });
     const condition = { type: 'ReplicaFailure', status: 'True', reason: 'FailedCreate', message: refusal };
     expect(await messageAfter(web, [app], () => web.patch(app, withCondition(condition)))).toContain(expected);
   });
@@ -124,7 +148,12 @@ describe.concurrent('the wait says why', () => {
     const web = await cluster.newRelease();
     const database = workload('StatefulSet', 'db');
     const message = await messageAfter(web, [database], async () => {
-      const involvedObject = { kind: 'StatefulSet', namespace: web.namespace, name: 'db', uid: await web.uidOf(database) };
+      const involvedObject = {
+        kind: 'StatefulSet',
+        namespace: web.namespace,
+        name: 'db',
+        uid: await web.uidOf(database),
+      };
       await web.apply(object('v1', 'Event', 'db.1', { involvedObject, reason: 'FailedCreate', message: QUOTA }));
     });
     expect(message).toContain('exceeded quota: small');
@@ -137,7 +166,9 @@ describe.concurrent('watching', () => {
     const releases = [first, first.sibling('second'), first.sibling('third')];
     const workloadOf = ({ key }: AuditedRelease) => workload('Deployment', key.name);
     const watch = { verb: 'watch', resource: 'deployments', namespace: first.namespace } as const;
-    const waits = await Promise.all(releases.map((web) => startWaiting(web, [workloadOf(web), configMap(web.key.name)])));
+    const waits = await Promise.all(
+      releases.map((web) => startWaiting(web, [workloadOf(web), configMap(web.key.name)])),
+    );
     await eventually(() => cluster.proxy.count(watch) > 0);
 
     for (const [index, web] of releases.entries()) {
@@ -152,7 +183,9 @@ describe.concurrent('watching', () => {
     const verbs = ['get', 'create', 'patch'];
     const web = await cluster.newRelease({ inNamespace: [{ apiGroups: ['', 'apps'], resources: ['*'], verbs }] });
     const { result } = await startWaiting(web, [app]);
-    await eventually(() => cluster.proxy.count({ verb: 'list', resource: 'deployments', namespace: web.namespace, status: 403 }) > 0);
+    await eventually(
+      () => cluster.proxy.count({ verb: 'list', resource: 'deployments', namespace: web.namespace, status: 403 }) > 0,
+    );
     await web.patch(app, AVAILABLE);
     web.now! += 30_000;
     expect(await result).toMatchObject({ ok: true });

@@ -28,16 +28,54 @@ async function refusalOf(web: AuditedRelease, chart: TestChart, options?: Driver
 }
 
 describe.concurrent('bad input gets one cause, and the running revision stays', () => {
-  const role = (fields: object) => object(`${RBAC}/v1`, 'Role', 'r', { rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['create'], ...fields }] });
+  const role = (fields: object) =>
+    object(`${RBAC}/v1`, 'Role', 'r', {
+      rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['create'], ...fields }],
+    });
 
   test.for<[string, TestChart, string, RegExp]>([
-    ['a document that is no object', { 'templates/a.yaml': 'just: text' }, 'RenderFailed', /lacks an apiVersion, a kind or a usable name/],
-    ['an unknown kind', [changed, widget('nowhere.example.com', 'w')], 'MissingApi', /^Widget w needs the API nowhere.example.com\/v1.*Install its CRD/],
-    ['an unknown field', [changed, workload('Deployment', 'web', { replicaz: 2 })], 'ObjectRefused', /^Deployment \S+web .*\.spec\.replicaz: field not declared.* Correct the chart or its values\.$/],
-    ['a field of the wrong type', [changed, role({ resourceNames: PASSWORD })], 'ObjectRefused', /^Role \S+r .*resourceNames: expected list/],
-    ['an invalid value', [changed, workload('Deployment', 'web', { strategy: { type: PASSWORD } })], 'ObjectRefused', /^Deployment \S+web .*spec\.strategy/],
-    ['a namespace that does not exist', [changed, withMetadata(job('j'), { namespace: 'nowhere' })], 'NamespaceMissing', /^Job nowhere\/j: .* Create it\.$/],
-    ['a release over 1 MiB', { 'templates/a.yaml': [changed], noise: randomBytes(2 ** 20).toString('base64') }, 'ReleaseTooLarge', /\.helmignore/],
+    [
+      'a document that is no object',
+      { 'templates/a.yaml': 'just: text' },
+      'RenderFailed',
+      /lacks an apiVersion, a kind or a usable name/,
+    ],
+    [
+      'an unknown kind',
+      [changed, widget('nowhere.example.com', 'w')],
+      'MissingApi',
+      /^Widget w needs the API nowhere.example.com\/v1.*Install its CRD/,
+    ],
+    [
+      'an unknown field',
+      [changed, workload('Deployment', 'web', { replicaz: 2 })],
+      'ObjectRefused',
+      /^Deployment \S+web .*\.spec\.replicaz: field not declared.* Correct the chart or its values\.$/,
+    ],
+    [
+      'a field of the wrong type',
+      [changed, role({ resourceNames: PASSWORD })],
+      'ObjectRefused',
+      /^Role \S+r .*resourceNames: expected list/,
+    ],
+    [
+      'an invalid value',
+      [changed, workload('Deployment', 'web', { strategy: { type: PASSWORD } })],
+      'ObjectRefused',
+      /^Deployment \S+web .*spec\.strategy/,
+    ],
+    [
+      'a namespace that does not exist',
+      [changed, withMetadata(job('j'), { namespace: 'nowhere' })],
+      'NamespaceMissing',
+      /^Job nowhere\/j: .* Create it\.$/,
+    ],
+    [
+      'a release over 1 MiB',
+      { 'templates/a.yaml': [changed], noise: randomBytes(2 ** 20).toString('base64') },
+      'ReleaseTooLarge',
+      /\.helmignore/,
+    ],
   ])('%s', async ([, chart, type, expected]) => {
     const { cause, message } = await refusalOf(await cluster.newRelease(), chart);
     expect([cause.type, message]).toEqual([type, expect.stringMatching(expected)]);
@@ -56,11 +94,22 @@ describe.concurrent('bad input gets one cause, and the running revision stays', 
   test('an unknown field of a custom resource, unless the same revision adds it to the CRD', async () => {
     const web = await cluster.newRelease();
     const coloured = widget(web.group, 'w', { colour: 'red' });
-    await web.deployed([configMap('a'), widgets(web.group)], { wait: true });
+    const crd = widgets(web.group, { v1: { size: { type: 'integer' } } });
+    await web.deployed([configMap('a'), crd], { wait: true });
 
-    const [refused, writes] = await web.audited(() => web.deploy([changed, widgets(web.group), coloured]));
+    const [refused, writes] = await web.audited(() => web.deploy([changed, crd, coloured]));
     expect([refused, writes]).toMatchObject([{ message: expect.stringContaining('.spec.colour') }, []]);
     await web.deployed([changed, widgets(web.group, { v1: { colour: { type: 'string' } } }), coloured]);
+  });
+
+  test.for([1.6e6, 2.5e6])('an object of %i bytes, which only etcd refuses, fails its revision', async (bytes) => {
+    const web = await cluster.newRelease();
+    const crd = widgets(web.group, { v1: { text: { type: 'string' } } });
+    expect(await web.deploy([crd, widget(web.group, 'w', { text: 'a'.repeat(bytes) })])).toMatchObject({
+      revision: 1,
+      cause: { type: 'ObjectRefused', object: { name: 'w' } },
+      message: expect.stringMatching(/too large|larger than/),
+    });
   });
 
   test('trouble during the check is no verdict, and does not skip it', async () => {
@@ -73,20 +122,25 @@ describe.concurrent('bad input gets one cause, and the running revision stays', 
 });
 
 describe.concurrent('admission', () => {
-  const inNamespaceOf = ({ namespace }: AuditedRelease) => ({ matchLabels: { 'kubernetes.io/metadata.name': namespace } });
-  const rulesFor = (resource: string) => [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: [resource] }];
+  const inNamespaceOf = ({ namespace }: AuditedRelease) => ({
+    matchLabels: { 'kubernetes.io/metadata.name': namespace },
+  });
+  const rulesFor = (resource: string) => [
+    { apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: [resource] },
+  ];
   /** A new policy or webhook takes a moment to come into force. */
   const untilRefused = (web: AuditedRelease, probe, text: string) =>
     eventually(() => expect(web.tryOut(probe)).rejects.toThrow(text));
 
   async function addPolicy(web: AuditedRelease, resource: string, validation: object, param?: string) {
+    const name = `for-${resource}`;
     const spec = { matchConstraints: { resourceRules: rulesFor(resource) }, validations: [validation] };
     const paramKind = param && { apiVersion: 'v1', kind: 'ConfigMap' };
     const paramRef = param && { name: param, parameterNotFoundAction: 'Deny' };
-    await web.apply(object(ADMISSION, 'ValidatingAdmissionPolicy', web.namespace, { spec: { ...spec, paramKind } }));
+    await web.apply(object(ADMISSION, 'ValidatingAdmissionPolicy', name, { spec: { ...spec, paramKind } }));
     const matchResources = { namespaceSelector: inNamespaceOf(web) };
-    const binding = { policyName: web.namespace, validationActions: ['Deny'], matchResources, paramRef };
-    await web.apply(object(ADMISSION, 'ValidatingAdmissionPolicyBinding', web.namespace, { spec: binding }));
+    const binding = { policyName: name, validationActions: ['Deny'], matchResources, paramRef };
+    await web.apply(object(ADMISSION, 'ValidatingAdmissionPolicyBinding', name, { spec: binding }));
   }
 
   /** The webhook denies every Secret named `db`, and quotes it. Returns the function that stops it. */
@@ -94,7 +148,8 @@ describe.concurrent('admission', () => {
     const [cert, key] = [readFileSync(cluster.plane.tls.certFile), readFileSync(cluster.plane.tls.keyFile)];
     const server = createServer({ cert, key }, (incoming, response) => {
       void json(incoming).then((review) => {
-        const { uid, object: sent } = (review as { request: { uid: string; object: { data: { password: string } } } }).request;
+        const { uid, object: sent } = (review as { request: { uid: string; object: { data: { password: string } } } })
+          .request;
         const message = `the password ${quote(Buffer.from(sent.data.password, 'base64').toString())} is too short`;
         response.setHeader('content-type', 'application/json');
         response.end(JSON.stringify({ ...(review as object), response: { uid, allowed: false, status: { message } } }));
@@ -125,7 +180,7 @@ describe.concurrent('admission', () => {
 
     const { cause, message } = await refusalOf(web, [object('v1', 'ServiceAccount', 'earlier'), secret(PASSWORD)]);
     expect(cause).toMatchObject({ type: 'ObjectRefused', object: { kind: 'Secret', name: 'db' } });
-    expect(message).toMatch(new RegExp(`^Secret \\S+db was refused: .*Policy '${web.namespace}'.*administrator\\.$`));
+    expect(message).toMatch(/^Secret \S+db was refused: .*Policy 'for-secrets'.*administrator\.$/);
     expect(message).not.toContain(btoa(PASSWORD).slice(0, 8));
   });
 
@@ -142,7 +197,9 @@ describe.concurrent('admission', () => {
   test('a webhook that does not answer is named, and fails no revision', async () => {
     const web = await cluster.newRelease();
     (await addWebhook(web, String))();
-    await expect(web.deploy([secret(PASSWORD)])).rejects.toThrow(/^Secret \S+db: .*failed calling webhook "passwords.example.com"/);
+    await expect(web.deploy([secret(PASSWORD)])).rejects.toThrow(
+      /^Secret \S+db: .*failed calling webhook "passwords.example.com"/,
+    );
     expect(await web.statuses()).toEqual(['pending-install']);
 
     await web.remove(object(ADMISSION, 'ValidatingWebhookConfiguration', web.namespace));
@@ -174,12 +231,23 @@ describe.concurrent('admission', () => {
 });
 
 describe.concurrent('missing permissions', () => {
-  const rule = (group: string, resources: string, verbs: string) => ({ apiGroups: [group], resources: resources.split(' '), verbs: verbs.split(' ') });
-  const tenant = (...more: object[]) => cluster.newRelease({ inNamespace: [rule('', 'secrets configmaps', '*'), ...more] });
-  const listOf = ({ permissions = [] }: { ok: boolean; permissions?: { verb: string; resource: string }[] }) =>
-    permissions.map(({ verb, resource }) => `${verb} ${resource}`).sort();
+  const rule = (group: string, resources: string, verbs: string) => ({
+    apiGroups: [group],
+    resources: resources.split(' '),
+    verbs: verbs.split(' '),
+  });
+  const tenant = (...more: object[]) =>
+    cluster.newRelease({ inNamespace: [rule('', 'secrets configmaps', '*'), ...more] });
+  const missingIn = ({ cause }) => cause.permissions ?? [cause.permission];
+  const listOf = (refused) =>
+    missingIn(refused)
+      .map(({ verb, resource }) => `${verb} ${resource}`)
+      .sort();
   const binding = (kind: string, name: string) =>
-    object(`${RBAC}/v1`, 'RoleBinding', 'b', { roleRef: { apiGroup: RBAC, kind, name }, subjects: [{ kind: 'ServiceAccount', name: 'default' }] });
+    object(`${RBAC}/v1`, 'RoleBinding', 'b', {
+      roleRef: { apiGroup: RBAC, kind, name },
+      subjects: [{ kind: 'ServiceAccount', name: 'default' }],
+    });
 
   test('are listed all at once, for crds/, templates, hooks and roles, and granting them is enough', async () => {
     const web = await tenant();
@@ -202,17 +270,34 @@ describe.concurrent('missing permissions', () => {
     expect(refused.cause).toMatchObject({ type: 'PermissionMissing', user: web.user });
     expect(refused.message).toMatch(/belongs in a trusted namespace.* list, watch on nodes in the cluster/);
 
-    const permissions = 'permissions' in refused ? (refused.permissions ?? []) : [];
-    await web.grant('ClusterRole', permissions.map(({ group, resource, verb }) => rule(group, resource, verb)));
+    await web.grant(
+      'ClusterRole',
+      missingIn(refused).map(({ group, resource, verb }) => rule(group, resource, verb)),
+    );
     expect(await web.deploy(chart, { wait: true })).toMatchObject({ ok: true, revision: 2 });
     expect(await web.driver.uninstall()).toMatchObject({ ok: true });
   });
 
   test.for<[string, object[], TestChart, string[]]>([
     ['create an object', [rule('batch', 'jobs', 'get patch delete')], [changed, job('j')], ['create jobs']],
-    ['replace a hook', [rule('batch', 'jobs', 'get create patch')], [changed, asHook(job('j'), 'post-upgrade')], ['delete jobs']],
-    ['grant what a role has', [rule(RBAC, 'roles', 'get create patch delete')], [changed, object(`${RBAC}/v1`, 'Role', 'r', { rules: [rule('', 'pods secrets', 'get')] })], ['get pods']],
-    ['bind a role', [rule(RBAC, 'rolebindings', 'get create patch delete')], [changed, binding('ClusterRole', 'cluster-admin')], ['bind clusterroles']],
+    [
+      'replace a hook',
+      [rule('batch', 'jobs', 'get create patch')],
+      [changed, asHook(job('j'), 'post-upgrade')],
+      ['delete jobs'],
+    ],
+    [
+      'grant what a role has',
+      [rule(RBAC, 'roles', 'get create patch delete')],
+      [changed, object(`${RBAC}/v1`, 'Role', 'r', { rules: [rule('', 'pods secrets', 'get')] })],
+      ['get pods'],
+    ],
+    [
+      'bind a role',
+      [rule(RBAC, 'rolebindings', 'get create patch delete')],
+      [changed, binding('ClusterRole', 'cluster-admin')],
+      ['bind clusterroles'],
+    ],
   ])('to %s stop the revision before it writes', async ([, rules, chart, missing]) => {
     const refused = await refusalOf(await tenant(...rules), chart);
     expect(listOf(refused)).toEqual(missing);
@@ -230,13 +315,22 @@ describe.concurrent('missing permissions', () => {
   });
 
   test('to finish a revision keep it from being stored', async () => {
-    const web = await cluster.newRelease({ inNamespace: [rule('', 'secrets', 'get create'), rule('', 'configmaps', '*')] });
+    const web = await cluster.newRelease({
+      inNamespace: [rule('', 'secrets', 'get create'), rule('', 'configmaps', '*')],
+    });
     expect([listOf(await web.deploy([changed])), await web.statuses()]).toEqual([['patch secrets'], []]);
   });
 
   test('are not those that a role gives for the very names that are needed', async () => {
     const web = await tenant({ ...rule('', 'serviceaccounts', '*'), resourceNames: ['hook'] });
-    expect(await web.deploy([asHook(object('v1', 'ServiceAccount', 'hook'), 'pre-install')])).toMatchObject({ ok: true });
+    expect(await web.deploy([asHook(object('v1', 'ServiceAccount', 'hook'), 'pre-install')])).toMatchObject({
+      ok: true,
+    });
+  });
+
+  test('do not include one to create a namespace that exists', async () => {
+    const web = await tenant();
+    expect(await web.deploy([changed], { createNamespace: true })).toMatchObject({ ok: true });
   });
 
   test('are not mistaken for trouble when a binding names a role that does not exist', async () => {

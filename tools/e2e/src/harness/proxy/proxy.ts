@@ -42,6 +42,8 @@ export interface ApiProxy {
 
   /** Delays the events of open and future watches until released. Lists still pass. */
   holdEvents(match?: RequestMatch): ProxyRule;
+  /** How many watches are open now. */
+  openWatches(match?: RequestMatch): number;
   /** Breaks the connections of open watches, and returns how many. */
   cutWatches(match?: RequestMatch): number;
   /** Lets nothing through in either direction. When released, the connections that it swallowed from are broken. */
@@ -98,6 +100,8 @@ export async function startProxy(
   const { port } = listener.address() as AddressInfo;
   const server = `https://${LOOPBACK}:${port}`;
   const requests = (match: RequestMatch = {}): ProxiedRequest[] => record.filter((request) => matches(match, request));
+  const openWatches = (match: RequestMatch = {}): ProxiedExchange[] =>
+    [...open].filter(({ request }) => request.verb === 'watch' && matches(match, request));
 
   return {
     server,
@@ -115,8 +119,9 @@ export async function startProxy(
     crashAfter: (match, crash, options) =>
       rules.add(['reply'], match, { ...options, announce: 'after' }, crashing(crash)),
     holdEvents: (match = {}) => rules.add(['events'], match, UNTIL_RELEASED, pause),
-    cutWatches(match = {}) {
-      const watches = [...open].filter(({ request }) => request.verb === 'watch' && matches(match, request));
+    openWatches: (match) => openWatches(match).length,
+    cutWatches(match) {
+      const watches = openWatches(match);
       for (const { response } of watches) response.destroy();
       return watches.length;
     },
