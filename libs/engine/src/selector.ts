@@ -69,7 +69,10 @@ export function compileTarget(selector: ObjectSelector, field: string): (object:
 }
 
 /** Whether any of the selectors selects an object. */
-export function compileSelectors(selectors: readonly ObjectSelector[], field: string): (object: ChartObject) => boolean {
+export function compileSelectors(
+  selectors: readonly ObjectSelector[],
+  field: string,
+): (object: ChartObject) => boolean {
   const compiled = selectors.map((selector, index) => compileTarget(selector, `${field}[${index}]`));
   return (object) => compiled.some((selects) => selects(object));
 }

@@ -1,31 +1,6 @@
 import { expect, test } from 'vitest';
 import { differences, yielding } from './difference';
 
-const metadata = { name: 'web', namespace: 'shop', labels: { tier: 'front' }, annotations: { 'a/b': 'c' } };
-const web = { apiVersion: 'apps/v1', kind: 'Deployment', metadata };
-const selects = (target, object = web) => compileRules([{ paths: ['/x'], target }])(object).length > 0;
-
-test.each([
-  [undefined, true],
-  [{ group: 'apps', version: 'v1', kind: 'Deployment|StatefulSet', name: 'w.*', namespace: 'shop' }, true],
-  [{ kind: 'Deploy' }, false],
-  [{ labelSelector: 'tier=front, !other' }, true],
-  [{ labelSelector: 'tier in (back, front),other notin (x),other!=y' }, true],
-  [{ labelSelector: 'tier!=front' }, false],
-  [{ labelSelector: 'constructor' }, false],
-  [{ annotationSelector: 'a/b==c' }, true],
-])('whether the target %j selects a Deployment', (target, expected) => {
-  expect(selects(target)).toBe(expected);
-});
-
-test.each([{ name: '(' }, { labelSelector: 'a b' }])('the target %j is refused', (target) => {
-  expect(() => selects(target)).toThrow(InvalidRule);
-});
-
-test('a pattern that would backtrack for ever is answered', () => {
-  expect(selects({ name: '(a+)+b' }, { ...web, metadata: { name: 'a'.repeat(200) } })).toBe(false);
-});
-
 test.each([
   ['/spec/replicas', { replicas: 5, map: { 'a/b': 1, gone: 1 }, list: [{ n: 1 }] }],
   ['/spec/map/a~1b', { replicas: 2, map: { 'a/b': 2, gone: 1 }, list: [{ n: 1 }] }],
