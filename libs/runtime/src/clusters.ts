@@ -16,6 +16,7 @@ import {
 } from '@belay/k8s';
 import { asAccessDenied, hash, sentence, type Failure, type Location } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
+import type { HeldLock } from './operations';
 
 /** Short, so that a dead cluster is found out before it is given a helm process. */
 const REMOTE_TIMEOUT = 10_000;
@@ -114,6 +115,14 @@ export class Clusters {
       throw error instanceof InvalidKubeconfig ? invalid(`is refused: ${error.message}`) : error;
     }
   }
+}
+
+/**
+ * The cluster for work under a lock. A replica can be frozen between any two requests, so each write checks that the
+ * lock is still held.
+ */
+export function fenced(cluster: Cluster, { assertHeld }: HeldLock): Cluster {
+  return { ...cluster, client: cluster.client.fencedBy(assertHeld) };
 }
 
 export function kubeconfigOf({ client, access }: Cluster): Promise<string> {

@@ -1,6 +1,6 @@
 export { Caches, laneOf, type HistoryRead } from './caches';
 export { removeCatalogFinalizer } from './catalog-finalizer';
-export { kubeconfigOf, type Cluster } from './clusters';
+export { fenced, kubeconfigOf, type Cluster } from './clusters';
 export { lockedRelease, releaseContext } from './engine';
 export { FluxCaches } from './flux/caches';
 export { recordOrphan } from './flux/record-orphan';

@@ -3,7 +3,14 @@ import type { Release } from '@belay/api';
 import { abandon } from '@belay/engine';
 import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
 import { isRollout, type Claim } from '@belay/releases';
-import { lockedRelease, releaseContext, type HeldLock, type Operation, type OperationResult } from '@belay/runtime';
+import {
+  fenced,
+  lockedRelease,
+  releaseContext,
+  type HeldLock,
+  type Operation,
+  type OperationResult,
+} from '@belay/runtime';
 import type { Deployer, Locked } from '../context';
 import { decide, lockFor, mustMakeWay, underOwnLock, type Action } from '../decide';
 import type { Observed } from '../facts';
@@ -54,8 +61,8 @@ async function runLocked(
   held: HeldLock,
   log: Log,
 ): Promise<OperationResult | undefined> {
-  const { facts: seen, cluster } = (await observe(deployer, 'live', formatKey(planned.claim.owner), log)) ?? {};
-  if (!seen?.record || seen.accessError || !cluster) return undefined;
+  const { facts: seen, cluster: opened } = (await observe(deployer, 'live', formatKey(planned.claim.owner), log)) ?? {};
+  if (!seen?.record || seen.accessError || !opened) return undefined;
   // The Release may have been replaced, or the lock lost, since the lock was taken.
   if (seen.claim.owner.uid !== planned.claim.owner.uid || seen.lock?.replica !== deployer.app.replicas.self)
     return undefined;
@@ -65,6 +72,7 @@ async function runLocked(
   if (!facts.record || !action || !isDeepStrictEqual(lockFor(action), planned.lock)) return undefined;
   planned.release = facts.release;
   const { record, claim } = facts;
+  const cluster = fenced(opened, held);
   const key = formatKey(claim.owner);
   const engine = lockedRelease(releaseContext(deployer, cluster, claim.storage, held.signal), held, record, (wait) => {
     if (wait) deployer.waits.set(key, wait);

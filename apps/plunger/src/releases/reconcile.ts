@@ -1,4 +1,5 @@
 import { done, requeueAfter, type ReconcileContext, type Result } from '@belay/controller';
+import { fenced } from '@belay/runtime';
 import { repairStorage } from './actions/repair';
 import { decide, isSuspect } from './decide';
 import { observe, observeOwner, type ReleaseRepairContext } from './observe';
@@ -48,7 +49,8 @@ export async function reconcile(
       const locked = await observe(context, key, held.signal, { holdingLock: true });
       if (locked.state !== 'examined') return undefined;
       const plan = decide(locked.facts);
-      return plan.action === 'repair' ? repairStorage({ ...context, ...locked, held, log }, plan) : undefined;
+      if (plan.action !== 'repair') return undefined;
+      return repairStorage({ ...context, ...locked, cluster: fenced(locked.cluster, held), held, log }, plan);
     },
     onEnd: () => queue.addLive(key),
   });

@@ -20,6 +20,8 @@ export interface ClientOptions {
   /** Receives a warning for each object that a list skips. */
   log?: Log;
   clock?: Clock;
+  /** Called just before each try of any request but a GET. If it throws, the request is not sent. */
+  beforeWrite?: () => void;
   /** Called after each patch that was stored, with the resourceVersion that it replaced. */
   onPatched?: (kind: Kind, replaced: string, object: KubeObject) => void;
 }
@@ -49,15 +51,20 @@ export class Client {
   readonly #options: ClientOptions;
 
   constructor(connection: Connection, options: ClientOptions) {
-    const { fieldManager, timeout = 30_000, clock = systemClock, impersonate } = options;
+    const { fieldManager, timeout = 30_000, clock = systemClock, impersonate, beforeWrite } = options;
     this.connection = connection;
-    this.transport = new Transport(connection, { userAgent: fieldManager, timeout, clock, impersonate });
+    this.transport = new Transport(connection, { userAgent: fieldManager, timeout, clock, impersonate, beforeWrite });
     this.#options = options;
   }
 
   /** A client on the same sockets that impersonates `user`, or nobody. */
   as(user: string | undefined): Client {
     return new Client(this.connection, { ...this.#options, impersonate: user });
+  }
+
+  /** A client on the same sockets that sends no write, and no retry of one, once `check` throws. */
+  fencedBy(check: () => void): Client {
+    return new Client(this.connection, { ...this.#options, beforeWrite: check });
   }
 
   /** Undefined if there is no such object, or no such kind. */

@@ -32,6 +32,7 @@ export interface TransportOptions {
   timeout: number;
   clock: Clock;
   impersonate?: string;
+  beforeWrite?: () => void;
 }
 
 const MAX_RETRIES_ASKED = 10;
@@ -114,6 +115,7 @@ export class Transport {
   }
 
   #send(request: ApiRequest, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
+    if (request.method !== 'GET') this.options.beforeWrite?.();
     const body = request.body === undefined ? undefined : (request.encode ?? JSON.stringify)(request.body as never);
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries(request.query ?? {})) {

@@ -72,6 +72,16 @@ describe('patch', () => {
     expect(traffic()).toEqual(['patch 409', 'get 200', 'patch 200']);
   });
 
+  test('is not tried again once the fence of its client has closed', async () => {
+    const stale = await create();
+    await edit(grow);
+    const fenced = client.fencedBy(() => {
+      if (proxy.count() > 0) throw new Error('the lock was lost');
+    });
+    await expect(fenced.patch(Widgets, stale, grow)).rejects.toThrow('the lock was lost');
+    expect(traffic()).toEqual(['patch 409', 'get 200']);
+  });
+
   test('loses no update among concurrent writers', async () => {
     const widget = await create();
     await Promise.all(Array.from({ length: 12 }, () => client.patch(Widgets, widget, grow)));

@@ -1,3 +1,4 @@
+import { fenced } from '@belay/runtime';
 import type { Finalizer, FinalizerContext } from '../../context';
 import { deadlineOf, decideDeletion } from '../decide';
 import { deletionOf, type Facts } from '../facts';
@@ -25,7 +26,8 @@ export function startUninstall(
       if (!fresh || !cluster) return undefined;
       startedOn = fresh;
       const plan = decideDeletion(fresh);
-      return plan.action === 'uninstall' ? uninstall({ context, facts: fresh, cluster, held, plan }) : undefined;
+      if (plan.action !== 'uninstall') return undefined;
+      return uninstall({ context, facts: fresh, cluster: fenced(cluster, held), held, plan });
     },
     onEnd: enqueue,
   });

@@ -1,6 +1,6 @@
 import type { Ownership } from '@belay/api';
 import { describeOwner, describeRelease, ownsStorage, type Claim } from '@belay/releases';
-import { labelOwner } from '@belay/runtime';
+import { fenced, labelOwner } from '@belay/runtime';
 import type { FinalizerContext } from '../../context';
 
 /**
@@ -16,11 +16,11 @@ export function labelStorage(
     record,
     lock: { operation: 'stamp' },
     log,
-    work: async () => {
+    work: async (held) => {
       const read = await caches.history('live', claim);
       if (!read.ok) throw new Error(read.failure.message);
       if (!ownsStorage(claim.ownerHash, read.history, record)) return undefined;
-      await labelOwner(read.cluster, read.history, claim);
+      await labelOwner(fenced(read.cluster, held), read.history, claim);
       const message = `${describeRelease(claim.storage)} is now labelled as owned by ${describeOwner(claim.owner)}.`;
       const about = { object: claim.owner, release: record.spec.release };
       return { events: [{ type: 'ownership.granted', ...about, reason: 'Stamped', message }] };
