@@ -1,6 +1,7 @@
 import { Ownerships, Releases } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import {
+  anyKind,
   anyObjectSchema,
   ConfigMaps,
   Leases,
@@ -15,9 +16,9 @@ import { appOf } from './checker/changes';
 import type { StoredObject } from './checker/snapshot';
 import type { Evidence } from './checker/timeline';
 import { STUCK_AFTER } from './pods';
-import type { AuditedWrite, World } from './harness';
+import type { AuditedWrite, TestCluster } from './harness';
 
-const Jobs = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs', namespaced: true };
+export const Jobs = anyKind('batch/v1', 'Job');
 
 const bodySchema = z.object({
   metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }),
@@ -38,39 +39,70 @@ export function isRenewal({ resource }: { resource: string }): boolean {
   return resource === Leases.plural;
 }
 
-/** Whether an app or its helm attempted this write to anything but a Lease. */
+/** Whether an app attempted this write to anything but a Lease. */
 export function isBelays(write: AuditedWrite): boolean {
   return appOf(write) !== undefined && !isRenewal(write) && !write.dryRun;
 }
 
-/** Reads the objects of these runs, by namespace. */
-export async function readObjects(world: World, namespaces: readonly string[]): Promise<Map<string, StoredObject[]>> {
-  const list = async (kind: Omit<Kind, 'schema'>, namespace?: string): Promise<StoredObject[]> => {
-    const objects: AnyObject[] = await world.client.list({ ...kind, schema: anyObjectSchema }, { namespace });
-    return objects.map((object) => ({ resource: kind.plural, object: { ...object, kind: kind.kind } }));
-  };
-  const hasFlux = await world.client.discover(HelmReleases.apiVersion, HelmReleases.kind, { live: true });
-  const kinds = [Releases, Secrets, ConfigMaps, PersistentVolumeClaims, Jobs, ...(hasFlux ? [HelmReleases] : [])];
-  const records = await list(Ownerships);
-  const namespaceObjects = await list(Namespaces);
-  const entries = namespaces.map(async (namespace): Promise<[string, StoredObject[]]> => {
-    const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
-    const rest = await Promise.all(kinds.map((kind) => list(kind, namespace)));
-    const itself = namespaceObjects.filter(({ object }) => object.metadata.name === namespace);
-    return [namespace, [...own, ...itself, ...rest.flat()]];
-  });
-  return new Map(await Promise.all(entries));
+type Cluster = Pick<TestCluster, 'client' | 'plane'>;
+
+/** Reads what the API servers know of the runs: the local one, and the remote one if there is one. */
+export class Observer {
+  /** The runs whose Helm release is in the remote cluster. */
+  readonly remoteRuns = new Set<string>();
+  private readonly log: AuditedWrite[] = [];
+  private readonly taken = new Map<Cluster, number>();
+
+  constructor(
+    private readonly local: Cluster,
+    private readonly remote?: Cluster,
+  ) {}
+
+  /** The audit logs as one, which only grows. Both servers are on this machine, so their times compare. */
+  writes(): readonly AuditedWrite[] {
+    for (const cluster of this.remote ? [this.local, this.remote] : [this.local]) {
+      const writes = cluster.plane.writes();
+      for (const write of writes.slice(this.taken.get(cluster))) this.log.push(write);
+      this.taken.set(cluster, writes.length);
+    }
+    return this.log;
+  }
+
+  /** Reads the objects of these runs, by namespace. */
+  async objects(namespaces: readonly string[]): Promise<Map<string, StoredObject[]>> {
+    const { local, remote = local } = this;
+    const hasFlux = await local.client.discover(HelmReleases.apiVersion, HelmReleases.kind, { live: true });
+    const records = await list(local, Ownerships);
+    const namespaceObjects = await list(local, Namespaces);
+    const entries = namespaces.map(async (namespace): Promise<[string, StoredObject[]]> => {
+      const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
+      const target = this.remoteRuns.has(namespace) ? remote : local;
+      const rest = await Promise.all([
+        ...[Releases, ...(hasFlux ? [HelmReleases] : [])].map((kind) => list(local, kind, namespace)),
+        ...[Secrets, ConfigMaps, PersistentVolumeClaims, Jobs].map((kind) => list(target, kind, namespace)),
+      ]);
+      const itself = namespaceObjects.filter(({ object }) => object.metadata.name === namespace);
+      return [namespace, [...own, ...itself, ...rest.flat()]];
+    });
+    return new Map(await Promise.all(entries));
+  }
+
+  /** Collects the checker's input for these runs. `from` is an index into `writes` from before they began. */
+  evidence(objects: ReadonlyMap<string, StoredObject[]>, from: number): Evidence {
+    const isRelevant = (write: AuditedWrite): boolean =>
+      isRenewal(write) || (write.resource !== 'events' && objects.has(runOf(write) ?? ''));
+    const writes = this.writes().slice(from).filter(isRelevant);
+    return { writes, objects: [...objects.values()].flat(), stuckAfter: STUCK_AFTER };
+  }
 }
 
-/** Collects the checker's input for these runs. `from` is an index into the audit log from before they began. */
-export function evidenceOf(world: World, objects: ReadonlyMap<string, StoredObject[]>, from: number): Evidence {
-  const isRelevant = (write: AuditedWrite): boolean =>
-    isRenewal(write) || (write.resource !== 'events' && objects.has(runOf(write) ?? ''));
-  const writes = world.plane.writes().slice(from).filter(isRelevant);
-  return { writes, objects: [...objects.values()].flat(), stuckAfter: STUCK_AFTER };
+async function list({ client }: Cluster, kind: Omit<Kind, 'schema'>, namespace?: string): Promise<StoredObject[]> {
+  const objects: AnyObject[] = await client.list({ ...kind, schema: anyObjectSchema }, { namespace });
+  return objects.map((object) => ({ resource: kind.plural, object: { ...object, kind: kind.kind } }));
 }
 
-export function describeWrite({ time, user, verb, resource, subresource, name, status }: AuditedWrite): string {
-  const who = appOf({ user }) ?? user;
-  return `${time.slice(11, 23)} ${who} ${verb} ${resource}${subresource && `/${subresource}`} ${name} ${status}`;
+export function describeWrite(write: AuditedWrite): string {
+  const { time, user, verb, resource, subresource, name, status, dryRun } = write;
+  const what = `${verb} ${resource}${subresource && `/${subresource}`} ${name}`;
+  return `${time.slice(11, 23)} ${appOf(write) ?? user} ${what} ${status}${dryRun ? ' (dry run)' : ''}`;
 }

@@ -7,7 +7,7 @@ import { eventually, testChart, TestRelease, useFlux, useWorld } from './harness
 import { SEEDED_VIOLATIONS } from './seeded/violations';
 import { Violator } from './seeded/violator';
 import { Random } from './random/random';
-import { evidenceOf, readObjects } from './evidence';
+import { Observer } from './evidence';
 import { describeFailure } from './report';
 import { runRandomFaults } from './random/run';
 import { SCENARIO_NAMES } from './exhaustive/fault';
@@ -18,7 +18,8 @@ const world = useWorld({ settings: SETTINGS });
 const flux = useFlux(world, { start: false });
 
 test('the checker catches each violation that is seeded on the API server', async () => {
-  const from = world.plane.writes().length;
+  const observer = new Observer(world);
+  const from = observer.writes().length;
   const apps = await Promise.all(['ownership', 'deployer', 'finalizer'].map((app) => world.startApp(app)));
   const spec = { chart: await world.publish(await testChart()), wait: false };
   const cases = await Promise.all(
@@ -34,7 +35,7 @@ test('the checker catches each violation that is seeded on the API server', asyn
 
   // However slow this machine is, a repair that follows at once is too early.
   const evidence = async ({ namespace }) => ({
-    ...evidenceOf(world, await readObjects(world, [namespace]), from),
+    ...observer.evidence(await observer.objects([namespace]), from),
     stuckAfter: 3_600_000,
   });
   for (const { guarantee, seeded, web } of cases) {
@@ -54,13 +55,13 @@ test('the checker catches each violation that is seeded on the API server', asyn
 });
 
 test('a sample of the faults ends as the clean runs do', { timeout: 600_000 }, async () => {
-  // Beside Flux Belay runs no helm, so there would be none to kill.
-  const names = [new Random(seed).pick(SCENARIO_NAMES.filter((name) => !name.startsWith('flux-')))];
+  // Flux and a second cluster take long to start.
+  const names = [new Random(seed).pick(SCENARIO_NAMES.filter((name) => !/^(flux|remote)-/.test(name)))];
   const { passed, failures } = await runExhaustiveFaults(world, flux, { names, sample: seed });
 
   expect(failures.map(describeFailure).join('\n')).toBe('');
   const kinds = passed.map((name) => name.split('/')[1]);
-  expect(kinds.sort()).toEqual(['crash-after', 'crash-before', 'freeze', 'kill-helm', 'lose-reply']);
+  expect(kinds.sort()).toEqual(['crash-after', 'crash-before', 'freeze', 'late-write', 'lose-reply']);
 });
 
 test('a short random fault run breaks no guarantee', { timeout: 600_000 }, async () => {

@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { appOf, succeeded } from './checker/changes';
 import type { StoredObject } from './checker/snapshot';
 import { expectRunning, type AppPod } from './pods';
-import type { World } from './harness';
-import { isBelays, isRenewal, readObjects, runOf } from './evidence';
+import { isBelays, isRenewal, runOf, type Observer } from './evidence';
 
 /** Three renewals take two fifths of a lease or more, which is longer than `BELAY_RECHECK` and `BELAY_RETRY_MAX`. */
 const IDLE_RENEWALS = 3;
@@ -31,16 +30,20 @@ export interface IdleOptions {
  * Waits until these runs have converged and Belay has stopped writing, or until the deadline. Idle time is counted in
  * renewals of each replica's Lease, so that it stretches when the apps are starved of CPU.
  */
-export async function untilIdle(world: World, pods: readonly AppPod[], options: IdleOptions): Promise<IdleState> {
+export async function untilIdle(
+  observer: Observer,
+  pods: readonly Pick<AppPod, 'replica'>[],
+  options: IdleOptions,
+): Promise<IdleState> {
   const { namespaces, isConverged, renewals: enough = IDLE_RENEWALS } = options;
   const deadline = performance.now() + DEADLINE;
   const renewals = new Map<string | undefined, number>();
-  let seen = world.plane.writes().length;
+  let seen = observer.writes().length;
   let objects: IdleState['objects'] | undefined;
   let judged: { objects: IdleState['objects']; runs: number } | undefined;
 
   const isIdle = (): boolean => {
-    const writes = world.plane.writes();
+    const writes = observer.writes();
     for (const write of writes.slice(seen)) {
       if (isRenewal(write) && appOf(write) && succeeded(write)) {
         renewals.set(write.name, (renewals.get(write.name) ?? 0) + 1);
@@ -57,7 +60,7 @@ export async function untilIdle(world: World, pods: readonly AppPod[], options: 
     await expectRunning(pods);
     const isOverdue = performance.now() > deadline;
     if (isOverdue || (isIdle() && !objects)) {
-      const read = (objects = await readObjects(world, namespaces()));
+      const read = (objects = await observer.objects(namespaces()));
       if (isOverdue) return { objects: read, isIdle: isIdle() };
     }
     if (isIdle() && objects && (judged?.objects !== objects || judged.runs !== namespaces().length)) {

@@ -30,8 +30,8 @@ test('a schedule follows from its seed, and even a short one has every kind of f
   const faults = schedule(1).flatMap((step) => ('release' in step ? [] : step.do));
   expect(faults.sort()).toEqual([
     'crash',
+    'crash',
     'freeze',
-    'kill',
     'restart the API server',
     'start NATS',
     'stop NATS',

@@ -15,13 +15,13 @@ export const planSchema = z.object({
 export type FaultPlan = z.infer<typeof planSchema>;
 
 const EXAMPLES = `
-A fault is named SCENARIO/KIND/WRITER/VERB/RESOURCE/OCCURRENCE or SCENARIO/freeze/APP/WATCH.
+A fault is named SCENARIO/KIND/APP/VERB/RESOURCE/OCCURRENCE or SCENARIO/freeze/APP/WATCH.
 The scenarios are ${SCENARIO_NAMES.join(', ')}.
 
 Examples:
   npm run faults                                  every fault, and a random fault run
   npm run faults -- upgrade delete/lose-reply     the faults whose names begin so
-  npm run faults -- upgrade/crash-after/deployer.helm/update/secrets/2
+  npm run faults -- upgrade/crash-after/deployer/patch/secrets/2
   npm run faults -- storm --seed 7`;
 
 /** Throws a CommanderError after it has printed the help or a usage error. */

@@ -42,7 +42,7 @@ export class AppPod {
     return replica;
   }
 
-  /** Starts the next replica. The last one must have ended. */
+  /** Starts the next replica. The last one must have ended, or be frozen. */
   async restart(): Promise<void> {
     const { world, app, proxy } = this;
     await onFreePort(async (port) => {
@@ -59,7 +59,7 @@ export class AppPod {
 }
 
 /** Throws if a replica has exited although no fault killed it. */
-export async function expectRunning(pods: readonly AppPod[]): Promise<void> {
+export async function expectRunning(pods: readonly Pick<AppPod, 'replica'>[]): Promise<void> {
   const ended = pods.find(({ replica }) => !replica.running)?.replica;
   if (ended) throw new Error(`${ended.id} ${await ended.exited}. Its log ends with:\n${ended.output().slice(-2000)}`);
 }

@@ -23,9 +23,9 @@ test('a report says what led up to a failure, what is wrong, and how to replay i
 test.each<Fault>([
   {
     scenario: 'delete',
-    kind: 'kill-helm',
+    kind: 'late-write',
     app: 'finalizer',
-    signature: 'finalizer.helm/update/secrets',
+    signature: 'finalizer/patch/secrets',
     occurrence: 2,
   },
   { scenario: 'flux-amend', kind: 'freeze', app: 'plunger', watch: 'secrets.helm' },

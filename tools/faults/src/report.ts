@@ -1,8 +1,8 @@
 import { writeSync } from 'node:fs';
 import * as z from 'zod';
 import type { AppPod } from './pods';
-import type { AuditedWrite, World } from './harness';
-import { describeWrite, isRenewal, runOf } from './evidence';
+import type { AuditedWrite } from './harness';
+import { describeWrite, isRenewal, runOf, type Observer } from './evidence';
 
 const TRACE_LINES = 60;
 const LINES_AFTER_PROBLEM = 10;
@@ -42,9 +42,9 @@ export function commandFor(replay: string): string {
 }
 
 /** The writes and log lines about a run, or about one Helm release of it, in the order of time. */
-export function traceOf(world: World, pods: readonly AppPod[], namespace: string, release = ''): string[] {
+export function traceOf(observer: Observer, pods: readonly AppPod[], namespace: string, release = ''): string[] {
   const logs = pods.flatMap((pod) => pod.logs());
-  return toTrace({ writes: world.plane.writes(), logs }, namespace, release);
+  return toTrace({ writes: observer.writes(), logs }, namespace, release);
 }
 
 const text = z.string().optional().catch(undefined);

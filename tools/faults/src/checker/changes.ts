@@ -9,7 +9,6 @@ export interface ObjectChange {
   done: number;
   /** The app whose credentials made the write. Undefined for anybody else. */
   app: string | undefined;
-  byHelm: boolean;
   /** The write is a PUT of an object that was built from scratch, not read back first. */
   isRebuilt: boolean;
   resource: string;
@@ -20,12 +19,13 @@ export interface ObjectChange {
 const deletionSchema = z.object({ kind: z.literal('Status'), details: z.object({ uid: z.string() }) });
 const readBackSchema = z.object({ metadata: z.object({ generation: z.number() }) });
 
-export function appOf({ user }: Pick<AuditedWrite, 'user'>): string | undefined {
-  return /(?:^|:)belay-([a-z-]+)$/.exec(user)?.[1];
-}
-
-export function isByHelm({ userAgent }: AuditedWrite): boolean {
-  return /^helm\//i.test(userAgent);
+/** In a remote cluster all apps have the identity of the Release's kubeconfig, so only the user agent names one. */
+export function appOf({
+  user = '',
+  userAgent,
+}: Pick<AuditedWrite, 'userAgent'> & { user?: string }): string | undefined {
+  const app = /(?:^|:)belay-([a-z-]+)$/;
+  return (app.exec(user) ?? app.exec(userAgent))?.[1];
 }
 
 export function succeeded({ status, dryRun }: AuditedWrite): boolean {
@@ -75,7 +75,6 @@ function changesOfOneObject(entries: VersionedWrite[]): ObjectChange[] {
       at: Math.max(timeOf(write.received), previous?.at ?? 0),
       done: timeOf(write.time),
       app: appOf(write),
-      byHelm: isByHelm(write),
       isRebuilt: write.verb === 'update' && !readBackSchema.safeParse(write.body).success,
       resource: write.resource,
       before: previous?.after,

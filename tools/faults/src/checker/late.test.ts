@@ -1,4 +1,4 @@
-// The checker excuses only the late writes of a frozen replica. These tests give it a made-up audit log.
+// The checker excuses only a frozen replica's late writes to objects. These tests give it a made-up audit log.
 import { gzipSync } from 'node:zlib';
 import { API_VERSION, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
 import { ownerHashOf } from '@belay/releases';
@@ -94,7 +94,7 @@ test('taking the lock from a replica whose Lease has expired is no violation', (
 
 describe('a write without the lock', () => {
   test.each([
-    ['while the replica is frozen and its helm runs on', THAW - 1000, []],
+    ['that arrives while the replica is still frozen', THAW - 1000, []],
     ['one lease after the replica has come back', THAW + LEASE, []],
     ['any later', THAW + LEASE + 1, [UNLOCKED, DIFFERS]],
   ])('%s', (_, ms, violations) => {
@@ -121,13 +121,10 @@ describe('a write without the lock', () => {
     expect(log.violations()).toEqual(['One owner: the finalizer changed configmaps web without the lock']);
   });
 
-  test.each([
-    [FROZEN, false],
-    [OTHER, true],
-  ])('that stores a revision as %s is a violation: %s', (replica, isViolation) => {
+  test('is not excused if it changes storage', () => {
     const log = afterFreeze();
-    log.revision(THAW, 2, 'pending-upgrade', replica);
-    expect(log.violations().includes('One owner: the deployer created secrets v2 without the lock')).toBe(isViolation);
+    log.revision(THAW, 1, 'deployed', FROZEN);
+    expect(log.violations()).toEqual(['One owner: the deployer changed secrets v1 without the lock']);
   });
 });
 
@@ -140,35 +137,10 @@ test.each([
   expect(log.violations().some((each) => each.startsWith('No orphan'))).toBe(isOrphan);
 });
 
-describe('a revision that is deployed late', () => {
-  const deployedLate = (): Log => {
-    const log = afterFreeze();
-    log.revision(THAW, 2, 'pending-upgrade', FROZEN);
-    log.revision(THAW + 1, 2, 'deployed', FROZEN);
-    return log;
-  };
-  const repaired = (): Log => {
-    const log = deployedLate();
-    log.lock(20_000, OTHER);
-    log.revision(20_001, 1, 'superseded', OTHER);
-    log.deploy(20_002, 3);
-    return log;
-  };
-
-  test('is excused, but must not be left beside the other', () => {
-    expect(deployedLate().violations()).toEqual(['Never stuck: in the end revisions 1 and 2 are deployed']);
-  });
-
-  test('may be repaired with one more upgrade, and not with two', () => {
-    const log = repaired();
-    expect(log.violations()).toEqual([]);
-    log.deploy(30_000, 4);
-    expect(log.violations()).toEqual([expect.stringMatching(/^Once: .* v4: a second success/)]);
-  });
-
-  test('excuses no wrong object after that upgrade', () => {
-    const log = repaired();
-    log.configMap(30_000, 'web', 'stale', 'admin');
-    expect(log.violations()).toEqual(['Once: in the end ConfigMap web is not as revision 3 has it']);
-  });
+test('a late write excuses no wrong object after the next upgrade', () => {
+  const log = afterFreeze();
+  log.configMap(THAW, 'web', 'stale');
+  log.deploy(20_000, 2);
+  log.configMap(30_000, 'web', 'stale', 'admin');
+  expect(log.violations()).toContain('Once: in the end ConfigMap web is not as revision 2 has it');
 });

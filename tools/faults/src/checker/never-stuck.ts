@@ -4,7 +4,7 @@ import { describe, revisionsOf, type Invariant, type ReleaseTimeline } from './t
 export const neverStuck: Invariant[] = [respectsLiveReplicas, waitsForOthers, leavesNothingStuck];
 
 function* respectsLiveReplicas({ steps }: ReleaseTimeline): Iterable<string> {
-  for (const step of steps.filter(({ app, isLate }) => app && !isLate)) {
+  for (const step of steps.filter(({ app }) => app)) {
     if (step.takesLockFrom && !step.takesLockFrom.gap) {
       yield `${describe(step)}, and took the lock from ${step.takesLockFrom.replica}, whose Lease had not expired`;
     }

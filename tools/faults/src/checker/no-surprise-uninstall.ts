@@ -34,7 +34,7 @@ function beginsUninstall(step: TimelineStep): boolean {
 }
 
 function* yieldsToASuccessor({ steps }: ReleaseTimeline): Iterable<string> {
-  for (const step of steps.filter((each) => each.app && !each.isLate && beginsUninstall(each))) {
+  for (const step of steps.filter((each) => each.app && beginsUninstall(each))) {
     const { claimants, revisions, record } = step.snapshot;
     const chart = revisions.at(-1)?.content?.chart;
     // A successor that is created after the lock was taken may be too late to stop the uninstall.

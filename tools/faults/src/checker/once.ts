@@ -1,8 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { inputsOf, nameOf, objectsOf, ownerIn } from './snapshot';
+import { isTerminating } from '@belay/k8s';
+import { inputsOf, nameOf, objectsOf, ownerIn, type HookJob, type ReleaseSnapshot } from './snapshot';
 import { describe, revisionsOf, type Invariant, type TimelineStep, type ReleaseTimeline } from './timeline';
 
-export const once: Invariant[] = [repeatsNoUpgrade, deploysWhatIsAsked, losesNoChange];
+export const once: Invariant[] = [
+  repeatsNoUpgrade,
+  addsNoRevision,
+  repeatsNoHook,
+  deletesNoRunningHook,
+  deploysWhatIsAsked,
+  losesNoChange,
+];
 
 function* repeatsNoUpgrade({ steps }: ReleaseTimeline): Iterable<string> {
   let running: string | undefined;
@@ -19,18 +27,79 @@ function* repeatsNoUpgrade({ steps }: ReleaseTimeline): Iterable<string> {
 /** Whether, after this step, deploying the inputs that last succeeded is a real change again. */
 function invalidatesLastSuccess(step: TimelineStep, running: string | undefined): boolean {
   const { was, is } = revisionsOf(step);
-  if (step.isLate) return true;
   if (!was && !is) return false;
   if (!step.app) return true;
   if (!was) return is?.content?.inputs !== running;
-  // A helm process that gets SIGTERM just as it succeeds can mark its deployed revision as failed.
-  return is?.status === 'uninstalling' || (step.byHelm && was.status === 'deployed' && is?.status === 'failed');
+  return is?.status === 'uninstalling';
+}
+
+/** A crash or a retry carries on the newest revision. So between two revisions of Belay's there must be a cause. */
+function* addsNoRevision({ steps }: ReleaseTimeline): Iterable<string> {
+  let last: TimelineStep | undefined;
+  for (const [index, step] of steps.entries()) {
+    const { was, is } = revisionsOf(step);
+    if (!step.app || was || !is) continue;
+    if (last && !is.content?.isRollback && is.content?.inputs === revisionsOf(last).is?.content?.inputs) {
+      const { at, lockedAt = at } = last;
+      const hasCause = steps.slice(0, index).some((each) => each.done >= lockedAt && callsForRevision(each));
+      if (!hasCause) yield `${describe(step)}, though nothing had changed since the revision before it`;
+    }
+    last = step;
+  }
+}
+
+/** Whether the step is a change of the owner or its inputs, an uninstall, or somebody else's write to storage. */
+function callsForRevision(step: TimelineStep): boolean {
+  const { app, was, is, snapshot } = step;
+  const owner = snapshot.record?.spec.owner.uid;
+  if (is?.role === 'record') return is.record.spec.owner.uid !== owner;
+  if (was?.role === 'claimant' && is?.role === 'claimant') {
+    return is.uid === owner && inputsOf(was.claimant) !== inputsOf(is.claimant);
+  }
+  return (is ?? was)?.role === 'revision' && (!app || revisionsOf(step).is?.status === 'uninstalling');
+}
+
+function* repeatsNoHook({ steps }: ReleaseTimeline): Iterable<string> {
+  const purposes = new Map<string, string>();
+  const served = new Set<string | undefined>();
+  for (const step of steps) {
+    const { app, was, is, snapshot } = step;
+    if (is?.role !== 'hook') continue;
+    if (app && !was && !step.isLate) {
+      const revision = snapshot.revisions.at(-1);
+      // An uninstall makes no revision, and each owner's deletion is an uninstall of its own.
+      const owner = isDeleteHook(is.hook) ? snapshot.record?.spec.owner.uid : undefined;
+      const purpose = [is.hook.name, revision?.uid, owner].join();
+      if (served.has(purpose)) yield `${describe(step)}, which had succeeded for revision ${revision?.number}`;
+      purposes.set(is.uid, purpose);
+    }
+    if (is.hook.state === 'succeeded') served.add(purposes.get(is.uid));
+  }
+}
+
+/** An uninstall stops the hooks of a rollout, but not its own. No fault run asks for `belay retry`. */
+function* deletesNoRunningHook({ steps }: ReleaseTimeline): Iterable<string> {
+  for (const step of steps) {
+    const { app, before, after, was, snapshot } = step;
+    if (!app || was?.role !== 'hook' || was.hook.state !== 'running') continue;
+    const isDeletion = before && !isTerminating(before) && (!after || isTerminating(after));
+    const mayStop = snapshot.record?.spec.lock?.operation === 'uninstall' && !isDeleteHook(was.hook);
+    if (isDeletion && !mayStop) yield `${describe(step)}, a hook that was still running`;
+  }
+}
+
+function isDeleteHook({ event }: HookJob): boolean {
+  return event.endsWith('-delete');
 }
 
 function* deploysWhatIsAsked({ steps }: ReleaseTimeline): Iterable<string> {
   for (const [index, step] of steps.entries()) {
     const { was, is } = revisionsOf(step);
-    if (!step.app || step.isLate || was || !is) continue;
+    if (!step.app || was || !is) continue;
+    if (is.content?.isRollback) {
+      if (!isRollbackDue(step.snapshot)) yield `${describe(step)}, a rollback that no failure called for`;
+      continue;
+    }
     // The deployer reads the spec once it has the lock, so any version that was current since then will do.
     const replaced = steps.slice(0, index).filter(({ done }) => done >= (step.lockedAt ?? step.at));
     const versions = [
@@ -44,11 +113,21 @@ function* deploysWhatIsAsked({ steps }: ReleaseTimeline): Iterable<string> {
   }
 }
 
+/** A failed revision gets one rollback, and a rollback gets none. */
+function isRollbackDue(snapshot: ReleaseSnapshot): boolean {
+  const newest = snapshot.revisions.at(-1);
+  const hasFailed = newest?.status === 'failed' || snapshot.hooks.some(({ state }) => state === 'failed');
+  return hasFailed && !newest?.content?.isRollback && ownerIn(snapshot)?.spec.remediation.rollback === true;
+}
+
 function* losesNoChange({ steps, end }: ReleaseTimeline): Iterable<string> {
   const owner = ownerIn(end);
   if (!owner || owner.spec.suspend) return;
   const newest = end.revisions.at(-1);
-  if (newest?.status !== 'deployed' || newest.content?.inputs !== inputsOf(owner)) {
+  // A rollback is an answer to the inputs of the revision before it.
+  const isRolledBack = owner.spec.remediation.rollback && newest?.content?.isRollback;
+  const tried = end.revisions.at(isRolledBack ? -2 : -1);
+  if (newest?.status !== 'deployed' || tried?.content?.inputs !== inputsOf(owner)) {
     yield `in the end ${owner.metadata.name} asks for ${inputsOf(owner)}, which is not deployed`;
   } else if (!endsWithLateWrite(steps)) {
     for (const wanted of objectsOf(newest)) {

@@ -11,12 +11,17 @@ function* writesUnderTheLock({ steps }: ReleaseTimeline): Iterable<string> {
     const { record, helmReleases } = step.snapshot;
     // Flux would not see a lock, so the repair of its releases takes none.
     if (step.app === 'plunger' && helmReleases.length > 0) continue;
-    if (appOfReplica(record?.spec.lock?.replica) !== step.app) yield `${describe(step)} without the lock`;
+    const holder = record?.spec.lock?.replica;
+    const { was, is } = revisionsOf(step);
+    const author = was ? undefined : is?.madeBy?.replica;
+    if (appOfReplica(holder) !== step.app) yield `${describe(step)} without the lock`;
+    else if (author !== undefined && author !== holder)
+      yield `${describe(step)} as ${author}, while ${holder} had the lock`;
   }
 }
 
 function* deploysForTheOwner({ steps }: ReleaseTimeline): Iterable<string> {
-  for (const step of steps.filter(({ app, isLate }) => app && !isLate)) {
+  for (const step of steps.filter(({ app }) => app)) {
     const { was, is } = revisionsOf(step);
     const owner = step.snapshot.record?.spec.owner;
     if (!was && is?.madeBy && (!owner || is.madeBy.owner !== ownerHashOf(owner))) {

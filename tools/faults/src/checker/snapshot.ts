@@ -15,6 +15,7 @@ export interface StoredObject {
 
 /** One of Helm's Secrets. The checker decodes it itself, because Belay's codec is under test. */
 export interface DecodedRevision {
+  uid: string;
   number: number;
   status: string;
   /**
@@ -22,7 +23,14 @@ export interface DecodedRevision {
    */
   madeBy: { owner: string; replica: string } | undefined;
   /** Undefined if the payload cannot be decoded. */
-  content: { chart: string; inputs: string; manifest: string } | undefined;
+  content: { chart: string; inputs: string; manifest: string; isRollback: boolean } | undefined;
+}
+
+export interface HookJob {
+  name: string;
+  /** As in `pre-upgrade`. */
+  event: string;
+  state: 'running' | 'succeeded' | 'failed';
 }
 
 /** An object, with the role that it has for its Helm release. */
@@ -32,6 +40,7 @@ export type ReleasePart = { uid: string; release: string } & (
   | { role: 'helm release'; helmRelease: HelmRelease }
   | { role: 'revision'; revision: DecodedRevision }
   | { role: 'workload'; object: AnyObject }
+  | { role: 'hook'; hook: HookJob }
 );
 
 /** All that one Helm release consists of, at one moment. */
@@ -42,17 +51,23 @@ export interface ReleaseSnapshot {
   /** Oldest first. */
   revisions: DecodedRevision[];
   workload: AnyObject[];
+  hooks: HookJob[];
 }
 
 const payloadSchema = z.object({
   chart: z.object({ metadata: z.object({ name: z.string(), version: z.string() }) }),
   config: z.unknown().optional(),
+  info: z.object({ description: z.string().default('') }).prefault({}),
   manifest: z.string(),
 });
 
 const manifestSchema = z.array(
   z.object({ kind: z.string(), metadata: z.object({ name: z.string() }), data: z.unknown().optional() }),
 );
+
+const jobSchema = z.object({
+  status: z.object({ conditions: z.array(z.object({ type: z.string() })).default([]) }).prefault({}),
+});
 
 export function partOf({ resource, object }: StoredObject): ReleasePart | undefined {
   const { uid, namespace, labels = {}, annotations = {} } = object.metadata;
@@ -73,6 +88,12 @@ export function partOf({ resource, object }: StoredObject): ReleasePart | undefi
   if (resource === Secrets.plural && labels.owner === 'helm') {
     return { uid, release: `${namespace}/${labels.name}`, role: 'revision', revision: toRevision(object) };
   }
+  const event = annotations['helm.sh/hook'];
+  if (event !== undefined) {
+    // No annotation names a hook's release. In the fault runs each hook is a Job named `<release>-<event>`.
+    const hook = toHook(object, event);
+    return { uid, release: `${namespace}/${hook.name.slice(0, -event.length - 1)}`, role: 'hook', hook };
+  }
   const name = annotations['meta.helm.sh/release-name'];
   if (name === undefined) return undefined;
   return { uid, release: `${annotations['meta.helm.sh/release-namespace']}/${name}`, role: 'workload', object };
@@ -85,6 +106,7 @@ export function snapshotOf(parts: readonly ReleasePart[]): ReleaseSnapshot {
     helmReleases: parts.flatMap((part) => (part.role === 'helm release' ? part.helmRelease : [])),
     revisions: parts.flatMap((part) => (part.role === 'revision' ? part.revision : [])).sort(byNumber),
     workload: parts.flatMap((part) => (part.role === 'workload' ? part.object : [])),
+    hooks: parts.flatMap((part) => (part.role === 'hook' ? part.hook : [])),
   };
 }
 
@@ -128,6 +150,16 @@ function describeInputs(chart: string | undefined, version: string | undefined, 
   return `${chart} ${version} ${canonicalize(values ?? {})}`;
 }
 
+function toHook(job: AnyObject, event: string): HookJob {
+  const has = (condition: string): boolean =>
+    jobSchema.parse(job).status.conditions.some(({ type }) => type === condition);
+  return {
+    name: job.metadata.name,
+    event,
+    state: has('Complete') ? 'succeeded' : has('Failed') ? 'failed' : 'running',
+  };
+}
+
 function toRevision(secret: AnyObject): DecodedRevision {
   const { labels = {} } = secret.metadata;
   const {
@@ -136,6 +168,7 @@ function toRevision(secret: AnyObject): DecodedRevision {
     [STORAGE_LABEL.revision]: labelledNumber,
   } = labels;
   return {
+    uid: secret.metadata.uid,
     number: Number(labels.version),
     status: labels.status ?? '',
     madeBy: labelledNumber === labels.version ? { owner, replica } : undefined,
@@ -146,9 +179,10 @@ function toRevision(secret: AnyObject): DecodedRevision {
 function decode(data: string): DecodedRevision['content'] {
   try {
     const json = gunzipSync(Buffer.from(atob(data), 'base64')).toString();
-    const { chart, config, manifest } = payloadSchema.parse(JSON.parse(json));
+    const { chart, config, info, manifest } = payloadSchema.parse(JSON.parse(json));
     const { name, version } = chart.metadata;
-    return { chart: name, inputs: describeInputs(name, version, config), manifest };
+    const isRollback = info.description.startsWith('Rollback to ');
+    return { chart: name, inputs: describeInputs(name, version, config), manifest, isRollback };
   } catch {
     return undefined;
   }

@@ -31,9 +31,7 @@ export interface TimelineStep extends ObjectChange {
   lockedAt: number | undefined;
   /** Set if the step took the lock from another replica. `gap` is undefined if that replica's Lease had not expired. */
   takesLockFrom?: { replica: string; gap: LeaseGap | undefined };
-  /**
-   * The write came from a replica that was frozen past its lease and had lost the lock. Such writes cannot be fenced.
-   */
+  /** The write reached an object after its replica had lost the lock in a freeze. No write to storage counts as late. */
   isLate: boolean;
 }
 
@@ -108,29 +106,23 @@ function appendStep(
   steps.push(step);
 }
 
-/**
- * The audit log names the app and not the replica. So while another replica of the same app holds the lock, only the
- * storage labels can show that a write is late.
- */
+/** The audit log names the app and not the replica, so no write is late while a replica of its app holds the lock. */
 function isLate(step: TimelineStep, earlier: readonly TimelineStep[]): boolean {
-  if (!touchesRelease(step)) return false;
-  const { was, is } = revisionsOf(step);
-  const author = was?.status !== 'deployed' && is?.status !== 'superseded' ? is?.madeBy?.replica : undefined;
+  const holder = step.snapshot.record?.spec.lock?.replica;
+  if (!touchesRelease(step) || (step.is ?? step.was)?.role === 'revision' || appOfReplica(holder) === step.app) {
+    return false;
+  }
   return earlier.some(({ takesLockFrom }) => {
     if (!takesLockFrom?.gap || appOfReplica(takesLockFrom.replica) !== step.app) return false;
-    // The labels of a new revision name the replica that made it.
-    if (!was && author !== undefined && author !== takesLockFrom.replica) return false;
     const { ended, lease } = takesLockFrom.gap;
-    const holder = step.snapshot.record?.spec.lock?.replica;
-    const mayStillRun = ended < Infinity && step.at <= ended + lease && holder !== takesLockFrom.replica;
-    return mayStillRun && (appOfReplica(holder) !== step.app || author === takesLockFrom.replica);
+    return ended < Infinity && step.at <= ended + lease;
   });
 }
 
-/** Whether Belay changes Helm's storage or the workload in this step. */
+/** Whether Belay changes Helm's storage, the workload or a hook in this step. */
 export function touchesRelease({ app, was, is }: TimelineStep): boolean {
   const role = (is ?? was)?.role;
-  return app !== undefined && (role === 'revision' || role === 'workload');
+  return app !== undefined && (role === 'revision' || role === 'workload' || role === 'hook');
 }
 
 export function revisionsOf({ was, is }: TimelineStep): { was?: DecodedRevision; is?: DecodedRevision } {
@@ -140,9 +132,9 @@ export function revisionsOf({ was, is }: TimelineStep): { was?: DecodedRevision;
   };
 }
 
-/** As in "at 09:15:02.114 the deployer's helm changed secrets sh.helm.release.v1.web.v2". */
-export function describe({ at, app, byHelm, resource, before, after }: ObjectChange): string {
-  const who = app ? `the ${app}${byHelm ? "'s helm" : ''}` : 'somebody else';
+/** As in "at 09:15:02.114 the deployer changed secrets sh.helm.release.v1.web.v2". */
+export function describe({ at, app, resource, before, after }: ObjectChange): string {
+  const who = app ? `the ${app}` : 'somebody else';
   const verb = before ? (after ? 'changed' : 'deleted') : 'created';
   return `at ${new Date(at).toISOString().slice(11, 23)} ${who} ${verb} ${resource} ${(after ?? before)?.metadata.name}`;
 }

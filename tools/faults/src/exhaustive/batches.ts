@@ -2,23 +2,28 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { check, describeViolation } from '../checker/check';
 import type { StoredObject } from '../checker/snapshot';
 import { LEASE, type AppPod } from '../pods';
-import { evidenceOf } from '../evidence';
 import { traceOf, type FailedRun } from '../report';
-import { untilIdle } from '../idle';
+import { untilIdle, type IdleOptions } from '../idle';
 import type { CleanRun } from './clean-runs';
 import { isCrash, nameOf, type Fault, type ScenarioName } from './fault';
 import { ScenarioRun, type TestBed } from './scenario-run';
 import { differences } from './state';
-import { injectFault, slowDown } from './inject';
+import { injectFault, slowDown, type InjectedFault } from './inject';
 
 /** A batch has fewer runs than a queue has workers, because a run that has reached its crash occupies a worker. */
-const BATCH_SIZE = 12;
+const BATCH_SIZE = 15;
 /** These renewals take longer than `BELAY_STUCK_AFTER`, during which a repair waits and writes nothing. */
 const FROZEN_RENEWALS = 6;
 
 export interface FaultTrial {
   fault: Fault;
   run: ScenarioRun;
+}
+
+interface ArmedTrial {
+  trial: FaultTrial;
+  pod: AppPod;
+  injected: InjectedFault;
 }
 
 export interface FaultResult extends FaultTrial {
@@ -28,17 +33,22 @@ export interface FaultResult extends FaultTrial {
   failure: FailedRun | undefined;
 }
 
-/** Groups faults that can run together: crashes of one app, freezes of one watch, or faults that touch only one run. */
+/** Groups faults that can run together: those that share a restart or a frozen watch, or that touch only one run. */
 export function toBatches(faults: readonly Fault[]): Fault[][] {
   const groups = new Map<string, Fault[]>([['', []]]);
   for (const fault of faults) {
-    const shared = fault.kind === 'freeze' ? `${fault.app} ${fault.watch}` : isCrash(fault) ? fault.app : '';
+    const shared = fault.kind === 'freeze' ? `${fault.app} ${fault.watch}` : sharedBy(fault);
     groups.set(shared, [...(groups.get(shared) ?? []), fault]);
   }
   return [...groups.values()].flatMap((group) => {
     const batches = Math.ceil(group.length / BATCH_SIZE);
     return Array.from({ length: batches }, (_, batch) => group.filter((_, index) => index % batches === batch));
   });
+}
+
+function sharedBy(fault: Fault): string {
+  if (fault.kind === 'late-write') return `late writes of ${fault.app}`;
+  return isCrash(fault) ? fault.app : '';
 }
 
 export class Batches {
@@ -68,13 +78,15 @@ export class Batches {
 
   /** Starts each run under its fault, and then removes the faults. Returns the trials whose fault fired. */
   private async inject(trials: readonly FaultTrial[]): Promise<Set<FaultTrial>> {
-    const { world, pods } = this.bed;
+    const { bed } = this;
+    const { observer, pods, remote } = bed;
+    const proxies = [...pods, ...(remote ? [remote] : [])].map(({ proxy }) => proxy);
     const armed = trials.map((trial) => {
       const pod = this.podOf(trial.fault);
-      return { trial, pod, injected: injectFault({ world, pod, namespace: trial.run.namespace }, trial.fault) };
+      return { trial, pod, injected: injectFault({ bed, pod, namespace: trial.run.namespace }, trial.fault) };
     });
     const slowed = trials.filter(({ fault }) => this.isSlow && fault.kind !== 'freeze');
-    const delays = slowed.flatMap(({ run }) => pods.map(({ proxy }) => slowDown(proxy, run.namespace)));
+    const delays = slowed.flatMap(({ run }) => proxies.map((proxy) => slowDown(proxy, run.namespace)));
     const frozen = trials.flatMap(({ fault }) => (fault.kind === 'freeze' ? fault.watch : []));
     // The watch of Leases must be frozen for a whole lease before a live replica can look dead.
     if (frozen.includes('leases')) await sleep(LEASE);
@@ -82,31 +94,55 @@ export class Batches {
 
     // A watch stays frozen until Belay has done all that it can without it.
     const pending = (): FaultTrial[] =>
-      armed.filter(({ injected }) => frozen[0] || !injected.hasFired()).map(({ trial }) => trial);
-    await untilIdle(world, pods, {
+      armed.filter(({ injected }) => frozen[0] || !injected.isReached()).map(({ trial }) => trial);
+    await untilIdle(observer, pods, {
       namespaces: () => pending().map(({ run }) => run.namespace),
       isConverged: (objects) => frozen.length > 0 || pending().every((trial) => this.isAsClean(trial, objects)),
       ...(frozen.length > 0 && { renewals: FROZEN_RENEWALS }),
     });
 
-    const fired = armed.filter(({ injected }) => injected.hasFired());
-    const victim = fired.find(({ trial }) => isCrash(trial.fault))?.pod;
+    const reached = armed.filter(({ injected }) => injected.isReached());
+    const victim = reached.find(({ trial }) => isCrash(trial.fault))?.pod;
+    const overtaken = reached.find(({ trial }) => trial.fault.kind === 'late-write')?.pod;
     await victim?.replica.crash();
+    overtaken?.replica.freeze();
     for (const { injected } of armed) injected.remove();
     for (const end of delays) end();
-    for (const { proxy } of pods) proxy.forget();
+    for (const proxy of proxies) proxy.forget();
     await victim?.restart();
+    const fired = overtaken ? await this.overtake(overtaken, reached) : reached;
     return new Set(fired.map(({ trial }) => trial));
   }
 
+  /**
+   * Has a new replica finish the runs. Only then do the frozen one's writes arrive, and it goes on where it stood.
+   * Returns the trials whose write did arrive.
+   */
+  private async overtake(pod: AppPod, armed: readonly ArmedTrial[]): Promise<ArmedTrial[]> {
+    const { observer, pods } = this.bed;
+    const frozen = pod.replica;
+    const runs: IdleOptions = {
+      namespaces: () => armed.map(({ trial }) => trial.run.namespace),
+      isConverged: (objects) => armed.every(({ trial }) => this.isAsClean(trial, objects)),
+    };
+    await pod.restart();
+    await untilIdle(observer, pods, { ...runs, renewals: 1 });
+    const hasArrived = await Promise.all(armed.map(async ({ injected }) => injected.deliver?.()));
+    frozen.thaw();
+    // With its own Lease counted too, the thawed replica has been at work again by the end of this wait.
+    await untilIdle(observer, [...pods, { replica: frozen }], { ...runs, isConverged: () => true, renewals: 2 });
+    await frozen.stop();
+    return armed.filter((_, index) => hasArrived[index]);
+  }
+
   private async conclude(trials: readonly FaultTrial[], fired: ReadonlySet<FaultTrial>): Promise<FaultResult[]> {
-    const { world, pods } = this.bed;
-    const { objects, isIdle } = await untilIdle(world, pods, {
+    const { observer, pods } = this.bed;
+    const { objects, isIdle } = await untilIdle(observer, pods, {
       namespaces: () => trials.map(({ run }) => run.namespace),
       isConverged: (objects) => trials.every((trial) => this.isAsClean(trial, objects)),
     });
-    const idleAt = world.plane.writes().length;
-    const violations = check(evidenceOf(world, objects, trials[0]?.run.beganAt ?? 0));
+    const idleAt = observer.writes().length;
+    const violations = check(observer.evidence(objects, trials[0]?.run.beganAt ?? 0));
     return trials.map((trial) => {
       const { fault, run } = trial;
       const problems = [
@@ -116,7 +152,7 @@ export class Batches {
       ];
       const failure =
         problems.length > 0
-          ? { problems, replay: nameOf(fault), trace: traceOf(world, pods, run.namespace) }
+          ? { problems, replay: nameOf(fault), trace: traceOf(observer, pods, run.namespace) }
           : undefined;
       return { ...trial, hasFired: fired.has(trial), idleAt, failure };
     });

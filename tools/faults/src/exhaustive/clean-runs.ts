@@ -1,7 +1,7 @@
 import { succeeded } from '../checker/changes';
 import { check, describeViolation } from '../checker/check';
 import { partOf, snapshotOf, type StoredObject } from '../checker/snapshot';
-import { evidenceOf, isBelays } from '../evidence';
+import { isBelays } from '../evidence';
 import { describeFailure, traceOf } from '../report';
 import { untilIdle } from '../idle';
 import { faultsAt, toWrites, type Fault, type ScenarioName, type NumberedWrite } from './fault';
@@ -19,9 +19,9 @@ export interface CleanRun {
   idleWatches: number;
 }
 
-/** Runs each scenario with no fault. Throws unless it keeps the guarantees and ends with everything `Ready` or gone. */
+/** Runs each scenario with no fault. Throws unless it keeps the guarantees and ends with everything at rest or gone. */
 export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): Promise<Map<ScenarioName, CleanRun>> {
-  const { world, pods } = bed;
+  const { world, observer, pods } = bed;
   const watches = pods.flatMap(({ app, proxy }) =>
     [...new Set(proxy.requests().flatMap((request) => watchOf(request) ?? []))].sort().map((watch) => ({ app, watch })),
   );
@@ -30,10 +30,10 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
 
   const problemsOf = (run: ScenarioRun, objects: ReadonlyMap<string, StoredObject[]>): string[] => {
     const own = objects.get(run.namespace) ?? [];
-    const violations = check(evidenceOf(world, new Map([[run.namespace, own]]), run.beganAt)).map(describeViolation);
-    return isFinished(own) ? violations : [...violations, 'It is not Ready.'];
+    const violations = check(observer.evidence(new Map([[run.namespace, own]]), run.beganAt)).map(describeViolation);
+    return isFinished(own) ? violations : [...violations, 'It is neither Ready nor Stalled.'];
   };
-  const { objects, isIdle } = await untilIdle(world, pods, {
+  const { objects, isIdle } = await untilIdle(observer, pods, {
     namespaces: () => runs.map(({ namespace }) => namespace),
     isConverged: (objects) => runs.every((run) => problemsOf(run, objects).length === 0),
   });
@@ -42,11 +42,12 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
     const { scenario, namespace } = run;
     const problems = [...problemsOf(run, objects), ...(isIdle ? [] : ['Belay does not stop writing.'])];
     if (problems.length > 0) {
-      throw new Error(describeFailure({ problems, replay: scenario, trace: traceOf(world, pods, namespace) }));
+      throw new Error(describeFailure({ problems, replay: scenario, trace: traceOf(observer, pods, namespace) }));
     }
     const stored = run.writes().filter(succeeded);
     const writes = toWrites(stored.filter(isBelays));
-    const fed = new Set(['leases', ...stored.map(watchFor)]);
+    const local = new Set(world.plane.writes());
+    const fed = new Set(['leases', ...stored.filter((write) => local.has(write)).map(watchFor)]);
     const busy = watches.filter(({ watch }) => fed.has(watch));
     const faults: Fault[] = [
       ...writes.flatMap((write) => faultsAt(scenario, write)),
@@ -61,7 +62,9 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
 function isFinished(objects: readonly StoredObject[]): boolean {
   const { claimants, helmReleases } = snapshotOf(objects.flatMap((stored) => partOf(stored) ?? []));
   return [...claimants, ...helmReleases].every(({ metadata, status }) => {
-    const isReady = status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
-    return isReady && status.observedGeneration === metadata.generation;
+    const isAtRest = status.conditions?.some(
+      ({ type, status }) => ['Ready', 'Stalled'].includes(type) && status === 'True',
+    );
+    return isAtRest && status.observedGeneration === metadata.generation;
   });
 }

@@ -2,13 +2,19 @@ import { describe, expect, test } from 'vitest';
 import { faultsAt, nameOf, parseFault, toWrites, type Fault } from './fault';
 import { select } from './select';
 
-const audited = (app: string, userAgent: string, resource: string, subresource = '') =>
-  ({ user: `system:serviceaccount:belay-system:belay-${app}`, userAgent, verb: 'patch', resource, subresource }) as any;
+const audited = (app: string, resource: string, subresource = '') =>
+  ({
+    user: `system:serviceaccount:belay-system:belay-${app}`,
+    userAgent: '',
+    verb: 'patch',
+    resource,
+    subresource,
+  }) as any;
 
 const writes = toWrites([
-  audited('deployer', 'belay-deployer', 'releases', 'status'),
-  audited('deployer', 'Helm/4.2.0', 'configmaps'),
-  audited('deployer', 'belay-deployer', 'releases', 'status'),
+  audited('deployer', 'releases', 'status'),
+  audited('deployer', 'secrets'),
+  audited('deployer', 'releases', 'status'),
 ]);
 const all: Fault[] = [
   ...writes.flatMap((write) => faultsAt('upgrade', write)),
@@ -16,11 +22,17 @@ const all: Fault[] = [
 ];
 const firstOf = (lists: Fault[][]) => lists.map(([fault]) => nameOf(fault));
 
-test('a write is named by its writer, verb, resource and occurrence', () => {
+test('a write is named by its app, verb, resource and occurrence', () => {
   expect(all.filter(({ kind }) => kind === 'crash-after').map(nameOf)).toEqual([
     'upgrade/crash-after/deployer/patch/releases.status/1',
-    'upgrade/crash-after/deployer.helm/patch/configmaps/1',
+    'upgrade/crash-after/deployer/patch/secrets/1',
     'upgrade/crash-after/deployer/patch/releases.status/2',
+  ]);
+});
+
+test('only a write to a Secret is made late', () => {
+  expect(all.filter(({ kind }) => kind === 'late-write').map(nameOf)).toEqual([
+    'upgrade/late-write/deployer/patch/secrets/1',
   ]);
 });
 
@@ -30,7 +42,7 @@ test('the name that a failure prints gives its fault back', () => {
 
 describe('a selection', () => {
   test('goes by whole parts of a name', () => {
-    expect(select(all, { names: ['upgrade/lose-reply/deployer'] })).toHaveLength(2);
+    expect(select(all, { names: ['upgrade/lose-reply/deployer'] })).toHaveLength(3);
     expect(() => select(all, { names: ['upgrade/lose'] })).toThrow('begins with upgrade/lose');
   });
 

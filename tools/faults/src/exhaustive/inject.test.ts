@@ -1,16 +1,21 @@
 import { expect, test } from 'vitest';
-import { findWrite, injectFault } from './inject';
+import { findWrite } from './inject';
 
-const patch = (): any => {
+const patch = (app = 'deployer'): any => {
   const target = { verb: 'patch', resource: 'configmaps', subresource: '', namespace: 'shop' };
-  return { ...target, write: true, fromHelm: true, status: undefined };
+  return { ...target, write: true, userAgent: `belay-${app}`, status: undefined };
 };
-const write = (occurrence: number) => ({ app: 'deployer', signature: 'deployer.helm/patch/configmaps', occurrence });
-const second = () => findWrite({ pod: { app: 'deployer' } as any, namespace: 'shop' }, write(2));
+const second = () =>
+  findWrite({ namespace: 'shop' }, { app: 'deployer', signature: 'deployer/patch/configmaps', occurrence: 2 });
 
-test("helm's second write is found though the first has no answer yet", () => {
+test('the second write is found though the first has no answer yet', () => {
   const { isNext } = second();
   expect([patch(), patch()].map(isNext)).toEqual([false, true]);
+});
+
+test("another app's write through the same proxy does not count", () => {
+  const { isNext } = second();
+  expect([patch('finalizer'), patch(), patch()].map(isNext)).toEqual([false, false, true]);
 });
 
 test.each([
@@ -22,11 +27,4 @@ test.each([
   isNext(first);
   isStored(Object.assign(first, { status }));
   expect(isNext(patch())).toBe(isSecond);
-});
-
-test('a kill that finds no helm has not fired', () => {
-  const rule = { caught: [patch()] };
-  const proxy = { holdReply: () => rule, crashBefore: (_: unknown, kill: () => void) => (kill(), rule) };
-  const injection: any = { world: { helmRuns: () => [] }, pod: { app: 'deployer', proxy }, namespace: 'shop' };
-  expect(injectFault(injection, { scenario: 'install', kind: 'kill-helm', ...write(1) }).hasFired()).toBe(false);
 });

@@ -1,19 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { succeeded } from '../checker/changes';
-import type { AppPod } from '../pods';
-import type { ApiProxy, AuditedWrite, ProxiedRequest, ProxyRule, World } from '../harness';
+import { appOf, succeeded } from '../checker/changes';
+import { LEASE, type AppPod } from '../pods';
+import type { ApiProxy, AuditedWrite, ProxiedRequest, ProxyRule } from '../harness';
 import { isRenewal, runOf } from '../evidence';
 import { signatureOf, type Fault, type NumberedWrite } from './fault';
+import type { TestBed } from './scenario-run';
 
-/** A fault that waits in an app's proxy for one run. */
+/** A fault that waits in an app's proxies for one run. */
 export interface InjectedFault {
-  hasFired(): boolean;
-  /** Removes the fault. For a crash fault, call this only once the app is dead. */
+  /** Whether the run has come to the fault. */
+  isReached(): boolean;
+  /** Removes the fault. For a crash or a late write, call this only once the replica is dead or frozen. */
   remove(): void;
+  /** Lets a late write go on to the API server. Resolves with whether it was still there to be sent. */
+  deliver?(): Promise<boolean>;
 }
 
 export interface InjectionTarget {
-  world: World;
+  bed: TestBed;
   pod: AppPod;
   namespace: string;
 }
@@ -21,30 +25,50 @@ export interface InjectionTarget {
 const ALWAYS = { times: Infinity };
 /** This is longer than the second for which the apps debounce a status update. */
 const DELAY = 1500;
+const POLL = 50;
 
-export function injectFault(injection: InjectionTarget, fault: Fault): InjectedFault {
-  const { world, pod, namespace } = injection;
-  const { proxy } = pod;
+export function injectFault(target: InjectionTarget, fault: Fault): InjectedFault {
+  if (fault.kind === 'freeze') return freeze(target, fault.watch);
+  if (fault.signature.endsWith('/jobs')) keepHookRunning(target, fault);
   switch (fault.kind) {
     case 'crash-before':
     case 'crash-after':
-      return simulateCrash(injection, fault, fault.kind);
-    case 'lose-reply':
-      return fromRules(proxy.loseReply(findWrite(injection, fault).isStored));
-    case 'kill-helm': {
-      const { isNext, isStored } = findWrite(injection, fault);
-      const counting = proxy.holdReply((request) => isStored(request) && false);
-      let isKilled = false;
-      const kill = (): void => {
-        const helm = world.helmRuns({ app: pod.app }).findLast(({ args }) => args.includes(`--namespace=${namespace}`));
-        // That helm is waiting for the answer to this request, so no other process can have its pid.
-        if (helm) isKilled = process.kill(helm.pid, 'SIGKILL');
-      };
-      return { ...fromRules(proxy.crashBefore(isNext, kill), counting), hasFired: () => isKilled };
+      return simulateCrash(target, fault, fault.kind);
+    case 'lose-reply': {
+      const { isStored } = findWrite(target, fault);
+      const rules = proxiesOf(target).map((proxy) => proxy.loseReply(isStored));
+      return { isReached: () => rules.some(({ caught }) => caught.length > 0), remove: () => releaseAll(rules) };
     }
-    case 'freeze':
-      return freeze(injection, fault.watch);
+    case 'late-write':
+      return holdLateWrite(target, fault);
   }
+}
+
+/** The proxies through which the app writes for this run. */
+export function proxiesOf({ bed: { observer, remote }, pod, namespace }: InjectionTarget): ApiProxy[] {
+  return remote && observer.remoteRuns.has(namespace) ? [pod.proxy, remote.proxy] : [pod.proxy];
+}
+
+/**
+ * The sandbox ends a Job at once, so whoever came after a fault would never find a hook running. This keeps the Job
+ * of this write running until an app watches Jobs, which it does once it has decided to wait.
+ */
+function keepHookRunning(target: InjectionTarget, write: NumberedWrite): void {
+  const { bed, namespace } = target;
+  const { workloads } = (bed.observer.remoteRuns.has(namespace) && bed.remote?.cluster) || bed.world;
+  const { isNext, isStored } = findWrite(target, write);
+  let running: { release(): void } | undefined;
+  const onRequest = (request: ProxiedRequest): boolean => {
+    if (isNext(request)) running ??= workloads.hold({ namespace, kind: 'Job' });
+    if (running && request.verb === 'watch' && request.resource === 'jobs' && request.namespace === namespace) {
+      releaseAll([running, ...observers]);
+    }
+    return false;
+  };
+  const observers = proxiesOf(target).flatMap((proxy) => [
+    proxy.hold(onRequest),
+    proxy.holdReply((request) => isStored(request) && false),
+  ]);
 }
 
 /**
@@ -73,9 +97,8 @@ export function slowDown(proxy: ApiProxy, namespace: string): () => void {
 }
 
 /** Names the watch that a request opens. Helm's storage and Belay's own namespace have watches of their own. */
-export function watchOf({ verb, resource, path, fromHelm }: ProxiedRequest): string | undefined {
-  // Freezing a watch of helm's would stop the run before the app had missed anything.
-  if (verb !== 'watch' || fromHelm) return undefined;
+export function watchOf({ verb, resource, path }: ProxiedRequest): string | undefined {
+  if (verb !== 'watch') return undefined;
   if (resource === 'secrets' && path.includes('labelSelector=owner')) return 'secrets.helm';
   return resource === 'namespaces' && path.includes('fieldSelector') ? 'namespaces.own' : resource;
 }
@@ -89,14 +112,14 @@ export function watchFor({ resource }: AuditedWrite): string {
 const freezes = new WeakMap<ApiProxy, ProxyRule>();
 
 /** Freezes a watch. The fault has fired once the watch holds back an event about this run or about a Lease. */
-function freeze({ world, pod: { proxy }, namespace }: InjectionTarget, watch: string): InjectedFault {
+function freeze({ bed: { observer }, pod: { proxy }, namespace }: InjectionTarget, watch: string): InjectedFault {
   const rule = freezes.get(proxy) ?? proxy.holdEvents((request) => watchOf(request) === watch);
   freezes.set(proxy, rule);
-  const from = world.plane.writes().length;
+  const from = observer.writes().length;
   const isRelevant = (write: AuditedWrite): boolean =>
     succeeded(write) && watchFor(write) === watch && (isRenewal(write) || runOf(write) === namespace);
   return {
-    hasFired: () => rule.caught.length > 0 && world.plane.writes().slice(from).some(isRelevant),
+    isReached: () => rule.caught.length > 0 && observer.writes().slice(from).some(isRelevant),
     remove() {
       freezes.delete(proxy);
       rule.release();
@@ -104,25 +127,25 @@ function freeze({ world, pod: { proxy }, namespace }: InjectionTarget, watch: st
   };
 }
 
-function fromRules(rule: ProxyRule, ...others: ProxyRule[]): InjectedFault {
-  return { hasFired: () => rule.caught.length > 0, remove: () => [rule, ...others].forEach((each) => each.release()) };
+function releaseAll(rules: readonly { release(): void }[]): void {
+  for (const rule of rules) rule.release();
 }
 
 /** Finds the write among an app's requests. Refused writes do not count, because their number depends on timing. */
 export function findWrite(
-  { pod, namespace }: Omit<InjectionTarget, 'world'>,
+  { namespace }: Pick<InjectionTarget, 'namespace'>,
   { signature, occurrence }: NumberedWrite,
 ): WriteFinder {
   let stored = 0;
-  // Helm sends the objects of one kind side by side, so the write before this one may have no answer yet.
-  const sentByHelm: ProxiedRequest[] = [];
+  // The objects of one kind are sent side by side, so the write before this one may have no answer yet.
+  const sent: ProxiedRequest[] = [];
   const fits = (request: ProxiedRequest): boolean =>
-    isOfRun(request, namespace) && signatureOf(pod.app, request.fromHelm, request) === signature;
+    isOfRun(request, namespace) && signatureOf(appOf(request) ?? '', request) === signature;
   return {
     isNext(request) {
       if (!fits(request)) return false;
-      const unanswered = sentByHelm.filter(({ status }) => status === undefined).length;
-      if (request.fromHelm) sentByHelm.push(request);
+      const unanswered = sent.filter(({ status }) => status === undefined).length;
+      sent.push(request);
       return stored + unanswered === occurrence - 1;
     },
     isStored: (request) => fits(request) && (request.status ?? 500) < 300 && ++stored === occurrence,
@@ -130,46 +153,78 @@ export function findWrite(
 }
 
 interface WriteFinder {
-  /** Whether this request would be the write. Call it exactly once for each request of helm's. */
+  /** Whether this request would be the write. Call it at most once for each request. */
   isNext: (request: ProxiedRequest) => boolean;
   /** Whether this reply belongs to the write. Call it exactly once for each reply. */
   isStored: (request: ProxiedRequest) => boolean;
 }
 
 /**
- * From the fault on, no write of the app or its helm for this run arrives or is answered, so for this run the app has
- * crashed. The app goes on with the other runs of the batch, and is really killed when each has reached its own fault.
+ * From the fault on, no write of the app for this run arrives or is answered, so for this run the app has crashed.
+ * The app goes on with the other runs of the batch, and is really killed when each has reached its own fault.
  */
 function simulateCrash(
-  injection: InjectionTarget,
+  target: InjectionTarget,
   write: NumberedWrite,
   kind: 'crash-before' | 'crash-after',
 ): InjectedFault {
-  const { proxy } = injection.pod;
-  const { isNext, isStored } = findWrite(injection, write);
+  const { isNext, isStored } = findWrite(target, write);
   let isCut = false;
   let hangUp = (): void => undefined;
   const killed = new Promise<void>((resolve) => (hangUp = resolve));
 
   const stopsRequest = (request: ProxiedRequest): boolean =>
-    isOfRun(request, injection.namespace) && (isCut ||= kind === 'crash-before' && isNext(request));
+    isOfVictim(request, target) && (isCut ||= kind === 'crash-before' && isNext(request));
   const stopsReply = (request: ProxiedRequest): boolean =>
-    isOfRun(request, injection.namespace) &&
-    (isCut ||= isStored(request) && kind === 'crash-after') &&
-    !isEvent(request);
-  const rules = [
+    isOfVictim(request, target) && (isCut ||= isStored(request) && kind === 'crash-after') && !isEvent(request);
+  const rules = proxiesOf(target).flatMap((proxy) => [
     // An app writes its Events one at a time and heeds no answer, so holding one would only hold the other runs'.
     proxy.fail((request) => isEvent(request) && stopsRequest(request), { ...ALWAYS, status: 410 }),
-    proxy.crashBefore(stopsRequest, () => killed, ALWAYS),
+    proxy.crashBefore(
+      (request) => !isEvent(request) && stopsRequest(request),
+      () => killed,
+      ALWAYS,
+    ),
     proxy.crashAfter(stopsReply, () => killed, ALWAYS),
-  ];
+  ]);
   return {
-    hasFired: () => isCut,
+    isReached: () => isCut,
     remove() {
-      for (const rule of rules) rule.release();
+      releaseAll(rules);
       hangUp();
     },
   };
+}
+
+/** Holds the write, and all that the app writes for this run from then until it is frozen. They arrive on `deliver`. */
+function holdLateWrite(target: InjectionTarget, write: NumberedWrite): InjectedFault {
+  const { isNext, isStored } = findWrite(target, write);
+  let late: ProxiedRequest | undefined;
+  let isFrozen = false;
+  const isHeld = (request: ProxiedRequest): boolean => {
+    if (isFrozen || !isOfVictim(request, target) || isEvent(request)) return false;
+    if (!late && isNext(request)) late = request;
+    return late !== undefined;
+  };
+  const rules = proxiesOf(target).flatMap((proxy) => [
+    proxy.hold(isHeld, ALWAYS),
+    proxy.holdReply((request) => isStored(request) && false),
+  ]);
+  return {
+    isReached: () => late !== undefined,
+    remove: () => void (isFrozen = true),
+    async deliver() {
+      releaseAll(rules);
+      // A request that the app gave up on before it was frozen is never sent.
+      for (let waited = 0; late && late.status === undefined && waited < LEASE; waited += POLL) await sleep(POLL);
+      return late?.status !== undefined;
+    },
+  };
+}
+
+/** The apps share the proxy of the remote cluster. */
+function isOfVictim(request: ProxiedRequest, { pod, namespace }: InjectionTarget): boolean {
+  return isOfRun(request, namespace) && appOf(request) === pod.app;
 }
 
 function isOfRun(request: ProxiedRequest, namespace: string): boolean {

@@ -1,10 +1,10 @@
 import { AppPod } from '../pods';
-import type { Flux, World } from '../harness';
-import { describeWrite, isBelays, runOf } from '../evidence';
+import { startProxy, type Flux, type World } from '../harness';
+import { describeWrite, isBelays, Observer, runOf } from '../evidence';
 import { describeFailure, print, traceOf, type FailedRun } from '../report';
 import { untilIdle, WHOLE_LEASE } from '../idle';
 import { recordCleanRuns } from './clean-runs';
-import { nameOf, SCENARIO_NAMES } from './fault';
+import { nameOf, SCENARIO_NAMES, type ScenarioName } from './fault';
 import type { TestBed } from './scenario-run';
 import { isPartOf, select, TRIES, type FaultSelection } from './select';
 import { toBatches, Batches, type FaultResult } from './batches';
@@ -21,7 +21,17 @@ export interface FaultSummary {
 export async function runExhaustiveFaults(world: World, flux: Flux, selection: FaultSelection): Promise<FaultSummary> {
   const scenarios = SCENARIO_NAMES.filter((scenario) => selection.names.some((name) => isPartOf(scenario, name)));
   if (scenarios.some((scenario) => scenario.startsWith('flux-'))) await flux.start();
-  const bed = { world, flux, pods: await Promise.all(APPS.map((app) => AppPod.start(world, app))) };
+  const cluster = scenarios.some((scenario) => scenario.startsWith('remote-')) ? await world.remote() : undefined;
+  const pods = await Promise.all(APPS.map((app) => AppPod.start(world, app)));
+  const remote = cluster && { cluster, proxy: await startProxy(cluster.plane) };
+  try {
+    return await runOn({ world, flux, pods, remote, observer: new Observer(world, cluster) }, scenarios, selection);
+  } finally {
+    await remote?.proxy.stop();
+  }
+}
+
+async function runOn(bed: TestBed, scenarios: ScenarioName[], selection: FaultSelection): Promise<FaultSummary> {
   const clean = await recordCleanRuns(bed, scenarios);
   for (const [scenario, { writes, faults, idleWatches }] of clean) {
     const watches = faults.filter(({ kind }) => kind === 'freeze').length;
@@ -53,16 +63,16 @@ export async function runExhaustiveFaults(world: World, flux: Flux, selection: F
 }
 
 /** Crashes every app and waits out a lease. Without that, the last runs would never be tested against a restart. */
-async function restartAll({ world, pods }: TestBed, results: readonly FaultResult[]): Promise<void> {
+async function restartAll({ observer, pods }: TestBed, results: readonly FaultResult[]): Promise<void> {
   await Promise.all(pods.map((pod) => pod.replica.crash().then(() => pod.restart())));
   // Only time has to pass, so one run is enough to wait for.
   const namespaces = results.flatMap(({ run, failure }) => (failure ? [] : run.namespace)).slice(-1);
-  await untilIdle(world, pods, { namespaces: () => namespaces, isConverged: () => true, renewals: WHOLE_LEASE });
+  await untilIdle(observer, pods, { namespaces: () => namespaces, isConverged: () => true, renewals: WHOLE_LEASE });
 }
 
 /** Fails each run that Belay wrote to after it had become idle. Runs stay in the cluster through all later crashes. */
-function failThoseWrittenAgain({ world, pods }: TestBed, results: readonly FaultResult[]): void {
-  const writes = world.plane.writes();
+function failThoseWrittenAgain({ observer, pods }: TestBed, results: readonly FaultResult[]): void {
+  const writes = observer.writes();
   const lastPlaces = new Map(writes.flatMap((write, place) => (isBelays(write) ? [[runOf(write), place]] : [])));
   for (const result of results.filter(({ failure }) => !failure)) {
     const { namespace } = result.run;
@@ -70,7 +80,7 @@ function failThoseWrittenAgain({ world, pods }: TestBed, results: readonly Fault
     const write = place >= result.idleAt && writes[place];
     if (!write) continue;
     const problems = [`Belay wrote again after the run had become idle: ${describeWrite(write)}`];
-    result.failure = { problems, replay: nameOf(result.fault), trace: traceOf(world, pods, namespace) };
+    result.failure = { problems, replay: nameOf(result.fault), trace: traceOf(observer, pods, namespace) };
     print(describeFailure(result.failure));
   }
 }

@@ -1,8 +1,8 @@
 import type { StoredObject } from '../checker/snapshot';
 import type { AppPod } from '../pods';
 import { foreignMetadata } from '../objects';
-import type { AuditedWrite, Flux, World } from '../harness';
-import { runOf } from '../evidence';
+import type { ApiProxy, AuditedWrite, Flux, TestCluster, World } from '../harness';
+import { runOf, type Observer } from '../evidence';
 import { untilIdle } from '../idle';
 import type { ScenarioName } from './fault';
 import { SCENARIOS } from './scenarios';
@@ -12,6 +12,9 @@ export interface TestBed {
   world: World;
   flux: Flux;
   pods: readonly AppPod[];
+  observer: Observer;
+  /** The second cluster, if a scenario needs it. All apps reach it through this one proxy. */
+  remote: { cluster: TestCluster; proxy: ApiProxy } | undefined;
 }
 
 /** One run of a scenario, in a namespace of its own. */
@@ -20,7 +23,7 @@ export class ScenarioRun {
   private actedAt = 0;
 
   private constructor(
-    private readonly world: World,
+    private readonly observer: Observer,
     readonly scenario: ScenarioName,
     readonly namespace: string,
     /** The length of the audit log before the run was set up. */
@@ -29,34 +32,30 @@ export class ScenarioRun {
   ) {}
 
   /** Sets up a run of each scenario, and waits until Belay is idle. */
-  static async prepare({ world, flux, pods }: TestBed, scenarios: readonly ScenarioName[]): Promise<ScenarioRun[]> {
-    const beganAt = world.plane.writes().length;
+  static async prepare(bed: TestBed, scenarios: readonly ScenarioName[]): Promise<ScenarioRun[]> {
+    const { world, pods, observer } = bed;
+    const beganAt = observer.writes().length;
     const runs = await Promise.all(
       scenarios.map(async (scenario) => {
         const namespace = await world.namespace({ tenant: true });
-        const act = await SCENARIOS[scenario]({
-          world,
-          flux,
-          namespace,
-          foreign: await foreignMetadata(world, namespace),
-        });
-        return new ScenarioRun(world, scenario, namespace, beganAt, act);
+        const act = await SCENARIOS[scenario]({ ...bed, namespace, foreign: await foreignMetadata(world, namespace) });
+        return new ScenarioRun(observer, scenario, namespace, beganAt, act);
       }),
     );
     const namespaces = runs.map(({ namespace }) => namespace);
-    const { objects } = await untilIdle(world, pods, { namespaces: () => namespaces, isConverged: () => true });
+    const { objects } = await untilIdle(observer, pods, { namespaces: () => namespaces, isConverged: () => true });
     for (const run of runs) run.before = objects.get(run.namespace) ?? [];
     return runs;
   }
 
   async start(): Promise<void> {
-    this.actedAt = this.world.plane.writes().length;
+    this.actedAt = this.observer.writes().length;
     await this.act();
   }
 
   /** Returns everybody's writes to this run since `start`. */
   writes(): AuditedWrite[] {
-    const since = this.world.plane.writes().slice(this.actedAt);
+    const since = this.observer.writes().slice(this.actedAt);
     return since.filter((write) => runOf(write) === this.namespace);
   }
 

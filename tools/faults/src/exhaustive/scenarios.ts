@@ -1,25 +1,20 @@
+import { readFileSync } from 'node:fs';
 import { MODE_ANNOTATION } from '@belay/flux';
 import { storageKey } from '@belay/helm';
 import { Namespaces, Secrets, withMetadata } from '@belay/k8s';
+import { createNamespace } from '@belay/sandbox';
 import { withData, type ForeignMetadata } from '../objects';
-import {
-  markUninstalling,
-  testChart,
-  TestRelease,
-  withConfigMaps,
-  type Flux,
-  type PackagedChart,
-  type World,
-} from '../harness';
+import { kubeConfigIn, markUninstalling, testChart, TestRelease, withConfigMaps, type PackagedChart } from '../harness';
 import type { ScenarioName } from './fault';
+import type { TestBed } from './scenario-run';
 
 /** What one run of a scenario has to work with. */
-export interface ScenarioContext {
-  world: World;
-  flux: Flux;
+export interface ScenarioContext extends TestBed {
   /** The run's own namespace, where the `default` ServiceAccount is admin. */
   namespace: string;
   foreign: ForeignMetadata;
+  /** Fields that each Release of the run has. */
+  everySpec?: object;
 }
 
 /**
@@ -27,22 +22,18 @@ export interface ScenarioContext {
  */
 export type Scenario = (context: ScenarioContext) => Promise<() => Promise<unknown>>;
 
-async function specOf({ world }: ScenarioContext, version: string, extra: string, hook?: string): Promise<object> {
-  return { chart: await world.publish(await chartWith(hook, version)), ...withConfigMaps(extra) };
+async function specOf({ world }: ScenarioContext, version: string, extra: string, ...hooks: string[]): Promise<object> {
+  return { chart: await world.publish(await chartWith(hooks, version)), ...withConfigMaps(extra) };
 }
 
-/** The chart is named after its hook, since all runs share one repository. */
-function chartWith(hook: string | undefined, version = '1.0.0'): Promise<PackagedChart> {
-  return testChart({ name: hook ?? 'app', version, hooks: hook ? [hook] : [] });
+/** The chart is named after its hooks, since all runs share one repository. */
+function chartWith(hooks: string[], version = '1.0.0'): Promise<PackagedChart> {
+  return testChart({ name: ['app', ...hooks].join('-'), version, hooks });
 }
 
-function create(
-  { world, namespace }: ScenarioContext,
-  name: string,
-  spec: object,
-  metadata = {},
-): Promise<TestRelease> {
-  return TestRelease.create(world, { namespace, name, ...metadata }, { releaseName: 'web', ...spec });
+function create(context: ScenarioContext, name: string, spec: object, metadata = {}): Promise<TestRelease> {
+  const { world, namespace, everySpec } = context;
+  return TestRelease.create(world, { namespace, name, ...metadata }, { releaseName: 'web', ...everySpec, ...spec });
 }
 
 async function deployed(context: ScenarioContext, spec: object, metadata = {}): Promise<TestRelease> {
@@ -51,8 +42,10 @@ async function deployed(context: ScenarioContext, spec: object, metadata = {}): 
   return release;
 }
 
+const TESTED = { test: { enable: true } };
+
 const install: Scenario = async (context) => {
-  const spec = await specOf(context, '1.0.0', 'first', 'post-install');
+  const spec = { ...(await specOf(context, '1.0.0', 'first', 'post-install', 'test')), ...TESTED };
   return () => create(context, 'web', spec, context.foreign);
 };
 
@@ -61,6 +54,29 @@ const upgrade: Scenario = async (context) => {
   const first = { ...(await specOf(context, '1.0.0', 'first', 'pre-upgrade')), ...withData('first', 'both') };
   const release = await deployed(context, first, context.foreign);
   const spec = { ...(await specOf(context, '2.0.0', 'second', 'pre-upgrade')), ...withData('second', 'both') };
+  return () => release.edit(spec);
+};
+
+/** Installs with a hook that succeeds and a later one that fails once, so that the failed revision is carried on. */
+const retry: Scenario = async (context) => {
+  const { world, namespace, foreign } = context;
+  const spec = await specOf(context, '1.0.0', 'first', 'pre-install', 'post-install');
+  let first: string | undefined;
+  world.workloads.fail({
+    namespace,
+    hook: 'post-install',
+    where: ({ object: { metadata } }) => (first ??= metadata.uid) === metadata.uid,
+  });
+  return () => create(context, 'web', spec, foreign);
+};
+
+/** Upgrades to a version that fails its test, and so is rolled back. */
+const rollback: Scenario = async (context) => {
+  const { world, namespace, foreign } = context;
+  const first = await specOf(context, '1.0.0', 'first', 'pre-rollback', 'test');
+  const release = await deployed(context, { ...first, remediation: { rollback: true, retries: 0 } }, foreign);
+  const spec = { ...(await specOf(context, '2.0.0', 'second', 'pre-rollback', 'test')), ...TESTED };
+  world.workloads.fail({ namespace, hook: 'test' });
   return () => release.edit(spec);
 };
 
@@ -84,7 +100,7 @@ const deletion: Scenario = async (context) => {
 const repair: Scenario = async (context) => {
   const { world, namespace } = context;
   await deployed(context, await specOf(context, '1.0.0', 'first', 'post-upgrade'), context.foreign);
-  const chart = world.chartFile(await chartWith('post-upgrade'));
+  const chart = world.chartFile(await chartWith(['post-upgrade']));
   return async () => {
     const hold = world.workloads.hold({ namespace, hook: 'post-upgrade' });
     const args = ['upgrade', 'web', chart, '-n', namespace, '--values=-', '--disable-openapi-validation'];
@@ -95,6 +111,18 @@ const repair: Scenario = async (context) => {
     hold.release();
   };
 };
+
+/** Plays a scenario with its Helm release in the remote cluster, in a namespace of the same name. */
+function remotely(scenario: Scenario): Scenario {
+  return async (context) => {
+    const { world, observer, remote, namespace } = context;
+    if (!remote) throw new Error('The remote cluster has not been started.');
+    observer.remoteRuns.add(namespace);
+    await createNamespace(remote.cluster.client, namespace);
+    const kubeConfig = await kubeConfigIn(world, namespace, 'edge', readFileSync(remote.proxy.kubeconfig, 'utf8'));
+    return scenario({ ...context, everySpec: { kubeConfig } });
+  };
+}
 
 /** Leaves Flux's revision `uninstalling`, which the plunger repairs by amending it. */
 const fluxAmend: Scenario = async ({ world, flux, namespace, foreign }) => {
@@ -126,9 +154,13 @@ const fluxDelete: Scenario = async ({ world, flux, namespace, foreign }) => {
 export const SCENARIOS: Record<ScenarioName, Scenario> = {
   install,
   upgrade,
+  retry,
+  rollback,
   'hand-over': handOver,
   delete: deletion,
   repair,
+  'remote-upgrade': remotely(upgrade),
+  'remote-delete': remotely(deletion),
   'flux-amend': fluxAmend,
   'flux-delete': fluxDelete,
 };

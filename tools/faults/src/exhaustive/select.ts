@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isCrash, nameOf, parseFault, type Fault } from './fault';
 
-/** A few writes, such as the status of a helm run that is slow, are made only sometimes. */
+/** A few writes, such as the status of a slow rollout, are made only sometimes. */
 export const TRIES = 3;
 
 export interface FaultSelection {

@@ -1,6 +1,6 @@
 import { STORAGE_LABEL } from '@belay/api';
 import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
-import type { ObjectMeta } from '@belay/k8s';
+import { isTerminating, type ObjectMeta } from '@belay/k8s';
 import canonicalize from 'canonicalize';
 import { toChanges } from '../checker/changes';
 import {
@@ -27,8 +27,8 @@ export interface RunObjects {
 }
 
 /**
- * Describes all that a run leaves, except what a fault may rightly change: the number of failed revisions and so the
- * revisions' numbers, times, UIDs, replicas' names, messages, Events and backups.
+ * Describes all that a run leaves, except what a fault may rightly change: times, UIDs, replicas' names, messages,
+ * Events, backups, and how often Flux has tried.
  */
 export function stateOf({ namespace, before, after, writes }: RunObjects): EndState {
   const snapshot = snapshotOf(after.flatMap((stored) => partOf(stored) ?? []));
@@ -37,7 +37,9 @@ export function stateOf({ namespace, before, after, writes }: RunObjects): EndSt
     ...ofStorage(snapshot, after),
     ...ofRecord(snapshot),
     'successful revisions': countSuccesses(writes),
+    'Jobs that were made': jobsMade(writes),
   };
+  for (const { name, state } of snapshot.hooks) facts[`Job ${name}`] = state;
   for (const { metadata, spec, status } of snapshot.claimants) {
     const { observedGeneration, revision, conditions, ...rest } = status;
     facts[`Release ${metadata.name}`] = { ...metadataOf(metadata), spec };
@@ -50,8 +52,6 @@ export function stateOf({ namespace, before, after, writes }: RunObjects): EndSt
   }
   for (const release of snapshot.helmReleases) facts[`HelmRelease ${release.metadata.name}`] = ofHelmRelease(release);
   for (const { resource, object } of after) {
-    // A hook's Job is made anew by each attempt. That it is there shows that the hook was not skipped.
-    if (resource === 'jobs') facts[nameOf(object)] = 'ran';
     if (resource !== 'configmaps' && resource !== 'persistentvolumeclaims') continue;
     const { metadata, data } = object;
     facts[nameOf(object)] = { ...metadataOf(metadata), data, isTheSameObject: existed.has(metadata.uid) };
@@ -77,6 +77,9 @@ function ofStorage(snapshot: ReleaseSnapshot, objects: readonly StoredObject[]):
       digest: newest.madeBy && secret?.object.metadata.labels?.[STORAGE_LABEL.digest],
       owner: snapshot.claimants.find((claimant) => ownerLabelOf(claimant) === labelledOwnerIn(snapshot))?.metadata.name,
     },
+    "Belay's revisions": snapshot.revisions.flatMap(({ madeBy, number, status }) =>
+      madeBy ? `${number} ${status}` : [],
+    ),
     'older revisions that are neither superseded nor failed': snapshot.revisions
       .slice(0, -1)
       .map(({ status }) => status)
@@ -86,10 +89,12 @@ function ofStorage(snapshot: ReleaseSnapshot, objects: readonly StoredObject[]):
 
 function ofRecord({ record, revisions, claimants, helmReleases }: ReleaseSnapshot): object {
   if (!record) return { record: undefined };
-  const { owner, confirmedAs, inventory, ...rest } = record.spec;
+  const { owner, confirmedAs, inventory, attempts, lastRun, ...rest } = record.spec;
   const holder = [...claimants, ...helmReleases].find(({ metadata }) => metadata.uid === owner.uid);
   return {
     record: { ...rest, owner: holder?.metadata.name, isConfirmed: confirmedAs === record.metadata.uid },
+    'last run': lastRun && { ...lastRun, until: undefined },
+    attempts: attempts && { ...attempts, nextAt: undefined, message: undefined },
     inventory: inventory && {
       everDeployed: inventory.everDeployed,
       coversNewestRevision: !inventory.pending && inventory.revision === revisions.at(-1)?.number,
@@ -110,14 +115,20 @@ function ofHelmRelease({ metadata, spec, status }: HelmRelease): object {
 }
 
 function metadataOf({ labels, annotations, finalizers, ownerReferences, deletionTimestamp }: ObjectMeta): object {
-  const isTerminating = deletionTimestamp !== undefined;
   return {
     labels,
     annotations,
     finalizers: finalizers?.toSorted(),
     owners: ownerReferences?.map(({ kind, name }) => `${kind} ${name}`),
-    isTerminating,
+    isTerminating: deletionTimestamp !== undefined,
   };
+}
+
+/** In order, and each as often as it was made. */
+function jobsMade(writes: readonly AuditedWrite[]): string[] {
+  const changes = toChanges(writes.filter(({ resource }) => resource === 'jobs'));
+  const made = changes.filter(({ app, before, after }) => app && !before && after && !isTerminating(after));
+  return made.flatMap(({ after }) => after?.metadata.name ?? []);
 }
 
 /** Counts in the audit log, because Helm marks a failed revision as superseded when none is deployed. */

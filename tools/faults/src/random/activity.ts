@@ -2,6 +2,7 @@ import { revisionsOf, timelinesOf, type Evidence, type TimelineStep } from '../c
 
 const WHAT_HAPPENED: Record<string, (step: TimelineStep) => boolean> = {
   'successful revisions': (step) => becomes(step, 'deployed'),
+  hooks: ({ was, is }) => !was && is?.role === 'hook',
   'uninstalls begun': (step) => becomes(step, 'uninstalling'),
   repairs: (step) => step.app === 'plunger' && revisionsOf(step).was !== undefined,
   'hand-overs': ({ is, snapshot }) =>

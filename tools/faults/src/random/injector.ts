@@ -60,7 +60,7 @@ export class FaultInjector {
         await sleep(FREEZE);
         return replica.thaw();
       }
-      await (fault.do === 'kill' ? replica.kill() : replica.crash());
+      await replica.crash();
       // The harness gets a new replica's token from the API server.
       while (this.outage) await this.outage;
       const start = pod.restart();

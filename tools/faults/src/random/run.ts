@@ -4,7 +4,7 @@ import { check, describeViolation } from '../checker/check';
 import { AppPod } from '../pods';
 import { startService, type World } from '../harness';
 import { nameOfRandomRun } from '../plan';
-import { evidenceOf } from '../evidence';
+import { Observer } from '../evidence';
 import { traceOf, type FailedRun } from '../report';
 import { untilIdle, WHOLE_LEASE } from '../idle';
 import { countActivity } from './activity';
@@ -28,7 +28,8 @@ export async function runRandomFaults(
   const injector = new FaultInjector(world, pods);
   const guards = (): AppPod[] => pods.filter((pod) => pod.app === 'metadata-guard' && injector.isUp(pod));
   const service = await startService(() => guards().map(({ webhookPort }) => webhookPort));
-  const from = world.plane.writes().length;
+  const observer = new Observer(world);
+  const from = observer.writes().length;
   try {
     // Under `Ignore`, a replace that reaches no guard may drop metadata by design, so the policy is `Fail`.
     const settings = { BELAY_WEBHOOK_URL: service.url, BELAY_WEBHOOK_FAILURE_POLICY: 'Fail' };
@@ -45,17 +46,17 @@ export async function runRandomFaults(
     }
     await injector.finish();
 
-    const { objects, isIdle } = await untilIdle(world, pods, {
+    const { objects, isIdle } = await untilIdle(observer, pods, {
       namespaces: () => [namespace],
-      isConverged: (objects) => check(evidenceOf(world, objects, from)).length === 0,
+      isConverged: (objects) => check(observer.evidence(objects, from)).length === 0,
       renewals: WHOLE_LEASE,
     });
-    const evidence = evidenceOf(world, objects, from);
+    const evidence = observer.evidence(objects, from);
     const violations = check(evidence);
     const activity = countActivity(evidence);
     const problems = [...violations.map(describeViolation), ...(isIdle ? [] : ['Belay does not stop writing.'])];
     if (problems.length === 0) return { counts, activity, failure: undefined };
-    const trace = traceOf(world, pods, namespace, violations[0]?.release.split('/')[1]);
+    const trace = traceOf(observer, pods, namespace, violations[0]?.release.split('/')[1]);
     return { counts, activity, failure: { problems, replay: nameOfRandomRun({ seed, size }), trace } };
   } finally {
     service.stop();

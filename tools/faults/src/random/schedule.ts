@@ -21,8 +21,7 @@ export type UserAction = ActionTarget &
   );
 
 export type RandomFault =
-  /** `kill` sends SIGKILL to the app, whose helm then gets SIGTERM. `crash` sends SIGKILL to both. */
-  | { do: 'kill' | 'crash' | 'freeze'; app: AppName; replica: number }
+  | { do: 'crash' | 'freeze'; app: AppName; replica: number }
   | { do: 'restart the API server' | 'stop NATS' | 'start NATS' | 'wipe NATS' };
 
 /** `pause` is in milliseconds, before the step. */
@@ -38,7 +37,7 @@ export function drawSchedule(seed: number, size: number, apps: readonly AppName[
   const per = (actions: number): null[] => Array<null>(Math.ceil(size / actions)).fill(null);
   // The apps that change releases get most of the faults.
   const victims = [...apps, ...(['deployer', 'deployer', 'finalizer'] as const)];
-  const appFaults = (['kill', 'crash', 'freeze'] as const).flatMap((fault) =>
+  const appFaults = (['crash', 'crash', 'freeze'] as const).flatMap((fault) =>
     per(30).map((): RandomFault[] => [{ do: fault, app: random.pick(victims), replica: random.below(2) }]),
   );
   const outages = [

@@ -35,21 +35,39 @@ export const SEEDED_VIOLATIONS: Record<keyof typeof GUARANTEES, SeededViolation[
     ],
     [
       /for a Release that was not the owner/,
-      (violator) => violator.lock('deployer').then(() => violator.beginUpgrade('web')),
+      (violator) => violator.lock('deployer').then(() => violator.beginUpgrade()),
+    ],
+    [
+      /created secrets .* as deployer-frozen, while deployer-seeded had the lock/,
+      (violator) => violator.beginUpgrade({ replica: 'deployer-frozen' }),
     ],
     [/web still waits, though nobody owns/, (violator) => violator.record('finalizer', { phase: 'Orphaned' })],
   ],
 
   Once: [
     [
-      /a second success with the inputs/,
+      /created jobs web-pre-upgrade, which had succeeded for revision 1/,
       async (violator) => {
         await violator.lock('deployer');
-        await violator.mark('superseded', 'deployer');
-        await violator.beginUpgrade();
-        await violator.mark('deployed', 'deployer');
+        await violator.startHook('pre-upgrade');
+        await violator.hookSucceeded('pre-upgrade');
+        await violator.deleteHook('pre-upgrade');
+        await violator.startHook('pre-upgrade');
       },
     ],
+    [
+      /deleted jobs web-post-upgrade, a hook that was still running/,
+      async (violator) => {
+        violator.world.workloads.hold({ namespace: violator.web.namespace, hook: 'post-upgrade' });
+        await violator.startHook('post-upgrade');
+        await violator.deleteHook('post-upgrade');
+      },
+    ],
+    [
+      /created secrets .*v2, though nothing had changed since the revision before it/,
+      (violator) => violator.mark('superseded', 'deployer').then(() => violator.beginUpgrade()),
+    ],
+    [/a second success with the inputs/, (violator) => violator.mark('deployed', 'deployer')],
     [/ConfigMap web is not as revision 2 has it/, ({ world, web }) => world.client.delete(ConfigMaps, web)],
     [/web asks for .*"new".*, which is not deployed/, ({ web }) => web.edit({ values: { of: 'new' } })],
     [
@@ -60,6 +78,7 @@ export const SEEDED_VIOLATIONS: Record<keyof typeof GUARANTEES, SeededViolation[
         await violator.beginUpgrade();
       },
     ],
+    [/a rollback that no failure called for/, (violator) => violator.beginRollback()],
   ],
 
   'Never stuck': [

@@ -1,8 +1,17 @@
 import { Ownerships, Releases, STORAGE_LABEL, type AppName, type OwnershipSpec, type Release } from '@belay/api';
-import { amendRevision, readHistory, storageKey, type Revision, type RevisionStatus } from '@belay/helm';
-import { Leases, microTime, Secrets, type Client, type Edit, type KubeObject } from '@belay/k8s';
+import {
+  amendRevision,
+  packRelease,
+  readHistory,
+  readRelease,
+  storageKey,
+  type Revision,
+  type RevisionStatus,
+} from '@belay/helm';
+import { Leases, microTime, Secrets, type Client, type Edit, type Key, type KubeObject } from '@belay/k8s';
 import { ownerHashOf, withSpec } from '@belay/releases';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
+import { Jobs } from '../evidence';
 import { eventually, TestRelease, type AuditedWrite, type TestManifest, type World } from '../harness';
 
 /** Violates the guarantees on a deployed Release, with the apps' own credentials. */
@@ -58,19 +67,52 @@ export class Violator {
   }
 
   /** Stores the newest revision again, as a pending upgrade. */
-  async beginUpgrade(owner = this.web.name): Promise<void> {
+  async beginUpgrade({ replica = 'deployer-seeded', payload = '' } = {}): Promise<void> {
     const { release, number } = await this.newest();
-    const { metadata, type, data } = found(await this.world.client.get(Secrets, storageKey({ release, number })));
+    const {
+      metadata,
+      type,
+      data: stored,
+    } = found(await this.world.client.get(Secrets, storageKey({ release, number })));
+    const data = payload ? { release: payload } : stored;
     const labels = {
       ...metadata.labels,
       status: 'pending-upgrade',
       version: String(number + 1),
       [STORAGE_LABEL.revision]: String(number + 1),
-      [STORAGE_LABEL.replica]: 'deployer-seeded',
-      [STORAGE_LABEL.owner]: ownerHashOf({ kind: Releases.kind, namespace: this.web.namespace, name: owner }),
+      [STORAGE_LABEL.replica]: replica,
+      [STORAGE_LABEL.owner]: ownerHashOf({ kind: Releases.kind, namespace: this.web.namespace, name: this.web.name }),
     };
     const key = storageKey({ release, number: number + 1 });
     await (await this.tenantClient('deployer')).create(Secrets, { metadata: { ...key, labels }, type, data });
+  }
+
+  /** Stores the newest revision again, with the description that marks a rollback. */
+  async beginRollback(): Promise<void> {
+    const stored = found(await readRelease(this.world.client, await this.newest()));
+    const info = { ...stored.info, description: 'Rollback to 1' };
+    await this.beginUpgrade({ payload: await packRelease({ ...stored, info }) });
+  }
+
+  /** Creates the Job of a hook as the deployer. */
+  async startHook(event: string): Promise<void> {
+    const metadata = { ...this.hookKey(event), annotations: { 'helm.sh/hook': event } };
+    const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'hook', image: 'hook' }] } };
+    await (await this.tenantClient('deployer')).create(Jobs, { metadata, spec: { template } });
+  }
+
+  async hookSucceeded(event: string): Promise<void> {
+    await eventually(async () =>
+      JSON.stringify(await this.world.client.get(Jobs, this.hookKey(event))).includes('"Complete"'),
+    );
+  }
+
+  async deleteHook(event: string): Promise<void> {
+    await (await this.tenantClient('deployer')).delete(Jobs, this.hookKey(event));
+  }
+
+  private hookKey(event: string): Key {
+    return { namespace: this.web.namespace, name: `${this.web.name}-${event}` };
   }
 
   /** Waits until the audit log has the Release's last write, so that what follows is plainly later. */

@@ -19,6 +19,7 @@ export interface ProxiedRequest {
   name: string | undefined;
   /** Whether the request stores or deletes something. Reads, reviews and dry runs do not. */
   write: boolean;
+  userAgent: string;
   fromHelm: boolean;
   impersonated: string | undefined;
   /** With its query. */
@@ -47,6 +48,7 @@ export function parseRequest(
     ...target,
     name: verb === 'create' ? (target.name ?? named.safeParse(body).data?.metadata.name) : target.name,
     write: !READS.includes(verb) && !REVIEW_GROUPS.includes(target.group) && !searchParams.has('dryRun'),
+    userAgent: headers['user-agent'] ?? '',
     fromHelm: /^helm/i.test(headers['user-agent'] ?? ''),
     impersonated: headers['impersonate-user']?.toString(),
     path,
