@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
-import { API_VERSION, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
-import { readHistory } from '@belay/helm';
+import { API_VERSION, Ownerships, Releases, STORAGE_LABEL, type Ownership, type Release } from '@belay/api';
+import { readHistory, type Revision } from '@belay/helm';
+import { anyKind } from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
 import { ACCOUNT, NAMESPACE, type Demo } from './demo';
@@ -33,6 +34,23 @@ export async function assertReason(demo: Demo, name: string, reason: string): Pr
 /** The status of each revision, oldest first. */
 export async function revisions({ sandbox }: Demo): Promise<string[]> {
   return (await readHistory(sandbox.client, WEB)).map(({ status }) => status);
+}
+
+export async function newestRevision({ sandbox }: Demo): Promise<Pick<Revision, 'uid' | 'number' | 'status'>> {
+  const newest = (await readHistory(sandbox.client, WEB)).at(-1);
+  assert(newest);
+  return { uid: newest.uid, number: newest.number, status: newest.status };
+}
+
+/** A replica that carries on a revision puts its own name on it. */
+export async function resumedBy({ sandbox }: Demo): Promise<string | undefined> {
+  return (await readHistory(sandbox.client, WEB)).at(-1)?.labels[STORAGE_LABEL.replica];
+}
+
+export async function migration({ sandbox }: Demo): Promise<{ uid: string; hasSucceeded: boolean } | undefined> {
+  const job = await sandbox.client.get(anyKind('batch/v1', 'Job'), { namespace: NAMESPACE, name: 'migrate' });
+  const statusSchema = z.object({ succeeded: z.number().optional() });
+  return job && { uid: job.metadata.uid, hasSucceeded: statusSchema.parse(job.status).succeeded === 1 };
 }
 
 export async function deployment({

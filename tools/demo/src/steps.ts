@@ -5,9 +5,18 @@ import { UNINSTALL_FINALIZER } from '@belay/api';
 import { PersistentVolumeClaims } from '@belay/k8s';
 import { catalog } from './catalog';
 import { CHART, NAMESPACE, type Demo, type DemoStep } from './demo';
-import { eventually } from './harness';
 import { check, say } from './narrator';
-import { assertReason, deployment, findRelease, manifest, record, revisions } from './shop';
+import {
+  assertReason,
+  deployment,
+  findRelease,
+  manifest,
+  migration,
+  newestRevision,
+  record,
+  resumedBy,
+  revisions,
+} from './shop';
 
 const install: DemoStep = {
   title: 'Install',
@@ -36,7 +45,7 @@ const upgrade: DemoStep = {
     say('We ask for 2 replicas, hold the rollout back, and edit labels while it waits.');
     const rollout = demo.workloads.hold({ kind: 'Deployment' });
     await demo.run('kubectl apply -f -', manifest('web', 2));
-    await check('the status shows revision 2 while helm still waits', async () => {
+    await check('the status shows revision 2 while the rollout still waits', async () => {
       assert.equal((await findRelease(demo, 'web'))?.status.revision, 2);
       assert.deepEqual(await revisions(demo), ['deployed', 'pending-upgrade']);
     });
@@ -56,28 +65,60 @@ const upgrade: DemoStep = {
   },
 };
 
+const MIGRATION = `apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+  annotations: { helm.sh/hook: pre-upgrade }
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{ name: migrate, image: migrate }]
+`;
+
+const JOB_COLUMNS = 'NAME:.metadata.name,UID:.metadata.uid,SUCCEEDED:.status.succeeded';
+
 const crash: DemoStep = {
-  title: 'A crash in mid-upgrade',
+  title: 'A crash during a migration',
   async run(demo) {
-    const before = await deployment(demo);
-    say('We ask for 3 replicas, and kill the deployer and its helm while the rollout waits.');
-    const rollout = demo.workloads.hold({ kind: 'Deployment' });
-    await demo.run('kubectl apply -f -', manifest('web', 3));
-    await eventually(async () => (await deployment(demo))?.replicas === 3);
+    const earlier = (await revisions(demo)).map(() => 'superseded');
+    const revision = earlier.length + 1;
+    say('The chart gets a database migration, as a pre-upgrade hook. We keep its Job running.');
+    const running = demo.workloads.hold({ kind: 'Job' });
+    writeFileSync(join(demo.home, 'web/templates/migrate.yaml'), MIGRATION);
+    await storeChart(demo);
+    await check('the migration is running', async () => assert.equal((await migration(demo))?.hasSucceeded, false));
+    const uid = (await migration(demo))?.uid;
+    const stored = await newestRevision(demo);
+    const killed = (await record(demo))?.spec.lock?.replica;
+    await demo.run(`kubectl get job migrate --output=custom-columns=${JOB_COLUMNS}`);
+
+    say('We kill the deployer with SIGKILL.');
     await demo.sandbox.crash('deployer');
-    await check('the revision is left pending-upgrade, where plain Helm would be stuck', async () => {
-      assert.equal((await revisions(demo)).at(-1), 'pending-upgrade');
+    await check(`revision ${revision} is left pending-upgrade, where plain Helm would be stuck`, async () => {
+      assert.deepEqual(await newestRevision(demo), { uid: stored.uid, number: revision, status: 'pending-upgrade' });
     });
 
-    say(
-      "Once the dead replica's Lease has expired, the plunger marks that revision failed, and the upgrade runs again.",
-    );
-    rollout.release();
-    await check('it is deployed, and the Deployment is the same object', async () => {
-      await assertReason(demo, 'web', 'Deployed');
-      assert.deepEqual((await revisions(demo)).slice(-2), ['failed', 'deployed']);
-      assert.deepEqual(await deployment(demo), { uid: before?.uid, replicas: 3 });
+    say("Once the dead replica's Lease has expired, a new one carries on from the journal.");
+    await check('the new replica has taken over, and the Job still runs', async () => {
+      const holder = (await record(demo))?.spec.lock?.replica;
+      assert(killed && holder && holder !== killed);
+      assert.equal((await newestRevision(demo)).status, 'pending-upgrade');
+      assert.equal(await resumedBy(demo), holder);
+      assert.deepEqual(await migration(demo), { uid, hasSucceeded: false });
     });
+    running.release();
+    await check('the same Job has finished: it was neither deleted nor started again', async () => {
+      await assertReason(demo, 'web', 'Deployed');
+      assert.deepEqual(await migration(demo), { uid, hasSucceeded: true });
+    });
+    await demo.run(`kubectl get job migrate --output=custom-columns=${JOB_COLUMNS}`);
+    await check(`the same revision ${revision} is deployed, and none has failed or been added`, async () => {
+      assert.deepEqual(await newestRevision(demo), { uid: stored.uid, number: revision, status: 'deployed' });
+      assert.deepEqual(await revisions(demo), [...earlier, 'deployed']);
+    });
+    await demo.run('helm history web --max=2');
   },
 };
 
