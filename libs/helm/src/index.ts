@@ -10,7 +10,14 @@ export {
   isVolume,
   objectId,
 } from './objects/identity';
-export { crdNamesIn, exactInteger, parseManifest, readManifest, withoutObjects } from './objects/manifest';
+export {
+  crdNamesIn,
+  exactInteger,
+  parseManifest,
+  readManifest,
+  splitDocuments,
+  withoutObjects,
+} from './objects/manifest';
 export {
   failedState,
   hasFailed,

@@ -11,6 +11,7 @@ import { measureScale } from './measures/scale';
 import { measureGuard } from './measures/guard';
 import { measureLatency } from './measures/latency';
 import { PEERS, measureBelay, measurePeer, throughputFigures } from './measures/throughput';
+import { measureWaiting } from './measures/waiting';
 import { readOptions, type Options } from './options';
 import { report, withReport, type Results } from './report';
 
@@ -43,6 +44,8 @@ async function measure({ only, releases, fleet }: Options, dir: string, results:
       if (begin('guard')) results.figures.push(...(await measureGuard(belay)));
     });
   }
+  if (begin('waiting'))
+    await withBelay('waiting', async (belay) => void results.figures.push(...(await measureWaiting(belay))));
 }
 
 async function describeMachine(): Promise<string> {

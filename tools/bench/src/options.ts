@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 
-const PARTS = ['peers', 'throughput', 'fleet', 'latency', 'guard'] as const;
+const PARTS = ['peers', 'throughput', 'fleet', 'latency', 'guard', 'waiting'] as const;
 
 export interface Options {
   only: readonly (typeof PARTS)[number][];

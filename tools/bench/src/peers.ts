@@ -1,7 +1,6 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { argumentsFor, environmentFor } from '@belay/helm';
-import { storageLabels } from '@belay/releases';
+import { environmentFor } from '@belay/helm';
 import { execa } from 'execa';
 import pLimit from 'p-limit';
 import { stringify } from 'yaml';
@@ -11,7 +10,13 @@ import { PARALLEL, type BenchKey, type BenchCluster } from './cluster';
 export type Contender = (keys: BenchKey[], round: number) => Promise<() => Promise<unknown>>;
 
 /** The fastest way to deploy with helm itself. */
-const BARE_FLAGS = ['--reset-values', '--history-max=5', '--disable-openapi-validation', '--qps=100', '--burst-limit=300'];
+const BARE_FLAGS = [
+  '--reset-values',
+  '--history-max=5',
+  '--disable-openapi-validation',
+  '--qps=100',
+  '--burst-limit=300',
+];
 
 /** `helm upgrade --install` with the environment and the identity that Belay gives helm. */
 export function bareHelm({ dir, client, programs, chart }: BenchCluster): Contender {
@@ -20,7 +25,14 @@ export function bareHelm({ dir, client, programs, chart }: BenchCluster): Conten
     const kubeconfig = join(scratch, 'kubeconfig');
     const impersonate = `system:serviceaccount:${namespace}:default`;
     writeFileSync(kubeconfig, await client.connection.toKubeconfig({ impersonate }), { mode: 0o600 });
-    const args = [name, chart.file, `-n=${namespace}`, `--kubeconfig=${kubeconfig}`, `--set=round=${round}`, ...BARE_FLAGS];
+    const args = [
+      name,
+      chart.file,
+      `-n=${namespace}`,
+      `--kubeconfig=${kubeconfig}`,
+      `--set=round=${round}`,
+      ...BARE_FLAGS,
+    ];
     const options = { env: environmentFor(scratch), extendEnv: false, stdout: 'ignore' } as const;
     return () => execa(programs.helm4, ['upgrade', '--install', ...args], options);
   };

@@ -23,9 +23,12 @@ export function memoryOf(pid: number | undefined): { now: number; peak: number }
   return { now: field('VmRSS'), peak: field('VmHWM') };
 }
 
+export function childrenOf(pid: number | undefined): number[] {
+  return numbers.parse(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean));
+}
+
 /** Our own children that run this program. */
 export function childrenRunning(program: string): number[] {
-  const children = readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').split(' ').filter(Boolean);
   const commandOf = (pid: number): string => readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0')[0] ?? '';
-  return numbers.parse(children).filter((pid) => commandOf(pid).endsWith(`/${program}`));
+  return childrenOf(process.pid).filter((pid) => commandOf(pid).endsWith(`/${program}`));
 }

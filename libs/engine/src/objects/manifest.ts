@@ -5,6 +5,7 @@ import {
   isCrd,
   objectId,
   readManifest,
+  splitDocuments,
   type CrdFile,
   type StoredRelease,
 } from '@belay/helm';
@@ -101,15 +102,19 @@ function parseObjects(manifest: string | Buffer, source: string, mayGenerateName
     if (!(error instanceof ValuesError)) throw error;
     fail('RenderFailed', undefined, error.in(source));
   }
-  return documents.map((document, index) => {
+  const bodyOf = (document: unknown): Body | undefined => {
     const body = objectSchema.safeParse(document).data;
     const name = body?.metadata.name || (mayGenerateName && body?.metadata.generateName);
-    if (body && name && ![name, body.metadata.namespace ?? ''].some((part) => /^\.\.?$|[/%]/.test(part))) return body;
-    return fail(
-      'RenderFailed',
-      undefined,
-      `${source} is invalid: its object ${index + 1} lacks an apiVersion, a kind or a usable name. Correct the chart.`,
-    );
+    return name && ![name, body?.metadata.namespace ?? ''].some((part) => /^\.\.?$|[/%]/.test(part)) ? body : undefined;
+  };
+  return documents.map((document, index) => {
+    const body = bodyOf(document);
+    if (body) return body;
+    const text = splitDocuments(manifest.toString()).find((each) => !readManifest(each).every(bodyOf));
+    const template = /^# Source: ([\w./-]{1,200})$/m.exec(text ?? '')?.[1];
+    const which = template ? `an object of ${template}` : `its object ${index + 1}`;
+    const message = `${source} is invalid: ${which} lacks an apiVersion, a kind or a usable name. Correct the chart.`;
+    return fail('RenderFailed', undefined, message);
   });
 }
 

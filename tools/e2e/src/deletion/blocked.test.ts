@@ -63,7 +63,7 @@ describe.each(Object.keys(setUps))('while a pre-delete hook %s', (state) => {
 
   test.each([
     ['policy Orphan', { policy: 'Orphan' }, /its deletion policy is Orphan/],
-    ['orphanAfter', { orphanAfter: '1s' }, /blocked for too long.*hook Job web-pre-delete/],
+    ['orphanAfter', { orphanAfter: '1s' }, /blocked for too long.*hook Job \S+web-pre-delete/],
   ])('%s leaves the workload running, on record', async (_, deletion, because) => {
     const web = await setUps[state]();
     const before = preDeleteRunsOf(world, web);
