@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '@belay/k8s';
 
-/** The last quarter of a lease is the time that helm gets to stop. */
+/** The last quarter of a lease is the time in which requests that are under way can arrive. */
 const SHARE_OF_LEASE = 0.75;
 
 export interface Instant {
