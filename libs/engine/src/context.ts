@@ -13,6 +13,8 @@ export interface ReleaseContext extends ReleaseClients {
   /** Stops the work at once. It changes no revision, so the work can be resumed. */
   signal: AbortSignal;
   watches: ObjectWatches;
+  /** The values that are no secret. A refusal of an object may quote these, and no others. */
+  clear?: ReadonlySet<string>;
 }
 
 /** What must outlive a crash. The caller keeps it, together with the lock. */

@@ -38,6 +38,8 @@ export interface RefusedChange {
   live?: LiveObject;
   /** Whether deleting the object would delete data. */
   holdsData?: boolean;
+  /** The values that are no secret. */
+  clear?: ReadonlySet<string>;
 }
 
 /** Throws the API server's refusal of an object as a failure, and any other error as an error. */
@@ -48,7 +50,7 @@ export function rethrowAsFailure(error: unknown, release: Key, object: ObjectRef
 /** Throws an error that is no refusal. */
 export function toFailure(error: unknown, release: Key, object: ObjectRef, change?: RefusedChange): EngineFailure {
   const subject = describeObject(object);
-  const answer = (): string => sentence(cleanAnswer(messageOf(error), release, object, change?.body));
+  const answer = (): string => sentence(cleanAnswer(messageOf(error), release, object, change?.body, change?.clear));
   const refusal = classifyRefusal(error);
   switch (refusal?.type) {
     case undefined:

@@ -1,5 +1,6 @@
 export { cleanAnswer } from './messages/failure';
 export { causeOfError, parseMissingPermission } from './messages/missing-permission';
+export { clearScalars } from './messages/sources';
 export {
   asksToBeKept,
   describeObject,

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Release } from '@belay/api';
 import { abandon } from '@belay/engine';
+import { clearScalars } from '@belay/helm';
 import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
 import { isRollout, type Claim } from '@belay/releases';
 import {
@@ -74,7 +75,10 @@ async function runLocked(
   const { record, claim } = facts;
   const cluster = fenced(opened, held);
   const key = formatKey(claim.owner);
-  const engine = lockedRelease(releaseContext(deployer, cluster, claim.storage, held.signal), held, record, (wait) => {
+  const { inputs } = facts.desired;
+  const clear = inputs && new Set(clearScalars(inputs.clearValues, inputs.secrets));
+  const context = { ...releaseContext(deployer, cluster, claim.storage, held.signal), clear };
+  const engine = lockedRelease(context, held, record, (wait) => {
     if (wait) deployer.waits.set(key, wait);
     else deployer.waits.delete(key);
     if (wait) deployer.queue.add(key);

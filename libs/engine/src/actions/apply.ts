@@ -165,5 +165,5 @@ export async function refuse(
   live: LiveObject | undefined,
 ): Promise<never> {
   const holdsData = classifyRefusal(error)?.type === 'immutable' && (await wouldLoseData(context, ref));
-  return rethrowAsFailure(error, context.release, ref, { body, live, holdsData });
+  return rethrowAsFailure(error, context.release, ref, { body, live, holdsData, clear: context.clear });
 }

@@ -2,7 +2,7 @@ import type { HookRun } from '@belay/api';
 import { describeObject } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { saveJournal, type EngineOperation, type Run } from '../context';
-import { fail, failureOf, rethrowAsFailure } from '../failure';
+import { fail, failureOf, rethrowAsFailure, StepFailed } from '../failure';
 import { deleteObject, readObject } from '../objects/api';
 import { cannotStart, explainUnready } from '../objects/explain';
 import { waitFor, waitUntilGone } from '../objects/wait';
@@ -66,7 +66,8 @@ async function runHook(
 
   if (before?.phase === 'Succeeded') {
     // A later Job still needs this hook. If it is there, a Job may have written to it, so it is left as it is.
-    const uid = found && !found.metadata.deletionTimestamp ? found.metadata.uid : await createHook(run, hook, ref);
+    const uid =
+      found && !found.metadata.deletionTimestamp ? found.metadata.uid : await createHook(run, hook, ref, place.event);
     return uid === before.uid ? before : record({ ...before, uid });
   }
 
@@ -74,7 +75,7 @@ async function runHook(
   const deadline = (found && before?.deadline) ?? clock.now() + options.timeout;
   const running: HookRun = { startedAt: clock.now(), ...before, ...place, object: ref, phase: 'Running', deadline };
   if (deadline !== before?.deadline) await record(running);
-  let uid = found && isRunnable(ref) ? found.metadata.uid : await createHook(run, hook, ref);
+  let uid = found && isRunnable(ref) ? found.metadata.uid : await createHook(run, hook, ref, place.event);
 
   const unready = await waitFor(run, isRunnable(ref) ? [{ ref }] : [], deadline, (_, live): Health => {
     uid = live?.metadata.uid;
@@ -88,10 +89,15 @@ async function runHook(
 }
 
 /** Returns the UID of its object. */
-async function createHook(run: Run, hook: HookStep, ref: ObjectRef): Promise<string | undefined> {
+async function createHook(run: Run, hook: HookStep, ref: ObjectRef, event: string): Promise<string | undefined> {
   const object = named(withoutTtl(hook), ref);
-  const applied = await applyObjects(run, [object], { fence: () => fence(run), timeout: run.options.timeout });
-  return applied.get(object)?.metadata.uid;
+  try {
+    const applied = await applyObjects(run, [object], { fence: () => fence(run), timeout: run.options.timeout });
+    return applied.get(object)?.metadata.uid;
+  } catch (error) {
+    if (!(error instanceof StepFailed)) throw error;
+    throw new StepFailed({ ...error.failure, message: `The ${event} hook ${error.message}` });
+  }
 }
 
 function readHook(run: EngineOperation, ref: ObjectRef): Promise<LiveObject | undefined> {

@@ -24,7 +24,7 @@ const PARALLEL_REQUESTS = 8;
 /** No object has this version. With it, an apply creates the object or is refused, and overwrites nothing. */
 const ONLY_IF_ABSENT = '1';
 
-type Caller = Pick<ReleaseContext, 'client' | 'signal'>;
+type Caller = Pick<ReleaseContext, 'client' | 'signal' | 'clear'>;
 
 /** Undefined if the kind is not served in the object's version. */
 export function kindOf({ client, signal }: Caller, ref: ObjectRef): Promise<Kind | undefined> {
@@ -76,7 +76,7 @@ export async function applyObject(
 }
 
 function serverSideApply(
-  { client, signal }: Caller,
+  { client, signal, clear }: Caller,
   kind: Kind,
   body: ChartObject['body'],
   live: LiveObject | undefined,
@@ -91,6 +91,7 @@ function serverSideApply(
     // The server reads the body as YAML 1.1, and JSON.stringify knows no 64-bit integers.
     encode: encodeValues,
     decode,
+    clear,
     repeatable: true,
     signal,
   });
@@ -116,6 +117,7 @@ async function writeWithLists(
     body: Object.entries(whole).map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
     encode: encodeJson,
     decode,
+    clear: caller.clear,
     repeatable: true,
     signal: caller.signal,
   });
@@ -152,7 +154,7 @@ function preconditions(live: LiveObject | undefined, dryRun: boolean): { uid?: s
 }
 
 export function createObject(
-  { client, signal }: Caller,
+  { client, signal, clear }: Caller,
   kind: Kind,
   body: ChartObject['body'],
   { fieldValidation, dryRun }: { fieldValidation?: 'Strict'; dryRun?: boolean } = {},
@@ -165,6 +167,7 @@ export function createObject(
     body,
     encode: encodeValues,
     decode,
+    clear,
     repeatable: true,
     signal,
   });

@@ -32,12 +32,18 @@ export function explainFailure(stderr: string, sources?: MessageSources): HelmEr
 
 /**
  * What may be shown of the API server's answer about a release's object. A webhook or a policy can quote its data.
- * The names of the fields that were `sent` are no secret.
+ * The names of the fields that were `sent` are no secret, and nor are the `clear` values.
  */
-export function cleanAnswer(message: string, release: Key, ref: ObjectRef, sent?: unknown): string {
+export function cleanAnswer(
+  message: string,
+  release: Key,
+  ref: ObjectRef,
+  sent?: unknown,
+  clear: Iterable<string> = [],
+): string {
   return parseMissingPermission(message)
     ? message
-    : cleanLine(message, sourcesOf({ release, files: new Map(), clear: [ref, textsIn(sent).keys] }));
+    : cleanLine(message, sourcesOf({ release, files: new Map(), clear: [ref, textsIn(sent).keys, [...clear]] }));
 }
 
 function describeDenial({ user, verb, resource, group, namespace }: MissingPermission): string {

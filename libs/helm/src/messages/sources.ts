@@ -20,20 +20,21 @@ export interface RunInputs {
 }
 
 export function sourcesOf({ release, files, values, secrets = [], clear }: RunInputs): MessageSources {
-  const secret = new Set(secrets);
-  const { keys, scalars } = textsIn(values);
   // The chart's name is no secret, since the Release's status shows it.
   const chartName = /^name: *["']?([\w.-]+)/m.exec(files.get('Chart.yaml')?.toString() ?? '')?.[1];
   const others = textsIn([clear, release.name, release.namespace, chartName]);
   const texts = [...files].filter(([path]) => SOURCE_FILE.test(path));
   return {
     files: new Map(texts.map(([path, content]) => [path, withoutComments(path, content.toString())])),
-    clear: [
-      ...keys,
-      ...scalars.filter((text) => !secret.has(text.replace(/^-(?=\d)/, '')) && !secret.has(text)),
-    ].concat(others.keys, others.scalars),
+    clear: textsIn(values).keys.concat(clearScalars(values, secrets), others.keys, others.scalars),
     secrets,
   };
+}
+
+/** The strings and numbers of the values, but for those that came from Secrets. */
+export function clearScalars(values: unknown, secrets: readonly string[]): string[] {
+  const secret = new Set(secrets);
+  return textsIn(values).scalars.filter((text) => !secret.has(text.replace(/^-(?=\d)/, '')) && !secret.has(text));
 }
 
 /** Whether rendering can bring a secret into an error at all. A chart can run a value or any file through `tpl`. */

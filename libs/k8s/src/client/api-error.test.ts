@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { toApiError } from './api-error';
 
-const messageFor = (status: object, sent?: object) =>
-  toApiError(400, { kind: 'Status', message: 'refused', ...status }, { request: 'PUT /a', sent }).message;
+const messageFor = (status: object, sent?: object, clear?: Set<string>) =>
+  toApiError(400, { kind: 'Status', message: 'refused', ...status }, { request: 'PUT /a', sent, clear }).message;
 
 test.each([
   ['Invalid value: "x\\": y": must be short', 'Invalid value: must be short'],
@@ -24,6 +24,16 @@ test.each([
   ['as a number', 12345678, 'bad 12345678', 'bad [hidden]'],
 ])('a value that a webhook repeats %s is hidden', (_how, value, message, shown) => {
   expect(messageFor({ message }, { spec: { list: [{ value }] } })).toBe(shown);
+});
+
+test('only a whole value that is known to be no secret stays', () => {
+  const values = ['Loadbalancer', 70000, 'Loadbalancer-hunter2'];
+  const causes = values.map((value) => ({ field: 'a', message: `Invalid value: ${JSON.stringify(value)}: no` }));
+  const clear = new Set(['Loadbalancer', '70000']);
+  expect(messageFor({ reason: 'Invalid', details: { kind: 'Pod', name: 'web', causes } }, { values }, clear)).toBe(
+    'Pod "web" is invalid: a: Invalid value: "Loadbalancer": no; a: Invalid value: 70000: no; a: Invalid value: no',
+  );
+  expect(messageFor({ message: values.join(' ') }, { values }, clear)).toBe('Loadbalancer 70000 [hidden]');
 });
 
 test('the missing permission stays readable when the body holds the same words', () => {

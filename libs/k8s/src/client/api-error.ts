@@ -24,13 +24,15 @@ interface Context {
   request: string;
   /** The body of the request. */
   sent?: unknown;
+  /** The values that are known to be no secret. */
+  clear?: ReadonlySet<string>;
 }
 
 /**
  * Turns the server's refusal into an error that is fit for a log or a status condition.
  * Validation and admission quote what they refuse, which may be a password, so values are taken out.
  */
-export function toApiError(code: number, answer: unknown, { request, sent }: Context): ApiError {
+export function toApiError(code: number, answer: unknown, { request, sent, clear = new Set() }: Context): ApiError {
   const status = statusSchema.safeParse(answer).data;
   const phrase = STATUS_CODES[code] ?? 'Unknown';
   const reason = status?.reason?.match(/^\w{1,64}$/)?.[0] ?? phrase.replace(/\W/g, '');
@@ -40,18 +42,21 @@ export function toApiError(code: number, answer: unknown, { request, sent }: Con
   const { kind, name, causes = [] } = status.details ?? {};
   let message = status.message;
   if (reason === 'Invalid' && causes.length > 0) {
-    message = `${kind ?? 'The object'} "${name ?? ''}" is invalid: ${causes.map(withoutValue).join('; ')}`;
+    message = `${kind ?? 'The object'} "${name ?? ''}" is invalid: ${causes.map((cause) => withoutValue(cause, clear)).join('; ')}`;
   }
-  if (sent !== undefined && !NAMES_ONLY.has(reason) && !ACCESS_DENIED.test(message)) message = hide(message, sent);
+  if (sent !== undefined && !NAMES_ONLY.has(reason) && !ACCESS_DENIED.test(message))
+    message = hide(message, sent, clear);
   const fields = causes.map((cause) => ({ field: oneLine(cause.field ?? ''), message: oneLine(withoutValue(cause)) }));
   return new ApiError(code, reason, oneLine(message), fields);
 }
 
 /** A cause reads `Invalid value: <value>: <rule>`, where the value is quoted, a scalar or a whole structure. */
-function withoutValue({ field, message = '' }: z.infer<typeof causeSchema>): string {
+function withoutValue({ field, message = '' }: z.infer<typeof causeSchema>, clear?: ReadonlySet<string>): string {
   const [, problem, rest = ''] =
     /^(Invalid value|Unsupported value|Duplicate value|Not found): (.*)$/s.exec(message) ?? [];
-  const parts = problem ? [problem, rest.slice(endOfValue(rest) + 2)] : [message];
+  const end = endOfValue(rest);
+  const isClear = clear?.has(rest.slice(0, end).replace(/^"(.*)"$/, '$1'));
+  const parts = problem && !isClear ? [problem, rest.slice(end + 2)] : [message];
   return [field, ...parts].filter(Boolean).join(': ');
 }
 
@@ -71,10 +76,11 @@ function endOfValue(rest: string): number {
   return rest.length;
 }
 
-function hide(message: string, sent: unknown): string {
+function hide(message: string, sent: unknown, clear: ReadonlySet<string>): string {
   // Server-side apply prints a value of the wrong type in Go's syntax.
   let result = message.slice(0, 64 * MAX_MESSAGE).replace(/(, got) &.*/s, `$1 ${HIDDEN}`);
-  const forms = valuesOf(withoutIdentity(sent)).flatMap((value) => [
+  const values = valuesOf(withoutIdentity(sent)).filter((value) => !clear.has(value));
+  const forms = values.flatMap((value) => [
     value,
     JSON.stringify(value).slice(1, -1),
     Buffer.from(value, 'base64').toString(),

@@ -17,6 +17,8 @@ export interface ApiRequest extends Call {
   query?: Record<string, string | number | boolean | undefined>;
   /** Sent as JSON. */
   body?: unknown;
+  /** The values in the body that are no secret, and that an error may therefore quote. */
+  clear?: ReadonlySet<string>;
   /** Writes the body in place of JSON.stringify. */
   encode?: (body: never) => string;
   /** Reads the answer in place of JSON.parse. */
@@ -147,7 +149,7 @@ export class Transport {
       return new ApiError(status, 'Unauthorized', message);
     }
     const content = await this.#read(response, MAX_REFUSAL_BYTES, signal);
-    const context = { request: `${request.method} ${request.path}`, sent: request.body };
+    const context = { request: `${request.method} ${request.path}`, sent: request.body, clear: request.clear };
     return toApiError(status, parseJson(content.toString()), context);
   }
 
