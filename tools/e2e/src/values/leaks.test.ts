@@ -43,10 +43,10 @@ async function scene(helm: 3 | 4) {
         const stream = await world.events({ namespace });
         const { items } = JSON.parse(await world.kubectl('get', 'events', '-n', namespace, '-o=json'));
         for (const { name } of releases) {
-          const hidden = expect.stringContaining('<hidden>');
-          expect(stream).toContainEqual(expect.objectContaining({ name, message: hidden }));
+          const message = expect.stringMatching(/<hidden>|Invalid value/);
+          expect(stream).toContainEqual(expect.objectContaining({ name, message }));
           expect(items).toContainEqual(
-            expect.objectContaining({ involvedObject: expect.objectContaining({ name }), message: hidden }),
+            expect.objectContaining({ involvedObject: expect.objectContaining({ name }), message }),
           );
         }
         return [stream, items];
@@ -74,11 +74,11 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
         {},
       ],
       ['yaml', 'a: *{{ trunc 3 .Values.password }}', "unknown anchor '<hidden>'"],
-      ['refused', labelled(`b64dec ${LOOKUP}`), 'metadata.labels: Invalid value: "<hidden>": a valid label must', {}],
+      ['refused', labelled(`b64dec ${LOOKUP}`), 'metadata.labels: Invalid value: a valid label must', {}],
       [
         'hook',
         labelled('upper .Values.url', 'annotations: {helm.sh/hook: pre-install}'),
-        /pre-install.*Invalid value: "<hidden>"/,
+        /pre-install hook ConfigMap \S+extra .*Invalid value: a valid label must/,
       ],
     ];
     const releases = [];
@@ -95,7 +95,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
   test('a test and an uninstall show nothing of the values that the revision was made with', async () => {
     const { create, expectNoTrace, valuesFrom } = await scene(helm);
     const hook = (event: string) => labelled('.Values.password', `annotations: {helm.sh/hook: ${event}}`);
-    const refusal = 'ConfigMap "extra" is invalid: metadata.labels: Invalid value: "<hidden>"';
+    const refusal = 'ConfigMap "extra" is invalid: metadata.labels: Invalid value: a valid label must';
     const tested = await create('tested', hook('test'), { valuesFrom, test: { enable: true } });
     await tested.reaches('TestFailed', refusal);
     await tested.edit({ suspend: true });

@@ -141,7 +141,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
     await (await deploy(chart('v1'), { crds: 'Skip' })).deployed(1);
     expect(await crdOf(group)).toBeUndefined();
     await (
-      await deploy({ ...chart('v1'), 'templates/widget.yaml': widget(group) }, { crds: null, wait: false })
+      await deploy({ ...chart('v1'), 'templates/widget.yaml': widget(group) }, { crds: 'Create', wait: false })
     ).deployed(2);
     await (await deploy(chart('v2'))).deployed(3);
     expect(await servedVersion(group)).toBe('v1');
@@ -232,7 +232,7 @@ describe('with no kustomize', () => {
     const web = await asTenant(chart);
     await web.reaches(
       'AccessDenied',
-      `ServiceAccount ${web.namespace}/default may not create customresourcedefinitions`,
+      new RegExp(`ServiceAccount ${web.namespace}/default may not .*get, create on customresourcedefinitions`),
     );
     expect(await crdOf(group)).toBeUndefined();
     await web.edit({ crds: 'Skip' });
@@ -245,8 +245,8 @@ describe('with no kustomize', () => {
   });
 
   test.each([
-    ['a: 1\nb: [', "the chart's file crds/bad.yaml, line 2: not valid YAML"],
-    ['kind: CustomResourceDefinition', 'lacks its apiVersion, kind or name'],
+    ['a: 1\nb: [', "The chart's file crds/bad.yaml, line 2: not valid YAML"],
+    ['kind: CustomResourceDefinition', 'lacks an apiVersion, a kind or a usable name'],
     [widgetCrd('old.test').replace('k8s.io/v1', 'k8s.io/v1beta1'), 'which the cluster does not serve'],
     [widgetCrd('wrong.test').replace('Namespaced', 'Galactic'), 'spec.scope'],
   ])('a bad file in crds/ stops the install: %#', async (content, message) => {

@@ -133,6 +133,14 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
         object('ConfigMap', 'metadata: {name: a, labels: {a: {{ quote .Values.password }}}}'),
         'Invalid value',
       ],
+      // Unlike the others, a hook is refused only once its revision is stored.
+      hook: [
+        object(
+          'ConfigMap',
+          'metadata: {name: c, annotations: {helm.sh/hook: pre-install}, labels: {a: {{ quote .Values.password }}}}',
+        ),
+        'Invalid value',
+      ],
       encoded: [
         object('ConfigMap', 'metadata: {name: b, labels: {a: "={{ b64enc .Values.password }}"}}'),
         'Invalid value',
@@ -200,7 +208,7 @@ describe.each([3, 4] as const)('under Helm %i', (helm) => {
       expect(forAdministrators).not.toContain(trace);
     }
     // With the digest, a weak secret could be found by trying.
-    const [{ labels }] = await readHistory(world.client, { namespace, name: 'rejected' });
+    const [{ labels }] = await readHistory(world.client, { namespace, name: 'hook' });
     expect(forUsers).not.toContain(labels[STORAGE_LABEL.digest]);
   });
 });
