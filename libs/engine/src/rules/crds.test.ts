@@ -107,6 +107,7 @@ describe("someone else's CRD, to which the chart adds a version,", () => {
   test.each([
     [text, { type: 'integer' }, 'a'],
     [text, {}, 'a'],
+    [text, { ...text, format: 'date' }, 'a'],
     [{}, { maxLength: 1 }, 'a'],
     [{ pattern: 'a' }, { pattern: 'b' }, 'a'],
     [{}, { default: false }, 'a'],

@@ -109,7 +109,7 @@ function includesAll(list: unknown[], items: unknown[]): boolean {
 function isSame(a: unknown, b: unknown): boolean {
   const rounded = (value: unknown): unknown =>
     JSON.parse(JSON.stringify([value], (_key, each: unknown) => (typeof each === 'bigint' ? Number(each) : each)));
-  return a === b || isDeepStrictEqual(rounded(a), rounded(b));
+  return isDeepStrictEqual(rounded(a), rounded(b));
 }
 
 function versionsOf(crd: Fields): Map<unknown, Fields> {

@@ -21,3 +21,24 @@ test('neither the status, the bookkeeping nor an ignored path is a difference', 
     ['spec', 'c'],
   ]);
 });
+
+test.each([
+  ['/list/1', { list: [1, 2] }, { list: [3] }, { list: [1] }],
+  ['/list', { list: [1] }, { list: [2, 3] }, { list: [2, 3] }],
+  ['/map', { map: { a: 1 } }, {}, {}],
+  ['/map/a', { map: { a: 1, b: 1 } }, { map: 'text' }, { map: { b: 1 } }],
+  ['/text/a', { text: 'ab' }, { text: { a: 1 } }, { text: 'ab' }],
+  ['/a~0b', { 'a~b': 1 }, { 'a~b': 2 }, { 'a~b': 2 }],
+])('ignoring %s of %j, which is %j now, applies %j', (pointer, desired, live, expected) => {
+  expect(yielding(desired, live, [pointer])).toStrictEqual(expected);
+});
+
+test.each([
+  [{ a: 'ab' }, { a: 'ac' }, ['a']],
+  [{ a: 1 }, { a: { b: 1 } }, ['a']],
+  [{ a: [1, 2] }, { a: [1, 3] }, ['a', '1']],
+  [{}, { a: { b: 1 } }, ['a', 'b']],
+  [{}, { metadata: { labels: { a: 'b' } } }, ['metadata', 'labels', 'a']],
+])('%j and %j differ at %j', (live, applied, path) => {
+  expect(differences({ metadata: {}, ...live }, { metadata: {}, ...applied }, [])).toEqual([path]);
+});

@@ -73,6 +73,11 @@ describe('the fields of the tool that deployed before', () => {
     expect(plan({}, [helm('spec'), other], { isTakeOver }).managedFields).toBeUndefined();
   });
 
+  test('move though that tool applied server-side too', () => {
+    const entries = [entry('helm-controller', fields('spec/a'), { operation: 'Apply' })];
+    expect(plan({ spec: {} }, entries).managedFields).toEqual([helm('spec/a')]);
+  });
+
   test("are known by Helm's annotation, and keep their API version unless Helm has applied in another", () => {
     const earlier = entry('terraform', annotation, { apiVersion: 'apps/v0' });
     expect(plan({}, [earlier]).managedFields).toEqual([{ ...earlier, manager: 'helm', operation: 'Apply' }]);

@@ -149,8 +149,7 @@ function takeRemoved(held: FieldSet, body: unknown, others: readonly FieldSet[])
     if (step === 'f:metadata' || step === 'f:status' || below.length === 0) continue;
     const value = valueAt(body, [step]);
     if (value !== undefined) {
-      const inner = takeRemoved(child, value, below);
-      if (Object.keys(inner).length > 0) taken[step] = inner;
+      taken[step] = takeRemoved(child, value, below);
     } else if (isMap(child)) {
       taken[step] = union(below);
       for (const set of others) delete set[step];

@@ -65,7 +65,7 @@ const RULES = new Map<string, (live: LiveObject, now: number) => Health>([
 function deployment(live: LiveObject): Health {
   const progress = condition(live, 'Progressing');
   if (progress.reason === 'ProgressDeadlineExceeded') return failed('it has passed its progress deadline');
-  const hasDeadline = count(live, 'spec.progressDeadlineSeconds', 2 ** 31 - 1) < 2 ** 31 - 1;
+  const hasDeadline = count(live, 'spec.progressDeadlineSeconds', Infinity) < 2 ** 31 - 1;
   const isRolledOut = !hasDeadline || (progress.status === 'True' && progress.reason === 'NewReplicaSetAvailable');
   const isAvailable = isRolledOut && condition(live, 'Available').status === 'True';
   return (
@@ -128,7 +128,7 @@ function pod(live: LiveObject, now: number): Health {
   if (phase === 'Running' && reasonsIn(live, 'containerStatuses').includes('CrashLoopBackOff'))
     return failed('CrashLoopBackOff');
   const why = whyPodIsNotReady(live) ?? 'it is not ready';
-  const isOld = now - Date.parse(live.metadata.creationTimestamp ?? '') > SCHEDULING_GRACE;
+  const isOld = now - Date.parse(String(live.metadata.creationTimestamp)) > SCHEDULING_GRACE;
   return why === 'Unschedulable' && isOld ? failed(why) : waiting(why);
 }
 

@@ -21,7 +21,7 @@ export function hooksFor(hooks: readonly HookStep[], event: HookEvent, { skips }
     event === 'pre-install' && skips === 'install-only hooks' && !events.includes('pre-upgrade');
   return hooks
     .filter((hook) => hook.events.includes(event) && !isSkipped(hook))
-    .sort((a, b) => a.weight - b.weight || Number(a.ref.name > b.ref.name) - Number(a.ref.name < b.ref.name));
+    .sort((a, b) => a.weight - b.weight || Buffer.from(a.ref.name).compare(Buffer.from(b.ref.name)));
 }
 
 /** A hook that holds data, or asks to be kept, is updated in place and never deleted. */

@@ -20,6 +20,12 @@ describe('a new journal', () => {
     const { earlierHooks } = newJournal('delete', 3, newJournal('upgrade', 3, before));
     expect(earlierHooks).toEqual([job('old'), job('a'), job('b')]);
   });
+
+  test('lists a test that may still run only for an uninstall', () => {
+    const before = journalOf({ hooks: [{ ...entry(job('a'), 'Running'), event: 'test' }] });
+    const listed = ['upgrade', 'delete'].map((operation) => newJournal(operation, 3, before).earlierHooks);
+    expect(listed).toEqual([undefined, [job('a')]]);
+  });
 });
 
 describe('a journal belongs to a revision', () => {

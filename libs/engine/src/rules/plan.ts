@@ -81,10 +81,10 @@ export function planDeletion(
 
 /** Consecutive objects of one kind, which Helm applies in parallel. */
 export function batchesOf<T extends { ref: ObjectRef }>(objects: readonly T[]): T[][] {
-  const batches: T[][] = [];
+  const batches: [T, ...T[]][] = [];
   for (const object of objects) {
     const last = batches.at(-1);
-    if (last?.[0]?.ref.kind === object.ref.kind) last.push(object);
+    if (last?.[0].ref.kind === object.ref.kind) last.push(object);
     else batches.push([object]);
   }
   return batches;

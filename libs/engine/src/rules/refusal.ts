@@ -54,9 +54,8 @@ export function classifyRefusal(error: unknown): Refusal | undefined {
       if (message.startsWith('namespaces "')) return { type: 'no namespace' };
       // An identity that may not bind every role gets this for a binding whose role does not exist.
       return /^\w+\.rbac\.authorization\.k8s\.io "/.test(message) ? { type: 'admission' } : undefined;
-    default:
-      return undefined;
   }
+  return undefined;
 }
 
 export function isWebhookDown(error: unknown): error is ApiError {
