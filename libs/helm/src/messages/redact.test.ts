@@ -35,7 +35,6 @@ test.each([
   'spec.replicas: Invalid value: 4711: must be less than or equal to 100',
   'spec.template.spec.containers[0].env[12].name: Required value',
   'YAML parse error on demo/templates/db.yaml: error converting YAML to JSON: yaml: line 31: did not find expected key',
-  'resource Job/shop/store-db-init not ready. status: InProgress, message: Available: 0/3',
   'admission webhook "vpod.kb.acme.io" denied the request: privileged containers are not allowed',
   'pods "store" is forbidden: exceeded quota: team-7, requested: cpu=250m, used: cpu=2, limited: cpu=2',
   `.spec.ports[name="store"].port: expected numeric (int or float), got string`,

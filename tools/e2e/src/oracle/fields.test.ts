@@ -68,6 +68,7 @@ describe.concurrent('replicas', () => {
     await web.apply(documents);
     expect(await web.get(WEB, '.spec.replicas')).toBe('1');
     await scale(web, 'kube-controller-manager', 8);
+    expect(await web.correctDrift()).toEqual([]);
     await web.apply(documents);
     expect(await web.get(WEB, '.spec.replicas')).toBe('8');
   });
@@ -105,6 +106,7 @@ describe.concurrent("other writers' fields", () => {
     await web.patch(resource, 'injector', {
       webhooks: names.map((name) => ({ name, clientConfig: { caBundle: 'Q0E=' } })),
     });
+    expect(await web.correctDrift()).toEqual([]);
     await web.apply([configuration(2)]);
     expect(await web.get(resource, '.webhooks[*].timeoutSeconds}{.webhooks[*].clientConfig.caBundle')).toBe(
       '2 2 2Q0E= Q0E= Q0E=',
@@ -148,6 +150,7 @@ describe.concurrent("other writers' fields", () => {
     await web.patch(WEB, 'operator', { spec: { template: { spec: main({ env: [{ name: 'X', value: '1' }] }) } } });
     await web.apply([withEnv('A1', 'A2', 'C1')]);
     expect(await env()).toBe('A1 A2 C1 X1 ');
+    expect(await web.correctDrift()).toEqual([]);
     const generation = await web.get(WEB, '.metadata.generation');
     await web.apply([withEnv('A1', 'A2', 'C1')]);
     expect(await web.get(WEB, '.metadata.generation')).toBe(generation);
@@ -193,6 +196,7 @@ describe.concurrent('what the chart turns off goes, though an earlier tool deplo
   ])('%s', async (_, install) => {
     const web = await newScene();
     await install(web);
+    expect(await web.correctDrift()).toEqual([]);
     await web.apply([deployment(main({}), { strategy: { type: 'Recreate' } }), secret({ user: 'me' })]);
     const pod = '.spec.template.spec';
     expect(await web.get(WEB, `${pod}.containers[*].name}{${pod}.containers[0].env}{${pod}.hostNetwork`)).toBe('main');
@@ -273,6 +277,7 @@ spec:
       await web.apply([account, deployment(pod)]);
       expect(await web.get(WEB, '..terminationGracePeriodSeconds} {..env[1].value')).toBe(`${ID} ${value.trim()}`);
     }
+    expect(await web.correctDrift()).toEqual([]);
     expect(await web.get('serviceaccount/web', '.secrets[*].name')).toBe('a a');
   });
 
