@@ -32,17 +32,20 @@ export function kindOf({ client, signal }: Caller, ref: ObjectRef): Promise<Kind
 }
 
 /** Reads the object in its own version or, if that is not served, in one that is. */
-export async function readObject(caller: Caller, ref: ObjectRef): Promise<LiveObject | undefined> {
+export async function readObject(caller: Caller, ref: ObjectRef, live = false): Promise<LiveObject | undefined> {
   const { client, signal } = caller;
-  const kind = (await kindOf(caller, ref)) ?? (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
+  const kind =
+    (await client.discover(ref.apiVersion, ref.kind, { signal, live })) ??
+    (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
   try {
     return (
       kind &&
       liveObjectSchema.parse(await client.request({ method: 'GET', path: objectPath(kind, ref), decode, signal }))
     );
   } catch (error) {
-    if (isNotFound(error)) return undefined;
-    throw error;
+    if (!isNotFound(error)) throw error;
+    // Discovery is cached, and an object whose version is no longer served must not pass for gone.
+    return error.reason === 'NotServed' && !live ? readObject(caller, ref, true) : undefined;
   }
 }
 

@@ -35,7 +35,9 @@ interface Context {
 export function toApiError(code: number, answer: unknown, { request, sent, clear = new Set() }: Context): ApiError {
   const status = statusSchema.safeParse(answer).data;
   const phrase = STATUS_CODES[code] ?? 'Unknown';
-  const reason = status?.reason?.match(/^\w{1,64}$/)?.[0] ?? phrase.replace(/\W/g, '');
+  // A 404 about an object names it. One that does not is about its API.
+  const given = code === 404 && !status?.details?.name ? 'NotServed' : status?.reason;
+  const reason = given?.match(/^\w{1,64}$/)?.[0] ?? phrase.replace(/\W/g, '');
   // A response that is not a Status is not quoted, because a proxy's page may echo the request and its headers.
   if (!status?.message) return new ApiError(code, reason, `${request} was answered with ${code} ${phrase}`);
 

@@ -42,7 +42,7 @@ test("the plunger's backups go with their release, whoever uninstalls it and whe
   await eventually(async () =>
     expect((await backups(deleted.person)).map(({ metadata }) => metadata.ownerReferences?.length)).toEqual([
       undefined,
-      1,
+      2,
     ]),
   );
 

@@ -134,6 +134,17 @@ test('a removed API costs nothing at rest, and keeps no Release from being unins
   expect(await web.history()).toEqual([]);
 });
 
+test('an object is pruned though its version stopped being served just after Belay last used it', async () => {
+  const person = await Person.create(world);
+  await person.serve('Widget', ['v1', 'v2']);
+  const web = await declare(person, { values: { objects: [person.object('Widget', 'v1')] } });
+  await web.deployed(1);
+  await person.serve('Widget', ['v2']);
+  await web.edit({ values: null });
+  await web.deployed(2);
+  expect(await person.uids()).toEqual([expect.any(String), undefined]);
+});
+
 test('a damaged old revision, which helm uninstall skips, does not outlive its Release', async () => {
   const person = await Person.create(world);
   await person.deploy();
