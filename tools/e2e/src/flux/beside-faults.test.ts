@@ -1,6 +1,4 @@
 import { HelmReleases } from '@belay/flux';
-import { storageKey } from '@belay/helm';
-import { Secrets } from '@belay/k8s';
 import { expect, test } from 'vitest';
 import { eventually, testChart, TestRelease, useFlux, useWorld, type TestHelmRelease } from '../harness';
 
@@ -48,10 +46,11 @@ test("an orphan made by deleting Flux's CRD with Belay down is recorded, and a c
   await world.startApp('deployer');
   await web.deployed(3);
   expect((await web.workload())?.uid).toBe(workload);
-  const [copy, original] = await Promise.all(
-    [web, theirs].map(({ storage }) => world.client.get(Secrets, storageKey({ release: storage, number: 1 }))),
-  );
-  expect(copy?.data).toEqual(original!.data);
+  const stored = (what, where) => world.helm('get', ...what, 'web', '--revision=2', '-n', where);
+  expect(await stored(['manifest'], namespace)).toBe(await stored(['manifest'], storageNamespace));
+  // Other people may read the new namespace, and any value may have come from a Secret.
+  const values = [storageNamespace, namespace].map((where) => stored(['values', '-o=json'], where));
+  expect(await Promise.all(values)).toEqual([expect.stringContaining('variant'), 'null']);
 });
 
 test('a HelmRelease that no cache has seen stops an uninstall', async () => {
