@@ -109,7 +109,10 @@ function statusUnder(facts: Observed, lock: Lock, isReady: boolean): StatusMessa
   const { digest } = facts.desired;
   const attempts = digest && attemptsOf(facts.record?.spec.attempts, attemptKey(facts.release, digest));
   const isOfOthers = lock.digest !== undefined && lock.digest !== digest;
-  return attempts && isOfOthers ? say.failed(facts, attempts) : say.running(facts, lock);
+  if (!attempts || !isOfOthers) return say.running(facts, lock);
+  // Their next attempt can be overdue for as long as the lock is held, as when they wait for a dependency.
+  const status = say.failed(facts, attempts);
+  return mustWait(facts, attempts) ? status : { ...status, result: say.recheck(facts) };
 }
 
 /** The record and the storage labels are brought up to date first, because the later rules rely on them. */

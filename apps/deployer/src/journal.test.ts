@@ -52,6 +52,16 @@ test.each([
   expect(action?.type ?? status.reason).toBe(expected);
 });
 
+test.each([
+  [500, 500],
+  [-500, 7000],
+])('refused inputs that are due in %i ms behind a rollout are reconciled again in %i ms', (dueIn, after) => {
+  const lock = lockFor({ type: 'upgrade', revision: 2, inputs });
+  const desired = { ...NEWER.desired, nextAt: Infinity };
+  const { status } = decide(withJournal({ revisions: PENDING, lock, desired, record: attempts(dueIn, 'newer') }));
+  expect(status).toMatchObject({ reason: 'UpgradeFailed', result: { next: 'requeue', after } });
+});
+
 const checkedIn = (ms) => ({ crds: { policy: 'Upgrade', nextAt: new Date(NOW + ms).toISOString() } });
 
 test.each([
