@@ -179,7 +179,8 @@ function overtaking(facts: Observed, { operation, revision }: Resume): Deploy | 
 }
 
 function dueCrdUpdate({ release: { spec }, record, desired: { inputs }, now }: Observed): Action | undefined {
-  const { policy = 'Create', nextAt } = record?.spec.crds ?? {};
+  // A lost record, or one of the first release, names no policy. That must not overwrite CRDs that are newer by now.
+  const { policy = spec.crds === 'CreateReplace' ? spec.crds : 'Create', nextAt } = record?.spec.crds ?? {};
   const isDue = policy !== spec.crds || (nextAt !== undefined && now >= Date.parse(nextAt));
   return inputs && isDue ? { type: 'update CRDs', inputs } : undefined;
 }

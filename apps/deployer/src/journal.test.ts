@@ -71,6 +71,17 @@ test.each([
     { spec: { crds: 'Create' }, record: { crds: undefined } },
     false,
   ],
+  ['its record names no policy, and it has switched to Upgrade', { record: { crds: undefined } }, true],
+  [
+    'its record names none, and it replaces CRDs',
+    { spec: { crds: 'CreateReplace' }, record: { crds: undefined } },
+    false,
+  ],
+  [
+    'it has switched to replacing them',
+    { spec: { crds: 'CreateReplace' }, record: { crds: { policy: 'Create' } } },
+    true,
+  ],
   ['some differ, and it is time to look again', { record: checkedIn(0) }, true],
   ['some differ, and it is not', { record: checkedIn(1) }, false],
   ['the chart is unavailable', { record: checkedIn(0), desired: { ...down, digest: 'new' } }, false],
