@@ -1,13 +1,14 @@
 import type { Journal } from '@belay/api';
 import type { EngineFailure, EngineResult, Rollout } from '@belay/engine';
 import type { BelayEvent } from '@belay/events';
-import { describeObject, readHistory, type History } from '@belay/helm';
+import { describeObject, readHistory, readPayload, type History, type Revision } from '@belay/helm';
 import { MAX_EVENT_MESSAGE } from '@belay/k8s';
 import {
   afterFailure,
   asAccessDenied,
   describeKept,
   describeRelease,
+  digestOf,
   listSome,
   sentence,
   type Failure,
@@ -98,6 +99,17 @@ export async function failedAttempt(
     record: (spec) => ({ attempts: afterFailure(spec.attempts, key, { ...failure, revision, denied }, timing) }),
     events: [{ type: 'release.failed', ...eventSubject(locked), revision, reason, message }],
   };
+}
+
+/** The plunger reads the payloads only once an attempt has failed, so a revision that cannot be decoded must fail one. */
+export async function failIfUndecodable(
+  locked: Locked,
+  revision: Revision,
+  reason: Failure['reason'],
+): Promise<OperationResult | undefined> {
+  if ((await readPayload(locked.cluster.storage, revision)).state !== 'undecodable') return undefined;
+  const message = `Revision ${revision.number} of ${describeRelease(revision.release)} cannot be decoded. The plunger repairs that.`;
+  return failedAttempt(locked, digestOf(revision) ?? '', { reason, cause: { type: 'RepairPending' }, message });
 }
 
 export function withChange(result: OperationResult, change: SpecChange): OperationResult {

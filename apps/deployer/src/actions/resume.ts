@@ -6,12 +6,17 @@ import type { OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { Resume } from '../decide';
 import { engineOptions } from '../rules/options';
-import { concludeRollout } from './outcome';
+import { concludeRollout, failIfUndecodable } from './outcome';
 import { concludeRollback } from './roll-back';
+
 /** Carries on a revision that was interrupted, or tries a failed one again. It needs neither the chart nor helm. */
 export async function resume(locked: Locked, action: Resume): Promise<OperationResult> {
   const { deployer, facts, cluster, held, engine, log } = locked;
   const { operation, revision } = action;
+  const reason = operation === 'install' ? 'InstallFailed' : 'UpgradeFailed';
+  // The plunger reads a pending revision in any case.
+  const damaged = revision.status === 'failed' && (await failIfUndecodable(locked, revision, reason));
+  if (damaged) return damaged;
   log.info({ revision: revision.number }, `resuming the ${operation}`);
   // A hand-over waits for the owner label, and a lost record is rebuilt with the lock of the replica in the other.
   const labels = { [STORAGE_LABEL.owner]: facts.claim.ownerHash, [STORAGE_LABEL.replica]: deployer.app.replicas.self };

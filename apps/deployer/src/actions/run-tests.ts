@@ -4,12 +4,14 @@ import type { OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { RunTests } from '../decide';
 import { engineOptions } from '../rules/options';
-import { eventSubject, failedAttempt, withChange } from './outcome';
+import { eventSubject, failedAttempt, failIfUndecodable, withChange } from './outcome';
 
 export async function runTests(locked: Locked, { revision, digest }: RunTests): Promise<OperationResult> {
   const { facts, engine, log } = locked;
   const { claim, release, history } = facts;
   const { number } = revision;
+  const damaged = await failIfUndecodable(locked, revision, 'TestFailed');
+  if (damaged) return damaged;
   log.info({ revision: number }, 'running the tests');
   const again = engine.state.journal?.isCounted;
   const result = await engineRunTests(engine, { ...engineOptions(release, number - 1), again });

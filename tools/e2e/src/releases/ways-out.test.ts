@@ -1,0 +1,15 @@
+import { beforeAll, expect, test } from 'vitest';
+import { deploy } from '../deletion/scene';
+import { useWorld } from '../harness';
+
+const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
+beforeAll(() => world.startApps());
+
+test('a revision that is to be tested and cannot be decoded is repaired', async () => {
+  const web = await deploy(world, { hooks: ['test'] });
+  const secret = 'sh.helm.release.v1.web.v1';
+  await world.kubectl('patch', 'secret', secret, '-n', web.namespace, '-p', '{"data":{"release":"AAAA"}}');
+  await web.edit({ test: { enable: true } });
+  await web.deployed();
+  expect((await web.record()).spec.tests).toEqual([{ revision: 1, passed: true }]);
+});
