@@ -21,6 +21,7 @@ import type { Facts, Observed } from './facts';
 import * as say from './messages';
 import type { StatusMessage } from './messages';
 import { claimantStatus } from './rules/claimant';
+import { mayStopHooksOf } from './rules/options';
 import { attemptKey, isOfSameRequest, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
 import { recordLag, syncOf } from './rules/sync';
 
@@ -147,13 +148,20 @@ function decideRollout(facts: Observed, record: Ownership, failed: Resume | unde
   if (target) return start(facts, { type: 'roll back', to: target.number, revision });
   const attempts = digest && attemptsOf(record.spec.attempts, attemptKey(release, digest));
   if (attempts && mustWait(facts, attempts)) return { status: say.failed(facts, attempts) };
-  if (syncOf(facts) === 'untested' && newest && digest) return start(facts, { type: 'test', revision: newest, digest });
+  if (syncOf(facts) === 'untested' && newest && digest && !isTestStopped(facts, newest))
+    return start(facts, { type: 'test', revision: newest, digest });
   // Dependencies go before the inputs, which one of them may be about to provide.
   if (dependencies?.unmet.length) return { status: say.awaitingDependencies(facts, dependencies) };
   // A retry of the same inputs makes no new revision, so it repeats no hook and keeps what was rendered at random.
   if (failed && failed.operation !== 'rollback' && isOfSameRequest(facts, failed.revision))
     return start(facts, dueCrdUpdate(facts) ?? failed);
   return inputs ? start(facts, deployOf(history, inputs)) : { status: say.noInputs(facts) };
+}
+
+/** Whether `belay retry` has asked to stop a running test. As after a failed one, a new revision follows, and stops it. */
+function isTestStopped({ release, record }: Observed, { number }: Revision): boolean {
+  const journal = record?.spec.journal;
+  return journal?.operation === 'test' && journal.step !== 'done' && mayStopHooksOf(release, number);
 }
 
 function deployOf(history: History, inputs: Inputs): Deploy {

@@ -13,3 +13,16 @@ test('a revision that is to be tested and cannot be decoded is repaired', async 
   await web.deployed();
   expect((await web.record()).spec.tests).toEqual([{ revision: 1, passed: true }]);
 });
+
+test('belay retry stops a test that hangs, as it says', async () => {
+  const web = await deploy(world, { hooks: ['test'], spec: { timeout: '30m' } });
+  let hung;
+  world.workloads.hold({
+    namespace: web.namespace,
+    where: ({ object }) => (hung ??= object.metadata.uid) === object.metadata.uid,
+  });
+  await web.edit({ test: { enable: true } });
+  await web.reaches('Progressing', /Waiting for .*web-test/);
+  expect((await world.belay('retry', 'web', '-n', web.namespace)).stdout).toMatch(/stops its hook .*web-test/);
+  await web.deployed(2);
+});
