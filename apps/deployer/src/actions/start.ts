@@ -3,7 +3,7 @@ import type { Release } from '@belay/api';
 import { abandon } from '@belay/engine';
 import { clearScalars } from '@belay/helm';
 import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
-import { isRollout, type Claim } from '@belay/releases';
+import { isRollout, recordNameOf, type Claim } from '@belay/releases';
 import {
   fenced,
   lockedRelease,
@@ -53,6 +53,8 @@ interface Planned extends Pick<Observed, 'claim' | 'permissionGranted'> {
   lock: Operation['lock'];
   /** The Release as it was when the work began. */
   release?: Release;
+  /** Writes the journal and the inventory to a record that has none. It is set while the work runs. */
+  restoreState?: () => Promise<void>;
 }
 
 /** Observes and decides again, and acts only if the decision is still the one that the lock was taken for. */
@@ -84,11 +86,14 @@ async function runLocked(
     if (wait) deployer.queue.add(key);
   });
   const locked = { deployer, facts, record, cluster, held, engine, log };
+  planned.restoreState = () => held.update(({ journal }) => (journal || !planned.restoreState ? {} : engine.state));
   try {
     return await act(locked, action);
   } catch (error) {
     if (held.signal.aborted) await abandonIfDeleted(locked);
     throw error;
+  } finally {
+    planned.restoreState = undefined;
   }
 }
 
@@ -141,6 +146,9 @@ function stopReasonFor(deployer: Deployer, planned: Planned, log: Log): Operatio
   return async () => {
     if (await isDeleted(deployer, planned.claim)) return 'its Release is being deleted';
     if (!deployer.waits.has(key)) return probe();
+    // A lost record is rebuilt with no journal, and without one the revision could be neither resumed nor replaced.
+    const record = await deployer.caches.record('cached', recordNameOf(planned.claim));
+    if (record && !record.spec.journal) await planned.restoreState?.();
     return (await isInTheWay('cached')) && (await isInTheWay('live')) ? 'its Release has changed' : undefined;
   };
 }
