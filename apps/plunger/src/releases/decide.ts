@@ -52,7 +52,7 @@ export type Decision =
 export interface RepairDecision {
   action: 'repair';
   problems: Problem[];
-  /** The only problem is that one of Belay's own helm runs was interrupted. */
+  /** The only problem is that one of Belay's own operations was interrupted. */
   isOwnRun: boolean;
 }
 
@@ -122,7 +122,7 @@ function timeLeft(facts: Facts, operation: Unfinished): number {
   const author = authorOf(operation, record.spec, now);
   switch (author.by) {
     case 'replica':
-      // A live replica with no lock has freed it, or lost it with the record, and stops its helm within a lease.
+      // A live replica with no lock has freed it, or lost it with the record, and stops its work within a lease.
       return alive.has(author.replica) ? lease - unlockedFor : 0;
     case 'recorded run':
       return 0;
