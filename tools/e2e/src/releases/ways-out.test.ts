@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { deploy } from '../deletion/scene';
-import { useWorld } from '../harness';
-import { deployment } from './scene';
+import { eventually, TestRelease, useWorld } from '../harness';
+import { deployment, jobWrites } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 beforeAll(() => world.startApps());
@@ -38,4 +38,23 @@ test('a fix ends the wait of a rollout whose record was lost meanwhile', async (
   await web.edit({ values: { objects: [] } });
   await web.deployed(3);
   expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
+});
+
+test('a Release that is renamed during a migration hands over the same Job and the same revision', async () => {
+  const web = await deploy(world, { hooks: ['pre-upgrade'] });
+  const { namespace } = web;
+  const hook = world.workloads.hold({ namespace, hook: 'pre-upgrade' });
+  await web.edit({ values: { n: 1 } });
+  await hook.arrived;
+  const { spec } = await web.get();
+  const renamed = await TestRelease.create(world, { namespace, name: 'renamed' }, { ...spec, releaseName: 'web' });
+  await renamed.reaches('OwnershipConflict');
+  await web.delete();
+  await eventually(async () => (await renamed.record()).spec.owner.name === 'renamed');
+  await renamed.reaches('Progressing', 'web-pre-upgrade');
+  await web.gone();
+
+  hook.release();
+  await renamed.deployed(2);
+  expect(jobWrites(world, web)).toEqual(['create web-pre-upgrade']);
 });
