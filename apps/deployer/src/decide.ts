@@ -21,6 +21,7 @@ import type { Facts, Observed } from './facts';
 import * as say from './messages';
 import type { StatusMessage } from './messages';
 import { claimantStatus } from './rules/claimant';
+import { mayStopHooksOf } from './rules/options';
 import { attemptKey, isOfSameRequest, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
 import { recordLag, syncOf } from './rules/sync';
 
@@ -109,7 +110,10 @@ function statusUnder(facts: Observed, lock: Lock, isReady: boolean): StatusMessa
   const { digest } = facts.desired;
   const attempts = digest && attemptsOf(facts.record?.spec.attempts, attemptKey(facts.release, digest));
   const isOfOthers = lock.digest !== undefined && lock.digest !== digest;
-  return attempts && isOfOthers ? say.failed(facts, attempts) : say.running(facts, lock);
+  if (!attempts || !isOfOthers) return say.running(facts, lock);
+  // Their next attempt can be overdue for as long as the lock is held, as when they wait for a dependency.
+  const status = say.failed(facts, attempts);
+  return mustWait(facts, attempts) ? status : { ...status, result: say.recheck(facts) };
 }
 
 /** The record and the storage labels are brought up to date first, because the later rules rely on them. */
@@ -144,13 +148,20 @@ function decideRollout(facts: Observed, record: Ownership, failed: Resume | unde
   if (target) return start(facts, { type: 'roll back', to: target.number, revision });
   const attempts = digest && attemptsOf(record.spec.attempts, attemptKey(release, digest));
   if (attempts && mustWait(facts, attempts)) return { status: say.failed(facts, attempts) };
-  if (syncOf(facts) === 'untested' && newest && digest) return start(facts, { type: 'test', revision: newest, digest });
+  if (syncOf(facts) === 'untested' && newest && digest && !isTestStopped(facts, newest))
+    return start(facts, { type: 'test', revision: newest, digest });
   // Dependencies go before the inputs, which one of them may be about to provide.
   if (dependencies?.unmet.length) return { status: say.awaitingDependencies(facts, dependencies) };
   // A retry of the same inputs makes no new revision, so it repeats no hook and keeps what was rendered at random.
   if (failed && failed.operation !== 'rollback' && isOfSameRequest(facts, failed.revision))
     return start(facts, dueCrdUpdate(facts) ?? failed);
   return inputs ? start(facts, deployOf(history, inputs)) : { status: say.noInputs(facts) };
+}
+
+/** Whether `belay retry` has asked to stop a running test. As after a failed one, a new revision follows, and stops it. */
+function isTestStopped({ release, record }: Observed, { number }: Revision): boolean {
+  const journal = record?.spec.journal;
+  return journal?.operation === 'test' && journal.step !== 'done' && mayStopHooksOf(release, number);
 }
 
 function deployOf(history: History, inputs: Inputs): Deploy {
@@ -176,7 +187,8 @@ function overtaking(facts: Observed, { operation, revision }: Resume): Deploy | 
 }
 
 function dueCrdUpdate({ release: { spec }, record, desired: { inputs }, now }: Observed): Action | undefined {
-  const { policy = 'Create', nextAt } = record?.spec.crds ?? {};
+  // A lost record, or one of the first release, names no policy. That must not overwrite CRDs that are newer by now.
+  const { policy = spec.crds === 'CreateReplace' ? spec.crds : 'Create', nextAt } = record?.spec.crds ?? {};
   const isDue = policy !== spec.crds || (nextAt !== undefined && now >= Date.parse(nextAt));
   return inputs && isDue ? { type: 'update CRDs', inputs } : undefined;
 }

@@ -52,6 +52,16 @@ test.each([
   expect(action?.type ?? status.reason).toBe(expected);
 });
 
+test.each([
+  [500, 500],
+  [-500, 7000],
+])('refused inputs that are due in %i ms behind a rollout are reconciled again in %i ms', (dueIn, after) => {
+  const lock = lockFor({ type: 'upgrade', revision: 2, inputs });
+  const desired = { ...NEWER.desired, nextAt: Infinity };
+  const { status } = decide(withJournal({ revisions: PENDING, lock, desired, record: attempts(dueIn, 'newer') }));
+  expect(status).toMatchObject({ reason: 'UpgradeFailed', result: { next: 'requeue', after } });
+});
+
 const checkedIn = (ms) => ({ crds: { policy: 'Upgrade', nextAt: new Date(NOW + ms).toISOString() } });
 
 test.each([
@@ -60,6 +70,17 @@ test.each([
     'the first release deployed it, and its policy is the same',
     { spec: { crds: 'Create' }, record: { crds: undefined } },
     false,
+  ],
+  ['its record names no policy, and it has switched to Upgrade', { record: { crds: undefined } }, true],
+  [
+    'its record names none, and it replaces CRDs',
+    { spec: { crds: 'CreateReplace' }, record: { crds: undefined } },
+    false,
+  ],
+  [
+    'it has switched to replacing them',
+    { spec: { crds: 'CreateReplace' }, record: { crds: { policy: 'Create' } } },
+    true,
   ],
   ['some differ, and it is time to look again', { record: checkedIn(0) }, true],
   ['some differ, and it is not', { record: checkedIn(1) }, false],
