@@ -8,7 +8,7 @@ import {
   type CatalogEntry,
   type OpenApiSchema,
 } from '@belay/api';
-import { ApiError, type CustomResourceDefinition, type Draft } from '@belay/k8s';
+import { ApiError, hasCondition, type CustomResourceDefinition, type Draft } from '@belay/k8s';
 
 export function crdNameOf({ spec }: CatalogEntry): string {
   return `${pluralOf(spec)}.${spec.group}`;
@@ -25,15 +25,8 @@ export function releasePrefixOf({ metadata }: CustomResourceDefinition): string 
   return metadata.annotations?.[CATALOG_CRD.releasePrefix] ?? '';
 }
 
-export function conditionOf(
-  crd: CustomResourceDefinition,
-  type: string,
-): { status: string; message?: string } | undefined {
-  return crd.status?.conditions?.find((condition) => condition.type === type);
-}
-
 export function isEstablished(crd: CustomResourceDefinition): boolean {
-  return conditionOf(crd, 'Established')?.status === 'True';
+  return hasCondition(crd, 'Established');
 }
 
 /** Why the CRD is not this entry's to write, if it is not. */

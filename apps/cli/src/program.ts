@@ -1,4 +1,4 @@
-import { messageOf } from '@belay/k8s';
+import { describeError } from '@belay/controller';
 import { CommanderError } from 'commander';
 // eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 import { version } from '../../../package.json';
@@ -74,16 +74,12 @@ export async function runProgram(args: string[]): Promise<typeof process.exitCod
   } catch (error) {
     // Commander has already printed its own errors.
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_USAGE;
-    const [first = '', ...rest] = (isBug(error) ? (error.stack ?? error.message) : messageOf(error)).split('\n');
+    const { error: message, stack } = describeError(error);
+    const [first = '', ...rest] = (stack ?? message).split('\n');
     note({ text: 'error: ', tone: 'bad' }, first);
     for (const line of rest) note(line);
     return FAILURE;
   }
-}
-
-/** Only a mistake of the program's own is worth a stack trace. */
-function isBug(error: unknown): error is Error {
-  return error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
 }
 
 /** The command may still be at work, and may yet set a status of its own. */

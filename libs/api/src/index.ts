@@ -12,7 +12,7 @@ export { CAUSES, type Cause, type CauseType, type Permission } from './cause';
 export type { ChartLocation } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
-export { MAX_RELEASE_NAME, type Condition } from './fields';
+export { MAX_RELEASE_NAME, objectRefSchema, type Condition } from './fields';
 export type { HookRun, Journal } from './journal';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';

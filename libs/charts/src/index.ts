@@ -1,5 +1,6 @@
 export { readChart, readChartFiles, type Chart } from './archive/chart';
-export { ChartError } from './error';
+export { ChartError, permanent } from './error';
+export type { ListedChart } from './source';
 export { ChartStore, type RepositoryChart } from './store';
 export { isOlder } from './versions/published';
 export { satisfies } from './versions/range';

@@ -16,7 +16,7 @@ export interface Lookup {
   plainHttp: boolean;
 }
 
-export interface Resolved {
+export interface ListedChart {
   chart: Chart;
   /** The wall time of the oldest listing that was used to find the chart. */
   listedAt: number;

@@ -8,7 +8,7 @@ import { permanent, quote } from './error';
 import { registryOrigin } from './registry/registry-client';
 import { resolveInRegistry } from './registry/resolve';
 import { resolveInRepository } from './repository/resolve';
-import type { Lookup, Resolved } from './source';
+import type { ListedChart, Lookup } from './source';
 import { readCredentials, type SourceSecret } from './transport/credentials';
 import { HttpClient, isHttp } from './transport/http-client';
 import { parseRange } from './versions/range';
@@ -47,7 +47,7 @@ export class ChartStore {
    * The chart that `ref` means, or a ChartError. A listing (an index, tags, or what a tag points to) from before
    * `notBefore`, in wall time, is fetched again, as is one that lacks the version.
    */
-  resolve(ref: RepositoryChart, options: { notBefore: number; signal?: AbortSignal }): Promise<Resolved> {
+  resolve(ref: RepositoryChart, options: { notBefore: number; signal?: AbortSignal }): Promise<ListedChart> {
     return unlessAborted(options.signal, async () => {
       const repository = parseRepository(ref.repository);
       if (!/^\w[\w.+/-]{0,249}$/.test(ref.name) || ref.name.includes('/.')) {

@@ -1,4 +1,5 @@
 export type { App, WorkQueue } from './app';
+export { describeError } from './log';
 export { done, requeueAfter, resyncAfter, type ReconcileContext, type Result } from './queue/reconciler';
 export { findLiveReplicas, type FindLiveOptions, type LiveReplica } from './replicas/find-live';
 export { APP_LABEL } from './replicas/rules/lease';

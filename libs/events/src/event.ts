@@ -1,5 +1,5 @@
 import { ownerRefSchema, releaseIdSchema, type ReleaseId } from '@belay/api';
-import type { Log } from '@belay/k8s';
+import { parseJson, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import type { Msg } from 'nats';
 import * as z from 'zod';
@@ -83,12 +83,8 @@ export type Decoded = { ok: true; event: ReceivedEvent } | { ok: false; problem:
 
 /** A problem names the fields at fault and never quotes the body, which may be anybody's. */
 export function decodeEvent(body: string): Decoded {
-  let json: unknown;
-  try {
-    json = JSON.parse(body);
-  } catch {
-    return { ok: false, problem: 'it is not JSON' };
-  }
+  const json = parseJson(body);
+  if (json === undefined) return { ok: false, problem: 'it is not JSON' };
   const parsed = cloudEventSchema.safeParse(json);
   if (!parsed.success) {
     const fields = parsed.error.issues.map((issue) => issue.path.join('.') || 'body');

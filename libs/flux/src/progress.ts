@@ -1,4 +1,5 @@
-import type { Inventory } from '@belay/api';
+import { objectRefSchema, type Inventory } from '@belay/api';
+import { parseJson } from '@belay/k8s';
 import * as z from 'zod';
 import { withAnnotations, type HelmRelease } from './helm-release';
 import { PROGRESS_ANNOTATION, TO_PRUNE_ANNOTATION } from './names';
@@ -16,14 +17,7 @@ const progressSchema = z.object({
 });
 
 const objectsSchema = z.array(
-  z.object({
-    apiVersion: z.string(),
-    kind: z.string(),
-    namespace: z.string().optional(),
-    name: z.string(),
-    keep: z.boolean().optional(),
-    dropped: z.boolean().optional(),
-  }),
+  objectRefSchema.extend({ keep: z.boolean().optional(), dropped: z.boolean().optional() }),
 );
 
 /** What the next replica needs to finish a repair. Any editor of the object can forge it, so it authorises nothing. */
@@ -46,12 +40,7 @@ export function withObjectsToPrune(release: HelmRelease, objects: Readonly<Inven
   return withAnnotations(release, { [TO_PRUNE_ANNOTATION]: objects.length > 0 ? JSON.stringify(objects) : undefined });
 }
 
+/** An annotation that someone has broken counts as absent. The repair then starts afresh, which is always safe. */
 function read<T>({ metadata }: HelmRelease, annotation: string, schema: z.ZodType<T>): T | undefined {
-  const text = metadata.annotations?.[annotation];
-  try {
-    return text === undefined ? undefined : schema.parse(JSON.parse(text));
-  } catch {
-    // Someone has edited the annotation. Without it a repair starts afresh, which is always safe.
-    return undefined;
-  }
+  return schema.safeParse(parseJson(metadata.annotations?.[annotation] ?? '')).data;
 }

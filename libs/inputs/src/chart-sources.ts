@@ -1,5 +1,5 @@
 import type { ChartLocation } from '@belay/api';
-import { ChartError, ChartStore, readChart, type Chart } from '@belay/charts';
+import { ChartError, ChartStore, permanent, readChart, type Chart, type ListedChart } from '@belay/charts';
 import { ConfigMaps, formatKey, Secrets, type Client, type Clock, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { describeReference, type Reference } from './reference';
@@ -17,12 +17,6 @@ export interface InputContext {
   clock: Clock;
   log: Log;
   settings: { namespace: string; retryMax: number };
-}
-
-export interface ListedChart {
-  chart: Chart;
-  /** When the source last said that this is the chart. */
-  listedAt: number;
 }
 
 /** Gets a chart from wherever a Release or a CatalogEntry says. What many of them name is read once. */
@@ -64,14 +58,14 @@ export class ChartSources {
     const encoded = new Map(Object.entries(configMap?.binaryData ?? {})).get(key);
     if (encoded === undefined) {
       const create = `kubectl -n ${reference.namespace} create configmap ${reference.name} --from-file=${key}=CHART.tgz`;
-      throw unavailable(
+      throw permanent(
         configMap
           ? `${where} has no key ${key} in binaryData. Put the archive that helm package makes there, or correct configMapRef.key.`
           : `${where} does not exist. Create it with: ${create}`,
       );
     }
     return readChart(Buffer.from(encoded, 'base64')).catch((error: unknown) => {
-      throw error instanceof ChartError ? unavailable(`${where}, key ${key}: ${error.message}`) : error;
+      throw error instanceof ChartError ? permanent(`${where}, key ${key}: ${error.message}`) : error;
     });
   }
 
@@ -79,7 +73,7 @@ export class ChartSources {
     return once(this.credentials, pinned, '', async () => {
       const secret = await this.context.client.get(Secrets, pinned.reference);
       if (!secret)
-        throw unavailable(`${describeReference(pinned.reference)} does not exist. Create it, or remove secretRef.`);
+        throw permanent(`${describeReference(pinned.reference)} does not exist. Create it, or remove secretRef.`);
       const entries = Object.entries(secret.data ?? {});
       return Object.fromEntries(entries.map(([key, value]) => [key, Buffer.from(value, 'base64')]));
     });
@@ -101,8 +95,4 @@ function once<T>(
   cache.set(key, reading);
   reading.catch(() => cache.delete(key));
   return reading;
-}
-
-function unavailable(message: string): ChartError {
-  return new ChartError(message, { permanent: true });
 }

@@ -1,8 +1,8 @@
 import { milliseconds, RETRY_ANNOTATION, type ChartLocation, type Release } from '@belay/api';
-import { ChartError, isExactVersion } from '@belay/charts';
+import { ChartError, isExactVersion, type ListedChart } from '@belay/charts';
 import { backoff, formatKey, type Log } from '@belay/k8s';
 import { hash } from '@belay/releases';
-import { ChartSources, type InputContext, type ListedChart, type VersionedReference } from './chart-sources';
+import { ChartSources, type InputContext, type VersionedReference } from './chart-sources';
 import { chartUnavailable, type InputProblem } from './desired';
 import type { ChartOrigin } from './origin';
 import { chartReference, type InputReader } from './reference';

@@ -67,13 +67,14 @@ function composeValues(
       const part = targetPath === undefined ? readValues(bytes) : literal(bytes);
       const withPart = (before: Values): Values =>
         targetPath === undefined ? mergeValues(before, part as Values) : setPath(before, targetPath, part);
-      values = checked(withPart(values));
+      // The limits are checked after each source, so that the message names the one that went too far.
+      values = checkLimits(withPart(values));
       if (kind === 'Secret') secrets = secrets.concat(secretsIn(part));
       else withoutSecrets = withPart(withoutSecrets);
     }
     let inline: Values = {};
     const override = (part: Values): void => {
-      values = checked(mergeValues(values, part));
+      values = checkLimits(mergeValues(values, part));
       inline = mergeValues(inline, part);
     };
     object = undefined;
@@ -100,12 +101,6 @@ function common(values: Values, others: Values): Values {
     return isDeepStrictEqual(value, other) ? [[key, value]] : [];
   });
   return Object.fromEntries(entries);
-}
-
-/** The limits are checked after each source, so that the message names the one that went too far. */
-function checked(values: Values): Values {
-  checkLimits(values);
-  return values;
 }
 
 function missing(entry: Reference & ValuesReference, index: number, objectExists: boolean): string {

@@ -123,7 +123,7 @@ export const Events = builtIn('v1', 'Event', 'Namespaced', {
 export type KubeEvent = ObjectOf<typeof Events>;
 
 // kubectl copies the whole object into this annotation, a Secret's data too.
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const metadataSchema = z.object({ metadata: objectMetaSchema }).transform((object) => {
   const { [LAST_APPLIED]: copy, ...annotations } = object.metadata.annotations ?? {};

@@ -81,6 +81,14 @@ export function isTerminating(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
 }
 
+/** Whether the object's condition of this type is `True`. */
+export function hasCondition(
+  { status }: { status?: { conditions?: readonly { type: string; status: string }[] | null } },
+  type: string,
+): boolean {
+  return status?.conditions?.some((condition) => condition.type === type && condition.status === 'True') ?? false;
+}
+
 export function hasFinalizer(object: KubeObject, finalizer: string): boolean {
   return object.metadata.finalizers?.includes(finalizer) ?? false;
 }

@@ -38,8 +38,8 @@ export class Budget {
   }
 }
 
-/** Throws a ValuesError if values, from however many sources, are past a limit. */
-export function checkLimits(values: unknown): void {
+/** Returns the values, from however many sources, or throws a ValuesError if they are past a limit. */
+export function checkLimits<T>(values: T): T {
   const budget = new Budget();
   const visit = (value: unknown, key: string, depth: number): void => {
     budget.spend(depth, key.length + (typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0));
@@ -47,6 +47,7 @@ export function checkLimits(values: unknown): void {
     else if (isValues(value)) for (const [name, child] of Object.entries(value)) visit(child, name, depth + 1);
   };
   visit(values, '', 0);
+  return values;
 }
 
 function tooLarge(limit: string, line: number | undefined): ValuesError {

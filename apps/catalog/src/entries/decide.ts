@@ -1,7 +1,7 @@
 import { CATALOG_CRD, type CatalogEntry, type EntryReason } from '@belay/api';
 import { isTerminating, type CustomResourceDefinition } from '@belay/k8s';
 import { sentence, type StatusUpdate } from '@belay/releases';
-import { conditionOf, conflictWith, crdNameOf, isEstablished } from '../crd';
+import { conflictWith, crdNameOf, isEstablished } from '../crd';
 import type { ChartSchema } from './chart-schemas';
 
 /** How long a new rule in a role may take to reach the authorizer before that is worth reporting. */
@@ -48,7 +48,7 @@ export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decis
   }
   if (crd?.metadata.annotations?.[CATALOG_CRD.digest] !== chartSchema.digest) return { action: 'write', chartSchema };
 
-  const names = conditionOf(crd, 'NamesAccepted');
+  const names = crd.status?.conditions?.find(({ type }) => type === 'NamesAccepted');
   if (names?.status === 'False') {
     const message = `Another CRD in the group has a name of ${name}: ${sentence(names.message ?? 'no cause given')}`;
     return report('stalled', 'KindConflict', `${message} Delete this entry and ${name}, and choose another kind.`);

@@ -1,5 +1,5 @@
 import { INSTANCE_ANNOTATION, type Instance, type InstanceReason, type InstanceStatus, type Release } from '@belay/api';
-import { formatKey } from '@belay/k8s';
+import { formatKey, hasCondition } from '@belay/k8s';
 import { conditionsFor, linkOf, readyCondition, sentence, type StatusUpdate } from '@belay/releases';
 import { entryNameOf } from '../crd';
 import { kindKey, ownRelease, type Facts } from './facts';
@@ -46,10 +46,8 @@ function mirror(release: Release): InstanceState {
   if (!ready || status.observedGeneration !== metadata.generation) {
     return update('working', 'Progressing', `Release ${formatKey(metadata)} has yet to report.`);
   }
-  const holds = (type: string): boolean =>
-    status.conditions.some((each) => each.type === type && each.status === 'True');
   const { reason, message } = ready;
   if (ready.status !== 'False') return { state: ready.status === 'True' ? 'ready' : 'working', reason, message };
-  if (holds('Stalled')) return { state: 'stalled', reason, message };
-  return { state: holds('Reconciling') ? 'retrying' : 'paused', reason, message };
+  if (hasCondition(release, 'Stalled')) return { state: 'stalled', reason, message };
+  return { state: hasCondition(release, 'Reconciling') ? 'retrying' : 'paused', reason, message };
 }

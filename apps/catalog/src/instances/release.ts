@@ -1,13 +1,11 @@
 import { CATALOG_PREFIX, INSTANCE_ANNOTATION, INSTANCE_LABEL, Releases } from '@belay/api';
 import type { CatalogEntry, Instance, Release } from '@belay/api';
-import { carryOver, type CarryOverPolicy, type Draft, type KubeObject } from '@belay/k8s';
+import { carryOver, LAST_APPLIED, type CarryOverPolicy, type Draft, type KubeObject } from '@belay/k8s';
 import { entryDigest, hash } from '@belay/releases';
 import { mergeValues } from '@belay/values';
 import { isDeepStrictEqual } from 'node:util';
 
 const SHARD_LABEL = 'sharding.fluxcd.io/key';
-/** kubectl's copy of the whole instance. */
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const MAX_KEY_NAME = 63;
 
 export const POLICY: CarryOverPolicy = {

@@ -1,3 +1,4 @@
+import { parseJson } from '@belay/k8s';
 import { isValues } from '@belay/values';
 import * as z from 'zod';
 
@@ -68,11 +69,8 @@ export class Document {
   private readonly parsed = new WeakMap<object, Keywords>();
 
   constructor(text: string) {
-    try {
-      this.root = JSON.parse(text.replace(/^\uFEFF/, ''));
-    } catch {
-      throw new SchemaError('values.schema.json is not JSON');
-    }
+    this.root = parseJson(text.replace(/^\uFEFF/, ''));
+    if (this.root === undefined) throw new SchemaError('values.schema.json is not JSON');
     const stated = JSON.stringify((isValues(this.root) && this.root.$schema) ?? '');
     this.heedsSiblings = /\/draft\/20\d\d-/.test(stated);
     this.draft = Number(/\/draft-0(\d)\//.exec(stated)?.[1] ?? Infinity);

@@ -6,6 +6,7 @@ import { hasNoRelease, listSome, sentence, storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
 import { CommandLines } from '../command-lines';
 import { BELAY } from '../invocation';
+import { isAskedFor } from '../status/listing';
 import { readControllers, storageId, type Controllers } from './controllers';
 import type { Finding, Report, Stuck } from './finding';
 import type { Repairable } from './fix';
@@ -42,8 +43,7 @@ export async function examineCluster(session: Session, options: ExamineOptions):
   const everything = await listStored(client, scope);
   const controllers = await readControllers(session);
   const aliases = name === undefined ? undefined : storageNamed(name, controllers, scope);
-  const isAsked = (key: Key): boolean =>
-    (scope === undefined || key.namespace === scope) && (name === undefined || key.name === name);
+  const isAsked = (key: Key): boolean => isAskedFor(key, scope, name);
   const stored = everything.filter(({ release }) => isAsked(release) || aliases?.has(formatKey(release)));
   const { targets, stuckReleases, unread, withoutApis } = await examineAll(client, stored, olderThan);
 
@@ -114,7 +114,7 @@ function storageNamed(name: string, { releases, helmReleases }: Controllers, sco
   const named = <T extends { metadata: Key }>(groups: ReadonlyMap<string, T[]>): T[] =>
     [...groups]
       .flatMap(([id, objects]) => (id.startsWith(`${LOCAL_CLUSTER} `) ? objects : []))
-      .filter(({ metadata }) => metadata.name === name && (scope ?? metadata.namespace) === metadata.namespace);
+      .filter(({ metadata }) => isAskedFor(metadata, scope, name));
   const ofFlux = named(helmReleases)
     .map(locationOf)
     .map(({ name, storageNamespace }) => ({ namespace: storageNamespace, name }));

@@ -7,7 +7,7 @@ import {
   type Release,
   type ReleaseId,
 } from '@belay/api';
-import { hasFinalizer, isTerminating } from '@belay/k8s';
+import { hasCondition, hasFinalizer, isTerminating } from '@belay/k8s';
 import { describeObjects, describeRelease, listSome, readyCondition, sentence, storageOf } from '@belay/releases';
 import type { Tone } from '../terminal/screen';
 
@@ -88,8 +88,7 @@ function stateOf(release: Release): Pick<ObjectSummary, 'state' | 'reason' | 'me
     return { state: 'working', reason: 'Pending', message: `Belay has not reported on ${news} yet.` };
   }
   const { reason, message } = ready;
-  const holds = (type: string): boolean =>
-    release.status.conditions.some((condition) => condition.type === type && condition.status === 'True');
+  const holds = (type: string): boolean => hasCondition(release, type);
   if (ready.status === 'True') return { state: 'ready', reason, message, note: noteOn(release, message) };
   const { cause, nextAttemptAt } = release.status;
   const isUninstalling = isTerminating(release) && !cause && !nextAttemptAt && !holds('Stalled');

@@ -1,4 +1,4 @@
-import { objectMetaSchema } from '@belay/k8s';
+import { objectMetaSchema, parseJson } from '@belay/k8s';
 import * as z from 'zod';
 
 const ENVELOPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
@@ -65,12 +65,8 @@ export const UNTOUCHED: AdmissionResponse = { outcome: 'untouched' };
 
 /** A problem never quotes the body, which holds users' values. */
 export function parseReview(body: Buffer): { request: AdmissionRequest } | { problem: string } {
-  let json: unknown;
-  try {
-    json = JSON.parse(body.toString());
-  } catch {
-    return { problem: 'The body is not JSON.' };
-  }
+  const json = parseJson(body.toString());
+  if (json === undefined) return { problem: 'The body is not JSON.' };
   const review = reviewSchema.safeParse(json);
   if (review.success) return { request: review.data.request };
   // Below this depth the path is made of the sender's own keys.

@@ -1,3 +1,4 @@
+import { parseJson } from '@belay/k8s';
 import * as z from 'zod';
 import { describeUrl, permanent } from '../error';
 import { limits } from '../limits';
@@ -86,9 +87,7 @@ export class RegistryClient {
 }
 
 export function parseAnswer<T>(body: Buffer, schema: z.ZodType<T>, url: URL, expected: string): T {
-  try {
-    return schema.parse(JSON.parse(body.toString()));
-  } catch {
-    throw permanent(`${describeUrl(url)} did not answer with ${expected}. Check spec.chart.repository.`);
-  }
+  const answer = schema.safeParse(parseJson(body.toString()));
+  if (answer.success) return answer.data;
+  throw permanent(`${describeUrl(url)} did not answer with ${expected}. Check spec.chart.repository.`);
 }

@@ -1,7 +1,7 @@
 import { sha256 } from '../archive/digest';
 import { describeUrl, permanent, quote, transient } from '../error';
 import { limits } from '../limits';
-import type { Lookup, Resolved } from '../source';
+import type { ListedChart, Lookup } from '../source';
 import { readBody } from '../transport/http-client';
 import type { Range } from '../versions/range';
 import { isExactVersion } from '../versions/version';
@@ -15,7 +15,7 @@ export async function resolveInRegistry(
   repository: URL,
   name: string,
   range: Range,
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const url = new URL(repository);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/${name}`;
   const registry = new RegistryClient(lookup, url);
@@ -40,7 +40,7 @@ export function resolveIndexedReference(
   url: URL,
   entry: { version: string; sha256?: string },
   onStale: () => void,
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const [, path, tag, digest] = /^([^:@]+)(?::(\w[\w.+-]*))?(?:@(sha256:[0-9a-f]{64}))?$/.exec(url.pathname) ?? [];
   if (!path) throw permanent(`The index names ${describeUrl(url)}, which is not a valid reference to a chart.`);
   const registry = new RegistryClient(lookup, new URL(`oci://${url.host}${path}`));
@@ -53,7 +53,7 @@ async function pull(
   registry: RegistryClient,
   reference: string,
   { onStale, listedHash }: { onStale: () => void; listedHash?: string },
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const listing = manifestOf(lookup, registry, reference, onStale);
   const { value: manifest, listedAt } = await lookup.listings.find(
     listing,

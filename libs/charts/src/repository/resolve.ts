@@ -5,7 +5,7 @@ import type { ListingSource } from '../cache/listings';
 import { ChartError, describeUrl, permanent, quote, transient } from '../error';
 import { limits } from '../limits';
 import { resolveIndexedReference } from '../registry/resolve';
-import type { Lookup, Resolved } from '../source';
+import type { ListedChart, Lookup } from '../source';
 import { isHttp, readBody, type HttpResponse } from '../transport/http-client';
 import { PublishedVersions } from '../versions/published';
 import type { Range } from '../versions/range';
@@ -23,7 +23,7 @@ export async function resolveInRepository(
   repository: URL,
   name: string,
   range: Range,
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const index = indexOf(lookup, repository);
   const { value: entry, listedAt } = await lookup.listings.find(
     index,
@@ -120,7 +120,7 @@ async function resolveUnhashed(
   index: ListingSource<Index>,
   url: URL,
   listedAt: number,
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const listing: ListingSource<Revalidated<{ hash: string }>> = {
     key: lookup.key('unhashed', index.key, url.href),
     what: describeUrl(url),

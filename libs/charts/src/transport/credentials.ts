@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { parseJson } from '@belay/k8s';
 import * as z from 'zod';
 import { permanent, type ChartError } from '../error';
 
@@ -65,12 +66,8 @@ function readDockerLogins(secret: SourceSecret): Map<string, string> {
   const text = valueOf(secret, '.dockerconfigjson');
   if (!text) return logins;
 
-  let config: z.infer<typeof dockerConfigSchema>;
-  try {
-    config = dockerConfigSchema.parse(JSON.parse(text.trim()));
-  } catch {
-    throw invalid(secret, 'has a .dockerconfigjson that is not JSON with "auths"');
-  }
+  const config = dockerConfigSchema.safeParse(parseJson(text.trim())).data;
+  if (!config) throw invalid(secret, 'has a .dockerconfigjson that is not JSON with "auths"');
   for (const [server, { username, password, auth }] of Object.entries(config.auths)) {
     const host = URL.parse(`https://${server.replace(/^\w+:\/\//, '')}`)?.host;
     const pair = auth ? Buffer.from(auth, 'base64').toString() : username && password && `${username}:${password}`;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { nextVersion, type ObjectVersion } from '../cache/next-version';
 import { systemClock, type Clock } from '../clock';
 import type { Connection } from '../connection/connection';
-import { InvalidObject, isConflict, isNotFound } from '../errors';
+import { ignoring, InvalidObject, isConflict, isNotFound } from '../errors';
 import { silentLog, type Log } from '../log';
 import type { AnyObject, Draft, Key, Kind, KubeObject } from '../object';
 import type { CarryOverPolicy } from '../rules/carry-over';
@@ -92,10 +92,7 @@ export class Client {
 
   /** Returns undefined if the cluster does not serve the kind, as when its CRD is not installed. */
   listIfServed<T extends KubeObject>(kind: Kind<T>, options?: Selection & Call): Promise<T[] | undefined> {
-    return this.list(kind, options).catch((error: unknown) => {
-      if (isNotFound(error)) return undefined;
-      throw error;
-    });
+    return this.list(kind, options).catch(ignoring(isNotFound));
   }
 
   async create<T extends KubeObject>(kind: Kind<T>, draft: NoInfer<Draft<T>>, { signal }: Call = {}): Promise<T> {

@@ -1,4 +1,4 @@
-import { anyKind, objectMetaSchema, type Kind } from '@belay/k8s';
+import { anyKind, hasCondition, objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 
 const conditionSchema = z.looseObject({ type: z.string(), status: z.string() });
@@ -51,10 +51,6 @@ const FAILURE = 'The sandbox was told to fail it.';
 
 function condition(type: string, ok: boolean, reason: string, now: string): z.infer<typeof conditionSchema> {
   return { type, status: ok ? 'True' : 'False', reason, lastTransitionTime: now };
-}
-
-function hasCondition({ status }: WorkloadObject, type: string): boolean {
-  return status.conditions?.some((found) => found.type === type && found.status === 'True') ?? false;
 }
 
 const isCurrent = ({ metadata, status }: WorkloadObject): boolean => status.observedGeneration === metadata.generation;
