@@ -1,7 +1,6 @@
 export { abortable, onAbort } from './abort';
 export { backoff } from './backoff';
-export { Cache, type CacheOptions, type ReadFrom } from './cache/cache';
-export type { Change } from './cache/store';
+export { Cache, type CacheOptions, type Change, type ReadFrom } from './cache/cache';
 export { carryOver, type CarryOverPolicy, type Kept } from './rules/carry-over';
 export { Client, type ResourceAttributes } from './client/client';
 export type { Selection } from './client/list';

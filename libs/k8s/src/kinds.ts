@@ -42,13 +42,9 @@ export const ConfigMaps = builtIn('v1', 'ConfigMap', 'Namespaced', {
 });
 export type ConfigMap = ObjectOf<typeof ConfigMaps>;
 
-export const Namespaces = builtIn('v1', 'Namespace', 'Cluster', {
-  status: z.object({ phase: z.string().optional() }).optional(),
-});
-export type Namespace = ObjectOf<typeof Namespaces>;
+export const Namespaces: Kind = builtIn('v1', 'Namespace', 'Cluster', {});
 
 export const ServiceAccounts: Kind = builtIn('v1', 'ServiceAccount', 'Namespaced', {});
-export type ServiceAccount = KubeObject;
 
 export const PersistentVolumeClaims: Kind = builtIn('v1', 'PersistentVolumeClaim', 'Namespaced', {});
 
@@ -62,7 +58,6 @@ export const Leases = builtIn('coordination.k8s.io/v1', 'Lease', 'Namespaced', {
       leaseDurationSeconds: z.number().optional(),
       acquireTime: z.string().optional(),
       renewTime: z.string().optional(),
-      leaseTransitions: z.number().optional(),
     })
     .default({}),
 });
@@ -115,7 +110,6 @@ export const Events = builtIn('v1', 'Event', 'Namespaced', {
   count: z.number().optional(),
   firstTimestamp: z.string().nullish(),
   lastTimestamp: z.string().nullish(),
-  eventTime: z.string().nullish(),
   source: z.object({ component: text, host: text }).optional(),
   reportingComponent: text,
   reportingInstance: text,

@@ -94,7 +94,9 @@ export class EventRecorder {
   async #deliver(id: string, batch: Batch): Promise<void> {
     for (let failures = 1; ; failures++) {
       try {
-        return await this.#write(id, batch);
+        const merged = await this.#addToEarlier(this.#written.get(id), batch);
+        this.#written.set(id, merged ?? (await this.#client.create(Events, this.#draft(batch))));
+        return;
       } catch (error) {
         // The name is random, so the existing Event is from an earlier try whose response was lost.
         if (isAlreadyExists(error)) return;
@@ -106,13 +108,6 @@ export class EventRecorder {
       }
       await this.#clock.sleep(backoff(failures, RETRY));
     }
-  }
-
-  async #write(id: string, batch: Batch): Promise<void> {
-    const event =
-      (await this.#addToEarlier(this.#written.get(id), batch)) ??
-      (await this.#client.create(Events, this.#draft(batch)));
-    this.#written.set(id, event);
   }
 
   /** Undefined if there is no earlier Event, or it has expired. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Client } from '../client/client';
 import type { Selection } from '../client/list';
@@ -6,7 +7,6 @@ import { systemClock, type Clock } from '../clock';
 import { messageOf } from '../errors';
 import { silentLog, type Log } from '../log';
 import { formatKey, type Key, type Kind, type KubeObject } from '../object';
-import { Store, type Change } from './store';
 import { Watcher, type Sink } from './watcher';
 
 export interface CacheOptions<T> extends Selection {
@@ -16,6 +16,16 @@ export interface CacheOptions<T> extends Selection {
   trim?: (object: T) => T;
   /** The kind's CRD may come and go: while it is not served, the cache is synced and empty. */
   optional?: boolean;
+}
+
+export type Change<T> =
+  { type: 'added'; object: T } | { type: 'updated'; object: T; previous: T } | { type: 'deleted'; object: T };
+
+interface CacheIndex<T> {
+  keysOf: (object: T) => string[];
+  members: Map<string, Map<string, T>>;
+  /** The index keys of each object, so that its removal does not depend on `keysOf` giving the same answer again. */
+  keysByObject: Map<string, string[]>;
 }
 
 /** An object that the server sent. `object` is absent if its schema refused it. */
@@ -37,7 +47,9 @@ export class Cache<T extends KubeObject> {
   /** Resolves once the first list is in, and its listeners have run. */
   readonly synced: Promise<void>;
   readonly #kind: Kind<T>;
-  readonly #store: Store<T>;
+  readonly #objects = new Map<string, T>();
+  readonly #indexes: CacheIndex<T>[] = [];
+  readonly #listeners = new Set<(change: Change<T>) => void>();
   readonly #watcher: Watcher<Received<T>>;
   readonly #trim: (object: T) => T;
   readonly #log: Log;
@@ -51,12 +63,11 @@ export class Cache<T extends KubeObject> {
     this.#kind = kind;
     this.#trim = trim;
     this.#log = log;
-    this.#store = new Store(kind.kind, log);
     const sink: Sink<Received<T>> = {
       convert: (raw) => this.#decode(raw),
       reset: (items, served) => this.#reset(items, served),
-      put: (received) => this.#store.commit([[received.key, this.#lastReadable(received)]]),
-      remove: ({ key, object }) => this.#store.remove(key, object),
+      put: (received) => this.#commit([[received.key, this.#lastReadable(received)]]),
+      remove: ({ key, object }) => this.#remove(key, object),
     };
     this.#watcher = new Watcher(client.transport, kind, sink, { selection, optional, clock, log });
   }
@@ -76,7 +87,7 @@ export class Cache<T extends KubeObject> {
   }
 
   cached(key: Key): T | undefined {
-    return this.#store.objects.get(this.#kind.namespaced ? formatKey(key) : key.name);
+    return this.#objects.get(this.#kind.namespaced ? formatKey(key) : key.name);
   }
 
   /**
@@ -86,16 +97,19 @@ export class Cache<T extends KubeObject> {
   advance(kind: Kind, replaced: string, object: KubeObject): void {
     if (kind !== this.#kind || object.metadata.resourceVersion === replaced) return;
     if (this.cached(object.metadata)?.metadata.resourceVersion !== replaced) return;
-    this.#store.commit([[formatKey(object.metadata), this.#trim(object as T)]]);
+    this.#commit([[formatKey(object.metadata), this.#trim(object as T)]]);
   }
 
   all(): T[] {
-    return [...this.#store.objects.values()];
+    return [...this.#objects.values()];
   }
 
   /** Returns a look-up of the objects for which `keysOf` gives a key. It is current before any listener runs. */
   index(keysOf: (object: T) => string[]): (key: string) => T[] {
-    return this.#store.index(keysOf);
+    const index: CacheIndex<T> = { keysOf, members: new Map(), keysByObject: new Map() };
+    for (const [key, object] of this.#objects) this.#reindex(index, key, object);
+    this.#indexes.push(index);
+    return (key) => [...(index.members.get(key)?.values() ?? [])];
   }
 
   /**
@@ -103,7 +117,9 @@ export class Cache<T extends KubeObject> {
    * new UID under an old name as `deleted` and then `added`. Returns a function that removes the listener.
    */
   onChange(listener: (change: Change<T>) => void): () => void {
-    return this.#store.onChange(listener);
+    const subscription = (change: Change<T>): void => listener(change);
+    this.#listeners.add(subscription);
+    return () => void this.#listeners.delete(subscription);
   }
 
   #decode(raw: unknown): Received<T> {
@@ -120,19 +136,89 @@ export class Cache<T extends KubeObject> {
 
   /** An object that can no longer be read still exists, so its last readable version stays in the cache. */
   #lastReadable({ key, uid, object }: Received<T>): T | undefined {
-    const previous = this.#store.objects.get(key);
+    const previous = this.#objects.get(key);
     return object ?? (previous?.metadata.uid === uid ? previous : undefined);
   }
 
   #reset(items: Received<T>[], served: boolean): void {
     const updates = new Map<string, T | undefined>();
-    for (const key of this.#store.objects.keys()) updates.set(key, undefined);
+    for (const key of this.#objects.keys()) updates.set(key, undefined);
     for (const received of items) updates.set(received.key, this.#lastReadable(received));
     this.#isServed = served;
     this.#isSynced = true;
-    this.#store.commit(updates);
+    this.#commit(updates);
     this.#markSynced();
   }
+
+  /** Stores every update, undefined being a removal, and only then tells the listeners. */
+  #commit(updates: Iterable<readonly [key: string, object: T | undefined]>): void {
+    const changes: Change<T>[] = [];
+    for (const [key, object] of updates) {
+      const found = changesBetween(this.#objects.get(key), object);
+      if (found.length === 0) continue;
+      changes.push(...found);
+      this.#set(key, object);
+    }
+    this.#notify(changes);
+  }
+
+  /** Removes an object whose final state, if known, is what the listeners get. */
+  #remove(key: string, final: T | undefined): void {
+    const previous = this.#objects.get(key);
+    if (!previous) return;
+    this.#set(key, undefined);
+    this.#notify([{ type: 'deleted', object: final?.metadata.uid === previous.metadata.uid ? final : previous }]);
+  }
+
+  #set(key: string, object: T | undefined): void {
+    if (object) this.#objects.set(key, object);
+    else this.#objects.delete(key);
+    for (const index of this.#indexes) this.#reindex(index, key, object);
+  }
+
+  #notify(changes: Change<T>[]): void {
+    for (const change of changes) {
+      for (const listener of this.#listeners) this.#guard('A listener', change.object, () => listener(change));
+    }
+  }
+
+  #reindex({ keysOf, members, keysByObject }: CacheIndex<T>, key: string, object: T | undefined): void {
+    for (const old of keysByObject.get(key) ?? []) {
+      members.get(old)?.delete(key);
+      if (members.get(old)?.size === 0) members.delete(old);
+    }
+    keysByObject.delete(key);
+    if (!object) return;
+    this.#guard('An index', object, () => {
+      const names = keysOf(object);
+      keysByObject.set(key, names);
+      for (const name of names) members.set(name, (members.get(name) ?? new Map<string, T>()).set(key, object));
+    });
+  }
+
+  #guard(what: string, object: T, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#log.error(
+        { kind: this.#kind.kind, key: formatKey(object.metadata), error: messageOf(error) },
+        `${what} failed`,
+      );
+    }
+  }
+}
+
+function changesBetween<T extends KubeObject>(previous: T | undefined, object: T | undefined): Change<T>[] {
+  if (previous && object && previous.metadata.uid === object.metadata.uid) {
+    // After etcd is restored from a backup, a resourceVersion can be used again for other content.
+    const same =
+      previous.metadata.resourceVersion === object.metadata.resourceVersion && isDeepStrictEqual(previous, object);
+    return same ? [] : [{ type: 'updated', object, previous }];
+  }
+  const changes: Change<T>[] = [];
+  if (previous) changes.push({ type: 'deleted', object: previous });
+  if (object) changes.push({ type: 'added', object });
+  return changes;
 }
 
 /** Where facts come from. A cache only says that there may be work; whatever is acted on is read live. */

@@ -76,18 +76,14 @@ export async function* watchEvents(
 
 /** Lists and watches one kind until it is stopped. It never gives up. */
 export class Watcher<Item> {
-  readonly #transport: Transport;
-  readonly #kind: Kind;
-  readonly #sink: Sink<Item>;
-  readonly #options: WatcherOptions;
   #failures = 0;
 
-  constructor(transport: Transport, kind: Kind, sink: Sink<Item>, options: WatcherOptions) {
-    this.#transport = transport;
-    this.#kind = kind;
-    this.#sink = sink;
-    this.#options = options;
-  }
+  constructor(
+    private readonly transport: Transport,
+    private readonly kind: Kind,
+    private readonly sink: Sink<Item>,
+    private readonly options: WatcherOptions,
+  ) {}
 
   async run(signal: AbortSignal): Promise<void> {
     let state: WatcherState = { step: 'list' };
@@ -111,39 +107,39 @@ export class Watcher<Item> {
       case 'verify':
         return this.#verify(state.version, signal);
       case 'wait':
-        await this.#options.clock.sleep(state.ms, signal);
+        await this.options.clock.sleep(state.ms, signal);
         return state.next;
     }
   }
 
   async #list(signal: AbortSignal): Promise<WatcherState> {
-    const { selection, optional } = this.#options;
+    const { selection, optional } = this.options;
     try {
-      const convert = (raw: unknown): Item => this.#sink.convert(raw);
-      const { items, version } = await listAll(this.#transport, this.#kind, { ...selection, signal }, convert);
-      this.#sink.reset(items, true);
+      const convert = (raw: unknown): Item => this.sink.convert(raw);
+      const { items, version } = await listAll(this.transport, this.kind, { ...selection, signal }, convert);
+      this.sink.reset(items, true);
       return { step: 'watch', version };
     } catch (error) {
       if (!optional || !isNotFound(error)) throw error;
-      this.#sink.reset([], false);
+      this.sink.reset([], false);
       this.#failures = 0;
       return { step: 'wait', ms: UNSERVED_RECHECK, next: { step: 'list' } };
     }
   }
 
   async #watch(from: string, stop: AbortSignal): Promise<WatcherState> {
-    const { clock, selection } = this.#options;
+    const { clock, selection } = this.options;
     const seconds = WATCH.seconds + Math.floor(Math.random() * WATCH.spread);
-    const error = (): Error => this.#transport.unusable('kept a watch open past its end: the connection is dead');
+    const error = (): Error => this.transport.unusable('kept a watch open past its end: the connection is dead');
     const started = clock.monotonic();
     let version = from;
     let failure: unknown;
     try {
       await withDeadline({ clock, after: seconds * 1000 + WATCH.grace, signal: stop, error }, async (signal) => {
         const query = { resourceVersion: from, allowWatchBookmarks: true, timeoutSeconds: seconds };
-        for await (const { type, object } of watchEvents(this.#transport, this.#kind, selection, query, signal)) {
-          if (type === 'DELETED') this.#sink.remove(this.#sink.convert(object));
-          else if (type !== 'BOOKMARK') this.#sink.put(this.#sink.convert(object));
+        for await (const { type, object } of watchEvents(this.transport, this.kind, selection, query, signal)) {
+          if (type === 'DELETED') this.sink.remove(this.sink.convert(object));
+          else if (type !== 'BOOKMARK') this.sink.put(this.sink.convert(object));
           version = object.metadata.resourceVersion;
         }
       });
@@ -163,18 +159,18 @@ export class Watcher<Item> {
    * would stay silent, not fail.
    */
   async #verify(version: string, signal: AbortSignal): Promise<WatcherState> {
-    const { namespace, fieldSelector } = this.#options.selection;
+    const { namespace, fieldSelector } = this.options.selection;
     // Without the label selector the server can stop at the first object.
     const query = { namespace, fieldSelector, limit: 1, signal };
-    const page = await listPage(this.#transport, metadataOnly(this.#kind), query).catch(ignoring(isNotFound));
+    const page = await listPage(this.transport, metadataOnly(this.kind), query).catch(ignoring(isNotFound));
     if (page && !isBefore(page.metadata.resourceVersion, version)) return { step: 'watch', version };
-    if (page) this.#options.log.warn({ kind: this.#kind.kind }, 'The API server went back in time; listing again');
+    if (page) this.options.log.warn({ kind: this.kind.kind }, 'The API server went back in time; listing again');
     return { step: 'list' };
   }
 
   #afterFailure(error: unknown, next: WatcherState): WatcherState {
-    if (isNotFound(error)) error = `${this.#kind.kind} is not served at ${this.#kind.apiVersion}. Install its CRD.`;
-    this.#options.log.warn({ kind: this.#kind.kind, error: messageOf(error) }, 'Cannot watch; trying again');
+    if (isNotFound(error)) error = `${this.kind.kind} is not served at ${this.kind.apiVersion}. Install its CRD.`;
+    this.options.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'Cannot watch; trying again');
     return this.#afterPause(next);
   }
 

@@ -6,7 +6,7 @@ import { ignoring, InvalidObject, isConflict, isNotFound } from '../errors';
 import { silentLog, type Log } from '../log';
 import type { AnyObject, Draft, Key, Kind, KubeObject } from '../object';
 import type { CarryOverPolicy } from '../rules/carry-over';
-import { discover, discoverAnyVersion, cachedKind } from './discovery';
+import { Discovery } from './discovery';
 import { listAll, type Selection } from './list';
 import { accept, collectionPath, decode, decodeOrThrow, objectPath, typed } from './resource';
 import { Transport, type ApiRequest, type Call } from './transport';
@@ -49,12 +49,14 @@ export class Client {
   /** Only this library uses the transport. Other callers use `request`. */
   readonly transport: Transport;
   readonly #options: ClientOptions;
+  readonly #discovery: Discovery;
 
   constructor(connection: Connection, options: ClientOptions) {
     const { fieldManager, timeout = 30_000, clock = systemClock, impersonate, beforeWrite } = options;
     this.connection = connection;
     this.transport = new Transport(connection, { userAgent: fieldManager, timeout, clock, impersonate, beforeWrite });
     this.#options = options;
+    this.#discovery = new Discovery(this.transport);
   }
 
   /** A client on the same sockets that impersonates `user`, or nobody. */
@@ -188,22 +190,23 @@ export class Client {
   /**
    * Returns undefined if the kind is not served in that version. A hit is cached for a minute, unless `live` is set.
    */
-  discover(
+  async discover(
     apiVersion: string,
     kind: string,
     call: Call & { live?: boolean } = {},
   ): Promise<Kind<AnyObject> | undefined> {
-    return discover(this.transport, apiVersion, kind, call);
+    const hit = call.live ? undefined : this.cachedKind(apiVersion, kind);
+    return hit ?? this.#discovery.live(apiVersion, kind, call);
   }
 
   /** The kind, if discovery has found it within the last minute. It makes no request. */
   cachedKind(apiVersion: string, kind: string): Kind<AnyObject> | undefined {
-    return cachedKind(this.transport, apiVersion, kind);
+    return this.#discovery.cached(apiVersion, kind);
   }
 
   /** The kind in a version that is served now, the preferred one if possible. The core group is `''`. */
   discoverAnyVersion(group: string, kind: string, call: Call = {}): Promise<Kind<AnyObject> | undefined> {
-    return discoverAnyVersion(this.transport, group, kind, call);
+    return this.#discovery.anyVersion(group, kind, call);
   }
 
   /** Whether this client's user, or the user that it impersonates, has a permission. */

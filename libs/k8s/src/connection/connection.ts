@@ -1,7 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
 import { abortable, onAbort } from '../abort';
-import { systemClock } from '../clock';
 import { messageOf, Unreachable } from '../errors';
 import { createAgent, POOLED, UNPOOLED } from './agent';
 import { Credentials, withCertificatesInline } from './credentials';
@@ -44,11 +43,7 @@ export class Connection {
   readonly #open = new Set<(reason: Error) => void>();
   #closed = false;
 
-  private constructor(
-    kubeContext: KubeContext,
-    trusted: boolean,
-    credentials = new Credentials(kubeContext, systemClock),
-  ) {
+  private constructor(kubeContext: KubeContext, trusted: boolean, credentials = new Credentials(kubeContext)) {
     this.server = kubeContext.cluster.server;
     this.namespace = kubeContext.namespace;
     this.trusted = trusted;

@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import type { Clock } from '../clock';
 import { messageOf, Unreachable } from '../errors';
 import type { KubeContext } from './kubeconfig';
 import { fromAuthProvider, fromExecPlugin, type Credential } from './plugins';
@@ -8,18 +7,13 @@ const REREAD_FILES_AFTER = 60_000;
 
 /** Keeps a context's credential current. Concurrent requests share one refresh. */
 export class Credentials {
-  readonly #kubeContext: KubeContext;
-  readonly #clock: Clock;
   #current?: Credential;
   #refreshing?: Promise<Credential>;
 
-  constructor(kubeContext: KubeContext, clock: Clock) {
-    this.#kubeContext = kubeContext;
-    this.#clock = clock;
-  }
+  constructor(private readonly kubeContext: KubeContext) {}
 
   async get(): Promise<Credential> {
-    if (this.#current && this.#clock.now() < this.#current.expires) return this.#current;
+    if (this.#current && Date.now() < this.#current.expires) return this.#current;
     return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = undefined)));
   }
 
@@ -32,9 +26,9 @@ export class Credentials {
 
   async #refresh(): Promise<Credential> {
     try {
-      return (this.#current = await obtain(this.#kubeContext, this.#clock.now()));
+      return (this.#current = await obtain(this.kubeContext, Date.now()));
     } catch (error) {
-      throw new Unreachable(`Cannot get credentials for ${this.#kubeContext.cluster.server}: ${messageOf(error)}`);
+      throw new Unreachable(`Cannot get credentials for ${this.kubeContext.cluster.server}: ${messageOf(error)}`);
     }
   }
 }

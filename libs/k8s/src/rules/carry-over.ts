@@ -52,12 +52,8 @@ export function carryOver<T extends PartialObject>(
   const owners = (stored.ownerReferences ?? []).filter(
     ({ uid }) => !wanted.ownerReferences?.some((o) => o.uid === uid),
   );
-  if (
-    report(
-      'ownerReference',
-      owners.map(({ kind, name }) => `${kind}/${name}`),
-    )
-  ) {
+  const ownerNames = owners.map(({ kind, name }) => `${kind}/${name}`);
+  if (report('ownerReference', ownerNames)) {
     metadata.ownerReferences = mergeOwners(wanted.ownerReferences ?? [], stored.ownerReferences ?? []);
   }
 
