@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { backoff, messageOf, systemClock, type Clock, type EventRecorder, type Log } from '@belay/k8s';
+import { backoff, messageOf, systemClock, type EventRecorder, type Log } from '@belay/k8s';
 import type { Msg, NatsConnection } from 'nats';
 import type { NatsCredentials } from './credentials';
 import { dial, type NatsTarget } from './dial';
@@ -20,7 +20,6 @@ export interface EventBusOptions {
   source: string;
   recorder?: Pick<EventRecorder, 'record' | 'flush'>;
   log: Log;
-  clock?: Clock;
 }
 
 /**
@@ -28,9 +27,7 @@ export interface EventBusOptions {
  * reconnects for ever. A subscriber can miss an event, so a controller that waits for one must also requeue.
  */
 export class EventBus {
-  readonly #options: EventBusOptions;
   readonly #log: Log;
-  readonly #clock: Clock;
   readonly #outbox: Outbox;
   readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
   readonly #connectionHandlers: ((connection: NatsConnection) => void)[] = [];
@@ -40,11 +37,9 @@ export class EventBus {
   readonly #running: Promise<void> | undefined;
   #connection: NatsConnection | undefined;
 
-  constructor(options: EventBusOptions) {
-    this.#options = options;
+  constructor(private readonly options: EventBusOptions) {
     this.#log = options.log;
-    this.#clock = options.clock ?? systemClock;
-    this.#outbox = new Outbox(this.#log, this.#clock);
+    this.#outbox = new Outbox(this.#log);
     const { url, credentials } = options;
     if (url) this.#running = this.#stayConnected({ ...parseNatsUrl(url), credentials });
   }
@@ -71,11 +66,11 @@ export class EventBus {
       message:
         event.message.length > LONGEST_MESSAGE ? `${event.message.slice(0, LONGEST_MESSAGE - 1)}…` : event.message,
       id: randomUUID(),
-      time: new Date(this.#clock.now()).toISOString(),
-      source: this.#options.source,
+      time: new Date().toISOString(),
+      source: this.options.source,
     };
-    if (this.#options.url) this.#outbox.add(complete);
-    this.#options.recorder?.record({ ...toKubernetesEvent(complete), log });
+    if (this.options.url) this.#outbox.add(complete);
+    this.options.recorder?.record({ ...toKubernetesEvent(complete), log });
   }
 
   /** Every connected replica receives each event, including those that it published. */
@@ -95,7 +90,7 @@ export class EventBus {
   /** Gives events that are on their way a few seconds to arrive. */
   async close(): Promise<void> {
     const deadline = AbortSignal.timeout(FLUSH_TIMEOUT);
-    await Promise.allSettled([this.#outbox.flush(deadline), this.#options.recorder?.flush(deadline)]);
+    await Promise.allSettled([this.#outbox.flush(deadline), this.options.recorder?.flush(deadline)]);
     this.#closing.abort();
     await this.#running;
     if (this.#outbox.size > 0) this.#log.warn({ events: this.#outbox.size }, 'some events did not reach the stream');
@@ -108,7 +103,7 @@ export class EventBus {
     for (let failures = 1; !signal.aborted; failures++) {
       let cause: unknown;
       try {
-        const connection = await dial(address, this.#options.source, signal);
+        const connection = await dial(address, this.options.source, signal);
         this.#log.info({ servers }, 'connected to NATS');
         reported = undefined;
         failures = 1;
@@ -123,7 +118,7 @@ export class EventBus {
           'NATS is unreachable; work goes on, more slowly, until it is back',
         );
       }
-      await this.#clock.sleep(backoff(failures, { base: 100, max: 2000 }), signal).catch(() => undefined);
+      await systemClock.sleep(backoff(failures, { base: 100, max: 2000 }), signal).catch(() => undefined);
     }
   }
 

@@ -32,7 +32,6 @@ export interface DurableConsumerOptions extends DeliveryOptions {
  * It uses the bus's connection, and like the bus it waits for NATS for ever.
  */
 export class DurableConsumer {
-  readonly #options: DurableConsumerOptions;
   readonly #log: Log;
   readonly #clock: Clock;
   readonly #deliveries: Deliveries;
@@ -42,13 +41,12 @@ export class DurableConsumer {
   #pulling: Promise<void> | undefined;
   #backlog = 0;
 
-  constructor(options: DurableConsumerOptions) {
+  constructor(private readonly options: DurableConsumerOptions) {
     const { durable, concurrency = 1, attempts = 1 } = options;
     if (!/^[\w-]+$/.test(durable))
       throw new Error(`The consumer "${durable}" needs a name of letters, digits and "-".`);
     if (![concurrency, attempts].every((count) => Number.isInteger(count) && count >= 1))
       throw new Error(`The concurrency and attempts of the consumer ${durable} must be whole numbers from 1.`);
-    this.#options = options;
     this.#log = options.log;
     this.#clock = options.clock ?? systemClock;
     this.#deliveries = new Deliveries(options);
@@ -106,7 +104,7 @@ export class DurableConsumer {
 
   /** A consumer that exists is left as it is: its settings may be an operator's. Replicas that race make the same one. */
   async #ensure(connection: NatsConnection): Promise<{ consumer: Consumer; ackWait: number }> {
-    const { durable, ackWait = 30_000 } = this.#options;
+    const { durable, ackWait = 30_000 } = this.options;
     await ensureStream(connection);
     const { consumers } = await connection.jetstreamManager({ checkAPI: false });
     let info: ConsumerInfo;
@@ -136,7 +134,7 @@ export class DurableConsumer {
 
   /** Asks for no more than can start at once, which leaves the rest to other replicas. Returns whether any came. */
   async #pull(consumer: Consumer, ackWait: number, signal: AbortSignal): Promise<boolean> {
-    const { concurrency = 8 } = this.#options;
+    const { concurrency = 8 } = this.options;
     while (this.#running.size >= concurrency) await abortable(Promise.race(this.#running), signal);
     signal.throwIfAborted();
     const batch = await consumer.fetch({ max_messages: concurrency - this.#running.size, expires: PULL_TIMEOUT });

@@ -32,19 +32,17 @@ export function logFieldsOfEvent({ id, object, release }: ReceivedEvent): object
 
 /** Runs the handler on each message of a consumer, and tells the server what came of it. */
 export class Deliveries {
-  readonly #options: DeliveryOptions;
   readonly #prefixes: string[];
   readonly #handling = new Map<string, Promise<void>>();
   readonly #handled = recentIds();
 
-  constructor(options: DeliveryOptions) {
-    this.#options = options;
+  constructor(private readonly options: DeliveryOptions) {
     this.#prefixes = options.types.map((type) => subjectsOfType(type).slice(0, -1));
   }
 
   /** Never rejects. */
   async take(message: JsMsg, ackWait: number): Promise<void> {
-    const { types, attempts = 20, retry = { base: 1000, max: 300_000 }, onResult, log } = this.#options;
+    const { types, attempts = 20, retry = { base: 1000, max: 300_000 }, onResult, log } = this.options;
     // Events are filtered by subject before decoding, so that a type which only a newer Belay knows is not called
     // malformed.
     if (!this.#prefixes.some((prefix) => message.subject.startsWith(prefix))) return reply(() => message.ack());
@@ -84,7 +82,7 @@ export class Deliveries {
   /** After a lost connection, an event can come again while its handler still runs. */
   #handleOnce(event: ReceivedEvent, attempt: number): Promise<void> {
     const run = async (): Promise<void> => {
-      await this.#options.handle(event, attempt);
+      await this.options.handle(event, attempt);
       this.#handled.set(event.id, true);
     };
     const handling = this.#handling.get(event.id) ?? run().finally(() => this.#handling.delete(event.id));
@@ -93,7 +91,7 @@ export class Deliveries {
   }
 
   async #keepAlive(message: JsMsg, ackWait: number, finished: AbortSignal): Promise<void> {
-    const { clock = systemClock } = this.#options;
+    const { clock = systemClock } = this.options;
     for (;;) {
       await clock.sleep(ackWait / 3, finished).catch(() => undefined);
       if (finished.aborted) return;

@@ -31,8 +31,7 @@ export function parseNatsUrl(text: string): NatsAddress {
 }
 
 function parseServer(text: string): URL {
-  const whole = text.includes('://') ? text : `nats://${text}`;
-  const url = URL.canParse(whole) ? new URL(whole) : undefined;
+  const url = URL.parse(text.includes('://') ? text : `nats://${text}`);
   if (
     !url ||
     !['nats:', 'tls:'].includes(url.protocol) ||

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { backoff, messageOf, type Clock, type Log } from '@belay/k8s';
+import { backoff, messageOf, systemClock, type Log } from '@belay/k8s';
 import type { NatsConnection } from 'nats';
 import { encodeEvent, type ReceivedEvent } from './event';
 import { ensureStream, STREAM } from './stream';
@@ -28,10 +28,7 @@ export class Outbox {
   #failures = 0;
   #overflowing = false;
 
-  constructor(
-    private readonly log: Log,
-    private readonly clock: Clock,
-  ) {}
+  constructor(private readonly log: Log) {}
 
   get size(): number {
     return this.#events.size;
@@ -52,7 +49,7 @@ export class Outbox {
     try {
       for (;;) {
         await this.#keepStream(session);
-        await this.clock.sleep(backoff(++this.#failures, { base: 250, max: 30_000 }), signal);
+        await systemClock.sleep(backoff(++this.#failures, { base: 250, max: 30_000 }), signal);
       }
     } catch (error) {
       if (!signal.aborted) throw error;

@@ -22,12 +22,6 @@ export interface TimelineOptions {
   log?: Log;
 }
 
-/** How far a reader has come, and in which stream. A recreated stream numbers its messages from 1 again. */
-interface Position {
-  created?: string;
-  sequence: number;
-}
-
 /** The stored events of the matching objects, oldest first. Throws at once if NATS cannot be reached. */
 export async function* readTimeline(options: TimelineOptions): AsyncGenerator<ReceivedEvent> {
   const seen = recentIds();
@@ -42,7 +36,8 @@ export async function* readTimeline(options: TimelineOptions): AsyncGenerator<Re
 async function* readMessages(options: TimelineOptions): AsyncGenerator<JsMsg> {
   const { filter, follow = false, signal = new AbortController().signal, log } = options;
   const address = { ...parseNatsUrl(options.url), credentials: options.credentials };
-  const position: Position = { sequence: 0 };
+  // How far the reader has come, and in which stream. A recreated stream numbers its messages from 1 again.
+  const position: { created?: string; sequence: number } = { sequence: 0 };
   let state: 'starting' | 'reading' | 'retrying' = 'starting';
 
   while (!signal.aborted) {

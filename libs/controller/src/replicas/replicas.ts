@@ -4,34 +4,8 @@ import { OwnLease, type OwnLeaseOptions } from './own-lease';
 import { pickOwner } from './rendezvous';
 import { APP_LABEL } from './rules/lease';
 
-export interface Replicas {
-  /** `<app>-<random>`: unique per process start, and valid as a label value and as a Lease's name. */
-  readonly self: string;
-  /**
-   * Whether this replica should reconcile `key`. Sharding only saves work and errs toward true. The release's lock
-   * provides the safety.
-   */
-  owns(key: string): boolean;
-  /**
-   * The signal of the current tenure: the period in which no other replica can consider this one dead. It is already
-   * aborted while the Lease has lapsed, and is a new signal after a recovery. Call this again just before acting under
-   * a lock, because the call ends a tenure that ran out while the process was frozen.
-   */
-  tenure(): AbortSignal;
-  /**
-   * Whether a replica of any app may still be at work. False only once its Lease has been seen unchanged, or
-   * absent, for its whole duration and a live read confirms that, or once its holder has released it. Throws if
-   * that read fails. A frozen replica can come back and lock afresh, so read its lock first and ask afterwards.
-   */
-  isAlive(replica: string, signal?: AbortSignal): Promise<boolean>;
-  /**
-   * Whether a replica has a Lease that is not known to have expired. It reads only the cache, so use it for metrics and
-   * never for a decision.
-   */
-  seemsAlive(replica: string): boolean;
-  /** Calls the listener when `isAlive` turns false for a replica that has a Lease or was ever asked about. */
-  onExpired(listener: (replica: string) => void): void;
-}
+/** What an app may ask about the replicas. */
+export type Replicas = Pick<LeasedReplicas, 'self' | 'owns' | 'tenure' | 'isAlive' | 'seemsAlive' | 'onExpired'>;
 
 export interface LeasedReplicasOptions extends OwnLeaseOptions {
   /** This client has its own connection, so that a renewal never queues behind other requests. */
@@ -39,7 +13,8 @@ export interface LeasedReplicasOptions extends OwnLeaseOptions {
 }
 
 /** This replica's Lease, and its view of everybody else's. */
-export class LeasedReplicas implements Replicas {
+export class LeasedReplicas {
+  /** `<app>-<random>`: unique per process start, and valid as a label value and as a Lease's name. */
   readonly self: string;
   readonly own: OwnLease;
   readonly cache: Cache<Lease>;
@@ -78,22 +53,41 @@ export class LeasedReplicas implements Replicas {
     await Promise.all([this.cache.run(signal), this.#observer.run(signal)]);
   }
 
+  /**
+   * Whether this replica should reconcile `key`. Sharding only saves work and errs toward true. The release's lock
+   * provides the safety.
+   */
   owns(key: string): boolean {
     return pickOwner(this.#members, key) === this.self;
   }
 
+  /**
+   * The signal of the current tenure: the period in which no other replica can consider this one dead. It is already
+   * aborted while the Lease has lapsed, and is a new signal after a recovery. Call this again just before acting under
+   * a lock, because the call ends a tenure that ran out while the process was frozen.
+   */
   tenure(): AbortSignal {
     return this.own.tenure.signal();
   }
 
+  /**
+   * Whether a replica of any app may still be at work. False only once its Lease has been seen unchanged, or
+   * absent, for its whole duration and a live read confirms that, or once its holder has released it. Throws if
+   * that read fails. A frozen replica can come back and lock afresh, so read its lock first and ask afterwards.
+   */
   isAlive(replica: string, signal?: AbortSignal): Promise<boolean> {
     return this.#observer.isAlive(replica, signal);
   }
 
+  /**
+   * Whether a replica has a Lease that is not known to have expired. It reads only the cache, so use it for metrics and
+   * never for a decision.
+   */
   seemsAlive(replica: string): boolean {
     return this.#observer.seemsAlive(replica);
   }
 
+  /** Calls the listener when `isAlive` turns false for a replica that has a Lease or was ever asked about. */
   onExpired(listener: (replica: string) => void): void {
     this.#expiryListeners.push(listener);
   }
