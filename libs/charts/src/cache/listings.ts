@@ -22,16 +22,14 @@ export interface Timestamped<T> {
 }
 
 export class Listings {
-  readonly #clock: Clock;
-  readonly #fetches: SharedFetches;
   readonly #cache = new LRUCache<string, Timestamped<unknown> & { expired?: boolean }>({
     maxSize: limits.cachedListings,
   });
 
-  constructor(clock: Clock, fetches: SharedFetches) {
-    this.#clock = clock;
-    this.#fetches = fetches;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly fetches: SharedFetches,
+  ) {}
 
   async get<T>(listing: ListingSource<T>, notBefore: number): Promise<Timestamped<T>> {
     return this.#cached(listing, notBefore) ?? this.#refresh(listing, notBefore);
@@ -53,11 +51,11 @@ export class Listings {
     }
 
     const missKey = JSON.stringify([listing.key, wanted]);
-    this.#fetches.throwIfJustFailed(missKey);
+    this.fetches.throwIfJustFailed(missKey);
     const fresh = await this.#refresh(listing, notBefore);
     const value = pick(fresh.value);
     if (!(value instanceof ChartError)) return { value, listedAt: fresh.listedAt };
-    this.#fetches.noteFailure(missKey, value);
+    this.fetches.noteFailure(missKey, value);
     throw value;
   }
 
@@ -73,15 +71,15 @@ export class Listings {
   }
 
   async #refresh<T>(listing: ListingSource<T>, notBefore: number): Promise<Timestamped<T>> {
-    const oldestAllowed = Math.min(notBefore, this.#clock.now());
+    const oldestAllowed = Math.min(notBefore, this.clock.now());
     const listed = await this.#fetch(listing);
     // The fetch that we joined may have begun before the change that this caller is looking for.
     return listed.listedAt >= oldestAllowed ? listed : this.#fetch(listing);
   }
 
   #fetch<T>(listing: ListingSource<T>): Promise<Timestamped<T>> {
-    return this.#fetches.run(listing.key, listing.what, async (signal) => {
-      const listedAt = this.#clock.now();
+    return this.fetches.run(listing.key, listing.what, async (signal) => {
+      const listedAt = this.clock.now();
       const value = await listing.fetch(this.#cache.get(listing.key)?.value as T | undefined, signal);
       this.#cache.set(listing.key, { value, listedAt }, { size: 4096 + (listing.sizeOf?.(value) ?? 0) });
       return { value, listedAt };

@@ -8,14 +8,11 @@ const FAILURE_MEMORY = 1000;
 
 /** Runs one fetch per key at a time, under a deadline, for however many callers want it. */
 export class SharedFetches {
-  readonly #clock: Clock;
   readonly #running = new Map<string, Promise<unknown>>();
   readonly #failures = new LRUCache<string, { error: unknown; at: number }>({ max: 10_000 });
   readonly #closing = new AbortController();
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** `what` names the thing fetched in messages. One key must always stand for one type of result. */
   async run<T>(key: string, what: string, fetch: (signal: AbortSignal) => Promise<T>): Promise<T> {
@@ -24,7 +21,7 @@ export class SharedFetches {
     this.throwIfJustFailed(key);
 
     const error = (): Error => transient(`Cannot fetch ${what}: it took more than ${limits.fetchTime / 60_000}m.`);
-    const deadline = { clock: this.#clock, after: limits.fetchTime, error, signal: this.#closing.signal };
+    const deadline = { clock: this.clock, after: limits.fetchTime, error, signal: this.#closing.signal };
     const result = withDeadline(deadline, fetch);
     this.#running.set(key, result);
     try {
@@ -38,12 +35,12 @@ export class SharedFetches {
   }
 
   noteFailure(key: string, error: unknown): void {
-    this.#failures.set(key, { error, at: this.#clock.monotonic() });
+    this.#failures.set(key, { error, at: this.clock.monotonic() });
   }
 
   throwIfJustFailed(key: string): void {
     const failure = this.#failures.get(key);
-    if (failure && this.#clock.monotonic() - failure.at < FAILURE_MEMORY) throw failure.error;
+    if (failure && this.clock.monotonic() - failure.at < FAILURE_MEMORY) throw failure.error;
   }
 
   async close(): Promise<void> {

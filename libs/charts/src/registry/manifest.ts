@@ -4,7 +4,7 @@ import type { ListingSource } from '../cache/listings';
 import { permanent, transient } from '../error';
 import { formatSize, limits } from '../limits';
 import type { Lookup } from '../source';
-import { readBody, type HttpResponse } from '../transport/http-client';
+import type { HttpResponse } from '../transport/http-client';
 import { parseAnswer, type RegistryClient } from './registry-client';
 
 /** The digests of an OCI manifest and of its chart layer, each as `sha256:` and hex. */
@@ -50,8 +50,7 @@ export function manifestOf(
       onMissing();
       throw permanent(`There is no chart at ${what}. Check spec.chart.name and spec.chart.version.`);
     }
-    if (response.status !== 200) throw lookup.http.errorFor(response);
-    const body = await readBody(response, limits.registryAnswer);
+    const body = await lookup.http.bodyOf(response, limits.registryAnswer);
     const digest = `sha256:${sha256(body)}`;
     const promised = isPinned ? reference : response.header('docker-content-digest');
     if (promised?.startsWith('sha256:') && promised !== digest) {

@@ -4,7 +4,7 @@ import { describeUrl, permanent } from '../error';
 import { limits } from '../limits';
 import type { Lookup } from '../source';
 import { registryHost } from '../transport/credentials';
-import { isHttp, readBody, type HttpRequest, type HttpResponse } from '../transport/http-client';
+import { isHttp, type HttpRequest, type HttpResponse } from '../transport/http-client';
 import { parseChallenge, type Challenge } from './challenge';
 
 const PATH_SEGMENT = /^[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*$/;
@@ -80,8 +80,7 @@ export class RegistryClient {
     url.searchParams.set('scope', `repository:${this.#path}:pull`);
     return http.fetch({ url, authorization: login, signal }, async (response) => {
       if (response.status === 401 || response.status === 403) throw http.errorFor(challenged);
-      if (response.status !== 200) throw http.errorFor(response);
-      return `Bearer ${parseAnswer(await readBody(response, limits.registryAnswer), tokenSchema, url, 'a token')}`;
+      return `Bearer ${parseAnswer(await http.bodyOf(response, limits.registryAnswer), tokenSchema, url, 'a token')}`;
     });
   }
 }

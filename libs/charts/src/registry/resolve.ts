@@ -2,7 +2,6 @@ import { sha256 } from '../archive/digest';
 import { describeUrl, permanent, quote, transient } from '../error';
 import { limits } from '../limits';
 import type { ListedChart, Lookup } from '../source';
-import { readBody } from '../transport/http-client';
 import type { Range } from '../versions/range';
 import { isExactVersion } from '../versions/version';
 import { manifestOf, type OciManifest } from './manifest';
@@ -75,8 +74,7 @@ async function pull(
     download: (signal) =>
       registry.fetch({ url, signal }, async (response) => {
         if (response.status === 404) lookup.listings.expire(listing);
-        if (response.status !== 200) throw lookup.http.errorFor(response);
-        const archive = await readBody(response, limits.packedChart);
+        const archive = await lookup.http.bodyOf(response, limits.packedChart);
         if (`sha256:${sha256(archive)}` === manifest.chartLayer) return archive;
         throw transient(`The archive of ${listing.what} does not match its digest.`);
       }),

@@ -3,7 +3,7 @@ import type { ListingSource } from '../cache/listings';
 import { permanent } from '../error';
 import { limits } from '../limits';
 import type { Lookup } from '../source';
-import { readBody, type HttpResponse } from '../transport/http-client';
+import type { HttpResponse } from '../transport/http-client';
 import { PublishedVersions } from '../versions/published';
 import { isExactVersion } from '../versions/version';
 import { parseAnswer, type RegistryClient } from './registry-client';
@@ -34,9 +34,8 @@ export function tagsOf(lookup: Lookup, registry: RegistryClient): ListingSource<
           if (response.status === 404) {
             throw permanent(`There is no chart at ${registry.what}. Check spec.chart.repository and spec.chart.name.`);
           }
-          if (response.status !== 200) throw lookup.http.errorFor(response);
-          const page = parseAnswer(await readBody(response, limits.registryAnswer), pageSchema, response.url, 'tags');
-          for (const tag of page.tags ?? []) {
+          const body = await lookup.http.bodyOf(response, limits.registryAnswer);
+          for (const tag of parseAnswer(body, pageSchema, response.url, 'tags').tags ?? []) {
             const version = tag.replaceAll('_', '+');
             // A tag such as 20240101, or a commit of digits only, would otherwise be the newest version.
             if (isExactVersion(version)) versions.push({ version });

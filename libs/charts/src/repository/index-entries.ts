@@ -25,16 +25,13 @@ export class IndexEntries {
   readonly charts = new Map<string, IndexEntry[]>();
   /** Roughly how many bytes of memory the entries take. */
   size = 0;
-  readonly #what: string;
   #count = 0;
 
-  constructor(what: string) {
-    this.#what = what;
-  }
+  constructor(private readonly what: string) {}
 
   /** Skips an invalid entry, as Helm does: one bad upload must not break a whole repository. */
   add(chart: string, value: unknown): void {
-    if (++this.#count > limits.versions) throw permanent(`${this.#what} lists more than ${limits.versions} versions.`);
+    if (++this.#count > limits.versions) throw permanent(`${this.what} lists more than ${limits.versions} versions.`);
     const parsed = entrySchema.safeParse(value);
     if (!parsed.success) return;
 
@@ -47,7 +44,7 @@ export class IndexEntries {
     else this.charts.set(name, [entry]);
     this.size += 200 + name.length + version.length + url.length;
     if (this.size > limits.indexKept) {
-      throw permanent(`The names, versions and URLs in ${this.#what} take more than ${formatSize(limits.indexKept)}.`);
+      throw permanent(`The names, versions and URLs in ${this.what} take more than ${formatSize(limits.indexKept)}.`);
     }
   }
 }

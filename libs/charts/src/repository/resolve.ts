@@ -6,7 +6,7 @@ import { ChartError, describeUrl, permanent, quote, transient } from '../error';
 import { limits } from '../limits';
 import { resolveIndexedReference } from '../registry/resolve';
 import type { ListedChart, Lookup } from '../source';
-import { isHttp, readBody, type HttpResponse } from '../transport/http-client';
+import { isHttp, type HttpResponse } from '../transport/http-client';
 import { PublishedVersions } from '../versions/published';
 import type { Range } from '../versions/range';
 import type { IndexEntry } from './index-entries';
@@ -101,7 +101,7 @@ function archiveAt(lookup: Lookup, listing: { key: string }, url: URL, hash: str
     what,
     download: (signal) =>
       lookup.http.fetch({ url, authorization: lookup.http.login(url), signal }, async (response) => {
-        const archive = response.status === 200 ? await readBody(response, limits.packedChart) : undefined;
+        const archive = response.status === 200 ? await lookup.http.bodyOf(response, limits.packedChart) : undefined;
         if (archive && sha256(archive) === hash) return archive;
         // The version may have been republished, moved or signed anew since it was listed.
         if (response.status < 500) lookup.listings.expire(listing);
@@ -128,8 +128,7 @@ async function resolveUnhashed(
       const request = { url, headers: previous?.conditions, authorization: lookup.http.login(url), signal };
       return lookup.http.fetch(request, async (response) => {
         if (response.status === 304 && previous) return previous;
-        if (response.status !== 200) throw lookup.http.errorFor(response);
-        const archive = await readBody(response, limits.packedChart);
+        const archive = await lookup.http.bodyOf(response, limits.packedChart);
         const hash = sha256(archive);
         await chartOf(hash, { download: () => Promise.resolve(archive) });
         return { hash, conditions: conditionsOf(response) };

@@ -94,6 +94,21 @@ export class HttpClient {
     throw permanent(`${describeUrl(options.url)} redirects more than ${limits.redirects} times.`);
   }
 
+  /** The body of a response that must be a 200, and within the limit. */
+  async bodyOf(response: HttpResponse, limit: number): Promise<Buffer> {
+    if (response.status !== 200) throw this.errorFor(response);
+    const tooLarge = (): ChartError => permanent(`${describeUrl(response.url)} is larger than ${formatSize(limit)}.`);
+    if (Number(response.header('content-length')) > limit) throw tooLarge();
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of response.body) {
+      size += chunk.length;
+      if (size > limit) throw tooLarge();
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+
   /** The error for a response with an unexpected status. */
   errorFor(response: HttpResponse, advice?: string): ChartError {
     const isDenied = response.status === 401 || response.status === 403;
@@ -113,19 +128,6 @@ export class HttpClient {
     if (!login && !dockerLogins.has(url.host)) return `Secret ${scope} has no password for ${url.host}.`;
     return `Check the credentials in Secret ${scope}.`;
   }
-}
-
-export async function readBody(response: HttpResponse, limit: number): Promise<Buffer> {
-  const tooLarge = (): ChartError => permanent(`${describeUrl(response.url)} is larger than ${formatSize(limit)}.`);
-  if (Number(response.header('content-length')) > limit) throw tooLarge();
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response.body) {
-    size += chunk.length;
-    if (size > limit) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }
 
 function createAgent(secureContext: SecureContext | undefined): Dispatcher {
