@@ -78,9 +78,13 @@ async function find(program: ProgramName, cache: string, host: Host): Promise<Pr
   const failures: string[] = [];
   for (const recipe of recipesFor(program)) {
     for (const path of await searchPath(recipe.commands, host)) {
-      const probed = await probe(path, recipe, host);
-      if (probed.fits) return { program, path, failures: [] };
-      failures.push(`${path}: ${probed.reason}`);
+      try {
+        await probe(path, recipe, host);
+        return { program, path, failures: [] };
+      } catch (error) {
+        host.signal?.throwIfAborted();
+        failures.push(`${path}: ${(error as Error).message}`);
+      }
     }
   }
   return { program, failures: failures.length > 0 ? failures : ['PATH: not there'] };
@@ -99,11 +103,10 @@ async function install(
     context.onProgress(`Installing ${recipe.commands[0]} from ${route.source}`);
     try {
       const file = await fetchInto(await mkdtemp(join(context.scratch, 'program-')));
-      const probed = await probe(file, recipe, context);
-      if (!probed.fits) throw new Error(probed.reason);
+      const version = await probe(file, recipe, context);
       const path = cachedPath(cache, recipe);
       await publish(file, path);
-      context.onProgress(`  ${probed.version} is in ${path}`);
+      context.onProgress(`  ${version} is in ${path}`);
       return path;
     } catch (error) {
       context.signal?.throwIfAborted();

@@ -5,24 +5,14 @@ import semver from 'semver';
 import type { Recipe } from './catalog';
 import { type Host, run } from './host';
 
-export type ProbeResult = { fits: true; version: string } | { fits: false; reason: string };
-
-/** Runs a candidate to learn whether it works here and is a version that will do. */
-export async function probe(path: string, recipe: Recipe, host: Host): Promise<ProbeResult> {
-  let output: string;
-  try {
-    if (await isDispatcher(path))
-      return { fits: false, reason: 'it is a dispatcher, which contacts a cluster to choose a version' };
-    output = await run(path, recipe.version.args, host, { env: { KUBECONFIG: devNull }, timeout: 60_000 });
-  } catch (error) {
-    host.signal?.throwIfAborted();
-    return { fits: false, reason: (error as Error).message };
-  }
+/** Runs a candidate and returns its version. Throws if it does not work here, or is a version that will not do. */
+export async function probe(path: string, recipe: Recipe, host: Host): Promise<string> {
+  if (await isDispatcher(path)) throw new Error('it is a dispatcher, which contacts a cluster to choose a version');
+  const output = await run(path, recipe.version.args, host, { env: { KUBECONFIG: devNull }, timeout: 60_000 });
   const version = semver.coerce(recipe.version.pattern.exec(output)?.[1])?.version;
-  if (!version) return { fits: false, reason: `it does not answer like ${recipe.commands[0]}` };
-  if (!semver.satisfies(version, recipe.accepts))
-    return { fits: false, reason: `it is version ${version}, not ${recipe.accepts}` };
-  return { fits: true, version };
+  if (!version) throw new Error(`it does not answer like ${recipe.commands[0]}`);
+  if (!semver.satisfies(version, recipe.accepts)) throw new Error(`it is version ${version}, not ${recipe.accepts}`);
+  return version;
 }
 
 // gcloud's kubectl delegates to a kubectl.<major>.<minor> beside it. It is recognized by those files, because running

@@ -40,10 +40,8 @@ export interface Sandbox {
   workloads: Workloads;
   /** The administrator's. */
   client: Client;
-  /** The process that an app has now. */
+  /** The process that an app has now. When that ends, the app is started again. */
   app(name: AppName): AppProcess;
-  /** Kills an app and its helm, as a node's failure would. It is started again. */
-  crash(app: AppName): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -106,7 +104,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       if (start?.status !== 'fulfilled') throw new Error(`The sandbox does not run the ${name} app.`);
       return start.value.current();
     };
-    return { plane, nats, workloads, client, app, crash: (name) => app(name).crash(), stop };
+    return { plane, nats, workloads, client, app, stop };
   } catch (error) {
     await stop();
     throw error;

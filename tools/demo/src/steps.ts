@@ -95,7 +95,7 @@ const crash: DemoStep = {
     await demo.run(`kubectl get job migrate --output=custom-columns=${JOB_COLUMNS}`);
 
     say('We kill the deployer with SIGKILL.');
-    await demo.sandbox.crash('deployer');
+    await demo.sandbox.app('deployer').crash();
     await check(`revision ${revision} is left pending-upgrade, where plain Helm would be stuck`, async () => {
       assert.deepEqual(await newestRevision(demo), { uid: stored.uid, number: revision, status: 'pending-upgrade' });
     });

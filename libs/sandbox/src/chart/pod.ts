@@ -1,19 +1,11 @@
-import { anyKind, ConfigMaps, formatKey, Secrets, type Client, type Key } from '@belay/k8s';
+import { anyKind, formatKey, Secrets, type Client, type Key } from '@belay/k8s';
 import * as z from 'zod';
-import { LOOPBACK } from '../process/ports';
 
-const keyRef = z.object({ name: z.string(), key: z.string() });
 const variableSchema = z.object({
   name: z.string(),
   value: z.string().default(''),
   // The schemas are strict, so that a Pod field which the sandbox cannot emulate is an error and is not ignored.
-  valueFrom: z
-    .strictObject({
-      fieldRef: z.object({ fieldPath: z.string() }).optional(),
-      secretKeyRef: keyRef.optional(),
-      configMapKeyRef: keyRef.optional(),
-    })
-    .optional(),
+  valueFrom: z.strictObject({ secretKeyRef: z.object({ name: z.string(), key: z.string() }) }).optional(),
 });
 const containerSchema = z.object({
   command: z.never().optional(),
@@ -46,16 +38,9 @@ export async function readPod(client: Client, kind: 'Deployment' | 'StatefulSet'
 
   const { serviceAccountName, automountServiceAccountToken, containers } = parsed.data.spec.template.spec;
   const { namespace } = key;
-  const fields = new Map([
-    ['metadata.namespace', namespace],
-    ['metadata.name', `${key.name}-0`],
-    ['spec.serviceAccountName', serviceAccountName],
-    ['spec.nodeName', 'sandbox'],
-    ['status.podIP', LOOPBACK],
-  ]);
   const env: Pod['env'] = {};
   for (const { name, value, valueFrom } of containers[0].env) {
-    const found = valueFrom ? await lookUp(client, namespace, fields, valueFrom) : expand(value, env);
+    const found = valueFrom ? await readSecret(client, { namespace, ...valueFrom.secretKeyRef }) : expand(value, env);
     if (found === undefined) throw new Error(`${name} of ${subject} refers to nothing: ${JSON.stringify(valueFrom)}`);
     env[name] = found;
   }
@@ -66,20 +51,9 @@ export async function readPod(client: Client, kind: 'Deployment' | 'StatefulSet'
   };
 }
 
-async function lookUp(
-  client: Client,
-  namespace: string,
-  fields: Map<string, string>,
-  { fieldRef, secretKeyRef, configMapKeyRef }: NonNullable<z.infer<typeof variableSchema>['valueFrom']>,
-): Promise<string | undefined> {
-  if (secretKeyRef) {
-    const encoded = (await client.get(Secrets, { namespace, name: secretKeyRef.name }))?.data?.[secretKeyRef.key];
-    return encoded && Buffer.from(encoded, 'base64').toString();
-  }
-  if (configMapKeyRef) {
-    return (await client.get(ConfigMaps, { namespace, name: configMapKeyRef.name }))?.data?.[configMapKeyRef.key];
-  }
-  return fieldRef && fields.get(fieldRef.fieldPath);
+async function readSecret(client: Client, ref: Key & { key: string }): Promise<string | undefined> {
+  const encoded = (await client.get(Secrets, ref))?.data?.[ref.key];
+  return encoded && Buffer.from(encoded, 'base64').toString();
 }
 
 /** Kubernetes' rule: `$(NAME)` is an earlier variable, an unknown one stays as it is, and `$$` is `$`. */

@@ -96,7 +96,7 @@ async function recovery(belay: Belay, key: BenchKey, round: number): ReturnType<
   const generation = await belay.apply(key, round, { wait: true });
   await hold.arrived;
   return async () => {
-    await belay.sandbox.crash('deployer');
+    await belay.sandbox.app('deployer').crash();
     hold.release();
     await belay.ready(key, generation);
   };
