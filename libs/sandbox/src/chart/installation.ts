@@ -46,7 +46,11 @@ export class Installation {
 
     const options = { force: true, fieldManager: 'sandbox', signal };
     await client.apply(Namespaces, { metadata: { name: this.namespace } }, options);
-    const kindOf = this.#kinds(signal);
+    const kindOf = async ({ apiVersion, kind }: RenderedObject): Promise<Kind<AnyObject>> => {
+      const served = await client.discover(apiVersion, kind, { signal });
+      if (!served) throw new Error(`The chart has a ${kind}, and the sandbox does not serve ${apiVersion}.`);
+      return served;
+    };
     await Promise.all([
       ...this.#manifests.map(async (one) => client.apply(await kindOf(one), one, options)),
       ...[...before.values()].map(async (one) => client.delete(await kindOf(one), one.metadata, { signal })),
@@ -88,16 +92,5 @@ export class Installation {
     const user = /^authorization \{([^{}]+)\}/m.exec(config)?.[1];
     if (!user) throw new Error(`The nats.conf of ConfigMap ${NATS} has no authorization block with one user.`);
     return { user, env: (await readPod(this.client, 'StatefulSet', key)).env };
-  }
-
-  #kinds(signal?: AbortSignal): (manifest: RenderedObject) => Promise<Kind<AnyObject>> {
-    const known = new Map<string, Promise<Kind<AnyObject> | undefined>>();
-    return async ({ apiVersion, kind }) => {
-      const found = known.get(kind) ?? this.client.discover(apiVersion, kind, { signal });
-      known.set(kind, found);
-      const served = await found;
-      if (!served) throw new Error(`The chart has a ${kind}, and the sandbox does not serve ${apiVersion}.`);
-      return served;
-    };
   }
 }

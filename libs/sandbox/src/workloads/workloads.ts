@@ -3,8 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cache, Client, Connection, formatKey, isTerminating, messageOf, type Key } from '@belay/k8s';
 import type { ControlPlane } from '../control-plane/control-plane';
-import { SIMULATORS, type KindSimulator, type WorkloadObject } from './kinds';
-import { mark } from './mark';
+import { Deployments, replicaCounts, ReplicaSets, SIMULATORS, type KindSimulator, type WorkloadObject } from './kinds';
 
 const RETRY_AFTER = 250;
 
@@ -50,6 +49,35 @@ export function startWorkloads(plane: ControlPlane): Workloads {
     return override?.({ kind, namespace, name, hook: annotations['helm.sh/hook'], object }) ?? byDefault;
   }
 
+  /** Writes the status of a workload that succeeded or failed. */
+  async function mark(simulator: KindSimulator, object: WorkloadObject, ok: boolean): Promise<void> {
+    if (simulator.kind === Deployments) await markReplicaSet(object, ok);
+    // The time is always the same for one object, so that marking it twice changes it once.
+    const time = object.metadata.creationTimestamp;
+    // A newer generation is left alone, because it may be meant to be held. It gets a reconcile of its own.
+    const change = (live: WorkloadObject): WorkloadObject | undefined =>
+      live.metadata.generation === object.metadata.generation && !simulator.isDone(live)
+        ? { ...live, status: { ...live.status, ...simulator.status(live, ok, time) } }
+        : undefined;
+    await client.patchStatus(simulator.kind, object, change, { signal });
+  }
+
+  /** Helm 3 judges a Deployment by the ReplicaSet that has its template. One per Deployment, kept current, will do. */
+  async function markReplicaSet(deployment: WorkloadObject, ok: boolean): Promise<void> {
+    const { name, namespace, uid } = deployment.metadata;
+    const { replicas, selector, template } = deployment.spec;
+    const owner = { apiVersion: Deployments.apiVersion, kind: Deployments.kind, name, uid, controller: true };
+    const key = { name: `${name.slice(0, 240)}-${uid.slice(0, 8)}`, namespace };
+    const metadata = { ...key, labels: template?.metadata.labels, ownerReferences: [owner] };
+    const desired = { metadata, spec: { replicas, selector, template } };
+    // Server-side apply would refuse a template that has two variables of one name.
+    const replaced = await client.replace(ReplicaSets, desired, {}, { signal });
+    const replicaSet =
+      replaced.outcome === 'gone' ? await client.create(ReplicaSets, desired, { signal }) : replaced.object;
+    const change = (live: WorkloadObject): WorkloadObject => ({ ...live, status: replicaCounts(live, ok) });
+    await client.patchStatus(ReplicaSets, replicaSet, change, { signal });
+  }
+
   function enqueue(simulator: KindSimulator, cache: Cache<WorkloadObject>, key: Key): void {
     const id = `${simulator.kind.kind} ${formatKey(key)}`;
     const reconcile = async (): Promise<void> => {
@@ -57,7 +85,7 @@ export function startWorkloads(plane: ControlPlane): Workloads {
       if (signal.aborted || !object || isTerminating(object) || simulator.isDone(object)) return;
       try {
         const outcome = outcomeOf(simulator.kind.kind, object);
-        if (outcome !== 'hold') await mark(client, simulator, object, outcome === 'succeed', signal);
+        if (outcome !== 'hold') await mark(simulator, object, outcome === 'succeed');
       } catch (error) {
         if (signal.aborted) return;
         appendFileSync(join(plane.dir, 'workloads.log'), `${id}: ${messageOf(error)}\n`);
