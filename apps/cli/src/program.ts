@@ -17,19 +17,6 @@ import { BELAY, IS_KUBECTL_COMPLETION } from './invocation';
 import { note, print } from './terminal/output';
 import { inert } from './terminal/text';
 
-const COMMANDS = [
-  addStatus,
-  addWhy,
-  addEvents,
-  addSteering,
-  addDetach,
-  addDoctor,
-  addManifests,
-  addDev,
-  addRun,
-  addCompletion,
-];
-
 const FAILURE = 1;
 const WRONG_USAGE = 2;
 
@@ -46,7 +33,16 @@ export function createProgram(): BelayCommand {
     // Commander's errors quote the arguments, which a script may have taken from a cluster.
     .configureOutput({ outputError: (text, write) => write(text.split('\n').map(inert).join('\n')) })
     .exitOverride();
-  for (const add of COMMANDS) add(program);
+  addStatus(program);
+  addWhy(program);
+  addEvents(program);
+  addSteering(program);
+  addDetach(program);
+  addDoctor(program);
+  addManifests(program);
+  addDev(program);
+  addRun(program);
+  addCompletion(program);
   return program;
 }
 

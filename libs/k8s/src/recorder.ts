@@ -43,8 +43,6 @@ const RETRY = { base: 500, max: 2000 };
 
 /** Writes Kubernetes Events in the background, one at a time. They are best effort, and are dropped under pressure. */
 export class EventRecorder {
-  readonly #client: Client;
-  readonly #options: RecorderOptions;
   readonly #clock: Clock;
   readonly #waiting = new Map<string, Batch>();
   /** The Event that each occurrence was last written to. */
@@ -52,9 +50,10 @@ export class EventRecorder {
   #working?: Promise<void>;
   #dropped = 0;
 
-  constructor(client: Client, options: RecorderOptions) {
-    this.#client = client;
-    this.#options = options;
+  constructor(
+    private readonly client: Client,
+    private readonly options: RecorderOptions,
+  ) {
     this.#clock = options.clock ?? systemClock;
   }
 
@@ -85,7 +84,7 @@ export class EventRecorder {
       this.#waiting.delete(id);
       await this.#deliver(id, batch);
       if (this.#dropped > 0)
-        this.#options.log.warn({ count: this.#dropped }, 'Dropped Kubernetes Events: too many wait');
+        this.options.log.warn({ count: this.#dropped }, 'Dropped Kubernetes Events: too many wait');
       this.#dropped = 0;
     }
     this.#working = undefined;
@@ -95,13 +94,13 @@ export class EventRecorder {
     for (let failures = 1; ; failures++) {
       try {
         const merged = await this.#addToEarlier(this.#written.get(id), batch);
-        this.#written.set(id, merged ?? (await this.#client.create(Events, this.#draft(batch))));
+        this.#written.set(id, merged ?? (await this.client.create(Events, this.#draft(batch))));
         return;
       } catch (error) {
         // The name is random, so the existing Event is from an earlier try whose response was lost.
         if (isAlreadyExists(error)) return;
         if (failures >= TRIES || !isTransient(error)) {
-          const { object, reason, log = this.#options.log } = batch;
+          const { object, reason, log = this.options.log } = batch;
           const fields = { object: formatKey(object), reason, error: messageOf(error) };
           return log[isNamespaceDeleted(error) ? 'debug' : 'warn'](fields, 'Cannot record a Kubernetes Event');
         }
@@ -113,7 +112,7 @@ export class EventRecorder {
   /** Undefined if there is no earlier Event, or it has expired. */
   async #addToEarlier(earlier: KubeEvent | undefined, batch: Batch): Promise<KubeEvent | undefined> {
     if (!earlier) return undefined;
-    const result = await this.#client.patch(Events, earlier, (live) => ({
+    const result = await this.client.patch(Events, earlier, (live) => ({
       ...withMetadata(live, { annotations: { ...live.metadata.annotations, ...batch.annotations } }),
       count: (earlier.count ?? 1) + batch.count,
       lastTimestamp: new Date(batch.last).toISOString(),
@@ -122,7 +121,7 @@ export class EventRecorder {
   }
 
   #draft({ object, name, annotations, first, last, type, reason, message, count }: Batch): Draft<KubeEvent> {
-    const { component, instance } = this.#options;
+    const { component, instance } = this.options;
     const { apiVersion, kind, namespace, uid } = object;
     return {
       // The server accepts the Events of cluster-scoped objects only in the namespace `default`.

@@ -2,7 +2,7 @@ import { mkdtemp, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import which from 'which';
 import { cachedPath, publish, withCacheLock } from './cache';
-import { recipesFor, type ProgramName, type Recipe } from './catalog';
+import { recipesFor, type ProgramName } from './catalog';
 import { searchPath, type Host } from './host';
 import { probe } from './probe';
 import { aptRoute } from './routes/apt';
@@ -118,19 +118,13 @@ async function install(
 }
 
 function explain({ program, failures }: ProgramSearch): string {
-  const [recipe] = recipesFor(program);
+  const [{ commands, pin, accepts, conda, debian, homepage }] = recipesFor(program);
   return [
-    `Cannot find or install ${recipe.commands[0]} ${recipe.pin}.`,
+    `Cannot find or install ${commands[0]} ${pin}.`,
     ...[...new Set(failures)].map((failure) => `  - ${failure}`),
-    `Put version ${recipe.accepts} on PATH as ${recipe.commands.join(' or ')}. You can get it from:`,
-    ...sources(recipe).map((source) => `  - ${source}`),
+    `Put version ${accepts} on PATH as ${commands.join(' or ')}. You can get it from:`,
+    ...(conda ? [`  - conda-forge's package ${conda}=${pin}`] : []),
+    ...(debian ? [`  - Debian's package ${debian.package}, as /${debian.path}`] : []),
+    `  - ${homepage}`,
   ].join('\n');
-}
-
-function sources({ conda, debian, pin, homepage }: Recipe): string[] {
-  return [
-    ...(conda ? [`conda-forge's package ${conda}=${pin}`] : []),
-    ...(debian ? [`Debian's package ${debian.package}, as /${debian.path}`] : []),
-    homepage,
-  ];
 }

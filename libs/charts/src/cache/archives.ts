@@ -21,14 +21,13 @@ type Summary = Omit<Chart, 'archive'>;
  * deployment needs the archive, so just the latest few are kept.
  */
 export class Archives {
-  readonly #fetches: SharedFetches;
-  readonly #log: Log | undefined;
   readonly #summaries = new LRUCache<string, Summary>({ max: 20_000 });
   readonly #bytes: LRUCache<string, Buffer>;
 
-  constructor(fetches: SharedFetches, options: { log?: Log; cacheBytes?: number }) {
-    this.#fetches = fetches;
-    this.#log = options.log;
+  constructor(
+    private readonly fetches: SharedFetches,
+    private readonly options: { log?: Log; cacheBytes?: number },
+  ) {
     this.#bytes = new LRUCache({
       maxSize: options.cacheBytes ?? limits.cachedArchives,
       sizeCalculation: (archive) => archive.length,
@@ -50,12 +49,12 @@ export class Archives {
   }
 
   #load(source: ArchiveSource): Promise<{ summary: Summary; archive: Buffer }> {
-    return this.#fetches.run(source.key, source.what, async (signal) => {
+    return this.fetches.run(source.key, source.what, async (signal) => {
       const archive = await source.download(signal);
       const summary = await summarize(archive, source.what);
       this.#summaries.set(source.key, summary);
       this.#bytes.set(source.key, archive);
-      this.#log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
+      this.options.log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
       return { summary, archive };
     });
   }
@@ -63,9 +62,9 @@ export class Archives {
 
 async function summarize(archive: Buffer, what: string): Promise<Summary> {
   try {
-    const { name, version, appVersion, digest } = await readChart(archive);
+    const { archive: _, ...summary } = await readChart(archive);
     // A parsed string is a slice that would keep all of Chart.yaml in memory.
-    return structuredClone({ name, version, ...(appVersion && { appVersion }), digest });
+    return structuredClone(summary);
   } catch (error) {
     throw error instanceof ChartError ? new ChartError(`Cannot use ${what}. ${error.message}`, error) : error;
   }
