@@ -21,6 +21,11 @@ function floor(
   });
 }
 
+/** Whether every branch of the rule asks for what `leaf` finds. */
+function holds(rule: SchemaRule, types: SchemaType[], leaf: (keywords: Keywords) => boolean): boolean {
+  return fold(rule, types, { leaf, all: (parts) => parts.includes(true), any: (each) => !each.includes(false) });
+}
+
 const negative = (bound: number | boolean | undefined): number | undefined =>
   typeof bound === 'number' ? -bound : undefined;
 
@@ -62,13 +67,9 @@ function limit(
   // The API server cuts the fraction off a bound before it compares an integer with it.
   const isExclusive =
     Number.isInteger(bound) &&
-    fold(rule, NUMERIC, {
-      leaf: (keywords) => {
-        const exclusive = signed(keywords[flag] === true ? keywords[key] : keywords[flag]);
-        return typeof exclusive === 'number' && exclusive >= bound;
-      },
-      all: (parts) => parts.includes(true),
-      any: (branches) => !branches.includes(false),
+    holds(rule, NUMERIC, (keywords) => {
+      const exclusive = signed(keywords[flag] === true ? keywords[key] : keywords[flag]);
+      return typeof exclusive === 'number' && exclusive >= bound;
     });
   const rounded = isWhole ? Math.ceil(bound) : bound;
   return { [key]: key === 'minimum' ? rounded + 0 : 0 - rounded, ...(isExclusive && { [flag]: true }) };
@@ -100,11 +101,7 @@ function isForGo(pattern: string): boolean {
 }
 
 export function isUnique(rule: SchemaRule): boolean {
-  return fold(rule, ['array'], {
-    leaf: ({ uniqueItems = false }) => uniqueItems,
-    all: (parts) => parts.includes(true),
-    any: (branches) => !branches.includes(false),
-  });
+  return holds(rule, ['array'], ({ uniqueItems = false }) => uniqueItems);
 }
 
 /** Every value but null that the rule takes, if those are a list of scalars. */
