@@ -1,4 +1,4 @@
-import { checkNatsCredentials, InvalidNatsUrl, parseNatsUrl, readNatsCredentials } from '@belay/events';
+import { checkNatsCredentials, natsUrlError, readNatsCredentials } from '@belay/events';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from './cluster';
 import { BELAY } from './invocation';
@@ -72,12 +72,8 @@ function checkNatsUrl(command: Command): void {
   if (!url) return;
   const [problem] = checkNatsCredentials(readNatsCredentials(process.env), url);
   if (problem) command.error(`error: ${problem}.`);
-  try {
-    parseNatsUrl(url);
-  } catch (error) {
-    if (!(error instanceof InvalidNatsUrl)) throw error;
-    command.error(`error: ${error.message}`);
-  }
+  const error = natsUrlError(url);
+  if (error) command.error(`error: ${error.message}`);
 }
 
 /** What passes is safe in a selector, a subject and a command line. */

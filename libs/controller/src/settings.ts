@@ -1,11 +1,5 @@
 import { parseDuration } from '@belay/api';
-import {
-  checkNatsCredentials,
-  InvalidNatsUrl,
-  parseNatsUrl,
-  readNatsCredentials,
-  type NatsCredentials,
-} from '@belay/events';
+import { checkNatsCredentials, natsUrlError, readNatsCredentials, type NatsCredentials } from '@belay/events';
 import * as z from 'zod';
 
 /** Its message has one line for each wrong setting. */
@@ -57,12 +51,8 @@ function parseAddress(text: string): { host: string; port: number } | undefined 
 }
 
 const natsUrl = z.string().superRefine((text, context) => {
-  try {
-    parseNatsUrl(text);
-  } catch (error) {
-    if (!(error instanceof InvalidNatsUrl)) throw error;
-    context.addIssue(error.problem);
-  }
+  const error = natsUrlError(text);
+  if (error) context.addIssue(error.problem);
 });
 
 const environmentSchema = z.object({

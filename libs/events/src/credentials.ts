@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { messageOf } from '@belay/k8s';
 import { credsAuthenticator, type Authenticator, type ConnectionOptions, type TlsOptions } from 'nats';
-import { InvalidNatsUrl, parseNatsUrl, type NatsAddress } from './nats-url';
+import { natsUrlError, parseNatsUrl } from './nats-url';
 
 const VARIABLES = {
   user: 'BELAY_NATS_USER',
@@ -33,8 +33,9 @@ export function checkNatsCredentials(credentials: NatsCredentials = {}, url?: st
   const has = (field: Field): boolean => credentials[field] !== undefined;
   const pair = (one: Field, other: Field): string[] =>
     has(one) === has(other) ? [] : [`${VARIABLES[one]} and ${VARIABLES[other]} must be set together`];
+  const { user, token } = url && !natsUrlError(url) ? parseNatsUrl(url) : {};
   const logins = [
-    ...(hasLogin(url) ? ['the credentials in the NATS URL'] : []),
+    ...((user ?? token) !== undefined ? ['the credentials in the NATS URL'] : []),
     ...(['user', 'token', 'credsFile'] as const).filter(has).map((field) => VARIABLES[field]),
   ];
   return [
@@ -42,16 +43,6 @@ export function checkNatsCredentials(credentials: NatsCredentials = {}, url?: st
     ...pair('certFile', 'keyFile'),
     ...(logins.length > 1 ? [`Give NATS one way to log in, not ${logins.join(' and ')}`] : []),
   ];
-}
-
-function hasLogin(url: string | undefined): boolean {
-  try {
-    const { user, token } = url ? parseNatsUrl(url) : ({} as Partial<NatsAddress>);
-    return user !== undefined || token !== undefined;
-  } catch (error) {
-    if (error instanceof InvalidNatsUrl) return false;
-    throw error;
-  }
 }
 
 type Login = Pick<ConnectionOptions, 'user' | 'pass' | 'token' | 'authenticator' | 'tls'>;

@@ -4,6 +4,6 @@ export { DurableConsumer, type DurableConsumerOptions } from './consumer';
 export { DELIVERY_RESULTS, logFieldsOfEvent } from './deliveries';
 export { EVENT_TYPES, type BelayEvent, type EventType, type ReceivedEvent } from './event';
 export { fromKubernetesEvent } from './kubernetes-event';
-export { InvalidNatsUrl, parseNatsUrl } from './nats-url';
+export { natsUrlError } from './nats-url';
 export { matchesFilter, type ObjectFilter } from './subject';
 export { readTimeline } from './timeline';

@@ -30,6 +30,16 @@ export function parseNatsUrl(text: string): NatsAddress {
   };
 }
 
+/** What is wrong with a URL, if anything is. */
+export function natsUrlError(text: string): InvalidNatsUrl | undefined {
+  try {
+    return void parseNatsUrl(text);
+  } catch (error) {
+    if (error instanceof InvalidNatsUrl) return error;
+    throw error;
+  }
+}
+
 function parseServer(text: string): URL {
   const url = URL.parse(text.includes('://') ? text : `nats://${text}`);
   if (
