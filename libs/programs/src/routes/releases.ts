@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import { chmod, writeFile } from 'node:fs/promises';
+import { hash } from 'node:crypto';
+import { chmod, readFile, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { type Download, toPlatform } from '../downloads';
@@ -25,12 +25,8 @@ async function unpack(download: Download, folder: string, context: RouteContext)
   if (!expected) throw new Error(`${basename(download.checksums)} has no SHA-256 for ${name}`);
 
   const file = join(folder, name);
-  const hash = createHash('sha256');
-  await writeFile(
-    file,
-    body(download.url, context, (chunk) => hash.update(chunk)),
-  );
-  const actual = hash.digest('hex');
+  await writeFile(file, body(download.url, context));
+  const actual = hash('sha256', await readFile(file));
   if (actual !== expected) throw new Error(`${name} has SHA-256 ${actual}, but the published one is ${expected}`);
 
   // macOS's tar also reads the zip files that etcd publishes for it.
@@ -50,11 +46,7 @@ export function findChecksum(checksums: string, name: string): string | undefine
 }
 
 // fetch gives up by itself on a server that is silent for five minutes.
-async function* body(
-  published: string,
-  context: RouteContext,
-  onChunk?: (chunk: Uint8Array) => void,
-): AsyncGenerator<Uint8Array> {
+async function* body(published: string, context: RouteContext): AsyncGenerator<Uint8Array> {
   const url = context.mirror ? `${context.mirror}/${published.slice('https://'.length)}` : published;
   let bytes = 0;
   const reporter = setInterval(
@@ -69,7 +61,6 @@ async function* body(
     }
     for await (const chunk of response.body as AsyncIterable<Uint8Array>) {
       bytes += chunk.length;
-      onChunk?.(chunk);
       yield chunk;
     }
   } catch (error) {
