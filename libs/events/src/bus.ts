@@ -27,6 +27,7 @@ export interface EventBusOptions {
  * reconnects for ever. A subscriber can miss an event, so a controller that waits for one must also requeue.
  */
 export class EventBus {
+  readonly #options: EventBusOptions;
   readonly #log: Log;
   readonly #outbox: Outbox;
   readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
@@ -37,7 +38,8 @@ export class EventBus {
   readonly #running: Promise<void> | undefined;
   #connection: NatsConnection | undefined;
 
-  constructor(private readonly options: EventBusOptions) {
+  constructor(options: EventBusOptions) {
+    this.#options = options;
     this.#log = options.log;
     this.#outbox = new Outbox(this.#log);
     const { url, credentials } = options;
@@ -67,10 +69,10 @@ export class EventBus {
         event.message.length > LONGEST_MESSAGE ? `${event.message.slice(0, LONGEST_MESSAGE - 1)}…` : event.message,
       id: randomUUID(),
       time: new Date().toISOString(),
-      source: this.options.source,
+      source: this.#options.source,
     };
-    if (this.options.url) this.#outbox.add(complete);
-    this.options.recorder?.record({ ...toKubernetesEvent(complete), log });
+    if (this.#options.url) this.#outbox.add(complete);
+    this.#options.recorder?.record({ ...toKubernetesEvent(complete), log });
   }
 
   /** Every connected replica receives each event, including those that it published. */
@@ -90,7 +92,7 @@ export class EventBus {
   /** Gives events that are on their way a few seconds to arrive. */
   async close(): Promise<void> {
     const deadline = AbortSignal.timeout(FLUSH_TIMEOUT);
-    await Promise.allSettled([this.#outbox.flush(deadline), this.options.recorder?.flush(deadline)]);
+    await Promise.allSettled([this.#outbox.flush(deadline), this.#options.recorder?.flush(deadline)]);
     this.#closing.abort();
     await this.#running;
     if (this.#outbox.size > 0) this.#log.warn({ events: this.#outbox.size }, 'some events did not reach the stream');
@@ -103,7 +105,7 @@ export class EventBus {
     for (let failures = 1; !signal.aborted; failures++) {
       let cause: unknown;
       try {
-        const connection = await dial(address, this.options.source, signal);
+        const connection = await dial(address, this.#options.source, signal);
         this.#log.info({ servers }, 'connected to NATS');
         reported = undefined;
         failures = 1;

@@ -32,26 +32,27 @@ export function isHttp(url: URL): boolean {
 
 /** An HTTP client for one repository and one Secret. It sends the Secret's contents to no other origin. */
 export class HttpClient {
+  readonly #origin: string;
+  readonly #credentials: SourceCredentials;
   readonly #anonymous: Dispatcher;
   readonly #withCertificate: Dispatcher;
 
-  constructor(
-    private readonly origin: string,
-    private readonly credentials: SourceCredentials,
-  ) {
+  constructor(origin: string, credentials: SourceCredentials) {
+    this.#origin = origin;
+    this.#credentials = credentials;
     this.#anonymous = createAgent(credentials.tls);
     this.#withCertificate = credentials.clientTls ? createAgent(credentials.clientTls) : this.#anonymous;
   }
 
   /** The Authorization header that the Secret holds for a repository or an archive at `url`. */
   login(url: URL): string | undefined {
-    return url.origin === this.origin ? (this.credentials.login ?? this.registryLogin(url)) : undefined;
+    return url.origin === this.#origin ? (this.#credentials.login ?? this.registryLogin(url)) : undefined;
   }
 
   /** A Docker config names its hosts, so it also serves a registry that an index points to. */
   registryLogin(url: URL): string | undefined {
-    const { login, dockerLogins } = this.credentials;
-    return (url.origin === this.origin ? login : undefined) ?? dockerLogins.get(url.host);
+    const { login, dockerLogins } = this.#credentials;
+    return (url.origin === this.#origin ? login : undefined) ?? dockerLogins.get(url.host);
   }
 
   /** Follows redirects and hands the last response to `read`. Whatever that leaves unread is dropped. */
@@ -72,7 +73,7 @@ export class HttpClient {
             ...options.headers,
             ...(authorization && !isCrossOrigin && { authorization }),
           },
-          dispatcher: url.origin === this.origin && !isCrossOrigin ? this.#withCertificate : this.#anonymous,
+          dispatcher: url.origin === this.#origin && !isCrossOrigin ? this.#withCertificate : this.#anonymous,
         });
         const header = (name: string): string | undefined => [headers[name] ?? []].flat().join(', ') || undefined;
         try {
@@ -119,10 +120,10 @@ export class HttpClient {
   }
 
   #adviseOnAccess({ url, isCrossOrigin }: HttpResponse): string {
-    const { scope, login, dockerLogins } = this.credentials;
+    const { scope, login, dockerLogins } = this.#credentials;
     if (!scope) return 'If it is private, name a Secret with credentials in spec.chart.secretRef.';
-    if (isCrossOrigin || (url.origin !== this.origin && !dockerLogins.has(url.host))) {
-      return `That answer came from another origin than ${this.origin}, which alone gets the credentials.`;
+    if (isCrossOrigin || (url.origin !== this.#origin && !dockerLogins.has(url.host))) {
+      return `That answer came from another origin than ${this.#origin}, which alone gets the credentials.`;
     }
     if (!login && !dockerLogins.has(url.host)) return `Secret ${scope} has no password for ${url.host}.`;
     return `Check the credentials in Secret ${scope}.`;

@@ -7,10 +7,13 @@ const REREAD_FILES_AFTER = 60_000;
 
 /** Keeps a context's credential current. Concurrent requests share one refresh. */
 export class Credentials {
+  readonly #kubeContext: KubeContext;
   #current?: Credential;
   #refreshing?: Promise<Credential>;
 
-  constructor(private readonly kubeContext: KubeContext) {}
+  constructor(kubeContext: KubeContext) {
+    this.#kubeContext = kubeContext;
+  }
 
   async get(): Promise<Credential> {
     if (this.#current && Date.now() < this.#current.expires) return this.#current;
@@ -26,9 +29,9 @@ export class Credentials {
 
   async #refresh(): Promise<Credential> {
     try {
-      return (this.#current = await obtain(this.kubeContext, Date.now()));
+      return (this.#current = await obtain(this.#kubeContext, Date.now()));
     } catch (error) {
-      throw new Unreachable(`Cannot get credentials for ${this.kubeContext.cluster.server}: ${messageOf(error)}`);
+      throw new Unreachable(`Cannot get credentials for ${this.#kubeContext.cluster.server}: ${messageOf(error)}`);
     }
   }
 }
