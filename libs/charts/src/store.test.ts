@@ -82,17 +82,18 @@ test("one caller's failed refresh leaves the cached listing to those who accept 
 });
 
 test('the caller that started a fetch can leave without failing the others', async () => {
-  const { server, store, ref, get } = await setUp();
+  const { server, get } = await setUp(1);
+  const chart = await get();
   const held = server.hold();
   const leaving = new AbortController();
-  const first = store.resolve(ref, { notBefore: 0, signal: leaving.signal });
-  const second = get();
+  const first = chart.archive(leaving.signal);
+  const second = chart.archive();
   await held.arrived;
   leaving.abort(new Error('left'));
   await expect(first).rejects.toThrow('left');
   held.release();
-  expect((await second).version).toBe('1.0.0');
-  expect(server.requests).toHaveLength(2);
+  expect((await readChart(await second)).version).toBe('1.0.0');
+  expect(server.paths).toEqual(['/index.yaml', '/web-1.0.0.tgz', '/web-1.0.0.tgz']);
 });
 
 test('a response that never ends fails at the deadline', async () => {

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { sha256 } from './archive/digest';
 import { Archives } from './cache/archives';
 import { Listings } from './cache/listings';
-import { SharedFetches, unlessAborted } from './cache/shared-fetches';
+import { SharedFetches } from './cache/shared-fetches';
 import { permanent, quote } from './error';
 import { registryOrigin } from './registry/registry-client';
 import { resolveInRegistry } from './registry/resolve';
@@ -47,21 +47,19 @@ export class ChartStore {
    * The chart that `ref` means, or a ChartError. A listing (an index, tags, or what a tag points to) from before
    * `notBefore`, in wall time, is fetched again, as is one that lacks the version.
    */
-  resolve(ref: RepositoryChart, options: { notBefore: number; signal?: AbortSignal }): Promise<ListedChart> {
-    return unlessAborted(options.signal, async () => {
-      const repository = parseRepository(ref.repository);
-      if (!/^\w[\w.+/-]{0,249}$/.test(ref.name) || ref.name.includes('/.')) {
-        throw permanent(`spec.chart.name ${quote(ref.name)} is not the name of a chart.`);
-      }
-      const range = parseRange(ref.version.trim());
-      if (!range) {
-        throw permanent(
-          `spec.chart.version ${quote(ref.version)} is neither a version nor a range such as "1.x" or ">=1.2, <2".`,
-        );
-      }
-      const resolve = isHttp(repository) ? resolveInRepository : resolveInRegistry;
-      return resolve(this.#lookup(ref, repository, options.notBefore), repository, ref.name, range);
-    });
+  async resolve(ref: RepositoryChart, { notBefore }: { notBefore: number }): Promise<ListedChart> {
+    const repository = parseRepository(ref.repository);
+    if (!/^\w[\w.+/-]{0,249}$/.test(ref.name) || ref.name.includes('/.')) {
+      throw permanent(`spec.chart.name ${quote(ref.name)} is not the name of a chart.`);
+    }
+    const range = parseRange(ref.version.trim());
+    if (!range) {
+      throw permanent(
+        `spec.chart.version ${quote(ref.version)} is neither a version nor a range such as "1.x" or ">=1.2, <2".`,
+      );
+    }
+    const resolve = isHttp(repository) ? resolveInRepository : resolveInRegistry;
+    return resolve(this.#lookup(ref, repository, notBefore), repository, ref.name, range);
   }
 
   /** Ends the fetches that are running. */

@@ -1,9 +1,9 @@
-import type { Log } from '@belay/k8s';
+import { abortable, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { readChart, type Chart } from '../archive/chart';
 import { ChartError, transient } from '../error';
 import { limits } from '../limits';
-import { unlessAborted, type SharedFetches } from './shared-fetches';
+import type { SharedFetches } from './shared-fetches';
 
 /** An archive whose bytes never change. */
 export interface ArchiveSource {
@@ -36,13 +36,15 @@ export class Archives {
 
   async chart(source: ArchiveSource): Promise<Chart> {
     const summary = this.#summaries.get(source.key) ?? (await this.#load(source)).summary;
-    return { ...summary, archive: (signal) => unlessAborted(signal, () => this.#archive(source, summary.digest)) };
+    return { ...summary, archive: (signal) => this.#archive(source, summary.digest, signal) };
   }
 
-  async #archive(source: ArchiveSource, digest: string): Promise<Buffer> {
+  /** An abort ends only this caller's wait, as others share the fetch. */
+  async #archive(source: ArchiveSource, digest: string, signal?: AbortSignal): Promise<Buffer> {
+    signal?.throwIfAborted();
     const cached = this.#bytes.get(source.key);
     if (cached) return cached;
-    const { summary, archive } = await this.#load(source);
+    const { summary, archive } = await abortable(this.#load(source), signal);
     // The revision is about to be labelled with `digest`, so no other content may be deployed.
     if (summary.digest !== digest) throw transient(`${source.what} changed while it was being deployed.`);
     return archive;

@@ -1,4 +1,4 @@
-import { abortable, withDeadline, type Clock } from '@belay/k8s';
+import { withDeadline, type Clock } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { transient } from '../error';
 import { limits } from '../limits';
@@ -47,12 +47,4 @@ export class SharedFetches {
     this.#closing.abort(transient('Belay stopped before the chart was fetched.'));
     await Promise.allSettled(this.#running.values());
   }
-}
-
-/**
- * Starts `work` unless the signal has aborted. A later abort ends only this caller's wait, as others share the work.
- */
-export async function unlessAborted<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
-  signal?.throwIfAborted();
-  return abortable(work(), signal);
 }
