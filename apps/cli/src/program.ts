@@ -1,4 +1,4 @@
-import { messageOf } from '@belay/k8s';
+import { describeError } from '@belay/controller';
 import { CommanderError } from 'commander';
 // eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 import { version } from '../../../package.json';
@@ -17,19 +17,6 @@ import { BELAY, IS_KUBECTL_COMPLETION } from './invocation';
 import { note, print } from './terminal/output';
 import { inert } from './terminal/text';
 
-const COMMANDS = [
-  addStatus,
-  addWhy,
-  addEvents,
-  addSteering,
-  addDetach,
-  addDoctor,
-  addManifests,
-  addDev,
-  addRun,
-  addCompletion,
-];
-
 const FAILURE = 1;
 const WRONG_USAGE = 2;
 
@@ -46,7 +33,16 @@ export function createProgram(): BelayCommand {
     // Commander's errors quote the arguments, which a script may have taken from a cluster.
     .configureOutput({ outputError: (text, write) => write(text.split('\n').map(inert).join('\n')) })
     .exitOverride();
-  for (const add of COMMANDS) add(program);
+  addStatus(program);
+  addWhy(program);
+  addEvents(program);
+  addSteering(program);
+  addDetach(program);
+  addDoctor(program);
+  addManifests(program);
+  addDev(program);
+  addRun(program);
+  addCompletion(program);
   return program;
 }
 
@@ -74,16 +70,12 @@ export async function runProgram(args: string[]): Promise<typeof process.exitCod
   } catch (error) {
     // Commander has already printed its own errors.
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_USAGE;
-    const [first = '', ...rest] = (isBug(error) ? (error.stack ?? error.message) : messageOf(error)).split('\n');
+    const { error: message, stack } = describeError(error);
+    const [first = '', ...rest] = (stack ?? message).split('\n');
     note({ text: 'error: ', tone: 'bad' }, first);
     for (const line of rest) note(line);
     return FAILURE;
   }
-}
-
-/** Only a mistake of the program's own is worth a stack trace. */
-function isBug(error: unknown): error is Error {
-  return error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
 }
 
 /** The command may still be at work, and may yet set a status of its own. */

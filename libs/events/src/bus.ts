@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { backoff, messageOf, systemClock, type Clock, type EventRecorder, type Log } from '@belay/k8s';
+import { backoff, messageOf, systemClock, type EventRecorder, type Log } from '@belay/k8s';
 import type { Msg, NatsConnection } from 'nats';
 import type { NatsCredentials } from './credentials';
 import { dial, type NatsTarget } from './dial';
@@ -20,7 +20,6 @@ export interface EventBusOptions {
   source: string;
   recorder?: Pick<EventRecorder, 'record' | 'flush'>;
   log: Log;
-  clock?: Clock;
 }
 
 /**
@@ -30,7 +29,6 @@ export interface EventBusOptions {
 export class EventBus {
   readonly #options: EventBusOptions;
   readonly #log: Log;
-  readonly #clock: Clock;
   readonly #outbox: Outbox;
   readonly #handlers = new Map<EventType, Set<(event: ReceivedEvent) => void>>();
   readonly #connectionHandlers: ((connection: NatsConnection) => void)[] = [];
@@ -43,8 +41,7 @@ export class EventBus {
   constructor(options: EventBusOptions) {
     this.#options = options;
     this.#log = options.log;
-    this.#clock = options.clock ?? systemClock;
-    this.#outbox = new Outbox(this.#log, this.#clock);
+    this.#outbox = new Outbox(this.#log);
     const { url, credentials } = options;
     if (url) this.#running = this.#stayConnected({ ...parseNatsUrl(url), credentials });
   }
@@ -71,7 +68,7 @@ export class EventBus {
       message:
         event.message.length > LONGEST_MESSAGE ? `${event.message.slice(0, LONGEST_MESSAGE - 1)}…` : event.message,
       id: randomUUID(),
-      time: new Date(this.#clock.now()).toISOString(),
+      time: new Date().toISOString(),
       source: this.#options.source,
     };
     if (this.#options.url) this.#outbox.add(complete);
@@ -123,7 +120,7 @@ export class EventBus {
           'NATS is unreachable; work goes on, more slowly, until it is back',
         );
       }
-      await this.#clock.sleep(backoff(failures, { base: 100, max: 2000 }), signal).catch(() => undefined);
+      await systemClock.sleep(backoff(failures, { base: 100, max: 2000 }), signal).catch(() => undefined);
     }
   }
 

@@ -2,7 +2,7 @@ import { mkdtemp, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import which from 'which';
 import { cachedPath, publish, withCacheLock } from './cache';
-import { recipesFor, type ProgramName, type Recipe } from './catalog';
+import { recipesFor, type ProgramName } from './catalog';
 import { searchPath, type Host } from './host';
 import { probe } from './probe';
 import { aptRoute } from './routes/apt';
@@ -78,9 +78,13 @@ async function find(program: ProgramName, cache: string, host: Host): Promise<Pr
   const failures: string[] = [];
   for (const recipe of recipesFor(program)) {
     for (const path of await searchPath(recipe.commands, host)) {
-      const probed = await probe(path, recipe, host);
-      if (probed.fits) return { program, path, failures: [] };
-      failures.push(`${path}: ${probed.reason}`);
+      try {
+        await probe(path, recipe, host);
+        return { program, path, failures: [] };
+      } catch (error) {
+        host.signal?.throwIfAborted();
+        failures.push(`${path}: ${(error as Error).message}`);
+      }
     }
   }
   return { program, failures: failures.length > 0 ? failures : ['PATH: not there'] };
@@ -99,11 +103,10 @@ async function install(
     context.onProgress(`Installing ${recipe.commands[0]} from ${route.source}`);
     try {
       const file = await fetchInto(await mkdtemp(join(context.scratch, 'program-')));
-      const probed = await probe(file, recipe, context);
-      if (!probed.fits) throw new Error(probed.reason);
+      const version = await probe(file, recipe, context);
       const path = cachedPath(cache, recipe);
       await publish(file, path);
-      context.onProgress(`  ${probed.version} is in ${path}`);
+      context.onProgress(`  ${version} is in ${path}`);
       return path;
     } catch (error) {
       context.signal?.throwIfAborted();
@@ -115,19 +118,13 @@ async function install(
 }
 
 function explain({ program, failures }: ProgramSearch): string {
-  const [recipe] = recipesFor(program);
+  const [{ commands, pin, accepts, conda, debian, homepage }] = recipesFor(program);
   return [
-    `Cannot find or install ${recipe.commands[0]} ${recipe.pin}.`,
+    `Cannot find or install ${commands[0]} ${pin}.`,
     ...[...new Set(failures)].map((failure) => `  - ${failure}`),
-    `Put version ${recipe.accepts} on PATH as ${recipe.commands.join(' or ')}. You can get it from:`,
-    ...sources(recipe).map((source) => `  - ${source}`),
+    `Put version ${accepts} on PATH as ${commands.join(' or ')}. You can get it from:`,
+    ...(conda ? [`  - conda-forge's package ${conda}=${pin}`] : []),
+    ...(debian ? [`  - Debian's package ${debian.package}, as /${debian.path}`] : []),
+    `  - ${homepage}`,
   ].join('\n');
-}
-
-function sources({ conda, debian, pin, homepage }: Recipe): string[] {
-  return [
-    ...(conda ? [`conda-forge's package ${conda}=${pin}`] : []),
-    ...(debian ? [`Debian's package ${debian.package}, as /${debian.path}`] : []),
-    homepage,
-  ];
 }

@@ -1,9 +1,9 @@
-import type { Log } from '@belay/k8s';
+import { abortable, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { readChart, type Chart } from '../archive/chart';
 import { ChartError, transient } from '../error';
 import { limits } from '../limits';
-import { unlessAborted, type SharedFetches } from './shared-fetches';
+import type { SharedFetches } from './shared-fetches';
 
 /** An archive whose bytes never change. */
 export interface ArchiveSource {
@@ -21,14 +21,13 @@ type Summary = Omit<Chart, 'archive'>;
  * deployment needs the archive, so just the latest few are kept.
  */
 export class Archives {
-  readonly #fetches: SharedFetches;
-  readonly #log: Log | undefined;
   readonly #summaries = new LRUCache<string, Summary>({ max: 20_000 });
   readonly #bytes: LRUCache<string, Buffer>;
 
-  constructor(fetches: SharedFetches, options: { log?: Log; cacheBytes?: number }) {
-    this.#fetches = fetches;
-    this.#log = options.log;
+  constructor(
+    private readonly fetches: SharedFetches,
+    private readonly options: { log?: Log; cacheBytes?: number },
+  ) {
     this.#bytes = new LRUCache({
       maxSize: options.cacheBytes ?? limits.cachedArchives,
       sizeCalculation: (archive) => archive.length,
@@ -37,25 +36,27 @@ export class Archives {
 
   async chart(source: ArchiveSource): Promise<Chart> {
     const summary = this.#summaries.get(source.key) ?? (await this.#load(source)).summary;
-    return { ...summary, archive: (signal) => unlessAborted(signal, () => this.#archive(source, summary.digest)) };
+    return { ...summary, archive: (signal) => this.#archive(source, summary.digest, signal) };
   }
 
-  async #archive(source: ArchiveSource, digest: string): Promise<Buffer> {
+  /** An abort ends only this caller's wait, as others share the fetch. */
+  async #archive(source: ArchiveSource, digest: string, signal?: AbortSignal): Promise<Buffer> {
+    signal?.throwIfAborted();
     const cached = this.#bytes.get(source.key);
     if (cached) return cached;
-    const { summary, archive } = await this.#load(source);
+    const { summary, archive } = await abortable(this.#load(source), signal);
     // The revision is about to be labelled with `digest`, so no other content may be deployed.
     if (summary.digest !== digest) throw transient(`${source.what} changed while it was being deployed.`);
     return archive;
   }
 
   #load(source: ArchiveSource): Promise<{ summary: Summary; archive: Buffer }> {
-    return this.#fetches.run(source.key, source.what, async (signal) => {
+    return this.fetches.run(source.key, source.what, async (signal) => {
       const archive = await source.download(signal);
       const summary = await summarize(archive, source.what);
       this.#summaries.set(source.key, summary);
       this.#bytes.set(source.key, archive);
-      this.#log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
+      this.options.log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
       return { summary, archive };
     });
   }
@@ -63,9 +64,9 @@ export class Archives {
 
 async function summarize(archive: Buffer, what: string): Promise<Summary> {
   try {
-    const { name, version, appVersion, digest } = await readChart(archive);
+    const { archive: _, ...summary } = await readChart(archive);
     // A parsed string is a slice that would keep all of Chart.yaml in memory.
-    return structuredClone({ name, version, ...(appVersion && { appVersion }), digest });
+    return structuredClone(summary);
   } catch (error) {
     throw error instanceof ChartError ? new ChartError(`Cannot use ${what}. ${error.message}`, error) : error;
   }

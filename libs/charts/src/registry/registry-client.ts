@@ -1,9 +1,10 @@
+import { parseJson } from '@belay/k8s';
 import * as z from 'zod';
 import { describeUrl, permanent } from '../error';
 import { limits } from '../limits';
 import type { Lookup } from '../source';
 import { registryHost } from '../transport/credentials';
-import { isHttp, readBody, type HttpRequest, type HttpResponse } from '../transport/http-client';
+import { isHttp, type HttpRequest, type HttpResponse } from '../transport/http-client';
 import { parseChallenge, type Challenge } from './challenge';
 
 const PATH_SEGMENT = /^[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*$/;
@@ -79,16 +80,13 @@ export class RegistryClient {
     url.searchParams.set('scope', `repository:${this.#path}:pull`);
     return http.fetch({ url, authorization: login, signal }, async (response) => {
       if (response.status === 401 || response.status === 403) throw http.errorFor(challenged);
-      if (response.status !== 200) throw http.errorFor(response);
-      return `Bearer ${parseAnswer(await readBody(response, limits.registryAnswer), tokenSchema, url, 'a token')}`;
+      return `Bearer ${parseAnswer(await http.bodyOf(response, limits.registryAnswer), tokenSchema, url, 'a token')}`;
     });
   }
 }
 
 export function parseAnswer<T>(body: Buffer, schema: z.ZodType<T>, url: URL, expected: string): T {
-  try {
-    return schema.parse(JSON.parse(body.toString()));
-  } catch {
-    throw permanent(`${describeUrl(url)} did not answer with ${expected}. Check spec.chart.repository.`);
-  }
+  const answer = schema.safeParse(parseJson(body.toString()));
+  if (answer.success) return answer.data;
+  throw permanent(`${describeUrl(url)} did not answer with ${expected}. Check spec.chart.repository.`);
 }

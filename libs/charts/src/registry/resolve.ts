@@ -1,8 +1,7 @@
 import { sha256 } from '../archive/digest';
 import { describeUrl, permanent, quote, transient } from '../error';
 import { limits } from '../limits';
-import type { Lookup, Resolved } from '../source';
-import { readBody } from '../transport/http-client';
+import type { ListedChart, Lookup } from '../source';
 import type { Range } from '../versions/range';
 import { isExactVersion } from '../versions/version';
 import { manifestOf, type OciManifest } from './manifest';
@@ -15,7 +14,7 @@ export async function resolveInRegistry(
   repository: URL,
   name: string,
   range: Range,
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const url = new URL(repository);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/${name}`;
   const registry = new RegistryClient(lookup, url);
@@ -40,7 +39,7 @@ export function resolveIndexedReference(
   url: URL,
   entry: { version: string; sha256?: string },
   onStale: () => void,
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const [, path, tag, digest] = /^([^:@]+)(?::(\w[\w.+-]*))?(?:@(sha256:[0-9a-f]{64}))?$/.exec(url.pathname) ?? [];
   if (!path) throw permanent(`The index names ${describeUrl(url)}, which is not a valid reference to a chart.`);
   const registry = new RegistryClient(lookup, new URL(`oci://${url.host}${path}`));
@@ -53,7 +52,7 @@ async function pull(
   registry: RegistryClient,
   reference: string,
   { onStale, listedHash }: { onStale: () => void; listedHash?: string },
-): Promise<Resolved> {
+): Promise<ListedChart> {
   const listing = manifestOf(lookup, registry, reference, onStale);
   const { value: manifest, listedAt } = await lookup.listings.find(
     listing,
@@ -75,8 +74,7 @@ async function pull(
     download: (signal) =>
       registry.fetch({ url, signal }, async (response) => {
         if (response.status === 404) lookup.listings.expire(listing);
-        if (response.status !== 200) throw lookup.http.errorFor(response);
-        const archive = await readBody(response, limits.packedChart);
+        const archive = await lookup.http.bodyOf(response, limits.packedChart);
         if (`sha256:${sha256(archive)}` === manifest.chartLayer) return archive;
         throw transient(`The archive of ${listing.what} does not match its digest.`);
       }),
