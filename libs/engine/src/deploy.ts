@@ -56,12 +56,9 @@ export async function nextRevision(context: ReleaseContext): Promise<NextRevisio
   const history = await historyOf(context);
   const revision = newestNumber(history) + 1;
   if (hasNoRelease(history) || !reachedDeployed(history)) return { mode: 'install', revision };
-  const base = history.findLast(({ status }) => status === 'deployed') ?? (history.at(-1) as Revision);
-  return {
-    mode: 'upgrade',
-    revision,
-    firstDeployed: (await readRelease(context.storage, base, context))?.info.first_deployed,
-  };
+  const base = history.findLast(({ status }) => status === 'deployed') ?? history.at(-1);
+  const stored = base && (await readRelease(context.storage, base, context));
+  return { mode: 'upgrade', revision, firstDeployed: stored?.info.first_deployed };
 }
 
 /** Installs or upgrades to what `Helm.render` gave. A failure with no `revision` has changed nothing. */

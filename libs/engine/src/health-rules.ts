@@ -60,7 +60,7 @@ function compile(expression: string, field: string): (variables: Fields) => Answ
   const evaluate = cel.parse(expression);
   const { script, globals, timeout } = EVALUATION;
   return (variables) => {
-    globals.evaluate = (): unknown => evaluate(variables);
+    globals.evaluate = (): unknown => evaluate(variables) as unknown;
     try {
       return script.runInContext(globals, { timeout }) === true ? 'is true' : 'is not true';
     } catch (error) {

@@ -10,7 +10,7 @@ const KEYS = new Map<string, (item: Fields) => unknown>([
   ['imagePullSecrets', ({ name }) => name],
   ['secrets', ({ name }) => name],
   ['hostAliases', ({ ip }) => ip],
-  ['ports', ({ containerPort, protocol }) => containerPort && [containerPort, protocol ?? 'TCP'].join()],
+  ['ports', ({ containerPort, protocol }) => containerPort && JSON.stringify([containerPort, protocol ?? 'TCP'])],
 ]);
 
 export interface RepeatingList {
