@@ -835,6 +835,9 @@ spec:
                       description: When they are compared again, if any differs.
                       type: string
                       format: date-time
+                    retry:
+                      description: A hash of the annotation `belay.dev/retry`. A new one brings that forward.
+                      type: string
                   required:
                     - policy
                 tests:

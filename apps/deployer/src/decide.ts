@@ -22,7 +22,14 @@ import * as say from './messages';
 import type { StatusMessage } from './messages';
 import { claimantStatus } from './rules/claimant';
 import { mayStopHooksOf } from './rules/options';
-import { attemptKey, isOfSameRequest, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
+import {
+  attemptKey,
+  isOfSameRequest,
+  mustWait,
+  retryOf,
+  rollbackTarget,
+  unrecordedRollback,
+} from './rules/remediation';
 import { recordLag, syncOf } from './rules/sync';
 
 export interface Deploy {
@@ -186,10 +193,12 @@ function overtaking(facts: Observed, { operation, revision }: Resume): Deploy | 
   return isSame || (attempts && mustWait(facts, attempts)) ? undefined : deployOf(history, inputs);
 }
 
-function dueCrdUpdate({ release: { spec }, record, desired: { inputs }, now }: Observed): Action | undefined {
+function dueCrdUpdate({ release, record, desired: { inputs }, now }: Observed): Action | undefined {
+  const { spec } = release;
   // A lost record, or one of the first release, names no policy. That must not overwrite CRDs that are newer by now.
-  const { policy = spec.crds === 'CreateReplace' ? spec.crds : 'Create', nextAt } = record?.spec.crds ?? {};
-  const isDue = policy !== spec.crds || (nextAt !== undefined && now >= Date.parse(nextAt));
+  const { policy = spec.crds === 'CreateReplace' ? spec.crds : 'Create', nextAt, retry } = record?.spec.crds ?? {};
+  const isDue =
+    policy !== spec.crds || (nextAt !== undefined && (now >= Date.parse(nextAt) || retry !== retryOf(release)));
   return inputs && isDue ? { type: 'update CRDs', inputs } : undefined;
 }
 

@@ -84,6 +84,7 @@ test.each([
   ],
   ['some differ, and it is time to look again', { record: checkedIn(0) }, true],
   ['some differ, and it is not', { record: checkedIn(1) }, false],
+  ['some differ, and a retry was asked for', { record: checkedIn(1), release: releaseOf('web', {}, RETRIED) }, true],
   ['the chart is unavailable', { record: checkedIn(0), desired: { ...down, digest: 'new' } }, false],
 ])('whether CRDs are updated with no revision when %s', (_, scene, isDue) => {
   expect(decide(factsOf({ revisions: SYNCED, ...scene })).action?.type).toBe(isDue ? 'update CRDs' : undefined);

@@ -141,6 +141,7 @@ const crdStateSchema = z.object({
   cause: causeSchema.optional().describe('Why they could not be applied.'),
   message: z.string().optional().describe('The same, for people.'),
   nextAt: timestamp.optional().describe('When they are compared again, if any differs.'),
+  retry: z.string().optional().describe('A hash of the annotation `belay.dev/retry`. A new one brings that forward.'),
 });
 
 const specSchema = z.object({

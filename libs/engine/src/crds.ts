@@ -195,7 +195,7 @@ async function allNeeds(
 export async function applyCrds(locked: LockedRelease, { writes }: CrdPlan, timeout: number): Promise<EngineResult> {
   const failure = await failureOf(async () => {
     const crds = writes.filter(({ ref }) => isCrd(ref));
-    await recordCreated(locked, crds);
+    await recordOwn(locked, crds);
     await write(locked, crds, timeout);
     await waitUntilServed(locked, crds);
     const others = writes.filter(({ ref }) => !isCrd(ref));
@@ -204,11 +204,12 @@ export async function applyCrds(locked: LockedRelease, { writes }: CrdPlan, time
   return failure ? { ok: false, ...failure } : { ok: true };
 }
 
-/** The others are recorded once the revision is deployed. Until then they must not count as this release's. */
-async function recordCreated(locked: LockedRelease, crds: readonly CrdWrite[]): Promise<void> {
+/** Records the CRDs that the release creates or has had. The others must not count as its own until it is deployed. */
+async function recordOwn(locked: LockedRelease, crds: readonly CrdWrite[]): Promise<void> {
   const { inventory = { everDeployed: false, objects: [] } } = locked.state;
-  const created = crds.filter(({ action }) => action === 'create').map(({ ref }) => ref.name);
-  if (created.length > 0) await saveState(locked, { inventory: withCrds(inventory, created) });
+  const own = crds.filter(({ action, wasDeployed }) => action === 'create' || wasDeployed).map(({ ref }) => ref.name);
+  if (own.some((name) => !inventory.crds?.includes(name)))
+    await saveState(locked, { inventory: withCrds(inventory, own) });
 }
 
 async function write(locked: LockedRelease, writes: readonly CrdWrite[], timeout: number): Promise<void> {

@@ -52,6 +52,9 @@ export async function planRevision(
   try {
     const inventory = await takeInventory(context, history, request.inventory);
     const { changes, live } = await planChanges(context, contents, inventory, request);
+    // Reading the objects may have shown that a version is no longer served, which the cache of discovery had hidden.
+    if (contents.objects.some(({ ref }) => !context.client.cachedKind(ref.apiVersion, ref.kind)))
+      await contentsOf(context, stored, pendingCrds);
     needs.push(...changes.flatMap((change) => (change.action === 'delete' ? { ...change, verbs: ['delete'] } : [])));
 
     const objects = changes.flatMap((change) => ('object' in change ? change.object : []));

@@ -14,7 +14,7 @@ import { startNats, type Nats } from './nats';
 import { supervise } from './supervise';
 import { startWorkloads, type Workloads } from './workloads/workloads';
 
-/** The cluster is thrown away, so a helm run is not worth waiting for. */
+/** The cluster is thrown away, so an operation is not worth waiting for. */
 const SHUTDOWN_GRACE = '1s';
 
 type AppEnvironment = Record<string, string | undefined>;

@@ -45,6 +45,9 @@ const STEERINGS: Steering[] = [
         held.map(({ change }) => ` This accepts that ${change}.`).join('') +
         (hook ? ` This stops its hook ${describeObject(hook)}, if that is still running.` : '');
       if (suspended && !deleting) return `is suspended: it is tried afresh once it is resumed.${accepted}`;
+      const { cause, differingCrds } = before.status;
+      if (state === 'ready' && (differingCrds || cause?.type === 'CrdConflict'))
+        return 'will have its CRDs checked again now.';
       if (state === 'ready' && held.length === 0) return 'is in sync: there is nothing to try again.';
       return `will be tried again now.${accepted}`;
     },

@@ -4,6 +4,7 @@ import type { Inputs } from '@belay/inputs';
 import { toTimestamp } from '@belay/releases';
 import type { OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
+import { retryOf } from '../rules/remediation';
 import { openChart } from './open-chart';
 import { eventSubject } from './outcome';
 
@@ -17,7 +18,7 @@ export async function updateCrds(locked: Locked, inputs: Inputs): Promise<Operat
   if (result.ok) return { record: () => ({ crds: plan.ok ? crdState(locked, plan) : undefined }) };
 
   const { cause, message } = result;
-  const crds = { policy: facts.release.spec.crds, cause, message, nextAt: nextCheck(locked) };
+  const crds = { policy: facts.release.spec.crds, cause, message, ...nextCheck(locked) };
   const event = { type: 'release.failed', ...eventSubject(locked), reason: 'CrdUpdateFailed', message } as const;
   return { record: () => ({ crds }), events: record.spec.crds?.message === message ? [] : [event] };
 }
@@ -25,11 +26,12 @@ export async function updateCrds(locked: Locked, inputs: Inputs): Promise<Operat
 export function crdState(locked: Locked, { differing }: CrdPlan): CrdState {
   return {
     policy: locked.facts.release.spec.crds,
-    ...(differing.length > 0 && { differing, nextAt: nextCheck(locked) }),
+    ...(differing.length > 0 && { differing, ...nextCheck(locked) }),
   };
 }
 
 /** Nothing tells when a person updates a CRD or grants a permission. */
-function nextCheck({ deployer, facts }: Locked): string {
-  return toTimestamp(deployer.app.clock.now() + milliseconds(facts.release.spec.interval));
+function nextCheck({ deployer, facts: { release } }: Locked): Pick<CrdState, 'nextAt' | 'retry'> {
+  const nextAt = toTimestamp(deployer.app.clock.now() + milliseconds(release.spec.interval));
+  return { nextAt, retry: retryOf(release) };
 }

@@ -9,12 +9,13 @@ import { withCrds } from '../inventory';
 import { inParallel, readObject } from '../objects/api';
 import { findAutoscalers } from '../objects/autoscalers';
 import { explainUnready } from '../objects/explain';
+import { listedByOthers } from '../objects/listed';
 import { contentsOf, type RevisionContents } from '../objects/manifest';
 import { waitFor } from '../objects/wait';
 import { outcomeOfHook } from '../rules/health';
 import { isRunnable, MAX_LISTED } from '../rules/journal';
 import { ttlOf, withoutTtl } from '../rules/normalize';
-import { at, isOfAnotherRelease, typeOf, type ChartObject } from '../rules/object';
+import { at, isOfAnotherRelease, typeOf, type ChartObject, type LiveObject } from '../rules/object';
 import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';
 import { applyObjects, recreatable, type ApplyOptions } from './apply';
 import { checkObjects } from './check';
@@ -124,22 +125,27 @@ async function withPrunedEarlier(
 async function applyManifest(run: Run, contents: RevisionContents): Promise<void> {
   const { release, journal, options } = run;
   const { objects } = contents;
+  const readAll = (): Promise<{ ref: ObjectRef; live: LiveObject | undefined }[]> =>
+    inParallel(objects, async ({ ref }) => ({
+      ref,
+      live: await readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, release, ref)),
+    }));
   // The first check could not judge what a hook Job might change. A refusal must still leave every object as it is.
   if (journal.hooks.some(({ object }) => isRunnable(object))) {
-    const live = await inParallel(
-      objects,
-      async ({ ref }) =>
-        [
-          objectId(ref),
-          await readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, release, ref)),
-        ] as const,
-    );
-    await checkObjects(run, contents, new Map(live), { ...options, hookJobs: false });
+    const live = new Map((await readAll()).map(({ ref, live }) => [objectId(ref), live]));
+    await checkObjects(run, contents, live, { ...options, hookJobs: false });
+  }
+  const takenOver = new Set(journal.takenOver);
+  // An object may have appeared after the plan was made, and have failed the last attempt.
+  if (journal.isRetry && options.takeOver) {
+    const existing = (await readAll()).flatMap(({ ref, live }) => (live ? { ref, live } : []));
+    const listed = await listedByOthers(run, existing);
+    for (const { ref } of existing) if (!listed.has(objectId(ref))) takenOver.add(objectId(ref));
   }
 
   const review: ApplyOptions['review'] = (object, live) => {
     const { ref } = object;
-    if (live && isOfAnotherRelease(live, release) && !journal.takenOver?.includes(objectId(ref))) {
+    if (live && isOfAnotherRelease(live, release) && !takenOver.has(objectId(ref))) {
       // A rollback must not be blocked by an object that has moved on, nor take it back.
       return journal.operation === 'rollback' ? 'skip' : refuseExisting(ref, live);
     }

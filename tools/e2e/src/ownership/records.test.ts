@@ -56,7 +56,7 @@ test('a record that is lost under a running upgrade comes back locked, and the u
   const { since: _, ...lock } = (await owner.record()).spec.lock;
 
   expect((await lose(owner)).spec.lock).toMatchObject(lock);
-  // The deployer checks on its lock, and would stop helm if it had lost it.
+  // The deployer checks on its lock, and would stop the upgrade if it had lost it.
   const check = { verb: 'get', resource: 'ownerships', name: recordIn(namespace) };
   const checks = apps.deployer.proxy.count(check);
   await eventually(() => apps.deployer.proxy.count(check) > checks + 3);

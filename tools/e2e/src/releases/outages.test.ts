@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Namespaces } from '@belay/k8s';
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually, startProxy, testChart, TestRelease, useWorld } from '../harness';
@@ -72,4 +73,26 @@ test('they outlast a remote cluster that is cut off, and a token that is rotated
   first.cutWatches();
   hook.release();
   await expectSameJobAndRevision(web, remote);
+});
+
+test('a render that is killed, and a temporary folder that cannot be written, fail no revision and roll nothing back', async () => {
+  const folder = mkdtempSync(join(world.dir, 'scratch-'));
+  await world.startApps({ settings: { TMPDIR: folder, BELAY_RETRY_MAX: '1s' } });
+  const slow = '{{ if .Values.slow }}{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}{{ end }}';
+  const chart = await world.publish(await testChart({ files: { 'templates/slow.yaml': slow } }));
+  const web = await createWeb(world, { chart, remediation: { rollback: true, retries: 0 } });
+  await web.deployed(1);
+
+  await web.edit({ values: { slow: true } });
+  const { pid } = await eventually(() => world.helmRuns({ command: 'upgrade' })[0] ?? false);
+  renameSync(folder, `${folder}-away`);
+  writeFileSync(folder, '');
+  await web.edit({ values: { slow: null, n: 1 } });
+  process.kill(pid, 'SIGKILL');
+  await eventually(async () => expect(JSON.stringify((await web.get()).status)).toContain('ENOTDIR'));
+
+  rmSync(folder);
+  renameSync(`${folder}-away`, folder);
+  await web.deployed(2);
+  expect(world.operations(web.storage)).toEqual(['install', 'upgrade']);
 });

@@ -63,6 +63,20 @@ test('an object that exists is refused with the name of its manager, and takeOve
   expect(await uidOf(world, configMap('there'), namespace)).toBe(metadata.uid);
 });
 
+test("takeOver also helps a revision that met another release's object only after its plan", async () => {
+  const web = await deploy(world, { hooks: ['pre-upgrade'] });
+  const { namespace } = web;
+  const hook = world.workloads.hold({ namespace, hook: 'pre-upgrade' });
+  await web.edit({ values: { objects: [configMap('late')] } });
+  await hook.arrived;
+  const annotations = { 'meta.helm.sh/release-name': 'gone', 'meta.helm.sh/release-namespace': namespace };
+  await world.apply(configMap('late', { namespace, annotations }));
+  hook.release();
+  expect(await causeOf(web, 'UpgradeFailed')).toMatchObject({ type: 'ObjectExists' });
+  await web.edit({ takeOver: true });
+  await web.deployed(2);
+});
+
 test('a chart with a CRD in its templates moves to another namespace as the docs say', async () => {
   const definition = crd('moving.example.com');
   const spec = { chart: await publish(), releaseName: 'web', values: { objects: [definition, clusterRole('moving')] } };
