@@ -7,7 +7,11 @@ const STATUS = { Deployed: 'True', Progressing: 'Unknown' };
 const releaseOf = (name, reason, ...dependencies) => ({
   metadata: { namespace: 'shop', name, generation: 1 },
   spec: { dependsOn: dependencies.map((each) => ({ name: each })) },
-  status: { observedGeneration: 1, cause: { type: reason }, conditions: [{ type: 'Ready', status: STATUS[reason] ?? 'False', reason }] },
+  status: {
+    observedGeneration: 1,
+    cause: { type: reason },
+    conditions: [{ type: 'Ready', status: STATUS[reason] ?? 'False', reason }],
+  },
 });
 
 test.each([

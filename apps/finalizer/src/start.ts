@@ -9,7 +9,7 @@ import { checkProtection, reconcileProtection } from './protection/reconcile';
 import { startRecords } from './records/start';
 import { startRemoval } from './removal/start';
 
-export async function startFinalizer(app: App): Promise<void> {
+export function startFinalizer(app: App): void {
   const caches = new Caches(app);
   const finalizer: Finalizer = {
     app,

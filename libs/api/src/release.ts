@@ -40,7 +40,10 @@ const dependencySchema = z.object({
 });
 
 const testSchema = z.object({
-  enable: z.boolean().default(false).describe("Run the chart's tests once per revision. A failure is a failed revision."),
+  enable: z
+    .boolean()
+    .default(false)
+    .describe("Run the chart's tests once per revision. A failure is a failed revision."),
 });
 
 const remediationSchema = z.object({
@@ -51,10 +54,7 @@ const remediationSchema = z.object({
     .max(1000)
     .default(3)
     .describe('How many more attempts may fail after the first, before the Release is `Stalled`.'),
-  rollback: z
-    .boolean()
-    .default(false)
-    .describe('Roll each failed revision back to the last good one.'),
+  rollback: z.boolean().default(false).describe('Roll each failed revision back to the last good one.'),
   whenExhausted: z
     .enum(['Stop', 'Continue'])
     .optional()
@@ -72,7 +72,11 @@ const healthRuleSchema = z.object({
 
 const healthSchema = z.object({
   ignore: z.array(targetSchema).max(64).optional().describe('The objects that are not waited for.'),
-  rules: z.array(healthRuleSchema).max(64).optional().describe('When objects of a kind are ready, in place of kstatus.'),
+  rules: z
+    .array(healthRuleSchema)
+    .max(64)
+    .optional()
+    .describe('When objects of a kind are ready, in place of kstatus.'),
 });
 
 const ignoreRuleSchema = z.object({
@@ -148,7 +152,9 @@ const specSchema = z
       .array(targetSchema)
       .max(64)
       .optional()
-      .describe('The objects that may be deleted and made again when a change is immutable. Never one that holds data.'),
+      .describe(
+        'The objects that may be deleted and made again when a change is immutable. Never one that holds data.',
+      ),
     interval: duration('1s')
       .default('10m')
       .describe('How often the source is asked for a new matching chart, and drift is looked for.'),

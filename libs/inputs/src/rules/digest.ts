@@ -10,7 +10,10 @@ import { hash } from '@belay/releases';
 export function inputDigest(
   chartDigest: string,
   values: Record<string, unknown>,
-  { postRenderers = [], postRenderHooks = false }: { postRenderers?: readonly object[]; postRenderHooks?: boolean } = {},
+  {
+    postRenderers = [],
+    postRenderHooks = false,
+  }: { postRenderers?: readonly object[]; postRenderHooks?: boolean } = {},
 ): string {
   const postRendering = postRenderers.length > 0 && { postRenderers, ...(postRenderHooks && { postRenderHooks }) };
   return hash({ chart: chartDigest, values, ...postRendering });

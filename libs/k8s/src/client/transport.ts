@@ -118,7 +118,7 @@ export class Transport {
 
   #send(request: ApiRequest, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {
     if (request.method !== 'GET') this.options.beforeWrite?.();
-    const body = request.body === undefined ? undefined : (request.encode ?? JSON.stringify)(request.body as never);
+    const body = request.body === undefined ? undefined : (request.encode ?? JSON.stringify)(request.body);
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) query.set(name, String(value));

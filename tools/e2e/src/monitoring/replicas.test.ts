@@ -172,9 +172,9 @@ describe('with two replicas of every app', () => {
       await logged({ app, release: `${namespace}/web` });
     }
     expect(await samples('plunger', 'belay_repairs_total{kind="Release",repair="MarkedFailed"}')).toEqual([1, 1]);
-    expect(
-      await samples('deployer', 'belay_helm_duration_seconds_count{command="install",result="success"}'),
-    ).toEqual([1, 1]);
+    expect(await samples('deployer', 'belay_helm_duration_seconds_count{command="install",result="success"}')).toEqual([
+      1, 1,
+    ]);
   });
 
   test('each replica of the catalog makes the Releases of its own instances', async () => {
