@@ -93,13 +93,13 @@ export function decide(facts: Facts): Decision {
 
   const holds = ownsStorage(claim.ownerHash, history, record);
   const isReady = isSynced && holds;
-  if (lock) return { status: statusUnder(facts, lock, isReady) };
+  if (lock) return { status: statusUnder(facts, record, lock, isReady) };
   const ownership = holds ? undefined : storageOwnership(claim, history, facts.claims);
   if (ownership === 'owned by another') return { status: say.labelledByAnother(facts) };
   if (ownership === 'not adopted') return { status: say.notAdopted(facts) };
   if (release.spec.suspend) return { status: isReady ? say.deployed(facts) : say.suspended(facts) };
 
-  const resumable = holds ? resumableRevision(facts) : undefined;
+  const resumable = holds ? resumableRevision(history, record) : undefined;
   if (resumable && isPending(resumable.revision)) return start(facts, overtaking(facts, resumable) ?? resumable);
   const update = recordUpdate(facts, record, holds);
   if (update) return start(facts, update);
@@ -111,11 +111,11 @@ export function decide(facts: Facts): Decision {
   return { status: say.deployed(facts) };
 }
 
-function statusUnder(facts: Observed, lock: Lock, isReady: boolean): StatusMessage {
+function statusUnder(facts: Observed, record: Ownership, lock: Lock, isReady: boolean): StatusMessage {
   if (isReady && !isRollout(lock)) return say.deployed(facts);
   // Newer inputs have been refused, and the revision that they were to replace goes on meanwhile.
   const { digest } = facts.desired;
-  const attempts = digest && attemptsOf(facts.record?.spec.attempts, attemptKey(facts.release, digest));
+  const attempts = digest && attemptsOf(record.spec.attempts, attemptKey(facts.release, digest));
   const isOfOthers = lock.digest !== undefined && lock.digest !== digest;
   if (!attempts || !isOfOthers) return say.running(facts, lock);
   // Their next attempt can be overdue for as long as the lock is held, as when they wait for a dependency.
@@ -155,7 +155,7 @@ function decideRollout(facts: Observed, record: Ownership, failed: Resume | unde
   if (target) return start(facts, { type: 'roll back', to: target.number, revision });
   const attempts = digest && attemptsOf(record.spec.attempts, attemptKey(release, digest));
   if (attempts && mustWait(facts, attempts)) return { status: say.failed(facts, attempts) };
-  if (syncOf(facts) === 'untested' && newest && digest && !isTestStopped(facts, newest))
+  if (syncOf(facts) === 'untested' && newest && digest && !isTestStopped(release, record, newest))
     return start(facts, { type: 'test', revision: newest, digest });
   // Dependencies go before the inputs, which one of them may be about to provide.
   if (dependencies?.unmet.length) return { status: say.awaitingDependencies(facts, dependencies) };
@@ -166,8 +166,7 @@ function decideRollout(facts: Observed, record: Ownership, failed: Resume | unde
 }
 
 /** Whether `belay retry` has asked to stop a running test. As after a failed one, a new revision follows, and stops it. */
-function isTestStopped({ release, record }: Observed, { number }: Revision): boolean {
-  const journal = record?.spec.journal;
+function isTestStopped(release: Release, { spec: { journal } }: Ownership, { number }: Revision): boolean {
   return journal?.operation === 'test' && journal.step !== 'done' && mayStopHooksOf(release, number);
 }
 
@@ -177,10 +176,10 @@ function deployOf(history: History, inputs: Inputs): Deploy {
   return { type, revision: newestNumber(history) + 1, inputs };
 }
 
-function resumableRevision({ history, record }: Observed): Resume | undefined {
-  const [revision, journal] = [history.at(-1), record?.spec.journal];
-  if (!revision || !journal || !canResume(history, journal)) return undefined;
-  return { type: 'resume', operation: journal.operation, revision };
+function resumableRevision(history: History, { spec: { journal } }: Ownership): Resume | undefined {
+  return canResume(history, journal)
+    ? { type: 'resume', operation: journal.operation, revision: history.at(-1) as Revision }
+    : undefined;
 }
 
 /** The deploy that takes the place of a pending revision, if other inputs or a retry are ready to be rendered. */

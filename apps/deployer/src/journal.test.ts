@@ -1,9 +1,9 @@
 import { RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION } from '@belay/api';
 import { expect, test } from 'vitest';
-import { decide, lockFor, mustMakeWay } from './decide';
+import { decide, lockFor, mustMakeWay, underOwnLock } from './decide';
 import { attempts, BEHIND, down, factsOf, FAILED, failure, inputs, NOW, releaseOf, SYNCED } from './facts.fixture';
 import { engineOptions } from './rules/options';
-import { retryOf } from './rules/remediation';
+import { isOfSameRequest, retryOf } from './rules/remediation';
 
 const RETRIED = { annotations: { [RETRY_ANNOTATION]: '1' } };
 const PENDING = [...BEHIND, ['pending-upgrade', 'new']];
@@ -85,24 +85,81 @@ test.each([
   ['some differ, and it is time to look again', { record: checkedIn(0) }, true],
   ['some differ, and it is not', { record: checkedIn(1) }, false],
   ['some differ, and a retry was asked for', { record: checkedIn(1), release: releaseOf('web', {}, RETRIED) }, true],
+  ['none differs, and a retry was asked for', { release: releaseOf('web', {}, RETRIED) }, false],
   ['the chart is unavailable', { record: checkedIn(0), desired: { ...down, digest: 'new' } }, false],
 ])('whether CRDs are updated with no revision when %s', (_, scene, isDue) => {
   expect(decide(factsOf({ revisions: SYNCED, ...scene })).action?.type).toBe(isDue ? 'update CRDs' : undefined);
 });
 
+const STORED = { revisions: PENDING };
+/** The operation waits for new CRDs, and has stored no revision yet. */
+const UNSTORED = { revisions: BEHIND, journal: null };
+const INSTALLING = { revisions: [['pending-install', 'new']], journal: { operation: 'install' }, revision: 1 };
+
 test.each([
-  ['nothing has changed', {}, false],
-  ['the interval has', { spec: { interval: '1h' } }, false],
-  ['the Release was suspended', { ...NEWER, spec: { suspend: true } }, false],
-  ['the inputs have', NEWER, true],
-  ['a retry was asked for', { metadata: RETRIED }, true],
-  ['health.ignore has changed', { spec: { health: { ignore: [{ kind: 'Job' }] } } }, true],
-])('whether a wait ends when %s', (_, scene, ends) => {
-  const lock = lockFor({ type: 'upgrade', revision: 2, inputs });
-  expect(mustMakeWay(withJournal({ revisions: PENDING, lock, ...scene }), releaseOf('web'))).toBe(ends);
+  ['nothing has changed', STORED, false],
+  ['the interval has', { ...STORED, spec: { interval: '1h' } }, false],
+  ['the Release was suspended', { ...STORED, ...NEWER, spec: { suspend: true } }, false],
+  ['the inputs have', { ...STORED, ...NEWER }, true],
+  ['they have during an install', { ...INSTALLING, ...NEWER }, true],
+  ['they have before it stored its revision', { ...UNSTORED, ...NEWER }, true],
+  ['nothing has changed before it stored its revision', UNSTORED, false],
+  ['the revision that it is to replace could be resumed', { ...STORED, revision: 3 }, false],
+  ['it was started for another revision than is due', { ...UNSTORED, revision: 1 }, true],
+  ['a retry was asked for', { ...STORED, metadata: RETRIED }, true],
+  ['health.ignore has changed', { ...STORED, spec: { health: { ignore: [{ kind: 'Job' }] } } }, true],
+])('whether a wait ends when %s', (_, { revision = 2, ...scene }, ends) => {
+  const lock = lockFor({ type: 'upgrade', revision, inputs });
+  expect(mustMakeWay(withJournal({ lock, record: { lock }, ...scene }), releaseOf('web'))).toBe(ends);
+});
+
+test.each([
+  ['those inputs', { digest: 'new' }, 'Progressing'],
+  ['a rollback', {}, 'Progressing'],
+  ['older inputs', { digest: 'old' }, 'UpgradeFailed'],
+])('inputs that have failed, under the lock of %s', (_, of, reason) => {
+  const lock = { operation: 'upgrade', revision: 2, ...of };
+  expect(decide(withJournal({ ...STORED, lock, record: attempts(1) })).status.reason).toBe(reason);
+});
+
+const STOP = { annotations: { [STOP_HOOKS_ANNOTATION]: '1' } };
+
+test.each([
+  ['a running test', { operation: 'test' }, STOP, 'upgrade'],
+  ['a running test, of no revision', { operation: 'test' }, {}, 'test'],
+  ['a test that has ended', { operation: 'test', step: 'done' }, STOP, 'test'],
+  ['something else', { operation: 'delete' }, STOP, 'test'],
+])('a request to stop the hooks of %s', (_, journal, metadata, expected) => {
+  const scene = { revisions: SYNCED, spec: { test: { enable: true } }, journal, metadata };
+  expect(decide(withJournal(scene)).action.type).toBe(expected);
+});
+
+test('the lock of a resumed revision names its inputs, unless it is a rollback', () => {
+  const revision = withJournal(STORED).history.at(-1);
+  const lockOf = (operation) => lockFor({ type: 'resume', operation, revision });
+  expect(lockOf('upgrade')).toStrictEqual({ operation: 'upgrade', revision: 2, digest: 'new' });
+  expect(lockOf('rollback')).toStrictEqual({ operation: 'rollback', revision: 2 });
+  expect(lockFor({ type: 'update CRDs', inputs })).toEqual({ operation: 'CRD update' });
+});
+
+test("a retry that is asked for before there is a journal or a record is not taken for that revision's", () => {
+  const facts = withJournal({ ...STORED, journal: null, metadata: RETRIED });
+  for (const record of [facts.record, undefined])
+    expect(isOfSameRequest({ ...facts, record }, facts.history.at(-1))).toBe(false);
+});
+
+test('a revision with no digest is not taken for inputs that are not known', () => {
+  expect(isOfSameRequest(factsOf({ desired: down }), { number: 1, labels: {} })).toBe(false);
+});
+
+test('the holder of the lock sees none, neither live nor on record', () => {
+  const lock = { operation: 'upgrade' };
+  const facts = underOwnLock(factsOf({ lock, record: { lock } }));
+  expect([facts.lock, facts.record.spec.lock]).toEqual([undefined, undefined]);
 });
 
 test('a request to stop hooks counts only for the revision that it names', () => {
   const release = releaseOf('web', {}, { annotations: { [STOP_HOOKS_ANNOTATION]: '2' } });
   expect([2, 3].map((after) => engineOptions(release, after).stopHooks)).toEqual(['all', 'those that cannot start']);
+  expect(engineOptions(releaseOf('web'), 2).stopHooks).toBe('those that cannot start');
 });

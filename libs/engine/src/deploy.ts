@@ -117,7 +117,7 @@ export async function rollBack(
 }
 
 /** Whether `resume` can carry on the newest revision. */
-export function canResume(history: History, journal: Journal | undefined): boolean {
+export function canResume(history: History, journal: Journal | undefined): journal is Journal {
   const newest = history.at(-1);
   if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return false;
   return newest.status === 'failed' || newest.status === `pending-${journal.operation}`;

@@ -16,7 +16,7 @@ function crd(metadata = {}, conditions = [{ type: 'NamesAccepted', status: 'True
     crd: { ...made, metadata: { ...made.metadata, creationTimestamp: MADE, ...metadata }, status: { conditions } },
   };
 }
-const refused = (message?) => crd({}, [{ type: 'NamesAccepted', status: 'False', message }]);
+const refused = (message?) => crd({}, [ESTABLISHED, { type: 'NamesAccepted', status: 'False', message }]);
 const failing = (type) => ({ chartSchema: { ok: false, type, message: 'It is broken.' } });
 const forbidden = (age) => ({ mayWatch: false, now: Date.parse(MADE) + age });
 const decided = (change) => decide({ entry, ...crd(), chartSchema, mayWatch: true, now: Date.parse(MADE), ...change });

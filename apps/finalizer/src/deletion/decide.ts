@@ -162,14 +162,14 @@ function decideUninstall(facts: Facts, record: Ownership): Decision {
     const nextAttemptAt = Date.parse(attempts.nextAt);
     return blocked(facts, lastFailure(attempts), nextAttemptAt, nextAttemptAt);
   }
-  return { action: 'uninstall', hooks: hooksOf(facts) };
+  return { action: 'uninstall', hooks: hooksOf(facts, record) };
 }
 
-function hooksOf(facts: Facts): Uninstall['hooks'] {
+function hooksOf(facts: Facts, record: Ownership): Uninstall['hooks'] {
   if (facts.deletion.skipHooks) return 'skip';
   if (everDeployed(facts)) return 'run';
   // Delete hooks are written for a release that works, and one that never did might fail them for ever.
-  const hasTried = facts.record?.spec.journal?.operation === 'delete' && facts.now >= deadlineOf(facts);
+  const hasTried = record.spec.journal?.operation === 'delete' && facts.now >= deadlineOf(facts);
   return hasTried ? 'skip' : 'try';
 }
 

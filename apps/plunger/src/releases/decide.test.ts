@@ -18,6 +18,7 @@ function facts(entries: string[], { claim = {}, spec = {}, written = MADE, ...re
       [STORAGE_LABEL.owner]: ownerHash,
       [STORAGE_LABEL.revision]: entry.startsWith('ours') ? `${index + 1}` : '0',
       [STORAGE_LABEL.replica]: 'deployer-1',
+      'belay.dev/engine': entry.startsWith('ours') ? `${index + 1}` : '0',
     };
     return {
       revision: {
@@ -59,6 +60,7 @@ function outcome(given: Facts): string {
 
 const OURS = ['ours deployed', 'ours pending-upgrade'];
 const ROLLBACK = ['ours deployed', 'pending-rollback'];
+const JOURNALED = { spec: { journal: { operation: 'upgrade', revision: 2 } } };
 const LATE = { now: MADE + 16 * MINUTE };
 const alive = new Set(['deployer-1']);
 const lock = (operation: string, revision?: number) => ({
@@ -74,6 +76,13 @@ const lastRun = (operation: string, until: number, revision?: number) => ({
 test.each([
   ['healthy', ['ours deployed'], {}, 'leave'],
   ['ours, with its replica dead', OURS, {}, 'repair own run'],
+  ['ours, which the deployer can resume', OURS, JOURNALED, 'leave'],
+  [
+    'ours, with a journal, behind a label that was changed',
+    ['ours deployed', 'ours pending-upgrade as failed'],
+    JOURNALED,
+    'repair',
+  ],
   ['ours, under a live lock for long', OURS, { isLocked: true, ...LATE }, 'leave'],
   ['ours, with its replica alive and no lock', OURS, { alive, unlockedFor: 10_000, ...LATE }, 'wait 20s'],
   ['ours, with its replica alive and no lock for a lease', OURS, { alive, unlockedFor: 30_000 }, 'repair own run'],
@@ -162,6 +171,7 @@ test.each([
   [['ours uninstalling'], { claim: { terminating: true } }, false],
   [['ours uninstalling'], {}, true],
   [OURS, {}, true],
+  [OURS, { claim: { terminating: true } }, true],
   [['deployed', 'deployed'], {}, true],
   [['ours deployed'], { spec: { attempts: {} } }, true],
 ])('the payloads of %j with %j are read: %s', (entries, change, expected) => {

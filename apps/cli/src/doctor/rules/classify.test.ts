@@ -22,7 +22,7 @@ function classified({
   age = HOUR,
   ...given
 }: any) {
-  const labels = labelled ? { [STORAGE_LABEL.owner]: ownerHashOf(owner) } : {};
+  const labels = labelled ? { [STORAGE_LABEL.owner]: ownerHashOf(owner), 'belay.dev/engine': '1' } : {};
   const revisions = stored.map((entry, at) => {
     const [status, label = status] = entry.split(' as ');
     const [number, writtenAt] = [at + 1, Date.parse(CREATED) + (written[at + 1] ?? 0)];
@@ -230,4 +230,12 @@ test('on a narrow terminal prose wraps, and a command stays whole and reaches th
   expect(lines.filter((line) => line.length > 50).map((line) => line.trim())).toEqual([
     "helm install web CHART --replace -n shop --kube-context 'my cluster'",
   ]);
+});
+
+test('a revision that has its journal is left to the deployer', () => {
+  const journaled = record({ journal: { operation: 'upgrade', revision: 1 } });
+  expect(classified({ record: journaled, labelled: true, ...running })).toMatchObject({
+    state: 'left',
+    because: expect.stringContaining('deployer carries its newest revision on'),
+  });
 });

@@ -67,7 +67,7 @@ function planFor(facts: ReadableFacts): PlannedRepair | undefined {
   const { release, storage } = facts;
   const first = planRepair(release, storage);
   if (first.type === 'leave to Flux') return undefined;
-  if (first.type === 'amend' && isUnblocking(release, first)) return first;
+  if (isUnblocking(release, first)) return first as PlannedRepair;
 
   const newest = storage.history.at(-1);
   if (newest && newest === newestReadable(storage) && isBeyondAmending(facts, newest)) {
@@ -85,8 +85,10 @@ function planFor(facts: ReadableFacts): PlannedRepair | undefined {
 }
 
 /** Whether the plan only fixes the removed APIs that fail Flux's uninstall. */
-function isUnblocking(release: HelmRelease, plan: PlannedRepair): boolean {
-  const problems = plan.type === 'amend' ? plan.problems : [];
+function isUnblocking(
+  release: HelmRelease,
+  { problems = [] }: { type: string; problems?: readonly Problem[] },
+): boolean {
   return hasFailedToUninstall(release) && problems.length > 0 && problems.every(({ type }) => type === 'removed API');
 }
 

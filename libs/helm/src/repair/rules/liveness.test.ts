@@ -110,6 +110,7 @@ async function upgrading(objects: Record<string, unknown>, phase = 'Succeeded') 
     discover: async (_: string, kind: string) =>
       kind === 'Unserved' ? undefined : { namespaced: kind !== 'Namespace' },
     get: async ({ namespaced }: any, { namespace, name }: any) => {
+      if (namespaced === undefined) throw new Error(`the kind of ${name} is not served`);
       const found = objects[namespaced ? `${namespace}/${name}` : name];
       if (found instanceof Error) throw found;
       return found;
