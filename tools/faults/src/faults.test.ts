@@ -56,12 +56,14 @@ test('the checker catches each violation that is seeded on the API server', asyn
 
 test('a sample of the faults ends as the clean runs do', { timeout: 600_000 }, async () => {
   // Flux and a second cluster take long to start.
-  const names = [new Random(seed).pick(SCENARIO_NAMES.filter((name) => !/^(flux|remote)-/.test(name)))];
+  const scenario = new Random(seed).pick(SCENARIO_NAMES.filter((name) => !/^(flux|remote)-/.test(name)));
+  // A late write needs a restart and a lease of its own, so it is left to the whole run.
+  const kinds = ['crash-after', 'crash-before', 'freeze', 'lose-reply'];
+  const names = kinds.map((kind) => `${scenario}/${kind}`);
   const { passed, failures } = await runExhaustiveFaults(world, flux, { names, sample: seed });
 
   expect(failures.map(describeFailure).join('\n')).toBe('');
-  const kinds = passed.map((name) => name.split('/')[1]);
-  expect(kinds.sort()).toEqual(['crash-after', 'crash-before', 'freeze', 'late-write', 'lose-reply']);
+  expect(passed.map((name) => name.split('/')[1]).sort()).toEqual(kinds);
 });
 
 test('a short random fault run breaks no guarantee', { timeout: 600_000 }, async () => {
