@@ -189,7 +189,7 @@ test('an object that its schema refuses is logged and left out of a list, and is
 test('a cluster-scoped object is found whatever namespace its key has', async () => {
   const key = { namespace: 'ignored', name: namespace };
   expect((await start(Namespaces)).cache.cached(key)).toEqual(await client.get(Namespaces, key));
-  expect(await client.get(Namespaces, key)).toMatchObject({ status: { phase: 'Active' } });
+  expect(await client.get(Namespaces, key)).toMatchObject({ metadata: { name: namespace } });
 });
 
 test('discovery caches a hit, asks again after a miss, and follows a kind to another version', async () => {

@@ -40,6 +40,9 @@ test('a change that does not render ends no wait, and is reported while the roll
   rollout.release();
   await eventually(async () => expect(await web.history()).toEqual(['1 superseded', '2 deployed']));
   await web.reaches('UpgradeFailed', 'no render');
+  // Its retries would go on running helm during the other tests.
+  await web.delete();
+  await uninstalled(web);
 });
 
 test("a tenant's waiting rollouts and blocked pre-delete hooks hold no helm, and no other release", async () => {

@@ -6,7 +6,8 @@ import { traceOf, type FailedRun } from '../report';
 import { untilIdle, type IdleOptions } from '../idle';
 import type { CleanRun } from './clean-runs';
 import { isCrash, nameOf, type Fault, type ScenarioName } from './fault';
-import { ScenarioRun, type TestBed } from './scenario-run';
+import { ScenarioRun } from './scenario-run';
+import type { TestBed } from './test-bed';
 import { differences } from './state';
 import { injectFault, slowDown, type InjectedFault } from './inject';
 

@@ -5,7 +5,8 @@ import { isBelays } from '../evidence';
 import { describeFailure, traceOf } from '../report';
 import { untilIdle } from '../idle';
 import { faultsAt, toWrites, type Fault, type ScenarioName, type NumberedWrite } from './fault';
-import { ScenarioRun, type TestBed } from './scenario-run';
+import { ScenarioRun } from './scenario-run';
+import type { TestBed } from './test-bed';
 import type { EndState } from './state';
 import { watchFor, watchOf } from './inject';
 

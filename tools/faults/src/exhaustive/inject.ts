@@ -4,7 +4,7 @@ import { LEASE, type AppPod } from '../pods';
 import type { ApiProxy, AuditedWrite, ProxiedRequest, ProxyRule } from '../harness';
 import { isRenewal, runOf } from '../evidence';
 import { signatureOf, type Fault, type NumberedWrite } from './fault';
-import type { TestBed } from './scenario-run';
+import type { TestBed } from './test-bed';
 
 /** A fault that waits in an app's proxies for one run. */
 export interface InjectedFault {

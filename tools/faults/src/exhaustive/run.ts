@@ -5,7 +5,7 @@ import { describeFailure, print, traceOf, type FailedRun } from '../report';
 import { untilIdle, WHOLE_LEASE } from '../idle';
 import { recordCleanRuns } from './clean-runs';
 import { nameOf, SCENARIO_NAMES, type ScenarioName } from './fault';
-import type { TestBed } from './scenario-run';
+import type { TestBed } from './test-bed';
 import { isPartOf, select, TRIES, type FaultSelection } from './select';
 import { toBatches, Batches, type FaultResult } from './batches';
 

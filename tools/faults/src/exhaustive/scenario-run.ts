@@ -1,21 +1,12 @@
 import type { StoredObject } from '../checker/snapshot';
-import type { AppPod } from '../pods';
 import { foreignMetadata } from '../objects';
-import type { ApiProxy, AuditedWrite, Flux, TestCluster, World } from '../harness';
+import type { AuditedWrite } from '../harness';
 import { runOf, type Observer } from '../evidence';
 import { untilIdle } from '../idle';
 import type { ScenarioName } from './fault';
 import { SCENARIOS } from './scenarios';
 import { stateOf, type EndState } from './state';
-
-export interface TestBed {
-  world: World;
-  flux: Flux;
-  pods: readonly AppPod[];
-  observer: Observer;
-  /** The second cluster, if a scenario needs it. All apps reach it through this one proxy. */
-  remote: { cluster: TestCluster; proxy: ApiProxy } | undefined;
-}
+import type { TestBed } from './test-bed';
 
 /** One run of a scenario, in a namespace of its own. */
 export class ScenarioRun {

@@ -6,7 +6,7 @@ import { createNamespace } from '@belay/sandbox';
 import { withData, type ForeignMetadata } from '../objects';
 import { kubeConfigIn, markUninstalling, testChart, TestRelease, withConfigMaps, type PackagedChart } from '../harness';
 import type { ScenarioName } from './fault';
-import type { TestBed } from './scenario-run';
+import type { TestBed } from './test-bed';
 
 /** What one run of a scenario has to work with. */
 export interface ScenarioContext extends TestBed {
