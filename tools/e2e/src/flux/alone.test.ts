@@ -44,7 +44,10 @@ test('Flux retries the uninstall of a renamed release, and cannot go on if the n
   await release.edit({ releaseName: 'renamed' });
   const failing = await release.fails(/uninstall failed/);
   expect(conditionOf(failing, 'Released')?.reason).toBe('UninstallFailed');
-  expect(failing.status.history).toMatchObject([{ name: 'web', status: 'uninstalling' }]);
+  // Flux writes the conditions first, and the rest of the status in a second request.
+  await eventually(async () =>
+    expect((await release.get()).status.history).toMatchObject([{ name: 'web', status: 'uninstalling' }]),
+  );
 
   await release.edit({ releaseName: null });
   await release.fails(/unable to determine state for release with status 'uninstalling'/);
