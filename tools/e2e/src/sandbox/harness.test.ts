@@ -22,7 +22,9 @@ test("the apps' helm runs, writes, requests and events are all on record", async
   await eventually(async () => expect(await world.events({ type: 'release.deployed', namespace })).toHaveLength(1));
 
   expect(world.helmRuns()).toContainEqual(expect.objectContaining({ app: 'deployer', replica: deployer.id }));
-  expect(world.writes({ resource: 'configmaps', namespace, dryRun: false })).toMatchObject([{ user: 'belay-deployer' }]);
+  expect(world.writes({ resource: 'configmaps', namespace, dryRun: false })).toMatchObject([
+    { user: 'belay-deployer' },
+  ]);
   expect(deployer.proxy.count({ resource: 'configmaps', write: true })).toBe(1);
   expect(await deployer.metrics()).toContain('# TYPE');
 });
