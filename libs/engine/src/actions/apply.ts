@@ -3,7 +3,15 @@ import { isAlreadyExists, isConflict, type Kind, type ObjectRef } from '@belay/k
 import { describeObjects } from '@belay/releases';
 import type { EngineOptions, ReleaseContext } from '../context';
 import { fail, rethrowAsFailure } from '../failure';
-import { applyObject, deleteObject, inParallel, kindOf, readObject, setManagedFields } from '../objects/api';
+import {
+  applyObject,
+  deleteObject,
+  inParallel,
+  kindOf,
+  readObject,
+  readOrFail,
+  setManagedFields,
+} from '../objects/api';
 import { holdingData } from '../objects/data';
 import { waitUntilGone } from '../objects/wait';
 import type { Autoscaler } from '../rules/autoscalers';
@@ -45,9 +53,7 @@ export async function applyObjects(
         throw new Error(`${describeObjects(batch.map(({ ref }) => ref))} kept changing, and could not be applied`);
       const read = await inParallel(batch, async (object) => {
         const kind = await servedKind(context, object.ref);
-        const live = await readObject(context, object.ref).catch((error: unknown) =>
-          rethrowAsFailure(error, context.release, object.ref),
-        );
+        const live = await readOrFail(context, object.ref);
         return { object, kind, live };
       });
       await options.fence();

@@ -3,10 +3,10 @@ import { objectId, type StoredRelease } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { notIn, toRef } from '@belay/releases';
 import { saveJournal, type EngineResult, type Run } from '../context';
-import { fail, failureOf, refuseExisting, rethrowAsFailure } from '../failure';
+import { fail, failureOf, refuseExisting } from '../failure';
 import { compileHealth } from '../health-rules';
 import { withCrds } from '../inventory';
-import { inParallel, readObject } from '../objects/api';
+import { inParallel, readOrFail } from '../objects/api';
 import { findAutoscalers } from '../objects/autoscalers';
 import { explainUnready } from '../objects/explain';
 import { listedByOthers } from '../objects/listed';
@@ -116,7 +116,7 @@ async function withPrunedEarlier(
 ): Promise<ObjectRef[]> {
   const others = notIn([...deleted, ...objects], run.journal.pruned ?? []);
   const gone = await inParallel(others, async (ref) => {
-    const live = await readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, run.release, ref));
+    const live = await readOrFail(run, ref);
     return !live || live.metadata.deletionTimestamp ? [ref] : [];
   });
   return [...gone.flat(), ...deleted];
@@ -128,7 +128,7 @@ async function applyManifest(run: Run, contents: RevisionContents): Promise<void
   const readAll = (): Promise<{ ref: ObjectRef; live: LiveObject | undefined }[]> =>
     inParallel(objects, async ({ ref }) => ({
       ref,
-      live: await readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, release, ref)),
+      live: await readOrFail(run, ref),
     }));
   // The first check could not judge what a hook Job might change. A refusal must still leave every object as it is.
   if (journal.hooks.some(({ object }) => isRunnable(object))) {

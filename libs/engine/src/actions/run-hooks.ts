@@ -3,7 +3,7 @@ import { describeObject } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { saveJournal, type EngineOperation, type Run } from '../context';
 import { fail, failureOf, rethrowAsFailure, StepFailed } from '../failure';
-import { deleteObject, readObject } from '../objects/api';
+import { deleteObject, readOrFail } from '../objects/api';
 import { cannotStart, explainUnready } from '../objects/explain';
 import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook, type Health } from '../rules/health';
@@ -62,7 +62,7 @@ async function runHook(
   // Once the journal names the object, whatever has that name is this run's. So an older one must be gone first.
   const ref = { ...hook.ref, name: nameOf(hook, [run.revision.uid, place.event, place.index].join()) };
   if (!before && isDeletedBy(hook, 'before-hook-creation')) await removeEarlier(run, ref);
-  const found = before && (await readHook(run, ref));
+  const found = before && (await readOrFail(run, ref));
 
   if (before?.phase === 'Succeeded') {
     // A later Job still needs this hook. If it is there, a Job may have written to it, so it is left as it is.
@@ -100,10 +100,6 @@ async function createHook(run: Run, hook: HookStep, ref: ObjectRef, event: strin
   }
 }
 
-function readHook(run: EngineOperation, ref: ObjectRef): Promise<LiveObject | undefined> {
-  return readObject(run, ref).catch((error: unknown) => rethrowAsFailure(error, run.release, ref));
-}
-
 /** Deletes the object that gave the outcome, if its policy says so. Otherwise a Job now gets its TTL. */
 async function applyDeletePolicy(run: Run, hook: HookStep, { object: ref, phase, uid }: HookRun): Promise<void> {
   if (isDeletedBy(hook, phase === 'Succeeded' ? 'hook-succeeded' : 'hook-failed')) {
@@ -123,7 +119,7 @@ export async function finishEarlierHooks(run: EngineOperation): Promise<void> {
 }
 
 async function removeEarlier(run: Run, ref: ObjectRef): Promise<void> {
-  const live = isRunnable(ref) ? await finishEarlier(run, ref) : await readHook(run, ref);
+  const live = isRunnable(ref) ? await finishEarlier(run, ref) : await readOrFail(run, ref);
   if (live) await removeObject(run, ref, live.metadata.uid);
 }
 
@@ -135,7 +131,7 @@ async function finishEarlier(run: EngineOperation, ref: ObjectRef): Promise<Live
   const deadline = clock.now() + options.timeout;
   for (;;) {
     const isOver = clock.now() >= deadline;
-    const live = await readHook(run, ref);
+    const live = await readOrFail(run, ref);
     if (!live || !isRunning(live)) return live;
     const { stopHooks } = options;
     if (stopHooks === 'all' || (stopHooks === 'those that cannot start' && (await cannotStart(run, ref, live)))) {
@@ -162,7 +158,7 @@ async function removeObject(
 ): Promise<void> {
   const refused = (error: unknown): never => rethrowAsFailure(error, run.release, ref);
   for (let isDeleted = false; !isDeleted;) {
-    const live = await readHook(run, ref);
+    const live = await readOrFail(run, ref);
     if (!live || live.metadata.uid !== uid) return;
     await fence(run);
     isDeleted =

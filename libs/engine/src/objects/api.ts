@@ -15,6 +15,7 @@ import { isValues } from '@belay/values';
 import { parseTree, type Node } from 'jsonc-parser';
 import pLimit from 'p-limit';
 import type { ReleaseContext } from '../context';
+import { rethrowAsFailure } from '../failure';
 import { HELM_MANAGER } from '../rules/field-owners';
 import { withoutEmptyAt, withoutNullsAt } from '../rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject, type ManagedFields } from '../rules/object';
@@ -47,6 +48,11 @@ export async function readObject(caller: Caller, ref: ObjectRef, live = false): 
     // Discovery is cached, and an object whose version is no longer served must not pass for gone.
     return error.reason === 'NotServed' && !live ? readObject(caller, ref, true) : undefined;
   }
+}
+
+/** As `readObject`, but a refusal is a failure of the step. */
+export function readOrFail(context: ReleaseContext, ref: ObjectRef): Promise<LiveObject | undefined> {
+  return readObject(context, ref).catch((error: unknown) => rethrowAsFailure(error, context.release, ref));
 }
 
 /** Applies the object only if it is still `live`, and throws a conflict otherwise. */

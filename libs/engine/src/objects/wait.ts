@@ -1,10 +1,9 @@
 import { objectId } from '@belay/helm';
 import { backoff, onAbort, type ObjectRef } from '@belay/k8s';
 import type { LockedRelease, ReleaseContext } from '../context';
-import { rethrowAsFailure } from '../failure';
 import type { Health, Unready } from '../rules/health';
 import type { LiveObject } from '../rules/object';
-import { inParallel, kindOf, readObject } from './api';
+import { inParallel, kindOf, readOrFail } from './api';
 import { explainUnready } from './explain';
 
 /** A watch can be forbidden or behind, and sees no Pods, so the objects are also polled, ever more slowly. */
@@ -22,11 +21,11 @@ export async function waitFor<T extends { ref: ObjectRef }>(
   deadline: number,
   judge: (object: T, live: LiveObject | undefined) => Health,
 ): Promise<Unready[]> {
-  const { clock, release } = context;
+  const { clock } = context;
   const unready = new Map<T, Unready>();
   const read = async (object: T): Promise<void> => {
     const { ref } = object;
-    const live = await readObject(context, ref).catch((error: unknown) => rethrowAsFailure(error, release, ref));
+    const live = await readOrFail(context, ref);
     const health = judge(object, live);
     if (health.state === 'ready') unready.delete(object);
     else unready.set(object, { ref, live, health });

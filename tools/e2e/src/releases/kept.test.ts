@@ -3,7 +3,7 @@ import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { configMap, deploy, uninstalled } from '../deletion/scene';
 import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
-import { claim, createWeb, uidOf } from './scene';
+import { claim, crd, createWeb, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 beforeAll(() => Promise.all([world.startApps(), refuseMidway(world)]));
@@ -14,17 +14,6 @@ const refOf = ({ apiVersion, kind, metadata: { name } }, namespace?) => ({
   kind,
   name,
   ...(namespace && { namespace }),
-});
-const crd = (group) => ({
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: `databases.${group}` },
-  spec: {
-    group,
-    scope: 'Namespaced',
-    names: { kind: 'Database', plural: 'databases' },
-    versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
-  },
 });
 const ownedBy = async (owner, namespace) => ({
   namespace,

@@ -3,7 +3,7 @@ import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { beforeAll, expect, test } from 'vitest';
 import { clusterRole, configMap, declare, deploy } from '../deletion/scene';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
-import { createWeb, deployment, jobWrites, MIGRATION, uidOf } from './scene';
+import { crd, createWeb, deployment, jobWrites, MIGRATION, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => world.startApps());
@@ -11,19 +11,6 @@ beforeAll(() => world.startApps());
 const publish = async (files = {}, version?) => world.publish(await testChart({ files, version }));
 const causeOf = async (release, reason, message?) => (await release.reaches(reason, message)).status.cause;
 const trusted = (name, spec) => TestRelease.create(world, { namespace: BELAY_NAMESPACE, name }, spec);
-const crd = (group, properties = {}) => ({
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: `things.${group}` },
-  spec: {
-    group,
-    scope: 'Namespaced',
-    names: { kind: 'Thing', plural: 'things' },
-    versions: [
-      { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object', properties } } },
-    ],
-  },
-});
 
 test('an immutable change is named, repeats no migration, and deploys with recreate', async () => {
   const web = await deploy(world, { hooks: ['pre-upgrade'], objects: [deployment('app')] });
@@ -146,11 +133,11 @@ test('under crds: Create the status names a CRD that differs, and Upgrade update
   const web = await trusted('follow', { chart: await withCrd({}, '1.0.0'), targetNamespace, crds: 'Create' });
   await web.deployed(1);
   await web.edit({ chart: await withCrd({ size: { type: 'integer' } }, '2.0.0') });
-  expect((await web.deployed(2)).status.differingCrds).toEqual(['things.follow.example.com']);
+  expect((await web.deployed(2)).status.differingCrds).toEqual(['databases.follow.example.com']);
 
   await web.edit({ crds: 'Upgrade' });
   await eventually(async () => expect((await web.deployed(2)).status.differingCrds).toBeUndefined());
-  expect(await world.kubectl('get', 'crd', 'things.follow.example.com', '-o', 'json')).toContain('"size"');
+  expect(await world.kubectl('get', 'crd', 'databases.follow.example.com', '-o', 'json')).toContain('"size"');
 });
 
 test('a drift correction keeps an integer of 64 bits exact', async () => {
@@ -158,12 +145,12 @@ test('a drift correction keeps an integer of 64 bits exact', async () => {
   const files = {
     'crds/things.yaml': JSON.stringify(crd('exact.example.com', properties)),
     'templates/thing.yaml':
-      'apiVersion: exact.example.com/v1\nkind: Thing\nmetadata: {name: it}\nid: 1234567890123456789\nsize: 1',
+      'apiVersion: exact.example.com/v1\nkind: Database\nmetadata: {name: it}\nid: 1234567890123456789\nsize: 1',
   };
   const targetNamespace = await world.namespace();
   const spec = { chart: await publish(files), targetNamespace, interval: '1s', driftDetection: { mode: 'enabled' } };
   await (await trusted('exact', spec)).deployed(1);
-  const thing = ['things.exact.example.com/it', '-n', targetNamespace];
+  const thing = ['databases.exact.example.com/it', '-n', targetNamespace];
   await world.kubectl('patch', ...thing, '--type=merge', '-p', '{"size":2}');
   await eventually(async () =>
     expect(await world.kubectl('get', ...thing, '-o=jsonpath={.id} {.size}')).toBe('1234567890123456789 1'),

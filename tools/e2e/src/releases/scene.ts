@@ -60,3 +60,19 @@ metadata:
   annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:{{ .Values.tag }}"}]}}}
 `;
+
+/** Defines the namespaced kind Database in `group`. */
+export function crd(group: string, properties?: object): TestManifest {
+  const schema = { openAPIV3Schema: { type: 'object', properties } };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `databases.${group}` },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind: 'Database', plural: 'databases' },
+      versions: [{ name: 'v1', served: true, storage: true, schema }],
+    },
+  };
+}
