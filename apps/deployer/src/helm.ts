@@ -1,7 +1,8 @@
 import type { App } from '@belay/controller';
 import { Helm } from '@belay/helm';
+import type { Slots } from '@belay/k8s';
 import type { Location } from '@belay/releases';
-import { Caches, Slots } from '@belay/runtime';
+import type { Caches } from '@belay/runtime';
 import { Gauge, Histogram } from 'prom-client';
 
 const PROBES_BEFORE_GIVING_UP = 2;
@@ -34,7 +35,7 @@ export async function openHelm({ settings, log, metrics }: App, slots: Slots): P
       },
     });
   gauge('belay_helm_slots', 'How many helm processes this replica may run at once.', () => settings.concurrency);
-  gauge('belay_helm_slots_in_use', 'Operations that hold a helm slot.', () => slots.running);
+  gauge('belay_helm_slots_in_use', 'Operations that hold a helm slot.', () => slots.inUse);
   gauge('belay_helm_slots_waiting', 'Operations that wait for a helm slot.', () => slots.waiting);
   return helm;
 }

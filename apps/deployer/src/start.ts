@@ -1,9 +1,9 @@
 import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { InputResolver } from '@belay/inputs';
-import { formatKey, isTerminating, parseKey } from '@belay/k8s';
+import { formatKey, isTerminating, parseKey, Slots } from '@belay/k8s';
 import { readyCondition, recordNameOf } from '@belay/releases';
-import { Caches, Operations, Slots } from '@belay/runtime';
+import { Caches, Operations } from '@belay/runtime';
 import type { Deployer } from './context';
 import { allDependenciesOf, dependentsOf, FirstSeen, isAwaitingDependencies } from './dependencies';
 import { Drifts } from './drifts';

@@ -27,3 +27,4 @@ export * from './kinds';
 export { silentLog, withFields, type Log } from './log';
 export * from './object';
 export { EventRecorder, MAX_EVENT_MESSAGE, type EventOccurrence } from './recorder';
+export { Slots } from './slots';

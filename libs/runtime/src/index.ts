@@ -9,7 +9,6 @@ export { Operations, type HeldLock, type Operation, type OperationResult } from 
 export { findSuccession, isEligible, missingPermission, permissionToAwait } from './ownership/eligibility';
 export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-claims';
 export { liveLock } from './ownership/lock';
-export { Slots } from './slots';
 export { writeStatus } from './status';
 export { labelOwner, markOutdated, relabelAfterRepair } from './storage-labels';
 export { chartOf, removeFromManifest } from './stored-manifest';

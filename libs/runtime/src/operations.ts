@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { Ownerships, type Lock, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
-import { backoff, messageOf, type Cache, type Log } from '@belay/k8s';
+import { backoff, messageOf, Slots, type Cache, type Log } from '@belay/k8s';
 import { hasLostLock, isLockedBy, locked, unlocked, withSpec, type SpecChange } from '@belay/releases';
 import { logFieldsOf } from './log-fields';
 import { changeWhileLocked } from './ownership/lock';
-import { Slots } from './slots';
 
 /** Work on one Helm release that needs its lock. */
 export interface Operation {
