@@ -170,3 +170,16 @@ describe('limits', () => {
     expect(() => checkLimits(Array(9).fill(Buffer.alloc(2 ** 20)))).toThrow('8 MiB');
   });
 });
+
+test.each([
+  ['a: [fe80::, "x:,y", {b: c:}]', { a: ['fe80::', 'x:,y', { b: 'c:' }] }],
+  ['a: {"b":, c:, d}', { a: { b: null, 'c:': null, d: null } }],
+  ['a: {?b: 1, ?c}\nd: x, ?y', { a: { b: 1, c: null }, d: 'x, ?y' }],
+  ['! <<: {a: 1}', { a: 1 }],
+])('%j is read as Helm reads it, not as YAML 1.2 does', (text, values) => {
+  expect(readValues(text)).toEqual(values);
+});
+
+test('an anchor whose name Helm would cut short is refused', () => {
+  expect(() => readValues('a: &90:20')).toThrow('the name of an anchor');
+});

@@ -1,7 +1,7 @@
 import { loadAll, Schema, Type, YAMLException, type State } from 'js-yaml';
 import { ValuesError } from '../error';
 import { MAX_DEPTH, tooDeep } from '../limits';
-import { fillEmptyItems, withoutFiller } from './empty-items';
+import { withFillers, withoutFiller } from './fillers';
 
 /** Text whose type is still to be decided. */
 export class Scalar {
@@ -45,6 +45,8 @@ const SCHEMA = new Schema({
   ],
 });
 
+const BAD_ANCHOR = 'the name of an anchor may have only letters, digits, - and _. Quote a value that starts with &';
+
 /** Signs of text that was pasted from elsewhere, and the advice for each. */
 const PASTED: [sign: RegExp, problem: string][] = [
   [/^```/m, 'a Markdown fence is not part of the file. Remove it'],
@@ -72,12 +74,15 @@ export function parse(text: string): { documents: Node[]; keys: ReadonlyMap<stri
   const starts: number[] = [];
   const toNode = (result: unknown, line: number): Node | null =>
     result === null || result instanceof Node ? result : new Node(result as Node['content'], line, keys);
-  const listener = (event: string, state: State & { tag?: string }): void => {
+  const listener = (event: string, state: State & { tag?: string; anchor?: string | null }): void => {
     if (event === 'open') return void starts.push(state.line);
     const line = (starts.pop() ?? 0) + 1;
+    // Helm ends the name of an anchor at these, and reads the rest as the value.
+    if (/[?:%@`]/.test(state.anchor ?? '')) throw new ValuesError(BAD_ANCHOR, line);
     // The tag "!" says "text", and is the only one for which the parser asks no type.
     const isTaggedAsText = state.tag === '!' && (state.kind ?? 'scalar') === 'scalar';
     if (isTaggedAsText || typeof state.result === 'string') state.result = textOf(state.result);
+    if (isTaggedAsText && state.result === '<<') state.result = new Scalar('<<');
     // The pair in [a: 1] is a mapping that the parser does not announce.
     if (Array.isArray(state.result) && state.kind === 'sequence') {
       state.result.forEach((item, index, items) => (items[index] = toNode(item, line)));
@@ -88,7 +93,7 @@ export function parse(text: string): { documents: Node[]; keys: ReadonlyMap<stri
   const options = { schema: SCHEMA, listener, maxDepth: MAX_DEPTH + 2 };
   try {
     return {
-      documents: loadAll(fillEmptyItems(withoutTrailers(text)), null, options).filter(
+      documents: loadAll(withFillers(withoutTrailers(text)), null, options).filter(
         (document) => document instanceof Node,
       ),
       keys,
