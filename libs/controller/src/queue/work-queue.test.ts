@@ -206,3 +206,10 @@ test('in any order of events no added key is lost, no key runs twice at once, an
     }),
   );
 });
+
+test("a namespace's backlog holds no other namespace up", async () => {
+  const { begun, add, end } = setUp({ concurrency: 1 });
+  await add('a/1', 'a/2', 'a/3', 'b/1');
+  for (const key of ['a/1', 'b/1', 'a/2']) await end(key);
+  expect(begun).toEqual(['a/1', 'b/1', 'a/2', 'a/3']);
+});

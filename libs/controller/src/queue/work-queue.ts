@@ -26,8 +26,8 @@ export interface KeyedQueueOptions {
 }
 
 interface Lane {
-  /** Since when each key has waited, oldest first. */
-  waiting: Map<string, number>;
+  /** By namespace, since when each key has waited, oldest first. The first namespace has the next turn. */
+  waiting: Map<string, Map<string, number>>;
   running: number;
 }
 
@@ -55,9 +55,11 @@ export class KeyedQueue {
     this.#timers.delete(key);
 
     const name = this.options.lane?.(key) ?? '';
-    const lane = this.#lanes.get(name) ?? { waiting: new Map<string, number>(), running: 0 };
+    const lane = this.#lanes.get(name) ?? { waiting: new Map<string, Map<string, number>>(), running: 0 };
     this.#lanes.set(name, lane);
-    lane.waiting.set(key, this.options.clock.monotonic());
+    const namespace = key.slice(0, key.indexOf('/') + 1);
+    const keys = lane.waiting.get(namespace) ?? new Map<string, number>();
+    lane.waiting.set(namespace, keys.set(key, this.options.clock.monotonic()));
     this.#waiting.add(key);
     this.#dispatchSoon();
   }
@@ -82,8 +84,8 @@ export class KeyedQueue {
   measure(): { depth: number; running: number; oldestSeconds: number } {
     const now = this.options.clock.monotonic();
     let oldest = now;
-    for (const { waiting } of this.#lanes.values()) {
-      const [since = now] = waiting.values();
+    for (const keys of [...this.#lanes.values()].flatMap(({ waiting }) => [...waiting.values()])) {
+      const [since = now] = keys.values();
       oldest = Math.min(oldest, since);
     }
     return { depth: this.#waiting.size, running: this.#running.size, oldestSeconds: (now - oldest) / 1000 };
@@ -102,9 +104,13 @@ export class KeyedQueue {
 
   #dispatch(): void {
     for (const [name, lane] of this.#lanes) {
-      for (const key of lane.waiting.keys()) {
+      // Namespaces take turns, so that one's backlog holds no other up. This loop meets one again that goes to the end.
+      for (const [namespace, keys] of lane.waiting) {
         if (lane.running >= this.options.concurrency) break;
-        lane.waiting.delete(key);
+        const [key = ''] = keys.keys();
+        keys.delete(key);
+        lane.waiting.delete(namespace);
+        if (keys.size > 0) lane.waiting.set(namespace, keys);
         this.#waiting.delete(key);
         if (this.options.accepts?.(key) ?? true) this.#begin(key, lane);
         else this.#failures.delete(key);
