@@ -11,7 +11,7 @@ image:
   # Names of Secrets in Belay's namespace. NATS uses them too.
   pullSecrets: []
 
-# Each app has a switch, and may override any key of appDefaults, and `settings.concurrency` and `settings.logLevel`.
+# Each app has a switch, and may override any key of appDefaults, and `concurrency`, `renderMemory` and `logLevel` of `settings`.
 # An app whose switch is unset runs when the apps that it needs do.
 apps:
   ownership:
@@ -20,7 +20,7 @@ apps:
     enabled: true
     resources:
       requests: { cpu: 250m, memory: 512Mi }
-      limits: { memory: 2Gi }
+      limits: { memory: 3Gi }
   finalizer:
     enabled: true
   plunger:
@@ -63,6 +63,9 @@ settings:
   # If empty, Belay's own. ['*'] trusts all. Whoever may create a Release in one is a cluster administrator.
   trustedNamespaces: []
   concurrency: 8
+  # For all of a deployer's helm processes together. If you raise it, raise that app's memory limit by as much.
+  renderMemory: 1Gi
+  renderTimeout: 2m
   lease: 30s
   recheck: 10s
   retryMax: 1h

@@ -1,4 +1,4 @@
-// Bundles each named app into one self-contained dist/apps/<app>/main.mjs.
+// Bundles each named app into one self-contained dist/apps/<app>/main.mjs, and its worker threads into worker.mjs.
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { chmod } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -10,6 +10,7 @@ for (const app of process.argv.slice(2)) {
     await bundle(app, 'main', { EMBEDDED_CHART: JSON.stringify(textsIn(join(root, 'deploy', 'chart'))) });
     await bundle(app, 'launch');
   } else await bundle(app, 'main');
+  if (existsSync(join(root, 'apps', app, 'src', 'worker.ts'))) await bundle(app, 'worker');
 }
 
 /**

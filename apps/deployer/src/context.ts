@@ -3,11 +3,12 @@ import type { App, WorkQueue } from '@belay/controller';
 import type { LockedRelease, Wait } from '@belay/engine';
 import type { Helm } from '@belay/helm';
 import type { InputResolver } from '@belay/inputs';
-import type { Log, Slots } from '@belay/k8s';
+import type { Log, Workers } from '@belay/k8s';
 import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
 import type { FirstSeen } from './dependencies';
 import { Drifts } from './drifts';
 import type { Observed } from './facts';
+import type { HelmSlots } from './helm-slots';
 import type { InputWatches } from './input-watches';
 import type { RunningHooks } from './running-hooks';
 
@@ -18,7 +19,10 @@ export interface Deployer {
   queue: WorkQueue;
   helm: Helm;
   /** Bounds the helm processes. */
-  helmSlots: Slots;
+  helmSlots: HelmSlots;
+  workers: Workers;
+  /** The keys of the Releases that helm is rendering. */
+  renders: Set<string>;
   operations: Operations;
   inputs: InputResolver;
   inputWatches: InputWatches;

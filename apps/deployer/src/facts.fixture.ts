@@ -24,7 +24,7 @@ export const me = claimOf(releaseOf('web'), tenancy);
 export const rival = claimOf(releaseOf('rival'), tenancy);
 
 export const chart = { name: 'app', version: '1.0.0', digest: 'chart' };
-export const inputs = { chart, source: 'source', values: {}, digest: 'new' };
+export const inputs = { chart, source: 'source', values: () => Promise.resolve([]), digest: 'new' };
 
 /** With no digest it is a person's, and inherits the labels before it. */
 type Stored = [status: string, digest?: string, owner?: Claim];

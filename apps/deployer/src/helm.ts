@@ -22,6 +22,7 @@ export async function openHelm({ settings, log, metrics }: App, slots: Slots): P
   const helm = await Helm.open({
     binary: settings.helm,
     kustomize: settings.kustomize,
+    timeout: settings.renderTimeout,
     log,
     onRun: ({ command, ok, seconds }) => duration.observe({ command, result: ok ? 'success' : 'failure' }, seconds),
   });
@@ -34,7 +35,7 @@ export async function openHelm({ settings, log, metrics }: App, slots: Slots): P
         this.set(read());
       },
     });
-  gauge('belay_helm_slots', 'How many helm processes this replica may run at once.', () => settings.concurrency);
+  gauge('belay_helm_slots', 'How many helm processes this replica may run at once.', () => slots.size);
   gauge('belay_helm_slots_in_use', 'Operations that hold a helm slot.', () => slots.inUse);
   gauge('belay_helm_slots_waiting', 'Operations that wait for a helm slot.', () => slots.waiting);
   return helm;

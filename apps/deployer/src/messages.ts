@@ -31,7 +31,6 @@ import {
   describeRelease,
   isRollout,
   listSome,
-  PLACES_SHOWN,
   presumedDeadAt,
   readyCondition,
   sentence,
@@ -153,8 +152,7 @@ export function queued(
   mustAdopt = false,
 ): StatusMessage {
   const owned = `${describeRelease(spec.release)} is owned by ${describeOwner(spec.owner)}`;
-  const place = position > PLACES_SHOWN ? `behind at least ${PLACES_SHOWN} others` : `number ${position}`;
-  const turn = `${position === 1 ? 'next' : place} in line`;
+  const turn = position === 1 ? 'next in line' : `number ${position} in line`;
   const isLeaving = spec.phase === 'Releasing';
   const isOtherChart = chart !== undefined && spec.chart !== undefined && chart !== spec.chart.name;
   const then = isOtherChart ? 'installs its own chart' : 'takes over';

@@ -1,19 +1,30 @@
 import type { Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { InputResolver } from '@belay/inputs';
-import { formatKey, isTerminating, parseKey, Slots } from '@belay/k8s';
+import { formatKey, isTerminating, parseKey, Workers } from '@belay/k8s';
 import { readyCondition, recordNameOf } from '@belay/releases';
 import { Caches, Operations } from '@belay/runtime';
 import type { Deployer } from './context';
 import { allDependenciesOf, dependentsOf, FirstSeen, isAwaitingDependencies } from './dependencies';
 import { Drifts } from './drifts';
 import { openHelm } from './helm';
+import { HelmSlots } from './helm-slots';
 import { InputWatches } from './input-watches';
 import { checkCache, reconcile } from './reconcile';
 import { RunningHooks } from './running-hooks';
+import { tasks } from './tasks';
+
+/** docs/limits.md lists these for users. */
+const WORKER_LIMITS = { heapMiB: 256, timeout: 60_000 };
 
 export async function startDeployer(app: App): Promise<void> {
-  const helmSlots = new Slots(app.settings.concurrency);
+  const helmSlots = new HelmSlots(app.settings);
+  const workers = new Workers({
+    url: new URL('worker.mjs', import.meta.url),
+    tasks,
+    clock: app.clock,
+    ...WORKER_LIMITS,
+  });
   const helm = await openHelm(app, helmSlots);
   const caches = new Caches(app);
   const inputWatches = new InputWatches(app, caches.releases);
@@ -35,13 +46,15 @@ export async function startDeployer(app: App): Promise<void> {
     queue,
     helm,
     helmSlots,
+    workers,
     operations: new Operations(app, caches.records),
-    inputs: new InputResolver(app),
+    inputs: new InputResolver(app, (namespace) => workers.for(namespace, app.stopping)),
     inputWatches,
     inputChanges: new FirstSeen(app.clock),
     dependentWaits: new FirstSeen(app.clock),
     drifts: new Drifts(app.clock),
     hooks: new RunningHooks(app.stopping),
+    renders: new Set(),
     waits: new Map(),
     debouncedUntil: new Map(),
   };

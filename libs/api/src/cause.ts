@@ -27,7 +27,9 @@ export const CAUSES = {
   CrdConflict: "The CRD `object` cannot be brought up to date safely from the chart's `crds/`.",
   InvalidSpec: 'A pattern, a selector or a CEL expression in the spec cannot be parsed.',
   RenderFailed: 'A template, the schema of the values or a post-renderer failed.',
-  ReleaseTooLarge: "The revision is past a limit, such as the size of Helm's Secret or of the Ownership record.",
+  RenderLimit:
+    'Rendering went past its share of `BELAY_RENDER_MEMORY`, `BELAY_RENDER_TIMEOUT` or the limit on its output.',
+  ReleaseTooLarge: 'The revision does not fit the Secret in which Helm stores it.',
   NamespaceMissing: 'The target namespace does not exist.',
   ObjectRefused: 'The API server, an admission policy or a webhook refused a request about `object`.',
   RequestFailed: 'A request to the API server, about `object` if that is known, failed or got no answer.',

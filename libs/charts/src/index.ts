@@ -1,4 +1,5 @@
 export { readChart, readChartFiles, type Chart } from './archive/chart';
+export { unpack, type ChartFile } from './archive/unpack';
 export { ChartError, permanent } from './error';
 export type { ListedChart } from './source';
 export { ChartStore, type RepositoryChart } from './store';

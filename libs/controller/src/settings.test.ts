@@ -17,6 +17,8 @@ test('unset, empty and unknown variables give the defaults', () => {
     helm: 'helm',
     trustedNamespaces: ['belay-system'],
     concurrency: 8,
+    renderMemory: 2 ** 30,
+    renderTimeout: 120_000,
     lease: 30_000,
     recheck: 10_000,
     retryMax: 3_600_000,
@@ -115,4 +117,10 @@ test.each([
   ],
 ])('NATS credentials that contradict each other are refused: %j', (env, problem) => {
   expect(problems(env)).toEqual([problem]);
+});
+
+test('BELAY_RENDER_MEMORY is a quantity, and enough for one helm', () => {
+  const read = (text: string) => readSettings({ BELAY_RENDER_MEMORY: text }).renderMemory;
+  expect(['128Mi', '1.5Gi', '2G'].map(read)).toEqual([2 ** 27, 1.5 * 2 ** 30, 2e9]);
+  for (const text of ['127Mi', '1024', '1gb', '2Ti']) expect(() => read(text)).toThrow('from 128Mi to 1Ti');
 });

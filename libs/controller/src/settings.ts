@@ -31,6 +31,13 @@ function duration(least: string, most: string): z.ZodType<number, string> {
   });
 }
 
+/** A quantity as in a Pod's resources, in bytes. */
+function parseSize(text: string): number | undefined {
+  const [, number, prefix = '', binary] = /^(\d+(?:\.\d+)?)([MGT])(i?)$/.exec(text) ?? [];
+  const bytes = Math.floor(Number(number) * (binary ? 1024 : 1000) ** (2 + 'MGT'.indexOf(prefix)));
+  return bytes >= 2 ** 27 && bytes <= 2 ** 40 ? bytes : undefined;
+}
+
 function parseNamespaces(text: string): string[] | '*' | undefined {
   if (text === '*') return '*';
   const names = text.split(',').map((name) => name.trim());
@@ -65,6 +72,8 @@ const environmentSchema = z.object({
   BELAY_CONCURRENCY: setting('a whole number from 1 to 256', (text) =>
     /^[1-9]\d*$/.test(text) && Number(text) <= 256 ? Number(text) : undefined,
   ).prefault('8'),
+  BELAY_RENDER_MEMORY: setting('a size with a unit, from 128Mi to 1Ti', parseSize).prefault('1Gi'),
+  BELAY_RENDER_TIMEOUT: duration('1s', '1h').prefault('2m'),
   BELAY_LEASE: duration('1s', '1h').prefault('30s'),
   BELAY_RECHECK: duration('50ms', '24h').prefault('10s'),
   BELAY_RETRY_MAX: duration('50ms', '168h').prefault('1h'),
@@ -98,6 +107,8 @@ const settingsSchema = environmentSchema.transform((env) => ({
   kustomize: env.BELAY_KUSTOMIZE,
   trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
   concurrency: env.BELAY_CONCURRENCY,
+  renderMemory: env.BELAY_RENDER_MEMORY,
+  renderTimeout: env.BELAY_RENDER_TIMEOUT,
   lease: env.BELAY_LEASE,
   recheck: env.BELAY_RECHECK,
   retryMax: env.BELAY_RETRY_MAX,
@@ -117,7 +128,7 @@ const settingsSchema = environmentSchema.transform((env) => ({
   logLevel: env.BELAY_LOG_LEVEL,
 }));
 
-/** Durations are in milliseconds. docs/settings.md says what each one does. */
+/** Durations are in milliseconds, and sizes in bytes. docs/settings.md says what each one does. */
 export type Settings = z.infer<typeof settingsSchema> & { natsCredentials?: NatsCredentials };
 
 /** An empty variable counts as unset. Unknown ones are ignored: Kubernetes adds BELAY_* of its own for Services. */

@@ -1,6 +1,5 @@
 export { cleanAnswer } from './messages/failure';
 export { causeOfError, parseMissingPermission } from './messages/missing-permission';
-export { clearScalars } from './messages/sources';
 export {
   asksToBeKept,
   describeObject,
@@ -57,8 +56,10 @@ export {
 } from './repair/rules/liveness';
 export type { CrdFile } from './runner/chart-crds';
 export type { NextRevision, RenderRequest } from './runner/commands';
-export { Helm, type HelmResult, type HelmTarget } from './runner/helm';
+export { Helm, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
+export type { HelmResult } from './runner/result';
+export { helmTasks, quotableValues } from './runner/tasks';
 export { encodeValues } from './runner/values';
 export { Undecodable, type Payload } from './storage/codec';
 export { copyHistory } from './storage/copy';
@@ -74,7 +75,7 @@ export {
   type Revision,
   type RevisionStatus,
 } from './storage/history';
-export { packRelease, withStoredValues, type StoredRelease } from './storage/release';
+export { packRelease, type StoredRelease } from './storage/release';
 export {
   amendRevision,
   deleteRevision,

@@ -1,14 +1,13 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { PinnedChart, Release } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import { readPayload, readRelease, type History, type Payload, type Revision } from '@belay/helm';
-import type { Client } from '@belay/k8s';
+import type { Client, Offload } from '@belay/k8s';
 import { digestOf, hasNoRelease, isMadeByBelay, sinceInstall } from '@belay/releases';
-import { isValues, mergeValues, type Values } from '@belay/values';
+import type { ValuesSource } from '@belay/values';
 import { LRUCache } from 'lru-cache';
 import { hasChart, optionalValuesOf, sourceId } from './labels';
-import { inputDigest } from './rules/digest';
-import type { ComposedValues } from './values';
+import { digestSources, haveAllValues } from './tasks';
+import type { ResolvedValues } from './values';
 
 /** By the UID of a revision's Secret. Every reconcile during an upgrade asks, and a payload can be 20 MiB. */
 const charts = new LRUCache<string, Payload['chart']>({ max: 1000 });
@@ -26,15 +25,17 @@ export interface DeployedRevision {
   revision: Revision;
   /** The chart on the Ownership record. */
   pinned: PinnedChart | undefined;
+  offload: Offload;
 }
 
 /** The indexes of the optional entries of `valuesFrom` that are missing, and that the revision used. */
 export async function vanishedSources(
-  { storage, revision }: DeployedRevision,
+  { storage, revision, offload }: DeployedRevision,
   { metadata, spec }: Release,
-  { values, inline, missing }: ComposedValues,
+  values: ResolvedValues,
   isUnchanged: boolean,
 ): Promise<readonly number[]> {
+  const { missing } = values;
   if (missing.length === 0) return [];
   const used = optionalValuesOf(revision);
   if (used) {
@@ -43,8 +44,8 @@ export async function vanishedSources(
   }
   // Revisions from before the labels do not say. A value that is gone or changed may have come from a missing source.
   if (isUnchanged || !isMadeByBelay(revision)) return [];
-  const stored = await storedValues(storage, revision);
-  return isDeepStrictEqual(mergeValues(values, mergeValues(stored, inline)), values) ? [] : missing;
+  const before = [await storedValues(storage, revision), ...values.inlineSources()];
+  return (await offload(haveAllValues, await values.sources(), before)) ? [] : missing;
 }
 
 /** The revision's chart, unless that is known to be `chart` itself. */
@@ -70,19 +71,20 @@ export async function otherChart(
 
 /** For a revision from before the labels. Of one that Belay did not make, the content is not known. */
 async function differsUnlabelled(
-  { storage, revision, pinned }: DeployedRevision,
-  { spec }: Release,
+  { storage, revision, pinned, offload }: DeployedRevision,
+  { spec: { postRenderers, postRenderHooks } }: Release,
   chart: Chart,
 ): Promise<boolean> {
   if (!isMadeByBelay(revision)) return false;
   if (pinned?.name === chart.name && pinned.version === chart.version) return pinned.digest !== chart.digest;
   const digest = digestOf(revision);
-  const values = digest !== undefined && (await storedValues(storage, revision));
-  return Boolean(values && inputDigest(chart.digest, values, spec) !== digest);
+  if (digest === undefined) return false;
+  const values = [await storedValues(storage, revision)];
+  return (await offload(digestSources, chart.digest, values, { postRenderers, postRenderHooks })) !== digest;
 }
 
 /** Helm stores no values as null. */
-async function storedValues(storage: Client, revision: Revision): Promise<Values> {
-  const stored: unknown = JSON.parse((await readRelease(storage, revision))?.json.config ?? 'null');
-  return isValues(stored) ? stored : {};
+async function storedValues(storage: Client, revision: Revision): Promise<ValuesSource> {
+  const config = (await readRelease(storage, revision))?.json.config;
+  return { content: config?.startsWith('{') ? config : '{}', format: 'json' };
 }

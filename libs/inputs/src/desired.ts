@@ -1,17 +1,15 @@
 import type { HeldInput } from '@belay/api';
 import type { Chart } from '@belay/charts';
 import type { Failure } from '@belay/releases';
+import type { ValuesSource } from '@belay/values';
 
 /** All that a revision is made from. */
 export interface Inputs {
   chart: Chart;
   /** A hash of `spec.chart`. */
   source: string;
-  values: Record<string, unknown>;
-  /** The part of `values` that came from no Secret. */
-  clearValues: Record<string, unknown>;
-  /** What came from Secrets, to keep out of helm's messages. */
-  secrets: readonly string[];
+  /** Reads the sources of the values. Throws if one has changed meanwhile. */
+  values: () => Promise<ValuesSource[]>;
   digest: string;
 }
 

@@ -12,3 +12,4 @@ export {
   type Reference,
 } from './reference';
 export { InputResolver } from './resolver';
+export { inputTasks } from './tasks';

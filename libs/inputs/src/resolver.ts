@@ -1,7 +1,7 @@
 import type { Ownership, Release } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { History } from '@belay/helm';
-import type { Client, Log } from '@belay/k8s';
+import { inline, type Client, type Log, type Offload } from '@belay/k8s';
 import { currentReadiness, digestOf, heldInput, isAccepted, isInSync } from '@belay/releases';
 import type { InputContext } from './chart-sources';
 import { ChartResolver, type ChartResolution } from './charts';
@@ -10,9 +10,8 @@ import type { Desired, Inputs } from './desired';
 import { sourceId } from './labels';
 import { originOf, type ChartOrigin } from './origin';
 import type { InputReader } from './reference';
-import { inputDigest } from './rules/digest';
 import { chartHold, valuesHolds, type InputHold } from './rules/holds';
-import { ValuesResolver, type ComposedValues } from './values';
+import { ValuesResolver, type ResolvedValues } from './values';
 
 export interface InputRequest {
   reader: InputReader;
@@ -33,9 +32,12 @@ export class InputResolver {
   private readonly charts: ChartResolver;
   private readonly values: ValuesResolver;
 
-  constructor(private readonly context: InputContext) {
+  constructor(
+    private readonly context: InputContext,
+    private readonly offloadFor: (namespace: string) => Offload = () => inline,
+  ) {
     this.charts = new ChartResolver(context);
-    this.values = new ValuesResolver(context.client);
+    this.values = new ValuesResolver(context.client, offloadFor);
   }
 
   async resolve(request: InputRequest): Promise<Desired> {
@@ -49,7 +51,7 @@ export class InputResolver {
       return { problem, chartName: chart.listed?.chart.name, nextAt: chart.nextAt };
     }
 
-    let desired = combine(request, values, chart);
+    let desired = await combine(request, values, chart);
     const newest = history.at(-1);
     // The digest cannot be worked out without the entry's overrides, so a Release that was in sync counts as in sync.
     if (origin.problem && currentReadiness(release) === 'True')
@@ -57,10 +59,10 @@ export class InputResolver {
     if (origin.problem) return desired;
     if (request.mayDeploy && newest && desired.inputs && mayBeOutdated(request, origin, desired.inputs)) {
       chart = await this.charts.resolve(reader, release, origin, log, Date.parse(newest.createdAt) + 1000);
-      desired = combine(request, values, chart);
+      desired = await combine(request, values, chart);
     }
 
-    const holds = await findHolds(request, origin, values, desired);
+    const holds = await findHolds(request, origin, values, desired, this.offloadFor(release.metadata.namespace));
     const held = holds.flatMap(({ change }) => (change === undefined ? [] : heldInput(release, change)));
     const hold = holds.find(({ change }) => change === undefined || !isAccepted(release, heldInput(release, change)));
     if (!hold) return { ...desired, held, optionalSources: optionalSourcesOf(release, values) };
@@ -68,7 +70,7 @@ export class InputResolver {
     const { reason, cause, message } = hold;
     const problem = { reason, cause: { ...cause, summary: message }, message, permanent: true, isHold: true };
     // A chart that is held back counts as unavailable, so a release that needs no other change stays in sync.
-    const { digest, nextAt } = combine(request, values, { ...chart, listed: undefined, problem });
+    const { digest, nextAt } = await combine(request, values, { ...chart, listed: undefined, problem });
     const chartName = chart.listed?.chart.name;
     return { digest: cause.type === 'ChartChanged' ? digest : undefined, problem, held, chartName, nextAt };
   }
@@ -79,17 +81,17 @@ export class InputResolver {
   }
 }
 
-function combine(
-  { release, record }: InputRequest,
-  { values, secrets, clearValues }: ComposedValues,
+async function combine(
+  { record }: InputRequest,
+  values: ResolvedValues,
   { source, listed, problem, nextAt }: ChartResolution,
-): Desired {
+): Promise<Desired> {
   const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
   // While the source is down, what another replica deployed may be newer than what this one remembers.
   const chart = problem && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
   const chartDigest = (chart ?? pinned)?.digest;
-  const digest = chartDigest && inputDigest(chartDigest, values, release.spec);
-  const inputs = chart && digest ? { chart, source, values, clearValues, secrets, digest } : undefined;
+  const digest = chartDigest && (await values.digest(chartDigest));
+  const inputs = chart && digest ? { chart, source, values: values.sources, digest } : undefined;
   return { inputs, digest, problem, nextAt };
 }
 
@@ -104,14 +106,15 @@ function mayBeOutdated({ record, history }: InputRequest, origin: ChartOrigin, i
 async function findHolds(
   { release, record, history, storage }: InputRequest,
   origin: ChartOrigin,
-  composed: ComposedValues,
+  values: ResolvedValues,
   { inputs, digest }: Desired,
+  offload: Offload,
 ): Promise<InputHold[]> {
   const revision = lastDeployed(history);
   if (!storage || !revision) return [];
-  const deployed = { storage, revision, pinned: record?.spec.chart };
+  const deployed = { storage, revision, pinned: record?.spec.chart, offload };
   const isUnchanged = digest !== undefined && digest === digestOf(revision);
-  const holds = valuesHolds(release, await vanishedSources(deployed, release, composed, isUnchanged));
+  const holds = valuesHolds(release, await vanishedSources(deployed, release, values, isUnchanged));
   // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
   const range = origin.chart?.version?.trim();
   if (isUnchanged || !inputs || range === undefined) return holds;
@@ -120,7 +123,7 @@ async function findHolds(
   return hold ? [...holds, hold] : holds;
 }
 
-function optionalSourcesOf({ metadata, spec }: Release, { missing }: ComposedValues): string[] {
+function optionalSourcesOf({ metadata, spec }: Release, { missing }: ResolvedValues): string[] {
   return (spec.valuesFrom ?? []).flatMap((entry, index) =>
     entry.optional && !missing.includes(index) ? sourceId(metadata.namespace, entry) : [],
   );

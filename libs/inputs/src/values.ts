@@ -1,167 +1,188 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { Cause, Release, ValuesReference } from '@belay/api';
-import { ConfigMaps, formatKey, Secrets, type Client, type ObjectRef } from '@belay/k8s';
+import { createHash } from 'node:crypto';
+import { RETRY_ANNOTATION, type Cause, type Release, type ValuesReference } from '@belay/api';
+import { formatKey, inline, WorkerLimit, type Client, type Offload } from '@belay/k8s';
 import { hash } from '@belay/releases';
-import {
-  checkLimits,
-  isValues,
-  literal,
-  mergeValues,
-  readValues,
-  secretsIn,
-  setPath,
-  ValuesError,
-  type Values,
-} from '@belay/values';
+import { areSmall, sourceOf, type Values, type ValuesSource } from '@belay/values';
 import { LRUCache } from 'lru-cache';
 import { describeReference, objectRefOf, type InputReader, type Reference } from './reference';
+import { checkSources, digestSources } from './tasks';
+import { ValuesObjects, type VersionedEntry } from './values-objects';
 
-const CACHED_BYTES = 32 * 2 ** 20;
-
-export interface ComposedValues {
+/** A Release's values. It holds none of their content, so thousands of them take little memory. */
+export interface ResolvedValues {
   ok: true;
-  values: Values;
-  /** The part that came from no Secret. */
-  clearValues: Values;
-  /** The part that overrides `valuesFrom`. */
-  inline: Values;
-  /** All that came from Secrets, also where something else overrides it. */
-  secrets: readonly string[];
   /** The indexes of the optional entries of `valuesFrom` that are missing. */
   missing: readonly number[];
+  /** Throws if a source has changed since the values were resolved. */
+  sources: () => Promise<ValuesSource[]>;
+  /** The last of the sources: those that override `valuesFrom`. */
+  inlineSources(): ValuesSource[];
+  /** The digest of the Release's inputs, with this chart. */
+  digest(chartDigest: string): Promise<string>;
 }
 
-export type ValuesResult = ComposedValues | { ok: false; message: string; cause: Cause };
+type ValuesProblem = { ok: false; message: string; cause: Cause };
+export type ValuesResult = ResolvedValues | ValuesProblem;
 
-/** The data of a Secret or a ConfigMap. */
-type Data = ReadonlyMap<string, Buffer>;
-
-/** Merges a Release's values, given the data of each entry of `valuesFrom`, or undefined for a missing object. */
-function composeValues(
-  { metadata, spec }: Release,
-  found: readonly (Data | undefined)[],
-  overrides?: Values,
-): ValuesResult {
-  let values: Values = {};
-  let withoutSecrets: Values = {};
-  let secrets: string[] = [];
-  let source = '';
-  let object: ObjectRef | undefined;
-  const skipped: number[] = [];
-  try {
-    for (const [index, entry] of (spec.valuesFrom ?? []).entries()) {
-      const { kind, valuesKey, targetPath } = entry;
-      const reference = { ...entry, namespace: metadata.namespace };
-      const bytes = found[index]?.get(valuesKey);
-      if (!bytes && entry.optional) {
-        skipped.push(index);
-        continue;
-      }
-      object = objectRefOf(reference);
-      if (!bytes) {
-        const message = missing(reference, index, found[index] !== undefined);
-        return { ok: false, message, cause: { type: 'ValuesMissing', object } };
-      }
-
-      source = `${describeReference(reference)}, key ${valuesKey}`;
-      const part = targetPath === undefined ? readValues(bytes) : literal(bytes);
-      const withPart = (before: Values): Values =>
-        targetPath === undefined ? mergeValues(before, part as Values) : setPath(before, targetPath, part);
-      // The limits are checked after each source, so that the message names the one that went too far.
-      values = checkLimits(withPart(values));
-      if (kind === 'Secret') secrets = secrets.concat(secretsIn(part));
-      else withoutSecrets = withPart(withoutSecrets);
-    }
-    let inline: Values = {};
-    const override = (part: Values): void => {
-      values = checkLimits(mergeValues(values, part));
-      inline = mergeValues(inline, part);
-    };
-    object = undefined;
-    source = 'spec.values';
-    override(spec.values ?? {});
-    source = 'spec.valuesYaml';
-    if (spec.valuesYaml) override(readValues(spec.valuesYaml));
-    source = "the CatalogEntry's overrideValues";
-    if (overrides) override(overrides);
-    const hasSecrets = spec.valuesFrom?.some(({ kind }) => kind === 'Secret');
-    const clearValues = hasSecrets ? common(values, mergeValues(withoutSecrets, inline)) : values;
-    return { ok: true, values, clearValues, inline, secrets: [...new Set(secrets)], missing: skipped };
-  } catch (error) {
-    if (!(error instanceof ValuesError)) throw error;
-    return { ok: false, message: error.in(source), cause: { type: 'InvalidValues', ...(object && { object }) } };
-  }
+/** A source, with what to call it in a message. */
+interface NamedSource extends ValuesSource {
+  name: string;
+  reference?: Reference;
 }
 
-/** What both have in the same place. A list counts as a whole. */
-function common(values: Values, others: Values): Values {
-  const entries = Object.entries(values).flatMap(([key, value]): [string, unknown][] => {
-    const other = Object.hasOwn(others, key) ? others[key] : undefined;
-    if (isValues(value) && isValues(other)) return [[key, common(value, other)]];
-    return isDeepStrictEqual(value, other) ? [[key, value]] : [];
-  });
-  return Object.fromEntries(entries);
+/** All that is kept of a Release to make its values again. */
+interface Recipe extends Pick<Release['spec'], 'values' | 'valuesYaml'> {
+  namespace: string;
+  entries: VersionedEntry[];
+  overrides: Values | undefined;
+  postRendering: Pick<Release['spec'], 'postRenderers' | 'postRenderHooks'>;
 }
 
-function missing(entry: Reference & ValuesReference, index: number, objectExists: boolean): string {
-  const field = `valuesFrom[${index}]`;
-  return objectExists
-    ? `${describeReference(entry)} has no key ${entry.valuesKey}. Add it, or correct ${field}.valuesKey.`
-    : `${describeReference(entry)} does not exist. Create it, or set ${field}.optional.`;
-}
+/** docs/limits.md lists it for users. */
+const MAX_SOURCES_MIB = 16;
 
 /** Keeps each Release's values until its spec or one of their sources changes, so a reconcile at rest reads nothing. */
 export class ValuesResolver {
-  private readonly cache = new Map<string, { cacheKey: string; composed: ValuesResult }>();
-  /** The data of each version of an object, so that what many Releases name is read once. */
-  private readonly objects = new LRUCache<string, Data, Reference>({
-    maxSize: CACHED_BYTES,
-    sizeCalculation: (data) => [...data.values()].reduce((sum, bytes) => sum + bytes.length, 1024),
-    // A read that is pushed out of the cache is still good for those who wait for it.
-    ignoreFetchAbort: true,
-    fetchMethod: (_version, _stale, { context }) => this.read(context),
-  });
+  private readonly cache = new Map<string, { cacheKey: string; result: ValuesResult }>();
+  private readonly objects: ValuesObjects;
+  /** What has been worked out from each content, for all the Releases that have the same. */
+  private readonly answers = new LRUCache<string, Promise<unknown>>({ max: 1000 });
 
-  constructor(private readonly client: Pick<Client, 'get'>) {}
+  constructor(
+    client: Pick<Client, 'get'>,
+    private readonly offloadFor: (namespace: string) => Offload,
+  ) {
+    this.objects = new ValuesObjects(client);
+  }
 
   async resolve(reader: InputReader, release: Release, overrides?: Values): Promise<ValuesResult> {
     const { metadata, spec } = release;
-    const pinned = await Promise.all(
-      (spec.valuesFrom ?? []).map(async ({ kind, name }) => {
-        const reference = { kind, namespace: metadata.namespace, name };
-        return { reference, version: await reader.version(reference) };
+    const entries = await Promise.all(
+      (spec.valuesFrom ?? []).map(async (entry) => {
+        const reference = { kind: entry.kind, namespace: metadata.namespace, name: entry.name };
+        return { entry, reference, version: await reader.version(reference) };
       }),
     );
     const key = formatKey(metadata);
-    const cacheKey = hash([metadata.uid, metadata.generation, pinned, overrides ?? null]);
+    const versions = entries.map(({ version }) => version);
+    const cacheKey = hash([
+      metadata.uid,
+      metadata.generation,
+      metadata.annotations?.[RETRY_ANNOTATION],
+      versions,
+      overrides,
+    ]);
     const known = this.cache.get(key);
-    if (known?.cacheKey === cacheKey) return known.composed;
+    if (known?.cacheKey === cacheKey) return known.result;
 
-    // The data is read after its version, so it is never older. If it is newer, the next version replaces it anyway.
-    const found = await Promise.all(
-      pinned.map(async ({ reference, version }) =>
-        version === undefined ? undefined : this.objects.fetch(version, { context: reference }),
-      ),
-    );
-    const composed = composeValues(release, found, overrides);
-    this.cache.set(key, { cacheKey, composed });
-    return composed;
+    const { values, valuesYaml, postRenderers, postRenderHooks } = spec;
+    const postRendering = { postRenderers, postRenderHooks };
+    const recipe = { namespace: metadata.namespace, entries, values, valuesYaml, overrides, postRendering };
+    const result = await this.objects.inTurn(entries, () => this.check(recipe));
+    this.cache.set(key, { cacheKey, result });
+    return result;
   }
 
   forget(key: string): void {
     this.cache.delete(key);
   }
 
-  private async read(reference: Reference): Promise<Data | undefined> {
-    if (reference.kind === 'Secret') {
-      const secret = await this.client.get(Secrets, reference);
-      return secret && new Map(decode(secret.data, 'base64'));
+  private async check(recipe: Recipe): Promise<ValuesResult> {
+    const read = await this.read(recipe);
+    if (!read.ok) return read;
+    const { sources, missing } = read;
+    const id = identify(sources);
+    const offload = areSmall(sources) ? inline : this.offloadFor(recipe.namespace);
+    try {
+      const failure = await this.once([recipe.namespace, id], () => offload(checkSources, sources));
+      const source = failure && sources[failure.index];
+      if (failure) return invalid(`${source?.name}${failure.problem}`, source?.reference);
+    } catch (error) {
+      if (!(error instanceof WorkerLimit)) throw error;
+      return invalid(`Reading the values ${error.message}. Make them smaller.`);
     }
-    const configMap = await this.client.get(ConfigMaps, reference);
-    return configMap && new Map([...decode(configMap.data, 'utf8'), ...decode(configMap.binaryData, 'base64')]);
+    return this.resolved(recipe, { id, missing, offload });
+  }
+
+  /** It is a method of its own so that its closures cannot keep the sources' content alive. */
+  private resolved(
+    recipe: Recipe,
+    { id, missing, offload }: { id: string; missing: number[]; offload: Offload },
+  ): ResolvedValues {
+    const { entries, postRendering } = recipe;
+    const sources = async (): Promise<ValuesSource[]> => {
+      const read = await this.read(recipe);
+      if (read.ok && identify(read.sources) === id) return read.sources;
+      throw new Error('a source of the values has just changed');
+    };
+    // While a new chart is held back, each reconcile asks about two.
+    const digests = new LRUCache<string, string>({ max: 2 });
+    const digest = async (chart: string): Promise<string> => {
+      const known =
+        digests.get(chart) ??
+        (await this.once([recipe.namespace, id, chart, postRendering], () =>
+          this.objects.inTurn(entries, async () => offload(digestSources, chart, await sources(), postRendering)),
+        ));
+      digests.set(chart, known);
+      return known;
+    };
+    return { ok: true, missing, sources, digest, inlineSources: () => inlineSources(recipe) };
+  }
+
+  private async read(recipe: Recipe): Promise<{ ok: true; sources: NamedSource[]; missing: number[] } | ValuesProblem> {
+    const sources: NamedSource[] = [];
+    const missing: number[] = [];
+    let size = 0;
+    for (const [index, versioned] of recipe.entries.entries()) {
+      const { entry, reference } = versioned;
+      const data = await this.objects.dataOf(versioned);
+      const content = data?.get(entry.valuesKey);
+      if (!content && !entry.optional) return lacking(reference, entry, index, data !== undefined);
+      if (!content) {
+        missing.push(index);
+        continue;
+      }
+      const name = `${describeReference(reference)}, key ${entry.valuesKey}`;
+      if ((size += content.length) > MAX_SOURCES_MIB * 2 ** 20)
+        return invalid(`${name}: with it, the entries of valuesFrom hold more than ${MAX_SOURCES_MIB} MiB.`, reference);
+      const format = entry.targetPath === undefined ? 'yaml' : { targetPath: entry.targetPath };
+      sources.push({ name, reference, content, format, isSecret: entry.kind === 'Secret' });
+    }
+    return { ok: true, sources: [...sources, ...inlineSources(recipe)], missing };
+  }
+
+  /** The question names its namespace, or one namespace could wait behind the backlog of another. */
+  private once<T>(question: unknown[], answer: () => Promise<T>): Promise<T> {
+    const key = hash(question);
+    const known = this.answers.get(key) as Promise<T> | undefined;
+    if (known) return known;
+    const answering = answer();
+    this.answers.set(key, answering);
+    answering.catch(() => this.answers.delete(key));
+    return answering;
   }
 }
 
-function decode(data: Record<string, string> | undefined, encoding: BufferEncoding): [string, Buffer][] {
-  return Object.entries(data ?? {}).map(([key, text]) => [key, Buffer.from(text, encoding)]);
+function inlineSources({ values, valuesYaml, overrides }: Recipe): NamedSource[] {
+  return [
+    ...(values ? [{ name: 'spec.values', ...sourceOf(values) }] : []),
+    ...(valuesYaml ? [{ name: 'spec.valuesYaml', content: valuesYaml, format: 'yaml' as const }] : []),
+    ...(overrides ? [{ name: "the CatalogEntry's overrideValues", ...sourceOf(overrides) }] : []),
+  ];
+}
+
+function identify(sources: readonly ValuesSource[]): string {
+  return hash(sources.map(({ content, format }) => [createHash('sha256').update(content).digest('hex'), format]));
+}
+
+function invalid(message: string, reference?: Reference): ValuesProblem {
+  return { ok: false, message, cause: { type: 'InvalidValues', ...(reference && { object: objectRefOf(reference) }) } };
+}
+
+function lacking(reference: Reference, entry: ValuesReference, index: number, objectExists: boolean): ValuesProblem {
+  const field = `valuesFrom[${index}]`;
+  const message = objectExists
+    ? `${describeReference(reference)} has no key ${entry.valuesKey}. Add it, or correct ${field}.valuesKey.`
+    : `${describeReference(reference)} does not exist. Create it, or set ${field}.optional.`;
+  return { ok: false, message, cause: { type: 'ValuesMissing', object: objectRefOf(reference) } };
 }

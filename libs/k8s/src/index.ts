@@ -31,3 +31,4 @@ export { proxyFor } from './network/proxy';
 export * from './object';
 export { EventRecorder, MAX_EVENT_MESSAGE, type EventOccurrence } from './recorder';
 export { Slots } from './slots';
+export { inline, serveTasks, WorkerLimit, Workers, type Offload } from './workers';

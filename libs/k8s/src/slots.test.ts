@@ -101,3 +101,17 @@ test('work that fails frees its slots, and more than there are is refused', asyn
   expect(slots.inUse).toBe(0);
   await expect(slots.acquire('a', never, 5)).rejects.toThrow('there are only 4');
 });
+
+test("work that has begun goes before its namespace's backlog, and before no other's", async () => {
+  const slots = new Slots(1);
+  const free = await slots.acquire('first', never);
+  const entered: string[] = [];
+  const all = ['b1', 'a1', 'a2'].map(async (name) => {
+    const leave = await slots.acquire(name.slice(0, 1), never, 1, { hasBegun: name === 'a2' });
+    entered.push(name);
+    leave();
+  });
+  free();
+  await Promise.all(all);
+  expect(entered).toEqual(['b1', 'a2', 'a1']);
+});

@@ -12,7 +12,7 @@ interface Waiter {
  */
 export class Slots {
   /** The waiters of each namespace, in order of arrival. The first namespace has the next turn. */
-  readonly #queues = new Map<string, Set<Waiter>>();
+  readonly #queues = new Map<string, Waiter[]>();
   readonly #held = new Map<string, number>();
   #free: number;
   #waiting = 0;
@@ -31,12 +31,13 @@ export class Slots {
 
   /**
    * Takes `count` slots, and returns the function that frees them, which can be called again. Rejects if the signal
-   * aborts first. Whoever asks while holding slots may wait for itself for ever.
+   * aborts first. Whoever asks while holding slots may wait for itself for ever. Work that `hasBegun` goes before its
+   * own namespace's backlog.
    */
-  async acquire(namespace: string, signal: AbortSignal, count = 1): Promise<() => void> {
+  async acquire(namespace: string, signal: AbortSignal, count = 1, { hasBegun = false } = {}): Promise<() => void> {
     signal.throwIfAborted();
     if (count > this.size) throw new RangeError(`${count} slots were asked for, and there are only ${this.size}`);
-    await this.#turn(namespace, signal, count);
+    await this.#turn(namespace, signal, count, hasBegun);
     let isFreed = false;
     return () => {
       if (isFreed) return;
@@ -56,15 +57,15 @@ export class Slots {
     }
   }
 
-  #turn(namespace: string, signal: AbortSignal, count: number): Promise<void> {
-    const queue = this.#queues.get(namespace) ?? new Set();
+  #turn(namespace: string, signal: AbortSignal, count: number, hasBegun: boolean): Promise<void> {
+    const queue = this.#queues.get(namespace) ?? [];
     this.#queues.set(namespace, queue);
     this.#waiting++;
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         this.#waiting--;
-        queue.delete(waiter);
-        if (queue.size === 0) this.#queues.delete(namespace);
+        queue.splice(queue.indexOf(waiter), 1);
+        if (queue.length === 0) this.#queues.delete(namespace);
       };
       const enter = (): void => {
         leave();
@@ -72,7 +73,8 @@ export class Slots {
         resolve();
       };
       const waiter = { count, enter };
-      queue.add(waiter);
+      if (hasBegun) queue.unshift(waiter);
+      else queue.push(waiter);
       const stopListening = onAbort(signal, (reason) => {
         leave();
         reject(reason);

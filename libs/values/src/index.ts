@@ -1,7 +1,6 @@
+export { areSmall, clearValuesOf, composeValues, secretsOf, SourceError, sourceOf, type ValuesSource } from './compose';
 export { ValuesError } from './error';
-export { checkLimits } from './limits';
 export { mergeValues } from './merge';
 export { readDocuments, readValues } from './read';
-export { secretsIn } from './secrets';
-export { literal, setPath, TARGET_PATH } from './target-path';
+export { setPath, TARGET_PATH } from './target-path';
 export { isValues, type Values } from './values';

@@ -28,6 +28,8 @@ const image = z.strictObject({
 const settings = z.strictObject({
   trustedNamespaces: z.array(text(`\\*|${LABEL}`)),
   concurrency: z.int().min(1).max(256),
+  renderMemory: text(String.raw`\d+(\.\d+)?[MGT]i?`),
+  renderTimeout: duration,
   lease: duration,
   recheck: duration,
   retryMax: duration,
@@ -69,7 +71,7 @@ const appOverrides = app
   .extend({
     enabled: z.boolean().nullable(),
     // The other settings must be the same for every app.
-    settings: settings.pick({ concurrency: true, logLevel: true }).partial(),
+    settings: settings.pick({ concurrency: true, renderMemory: true, logLevel: true }).partial(),
   })
   .partial();
 

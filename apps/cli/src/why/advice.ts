@@ -61,6 +61,7 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
   MissingApi: failed,
   InvalidSpec: failed,
   RenderFailed: failed,
+  RenderLimit: failed,
   ReleaseTooLarge: failed,
   NamespaceMissing: failed,
   ObjectRefused: failed,

@@ -1,6 +1,5 @@
 import { crdName, Releases, type Intent, type Ownership } from '@belay/api';
 import { deploy as engineDeploy, renderWithCrds } from '@belay/engine';
-import { withStoredValues } from '@belay/helm';
 import { chartLabels, optionalValuesLabels } from '@belay/inputs';
 import { CustomResourceDefinitions, metadataOnly } from '@belay/k8s';
 import { describeRelease, hasNoRelease, storageLabels, type SpecChange } from '@belay/releases';
@@ -16,7 +15,7 @@ import { crdState } from './update-crds';
 
 /** Renders a new revision with helm, and has the engine deploy it. */
 export async function deploy(locked: Locked, { type, revision, inputs }: Deploy): Promise<OperationResult> {
-  const { deployer, facts, cluster, engine, log } = locked;
+  const { deployer, facts, engine, log } = locked;
   const { release, claim, desired } = facts;
   const attempt = { operation: type, digest: inputs.digest };
   const options = engineOptions(release, revision - 1);
@@ -26,12 +25,7 @@ export async function deploy(locked: Locked, { type, revision, inputs }: Deploy)
   const rendered = chart.ok ? await renderWithCrds(engine, { ...options, ...chart }) : chart;
   if (!rendered.ok) return concludeRollout(locked, attempt, rendered);
 
-  // Whoever may read storage in another namespace or cluster may not read the Release's Secrets.
-  const isElsewhere = cluster.access.kubeConfig !== undefined || claim.storage.namespace !== claim.owner.namespace;
-  const stored =
-    isElsewhere && inputs.clearValues !== inputs.values
-      ? withStoredValues(rendered.release, inputs.clearValues, inputs.secrets)
-      : rendered.release;
+  const stored = rendered.release;
   const labels = {
     ...storageLabels({ digest: inputs.digest, owner: claim.ownerHash, replica: deployer.app.replicas.self, revision }),
     ...chartLabels(inputs.chart.digest),

@@ -1,7 +1,7 @@
-import { milliseconds } from '@belay/api';
 import { ChartError } from '@belay/charts';
 import { renderWithCrds, type EngineResult } from '@belay/engine';
 import type { Inputs } from '@belay/inputs';
+import { formatKey } from '@belay/k8s';
 import { kubeconfigOf } from '@belay/runtime';
 import type { Locked } from '../context';
 
@@ -13,9 +13,10 @@ type OpenedChart = Pick<Parameters<typeof renderWithCrds>[1], 'files' | 'policy'
  */
 export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineResult<OpenedChart>> {
   const { deployer, facts, cluster, held, log } = locked;
-  const { helm, helmSlots } = deployer;
+  const { helm, helmSlots, workers, renders } = deployer;
   const { signal } = held;
-  const { timeout, crds, postRenderers, postRenderHooks } = facts.release.spec;
+  const { owner, storage } = facts.claim;
+  const { crds, postRenderers, postRenderHooks } = facts.release.spec;
   let chart: Buffer;
   try {
     chart = await inputs.chart.archive(signal);
@@ -23,15 +24,36 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
     if (!(error instanceof ChartError)) throw error;
     return { ok: false, message: error.message, cause: { type: 'ChartUnavailable' } };
   }
-  const target = { release: facts.claim.storage, kubeconfig: await kubeconfigOf(cluster), signal, log };
-  const options = { chart, values: inputs.values, secrets: inputs.secrets, timeout: milliseconds(timeout) };
-  const found = crds === 'Skip' ? { ok: true as const, files: [] } : await helm.crds(target, options);
+  const offload = workers.for(owner.namespace, signal);
+  const target = { release: storage, kubeconfig: await kubeconfigOf(cluster), signal, log, offload };
+  const options = { chart, values: await inputs.values() };
+  let hasSlot = true;
+  const freeFirstSlot = (): void => {
+    hasSlot = false;
+    held.freeSlot();
+  };
+  const found =
+    crds === 'Skip'
+      ? { ok: true as const, files: [] }
+      : await helmSlots.run(owner.namespace, signal, freeFirstSlot, (memory) =>
+          helm.crds({ ...target, memory }, options),
+        );
   if (!found.ok) return found;
 
-  let renders = 0;
+  // Whoever may read storage in another namespace or cluster may not read the Release's Secrets.
+  const omitsSecrets = cluster.access.kubeConfig !== undefined || storage.namespace !== owner.namespace;
   const render: OpenedChart['render'] = async (next) => {
-    const freeSlot = renders++ === 0 ? held.freeSlot : await helmSlots.acquire(facts.claim.owner.namespace, signal);
-    return helm.render(target, { ...options, ...next, postRenderers, postRenderHooks }).finally(freeSlot);
+    const free = hasSlot ? freeFirstSlot : await helmSlots.acquire(owner.namespace, signal, 1, { hasBegun: true });
+    const request = { ...options, ...next, postRenderers, postRenderHooks, omitsSecrets };
+    renders.add(formatKey(owner));
+    try {
+      return await helmSlots.run(owner.namespace, signal, free, (memory) =>
+        helm.render({ ...target, memory }, request),
+      );
+    } finally {
+      renders.delete(formatKey(owner));
+      free();
+    }
   };
   return { ok: true, files: found.files, policy: crds === 'Skip' ? 'Create' : crds, render };
 }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Release } from '@belay/api';
 import { abandon } from '@belay/engine';
-import { clearScalars } from '@belay/helm';
-import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
+import { quotableValues } from '@belay/helm';
+import { formatKey, inline, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
 import { isRollout, recordNameOf, type Claim } from '@belay/releases';
 import {
   fenced,
@@ -12,6 +12,7 @@ import {
   type Operation,
   type OperationResult,
 } from '@belay/runtime';
+import { areSmall } from '@belay/values';
 import type { Deployer, Locked } from '../context';
 import { decide, lockFor, mustMakeWay, underOwnLock, type Action } from '../decide';
 import type { Observed } from '../facts';
@@ -77,8 +78,7 @@ async function runLocked(
   const { record, claim } = facts;
   const cluster = fenced(opened, held);
   const key = formatKey(claim.owner);
-  const { inputs } = facts.desired;
-  const clear = inputs && new Set(clearScalars(inputs.clearValues, inputs.secrets));
+  const clear = await quotable(deployer, facts, held.signal);
   const context = { ...releaseContext(deployer, cluster, claim.storage, held.signal), clear };
   const engine = lockedRelease(context, held, record, (wait) => {
     if (wait) deployer.waits.set(key, wait);
@@ -95,6 +95,16 @@ async function runLocked(
   } finally {
     planned.restoreState = undefined;
   }
+}
+
+async function quotable(
+  { workers }: Deployer,
+  { desired, claim }: Observed,
+  signal: AbortSignal,
+): Promise<Set<string>> {
+  const sources = (await desired.inputs?.values()) ?? [];
+  const offload = areSmall(sources) ? inline : workers.for(claim.owner.namespace, signal);
+  return new Set(await offload(quotableValues, sources));
 }
 
 function act(locked: Locked, action: Action): Promise<OperationResult> {
@@ -143,12 +153,16 @@ function stopReasonFor(deployer: Deployer, planned: Planned, log: Log): Operatio
     const { facts, cluster } = (await observe(deployer, from, key, log)) ?? {};
     return cluster !== undefined && planned.release !== undefined && mustMakeWay(facts as Observed, planned.release);
   };
+  const makeWay = async (): Promise<string | undefined> =>
+    (await isInTheWay('cached')) && (await isInTheWay('live')) ? 'its Release has changed' : undefined;
   return async () => {
     if (await isDeleted(deployer, planned.claim)) return 'its Release is being deleted';
+    // The fix of a template that loops must not wait for the render's timeout.
+    if (deployer.renders.has(key)) return (await probe()) ?? makeWay();
     if (!deployer.waits.has(key)) return probe();
     // A lost record is rebuilt with no journal, and without one the revision could be neither resumed nor replaced.
     const record = await deployer.caches.record('cached', recordNameOf(planned.claim));
     if (record && !record.spec.journal) await planned.restoreState?.();
-    return (await isInTheWay('cached')) && (await isInTheWay('live')) ? 'its Release has changed' : undefined;
+    return makeWay();
   };
 }

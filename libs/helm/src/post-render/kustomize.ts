@@ -1,10 +1,10 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { messageOf, systemClock, withDeadline } from '@belay/k8s';
+import { messageOf } from '@belay/k8s';
 import { isBlank } from '../objects/manifest';
 import { launch } from '../runner/process';
 import { findExecutable } from '../runner/program';
-import { Scratch } from '../runner/scratch';
+import { Scratch, ScratchError } from '../runner/scratch';
 import { encodeValues } from '../runner/values';
 
 /** The only fields of a kustomization that users write. None of them can name a file or a URL. */
@@ -21,12 +21,11 @@ interface Kustomize {
 
 interface Run {
   kustomize: Kustomize;
-  timeout: number;
+  memory?: number;
   signal: AbortSignal;
 }
 
-/** A Release's timeout is meant for waits, and may be shorter than a busy machine needs to start a program. */
-const SHORTEST_TIMEOUT = 60_000;
+export class KustomizeOutOfMemory extends Error {}
 
 /** Matches the text that kustomize wraps around an error, which is about a file that users never see. */
 const WRAPPING = /^error: (?:accumulating resources: .*?'rendered\.yaml': )?|': must build at directory: .*/gi;
@@ -47,6 +46,7 @@ export async function kustomizeAll(manifest: string, renderers: readonly PostRen
   for (const [index, renderer] of renderers.entries()) {
     if (isBlank(objects)) break;
     objects = await build(objects, renderer, run).catch((cause: unknown) => {
+      if (cause instanceof KustomizeOutOfMemory || cause instanceof ScratchError) throw cause;
       throw new Error(`postRenderers[${index}] cannot be applied: ${messageOf(cause)}`, { cause });
     });
   }
@@ -56,7 +56,7 @@ export async function kustomizeAll(manifest: string, renderers: readonly PostRen
 function build(
   objects: string,
   { kustomize: { patches = [], images = [] } }: PostRenderer,
-  { kustomize, timeout, signal }: Run,
+  { kustomize, memory, signal }: Run,
 ): Promise<string> {
   const kustomization = {
     resources: ['rendered.yaml'],
@@ -70,12 +70,10 @@ function build(
     await writeFile(join(scratch.dir, 'rendered.yaml'), objects);
     await writeFile(join(scratch.dir, 'kustomization.yaml'), encodeValues(kustomization));
     const argv = [...kustomize.argv, scratch.dir, `--output=${result}`] as const;
-    const { status, stderr } = await withDeadline(
-      { clock: systemClock, after: Math.max(timeout, SHORTEST_TIMEOUT), error: () => new Error('timed out'), signal },
-      (signal) => launch({ argv, scratch, signal }),
-    );
+    const { status, stderr, limit } = await launch({ argv, scratch, signal, memory });
     if (status === 0) return readFile(result, 'utf8');
-    if (typeof status === 'string') throw new Error('kustomize ran past the timeout, or out of memory');
+    if (limit === 'memory' && status !== 1) throw new KustomizeOutOfMemory();
+    if (typeof status === 'string') throw new Error(`kustomize ended with ${status}`);
     throw new Error(scratch.withoutPaths(stderr).replace(WRAPPING, ''));
   });
 }

@@ -1,6 +1,10 @@
 import { expect, test } from 'vitest';
 import type { StoredRelease } from '../storage/release';
-import { postRenderRelease } from './release';
+import { kustomizeInput, withKustomized } from './release';
+
+async function postRenderRelease(release: StoredRelease, withHooks: boolean, run: (text: string) => Promise<string>) {
+  return { ...release, ...withKustomized(release, withHooks, await run(kustomizeInput(release, withHooks))) };
+}
 
 const document = (name: string, annotations = '{}'): string =>
   `---\n# Source: ${name}.yaml\napiVersion: v1\nkind: ConfigMap\nmetadata:   {name: ${name}, annotations: ${annotations}}\n`;

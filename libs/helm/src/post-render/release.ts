@@ -15,37 +15,40 @@ type Fields = Record<string, unknown> & {
   metadata?: { name?: unknown; namespace?: unknown; annotations?: Record<string, unknown> | null };
 };
 
-/** Post-renders a revision. A document that comes out as it went in stays byte for byte. */
-export async function postRenderRelease(
-  release: StoredRelease,
-  withHooks: boolean,
-  run: (manifest: string) => Promise<string>,
-): Promise<StoredRelease> {
-  const manifest = splitDocuments(release.manifest);
-  const documents = [...manifest, ...(withHooks ? release.hooks.map((hook) => hook.manifest) : [])];
-  // Kustomize refuses an object with no name, such as a hook with `generateName`.
-  const before = documents
-    .map((document) => objectsIn(document))
-    .map((objects) => (objects.every((each) => each.metadata?.name) ? objects : []));
+/** The parts of a revision that post-rendering can change. */
+type Rendered = Pick<StoredRelease, 'manifest' | 'hooks'>;
+
+/** What kustomize is given of a revision. */
+export function kustomizeInput(release: Rendered, withHooks: boolean): string {
   // Every string is quoted, so that kustomize's parser cannot take one for a date or a number.
-  const input = before.flatMap((objects, index) =>
-    objects.map((object) => `---\n${encodeValues(mapLeaves(withOrigin(object, String(index)), hideInteger))}`),
+  const input = documentsOf(release, withHooks).flatMap((document, index) =>
+    namedObjectsIn(document).map(
+      (object) => `---\n${encodeValues(mapLeaves(withOrigin(object, String(index)), hideInteger))}`,
+    ),
   );
-  const after = objectsIn(await run(input.join(''))).map((object) => mapLeaves(object, restoreInteger));
+  return input.join('');
+}
+
+/** The revision with kustomize's output. A document that comes out as it went in stays byte for byte. */
+export function withKustomized(release: Rendered, withHooks: boolean, output: string): Rendered {
+  const documents = documentsOf(release, withHooks);
+  const manifestLength = documents.length - (withHooks ? release.hooks.length : 0);
+  const before = documents.map(namedObjectsIn);
+  const after = objectsIn(output).map((object) => mapLeaves(object, restoreInteger));
 
   // A patch that replaces all annotations takes the mark with it.
   const identity = ({ kind, metadata }: Fields): string => JSON.stringify([kind, metadata?.namespace, metadata?.name]);
-  const origins = after.map((object) => {
-    const marked = object.metadata?.annotations?.[ORIGIN];
-    return marked === undefined
-      ? before.findIndex((objects) => objects.map(identity).includes(identity(object)))
-      : Number(marked);
-  });
-  if (origins.includes(-1))
-    throw new Error('postRenderers both rename an object and replace all its annotations. Set those one by one');
+  const origins = new Map(before.flatMap((objects, index) => objects.map((object) => [identity(object), index])));
+  const results = documents.map((): Fields[] => []);
+  for (const object of after) {
+    const result = results[Number(object.metadata?.annotations?.[ORIGIN] ?? origins.get(identity(object)))];
+    if (!result)
+      throw new Error('postRenderers both rename an object and replace all its annotations. Set those one by one');
+    result.push(object);
+  }
 
   const rewritten = documents.map((document, index) => {
-    const [was = [], is] = [before[index], after.filter((_, position) => origins[position] === index)];
+    const [was = [], is = []] = [before[index], results[index]];
     const plain = (objects: Fields[]): Fields[] => objects.map((object) => withOrigin(object, undefined));
     if (isDeepStrictEqual(plain(was), plain(is))) return document;
     const [head] = /^(?:---\n)?(?:#.*\n)*/.exec(document) ?? [];
@@ -62,11 +65,21 @@ export async function postRenderRelease(
   });
 
   const hooks = release.hooks.flatMap((hook, index) => {
-    const text = rewritten[manifest.length + index] ?? hook.manifest;
+    const text = rewritten[manifestLength + index] ?? hook.manifest;
     if (text === hook.manifest) return [hook];
     return text === '' ? [] : [rereadHook(hook, text)];
   });
-  return { ...release, manifest: rewritten.slice(0, manifest.length).join(''), hooks };
+  return { manifest: rewritten.slice(0, manifestLength).join(''), hooks };
+}
+
+function documentsOf({ manifest, hooks }: Rendered, withHooks: boolean): string[] {
+  return [...splitDocuments(manifest), ...(withHooks ? hooks.map((hook) => hook.manifest) : [])];
+}
+
+/** Kustomize refuses an object with no name, such as a hook with `generateName`. */
+function namedObjectsIn(document: string): Fields[] {
+  const objects = objectsIn(document);
+  return objects.every((each) => each.metadata?.name) ? objects : [];
 }
 
 type Hook = StoredRelease['hooks'][number];

@@ -1,8 +1,5 @@
-import { buffer } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
-import { readChartFiles } from '@belay/charts';
-import { pack } from 'tar-stream';
-import { parseDocument } from 'yaml';
+import type { Offload } from '@belay/k8s';
+import { filesOf, inAnyChart, packOutline } from './chart-files';
 
 /** A file of a `crds/` folder. */
 export interface CrdFile {
@@ -21,25 +18,25 @@ export interface ChartCrds {
   outline?: Buffer;
 }
 
-/** Helm ignores a subchart whose name starts with `_` or `.`. */
-const IN_CHART = String.raw`^(?:charts/[^/_.][^/]*/)*`;
-const CRD = new RegExp(String.raw`${IN_CHART}crds/.*\.(?:[Yy][Aa]?[Mm][Ll]|[Jj][Ss][Oo][Nn])$`);
-const PACKED = new RegExp(String.raw`${IN_CHART}charts/[^/_.][^/]*\.tgz$`);
-const SWITCHES = new RegExp(String.raw`${IN_CHART}(?:Chart|requirements|values)\.yaml$`);
+const CRD = inAnyChart(String.raw`crds/.*\.(?:[Yy][Aa]?[Mm][Ll]|[Jj][Ss][Oo][Nn])`);
+/** docs/limits.md lists it for users. */
+const MAX_MIB = 32;
 
-export async function findCrds(chart: Buffer): Promise<ChartCrds> {
-  const all = await flatten(chart, (path) => CRD.test(path) || SWITCHES.test(path));
-  const files = all.filter(({ path }) => CRD.test(path));
-  if (files.every(({ path }) => path.startsWith('crds/'))) return { files };
-
-  const tar = pack();
-  const add = (path: string, content: Buffer | string): void => void tar.entry({ name: `chart/${path}` }, content);
-  for (const { path, content } of all.filter(({ path }) => SWITCHES.test(path))) {
-    add(path, path === 'Chart.yaml' ? forAnyKubernetes(content) : content);
+export async function findCrds(chart: Buffer, offload: Offload): Promise<ChartCrds> {
+  const found = new Map<string, CrdFile>();
+  let size = 0;
+  for await (const file of filesOf(chart)) {
+    if (!CRD.test(file.path)) continue;
+    if ((size += file.content.length) > MAX_MIB * 2 ** 20)
+      throw new Error(
+        `the chart's crds/ folders hold more than ${MAX_MIB} MiB. Set spec.crds to Skip, and apply them apart`,
+      );
+    found.set(file.path, file);
   }
-  files.forEach(({ path }, index) => add(path, `${marker(index)}\n`));
-  tar.finalize();
-  return { files, outline: gzipSync(await buffer(tar)) };
+  const files = [...found.values()];
+  if (files.every(({ path }) => path.startsWith('crds/'))) return { files };
+  const markers = files.map(({ path }, index) => ({ path, content: `${marker(index)}\n` }));
+  return { files, outline: await offload(packOutline, chart, markers) };
 }
 
 export function printedIn(output: string, files: readonly CrdFile[]): CrdFile[] {
@@ -49,20 +46,4 @@ export function printedIn(output: string, files: readonly CrdFile[]): CrdFile[] 
 
 function marker(index: number): string {
   return `# belay-crd-${index}`;
-}
-
-/** A packed subchart becomes a folder, whose name means nothing to Helm unless it ends in .tgz. */
-export async function flatten(archive: Buffer, isWanted: (path: string) => boolean, prefix = ''): Promise<CrdFile[]> {
-  const files: CrdFile[] = [];
-  for (const [path, content] of await readChartFiles(archive, (path) => PACKED.test(path) || isWanted(path))) {
-    if (PACKED.test(path)) files.push(...(await flatten(content, isWanted, `${prefix}${path}.d/`)));
-    else files.push({ path: prefix + path, content });
-  }
-  return files;
-}
-
-/** With no cluster to ask, Helm would check `kubeVersion` against a version of its own. */
-function forAnyKubernetes(chartYaml: Buffer): Buffer | string {
-  const document = parseDocument(chartYaml.toString(), { schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' });
-  return document.errors.length === 0 && document.delete('kubeVersion') ? document.toString() : chartYaml;
 }

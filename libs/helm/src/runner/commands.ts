@@ -1,18 +1,13 @@
 import type { Key } from '@belay/k8s';
+import type { ValuesSource } from '@belay/values';
 import type { PostRenderer } from '../post-render/kustomize';
 import { namespaceOf } from '../storage/history';
 import type { Scratch } from './scratch';
-import { binaryValues, encodeValues } from './values';
 
 export interface RenderOptions {
   /** A packaged chart. */
   chart: Buffer;
-  /** JSON, and a Buffer for a string that is not UTF-8. */
-  values: Record<string, unknown>;
-  /** The values that came from Secrets, to be kept out of messages. */
-  secrets?: readonly string[];
-  /** In milliseconds, for each post-renderer. */
-  timeout: number;
+  values: readonly ValuesSource[];
 }
 
 /** What a revision is rendered as. */
@@ -26,15 +21,19 @@ export interface NextRevision {
 export interface RenderRequest extends RenderOptions, NextRevision {
   postRenderers?: readonly PostRenderer[];
   postRenderHooks?: boolean;
+  /** Leaves out of the revision the values that came from Secrets, and notes that show one. */
+  omitsSecrets?: boolean;
 }
 
 /** `render` is a dry run, which prints the revision that a real run would store. `template` asks no cluster. */
-export type HelmCommand = ({ name: 'template' } & RenderOptions) | ({ name: 'render' } & RenderRequest);
+export type HelmCommand =
+  ({ name: 'template' } & RenderOptions) | ({ name: 'render'; isValidated?: boolean } & RenderRequest);
 
 interface Context {
   release: Key;
   kubeconfig: string;
   scratch: Pick<Scratch, 'offer'>;
+  values: { file: Buffer; binary: [path: string, bytes: Buffer][] };
 }
 
 /** Helm's default is 5 requests a second after the first 100. The API server has its own fairness. */
@@ -47,23 +46,25 @@ const DRY_RUN = ['--dry-run=server', '--output=json', '--disable-openapi-validat
 const OF_MODE = { install: '--skip-crds', upgrade: '--reset-values' };
 
 /** Helm's arguments. Users' text is only ever after `--` or `=`, and contents are in files. */
-export async function argumentsFor(command: HelmCommand, { release, kubeconfig, scratch }: Context): Promise<string[]> {
+export async function argumentsFor(command: HelmCommand, context: Context): Promise<string[]> {
+  const { release, kubeconfig, scratch } = context;
   return [
     ...(command.name === 'render' ? [command.mode, ...DRY_RUN, OF_MODE[command.mode]] : ['template', '--include-crds']),
+    ...(command.name === 'render' && command.isValidated ? ['--skip-schema-validation'] : []),
     // The kubeconfig is passed as a flag, because helm silently ignores a missing file that KUBECONFIG names.
     `--kubeconfig=${await scratch.offer('kubeconfig', kubeconfig)}`,
     `--namespace=${namespaceOf(release)}`,
     ...RATE_LIMIT,
-    ...(await valueFlags(command, scratch)),
+    ...(await valueFlags(context)),
     '--',
     release.name,
     await scratch.offer('chart.tgz', command.chart),
   ];
 }
 
-async function valueFlags({ values }: RenderOptions, scratch: Context['scratch']): Promise<string[]> {
-  const flags = [`--values=${await scratch.offer('values.yaml', encodeValues(values))}`];
-  for (const [path, bytes] of binaryValues(values)) {
+async function valueFlags({ values, scratch }: Context): Promise<string[]> {
+  const flags = [`--values=${await scratch.offer('values.yaml', values.file)}`];
+  for (const [path, bytes] of values.binary) {
     flags.push(`--set-file=${path}=${await scratch.offer(`value-${flags.length}`, bytes)}`);
   }
   return flags;

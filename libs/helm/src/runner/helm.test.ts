@@ -1,9 +1,11 @@
 // What the process is given and how it is ended, seen from a script in helm's place.
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { readlink } from 'node:fs/promises';
+import { open, readlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { silentLog } from '@belay/k8s';
+import { sourceOf } from '@belay/values';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Helm } from './helm';
 
@@ -18,10 +20,8 @@ const kubeconfig = JSON.stringify({
   users: [{ name: 'a', user: { token: 'the-token' } }],
 });
 const target = { release: { namespace: 'shop', name: 'web' }, kubeconfig, signal: new AbortController().signal };
-const options = {
-  ...{ mode: 'upgrade', revision: 2, timeout: 1000 },
-  ...{ chart: Buffer.from('the-chart'), values: { password: 'the-password' } },
-} as const;
+const chart = gzipSync(Buffer.alloc(1024));
+const options = { mode: 'upgrade', revision: 2, chart, values: [sourceOf({ password: 'the-password' })] } as const;
 const PRINT_RELEASE = `echo '{"version": 1, "info": {"status": "pending-upgrade"}}'`;
 
 let dir: string;
@@ -35,6 +35,7 @@ beforeEach(() => {
 afterEach(() => {
   vi.unstubAllEnvs();
   vi.mocked(readlink).mockReset();
+  vi.mocked(open).mockReset();
   rmSync(dir, { recursive: true });
 });
 
@@ -50,8 +51,8 @@ function fake(body: string, version?: string, onRun = vi.fn()) {
 
 const READ_FILES = `
   echo "$@" > args; find tmp -type f > files
-  for arg; do case $arg in --kubeconfig=* | --values=*) cat "\${arg#*=}";; esac; done > contents; cat "$arg" >> contents`;
-const CONTENTS = `${kubeconfig}{"password": "the-password"}\nthe-chart`;
+  for arg; do case $arg in --kubeconfig=* | --values=*) cat "\${arg#*=}";; esac; done > contents; gzip -d < "$arg" | wc -c | tr -d " " >> contents`;
+const CONTENTS = `${kubeconfig}{"password": "the-password"}\n1024\n`;
 
 test('opening starts no process, and the version is asked once', async () => {
   const onRun = vi.fn();
@@ -110,7 +111,7 @@ test.each([
   ['an empty kubeconfig', { kubeconfig: '' }, {}, 'names no server'],
   ['a kubeconfig with no server', { kubeconfig: kubeconfig.replace('server', 'other') }, {}, 'names no server'],
   ['no namespace', { release: { name: 'web' } }, {}, 'without its namespace'],
-  ['values that are not JSON', {}, { values: { a: Infinity } }, 'JSON cannot express'],
+  ['a chart whose schemas cannot be checked', {}, { chart: Buffer.from('no archive') }, 'not a gzipped tar'],
 ])('%s runs nothing', async (_case, inTarget, inOptions, message) => {
   const helm = await fake('touch ran');
   const result = await helm.render({ ...target, ...inTarget }, { ...options, ...inOptions });
@@ -152,4 +153,30 @@ test.each([
   [`echo '{"the-password": 1}'`, "helm's output cannot be read: it is not a Helm release", 'RenderFailed'],
 ])('%s is explained', async (body, message, type) => {
   expect(await (await fake(body)).render(target, options)).toEqual({ ok: false, message, cause: { type } });
+});
+
+test('the proxy variables are inherited', async () => {
+  vi.stubEnv('HTTPS_PROXY', '127.0.0.1:1');
+  vi.stubEnv('no_proxy', '10.0.0.0/8');
+  await (await fake('env > env')).render(target, options);
+  expect(seen('env').split('\n')).toEqual(expect.arrayContaining(['HTTPS_PROXY=127.0.0.1:1', 'no_proxy=10.0.0.0/8']));
+});
+
+test('output without end is cut off', async () => {
+  expect(await (await fake('exec yes')).render(target, options)).toMatchObject({
+    message: expect.stringContaining('renders more than 64 MiB'),
+    cause: { type: 'RenderLimit' },
+  });
+});
+
+test('a credential plugin that ran out of memory is worth another try, and its error stays', async () => {
+  const helm = await fake('echo MemoryError >&2; echo "Error: exec plugin failed" >&2; exit 1');
+  expect(await helm.render(target, options)).toMatchObject({ message: 'exec plugin failed', mayNeedMemory: true });
+});
+
+test('a full temporary folder is named, and is no failure of the render', async () => {
+  const { open: reallyOpen } = await vi.importActual<typeof import('node:fs/promises')>('node:fs/promises');
+  vi.mocked(open).mockImplementation(async (path) => (writeFileSync(path, ''), reallyOpen('/dev/full', 'r+')));
+  const helm = await fake(PRINT_RELEASE);
+  await expect(helm.render(target, options)).rejects.toThrow(`the temporary folder ${dir}/tmp is full (ENOSPC)`);
 });

@@ -1,25 +1,30 @@
-import type { CauseType } from '@belay/api';
-import { abortable, messageOf, type Key, type Log } from '@belay/k8s';
+import { abortable, inline, messageOf, systemClock, withDeadline, WorkerLimit } from '@belay/k8s';
+import type { Key, Log, Offload } from '@belay/k8s';
+import { areSmall } from '@belay/values';
 import { cleanLine } from '../messages/clean';
-import { explainFailure, type HelmError } from '../messages/failure';
-import { kustomizeAll, locateKustomize } from '../post-render/kustomize';
-import { postRenderRelease } from '../post-render/release';
-import { Undecodable } from '../storage/codec';
+import { kustomizeAll, KustomizeOutOfMemory, locateKustomize } from '../post-render/kustomize';
+import { kustomizeInput, withKustomized } from '../post-render/release';
+import { MAX_UNPACKED_MIB, Undecodable } from '../storage/codec';
 import type { StoredRelease } from '../storage/release';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
+import { packOutline } from './chart-files';
 import { argumentsFor, type HelmCommand, type RenderOptions, type RenderRequest } from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { checkVersion, locateHelm } from './program';
 import { renderedRelease, stubHistory } from './render';
-import { Scratch } from './scratch';
-import { sourcesFor } from './sources';
+import { describeExit, Failed, failed, LOOK_FOR, outOfMemory, tooMuchWork, type HelmResult } from './result';
+import { localizeSchemas, refersOutside, withoutSchemaText, type FetchFile } from './schemas';
+import { Scratch, ScratchError } from './scratch';
+import { cleanError, explainRun, valuesFiles, withoutSecrets } from './tasks';
 
 export interface HelmOptions {
   /** A path, or a name on PATH. */
   binary: string;
   /** The path or name of kustomize or kubectl, which only post-renderers need. By default, either one on PATH. */
   kustomize?: string;
+  /** In milliseconds, for one render with its post-renderers. */
+  timeout?: number;
   log: Log;
   onRun?: (run: { command: string; ok: boolean; seconds: number }) => void;
 }
@@ -32,11 +37,20 @@ export interface HelmTarget {
   signal: AbortSignal;
   /** The log of the reconcile that asked for the run. It replaces the runner's own. */
   log?: Log;
+  /** The bytes that helm or kustomize may take. */
+  memory?: number;
+  /** Runs `helmTasks`. */
+  offload?: Offload;
+  /** Fetches what the schema of the values refers to. */
+  fetch?: FetchFile;
 }
 
-export type HelmResult<T> = ({ ok: true } & T) | ({ ok: false } & HelmError);
+const DEFAULT_TIMEOUT = 120_000;
 
-/** Renders charts with the real helm, version 3 or 4. It writes nothing to a cluster. */
+/**
+ * Renders charts with the real helm, version 3 or 4. It writes nothing to a cluster. A call rejects only on abort, and
+ * if the temporary folder cannot be written.
+ */
 export class Helm {
   #check: Promise<void> | undefined;
 
@@ -51,60 +65,116 @@ export class Helm {
   }
 
   /** The revision that an install or an upgrade would store, post-rendered. */
-  async render(target: HelmTarget, request: RenderRequest): Promise<HelmResult<{ release: StoredRelease }>> {
-    const { postRenderers = [], postRenderHooks = false, timeout } = request;
-    const { signal } = target;
-    const command = { ...request, name: 'render' } as const;
-    const result = await this.#run(target, command);
-    if (!result.ok) return result;
-    try {
-      const release = renderedRelease(result.output, request);
-      if (postRenderers.length === 0) return { ok: true, release };
-      const run = { kustomize: await locateKustomize(this.options.kustomize), timeout, signal };
-      const kustomize = (manifest: string): Promise<string> => kustomizeAll(manifest, postRenderers, run);
-      return { ok: true, release: await postRenderRelease(release, postRenderHooks, kustomize) };
-    } catch (error) {
-      signal.throwIfAborted();
-      const text = error instanceof Undecodable ? `helm's output cannot be read: ${error.message}` : messageOf(error);
-      return failure(cleanLine(text, await sourcesFor(target.release, command)), 'RenderFailed');
-    }
+  render(target: HelmTarget, request: RenderRequest): Promise<HelmResult<{ release: StoredRelease }>> {
+    return this.#attempt(target, request, async (target) => {
+      const isValidated = await refersOutside(request.chart);
+      if (isValidated) await this.#validate(target, request);
+      const output = await this.#run(target, { ...request, name: 'render', isValidated });
+      const release = await this.#postRender(target, renderedRelease(output, request), request);
+      if (!request.omitsSecrets || !request.values.some(({ isSecret }) => isSecret)) return { release };
+      const { config, notes } = await (target.offload ?? inline)(withoutSecrets, request.values, release.info.notes);
+      return { release: { ...release, info: { ...release.info, notes }, json: { ...release.json, config } } };
+    });
   }
 
   /** The files in `crds/` of a chart, and of those of its subcharts that these values leave on. */
-  async crds(target: HelmTarget, options: RenderOptions): Promise<HelmResult<{ files: CrdFile[] }>> {
-    const found = await findCrds(options.chart).catch(messageOf);
-    if (typeof found === 'string') return failure(found, 'RenderFailed');
-    const { files, outline } = found;
-    if (!outline) return { ok: true, files };
-    const result = await this.#run(target, { ...options, name: 'template', chart: outline });
-    return result.ok ? { ok: true, files: printedIn(result.output, files) } : result;
+  crds(target: HelmTarget, options: RenderOptions): Promise<HelmResult<{ files: CrdFile[] }>> {
+    return this.#attempt(target, options, async (target) => {
+      const { files, outline } = await findCrds(options.chart, target.offload ?? inline);
+      if (!outline) return { files };
+      return { files: printedIn(await this.#run(target, { ...options, name: 'template', chart: outline }), files) };
+    });
   }
 
-  async #run(target: HelmTarget, command: HelmCommand): Promise<HelmResult<{ output: string }>> {
-    const { release, signal, log = this.options.log } = target;
-    const exit = await this.#execute(target, command).catch(messageOf);
-    signal.throwIfAborted();
-    if (typeof exit === 'string') return failure(cleanLine(`cannot run helm: ${exit}`), 'HelmFailed');
-    const { status, stdout, stderr, seconds } = exit;
+  /** Runs `work` within the timeout, and turns whatever it throws into a failure that is safe to show. */
+  async #attempt<T>(
+    target: HelmTarget,
+    { chart, values, postRenderers }: RenderOptions & Pick<RenderRequest, 'postRenderers'>,
+    work: (target: HelmTarget) => Promise<T>,
+  ): Promise<HelmResult<T>> {
+    const { release, signal, offload = inline } = target;
+    const { timeout: after = DEFAULT_TIMEOUT } = this.options;
+    const late = failed(
+      `rendering took more than ${after / 1000}s, the limit of BELAY_RENDER_TIMEOUT. ${LOOK_FOR}`,
+      'RenderLimit',
+    );
+    let deadline = signal;
+    try {
+      const result = await withDeadline({ clock: systemClock, after, error: () => late, signal }, (signal) =>
+        work({ ...target, signal: (deadline = signal) }),
+      );
+      return { ...result, ok: true };
+    } catch (error) {
+      signal.throwIfAborted();
+      if (deadline.aborted) return late.result;
+      if (error instanceof ScratchError) throw error;
+      if (error instanceof Failed) return error.result;
+      if (error instanceof KustomizeOutOfMemory) return outOfMemory('kustomize', target.memory).result;
+      if (error instanceof WorkerLimit) return tooMuchWork(error);
+      const text = error instanceof Undecodable ? `helm's output cannot be read: ${error.message}` : messageOf(error);
+      return offload(cleanError, text, { release, chart, values, postRenderers }).then(
+        (message) => failed(message, 'RenderFailed').result,
+        tooMuchWork,
+      );
+    }
+  }
+
+  /** Checks the values against schemas that refer outside themselves. */
+  #validate(target: HelmTarget, { chart, values }: RenderOptions): Promise<void> {
+    const { signal, offload = inline, fetch = () => Promise.reject(new Error('there is no network here')) } = target;
+    return Scratch.use(async ({ dir }) => {
+      const schemas = await localizeSchemas(chart, dir, { fetch: (url, limit) => fetch(url, limit, signal), offload });
+      const outline = await offload(packOutline, chart, schemas.files);
+      await this.#run(target, { name: 'template', chart: outline, values }, (stderr) => {
+        const problem = schemas.explain(stderr);
+        if (problem) throw failed(cleanLine(problem), 'RenderFailed');
+        return schemas.hasRemote ? withoutSchemaText(stderr) : stderr.replaceAll(dir, '');
+      });
+    });
+  }
+
+  async #postRender(target: HelmTarget, release: StoredRelease, request: RenderRequest): Promise<StoredRelease> {
+    const { postRenderers = [], postRenderHooks = false } = request;
+    if (postRenderers.length === 0) return release;
+    const { signal, memory, offload = inline } = target;
+    const rendered = { manifest: release.manifest, hooks: release.hooks };
+    const run = { kustomize: await locateKustomize(this.options.kustomize), memory, signal };
+    const output = await kustomizeAll(await offload(kustomizeInput, rendered, postRenderHooks), postRenderers, run);
+    return { ...release, ...(await offload(withKustomized, rendered, postRenderHooks, output)) };
+  }
+
+  /** Returns helm's output. `filter` sees its errors before anything else does. */
+  async #run(target: HelmTarget, command: HelmCommand, filter = (stderr: string) => stderr): Promise<string> {
+    const { release, offload = inline, log = this.options.log } = target;
+    const { status, stdout, stderr, limit, seconds } = await this.#execute(target, command).catch((error: unknown) => {
+      if (error instanceof ScratchError || error instanceof WorkerLimit) throw error;
+      throw failed(cleanLine(`cannot run helm: ${messageOf(error)}`), 'HelmFailed');
+    });
     const run = { command: command.name === 'render' ? command.mode : command.name, ok: status === 0, seconds };
     log.debug(run, 'helm ended');
     this.options.onRun?.(run);
-    if (run.ok) return { ok: true, output: stdout };
-    const error = explainFailure(stderr, await sourcesFor(release, command));
-    return error ? { ok: false, ...error } : failure(describeExit(status), 'HelmFailed');
+    if (limit === 'output')
+      throw failed(`the chart renders more than ${MAX_UNPACKED_MIB} MiB. ${LOOK_FOR}`, 'RenderLimit');
+    if (run.ok) return stdout;
+    // With status 1, helm itself has reported an error, which may be a credential plugin's or a template's own words.
+    if (limit === 'memory' && status !== 1) throw outOfMemory('helm', target.memory);
+    const { chart, values } = command;
+    const error = await offload(explainRun, filter(stderr), { release, chart, values });
+    if (!error) throw failed(describeExit(status), 'HelmFailed');
+    throw new Failed({ ok: false, ...error, ...(limit === 'memory' && { mayNeedMemory: true }) });
   }
 
-  async #execute(
-    { release, kubeconfig, signal }: HelmTarget,
-    command: HelmCommand,
-  ): Promise<Exit & { seconds: number }> {
+  async #execute(target: HelmTarget, command: HelmCommand): Promise<Exit & { seconds: number }> {
+    const { release, kubeconfig, signal, memory, offload = inline } = target;
     assertNamesServer(kubeconfig);
     await abortable(this.#checkVersion(), signal);
     return Scratch.use(async (scratch) => {
-      const args = await argumentsFor(command, { release, kubeconfig, scratch });
+      const args = await (areSmall(command.values) ? inline : offload)(valuesFiles, command.values).then((values) =>
+        argumentsFor(command, { release, kubeconfig, scratch, values }),
+      );
       const env = command.name === 'render' ? await stubHistory(command, release, scratch) : undefined;
       const start = performance.now();
-      const exit = await launch({ argv: [this.path, ...args], env, scratch, signal });
+      const exit = await launch({ argv: [this.path, ...args], env, scratch, signal, memory });
       return { ...exit, stderr: scratch.withoutPaths(exit.stderr), seconds: (performance.now() - start) / 1000 };
     });
   }
@@ -116,14 +186,4 @@ export class Helm {
       throw error;
     }));
   }
-}
-
-function failure(message: string, type: CauseType): HelmResult<never> {
-  return { ok: false, message, cause: { type } };
-}
-
-/** Describes an exit with no error line. The output is not quoted, because it may hold anything, including values. */
-function describeExit(status: Exit['status']): string {
-  if (status === 'SIGKILL') return 'helm was killed, perhaps for lack of memory';
-  return `helm ended with ${typeof status === 'number' ? `exit status ${status}` : status} and gave no reason`;
 }

@@ -6,10 +6,22 @@ import { onAbort } from '@belay/k8s';
 import { MAX_UNPACKED_MIB } from '../storage/codec';
 import type { Scratch } from './scratch';
 
+const MAX_OUTPUT_BYTES = MAX_UNPACKED_MIB * 2 ** 20;
 const MAX_STDERR_BYTES = 4 * 2 ** 20;
 
-/** These variables are needed by a kubeconfig's credential plugin, and to find the system's certificates. */
-const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
+/** These variables are needed by a kubeconfig's credential plugin, to find the system's certificates, and for a proxy. */
+const PROXY = ['HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY'].flatMap((name) => [name, name.toLowerCase()]);
+const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR', ...PROXY];
+
+/** The limit on a process's data also counts tables that Go reserves and never touches. They are at least so large. */
+const RESERVED_BY_GO = 32 * 2 ** 20;
+/**
+ * Limits the data ($1, in KiB) and the size of each file ($2, in blocks of 512 bytes) of the program that follows. Where
+ * a limit is lower already, it stays.
+ */
+const LIMITED = '{ ulimit -d "$1"; ulimit -f "$2"; ulimit -c 0; } 2>/dev/null; shift 2; exec "$@"';
+/** How Go, or a credential plugin in another language, ends when it is refused memory. Go's collector may just crash. */
+const NO_MEMORY = /out of memory|cannot allocate memory|^SIGSEGV|MemoryError|(?:pthread|uv_thread)_create/im;
 
 /** How long the watchdog may take to exit. The caller holds a release's lock meanwhile. */
 const WATCHDOG_EXIT_TIMEOUT = 5000;
@@ -28,6 +40,8 @@ export interface LaunchOptions {
   /** Kills it. A template that loops ignores SIGTERM, and there is nothing to clean up. */
   signal: AbortSignal;
   env?: NodeJS.ProcessEnv;
+  /** The bytes that it may take. */
+  memory?: number;
 }
 
 export interface Exit {
@@ -35,28 +49,34 @@ export interface Exit {
   status: number | NodeJS.Signals;
   stdout: string;
   stderr: string;
+  /** The limit that it failed on, if it did. */
+  limit?: 'memory' | 'output';
 }
 
-/** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started. */
-export async function launch({ argv, scratch, signal, env }: LaunchOptions): Promise<Exit> {
+/** Runs a program that must not outlive us, and resolves only once it has ended. Throws if it was never started, or on abort. */
+export async function launch({ argv, scratch, signal, env, memory }: LaunchOptions): Promise<Exit> {
   // The output goes to files, so that a chart that prints without end does not fill our memory.
   const [stdout, stderr] = [await scratch.anonymous(), await scratch.anonymous()];
   signal.throwIfAborted();
   const watchdog = startWatchdog(scratch.dir);
   try {
-    const child = spawn(argv[0], argv.slice(1), {
-      env: { ...environmentFor(scratch.dir), ...env },
+    const limits = [memory ? Math.floor((memory + RESERVED_BY_GO) / 1024) : 'unlimited', MAX_OUTPUT_BYTES / 512];
+    const child = spawn('/bin/sh', ['-c', LIMITED, 'belay-limits', ...limits.map(String), ...argv], {
+      // Near its limit, Go collects garbage instead of failing.
+      env: { ...environmentFor(scratch.dir), ...(memory && { GOMEMLIMIT: String(Math.floor(memory * 0.7)) }), ...env },
       stdio: ['ignore', stdout.fd, stderr.fd],
       // In a process group of its own, it can be killed together with its children.
       detached: true,
     });
     watchdog.guard(child);
     const status = await waitForExit(child, signal);
-    return {
-      status,
-      stdout: await readTail(stdout, MAX_UNPACKED_MIB * 2 ** 20),
-      stderr: await readTail(stderr, MAX_STDERR_BYTES),
-    };
+    signal.throwIfAborted();
+    // A program that could not write its output seldom says so. While that output is there, the folder is still full.
+    await scratch.assertHasRoom();
+    if ((await stdout.stat()).size >= MAX_OUTPUT_BYTES) return { status, stdout: '', stderr: '', limit: 'output' };
+    const errors = await readTail(stderr, MAX_STDERR_BYTES);
+    if (status === 0) return { status, stdout: await readTail(stdout, MAX_OUTPUT_BYTES), stderr: errors };
+    return { status, stdout: '', stderr: errors, ...(NO_MEMORY.test(errors) && { limit: 'memory' }) };
   } finally {
     await watchdog.stop();
   }
@@ -104,7 +124,6 @@ function startWatchdog(dir: string): { guard(child: ChildProcess): void; stop():
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
   });
-  // A missing shell is no error: such an image runs Belay as PID 1, whose exit kills every other process.
   const ended = once(watchdog, 'exit').catch(() => undefined);
   watchdog.stdin?.on('error', () => undefined);
   return {

@@ -2,6 +2,18 @@ import { mkdtemp, open, readFile, readlink, rm, stat, unlink, writeFile, type Fi
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
+/** The temporary folder cannot be written. That is this machine's trouble, and says nothing about a release. */
+export class ScratchError extends Error {}
+
+const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
+
+function blameFolder(cause: unknown): never {
+  const { code = '' } = cause as NodeJS.ErrnoException;
+  const problem = NO_ROOM.includes(code) ? 'is full' : 'cannot be written';
+  const advice = "Set TMPDIR to a folder with room, or raise the chart's scratchSize";
+  throw new ScratchError(`the temporary folder ${tmpdir()} ${problem} (${code}). ${advice}`, { cause });
+}
+
 /** The private directory and files of one helm run. */
 export class Scratch {
   readonly #handles: FileHandle[] = [];
@@ -11,13 +23,20 @@ export class Scratch {
   private constructor(readonly dir: string) {}
 
   static async use<T>(work: (scratch: Scratch) => Promise<T>): Promise<T> {
-    const scratch = new Scratch(await mkdtemp(resolve(tmpdir(), 'belay-helm-')));
+    const scratch = new Scratch(await mkdtemp(resolve(tmpdir(), 'belay-helm-')).catch(blameFolder));
     try {
       return await work(scratch);
+    } catch (error) {
+      if (NO_ROOM.includes((error as NodeJS.ErrnoException).code ?? '')) blameFolder(error);
+      throw error;
     } finally {
       await Promise.all(scratch.#handles.map((handle) => handle.close()));
       await rm(scratch.dir, { recursive: true, force: true });
     }
+  }
+
+  async assertHasRoom(): Promise<void> {
+    await (await this.anonymous()).writeFile(Buffer.alloc(4096));
   }
 
   /** An empty file with no name, which the system removes however this process ends. */

@@ -1,6 +1,6 @@
 import { formatKey, isAlreadyExists, Secrets, type Call, type Client, type Key } from '@belay/k8s';
 import { readHistory, storageKey } from './history';
-import { packRelease, withStoredValues } from './release';
+import { packRelease } from './release';
 import { readRelease } from './revision';
 
 /**
@@ -19,7 +19,7 @@ export async function copyHistory(
     // Nothing can be taken out of a revision that cannot be decoded, and Helm would skip it anyway.
     if (!stored) continue;
     const { notes: _, ...info } = stored.info;
-    const data = { release: await packRelease(withStoredValues({ ...stored, info }, {})) };
+    const data = { release: await packRelease({ ...stored, info, json: { chart: stored.json.chart } }) };
     const key = { ...storageKey(revision), namespace };
     const labels = Object.fromEntries(Object.entries(revision.labels).filter(([label]) => keepsLabel(label)));
     try {

@@ -61,28 +61,6 @@ export function packRelease({ json, hooks, manifest, ...rest }: StoredRelease): 
   return pack(objectText({ ...Object.fromEntries(texts), ...json }));
 }
 
-/**
- * The same revision for storage that must not hold values from Secrets. It has only `clearValues` on record, and no
- * notes if those show one of the `secrets`.
- */
-export function withStoredValues(
-  release: StoredRelease,
-  clearValues: Record<string, unknown>,
-  secrets: readonly string[] = [],
-): StoredRelease {
-  const { notes, ...info } = release.info;
-  const showsSecret = secrets.some((secret) => secret !== '' && notes?.includes(secret));
-  const config = JSON.stringify(clearValues, function (this: Record<string, unknown>, key, value: unknown) {
-    // A Buffer stands for a string that is not UTF-8.
-    return Buffer.isBuffer(this[key]) ? this[key].toString() : value;
-  });
-  return {
-    ...release,
-    info: showsSecret ? info : release.info,
-    json: { ...release.json, config: config === '{}' ? undefined : config },
-  };
-}
-
 function objectText(fields: Record<string, string | undefined>): string {
   const present = Object.entries(fields).filter(([, json]) => json !== undefined);
   return `{${present.map(([key, json]) => `${JSON.stringify(key)}:${json}`).join(',')}}`;

@@ -1,13 +1,14 @@
 import * as engine from '@belay/engine';
-import { withStoredValues, type Helm, type HelmTarget, type RenderRequest } from '@belay/helm';
+import type { Helm, HelmTarget, RenderRequest } from '@belay/helm';
 import { systemClock, type Key } from '@belay/k8s';
+import { sourceOf } from '@belay/values';
 
 export interface DriverOptions extends Partial<engine.DeployRequest> {
   values?: Record<string, unknown>;
   crds?: 'Skip' | 'Create' | 'CreateReplace' | 'Upgrade';
-  render?: Pick<RenderRequest, 'postRenderers' | 'postRenderHooks' | 'secrets'>;
-  /** The values to store in place of those that were rendered. */
-  storedValues?: Record<string, unknown>;
+  render?: Pick<RenderRequest, 'postRenderers' | 'postRenderHooks' | 'omitsSecrets'>;
+  /** Values from a Secret, which `values` override. */
+  secretValues?: Record<string, unknown>;
 }
 
 const DEFAULTS = { timeout: 120_000, wait: true, maxHistory: 10 };
@@ -36,10 +37,14 @@ export class EngineDriver {
   }
 
   async deploy(chart: Buffer, options: DriverOptions = {}): Promise<Awaited<ReturnType<typeof engine.deploy>>> {
-    const { values = {}, crds = 'Upgrade', render, storedValues, ...request } = { ...DEFAULTS, ...options };
+    const { values = {}, crds = 'Upgrade', render, secretValues, ...request } = { ...DEFAULTS, ...options };
     const locked = this.locked();
     const target = { ...this.target, signal: locked.signal };
-    const inputs = { chart, values, timeout: request.timeout, ...render };
+    const inputs = {
+      chart,
+      values: [...(secretValues ? [sourceOf(secretValues, true)] : []), sourceOf(values)],
+      ...render,
+    };
     const found = crds === 'Skip' ? { ok: true as const, files: [] } : await this.helm.crds(target, inputs);
     if (!found.ok) return found;
     const rendered = await engine.renderWithCrds(locked, {
@@ -49,7 +54,7 @@ export class EngineDriver {
       render: (next) => this.helm.render(target, { ...inputs, ...next }),
     });
     if (!rendered.ok) return rendered;
-    return engine.deploy(locked, storedValues ? withStoredValues(rendered.release, storedValues) : rendered.release, {
+    return engine.deploy(locked, rendered.release, {
       ...request,
       crdNames: rendered.crds.names,
     });

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AppName } from '@belay/api';
 import { ensurePrograms } from '@belay/programs';
@@ -10,6 +11,7 @@ import {
   type ControlPlane,
   type Installation,
 } from '@belay/sandbox';
+import { execa } from 'execa';
 import { APPS_DIR } from './bundles';
 import type { HelmVersion } from './cluster';
 import type { HelmRunLog } from './helm-runs';
@@ -72,6 +74,12 @@ export class Replica extends AppProcess {
   get proxy(): ApiProxy {
     if (!this.ownProxy) throw new Error(`${this.id} has no proxy. Start it with proxy: true.`);
     return this.ownProxy;
+  }
+
+  /** Lets it take only so much more memory than it has now. Past that it dies, as in a Pod. */
+  async capMemory(mebibytes: number): Promise<void> {
+    const kibibytes = Number(/^VmData:\s*(\d+)/m.exec(await readFile(`/proc/${this.pid}/status`, 'utf8'))?.[1]);
+    await execa('prlimit', [`--pid=${this.pid}`, `--data=${(kibibytes + mebibytes * 1024) * 1024}:`]);
   }
 
   /** The text of its `/metrics`. */

@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Helm } from '@belay/helm';
 import { silentLog } from '@belay/k8s';
+import { sourceOf } from '@belay/values';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -15,7 +16,7 @@ let fixture: HelmFixture;
 beforeAll(async () => void (fixture = await startHelmFixture()));
 afterAll(() => fixture?.stop());
 
-const INSTALL = { mode: 'install', revision: 1, values: {}, timeout: 60_000 } as const;
+const INSTALL = { mode: 'install', revision: 1, values: [] } as const;
 const template = (text: string) => ({ 'templates/a.yaml': text });
 const failed = (message: unknown, type = 'RenderFailed') => ({ ok: false, message, cause: { type } });
 const ENDLESS = template(
@@ -58,7 +59,7 @@ describe.each(VERSIONS)('%s', (version) => {
     });
 
     const lookup = template('{{ $_ := lookup "v1" "ConfigMap" .Release.Namespace "web" }}');
-    expect(await render(version, target, lookup, { values: { rule: 'configmaps' }, secrets: ['configmaps'] })).toEqual({
+    expect(await render(version, target, lookup, { values: [sourceOf({ rule: 'configmaps' }, true)] })).toEqual({
       ok: false,
       message: `User "nobody" cannot get resource "configmaps" in API group "" in the namespace "${namespace}"`,
       cause: {
@@ -92,7 +93,7 @@ describe.each(VERSIONS)('%s', (version) => {
     expect(await driver.deploy(await packChart(template(secret(''))))).toMatchObject({ ok: true });
 
     for (const way of ways) {
-      const options = { values: { password }, render: { secrets: [password] } };
+      const options = { secretValues: { password } };
       const result = await driver.deploy(await packChart(template(way)), options);
       expect(result, way).toMatchObject({ ok: false });
       expect(JSON.stringify(result)).not.toMatch(/Tr0u|second-line|VHIwdWI0|ZWNvbmQt|Y29uZC1s|c2Vjb25k/);
@@ -103,10 +104,25 @@ describe.each(VERSIONS)('%s', (version) => {
     const web = await fixture.newRelease();
     const corrupt = { chart: Buffer.from([1, 2, 3]) };
     const result = await render(version, web.target, {}, corrupt);
-    expect(result).toEqual(failed(expect.stringContaining("'chart.tgz' does not appear to be a gzipped archive")));
+    expect(result).toEqual(failed(expect.stringContaining('is not a gzipped tar file')));
     expect(await render(version, web.target, {}, corrupt)).toEqual(result);
     expect(await render(version, { ...web.target, release: { ...web.key, name: '--help' } }, {})).toEqual(
       failed(expect.stringContaining('invalid release name')),
+    );
+  });
+
+  test('a template that eats memory, or never ends, is stopped at its limit', async () => {
+    const web = await fixture.newRelease();
+    const limited = { ...web.target, memory: 128 * 2 ** 20 };
+    expect(await render(version, limited, template(configMap('web')))).toMatchObject({ ok: true });
+    expect(await render(version, limited, template('{{ until 300000000 | len }}'))).toEqual({
+      ...failed(expect.stringContaining('helm needs more than 128 MiB of memory'), 'RenderLimit'),
+      mayNeedMemory: true,
+    });
+
+    const helm = await Helm.open({ binary: fixture.programs[version], log: silentLog, timeout: 1000 });
+    expect(await helm.render(web.target, { ...INSTALL, chart: await packChart(ENDLESS) })).toEqual(
+      failed(expect.stringContaining('took more than 1s, the limit of BELAY_RENDER_TIMEOUT'), 'RenderLimit'),
     );
   });
 

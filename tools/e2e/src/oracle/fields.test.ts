@@ -348,12 +348,16 @@ describe.concurrent.each(VERSIONS)('rendering by %s', (version) => {
   test('stores other values than it rendered, so that those from Secrets are not on record', async () => {
     const web = await newScene(version);
     const documents = [{ ...object('ConfigMap', 'web'), data: { length: 'of {{ len .Values.db.password }}' } }];
-    const options = { values: { db: { user: 'me', password: 'hunter2' } }, storedValues: { db: { user: 'me' } } };
+    const options = {
+      values: { db: { user: 'me' } },
+      secretValues: { db: { password: 'hunter2' } },
+      render: { omitsSecrets: true },
+    };
     const files = { 'values.yaml': 'db: {password: ""}' };
     for (const revision of [1, 2]) {
       await web.apply(documents, { ...options, files });
       const payload = await web.payload(revision);
-      expect(JSON.parse(payload)).toMatchObject({ config: options.storedValues });
+      expect(JSON.parse(payload)).toMatchObject({ config: options.values });
       expect(payload).not.toContain('hunter2');
     }
     expect(await web.get('configmap/web', '.data.length')).toBe('of 7');

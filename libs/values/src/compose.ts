@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
+import { ValuesError } from './error';
+import { checkLimits, sizeOf } from './limits';
+import { mergeValues } from './merge';
+import { readValues } from './read';
+import { secretsIn } from './secrets';
+import { literal, setPath } from './target-path';
+import { isValues, type Values } from './values';
+
+/**
+ * One source of a release's values, as it was written. Values travel in this form, because parsed they can take a
+ * thousand times the memory. A later source overrides an earlier one.
+ */
+export interface ValuesSource {
+  content: Buffer | string;
+  /** `yaml` is a values file, and `json` what the API server holds. A `targetPath` is set to the content as it is. */
+  format: 'yaml' | 'json' | { targetPath: string };
+  isSecret?: boolean;
+}
+
+/** The values cannot be used, because of the source with this index. */
+export class SourceError extends ValuesError {
+  constructor(
+    readonly index: number,
+    { message, line }: ValuesError,
+  ) {
+    super(message, line);
+  }
+}
+
+const SMALL = 16 * 1024;
+
+/** Large files by their hash, so that one that many Releases name is parsed once. */
+const parsed = new LRUCache<string, { values: Values } | ValuesError>({
+  maxSize: 48 * 2 ** 20,
+  sizeCalculation: (entry) => 1024 + (entry instanceof ValuesError ? 0 : sizeOf(entry.values)),
+});
+
+export function sourceOf(values: Values, isSecret?: boolean): ValuesSource {
+  return { content: JSON.stringify(values), format: 'json', isSecret };
+}
+
+/** Whether these are sure to take only moments. An alias, or a high index in a path, makes much of little text. */
+export function areSmall(sources: readonly ValuesSource[]): boolean {
+  const expands = ({ content, format }: ValuesSource): boolean =>
+    typeof format === 'object'
+      ? /\[\d{3}/.test(format.targetPath)
+      : format === 'yaml' && content.includes('&') && content.includes('*');
+  return sources.reduce((size, { content }) => size + content.length, 0) <= SMALL && !sources.some(expands);
+}
+
+/** Merges the sources as `helm -f` does. Throws a SourceError. */
+export function composeValues(sources: readonly ValuesSource[]): Values {
+  return sources.reduce<Values>((values, source, index) => {
+    try {
+      // The limits are checked after each source, so that the message names the one that went too far.
+      return checkLimits(withSource(values, source));
+    } catch (error) {
+      throw error instanceof ValuesError ? new SourceError(index, error) : error;
+    }
+  }, {});
+}
+
+/** The part of the merged values that came from no Secret. */
+export function clearValuesOf(sources: readonly ValuesSource[]): Values {
+  const clear = sources.filter(({ isSecret }) => !isSecret);
+  const values = composeValues(sources);
+  return clear.length === sources.length ? values : common(values, clear.reduce(withSource, {}));
+}
+
+/** All that came from Secrets, also where something else overrides it. */
+export function secretsOf(sources: readonly ValuesSource[]): string[] {
+  return [...new Set(sources.filter(({ isSecret }) => isSecret).flatMap((source) => secretsIn(contentOf(source))))];
+}
+
+function withSource(values: Values, source: ValuesSource): Values {
+  const { format } = source;
+  const content = contentOf(source);
+  return typeof format === 'object'
+    ? setPath(values, format.targetPath, content)
+    : mergeValues(values, content as Values);
+}
+
+function contentOf(source: ValuesSource): unknown {
+  const { content, format } = source;
+  if (typeof format === 'object') return literal(Buffer.from(content));
+  // The depth is checked before a merge recurses into it.
+  if (format === 'json') return checkLimits(JSON.parse(content.toString()));
+  if (areSmall([source])) return readValues(content);
+
+  const key = createHash('sha256').update(content).digest('hex');
+  const entry = parsed.get(key) ?? tryReading(content);
+  parsed.set(key, entry);
+  if (entry instanceof ValuesError) throw entry;
+  return entry.values;
+}
+
+function tryReading(file: Buffer | string): { values: Values } | ValuesError {
+  try {
+    return { values: readValues(file) };
+  } catch (error) {
+    if (error instanceof ValuesError) return error;
+    throw error;
+  }
+}
+
+/** What both have in the same place. A list counts as a whole. */
+function common(values: Values, others: Values): Values {
+  const entries = Object.entries(values).flatMap(([key, value]): [string, unknown][] => {
+    const other = Object.hasOwn(others, key) ? others[key] : undefined;
+    if (isValues(value) && isValues(other)) return [[key, common(value, other)]];
+    return isDeepStrictEqual(value, other) ? [[key, value]] : [];
+  });
+  return Object.fromEntries(entries);
+}
