@@ -137,6 +137,9 @@ spec:
                       - apiVersion
                       - kind
                       - name
+                unlistedLeftovers:
+                  description: How many more leftovers did not fit the record.
+                  type: integer
                 orphaned:
                   description: How the release was orphaned.
                   type: object
@@ -920,6 +923,9 @@ spec:
                           - kind
                           - name
                       description: The objects.
+                    unlisted:
+                      description: How many more did not fit the record. Helm's storage lists them.
+                      type: integer
                     crds:
                       description: The names of the CRDs that its charts have had in `crds/`.
                       type: array

@@ -31,6 +31,7 @@ import {
   describeRelease,
   isRollout,
   listSome,
+  PLACES_SHOWN,
   presumedDeadAt,
   readyCondition,
   sentence,
@@ -152,7 +153,8 @@ export function queued(
   mustAdopt = false,
 ): StatusMessage {
   const owned = `${describeRelease(spec.release)} is owned by ${describeOwner(spec.owner)}`;
-  const turn = position === 1 ? 'next in line' : `number ${position} in line`;
+  const place = position > PLACES_SHOWN ? `behind at least ${PLACES_SHOWN} others` : `number ${position}`;
+  const turn = `${position === 1 ? 'next' : place} in line`;
   const isLeaving = spec.phase === 'Releasing';
   const isOtherChart = chart !== undefined && spec.chart !== undefined && chart !== spec.chart.name;
   const then = isOtherChart ? 'installs its own chart' : 'takes over';

@@ -9,7 +9,6 @@ import {
   ownsStorage,
   recordNameOf,
   withoutStaleOwnerLabels,
-  type Claim,
 } from '@belay/releases';
 import {
   findFluxOrphan,
@@ -99,8 +98,7 @@ async function observeRelease(
   const history = withoutStaleOwnerLabels(stored.history, record);
   const holds = ownsStorage(claim.ownerHash, history, record);
   const others = caches.cachedClaimsOn(claim.storage).filter(({ owner }) => owner.uid !== claim.owner.uid);
-  const isDenied = ({ owner }: Claim): boolean =>
-    caches.releases.cached(owner)?.status.cause?.type === 'PermissionMissing';
+
   // Before Belay upgrades over a revision that it did not make, only a live list can rule out that Flux made it.
   const newest = history.at(-1);
   const mayBeFlux = isOwner(record, claim) && newest !== undefined && !isMadeByBelay(newest) && !release.spec.suspend;
@@ -112,7 +110,7 @@ async function observeRelease(
     history,
     lock: await liveLock(app, record),
     claims: [claim, ...others],
-    ineligible: new Set(others.filter(isDenied).map(({ owner }) => owner.uid)),
+    ineligible: new Set(others.filter((other) => caches.isDenied(other)).map(({ owner }) => owner.uid)),
     fluxOwner:
       record && isHeldByFlux(record)
         ? record.spec.owner

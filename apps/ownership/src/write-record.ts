@@ -1,6 +1,6 @@
 import { Ownerships, type Ownership, type OwnershipSpec } from '@belay/api';
 import { ignoring, isAlreadyExists, unlessChanged, type Client } from '@belay/k8s';
-import { recordName, type RecordKey } from '@belay/releases';
+import { fitSpec, recordName, type RecordKey } from '@belay/releases';
 
 /** What a write left. After a deletion there is no record. */
 export interface WrittenRecord {
@@ -20,10 +20,10 @@ export async function writeRecord(
     return record && (await client.delete(Ownerships, record.metadata, record.metadata)) === 'deleted' ? {} : undefined;
   }
   if (record) {
-    const written = await client.patch(Ownerships, record, unlessChanged({ ...record, spec }));
+    const written = await client.patch(Ownerships, record, unlessChanged({ ...record, spec: fitSpec(spec) }));
     return written.outcome === 'written' ? { record: written.object } : undefined;
   }
-  const draft = { metadata: { name: recordName(recordKey) }, spec };
+  const draft = { metadata: { name: recordName(recordKey) }, spec: fitSpec(spec) };
   const created = await client.create(Ownerships, draft).catch(ignoring(isAlreadyExists));
   return created && { record: created };
 }

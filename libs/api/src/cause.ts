@@ -29,7 +29,7 @@ export const CAUSES = {
   RenderFailed: 'A template, the schema of the values or a post-renderer failed.',
   RenderLimit:
     'Rendering went past its share of `BELAY_RENDER_MEMORY`, `BELAY_RENDER_TIMEOUT` or the limit on its output.',
-  ReleaseTooLarge: 'The revision does not fit the Secret in which Helm stores it.',
+  ReleaseTooLarge: "The revision is past a limit, such as the size of Helm's Secret or of the Ownership record.",
   NamespaceMissing: 'The target namespace does not exist.',
   ObjectRefused: 'The API server, an admission policy or a webhook refused a request about `object`.',
   RequestFailed: 'A request to the API server, about `object` if that is known, failed or got no answer.',

@@ -129,6 +129,7 @@ const inventorySchema = z.object({
       }),
     )
     .describe('The objects.'),
+  unlisted: z.number().int().optional().describe("How many more did not fit the record. Helm's storage lists them."),
   crds: z.array(z.string()).optional().describe('The names of the CRDs that its charts have had in `crds/`.'),
 });
 
@@ -164,6 +165,7 @@ const specSchema = z.object({
     .describe('The UID of the Secret of the last revision that Flux made. Owner labels up to it do not count.'),
   releasedAt: timestamp.optional().describe('When the phase became `Releasing`.'),
   leftovers: z.array(objectRefSchema).optional().describe('What a deletion left behind.'),
+  unlistedLeftovers: z.number().int().optional().describe('How many more leftovers did not fit the record.'),
   orphaned: z
     .object({ at: timestamp.describe('When.'), because: z.string().describe('Why.') })
     .optional()

@@ -27,6 +27,7 @@ import { contentsOf, objectsOfCrdFiles } from './objects/manifest';
 import { waitFor } from './objects/wait';
 import { crdsDiffer, planCrd, type CrdPolicy } from './rules/crds';
 import { healthOf } from './rules/health';
+import { checkCrdList } from './rules/limits';
 import { at, isOfAnotherRelease, listAt, mapAt, releaseOf, type ChartObject, type LiveObject } from './rules/object';
 import { historyOf } from './store';
 
@@ -67,11 +68,12 @@ export async function planCrds(
   const failure = await failureOf(async () => {
     const objects = await objectsOfCrdFiles(context, files);
     if (objects.length === 0) return;
+    plan.names = objects.filter(({ ref }) => isCrd(ref)).map(({ ref }) => ref.name);
+    checkCrdList(plan.names);
     const deployed = await deployedCrds(context, files, inventory);
     const planned = await inParallel(objects, (object) => planObject(context, object, policy, deployed)).catch(
       (error: unknown) => rethrowWithAllPermissions(context, error, () => allNeeds(context, objects, policy, render)),
     );
-    plan.names = objects.filter(({ ref }) => isCrd(ref)).map(({ ref }) => ref.name);
     plan.writes = planned.filter((each) => typeof each === 'object');
     plan.differing = objects.filter((_, index) => planned[index] === 'differs').map(({ ref }) => ref.name);
   });

@@ -31,6 +31,7 @@ export async function takeInventory(
     everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
     objects: distinctObjects([...objects, ...dropped]),
     ...(before?.crds && { crds: before.crds }),
+    ...(!newest && before?.unlisted && { unlisted: before.unlisted }),
   };
 }
 

@@ -4,6 +4,7 @@ import { isForbidden, type ObjectRef } from '@belay/k8s';
 import { toRef } from '@belay/releases';
 import { checkObjects } from './actions/check';
 import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } from './actions/permissions';
+import { itemOf } from './actions/prune';
 import type { EngineOptions, ReleaseContext } from './context';
 import { refuseExisting, rethrowAsFailure } from './failure';
 import { compileHealth } from './health-rules';
@@ -14,6 +15,8 @@ import { listedByOthers } from './objects/listed';
 import { contentsOf, type RevisionContents } from './objects/manifest';
 import { hooksFor } from './rules/hooks';
 import { isRunnable } from './rules/journal';
+import { checkHookList, checkObjectList, earlierObjectsToList } from './rules/limits';
+import { ttlOf } from './rules/normalize';
 import { releaseOf, type ChartObject, type LiveObject } from './rules/object';
 import { droppedBy, plan, type PlannedChange } from './rules/plan';
 
@@ -47,11 +50,19 @@ export async function planRevision(
   const contents = await contentsOf(context, stored, pendingCrds);
   const preHooks = hooksFor(contents.hooks, `pre-${operation}`, {});
   const hooks = [...preHooks, ...hooksFor(contents.hooks, `post-${operation}`, {})];
+  const own = contents.objects.map(itemOf);
+  checkObjectList(own);
+  checkHookList(
+    hooks,
+    contents.objects.filter((object) => ttlOf(object) !== undefined),
+  );
   // No dry run tries these. Most hooks cannot exist beside the object that they replace.
   const needs = [storageNeed(context, stored.version), ...hooks.map(hookNeed)];
   try {
-    const inventory = await takeInventory(context, history, request.inventory);
-    const { changes, live } = await planChanges(context, contents, inventory, request);
+    const taken = await takeInventory(context, history, request.inventory);
+    const { changes, live } = await planChanges(context, contents, taken, request);
+    const isGone = (ref: ObjectRef): boolean => live.has(objectId(ref)) && !live.get(objectId(ref));
+    const inventory = { ...taken, objects: earlierObjectsToList(own, taken.objects, isGone) };
     // Reading the objects may have shown that a version is no longer served, which the cache of discovery had hidden.
     if (contents.objects.some(({ ref }) => !context.client.cachedKind(ref.apiVersion, ref.kind)))
       await contentsOf(context, stored, pendingCrds);
@@ -119,12 +130,13 @@ async function readAll(
   dropped: readonly ObjectRef[],
 ): Promise<Map<string, LiveObject | undefined>> {
   const read = await inParallel([...refs, ...dropped], async (ref, index) => {
-    const live = await readObject(context, ref).catch((error: unknown) =>
-      index >= refs.length && isForbidden(error) ? undefined : rethrowAsFailure(error, context.release, ref),
-    );
-    return [objectId(ref), live] as const;
+    try {
+      return [[objectId(ref), await readObject(context, ref)] as const];
+    } catch (error) {
+      return index >= refs.length && isForbidden(error) ? [] : rethrowAsFailure(error, context.release, ref);
+    }
   });
-  return new Map(read);
+  return new Map(read.flat());
 }
 
 async function storedCrds({ storage, signal }: ReleaseContext, history: History): Promise<string[]> {

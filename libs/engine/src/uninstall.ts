@@ -111,7 +111,7 @@ async function begin(
   const journal = isResumed ? before : newJournal('delete', revision?.number ?? 0, before);
   const run = { ...locked, revision, journal, options: { timeout: request.timeout, stopHooks: 'all' } as const };
   // Once the deployed revision is marked, the history would also give what was pruned since the one before it.
-  const saved = isResumed ? locked.state.inventory : undefined;
+  const saved = isResumed && !locked.state.inventory?.unlisted ? locked.state.inventory : undefined;
   const inventory = saved ?? (await takeInventory(locked, history, locked.state.inventory));
 
   const found: Partial<Journal> = {};

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CauseType, Condition, Reason, Release, ReleaseStatus } from '@belay/api';
 import type { KubeObject } from '@belay/k8s';
+import { fitMessage, fitStatus } from './size';
 
 /** What a Release's status should say. */
 export interface StatusUpdate extends Omit<ReleaseStatus, 'conditions' | 'observedGeneration'> {
@@ -27,7 +28,11 @@ export function statusFor(
 ): ReleaseStatus {
   const conditions = conditionsFor(release, { state, reason, message }, now);
   const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
-  return { ...Object.fromEntries(defined), observedGeneration: release.metadata.generation ?? 0, conditions };
+  return fitStatus({
+    ...Object.fromEntries(defined),
+    observedGeneration: release.metadata.generation ?? 0,
+    conditions,
+  });
 }
 
 /** Returns the conditions for any of Belay's objects in this state. The conditions of other writers are kept. */
@@ -39,7 +44,14 @@ export function conditionsFor(
   const observedGeneration = metadata.generation ?? 0;
   const ours = Object.entries(CONDITIONS[state]).map(([type, status]): Condition => {
     const since = before.find((old) => old.type === type && old.status === status)?.lastTransitionTime;
-    return { type, status, reason, message, observedGeneration, lastTransitionTime: since ?? toTimestamp(now) };
+    return {
+      type,
+      status,
+      reason,
+      message: fitMessage(message),
+      observedGeneration,
+      lastTransitionTime: since ?? toTimestamp(now),
+    };
   });
   return [...ours, ...before.filter(({ type }) => !OUR_CONDITIONS.has(type))];
 }

@@ -26,7 +26,16 @@ export { deleteArguments, describeKept } from './messages/kept';
 export { accessDenied, asAccessDenied, grantCommands, storagePermission } from './messages/permissions';
 export { shellWord } from './messages/shell';
 export { asOrphan, describeOrphan } from './orphan';
-export { claimNamed, isWaiting, queueFor, sortedBy, withUnknownCluster } from './queue';
+export {
+  claimNamed,
+  inQueueOrder,
+  isWaiting,
+  PLACES_SHOWN,
+  queueFor,
+  queueKey,
+  sortedBy,
+  withUnknownCluster,
+} from './queue';
 export {
   formatRecordKey,
   ownsStorage,
@@ -43,6 +52,7 @@ export {
   type Location,
   type RecordKey,
 } from './record';
+export { fitSpec, RECORD_LIMITS, storedBytes } from './size';
 export {
   digestOf,
   hasNoRelease,

@@ -15,6 +15,8 @@ export function asOrphan(
     phase: 'Orphaned',
     orphaned: { at: toTimestamp(now), because },
     leftovers: distinctObjects([...(spec.leftovers ?? []), ...left.objects]),
+    // The objects that the inventory has had no room for are left too.
+    unlistedLeftovers: left.inventory?.unlisted,
     inventory: left.inventory,
     attempts: undefined,
     journal: undefined,

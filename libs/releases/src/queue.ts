@@ -4,15 +4,27 @@ import { formatKey } from '@belay/k8s';
 import { hasSameName, type Claim } from './claim';
 import type { RecordKey } from './record';
 
+/** So many claimants are told their place in the queue. If all were, each that leaves would rewrite every status. */
+export const PLACES_SHOWN = 10;
+
 /** The claims on one record, oldest first. Creation times have whole seconds, so names break ties. */
 export function queueFor({ release, scope }: RecordKey, claims: readonly Claim[]): Claim[] {
   const here = claims.filter((claim) => claim.cluster === release.cluster && claim.scope === scope);
-  return sortedBy(here, (claim) => `${claim.createdAt} ${formatKey(claim.owner)}`);
+  return inQueueOrder(here);
+}
+
+export function inQueueOrder(claims: readonly Claim[]): Claim[] {
+  return sortedBy(claims, queueKey);
+}
+
+export function queueKey(claim: Claim): string {
+  return `${claim.createdAt} ${formatKey(claim.owner)}`;
 }
 
 /** Sorts by code point and not by locale, because every replica must arrive at the same order. */
 export function sortedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
-  return items.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  const keyed = items.map((item) => ({ item, key: keyOf(item) }));
+  return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ item }) => item);
 }
 
 /**

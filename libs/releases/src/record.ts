@@ -3,6 +3,7 @@ import type { History } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { releaseIdOf, type Claim } from './claim';
 import { hashOfNames } from './hash';
+import { fitSpec } from './size';
 import { labelledOwner } from './storage-labels';
 
 /** What one Ownership record is about. */
@@ -46,8 +47,9 @@ export function mayBeRestored(record: Ownership): boolean {
   return record.spec.confirmedAs !== record.metadata.uid;
 }
 
+/** Every change to a record goes through here, so that none makes it too large to store. */
 export function withSpec(record: Ownership, change: Partial<OwnershipSpec>): Ownership {
-  return { ...record, spec: { ...record.spec, ...change } };
+  return { ...record, spec: fitSpec({ ...record.spec, ...change }) };
 }
 
 /** Returns a work queue key. The record may not exist yet, so the key holds all that is needed to create it. */

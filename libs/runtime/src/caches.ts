@@ -12,13 +12,27 @@ import {
   type History,
   type Revision,
 } from '@belay/helm';
-import { formatKey, isNotFound, parseKey, type Cache, type Key, type KubeObject, type ReadFrom } from '@belay/k8s';
+import {
+  formatKey,
+  isNotFound,
+  parseKey,
+  type Cache,
+  type Change,
+  type Key,
+  type KubeObject,
+  type ReadFrom,
+} from '@belay/k8s';
 import {
   claimOf,
   dependenciesOf,
+  inQueueOrder,
   isOfFlux,
+  isWaiting,
+  labelledOwner,
   mayHoldAnything,
+  PLACES_SHOWN,
   queueFor,
+  queueKey,
   recordName,
   recordNameOf,
   storageOf,
@@ -50,6 +64,8 @@ export class Caches {
   private readonly recordsOwnedBy: (owner: string) => Ownership[];
   private readonly fluxRecordsOn: (release: string) => Ownership[];
   private readonly revisionsOf: (storage: string) => KubeObject[];
+  /** A queue may be long, and each of its claimants reads all of it. A cached Release is replaced, never edited. */
+  private readonly claims = new WeakMap<Release, Claim>();
   /** Every deletion needs a live list, and deletions tend to come together, so they share one. */
   private readonly listReleases = coalesced(() =>
     this.app.client.list(Releases).catch((error: unknown) => {
@@ -78,12 +94,7 @@ export class Caches {
 
   /** Calls back with each record that a change may matter to, whether or not that record exists. */
   onRecordChange(listener: (recordKey: RecordKey) => void): void {
-    this.records.onChange(({ object }) => listener(object.spec));
-    this.storage.onChange(({ object }) => {
-      const release = toRevision(object)?.release;
-      if (release?.namespace)
-        listener({ release: { cluster: LOCAL_CLUSTER, ...release, namespace: release.namespace } });
-    });
+    this.onStoredChange(listener);
     this.releases.onChange((change) => {
       const { cluster, storage, scope } = this.claimOf(change.object);
       if (cluster !== undefined) listener({ release: { cluster, ...storage }, scope });
@@ -91,23 +102,50 @@ export class Caches {
   }
 
   /** The keys of the Releases that an event may matter to. */
-  keysFor({ object, release }: BelayEvent): string[] {
-    const claims = release ? this.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster) : [];
+  keysFor({ type, object, release }: BelayEvent): string[] {
+    const all = release ? this.cachedClaimsOn(release).filter(({ cluster }) => cluster === release.cluster) : [];
+    // Each claimant in a queue may fail, and that is no news to the others who wait.
+    const claims = type === 'release.failed' ? all.filter(this.holdsRelease(all)) : all;
     const owners = [...(object.kind === Releases.kind ? [object] : []), ...claims.map(({ owner }) => owner)];
     return owners.map(formatKey);
   }
 
   /** Calls back with the key of each Release that a change may matter to. */
   onReleaseChange(listener: (key: string) => void): void {
-    this.releases.onChange(({ object }) => listener(formatKey(object.metadata)));
+    this.releases.onChange((change) => {
+      listener(formatKey(change.object.metadata));
+      for (const { owner } of this.affectedBy(change)) listener(formatKey(owner));
+    });
     this.flux.onClaimChange((release) =>
       this.cachedClaimsOn(release).forEach(({ owner }) => listener(formatKey(owner))),
     );
-    this.onRecordChange(({ release }) => {
+    this.onStoredChange(({ release }) => {
       for (const claim of this.cachedClaimsOn(release)) {
         if (claim.cluster === release.cluster) listener(formatKey(claim.owner));
       }
     });
+  }
+
+  /**
+   * The claims on a Helm release whose own state can decide anything now: those that may hold it, and the front of
+   * each queue. The others only wait, however many they are.
+   */
+  foremost(claims: readonly Claim[]): Claim[] {
+    const holds = this.holdsRelease(claims);
+    const places = new Map<string, number>();
+    return inQueueOrder(claims).filter((claim) => {
+      if (holds(claim)) return true;
+      if (!isWaiting(claim) || this.isDenied(claim)) return false;
+      const queue = `${claim.cluster} ${claim.scope}`;
+      places.set(queue, (places.get(queue) ?? 0) + 1);
+      // The one after the last place that is shown may just have lost that place.
+      return (places.get(queue) ?? 0) <= PLACES_SHOWN + 1;
+    });
+  }
+
+  /** Whether the Release's status says that it lacks a permission. It then has no place in the queue. */
+  isDenied({ owner }: Claim): boolean {
+    return isDenied(this.releases.cached(owner));
   }
 
   /** Calls back with each record whose lock is held by a replica that has just died. */
@@ -140,7 +178,7 @@ export class Caches {
     const histories = new Map<string, Revision[]>();
     for (const revision of toHistory(this.storage.all())) {
       const key = formatKey(revision.release);
-      histories.set(key, [...(histories.get(key) ?? []), revision]);
+      if (!histories.get(key)?.push(revision)) histories.set(key, [revision]);
     }
     return [...histories.values()];
   }
@@ -163,7 +201,8 @@ export class Caches {
    * An empty record, or one with another kubeconfig, says nothing: the Release may be new, and meant for elsewhere.
    */
   claimOf(release: Release): Claim {
-    const claim = claimOf(release, this.app.settings);
+    const claim = this.claims.get(release) ?? claimOf(release, this.app.settings);
+    this.claims.set(release, claim);
     if (claim.cluster !== undefined) return claim;
     const record = this.recordsOwnedBy(formatKey(claim.owner)).find(
       (each) =>
@@ -220,6 +259,43 @@ export class Caches {
     const result = await this.clusters.use(location, () => Promise.resolve({}));
     return result.ok ? undefined : result.failure;
   }
+
+  private onStoredChange(listener: (recordKey: RecordKey) => void): void {
+    this.records.onChange(({ object }) => listener(object.spec));
+    this.storage.onChange(({ object }) => {
+      const release = toRevision(object)?.release;
+      if (release?.namespace)
+        listener({ release: { cluster: LOCAL_CLUSTER, ...release, namespace: release.namespace } });
+    });
+  }
+
+  /** The other claims that a change of one Release may matter to. Were it all, a queue's cost would be its square. */
+  private affectedBy(change: Change<Release>): Claim[] {
+    const claim = this.claimOf(change.object);
+    const before = change.type === 'updated' ? change.previous : undefined;
+    const claims = this.cachedClaimsOn(claim.storage).filter(({ cluster }) => cluster === claim.cluster);
+    if (claim.cluster === undefined || claims.every(({ owner }) => owner.uid === claim.owner.uid)) return [];
+    const holds = this.holdsRelease([claim, ...claims]);
+    const earlier = before && this.claimOf(before);
+    if (holds(claim) || earlier?.hasFinalizer) return isDeepStrictEqual(earlier, claim) ? [] : claims;
+    const foremost = this.foremost(claims);
+    const hasKeptPlace =
+      earlier?.cluster === claim.cluster &&
+      isWaiting(earlier) === isWaiting(claim) &&
+      isDenied(before) === isDenied(change.object);
+    return foremost.filter((other) => holds(other) || (!hasKeptPlace && queueKey(other) > queueKey(claim)));
+  }
+
+  /** Says of each of these claims on one name whether a finalizer, a record or the owner label ties it to the release. */
+  private holdsRelease(claims: readonly Claim[]): (claim: Claim) => boolean {
+    const labelled = claims[0] && labelledOwner(toHistory(this.revisionsOf(formatKey(claims[0].storage))));
+    return ({ hasFinalizer, ownerHash, owner }) =>
+      hasFinalizer || ownerHash === labelled || this.recordsOwnedBy(formatKey(owner)).length > 0;
+  }
+}
+
+function isDenied(release: Release | undefined): boolean {
+  return release?.status.cause?.type === 'PermissionMissing';
 }
 
 /** Work for one remote cluster queues apart, so that a dead one holds none of the others' workers. */

@@ -6,7 +6,7 @@ export { FluxCaches } from './flux/caches';
 export { recordOrphan } from './flux/record-orphan';
 export { pruneObjects, readObjects } from './inventory';
 export { Operations, type HeldLock, type Operation, type OperationResult } from './operations';
-export { findSuccession, isEligible, missingPermission, permissionToAwait } from './ownership/eligibility';
+export { eligibilityFor, findSuccession, missingPermission, permissionToAwait } from './ownership/eligibility';
 export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-claims';
 export { liveLock } from './ownership/lock';
 export { writeStatus } from './status';

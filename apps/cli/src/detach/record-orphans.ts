@@ -5,6 +5,7 @@ import { formatKey, type Client, type ObjectRef } from '@belay/k8s';
 import {
   asOrphan,
   claimOf,
+  fitSpec,
   hasNoRelease,
   hasSameName,
   labelledOwner,
@@ -66,7 +67,7 @@ async function orphan(client: Client, claim: Claim, records: readonly Ownership[
   const left = await whatIsLeft(client, claim, history, undefined);
   await client.create(Ownerships, {
     metadata: { name: recordName(recordKey) },
-    spec: { ...spec, ...asOrphan(spec, left, BECAUSE, Date.now()) },
+    spec: fitSpec({ ...spec, ...asOrphan(spec, left, BECAUSE, Date.now()) }),
   });
   return true;
 }

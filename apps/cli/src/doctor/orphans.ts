@@ -14,7 +14,7 @@ export function toOrphaned(
   isStored: boolean | undefined,
   run: CommandLines,
 ): Orphaned | undefined {
-  const { release, owner, phase, orphaned, targetNamespace } = record.spec;
+  const { release, owner, phase, orphaned, targetNamespace, unlistedLeftovers } = record.spec;
   const inUse = objectsInUse(record, controllers);
   // Flux lists nothing until it has deployed, and may be about to take any of them.
   const leftovers = inUse?.length === 0 ? [] : notIn(inUse ?? [], record.spec.leftovers ?? []);
@@ -26,13 +26,14 @@ export function toOrphaned(
   const who = isOrphaned ? `${describeOwner(owner)} left it behind` : 'An earlier owner left objects behind';
 
   const storage = isOrphaned && isStored !== false ? { namespace, name } : undefined;
+  const more = unlistedLeftovers ? ` Its record had no room for ${unlistedLeftovers} more objects.` : '';
   const where = targetNamespace ? ` in namespace ${targetNamespace}` : '';
   return {
     type: 'orphaned',
     namespace,
     name,
     ...(!isLocal && { cluster }),
-    cause: orphaned ? `${who}: ${sentence(orphaned.because)}` : `${who}.`,
+    cause: (orphaned ? `${who}: ${sentence(orphaned.because)}` : `${who}.`) + more,
     since: orphaned?.at,
     leftovers,
     next: [

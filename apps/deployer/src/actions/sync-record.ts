@@ -36,7 +36,9 @@ export async function syncInventory(locked: Locked, history: History): Promise<S
     // Today's inputs may not have made the revision, as after a rollback.
     chartVersion: (pin ?? (await chartOf(cluster, history.findLast(isMadeByBelay))))?.version,
   };
-  const listed = new Set(inventory.objects.map(objectId));
+  const whole =
+    inventory.unlisted && record.spec.leftovers ? await takeInventory(cluster, history, inventory) : inventory;
+  const listed = new Set(whole.objects.map(objectId));
   return (spec) => {
     // The removal of Belay orphans a release without waiting for its lock. Its list of leftovers must then stay whole.
     if (spec.phase === 'Orphaned') return { inventory };
@@ -44,7 +46,9 @@ export async function syncInventory(locked: Locked, history: History): Promise<S
     return {
       inventory,
       chart: pin ?? spec.chart,
-      ...(leftovers.length > 0 ? { leftovers } : { leftovers: undefined, orphaned: undefined }),
+      ...(leftovers.length > 0
+        ? { leftovers }
+        : { leftovers: undefined, unlistedLeftovers: undefined, orphaned: undefined }),
     };
   };
 }

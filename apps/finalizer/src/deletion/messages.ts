@@ -42,6 +42,9 @@ export function hookRunning(subject: string, { description, object }: DeleteHook
 export function blockerOf({ release }: Deletion, { cause, message }: EngineFailure): Blocker {
   if (cause.type === 'HookFailed' || cause.type === 'HookRunning')
     return withAdvice(cause, sentence(message), SKIP_HOOKS);
+  // Of all that an uninstall does, only its hooks have a limit.
+  if (cause.type === 'ReleaseTooLarge')
+    return withAdvice(cause, message, 'To go without hooks, set spec.deletion.skipHooks.');
   const denied = asAccessDenied(cause, release);
   if (!denied) return { cause, message: `The uninstall failed: ${sentence(message)}` };
   const subject = cause.object ? `The request about ${describeObject(cause.object)} was refused. ` : '';

@@ -2,7 +2,7 @@ import type { Ownership, OwnershipSpec } from '@belay/api';
 import { inventoryOf, objectsToPruneOf, type FluxMode, type HelmRelease } from '@belay/flux';
 import { distinctObjects, objectId } from '@belay/helm';
 import { isTerminating } from '@belay/k8s';
-import { isHeldByFlux, hasSameName, type FluxClaim, type RecordKey } from '@belay/releases';
+import { fitSpec, hasSameName, isHeldByFlux, type FluxClaim, type RecordKey } from '@belay/releases';
 import { isDeepStrictEqual } from 'node:util';
 
 export interface Facts {
@@ -35,7 +35,7 @@ export function decide(facts: Facts): Decision {
   if (facts.isOwnedByAnother) return { action: 'none' };
   if (facts.isLocked) return { action: 'wait' };
 
-  const spec = specFor(facts);
+  const spec = fitSpec(specFor(facts));
   if (record && isDeepStrictEqual(record.spec, spec)) return { action: 'none' };
   return { action: 'write', reason: isOwn ? 'it has changed' : 'Flux drives the release', spec };
 }
@@ -48,6 +48,7 @@ function specFor({ release, claim, recordKey, record }: Facts): OwnershipSpec {
   const known = listed.length > 0 ? listed : (inventory?.objects ?? []);
   // Flux does not list the objects that only a revision which the plunger deleted had made.
   const objects = distinctObjects([...known, ...objectsToPruneOf(release)]);
+  const unlisted = listed.length > 0 ? undefined : inventory?.unlisted;
   const own = new Set([...objects, ...(inventory?.objects ?? [])].map(objectId));
   const others = leftovers.filter((ref) => !own.has(objectId(ref)));
   return {
@@ -56,7 +57,7 @@ function specFor({ release, claim, recordKey, record }: Facts): OwnershipSpec {
     phase: 'Owned',
     access: claim.access,
     ...(claim.target.namespace !== claim.storage.namespace && { targetNamespace: claim.target.namespace }),
-    ...(objects.length > 0 && { inventory: { everDeployed: true, objects } }),
+    ...(objects.length > 0 && { inventory: { everDeployed: true, objects, ...(unlisted && { unlisted }) } }),
     ...(others.length > 0 && { leftovers: others, ...(orphaned && { orphaned }) }),
     ...(fluxRevision && { fluxRevision }),
   };

@@ -27,9 +27,11 @@ export interface Facts {
   isLocked: boolean;
   /** All the claims on this namespace and release name, in any scope. */
   claims: readonly Claim[];
+  /** The queue is long, and the claims behind its front were not read live. */
+  isPartlyCached?: boolean;
   /** Helm's storage. It is absent if the cluster cannot be reached. */
   history?: History;
-  /** The UIDs of the `contenders` that have the permissions to write the release. */
+  /** The UIDs of the first of the `contenders` that has the permissions to write the release, and of the owner if it has. */
   eligible: ReadonlySet<string>;
   /** Who would follow an owner that is leaving. */
   succession: Succession;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Releases, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
@@ -8,6 +9,7 @@ import {
   isWaiting,
   labelledOwner,
   locationOfRecord,
+  PLACES_SHOWN,
   queueFor,
   recordName,
   storageOf,
@@ -16,7 +18,7 @@ import {
   type Location,
   type RecordKey,
 } from '@belay/releases';
-import { findSuccession, isEligible, liveLock, type Caches, type HistoryRead } from '@belay/runtime';
+import { eligibilityFor, findSuccession, liveLock, type Caches, type HistoryRead } from '@belay/runtime';
 import { contenders, type Facts } from './decide';
 
 /**
@@ -25,11 +27,13 @@ import { contenders, type Facts } from './decide';
  */
 export async function observe(app: App, caches: Caches, recordKey: RecordKey): Promise<Facts> {
   const record = await caches.record('live', recordName(recordKey));
-  let claims = await readClaims(caches, recordKey, record);
+  const { fresh, unread } = await readClaims(caches, recordKey, record);
+  let claims = [...fresh, ...unread];
   const facts: Facts = {
     recordKey,
     record,
     claims,
+    isPartlyCached: unread.length > 0,
     isLocked: (await liveLock(app, record)) !== undefined,
     eligible: new Set(),
     succession: {},
@@ -55,8 +59,11 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
   }
 
   const eligible = new Set<string>();
+  const isEligible = eligibilityFor(caches, record);
   for (const claim of contenders({ ...facts, claims, history })) {
-    if (await isEligible(caches, claim, record)) eligible.add(claim.owner.uid);
+    // Only the first that is eligible can get the release, and only the owner can lose it.
+    const matters = eligible.size === 0 || claim.owner.uid === record?.spec.owner.uid;
+    if (matters && (await isEligible(claim))) eligible.add(claim.owner.uid);
   }
   const observed = { ...facts, claims, history, eligible };
 
@@ -65,17 +72,33 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
   return { ...observed, succession: await findSuccession(caches, record, claims, { cluster, history }) };
 }
 
-/** Reads live each Release that the cache shows to claim this release, and each that the record names. */
-async function readClaims(caches: Caches, { release }: RecordKey, record: Ownership | undefined): Promise<Claim[]> {
+/**
+ * Reads live each Release that the record names, and those that the cache shows to claim this release. Of a long queue
+ * it reads the front, and takes the rest from the cache.
+ */
+async function readClaims(
+  caches: Caches,
+  { release }: RecordKey,
+  record: Ownership | undefined,
+): Promise<{ fresh: Claim[]; unread: Claim[] }> {
   const cached = caches
     .cachedClaimsOn(release)
     .filter(({ cluster }) => (cluster ?? release.cluster) === release.cluster);
-  const owners = [...cached.map(({ owner }) => owner), record?.spec.owner, record?.spec.previousOwner];
+  const foremost = cached.length > PLACES_SHOWN ? caches.foremost(cached) : cached;
+  const owners = [...foremost.map(({ owner }) => owner), record?.spec.owner, record?.spec.previousOwner];
   const keys = new Set(owners.flatMap((owner) => (owner?.kind === Releases.kind ? formatKey(owner) : [])));
   const releases = await Promise.all([...keys].map((key) => caches.release('live', parseKey(key))));
-  return releases.flatMap((live) =>
+  const fresh = releases.flatMap((live) =>
     live && formatKey(storageOf(live)) === formatKey(release) ? caches.claimOf(live) : [],
   );
+  return { fresh, unread: cached.filter(({ owner }) => !keys.has(formatKey(owner))) };
+}
+
+/** Whether a claim that may have come from the cache is true of the live Release. */
+export async function isClaimCurrent(caches: Caches, { isPartlyCached }: Facts, claim: Claim): Promise<boolean> {
+  if (!isPartlyCached) return true;
+  const live = await caches.release('live', claim.owner);
+  return live !== undefined && isDeepStrictEqual(caches.claimOf(live), claim);
 }
 
 /** Tries each access in turn, because the owner's kubeconfig may be gone while a claimant's still works. */

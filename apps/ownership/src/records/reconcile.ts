@@ -4,8 +4,11 @@ import { recordName, type RecordKey } from '@belay/releases';
 import type { Caches } from '@belay/runtime';
 import { writeRecord } from '../write-record';
 import { decide, isUpToDate } from './decide';
-import { observe } from './observe';
+import { isClaimCurrent, observe } from './observe';
 import { transition } from './rules/transition';
+
+/** The time that a cache is given to catch up, in milliseconds. */
+const CACHE_LAG = 250;
 
 /** Ends the reconcile if the caches show that the record needs no change. */
 export function checkCache(caches: Caches, recordKey: RecordKey): Result | undefined {
@@ -21,6 +24,7 @@ export async function reconcile(app: App, caches: Caches, recordKey: RecordKey, 
     log.debug({ reason: decision.reason }, 'waiting');
     return requeueAfter(app.settings.recheck);
   }
+  if ('claim' in decision && !(await isClaimCurrent(caches, facts, decision.claim))) return requeueAfter(CACHE_LAG);
   const { spec, events } = transition(facts, decision);
   const written = await writeRecord(app.client, facts, spec);
   if (!written) return requeueAfter(0);

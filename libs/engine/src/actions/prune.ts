@@ -4,13 +4,14 @@ import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
 import { saveState, type LockedRelease, type ReleaseContext } from '../context';
 import { failureOf, StepFailed, toFailure, type EngineFailure } from '../failure';
+import { takeInventory } from '../inventory';
 import { deleteObject, inParallel, readObject } from '../objects/api';
 import { holdingData } from '../objects/data';
 import { contentsOf, type RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject } from '../rules/object';
 import { batchesOf, droppedBy, inUninstallOrder, planDeletion } from '../rules/plan';
 import { classifyRefusal } from '../rules/refusal';
-import { fence } from '../store';
+import { fence, historyOf } from '../store';
 
 /** What became of the objects that a release no longer has. */
 export interface PruneResult {
@@ -28,7 +29,8 @@ export async function prune(
   run: LockedRelease & { revision: Revision },
   contents: RevisionContents,
 ): Promise<PruneResult & { inventory: Inventory }> {
-  const { inventory: before } = run.state;
+  const { inventory: saved } = run.state;
+  const before = saved?.unlisted ? await takeInventory(run, await historyOf(run), saved) : saved;
   const current = contents.objects.map(itemOf);
   const dropped = droppedBy({ ...contents, crdNames: run.state.journal?.crdNames }, before?.objects ?? []);
   const { refused, ...result } = await deleteObjects(run, dropped, {

@@ -9,6 +9,7 @@ import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook, type Health } from '../rules/health';
 import { hooksFor, isDeletedBy, nameOf, type HookStep } from '../rules/hooks';
 import { isRunnable, type HookEvent } from '../rules/journal';
+import { checkHookList } from '../rules/limits';
 import { ttlOf, withoutTtl } from '../rules/normalize';
 import type { ChartObject, LiveObject } from '../rules/object';
 import { fence } from '../store';
@@ -20,6 +21,12 @@ const CHECK_PODS_EVERY = 5000;
 /** Runs the hooks of an event, one at a time. It can be repeated: a Job or a Pod that has succeeded never runs again. */
 export async function runHooks(run: Run, all: readonly HookStep[], event: HookEvent): Promise<void> {
   const hooks = hooksFor(all, event, run.journal);
+  // No plan has checked the hooks of a test or of an uninstall.
+  if (event === 'test' || event.endsWith('-delete'))
+    checkHookList([
+      ...run.journal.hooks.filter((each) => each.event !== event).map(({ object }) => ({ ref: object })),
+      ...hooks,
+    ]);
   const entryOf = (index: number): HookRun | undefined =>
     run.journal.hooks.find((each) => each.event === event && each.index === index);
   const cleanUp = async (indexes: number[]): Promise<void> => {

@@ -5,6 +5,7 @@ import { distinctObjects, type History } from '@belay/helm';
 import type { Log, ObjectRef } from '@belay/k8s';
 import {
   describeOrphan,
+  fitSpec,
   hasNoRelease,
   hasSameName,
   recordName,
@@ -88,7 +89,10 @@ async function write(
   const name = recordName(recordKey);
   const record = await client.get(Ownerships, { name });
   if (!record) {
-    await client.create(Ownerships, { metadata: { name }, spec: { ...recordKey, ...ending, phase: 'Orphaned' } });
+    await client.create(Ownerships, {
+      metadata: { name },
+      spec: fitSpec({ ...recordKey, ...ending, phase: 'Orphaned' }),
+    });
     return 'written';
   }
   const isRecorded = ({ phase, owner }: OwnershipSpec): boolean =>

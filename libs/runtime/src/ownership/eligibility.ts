@@ -46,12 +46,27 @@ export async function isEligible(
   return caches.inCluster(claim, async (cluster) => (await missingPermission(cluster, claim, record)) === undefined);
 }
 
+/** As `isEligible`, for one decision about a whole queue. It asks about each identity once. */
+export function eligibilityFor(
+  caches: Caches,
+  record: Ownership | undefined,
+): (claim: Claim) => Promise<boolean | undefined> {
+  const answers = new Map<string, Promise<boolean | undefined>>();
+  return (claim) => {
+    const identity = JSON.stringify([claim.access, claim.owner.namespace, claim.cluster, claim.tenancyError]);
+    const answer = answers.get(identity) ?? isEligible(caches, claim, record);
+    answers.set(identity, answer);
+    return answer;
+  };
+}
+
 /** Who could follow the record's owner, in order. One whose cluster cannot be asked counts as having an unknown cluster. */
 export async function findSuccessors(caches: Caches, record: Ownership, claims: readonly Claim[]): Promise<Claim[]> {
   const waiting = claims.filter((claim) => isWaiting(claim) && !hasSameName(claim.owner, record.spec.owner));
   const successors: Claim[] = [];
+  const eligibilityOf = eligibilityFor(caches, record);
   for (const claim of queueFor(record.spec, waiting)) {
-    const eligible = await isEligible(caches, claim, record);
+    const eligible = await eligibilityOf(claim);
     if (eligible !== false) successors.push(eligible ? claim : { ...claim, cluster: undefined });
   }
   return [...successors, ...withUnknownCluster(record.spec, waiting)];

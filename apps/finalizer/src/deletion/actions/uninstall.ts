@@ -1,8 +1,16 @@
 import type { Attempts, Inventory } from '@belay/api';
 import { uninstall as engineUninstall, type EngineResult, type LockedRelease, type Uninstalled } from '@belay/engine';
-import { readHistory, readStoredCrds, type Revision } from '@belay/helm';
+import { objectId, readHistory, readStoredCrds, type Revision } from '@belay/helm';
 import { ApiError, messageOf, Unreachable } from '@belay/k8s';
-import { afterFailure, hasNoRelease, isOutstanding, isPending, type FailedAttempt } from '@belay/releases';
+import {
+  afterFailure,
+  hasNoRelease,
+  isKept,
+  isOutstanding,
+  isPending,
+  type FailedAttempt,
+  type SpecChange,
+} from '@belay/releases';
 import {
   lockedRelease,
   permissionToAwait,
@@ -57,10 +65,15 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
     return orphaned(deletion, left, plan.lastAttemptBecause, context.app.clock.now());
   }
   if (outstanding.length === 0) return uninstalled(deletion, states, remarks);
+  // The record may not have had room for all objects, and with Helm's storage gone only it can list those that remain.
+  const remaining = new Set(outstanding.map(({ ref }) => objectId(ref)));
+  const objects = inventory.objects.filter((item) => remaining.has(objectId(item)) || isKept(item));
+  const narrowed: SpecChange = (spec) =>
+    spec.inventory?.unlisted ? { inventory: { ...inventory, objects, unlisted: undefined } } : {};
   // Terminating objects need no further attempt. The reconcile polls them.
-  if (outstanding.every(({ state }) => state === 'terminating')) return { record: () => ({ attempts: undefined }) };
-  const attempts = await countFailure(attempt, objectsRemain(deletion, outstanding));
-  return { record: () => ({ attempts }) };
+  const isTerminating = outstanding.every(({ state }) => state === 'terminating');
+  const attempts = isTerminating ? undefined : await countFailure(attempt, objectsRemain(deletion, outstanding));
+  return { record: (spec) => ({ ...narrowed(spec), attempts }) };
 }
 
 /** Trouble that lasts is a failure here, unlike in a deploy, so that it shows in the status and can time out. */

@@ -42,7 +42,9 @@ export async function updateOrphan({ app, caches, log }: FinalizerContext, recor
     log.info({}, 'nothing is left of the orphan');
     return (await app.client.delete(Ownerships, record.metadata, record.metadata)) !== 'changed';
   }
-  await app.client.patch(Ownerships, record, unlessChanged(withSpec(record, { leftovers })));
+  // Only Helm's storage can name the leftovers that did not fit the record, so without it their count stays.
+  const change = { leftovers, ...(isStored && { unlistedLeftovers: undefined }) };
+  await app.client.patch(Ownerships, record, unlessChanged(withSpec(record, change)));
   return false;
 }
 
