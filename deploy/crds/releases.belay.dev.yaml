@@ -77,10 +77,18 @@ spec:
                       maxLength: 250
                       pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*(\/[a-zA-Z0-9][-._a-zA-Z0-9]*)*$
                     version:
-                      description: A version, or a range in the syntax of Helm. `"*"` is the newest.
+                      description: A version, or a range in the syntax of Helm. `"*"` is the newest. Optional beside `digest`.
                       type: string
                       minLength: 1
                       maxLength: 256
+                    digest:
+                      description: "Pins the content: the digest of an OCI manifest, or of the chart's archive."
+                      type: string
+                      maxLength: 71
+                      pattern: ^sha256:[0-9a-f]{64}$
+                    ignoreIndexDigest:
+                      description: Accept an archive that has another digest than the repository's index says, as Helm does.
+                      type: boolean
                     secretRef:
                       description: "Credentials for the repository: `username` and `password`, `ca.crt`, `tls.crt` and `tls.key`, or
                         `.dockerconfigjson`."
@@ -127,11 +135,15 @@ spec:
                   x-kubernetes-validations:
                     - rule: "[has(self.repository), has(self.configMapRef), has(self.catalogRef)].exists_one(named, named)"
                       message: "name exactly one source: repository or configMapRef, or catalogRef"
-                    - rule: "!has(self.repository) || (has(self.name) && has(self.version))"
+                    - rule: "!has(self.catalogRef) || !has(self.digest)"
+                      message: digest does not go with catalogRef; the CatalogEntry pins its chart
+                    - rule: "!has(self.repository) || (has(self.name) && (has(self.version) || has(self.digest)))"
                       message: a repository needs name and version; version "*" is the newest
                     - rule: has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || (has(self.plainHttp) &&
                         self.plainHttp))
                       message: name, version, secretRef and plainHttp belong with repository; remove them
+                    - rule: has(self.repository) || !has(self.ignoreIndexDigest) || !self.ignoreIndexDigest
+                      message: ignoreIndexDigest belongs with repository; remove it
                   description: Where the chart comes from.
                 releaseName:
                   description: "The name of the Helm release. Default: the Release's name. Immutable."

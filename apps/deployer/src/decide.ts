@@ -142,7 +142,8 @@ function recordUpdate(facts: Observed, record: Ownership, holds: boolean): Actio
 /** For an owner whose newest revision is not what it asks for, or has not been tested. */
 function decideRollout(facts: Observed, record: Ownership, failed: Resume | undefined): Decision {
   const { release, history, dependencies } = facts;
-  const { digest, inputs } = facts.desired;
+  const { digest } = facts.desired;
+  const inputs = inputsAtHand(facts);
   const newest = history.at(-1);
   const revision = newestNumber(history) + 1;
 
@@ -185,14 +186,21 @@ function resumableRevision(history: History, { spec: { journal } }: Ownership): 
 /** The deploy that takes the place of a pending revision, if other inputs or a retry are ready to be rendered. */
 function overtaking(facts: Observed, { operation, revision }: Resume): Deploy | undefined {
   const { release, record, history, dependencies } = facts;
-  const { inputs } = facts.desired;
+  const inputs = inputsAtHand(facts);
   if (!inputs || dependencies?.unmet.length) return undefined;
   const attempts = attemptsOf(record?.spec.attempts, attemptKey(release, inputs.digest));
   const isSame = operation === 'rollback' ? attempts?.rollback !== undefined : isOfSameRequest(facts, revision);
   return isSame || (attempts && mustWait(facts, attempts)) ? undefined : deployOf(history, inputs);
 }
 
-function dueCrdUpdate({ release, record, desired: { inputs }, now }: Observed): Action | undefined {
+/** An action that needs the chart must not take the lock and a helm slot, and then wait for the chart's source. */
+function inputsAtHand({ desired }: Observed): Inputs | undefined {
+  return desired.awaited ? undefined : desired.inputs;
+}
+
+function dueCrdUpdate(facts: Observed): Action | undefined {
+  const { release, record, now } = facts;
+  const inputs = inputsAtHand(facts);
   const { spec } = release;
   // A lost record, or one of the first release, names no policy. That must not overwrite CRDs that are newer by now.
   const { policy = spec.crds === 'CreateReplace' ? spec.crds : 'Create', nextAt, retry } = record?.spec.crds ?? {};

@@ -65,10 +65,10 @@ export function deployed(facts: Observed): StatusMessage {
   const drift = lastingDrift(facts);
   const message = `${describeRelease(claim.storage)} is deployed at revision ${history.at(-1)?.number}.`;
   // An outage hides no change from a Release that names its version, and must not rewrite the status of all of them.
-  const matters =
-    problem && !problem.harmless && (problem.permanent || !isExactVersion(release.spec.chart.version ?? ''));
+  const isExact = isExactVersion(release.spec.chart.version ?? '');
+  const matters = problem && !problem.harmless && (problem.permanent || !isExact || problem.cause.type === 'ChartSlow');
   const caveat = matters
-    ? `${problem.isHold ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
+    ? `${problem.isHold || problem.cause.type === 'ChartSlow' ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
     : '';
   const cycle = aboutCycle(dependencies?.cycle);
   const crds = facts.record?.spec.crds;
@@ -237,12 +237,15 @@ export function deployedTwice(facts: Observed): StatusMessage {
 }
 
 export function noInputs(facts: Observed): StatusMessage {
-  const { problem = chartUnavailable('The chart is unavailable.', { permanent: false }), nextAt } = facts.desired;
+  const { awaited, isFetching, nextAt } = facts.desired;
+  const problem =
+    facts.desired.problem ?? awaited ?? chartUnavailable('The chart is unavailable.', { permanent: false });
   const { reason, cause, message, permanent } = problem;
+  if (cause.type === 'ChartSlow') return { ...progressing(facts, message), cause };
   const state = permanent ? 'stalled' : 'retrying';
   const status = { state, reason, cause, message, event: 'release.failed' } as const;
-  // Every source of values is watched, so there is nothing to try again.
-  if (cause.type === 'InvalidValues' || cause.type === 'ValuesMissing')
+  // Every source of values is watched, so there is nothing to try again. Nor is there while an attempt runs.
+  if (isFetching || cause.type === 'InvalidValues' || cause.type === 'ValuesMissing')
     return { ...status, result: untilChange(facts) };
   return { ...status, nextAttemptAt: nextAt, result: requeueAfter(nextAt - facts.now) };
 }

@@ -62,7 +62,10 @@ export async function observe(
   const isBehind = async (dependency: string): Promise<boolean> => {
     if (!mayDeploy) return false;
     const seen = await observeRelease(deployer, 'live', dependency, inputChanges.since(key, inputs.digest), log);
-    return !seen?.cluster || syncOf(seen.facts) !== 'in sync';
+    if (!seen?.cluster) return true;
+    // Its source may be about to answer with a new chart. One that is down or slow holds no dependent up.
+    const { awaited, problem } = seen.facts.desired;
+    return syncOf(seen.facts) !== 'in sync' || (awaited !== undefined && !problem);
   };
   const dependencies = await observeDependencies(caches, from, facts.release, app.settings, isBehind);
   return { facts: { ...facts, dependencies }, cluster };

@@ -48,7 +48,13 @@ export async function startDeployer(app: App): Promise<void> {
     helmSlots,
     workers,
     operations: new Operations(app, caches.records),
-    inputs: new InputResolver(app, (namespace) => workers.for(namespace, app.stopping)),
+    inputs: new InputResolver(app, (namespace) => workers.for(namespace, app.stopping), {
+      onProgress(key) {
+        queue.addLive(key);
+        // A dependent may be waiting to learn whether this Release has a new chart.
+        for (const { metadata } of dependentsOf(caches, key)) queue.addLive(formatKey(metadata));
+      },
+    }),
     inputWatches,
     inputChanges: new FirstSeen(app.clock),
     dependentWaits: new FirstSeen(app.clock),

@@ -6,6 +6,7 @@ export const CAUSES = {
   OwnedByAnother: 'Another Release or a HelmRelease, `object` if it is known, has the Helm release.',
   NotAdopted: 'The Helm release exists, and this Release may not adopt it.',
   ChartUnavailable: 'The chart cannot be fetched or read.',
+  ChartSlow: 'The chart is still being fetched, or waits for other downloads to end.',
   ChartChanged: 'The repository has withdrawn or replaced the deployed version of the chart.',
   InvalidValues: 'The values cannot be read, or are past a limit. `object` is their source, if that is one.',
   ValuesMissing: 'A source of values, `object`, or its key does not exist.',

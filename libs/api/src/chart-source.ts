@@ -34,7 +34,17 @@ const locationIn = (where: string) =>
       .min(1)
       .max(256)
       .optional()
-      .describe('A version, or a range in the syntax of Helm. `"*"` is the newest.'),
+      .describe('A version, or a range in the syntax of Helm. `"*"` is the newest. Optional beside `digest`.'),
+    digest: z
+      .string()
+      .max(71)
+      .regex(/^sha256:[0-9a-f]{64}$/)
+      .optional()
+      .describe("Pins the content: the digest of an OCI manifest, or of the chart's archive."),
+    ignoreIndexDigest: z
+      .boolean()
+      .optional()
+      .describe("Accept an archive that has another digest than the repository's index says, as Helm does."),
     secretRef: z
       .object({ name: objectName.describe(`A Secret in ${where}.`) })
       .optional()
@@ -53,12 +63,16 @@ const locationIn = (where: string) =>
 
 const REPOSITORY_RULES: Rule[] = [
   {
-    rule: '!has(self.repository) || (has(self.name) && has(self.version))',
+    rule: '!has(self.repository) || (has(self.name) && (has(self.version) || has(self.digest)))',
     message: 'a repository needs name and version; version "*" is the newest',
   },
   {
     rule: 'has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || (has(self.plainHttp) && self.plainHttp))',
     message: 'name, version, secretRef and plainHttp belong with repository; remove them',
+  },
+  {
+    rule: 'has(self.repository) || !has(self.ignoreIndexDigest) || !self.ignoreIndexDigest',
+    message: 'ignoreIndexDigest belongs with repository; remove it',
   },
 ];
 
@@ -74,6 +88,10 @@ export const chartSourceSchema = locationIn('the same namespace')
       {
         rule: '[has(self.repository), has(self.configMapRef), has(self.catalogRef)].exists_one(named, named)',
         message: 'name exactly one source: repository or configMapRef, or catalogRef',
+      },
+      {
+        rule: '!has(self.catalogRef) || !has(self.digest)',
+        message: 'digest does not go with catalogRef; the CatalogEntry pins its chart',
       },
       ...REPOSITORY_RULES,
     ),

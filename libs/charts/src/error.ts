@@ -1,12 +1,20 @@
-/** A chart is unavailable. The message fits a status condition: it is stable between attempts and has no credential. */
+/**
+ * A chart is unavailable. The message fits a status condition: it is stable between attempts, and has no credential
+ * and no text that a server sent.
+ */
 export class ChartError extends Error {
   override readonly name = 'ChartError';
   /** Retrying cannot help until the spec, its Secret or the source changes. */
   readonly permanent: boolean;
+  /** The source has asked not to be tried again for this many milliseconds. */
+  readonly retryAfter: number | undefined;
 
-  constructor(message: string, options: { permanent: boolean }) {
+  constructor(message: string, options: { permanent: boolean; retryAfter?: number }) {
     super(message);
     this.permanent = options.permanent;
+    this.retryAfter = options.retryAfter;
+    // Failures are cached, and V8's captured frames would keep alive whatever was being read, such as half an index.
+    this.stack = String(this.stack);
   }
 }
 
@@ -18,7 +26,7 @@ export function transient(message: string): ChartError {
   return new ChartError(message, { permanent: false });
 }
 
-/** Quotes untrusted text, shortened and made safe for a terminal. */
+/** Quotes what a user wrote, shortened and made safe for a terminal. */
 export function quote(text: string): string {
   return `"${shorten(text, 80).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, '?')}"`;
 }

@@ -1,8 +1,10 @@
 export { readChart, readChartFiles, type Chart } from './archive/chart';
 export { unpack, type ChartFile } from './archive/unpack';
-export { ChartError, permanent } from './error';
+export type { FetchProgress } from './cache/budget';
+export { ChartError, permanent, transient } from './error';
 export type { ListedChart } from './source';
-export { ChartStore, type RepositoryChart } from './store';
+export { ChartStore, type ChartRequest, type RepositoryChart } from './store';
+export { CREDENTIAL_KEYS } from './transport/credentials';
 export { isOlder } from './versions/published';
 export { satisfies } from './versions/range';
 export { isExactVersion, isPrerelease } from './versions/version';

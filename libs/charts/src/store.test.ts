@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { readChart } from './archive/chart';
 import { packChart } from './testing/archives';
-import { answer, openStore, TestServer } from './testing/server';
+import { answer, openStore, TENANT, TestServer } from './testing/server';
 
 async function setUp(cacheBytes?: number) {
   const server = await TestServer.start();
   await server.publish(['1.0.0']);
   const ref = { repository: server.url, name: 'web', version: '*' };
-  return { server, ref, ...openStore(ref, cacheBytes) };
+  return { server, ref, ...openStore(ref, { cacheBytes }) };
 }
 
 const many = <T>(call: () => Promise<T>) => Promise.allSettled(Array.from({ length: 500 }, call));
@@ -22,12 +22,15 @@ test('500 callers fetch the index and the archive once', async () => {
 
 test('a new version is seen once the listing is too old, and not before', async () => {
   const { server, store, ref, clock } = await setUp();
-  const { listedAt } = await store.resolve(ref, { notBefore: clock.now() });
+  const { listedAt } = await store.resolve(ref, { ...TENANT, notBefore: clock.now() });
   await server.publish(['1.0.0', '1.1.0']);
   await clock.advance(5000);
 
-  expect(await store.resolve(ref, { notBefore: listedAt })).toMatchObject({ chart: { version: '1.0.0' }, listedAt });
-  expect(await store.resolve(ref, { notBefore: listedAt + 1 })).toMatchObject({
+  expect(await store.resolve(ref, { ...TENANT, notBefore: listedAt })).toMatchObject({
+    chart: { version: '1.0.0' },
+    listedAt,
+  });
+  expect(await store.resolve(ref, { ...TENANT, notBefore: listedAt + 1 })).toMatchObject({
     chart: { version: '1.1.0' },
     listedAt: listedAt + 5000,
   });
@@ -40,7 +43,7 @@ test('a caller is not answered by a fetch that began too early for it', async ()
   await held.arrived;
   await server.publish(['1.0.0', '1.1.0']);
   await clock.advance(10);
-  const late = store.resolve(ref, { notBefore: clock.now() });
+  const late = store.resolve(ref, { ...TENANT, notBefore: clock.now() });
   held.release();
   expect([(await early).version, (await late).chart.version]).toEqual(['1.0.0', '1.1.0']);
 });
@@ -51,7 +54,7 @@ test('a version that a cached listing lacks is looked for again, but once a seco
   for (let attempt = 0; attempt < 3; attempt++) {
     await expect(get({ version: '2.x' })).rejects.toMatchObject({
       permanent: true,
-      message: `Chart web in ${server.url}/ has no version that matches "2.x". The newest is "1.0.0".`,
+      message: `Chart web in ${server.url}/ has no version that matches "2.x". The newest is 1.0.0.`,
     });
   }
   expect(server.paths.filter((path) => path === '/index.yaml')).toHaveLength(2);

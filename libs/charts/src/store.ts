@@ -1,14 +1,15 @@
-import { systemClock, type Clock, type Log } from '@belay/k8s';
+import { AddressGuard, systemClock, type Clock, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { sha256 } from './archive/digest';
-import { Archives } from './cache/archives';
+import { Archives, type ArchiveCaller, type StoredChart } from './cache/archives';
 import { Listings } from './cache/listings';
 import { SharedFetches } from './cache/shared-fetches';
 import { permanent, quote } from './error';
+import { limits } from './limits';
 import { registryOrigin } from './registry/registry-client';
 import { resolveInRegistry } from './registry/resolve';
 import { resolveInRepository } from './repository/resolve';
-import type { ListedChart, Lookup } from './source';
+import { notThePinned, type ListedChart, type Lookup } from './source';
 import { readCredentials, type SourceSecret } from './transport/credentials';
 import { HttpClient, isHttp } from './transport/http-client';
 import { parseRange } from './versions/range';
@@ -19,35 +20,65 @@ export interface RepositoryChart {
   name: string;
   /** A version, or a range in Helm's syntax. */
   version: string;
+  /** `sha256:` and the hash of an OCI manifest or of an archive. */
+  digest?: string;
+  ignoreIndexDigest?: boolean;
   /** Speak to registries without TLS. */
   plainHttp?: boolean;
   credentials?: SourceSecret;
 }
 
+/** An archive that a user has put in the cluster. */
+export interface PackagedChart {
+  /** Changes whenever the archive may have. */
+  key: string;
+  /** Names it in messages. */
+  what: string;
+  digest?: string;
+  read: (signal: AbortSignal) => Promise<Buffer>;
+}
+
+export interface ChartRequest extends ArchiveCaller {
+  /** A listing (an index, tags, or what a tag points to) from before this wall time is fetched again. */
+  notBefore: number;
+  /** Whoever named the chart may reach link-local addresses. */
+  isTrusted: boolean;
+}
+
+export interface ChartStoreOptions {
+  clock?: Clock;
+  log?: Log;
+  /** Bounds the archives kept in memory. */
+  cacheBytes?: number;
+  /** Checks where the requests of untrusted callers lead. */
+  guard?: AddressGuard;
+}
+
 /**
- * Fetches charts from HTTP repositories and OCI registries. Callers with the same Secret, or with none, share
- * fetches and what is cached; no others do.
+ * Fetches charts from HTTP repositories and OCI registries, within one budget. Callers with the same trust and the same
+ * Secret, or none, share fetches, connections and what is cached; no others do.
  */
 export class ChartStore {
   readonly #fetches: SharedFetches;
   readonly #listings: Listings;
   readonly #archives: Archives;
+  readonly #guard: AddressGuard;
   // An evicted client may still be in use, so it is not closed: its connections end when they fall idle.
-  readonly #clients = new LRUCache<string, HttpClient>({ max: 256 });
-  readonly #authorizations = new LRUCache<string, string>({ max: 1024 });
+  readonly #clients = new LRUCache<string, HttpClient>({ maxSize: limits.cachedClients });
+  readonly #authorizations = new LRUCache<string, string>({
+    maxSize: limits.cachedTokens,
+    sizeCalculation: (authorization) => 256 + authorization.length,
+  });
 
-  /** `cacheBytes` bounds the archives kept in memory. */
-  constructor({ clock = systemClock, ...options }: { clock?: Clock; log?: Log; cacheBytes?: number } = {}) {
+  constructor({ clock = systemClock, guard = new AddressGuard(), ...options }: ChartStoreOptions = {}) {
     this.#fetches = new SharedFetches(clock);
     this.#listings = new Listings(clock, this.#fetches);
     this.#archives = new Archives(this.#fetches, options);
+    this.#guard = guard;
   }
 
-  /**
-   * The chart that `ref` means, or a ChartError. A listing (an index, tags, or what a tag points to) from before
-   * `notBefore`, in wall time, is fetched again, as is one that lacks the version.
-   */
-  async resolve(ref: RepositoryChart, { notBefore }: { notBefore: number }): Promise<ListedChart> {
+  /** The chart that `ref` means, or a ChartError. A cached listing that lacks the version is fetched again. */
+  async resolve(ref: RepositoryChart, request: ChartRequest): Promise<ListedChart> {
     const repository = parseRepository(ref.repository);
     if (!/^\w[\w.+/-]{0,249}$/.test(ref.name) || ref.name.includes('/.')) {
       throw permanent(`spec.chart.name ${quote(ref.name)} is not the name of a chart.`);
@@ -59,7 +90,26 @@ export class ChartStore {
       );
     }
     const resolve = isHttp(repository) ? resolveInRepository : resolveInRegistry;
-    return resolve(this.#lookup(ref, repository, notBefore), repository, ref.name, range);
+    return resolve(this.#lookup(ref, repository, request), repository, ref.name, range);
+  }
+
+  /** Reads an archive from elsewhere within the same budget and caches. */
+  async open({ key, what, digest, read }: PackagedChart, caller: ArchiveCaller): Promise<StoredChart> {
+    const pin = parsePin(digest);
+    const download = async ({ signal }: { signal: AbortSignal }): Promise<Buffer> => {
+      const archive = await read(signal);
+      if (pin && sha256(archive) !== pin) throw notThePinned(what);
+      return archive;
+    };
+    return this.#archives.chart(
+      { key: JSON.stringify([key, pin]), what, host: '', isUsersOwn: true, download },
+      caller,
+    );
+  }
+
+  /** The archive of a chart with this `key`, if it is in memory. */
+  cachedArchive(key: string): Buffer | undefined {
+    return this.#archives.cached(key);
   }
 
   /** Ends the fetches that are running. */
@@ -69,30 +119,50 @@ export class ChartStore {
     this.#clients.clear();
   }
 
-  #lookup({ credentials, plainHttp = false }: RepositoryChart, repository: URL, notBefore: number): Lookup {
+  #lookup(ref: RepositoryChart, repository: URL, request: ChartRequest): Lookup {
+    const { credentials, plainHttp = false, ignoreIndexDigest = false } = ref;
+    const { notBefore, isTrusted } = request;
     const origin = isHttp(repository) ? repository.origin : registryOrigin(repository, plainHttp);
-    const caller = identify(origin, credentials);
-    const http = this.#clients.get(caller) ?? new HttpClient(origin, readCredentials(credentials));
-    this.#clients.set(caller, http);
+    const identity = identify(origin, credentials, isTrusted);
+    const http = (): HttpClient => {
+      const known = this.#clients.get(identity);
+      if (known) return known;
+      const client = new HttpClient(origin, readCredentials(credentials), isTrusted ? undefined : this.#guard);
+      // A parsed certificate or Docker config takes a few times its text.
+      const size = Object.values(credentials?.data ?? {}).reduce((sum, { length }) => sum + 4 * length, 32 * 1024);
+      this.#clients.set(identity, client, { size });
+      return client;
+    };
+    // A Secret that is not valid is refused before any wait.
+    http();
     return {
       http,
+      host: origin,
+      caller: request,
       listings: this.#listings,
       archives: this.#archives,
       authorizations: this.#authorizations,
-      key: (...parts) => sha256(JSON.stringify([caller, ...parts])),
+      key: (...parts) => sha256(JSON.stringify([identity, ...parts])),
       notBefore,
       plainHttp,
+      pin: parsePin(ref.digest),
+      ignoreIndexDigest,
     };
   }
+}
+
+function parsePin(digest: string | undefined): string | undefined {
+  if (digest === undefined || /^sha256:[0-9a-f]{64}$/.test(digest)) return digest?.slice('sha256:'.length);
+  throw permanent('spec.chart.digest must be "sha256:" and 64 hexadecimal digits.');
 }
 
 /**
  * Identifies a caller for the caches. The Secret's contents count, so a wrong password does not get what the right one
  * fetched.
  */
-function identify(origin: string, secret: SourceSecret | undefined): string {
+function identify(origin: string, secret: SourceSecret | undefined, isTrusted: boolean): string {
   const data = Object.entries(secret?.data ?? {}).map(([key, value]) => `${key}=${sha256(value)}`);
-  return sha256(JSON.stringify([origin, secret?.scope, data.sort()]));
+  return sha256(JSON.stringify([origin, isTrusted, secret?.scope, data.sort()]));
 }
 
 /** Its errors do not quote the URL, which may hold a password. */

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import type { ChartLocation } from '@belay/api';
-import { ChartError, ChartStore, permanent, readChart, type Chart, type ListedChart } from '@belay/charts';
-import { ConfigMaps, formatKey, Secrets, type Client, type Clock, type Log } from '@belay/k8s';
+import { ChartStore, CREDENTIAL_KEYS, permanent, transient, type ChartRequest, type ListedChart } from '@belay/charts';
+import { ConfigMaps, formatKey, Secrets, Slots, type Client, type Clock, type Log } from '@belay/k8s';
+import type { Tenancy } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 import { describeReference, type Reference } from './reference';
 
@@ -16,83 +18,114 @@ export interface InputContext {
   client: Client;
   clock: Clock;
   log: Log;
-  settings: { namespace: string; retryMax: number };
+  settings: Tenancy & { retryMax: number };
 }
+
+type SecretData = Record<string, Buffer>;
+
+/** The most that is cached of Secrets, and the most that fetches hold of those larger than `SECRET_UNIT`. */
+const SECRET_BYTES = 4 * 1024 * 1024;
+const SECRET_UNIT = 16 * 1024;
 
 /** Gets a chart from wherever a Release or a CatalogEntry says. What many of them name is read once. */
 export class ChartSources {
   private readonly store: ChartStore;
-  private readonly packaged = new LRUCache<string, Promise<Chart>>({ max: 64 });
-  private readonly credentials = new LRUCache<string, Promise<Record<string, Buffer>>>({ max: 256 });
+  private readonly secrets = new LRUCache<string, Promise<SecretData>>({ maxSize: SECRET_BYTES });
+  private readonly secretsInUse = new Slots(SECRET_BYTES / SECRET_UNIT);
 
   constructor(private readonly context: InputContext) {
     this.store = new ChartStore({ clock: context.clock, log: context.log });
   }
 
-  async fetch(chart: ChartLocation, pinned: VersionedReference | undefined, notBefore: number): Promise<ListedChart> {
-    if (chart.configMapRef && pinned) {
-      return { chart: await this.fromConfigMap(pinned, chart.configMapRef.key), listedAt: this.context.clock.now() };
-    }
-    const { repository = '', name = '', version = '', plainHttp } = chart;
-    const credentials = pinned && { scope: formatKey(pinned.reference), data: await this.secretData(pinned) };
-    return this.store.resolve({ repository, name, version, plainHttp, credentials }, { notBefore });
-  }
-
-  private async fromConfigMap(pinned: VersionedReference, key: string): Promise<Chart> {
-    const load = (): Promise<Chart> => once(this.packaged, pinned, key, () => this.readPackaged(pinned.reference, key));
-    const { archive: _, ...facts } = await load();
-    // Every Release holds on to what this returns, so the archive itself stays in the bounded cache.
-    return {
-      ...facts,
-      archive: async (signal) => {
-        const chart = await load();
-        if (chart.digest !== facts.digest) throw new Error(`${describeReference(pinned.reference)} has just changed`);
-        return chart.archive(signal);
-      },
+  async fetch(
+    location: ChartLocation,
+    pinned: VersionedReference | undefined,
+    request: ChartRequest & { signal: AbortSignal },
+  ): Promise<ListedChart> {
+    const { chart, listedAt } = await this.find(location, pinned, request);
+    const { archive: _, ...facts } = chart;
+    const { namespace, isTrusted } = request;
+    // Every Release holds on to what this returns, so the archive and the Secret stay in their bounded caches.
+    const archive = async (signal = new AbortController().signal): Promise<Buffer> => {
+      const cached = this.store.cachedArchive(facts.key);
+      if (cached) return cached;
+      const again = { namespace, isTrusted, signal, notBefore: 0, needsArchive: true };
+      const found = await this.find(location, pinned, again);
+      if (found.chart.digest === facts.digest) return found.chart.archive(signal);
+      throw transient('The chart changed while it was being deployed.');
     };
+    return { chart: { ...facts, archive }, listedAt };
   }
 
-  private async readPackaged(reference: Reference, key: string): Promise<Chart> {
+  /** Whether the chart's `archive` would return at once. */
+  hasArchive({ chart }: ListedChart): boolean {
+    return this.store.cachedArchive(chart.key) !== undefined;
+  }
+
+  private async find(
+    chart: ChartLocation,
+    pinned: VersionedReference | undefined,
+    request: ChartRequest & { signal: AbortSignal },
+  ): Promise<ListedChart> {
+    const { configMapRef, digest, ignoreIndexDigest, plainHttp } = chart;
+    if (configMapRef && pinned) {
+      const { key } = configMapRef;
+      const packaged = {
+        // An object that was missing has no version to remember it by.
+        key: `${pinned.version ?? randomUUID()} ${key}`,
+        what: `${describeReference(pinned.reference)}, key ${key}`,
+        digest,
+        read: () => this.readPackaged(pinned.reference, key),
+      };
+      return { chart: await this.store.open(packaged, request), listedAt: this.context.clock.now() };
+    }
+
+    // Only a chart with a digest may have no version.
+    const { repository = '', name = '', version = '>=0.0.0-0' } = chart;
+    const ref = { repository, name, version, digest, ignoreIndexDigest, plainHttp };
+    if (!pinned) return this.store.resolve(ref, request);
+    const resolve = async (): Promise<ListedChart> => {
+      const credentials = { scope: formatKey(pinned.reference), data: await this.secretData(pinned) };
+      return this.store.resolve({ ...ref, credentials }, request);
+    };
+    const units = Math.floor((await this.secretData(pinned).then(sizeOf)) / SECRET_UNIT);
+    return units === 0 ? resolve() : this.secretsInUse.use(request.namespace, request.signal, units, resolve);
+  }
+
+  private async readPackaged(reference: Reference, key: string): Promise<Buffer> {
     const where = describeReference(reference);
     const configMap = await this.context.client.get(ConfigMaps, reference);
     const encoded = new Map(Object.entries(configMap?.binaryData ?? {})).get(key);
-    if (encoded === undefined) {
-      const create = `kubectl -n ${reference.namespace} create configmap ${reference.name} --from-file=${key}=CHART.tgz`;
-      throw permanent(
-        configMap
-          ? `${where} has no key ${key} in binaryData. Put the archive that helm package makes there, or correct configMapRef.key.`
-          : `${where} does not exist. Create it with: ${create}`,
-      );
-    }
-    return readChart(Buffer.from(encoded, 'base64')).catch((error: unknown) => {
-      throw error instanceof ChartError ? permanent(`${where}, key ${key}: ${error.message}`) : error;
-    });
+    if (encoded !== undefined) return Buffer.from(encoded, 'base64');
+    const create = `kubectl -n ${reference.namespace} create configmap ${reference.name} --from-file=${key}=CHART.tgz`;
+    throw permanent(
+      configMap
+        ? `${where} has no key ${key} in binaryData. Put the archive that helm package makes there, or correct configMapRef.key.`
+        : `${where} does not exist. Create it with: ${create}`,
+    );
   }
 
-  private secretData(pinned: VersionedReference): Promise<Record<string, Buffer>> {
-    return once(this.credentials, pinned, '', async () => {
-      const secret = await this.context.client.get(Secrets, pinned.reference);
-      if (!secret)
-        throw permanent(`${describeReference(pinned.reference)} does not exist. Create it, or remove secretRef.`);
-      const entries = Object.entries(secret.data ?? {});
-      return Object.fromEntries(entries.map(([key, value]) => [key, Buffer.from(value, 'base64')]));
-    });
+  private secretData({ reference, version }: VersionedReference): Promise<SecretData> {
+    if (version === undefined) return this.readSecret(reference);
+    const known = this.secrets.get(version);
+    if (known) return known;
+    const reading = this.readSecret(reference);
+    this.secrets.set(version, reading, { size: 1024 });
+    reading.then(
+      (data) => this.secrets.set(version, Promise.resolve(data), { size: 1024 + sizeOf(data) }),
+      () => this.secrets.delete(version),
+    );
+    return reading;
+  }
+
+  private async readSecret(reference: Reference): Promise<SecretData> {
+    const secret = await this.context.client.get(Secrets, reference);
+    if (!secret) throw permanent(`${describeReference(reference)} does not exist. Create it, or remove secretRef.`);
+    const entries = Object.entries(secret.data ?? {}).filter(([key]) => CREDENTIAL_KEYS.includes(key));
+    return Object.fromEntries(entries.map(([key, value]) => [key, Buffer.from(value, 'base64')]));
   }
 }
 
-function once<T>(
-  cache: LRUCache<string, Promise<T>>,
-  pinned: VersionedReference,
-  part: string,
-  read: () => Promise<T>,
-): Promise<T> {
-  // An object that was missing has no version to remember it by.
-  if (pinned.version === undefined) return read();
-  const key = `${pinned.version} ${part}`;
-  const known = cache.get(key);
-  if (known) return known;
-  const reading = read();
-  cache.set(key, reading);
-  reading.catch(() => cache.delete(key));
-  return reading;
+function sizeOf(data: SecretData): number {
+  return Object.values(data).reduce((sum, { length }) => sum + length, 0);
 }

@@ -21,6 +21,10 @@ export interface Desired {
   digest?: string;
   /** Why the inputs are unavailable, or could not be checked again. */
   problem?: InputProblem;
+  /** The source is being asked, or has failed, for what a deploy needs: a newer listing, or the archive. */
+  awaited?: InputProblem;
+  /** A fetch is under way, and its end enqueues the Release. */
+  isFetching?: boolean;
   /** The changes that need acceptance, whether or not they have it. */
   held?: HeldInput[];
   /** The ids of the optional sources of values that exist. */

@@ -1,4 +1,5 @@
 export { ChartSources } from './chart-sources';
+export { describeFetch, SLOW_FETCH } from './charts';
 export { chartUnavailable, type Desired, type Inputs } from './desired';
 export { chartLabels, optionalValuesLabels, optionalValuesOf } from './labels';
 export {

@@ -4,7 +4,7 @@ import type { History } from '@belay/helm';
 import { inline, type Client, type Log, type Offload } from '@belay/k8s';
 import { currentReadiness, digestOf, heldInput, isAccepted, isInSync } from '@belay/releases';
 import type { InputContext } from './chart-sources';
-import { ChartResolver, type ChartResolution } from './charts';
+import { ChartResolver, type Background, type ChartResolution } from './charts';
 import { lastDeployed, otherChart, vanishedSources } from './deployed';
 import type { Desired, Inputs } from './desired';
 import { sourceId } from './labels';
@@ -32,11 +32,13 @@ export class InputResolver {
   private readonly charts: ChartResolver;
   private readonly values: ValuesResolver;
 
+  /** Without `background`, `resolve` waits for the chart however long that takes. */
   constructor(
     private readonly context: InputContext,
     private readonly offloadFor: (namespace: string) => Offload = () => inline,
+    background?: Background,
   ) {
-    this.charts = new ChartResolver(context);
+    this.charts = new ChartResolver(context, background);
     this.values = new ValuesResolver(context.client, offloadFor);
   }
 
@@ -72,7 +74,16 @@ export class InputResolver {
     // A chart that is held back counts as unavailable, so a release that needs no other change stays in sync.
     const { digest, nextAt } = await combine(request, values, { ...chart, listed: undefined, problem });
     const chartName = chart.listed?.chart.name;
-    return { digest: cause.type === 'ChartChanged' ? digest : undefined, problem, held, chartName, nextAt };
+    const { isFetching } = chart;
+    return { digest: cause.type === 'ChartChanged' ? digest : undefined, problem, held, chartName, isFetching, nextAt };
+  }
+
+  /**
+   * Brings back the archive of the chart that `resolve` last gave, if it has left the cache. Returns false if a deploy
+   * would have to wait for it, and `resolve` then says why.
+   */
+  loadArchive(release: Release, log: Log): Promise<boolean> {
+    return this.charts.loadArchive(release, log);
   }
 
   forget(key: string): void {
@@ -84,7 +95,7 @@ export class InputResolver {
 async function combine(
   { record }: InputRequest,
   values: ResolvedValues,
-  { source, listed, problem, nextAt }: ChartResolution,
+  { source, listed, problem, awaited, isFetching, nextAt }: ChartResolution,
 ): Promise<Desired> {
   const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
   // While the source is down, what another replica deployed may be newer than what this one remembers.
@@ -92,13 +103,13 @@ async function combine(
   const chartDigest = (chart ?? pinned)?.digest;
   const digest = chartDigest && (await values.digest(chartDigest));
   const inputs = chart && digest ? { chart, source, values: values.sources, digest } : undefined;
-  return { inputs, digest, problem, nextAt };
+  return { inputs, digest, problem, awaited, isFetching, nextAt };
 }
 
 /** Another replica may have made the newest revision from a newer listing. Acting on ours would undo its work. */
 function mayBeOutdated({ record, history }: InputRequest, origin: ChartOrigin, inputs: Inputs): boolean {
   const version = origin.chart?.version;
-  if (version === undefined || isInSync(history, inputs.digest)) return false;
+  if (version === undefined || origin.chart?.digest || isInSync(history, inputs.digest)) return false;
   const pinned = record?.spec.chart;
   return !isExactVersion(version) || (pinned?.source === inputs.source && pinned.digest !== inputs.chart.digest);
 }
@@ -116,7 +127,8 @@ async function findHolds(
   const isUnchanged = digest !== undefined && digest === digestOf(revision);
   const holds = valuesHolds(release, await vanishedSources(deployed, release, values, isUnchanged));
   // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
-  const range = origin.chart?.version?.trim();
+  // So is one that a digest pins.
+  const range = origin.chart?.digest ? undefined : origin.chart?.version?.trim();
   if (isUnchanged || !inputs || range === undefined) return holds;
   const other = await otherChart(deployed, release, inputs.chart);
   const hold = other && chartHold(release, range, inputs.chart, other);

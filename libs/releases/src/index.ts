@@ -70,5 +70,5 @@ export {
   storageLabels,
 } from './storage-labels';
 export { policyOfOwner, succession, type Succession } from './succession';
-export type { Tenancy } from './tenancy';
+export { isTrusted, type Tenancy } from './tenancy';
 export { authorOf, awaitedHook, presumedDeadAt, unfinishedByLabel, type Unfinished } from './unfinished';

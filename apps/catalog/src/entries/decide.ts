@@ -43,6 +43,7 @@ export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decis
   }
   if (!chartSchema.ok) {
     const { type: reason, message } = chartSchema;
+    if (reason === 'ChartSlow') return report('retrying', 'Progressing', message);
     if (chartSchema.type === 'ChartUnavailable') return report('retrying', reason, message);
     return { action: 'report', status: { state: 'stalled', reason, message, isPermanent: true } };
   }

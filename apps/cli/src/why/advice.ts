@@ -16,6 +16,10 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
   }),
 
   ChartUnavailable: chartUnavailable,
+  ChartSlow: (view) => ({
+    next: `Belay goes on when the chart has arrived, and gives a download 5m. An edit of the chart or a deletion ends the wait.${deployedStays(view)}`,
+    actions: [...suggest.watch(view), ...suggest.editChart(view)],
+  }),
   ChartChanged: chartUnavailable,
   InvalidValues: invalidValues,
   ValuesMissing: invalidValues,

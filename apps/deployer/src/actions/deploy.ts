@@ -21,8 +21,10 @@ export async function deploy(locked: Locked, { type, revision, inputs }: Deploy)
   const options = engineOptions(release, revision - 1);
 
   log.info({ revision, chartVersion: inputs.chart.version }, `starting the ${type}`);
-  const chart = await openChart(locked, inputs);
-  const rendered = chart.ok ? await renderWithCrds(engine, { ...options, ...chart }) : chart;
+  // No variable here may hold the opened chart, or its archive would stay in memory for as long as the rollout waits.
+  const rendered = await openChart(locked, inputs).then(async (chart) =>
+    chart.ok ? renderWithCrds(engine, { ...options, ...chart }) : chart,
+  );
   if (!rendered.ok) return concludeRollout(locked, attempt, rendered);
 
   const stored = rendered.release;

@@ -33,6 +33,7 @@ export async function startAction(deployer: Deployer, facts: Observed, action: A
   const { claim, record, permissionGranted, hasOperation } = facts;
   // The end of an operation that was under way when the facts were read enqueues the Release again.
   if (!record || hasOperation) return;
+  if ('inputs' in action && !(await deployer.inputs.loadArchive(facts.release, log))) return;
   const lock = lockFor(action);
   const isDeploy = action.type === 'install' || action.type === 'upgrade';
   const intent = isDeploy ? await intentFor(deployer, facts, record) : undefined;
@@ -74,6 +75,8 @@ async function runLocked(
   const facts = { ...underOwnLock(seen), permissionGranted: planned.permissionGranted };
   const { action } = decide(facts);
   if (!facts.record || !action || !isDeepStrictEqual(lockFor(action), planned.lock)) return undefined;
+  // The archive may have left the cache during the wait for a helm slot.
+  if ('inputs' in action && !(await deployer.inputs.loadArchive(facts.release, log))) return undefined;
   planned.release = facts.release;
   const { record, claim } = facts;
   const cluster = fenced(opened, held);

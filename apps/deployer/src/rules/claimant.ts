@@ -29,7 +29,7 @@ export function claimantStatus(facts: Observed, isSynced: boolean): StatusMessag
   if (ownership === 'owned by another') return say.labelledByAnother(facts);
   if (ownership === 'not adopted') return say.notAdopted(facts, record);
   const isChartAwaited = !mayRebind(claim, record, history);
-  if (isChartAwaited && facts.desired.problem) return say.noInputs(facts);
+  if (isChartAwaited && (facts.desired.problem ?? facts.desired.awaited)) return say.noInputs(facts);
   // A lost or restored record is about to be rebuilt, and nothing is wrong with the workload.
   return ownership === 'own' && isSynced
     ? { ...say.deployed(facts), result: say.recheck(facts) }

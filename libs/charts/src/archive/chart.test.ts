@@ -89,6 +89,16 @@ test('files are found under the paths that Helm gives them', async () => {
   expect([...files].map(([path, content]) => `${path}=${content}`)).toEqual(['crds/a.yaml=a', 'crds/b.yaml=b']);
 });
 
+test('global attributes, which would take hours to copy for each file, are skipped', async () => {
+  const pax = Object.fromEntries(Array.from({ length: 50_000 }, (_, index) => [`k${index}`, '']));
+  const global = (await tarOf([['web/a', '', { pax }]])).subarray(0, -3 * 512);
+  // The type `x` becomes `g`, and the checksum follows.
+  global.write('g', 156);
+  global.write((parseInt(global.toString('latin1', 148, 154), 8) - 17).toString(8).padStart(6, '0'), 148);
+  const files = await tarOf([['web/Chart.yaml', chartYaml()], ...Array<TarEntry>(5000).fill(['web/é', ''])]);
+  expect((await readChart(gzipSync(Buffer.concat([global, files])))).digest).toBe(await digestOf(['web/é', '']));
+});
+
 describe('an archive is refused for good when it', () => {
   const largest = Buffer.alloc(limits.chartFile);
   const large = (count: number) => Array.from({ length: count }, (_, index): TarEntry => [`web/${index}`, largest]);
@@ -135,6 +145,29 @@ describe('an archive is refused for good when it', () => {
       'has too many files',
       async () => gzipSync(Buffer.concat(Array(20_001).fill((await tarOf([['web/a', '']])).subarray(0, 512)))),
       'more than 20000 files',
+    ],
+    ['has too long a path', () => withChartYaml([`web/${'a'.repeat(limits.path)}`, '']), 'longer than 4 KiB'],
+    [
+      'has too many long paths',
+      () => withChartYaml(...Array<TarEntry>(800).fill([`web/${'a'.repeat(4000)}`, ''])),
+      'more than 3 MiB of paths',
+    ],
+    ['has a NUL in a path', () => withChartYaml(['web/é\0b', '']), 'corrupt'],
+    [
+      'nests large subcharts',
+      async () => {
+        const padded = async (archive: Promise<Buffer>) => Buffer.concat([await archive], limits.chartFile);
+        return withChartYaml([
+          'web/charts/a.tgz',
+          await padded(withChartYaml(['web/charts/b.tgz', await padded(packChart())])),
+        ]);
+      },
+      'more than 8 MiB of packed subcharts',
+    ],
+    [
+      'has a Chart.yaml whose aliases make huge keys',
+      () => onlyChartYaml(`${chartYaml()}a: &a [${'x,'.repeat(50_000)}]\nb: [${'{*a : 1},'.repeat(50_000)}]`),
+      'too many values or aliases',
     ],
     ['nests subcharts too deep', () => nested(limits.subchartDepth + 1), 'more than 10 deep'],
   ])('%s', async (_claim, make, message) => {

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { permanent, quote } from '../error';
+import { permanent } from '../error';
 import { formatSize, limits } from '../limits';
 import { parseVersion } from '../versions/version';
 import { parseYaml } from '../yaml';
 import { digestContent } from './digest';
-import { badArchive, unpack } from './unpack';
+import { badArchive, unpack, type UnpackOptions } from './unpack';
 
 export interface Chart {
   name: string;
@@ -26,16 +26,18 @@ export const metadataSchema = z.object({
 const chartYamlSchema = metadataSchema.extend({ appVersion: z.string().nullish() });
 
 /** Checks that an archive is an installable chart within the limits. Throws a ChartError if not. */
-export async function readChart(archive: Buffer): Promise<Chart> {
+export async function readChart(archive: Buffer, options: UnpackOptions = {}): Promise<Chart> {
   let chartYaml: Buffer | undefined;
-  const digest = await digestContent(archive, ({ path, content }) => {
-    if (path === 'Chart.yaml') chartYaml = content;
+  const digest = await digestContent(archive, options, ({ path, content }) => {
+    if (path !== 'Chart.yaml') return;
+    if (content.length > limits.chartYaml) throw badArchive(`has a Chart.yaml over ${formatSize(limits.chartYaml)}`);
+    chartYaml = content;
   });
   if (!chartYaml) throw badArchive('has no Chart.yaml in its top folder. Make it with "helm package"');
 
   const { name, version, appVersion, type } = parseChartYaml(chartYaml);
   if (type === 'library') {
-    throw permanent(`Chart ${quote(name)} is a library chart, which cannot be installed. Use one that depends on it.`);
+    throw permanent('The chart is a library chart, which cannot be installed. Use one that depends on it.');
   }
   return { name, version, ...(appVersion && { appVersion }), digest, archive: () => Promise.resolve(archive) };
 }
@@ -50,7 +52,6 @@ export async function readChartFiles(archive: Buffer, wanted: (path: string) => 
 }
 
 function parseChartYaml(content: Buffer): z.infer<typeof chartYamlSchema> {
-  if (content.length > limits.chartYaml) throw badArchive(`has a Chart.yaml over ${formatSize(limits.chartYaml)}`);
   const document = parseYaml(content.toString());
   if (!document.ok) throw badArchive(`has a Chart.yaml that is ${document.problem}`);
   const metadata = chartYamlSchema.safeParse(document.value);

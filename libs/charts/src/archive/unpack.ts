@@ -1,10 +1,8 @@
 import { posix } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
-import { extract } from 'tar-stream';
 import { ChartError, permanent, quote } from '../error';
 import { formatSize, limits } from '../limits';
+import { readTar } from './tar';
 
 export interface ChartFile {
   /** Relative to the chart's root. */
@@ -12,10 +10,22 @@ export interface ChartFile {
   content: Buffer;
 }
 
+export interface UnpackedFile extends ChartFile {
+  /** Names it in messages. */
+  what: string;
+}
+
+export interface UnpackOptions {
+  /** Messages give a file's number and not its name, because the archive may not be the user's to see. */
+  hidesNames?: boolean;
+  signal?: AbortSignal;
+}
+
 /** What a chart has unpacked so far. Its packed subcharts count too, since Helm will unpack them all. */
-export interface Usage {
-  bytes: number;
-  entries: number;
+export class Usage {
+  bytes = 0;
+  entries = 0;
+  pathBytes = 0;
 }
 
 const BOM = Buffer.from('\uFEFF');
@@ -29,55 +39,64 @@ export function badArchive(problem: string): ChartError {
 }
 
 /** The files that Helm will see in an archive, one at a time. Nothing is written to disk. */
-export async function* unpack(archive: Buffer, usage: Usage = { bytes: 0, entries: 0 }): AsyncGenerator<ChartFile> {
+export async function* unpack(
+  archive: Buffer,
+  { hidesNames, signal }: UnpackOptions = {},
+  usage = new Usage(),
+): AsyncGenerator<UnpackedFile> {
   if (archive.length > limits.packedChart) throw badArchive(`is larger than ${formatSize(limits.packedChart)}`);
   if (!isGzip(archive)) throw badArchive('is not a gzipped tar file. Make it with "helm package"');
 
-  const entries = extract();
-  const fed = pipeline(createGunzip({ chunkSize: 64 * 1024 }).end(archive), counting(usage), entries);
-  // A failure while feeding also ends the loop below, which reports it.
-  fed.catch(() => undefined);
+  const unzipped = createGunzip({ chunkSize: 64 * 1024 }).end(archive);
+  let number = 0;
   try {
-    for await (const entry of entries) {
+    for await (const { name, type, size, read } of readTar(counted(unzipped, usage, signal))) {
+      number++;
       if (++usage.entries > limits.chartFiles) throw badArchive(`has more than ${limits.chartFiles} files`);
-      const { name, type, size = 0 } = entry.header;
       if (type === 'directory') continue;
+      const length = Buffer.byteLength(name);
+      if (length > limits.path) throw badArchive(`has a path longer than ${formatSize(limits.path)}`);
+      usage.pathBytes += length;
+      if (usage.pathBytes > limits.allPaths) throw badArchive(`has more than ${formatSize(limits.allPaths)} of paths`);
+
+      const what = hidesNames ? `entry ${number} of "tar -t"` : quote(name);
       // Helm would read a link as an empty file, and deploy a chart with a piece missing.
-      if (type !== 'file') throw badArchive(`holds ${quote(name)}, which is a link or a device. Use "helm package"`);
+      if (type !== 'file') throw badArchive(`holds ${what}, which is a link or a device. Use "helm package"`);
       if (size > limits.chartFile) {
-        throw badArchive(`holds ${quote(name)}, which is larger than ${formatSize(limits.chartFile)}`);
+        throw badArchive(`holds ${what}, which is larger than ${formatSize(limits.chartFile)}`);
       }
-      const path = pathInChart(name);
-      const content = await buffer(entry);
-      yield { path, content: content.subarray(0, BOM.length).equals(BOM) ? content.subarray(BOM.length) : content };
+      const path = pathInChart(name, what);
+      const content = await read();
+      const hasBom = content.subarray(0, BOM.length).equals(BOM);
+      yield { path, content: hasBom ? content.subarray(BOM.length) : content, what: hidesNames ? what : quote(path) };
     }
-    await fed;
   } catch (error) {
+    signal?.throwIfAborted();
     throw error instanceof ChartError ? error : badArchive('is corrupt or cut short. Package and publish it again');
+  } finally {
+    unzipped.destroy();
   }
 }
 
-function counting(usage: Usage): (chunks: AsyncIterable<Buffer>) => AsyncGenerator<Buffer> {
-  return async function* (chunks) {
-    for await (const chunk of chunks) {
-      usage.bytes += chunk.length;
-      if (usage.bytes > limits.unpackedChart) {
-        throw badArchive(`unpacks to more than ${formatSize(limits.unpackedChart)}`);
-      }
-      yield chunk;
-    }
-  };
+async function* counted(chunks: AsyncIterable<Buffer>, usage: Usage, signal?: AbortSignal): AsyncGenerator<Buffer> {
+  for await (const chunk of chunks) {
+    signal?.throwIfAborted();
+    usage.bytes += chunk.length;
+    if (usage.bytes > limits.unpackedChart)
+      throw badArchive(`unpacks to more than ${formatSize(limits.unpackedChart)}`);
+    yield chunk;
+  }
 }
 
 /** Helm drops the top folder, whatever its name, and reads a name with a backslash as one from Windows. */
-function pathInChart(name: string): string {
+function pathInChart(name: string, what: string): string {
   const [top, ...rest] = name.split(name.includes('\\') ? '\\' : '/');
   const path = posix.normalize(rest.join('/'));
   if (path === '.' || top === 'Chart.yaml') {
-    throw badArchive(`holds ${quote(name)} outside the chart's folder. Make it with "helm package"`);
+    throw badArchive(`holds ${what} outside the chart's folder. Make it with "helm package"`);
   }
-  if (/^(\/|\.\.|[a-z]:\/)/i.test(path)) throw badArchive(`holds ${quote(name)}, a path that leaves the chart`);
+  if (/^(\/|\.\.|[a-z]:\/)/i.test(path)) throw badArchive(`holds ${what}, a path that leaves the chart`);
   // Different bytes would decode to the same name, and so to the same digest.
-  if (path.includes('\uFFFD')) throw badArchive(`holds ${quote(name)}, whose name is not UTF-8`);
+  if (path.includes('\uFFFD')) throw badArchive(`holds ${what}, whose name is not UTF-8`);
   return path;
 }

@@ -7,7 +7,8 @@ import { SharedFetches } from './shared-fetches';
 test('an evicted archive must come back with the same content digest', async () => {
   const archives = new Archives(new SharedFetches(new ManualClock()), { cacheBytes: 1 });
   let content = 'before';
-  const chart = await archives.chart({ key: 'web', what: 'web.tgz', download: () => packChart('1.0.0', content) });
+  const source = { key: 'web', what: 'web.tgz', host: '', download: () => packChart('1.0.0', content) };
+  const chart = await archives.chart(source, { namespace: 'shop' });
   content = 'after';
   await expect(chart.archive()).rejects.toThrow('web.tgz changed while it was being deployed.');
 });

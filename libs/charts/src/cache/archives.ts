@@ -1,17 +1,26 @@
-import { abortable, type Log } from '@belay/k8s';
-import { LRUCache } from 'lru-cache';
+import type { Log } from '@belay/k8s';
 import { readChart, type Chart } from '../archive/chart';
 import { ChartError, transient } from '../error';
 import { limits } from '../limits';
-import type { SharedFetches } from './shared-fetches';
+import type { Download } from './budget';
+import { FairCache } from './fair-cache';
+import type { Caller, Fetched, SharedFetches } from './shared-fetches';
 
-/** An archive whose bytes never change. */
-export interface ArchiveSource {
-  /** The cache key, which covers the hash of the archive and the credentials that fetch it. */
+/** An archive whose bytes never change. Its key covers their hash and the credentials that fetch them. */
+export interface ArchiveSource extends Fetched {
+  /** The user put the archive there, so a message may name its files. */
+  isUsersOwn?: boolean;
+  download(download: Download): Promise<Buffer>;
+}
+
+export interface StoredChart extends Chart {
+  /** For `ChartStore.cachedArchive`. */
   key: string;
-  /** Names it in messages. */
-  what: string;
-  download(signal: AbortSignal): Promise<Buffer>;
+}
+
+export interface ArchiveCaller extends Caller {
+  /** The archive must be in memory afterwards, and not only what is known of it. */
+  needsArchive?: boolean;
 }
 
 type Summary = Omit<Chart, 'archive'>;
@@ -21,53 +30,68 @@ type Summary = Omit<Chart, 'archive'>;
  * deployment needs the archive, so just the latest few are kept.
  */
 export class Archives {
-  readonly #summaries = new LRUCache<string, Summary>({ max: 20_000 });
-  readonly #bytes: LRUCache<string, Buffer>;
+  readonly #summaries = new FairCache<Summary>(limits.cachedSummaries);
+  readonly #bytes: FairCache<Buffer>;
 
   constructor(
     private readonly fetches: SharedFetches,
     private readonly options: { log?: Log; cacheBytes?: number },
   ) {
-    this.#bytes = new LRUCache({
-      maxSize: options.cacheBytes ?? limits.cachedArchives,
-      sizeCalculation: (archive) => archive.length,
-    });
+    this.#bytes = new FairCache(options.cacheBytes ?? limits.cachedArchives);
   }
 
-  async chart(source: ArchiveSource): Promise<Chart> {
-    const summary = this.#summaries.get(source.key) ?? (await this.#load(source)).summary;
-    return { ...summary, archive: (signal) => this.#archive(source, summary.digest, signal) };
+  async chart(source: ArchiveSource, caller: ArchiveCaller): Promise<StoredChart> {
+    const { key } = source;
+    const known = caller.needsArchive && !this.cached(key) ? undefined : this.#summaries.get(key);
+    const summary = known ?? (await this.#load(source, caller)).summary;
+    const { namespace } = caller;
+    return { ...summary, key, archive: (signal) => this.#archive(source, summary.digest, { namespace, signal }) };
   }
 
-  /** An abort ends only this caller's wait, as others share the fetch. */
-  async #archive(source: ArchiveSource, digest: string, signal?: AbortSignal): Promise<Buffer> {
-    signal?.throwIfAborted();
-    const cached = this.#bytes.get(source.key);
+  cached(key: string): Buffer | undefined {
+    return this.#bytes.get(key);
+  }
+
+  /** Checks and caches an archive that `download` has brought. */
+  async add(source: Omit<ArchiveSource, 'download'>, archive: Buffer, download: Download): Promise<Summary> {
+    const summary = await download.unpack(() => summarize(archive, source, download.signal));
+    this.#summaries.set(source.key, summary, 300 + 2 * JSON.stringify(summary).length, download.namespace);
+    this.#bytes.set(source.key, archive, 512 + archive.length, download.namespace);
+    this.options.log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
+    return summary;
+  }
+
+  async #archive(source: ArchiveSource, digest: string, caller: Caller): Promise<Buffer> {
+    caller.signal?.throwIfAborted();
+    const cached = this.cached(source.key);
     if (cached) return cached;
-    const { summary, archive } = await abortable(this.#load(source), signal);
+    const { summary, archive } = await this.#load(source, caller);
     // The revision is about to be labelled with `digest`, so no other content may be deployed.
     if (summary.digest !== digest) throw transient(`${source.what} changed while it was being deployed.`);
     return archive;
   }
 
-  #load(source: ArchiveSource): Promise<{ summary: Summary; archive: Buffer }> {
-    return this.fetches.run(source.key, source.what, async (signal) => {
-      const archive = await source.download(signal);
-      const summary = await summarize(archive, source.what);
-      this.#summaries.set(source.key, summary);
-      this.#bytes.set(source.key, archive);
-      this.options.log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
-      return { summary, archive };
-    });
+  #load(source: ArchiveSource, caller: Caller): Promise<{ summary: Summary; archive: Buffer }> {
+    const fetch = async (download: Download): Promise<{ summary: Summary; archive: Buffer }> => {
+      const archive = await source.download(download);
+      return { summary: await this.add(source, archive, download), archive };
+    };
+    return this.fetches.run(source, caller, fetch, (loaded) => loaded);
   }
 }
 
-async function summarize(archive: Buffer, what: string): Promise<Summary> {
+async function summarize(
+  archive: Buffer,
+  { what, isUsersOwn }: Omit<ArchiveSource, 'download'>,
+  signal: AbortSignal,
+): Promise<Summary> {
   try {
-    const { archive: _, ...summary } = await readChart(archive);
+    const { name, version, appVersion, digest } = await readChart(archive, { hidesNames: !isUsersOwn, signal });
     // A parsed string is a slice that would keep all of Chart.yaml in memory.
-    return structuredClone(summary);
+    return structuredClone({ name, version, digest, ...(appVersion && { appVersion: appVersion.slice(0, 256) }) });
   } catch (error) {
-    throw error instanceof ChartError ? new ChartError(`Cannot use ${what}. ${error.message}`, error) : error;
+    signal.throwIfAborted();
+    if (!(error instanceof ChartError)) throw error;
+    throw new ChartError(isUsersOwn ? `${what}: ${error.message}` : `Cannot use ${what}. ${error.message}`, error);
   }
 }

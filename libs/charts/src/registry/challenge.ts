@@ -1,4 +1,4 @@
-export type Challenge = { scheme: 'basic' } | { scheme: 'bearer'; realm: string; service?: string };
+export type Challenge = { scheme: 'basic' } | { scheme: 'bearer'; realm: string; service?: string; scope?: string };
 
 /** A parameter with its value, quoted or not, or else the bare word that starts a challenge. */
 const TOKEN = /([\w-]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g;
@@ -15,6 +15,6 @@ export function parseChallenge(header: string): Challenge | undefined {
 
   const bearer = schemes.get('bearer');
   const realm = bearer?.get('realm');
-  if (realm) return { scheme: 'bearer', realm, service: bearer?.get('service') };
+  if (realm) return { scheme: 'bearer', realm, service: bearer?.get('service'), scope: bearer?.get('scope') };
   return schemes.has('basic') ? { scheme: 'basic' } : undefined;
 }

@@ -74,11 +74,13 @@ test('a range falls back to an older version as soon as the newest turns out del
   expect((await get({ version: '*' })).version).toBe('1.0.0');
 });
 
-test('a token is asked for once, only to pull, and again when it has expired', async () => {
+test("a token is asked for once, for the challenge's scope and to pull, and again when it has expired", async () => {
   const { registry, get, getLater } = await setUp();
   const state = await requireToken(registry, LOGIN);
   await get(ann);
-  expect(state.service.paths).toEqual(['/token?service=reg&scope=repository%3Acharts%2Fweb%3Apull']);
+  expect(state.service.paths).toEqual([
+    '/token?service=reg&scope=a%3Ab%3Apull%2Cpush&scope=repository%3Acharts%2Fweb%3Apull',
+  ]);
 
   state.token = 'second';
   expect((await getLater(ann)).version).toBe('1.0.0');
@@ -160,7 +162,10 @@ test('Docker Hub is reached at the host that serves its API', () => {
 test.each([
   ['Basic realm="Bearer realm=x"', { scheme: 'basic' }],
   ['bearer Realm = "https://a/t", service=b', { scheme: 'bearer', realm: 'https://a/t', service: 'b' }],
-  ['Basic realm="a", Bearer scope="x,y",realm="https://a/\\"t"', { scheme: 'bearer', realm: 'https://a/"t' }],
+  [
+    'Basic realm="a", Bearer scope="x,y",realm="https://a/\\"t"',
+    { scheme: 'bearer', realm: 'https://a/"t', scope: 'x,y' },
+  ],
   ['Negotiate', undefined],
   ['Bearer error="invalid_token"', undefined],
 ])('the challenge %s is understood', (header, expected) => {

@@ -32,6 +32,8 @@ export class IndexEntries {
   /** Skips an invalid entry, as Helm does: one bad upload must not break a whole repository. */
   add(chart: string, value: unknown): void {
     if (++this.#count > limits.versions) throw permanent(`${this.what} lists more than ${limits.versions} versions.`);
+    // A schema is slow to refuse, and one piece of an index can hold 250,000 entries.
+    if (!Array.isArray((value as { urls?: unknown } | null)?.urls)) return;
     const parsed = entrySchema.safeParse(value);
     if (!parsed.success) return;
 
@@ -42,9 +44,13 @@ export class IndexEntries {
     const entries = this.charts.get(name);
     if (entries) entries.push(entry);
     else this.charts.set(name, [entry]);
-    this.size += 200 + name.length + version.length + url.length;
-    if (this.size > limits.indexKept) {
-      throw permanent(`The names, versions and URLs in ${this.what} take more than ${formatSize(limits.indexKept)}.`);
+    this.size += 160 + version.length + memoryOf(url) + (entries ? 0 : 300 + memoryOf(name));
+    if (this.size > limits.listing) {
+      throw permanent(`The names, versions and URLs in ${this.what} take more than ${formatSize(limits.listing)}.`);
     }
   }
+}
+
+function memoryOf(text: string): number {
+  return /[^ -~]/.test(text) ? 2 * text.length : text.length;
 }

@@ -11,7 +11,7 @@ async function* chunked(content: string | Buffer, size = 64 * 1024) {
 }
 
 async function read(content: string | Buffer, size?: number) {
-  const { charts } = await readIndex(chunked(content, size), 'index.yaml');
+  const { charts } = await readIndex(chunked(content, size), 'index.yaml', async () => {});
   return [...charts].flatMap(([name, entries]) => entries.map(({ version, url }) => `${name} ${version} ${url}`));
 }
 
@@ -47,6 +47,7 @@ test.each<[string, string | Buffer]>([
   ['an unindented quoted text', block(`${WEB}    notes: "a\n    version: 9.9.9\n    b: c"\n`)],
   ['an unindented quoted list', block(`${WEB}    notes: "a\n  - name: web\n    b: c"\n`)],
   ['an unknown tag', block(`${WEB}    notes: !odd a\n`)],
+  ['entries twice', `${block(WEB.replace('web:', 'db:').repeat(2))}entries:\n${WEB}`],
   ['a chart listed twice', block(WEB.replace('1.10', '9.9.9') + WEB)],
 ])('an index with %s reads the same, however it is split', async (_layout, content) => {
   for (const size of [1, 7, 65536]) expect(await read(content, size)).toEqual(['web 1.10 é.tgz']);
@@ -125,7 +126,9 @@ test.each(['YAML', 'JSON'])(
       turns++;
       turn = setImmediate(count);
     });
-    const { charts, size } = await readIndex(chunked(content), 'index.yaml').finally(() => clearImmediate(turn));
+    const { charts, size } = await readIndex(chunked(content), 'index.yaml', async () => {}).finally(() =>
+      clearImmediate(turn),
+    );
 
     expect(charts.get('web')).toHaveLength(count);
     expect(turns).toBeGreaterThan(content.length / (128 * 1024));
@@ -138,7 +141,7 @@ const padding = (bytes: number) => `# ${'x'.repeat(1021)}\n`.repeat(bytes / 1024
 /** An index that is too large for one piece, with anchors in its first entry, and `last` as its last. */
 function withAnchors(last: string) {
   const first = `  - &entry\n    name: web\n    version: 1.0.0\n    urls: &urls [&url a]\n    maintainers: &team [{name: ada}]\n`;
-  return block(`  web:\n${first}${`  - {}\n${padding(64 * 1024)}`.repeat(140)}${last}`);
+  return block(`  web:\n${first}${`  - {}\n${padding(64 * 1024)}`.repeat(40)}${last}`);
 }
 
 test('a large index may have aliases in the fields that are dropped', async () => {
@@ -154,7 +157,7 @@ test.each([
   '  db: *team',
   '  <<: *entry',
 ])('a large index that ends in "%s" is refused, and not read in part', async (last) => {
-  await expect(read(withAnchors(`${last}\n`))).rejects.toThrow('over 8 MiB');
+  await expect(read(withAnchors(`${last}\n`))).rejects.toThrow('over 2 MiB');
 });
 
 test.each<[string, () => string | Buffer, string]>([
@@ -165,8 +168,14 @@ test.each<[string, () => string | Buffer, string]>([
   ['truncated JSON', () => JSON_INDEX.slice(0, -1), 'not valid YAML'],
   ['broken YAML', () => block('  web:\n  - urls: [a\n'), 'not valid YAML (line 5)'],
   ['YAML that breaks after a cut', () => block(`${WEB}${'  - {}\n'.repeat(20_000)}  - [a\n`), '(line 20009)'],
-  ['a large index in flow style', () => `{apiVersion: v1}\n${padding(limits.indexPiece)}`, 'over 8 MiB'],
-  ['an endless line', () => block(`${WEB}    a: ${'x'.repeat(limits.indexPiece)}`), 'over 8 MiB'],
+  ['a large index in flow style', () => `{apiVersion: v1}\n${padding(limits.indexPiece)}`, 'over 2 MiB'],
+  ['an endless line', () => block(`${WEB}    a: ${'x'.repeat(limits.indexPiece)}`), 'over 2 MiB'],
+  ['an index of a million empty values', () => `{apiVersion: v1, a: [${'a,'.repeat(1e6)}]}`, 'too many values'],
+  [
+    'an index whose aliases make a huge key',
+    () => `x: &x ${'x'.repeat(500_000)}\n? [${'*x,'.repeat(900)}]\n: 1\n${block(WEB)}`,
+    'too many values or aliases',
+  ],
   [
     'a gzip bomb',
     () => Buffer.concat([gzipSync(block(WEB)), ...Array(129).fill(gzipSync(`  - {}\n${padding(1024 * 1024)}`))]),
@@ -180,8 +189,8 @@ test.each<[string, () => string | Buffer, string]>([
   [
     'an index whose aliases repeat a long URL',
     () =>
-      `x: &x {name: a, version: 1, urls: [${'u'.repeat(8000)}${',a'.repeat(100_000)}]}\n${block(`  a: [${'*x,'.repeat(20_000)}]`)}`,
-    'take more than 96 MiB',
+      `x: &x {name: a, version: 1, urls: [${'u'.repeat(8000)}${',a'.repeat(10_000)}]}\n${block(`  a: [${'*x,'.repeat(20_000)}]`)}`,
+    'take more than 30 MiB',
   ],
 ])('%s is refused for good', async (_what, make, message) => {
   await expect(read(make())).rejects.toMatchObject({ permanent: true, message: expect.stringContaining(message) });

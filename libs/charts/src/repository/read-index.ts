@@ -10,6 +10,8 @@ import { parseYaml } from '../yaml';
 import { IndexEntries } from './index-entries';
 
 const PIECE_LENGTH = 32 * 1024;
+/** The most memory that entries take for each character of their text, unless they have aliases. */
+const GROWTH = 10;
 /** Marks a cut: it is the last entry of one piece, and the first chart's name in the next. No index can guess it. */
 const CUT = `cut-${randomUUID()}`;
 
@@ -22,22 +24,30 @@ const pieceSchema = z.object({
   entries: z.record(z.string(), z.unknown()).nullish(),
 });
 
-/** Reads an index while it arrives, with bounded memory, and lets other work run between its chunks. */
-export async function readIndex(body: AsyncIterable<Buffer>, what: string): Promise<IndexEntries> {
+/**
+ * Reads an index while it arrives, and lets other work run between its pieces. It calls `reserve` with the memory that
+ * it is about to hold.
+ */
+export async function readIndex(
+  body: AsyncIterable<Buffer>,
+  what: string,
+  reserve: (bytes: number) => Promise<unknown>,
+): Promise<IndexEntries> {
   const reader = new IndexReader(what);
   const decoder = new TextDecoder();
   let size = 0;
   let cutAt = PIECE_LENGTH;
-  for await (const chunk of decompress(body)) {
-    size += chunk.length;
+  for await (const block of inBlocks(decompress(body))) {
+    size += block.length;
     if (size > limits.index) throw permanent(`${what} is larger than ${formatSize(limits.index)}.`);
-    reader.unread += decoder.decode(chunk, { stream: true });
+    reader.unread += decoder.decode(block, { stream: true });
     reader.dropsAnchors = size > limits.indexPiece;
-    // After a failed cut the text must double before the next try, so that the time spent stays linear.
-    if (reader.unread.length >= Math.min(cutAt, limits.indexPiece)) {
-      cutAt = reader.readPiece() ? PIECE_LENGTH : 2 * reader.unread.length;
-    }
+    await reserve(reader.size + GROWTH * reader.unread.length);
+    if (reader.unread.length < Math.min(cutAt, limits.indexPiece)) continue;
+    reader.readPiece();
     if (reader.unread.length > limits.indexPiece) throw unusualLayout(what);
+    // What is left must double before the next try, so that the time spent stays linear.
+    cutAt = Math.max(PIECE_LENGTH, 2 * reader.unread.length);
     await setImmediate();
   }
   return reader.readRest();
@@ -57,6 +67,11 @@ export class IndexReader {
 
   constructor(private readonly what: string) {
     this.#entries = new IndexEntries(what);
+  }
+
+  /** Roughly how many bytes of memory the entries take. */
+  get size(): number {
+    return this.#entries.size;
   }
 
   /** Reads up to the last entry that has begun. Returns false, and reads nothing, if the text cannot be cut there. */
@@ -98,6 +113,8 @@ export class IndexReader {
   #collect({ apiVersion, entries }: z.infer<typeof pieceSchema>): void {
     this.#hasApiVersion ||= apiVersion !== undefined;
     const { [CUT]: continued, ...charts } = entries ?? {};
+    // Each piece but the first goes on with the list that was cut, unless a second `entries` has replaced it.
+    if (continued === undefined) this.#entries.charts.clear();
     const add = (chart: string, list: unknown): void => {
       if (chart === LOST || isLost(list)) throw unusualLayout(this.what);
       for (const entry of listOf(list).filter((each) => each !== CUT)) {
@@ -161,6 +178,21 @@ function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
+/** A server chooses the size of its chunks, and tiny ones would each cost time and memory. Each block replaces the last. */
+async function* inBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const block = Buffer.allocUnsafeSlow(PIECE_LENGTH / 2);
+  let filled = 0;
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length;) {
+      const copied = chunk.copy(block, filled, at);
+      at += copied;
+      filled = (filled + copied) % block.length;
+      if (filled === 0) yield block;
+    }
+  }
+  yield block.subarray(0, filled);
+}
+
 /** Recognizes gzip by the content, because object stores often get Content-Encoding wrong. */
 async function* decompress(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const iterator = body[Symbol.asyncIterator]();
@@ -179,7 +211,11 @@ async function* decompress(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
     return;
   }
   // An error on either side ends the iteration with that error.
-  const unzipped = pipeline(Readable.from(chunks()), createGunzip({ chunkSize: 64 * 1024 }), () => undefined);
+  const unzipped = pipeline(
+    Readable.from(chunks(), { highWaterMark: 1 }),
+    createGunzip({ chunkSize: 64 * 1024 }),
+    () => undefined,
+  );
   yield* unzipped as AsyncIterable<Buffer>;
 }
 

@@ -136,7 +136,7 @@ test.each<[string, string, Handler, boolean, string]>([
   ['a broken encoding', '/index.yaml', answer(200, {}, gzipSync('a: b').subarray(0, 12)), false, 'gzip'],
   ['a redirect loop', '/index.yaml', answer(302, { location: '?hunter2' }), true, 'more than 10 times'],
   ['a missing chart', '/index.yaml', answer(200, {}, 'apiVersion: v1\nentries: {}'), true, 'has no chart "web"'],
-  ['a missing archive', '/web-1.0.0.tgz', answer(404), true, '/web-1.0.0.tgz: the server answered 404'],
+  ['a missing archive', '/web-1.0.0.tgz', answer(404), true, '/index.yaml lists: the server answered 404'],
   ['an archive cut short', '/web-1.0.0.tgz', cutShort, false, 'closed the connection'],
   ['an oversized archive', '/web-1.0.0.tgz', oversized, true, 'larger than 32 MiB'],
   ['an archive announced as oversized', '/web-1.0.0.tgz', announced, true, 'larger than 32 MiB'],
@@ -157,6 +157,50 @@ test('a corrupt archive is named', async () => {
   server.routes.set('/web.tgz', (await packChart()).subarray(0, 100));
   await expect(get()).rejects.toMatchObject({
     permanent: true,
-    message: expect.stringContaining(`Cannot use ${server.url}/web.tgz. The chart archive is corrupt`),
+    message: expect.stringContaining(
+      `Cannot use the archive of web 1.0.0 that ${server.url}/index.yaml lists. The chart archive is corrupt`,
+    ),
   });
+});
+
+test.each([
+  ['seconds', { 'retry-after': '7' }],
+  [
+    "a date by the server's clock",
+    { date: 'Mon, 01 Jan 2024 00:00:00 GMT', 'retry-after': 'Mon, 01 Jan 2024 00:00:07 GMT' },
+  ],
+])('a Retry-After in %s is waited out', async (_form, headers) => {
+  const { server, get, clock } = await setUp();
+  server.gate = answer(429, headers);
+  const chart = get();
+  await expect.poll(() => clock.pending, { timeout: 30_000 }).toContain(7000);
+  server.gate = () => undefined;
+  await clock.advance(7000);
+  expect((await chart).version).toBe('1.0.0');
+});
+
+test('a long Retry-After ends the fetch, and is passed on', async () => {
+  const { server, get } = await setUp();
+  server.gate = answer(429, { 'retry-after': '600' });
+  await expect(get()).rejects.toMatchObject({ permanent: false, retryAfter: 600_000 });
+  expect(server.requests).toHaveLength(1);
+});
+
+test('a digest chooses its version within the range, and overrules the index', async () => {
+  const { server, get, getLater } = await setUp();
+  await server.publish(['1.0.0', '1.1.0']);
+  const digest = `sha256:${sha256(await packChart())}`;
+  expect((await get({ digest })).version).toBe('1.0.0');
+  await expect(get({ digest, version: '1.1.0' })).rejects.toThrow('the digest in spec.chart.digest');
+
+  server.list({ version: '1.1.0', urls: ['web-1.1.0.tgz'], digest: sha256('wrong') });
+  expect((await getLater({ digest: `sha256:${sha256(await packChart('1.1.0'))}` })).version).toBe('1.1.0');
+});
+
+test('an archive of unannounced length is read whole, through every class of size', async () => {
+  const { server, get } = await setUp();
+  const padded = Buffer.concat([await packChart()], 7 * 1024 * 1024);
+  server.list({ version: '1.0.0', urls: ['a.tgz'], digest: sha256(padded) });
+  server.routes.set('/a.tgz', (response) => response.write(padded, () => response.end()));
+  expect((await (await get()).archive()).equals(padded)).toBe(true);
 });

@@ -7,7 +7,7 @@ import { ManualClock } from '@belay/k8s';
 import { onTestFinished } from 'vitest';
 import type { Chart } from '../archive/chart';
 import { sha256 } from '../archive/digest';
-import { ChartStore, type RepositoryChart } from '../store';
+import { ChartStore, type ChartRequest, type ChartStoreOptions, type RepositoryChart } from '../store';
 import { packChart } from './archives';
 
 export type Handler = (response: ServerResponse, request: IncomingMessage) => unknown;
@@ -105,26 +105,36 @@ export function answer(status: number, headers: Record<string, string> = {}, bod
   return (response) => response.writeHead(status, headers).end(body);
 }
 
+export const TENANT = { namespace: 'shop', isTrusted: false };
+
 export interface TestStore {
   store: ChartStore;
   clock: ManualClock;
   /** The newest `web`, unless `ref` says otherwise. Any cached listing will do. */
-  get: (ref?: Partial<RepositoryChart>) => Promise<Chart>;
+  get: (ref?: Partial<RepositoryChart>, request?: Partial<ChartRequest>) => Promise<Chart>;
   /** Like `get`, but a minute later and with listings fetched again. */
   getLater: (ref?: Partial<RepositoryChart>) => Promise<Chart>;
 }
 
-export function openStore(defaults: Partial<RepositoryChart> & { repository: string }, cacheBytes?: number): TestStore {
+export function openStore(
+  defaults: Partial<RepositoryChart> & { repository: string },
+  options: ChartStoreOptions = {},
+): TestStore {
   const clock = new ManualClock();
-  const store = new ChartStore({ clock, cacheBytes });
+  const store = new ChartStore({ clock, ...options });
   onTestFinished(() => store.close());
-  const resolve = async (ref: Partial<RepositoryChart> | undefined, notBefore: number): Promise<Chart> =>
-    (await store.resolve({ name: 'web', version: '*', ...defaults, ...ref }, { notBefore })).chart;
+  const resolve = async (ref: Partial<RepositoryChart> | undefined, request?: Partial<ChartRequest>): Promise<Chart> =>
+    (
+      await store.resolve(
+        { name: 'web', version: '*', ...defaults, ...ref },
+        { ...TENANT, notBefore: -Infinity, ...request },
+      )
+    ).chart;
   return {
     store,
     clock,
-    get: (ref) => resolve(ref, -Infinity),
-    getLater: (ref) => clock.advance(60_000).then(() => resolve(ref, clock.now())),
+    get: resolve,
+    getLater: (ref) => clock.advance(60_000).then(() => resolve(ref, { notBefore: clock.now() })),
   };
 }
 

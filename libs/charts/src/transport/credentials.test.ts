@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import { connect, type AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream';
 import * as x509 from '@peculiar/x509';
+import { AddressGuard } from '@belay/k8s';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { packChart } from '../testing/archives';
 import { answer, openStore, secret, TestServer } from '../testing/server';
@@ -27,11 +28,12 @@ async function issue(name: string, extension: x509.Extension, issuerKeys?: webcr
   return { keys, cert: certificate.toString('pem'), key };
 }
 
-/** Still loopback, but not one of the names that are never proxied. */
-const PROXIED = '127.0.0.2';
-const addresses = new x509.SubjectAlternativeNameExtension(
-  ['127.0.0.1', PROXIED].map((value) => ({ type: 'ip', value })),
-);
+/** Loopback is never proxied, so the test's own resolver and proxy lead this name there. */
+const PROXIED = 'charts.invalid';
+const addresses = new x509.SubjectAlternativeNameExtension([
+  { type: 'ip', value: '127.0.0.1' },
+  { type: 'dns', value: PROXIED },
+]);
 const ca = await issue('ca', new x509.BasicConstraintsExtension(true));
 const { cert, key } = await issue('server', addresses, ca.keys);
 const client = await issue('client', new x509.BasicConstraintsExtension(false), ca.keys);
@@ -98,7 +100,9 @@ test('a password works with the newline that ends a file, and from a Docker conf
 
 test("Docker Hub's entry in a Docker config is found under its old name", () => {
   const { credentials } = secret(dockerConfig({ 'https://index.docker.io/v1/': login }));
-  expect([...readCredentials(credentials).dockerLogins]).toEqual([['registry-1.docker.io', LOGIN]]);
+  expect([...readCredentials(credentials).dockerLogins]).toEqual([
+    ['registry-1.docker.io', [{ path: '', basic: LOGIN }]],
+  ]);
 });
 
 test('nothing cached for one Secret serves an anonymous caller, another Secret, or the same one changed', async () => {
@@ -198,27 +202,52 @@ test.each<[string, Record<string, string>, string]>([
   expect(server.requests).toEqual([]);
 });
 
-describe('HTTPS_PROXY', () => {
+describe('a proxy', () => {
   afterEach(() => vi.unstubAllEnvs());
 
-  test.each([
-    ['carries a request with its CA and client certificate', PROXIED, '', true],
-    ['is not used for a host in NO_PROXY', PROXIED, `example.com,${PROXIED}`, false],
-    ['is not used for localhost', '127.0.0.1', '', false],
-  ])('%s', async (_claim, address, noProxy, isProxied) => {
-    const { server, get } = await setUp({ address, rejectUnauthorized: true });
-    const tunnels = new Set();
-    const proxy = createServer().on('connect', (request, socket) => {
-      tunnels.add(request.url);
+  /** Leads every request to `server`, whatever its host, and records the hosts. */
+  async function startProxy(server: TestServer, variable: string, scheme: string, noProxy = '') {
+    const hosts = new Set();
+    const port = Number(new URL(server.url).port);
+    const proxy = createServer((request, response) => {
+      const { hostname, pathname } = new URL(request.url!);
+      hosts.add(hostname);
+      response.end(server.routes.get(pathname) as Buffer);
+    }).on('connect', (request, socket) => {
+      hosts.add(request.url!.split(':')[0]);
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
-      pipeline(socket, connect(Number(new URL(server.url).port), address), socket, () => undefined);
+      pipeline(socket, connect(port, '127.0.0.1'), socket, () => undefined);
     });
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void proxy.close());
-    vi.stubEnv('https_proxy', undefined).stubEnv('no_proxy', undefined).stubEnv('NO_PROXY', noProxy);
-    vi.stubEnv('HTTPS_PROXY', `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
+    vi.stubEnv('no_proxy', undefined).stubEnv('NO_PROXY', noProxy);
+    vi.stubEnv(variable, `${scheme}127.0.0.1:${(proxy.address() as AddressInfo).port}`);
+    return hosts;
+  }
+  const resolve = async () => [{ address: '127.0.0.1', family: 4 }];
+  const open = (server: TestServer, host: string, guard = new AddressGuard({ resolve })) =>
+    openStore({ repository: server.url.replace('127.0.0.1', host) }, { guard });
 
-    expect((await get(everything)).version).toBe('1.0.0');
-    expect([...tunnels]).toEqual(isProxied ? [server.host] : []);
+  test.each([
+    ['carries a request with its CA and client certificate', 'http://', PROXIED, '', true],
+    ['needs no scheme', '', PROXIED, '10.0.0.0/8', true],
+    ['is not used for a domain in NO_PROXY', 'http://', PROXIED, 'example.com, .invalid', false],
+    ['is not used for loopback', 'http://', '127.0.0.1', '', false],
+  ])('%s', async (_claim, scheme, host, noProxy, isProxied) => {
+    const { server } = await setUp({ rejectUnauthorized: true });
+    const hosts = await startProxy(server, 'HTTPS_PROXY', scheme, noProxy);
+    expect((await open(server, host).get(everything)).version).toBe('1.0.0');
+    expect([...hosts]).toEqual(isProxied ? [host] : []);
+  });
+
+  test('carries plain HTTP, but not to a name that the guard refuses', async () => {
+    const server = await TestServer.start();
+    await server.publish(['1.0.0']);
+    const hosts = await startProxy(server, 'HTTP_PROXY', '');
+    const { get } = open(server, PROXIED, new AddressGuard({ resolve, refuses: (host) => host === '127.0.0.1' }));
+    await expect(get()).rejects.toThrow('only a trusted namespace');
+    expect([...hosts]).toEqual([]);
+    expect((await get({}, { isTrusted: true })).version).toBe('1.0.0');
+    expect([...hosts]).toEqual([PROXIED]);
   });
 });

@@ -1,7 +1,8 @@
 // Messages are made from status codes and error codes alone. A server's words could echo a credential, change
 // between attempts, or show a tenant the inside of a service that only Belay can reach.
 import { STATUS_CODES } from 'node:http';
-import { ChartError, describeUrl, transient } from '../error';
+import { AddressRefused } from '@belay/k8s';
+import { ChartError, permanent, transient } from '../error';
 import { limits } from '../limits';
 
 const CAUSES: [code: RegExp, cause: string][] = [
@@ -28,16 +29,23 @@ const CAUSES: [code: RegExp, cause: string][] = [
   [/^Z_/, 'its gzip encoding is corrupt'],
 ];
 
-export function connectionFailure(url: URL, error: unknown): ChartError {
+export function connectionFailure(what: string, error: unknown): ChartError {
+  // The error's own message names the host, which a redirect or an index may have chosen.
+  if (error instanceof AddressRefused) {
+    return permanent(
+      `Cannot fetch ${what}: it leads to a link-local or cloud metadata address, which only a trusted namespace may reach.`,
+    );
+  }
   const code = error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
   const cause = CAUSES.find(([pattern]) => pattern.test(code ?? ''))?.[1];
-  return transient(`Cannot fetch ${describeUrl(url)}: ${cause ?? `the request failed${code ? ` (${code})` : ''}`}.`);
+  return transient(`Cannot fetch ${what}: ${cause ?? `the request failed${code ? ` (${code})` : ''}`}.`);
 }
 
-export function statusFailure(url: URL, status: number, advice = ''): ChartError {
+export function statusFailure(what: string, status: number, advice = '', retryAfter?: number): ChartError {
   const answer = `${status} ${STATUS_CODES[status] ?? ''}`.trim();
-  return new ChartError(`Cannot fetch ${describeUrl(url)}: the server answered ${answer}. ${advice}`.trim(), {
+  return new ChartError(`Cannot fetch ${what}: the server answered ${answer}. ${advice}`.trim(), {
     // A 403 is transient, because hosts also use it for rate limits, and a permission can be granted at any moment.
     permanent: status >= 400 && status < 500 && ![401, 403, 408, 425, 429].includes(status),
+    retryAfter,
   });
 }

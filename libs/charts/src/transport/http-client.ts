@@ -1,22 +1,29 @@
-import type { SecureContext } from 'node:tls';
-import { EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
-import { ChartError, describeUrl, permanent } from '../error';
+import { unescape } from 'node:querystring';
+import type { AddressGuard } from '@belay/k8s';
+import { request } from 'undici';
+import type { Download } from '../cache/budget';
+import { ChartError, permanent } from '../error';
 import { formatSize, limits } from '../limits';
-import type { SourceCredentials } from './credentials';
+import { Agents } from './agents';
+import { basic, dockerLoginFor, type Login, type SourceCredentials } from './credentials';
 import { connectionFailure, statusFailure } from './failures';
 
 export interface HttpRequest {
   url: URL;
-  method?: 'GET' | 'HEAD';
+  /** Names it in messages. A URL that a server gave must not be part of it. */
+  what: string;
+  method?: 'GET' | 'HEAD' | 'POST';
   headers?: Record<string, string>;
-  /** Sent to the origin of `url`, and to no other that it redirects to. */
+  /** Sent to the origin of `url`, and to no other that it redirects to. So is `form`. */
   authorization?: string;
-  signal: AbortSignal;
+  form?: URLSearchParams;
+  /** Also repeat it after a timeout or a server error that gives no Retry-After, as Helm does for a registry. */
+  isPatient?: boolean;
+  download: Download;
 }
 
 export interface HttpResponse {
-  /** The URL that was requested, not that of a redirect, which may be signed and differ each time. */
-  url: URL;
+  request: HttpRequest;
   status: number;
   /** A redirect led to another origin, which got no credentials and must get none. */
   isCrossOrigin: boolean;
@@ -30,120 +37,166 @@ export function isHttp(url: URL): boolean {
   return url.protocol === 'https:' || url.protocol === 'http:';
 }
 
+/** Whether what is meant for `from` may go to `to`: the same origin, or the same host that has moved to HTTPS. */
+export function isSameServer(from: URL, to: URL): boolean {
+  const isUpgrade = from.protocol === 'http:' && to.protocol === 'https:' && from.hostname === to.hostname;
+  return isUpgrade || from.origin === to.origin;
+}
+
 /** An HTTP client for one repository and one Secret. It sends the Secret's contents to no other origin. */
 export class HttpClient {
-  readonly #origin: string;
+  readonly #origin: URL;
   readonly #credentials: SourceCredentials;
-  readonly #anonymous: Dispatcher;
-  readonly #withCertificate: Dispatcher;
+  readonly #anonymous: Agents;
+  readonly #withCertificate: Agents;
 
-  constructor(origin: string, credentials: SourceCredentials) {
-    this.#origin = origin;
+  constructor(origin: string, credentials: SourceCredentials, guard: AddressGuard | undefined) {
+    this.#origin = new URL(origin);
     this.#credentials = credentials;
-    this.#anonymous = createAgent(credentials.tls);
-    this.#withCertificate = credentials.clientTls ? createAgent(credentials.clientTls) : this.#anonymous;
+    this.#anonymous = new Agents(credentials.tls, guard);
+    this.#withCertificate = credentials.clientTls ? new Agents(credentials.clientTls, guard) : this.#anonymous;
   }
 
   /** The Authorization header that the Secret holds for a repository or an archive at `url`. */
   login(url: URL): string | undefined {
-    return url.origin === this.#origin ? (this.#credentials.login ?? this.registryLogin(url)) : undefined;
+    return url.origin === this.#origin.origin ? this.registryLogin(url)?.basic : undefined;
   }
 
   /** A Docker config names its hosts, so it also serves a registry that an index points to. */
-  registryLogin(url: URL): string | undefined {
+  registryLogin({ origin, host, pathname }: URL): Login | undefined {
     const { login, dockerLogins } = this.#credentials;
-    return (url.origin === this.#origin ? login : undefined) ?? dockerLogins.get(url.host);
+    if (login && origin === this.#origin.origin) return { basic: login };
+    return dockerLoginFor(dockerLogins.get(host), pathname.replace(/^\/v2\//, '/'));
   }
 
-  /** Follows redirects and hands the last response to `read`. Whatever that leaves unread is dropped. */
+  /** Follows redirects, waits out a rate limit, and hands the last response to `read`. What that leaves is dropped. */
   async fetch<T>(options: HttpRequest, read: (response: HttpResponse) => T | Promise<T>): Promise<T> {
-    const { method = 'GET', authorization, signal } = options;
-    let url = options.url;
+    for (let retries = 0; ; retries++) {
+      const outcome = await this.#follow(options, async (response) => {
+        const wait = retries < limits.retries ? waitBeforeRetry(response, retries) : undefined;
+        return wait === undefined ? { result: await read(response) } : { wait };
+      });
+      if (outcome.wait === undefined) return outcome.result;
+      await options.download.sleep(outcome.wait);
+    }
+  }
+
+  /** The body of a response that must be a 200, and within the limit. The download holds `held` bytes beside it. */
+  async bodyOf(response: HttpResponse, limit: number, held = 0): Promise<Buffer> {
+    if (response.status !== 200) throw this.errorFor(response);
+    const { what, download } = response.request;
+    const announced = Number(response.header('content-length') ?? 0) || 0;
+    // One buffer takes all chunks, because a server can make them so small that each costs more than it holds.
+    let body = Buffer.alloc(0);
+    let size = 0;
+    const makeRoom = async (needed: number): Promise<void> => {
+      if (needed > limit) throw permanent(`Cannot fetch ${what}: it is larger than ${formatSize(limit)}.`);
+      const allowed = (await download.reserve(held + needed)) - held;
+      const larger = Buffer.allocUnsafeSlow(needed === announced ? needed : Math.max(needed, Math.min(limit, allowed)));
+      body.copy(larger, 0, 0, size);
+      body = larger;
+    };
+    await makeRoom(announced);
+    for await (const chunk of response.body) {
+      if (size + chunk.length > body.length) await makeRoom(size + chunk.length);
+      size += chunk.copy(body, size);
+    }
+    return size === body.length ? body : Buffer.from(body.subarray(0, size));
+  }
+
+  /** The error for a response with an unexpected status. */
+  errorFor(response: HttpResponse, advice?: string): ChartError {
+    const { request, status } = response;
+    const isDenied = status === 401 || status === 403;
+    return statusFailure(
+      request.what,
+      status,
+      isDenied ? this.#adviseOnAccess(response) : advice,
+      retryAfter(response),
+    );
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#anonymous.close(), this.#withCertificate.close()]);
+  }
+
+  async #follow<T>(options: HttpRequest, read: (response: HttpResponse) => Promise<T>): Promise<T> {
+    const { what, method = 'GET', form } = options;
+    const { signal } = options.download;
+    let [url, home] = [options.url, options.url];
     let isCrossOrigin = false;
     try {
       for (let redirects = 0; redirects <= limits.redirects; redirects++) {
         // After a redirect to another origin, every later request is anonymous, even one back to the first origin.
         // Otherwise that other server could choose what is fetched with the credentials.
-        isCrossOrigin ||= url.origin !== options.url.origin;
+        isCrossOrigin ||= !isSameServer(home, url);
+        home = url;
+        if (isCrossOrigin && form) throw permanent(`Cannot fetch ${what}: it redirects to another origin.`);
+        const isOwn = options.url.origin === this.#origin.origin && !isCrossOrigin;
+        const authorization = (isCrossOrigin ? undefined : options.authorization) ?? loginInUrl(url);
         const { statusCode, headers, body } = await request(url, {
           method,
           signal,
+          body: form?.toString(),
           headers: {
             'user-agent': 'belay',
             ...options.headers,
-            ...(authorization && !isCrossOrigin && { authorization }),
+            ...(form && { 'content-type': 'application/x-www-form-urlencoded' }),
+            ...(authorization && { authorization }),
           },
-          dispatcher: url.origin === this.#origin && !isCrossOrigin ? this.#withCertificate : this.#anonymous,
+          dispatcher: await (isOwn ? this.#withCertificate : this.#anonymous).for(url, signal),
         });
+        // The connection can fail while the download waits for the budget, before anything reads the body.
+        body.on('error', () => undefined);
         const header = (name: string): string | undefined => [headers[name] ?? []].flat().join(', ') || undefined;
         try {
           const location = REDIRECTS.includes(statusCode) ? header('location') : undefined;
-          if (!location) return await read({ url: options.url, status: statusCode, isCrossOrigin, header, body });
+          if (!location) return await read({ request: options, status: statusCode, isCrossOrigin, header, body });
           const next = URL.parse(location, url.href);
-          if (!next || !isHttp(next))
-            throw permanent(`${describeUrl(options.url)} redirects to a URL that is not HTTP.`);
+          if (!next || !isHttp(next)) throw permanent(`Cannot fetch ${what}: it redirects to a URL that is not HTTP.`);
           url = next;
         } finally {
-          body.on('error', () => undefined).destroy();
+          body.destroy();
         }
       }
     } catch (error) {
       signal.throwIfAborted();
-      throw error instanceof ChartError ? error : connectionFailure(options.url, error);
+      throw error instanceof ChartError ? error : connectionFailure(what, error);
     }
-    throw permanent(`${describeUrl(options.url)} redirects more than ${limits.redirects} times.`);
+    throw permanent(`Cannot fetch ${what}: it redirects more than ${limits.redirects} times.`);
   }
 
-  /** The body of a response that must be a 200, and within the limit. */
-  async bodyOf(response: HttpResponse, limit: number): Promise<Buffer> {
-    if (response.status !== 200) throw this.errorFor(response);
-    const tooLarge = (): ChartError => permanent(`${describeUrl(response.url)} is larger than ${formatSize(limit)}.`);
-    if (Number(response.header('content-length')) > limit) throw tooLarge();
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of response.body) {
-      size += chunk.length;
-      if (size > limit) throw tooLarge();
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
-  }
-
-  /** The error for a response with an unexpected status. */
-  errorFor(response: HttpResponse, advice?: string): ChartError {
-    const isDenied = response.status === 401 || response.status === 403;
-    return statusFailure(response.url, response.status, isDenied ? this.#adviseOnAccess(response) : advice);
-  }
-
-  async close(): Promise<void> {
-    await Promise.all([...new Set([this.#anonymous, this.#withCertificate])].map((agent) => agent.destroy()));
-  }
-
-  #adviseOnAccess({ url, isCrossOrigin }: HttpResponse): string {
-    const { scope, login, dockerLogins } = this.#credentials;
+  #adviseOnAccess({ request: { url }, isCrossOrigin }: HttpResponse): string {
+    const { scope, dockerLogins } = this.#credentials;
     if (!scope) return 'If it is private, name a Secret with credentials in spec.chart.secretRef.';
-    if (isCrossOrigin || (url.origin !== this.#origin && !dockerLogins.has(url.host))) {
-      return `That answer came from another origin than ${this.#origin}, which alone gets the credentials.`;
+    const isListed = dockerLogins.has(url.host);
+    if (isCrossOrigin || (url.origin !== this.#origin.origin && !isListed)) {
+      return `That answer came from another origin than ${this.#origin.origin}, which alone gets the credentials.`;
     }
-    if (!login && !dockerLogins.has(url.host)) return `Secret ${scope} has no password for ${url.host}.`;
-    return `Check the credentials in Secret ${scope}.`;
+    if (this.registryLogin(url)) return `Check the credentials in Secret ${scope}.`;
+    return `Secret ${scope} has no password for ${isListed ? 'this path of ' : ''}${url.host}.`;
   }
 }
 
-function createAgent(secureContext: SecureContext | undefined): Dispatcher {
-  const tls = { secureContext, timeout: limits.connectTime };
-  const noProxy = process.env['no_proxy'] ?? process.env['NO_PROXY'] ?? '';
-  try {
-    return new EnvHttpProxyAgent({
-      connect: tls,
-      requestTls: tls,
-      headersTimeout: limits.silenceTime,
-      bodyTimeout: limits.silenceTime,
-      // As in Helm, loopback never goes through a proxy, and plain HTTP is not tunnelled.
-      noProxy: noProxy === '*' ? noProxy : `${noProxy},localhost,127.0.0.1,[::1]`,
-      proxyTunnel: false,
-    });
-  } catch {
-    throw permanent("HTTPS_PROXY or HTTP_PROXY in Belay's environment is not a URL such as http://proxy:3128.");
-  }
+/** An index or a redirect may put a user and password in a URL, and Helm then sends them. */
+function loginInUrl({ username, password }: URL): string | undefined {
+  return username || password ? basic(`${unescape(username)}:${unescape(password)}`) : undefined;
+}
+
+/** Returns undefined if the request is not to be repeated within this fetch. */
+function waitBeforeRetry(response: HttpResponse, retries: number): number | undefined {
+  const { status, request } = response;
+  const backoff = Math.min(250 * 2 ** retries, 3000);
+  const asked = retryAfter(response);
+  if (asked !== undefined) return asked <= limits.retryAfter ? Math.max(asked, backoff) : undefined;
+  return request.isPatient && (status === 408 || status === 429 || status >= 500) ? backoff : undefined;
+}
+
+/** In milliseconds. A date is compared with the server's own clock. */
+function retryAfter(response: HttpResponse): number | undefined {
+  const value = response.status === 429 || response.status === 503 ? response.header('retry-after') : undefined;
+  if (value === undefined) return undefined;
+  const now = Date.parse(response.header('date') ?? '') || Date.now();
+  const wait = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - now;
+  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }

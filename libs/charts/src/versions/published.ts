@@ -1,4 +1,3 @@
-import { quote } from '../error';
 import type { Range } from './range';
 import { compareVersions, parseVersion, type SemanticVersion } from './version';
 
@@ -9,7 +8,7 @@ export class PublishedVersions<T extends { version: string }> {
   readonly #items: readonly T[];
   // The result for each range is cached, because hundreds of Releases may resolve the same one among thousands of
   // versions.
-  readonly #answers = new Map<string, T | undefined>();
+  #answers: Map<string, T | undefined> | undefined;
 
   constructor(items: readonly T[]) {
     this.#items = items;
@@ -17,22 +16,31 @@ export class PublishedVersions<T extends { version: string }> {
 
   /** The version spelled exactly as the range is, else the newest within it. */
   best(range: Range): T | undefined {
-    if (!this.#answers.has(range.text)) {
-      const exact = this.#items.find(({ version }) => version === range.text);
-      this.#answers.set(range.text, exact ?? this.#newest((version) => range.includes(version)));
-    }
-    return this.#answers.get(range.text);
+    if (this.#answers?.has(range.text)) return this.#answers.get(range.text);
+    const exact = this.#items.find(({ version }) => version === range.text);
+    const best = exact ?? this.#newest((version) => range.includes(version))?.item;
+    // The answers must stay small beside the versions, which alone are counted against the cache's size.
+    const room = Math.floor(this.#items.length / 50);
+    if (room > 0 && (!this.#answers || this.#answers.size >= room)) this.#answers = new Map();
+    this.#answers?.set(range.text, best);
+    return best;
   }
 
-  /** Names the newest version, for the error about a range that matched nothing. */
+  where(isWanted: (item: T) => boolean): PublishedVersions<T> {
+    return new PublishedVersions(this.#items.filter(isWanted));
+  }
+
+  /** For the error about a range that matched nothing. It gives only numbers, since a server wrote the rest. */
   hint(): string {
     const release = this.#newest(({ prerelease }) => prerelease.length === 0);
-    if (release) return `The newest is ${quote(release.version)}.`;
+    if (release) return `The newest is ${release.version.numbers.join('.')}.`;
     const prerelease = this.#newest(() => true);
-    return prerelease ? `It has only pre-releases, such as ${quote(prerelease.version)}.` : 'It has no valid version.';
+    return prerelease
+      ? `It has only pre-releases, the newest of ${prerelease.version.numbers.join('.')}. A range such as ">=0.0.0-0" includes them.`
+      : 'It has no valid version.';
   }
 
-  #newest(isWanted: (version: SemanticVersion) => boolean): T | undefined {
+  #newest(isWanted: (version: SemanticVersion) => boolean): { item: T; version: SemanticVersion } | undefined {
     let newest: { item: T; version: SemanticVersion } | undefined;
     for (const item of this.#items) {
       const version = parseVersion(item.version);
@@ -43,7 +51,7 @@ export class PublishedVersions<T extends { version: string }> {
         : 1;
       if (order > 0) newest = { item, version };
     }
-    return newest?.item;
+    return newest;
   }
 }
 

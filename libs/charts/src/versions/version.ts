@@ -27,6 +27,11 @@ export function isExactVersion(version: string): boolean {
   return /^v?\d+\.\d+\.\d/.test(version) && parseVersion(version) !== undefined;
 }
 
+/** A version that a server sent, as a message may show it. */
+export function numbersOf(version: string): string {
+  return parseVersion(version)?.numbers.join('.') ?? '';
+}
+
 export function isPrerelease(version: string): boolean {
   return (parseVersion(version)?.prerelease.length ?? 0) > 0;
 }

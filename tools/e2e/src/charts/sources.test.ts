@@ -41,7 +41,12 @@ function openStore() {
   const store = new ChartStore();
   onTestFinished(() => store.close());
   return async (ref: RepositoryChart) =>
-    (await store.resolve({ plainHttp: true, ...ref }, { notBefore: Date.now() + 1 })).chart;
+    (
+      await store.resolve(
+        { plainHttp: true, ...ref },
+        { namespace: 'shop', isTrusted: false, notBefore: Date.now() + 1 },
+      )
+    ).chart;
 }
 
 describe.each(['helm3', 'helm4'] as const)('with %s', (program) => {
@@ -131,7 +136,7 @@ describe.each(['helm3', 'helm4'] as const)('with %s', (program) => {
     await expect(get({ ...ref, version: '9.0.0' })).rejects.toThrow(
       `There is no chart at ${ref.repository}/web:9.0.0.`,
     );
-    await expect(get({ ...ref, version: '9.x' })).rejects.toThrow('The newest is "1.1.0+build.7".');
+    await expect(get({ ...ref, version: '9.x' })).rejects.toThrow('The newest is 1.1.0.');
     await expect(get({ ...ref, plainHttp: false })).rejects.toThrow('spec.chart.plainHttp');
   });
 
