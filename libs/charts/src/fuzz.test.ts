@@ -11,6 +11,7 @@ import { ChartError } from './error';
 import { parseChallenge } from './registry/challenge';
 import { IndexReader, readIndex } from './repository/read-index';
 import { chartYaml, tarOf, type TarEntry } from './testing/archives';
+import { unlimited } from './testing/download';
 import { parseRange, satisfies } from './versions/range';
 
 const numRuns = Number(process.env['BELAY_TEST_RUNS'] ?? 100);
@@ -88,8 +89,7 @@ test('an index is refused, or read in pieces as it is read whole', LONG, () => {
   return fuzz(fc.tuple(damaged(texts, pieces, 10_000), fc.integer({ min: 10, max: 90 })), async ([text, size]) => {
     const whole = await orRefusal(() => Object.assign(new IndexReader('index'), { unread: text }).readRest().charts);
     const inPieces = await orRefusal(async () => {
-      if (text.length > 5000)
-        return (await readIndex(chunksOf(Buffer.from(text), 999), 'index', async () => {})).charts;
+      if (text.length > 5000) return (await readIndex(chunksOf(Buffer.from(text), 999), 'index', unlimited)).charts;
       const reader = new IndexReader('index');
       for (let at = 0; at < text.length; at += size) {
         reader.unread += text.slice(at, at + size);

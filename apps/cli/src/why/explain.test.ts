@@ -43,6 +43,7 @@ const CASES = {
   OwnedByAnother: [{ reason: 'OwnershipConflict', state: 'stalled' }, 'when its turn comes', kubectl('delete')],
   NotAdopted: [{ reason: 'NotAdopted', state: 'stalled' }, 'leaves the Helm release alone', patch({ adopt: true })],
   ChartUnavailable: [{ reason: 'ChartUnavailable', ...due }, 'tries again in 3m20s', RETRY],
+  ChartSlow: [{ reason: 'Progressing', state: 'working' }, 'when the chart has arrived', kubectl('edit')],
   ChartChanged: [{ reason: 'ChartUnavailable', revision: 1 }, 'What is deployed stays', kubectl('edit')],
   InvalidValues: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],
   ValuesMissing: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],

@@ -76,6 +76,17 @@ test('a download that gets no room fails, and names the budget', async () => {
   });
 });
 
+test('the event loop turns between any two parses', async () => {
+  const { budget } = new SharedFetches(new ManualClock());
+  const order: string[] = [];
+  const parse = () => {
+    order.push('parse');
+    void setImmediate().then(() => order.push('other work'));
+  };
+  await Promise.all(['a', 'b', 'b'].map((namespace) => budget.inTurn(namespace, new AbortController().signal, parse)));
+  expect(order).toEqual(['parse', 'other work', 'parse', 'other work', 'parse']);
+});
+
 test('a cache makes room from the namespace that has most, oldest first', () => {
   const cache = new FairCache<number>(100);
   cache.set('small', 0, 10, 'shop');

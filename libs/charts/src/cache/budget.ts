@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { onAbort, Slots, withDeadline, type Clock } from '@belay/k8s';
 import { transient, type ChartError } from '../error';
 import { formatSize, limits } from '../limits';
@@ -16,9 +17,15 @@ export interface FetchProgress {
 export class Budget {
   readonly classes = limits.downloads.map(({ bytes, count }) => ({ bytes, slots: new Slots(count) }));
   readonly unpacking = new Slots(limits.unpacking);
+  readonly #parsing = new Slots(1);
   readonly #hosts = new Map<string, Slots>();
 
   constructor(readonly clock: Clock) {}
+
+  /** Gives `work` a turn of the event loop to itself. Dozens of parses in a row could cost the replica its Lease. */
+  inTurn<T>(namespace: string, signal: AbortSignal, work: () => T): Promise<T> {
+    return this.#parsing.use(namespace, signal, 1, () => setImmediate().then(work));
+  }
 
   /** Takes a place in the smallest class. A dead host gets only a part of its namespace's share. */
   async admit(namespace: string, host: string, signal: AbortSignal): Promise<() => void> {
@@ -88,6 +95,10 @@ export class Download implements FetchProgress {
     const { unpacking } = this.budget;
     const free = await this.#firstTurn(this.signal, (namespace, signal) => unpacking.acquire(namespace, signal));
     return work().finally(free);
+  }
+
+  inTurn<T>(work: () => T): Promise<T> {
+    return this.budget.inTurn(this.namespace, this.signal, work);
   }
 
   sleep(ms: number): Promise<void> {

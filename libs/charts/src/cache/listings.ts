@@ -1,5 +1,4 @@
-import { setImmediate } from 'node:timers/promises';
-import { Slots, type Clock } from '@belay/k8s';
+import type { Clock } from '@belay/k8s';
 import { ChartError } from '../error';
 import { limits } from '../limits';
 import type { Download } from './budget';
@@ -35,7 +34,6 @@ const NEVER = new AbortController().signal;
 
 export class Listings {
   readonly #cache = new FairCache<Timestamped<unknown> & { expired?: boolean }>(limits.cachedListings);
-  readonly #turns = new Slots(1);
 
   constructor(
     private readonly clock: Clock,
@@ -87,6 +85,6 @@ export class Listings {
 
   /** Gives each search of a large listing its own turn of the event loop. */
   async #inTurn<T>(size: number, { namespace, signal = NEVER }: Caller, search: () => T): Promise<T> {
-    return size <= SMALL ? search() : this.#turns.use(namespace, signal, 1, () => setImmediate().then(search));
+    return size <= SMALL ? search() : this.fetches.budget.inTurn(namespace, signal, search);
   }
 }

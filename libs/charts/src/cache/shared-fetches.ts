@@ -37,13 +37,13 @@ interface Running {
 
 /** Runs one fetch per key at a time, within the budget and under a deadline, for as long as any caller wants it. */
 export class SharedFetches {
-  readonly #budget: Budget;
+  readonly budget: Budget;
   readonly #running = new Map<string, Running>();
   readonly #failures = new LRUCache<string, { error: unknown; at: number }>({ max: 1000 });
   #isClosed = false;
 
   constructor(private readonly clock: Clock) {
-    this.#budget = new Budget(clock);
+    this.budget = new Budget(clock);
   }
 
   /** The result counts against the budget until every caller's `use` has ended, so `use` must not fetch. */
@@ -90,7 +90,7 @@ export class SharedFetches {
     if (this.#isClosed) throw transient(STOPPED);
     this.throwIfJustFailed(key);
     const ending = new AbortController();
-    const download = new Download(this.#budget, what, ending.signal);
+    const download = new Download(this.budget, what, ending.signal);
     download.join(caller.namespace);
     const tooLong = `Cannot fetch ${what}: it took more than ${limits.fetchTime / 60_000}m.`;
     const cancel = this.clock.timer(limits.fetchTime, () =>

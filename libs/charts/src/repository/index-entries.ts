@@ -26,29 +26,44 @@ export class IndexEntries {
   /** Roughly how many bytes of memory the entries take. */
   size = 0;
   #count = 0;
+  /** An alias repeats one value, and a piece of an index can hold 250,000 of them. */
+  readonly #known = new WeakMap<object, IndexEntry | undefined>();
 
   constructor(private readonly what: string) {}
 
   /** Skips an invalid entry, as Helm does: one bad upload must not break a whole repository. */
   add(chart: string, value: unknown): void {
     if (++this.#count > limits.versions) throw permanent(`${this.what} lists more than ${limits.versions} versions.`);
-    // A schema is slow to refuse, and one piece of an index can hold 250,000 entries.
-    if (!Array.isArray((value as { urls?: unknown } | null)?.urls)) return;
-    const parsed = entrySchema.safeParse(value);
-    if (!parsed.success) return;
-
-    const { version, urls: url, digest } = parsed.data;
-    const sha256 = /^(?:sha256:)?([0-9a-f]{64})$/i.exec(digest ?? '')?.[1]?.toLowerCase();
-    // Parsed strings are slices that would keep the text around them in memory.
-    const [name, entry] = JSON.parse(JSON.stringify([chart, { version, url, sha256 }])) as [string, IndexEntry];
-    const entries = this.charts.get(name);
+    const entry = this.#read(value);
+    if (!entry) return;
+    const { version, url } = entry;
+    const entries = this.charts.get(chart);
     if (entries) entries.push(entry);
-    else this.charts.set(name, [entry]);
-    this.size += 160 + version.length + memoryOf(url) + (entries ? 0 : 300 + memoryOf(name));
+    else this.charts.set(detached(chart), [entry]);
+    this.size += 160 + version.length + memoryOf(url) + (entries ? 0 : 300 + memoryOf(chart));
     if (this.size > limits.listing) {
       throw permanent(`The names, versions and URLs in ${this.what} take more than ${formatSize(limits.listing)}.`);
     }
   }
+
+  #read(value: unknown): IndexEntry | undefined {
+    if (typeof value !== 'object' || value === null || !('urls' in value)) return undefined;
+    if (!this.#known.has(value)) this.#known.set(value, parseEntry(value));
+    return this.#known.get(value);
+  }
+}
+
+function parseEntry(value: object): IndexEntry | undefined {
+  const parsed = entrySchema.safeParse(value);
+  if (!parsed.success) return undefined;
+  const { version, urls: url, digest } = parsed.data;
+  const sha256 = /^(?:sha256:)?([0-9a-f]{64})$/i.exec(digest ?? '')?.[1]?.toLowerCase();
+  return detached({ version, url, sha256 });
+}
+
+/** Parsed strings are slices that would keep the text around them in memory. */
+function detached<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T;
 }
 
 function memoryOf(text: string): number {

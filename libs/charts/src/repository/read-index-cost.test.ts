@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { unlimited } from '../testing/download';
 import { IndexReader, readIndex } from './read-index';
 
 afterEach(() => vi.restoreAllMocks());
@@ -23,7 +24,7 @@ test.each<[string, (length: number) => string]>([
       for (let at = 0; at < index.length; at += 100) yield index.subarray(at, at + 100);
     }
     scanned = 0;
-    await readIndex(inSmallChunks(), 'index.yaml', async () => {});
+    await readIndex(inSmallChunks(), 'index.yaml', unlimited);
     expect(scanned).toBeGreaterThan(0);
     expect(scanned).toBeLessThan(2 * index.length);
   }

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { limits } from '../limits';
+import { unlimited } from '../testing/download';
 import { IndexReader, readIndex } from './read-index';
 
 async function* chunked(content: string | Buffer, size = 64 * 1024) {
@@ -11,7 +12,7 @@ async function* chunked(content: string | Buffer, size = 64 * 1024) {
 }
 
 async function read(content: string | Buffer, size?: number) {
-  const { charts } = await readIndex(chunked(content, size), 'index.yaml', async () => {});
+  const { charts } = await readIndex(chunked(content, size), 'index.yaml', unlimited);
   return [...charts].flatMap(([name, entries]) => entries.map(({ version, url }) => `${name} ${version} ${url}`));
 }
 
@@ -126,7 +127,7 @@ test.each(['YAML', 'JSON'])(
       turns++;
       turn = setImmediate(count);
     });
-    const { charts, size } = await readIndex(chunked(content), 'index.yaml', async () => {}).finally(() =>
+    const { charts, size } = await readIndex(chunked(content), 'index.yaml', unlimited).finally(() =>
       clearImmediate(turn),
     );
 
@@ -194,4 +195,14 @@ test.each<[string, () => string | Buffer, string]>([
   ],
 ])('%s is refused for good', async (_what, make, message) => {
   await expect(read(make())).rejects.toMatchObject({ permanent: true, message: expect.stringContaining(message) });
+});
+
+test('a short index takes room for all that its aliases could make, and one without them does not', async () => {
+  const most = async (content: string) => {
+    const asked: number[] = [];
+    await readIndex(chunked(content), 'index.yaml', { ...unlimited, reserve: async (bytes) => asked.push(bytes) });
+    return Math.max(...asked);
+  };
+  expect(await most(`x: &u [a]\n${block('  web:\n  - {name: web, version: 1, urls: *u}\n')}`)).toBe(limits.listing);
+  expect(await most(block(`${WEB}    notes: this & *that*\n`))).toBeLessThan(10_000);
 });

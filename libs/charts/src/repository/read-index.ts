@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { pipeline, Readable } from 'node:stream';
-import { setImmediate } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
 import { isGzip } from '../archive/unpack';
+import type { Download } from '../cache/budget';
 import { permanent, type ChartError } from '../error';
 import { formatSize, limits } from '../limits';
 import { parseYaml } from '../yaml';
@@ -24,14 +24,11 @@ const pieceSchema = z.object({
   entries: z.record(z.string(), z.unknown()).nullish(),
 });
 
-/**
- * Reads an index while it arrives, and lets other work run between its pieces. It calls `reserve` with the memory that
- * it is about to hold.
- */
+/** Reads an index while it arrives, within the download's budget, and lets other work run between its pieces. */
 export async function readIndex(
   body: AsyncIterable<Buffer>,
   what: string,
-  reserve: (bytes: number) => Promise<unknown>,
+  download: Pick<Download, 'reserve' | 'inTurn'>,
 ): Promise<IndexEntries> {
   const reader = new IndexReader(what);
   const decoder = new TextDecoder();
@@ -42,15 +39,16 @@ export async function readIndex(
     if (size > limits.index) throw permanent(`${what} is larger than ${formatSize(limits.index)}.`);
     reader.unread += decoder.decode(block, { stream: true });
     reader.dropsAnchors = size > limits.indexPiece;
-    await reserve(reader.size + GROWTH * reader.unread.length);
+    await download.reserve(reader.size + GROWTH * reader.unread.length);
     if (reader.unread.length < Math.min(cutAt, limits.indexPiece)) continue;
-    reader.readPiece();
+    await download.inTurn(() => reader.readPiece());
     if (reader.unread.length > limits.indexPiece) throw unusualLayout(what);
     // What is left must double before the next try, so that the time spent stays linear.
     cutAt = Math.max(PIECE_LENGTH, 2 * reader.unread.length);
-    await setImmediate();
   }
-  return reader.readRest();
+  // With aliases, a short text can make as many entries as the limit allows.
+  if (await download.inTurn(() => reader.mayHaveAliases())) await download.reserve(limits.listing);
+  return download.inTurn(() => reader.readRest());
 }
 
 /** Cuts an index between two entries, and makes each piece a document that the YAML parser can read by itself. */
@@ -92,6 +90,11 @@ export class IndexReader {
     this.#linesRead += head.split('\n').length - cut.reopen.split('\n').length;
     this.unread = cut.reopen + this.unread.slice(cut.at);
     return true;
+  }
+
+  mayHaveAliases(): boolean {
+    const document = this.unread.includes('*') && this.unread.includes('&') ? this.#parse(this.unread) : undefined;
+    return document?.ok === true && document.hasAnchors;
   }
 
   readRest(): IndexEntries {

@@ -108,7 +108,7 @@ function indexOf(lookup: Lookup, repository: URL): ListingSource<Index> {
         async (response) => {
           if (response.status === 404) throw lookup.http().errorFor(response, 'Check spec.chart.repository.');
           if (response.status !== 200) throw lookup.http().errorFor(response);
-          const { charts, size } = await readIndex(response.body, what, (bytes) => download.reserve(bytes));
+          const { charts, size } = await readIndex(response.body, what, download);
           return {
             charts: new Map(Array.from(charts, ([name, entries]) => [name, new PublishedVersions(entries)])),
             size,
