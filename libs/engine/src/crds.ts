@@ -4,8 +4,8 @@ import {
   crdNamesIn,
   describeObject,
   isCrd,
-  readRelease,
   readStoredCrds,
+  readSubcharts,
   type CrdFile,
   type StoredRelease,
 } from '@belay/helm';
@@ -24,6 +24,7 @@ import { fail, failureOf, rethrowAsFailure } from './failure';
 import { withCrds } from './inventory';
 import { createObject, inParallel, readObject } from './objects/api';
 import { contentsOf, objectsOfCrdFiles } from './objects/manifest';
+import { compact, textsOf, whileParsed } from './objects/revision';
 import { waitFor } from './objects/wait';
 import { crdsDiffer, planCrd, type CrdPolicy } from './rules/crds';
 import { healthOf } from './rules/health';
@@ -108,7 +109,7 @@ async function planObject(
     return isCrd(ref) && policy === 'Create' && live && crdsDiffer(live, body) ? 'differs' : action;
   if (action === 'create' && !mayPatch) {
     await checkPermissions(context, [{ ref, verbs: ['create'] }]);
-    return { ...terms, action };
+    return compact({ ...terms, action });
   }
   const tried = await dryRun(context, withLiveMetadata(object, live), live);
   // Another object of `crds/` may need one of these CRDs, or its new schema.
@@ -117,7 +118,7 @@ async function planObject(
       conflict(ref, whyRefused(context, object, tried.error));
     await refuse(context, tried.error, object, live);
   }
-  return tried.outcome === 'unchanged' ? 'leave' : { ...terms, action };
+  return tried.outcome === 'unchanged' ? 'leave' : compact({ ...terms, action });
 }
 
 function decide(
@@ -160,10 +161,9 @@ async function deployedCrds(
   const stored = await readStoredCrds(storage, deployed, { signal });
   if (inventory?.crds) return [...stored, ...inventory.crds];
   // Helm stores only the names of subcharts. So in a release that Helm deployed, a subchart's CRDs count as a whole.
-  const chart: unknown = JSON.parse((await readRelease(storage, deployed, context))?.json.chart ?? '{}');
-  const subcharts = listAt(chart, 'metadata.dependencies').map((dependency) => at(dependency, 'name'));
+  const subcharts = await readSubcharts(storage, deployed, { signal });
   const subchartOf = ({ path }: CrdFile): string => /^charts\/([^/]+?)(?:-v?\d[^/]*\.tgz\.d)?\//.exec(path)?.[1] ?? '';
-  return [...stored, ...crdNamesIn(files.filter((file) => subcharts.includes(subchartOf(file))))];
+  return [...stored, ...(await crdNamesIn(files.filter((file) => subcharts.includes(subchartOf(file)))))];
 }
 
 async function isServed({ client, signal }: ReleaseContext, { ref, body }: ChartObject): Promise<boolean> {
@@ -188,7 +188,7 @@ async function allNeeds(
     const stored = await render?.();
     if (!stored) return;
     result.needs = [...needs, storageNeed(context, stored.version)];
-    Object.assign(result, await contentsOf(context, stored, crds));
+    Object.assign(result, await whileParsed(context, textsOf(stored), () => contentsOf(context, stored, crds)));
   });
   return result;
 }

@@ -2,17 +2,19 @@ import { UNINSTALLED_LABEL, type Journal } from '@belay/api';
 import {
   distinctObjects,
   objectId,
-  readRelease,
+  readState,
+  withRelease,
   type History,
   type NextRevision,
   type Revision,
+  type RevisionState,
   type RevisionStatus,
   type StoredRelease,
 } from '@belay/helm';
 import { isAlreadyExists, isForbidden, metadataOnly, Namespaces } from '@belay/k8s';
 import { describeRelease, hasNoRelease, isPending, newestNumber, reachedDeployed } from '@belay/releases';
 import { itemOf } from './actions/prune';
-import { rollOut, rolloutOf, type Rollout } from './actions/rollout';
+import { rollOut, rolloutOf, type Parsed, type Rollout } from './actions/rollout';
 import {
   saveJournal,
   saveState,
@@ -23,7 +25,7 @@ import {
   type ReleaseContext,
   type Run,
 } from './context';
-import { failureOf, rethrowAsFailure, StepFailed, type EngineFailure } from './failure';
+import { orFailure, rethrowAsFailure, StepFailed } from './failure';
 import { planRevision, type DeployPlan, type PlanRequest } from './plan';
 import { forRetry, isRolloutOf, MAX_LISTED, newJournal } from './rules/journal';
 import { at } from './rules/object';
@@ -39,7 +41,9 @@ import {
   rewrite,
   setStatus,
   unlessStorageRefuses,
+  withPacked,
   withStatus,
+  type PackedRevision,
 } from './store';
 
 export interface DeployRequest extends EngineOptions {
@@ -57,11 +61,17 @@ export async function nextRevision(context: ReleaseContext): Promise<NextRevisio
   const revision = newestNumber(history) + 1;
   if (hasNoRelease(history) || !reachedDeployed(history)) return { mode: 'install', revision };
   const base = history.findLast(({ status }) => status === 'deployed') ?? history.at(-1);
-  const stored = base && (await readRelease(context.storage, base, context));
-  return { mode: 'upgrade', revision, firstDeployed: stored?.info.first_deployed };
+  return { mode: 'upgrade', revision, firstDeployed: base && (await firstDeployedOf(context, base)) };
 }
 
-/** Installs or upgrades to what `Helm.render` gave. A failure with no `revision` has changed nothing. */
+function firstDeployedOf(context: ReleaseContext, revision: Revision): Promise<string | undefined> {
+  return readState(context.storage, revision, context, ({ info }) => info.first_deployed);
+}
+
+/**
+ * Installs or upgrades to what `Helm.render` gave. A failure with no `revision` has changed nothing. It lets go of
+ * `rendered` before it waits for anything, and so should the caller.
+ */
 export async function deploy(
   locked: LockedRelease,
   rendered: StoredRelease,
@@ -74,15 +84,17 @@ export async function deploy(
   if (operation === 'install' && newest && (await helmRanPreInstallHooks(locked, newest)))
     labels[PRE_INSTALL_LABEL] = 'succeeded';
   const description = operation === 'install' ? 'Initial install underway' : 'Preparing upgrade';
-  const stored = { ...rendered, info: { ...rendered.info, description } };
-  return unlessStorageRefuses(() => start(locked, history, operation, stored, { ...request, labels }));
+  const packed = await orFailure(() => packRevision({ ...rendered, info: { ...rendered.info, description } }));
+  return packed.ok ? start(locked, history, operation, packed, { ...request, labels }) : packed;
 }
 
 /** A first install that failed under helm has no label to say that its pre-install hooks have all succeeded. */
 async function helmRanPreInstallHooks(context: ReleaseContext, revision: Revision): Promise<boolean> {
-  const stored = isEngines(revision) ? undefined : await readRelease(context.storage, revision, context);
-  const hooks = stored?.hooks.filter(({ events }) => events.includes('pre-install')) ?? [];
-  return hooks.length > 0 && hooks.every((hook) => at(hook, 'last_run.phase') === 'Succeeded');
+  const haveSucceeded = ({ hooks: all }: RevisionState): boolean => {
+    const hooks = all.filter(({ events }) => events.includes('pre-install'));
+    return hooks.length > 0 && hooks.every((hook) => at(hook, 'last_run.phase') === 'Succeeded');
+  };
+  return !isEngines(revision) && (await readState(context.storage, revision, context, haveSucceeded)) === true;
 }
 
 /** Deploys a stored revision again, as a new one. It runs no helm. */
@@ -93,27 +105,28 @@ export async function rollBack(
 ): Promise<EngineResult<Rollout>> {
   const history = await historyOf(locked);
   const target = history.find(({ number }) => number === to);
-  const earlier = target && (await readRelease(locked.storage, target, locked));
-  if (!earlier) {
+  const firstDeployed = target && (await firstDeployedOf(locked, history.at(-1) as Revision));
+  const repack = ({ info: { deleted: _, ...info }, ...earlier }: StoredRelease): Promise<PackedRevision> =>
+    packRevision({
+      ...earlier,
+      version: newestNumber(history) + 1,
+      apply_method: 'ssa',
+      info: {
+        ...info,
+        status: 'pending-rollback',
+        description: `Rollback to ${to}`,
+        first_deployed: firstDeployed ?? info.first_deployed,
+        last_deployed: new Date(locked.clock.now()).toISOString(),
+      },
+    });
+  const packed =
+    target && (await withRelease(locked.storage, target, locked, (earlier) => orFailure(() => repack(earlier))));
+  if (!packed) {
     const message = `${describeRelease(locked.release)} has no revision ${to} that can be read.`;
     return { ok: false, cause: { type: 'HelmFailed' }, message };
   }
-  const current = await readRelease(locked.storage, history.at(-1) as Revision, locked);
-  const { deleted: _, ...info } = earlier.info;
-  const stored: StoredRelease = {
-    ...earlier,
-    version: newestNumber(history) + 1,
-    apply_method: 'ssa',
-    info: {
-      ...info,
-      status: 'pending-rollback',
-      description: `Rollback to ${to}`,
-      first_deployed: (current ?? earlier).info.first_deployed,
-      last_deployed: new Date(locked.clock.now()).toISOString(),
-    },
-  };
   const labels = { ...customLabels(target), ...request.labels };
-  return unlessStorageRefuses(() => start(locked, history, 'rollback', stored, { ...request, labels }));
+  return packed.ok ? start(locked, history, 'rollback', packed, { ...request, labels }) : packed;
 }
 
 /** Whether `resume` can carry on the newest revision. */
@@ -142,8 +155,10 @@ export function lastRollout(history: History, { journal, inventory }: EngineStat
 export async function resume(locked: LockedRelease, options: EngineOptions): Promise<EngineResult<Rollout>> {
   const history = await historyOf(locked);
   const [revision, { journal }] = [history.at(-1), locked.state];
-  const stored = revision && canResume(history, journal) && (await readRelease(locked.storage, revision, locked));
-  if (!stored || !journal) throw new Error(`${describeRelease(locked.release)} has no revision that can be resumed`);
+  const isReadable =
+    revision && canResume(history, journal) && (await readState(locked.storage, revision, locked, () => true));
+  if (!isReadable || !journal)
+    throw new Error(`${describeRelease(locked.release)} has no revision that can be resumed`);
 
   const run: Run = { ...locked, revision, journal, options };
   return unlessStorageRefuses(async () => {
@@ -152,17 +167,28 @@ export async function resume(locked: LockedRelease, options: EngineOptions): Pro
       const status = `pending-${journal.operation}` as RevisionStatus;
       await setStatus(run, undefined, { status, description: journal.description });
     }
-    return rollOut(run, stored);
+    return rollOut(run);
   });
 }
 
-async function start(
+async function start(...revision: Parameters<typeof store>): Promise<EngineResult<Rollout>> {
+  const stored = await unlessStorageRefuses(() => store(...revision));
+  // With no `await` here, this call's arguments are garbage while the rollout waits.
+  return stored.ok ? finish(stored.run, stored.parsed) : stored;
+}
+
+function finish(run: Run, parsed: Parsed): Promise<EngineResult<Rollout>> {
+  return unlessStorageRefuses(() => rollOut(run, parsed));
+}
+
+/** Plans the revision and, unless it is refused, stores it as pending. */
+async function store(
   locked: LockedRelease,
   history: History,
   operation: PlanRequest['operation'],
-  stored: StoredRelease,
+  stored: PackedRevision,
   request: DeployRequest,
-): Promise<EngineResult<Rollout>> {
+): Promise<EngineResult<{ run: Run; parsed: Parsed }>> {
   const newest = history.at(-1);
   if (stored.version !== newestNumber(history) + 1)
     throw new Error(`the history of ${describeRelease(locked.release)} has changed since it was rendered`);
@@ -172,14 +198,16 @@ async function start(
     );
   }
 
-  let run: Run | undefined;
-  const failure = await failureOf(async () => {
-    const data = await packRevision(stored);
-    const plan = await planRevision(locked, stored, {
-      ...request,
-      operation,
-      history,
-      inventory: locked.state.inventory,
+  return orFailure(async () => {
+    const { inventory } = locked.state;
+    const { parsed, own, ...plan } = await withPacked(locked, stored, async (texts) => {
+      const plan = await planRevision(
+        locked,
+        { ...texts, version: stored.version },
+        { ...request, operation, history, inventory },
+      );
+      const parsed = { outline: plan.outline, contents: stored.texts && plan.contents };
+      return { parsed, own: plan.contents.objects.map(itemOf), inventory: plan.inventory, changes: changesOf(plan) };
     });
     if (request.createNamespace) await createNamespace(locked);
     if (newest) await closePrevious(locked, newest, request);
@@ -187,27 +215,26 @@ async function start(
     const before = { journal: locked.state.journal, inventory: locked.state.inventory };
     const journal: Journal = {
       ...newJournal(operation, stored.version, before.journal),
-      ...changesOf(plan),
-      description: stored.info.description,
+      ...plan.changes,
+      description: stored.description,
       retry: request.retry,
       ...(request.crdNames?.length && { crdNames: request.crdNames }),
       ...(operation === 'install' && request.labels?.[PRE_INSTALL_LABEL] && { skips: 'install-only hooks' }),
     };
-    const objects = distinctObjects([...plan.contents.objects.map(itemOf), ...plan.inventory.objects]);
+    const objects = distinctObjects([...own, ...plan.inventory.objects]);
     // An install after `helm uninstall --keep-history` is a first install, whatever the record remembers.
     const everDeployed = plan.inventory.everDeployed && !(operation === 'install' && newest?.status === 'uninstalled');
     // The record comes first: whatever the revision makes must be listed even if Helm's storage is deleted.
     await saveState(locked, { journal, inventory: { ...plan.inventory, objects, everDeployed, pending: true } });
     try {
-      const revision = await createRevision(locked, stored, data, request.labels ?? {});
-      run = { ...locked, journal, options: request, revision };
+      const revision = await createRevision(locked, stored, request.labels ?? {});
+      return { run: { ...locked, journal, options: request, revision }, parsed };
     } catch (error) {
       // The revision was refused, so the one before it needs its journal back.
       if (error instanceof StepFailed) await saveState(locked, before);
       throw error;
     }
   });
-  return run ? rollOut(run, stored) : { ok: false, ...(failure as EngineFailure) };
 }
 
 /** What the journal must remember of the plan. */

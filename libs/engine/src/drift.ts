@@ -1,16 +1,17 @@
 import type { Release } from '@belay/api';
-import { describeObject, readRelease, type Revision } from '@belay/helm';
+import { describeObject, inTurn, readTexts, type Revision, type RevisionTexts } from '@belay/helm';
 import { ApiError, isAlreadyExists, isConflict, Unreachable, type Kind } from '@belay/k8s';
 import { planFor } from './actions/apply';
 import type { LockedRelease, ReleaseContext } from './context';
 import { StepFailed } from './failure';
 import { applyObject, inParallel, kindOf, readObject, setManagedFields } from './objects/api';
 import { servedObjectsOf } from './objects/manifest';
+import { withStored } from './objects/revision';
 import { autoscaledIn, type Autoscaler } from './rules/autoscalers';
 import { differences, yielding } from './rules/difference';
 import { ttlOf } from './rules/normalize';
 import { isOfAnotherRelease, type ChartObject, type LiveObject } from './rules/object';
-import { compileTarget } from './selector';
+import { compileTargets } from './selector';
 
 /** An object whose controller writes its status can change between our read and our write. */
 const ATTEMPTS = 5;
@@ -36,24 +37,36 @@ interface Inspection extends Pick<DriftRequest, 'assertLocked'> {
 export async function inspectDrift(
   context: ReleaseContext,
   revision: Revision,
+  request: DriftRequest,
+): Promise<Deviation[]> {
+  const read = (): Promise<RevisionTexts | undefined> => readTexts(context.storage, revision, context);
+  const found = await withStored(context, read, ({ manifest }) => inspectManifest(context, manifest, request));
+  return found ?? [{ state: 'unknown', what: 'the stored manifest cannot be read' }];
+}
+
+async function inspectManifest(
+  context: ReleaseContext,
+  manifest: string,
   { ignore, assertLocked }: DriftRequest,
 ): Promise<Deviation[]> {
-  const stored = await readRelease(context.storage, revision, context);
-  if (!stored) return [{ state: 'unknown', what: 'the stored manifest cannot be read' }];
   try {
-    const rules = ignore.map(({ paths, target = {} }, index) => ({
-      paths,
-      selects: compileTarget(target, `spec.driftDetection.ignore[${index}].target`),
-    }));
-    const { objects, unserved } = await servedObjectsOf(context, stored.manifest);
+    const targets = compileTargets(
+      ignore.map(({ target = {} }) => target),
+      (index) => `spec.driftDetection.ignore[${index}].target`,
+    );
+    const { objects, unserved } = await servedObjectsOf(context, manifest);
     const inspection = { context, assertLocked, autoscaled: autoscaledIn(objects) };
-    const ignoredIn = (object: ChartObject): string[] =>
-      rules.flatMap((rule) => (rule.selects(object) ? rule.paths : []));
-    const compared = [...objects, ...unserved].filter((object) => !ignoredIn(object).includes(''));
-    const found = await inParallel(compared, async (object): Promise<Deviation | undefined> => {
-      if (!unserved.includes(object)) return inspectObject(inspection, object, ignoredIn(object));
-      return { state: 'unknown', what: `${describeObject(object.ref)} is of a kind that is not served now` };
-    });
+    const found = await inParallel(
+      [...objects, ...unserved],
+      async (object, position): Promise<Deviation | undefined> => {
+        const ignored = await inTurn(() =>
+          ignore.flatMap(({ paths }, index) => (targets[index]?.(object) ? paths : [])),
+        );
+        if (ignored.includes('')) return undefined;
+        if (position < objects.length) return inspectObject(inspection, object, ignored);
+        return { state: 'unknown', what: `${describeObject(object.ref)} is of a kind that is not served now` };
+      },
+    );
     return found.flatMap((deviation) => deviation ?? []);
   } catch (error) {
     if (!(error instanceof StepFailed)) throw error;

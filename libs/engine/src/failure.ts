@@ -32,6 +32,18 @@ export async function failureOf(work: () => Promise<unknown>): Promise<EngineFai
   }
 }
 
+/** What `work` gives, or its failure, as the result of an operation. */
+export async function orFailure<T extends object>(
+  work: () => Promise<T>,
+): Promise<({ ok: true } & T) | ({ ok: false } & EngineFailure)> {
+  try {
+    return { ok: true, ...(await work()) };
+  } catch (error) {
+    if (error instanceof StepFailed) return { ok: false, ...error.failure };
+    throw error;
+  }
+}
+
 /** An apply that was refused. */
 export interface RefusedChange {
   body: ChartObject['body'];

@@ -1,7 +1,10 @@
 import type { Inventory } from '@belay/api';
-import { distinctObjects, isVolume, manifestObjects, readPayload, type History, type Revision } from '@belay/helm';
+import { distinctObjects, isVolume, readStoredObjects, type History, type Revision } from '@belay/helm';
 import { hasNoRelease, notIn, reachedDeployed, type InventoryItem } from '@belay/releases';
 import type { ReleaseClients } from './clients';
+
+/** A history can have any number of failed revisions, and a tenant can write them by hand. */
+const MAX_OBJECTS = 50_000;
 
 /**
  * Helm prunes and uninstalls against one manifest, and so forgets what only a failed revision made, or only
@@ -15,14 +18,14 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
   const revisions = hasNoRelease(history) ? [] : history.slice(Math.max(0, lastGood));
-  const objects = [...(before?.objects ?? [])];
+  let objects = before?.objects ?? [];
   let newest: InventoryItem[] | undefined;
   for (const revision of revisions) {
     newest = await objectsOf(cluster, revision, targetNamespace);
-    objects.push(...(newest ?? []));
+    objects = distinctObjects([...objects, ...(newest ?? [])]).slice(-MAX_OBJECTS);
   }
   // The last good revision still lists what a failed one has dropped. Only the newest takes an object back.
-  const dropped = notIn(newest ?? [], objects)
+  const dropped = notIn(newest ?? [], [...objects, ...(before?.objects.filter((item) => item.dropped) ?? [])])
     .filter((item) => item.dropped === true || (newest !== undefined && isVolume(item)))
     .map((item) => ({ ...item, dropped: true }));
   return {
@@ -41,10 +44,8 @@ export async function objectsOf(
   revision: Revision,
   targetNamespace = revision.release.namespace ?? '',
 ): Promise<InventoryItem[] | undefined> {
-  const read = await readPayload(cluster.storage, revision);
-  if (read.state !== 'read') return undefined;
-  const objects = await manifestObjects(cluster.storage, read.payload.manifest, targetNamespace);
-  return objects.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
+  const objects = await readStoredObjects(cluster.storage, revision, 'manifest', { namespace: targetNamespace });
+  return objects?.map(({ keep, ...ref }) => (keep ? { ...ref, keep } : ref));
 }
 
 /** Adds to the names of the CRDs that the release's charts have had in `crds/`. */

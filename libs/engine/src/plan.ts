@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { manifestObjects, objectId, readPayload, readStoredCrds, type History, type StoredRelease } from '@belay/helm';
+import { objectId, readStoredCrds, readStoredObjects, type History, type RevisionTexts } from '@belay/helm';
 import { isForbidden, type ObjectRef } from '@belay/k8s';
 import { toRef } from '@belay/releases';
 import { checkObjects } from './actions/check';
@@ -7,15 +7,17 @@ import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } fr
 import { itemOf } from './actions/prune';
 import type { EngineOptions, ReleaseContext } from './context';
 import { refuseExisting, rethrowAsFailure } from './failure';
-import { compileHealth } from './health-rules';
+import { compileRules } from './health-rules';
 import { takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
 import { holdingData } from './objects/data';
 import { listedByOthers } from './objects/listed';
+import { HeldObjects } from './objects/live';
 import { contentsOf, type RevisionContents } from './objects/manifest';
+import { outlineOf, type Outline } from './objects/revision';
 import { hooksFor } from './rules/hooks';
 import { isRunnable } from './rules/journal';
-import { checkHookList, checkObjectList, earlierObjectsToList } from './rules/limits';
+import { checkHookList, checkObjectList, earlierObjectsToList, MAX_EARLIER_HOOKS } from './rules/limits';
 import { ttlOf } from './rules/normalize';
 import { releaseOf, type ChartObject, type LiveObject } from './rules/object';
 import { droppedBy, plan, type PlannedChange } from './rules/plan';
@@ -23,6 +25,7 @@ import { droppedBy, plan, type PlannedChange } from './rules/plan';
 /** What a revision would do. */
 export interface DeployPlan {
   contents: RevisionContents;
+  outline: Outline;
   changes: PlannedChange[];
   /** Every object that the stored revisions may have made. */
   inventory: Inventory;
@@ -41,12 +44,12 @@ export interface PlanRequest extends EngineOptions {
 /** Plans a revision, and checks it by dry runs. It makes no write, and throws a `StepFailed` if it would be refused. */
 export async function planRevision(
   context: ReleaseContext,
-  stored: StoredRelease,
+  stored: RevisionTexts & { version: number },
   request: PlanRequest,
 ): Promise<DeployPlan> {
   const { operation, history, pendingCrds = [] } = request;
   // Options that cannot be parsed must fail before anything is stored.
-  compileHealth(request.health);
+  compileRules(request.health?.rules);
   const contents = await contentsOf(context, stored, pendingCrds);
   const preHooks = hooksFor(contents.hooks, `pre-${operation}`, {});
   const hooks = [...preHooks, ...hooksFor(contents.hooks, `post-${operation}`, {})];
@@ -56,6 +59,7 @@ export async function planRevision(
     hooks,
     contents.objects.filter((object) => ttlOf(object) !== undefined),
   );
+  const outline = await outlineOf(contents, request);
   // No dry run tries these. Most hooks cannot exist beside the object that they replace.
   const needs = [storageNeed(context, stored.version), ...hooks.map(hookNeed)];
   try {
@@ -76,7 +80,7 @@ export async function planRevision(
     });
     needs.push(...recreated.map((ref) => ({ ref, verbs: ['delete', 'create'] })));
     await checkPermissions(context, needs);
-    return { contents, changes, inventory };
+    return { contents, outline, changes, inventory };
   } catch (error) {
     // A test is not run unless it is asked for.
     const all = { ...contents, hooks: contents.hooks.filter(({ events }) => events.some((event) => event !== 'test')) };
@@ -129,9 +133,10 @@ async function readAll(
   refs: readonly ObjectRef[],
   dropped: readonly ObjectRef[],
 ): Promise<Map<string, LiveObject | undefined>> {
+  const held = new HeldObjects();
   const read = await inParallel([...refs, ...dropped], async (ref, index) => {
     try {
-      return [[objectId(ref), await readObject(context, ref)] as const];
+      return [[objectId(ref), held.hold(await readObject(context, ref))] as const];
     } catch (error) {
       return index >= refs.length && isForbidden(error) ? [] : rethrowAsFailure(error, context.release, ref);
     }
@@ -144,12 +149,11 @@ async function storedCrds({ storage, signal }: ReleaseContext, history: History)
   return revision ? readStoredCrds(storage, revision, { signal }) : [];
 }
 
-async function storedHooks({ storage, release, signal }: ReleaseContext, history: History): Promise<string[]> {
-  const ids: string[] = [];
-  for (const revision of history) {
-    const read = await readPayload(storage, revision, { signal });
-    const manifest = read.state === 'read' ? read.payload.hooks.map((hook) => `---\n${hook.manifest}\n`).join('') : '';
-    ids.push(...(await manifestObjects(storage, manifest, release.namespace, { signal })).map(objectId));
+async function storedHooks({ storage, signal }: ReleaseContext, history: History): Promise<Set<string>> {
+  const ids = new Set<string>();
+  for (const revision of history.toReversed()) {
+    if (ids.size > MAX_EARLIER_HOOKS) break;
+    for (const hook of (await readStoredObjects(storage, revision, 'hooks', { signal })) ?? []) ids.add(objectId(hook));
   }
   return ids;
 }

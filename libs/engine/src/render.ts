@@ -1,13 +1,21 @@
 import type { CauseType } from '@belay/api';
-import type { CrdFile, HelmResult, NextRevision, StoredRelease } from '@belay/helm';
+import {
+  memoryFor,
+  parseRelease,
+  unpackRelease,
+  type CrdFile,
+  type HelmResult,
+  type NextRevision,
+  type StoredRelease,
+} from '@belay/helm';
 import type { EngineOptions, EngineResult, LockedRelease, ReleaseContext } from './context';
 import { applyCrds, planCrds, typesServedBy, type CrdPlan } from './crds';
 import { nextRevision } from './deploy';
-import { failureOf } from './failure';
+import { failureOf, orFailure } from './failure';
 import { kindOf } from './objects/api';
 import { planRevision } from './plan';
 import type { CrdPolicy } from './rules/crds';
-import { historyOf, packRevision } from './store';
+import { historyOf, packRevision, refuseUndecodable, withPacked, type PackedRevision } from './store';
 
 export interface RenderWork extends EngineOptions {
   /** The files in the chart's `crds/`, or none if they are skipped. */
@@ -33,33 +41,46 @@ export async function renderWithCrds(
     return rendered.ok ? rendered.release : undefined;
   });
   if (!crds.ok) return crds;
-  const first = await render();
-  if (crds.writes.length === 0) return first.ok ? { ...first, crds } : first;
+  if (crds.writes.length === 0) return withPlan(await render(), crds);
 
+  // The CRDs can take a minute to be served, and the revision waits for that packed.
+  const first = await render().then((rendered) =>
+    rendered.ok ? orFailure(() => packRevision(rendered.release)) : rendered,
+  );
   const addsApis = await addsAnyApi(locked, crds);
-  const failure = first.ok ? await failureOf(() => check(locked, first.release, crds, work)) : first;
+  const failure = first.ok ? await failureOf(() => check(locked, first, crds, work)) : first;
   if (failure && !(addsApis && MAY_NEED_CRDS.includes(failure.cause.type))) return { ...failure, ok: false };
   const applied = await applyCrds(locked, crds, work.timeout);
   if (!applied.ok) return applied;
-  const rendered = addsApis ? await render() : first;
+  if (addsApis || !first.ok) return withPlan(await render(), crds);
+  const where = { namespace: locked.release.namespace, signal: locked.signal };
+  return orFailure(async () => ({
+    release: await unpackRelease(first.data, where, parseRelease).catch(refuseUndecodable),
+    crds,
+  }));
+}
+
+function withPlan(
+  rendered: HelmResult<{ release: StoredRelease }>,
+  crds: CrdPlan,
+): Awaited<ReturnType<typeof renderWithCrds>> {
   return rendered.ok ? { ...rendered, crds } : rendered;
 }
 
-async function check(
-  locked: LockedRelease,
-  stored: StoredRelease,
-  crds: CrdPlan,
-  options: EngineOptions,
-): Promise<void> {
-  await packRevision(stored);
-  await planRevision(locked, stored, {
+async function check(locked: LockedRelease, packed: PackedRevision, crds: CrdPlan, options: RenderWork): Promise<void> {
+  const request = {
     ...options,
-    operation: stored.info.status === 'pending-install' ? 'install' : 'upgrade',
+    operation: packed.status === 'pending-install' ? 'install' : 'upgrade',
     history: await historyOf(locked),
     inventory: locked.state.inventory,
     crdNames: crds.names,
     pendingCrds: crds.writes,
-  });
+  } as const;
+  // The plan also has the CRDs in hand.
+  const bytes = packed.bytes + memoryFor(options.files.map(({ content }) => content));
+  await withPacked(locked, { ...packed, bytes }, (texts) =>
+    planRevision(locked, { ...texts, version: packed.version }, request),
+  );
 }
 
 async function addsAnyApi(context: ReleaseContext, { writes }: CrdPlan): Promise<boolean> {

@@ -1,10 +1,10 @@
-import { readRelease, type StoredRelease } from '@belay/helm';
+import { readState, type RevisionState } from '@belay/helm';
 import { describeRelease, isPending } from '@belay/releases';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
 import { saveJournal, type EngineOptions, type EngineResult, type LockedRelease, type Run } from './context';
 import { failureOf } from './failure';
-import { contentsOf, type RevisionContents } from './objects/manifest';
-import { onlyOf } from './rules/hooks';
+import { storedHooksFor } from './objects/manifest';
+import type { HookStep } from './rules/hooks';
 import { isJournalOf, newJournal } from './rules/journal';
 import { at } from './rules/object';
 import { historyOf, setStatus, unlessStorageRefuses } from './store';
@@ -19,23 +19,25 @@ export async function runTests(locked: LockedRelease, { again, ...options }: Tes
   const revision = (await historyOf(locked)).at(-1);
   // The journal of a test would replace the one that an unfinished operation needs.
   const isSettled = revision && !isPending(revision) && revision.status !== 'uninstalling';
-  const stored = isSettled && (await readRelease(locked.storage, revision, locked));
+  const stored =
+    isSettled && (await readState(locked.storage, revision, locked, (state) => ({ havePassed: havePassed(state) })));
   if (!stored) throw new Error(`${describeRelease(locked.release)} has no revision that can be tested`);
 
   const before = locked.state.journal;
   const isSameRun = before?.operation === 'test' && isJournalOf(before, revision) && !(again && before.step === 'done');
-  if (!isSameRun && !again && havePassed(stored)) return { ok: true };
+  if (!isSameRun && !again && stored.havePassed) return { ok: true };
   const journal = isSameRun ? before : newJournal('test', revision.number, before);
   const run: Run = { ...locked, revision, journal, options };
   return unlessStorageRefuses<object>(async () => {
     if (journal.step !== 'done') {
-      let contents: RevisionContents | undefined;
+      let hooks: HookStep[] | undefined;
       const failure = await failureOf(async () => {
-        contents = await contentsOf(run, { manifest: '', hooks: onlyOf(stored.hooks, 'test') });
+        hooks = await storedHooksFor(run, revision, 'test');
+        if (!hooks) throw new Error(`${describeRelease(locked.release)} has lost the revision that was to be tested`);
         await finishEarlierHooks(run);
-        await runHooks(run, contents.hooks, 'test');
+        await runHooks(run, hooks, 'test');
       });
-      if (run.journal.hooks.length > 0) await setStatus(run, contents, {});
+      if (run.journal.hooks.length > 0) await setStatus(run, hooks, {});
       await saveJournal(run, { step: 'done', failure });
     }
     const { failure } = run.journal;
@@ -44,7 +46,7 @@ export async function runTests(locked: LockedRelease, { again, ...options }: Tes
 }
 
 /** Storage remembers the tests that passed before a record was lost, and those of the revision that a rollback copied. */
-function havePassed({ hooks }: StoredRelease): boolean {
+function havePassed({ hooks }: RevisionState): boolean {
   // The last run of a hook with several events may not have been a test.
   const tests = hooks.filter(({ events }) => events.includes('test'));
   return tests.every((hook) => hook.events.length === 1 && at(hook, 'last_run.phase') === 'Succeeded');

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { compileTarget } from './selector';
+import { compileSelectors } from './selector';
 
 const metadata = { name: 'web', namespace: 'shop', labels: { tier: 'front' }, annotations: { 'a/b': 'c' } };
 const web = { apiVersion: 'apps/v1', kind: 'Deployment', metadata };
-const selects = (target, object = web) => compileTarget(target, 'spec.target')({ body: object });
+const selects = (target, object = web) => compileSelectors([target], 'spec.target')({ body: object });
 
 test.each([
   [{}, true],
@@ -19,9 +19,14 @@ test.each([
 });
 
 test.each([{ name: '(' }, { labelSelector: 'a b' }])('the target %j is refused', (target) => {
-  expect(() => selects(target)).toThrow(/^spec\.target is invalid: /);
+  expect(() => selects(target)).toThrow(/^spec\.target\[0\] is invalid: /);
 });
 
 test('a pattern that would backtrack for ever is answered', () => {
   expect(selects({ name: '(a+)+b' }, { ...web, metadata: { name: 'a'.repeat(200) } })).toBe(false);
+});
+
+test('patterns that compile to a large program are refused, alone or together', () => {
+  expect(() => selects({ name: '.{1000}'.repeat(11) })).toThrow('more than 10000 instructions');
+  expect(() => compileSelectors(Array(11).fill({ name: '.{1000}' }), 'spec.recreate')).toThrow('spec.recreate[9]');
 });

@@ -17,11 +17,23 @@ interface Selectable {
   metadata: { name: string; namespace?: string; labels?: Pairs; annotations?: Pairs };
 }
 
-/** Throws if a pattern or a label selector cannot be parsed. */
-function compileSelector(target: ObjectSelector = {}): (object: Selectable) => boolean {
+/** The patterns of one list of selectors may compile to so many instructions. A plain name takes one a character. */
+const MAX_INSTRUCTIONS = 10_000;
+
+/** Throws if a pattern or a label selector cannot be parsed, or if `budget` is used up. */
+function compileSelector(target: ObjectSelector, budget: { left: number }): (object: Selectable) => boolean {
   const fields = ['group', 'version', 'kind', 'name', 'namespace'] as const;
   // RE2 is what Go uses. It matches in linear time, so a tenant's pattern cannot hang the deployer.
-  const patterns = fields.map((field) => [field, RE2JS.compile(target[field] || '.*')] as const);
+  const patterns = fields.flatMap((field) => {
+    if (!target[field]) return [];
+    const pattern = RE2JS.compile(target[field]);
+    // A few characters with nested repetitions make a program of megabytes, which runs for each character of a name.
+    if ((budget.left -= pattern.programSize()) < 0)
+      throw new RangeError(
+        `the patterns of the list come to more than ${MAX_INSTRUCTIONS} instructions. Use smaller repetitions`,
+      );
+    return [[field, pattern] as const];
+  });
   const hasLabels = compileLabelSelector(target.labelSelector);
   const hasAnnotations = compileLabelSelector(target.annotationSelector);
   return ({ apiVersion, kind, metadata: { name, namespace = '', labels, annotations } }) => {
@@ -50,22 +62,27 @@ function compileLabelSelector(selector = ''): (pairs: Pairs) => boolean {
     };
   });
   return (pairs) => {
-    const found = new Map(Object.entries(pairs ?? {}));
     return requirements.every(
       ({ key, values, isNegated }) =>
-        (found.has(key) && (values?.includes(String(found.get(key))) ?? true)) !== isNegated,
+        (Object.hasOwn(pairs ?? {}, key) && (values?.includes(String(pairs?.[key])) ?? true)) !== isNegated,
     );
   };
 }
 
-/** A selector that cannot be parsed is a failure, which names its `field`. */
-export function compileTarget(selector: ObjectSelector, field: string): (object: ChartObject) => boolean {
-  try {
-    const selects = compileSelector(selector);
-    return (object) => selects(object.body as unknown as Selectable);
-  } catch (error) {
-    return fail('InvalidSpec', undefined, `${field} is invalid: ${sentence(messageOf(error))}`);
-  }
+/** A selector that cannot be parsed is a failure, which names its field. */
+export function compileTargets(
+  selectors: readonly ObjectSelector[],
+  fieldOf: (index: number) => string,
+): ((object: ChartObject) => boolean)[] {
+  const budget = { left: MAX_INSTRUCTIONS };
+  return selectors.map((selector, index) => {
+    try {
+      const selects = compileSelector(selector, budget);
+      return (object) => selects(object.body as unknown as Selectable);
+    } catch (error) {
+      return fail('InvalidSpec', undefined, `${fieldOf(index)} is invalid: ${sentence(messageOf(error))}`);
+    }
+  });
 }
 
 /** Whether any of the selectors selects an object. */
@@ -73,6 +90,6 @@ export function compileSelectors(
   selectors: readonly ObjectSelector[],
   field: string,
 ): (object: ChartObject) => boolean {
-  const compiled = selectors.map((selector, index) => compileTarget(selector, `${field}[${index}]`));
+  const compiled = compileTargets(selectors, (index) => `${field}[${index}]`);
   return (object) => compiled.some((selects) => selects(object));
 }

@@ -2,24 +2,30 @@
 import type { Journal } from '@belay/api';
 import {
   deleteRevision,
+  isSmall,
   labelRevision,
+  memoryFor,
   packRelease,
+  parseTexts,
   readHistory,
   rewriteRevision,
   storageKey,
   toRevision,
   Undecodable,
+  unpackRelease,
   type History,
   type Revision,
+  type RevisionState,
   type RevisionStatus,
+  type RevisionTexts,
   type StoredRelease,
 } from '@belay/helm';
 import { isForbidden, Secrets } from '@belay/k8s';
 import { describeRelease } from '@belay/releases';
 import type { EngineOperation, EngineResult, FailedOperation, LockedRelease, ReleaseContext, Run } from './context';
 import { fail, rethrowAsFailure, toFailure } from './failure';
-import type { RevisionContents } from './objects/manifest';
-import { hooksFor } from './rules/hooks';
+import { textsOf, whileParsed } from './objects/revision';
+import { hooksFor, type HookStep } from './rules/hooks';
 import type { HookEvent } from './rules/journal';
 import { surplusRevisions } from './rules/plan';
 
@@ -81,10 +87,46 @@ async function writeRevision(locked: LockedRelease, revision: Revision, write: (
   );
 }
 
+/** A revision that is ready to be stored. Whatever it unpacks to, this takes little more than 1 MiB. */
+export interface PackedRevision
+  extends Pick<StoredRelease, 'version'>, Pick<StoredRelease['info'], 'status' | 'description'> {
+  data: string;
+  /** The memory that parsing it takes. */
+  bytes: number;
+  /** Those of a small revision, which are not worth unpacking again. */
+  texts?: RevisionTexts;
+}
+
+/** Runs `work` on the texts of a revision that is not stored yet, once there is memory to parse them. */
+export function withPacked<T>(
+  context: ReleaseContext,
+  packed: PackedRevision,
+  work: (texts: RevisionTexts) => Promise<T>,
+): Promise<T> {
+  const where = { namespace: context.release.namespace, signal: context.signal };
+  return whileParsed(context, packed.bytes, async () => {
+    const texts = packed.texts ?? (await unpackRelease(packed.data, where, parseTexts).catch(refuseUndecodable));
+    return work(texts);
+  });
+}
+
+export function refuseUndecodable(error: unknown): never {
+  if (!(error instanceof Undecodable)) throw error;
+  return fail('ReleaseTooLarge', undefined, `The release is too large: ${error.message}. Split the chart.`);
+}
+
 /** A revision that does not fit a Secret is a failure. */
-export async function packRevision(stored: StoredRelease): Promise<string> {
-  const data = await packRelease(stored);
-  if (Buffer.byteLength(data, 'base64') <= MAX_SECRET_BYTES) return data;
+export async function packRevision(stored: StoredRelease): Promise<PackedRevision> {
+  const {
+    version,
+    info: { status, description },
+    manifest,
+    hooks,
+  } = stored;
+  const [data, bytes] = [await packRelease(stored), memoryFor(textsOf(stored))];
+  const texts = isSmall(bytes) ? { manifest, hooks } : undefined;
+  if (Buffer.byteLength(data, 'base64') <= MAX_SECRET_BYTES)
+    return { version, status, description, data, bytes, texts };
   return fail(
     'ReleaseTooLarge',
     undefined,
@@ -98,21 +140,20 @@ const MAX_SECRET_BYTES = 2 ** 20 - 4096;
 /** Stores a new revision after `newest`. Its name is taken only once, so of two writers one is refused. */
 export async function createRevision(
   locked: LockedRelease,
-  stored: StoredRelease,
-  data: string,
+  { version, status, data }: PackedRevision,
   labels: Record<string, string>,
 ): Promise<Revision> {
   const { client, release, clock, signal } = locked;
-  const key = storageKey({ release, number: stored.version });
+  const key = storageKey({ release, number: version });
   const metadata = {
     ...key,
     labels: {
       ...labels,
-      [ENGINE_LABEL]: String(stored.version),
+      [ENGINE_LABEL]: String(version),
       name: release.name,
       owner: 'helm',
-      status: stored.info.status,
-      version: String(stored.version),
+      status,
+      version: String(version),
       modifiedAt: String(Math.floor(clock.now() / 1000)),
     },
   };
@@ -126,14 +167,13 @@ export async function createRevision(
 /** Changes the status of the run's own revision, and stores the outcomes of its hooks as `helm status` shows them. */
 export async function setStatus(
   run: Run,
-  contents: RevisionContents | undefined,
+  steps: readonly HookStep[] | undefined,
   info: Partial<StoredRelease['info']>,
 ): Promise<void> {
   await fence(run);
   await rewrite(run, run.revision, (stored) => ({
-    ...stored,
     info: { ...stored.info, ...info },
-    hooks: withLastRuns(stored, contents, run.journal),
+    hooks: withLastRuns(stored, steps ?? [], run.journal),
   }));
   run.revision = { ...run.revision, status: info.status ?? run.revision.status };
 }
@@ -141,14 +181,14 @@ export async function setStatus(
 export function rewrite(
   locked: LockedRelease,
   revision: Revision,
-  change: (stored: StoredRelease) => StoredRelease,
+  change: (stored: RevisionState) => RevisionState,
 ): Promise<void> {
   const { client, clock, signal } = locked;
   const labels = { modifiedAt: String(Math.floor(clock.now() / 1000)) };
   return writeRevision(locked, revision, () => rewriteRevision(client, revision, change, labels, { signal }));
 }
 
-export function withStatus(status: RevisionStatus, description?: string): (stored: StoredRelease) => StoredRelease {
+export function withStatus(status: RevisionStatus, description?: string): (stored: RevisionState) => RevisionState {
   return (stored) => ({
     ...stored,
     info: { ...stored.info, status, description: description ?? stored.info.description },
@@ -186,14 +226,12 @@ export async function purgeHistory(run: EngineOperation): Promise<void> {
   }
 }
 
-function withLastRuns(
-  { hooks }: StoredRelease,
-  contents: RevisionContents | undefined,
-  journal: Journal,
-): StoredRelease['hooks'] {
+function withLastRuns({ hooks }: RevisionState, steps: readonly HookStep[], journal: Journal): StoredRelease['hooks'] {
   const result = [...hooks];
+  const events = new Set(journal.hooks.map(({ event }) => event));
+  const inOrder = new Map([...events].map((event) => [event, hooksFor(steps, event as HookEvent, journal)]));
   for (const { event, index, phase, startedAt, completedAt } of journal.hooks) {
-    const position = hooksFor(contents?.hooks ?? [], event as HookEvent, journal)[index]?.position ?? -1;
+    const position = inOrder.get(event)?.[index]?.position ?? -1;
     const hook = result[position];
     if (!hook) continue;
     const time = (ms: number | undefined): string | undefined =>

@@ -1,5 +1,5 @@
 import type { Inventory, Journal } from '@belay/api';
-import { distinctObjects, manifestObjects, readRelease, type History, type StoredRelease } from '@belay/helm';
+import { distinctObjects, readState, readStoredObjects, type History, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 import { hasNoRelease, notIn, toRef } from '@belay/releases';
 import { deleteObjects, type PruneResult } from './actions/prune';
@@ -15,8 +15,9 @@ import {
 import { failureOf, type EngineFailure } from './failure';
 import { takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
-import { contentsOf, type RevisionContents } from './objects/manifest';
-import { onlyOf } from './rules/hooks';
+import { briefOf } from './objects/live';
+import { storedHooksFor } from './objects/manifest';
+import type { HookStep } from './rules/hooks';
 import {
   forRetry,
   isJournalOf,
@@ -26,6 +27,7 @@ import {
   unfinishedHooks,
   type HookEvent,
 } from './rules/journal';
+import { MAX_EARLIER_HOOKS } from './rules/limits';
 import { isOfAnotherRelease, releaseOf, type LiveObject } from './rules/object';
 import { classifyRefusal } from './rules/refusal';
 import { fence, historyOf, purgeHistory, setStatus, unlessStorageRefuses } from './store';
@@ -53,8 +55,9 @@ export interface Uninstalled extends PruneResult {
 export function uninstall(locked: LockedRelease, request: UninstallRequest): Promise<EngineResult<Uninstalled>> {
   return unlessStorageRefuses(async () => {
     const history = await historyOf(locked);
-    const releases = await inParallel(history, (revision) => readRelease(locked.storage, revision, locked));
-    const { run, inventory } = await begin(locked, request, history, releases);
+    const readable = await newestReadable(locked, history);
+    const isNewestReadable = readable !== undefined && readable === history.at(-1);
+    const { run, inventory } = await begin(locked, request, history, isNewestReadable);
     const failed = (failure: EngineFailure): EngineResult<never> => ({
       ok: false,
       revision: run.revision?.number,
@@ -62,18 +65,18 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
     });
 
     // As Helm does, it takes the hooks from the newest revision that can be decoded.
-    const stored = request.hooks === 'skip' || hasNoRelease(history) ? undefined : releases.findLast(Boolean);
-    let contents: RevisionContents | undefined;
+    const stored = request.hooks === 'skip' || hasNoRelease(history) ? undefined : readable;
+    let hooks: HookStep[] | undefined;
     const runEvent = async (event: HookEvent): Promise<void> => {
       if (!stored || run.journal.skips) return;
-      contents = await contentsOf(run, { manifest: '', hooks: onlyOf(stored.hooks, event) });
-      await runHooks(run as Run, contents.hooks, event);
+      hooks = await storedHooksFor(run, stored, event);
+      await runHooks(run as Run, hooks ?? [], event);
     };
 
     if (run.journal.step === 'pre hooks') {
       const failure = await failureOf(() => finishEarlierHooks(run).then(() => runEvent('pre-delete')));
       if (failure && request.hooks === 'run') {
-        if (releases.at(-1)) await setStatus(run as Run, contents, {});
+        if (isNewestReadable) await setStatus(run as Run, hooks, {});
         await saveJournal(run, forRetry(run.journal));
         return failed(failure);
       }
@@ -87,7 +90,7 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
     if (run.journal.step === 'apply') {
       const failure = await failureOf(() => runEvent('post-delete'));
       const earlierHooks = unfinishedHooks(run.journal.hooks.filter(({ event }) => event === 'post-delete'));
-      const hooksLeft = notIn(earlierHooks, await liveHooks(run, releases)).slice(0, MAX_LISTED);
+      const hooksLeft = notIn(earlierHooks, await liveHooks(run, history)).slice(0, MAX_LISTED);
       await saveJournal(run, { step: 'done', failure: run.journal.failure ?? failure, earlierHooks, hooksLeft });
       await stopHooks(run);
     }
@@ -97,15 +100,21 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
   });
 }
 
-/** Saves the journal and the inventory, and marks the newest revision. `releases` holds what each revision stores. */
+async function newestReadable(locked: LockedRelease, history: History): Promise<Revision | undefined> {
+  for (const revision of history.toReversed())
+    if (await readState(locked.storage, revision, locked, () => true)) return revision;
+  return undefined;
+}
+
+/** Saves the journal and the inventory, and marks the newest revision if that can be decoded. */
 async function begin(
   locked: LockedRelease,
   request: UninstallRequest,
   history: History,
-  releases: readonly (StoredRelease | undefined)[],
+  isNewestReadable: boolean,
 ): Promise<{ run: EngineOperation; inventory: Inventory }> {
   const [revision, before] = [history.at(-1), locked.state.journal];
-  const isUnmarked = releases.at(-1) && revision?.status !== 'uninstalling' && revision?.status !== 'uninstalled';
+  const isUnmarked = isNewestReadable && revision?.status !== 'uninstalling' && revision?.status !== 'uninstalled';
   // With no revision left, the uninstall may have been interrupted after its last write.
   const isResumed = before?.operation === 'delete' && !isUnmarked && (!revision || isJournalOf(before, revision));
   const journal = isResumed ? before : newJournal('delete', revision?.number ?? 0, before);
@@ -117,7 +126,7 @@ async function begin(
   const found: Partial<Journal> = {};
   if (!isResumed && revision?.status !== 'deployed') {
     // A revision that helm left unfinished, or whose journal is lost, may have a hook running too.
-    const runnable = (await liveHooks(run, releases.slice(-1))).filter(isRunnable);
+    const runnable = (await liveHooks(run, history.slice(-1))).filter(isRunnable);
     found.earlierHooks = distinctObjects([...(journal.earlierHooks ?? []), ...runnable]);
   }
   if (!isResumed && request.hooks === 'try' && !(await hasObjects(run, inventory))) found.skips = 'all hooks';
@@ -143,10 +152,14 @@ async function hasObjects(run: EngineOperation, { objects }: Inventory): Promise
 }
 
 /** The objects that exist of the hooks of these revisions, and of those in the journal. */
-async function liveHooks(run: EngineOperation, releases: readonly (StoredRelease | undefined)[]): Promise<ObjectRef[]> {
-  const manifest = releases.flatMap((stored) => stored?.hooks.map((hook) => `---\n${hook.manifest}\n`) ?? []).join('');
-  const named = await manifestObjects(run.storage, manifest, run.release.namespace, { signal: run.signal });
-  const refs = distinctObjects([...named.map(toRef), ...run.journal.hooks.map(({ object }) => object)]);
+async function liveHooks(run: EngineOperation, revisions: History): Promise<ObjectRef[]> {
+  let named: ObjectRef[] = [];
+  for (const revision of revisions.toReversed()) {
+    if (named.length > MAX_EARLIER_HOOKS) break;
+    const hooks = await readStoredObjects(run.storage, revision, 'hooks', { signal: run.signal });
+    named = distinctObjects([...(hooks ?? []).map(toRef), ...named]);
+  }
+  const refs = distinctObjects([...named, ...run.journal.hooks.map(({ object }) => object)]);
   const found = await inParallel(refs, (ref) => readIfAllowed(run, ref));
   return refs.filter((_, index) => {
     const live = found[index];
@@ -156,7 +169,7 @@ async function liveHooks(run: EngineOperation, releases: readonly (StoredRelease
 }
 
 function readIfAllowed(run: EngineOperation, ref: ObjectRef): Promise<LiveObject | undefined> {
-  return readObject(run, ref).catch((error: unknown) => {
+  return readObject(run, ref).then(briefOf, (error: unknown) => {
     if (!classifyRefusal(error)) throw error;
     return undefined;
   });

@@ -1,3 +1,4 @@
+export { inTurn, isSmall, MemoryBudget } from './budget';
 export { cleanAnswer } from './messages/failure';
 export { causeOfError, parseMissingPermission } from './messages/missing-permission';
 export {
@@ -10,14 +11,9 @@ export {
   isVolume,
   objectId,
 } from './objects/identity';
-export {
-  crdNamesIn,
-  exactInteger,
-  parseManifest,
-  readManifest,
-  splitDocuments,
-  withoutObjects,
-} from './objects/manifest';
+export { ManifestReader, ManifestTooLarge, memoryFor, type ManifestText } from './objects/documents';
+export { exactInteger, readManifest } from './objects/items';
+export { crdNamesIn, parseManifest, withoutObjects } from './objects/manifest';
 export {
   failedState,
   hasFailed,
@@ -61,7 +57,7 @@ export { environmentFor } from './runner/process';
 export type { HelmResult } from './runner/result';
 export { helmTasks, quotableValues } from './runner/tasks';
 export { encodeValues } from './runner/values';
-export { Undecodable, type Payload } from './storage/codec';
+export type { Payload } from './storage/codec';
 export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,
@@ -75,14 +71,29 @@ export {
   type Revision,
   type RevisionStatus,
 } from './storage/history';
-export { packRelease, type StoredRelease } from './storage/release';
+export { Undecodable } from './storage/json';
+export {
+  packRelease,
+  parseRelease,
+  parseTexts,
+  unpackRelease,
+  type RevisionState,
+  type RevisionTexts,
+  type StoredRelease,
+} from './storage/release';
 export {
   amendRevision,
   deleteRevision,
   labelRevision,
   readPayload,
   readRelease,
+  readState,
   readStoredCrds,
+  readStoredObjects,
+  readSubcharts,
+  readTexts,
   rewriteRevision,
+  withPayload,
+  withRelease,
 } from './storage/revision';
 export { templateChart, type BelayChart } from './template';

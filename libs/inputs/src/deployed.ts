@@ -1,6 +1,6 @@
 import type { PinnedChart, Release } from '@belay/api';
 import type { Chart } from '@belay/charts';
-import { readPayload, readRelease, type History, type Payload, type Revision } from '@belay/helm';
+import { readPayload, withRelease, type History, type Payload, type Revision } from '@belay/helm';
 import type { Client, Offload } from '@belay/k8s';
 import { digestOf, hasNoRelease, isMadeByBelay, sinceInstall } from '@belay/releases';
 import type { ValuesSource } from '@belay/values';
@@ -85,6 +85,6 @@ async function differsUnlabelled(
 
 /** Helm stores no values as null. */
 async function storedValues(storage: Client, revision: Revision): Promise<ValuesSource> {
-  const config = (await readRelease(storage, revision))?.json.config;
+  const config = await withRelease(storage, revision, {}, ({ json }) => json.config);
   return { content: config?.startsWith('{') ? config : '{}', format: 'json' };
 }

@@ -25,8 +25,18 @@ export function readDocuments(file: Buffer | string, toInteger: ToInteger = Numb
   return readAll(file, new Budget(file.length), toInteger).map(({ value }) => value);
 }
 
-function readAll(file: Buffer | string, budget: Budget, toInteger: ToInteger): { value: unknown; line: number }[] {
-  const { documents, keys } = parse(decodeText(file));
+/** As `readDocuments`, within the limits of values and of `maxNodes`, which the parser itself stops at. */
+export function readLimitedDocuments(file: Buffer | string, toInteger: ToInteger, maxNodes: number): unknown[] {
+  return readAll(file, new Budget(), toInteger, maxNodes).map(({ value }) => value);
+}
+
+function readAll(
+  file: Buffer | string,
+  budget: Budget,
+  toInteger: ToInteger,
+  maxNodes?: number,
+): { value: unknown; line: number }[] {
+  const { documents, keys } = parse(decodeText(file), maxNodes);
   return documents
     .map((document) => ({ value: build(document, keys, budget, toInteger), line: document.line }))
     .filter(({ value }) => value !== null);

@@ -1,5 +1,5 @@
 import { crdName, Releases, type Intent, type Ownership } from '@belay/api';
-import { deploy as engineDeploy, renderWithCrds } from '@belay/engine';
+import { deploy as engineDeploy, renderWithCrds, type EngineResult } from '@belay/engine';
 import { chartLabels, optionalValuesLabels } from '@belay/inputs';
 import { CustomResourceDefinitions, metadataOnly } from '@belay/k8s';
 import { describeRelease, hasNoRelease, storageLabels, type SpecChange } from '@belay/releases';
@@ -14,18 +14,27 @@ import { concludeRollout, withChange } from './outcome';
 import { crdState } from './update-crds';
 
 /** Renders a new revision with helm, and has the engine deploy it. */
-export async function deploy(locked: Locked, { type, revision, inputs }: Deploy): Promise<OperationResult> {
+export async function deploy(locked: Locked, action: Deploy): Promise<OperationResult> {
+  const attempt = { operation: action.type, digest: action.inputs.digest };
+  const begun = await begin(locked, action);
+  if (!begun.ok) return concludeRollout(locked, attempt, begun);
+  const outcome = await concludeRollout(locked, { ...attempt, wroteCrds: begun.wroteCrds }, await begun.result);
+  return withChange(outcome, () => ({ crds: crdState(locked, begun) }));
+}
+
+/** It returns while the rollout runs, so that the chart and the rendered revision are not held during its waits. */
+async function begin(
+  locked: Locked,
+  { type, revision, inputs }: Deploy,
+): Promise<EngineResult<{ result: ReturnType<typeof engineDeploy>; wroteCrds: boolean; differing: string[] }>> {
   const { deployer, facts, engine, log } = locked;
   const { release, claim, desired } = facts;
-  const attempt = { operation: type, digest: inputs.digest };
   const options = engineOptions(release, revision - 1);
 
   log.info({ revision, chartVersion: inputs.chart.version }, `starting the ${type}`);
-  // No variable here may hold the opened chart, or its archive would stay in memory for as long as the rollout waits.
-  const rendered = await openChart(locked, inputs).then(async (chart) =>
-    chart.ok ? renderWithCrds(engine, { ...options, ...chart }) : chart,
-  );
-  if (!rendered.ok) return concludeRollout(locked, attempt, rendered);
+  const chart = await openChart(locked, inputs);
+  const rendered = chart.ok ? await renderWithCrds(engine, { ...options, ...chart }) : chart;
+  if (!rendered.ok) return rendered;
 
   const stored = rendered.release;
   const labels = {
@@ -35,9 +44,8 @@ export async function deploy(locked: Locked, { type, revision, inputs }: Deploy)
   };
   if (stored.version !== revision) throw new Error(`the history of ${describeRelease(claim.storage)} has just changed`);
   const request = { ...options, labels, crdNames: rendered.crds.names, retry: retryOf(release) };
-  const result = await engineDeploy(engine, stored, request);
-  const outcome = await concludeRollout(locked, { ...attempt, wroteCrds: rendered.crds.writes.length > 0 }, result);
-  return withChange(outcome, () => ({ crds: crdState(locked, rendered.crds) }));
+  const { writes, differing } = rendered.crds;
+  return { ok: true, result: engineDeploy(engine, stored, request), wroteCrds: writes.length > 0, differing };
 }
 
 /** What is written to the record together with the lock of a deploy. */

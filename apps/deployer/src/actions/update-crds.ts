@@ -23,7 +23,7 @@ export async function updateCrds(locked: Locked, inputs: Inputs): Promise<Operat
   return { record: () => ({ crds }), events: record.spec.crds?.message === message ? [] : [event] };
 }
 
-export function crdState(locked: Locked, { differing }: CrdPlan): CrdState {
+export function crdState(locked: Locked, { differing }: Pick<CrdPlan, 'differing'>): CrdState {
   return {
     policy: locked.facts.release.spec.crds,
     ...(differing.length > 0 && { differing, ...nextCheck(locked) }),

@@ -1,6 +1,6 @@
 import { LOCAL_CLUSTER, Releases, type ReleaseId } from '@belay/api';
 import { hasFailedToUninstall, isRenderedFor, type HelmRelease } from '@belay/flux';
-import { ApiCheck, parseManifest, readPayload, type History } from '@belay/helm';
+import { ApiCheck, parseManifest, withPayload, type History } from '@belay/helm';
 import { formatKey, isTerminating, type ReadFrom } from '@belay/k8s';
 import { diagnoseForFlux, isHeldByFlux, labelledOwner, recordName, type FluxClaim } from '@belay/releases';
 import { liveLock, type Cluster } from '@belay/runtime';
@@ -74,10 +74,13 @@ async function renderedFor(
 ): Promise<'it' | 'another' | 'unknown'> {
   let hasObjects = false;
   for (const revision of history.toReversed()) {
-    const read = await readPayload(storage, revision);
-    if (read.state !== 'read') continue;
-    if (isRenderedFor(release, read.payload.manifest)) return 'it';
-    hasObjects ||= parseManifest(read.payload.manifest).length > 0;
+    const found = await withPayload(storage, revision, {}, async (read) => {
+      if (read.state !== 'read') return 'none';
+      if (isRenderedFor(release, read.payload.manifest)) return 'its';
+      return (await parseManifest(read.payload.manifest)).length > 0 ? 'others' : 'none';
+    });
+    if (found === 'its') return 'it';
+    hasObjects ||= found === 'others';
   }
   return hasObjects ? 'another' : 'unknown';
 }

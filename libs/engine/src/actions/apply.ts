@@ -1,4 +1,4 @@
-import { describeObject, objectId } from '@belay/helm';
+import { describeObject, inTurn, objectId } from '@belay/helm';
 import { isAlreadyExists, isConflict, type Kind, type ObjectRef } from '@belay/k8s';
 import { describeObjects } from '@belay/releases';
 import type { EngineOptions, ReleaseContext } from '../context';
@@ -13,6 +13,7 @@ import {
   setManagedFields,
 } from '../objects/api';
 import { holdingData } from '../objects/data';
+import { HeldObjects } from '../objects/live';
 import { waitUntilGone } from '../objects/wait';
 import type { Autoscaler } from '../rules/autoscalers';
 import { planApply, type ApplyPlan } from '../rules/field-owners';
@@ -40,34 +41,54 @@ export interface ApplyOptions {
   mayRecreate?: (object: ChartObject, live: LiveObject) => Promise<boolean>;
 }
 
-/** Applies the objects in their order, those of one kind in parallel. It can be repeated. */
+/** Applies the objects in their order, those of one kind in parallel, and returns their UIDs. It can be repeated. */
 export async function applyObjects(
   context: ReleaseContext,
   objects: readonly ChartObject[],
   options: ApplyOptions,
-): Promise<Map<ChartObject, LiveObject>> {
-  const applied = new Map<ChartObject, LiveObject>();
+): Promise<Map<ChartObject, string>> {
+  const applied = new Map<ChartObject, string>();
   for (let batch of batchesOf(objects)) {
     for (let conflicts = 0; batch.length > 0; conflicts++) {
       if (conflicts > MAX_CONFLICTS)
         throw new Error(`${describeObjects(batch.map(({ ref }) => ref))} kept changing, and could not be applied`);
-      const read = await inParallel(batch, async (object) => {
-        const kind = await servedKind(context, object.ref);
-        const live = await readOrFail(context, object.ref);
-        return { object, kind, live };
-      });
-      await options.fence();
-      const results = await inParallel(read, ({ object, kind, live }) =>
-        write(context, kind, object, live, options).catch((error: unknown) => refuse(context, error, object, live)),
-      );
-      batch = batch.filter((object, index) => {
-        const result = results[index];
-        if (typeof result === 'object') applied.set(object, result);
-        return result === 'again';
-      });
+      const again: ChartObject[] = [];
+      while (batch.length > 0) {
+        const results = await applySome(context, batch, options);
+        for (const [index, result] of results.entries()) {
+          if (result === 'again') again.push(batch[index] as ChartObject);
+          else if (result !== 'skip') applied.set(batch[index] as ChartObject, result.uid);
+        }
+        batch = batch.slice(results.length);
+      }
+      batch = again;
     }
   }
   return applied;
+}
+
+/** Applies as many of the first objects as it has room to read at once. */
+async function applySome(
+  context: ReleaseContext,
+  objects: readonly ChartObject[],
+  options: ApplyOptions,
+): Promise<({ uid: string } | 'skip' | 'again')[]> {
+  const held = new HeldObjects();
+  const read = await inParallel(
+    objects,
+    async (object) => {
+      const kind = await servedKind(context, object.ref);
+      return { object, kind, live: held.count(await readOrFail(context, object.ref)) };
+    },
+    held.isFull,
+  );
+  await options.fence();
+  return inParallel(read, ({ object, kind, live }) =>
+    write(context, kind, object, live, options).then(
+      (result) => (typeof result === 'string' ? result : { uid: result.metadata.uid }),
+      (error: unknown) => refuse(context, error, object, live),
+    ),
+  );
 }
 
 /** Returns `again` if the object must be read again: it has changed meanwhile, or has just been deleted. */
@@ -153,7 +174,7 @@ export function recreatable(context: ReleaseContext, options: EngineOptions): No
   return async (object, live) => {
     // Such a Job would be gone by now, had its TTL not been held back.
     const isExpired = ttlOf(object) !== undefined && outcomeOfHook(object.ref, live).state !== 'waiting';
-    if (!isExpired && !isSelected(object)) return false;
+    if (!isExpired && !(await inTurn(() => isSelected(object)))) return false;
     return !(await wouldLoseData(context, object.ref));
   };
 }

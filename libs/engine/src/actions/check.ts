@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { objectId } from '@belay/helm';
 import { ApiError, isForbidden, type ObjectRef } from '@belay/k8s';
 import type { EngineOptions, ReleaseContext } from '../context';
-import { applyObject, inParallel, kindOf, readObject } from '../objects/api';
+import { applyObject, inParallel, kindOf, readObject, wholeOf } from '../objects/api';
 import type { RevisionContents } from '../objects/manifest';
 import { autoscaledIn, type Autoscaler } from '../rules/autoscalers';
 import type { ChartObject, LiveObject } from '../rules/object';
@@ -35,20 +35,24 @@ export async function checkObjects(
   const { hookJobs, before = [] } = options;
   const autoscaled = autoscaledIn(objects);
   const mayRecreate = recreatable(context, options);
-  const liveOf = ({ ref }: ChartObject): LiveObject | undefined => live.get(objectId(ref));
+  const liveOf = ({ ref }: ChartObject): Promise<LiveObject | undefined> =>
+    wholeOf(context, ref, live.get(objectId(ref)));
   const tried = await inParallel(objects, async (object) => ({
     object,
     ref: object.ref,
-    result: await dryRun(context, object, liveOf(object), autoscaled),
+    result: await dryRun(context, object, await liveOf(object), autoscaled),
   }));
 
   const recreated: ObjectRef[] = [];
+  const policies = new Map<string | undefined, LiveObject | undefined>();
   const earlier = [...before, ...(options.createNamespace ? [namespaceOf(context)] : [])];
   for (const batch of batchesOf(tried)) {
     for (const { object, ref, result } of batch) {
       if (result.outcome !== 'refused') continue;
-      const [{ refusal, error, movesFields }, found] = [result, liveOf(object)];
-      const policy = await policyOf(context, refusal);
+      const [{ refusal, error, movesFields }, found] = [result, await liveOf(object)];
+      const name = refusal.type === 'admission' ? refusal.policy : undefined;
+      if (!policies.has(name)) policies.set(name, await policyOf(context, refusal));
+      const policy = policies.get(name);
       if (refusal.type === 'immutable' && found && (await mayRecreate(object, found))) recreated.push(ref);
       else if (!isCurable(refusal, object, { hookJobs, earlier, movesFields, policy }))
         await refuse(context, error, object, found);

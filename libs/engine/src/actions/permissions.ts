@@ -77,9 +77,9 @@ async function permissionsFor(
   crds: readonly ChartObject[],
 ): Promise<Asked[]> {
   const asked: Asked[] = [];
+  const plurals = new Map(crds.toReversed().map((crd) => [definedBy(crd), at(crd.body, 'spec.names.plural')]));
   for (const { ref, verbs } of needs) {
-    const crd = crds.find((each) => definedBy(each) === typeOf(ref));
-    const resource = (await kindOf(context, ref))?.plural ?? at(crd?.body, 'spec.names.plural');
+    const resource = (await kindOf(context, ref))?.plural ?? plurals.get(typeOf(ref));
     if (typeof resource !== 'string') continue;
     const where = { group: groupOf(ref), resource, ...(ref.namespace && { namespace: ref.namespace }) };
     asked.push(...verbs.map((verb) => ({ permission: { verb, ...where }, names: [ref.name] })));
@@ -91,8 +91,9 @@ async function missingOf({ client, signal }: ReleaseContext, asked: readonly Ask
   const distinct = new Map<string, Asked>();
   for (const { permission, names } of asked) {
     const key = JSON.stringify(permission);
-    const before = distinct.get(key)?.names ?? [];
-    distinct.set(key, { permission, names: [...before, ...(names.length > 0 ? names : [''])] });
+    const entry = distinct.get(key) ?? { permission, names: [] };
+    entry.names.push(...(names.length > 0 ? names : ['']));
+    distinct.set(key, entry);
   }
   const missing = await inParallel([...distinct.values()], async ({ permission, names }) => {
     if (await client.can(permission, { signal })) return [];

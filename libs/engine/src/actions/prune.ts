@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { asksToBeKept, cleanAnswer, describeObject, objectId, readRelease, type Revision } from '@belay/helm';
+import { asksToBeKept, cleanAnswer, describeObject, objectId, type Revision } from '@belay/helm';
 import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
 import { saveState, type LockedRelease, type ReleaseContext } from '../context';
@@ -7,7 +7,8 @@ import { failureOf, StepFailed, toFailure, type EngineFailure } from '../failure
 import { takeInventory } from '../inventory';
 import { deleteObject, inParallel, readObject } from '../objects/api';
 import { holdingData } from '../objects/data';
-import { contentsOf, type RevisionContents } from '../objects/manifest';
+import { briefOf } from '../objects/live';
+import { withContents, type RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject } from '../rules/object';
 import { batchesOf, droppedBy, inUninstallOrder, planDeletion } from '../rules/plan';
 import { classifyRefusal } from '../rules/refusal';
@@ -59,10 +60,9 @@ export async function finishPruning(
   revision: Revision,
   inventory: Inventory,
 ): Promise<Inventory> {
-  const stored = await readRelease(locked.storage, revision, locked);
   const run = { ...locked, revision, state: { ...locked.state, inventory } };
   let pruned = inventory;
-  if (stored) await failureOf(async () => (pruned = (await prune(run, await contentsOf(run, stored))).inventory));
+  await failureOf(() => withContents(run, async (contents) => (pruned = (await prune(run, contents)).inventory)));
   return pruned;
 }
 
@@ -93,7 +93,9 @@ export async function deleteObjects(
 
   for (let batch of batchesOf(inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) })))) {
     while (batch.length > 0) {
-      const read = await inParallel(batch, ({ item, ref }) => readObject(context, ref).catch(orRefused(item, 'read')));
+      const read = await inParallel(batch, ({ item, ref }) =>
+        readObject(context, ref).then(briefOf, orRefused(item, 'read')),
+      );
       await options.fence();
       const outcomes = await inParallel(batch, async ({ item, ref }, index) => {
         const live = read[index];

@@ -1,20 +1,23 @@
 import type { Inventory, Journal } from '@belay/api';
-import { objectId, type StoredRelease } from '@belay/helm';
+import { objectId } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { notIn, toRef } from '@belay/releases';
+import { describeRelease, notIn, toRef } from '@belay/releases';
 import { saveJournal, type EngineResult, type Run } from '../context';
 import { fail, failureOf, refuseExisting } from '../failure';
-import { compileHealth } from '../health-rules';
+import { healthIn } from '../health-rules';
 import { withCrds } from '../inventory';
 import { inParallel, readOrFail } from '../objects/api';
 import { findAutoscalers } from '../objects/autoscalers';
 import { explainUnready } from '../objects/explain';
 import { listedByOthers } from '../objects/listed';
-import { contentsOf, type RevisionContents } from '../objects/manifest';
+import { HeldObjects } from '../objects/live';
+import { withContents, type RevisionContents } from '../objects/manifest';
+import { outlineOf, type Outline } from '../objects/revision';
 import { waitFor } from '../objects/wait';
 import { outcomeOfHook } from '../rules/health';
+import { hooksFor } from '../rules/hooks';
 import { isRunnable, MAX_LISTED } from '../rules/journal';
-import { ttlOf, withoutTtl } from '../rules/normalize';
+import { withoutTtl } from '../rules/normalize';
 import { at, isOfAnotherRelease, typeOf, type ChartObject, type LiveObject } from '../rules/object';
 import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';
 import { applyObjects, recreatable, type ApplyOptions } from './apply';
@@ -27,22 +30,28 @@ export interface Rollout extends PruneResult {
   revision: number;
 }
 
+/** What the plan has parsed already. `contents` is there only for a small revision, and only until it is applied. */
+export interface Parsed {
+  outline?: Outline;
+  contents?: RevisionContents;
+}
+
 /** Takes a pending revision from where its journal stands to `deployed` or `failed`. */
-export async function rollOut(run: Run, stored: StoredRelease): Promise<EngineResult<Rollout>> {
+export async function rollOut(run: Run, parsed: Parsed = {}): Promise<EngineResult<Rollout>> {
   const { number: revision } = run.revision;
-  let contents: RevisionContents | undefined;
+  let { outline } = parsed;
   let deleted: ObjectRef[] | undefined;
   const failed = await failureOf(async () => {
-    contents = await contentsOf(run, stored);
-    if (!run.journal.failure) deleted = await runSteps(run, contents);
+    outline ??= await whileStored(run, (contents) => outlineOf(contents, run.options));
+    if (!run.journal.failure) deleted = await runSteps(run, outline, parsed);
   });
   // An outcome that is in the journal stands, since the writes that follow from it may have begun.
   if (failed && !run.journal.failure && run.journal.step !== 'done') await saveJournal(run, { failure: failed });
   const { failure } = run.journal;
   if (failure) {
-    if (run.journal.step === 'wait') await failureOf(() => giveTtls(run, contents?.objects ?? [], 'ended'));
+    if (run.journal.step === 'wait') await failureOf(() => giveTtls(run, outline?.jobs ?? [], 'ended'));
     const description = `Release "${run.release.name}" failed: ${failure.message}`;
-    await setStatus(run, contents, { status: 'failed', description });
+    await setStatus(run, outline?.hooks, { status: 'failed', description });
     return { ok: false, revision, ...failure };
   }
 
@@ -52,8 +61,15 @@ export async function rollOut(run: Run, stored: StoredRelease): Promise<EngineRe
     if (earlier.status === 'uninstalled') await supersede(run, earlier, 'superseded by new release');
   }
   const { operation, description } = run.journal;
-  await setStatus(run, contents, { status: 'deployed', description: COMPLETE[operation] ?? description });
+  await setStatus(run, outline?.hooks, { status: 'deployed', description: COMPLETE[operation] ?? description });
   return { ok: true, ...rolloutOf(run.journal, run.state.inventory), ...(deleted && { deleted }) };
+}
+
+async function whileStored<T extends object>(run: Run, work: (contents: RevisionContents) => Promise<T>): Promise<T> {
+  const result = await withContents(run, work);
+  if (!result)
+    throw new Error(`revision ${run.revision.number} of ${describeRelease(run.release)} can no longer be read`);
+  return result;
 }
 
 /** A rollback keeps the description that names its target. */
@@ -67,15 +83,17 @@ export function rolloutOf({ revision, pruned = [] }: Journal, inventory: Invento
 }
 
 /** Helm's sequence. Each step can be repeated, and the journal says which comes next. Returns what it has pruned. */
-async function runSteps(run: Run, contents: RevisionContents): Promise<ObjectRef[] | undefined> {
+async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<ObjectRef[] | undefined> {
   const { clock, options } = run;
   const operation = run.journal.operation as 'install' | 'upgrade' | 'rollback';
   let deleted: ObjectRef[] | undefined;
 
   if (run.journal.step === 'pre hooks') {
     await trimHistory(run);
+    if (run.journal.earlierHooks || hooksFor(outline.hooks, `pre-${operation}`, {}).some(({ ref }) => isRunnable(ref)))
+      parsed.contents = undefined;
     await finishEarlierHooks(run);
-    await runHooks(run, contents.hooks, `pre-${operation}`);
+    await runHooks(run, outline.hooks, `pre-${operation}`);
     if (run.journal.hooks.length > 0) {
       if (operation === 'install') await addLabels(run, { [PRE_INSTALL_LABEL]: 'succeeded' });
       await saveJournal(run, { step: 'apply' });
@@ -85,27 +103,36 @@ async function runSteps(run: Run, contents: RevisionContents): Promise<ObjectRef
     }
   }
   if (run.journal.step === 'apply') {
-    await applyManifest(run, contents);
-    const { inventory, ...result } = await prune(run, contents);
+    const { inventory, ...result } = await applyAndPrune(run, parsed);
     deleted = await withPrunedEarlier(run, result.deleted, inventory);
     const pruned = deleted.length > 0 ? deleted.slice(0, MAX_LISTED) : undefined;
     await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout, pruned }, inventory);
   }
   if (run.journal.step === 'wait') {
-    await waitUntilReady(run, contents.objects);
+    await waitUntilReady(run, outline.objects);
     const next = { step: 'post hooks', deadline: undefined } as const;
     // A hook's first entry saves the step too. A Job that is given its TTL may go, and must not be waited for again.
-    if (contents.objects.some((object) => ttlOf(object) !== undefined)) await saveJournal(run, next);
+    if (outline.jobs.length > 0) await saveJournal(run, next);
     else run.journal = { ...run.journal, ...next };
   }
   if (run.journal.step === 'post hooks') {
-    await giveTtls(run, contents.objects, 'all');
-    await runHooks(run, contents.hooks, `post-${operation}`);
+    await giveTtls(run, outline.jobs, 'all');
+    await runHooks(run, outline.hooks, `post-${operation}`);
     const { inventory } = run.state;
     const deployed = inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames);
     await saveJournal(run, { step: 'done' }, deployed);
   }
   return deleted;
+}
+
+function applyAndPrune(run: Run, parsed: Parsed): ReturnType<typeof prune> {
+  const work = async (contents: RevisionContents): ReturnType<typeof prune> => {
+    await applyManifest(run, contents);
+    return prune(run, contents);
+  };
+  const { contents } = parsed;
+  parsed.contents = undefined;
+  return contents ? work(contents) : whileStored(run, work);
 }
 
 /** What the plan was to prune, and is gone now, was deleted before a crash or by an earlier attempt. */
@@ -125,10 +152,11 @@ async function withPrunedEarlier(
 async function applyManifest(run: Run, contents: RevisionContents): Promise<void> {
   const { release, journal, options } = run;
   const { objects } = contents;
+  const held = new HeldObjects();
   const readAll = (): Promise<{ ref: ObjectRef; live: LiveObject | undefined }[]> =>
     inParallel(objects, async ({ ref }) => ({
       ref,
-      live: await readOrFail(run, ref),
+      live: held.hold(await readOrFail(run, ref)),
     }));
   // The first check could not judge what a hook Job might change. A refusal must still leave every object as it is.
   if (journal.hooks.some(({ object }) => isRunnable(object))) {
@@ -143,6 +171,7 @@ async function applyManifest(run: Run, contents: RevisionContents): Promise<void
     for (const { ref } of existing) if (!listed.has(objectId(ref))) takenOver.add(objectId(ref));
   }
 
+  const completed = new Set(journal.completedJobs);
   const review: ApplyOptions['review'] = (object, live) => {
     const { ref } = object;
     if (live && isOfAnotherRelease(live, release) && !takenOver.has(objectId(ref))) {
@@ -150,7 +179,7 @@ async function applyManifest(run: Run, contents: RevisionContents): Promise<void
       return journal.operation === 'rollback' ? 'skip' : refuseExisting(ref, live);
     }
     if (typeOf(ref) !== 'batch/Job') return object;
-    if (journal.completedJobs?.includes(objectId(ref))) return 'skip';
+    if (completed.has(objectId(ref))) return 'skip';
     if (live && journal.isRetry && outcomeOfHook(ref, live).state === 'failed') return 'replace';
     return at(live, 'spec.ttlSecondsAfterFinished') === undefined ? withoutTtl(object) : object;
   };
@@ -164,23 +193,25 @@ async function applyManifest(run: Run, contents: RevisionContents): Promise<void
   });
 }
 
-async function waitUntilReady(run: Run, objects: readonly ChartObject[]): Promise<void> {
-  const { clock, journal, options } = run;
-  const healthOfObject = compileHealth(options.health);
-  const isCompleted = ({ ref }: ChartObject): boolean => journal.completedJobs?.includes(objectId(ref)) ?? false;
-  const awaited = options.wait ? objects.filter((object) => !isCompleted(object)) : [];
-  const unready = await waitFor(run, awaited, journal.deadline ?? 0, (object, live) => {
-    // A Job that had its TTL from an earlier revision may be gone already.
-    if (!live && ttlOf(object) !== undefined) return { state: 'ready' };
-    return healthOfObject(object, live, clock.now());
-  });
+async function waitUntilReady(run: Run, objects: Outline['objects']): Promise<void> {
+  const { journal, options } = run;
+  const healthOf = healthIn(run, options.health);
+  const completedBefore = new Set(journal.completedJobs);
+  const awaited = options.wait ? objects.filter(({ ref }) => !completedBefore.has(objectId(ref))) : [];
+  const unready = await waitFor(
+    run,
+    awaited.filter(({ isIgnored }) => !isIgnored),
+    journal.deadline ?? 0,
+    ({ ref, hasTtl }, live) =>
+      // A Job that had its TTL from an earlier revision may be gone already.
+      !live && hasTtl ? { state: 'ready' } : healthOf(ref, live),
+  );
   const first = unready.find(({ health }) => health.state === 'failed') ?? unready[0];
   if (!first) return;
 
   const why = await explainUnready(run, unready);
-  const completed = awaited.filter(
-    (object) => ttlOf(object) !== undefined && !unready.some(({ ref }) => ref === object.ref),
-  );
+  const unreadyRefs = new Set(unready.map(({ ref }) => ref));
+  const completed = awaited.filter(({ ref, hasTtl }) => hasTtl && !unreadyRefs.has(ref));
   if (completed.length > 0) {
     await saveJournal(run, {
       completedJobs: [...(journal.completedJobs ?? []), ...completed.map(({ ref }) => objectId(ref))],
@@ -194,8 +225,7 @@ async function waitUntilReady(run: Run, objects: readonly ChartObject[]): Promis
 }
 
 /** The journal now has the outcome of these Jobs, so they may go. A retry makes a failed one again in any case. */
-async function giveTtls(run: Run, objects: readonly ChartObject[], which: 'all' | 'ended'): Promise<void> {
-  const jobs = objects.filter((object) => ttlOf(object) !== undefined);
+async function giveTtls(run: Run, jobs: readonly ChartObject[], which: 'all' | 'ended'): Promise<void> {
   const review: ApplyOptions['review'] = (job, live) => {
     if (!live || live.metadata.deletionTimestamp || isOfAnotherRelease(live, run.release)) return 'skip';
     const isCompleted = run.journal.completedJobs?.includes(objectId(job.ref));

@@ -100,7 +100,7 @@ async function createHook(run: Run, hook: HookStep, ref: ObjectRef, event: strin
   const object = named(withoutTtl(hook), ref);
   try {
     const applied = await applyObjects(run, [object], { fence: () => fence(run), timeout: run.options.timeout });
-    return applied.get(object)?.metadata.uid;
+    return applied.get(object);
   } catch (error) {
     if (!(error instanceof StepFailed)) throw error;
     throw new StepFailed({ ...error.failure, message: `The ${event} hook ${error.message}` });

@@ -13,13 +13,14 @@ import {
 } from '@belay/k8s';
 import { isValues } from '@belay/values';
 import { parseTree, type Node } from 'jsonc-parser';
-import pLimit from 'p-limit';
+
 import type { ReleaseContext } from '../context';
 import { rethrowAsFailure } from '../failure';
 import { HELM_MANAGER } from '../rules/field-owners';
 import { withoutEmptyAt, withoutNullsAt } from '../rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject, type ManagedFields } from '../rules/object';
 import { repeatingLists, withLists, withoutLists } from '../rules/repeated-keys';
+import { isBrief, withSize } from './live';
 
 const PARALLEL_REQUESTS = 8;
 /** No object has this version. With it, an apply creates the object or is refused, and overwrites nothing. */
@@ -39,10 +40,14 @@ export async function readObject(caller: Caller, ref: ObjectRef, live = false): 
     (await client.discover(ref.apiVersion, ref.kind, { signal, live })) ??
     (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
   try {
-    return (
-      kind &&
-      liveObjectSchema.parse(await client.request({ method: 'GET', path: objectPath(kind, ref), decode, signal }))
-    );
+    if (!kind) return undefined;
+    let bytes = 0;
+    const measured = (text: string): unknown => {
+      bytes = text.length;
+      return decode(text);
+    };
+    const found = await client.request({ method: 'GET', path: objectPath(kind, ref), decode: measured, signal });
+    return withSize(liveObjectSchema.parse(found), bytes);
   } catch (error) {
     if (!isNotFound(error)) throw error;
     // Discovery is cached, and an object whose version is no longer served must not pass for gone.
@@ -53,6 +58,15 @@ export async function readObject(caller: Caller, ref: ObjectRef, live = false): 
 /** As `readObject`, but a refusal is a failure of the step. */
 export function readOrFail(context: ReleaseContext, ref: ObjectRef): Promise<LiveObject | undefined> {
   return readObject(context, ref).catch((error: unknown) => rethrowAsFailure(error, context.release, ref));
+}
+
+/** Reads an object again of which only the brief was held. */
+export async function wholeOf(
+  context: ReleaseContext,
+  ref: ObjectRef,
+  live: LiveObject | undefined,
+): Promise<LiveObject | undefined> {
+  return isBrief(live) ? readOrFail(context, ref) : live;
 }
 
 /** Applies the object only if it is still `live`, and throws a conflict otherwise. */
@@ -214,15 +228,29 @@ export async function deleteObject(
   return !kind || (await client.delete(kind, ref, { uid, resourceVersion, propagation, signal })) !== 'changed';
 }
 
-/** It throws only once no request is under way, because the caller may free its lock then. */
+/**
+ * It throws only once no request is under way, because the caller may free its lock then. Once `isEnough`, it starts no
+ * further item, and returns the results of the first ones.
+ */
 export async function inParallel<T, R>(
   items: readonly T[],
   work: (item: T, index: number) => Promise<R>,
+  isEnough = (): boolean => false,
 ): Promise<R[]> {
-  const limit = pLimit(PARALLEL_REQUESTS);
-  const results = await Promise.allSettled(items.map((item, index) => limit(() => work(item, index))));
-  return results.map((result) => {
-    if (result.status === 'rejected') throw result.reason;
-    return result.value;
-  });
+  const results: R[] = [];
+  let failed: { index: number; error: unknown } | undefined;
+  let next = 0;
+  const worker = async (): Promise<void> => {
+    while (next < items.length && !isEnough()) {
+      const index = next++;
+      try {
+        results[index] = await work(items[index] as T, index);
+      } catch (error) {
+        if (!failed || index < failed.index) failed = { index, error };
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: PARALLEL_REQUESTS }, worker));
+  if (failed) throw failed.error;
+  return results;
 }

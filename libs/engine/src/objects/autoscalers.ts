@@ -1,7 +1,7 @@
 import { isKept, notIn, toRef } from '@belay/releases';
 import type { LockedRelease } from '../context';
 import { autoscaledIn, isAutoscaler, type Autoscaler } from '../rules/autoscalers';
-import type { ChartObject } from '../rules/object';
+import { at, type ChartObject } from '../rules/object';
 import { classifyRefusal } from '../rules/refusal';
 import { inParallel, readObject } from './api';
 
@@ -19,7 +19,7 @@ export async function findAutoscalers(
       // An autoscaler that may not be read is not pruned either.
       if (!classifyRefusal(error)) throw error;
     });
-    return live ? [{ ref, body: live }] : [];
+    return live ? [{ ref, body: { metadata: {}, spec: { scaleTargetRef: at(live, 'spec.scaleTargetRef') } } }] : [];
   });
   return autoscaledIn(objects, removed.flat());
 }

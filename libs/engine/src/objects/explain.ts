@@ -4,7 +4,8 @@ import * as z from 'zod';
 import type { ReleaseContext } from '../context';
 import { condition, whyPodIsNotReady, type Unready } from '../rules/health';
 import { at, isBuiltIn, listAt, liveObjectSchema, mapAt, type LiveObject } from '../rules/object';
-import { inParallel } from './api';
+import { inParallel, readObject } from './api';
+import { isBrief } from './live';
 
 const EXPLAINED = 3;
 const listSchema = z.object({ items: z.array(liveObjectSchema) });
@@ -31,8 +32,10 @@ export async function cannotStart(context: ReleaseContext, ref: ObjectRef, live:
   return pods.some(isStuck) && !pods.some(isRunning);
 }
 
-async function whyNoPods(context: ReleaseContext, ref: ObjectRef, live: LiveObject): Promise<string | undefined> {
-  if (!isBuiltIn(ref) || at(live, 'spec.template') === undefined) return undefined;
+async function whyNoPods(context: ReleaseContext, ref: ObjectRef, held: LiveObject): Promise<string | undefined> {
+  if (!isBuiltIn(ref)) return undefined;
+  const live = isBrief(held) ? await readObject(context, ref) : held;
+  if (!live || at(live, 'spec.template') === undefined) return undefined;
   const pods = (await podsOf(context, live).catch(ignoreRefusal)) ?? [];
   const pod = pods.find(whyPodIsNotReady);
   if (pod) return `Pod ${pod.metadata.name}: ${whyPodIsNotReady(pod)}`;

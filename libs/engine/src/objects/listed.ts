@@ -1,4 +1,4 @@
-import { HelmStorage, objectId, readPayload, toHistory, type Revision } from '@belay/helm';
+import { HelmStorage, objectId, toHistory, withPayload, type Revision } from '@belay/helm';
 import { formatKey, isForbidden, type Key, type ObjectRef } from '@belay/k8s';
 import type { ReleaseContext } from '../context';
 import { takeInventory } from '../inventory';
@@ -33,9 +33,12 @@ async function listOf(context: ReleaseContext, owner: Required<Key>): Promise<Se
   if (!revisions) return 'unknown';
   for (const namespace of new Set(revisions.map(({ release }) => release.namespace))) {
     const history = revisions.filter(({ release }) => release.namespace === namespace);
-    const read = await readPayload(context.storage, history.at(-1) as Revision, { signal: context.signal });
+    const read = await withPayload(context.storage, history.at(-1) as Revision, context, (each) => ({
+      state: each.state,
+      namespace: each.state === 'read' ? each.payload.namespace : undefined,
+    }));
     if (read.state === 'undecodable' && namespace === owner.namespace) return 'unknown';
-    if (read.state !== 'read' || read.payload.namespace !== owner.namespace) continue;
+    if (read.namespace !== owner.namespace) continue;
     const { objects } = await takeInventory(context, history, undefined, owner.namespace);
     for (const item of objects) if (!item.dropped) ids.add(objectId(item));
   }

@@ -1,23 +1,29 @@
 import {
   describeObject,
   distinctObjects,
-  exactInteger,
+  inTurn,
   isCrd,
+  ManifestReader,
+  ManifestTooLarge,
   objectId,
-  readManifest,
-  splitDocuments,
+  readState,
+  readTexts,
   type CrdFile,
-  type StoredRelease,
+  type ManifestText,
+  type Revision,
+  type RevisionTexts,
 } from '@belay/helm';
 import { ApiError, Unreachable } from '@belay/k8s';
 import { ValuesError } from '@belay/values';
 import * as z from 'zod';
 import type { ReleaseContext } from '../context';
 import { fail, StepFailed } from '../failure';
-import type { HookStep } from '../rules/hooks';
+import { onlyOf, type HookStep } from '../rules/hooks';
+import type { HookEvent } from '../rules/journal';
 import { normalize, withReleaseMetadata } from '../rules/normalize';
 import { at, listAt, type ChartObject } from '../rules/object';
 import { kindOf } from './api';
+import { compact, outlineOf, textsOf, whileParsed, withStored } from './revision';
 
 const pairs = z.record(z.string(), z.unknown()).nullish();
 const objectSchema = z.looseObject({
@@ -41,11 +47,14 @@ export interface RevisionContents {
 /** A document that is no object, or one whose kind neither the cluster nor the revision itself defines, is a failure. */
 export async function contentsOf(
   context: ReleaseContext,
-  stored: Pick<StoredRelease, 'manifest' | 'hooks'>,
+  stored: RevisionTexts,
   pendingCrds: readonly ChartObject[] = [],
 ): Promise<RevisionContents> {
-  const bodies = parseObjects(stored.manifest, 'The manifest');
-  const hookBodies = stored.hooks.map((hook) => parseObjects(hook.manifest, `The hook ${hook.name}`, true));
+  const parse = parserFor(textsOf(stored), 'The manifest and the hooks');
+  const bodies = await parse(stored.manifest, 'The manifest');
+  const hookBodies: Body[][] = [];
+  for (const { manifest, name } of stored.hooks)
+    hookBodies.push(manifest ? await parse(manifest, `The hook ${name}`, true) : []);
   const place = placer(context, [...pendingCrds.map(({ body }) => body as Body), ...bodies, ...hookBodies.flat()]);
 
   const objects = new Map<string, ChartObject>();
@@ -61,6 +70,26 @@ export async function contentsOf(
   return { objects: [...objects.values()], hooks };
 }
 
+/** Runs `work` on the contents of a stored revision, which it must not keep. Undefined if that cannot be read. */
+export function withContents<T>(
+  run: ReleaseContext & { revision: Revision },
+  work: (contents: RevisionContents) => Promise<T>,
+): Promise<T | undefined> {
+  const read = (): Promise<RevisionTexts | undefined> => readTexts(run.storage, run.revision, run);
+  return withStored(run, read, async (texts) => work(await contentsOf(run, texts)));
+}
+
+/** The hooks that a stored revision has for one event. Undefined if it cannot be read. */
+export function storedHooksFor(
+  context: ReleaseContext,
+  revision: Revision,
+  event: HookEvent,
+): Promise<HookStep[] | undefined> {
+  const read = (): Promise<RevisionTexts | undefined> =>
+    readState(context.storage, revision, context, ({ hooks }) => ({ manifest: '', hooks: onlyOf(hooks, event) }));
+  return withStored(context, read, async (texts) => (await outlineOf(await contentsOf(context, texts))).hooks);
+}
+
 /** The objects of a deployed manifest. A kind that is not served now hides none of the others. */
 export async function servedObjectsOf(
   context: ReleaseContext,
@@ -68,7 +97,7 @@ export async function servedObjectsOf(
 ): Promise<{ objects: ChartObject[]; unserved: ChartObject[] }> {
   const place = placer(context, []);
   const [objects, unserved]: [ChartObject[], ChartObject[]] = [[], []];
-  for (const body of parseObjects(manifest, 'The stored manifest')) {
+  for (const body of await parserFor([manifest], 'The stored manifest')(manifest, 'The stored manifest')) {
     try {
       objects.push(withReleaseMetadata(await place(body), context.release));
     } catch (error) {
@@ -83,39 +112,53 @@ export async function servedObjectsOf(
 
 /** The objects of files in `crds/`, which may be of any kind. */
 export async function objectsOfCrdFiles(context: ReleaseContext, files: readonly CrdFile[]): Promise<ChartObject[]> {
-  const bodies = files.flatMap(({ path, content }) =>
-    parseObjects(content, `The chart's file ${path.replaceAll('.tgz.d/', '.tgz/')}`),
-  );
-  const place = placer(context, bodies);
+  const texts = files.map(({ content }) => content);
   const objects: ChartObject[] = [];
-  for (const body of bodies) objects.push(await place(body));
+  await whileParsed(context, texts, async () => {
+    const parse = parserFor(texts, 'The files in crds/');
+    const bodies: Body[][] = [];
+    for (const { path, content } of files)
+      bodies.push(await parse(content, `The chart's file ${path.replaceAll('.tgz.d/', '.tgz/')}`));
+    const place = placer(context, bodies.flat());
+    for (const body of bodies.flat()) objects.push(await compact(await place(body)));
+  });
   return distinctObjects(objects.map((object) => ({ ...object.ref, object }))).map(({ object }) => object);
 }
 
 type Body = z.infer<typeof objectSchema>;
 
-function parseObjects(manifest: string | Buffer, source: string, mayGenerateName = false): Body[] {
-  let documents: unknown[];
-  try {
-    documents = readManifest(manifest, exactInteger);
-  } catch (error) {
-    if (!(error instanceof ValuesError)) throw error;
-    fail('RenderFailed', undefined, error.in(source));
-  }
-  const bodyOf = (document: unknown): Body | undefined => {
-    const body = objectSchema.safeParse(document).data;
-    const name = body?.metadata.name || (mayGenerateName && body?.metadata.generateName);
-    return name && ![name, body?.metadata.namespace ?? ''].some((part) => /^\.\.?$|[/%]/.test(part)) ? body : undefined;
+/** Returns the function that parses each of these texts. Together they are held to the limits of one revision. */
+function parserFor(
+  texts: readonly ManifestText[],
+  whole: string,
+): (text: ManifestText, source: string, mayGenerateName?: boolean) => Promise<Body[]> {
+  let reader: ManifestReader | undefined;
+  return async (text, source, mayGenerateName = false) => {
+    const bodies: Body[] = [];
+    try {
+      for await (const { object, document } of (reader ??= new ManifestReader(texts)).read(text))
+        bodies.push(bodyOf(object, mayGenerateName) ?? refuseUnnamed(source, document, bodies.length));
+    } catch (error) {
+      if (error instanceof ManifestTooLarge)
+        fail('ReleaseTooLarge', undefined, `${whole} came to ${error.message}. Split the chart.`);
+      if (error instanceof ValuesError) fail('RenderFailed', undefined, error.in(source));
+      throw error;
+    }
+    return bodies;
   };
-  return documents.map((document, index) => {
-    const body = bodyOf(document);
-    if (body) return body;
-    const text = splitDocuments(manifest.toString()).find((each) => !readManifest(each).every(bodyOf));
-    const template = /^# Source: ([\w./-]{1,200})$/m.exec(text ?? '')?.[1];
-    const which = template ? `an object of ${template}` : `its object ${index + 1}`;
-    const message = `${source} is invalid: ${which} lacks an apiVersion, a kind or a usable name. Correct the chart.`;
-    return fail('RenderFailed', undefined, message);
-  });
+}
+
+function bodyOf(object: unknown, mayGenerateName: boolean): Body | undefined {
+  const body = objectSchema.safeParse(object).data;
+  const name = body?.metadata.name || (mayGenerateName && body?.metadata.generateName);
+  return name && ![name, body?.metadata.namespace ?? ''].some((part) => /^\.\.?$|[/%]/.test(part)) ? body : undefined;
+}
+
+function refuseUnnamed(source: string, document: string, index: number): never {
+  const template = /^# Source: ([\w./-]{1,200})$/m.exec(document)?.[1];
+  const which = template ? `an object of ${template}` : `its object ${index + 1}`;
+  const message = `${source} is invalid: ${which} lacks an apiVersion, a kind or a usable name. Correct the chart.`;
+  return fail('RenderFailed', undefined, message);
 }
 
 /** Gives an object the release's namespace if it needs one, and takes away one that its kind cannot have. */
@@ -144,9 +187,8 @@ function placer(context: ReleaseContext, all: readonly Body[]): (body: Body) => 
       );
     }
     const namespace = isNamespaced ? metadata.namespace || context.release.namespace : undefined;
-    return normalize({
-      ref: { ...named, ...(namespace && { namespace }) },
-      body: { ...body, metadata: { ...metadata, namespace } },
-    });
+    // A name is a slice of its document, and would keep all of that alive in the inventory.
+    const ref = structuredClone({ ...named, ...(namespace && { namespace }) });
+    return inTurn(() => normalize({ ref, body: { ...body, metadata: { ...metadata, namespace } } }));
   };
 }

@@ -5,11 +5,14 @@ import type { Health, Unready } from '../rules/health';
 import type { LiveObject } from '../rules/object';
 import { inParallel, kindOf, readOrFail } from './api';
 import { explainUnready } from './explain';
+import { HeldObjects } from './live';
 
 /** A watch can be forbidden or behind, and sees no Pods, so the objects are also polled, ever more slowly. */
 const POLL = { base: 1000, max: 20_000 };
 /** A busy object is read no more often than this. */
 const THROTTLE = 100;
+/** Thousands of operations may be waiting, so each holds little of its objects. */
+const HELD_BYTES = 2 ** 15;
 
 /**
  * Waits until no object is `waiting`, or until the deadline, and returns those that are not ready then. The objects
@@ -19,16 +22,17 @@ export async function waitFor<T extends { ref: ObjectRef }>(
   context: ReleaseContext & Pick<LockedRelease, 'onWait'>,
   objects: readonly T[],
   deadline: number,
-  judge: (object: T, live: LiveObject | undefined) => Health,
+  judge: (object: T, live: LiveObject | undefined) => Health | Promise<Health>,
 ): Promise<Unready[]> {
   const { clock } = context;
   const unready = new Map<T, Unready>();
+  let held = new HeldObjects(HELD_BYTES);
   const read = async (object: T): Promise<void> => {
     const { ref } = object;
     const live = await readOrFail(context, ref);
-    const health = judge(object, live);
+    const health = await judge(object, live);
     if (health.state === 'ready') unready.delete(object);
-    else unready.set(object, { ref, live, health });
+    else unready.set(object, { ref, live: held.hold(live), health });
   };
 
   const changes = new Changes(context);
@@ -38,6 +42,7 @@ export async function waitFor<T extends { ref: ObjectRef }>(
     for (;;) {
       const now = clock.now();
       const isPoll = now >= Math.min(pollAt, deadline);
+      if (isPoll) held = new HeldObjects(HELD_BYTES);
       const due = pending.filter(({ ref }) => changes.take(ref) || isPoll);
       await inParallel(due, read);
       pending = pending.filter((object) => unready.has(object));

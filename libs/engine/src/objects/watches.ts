@@ -1,18 +1,9 @@
-import {
-  Cache,
-  metadataOnly,
-  withMetadata,
-  type Client,
-  type Connection,
-  type Key,
-  type Kind,
-  type KubeObject,
-} from '@belay/k8s';
+import { Cache, metadataOnly, type Client, type Connection, type Key, type Kind, type KubeObject } from '@belay/k8s';
 
 interface SharedWatch {
-  cache: Cache<KubeObject>;
   stop: AbortController;
-  users: number;
+  /** By the name of the object, so that an event costs the same however many objects are waited for. */
+  listeners: Map<string, Set<() => void>>;
 }
 
 /**
@@ -29,13 +20,12 @@ export class ObjectWatches {
     const key = JSON.stringify([client.transport.options.impersonate, kind.apiVersion, kind.plural, namespace]);
     const watch = watches.get(key) ?? start(client, kind, namespace);
     watches.set(key, watch);
-    watch.users++;
-    const stopListening = watch.cache.onChange(({ object }) => {
-      if (object.metadata.name === name) listener();
-    });
+    const own = (): void => listener();
+    const listeners = (watch.listeners.get(name) ?? new Set()).add(own);
+    watch.listeners.set(name, listeners);
     return () => {
-      stopListening();
-      if (--watch.users > 0) return;
+      if (listeners.delete(own) && listeners.size === 0) watch.listeners.delete(name);
+      if (watch.listeners.size > 0) return;
       watch.stop.abort();
       watches.delete(key);
     };
@@ -43,9 +33,14 @@ export class ObjectWatches {
 }
 
 function start(client: Client, kind: Kind, namespace: string | undefined): SharedWatch {
-  const trim = (object: KubeObject): KubeObject => withMetadata(object, { labels: undefined, annotations: undefined });
   const cache = new Cache(client, metadataOnly(kind), { namespace, trim });
+  const listeners: SharedWatch['listeners'] = new Map();
+  cache.onChange(({ object }) => listeners.get(object.metadata.name)?.forEach((listener) => listener()));
   const stop = new AbortController();
   void cache.run(stop.signal);
-  return { cache, stop, users: 0 };
+  return { stop, listeners };
+}
+
+function trim({ metadata: { namespace, name, uid, resourceVersion, creationTimestamp } }: KubeObject): KubeObject {
+  return { metadata: { namespace, name, uid, resourceVersion, creationTimestamp } };
 }

@@ -7,6 +7,9 @@ import { fail } from '../failure';
 /** All of a hook's entry in the journal but its object: the event, the times and a UID. */
 const HOOK_ENTRY = 200;
 
+/** A history is searched for the objects of its hooks, newest revision first, until so many are known. */
+export const MAX_EARLIER_HOOKS = 10_000;
+
 export function checkObjectList(items: readonly InventoryItem[]): void {
   refuseAbove(
     RECORD_LIMITS.objects,

@@ -108,8 +108,8 @@ function isSeenBy(policy: Fields, { ref }: ChartObject): boolean {
 }
 
 /** The type that a CRD defines, as `typeOf` names it. */
-export function definedBy({ ref, body }: ChartObject): string | undefined {
-  return isCrd(ref) ? [at(body, 'spec.group'), at(body, 'spec.names.kind')].join('/') : undefined;
+export function definedBy(object: ChartObject): string | undefined {
+  return isCrd(object.ref) ? [at(object.body, 'spec.group'), at(object.body, 'spec.names.kind')].join('/') : undefined;
 }
 
 /** For a StatefulSet or a claim, the API server names only `spec`, and lists those of its fields that may change. */

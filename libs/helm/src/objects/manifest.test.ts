@@ -3,7 +3,8 @@ import { loadAll } from 'js-yaml';
 import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { describeObject, objectId } from './identity';
-import { parseManifest, readManifest, withoutObjects } from './manifest';
+import { readManifest } from './items';
+import { parseManifest, withoutObjects } from './manifest';
 
 vi.mock('js-yaml', async (importOriginal) => {
   const original = await importOriginal<typeof import('js-yaml')>();
@@ -15,7 +16,7 @@ const map = (name: string) => `${head}metadata:\n  name: ${name}\n`;
 const inline = (name: string) => `{apiVersion: v1, kind: ConfigMap, metadata: {name: ${name}}}`;
 const list = (...items: string[]) =>
   `apiVersion: v1\nkind: List\nitems:\n${items.map((item) => `- ${item}\n`).join('')}`;
-const names = (manifest: string) => parseManifest(manifest).map(({ name }) => name);
+const names = async (manifest: string) => (await parseManifest(manifest)).map(({ name }) => name);
 
 describe('parseManifest', () => {
   test.each([
@@ -41,17 +42,17 @@ describe('parseManifest', () => {
     ],
     ['an empty List', `${list()}---\napiVersion: v1\nkind: List\nitems: []`, []],
     ['an object with no name', `${head}metadata: {generateName: a-}`, []],
-  ])('reads %s', (_case, manifest, expected) => {
-    expect(parseManifest(manifest)).toEqual(
+  ])('reads %s', async (_case, manifest, expected) => {
+    expect(await parseManifest(manifest)).toEqual(
       expected.map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', name, keep: false })),
     );
   });
 
-  test('gives the namespace as written, and an empty one as none', () => {
+  test('gives the namespace as written, and an empty one as none', async () => {
     const manifest = ['shop', '""', 'null', '']
       .map((namespace) => `${map('a')}  namespace: ${namespace}\n`)
       .join('---\n');
-    expect(parseManifest(manifest).map(({ namespace }) => namespace)).toEqual([
+    expect((await parseManifest(manifest)).map(({ namespace }) => namespace)).toEqual([
       'shop',
       undefined,
       undefined,
@@ -59,37 +60,39 @@ describe('parseManifest', () => {
     ]);
   });
 
-  test('reads the resource policy as leniently as Helm, and from a List for its items', () => {
+  test('reads the resource policy as leniently as Helm, and from a List for its items', async () => {
     const annotations = 'annotations: {helm.sh/resource-policy: " Keep "}';
     const manifest = `${map('a')}  ${annotations}\n---\n${list(inline('b'))}metadata: {${annotations}}\n`;
-    expect(parseManifest(manifest).map(({ keep }) => keep)).toEqual([true, true]);
+    expect((await parseManifest(manifest)).map(({ keep }) => keep)).toEqual([true, true]);
   });
 
-  test("does not parse a large object's body", () => {
+  test("does not parse a large object's body", async () => {
     vi.mocked(loadAll).mockClear();
-    expect(names(`---\n# Source: a\n${map('a')}spec:\n${'  field: {type: string}\n'.repeat(40_000)}`)).toEqual(['a']);
+    expect(await names(`---\n# Source: a\n${map('a')}spec:\n${'  field: {type: string}\n'.repeat(40_000)}`)).toEqual([
+      'a',
+    ]);
     expect(vi.mocked(loadAll).mock.calls.map(([text]) => text)).toEqual([map('a')]);
   });
 });
 
 describe('withoutObjects', () => {
-  test('leaves the other documents byte for byte', () => {
+  test('leaves the other documents byte for byte', async () => {
     const layout = fc.constantFrom(
       (name: string) => `---\n# Source: ${name}\n${map(name)}data: {mode:   0644, on: yes}  \n\n`,
       (name: string) => `---\n${map(name)}`.replaceAll('\n', '\r\n'),
       (name: string) => `--- ${inline(name)}\n`,
       (name: string) => `---\n${list(inline(name))}`,
     );
-    fc.assert(
-      fc.property(fc.array(fc.record({ layout, drop: fc.boolean() })), (plans) => {
+    await fc.assert(
+      fc.asyncProperty(fc.array(fc.record({ layout, drop: fc.boolean() })), async (plans) => {
         const documents = plans.map(({ layout }, index) => layout(`n${index}`));
-        const result = withoutObjects(documents.join(''), ({ name }) => plans[Number(name.slice(1))].drop);
+        const result = await withoutObjects(documents.join(''), ({ name }) => plans[Number(name.slice(1))].drop);
         expect(result).toBe(documents.filter((_document, index) => !plans[index].drop).join(''));
       }),
     );
   });
 
-  test('takes items out of a List, and the rest mean in YAML 1.1 what they did', () => {
+  test('takes items out of a List, and the rest mean in YAML 1.1 what they did', async () => {
     const item = (name: string, data: string) => `${map(name)}data: ${data}`.replaceAll('\n', '\n  ');
     const before = list(
       item('a', '&shared {mode: 0644, flag: yes, text: "yes", none: ~, empty: }'),
@@ -97,17 +100,17 @@ describe('withoutObjects', () => {
       `{kind: List, items: [${inline('c')}, ${inline('d')}]}`,
       item('e', '\n  <<: *shared\n  script: |\n    one\n    two'),
     );
-    const after = withoutObjects(`---\n${before}---\n${map('f')}`, ({ name }) => name === 'a' || name === 'c');
-    expect(names(after)).toEqual(['b', 'd', 'e', 'f']);
+    const after = await withoutObjects(`---\n${before}---\n${map('f')}`, ({ name }) => name === 'a' || name === 'c');
+    expect(await names(after)).toEqual(['b', 'd', 'e', 'f']);
 
     const items = (text: string) => parse(text, { version: '1.1' }).items;
     const [b, , e] = items(after.split('---\n')[1]);
     expect([b, e]).toEqual([items(before)[1], items(before)[3]]);
   });
 
-  test('rewrites a List that is indented as only Helm allows, and keeps its large integers', () => {
+  test('rewrites a List that is indented as only Helm allows, and keeps its large integers', async () => {
     const item = `${map('b')}data:\n  x: "one\ntwo"\n  id: 9007199254740993`.replace(/\n(?!two)/g, '\n  ');
-    const after = withoutObjects(list(inline('a'), item), ({ name }) => name === 'a');
+    const after = await withoutObjects(list(inline('a'), item), ({ name }) => name === 'a');
     expect(readManifest(after)).toMatchObject([{ metadata: { name: 'b' }, data: { x: 'one two' } }]);
     expect(after).toContain('9007199254740993');
   });

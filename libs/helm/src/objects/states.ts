@@ -17,7 +17,8 @@ import pLimit from 'p-limit';
 import { cleanAnswer } from '../messages/failure';
 import { causeOfError } from '../messages/missing-permission';
 import { asksToBeKept, groupOf, isNeverDeleted, objectId } from './identity';
-import { parseManifest, type ManifestObject } from './manifest';
+import type { ManifestObject } from './items';
+import { parseManifest } from './manifest';
 
 const PARALLEL_REQUESTS = 8;
 /** A delete is repeated, because a controller that writes an object's status can change it after we have read it. */
@@ -68,9 +69,19 @@ export async function manifestObjects(
   namespace: string,
   call: Call = {},
 ): Promise<ManifestObject[]> {
+  return placeObjects(client, await parseManifest(manifest), namespace, call);
+}
+
+/** As `manifestObjects`, for a manifest that has been parsed. */
+export async function placeObjects(
+  client: Client,
+  named: readonly ManifestObject[],
+  namespace: string,
+  call: Call = {},
+): Promise<ManifestObject[]> {
   const kindOf = servedKinds(client, call);
   const objects = new Map<string, ManifestObject>();
-  for (const { namespace: written, ...rest } of parseManifest(manifest)) {
+  for (const { namespace: written, ...rest } of named) {
     const isNamespaced = (client.cachedKind(rest.apiVersion, rest.kind) ?? (await kindOf(rest)))?.namespaced ?? true;
     const object = isNamespaced ? { ...rest, namespace: written ?? namespace } : rest;
     const id = objectId(object);

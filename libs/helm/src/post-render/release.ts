@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isValues } from '@belay/values';
 import { stringify } from 'yaml';
-import { exactInteger, readManifest, splitDocuments } from '../objects/manifest';
+import { exactInteger, readManifest } from '../objects/items';
+import { splitDocuments } from '../objects/manifest';
 import { encodeValues } from '../runner/values';
 import type { StoredRelease } from '../storage/release';
 

@@ -1,9 +1,9 @@
 import type { Call, Client } from '@belay/k8s';
 import { groupOf } from '../objects/identity';
 import { parseManifest } from '../objects/manifest';
-import { TOO_LARGE, type Payload } from '../storage/codec';
+import type { Payload } from '../storage/codec';
 import { operationOf, type History, type Revision, type RevisionStatus } from '../storage/history';
-import { readPayload } from '../storage/revision';
+import { withPayload } from '../storage/revision';
 import { blockingHooksOf, type HookObject } from './hook-objects';
 
 export interface Api {
@@ -128,14 +128,15 @@ export function idOf({ apiVersion, kind }: Api): string {
   return `${apiVersion} ${kind}`;
 }
 
-async function read(client: Client, revision: Revision, call: Call): Promise<PayloadState | undefined> {
-  const result = await readPayload(client, revision, call);
-  if (result.state === 'undecodable') return result.cause === TOO_LARGE ? { state: 'too large' } : result;
-  const isAsListed = result.state === 'read' && result.resourceVersion === revision.resourceVersion;
-  return isAsListed ? summarize(result.payload) : undefined;
+function read(client: Client, revision: Revision, call: Call): Promise<PayloadState | undefined> {
+  return withPayload<PayloadState | undefined>(client, revision, call, (result) => {
+    if (result.state === 'undecodable') return result.isTooLarge ? { state: 'too large' } : result;
+    const isAsListed = result.state === 'read' && result.resourceVersion === revision.resourceVersion;
+    return isAsListed ? summarize(result.payload) : undefined;
+  });
 }
 
-function summarize(payload: Payload): PayloadSummary {
+async function summarize(payload: Payload): Promise<PayloadSummary> {
   const { namespace, status, manifest, hooks, deletedAt } = payload;
   const hook = hooks.flatMap(({ name, kind, events, phase }) => {
     const event = events.find((each) => each.endsWith(`-${operationOf(status)}`));
@@ -145,8 +146,8 @@ function summarize(payload: Payload): PayloadSummary {
     ({ events, phase }) => phase !== 'Succeeded' && events.some((event) => event.endsWith('-install')),
   );
   const hasFluxLabels = manifest.includes('helm.toolkit.fluxcd.io/name');
-  const apis = distinct(parseManifest(manifest));
-  const blockingHooks = status === 'failed' ? blockingHooksOf(payload) : undefined;
+  const apis = distinct(await parseManifest(manifest));
+  const blockingHooks = status === 'failed' ? await blockingHooksOf(payload) : undefined;
   return {
     state: 'read',
     status,

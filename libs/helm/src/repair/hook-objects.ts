@@ -101,33 +101,32 @@ const START_FAILURES = new Set([
 const NAME = /^[a-z0-9][-a-z0-9.]*$/;
 
 /** The Jobs and Pods among the hooks of the operation that the payload shows as unfinished. */
-export function hookObjectsOf({ status, namespace, hooks }: Payload): HookObject[] {
-  return hooks.flatMap((hook) =>
-    objectOf(
-      hook,
-      namespace,
-      hook.events.find((each) => each.endsWith(`-${operationOf(status)}`)),
-    ),
-  );
+export function hookObjectsOf({ status, namespace, hooks }: Payload): Promise<HookObject[]> {
+  return objectsOf(hooks, namespace, (event) => event.endsWith(`-${operationOf(status)}`));
 }
 
 /** The Jobs and Pods among the hooks that did not succeed, and that keep Helm from running again while they exist. */
-export function blockingHooksOf({ namespace, hooks }: Payload): HookObject[] {
-  return hooks
-    .filter(({ phase, isNeverReplaced }) => isNeverReplaced && (phase === 'Failed' || phase === 'Running'))
-    .flatMap((hook) =>
-      objectOf(
-        hook,
-        namespace,
-        hook.events.find((each) => each !== 'test'),
-      ),
-    )
-    .filter(({ isGenerated }) => !isGenerated);
+export async function blockingHooksOf({ namespace, hooks }: Payload): Promise<HookObject[]> {
+  const blocking = hooks.filter(
+    ({ phase, isNeverReplaced }) => isNeverReplaced && (phase === 'Failed' || phase === 'Running'),
+  );
+  return (await objectsOf(blocking, namespace, (event) => event !== 'test')).filter(({ isGenerated }) => !isGenerated);
 }
 
-function objectOf({ manifest }: Hook, target: string, event: string | undefined): HookObject[] {
+async function objectsOf(
+  hooks: readonly Hook[],
+  target: string,
+  isEvent: (event: string) => boolean,
+): Promise<HookObject[]> {
+  const objects: HookObject[] = [];
+  for (const hook of hooks) objects.push(...(await objectOf(hook, target, hook.events.find(isEvent))));
+  // A name is a slice of its document, and would keep all of that alive.
+  return structuredClone(objects);
+}
+
+async function objectOf({ manifest }: Hook, target: string, event: string | undefined): Promise<HookObject[]> {
   if (!event) return [];
-  const { apiVersion, kind, namespace = target, name, generateName } = readIdentity(manifest);
+  const { apiVersion, kind, namespace = target, name, generateName } = await readIdentity(manifest);
   if (!((kind === 'Job' && apiVersion === 'batch/v1') || (kind === 'Pod' && apiVersion === 'v1'))) return [];
   const hook = { event, kind, namespace, name: name ?? generateName ?? '' } as const;
   if (!NAME.test(hook.name) || !NAME.test(namespace)) return [];

@@ -13,11 +13,11 @@ const edit = amendmentFor([{ type: 'removed API', apis } as Problem]).manifest!;
 const document = (apiVersion: string, kind: string, rest = '') =>
   `---\n# Source: app/templates/x.yaml\napiVersion: ${apiVersion}\nkind: ${kind}\nmetadata:\n  name: web\n${rest}`;
 
-test('a kind that lives on is moved, one that is gone is dropped, and every other byte stays', () => {
+test('a kind that lives on is moved, one that is gone is dropped, and every other byte stays', async () => {
   const rest = 'spec:\n  mode:   0644 # octal\n  ref:\n    apiVersion: extensions/v1beta1\n';
   const bystander = document('extensions/v1beta1', 'Other', rest);
   expect(
-    edit(
+    await edit(
       document('"extensions/v1beta1"', 'Ingress', rest) + document('policy/v1beta1', 'PodSecurityPolicy') + bystander,
     ),
   ).toBe(document('networking.k8s.io/v1', 'Ingress', rest) + bystander);
@@ -31,8 +31,8 @@ test.each([
     'apiVersion: v1\nkind: List\nitems:\n- {apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: web}}\n- {apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: web}}',
   ],
   ['a typed list', 'apiVersion: extensions/v1beta1\nkind: IngressList\nitems:\n- metadata: {name: web}'],
-])('an object in %s is moved too', (_, text) => {
-  expect(parseManifest(edit(`---\n${text}\n`))).toEqual([
+])('an object in %s is moved too', async (_, text) => {
+  expect(await parseManifest(await edit(`---\n${text}\n`))).toEqual([
     { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', name: 'web', keep: false },
   ]);
 });
@@ -50,7 +50,7 @@ const backup = (name: string, release: string, age: number) => ({
 });
 const names = (backups, ...kept: string[]) => expired(backups, NOW, new Set(kept)).map(({ metadata }) => metadata.name);
 
-test('backups expire after 30 days, and beyond the ten newest of their own release', () => {
+test('backups expire after 30 days, and beyond the ten newest of their own release', async () => {
   const many = Array.from({ length: 12 }, (_, at) => backup(`a${at}`, 'a', at * 1000));
   expect(names([...many, backup('recent', 'b', 29 * DAY), backup('old', 'b', 31 * DAY)])).toEqual([
     'a10',
@@ -59,7 +59,7 @@ test('backups expire after 30 days, and beyond the ten newest of their own relea
   ]);
 });
 
-test('the backups of the repair at hand never expire, however many or old they are', () => {
+test('the backups of the repair at hand never expire, however many or old they are', async () => {
   const many = Array.from({ length: 12 }, (_, at) => backup(`a${at}`, 'a', 40 * DAY));
   expect(names([...many, backup('earlier', 'a', 0)], ...many.map(({ metadata }) => metadata.name))).toEqual([
     'earlier',

@@ -71,8 +71,8 @@ export function amendmentFor(problems: readonly Problem[]): Amendment {
 }
 
 /** An object that stays in the manifest stays the release's: Helm updates it in place, or deletes it with the rest. */
-function withoutRemovedApis(manifest: string, apis: readonly RemovedApi[]): string {
+async function withoutRemovedApis(manifest: string, apis: readonly RemovedApi[]): Promise<string> {
   const successors = new Map(apis.map((api) => [idOf(api), api.successor]));
-  const moved = withApiVersions(manifest, (ref) => successors.get(idOf(ref)));
+  const moved = await withApiVersions(manifest, (ref) => successors.get(idOf(ref)));
   return withoutObjects(moved, (ref) => successors.has(idOf(ref)));
 }

@@ -1,7 +1,7 @@
 import { formatKey, isAlreadyExists, Secrets, type Call, type Client, type Key } from '@belay/k8s';
 import { readHistory, storageKey } from './history';
 import { packRelease } from './release';
-import { readRelease } from './revision';
+import { withRelease } from './revision';
 
 /**
  * Copies a release's revisions into another namespace, and leaves the originals. Other people may read that one, and
@@ -15,11 +15,12 @@ export async function copyHistory(
   { keepsLabel, signal }: Call & { keepsLabel: (key: string) => boolean },
 ): Promise<void> {
   for (const revision of await readHistory(client, from, { signal })) {
-    const stored = await readRelease(client, revision, { signal });
+    const release = await withRelease(client, revision, { signal }, ({ info: { notes: _, ...info }, ...stored }) =>
+      packRelease({ ...stored, info, json: { chart: stored.json.chart } }),
+    );
     // Nothing can be taken out of a revision that cannot be decoded, and Helm would skip it anyway.
-    if (!stored) continue;
-    const { notes: _, ...info } = stored.info;
-    const data = { release: await packRelease({ ...stored, info, json: { chart: stored.json.chart } }) };
+    if (!release) continue;
+    const data = { release };
     const key = { ...storageKey(revision), namespace };
     const labels = Object.fromEntries(Object.entries(revision.labels).filter(([label]) => keepsLabel(label)));
     try {

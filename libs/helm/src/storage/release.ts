@@ -1,7 +1,8 @@
-import { parseTree } from 'jsonc-parser';
 import * as z from 'zod';
-import { pack, parseJson, Undecodable } from './codec';
+import { inTurn } from '../budget';
+import { pack, parseHooks, whileUnpacked } from './codec';
 import { revisionStatusSchema } from './history';
+import { fieldsOf, objectParts, parseJson, TooLarge, Undecodable } from './json';
 
 const text = z.string().optional();
 const list = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
@@ -39,29 +40,68 @@ export type StoredRelease = z.infer<typeof releaseSchema> & {
   json: { chart?: string; config?: string };
 };
 
+/** The parts of a revision that its objects and hooks are read from. */
+export type RevisionTexts = Pick<StoredRelease, 'manifest' | 'hooks'>;
+
+/** The parts of a revision that change as it is deployed, tested and uninstalled. */
+export type RevisionState = Pick<StoredRelease, 'info' | 'hooks'>;
+
 /** Throws an Undecodable. */
-export function parseRelease(json: string): StoredRelease {
-  const fields = (parseTree(json)?.children ?? []).flatMap(({ children: [key, value] = [] }) =>
-    key && value ? [[key.value as string, json.slice(value.offset, value.offset + value.length)] as const] : [],
-  );
-  const { chart, config, ...others } = Object.fromEntries(fields);
-  const parsed = releaseSchema.safeParse(parseJson(objectText(others)));
+export function parseRelease(json: Buffer | string): StoredRelease {
+  const fields = fieldsOf(typeof json === 'string' ? Buffer.from(json) : json);
+  const [chart, config] = ['chart', 'config'].map((field) => fields.get(field)?.toString().trim());
+  return { ...parseFields(fields, (field) => field !== 'chart' && field !== 'config'), json: { chart, config } };
+}
+
+export function parseTexts(json: Buffer): RevisionTexts {
+  const { manifest, hooks } = parseFields(fieldsOf(json), (field) => [...STATE_FIELDS, 'manifest'].includes(field));
+  return { manifest, hooks };
+}
+
+export function parseState(json: Buffer): RevisionState {
+  const { info, hooks } = parseFields(fieldsOf(json), (field) => STATE_FIELDS.includes(field));
+  return { info, hooks };
+}
+
+const STATE_FIELDS = ['version', 'info', 'hooks'];
+
+function parseFields(fields: Map<string, Buffer>, isWanted: (field: string) => boolean): z.infer<typeof releaseSchema> {
+  const wanted = [...fields].filter(([field]) => isWanted(field));
+  const unknown = wanted.filter(([field]) => !Object.hasOwn(releaseSchema.shape, field));
+  if (unknown.reduce((sum, [, json]) => sum + json.length, 0) > 2 ** 20)
+    throw new TooLarge('it has large fields that Helm does not know');
+  const entries = wanted.map(([field, json]) => [field, field === 'hooks' ? parseHooks(json) : parseJson(json)]);
+  const parsed = releaseSchema.safeParse(Object.fromEntries(entries));
   if (!parsed.success) throw new Undecodable('it is not a Helm release');
-  return { ...parsed.data, json: { chart, config } };
+  return parsed.data;
 }
 
 /** The `data.release` of a revision's Secret. */
-export function packRelease({ json, hooks, manifest, ...rest }: StoredRelease): Promise<string> {
+export async function packRelease({ json, hooks, manifest, ...rest }: StoredRelease): Promise<string> {
   // Helm leaves out what is empty.
   const fields = { ...rest, manifest: manifest || undefined, hooks: hooks.length > 0 ? hooks : undefined };
-  const texts = Object.entries(fields).map(([key, value]): [string, string | undefined] => [
-    key,
-    JSON.stringify(value),
-  ]);
-  return pack(objectText({ ...Object.fromEntries(texts), ...json }));
+  const texts = await inTurn(() =>
+    Object.entries(fields).map(([key, value]): [string, string | undefined] => [key, JSON.stringify(value)]),
+  );
+  return pack(objectParts([...texts, ...Object.entries(json)]));
 }
 
-function objectText(fields: Record<string, string | undefined>): string {
-  const present = Object.entries(fields).filter(([, json]) => json !== undefined);
-  return `{${present.map(([key, json]) => `${JSON.stringify(key)}:${json}`).join(',')}}`;
+/** Reads a part of what `packRelease` gave. */
+export function unpackRelease<T>(
+  data: string,
+  where: Parameters<typeof whileUnpacked>[1],
+  parse: (json: Buffer) => T,
+): Promise<T> {
+  return whileUnpacked(data, where, (json) => inTurn(() => parse(json)));
+}
+
+/** Packs a payload with another state. Its manifest, chart and values are never decoded. */
+export async function packWithState(json: Buffer, { info, hooks }: RevisionState): Promise<string> {
+  const parts = await inTurn(() => {
+    const fields = new Map<string, Buffer | string | undefined>(fieldsOf(json));
+    return objectParts(
+      fields.set('info', JSON.stringify(info)).set('hooks', hooks.length > 0 ? JSON.stringify(hooks) : undefined),
+    );
+  });
+  return pack(parts);
 }

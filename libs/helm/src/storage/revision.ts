@@ -10,10 +10,22 @@ import {
   type KubeObject,
 } from '@belay/k8s';
 import * as z from 'zod';
-import { crdNamesIn } from '../objects/manifest';
-import { amend, crdFilesOf, pack, toPayload, Undecodable, unpack, type Amendment, type Payload } from './codec';
+import { inTurn } from '../budget';
+import type { ManifestObject } from '../objects/items';
+import { crdNamesIn, parseManifests } from '../objects/manifest';
+import { placeObjects } from '../objects/states';
+import { amend, crdFilesOf, pack, subchartsOf, toPayload, whileUnpacked, type Amendment, type Payload } from './codec';
 import { HelmStorage, storageKey, type Revision } from './history';
-import { packRelease, parseRelease, type StoredRelease } from './release';
+import { TooLarge, Undecodable } from './json';
+import {
+  packWithState,
+  parseRelease,
+  parseState,
+  parseTexts,
+  type RevisionState,
+  type RevisionTexts,
+  type StoredRelease,
+} from './release';
 
 const storedSecretSchema = z.object({
   metadata: objectMetaSchema,
@@ -27,44 +39,104 @@ const StoredSecrets: Kind<StoredSecret> = { ...Secrets, schema: storedSecretSche
 export type PayloadRead =
   | { state: 'read'; payload: Payload; resourceVersion: string }
   | { state: 'gone' }
-  | { state: 'undecodable'; cause: string };
+  | { state: 'undecodable'; cause: string; isTooLarge?: true };
+
+/** What the API server allows in a Secret. */
+const MAX_SECRET_BYTES = 2 ** 20;
 
 /** Reads what a revision holds now, which is newer than `revision` if the resourceVersions differ. */
-export async function readPayload(client: Client, revision: Revision, call: Call = {}): Promise<PayloadRead> {
-  const secret = await readSecret(client, revision, call);
-  if (!secret) return { state: 'gone' };
+export function readPayload(client: Client, revision: Revision, call: Call = {}): Promise<PayloadRead> {
+  return withPayload(client, revision, call, (read) => read);
+}
+
+/**
+ * As `readPayload`, for work that needs the manifest for a while. The payload counts against the process's memory until
+ * `work` ends, so that must make no request and read no other revision.
+ */
+export async function withPayload<T>(
+  client: Client,
+  revision: Revision,
+  { signal }: Call,
+  work: (read: PayloadRead) => Promise<T> | T,
+): Promise<T> {
+  const secret = await readSecret(client, revision, { signal });
+  if (!secret) return work({ state: 'gone' });
+  const { namespace, resourceVersion } = secret.metadata;
   try {
-    const payload = toPayload(await unpack(secret.data?.release));
-    return { state: 'read', payload, resourceVersion: secret.metadata.resourceVersion };
+    return await whileUnpacked(secret.data?.release, { namespace, signal }, async (json) =>
+      work({ state: 'read', payload: await inTurn(() => toPayload(json)), resourceVersion }),
+    );
   } catch (error) {
-    if (error instanceof Undecodable) return { state: 'undecodable', cause: error.message };
-    throw error;
+    if (!(error instanceof Undecodable)) throw error;
+    return work({ state: 'undecodable', cause: error.message, ...(error instanceof TooLarge && { isTooLarge: true }) });
   }
+}
+
+/** The objects that a revision's manifest or its hooks name. Undefined if it is gone or cannot be decoded. */
+export async function readStoredObjects(
+  client: Client,
+  revision: Revision,
+  part: 'manifest' | 'hooks',
+  { namespace = revision.release.namespace ?? '', signal }: Call & { namespace?: string } = {},
+): Promise<ManifestObject[] | undefined> {
+  const named = await withPayload(client, revision, { signal }, (read) => {
+    if (read.state !== 'read') return undefined;
+    return parseManifests((part === 'manifest' ? [read.payload] : read.payload.hooks).map(({ manifest }) => manifest));
+  });
+  return named && placeObjects(client, named, namespace, { signal });
 }
 
 /** The names of the CRDs in `crds/` of a revision's chart, without those of its subcharts. */
 export async function readStoredCrds(client: Client, revision: Revision, call: Call = {}): Promise<string[]> {
-  return crdNamesIn((await readPart(client, revision, crdFilesOf, call)) ?? []);
+  return (await readPart(client, revision, call, crdFilesOf, crdNamesIn)) ?? [];
 }
 
-/** The whole revision, if it is there and can be decoded. */
-export function readRelease(
-  client: Client,
-  revision: Revision,
-  { signal }: Call = {},
-): Promise<StoredRelease | undefined> {
-  return readPart(client, revision, parseRelease, { signal });
+/** The names of the subcharts, which is all that Helm stores of them. */
+export async function readSubcharts(client: Client, revision: Revision, call: Call = {}): Promise<string[]> {
+  return (await readPart(client, revision, call, subchartsOf, (names) => names)) ?? [];
 }
 
-async function readPart<T>(
+/** Runs `work` on the whole revision, if it is there and can be decoded. `work` is bound as that of `withPayload` is. */
+export function withRelease<T>(
   client: Client,
   revision: Revision,
-  pick: (json: string) => T,
   call: Call,
+  work: (release: StoredRelease) => Promise<T> | T,
 ): Promise<T | undefined> {
-  const secret = await readSecret(client, revision, call);
+  return readPart(client, revision, call, parseRelease, work);
+}
+
+/** The whole revision, for a program that holds only one at a time. A controller uses `withRelease`. */
+export function readRelease(client: Client, revision: Revision, call: Call = {}): Promise<StoredRelease | undefined> {
+  return withRelease(client, revision, call, (release) => release);
+}
+
+export function readTexts(client: Client, revision: Revision, call: Call = {}): Promise<RevisionTexts | undefined> {
+  return readPart(client, revision, call, parseTexts, (texts) => texts);
+}
+
+/** What `pick` takes from a revision's status and hooks, if it is there and can be decoded. */
+export function readState<T>(
+  client: Client,
+  revision: Revision,
+  call: Call,
+  pick: (state: RevisionState) => T,
+): Promise<T | undefined> {
+  return readPart(client, revision, call, parseState, pick);
+}
+
+async function readPart<Part, T>(
+  client: Client,
+  revision: Revision,
+  { signal }: Call,
+  parse: (json: Buffer) => Part,
+  work: (part: Part) => Promise<T> | T,
+): Promise<T | undefined> {
+  const secret = await readSecret(client, revision, { signal });
+  if (!secret) return undefined;
   try {
-    return secret && pick(await unpack(secret.data?.release));
+    const where = { namespace: secret.metadata.namespace, signal };
+    return await whileUnpacked(secret.data?.release, where, async (json) => work(await inTurn(() => parse(json))));
   } catch (error) {
     if (error instanceof Undecodable) return undefined;
     throw error;
@@ -106,21 +178,24 @@ export async function amendRevision(
   return written.outcome === 'unchanged' && !isAsSeen(written.object) ? 'changed' : written.outcome;
 }
 
-/** As `amendRevision`, for a change to any part of the revision. */
+/** As `amendRevision`, for any change to the revision's status and hooks. */
 export async function rewriteRevision(
   client: Client,
   revision: Revision,
-  change: (release: StoredRelease) => StoredRelease,
+  change: (state: RevisionState) => RevisionState,
   labels: Record<string, string>,
   call: Call = {},
 ): Promise<'written' | 'changed'> {
   const secret = await readSecret(client, revision, call);
   if (secret?.metadata.resourceVersion !== revision.resourceVersion) return 'changed';
-  const release = change(parseRelease(await unpack(secret.data?.release)));
-  const wanted = withLabels(
-    { ...secret, data: { release: await packRelease(release) } },
-    { ...labels, status: release.info.status },
-  );
+  const where = { namespace: secret.metadata.namespace, signal: call.signal };
+  const { status, data } = await whileUnpacked(secret.data?.release, where, async (json) => {
+    const state = await inTurn(() => change(parseState(json)));
+    return { status: state.info.status, data: await packWithState(json, state) };
+  });
+  // A Secret that someone else has filled to its limit must still be superseded and uninstalled, so its label says that.
+  const release = Buffer.byteLength(data, 'base64') <= MAX_SECRET_BYTES ? data : secret.data?.release;
+  const wanted = withLabels({ ...secret, data: { release } }, { ...labels, status });
   const written = await client.patch(StoredSecrets, secret, unlessChanged(wanted), call);
   const isStored = written.outcome !== 'gone' && written.object.data?.release === wanted.data.release;
   return isStored ? 'written' : 'changed';
@@ -152,9 +227,10 @@ async function readSecret(client: Client, revision: Revision, call: Call): Promi
 
 async function withAmendment(secret: StoredSecret, change: Amendment): Promise<StoredSecret> {
   try {
-    const json = await unpack(secret.data?.release);
-    const amended = amend(json, change);
-    return amended === json ? secret : { ...secret, data: { release: await pack(amended) } };
+    return await whileUnpacked(secret.data?.release, secret.metadata, async (json) => {
+      const amended = await amend(json, change);
+      return amended === json ? secret : { ...secret, data: { release: await pack([amended]) } };
+    });
   } catch (error) {
     if (!(error instanceof Undecodable)) throw error;
     throw new Error(`Helm's Secret ${formatKey(secret.metadata)} cannot be amended: ${error.message}.`, {

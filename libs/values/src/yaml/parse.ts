@@ -69,12 +69,15 @@ const PROBLEMS: [reason: RegExp, problem: string][] = [
  * Parses YAML's syntax, and leaves its meaning to the caller. This is js-yaml because, like Go's parser and unlike
  * `yaml`, it lets brackets and quotes run into the left margin. It has no syntax tree, so one is made as it goes.
  */
-export function parse(text: string): { documents: Node[]; keys: ReadonlyMap<string, Node> } {
+export function parse(text: string, maxNodes = Infinity): { documents: Node[]; keys: ReadonlyMap<string, Node> } {
   const keys = new Map<string, Node>();
   const starts: number[] = [];
+  let nodes = 0;
   const toNode = (result: unknown, line: number): Node | null =>
     result === null || result instanceof Node ? result : new Node(result as Node['content'], line, keys);
   const listener = (event: string, state: State & { tag?: string; anchor?: string | null }): void => {
+    if (event === 'open' && ++nodes > maxNodes)
+      throw new ValuesError(`a document has more than ${maxNodes} keys and values`, state.line + 1);
     if (event === 'open') return void starts.push(state.line);
     const line = (starts.pop() ?? 0) + 1;
     // Helm ends the name of an anchor at these, and reads the rest as the value.

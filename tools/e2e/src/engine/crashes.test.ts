@@ -25,7 +25,7 @@ beforeAll(async () => {
   const kubeconfig = readFileSync(cluster.plane.kubeconfig, 'utf8');
   const target = { release: { namespace: 'default', name: 'web' }, kubeconfig, signal: new AbortController().signal };
   const render = async (documents, mode, revision) => {
-    const inputs = { chart: await chartOf(documents), values: {}, timeout: 120_000, mode, revision };
+    const inputs = { chart: await chartOf(documents), values: [], mode, revision };
     return (await cluster.helm.helm4.render(target, inputs)).release;
   };
   rendered = [await render(FIRST, 'install', 1), await render(SECOND, 'upgrade', 2)];

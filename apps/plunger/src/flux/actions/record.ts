@@ -9,7 +9,7 @@ import {
   withObjectsToPrune,
   withRepairProgress,
 } from '@belay/flux';
-import { amendRevision, backUp, objectId, readPayload, withoutObjects, type Revision } from '@belay/helm';
+import { amendRevision, backUp, objectId, readPayload, withoutObjects, withPayload, type Revision } from '@belay/helm';
 import { addFinalizer, type ObjectRef } from '@belay/k8s';
 import type { InventoryItem } from '@belay/releases';
 import type { StorageContext } from '../context';
@@ -22,8 +22,7 @@ import { patchIfUnchanged, progressAt } from './patch';
  */
 export async function record(context: StorageContext, revision: Revision): Promise<void> {
   const { release, facts, claim, cluster } = context;
-  const read = await readPayload(cluster.storage, revision);
-  if (read.state === 'gone') return;
+  if ((await readPayload(cluster.storage, revision)).state === 'gone') return;
   const below = deletedWith(facts);
   const successors = below.length > 0 ? [] : successorsOf(context, revision);
   // If the revision cannot be decoded, only Flux's inventory lists its objects.
@@ -36,9 +35,11 @@ export async function record(context: StorageContext, revision: Revision): Promi
     const listed = new Set((await objectsOf(cluster, successor, claim.target.namespace))?.map(objectId));
     const missing = objects.filter((item) => !listed.has(objectId(item)));
     if (missing.length === 0) continue;
-    if (read.state !== 'read') notMoved.push(...missing);
-    else if (!(await appendToManifest(context, successor, documentsOf(context, read.payload.manifest, missing))))
-      return;
+    const documents = await withPayload(cluster.storage, revision, {}, (read) =>
+      read.state === 'read' ? documentsOf(context, read.payload.manifest, missing) : undefined,
+    );
+    if (documents === undefined) notMoved.push(...missing);
+    else if (!(await appendToManifest(context, successor, documents))) return;
   }
   for (const item of notMoved) toPrune.set(objectId(item), item);
 
@@ -59,7 +60,7 @@ function successorsOf({ facts: { storage } }: StorageContext, going: Revision): 
   return [...new Set([staying.findLast(({ status }) => status === 'deployed') ?? newest, newest])];
 }
 
-function documentsOf({ claim }: StorageContext, manifest: string, objects: readonly InventoryItem[]): string {
+function documentsOf({ claim }: StorageContext, manifest: string, objects: readonly InventoryItem[]): Promise<string> {
   const ids = new Set(objects.map(objectId));
   const isWanted = (ref: ObjectRef): boolean =>
     [ref.namespace ?? claim.target.namespace, undefined].some((namespace) => ids.has(objectId({ ...ref, namespace })));

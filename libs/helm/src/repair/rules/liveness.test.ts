@@ -25,9 +25,11 @@ test.each([
   ["another group's Job", job('name: migrate', 'apiVersion: example.com/v1\nkind: Job'), {}, []],
   ['a name that no object can have', job('name: "a; reboot"'), {}, []],
   ['what is not YAML', '{', {}, []],
-])('the hook objects of %s are as listed', (_, manifest, given, objects) => {
+])('the hook objects of %s are as listed', async (_, manifest, given, objects) => {
   const hooks = [{ events: ['pre-install', 'pre-upgrade'], manifest }];
-  expect(hookObjectsOf({ status: 'pending-upgrade', namespace: 'shop', hooks, ...given } as any)).toEqual(objects);
+  expect(await hookObjectsOf({ status: 'pending-upgrade', namespace: 'shop', hooks, ...given } as any)).toEqual(
+    objects,
+  );
 });
 
 const waiting = (reason: string) => ({ state: { waiting: { reason } } });

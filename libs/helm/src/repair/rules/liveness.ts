@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { parseManifest } from '../../objects/manifest';
 import type { Payload } from '../../storage/codec';
 import { unchangedSince, type Revision } from '../../storage/history';
-import { readPayload } from '../../storage/revision';
+import { withPayload } from '../../storage/revision';
 import { hookObjectsOf, readHookState, writtenMetaSchema, type HookObject, type HookState } from '../hook-objects';
 
 const PARALLEL_REQUESTS = 8;
@@ -60,16 +60,17 @@ export class Liveness {
   private async read(storage: Client, revision: Revision, call: Call): Promise<Stored> {
     const version = `${revision.uid}/${revision.resourceVersion}`;
     if (this.stored?.version === version) return this.stored;
-    const read = await readPayload(storage, revision, call);
-    const hooks = read.state === 'read' ? hookObjectsOf(read.payload) : [];
-    const objects = read.state === 'read' ? objectsAfterHooks(read.payload) : [];
-    return (this.stored = { version, hooks, objects });
+    const found = await withPayload(storage, revision, call, async (read) => ({
+      hooks: read.state === 'read' ? await hookObjectsOf(read.payload) : [],
+      objects: read.state === 'read' ? await objectsAfterHooks(read.payload) : [],
+    }));
+    return (this.stored = { version, ...found });
   }
 }
 
-function objectsAfterHooks({ hooks, manifest, namespace }: Payload): ObjectRef[] {
+async function objectsAfterHooks({ hooks, manifest, namespace }: Payload): Promise<ObjectRef[]> {
   const hasStarted = hooks.some(({ phase }) => phase !== '');
-  return hasStarted ? parseManifest(manifest).map((ref) => ({ namespace, ...ref })) : [];
+  return hasStarted ? (await parseManifest(manifest)).map((ref) => ({ namespace, ...ref })) : [];
 }
 
 /** The latest activity that a revision and the states of its hooks show. */
