@@ -1,4 +1,5 @@
 // These parts of the end-to-end tests' harness, which is no library, run without vitest.
 /* eslint-disable @nx/enforce-module-boundaries */
+export { packageChart } from '../../e2e/src/harness/charts';
 export { eventually } from '../../e2e/src/harness/eventually';
 export { WorkloadRules } from '../../e2e/src/harness/workload-rules';

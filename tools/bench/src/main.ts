@@ -7,6 +7,7 @@ import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { Belay } from './belay';
 import { drawRates } from './drawing';
+import { measureGrowth } from './measures/growth';
 import { measureScale } from './measures/scale';
 import { measureGuard } from './measures/guard';
 import { measureLatency } from './measures/latency';
@@ -46,6 +47,8 @@ async function measure({ only, releases, fleet }: Options, dir: string, results:
   }
   if (begin('waiting'))
     await withBelay('waiting', async (belay) => void results.figures.push(...(await measureWaiting(belay))));
+  if (begin('growth'))
+    await withBelay('growth', async (belay) => void results.growth.push(...(await measureGrowth(belay))));
 }
 
 async function describeMachine(): Promise<string> {
@@ -62,21 +65,26 @@ async function describeMachine(): Promise<string> {
 
 const options = readOptions(process.argv);
 const dir = mkdtempSync(join(tmpdir(), 'belay-bench-'));
-const results: Results = { machine: await describeMachine(), throughputs: [], figures: [] };
+const results: Results = { machine: await describeMachine(), throughputs: [], figures: [], growth: [] };
+const print = (): void => console.log(report({ ...results, figures: [...results.figures, ...results.growth] }));
 const removeDir = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
 // The sandbox's programs end with this process.
 process.on('SIGINT', () => {
-  console.log(report(results));
+  print();
   removeDir();
   process.exit(130);
 });
 try {
   // What was measured before a failure is still worth the minutes that it took.
-  await measure(options, dir, results).finally(() => console.log(report(results)));
+  await measure(options, dir, results).finally(print);
   if (options.docs) {
     const page = join(DOCS, 'performance.md');
-    writeFileSync(page, withReport(readFileSync(page, 'utf8'), report(results)));
-    writeFileSync(join(DOCS, 'performance.svg'), drawRates(results.throughputs));
+    const growth = report({ machine: results.machine, throughputs: [], figures: results.growth });
+    writeFileSync(page, withReport(readFileSync(page, 'utf8'), growth, 'growth'));
+    if (results.throughputs.length > 0) {
+      writeFileSync(page, withReport(readFileSync(page, 'utf8'), report(results)));
+      writeFileSync(join(DOCS, 'performance.svg'), drawRates(results.throughputs));
+    }
   }
   removeDir();
 } catch (error) {

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 
-const PARTS = ['peers', 'throughput', 'fleet', 'latency', 'guard', 'waiting'] as const;
+const PARTS = ['peers', 'throughput', 'fleet', 'latency', 'guard', 'waiting', 'growth'] as const;
 
 export interface Options {
   only: readonly (typeof PARTS)[number][];
@@ -16,13 +16,14 @@ export function readOptions(argv: string[]): Options {
     .addOption(new Option('--only <parts...>', 'what to measure').choices(PARTS).default(PARTS, 'all'))
     .option('--releases <count>', 'releases that each contender installs and upgrades', count, 200)
     .option('--fleet <count>', 'releases in the large cluster', count, 2000)
-    .addOption(
-      new Option('--docs', 'write the results into docs/performance.md').conflicts(['only', 'releases', 'fleet']),
-    )
+    .addOption(new Option('--docs', 'write the results into docs/performance.md').conflicts(['releases', 'fleet']))
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
     .parse(argv);
   const options = command.opts<Options>();
   if (process.platform !== 'linux') command.error('error: the benchmark reads /proc, so it needs Linux');
+  if (options.docs && options.only.length < PARTS.length && options.only.join() !== 'growth') {
+    command.error('error: --docs goes with a whole run, or with --only growth, which has a table of its own');
+  }
   if (options.only.includes('fleet') && options.fleet <= options.releases) {
     command.error('error: --fleet must be more than --releases');
   }

@@ -44,6 +44,7 @@ test('a report takes the place of the last one, and leaves the rest of the page'
   const rewritten = withReport(withReport(page, 'the old report'), 'the new report');
   expect(rewritten).toMatch(/^# Performance[^]*the new report[^]*## Method/);
   expect(rewritten).not.toContain('the old report');
+  expect(withReport(rewritten, 'the growth', 'growth')).toMatch(/the new report[^]*## Growth[^]*the growth/);
   expect(() => withReport('# Performance', '')).toThrow('has lost its lines');
 });
 

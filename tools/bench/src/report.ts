@@ -6,12 +6,12 @@ export interface Results {
   machine: string;
   throughputs: Throughput[];
   figures: Figure[];
+  /** These have a table of their own, since they can be measured alone. */
+  growth: Figure[];
 }
 
-const [START, END] = ['<!-- figures -->', '<!-- end of figures -->'];
-
 /** The results as Markdown. */
-export function report({ machine, throughputs, figures }: Results): string {
+export function report({ machine, throughputs, figures }: Omit<Results, 'growth'>): string {
   const rows = figures.map((figure) => {
     const { measure, value, unit, target, detail } = figure;
     const bound = 'atLeast' in target ? `at least ${digits(target.atLeast)}` : `at most ${digits(target.atMost)}`;
@@ -43,7 +43,8 @@ function table(head: string[], rows: string[][]): string {
 }
 
 /** Puts a report between the page's markers, in place of the last one. */
-export function withReport(page: string, markdown: string): string {
+export function withReport(page: string, markdown: string, section = 'figures'): string {
+  const [START, END] = [`<!-- ${section} -->`, `<!-- end of ${section} -->`];
   const [start, end] = [page.indexOf(START), page.indexOf(END)];
   if (start < 0 || end < start) throw new Error(`The page has lost its lines ${START} and ${END}. Put them back.`);
   return `${page.slice(0, start)}${START}\n\n${markdown}\n\n${page.slice(end)}`;

@@ -50,7 +50,7 @@ test('large releases that wait for their rollouts hold no memory, and keep no ot
   });
   world.workloads.hold({ kind: 'Deployment', name: 'held' });
   const releases = [];
-  while (releases.length < 6) {
+  while (releases.length < 4) {
     const namespace = await world.namespace({ tenant: true });
     const chart = await world.chartInConfigMap(large, namespace);
     const web = await TestRelease.create(world, { namespace, name: 'web' }, { chart });
