@@ -4,6 +4,7 @@ import {
   ignoring,
   isForbidden,
   isNotFound,
+  NoCredentials,
   UnknownContext,
   Unreachable,
   type Kind,
@@ -18,6 +19,8 @@ export interface ClusterOptions {
   context?: string;
   namespace?: string;
   allNamespaces?: boolean;
+  /** Nobody can answer a credential plugin's prompt. */
+  unattended?: boolean;
 }
 
 /** The cluster that a command was pointed at. */
@@ -51,7 +54,7 @@ export async function withCluster<T>(options: ClusterOptions, work: (session: Se
       flags: [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])],
     });
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
+    if (!(error instanceof Unreachable) || error instanceof NoCredentials) throw error;
     throw new Error(`${error.message}. Check that the cluster is up, and that the context is right.`, { cause: error });
   } finally {
     connection.close();
@@ -76,9 +79,9 @@ export function describeScope({ scope }: Session): string {
   return scope ? `namespace ${scope}` : 'all namespaces';
 }
 
-function connect({ kubeconfig = process.env.KUBECONFIG, context }: ClusterOptions): Connection {
+function connect({ kubeconfig = process.env.KUBECONFIG, context, unattended }: ClusterOptions): Connection {
   try {
-    return Connection.load({ kubeconfig, context });
+    return Connection.load({ kubeconfig, context, attended: !unattended });
   } catch (error) {
     if (!(error instanceof UnknownContext)) throw error;
     throw new Error(`${error.message} To list them, run: kubectl config get-contexts`, { cause: error });

@@ -2,7 +2,7 @@ import { onAbort } from './abort';
 import type { Clock } from './clock';
 
 interface Deadline {
-  clock: Clock;
+  clock: Pick<Clock, 'timer'>;
   after: number;
   error: () => Error;
   signal?: AbortSignal;

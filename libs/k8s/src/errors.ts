@@ -20,6 +20,12 @@ export class Unreachable extends Error {
   override readonly name = 'Unreachable';
 }
 
+/** The request was not sent, because a file or a plugin gave no credentials. */
+export class NoCredentials extends Unreachable {}
+
+/** The request was not sent, because an untrusted namespace named a link-local address. */
+export class ServerRefused extends Unreachable {}
+
 /** A kubeconfig that cannot be used. The message quotes no credential. */
 export class InvalidKubeconfig extends Error {
   override readonly name = 'InvalidKubeconfig';

@@ -14,12 +14,15 @@ export {
   ApiError,
   ignoring,
   InvalidKubeconfig,
+  InvalidObject,
   UnknownContext,
   isAlreadyExists,
   isConflict,
   isForbidden,
   isNotFound,
   messageOf,
+  NoCredentials,
+  ServerRefused,
   Unreachable,
 } from './errors';
 export { parseJson } from './json';

@@ -78,7 +78,7 @@ export class Caches {
     this.releases = app.watch(Releases, { trim: withoutLastApplied, log: namingReleases(app.log) });
     this.records = app.watch(Ownerships);
     this.storage = app.watch(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR });
-    this.clusters = new Clusters(app.client, `belay-${app.name}`);
+    this.clusters = new Clusters(app.client, `belay-${app.name}`, app.settings);
     this.releasesOn = this.releases.index((release) => [formatKey(storageOf(release))]);
     this.cachedDependentsOf = this.releases.index(dependenciesOf);
     this.recordsOwnedBy = this.records.index(({ spec }) => [formatKey(spec.owner)]);

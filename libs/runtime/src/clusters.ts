@@ -2,19 +2,22 @@ import { LOCAL_CLUSTER, type Access } from '@belay/api';
 import type { ReleaseClients } from '@belay/engine';
 import { causeOfError } from '@belay/helm';
 import {
+  AddressGuard,
   ApiError,
   Client,
   Connection,
   formatKey,
   InvalidKubeconfig,
+  InvalidObject,
   messageOf,
   metadataOnly,
   Namespaces,
   Secrets,
+  ServerRefused,
   Unreachable,
   type ObjectRef,
 } from '@belay/k8s';
-import { asAccessDenied, hash, sentence, type Failure, type Location } from '@belay/releases';
+import { asAccessDenied, hash, isTrusted, sentence, type Failure, type Location, type Tenancy } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 import type { HeldLock } from './operations';
 
@@ -51,6 +54,8 @@ export class Clusters {
   constructor(
     private readonly local: Client,
     private readonly fieldManager: string,
+    private readonly tenancy: Tenancy,
+    private readonly guard = new AddressGuard(),
   ) {}
 
   /** Runs `work` in the location's cluster. A failure that the user must fix is returned, and any other is thrown. */
@@ -75,7 +80,9 @@ export class Clusters {
     }
     const remote = await this.connect(access.kubeConfig);
     this.localUid ??= await uidOf(this.local);
-    const uid = await uidOf(remote).catch((error: unknown) => rethrowAsProblem({ ...access, user: undefined }, error));
+    const uid = await identify(remote).catch((error: unknown) =>
+      rethrowAsProblem({ ...access, user: undefined }, error),
+    );
     const id = uid === this.localUid ? LOCAL_CLUSTER : uid;
     if (expected !== undefined && id !== expected) {
       throw new ClusterProblem({
@@ -91,12 +98,7 @@ export class Clusters {
   }
 
   private async connect(ref: KubeConfigRef): Promise<Client> {
-    const invalid = (cause: string): ClusterProblem =>
-      new ClusterProblem({
-        reason: 'InvalidKubeConfig',
-        cause: { type: 'InvalidKubeConfig', object: secretOf(ref) },
-        message: `${describeSecret(ref)} ${sentence(cause)}`,
-      });
+    const invalid = (cause: string): ClusterProblem => invalidKubeconfig(ref, cause);
     const secret = await this.local.get(Secrets, ref);
     if (!secret) throw invalid(`does not exist. Create it with a kubeconfig under the key ${ref.key}`);
     const encoded = Object.hasOwn(secret.data ?? {}, ref.key) ? secret.data?.[ref.key] : undefined;
@@ -107,7 +109,8 @@ export class Clusters {
     const known = this.connections.get(key);
     if (known) return known;
     try {
-      const connection = Connection.fromUntrusted(Buffer.from(encoded, 'base64').toString());
+      const guard = !isTrusted(ref.namespace, this.tenancy) && this.guard;
+      const connection = Connection.fromUntrusted(Buffer.from(encoded, 'base64').toString(), { guard });
       const client = new Client(connection, { fieldManager: this.fieldManager, timeout: REMOTE_TIMEOUT });
       this.connections.set(key, client);
       return client;
@@ -132,6 +135,7 @@ export function kubeconfigOf({ client, access }: Cluster): Promise<string> {
 /** What a remote cluster's error means for the user. The local cluster's errors are Belay's own to retry. */
 function rethrowAsProblem(access: Access, error: unknown): never {
   if (!access.kubeConfig || !(error instanceof ApiError || error instanceof Unreachable)) throw error;
+  if (error instanceof ServerRefused) throw invalidKubeconfig(access.kubeConfig, `is refused: ${error.message}`);
   throw new ClusterProblem(
     asAccessDenied(causeOfError(error)) ?? {
       reason: 'ClusterUnreachable',
@@ -141,6 +145,30 @@ function rethrowAsProblem(access: Access, error: unknown): never {
         `${sentence(messageOf(error))} Check that it runs and that the kubeconfig is current; Belay keeps trying.`,
     },
   );
+}
+
+function invalidKubeconfig(ref: KubeConfigRef, cause: string): ClusterProblem {
+  return new ClusterProblem({
+    reason: 'InvalidKubeConfig',
+    cause: { type: 'InvalidKubeConfig', object: secretOf(ref) },
+    message: `${describeSecret(ref)} ${sentence(cause)}`,
+  });
+}
+
+/**
+ * The first request to a server that a user named. Until it has answered this one, it may be any private service, so
+ * of its answer only the status code is told, or the permission that RBAC names.
+ */
+async function identify(client: Client): Promise<string> {
+  try {
+    return await uidOf(client);
+  } catch (error) {
+    const { server } = client.connection;
+    if (error instanceof InvalidObject) throw new Unreachable(`${server} is not a Kubernetes API server`);
+    // The message of a 401 is Belay's own.
+    if (!(error instanceof ApiError) || error.status === 401 || causeOfError(error).permission) throw error;
+    throw new Unreachable(`${server} answered a request for the namespace kube-system with the status ${error.status}`);
+  }
 }
 
 async function uidOf(client: Client): Promise<string> {

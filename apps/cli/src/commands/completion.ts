@@ -45,7 +45,7 @@ async function namesInCluster({
   const { context, namespace } = flags;
   const kubeconfig = flags.kubeconfig?.replace(/^~(?=\/)/, homedir);
   const objects = await withCluster(
-    { kubeconfig, context, namespace },
+    { kubeconfig, context, namespace, unattended: true },
     ({ client, namespace }) =>
       client.list(metadataOnly(from === 'releases' ? Releases : Namespaces), {
         namespace,

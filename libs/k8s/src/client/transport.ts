@@ -74,7 +74,8 @@ export class Transport {
 
   within<T>(ms: number, signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const error = (): Error => this.unusable(`did not answer within ${ms / 1000}s`);
-    return withDeadline({ clock: this.options.clock, after: ms, signal, error }, work);
+    const clock = { timer: (after: number, end: () => void) => this.#timer(after, end) };
+    return withDeadline({ clock, after: ms, signal, error }, work);
   }
 
   tooLarge(): Unreachable {
@@ -83,6 +84,16 @@ export class Transport {
 
   unusable(what: string): Unreachable {
     return new Unreachable(`The API server at ${this.connection.server} ${what}`);
+  }
+
+  /** Starts again if a person was signing in meanwhile, because their time is not the server's. */
+  #timer(ms: number, end: () => void): () => void {
+    const hasPrompted = this.connection.watchPrompts();
+    let cancel = this.options.clock.timer(ms, () => {
+      if (hasPrompted()) cancel = this.#timer(ms, end);
+      else end();
+    });
+    return () => cancel();
   }
 
   async #open(request: ApiRequest, signal: AbortSignal, longLived: boolean): Promise<IncomingMessage> {

@@ -1,12 +1,16 @@
 import http from 'node:http';
 import https from 'node:https';
 import { abortable, onAbort } from '../abort';
-import { messageOf, Unreachable } from '../errors';
+import { messageOf, ServerRefused, Unreachable } from '../errors';
+import { AddressGuard, AddressRefused } from '../network/address-guard';
+import { proxyFor } from '../network/proxy';
+import { forwardingHeaders, requestTarget, trusting, type Route } from '../network/tunnel';
 import { createAgent, POOLED, UNPOOLED } from './agent';
-import { Credentials, withCertificatesInline } from './credentials';
+import { Credentials, withCertificatesInline, type Credential } from './credentials';
 import { formatKubeconfig, impersonating, type KubeContext, type UserConfig } from './kubeconfig';
 import { loadContext, type LoadOptions } from './load';
-import type { Credential } from './plugins';
+import { relayTo } from './relay';
+import { describeUnquoted } from './unquoted';
 import { untrustedContext } from './untrusted';
 
 const MIB = 1024 * 1024;
@@ -28,6 +32,18 @@ export interface Outgoing {
 /** The server closed a kept-alive socket as it was being reused. Most likely it never read the request. */
 export class StaleSocket extends Unreachable {}
 
+export interface UntrustedOptions {
+  /** Refuses link-local addresses by default. `false` is for a kubeconfig from a trusted namespace. */
+  guard?: AddressGuard | false;
+}
+
+interface Setup {
+  kubeContext: KubeContext;
+  route: Route;
+  trusted: boolean;
+  attended?: boolean;
+}
+
 /** One API server, the credentials for it and a pool of sockets. */
 export class Connection {
   readonly server: string;
@@ -36,49 +52,74 @@ export class Connection {
   /** The most that one response, or all the pages of one list from an untrusted server, may hold. */
   readonly maxBytes: number;
   readonly trusted: boolean;
-  readonly #kubeContext: KubeContext;
+  readonly #setup: Setup;
   readonly #credentials: Credentials;
   readonly #calls: http.Agent;
   readonly #watches: http.Agent;
   readonly #open = new Set<(reason: Error) => void>();
-  #closed = false;
+  readonly #closing = new AbortController();
 
-  private constructor(kubeContext: KubeContext, trusted: boolean, credentials = new Credentials(kubeContext)) {
-    this.server = kubeContext.cluster.server;
+  private constructor(setup: Setup, credentials?: Credentials) {
+    const { kubeContext, route, trusted, attended = false } = setup;
+    const { cluster } = kubeContext;
+    const { signal } = this.#closing;
+    this.server = cluster.server;
     this.namespace = kubeContext.namespace;
     this.trusted = trusted;
     this.maxBytes = (trusted ? 500 : 32) * MIB;
-    this.#kubeContext = kubeContext;
-    this.#credentials = credentials;
-    this.#calls = createAgent(kubeContext.cluster, POOLED);
-    this.#watches = createAgent(kubeContext.cluster, UNPOOLED);
+    this.#setup = setup;
+    this.#credentials = credentials ?? new Credentials(kubeContext, { attended, signal });
+    const tls = { servername: cluster['tls-server-name'], rejectUnauthorized: !cluster['insecure-skip-tls-verify'] };
+    this.#calls = createAgent(route, { ...POOLED, ...tls }, signal);
+    this.#watches = createAgent(route, { ...UNPOOLED, ...tls }, signal);
   }
 
   /** The named kubeconfig, else the pod's ServiceAccount, else ~/.kube/config. Throws InvalidKubeconfig. */
   static load(options: LoadOptions = {}): Connection {
-    return new Connection(loadContext(options), true);
+    const kubeContext = loadContext(options);
+    return new Connection({ kubeContext, route: routeOf(kubeContext), trusted: true, attended: options.attended });
   }
 
   /** A kubeconfig from a user's Secret. Throws InvalidKubeconfig if it would run a program or read a file. */
-  static fromUntrusted(text: string): Connection {
-    return new Connection(untrustedContext(text), false);
+  static fromUntrusted(text: string, { guard = new AddressGuard() }: UntrustedOptions = {}): Connection {
+    const kubeContext = untrustedContext(text);
+    return new Connection({ kubeContext, route: routeOf(kubeContext, guard || undefined), trusted: false });
   }
 
   /** The same credentials with sockets of their own, for requests that must not queue behind others. */
   fork(): Connection {
-    return new Connection(this.#kubeContext, this.trusted, this.#credentials);
+    return new Connection(this.#setup, this.#credentials);
   }
 
-  /** A kubeconfig with this context alone, for another program. A token file stays a path, so that it can rotate. */
+  /**
+   * A kubeconfig with this context alone, for another program. A token file stays a path, so that it can rotate. If
+   * addresses are guarded, it works only on this machine, and for as long as this connection is kept.
+   */
   async toKubeconfig({ impersonate }: { impersonate?: string } = {}): Promise<string> {
-    const kubeContext = await withCertificatesInline(this.#kubeContext);
-    return formatKubeconfig({ ...kubeContext, user: impersonating(kubeContext.user, impersonate) });
+    const { route } = this.#setup;
+    const kubeContext = await withCertificatesInline(this.#setup.kubeContext);
+    const { cluster, user } = kubeContext;
+    const ca = cluster['certificate-authority-data'];
+    const trust = { ca: ca && Buffer.from(ca, 'base64'), rejectUnauthorized: !cluster['insecure-skip-tls-verify'] };
+    // A kubeconfig knows only socks5, which to Go is the same as socks5h.
+    const proxy = route.serverGuard ? await relayTo(route, trust) : route.proxy?.href.replace(/^socks5h:/, 'socks5:');
+    return formatKubeconfig({
+      ...kubeContext,
+      cluster: { ...cluster, 'proxy-url': proxy },
+      user: impersonating(user.exec ? withoutPlugin(user, await this.#credentials.get()) : user, impersonate),
+    });
+  }
+
+  /** Returns a function that tells whether a person may have been signing in at any time since this call. */
+  watchPrompts(): () => boolean {
+    return this.#credentials.watchPrompts();
   }
 
   /** Ends what is under way and refuses what comes later. */
   close(): void {
-    this.#closed = true;
-    for (const end of this.#open) end(this.#failure('the connection was closed'));
+    const closed = this.#failure('the connection was closed');
+    this.#closing.abort(closed);
+    for (const end of this.#open) end(closed);
     this.#calls.destroy();
     this.#watches.destroy();
   }
@@ -97,21 +138,27 @@ export class Connection {
   }
 
   #exchange(outgoing: Outgoing, { authorization, ca, cert, key }: Credential): Promise<http.IncomingMessage> {
-    const { user } = this.#kubeContext;
-    const url = new URL(this.server);
+    const { kubeContext, route } = this.#setup;
+    const url = route.server;
+    try {
+      route.serverGuard?.checkLiteral(url);
+    } catch (error) {
+      return Promise.reject(this.#networkFailure(error));
+    }
     return new Promise((resolve, reject) => {
       outgoing.signal.throwIfAborted();
-      if (this.#closed) throw this.#failure('the connection was closed');
+      this.#closing.signal.throwIfAborted();
       const request = (url.protocol === 'https:' ? https : http).request(url, {
         method: outgoing.method,
-        path: url.pathname.replace(/\/$/, '') + outgoing.path,
+        path: requestTarget(route, url.pathname.replace(/\/$/, '') + outgoing.path),
         headers: {
           ...outgoing.headers,
           ...(authorization && { authorization }),
-          ...impersonationHeaders(impersonating(user, outgoing.impersonate)),
+          ...forwardingHeaders(route),
+          ...impersonationHeaders(impersonating(kubeContext.user, outgoing.impersonate)),
         },
         agent: outgoing.longLived ? this.#watches : this.#calls,
-        ca,
+        ...trusting(ca),
         cert,
         key,
       });
@@ -139,7 +186,7 @@ export class Connection {
         resolve(response);
       });
       request.on('error', (error: NodeJS.ErrnoException) => {
-        const failure = this.#failure(messageOf(error));
+        const failure = this.#networkFailure(error);
         const stale = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
         end(stale ? new StaleSocket(failure.message) : failure);
       });
@@ -147,9 +194,44 @@ export class Connection {
     });
   }
 
-  #failure(cause: string): Unreachable {
-    return new Unreachable(`Cannot reach the API server at ${this.server}: ${cause}`);
+  #networkFailure(error: unknown): Unreachable {
+    if (error instanceof AddressRefused) return new ServerRefused(error.message);
+    const { kubeContext, route, trusted } = this.#setup;
+    const name = kubeContext.cluster['tls-server-name'] ?? route.server.hostname;
+    return this.#failure(trusted ? messageOf(error) : describeUnquoted(error, name));
   }
+
+  #failure(cause: string): Unreachable {
+    return new Unreachable(`Cannot reach the API server at ${this.server}${describeProxy(this.#setup)}: ${cause}`);
+  }
+}
+
+/** As with kubectl, a `proxy-url` counts before the environment, and NO_PROXY does not apply to it. */
+function routeOf({ cluster }: KubeContext, guard?: AddressGuard): Route {
+  const server = new URL(cluster.server);
+  const named = cluster['proxy-url'];
+  return named
+    ? { server, proxy: new URL(named), serverGuard: guard, proxyGuard: guard }
+    : { server, proxy: proxyFor(server, process.env), serverGuard: guard };
+}
+
+/** The operator's proxy is not named to a tenant. */
+function describeProxy({ kubeContext, route: { server, proxy } }: Setup): string {
+  if (!proxy) return '';
+  if (kubeContext.cluster['proxy-url']) return ` through the proxy ${proxy.host}`;
+  return ` through ${server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY'} (NO_PROXY does not list it)`;
+}
+
+/** Another program would run the plugin again, with no terminal and without this process's environment. */
+function withoutPlugin(user: UserConfig, { authorization, cert, key }: Credential): UserConfig {
+  const encode = (pem?: string): string | undefined => pem && Buffer.from(pem).toString('base64');
+  return {
+    ...user,
+    exec: undefined,
+    token: /^Bearer (.*)/.exec(authorization ?? '')?.[1],
+    'client-certificate-data': encode(cert),
+    'client-key-data': encode(key),
+  };
 }
 
 function impersonationHeaders(user: UserConfig): http.OutgoingHttpHeaders {

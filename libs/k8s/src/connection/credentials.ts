@@ -1,18 +1,39 @@
 import { readFile } from 'node:fs/promises';
-import { messageOf, Unreachable } from '../errors';
+import { messageOf, NoCredentials } from '../errors';
+import { fromExecPlugin, type PluginOptions } from './exec-plugin';
 import type { KubeContext } from './kubeconfig';
-import { fromAuthProvider, fromExecPlugin, type Credential } from './plugins';
+import { fromAuthProvider } from './oidc';
 
 const REREAD_FILES_AFTER = 60_000;
+
+/** What a request presents to the server, and what it checks the server against. */
+export interface Credential {
+  authorization?: string;
+  ca?: string;
+  cert?: string;
+  key?: string;
+  /** Wall time in milliseconds. */
+  expires: number;
+}
 
 /** Keeps a context's credential current. Concurrent requests share one refresh. */
 export class Credentials {
   readonly #kubeContext: KubeContext;
+  readonly #options: PluginOptions;
+  #prompts = 0;
   #current?: Credential;
   #refreshing?: Promise<Credential>;
 
-  constructor(kubeContext: KubeContext) {
+  constructor(kubeContext: KubeContext, options: PluginOptions) {
     this.#kubeContext = kubeContext;
+    this.#options = options;
+  }
+
+  /** Returns a function that tells whether a person may have been signing in at any time since this call. */
+  watchPrompts(): () => boolean {
+    if (!this.#options.attended || !this.#kubeContext.user.exec) return () => false;
+    const ended = this.#prompts;
+    return () => this.#refreshing !== undefined || this.#prompts !== ended;
   }
 
   async get(): Promise<Credential> {
@@ -29,14 +50,16 @@ export class Credentials {
 
   async #refresh(): Promise<Credential> {
     try {
-      return (this.#current = await obtain(this.#kubeContext, Date.now()));
+      return (this.#current = await obtain(this.#kubeContext, this.#options, Date.now()));
     } catch (error) {
-      throw new Unreachable(`Cannot get credentials for ${this.#kubeContext.cluster.server}: ${messageOf(error)}`);
+      throw new NoCredentials(`Cannot get credentials for ${this.#kubeContext.cluster.server}: ${messageOf(error)}`);
+    } finally {
+      this.#prompts++;
     }
   }
 }
 
-async function obtain(kubeContext: KubeContext, now: number): Promise<Credential> {
+async function obtain(kubeContext: KubeContext, options: PluginOptions, now: number): Promise<Credential> {
   // Like kubectl, send no credential in the clear.
   if (kubeContext.cluster.server.startsWith('http:')) return { expires: Infinity };
   const { cluster, user } = await withCertificatesInline(kubeContext);
@@ -53,8 +76,14 @@ async function obtain(kubeContext: KubeContext, now: number): Promise<Credential
     const pair = Buffer.from(`${user.username}:${user.password ?? ''}`);
     return { ...fromFiles, authorization: `Basic ${pair.toString('base64')}` };
   }
-  if (user.exec) return { ...fromFiles, ...(await fromExecPlugin(user.exec, cluster)) };
-  if (user['auth-provider']) return { ...fromFiles, ...(await fromAuthProvider(user['auth-provider'])) };
+  // Like kubectl, run no plugin for a user who has a certificate.
+  if (user.exec && !(fromFiles.cert && fromFiles.key)) {
+    const { execCluster } = kubeContext;
+    const told = execCluster && { ...execCluster, 'certificate-authority-data': cluster['certificate-authority-data'] };
+    return { ...fromFiles, ...(await fromExecPlugin(user.exec, told, options)) };
+  }
+  if (user['auth-provider'])
+    return { ...fromFiles, ...(await fromAuthProvider(user['auth-provider'], options.signal)) };
   return fromFiles;
 }
 

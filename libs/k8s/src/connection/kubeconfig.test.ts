@@ -124,6 +124,7 @@ describe("a tenant's kubeconfig", () => {
     config.users.push({ name: 'a', user: { exec } }, { name: 'b', user: { exec } });
     const copy = JSON.parse(await Connection.fromUntrusted(JSON.stringify(config)).toKubeconfig());
     expect(copy.users).toEqual([{ name: 'current', user: { token } }]);
-    expect(copy.clusters).toEqual([{ name: 'current', cluster: { server: SERVER } }]);
+    const relay = expect.stringMatching(/^http:.*@127\.0\.0\.1:\d+$/);
+    expect(copy.clusters).toEqual([{ name: 'current', cluster: { server: SERVER, 'proxy-url': relay } }]);
   });
 });

@@ -2,7 +2,7 @@ import { parse } from 'yaml';
 import * as z from 'zod';
 import { firstIssue, InvalidKubeconfig, UnknownContext } from '../errors';
 
-// client-node's own parser is not used: it ignores `tokenFile`, and opens a `token-file` while it parses.
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 /** Go reads null and the empty string as "not set". */
 function unset<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodType<z.output<T> | undefined>> {
@@ -50,15 +50,32 @@ const userSchema = z.object({
   'as-user-extra': unset(z.record(z.string(), z.array(z.string()))),
   'auth-provider': unset(z.object({ name: z.string(), config: unset(z.record(z.string(), z.string())) })),
   exec: unset(
-    z.looseObject({
+    z.object({
       apiVersion: z.string(),
       command: z.string(),
       args: unset(z.array(z.string())),
       env: unset(z.array(z.object({ name: z.string(), value: z.string() }))),
       provideClusterInfo: unset(z.boolean()),
+      interactiveMode: unset(z.enum(['Never', 'IfAvailable', 'Always'])),
+      installHint: text,
     }),
   ),
 });
+
+/** A plugin is given the URLs as they were written, since it may look its own settings up by them. */
+const execClusterSchema = z
+  .object({
+    server: z.string(),
+    'tls-server-name': text,
+    'insecure-skip-tls-verify': unset(z.boolean()),
+    'proxy-url': text,
+    'disable-compression': unset(z.boolean()),
+    extensions: unset(z.array(z.object({ name: z.string(), extension: z.unknown().optional() }))),
+  })
+  .transform(({ extensions, ...cluster }) => ({
+    ...cluster,
+    config: extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension,
+  }));
 
 const contextSchema = z.object({ cluster: z.string(), user: text, namespace: text });
 
@@ -75,6 +92,8 @@ export interface KubeContext {
   cluster: ClusterConfig;
   user: UserConfig;
   namespace?: string;
+  /** What an exec plugin with `provideClusterInfo` is told, but for the certificate authority. */
+  execCluster?: z.infer<typeof execClusterSchema>;
 }
 
 export function parseKubeconfig(source: string): Kubeconfig {
@@ -100,7 +119,8 @@ export function selectContext(files: Kubeconfig[], contextName?: string): KubeCo
   if (name === undefined) throw new InvalidKubeconfig('The kubeconfig has no current-context: set one.');
   const missing = contextName ? `context ${JSON.stringify(contextName)}` : 'context that its current-context names';
   const context = check(contextSchema, find('context', name, missing), 'context');
-  const cluster = check(clusterSchema, find('cluster', context.cluster, 'cluster that its context names'), 'cluster');
+  const written = find('cluster', context.cluster, 'cluster that its context names');
+  const cluster = check(clusterSchema, written, 'cluster');
   const user = check(userSchema, context.user ? find('user', context.user, 'user that its context names') : {}, 'user');
   if (
     cluster['insecure-skip-tls-verify'] &&
@@ -113,7 +133,8 @@ export function selectContext(files: Kubeconfig[], contextName?: string): KubeCo
   if (user.token && user.username) {
     throw new InvalidKubeconfig('The kubeconfig has both a token and a username: remove one.');
   }
-  return { cluster, user, namespace: context.namespace };
+  const execCluster = user.exec?.provideClusterInfo ? check(execClusterSchema, written, 'cluster') : undefined;
+  return { cluster, user, namespace: context.namespace, execCluster };
 }
 
 /** The user, acting as somebody else in place of whatever the kubeconfig says. */

@@ -10,6 +10,8 @@ export interface LoadOptions {
   /** A path, or a list as in KUBECONFIG. The variable itself is the caller's to read. */
   kubeconfig?: string;
   context?: string;
+  /** A person is running this program, so an exec plugin may prompt, and may take as long as they do. */
+  attended?: boolean;
 }
 
 /** Where to look when no kubeconfig is named. */

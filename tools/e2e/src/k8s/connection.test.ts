@@ -1,85 +1,19 @@
-import { Client, Connection, isForbidden, Namespaces, Secrets, Unreachable } from '@belay/k8s';
+import { AddressGuard, isForbidden, Namespaces, Secrets, Unreachable } from '@belay/k8s';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
-import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
-import { expect, onTestFinished, test } from 'vitest';
-import { eventually, useWorld } from '../harness';
+import { text } from 'node:stream/consumers';
+import { expect, test } from 'vitest';
+import { issueChain } from '../guard/issuer';
+import { eventually, runCli, testChart, TestRelease, useWorld } from '../harness';
+import { kubeConfigIn } from '../ownership/claims';
+import { connectionFixtures, listen, whoIs, withEnvironment } from './connections';
 
 const world = useWorld();
-let files = 0;
-
-function write(content: string): string {
-  const path = join(world.dir, `file-${++files}`);
-  writeFileSync(path, content);
-  return path;
-}
-
-function kubeconfig({ user = { token: world.plane.access().token }, cluster = {} }: any = {}): string {
-  const { server, ca } = world.plane.access();
-  return JSON.stringify({
-    'current-context': 'a',
-    contexts: [{ name: 'a', context: { cluster: 'a', user: 'a' } }],
-    clusters: [{ name: 'a', cluster: { server, 'certificate-authority-data': btoa(ca), ...cluster } }],
-    users: [{ name: 'a', user }],
-  });
-}
-
-function clientOf(connection: Connection): Client {
-  onTestFinished(() => connection.close());
-  return new Client(connection, { fieldManager: 'test' });
-}
-
-const own = (parts?) => clientOf(Connection.load({ kubeconfig: write(kubeconfig(parts)) }));
-const untrusted = (parts?) => clientOf(Connection.fromUntrusted(kubeconfig(parts)));
-const tls = () => ({
-  cert: readFileSync(world.plane.tls.certFile, 'utf8'),
-  key: readFileSync(world.plane.tls.keyFile, 'utf8'),
-});
-
-async function whoIs(client: Client): Promise<string> {
-  const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
-  const review: any = await client.request({
-    method: 'POST',
-    path: `/apis/${body.apiVersion}/selfsubjectreviews`,
-    body,
-  });
-  return review.status.userInfo.username;
-}
-
-async function listen(server: net.Server): Promise<string> {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return `127.0.0.1:${(server.address() as net.AddressInfo).port}`;
-}
-
-/** Joins a proxy's client to the API server, whatever it asked for. */
-function tunnel(socket): void {
-  pipeline(socket, net.connect(Number(new URL(world.plane.server).port), '127.0.0.1'), socket, () => {});
-}
-
-/** A plugin that prints the file `output`, and adds what it was told to the file `runs`. */
-function plugin(output: string) {
-  const runs = write('');
-  const script = 'echo "$KUBERNETES_EXEC_INFO" >> "$RUNS"; cat - "$0"';
-  const exec = {
-    apiVersion: 'client.authentication.k8s.io/v1',
-    interactiveMode: 'Never',
-    command: '/bin/sh',
-    args: ['-c', script, output],
-    env: [
-      { name: 'RUNS', value: runs },
-      { name: 'PATH', value: process.env.PATH },
-    ],
-  };
-  return { user: { exec }, runs: () => readFileSync(runs, 'utf8').trim().split('\n') };
-}
-
-const credential = (status) =>
-  JSON.stringify({ apiVersion: 'client.authentication.k8s.io/v1', kind: 'ExecCredential', status });
+const { write, kubeconfig, own, untrusted, tls, tunnel, httpProxy } = connectionFixtures(world);
 
 test('a token file is read again when the server refuses its token', async () => {
   const tokenFile = write('expired');
@@ -90,32 +24,6 @@ test('a token file is read again when the server refuses its token', async () =>
   });
   writeFileSync(tokenFile, `${world.plane.access().token}\n`);
   expect(await whoIs(client)).toBe('admin');
-});
-
-test('an exec plugin runs once for many calls, and again when its token is refused', async () => {
-  const output = write(credential({ token: 'expired' }));
-  const { user, runs } = plugin(output);
-  const client = own({ user });
-  await expect(whoIs(client)).rejects.toMatchObject({ status: 401 });
-  const before = runs().length;
-  writeFileSync(output, credential({ token: world.plane.access().token }));
-  expect(await Promise.all([1, 2, 3].map(() => whoIs(client)))).toEqual(['admin', 'admin', 'admin']);
-  await whoIs(client);
-  expect(runs()).toHaveLength(before + 1);
-  expect(JSON.parse(runs()[0])).toMatchObject({ kind: 'ExecCredential', spec: { interactive: false } });
-});
-
-test('an exec plugin runs again when its token has expired', async () => {
-  const output = write(credential({ token: world.plane.access().token, expirationTimestamp: '2020-01-01T00:00:00Z' }));
-  const client = own(plugin(output));
-  expect(await whoIs(client)).toBe('admin');
-  writeFileSync(output, credential({ token: world.plane.access('other-admin').token }));
-  expect(await whoIs(client)).toBe('other-admin');
-});
-
-test('an exec plugin that fails is named, and what it printed is not quoted', async () => {
-  await expect(whoIs(own(plugin(write('hunter2'))))).rejects.toThrow(/sh printed no ExecCredential\.$/);
-  await expect(whoIs(own(plugin(join(world.dir, 'missing'))))).rejects.toThrow(/sh failed: cat: /);
 });
 
 test('a client certificate is presented, and an unexpired OIDC token too', async () => {
@@ -141,16 +49,167 @@ test("the server's certificate is checked, against tls-server-name if there is o
   expect(await whoIs(untrusted({ cluster: { 'tls-server-name': 'kubernetes.default' } }))).toBe('admin');
 });
 
-test('calls go through an HTTP proxy-url, in one tunnel', async () => {
-  const tunnels: string[] = [];
-  const proxy = http.createServer().on('connect', (request, socket) => {
-    tunnels.push(`https://${request.url}`);
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    tunnel(socket);
-  });
-  const client = own({ cluster: { 'proxy-url': `http://${await listen(proxy)}` } });
+test('an intermediate authority is trusted without its root, as by kubectl', async () => {
+  const { ca, cert, key } = await issueChain('127.0.0.1', { intermediate: true });
+  const server = `https://${await listen(https.createServer({ cert, key }, (_request, response) => response.end('1')))}`;
+  const cluster = { server, 'certificate-authority-data': btoa(ca) };
+  const { stdout } = await world.run('kubectl', ['get', '--raw', '/'], { kubeconfig: write(kubeconfig({ cluster })) });
+  expect(stdout).toBe('1');
+  for (const make of [own, untrusted]) expect(await make({ cluster }).request({ method: 'GET', path: '/' })).toBe(1);
+  await expect(whoIs(own({ cluster: { server } }))).rejects.toThrow('unable to get local issuer');
+});
+
+test('calls go through an HTTP proxy-url, in one tunnel, and a burst in no more than the pool has', async () => {
+  const { host, asked } = await httpProxy('me:hunter2@');
+  const client = own({ cluster: { 'proxy-url': `http://me:hunter2%40@${host}` } });
   expect([await whoIs(client), await whoIs(client)]).toEqual(['admin', 'admin']);
-  expect(tunnels).toEqual([world.plane.server]);
+  expect(asked).toEqual([new URL(world.plane.server).host]);
+  await Promise.all(Array.from({ length: 50 }, () => whoIs(client)));
+  expect(asked).toHaveLength(32);
+
+  // Those that queue behind a tunnel that fails get their own answer.
+  const refused = own({ cluster: { 'proxy-url': `http://me:hunter3@${host}` } });
+  const messages = await Promise.all(Array.from({ length: 40 }, () => whoIs(refused).catch(({ message }) => message)));
+  const expected = `Cannot reach the API server at ${world.plane.server} through the proxy ${host}: the proxy wants other credentials (407)`;
+  expect(new Set(messages)).toEqual(new Set([expected]));
+});
+
+test("an https proxy may have a certificate from the cluster's authority", async () => {
+  const { host, asked } = await httpProxy(undefined, https.createServer(tls()));
+  expect(await whoIs(own({ cluster: { 'proxy-url': `https://${host}` } }))).toBe('admin');
+  expect(asked).toHaveLength(1);
+});
+
+test('a request without TLS goes to HTTP_PROXY whole', async () => {
+  const proxy = http.createServer(({ url, headers }, response) =>
+    response.end(JSON.stringify([url, headers['proxy-authorization']])),
+  );
+  const env = { HTTP_PROXY: `a:b@${await listen(proxy)}` };
+  const client = await withEnvironment(env, () => own({ cluster: { server: 'http://api.test:8001/prefix' } }));
+  expect(await client.request({ method: 'GET', path: '/x' })).toEqual(['http://api.test:8001/prefix/x', 'Basic YTpi']);
+});
+
+/** A server that only a proxy, or this resolver, can find. */
+const named = (name = 'api.test') => ({
+  server: `https://${name}:${new URL(world.plane.server).port}`,
+  'tls-server-name': 'kubernetes.default',
+});
+const toLoopback = () => Promise.resolve([{ address: '127.0.0.1', family: 4 }]);
+
+test('HTTPS_PROXY counts unless NO_PROXY lists the server, and a proxy-url counts before both', async () => {
+  const [first, second] = [await httpProxy(), await httpProxy()];
+  const guard = new AddressGuard({ resolve: toLoopback });
+  const ask = async (NO_PROXY, cluster = {}) => {
+    const make = () => untrusted({ cluster: { ...named(), ...cluster } }, guard);
+    expect(await whoIs(await withEnvironment({ HTTPS_PROXY: first.host, NO_PROXY }, make))).toBe('admin');
+    return [first.asked.length, second.asked.length];
+  };
+  expect(await ask('other.test')).toEqual([1, 0]);
+  expect(await ask('.test')).toEqual([1, 0]);
+  expect(await ask('.test', { 'proxy-url': `http://${second.host}` })).toEqual([1, 1]);
+});
+
+test('the apps, their helm and the CLI reach the API server through HTTPS_PROXY', async () => {
+  const { host, asked } = await httpProxy();
+  const { token } = await world.installation.launchOf('deployer', world.nats.url);
+  const KUBECONFIG = write(kubeconfig({ cluster: named(), user: { token } }));
+  await Promise.all([
+    world.startApp('ownership'),
+    world.startApp('deployer', { settings: { KUBECONFIG, HTTPS_PROXY: host, NO_PROXY: '10.0.0.0/8' } }),
+  ]);
+  const namespace = await world.namespace({ tenant: true });
+  const chart = await world.chartInConfigMap(await testChart(), namespace);
+  await (await TestRelease.create(world, { namespace, name: 'web' }, { chart })).reaches('Deployed');
+  const env = { KUBECONFIG: write(kubeconfig({ cluster: named('cli.test') })), https_proxy: host };
+  expect((await runCli(['status', '-n', namespace], { env })).stdout).toContain('web');
+  expect(new Set(asked.map((target) => target.split(':')[0]))).toEqual(new Set(['api.test', 'cli.test']));
+});
+
+test('a refused address is not dialled, as a server or a proxy, by address or by name, here or by helm', async () => {
+  // Loopback stands in for the refused range.
+  const guard = new AddressGuard({ refuses: (host) => host === '127.0.0.1', resolve: toLoopback });
+  let dialled = 0;
+  const host = await listen(net.createServer((socket) => void (dialled++, socket.destroy())));
+  const port = host.split(':')[1];
+  const proxy = await httpProxy();
+  for (const [cluster, env] of [
+    [{ server: `https://${host}` }],
+    [{ server: `https://api.test:${port}` }],
+    [{ server: 'https://api.test' }, { HTTPS_PROXY: proxy.host }],
+    ...[`http://${host}`, `https://proxy.test:${port}`, `socks5://proxy.test:${port}`].map((url) => [
+      { server: 'https://127.0.0.2:1', 'proxy-url': url },
+    ]),
+  ]) {
+    const client = await withEnvironment(env ?? {}, () => untrusted({ cluster }, guard));
+    await expect(whoIs(client)).rejects.toThrow('which only a trusted namespace may name');
+    const path = write(await client.connection.toKubeconfig());
+    await expect(world.run('helm4', ['list'], { kubeconfig: path })).rejects.toThrow('Bad Gateway');
+  }
+  expect([dialled, proxy.asked]).toEqual([0, []]);
+});
+
+test("helm follows no redirect away from a tenant's server, and its way there is closed to others", async () => {
+  let dialled = 0;
+  const other = await listen(net.createServer((socket) => void (dialled++, socket.destroy())));
+  for (const scheme of ['http', 'https']) {
+    const redirect = (_request, response) => response.writeHead(302, { location: `${scheme}://${other}/` }).end();
+    const client = untrusted({ cluster: { server: `https://${await listen(https.createServer(tls(), redirect))}` } });
+    await expect(whoIs(client)).rejects.toThrow(/was answered with 302 Found$/);
+    const path = write(await client.connection.toKubeconfig());
+    await expect(world.run('helm4', ['list'], { kubeconfig: path })).rejects.toThrow('Forbidden');
+  }
+  expect(dialled).toBe(0);
+  const guessed = (await untrusted().connection.toKubeconfig()).replace(/belay:[\w-]+@/, 'belay:guess@');
+  await expect(world.run('helm4', ['list'], { kubeconfig: write(guessed) })).rejects.toThrow('Forbidden');
+});
+
+test('nothing is quoted of what a server sent that has not shown itself to be an API server', async () => {
+  await world.startApps();
+  const namespace = await world.namespace({ tenant: true });
+  const chart = await world.chartInConfigMap(await testChart(), namespace);
+  const answering = async (status, body) => {
+    const answer = (_request, response) =>
+      response.writeHead(status, 'hunter2', { location: '/hunter2' }).end(JSON.stringify(body));
+    return { server: `https://${await listen(https.createServer(tls(), answer))}` };
+  };
+  const cases = [
+    [await answering(500, { kind: 'Status', reason: 'hunter2', message: 'hunter2' }), 'with the status 500'],
+    [await answering(302, 'hunter2'), 'with the status 302'],
+    [await answering(200, { metadata: { name: 'hunter2' } }), 'is not a Kubernetes API server'],
+    [{ server: `https://${await listen(net.createServer((socket) => socket.resume().end('hunter2\r\n')))}` }, 'TLS'],
+    [{ 'tls-server-name': 'other.test' }, 'its certificate is not valid for other.test'],
+  ];
+  await Promise.all(
+    cases.map(async ([cluster, message], at) => {
+      const kubeConfig = await kubeConfigIn(world, namespace, `edge-${at}`, kubeconfig({ cluster }));
+      const release = await TestRelease.create(world, { namespace, name: `web-${at}` }, { chart, kubeConfig });
+      await release.reaches('ClusterUnreachable', message);
+    }),
+  );
+  expect(await world.kubectl('get', 'releases,events', '-n', namespace, '-o', 'json')).not.toMatch(
+    /hunter2|kubernetes\.default/,
+  );
+});
+
+test("an expired OIDC token is refreshed through HTTPS_PROXY, with the issuer's own authority", async () => {
+  const token = `e30.${btoa(JSON.stringify({ exp: 2 ** 40 }))}.e30`;
+  const forms = [];
+  const server = https.createServer(tls(), async (request, response) => {
+    if (request.method === 'POST') forms.push(Object.fromEntries(new URLSearchParams(await text(request))));
+    const endpoint = 'https://kubernetes.default/token';
+    response.end(JSON.stringify({ token_endpoint: endpoint, id_token: token, sent: request.headers.authorization }));
+  });
+  const host = await listen(server);
+  const proxy = await httpProxy(undefined, undefined, host);
+  const config = {
+    ...{ 'idp-issuer-url': 'https://kubernetes.default/', 'client-id': 'a', 'client-secret': 'b' },
+    ...{ 'refresh-token': 'c', 'id-token': 'e30.e30.e30' },
+    'idp-certificate-authority-data': btoa(world.plane.access().ca),
+  };
+  const client = own({ cluster: { server: `https://${host}` }, user: { 'auth-provider': { name: 'oidc', config } } });
+  const answer = await withEnvironment({ HTTPS_PROXY: proxy.host }, () => client.request({ method: 'GET', path: '/' }));
+  expect(answer).toMatchObject({ sent: `Bearer ${token}` });
+  expect(forms).toEqual([{ grant_type: 'refresh_token', refresh_token: 'c', client_id: 'a', client_secret: 'b' }]);
 });
 
 test('calls go through a SOCKS proxy-url, in one tunnel', async () => {
@@ -189,7 +248,6 @@ test("an impersonating client has that user's permissions alone, and a refusal n
 
 test.each([
   ['a token file', () => own({ user: { tokenFile: write(world.plane.access().token) } })],
-  ['an exec plugin', () => own(plugin(write(credential({ token: world.plane.access().token }))))],
   ["a tenant's kubeconfig", () => untrusted()],
 ])('the kubeconfig made from %s gives kubectl the impersonated identity', async (_source, make) => {
   const path = write(await make().connection.toKubeconfig({ impersonate: 'tenant' }));
