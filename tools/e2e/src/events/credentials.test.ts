@@ -9,6 +9,7 @@ import { issueChain } from '../guard/issuer';
 import { eventually, runCli } from '../harness';
 import { newOperator } from './operator';
 import { startPlainServer } from './plain-server';
+import { startTlsFirstServer } from './tls-first';
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-credentials-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
@@ -86,6 +87,15 @@ describe.concurrent('logging in to NATS', () => {
     await open(context, server, trust).isRefused(/NATS is unreachable/);
     const mismatched = { ...trust, ...identity, BELAY_NATS_KEY_FILE: file(theirs.key) };
     await open(context, server, mismatched).isRefused(/must name a certificate and its key/);
+  });
+
+  test('a server that starts with TLS is recognized, and an intermediate authority is trusted', async (context) => {
+    const chain = await issueChain('127.0.0.1', { intermediate: true });
+    const server = await startTlsFirstServer(context, chain, file, ...withJetStream());
+    await Promise.all([
+      open(context, server, { BELAY_NATS_CA_FILE: file(chain.ca) }).storesAndReads(),
+      open(context, server, {}).isRefused(/unable to verify/),
+    ]);
   });
 
   test('a user with only the documented permissions stores events and reads them back', async (context) => {
