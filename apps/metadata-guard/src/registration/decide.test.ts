@@ -18,14 +18,28 @@ test.each([
   ['has only other owners', ownedBy(['Namespace', 'guard'], ['ClusterRole', 'x']), 'write'],
   ['differs, and a later replica wrote it', { live: live({}, []), hasLaterWriter: true }, 'yield'],
 ])('a configuration that %s is handled as listed', (_, facts, action) => {
-  const base = { live: live(), desired, owner: undefined, hasLaterWriter: false, sinceLastWrite: 1000 };
+  const base = { live: live(), desired, owner: undefined, hasLaterWriter: false, sinceLastWrite: 1000, repeats: 0 };
   expect(decide({ ...base, ...facts })).toEqual({ action });
 });
 
 test('a second write waits for the rest of a second', () => {
-  const facts = { live: undefined, desired, owner: undefined, hasLaterWriter: false, sinceLastWrite: 300 };
+  const facts = { live: undefined, desired, owner: undefined, hasLaterWriter: false, sinceLastWrite: 300, repeats: 0 };
   expect(decide(facts)).toEqual({ action: 'wait', milliseconds: 700 });
 });
+
+test.each([
+  [3, 1000],
+  [4, 2000],
+  [6, 8000],
+  [5000, 300_000],
+])(
+  'after %i repeats of one write, the next waits %i ms, unless the configuration is missing',
+  (repeats, milliseconds) => {
+    const facts = { desired, owner: undefined, hasLaterWriter: false, sinceLastWrite: 0, repeats };
+    expect(decide({ ...facts, live: live({}, []) })).toEqual({ action: 'wait', milliseconds });
+    expect(decide({ ...facts, live: undefined })).toEqual({ action: 'wait', milliseconds: 1000 });
+  },
+);
 
 test.each([
   ['2031-01-01T00:00:00Z guard-a', 'guard-a'],

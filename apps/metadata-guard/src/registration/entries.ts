@@ -17,6 +17,7 @@ export function entriesFor(
   const isInjected = Object.keys(live?.metadata.annotations ?? {}).some((key) => INJECTOR.test(key));
   const theirs = live?.webhooks?.find(({ clientConfig }) => clientConfig.caBundle)?.clientConfig.caBundle;
   const caBundle = isInjected || bundle === undefined ? theirs : Buffer.from(bundle).toString('base64');
+  const stored = (name: string): WebhookEntries[number] | undefined => live?.webhooks?.find((one) => one.name === name);
   return webhooks.map(({ name, operations, resources, matchConditions, failurePolicy }) => ({
     name,
     clientConfig: { ...endpoint.clientConfig(path), ...(caBundle && { caBundle }) },
@@ -30,8 +31,9 @@ export function entriesFor(
     ...(matchConditions.length > 0 && { matchConditions }),
     failurePolicy,
     matchPolicy: 'Equivalent',
-    namespaceSelector: {},
-    objectSelector: {},
+    // The guard sets no selector, so these are a platform's, which would only put them back, as AKS does.
+    namespaceSelector: stored(name)?.namespaceSelector ?? {},
+    objectSelector: stored(name)?.objectSelector ?? {},
     sideEffects: 'NoneOnDryRun',
     timeoutSeconds: TIMEOUT_SECONDS,
     admissionReviewVersions: ['v1'],

@@ -1,9 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { App } from '@belay/controller';
 import type { WebhookConfiguration } from '@belay/k8s';
 import type { AdmissionHandler } from '../admission/admission';
 import type { Keyring } from '../certificates/keyring';
 import type { Endpoint } from '../endpoint';
-import { laterWriter, type Facts } from './decide';
+import { laterWriter, LONGEST_PAUSE, type Facts } from './decide';
 import { entriesFor } from './entries';
 
 export interface RegistrationContext {
@@ -13,8 +14,8 @@ export interface RegistrationContext {
   keyring: Keyring;
   /** This replica's value of the annotation `belay.dev/registered-by`. */
   self: string;
-  /** When each handler's configuration was last written, on the monotonic clock. */
-  lastWrites: Map<AdmissionHandler, number>;
+  /** The last write of each handler's configuration. `at` is on the monotonic clock. */
+  lastWrites: Map<AdmissionHandler, Pick<Facts, 'desired' | 'repeats'> & { at: number }>;
   certificateError?: string;
   /** The registered bundles have trusted this replica's certificate at least once. */
   wasReachable: boolean;
@@ -30,6 +31,9 @@ export async function observe(
   const desired = entriesFor(handler, await handler.webhooks(signal), endpoint, bundle, live);
   const later = live && laterWriter(live, self);
   const hasLaterWriter = later !== undefined && (await replicas.isAlive(later, signal));
-  const sinceLastWrite = clock.monotonic() - (lastWrites.get(handler) ?? -Infinity);
-  return { live, desired, owner: settings.webhookOwner, hasLaterWriter, sinceLastWrite };
+  const last = lastWrites.get(handler);
+  const sinceLastWrite = clock.monotonic() - (last?.at ?? -Infinity);
+  const isRepeat = last && sinceLastWrite < 2 * LONGEST_PAUSE && isDeepStrictEqual(last.desired, desired);
+  const repeats = isRepeat ? last.repeats + 1 : 0;
+  return { live, desired, owner: settings.webhookOwner, hasLaterWriter, sinceLastWrite, repeats };
 }

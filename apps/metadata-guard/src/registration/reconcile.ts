@@ -5,7 +5,7 @@ import type { AdmissionHandler } from '../admission/admission';
 import { isTrusted } from '../certificates/keyring';
 import { obtainIdentity } from './actions/renew-certificate';
 import { writeConfiguration } from './actions/write-configuration';
-import { decide } from './decide';
+import { decide, QUICK_REPEATS } from './decide';
 import { bundlesOf } from './entries';
 import { observe, type RegistrationContext } from './observe';
 
@@ -70,8 +70,11 @@ async function sync(
     case 'write': {
       const written = await writeConfiguration(context, handler.configuration, facts, signal);
       if (!written) return { live: undefined, wait: 0 };
-      context.lastWrites.set(handler, context.app.clock.monotonic());
-      log.info({ kind: handler.configuration.kind, name: GUARD_CONFIGURATION }, 'wrote the webhook configuration');
+      const { desired, repeats } = facts;
+      context.lastWrites.set(handler, { at: context.app.clock.monotonic(), desired, repeats });
+      const fields = { kind: handler.configuration.kind, name: GUARD_CONFIGURATION };
+      log.info(fields, 'wrote the webhook configuration');
+      if (repeats > QUICK_REPEATS) log.warn(fields, 'something keeps changing the webhook configuration');
       return { live: written, wait: Infinity };
     }
   }

@@ -83,6 +83,21 @@ describe('the webhook configuration', () => {
     expect(writesTo('secrets')).toHaveLength(1);
   });
 
+  test("keeps a platform's selectors, at rest and when it puts its own fields back", async () => {
+    const guard = await startGuard();
+    await guardedRelease();
+    const namespaceSelector = { matchExpressions: [{ key: 'control-plane', operator: 'DoesNotExist' }] };
+    const objectSelector = { matchExpressions: [{ key: 'platform', operator: 'NotIn', values: ['own'] }] };
+    const webhooks = (await configuration()).webhooks.map((one) => ({ ...one, namespaceSelector, objectSelector }));
+    await editConfiguration((live) => ({ ...live, webhooks }));
+    await afterAPass(guard);
+    await afterAPass(guard);
+    expect(writesTo('mutatingwebhookconfigurations')).toHaveLength(1);
+
+    await editConfiguration((live) => ({ ...live, webhooks: webhooks.map((one) => ({ ...one, rules: [] })) }));
+    await eventually(async () => expect((await configuration()).webhooks).toEqual(webhooks));
+  });
+
   test('with Ignore lets writes pass while the guard is down; with Fail it stops rebuilt PUTs, and nothing else', async () => {
     const strict = await startGuard();
     const subject = await guardedRelease();
