@@ -1,6 +1,6 @@
 import type { Journal, Lock, Ownership, Release } from '@belay/api';
 import { canResume, lastRollout } from '@belay/engine';
-import type { History, Revision } from '@belay/helm';
+import { unchangedSince, type History, type Revision } from '@belay/helm';
 import type { Inputs } from '@belay/inputs';
 import {
   attemptsOf,
@@ -67,6 +67,8 @@ export type Action =
   /** The operation on the newest revision has ended, and its holder was interrupted before it could say so. */
   | { type: 'record outcome'; operation: Journal['operation']; revision: Revision }
   | { type: 'copy history'; from: Ownership }
+  /** Out of Helm's ConfigMap driver. */
+  | { type: 'move history'; revisions: History }
   | { type: 'record rollback'; revision: Revision }
   /** Brings the record and the owner label up to date with what Helm has stored. */
   | { type: 'sync record'; reason: string };
@@ -98,6 +100,7 @@ export function decide(facts: Facts): Decision {
   if (ownership === 'owned by another') return { status: say.labelledByAnother(facts) };
   if (ownership === 'not adopted') return { status: say.notAdopted(facts) };
   if (release.spec.suspend) return { status: isReady ? say.deployed(facts) : say.suspended(facts) };
+  if (facts.inConfigMaps) return decideMove(facts, facts.inConfigMaps);
 
   const resumable = holds ? resumableRevision(history, record) : undefined;
   if (resumable && isPending(resumable.revision)) return start(facts, overtaking(facts, resumable) ?? resumable);
@@ -121,6 +124,16 @@ function statusUnder(facts: Observed, record: Ownership, lock: Lock, isReady: bo
   // Their next attempt can be overdue for as long as the lock is held, as when they wait for a dependency.
   const status = say.failed(facts, attempts);
   return mustWait(facts, attempts) ? status : { ...status, result: say.recheck(facts) };
+}
+
+/** An install would take the objects of a release in Helm's ConfigMap driver, and run its install hooks again. */
+function decideMove(facts: Observed, revisions: History): Decision {
+  if (!facts.claim.adopt) return { status: say.inConfigMaps(facts) };
+  const newest = revisions.at(-1);
+  const isUnfinished = newest && (isPending(newest) || newest.status === 'uninstalling');
+  if (isUnfinished && facts.now < unchangedSince(newest) + facts.settings.stuckAfter)
+    return { status: say.busyInConfigMaps(facts, newest) };
+  return start(facts, { type: 'move history', revisions });
 }
 
 /** The record and the storage labels are brought up to date first, because the later rules rely on them. */
@@ -249,6 +262,7 @@ export function lockFor(action: Action): Omit<Lock, 'replica' | 'since'> {
     case 'update CRDs':
       return { operation: 'CRD update' };
     case 'copy history':
+    case 'move history':
     case 'record outcome':
     case 'record rollback':
     case 'sync record':

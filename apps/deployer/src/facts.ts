@@ -33,6 +33,8 @@ export interface Observed extends CommonFacts {
   fluxOwner?: OwnerRef;
   /** The record of an orphan of Flux's that has its objects here, and its history in another namespace. */
   fluxOrphan?: Ownership;
+  /** The release's revisions, if Helm's ConfigMap driver has them. Only a live reconcile asks. */
+  inConfigMaps?: History;
   dependencies?: Dependencies;
   /** What the last comparison of the newest revision with the live objects found. */
   drift?: Drift;

@@ -19,7 +19,7 @@ import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller'
 import type { Wait } from '@belay/engine';
 import type { EventType } from '@belay/events';
 import { HelmReleases } from '@belay/flux';
-import { describeLiveHook, objectId, type LiveHook } from '@belay/helm';
+import { describeLiveHook, objectId, type LiveHook, type Revision } from '@belay/helm';
 import { chartUnavailable } from '@belay/inputs';
 import type { Kind, ObjectRef } from '@belay/k8s';
 import {
@@ -182,6 +182,16 @@ export function labelledByAnother(facts: Observed): StatusMessage {
 export function objectsElsewhere(facts: Observed, targetNamespace: string): StatusMessage {
   const message = `${describeRelease(facts.claim.storage)} has only its history here: Flux put its objects in namespace ${targetNamespace}. To adopt it, create this Release with that targetNamespace.`;
   return conflict(facts, 'NotAdopted', { type: 'NotAdopted' }, message);
+}
+
+export function inConfigMaps(facts: Observed): StatusMessage {
+  const message = `${describeRelease(facts.claim.storage)} exists in ConfigMaps (HELM_DRIVER=configmap), and this Release did not make it. Set spec.adopt to true to move its history into Secrets and take it over, or create this Release with another releaseName.`;
+  return conflict(facts, 'NotAdopted', { type: 'NotAdopted' }, message);
+}
+
+export function busyInConfigMaps(facts: Observed, { number, status }: Revision): StatusMessage {
+  const message = `Revision ${number} of ${describeRelease(facts.claim.storage)} is ${status} in ConfigMaps. Its history is moved when that helm has ended, or has been silent for BELAY_STUCK_AFTER.`;
+  return progressing(facts, message, 'OperationInProgress');
 }
 
 export function notAdopted(facts: Observed, record?: Ownership): StatusMessage {

@@ -1,14 +1,17 @@
 import type { Permission } from '@belay/api';
+import { endsInCopy, readConfigMapRevisions, type History } from '@belay/helm';
 import { liveReader } from '@belay/inputs';
-import { isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
+import { ignoring, isForbidden, isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
 import {
   currentCause,
+  hasNoRelease,
   isHeldByFlux,
   isMadeByBelay,
   isOwner,
   ownsStorage,
   recordNameOf,
   withoutStaleOwnerLabels,
+  type Claim,
 } from '@belay/releases';
 import {
   findFluxOrphan,
@@ -119,6 +122,10 @@ async function observeRelease(
         ? record.spec.owner
         : await fluxOwnerOf(caches, mayBeFlux ? from : 'cached', claim),
     fluxOrphan: holds ? undefined : await findFluxOrphan(caches, from, claim),
+    inConfigMaps:
+      from === 'live' && isOwner(record, claim) && (hasNoRelease(history) || (!holds && endsInCopy(history)))
+        ? await observeConfigMaps(cluster, claim, history)
+        : undefined,
     desired: await deployer.inputs.resolve({
       reader: from === 'live' ? liveReader(app.client) : deployer.inputWatches,
       release,
@@ -140,6 +147,12 @@ async function observeRelease(
     now: app.clock.now(),
   };
   return { facts: withComparison(facts, await readStoredChart(facts, cluster, from)), cluster };
+}
+
+/** In a remote cluster the Release's identity asks, and one that may not list ConfigMaps must still be able to install. */
+async function observeConfigMaps(cluster: Cluster, claim: Claim, history: History): Promise<History | undefined> {
+  const revisions = (await readConfigMapRevisions(cluster.storage, claim.storage).catch(ignoring(isForbidden))) ?? [];
+  return (hasNoRelease(history) && !hasNoRelease(revisions)) || endsInCopy(history, revisions) ? revisions : undefined;
 }
 
 function targetForbidden(message: string): HistoryRead {
@@ -167,13 +180,16 @@ export async function observePermissions(
 }
 
 async function missingPermissionToCopy(
-  { claim, fluxOrphan }: Observed,
+  { claim, fluxOrphan, inConfigMaps }: Observed,
   { client }: Cluster,
 ): Promise<Permission | undefined> {
-  if (!fluxOrphan || !claim.adopt) return undefined;
-  for (const verb of ['list', 'get']) {
-    const permission = { verb, group: '', resource: 'secrets', namespace: fluxOrphan.spec.release.namespace };
-    if (!(await client.can(permission))) return permission;
-  }
+  if (!claim.adopt) return undefined;
+  const over = (resource: string, namespace: string, verbs: string[]): Permission[] =>
+    verbs.map((verb) => ({ verb, group: '', resource, namespace }));
+  const needed = [
+    ...(fluxOrphan ? over('secrets', fluxOrphan.spec.release.namespace, ['list', 'get']) : []),
+    ...(inConfigMaps ? over('configmaps', claim.storage.namespace, ['get', 'delete']) : []),
+  ];
+  for (const permission of needed) if (!(await client.can(permission))) return permission;
   return undefined;
 }

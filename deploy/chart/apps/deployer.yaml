@@ -45,7 +45,7 @@ rights:
     apiGroups: [belay.dev]
     resources: [releases/status]
     verbs: [patch]
-  - reason: Charts and values come from ConfigMaps.
+  - reason: Charts and values come from ConfigMaps, and Helm can store releases in them.
     apiGroups: ['']
     resources: [configmaps]
     verbs: [get, list, watch]

@@ -37,6 +37,9 @@ export const OPTIONAL_VALUES_LABEL = 'belay.dev/optional-values-';
 /** On the revision that `helm uninstall --keep-history` ended, with its number. The next install hides that status. */
 export const UNINSTALLED_LABEL = 'belay.dev/uninstalled';
 
+/** On a revision that was moved out of Helm's ConfigMap driver: the UID of its ConfigMap. */
+export const MOVED_FROM_LABEL = 'belay.dev/moved-from';
+
 /** The cluster that Belay runs in. Any other is named by the UID of its `kube-system`. */
 export const LOCAL_CLUSTER = 'local';
 

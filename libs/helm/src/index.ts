@@ -58,6 +58,7 @@ export type { HelmResult } from './runner/result';
 export { helmTasks, quotableValues } from './runner/tasks';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';
+export { endsInCopy, moveIntoSecrets, readConfigMapRevisions } from './storage/config-maps';
 export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,

@@ -1,6 +1,7 @@
 import { LOCAL_CLUSTER, type OwnerRef } from '@belay/api';
 import { findLiveReplicas, type LiveReplica } from '@belay/controller';
 import { locationOf } from '@belay/flux';
+import { readConfigMapRevisions } from '@belay/helm';
 import { formatKey, type Key } from '@belay/k8s';
 import { hasNoRelease, listSome, sentence, storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
@@ -92,7 +93,10 @@ export async function examineCluster(session: Session, options: ExamineOptions):
   const findings = [...stuck.keys(), ...blocked.flat(), ...contested, ...orphaned, ...ofFlux.findings].sort((a, b) =>
     formatKey(a).localeCompare(formatKey(b), 'en'),
   );
-  if (name !== undefined && stored.length + findings.length === 0) throw new Error(notFound(name, scope, aliases));
+  const inConfigMaps = await ifReadable(readConfigMapRevisions(client, { namespace: scope }));
+  const unseen = (inConfigMaps ?? []).filter(({ release }) => isAsked(release) || aliases?.has(formatKey(release)));
+  if (name !== undefined && stored.length + findings.length + unseen.length === 0)
+    throw new Error(notFound(name, scope, aliases));
   const failures = (groups: Map<string, NamespacedName[]>, what: string): string[] =>
     [...groups].map(([cause, releases]) => `${what} ${listSome(releases.map(formatKey).sort())}: ${sentence(cause)}`);
   const notChecked = [
@@ -100,7 +104,8 @@ export async function examineCluster(session: Session, options: ExamineOptions):
     ...failures(withoutApis, 'Whether the cluster still serves the APIs of'),
     ...ofFlux.notChecked,
     ...controllers.blindSpots,
-    ...otherDriver(process.env.HELM_DRIVER),
+    ...describeConfigMaps(unseen.map(({ release }) => formatKey(release))),
+    ...otherDriver(inConfigMaps !== undefined, process.env.HELM_DRIVER),
   ];
   return {
     report: { releases: stored.length - [...unread.values()].flat().length, findings, notChecked },
@@ -129,8 +134,14 @@ function notFound(name: string, scope: string | undefined, aliases: ReadonlySet<
   return `${missing}${hint} To look in every namespace, run: ${BELAY} doctor ${name} -A`;
 }
 
-function otherDriver(driver = ''): string[] {
-  return ['', 'secret', 'secrets'].includes(driver)
+function describeConfigMaps(releases: string[]): string[] {
+  if (releases.length === 0) return [];
+  const names = listSome([...new Set(releases)].sort());
+  return [`${names}: stored in ConfigMaps (HELM_DRIVER=configmap). A Release with spec.adopt moves one into Secrets.`];
+}
+
+function otherDriver(hasListedConfigMaps: boolean, driver = ''): string[] {
+  return ['', 'secret', 'secrets', ...(hasListedConfigMaps ? ['configmap', 'configmaps'] : [])].includes(driver)
     ? []
     : [`Releases that HELM_DRIVER=${driver} stores: only Secrets are read.`];
 }

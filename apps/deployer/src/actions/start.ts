@@ -21,6 +21,7 @@ import { observe } from '../observe';
 import { copyFluxHistory } from './copy-history';
 import { correctDrift } from './correct-drift';
 import { beforeDeploy, deploy, intentFor } from './deploy';
+import { moveHistory } from './move-history';
 import { recordOutcome, resume } from './resume';
 import { recordRollback, rollBack } from './roll-back';
 import { runTests } from './run-tests';
@@ -127,6 +128,8 @@ function act(locked: Locked, action: Action): Promise<OperationResult> {
       return updateCrds(locked, action.inputs);
     case 'copy history':
       return copyFluxHistory(locked, action.from);
+    case 'move history':
+      return moveHistory(locked, action.revisions);
     case 'record outcome':
       return recordOutcome(locked, action);
     case 'record rollback':
