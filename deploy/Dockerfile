@@ -1,7 +1,11 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag REPOSITORY:TAG .
 
+ARG BUILD_IMAGE=docker.io/library/node:24-trixie
+ARG NODE_IMAGE=docker.io/library/node:24-trixie-slim
+ARG BASE_IMAGE=docker.io/library/debian:trixie-slim
+
 # The bundles are the same for every platform, so they are built on the builder's own.
-FROM --platform=$BUILDPLATFORM node:24-trixie AS bundles
+FROM --platform=$BUILDPLATFORM $BUILD_IMAGE AS bundles
 WORKDIR /src
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -13,12 +17,12 @@ COPY apps apps
 RUN node tools/build/bundle.mjs $(ls apps)
 
 # kubectl is here for its kustomize, which runs post-renderers.
-FROM --platform=$BUILDPLATFORM node:24-trixie AS programs
+FROM --platform=$BUILDPLATFORM $BUILD_IMAGE AS programs
 ARG TARGETARCH
 ARG HELM_URL=https://get.helm.sh
-ARG HELM_VERSION=4.2.0
-ARG HELM_SHA256_AMD64=97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096
-ARG HELM_SHA256_ARM64=1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670
+ARG HELM_VERSION=4.3.2
+ARG HELM_SHA256_AMD64=d1c0278d46beab79582d7e50f5b3dc206944ba8e577cde618513fd07daa53983
+ARG HELM_SHA256_ARM64=df31cb61680ef728f82c770e5280dd565617bee6b039d37e85c677288be4bbb0
 ARG KUBECTL_URL=https://dl.k8s.io
 ARG KUBECTL_VERSION=1.34.3
 ARG KUBECTL_SHA256_AMD64=ab60ca5f0fd60c1eb81b52909e67060e3ba0bd27e55a8ac147cbc2172ff14212
@@ -36,10 +40,10 @@ RUN set -eu; \
     tar -xzf helm.tar.gz --no-same-owner --strip-components 1 "linux-$TARGETARCH/helm"; \
     chmod 755 helm kubectl
 
-FROM node:24-trixie-slim AS node
+FROM $NODE_IMAGE AS node
 
 # Node alone, without npm and its headers. Debian's base has the sh with which helm dies with its parent.
-FROM debian:trixie-slim
+FROM $BASE_IMAGE
 LABEL org.opencontainers.image.title=belay org.opencontainers.image.licenses=Apache-2.0
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates libatomic1 libstdc++6 tini \

@@ -113,7 +113,7 @@ nats:
   mode: bundled
   bundled:
     image:
-      repository: nats
+      repository: docker.io/library/nats
       tag: 2.10.29-alpine
       digest: ''
       pullPolicy: IfNotPresent

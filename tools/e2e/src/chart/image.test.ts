@@ -7,11 +7,12 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { recipesFor } from '@belay/programs';
 import { execa } from 'execa';
+import semver from 'semver';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { readDockerfile } from './dockerfile';
 import { environmentOf, ofKind, render, ROOT } from './render';
 
-// No container engine runs here. These tests follow the Dockerfile's own instructions, in folders.
+// These tests follow the Dockerfile's own instructions, in folders. `npm run check:image` builds and runs the image.
 
 const dir = mkdtempSync(join(tmpdir(), 'belay-image-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
@@ -35,8 +36,16 @@ test('the context holds what is copied from it, and nothing else', () => {
   expect(copied.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
 });
 
+test('every image is named with its registry, without which CRI-O and buildah refuse it', async () => {
+  const [nats] = ofKind(await render(), 'StatefulSet')[0].spec.template.spec.containers;
+  const bases = texts(undefined, 'ARG').map((text) => text.split('=')[1]);
+  expect([nats.image, ...bases].map((image) => image.split('/')[0])).toEqual(Array(4).fill('docker.io'));
+  expect(instructions.filter(({ word, text }) => word === 'FROM' && !/\$[A-Z]+_IMAGE\b/.test(text))).toEqual([]);
+});
+
 test("it runs Node 24 as the chart's user, whose home is the one folder that it can write to", () => {
-  expect(texts('node', 'FROM')).toEqual([expect.stringMatching(/^node:24-/)]);
+  expect(texts('node', 'FROM')).toEqual(['$NODE_IMAGE AS node']);
+  expect(texts(undefined, 'ARG')).toContainEqual(expect.stringMatching(/^NODE_IMAGE=.*\/node:24-/));
   for (const deployment of deployments) {
     const { securityContext, containers } = deployment.spec.template.spec;
     expect(texts(undefined, 'USER')).toEqual([`${securityContext.runAsUser}:${securityContext.runAsGroup}`]);
@@ -106,19 +115,24 @@ describe('its downloads', () => {
     return execa('sh', ['-c', texts('programs', 'RUN')[0]], { cwd, env, extendEnv: false, reject: false });
   }
 
-  test.each(['amd64', 'arm64'] as const)('for %s are the versions that the tests run', async (arch) => {
-    const { exitCode, cwd } = await download({
-      TARGETARCH: arch,
-      [`HELM_SHA256_${arch.toUpperCase()}`]: sha256(files.helm),
-      [`KUBECTL_SHA256_${arch.toUpperCase()}`]: sha256(files.kubectl),
-    });
-    expect(exitCode).toBe(0);
-    expect(readFileSync(join(cwd, 'helm'), 'utf8')).toBe(`linux-${arch}`);
-    const pinned = (['helm4', 'kubectl'] as const)
-      .map((program) => recipesFor(program)[0])
-      .map(({ release, pin }) => release({ os: 'linux', arch }, pin).url);
-    expect([ARGS.HELM_URL + requests[0], ARGS.KUBECTL_URL + requests[1]]).toEqual(pinned);
-  });
+  test.each(['amd64', 'arm64'] as const)(
+    'for %s are versions that the tests accept, from their makers',
+    async (arch) => {
+      const { exitCode, cwd } = await download({
+        TARGETARCH: arch,
+        [`HELM_SHA256_${arch.toUpperCase()}`]: sha256(files.helm),
+        [`KUBECTL_SHA256_${arch.toUpperCase()}`]: sha256(files.kubectl),
+      });
+      expect(exitCode).toBe(0);
+      expect(readFileSync(join(cwd, 'helm'), 'utf8')).toBe(`linux-${arch}`);
+      const [[helm], [kubectl]] = [recipesFor('helm4'), recipesFor('kubectl')];
+      // The tests take helm from conda-forge, which is behind its makers.
+      expect(semver.satisfies(ARGS.HELM_VERSION, `${helm.accepts} >=${helm.pin}`)).toBe(true);
+      const platform = { os: 'linux', arch } as const;
+      const pinned = [helm.release(platform, ARGS.HELM_VERSION).url, kubectl.release(platform, kubectl.pin).url];
+      expect([ARGS.HELM_URL + requests[0], ARGS.KUBECTL_URL + requests[1]]).toEqual(pinned);
+    },
+  );
 
   test('fail the build when either is not the file that is pinned, or its checksum is empty', async () => {
     const right = { HELM_SHA256_AMD64: sha256(files.helm), KUBECTL_SHA256_AMD64: sha256(files.kubectl) };
