@@ -30,7 +30,7 @@ test.each([
   expect(best(range, VERSIONS)).toBe(expected);
 });
 
-test.each(['', 'latest', '1.2.3.4', '>=', '1,', '1 ||', '==1', '-1', '1.2.3-01', '>=1<2', '1 '.repeat(200)])(
+test.each(['', 'latest', '1.2.3.4', '>=', '1,', '1 ||', '==1', '-1', '1.2.3-01', '>=1<2', '> = 1', '1 '.repeat(200)])(
   '%j is not a range',
   (text) => expect(parseRange(text)).toBeUndefined(),
 );

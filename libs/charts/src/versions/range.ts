@@ -35,7 +35,7 @@ export function parseRange(text: string): Range | undefined {
 function parseAlternative(text: string): Comparison[] | undefined {
   const comparisons = text
     .replace(/([^\s,]+)\s+-\s+([^\s,]+)/g, '>=$1 <=$2')
-    .replace(/([=<>~^])\s+/g, '$1')
+    .replace(/([=<>~^])\s+(?=[\dvxX*])/g, '$1')
     .trim()
     .split(/\s*,\s*|\s+/)
     .map(parseComparison);

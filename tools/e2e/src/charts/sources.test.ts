@@ -168,7 +168,14 @@ describe.each(['helm3', 'helm4'] as const)('with %s', (program) => {
     );
     const separator = fc.constantFrom(' ', ',', ', ', ' , ', ' || ');
     const compound = fc.tuple(first, separator, term, separator, term);
-    const ranges = [...single, ...fc.sample(compound, 200).map((parts) => parts.join(''))];
+    const runs = Number(process.env['BELAY_TEST_RUNS'] ?? 200);
+    const written = compound.map((parts) => parts.join(''));
+    const damaged = fc
+      .tuple(written, fc.nat(30), fc.nat(2), fc.constantFrom('', ...'0 9.-+,|xv*<=~^'))
+      .map(([text, at, cut, piece]) => text.slice(0, at) + piece + text.slice(at + cut));
+    // One range that helm cannot parse would fail its whole run, as it should if Belay takes that range.
+    const taken = fc.sample(damaged, runs).filter((range) => versions.some((version) => satisfies(version, range)));
+    const ranges = [...single, ...fc.sample(written, runs), ...taken];
 
     // semverCompare is the library that helm resolves versions with, and one run can ask it everything.
     const template = `included:{{ range $range := .Values.ranges }}
