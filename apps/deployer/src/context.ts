@@ -1,9 +1,9 @@
-import type { Ownership } from '@belay/api';
+import type { Approval, Ownership } from '@belay/api';
 import type { App, WorkQueue } from '@belay/controller';
 import type { LockedRelease, Wait } from '@belay/engine';
 import type { Helm } from '@belay/helm';
 import type { InputResolver } from '@belay/inputs';
-import type { Log, Workers } from '@belay/k8s';
+import type { Cache, Log, Workers } from '@belay/k8s';
 import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
 import type { FirstSeen } from './dependencies';
 import { Drifts } from './drifts';
@@ -16,6 +16,7 @@ import type { RunningHooks } from './running-hooks';
 export interface Deployer {
   app: App;
   caches: Caches;
+  approvals: Cache<Approval>;
   queue: WorkQueue;
   helm: Helm;
   /** Bounds the helm processes. */

@@ -26,9 +26,9 @@ import {
   tenancy,
   TESTED,
 } from './facts.fixture';
+import { isDriftCheckDue } from './drifts';
 import { observePermissions } from './observe';
 import { attemptKey, unrecordedRollback } from './rules/remediation';
-import { isDriftCheckDue } from './rules/sync';
 
 const UNDONE = [
   ['superseded', 'old'],

@@ -13,13 +13,17 @@ import {
   newestNumber,
   ownsStorage,
   reachedDeployed,
+  requestedRollback,
+  rollbackRequestOf,
   storageOwnership,
   unfinishedByLabel,
   withSpec,
+  type RollbackRequest,
 } from '@belay/releases';
 import type { Facts, Observed } from './facts';
 import * as say from './messages';
 import type { StatusMessage } from './messages';
+import { awaitedPlan } from './rules/approval';
 import { claimantStatus } from './rules/claimant';
 import { mayStopHooksOf } from './rules/options';
 import {
@@ -49,6 +53,8 @@ export interface RollBack {
   type: 'roll back';
   to: number;
   revision: number;
+  /** The id of the request of `belay rollback`. Without it, it is the remediation of a failed revision. */
+  request?: string;
 }
 
 export interface RunTests {
@@ -99,27 +105,47 @@ export function decide(facts: Facts): Decision {
   const ownership = holds ? undefined : storageOwnership(claim, history, facts.claims);
   if (ownership === 'owned by another') return { status: say.labelledByAnother(facts) };
   if (ownership === 'not adopted') return { status: say.notAdopted(facts) };
-  if (release.spec.suspend) return { status: isReady ? say.deployed(facts) : say.suspended(facts) };
+  // People suspend a Release first in an incident, and a rollback that they ask for then is no surprise to them.
+  const request = requestedRollback(release, history);
+  if (release.spec.suspend && !request) return { status: isReady ? say.deployed(facts) : say.suspended(facts) };
   if (facts.inConfigMaps) return decideMove(facts, facts.inConfigMaps);
 
   const resumable = holds ? resumableRevision(history, record) : undefined;
-  if (resumable && isPending(resumable.revision)) return start(facts, overtaking(facts, resumable) ?? resumable);
+  if (resumable && isPending(resumable.revision)) {
+    const next = request ? overtakingRollback(facts, request, resumable) : overtaking(facts, resumable);
+    return start(facts, next ?? resumable);
+  }
   const update = recordUpdate(facts, record, holds);
   if (update) return start(facts, update);
-  if (!isSynced) return decideRollout(facts, record, resumable);
+  if (request) return followingDrift(facts, decideRollback(facts, record, request, resumable));
+  if (!isSynced) return followingDrift(facts, decideRollout(facts, record, resumable));
   const crdUpdate = dueCrdUpdate(facts);
   if (crdUpdate) return start(facts, crdUpdate);
-  const hasDrifted = facts.drift?.deviations.some(({ state }) => state === 'drifted');
-  if (hasDrifted && release.spec.driftDetection.mode === 'enabled') return start(facts, { type: 'correct drift' });
-  return { status: say.deployed(facts) };
+  return mustCorrectDrift(facts) ? start(facts, { type: 'correct drift' }) : { status: say.deployed(facts) };
+}
+
+/** While a change is held back, the deployed revision is still kept from drifting. */
+function followingDrift(facts: Observed, { action, status }: Decision): Decision {
+  if (action) return { action, status };
+  return {
+    ...(mustCorrectDrift(facts) && { action: { type: 'correct drift' } }),
+    status: say.withDrift(facts, status),
+  };
+}
+
+function mustCorrectDrift({ release: { spec }, drift }: Observed): boolean {
+  return spec.driftDetection.mode === 'enabled' && Boolean(drift?.deviations.some(({ state }) => state === 'drifted'));
 }
 
 function statusUnder(facts: Observed, record: Ownership, lock: Lock, isReady: boolean): StatusMessage {
   if (isReady && !isRollout(lock)) return say.deployed(facts);
+  if (lock.operation === 'drift correction') return decide(underOwnLock(facts)).status;
   // Newer inputs have been refused, and the revision that they were to replace goes on meanwhile.
   const { digest } = facts.desired;
   const attempts = digest && attemptsOf(record.spec.attempts, attemptKey(facts.release, digest));
   const isOfOthers = lock.digest !== undefined && lock.digest !== digest;
+  const plan = isOfOthers && awaitedPlan(facts);
+  if (plan) return { ...say.awaitingApproval(facts, plan), result: say.recheck(facts) };
   if (!attempts || !isOfOthers) return say.running(facts, lock);
   // Their next attempt can be overdue for as long as the lock is held, as when they wait for a dependency.
   const status = say.failed(facts, attempts);
@@ -160,10 +186,8 @@ function decideRollout(facts: Observed, record: Ownership, failed: Resume | unde
   const newest = history.at(-1);
   const revision = newestNumber(history) + 1;
 
-  const unfinished = unfinishedByLabel(history);
-  if (unfinished) return { status: say.unfinished(facts, record, unfinished) };
-  // An upgrade now would leave the older one deployed, and its repair would ask for a second upgrade.
-  if (isDeployedTwice(history)) return { status: say.deployedTwice(facts) };
+  const blocked = awaitingRepair(facts, record);
+  if (blocked) return { status: blocked };
   // The rollback goes before newer inputs, which may never get as far as replacing the failed revision.
   const target = record.spec.attempts && rollbackTarget(facts, record.spec.attempts);
   if (target) return start(facts, { type: 'roll back', to: target.number, revision });
@@ -176,7 +200,47 @@ function decideRollout(facts: Observed, record: Ownership, failed: Resume | unde
   // A retry of the same inputs makes no new revision, so it repeats no hook and keeps what was rendered at random.
   if (failed && failed.operation !== 'rollback' && isOfSameRequest(facts, failed.revision))
     return start(facts, dueCrdUpdate(facts) ?? failed);
+  const plan = awaitedPlan(facts);
+  if (plan) return { status: say.awaitingApproval(facts, plan) };
   return inputs ? start(facts, deployOf(history, inputs)) : { status: say.noInputs(facts) };
+}
+
+/** For an owner that `belay rollback` holds at an earlier revision, whatever its inputs are. */
+function decideRollback(
+  facts: Observed,
+  record: Ownership,
+  request: RollbackRequest,
+  failed: Resume | undefined,
+): Decision {
+  if (syncOf(facts) === 'rolled back') return { status: say.rolledBack(facts, request) };
+  const blocked = awaitingRepair(facts, record);
+  if (blocked) return { status: blocked };
+  const attempts = attemptsOf(record.spec.attempts, attemptKey(facts.release, request.id));
+  if (attempts && mustWait(facts, attempts)) return { status: say.failed(facts, attempts) };
+  return start(
+    facts,
+    failed && rollbackRequestOf(failed.revision) === request.id ? failed : rollbackOf(facts, request),
+  );
+}
+
+function rollbackOf({ history }: Observed, { id, to }: RollbackRequest): RollBack {
+  // If a person's helm has undone the rollback, its target may have left the history since.
+  const done = history.findLast((each) => rollbackRequestOf(each) === id && each.status === 'superseded');
+  return { type: 'roll back', to: done?.number ?? to, revision: newestNumber(history) + 1, request: id };
+}
+
+/** The rollback that takes the place of a pending revision, unless it is that revision, or has just been refused. */
+function overtakingRollback(facts: Observed, request: RollbackRequest, { revision }: Resume): RollBack | undefined {
+  const attempts = attemptsOf(facts.record?.spec.attempts, attemptKey(facts.release, request.id));
+  const isDue = rollbackRequestOf(revision) !== request.id && !(attempts && mustWait(facts, attempts));
+  return isDue ? rollbackOf(facts, request) : undefined;
+}
+
+function awaitingRepair(facts: Observed, record: Ownership): StatusMessage | undefined {
+  const unfinished = unfinishedByLabel(facts.history);
+  if (unfinished) return say.unfinished(facts, record, unfinished);
+  // An upgrade now would leave the older one deployed, and its repair would ask for a second upgrade.
+  return isDeployedTwice(facts.history) ? say.deployedTwice(facts) : undefined;
 }
 
 /** Whether `belay retry` has asked to stop a running test. As after a failed one, a new revision follows, and stops it. */
@@ -200,7 +264,7 @@ function resumableRevision(history: History, { spec: { journal } }: Ownership): 
 function overtaking(facts: Observed, { operation, revision }: Resume): Deploy | undefined {
   const { release, record, history, dependencies } = facts;
   const inputs = inputsAtHand(facts);
-  if (!inputs || dependencies?.unmet.length) return undefined;
+  if (!inputs || dependencies?.unmet.length || awaitedPlan(facts)) return undefined;
   const attempts = attemptsOf(record?.spec.attempts, attemptKey(release, inputs.digest));
   const isSame = operation === 'rollback' ? attempts?.rollback !== undefined : isOfSameRequest(facts, revision);
   return isSame || (attempts && mustWait(facts, attempts)) ? undefined : deployOf(history, inputs);
@@ -232,7 +296,8 @@ export function mustMakeWay(facts: Observed, startedFor: Release): boolean {
   const { action } = decide(underOwnLock(facts));
   const { lock, release } = facts;
   if (!lock || !action || !isRollout(lockFor(action))) return false;
-  const { revision, digest } = lockFor(action);
+  const { operation, revision, digest } = lockFor(action);
+  if (action.type === 'roll back' && action.request) return operation !== lock.operation || revision !== lock.revision;
   const isDeploy = action.type === 'install' || action.type === 'upgrade';
   if (isDeploy && (revision !== lock.revision || digest !== lock.digest)) return true;
   return attemptKey(release, '') !== attemptKey(startedFor, '');

@@ -36,6 +36,8 @@ export interface Observed extends CommonFacts {
   /** The release's revisions, if Helm's ConfigMap driver has them. Only a live reconcile asks. */
   inConfigMaps?: History;
   dependencies?: Dependencies;
+  /** The id in the Release's Approval. It is read only while the record has a plan. */
+  approvedPlan?: string;
   /** What the last comparison of the newest revision with the live objects found. */
   drift?: Drift;
   /** The objects that a revision dropped, and that were kept and still exist. */

@@ -12,6 +12,7 @@ import {
   type OwnerRef,
   type Ownership,
   type Permission,
+  type Plan,
   type Reason,
 } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
@@ -34,11 +35,13 @@ import {
   PLACES_SHOWN,
   presumedDeadAt,
   readyCondition,
+  requestedRollback,
   sentence,
   toTimestamp,
   wasRestoredWhileWaiting,
   type Claim,
   type Failure,
+  type RollbackRequest,
   type StatusUpdate,
   type Unfinished,
 } from '@belay/releases';
@@ -77,7 +80,7 @@ export function deployed(facts: Observed): StatusMessage {
   return {
     state: 'ready',
     reason: 'Deployed',
-    message: message + (drift ? ` ${aboutDrift(drift)}` : '') + aboutCrds(crds) + cycle + last,
+    message: message + aboutDriftCheck(facts) + aboutCrds(crds) + cycle + last,
     cause: matters ? problem.cause : cycle ? { type: 'DependencyCycle', summary: cycle.trim() } : crds?.cause,
     drift,
     hold: problem?.isHold ? problem : undefined,
@@ -92,11 +95,36 @@ function aboutCrds(crds: CrdState | undefined): string {
   return ` These CRDs differ from the chart's: ${listSome(crds.differing)}. ${wayOut}, or update them by hand.`;
 }
 
+/** Adds what the last check for drift found to the status of a change that is held back. */
+export function withDrift(facts: Observed, status: StatusMessage): StatusMessage {
+  if (!facts.drift) return status;
+  const due = Math.max(facts.drift.nextAt - facts.now, 0);
+  const { result } = status;
+  return {
+    ...status,
+    // The message may end with a command to paste.
+    message: `${aboutDriftCheck(facts)} ${status.message}`.trimStart(),
+    drift: lastingDrift(facts),
+    result: result.next === 'done' ? resyncAfter(due) : { ...result, after: Math.min(result.after, due) },
+  };
+}
+
 /** Leaves out the drift that is about to be corrected, or has been. */
 function lastingDrift({ release, drift }: Observed): string[] | undefined {
   const isCorrecting = release.spec.driftDetection.mode === 'enabled';
-  const lasting = drift?.deviations.filter(({ state }) => state === 'unknown' || !isCorrecting) ?? [];
-  return lasting.length > 0 ? lasting.slice(0, 20).map(({ what }) => what) : undefined;
+  const lasting = drift?.deviations.filter(
+    ({ state }) => state === 'unknown' || (state === 'drifted' && !isCorrecting),
+  );
+  return lasting?.length ? lasting.slice(0, 20).map(({ what }) => what) : undefined;
+}
+
+function aboutDriftCheck(facts: Observed): string {
+  const drift = lastingDrift(facts);
+  const unchecked = facts.drift?.deviations.filter(({ state }) => state === 'unchecked').map(({ what }) => what);
+  return (
+    (drift ? ` ${aboutDrift(drift)}` : '') +
+    (unchecked?.length ? ` Belay could not check ${listSome(unchecked)} for drift, and tries again.` : '')
+  );
 }
 
 export function aboutDrift(drift: readonly string[]): string {
@@ -220,6 +248,30 @@ export function suspended(facts: Observed): StatusMessage {
   return { state: 'paused', reason: 'Suspended', message, result: untilChange(facts) };
 }
 
+export function awaitingApproval(facts: Observed, plan: Plan): StatusMessage {
+  const { owner, storage } = facts.claim;
+  const summary = `The upgrade of ${describeRelease(storage)} to chart version ${plan.chartVersion} needs an approval. It ${plan.summary}.`;
+  return {
+    state: 'paused',
+    reason: 'AwaitingApproval',
+    cause: { type: 'AwaitingApproval', summary },
+    message: `${summary} To let it go ahead, run: belay approve ${owner.name} -n ${owner.namespace} --plan ${plan.id}`,
+    result: untilChange(facts),
+  };
+}
+
+export function rolledBack(facts: Observed, { to }: RollbackRequest): StatusMessage {
+  const { owner, storage } = facts.claim;
+  const summary = `${describeRelease(storage)} was rolled back to revision ${to}, as revision ${facts.history.at(-1)?.number}.`;
+  return {
+    state: 'paused',
+    reason: 'RolledBack',
+    cause: { type: 'RolledBack', summary },
+    message: `${summary} It stays there until the Release's spec is edited, or you run: belay resume ${owner.name} -n ${owner.namespace}`,
+    result: untilChange(facts),
+  };
+}
+
 export function unfinished(facts: Observed, { spec }: Ownership, operation: Unfinished): StatusMessage {
   const { claim, now, settings, helmActivity } = facts;
   const { revision, status } = operation;
@@ -265,7 +317,10 @@ export function failed(facts: Observed, attempts: Attempts): StatusMessage {
   const cause = causeOfAttempts(attempts);
   const retries = retryStateOf(facts, attempts);
   const nextAttemptAt = retries === 'stopped' ? undefined : Date.parse(nextAt);
-  const afresh = `new values, a new chart or a new ${RETRY_ANNOTATION} annotation`;
+  const changes = requestedRollback(facts.release, facts.history)
+    ? 'another belay rollback'
+    : 'new values, a new chart';
+  const afresh = `${changes} or a new ${RETRY_ANNOTATION} annotation`;
   const next = {
     retrying: `Belay tries again by itself, and at once on ${afresh}.`,
     slowed: `No retries are left (failed attempts: ${failedRevisions}). Belay keeps trying with a growing back-off, and at once on ${afresh}.`,
@@ -298,6 +353,8 @@ export function awaitingDependencies(facts: Observed, { unmet, cycle }: Dependen
     cause: { type: cycle ? 'DependencyCycle' : 'DependencyNotReady' },
     message: `Waiting for its dependencies: ${listSome(unmet)}.${aboutCycle(cycle)}`,
     result: recheck(facts),
+    // A first install that waits for its dependencies is the ordinary course of things.
+    event: facts.history.length > 0 ? 'release.held' : undefined,
   };
 }
 

@@ -1,4 +1,4 @@
-import type { Permission } from '@belay/api';
+import { Approvals, type Approval, type Permission, type Release } from '@belay/api';
 import { endsInCopy, readConfigMapRevisions, type History } from '@belay/helm';
 import { liveReader } from '@belay/inputs';
 import { ignoring, isForbidden, isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
@@ -25,9 +25,10 @@ import {
 import { readStoredChart, withComparison } from './comparison';
 import type { Deployer } from './context';
 import { awaitedSince, observeDependencies } from './dependencies';
+import { isDriftCheckDue } from './drifts';
 import type { Facts, Inaccessible, Observed } from './facts';
 import { observeKept, withKept } from './kept';
-import { isDriftCheckDue, syncOf } from './rules/sync';
+import { syncOf } from './rules/sync';
 
 export type Observation = { facts: Inaccessible; cluster?: undefined } | { facts: Observed; cluster: Cluster };
 
@@ -136,6 +137,7 @@ async function observeRelease(
       mayDeploy: from === 'live',
       log,
     }),
+    approvedPlan: record?.spec.plan && (await approvalOf(deployer, from, release))?.spec.plan,
     drift: deployer.drifts.known(release, history),
     kept: kept.length > 0 ? kept : undefined,
     helmActivity: deployer.hooks.known(key, history),
@@ -155,6 +157,14 @@ async function observeConfigMaps(cluster: Cluster, claim: Claim, history: Histor
   return (hasNoRelease(history) && !hasNoRelease(revisions)) || endsInCopy(history, revisions) ? revisions : undefined;
 }
 
+async function approvalOf(
+  { app, approvals }: Deployer,
+  from: ReadFrom,
+  { metadata }: Release,
+): Promise<Approval | undefined> {
+  return from === 'live' ? app.client.get(Approvals, metadata) : approvals.cached(metadata);
+}
+
 function targetForbidden(message: string): HistoryRead {
   return { ok: false, failure: { reason: 'AccessDenied', cause: { type: 'TargetForbidden' }, message } };
 }
@@ -166,7 +176,7 @@ export async function observePermissions(
   const { release, claim, record, lock, hasOperation } = facts;
   const cause = currentCause(release);
   const isNeedless = isOwner(record, claim)
-    ? hasOperation || lock || release.spec.suspend || syncOf(facts) === 'in sync'
+    ? hasOperation || lock || release.spec.suspend || ['in sync', 'rolled back'].includes(syncOf(facts))
     : // These causes are written only after the check has passed, and waiting in the queue should cost no request.
       cause === 'OwnedByAnother' || cause === 'NotAdopted';
   if (isNeedless) return {};

@@ -3,9 +3,9 @@ import type { Log } from '@belay/k8s';
 import { startAction } from './actions/start';
 import type { Deployer } from './context';
 import { decide } from './decide';
+import { isDriftCheckDue } from './drifts';
 import type { Facts } from './facts';
 import { observe, observeLive } from './observe';
-import { isDriftCheckDue } from './rules/sync';
 import { untilStatusIsDue, updateStatus } from './status';
 
 /** Ends the reconcile if the caches show no action to start and no status to write. */

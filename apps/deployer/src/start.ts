@@ -1,4 +1,4 @@
-import type { Release } from '@belay/api';
+import { Approvals, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { InputResolver } from '@belay/inputs';
 import { formatKey, isTerminating, parseKey, Workers } from '@belay/k8s';
@@ -43,6 +43,7 @@ export async function startDeployer(app: App): Promise<void> {
   const deployer: Deployer = {
     app,
     caches,
+    approvals: app.watch(Approvals, { optional: true }),
     queue,
     helm,
     helmSlots,
@@ -67,6 +68,7 @@ export async function startDeployer(app: App): Promise<void> {
 
   caches.onReleaseChange(queue.add);
   inputWatches.onChange(queue.add);
+  deployer.approvals.onChange(({ object }) => queue.add(formatKey(object.metadata)));
   caches.releases.onChange(({ type, object }) => {
     if (type === 'deleted' || isTerminating(object)) forget(deployer, object);
     for (const { metadata } of dependentsOf(caches, formatKey(object.metadata))) queue.add(formatKey(metadata));

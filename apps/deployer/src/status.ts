@@ -15,6 +15,7 @@ import { writeStatus } from '@belay/runtime';
 import type { Deployer } from './context';
 import type { Facts } from './facts';
 import { aboutDrift, type StatusMessage } from './messages';
+import { awaitedPlan } from './rules/approval';
 import { pinFor } from './rules/sync';
 
 /** How long until the status must be written: 0 if it is due, and Infinity if it is up to date. */
@@ -61,7 +62,9 @@ export async function updateStatus(
   if (hold && (isNew('cause') || isNew('heldInputs'))) {
     log.info({ reason: hold.reason }, hold.message);
     publish('release.failed', hold);
+    publish('release.held', hold);
   }
+  if (update.plan && update.plan.id !== release.status.plan?.id) publish('release.held', status);
   return true;
 }
 
@@ -99,6 +102,7 @@ function statusUpdateFor(
     ...base,
     existing: facts.missingPermission ? undefined : claim.existing,
     kept: facts.kept,
+    plan: reason === 'AwaitingApproval' ? awaitedPlan(facts) : undefined,
     differingCrds: own?.spec.crds?.differing,
     heldInputs: desired.held?.length ? desired.held : undefined,
     revision: holds ? history.at(-1)?.number : undefined,

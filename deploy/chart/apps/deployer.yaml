@@ -62,3 +62,7 @@ rights:
     apiGroups: [belay.dev]
     resources: [catalogentries]
     verbs: [get, list, watch]
+  - reason: An Approval lets a held upgrade go ahead.
+    apiGroups: [belay.dev]
+    resources: [approvals]
+    verbs: [get, list, watch]

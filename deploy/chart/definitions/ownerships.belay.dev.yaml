@@ -454,6 +454,97 @@ spec:
                     - reason
                     - message
                     - nextAt
+                plan:
+                  description: The upgrade that needs approval, until it is deployed.
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Names the inputs that it was made from. It is random, so it tells nothing of them.
+                    chartVersion:
+                      type: string
+                      description: The chart version that it deploys.
+                    summary:
+                      type: string
+                      description: How many objects it deletes, changes and so on.
+                    changes:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          action:
+                            type: string
+                            enum:
+                              - Delete
+                              - Recreate
+                              - TakeOver
+                              - Change
+                              - Create
+                              - Keep
+                            description: "`Keep`: the chart no longer has it, and it holds data or asks to stay."
+                          object:
+                            type: object
+                            properties:
+                              apiVersion:
+                                type: string
+                                description: Its API version.
+                              kind:
+                                type: string
+                                description: Its kind.
+                              namespace:
+                                description: Its namespace, if its kind has one.
+                                type: string
+                              name:
+                                type: string
+                                description: Its name.
+                            required:
+                              - apiVersion
+                              - kind
+                              - name
+                            description: The object.
+                        required:
+                          - action
+                          - object
+                      description: The first 30 objects that do not stay as they are, the gravest first. `belay diff` shows them all.
+                    hooks:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                          kind:
+                            type: string
+                            description: Its kind.
+                          namespace:
+                            description: Its namespace, if its kind has one.
+                            type: string
+                          name:
+                            type: string
+                            description: Its name.
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                      description: The first 10 hooks that it runs.
+                    isPartial:
+                      description: Whether the chart renders only once its new CRDs exist, so that just those are listed.
+                      type: boolean
+                    of:
+                      type: string
+                      description: A hash of what an approval of it covers. Other inputs get another `id`.
+                    basis:
+                      type: string
+                      description: A hash of what else it rests on. When that changes, it is made again.
+                  required:
+                    - id
+                    - chartVersion
+                    - summary
+                    - changes
+                    - hooks
+                    - of
+                    - basis
                 journal:
                   description: How far the newest operation has come, until it has succeeded.
                   type: object

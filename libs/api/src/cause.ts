@@ -17,6 +17,8 @@ export const CAUSES = {
   ClusterChanged: 'The kubeconfig in the Secret `object` now reaches another cluster.',
   DependencyNotReady: 'A dependency is missing, not `Ready`, or deploys first.',
   DependencyCycle: 'The dependencies lead back to this Release.',
+  AwaitingApproval: 'The upgrade in `status.plan` needs an approval.',
+  RolledBack: '`belay rollback` holds the release at an earlier revision.',
   RepairPending: "Helm's storage shows an unfinished operation, or two deployed revisions, which the plunger repairs.",
   HookRunning: 'The hook `object` is still running, and Belay waits for it.',
   HookFailed: 'The hook or test `object` failed or timed out.',

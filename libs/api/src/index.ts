@@ -1,3 +1,4 @@
+export { Approvals, PLAN_ACTIONS, type Approval, type Plan, type PlanAction } from './approval';
 export { APP_NAMES, type AppName } from './apps';
 export { CatalogEntries, ENTRY_REASONS, pluralOf, type CatalogEntry, type EntryReason } from './catalog-entry';
 export {

@@ -1,3 +1,4 @@
+import { approvalDefinition } from './approval';
 import { catalogEntryDefinition } from './catalog-entry';
 import { toCrd, type Definition } from './definition';
 import { metadataPolicyDefinition } from './metadata-policy';
@@ -6,6 +7,7 @@ import { releaseDefinition } from './release';
 
 export const DEFINITIONS: readonly Definition[] = [
   releaseDefinition,
+  approvalDefinition,
   ownershipDefinition,
   metadataPolicyDefinition,
   catalogEntryDefinition,

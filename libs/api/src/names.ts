@@ -12,6 +12,10 @@ export const ACCEPT_ANNOTATION = 'belay.dev/accept';
 export const WAITED_AS_ANNOTATION = 'belay.dev/waited-as';
 /** On a Release: the number of the revision whose unfinished hooks the next attempt may stop. */
 export const STOP_HOOKS_ANNOTATION = 'belay.dev/stop-hooks';
+/** On a Release: the JSON with which `belay rollback` asks for a revision. */
+export const ROLLBACK_ANNOTATION = 'belay.dev/rollback';
+/** On a Release: each new value asks for one more upgrade with the same inputs. */
+export const REDEPLOY_ANNOTATION = 'belay.dev/redeploy';
 export const SKIP_GUARD_ANNOTATION = 'belay.dev/skip-guard';
 
 /** The name of each of the metadata guard's webhook configurations. */
@@ -28,6 +32,11 @@ export const STORAGE_LABEL = {
   /** The revision's own number, if its objects may no longer be those that the digest stands for. */
   outdated: 'belay.dev/outdated',
 } as const;
+
+/** On a revision that `belay rollback` asked for: a hash of that request, a dash, and the revision's number. */
+export const ROLLBACK_LABEL = 'belay.dev/rollback';
+/** On a revision: a hash of the last `belay.dev/redeploy` annotation that it, or one before it, has answered. */
+export const REDEPLOY_LABEL = 'belay.dev/redeploy';
 
 /** On a revision: the start of the digest of its chart's content. */
 export const CHART_DIGEST_LABEL = 'belay.dev/chart-digest';

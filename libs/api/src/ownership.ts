@@ -1,5 +1,6 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
+import { planSchema } from './approval';
 import { causeSchema, permissionSchema } from './cause';
 import type { Definition } from './definition';
 import { duration, objectRefSchema, timestamp } from './fields';
@@ -193,6 +194,13 @@ const specSchema = z.object({
     .optional()
     .describe('Covers a first install until its finalizer is on: lets Belay remove it if the owner vanishes.'),
   attempts: attemptsSchema.optional().describe('Failed attempts to deploy or to uninstall.'),
+  plan: planSchema
+    .extend({
+      of: z.string().describe('A hash of what an approval of it covers. Other inputs get another `id`.'),
+      basis: z.string().describe('A hash of what else it rests on. When that changes, it is made again.'),
+    })
+    .optional()
+    .describe('The upgrade that needs approval, until it is deployed.'),
   journal: journalSchema.optional().describe('How far the newest operation has come, until it has succeeded.'),
   crds: crdStateSchema.optional().describe("What became of the chart's `crds/`. Unset: as under `Create`."),
   tests: z.array(testResultSchema).optional().describe("The results of the chart's tests, for the stored revisions."),

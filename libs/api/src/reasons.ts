@@ -3,6 +3,8 @@ export const REASONS = {
   Deployed: "The newest revision is deployed, and was made from today's chart and values.",
   Progressing: 'An install, an upgrade, a rollback or a test is running, or is about to.',
   Suspended: 'The Release differs from what is deployed, and `spec.suspend` holds the change back.',
+  AwaitingApproval: 'The upgrade in `status.plan` waits for `belay approve`.',
+  RolledBack: 'It is at the revision that `belay rollback` asked for, until its spec is edited or `belay resume`.',
   OwnershipConflict: 'Another object owns the Helm release. This one waits in the queue.',
   NotAdopted:
     'The Helm release exists, this Release did not make it or has another chart, and `spec.adopt` is unset or, after a restore, does not count.',
@@ -17,6 +19,7 @@ export const REASONS = {
   DependencyNotReady: 'A Release in `spec.dependsOn` is missing or not `Ready`, or the dependencies form a cycle.',
   InstallFailed: 'The last install failed. It is tried again as `spec.remediation` says.',
   UpgradeFailed: 'The last upgrade failed. It is tried again as `spec.remediation` says.',
+  RollbackFailed: 'The rollback that `belay rollback` asked for failed. It is tried again as `spec.remediation` says.',
   TestFailed: "The chart's tests failed, which counts as a failed revision.",
   Uninstalling: 'The Release is being deleted, and nothing is in the way.',
   UninstallBlocked: 'The Release is being deleted, and something is in the way. The message names it.',

@@ -1,5 +1,6 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
+import { planSchema } from './approval';
 import { causeSchema } from './cause';
 import { chartSourceSchema } from './chart-source';
 import type { Definition } from './definition';
@@ -178,6 +179,12 @@ const specSchema = z
       .describe(
         'Releases that must be `Ready` before each install and upgrade. Deleted together, this one goes first.',
       ),
+    approval: z
+      .enum(['Automatic', 'Manual', 'Deletions'])
+      .default('Automatic')
+      .describe(
+        '`Manual`: an upgrade waits for `belay approve`. `Deletions`: only one that deletes or recreates an object does.',
+      ),
     test: testSchema.prefault({}).describe("The chart's tests."),
     remediation: remediationSchema.prefault({}).describe('What follows a failed revision.'),
     driftDetection: driftDetectionSchema.prefault({}).describe('Compares the live objects with the deployed revision.'),
@@ -234,6 +241,7 @@ const statusSchema = z.object({
     )
     .optional()
     .describe('Changes of the inputs that nobody may have meant, and that are deployed only once they are accepted.'),
+  plan: planSchema.optional().describe('The upgrade that waits for approval.'),
   cause: causeSchema.optional().describe('What keeps the Release from being `Ready`, or holds a change back.'),
   nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
   conditions: conditionsSchema,

@@ -45,8 +45,9 @@ import {
   withStatus,
   type PackedRevision,
 } from './store';
+import { assertApproved, summarize, type Approvable } from './summary';
 
-export interface DeployRequest extends EngineOptions {
+export interface DeployRequest extends EngineOptions, Approvable {
   /** For the revision's Secret, beside those that it inherits. */
   labels?: Record<string, string>;
   /** `CrdPlan.names`. Helm stores no subchart, so only the inventory can remember its CRDs. */
@@ -206,6 +207,7 @@ async function store(
         { ...texts, version: stored.version },
         { ...request, operation, history, inventory },
       );
+      assertApproved(request, summarize(plan, []));
       const parsed = { outline: plan.outline, contents: stored.texts && plan.contents };
       return { parsed, own: plan.contents.objects.map(itemOf), inventory: plan.inventory, changes: changesOf(plan) };
     });

@@ -17,7 +17,8 @@ import { compileTargets } from './selector';
 const ATTEMPTS = 5;
 
 export interface Deviation {
-  state: 'drifted' | 'corrected' | 'unknown';
+  /** `unknown` cannot be compared or corrected. `unchecked` met trouble, such as a timeout, which is no drift. */
+  state: 'drifted' | 'corrected' | 'unknown' | 'unchecked';
   /** Names the object and its fields, never a value. */
   what: string;
 }
@@ -90,6 +91,9 @@ async function inspectObject(
       if ((isConflict(error) || isAlreadyExists(error)) && attempt < ATTEMPTS) continue;
       // Its message is not used, because a webhook may quote the object.
       const cause = error instanceof ApiError ? `${error.status} ${error.reason}` : 'no answer';
+      const isTrouble =
+        !(error instanceof ApiError) || [401, 408, 409, 429].includes(error.status) || error.status >= 500;
+      if (isTrouble) return { state: 'unchecked', what: `${subject} (${cause})` };
       return { state: 'unknown', what: `${subject} cannot be applied (${cause})` };
     }
   }

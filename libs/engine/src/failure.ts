@@ -22,7 +22,7 @@ export function fail(type: CauseType, object: ObjectRef | undefined, message: st
   throw new StepFailed({ cause: { type, ...(object && { object }) }, message });
 }
 
-export async function failureOf(work: () => Promise<unknown>): Promise<EngineFailure | undefined> {
+export async function failureOf(work: () => unknown): Promise<EngineFailure | undefined> {
   try {
     await work();
     return undefined;

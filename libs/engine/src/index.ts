@@ -12,3 +12,4 @@ export { ObjectWatches } from './objects/watches';
 export { renderWithCrds } from './render';
 export { runTests } from './run-tests';
 export { uninstall, type Uninstalled, type UninstallRequest } from './uninstall';
+export type { PlanSummary } from './summary';

@@ -27,6 +27,12 @@ export interface DeployPlan {
   contents: RevisionContents;
   outline: Outline;
   changes: PlannedChange[];
+  /** The ids of the objects that are deleted and made again. */
+  recreated: ReadonlySet<string>;
+  /** The ids of the objects that an update leaves as they are. */
+  unchanged: ReadonlySet<string>;
+  /** The hooks that it runs, in order. */
+  hooks: ObjectRef[];
   /** Every object that the stored revisions may have made. */
   inventory: Inventory;
 }
@@ -73,14 +79,23 @@ export async function planRevision(
     needs.push(...changes.flatMap((change) => (change.action === 'delete' ? { ...change, verbs: ['delete'] } : [])));
 
     const objects = changes.flatMap((change) => ('object' in change ? change.object : []));
-    const recreated = await checkObjects(context, { objects, hooks }, live, {
+    const { recreated, unchanged } = await checkObjects(context, { objects, hooks }, live, {
       ...request,
       hookJobs: preHooks.some(({ ref }) => isRunnable(ref)),
       before: [...pendingCrds, ...preHooks],
     });
     needs.push(...recreated.map((ref) => ({ ref, verbs: ['delete', 'create'] })));
     await checkPermissions(context, needs);
-    return { contents, outline, changes, inventory };
+    const ids = (refs: ObjectRef[]): Set<string> => new Set(refs.map(objectId));
+    return {
+      contents,
+      outline,
+      changes,
+      inventory,
+      recreated: ids(recreated),
+      unchanged: ids(unchanged),
+      hooks: hooks.map(({ ref }) => ref),
+    };
   } catch (error) {
     // A test is not run unless it is asked for.
     const all = { ...contents, hooks: contents.hooks.filter(({ events }) => events.some((event) => event !== 'test')) };

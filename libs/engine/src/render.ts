@@ -16,8 +16,9 @@ import { kindOf } from './objects/api';
 import { planRevision } from './plan';
 import type { CrdPolicy } from './rules/crds';
 import { historyOf, packRevision, refuseUndecodable, withPacked, type PackedRevision } from './store';
+import { assertApproved, summarize, type Approvable, type PlanSummary } from './summary';
 
-export interface RenderWork extends EngineOptions {
+export interface RenderWork extends EngineOptions, Approvable {
   /** The files in the chart's `crds/`, or none if they are skipped. */
   files: readonly CrdFile[];
   policy: CrdPolicy;
@@ -29,7 +30,7 @@ const MAY_NEED_CRDS: readonly CauseType[] = ['RenderFailed', 'MissingApi', 'Obje
 
 /**
  * Brings the CRDs up to date, and returns the next revision as it renders with them. No CRD is written for a revision
- * that is sure to be refused.
+ * that is sure to be refused, or that lacks its approval.
  */
 export async function renderWithCrds(
   locked: LockedRelease,
@@ -48,8 +49,11 @@ export async function renderWithCrds(
     rendered.ok ? orFailure(() => packRevision(rendered.release)) : rendered,
   );
   const addsApis = await addsAnyApi(locked, crds);
-  const failure = first.ok ? await failureOf(() => check(locked, first, crds, work)) : first;
+  let plan = summarize(undefined, crds.writes);
+  const failure = first.ok ? await failureOf(async () => (plan = await check(locked, first, crds, work))) : first;
   if (failure && !(addsApis && MAY_NEED_CRDS.includes(failure.cause.type))) return { ...failure, ok: false };
+  const unapproved = await failureOf(() => assertApproved(work, plan));
+  if (unapproved) return { ...unapproved, ok: false };
   const applied = await applyCrds(locked, crds, work.timeout);
   if (!applied.ok) return applied;
   if (addsApis || !first.ok) return withPlan(await render(), crds);
@@ -67,7 +71,12 @@ function withPlan(
   return rendered.ok ? { ...rendered, crds } : rendered;
 }
 
-async function check(locked: LockedRelease, packed: PackedRevision, crds: CrdPlan, options: RenderWork): Promise<void> {
+async function check(
+  locked: LockedRelease,
+  packed: PackedRevision,
+  crds: CrdPlan,
+  options: RenderWork,
+): Promise<PlanSummary> {
   const request = {
     ...options,
     operation: packed.status === 'pending-install' ? 'install' : 'upgrade',
@@ -78,8 +87,8 @@ async function check(locked: LockedRelease, packed: PackedRevision, crds: CrdPla
   } as const;
   // The plan also has the CRDs in hand.
   const bytes = packed.bytes + memoryFor(options.files.map(({ content }) => content));
-  await withPacked(locked, { ...packed, bytes }, (texts) =>
-    planRevision(locked, { ...texts, version: packed.version }, request),
+  return withPacked(locked, { ...packed, bytes }, async (texts) =>
+    summarize(await planRevision(locked, { ...texts, version: packed.version }, request), crds.writes),
   );
 }
 

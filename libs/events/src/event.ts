@@ -11,6 +11,7 @@ export const EVENT_TYPES = [
   'release.deployed',
   'release.failed',
   'release.repaired',
+  'release.held',
   'release.drifted',
   'release.uninstalled',
   'release.orphaned',

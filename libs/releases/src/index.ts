@@ -72,3 +72,12 @@ export {
 export { policyOfOwner, succession, type Succession } from './succession';
 export { isTrusted, type Tenancy } from './tenancy';
 export { authorOf, awaitedHook, presumedDeadAt, unfinishedByLabel, type Unfinished } from './unfinished';
+export {
+  isRedeployDue,
+  redeployOf,
+  requestedRollback,
+  rollbackAnnotation,
+  rollbackLabel,
+  rollbackRequestOf,
+  type RollbackRequest,
+} from './requests';

@@ -19,6 +19,7 @@ export function asOrphan(
     unlistedLeftovers: left.inventory?.unlisted,
     inventory: left.inventory,
     attempts: undefined,
+    plan: undefined,
     journal: undefined,
     intent: undefined,
     uninstall: undefined,

@@ -1,4 +1,5 @@
 import { milliseconds, type CauseType } from '@belay/api';
+import { named } from '../command-lines';
 import { awaitsOtherFinalizers, hasCurrentStatus } from '../status/summary';
 import { counted } from '../terminal/text';
 import { roughly } from '../terminal/time';
@@ -52,6 +53,14 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
 
   DependencyNotReady: awaitingDependencies,
   DependencyCycle: awaitingDependencies,
+  AwaitingApproval: (view) => ({
+    next: 'Nothing is upgraded until the plan is approved. Other inputs get a plan of their own.',
+    actions: suggest.approve(view),
+  }),
+  RolledBack: (view) => ({
+    next: "Nothing is upgraded, whatever changes in the chart's source or in Secrets, until the spec is edited.",
+    actions: [suggestion('Deploy what the Release asks for again', view.run.belay('resume', ...named(view.key)))],
+  }),
   RepairPending: awaitingRepair,
   HookRunning: (view) => (view.cause?.isForeign ? awaitingRepair(view) : hookRunning(view)),
   HookFailed: workloadFailed,

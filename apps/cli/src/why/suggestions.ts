@@ -24,6 +24,14 @@ export function resume({ run, key }: ReleaseView): Suggestion[] {
   return [suggestion('End the suspension', run.belay('resume', ...named(key)))];
 }
 
+export function approve({ run, key, release }: ReleaseView): Suggestion[] {
+  const plan = release.status.plan ? ['--plan', release.status.plan.id] : [];
+  return [
+    suggestion('See what it changes', run.belay('diff', ...named(key))),
+    suggestion('Let it go ahead', run.belay('approve', ...named(key), ...plan)),
+  ];
+}
+
 export function edit(view: ReleaseView, purpose: string): Suggestion[] {
   return [suggestion(purpose, onInstance(view, 'edit') ?? view.run.onRelease('edit', view.key))];
 }

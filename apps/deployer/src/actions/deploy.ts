@@ -1,14 +1,16 @@
-import { crdName, Releases, type Intent, type Ownership } from '@belay/api';
-import { deploy as engineDeploy, renderWithCrds, type EngineResult } from '@belay/engine';
-import { chartLabels, optionalValuesLabels } from '@belay/inputs';
+import { randomBytes } from 'node:crypto';
+import { crdName, REDEPLOY_LABEL, Releases, type Intent, type Ownership } from '@belay/api';
+import { deploy as engineDeploy, renderWithCrds, type EngineResult, type PlanSummary } from '@belay/engine';
+import { chartLabels, optionalValuesLabels, type Inputs } from '@belay/inputs';
 import { CustomResourceDefinitions, metadataOnly } from '@belay/k8s';
-import { describeRelease, hasNoRelease, storageLabels, type SpecChange } from '@belay/releases';
+import { attemptsOf, describeRelease, hasNoRelease, redeployOf, storageLabels, type SpecChange } from '@belay/releases';
 import type { OperationResult } from '@belay/runtime';
 import type { Deployer, Locked } from '../context';
 import type { Deploy } from '../decide';
 import type { Observed } from '../facts';
+import { needsApproval, planFor } from '../rules/approval';
 import { engineOptions } from '../rules/options';
-import { retryOf } from '../rules/remediation';
+import { attemptKey, retryOf } from '../rules/remediation';
 import { openChart } from './open-chart';
 import { concludeRollout, withChange } from './outcome';
 import { crdState } from './update-crds';
@@ -16,9 +18,15 @@ import { crdState } from './update-crds';
 /** Renders a new revision with helm, and has the engine deploy it. */
 export async function deploy(locked: Locked, action: Deploy): Promise<OperationResult> {
   const attempt = { operation: action.type, digest: action.inputs.digest };
-  const begun = await begin(locked, action);
+  let unapproved: PlanSummary | undefined;
+  const begun = await begin(locked, action, (plan) => {
+    if (needsApproval(locked.facts, plan)) unapproved = plan;
+    return !unapproved;
+  });
+  const result = begun.ok ? await begun.result : begun;
+  if (unapproved) return holdBack(locked.facts, action.inputs, unapproved);
   if (!begun.ok) return concludeRollout(locked, attempt, begun);
-  const outcome = await concludeRollout(locked, { ...attempt, wroteCrds: begun.wroteCrds }, await begun.result);
+  const outcome = await concludeRollout(locked, { ...attempt, wroteCrds: begun.wroteCrds }, result);
   return withChange(outcome, () => ({ crds: crdState(locked, begun) }));
 }
 
@@ -26,10 +34,14 @@ export async function deploy(locked: Locked, action: Deploy): Promise<OperationR
 async function begin(
   locked: Locked,
   { type, revision, inputs }: Deploy,
+  approves: (plan: PlanSummary) => boolean,
 ): Promise<EngineResult<{ result: ReturnType<typeof engineDeploy>; wroteCrds: boolean; differing: string[] }>> {
   const { deployer, facts, engine, log } = locked;
   const { release, claim, desired } = facts;
-  const options = engineOptions(release, revision - 1);
+  const options = {
+    ...engineOptions(release, revision - 1),
+    ...(release.spec.approval !== 'Automatic' && { approves }),
+  };
 
   log.info({ revision, chartVersion: inputs.chart.version }, `starting the ${type}`);
   const chart = await openChart(locked, inputs);
@@ -37,7 +49,9 @@ async function begin(
   if (!rendered.ok) return rendered;
 
   const stored = rendered.release;
+  const redeploy = redeployOf(release);
   const labels = {
+    ...(redeploy && { [REDEPLOY_LABEL]: redeploy }),
     ...storageLabels({ digest: inputs.digest, owner: claim.ownerHash, replica: deployer.app.replicas.self, revision }),
     ...chartLabels(inputs.chart.digest),
     ...optionalValuesLabels(desired.optionalSources ?? []),
@@ -46,6 +60,14 @@ async function begin(
   const request = { ...options, labels, crdNames: rendered.crds.names, retry: retryOf(release) };
   const { writes, differing } = rendered.crds;
   return { ok: true, result: engineDeploy(engine, stored, request), wroteCrds: writes.length > 0, differing };
+}
+
+/** Puts the plan on record. The next reconcile shows it in the status, and tells of it. */
+function holdBack(facts: Observed, { chart }: Inputs, summary: PlanSummary): OperationResult {
+  const plan = planFor(facts, summary, chart.version, randomBytes(6).toString('hex'));
+  const key = attemptKey(facts.release, facts.desired.digest ?? '');
+  // These inputs may have been refused before, and no longer are.
+  return { record: ({ attempts }) => ({ plan, ...(attemptsOf(attempts, key) && { attempts: undefined }) }) };
 }
 
 /** What is written to the record together with the lock of a deploy. */

@@ -1,4 +1,4 @@
-import type { Journal } from '@belay/api';
+import { STORAGE_LABEL, type Journal } from '@belay/api';
 import type { EngineFailure, EngineResult, Rollout } from '@belay/engine';
 import type { BelayEvent } from '@belay/events';
 import { describeObject, readHistory, readPayload, type History, type Revision } from '@belay/helm';
@@ -9,8 +9,10 @@ import {
   describeKept,
   describeRelease,
   digestOf,
+  isMadeByBelay,
   listSome,
   sentence,
+  sinceInstall,
   type Failure,
   type SpecChange,
 } from '@belay/releases';
@@ -48,9 +50,24 @@ export async function concludeRollout(
   const message = withPruned(locked, what, result);
   return {
     // Tests may yet fail the revision, and then the count of failed attempts must go on.
-    record: (spec) => ({ ...record(spec), ...(!release.spec.test.enable && { attempts: undefined }) }),
-    events: [{ type: 'release.deployed', ...eventSubject(locked), revision, reason, message }],
+    record: (spec) => ({ ...record(spec), ...(!release.spec.test.enable && { attempts: undefined, plan: undefined }) }),
+    events: [
+      ...warnOfUndone(locked, revision),
+      { type: 'release.deployed', ...eventSubject(locked), revision, reason, message },
+    ],
   };
+}
+
+/** Warns if the revision has replaced one that a person made with helm, since they may be in the middle of an incident. */
+export function warnOfUndone(locked: Locked, revision: number): BelayEvent[] {
+  const { claim, history } = locked.facts;
+  const earlier = sinceInstall(history).filter(({ number }) => number < revision);
+  const replaced = earlier.at(-1);
+  const lastOwn = earlier.findLast(isMadeByBelay);
+  if (!replaced || isMadeByBelay(replaced) || lastOwn?.labels[STORAGE_LABEL.owner] !== claim.ownerHash) return [];
+  const { name, namespace } = claim.owner;
+  const message = `Revision ${replaced.number} of ${describeRelease(claim.storage)} was made outside Belay, as by helm rollback, and Belay has replaced it with revision ${revision}. To go back and stay there, run: belay rollback ${name} -n ${namespace}`;
+  return [{ type: 'release.drifted', ...eventSubject(locked), revision, reason: 'RevisionReplaced', message }];
 }
 
 /** Reads the history that an install, an upgrade or a rollback has left, and says how the record must follow it. */

@@ -1,7 +1,7 @@
 import { STORAGE_LABEL } from '@belay/api';
 import { lastRollout, resume as engineResume, type EngineResult, type Rollout } from '@belay/engine';
 import { labelRevision } from '@belay/helm';
-import { digestOf } from '@belay/releases';
+import { digestOf, rollbackRequestOf } from '@belay/releases';
 import type { OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { Resume } from '../decide';
@@ -36,6 +36,6 @@ function conclude(
   result: EngineResult<Rollout>,
 ): Promise<OperationResult> {
   return operation === 'rollback'
-    ? concludeRollback(locked, revision.number, result)
+    ? concludeRollback(locked, revision.number, result, rollbackRequestOf(revision))
     : concludeRollout(locked, { operation, digest: digestOf(revision) ?? '' }, result);
 }

@@ -1,31 +1,48 @@
 import { STORAGE_LABEL, type Rollback } from '@belay/api';
 import { rollBack as engineRollBack, type EngineResult, type Rollout } from '@belay/engine';
 import { labelRevision, type Revision } from '@belay/helm';
-import { describeRelease, digestOf, isMadeByBelay, sentence, withSpec, type SpecChange } from '@belay/releases';
+import {
+  asAccessDenied,
+  describeRelease,
+  digestOf,
+  isMadeByBelay,
+  requestedRollback,
+  rollbackLabel,
+  rollbackRequestOf,
+  sentence,
+  withSpec,
+  type SpecChange,
+} from '@belay/releases';
 import { chartOf, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { RollBack } from '../decide';
 import { engineOptions } from '../rules/options';
-import { eventSubject, syncAfter, withChange, withPruned } from './outcome';
+import { eventSubject, failedAttempt, syncAfter, warnOfUndone, withChange, withPruned } from './outcome';
 
-export async function rollBack(locked: Locked, { to, revision }: RollBack): Promise<OperationResult> {
+export async function rollBack(locked: Locked, { to, revision, request }: RollBack): Promise<OperationResult> {
   const { facts, record, held, engine, log } = locked;
-  const begun = withRollback({ to, revision, phase: 'Running' });
-  await held.update(begun);
+  const begun = request ? () => ({}) : withRollback({ to, revision, phase: 'Running' });
+  if (!request) await held.update(begun);
   log.info({ revision, to }, 'starting the rollback');
   const target = facts.history.find(({ number }) => number === to);
-  const labels = rollbackLabels(locked, revision, target !== undefined && digestOf(target) !== undefined);
+  const labels = {
+    ...rollbackLabels(locked, revision, target !== undefined && digestOf(target) !== undefined),
+    ...(request && rollbackLabel(request, revision)),
+  };
   const result = await engineRollBack(engine, to, { ...engineOptions(facts.release, revision - 1), labels });
-  return concludeRollback({ ...locked, record: withSpec(record, begun(record.spec)) }, revision, result);
+  return concludeRollback({ ...locked, record: withSpec(record, begun(record.spec)) }, revision, result, request);
 }
 
+/** `request` is the id of the `belay rollback` that asked for it, if one did. */
 export async function concludeRollback(
   locked: Locked,
   revision: number,
   result: EngineResult<Rollout>,
+  request: string | undefined,
 ): Promise<OperationResult> {
   const { history, record } = await syncAfter(locked, result);
   const made = history.find(({ number }) => number === revision);
+  if (request) return withChange(await concludeRequested(locked, request, result), record);
   if (result.ok) return withChange(await succeeded(locked, made, result), record);
   const rollback = rollbackOf(locked, revision);
   const message = `The rollback${rollback ? ` to revision ${rollback.to}` : ''} failed: ${sentence(result.message)}`;
@@ -34,6 +51,37 @@ export async function concludeRollback(
     { record: rollback && withRollback({ ...rollback, phase: 'Failed', outcome: message }), events },
     record,
   );
+}
+
+async function concludeRequested(
+  locked: Locked,
+  request: string,
+  result: EngineResult<Rollout>,
+): Promise<OperationResult> {
+  const { release, claim, history } = locked.facts;
+  const asked = requestedRollback(release, history);
+  const to = asked?.id === request ? ` to revision ${asked.to}` : '';
+  const subject = describeRelease(claim.storage);
+  if (!result.ok) {
+    const { cause, revision } = result;
+    const message = `The rollback of ${subject}${to} failed: ${sentence(result.message)}`;
+    return failedAttempt(
+      locked,
+      request,
+      asAccessDenied(cause, release) ?? { reason: 'RollbackFailed', cause, message },
+      revision,
+    );
+  }
+  const { revision } = result;
+  const message = withPruned(locked, `Rolled ${subject} back${to} on request, as revision ${revision}.`, result);
+  const isRepeated = history.some((each) => each.number < revision && rollbackRequestOf(each) === request);
+  return {
+    record: () => ({ attempts: undefined, plan: undefined }),
+    events: [
+      ...(isRepeated ? warnOfUndone(locked, revision) : []),
+      { type: 'release.repaired', ...eventSubject(locked), revision, reason: 'RolledBack', message },
+    ],
+  };
 }
 
 /** For a finished rollback with no journal. The first release's has only the labels that Helm copied from its target. */

@@ -21,7 +21,7 @@ export async function syncRecord(locked: Locked, reason: string): Promise<Operat
   if (syncOf({ ...facts, history }) !== 'in sync') return { record: synced };
   const [newest, labels] = [history.at(-1), outdatedLabels(facts)];
   if (newest && labels) await labelRevision(cluster.client, newest, labels);
-  return { record: (spec) => ({ ...synced(spec), attempts: undefined }) };
+  return { record: (spec) => ({ ...synced(spec), attempts: undefined, plan: undefined }) };
 }
 
 /** Says how the record must follow a change to Helm's storage, ours or not. It can be repeated after a crash. */

@@ -1,6 +1,6 @@
 import { RETRY_ANNOTATION, type Attempts, type Ownership, type Release } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { digestOf, hash, isBackingOff, isMadeByBelay, sinceInstall } from '@belay/releases';
+import { digestOf, hash, isBackingOff, isMadeByBelay, isRedeployDue, redeployOf, sinceInstall } from '@belay/releases';
 import type { Observed } from '../facts';
 import { passedTests } from './sync';
 
@@ -55,7 +55,8 @@ function lastGood({ record, history }: Observed, newest: Revision, failed: numbe
 }
 
 /** Names what is attempted. It covers every change that could make a failed attempt work, so that one ends the back-off. */
-export function attemptKey({ metadata, spec }: Release, digest: string): string {
+export function attemptKey(release: Release, digest: string): string {
+  const { metadata, spec } = release;
   const { timeout, wait, serviceAccountName, createNamespace, crds, recreate, health } = spec;
   return hash({
     digest,
@@ -69,6 +70,7 @@ export function attemptKey({ metadata, spec }: Release, digest: string): string 
     takeOver: spec.takeOver || undefined,
     test: spec.test.enable || undefined,
     retry: metadata.annotations?.[RETRY_ANNOTATION],
+    redeploy: redeployOf(release),
   });
 }
 
@@ -78,9 +80,10 @@ export function retryOf({ metadata }: Release): string | undefined {
   return retry === undefined ? undefined : hash(retry);
 }
 
-/** Whether the journal's revision was rendered from today's inputs, and no retry has been asked for since. */
+/** Whether the journal's revision was rendered from today's inputs, and no retry or redeploy has been asked for since. */
 export function isOfSameRequest({ release, record, desired }: Observed, revision: Revision): boolean {
   const retry = retryOf(release);
   const isRetried = retry !== undefined && retry !== record?.spec.journal?.retry;
-  return !isRetried && desired.digest !== undefined && digestOf(revision) === desired.digest;
+  if (isRetried || isRedeployDue(release, revision)) return false;
+  return desired.digest !== undefined && digestOf(revision) === desired.digest;
 }

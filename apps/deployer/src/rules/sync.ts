@@ -1,14 +1,30 @@
 import type { Ownership, PinnedChart } from '@belay/api';
 import type { History } from '@belay/helm';
 import { optionalValuesLabels, optionalValuesOf, type Inputs } from '@belay/inputs';
-import { digestOf, isInSync, isInventoryCurrent, isOwner, newestNumber } from '@belay/releases';
+import {
+  digestOf,
+  isInSync,
+  isInventoryCurrent,
+  isRedeployDue,
+  newestNumber,
+  requestedRollback,
+  rollbackRequestOf,
+  isDeployedTwice,
+} from '@belay/releases';
 import type { Observed } from '../facts';
 
-/** How the newest revision compares with today's inputs. Only `in sync` leaves nothing to do. */
-export type SyncState = 'behind' | 'untested' | 'in sync';
+/** How the newest revision compares with what is asked for. Only `in sync` and `rolled back` leave nothing to do. */
+export type SyncState = 'behind' | 'untested' | 'in sync' | 'rolled back';
 
 export function syncOf({ release, record, history, desired }: Observed): SyncState {
+  const newest = history.at(-1);
+  const rollback = requestedRollback(release, history);
+  if (rollback) {
+    const isThere = newest?.status === 'deployed' && rollbackRequestOf(newest) === rollback.id;
+    return isThere && !isDeployedTwice(history) ? 'rolled back' : 'behind';
+  }
   if (desired.digest === undefined || !isInSync(history, desired.digest)) return 'behind';
+  if (isRedeployDue(release, newest)) return 'behind';
   if (!release.spec.test.enable) return 'in sync';
   const passed = passedTests(record, newestNumber(history));
   if (passed === undefined) return 'untested';
@@ -25,6 +41,7 @@ export function recordLag(facts: Observed, { spec }: Ownership, isSynced: boolea
   if (spec.lock) return 'a replica died with the lock';
   if (!isInventoryCurrent(spec.inventory, history)) return 'the inventory does not cover the newest revision';
   if (isSynced && spec.attempts) return 'the failed attempts no longer matter';
+  if (isSynced && spec.plan) return 'the plan no longer matters';
   if (isSynced && outdatedLabels(facts)) return 'its values have come from other sources since it was deployed';
   const pin = pinFor(history, desired.inputs);
   const isPinned = !pin || (pin.source === spec.chart?.source && pin.digest === spec.chart.digest);
@@ -46,12 +63,4 @@ export function pinFor(history: History, inputs: Inputs | undefined): PinnedChar
   if (!inputs || !newest || digestOf(newest) !== inputs.digest) return undefined;
   const { name, version, digest } = inputs.chart;
   return { source: inputs.source, name, version, digest };
-}
-
-/** Whether to compare the live objects with the newest revision. A correction clears what it found, so it runs once an interval. */
-export function isDriftCheckDue(facts: Observed): boolean {
-  const { release, claim, record, lock, fluxOwner, drift, now } = facts;
-  if (release.spec.driftDetection.mode === 'disabled' || release.spec.suspend) return false;
-  if (!isOwner(record, claim) || lock || fluxOwner || syncOf(facts) !== 'in sync') return false;
-  return !drift || now >= drift.nextAt;
 }

@@ -24,14 +24,14 @@ export type DryRun =
 
 /**
  * Tries each change in a server-side dry run, and fails on a refusal that nothing before the real request could cure.
- * Returns the objects that would be deleted and made again.
+ * Returns the objects that would be deleted and made again, and those that would stay as they are.
  */
 export async function checkObjects(
   context: ReleaseContext,
   { objects }: RevisionContents,
   live: ReadonlyMap<string, LiveObject | undefined>,
   options: CheckOptions,
-): Promise<ObjectRef[]> {
+): Promise<{ recreated: ObjectRef[]; unchanged: ObjectRef[] }> {
   const { hookJobs, before = [] } = options;
   const autoscaled = autoscaledIn(objects);
   const mayRecreate = recreatable(context, options);
@@ -59,7 +59,7 @@ export async function checkObjects(
     }
     earlier.push(...batch.filter(({ result }) => result.outcome !== 'unchanged').map(({ object }) => object));
   }
-  return recreated;
+  return { recreated, unchanged: tried.filter(({ result }) => result.outcome === 'unchanged').map(({ ref }) => ref) };
 }
 
 /** Trouble is thrown, since a check that was skipped would let a refusal come after other objects have changed. */

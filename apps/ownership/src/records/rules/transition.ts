@@ -31,6 +31,7 @@ const RESET = {
   phase: 'Owned',
   releasedAt: undefined,
   attempts: undefined,
+  plan: undefined,
   uninstall: undefined,
   lock: undefined,
 } as const;
