@@ -261,7 +261,8 @@ describe.concurrent('the timeline', () => {
     context.onTestFinished(() => void silent.close());
     const url = `nats://127.0.0.1:${(silent.address() as AddressInfo).port}`;
     await expect(readTimeline({ url, filter: {} }).next()).rejects.toThrow('no NATS server answered');
-    await eventually(() => expect(sockets).toEqual({ opened: 1, closed: 1 }));
+    // One waited for a greeting, and one tried TLS first.
+    await eventually(() => expect(sockets).toEqual({ opened: 2, closed: 2 }));
   });
 
   test('a follower gets each event once, from before the stream exists, through a restart, a wipe and a deletion', async (context) => {
