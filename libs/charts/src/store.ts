@@ -2,6 +2,7 @@ import { AddressGuard, systemClock, type Clock, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { sha256 } from './archive/digest';
 import { Archives, type ArchiveCaller, type StoredChart } from './cache/archives';
+import type { Download } from './cache/budget';
 import { Listings } from './cache/listings';
 import { SharedFetches } from './cache/shared-fetches';
 import { permanent, quote } from './error';
@@ -11,6 +12,7 @@ import { resolveInRegistry } from './registry/resolve';
 import { resolveInRepository } from './repository/resolve';
 import { notThePinned, type ListedChart, type Lookup } from './source';
 import { readCredentials, type SourceSecret } from './transport/credentials';
+import { statusFailure } from './transport/failures';
 import { HttpClient, isHttp } from './transport/http-client';
 import { parseRange } from './versions/range';
 
@@ -107,6 +109,18 @@ export class ChartStore {
     );
   }
 
+  /** Fetches what a chart's schema refers to, with no credentials and within the same budget. It is not cached. */
+  async fetchSchema(url: URL, limit: number, caller: Omit<ChartRequest, 'notBefore'>): Promise<Buffer> {
+    const what = 'it';
+    const { http, key } = this.#lookup({}, url, { ...caller, notBefore: 0 });
+    const fetch = (download: Download): Promise<Buffer> =>
+      http().fetch({ url, what, download }, (response) => {
+        if (response.status !== 200) throw statusFailure(what, response.status);
+        return http().bodyOf(response, limit);
+      });
+    return this.#fetches.run({ key: key('schema', url.href), what, host: url.origin }, caller, fetch, (body) => body);
+  }
+
   /** The archive of a chart with this `key`, if it is in memory. */
   cachedArchive(key: string): Buffer | undefined {
     return this.#archives.cached(key);
@@ -119,7 +133,7 @@ export class ChartStore {
     this.#clients.clear();
   }
 
-  #lookup(ref: RepositoryChart, repository: URL, request: ChartRequest): Lookup {
+  #lookup(ref: Partial<RepositoryChart>, repository: URL, request: ChartRequest): Lookup {
     const { credentials, plainHttp = false, ignoreIndexDigest = false } = ref;
     const { notBefore, isTrusted } = request;
     const origin = isHttp(repository) ? repository.origin : registryOrigin(repository, plainHttp);

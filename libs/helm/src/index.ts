@@ -55,6 +55,7 @@ export type { NextRevision, RenderRequest } from './runner/commands';
 export { Helm, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export type { HelmResult } from './runner/result';
+export type { FetchFile } from './runner/schemas';
 export { helmTasks, quotableValues } from './runner/tasks';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { ChartLocation } from '@belay/api';
 import { ChartStore, CREDENTIAL_KEYS, permanent, transient, type ChartRequest, type ListedChart } from '@belay/charts';
+import type { FetchFile } from '@belay/helm';
 import { ConfigMaps, formatKey, Secrets, Slots, type Client, type Clock, type Log } from '@belay/k8s';
-import type { Tenancy } from '@belay/releases';
+import { isTrusted, type Tenancy } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 import { describeReference, type Reference } from './reference';
 
@@ -55,6 +56,12 @@ export class ChartSources {
       throw transient('The chart changed while it was being deployed.');
     };
     return { chart: { ...facts, archive }, listedAt };
+  }
+
+  /** Fetches what the schemas of a namespace's charts refer to. */
+  schemaFetcher(namespace: string): FetchFile {
+    const caller = { namespace, isTrusted: isTrusted(namespace, this.context.settings) };
+    return (url, limit, signal) => this.store.fetchSchema(url, limit, { ...caller, signal });
   }
 
   /** Whether the chart's `archive` would return at once. */

@@ -62,7 +62,7 @@ interface Fetch {
 
 /** Decides when each Release's source is asked for its chart, and remembers the answer in between. */
 export class ChartResolver {
-  private readonly sources: ChartSources;
+  readonly sources: ChartSources;
   private readonly entries = new Map<string, Entry>();
 
   constructor(

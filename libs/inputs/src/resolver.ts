@@ -1,6 +1,6 @@
 import type { Ownership, Release } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
-import type { History } from '@belay/helm';
+import type { FetchFile, History } from '@belay/helm';
 import { inline, type Client, type Log, type Offload } from '@belay/k8s';
 import { currentReadiness, digestOf, heldInput, isAccepted, isInSync } from '@belay/releases';
 import type { InputContext } from './chart-sources';
@@ -84,6 +84,11 @@ export class InputResolver {
    */
   loadArchive(release: Release, log: Log): Promise<boolean> {
     return this.charts.loadArchive(release, log);
+  }
+
+  /** For `HelmTarget.fetch`. */
+  schemaFetcher(namespace: string): FetchFile {
+    return this.charts.sources.schemaFetcher(namespace);
   }
 
   forget(key: string): void {

@@ -25,7 +25,8 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
     return { ok: false, message: error.message, cause: { type: 'ChartUnavailable' } };
   }
   const offload = workers.for(owner.namespace, signal);
-  const target = { release: storage, kubeconfig: await kubeconfigOf(cluster), signal, log, offload };
+  const fetch = deployer.inputs.schemaFetcher(owner.namespace);
+  const target = { release: storage, kubeconfig: await kubeconfigOf(cluster), signal, log, offload, fetch };
   const options = { chart, values: await inputs.values() };
   let hasSlot = true;
   const freeFirstSlot = (): void => {

@@ -122,7 +122,7 @@ export class Helm {
 
   /** Checks the values against schemas that refer outside themselves. */
   #validate(target: HelmTarget, { chart, values }: RenderOptions): Promise<void> {
-    const { signal, offload = inline, fetch = () => Promise.reject(new Error('there is no network here')) } = target;
+    const { signal, offload = inline, fetch = () => Promise.reject(new Error('Cannot fetch it here')) } = target;
     return Scratch.use(async ({ dir }) => {
       const schemas = await localizeSchemas(chart, dir, { fetch: (url, limit) => fetch(url, limit, signal), offload });
       const outline = await offload(packOutline, chart, schemas.files);

@@ -6,7 +6,7 @@ import { messageOf, type Offload } from '@belay/k8s';
 import { filesOf, inAnyChart } from './chart-files';
 import { copyName, mayReferOutside, redirectReferences } from './schema-references';
 
-/** Returns the body at an http or https URL, or throws an error that quotes none of it. */
+/** Returns the body at an http or https URL, or throws an error that quotes neither. */
 export type FetchFile = (url: URL, limit: number, signal: AbortSignal) => Promise<Buffer>;
 
 export interface LocalSchemas {
@@ -83,10 +83,11 @@ export async function localizeSchemas(
       continue;
     }
     const url = new URL(address);
-    const which = `${subject} ${isQuoted ? url.origin + url.pathname : 'another schema'}, which`;
+    const named = `${subject} ${isQuoted ? url.origin + url.pathname : 'another schema'}`;
+    const which = `${named}, which`;
     const body = await fetch(url, limit).catch(messageOf);
     const copied = typeof body === 'string' ? undefined : await copy(body, address, name);
-    if (typeof body === 'string') problems.set(name, `${which} cannot be fetched${isQuoted ? `: ${body}` : ''}`);
+    if (typeof body === 'string') problems.set(name, `${named}. ${body}`);
     else if (!copied) problems.set(name, `${which} is not JSON`);
     hasRemote ||= copied !== undefined;
     for (const next of copied?.needs ?? []) want(next, isQuoted ? `${which} leads to` : subject, false);

@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { ConfigMaps } from '@belay/k8s';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { eventually, testChart, TestRelease, useWorld, type Replica } from '../harness';
 import { createWeb } from '../releases/scene';
 
@@ -94,4 +97,30 @@ test('a template that loops fails with RenderLimit at the timeout', async () => 
   expect(status.cause.type).toBe('RenderLimit');
   await web.delete();
   await eventually(() => running().length === 0);
+});
+
+test("what a chart's schema refers to is fetched through the proxy, and its answer is not quoted", async () => {
+  const proxy = createServer(({ url }, response) => {
+    if (url === 'http://schemas.invalid/size.json') response.end('{"enum": ["Zq7-small", 1]}');
+    else response.writeHead(403).end('Zq7-private');
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  await deployer.stop();
+  await world.startApp('deployer', { settings: { HTTP_PROXY: `127.0.0.1:${(proxy.address() as AddressInfo).port}` } });
+  const chart = async (version: string, file: string) => {
+    const schema = JSON.stringify({ properties: { size: { $ref: `http://schemas.invalid/${file}` } } });
+    return world.publish(await testChart({ version, files: { 'values.schema.json': schema } }));
+  };
+
+  const web = await createWeb(world, { chart: await chart('1.0.0', 'size.json'), values: { size: 1 } });
+  await web.deployed(1);
+  await web.edit({ values: { size: 2 } });
+  await web.reaches('UpgradeFailed', "at '/size'");
+  await web.edit({ chart: await chart('1.1.0', 'other.json') });
+  await web.reaches(
+    'UpgradeFailed',
+    'refers to http://schemas.invalid/other.json. Cannot fetch it: the server answered 403',
+  );
+  expect(JSON.stringify(await world.events({ namespace: web.namespace }))).not.toContain('Zq7');
 });
