@@ -27,6 +27,7 @@ import {
   accessDenied,
   authorOf,
   awaitedHook,
+  currentCause,
   describeKept,
   describeOwner,
   describeRelease,
@@ -191,7 +192,13 @@ export function queued(
     ? `${turn}, but that one's deletion policy is Orphan: with other inputs it takes over only if spec.adopt is true`
     : `${turn}${position === 1 ? ` and ${then} when ${when}` : ''}`;
   const message = `${owned}${isLeaving ? ', which is being deleted' : ''}. This Release is ${outlook}. To run beside it instead, create it with another releaseName.`;
-  return { ...ownedByAnother(facts, message, Releases, spec.owner), state: isLeaving ? 'retrying' : 'stalled' };
+  const status = {
+    ...ownedByAnother(facts, message, Releases, spec.owner),
+    state: isLeaving ? 'retrying' : 'stalled',
+  } as const;
+  // Claimants often leave together, and each moves the others up. Only the next in line must hear of that at once.
+  const hasOnlyMoved = position > 1 && currentCause(facts.release) === 'OwnedByAnother';
+  return hasOnlyMoved ? { ...status, debounce: SHORT_DEBOUNCE } : status;
 }
 
 export function drivenByFlux(facts: Observed, helmRelease: OwnerRef): StatusMessage {
