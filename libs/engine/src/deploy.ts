@@ -116,6 +116,7 @@ export async function rollBack(
         ...info,
         status: 'pending-rollback',
         description: `Rollback to ${to}`,
+        rollback_revision: to,
         first_deployed: firstDeployed ?? info.first_deployed,
         last_deployed: new Date(locked.clock.now()).toISOString(),
       },

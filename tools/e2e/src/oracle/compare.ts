@@ -18,7 +18,9 @@ export function compare(helm: Snapshot, engine: Snapshot): Difference[] {
     differingFields(helm[part], engine[part])
       .map(({ path: [subject = '', ...path], ...values }) => ({ part, subject, path, ...values }))
       // An object that one side lacks is reported once.
-      .filter(({ path }) => part !== 'managers' || path.length > 0),
+      .filter(({ path }) => part !== 'managers' || path.length > 0)
+      // Helm stores this field only from 4.3 on.
+      .filter(({ path, helm }) => helm !== undefined || path.join('.') !== 'info.rollback_revision'),
   );
   return [
     ...(isSameOutcome ? [] : [{ part: 'outcome' as const, subject: '', path: [], ...outcomes }]),
