@@ -8,8 +8,10 @@ import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
 import type { FirstSeen } from './dependencies';
 import { Drifts } from './drifts';
 import type { Observed } from './facts';
+import type { HealthObserver } from './health/observe';
 import type { HelmSlots } from './helm-slots';
 import type { InputWatches } from './input-watches';
+import type { ObjectDependencies } from './object-dependencies';
 import type { RunningHooks } from './running-hooks';
 
 /** What the deployer's reconciles and actions work with. */
@@ -31,6 +33,8 @@ export interface Deployer {
   inputChanges: FirstSeen;
   /** When the dependents of each Release began to wait for it. Its own source is asked again after that. */
   dependentWaits: FirstSeen;
+  objectDependencies: ObjectDependencies;
+  health: HealthObserver;
   drifts: Drifts;
   hooks: RunningHooks;
   /** What each of this replica's operations is waiting for, by the key of its Release. */

@@ -9,7 +9,7 @@ const releaseOf = (name, reason, ...dependencies) => ({
   spec: { dependsOn: dependencies.map((each) => ({ name: each })) },
   status: {
     observedGeneration: 1,
-    cause: { type: reason },
+    cause: reason === 'ObjectNotReady' ? { type: 'DependencyNotReady', object: { kind: 'Secret' } } : { type: reason },
     conditions: [{ type: 'Ready', status: STATUS[reason] ?? 'False', reason }],
   },
 });
@@ -21,6 +21,7 @@ test.each([
   ['waits for one that is being upgraded', ['DependencyNotReady', 'disk'], ['Progressing'], true],
   ['waits for one that has failed', ['DependencyNotReady', 'disk'], ['UpgradeFailed'], false],
   ['waits for one that is missing', ['DependencyNotReady', 'disk'], undefined, false],
+  ['waits for an object', ['ObjectNotReady'], undefined, false],
   ['waits in a cycle', ['DependencyNotReady', 'disk'], ['DependencyNotReady', 'db'], false],
 ])("whether a Release waits for its dependency's changed dependency, which %s", async (_, db, disk, waits) => {
   const all = [

@@ -115,11 +115,14 @@ export class FirstSeen {
   }
 }
 
-/** Whether the Release has failed, or waits for a dependency that has failed, is missing, or waits for it in turn. */
+/**
+ * Whether the Release has failed, or waits for a dependency that has failed, is missing, or waits for it in turn. An
+ * object that is no Release may never come, so waiting for one counts too.
+ */
 function hasStopped(caches: Caches, release: Release, seen = new Map<Release, boolean>()): boolean {
   if (currentReadiness(release) !== 'False') return false;
   const known = seen.get(release);
-  if (known !== undefined || !isAwaitingDependencies(release)) return known ?? true;
+  if (known !== undefined || !isAwaitingDependencies(release) || release.status.cause?.object) return known ?? true;
   // Meeting it again before the answer is known means a cycle.
   seen.set(release, true);
   const stopped = dependenciesOf(release).some((key) => {

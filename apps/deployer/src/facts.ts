@@ -4,7 +4,7 @@ import type { Deviation, Wait } from '@belay/engine';
 import type { HelmActivity, History } from '@belay/helm';
 import type { Desired } from '@belay/inputs';
 import type { ObjectRef } from '@belay/k8s';
-import type { Claim, Failure } from '@belay/releases';
+import type { Claim, Failure, StatusUpdate } from '@belay/releases';
 
 interface CommonFacts {
   release: Release;
@@ -12,7 +12,11 @@ interface CommonFacts {
   record: Ownership | undefined;
   settings: Pick<Settings, 'recheck' | 'stuckAfter'>;
   now: number;
+  /** What the status is to say of the workload. Only a reconcile asks, and no action depends on it. */
+  health?: HealthUpdate;
 }
+
+export type HealthUpdate = Required<Pick<StatusUpdate, 'health' | 'healthy'>>;
 
 /** The release's cluster is closed to the Release, or cannot be used. */
 export interface Inaccessible extends CommonFacts {
@@ -63,6 +67,8 @@ export type Facts = Inaccessible | Observed;
 export interface Dependencies {
   /** Each as in "Release shop/db is not ready". */
   unmet: string[];
+  /** The first of those that has a kind. */
+  object?: ObjectRef;
   /** The keys along a chain of dependencies that leads back to the Release. */
   cycle?: string[];
 }

@@ -353,11 +353,11 @@ export function failed(facts: Observed, attempts: Attempts): StatusMessage {
   };
 }
 
-export function awaitingDependencies(facts: Observed, { unmet, cycle }: Dependencies): StatusMessage {
+export function awaitingDependencies(facts: Observed, { unmet, object, cycle }: Dependencies): StatusMessage {
   return {
     state: cycle ? 'stalled' : 'retrying',
     reason: 'DependencyNotReady',
-    cause: { type: cycle ? 'DependencyCycle' : 'DependencyNotReady' },
+    cause: cycle ? { type: 'DependencyCycle' } : { type: 'DependencyNotReady', ...(object && { object }) },
     message: `Waiting for its dependencies: ${listSome(unmet)}.${aboutCycle(cycle)}`,
     result: recheck(facts),
     // A first install that waits for its dependencies is the ordinary course of things.

@@ -32,11 +32,18 @@ import { syncOf } from './rules/sync';
 
 export type Observation = { facts: Inaccessible; cluster?: undefined } | { facts: Observed; cluster: Cluster };
 
+/** `observe` from the caches, and the health of the workload. */
+export async function observeCached(deployer: Deployer, key: string, log: Log): Promise<Facts | undefined> {
+  const observation = await observe(deployer, 'cached', key, log);
+  return observation && deployer.health.addTo(observation.facts, observation.cluster, 'cached');
+}
+
 /** `observe`, and the facts that cost further requests, where those can change what happens next. */
 export async function observeLive(deployer: Deployer, key: string, log: Log): Promise<Facts | undefined> {
   const observation = await observe(deployer, 'live', key, log);
-  if (!observation?.cluster) return observation?.facts;
-  const { facts, cluster } = observation;
+  if (!observation?.cluster) return observation && deployer.health.addTo(observation.facts, undefined, 'live');
+  const { cluster } = observation;
+  const facts = await deployer.health.addTo(observation.facts, cluster, 'live');
   const { app, drifts, hooks } = deployer;
   return {
     ...facts,
@@ -55,9 +62,12 @@ export async function observe(
   key: string,
   log: Log,
 ): Promise<Observation | undefined> {
-  const { app, caches, inputChanges, dependentWaits } = deployer;
+  const { app, caches, inputChanges, dependentWaits, objectDependencies } = deployer;
   const observation = await observeRelease(deployer, from, key, awaitedSince(caches, dependentWaits, key), log);
-  if (!observation?.cluster || !observation.facts.release.spec.dependsOn) return observation;
+  if (!observation?.cluster || !observation.facts.release.spec.dependsOn) {
+    objectDependencies.forget(key);
+    return observation;
+  }
   const { facts, cluster } = observation;
   const { inputs } = facts.desired;
   const mayDeploy = from === 'live' && inputs && !facts.release.spec.suspend && syncOf(facts) === 'behind';
@@ -72,7 +82,7 @@ export async function observe(
     return syncOf(seen.facts) !== 'in sync' || (awaited !== undefined && !problem);
   };
   const dependencies = await observeDependencies(caches, from, facts.release, app.settings, isBehind);
-  return { facts: { ...facts, dependencies }, cluster };
+  return { facts: { ...facts, dependencies: await objectDependencies.addTo(dependencies, facts, cluster) }, cluster };
 }
 
 /** Reads all but the dependencies. A listing of the chart's source from before `notBefore` is fetched again. */

@@ -5,12 +5,12 @@ import type { Deployer } from './context';
 import { decide } from './decide';
 import { isDriftCheckDue } from './drifts';
 import type { Facts } from './facts';
-import { observe, observeLive } from './observe';
+import { observeCached, observeLive } from './observe';
 import { untilStatusIsDue, updateStatus } from './status';
 
 /** Ends the reconcile if the caches show no action to start and no status to write. */
 export async function checkCache(deployer: Deployer, key: string, log: Log): Promise<Result | undefined> {
-  const facts = (await observe(deployer, 'cached', key, log))?.facts;
+  const facts = await observeCached(deployer, key, log);
   if (!facts) return done;
   if (!facts.accessError && isDriftCheckDue(facts)) return undefined;
   reviewWait(deployer, facts);

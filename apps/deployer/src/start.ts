@@ -1,5 +1,6 @@
 import { Approvals, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
+import { HealthWatches } from '@belay/engine';
 import { InputResolver } from '@belay/inputs';
 import { formatKey, isTerminating, parseKey, Workers } from '@belay/k8s';
 import { readyCondition, recordNameOf } from '@belay/releases';
@@ -7,9 +8,11 @@ import { Caches, Operations } from '@belay/runtime';
 import type { Deployer } from './context';
 import { allDependenciesOf, dependentsOf, FirstSeen, isAwaitingDependencies } from './dependencies';
 import { Drifts } from './drifts';
+import { HealthObserver } from './health/observe';
 import { openHelm } from './helm';
 import { HelmSlots } from './helm-slots';
 import { InputWatches } from './input-watches';
+import { ObjectDependencies } from './object-dependencies';
 import { checkCache, reconcile } from './reconcile';
 import { RunningHooks } from './running-hooks';
 import { tasks } from './tasks';
@@ -40,6 +43,7 @@ export async function startDeployer(app: App): Promise<void> {
     checkCache: (key, { log }) => checkCache(deployer, key, log),
     reconcile: (key, { log }) => reconcile(deployer, key, log),
   });
+  const healthWatches = new HealthWatches({ clock: app.clock, signal: app.stopping, patience: app.settings.recheck });
   const deployer: Deployer = {
     app,
     caches,
@@ -59,6 +63,8 @@ export async function startDeployer(app: App): Promise<void> {
     inputWatches,
     inputChanges: new FirstSeen(app.clock),
     dependentWaits: new FirstSeen(app.clock),
+    objectDependencies: new ObjectDependencies({ app, caches }, healthWatches, queue.add),
+    health: new HealthObserver({ app, caches }, healthWatches, queue.add),
     drifts: new Drifts(app.clock),
     hooks: new RunningHooks(app.stopping),
     renders: new Set(),
@@ -92,5 +98,6 @@ function forget(deployer: Deployer, release: Release): void {
   const key = formatKey(release.metadata);
   operations.review(recordNameOf(caches.claimOf(release)));
   for (const memory of [inputs, inputChanges, dependentWaits, drifts, hooks]) memory.forget(key);
+  for (const watches of [deployer.health, deployer.objectDependencies]) watches.forget(key);
   debouncedUntil.delete(key);
 }

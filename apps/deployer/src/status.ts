@@ -14,6 +14,7 @@ import {
 import { writeStatus } from '@belay/runtime';
 import type { Deployer } from './context';
 import type { Facts } from './facts';
+import { healthEvent } from './health/decide';
 import { aboutDrift, type StatusMessage } from './messages';
 import { awaitedPlan } from './rules/approval';
 import { pinFor } from './rules/sync';
@@ -65,6 +66,11 @@ export async function updateStatus(
     publish('release.held', hold);
   }
   if (update.plan && update.plan.id !== release.status.plan?.id) publish('release.held', status);
+  const transition = healthEvent(release, facts.health);
+  if (transition) {
+    log.info({ reason: transition.reason }, transition.message);
+    app.events.publish({ ...transition, object: claim.owner, release: releaseIdOf(claim) }, log);
+  }
   return true;
 }
 
@@ -75,6 +81,7 @@ function statusUpdateFor(
 ): StatusUpdate {
   const { release, claim, record } = facts;
   const base = {
+    ...facts.health,
     state,
     reason,
     cause,

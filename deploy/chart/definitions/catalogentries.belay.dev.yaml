@@ -230,7 +230,8 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: "`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true."
+                        description: "`Ready`, `Reconciling`, `Stalled` or, on a Release, `Healthy`. `Reconciling` and `Stalled` are present
+                          only while they are true."
                       status:
                         type: string
                         enum:

@@ -15,7 +15,8 @@ export const CAUSES = {
   InvalidKubeConfig: 'The kubeconfig in the Secret `object` is missing, unreadable or refused.',
   ClusterUnreachable: 'The cluster of the kubeconfig in the Secret `object` does not answer.',
   ClusterChanged: 'The kubeconfig in the Secret `object` now reaches another cluster.',
-  DependencyNotReady: 'A dependency is missing, not `Ready`, or deploys first.',
+  DependencyNotReady:
+    'A dependency is missing, not ready, or deploys first. `object` is the first such one that has a `kind`.',
   DependencyCycle: 'The dependencies lead back to this Release.',
   AwaitingApproval: 'The upgrade in `status.plan` needs an approval.',
   RolledBack: '`belay rollback` holds the release at an earlier revision.',

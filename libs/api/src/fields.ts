@@ -56,7 +56,11 @@ export function duration(atLeast: string): z.ZodString {
 }
 
 const conditionSchema = z.object({
-  type: z.string().describe('`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true.'),
+  type: z
+    .string()
+    .describe(
+      '`Ready`, `Reconciling`, `Stalled` or, on a Release, `Healthy`. `Reconciling` and `Stalled` are present only while they are true.',
+    ),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
   reason: z.string().describe('The cause, in one word.'),
   message: z.string().describe('The cause and the next step, for people.'),

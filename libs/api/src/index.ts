@@ -14,6 +14,7 @@ export type { ChartLocation } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
 export { MAX_RELEASE_NAME, objectRefSchema, type Condition } from './fields';
+export { HEALTH_REASONS, type HealthReason, type HealthStatus } from './health';
 export type { HookRun, Journal } from './journal';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';

@@ -16,7 +16,7 @@ export const REASONS = {
   ClusterUnreachable: 'The cluster of the kubeconfig does not answer.',
   ClusterChanged: 'The kubeconfig now reaches another cluster than the one that the Release is bound to.',
   OperationInProgress: "Helm's storage shows an unfinished operation that no live replica of Belay is running.",
-  DependencyNotReady: 'A Release in `spec.dependsOn` is missing or not `Ready`, or the dependencies form a cycle.',
+  DependencyNotReady: 'Something in `spec.dependsOn` is missing or not ready, or the dependencies form a cycle.',
   InstallFailed: 'The last install failed. It is tried again as `spec.remediation` says.',
   UpgradeFailed: 'The last upgrade failed. It is tried again as `spec.remediation` says.',
   RollbackFailed: 'The rollback that `belay rollback` asked for failed. It is tried again as `spec.remediation` says.',

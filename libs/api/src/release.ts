@@ -17,6 +17,7 @@ import {
   rules,
   timestamp,
 } from './fields';
+import { healthStatusSchema } from './health';
 import { API_VERSION } from './names';
 import { postRendererSchema, targetSchema, valuesReferenceSchema, valuesSchema } from './rendering';
 
@@ -35,10 +36,41 @@ const deletionSchema = z.object({
     .describe('Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never.'),
 });
 
-const dependencySchema = z.object({
-  name: objectName.describe('The name of a Release.'),
-  namespace: namespaceName.optional().describe("Its namespace. Default: this Release's."),
-});
+const dependencySchema = z
+  .object({
+    apiVersion: z
+      .string()
+      .max(317)
+      .regex(/^([a-z0-9][-.a-z0-9]*\/)?[a-z0-9][-a-z0-9]*$/)
+      .optional()
+      .describe('With `kind`: the API version of the object.'),
+    kind: z
+      .string()
+      .max(63)
+      .regex(/^[A-Za-z][-A-Za-z0-9]*$/)
+      .optional()
+      .describe("The kind of an object in the release's cluster, which is read as its identity. Unset: a Release."),
+    name: z
+      .string()
+      .max(253)
+      .regex(/^[^./%][^/%]*$/)
+      .describe('Its name.'),
+    namespace: namespaceName
+      .optional()
+      .describe("Its namespace. Default: this Release's, or the target namespace for an object in a remote cluster."),
+  })
+  .meta(
+    rules(
+      {
+        rule: 'has(self.apiVersion) == has(self.kind)',
+        message: 'give both apiVersion and kind, or neither for a Release',
+      },
+      {
+        rule: "has(self.kind) || self.name.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",
+        message: 'the name of a Release has only lower-case letters, digits, - and .',
+      },
+    ),
+  );
 
 const testSchema = z.object({
   enable: z
@@ -72,7 +104,11 @@ const healthRuleSchema = z.object({
 });
 
 const healthSchema = z.object({
-  ignore: z.array(targetSchema).max(64).optional().describe('The objects that are not waited for.'),
+  ignore: z
+    .array(targetSchema)
+    .max(64)
+    .optional()
+    .describe('The objects that are not waited for, and that `Healthy` leaves out.'),
   rules: z
     .array(healthRuleSchema)
     .max(64)
@@ -177,7 +213,7 @@ const specSchema = z
       .max(64)
       .optional()
       .describe(
-        'Releases that must be `Ready` before each install and upgrade. Deleted together, this one goes first.',
+        'Releases and other objects that must be ready before each install and upgrade. Deleted together with such a Release, this one goes first.',
       ),
     approval: z
       .enum(['Automatic', 'Manual', 'Deletions'])
@@ -242,6 +278,7 @@ const statusSchema = z.object({
     .optional()
     .describe('Changes of the inputs that nobody may have meant, and that are deployed only once they are accepted.'),
   plan: planSchema.optional().describe('The upgrade that waits for approval.'),
+  health: healthStatusSchema.optional().describe('What the condition `Healthy` rests on.'),
   cause: causeSchema.optional().describe('What keeps the Release from being `Ready`, or holds a change back.'),
   nextAttemptAt: timestamp.optional().describe('When Belay tries again after a failure.'),
   conditions: conditionsSchema,
@@ -291,6 +328,7 @@ export const releaseDefinition: Definition = {
     { name: 'Revision', type: 'integer', jsonPath: '.status.revision' },
     { name: 'Chart', type: 'string', jsonPath: '.status.chartName' },
     { name: 'Version', type: 'string', jsonPath: '.status.chartVersion' },
+    { name: 'Healthy', type: 'string', jsonPath: '.status.conditions[?(@.type=="Healthy")].status' },
     { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
     { name: 'Suspended', type: 'boolean', jsonPath: '.spec.suspend', priority: 1 },
     { name: 'Message', type: 'string', jsonPath: ready('message'), priority: 1 },

@@ -4,6 +4,8 @@ export { applyCrds, planCrds, type CrdPlan } from './crds';
 export { abandon, canResume, deploy, lastRollout, resume, rollBack, type DeployRequest } from './deploy';
 export { inspectDrift, type Deviation } from './drift';
 export type { EngineFailure } from './failure';
+export { needsReading, readExcuses, readHealth, whyInvalid, type Excuse, type Finding } from './health/read';
+export { hasStatus, HealthWatches, type Follower } from './health/watches';
 export { finishPruning } from './actions/prune';
 export type { Rollout } from './actions/rollout';
 export { objectsOf, takeInventory } from './inventory';

@@ -13,6 +13,8 @@ export const EVENT_TYPES = [
   'release.repaired',
   'release.held',
   'release.drifted',
+  'release.degraded',
+  'release.recovered',
   'release.uninstalled',
   'release.orphaned',
   'metadata.restored',

@@ -14,6 +14,7 @@ const WARNINGS: readonly EventType[] = [
   'ownership.conflicted',
   'release.failed',
   'release.drifted',
+  'release.degraded',
   'release.orphaned',
 ];
 

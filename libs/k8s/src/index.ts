@@ -1,6 +1,7 @@
 export { abortable, onAbort } from './abort';
 export { backoff } from './backoff';
 export { Cache, type CacheOptions, type Change, type ReadFrom } from './cache/cache';
+export { Watcher, type Sink } from './cache/watcher';
 export { carryOver, type CarryOverPolicy, type Kept } from './rules/carry-over';
 export { Client, type ResourceAttributes } from './client/client';
 export type { Selection } from './client/list';

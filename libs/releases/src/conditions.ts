@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CauseType, Condition, Reason, Release, ReleaseStatus } from '@belay/api';
+import type { CauseType, Condition, HealthReason, Reason, Release, ReleaseStatus } from '@belay/api';
 import type { KubeObject } from '@belay/k8s';
 import { fitMessage, fitStatus } from './size';
 
@@ -9,6 +9,8 @@ export interface StatusUpdate extends Omit<ReleaseStatus, 'conditions' | 'observ
   state: 'ready' | 'working' | 'leaving' | 'retrying' | 'stalled' | 'paused';
   reason: Reason;
   message: string;
+  /** The condition `Healthy`, which goes with `health`. */
+  healthy?: Pick<Condition, 'status' | 'message'> & { reason: HealthReason };
 }
 
 const CONDITIONS: Record<StatusUpdate['state'], Record<string, Condition['status']>> = {
@@ -20,19 +22,35 @@ const CONDITIONS: Record<StatusUpdate['state'], Record<string, Condition['status
   paused: { Ready: 'False' },
 };
 const OUR_CONDITIONS = new Set(Object.values(CONDITIONS).flatMap(Object.keys));
+const HEALTHY = 'Healthy';
 
 export function statusFor(
   release: Release,
-  { state, reason, message, ...fields }: StatusUpdate,
+  { state, reason, message, healthy, ...fields }: StatusUpdate,
   now: number,
 ): ReleaseStatus {
-  const conditions = conditionsFor(release, { state, reason, message }, now);
+  const conditions = conditionsFor(release, { state, reason, message }, now).filter(({ type }) => type !== HEALTHY);
+  if (healthy) conditions.push(healthyConditionFor(release, healthy, fields.health, now));
   const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
   return fitStatus({
     ...Object.fromEntries(defined),
     observedGeneration: release.metadata.generation ?? 0,
     conditions,
   });
+}
+
+/** The time of a `True` says for how long this revision has been healthy, so it starts again with each revision. */
+function healthyConditionFor(
+  release: Release,
+  healthy: NonNullable<StatusUpdate['healthy']>,
+  health: StatusUpdate['health'],
+  now: number,
+): Condition {
+  const before = healthyCondition(release);
+  const isOfSameRevision = release.status.health?.revisionUid === health?.revisionUid;
+  const lasts = before?.status === healthy.status && (healthy.status !== 'True' || isOfSameRevision);
+  const lastTransitionTime = lasts ? before.lastTransitionTime : toTimestamp(now);
+  return { type: HEALTHY, ...healthy, observedGeneration: release.metadata.generation ?? 0, lastTransitionTime };
 }
 
 /** Returns the conditions for any of Belay's objects in this state. The conditions of other writers are kept. */
@@ -62,6 +80,10 @@ export function isStatusCurrent(release: Release, update: StatusUpdate): boolean
 
 export function readyCondition(release: Release): Condition | undefined {
   return release.status.conditions.find(({ type }) => type === 'Ready');
+}
+
+export function healthyCondition(release: Release): Condition | undefined {
+  return release.status.conditions.find(({ type }) => type === HEALTHY);
 }
 
 export function toTimestamp(time: number): string {

@@ -1,12 +1,23 @@
 import type { Release } from '@belay/api';
-import { formatKey, parseKey, type Key } from '@belay/k8s';
+import { formatKey, parseKey, type Key, type ObjectRef } from '@belay/k8s';
 import { isTrusted, type Tenancy } from './tenancy';
 
 type FindRelease = (key: Key) => Release | undefined;
 
 /** The keys of the Releases that this one names in `dependsOn`. */
 export function dependenciesOf({ metadata, spec }: Release): string[] {
-  return (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) => formatKey({ namespace, name }));
+  return (spec.dependsOn ?? []).flatMap(({ kind, name, namespace = metadata.namespace }) =>
+    kind ? [] : formatKey({ namespace, name }),
+  );
+}
+
+/** The entries of `dependsOn` that have a kind. Each has a namespace, since only its cluster knows if it needs one. */
+export function objectDependenciesOf({ metadata, spec }: Release): ObjectRef[] {
+  // A remote cluster need not have the Release's own namespace.
+  const home = (spec.kubeConfig && spec.targetNamespace) ?? metadata.namespace;
+  return (spec.dependsOn ?? []).flatMap(({ apiVersion, kind, name, namespace = home }) =>
+    apiVersion && kind ? { apiVersion, kind, namespace, name } : [],
+  );
 }
 
 /**

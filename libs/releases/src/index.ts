@@ -6,13 +6,14 @@ export {
   conditionsFor,
   currentCause,
   currentReadiness,
+  healthyCondition,
   isStatusCurrent,
   readyCondition,
   statusFor,
   toTimestamp,
   type StatusUpdate,
 } from './conditions';
-export { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
+export { chainOfDependencies, dependenciesOf, isVisibleTo, objectDependenciesOf } from './dependencies';
 export { fluxClaimOf, type FluxClaim } from './flux/claim';
 export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
 export { hasMovedTo, isHeldByFlux, isOfFlux, lastRevisionOfFlux, withoutStaleOwnerLabels } from './flux/record';

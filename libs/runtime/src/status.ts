@@ -1,8 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Releases, type Release } from '@belay/api';
 import { isTerminating, type Client } from '@belay/k8s';
 import { statusFor, type StatusUpdate } from '@belay/releases';
 
-/** Returns whether it wrote. A report is about one generation, and deletion starts a new one. */
+/**
+ * Returns whether it wrote. A report is about one generation, and deletion starts a new one. It also follows from the
+ * health that was reported before, so of two replicas only one makes each transition, and publishes it.
+ */
 export async function writeStatus(
   client: Client,
   release: Release,
@@ -10,7 +14,9 @@ export async function writeStatus(
   now: number,
 ): Promise<boolean> {
   const { outcome } = await client.patchStatus(Releases, release, (live) =>
-    live.metadata.generation === release.metadata.generation && isTerminating(live) === isTerminating(release)
+    live.metadata.generation === release.metadata.generation &&
+    isTerminating(live) === isTerminating(release) &&
+    isDeepStrictEqual(live.status.health, release.status.health)
       ? { ...live, status: statusFor(live, report, now) }
       : undefined,
   );

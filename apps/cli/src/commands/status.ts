@@ -13,7 +13,8 @@ import { shorten } from '../terminal/text';
 import { age } from '../terminal/time';
 
 const LONGEST_MESSAGE = 160;
-const HEADERS = ['NAME', 'STATUS', 'REVISION', 'CHART', 'AGE', 'MESSAGE'];
+const HEADERS = ['NAME', 'STATUS', 'REVISION', 'CHART', 'HEALTHY', 'AGE', 'MESSAGE'];
+const HEALTH_TONES = { True: 'good', False: 'bad', Unknown: 'faint' } as const;
 
 interface Options extends ClusterOptions {
   belayNamespace: string;
@@ -65,7 +66,9 @@ async function status(session: Session, name: string | undefined, options: Optio
 }
 
 function pointToWhy({ flags }: Session, items: readonly ObjectSummary[]): void {
-  const troubled = items.find(({ state }) => ['stalled', 'retrying', 'orphaned'].includes(state));
+  const troubled = items.find(
+    ({ state, health }) => ['stalled', 'retrying', 'orphaned'].includes(state) || health?.status === 'False',
+  );
   if (!troubled || !process.stdout.isTTY) return;
   const command = new CommandLines(flags).belay('why', ...named(troubled));
   note('');
@@ -74,7 +77,7 @@ function pointToWhy({ flags }: Session, items: readonly ObjectSummary[]): void {
 
 /** Only the message has spaces, and no other cell is empty, so that `awk` and `cut` can read it. */
 function statusRow(summary: ObjectSummary, allNamespaces: boolean, screen: Screen, now: number): TextSpan[] {
-  const { namespace, name, state, reason, suspended, revision, chartName, chartVersion, since } = summary;
+  const { namespace, name, state, reason, suspended, revision, chartName, chartVersion, since, health } = summary;
   const status = suspended && state !== 'paused' ? `${reason},Suspended` : reason;
   return [
     ...(allNamespaces ? [namespace] : []),
@@ -82,8 +85,15 @@ function statusRow(summary: ObjectSummary, allNamespaces: boolean, screen: Scree
     { text: status, tone: TONE_OF[state] },
     String(revision ?? '-'),
     [chartName, chartVersion].filter(Boolean).join('-') || '-',
+    health ? { text: health.status, tone: HEALTH_TONES[health.status] } : '-',
     since ? age(since, now) : '-',
     // The message is cut to one line, even where it goes below its row. `belay why` shows all of it.
-    shorten(state === 'ready' ? (summary.note ?? '') : summary.message, Math.min(LONGEST_MESSAGE, screen.columns - 2)),
+    shorten(messageOf(summary), Math.min(LONGEST_MESSAGE, screen.columns - 2)),
   ];
+}
+
+function messageOf({ state, suspended, health, message, note }: ObjectSummary): string {
+  if (state !== 'ready') return message;
+  const aboutHealth = health && health.status !== 'True' && !suspended ? health.message : undefined;
+  return [aboutHealth, note].filter(Boolean).join(' ');
 }

@@ -2,13 +2,22 @@ import {
   LOCAL_CLUSTER,
   Releases,
   UNINSTALL_FINALIZER,
+  type Condition,
   type OwnerRef,
   type Ownership,
   type Release,
   type ReleaseId,
 } from '@belay/api';
 import { hasCondition, hasFinalizer, isTerminating } from '@belay/k8s';
-import { describeObjects, describeRelease, listSome, readyCondition, sentence, storageOf } from '@belay/releases';
+import {
+  describeObjects,
+  describeRelease,
+  healthyCondition,
+  listSome,
+  readyCondition,
+  sentence,
+  storageOf,
+} from '@belay/releases';
 import type { Tone } from '../terminal/screen';
 
 /** `working` and `retrying` end by themselves, `stalled` needs a person, and `paused` is what a person asked for. */
@@ -41,6 +50,8 @@ export interface ObjectSummary extends OwnerRef {
   nextAttemptAt?: string;
   /** What a ready Release reports besides its revision: drift, inputs that are held back, or kept objects. */
   note?: string;
+  /** The condition `Healthy` of a Release that has a deployed revision. */
+  health?: Pick<Condition, 'status' | 'reason' | 'message'> & { since: string };
 }
 
 /** Whether the status is about the current spec, and about the deletion if there is one. */
@@ -72,7 +83,15 @@ export function summarizeRelease(release: Release): ObjectSummary {
     chartVersion: status.chartVersion,
     since: metadata.creationTimestamp,
     nextAttemptAt: hasCurrentStatus(release) ? status.nextAttemptAt : undefined,
+    health: healthOf(release),
   };
+}
+
+function healthOf(release: Release): ObjectSummary['health'] {
+  const healthy = hasCurrentStatus(release) ? healthyCondition(release) : undefined;
+  if (!healthy) return undefined;
+  const { status, reason, message, lastTransitionTime: since } = healthy;
+  return { status, reason, message, since };
 }
 
 /** A status about an older spec is never shown as current, because it would call a change deployed that is not. */

@@ -33,7 +33,15 @@ export async function watchListing(
   const remove = (row: ObjectSummary): void => {
     const message = row.state === 'orphaned' ? 'It is no longer on record as orphaned.' : '';
     if (shown.delete(idOf(row))) {
-      show({ ...row, state: 'gone', reason: 'Gone', message, suspended: false, nextAttemptAt: undefined });
+      show({
+        ...row,
+        state: 'gone',
+        reason: 'Gone',
+        message,
+        suspended: false,
+        nextAttemptAt: undefined,
+        health: undefined,
+      });
     }
   };
   /** The cache's first list is later than `first`, and no watch event reports what was deleted in between. */

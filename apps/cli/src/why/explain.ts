@@ -9,6 +9,7 @@ import { detail, detailsOf } from './details';
 import { suggestion, type PartialAnswer, type WhyAnswer } from './explanation';
 import { viewOf, type Facts, type ReleaseView } from './facts';
 import { explainGone } from './gone';
+import { adviseOnHealth, describeHealth } from './health';
 import { accept, removeKept } from './suggestions';
 
 /** Returns undefined if nothing is known of such a Release. */
@@ -37,12 +38,16 @@ export function explain(facts: Facts, run: CommandLines): WhyAnswer | undefined 
 
 function explainPresent(view: ReleaseView): PartialAnswer {
   const { summary, release } = view;
-  const advice = advise(view);
+  const advice = adviseOnHealth(view, advise(view));
   const earlier = hasCurrentStatus(release) || awaitsOtherFinalizers(release) ? undefined : readyCondition(release);
   return {
     object: summary,
     cause: describeCause(view),
-    details: [...detail('Before', earlier && `${earlier.reason}: ${earlier.message}`), ...detailsOf(view)],
+    details: [
+      ...detail('Before', earlier && `${earlier.reason}: ${earlier.message}`),
+      ...detail('Health', describeHealth(view)),
+      ...detailsOf(view),
+    ],
     next: advice.next,
     actions: [...accept(view), ...advice.actions, ...removeKept(view)],
     awaited: awaitedBy(view),

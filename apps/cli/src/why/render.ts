@@ -36,10 +36,16 @@ export function render(explanation: WhyAnswer, screen: Screen, now: number, more
   const blocks = [
     warning ? wrap(screen, { text: warning, tone: 'bad' }, columns) : [],
     [
-      paint(screen, { text: describeOwner(object), tone: 'strong' }, ': ', {
-        text: status,
-        tone: TONE_OF[object.state],
-      }),
+      paint(
+        screen,
+        { text: describeOwner(object), tone: 'strong' },
+        ': ',
+        {
+          text: status,
+          tone: TONE_OF[object.state],
+        },
+        ...(object.health?.status === 'False' ? [', ', { text: 'not healthy', tone: 'bad' } as const] : []),
+      ),
     ],
     [
       ...section(object.state === 'ready' ? 'Status' : 'Cause', prose(cause)),

@@ -1,6 +1,14 @@
 import { CatalogEntries, crdName, INSTANCE_LABEL, LOCAL_CLUSTER, WAITED_AS_ANNOTATION } from '@belay/api';
 import { isNeverDeleted, isVolume } from '@belay/helm';
-import { awaitingAcceptance, deleteArguments, grantCommands, linkOf, wasRestoredWhileWaiting } from '@belay/releases';
+import { parseKey } from '@belay/k8s';
+import {
+  awaitingAcceptance,
+  deleteArguments,
+  dependenciesOf,
+  grantCommands,
+  linkOf,
+  wasRestoredWhileWaiting,
+} from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
 import { suggestion, type Suggestion } from './explanation';
 import type { ReleaseView } from './facts';
@@ -51,9 +59,12 @@ export function patch({ run, key }: ReleaseView, purpose: string, spec: object):
   return [suggestion(purpose, run.onRelease('patch', key, '--type=merge', '-p', JSON.stringify({ spec })))];
 }
 
-export function ignoreHealth(view: ReleaseView): Suggestion[] {
+export function ignoreHealth(
+  view: ReleaseView,
+  purpose = 'If it is not meant to be ready yet, do not wait for it',
+): Suggestion[] {
   const ignore = withTarget(view, view.release.spec.health?.ignore);
-  return ignore ? patch(view, 'If it is not meant to be ready yet, do not wait for it', { health: { ignore } }) : [];
+  return ignore ? patch(view, purpose, { health: { ignore } }) : [];
 }
 
 export function recreate(view: ReleaseView): Suggestion[] {
@@ -88,9 +99,9 @@ export function withdraw(view: ReleaseView): Suggestion[] {
   ];
 }
 
-export function askDependencies({ run, release: { metadata, spec } }: ReleaseView): Suggestion[] {
-  const commands = (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) =>
-    run.belay('why', ...named({ namespace, name })),
+export function askDependencies({ run, release }: ReleaseView): Suggestion[] {
+  const commands = dependenciesOf(release).map((key) =>
+    run.belay('why', ...named({ namespace: '', ...parseKey(key) })),
   );
   return commands.length > 0 ? [suggestion('See what its dependencies wait for', ...commands)] : [];
 }

@@ -5,7 +5,10 @@ import { pickOwner } from './rendezvous';
 import { APP_LABEL } from './rules/lease';
 
 /** What an app may ask about the replicas. */
-export type Replicas = Pick<LeasedReplicas, 'self' | 'owns' | 'tenure' | 'isAlive' | 'seemsAlive' | 'onExpired'>;
+export type Replicas = Pick<
+  LeasedReplicas,
+  'self' | 'owns' | 'tenure' | 'isAlive' | 'seemsAlive' | 'onExpired' | 'onMembersChange'
+>;
 
 export interface LeasedReplicasOptions extends OwnLeaseOptions {
   /** This client has its own connection, so that a renewal never queues behind other requests. */

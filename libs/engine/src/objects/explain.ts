@@ -17,10 +17,15 @@ export async function explainUnready(context: ReleaseContext, unready: readonly 
     (a, b) => Number(b.health.state === 'failed') - Number(a.health.state === 'failed'),
   );
   const explained = await inParallel(failedFirst.slice(0, EXPLAINED), async ({ ref, live, health }) => {
-    const deeper = live && (await whyNoPods(context, ref, live).catch(ignoreRefusal));
+    const deeper = live && (await deeperReason(context, ref, live));
     return `${describeObject(ref)} (${[health.why, deeper].filter(Boolean).join('; ')})`;
   });
   return explained.join(', ') + (unready.length > EXPLAINED ? ` and ${unready.length - EXPLAINED} more` : '');
+}
+
+/** What keeps a workload's Pods from being made or from starting, if the identity may read that. */
+export function deeperReason(context: ReleaseContext, ref: ObjectRef, live: LiveObject): Promise<string | undefined> {
+  return whyNoPods(context, ref, live).catch(ignoreRefusal);
 }
 
 /** Whether a hook has Pods, and something keeps each from starting. One whose Pods may not be read can start. */

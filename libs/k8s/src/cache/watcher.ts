@@ -32,6 +32,10 @@ export interface Sink<Item> {
   reset(items: Item[], served: boolean): void;
   put(item: Item): void;
   remove(item: Item): void;
+  /** Hears of each request that failed. The contents may be stale from then until `watching`. */
+  failed?(error: unknown): void;
+  /** The server has accepted a watch. */
+  watching?(): void;
 }
 
 export interface WatcherOptions {
@@ -63,10 +67,11 @@ export async function* watchEvents(
   selection: Selection,
   options: ApiRequest['query'],
   signal: AbortSignal,
+  onOpen?: () => void,
 ): AsyncGenerator<Exclude<z.infer<typeof eventSchema>, { type: 'ERROR' }>> {
   const path = collectionPath(kind, selection.namespace);
   const query = { watch: true, ...selectors(selection), ...options };
-  for await (const line of transport.stream({ method: 'GET', path, query, accept: accept(kind), signal })) {
+  for await (const line of transport.stream({ method: 'GET', path, query, accept: accept(kind), signal }, onOpen)) {
     const event = eventSchema.safeParse(line).data;
     if (!event) throw transport.unusable('sent something other than a watch event');
     if (event.type === 'ERROR') throw toApiError(event.object.code, event.object, { request: 'A watch' });
@@ -137,7 +142,8 @@ export class Watcher<Item> {
     try {
       await withDeadline({ clock, after: seconds * 1000 + WATCH.grace, signal: stop, error }, async (signal) => {
         const query = { resourceVersion: from, allowWatchBookmarks: true, timeoutSeconds: seconds };
-        for await (const { type, object } of watchEvents(this.transport, this.kind, selection, query, signal)) {
+        const events = watchEvents(this.transport, this.kind, selection, query, signal, () => this.sink.watching?.());
+        for await (const { type, object } of events) {
           if (type === 'DELETED') this.sink.remove(this.sink.convert(object));
           else if (type !== 'BOOKMARK') this.sink.put(this.sink.convert(object));
           version = object.metadata.resourceVersion;
@@ -169,6 +175,7 @@ export class Watcher<Item> {
   }
 
   #afterFailure(error: unknown, next: WatcherState): WatcherState {
+    this.sink.failed?.(error);
     if (isNotFound(error)) error = `${this.kind.kind} is not served at ${this.kind.apiVersion}. Install its CRD.`;
     this.options.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'Cannot watch; trying again');
     return this.#afterPause(next);

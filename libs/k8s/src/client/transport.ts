@@ -57,8 +57,9 @@ export class Transport {
   }
 
   /** Reads one JSON value a line until the server ends the response. The caller sets the deadline. */
-  async *stream(request: ApiRequest & { signal: AbortSignal }): AsyncGenerator<unknown> {
+  async *stream(request: ApiRequest & { signal: AbortSignal }, onOpen?: () => void): AsyncGenerator<unknown> {
     const response = await this.#open(request, request.signal, true);
+    onOpen?.();
     let pieces: Buffer[] = [];
     let held = 0;
     for await (let chunk of this.#chunks(response, request.signal)) {

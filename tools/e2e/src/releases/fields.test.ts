@@ -66,8 +66,19 @@ describe('changes', () => {
     await web.edit({ values: { n: 1 } });
     expect(conditionsOf(await web.reaches('Suspended'))).toEqual({ Ready: 'False' });
     expect(await table()).toEqual([
-      ['NAME', 'READY', 'REASON', 'REVISION', 'CHART', 'VERSION', 'AGE', 'SUSPENDED', 'MESSAGE'],
-      ['web', 'False', 'Suspended', '1', 'app', '1.0.0', expect.any(String), 'true', expect.stringContaining('Unset')],
+      ['NAME', 'READY', 'REASON', 'REVISION', 'CHART', 'VERSION', 'HEALTHY', 'AGE', 'SUSPENDED', 'MESSAGE'],
+      [
+        'web',
+        'False',
+        'Suspended',
+        '1',
+        'app',
+        '1.0.0',
+        'Unknown',
+        expect.any(String),
+        'true',
+        expect.stringContaining('Unset'),
+      ],
     ]);
     expect((await web.record()).spec).toMatchObject({ phase: 'Owned', owner: { name: 'web' } });
     expect(world.operations(web.storage)).toEqual(['install']);

@@ -10,9 +10,11 @@ export async function createWeb(world: World, spec: Spec = {}, hooks: string[] =
   return TestRelease.create(world, { namespace, name: 'web' }, { ...spec, chart });
 }
 
-/** As in `{ Ready: 'False', Stalled: 'True' }`. */
+/** The conditions that kstatus reads, as in `{ Ready: 'False', Stalled: 'True' }`. */
 export function conditionsOf({ status }: Release): Record<string, string> {
-  return Object.fromEntries(status.conditions.map(({ type, status }) => [type, status]));
+  return Object.fromEntries(
+    status.conditions.flatMap(({ type, status }) => (type === 'Healthy' ? [] : [[type, status]])),
+  );
 }
 
 /**

@@ -41,7 +41,7 @@ export function stateOf({ namespace, before, after, writes }: RunObjects): EndSt
   };
   for (const { name, state } of snapshot.hooks) facts[`Job ${name}`] = state;
   for (const { metadata, spec, status } of snapshot.claimants) {
-    const { observedGeneration, revision, conditions, ...rest } = status;
+    const { observedGeneration, revision, conditions, health, ...rest } = status;
     facts[`Release ${metadata.name}`] = { ...metadataOf(metadata), spec };
     facts[`Release ${metadata.name} status`] = {
       ...rest,
