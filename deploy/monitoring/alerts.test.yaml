@@ -2,160 +2,229 @@
 rule_files: [alerts.yaml]
 evaluation_interval: 1m
 tests:
-  - name: a stuck release fires once for two replicas, until it is repaired
+  - name: a stuck release fires once for two replicas, until it is repaired, and those past the limit fire together
     interval: 1m
     input_series:
-      - series: belay_stuck_releases{job="belay-ownership", instance="a", kind="HelmRelease"}
-        values: 0x19 1x19 0x20
-      - series: belay_stuck_releases{job="belay-ownership", instance="b", kind="HelmRelease"}
-        values: 0x19 1x19 0x20
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="stuck", kind="HelmRelease", namespace="shop", name="web"}
+        values: _x20 1x19 stale
+      - series: belay_release_problems{job="belay-ownership", instance="b", problem="stuck", kind="HelmRelease", namespace="shop", name="web"}
+        values: _x20 1x19 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="stuck", namespace="shop"}
+        values: _x20 7x19 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="stuck"}
+        values: 0x60
     alert_rule_test:
       - { alertname: BelayReleaseStuck, eval_time: 19m, exp_alerts: [] }
       - { alertname: BelayReleaseStuck, eval_time: 34m, exp_alerts: [] }
       - alertname: BelayReleaseStuck
         eval_time: 35m
         exp_alerts:
-          - exp_labels: { severity: warning, kind: HelmRelease }
+          - exp_labels: { severity: warning, kind: HelmRelease, namespace: shop, name: web }
             exp_annotations:
-              summary: '1 stuck Helm release(s) not repaired. Driven by: HelmRelease.'
+              summary: "Helm's storage is stuck, and has not been repaired: HelmRelease shop/web."
+              runbook_url: docs/runbook.md#belayreleasestuck
+          - exp_labels: { severity: warning, namespace: shop }
+            exp_annotations:
+              summary: "Helm's storage is stuck, and has not been repaired: 7 more."
               runbook_url: docs/runbook.md#belayreleasestuck
       - { alertname: BelayReleaseStuck, eval_time: 40m, exp_alerts: [] }
 
   - name: an orphan fires unless it is soon adopted
     interval: 1m
     input_series:
-      - series: belay_orphans{job="belay-ownership", instance="a", kind="Release"}
-        values: 1x9 0x19 2x20
-      - series: belay_orphans{job="belay-ownership", instance="b", kind="Release"}
-        values: 1x9 0x19 2x20
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="orphaned", kind="Release", namespace="shop", name="web"}
+        values: 1x19 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="orphaned", kind="Release", namespace="shop", name="brief"}
+        values: 1x9 stale
     alert_rule_test:
-      - { alertname: BelayReleaseOrphaned, eval_time: 9m, exp_alerts: [] }
-      - { alertname: BelayReleaseOrphaned, eval_time: 29m, exp_alerts: [] }
+      - { alertname: BelayReleaseOrphaned, eval_time: 14m, exp_alerts: [] }
       - alertname: BelayReleaseOrphaned
-        eval_time: 45m
+        eval_time: 16m
         exp_alerts:
-          - exp_labels: { severity: warning, kind: Release }
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web }
             exp_annotations:
-              summary: 2 deleted Release(s) left a workload behind.
+              summary: 'A deletion has left a workload behind: Release shop/web.'
               runbook_url: docs/runbook.md#belayreleaseorphaned
+      - { alertname: BelayReleaseOrphaned, eval_time: 21m, exp_alerts: [] }
 
   - name: a deletion may take half an hour
     interval: 1m
     input_series:
-      - series: belay_deletion_oldest_age_seconds{job="belay-ownership", instance="a", kind="Release"}
-        values: 0+60x40 0x5
-      - series: belay_deletion_oldest_age_seconds{job="belay-ownership", instance="b", kind="Release"}
-        values: 0+60x40 0x5
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="deleting", kind="Release", namespace="shop", name="web"}
+        values: 1x38 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="deleting", kind="Release", namespace="shop", name="brief"}
+        values: 1x29 stale
     alert_rule_test:
-      - { alertname: BelayDeletionBlocked, eval_time: 35m, exp_alerts: [] }
+      - { alertname: BelayDeletionBlocked, eval_time: 33m, exp_alerts: [] }
       - alertname: BelayDeletionBlocked
-        eval_time: 40m
+        eval_time: 35m
         exp_alerts:
-          - exp_labels: { severity: warning, kind: Release }
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web }
             exp_annotations:
-              summary: A Release has been terminating for 40m 0s.
+              summary: 'Terminating for more than half an hour: Release shop/web.'
               runbook_url: docs/runbook.md#belaydeletionblocked
-      - { alertname: BelayDeletionBlocked, eval_time: 41m, exp_alerts: [] }
+      - { alertname: BelayDeletionBlocked, eval_time: 40m, exp_alerts: [] }
 
   - name: a rename is no fight, but a lasting conflict is
     interval: 1m
     input_series:
-      - series: belay_conflicts{job="belay-ownership", instance="a", kind="Release"}
-        values: 1x4 0x20
-      - series: belay_conflicts{job="belay-ownership", instance="b", kind="Release"}
-        values: 1x4 0x20
-      - series: belay_conflicts{job="belay-ownership", instance="a", kind="HelmRelease"}
-        values: 2x25
-      - series: belay_conflicts{job="belay-ownership", instance="b", kind="HelmRelease"}
-        values: 2x25
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="contested", kind="HelmRelease", namespace="shop", name="web"}
+        values: 1x19 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="contested", kind="HelmRelease", namespace="shop", name="brief"}
+        values: 1x4 stale
     alert_rule_test:
-      - { alertname: BelayReleaseContested, eval_time: 4m, exp_alerts: [] }
+      - { alertname: BelayReleaseContested, eval_time: 14m, exp_alerts: [] }
       - alertname: BelayReleaseContested
-        eval_time: 20m
+        eval_time: 16m
         exp_alerts:
-          - exp_labels: { severity: warning, kind: HelmRelease }
+          - exp_labels: { severity: warning, kind: HelmRelease, namespace: shop, name: web }
             exp_annotations:
-              summary: 2 HelmRelease(s) claim a Helm release that another object drives.
+              summary: 'Another object drives the same Helm release: HelmRelease shop/web.'
               runbook_url: docs/runbook.md#belayreleasecontested
+      - { alertname: BelayReleaseContested, eval_time: 21m, exp_alerts: [] }
 
   - name: one burst of upgrades does not fire, and upgrades that go on do
     interval: 1m
     input_series:
-      - series: belay_churning_releases{job="belay-ownership", instance="a", kind="Release"}
-        values: 1x60 0x10
-      - series: belay_churning_releases{job="belay-ownership", instance="b", kind="Release"}
-        values: 1x60 0x10
-      - series: belay_churning_releases{job="belay-ownership", instance="a", kind="HelmRelease"}
-        values: 1x70
-      - series: belay_churning_releases{job="belay-ownership", instance="b", kind="HelmRelease"}
-        values: 1x70
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="churning", kind="HelmRelease", namespace="shop", name="web"}
+        values: 1x69 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="churning", kind="HelmRelease", namespace="shop", name="brief"}
+        values: 1x60 stale
     alert_rule_test:
-      - { alertname: BelayReleaseChurning, eval_time: 60m, exp_alerts: [] }
+      - { alertname: BelayReleaseChurning, eval_time: 64m, exp_alerts: [] }
       - alertname: BelayReleaseChurning
-        eval_time: 70m
+        eval_time: 66m
         exp_alerts:
-          - exp_labels: { severity: warning, kind: HelmRelease }
+          - exp_labels: { severity: warning, kind: HelmRelease, namespace: shop, name: web }
             exp_annotations:
-              summary: '1 Helm release(s) upgraded again and again. Driven by: HelmRelease.'
+              summary: 'Upgraded again and again: HelmRelease shop/web.'
               runbook_url: docs/runbook.md#belayreleasechurning
+      - { alertname: BelayReleaseChurning, eval_time: 71m, exp_alerts: [] }
 
   - name: a failure fires through its retries, and a suspension or a short failure never
     interval: 1m
     input_series:
-      - series: belay_releases_by_reason{job="belay-ownership", instance="a", reason="UpgradeFailed"}
-        values: 1x9 0x4 1x9 0x4 1x9 0x20
-      - series: belay_releases_by_reason{job="belay-ownership", instance="b", reason="UpgradeFailed"}
-        values: 1x9 0x4 1x9 0x4 1x9 0x20
-      - series: belay_releases_by_reason{job="belay-ownership", instance="a", reason="Deployed"}
-        values: 9x60
-      - series: belay_releases_by_reason{job="belay-ownership", instance="a", reason="Suspended"}
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="failing", kind="Release", namespace="shop", name="web", reason="UpgradeFailed"}
+        values: 1x9 stale _x4 1x9 stale _x4 1x9 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="failing", kind="Release", namespace="shop", name="brief", reason="ChartUnavailable"}
+        values: 1x9 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="held", kind="Release", namespace="shop", name="api", reason="Suspended"}
         values: 1x60
-      - series: belay_releases_by_reason{job="belay-ownership", instance="a", reason="ChartUnavailable"}
-        values: 1x9 0x50
     alert_rule_test:
       - { alertname: BelayReleaseFailing, eval_time: 29m, exp_alerts: [] }
       - alertname: BelayReleaseFailing
         eval_time: 35m
         exp_alerts:
-          - exp_labels: { severity: warning, reason: UpgradeFailed }
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web, reason: UpgradeFailed }
             exp_annotations:
-              summary: '1 Release(s) not ready: UpgradeFailed.'
+              summary: 'Not ready (UpgradeFailed): Release shop/web.'
               runbook_url: docs/runbook.md#belayreleasefailing
       - { alertname: BelayReleaseFailing, eval_time: 55m, exp_alerts: [] }
+
+  - name: bad health fires though its reason changes, and a quick recovery does not
+    interval: 1m
+    input_series:
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unhealthy", kind="Release", namespace="shop", name="web", reason="ObjectMissing"}
+        values: 1x2 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unhealthy", kind="Release", namespace="shop", name="web", reason="WorkloadNotReady"}
+        values: _x3 1x6 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unhealthy", kind="Release", namespace="shop", name="brief", reason="ObjectMissing"}
+        values: 1x3 stale
+    alert_rule_test:
+      - { alertname: BelayReleaseUnhealthy, eval_time: 4m, exp_alerts: [] }
+      - alertname: BelayReleaseUnhealthy
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web }
+            exp_annotations:
+              summary: 'The workload is not healthy: Release shop/web.'
+              runbook_url: docs/runbook.md#belayreleaseunhealthy
+      - { alertname: BelayReleaseUnhealthy, eval_time: 11m, exp_alerts: [] }
+
+  - name: health that cannot be followed fires after an hour
+    interval: 1m
+    input_series:
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unobserved", kind="Release", namespace="shop", name="web", reason="AccessDenied"}
+        values: 1x64 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unobserved", kind="Release", namespace="shop", name="brief", reason="Unreadable"}
+        values: 1x20 stale
+    alert_rule_test:
+      - { alertname: BelayReleaseHealthUnknown, eval_time: 59m, exp_alerts: [] }
+      - alertname: BelayReleaseHealthUnknown
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web, reason: AccessDenied }
+            exp_annotations:
+              summary: 'Health cannot be followed (AccessDenied): Release shop/web.'
+              runbook_url: docs/runbook.md#belayreleasehealthunknown
+      - { alertname: BelayReleaseHealthUnknown, eval_time: 80m, exp_alerts: [] }
+
+  - name: whatever is held back fires after a day, also across a restart, and never as a failure
+    interval: 1m
+    input_series:
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="held", kind="Release", namespace="shop", name="web", reason="Suspended"}
+        values: 1x600 stale _x5 1x850 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="held", kind="Release", namespace="shop", name="api", reason="AwaitingApproval"}
+        values: 1x1455 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="held", kind="Release", namespace="shop", name="db", reason="RolledBack"}
+        values: 1x1455 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="held", kind="Release", namespace="shop", name="brief", reason="Suspended"}
+        values: 1x600 stale
+    alert_rule_test:
+      - { alertname: BelayReleaseSuspended, eval_time: 1439m, exp_alerts: [] }
+      - alertname: BelayReleaseSuspended
+        eval_time: 1441m
+        exp_alerts:
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web, reason: Suspended }
+            exp_annotations:
+              summary: 'Held back for a day (Suspended): Release shop/web.'
+              runbook_url: docs/runbook.md#belayreleasesuspended
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: api, reason: AwaitingApproval }
+            exp_annotations:
+              summary: 'Held back for a day (AwaitingApproval): Release shop/api.'
+              runbook_url: docs/runbook.md#belayreleasesuspended
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: db, reason: RolledBack }
+            exp_annotations:
+              summary: 'Held back for a day (RolledBack): Release shop/db.'
+              runbook_url: docs/runbook.md#belayreleasesuspended
+      - { alertname: BelayReleaseFailing, eval_time: 1441m, exp_alerts: [] }
+      - { alertname: BelayReleaseSuspended, eval_time: 1470m, exp_alerts: [] }
 
   - name: an operation may take an hour
     interval: 1m
     input_series:
-      - series: belay_operation_oldest_age_seconds{job="belay-ownership", instance="a"}
-        values: 0+60x70
-      - series: belay_operation_oldest_age_seconds{job="belay-ownership", instance="b"}
-        values: 0+60x70
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="locked", kind="Release", namespace="shop", name="web"}
+        values: 1x68 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="locked", kind="Release", namespace="shop", name="brief"}
+        values: 1x59 stale
     alert_rule_test:
-      - { alertname: BelayOperationSlow, eval_time: 65m, exp_alerts: [] }
+      - { alertname: BelayOperationSlow, eval_time: 63m, exp_alerts: [] }
       - alertname: BelayOperationSlow
-        eval_time: 70m
+        eval_time: 65m
         exp_alerts:
-          - exp_labels: { severity: warning }
+          - exp_labels: { severity: warning, kind: Release, namespace: shop, name: web }
             exp_annotations:
-              summary: An operation of Belay's has held its lock for 1h 10m 0s.
+              summary: 'An operation has held its lock for more than an hour: Release shop/web.'
               runbook_url: docs/runbook.md#belayoperationslow
+      - { alertname: BelayOperationSlow, eval_time: 70m, exp_alerts: [] }
 
   - name: a finalizer that is not put back fires
     interval: 1m
     input_series:
-      - series: belay_unprotected_helmreleases{job="belay-ownership", instance="a"}
-        values: 1x1 0x17 1x20
-      - series: belay_unprotected_helmreleases{job="belay-ownership", instance="b"}
-        values: 1x1 0x17 1x20
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unprotected", kind="HelmRelease", namespace="shop", name="web"}
+        values: 1x19 stale
+      - series: belay_release_problems{job="belay-ownership", instance="a", problem="unprotected", kind="HelmRelease", namespace="shop", name="brief"}
+        values: 1x1 stale
     alert_rule_test:
-      - { alertname: BelayFinalizerMissing, eval_time: 19m, exp_alerts: [] }
+      - { alertname: BelayFinalizerMissing, eval_time: 14m, exp_alerts: [] }
       - alertname: BelayFinalizerMissing
-        eval_time: 35m
+        eval_time: 16m
         exp_alerts:
-          - exp_labels: { severity: warning }
+          - exp_labels: { severity: warning, kind: HelmRelease, namespace: shop, name: web }
             exp_annotations:
-              summary: 1 HelmRelease(s) lost Flux's finalizer. Deleting one would orphan its workload.
+              summary: "Flux's finalizer is lost, so a deletion would orphan the workload: HelmRelease shop/web."
               runbook_url: docs/runbook.md#belayfinalizermissing
+      - { alertname: BelayFinalizerMissing, eval_time: 21m, exp_alerts: [] }
 
   - name: the repairs after one crash do not fire, and repairs that keep coming do
     interval: 1m

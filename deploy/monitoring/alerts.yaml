@@ -1,80 +1,104 @@
 # Prometheus rules for Belay. They expect each app to be scraped as the job belay-<app>: see docs/monitoring.md.
 # Replace docs/runbook.md with the address of your copy. The chart does that with monitoring.rules.runbookUrl.
 groups:
-  # Every replica of the ownership manager reports every release, so these take the max.
+  # Every replica of the ownership manager reports every release, so these take the max. Past a limit, releases are
+  # counted in a series with no name.
   - name: belay-releases
     rules:
       - alert: BelayReleaseStuck
-        expr: max by (kind) (belay_stuck_releases) > 0
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="stuck"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $value }} stuck Helm release(s) not repaired. Driven by: {{ $labels.kind }}.'
+          summary: "Helm's storage is stuck, and has not been repaired: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}."
           runbook_url: docs/runbook.md#belayreleasestuck
 
       - alert: BelayReleaseOrphaned
-        expr: max by (kind) (belay_orphans) > 0
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="orphaned"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $value }} deleted {{ $labels.kind }}(s) left a workload behind.'
+          summary: 'A deletion has left a workload behind: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
           runbook_url: docs/runbook.md#belayreleaseorphaned
 
+      # A deletion and an operation are reported once they are a minute old.
       - alert: BelayDeletionBlocked
-        expr: max by (kind) (belay_deletion_oldest_age_seconds) > 1800
-        for: 5m
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="deleting"}) > 0
+        for: 34m
         labels: { severity: warning }
         annotations:
-          summary: A {{ $labels.kind }} has been terminating for {{ $value | humanizeDuration }}.
+          summary: 'Terminating for more than half an hour: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
           runbook_url: docs/runbook.md#belaydeletionblocked
 
       # A rename makes a conflict for a moment.
       - alert: BelayReleaseContested
-        expr: max by (kind) (belay_conflicts) > 0
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="contested"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $value }} {{ $labels.kind }}(s) claim a Helm release that another object drives.'
+          summary: 'Another object drives the same Helm release: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
           runbook_url: docs/runbook.md#belayreleasecontested
 
       # One burst of upgrades keeps the gauge up for less than an hour.
       - alert: BelayReleaseChurning
-        expr: max by (kind) (belay_churning_releases) > 0
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="churning"}) > 0
         for: 65m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $value }} Helm release(s) upgraded again and again. Driven by: {{ $labels.kind }}.'
+          summary: 'Upgraded again and again: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
           runbook_url: docs/runbook.md#belayreleasechurning
 
-      # The reasons left out are healthy, asked for, or have an alert of their own. A failing Release is Progressing
-      # during each retry, which must not start the wait afresh.
+      # A failing Release is Progressing during each retry, which must not start the wait afresh.
       - alert: BelayReleaseFailing
-        expr: |
-          max by (reason) (
-            max_over_time(belay_releases_by_reason{
-              reason!~"Deployed|Progressing|Suspended|OwnershipConflict|OperationInProgress|Uninstalling|UninstallBlocked"
-            }[10m])
-          ) > 0
+        expr: max by (kind, namespace, name, reason) (max_over_time(belay_release_problems{problem="failing"}[10m])) > 0
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $value }} Release(s) not ready: {{ $labels.reason }}.'
+          summary: 'Not ready{{ with $labels.reason }} ({{ . }}){{ end }}: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
           runbook_url: docs/runbook.md#belayreleasefailing
 
-      - alert: BelayOperationSlow
-        expr: max(belay_operation_oldest_age_seconds) > 3600
+      # An object that is merely not ready has had the timeout of its Release by then. The reason is left out, since it
+      # changes as a workload gets worse or better.
+      - alert: BelayReleaseUnhealthy
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="unhealthy"}) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: An operation of Belay's has held its lock for {{ $value | humanizeDuration }}.
+          summary: 'The workload is not healthy: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
+          runbook_url: docs/runbook.md#belayreleaseunhealthy
+
+      - alert: BelayReleaseHealthUnknown
+        expr: max by (kind, namespace, name, reason) (max_over_time(belay_release_problems{problem="unobserved"}[10m])) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: 'Health cannot be followed{{ with $labels.reason }} ({{ . }}){{ end }}: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
+          runbook_url: docs/runbook.md#belayreleasehealthunknown
+
+      # This is also about a wait for approval, and a rollback that a person asked for. A restart of the ownership
+      # manager must not start the day afresh.
+      - alert: BelayReleaseSuspended
+        expr: max by (kind, namespace, name, reason) (max_over_time(belay_release_problems{problem="held"}[10m])) > 0
+        for: 24h
+        labels: { severity: warning }
+        annotations:
+          summary: 'Held back for a day{{ with $labels.reason }} ({{ . }}){{ end }}: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
+          runbook_url: docs/runbook.md#belayreleasesuspended
+
+      - alert: BelayOperationSlow
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="locked"}) > 0
+        for: 64m
+        labels: { severity: warning }
+        annotations:
+          summary: 'An operation has held its lock for more than an hour: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}.'
           runbook_url: docs/runbook.md#belayoperationslow
 
       - alert: BelayFinalizerMissing
-        expr: max(belay_unprotected_helmreleases) > 0
+        expr: max by (kind, namespace, name) (belay_release_problems{problem="unprotected"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value }} HelmRelease(s) lost Flux's finalizer. Deleting one would orphan its workload."
+          summary: "Flux's finalizer is lost, so a deletion would orphan the workload: {{ if $labels.name }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more{{ end }}."
           runbook_url: docs/runbook.md#belayfinalizermissing
 
       # A crash needs a repair for each run that it interrupted, all at once. This is about repairs that keep coming.

@@ -28,7 +28,7 @@ export class ObjectDependencies {
     const { app } = this.runtime;
     const key = formatKey(release.metadata);
     const objects = objectDependenciesOf(release);
-    if (objects.length === 0 || release.spec.suspend || syncOf(facts) !== 'behind') {
+    if (objects.length === 0 || release.spec.suspend || ['in sync', 'rolled back'].includes(syncOf(facts))) {
       this.forget(key);
       return dependencies;
     }

@@ -35,6 +35,9 @@ spec:
         - name: Version
           type: string
           jsonPath: .status.chartVersion
+        - name: Healthy
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Healthy")].status
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -388,7 +391,7 @@ spec:
                   type: object
                   properties:
                     ignore:
-                      description: The objects that are not waited for.
+                      description: The objects that are not waited for, and that `Healthy` leaves out.
                       maxItems: 64
                       type: array
                       items:
@@ -465,24 +468,40 @@ spec:
                   description: May take over a Helm release that was made outside Belay, or that another Release left orphaned.
                   type: boolean
                 dependsOn:
-                  description: Releases that must be `Ready` before each install and upgrade. Deleted together, this one goes first.
+                  description: Releases and other objects that must be ready before each install and upgrade. Deleted together with such a
+                    Release, this one goes first.
                   maxItems: 64
                   type: array
                   items:
                     type: object
                     properties:
+                      apiVersion:
+                        description: "With `kind`: the API version of the object."
+                        type: string
+                        maxLength: 317
+                        pattern: ^([a-z0-9][-.a-z0-9]*\/)?[a-z0-9][-a-z0-9]*$
+                      kind:
+                        description: "The kind of an object in the release's cluster, which is read as its identity. Unset: a Release."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[A-Za-z][-A-Za-z0-9]*$
                       name:
                         type: string
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        description: The name of a Release.
+                        pattern: ^[^./%][^/%]*$
+                        description: Its name.
                       namespace:
-                        description: "Its namespace. Default: this Release's."
+                        description: "Its namespace. Default: this Release's, or the target namespace for an object in a remote cluster."
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     required:
                       - name
+                    x-kubernetes-validations:
+                      - rule: has(self.apiVersion) == has(self.kind)
+                        message: give both apiVersion and kind, or neither for a Release
+                      - rule: has(self.kind) || self.name.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                        message: the name of a Release has only lower-case letters, digits, - and .
                 approval:
                   default: Automatic
                   description: "`Manual`: an upgrade waits for `belay approve`. `Deletions`: only one that deletes or recreates an object
@@ -790,6 +809,131 @@ spec:
                     - summary
                     - changes
                     - hooks
+                health:
+                  description: What the condition `Healthy` rests on.
+                  type: object
+                  properties:
+                    revision:
+                      type: integer
+                      description: The deployed revision that it is about.
+                    revisionUid:
+                      type: string
+                      description: The UID of that revision's Secret, since an uninstall starts the numbers again.
+                    objects:
+                      description: The first 20 objects that are missing, have failed or are not ready.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: Its API version.
+                          kind:
+                            type: string
+                            description: Its kind.
+                          namespace:
+                            description: Its namespace, if its kind has one.
+                            type: string
+                          name:
+                            type: string
+                            description: Its name.
+                          missing:
+                            description: Whether it does not exist.
+                            type: boolean
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                    unreadySince:
+                      description: Since when there have been such objects.
+                      type: string
+                      format: date-time
+                    degraded:
+                      description: Whether `Healthy` has been `False` since it was last `True`. `release.recovered` ends that.
+                      type: boolean
+                    cause:
+                      description: What keeps Belay from telling, where the cluster itself can be used.
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                          description: What kind of cause it is, such as `HookFailed` or `PermissionMissing`.
+                        object:
+                          description: The object that it is about.
+                          type: object
+                          properties:
+                            apiVersion:
+                              type: string
+                              description: Its API version.
+                            kind:
+                              type: string
+                              description: Its kind.
+                            namespace:
+                              description: Its namespace, if its kind has one.
+                              type: string
+                            name:
+                              type: string
+                              description: Its name.
+                          required:
+                            - apiVersion
+                            - kind
+                            - name
+                        isForeign:
+                          description: Whether the running hook belongs to a revision that Belay is not running, and so never stops.
+                          type: boolean
+                        user:
+                          description: The user that lacks the permission, unless that is a kubeconfig's own.
+                          type: string
+                        permission:
+                          description: The permission that is missing.
+                          type: object
+                          properties:
+                            verb:
+                              type: string
+                              description: The verb.
+                            group:
+                              type: string
+                              description: The API group.
+                            resource:
+                              type: string
+                              description: The resource.
+                            namespace:
+                              description: The namespace, unless it is needed across the cluster.
+                              type: string
+                          required:
+                            - verb
+                            - group
+                            - resource
+                        permissions:
+                          description: All that are missing, if there are several.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              verb:
+                                type: string
+                                description: The verb.
+                              group:
+                                type: string
+                                description: The API group.
+                              resource:
+                                type: string
+                                description: The resource.
+                              namespace:
+                                description: The namespace, unless it is needed across the cluster.
+                                type: string
+                            required:
+                              - verb
+                              - group
+                              - resource
+                        summary:
+                          description: The cause alone, where the message goes on to give commands or to say what Belay does next.
+                          type: string
+                      required:
+                        - type
+                  required:
+                    - revision
+                    - revisionUid
                 cause:
                   description: What keeps the Release from being `Ready`, or holds a change back.
                   type: object
@@ -883,7 +1027,8 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: "`Ready`, `Reconciling` or `Stalled`. The last two are present only while they are true."
+                        description: "`Ready`, `Reconciling`, `Stalled` or, on a Release, `Healthy`. `Reconciling` and `Stalled` are present
+                          only while they are true."
                       status:
                         type: string
                         enum:

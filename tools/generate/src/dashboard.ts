@@ -50,6 +50,16 @@ const ROWS: Record<string, Panel[]> = {
     ),
     alarm('Finalizer missing', "HelmReleases that have lost Flux's finalizer.", 'max(belay_unprotected_helmreleases)'),
   ],
+  Workloads: [
+    graph('Health', 'Releases, by the condition Healthy.', 'short', [
+      'max by (healthy) (belay_releases_by_health)',
+      '{{healthy}}',
+    ]),
+    graph('Problems', 'Which release has which problem. A line with no name counts those past the limit.', 'short', [
+      'max by (problem, namespace, name) (belay_release_problems) > 0',
+      '{{problem}} {{namespace}}/{{name}}',
+    ]),
+  ],
   Releases: [
     graph('By state', 'Releases and HelmReleases.', 'short', [
       'max by (kind, state) (belay_releases) > 0',

@@ -180,3 +180,35 @@ test('lost finalizers and drift are counted', () => {
   const helmReleases = [handled([]), handled([FLUX_FINALIZER])];
   expect(counts({ releases, helmReleases })).toMatchObject({ unprotected: 1, drifted: 1 });
 });
+
+const SHOP = { namespace: 'shop', name: 'web' };
+const CHURN = history(...[4, 3, 2, 1].map((age) => ['superseded', age]));
+const renamed = release(DEPLOYED, { metadata: { name: 'front' }, spec: { releaseName: 'web' } });
+const deletedAgo = (minutes) => ({ releases: [release(DEPLOYED, { metadata: { deletionTimestamp: ago(minutes) } })] });
+
+test.each([
+  ['a healthy Release', { releases: [release(DEPLOYED)] }, []],
+  [
+    'a stuck one',
+    { histories: [PENDING], releases: [renamed] },
+    [{ problem: 'stuck', kind: 'Release', name: 'front' }],
+  ],
+  ['churn of the helm CLI', { histories: [CHURN] }, [{ problem: 'churning', kind: 'none' }]],
+  ['an orphan', { records: [recordOf('web', { phase: 'Orphaned' })] }, [{ problem: 'orphaned', kind: 'Release' }]],
+  ['a deletion that has just begun', deletedAgo(0.5), []],
+  ['one that lasts', deletedAgo(2), [{ problem: 'deleting', kind: 'Release' }]],
+  ['a long operation', { records: [lockedBy('alive')] }, [{ problem: 'locked', kind: 'Release' }]],
+  ['a short one', { records: [lockedBy('alive', { lock: { replica: 'alive', since: ago(0.5) } })] }, []],
+  [
+    'a lost finalizer',
+    { helmReleases: [sampleHelmRelease({ ...says({ Ready: 'True' }), metadata: { finalizers: [] } })] },
+    [{ problem: 'unprotected', kind: 'HelmRelease' }],
+  ],
+  [
+    'a failure',
+    { releases: [release({ state: 'retrying', reason: 'UpgradeFailed' })] },
+    [{ problem: 'failing', kind: 'Release', reason: 'UpgradeFailed' }],
+  ],
+])('what is named of %s', (_, facts, problems) => {
+  expect(counts(facts).problems).toEqual(problems.map((problem) => ({ ...SHOP, ...problem })));
+});

@@ -3,6 +3,7 @@ import type { Caches } from '@belay/runtime';
 import { Gauge } from 'prom-client';
 import { countReleases, type Counts } from './count';
 import { HookReader } from './hooks';
+import { toSeries } from './problems';
 
 /** A number, or one level of records for each label. */
 type Samples = number | { [labelValue: string]: Samples };
@@ -32,7 +33,7 @@ export function startMetrics(app: App, caches: Caches): void {
     }));
   }
 
-  const gauge = (name: string, labelNames: string[], field: keyof Counts, help: string): Gauge =>
+  const gauge = (name: string, labelNames: string[], field: Exclude<keyof Counts, 'problems'>, help: string): Gauge =>
     new Gauge({
       name,
       help: `${help} Every replica counts all releases: aggregate with max.`,
@@ -58,6 +59,17 @@ export function startMetrics(app: App, caches: Caches): void {
   gauge('belay_operation_oldest_age_seconds', [], 'oldestOperationSeconds', 'The age of the oldest live lock.');
   gauge('belay_unprotected_helmreleases', [], 'unprotected', "HelmReleases that have lost Flux's finalizer.");
   gauge('belay_drifted_releases', [], 'drifted', 'Releases whose status reports drift.');
+  gauge('belay_releases_by_health', ['healthy'], 'health', 'Releases, by the status of their Healthy condition.');
+  new Gauge({
+    name: 'belay_release_problems',
+    help: 'The releases that have a problem, by name up to a limit. Every replica reports all: aggregate with max.',
+    labelNames: ['problem', 'kind', 'namespace', 'name', 'reason'],
+    registers: [app.metrics],
+    collect() {
+      this.reset();
+      for (const { labels, count } of toSeries(counts().problems)) this.set(labels, count);
+    },
+  });
 }
 
 function flatten(samples: Samples, labels: string[] = []): [labels: string[], value: number][] {

@@ -12,6 +12,8 @@ spec:
     - port: http
       path: /metrics
       interval: {{ quote .interval }}
+      # The label namespace of belay_release_problems is the release's, and must not give way to the Pod's.
+      honorLabels: true
       relabelings:
         # The alerts and the dashboard tell the apps apart by their job.
         - action: replace

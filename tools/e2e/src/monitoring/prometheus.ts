@@ -18,7 +18,11 @@ const relabelingSchema = z.strictObject({
   targetLabel: z.string(),
   replacement: z.string(),
 });
-const endpointSchema = z.object({ path: z.string(), relabelings: z.array(relabelingSchema) });
+const endpointSchema = z.object({
+  path: z.string(),
+  honorLabels: z.boolean().default(false),
+  relabelings: z.array(relabelingSchema),
+});
 const podMonitorSchema = z.object({ spec: z.object({ podMetricsEndpoints: z.tuple([endpointSchema]) }) });
 
 export interface Sample {
@@ -47,13 +51,15 @@ export async function startPrometheus(
 ): Promise<Prometheus> {
   const { prometheus: command } = await ensurePrograms(['prometheus']);
   const dir = mkdtempSync(join(parent, 'prometheus-'));
-  const [{ path, relabelings }] = podMonitorSchema.parse(podMonitor).spec.podMetricsEndpoints;
+  const [{ path, honorLabels, relabelings }] = podMonitorSchema.parse(podMonitor).spec.podMetricsEndpoints;
   const scrape = {
     job_name: 'podMonitor/belay-system/belay/0',
     metrics_path: path,
+    honor_labels: honorLabels,
     static_configs: replicas.map(({ name, url = '' }) => ({
       targets: [new URL(url).host],
-      labels: { __meta_kubernetes_pod_label_app_kubernetes_io_component: name },
+      // The operator gives each target the namespace of its Pod.
+      labels: { namespace: 'belay-system', __meta_kubernetes_pod_label_app_kubernetes_io_component: name },
     })),
     relabel_configs: relabelings.map(({ sourceLabels, targetLabel, ...rest }) => ({
       ...rest,

@@ -23,7 +23,8 @@ const BESIDE_FLUX = ['ownership', 'finalizer', 'plunger', 'metadata-guard'] as c
 
 const DOCS = ['docs/monitoring.md', 'docs/runbook.md', 'docs/scaling.md'];
 
-const seriesIn = (scrape) => scrape.match(/^belay_\S+/gm).sort();
+/** A series that names a release is there only while that has a problem. */
+const seriesIn = (scrape) => scrape.match(/^belay_(?!release_problems\S*namespace=)\S+/gm).sort();
 const seriesAtStart = new Map();
 const namespaces = [];
 
@@ -250,11 +251,12 @@ describe('with two replicas of every app', () => {
     const setUp = { replicas: apps.current, podMonitor: PodMonitor, rules: PrometheusRule.spec };
     const prometheus = await startPrometheus(world.dir, setUp);
     onTestFinished(() => prometheus.stop());
-    await brokenBesideFlux();
-    const { create } = await tenant();
+    const flux = await brokenBesideFlux();
+    const { namespace, create } = await tenant();
     const [owner, orphan] = await Promise.all([create('web'), create('old', { deletion: { policy: 'Orphan' } })]);
     await Promise.all([owner.deployed(1), orphan.deployed(1)]);
-    await Promise.all([orphan.delete(), create('rival', { releaseName: 'web' })]);
+    await Promise.all([orphan.delete(), create('rival', { releaseName: 'web' }), create('idle', { suspend: true })]);
+    await world.kubectl('delete', 'configmap', 'web', '-n', namespace);
     await eventually(async () =>
       expect(await prometheus.query('count_over_time(belay_ready[1m]) > 1')).toHaveLength(apps.current.length),
     );
@@ -271,13 +273,20 @@ describe('with two replicas of every app', () => {
       await eventually(async () => expect(await prometheus.query(expr), title).toEqual([{ labels: {}, value }]));
     }
     await eventually(async () => {
-      const raised = await prometheus.query('ALERTS{kind!="", alertname!="BelayRepairsRecurring"}');
-      expect(raised.map(({ labels }) => `${labels.alertname} ${labels.kind}`).sort()).toEqual([
-        'BelayReleaseChurning HelmRelease',
-        'BelayReleaseContested HelmRelease',
-        'BelayReleaseContested Release',
-        'BelayReleaseOrphaned Release',
-        'BelayReleaseStuck HelmRelease',
+      const raised = await prometheus.query(`ALERTS{namespace=~"${flux}|${namespace}", name!="held"}`);
+      expect(
+        raised
+          .map(({ labels: { alertname, kind, namespace, name } }) => `${alertname} ${kind} ${namespace}/${name}`)
+          .sort(),
+      ).toEqual([
+        expect.stringMatching(`BelayReleaseChurning HelmRelease ${flux}/(web|rival)`),
+        `BelayReleaseContested HelmRelease ${flux}/rival`,
+        `BelayReleaseContested HelmRelease ${flux}/web`,
+        `BelayReleaseContested Release ${namespace}/rival`,
+        `BelayReleaseOrphaned Release ${namespace}/old`,
+        expect.stringMatching(`BelayReleaseStuck HelmRelease ${flux}/(web|rival)`),
+        `BelayReleaseSuspended Release ${namespace}/idle`,
+        `BelayReleaseUnhealthy Release ${namespace}/web`,
       ]);
     });
 
@@ -289,7 +298,9 @@ describe('with two replicas of every app', () => {
     const inRuleTests = parse(read('deploy/monitoring/alerts.test.yaml')).tests.flatMap((each) => each.input_series);
     const exprs = [
       ...[...queries, ...alertsOf(PrometheusRule.spec)].map(({ expr }) => expr),
-      ...inRuleTests.map(({ series }) => series.replace(/, instance="\w"/, '')),
+      ...inRuleTests.map(({ series }) =>
+        series.replace(/, instance="\w"/, '').replace(/(?<=problem="\w+").*(?=})/, ''),
+      ),
       ...DOCS.flatMap((page) => read(page).match(/(?<=`)(belay_|(sum|max|min|histogram_quantile)\b)[^`]+(?=`)/g) ?? []),
     ];
     // The API server's metrics are checked where the guard is taken down, in flux/guard.test.ts.
