@@ -45,6 +45,15 @@ export class BelayCommand extends Command {
     return this.addOption(new Option('-o, --output <format>', 'print for a program to read').choices(['json', 'yaml']));
   }
 
+  releaseFileFlags(): this {
+    const collect = (path: string, earlier: string[] = []): string[] => [...earlier, notEmpty(path)];
+    return this.option(
+      '-f, --filename <path>',
+      'a file or a folder of Releases, or - for stdin; can be repeated',
+      collect,
+    ).option('--show-secrets', "show Secrets' content, and values that came from Secrets or from lookup");
+  }
+
   belayNamespaceFlag(flags = '--belay-namespace <name>'): this {
     // The apps, too, take an empty variable for an unset one.
     const parse = (value: string): string =>

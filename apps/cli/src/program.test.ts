@@ -20,7 +20,7 @@ test.each([program, ...program.commands].map((command) => [command.name(), comma
       const flags = program.commands
         .find((each) => each.name() === name)
         .options.flatMap(({ long, short }) => [long, short]);
-      expect(flags).toEqual(expect.arrayContaining(rest.split(' ').filter((word) => word.startsWith('-'))));
+      expect(flags).toEqual(expect.arrayContaining(rest.split(' ').filter((word) => /^-./.test(word))));
     }
   },
 );

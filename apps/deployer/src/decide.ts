@@ -20,20 +20,12 @@ import {
   withSpec,
   type RollbackRequest,
 } from '@belay/releases';
+import { awaitedPlan, mayStopHooksOf, retryOf } from '@belay/runtime';
 import type { Facts, Observed } from './facts';
 import * as say from './messages';
 import type { StatusMessage } from './messages';
-import { awaitedPlan } from './rules/approval';
 import { claimantStatus } from './rules/claimant';
-import { mayStopHooksOf } from './rules/options';
-import {
-  attemptKey,
-  isOfSameRequest,
-  mustWait,
-  retryOf,
-  rollbackTarget,
-  unrecordedRollback,
-} from './rules/remediation';
+import { attemptKey, isOfSameRequest, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
 import { recordLag, syncOf } from './rules/sync';
 
 export interface Deploy {

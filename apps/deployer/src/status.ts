@@ -11,12 +11,11 @@ import {
   toTimestamp,
   type StatusUpdate,
 } from '@belay/releases';
-import { writeStatus } from '@belay/runtime';
+import { awaitedPlan, writeStatus } from '@belay/runtime';
 import type { Deployer } from './context';
 import type { Facts } from './facts';
 import { healthEvent } from './health/decide';
 import { aboutDrift, type StatusMessage } from './messages';
-import { awaitedPlan } from './rules/approval';
 import { pinFor } from './rules/sync';
 
 /** How long until the status must be written: 0 if it is due, and Infinity if it is up to date. */

@@ -1,10 +1,10 @@
 import { REDEPLOY_ANNOTATION, REDEPLOY_LABEL, RETRY_ANNOTATION, ROLLBACK_ANNOTATION } from '@belay/api';
 import { redeployOf, requestedRollback, rollbackAnnotation, rollbackLabel } from '@belay/releases';
+import { awaitedPlan, needsApproval, planFor } from '@belay/runtime';
 import { describe, expect, test } from 'vitest';
 import { decide, mustMakeWay } from './decide';
 import { isDriftCheckDue } from './drifts';
 import { BEHIND, down, factsOf, FAILED, lock, NOW, SYNCED } from './facts.fixture';
-import { awaitedPlan, needsApproval, planFor } from './rules/approval';
 import { attemptKey } from './rules/remediation';
 
 function outcome(facts: any): string {

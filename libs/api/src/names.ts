@@ -40,6 +40,8 @@ export const REDEPLOY_LABEL = 'belay.dev/redeploy';
 
 /** On a revision: the start of the digest of its chart's content. */
 export const CHART_DIGEST_LABEL = 'belay.dev/chart-digest';
+/** On a revision: a hash of the paths of the values that came from Secrets, or `none`. */
+export const SECRET_VALUES_LABEL = 'belay.dev/secret-values';
 /** On a revision, followed by 0, 1 and so on: hashes of the optional sources of values that it used. */
 export const OPTIONAL_VALUES_LABEL = 'belay.dev/optional-values-';
 

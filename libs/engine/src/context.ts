@@ -5,6 +5,8 @@ import type { ReleaseClients } from './clients';
 import type { EngineFailure } from './failure';
 import type { HealthOptions } from './health-rules';
 import type { ObjectWatches } from './objects/watches';
+import type { ApplyPlan } from './rules/field-owners';
+import type { ChartObject, LiveObject } from './rules/object';
 import type { ObjectSelector } from './selector';
 
 export interface ReleaseContext extends ReleaseClients {
@@ -15,6 +17,17 @@ export interface ReleaseContext extends ReleaseClients {
   watches: ObjectWatches;
   /** The values that are no secret. A refusal of an object may quote these, and no others. */
   clear?: ReadonlySet<string>;
+  /** Only a preview has one. A deploy keeps no object that it has tried, and stops at its first refusal. */
+  observer?: { tried(object: TriedObject): void; refused(failure: EngineFailure): void };
+}
+
+/** What a dry run was asked, and what it answered. */
+export interface TriedObject extends Partial<ApplyPlan> {
+  object: ChartObject;
+  live?: LiveObject;
+  applied?: LiveObject;
+  /** The client lacks the permission to apply the object. */
+  isDenied?: boolean;
 }
 
 /** What must outlive a crash. The caller keeps it, together with the lock. */

@@ -20,7 +20,7 @@ import {
   type ReleaseNeeds,
 } from './actions/permissions';
 import { saveState, type EngineResult, type LockedRelease, type ReleaseContext } from './context';
-import { fail, failureOf, rethrowAsFailure } from './failure';
+import { fail, failureOf, rethrowAsFailure, unlessPreviewed } from './failure';
 import { withCrds } from './inventory';
 import { createObject, inParallel, readObject } from './objects/api';
 import { contentsOf, objectsOfCrdFiles } from './objects/manifest';
@@ -72,8 +72,10 @@ export async function planCrds(
     plan.names = objects.filter(({ ref }) => isCrd(ref)).map(({ ref }) => ref.name);
     checkCrdList(plan.names);
     const deployed = await deployedCrds(context, files, inventory);
-    const planned = await inParallel(objects, (object) => planObject(context, object, policy, deployed)).catch(
-      (error: unknown) => rethrowWithAllPermissions(context, error, () => allNeeds(context, objects, policy, render)),
+    const planned = await inParallel(objects, (object) =>
+      unlessPreviewed(context, () => planObject(context, object, policy, deployed)),
+    ).catch((error: unknown) =>
+      rethrowWithAllPermissions(context, error, () => allNeeds(context, objects, policy, render)),
     );
     plan.writes = planned.filter((each) => typeof each === 'object');
     plan.differing = objects.filter((_, index) => planned[index] === 'differs').map(({ ref }) => ref.name);

@@ -44,6 +44,20 @@ export async function orFailure<T extends object>(
   }
 }
 
+/** A preview hears of a failure of `work`, and goes on without its result. For anything else it is thrown. */
+export async function unlessPreviewed<T>(
+  { observer }: { observer?: { refused(failure: EngineFailure): void } },
+  work: () => Promise<T> | T,
+): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!observer || !(error instanceof StepFailed)) throw error;
+    observer.refused(error.failure);
+    return undefined;
+  }
+}
+
 /** An apply that was refused. */
 export interface RefusedChange {
   body: ChartObject['body'];

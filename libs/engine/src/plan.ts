@@ -6,7 +6,7 @@ import { checkObjects } from './actions/check';
 import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } from './actions/permissions';
 import { itemOf } from './actions/prune';
 import type { EngineOptions, ReleaseContext } from './context';
-import { refuseExisting, rethrowAsFailure } from './failure';
+import { refuseExisting, rethrowAsFailure, unlessPreviewed } from './failure';
 import { compileRules } from './health-rules';
 import { takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
@@ -85,7 +85,7 @@ export async function planRevision(
       before: [...pendingCrds, ...preHooks],
     });
     needs.push(...recreated.map((ref) => ({ ref, verbs: ['delete', 'create'] })));
-    await checkPermissions(context, needs);
+    await unlessPreviewed(context, () => checkPermissions(context, needs));
     const ids = (refs: ObjectRef[]): Set<string> => new Set(refs.map(objectId));
     return {
       contents,
@@ -137,7 +137,9 @@ async function planChanges(
     isRollback: operation === 'rollback',
   });
   for (const change of changes) {
-    if (change.action === 'refuse') refuseExisting(change.ref, change.live, listedElsewhere.has(objectId(change.ref)));
+    if (change.action !== 'refuse') continue;
+    const isListed = listedElsewhere.has(objectId(change.ref));
+    await unlessPreviewed(context, () => refuseExisting(change.ref, change.live, isListed));
   }
   return { changes, live };
 }

@@ -1,4 +1,4 @@
-import type { CauseType } from '@belay/api';
+import type { CauseType, Inventory } from '@belay/api';
 import {
   memoryFor,
   parseRelease,
@@ -11,9 +11,9 @@ import {
 import type { EngineOptions, EngineResult, LockedRelease, ReleaseContext } from './context';
 import { applyCrds, planCrds, typesServedBy, type CrdPlan } from './crds';
 import { nextRevision } from './deploy';
-import { failureOf, orFailure } from './failure';
+import { failureOf, orFailure, type EngineFailure } from './failure';
 import { kindOf } from './objects/api';
-import { planRevision } from './plan';
+import { planRevision, type PlanRequest } from './plan';
 import type { CrdPolicy } from './rules/crds';
 import { historyOf, packRevision, refuseUndecodable, withPacked, type PackedRevision } from './store';
 import { assertApproved, summarize, type Approvable, type PlanSummary } from './summary';
@@ -51,7 +51,7 @@ export async function renderWithCrds(
   const addsApis = await addsAnyApi(locked, crds);
   let plan = summarize(undefined, crds.writes);
   const failure = first.ok ? await failureOf(async () => (plan = await check(locked, first, crds, work))) : first;
-  if (failure && !(addsApis && MAY_NEED_CRDS.includes(failure.cause.type))) return { ...failure, ok: false };
+  if (failure && !(addsApis && mayNeedCrds(failure))) return { ...failure, ok: false };
   const unapproved = await failureOf(() => assertApproved(work, plan));
   if (unapproved) return { ...unapproved, ok: false };
   const applied = await applyCrds(locked, crds, work.timeout);
@@ -77,14 +77,7 @@ async function check(
   crds: CrdPlan,
   options: RenderWork,
 ): Promise<PlanSummary> {
-  const request = {
-    ...options,
-    operation: packed.status === 'pending-install' ? 'install' : 'upgrade',
-    history: await historyOf(locked),
-    inventory: locked.state.inventory,
-    crdNames: crds.names,
-    pendingCrds: crds.writes,
-  } as const;
+  const request = await planRequestFor(locked, packed.status, crds, options, locked.state.inventory);
   // The plan also has the CRDs in hand.
   const bytes = packed.bytes + memoryFor(options.files.map(({ content }) => content));
   return withPacked(locked, { ...packed, bytes }, async (texts) =>
@@ -92,7 +85,24 @@ async function check(
   );
 }
 
-async function addsAnyApi(context: ReleaseContext, { writes }: CrdPlan): Promise<boolean> {
+/** For the plan of a revision whose CRDs have not been written yet. */
+export async function planRequestFor(
+  context: ReleaseContext,
+  status: string,
+  crds: CrdPlan,
+  options: EngineOptions,
+  inventory: Inventory | undefined,
+): Promise<PlanRequest> {
+  const operation = status === 'pending-install' ? 'install' : 'upgrade';
+  const history = await historyOf(context);
+  return { ...options, operation, history, inventory, crdNames: crds.names, pendingCrds: crds.writes };
+}
+
+export function mayNeedCrds({ cause }: EngineFailure): boolean {
+  return MAY_NEED_CRDS.includes(cause.type);
+}
+
+export async function addsAnyApi(context: ReleaseContext, { writes }: CrdPlan): Promise<boolean> {
   for (const type of writes.flatMap(typesServedBy)) if (!(await kindOf(context, type))) return true;
   return false;
 }

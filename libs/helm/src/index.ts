@@ -51,6 +51,7 @@ export {
   type LiveHook,
 } from './repair/rules/liveness';
 export type { CrdFile } from './runner/chart-crds';
+export { flatten } from './runner/chart-files';
 export type { NextRevision, RenderRequest } from './runner/commands';
 export { Helm, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';

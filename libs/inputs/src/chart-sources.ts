@@ -16,7 +16,7 @@ export interface VersionedReference {
 /** What resolving inputs needs. An `App` is one. */
 export interface InputContext {
   /** Reads the ConfigMaps and Secrets that Releases name. */
-  client: Client;
+  client: Pick<Client, 'get'>;
   clock: Clock;
   log: Log;
   settings: Tenancy & { retryMax: number };

@@ -1,7 +1,7 @@
 export { ChartSources } from './chart-sources';
 export { describeFetch, SLOW_FETCH } from './charts';
 export { chartUnavailable, type Desired, type Inputs } from './desired';
-export { chartLabels, optionalValuesLabels, optionalValuesOf } from './labels';
+export { chartLabels, hasSecretPaths, optionalValuesLabels, optionalValuesOf, secretValuesLabels } from './labels';
 export {
   chartReference,
   describeReference,

@@ -1,7 +1,8 @@
 // What a revision was made from is on the revision itself, so that it outlives a restart and a lost record.
-import { CHART_DIGEST_LABEL, OPTIONAL_VALUES_LABEL, type ValuesReference } from '@belay/api';
+import { CHART_DIGEST_LABEL, OPTIONAL_VALUES_LABEL, SECRET_VALUES_LABEL, type ValuesReference } from '@belay/api';
 import type { Revision } from '@belay/helm';
-import { hash } from '@belay/releases';
+import { hash, isMadeByBelay } from '@belay/releases';
+import { secretPathsOf, type ValuesSource } from '@belay/values';
 
 /** A label holds 63 characters. */
 const IDS_IN_A_LABEL = 7;
@@ -44,4 +45,18 @@ export function chartLabels(digest: string): Labels {
 export function hasChart({ labels }: Pick<Revision, 'labels'>, digest: string): boolean | undefined {
   const label = labels[CHART_DIGEST_LABEL];
   return label === undefined ? undefined : digest.startsWith(label);
+}
+
+/** By this label `belay diff` knows which of a revision's values it may show. It holds nothing of their content. */
+export function secretValuesLabels(sources: readonly ValuesSource[]): Labels {
+  return { [SECRET_VALUES_LABEL]: idOfPaths(secretPathsOf(sources)) };
+}
+
+/** Whether the revision is known to have taken exactly the values at these paths from Secrets. */
+export function hasSecretPaths(revision: Revision, paths: readonly string[][]): boolean {
+  return isMadeByBelay(revision) && revision.labels[SECRET_VALUES_LABEL] === idOfPaths(paths);
+}
+
+function idOfPaths(paths: readonly string[][]): string {
+  return paths.length === 0 ? NONE : hash(paths.map((path) => JSON.stringify(path)).sort()).slice(0, DIGEST_LENGTH);
 }

@@ -53,7 +53,7 @@ export interface InputReader {
 
 export const REFERENCE_KINDS = { ConfigMap: metadataOnly(ConfigMaps), Secret: metadataOnly(Secrets) };
 
-export function liveReader(client: Client): InputReader {
+export function liveReader(client: Pick<Client, 'get'>): InputReader {
   return {
     async version(reference) {
       const object = await client.get(REFERENCE_KINDS[reference.kind], reference);

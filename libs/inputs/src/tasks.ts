@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { composeValues, mergeValues, SourceError, type ValuesSource } from '@belay/values';
+import { secretValuesLabels } from './labels';
 import { inputDigest } from './rules/digest';
 
 // These parse values, so the deployer runs them in a worker thread.
@@ -29,4 +30,4 @@ export function haveAllValues(sources: readonly ValuesSource[], others: readonly
   return isDeepStrictEqual(mergeValues(values, composeValues(others)), values);
 }
 
-export const inputTasks = { checkSources, digestSources, haveAllValues };
+export const inputTasks = { checkSources, digestSources, haveAllValues, secretValuesLabels };

@@ -7,8 +7,10 @@ import {
   Client,
   Connection,
   formatKey,
+  ignoring,
   InvalidKubeconfig,
   InvalidObject,
+  isForbidden,
   messageOf,
   metadataOnly,
   Namespaces,
@@ -50,6 +52,7 @@ export class Clusters {
     updateAgeOnGet: true,
   });
   private localUid?: string;
+  private person?: { source: Pick<Client, 'get'> };
 
   constructor(
     private readonly local: Client,
@@ -57,6 +60,13 @@ export class Clusters {
     private readonly tenancy: Tenancy,
     private readonly guard = new AddressGuard(),
   ) {}
+
+  /** For a command that a person runs. `source` reads the Secrets of kubeconfigs, which may be in files. */
+  static forPerson(local: Client, source: Pick<Client, 'get'>, tenancy: Tenancy): Clusters {
+    const clusters = new Clusters(local, 'belay-cli', tenancy);
+    clusters.person = { source };
+    return clusters;
+  }
 
   /** Runs `work` in the location's cluster. A failure that the user must fix is returned, and any other is thrown. */
   async use<T extends object>(
@@ -79,11 +89,15 @@ export class Clusters {
       return { id: LOCAL_CLUSTER, access, client: this.local.as(access.user), storage: this.local };
     }
     const remote = await this.connect(access.kubeConfig);
-    this.localUid ??= await uidOf(this.local);
+    this.localUid ??= await uidOf(this.local).catch(
+      // A tenant may not read kube-system, and then goes by what the Release is bound to.
+      ignoring((error) => this.person !== undefined && isForbidden(error)),
+    );
     const uid = await identify(remote).catch((error: unknown) =>
       rethrowAsProblem({ ...access, user: undefined }, error),
     );
-    const id = uid === this.localUid ? LOCAL_CLUSTER : uid;
+    const isLocal = this.localUid === undefined ? expected === LOCAL_CLUSTER : uid === this.localUid;
+    const id = isLocal ? LOCAL_CLUSTER : uid;
     if (expected !== undefined && id !== expected) {
       throw new ClusterProblem({
         reason: 'ClusterChanged',
@@ -99,7 +113,7 @@ export class Clusters {
 
   private async connect(ref: KubeConfigRef): Promise<Client> {
     const invalid = (cause: string): ClusterProblem => invalidKubeconfig(ref, cause);
-    const secret = await this.local.get(Secrets, ref);
+    const secret = await (this.person?.source ?? this.local).get(Secrets, ref);
     if (!secret) throw invalid(`does not exist. Create it with a kubeconfig under the key ${ref.key}`);
     const encoded = Object.hasOwn(secret.data ?? {}, ref.key) ? secret.data?.[ref.key] : undefined;
     if (!encoded) throw invalid(`has no key ${ref.key}. Add it, or correct kubeConfig.secretRef.key`);

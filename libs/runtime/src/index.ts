@@ -1,6 +1,6 @@
 export { Caches, laneOf, type HistoryRead } from './caches';
 export { removeCatalogFinalizer } from './catalog-finalizer';
-export { fenced, kubeconfigOf, type Cluster } from './clusters';
+export { Clusters, fenced, kubeconfigOf, type Cluster } from './clusters';
 export { lockedRelease, releaseContext } from './engine';
 export { FluxCaches } from './flux/caches';
 export { recordOrphan } from './flux/record-orphan';
@@ -9,6 +9,8 @@ export { Operations, type HeldLock, type Operation, type OperationResult } from 
 export { eligibilityFor, findSuccession, missingPermission, permissionToAwait } from './ownership/eligibility';
 export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-claims';
 export { liveLock } from './ownership/lock';
+export { awaitedPlan, describePlan, needsApproval, planFor, planOfInputs } from './rules/approval';
+export { crdPolicyOf, engineOptions, mayStopHooksOf, renderOptions, retryOf } from './rules/rendering';
 export { writeStatus } from './status';
 export { labelOwner, markOutdated, relabelAfterRepair } from './storage-labels';
 export { chartOf, removeFromManifest } from './stored-manifest';

@@ -75,6 +75,13 @@ export function secretsOf(sources: readonly ValuesSource[]): string[] {
   return [...new Set(sources.filter(({ isSecret }) => isSecret).flatMap((source) => secretsIn(contentOf(source))))];
 }
 
+/** The paths of the values that Secrets set. A list counts as a whole. */
+export function secretPathsOf(sources: readonly ValuesSource[]): string[][] {
+  const pathsIn = (value: unknown, path: string[]): string[][] =>
+    isValues(value) ? Object.entries(value).flatMap(([key, child]) => pathsIn(child, [...path, key])) : [path];
+  return sources.filter(({ isSecret }) => isSecret).flatMap((source) => pathsIn(withSource({}, source), []));
+}
+
 function withSource(values: Values, source: ValuesSource): Values {
   const { format } = source;
   const content = contentOf(source);

@@ -25,21 +25,23 @@ export function warn(text: string): void {
 
 /**
  * Data for a program. It parses back exactly, and yet holds nothing that a terminal would obey.
- * As one of a `stream` it is a single line of JSON, or a YAML document with its marker.
+ * As one of a `stream` it is a single line of JSON, or a YAML document with its marker. With `blocks`, YAML has a text of
+ * several lines as a block.
  */
-export function formatData(format: Format, value: unknown, { stream = false } = {}): string[] {
-  const text = format === 'json' ? JSON.stringify(value, undefined, stream ? 0 : 2) : toYaml(value);
+export function formatData(format: Format, value: unknown, { stream = false, blocks = false } = {}): string[] {
+  const text = format === 'json' ? JSON.stringify(value, undefined, stream ? 0 : 2) : toYaml(value, blocks);
   const lines = text.trimEnd().split('\n').map(escapeActive);
   return stream && format === 'yaml' ? ['---', ...lines] : lines;
 }
 
-function toYaml(value: unknown): string {
+function toYaml(value: unknown, blocks: boolean): string {
   // kubectl reads YAML 1.1, in which a bare `no` is not a name.
   const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, scalar) {
       // Only double quotes have escapes.
-      if (typeof scalar.value === 'string' && !isInert(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
+      if (typeof scalar.value === 'string' && !isInert(blocks ? scalar.value.replaceAll('\n', '') : scalar.value))
+        scalar.type = Scalar.QUOTE_DOUBLE;
     },
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });

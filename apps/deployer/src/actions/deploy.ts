@@ -4,13 +4,11 @@ import { deploy as engineDeploy, renderWithCrds, type EngineResult, type PlanSum
 import { chartLabels, optionalValuesLabels, type Inputs } from '@belay/inputs';
 import { CustomResourceDefinitions, metadataOnly } from '@belay/k8s';
 import { attemptsOf, describeRelease, hasNoRelease, redeployOf, storageLabels, type SpecChange } from '@belay/releases';
-import type { OperationResult } from '@belay/runtime';
+import { engineOptions, needsApproval, planFor, retryOf, type OperationResult } from '@belay/runtime';
 import type { Deployer, Locked } from '../context';
 import type { Deploy } from '../decide';
 import type { Observed } from '../facts';
-import { needsApproval, planFor } from '../rules/approval';
-import { engineOptions } from '../rules/options';
-import { attemptKey, retryOf } from '../rules/remediation';
+import { attemptKey } from '../rules/remediation';
 import { openChart } from './open-chart';
 import { concludeRollout, withChange } from './outcome';
 import { crdState } from './update-crds';
@@ -45,7 +43,8 @@ async function begin(
 
   log.info({ revision, chartVersion: inputs.chart.version }, `starting the ${type}`);
   const chart = await openChart(locked, inputs);
-  const rendered = chart.ok ? await renderWithCrds(engine, { ...options, ...chart }) : chart;
+  if (!chart.ok) return chart;
+  const rendered = await renderWithCrds(engine, { ...options, ...chart });
   if (!rendered.ok) return rendered;
 
   const stored = rendered.release;
@@ -53,6 +52,7 @@ async function begin(
   const labels = {
     ...(redeploy && { [REDEPLOY_LABEL]: redeploy }),
     ...storageLabels({ digest: inputs.digest, owner: claim.ownerHash, replica: deployer.app.replicas.self, revision }),
+    ...chart.labels,
     ...chartLabels(inputs.chart.digest),
     ...optionalValuesLabels(desired.optionalSources ?? []),
   };

@@ -1,11 +1,15 @@
 import { ChartError } from '@belay/charts';
-import { renderWithCrds, type EngineResult } from '@belay/engine';
-import type { Inputs } from '@belay/inputs';
-import { formatKey } from '@belay/k8s';
-import { kubeconfigOf } from '@belay/runtime';
+import type { EngineResult, RenderWork } from '@belay/engine';
+import { secretValuesLabels, type Inputs } from '@belay/inputs';
+import { formatKey, inline } from '@belay/k8s';
+import { crdPolicyOf, kubeconfigOf, renderOptions } from '@belay/runtime';
+import { areSmall } from '@belay/values';
 import type { Locked } from '../context';
 
-type OpenedChart = Pick<Parameters<typeof renderWithCrds>[1], 'files' | 'policy' | 'render'>;
+type OpenedChart = Pick<RenderWork, 'files' | 'policy' | 'render'> & {
+  /** For the revision: where its values came from Secrets. */
+  labels: Record<string, string>;
+};
 
 /**
  * Fetches the chart, finds its CRDs, and returns the function that renders it. The operation has held a helm slot
@@ -16,7 +20,7 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
   const { helm, helmSlots, workers, renders } = deployer;
   const { signal } = held;
   const { owner, storage } = facts.claim;
-  const { crds, postRenderers, postRenderHooks } = facts.release.spec;
+  const { crds } = facts.release.spec;
   let chart: Buffer;
   try {
     chart = await inputs.chart.archive(signal);
@@ -41,11 +45,9 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
         );
   if (!found.ok) return found;
 
-  // Whoever may read storage in another namespace or cluster may not read the Release's Secrets.
-  const omitsSecrets = cluster.access.kubeConfig !== undefined || storage.namespace !== owner.namespace;
   const render: OpenedChart['render'] = async (next) => {
     const free = hasSlot ? freeFirstSlot : await helmSlots.acquire(owner.namespace, signal, 1, { hasBegun: true });
-    const request = { ...options, ...next, postRenderers, postRenderHooks, omitsSecrets };
+    const request = { ...options, ...next, ...renderOptions(facts.release) };
     renders.add(formatKey(owner));
     try {
       return await helmSlots.run(owner.namespace, signal, free, (memory) =>
@@ -56,5 +58,6 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
       free();
     }
   };
-  return { ok: true, files: found.files, policy: crds === 'Skip' ? 'Create' : crds, render };
+  const labels = await (areSmall(options.values) ? inline : offload)(secretValuesLabels, options.values);
+  return { ok: true, labels, files: found.files, policy: crdPolicyOf(facts.release), render };
 }

@@ -2,10 +2,9 @@ import { STORAGE_LABEL } from '@belay/api';
 import { lastRollout, resume as engineResume, type EngineResult, type Rollout } from '@belay/engine';
 import { labelRevision } from '@belay/helm';
 import { digestOf, rollbackRequestOf } from '@belay/releases';
-import type { OperationResult } from '@belay/runtime';
+import { engineOptions, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { Resume } from '../decide';
-import { engineOptions } from '../rules/options';
 import { concludeRollout, failIfUndecodable } from './outcome';
 import { concludeRollback } from './roll-back';
 

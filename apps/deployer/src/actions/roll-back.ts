@@ -13,10 +13,9 @@ import {
   withSpec,
   type SpecChange,
 } from '@belay/releases';
-import { chartOf, type OperationResult } from '@belay/runtime';
+import { chartOf, engineOptions, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { RollBack } from '../decide';
-import { engineOptions } from '../rules/options';
 import { eventSubject, failedAttempt, syncAfter, warnOfUndone, withChange, withPruned } from './outcome';
 
 export async function rollBack(locked: Locked, { to, revision, request }: RollBack): Promise<OperationResult> {

@@ -1,9 +1,8 @@
 import { runTests as engineRunTests } from '@belay/engine';
 import { asAccessDenied, describeRelease, sentence, type SpecChange } from '@belay/releases';
-import type { OperationResult } from '@belay/runtime';
+import { engineOptions, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
 import type { RunTests } from '../decide';
-import { engineOptions } from '../rules/options';
 import { eventSubject, failedAttempt, failIfUndecodable, withChange } from './outcome';
 
 export async function runTests(locked: Locked, { revision, digest }: RunTests): Promise<OperationResult> {

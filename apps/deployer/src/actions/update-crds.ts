@@ -2,9 +2,8 @@ import { milliseconds, type CrdState } from '@belay/api';
 import { applyCrds, planCrds, type CrdPlan } from '@belay/engine';
 import type { Inputs } from '@belay/inputs';
 import { toTimestamp } from '@belay/releases';
-import type { OperationResult } from '@belay/runtime';
+import { retryOf, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
-import { retryOf } from '../rules/remediation';
 import { openChart } from './open-chart';
 import { eventSubject } from './outcome';
 

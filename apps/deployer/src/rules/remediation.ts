@@ -1,6 +1,7 @@
 import { RETRY_ANNOTATION, type Attempts, type Ownership, type Release } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
 import { digestOf, hash, isBackingOff, isMadeByBelay, isRedeployDue, redeployOf, sinceInstall } from '@belay/releases';
+import { retryOf } from '@belay/runtime';
 import type { Observed } from '../facts';
 import { passedTests } from './sync';
 
@@ -72,12 +73,6 @@ export function attemptKey(release: Release, digest: string): string {
     retry: metadata.annotations?.[RETRY_ANNOTATION],
     redeploy: redeployOf(release),
   });
-}
-
-/** Stands for the retry that was last asked for, if any was. */
-export function retryOf({ metadata }: Release): string | undefined {
-  const retry = metadata.annotations?.[RETRY_ANNOTATION];
-  return retry === undefined ? undefined : hash(retry);
 }
 
 /** Whether the journal's revision was rendered from today's inputs, and no retry or redeploy has been asked for since. */

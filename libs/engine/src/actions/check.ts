@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { objectId } from '@belay/helm';
 import { ApiError, isForbidden, type ObjectRef } from '@belay/k8s';
 import type { EngineOptions, ReleaseContext } from '../context';
+import { unlessPreviewed } from '../failure';
 import { applyObject, inParallel, kindOf, readObject, wholeOf } from '../objects/api';
 import type { RevisionContents } from '../objects/manifest';
 import { autoscaledIn, type Autoscaler } from '../rules/autoscalers';
@@ -55,7 +56,7 @@ export async function checkObjects(
       const policy = policies.get(name);
       if (refusal.type === 'immutable' && found && (await mayRecreate(object, found))) recreated.push(ref);
       else if (!isCurable(refusal, object, { hookJobs, earlier, movesFields, policy }))
-        await refuse(context, error, object, found);
+        await unlessPreviewed(context, () => refuse(context, error, object, found));
     }
     earlier.push(...batch.filter(({ result }) => result.outcome !== 'unchanged').map(({ object }) => object));
   }
@@ -70,15 +71,19 @@ export async function dryRun(
   autoscaled?: ReadonlyMap<string, Autoscaler>,
 ): Promise<DryRun> {
   const kind = await kindOf(context, object.ref);
-  if (!kind || live?.metadata.deletionTimestamp) return { outcome: 'unknown' };
   const { body, managedFields } = planFor(object, live, autoscaled);
+  const tried = { object, live, body, managedFields };
+  context.observer?.tried(tried);
+  if (!kind || live?.metadata.deletionTimestamp) return { outcome: 'unknown' };
   const movesFields = managedFields !== undefined;
   try {
     const applied = await applyObject(context, kind, body, live, true);
+    context.observer?.tried({ ...tried, applied });
     const isSame = live && !movesFields && isDeepStrictEqual(contentOf(applied), contentOf(live));
     return { outcome: isSame ? 'unchanged' : 'changed' };
   } catch (error) {
     const refusal = classifyRefusal(error);
+    if (refusal?.type === 'permission') context.observer?.tried({ ...tried, isDenied: true });
     if (refusal) return { outcome: 'refused', refusal, error, movesFields };
     // A webhook may be down until this very revision has been applied. And the object may have come or gone just now.
     if (isWebhookDown(error) || (error instanceof ApiError && [404, 409].includes(error.status)))

@@ -132,12 +132,23 @@ async function writeWithLists(
   const lists = repeatingLists(body);
   const merged = liveObjectSchema.parse(await serverSideApply(caller, kind, withoutLists(body, lists), live, true));
   const whole = { ...withLists(merged, lists), metadata: { ...merged.metadata, ...preconditions(live, dryRun) } };
+  return replaceFields(caller, kind, live, whole, dryRun);
+}
+
+/** Replaces each top-level field of the object whole. Unlike a PUT, it needs only the permission to patch. */
+export function replaceFields(
+  caller: Caller,
+  kind: Kind,
+  live: LiveObject,
+  whole: object,
+  dryRun: boolean,
+): Promise<unknown> {
   return caller.client.request({
     method: 'PATCH',
     path: objectPath(kind, live.metadata),
     query: { fieldManager: HELM_MANAGER, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined },
     contentType: 'application/json-patch+json',
-    body: Object.entries(whole).map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
+    body: Object.entries(whole).map(([field, value]: [string, unknown]) => ({ op: 'add', path: `/${field}`, value })),
     encode: encodeJson,
     decode,
     clear: caller.clear,

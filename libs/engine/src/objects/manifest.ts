@@ -1,6 +1,7 @@
 import {
   describeObject,
   distinctObjects,
+  groupOf,
   inTurn,
   isCrd,
   ManifestReader,
@@ -17,7 +18,7 @@ import { ApiError, Unreachable } from '@belay/k8s';
 import { ValuesError } from '@belay/values';
 import * as z from 'zod';
 import type { ReleaseContext } from '../context';
-import { fail, StepFailed } from '../failure';
+import { fail, StepFailed, unlessPreviewed } from '../failure';
 import { onlyOf, type HookStep } from '../rules/hooks';
 import type { HookEvent } from '../rules/journal';
 import { normalize, withReleaseMetadata } from '../rules/normalize';
@@ -177,14 +178,18 @@ function placer(context: ReleaseContext, all: readonly Body[]): (body: Body) => 
     const { apiVersion, kind, metadata } = body;
     const named = { apiVersion, kind, name: metadata.name ?? '' };
     const isWellFormed = /^(?:[a-z\d][a-z\d.-]*\/)?[a-z\d]+$/.test(apiVersion);
-    const isNamespaced =
+    let isNamespaced =
       defined.get(`${apiVersion}/${kind}`) ?? (isWellFormed ? (await kindOf(context, named))?.namespaced : undefined);
     if (isNamespaced === undefined) {
-      fail(
-        'MissingApi',
-        named,
-        `${describeObject(named)} needs the API ${apiVersion}, which the cluster does not serve for that kind. Install its CRD, or use a chart that fits the cluster.`,
-      );
+      const refuse = (): never =>
+        fail(
+          'MissingApi',
+          named,
+          `${describeObject(named)} needs the API ${apiVersion}, which the cluster does not serve for that kind. Install its CRD, or use a chart that fits the cluster.`,
+        );
+      await (isWellFormed ? unlessPreviewed(context, refuse) : refuse());
+      // A preview goes on, and the object may exist in another version.
+      isNamespaced = (await context.client.discoverAnyVersion(groupOf(named), kind))?.namespaced ?? true;
     }
     const namespace = isNamespaced ? metadata.namespace || context.release.namespace : undefined;
     // A name is a slice of its document, and would keep all of that alive in the inventory.

@@ -25,9 +25,16 @@ export interface RenderRequest extends RenderOptions, NextRevision {
   omitsSecrets?: boolean;
 }
 
+export interface TemplateRequest extends RenderOptions, Pick<RenderRequest, 'postRenderers' | 'postRenderHooks'> {
+  /** What templates see of a cluster, in place of helm's defaults. */
+  kubeVersion?: string;
+  apiVersions?: readonly string[];
+}
+
 /** `render` is a dry run, which prints the revision that a real run would store. `template` asks no cluster. */
 export type HelmCommand =
-  ({ name: 'template' } & RenderOptions) | ({ name: 'render'; isValidated?: boolean } & RenderRequest);
+  | ({ name: 'template'; skipsCrds?: boolean; isValidated?: boolean } & TemplateRequest)
+  | ({ name: 'render'; isValidated?: boolean } & RenderRequest);
 
 interface Context {
   release: Key;
@@ -49,8 +56,8 @@ const OF_MODE = { install: '--skip-crds', upgrade: '--reset-values' };
 export async function argumentsFor(command: HelmCommand, context: Context): Promise<string[]> {
   const { release, kubeconfig, scratch } = context;
   return [
-    ...(command.name === 'render' ? [command.mode, ...DRY_RUN, OF_MODE[command.mode]] : ['template', '--include-crds']),
-    ...(command.name === 'render' && command.isValidated ? ['--skip-schema-validation'] : []),
+    ...(command.name === 'render' ? [command.mode, ...DRY_RUN, OF_MODE[command.mode]] : templateFlags(command)),
+    ...(command.isValidated ? ['--skip-schema-validation'] : []),
     // The kubeconfig is passed as a flag, because helm silently ignores a missing file that KUBECONFIG names.
     `--kubeconfig=${await scratch.offer('kubeconfig', kubeconfig)}`,
     `--namespace=${namespaceOf(release)}`,
@@ -59,6 +66,15 @@ export async function argumentsFor(command: HelmCommand, context: Context): Prom
     '--',
     release.name,
     await scratch.offer('chart.tgz', command.chart),
+  ];
+}
+
+function templateFlags({ skipsCrds, kubeVersion, apiVersions = [] }: HelmCommand & { name: 'template' }): string[] {
+  return [
+    'template',
+    ...(skipsCrds ? [] : ['--include-crds']),
+    ...(kubeVersion ? [`--kube-version=${kubeVersion}`] : []),
+    ...apiVersions.map((version) => `--api-versions=${version}`),
   ];
 }
 

@@ -6,14 +6,20 @@ import { kustomizeAll, KustomizeOutOfMemory, locateKustomize } from '../post-ren
 import { kustomizeInput, withKustomized } from '../post-render/release';
 import { MAX_UNPACKED_MIB } from '../storage/codec';
 import { Undecodable } from '../storage/json';
-import type { StoredRelease } from '../storage/release';
+import type { RevisionTexts, StoredRelease } from '../storage/release';
 import { findCrds, printedIn, type CrdFile } from './chart-crds';
 import { packOutline } from './chart-files';
-import { argumentsFor, type HelmCommand, type RenderOptions, type RenderRequest } from './commands';
+import {
+  argumentsFor,
+  type HelmCommand,
+  type RenderOptions,
+  type RenderRequest,
+  type TemplateRequest,
+} from './commands';
 import { assertNamesServer } from './kubeconfig';
 import { launch, type Exit } from './process';
 import { checkVersion, locateHelm } from './program';
-import { renderedRelease, stubHistory } from './render';
+import { renderedRelease, stubHistory, templatedRelease } from './render';
 import { describeExit, Failed, failed, LOOK_FOR, outOfMemory, tooMuchWork, type HelmResult } from './result';
 import { localizeSchemas, refersOutside, withoutSchemaText, type FetchFile } from './schemas';
 import { Scratch, ScratchError } from './scratch';
@@ -32,8 +38,8 @@ export interface HelmOptions {
 
 export interface HelmTarget {
   release: Key;
-  /** Self-contained text, with the identity to impersonate. */
-  kubeconfig: string;
+  /** Self-contained text, with the identity to impersonate. Only `render` needs one. */
+  kubeconfig?: string;
   /** Kills helm. The call then rejects with the signal's reason. */
   signal: AbortSignal;
   /** The log of the reconcile that asked for the run. It replaces the runner's own. */
@@ -75,6 +81,16 @@ export class Helm {
       if (!request.omitsSecrets || !request.values.some(({ isSecret }) => isSecret)) return { release };
       const { config, notes } = await (target.offload ?? inline)(withoutSecrets, request.values, release.info.notes);
       return { release: { ...release, info: { ...release.info, notes }, json: { ...release.json, config } } };
+    });
+  }
+
+  /** What a first install would make, post-rendered. It asks no cluster, so `lookup` finds nothing. */
+  template(target: HelmTarget, request: TemplateRequest): Promise<HelmResult<{ release: RevisionTexts }>> {
+    return this.#attempt(target, request, async (target) => {
+      const isValidated = await refersOutside(request.chart);
+      if (isValidated) await this.#validate(target, request);
+      const output = await this.#run(target, { ...request, name: 'template', skipsCrds: true, isValidated });
+      return { release: await this.#postRender(target, templatedRelease(output), request) };
     });
   }
 
@@ -134,7 +150,7 @@ export class Helm {
     });
   }
 
-  async #postRender(target: HelmTarget, release: StoredRelease, request: RenderRequest): Promise<StoredRelease> {
+  async #postRender<T extends RevisionTexts>(target: HelmTarget, release: T, request: TemplateRequest): Promise<T> {
     const { postRenderers = [], postRenderHooks = false } = request;
     if (postRenderers.length === 0) return release;
     const { signal, memory, offload = inline } = target;
@@ -166,8 +182,8 @@ export class Helm {
   }
 
   async #execute(target: HelmTarget, command: HelmCommand): Promise<Exit & { seconds: number }> {
-    const { release, kubeconfig, signal, memory, offload = inline } = target;
-    assertNamesServer(kubeconfig);
+    const { release, kubeconfig = '', signal, memory, offload = inline } = target;
+    if (command.name === 'render') assertNamesServer(kubeconfig);
     await abortable(this.#checkVersion(), signal);
     return Scratch.use(async (scratch) => {
       const args = await (areSmall(command.values) ? inline : offload)(valuesFiles, command.values).then((values) =>

@@ -1,5 +1,6 @@
-import type { OwnershipSpec, Plan, PlanAction, Release } from '@belay/api';
+import type { Ownership, OwnershipSpec, Plan, PlanAction, Release } from '@belay/api';
 import type { PlanSummary } from '@belay/engine';
+import type { History } from '@belay/helm';
 import {
   digestOf,
   hash,
@@ -9,8 +10,16 @@ import {
   hasNoRelease,
   sinceInstall,
 } from '@belay/releases';
-import type { Observed } from '../facts';
-import { retryOf } from './remediation';
+import { retryOf } from './rendering';
+
+export interface ApprovalFacts {
+  release: Release;
+  record: Ownership | undefined;
+  history: History;
+  desired: { digest?: string };
+  /** The plan that the Release's Approval names. */
+  approvedPlan?: string;
+}
 
 type RecordedPlan = NonNullable<OwnershipSpec['plan']>;
 
@@ -25,14 +34,14 @@ const VERBS: Record<PlanAction, string> = {
 };
 
 /** Whether the next revision may not be deployed as `summary` says, for want of an approval. */
-export function needsApproval(facts: Observed, { changes, isPartial }: PlanSummary): boolean {
+export function needsApproval(facts: ApprovalFacts, { changes, isPartial }: PlanSummary): boolean {
   if (!isGated(facts)) return false;
   const mayDelete = isPartial || changes.some(({ action }) => action === 'Delete' || action === 'Recreate');
   return facts.release.spec.approval === 'Manual' || mayDelete;
 }
 
 /** The plan that waits for approval. Undefined if none does, or if it must be made again. */
-export function awaitedPlan(facts: Observed): Plan | undefined {
+export function awaitedPlan(facts: ApprovalFacts): Plan | undefined {
   const plan = planOfInputs(facts);
   if (!plan || !isGated(facts) || plan.basis !== basisOf(facts)) return undefined;
   const { of: _of, basis: _basis, ...shown } = plan;
@@ -40,7 +49,7 @@ export function awaitedPlan(facts: Observed): Plan | undefined {
 }
 
 /** The plan to put on record. It keeps its id for as long as the inputs stay the same, and gets `newId` otherwise. */
-export function planFor(facts: Observed, summary: PlanSummary, chartVersion: string, newId: string): RecordedPlan {
+export function planFor(facts: ApprovalFacts, summary: PlanSummary, chartVersion: string, newId: string): RecordedPlan {
   return {
     id: planOfInputs(facts)?.id ?? newId,
     of: coverOf(facts.release, facts.desired.digest),
@@ -53,7 +62,7 @@ export function planFor(facts: Observed, summary: PlanSummary, chartVersion: str
   };
 }
 
-function isGated(facts: Observed): boolean {
+function isGated(facts: ApprovalFacts): boolean {
   const { release, history, desired, approvedPlan } = facts;
   if (release.spec.approval === 'Automatic' || hasNoRelease(history) || !reachedDeployed(history)) return false;
   // An approval is for inputs. Those that Belay deployed last need none, as for a redeploy or after a person's helm.
@@ -64,7 +73,8 @@ function isGated(facts: Observed): boolean {
   return approvedPlan === undefined || approvedPlan !== planOfInputs(facts)?.id;
 }
 
-function planOfInputs({ release, record, desired }: Observed): RecordedPlan | undefined {
+/** The plan on record, if it was made from today's inputs. */
+export function planOfInputs({ release, record, desired }: ApprovalFacts): RecordedPlan | undefined {
   const plan = record?.spec.plan;
   return plan?.of === coverOf(release, desired.digest) ? plan : undefined;
 }
@@ -74,12 +84,12 @@ function coverOf({ spec: { crds, recreate, takeOver } }: Release, digest: string
   return hash({ digest, crds, recreate, takeOver });
 }
 
-function basisOf({ release, history }: Observed): string {
+function basisOf({ release, history }: ApprovalFacts): string {
   return hash([release.spec.approval, retryOf(release), newestNumber(history)]);
 }
 
 /** As in "deletes 1 object, changes 3, and runs 2 hooks". */
-function describePlan({ changes, hooks, isPartial }: PlanSummary): string {
+export function describePlan({ changes, hooks, isPartial }: PlanSummary): string {
   const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
   const parts = Object.entries(VERBS)
     .map(([action, verb]) => [verb, changes.filter((change) => change.action === action).length] as const)

@@ -1,0 +1,55 @@
+import { type Release } from '@belay/api';
+import { readSettings, type Settings } from '@belay/controller';
+import { Helm, quotableValues, type HelmTarget } from '@belay/helm';
+import { InputResolver, liveReader, type Desired, type Inputs } from '@belay/inputs';
+import { silentLog, systemClock, type Client } from '@belay/k8s';
+import { ensurePrograms } from '@belay/programs';
+import { storageOf } from '@belay/releases';
+import { note } from '../terminal/output';
+
+type Stored = Pick<Parameters<InputResolver['resolve']>[0], 'record' | 'history' | 'storage'>;
+
+/** Resolves and renders Releases on the user's machine, with the deployer's own code and settings. */
+export class Renderer {
+  readonly settings: Settings;
+  readonly signal = new AbortController().signal;
+  private readonly inputs: InputResolver;
+  private opening?: Promise<Helm>;
+
+  /** `source` reads the Secrets, ConfigMaps and CatalogEntries that Releases name. */
+  constructor(
+    private readonly source: Pick<Client, 'get'>,
+    belayNamespace: string,
+  ) {
+    const { BELAY_TRUSTED_NAMESPACES, BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT } = process.env;
+    const env = { BELAY_TRUSTED_NAMESPACES, BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT, BELAY_NAMESPACE: belayNamespace };
+    this.settings = readSettings(env);
+    this.inputs = new InputResolver({ client: source, clock: systemClock, log: silentLog, settings: this.settings });
+  }
+
+  helm(): Promise<Helm> {
+    const open = async (): Promise<Helm> => {
+      const binary = process.env.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress: note })).helm;
+      const { kustomize, renderTimeout: timeout } = this.settings;
+      return Helm.open({ binary, kustomize, timeout, log: silentLog });
+    };
+    return (this.opening ??= open());
+  }
+
+  targetOf(release: Release, kubeconfig?: string): HelmTarget {
+    const fetch = this.inputs.schemaFetcher(release.metadata.namespace);
+    return { release: storageOf(release), kubeconfig, signal: this.signal, fetch };
+  }
+
+  resolve(release: Release, stored: Stored): Promise<Desired> {
+    const reader = liveReader(this.source);
+    return this.inputs.resolve({ ...stored, reader, release, notBefore: 0, mayDeploy: false, log: silentLog });
+  }
+
+  async open(
+    inputs: Inputs,
+  ): Promise<{ chart: Buffer; values: Awaited<ReturnType<Inputs['values']>>; clear: Set<string> }> {
+    const [chart, values] = await Promise.all([inputs.chart.archive(this.signal), inputs.values()]);
+    return { chart, values, clear: new Set(quotableValues(values)) };
+  }
+}
