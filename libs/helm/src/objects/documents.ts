@@ -7,8 +7,8 @@ import { piecesOf, SEPARATOR } from './pieces';
 
 const MiB = 2 ** 20;
 
-/** For the manifest and the hooks of a revision together, or for the files in `crds/`. docs/engine.md has them. */
-const MAX_TEXT = 20 * MiB;
+/** For the manifest and the hooks of a revision together, or for the files in `crds/`. docs/limits.md has them. */
+export const MAX_TEXT = 20 * MiB;
 const MAX_ITEMS = 500_000;
 const MAX_DOCUMENTS = 20_000;
 /** What aliases may add to what the text itself has room for. */

@@ -1,4 +1,5 @@
 import type { Offload } from '@belay/k8s';
+import { MAX_TEXT } from '../objects/documents';
 import { filesOf, inAnyChart, packOutline } from './chart-files';
 
 /** A file of a `crds/` folder. */
@@ -19,17 +20,15 @@ export interface ChartCrds {
 }
 
 const CRD = inAnyChart(String.raw`crds/.*\.(?:[Yy][Aa]?[Mm][Ll]|[Jj][Ss][Oo][Nn])`);
-/** docs/limits.md lists it for users. */
-const MAX_MIB = 32;
 
 export async function findCrds(chart: Buffer, offload: Offload): Promise<ChartCrds> {
   const found = new Map<string, CrdFile>();
   let size = 0;
   for await (const file of filesOf(chart)) {
     if (!CRD.test(file.path)) continue;
-    if ((size += file.content.length) > MAX_MIB * 2 ** 20)
+    if ((size += file.content.length) > MAX_TEXT)
       throw new Error(
-        `the chart's crds/ folders hold more than ${MAX_MIB} MiB. Set spec.crds to Skip, and apply them apart`,
+        `the chart's crds/ folders hold more than ${MAX_TEXT / 2 ** 20} MiB. Set spec.crds to Skip, and apply them apart`,
       );
     found.set(file.path, file);
   }
