@@ -301,8 +301,16 @@ export const Releases: Kind<Release> = {
   kind: 'Release',
   plural: 'releases',
   namespaced: true,
-  schema: releaseSchema,
+  schema: releaseSchema.transform(withValuesAsText),
 };
+
+/** Every app caches every Release, and parsed values can take twenty times the memory of their text. */
+function withValuesAsText(release: Release): Release {
+  const text = release.spec.values && JSON.stringify(release.spec.values);
+  if (text && text.length > 4096)
+    Object.defineProperty(release.spec, 'values', { enumerable: true, get: (): unknown => JSON.parse(text) });
+  return release;
+}
 
 const nameOf = (object: string): string =>
   `(has(${object}.spec.releaseName) ? ${object}.spec.releaseName : ${object}.metadata.name)`;

@@ -44,7 +44,7 @@ export async function vanishedSources(
   }
   // Revisions from before the labels do not say. A value that is gone or changed may have come from a missing source.
   if (isUnchanged || !isMadeByBelay(revision)) return [];
-  const before = [await storedValues(storage, revision), ...values.inlineSources()];
+  const before = [await storedValues(storage, revision), ...values.inlineSources];
   return (await offload(haveAllValues, await values.sources(), before)) ? [] : missing;
 }
 

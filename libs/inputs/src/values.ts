@@ -16,7 +16,7 @@ export interface ResolvedValues {
   /** Throws if a source has changed since the values were resolved. */
   sources: () => Promise<ValuesSource[]>;
   /** The last of the sources: those that override `valuesFrom`. */
-  inlineSources(): ValuesSource[];
+  inlineSources: readonly ValuesSource[];
   /** The digest of the Release's inputs, with this chart. */
   digest(chartDigest: string): Promise<string>;
 }
@@ -31,10 +31,10 @@ interface NamedSource extends ValuesSource {
 }
 
 /** All that is kept of a Release to make its values again. */
-interface Recipe extends Pick<Release['spec'], 'values' | 'valuesYaml'> {
+interface Recipe {
   namespace: string;
   entries: VersionedEntry[];
-  overrides: Values | undefined;
+  inlineSources: NamedSource[];
   postRendering: Pick<Release['spec'], 'postRenderers' | 'postRenderHooks'>;
 }
 
@@ -75,9 +75,14 @@ export class ValuesResolver {
     const known = this.cache.get(key);
     if (known?.cacheKey === cacheKey) return known.result;
 
-    const { values, valuesYaml, postRenderers, postRenderHooks } = spec;
+    const { postRenderers, postRenderHooks } = spec;
     const postRendering = { postRenderers, postRenderHooks };
-    const recipe = { namespace: metadata.namespace, entries, values, valuesYaml, overrides, postRendering };
+    const recipe = {
+      namespace: metadata.namespace,
+      entries,
+      inlineSources: inlineSourcesOf(spec, overrides),
+      postRendering,
+    };
     const result = await this.objects.inTurn(entries, () => this.check(recipe));
     this.cache.set(key, { cacheKey, result });
     return result;
@@ -126,7 +131,7 @@ export class ValuesResolver {
       digests.set(chart, known);
       return known;
     };
-    return { ok: true, missing, sources, digest, inlineSources: () => inlineSources(recipe) };
+    return { ok: true, missing, sources, digest, inlineSources: recipe.inlineSources };
   }
 
   private async read(recipe: Recipe): Promise<{ ok: true; sources: NamedSource[]; missing: number[] } | ValuesProblem> {
@@ -148,7 +153,7 @@ export class ValuesResolver {
       const format = entry.targetPath === undefined ? 'yaml' : { targetPath: entry.targetPath };
       sources.push({ name, reference, content, format, isSecret: entry.kind === 'Secret' });
     }
-    return { ok: true, sources: [...sources, ...inlineSources(recipe)], missing };
+    return { ok: true, sources: [...sources, ...recipe.inlineSources], missing };
   }
 
   /** The question names its namespace, or one namespace could wait behind the backlog of another. */
@@ -163,7 +168,7 @@ export class ValuesResolver {
   }
 }
 
-function inlineSources({ values, valuesYaml, overrides }: Recipe): NamedSource[] {
+function inlineSourcesOf({ values, valuesYaml }: Release['spec'], overrides: Values | undefined): NamedSource[] {
   return [
     ...(values ? [{ name: 'spec.values', ...sourceOf(values) }] : []),
     ...(valuesYaml ? [{ name: 'spec.valuesYaml', content: valuesYaml, format: 'yaml' as const }] : []),

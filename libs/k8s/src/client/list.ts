@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { isExpired } from '../errors';
 import type { Kind } from '../object';
 import { accept, collectionPath } from './resource';
-import type { Call, Transport } from './transport';
+import { AnswerTooLarge, type Call, type Transport } from './transport';
 
 export interface Selection {
   /** All namespaces if unset. */
@@ -14,6 +14,8 @@ export interface Selection {
 }
 
 const PAGE_SIZE = 500;
+/** Tenants decide how large objects are, and a page is parsed in one piece. A larger one is asked for again in parts. */
+const PAGE_BYTES = 4 * 2 ** 20;
 const MAX_RESTARTS = 2;
 /** All the pages of a list get this many times the deadline of one call. */
 const LIST_TIMEOUTS = 10;
@@ -44,7 +46,7 @@ export function selectors({
 export async function listPage(
   transport: Transport,
   kind: Kind,
-  options: Selection & Call & { limit: number; continue?: string },
+  options: Selection & Call & { limit: number; continue?: string; maxBytes?: number },
 ): Promise<z.infer<typeof pageSchema> & { bytes: number }> {
   const { body, bytes } = await transport.call({
     method: 'GET',
@@ -52,6 +54,7 @@ export async function listPage(
     query: { ...selectors(options), limit: options.limit, continue: options.continue },
     accept: accept(kind, 'List'),
     signal: options.signal,
+    maxBytes: options.maxBytes,
   });
   const page = pageSchema.safeParse(body);
   if (!page.success) throw transport.unusable(`sent something other than a list of ${kind.plural}`);
@@ -69,9 +72,17 @@ export function listAll<Item>(
   return transport.within(transport.options.timeout * LIST_TIMEOUTS, options.signal, async (signal) => {
     let items: Item[] = [];
     let next: string | undefined;
-    for (let restarts = 0, bytes = 0; ;) {
+    for (let restarts = 0, bytes = 0, limit = PAGE_SIZE; ;) {
       try {
-        const page = await listPage(transport, kind, { ...options, signal, limit: PAGE_SIZE, continue: next });
+        const request = { ...options, signal, limit, continue: next, ...(limit > 1 && { maxBytes: PAGE_BYTES }) };
+        const page = await listPage(transport, kind, request).catch((error: unknown) => {
+          if (!(error instanceof AnswerTooLarge) || limit === 1) throw error;
+        });
+        if (!page) {
+          limit = Math.ceil(limit / 8);
+          continue;
+        }
+        if (page.bytes < PAGE_BYTES / 4) limit = Math.min(limit * 2, PAGE_SIZE);
         if ((bytes += page.bytes) > maxBytes && !trusted) throw transport.tooLarge();
         for (const raw of page.items ?? []) items.push(convert(raw));
         next = page.metadata.continue;

@@ -154,3 +154,22 @@ test('closing a connection ends its calls and refuses later ones', async () => {
   expect(await call).toBeInstanceOf(Unreachable);
   await expect(client.get(ConfigMaps, key)).rejects.toThrow('was closed');
 });
+
+test('a page of large objects is asked for again in parts, and pages grow again after them', async () => {
+  const { client, next } = await scriptedServer();
+  const list = client.list(ConfigMaps);
+  const large = { ...stored('large', '1'), data: { a: 'a'.repeat(2 ** 20) } };
+  const limits = [];
+  for (const [items, token] of [[Array(5).fill(large)], [[large], 'a'], [[stored('small', '1')], 'b'], [[]]]) {
+    const { query, reply } = await next();
+    limits.push([query.limit, query.continue]);
+    reply(200, { metadata: { continue: token }, items });
+  }
+  expect((await list).map(({ metadata }) => metadata.name)).toEqual(['large', 'small']);
+  expect(limits).toEqual([
+    ['500', undefined],
+    ['63', undefined],
+    ['63', 'a'],
+    ['126', 'b'],
+  ]);
+});

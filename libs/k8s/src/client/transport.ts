@@ -27,7 +27,11 @@ export interface ApiRequest extends Call {
   accept?: string;
   /** Whether the request is idempotent, and so may be sent again. A GET always is. */
   repeatable?: boolean;
+  /** A lower limit than the connection's for the answer. */
+  maxBytes?: number;
 }
+
+export class AnswerTooLarge extends Unreachable {}
 
 export interface TransportOptions {
   userAgent: string;
@@ -51,7 +55,7 @@ export class Transport {
   call(request: ApiRequest): Promise<{ body: unknown; bytes: number }> {
     return this.within(this.options.timeout, request.signal, async (signal) => {
       const response = await this.#open(request, signal, false);
-      const content = await this.#read(response, this.connection.maxBytes, signal);
+      const content = await this.#read(response, request.maxBytes ?? this.connection.maxBytes, signal);
       return { body: content.length > 0 ? this.#parse(content, request.decode) : undefined, bytes: content.length };
     });
   }
@@ -80,7 +84,7 @@ export class Transport {
   }
 
   tooLarge(): Unreachable {
-    return this.unusable('sent an answer that is too large');
+    return new AnswerTooLarge(this.unusable('sent an answer that is too large').message);
   }
 
   unusable(what: string): Unreachable {
