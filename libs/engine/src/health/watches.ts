@@ -3,6 +3,7 @@ import { groupOf } from '@belay/helm';
 import {
   isForbidden,
   metadataOnly,
+  onAbort,
   silentLog,
   Watcher,
   type Client,
@@ -165,7 +166,8 @@ class KindWatch implements Sink<Verdict> {
     this.#ref = ref;
     this.listed = new Promise((resolve) => (this.#markListed = resolve));
     shared.watches.set(key, this);
-    void this.#run(client, AbortSignal.any([options.signal, this.#stop.signal]));
+    const stopListening = onAbort(options.signal, () => this.#stop.abort());
+    void this.#run(client, this.#stop.signal).finally(stopListening);
   }
 
   seen(name: string): Seen {

@@ -1,5 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import { abortable, onAbort } from '../abort';
 import { messageOf, ServerRefused, Unreachable } from '../errors';
 import { AddressGuard, AddressRefused } from '../network/address-guard';
@@ -37,6 +39,8 @@ export interface UntrustedOptions {
   guard?: AddressGuard | false;
 }
 
+type Certificates = Pick<Credential, 'ca' | 'cert' | 'key'>;
+
 interface Setup {
   kubeContext: KubeContext;
   route: Route;
@@ -58,6 +62,7 @@ export class Connection {
   readonly #watches: http.Agent;
   readonly #open = new Set<(reason: Error) => void>();
   readonly #closing = new AbortController();
+  #tls: { of: Certificates; context: SecureContext } | undefined;
 
   private constructor(setup: Setup, credentials?: Credentials) {
     const { kubeContext, route, trusted, attended = false } = setup;
@@ -161,6 +166,7 @@ export class Connection {
         ...trusting(ca),
         cert,
         key,
+        ...(outgoing.longLived && url.protocol === 'https:' && { secureContext: this.#contextFor({ ca, cert, key }) }),
       });
       // A request that still waits for a socket reports nothing when it is destroyed.
       const end = (reason: Error): void => {
@@ -192,6 +198,13 @@ export class Connection {
       });
       request.end(outgoing.body);
     });
+  }
+
+  /** Node would parse the certificates again for each socket, and hundreds of watches would each hold a copy. */
+  #contextFor(of: Certificates): SecureContext {
+    if (!this.#tls || !isDeepStrictEqual(this.#tls.of, of))
+      this.#tls = { of, context: createSecureContext({ ...trusting(of.ca), cert: of.cert, key: of.key }) };
+    return this.#tls.context;
   }
 
   #networkFailure(error: unknown): Unreachable {
