@@ -79,6 +79,21 @@ test('a Deployment that is deleted by hand is named, once, across a restart and 
   expect(await web.history()).toEqual(['1 deployed']);
 });
 
+test('objects whose watch keeps failing are read instead, until it works again', async () => {
+  const { proxy } = await world.startApp('deployer', { proxy: true, settings: { BELAY_RECHECK: '300ms' } });
+  const outage = proxy.fail({ verb: 'watch', resource: 'deployments' }, { status: 503, times: Infinity });
+  const web = await createWeb(world, { ...API, wait: false });
+  await health(web, 'True Healthy');
+  await remove(web);
+  await health(web, 'False ObjectMissing');
+  await makeAgain(web);
+  await health(web, 'True Healthy');
+  outage.release();
+  await eventually(() => proxy.openWatches({ resource: 'deployments', namespace: web.namespace }) === 1);
+  await remove(web);
+  await health(web, 'False ObjectMissing');
+});
+
 describe('with one deployer', () => {
   let proxy;
   beforeAll(async () => ({ proxy } = await world.startApp('deployer', { proxy: true })));
