@@ -1,7 +1,7 @@
 export type { ReleaseClients } from './clients';
 export type { EngineOptions, EngineResult, EngineState, LockedRelease, ReleaseContext, Wait } from './context';
 export { applyCrds, planCrds, type CrdPlan } from './crds';
-export { abandon, canResume, deploy, lastRollout, resume, rollBack, type DeployRequest } from './deploy';
+export { abandon, canResume, deploy, lastRollout, nextRevision, resume, rollBack, type DeployRequest } from './deploy';
 export { inspectDrift, type Deviation } from './drift';
 export type { EngineFailure } from './failure';
 export { needsReading, readExcuses, readHealth, whyInvalid, type Excuse, type Finding } from './health/read';

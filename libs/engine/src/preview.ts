@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Inventory } from '@belay/api';
-import { objectId, type StoredRelease } from '@belay/helm';
+import { objectId, type NextRevision, type StoredRelease } from '@belay/helm';
 import { ApiError, type Key, type ObjectRef } from '@belay/k8s';
 import { isValues } from '@belay/values';
 import type { ReleaseContext, TriedObject } from './context';
 import { planCrds, type CrdPlan } from './crds';
-import { nextRevision } from './deploy';
 import { failureOf, type EngineFailure } from './failure';
 import { inParallel, kindOf, replaceFields } from './objects/api';
 import { planRevision, type DeployPlan } from './plan';
 import { addsAnyApi, mayNeedCrds, planRequestFor, type RenderWork } from './render';
 import { estimateApply } from './rules/estimate';
+import { hooksFor } from './rules/hooks';
 import { normalize, withReleaseMetadata } from './rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject } from './rules/object';
 import { packRevision } from './store';
@@ -49,7 +49,8 @@ export interface PreviewedObject {
 /** Plans as `renderWithCrds` and `deploy` do, but makes no write, needs no lock, and goes on after a refusal. */
 export async function previewRevision(
   given: ReleaseContext,
-  work: RenderWork,
+  work: RenderWork & { runsTests?: boolean },
+  next: NextRevision,
   inventory: Inventory | undefined,
 ): Promise<Preview> {
   const tried = new Map<string, TriedObject>();
@@ -60,7 +61,6 @@ export async function previewRevision(
     observer: { tried: (each) => tried.set(objectId(each.object.ref), each), refused },
   };
 
-  const next = await nextRevision(context);
   const [first, planned] = await Promise.all([
     work.render(next),
     planCrds(context, work.files, work.policy, inventory),
@@ -91,12 +91,13 @@ export async function previewRevision(
     [...tried].filter(([id]) => written.has(id)),
     async ([id, each]) => [id, await previewObject(context, each)] as const,
   );
-  const hooks = (plan?.hooks ?? []).map((object, index) => {
-    const hook = plan?.contents.hooks.find(({ ref }) => ref === object);
-    const isPre = hook?.events.includes(`pre-${next.mode}`) && plan?.hooks.indexOf(object) === index;
-    const name = object.name || `${String(hook?.body.metadata.generateName)}*`;
-    return { event: `${isPre ? 'pre' : 'post'}-${next.mode}`, object: { ...object, name } };
-  });
+  const events = [`pre-${next.mode}`, `post-${next.mode}`, ...(work.runsTests ? (['test'] as const) : [])] as const;
+  const hooks = events.flatMap((event) =>
+    hooksFor(plan?.contents.hooks ?? [], event, {}).map(({ ref, body }) => ({
+      event,
+      object: { ...ref, name: ref.name || `${String(body.metadata.generateName)}*` },
+    })),
+  );
   return {
     summary,
     rendered: first.ok ? first.release : undefined,

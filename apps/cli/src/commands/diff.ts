@@ -1,7 +1,7 @@
 import { Releases, type Release } from '@belay/api';
-import { isForbidden, messageOf, Unreachable } from '@belay/k8s';
+import { formatKey, isForbidden, messageOf, Unreachable } from '@belay/k8s';
 import { Option } from 'commander';
-import { ifReadable, withCluster, type ClusterOptions, type Session } from '../cluster';
+import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
 import { CommandLines } from '../command-lines';
 import { diffRelease } from '../diff/diff-release';
@@ -12,7 +12,7 @@ import { emptyDiff, type ReleaseDiff } from '../diff/report';
 import { appliedOver, ReleaseFiles } from '../files/release-files';
 import { Renderer } from '../preview/renderer';
 import { notFound } from '../read/releases';
-import { formatData, note, print, withProgress } from '../terminal/output';
+import { formatData, note, print, warn, withProgress } from '../terminal/output';
 import { screenOf } from '../terminal/screen';
 
 const FAILURE = 1;
@@ -107,7 +107,12 @@ async function releasesToDiff(
   }
   const found = [];
   for (const given of files.named(name)) {
-    const live = await ifReadable(client.get(Releases, given.release.metadata));
+    const { metadata } = given.release;
+    const live = await client.get(Releases, metadata).catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+      warn(`You may not read Release ${formatKey(metadata)}, so a suspension or a rollback of it is not seen.`);
+      return undefined;
+    });
     found.push({ release: appliedOver(live, given), live });
   }
   return found;

@@ -81,13 +81,12 @@ async function linesFor(renderer: Renderer, release: Release, options: Options):
   const target = renderer.targetOf(release);
   const request = { chart, values, ...renderOptions(release), kubeVersion, apiVersions };
   const real = helm.template(target, request);
-  const rendered = real.then((result) => (result.ok ? result.release : undefined));
   const render = (variant: object): Promise<HelmResult<{ release: Rendered }>> =>
     helm.template(target, { ...request, ...variant });
   const probing = variantsOf(request, { hasCluster: false }).then((variants) =>
-    probe(variants, render, rendered, showSecrets),
+    probe(variants, render, real, showSecrets),
   );
-  const [result, probes] = await Promise.all([real, probing, rendered]);
+  const [result, probes] = await Promise.all([real, probing]);
   if (!result.ok) throw new Error(result.message);
   if (probes.hasFailed) warn(ALL_HIDDEN);
 

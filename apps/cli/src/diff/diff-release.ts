@@ -1,20 +1,15 @@
 import type { Release } from '@belay/api';
-import { ObjectWatches, previewRevision, type Preview, type RenderWork } from '@belay/engine';
-import { readPayload, type NextRevision } from '@belay/helm';
-import type { Inputs } from '@belay/inputs';
-import { systemClock, type Client } from '@belay/k8s';
-import { isInSync, isOwner, isRedeployDue, listSome, newestNumber } from '@belay/releases';
-import { crdPolicyOf, engineOptions, kubeconfigOf, renderOptions } from '@belay/runtime';
+import type { Preview } from '@belay/engine';
+import type { Client } from '@belay/k8s';
+import { isInSync, isOwner, isRedeployDue, listSome } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
-import { earlierSecrets, NO_SECRETS } from '../preview/earlier';
-import { ALL_HIDDEN, masksOf, probe, type Probes } from '../preview/probe';
 import type { Renderer } from '../preview/renderer';
-import { variantsOf } from '../preview/variants';
 import { counted } from '../terminal/text';
-import { showable, showableFailure, type Hiding } from './changes';
+import { showable, showableFailure } from './changes';
 import { holdsOf } from './holds';
 import { observe, type Stored } from './observe';
 import { missingPermissions } from './permissions';
+import { planRelease } from './plan';
 import { emptyDiff, type ReleaseDiff } from './report';
 
 export interface DiffContext {
@@ -72,7 +67,7 @@ async function diffStored(
     return { ...base, holds: holds.filter(({ type }) => type === 'NotOwner') };
   }
 
-  const planned = await plan(context, release, live, stored, inputs);
+  const planned = await planRelease(context, { ...stored, release, live }, inputs);
   const { hiding, next } = planned;
   const preview = isSynced ? onlyCrds(planned.preview) : planned.preview;
   const { failure, summary } = preview;
@@ -85,74 +80,16 @@ async function diffStored(
   const doubts = preview.doubts.map(
     (each) => `The plan is partial until the chart's new CRDs exist. For now: ${showableFailure(each, hiding).message}`,
   );
-  const deployed = history.findLast(({ status }) => status === 'deployed');
-  const payload = deployed && (await readPayload(cluster.storage, deployed));
   return {
     ...base,
     ...shown,
     outcome: refusals.length > 0 ? 'Refused' : 'Changes',
     ...(isSynced ? { operation: 'CRD update' } : { operation: next.mode, revision: next.revision }),
-    chart: { ...base.chart, deployedVersion: payload?.state === 'read' ? payload.payload.chart.version : undefined },
+    chart: { ...base.chart, deployedVersion: planned.deployedVersion },
     holds: holdsOf(facts, summary, context.run),
     warnings: [...base.warnings, ...doubts, ...planned.warnings, ...warnings],
     isPartial: summary.isPartial,
   };
-}
-
-/** The engine's preview, while the renders that tell what to hide run beside it. */
-async function plan(
-  { renderer, showSecrets }: DiffContext,
-  release: Release,
-  live: Release | undefined,
-  { cluster, claim, record, history }: Stored,
-  inputs: Inputs,
-): Promise<{ preview: Preview; next: NextRevision; hiding: Hiding; warnings: string[] }> {
-  const [helm, kubeconfig, { clear, ...options }] = await Promise.all([
-    renderer.helm(),
-    kubeconfigOf(cluster),
-    renderer.open(inputs),
-  ]);
-  const target = renderer.targetOf(release, kubeconfig);
-  const [found, variants] = await Promise.all([
-    release.spec.crds === 'Skip' ? { ok: true as const, files: [] } : helm.crds(target, options),
-    variantsOf(options),
-  ]);
-  if (!found.ok) throw new Error(found.message);
-
-  let next: NextRevision = { mode: 'install', revision: 1 };
-  let probing: Promise<Probes> = Promise.resolve({ hasFailed: false });
-  const render: RenderWork['render'] = (revision) => {
-    next = revision;
-    const request = { ...options, ...revision, ...renderOptions(release) };
-    const real = helm.render(target, request);
-    const rendered = real.then((result) => (result.ok ? result.release : undefined));
-    probing = probe(variants, (variant) => helm.render(target, { ...request, ...variant }), rendered, showSecrets);
-    // Both are awaited only later, and must not count as unhandled until then.
-    for (const promise of [rendered, probing]) promise.catch(() => undefined);
-    return real;
-  };
-  const { client, storage } = cluster;
-  const engine = { client, storage, release: claim.storage, clear, clock: systemClock, signal: renderer.signal };
-  const work = {
-    ...engineOptions(release, newestNumber(history)),
-    files: found.files,
-    policy: crdPolicyOf(release),
-    render,
-  };
-  const known = [claim.storage, release.spec, live?.spec];
-  const [preview, earlier] = await Promise.all([
-    previewRevision({ ...engine, watches: new ObjectWatches() }, work, record?.spec.inventory),
-    showSecrets ? NO_SECRETS : earlierSecrets({ storage, history, values: options.values, variants, known }),
-  ]);
-  const probes = await probing;
-  const { rendered, addsApis, summary } = preview;
-  const maskOf = rendered ? masksOf(rendered, probes, { showSecrets, release: claim.storage }) : () => undefined;
-  const mayDiffer = addsApis && !summary.isPartial && variants.texts.some((text) => text.includes('.APIVersions.Has'));
-  const warnings = [
-    ...(rendered && probes.hasFailed ? [ALL_HIDDEN] : []),
-    ...(mayDiffer ? ['The chart asks which APIs exist, so it may render more once its new CRDs do.'] : []),
-  ];
-  return { preview, next, hiding: { maskOf, earlier, showSecrets }, warnings };
 }
 
 /** A change of `spec.crds` alone makes no revision. */

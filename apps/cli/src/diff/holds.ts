@@ -6,7 +6,7 @@ import {
   currentCause,
   describeOwner,
   describeRelease,
-  isOwner,
+  hasSameName,
   requestedRollback,
   storageOwnership,
   type Claim,
@@ -33,7 +33,8 @@ export function holdsOf(facts: HoldFacts, summary: PlanSummary, run: CommandLine
   const { release, claim, record, history, heldInputs, isLive } = facts;
   const command = (verb: string, ...flags: string[]): string => run.belay(verb, ...named(release.metadata), ...flags);
   const holds: Hold[] = [];
-  const owner = record?.spec.phase === 'Owned' && !isOwner(record, claim) ? record.spec.owner : undefined;
+  const owner =
+    record?.spec.phase === 'Owned' && !hasSameName(record.spec.owner, claim.owner) ? record.spec.owner : undefined;
   if (owner || storageOwnership(claim, history, []) === 'not adopted') {
     const why = owner
       ? `is owned by ${describeOwner(owner)}. This Release waits until that is gone.`

@@ -14,7 +14,7 @@ export function asText({ title, notices, sections }: Layout, screen: Screen): st
     ...sections.flatMap(({ heading, action, lines }, index) => [
       ...(lines.length > 0 || sections[index - 1]?.lines.length !== 0 ? [''] : []),
       paint(screen, { text: heading, tone: (action && OF_ACTION[action]) ?? 'strong' }),
-      ...lines.map((line) => paint(screen, { text: escapeActive(line), tone: OF_SIGN[line.charAt(0)] })),
+      ...lines.map((line) => paint(screen, { text: visible(line), tone: OF_SIGN[line.charAt(0)] })),
     ]),
   ];
 }
@@ -25,11 +25,15 @@ export function asMarkdown({ title, notices, sections }: Layout): string[] {
     `### ${code(title)}`,
     ...(notices.length > 0 ? ['', ...notices.map(({ label, text }) => `- **${label}:** ${code(text)}`)] : []),
     ...sections.flatMap(({ heading, lines }) => {
-      const shown = lines.map(escapeActive);
+      const shown = lines.map(visible);
       const fence = fenceFor(shown.join('\n'), 3);
       return ['', `**${code(heading)}**`, ...(lines.length > 0 ? ['', `${fence}diff`, ...shown, fence] : [])];
     }),
   ];
+}
+
+function visible(line: string): string {
+  return escapeActive(line.replaceAll('\t', '→   '));
 }
 
 function code(text: string): string {

@@ -1,8 +1,7 @@
 // A live object may hold what a Secret held when it was deployed. That render cannot be repeated, so a live value is
 // shown only if all its words are known from somewhere that is no secret.
 import { hasSecretPaths } from '@belay/inputs';
-import { readRelease, type History, type Revision } from '@belay/helm';
-import { parseJson, type Client } from '@belay/k8s';
+import type { Revision } from '@belay/helm';
 import { clearValuesOf, isValues, secretPathsOf, secretsOf, type ValuesSource } from '@belay/values';
 import * as z from 'zod';
 import { childOf } from './paths';
@@ -31,30 +30,27 @@ const chartSchema = z.object({
   files: filesSchema,
 });
 
+export interface EarlierRevision {
+  revision: Revision;
+  chart: unknown;
+  config: unknown;
+}
+
 export interface EarlierFacts {
-  storage: Client;
-  history: History;
+  /** Those that may have made the live objects. */
+  revisions: readonly EarlierRevision[];
   values: readonly ValuesSource[];
   variants: Variants;
   /** Text that is no secret, such as the Release's spec. */
   known: unknown;
 }
 
-export async function earlierSecrets({
-  storage,
-  history,
-  values,
-  variants,
-  known,
-}: EarlierFacts): Promise<EarlierSecrets> {
+export function earlierSecrets({ revisions, values, variants, known }: EarlierFacts): EarlierSecrets {
   const clear = [...variants.texts, ...textsIn([known, clearValuesOf(values)], true)];
   const suspects: string[] = [];
   let mayHaveAny = variants.blind !== undefined;
-  // A revision that failed may have changed some of the objects.
-  const lastGood = history.findLastIndex(({ status }) => status === 'deployed');
-  for (const revision of history.slice(Math.max(0, lastGood))) {
-    const { json } = (await readRelease(storage, revision)) ?? {};
-    const chart = chartSchema.safeParse(parseJson(json?.chart ?? '')).data;
+  for (const { revision, ...stored } of revisions) {
+    const chart = chartSchema.safeParse(stored.chart).data;
     const files = [...(chart?.templates ?? []), ...(chart?.files ?? [])].filter(
       ({ name }) => !/^crds\/|\.md$/.test(name),
     );
@@ -62,7 +58,7 @@ export async function earlierSecrets({
       ...files.map(({ data }) => Buffer.from(data ?? '', 'base64').toString()),
       ...textsIn([chart?.metadata, chart?.values], true),
     ];
-    const config = splitValues(revision, parseJson(json?.config ?? '{}'), values);
+    const config = splitValues(revision, stored.config, values);
     for (const text of [...texts, ...config.clear]) clear.push(text);
     for (const text of config.suspects) suspects.push(text);
     // Helm stores no subchart, so nothing tells whether one called `lookup`.

@@ -37,7 +37,7 @@ export const ALL_HIDDEN =
 export async function probe(
   variants: Variants,
   render: Render,
-  real: Promise<Rendered | undefined>,
+  real: ReturnType<Render>,
   showSecrets: boolean,
 ): Promise<Probes> {
   const run = async (variant: Variants['blind']): Promise<string[] | 'failed' | undefined> => {
@@ -49,7 +49,7 @@ export async function probe(
   if (blind) {
     const rendered = await real;
     // Whatever is random would have differed here too.
-    if (!rendered || documentsOf(rendered).join('') === blind.join('')) return { blind, hasFailed: false };
+    if (!rendered.ok || documentsOf(rendered.release).join('') === blind.join('')) return { blind, hasFailed: false };
   }
   const again = await run(variants.again);
   return { blind, again: again === 'failed' ? undefined : again, hasFailed: false };

@@ -61,7 +61,7 @@ export async function variantsOf({ chart, values }: Renderable, { hasCluster = t
     return { chart: gzipSync(await buffer(tar), { level: 0 }), values: edited };
   };
   const later = (text: string): string =>
-    text.search(NOW) < 0 ? text : text.replace(ACTION, (action) => action.replace(NOW, LATER));
+    !text.includes('now') ? text : text.replace(ACTION, (action) => action.replace(NOW, LATER));
   const blinded = (text: string): string => later(callsLookup(text) ? text.replace(LOOKUP, FINDS_NOTHING) : text);
   const hasSecrets = values.some(({ isSecret }) => isSecret) || (hasCluster && templates.some(callsLookup));
   return {

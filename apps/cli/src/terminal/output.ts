@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { Document, Scalar, visit } from 'yaml';
 import { paint, screenOf, wrap, type TextSpan } from './screen';
 import { escapeActive, isInert } from './text';
@@ -29,9 +30,16 @@ export function warn(text: string): void {
  * several lines as a block.
  */
 export function formatData(format: Format, value: unknown, { stream = false, blocks = false } = {}): string[] {
-  const text = format === 'json' ? JSON.stringify(value, undefined, stream ? 0 : 2) : toYaml(value, blocks);
+  const text = format === 'json' ? toJson(value, stream ? 0 : 2) : toYaml(value, blocks);
   const lines = text.trimEnd().split('\n').map(escapeActive);
   return stream && format === 'yaml' ? ['---', ...lines] : lines;
+}
+
+/** JSON.stringify knows no 64-bit integers, so they pass through it as text with a mark that no data has. */
+function toJson(value: unknown, indent: number): string {
+  const mark = randomUUID();
+  const text = JSON.stringify(value, (_, each: unknown) => (typeof each === 'bigint' ? mark + each : each), indent);
+  return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
 }
 
 function toYaml(value: unknown, blocks: boolean): string {

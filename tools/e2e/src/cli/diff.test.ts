@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { PLAN_ACTIONS } from '@belay/api';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { testChart, TestRelease, useWorld } from '../harness';
@@ -42,6 +43,12 @@ const objectsOfRevision = fc
   )
   .map((objects) => objects.filter(Boolean));
 
+/** These come before the random revisions, so that each action is met whatever the seed. */
+const EVERY_ACTION = [
+  [configMap('first'), { ...configMap('frozen', { a: 'x' }), immutable: true }, claim('data')],
+  [{ ...configMap('frozen', { a: 'y' }), immutable: true }],
+];
+
 /** Makes on a copy of an object the changes that a diff lists. */
 function patched(object, fields) {
   const copy = structuredClone(object);
@@ -77,7 +84,7 @@ test('what diff prints is what the deploy then does, and diff itself writes noth
 
   const seen = new Set();
   let [revision, last] = [0, []];
-  for (const [round, objects] of fc.sample(objectsOfRevision, 7).entries()) {
+  for (const [round, objects] of [...EVERY_ACTION, ...fc.sample(objectsOfRevision, 6)].entries()) {
     const spec = { values: { objects, round }, takeOver: true, recreate: [{ name: 'frozen' }], wait: false };
     const manifest = withObjects(namespace, objects, spec);
     const [before, jobs] = [await snapshot(), jobWrites(world, web).length];
@@ -110,7 +117,7 @@ test('what diff prints is what the deploy then does, and diff itself writes noth
     expect(printed.hooks.map(({ object }) => `create ${object.name}`)).toEqual(created);
     last = objects;
   }
-  expect([...seen]).toEqual(expect.arrayContaining(['Create', 'Change', 'Delete']));
+  expect([...seen].sort()).toEqual(PLAN_ACTIONS.toSorted());
 
   expect(await diff('web', '-n', namespace)).toMatchObject({ exitCode: 0, outcome: 'InSync', changes: [] });
   const byCli = world.writes().filter(({ userAgent }) => userAgent.startsWith('belay-cli'));
@@ -232,6 +239,31 @@ test("through a kubeconfig it shows what adopting a client-side helm's release r
   expect(printed).toMatchObject({ exitCode: 3, operation: 'upgrade', holds: [{ type: 'NotOwner' }] });
   const fields = Object.fromEntries(printed.changes.map(({ object, fields }) => [object.name, fields]));
   expect(fields).toMatchObject({ app: [], edited: [{ path: ['data', 'b'] }] });
+});
+
+test("a tenant's diff of a catalog's chart goes without its credentials, and lists the namespace and the tests", async () => {
+  const namespace = await world.namespace();
+  const big =
+    '{apiVersion: batch/v1, kind: Job, metadata: {name: big}, spec: {activeDeadlineSeconds: 9007199254740993}}';
+  const source = await world.publish(await testChart({ hooks: ['test'], files: { 'templates/big.yaml': big } }));
+  const entry = {
+    apiVersion: 'belay.dev/v1alpha1',
+    kind: 'CatalogEntry',
+    metadata: { name: 'app' },
+    spec: { group: 'apps.example.com', kind: 'App', chart: { ...source, secretRef: { name: 'login' } } },
+  };
+  const spec = { chart: { catalogRef: { name: 'app' } }, test: { enable: true } };
+  const kubeconfig = await kubeconfigOf(namespace, 'releases.belay.dev,configmaps,secrets,jobs.batch');
+  world.expectRefusal({ user: `system:serviceaccount:${namespace}:reader` });
+  const file = fileOf(world, releaseManifest(namespace, spec), entry);
+  const { stdout, exitCode } = await world.belay('diff', '-f', file, '--kubeconfig', kubeconfig, '-o', 'json');
+  expect(exitCode, stdout).toBe(3);
+  expect(stdout).toContain('You may not read the credentials of CatalogEntry app');
+  expect(stdout).toContain('"activeDeadlineSeconds": 9007199254740993\n');
+  expect(JSON.parse(stdout).releases[0].hooks).toMatchObject([{ event: 'test', object: { name: 'web-test' } }]);
+
+  const elsewhere = releaseManifest('belay-system', { chart: source, targetNamespace: 'new', createNamespace: true });
+  expect(changesIn(await diff('-f', fileOf(world, elsewhere)))).toContain('Create new');
 });
 
 test('a wrong name or usage gets a message and its exit status', async () => {

@@ -1,0 +1,102 @@
+import type { Release } from '@belay/api';
+import { nextRevision, ObjectWatches, previewRevision, type Preview } from '@belay/engine';
+import { readRelease, type NextRevision } from '@belay/helm';
+import type { Inputs } from '@belay/inputs';
+import { metadataOnly, Namespaces, parseJson, systemClock, type Client } from '@belay/k8s';
+import { newestNumber } from '@belay/releases';
+import { crdPolicyOf, engineOptions, kubeconfigOf, renderOptions } from '@belay/runtime';
+import { ifReadable } from '../cluster';
+import { earlierSecrets, NO_SECRETS, type EarlierRevision } from '../preview/earlier';
+import { childOf } from '../preview/paths';
+import { ALL_HIDDEN, masksOf, probe } from '../preview/probe';
+import type { Renderer } from '../preview/renderer';
+import { variantsOf } from '../preview/variants';
+import type { Hiding } from './changes';
+import type { Stored } from './observe';
+
+export interface Planned {
+  preview: Preview;
+  next: NextRevision;
+  hiding: Hiding;
+  deployedVersion: string | undefined;
+  warnings: string[];
+}
+
+/** The engine's preview, with the renders that tell what to hide of it. `live` is the Release as the cluster has it. */
+export async function planRelease(
+  { renderer, showSecrets }: { renderer: Renderer; showSecrets: boolean },
+  facts: Stored & { release: Release; live: Release | undefined },
+  inputs: Inputs,
+): Promise<Planned> {
+  const { release, live, cluster, claim, record, history } = facts;
+  const { client, storage } = cluster;
+  const { signal } = renderer;
+  const engine = { client, storage, release: claim.storage, clock: systemClock, signal, watches: new ObjectWatches() };
+  const [helm, kubeconfig, { clear, ...options }, next] = await Promise.all([
+    renderer.helm(),
+    kubeconfigOf(cluster),
+    renderer.open(inputs),
+    nextRevision(engine),
+  ]);
+  const target = renderer.targetOf(release, kubeconfig);
+  const request = { ...options, ...next, ...renderOptions(release) };
+
+  // The renders start first, so that helm works while this process parses the CRDs.
+  const real = helm.render(target, request);
+  const varying = variantsOf(options);
+  const probing = varying.then((variants) =>
+    probe(variants, (variant) => helm.render(target, { ...request, ...variant }), real, showSecrets),
+  );
+  const previewing = async (): Promise<Preview> => {
+    const found = release.spec.crds === 'Skip' ? { ok: true as const, files: [] } : await helm.crds(target, options);
+    if (!found.ok) throw new Error(found.message);
+    const work = { files: found.files, policy: crdPolicyOf(release), render: () => real };
+    const asked = { ...engineOptions(release, newestNumber(history)), ...work, runsTests: release.spec.test.enable };
+    return previewRevision({ ...engine, clear }, asked, next, record?.spec.inventory);
+  };
+  const reading = probing.then(() => readRevisions(facts));
+  const [preview, probes, revisions] = await Promise.all([previewing(), probing, reading, real]);
+
+  const variants = await varying;
+  const { rendered, addsApis, summary } = preview;
+  if (release.spec.createNamespace && (await isMissing(client, claim.storage.namespace)))
+    summary.changes.push({
+      action: 'Create',
+      object: { apiVersion: 'v1', kind: 'Namespace', name: claim.storage.namespace },
+    });
+  const known = [claim.storage, release.spec, live?.spec];
+  const earlier = showSecrets ? NO_SECRETS : earlierSecrets({ revisions, values: options.values, variants, known });
+  const maskOf = rendered ? masksOf(rendered, probes, { showSecrets, release: claim.storage }) : () => undefined;
+  const mayDiffer = addsApis && !summary.isPartial && variants.texts.some((text) => text.includes('.APIVersions.Has'));
+  const deployed = revisions.find(({ revision }) => revision.status === 'deployed');
+  const version = childOf(childOf(deployed?.chart, 'metadata'), 'version');
+  return {
+    preview,
+    next,
+    hiding: { maskOf, earlier, showSecrets },
+    deployedVersion: typeof version === 'string' ? version : undefined,
+    warnings: [
+      ...(rendered && probes.hasFailed ? [ALL_HIDDEN] : []),
+      ...(mayDiffer ? ['The chart asks which APIs exist, so it may render more once its new CRDs do.'] : []),
+    ],
+  };
+}
+
+/** The deployed revision and those after it, since one that failed may have changed some of the objects. */
+async function readRevisions({ cluster, history }: Stored): Promise<EarlierRevision[]> {
+  const revisions: EarlierRevision[] = [];
+  for (const revision of history.slice(
+    Math.max(
+      0,
+      history.findLastIndex(({ status }) => status === 'deployed'),
+    ),
+  )) {
+    const { json } = (await readRelease(cluster.storage, revision)) ?? {};
+    revisions.push({ revision, chart: parseJson(json?.chart ?? ''), config: parseJson(json?.config ?? '{}') });
+  }
+  return revisions;
+}
+
+async function isMissing(client: Client, name: string): Promise<boolean> {
+  return (await ifReadable(client.get(metadataOnly(Namespaces), { name }).then((found) => !found))) ?? false;
+}
