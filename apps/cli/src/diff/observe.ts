@@ -69,7 +69,6 @@ export async function observe(
 export class WithoutCatalogCredentials {
   /** The names of the entries whose credentials were refused. */
   readonly denied = new Set<string>();
-  private readonly entries = new Map<string, Set<string>>();
 
   constructor(
     private readonly source: Pick<Client, 'get'>,
@@ -77,17 +76,17 @@ export class WithoutCatalogCredentials {
   ) {}
 
   readonly get: Client['get'] = async (kind, key, call) => {
+    const found = await this.source.get(kind, key, call);
+    const entry = kind.kind === CatalogEntries.kind ? CatalogEntries.schema.safeParse(found).data : undefined;
+    if (!entry?.spec.chart.secretRef) return found;
+    const { secretRef, ...chart } = entry.spec.chart;
     try {
-      const found = await this.source.get(kind, key, call);
-      const secret =
-        kind.kind === CatalogEntries.kind && CatalogEntries.schema.safeParse(found).data?.spec.chart.secretRef;
-      if (secret) this.entries.set(secret.name, new Set(this.entries.get(secret.name)).add(key.name));
+      await this.source.get(Secrets, { namespace: this.belayNamespace, name: secretRef.name }, call);
       return found;
     } catch (error) {
-      const entries = kind.kind === Secrets.kind && key.namespace === this.belayNamespace && this.entries.get(key.name);
-      if (!entries || !isForbidden(error)) throw error;
-      for (const name of entries) this.denied.add(name);
-      return kind.schema.parse({ metadata: { ...key, uid: key.name, resourceVersion: '', creationTimestamp: '' } });
+      if (!isForbidden(error)) throw error;
+      this.denied.add(key.name);
+      return kind.schema.parse({ ...entry, spec: { ...entry.spec, chart } });
     }
   };
 }

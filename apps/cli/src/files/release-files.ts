@@ -29,6 +29,7 @@ const base64 = texts.refine((data) => Object.values(data ?? {}).every((text) => 
 });
 const secretSchema = z.object({ data: base64, stringData: texts });
 const configMapSchema = z.object({ data: texts, binaryData: base64 });
+const NAME = /^(?:[a-z\d](?:[a-z\d.-]*[a-z\d])?)?$/;
 const keySchema = z.object({ name: z.string().min(1), namespace: z.string().nullish() });
 
 /** The Releases in the files that a command was given, and the objects there that Releases can name. */
@@ -97,6 +98,13 @@ export class ReleaseFiles {
     const named = keySchema.safeParse(given).data;
     if (!named && isSource) return;
     if (!named) throw new Error(`${object.locate(['metadata'])}: metadata.name: is required, and must be a string.`);
+    const wrong = isSource
+      ? undefined
+      : (['name', 'namespace'] as const).find((field) => !NAME.test(named[field] ?? ''));
+    if (wrong) {
+      const problem = "may have only lower-case letters, digits, '-' and '.'";
+      throw new Error(`${object.locate(['metadata', wrong])}: metadata.${wrong}: ${problem}.`);
+    }
     const key = { name: named.name, ...(!isEntry && { namespace: named.namespace || defaultNamespace }) };
     const id = `${String(kind)} ${formatKey(key)}`;
     if (sops !== undefined && isSource) return warn(`Skipping ${object.locate()}: ${id} is encrypted.`);

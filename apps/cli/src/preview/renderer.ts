@@ -1,4 +1,4 @@
-import { type Release } from '@belay/api';
+import { INSTANCE_ANNOTATION, type Release } from '@belay/api';
 import { readSettings, type Settings } from '@belay/controller';
 import { Helm, quotableValues, type HelmTarget } from '@belay/helm';
 import { InputResolver, liveReader, type Desired, type Inputs } from '@belay/inputs';
@@ -41,7 +41,10 @@ export class Renderer {
     return { release: storageOf(release), kubeconfig, signal: this.signal, fetch };
   }
 
-  resolve(release: Release, stored: Stored): Promise<Desired> {
+  resolve(given: Release, stored: Stored): Promise<Desired> {
+    // The deployer waits for the catalog after a change of an entry. Here the entry counts as it is.
+    const { [INSTANCE_ANNOTATION.entry]: _, ...annotations } = given.metadata.annotations ?? {};
+    const release = { ...given, metadata: { ...given.metadata, annotations } };
     const reader = liveReader(this.source);
     return this.inputs.resolve({ ...stored, reader, release, notBefore: 0, mayDeploy: false, log: silentLog });
   }

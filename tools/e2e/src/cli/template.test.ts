@@ -71,6 +71,7 @@ test.each([
   [`${HEAD}\tchart: {}\n`, 'stdin:9: not valid YAML: it is indented with a tab'],
   [HEAD.replace('Release', 'release') + CHART, 'stdin:6: kind: must be Release'],
   [HEAD + CHART, 'stdin:5: Release default/web: ConfigMap default/app-chart is in none of the files'],
+  [HEAD.replace('web', 'Web') + CHART, 'stdin:7: metadata.name: may have only lower-case letters'],
   ['kind: HelmRelease\n', 'There is no Release of belay.dev/v1alpha1 in stdin.'],
 ])('a wrong file is refused with its line: %#', async (input, message) => {
   expect(await template(['-f', '-'], input)).toMatchObject({
