@@ -1,3 +1,4 @@
+import { readSettings } from '@belay/controller';
 import {
   Client,
   Connection,
@@ -11,6 +12,7 @@ import {
   type KubeObject,
   type Log,
 } from '@belay/k8s';
+import type { Tenancy } from '@belay/releases';
 import { warn } from './terminal/output';
 
 /** What `clusterFlags` and `scopeFlags` parse to. */
@@ -66,9 +68,21 @@ export function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
   return reading.catch(ignoring((error) => isForbidden(error) || isNotFound(error)));
 }
 
+/** Which namespaces Belay trusts is a setting of its apps. The CLI knows it only from its own environment. */
+export function tenancyOf(belayNamespace: string): Tenancy {
+  const { BELAY_TRUSTED_NAMESPACES } = process.env;
+  return readSettings({ BELAY_NAMESPACE: belayNamespace, BELAY_TRUSTED_NAMESPACES });
+}
+
 /** Lists the whole cluster if the user may, because an object in another namespace may name a Helm release here. */
-export async function listVisible<T extends KubeObject>({ client, namespace }: Session, kind: Kind<T>): Promise<T[]> {
-  return (await ifReadable(client.list(kind))) ?? (await ifReadable(client.list(kind, { namespace }))) ?? [];
+export async function listVisible<T extends KubeObject>(
+  { client, namespace }: Session,
+  kind: Kind<T>,
+  labelSelector?: string,
+): Promise<T[]> {
+  const list = (namespace?: string): Promise<T[] | undefined> =>
+    ifReadable(client.list(kind, { namespace, labelSelector }));
+  return (await list()) ?? (await list(namespace)) ?? [];
 }
 
 export function mayWatch({ client }: Session, { apiVersion, plural }: Kind, namespace?: string): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { DURATION, milliseconds } from '@belay/api';
 import { checkNatsCredentials, natsUrlError, readNatsCredentials } from '@belay/events';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from './cluster';
@@ -5,6 +6,7 @@ import { BELAY } from './invocation';
 
 const LABEL = /^[a-z\d]([a-z\d-]*[a-z\d])?$/;
 const DEFAULT_NAMESPACE = 'belay-system';
+const DEFAULT_WAIT = '30m';
 
 /** A command with what several commands share. A flag that kubectl has too means what it means there. */
 export class BelayCommand extends Command {
@@ -39,6 +41,25 @@ export class BelayCommand extends Command {
 
   scopeFlags(): this {
     return this.namespaceFlag().option('-A, --all-namespaces', 'look in every namespace');
+  }
+
+  /** For a command that takes either a name or many Releases. */
+  selectionFlags(): this {
+    return this.scopeFlags()
+      .option('-l, --selector <labels>', 'only those with these labels, as in team=shop,tier!=db', notBlank)
+      .addOption(new Option('--all', 'every one in the namespace').conflicts('selector'))
+      .hook('preAction', (command) => {
+        const { selector, all } = command.opts<{ selector?: string; all?: boolean }>();
+        if (command.args.length > 0 && (selector ?? all))
+          command.error('error: give a name, -l or --all, but only one.');
+      });
+  }
+
+  waitFlags(): this {
+    const timeout = new Option('--timeout <duration>', 'how long to wait; implies --wait');
+    return this.option('--wait', 'show the progress, and exit with 0 only if it has worked').addOption(
+      timeout.argParser(timeLimit).default(milliseconds(DEFAULT_WAIT), DEFAULT_WAIT).implies({ wait: true }),
+    );
   }
 
   outputFlag(): this {
@@ -98,6 +119,17 @@ function objectName(value: string): string {
 function namespaceName(value: string): string {
   if (value.length <= 63 && LABEL.test(value)) return value;
   throw new InvalidArgumentError("A namespace's name has only lower-case letters, digits and '-'.");
+}
+
+function timeLimit(value: string): number {
+  const limit = DURATION.test(value) ? milliseconds(value) : 0;
+  if (limit >= 1 && limit <= milliseconds('168h')) return limit;
+  throw new InvalidArgumentError('Give a duration above 0 and up to 168h, such as 90s or 1h30m.');
+}
+
+/** A blank selector would select everything. */
+function notBlank(value: string): string {
+  return notEmpty(value.trim());
 }
 
 /** An unset shell variable must not quietly select a default. */

@@ -3,13 +3,16 @@ import { CommanderError } from 'commander';
 // eslint-disable-next-line @nx/enforce-module-boundaries -- The workspace is one package, with one version.
 import { version } from '../../../package.json';
 import { BelayCommand } from './command';
+import { addApprove } from './commands/approve';
 import { addCompletion, complete, COMPLETE } from './commands/completion';
 import { addDetach } from './commands/detach';
 import { addDev } from './commands/dev';
 import { addDiff } from './commands/diff';
 import { addDoctor } from './commands/doctor';
 import { addEvents } from './commands/events';
+import { addHistory } from './commands/history';
 import { addManifests } from './commands/manifests';
+import { addRollback } from './commands/rollback';
 import { addRun } from './commands/run';
 import { addStatus } from './commands/status';
 import { addSteering } from './commands/steer';
@@ -40,6 +43,9 @@ export function createProgram(): BelayCommand {
   addEvents(program);
   addDiff(program);
   addTemplate(program);
+  addHistory(program);
+  addApprove(program);
+  addRollback(program);
   addSteering(program);
   addDetach(program);
   addDoctor(program);

@@ -41,6 +41,8 @@ export interface Deployer {
   waits: Map<string, Wait>;
   /** Until when each Release's status update is held back, on the monotonic clock. */
   debouncedUntil: Map<string, number>;
+  /** When the permissions of each Release that is next in line were last checked, on the monotonic clock. */
+  permissionsCheckedAt: Map<string, number>;
 }
 
 /** What an action has while it holds the lock. */

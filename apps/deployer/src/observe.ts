@@ -1,7 +1,7 @@
 import { Approvals, type Approval, type Permission, type Release } from '@belay/api';
 import { endsInCopy, readConfigMapRevisions, type History } from '@belay/helm';
 import { liveReader } from '@belay/inputs';
-import { ignoring, isForbidden, isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
+import { formatKey, ignoring, isForbidden, isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
 import {
   currentCause,
   hasNoRelease,
@@ -28,6 +28,7 @@ import { awaitedSince, observeDependencies } from './dependencies';
 import { isDriftCheckDue } from './drifts';
 import type { Facts, Inaccessible, Observed } from './facts';
 import { observeKept, withKept } from './kept';
+import { isNextInLine } from './rules/claimant';
 import { syncOf } from './rules/sync';
 
 export type Observation = { facts: Inaccessible; cluster?: undefined } | { facts: Observed; cluster: Cluster };
@@ -45,9 +46,13 @@ export async function observeLive(deployer: Deployer, key: string, log: Log): Pr
   const { cluster } = observation;
   const facts = await deployer.health.addTo(observation.facts, cluster, 'live');
   const { app, drifts, hooks } = deployer;
+  const isDue = isPermissionCheckDue(deployer, facts);
+  const permissions = await observePermissions(facts, cluster, isDue);
+  // A denial is asked about again until the status has it.
+  if (isDue && !permissions.missingPermission) deployer.permissionsCheckedAt.set(key, app.clock.monotonic());
   return {
     ...facts,
-    ...(await observePermissions(facts, cluster)),
+    ...permissions,
     helmActivity: await hooks.read(facts, cluster, log),
     drift: isDriftCheckDue(facts)
       ? await drifts.inspect(facts, releaseContext(deployer, cluster, facts.claim.storage, app.stopping))
@@ -179,24 +184,28 @@ function targetForbidden(message: string): HistoryRead {
   return { ok: false, failure: { reason: 'AccessDenied', cause: { type: 'TargetForbidden' }, message } };
 }
 
+/** No watch tells of a permission that is taken away. Only the first of a queue is asked about, however long that is. */
+export function isPermissionCheckDue({ app, permissionsCheckedAt }: Deployer, facts: Observed): boolean {
+  const checkedAt = permissionsCheckedAt.get(formatKey(facts.claim.owner)) ?? -Infinity;
+  return app.clock.monotonic() >= checkedAt + app.settings.recheck && isNextInLine(facts);
+}
+
 export async function observePermissions(
   facts: Observed,
   cluster: Cluster,
+  isDue = false,
 ): Promise<Pick<Observed, 'missingPermission' | 'permissionGranted'>> {
   const { release, claim, record, lock, hasOperation } = facts;
   const cause = currentCause(release);
   const isNeedless = isOwner(record, claim)
     ? hasOperation || lock || release.spec.suspend || ['in sync', 'rolled back'].includes(syncOf(facts))
-    : // These causes are written only after the check has passed, and waiting in the queue should cost no request.
+    : // These causes are written only after the check has passed, and waiting far back in the queue should cost no request.
       cause === 'OwnedByAnother' || cause === 'NotAdopted';
-  if (isNeedless) return {};
+  if (isNeedless && !isDue) return {};
 
   const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;
-  return {
-    missingPermission:
-      (await missingPermission(cluster, claim, record)) ?? (await missingPermissionToCopy(facts, cluster)),
-    permissionGranted: denied && (await cluster.client.can(denied)),
-  };
+  const missing = (await missingPermission(cluster, claim, record)) ?? (await missingPermissionToCopy(facts, cluster));
+  return { missingPermission: missing, permissionGranted: denied && (await cluster.client.can(denied)) };
 }
 
 async function missingPermissionToCopy(

@@ -5,14 +5,14 @@ import type { Deployer } from './context';
 import { decide } from './decide';
 import { isDriftCheckDue } from './drifts';
 import type { Facts } from './facts';
-import { observeCached, observeLive } from './observe';
+import { isPermissionCheckDue, observeCached, observeLive } from './observe';
 import { untilStatusIsDue, updateStatus } from './status';
 
 /** Ends the reconcile if the caches show no action to start and no status to write. */
 export async function checkCache(deployer: Deployer, key: string, log: Log): Promise<Result | undefined> {
   const facts = await observeCached(deployer, key, log);
   if (!facts) return done;
-  if (!facts.accessError && isDriftCheckDue(facts)) return undefined;
+  if (!facts.accessError && (isDriftCheckDue(facts) || isPermissionCheckDue(deployer, facts))) return undefined;
   reviewWait(deployer, facts);
   const { action, status } = decide(facts);
   // An operation that waits for a helm slot reads everything again when it gets one.

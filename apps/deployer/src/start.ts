@@ -70,6 +70,7 @@ export async function startDeployer(app: App): Promise<void> {
     renders: new Set(),
     waits: new Map(),
     debouncedUntil: new Map(),
+    permissionsCheckedAt: new Map(),
   };
 
   caches.onReleaseChange(queue.add);
@@ -100,4 +101,5 @@ function forget(deployer: Deployer, release: Release): void {
   for (const memory of [inputs, inputChanges, dependentWaits, drifts, hooks]) memory.forget(key);
   for (const watches of [deployer.health, deployer.objectDependencies]) watches.forget(key);
   debouncedUntil.delete(key);
+  deployer.permissionsCheckedAt.delete(key);
 }

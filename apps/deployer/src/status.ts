@@ -8,6 +8,7 @@ import {
   mayRebind,
   readyCondition,
   releaseIdOf,
+  requestsOf,
   toTimestamp,
   type StatusUpdate,
 } from '@belay/releases';
@@ -73,6 +74,11 @@ export async function updateStatus(
   return true;
 }
 
+/** A Release stays Ready while a retry asks for a new chart or checks its CRDs, and that is not yet the retry's outcome. */
+function isStillChecking(facts: Facts): boolean {
+  return !facts.accessError && (facts.desired.isFetching === true || facts.lock?.operation === 'CRD update');
+}
+
 /** The whole status, derived afresh from the record and Helm's storage. */
 function statusUpdateFor(
   facts: Facts,
@@ -86,6 +92,8 @@ function statusUpdateFor(
     cause,
     message,
     drift,
+    observedRequests:
+      state === 'ready' && isStillChecking(facts) ? release.status.observedRequests : requestsOf(release),
     cluster: release.spec.kubeConfig && claim.cluster,
     nextAttemptAt: nextAttemptAt === undefined ? undefined : toTimestamp(nextAttemptAt),
   };

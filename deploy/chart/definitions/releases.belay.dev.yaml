@@ -652,6 +652,9 @@ spec:
                   default: -1
                   description: The generation that this status is about.
                   type: integer
+                observedRequests:
+                  description: A hash of the annotations of `belay retry`, `rollback` and `redeploy` that this status is about.
+                  type: string
                 revision:
                   description: The newest revision in Helm's storage, finished or not.
                   type: integer

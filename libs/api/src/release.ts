@@ -242,6 +242,10 @@ const existingSchema = z.object({
 
 const statusSchema = z.object({
   observedGeneration: z.number().int().default(-1).describe('The generation that this status is about.'),
+  observedRequests: z
+    .string()
+    .optional()
+    .describe('A hash of the annotations of `belay retry`, `rollback` and `redeploy` that this status is about.'),
   revision: z.number().int().optional().describe("The newest revision in Helm's storage, finished or not."),
   chartName: z.string().optional().describe('The name inside the chart that the spec asks for, once it was fetched.'),
   chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),

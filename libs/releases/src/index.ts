@@ -76,7 +76,10 @@ export { authorOf, awaitedHook, presumedDeadAt, unfinishedByLabel, type Unfinish
 export {
   isRedeployDue,
   redeployOf,
+  reportedRollback,
   requestedRollback,
+  requestsOf,
+  rollbackAfterEdit,
   rollbackAnnotation,
   rollbackLabel,
   rollbackRequestOf,

@@ -1,8 +1,16 @@
 // What `belay rollback` and `belay redeploy` ask of a Release, and how Helm's storage shows that it was done.
-import { REDEPLOY_ANNOTATION, REDEPLOY_LABEL, ROLLBACK_ANNOTATION, ROLLBACK_LABEL, type Release } from '@belay/api';
+import {
+  REDEPLOY_ANNOTATION,
+  REDEPLOY_LABEL,
+  RETRY_ANNOTATION,
+  ROLLBACK_ANNOTATION,
+  ROLLBACK_LABEL,
+  type Release,
+} from '@belay/api';
 import type { History, Revision } from '@belay/helm';
 import { parseJson } from '@belay/k8s';
 import * as z from 'zod';
+import { currentCause } from './conditions';
 import { hash } from './hash';
 
 export interface RollbackRequest {
@@ -10,7 +18,21 @@ export interface RollbackRequest {
   to: number;
 }
 
-const requestSchema = z.object({ to: z.int().min(1), uid: z.string(), generation: z.int() });
+const requestSchema = z.object({
+  to: z.int().min(1),
+  uid: z.string(),
+  generation: z.int(),
+  id: z
+    .string()
+    .regex(/^[\da-f]{12}$/)
+    .optional(),
+});
+
+function parseRequest({ metadata }: Release): Required<z.infer<typeof requestSchema>> | undefined {
+  const text = metadata.annotations?.[ROLLBACK_ANNOTATION];
+  const request = text === undefined ? undefined : requestSchema.safeParse(parseJson(text)).data;
+  return request && { ...request, id: request.id ?? hash(text).slice(0, 12) };
+}
 
 /** The annotation that asks to go back to revision `to`, for as long as the spec stays as it is now. */
 export function rollbackAnnotation({ metadata: { uid, generation } }: Release, to: number, now: number): string {
@@ -18,16 +40,30 @@ export function rollbackAnnotation({ metadata: { uid, generation } }: Release, t
 }
 
 /** The rollback that holds the Release. An edit of the spec ends it for good, since a generation never comes back. */
-export function requestedRollback({ metadata }: Release, history: History): RollbackRequest | undefined {
-  const text = metadata.annotations?.[ROLLBACK_ANNOTATION];
-  const request = text === undefined ? undefined : requestSchema.safeParse(parseJson(text)).data;
+export function requestedRollback(release: Release, history: History): RollbackRequest | undefined {
+  return rollbackThatHolds(release, (id) => rollbackRequestOf(history.at(-1)) === id);
+}
+
+/** As `requestedRollback`, for a reader who has the status, and not the history. */
+export function reportedRollback(release: Release): RollbackRequest | undefined {
+  return rollbackThatHolds(release, () => currentCause(release) === 'RolledBack');
+}
+
+/** The annotation that keeps a rollback through the edit of the spec that it is written with. It is the same request. */
+export function rollbackAfterEdit({ metadata: { uid, generation = 0 } }: Release, { id, to }: RollbackRequest): string {
+  return JSON.stringify({ to, uid, generation: generation + 1, id });
+}
+
+function rollbackThatHolds(release: Release, isDeployed: (id: string) => boolean): RollbackRequest | undefined {
+  const { metadata } = release;
+  const request = parseRequest(release);
   if (!request) return undefined;
-  const id = hash(text).slice(0, 12);
+  const { id } = request;
   // A restore from backup gives a new UID and starts the generations again. It must not deploy what was rolled back.
   const holds =
     request.uid === metadata.uid
       ? request.generation === metadata.generation
-      : metadata.generation === 1 && rollbackRequestOf(history.at(-1)) === id;
+      : metadata.generation === 1 && isDeployed(id);
   return holds ? { id, to: request.to } : undefined;
 }
 
@@ -45,6 +81,12 @@ export function rollbackRequestOf(revision: Revision | undefined): string | unde
 export function redeployOf({ metadata }: Release): string | undefined {
   const request = metadata.annotations?.[REDEPLOY_ANNOTATION];
   return request === undefined ? undefined : hash(request).slice(0, 12);
+}
+
+/** What `status.observedRequests` holds. An annotation raises no generation, so only this shows that one was seen. */
+export function requestsOf({ metadata: { annotations = {} } }: Release): string | undefined {
+  const requests = [RETRY_ANNOTATION, ROLLBACK_ANNOTATION, REDEPLOY_ANNOTATION].map((key) => annotations[key] ?? null);
+  return requests.some((request) => request !== null) ? hash(requests).slice(0, 12) : undefined;
 }
 
 /** Whether a redeploy was asked for after the revision was rendered. */

@@ -37,8 +37,12 @@ export function releaseFor(
     chart: { catalogRef: { name: entry.metadata.name } },
     values: mergeValues(instance.spec ?? {}, overrideValues),
     ...(serviceAccountName && { serviceAccountName }),
-    // A person may have set these two fields on the Release, and no instance has a field for them.
-    ...(stored && { adopt: stored.release.spec.adopt, deletion: stored.release.spec.deletion }),
+    // A person may have set these fields on the Release, and no instance has a field for them.
+    ...(stored && {
+      adopt: stored.release.spec.adopt,
+      approval: stored.release.spec.approval,
+      deletion: stored.release.spec.deletion,
+    }),
   };
   return {
     metadata: {

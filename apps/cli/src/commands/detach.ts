@@ -1,7 +1,6 @@
-import { readSettings } from '@belay/controller';
 import { messageOf } from '@belay/k8s';
 import { listSome, sentence } from '@belay/releases';
-import { withCluster, type ClusterOptions, type Session } from '../cluster';
+import { tenancyOf, withCluster, type ClusterOptions, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
 import type { Detachment, DetachStep } from '../detach/step';
 import { STEPS } from '../detach/steps';
@@ -24,8 +23,7 @@ export function addDetach(program: BelayCommand): void {
 }
 
 async function detach({ client }: Session, namespace: string): Promise<void> {
-  const { BELAY_TRUSTED_NAMESPACES } = process.env;
-  const tenancy = readSettings({ BELAY_NAMESPACE: namespace, BELAY_TRUSTED_NAMESPACES });
+  const tenancy = tenancyOf(namespace);
   const before = await withProgress(
     'Making sure that no replica lives, which takes as long as a Lease lasts',
     () => findBelay(client, namespace, { confirm: true }),

@@ -19,6 +19,7 @@ const HEALTH_TONES = { True: 'good', False: 'bad', Unknown: 'faint' } as const;
 interface Options extends ClusterOptions {
   belayNamespace: string;
   output?: Format;
+  selector?: string;
   watch?: boolean;
 }
 
@@ -27,12 +28,13 @@ export function addStatus(program: BelayCommand): void {
     .command('status')
     .description('list Releases and HelmReleases, how they are doing, and the releases that were orphaned')
     .releaseArgument('[name]', 'only the Release of this name')
-    .scopeFlags()
+    .selectionFlags()
     .option('-w, --watch', 'go on to print each change, until interrupted')
     .outputFlag()
     .belayNamespaceFlag()
     .examples({
       'Everything in the cluster': 'belay status -A',
+      "One team's": 'belay status -A -l team=shop',
       'Follow one Release': 'belay status web -n shop --watch',
       'What needs a person': `belay status -A -o json | jq '.items[] | select(.state == "stalled")'`,
     })
@@ -40,15 +42,15 @@ export function addStatus(program: BelayCommand): void {
 }
 
 async function status(session: Session, name: string | undefined, options: Options): Promise<void> {
-  const { output, watch, belayNamespace, allNamespaces = false } = options;
-  const query = { name, belayNamespace };
+  const { output, watch, selector, belayNamespace, allNamespaces = false } = options;
+  const query = { name, selector, belayNamespace };
   const listing = await withProgress('Reading the cluster', () => readListing(session, query));
   const { items, warnings } = listing;
   for (const warning of warnings) warn(warning);
 
   const screen = screenOf();
   const table = new Table(screen, allNamespaces ? ['NAMESPACE', ...HEADERS] : HEADERS);
-  const toRow = (item: ObjectSummary): TextSpan[] => statusRow(item, allNamespaces, screen, Date.now());
+  const toRow = (item: ObjectSummary): TextSpan[] => statusRow(item, session.scope, screen, Date.now());
   if (watch) {
     const signal = onInterruptOrClosedPipe();
     const format = (item: ObjectSummary): string[] =>
@@ -58,7 +60,8 @@ async function status(session: Session, name: string | undefined, options: Optio
   } else if (output) {
     print(formatData(output, listing));
   } else if (items.length === 0) {
-    note(allNamespaces ? 'No Releases.' : `No Releases in namespace ${session.namespace}. Add -A to look in all.`);
+    const none = selector ? `No Releases match ${selector}` : 'No Releases';
+    note(allNamespaces ? `${none}.` : `${none} in namespace ${session.namespace}. Add -A to look in all.`);
   } else {
     print(table.render(items.map(toRow)));
     pointToWhy(session, items);
@@ -76,12 +79,13 @@ function pointToWhy({ flags }: Session, items: readonly ObjectSummary[]): void {
 }
 
 /** Only the message has spaces, and no other cell is empty, so that `awk` and `cut` can read it. */
-function statusRow(summary: ObjectSummary, allNamespaces: boolean, screen: Screen, now: number): TextSpan[] {
+function statusRow(summary: ObjectSummary, scope: string | undefined, screen: Screen, now: number): TextSpan[] {
   const { namespace, name, state, reason, suspended, revision, chartName, chartVersion, since, health } = summary;
   const status = suspended && state !== 'paused' ? `${reason},Suspended` : reason;
+  const key = scope && scope !== namespace ? `${namespace}/${name}` : name;
   return [
-    ...(allNamespaces ? [namespace] : []),
-    summary.kind === Releases.kind ? name : `${summary.kind.toLowerCase()}/${name}`,
+    ...(scope ? [] : [namespace]),
+    summary.kind === Releases.kind ? key : `${summary.kind.toLowerCase()}/${key}`,
     { text: status, tone: TONE_OF[state] },
     String(revision ?? '-'),
     [chartName, chartVersion].filter(Boolean).join('-') || '-',

@@ -1,4 +1,4 @@
-import { crdName, Releases } from '@belay/api';
+import { crdName, Releases, type Release } from '@belay/api';
 import type { Key, Selection } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
@@ -7,6 +7,13 @@ import { CommandLines } from '../command-lines';
 /** `name` has passed `releaseArgument`, so it holds nothing that a selector would read. */
 export function byName(name: string | undefined): Selection {
   return name === undefined ? {} : { fieldSelector: `metadata.name=${name}` };
+}
+
+export async function getRelease(session: Session, name: string): Promise<Release> {
+  const key = { namespace: session.namespace, name };
+  const release = await session.client.get(Releases, key);
+  if (!release) throw await notFound(session, key);
+  return release;
 }
 
 export function noCrd({ client }: Session): string {

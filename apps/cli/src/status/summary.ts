@@ -15,6 +15,7 @@ import {
   healthyCondition,
   listSome,
   readyCondition,
+  requestsOf,
   sentence,
   storageOf,
 } from '@belay/releases';
@@ -57,6 +58,11 @@ export interface ObjectSummary extends OwnerRef {
 /** Whether the status is about the current spec, and about the deletion if there is one. */
 export function hasCurrentStatus(release: Release): boolean {
   return release.status.observedGeneration === release.metadata.generation && readyCondition(release) !== undefined;
+}
+
+/** Whether the status is current, and also about the latest retry, rollback and redeploy. */
+export function hasAnswered(release: Release): boolean {
+  return hasCurrentStatus(release) && release.status.observedRequests === requestsOf(release);
 }
 
 /** Whether Belay has removed its finalizer, so that the deletion waits only for those of others. */

@@ -7,7 +7,14 @@ import { summarizeHelmRelease } from '../flux/summary';
 import { findBelay } from '../read/liveness';
 import { byName } from '../read/releases';
 import { note, warn } from '../terminal/output';
-import { isAskedFor, isListed, staleness, type Query, type StatusListing } from './listing';
+import {
+  isHelmReleaseListed,
+  isOrphanListed,
+  isReleaseListed,
+  staleness,
+  type Query,
+  type StatusListing,
+} from './listing';
 import { summarizeOrphan, summarizeRelease, type ObjectSummary } from './summary';
 
 const LIVENESS_INTERVAL = 10_000;
@@ -75,17 +82,30 @@ export async function watchListing(
   const seesFlux = namespace === undefined || (await mayWatch(session, HelmReleases, namespace));
   const helmReleases = seesFlux ? new Cache(client, HelmReleases, { ...options, namespace }) : undefined;
   const onStorage = helmReleases?.index((release) => [storageIdOf(release) ?? '']);
+  const labelSelector = query.selector;
+  const selected =
+    helmReleases && labelSelector && new Cache(client, HelmReleases, { ...options, namespace, labelSelector });
+  // A row is about the HelmReleases that share its storage too, whatever their labels.
+  const sharers = selected ? helmReleases.run(signal) : undefined;
+  if (selected) await Promise.race([helmReleases.synced, sharers]);
+  const seesAll = !query.name && (await mayWatch(session, Releases));
   await Promise.all([
+    sharers,
     watchRows(
-      new Cache(client, Releases, { ...options, namespace: scope, ...byName(query.name) }),
-      summarizeRelease,
+      new Cache(client, Releases, {
+        ...options,
+        namespace: seesAll ? undefined : scope,
+        labelSelector,
+        ...byName(query.name),
+      }),
+      (release) => (isReleaseListed(release, scope, query) ? summarizeRelease(release) : undefined),
       firstOf(Releases.kind),
     ),
     helmReleases &&
       watchRows(
-        helmReleases,
+        selected || helmReleases,
         (release) =>
-          isAskedFor(release.metadata, scope, query.name)
+          isHelmReleaseListed(release, scope, query)
             ? summarizeHelmRelease(release, onStorage?.(storageIdOf(release) ?? '') ?? [])
             : undefined,
         firstOf(HelmReleases.kind),
@@ -93,7 +113,7 @@ export async function watchListing(
     (await mayWatch(session, Ownerships)) &&
       watchRows(
         new Cache(client, Ownerships, options),
-        (record) => (isListed(record, scope, query.name) ? summarizeOrphan(record) : undefined),
+        (record) => (isOrphanListed(record, scope, query) ? summarizeOrphan(record) : undefined),
         firstOrphans,
       ),
     watchLiveness(session, query, first.warnings[0], shown, signal),

@@ -1,4 +1,5 @@
 import { milliseconds, type CauseType } from '@belay/api';
+import { reportedRollback } from '@belay/releases';
 import { named } from '../command-lines';
 import { awaitsOtherFinalizers, hasCurrentStatus } from '../status/summary';
 import { counted } from '../terminal/text';
@@ -59,7 +60,7 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
   }),
   RolledBack: (view) => ({
     next: "Nothing is upgraded, whatever changes in the chart's source or in Secrets, until the spec is edited.",
-    actions: [suggestion('Deploy what the Release asks for again', view.run.belay('resume', ...named(view.key)))],
+    actions: [endRollback(view)],
   }),
   RepairPending: awaitingRepair,
   HookRunning: (view) => (view.cause?.isForeign ? awaitingRepair(view) : hookRunning(view)),
@@ -88,13 +89,54 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
 export function advise(view: ReleaseView): Advice {
   const { suspended, deleting, state } = view.summary;
   const advice = adviceFor(view);
-  // A deletion overrides a suspension.
-  if (!suspended || deleting) return advice;
+  // A deletion overrides a suspension, a rollback and an approval.
+  if (deleting) return advice;
+  if (reportedRollback(view.release)) return underRollback(view, advice);
+  if (!suspended)
+    return mayNeedApproval(view)
+      ? { ...advice, next: `${advice.next} ${APPROVAL[view.release.spec.approval]}` }
+      : advice;
   const next =
     state === 'working'
       ? `${advice.next} After that, nothing until it is resumed.`
       : 'Nothing is deployed or repaired until it is resumed.';
   return { next, actions: [...advice.actions, ...suggest.resume(view)] };
+}
+
+const APPROVAL = {
+  Automatic: '',
+  Manual: 'An upgrade with new inputs waits for an approval first.',
+  Deletions: 'An upgrade that deletes or recreates an object waits for an approval first.',
+};
+
+function mayNeedApproval({ release, summary: { revision, reason } }: ReleaseView): boolean {
+  const isPast = ['AwaitingApproval', 'Progressing', 'InstallFailed'].includes(reason);
+  return release.spec.approval !== 'Automatic' && revision !== undefined && !isPast;
+}
+
+/** A requested rollback goes on during a suspension, and no change of the chart's source or of Secrets ends it. */
+function underRollback(view: ReleaseView, advice: Advice): Advice {
+  const { summary, cause, run, key } = view;
+  if (cause?.type === 'RolledBack')
+    return summary.suspended ? { ...advice, next: 'Nothing is deployed or repaired until it is resumed.' } : advice;
+  if (summary.reason === 'Progressing')
+    return {
+      ...advice,
+      next: 'Belay goes on with the rollback, and then stays there until the spec is edited or it is resumed.',
+    };
+  if (summary.reason !== 'RollbackFailed') return advice;
+  return {
+    next: summary.nextAttemptAt ? nextAttempt(view) : 'Nothing until you ask for a retry or another rollback.',
+    actions: [
+      suggestion('Choose another revision to roll back to', run.belay('history', ...named(key))),
+      ...suggest.retry(view),
+      endRollback(view),
+    ],
+  };
+}
+
+function endRollback({ run, key }: ReleaseView): Suggestion {
+  return suggestion('Deploy what the Release asks for again', run.belay('resume', ...named(key)));
 }
 
 function adviceFor(view: ReleaseView): Advice {
@@ -202,7 +244,7 @@ function accessDenied(view: ReleaseView): Advice {
 
 function awaitingDependencies(view: ReleaseView): Advice {
   return {
-    next: 'Belay deploys it the moment that every dependency is Ready.',
+    next: 'Belay goes on the moment that every dependency is Ready.',
     actions: [...suggest.askDependencies(view), ...suggest.edit(view, 'Correct spec.dependsOn')],
   };
 }
@@ -222,12 +264,13 @@ function workloadFailed(view: ReleaseView): Advice {
 function failed(view: ReleaseView): Advice {
   const failures = view.own?.spec.attempts?.failures;
   const count = failures ? ` ${counted(failures, 'attempt')} in a row ${failures === 1 ? 'has' : 'have'} failed.` : '';
+  const isHeld = view.release.spec.suspend === true || view.release.spec.approval !== 'Automatic';
   const hasStopped = view.summary.state === 'stalled' && !view.summary.nextAttemptAt;
   const next = hasStopped ? 'Nothing until the chart or the values change, or you ask for a retry.' : nextAttempt(view);
   return {
     next: `${next}${count}`,
     actions: [
-      ...suggest.edit(view, 'Correct the values or the chart; a change is deployed at once'),
+      ...suggest.edit(view, `Correct the values or the chart${isHeld ? '' : '; a change is deployed at once'}`),
       ...suggest.retry(view, 'Try again now, if the cause was elsewhere'),
     ],
   };

@@ -50,6 +50,6 @@ export function conflict(view: ReleaseView): Advice {
     });
   const isSuccessor = successor?.wants === 'same chart' && hasSameName(successor.successor.owner, claim.owner);
   if (!isSuccessor || owner?.kind !== Releases.kind) return { next, actions: suggest.withdraw(view) };
-  const purpose = `Take over in place, with no uninstall: delete ${describeOwner(owner)}`;
+  const purpose = `Take over in place, with no uninstall, as long as this Release keeps its permissions: delete ${describeOwner(owner)}`;
   return { next, actions: [suggestion(purpose, run.onRelease('delete', owner)), ...suggest.withdraw(view)] };
 }

@@ -10,6 +10,7 @@ import {
   linkOf,
   listSome,
 } from '@belay/releases';
+import { describeChanges } from '../steering/plan';
 import type { ObjectSummary } from '../status/summary';
 import { age } from '../terminal/time';
 import { waiting } from './conflict';
@@ -26,6 +27,7 @@ export function detailsOf(view: ReleaseView): Detail[] {
   return [
     ...detail('Helm', describeStorage(summary, history)),
     ...detail('Catalog', describeCatalog(view)),
+    ...planOf(view),
     ...detail('Owner', foreign && describeOwner(foreign.spec.owner)),
     ...detail('In line', queue.length > 1 && listSome(queue)),
     ...detail(
@@ -35,6 +37,11 @@ export function detailsOf(view: ReleaseView): Detail[] {
     ...detail('Kept', view.release.status.kept?.map(describeObject).join(', ')),
     ...leftoversOf(record),
   ];
+}
+
+function planOf({ cause, release: { status } }: ReleaseView): Detail[] {
+  const plan = cause?.type === 'AwaitingApproval' ? status.plan : undefined;
+  return plan ? [{ label: 'Plan', text: plan.id }, ...describeChanges(plan)] : [];
 }
 
 export function leftoversOf(record: Ownership | undefined): Detail[] {

@@ -2,9 +2,10 @@ import { describeRelease, readyCondition } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
 import { explainHelmRelease } from '../flux/explain';
 import { describeOutage } from '../read/liveness';
-import { foldRepeats } from '../read/timeline';
+import { foldRepeats, type Entry } from '../read/timeline';
 import { awaitsOtherFinalizers, hasCurrentStatus, writerOf } from '../status/summary';
 import { advise } from './advice';
+import { askAbout, describeRoot, rootsOf } from './chain';
 import { detail, detailsOf } from './details';
 import { suggestion, type PartialAnswer, type WhyAnswer } from './explanation';
 import { viewOf, type Facts, type ReleaseView } from './facts';
@@ -21,7 +22,7 @@ export function explain(facts: Facts, run: CommandLines): WhyAnswer | undefined 
       : explainGone(facts, run);
   if (!answer) return undefined;
   const { object, awaited, ...rest } = answer;
-  const whole = { object, ...rest, timeline: foldRepeats(facts.timeline), gaps: [...facts.gaps] };
+  const whole = { object, ...rest, timeline: foldRepeats(facts.timeline.map(withoutForecast)), gaps: [...facts.gaps] };
 
   const outage = awaited.length > 0 && describeOutage(facts.liveness, awaited);
   if (!outage || !facts.liveness) return whole;
@@ -36,20 +37,26 @@ export function explain(facts: Facts, run: CommandLines): WhyAnswer | undefined 
   };
 }
 
+/** After its first sentence, the event of a conflict tells who takes over, which may no longer be true. */
+function withoutForecast(entry: Entry): Entry {
+  return entry.reason === 'OwnershipConflict' ? { ...entry, message: entry.message.replace(/\. .*/s, '.') } : entry;
+}
+
 function explainPresent(view: ReleaseView): PartialAnswer {
   const { summary, release } = view;
   const advice = adviseOnHealth(view, advise(view));
+  const roots = rootsOf(view);
   const earlier = hasCurrentStatus(release) || awaitsOtherFinalizers(release) ? undefined : readyCondition(release);
   return {
     object: summary,
-    cause: describeCause(view),
+    cause: [describeCause(view), ...roots.map(describeRoot)].join(' '),
     details: [
       ...detail('Before', earlier && `${earlier.reason}: ${earlier.message}`),
       ...detail('Health', describeHealth(view)),
       ...detailsOf(view),
     ],
     next: advice.next,
-    actions: [...accept(view), ...advice.actions, ...removeKept(view)],
+    actions: [...accept(view), ...askAbout(roots, view.run), ...advice.actions, ...removeKept(view)],
     awaited: awaitedBy(view),
   };
 }

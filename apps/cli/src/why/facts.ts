@@ -24,6 +24,8 @@ export interface Facts {
   records: readonly Ownership[];
   /** The other Releases that name the same Helm release. They are read only if this Release is not the owner. */
   rivals: readonly Release[];
+  /** While it waits for dependencies: the Releases that it depends on, directly or not, by their keys. */
+  dependencies?: ReadonlyMap<string, Release | 'missing' | 'unreadable'>;
   history?: History;
   liveness?: BelayLiveness;
   timeline: readonly Entry[];

@@ -1,12 +1,23 @@
-import { LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
+import { DEFAULT_HELM_ACCOUNT, LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { formatKey, messageOf, type Key } from '@belay/k8s';
-import { isOfFlux, isOwner, recordNameOf, storageOf } from '@belay/releases';
-import { ifReadable, listVisible, type Session } from '../cluster';
+import {
+  accessDenied,
+  claimOf,
+  currentCause,
+  statusFor,
+  isOfFlux,
+  isOwner,
+  recordNameOf,
+  storageOf,
+} from '@belay/releases';
+import { missingPermission } from '@belay/runtime';
+import { ifReadable, listVisible, tenancyOf, type Session } from '../cluster';
 import { findBelay } from '../read/liveness';
 import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../read/timeline';
 import { summarizeRelease } from '../status/summary';
+import { readDependencies } from './chain';
 import { claimAmong, recordOf, type Facts } from './facts';
 
 export interface WhySources {
@@ -33,7 +44,49 @@ export async function gather(session: Session, key: Required<Key>, sources: WhyS
   if (!liveness)
     gaps.push(`Whether Belay is running is unknown: you may not list Leases in ${sources.belayNamespace}.`);
   if (!release && !records) gaps.push('Whether it left an orphan is unknown: you cannot read Ownership records.');
-  return { key, release, flux, records: records ?? [], rivals, history, liveness, timeline, gaps, now: Date.now() };
+  return {
+    key,
+    release:
+      release &&
+      ((await asDenied(session, release, records?.[0], liveness?.namespace ?? sources.belayNamespace)) ?? release),
+    flux,
+    records: records ?? [],
+    rivals,
+    dependencies: release && (await readDependencies(client, release)),
+    history,
+    liveness,
+    timeline,
+    gaps,
+    now: Date.now(),
+  };
+}
+
+/**
+ * A claimant that has lost a permission since Belay last checked, with the status that Belay is about to give it.
+ * Its stored status promises a hand-over, and deleting the owner would uninstall.
+ */
+async function asDenied(
+  { client }: Session,
+  release: Release,
+  record: Ownership | undefined,
+  belayNamespace: string,
+): Promise<Release | undefined> {
+  if (currentCause(release) !== 'OwnedByAnother' || release.spec.kubeConfig || !record || isOfFlux(record))
+    return undefined;
+  const tenancy = tenancyOf(belayNamespace);
+  const assumed = claimOf(release, tenancy);
+  const trusted = claimOf(release, { ...tenancy, trustedNamespaces: '*' });
+  // Only a trusted namespace may deploy into another, or use Belay's own account.
+  const { owner, access } = record.spec;
+  const sharesAccount =
+    owner.namespace === release.metadata.namespace &&
+    access?.user?.endsWith(`:${belayNamespace}:${DEFAULT_HELM_ACCOUNT}`);
+  const claim = assumed.tenancyError !== undefined || sharesAccount ? trusted : assumed;
+  const cluster = { id: LOCAL_CLUSTER, access: claim.access, client, storage: client };
+  const permission = await ifReadable(missingPermission(cluster, claim, record));
+  if (!permission) return undefined;
+  const denial = accessDenied(claim.access.user, permission, release);
+  return { ...release, status: statusFor(release, { ...denial, state: 'stalled' }, Date.now()) };
 }
 
 async function gatherTimeline(

@@ -1,4 +1,6 @@
+import type { Ownership } from '@belay/api';
 import {
+  currentCause,
   hasNoRelease,
   hasSameName,
   isWaiting,
@@ -13,15 +15,12 @@ import type { StatusMessage } from '../messages';
 
 /** The status of a Release that is not the owner on record. None of these is final: each is reconciled again. */
 export function claimantStatus(facts: Observed, isSynced: boolean): StatusMessage {
-  const { claim, record, history, claims, ineligible } = facts;
+  const { claim, record, history, claims } = facts;
   if (record && record.spec.phase !== 'Orphaned' && !hasSameName(record.spec.owner, claim.owner)) {
-    const queue = queueFor(record.spec, claims).filter(
-      (other) => isWaiting(other) && !hasSameName(other.owner, record.spec.owner) && !ineligible.has(other.owner.uid),
-    );
     // While the source is down, the status remembers the name.
     const chart = facts.desired.inputs?.chart.name ?? claim.chart.actual;
     const mustAdopt = policyOfOwner(record, claims) === 'Orphan' && !claim.adopt && !claim.existing?.sameInputs;
-    return say.queued(facts, record, queue.indexOf(claim) + 1, chart, mustAdopt);
+    return say.queued(facts, record, placeInQueue(facts, record), chart, mustAdopt);
   }
   if (record?.spec.targetNamespace && !hasNoRelease(history))
     return say.objectsElsewhere(facts, record.spec.targetNamespace);
@@ -34,4 +33,17 @@ export function claimantStatus(facts: Observed, isSynced: boolean): StatusMessag
   return ownership === 'own' && isSynced
     ? { ...say.deployed(facts), result: say.recheck(facts) }
     : say.awaitingGrant(facts);
+}
+
+/** Whether the Release's status promises that it takes over from the owner. */
+export function isNextInLine(facts: Observed): boolean {
+  const { release, record, fluxOwner } = facts;
+  return currentCause(release) === 'OwnedByAnother' && !fluxOwner && !!record && placeInQueue(facts, record) === 1;
+}
+
+function placeInQueue({ claim, claims, ineligible }: Observed, { spec }: Ownership): number {
+  const queue = queueFor(spec, claims).filter(
+    (other) => isWaiting(other) && !hasSameName(other.owner, spec.owner) && !ineligible.has(other.owner.uid),
+  );
+  return queue.indexOf(claim) + 1;
 }

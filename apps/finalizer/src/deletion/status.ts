@@ -1,5 +1,5 @@
 import type { Ownership, Release } from '@belay/api';
-import { describeRelease, readyCondition, releaseIdOf, sentence, toTimestamp } from '@belay/releases';
+import { describeRelease, readyCondition, releaseIdOf, requestsOf, sentence, toTimestamp } from '@belay/releases';
 import { writeStatus, type Cluster } from '@belay/runtime';
 import type { FinalizerContext } from '../context';
 import type { Pending } from './decide';
@@ -21,6 +21,7 @@ export async function reportPending(
     reason,
     cause,
     message,
+    observedRequests: requestsOf(release),
     revision,
     chartName,
     chartVersion,

@@ -127,6 +127,26 @@ test('a planted secret, old or new and in any spelling, is in the output of no c
   expect((await world.belay('template', '-f', file, '--show-secrets')).stdout).toContain(`The password is ${NEW}.`);
 });
 
+test('nor is it in the plan, or in what the commands that steer print, up to a rollback', async () => {
+  const { namespace, web } = await planted();
+  const { plan } = (await web.get()).status;
+  // Whoever lists the objects sees their names, so a plan and a history show them as the chart made them.
+  const { name } = plan.changes.find(({ action }) => action === 'Create').object;
+  const leaksBesideName = (text: string) => leaksIn(text.replaceAll(name, ''));
+  expect(leaksBesideName(JSON.stringify(plan))).toEqual([]);
+
+  const commands = ['why', 'status -o yaml', 'approve --wait', 'redeploy --wait', 'retry --wait', 'rollback 1 --wait'];
+  let printed = '';
+  for (const command of [...commands, 'suspend', 'history', 'history -o json', 'events', 'doctor', 'resume']) {
+    const [verb, ...args] = command.split(' ');
+    const run = await world.belay(verb, 'web', ...args, '-n', namespace);
+    expect(run.exitCode, `${command}: ${run.stderr}`).toBe(0);
+    printed += run.stdout + run.stderr;
+  }
+  expect(leaksBesideName(printed), printed).toEqual([]);
+  expect(printed).toContain('Values: ~colour, ~legacy, ~password, ~pin.');
+});
+
 test('a chart that renders with no other secret has every value hidden', async () => {
   const template = `{{ if ne (sha256sum .Values.password) "${createHash('sha256').update(NEW).digest('hex')}" }}{{ fail "no" }}{{ end }}
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {upper: {{ upper .Values.password | quote }}}}`;

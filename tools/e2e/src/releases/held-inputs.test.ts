@@ -49,8 +49,10 @@ const removeLabels = ({ namespace }) =>
   );
 const warnedOf = ({ namespace, name }, ...texts) =>
   eventually(async () => {
-    const events = await world.events({ namespace, name, reason: 'ChartUnavailable' });
-    expect(events.map(({ message }) => message)).toEqual(texts.map((text) => expect.stringContaining(text)));
+    for (const type of ['release.failed', 'release.held'] as const) {
+      const events = await world.events({ type, namespace, name, reason: 'ChartUnavailable' });
+      expect(events.map(({ message }) => message)).toEqual(texts.map((text) => expect.stringContaining(text)));
+    }
   });
 const loseRecord = async (web) => world.client.delete(Ownerships, (await web.record()).metadata);
 

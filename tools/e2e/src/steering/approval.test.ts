@@ -1,9 +1,10 @@
+import { Approvals } from '@belay/api';
 import { beforeAll, expect, test } from 'vitest';
 import { configMap, configMapsOf, deploy } from '../deletion/scene';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { widgetCrd } from '../helm/fixture';
 import { deployment, jobWrites, reconciledAgain } from '../releases/scene';
-import { approve, FROM_SECRET, setSecret } from './scene';
+import { belay, failing, FROM_SECRET, printing, setSecret, withRole } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 beforeAll(() => world.startApps());
@@ -45,14 +46,30 @@ test('Manual holds an upgrade with its plan, and an approval covers only the inp
 
   await setSecret(world, namespace, 'password: second-Xk29');
   const second = await planOf(web, first.id);
-  await approve(world, web, first.id);
+  expect(await belay(world, web, 'approve', 'web', '--plan', first.id)).toMatchObject(
+    failing(`waits is ${second.id}, not ${first.id}`),
+  );
+  expect(await world.client.get(Approvals, web)).toBeUndefined();
+  // An approval of the first plan may have been on its way when the Secret changed.
+  await world.client.create(Approvals, { metadata: { namespace, name: 'web' }, spec: { plan: first.id } });
   await reconciledAgain(web, 'AwaitingApproval');
   expect([await web.history(), jobWrites(world, web)]).toEqual([['1 deployed'], []]);
   expect(JSON.stringify([await web.get(), await web.record(), await world.events({ namespace })])).not.toContain(
     'Xk29',
   );
 
-  await approve(world, web, second.id);
+  expect(await belay(world, web, 'why', 'web')).toMatchObject(
+    printing(`Plan +${second.id}\nDelete +ConfigMap ${namespace}/old`),
+  );
+  expect(await belay(world, web, 'approve', 'web', '--wait')).toMatchObject(
+    printing(
+      `^Plan ${second.id} .*\n +Delete +ConfigMap ${namespace}/old\n[^]*Hooks +Job .*[^]*is approved[^]*deployed at revision 2`,
+    ),
+  );
+  expect((await world.client.get(Approvals, web)).metadata.ownerReferences).toMatchObject([
+    { kind: 'Release', uid: (await web.get()).metadata.uid },
+  ]);
+  expect(await belay(world, web, 'approve', 'web')).toMatchObject(failing('has no upgrade that waits'));
   expect((await web.deployed(2)).status.plan).toBeUndefined();
   await app.deployed(2);
   const held = await world.events({ type: 'release.held', namespace, name: 'web' });
@@ -97,7 +114,7 @@ test('no CRD is written before the approval', async () => {
   };
   expect(await world.get(crd)).toBeUndefined();
 
-  await approve(world, web, plan.id);
+  await belay(world, web, 'approve', 'crds', '--plan', plan.id);
   await web.deployed(2);
   expect(await world.get(crd)).toBeDefined();
 });
@@ -105,25 +122,21 @@ test('no CRD is written before the approval', async () => {
 test('approving and editing are granted apart, and an editor cannot switch the approval off', async () => {
   const web = await deploy(world, { spec: { approval: 'Manual' } });
   const kubectl = (...args: string[]) => world.kubectl(...args, '-n', web.namespace);
-  for (const role of ['edit', 'approve'])
-    await kubectl('create', 'rolebinding', role, `--clusterrole=belay-releases-${role}`, `--user=${role}`);
-  const patch = (user: string, spec: object) =>
-    kubectl('patch', 'release/web', '--type=merge', '-p', JSON.stringify({ spec }), `--as=${user}`);
-  const approveAs = (user: string, plan: string) => {
-    const approval = { apiVersion: 'belay.dev/v1alpha1', kind: 'Approval', metadata: { name: 'web' }, spec: { plan } };
-    return world.run('kubectl', ['apply', '-f-', '-n', web.namespace, `--as=${user}`], {
-      input: JSON.stringify(approval),
-    });
+  const as = {
+    edit: await withRole(world, web.namespace, 'edit'),
+    approve: await withRole(world, web.namespace, 'approve'),
   };
+  const patch = (role: string, spec: object) =>
+    kubectl('patch', 'release/web', '--type=merge', '-p', JSON.stringify({ spec }), ...as[role]);
+  const approveAs = (role: string) => belay(world, web, 'approve', 'web', '--wait', ...as[role]);
 
   await expect(patch('approve', { values: { n: 1 } })).rejects.toThrow('forbidden');
   await patch('edit', { values: { n: 1 } });
-  const { id } = await planOf(web);
-  await expect(approveAs('edit', id)).rejects.toThrow('forbidden');
+  await planOf(web);
+  expect(await approveAs('edit')).toMatchObject(failing('may not approve.*belay-releases-approve'));
   for (const approval of ['Deletions', 'Automatic', null])
     await expect(patch('edit', { approval })).rejects.toThrow('Only someone who may approve');
-  await approveAs('approve', id);
-  await web.deployed(2);
+  expect(await approveAs('approve')).toMatchObject(printing('deployed at revision 2'));
 
   await web.edit({ approval: 'Deletions' });
   await patch('edit', { approval: 'Manual' });

@@ -2,8 +2,9 @@ import { expect, test } from 'vitest';
 import { configMap, deploy } from '../deletion/scene';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { widgetCrd } from '../helm/fixture';
+import { kubeConfigIn } from '../ownership/claims';
 import { deployment, reconciledAgain } from '../releases/scene';
-import { FROM_SECRET, rollBack, setSecret } from './scene';
+import { belay, failing, FROM_SECRET, printing, setSecret, withRole } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 
@@ -19,8 +20,12 @@ test("a rollback starts during a wait, and stays through a new Secret, a new ver
   await web.edit({ values: { objects: [deployment('broken', NEVER_READY)] } });
   await web.reaches('Progressing', 'Waiting for Deployment');
 
-  await rollBack(web, 1);
-  await web.reaches('RolledBack', 'rolled back to revision 1, as revision 3');
+  expect(await belay(world, web, 'rollback', 'web', '2')).toMatchObject(
+    failing('revision 2, which is pending-upgrade'),
+  );
+  expect(await belay(world, web, 'rollback', 'web', '--wait')).toMatchObject(
+    printing(/It stays there.*belay resume web.*\n.*rolled back to revision 1, as revision 3/),
+  );
   expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed']);
   expect(await world.get({ ...deployment('broken'), namespace, name: 'broken' })).toBeUndefined();
 
@@ -33,19 +38,93 @@ test("a rollback starts during a wait, and stays through a new Secret, a new ver
   expect([status.chartVersion, (await web.workload()).values]).toEqual(['1.0.0', { objects: [], password: 'one' }]);
   await eventually(async () => expect(await warningsOf(web)).toMatchObject([{ reason: 'RevisionReplaced' }]));
 
+  expect((await belay(world, web, 'history', 'web')).stdout.split('\n').slice(1)).toEqual([
+    expect.stringMatching(/^1 +superseded +\S+ +Belay +app-1.0.0 +Install\.$/),
+    expect.stringMatching(/^2 +failed .* Values: ~objects\. Objects: \+Deployment broken, ~ConfigMap web\.$/),
+    expect.stringMatching(/^3 .* Belay,on-request .* Rollback to 1\. .* Objects: -Deployment broken/),
+    expect.stringMatching(/^4 .* helm .* Rollback to 2\./),
+    expect.stringMatching(/^5 +deployed .* Belay,on-request /),
+  ]);
+
   await web.edit({ values: { objects: [] } });
   await web.deployed(6);
+  const { revisions } = JSON.parse((await belay(world, web, 'history', 'web', '-o', 'json')).stdout);
+  expect(revisions.at(-1)).toMatchObject({
+    chart: { version: '1.1.0' },
+    changes: { since: 5, chart: { version: '1.0.0' }, values: { added: [], changed: ['password'], removed: [] } },
+  });
   expect(await web.workload()).toMatchObject({ chartVersion: '1.1.0', values: { password: 'two' } });
   expect(await world.events({ type: 'release.failed', namespace })).toEqual([]);
 });
 
-test('a rollback to a revision that does not exist says so, and changes nothing', async () => {
+test('a wrong revision changes nothing, and someone who may not read Secrets can roll back to a given one', async () => {
   await world.startApps();
-  const web = await deploy(world);
-  await rollBack(web, 7);
-  await web.reaches('RollbackFailed', /to revision 7 failed: .* has no revision 7.* another belay rollback/);
-  await web.patch({ metadata: { annotations: { 'belay.dev/rollback': null } } });
-  await web.deployed(1);
+  const web = await deploy(world, { spec: { maxHistory: 2 } });
+  for (const n of [2, 3]) {
+    await web.edit({ values: { n } });
+    await web.deployed(n);
+  }
+  const asEditor = await withRole(world, web.namespace, 'edit');
+  const rollBack = (...args: string[]) => belay(world, web, 'rollback', 'web', ...args);
+  expect(await rollBack('1')).toMatchObject(failing('has no revision 1: it has 2, 3'));
+  expect(await rollBack('3')).toMatchObject(failing('is at revision 3 already'));
+  expect(await rollBack('0')).toMatchObject(failing('a whole number', 2));
+  expect(await rollBack('4', ...asEditor)).toMatchObject(failing('has no revision 4'));
+  expect(await rollBack(...asEditor)).toMatchObject(failing("may not read.*Give a revision's number"));
+  expect((await web.get()).metadata.annotations).toBeUndefined();
+
+  expect(await rollBack('1', '--wait', ...asEditor)).toMatchObject(
+    failing(/was not checked[^]*to revision 1 failed: .* has no revision 1.* another belay rollback/),
+  );
+  expect(await web.history()).toEqual(['2 superseded', '3 deployed']);
+  expect(await rollBack('2', '--wait', ...asEditor)).toMatchObject(printing('to revision 2, as revision 4'));
+});
+
+test('through a kubeconfig, a rollback outlasts a suspension, holds a redeploy back, and ends with resume', async () => {
+  await world.startApps();
+  const namespace = await world.namespace({ tenant: true });
+  const kubeConfig = await kubeConfigIn(world, namespace, 'edge', world.kubeconfigText);
+  const web = await deploy(world, { namespace, spec: { kubeConfig } });
+  await web.edit({ values: { n: 2 } });
+  await web.deployed(2);
+  expect(await belay(world, web, 'rollback', 'web', '--wait')).toMatchObject(printing('revision 1, as revision 3'));
+  expect(await belay(world, web, 'rollback', 'web')).toMatchObject(failing('no earlier good revision'));
+
+  expect(await belay(world, web, 'suspend', 'web')).toMatchObject(printing('rollback to revision 1 stands'));
+  expect(await belay(world, web, 'redeploy', 'web', '--wait')).toMatchObject({
+    ...printing('is rolled back, which holds the redeploy back until you run: belay resume web'),
+    ...failing('revision 1, as revision 3'),
+  });
+  expect(await belay(world, web, 'resume', 'web')).toMatchObject(printing('ends its rollback'));
+  await web.deployed(4);
+  expect((await web.workload()).values).toMatchObject({ n: 2 });
+});
+
+test('no command goes by a status from before the request', async () => {
+  const { deployer } = await world.startApps();
+  const web = await deploy(world, {
+    objects: [deployment('app')],
+    hooks: ['pre-upgrade'],
+    spec: { approval: 'Manual' },
+  });
+  const held = await deploy(world, { spec: { approval: 'Manual' } });
+  await held.edit({ values: { n: 1 } });
+  await held.reaches('AwaitingApproval');
+  await deployer.stop();
+  await held.edit({ values: { n: 2 } });
+  expect(await belay(world, held, 'approve', 'web')).toMatchObject(failing('no current plan. Nothing was approved'));
+  expect(await world.kubectl('get', 'approvals', '-n', held.namespace, '-o', 'name')).toBe('');
+  expect(await belay(world, web, 'redeploy', 'web', '--timeout', '1s')).toMatchObject(failing('no outcome after 1s'));
+
+  const hook = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
+  const run = belay(world, web, 'redeploy', 'web', '--wait');
+  let text = '';
+  for (const stream of [run.stdout, run.stderr]) stream.on('data', (piece) => (text += piece));
+  await eventually(() => text.includes('deployed again'));
+  await world.startApp('deployer');
+  await eventually(() => expect(text).toMatch(/revision 2 .*web-pre-upgrade/));
+  hook.release();
+  expect(await run).toMatchObject(printing('deployed at revision 2'));
 });
 
 test("a person's helm rollback is undone with no new approval, and a warning names belay rollback", async () => {
@@ -70,8 +149,10 @@ test('a redeploy renders for an API that came later, and brings back what was de
   await eventually(async () => (await world.kubectl('api-versions')).includes('later.example.com'));
   await world.kubectl('delete', 'deployment/app', '-n', namespace);
 
-  await web.patch({ metadata: { annotations: { 'belay.dev/redeploy': 'now' } } });
-  await web.deployed(2);
+  expect(await belay(world, web, 'redeploy', 'web', '--wait')).toMatchObject(printing('deployed at revision 2'));
+  expect(await belay(world, web, 'history', 'web')).toMatchObject(
+    printing(/on-request .* Redeploy\. Objects: \+ConfigMap extra\.$/),
+  );
   await world.kubectl('get', 'deployment/app', 'configmap/extra', '-n', namespace);
   await web.patch({ metadata: { annotations: { 'belay.dev/redeploy': null } } });
   await reconciledAgain(web);
