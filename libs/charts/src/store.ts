@@ -1,4 +1,4 @@
-import { AddressGuard, systemClock, type Clock, type Log } from '@belay/k8s';
+import { AddressGuard, systemClock, type Clock } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import { sha256 } from './archive/digest';
 import { Archives, type ArchiveCaller, type StoredChart } from './cache/archives';
@@ -49,7 +49,6 @@ export interface ChartRequest extends ArchiveCaller {
 
 export interface ChartStoreOptions {
   clock?: Clock;
-  log?: Log;
   /** Bounds the archives kept in memory. */
   cacheBytes?: number;
   /** Checks where the requests of untrusted callers lead. */
@@ -72,10 +71,10 @@ export class ChartStore {
     sizeCalculation: (authorization) => 256 + authorization.length,
   });
 
-  constructor({ clock = systemClock, guard = new AddressGuard(), ...options }: ChartStoreOptions = {}) {
+  constructor({ clock = systemClock, guard = new AddressGuard(), cacheBytes }: ChartStoreOptions = {}) {
     this.#fetches = new SharedFetches(clock);
     this.#listings = new Listings(clock, this.#fetches);
-    this.#archives = new Archives(this.#fetches, options);
+    this.#archives = new Archives(this.#fetches, cacheBytes);
     this.#guard = guard;
   }
 

@@ -35,7 +35,7 @@ export class ChartSources {
   private readonly secretsInUse = new Slots(SECRET_BYTES / SECRET_UNIT);
 
   constructor(private readonly context: InputContext) {
-    this.store = new ChartStore({ clock: context.clock, log: context.log });
+    this.store = new ChartStore({ clock: context.clock });
   }
 
   async fetch(

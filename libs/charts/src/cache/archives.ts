@@ -1,4 +1,3 @@
-import type { Log } from '@belay/k8s';
 import { readChart, type Chart } from '../archive/chart';
 import { ChartError, transient } from '../error';
 import { limits } from '../limits';
@@ -35,9 +34,9 @@ export class Archives {
 
   constructor(
     private readonly fetches: SharedFetches,
-    private readonly options: { log?: Log; cacheBytes?: number },
+    cacheBytes: number = limits.cachedArchives,
   ) {
-    this.#bytes = new FairCache(options.cacheBytes ?? limits.cachedArchives);
+    this.#bytes = new FairCache(cacheBytes);
   }
 
   async chart(source: ArchiveSource, caller: ArchiveCaller): Promise<StoredChart> {
@@ -57,7 +56,6 @@ export class Archives {
     const summary = await download.unpack(() => summarize(archive, source, download.signal));
     this.#summaries.set(source.key, summary, 300 + 2 * JSON.stringify(summary).length, download.namespace);
     this.#bytes.set(source.key, archive, 512 + archive.length, download.namespace);
-    this.options.log?.debug({ source: source.what, ...summary, bytes: archive.length }, 'Fetched a chart');
     return summary;
   }
 
