@@ -37,7 +37,7 @@ export async function startDemo(dir: string, signal: AbortSignal): Promise<Demo>
     onProgress: say,
     signal,
   });
-  const env = { ...privateHome(join(dir, 'home')), KUBECONFIG: sandbox.plane.kubeconfig };
+  const env = { ...privateHome(join(dir, 'home')), KUBECONFIG: sandbox.plane.kubeconfig, BELAY_HELM: programs.helm };
   const argv: Record<string, string[]> = {
     kubectl: [programs.kubectl],
     helm: [programs.helm],
@@ -48,7 +48,11 @@ export async function startDemo(dir: string, signal: AbortSignal): Promise<Demo>
     const [name = '', ...words] = command.split(' ');
     const [file = name, ...args] = [...(argv[name] ?? [name]), ...words, `--namespace=${NAMESPACE}`];
     const options = { cwd: env.HOME, env, extendEnv: false, all: true, cancelSignal: signal } as const;
-    return (await execa(file, args, { ...options, input: input ? JSON.stringify(input) : '' })).all;
+    const result = await execa(file, args, { ...options, input: input ? JSON.stringify(input) : '', reject: false });
+    // A diff that finds something to do has worked.
+    const hasFoundChanges = command.startsWith('belay diff') && result.exitCode === 3;
+    if (result instanceof Error && !hasFoundChanges) throw result;
+    return result.all;
   };
   const run: RunCommand = async (command, input) => {
     const output = await quietly(command, input);

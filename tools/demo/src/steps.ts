@@ -17,6 +17,7 @@ import {
   resumedBy,
   revisions,
 } from './shop';
+import { incident, review } from './steering';
 
 const install: DemoStep = {
   title: 'Install',
@@ -221,4 +222,4 @@ const uninstall: DemoStep = {
   },
 };
 
-export const STEPS: DemoStep[] = [install, upgrade, crash, keep, rename, replace, uninstall, catalog];
+export const STEPS: DemoStep[] = [install, upgrade, crash, keep, review, incident, rename, replace, uninstall, catalog];
