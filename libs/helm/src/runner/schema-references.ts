@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
 const KEYS = ['$ref', '$dynamicRef', '$recursiveRef', '$schema'];
+const ID_KEYS = ['$id', 'id'];
 /** Helm loads nothing for a part of the same schema, for a URN, or for the drafts, which it has built in. */
 const LOADS_NOTHING = String.raw`#|urn:|https?://json-schema\.org/[\w/.-]*(?:#|"|$)`;
 const OUTSIDE = new RegExp(
@@ -11,10 +12,17 @@ const OUTSIDE = new RegExp(
 /** An escape could spell one of the keys. */
 const ESCAPED_LETTER = /\\u00(?:24|[4-7])/;
 const STAYS = new RegExp(`^(?:${LOADS_NOTHING})`);
+/**
+ * Helm resolves a `#` against the schema's id, and loads the result if it is spelled otherwise than the id, as that of
+ * `file:/a` or of `http://host/a?` is. These ids keep their spelling.
+ */
+const PLAIN_ID = String.raw`(?:urn:[\w:.-]{1,2000}|(?:https?://[\w.-]{1,255}(?::\d{1,5})?(?=[/#"]|$))?(?:/(?!/)|[\w.~@+ -]){0,2000})`;
+const HAS_ODD_ID = new RegExp(String.raw`"\$?id"\s*:\s*"(?!${PLAIN_ID}[#"])`);
+const IS_PLAIN_ID = new RegExp(`^${PLAIN_ID}(?:#|$)`);
 
 /** If this is false, Helm reads no file and no URL for the schema. */
 export function mayReferOutside(schema: string): boolean {
-  return OUTSIDE.test(schema) || ESCAPED_LETTER.test(schema);
+  return OUTSIDE.test(schema) || HAS_ODD_ID.test(schema) || ESCAPED_LETTER.test(schema);
 }
 
 /** The name of the copy of the schema at a URL. */
@@ -52,6 +60,8 @@ export function redirectReferences(
       if (typeof child === 'object') visit(child, base, `${pointer}/${escapeKey(key)}`);
       else if (typeof child === 'string' && KEYS.includes(key) && !STAYS.test(child))
         references.push({ holder, key, url: URL.parse(child, base)?.href ?? 'invalid:' });
+      else if (typeof child === 'string' && ID_KEYS.includes(key) && !IS_PLAIN_ID.test(child))
+        holder[key] = child.replace(/^[^#]*/, `file:///${copyName(`${self} ${pointer}`)}`);
     }
   };
   visit(root, address, '');

@@ -75,6 +75,15 @@ describe.each(VERSIONS)('%s', (version) => {
     }
   });
 
+  test('a reference within a schema stays there, whatever its id', async () => {
+    // Go spells each of these otherwise once it has added a fragment, and then takes it for another document.
+    for (const $id of [`${file}?`, file.replace('///', '/'), `${url}/enum.json?`]) {
+      const files = own({ $ref: '#' }, { $id, type: 'object' });
+      expect(await render(files, { a: {} })).toMatchObject({ ok: true });
+      expect((await render(files)).message).toContain('want object');
+    }
+  });
+
   test('nothing that a URL returned is quoted, and helm itself asks none', async () => {
     const messages = [];
     for (const name of ['enum', 'invalid', 'text', 'to-private'])
