@@ -1,5 +1,6 @@
 // Reads only a file's name, type and size. tar-stream keeps every extended attribute, and copies the global ones for
-// each file, so a small archive could keep it busy for hours.
+// each file, so a small archive could keep it busy for hours. Each file must get the name that Go gives it, or the
+// archive must be refused: a schema that Helm alone sees would go unchecked.
 import { limits } from '../limits';
 
 export interface TarEntry {
@@ -12,6 +13,7 @@ export interface TarEntry {
 
 const BLOCK = 512;
 const EMPTY_BLOCK = Buffer.alloc(BLOCK);
+const TIME = /^ *[0-7]*[ \0]*$/;
 
 /** Throws a plain Error if the archive is corrupt. */
 export async function* readTar(chunks: AsyncIterable<Buffer>): AsyncGenerator<TarEntry> {
@@ -30,14 +32,15 @@ export async function* readTar(chunks: AsyncIterable<Buffer>): AsyncGenerator<Ta
       const content = await input.read(size);
       if (flag === 'x') extended = readPax(content);
       if (flag === 'L') longName = textIn(content, 0, size);
+      if (flag === 'g') [longName, extended] = [undefined, {}];
       continue;
     }
 
-    const name = extended.path || longName || nameIn(header);
+    const name = longName || extended.path || nameIn(header);
     const size = extended.size ? Number(extended.size) : numberIn(header, 124, 12);
     if (!Number.isSafeInteger(size) || size < 0 || name.includes('\0')) throw new Error('invalid header');
     [longName, extended] = [undefined, {}];
-    const isDirectory = flag === '5' || (flag === '0' && name.endsWith('/'));
+    const isDirectory = flag === '5' || (flag === '0' && name.endsWith('/') && (size === 0 || header[156] === 0));
     yield {
       name,
       type: isDirectory ? 'directory' : flag === '0' ? 'file' : 'other',
@@ -78,13 +81,14 @@ class Input {
 function readPax(content: Buffer): { path?: string; size?: string } {
   const text = content.toString('latin1');
   const fields: { path?: string; size?: string } = {};
-  const start = /(\d+) (?:(path|size)=)?/y;
+  const start = /(\d+) (?:(path|size|GNU\.sparse\.\w+)=)?/y;
   for (let at = 0; at < text.length;) {
     start.lastIndex = at;
     const [head, length, key] = start.exec(text) ?? [];
     const end = at + Number(length);
     if (!head || end <= at + head.length || text[end - 1] !== '\n') throw new Error('invalid extended header');
     if (key === 'path' || key === 'size') fields[key] = content.toString('utf8', at + head.length, end - 1);
+    else if (key) throw new Error('sparse file');
     at = end;
   }
   return fields;
@@ -92,7 +96,16 @@ function readPax(content: Buffer): { path?: string; size?: string } {
 
 function nameIn(header: Buffer): string {
   // GNU's format has other fields where POSIX's has the start of a long name.
-  const prefix = header.toString('latin1', 257, 263) === 'ustar\0' ? textIn(header, 345, 155) : '';
+  const magic = header.toString('latin1', 257, 263);
+  const prefix = magic === 'ustar\0' ? textIn(header, 345, 155) : '';
+  // Go takes those fields for a prefix all the same if they are no times, and star's format has a shorter prefix.
+  const hasTimes = [345, 357].every((at) => TIME.test(header.toString('latin1', at, at + 12)));
+  const isStar = textIn(header, 508, 4) === 'tar';
+  if (
+    (magic === 'ustar ' && header[345] !== 0 && header[345] !== 0x80 && !hasTimes) ||
+    (isStar && Buffer.byteLength(prefix) > 131)
+  )
+    throw new Error('ambiguous name');
   return (prefix && `${prefix}/`) + textIn(header, 0, 100);
 }
 

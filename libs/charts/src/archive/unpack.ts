@@ -91,7 +91,7 @@ async function* counted(chunks: AsyncIterable<Buffer>, usage: Usage, signal?: Ab
 /** Helm drops the top folder, whatever its name, and reads a name with a backslash as one from Windows. */
 function pathInChart(name: string, what: string): string {
   const [top, ...rest] = name.split(name.includes('\\') ? '\\' : '/');
-  const path = posix.normalize(rest.join('/'));
+  const path = posix.normalize(rest.join('/')).replace(/(?<=.)\/$/s, '');
   if (path === '.' || top === 'Chart.yaml') {
     throw badArchive(`holds ${what} outside the chart's folder. Make it with "helm package"`);
   }
