@@ -31,7 +31,7 @@ export * from './kinds';
 export { silentLog, withFields, type Log } from './log';
 export { AddressGuard, AddressRefused } from './network/address-guard';
 export { isLinkLocal } from './network/link-local';
-export { proxyFor } from './network/proxy';
+export { noProxyIn, proxyFor } from './network/proxy';
 export * from './object';
 export { EventRecorder, MAX_EVENT_MESSAGE, type EventOccurrence } from './recorder';
 export { Slots } from './slots';

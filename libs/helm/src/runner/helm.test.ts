@@ -155,11 +155,16 @@ test.each([
   expect(await (await fake(body)).render(target, options)).toEqual({ ok: false, message, cause: { type } });
 });
 
-test('the proxy variables are inherited', async () => {
+test("the proxy variables are inherited, and never count for the Pod's own API server", async () => {
+  vi.stubEnv('KUBERNETES_SERVICE_HOST', '192.0.2.1');
+  vi.stubEnv('KUBERNETES_SERVICE_PORT', '443');
+  vi.stubEnv('NO_PROXY', '');
   vi.stubEnv('HTTPS_PROXY', '127.0.0.1:1');
   vi.stubEnv('no_proxy', '10.0.0.0/8');
   await (await fake('env > env')).render(target, options);
-  expect(seen('env').split('\n')).toEqual(expect.arrayContaining(['HTTPS_PROXY=127.0.0.1:1', 'no_proxy=10.0.0.0/8']));
+  expect(seen('env').split('\n')).toEqual(
+    expect.arrayContaining(['HTTPS_PROXY=127.0.0.1:1', 'NO_PROXY=10.0.0.0/8,192.0.2.1:443']),
+  );
 });
 
 test('output without end is cut off', async () => {

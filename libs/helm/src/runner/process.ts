@@ -2,7 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
-import { onAbort } from '@belay/k8s';
+import { noProxyIn, onAbort } from '@belay/k8s';
 import { MAX_UNPACKED_MIB } from '../storage/codec';
 import type { Scratch } from './scratch';
 
@@ -10,7 +10,7 @@ const MAX_OUTPUT_BYTES = MAX_UNPACKED_MIB * 2 ** 20;
 const MAX_STDERR_BYTES = 4 * 2 ** 20;
 
 /** These variables are needed by a kubeconfig's credential plugin, to find the system's certificates, and for a proxy. */
-const PROXY = ['HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY'].flatMap((name) => [name, name.toLowerCase()]);
+const PROXY = ['HTTPS_PROXY', 'HTTP_PROXY'].flatMap((name) => [name, name.toLowerCase()]);
 const INHERITED = ['PATH', 'HOME', 'SSL_CERT_FILE', 'SSL_CERT_DIR', ...PROXY];
 
 /** The limit on a process's data also counts tables that Go reserves and never touches. They are at least so large. */
@@ -100,6 +100,7 @@ async function waitForExit(child: ChildProcess, signal: AbortSignal): Promise<Ex
 export function environmentFor(dir: string): NodeJS.ProcessEnv {
   return {
     ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])),
+    NO_PROXY: noProxyIn(process.env) || undefined,
     HELM_DRIVER: 'secret',
     HELM_CACHE_HOME: join(dir, 'cache'),
     HELM_CONFIG_HOME: join(dir, 'config'),

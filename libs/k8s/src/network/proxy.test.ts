@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { proxyFor } from './proxy';
 
 const PROXY = 'http://proxy.test:3128/';
+const inPod = (host: string) => ({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: '443' });
 
 describe('the proxy for a URL', () => {
   it.each([
@@ -19,6 +20,9 @@ describe('the proxy for a URL', () => {
     ['https://a.test', { HTTPS_PROXY: 'socks5://proxy.test:1080' }, 'socks5://proxy.test:1080'],
     ['https://a.test', { HTTPS_PROXY: 'not a proxy' }, undefined],
     ['https://a.test', { HTTPS_PROXY: PROXY, no_proxy: 'a.test' }, undefined],
+    ['https://192.0.2.1', { HTTPS_PROXY: PROXY, ...inPod('192.0.2.1') }, undefined],
+    ['https://[2001:db8::1]', { HTTPS_PROXY: PROXY, NO_PROXY: 'a.test', ...inPod('2001:db8::1') }, undefined],
+    ['https://192.0.2.1:6443', { HTTPS_PROXY: PROXY, ...inPod('192.0.2.1') }, PROXY],
     ['https://localhost:6443', { HTTPS_PROXY: PROXY }, undefined],
     ['https://127.8.0.1', { HTTPS_PROXY: PROXY }, undefined],
     ['https://[::1]', { HTTPS_PROXY: PROXY }, undefined],

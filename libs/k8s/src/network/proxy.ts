@@ -23,8 +23,15 @@ export function proxyFor(url: URL, env: Environment): URL | undefined {
   const host = hostOf(url);
   const target = { host, port: url.port || (secure ? '443' : '80'), address: parseAddress(host) };
   if (host === 'localhost' || (target.address && isLoopback(target.address))) return undefined;
-  const exceptions = variable(env, 'NO_PROXY').toLowerCase().split(',');
+  const exceptions = noProxyIn(env).toLowerCase().split(',');
   return exceptions.some((entry) => matches(entry.trim(), target)) ? undefined : proxy;
+}
+
+/** NO_PROXY, with the Pod's own API server. A proxy that was set for charts can seldom reach a Service's address. */
+export function noProxyIn(env: Environment): string {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  const own = host && port && `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  return [variable(env, 'NO_PROXY'), own].filter(Boolean).join(',');
 }
 
 function variable(env: Environment, name: string): string {
