@@ -213,3 +213,13 @@ test("a namespace's backlog holds no other namespace up", async () => {
   for (const key of ['a/1', 'b/1', 'a/2']) await end(key);
   expect(begun).toEqual(['a/1', 'b/1', 'a/2', 'a/3']);
 });
+
+test('a namespace whose reconciles never end leaves a worker for the others', async () => {
+  const { begun, add, end } = setUp({ concurrency: 3 });
+  await add('a/1', 'a/2', 'a/3');
+  await add('b/1');
+  await end('b/1');
+  expect(begun).toEqual(['a/1', 'a/2', 'b/1']);
+  await end('a/1');
+  expect(begun.at(-1)).toBe('a/3');
+});

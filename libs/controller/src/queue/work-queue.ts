@@ -29,6 +29,8 @@ interface Lane {
   /** By namespace, since when each key has waited, oldest first. The first namespace has the next turn. */
   waiting: Map<string, Map<string, number>>;
   running: number;
+  /** How many of those each namespace has. */
+  shares: Map<string, number>;
 }
 
 /** A key is in at most one of three places: waiting in its lane, running, or on a timer. */
@@ -55,7 +57,7 @@ export class KeyedQueue {
     this.#timers.delete(key);
 
     const name = this.options.lane?.(key) ?? '';
-    const lane = this.#lanes.get(name) ?? { waiting: new Map<string, Map<string, number>>(), running: 0 };
+    const lane: Lane = this.#lanes.get(name) ?? { waiting: new Map(), running: 0, shares: new Map() };
     this.#lanes.set(name, lane);
     const namespace = key.slice(0, key.indexOf('/') + 1);
     const keys = lane.waiting.get(namespace) ?? new Map<string, number>();
@@ -107,26 +109,32 @@ export class KeyedQueue {
       // Namespaces take turns, so that one's backlog holds no other up. This loop meets one again that goes to the end.
       for (const [namespace, keys] of lane.waiting) {
         if (lane.running >= this.options.concurrency) break;
+        if (this.#hasItsShare(lane, namespace)) continue;
         const [key = ''] = keys.keys();
         keys.delete(key);
         lane.waiting.delete(namespace);
         if (keys.size > 0) lane.waiting.set(namespace, keys);
         this.#waiting.delete(key);
-        if (this.options.accepts?.(key) ?? true) this.#begin(key, lane);
+        if (this.options.accepts?.(key) ?? true) this.#begin(key, lane, namespace);
         else this.#failures.delete(key);
       }
       if (lane.running === 0) this.#lanes.delete(name);
     }
   }
 
-  #begin(key: string, lane: Lane): void {
-    lane.running++;
+  /** A reconcile may wait long for its namespace's share of a budget, so no namespace gets a lane's last worker too. */
+  #hasItsShare({ shares }: Lane, namespace: string): boolean {
+    return namespace !== '' && (shares.get(namespace) ?? 0) >= Math.max(2, this.options.concurrency - 1);
+  }
+
+  #begin(key: string, lane: Lane, namespace: string): void {
+    count(lane, namespace, 1);
     const run = {
       addedMeanwhile: false,
       // The reconcile starts only once the key counts as running, so that a reconciler may add its own key.
       finished: Promise.resolve().then(async () => {
         const delay = await this.#reconcile(key);
-        lane.running--;
+        count(lane, namespace, -1);
         this.#running.delete(key);
         if (run.addedMeanwhile) this.add(key);
         else if (delay !== undefined) this.#addAfter(key, delay);
@@ -165,4 +173,11 @@ export class KeyedQueue {
       this.options.clock.timer(delay, () => this.add(key)),
     );
   }
+}
+
+function count(lane: Lane, namespace: string, change: 1 | -1): void {
+  lane.running += change;
+  const share = (lane.shares.get(namespace) ?? 0) + change;
+  if (share > 0) lane.shares.set(namespace, share);
+  else lane.shares.delete(namespace);
 }
