@@ -28,11 +28,25 @@ import { compileSelectors } from '../selector';
 const MAX_CONFLICTS = 20;
 /** Several API servers hold a new CRD back for five seconds. Helm waits this long. */
 const SERVED_WITHIN = 60_000;
+/** An object without a finalizer has gone by then. */
+const BRIEFLY = 2000;
+
+/** An object has to go before the apply can be repeated. */
+export class StillTerminating extends Error {
+  constructor(
+    readonly ref: ObjectRef,
+    readonly uid: string,
+  ) {
+    super(`${describeObject(ref)} is still being deleted`);
+  }
+}
 
 export interface ApplyOptions {
   /** Throws if the write must not be made. It is called after the objects have been read. */
   fence: () => Promise<unknown>;
   timeout: number;
+  /** Throws StillTerminating in place of a long wait, for a caller that holds memory which others need. */
+  isImpatient?: boolean;
   /** The autoscalers of the revision, by the id of their workload. */
   autoscaled?: ReadonlyMap<string, Autoscaler>;
   /** Has the last word on each object, as it was just read: what to apply, if anything, or to delete it first. */
@@ -102,7 +116,7 @@ async function write(
   const { ref } = planned;
   const object = options.review?.(planned, live) ?? planned;
   if (object === 'skip') return object;
-  if (object === 'replace' || live?.metadata.deletionTimestamp) return remove(context, ref, live, options.timeout);
+  if (object === 'replace' || live?.metadata.deletionTimestamp) return remove(context, ref, live, options);
 
   const { body, managedFields } = planFor(object, live, options.autoscaled);
   let current = live;
@@ -114,7 +128,7 @@ async function write(
     if (isConflict(error) || isAlreadyExists(error)) return 'again';
     const isImmutable = classifyRefusal(error)?.type === 'immutable';
     if (current && isImmutable && (await options.mayRecreate?.(planned, current)))
-      return remove(context, ref, current, options.timeout);
+      return remove(context, ref, current, options);
     // The object was deleted, or deleted and made again, since it was read.
     if (current && (await readObject(context, ref))?.metadata.uid !== current.metadata.uid) return 'again';
     throw error;
@@ -136,13 +150,20 @@ async function remove(
   context: ReleaseContext,
   ref: ObjectRef,
   live: LiveObject | undefined,
-  timeout: number,
+  { timeout, isImpatient }: ApplyOptions,
 ): Promise<'again'> {
   if (!live) return 'again';
   // A new StatefulSet adopts the Pods and claims of the old one.
   const propagation = typeOf(ref) === 'apps/StatefulSet' ? 'Orphan' : 'Background';
   if (!live.metadata.deletionTimestamp && !(await deleteObject(context, ref, live, propagation))) return 'again';
-  if (await waitUntilGone(context, ref, live.metadata.uid, context.clock.now() + timeout)) return 'again';
+  const { uid } = live.metadata;
+  const isCutShort = isImpatient && timeout > BRIEFLY;
+  if (await waitUntilGone(context, ref, uid, context.clock.now() + (isCutShort ? BRIEFLY : timeout))) return 'again';
+  if (isCutShort) throw new StillTerminating(ref, uid);
+  return failAsTerminating(ref);
+}
+
+export function failAsTerminating(ref: ObjectRef): never {
   return fail(
     'ObjectTerminating',
     ref,

@@ -13,14 +13,14 @@ import { listedByOthers } from '../objects/listed';
 import { HeldObjects } from '../objects/live';
 import { withContents, type RevisionContents } from '../objects/manifest';
 import { outlineOf, type Outline } from '../objects/revision';
-import { waitFor } from '../objects/wait';
+import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook } from '../rules/health';
 import { hooksFor } from '../rules/hooks';
 import { isRunnable, MAX_LISTED } from '../rules/journal';
 import { withoutTtl } from '../rules/normalize';
 import { at, isOfAnotherRelease, typeOf, type ChartObject, type LiveObject } from '../rules/object';
 import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';
-import { applyObjects, recreatable, type ApplyOptions } from './apply';
+import { applyObjects, failAsTerminating, recreatable, StillTerminating, type ApplyOptions } from './apply';
 import { checkObjects } from './check';
 import { prune, type PruneResult } from './prune';
 import { finishEarlierHooks, runHooks } from './run-hooks';
@@ -126,13 +126,29 @@ async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<Obj
 }
 
 function applyAndPrune(run: Run, parsed: Parsed): ReturnType<typeof prune> {
-  const work = async (contents: RevisionContents): ReturnType<typeof prune> => {
-    await applyManifest(run, contents);
-    return prune(run, contents);
-  };
   const { contents } = parsed;
   parsed.contents = undefined;
-  return contents ? work(contents) : whileStored(run, work);
+  return contents ? applyManifest(run, contents).then(() => prune(run, contents)) : applyAndPruneStored(run);
+}
+
+/** A finalizer can hold an object for hours. That wait must not keep other revisions from the memory of this one. */
+async function applyAndPruneStored(run: Run): ReturnType<typeof prune> {
+  const deadlines = new Map<string, number>();
+  for (;;) {
+    try {
+      return await whileStored(run, async (contents) => {
+        await applyManifest(run, contents, { isImpatient: true });
+        return prune(run, contents);
+      });
+    } catch (error) {
+      if (!(error instanceof StillTerminating)) throw error;
+      const { ref, uid } = error;
+      const now = run.clock.now();
+      const deadline = deadlines.get(objectId(ref)) ?? now + run.options.timeout;
+      deadlines.set(objectId(ref), deadline);
+      if (now >= deadline || !(await waitUntilGone(run, ref, uid, deadline))) failAsTerminating(ref);
+    }
+  }
 }
 
 /** What the plan was to prune, and is gone now, was deleted before a crash or by an earlier attempt. */
@@ -149,7 +165,7 @@ async function withPrunedEarlier(
   return [...gone.flat(), ...deleted];
 }
 
-async function applyManifest(run: Run, contents: RevisionContents): Promise<void> {
+async function applyManifest(run: Run, contents: RevisionContents, { isImpatient = false } = {}): Promise<void> {
   const { release, journal, options } = run;
   const { objects } = contents;
   const held = new HeldObjects();
@@ -187,6 +203,7 @@ async function applyManifest(run: Run, contents: RevisionContents): Promise<void
   await applyObjects(run, objects, {
     fence: () => fence(run),
     timeout: options.timeout,
+    isImpatient,
     autoscaled,
     review,
     mayRecreate: recreatable(run, options),

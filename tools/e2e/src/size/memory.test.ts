@@ -62,6 +62,26 @@ test('large releases that wait for their rollouts hold no memory, and keep no ot
   for (const web of releases) await web.deployed(1);
 });
 
+test('a large release that waits for an object to go keeps no other large one waiting', async () => {
+  await world.startApps();
+  const padded = `${configMap('padded')}data: {round: "{{ .Values.round }}"}\n{{- range until 4 }}\n${configMap('padded-{{ . }}')}#{{ repeat 3000000 "a" }}\n{{- end }}`;
+  const chart = await world.publish(await testChart({ files: { 'templates/padded.yaml': padded } }));
+  const web = await createWeb(world, { chart });
+  await web.deployed(1);
+  const kubectl = (...args) => world.kubectl(...args, 'configmap', 'padded', '-n', web.namespace);
+  const setFinalizers = (finalizers) =>
+    kubectl('patch', '--type=merge', '-p', JSON.stringify({ metadata: { finalizers } }));
+  await setFinalizers(['example.com/hold']);
+  await kubectl('delete', '--wait=false');
+  await web.edit({ values: { round: 2 } });
+  await web.reaches('Progressing', 'it is still being deleted');
+
+  await (await createWeb(world, { chart })).deployed(1);
+  await setFinalizers(null);
+  await web.deployed(2);
+  expect(await kubectl('get', '-o', 'jsonpath={.data.round}')).toBe('2');
+});
+
 test('a chart that renders too many items is refused with the limit', async () => {
   await world.startApps();
   const namespace = await world.namespace({ tenant: true });
