@@ -1,5 +1,6 @@
 // Each state of a Release: its words, its cause, how soon it is written, and when the Release is reconciled again.
 import {
+  IN_CONFIG_MAPS,
   causeOfAttempts,
   milliseconds,
   Releases,
@@ -220,7 +221,7 @@ export function objectsElsewhere(facts: Observed, targetNamespace: string): Stat
 }
 
 export function inConfigMaps(facts: Observed): StatusMessage {
-  const message = `${describeRelease(facts.claim.storage)} exists in ConfigMaps (HELM_DRIVER=configmap), and this Release did not make it. Set spec.adopt to true to move its history into Secrets and take it over, or create this Release with another releaseName.`;
+  const message = `${describeRelease(facts.claim.storage)} exists ${IN_CONFIG_MAPS}, and this Release did not make it. Set spec.adopt to true to move its history into Secrets and take it over, or create this Release with another releaseName.`;
   return conflict(facts, 'NotAdopted', { type: 'NotAdopted' }, message);
 }
 

@@ -1,4 +1,4 @@
-import { CAUSES, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
+import { CAUSES, IN_CONFIG_MAPS, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
 import { accessDenied, ownerHashOf, storagePermission } from '@belay/releases';
 import { describe, expect, test } from 'vitest';
 import { CommandLines } from '../command-lines';
@@ -201,6 +201,12 @@ describe('printed commands', () => {
     );
     expect(history).toBe("helm history web -n shop --kubeconfig '/my files/config' --kube-context 'a;b'");
     expect(adopt).toBe(`${patch({ adopt: true })} --kubeconfig '/my files/config' --context 'a;b'`);
+  });
+
+  test("name Helm's driver for a release in ConfigMaps", () => {
+    const unadopted = release({ reason: 'NotAdopted', cause: { type: 'NotAdopted' } });
+    for (const condition of unadopted.status.conditions) condition.message = `It exists ${IN_CONFIG_MAPS}.`;
+    expect(commandsOf(why({ release: unadopted }))[0]).toBe('HELM_DRIVER=configmap helm history web -n shop');
   });
 
   test('for another cluster do not get the flags of this one', () => {

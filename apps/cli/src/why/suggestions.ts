@@ -1,4 +1,11 @@
-import { CatalogEntries, crdName, INSTANCE_LABEL, LOCAL_CLUSTER, WAITED_AS_ANNOTATION } from '@belay/api';
+import {
+  CatalogEntries,
+  crdName,
+  IN_CONFIG_MAPS,
+  INSTANCE_LABEL,
+  LOCAL_CLUSTER,
+  WAITED_AS_ANNOTATION,
+} from '@belay/api';
 import { isNeverDeleted, isVolume } from '@belay/helm';
 import { parseKey } from '@belay/k8s';
 import {
@@ -130,8 +137,11 @@ export function lookAtWorkload({ run, claim, release }: ReleaseView, purpose: st
   return [suggestion(purpose, run.kubectl('events', '-n', claim.storage.namespace, '--types=Warning'))];
 }
 
-export function lookAtHistory({ run, claim }: ReleaseView, purpose: string): Suggestion[] {
-  return claim.cluster === LOCAL_CLUSTER ? [suggestion(purpose, run.helm('history', ...named(claim.storage)))] : [];
+export function lookAtHistory({ run, claim, release }: ReleaseView, purpose: string): Suggestion[] {
+  if (claim.cluster !== LOCAL_CLUSTER) return [];
+  const isInConfigMaps = release.status.conditions.some(({ message }) => message.includes(IN_CONFIG_MAPS));
+  const driver = isInConfigMaps ? 'HELM_DRIVER=configmap ' : '';
+  return [suggestion(purpose, driver + run.helm('history', ...named(claim.storage)))];
 }
 
 export function replaceKubeconfig({ run, key, release }: ReleaseView, purpose: string): Suggestion[] {
