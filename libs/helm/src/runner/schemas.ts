@@ -104,7 +104,8 @@ export function withoutSchemaText(stderr: string): string {
   const complaints = [...stderr.matchAll(/^\s*- at '([^'\n]*)': (got [a-z]+, want (?:[a-z]+(?: or )?)+$)?/gm)].map(
     ([, path, types]) => `- at '${path}'${types ? `: ${types}` : ''}`,
   );
-  return complaints.length > 0
+  // Against a schema that is not valid itself, the complaints are about places in that schema.
+  return complaints.length > 0 && !stderr.includes('metaschema')
     ? `Error: values don't meet the specifications of the schema:\n${[...new Set(complaints)].join('\n')}`
     : 'Error: the schema of the values refers to one that is not valid, or the values do not meet it';
 }

@@ -27,7 +27,7 @@ beforeAll(async () => {
   file = `file://${join(fixture.plane.dir, 'private.json')}`;
   writeFileSync(new URL(file), JSON.stringify({ enum: [PRIVATE] }));
   served['/enum.json'] = { enum: [PRIVATE] };
-  served['/invalid.json'] = { type: PRIVATE };
+  served['/invalid.json'] = { properties: { [PRIVATE]: { type: PRIVATE } } };
   served['/to-file.json'] = { $ref: file };
   served['/to-private.json'] = { $ref: PRIVATE };
   served['/k8s/all.json'] = { definitions: { port: { $ref: 'port.json' } } };
