@@ -6,7 +6,7 @@ const FILLER = `f${randomBytes(8).toString('hex')}`;
 const FILLERS = new RegExp(` ?${FILLER}`, 'g');
 
 /** In brackets, Helm keeps the colon of `[fe80::, a]` as text, and takes the `?` of `{?a: 1}` to announce a key. */
-const COLON_AS_TEXT = /(?<=[^\s"'[\]{},]):(?=[,\]}])/g;
+const COLON_AS_TEXT = /:(?=[,\]}])(?<=[^\s"'[\]{},]:)/g;
 const KEY_MARK = /\?(?=\w)(?<=[[{,]\s*\?)/g;
 
 const EMPTY_ITEM = /^[ ?:-]*(?<![^ ])-(?=[ \t]*$|[ \t]+#)/;
