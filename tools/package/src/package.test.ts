@@ -29,7 +29,14 @@ test('the tarball holds only the bundles, and installs three commands', { timeou
   const [{ filename, files }] = JSON.parse((await $`npm pack --json --offline`).stdout);
   const bundles = apps.map((app) => `dist/apps/${app}/main.mjs`);
   expect(files.map(({ path }) => path).sort()).toEqual(
-    ['LICENSE', 'README.md', 'package.json', 'dist/apps/cli/launch.mjs', ...bundles].sort(),
+    [
+      'LICENSE',
+      'README.md',
+      'package.json',
+      'dist/apps/cli/launch.mjs',
+      'dist/apps/deployer/worker.mjs',
+      ...bundles,
+    ].sort(),
   );
 
   await $`npm install --global --offline --prefix prefix ./${filename}`;

@@ -13,6 +13,7 @@ const claim = (name, change = {}, namespace = 'shop') => ({
   owner: { kind: 'Release', namespace, name, uid: name },
   storage: { namespace: 'shop', name: 'web' },
   cluster: 'local',
+  access: { user: name },
   createdAt: '2030-01-01T00:00:00Z',
   observed: true,
   ...change,
