@@ -1,4 +1,4 @@
-import { Ownerships, Releases } from '@belay/api';
+import { Approvals, Ownerships, Releases } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import {
   anyKind,
@@ -78,7 +78,7 @@ export class Observer {
       const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
       const target = this.remoteRuns.has(namespace) ? remote : local;
       const rest = await Promise.all([
-        ...[Releases, ...(hasFlux ? [HelmReleases] : [])].map((kind) => list(local, kind, namespace)),
+        ...[Releases, Approvals, ...(hasFlux ? [HelmReleases] : [])].map((kind) => list(local, kind, namespace)),
         ...[Secrets, ConfigMaps, PersistentVolumeClaims, Jobs].map((kind) => list(target, kind, namespace)),
       ]);
       const itself = namespaceObjects.filter(({ object }) => object.metadata.name === namespace);

@@ -1,6 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isTerminating } from '@belay/k8s';
-import { inputsOf, nameOf, objectsOf, ownerIn, type HookJob, type ReleaseSnapshot } from './snapshot';
+import {
+  inputsOf,
+  nameOf,
+  objectsOf,
+  ownerIn,
+  rollbackAskedBy,
+  type DecodedRevision,
+  type HookJob,
+  type ReleaseSnapshot,
+} from './snapshot';
 import { describe, revisionsOf, type Invariant, type TimelineStep, type ReleaseTimeline } from './timeline';
 
 export const once: Invariant[] = [
@@ -9,6 +18,7 @@ export const once: Invariant[] = [
   repeatsNoHook,
   deletesNoRunningHook,
   deploysWhatIsAsked,
+  awaitsApproval,
   losesNoChange,
 ];
 
@@ -97,7 +107,8 @@ function* deploysWhatIsAsked({ steps }: ReleaseTimeline): Iterable<string> {
     const { was, is } = revisionsOf(step);
     if (!step.app || was || !is) continue;
     if (is.content?.isRollback) {
-      if (!isRollbackDue(step.snapshot)) yield `${describe(step)}, a rollback that no failure called for`;
+      if (!isRollbackDue(step.snapshot) && !isRollbackAsked(step.snapshot, is))
+        yield `${describe(step)}, a rollback that no failure called for, and nobody asked for`;
       continue;
     }
     // The deployer reads the spec once it has the lock, so any version that was current since then will do.
@@ -107,10 +118,39 @@ function* deploysWhatIsAsked({ steps }: ReleaseTimeline): Iterable<string> {
       ...replaced.flatMap(({ was }) => (was?.role === 'claimant' ? was.claimant : [])),
     ];
     const owned = versions.filter(({ metadata }) => metadata.uid === step.snapshot.record?.spec.owner.uid);
-    if (!owned.some((owner) => !owner.spec.suspend && inputsOf(owner) === is.content?.inputs)) {
+    if (
+      !owned.some((owner) => !owner.spec.suspend && !rollbackAskedBy(owner) && inputsOf(owner) === is.content?.inputs)
+    ) {
       yield `${describe(step)} with the inputs ${is.content?.inputs}, which its owner was not asking for`;
     }
   }
+}
+
+/** Inputs other than those that Belay last deployed need an Approval of the plan on record. */
+function* awaitsApproval({ steps }: ReleaseTimeline): Iterable<string> {
+  for (const step of steps) {
+    const { was, is } = revisionsOf(step);
+    const { snapshot } = step;
+    if (!step.app || was || !is || is.content?.isRollback || ownerIn(snapshot)?.spec.approval !== 'Manual') continue;
+    const last = snapshot.revisions.findLast(
+      ({ madeBy, status }) => madeBy && ['deployed', 'superseded'].includes(status),
+    );
+    const isApproved = snapshot.approvals.some(({ spec }) => spec.plan === snapshot.record?.spec.plan?.id);
+    if (last && last.content?.inputs !== is.content?.inputs && !isApproved)
+      yield `${describe(step)}, an upgrade that nobody had approved`;
+  }
+}
+
+/** A request gets one rollback, with the inputs of the revision that it names. */
+function isRollbackAsked(snapshot: ReleaseSnapshot, made: DecodedRevision): boolean {
+  const inputs = inputsAskedBack(snapshot);
+  const newest = snapshot.revisions.at(-1)?.content;
+  return inputs !== undefined && made.content?.inputs === inputs && !(newest?.isRollback && newest.inputs === inputs);
+}
+
+function inputsAskedBack(snapshot: ReleaseSnapshot): string | undefined {
+  const to = rollbackAskedBy(ownerIn(snapshot));
+  return snapshot.revisions.find(({ number }) => number === to)?.content?.inputs;
 }
 
 /** A failed revision gets one rollback, and a rollback gets none. */
@@ -124,11 +164,13 @@ function* losesNoChange({ steps, end }: ReleaseTimeline): Iterable<string> {
   const owner = ownerIn(end);
   if (!owner || owner.spec.suspend) return;
   const newest = end.revisions.at(-1);
-  // A rollback is an answer to the inputs of the revision before it.
-  const isRolledBack = owner.spec.remediation.rollback && newest?.content?.isRollback;
+  const askedBack = inputsAskedBack(end);
+  const asked = askedBack ?? inputsOf(owner);
+  // A remediation is an answer to the inputs of the revision before it.
+  const isRolledBack = !askedBack && owner.spec.remediation.rollback && newest?.content?.isRollback;
   const tried = end.revisions.at(isRolledBack ? -2 : -1);
-  if (newest?.status !== 'deployed' || tried?.content?.inputs !== inputsOf(owner)) {
-    yield `in the end ${owner.metadata.name} asks for ${inputsOf(owner)}, which is not deployed`;
+  if (newest?.status !== 'deployed' || tried?.content?.inputs !== asked) {
+    yield `in the end ${owner.metadata.name} asks for ${asked}, which is not deployed`;
   } else if (!endsWithLateWrite(steps)) {
     for (const wanted of objectsOf(newest)) {
       const live = end.workload.find((object) => nameOf(object) === nameOf(wanted));

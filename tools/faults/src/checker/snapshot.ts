@@ -1,5 +1,14 @@
 import { gunzipSync } from 'node:zlib';
-import { Ownerships, Releases, STORAGE_LABEL, type Ownership, type Release } from '@belay/api';
+import {
+  Approvals,
+  Ownerships,
+  Releases,
+  ROLLBACK_ANNOTATION,
+  STORAGE_LABEL,
+  type Approval,
+  type Ownership,
+  type Release,
+} from '@belay/api';
 import { HelmReleases, locationOf, type HelmRelease } from '@belay/flux';
 import { formatKey, isTerminating, Secrets, type AnyObject } from '@belay/k8s';
 import { ownerHashOf } from '@belay/releases';
@@ -37,6 +46,7 @@ export interface HookJob {
 export type ReleasePart = { uid: string; release: string } & (
   | { role: 'record'; record: Ownership }
   | { role: 'claimant'; claimant: Release }
+  | { role: 'approval'; approval: Approval }
   | { role: 'helm release'; helmRelease: HelmRelease }
   | { role: 'revision'; revision: DecodedRevision }
   | { role: 'workload'; object: AnyObject }
@@ -47,6 +57,7 @@ export type ReleasePart = { uid: string; release: string } & (
 export interface ReleaseSnapshot {
   record: Ownership | undefined;
   claimants: Release[];
+  approvals: Approval[];
   helmReleases: HelmRelease[];
   /** Oldest first. */
   revisions: DecodedRevision[];
@@ -65,6 +76,8 @@ const manifestSchema = z.array(
   z.object({ kind: z.string(), metadata: z.object({ name: z.string() }), data: z.unknown().optional() }),
 );
 
+const rollbackSchema = z.object({ to: z.number(), generation: z.number() });
+
 const jobSchema = z.object({
   status: z.object({ conditions: z.array(z.object({ type: z.string() })).default([]) }).prefault({}),
 });
@@ -79,6 +92,10 @@ export function partOf({ resource, object }: StoredObject): ReleasePart | undefi
     const claimant = Releases.schema.parse(object);
     const { targetNamespace = namespace, releaseName = claimant.metadata.name } = claimant.spec;
     return { uid, release: `${targetNamespace}/${releaseName}`, role: 'claimant', claimant };
+  }
+  if (resource === Approvals.plural) {
+    // In the fault runs a Release that needs approvals has the name of its Helm release.
+    return { uid, release: formatKey(object.metadata), role: 'approval', approval: Approvals.schema.parse(object) };
   }
   if (resource === HelmReleases.plural) {
     const helmRelease = HelmReleases.schema.parse(object);
@@ -103,6 +120,7 @@ export function snapshotOf(parts: readonly ReleasePart[]): ReleaseSnapshot {
   return {
     record: parts.find((part) => part.role === 'record')?.record,
     claimants: parts.flatMap((part) => (part.role === 'claimant' ? part.claimant : [])),
+    approvals: parts.flatMap((part) => (part.role === 'approval' ? part.approval : [])),
     helmReleases: parts.flatMap((part) => (part.role === 'helm release' ? part.helmRelease : [])),
     revisions: parts.flatMap((part) => (part.role === 'revision' ? part.revision : [])).sort(byNumber),
     workload: parts.flatMap((part) => (part.role === 'workload' ? part.object : [])),
@@ -144,6 +162,13 @@ export function nameOf({ kind, metadata }: { kind?: unknown; metadata: { name: s
 /** The fault runs give each Release an exact version and inline values. */
 export function inputsOf({ spec: { chart, values } }: Release): string {
   return describeInputs(chart.name, chart.version, values);
+}
+
+/** The revision that `belay rollback` asks for, unless the spec has been edited since. */
+export function rollbackAskedBy(release: Release | undefined): number | undefined {
+  const text = release?.metadata.annotations?.[ROLLBACK_ANNOTATION];
+  const request = text === undefined ? undefined : rollbackSchema.parse(JSON.parse(text));
+  return request?.generation === release?.metadata.generation ? request?.to : undefined;
 }
 
 function describeInputs(chart: string | undefined, version: string | undefined, values: unknown): string {

@@ -32,7 +32,7 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
   const problemsOf = (run: ScenarioRun, objects: ReadonlyMap<string, StoredObject[]>): string[] => {
     const own = objects.get(run.namespace) ?? [];
     const violations = check(observer.evidence(new Map([[run.namespace, own]]), run.beganAt)).map(describeViolation);
-    return isFinished(own) ? violations : [...violations, 'It is neither Ready nor Stalled.'];
+    return isFinished(own) ? violations : [...violations, 'It is not Ready, Stalled or rolled back.'];
   };
   const { objects, isIdle } = await untilIdle(observer, pods, {
     namespaces: () => runs.map(({ namespace }) => namespace),
@@ -64,7 +64,8 @@ function isFinished(objects: readonly StoredObject[]): boolean {
   const { claimants, helmReleases } = snapshotOf(objects.flatMap((stored) => partOf(stored) ?? []));
   return [...claimants, ...helmReleases].every(({ metadata, status }) => {
     const isAtRest = status.conditions?.some(
-      ({ type, status }) => ['Ready', 'Stalled'].includes(type) && status === 'True',
+      ({ type, status, reason }) =>
+        (['Ready', 'Stalled'].includes(type) && status === 'True') || reason === 'RolledBack',
     );
     return isAtRest && status.observedGeneration === metadata.generation;
   });

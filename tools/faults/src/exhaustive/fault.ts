@@ -6,6 +6,8 @@ export const SCENARIO_NAMES = [
   'upgrade',
   'retry',
   'rollback',
+  'requested-rollback',
+  'approved-upgrade',
   'hand-over',
   'delete',
   'repair',

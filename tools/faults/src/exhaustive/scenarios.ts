@@ -80,6 +80,28 @@ const rollback: Scenario = async (context) => {
   return () => release.edit(spec);
 };
 
+/** Goes back from a deployed version to the one before it, with `belay rollback`. */
+const requestedRollback: Scenario = async (context) => {
+  const release = await deployed(context, await specOf(context, '1.0.0', 'first', 'pre-rollback'), context.foreign);
+  await release.edit(await specOf(context, '2.0.0', 'second', 'pre-rollback'));
+  await release.deployed(2);
+  return () => belay(context, 'rollback');
+};
+
+/** Lets an upgrade that `approval: Manual` holds go ahead, with `belay approve`. */
+const approvedUpgrade: Scenario = async (context) => {
+  const first = { ...(await specOf(context, '1.0.0', 'first', 'pre-upgrade')), approval: 'Manual' };
+  const release = await deployed(context, first, context.foreign);
+  await release.edit(await specOf(context, '2.0.0', 'second', 'pre-upgrade'));
+  await release.reaches('AwaitingApproval');
+  return () => belay(context, 'approve');
+};
+
+async function belay({ world, namespace }: ScenarioContext, verb: string): Promise<void> {
+  const { exitCode, stderr } = await world.belay(verb, 'web', '-n', namespace);
+  if (exitCode !== 0) throw new Error(`belay ${verb} failed: ${String(stderr)}`);
+}
+
 /** Hands the release over to a successor with other values. */
 const handOver: Scenario = async (context) => {
   const owner = await deployed(context, await specOf(context, '1.0.0', 'first'));
@@ -156,6 +178,8 @@ export const SCENARIOS: Record<ScenarioName, Scenario> = {
   upgrade,
   retry,
   rollback,
+  'requested-rollback': requestedRollback,
+  'approved-upgrade': approvedUpgrade,
   'hand-over': handOver,
   delete: deletion,
   repair,

@@ -1,6 +1,7 @@
-import { STORAGE_LABEL } from '@belay/api';
+import { ROLLBACK_ANNOTATION, STORAGE_LABEL } from '@belay/api';
 import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
 import { isTerminating, type ObjectMeta } from '@belay/k8s';
+import { requestsOf } from '@belay/releases';
 import canonicalize from 'canonicalize';
 import { toChanges } from '../checker/changes';
 import {
@@ -9,6 +10,7 @@ import {
   snapshotOf,
   labelledOwnerIn,
   ownerLabelOf,
+  rollbackAskedBy,
   type ReleaseSnapshot,
   type StoredObject,
 } from '../checker/snapshot';
@@ -40,12 +42,19 @@ export function stateOf({ namespace, before, after, writes }: RunObjects): EndSt
     'Jobs that were made': jobsMade(writes),
   };
   for (const { name, state } of snapshot.hooks) facts[`Job ${name}`] = state;
-  for (const { metadata, spec, status } of snapshot.claimants) {
-    const { observedGeneration, revision, conditions, health, ...rest } = status;
-    facts[`Release ${metadata.name}`] = { ...metadataOf(metadata), spec };
+  for (const claimant of snapshot.claimants) {
+    const { metadata, spec, status } = claimant;
+    // The request of a rollback holds a UID and a time.
+    const { [ROLLBACK_ANNOTATION]: _, ...annotations } = metadata.annotations ?? {};
+    const { observedGeneration, observedRequests, revision, conditions, health, ...rest } = status;
+    facts[`Release ${metadata.name}`] = {
+      ...metadataOf({ ...metadata, annotations }),
+      spec,
+      rollback: rollbackAskedBy(claimant),
+    };
     facts[`Release ${metadata.name} status`] = {
       ...rest,
-      isObserved: observedGeneration === metadata.generation,
+      isObserved: observedGeneration === metadata.generation && observedRequests === requestsOf(claimant),
       hasNewestRevision: revision === snapshot.revisions.at(-1)?.number,
       conditions: conditions?.map(({ type, status, reason }) => `${type} ${status} ${reason}`),
     };

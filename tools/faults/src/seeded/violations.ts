@@ -79,6 +79,14 @@ export const SEEDED_VIOLATIONS: Record<keyof typeof GUARANTEES, SeededViolation[
       },
     ],
     [/a rollback that no failure called for/, (violator) => violator.beginRollback()],
+    [
+      /an upgrade that nobody had approved/,
+      async (violator) => {
+        await violator.web.edit({ approval: 'Manual' });
+        await violator.logged();
+        await violator.beginUpgradeWith({ of: 'new' });
+      },
+    ],
   ],
 
   'Never stuck': [

@@ -94,6 +94,16 @@ export class Violator {
     await this.beginUpgrade({ payload: await packRelease({ ...stored, info }) });
   }
 
+  /** Stores the newest revision again as an upgrade, with other values. */
+  async beginUpgradeWith(values: object): Promise<void> {
+    const stored = found(await readRelease(this.world.client, await this.newest()));
+    const [info, json] = [
+      { ...stored.info, description: '' },
+      { ...stored.json, config: JSON.stringify(values) },
+    ];
+    await this.beginUpgrade({ payload: await packRelease({ ...stored, info, json }) });
+  }
+
   /** Creates the Job of a hook as the deployer. */
   async startHook(event: string): Promise<void> {
     const metadata = { ...this.hookKey(event), annotations: { 'helm.sh/hook': event } };
