@@ -49,6 +49,10 @@ test('a command is offered with its summary, not its whole description', () => {
 test.each([
   ['why -n shop --context=edge we', { from: 'releases', prefix: 'we', flags: { namespace: 'shop', context: 'edge' } }],
   ['status -A ', { from: 'releases', prefix: '', flags: {} }],
+  ...['approve', 'history', 'redeploy', 'rollback --wait', 'retry --timeout 5m'].map((line) => [
+    `${line} w`,
+    expect.objectContaining({ from: 'releases', prefix: 'w' }),
+  ]),
   ['why web -n s', { from: 'namespaces', prefix: 's', flags: {} }],
   ['status --kubeconfig ', { from: 'files' }],
 ])('"belay %s" goes on with what is outside', (line, continuation) => {

@@ -66,6 +66,16 @@ test.for<[string, Partial<Facts>, string[]]>([
     { release: { ...release, spec: { ...release.spec, deletion: { policy: 'Orphan', skipHooks: false } } } },
     [],
   ],
+  [
+    'its Release rolled back, and set to await approvals',
+    {
+      release: edit(
+        { ...release, spec: { ...release.spec, approval: 'Manual' } },
+        { annotations: { ...release.metadata.annotations, 'belay.dev/rollback': '{}' } },
+      ),
+    },
+    [],
+  ],
   ['its Release being deleted', { instance: { ...instance, spec: {} }, release: deleted(release) }, []],
   ['the name taken', { instance: fresh, release: foreign }, ['report']],
   ['its CRD going', { instance: fresh, release: undefined, crdState: 'deleted' }, []],
