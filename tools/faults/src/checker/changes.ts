@@ -24,7 +24,8 @@ export function appOf({
   user = '',
   userAgent,
 }: Pick<AuditedWrite, 'userAgent'> & { user?: string }): string | undefined {
-  const app = /(?:^|:)belay-([a-z-]+)$/;
+  // The CLI acts for a person.
+  const app = /(?:^|:)belay-(?!cli$)([a-z-]+)$/;
   return (app.exec(user) ?? app.exec(userAgent))?.[1];
 }
 
