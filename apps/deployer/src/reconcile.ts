@@ -1,5 +1,6 @@
 import { done, requeueAfter, type Result } from '@belay/controller';
-import type { Log } from '@belay/k8s';
+import { formatKey, type Log } from '@belay/k8s';
+import { requestedRollback } from '@belay/releases';
 import { startAction } from './actions/start';
 import type { Deployer } from './context';
 import { decide } from './decide';
@@ -13,7 +14,7 @@ export async function checkCache(deployer: Deployer, key: string, log: Log): Pro
   const facts = await observeCached(deployer, key, log);
   if (!facts) return done;
   if (!facts.accessError && (isDriftCheckDue(facts) || isPermissionCheckDue(deployer, facts))) return undefined;
-  reviewWait(deployer, facts);
+  reviewOperation(deployer, facts);
   const { action, status } = decide(facts);
   // An operation that waits for a helm slot reads everything again when it gets one.
   if (action && !facts.accessError && !facts.hasOperation) return undefined;
@@ -24,7 +25,7 @@ export async function checkCache(deployer: Deployer, key: string, log: Log): Pro
 export async function reconcile(deployer: Deployer, key: string, log: Log): Promise<Result> {
   const facts = await observeLive(deployer, key, log);
   if (!facts) return done;
-  reviewWait(deployer, facts);
+  reviewOperation(deployer, facts);
   const { action, status } = decide(facts);
   if (action && !facts.accessError) await startAction(deployer, facts, action, log);
 
@@ -35,9 +36,13 @@ export async function reconcile(deployer: Deployer, key: string, log: Log): Prom
   return status.cause?.type === 'OwnedByAnother' ? requeueAfter(0) : status.result;
 }
 
-/** A fix must not wait behind the rollout that it fixes, so a waiting operation checks at once whether to make way. */
-function reviewWait({ operations }: Deployer, facts: Facts): void {
-  if (!facts.accessError && facts.wait) operations.review(facts.record?.metadata.name);
+/** A fix must not wait behind the rollout that it fixes, and a rollback needs no helm, so it waits for no render. */
+function reviewOperation({ operations, renders }: Deployer, facts: Facts): void {
+  if (facts.accessError) return;
+  const { release, history, record, wait } = facts;
+  const isRollingBack = requestedRollback(release, history) !== undefined;
+  if (isRollingBack) operations.withdraw(record?.metadata.name);
+  if (wait || (isRollingBack && renders.has(formatKey(release.metadata)))) operations.review(record?.metadata.name);
 }
 
 function noLaterThan(wait: number, result: Result): Result {

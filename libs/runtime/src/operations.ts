@@ -52,6 +52,8 @@ interface Running {
   /** The `onEnd` of each owner that has asked for an operation meanwhile, by its UID. */
   listeners: Map<string, () => void>;
   isLockLost?: boolean;
+  /** It waits for one of the operation's own `slots`. */
+  isQueued?: boolean;
   stop: AbortController;
   review: AbortController;
   ended: Promise<void>;
@@ -122,12 +124,21 @@ export class Operations {
     if (name !== undefined) this.running.get(name)?.review.abort();
   }
 
+  /** Ends an operation that still waits for one of its `slots`. It has no lock yet, and has changed nothing. */
+  withdraw(name: string | undefined): void {
+    const running = name === undefined ? undefined : this.running.get(name);
+    if (running?.isQueued) running.stop.abort(new Error('it was withdrawn'));
+  }
+
   private async run(operation: Operation, running: Running): Promise<void> {
     const { record, lock, log, slots } = operation;
     const { name } = record.metadata;
     const { clock, stopping, settings } = this.app;
     try {
-      const freeSlot = await (slots ?? this.starts).acquire(record.spec.owner.namespace, stopping);
+      running.isQueued = slots !== undefined;
+      const unwanted = AbortSignal.any([stopping, running.stop.signal]);
+      const freeSlot = await (slots ?? this.starts).acquire(record.spec.owner.namespace, unwanted);
+      running.isQueued = false;
       const cancel = slots ? undefined : clock.timer(STARTS.time, freeSlot);
       await this.lockAndWork(operation, running, freeSlot).finally(() => {
         cancel?.();

@@ -46,16 +46,16 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
   if (!found.ok) return found;
 
   const render: OpenedChart['render'] = async (next) => {
-    const free = hasSlot ? freeFirstSlot : await helmSlots.acquire(owner.namespace, signal, 1, { hasBegun: true });
     const request = { ...options, ...next, ...renderOptions(facts.release) };
+    // The wait for a second slot counts as rendering, so that a fix or a rollback can end that too.
     renders.add(formatKey(owner));
     try {
-      return await helmSlots.run(owner.namespace, signal, free, (memory) =>
-        helm.render({ ...target, memory }, request),
-      );
+      const free = hasSlot ? freeFirstSlot : await helmSlots.acquire(owner.namespace, signal, 1, { hasBegun: true });
+      return await helmSlots
+        .run(owner.namespace, signal, free, (memory) => helm.render({ ...target, memory }, request))
+        .finally(free);
     } finally {
       renders.delete(formatKey(owner));
-      free();
     }
   };
   const labels = await (areSmall(options.values) ? inline : offload)(secretValuesLabels, options.values);

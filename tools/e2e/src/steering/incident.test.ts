@@ -57,6 +57,24 @@ test("a rollback starts during a wait, and stays through a new Secret, a new ver
   expect(await world.events({ type: 'release.failed', namespace })).toEqual([]);
 });
 
+test("a rollback does not wait behind the Release's own upgrade, which waits for a helm slot", async () => {
+  await world.startApps({ settings: { BELAY_CONCURRENCY: '1' } });
+  const web = await deploy(world);
+  await web.edit({ values: { n: 2 } });
+  await web.deployed(2);
+  const loop = '{{ $all := until 100000 }}{{ range $all }}{{ range $all }}{{ end }}{{ end }}';
+  const chart = await world.publish(await testChart({ name: 'endless', files: { 'templates/loop.yaml': loop } }));
+  const looping = await TestRelease.create(world, { namespace: web.namespace, name: 'looping' }, { chart });
+  await eventually(async () => (await looping.record())?.spec.lock !== undefined);
+  await web.edit({ values: { n: 3 } });
+  await web.reaches('Progressing', 'waiting for its turn');
+
+  await belay(world, web, 'rollback', 'web', '1');
+  await web.reaches('RolledBack', 'as revision 3');
+  expect((await looping.record()).spec.attempts).toBeUndefined();
+  await looping.delete();
+});
+
 test('a wrong revision changes nothing, and someone who may not read Secrets can roll back to a given one', async () => {
   await world.startApps();
   const web = await deploy(world, { spec: { maxHistory: 2 } });
