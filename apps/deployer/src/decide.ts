@@ -20,12 +20,12 @@ import {
   withSpec,
   type RollbackRequest,
 } from '@belay/releases';
-import { awaitedPlan, mayStopHooksOf, retryOf } from '@belay/runtime';
+import { awaitedPlan, isOfSameRequest, mayStopHooksOf, retryOf } from '@belay/runtime';
 import type { Facts, Observed } from './facts';
 import * as say from './messages';
 import type { StatusMessage } from './messages';
 import { claimantStatus } from './rules/claimant';
-import { attemptKey, isOfSameRequest, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
+import { attemptKey, mustWait, rollbackTarget, unrecordedRollback } from './rules/remediation';
 import { recordLag, syncOf } from './rules/sync';
 
 export interface Deploy {

@@ -1,9 +1,9 @@
+import { isOfSameRequest } from '@belay/runtime';
 import { RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION } from '@belay/api';
 import { engineOptions, retryOf } from '@belay/runtime';
 import { expect, test } from 'vitest';
 import { decide, lockFor, mustMakeWay, underOwnLock } from './decide';
 import { attempts, BEHIND, down, factsOf, FAILED, failure, inputs, NOW, releaseOf, SYNCED } from './facts.fixture';
-import { isOfSameRequest } from './rules/remediation';
 
 const RETRIED = { annotations: { [RETRY_ANNOTATION]: '1' } };
 const PENDING = [...BEHIND, ['pending-upgrade', 'new']];

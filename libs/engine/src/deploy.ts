@@ -82,15 +82,19 @@ export async function deploy(
   const operation = rendered.info.status === 'pending-install' ? 'install' : 'upgrade';
   const newest = hasNoRelease(history) ? undefined : history.at(-1);
   const labels = { ...(newest && customLabels(newest)), ...request.labels };
-  if (operation === 'install' && newest && (await helmRanPreInstallHooks(locked, newest)))
+  if (operation === 'install' && (await hasRunPreInstallHooks(locked, history)))
     labels[PRE_INSTALL_LABEL] = 'succeeded';
   const description = operation === 'install' ? 'Initial install underway' : 'Preparing upgrade';
   const packed = await orFailure(() => packRevision({ ...rendered, info: { ...rendered.info, description } }));
   return packed.ok ? start(locked, history, operation, packed, { ...request, labels }) : packed;
 }
 
-/** A first install that failed under helm has no label to say that its pre-install hooks have all succeeded. */
-async function helmRanPreInstallHooks(context: ReleaseContext, revision: Revision): Promise<boolean> {
+/** Whether the pre-install hooks of a first install that failed have all succeeded. */
+export async function hasRunPreInstallHooks(context: ReleaseContext, history: History): Promise<boolean> {
+  const revision = hasNoRelease(history) ? undefined : history.at(-1);
+  if (!revision) return false;
+  if (revision.labels[PRE_INSTALL_LABEL]) return true;
+  // One that failed under helm has no label to say so.
   const haveSucceeded = ({ hooks: all }: RevisionState): boolean => {
     const hooks = all.filter(({ events }) => events.includes('pre-install'));
     return hooks.length > 0 && hooks.every((hook) => at(hook, 'last_run.phase') === 'Succeeded');

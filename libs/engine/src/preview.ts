@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Inventory } from '@belay/api';
+import type { Inventory, Journal } from '@belay/api';
 import { objectId, type NextRevision, type StoredRelease } from '@belay/helm';
 import { ApiError, type Key, type ObjectRef } from '@belay/k8s';
 import { isValues } from '@belay/values';
 import type { ReleaseContext, TriedObject } from './context';
 import { planCrds, type CrdPlan } from './crds';
+import { hasRunPreInstallHooks } from './deploy';
 import { failureOf, type EngineFailure } from './failure';
 import { inParallel, kindOf, replaceFields } from './objects/api';
 import { planRevision, type DeployPlan } from './plan';
@@ -13,7 +14,7 @@ import { estimateApply } from './rules/estimate';
 import { hooksFor } from './rules/hooks';
 import { normalize, withReleaseMetadata } from './rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject } from './rules/object';
-import { packRevision } from './store';
+import { historyOf, packRevision } from './store';
 import { summarize, type PlanSummary } from './summary';
 
 /** What a deploy would do now. It holds whole objects, secrets included. */
@@ -46,10 +47,16 @@ export interface PreviewedObject {
   isDenied?: boolean;
 }
 
+export interface PreviewWork extends RenderWork {
+  runsTests?: boolean;
+  /** The journal of a revision that is carried on. `render` must then give that revision as it is stored. */
+  resumes?: Journal;
+}
+
 /** Plans as `renderWithCrds` and `deploy` do, but makes no write, needs no lock, and goes on after a refusal. */
 export async function previewRevision(
   given: ReleaseContext,
-  work: RenderWork & { runsTests?: boolean },
+  work: PreviewWork,
   next: NextRevision,
   inventory: Inventory | undefined,
 ): Promise<Preview> {
@@ -83,20 +90,16 @@ export async function previewRevision(
   const addsApis = await addsAnyApi(context, crds);
   const isDoubt = (each: EngineFailure): boolean => addsApis && mayNeedCrds(each) && !ofCrds.has(each);
   const doubts = [...found.values(), ...(failure ? [failure] : [])].filter(isDoubt);
-  const summary = { ...summarize(plan, crds.writes), isPartial: doubts.length > 0 };
+  const hooks = plan ? await hooksToRun(context, plan, next, work) : [];
+  // A revision that has come as far as its post hooks does not apply its objects again.
+  const isApplied = work.resumes?.step === 'post hooks' || work.resumes?.step === 'done';
+  const summary = { ...summarize(isApplied ? undefined : plan, crds.writes), isPartial: doubts.length > 0 };
 
   const written = new Set(summary.changes.map(({ object }) => objectId(object)));
   for (const object of crds.writes) if (!tried.has(objectId(object.ref))) tried.set(objectId(object.ref), { object });
   const objects = await inParallel(
     [...tried].filter(([id]) => written.has(id)),
     async ([id, each]) => [id, await previewObject(context, each)] as const,
-  );
-  const events = [`pre-${next.mode}`, `post-${next.mode}`, ...(work.runsTests ? (['test'] as const) : [])] as const;
-  const hooks = events.flatMap((event) =>
-    hooksFor(plan?.contents.hooks ?? [], event, {}).map(({ ref, body }) => ({
-      event,
-      object: { ...ref, name: ref.name || `${String(body.metadata.generateName)}*` },
-    })),
   );
   return {
     summary,
@@ -110,6 +113,28 @@ export async function previewRevision(
     crdChanges: summarize(undefined, crds.writes).changes,
     differingCrds: crds.differing,
   };
+}
+
+async function hooksToRun(
+  context: ReleaseContext,
+  { contents }: DeployPlan,
+  { mode }: NextRevision,
+  { runsTests, resumes }: PreviewWork,
+): Promise<Preview['hooks']> {
+  const isReinstall =
+    !resumes && mode === 'install' && (await hasRunPreInstallHooks(context, await historyOf(context)));
+  const skips = isReinstall ? 'install-only hooks' : resumes?.skips;
+  const hasSucceeded = (event: string, index: number): boolean =>
+    resumes?.hooks.some((run) => run.event === event && run.index === index && run.phase === 'Succeeded') ?? false;
+  const events = [`pre-${mode}`, `post-${mode}`, ...(runsTests ? (['test'] as const) : [])] as const;
+  return events.flatMap((event) =>
+    hooksFor(contents.hooks, event, { skips })
+      .filter((_, index) => !hasSucceeded(event, index))
+      .map(({ ref, body }) => ({
+        event,
+        object: { ...ref, name: ref.name || `${String(body.metadata.generateName)}*` },
+      })),
+  );
 }
 
 async function previewObject(context: ReleaseContext, tried: TriedObject): Promise<PreviewedObject> {

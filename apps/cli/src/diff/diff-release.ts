@@ -52,7 +52,11 @@ async function diffStored(
 
   const { name, version } = inputs.chart;
   const base = { ...emptyDiff(release.metadata), chart: { name, version }, warnings: stored.warnings };
-  const isSynced = isInSync(history, inputs.digest) && !isRedeployDue(release, history.at(-1));
+  const newest = history.at(-1);
+  const hasFailedTests =
+    release.spec.test.enable &&
+    record?.spec.tests?.some(({ revision, passed }) => revision === newest?.number && !passed);
+  const isSynced = isInSync(history, inputs.digest) && !isRedeployDue(release, newest) && !hasFailedTests;
   const crdPolicy = record?.spec.crds?.policy ?? live?.spec.crds;
   const hasOtherCrds = crdPolicy !== undefined && crdPolicy !== release.spec.crds && release.spec.crds !== 'Skip';
   const facts = {
@@ -68,7 +72,7 @@ async function diffStored(
   }
 
   const planned = await planRelease(context, { ...stored, release, live }, inputs);
-  const { hiding, next } = planned;
+  const { hiding, next, isResumed } = planned;
   const preview = isSynced ? onlyCrds(planned.preview) : planned.preview;
   const { failure, summary } = preview;
   if (failure && (!preview.rendered || failure.cause.type === 'PermissionMissing'))
@@ -85,8 +89,9 @@ async function diffStored(
     ...shown,
     outcome: refusals.length > 0 ? 'Refused' : 'Changes',
     ...(isSynced ? { operation: 'CRD update' } : { operation: next.mode, revision: next.revision }),
+    ...(isResumed && { isResumed }),
     chart: { ...base.chart, deployedVersion: planned.deployedVersion },
-    holds: holdsOf(facts, summary, context.run),
+    holds: holdsOf({ ...facts, isResumed }, summary, context.run),
     warnings: [...base.warnings, ...doubts, ...planned.warnings, ...warnings],
     isPartial: summary.isPartial,
   };

@@ -26,6 +26,8 @@ export interface HoldFacts {
   approvedPlan?: string;
   /** Whether the spec is the one that the cluster has, so that its status is about this change. */
   isLive: boolean;
+  /** A revision that has been stored was approved then. */
+  isResumed?: boolean;
 }
 
 /** What would keep the deployer from starting on the change. */
@@ -53,7 +55,7 @@ export function holdsOf(facts: HoldFacts, summary: PlanSummary, run: CommandLine
   // Who may not read the record has only the status, which does not say what inputs its plan is for.
   const hasStatus = isLive && release.status.observedGeneration === release.metadata.generation;
   const planId = record ? planOfInputs(facts)?.id : hasStatus ? release.status.plan?.id : undefined;
-  if (needsApproval(facts, summary) && (planId === undefined || planId !== facts.approvedPlan)) {
+  if (!facts.isResumed && needsApproval(facts, summary) && (planId === undefined || planId !== facts.approvedPlan)) {
     const how = planId
       ? `awaits approval as plan ${planId}. To approve it, run: ${command('approve', '--plan', planId)}`
       : `would await approval, since spec.approval is ${release.spec.approval}.`;

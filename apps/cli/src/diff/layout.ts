@@ -68,11 +68,11 @@ export function layOut(diff: ReleaseDiff, full: boolean): Layout {
 }
 
 function summaryOf(diff: ReleaseDiff): string {
-  const { outcome, operation, revision, chart, changes, hooks, isPartial } = diff;
+  const { outcome, operation, revision, chart, changes, hooks, isPartial, isResumed } = diff;
   if (outcome === 'Error') return 'no diff could be made.';
   if (outcome === 'InSync') return 'nothing to do. Its chart, values and post-renderers are those that are deployed.';
   const from = chart?.deployedVersion && chart.deployedVersion !== chart.version ? `${chart.deployedVersion} to ` : '';
-  const what = `the ${operation}${revision ? ` to revision ${revision}` : ''} (chart ${chart?.name} ${from}${chart?.version})`;
+  const what = `the ${isResumed ? 'rest of the ' : ''}${operation}${revision ? ` to revision ${revision}` : ''} (chart ${chart?.name} ${from}${chart?.version})`;
   const does = describePlan({ changes, hooks: hooks.map(({ object }) => object), isPartial });
   if (outcome !== 'Refused') return `${what} ${does}.`;
   return `${what} would be refused.${changes.length > 0 ? ` Once that is put right, it ${does}.` : ''}`;

@@ -1,14 +1,14 @@
-import type { Release } from '@belay/api';
-import { nextRevision, ObjectWatches, previewRevision, type Preview } from '@belay/engine';
-import { readRelease, type NextRevision } from '@belay/helm';
+import type { Journal, Release } from '@belay/api';
+import { canResume, nextRevision, ObjectWatches, previewRevision, type Preview } from '@belay/engine';
+import { readRelease, type NextRevision, type StoredRelease } from '@belay/helm';
 import type { Inputs } from '@belay/inputs';
 import { metadataOnly, Namespaces, parseJson, systemClock, type Client } from '@belay/k8s';
 import { newestNumber } from '@belay/releases';
-import { crdPolicyOf, engineOptions, kubeconfigOf, renderOptions } from '@belay/runtime';
+import { crdPolicyOf, engineOptions, isOfSameRequest, kubeconfigOf, renderOptions } from '@belay/runtime';
 import { ifReadable } from '../cluster';
 import { earlierSecrets, NO_SECRETS, type EarlierRevision } from '../preview/earlier';
 import { childOf } from '../preview/paths';
-import { ALL_HIDDEN, masksOf, probe } from '../preview/probe';
+import { ALL_HIDDEN, masksOf, probe, type Render } from '../preview/probe';
 import type { Renderer } from '../preview/renderer';
 import { variantsOf } from '../preview/variants';
 import type { Hiding } from './changes';
@@ -17,6 +17,8 @@ import type { Stored } from './observe';
 export interface Planned {
   preview: Preview;
   next: NextRevision;
+  /** `next` is the newest revision, which the deployer carries on. */
+  isResumed: boolean;
   hiding: Hiding;
   deployedVersion: string | undefined;
   warnings: string[];
@@ -32,25 +34,35 @@ export async function planRelease(
   const { client, storage } = cluster;
   const { signal } = renderer;
   const engine = { client, storage, release: claim.storage, clock: systemClock, signal, watches: new ObjectWatches() };
-  const [helm, kubeconfig, { clear, ...options }, next] = await Promise.all([
+  const [helm, kubeconfig, { clear, ...options }, fresh, resumed] = await Promise.all([
     renderer.helm(),
     kubeconfigOf(cluster),
     renderer.open(inputs),
     nextRevision(engine),
+    resumedRevision(facts, inputs),
   ]);
+  const next = resumed ? { ...fresh, revision: resumed.release.version } : fresh;
   const target = renderer.targetOf(release, kubeconfig);
   const request = { ...options, ...next, ...renderOptions(release) };
 
+  const renderVariant: Render = async (variant) => {
+    const result = await helm.render(target, { ...request, ...variant });
+    // Many charts refuse an upgrade if `lookup` finds no password. What an install renders otherwise is hidden too.
+    return result.ok || next.mode === 'install'
+      ? result
+      : helm.render(target, { ...request, ...variant, mode: 'install', revision: 1, firstDeployed: undefined });
+  };
+
   // The renders start first, so that helm works while this process parses the CRDs.
-  const real = helm.render(target, request);
+  const real = resumed
+    ? Promise.resolve({ ok: true as const, release: resumed.release })
+    : helm.render(target, request);
   const varying = variantsOf(options);
-  const probing = varying.then((variants) =>
-    probe(variants, (variant) => helm.render(target, { ...request, ...variant }), real, showSecrets),
-  );
+  const probing = varying.then((variants) => probe(variants, renderVariant, real, showSecrets));
   const previewing = async (): Promise<Preview> => {
     const found = release.spec.crds === 'Skip' ? { ok: true as const, files: [] } : await helm.crds(target, options);
     if (!found.ok) throw new Error(found.message);
-    const work = { files: found.files, policy: crdPolicyOf(release), render: () => real };
+    const work = { files: found.files, policy: crdPolicyOf(release), render: () => real, resumes: resumed?.journal };
     const asked = { ...engineOptions(release, newestNumber(history)), ...work, runsTests: release.spec.test.enable };
     return previewRevision({ ...engine, clear }, asked, next, record?.spec.inventory);
   };
@@ -73,6 +85,7 @@ export async function planRelease(
   return {
     preview,
     next,
+    isResumed: resumed !== undefined,
     hiding: { maskOf, earlier, showSecrets },
     deployedVersion: typeof version === 'string' ? version : undefined,
     warnings: [
@@ -80,6 +93,19 @@ export async function planRelease(
       ...(mayDiffer ? ['The chart asks which APIs exist, so it may render more once its new CRDs do.'] : []),
     ],
   };
+}
+
+/** The deployer renders no new revision while the newest is pending or has failed, and is of these inputs. */
+async function resumedRevision(
+  { release, record, history, cluster, isOwn }: Stored & { release: Release },
+  inputs: Inputs,
+): Promise<{ journal: Journal; release: StoredRelease } | undefined> {
+  const [newest, journal] = [history.at(-1), record?.spec.journal];
+  if (!isOwn || !newest || !canResume(history, journal) || journal.operation === 'rollback') return undefined;
+  if (!isOfSameRequest({ release, record, desired: inputs }, newest)) return undefined;
+  const stored = await readRelease(cluster.storage, newest);
+  const status = journal.operation === 'install' ? 'pending-install' : 'pending-upgrade';
+  return stored && { journal, release: { ...stored, info: { ...stored.info, status } } };
 }
 
 /** The deployed revision and those after it, since one that failed may have changed some of the objects. */

@@ -10,6 +10,8 @@ export interface ReleaseDiff {
   operation?: 'install' | 'upgrade' | 'CRD update';
   /** The number of the revision that it would make. */
   revision?: number;
+  /** That revision is stored already, and is carried on. Only what is left of it is listed. */
+  isResumed?: true;
   chart?: { name: string; version: string; deployedVersion?: string };
   /** Why no diff could be made. */
   error?: string;

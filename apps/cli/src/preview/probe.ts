@@ -7,7 +7,7 @@ import { childOf } from './paths';
 import type { Variants } from './variants';
 
 export type Rendered = Pick<StoredRelease, 'manifest' | 'hooks'>;
-type Render = (variant: Pick<RenderRequest, 'chart' | 'values'>) => Promise<HelmResult<{ release: Rendered }>>;
+export type Render = (variant: Pick<RenderRequest, 'chart' | 'values'>) => Promise<HelmResult<{ release: Rendered }>>;
 
 /** A document of a render, with what must not be shown of each of its objects. */
 export interface MaskedDocument {

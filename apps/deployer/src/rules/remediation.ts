@@ -1,7 +1,6 @@
 import { RETRY_ANNOTATION, type Attempts, type Ownership, type Release } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { digestOf, hash, isBackingOff, isMadeByBelay, isRedeployDue, redeployOf, sinceInstall } from '@belay/releases';
-import { retryOf } from '@belay/runtime';
+import { digestOf, hash, isBackingOff, isMadeByBelay, redeployOf, sinceInstall } from '@belay/releases';
 import type { Observed } from '../facts';
 import { passedTests } from './sync';
 
@@ -73,12 +72,4 @@ export function attemptKey(release: Release, digest: string): string {
     retry: metadata.annotations?.[RETRY_ANNOTATION],
     redeploy: redeployOf(release),
   });
-}
-
-/** Whether the journal's revision was rendered from today's inputs, and no retry or redeploy has been asked for since. */
-export function isOfSameRequest({ release, record, desired }: Observed, revision: Revision): boolean {
-  const retry = retryOf(release);
-  const isRetried = retry !== undefined && retry !== record?.spec.journal?.retry;
-  if (isRetried || isRedeployDue(release, revision)) return false;
-  return desired.digest !== undefined && digestOf(revision) === desired.digest;
 }

@@ -1,8 +1,8 @@
 // From a Release to what helm and the engine are asked, for the deployer and for `belay diff` alike.
-import { milliseconds, RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION, type Release } from '@belay/api';
+import { milliseconds, RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION, type Ownership, type Release } from '@belay/api';
 import type { EngineOptions, RenderWork } from '@belay/engine';
-import type { RenderRequest } from '@belay/helm';
-import { hash, storageOf } from '@belay/releases';
+import type { RenderRequest, Revision } from '@belay/helm';
+import { digestOf, hash, isRedeployDue, storageOf } from '@belay/releases';
 
 /** The annotation names a revision, so that one request stops no hook of a later one. */
 export function mayStopHooksOf({ metadata }: Release, revision: number): boolean {
@@ -44,4 +44,15 @@ export function crdPolicyOf({ spec: { crds } }: Release): RenderWork['policy'] {
 export function retryOf({ metadata }: Release): string | undefined {
   const retry = metadata.annotations?.[RETRY_ANNOTATION];
   return retry === undefined ? undefined : hash(retry);
+}
+
+/** Whether the journal's revision was rendered from today's inputs, and no retry or redeploy has been asked for since. */
+export function isOfSameRequest(
+  { release, record, desired }: { release: Release; record: Ownership | undefined; desired: { digest?: string } },
+  revision: Revision,
+): boolean {
+  const retry = retryOf(release);
+  const isRetried = retry !== undefined && retry !== record?.spec.journal?.retry;
+  if (isRetried || isRedeployDue(release, revision)) return false;
+  return desired.digest !== undefined && digestOf(revision) === desired.digest;
 }

@@ -4,7 +4,6 @@ import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { testChart, TestRelease, useWorld } from '../harness';
 import { claim, crd, deployment, jobWrites } from '../releases/scene';
-import { rollBack } from '../steering/scene';
 import { chartManifest, fileOf, IN_CONFIG_MAP, releaseManifest, secretManifest, yamlOf } from './diffing';
 import { cliFixtures } from './fixtures';
 
@@ -185,12 +184,37 @@ test('it says why the deployer would hold a change', async () => {
   expect(other.holds).toEqual([{ type: 'AwaitingApproval', message: expect.stringContaining('would await') }]);
 
   await web.edit({ suspend: true });
-  await rollBack(web, 1);
+  await world.belay('rollback', 'web', '1', '-n', namespace);
   await web.reaches('RolledBack');
   await world.kubectl('delete', 'secret', 'extra', '-n', namespace);
   const { holds, changes } = await diff('web', '-n', namespace);
   expect(holds.map(({ type }) => type)).toEqual(['Suspended', 'RolledBack', 'HeldInputs', 'AwaitingApproval']);
   expect(changes).toHaveLength(1);
+});
+
+test('of a failed revision it shows only what the next attempt does', async () => {
+  const { namespace, create } = await tenant({ hooks: ['pre-install', 'post-install'] });
+  world.workloads.fail({ namespace, hook: 'post-install' });
+  const web = await create('web', { remediation: { retries: 0, whenExhausted: 'Stop' } });
+  await web.reaches('InstallFailed');
+  const hooks = [{ event: 'post-install' }];
+  const resumed = { operation: 'install', revision: 1, isResumed: true, changes: [], hooks };
+  expect(await diff('web', '-n', namespace)).toMatchObject({ exitCode: 3, ...resumed, holds: [{ type: 'Stalled' }] });
+
+  // New inputs make a new revision, which leaves out the pre-install hook that has succeeded.
+  const printed = await diff('-f', fileOf(world, withObjects(namespace, [configMap('new')])));
+  expect(printed).toMatchObject({ operation: 'install', revision: 2, hooks });
+  expect(printed.isResumed).toBeUndefined();
+  expect(changesIn(printed)).toContain('Create new');
+});
+
+test('a revision whose tests have failed is not in sync, since the next attempt upgrades', async () => {
+  const { namespace, create } = await tenant({ hooks: ['test'] });
+  world.workloads.fail({ namespace, hook: 'test' });
+  const web = await create('web', { test: { enable: true }, remediation: { retries: 0, whenExhausted: 'Stop' } });
+  await web.reaches('TestFailed');
+  const upgrade = { operation: 'upgrade', revision: 2, hooks: [{ event: 'test' }], holds: [{ type: 'Stalled' }] };
+  expect(await diff('web', '-n', namespace)).toMatchObject({ exitCode: 3, ...upgrade });
 });
 
 test('a user who may only read gets the diff, and is told what it could not check', async () => {

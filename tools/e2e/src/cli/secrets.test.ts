@@ -156,3 +156,17 @@ test('a chart that renders with no other secret has every value hidden', async (
   expect(run).toMatchObject({ exitCode: 0, stderr: expect.stringContaining('Every value is hidden') });
   expect(run.stdout).toContain('name: settings\ndata:\n  upper: (hidden)');
 });
+
+test('a chart that refuses an upgrade unless lookup finds its password has only that hidden', async () => {
+  const template = `{{- $found := (lookup "v1" "Secret" .Release.Namespace "other").data | default dict }}
+{{- if and .Release.IsUpgrade (not $found) }}{{ fail "give the current password" }}{{ end }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: {{ .Values.colour }}, {{ .Values.colour }}: "{{ $found.token }}"}}`;
+  const namespace = await world.namespace({ tenant: true });
+  await world.apply(chartManifest(namespace, await packageChart({ files: { 'templates/all.yaml': template } })));
+  await world.apply(secretManifest(namespace, 'other', { token: FOUND_OLD }));
+  const spec = (colour) => ({ ...IN_CONFIG_MAP, values: { colour } });
+  await (await TestRelease.create(world, { namespace, name: 'web' }, spec('crimson'))).deployed(1);
+  const { stdout } = await world.belay('diff', '-f', fileOf(world, releaseManifest(namespace, spec('teal'))));
+  expect(stdout).toContain('-colour: crimson\n+colour: teal\n+teal: (hidden)\n');
+  expect(leaksIn(stdout)).toEqual([]);
+});
