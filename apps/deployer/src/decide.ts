@@ -209,10 +209,12 @@ function decideRollback(
   if (blocked) return { status: blocked };
   const attempts = attemptsOf(record.spec.attempts, attemptKey(facts.release, request.id));
   if (attempts && mustWait(facts, attempts)) return { status: say.failed(facts, attempts) };
-  return start(
-    facts,
-    failed && rollbackRequestOf(failed.revision) === request.id ? failed : rollbackOf(facts, request),
-  );
+  return start(facts, failed && isToCarryOn(facts, request, failed.revision) ? failed : rollbackOf(facts, request));
+}
+
+/** Only the next revision can stop a hook, so a `belay retry` that asks for that makes the rollback afresh. */
+function isToCarryOn({ release }: Observed, { id }: RollbackRequest, revision: Revision): boolean {
+  return rollbackRequestOf(revision) === id && !mayStopHooksOf(release, revision.number);
 }
 
 function rollbackOf({ history }: Observed, { id, to }: RollbackRequest): RollBack {
@@ -224,7 +226,7 @@ function rollbackOf({ history }: Observed, { id, to }: RollbackRequest): RollBac
 /** The rollback that takes the place of a pending revision, unless it is that revision, or has just been refused. */
 function overtakingRollback(facts: Observed, request: RollbackRequest, { revision }: Resume): RollBack | undefined {
   const attempts = attemptsOf(facts.record?.spec.attempts, attemptKey(facts.release, request.id));
-  const isDue = rollbackRequestOf(revision) !== request.id && !(attempts && mustWait(facts, attempts));
+  const isDue = !isToCarryOn(facts, request, revision) && !(attempts && mustWait(facts, attempts));
   return isDue ? rollbackOf(facts, request) : undefined;
 }
 

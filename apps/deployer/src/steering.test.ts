@@ -1,4 +1,10 @@
-import { REDEPLOY_ANNOTATION, REDEPLOY_LABEL, RETRY_ANNOTATION, ROLLBACK_ANNOTATION } from '@belay/api';
+import {
+  REDEPLOY_ANNOTATION,
+  REDEPLOY_LABEL,
+  RETRY_ANNOTATION,
+  ROLLBACK_ANNOTATION,
+  STOP_HOOKS_ANNOTATION,
+} from '@belay/api';
 import { redeployOf, requestedRollback, rollbackAnnotation, rollbackLabel } from '@belay/releases';
 import { awaitedPlan, needsApproval, planFor } from '@belay/runtime';
 import { describe, expect, test } from 'vitest';
@@ -171,6 +177,8 @@ describe('a rollback on request', () => {
     const facts = pending(asked([...TWO, ['failed', 'old']], made), 'rollback');
     return onRecord(facts, { journal: { ...facts.record.spec.journal, isCounted: true } });
   };
+  const stopping = (facts: any, revision: string) =>
+    annotated(facts, { ...facts.release.metadata.annotations, [STOP_HOOKS_ANNOTATION]: revision });
 
   test.each([
     ['it has not begun', asked(TWO), 'roll back to 1 as 3'],
@@ -195,6 +203,9 @@ describe('a rollback on request', () => {
     ['it was interrupted', running, 'resume'],
     ['it has just failed', failing(failed([3]), 1), 'retrying RollbackFailed'],
     ['another try is due', failing(failed([3]), 0), 'resume'],
+    ['a retry stops the hook that it waits for', stopping(running, '3'), 'roll back to 1 as 4'],
+    ['a retry stops the hook that has failed it', stopping(failed([3]), '3'), 'roll back to 1 as 4'],
+    ['it was made for such a retry', stopping(running, '2'), 'resume'],
     ['another rollback has failed', failed([]), 'roll back to 1 as 4'],
   ])('if %s', (_case, facts, expected) => {
     expect(outcome(facts)).toBe(expected);

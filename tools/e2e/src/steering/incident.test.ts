@@ -75,6 +75,20 @@ test("a rollback does not wait behind the Release's own upgrade, which waits for
   await looping.delete();
 });
 
+test('a retry stops the hook that a rollback waits for', async () => {
+  await world.startApps();
+  const web = await deploy(world, { hooks: ['pre-upgrade'], spec: { timeout: '30m' } });
+  const hook = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
+  await web.edit({ values: { n: 2 } });
+  await hook.arrived;
+  await belay(world, web, 'rollback', 'web', '1');
+  await web.reaches('Progressing', /rollback for revision 3 .*web-pre-upgrade/);
+
+  expect(await belay(world, web, 'retry', 'web')).toMatchObject(printing('This stops its hook Job'));
+  await web.reaches('RolledBack', 'to revision 1, as revision 4');
+  expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 failed', '4 deployed']);
+});
+
 test('a wrong revision changes nothing, and someone who may not read Secrets can roll back to a given one', async () => {
   await world.startApps();
   const web = await deploy(world, { spec: { maxHistory: 2 } });
