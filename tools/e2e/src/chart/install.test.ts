@@ -87,10 +87,15 @@ describe.sequential('an installation', () => {
     await expect(create([lax])).rejects.toThrow(/violates PodSecurity "restricted/);
   });
 
-  test("gives tenants Releases through the usual roles, and none of Belay's other kinds", async () => {
+  test("gives tenants Releases and Approvals through the usual roles, and none of Belay's other kinds", async () => {
     const namespace = await cluster.namespace();
-    const roles = { admin: ['get', 'create', 'delete'], edit: ['get', 'create', 'delete'], view: ['get'] };
-    for (const [role, verbs] of Object.entries(roles)) {
+    const all = (resource) => ['get', 'create', 'delete'].map((verb) => `${verb} ${resource}`);
+    const roles = {
+      admin: [...all('releases'), ...all('approvals')],
+      edit: [...all('releases'), 'get approvals'],
+      view: ['get releases', 'get approvals'],
+    };
+    for (const [role, permissions] of Object.entries(roles)) {
       // Across the cluster, or the kinds that have no namespace would be refused whatever the role said.
       await cluster.apply({
         ...{ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding', metadata: { name: role } },
@@ -107,7 +112,7 @@ describe.sequential('an installation', () => {
         }
         return found;
       };
-      await eventually(async () => expect(await allowed()).toEqual(verbs.map((verb) => `${verb} releases`)));
+      await eventually(async () => expect(await allowed()).toEqual(permissions));
     }
   });
 

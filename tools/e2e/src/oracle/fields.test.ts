@@ -330,8 +330,7 @@ describe.concurrent.each(VERSIONS)('rendering by %s', (version) => {
     const firstDeployed = '2020-01-02T03:04:05Z';
     const request = {
       chart: chart.archive,
-      values: {},
-      timeout: 60_000,
+      values: [],
       mode: 'upgrade',
       revision: 7,
       firstDeployed,
