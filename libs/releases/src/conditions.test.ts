@@ -71,3 +71,15 @@ test.each([
     );
   },
 );
+
+test.each([
+  ['True', 'one', EARLIER],
+  ['True', 'two', LATER],
+  ['True', undefined, LATER],
+  ['False', 'two', EARLIER],
+])('Healthy, which was %s of revision one and is so of %s, dates from %s', (status, revisionUid, time) => {
+  const of = (uid) => update('ready', { healthy: { status }, health: uid && { revisionUid: uid } });
+  expect(after(after(fresh, of('one')), of(revisionUid), LATER).status.conditions.slice(1)).toEqual([
+    { type: 'Healthy', status, observedGeneration: 3, lastTransitionTime: time },
+  ]);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { chainOfDependencies, dependenciesOf, isVisibleTo } from './dependencies';
+import { chainOfDependencies, dependenciesOf, isVisibleTo, objectDependenciesOf } from './dependencies';
 
 const release = (name, dependsOn?) => ({ metadata: { namespace: 'shop', name }, spec: { dependsOn } });
 
@@ -32,4 +32,22 @@ test.each([
   // The first Release is taken as given, since a cache may have an older copy.
   const found = chainOfDependencies(named('a'), `shop/${to}`, ({ name }) => (name === 'a' ? undefined : named(name)));
   expect(found).toEqual(chain && [...chain].map((name) => `shop/${name}`));
+});
+
+const SECRET = { apiVersion: 'v1', kind: 'Secret', name: 'b' };
+
+test.each([
+  ["the Release's namespace", {}, {}, 'shop'],
+  ["the Release's namespace, whatever its target", { targetNamespace: 'web' }, {}, 'shop'],
+  ['the target namespace of a remote cluster', { kubeConfig: {}, targetNamespace: 'web' }, {}, 'web'],
+  ["the Release's namespace in a remote cluster with no target", { kubeConfig: {} }, {}, 'shop'],
+  ['the namespace that it names', { kubeConfig: {}, targetNamespace: 'web' }, { namespace: 'bank' }, 'bank'],
+])('an object that is depended on is in %s', (_, spec, entry, namespace) => {
+  const subject = { ...release('a'), spec: { ...spec, dependsOn: [{ ...SECRET, ...entry }] } };
+  expect(objectDependenciesOf(subject)).toEqual([{ ...SECRET, namespace }]);
+  expect(dependenciesOf(subject)).toEqual([]);
+});
+
+test.each([[undefined], [[{ name: 'b' }]], [[{ apiVersion: 'v1', name: 'b' }]]])('%j names no object', (dependsOn) => {
+  expect(objectDependenciesOf(release('a', dependsOn))).toEqual([]);
 });

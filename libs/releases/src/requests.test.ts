@@ -1,9 +1,12 @@
-import { REDEPLOY_ANNOTATION, REDEPLOY_LABEL, ROLLBACK_ANNOTATION } from '@belay/api';
+import { REDEPLOY_ANNOTATION, REDEPLOY_LABEL, RETRY_ANNOTATION, ROLLBACK_ANNOTATION } from '@belay/api';
 import { expect, test } from 'vitest';
 import {
   isRedeployDue,
   redeployOf,
+  reportedRollback,
   requestedRollback,
+  requestsOf,
+  rollbackAfterEdit,
   rollbackAnnotation,
   rollbackLabel,
   rollbackRequestOf,
@@ -46,4 +49,29 @@ test('a redeploy is due until a revision has answered it, and removing the annot
   expect([undefined, revision(1), answer].map((each) => isRedeployDue(asking, each))).toEqual([true, true, false]);
   expect(isRedeployDue(release('a', 1, { [REDEPLOY_ANNOTATION]: 'later' }), answer)).toBe(true);
   expect(isRedeployDue(release('a', 1), answer)).toBe(false);
+});
+
+test.each([
+  ['RolledBack', 3],
+  ['HookFailed', undefined],
+])('a restored Release whose status has the cause %s reports a rollback to %s', (type, to) => {
+  const status = { observedGeneration: 1, cause: { type } };
+  expect(reportedRollback({ ...release('b', 1, asked), status })?.to).toBe(to);
+});
+
+test.each([
+  ['0123456789ab', { id: '0123456789ab', to: 3 }],
+  [id, { id, to: 3 }],
+  ['0123456789abc', undefined],
+])('a rollback with the id %s that is kept through an edit reads as %j', (given, expected) => {
+  const kept = { [ROLLBACK_ANNOTATION]: rollbackAfterEdit(release('a', 7), { id: given, to: 3 }) };
+  expect(requestedRollback(release('a', 8, kept), [])).toEqual(expected);
+});
+
+test('each request, and each new value of one, is observed as another', () => {
+  const observed = [RETRY_ANNOTATION, ROLLBACK_ANNOTATION, REDEPLOY_ANNOTATION].flatMap((key) =>
+    ['now', 'later'].map((value) => requestsOf(release('a', 1, { [key]: value }))),
+  );
+  expect([...new Set(observed)]).toEqual(Array(6).fill(expect.stringMatching(/^[\da-f]{12}$/)));
+  expect(requestsOf(release('a', 1, { other: 'now' }))).toBeUndefined();
 });

@@ -29,8 +29,8 @@ const requestSchema = z.object({
 });
 
 function parseRequest({ metadata }: Release): Required<z.infer<typeof requestSchema>> | undefined {
-  const text = metadata.annotations?.[ROLLBACK_ANNOTATION];
-  const request = text === undefined ? undefined : requestSchema.safeParse(parseJson(text)).data;
+  const text = metadata.annotations?.[ROLLBACK_ANNOTATION] ?? '';
+  const request = requestSchema.safeParse(parseJson(text)).data;
   return request && { ...request, id: request.id ?? hash(text).slice(0, 12) };
 }
 

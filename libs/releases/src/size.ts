@@ -1,5 +1,5 @@
 // etcd stores no object above 1.5 MiB. A record that could not be written could be neither unlocked nor orphaned.
-import type { OwnershipSpec, ReleaseStatus } from '@belay/api';
+import type { Inventory, OwnershipSpec, ReleaseStatus } from '@belay/api';
 import { notIn } from './inventory';
 
 const KiB = 1024;
@@ -40,22 +40,17 @@ export function fitSpec(whole: OwnershipSpec): OwnershipSpec {
     ...shortened(others),
     ...(tests && { tests: lastWithin(tests, 4 * MAX_DETAIL) }),
     ...(journal && { journal: fitJournal(journal) }),
-    ...(inventory && {
-      inventory: {
-        ...shortened({ ...inventory, objects: [] }),
-        ...(inventory.crds && { crds: lastWithin(inventory.crds, RECORD_LIMITS.crds) }),
-      },
-    }),
+    ...(inventory && { inventory: withoutObjects(inventory) }),
   };
   // The counts of what is cut, and the names of the lists, need a few bytes too.
   let room = MAX_SPEC - storedBytes(spec) - 100;
-  if (inventory && spec.inventory) {
+  if (inventory) {
     const share = Math.max(Math.min(room, RECORD_LIMITS.inventory), room - storedBytes(leftovers));
     // Only the record knows that an object was dropped and kept. Without that, an uninstall might delete it.
     const dropped = inventory.objects.filter((item) => item.dropped);
     const objects = cut(inventory.objects, share, dropped);
     const unlisted = (inventory.unlisted ?? 0) + inventory.objects.length - objects.length;
-    spec.inventory = { ...spec.inventory, objects, ...(unlisted > 0 && { unlisted }) };
+    spec.inventory = { ...withoutObjects(inventory), objects, ...(unlisted > 0 && { unlisted }) };
     room -= storedBytes(objects);
   }
   if (leftovers) {
@@ -75,6 +70,13 @@ export function fitStatus(whole: ReleaseStatus): ReleaseStatus {
 
 export function fitMessage(message: string): string {
   return storedBytes(message) <= 4 * MAX_DETAIL ? message : shortened(message);
+}
+
+function withoutObjects(inventory: Inventory): Inventory {
+  return {
+    ...shortened({ ...inventory, objects: [] }),
+    ...(inventory.crds && { crds: lastWithin(inventory.crds, RECORD_LIMITS.crds) }),
+  };
 }
 
 type Journal = NonNullable<OwnershipSpec['journal']>;
