@@ -28,6 +28,7 @@ import {
 } from './facts.fixture';
 import { isDriftCheckDue } from './drifts';
 import { observePermissions } from './observe';
+import { isNextInLine } from './rules/claimant';
 import { attemptKey, unrecordedRollback } from './rules/remediation';
 
 const UNDONE = [
@@ -54,6 +55,12 @@ const outdated = historyOf(SYNCED).map((each) => ({
   ...each,
   labels: { ...each.labels, [STORAGE_LABEL.outdated]: '1' },
 }));
+/** The newest revision was written `age` ago. Its time is rounded down, so Belay allows a second more. */
+const inConfigMaps = (status, age = 0) => ({
+  spec: { adopt: true },
+  inConfigMaps: historyOf([['superseded'], ['superseded'], [status]]),
+  now: NOW + age,
+});
 const unmet = { unmet: ['Release shop/db is not ready'] };
 
 // prettier-ignore
@@ -160,6 +167,12 @@ test.each([
   ['a person made it, and it may be adopted', { spec: { adopt: true }, revisions: [['deployed']] }, 'upgrade 2'],
   ['an orphan with equal inputs may be adopted', ORPHAN, 'sync: it adopts a release that needs no change'],
 
+  ['its history is in ConfigMaps', { ...inConfigMaps('deployed'), spec: {} }, 'stalled NotAdopted'],
+  ['that is so, and it may be adopted', inConfigMaps('deployed'), 'move history'],
+  ['a helm upgrades it in ConfigMaps', inConfigMaps('pending-upgrade', 60_999), 'working OperationInProgress'],
+  ['a helm uninstalls it there', inConfigMaps('uninstalling'), 'working OperationInProgress'],
+  ['that helm has been silent for too long', inConfigMaps('pending-upgrade', 61_000), 'move history'],
+
   ['a permission is missing', { missingPermission: { verb: 'create', group: '', resource: 'secrets' } }, 'stalled AccessDenied'],
   ['its cluster is away', { accessError: { reason: 'ClusterUnreachable', cause: { type: 'ClusterUnreachable' }, message: 'away' } }, 'retrying ClusterUnreachable'],
 ])('when %s', (_, scene, expected) => {
@@ -185,6 +198,19 @@ test.each([
   ['no retries are left', failure({}, FAILED, { failedRevisions: 4, nextAt: later }), 'a growing back-off'],
 ])('a Release is told where it stands when %s', (_, scene, words) => {
   expect(decided(scene).status.message).toContain(words);
+});
+
+const told = (type) => ({ release: { ...releaseOf('web'), status: { cause: { type } } } });
+const QUEUED = told('OwnedByAnother');
+
+test.each([
+  ['it is first behind the owner', inQueue([], QUEUED), true],
+  ['another waits ahead of it', inQueue([older('a')], QUEUED), false],
+  ['its status says something else', inQueue([], told('PermissionMissing')), false],
+  ['it yields to Flux', inQueue([], { ...QUEUED, fluxOwner: flux }), false],
+  ['there is no record', { ...QUEUED, record: null }, false],
+])('whether a Release has been promised the next turn when %s', (_, scene, expected) => {
+  expect(isNextInLine(factsOf(scene))).toBe(expected);
 });
 
 test.each([
@@ -265,6 +291,7 @@ test.each([
   ],
   [{ type: 'correct drift' }, { operation: 'drift correction' }],
   [{ type: 'copy history' }, { operation: 'settle' }],
+  [{ type: 'move history' }, { operation: 'settle' }],
   [{ type: 'record rollback' }, { operation: 'settle' }],
   [{ type: 'sync record' }, { operation: 'settle' }],
 ])('the lock of %j says what the plunger needs after a crash', (action, expected) => {

@@ -291,7 +291,7 @@ export function mustMakeWay(facts: Observed, startedFor: Release): boolean {
   const { lock, release } = facts;
   if (!lock || !action || !isRollout(lockFor(action))) return false;
   const { operation, revision, digest } = lockFor(action);
-  if (action.type === 'roll back' && action.request) return operation !== lock.operation || revision !== lock.revision;
+  if ('request' in action) return operation !== lock.operation || revision !== lock.revision;
   const isDeploy = action.type === 'install' || action.type === 'upgrade';
   if (isDeploy && (revision !== lock.revision || digest !== lock.digest)) return true;
   return attemptKey(release, '') !== attemptKey(startedFor, '');

@@ -10,8 +10,9 @@ import { awaitedPlan, needsApproval, planFor } from '@belay/runtime';
 import { describe, expect, test } from 'vitest';
 import { decide, mustMakeWay } from './decide';
 import { isDriftCheckDue } from './drifts';
-import { BEHIND, down, factsOf, FAILED, lock, NOW, SYNCED } from './facts.fixture';
+import { BEHIND, down, factsOf, FAILED, failure, lock, NOW, ROLLBACK, SYNCED } from './facts.fixture';
 import { attemptKey } from './rules/remediation';
+import { syncOf } from './rules/sync';
 
 function outcome(facts: any): string {
   const { action, status } = decide(facts);
@@ -225,11 +226,26 @@ describe('a rollback on request', () => {
   ])('whether it ends %s', (_case, facts, lock, expected) => {
     expect(mustMakeWay({ ...facts, lock }, facts.release)).toBe(expected);
   });
+
+  test('one that nobody asked for lets the failed upgrade come to its end', () => {
+    const facts = factsOf(failure(ROLLBACK, FAILED));
+    expect(outcome(facts)).toBe('roll back to 1 as 3');
+    expect(mustMakeWay({ ...facts, lock }, facts.release)).toBe(false);
+  });
+
+  test.each([
+    ['it has not begun', asked(TWO), 'behind'],
+    ['the history has gone', asked([]), 'behind'],
+    ['it is done', asked(DONE, [3]), 'rolled back'],
+  ])('how the release compares with it if %s', (_case, facts, expected) => {
+    expect(syncOf(facts)).toBe(expected);
+  });
 });
 
 test('a redeploy makes one upgrade, and takes the place of a pending revision of the same inputs', () => {
   const ask = (facts: any) => annotated(facts, { [REDEPLOY_ANNOTATION]: 'now' });
   const facts = ask(factsOf({ revisions: SYNCED }));
+  expect(syncOf(facts)).toBe('behind');
   expect(outcome(facts)).toBe('upgrade');
   facts.history[0].labels[REDEPLOY_LABEL] = redeployOf(facts.release);
   expect(outcome(facts)).toBe('ready Deployed');

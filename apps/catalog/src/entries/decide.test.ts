@@ -36,6 +36,7 @@ test.each([
   ['the CRD is being deleted', crd({ deletionTimestamp: MADE }), 'retrying Progressing', 'makes it again'],
   ['its schema is broken', failing('InvalidSchema'), 'stalled InvalidSchema', 'It is broken.'],
   ['its chart is unavailable', failing('ChartUnavailable'), 'retrying ChartUnavailable', 'It is broken.'],
+  ['its chart is slow to come', failing('ChartSlow'), 'retrying Progressing', 'It is broken.'],
   ['a name is taken', refused('"pg" is in use'), 'stalled KindConflict', /"pg" is in use.*choose another kind/],
   ['a name is refused without a word', refused(), 'stalled KindConflict', 'cause given'],
   ['the CRD is not established yet', crd({}, []), 'working Progressing', 'about to be served'],

@@ -1,6 +1,6 @@
 import { healthyCondition, statusFor } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { healthEvent, judge, notSeenYet, subjectOf } from './decide';
+import { describeFinding, healthEvent, invalidSpec, judge, notSeenYet, subjectOf } from './decide';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
 const WEB = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name: 'web' };
@@ -21,6 +21,7 @@ const revisionOf = (number, status = 'deployed') => ({
   labels: { 'belay.dev/owner': 'me', 'belay.dev/revision': String(number) },
 });
 const fresh = { metadata: { namespace: 'shop', generation: 1 }, spec: { timeout: '2m' }, status: { conditions: [] } };
+const suspended = { ...fresh, spec: { ...fresh.spec, suspend: true } };
 const recordAt = (revision) => ({ spec: { owner: { uid: 'u' }, inventory: { revision, objects: [WEB] } } });
 
 /** Takes one step a minute, and says of each what `Healthy` is, since which minute, and which event it calls for. */
@@ -107,6 +108,16 @@ test.each([
     ['False WorkloadFailed 0 release.degraded', 'False WorkloadFailed 0', 'True Healthy 2 release.recovered'],
   ],
   [
+    'a new revision is unhealthy like the one before until it is seen to be well',
+    'failed new-unseen waiting well',
+    [
+      'False WorkloadFailed 0 release.degraded',
+      'False WorkloadFailed 0',
+      'False WorkloadNotReady 0',
+      'True Healthy 3 release.recovered',
+    ],
+  ],
+  [
     'losing sight of a workload neither recovers nor degrades it',
     'missing suspended denied unreadable unreachable missing suspended well',
     [
@@ -141,8 +152,70 @@ test.each([
   ['a record that is lost', { record: undefined }, 'wait'],
   ['a revision that the inventory does not cover', { history: [revisionOf(2)] }, 'wait'],
   ['an upgrade that may prune', { lock: { operation: 'upgrade' } }, 'wait'],
+  ['a record that has no inventory', { record: { spec: { owner: { uid: 'u' } } } }, 'wait'],
+  ['a pending upgrade', { history: [revisionOf(1), revisionOf(2, 'pending-upgrade')] }, 'wait'],
+  [
+    'an older revision left pending',
+    { history: [revisionOf(1, 'pending-install'), revisionOf(2)], record: recordAt(2) },
+    'judge',
+  ],
+  ['a suspended Release', { release: suspended }, 'stop'],
+  ['a cluster that is away', { accessError: {} }, 'stop'],
   ['a test', { lock: { operation: 'test' } }, 'judge'],
   ['a failed upgrade', { history: [revisionOf(1), revisionOf(2, 'failed')] }, 'judge'],
 ])('whether the objects are judged with %s', (_, facts, type) => {
   expect(subjectOf({ release: fresh, claim, history: [revisionOf(1)], record: recordAt(1), ...facts }).type).toBe(type);
+});
+
+const judged = (findings) => judge({ release: fresh, claim, now: START }, revisionOf(1), findings);
+const well = judged([]);
+const healthy = {
+  ...fresh,
+  status: statusFor(fresh, { state: 'ready', reason: 'Deployed', message: '', ...well }, START),
+};
+const unjudged = (facts) =>
+  subjectOf({ release: healthy, claim, history: [revisionOf(1)], record: recordAt(1), ...facts }).update;
+
+// prettier-ignore
+test.each([
+  ['all is well', well, 'The objects of revision 1 are healthy.'],
+  ['an object is not ready yet', judged(FINDINGS.waiting), 'Waiting for Deployment shop/web.'],
+  ['one has failed', judged(FINDINGS.failed), 'Deployment shop/web has failed (it has passed its progress deadline).'],
+  ['one cannot be read', judged(FINDINGS.unreadable), 'Deployment shop/web cannot be read (503 ServiceUnavailable).'],
+  ['the cluster is away', unjudged({ accessError: {} }), 'The condition Ready says why.'],
+  ['the Release is suspended', unjudged({ release: suspended }), 'suspended Release is not followed.'],
+  ['an upgrade runs', unjudged({ history: [revisionOf(1), revisionOf(2, 'pending-upgrade')] }), 'A new revision is being deployed.'],
+  ['someone has removed the condition', notSeenYet({ ...healthy, status: { ...healthy.status, conditions: [] } }, revisionOf(1)), 'yet to see the objects of revision 1.'],
+])('what the condition says when %s', (_, update, words) => {
+  expect(update.healthy.message).toContain(words);
+});
+
+test('an object that may not be read is described with the permission that it needs', () => {
+  expect(describeFinding(FINDINGS.denied[0])).toBe(
+    "Deployment shop/web cannot be read (the Release's identity may not watch deployments)",
+  );
+});
+
+const LIST = { ...WATCH, verb: 'list' };
+
+test.each([
+  ['one is missing', [WATCH], undefined],
+  ['two objects need the same one', [WATCH, { ...WATCH }], undefined],
+  ['two are missing', [WATCH, LIST], [WATCH, LIST]],
+])('the permissions that the cause lists when %s', (_, missing, permissions) => {
+  const denied = missing.map((permission) => ({ ref: WEB, state: 'denied', permission }));
+  const { cause } = judged([...FINDINGS.waiting, ...denied]).health;
+  expect([cause.permission, cause.permissions]).toEqual([WATCH, permissions]);
+});
+
+test('the status lists no more than 20 objects', () => {
+  const findings = Array.from({ length: 21 }, (_, n) => ({ ref: { ...WEB, name: `web-${n}` }, state: 'missing' }));
+  expect(judged(findings).health.objects).toHaveLength(20);
+});
+
+test('an invalid spec leaves the health of the revision unknown, and says why', () => {
+  expect(invalidSpec(healthy, revisionOf(1), 'It is broken.')).toEqual({
+    health: { revision: 1, revisionUid: 'uid-1', cause: { type: 'InvalidSpec' } },
+    healthy: { status: 'Unknown', reason: 'InvalidSpec', message: 'It is broken.' },
+  });
 });

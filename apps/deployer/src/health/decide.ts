@@ -45,7 +45,7 @@ export function subjectOf(facts: Facts): Subject {
   }
 
   const isApplying = lock !== undefined && isRollout(lock) && lock.operation !== 'test';
-  if (history.some((each) => each.number > revision.number && isPending(each)))
+  if (history.slice(history.indexOf(revision) + 1).some(isPending))
     return { type: 'wait', update: duringRollout(release) };
   // An operation may prune at any moment, and what it deletes is not missing.
   if (isApplying)

@@ -39,6 +39,7 @@ test.each([
 
 const orphaned = { at: '2030-01-01T00:00:00Z', because: 'Flux let it go' };
 const LISTED = { inventory: { everDeployed: true, objects: [configMap] } };
+const CUT = { inventory: { ...LISTED.inventory, unlisted: 3 } };
 const volume = { ...configMap, kind: 'PersistentVolumeClaim' };
 
 // prettier-ignore
@@ -46,6 +47,8 @@ test.each([
   ['has the objects that Flux lists', {}, LISTED],
   ['has no inventory before the first run', { fields: { status: {} } }, {}],
   ['names a target namespace that is not that of the storage', { fields: { spec: { targetNamespace: 'bank' } } }, { ...LISTED, targetNamespace: 'bank' }],
+  ['forgets how many objects were cut from it once Flux lists them', own(CUT), LISTED],
+  ['keeps that count while Flux lists none', { ...own({ ...CUT, phase: 'Orphaned' }), fields: { status: {} } }, CUT],
   ["keeps Flux's last revision from an earlier owner's", { record: recordOf('ours', { fluxRevision: 'uid-3' }) }, { ...LISTED, fluxRevision: 'uid-3' }],
   ['is no orphan any more once all that was left is its own', own({ orphaned, leftovers: [configMap] }), LISTED],
   ['goes on telling of what is not, and since when', own({ phase: 'Orphaned', orphaned, leftovers: [volume] }), { ...LISTED, orphaned, leftovers: [volume] }],
