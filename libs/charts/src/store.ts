@@ -111,13 +111,14 @@ export class ChartStore {
   /** Fetches what a chart's schema refers to, with no credentials and within the same budget. It is not cached. */
   async fetchSchema(url: URL, limit: number, caller: Omit<ChartRequest, 'notBefore'>): Promise<Buffer> {
     const what = 'it';
-    const { http, key } = this.#lookup({}, url, { ...caller, notBefore: 0 });
+    const lookup = this.#lookup({}, url, { ...caller, notBefore: 0 });
+    const fetched = { key: lookup.key('schema', url.href), what, host: url.origin };
     const fetch = (download: Download): Promise<Buffer> =>
-      http().fetch({ url, what, download }, (response) => {
+      lookup.http().fetch({ url, what, download }, (response) => {
         if (response.status !== 200) throw statusFailure(what, response.status);
-        return http().bodyOf(response, limit);
+        return lookup.http().bodyOf(response, limit);
       });
-    return this.#fetches.run({ key: key('schema', url.href), what, host: url.origin }, caller, fetch, (body) => body);
+    return this.#fetches.run(fetched, caller, fetch, (body) => body);
   }
 
   /** The archive of a chart with this `key`, if it is in memory. */
