@@ -57,7 +57,7 @@ export { Helm, type HelmTarget } from './runner/helm';
 export { environmentFor } from './runner/process';
 export type { HelmResult } from './runner/result';
 export type { FetchFile } from './runner/schemas';
-export { helmTasks, quotableValues } from './runner/tasks';
+export { helmTasks, offloadUnlessSmall, quotableValues } from './runner/tasks';
 export { encodeValues } from './runner/values';
 export type { Payload } from './storage/codec';
 export { endsInCopy, moveIntoSecrets, readConfigMapRevisions } from './storage/config-maps';

@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
 import { RETRY_ANNOTATION, type Cause, type Release, type ValuesReference } from '@belay/api';
-import { formatKey, inline, WorkerLimit, type Client, type Offload } from '@belay/k8s';
+import { offloadUnlessSmall } from '@belay/helm';
+import { formatKey, WorkerLimit, type Client, type Offload } from '@belay/k8s';
 import { hash } from '@belay/releases';
-import { areSmall, sourceOf, type Values, type ValuesSource } from '@belay/values';
+import { sourceOf, type Values, type ValuesSource } from '@belay/values';
 import { LRUCache } from 'lru-cache';
 import { describeReference, objectRefOf, type InputReader, type Reference } from './reference';
 import { checkSources, digestSources } from './tasks';
 import { ValuesObjects, type VersionedEntry } from './values-objects';
 
-/** A Release's values. It holds none of their content, so thousands of them take little memory. */
+/** A Release's values. It holds the text of its own and nothing of `valuesFrom`, so thousands of them take little memory. */
 export interface ResolvedValues {
   ok: true;
   /** The indexes of the optional entries of `valuesFrom` that are missing. */
@@ -97,7 +98,7 @@ export class ValuesResolver {
     if (!read.ok) return read;
     const { sources, missing } = read;
     const id = identify(sources);
-    const offload = areSmall(sources) ? inline : this.offloadFor(recipe.namespace);
+    const offload = offloadUnlessSmall(sources, this.offloadFor(recipe.namespace));
     try {
       const failure = await this.once([recipe.namespace, id], () => offload(checkSources, sources));
       const source = failure && sources[failure.index];

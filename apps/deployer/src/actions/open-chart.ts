@@ -1,9 +1,9 @@
 import { ChartError } from '@belay/charts';
 import type { EngineResult, RenderWork } from '@belay/engine';
+import { offloadUnlessSmall } from '@belay/helm';
 import { secretValuesLabels, type Inputs } from '@belay/inputs';
-import { formatKey, inline } from '@belay/k8s';
+import { formatKey } from '@belay/k8s';
 import { crdPolicyOf, kubeconfigOf, renderOptions } from '@belay/runtime';
-import { areSmall } from '@belay/values';
 import type { Locked } from '../context';
 
 type OpenedChart = Pick<RenderWork, 'files' | 'policy' | 'render'> & {
@@ -58,6 +58,6 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
       renders.delete(formatKey(owner));
     }
   };
-  const labels = await (areSmall(options.values) ? inline : offload)(secretValuesLabels, options.values);
+  const labels = await offloadUnlessSmall(options.values, offload)(secretValuesLabels, options.values);
   return { ok: true, labels, files: found.files, policy: crdPolicyOf(facts.release), render };
 }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Release } from '@belay/api';
 import { abandon } from '@belay/engine';
-import { quotableValues } from '@belay/helm';
-import { formatKey, inline, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
+import { offloadUnlessSmall, quotableValues } from '@belay/helm';
+import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
 import { isRollout, recordNameOf, type Claim } from '@belay/releases';
 import {
   fenced,
@@ -12,7 +12,6 @@ import {
   type Operation,
   type OperationResult,
 } from '@belay/runtime';
-import { areSmall } from '@belay/values';
 import type { Deployer, Locked } from '../context';
 import { decide, lockFor, mustMakeWay, underOwnLock, type Action } from '../decide';
 import type { Observed } from '../facts';
@@ -107,7 +106,7 @@ async function quotable(
   signal: AbortSignal,
 ): Promise<Set<string>> {
   const sources = (await desired.inputs?.values()) ?? [];
-  const offload = areSmall(sources) ? inline : workers.for(claim.owner.namespace, signal);
+  const offload = offloadUnlessSmall(sources, workers.for(claim.owner.namespace, signal));
   return new Set(await offload(quotableValues, sources));
 }
 

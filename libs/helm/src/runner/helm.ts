@@ -1,6 +1,5 @@
 import { abortable, inline, messageOf, systemClock, withDeadline, WorkerLimit } from '@belay/k8s';
 import type { Key, Log, Offload } from '@belay/k8s';
-import { areSmall } from '@belay/values';
 import { cleanLine } from '../messages/clean';
 import { kustomizeAll, KustomizeOutOfMemory, locateKustomize } from '../post-render/kustomize';
 import { kustomizeInput, withKustomized } from '../post-render/release';
@@ -23,7 +22,7 @@ import { renderedRelease, stubHistory, templatedRelease } from './render';
 import { describeExit, Failed, failed, LOOK_FOR, outOfMemory, tooMuchWork, type HelmResult } from './result';
 import { localizeSchemas, refersOutside, withoutSchemaText, type FetchFile } from './schemas';
 import { Scratch, ScratchError } from './scratch';
-import { cleanError, explainRun, valuesFiles, withoutSecrets } from './tasks';
+import { cleanError, explainRun, offloadUnlessSmall, valuesFiles, withoutSecrets } from './tasks';
 
 export interface HelmOptions {
   /** A path, or a name on PATH. */
@@ -74,8 +73,7 @@ export class Helm {
   /** The revision that an install or an upgrade would store, post-rendered. */
   render(target: HelmTarget, request: RenderRequest): Promise<HelmResult<{ release: StoredRelease }>> {
     return this.#attempt(target, request, async (target) => {
-      const isValidated = await refersOutside(request.chart);
-      if (isValidated) await this.#validate(target, request);
+      const isValidated = await this.#validate(target, request);
       const output = await this.#run(target, { ...request, name: 'render', isValidated });
       const release = await this.#postRender(target, renderedRelease(output, request), request);
       if (!request.omitsSecrets || !request.values.some(({ isSecret }) => isSecret)) return { release };
@@ -87,8 +85,7 @@ export class Helm {
   /** What a first install would make, post-rendered. It asks no cluster, so `lookup` finds nothing. */
   template(target: HelmTarget, request: TemplateRequest): Promise<HelmResult<{ release: RevisionTexts }>> {
     return this.#attempt(target, request, async (target) => {
-      const isValidated = await refersOutside(request.chart);
-      if (isValidated) await this.#validate(target, request);
+      const isValidated = await this.#validate(target, request);
       const output = await this.#run(target, { ...request, name: 'template', skipsCrds: true, isValidated });
       return { release: await this.#postRender(target, templatedRelease(output), request) };
     });
@@ -136,10 +133,11 @@ export class Helm {
     }
   }
 
-  /** Checks the values against schemas that refer outside themselves. */
-  #validate(target: HelmTarget, { chart, values }: RenderOptions): Promise<void> {
+  /** Checks the values against schemas that refer outside themselves. Returns false for any others, which are left to the render. */
+  async #validate(target: HelmTarget, { chart, values }: RenderOptions): Promise<boolean> {
+    if (!(await refersOutside(chart))) return false;
     const { signal, offload = inline, fetch = () => Promise.reject(new Error('Cannot fetch it here')) } = target;
-    return Scratch.use(async ({ dir }) => {
+    await Scratch.use(async ({ dir }) => {
       const schemas = await localizeSchemas(chart, dir, { fetch: (url, limit) => fetch(url, limit, signal), offload });
       const outline = await offload(packOutline, chart, schemas.files);
       await this.#run(target, { name: 'template', chart: outline, values }, (stderr) => {
@@ -148,6 +146,7 @@ export class Helm {
         return schemas.hasRemote ? withoutSchemaText(stderr) : stderr.replaceAll(dir, '');
       });
     });
+    return true;
   }
 
   async #postRender<T extends RevisionTexts>(target: HelmTarget, release: T, request: TemplateRequest): Promise<T> {
@@ -186,7 +185,7 @@ export class Helm {
     if (command.name === 'render') assertNamesServer(kubeconfig);
     await abortable(this.#checkVersion(), signal);
     return Scratch.use(async (scratch) => {
-      const args = await (areSmall(command.values) ? inline : offload)(valuesFiles, command.values).then((values) =>
+      const args = await offloadUnlessSmall(command.values, offload)(valuesFiles, command.values).then((values) =>
         argumentsFor(command, { release, kubeconfig, scratch, values }),
       );
       const env = command.name === 'render' ? await stubHistory(command, release, scratch) : undefined;

@@ -1,5 +1,5 @@
-import type { Key } from '@belay/k8s';
-import { clearValuesOf, composeValues, secretsOf, type ValuesSource } from '@belay/values';
+import { inline, type Key, type Offload } from '@belay/k8s';
+import { areSmall, clearValuesOf, composeValues, secretsOf, type ValuesSource } from '@belay/values';
 import { cleanLine } from '../messages/clean';
 import { explainFailure, type HelmError } from '../messages/failure';
 import type { MessageSources } from '../messages/known-text';
@@ -17,6 +17,11 @@ export type Run = Pick<RenderRequest, 'chart' | 'values' | 'postRenderers'> & { 
 
 /** An operation keeps its quotable values for as long as it waits. */
 const MAX_QUOTABLE = 32 * 1024;
+
+/** Where to work on these values. Small ones are not worth a thread, or the wait for one. */
+export function offloadUnlessSmall(sources: readonly ValuesSource[], offload: Offload): Offload {
+  return areSmall(sources) ? inline : offload;
+}
 
 /** The values as helm is given them. */
 export function valuesFiles(sources: readonly ValuesSource[]): { file: Buffer; binary: [string, Buffer][] } {
