@@ -135,11 +135,39 @@ spec:
                           description: The name of a CatalogEntry.
                       required:
                         - name
+                    sourceRef:
+                      description: The artifact of a Flux source, in place of a repository.
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                          enum:
+                            - HelmChart
+                            - OCIRepository
+                            - ExternalArtifact
+                          description: Its kind, in `source.toolkit.fluxcd.io`.
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: Its name.
+                        namespace:
+                          description: "Its namespace. Default: the Release's. Another needs a trusted namespace, or an identity that may get the
+                            source."
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      required:
+                        - kind
+                        - name
                   x-kubernetes-validations:
-                    - rule: "[has(self.repository), has(self.configMapRef), has(self.catalogRef)].exists_one(named, named)"
-                      message: "name exactly one source: repository or configMapRef, or catalogRef"
+                    - rule: "[has(self.repository), has(self.configMapRef), has(self.catalogRef), has(self.sourceRef)].exists_one(named,
+                        named)"
+                      message: "name exactly one source: repository, configMapRef, catalogRef or sourceRef"
                     - rule: "!has(self.catalogRef) || !has(self.digest)"
                       message: digest does not go with catalogRef; the CatalogEntry pins its chart
+                    - rule: "!has(self.sourceRef) || !has(self.digest)"
+                      message: digest does not go with sourceRef; pin the chart in the Flux source
                     - rule: "!has(self.repository) || (has(self.name) && (has(self.version) || has(self.digest)))"
                       message: a repository needs name and version; version "*" is the newest
                     - rule: has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || (has(self.plainHttp) &&

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { dataKey, objectName, rules, type Rule } from './fields';
+import { dataKey, namespaceName, objectName, rules, type Rule } from './fields';
 
 /** `where` is the namespace that the references resolve in, in words. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- zod infers it
@@ -76,22 +76,39 @@ const REPOSITORY_RULES: Rule[] = [
   },
 ];
 
+const sourceRefSchema = z.object({
+  kind: z.enum(['HelmChart', 'OCIRepository', 'ExternalArtifact']).describe('Its kind, in `source.toolkit.fluxcd.io`.'),
+  name: objectName.describe('Its name.'),
+  namespace: namespaceName
+    .optional()
+    .describe(
+      "Its namespace. Default: the Release's. Another needs a trusted namespace, or an identity that may get the source.",
+    ),
+});
+
+export type SourceRef = z.infer<typeof sourceRefSchema>;
+
 export const chartSourceSchema = locationIn('the same namespace')
   .extend({
     catalogRef: z
       .object({ name: objectName.describe('The name of a CatalogEntry.') })
       .optional()
       .describe("The chart of a CatalogEntry, in place of a repository. The entry's `overrideValues` come with it."),
+    sourceRef: sourceRefSchema.optional().describe('The artifact of a Flux source, in place of a repository.'),
   })
   .meta(
     rules(
       {
-        rule: '[has(self.repository), has(self.configMapRef), has(self.catalogRef)].exists_one(named, named)',
-        message: 'name exactly one source: repository or configMapRef, or catalogRef',
+        rule: '[has(self.repository), has(self.configMapRef), has(self.catalogRef), has(self.sourceRef)].exists_one(named, named)',
+        message: 'name exactly one source: repository, configMapRef, catalogRef or sourceRef',
       },
       {
         rule: '!has(self.catalogRef) || !has(self.digest)',
         message: 'digest does not go with catalogRef; the CatalogEntry pins its chart',
+      },
+      {
+        rule: '!has(self.sourceRef) || !has(self.digest)',
+        message: 'digest does not go with sourceRef; pin the chart in the Flux source',
       },
       ...REPOSITORY_RULES,
     ),

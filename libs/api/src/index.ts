@@ -10,7 +10,7 @@ export {
   type InstanceStatus,
 } from './catalog-instance';
 export { CAUSES, IN_CONFIG_MAPS, type Cause, type CauseType, type Permission } from './cause';
-export type { ChartLocation } from './chart-source';
+export type { ChartLocation, SourceRef } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
 export { MAX_RELEASE_NAME, objectRefSchema, type Condition } from './fields';
