@@ -87,10 +87,10 @@ test('a render that is killed, and a temporary folder that cannot be written, fa
   const { pid } = await eventually(() => world.helmRuns({ command: 'upgrade' })[0] ?? false);
   renameSync(folder, `${folder}-away`);
   writeFileSync(folder, '');
-  await web.edit({ values: { slow: null, n: 1 } });
   process.kill(pid, 'SIGKILL');
   await eventually(async () => expect(JSON.stringify((await web.get()).status)).toContain('ENOTDIR'));
 
+  await web.edit({ values: { slow: null, n: 1 } });
   rmSync(folder);
   renameSync(`${folder}-away`, folder);
   await web.deployed(2);
