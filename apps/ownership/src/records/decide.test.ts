@@ -238,7 +238,23 @@ table('during a hand-over', {
     { ...handingOver(), history: stored('b'), claims: [terminating('a'), holding('b')] },
     'complete hand-over',
   ],
-  'so does the loss of the storage': [
+  'also while the successor holds the lock': [
+    { ...handingOver(), isLocked: true, history: stored('b'), claims: [terminating('a'), holding('b')] },
+    'complete hand-over',
+  ],
+  'but under the lock not without its finalizer': [
+    { ...handingOver(), isLocked: true, history: stored('b'), claims: [terminating('a'), b] },
+    'wait',
+  ],
+  'nor without the storage': [
+    { ...handingOver(), isLocked: true, ...UNREACHABLE, claims: [terminating('a'), holding('b')] },
+    'wait',
+  ],
+  'nor for a successor that leaves': [
+    { ...handingOver(), isLocked: true, history: stored('b'), claims: [terminating('a'), terminating('b')] },
+    'wait',
+  ],
+  'the loss of the storage completes it too': [
     { ...handingOver(), history: [], claims: [terminating('a'), b] },
     'complete hand-over',
   ],

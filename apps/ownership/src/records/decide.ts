@@ -45,6 +45,10 @@ export type RecordChange =
 export type Decision = RecordChange | { action: 'none' } | { action: 'wait'; reason: string };
 
 const none: Decision = { action: 'none' };
+const completeHandOver: Decision = {
+  action: 'complete hand-over',
+  reason: 'the previous owner has nothing left to protect',
+};
 const wait = (reason: string): Decision => ({ action: 'wait', reason });
 const revoke = (reason: string): Decision => ({ action: 'revoke', reason });
 const rebind = (claim: Claim): Decision => ({
@@ -63,6 +67,10 @@ export function decide(facts: Facts): Decision {
 
   if (isStaying && record.spec.phase === 'Owned' && !isCurrent(record, owner)) {
     return { action: 'refresh', claim: owner, reason: 'its identity or its deletion policy changed' };
+  }
+  // The successor may hold the lock for as long as a rollout takes, and the previous owner must not wait for that.
+  if (isStaying && record.spec.previousOwner && facts.history && hasTakenOver(owner, facts.history)) {
+    return completeHandOver;
   }
   if (facts.isLocked) return wait('the owner changes only while the lock is free');
   if (record.spec.phase === 'Orphaned') return decideWithoutOwner(facts);
@@ -131,9 +139,7 @@ function decideForStayingOwner(facts: Facts, record: Ownership, owner: Claim): D
   if (!history) return wait('the cluster cannot be reached');
 
   if (isHandingOver(record)) {
-    if (hasTakenOver(owner, history) || !ownsStorage(owner.ownerHash, history, record)) {
-      return { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
-    }
+    if (hasTakenOver(owner, history) || !ownsStorage(owner.ownerHash, history, record)) return completeHandOver;
     return wait('the successor does not have its finalizer and its owner label yet');
   }
   if (holdsAnything(owner.ownerHash, record, history)) return none;
@@ -158,7 +164,7 @@ function decideForLeavingOwner(facts: Facts, record: Ownership, owner: Claim | u
     const isBack = previous?.owner.uid === spec.previousOwner.uid ? !isGone(previous) : previous?.hasFinalizer;
     return previous && isBack && !isDone
       ? { action: 'hand back', claim: previous, reason: 'its successor left before it had taken over' }
-      : { action: 'complete hand-over', reason: 'the previous owner has nothing left to protect' };
+      : completeHandOver;
   }
   // If the owner's namespace has become trusted or untrusted, its claim has moved to the record of another scope.
   const hasMoved = (claim: Claim): boolean =>

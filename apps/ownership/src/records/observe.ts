@@ -39,7 +39,7 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
     succession: {},
     now: app.clock.now(),
   };
-  if (facts.isLocked || isHeldByFlux(record)) return facts;
+  if ((facts.isLocked && !record?.spec.previousOwner) || isHeldByFlux(record)) return facts;
 
   const read = await readAnyHistory(caches, [
     ...(record?.spec.access ? [locationOfRecord(record)] : []),

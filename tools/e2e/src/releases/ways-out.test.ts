@@ -1,10 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
 import { deploy } from '../deletion/scene';
-import { eventually, TestRelease, useWorld } from '../harness';
+import { TestRelease, useWorld } from '../harness';
+import { UNTIL_RELEASED } from '../ownership/claims';
 import { deployment, jobWrites } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
-beforeAll(() => world.startApps());
+let apps;
+beforeAll(async () => {
+  apps = await world.startApps({ proxy: true });
+});
 
 test('a revision that is to be tested and cannot be decoded is repaired', async () => {
   const web = await deploy(world, { hooks: ['test'] });
@@ -49,9 +53,12 @@ test('a Release that is renamed during a migration hands over the same Job and t
   const { spec } = await web.get();
   const renamed = await TestRelease.create(world, { namespace, name: 'renamed' }, { ...spec, releaseName: 'web' });
   await renamed.reaches('OwnershipConflict');
+  // The hand-over needs the successor's finalizer, so it can end only while the successor holds the lock.
+  const write = { resource: 'releases', subresource: '', namespace, name: 'renamed', write: true };
+  const finalizer = apps.finalizer.proxy.hold(write, UNTIL_RELEASED);
   await web.delete();
-  await eventually(async () => (await renamed.record()).spec.owner.name === 'renamed');
   await renamed.reaches('Progressing', 'web-pre-upgrade');
+  finalizer.release();
   await web.gone();
 
   hook.release();
