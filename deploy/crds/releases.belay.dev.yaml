@@ -248,6 +248,9 @@ spec:
                         type: string
                         maxLength: 250
                         pattern: ^(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*(?:\.(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*)*$
+                      literal:
+                        description: "With `flux.targetPaths`: the content is one string all the same."
+                        type: boolean
                       optional:
                         default: false
                         description: Leave this entry out while the object or the key is missing.
@@ -340,10 +343,38 @@ spec:
                         description: What kustomize is to change.
                     required:
                       - kustomize
+                commonMetadata:
+                  description: Set on each rendered object after `postRenderers`, but not on its Pod template.
+                  type: object
+                  properties:
+                    labels:
+                      description: They override the chart's labels.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                    annotations:
+                      description: They override the chart's annotations.
+                      type: object
+                      additionalProperties:
+                        type: string
                 postRenderHooks:
                   default: false
-                  description: Apply `postRenderers` to hooks too.
+                  description: Apply `postRenderers`, `commonMetadata` and `flux.originLabels` to hooks too.
                   type: boolean
+                skipSchemaValidation:
+                  description: Do not check the values against `values.schema.json`.
+                  type: boolean
+                flux:
+                  description: Rules of Flux's helm-controller, for a release that it used to deploy.
+                  type: object
+                  properties:
+                    originLabels:
+                      description: Label each rendered object `helm.toolkit.fluxcd.io/name` and `/namespace`, with the Release's.
+                      type: boolean
+                    targetPaths:
+                      description: Parse the content for a `targetPath` as `helm --set` does, and merge it with `values` in Flux's order.
+                      type: boolean
                 crds:
                   default: Upgrade
                   description: What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD.
@@ -414,6 +445,98 @@ spec:
                   default: true
                   description: Count a revision as deployed only once its workloads are ready.
                   type: boolean
+                install:
+                  description: What differs until the release has been deployed once.
+                  type: object
+                  properties:
+                    timeout:
+                      description: In place of `spec.timeout`.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 90s or 1h30m
+                    wait:
+                      description: In place of `spec.wait`.
+                      type: boolean
+                    skipHooks:
+                      description: Run none of the chart's hooks.
+                      type: boolean
+                    crds:
+                      description: In place of `spec.crds`.
+                      type: string
+                      enum:
+                        - Skip
+                        - Create
+                        - CreateReplace
+                        - Upgrade
+                    remediation:
+                      description: In place of `spec.remediation`.
+                      type: object
+                      properties:
+                        retries:
+                          default: 3
+                          description: How many more attempts may fail after the first, before the Release is `Stalled`.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        retryInterval:
+                          description: The pause after a failed revision, in place of the back-off.
+                          type: string
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          x-kubernetes-validations:
+                            - rule: duration(self) >= duration('1s')
+                              message: must be a duration of at least 1s, such as 90s or 1h30m
+                        whenExhausted:
+                          description: "Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`."
+                          type: string
+                          enum:
+                            - Stop
+                            - Continue
+                upgrade:
+                  description: What differs for an upgrade.
+                  type: object
+                  properties:
+                    timeout:
+                      description: In place of `spec.timeout`.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 90s or 1h30m
+                    wait:
+                      description: In place of `spec.wait`.
+                      type: boolean
+                    skipHooks:
+                      description: Run none of the chart's hooks.
+                      type: boolean
+                    cleanupOnFail:
+                      description: If it fails, delete the objects that it has added, except those that hold data.
+                      type: boolean
+                rollback:
+                  description: What differs for a rollback.
+                  type: object
+                  properties:
+                    timeout:
+                      description: In place of `spec.timeout`.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 90s or 1h30m
+                    wait:
+                      description: In place of `spec.wait`.
+                      type: boolean
+                    skipHooks:
+                      description: Run none of the chart's hooks.
+                      type: boolean
+                    cleanupOnFail:
+                      description: If it fails, delete the objects that it has added, except those that hold data.
+                      type: boolean
                 health:
                   description: When objects count as ready.
                   type: object
@@ -548,6 +671,14 @@ spec:
                       default: false
                       description: Run the chart's tests once per revision. A failure is a failed revision.
                       type: boolean
+                    timeout:
+                      description: The limit for each test, in place of `spec.timeout`.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 90s or 1h30m
                 remediation:
                   description: What follows a failed revision.
                   default: {}
@@ -559,16 +690,27 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 1000
-                    rollback:
-                      default: false
-                      description: Roll each failed revision back to the last good one.
-                      type: boolean
+                    retryInterval:
+                      description: The pause after a failed revision, in place of the back-off.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 90s or 1h30m
                     whenExhausted:
                       description: "Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`."
                       type: string
                       enum:
                         - Stop
                         - Continue
+                    rollback:
+                      default: false
+                      description: Roll each failed revision back to the last good one.
+                      type: boolean
+                    keepLastFailure:
+                      description: Do not roll back the failure at which the attempts stop.
+                      type: boolean
                 driftDetection:
                   description: Compares the live objects with the deployed revision.
                   default: {}
@@ -649,6 +791,14 @@ spec:
                       default: false
                       description: Uninstall without the chart's delete hooks.
                       type: boolean
+                    timeout:
+                      description: The limit for each delete hook and wait, in place of `spec.timeout`.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s')
+                          message: must be a duration of at least 1s, such as 90s or 1h30m
                     orphanAfter:
                       description: "Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never."
                       type: string

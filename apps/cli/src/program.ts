@@ -19,6 +19,7 @@ import { addSteering } from './commands/steer';
 import { addTemplate } from './commands/template';
 import { addWhy } from './commands/why';
 import { BELAY, IS_KUBECTL_COMPLETION } from './invocation';
+import { addMigrate } from './migrate/command';
 import { note, print } from './terminal/output';
 import { inert } from './terminal/text';
 
@@ -47,6 +48,7 @@ export function createProgram(): BelayCommand {
   addApprove(program);
   addRollback(program);
   addSteering(program);
+  addMigrate(program);
   addDetach(program);
   addDoctor(program);
   addManifests(program);

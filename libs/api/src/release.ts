@@ -1,5 +1,6 @@
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
+import { crdPolicySchema, installSchema, remediationSchema, rollbackSchema, upgradeSchema } from './actions';
 import { planSchema } from './approval';
 import { causeSchema } from './cause';
 import { chartSourceSchema } from './chart-source';
@@ -19,7 +20,14 @@ import {
 } from './fields';
 import { healthStatusSchema } from './health';
 import { API_VERSION } from './names';
-import { postRendererSchema, targetSchema, valuesReferenceSchema, valuesSchema } from './rendering';
+import {
+  commonMetadataSchema,
+  fluxSchema,
+  postRendererSchema,
+  targetSchema,
+  valuesReferenceSchema,
+  valuesSchema,
+} from './rendering';
 
 const HOW_TO_MOVE =
   'Helm cannot move a release. Create a second Release with the new value, then delete this one once that is Ready';
@@ -31,6 +39,7 @@ const deletionSchema = z.object({
     .default('Uninstall')
     .describe('`Orphan` leaves the workload running, and lists it on the Ownership record.'),
   skipHooks: z.boolean().default(false).describe("Uninstall without the chart's delete hooks."),
+  timeout: duration('1s').optional().describe('The limit for each delete hook and wait, in place of `spec.timeout`.'),
   orphanAfter: duration('0s')
     .optional()
     .describe('Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never.'),
@@ -77,21 +86,7 @@ const testSchema = z.object({
     .boolean()
     .default(false)
     .describe("Run the chart's tests once per revision. A failure is a failed revision."),
-});
-
-const remediationSchema = z.object({
-  retries: z
-    .number()
-    .int()
-    .min(0)
-    .max(1000)
-    .default(3)
-    .describe('How many more attempts may fail after the first, before the Release is `Stalled`.'),
-  rollback: z.boolean().default(false).describe('Roll each failed revision back to the last good one.'),
-  whenExhausted: z
-    .enum(['Stop', 'Continue'])
-    .optional()
-    .describe('Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`.'),
+  timeout: duration('1s').optional().describe('The limit for each test, in place of `spec.timeout`.'),
 });
 
 const expression = z.string().min(1).max(4096);
@@ -179,9 +174,16 @@ const specSchema = z
       .max(16)
       .optional()
       .describe('Changes to the rendered objects, made in order. `crds/` is not changed.'),
-    postRenderHooks: z.boolean().default(false).describe('Apply `postRenderers` to hooks too.'),
-    crds: z
-      .enum(['Skip', 'Create', 'CreateReplace', 'Upgrade'])
+    commonMetadata: commonMetadataSchema
+      .optional()
+      .describe('Set on each rendered object after `postRenderers`, but not on its Pod template.'),
+    postRenderHooks: z
+      .boolean()
+      .default(false)
+      .describe('Apply `postRenderers`, `commonMetadata` and `flux.originLabels` to hooks too.'),
+    skipSchemaValidation: z.boolean().optional().describe('Do not check the values against `values.schema.json`.'),
+    flux: fluxSchema.optional().describe("Rules of Flux's helm-controller, for a release that it used to deploy."),
+    crds: crdPolicySchema
       .default('Upgrade')
       .describe("What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD."),
     takeOver: z.boolean().default(false).describe('May take over objects that exist, and that no live release lists.'),
@@ -197,6 +199,9 @@ const specSchema = z
       .describe('How often the source is asked for a new matching chart, and drift is looked for.'),
     timeout: duration('1s').default('5m').describe('The limit for each hook and each wait.'),
     wait: z.boolean().default(true).describe('Count a revision as deployed only once its workloads are ready.'),
+    install: installSchema.optional().describe('What differs until the release has been deployed once.'),
+    upgrade: upgradeSchema.optional().describe('What differs for an upgrade.'),
+    rollback: rollbackSchema.optional().describe('What differs for a rollback.'),
     health: healthSchema.optional().describe('When objects count as ready.'),
     maxHistory: z.number().int().min(0).max(1000).default(5).describe('How many revisions are kept. 0 keeps all.'),
     // No default: the metadata guard must be able to tell "absent" from "false".

@@ -18,6 +18,7 @@ export const valuesReferenceSchema = z.object({
     .regex(TARGET_PATH)
     .optional()
     .describe('Set the content as one string at this path, written as for `helm --set`. Unset: it is a values file.'),
+  literal: z.boolean().optional().describe('With `flux.targetPaths`: the content is one string all the same.'),
   optional: z.boolean().default(false).describe('Leave this entry out while the object or the key is missing.'),
 });
 
@@ -56,4 +57,20 @@ export const postRendererSchema = z.object({
       images: z.array(imageSchema).optional().describe('Applied after the patches.'),
     })
     .describe('What kustomize is to change.'),
+});
+
+export const commonMetadataSchema = z.object({
+  labels: z.record(z.string(), z.string().max(63)).optional().describe("They override the chart's labels."),
+  annotations: z.record(z.string(), z.string()).optional().describe("They override the chart's annotations."),
+});
+
+export const fluxSchema = z.object({
+  originLabels: z
+    .boolean()
+    .optional()
+    .describe("Label each rendered object `helm.toolkit.fluxcd.io/name` and `/namespace`, with the Release's."),
+  targetPaths: z
+    .boolean()
+    .optional()
+    .describe("Parse the content for a `targetPath` as `helm --set` does, and merge it with `values` in Flux's order."),
 });

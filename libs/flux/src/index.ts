@@ -1,3 +1,6 @@
+export type { Conversion, Loss, Manifest, Note } from './convert/conversion';
+export { convertHelmRelease, isHelmRelease } from './convert/convert';
+export { referencesOf, SOURCE_API, type Reference } from './convert/known';
 export {
   conditionOf,
   HelmReleases,

@@ -15,7 +15,7 @@ export interface FluxLocation {
 export function declaredLocation({ metadata, spec }: HelmRelease): FluxLocation {
   const name = spec.releaseName || (spec.targetNamespace ? `${spec.targetNamespace}-${metadata.name}` : metadata.name);
   return {
-    name: shorten(name),
+    name: releaseNameOf(name),
     // Flux's default is the HelmRelease's namespace, not the target namespace.
     storageNamespace: spec.storageNamespace || metadata.namespace,
     targetNamespace: spec.targetNamespace || metadata.namespace,
@@ -48,7 +48,8 @@ export function destinationOf({ metadata: { namespace }, spec: { kubeConfig } }:
   return { cluster: 'remote', secret: { namespace, name }, keys: key ? [key] : ['value', 'value.yaml'] };
 }
 
-function shorten(name: string): string {
+/** Flux shortens a name that is too long for Helm. */
+export function releaseNameOf(name: string): string {
   if (name.length <= LONGEST_NAME) return name;
   const digits = createHash('sha256').update(name).digest('hex').slice(0, HASH_DIGITS);
   return `${name.slice(0, LONGEST_NAME - HASH_DIGITS - 1)}-${digits}`;
