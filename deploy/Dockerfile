@@ -14,7 +14,7 @@ COPY tools/build tools/build
 COPY deploy/chart deploy/chart
 COPY libs libs
 COPY apps apps
-RUN node tools/build/bundle.mjs $(ls apps)
+RUN node tools/build/bundle.mjs $(ls apps) all
 
 # kubectl is here for its kustomize, which runs post-renderers.
 FROM --platform=$BUILDPLATFORM $BUILD_IMAGE AS programs

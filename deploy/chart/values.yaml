@@ -30,6 +30,9 @@ apps:
   # On wherever the deployer is, unless it says `enabled`.
   catalog: {}
 
+# Runs the apps in one Deployment, belay-all, whose Pods take the values of apps.deployer. For small clusters.
+singleProcess: false
+
 # An app's own maps are merged into these, and its lists replace them.
 appDefaults:
   replicas: 2

@@ -24,7 +24,7 @@ function build() {
   const apps = readdirSync(join(root, 'apps')).filter((app) => existsSync(join(root, 'apps', app, 'src', 'main.ts')));
   // The bundle of an app that has been removed must not be packed.
   rmSync(join(root, 'dist', 'apps'), { recursive: true, force: true });
-  run(process.execPath, ['tools/build/bundle.mjs', ...apps]);
+  run(process.execPath, ['tools/build/bundle.mjs', ...apps, 'all']);
 }
 
 /**

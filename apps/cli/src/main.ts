@@ -1,6 +1,6 @@
-import { bundleToRun } from './bundles';
+import { appsToRun, runBundles } from './bundles';
 
 const args = process.argv.slice(2);
-const app = bundleToRun(args);
-if (app) await import(app);
+const apps = appsToRun(args);
+if (apps) await runBundles(apps);
 else process.exitCode = await (await import('./program')).runProgram(args);

@@ -23,7 +23,8 @@ const WORKER_LIMITS = { heapMiB: 256, timeout: 60_000 };
 export async function startDeployer(app: App): Promise<void> {
   const helmSlots = new HelmSlots(app.settings);
   const workers = new Workers({
-    url: new URL('worker.mjs', import.meta.url),
+    // This path is the same from the bundle of all apps.
+    url: new URL('../deployer/worker.mjs', import.meta.url),
     tasks,
     clock: app.clock,
     ...WORKER_LIMITS,

@@ -15,6 +15,22 @@ Each has its `name`, the keys of its file in apps/, and `values`: appDefaults wi
 {{- toYaml $apps }}
 {{- end }}
 
+{{/*
+What has a Deployment, in the form of "belay.apps": each app, or with singleProcess one named `all`.
+`runs` lists the apps of each, and `webhook` names the one among them that serves the webhook.
+*/}}
+{{- define "belay.deployments" -}}
+{{- $each := list }}
+{{- $values := mustMergeOverwrite (deepCopy .Values.appDefaults) (.Values.apps.deployer | default dict | deepCopy) }}
+{{- $all := dict "name" "all" "description" "Runs Belay's apps in one process." "values" $values "runs" list }}
+{{- range include "belay.apps" . | fromYamlArray }}
+  {{- $_ := append $all.runs .name | set $all "runs" }}
+  {{- if .webhook }}{{ $_ := set . "webhook" .name }}{{ $_ := set $all "webhook" .name }}{{ end }}
+  {{- $each = append $each (set . "runs" (list .name)) }}
+{{- end }}
+{{- if and .Values.singleProcess $each }}{{ list $all | toYaml }}{{ else }}{{ toYaml $each }}{{ end }}
+{{- end }}
+
 {{/* The text of an app's file. Takes the root and the app's name. */}}
 {{- define "belay.appFile" -}}
 {{- $path := printf "apps/%s.yaml" (last .) }}

@@ -25,8 +25,12 @@
 - name: BELAY_FLUX_ACCOUNT
   value: flux-system/helm-controller
 {{- end }}
+{{- if $.Values.singleProcess }}
+- name: BELAY_IMPERSONATE_APPS
+  value: 'true'
+{{- end }}
 {{- include "belay.nats.env" $ }}
 {{- if $app.webhook }}
-{{ include "belay.webhook.env" (list $ $app.name) }}
+{{ include "belay.webhook.env" (list $ $app.webhook) }}
 {{- end }}
 {{- end }}

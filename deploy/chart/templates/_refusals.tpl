@@ -9,7 +9,12 @@
 {{- define "belay.refuse.apps" }}
   {{- $known := list }}
   {{- range $path, $_ := .Files.Glob "apps/*.yaml" }}{{ $known = base $path | trimSuffix ".yaml" | append $known }}{{ end }}
-  {{- range $name, $_ := .Values.apps }}
+  {{- range $name, $own := .Values.apps }}
+    {{- if and $.Values.singleProcess (ne $name "deployer") }}
+      {{- range omit ($own | default dict) "enabled" "extraRules" | keys | sortAlpha }}
+        apps.{{ $name }}.{{ . }} would have no effect: with singleProcess, the Pod takes the values of apps.deployer. Move it there.
+      {{- end }}
+    {{- end }}
     {{- if not (has $name $known) }}
       apps.{{ $name }} is no app. There are: {{ join ", " $known }}.
     {{- end }}
@@ -84,12 +89,12 @@
 {{- define "belay.refuse.webhook" }}
   {{- $webhook := .Values.webhook }}
   {{- $server := dict }}
-  {{- range include "belay.apps" . | fromYamlArray }}{{ if .webhook }}{{ $server = . }}{{ end }}{{ end }}
+  {{- range include "belay.deployments" . | fromYamlArray }}{{ if .webhook }}{{ $server = . }}{{ end }}{{ end }}
   {{- if eq $webhook.failurePolicy "Fail" }}
     {{- if not $server }}
       webhook.failurePolicy: Fail would refuse nothing, since the guard is off. Switch the guard on, or use Ignore.
     {{- else if lt (int $server.values.replicas) 2 }}
-      webhook.failurePolicy: Fail needs apps.{{ $server.name }}.replicas of 2 or more: with fewer, guarded writes are refused whenever a node is drained.
+      webhook.failurePolicy: Fail needs apps.{{ ternary "deployer" $server.name $.Values.singleProcess }}.replicas of 2 or more: with fewer, guarded writes are refused whenever a node is drained.
     {{- end }}
   {{- end }}
   {{- if and (not $server) (not (include "belay.webhook.ownsCertificate" .)) }}

@@ -1,6 +1,6 @@
 {{- $grace := include "belay.milliseconds" .Values.settings.shutdownGrace }}
 {{- $image := merge (dict "tag" (.Values.image.tag | default .Chart.AppVersion)) .Values.image }}
-{{- range $app := include "belay.apps" . | fromYamlArray }}
+{{- range $app := include "belay.deployments" . | fromYamlArray }}
 {{- $values := $app.values }}
 {{- $selector := dict "matchLabels" (include "belay.selector" $app.name | fromYaml) }}
 {{- /* The scheduler applies no spread constraint to a node that lacks the label of one, and many have no zone. */}}
@@ -55,7 +55,7 @@ spec:
         - name: {{ $app.name }}
           image: {{ include "belay.image" $image | quote }}
           imagePullPolicy: {{ $image.pullPolicy }}
-          args: [run, {{ $app.name }}]
+          args: [run, {{ join ", " $app.runs }}]
           env:
             {{- include "belay.env" (list $ $app) | nindent 12 }}
             {{- with $values.env }}{{ toYaml . | nindent 12 }}{{ end }}

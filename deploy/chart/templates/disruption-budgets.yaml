@@ -1,5 +1,5 @@
 {{- if .Values.disruptionBudgets.enabled }}
-{{- range $app := include "belay.apps" . | fromYamlArray }}
+{{- range $app := include "belay.deployments" . | fromYamlArray }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,5 +1,5 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- range $app := include "belay.apps" . | fromYamlArray }}
+{{- range $app := include "belay.deployments" . | fromYamlArray }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

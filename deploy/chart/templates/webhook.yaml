@@ -1,7 +1,7 @@
 {{- /* The guard registers its webhook configurations by itself. Its ClusterRole owns them, so they go when that does. */}}
-{{- range $app := include "belay.apps" . | fromYamlArray }}
+{{- range $app := include "belay.deployments" . | fromYamlArray }}
 {{- if $app.webhook }}
-{{- $metadata := include "belay.metadata" (list $ $app.name) | fromYaml | merge (dict "namespace" $.Release.Namespace) }}
+{{- $metadata := include "belay.metadata" (list $ $app.webhook) | fromYaml | merge (dict "namespace" $.Release.Namespace) }}
 ---
 apiVersion: v1
 kind: Service
@@ -51,7 +51,7 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 spec:
   secretName: {{ include "belay.webhook.secret" $ }}
-  dnsNames: [belay-{{ $app.name }}.{{ $.Release.Namespace }}.svc]
+  dnsNames: [belay-{{ $app.webhook }}.{{ $.Release.Namespace }}.svc]
   usages: [digital signature, server auth]
   duration: {{ $.Values.webhook.certLifetime }}
   privateKey: { algorithm: ECDSA, size: 256, rotationPolicy: Always }

@@ -19,7 +19,7 @@ export interface App {
   readonly replicas: Replicas;
   /** Aborts at the first SIGTERM or SIGINT. */
   readonly stopping: AbortSignal;
-  /** A cache that is part of readiness, and runs from now until after the drain. */
+  /** A cache that is part of readiness, and runs until after the drain. Other apps in the process may share it. */
   watch<T extends KubeObject>(kind: Kind<T>, options?: CacheOptions<T>): Cache<T>;
   /**
    * A queue that starts, with all its keys, once every cache has synced and the Lease is held. It also starts when

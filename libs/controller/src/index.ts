@@ -4,5 +4,5 @@ export { done, requeueAfter, resyncAfter, type ReconcileContext, type Result } f
 export { findLiveReplicas, type FindLiveOptions, type LiveReplica } from './replicas/find-live';
 export { APP_LABEL } from './replicas/rules/lease';
 export { pickOwner } from './replicas/rendezvous';
-export { runApp } from './run-app';
+export { runApp, runApps } from './run-app';
 export { InvalidSettings, readSettings, type Settings } from './settings';

@@ -1,5 +1,5 @@
 import { EVENT_TYPES } from '@belay/events';
-import { collectDefaultMetrics, Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { AggregatorRegistry, collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { App } from './app';
 import type { KeyedQueue, ResultLabel } from './queue/work-queue';
 import type { LeasedReplicas } from './replicas/replicas';
@@ -100,8 +100,17 @@ export function registerAppMetrics(app: App & { replicas: LeasedReplicas; whyNot
   gauge('belay_lease_held', 'Whether this replica holds its Lease.', () => !replicas.tenure().aborted);
   counter('belay_lease_lapses_total', 'Times that this replica has lost its Lease.', () => replicas.own.lapses);
   gauge('belay_replicas', "Replicas that share this app's keys, as this one sees it.", () => replicas.members.length);
+}
 
-  collectDefaultMetrics({ register: registry });
+/** Returns what gives the text of `/metrics`. Several apps are told apart by `job`, as when each has its own Pods. */
+export function processMetrics(apps: readonly Pick<App, 'name' | 'metrics'>[]): () => Promise<string> {
+  const own = new Registry();
+  collectDefaultMetrics({ register: own });
   // Gauges that are named like counters, which `promtool check metrics` refuses. Each is the sum of another.
-  for (const name of ['handles', 'requests', 'resources']) registry.removeSingleMetric(`nodejs_active_${name}_total`);
+  for (const name of ['handles', 'requests', 'resources']) own.removeSingleMetric(`nodejs_active_${name}_total`);
+  if (apps.length > 1) for (const { name, metrics } of apps) metrics.setDefaultLabels({ job: `belay-${name}` });
+  return async () => {
+    const ofApps = await Promise.all(apps.map(({ metrics }) => metrics.getMetricsAsJSON()));
+    return `${await AggregatorRegistry.aggregate(ofApps).metrics()}\n${await own.metrics()}`;
+  };
 }

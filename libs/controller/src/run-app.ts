@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { writeSync } from 'node:fs';
+import { EventBus } from '@belay/events';
 import { Connection, messageOf, systemClock } from '@belay/k8s';
 import type { App } from './app';
 import { keepHeapSmall } from './heap';
@@ -7,17 +8,40 @@ import { serveProbes } from './http';
 import { createLogger, describeError } from './log';
 import { Runtime } from './runtime';
 import { InvalidSettings, readSettings, type Settings } from './settings';
+import { SharedCaches } from './shared-caches';
 import { Shutdown, whenAborted } from './shutdown';
+
+interface AppDefinition {
+  name: string;
+  start: (app: App) => void | Promise<void>;
+}
+
+/** Set while `runApps` loads the apps' entry points. */
+let collected: AppDefinition[] | undefined;
 
 /**
  * Runs one app as this process, and exits it: with 0 after a clean shutdown, 2 for wrong settings, and 1 for
  * anything else. `start` declares the app's caches, queues and subscriptions, and returns.
  */
-export async function runApp(name: string, start: (app: App) => void | Promise<void>): Promise<void> {
+export async function runApp(name: string, start: AppDefinition['start']): Promise<void> {
+  if (collected) collected.push({ name, start });
+  else await run([{ name, start }]);
+}
+
+/** Runs several apps as this process. Each of `mains` loads an entry point that calls `runApp`. */
+export async function runApps(mains: readonly (() => Promise<unknown>)[]): Promise<void> {
+  collected = [];
+  for (const main of mains) await main();
+  await run(collected);
+}
+
+async function run(definitions: readonly AppDefinition[]): Promise<void> {
   keepHeapSmall();
   const { settings, connection } = configure();
-  const replica = `${name}-${randomBytes(6).toString('hex')}`;
-  const log = createLogger(settings.logLevel, { app: name, replica });
+  const id = randomBytes(6).toString('hex');
+  const loggerOf = (app: string): App['log'] => createLogger(settings.logLevel, { app, replica: `${app}-${id}` });
+  const alone = definitions.length === 1 ? definitions[0] : undefined;
+  const log = loggerOf(alone?.name ?? 'all');
 
   // Unhandled rejections arrive here too. The Lease is left to expire, because helm may run for a moment after we exit.
   process.on('uncaughtException', (error: unknown) => {
@@ -28,23 +52,35 @@ export async function runApp(name: string, start: (app: App) => void | Promise<v
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => shutdown.advance(signal));
   const stopping = whenAborted(shutdown.stopping);
 
-  const runtime = new Runtime({ name, replica, settings, connection, log, shutdown });
+  const { natsUrl: url, natsCredentials: credentials } = settings;
+  const sharedBus = alone ? undefined : new EventBus({ url, credentials, source: `/belay/all/all-${id}`, log });
+  const caches = new SharedCaches(shutdown.finished);
+  const shared = { settings, connection, shutdown, caches, sharedBus };
+  const apps = definitions.map(({ name, start }) => ({
+    start,
+    runtime: new Runtime({ ...shared, name, replica: `${name}-${id}`, log: loggerOf(name) }),
+  }));
+  const runtimes = apps.map(({ runtime }) => runtime);
+  // A shared cache must not list before every app listens to it.
+  if (alone) caches.run();
   try {
-    log.info({ url: await serveProbes(settings.httpAddress, runtime) }, 'listening');
-    await Promise.race([start(runtime), stopping]);
+    log.info({ url: await serveProbes(settings.httpAddress, runtimes) }, 'listening');
+    await Promise.race([Promise.all(apps.map(async ({ start, runtime }) => start(runtime))), stopping]);
   } catch (error) {
     if (!shutdown.stopping.aborted) {
       log.fatal(describeError(error), 'cannot start');
       process.exit(error instanceof InvalidSettings ? 2 : 1);
     }
   }
-  void runtime.begin();
+  caches.run();
+  for (const runtime of runtimes) void runtime.begin();
 
   await stopping;
-  const clean = await runtime.drain();
+  const haveStopped = await Promise.all(runtimes.map((runtime) => runtime.drain()));
+  await sharedBus?.close();
   shutdown.finish();
   log.info({}, 'stopped');
-  process.exit(clean ? 0 : 1);
+  process.exit(haveStopped.includes(false) ? 1 : 0);
 }
 
 function configure(): { settings: Settings; connection: Connection } {

@@ -1,10 +1,10 @@
 import { EventBus } from '@belay/events';
 import {
-  Cache,
   Client,
   EventRecorder,
   Leases,
   systemClock,
+  type Cache,
   type CacheOptions,
   type Connection,
   type Kind,
@@ -20,6 +20,7 @@ import { CheckedReconciler } from './queue/cached-check';
 import { KeyedQueue } from './queue/work-queue';
 import { LeasedReplicas } from './replicas/replicas';
 import type { Settings } from './settings';
+import type { SharedCaches } from './shared-caches';
 import { whenAborted, type Shutdown } from './shutdown';
 
 const DEFAULT_CONCURRENCY = 16;
@@ -31,6 +32,9 @@ export interface RuntimeOptions {
   connection: Connection;
   log: Logger;
   shutdown: Shutdown;
+  caches: SharedCaches;
+  /** Holds the connection to NATS, if the process runs several apps. */
+  sharedBus?: EventBus;
 }
 
 /** An app's parts, and the order in which they start and stop. */
@@ -46,6 +50,7 @@ export class Runtime implements App {
   readonly stopping: AbortSignal;
 
   readonly #shutdown: Shutdown;
+  readonly #sharedCaches: SharedCaches;
   readonly #queueMetrics = new QueueMetrics(this.metrics);
   readonly #caches: { plural: string; cache: Pick<Cache<KubeObject>, 'synced' | 'isSynced' | 'advance'> }[] = [];
   readonly #queues: KeyedQueue[] = [];
@@ -56,8 +61,11 @@ export class Runtime implements App {
   #beginWork: () => void = () => undefined;
   #isWorking = false;
 
-  constructor({ name, replica, settings, connection, log, shutdown }: RuntimeOptions) {
+  constructor({ name, replica, settings, connection, log, shutdown, caches, sharedBus }: RuntimeOptions) {
     const fieldManager = `belay-${name}`;
+    const impersonate = settings.impersonateApps
+      ? `system:serviceaccount:${settings.namespace}:belay-${name}`
+      : undefined;
     // Short enough that a renewal which hangs leaves time for another.
     const renewalTimeout = Math.min(Math.ceil(settings.lease / 3), 10_000);
     this.name = name;
@@ -65,22 +73,25 @@ export class Runtime implements App {
     this.log = log;
     this.stopping = shutdown.stopping;
     this.#shutdown = shutdown;
+    this.#sharedCaches = caches;
     this.#consumers = new Consumers(this, shutdown.deadline);
     this.#working = new Promise((resolve) => (this.#beginWork = resolve));
     this.client = new Client(connection, {
       fieldManager,
+      impersonate,
       onPatched: (...patched) => this.#caches.forEach(({ cache }) => cache.advance(...patched)),
     });
     this.events = new EventBus({
       url: settings.natsUrl,
       credentials: settings.natsCredentials,
+      through: sharedBus,
       source: `/belay/${name}/${replica}`,
       recorder: new EventRecorder(this.client, { component: fieldManager, instance: replica, log }),
       log,
     });
     this.replicas = new LeasedReplicas({
       client: this.client,
-      renewalClient: new Client(connection.fork(), { fieldManager, timeout: renewalTimeout }),
+      renewalClient: new Client(connection.fork(), { fieldManager, impersonate, timeout: renewalTimeout }),
       app: name,
       self: replica,
       namespace: settings.namespace,
@@ -92,9 +103,8 @@ export class Runtime implements App {
   }
 
   watch<T extends KubeObject>(kind: Kind<T>, options?: CacheOptions<T>): Cache<T> {
-    const cache = new Cache(this.client, kind, { log: this.log, clock: this.clock, ...options });
+    const cache = this.#sharedCaches.get(this.client, kind, { log: this.log, clock: this.clock, ...options });
     this.#caches.push({ plural: kind.plural, cache });
-    void cache.run(this.#shutdown.finished);
     return cache;
   }
 

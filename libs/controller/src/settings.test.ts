@@ -29,6 +29,7 @@ test('unset, empty and unknown variables give the defaults', () => {
     httpAddress: { host: '127.0.0.1', port: 0 },
     webhookFailurePolicy: 'Auto',
     webhookCertLifetime: 90 * 86_400_000,
+    impersonateApps: false,
     logLevel: 'info',
   });
 });

@@ -95,6 +95,7 @@ const environmentSchema = z.object({
   BELAY_WEBHOOK_TLS_SECRET: setting("a Secret's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
   BELAY_WEBHOOK_OWNER: setting("a ClusterRole's name", (text) => OBJECT_NAME.exec(text)?.[0]).optional(),
   BELAY_WEBHOOK_CERT_LIFETIME: duration('5s', '87600h').prefault('2160h'),
+  BELAY_IMPERSONATE_APPS: oneOf('true', 'false').prefault('false'),
   BELAY_LOG_LEVEL: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').prefault('info'),
 });
 
@@ -125,6 +126,7 @@ const settingsSchema = environmentSchema.transform((env) => ({
   webhookTlsSecret: env.BELAY_WEBHOOK_TLS_SECRET,
   webhookOwner: env.BELAY_WEBHOOK_OWNER,
   webhookCertLifetime: env.BELAY_WEBHOOK_CERT_LIFETIME,
+  impersonateApps: env.BELAY_IMPERSONATE_APPS === 'true',
   logLevel: env.BELAY_LOG_LEVEL,
 }));
 

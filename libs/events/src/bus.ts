@@ -16,6 +16,8 @@ export interface EventBusOptions {
   /** Without a URL, events only become Kubernetes Events, and subscribers receive nothing. */
   url?: string;
   credentials?: NatsCredentials;
+  /** Another bus with the same URL, whose connections this one uses. Close that one last. */
+  through?: EventBus;
   /** The CloudEvents source: who publishes. */
   source: string;
   recorder?: Pick<EventRecorder, 'record' | 'flush'>;
@@ -42,8 +44,9 @@ export class EventBus {
     this.#options = options;
     this.#log = options.log;
     this.#outbox = new Outbox(this.#log);
-    const { url, credentials } = options;
-    if (url) this.#running = this.#stayConnected({ ...parseNatsUrl(url), credentials });
+    const { url, credentials, through } = options;
+    if (through) through.onConnection((connection) => void this.#serve(connection));
+    else if (url) this.#running = this.#stayConnected({ ...parseNatsUrl(url), credentials });
   }
 
   get connected(): boolean {

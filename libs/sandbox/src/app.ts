@@ -30,13 +30,13 @@ export function entryPointFor(appsDir: string, name: string): string {
 }
 
 /** The name of an app's Deployment, ServiceAccount and roles. */
-export function deploymentOf(app: AppName): string {
+export function deploymentOf(app: AppName | 'all'): string {
   return `belay-${app}`;
 }
 
 /** Calls `start` with what an app needs to be called by the API server: for the guard, a free port on loopback. */
-export function withWebhookPort<T>(name: AppName, start: (env: AppOptions['env']) => Promise<T>): Promise<T> {
-  if (name !== 'metadata-guard') return start({});
+export function withWebhookPort<T>(name: AppName | 'all', start: (env: AppOptions['env']) => Promise<T>): Promise<T> {
+  if (name !== 'metadata-guard' && name !== 'all') return start({});
   return onFreePort((port) =>
     start({ BELAY_WEBHOOK_URL: `https://${LOOPBACK}:${port}`, BELAY_WEBHOOK_ADDRESS: undefined }),
   );

@@ -125,6 +125,7 @@ const values = z.strictObject({
     natsFrom: structures,
   }),
   monitoring,
+  singleProcess: z.boolean().optional(),
   disruptionBudgets: z.strictObject({ enabled: z.boolean() }),
   podSecurityContext: z.strictObject({ runAsUser: id, runAsGroup: id, fsGroup: id }).optional(),
   commonLabels: strings,

@@ -18,7 +18,7 @@ import { scratchWorkspace } from '../../setup/scratch';
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 
 test('the tarball holds only the bundles, and installs three commands', { timeout: 180_000 }, async () => {
-  const apps = [...APP_NAMES, 'cli'];
+  const apps = [...APP_NAMES, 'cli', 'all'];
   const cwd = scratchWorkspace({
     copy: [...apps.map((app) => `dist/apps/${app}`), 'README.md', 'LICENSE', '.gitignore', 'deploy/examples'],
     // The bundles are built already.
@@ -49,6 +49,7 @@ test('the tarball holds only the bundles, and installs three commands', { timeou
   writeFileSync(join(cwd, 'prefix/lib/node_modules/belay/dist/apps/cli/main.mjs'), 'process.exit(99)');
   const run = $({ reject: false });
   expect(await run`belay run plunger`).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/^Cannot use/) });
+  expect((await run`belay run plunger finalizer`).stderr).toMatch(/^Cannot use/);
   for (const args of [['cli'], ['../apps/plunger'], ['plunger', '--help']])
     expect((await run`belay run ${args}`).exitCode).toBe(99);
 });
@@ -59,7 +60,7 @@ describe('prepare', () => {
     const root = scratchWorkspace({
       copy: ['tools/build', 'tools/package/prepare.mjs', 'tsconfig.base.json'],
       link: ['node_modules'],
-      files: { 'apps/tiny/src/main.ts': 'export {};' },
+      files: { 'apps/tiny/src/main.ts': 'export {};', 'libs/controller/src/index.ts': 'export const runApps = 1;' },
     });
     const prepare = (env: object) =>
       execa(process.execPath, ['tools/package/prepare.mjs'], { cwd: root, extendEnv: false, env: { ...env } });

@@ -64,7 +64,7 @@ export class Installation {
   }
 
   /** Returns an app's arguments, environment and token. If the chart sets a NATS URL, `natsUrl` replaces it. */
-  async launchOf(app: AppName, natsUrl: string): Promise<AppLaunch> {
+  async launchOf(app: AppName | 'all', natsUrl: string): Promise<AppLaunch> {
     const key = { namespace: this.namespace, name: deploymentOf(app) };
     const { args, env, account } = await readPod(this.client, 'Deployment', key);
     if (!account) throw new Error(`Deployment ${key.name} mounts no token, so it could not reach the API server.`);

@@ -34,6 +34,11 @@ test.each<[string, object, string[]]>([
     ['deployer', 'finalizer', 'plunger'].map((app) => `apps.${app} needs apps.ownership: without it, `),
   ],
   [
+    "an app's own Pod in a single process",
+    { singleProcess: true, apps: { plunger: { replicas: 1, extraRules: [] }, deployer: { replicas: 1 } } },
+    ['apps.plunger.replicas would have no effect'],
+  ],
+  [
     'a deployer alone, and a misspelt app',
     { apps: { finalizer: off, plunger: off, plumber: {} }, settings: { flux: 'observe' } },
     ['apps.plumber is no app', 'apps.deployer needs apps.finalizer', 'apps.deployer needs apps.plunger'],

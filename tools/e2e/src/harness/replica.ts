@@ -41,7 +41,7 @@ export class Replica extends AppProcess {
   private constructor(
     /** As in `deployer-2`. */
     readonly id: string,
-    name: AppName,
+    name: AppName | 'all',
     args: string[],
     env: NodeJS.ProcessEnv,
     logFile: string,
@@ -52,7 +52,7 @@ export class Replica extends AppProcess {
 
   static async launch(
     { dir, plane, installation, natsUrl, helmRunLog }: ReplicaContext,
-    name: AppName,
+    name: AppName | 'all',
     id: string,
     { settings, helm, proxy }: { settings?: NodeJS.ProcessEnv; helm: HelmVersion; proxy?: ApiProxy },
   ): Promise<Replica> {

@@ -59,13 +59,13 @@ export interface World extends Omit<TestCluster, 'stop'> {
   clientOf(app: AppName): Promise<Client>;
 
   /** Starts one more replica of an app, with its Deployment's token, arguments and environment, and waits until it is ready. */
-  startApp(name: AppName, options?: ReplicaOptions): Promise<Replica>;
+  startApp(name: AppName | 'all', options?: ReplicaOptions): Promise<Replica>;
   /** Starts one replica of each app that runs releases, and of those in `also`. `proxy: true` gives each its own. */
   startApps<More extends AppName = never>(
     options?: ReplicaOptions & { also?: More[] },
   ): Promise<Record<ReleaseApp | More, Replica>>;
   /** A proxy with an app's credentials, or the administrator's. */
-  startProxy(app?: AppName): Promise<ApiProxy>;
+  startProxy(app?: AppName | 'all'): Promise<ApiProxy>;
   startRepository(): Promise<ChartRepository>;
   /** A second cluster, with nothing of Belay's in it. It is booted once for the file. */
   remote(): Promise<TestCluster>;
@@ -152,7 +152,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
   const refusals = new Refusals(plane, cluster.client);
   const { BELAY_TEST_RIGHTS: usageFile } = process.env;
   if (usageFile) scopes.file.own({ stop: () => recordPermissionUse(usageFile, plane, installation.grants) });
-  const tokenOf = async (app: AppName): Promise<string> => (await installation.launchOf(app, nats.url)).token;
+  const tokenOf = async (app: AppName | 'all'): Promise<string> => (await installation.launchOf(app, nats.url)).token;
   const helmRunLog = new HelmRunLog(dir);
   const replicaContext = { dir, plane, installation, natsUrl: nats.url, helmRunLog };
   const clusters = [cluster];
@@ -161,11 +161,11 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
   let testStart = new Date(0);
   let hasOtherValues = false;
 
-  const hasGuard = (): boolean => [...replicas].some(({ name }) => name === 'metadata-guard');
+  const isGuard = ({ name }: Replica): boolean => name === 'metadata-guard' || name === 'all';
   const end = async (replica: Replica): Promise<void> => {
     await replica.crash();
     replicas.delete(replica);
-    if (replica.name !== 'metadata-guard' || hasGuard()) return;
+    if (!isGuard(replica) || [...replicas].some(isGuard)) return;
     await plane.startApiServer();
     await removeGuard(cluster.client);
   };

@@ -157,7 +157,7 @@ test('Ctrl-C during the start leaves nothing, and never says ready', async () =>
 
 test.each([
   [['deploy'], {}, 2, "unknown command 'deploy'"],
-  [['run', '../cli'], {}, 2, APP_NAMES.join(', ')],
+  [['run', '../cli'], {}, 2, `${APP_NAMES.join(', ')}, all`],
   [['dev', '--dir', ''], {}, 2, 'must not be empty'],
   [['dev', '--dir', '/dev/null'], { BELAY_LEASE: 'soon' }, 2, 'BELAY_LEASE must be a duration'],
   [['dev', '--dir', '/dev/null'], {}, 1, 'Cannot use /dev/null'],
