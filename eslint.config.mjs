@@ -8,7 +8,7 @@ const LAYERS = [
   ['sandbox'],
   ['runtime'],
   ['engine'],
-  ['inputs'],
+  ['inputs', 'rollout'],
   ['releases', 'controller'],
   ['helm', 'events', 'flux'],
   ['api', 'charts', 'programs'],

@@ -1029,6 +1029,10 @@ spec:
                       description: Since when there have been such objects.
                       type: string
                       format: date-time
+                    firstHealthyAt:
+                      description: When this revision was first healthy. Only `False` or a new revision starts that again.
+                      type: string
+                      format: date-time
                     degraded:
                       description: Whether `Healthy` has been `False` since it was last `True`. `release.recovered` ends that.
                       type: boolean

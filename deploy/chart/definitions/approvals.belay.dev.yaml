@@ -41,11 +41,11 @@ spec:
                   type: string
                   minLength: 1
                   maxLength: 64
-                  description: The `status.plan.id` of the Release that may go ahead.
+                  description: A Release's `status.plan.id`, or the `status.rollout.plan` of a rollout.
               required:
                 - plan
               description: What is approved.
           required:
             - spec
-          description: Lets the held upgrade of the Release of the same name go ahead. It is a kind of its own so that approving
-            can be granted apart from editing.
+          description: Lets the held upgrade of the Release of the same name go ahead or, named `releaseset.NAME`, the next stage
+            of that set. It is a kind of its own so that approving can be granted apart from editing.

@@ -31,7 +31,13 @@ export type PlanAction = (typeof PLAN_ACTIONS)[number];
 
 const bodySchema = z.object({
   spec: z
-    .object({ plan: z.string().min(1).max(64).describe('The `status.plan.id` of the Release that may go ahead.') })
+    .object({
+      plan: z
+        .string()
+        .min(1)
+        .max(64)
+        .describe("A Release's `status.plan.id`, or the `status.rollout.plan` of a rollout."),
+    })
     .describe('What is approved.'),
 });
 
@@ -50,7 +56,7 @@ export const Approvals: Kind<Approval> = {
 export const approvalDefinition: Definition = {
   kind: Approvals,
   body: bodySchema.describe(
-    'Lets the held upgrade of the Release of the same name go ahead. It is a kind of its own so that approving can be granted apart from editing.',
+    'Lets the held upgrade of the Release of the same name go ahead or, named `releaseset.NAME`, the next stage of that set. It is a kind of its own so that approving can be granted apart from editing.',
   ),
   columns: [
     { name: 'Plan', type: 'string', jsonPath: '.spec.plan' },

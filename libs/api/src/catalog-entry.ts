@@ -2,7 +2,7 @@ import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 import { entryChartSchema } from './chart-source';
 import type { Definition } from './definition';
-import { conditionsSchema, immutable, objectName, ready, rules } from './fields';
+import { conditionsSchema, DNS_LABEL, immutable, LABEL_KEY, labelValue, objectName, ready, rules } from './fields';
 import { API_VERSION, GROUP } from './names';
 import { valuesSchema } from './rendering';
 
@@ -20,31 +20,21 @@ export const ENTRY_REASONS = {
 export type EntryReason = keyof typeof ENTRY_REASONS;
 
 const WHY_FIXED = 'instances and their Releases depend on it. Create a second entry';
-const DNS_LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
-const LABEL_NAME = '[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?';
 const RESERVED_GROUPS = ['k8s.io', 'kubernetes.io'];
 
-const labelsSchema = z
-  .record(
-    z.string(),
-    z
-      .string()
-      .max(63)
-      .regex(new RegExp(`^(${LABEL_NAME})?$`)),
-  )
-  .meta({
-    maxProperties: 32,
-    ...rules(
-      {
-        rule: `self.all(key, key.matches('^(${DNS_LABEL}([.]${DNS_LABEL})*/)?${LABEL_NAME}$'))`,
-        message: 'each key must be the key of a label',
-      },
-      {
-        rule: `self.all(key, !key.startsWith('${GROUP}/'))`,
-        message: `labels under ${GROUP}/ are Belay's own`,
-      },
-    ),
-  });
+const labelsSchema = z.record(z.string(), labelValue).meta({
+  maxProperties: 32,
+  ...rules(
+    {
+      rule: `self.all(key, key.matches('${LABEL_KEY}'))`,
+      message: 'each key must be the key of a label',
+    },
+    {
+      rule: `self.all(key, !key.startsWith('${GROUP}/'))`,
+      message: `labels under ${GROUP}/ are Belay's own`,
+    },
+  ),
+});
 
 const specSchema = z
   .object({

@@ -30,6 +30,17 @@ const SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])
 
 export const objectName = z.string().max(253).regex(SUBDOMAIN);
 
+export const DNS_LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
+const LABEL_NAME = '[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?';
+
+/** A pattern without backslashes, so that it can stand in a string of CEL. */
+export const LABEL_KEY = `^(${DNS_LABEL}([.]${DNS_LABEL})*/)?${LABEL_NAME}$`;
+
+export const labelValue = z
+  .string()
+  .max(63)
+  .regex(new RegExp(`^(${LABEL_NAME})?$`));
+
 export const MAX_RELEASE_NAME = 53;
 
 export const helmReleaseName = z.string().max(MAX_RELEASE_NAME).regex(SUBDOMAIN);

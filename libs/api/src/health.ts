@@ -25,6 +25,9 @@ export const healthStatusSchema = z.object({
     .optional()
     .describe('The first 20 objects that are missing, have failed or are not ready.'),
   unreadySince: timestamp.optional().describe('Since when there have been such objects.'),
+  firstHealthyAt: timestamp
+    .optional()
+    .describe('When this revision was first healthy. Only `False` or a new revision starts that again.'),
   degraded: z
     .boolean()
     .optional()

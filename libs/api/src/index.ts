@@ -40,4 +40,6 @@ export {
 } from './ownership';
 export { REASONS, type Reason } from './reasons';
 export { Releases, type HeldInput, type Release, type ReleaseStatus, type ExistingRelease } from './release';
+export { ReleaseSets, SET_REASONS, type ReleaseSet, type SetReason } from './release-set';
 export type { ValuesReference } from './rendering';
+export { OTHERS, type LabelSelector, type RolloutSpec, type RolloutStatus, type Stage } from './rollout';

@@ -4,9 +4,11 @@ import { toCrd, type Definition } from './definition';
 import { metadataPolicyDefinition } from './metadata-policy';
 import { ownershipDefinition } from './ownership';
 import { releaseDefinition } from './release';
+import { releaseSetDefinition } from './release-set';
 
 export const DEFINITIONS: readonly Definition[] = [
   releaseDefinition,
+  releaseSetDefinition,
   approvalDefinition,
   ownershipDefinition,
   metadataPolicyDefinition,

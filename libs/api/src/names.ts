@@ -92,3 +92,32 @@ export const INSTANCE_ANNOTATION = {
   /** The UIDs of the CRD and of this very Release. While both hold, an instance that is gone was deleted. */
   bond: 'belay.dev/instance-bond',
 } as const;
+
+/** On a ReleaseSet, until its Releases are gone. */
+export const SET_FINALIZER = 'belay.dev/release-set';
+
+/** The labels of a ReleaseSet's Releases. */
+export const SET_LABEL = {
+  set: 'belay.dev/set',
+  /** The cluster's name, cut and ended with a hash if it has more than 63 characters. */
+  cluster: 'belay.dev/cluster',
+} as const;
+
+/** A ReleaseSet's notes on a Release that it made. */
+export const SET_ANNOTATION = {
+  /** The cluster's whole name. */
+  cluster: 'belay.dev/set-cluster',
+  /** The UID of the Secret or Cluster that was selected. */
+  clusterUid: 'belay.dev/set-cluster-uid',
+  /** A hash of the part of the spec that goes by stages. */
+  digest: 'belay.dev/set-digest',
+  /** A hash of the template's `deletion`, so that a person's edit of that field stays until the template's changes. */
+  deletion: 'belay.dev/set-deletion',
+} as const;
+
+/** On a Release: JSON that says which rollout last wrote its spec. */
+export const ROLLOUT_ANNOTATION = 'belay.dev/rollout';
+/** On a Release that its rollout, and no person, has suspended. Without it, the suspension counts as a person's. */
+export const AWAITING_STAGE_ANNOTATION = 'belay.dev/awaiting-stage';
+/** On a ControllerRevision that holds a template: the UID of the ReleaseSet or CatalogEntry. */
+export const TEMPLATE_OF_LABEL = 'belay.dev/template-of';

@@ -133,7 +133,7 @@ const driftDetectionSchema = z.object({
   ignore: z.array(ignoreRuleSchema).max(64).default([]).describe('Fields that others may change.'),
 });
 
-const specSchema = z
+export const releaseSpecSchema = z
   .object({
     chart: chartSourceSchema.describe('Where the chart comes from.'),
     releaseName: helmReleaseName
@@ -294,7 +294,7 @@ const statusSchema = z.object({
 });
 
 const bodySchema = z.object({
-  spec: specSchema.describe('The Helm release that is wanted.'),
+  spec: releaseSpecSchema.describe('The Helm release that is wanted.'),
   status: statusSchema.prefault({}).describe("What Belay found, derived from Helm's storage."),
 });
 

@@ -59,13 +59,14 @@ test.each([
   expect(decodeEvent(text)).toEqual({ ok: false, problem });
 });
 
-test('conflicts, failures, drift, bad health and orphans are the warnings', () => {
+test('conflicts, failures, drift, bad health, orphans and halts are the warnings', () => {
   expect(EVENT_TYPES.filter((type) => toKubernetesEvent({ ...event, type }).type === 'Warning')).toEqual([
     'ownership.conflicted',
     'release.failed',
     'release.drifted',
     'release.degraded',
     'release.orphaned',
+    'rollout.halted',
   ]);
 });
 

@@ -18,6 +18,9 @@ export const EVENT_TYPES = [
   'release.uninstalled',
   'release.orphaned',
   'metadata.restored',
+  'rollout.held',
+  'rollout.halted',
+  'rollout.finished',
 ] as const;
 
 export type EventType = (typeof EVENT_TYPES)[number];

@@ -1,4 +1,4 @@
-import { releaseIdSchema, Releases } from '@belay/api';
+import { CatalogEntries, releaseIdSchema, Releases, ReleaseSets } from '@belay/api';
 import type { EventOccurrence } from '@belay/k8s';
 import * as z from 'zod';
 import { EVENT_TYPES, type EventType, type ReceivedEvent } from './event';
@@ -16,10 +16,11 @@ const WARNINGS: readonly EventType[] = [
   'release.drifted',
   'release.degraded',
   'release.orphaned',
+  'rollout.halted',
 ];
 
 const API_VERSIONS = new Map([
-  [Releases.kind, Releases.apiVersion],
+  ...[Releases, ReleaseSets, CatalogEntries].map(({ kind, apiVersion }) => [kind, apiVersion] as const),
   ['HelmRelease', 'helm.toolkit.fluxcd.io/v2'],
 ]);
 

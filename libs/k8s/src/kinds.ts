@@ -50,6 +50,11 @@ export const PersistentVolumeClaims: Kind = builtIn('v1', 'PersistentVolumeClaim
 
 export const ClusterRoles: Kind = builtIn('rbac.authorization.k8s.io/v1', 'ClusterRole', 'Cluster', {});
 
+export const ControllerRevisions = builtIn('apps/v1', 'ControllerRevision', 'Namespaced', {
+  revision: z.number(),
+  data: z.unknown(),
+});
+
 /** Write its times with `microTime`. */
 export const Leases = builtIn('coordination.k8s.io/v1', 'Lease', 'Namespaced', {
   spec: z

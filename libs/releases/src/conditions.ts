@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CauseType, Condition, HealthReason, Reason, Release, ReleaseStatus } from '@belay/api';
+import type { CauseType, Condition, HealthReason, HealthStatus, Reason, Release, ReleaseStatus } from '@belay/api';
 import type { KubeObject } from '@belay/k8s';
 import { fitMessage, fitStatus } from './size';
 
@@ -30,13 +30,28 @@ export function statusFor(
   now: number,
 ): ReleaseStatus {
   const conditions = conditionsFor(release, { state, reason, message }, now).filter(({ type }) => type !== HEALTHY);
-  if (healthy) conditions.push(healthyConditionFor(release, healthy, fields.health, now));
-  const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
+  const condition = healthy && healthyConditionFor(release, healthy, fields.health, now);
+  if (condition) conditions.push(condition);
+  const health = fields.health && withFirstHealthy(release, fields.health, condition);
+  const defined = Object.entries({ ...fields, health }).filter(([, value]) => value !== undefined);
   return fitStatus({
     ...Object.fromEntries(defined),
     observedGeneration: release.metadata.generation ?? 0,
     conditions,
   });
+}
+
+/** A scale-up makes `Healthy` unknown for a while. This time outlasts that, so that a busy workload can end a soak. */
+function withFirstHealthy(
+  release: Release,
+  { firstHealthyAt: _, ...health }: HealthStatus,
+  healthy: Condition | undefined,
+): HealthStatus {
+  const before = release.status.health;
+  const isUnbroken = healthy?.status === 'True' || healthy?.reason === 'Progressing';
+  const earlier = isUnbroken && before?.revisionUid === health.revisionUid ? before.firstHealthyAt : undefined;
+  const firstHealthyAt = earlier ?? (healthy?.status === 'True' ? healthy.lastTransitionTime : undefined);
+  return { ...health, ...(firstHealthyAt && { firstHealthyAt }) };
 }
 
 /** The time of a `True` says for how long this revision has been healthy, so it starts again with each revision. */

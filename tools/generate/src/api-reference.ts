@@ -7,10 +7,14 @@ import {
   INSTANCE_REASONS,
   openApiSchema,
   REASONS,
+  SET_REASONS,
   type Definition,
   type OpenApiSchema,
 } from '@belay/api';
 import { code, table } from './markdown';
+
+/** A template has the fields of a Release, and a label selector is Kubernetes' own. */
+const DESCRIBED_ELSEWHERE = /^spec\.(template\.spec|(clusters|overrides\[]|rollout\.stages\[])\.selector)$/;
 
 export function apiReference(): string {
   return [
@@ -19,6 +23,8 @@ export function apiReference(): string {
     ...DEFINITIONS.map(section),
     '## Reasons of `Ready`',
     reasons(REASONS),
+    'Of a ReleaseSet:',
+    reasons(SET_REASONS),
     'Of a CatalogEntry:',
     reasons(ENTRY_REASONS),
     "An instance of a catalog's kind has the reasons of its Release, and these:",
@@ -53,7 +59,11 @@ function rows(parent: OpenApiSchema, prefix: string): string[][] {
     const fallback = parent.required?.includes(name) ? 'required' : defaultOf(field);
     return [
       [code(path), typeOf(field), fallback, field.description ?? ''],
-      ...(field.items ? rows(field.items, `${path}[].`) : rows(field, `${path}.`)),
+      ...(DESCRIBED_ELSEWHERE.test(path)
+        ? []
+        : field.items
+          ? rows(field.items, `${path}[].`)
+          : rows(field, `${path}.`)),
     ];
   });
 }

@@ -175,7 +175,7 @@ function about(release: Release, revision: Revision): HealthStatus {
   return { revision: revision.number, revisionUid: revision.uid, ...(before?.degraded && { degraded: true }) };
 }
 
-function lasting({ objects: _objects, cause: _cause, ...rest }: HealthStatus): HealthStatus {
+function lasting({ objects: _objects, cause: _cause, firstHealthyAt: _first, ...rest }: HealthStatus): HealthStatus {
   return rest;
 }
 
