@@ -29,6 +29,8 @@ apps:
     enabled: true
   # On wherever the deployer is, unless it says `enabled`.
   catalog: {}
+  notifications:
+    enabled: true
 
 # Runs the apps in one Deployment, belay-all, whose Pods take the values of apps.deployer. For small clusters.
 singleProcess: false
@@ -65,6 +67,8 @@ appDefaults:
 settings:
   # If empty, Belay's own. ['*'] trusts all. Whoever may create a Release in one is a cluster administrator.
   trustedNamespaces: []
+  # Names this cluster in notifications.
+  clusterName: ''
   concurrency: 8
   # For all of a deployer's helm processes together. If you raise it, raise that app's memory limit by as much.
   renderMemory: 1Gi
@@ -88,7 +92,7 @@ helmAccount:
   create: true
   clusterRole: cluster-admin
 
-# Whether the roles admin, edit and view include Releases.
+# Whether the roles admin, edit and view include Releases and Notifications.
 tenantRoles:
   aggregate: true
 

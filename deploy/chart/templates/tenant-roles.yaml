@@ -1,4 +1,4 @@
-{{- /* Releases and Approvals only. Ownerships name every tenant's releases, and policies and catalog entries act on the whole cluster. */}}
+{{- /* Releases, Notifications and Approvals only. Ownerships name every tenant's releases, and policies and catalog entries act on the whole cluster. */}}
 {{- $read := list "get" "list" "watch" }}
 {{- $write := concat $read (list "create" "update" "patch" "delete" "deletecollection") }}
 {{- range $role, $verbs := dict "view" $read "edit" $write }}
@@ -17,7 +17,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [belay.dev]
-    resources: [releases]
+    resources: [releases, notifications]
     verbs: {{ toJson $verbs }}
   - apiGroups: [belay.dev]
     resources: [releases/status]

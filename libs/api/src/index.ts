@@ -13,13 +13,26 @@ export { CAUSES, IN_CONFIG_MAPS, type Cause, type CauseType, type Permission } f
 export type { ChartLocation, SourceRef } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';
+export { EVENT_TYPES, WARNING_EVENTS, type EventType } from './event-types';
 export { MAX_RELEASE_NAME, objectRefSchema, type Condition } from './fields';
 export { HEALTH_REASONS, type HealthReason, type HealthStatus } from './health';
 export type { HookRun, Journal } from './journal';
 export { customResourceDefinitions, DEFINITIONS } from './kinds';
+export { matchesSelector, type LabelSelector } from './label-selector';
 export { MetadataPolicies, type MetadataPolicy } from './metadata-policy';
 export { causeOfAttempts, migrateStorageLabels } from './migrate';
 export * from './names';
+export {
+  NOTIFICATION_REASONS,
+  Notifications,
+  type EventSubject,
+  type Notification,
+  type NotificationReason,
+  type NotificationStatus,
+  type QueuedEvent,
+  type TrackedProblem,
+  type Tracking,
+} from './notification';
 export {
   ownerRefSchema,
   Ownerships,
@@ -42,4 +55,4 @@ export { REASONS, type Reason } from './reasons';
 export { Releases, type HeldInput, type Release, type ReleaseStatus, type ExistingRelease } from './release';
 export { ReleaseSets, SET_REASONS, type ReleaseSet, type SetReason } from './release-set';
 export type { ValuesReference } from './rendering';
-export { OTHERS, type LabelSelector, type RolloutSpec, type RolloutStatus, type Stage } from './rollout';
+export { OTHERS, type RolloutSpec, type RolloutStatus, type Stage } from './rollout';

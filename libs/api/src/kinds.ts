@@ -2,6 +2,7 @@ import { approvalDefinition } from './approval';
 import { catalogEntryDefinition } from './catalog-entry';
 import { toCrd, type Definition } from './definition';
 import { metadataPolicyDefinition } from './metadata-policy';
+import { notificationDefinition } from './notification';
 import { ownershipDefinition } from './ownership';
 import { releaseDefinition } from './release';
 import { releaseSetDefinition } from './release-set';
@@ -13,6 +14,7 @@ export const DEFINITIONS: readonly Definition[] = [
   ownershipDefinition,
   metadataPolicyDefinition,
   catalogEntryDefinition,
+  notificationDefinition,
 ];
 
 export function customResourceDefinitions(): ReturnType<typeof toCrd>[] {

@@ -2,9 +2,10 @@ import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
 import type { Definition } from './definition';
 import { conditionsSchema, immutable, MAX_RELEASE_NAME, ready, rules } from './fields';
+import { labelSelectorSchema } from './label-selector';
 import { API_VERSION } from './names';
 import { valuesSchema } from './rendering';
-import { labelSelectorSchema, rolloutSchema, rolloutStatusSchema } from './rollout';
+import { rolloutSchema, rolloutStatusSchema } from './rollout';
 import { templateSpecSchema } from './template';
 
 /** The reasons of a ReleaseSet's `Ready` condition, and what each means. */

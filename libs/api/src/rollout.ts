@@ -1,35 +1,9 @@
 import * as z from 'zod';
-import { duration, LABEL_KEY, labelValue, rules, timestamp } from './fields';
+import { duration, rules, timestamp } from './fields';
+import { labelSelectorSchema } from './label-selector';
 
 /** The stage of the members that no stage selects. It comes last, and no user's stage can have its name. */
 export const OTHERS = '(others)';
-
-const requirementSchema = z
-  .object({
-    key: z.string().max(317).regex(new RegExp(LABEL_KEY)).describe('The key of the label.'),
-    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How the label relates to `values`.'),
-    values: z.array(labelValue).max(1000).optional().describe('For `In` and `NotIn`.'),
-  })
-  .meta(
-    rules({
-      rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-      message: 'In and NotIn need values; Exists and DoesNotExist take none',
-    }),
-  );
-
-export const labelSelectorSchema = z.object({
-  matchLabels: z
-    .record(z.string(), labelValue)
-    .meta({
-      maxProperties: 32,
-      ...rules({ rule: `self.all(key, key.matches('${LABEL_KEY}'))`, message: 'each key must be the key of a label' }),
-    })
-    .optional()
-    .describe('Labels that must all be there.'),
-  matchExpressions: z.array(requirementSchema).max(32).optional().describe('Requirements that must all hold.'),
-});
-
-export type LabelSelector = z.infer<typeof labelSelectorSchema>;
 
 const stageSchema = z.object({
   name: z

@@ -69,6 +69,10 @@ const environmentSchema = z.object({
   BELAY_HELM: z.string().prefault('helm'),
   BELAY_KUSTOMIZE: z.string().optional(),
   BELAY_TRUSTED_NAMESPACES: setting('names of namespaces with commas between them, or *', parseNamespaces).optional(),
+  BELAY_CLUSTER_NAME: setting(
+    'a name of at most 128 letters, digits, spaces and any of _.:/@-',
+    (text) => /^[A-Za-z0-9][\w .:/@-]{0,127}$/.exec(text)?.[0],
+  ).optional(),
   BELAY_CONCURRENCY: setting('a whole number from 1 to 256', (text) =>
     /^[1-9]\d*$/.test(text) && Number(text) <= 256 ? Number(text) : undefined,
   ).prefault('8'),
@@ -107,6 +111,7 @@ const settingsSchema = environmentSchema.transform((env) => ({
   helm: env.BELAY_HELM,
   kustomize: env.BELAY_KUSTOMIZE,
   trustedNamespaces: env.BELAY_TRUSTED_NAMESPACES ?? [env.BELAY_NAMESPACE],
+  clusterName: env.BELAY_CLUSTER_NAME,
   concurrency: env.BELAY_CONCURRENCY,
   renderMemory: env.BELAY_RENDER_MEMORY,
   renderTimeout: env.BELAY_RENDER_TIMEOUT,

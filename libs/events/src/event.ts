@@ -1,29 +1,10 @@
-import { ownerRefSchema, releaseIdSchema, type ReleaseId } from '@belay/api';
+import { EVENT_TYPES, ownerRefSchema, releaseIdSchema, type EventType, type ReleaseId } from '@belay/api';
 import { parseJson, type Log } from '@belay/k8s';
 import { LRUCache } from 'lru-cache';
 import type { Msg } from 'nats';
 import * as z from 'zod';
 
-export const EVENT_TYPES = [
-  'ownership.granted',
-  'ownership.conflicted',
-  'ownership.released',
-  'release.deployed',
-  'release.failed',
-  'release.repaired',
-  'release.held',
-  'release.drifted',
-  'release.degraded',
-  'release.recovered',
-  'release.uninstalled',
-  'release.orphaned',
-  'metadata.restored',
-  'rollout.held',
-  'rollout.halted',
-  'rollout.finished',
-] as const;
-
-export type EventType = (typeof EVENT_TYPES)[number];
+export { EVENT_TYPES, type EventType };
 
 /** Reports what happened to an object, so that subscribers can enqueue it. It never carries a command or a secret. */
 export interface BelayEvent {

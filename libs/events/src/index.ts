@@ -3,7 +3,7 @@ export { checkNatsCredentials, readNatsCredentials, type NatsCredentials } from 
 export { DurableConsumer, type DurableConsumerOptions } from './consumer';
 export { DELIVERY_RESULTS, logFieldsOfEvent } from './deliveries';
 export { EVENT_TYPES, type BelayEvent, type EventType, type ReceivedEvent } from './event';
-export { fromKubernetesEvent } from './kubernetes-event';
+export { EVENT_LABELS, fromKubernetesEvent } from './kubernetes-event';
 export { natsUrlError } from './nats-url';
 export { matchesFilter, type ObjectFilter } from './subject';
 export { readTimeline } from './timeline';

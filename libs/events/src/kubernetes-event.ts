@@ -1,7 +1,7 @@
-import { CatalogEntries, releaseIdSchema, Releases, ReleaseSets } from '@belay/api';
+import { CatalogEntries, releaseIdSchema, Releases, ReleaseSets, WARNING_EVENTS } from '@belay/api';
 import type { EventOccurrence } from '@belay/k8s';
 import * as z from 'zod';
-import { EVENT_TYPES, type EventType, type ReceivedEvent } from './event';
+import { EVENT_TYPES, type ReceivedEvent } from './event';
 
 const TYPE = 'belay.dev/event-type';
 const ID = 'belay.dev/event-id';
@@ -10,14 +10,8 @@ const SOURCE = 'belay.dev/event-source';
 const RELEASE = 'belay.dev/event-release';
 const REVISION = 'belay.dev/event-revision';
 
-const WARNINGS: readonly EventType[] = [
-  'ownership.conflicted',
-  'release.failed',
-  'release.drifted',
-  'release.degraded',
-  'release.orphaned',
-  'rollout.halted',
-];
+/** The labels of each Kubernetes Event that stands for an event of Belay's, so that one watch finds them all. */
+export const EVENT_LABELS = { 'belay.dev/event': 'true' };
 
 const API_VERSIONS = new Map([
   ...[Releases, ReleaseSets, CatalogEntries].map(({ kind, apiVersion }) => [kind, apiVersion] as const),
@@ -30,9 +24,10 @@ export function toKubernetesEvent(event: ReceivedEvent): EventOccurrence {
   const { kind, namespace, name, uid } = object;
   return {
     object: { apiVersion: event.apiVersion ?? API_VERSIONS.get(kind) ?? '', kind, namespace, name, uid },
-    type: WARNINGS.includes(event.type) ? 'Warning' : 'Normal',
+    type: WARNING_EVENTS.includes(event.type) ? 'Warning' : 'Normal',
     reason: event.reason,
     message: event.message,
+    labels: EVENT_LABELS,
     annotations: {
       [TYPE]: event.type,
       [ID]: event.id,

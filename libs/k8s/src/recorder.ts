@@ -15,6 +15,7 @@ export interface EventOccurrence {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
+  labels?: Record<string, string>;
   /** Annotations do not count when repeats are merged. The merged Event gets the newest ones. */
   annotations?: Record<string, string>;
   /** Receives the warning if the Event cannot be written. It replaces the recorder's own log. */
@@ -120,12 +121,12 @@ export class EventRecorder {
     return result.outcome === 'gone' ? undefined : result.object;
   }
 
-  #draft({ object, name, annotations, first, last, type, reason, message, count }: Batch): Draft<KubeEvent> {
+  #draft({ object, name, labels, annotations, first, last, type, reason, message, count }: Batch): Draft<KubeEvent> {
     const { component, instance } = this.options;
     const { apiVersion, kind, namespace, uid } = object;
     return {
       // The server accepts the Events of cluster-scoped objects only in the namespace `default`.
-      metadata: { name, namespace: namespace || 'default', annotations },
+      metadata: { name, namespace: namespace || 'default', labels, annotations },
       involvedObject: { apiVersion, kind, namespace, name: object.name, uid },
       type,
       reason,

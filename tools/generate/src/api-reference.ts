@@ -5,6 +5,7 @@ import {
   ENTRY_REASONS,
   HEALTH_REASONS,
   INSTANCE_REASONS,
+  NOTIFICATION_REASONS,
   openApiSchema,
   REASONS,
   SET_REASONS,
@@ -13,8 +14,9 @@ import {
 } from '@belay/api';
 import { code, table } from './markdown';
 
-/** A template has the fields of a Release, and a label selector is Kubernetes' own. */
-const DESCRIBED_ELSEWHERE = /^spec\.(template\.spec|(clusters|overrides\[]|rollout\.stages\[])\.selector)$/;
+/** A template has the fields of a Release, a label selector is Kubernetes' own, and only Belay reads `tracking`. */
+const DESCRIBED_ELSEWHERE =
+  /^(spec\.template\.spec|spec(\.clusters|\.overrides\[]|\.rollout\.stages\[])?\.selector|status\.tracking)$/;
 
 export function apiReference(): string {
   return [
@@ -29,6 +31,8 @@ export function apiReference(): string {
     reasons(ENTRY_REASONS),
     "An instance of a catalog's kind has the reasons of its Release, and these:",
     reasons(INSTANCE_REASONS),
+    'Of a Notification:',
+    reasons(NOTIFICATION_REASONS),
     '## Reasons of `Healthy`',
     reasons(HEALTH_REASONS),
     '## Types of cause',

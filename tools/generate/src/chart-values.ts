@@ -27,6 +27,7 @@ const image = z.strictObject({
 
 const settings = z.strictObject({
   trustedNamespaces: z.array(text(`\\*|${LABEL}`)),
+  clusterName: text('([A-Za-z0-9][\\w .:/@-]{0,127})?'),
   concurrency: z.int().min(1).max(256),
   renderMemory: text(String.raw`\d+(\.\d+)?[MGT]i?`),
   renderTimeout: duration,

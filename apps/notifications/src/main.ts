@@ -1,0 +1,4 @@
+import { runApp } from '@belay/controller';
+import { startNotifications } from './start';
+
+await runApp('notifications', startNotifications);
