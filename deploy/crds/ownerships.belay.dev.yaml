@@ -680,6 +680,11 @@ spec:
                       type: array
                       items:
                         type: string
+                    created:
+                      description: "With `cleanupOnFail`: the positions, in the manifest, of the objects that the revision creates."
+                      type: array
+                      items:
+                        type: integer
                     crdNames:
                       description: The names of the CRDs in the chart's `crds/`.
                       type: array

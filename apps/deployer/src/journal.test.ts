@@ -160,6 +160,9 @@ test('the holder of the lock sees none, neither live nor on record', () => {
 
 test('a request to stop hooks counts only for the revision that it names', () => {
   const release = releaseOf('web', {}, { annotations: { [STOP_HOOKS_ANNOTATION]: '2' } });
-  expect([2, 3].map((after) => engineOptions(release, after).stopHooks)).toEqual(['all', 'those that cannot start']);
-  expect(engineOptions(releaseOf('web'), 2).stopHooks).toBe('those that cannot start');
+  expect([2, 3].map((after) => engineOptions(release, after, 'upgrade').stopHooks)).toEqual([
+    'all',
+    'those that cannot start',
+  ]);
+  expect(engineOptions(releaseOf('web'), 2, 'upgrade').stopHooks).toBe('those that cannot start');
 });

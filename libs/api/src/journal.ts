@@ -40,6 +40,10 @@ export const journalSchema = z.object({
     .describe('Which hooks are left out: all, or the pre-install hooks that are not pre-upgrade hooks too.'),
   completedJobs: z.array(z.string()).optional().describe('The Jobs with a TTL that have completed, and may be gone.'),
   takenOver: z.array(z.string()).optional().describe('The objects that the revision takes over.'),
+  created: z
+    .array(z.number().int())
+    .optional()
+    .describe('With `cleanupOnFail`: the positions, in the manifest, of the objects that the revision creates.'),
   crdNames: z.array(z.string()).optional().describe("The names of the CRDs in the chart's `crds/`."),
   pruned: refs('The first of the objects that the revision prunes.'),
   hooksLeft: refs('The objects of hooks that an uninstall leaves.'),

@@ -70,6 +70,10 @@ export interface EngineOptions {
   timeout: number;
   /** Whether to wait until the objects are ready. */
   wait?: boolean;
+  /** Run no hook of the install, the upgrade or the rollback. */
+  skipHooks?: boolean;
+  /** If the revision fails, delete the objects that it has created. */
+  cleanupOnFail?: boolean;
   /** The number of revisions to keep, or 0 for all. */
   maxHistory?: number;
   createNamespace?: boolean;

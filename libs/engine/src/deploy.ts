@@ -214,7 +214,12 @@ async function store(
       );
       assertApproved(request, summarize(plan, []));
       const parsed = { outline: plan.outline, contents: stored.texts && plan.contents };
-      return { parsed, own: plan.contents.objects.map(itemOf), inventory: plan.inventory, changes: changesOf(plan) };
+      return {
+        parsed,
+        own: plan.contents.objects.map(itemOf),
+        inventory: plan.inventory,
+        changes: changesOf(plan, request),
+      };
     });
     if (request.createNamespace) await createNamespace(locked);
     if (newest) await closePrevious(locked, newest, request);
@@ -245,10 +250,19 @@ async function store(
 }
 
 /** What the journal must remember of the plan. */
-function changesOf({ changes }: DeployPlan): Pick<Journal, 'takenOver' | 'pruned'> {
+function changesOf(
+  { changes }: DeployPlan,
+  { cleanupOnFail }: EngineOptions,
+): Pick<Journal, 'takenOver' | 'pruned' | 'created'> {
   const takenOver = changes.flatMap((change) => (change.action === 'take over' ? [objectId(change.object.ref)] : []));
   const pruned = changes.flatMap((change) => (change.action === 'delete' ? [change.ref] : [])).slice(0, MAX_LISTED);
-  return { ...(takenOver.length > 0 && { takenOver }), ...(pruned.length > 0 && { pruned }) };
+  // The changes start with one for each object of the manifest, in its order.
+  const created = cleanupOnFail ? changes.flatMap(({ action }, position) => (action === 'create' ? position : [])) : [];
+  return {
+    ...(takenOver.length > 0 && { takenOver }),
+    ...(pruned.length > 0 && { pruned }),
+    ...(created.length > 0 && { created }),
+  };
 }
 
 /** Fails the newest revision if it is pending and nobody is going to resume it, so that it blocks nobody's helm. */

@@ -10,7 +10,7 @@ import { withStored } from './objects/revision';
 import { autoscaledIn, type Autoscaler } from './rules/autoscalers';
 import { differences, yielding } from './rules/difference';
 import { ttlOf } from './rules/normalize';
-import { isOfAnotherRelease, type ChartObject, type LiveObject } from './rules/object';
+import { isOfAnotherRelease, mapAt, type ChartObject, type LiveObject } from './rules/object';
 import { compileTargets } from './selector';
 
 /** An object whose controller writes its status can change between our read and our write. */
@@ -63,7 +63,7 @@ async function inspectManifest(
         const ignored = await inTurn(() =>
           ignore.flatMap(({ paths }, index) => (targets[index]?.(object) ? paths : [])),
         );
-        if (ignored.includes('')) return undefined;
+        if (ignored.includes('') || isExempt(object)) return undefined;
         if (position < objects.length) return inspectObject(inspection, object, ignored);
         return { state: 'unknown', what: `${describeObject(object.ref)} is of a kind that is not served now` };
       },
@@ -73,6 +73,12 @@ async function inspectManifest(
     if (!(error instanceof StepFailed)) throw error;
     return [{ state: 'unknown', what: error.message.replace(/\.$/, '') }];
   }
+}
+
+/** Charts carry Flux's label or annotation on objects that others are meant to change. */
+function isExempt({ body }: ChartObject): boolean {
+  const maps = [mapAt(body, 'metadata.labels'), mapAt(body, 'metadata.annotations')];
+  return maps.some((map) => map['helm.toolkit.fluxcd.io/driftDetection'] === 'disabled');
 }
 
 async function inspectObject(

@@ -57,8 +57,9 @@ export async function planRevision(
   // Options that cannot be parsed must fail before anything is stored.
   compileRules(request.health?.rules);
   const contents = await contentsOf(context, stored, pendingCrds);
-  const preHooks = hooksFor(contents.hooks, `pre-${operation}`, {});
-  const hooks = [...preHooks, ...hooksFor(contents.hooks, `post-${operation}`, {})];
+  const toRun = request.skipHooks ? [] : contents.hooks;
+  const preHooks = hooksFor(toRun, `pre-${operation}`, {});
+  const hooks = [...preHooks, ...hooksFor(toRun, `post-${operation}`, {})];
   const own = contents.objects.map(itemOf);
   checkObjectList(own);
   checkHookList(

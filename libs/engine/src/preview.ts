@@ -92,7 +92,7 @@ export async function previewRevision(
   const doubts = [...found.values(), ...(failure ? [failure] : [])].filter(isDoubt);
   const hooks = plan ? await hooksToRun(context, plan, next, work) : [];
   // A revision that has come as far as its post hooks does not apply its objects again.
-  const isApplied = work.resumes?.step === 'post hooks' || work.resumes?.step === 'done';
+  const isApplied = (work.resumes?.step === 'post hooks' && !work.resumes.created) || work.resumes?.step === 'done';
   const summary = { ...summarize(isApplied ? undefined : plan, crds.writes), isPartial: doubts.length > 0 };
 
   const written = new Set(summary.changes.map(({ object }) => objectId(object)));
@@ -119,14 +119,17 @@ async function hooksToRun(
   context: ReleaseContext,
   { contents }: DeployPlan,
   { mode }: NextRevision,
-  { runsTests, resumes }: PreviewWork,
+  { runsTests, resumes, skipHooks }: PreviewWork,
 ): Promise<Preview['hooks']> {
   const isReinstall =
     !resumes && mode === 'install' && (await hasRunPreInstallHooks(context, await historyOf(context)));
   const skips = isReinstall ? 'install-only hooks' : resumes?.skips;
   const hasSucceeded = (event: string, index: number): boolean =>
     resumes?.hooks.some((run) => run.event === event && run.index === index && run.phase === 'Succeeded') ?? false;
-  const events = [`pre-${mode}`, `post-${mode}`, ...(runsTests ? (['test'] as const) : [])] as const;
+  const events = [
+    ...(skipHooks ? [] : ([`pre-${mode}`, `post-${mode}`] as const)),
+    ...(runsTests ? (['test'] as const) : []),
+  ] as const;
   return events.flatMap((event) =>
     hooksFor(contents.hooks, event, { skips })
       .filter((_, index) => !hasSucceeded(event, index))

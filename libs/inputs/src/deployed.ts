@@ -6,6 +6,7 @@ import { digestOf, hasNoRelease, isMadeByBelay, sinceInstall } from '@belay/rele
 import type { ValuesSource } from '@belay/values';
 import { LRUCache } from 'lru-cache';
 import { hasChart, optionalValuesOf, sourceId } from './labels';
+import { postRenderingOf } from './post-rendering';
 import { digestSources, haveAllValues } from './tasks';
 import type { ResolvedValues } from './values';
 
@@ -72,7 +73,7 @@ export async function otherChart(
 /** For a revision from before the labels. Of one that Belay did not make, the content is not known. */
 async function differsUnlabelled(
   { storage, revision, pinned, offload }: DeployedRevision,
-  { spec: { postRenderers, postRenderHooks } }: Release,
+  release: Release,
   chart: Chart,
 ): Promise<boolean> {
   if (!isMadeByBelay(revision)) return false;
@@ -80,7 +81,7 @@ async function differsUnlabelled(
   const digest = digestOf(revision);
   if (digest === undefined) return false;
   const values = [await storedValues(storage, revision)];
-  return (await offload(digestSources, chart.digest, values, { postRenderers, postRenderHooks })) !== digest;
+  return (await offload(digestSources, chart.digest, values, postRenderingOf(release))) !== digest;
 }
 
 /** Helm stores no values as null. */

@@ -5,6 +5,7 @@ import { formatKey, WorkerLimit, type Client, type Offload } from '@belay/k8s';
 import { hash } from '@belay/releases';
 import { sourceOf, type Values, type ValuesSource } from '@belay/values';
 import { LRUCache } from 'lru-cache';
+import { postRenderingOf, type PostRendering } from './post-rendering';
 import { describeReference, objectRefOf, type InputReader, type Reference } from './reference';
 import { checkSources, digestSources } from './tasks';
 import { ValuesObjects, type VersionedEntry } from './values-objects';
@@ -36,7 +37,8 @@ interface Recipe {
   namespace: string;
   entries: VersionedEntry[];
   inlineSources: NamedSource[];
-  postRendering: Pick<Release['spec'], 'postRenderers' | 'postRenderHooks'>;
+  postRendering: PostRendering;
+  hasFluxPaths: boolean;
 }
 
 /** docs/limits.md lists it for users. */
@@ -76,13 +78,12 @@ export class ValuesResolver {
     const known = this.cache.get(key);
     if (known?.cacheKey === cacheKey) return known.result;
 
-    const { postRenderers, postRenderHooks } = spec;
-    const postRendering = { postRenderers, postRenderHooks };
     const recipe = {
       namespace: metadata.namespace,
       entries,
       inlineSources: inlineSourcesOf(spec, overrides),
-      postRendering,
+      postRendering: postRenderingOf(release),
+      hasFluxPaths: spec.flux?.targetPaths ?? false,
     };
     const result = await this.objects.inTurn(entries, () => this.check(recipe));
     this.cache.set(key, { cacheKey, result });
@@ -151,7 +152,7 @@ export class ValuesResolver {
       const name = `${describeReference(reference)}, key ${entry.valuesKey}`;
       if ((size += content.length) > MAX_SOURCES_MIB * 2 ** 20)
         return invalid(`${name}: with it, the entries of valuesFrom hold more than ${MAX_SOURCES_MIB} MiB.`, reference);
-      const format = entry.targetPath === undefined ? 'yaml' : { targetPath: entry.targetPath };
+      const format = formatOf(entry, recipe.hasFluxPaths);
       sources.push({ name, reference, content, format, isSecret: entry.kind === 'Secret' });
     }
     return { ok: true, sources: [...sources, ...recipe.inlineSources], missing };
@@ -169,16 +170,27 @@ export class ValuesResolver {
   }
 }
 
+function formatOf({ targetPath, literal }: ValuesReference, hasFluxPaths: boolean): ValuesSource['format'] {
+  if (targetPath === undefined) return 'yaml';
+  return hasFluxPaths ? { targetPath, flux: literal ? 'literal' : 'set' } : { targetPath };
+}
+
 function inlineSourcesOf({ values, valuesYaml }: Release['spec'], overrides: Values | undefined): NamedSource[] {
   return [
-    ...(values ? [{ name: 'spec.values', ...sourceOf(values) }] : []),
+    ...(values ? [{ name: 'spec.values', ...sourceOf(values), isInline: true }] : []),
     ...(valuesYaml ? [{ name: 'spec.valuesYaml', content: valuesYaml, format: 'yaml' as const }] : []),
     ...(overrides ? [{ name: "the CatalogEntry's overrideValues", ...sourceOf(overrides) }] : []),
   ];
 }
 
 function identify(sources: readonly ValuesSource[]): string {
-  return hash(sources.map(({ content, format }) => [createHash('sha256').update(content).digest('hex'), format]));
+  return hash(
+    sources.map(({ content, format, isInline }) => [
+      createHash('sha256').update(content).digest('hex'),
+      format,
+      isInline,
+    ]),
+  );
 }
 
 function invalid(message: string, reference?: Reference): ValuesProblem {

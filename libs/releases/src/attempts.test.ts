@@ -32,3 +32,8 @@ test('only a failure that left a revision uses up a retry', () => {
   );
   expect(counts).toEqual([undefined, 1, 1, 2]);
 });
+
+test('an interval replaces the back-off and its limit', () => {
+  const attempts = afterFailure({ of: 'a', failures: 9 }, 'a', failure, { ...timing, interval: 60_000 });
+  expect(Date.parse(attempts.nextAt)).toBe(60_000);
+});

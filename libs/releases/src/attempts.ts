@@ -26,10 +26,10 @@ export function afterFailure(
   before: Attempts | undefined,
   of: string,
   { reason, cause, message, denied, revision }: FailedAttempt,
-  { now, retryMax }: { now: number; retryMax: number },
+  { now, retryMax, interval }: { now: number; retryMax: number; interval?: number },
 ): Attempts {
   const failures = (attemptsOf(before, of)?.failures ?? 0) + 1;
-  const nextAt = new Date(now + backoff(failures, { base: FIRST_RETRY, max: retryMax })).toISOString();
+  const nextAt = new Date(now + (interval ?? backoff(failures, { base: FIRST_RETRY, max: retryMax }))).toISOString();
   const earlier = attemptsOf(before, of)?.failedRevisions;
   const failedRevisions = revision === undefined ? earlier : (earlier ?? 0) + 1;
   return { of, failures, failedRevisions, revision, reason, cause, message, nextAt, denied };

@@ -65,7 +65,11 @@ export function claimOf(release: Release, tenancy: Tenancy): Claim {
     observed,
     chart: { declared: spec.chart.name, actual: observed ? status.chartName : undefined },
     existing: observed ? status.existing : undefined,
-    deletion: { policy: spec.deletion.policy, skipHooks: spec.deletion.skipHooks, timeout: spec.timeout },
+    deletion: {
+      policy: spec.deletion.policy,
+      skipHooks: spec.deletion.skipHooks,
+      timeout: spec.deletion.timeout ?? spec.timeout,
+    },
   };
 }
 

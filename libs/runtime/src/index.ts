@@ -10,7 +10,15 @@ export { eligibilityFor, findSuccession, missingPermission, permissionToAwait } 
 export { findFluxOrphan, fluxClaimsOn, fluxOwnerOf } from './ownership/flux-claims';
 export { liveLock } from './ownership/lock';
 export { awaitedPlan, describePlan, needsApproval, planFor, planOfInputs } from './rules/approval';
-export { crdPolicyOf, engineOptions, isOfSameRequest, mayStopHooksOf, renderOptions, retryOf } from './rules/rendering';
+export {
+  crdPolicyOf,
+  crdsOf,
+  engineOptions,
+  isOfSameRequest,
+  mayStopHooksOf,
+  renderOptions,
+  retryOf,
+} from './rules/rendering';
 export { writeStatus } from './status';
 export { labelOwner, markOutdated, relabelAfterRepair } from './storage-labels';
 export { chartOf, removeFromManifest } from './stored-manifest';

@@ -26,3 +26,27 @@ test('a high index in a path is not small', () => {
   expect(areSmall([{ content: 'x', format: { targetPath: 'a[99]' } }])).toBe(true);
   expect(areSmall([{ content: 'x', format: { targetPath: 'a[65536]' } }])).toBe(false);
 });
+
+const set = (content: string, targetPath = 'db.password') => ({
+  content,
+  format: { targetPath, flux: 'set' as const },
+  isSecret: true,
+});
+
+test.each(['hunter2,more', '{hunter2', 'a,hunter2[x]=1'])(
+  '%s is refused as by helm --set, and not quoted',
+  (content) => {
+    expect(() => composeValues([set(content)])).toThrow(expect.objectContaining({ index: 0 }));
+    expect(() => composeValues([set(content)])).not.toThrow(/hunter2/);
+  },
+);
+
+test("what a Secret sets in Flux's order is secret, also where it wins over spec.values", () => {
+  const sources = [
+    set('one\\,two,token=three'),
+    { ...sourceOf({ db: { password: 'x', user: 'app' } }), isInline: true },
+  ];
+  expect(composeValues(sources)).toEqual({ db: { password: 'one,two', user: 'app' }, token: 'three' });
+  expect(clearValuesOf(sources)).toEqual({ db: { user: 'app' } });
+  expect(secretsOf(sources)).toEqual(['one,two', 'three']);
+});

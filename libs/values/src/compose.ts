@@ -2,11 +2,13 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { ValuesError } from './error';
+import { assignAsFlux, type Merging } from './flux-order';
 import { checkLimits, sizeOf } from './limits';
 import { mergeValues } from './merge';
 import { readValues } from './read';
 import { secretsIn } from './secrets';
-import { literal, setPath } from './target-path';
+import { assignmentsIn, type Assignment } from './set-syntax';
+import { literal, setPath, stepsOf } from './target-path';
 import { isValues, type Values } from './values';
 
 /**
@@ -15,9 +17,17 @@ import { isValues, type Values } from './values';
  */
 export interface ValuesSource {
   content: Buffer | string;
-  /** `yaml` is a values file, and `json` what the API server holds. A `targetPath` is set to the content as it is. */
-  format: 'yaml' | 'json' | { targetPath: string };
+  /** `yaml` is a values file, and `json` what the API server holds. */
+  format: 'yaml' | 'json' | TargetPath;
   isSecret?: boolean;
+  /** It is `spec.values`, which Flux's order treats apart. */
+  isInline?: boolean;
+}
+
+interface TargetPath {
+  targetPath: string;
+  /** Follow Flux's order, and read the content as `helm --set` does or as one string. Unset: one string, in plain order. */
+  flux?: 'set' | 'literal';
 }
 
 /** The values cannot be used, because of the source with this index. */
@@ -46,28 +56,40 @@ export function sourceOf(values: Values, isSecret?: boolean): ValuesSource {
 export function areSmall(sources: readonly ValuesSource[]): boolean {
   const expands = ({ content, format }: ValuesSource): boolean =>
     typeof format === 'object'
-      ? /\[\d{3}/.test(format.targetPath)
+      ? /\[\d{3}/.test(format.targetPath + (format.flux === 'set' ? content.toString() : ''))
       : format === 'yaml' && content.includes('&') && content.includes('*');
   return sources.reduce((size, { content }) => size + content.length, 0) <= SMALL && !sources.some(expands);
 }
 
 /** Merges the sources as `helm -f` does. Throws a SourceError. */
 export function composeValues(sources: readonly ValuesSource[]): Values {
-  return sources.reduce<Values>((values, source, index) => {
+  const blaming = <T>(index: number, work: () => T): T => {
     try {
-      // The limits are checked after each source, so that the message names the one that went too far.
-      return checkLimits(withSource(values, source));
+      return work();
     } catch (error) {
       throw error instanceof ValuesError ? new SourceError(index, error) : error;
     }
-  }, {});
+  };
+  const at = sources.findIndex(({ isInline }) => isInline);
+  const inline = sources[at];
+  const start = { values: {}, inline: inline ? blaming(at, () => contentOf(inline) as Values) : {} };
+  return sources.reduce<Merging>(
+    (before, source, index) =>
+      blaming(index, () => {
+        const after = withSource(before, source);
+        // The limits are checked after each source, so that the message names the one that went too far.
+        checkLimits(after.values);
+        return after;
+      }),
+    start,
+  ).values;
 }
 
 /** The part of the merged values that came from no Secret. */
 export function clearValuesOf(sources: readonly ValuesSource[]): Values {
   const clear = sources.filter(({ isSecret }) => !isSecret);
   const values = composeValues(sources);
-  return clear.length === sources.length ? values : common(values, clear.reduce(withSource, {}));
+  return clear.length === sources.length ? values : common(values, mergeUnchecked(clear));
 }
 
 /** All that came from Secrets, also where something else overrides it. */
@@ -79,19 +101,31 @@ export function secretsOf(sources: readonly ValuesSource[]): string[] {
 export function secretPathsOf(sources: readonly ValuesSource[]): string[][] {
   const pathsIn = (value: unknown, path: string[]): string[][] =>
     isValues(value) ? Object.entries(value).flatMap(([key, child]) => pathsIn(child, [...path, key])) : [path];
-  return sources.filter(({ isSecret }) => isSecret).flatMap((source) => pathsIn(withSource({}, source), []));
+  return sources.filter(({ isSecret }) => isSecret).flatMap((source) => pathsIn(mergeUnchecked([source]), []));
 }
 
-function withSource(values: Values, source: ValuesSource): Values {
-  const { format } = source;
-  const content = contentOf(source);
-  return typeof format === 'object'
-    ? setPath(values, format.targetPath, content)
-    : mergeValues(values, content as Values);
+function mergeUnchecked(sources: readonly ValuesSource[]): Values {
+  const inline = sources.find(({ isInline }) => isInline);
+  return sources.reduce(withSource, { values: {}, inline: inline ? (contentOf(inline) as Values) : {} }).values;
+}
+
+function withSource(before: Merging, source: ValuesSource): Merging {
+  const { format, isInline } = source;
+  const { values, inline } = before;
+  if (typeof format !== 'object')
+    return { inline, values: mergeValues(values, isInline ? inline : (contentOf(source) as Values)) };
+  if (format.flux) return assignAsFlux(before, assignmentsOf(source, format));
+  return { inline, values: setPath(values, format.targetPath, contentOf(source)) };
+}
+
+function assignmentsOf({ content }: ValuesSource, { targetPath, flux }: TargetPath): Assignment[] {
+  if (flux === 'set') return assignmentsIn(targetPath, content.toString());
+  return [{ steps: stepsOf(targetPath), value: literal(Buffer.from(content)) }];
 }
 
 function contentOf(source: ValuesSource): unknown {
   const { content, format } = source;
+  if (typeof format === 'object' && format.flux) return assignmentsOf(source, format).map(({ value }) => value);
   if (typeof format === 'object') return literal(Buffer.from(content));
   // The depth is checked before a merge recurses into it.
   if (format === 'json') return checkLimits(JSON.parse(content.toString()));

@@ -14,7 +14,7 @@ export const TARGET_PATH = new RegExp(String.raw`^${PART}(?:\.${PART})*$`);
 
 const STEP = new RegExp(String.raw`\[(\d+)\]|(${KEY})`, 'g');
 
-type Step = string | number;
+export type Step = string | number;
 
 /** Bytes as a value, with nothing trimmed, unescaped or taken for a number. */
 export function literal(bytes: Buffer): string | Buffer {
@@ -23,10 +23,14 @@ export function literal(bytes: Buffer): string | Buffer {
 
 /** Sets a value as `helm --set-file` does, except that a null along the path is replaced. Throws a ValuesError. */
 export function setPath(values: Values, path: string, value: unknown): Values {
-  return set(values, stepsOf(path), value) as Values;
+  return setSteps(values, stepsOf(path), value);
 }
 
-function stepsOf(path: string): Step[] {
+export function setSteps(values: Values, steps: Step[], value: unknown): Values {
+  return set(values, steps, value) as Values;
+}
+
+export function stepsOf(path: string): Step[] {
   if (!TARGET_PATH.test(path)) throw new ValuesError('targetPath is not a path such as db.hosts[0].name');
   const steps = [...path.matchAll(STEP)].map(([, index, key]) => key?.replace(/\\(.)/g, '$1') ?? Number(index));
   if (steps.length > MAX_STEPS) throw new ValuesError(`targetPath has more than ${MAX_STEPS} parts`);

@@ -1,7 +1,7 @@
 import type { Release } from '@belay/api';
 import type { HelmResult } from '@belay/helm';
 import { formatKey, messageOf } from '@belay/k8s';
-import { renderOptions } from '@belay/runtime';
+import { crdsOf, renderOptions } from '@belay/runtime';
 import { notEmpty, type BelayCommand } from '../command';
 import { ReleaseFiles } from '../files/release-files';
 import { masked } from '../preview/mask';
@@ -90,7 +90,7 @@ async function linesFor(renderer: Renderer, release: Release, options: Options):
   if (!result.ok) throw new Error(result.message);
   if (probes.hasFailed) warn(ALL_HIDDEN);
 
-  const crds = includeCrds && release.spec.crds !== 'Skip' ? await helm.crds(target, request) : undefined;
+  const crds = includeCrds && crdsOf(release, 'install') !== 'Skip' ? await helm.crds(target, request) : undefined;
   if (crds && !crds.ok) throw new Error(crds.message);
   const manifest = (crds?.files ?? [])
     .map(({ path, content }) => `---\n# Source: ${path}\n${content.toString()}\n`)

@@ -4,7 +4,7 @@ import { readRelease, type NextRevision, type StoredRelease } from '@belay/helm'
 import type { Inputs } from '@belay/inputs';
 import { metadataOnly, Namespaces, parseJson, systemClock, type Client } from '@belay/k8s';
 import { newestNumber } from '@belay/releases';
-import { crdPolicyOf, engineOptions, isOfSameRequest, kubeconfigOf, renderOptions } from '@belay/runtime';
+import { crdPolicyOf, crdsOf, engineOptions, isOfSameRequest, kubeconfigOf, renderOptions } from '@belay/runtime';
 import { ifReadable } from '../cluster';
 import { earlierSecrets, NO_SECRETS, type EarlierRevision } from '../preview/earlier';
 import { childOf } from '../preview/paths';
@@ -60,10 +60,15 @@ export async function planRelease(
   const varying = variantsOf(options);
   const probing = varying.then((variants) => probe(variants, renderVariant, real, showSecrets));
   const previewing = async (): Promise<Preview> => {
-    const found = release.spec.crds === 'Skip' ? { ok: true as const, files: [] } : await helm.crds(target, options);
+    const crds = crdsOf(release, next.mode);
+    const found = crds === 'Skip' ? { ok: true as const, files: [] } : await helm.crds(target, options);
     if (!found.ok) throw new Error(found.message);
-    const work = { files: found.files, policy: crdPolicyOf(release), render: () => real, resumes: resumed?.journal };
-    const asked = { ...engineOptions(release, newestNumber(history)), ...work, runsTests: release.spec.test.enable };
+    const work = { files: found.files, policy: crdPolicyOf(crds), render: () => real, resumes: resumed?.journal };
+    const asked = {
+      ...engineOptions(release, newestNumber(history), next.mode),
+      ...work,
+      runsTests: release.spec.test.enable,
+    };
     return previewRevision({ ...engine, clear }, asked, next, record?.spec.inventory);
   };
   const reading = probing.then(() => readRevisions(facts));

@@ -174,9 +174,12 @@ function deployed(view: ReleaseView): Advice {
 }
 
 function progressing(view: ReleaseView): Advice {
+  const { install, upgrade, rollback, test, timeout } = view.release.spec;
+  const actions: Record<string, { timeout?: string } | undefined> = { install, upgrade, rollback, test };
+  const limit = actions[view.own?.spec.lock?.operation ?? '']?.timeout ?? timeout;
   return {
     next: view.own?.spec.lock
-      ? `Belay gives each hook and each wait up to ${view.release.spec.timeout}. A change of the chart or the values ends the wait.`
+      ? `Belay gives each hook and each wait up to ${limit}. A change of the chart or the values ends the wait.`
       : 'Belay goes on by itself.',
     actions: [
       ...suggest.watch(view),

@@ -4,7 +4,7 @@ import { deploy as engineDeploy, renderWithCrds, type EngineResult, type PlanSum
 import { chartLabels, optionalValuesLabels, type Inputs } from '@belay/inputs';
 import { CustomResourceDefinitions, metadataOnly } from '@belay/k8s';
 import { attemptsOf, describeRelease, hasNoRelease, redeployOf, storageLabels, type SpecChange } from '@belay/releases';
-import { engineOptions, needsApproval, planFor, retryOf, type OperationResult } from '@belay/runtime';
+import { crdsOf, engineOptions, needsApproval, planFor, retryOf, type OperationResult } from '@belay/runtime';
 import type { Deployer, Locked } from '../context';
 import type { Deploy } from '../decide';
 import type { Observed } from '../facts';
@@ -37,12 +37,13 @@ async function begin(
   const { deployer, facts, engine, log } = locked;
   const { release, claim, desired } = facts;
   const options = {
-    ...engineOptions(release, revision - 1),
+    ...engineOptions(release, revision - 1, type),
     ...(release.spec.approval !== 'Automatic' && { approves }),
   };
 
   log.info({ revision, chartVersion: inputs.chart.version }, `starting the ${type}`);
-  const chart = await openChart(locked, inputs);
+  const crds = crdsOf(release, type);
+  const chart = await openChart(locked, inputs, crds);
   if (!chart.ok) return chart;
   const rendered = await renderWithCrds(engine, { ...options, ...chart });
   if (!rendered.ok) return rendered;
@@ -58,7 +59,9 @@ async function begin(
   };
   if (stored.version !== revision) throw new Error(`the history of ${describeRelease(claim.storage)} has just changed`);
   const request = { ...options, labels, crdNames: rendered.crds.names, retry: retryOf(release) };
-  const { writes, differing } = rendered.crds;
+  const { writes } = rendered.crds;
+  // CRDs that are named as differing are checked again under `spec.crds`, which would undo `install.crds`.
+  const differing = crds === release.spec.crds ? rendered.crds.differing : [];
   return { ok: true, result: engineDeploy(engine, stored, request), wroteCrds: writes.length > 0, differing };
 }
 

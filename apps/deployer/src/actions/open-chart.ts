@@ -1,3 +1,4 @@
+import type { Release } from '@belay/api';
 import { ChartError } from '@belay/charts';
 import type { EngineResult, RenderWork } from '@belay/engine';
 import { offloadUnlessSmall } from '@belay/helm';
@@ -15,12 +16,15 @@ type OpenedChart = Pick<RenderWork, 'files' | 'policy' | 'render'> & {
  * Fetches the chart, finds its CRDs, and returns the function that renders it. The operation has held a helm slot
  * since before its lock, and frees it with the first render, so that nothing that follows keeps another from helm.
  */
-export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineResult<OpenedChart>> {
+export async function openChart(
+  locked: Locked,
+  inputs: Inputs,
+  crds: Release['spec']['crds'],
+): Promise<EngineResult<OpenedChart>> {
   const { deployer, facts, cluster, held, log } = locked;
   const { helm, helmSlots, workers, renders } = deployer;
   const { signal } = held;
   const { owner, storage } = facts.claim;
-  const { crds } = facts.release.spec;
   let chart: Buffer;
   try {
     chart = await inputs.chart.archive(signal);
@@ -59,5 +63,5 @@ export async function openChart(locked: Locked, inputs: Inputs): Promise<EngineR
     }
   };
   const labels = await offloadUnlessSmall(options.values, offload)(secretValuesLabels, options.values);
-  return { ok: true, labels, files: found.files, policy: crdPolicyOf(facts.release), render };
+  return { ok: true, labels, files: found.files, policy: crdPolicyOf(crds), render };
 }

@@ -1,4 +1,4 @@
-import { STORAGE_LABEL, type Journal } from '@belay/api';
+import { milliseconds, STORAGE_LABEL, type Journal } from '@belay/api';
 import type { EngineFailure, EngineResult, Rollout } from '@belay/engine';
 import type { BelayEvent } from '@belay/events';
 import { describeObject, readHistory, readPayload, type History, type Revision } from '@belay/helm';
@@ -18,7 +18,7 @@ import {
 } from '@belay/releases';
 import { chartOf, permissionToAwait, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
-import { attemptKey } from '../rules/remediation';
+import { attemptKey, remediationOf } from '../rules/remediation';
 import { pinFor } from '../rules/sync';
 import { syncInventory } from './sync-record';
 
@@ -110,7 +110,9 @@ export async function failedAttempt(
   const { app } = deployer;
   const { reason, cause, message } = failure;
   const denied = await permissionToAwait(cluster.client, cause.permission, facts.permissionGranted);
-  const timing = { now: app.clock.now(), retryMax: app.settings.retryMax };
+  const { retryInterval } = remediationOf(facts);
+  const interval = retryInterval && revision !== undefined ? milliseconds(retryInterval) : undefined;
+  const timing = { now: app.clock.now(), retryMax: app.settings.retryMax, interval };
   const key = attemptKey(facts.release, digest);
   return {
     record: (spec) => ({ attempts: afterFailure(spec.attempts, key, { ...failure, revision, denied }, timing) }),

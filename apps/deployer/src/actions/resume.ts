@@ -21,7 +21,11 @@ export async function resume(locked: Locked, action: Resume): Promise<OperationR
   const labels = { [STORAGE_LABEL.owner]: facts.claim.ownerHash, [STORAGE_LABEL.replica]: deployer.app.replicas.self };
   held.assertHeld();
   await labelRevision(cluster.client, revision, labels, { signal: held.signal });
-  return conclude(locked, action, await engineResume(engine, engineOptions(facts.release, revision.number - 1)));
+  return conclude(
+    locked,
+    action,
+    await engineResume(engine, engineOptions(facts.release, revision.number - 1, operation)),
+  );
 }
 
 export async function recordOutcome(locked: Locked, action: Omit<Resume, 'type'>): Promise<OperationResult> {

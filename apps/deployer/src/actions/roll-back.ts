@@ -28,7 +28,10 @@ export async function rollBack(locked: Locked, { to, revision, request }: RollBa
     ...rollbackLabels(locked, revision, target !== undefined && digestOf(target) !== undefined),
     ...(request && rollbackLabel(request, revision)),
   };
-  const result = await engineRollBack(engine, to, { ...engineOptions(facts.release, revision - 1), labels });
+  const result = await engineRollBack(engine, to, {
+    ...engineOptions(facts.release, revision - 1, 'rollback'),
+    labels,
+  });
   return concludeRollback({ ...locked, record: withSpec(record, begun(record.spec)) }, revision, result, request);
 }
 

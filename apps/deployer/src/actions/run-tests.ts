@@ -13,7 +13,7 @@ export async function runTests(locked: Locked, { revision, digest }: RunTests): 
   if (damaged) return damaged;
   log.info({ revision: number }, 'running the tests');
   const again = engine.state.journal?.isCounted;
-  const result = await engineRunTests(engine, { ...engineOptions(release, number - 1), again });
+  const result = await engineRunTests(engine, { ...engineOptions(release, number - 1, 'test'), again });
 
   const subject = `The tests of revision ${number} of ${describeRelease(claim.storage)}`;
   const withResult: SpecChange = ({ tests = [] }) => ({

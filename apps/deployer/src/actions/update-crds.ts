@@ -10,7 +10,7 @@ import { eventSubject } from './outcome';
 /** Applies the chart's `crds/` under a policy that has changed since the last deploy, with no new revision. */
 export async function updateCrds(locked: Locked, inputs: Inputs): Promise<OperationResult> {
   const { facts, record, held, engine } = locked;
-  const chart = await openChart(locked, inputs);
+  const chart = await openChart(locked, inputs, facts.release.spec.crds);
   held.freeSlot();
   const plan = chart.ok ? await planCrds(engine, chart.files, chart.policy, engine.state.inventory) : chart;
   const result = plan.ok ? await applyCrds(engine, plan, milliseconds(facts.release.spec.timeout)) : plan;

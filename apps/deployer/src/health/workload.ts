@@ -190,7 +190,9 @@ export class Workload {
  */
 function needsProof({ release }: Observed, revision: Revision): boolean {
   if (isAbout(release, revision)) return reported(release)?.healthy.status !== 'True';
-  return !release.spec.wait || !isMadeByBelay(revision);
+  const { wait, install, upgrade, rollback } = release.spec;
+  const alwaysWaits = [install, upgrade, rollback].every((action) => action?.wait ?? wait);
+  return !alwaysWaits || !isMadeByBelay(revision);
 }
 
 /** An API server refuses everything for a moment after its start, so a watch's refusal is checked before it is told. */

@@ -4,7 +4,7 @@ import { done, requeueAfter } from '@belay/controller';
 import { chartUnavailable } from '@belay/inputs';
 import { accessDenied, requestedRollback } from '@belay/releases';
 import type { Inaccessible, Observed } from '../facts';
-import { retryStateOf } from '../rules/remediation';
+import { remediationOf, retryStateOf } from '../rules/remediation';
 import { progressing, recheck, untilChange, type StatusMessage } from './message';
 
 export function noInputs(facts: Observed): StatusMessage {
@@ -30,9 +30,11 @@ export function failed(facts: Observed, attempts: Attempts): StatusMessage {
     ? 'another belay rollback'
     : 'new values, a new chart';
   const afresh = `${changes} or a new ${RETRY_ANNOTATION} annotation`;
+  const { retryInterval } = remediationOf(facts);
+  const pace = retryInterval ? `every ${retryInterval}` : 'with a growing back-off';
   const next = {
     retrying: `Belay tries again by itself, and at once on ${afresh}.`,
-    slowed: `No retries are left (failed attempts: ${failedRevisions}). Belay keeps trying with a growing back-off, and at once on ${afresh}.`,
+    slowed: `No retries are left (failed attempts: ${failedRevisions}). Belay keeps trying ${pace}, and at once on ${afresh}.`,
     stopped: `No retries are left (failed attempts: ${failedRevisions}). Belay tries again only on ${afresh}.`,
   }[retries];
   // The message about an immutable field ends with a command to paste, so what follows it gets a line of its own.

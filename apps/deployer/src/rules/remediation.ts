@@ -1,25 +1,41 @@
 import { RETRY_ANNOTATION, type Attempts, type Ownership, type Release } from '@belay/api';
 import type { History, Revision } from '@belay/helm';
-import { digestOf, hash, isBackingOff, isMadeByBelay, redeployOf, sinceInstall } from '@belay/releases';
+import {
+  digestOf,
+  hash,
+  isBackingOff,
+  isMadeByBelay,
+  reachedDeployed,
+  redeployOf,
+  sinceInstall,
+} from '@belay/releases';
 import type { Observed } from '../facts';
 import { passedTests } from './sync';
 
 /** The revision to roll back to, if any. Each failed revision gets one rollback, even if that fails too. */
-export function rollbackTarget(facts: Observed, { revision, rollback }: Attempts): Revision | undefined {
+export function rollbackTarget(facts: Observed, attempts: Attempts): Revision | undefined {
+  const { revision, rollback } = attempts;
   const newest = facts.history.at(-1);
   if (!facts.release.spec.remediation.rollback || revision === undefined) return undefined;
   if (rollback && rollback.phase !== 'Running') return undefined;
+  if (!rollback && facts.release.spec.remediation.keepLastFailure && retryStateOf(facts, attempts) === 'stopped')
+    return undefined;
   // A later revision that did not fail is a person's own fix.
   if (!newest || (newest.status !== 'failed' && newest.number !== revision)) return undefined;
   return lastGood(facts, newest, revision);
 }
 
+export function remediationOf({ release: { spec }, history }: Observed): Release['spec']['remediation'] {
+  const onInstall = spec.install?.remediation;
+  return onInstall && !reachedDeployed(history) ? { ...onInstall, rollback: false } : spec.remediation;
+}
+
 /** Once the retries are used up, attempts go on with back-off (`slowed`) or end (`stopped`). */
 export function retryStateOf(
-  { release }: Observed,
+  facts: Observed,
   { revision, failedRevisions = 0 }: Attempts,
 ): 'retrying' | 'slowed' | 'stopped' {
-  const { retries, rollback, whenExhausted = rollback ? 'Stop' : 'Continue' } = release.spec.remediation;
+  const { retries, rollback, whenExhausted = rollback ? 'Stop' : 'Continue' } = remediationOf(facts);
   if (revision === undefined || failedRevisions <= retries) return 'retrying';
   return whenExhausted === 'Stop' ? 'stopped' : 'slowed';
 }
@@ -69,7 +85,17 @@ export function attemptKey(release: Release, digest: string): string {
     health,
     takeOver: spec.takeOver || undefined,
     test: spec.test.enable || undefined,
+    testTimeout: spec.test.timeout,
+    skipSchemaValidation: spec.skipSchemaValidation || undefined,
+    install: withoutRemediation(spec.install),
+    upgrade: spec.upgrade,
+    rollback: spec.rollback,
     retry: metadata.annotations?.[RETRY_ANNOTATION],
     redeploy: redeployOf(release),
   });
+}
+
+/** More retries must add to the attempts that have been counted, and not start the count again. */
+function withoutRemediation({ remediation: _, ...others }: Release['spec']['install'] = {}): object | undefined {
+  return Object.keys(others).length > 0 ? others : undefined;
 }

@@ -81,15 +81,15 @@ export interface Deletion {
 export function deletionOf(release: Release, claim: Claim): Deletion {
   const { metadata, spec } = release;
   const since = Date.parse(metadata.deletionTimestamp ?? '');
-  const { policy, skipHooks, orphanAfter } = spec.deletion;
-  const terms = [policy, skipHooks, spec.timeout, claim.access.user, metadata.annotations?.[RETRY_ANNOTATION]];
+  const { policy, skipHooks, orphanAfter, timeout = spec.timeout } = spec.deletion;
+  const terms = [policy, skipHooks, timeout, claim.access.user, metadata.annotations?.[RETRY_ANNOTATION]];
   return {
     owner: claim.owner,
     ownerHash: claim.ownerHash,
     location: claim,
     policy,
     skipHooks,
-    timeout: milliseconds(spec.timeout),
+    timeout: milliseconds(timeout),
     since,
     orphanAt: orphanAfter === undefined ? Infinity : since + milliseconds(orphanAfter),
     attemptKey: hash(['uninstall', JSON.stringify(terms)]),

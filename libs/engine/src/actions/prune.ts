@@ -2,7 +2,7 @@ import type { Inventory } from '@belay/api';
 import { asksToBeKept, cleanAnswer, describeObject, objectId, type Revision } from '@belay/helm';
 import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
-import { saveState, type LockedRelease, type ReleaseContext } from '../context';
+import { saveState, type LockedRelease, type ReleaseContext, type Run } from '../context';
 import { failureOf, StepFailed, toFailure, type EngineFailure } from '../failure';
 import { takeInventory } from '../inventory';
 import { deleteObject, inParallel, readObject } from '../objects/api';
@@ -52,6 +52,14 @@ export async function prune(
   await saveState(run, { inventory });
   const wayOut = 'To leave it in place, annotate it with helm.sh/resource-policy=keep.';
   throw new StepFailed({ ...undeleted.failure, message: `Pruning ${undeleted.failure.message} ${wayOut}` });
+}
+
+/** Deletes what a failed revision has created, but for what holds data. What is refused is left to the next pruning. */
+export async function cleanUp(run: Run, objects: readonly { ref: ObjectRef }[]): Promise<void> {
+  const created = new Set(run.journal.created?.flatMap((at) => (objects[at] ? objectId(objects[at].ref) : [])));
+  const items = run.state.inventory?.objects.filter((item) => created.has(objectId(item))) ?? [];
+  if (items.length > 0)
+    await deleteObjects(run, items, { fence: () => fence(run), keep: await holdingData(run, items) });
 }
 
 /** Prunes for a deployed revision whose rollout did not. What cannot be pruned stays listed for the next one. */

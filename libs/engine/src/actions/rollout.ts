@@ -22,7 +22,7 @@ import { at, isOfAnotherRelease, typeOf, type ChartObject, type LiveObject } fro
 import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';
 import { applyObjects, failAsTerminating, recreatable, StillTerminating, type ApplyOptions } from './apply';
 import { checkObjects } from './check';
-import { prune, type PruneResult } from './prune';
+import { cleanUp, prune, type PruneResult } from './prune';
 import { finishEarlierHooks, runHooks } from './run-hooks';
 
 /** What an install, an upgrade or a rollback has deployed. */
@@ -50,6 +50,7 @@ export async function rollOut(run: Run, parsed: Parsed = {}): Promise<EngineResu
   const { failure } = run.journal;
   if (failure) {
     if (run.journal.step === 'wait') await failureOf(() => giveTtls(run, outline?.jobs ?? [], 'ended'));
+    if (run.journal.step !== 'pre hooks') await failureOf(() => cleanUp(run, outline?.objects ?? []));
     const description = `Release "${run.release.name}" failed: ${failure.message}`;
     await setStatus(run, outline?.hooks, { status: 'failed', description });
     return { ok: false, revision, ...failure };
@@ -86,16 +87,17 @@ export function rolloutOf({ revision, pruned = [] }: Journal, inventory: Invento
 async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<ObjectRef[] | undefined> {
   const { clock, options } = run;
   const operation = run.journal.operation as 'install' | 'upgrade' | 'rollback';
+  const hooks = options.skipHooks ? [] : outline.hooks;
   let deleted: ObjectRef[] | undefined;
 
   if (run.journal.step === 'pre hooks') {
     await trimHistory(run);
-    if (run.journal.earlierHooks || hooksFor(outline.hooks, `pre-${operation}`, {}).some(({ ref }) => isRunnable(ref)))
+    if (run.journal.earlierHooks || hooksFor(hooks, `pre-${operation}`, {}).some(({ ref }) => isRunnable(ref)))
       parsed.contents = undefined;
     await finishEarlierHooks(run);
-    await runHooks(run, outline.hooks, `pre-${operation}`);
+    await runHooks(run, hooks, `pre-${operation}`);
     if (run.journal.hooks.length > 0) {
-      if (operation === 'install') await addLabels(run, { [PRE_INSTALL_LABEL]: 'succeeded' });
+      if (operation === 'install' && !options.skipHooks) await addLabels(run, { [PRE_INSTALL_LABEL]: 'succeeded' });
       await saveJournal(run, { step: 'apply' });
     } else {
       // With no hook there is nothing that must not be repeated, so this needs no write of its own.
@@ -117,7 +119,7 @@ async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<Obj
   }
   if (run.journal.step === 'post hooks') {
     await giveTtls(run, outline.jobs, 'all');
-    await runHooks(run, outline.hooks, `post-${operation}`);
+    await runHooks(run, hooks, `post-${operation}`);
     const { inventory } = run.state;
     const deployed = inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames);
     await saveJournal(run, { step: 'done' }, deployed);

@@ -64,6 +64,13 @@ describe('a retry', () => {
     expect(forRetry(failed)).toEqual(journalOf({ step: next, isRetry: true, completedJobs: ['seed'] }));
   });
 
+  test.each([
+    ['pre hooks', 'pre hooks'],
+    ['post hooks', 'apply'],
+  ])('of the step %s starts at %s if what the revision created was cleaned up', (step, next) => {
+    expect(forRetry(journalOf({ step, created: [0] })).step).toBe(next);
+  });
+
   test('forgets the hooks that failed and no others, and can be prepared twice', () => {
     fc.assert(
       fc.property(fc.array(fc.constantFrom('Running', 'Succeeded', 'Failed')), (phases) => {

@@ -32,11 +32,12 @@ export function isRolloutOf(journal: Journal | undefined, history: History): jou
 
 /** Another attempt keeps what succeeded and what still runs, with new deadlines. It applies the objects again. */
 export function forRetry(journal: Journal): Journal {
+  const wasCleanedUp = journal.step === 'post hooks' && journal.created !== undefined;
   return {
     ...journal,
     isRetry: true,
     isCounted: undefined,
-    step: journal.step === 'wait' ? 'apply' : journal.step,
+    step: journal.step === 'wait' || wasCleanedUp ? 'apply' : journal.step,
     deadline: undefined,
     failure: undefined,
     hooks: journal.hooks.filter(({ phase }) => phase !== 'Failed').map((hook) => ({ ...hook, deadline: undefined })),

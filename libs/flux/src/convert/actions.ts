@@ -166,11 +166,6 @@ const UNSUPPORTED: [path: string, matters: (value: unknown) => boolean, message:
   ['rollback.recreate', Boolean, 'A rollback restarts no Pod whose template stays the same.'],
   ['uninstall.keepHistory', Boolean, "An uninstall deletes Helm's history."],
   [
-    'uninstall.disableWait',
-    Boolean,
-    'An uninstall waits until the objects are gone. deletion.orphanAfter limits that.',
-  ],
-  [
     'uninstall.deletionPropagation',
     (value) => value !== 'background',
     'Objects are deleted in the background. deletion.policy: Orphan leaves the whole release.',
@@ -188,6 +183,8 @@ function nameTheRest(spec: SpecReader): void {
       spec.note('NoEffect', `${action}.force`, 'Flux ignores it too when it applies server-side.');
     else spec.lose(`${action}.force`, 'No object is replaced. recreate makes one again when a change is immutable.');
   }
+  if (spec.copy('uninstall.disableWait') === false)
+    spec.lose('uninstall.disableWait', "An uninstall does not wait for the objects' own finalizers.");
   if (spec.flag('install.replace'))
     spec.note('NoEffect', 'install.replace', 'An install always replaces a failed or uninstalled release.');
   if (spec.copy('persistentClient') !== undefined)

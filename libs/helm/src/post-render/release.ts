@@ -33,7 +33,6 @@ export function kustomizeInput(release: Rendered, withHooks: boolean): string {
 /** The revision with kustomize's output. A document that comes out as it went in stays byte for byte. */
 export function withKustomized(release: Rendered, withHooks: boolean, output: string): Rendered {
   const documents = documentsOf(release, withHooks);
-  const manifestLength = documents.length - (withHooks ? release.hooks.length : 0);
   const before = documents.map(namedObjectsIn);
   const after = objectsIn(output).map((object) => mapLeaves(object, restoreInteger));
 
@@ -51,20 +50,50 @@ export function withKustomized(release: Rendered, withHooks: boolean, output: st
   const rewritten = documents.map((document, index) => {
     const [was = [], is = []] = [before[index], results[index]];
     const plain = (objects: Fields[]): Fields[] => objects.map((object) => withOrigin(object, undefined));
-    if (isDeepStrictEqual(plain(was), plain(is))) return document;
-    const [head] = /^(?:---\n)?(?:#.*\n)*/.exec(document) ?? [];
-    const bodies = plain(is).map((object) =>
-      stringify(object, {
-        version: '1.1',
-        lineWidth: 0,
-        blockQuote: false,
-        defaultStringType: 'QUOTE_DOUBLE',
-        defaultKeyType: 'PLAIN',
-      }),
-    );
-    return is.length === 0 ? '' : head + bodies.join('---\n');
+    return rewrite(document, plain(was), plain(is));
   });
+  return withDocuments(release, withHooks, rewritten);
+}
 
+export interface CommonMetadata {
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+/** The revision with these labels and annotations on each object. It needs no kustomize. */
+export function withCommonMetadata(release: Rendered, withHooks: boolean, common: CommonMetadata): Rendered {
+  const withCommon = (object: Fields): Fields => {
+    const maps = Object.entries(common).filter(([, added]) => Object.keys(added as object).length > 0);
+    const metadata: Record<string, unknown> = { ...object.metadata };
+    for (const [field, added] of maps) metadata[field] = { ...(metadata[field] as object), ...(added as object) };
+    return { ...object, metadata };
+  };
+  const rewritten = documentsOf(release, withHooks).map((document) => {
+    const objects = objectsIn(document);
+    return rewrite(document, objects, objects.map(withCommon));
+  });
+  return withDocuments(release, withHooks, rewritten);
+}
+
+function rewrite(document: string, was: Fields[], is: Fields[]): string {
+  if (isDeepStrictEqual(was, is)) return document;
+  const [head] = /^(?:---\n)?(?:#.*\n)*/.exec(document) ?? [];
+  const bodies = is.map((object) =>
+    stringify(object, {
+      version: '1.1',
+      lineWidth: 0,
+      blockQuote: false,
+      defaultStringType: 'QUOTE_DOUBLE',
+      defaultKeyType: 'PLAIN',
+      aliasDuplicateObjects: false,
+    }),
+  );
+  return is.length === 0 ? '' : head + bodies.join('---\n');
+}
+
+/** `rewritten` has a text for each of `documentsOf`. */
+function withDocuments(release: Rendered, withHooks: boolean, rewritten: string[]): Rendered {
+  const manifestLength = rewritten.length - (withHooks ? release.hooks.length : 0);
   const hooks = release.hooks.flatMap((hook, index) => {
     const text = rewritten[manifestLength + index] ?? hook.manifest;
     if (text === hook.manifest) return [hook];
@@ -97,7 +126,7 @@ function rereadHook(hook: Hook, manifest: string): Hook {
   return {
     ...hook,
     manifest,
-    name: String(name),
+    name: typeof name === 'string' ? name : hook.name,
     // A patch cannot make an ordinary object of a hook.
     events: events.length > 0 ? events : hook.events,
     weight: Math.trunc(Number(wordsOf('-weight')[0])) || undefined,

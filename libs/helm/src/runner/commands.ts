@@ -1,6 +1,7 @@
 import type { Key } from '@belay/k8s';
 import type { ValuesSource } from '@belay/values';
 import type { PostRenderer } from '../post-render/kustomize';
+import type { CommonMetadata } from '../post-render/release';
 import { namespaceOf } from '../storage/history';
 import type { Scratch } from './scratch';
 
@@ -18,14 +19,20 @@ export interface NextRevision {
   firstDeployed?: string;
 }
 
-export interface RenderRequest extends RenderOptions, NextRevision {
+/** What a Release asks of every render. */
+export interface RenderSettings {
   postRenderers?: readonly PostRenderer[];
+  commonMetadata?: CommonMetadata;
   postRenderHooks?: boolean;
+  skipSchemaValidation?: boolean;
+}
+
+export interface RenderRequest extends RenderOptions, RenderSettings, NextRevision {
   /** Leaves out of the revision the values that came from Secrets, and notes that show one. */
   omitsSecrets?: boolean;
 }
 
-export interface TemplateRequest extends RenderOptions, Pick<RenderRequest, 'postRenderers' | 'postRenderHooks'> {
+export interface TemplateRequest extends RenderOptions, RenderSettings {
   /** What templates see of a cluster, in place of helm's defaults. */
   kubeVersion?: string;
   apiVersions?: readonly string[];
@@ -57,7 +64,7 @@ export async function argumentsFor(command: HelmCommand, context: Context): Prom
   const { release, kubeconfig, scratch } = context;
   return [
     ...(command.name === 'render' ? [command.mode, ...DRY_RUN, OF_MODE[command.mode]] : templateFlags(command)),
-    ...(command.isValidated ? ['--skip-schema-validation'] : []),
+    ...(command.isValidated || command.skipSchemaValidation ? ['--skip-schema-validation'] : []),
     // The kubeconfig is passed as a flag, because helm silently ignores a missing file that KUBECONFIG names.
     `--kubeconfig=${await scratch.offer('kubeconfig', kubeconfig)}`,
     `--namespace=${namespaceOf(release)}`,

@@ -2,7 +2,7 @@ import { abortable, inline, messageOf, systemClock, withDeadline, WorkerLimit } 
 import type { Key, Log, Offload } from '@belay/k8s';
 import { cleanLine } from '../messages/clean';
 import { kustomizeAll, KustomizeOutOfMemory, locateKustomize } from '../post-render/kustomize';
-import { kustomizeInput, withKustomized } from '../post-render/release';
+import { kustomizeInput, withCommonMetadata, withKustomized } from '../post-render/release';
 import { MAX_UNPACKED_MIB } from '../storage/codec';
 import { Undecodable } from '../storage/json';
 import type { RevisionTexts, StoredRelease } from '../storage/release';
@@ -134,8 +134,8 @@ export class Helm {
   }
 
   /** Checks the values against schemas that refer outside themselves. Returns false for any others, which are left to the render. */
-  async #validate(target: HelmTarget, { chart, values }: RenderOptions): Promise<boolean> {
-    if (!(await refersOutside(chart))) return false;
+  async #validate(target: HelmTarget, { chart, values, skipSchemaValidation }: TemplateRequest): Promise<boolean> {
+    if (skipSchemaValidation || !(await refersOutside(chart))) return false;
     const { signal, offload = inline, fetch = () => Promise.reject(new Error('Cannot fetch it here')) } = target;
     await Scratch.use(async ({ dir }) => {
       const schemas = await localizeSchemas(chart, dir, { fetch: (url, limit) => fetch(url, limit, signal), offload });
@@ -150,13 +150,16 @@ export class Helm {
   }
 
   async #postRender<T extends RevisionTexts>(target: HelmTarget, release: T, request: TemplateRequest): Promise<T> {
-    const { postRenderers = [], postRenderHooks = false } = request;
-    if (postRenderers.length === 0) return release;
+    const { postRenderers = [], postRenderHooks = false, commonMetadata } = request;
     const { signal, memory, offload = inline } = target;
-    const rendered = { manifest: release.manifest, hooks: release.hooks };
-    const run = { kustomize: await locateKustomize(this.options.kustomize), memory, signal };
-    const output = await kustomizeAll(await offload(kustomizeInput, rendered, postRenderHooks), postRenderers, run);
-    return { ...release, ...(await offload(withKustomized, rendered, postRenderHooks, output)) };
+    let rendered = { manifest: release.manifest, hooks: release.hooks };
+    if (postRenderers.length > 0) {
+      const run = { kustomize: await locateKustomize(this.options.kustomize), memory, signal };
+      const output = await kustomizeAll(await offload(kustomizeInput, rendered, postRenderHooks), postRenderers, run);
+      rendered = await offload(withKustomized, rendered, postRenderHooks, output);
+    }
+    if (commonMetadata) rendered = await offload(withCommonMetadata, rendered, postRenderHooks, commonMetadata);
+    return { ...release, ...rendered };
   }
 
   /** Returns helm's output. `filter` sees its errors before anything else does. */

@@ -4,7 +4,7 @@ import { cleanLine } from '../messages/clean';
 import { explainFailure, type HelmError } from '../messages/failure';
 import type { MessageSources } from '../messages/known-text';
 import { canHoldSecrets, clearScalars, sourcesOf } from '../messages/sources';
-import { kustomizeInput, withKustomized } from '../post-render/release';
+import { kustomizeInput, withCommonMetadata, withKustomized } from '../post-render/release';
 import { flatten, packOutline } from './chart-files';
 import type { RenderRequest } from './commands';
 import { redirectReferences } from './schema-references';
@@ -65,5 +65,5 @@ async function sourcesFor({ release, chart, values, postRenderers }: Run): Promi
 
 export const helmTasks = {
   ...{ valuesFiles, quotableValues, withoutSecrets, explainRun, cleanError },
-  ...{ packOutline, redirectReferences, kustomizeInput, withKustomized },
+  ...{ packOutline, redirectReferences, kustomizeInput, withKustomized, withCommonMetadata },
 };

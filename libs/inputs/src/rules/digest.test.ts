@@ -36,3 +36,17 @@ test('post-rendering the hooks is a change', () => {
     inputDigest('c0ffee', {}, { postRenderers }),
   );
 });
+
+test('common metadata is an input, and so is whether hooks get it', () => {
+  const commonMetadata = { labels: { team: 'shop' } };
+  const settings = [
+    {},
+    { commonMetadata },
+    { commonMetadata, postRenderHooks: true },
+    { commonMetadata: { labels: {} } },
+  ];
+  expect(new Set(settings.map((each) => inputDigest('c0ffee', {}, each))).size).toBe(4);
+  expect(inputDigest('c0ffee', {}, { commonMetadata, postRenderHooks: false })).toBe(
+    inputDigest('c0ffee', {}, { commonMetadata }),
+  );
+});

@@ -13,8 +13,10 @@ export function inputDigest(
   {
     postRenderers = [],
     postRenderHooks = false,
-  }: { postRenderers?: readonly object[]; postRenderHooks?: boolean } = {},
+    commonMetadata,
+  }: { postRenderers?: readonly object[]; postRenderHooks?: boolean; commonMetadata?: object } = {},
 ): string {
-  const postRendering = postRenderers.length > 0 && { postRenderers, ...(postRenderHooks && { postRenderHooks }) };
-  return hash({ chart: chartDigest, values, ...postRendering });
+  const hooks = postRenderHooks && { postRenderHooks };
+  const postRendering = postRenderers.length > 0 && { postRenderers, ...hooks };
+  return hash({ chart: chartDigest, values, ...postRendering, ...(commonMetadata && { commonMetadata, ...hooks }) });
 }

@@ -1,7 +1,15 @@
 // From a Release to what helm and the engine are asked, for the deployer and for `belay diff` alike.
-import { milliseconds, RETRY_ANNOTATION, STOP_HOOKS_ANNOTATION, type Ownership, type Release } from '@belay/api';
+import {
+  milliseconds,
+  RETRY_ANNOTATION,
+  STOP_HOOKS_ANNOTATION,
+  type Journal,
+  type Ownership,
+  type Release,
+} from '@belay/api';
 import type { EngineOptions, RenderWork } from '@belay/engine';
-import type { RenderRequest, Revision } from '@belay/helm';
+import type { NextRevision, RenderRequest, Revision } from '@belay/helm';
+import { postRenderingOf } from '@belay/inputs';
 import { digestOf, hash, isRedeployDue, storageOf } from '@belay/releases';
 
 /** The annotation names a revision, so that one request stops no hook of a later one. */
@@ -10,12 +18,15 @@ export function mayStopHooksOf({ metadata }: Release, revision: number): boolean
 }
 
 /** What the Release asks of the engine for the operation that follows the revision `after`. */
-export function engineOptions(release: Release, after: number): EngineOptions {
+export function engineOptions(release: Release, after: number, operation: Journal['operation']): EngineOptions {
   const { spec } = release;
-  const { wait, maxHistory, createNamespace, takeOver, recreate, health } = spec;
+  const { maxHistory, createNamespace, takeOver, recreate, health } = spec;
+  const own: Release['spec']['upgrade'] = spec[operation === 'delete' ? 'deletion' : operation];
   return {
-    timeout: milliseconds(spec.timeout),
-    wait,
+    timeout: milliseconds(own?.timeout ?? spec.timeout),
+    wait: own?.wait ?? spec.wait,
+    skipHooks: own?.skipHooks,
+    cleanupOnFail: own?.cleanupOnFail,
     maxHistory,
     createNamespace,
     takeOver,
@@ -26,17 +37,20 @@ export function engineOptions(release: Release, after: number): EngineOptions {
 }
 
 /** What a render takes from the Release, beside its chart and values. */
-export function renderOptions(
-  release: Release,
-): Pick<RenderRequest, 'postRenderers' | 'postRenderHooks' | 'omitsSecrets'> {
-  const { kubeConfig, postRenderers, postRenderHooks } = release.spec;
+export function renderOptions(release: Release): Omit<RenderRequest, 'chart' | 'values' | keyof NextRevision> {
+  const { kubeConfig, skipSchemaValidation } = release.spec;
   // Whoever may read storage in another namespace or cluster may not read the Release's Secrets.
   const omitsSecrets = kubeConfig !== undefined || storageOf(release).namespace !== release.metadata.namespace;
-  return { postRenderers, postRenderHooks, omitsSecrets };
+  return { ...postRenderingOf(release), skipSchemaValidation, omitsSecrets };
+}
+
+/** What the Release asks for the chart's `crds/`. */
+export function crdsOf({ spec }: Release, operation: NextRevision['mode']): Release['spec']['crds'] {
+  return (operation === 'install' && spec.install?.crds) || spec.crds;
 }
 
 /** With `Skip` the engine is given no files, so any policy will do. */
-export function crdPolicyOf({ spec: { crds } }: Release): RenderWork['policy'] {
+export function crdPolicyOf(crds: Release['spec']['crds']): RenderWork['policy'] {
   return crds === 'Skip' ? 'Create' : crds;
 }
 
