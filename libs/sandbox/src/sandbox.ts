@@ -10,6 +10,7 @@ import { renderChart } from './chart/render';
 import { startControlPlane, type ControlPlane } from './control-plane/control-plane';
 import { writeKubeconfig } from './control-plane/kubeconfig';
 import { BELAY_NAMESPACE } from './install';
+import { startMember, type MemberCluster, type MemberSecret } from './member';
 import { startNats, type Nats } from './nats';
 import { supervise } from './supervise';
 import { startWorkloads, type Workloads } from './workloads/workloads';
@@ -42,6 +43,8 @@ export interface Sandbox {
   client: Client;
   /** The process that an app has now. When that ends, the app is started again. */
   app(name: AppName): AppProcess;
+  /** Boots a further control plane, which stops with the sandbox, and stores its kubeconfig in this Secret. */
+  addCluster(secret: MemberSecret): Promise<MemberCluster>;
   stop(): Promise<void>;
 }
 
@@ -104,7 +107,13 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       if (start?.status !== 'fulfilled') throw new Error(`The sandbox does not run the ${name} app.`);
       return start.value.current();
     };
-    return { plane, nats, workloads, client, app, stop };
+    const addCluster = async (secret: MemberSecret): Promise<MemberCluster> => {
+      const member = await startMember(client, secret, { dir: join(dir, secret.name), signal });
+      // It stops last, so that no app sees it go.
+      stops.unshift(() => member.stop());
+      return member;
+    };
+    return { plane, nats, workloads, client, app, addCluster, stop };
   } catch (error) {
     await stop();
     throw error;

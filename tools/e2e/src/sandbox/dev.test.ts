@@ -15,10 +15,10 @@ beforeEach(() => {
   return () => rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
 });
 
-function spawnDev(settings = {}) {
+function spawnDev(settings = {}, ...flags) {
   // These say where the programs are cached.
   const { HOME, XDG_CACHE_HOME, BELAY_CACHE_DIR } = process.env;
-  const run = runCli(['dev', '--dir', dir], { env: { HOME, XDG_CACHE_HOME, BELAY_CACHE_DIR, ...settings } });
+  const run = runCli(['dev', '--dir', dir, ...flags], { env: { HOME, XDG_CACHE_HOME, BELAY_CACHE_DIR, ...settings } });
   onTestFinished(() => void run.kill('SIGKILL'));
   return { run };
 }
@@ -31,8 +31,8 @@ function untilPrinted(run, word) {
   });
 }
 
-async function startDev(settings) {
-  const { run } = spawnDev(settings);
+async function startDev(settings, ...flags) {
+  const { run } = spawnDev(settings, ...flags);
   await untilPrinted(run, 'ready');
   const client = new Client(Connection.load({ kubeconfig: join(dir, 'kubeconfig') }), { fieldManager: 'test' });
   onTestFinished(() => client.connection.close());
@@ -58,28 +58,41 @@ const untilGone = (processes) =>
     expect((await livingProcesses()).filter((row) => processes.some(({ pid }) => pid === row.pid))).toEqual([]),
   );
 
-async function createRelease(client, name, chartOptions) {
+async function createRelease(client, name, chartOptions, spec) {
   const metadata = { namespace: 'default', name };
   const binaryData = { 'chart.tgz': (await testChart(chartOptions)).archive.toString('base64') };
   await client.create(ConfigMaps, { metadata: { ...metadata, name: `${name}-chart` }, binaryData });
   await client.create(Releases, {
     metadata,
-    spec: { serviceAccountName: 'belay', chart: { configMapRef: { name: `${name}-chart` } } },
+    spec: { serviceAccountName: 'belay', chart: { configMapRef: { name: `${name}-chart` } }, ...spec },
   });
   return async () => (await client.get(Releases, metadata)).status;
 }
+
+const JOB = `apiVersion: batch/v1
+kind: Job
+metadata: { name: work, annotations: { helm.sh/hook: pre-install } }
+spec: { template: { spec: { restartPolicy: Never, containers: [{ name: work, image: work }] } } }`;
 
 const HELD_HOOK = `apiVersion: batch/v1
 kind: Job
 metadata: { name: held, annotations: { helm.sh/hook: pre-install, ${OUTCOME_ANNOTATION}: hold } }
 spec: { template: { spec: { restartPolicy: Never, containers: [{ name: hook, image: hook }] } } }`;
 
-test('belay dev deploys a Release in default, and Ctrl-C in the middle of an install leaves nothing', async () => {
-  const { run, client } = await startDev();
+test('belay dev deploys a Release in default and to a further cluster, and Ctrl-C in the middle of an install leaves nothing', async () => {
+  const { run, client } = await startDev({}, '--clusters', '1');
   const web = await createRelease(client, 'web');
   await eventually(async () =>
     expect((await web()).conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' })),
   );
+  const secrets = await client.list(Secrets, { namespace: 'default', labelSelector: 'env=dev,ring=canary' });
+  expect(secrets.map(({ metadata }) => metadata.name)).toEqual(['cluster-1']);
+  const toMember = { serviceAccountName: undefined, kubeConfig: { secretRef: { name: 'cluster-1' } } };
+  const far = await createRelease(client, 'far', { files: { 'templates/job.yaml': JOB } }, toMember);
+  await eventually(async () =>
+    expect((await far()).conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' })),
+  );
+  expect(await readHistory(client, { namespace: 'default', name: 'far' })).toEqual([]);
   const readSecrets = { verb: 'get', group: '', resource: 'secrets', namespace: 'default' };
   expect(await client.allows('system:serviceaccount:default:default', readSecrets)).toBe(false);
   await client.create(MetadataPolicies, {
@@ -95,6 +108,7 @@ test('belay dev deploys a Release in default, and Ctrl-C in the middle of an ins
   await eventually(async () => expect((await slow()).revision).toBe(1));
   const processes = await descendantsOf(run.pid);
   expect(processes.map(({ command }) => command).join('\n')).toContain('run deployer');
+  expect(processes.filter(({ command }) => command.includes('--etcd-servers'))).toHaveLength(2);
   expect(await readHistory(client, { namespace: 'default', name: 'slow' })).toMatchObject([
     { status: 'pending-install' },
   ]);
@@ -105,6 +119,7 @@ test('belay dev deploys a Release in default, and Ctrl-C in the middle of an ins
   expect(exitCode).toBe(0);
   expect(stdout + stderr).not.toContain(atob(password));
   expect(stdout).toMatch(/NATS: nats:\/\/127\.0\.0\.1:\d+\nBelay is ready.*no nodes.*bound to admin/s);
+  expect(stdout).toMatch(/cluster-1 {2}env=dev,ring=canary,region=east {2}--kubeconfig /);
   await untilGone(processes);
 });
 
@@ -160,6 +175,8 @@ test.each([
   [['run', '../cli'], {}, 2, `${APP_NAMES.join(', ')}, all`],
   [['dev', '--dir', ''], {}, 2, 'must not be empty'],
   [['dev', '--dir', '/dev/null'], { BELAY_LEASE: 'soon' }, 2, 'BELAY_LEASE must be a duration'],
+  [['dev', '--dir', '/dev/null', '--clusters', '11'], {}, 2, 'a whole number from 0 to 10'],
+  [['dev', '--dir', '/dev/null', '--clusters', '1.5'], {}, 2, 'a whole number from 0 to 10'],
   [['dev', '--dir', '/dev/null'], {}, 1, 'Cannot use /dev/null'],
 ])('belay %j with %j exits %i, with no stack trace', async (args, env, status, message) => {
   const { exitCode, stderr } = await runCli(args, { env });
