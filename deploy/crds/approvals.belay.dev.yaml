@@ -47,5 +47,6 @@ spec:
               description: What is approved.
           required:
             - spec
-          description: Lets the held upgrade of the Release of the same name go ahead or, named `releaseset.NAME`, the next stage
-            of that set. It is a kind of its own so that approving can be granted apart from editing.
+          description: Lets the held upgrade of the Release of the same name go ahead or, named `releaseset.NAME` or, in Belay's
+            namespace, `catalogentry.NAME`, the next stage of that rollout. It is a kind of its own so that approving
+            can be granted apart from editing.

@@ -38,9 +38,19 @@ spec:
         - name: Version
           type: string
           jsonPath: .status.chartVersion
+        - name: Instances
+          type: integer
+          jsonPath: .status.instances
+        - name: Updated
+          type: integer
+          jsonPath: .status.updated
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Stage
+          type: string
+          jsonPath: .status.stage
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -154,7 +164,7 @@ spec:
                       message: name, version, secretRef and plainHttp belong with repository; remove them
                     - rule: has(self.repository) || !has(self.ignoreIndexDigest) || !self.ignoreIndexDigest
                       message: ignoreIndexDigest belongs with repository; remove it
-                  description: Where the chart comes from. A change upgrades every instance.
+                  description: Where the chart comes from. A change reaches the instances by `rollout`.
                 releasePrefix:
                   default: ""
                   description: Goes before an instance's name to make the name of its Release. Immutable.
@@ -184,6 +194,682 @@ spec:
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                template:
+                  description: Further fields of its instances' Releases.
+                  type: object
+                  properties:
+                    spec:
+                      description: A Release's spec without its chart, its target and `suspend`. Its strings may have `${instance.name}`. An
+                        instance's values win over its `values`.
+                      type: object
+                      x-kubernetes-validations:
+                        - rule: "!has(self.serviceAccountName) || !self.serviceAccountName.contains('${')"
+                          message: serviceAccountName takes no variable, or a tenant could choose the identity by naming an instance
+                      properties:
+                        serviceAccountName:
+                          description: "The ServiceAccount, in the Release's namespace, that deploys it. Default: `default`, or Belay's
+                            `belay-helm` in a trusted namespace, or the kubeconfig's own user."
+                          type: string
+                          maxLength: 653
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|[$][{](instance[.]name)[}]
+                        valuesFrom:
+                          description: Values from Secrets and ConfigMaps. A later entry overrides an earlier one.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              kind:
+                                type: string
+                                enum:
+                                  - Secret
+                                  - ConfigMap
+                                description: The kind of object that holds the values.
+                              name:
+                                type: string
+                                maxLength: 653
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|[$][{](instance[.]name)[}]
+                                description: Its name, in the same namespace.
+                              valuesKey:
+                                description: The key to read, in `data` or `binaryData`.
+                                type: string
+                                maxLength: 653
+                                pattern: ^[-._a-zA-Z0-9]+$|[$][{](instance[.]name)[}]
+                              targetPath:
+                                description: "Set the content as one string at this path, written as for `helm --set`. Unset: it is a values file."
+                                type: string
+                                maxLength: 650
+                                pattern: ^(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*(?:\.(?:[^.\[=,\\]|\\.)+(?:\[\d+\])*)*$|[$][{](instance[.]name)[}]
+                              literal:
+                                description: "With `flux.targetPaths`: the content is one string all the same."
+                                type: boolean
+                              optional:
+                                description: Leave this entry out while the object or the key is missing.
+                                type: boolean
+                            required:
+                              - kind
+                              - name
+                        values:
+                          description: Values for the chart. They override `valuesFrom`.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesYaml:
+                          description: A values file, which overrides `values`. Use it for a `null`, which a patch of `values` would drop.
+                          type: string
+                        postRenderers:
+                          description: Changes to the rendered objects, made in order. `crds/` is not changed.
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              kustomize:
+                                type: object
+                                properties:
+                                  patches:
+                                    description: Applied in order.
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        patch:
+                                          type: string
+                                          minLength: 1
+                                          description: A strategic merge patch or a JSON 6902 patch, as YAML or JSON.
+                                        target:
+                                          description: "The objects to patch. Unset: the one that a strategic merge patch names."
+                                          type: object
+                                          properties:
+                                            group:
+                                              description: A regular expression for the whole API group.
+                                              type: string
+                                              maxLength: 1024
+                                            version:
+                                              description: A regular expression for the whole API version.
+                                              type: string
+                                              maxLength: 1024
+                                            kind:
+                                              description: A regular expression for the whole kind.
+                                              type: string
+                                              maxLength: 1024
+                                            name:
+                                              description: A regular expression for the whole name.
+                                              type: string
+                                              maxLength: 1024
+                                            namespace:
+                                              description: A regular expression for the whole namespace.
+                                              type: string
+                                              maxLength: 1024
+                                            labelSelector:
+                                              description: As for `kubectl get -l`.
+                                              type: string
+                                              maxLength: 1024
+                                            annotationSelector:
+                                              description: The same syntax, for annotations.
+                                              type: string
+                                              maxLength: 1024
+                                      required:
+                                        - patch
+                                  images:
+                                    description: Applied after the patches.
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          minLength: 1
+                                          description: The image to change, without its tag.
+                                        newName:
+                                          description: Replaces the name.
+                                          type: string
+                                        newTag:
+                                          description: Replaces the tag.
+                                          type: string
+                                        digest:
+                                          description: Pins the image to this digest.
+                                          type: string
+                                      required:
+                                        - name
+                                description: What kustomize is to change.
+                            required:
+                              - kustomize
+                        commonMetadata:
+                          description: Set on each rendered object after `postRenderers`, but not on its Pod template.
+                          type: object
+                          properties:
+                            labels:
+                              description: They override the chart's labels.
+                              type: object
+                              additionalProperties:
+                                type: string
+                                maxLength: 63
+                            annotations:
+                              description: They override the chart's annotations.
+                              type: object
+                              additionalProperties:
+                                type: string
+                        postRenderHooks:
+                          description: Apply `postRenderers`, `commonMetadata` and `flux.originLabels` to hooks too.
+                          type: boolean
+                        skipSchemaValidation:
+                          description: Do not check the values against `values.schema.json`.
+                          type: boolean
+                        flux:
+                          description: Rules of Flux's helm-controller, for a release that it used to deploy.
+                          type: object
+                          properties:
+                            originLabels:
+                              description: Label each rendered object `helm.toolkit.fluxcd.io/name` and `/namespace`, with the Release's.
+                              type: boolean
+                            targetPaths:
+                              description: Parse the content for a `targetPath` as `helm --set` does, and merge it with `values` in Flux's order.
+                              type: boolean
+                        crds:
+                          description: What each install and upgrade does with the chart's `crds/`. None of them deletes a CRD.
+                          type: string
+                          enum:
+                            - Skip
+                            - Create
+                            - CreateReplace
+                            - Upgrade
+                        takeOver:
+                          description: May take over objects that exist, and that no live release lists.
+                          type: boolean
+                        recreate:
+                          description: The objects that may be deleted and made again when a change is immutable. Never one that holds data.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              group:
+                                description: A regular expression for the whole API group.
+                                type: string
+                                maxLength: 1024
+                              version:
+                                description: A regular expression for the whole API version.
+                                type: string
+                                maxLength: 1024
+                              kind:
+                                description: A regular expression for the whole kind.
+                                type: string
+                                maxLength: 1024
+                              name:
+                                description: A regular expression for the whole name.
+                                type: string
+                                maxLength: 1024
+                              namespace:
+                                description: A regular expression for the whole namespace.
+                                type: string
+                                maxLength: 1024
+                              labelSelector:
+                                description: As for `kubectl get -l`.
+                                type: string
+                                maxLength: 1024
+                              annotationSelector:
+                                description: The same syntax, for annotations.
+                                type: string
+                                maxLength: 1024
+                        interval:
+                          description: How often the source is asked for a new matching chart, and drift is looked for.
+                          type: string
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          x-kubernetes-validations:
+                            - rule: duration(self) >= duration('1s')
+                              message: must be a duration of at least 1s, such as 90s or 1h30m
+                        timeout:
+                          description: The limit for each hook and each wait.
+                          type: string
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                          x-kubernetes-validations:
+                            - rule: duration(self) >= duration('1s')
+                              message: must be a duration of at least 1s, such as 90s or 1h30m
+                        wait:
+                          description: Count a revision as deployed only once its workloads are ready.
+                          type: boolean
+                        install:
+                          description: What differs until the release has been deployed once.
+                          type: object
+                          properties:
+                            timeout:
+                              description: In place of `spec.timeout`.
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of at least 1s, such as 90s or 1h30m
+                            wait:
+                              description: In place of `spec.wait`.
+                              type: boolean
+                            skipHooks:
+                              description: Run none of the chart's hooks.
+                              type: boolean
+                            crds:
+                              description: In place of `spec.crds`.
+                              type: string
+                              enum:
+                                - Skip
+                                - Create
+                                - CreateReplace
+                                - Upgrade
+                            remediation:
+                              description: In place of `spec.remediation`.
+                              type: object
+                              properties:
+                                retries:
+                                  description: How many more attempts may fail after the first, before the Release is `Stalled`.
+                                  type: integer
+                                  minimum: 0
+                                  maximum: 1000
+                                retryInterval:
+                                  description: The pause after a failed revision, in place of the back-off.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                                  x-kubernetes-validations:
+                                    - rule: duration(self) >= duration('1s')
+                                      message: must be a duration of at least 1s, such as 90s or 1h30m
+                                whenExhausted:
+                                  description: "Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`."
+                                  type: string
+                                  enum:
+                                    - Stop
+                                    - Continue
+                        upgrade:
+                          description: What differs for an upgrade.
+                          type: object
+                          properties:
+                            timeout:
+                              description: In place of `spec.timeout`.
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of at least 1s, such as 90s or 1h30m
+                            wait:
+                              description: In place of `spec.wait`.
+                              type: boolean
+                            skipHooks:
+                              description: Run none of the chart's hooks.
+                              type: boolean
+                            cleanupOnFail:
+                              description: If it fails, delete the objects that it has added, except those that hold data.
+                              type: boolean
+                        rollback:
+                          description: What differs for a rollback.
+                          type: object
+                          properties:
+                            timeout:
+                              description: In place of `spec.timeout`.
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of at least 1s, such as 90s or 1h30m
+                            wait:
+                              description: In place of `spec.wait`.
+                              type: boolean
+                            skipHooks:
+                              description: Run none of the chart's hooks.
+                              type: boolean
+                            cleanupOnFail:
+                              description: If it fails, delete the objects that it has added, except those that hold data.
+                              type: boolean
+                        health:
+                          description: When objects count as ready.
+                          type: object
+                          properties:
+                            ignore:
+                              description: The objects that are not waited for, and that `Healthy` leaves out.
+                              maxItems: 64
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  group:
+                                    description: A regular expression for the whole API group.
+                                    type: string
+                                    maxLength: 1024
+                                  version:
+                                    description: A regular expression for the whole API version.
+                                    type: string
+                                    maxLength: 1024
+                                  kind:
+                                    description: A regular expression for the whole kind.
+                                    type: string
+                                    maxLength: 1024
+                                  name:
+                                    description: A regular expression for the whole name.
+                                    type: string
+                                    maxLength: 1024
+                                  namespace:
+                                    description: A regular expression for the whole namespace.
+                                    type: string
+                                    maxLength: 1024
+                                  labelSelector:
+                                    description: As for `kubectl get -l`.
+                                    type: string
+                                    maxLength: 1024
+                                  annotationSelector:
+                                    description: The same syntax, for annotations.
+                                    type: string
+                                    maxLength: 1024
+                            rules:
+                              description: When objects of a kind are ready, in place of kstatus.
+                              maxItems: 64
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  group:
+                                    description: "The API group. Unset: the core group."
+                                    type: string
+                                    maxLength: 253
+                                  kind:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 63
+                                    description: The kind.
+                                  current:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 4096
+                                    description: CEL over the object's fields that is true when it is ready.
+                                  failed:
+                                    description: CEL that is true when it has failed. It is asked first.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 4096
+                                required:
+                                  - kind
+                                  - current
+                        maxHistory:
+                          description: How many revisions are kept. 0 keeps all.
+                          type: integer
+                          minimum: 0
+                          maximum: 1000
+                        adopt:
+                          description: May take over a Helm release that was made outside Belay, or that another Release left orphaned.
+                          type: boolean
+                        dependsOn:
+                          description: Releases and other objects that must be ready before each install and upgrade. Deleted together with such a
+                            Release, this one goes first.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              apiVersion:
+                                description: "With `kind`: the API version of the object."
+                                type: string
+                                maxLength: 717
+                                pattern: ^([a-z0-9][-.a-z0-9]*\/)?[a-z0-9][-a-z0-9]*$|[$][{](instance[.]name)[}]
+                              kind:
+                                description: "The kind of an object in the release's cluster, which is read as its identity. Unset: a Release."
+                                type: string
+                                maxLength: 463
+                                pattern: ^[A-Za-z][-A-Za-z0-9]*$|[$][{](instance[.]name)[}]
+                              name:
+                                type: string
+                                maxLength: 653
+                                pattern: ^[^./%][^/%]*$|[$][{](instance[.]name)[}]
+                                description: Its name.
+                              namespace:
+                                description: "Its namespace. Default: this Release's, or the target namespace for an object in a remote cluster."
+                                type: string
+                                maxLength: 463
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|[$][{](instance[.]name)[}]
+                            required:
+                              - name
+                            x-kubernetes-validations:
+                              - rule: has(self.apiVersion) == has(self.kind)
+                                message: give both apiVersion and kind, or neither for a Release
+                        approval:
+                          description: "`Manual`: an upgrade waits for `belay approve`. `Deletions`: only one that deletes or recreates an object
+                            does."
+                          type: string
+                          enum:
+                            - Automatic
+                            - Manual
+                            - Deletions
+                        test:
+                          description: The chart's tests.
+                          type: object
+                          properties:
+                            enable:
+                              description: Run the chart's tests once per revision. A failure is a failed revision.
+                              type: boolean
+                            timeout:
+                              description: The limit for each test, in place of `spec.timeout`.
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of at least 1s, such as 90s or 1h30m
+                        remediation:
+                          description: What follows a failed revision.
+                          type: object
+                          properties:
+                            retries:
+                              description: How many more attempts may fail after the first, before the Release is `Stalled`.
+                              type: integer
+                              minimum: 0
+                              maximum: 1000
+                            retryInterval:
+                              description: The pause after a failed revision, in place of the back-off.
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of at least 1s, such as 90s or 1h30m
+                            whenExhausted:
+                              description: "Whether attempts go on, with back-off, once no retries are left. Default: `Stop` with `rollback`."
+                              type: string
+                              enum:
+                                - Stop
+                                - Continue
+                            rollback:
+                              description: Roll each failed revision back to the last good one.
+                              type: boolean
+                            keepLastFailure:
+                              description: Do not roll back the failure at which the attempts stop.
+                              type: boolean
+                        driftDetection:
+                          description: Compares the live objects with the deployed revision.
+                          type: object
+                          properties:
+                            mode:
+                              description: Every `interval`, `warn` reports drift, and `enabled` corrects it without a new revision.
+                              type: string
+                              enum:
+                                - disabled
+                                - warn
+                                - enabled
+                            ignore:
+                              description: Fields that others may change.
+                              maxItems: 64
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  paths:
+                                    minItems: 1
+                                    maxItems: 64
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 1424
+                                      pattern: ^(\/([^~]|~[01])*)?$|[$][{](instance[.]name)[}]
+                                    description: JSON pointers, such as `/spec/replicas`. An empty one is the whole object.
+                                  target:
+                                    description: "The objects that they apply to. Unset: all."
+                                    type: object
+                                    properties:
+                                      group:
+                                        description: A regular expression for the whole API group.
+                                        type: string
+                                        maxLength: 1024
+                                      version:
+                                        description: A regular expression for the whole API version.
+                                        type: string
+                                        maxLength: 1024
+                                      kind:
+                                        description: A regular expression for the whole kind.
+                                        type: string
+                                        maxLength: 1024
+                                      name:
+                                        description: A regular expression for the whole name.
+                                        type: string
+                                        maxLength: 1024
+                                      namespace:
+                                        description: A regular expression for the whole namespace.
+                                        type: string
+                                        maxLength: 1024
+                                      labelSelector:
+                                        description: As for `kubectl get -l`.
+                                        type: string
+                                        maxLength: 1024
+                                      annotationSelector:
+                                        description: The same syntax, for annotations.
+                                        type: string
+                                        maxLength: 1024
+                                required:
+                                  - paths
+                        deletion:
+                          description: What deleting the Release does. Editable while it terminates.
+                          type: object
+                          properties:
+                            policy:
+                              description: "`Orphan` leaves the workload running, and lists it on the Ownership record."
+                              type: string
+                              enum:
+                                - Uninstall
+                                - Orphan
+                            skipHooks:
+                              description: Uninstall without the chart's delete hooks.
+                              type: boolean
+                            timeout:
+                              description: The limit for each delete hook and wait, in place of `spec.timeout`.
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of at least 1s, such as 90s or 1h30m
+                            orphanAfter:
+                              description: "Give up a blocked uninstall this long after the deletion, and record what is left. Unset: never."
+                              type: string
+                              maxLength: 32
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('0s')
+                                  message: must be a duration of at least 0s, such as 90s or 1h30m
+                rollout:
+                  description: How a change reaches the instances, which are its members. Without `maxUnavailable` it starts with one, and
+                    doubles up to 25%.
+                  type: object
+                  properties:
+                    stages:
+                      description: In order. The members that no stage selects come last.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                            description: Its name.
+                          selector:
+                            description: "A label selector for its members, of those that no earlier stage has. Empty: none. Unset: all."
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all be there.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^([a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?)?$
+                                maxProperties: 32
+                                x-kubernetes-validations:
+                                  - rule: self.all(key,
+                                      key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))
+                                    message: each key must be the key of a label
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                maxItems: 32
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$
+                                      description: The key of the label.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to `values`.
+                                    values:
+                                      description: For `In` and `NotIn`.
+                                      maxItems: 1000
+                                      type: array
+                                      items:
+                                        type: string
+                                        maxLength: 63
+                                        pattern: ^([a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?)?$
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                          soak:
+                            default: 0s
+                            description: How long each member must stay healthy before the next stage starts.
+                            type: string
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            x-kubernetes-validations:
+                              - rule: duration(self) >= duration('0s')
+                                message: must be a duration of at least 0s, such as 90s or 1h30m
+                          approval:
+                            default: Automatic
+                            description: "`Manual`: the stage starts only after `belay approve`."
+                            type: string
+                            enum:
+                              - Automatic
+                              - Manual
+                        required:
+                          - name
+                      x-kubernetes-validations:
+                        - rule: self.all(stage, self.exists_one(other, other.name == stage.name))
+                          message: two stages have the same name
+                    maxUnavailable:
+                      description: "How many members may be taking a change at once: a number, or a percentage of all, rounded down. At least
+                        1, and at most 100 count. Default: `25%`."
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                        - rule: "type(self) == string ? self.matches('^(100|[1-9]?[0-9])%$') : self >= 0"
+                          message: must be a number such as 2, or a percentage such as 25%
+                suspend:
+                  description: Give a change of the entry to no further instance. Tenants' edits go on.
+                  type: boolean
               required:
                 - group
                 - kind
@@ -207,7 +893,7 @@ spec:
                   fieldPath: .releasePrefix
               description: The kind, and the chart behind it.
             status:
-              description: Whether the kind is served.
+              description: Whether the kind is served, and where its rollout stands.
               default: {}
               type: object
               properties:
@@ -221,6 +907,122 @@ spec:
                 chartVersion:
                   description: Its version.
                   type: string
+                instances:
+                  description: How many instances there are.
+                  type: integer
+                updated:
+                  description: How many of them have been given today's entry, and are not pinned to another version.
+                  type: integer
+                ready:
+                  description: How many of them are `Ready`, with today's entry or an earlier one.
+                  type: integer
+                stage:
+                  description: The stage that the rollout is at, until it has finished.
+                  type: string
+                rollout:
+                  description: Where the rollout stands.
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Changes each time that the rollout starts from the first stage.
+                    revision:
+                      type: string
+                      description: A hash of the template that is rolled out, with its chart version.
+                    phase:
+                      type: string
+                      enum:
+                        - Progressing
+                        - Soaking
+                        - AwaitingApproval
+                        - Blocked
+                        - Halted
+                        - Suspended
+                        - Finished
+                      description: "What it is doing. `Blocked`: it waits only for members that cannot take the change."
+                    plan:
+                      description: What an Approval must name to start the stage that waits.
+                      type: string
+                    stages:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: Its name, or `(others)`.
+                          startedAt:
+                            description: When this rollout reached it.
+                            type: string
+                            format: date-time
+                          isApproved:
+                            description: Whether an Approval started it.
+                            type: boolean
+                          revision:
+                            description: The last revision that was good in it.
+                            type: string
+                          members:
+                            type: integer
+                            description: How many members it has.
+                          updated:
+                            type: integer
+                            description: How many of them have the change.
+                          ready:
+                            type: integer
+                            description: How many of them are `Ready`, with the change or without.
+                        required:
+                          - name
+                          - members
+                          - updated
+                          - ready
+                      description: The stages, in order.
+                    updating:
+                      description: The members that have a place within `maxUnavailable`.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: Its name.
+                          ticket:
+                            type: string
+                            description: Its Release has this in the annotation `belay.dev/rollout` once it is written.
+                        required:
+                          - name
+                          - ticket
+                    failed:
+                      description: The first 100 members that halt the rollout.
+                      type: array
+                      items:
+                        type: string
+                  required:
+                    - id
+                    - revision
+                    - phase
+                    - stages
+                revisions:
+                  description: What is rolled out, followed by the earlier revisions that stages or instances still have.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        description: A hash of the rest, which a Release's `catalogRef.revision` names.
+                      chartVersion:
+                        type: string
+                        description: The version that its chart resolved to.
+                      chartDigest:
+                        description: The digest of its chart, if that is in a ConfigMap.
+                        type: string
+                      spec:
+                        type: string
+                        description: The entry's `chart`, `overrideValues`, `serviceAccountName` and `template`, as JSON.
+                    required:
+                      - id
+                      - chartVersion
+                      - spec
                 conditions:
                   default: []
                   description: As kstatus reads them.

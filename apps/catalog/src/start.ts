@@ -10,7 +10,7 @@ export function startCatalog(app: App): void {
   // The watch is optional, because instances must stay deletable when the CatalogEntry CRD is gone.
   const entries = app.watch(CatalogEntries, { optional: true });
   const crds = app.watch(CustomResourceDefinitions, { labelSelector: CATALOG_CRD.entry, trim: withoutSchema });
-  startEntries(app, entries, crds);
-  startInstances(app, entries, crds);
+  const instances = startInstances(app, entries, crds, (kind) => enqueueEntriesOf(kind));
+  const enqueueEntriesOf = startEntries(app, { entries, crds, ...instances });
   startRoles(app, crds);
 }

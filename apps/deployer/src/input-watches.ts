@@ -1,4 +1,4 @@
-import { CatalogEntries, type CatalogEntry, type Release } from '@belay/api';
+import { CatalogEntries, entryRevisionsOf, type CatalogEntry, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import {
   chartReference,
@@ -10,6 +10,7 @@ import {
   type Reference,
 } from '@belay/inputs';
 import { formatKey, type Cache, type KubeObject } from '@belay/k8s';
+import { offerOf } from '@belay/releases';
 
 /** Watches what Releases take their inputs from. Of ConfigMaps and Secrets it holds the versions, never the data. */
 export class InputWatches implements InputReader {
@@ -27,19 +28,20 @@ export class InputWatches implements InputReader {
     };
     this.usersOfObject = releases.index((release) => referencesOf(release).map(describeReference));
     this.usersOfEntry = releases.index(({ spec: { chart } }) => (chart.catalogRef ? [chart.catalogRef.name] : []));
-    this.entriesUsing = this.entries.index(({ spec }) => {
-      const reference = chartReference(spec.chart, app.settings.namespace);
-      return reference ? [describeReference(reference)] : [];
-    });
+    this.entriesUsing = this.entries.index((entry) =>
+      [entry, ...entryRevisionsOf(entry)].flatMap(({ spec }) => {
+        const reference = chartReference(spec.chart, app.settings.namespace);
+        return reference ? [describeReference(reference)] : [];
+      }),
+    );
   }
 
   /** Calls back with the key of each Release whose inputs may have changed. */
   onChange(listener: (key: string) => void): void {
     const notify = (releases: Release[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
     this.entries.onChange((change) => {
-      const { name, generation } = change.object.metadata;
-      if (change.type !== 'updated' || change.previous.metadata.generation !== generation)
-        notify(this.usersOfEntry(name));
+      if (change.type !== 'updated' || offerOf(change.previous) !== offerOf(change.object))
+        notify(this.usersOfEntry(change.object.metadata.name));
     });
     for (const kind of ['ConfigMap', 'Secret'] as const) {
       this.objects[kind].onChange(({ object: { metadata } }) => {

@@ -8,7 +8,7 @@ rights:
     apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, delete]
-  - reason: It reports a Release that has lost its instance as a Kubernetes Event.
+  - reason: It reports on rollouts, and on a Release that has lost its instance, as Kubernetes Events.
     apiGroups: ['']
     resources: [events]
     verbs: [get, create, patch]
@@ -20,6 +20,11 @@ rights:
     apiGroups: [belay.dev]
     resources: [catalogentries/status]
     verbs: [patch]
+  - reason: An Approval in Belay's namespace starts a stage of an entry's rollout.
+    scope: namespace
+    apiGroups: [belay.dev]
+    resources: [approvals]
+    verbs: [list, watch]
   - reason: An entry's chart or credentials are in Belay's namespace.
     scope: namespace
     apiGroups: ['']

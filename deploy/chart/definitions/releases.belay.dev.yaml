@@ -133,6 +133,14 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           description: The name of a CatalogEntry.
+                        revision:
+                          description: "One of the entry's `status.revisions`, as its rollout sets it. Unset: the entry as it is."
+                          type: string
+                          maxLength: 64
+                        version:
+                          description: Pins the chart to this version, if the entry allows it.
+                          type: string
+                          maxLength: 256
                       required:
                         - name
                     sourceRef:

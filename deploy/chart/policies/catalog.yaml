@@ -56,7 +56,7 @@ belay-catalog-releases:
       - message: The catalog may write only the Releases that it made.
         expression: >-
           [object, oldObject].all(each, each == null || 'belay.dev/instance-name' in each.metadata.?labels.orValue({}))
-      - message: The catalog may deploy only the chart of a CatalogEntry, as it is, in the Release's own namespace.
+      - message: The catalog may deploy only the chart of a CatalogEntry, in the Release's own namespace.
         expression: >-
           object == null || (oldObject != null && object.spec == oldObject.spec) || (has(object.spec.chart.catalogRef)
-            && !['kubeConfig', 'targetNamespace', 'valuesFrom', 'postRenderers'].exists(field, field in object.spec))
+            && !['kubeConfig', 'targetNamespace'].exists(field, field in object.spec))

@@ -56,7 +56,7 @@ export const Approvals: Kind<Approval> = {
 export const approvalDefinition: Definition = {
   kind: Approvals,
   body: bodySchema.describe(
-    'Lets the held upgrade of the Release of the same name go ahead or, named `releaseset.NAME`, the next stage of that set. It is a kind of its own so that approving can be granted apart from editing.',
+    "Lets the held upgrade of the Release of the same name go ahead or, named `releaseset.NAME` or, in Belay's namespace, `catalogentry.NAME`, the next stage of that rollout. It is a kind of its own so that approving can be granted apart from editing.",
   ),
   columns: [
     { name: 'Plan', type: 'string', jsonPath: '.spec.plan' },

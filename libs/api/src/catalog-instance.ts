@@ -7,6 +7,7 @@ import { valuesSchema } from './rendering';
 /** The reasons of an instance's `Ready` condition that are not its Release's. */
 export const INSTANCE_REASONS = {
   EntryMissing: 'The instance is new or has changed, and its kind has no CatalogEntry. What is deployed stays.',
+  InvalidPin: 'The entry does not offer the version in `belay.dev/chart-version`. The chart version stays as it is.',
   ReleaseConflict: 'A Release of that name exists, and the catalog did not make it for this instance.',
   ReleaseRefused: 'The API server refuses the Release, for its name, a quota or a policy.',
 } as const;

@@ -91,7 +91,15 @@ export type SourceRef = z.infer<typeof sourceRefSchema>;
 export const chartSourceSchema = locationIn('the same namespace')
   .extend({
     catalogRef: z
-      .object({ name: objectName.describe('The name of a CatalogEntry.') })
+      .object({
+        name: objectName.describe('The name of a CatalogEntry.'),
+        revision: z
+          .string()
+          .max(64)
+          .optional()
+          .describe("One of the entry's `status.revisions`, as its rollout sets it. Unset: the entry as it is."),
+        version: z.string().max(256).optional().describe('Pins the chart to this version, if the entry allows it.'),
+      })
       .optional()
       .describe("The chart of a CatalogEntry, in place of a repository. The entry's `overrideValues` come with it."),
     sourceRef: sourceRefSchema.optional().describe('The artifact of a Flux source, in place of a repository.'),

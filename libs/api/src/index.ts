@@ -1,6 +1,14 @@
 export { Approvals, PLAN_ACTIONS, type Approval, type Plan, type PlanAction } from './approval';
 export { APP_NAMES, type AppName } from './apps';
-export { CatalogEntries, ENTRY_REASONS, pluralOf, type CatalogEntry, type EntryReason } from './catalog-entry';
+export {
+  CatalogEntries,
+  ENTRY_REASONS,
+  entryRevisionsOf,
+  pluralOf,
+  type CatalogEntry,
+  type EntryReason,
+  type EntryRevision,
+} from './catalog-entry';
 export {
   INSTANCE_REASONS,
   instanceDefinition,

@@ -62,6 +62,9 @@ export const CATALOG_FINALIZER = 'belay.dev/catalog';
 /** An instance's labels and annotations reach its Release under this prefix, and under no other. */
 export const CATALOG_PREFIX = 'catalog.belay.dev/';
 
+/** On an instance: the chart version that it stays at. */
+export const CHART_VERSION_ANNOTATION = 'belay.dev/chart-version';
+
 /** What marks a CRD as the catalog's. It is all that the catalog needs to serve the kind once the entry is gone. */
 export const CATALOG_CRD = {
   /** A label: the name of the CatalogEntry. */

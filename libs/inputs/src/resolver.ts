@@ -7,6 +7,7 @@ import type { InputContext } from './chart-sources';
 import { ChartResolver, type Background, type ChartResolution } from './charts';
 import { lastDeployed, otherChart, vanishedSources } from './deployed';
 import type { Desired, Inputs } from './desired';
+import { onlyContent } from './in-entry';
 import { sourceId } from './labels';
 import { originOf, type ChartOrigin } from './origin';
 import type { InputReader } from './reference';
@@ -53,6 +54,7 @@ export class InputResolver {
       return { problem, chartName: chart.listed?.chart.name, nextAt: chart.nextAt };
     }
 
+    chart = onlyContent(origin.content, chart);
     let desired = await combine(request, values, chart);
     const newest = history.at(-1);
     // The digest cannot be worked out without the entry's overrides, so a Release that was in sync counts as in sync.
@@ -133,7 +135,7 @@ async function findHolds(
   const holds = valuesHolds(release, await vanishedSources(deployed, release, values, isUnchanged));
   // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
   // So is one that a digest pins.
-  const range = origin.chart?.digest ? undefined : origin.chart?.version?.trim();
+  const range = origin.chart?.digest ? undefined : (origin.range ?? origin.chart?.version)?.trim();
   if (isUnchanged || !inputs || range === undefined) return holds;
   const other = await otherChart(deployed, release, inputs.chart);
   const hold = other && chartHold(release, range, inputs.chart, other);

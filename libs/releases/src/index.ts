@@ -1,6 +1,18 @@
 export { comparisonAt, mayRebind, storageOwnership } from './adoption';
 export { afterFailure, attemptsOf, isBackingOff, type FailedAttempt, type Failure } from './attempts';
 export { entryDigest, linkOf, type Link } from './catalog-link';
+export {
+  chartAt,
+  describeBadPin,
+  entryAt,
+  entryRevisionOf,
+  findRevision,
+  offerOf,
+  pinnedChart,
+  rangeOf,
+  revisionForPin,
+  type EntryChart,
+} from './entry-revisions';
 export { claimOf, hasSameName, isGone, wasRestoredWhileWaiting, releaseIdOf, storageOf, type Claim } from './claim';
 export {
   conditionsFor,

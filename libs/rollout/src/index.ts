@@ -1,3 +1,16 @@
+export { isAhead, membersOfEntry, pinOf, releasesOfEntry, revisionOfStage, type InstanceMember } from './entry/member';
+export {
+  bindingOf,
+  INSTANCE_POLICY,
+  instanceRelease,
+  isEditedSince,
+  isUpToDate,
+  retiredLabels,
+  specDigest,
+  underPrefix,
+  type Placement,
+} from './entry/release';
+export { entryTemplateProblem } from './entry/template';
 export { approvalNameOf, describeMembers, describeRollout, rolloutEvent } from './messages';
 export {
   ABSENT,

@@ -1,5 +1,14 @@
-import type { CatalogEntry, OpenApiSchema } from '@belay/api';
-import { ChartError, isExactVersion, type FetchProgress } from '@belay/charts';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  DURATION,
+  entryRevisionsOf,
+  milliseconds,
+  RETRY_ANNOTATION,
+  type CatalogEntry,
+  type ChartLocation,
+  type OpenApiSchema,
+} from '@belay/api';
+import { ChartError, isExactVersion, type Chart, type ChartRequest, type FetchProgress } from '@belay/charts';
 import type { App } from '@belay/controller';
 import {
   chartReference,
@@ -20,26 +29,44 @@ import {
   type Cache,
   type KubeObject,
 } from '@belay/k8s';
-import { hash, sentence } from '@belay/releases';
+import { hash, sentence, type EntryChart } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 import { crdFor } from '../crd';
+import { ANY_VALUES, takingAll } from '../schema/both';
 import { SchemaError } from '../schema/document';
 import { specSchemaOf } from '../schema/of-chart';
 
-/** How often an entry's chart is checked. It equals a Release's default `interval`. */
-export const CHECK_EVERY = 600_000;
+/** A Release's default `interval`. */
+const CHECK_EVERY = 600_000;
+/** With more charts in use than this, the schema takes any values. */
+const MOST_IN_USE = 8;
+
+/** A chart that instances have, with what their revision of the entry adds to its values. */
+export type ChartInUse = EntryChart & Pick<CatalogEntry['spec'], 'overrideValues' | 'template'>;
+
+/** How often an entry's chart is checked: as often as its Releases would. */
+function intervalOf({ spec }: CatalogEntry): number {
+  const interval = spec.template?.spec?.interval;
+  return typeof interval === 'string' && DURATION.test(interval) ? milliseconds(interval) : CHECK_EVERY;
+}
 
 /** The current schema of an entry's chart, or why there is none. */
 export type ChartSchema =
-  | { ok: true; chart: { name: string; version: string }; schema: OpenApiSchema; digest: string }
+  | { ok: true; chart: Pick<Chart, 'name' | 'version' | 'digest'>; schema: OpenApiSchema; digest: string }
   | { ok: false; type: 'ChartUnavailable' | 'ChartSlow' | 'InvalidSchema'; message: string };
 
 type Pinned = Parameters<ChartSources['fetch']>[1];
+type Request = ChartRequest & { signal: AbortSignal };
+
+/** Hashes of all that a result depends on. */
+interface Inputs {
+  own: string;
+  others: string;
+}
 
 /** A fetch of one entry's chart, from its start until a reconcile takes its result. */
 interface Fetch {
-  /** A hash of all that the result depends on. */
-  inputs: string;
+  inputs: Inputs;
   result: Promise<ChartSchema>;
   ending: AbortController;
   progress?: FetchProgress;
@@ -56,7 +83,7 @@ export class ChartSchemas {
   private readonly schemas = new LRUCache<string, OpenApiSchema>({ max: 64 });
   private readonly fetches = new Map<string, Fetch>();
   /** The last result for each entry, which stands while the same chart is slow to be checked again. */
-  private readonly last = new Map<string, { inputs: string; schema: ChartSchema }>();
+  private readonly last = new Map<string, { inputs: Inputs; schema: ChartSchema; dueAt: number }>();
   private listener: (entry: string) => void = () => {};
 
   constructor(private readonly app: App) {
@@ -76,10 +103,12 @@ export class ChartSchemas {
       this.end(object.metadata.name);
       this.last.delete(object.metadata.name);
     });
-    const usersOf = entries.index(({ spec }) => {
-      const reference = chartReference(spec.chart, this.app.settings.namespace);
-      return reference ? [describeReference(reference)] : [];
-    });
+    const usersOf = entries.index((entry) =>
+      [entry, ...entryRevisionsOf(entry)].flatMap(({ spec }) => {
+        const reference = chartReference(spec.chart, this.app.settings.namespace);
+        return reference ? [describeReference(reference)] : [];
+      }),
+    );
     for (const kind of ['ConfigMap', 'Secret'] as const) {
       this.references[kind].onChange(({ object: { metadata } }) => {
         for (const entry of usersOf(describeReference({ ...metadata, kind }))) listener(entry.metadata.name);
@@ -87,21 +116,43 @@ export class ChartSchemas {
     }
   }
 
-  /** Waits only briefly. A slower fetch goes on until it ends, or its entry changes. */
-  async of(entry: CatalogEntry): Promise<ChartSchema> {
-    const { name, uid, generation } = entry.metadata;
-    const reference = chartReference(entry.spec.chart, this.app.settings.namespace);
-    const object = reference && this.references[reference.kind].cached(reference);
-    const pinned = reference && { reference, version: object && versionOf(object) };
-    const inputs = hash([uid, generation, pinned?.version]);
-    if (this.fetches.get(name)?.inputs !== inputs) this.end(name);
-    const fetch = this.fetches.get(name) ?? this.start(entry, pinned, inputs);
+  /** The last result, unless it is time to check the chart again. */
+  known(entry: CatalogEntry, inUse: readonly ChartInUse[]): ChartSchema | undefined {
+    const { name } = entry.metadata;
+    const last = this.last.get(name);
+    const isCurrent = last && this.untilDue(name) > 0 && isDeepStrictEqual(last.inputs, this.inputsOf(entry, inUse));
+    return isCurrent && !this.fetches.has(name) ? last.schema : undefined;
+  }
+
+  /** The time until the entry's chart is to be checked again. The end of a slow fetch enqueues the entry itself. */
+  untilDue(name: string): number {
+    if (this.fetches.has(name)) return this.app.settings.recheck;
+    return Math.max((this.last.get(name)?.dueAt ?? 0) - this.app.clock.now(), 0);
+  }
+
+  /**
+   * The schema takes the values of today's chart and of each that is in use. Waits only briefly: a slower fetch goes on
+   * until it ends, or its entry changes.
+   */
+  async of(entry: CatalogEntry, inUse: readonly ChartInUse[]): Promise<ChartSchema> {
+    const known = this.known(entry, inUse);
+    if (known) return known;
+    const { clock, settings } = this.app;
+    const { name } = entry.metadata;
+    const inputs = this.inputsOf(entry, inUse);
+    if (!isDeepStrictEqual(this.fetches.get(name)?.inputs, inputs)) this.end(name);
+    const fetch = this.fetches.get(name) ?? this.start(entry, inUse, inputs);
 
     try {
-      const deadline = { clock: this.app.clock, after: fetch.isSlow ? 0 : SLOW_FETCH, error: () => SLOW };
+      const deadline = { clock, after: fetch.isSlow ? 0 : SLOW_FETCH, error: () => SLOW };
       const schema = await withDeadline(deadline, (signal) => abortable(fetch.result, signal));
       this.fetches.delete(name);
-      this.last.set(name, { inputs, schema });
+      const isUnavailable = !schema.ok && schema.type === 'ChartUnavailable';
+      this.last.set(name, {
+        inputs,
+        schema,
+        dueAt: clock.now() + (isUnavailable ? settings.recheck : intervalOf(entry)),
+      });
       return schema;
     } catch (error) {
       if (error !== SLOW) {
@@ -111,18 +162,35 @@ export class ChartSchemas {
       if (!fetch.isSlow) void Promise.allSettled([fetch.result]).then(() => this.listener(name));
       fetch.isSlow = true;
       const last = this.last.get(name);
-      return last?.inputs === inputs
+      return last?.inputs.own === inputs.own
         ? last.schema
         : { ok: false, type: 'ChartSlow', message: describeFetch(fetch.progress) };
     }
   }
 
-  private start(entry: CatalogEntry, pinned: Pinned, inputs: string): Fetch {
+  private inputsOf({ metadata, spec, status }: CatalogEntry, inUse: readonly ChartInUse[]): Inputs {
+    const { uid, generation, annotations } = metadata;
+    return {
+      own: hash([uid, generation, annotations?.[RETRY_ANNOTATION], this.pinned(spec.chart)?.version]),
+      // Another replica may have found a newer version, which what this one remembers must not take back.
+      others: hash([status.rollout?.revision, inUse.map((each) => [each, this.pinned(each.location)?.version])]),
+    };
+  }
+
+  private pinned(location: ChartLocation): Pinned {
+    const reference = chartReference(location, this.app.settings.namespace);
+    const object = reference && this.references[reference.kind].cached(reference);
+    return reference && { reference, version: object && versionOf(object) };
+  }
+
+  private start(entry: CatalogEntry, inUse: readonly ChartInUse[], inputs: Inputs): Fetch {
     const ending = new AbortController();
+    const onFetch = (progress: FetchProgress): void => void (fetch.progress = progress);
+    // Only administrators write entries. Each has a share of the budget, as a namespace has in the deployer.
+    const notBefore = this.app.clock.now() - (CHECK_EVERY - 1);
+    const request = { namespace: entry.metadata.name, isTrusted: true, notBefore, signal: ending.signal, onFetch };
     // `read` starts a moment later, when `fetch` is there to take its progress.
-    const result = Promise.resolve().then(() =>
-      this.read(entry, pinned, ending.signal, (progress) => void (fetch.progress = progress)),
-    );
+    const result = Promise.resolve().then(() => this.read(entry, inUse, request));
     const fetch: Fetch = { inputs, result, ending };
     this.fetches.set(entry.metadata.name, fetch);
     return fetch;
@@ -133,24 +201,18 @@ export class ChartSchemas {
     this.fetches.delete(name);
   }
 
-  private async read(
-    entry: CatalogEntry,
-    pinned: Pinned,
-    signal: AbortSignal,
-    onFetch: (progress: FetchProgress) => void,
-  ): Promise<ChartSchema> {
-    const { chart: location, overrideValues } = entry.spec;
+  private async read(entry: CatalogEntry, inUse: readonly ChartInUse[], request: Request): Promise<ChartSchema> {
+    const location = entry.spec.chart;
     // An exact version names one chart, so any recent listing will do. A range needs a new listing.
-    const notBefore = this.app.clock.now() - (isExactVersion(location.version ?? '') ? CHECK_EVERY - 1 : 0);
-    // Only administrators write entries. Each has a share of the budget, as a namespace has in the deployer.
-    const request = { namespace: entry.metadata.name, isTrusted: true, notBefore, signal, onFetch };
+    const notBefore = isExactVersion(location.version ?? '') ? request.notBefore : this.app.clock.now();
     let subject = '';
     try {
-      const { chart } = await this.sources.fetch(location, pinned, request);
+      const { chart } = await this.sources.fetch(location, this.pinned(location), { ...request, notBefore });
       subject = `Chart ${chart.name} ${chart.version}`;
-      const key = hash([chart.digest, overrideValues ?? {}]);
-      const schema = this.schemas.get(key) ?? (await specSchemaOf(await chart.archive(signal), overrideValues));
-      this.schemas.set(key, schema);
+      const schemas = [await this.schemaOf(chart, entry.spec, request.signal)];
+      if (inUse.length > MOST_IN_USE) schemas.push(ANY_VALUES);
+      else for (const each of inUse) schemas.push(...(await this.readInUse(each, request)));
+      const schema = takingAll(schemas);
       return { ok: true, chart, schema, digest: hash(JSON.stringify(crdFor(entry, schema))) };
     } catch (error) {
       if (error instanceof ChartError) return { ok: false, type: 'ChartUnavailable', message: error.message };
@@ -158,5 +220,31 @@ export class ChartSchemas {
       const message = `${subject}: ${sentence(error.message)} Correct the chart, or name another version.`;
       return { ok: false, type: 'InvalidSchema', message };
     }
+  }
+
+  /** A chart that is gone or broken deploys no values, so it needs no place in the schema. */
+  private async readInUse(inUse: ChartInUse, request: Request): Promise<OpenApiSchema[]> {
+    try {
+      const { chart } = await this.sources.fetch(inUse.location, this.pinned(inUse.location), request);
+      return chart.digest === (inUse.content ?? chart.digest)
+        ? [await this.schemaOf(chart, inUse, request.signal)]
+        : [];
+    } catch (error) {
+      if (error instanceof ChartError) return error.permanent ? [] : [ANY_VALUES];
+      if (error instanceof SchemaError) return [];
+      throw error;
+    }
+  }
+
+  private async schemaOf(
+    chart: Chart,
+    { overrideValues = {}, template }: Pick<ChartInUse, 'overrideValues' | 'template'>,
+    signal: AbortSignal,
+  ): Promise<OpenApiSchema> {
+    const key = hash([chart.digest, overrideValues, template ?? {}]);
+    const schema =
+      this.schemas.get(key) ?? (await specSchemaOf(await chart.archive(signal), overrideValues, template?.spec));
+    this.schemas.set(key, schema);
+    return schema;
   }
 }

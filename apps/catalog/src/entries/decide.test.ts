@@ -4,7 +4,7 @@ import { decide } from './decide';
 
 const MADE = '2030-01-01T00:00:00Z';
 const entry = {
-  metadata: { name: 'postgres' },
+  metadata: { name: 'postgres', uid: 'entry', resourceVersion: '1', creationTimestamp: MADE },
   spec: { group: 'apps.example.com', version: 'v1', kind: 'Postgres', releasePrefix: '' },
 };
 const chartSchema = { ok: true, digest: 'today' };
@@ -19,6 +19,7 @@ function crd(metadata = {}, conditions = [{ type: 'NamesAccepted', status: 'True
 const refused = (message?) => crd({}, [ESTABLISHED, { type: 'NamesAccepted', status: 'False', message }]);
 const failing = (type) => ({ chartSchema: { ok: false, type, message: 'It is broken.' } });
 const forbidden = (age) => ({ mayWatch: false, now: Date.parse(MADE) + age });
+const templated = (spec) => ({ entry: { ...entry, spec: { ...entry.spec, template: { spec } } } });
 const decided = (change) => decide({ entry, ...crd(), chartSchema, mayWatch: true, now: Date.parse(MADE), ...change });
 
 test.each([
@@ -29,9 +30,14 @@ test.each([
   expect(decided(change)).toEqual({ action: 'write', chartSchema: change.chartSchema ?? chartSchema });
 });
 
+test('an entry is rolled out once its kind is served', () => {
+  expect(decided({})).toEqual({ action: 'roll out', chartSchema });
+});
+
 // prettier-ignore
 test.each([
-  ['its kind is served', {}, 'ready Served', 'Postgres is served in apps.example.com/v1'],
+  ['its template has an unknown variable', templated({ values: { a: '${instance.nam}' } }), 'stalled InvalidTemplate', 'values.a has the unknown variable ${instance.nam}'],
+  ['its template gives no Release', templated({ valuesFrom: [{ kind: 'Secret', name: '${instance.name}_' }] }), 'stalled InvalidTemplate', 'no valid spec.valuesFrom.0.name'],
   ['someone else made the CRD', crd({ labels: {} }), 'stalled KindConflict', 'the catalog did not make it'],
   ['the CRD is being deleted', crd({ deletionTimestamp: MADE }), 'retrying Progressing', 'makes it again'],
   ['its schema is broken', failing('InvalidSchema'), 'stalled InvalidSchema', 'It is broken.'],
@@ -46,5 +52,5 @@ test.each([
   const { action, status } = decided(change);
   expect(`${action} ${status.state} ${status.reason}`).toBe(`report ${expected}`);
   expect(status.message).toMatch(words);
-  expect(status.isPermanent).toBe(status.reason === 'InvalidSchema' || undefined);
+  expect(status.isPermanent).toBe(status.reason.startsWith('Invalid') || undefined);
 });

@@ -1,6 +1,7 @@
 import { CATALOG_CRD, type CatalogEntry, type EntryReason } from '@belay/api';
 import { isTerminating, type CustomResourceDefinition } from '@belay/k8s';
 import { sentence, type StatusUpdate } from '@belay/releases';
+import { entryTemplateProblem } from '@belay/rollout';
 import { conflictWith, crdNameOf, isEstablished } from '../crd';
 import type { ChartSchema } from './chart-schemas';
 
@@ -23,7 +24,8 @@ export interface EntryStatusUpdate extends Pick<StatusUpdate, 'state' | 'message
 }
 
 export type Decision =
-  { action: 'write'; chartSchema: ChartSchema & { ok: true } } | { action: 'report'; status: EntryStatusUpdate };
+  | { action: 'write' | 'roll out'; chartSchema: ChartSchema & { ok: true } }
+  | { action: 'report'; status: EntryStatusUpdate };
 
 const report = (state: StatusUpdate['state'], reason: EntryReason, message: string): Decision => ({
   action: 'report',
@@ -41,6 +43,12 @@ export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decis
       `CRD ${name} is being deleted. The catalog makes it again once it is gone.`,
     );
   }
+  const problem = entryTemplateProblem(entry);
+  if (problem)
+    return {
+      action: 'report',
+      status: { state: 'stalled', reason: 'InvalidTemplate', message: problem, isPermanent: true },
+    };
   if (!chartSchema.ok) {
     const { type: reason, message } = chartSchema;
     if (reason === 'ChartSlow') return report('retrying', 'Progressing', message);
@@ -61,6 +69,5 @@ export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decis
     const message = `The catalog may not watch ${name}. Check the ClusterRole belay-catalog-instances and its binding.`;
     return report('retrying', 'AccessDenied', message);
   }
-  const { kind, group, version } = entry.spec;
-  return report('ready', 'Served', `${kind} is served in ${group}/${version}.`);
+  return { action: 'roll out', chartSchema };
 }

@@ -1,43 +1,112 @@
-import { CatalogEntries } from '@belay/api';
-import { done, requeueAfter, type App, type Result } from '@belay/controller';
-import type { Log } from '@belay/k8s';
+import { isDeepStrictEqual } from 'node:util';
+import { CatalogEntries, entryRevisionsOf, type CatalogEntry } from '@belay/api';
+import { done, requeueAfter, type Result } from '@belay/controller';
+import { unlessChanged, type CustomResourceDefinition, type Log } from '@belay/k8s';
 import { conditionsFor, sentence } from '@belay/releases';
-import { crdNameOf, isRefusal } from '../crd';
+import { membersOfEntry, rolloutEvent } from '@belay/rollout';
+import { conflictWith, crdNameOf, isRefusal } from '../crd';
+import { updateMember } from './actions/update-member';
 import { writeCrd } from './actions/write-crd';
-import { CHECK_EVERY, type ChartSchemas } from './chart-schemas';
 import { decide, type EntryStatusUpdate, type Facts } from './decide';
-import { observe } from './observe';
+import { approvedPlanOf, cachedMembers, liveMembers, observe, observeCached, type EntryContext } from './observe';
+import { countsOf, planRollout, type EntryRollout, type Members, type RolloutFacts } from './rollout';
 
 const SOON = 250;
 
-/** Entries are few, so there is no cached check. Nothing here ever deletes. */
-export async function reconcile(app: App, schemas: ChartSchemas, name: string, log: Log): Promise<Result> {
-  const facts = await observe(app, schemas, name);
+type Served = Pick<RolloutFacts, 'entry' | 'chart'>;
+
+/** Each change of an instance or its Release enqueues the entry, and most change nothing of it. */
+export function checkCache(context: EntryContext, name: string): Result | undefined {
+  const facts = observeCached(context, name);
+  const decision = facts && decide(facts);
+  const members = facts && cachedMembers(context, facts.entry);
+  if (decision?.action !== 'roll out' || !facts || !members) return undefined;
+  const rollout = plan(context, { entry: facts.entry, chart: decision.chartSchema.chart }, members);
+  const isAtRest = rollout.update.length === 0 && isDeepStrictEqual(rollout.status, facts.entry.status);
+  return isAtRest ? untilDue(context, name, rollout) : undefined;
+}
+
+/** Nothing here ever deletes. */
+export async function reconcile(context: EntryContext, name: string, log: Log): Promise<Result> {
+  const facts = await observe(context, name);
   if (!facts) return done;
+  const { entry, crd } = facts;
   const decision = decide(facts);
-  if (decision.action === 'report') return updateStatus(app, facts, decision.status);
+  if (decision.action === 'report') return report(context, facts, decision.status);
+  if (decision.action === 'roll out' && crd)
+    return rollOut(context, { entry, chart: decision.chartSchema.chart }, crd, log);
 
   try {
-    await writeCrd(app.client, facts, decision.chartSchema);
+    await writeCrd(context.app.client, facts, decision.chartSchema);
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    const message = `Cannot write CRD ${crdNameOf(facts.entry)}: ${sentence(error.message)}`;
-    return updateStatus(app, facts, { state: 'retrying', reason: 'KindRefused', message });
+    const message = `Cannot write CRD ${crdNameOf(entry)}: ${sentence(error.message)}`;
+    return report(context, facts, { state: 'retrying', reason: 'KindRefused', message });
   }
-  log.info({ crd: crdNameOf(facts.entry) }, 'wrote the CRD');
+  log.info({ crd: crdNameOf(entry) }, 'wrote the CRD');
   return requeueAfter(SOON);
 }
 
-async function updateStatus(app: App, { entry, chartSchema, now }: Facts, update: EntryStatusUpdate): Promise<Result> {
-  const isReady = update.state === 'ready';
-  const chart = chartSchema.ok &&
-    isReady && { chartName: chartSchema.chart.name, chartVersion: chartSchema.chart.version };
+function plan(context: EntryContext, served: Served, members: Members): EntryRollout {
+  return planRollout({
+    ...served,
+    ...members,
+    approvedPlan: approvedPlanOf(context, served.entry),
+    refusalOf: (member, revision) => context.refusals.of(member, revision),
+    now: context.app.clock.now(),
+  });
+}
+
+async function rollOut(
+  context: EntryContext,
+  served: Served,
+  crd: CustomResourceDefinition,
+  log: Log,
+): Promise<Result> {
+  const { app, refusals } = context;
+  const { metadata, status: before } = served.entry;
+  const cached = cachedMembers(context, served.entry);
+  let rollout = cached && plan(context, served, cached);
+  if (!rollout || rollout.needsLiveRead) rollout = plan(context, served, await liveMembers(app, served.entry, crd));
+  const { status, ready, today } = rollout;
+
+  // The status gives the members their places, so no Release is written unless it is stored over the one that was read.
+  const entry: CatalogEntry = { ...served.entry, status };
+  if (!isDeepStrictEqual(status, before)) {
+    const written = await app.client.patchStatus(CatalogEntries, served.entry, unlessChanged(entry));
+    if (written.outcome !== 'written') return requeueAfter(SOON);
+    const type = rolloutEvent(before.rollout, status.rollout);
+    const object = { kind: CatalogEntries.kind, name: metadata.name, uid: metadata.uid };
+    if (type) app.events.publish({ type, object, reason: ready.reason, message: ready.message }, log);
+  }
+
+  let isRefused = false;
+  for (const { member, stamp } of rollout.update) {
+    const refusal = await updateMember(app.client, { entry, crd, revision: today, member, stamp });
+    if (refusal === undefined) continue;
+    refusals.add(member, today.id, refusal);
+    log.warn({ instance: member.name, error: refusal }, "cannot update an instance's Release");
+    isRefused = true;
+  }
+  return isRefused ? requeueAfter(0) : untilDue(context, metadata.name, rollout);
+}
+
+function untilDue({ app, schemas }: EntryContext, name: string, { soakEndsAt = Infinity }: EntryRollout): Result {
+  return requeueAfter(Math.min(schemas.untilDue(name), Math.max(soakEndsAt - app.clock.now(), 0)));
+}
+
+/** The rollout stays where it is, and each instance keeps its revision. */
+async function report(context: EntryContext, { entry, crd, now }: Facts, update: EntryStatusUpdate): Promise<Result> {
+  const { app, schemas } = context;
+  const members = crd && !conflictWith(entry, crd) ? cachedMembers(context, entry) : undefined;
   const observedGeneration = entry.metadata.generation ?? 0;
   await app.client.patchStatus(CatalogEntries, entry, (live) => {
     if (live.metadata.generation !== observedGeneration) return undefined;
+    const counts =
+      members && countsOf(membersOfEntry(live, entryRevisionsOf(live)[0], members.instances, members.releases));
     const conditions = conditionsFor(live, update, now);
-    return { ...live, status: { ...live.status, ...chart, observedGeneration, conditions } };
+    return { ...live, status: { ...live.status, ...counts, observedGeneration, conditions } };
   });
   if (update.state === 'working') return requeueAfter(SOON);
-  return requeueAfter(isReady || update.isPermanent ? CHECK_EVERY : app.settings.recheck);
+  return requeueAfter(update.isPermanent ? schemas.untilDue(entry.metadata.name) : app.settings.recheck);
 }

@@ -1,11 +1,11 @@
 import { CATALOG_FINALIZER, CATALOG_PREFIX, CatalogEntries, INSTANCE_LABEL, instancesOf, Releases } from '@belay/api';
 import { statusFor } from '@belay/releases';
+import { instanceRelease, underPrefix } from '@belay/rollout';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { crdFor } from '../crd';
 import { decide } from './decide';
 import type { Facts } from './facts';
-import { releaseFor, underPrefix } from './release';
 import { statusOf } from './messages';
 
 const stored = (uid: string) => ({
@@ -27,14 +27,17 @@ const entry = CatalogEntries.schema.parse({
     chart: { configMapRef: { name: 'db' } },
     labels: { tier: 'data' },
   },
+  status: { observedGeneration: 1 },
 });
 const crd = edit(crdFor(entry, {}), stored('crd'));
 const fresh = instancesOf(crd).schema.parse({
   metadata: { namespace: 'shop', name: 'a', ...stored('instance') },
   spec: { size: 1 },
 });
-const created = Releases.schema.parse(edit(releaseFor(entry, fresh), stored('release')));
-const bound = Releases.schema.parse(edit(releaseFor(entry, fresh, { crd, release: created }), stored('release')));
+const created = Releases.schema.parse(edit(instanceRelease(entry, fresh), stored('release')));
+const bound = Releases.schema.parse(
+  edit(instanceRelease(entry, fresh, {}, { crd, release: created }), stored('release')),
+);
 const release = {
   ...bound,
   status: statusFor(bound, { state: 'ready', reason: 'Deployed', message: 'Yes.', revision: 1 }, 0),
@@ -49,6 +52,11 @@ test.for<[string, Partial<Facts>, string[]]>([
   ['at rest', {}, []],
   ['new', { instance: fresh, release: undefined }, ['create', 'report']],
   ['new, with no entry', { instance: fresh, release: undefined, entry: undefined }, ['report']],
+  [
+    'new, before its entry has reported on a change',
+    { instance: fresh, release: undefined, entry: edit(entry, { generation: 2 }) },
+    ['report'],
+  ],
   ['just created', { instance: fresh, release: created }, ['bind', 'report']],
   ['deployed', { instance: fresh }, ['add finalizer', 'report']],
   ['no longer deployed', { release: bound }, ['remove finalizer', 'report']],
@@ -130,7 +138,7 @@ test('overrides win whatever the instance has there, and no instance changes the
     fc.property(fc.jsonValue({ maxDepth: 2 }), fc.jsonValue({ maxDepth: 1 }), (own, forced) => {
       const shared = { ...entry, spec: { ...entry.spec, overrideValues: { a: { b: [forced], c: null } } } };
       const before = JSON.stringify(shared);
-      const { spec } = releaseFor(shared, { ...edit(fresh, { labels: { tier: 'mine' } }), spec: { a: own } });
+      const { spec } = instanceRelease(shared, { ...edit(fresh, { labels: { tier: 'mine' } }), spec: { a: own } });
       expect(spec.values?.a).toMatchObject({ b: [forced], c: null });
       expect(JSON.stringify(shared)).toBe(before);
     }),

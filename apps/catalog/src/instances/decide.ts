@@ -4,18 +4,18 @@ import {
   INSTANCE_ANNOTATION,
   INSTANCE_LABEL,
   UNINSTALL_FINALIZER,
-  type CatalogEntry,
   type InstanceStatus,
   type Release,
 } from '@belay/api';
-import { hasFinalizer, isTerminating, type CustomResourceDefinition } from '@belay/k8s';
+import { hasFinalizer, isTerminating, type CustomResourceDefinition, type Draft } from '@belay/k8s';
+import { bindingOf, isUpToDate } from '@belay/rollout';
 import { ownRelease, type Facts, type InstanceWithCrd, type OwnRelease } from './facts';
 import { statusOf } from './messages';
-import { bindingOf, isUpToDate, releaseFor } from './release';
+import { desiredRelease } from './desired';
 
 export type InstanceStep =
-  | (InstanceWithCrd & { action: 'create'; entry: CatalogEntry })
-  | (InstanceWithCrd & { action: 'update'; entry: CatalogEntry; release: Release })
+  | (InstanceWithCrd & { action: 'create'; desired: Draft<Release> })
+  | (InstanceWithCrd & { action: 'update'; release: Release; desired: Draft<Release> })
   | (InstanceWithCrd & { action: 'bind'; release: Release })
   | (InstanceWithCrd & { action: 'add finalizer' | 'remove finalizer' })
   | (InstanceWithCrd & { action: 'report'; status: InstanceStatus })
@@ -76,9 +76,9 @@ function whileLive(facts: Facts, subject: InstanceWithCrd): InstanceStep[] {
 }
 
 function syncRelease(facts: Facts, subject: InstanceWithCrd): InstanceStep[] {
-  const { entry } = facts;
   const { crd, instance } = subject;
-  if (!facts.release) return entry ? [{ action: 'create', entry, ...subject }] : [];
+  const { desired } = desiredRelease(facts);
+  if (!facts.release) return desired ? [{ action: 'create', desired, ...subject }] : [];
   const release = ownRelease(facts);
   if (!release || isTerminating(release)) return [];
 
@@ -88,9 +88,8 @@ function syncRelease(facts: Facts, subject: InstanceWithCrd): InstanceStep[] {
     annotations[INSTANCE_ANNOTATION.uid] === instance.metadata.uid &&
     !labels[INSTANCE_LABEL.missing];
   if (!isBound) return [{ action: 'bind', release, ...subject }];
-  // Without the entry its overrides are not known, so the values stay as they are.
-  if (!entry || isUpToDate(release, releaseFor(entry, instance, { crd, release }))) return [];
-  return [{ action: 'update', entry, release, ...subject }];
+  if (!desired || isUpToDate(release, desired)) return [];
+  return [{ action: 'update', release, desired, ...subject }];
 }
 
 function report(facts: Facts, subject: InstanceWithCrd): InstanceStep[] {

@@ -9,7 +9,7 @@ export interface ServedKind {
   instances: Cache<Instance>;
 }
 
-type KindName = Pick<InstanceAddress, 'kind' | 'group'>;
+export type KindName = Pick<InstanceAddress, 'kind' | 'group'>;
 
 export function kindOf({ spec }: CustomResourceDefinition): KindName {
   return { group: spec.group, kind: spec.names.kind };

@@ -1,9 +1,17 @@
-import { INSTANCE_ANNOTATION, type Instance, type InstanceReason, type InstanceStatus, type Release } from '@belay/api';
+import {
+  CHART_VERSION_ANNOTATION,
+  INSTANCE_ANNOTATION,
+  type Instance,
+  type InstanceReason,
+  type InstanceStatus,
+  type Release,
+} from '@belay/api';
 import { formatKey, hasCondition } from '@belay/k8s';
 import { conditionsFor, linkOf, readyCondition, sentence, type StatusUpdate } from '@belay/releases';
+import { pinOf, specDigest } from '@belay/rollout';
 import { entryNameOf } from '../crd';
 import { kindKey, ownRelease, type Facts } from './facts';
-import { specDigest } from './release';
+import { desiredRelease } from './desired';
 
 type InstanceState = Pick<StatusUpdate, 'state' | 'message'> & { reason: string };
 
@@ -23,11 +31,21 @@ export function statusOf(facts: Facts, instance: Instance): InstanceStatus {
   };
 }
 
-function stateOf({ crd, entry, release, refusal }: Facts, instance: Instance, own: Release | undefined): InstanceState {
+function stateOf(facts: Facts, instance: Instance, own: Release | undefined): InstanceState {
+  const { crd, entry, release, refusal } = facts;
   if (release && !own) return update('stalled', 'ReleaseConflict', describeConflict(release));
   if (refusal) return update('retrying', 'ReleaseRefused', `Its Release cannot be written: ${sentence(refusal)}`);
+  if (own?.metadata.deletionTimestamp) return mirror(own);
+  const pin = entry?.status.revisions && pinOf(entry, instance, own);
+  if (pin?.problem) {
+    const effect = own ? 'The chart version stays as it is.' : 'Nothing is deployed.';
+    const wayOut = `Correct or remove the annotation ${CHART_VERSION_ANNOTATION}.`;
+    return update('stalled', 'InvalidPin', `${pin.problem} ${effect} ${wayOut}`);
+  }
   const isPassedOn = own?.metadata.annotations?.[INSTANCE_ANNOTATION.spec] === specDigest(instance);
-  if (own && (isPassedOn || own.metadata.deletionTimestamp)) return mirror(own);
+  if (own && isPassedOn) return mirror(own);
+  const { templateError } = desiredRelease(facts);
+  if (templateError) return update('stalled', 'ReleaseRefused', `Its Release cannot be written: ${templateError}`);
   if (entry) return update('working', 'Progressing', 'Its Release is about to be written.');
   const message = `CatalogEntry ${crd && entryNameOf(crd)} no longer offers this kind, so this spec is not deployed.`;
   return update('stalled', 'EntryMissing', `${message} Ask an administrator to bring it back, or delete this object.`);

@@ -42,7 +42,7 @@ async function act(
 ): Promise<ChangedFacts> {
   switch (step.action) {
     case 'create':
-      return createRelease(client, step, log);
+      return createRelease(client, step.desired, log);
     case 'bind':
       return bindRelease(client, facts, step);
     case 'update':

@@ -1,16 +1,27 @@
 import { Releases, type CatalogEntry, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
 import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
-import { linkOf } from '@belay/releases';
+import { linkOf, offerOf } from '@belay/releases';
 import { entryNameOf, releasePrefixOf } from '../crd';
 import { startNamespaceDeletion } from '../namespace-deletion/start';
 import { formatAddress, kindKey, parseAddress, type InstanceAddress } from './facts';
-import { kindOf, Kinds, type ServedKind } from './kinds';
+import { kindOf, Kinds, type KindName, type ServedKind } from './kinds';
 import { releaseKey, type InstanceContext } from './observe';
 import { checkCache, reconcile } from './reconcile';
 
-/** Keeps a Release for each instance of the catalog's kinds. */
-export function startInstances(app: App, entries: Cache<CatalogEntry>, crds: Cache<CustomResourceDefinition>): void {
+/** The caches of the instances and their Releases, by kind. */
+export interface InstanceCaches {
+  kinds: Kinds;
+  releasesOf(kind: KindName): Release[];
+}
+
+/** Keeps a Release for each instance of the catalog's kinds. `onChange` is told the kind of each that changes. */
+export function startInstances(
+  app: App,
+  entries: Cache<CatalogEntry>,
+  crds: Cache<CustomResourceDefinition>,
+  onChange: (kind: KindName) => void,
+): InstanceCaches {
   const releases = app.watch(Releases, { optional: true });
   const linkedTo = releases.index((release) =>
     linked(release).flatMap((address) => [formatAddress(address), kindKey(address)]),
@@ -27,10 +38,12 @@ export function startInstances(app: App, entries: Cache<CatalogEntry>, crds: Cac
     onInstance(address) {
       enqueue(address);
       namespaceDeletion.enqueue();
+      onChange(address);
     },
     onKind(kind) {
       const served = kinds.get(kind);
       [...linkedTo(kindKey(kind)).flatMap(linked), ...(served ? addressesOf(served) : [])].forEach(enqueue);
+      onChange(kind);
     },
   });
   const namespaceDeletion = startNamespaceDeletion(app, kinds);
@@ -59,10 +72,14 @@ export function startInstances(app: App, entries: Cache<CatalogEntry>, crds: Cac
   releases.onChange(({ object }) =>
     [...linked(object), ...kinds.all().flatMap((served) => instanceNaming(served, object))].forEach(enqueue),
   );
-  entries.onChange(({ object }) => {
+  releases.onChange(({ object }) => linked(object).forEach(onChange));
+  entries.onChange((change) => {
+    const { object } = change;
+    if (change.type === 'updated' && offerOf(change.previous) === offerOf(object)) return;
     for (const served of kinds.all())
       if (entryNameOf(served.crd) === object.metadata.name) addressesOf(served).forEach(enqueue);
   });
+  return { kinds, releasesOf: (kind) => linkedTo(kindKey(kind)) };
 }
 
 function linked(release: Release): InstanceAddress[] {

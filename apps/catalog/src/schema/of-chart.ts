@@ -13,13 +13,31 @@ const dependenciesSchema = z
   .catch([]);
 
 /** The schema of the `spec` of a chart's instances. Throws a SchemaError. */
-export async function specSchemaOf(archive: Buffer, overrides: Values = {}): Promise<OpenApiSchema> {
-  return specSchemaFrom(await readChartFiles(archive, (path) => WANTED.test(path)), overrides);
+export async function specSchemaOf(archive: Buffer, overrides: Values = {}, template?: Values): Promise<OpenApiSchema> {
+  return specSchemaFrom(await readChartFiles(archive, (path) => WANTED.test(path)), overrides, template);
 }
 
-export function specSchemaFrom(files: ReadonlyMap<string, Buffer>, overrides: Values): OpenApiSchema {
+export function specSchemaFrom(
+  files: ReadonlyMap<string, Buffer>,
+  overrides: Values,
+  template: Values = {},
+): OpenApiSchema {
   const document = new Document(files.get('values.schema.json')?.toString().trim() || '{}');
-  return toStructural(document, Supplied.by([read(files, 'values.yaml'), ofSubcharts(files)], overrides));
+  const defaults = [read(files, 'values.yaml'), ofSubcharts(files), ...ofTemplate(template)];
+  return toStructural(document, Supplied.by(defaults, overrides));
+}
+
+const sourcesSchema = z.array(z.object({ targetPath: z.string().optional() })).catch([]);
+
+/** An instance need not have a required value that its Secret may hold. Of a path, only the plain keys are followed. */
+function ofTemplate({ values, valuesYaml, valuesFrom }: Values): unknown[] {
+  const paths = sourcesSchema
+    .parse(valuesFrom)
+    .map(({ targetPath = '' }) => /^([\w-]+(\.|$))*/.exec(targetPath)?.[0] ?? '');
+  const fromSources = paths.map((path) =>
+    (path.match(/[^.]+/g) ?? []).reduceRight<unknown>((below, key) => ({ [key]: below }), UNKNOWN),
+  );
+  return [...(values ? [values] : []), ...(valuesYaml ? [UNKNOWN] : []), ...fromSources];
 }
 
 /** Which subcharts are on depends on each instance, so their own defaults and schemas are left to Helm. */

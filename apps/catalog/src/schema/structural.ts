@@ -8,7 +8,7 @@ export const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 export const INT_OR_STRING = 'x-kubernetes-int-or-string';
 
 /** etcd stores 1.5 MiB, and the CRD has more in it than this. */
-const MAX_BYTES = 800_000;
+export const MAX_BYTES = 800_000;
 const MAX_EXPANSIONS = 20_000;
 /** How many levels of the values are checked, if that fits. */
 const MAX_DEPTH = 32;

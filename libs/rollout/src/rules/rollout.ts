@@ -139,11 +139,13 @@ function needsApproval({ spec, isApproved, startedAt, members }: Progress<Member
 }
 
 /** A member goes on halting the rollout until it is available, though a retry or a suspension hides its failure. */
-function failedMembers<M extends Member>({ status, stages, id, revision }: Rollout<M>): M[] {
+function failedMembers<M extends Member>({ status, stages, id, revision, isShared }: Rollout<M>): M[] {
   const known = new Set(status?.revision === revision ? status.failed : []);
   return stages.flatMap((stage) =>
     stage.members.filter(({ name, state, isUpdated, stamp }) => {
       if (!isUpdated || state === 'available') return false;
+      // Its owner may never fix a shared member, so suspending it is the way to go on without it.
+      if (isShared && state === 'suspended') return false;
       const isBad = (state === 'failed' || state === 'rolled back') && stamp?.excuse !== state;
       // Going back to a revision that was good does not answer for the members that never left it.
       const isChanged = stamp?.revision === revision && (stamp.rollout === id || stage.revision !== revision);
@@ -298,11 +300,19 @@ function stampFor(rollout: Rollout<Member>, member: Member, stage: Progress<Memb
 function joiners<M extends Member>(rollout: Rollout<M>, isHalted: boolean): RolloutDecision<M>['create'] {
   const { stages, revision: today, isShared = false } = rollout;
   return stages.flatMap(({ members, startedAt, revision: good }) => {
-    const revision = good === undefined || (startedAt && !isHalted) ? today : good;
+    const revision = joinerRevision({ startedAt, revision: good }, today, isHalted);
     const stamp: Stamp = { revision, rollout: rollout.id, ...(isShared && { excuse: 'failed' }) };
     const isHeld = good === undefined && !isShared;
     return members.filter(({ state }) => state === 'absent').map((member) => ({ member, stamp, isHeld }));
   });
+}
+
+export function joinerRevision(
+  { startedAt, revision }: Pick<StageStatus, 'startedAt' | 'revision'>,
+  today: string,
+  isHalted: boolean,
+): string {
+  return revision === undefined || (startedAt && !isHalted) ? today : revision;
 }
 
 function summarize({ spec, members, startedAt, isApproved, revision }: Progress<Member>): StageStatus {

@@ -69,7 +69,9 @@ describe('with every app', () => {
       chartVersion: '1.0.0',
     });
     const created = await orders.release();
-    expect(created.spec.chart).toEqual({ catalogRef: { name: 'database' } });
+    expect(created.spec.chart).toEqual({
+      catalogRef: { name: 'database', revision: (await entry.find()).status.rollout.revision },
+    });
     expect(created.metadata.ownerReferences).toBeUndefined();
     expect(created.metadata.annotations).not.toHaveProperty(['belay.dev/skip-guard']);
 

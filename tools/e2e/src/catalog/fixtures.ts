@@ -90,6 +90,11 @@ export class TestInstance extends Handle {
     return this;
   }
 
+  /** The version that the ConfigMap of `testChart` was rendered from, if it is there. */
+  async version(): Promise<string | undefined> {
+    return (await this.world.client.get(ConfigMaps, this.releaseKey))?.data?.chartVersion;
+  }
+
   async isProtected(): Promise<boolean> {
     return (await this.find())?.metadata.finalizers?.includes(CATALOG_FINALIZER) ?? false;
   }

@@ -1,14 +1,21 @@
-import { INSTANCE_ANNOTATION, INSTANCE_LABEL, Releases, type CatalogEntry, type Release } from '@belay/api';
-import { withMetadata, type Client, type EventRecorder, type KubeObject, type Log, type Written } from '@belay/k8s';
+import { INSTANCE_ANNOTATION, INSTANCE_LABEL, Releases, type Release } from '@belay/api';
+import {
+  withMetadata,
+  type Client,
+  type Draft,
+  type EventRecorder,
+  type KubeObject,
+  type Log,
+  type Written,
+} from '@belay/k8s';
 import { linkOf } from '@belay/releases';
+import { bindingOf, INSTANCE_POLICY, retiredLabels } from '@belay/rollout';
 import { kindKey, ownRelease, type ChangedFacts, type Facts, type InstanceWithCrd } from '../facts';
-import { bindingOf, POLICY, releaseFor, retiredLabels } from '../release';
 
 type InstanceWithRelease = InstanceWithCrd & { release: Release };
-type Offered = InstanceWithCrd & { entry: CatalogEntry };
 
-export async function createRelease(client: Client, { entry, instance }: Offered, log: Log): Promise<ChangedFacts> {
-  const release = await client.create(Releases, releaseFor(entry, instance));
+export async function createRelease(client: Client, desired: Draft<Release>, log: Log): Promise<ChangedFacts> {
+  const release = await client.create(Releases, desired);
   log.info({}, 'created the Release');
   return { release };
 }
@@ -32,15 +39,14 @@ export async function bindRelease(
 export async function updateRelease(
   client: Client,
   facts: Facts,
-  { entry, instance, crd, release }: InstanceWithRelease & Offered,
+  { release, desired: { metadata, spec } }: { release: Release; desired: Draft<Release> },
 ): Promise<ChangedFacts> {
   await patchMetadata(client, facts, release, ({ labels }) => ({
-    labels: without(labels, retiredLabels(entry, release)),
+    labels: without(labels, facts.entry ? retiredLabels(facts.entry, release) : []),
   }));
-  const { metadata, spec } = releaseFor(entry, instance, { crd, release });
   const desired = { metadata: { ...metadata, uid: release.metadata.uid }, spec };
   // A slow or frozen replica must not write old values over another's, nor an old deletion policy over a person's.
-  const written = await client.replace(Releases, desired, POLICY, { onlyIf: (live) => isAsRead(facts, live) });
+  const written = await client.replace(Releases, desired, INSTANCE_POLICY, { onlyIf: (live) => isAsRead(facts, live) });
   return written.outcome === 'written' ? { release: written.object } : afterWrite(facts, written);
 }
 
