@@ -27,8 +27,9 @@ apps:
     enabled: true
   metadata-guard:
     enabled: true
-  # On wherever the deployer is, unless it says `enabled`.
+  # These are on wherever the deployer is, unless they say `enabled`.
   catalog: {}
+  fleet: {}
   notifications:
     enabled: true
 

@@ -1,7 +1,7 @@
 description: Turns charts into kinds, and their instances into Releases.
 needs:
   deployer: no instance would ever be deployed
-# templates/catalog.yaml has its permissions on the kinds that it makes, and the policies that narrow those below.
+# templates/catalog.yaml has its permissions on the kinds that it makes, and policies/catalog.yaml narrows those below.
 rights:
   - reason: Each replica renews a Lease, watches the others', and deletes those of dead replicas.
     scope: namespace

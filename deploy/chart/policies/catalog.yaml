@@ -1,4 +1,4 @@
-# What the catalog's ServiceAccount may write. templates/catalog.yaml makes a ValidatingAdmissionPolicy of each.
+# What the catalog's ServiceAccount may write. templates/app-policies.yaml makes a ValidatingAdmissionPolicy of each.
 
 belay-catalog-roles:
   # It is checked against each CRD that the catalog did not make.

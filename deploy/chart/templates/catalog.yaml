@@ -28,36 +28,4 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: belay-catalog-instances }
 subjects:
   - { kind: ServiceAccount, name: belay-catalog, namespace: {{ quote .Release.Namespace }} }
-
-{{- range $name, $policy := .Files.Get "policies/catalog.yaml" | fromYaml }}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "belay.selector" "catalog" | nindent 4 }}
-    {{- include "belay.labels" $ | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConditions:
-    - name: only-the-catalog
-      expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:belay-catalog'
-  {{- toYaml $policy.spec | nindent 2 }}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "belay.selector" "catalog" | nindent 4 }}
-    {{- include "belay.labels" $ | nindent 4 }}
-spec:
-  policyName: {{ $name }}
-  validationActions: [Deny]
-  {{- with $policy.paramRef }}
-  paramRef:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-{{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- /* Releases, Notifications and Approvals only. Ownerships name every tenant's releases, and policies and catalog entries act on the whole cluster. */}}
+{{- /* Releases, their sets, Notifications and Approvals only. Ownerships name every tenant's releases, and policies and catalog entries act on the whole cluster. */}}
 {{- $read := list "get" "list" "watch" }}
 {{- $write := concat $read (list "create" "update" "patch" "delete" "deletecollection") }}
 {{- range $role, $verbs := dict "view" $read "edit" $write }}
@@ -17,10 +17,10 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [belay.dev]
-    resources: [releases, notifications]
+    resources: [releases, releasesets, notifications]
     verbs: {{ toJson $verbs }}
   - apiGroups: [belay.dev]
-    resources: [releases/status]
+    resources: [releases/status, releasesets/status]
     verbs: [get]
   - apiGroups: [belay.dev]
     resources: [approvals]
@@ -39,7 +39,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [belay.dev]
-    resources: [releases]
+    resources: [releases, releasesets]
     verbs: {{ toJson $read }}
   - apiGroups: [belay.dev]
     resources: [approvals]

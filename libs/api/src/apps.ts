@@ -6,6 +6,7 @@ export const APP_NAMES = [
   'plunger',
   'metadata-guard',
   'catalog',
+  'fleet',
   'notifications',
 ] as const;
 export type AppName = (typeof APP_NAMES)[number];

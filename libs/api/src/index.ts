@@ -60,7 +60,14 @@ export {
   type Rollback,
 } from './ownership';
 export { REASONS, type Reason } from './reasons';
-export { Releases, type HeldInput, type Release, type ReleaseStatus, type ExistingRelease } from './release';
+export {
+  deletionSchema,
+  Releases,
+  type HeldInput,
+  type Release,
+  type ReleaseStatus,
+  type ExistingRelease,
+} from './release';
 export { ReleaseSets, SET_REASONS, type ReleaseSet, type SetReason } from './release-set';
 export type { ValuesReference } from './rendering';
 export { OTHERS, type RolloutSpec, type RolloutStatus, type Stage } from './rollout';

@@ -34,7 +34,7 @@ const HOW_TO_MOVE =
 
 export const deletionPolicySchema = z.enum(['Uninstall', 'Orphan']);
 
-const deletionSchema = z.object({
+export const deletionSchema = z.object({
   policy: deletionPolicySchema
     .default('Uninstall')
     .describe('`Orphan` leaves the workload running, and lists it on the Ownership record.'),

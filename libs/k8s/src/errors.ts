@@ -77,3 +77,8 @@ export function ignoring(isExpected: (error: unknown) => boolean): (error: unkno
     if (!isExpected(error)) throw error;
   };
 }
+
+/** Whether the API server understood a write and refused it, so that trying again at once would not help. */
+export function isRefusal(error: unknown): error is ApiError {
+  return error instanceof ApiError && [400, 403, 404, 405, 413, 422].includes(error.status);
+}

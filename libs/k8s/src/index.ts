@@ -21,6 +21,7 @@ export {
   isConflict,
   isForbidden,
   isNotFound,
+  isRefusal,
   messageOf,
   NoCredentials,
   ServerRefused,

@@ -1,4 +1,12 @@
-import { GROUP, GUARD_CONFIGURATION, INSTANCE_ANNOTATION, INSTANCE_LABEL, Ownerships, Releases } from '@belay/api';
+import {
+  GROUP,
+  GUARD_CONFIGURATION,
+  INSTANCE_ANNOTATION,
+  INSTANCE_LABEL,
+  Ownerships,
+  Releases,
+  ReleaseSets,
+} from '@belay/api';
 import {
   metadataOnly,
   MutatingWebhookConfigurations,
@@ -51,16 +59,18 @@ const keepCatalogReleases = editEach(metadataOnly(Releases), {
   describe: (count) => `Made sure that deleting an instance meanwhile leaves ${counted(count, 'Release')} alone.`,
 });
 
-/** Only metadata is read, because the finalizers must also come off a Release whose spec this program cannot parse. */
-const removeFinalizers = editEach(metadataOnly(Releases), {
-  doing: "Removing Belay's finalizers from Releases",
-  edit(live) {
-    const { finalizers = [] } = live.metadata;
-    const others = finalizers.filter((name) => !name.startsWith(`${GROUP}/`));
-    return others.length < finalizers.length ? withMetadata(live, { finalizers: others }) : undefined;
-  },
-  describe: (count) => `Removed Belay's finalizers from ${counted(count, 'Release')}.`,
-});
+/** Only metadata is read, because the finalizers must also come off an object whose spec this program cannot parse. */
+function removeFinalizers(kind: Kind): DetachStep {
+  return editEach(metadataOnly(kind), {
+    doing: `Removing Belay's finalizers from ${kind.kind}s`,
+    edit(live) {
+      const { finalizers = [] } = live.metadata;
+      const others = finalizers.filter((name) => !name.startsWith(`${GROUP}/`));
+      return others.length < finalizers.length ? withMetadata(live, { finalizers: others }) : undefined;
+    },
+    describe: (count) => `Removed Belay's finalizers from ${counted(count, kind.kind)}.`,
+  });
+}
 
 /** The webhook configurations outlive the guard, and the API server would go on calling it. */
 const removeWebhooks: DetachStep = {
@@ -80,7 +90,8 @@ export const STEPS: DetachStep[] = [
   clearIntents,
   keepCatalogReleases,
   recordOrphans,
-  removeFinalizers,
+  removeFinalizers(Releases),
+  removeFinalizers(ReleaseSets),
   removeWebhooks,
   freeHelmReleases,
   freeInstances,

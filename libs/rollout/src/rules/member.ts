@@ -36,6 +36,7 @@ export type MemberState =
 const stampSchema = z.object({
   revision: z.string(),
   rollout: z.string().optional(),
+  stage: z.string().optional(),
   ticket: z.string().optional(),
   /** The state that it was in already, which therefore says nothing about the change. */
   excuse: z.enum(['failed', 'rolled back']).optional(),
@@ -59,8 +60,8 @@ export interface MemberStatus {
 export interface Member extends MemberStatus {
   /** Unique in its rollout: a cluster's name, or an instance's namespace and name. */
   name: string;
-  /** What the stages select it by. */
-  labels: Labels;
+  /** What the stages select it by. If they are no longer known, it stays in the stage of its stamp. */
+  labels: Labels | undefined;
   /** Whether its Release has the spec that today's revision gives it. */
   isUpdated: boolean;
 }

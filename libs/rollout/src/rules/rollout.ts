@@ -101,8 +101,10 @@ function resume<M extends Member>(facts: RolloutFacts<M>): Rollout<M> {
     // The members of a new stage were in a later one, so they have at least what the last stage has.
     return { ...known, revision: (known ?? status?.stages.at(-1))?.revision, spec, members: [] };
   });
+  const indexOf = ({ labels, stamp }: Member): number =>
+    labels ? stageIndexOf(specs, labels) : specs.findIndex(({ name }) => name === stamp?.stage);
   for (const member of sortedBy(facts.members, ({ name }) => name))
-    if (member.state !== 'pinned') stages[stageIndexOf(specs, member.labels)]?.members.push(member);
+    if (member.state !== 'pinned') stages[indexOf(member)]?.members.push(member);
 
   const names = (list: readonly { name: string }[]): string => list.map(({ name }) => name).join();
   const isSame =
@@ -293,15 +295,21 @@ function stampFor(rollout: Rollout<Member>, member: Member, stage: Progress<Memb
   // A member that an earlier change has broken is not excused, or each bad fix would break one more.
   const isOwnFailure = !stamp || stamp.revision === stage.revision || stamp.excuse === 'failed';
   const isExcused = state === 'rolled back' || (rollout.isShared === true && state === 'failed' && isOwnFailure);
-  return { revision: rollout.revision, rollout: rollout.id, ticket, ...(isExcused && { excuse: state }) };
+  return {
+    revision: rollout.revision,
+    rollout: rollout.id,
+    stage: stage.spec.name,
+    ticket,
+    ...(isExcused && { excuse: state }),
+  };
 }
 
 /** A member that joins gets what its stage has. If that is nothing yet, it is held, and waits for a place. */
 function joiners<M extends Member>(rollout: Rollout<M>, isHalted: boolean): RolloutDecision<M>['create'] {
   const { stages, revision: today, isShared = false } = rollout;
-  return stages.flatMap(({ members, startedAt, revision: good }) => {
+  return stages.flatMap(({ spec, members, startedAt, revision: good }) => {
     const revision = joinerRevision({ startedAt, revision: good }, today, isHalted);
-    const stamp: Stamp = { revision, rollout: rollout.id, ...(isShared && { excuse: 'failed' }) };
+    const stamp: Stamp = { revision, rollout: rollout.id, stage: spec.name, ...(isShared && { excuse: 'failed' }) };
     const isHeld = good === undefined && !isShared;
     return members.filter(({ state }) => state === 'absent').map((member) => ({ member, stamp, isHeld }));
   });

@@ -67,8 +67,8 @@ export interface World extends Omit<TestCluster, 'stop'> {
   /** A proxy with an app's credentials, or the administrator's. */
   startProxy(app?: AppName | 'all'): Promise<ApiProxy>;
   startRepository(): Promise<ChartRepository>;
-  /** A second cluster, with nothing of Belay's in it. It is booted once for the file. */
-  remote(): Promise<TestCluster>;
+  /** A second cluster, with nothing of Belay's in it. Each name is another, booted once for the file. */
+  remote(name?: string): Promise<TestCluster>;
 
   /** Serves a chart from this test's HTTP repository, and returns the `spec.chart` that names it. */
   publish(chart: PackagedChart): Promise<RepositorySource>;
@@ -216,9 +216,9 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     },
     startProxy: async (app) => scopes.current.own(await startProxy(plane, { token: app && (await tokenOf(app)) })),
     startRepository: async () => scopes.current.own(await startChartRepository()),
-    remote: () =>
-      scopes.file.once('remote', async () => {
-        const remote = scopes.file.own(await startCluster({ dir: join(dir, 'remote'), helm }));
+    remote: (name = 'remote') =>
+      scopes.file.once(name, async () => {
+        const remote = scopes.file.own(await startCluster({ dir: join(dir, name), helm }));
         clusters.push(remote);
         return remote;
       }),

@@ -31,6 +31,8 @@ export interface ApiProxy {
   holdReply(match: RequestMatch, options?: RuleOptions): ProxyRule;
   /** Answers with `status` (500 by default) in the API server's place. */
   fail(match: RequestMatch, options?: RuleOptions & { status?: number }): ProxyRule;
+  /** Answers with this body in the API server's place. */
+  answer(match: RequestMatch, body: object, options?: RuleOptions): ProxyRule;
   /** Closes the connection instead of forwarding a request. */
   drop(match: RequestMatch, options?: RuleOptions): ProxyRule;
   /** Lets a request take effect, then closes the connection instead of replying. */
@@ -112,6 +114,7 @@ export async function startProxy(
     hold: (match, options = {}) => rules.add(['request'], match, options, pause),
     holdReply: (match, options = {}) => rules.add(['reply'], match, options, pause),
     fail: (match, { status = 500, ...options } = {}) => rules.add(['request'], match, options, () => status),
+    answer: (match, body, options = {}) => rules.add(['request'], match, options, () => ({ body })),
     drop: (match, options = {}) => rules.add(['request'], match, options, () => 'drop'),
     loseReply: (match, options = {}) => rules.add(['reply'], match, options, () => 'drop'),
     crashBefore: (match, crash, options) =>

@@ -43,6 +43,11 @@ function carryOut(action: ProxyAction, { request, response }: ProxiedExchange): 
     response.destroy();
     return false;
   }
+  if (typeof action === 'object') {
+    request.status = 200;
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(action.body));
+    return false;
+  }
   request.status = action;
   const reason = action === 500 ? 'InternalError' : STATUS_CODES[action]?.replaceAll(' ', '');
   const message = "the sandbox's proxy failed this request on purpose";

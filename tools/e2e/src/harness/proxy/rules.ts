@@ -6,7 +6,7 @@ import type { ProxiedRequest } from './request';
 export type ProxyStage = 'request' | 'reply' | 'events';
 
 /** What the proxy does: continue, close the connection, or answer with this status in the API server's place. */
-export type ProxyAction = 'pass' | 'drop' | number;
+export type ProxyAction = 'pass' | 'drop' | number | { body: object };
 
 export interface RuleOptions {
   /** How many requests it catches: one by default, `Infinity` until it is released. */

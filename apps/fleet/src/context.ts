@@ -1,0 +1,22 @@
+import type { Approval, ReleaseSet } from '@belay/api';
+import type { App } from '@belay/controller';
+import type { Cache } from '@belay/k8s';
+import type { ChartVersions } from './chart-versions';
+import type { Clusters } from './clusters';
+import type { MemberRelease } from './facts';
+import type { Renderings } from './renderings';
+
+export interface Fleet {
+  app: App;
+  sets: Cache<ReleaseSet>;
+  approvals: Cache<Approval>;
+  /** The cached Releases that have the label of the set with this key. */
+  releasesOf: (key: string) => MemberRelease[];
+  clusters: Clusters;
+  versions: ChartVersions;
+  renderings: Renderings;
+  /** By UID, the generation that this replica's last write gave a Release. */
+  written: Map<string, number | undefined>;
+  /** Whether this is Belay's own namespace, and that is being deleted. */
+  isDeletedHome: (namespace: string) => boolean;
+}

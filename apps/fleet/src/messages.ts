@@ -1,0 +1,114 @@
+// What a set's status says.
+import type { ReleaseSet, SetReason } from '@belay/api';
+import { conditionsFor, currentReadiness, listSome, readyCondition, type StatusUpdate } from '@belay/releases';
+import { describeMembers, describeRollout, type Member, type RolloutDecision } from '@belay/rollout';
+import type { MemberRelease, Target } from './facts';
+
+type SetStatus = ReleaseSet['status'];
+
+interface Summary extends Pick<StatusUpdate, 'state' | 'message'> {
+  reason: SetReason;
+}
+
+/** A field that is absent keeps what the status has, and one that is undefined is removed. */
+export type SetStatusUpdate = Summary & Omit<SetStatus, 'conditions' | 'observedGeneration'>;
+
+export function statusFor(
+  set: ReleaseSet,
+  { state, reason, message, ...fields }: SetStatusUpdate,
+  now: number,
+): SetStatus {
+  const defined = Object.entries({ ...set.status, ...fields }).filter(([, value]) => value !== undefined);
+  return {
+    ...Object.fromEntries(defined),
+    observedGeneration: set.metadata.generation ?? 0,
+    conditions: conditionsFor(set, { state, reason, message }, now),
+  };
+}
+
+export function noTarget({ type, message }: Target & { ok: false }): Summary {
+  if (type === 'ChartSlow') return { state: 'working', reason: 'Progressing', message };
+  const state = type === 'InvalidTemplate' ? 'stalled' : 'retrying';
+  return { state, reason: type, message: `No Release is changed. ${message}` };
+}
+
+export function noClusters(kept: readonly string[]): Summary {
+  const message = `spec.clusters.selector selects no Cluster, and no Secret with the key value, in this namespace.${aboutKept(kept)}`;
+  return { state: 'stalled', reason: 'NoClusters', message };
+}
+
+const PHASES = {
+  Progressing: { state: 'working', reason: 'Progressing' },
+  Soaking: { state: 'working', reason: 'Progressing' },
+  AwaitingApproval: { state: 'paused', reason: 'AwaitingApproval' },
+  Blocked: { state: 'retrying', reason: 'Blocked' },
+  Halted: { state: 'stalled', reason: 'Halted' },
+  Suspended: { state: 'paused', reason: 'Suspended' },
+} as const;
+
+interface Notes {
+  /** The clusters for which the template gives no Release. */
+  invalid: readonly Member[];
+  kept: readonly string[];
+  caveat: string | undefined;
+}
+
+export function rollingOut(
+  set: ReleaseSet,
+  decision: RolloutDecision<Member>,
+  members: readonly Member[],
+  { invalid, kept, caveat }: Notes,
+): Summary {
+  const { phase } = decision.status;
+  const target = `releaseset/${set.metadata.name} -n ${set.metadata.namespace}`;
+  const notes = aboutKept(kept) + (caveat ? ` ${caveat}` : '');
+  if (invalid.length > 0 && (phase === 'Blocked' || phase === 'Finished')) {
+    const message = `The template gives no Release for cluster ${describeMembers(invalid, true)}${notes}`;
+    return { state: 'stalled', reason: 'InvalidTemplate', message };
+  }
+  if (phase === 'Finished') {
+    const summary = afterRollout(set, members);
+    return { ...summary, message: summary.message + notes };
+  }
+  // The description may end with a command to paste.
+  const message = `${notes} ${describeRollout(decision, members, { noun: 'cluster', target })}`.trimStart();
+  return { ...PHASES[phase], message };
+}
+
+function afterRollout({ spec }: ReleaseSet, members: readonly Member[]): Summary {
+  const unready = members.filter(({ isReady, state }) => !isReady || state === 'failed');
+  const unwell = unready.filter(({ state }) => state !== 'absent' && state !== 'progressing');
+  if (unwell.length > 0)
+    return { state: 'retrying', reason: 'ClustersNotReady', message: `Not ready: ${describeMembers(unwell, true)}` };
+  const absent = unready.filter(({ state }) => state === 'absent');
+  if (spec.suspend && absent.length > 0) {
+    const message = `The set is suspended, so it makes no Release for cluster ${describeMembers(absent, false)}`;
+    return { state: 'paused', reason: 'Suspended', message };
+  }
+  if (unready.length > 0)
+    return {
+      state: 'working',
+      reason: 'Progressing',
+      message: `Waiting for cluster ${describeMembers(unready, false)}`,
+    };
+  return { state: 'ready', reason: 'RolledOut', message: 'Every selected cluster has the template, and is ready.' };
+}
+
+function aboutKept(kept: readonly string[]): string {
+  return kept.length > 0 ? ` Not selected, and kept: ${listSome(kept)}.` : '';
+}
+
+export function deleting(releases: ReadonlyMap<string, MemberRelease>): Summary {
+  const left = [...releases.values()].map((release) => ({
+    name: release.metadata.name,
+    why: currentReadiness(release) === 'False' && release.status.cause && readyCondition(release)?.message,
+  }));
+  left.sort((a, b) => (a.name < b.name ? -1 : 1));
+  const blocked = left.find(({ why }) => why);
+  const message = `Waiting for its Releases to go: ${listSome(left.map(({ name }) => name))}.`;
+  return {
+    state: 'leaving',
+    reason: 'Deleting',
+    message: blocked ? `${message} ${blocked.name}: ${blocked.why}` : message,
+  };
+}

@@ -1,0 +1,67 @@
+import { Approvals, ReleaseSets, SET_LABEL } from '@belay/api';
+import type { App } from '@belay/controller';
+import { formatKey, isTerminating, metadataOnly, Namespaces, type KubeObject } from '@belay/k8s';
+import { ChartVersions } from './chart-versions';
+import { Clusters } from './clusters';
+import type { Fleet } from './context';
+import { MemberReleases } from './facts';
+import { checkCache, reconcile } from './reconcile';
+import { Renderings } from './renderings';
+
+/** A reconcile takes longer the more clusters a set has, so a large set collects changes for longer before the next. */
+const PAUSE_PER_CLUSTER = 0.5;
+
+export function startFleet(app: App): void {
+  // The watches are optional, because sets must stay deletable when another of Belay's CRDs is gone.
+  const sets = app.watch(ReleaseSets, { optional: true });
+  const approvals = app.watch(Approvals, { optional: true });
+  const releases = app.watch(MemberReleases, { optional: true, labelSelector: SET_LABEL.set });
+  const home = app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` });
+  const clusters = new Clusters(app);
+  const fleet: Fleet = {
+    app,
+    sets,
+    approvals,
+    releasesOf: releases.index((release) => [setKeyOf(release)]),
+    clusters,
+    versions: new ChartVersions(app, clusters, (key) => queue.add(key)),
+    renderings: new Renderings(),
+    written: new Map(),
+    isDeletedHome: (name) => home.all().some((each) => each.metadata.name === name && isTerminating(each)),
+  };
+  const queue = app.queue({
+    name: 'sets',
+    keys: () => sets.all().map(({ metadata }) => formatKey(metadata)),
+    checkCache: (key, { log }) => checkCache(fleet, key, log),
+    reconcile: (key, { log }) => reconcile(fleet, key, log),
+  });
+
+  const paused = new Set<string>();
+  const enqueueSoon = (set: KubeObject | undefined): void => {
+    const key = set && formatKey(set.metadata);
+    if (!key || paused.has(key)) return;
+    paused.add(key);
+    app.clock.timer((sets.cached(set.metadata)?.status.clusters ?? 0) * PAUSE_PER_CLUSTER, () => {
+      paused.delete(key);
+      queue.add(key);
+    });
+  };
+  const setsIn = sets.index(({ metadata }) => [metadata.namespace]);
+  const enqueueAllIn = (namespace = ''): void => setsIn(namespace).forEach(enqueueSoon);
+
+  sets.onChange(({ type, object }) => {
+    if (type !== 'deleted') return enqueueSoon(object);
+    for (const memory of [fleet.versions, fleet.renderings]) memory.forget(formatKey(object.metadata));
+  });
+  releases.onChange(({ type, object: { metadata } }) => {
+    if (type === 'deleted') fleet.written.delete(metadata.uid);
+    enqueueSoon(sets.cached({ namespace: metadata.namespace, name: metadata.labels?.[SET_LABEL.set] ?? '' }));
+  });
+  approvals.onChange(({ object }) => enqueueAllIn(object.metadata.namespace));
+  clusters.onChange(enqueueAllIn);
+  home.onChange(({ object }) => enqueueAllIn(object.metadata.name));
+}
+
+function setKeyOf({ metadata }: KubeObject): string {
+  return formatKey({ namespace: metadata.namespace, name: metadata.labels?.[SET_LABEL.set] ?? '' });
+}
