@@ -163,6 +163,9 @@ networkPolicy:
   webhookFrom: []
   # Who may reach the bundled NATS, beside Belay's apps.
   natsFrom: []
+  # For chart.sourceRef: Flux's namespace, such as flux-system. A policy there then admits the deployer to
+  # source-controller. Leave it empty if Flux has no policies of its own, or that one would shut all else out.
+  fluxNamespace: ''
 
 # See docs/monitoring.md. The first two need the Prometheus Operator's CRDs.
 # `labels` are those by which your Prometheus or Grafana finds each object.

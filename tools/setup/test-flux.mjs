@@ -13,7 +13,7 @@ await setUp();
 const given = process.argv.slice(2);
 const usingFlux = readdirSync(join(root, 'tools/e2e/src'), { recursive: true, encoding: 'utf8' })
   .map((path) => `tools/e2e/src/${path}`)
-  .filter((path) => path.endsWith('.test.ts') && /\buseFlux\(/.test(readFileSync(join(root, path), 'utf8')));
+  .filter((path) => path.endsWith('.test.ts') && /\buse(Flux|Sources)\(/.test(readFileSync(join(root, path), 'utf8')));
 const args = given.some((arg) => existsSync(join(root, arg))) ? given : [...usingFlux, ...given];
 
 const [standIn, real] = [run('stand-in', ''), run('real', folder)];

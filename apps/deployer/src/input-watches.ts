@@ -10,10 +10,14 @@ import {
   type Reference,
 } from '@belay/inputs';
 import { formatKey, type Cache, type KubeObject } from '@belay/k8s';
-import { offerOf } from '@belay/releases';
+import { describeSource, offerOf, sourceOf } from '@belay/releases';
+import { SourceWatches } from './source-watches';
 
 /** Watches what Releases take their inputs from. Of ConfigMaps and Secrets it holds the versions, never the data. */
 export class InputWatches implements InputReader {
+  readonly source: InputReader['source'];
+  readonly allows: InputReader['allows'];
+  private readonly sources: SourceWatches;
   private readonly entries: Cache<CatalogEntry>;
   private readonly objects: Record<Reference['kind'], Cache<KubeObject>>;
   private readonly usersOfObject: (reference: string) => Release[];
@@ -26,6 +30,9 @@ export class InputWatches implements InputReader {
       ConfigMap: app.watch(REFERENCE_KINDS.ConfigMap, { trim: onlyVersion }),
       Secret: app.watch(REFERENCE_KINDS.Secret, { trim: onlyVersion, fieldSelector: 'type!=helm.sh/release.v1' }),
     };
+    this.sources = new SourceWatches(app, releases);
+    this.source = (key) => this.sources.source(key);
+    this.allows = (user, access) => this.sources.allows(user, access);
     this.usersOfObject = releases.index((release) => referencesOf(release).map(describeReference));
     this.usersOfEntry = releases.index(({ spec: { chart } }) => (chart.catalogRef ? [chart.catalogRef.name] : []));
     this.entriesUsing = this.entries.index((entry) =>
@@ -39,6 +46,7 @@ export class InputWatches implements InputReader {
   /** Calls back with the key of each Release whose inputs may have changed. */
   onChange(listener: (key: string) => void): void {
     const notify = (releases: Release[]): void => releases.forEach(({ metadata }) => listener(formatKey(metadata)));
+    this.sources.onChange(notify);
     this.entries.onChange((change) => {
       if (change.type !== 'updated' || offerOf(change.previous) !== offerOf(change.object))
         notify(this.usersOfEntry(change.object.metadata.name));
@@ -61,7 +69,9 @@ export class InputWatches implements InputReader {
     return this.entries.cached({ name });
   }
 
-  repositoryOf({ spec: { chart } }: Release): string | undefined {
+  repositoryOf(release: Release): string | undefined {
+    const [source, { chart }] = [sourceOf(release), release.spec];
+    if (source) return describeSource(source);
     return (chart.catalogRef ? this.catalogEntry(chart.catalogRef.name)?.spec.chart : chart)?.repository;
   }
 }

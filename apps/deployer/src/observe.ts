@@ -143,7 +143,10 @@ async function observeRelease(
         ? await observeConfigMaps(cluster, claim, history)
         : undefined,
     desired: await deployer.inputs.resolve({
-      reader: from === 'live' ? liveReader(app.client) : deployer.inputWatches,
+      reader:
+        from === 'live'
+          ? liveReader(app.client, (user, access) => app.client.allows(user, access))
+          : deployer.inputWatches,
       release,
       record,
       history,

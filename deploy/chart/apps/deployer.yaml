@@ -29,7 +29,7 @@ rights:
     apiGroups: ['']
     resources: [secrets]
     verbs: [get, list, watch]
-  - reason: A claim counts only if its ServiceAccount may write where it points.
+  - reason: A claim counts only if its ServiceAccount may write where it points, and a source in another namespace only if it may get that.
     apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -61,6 +61,10 @@ rights:
   - reason: A Release may name its chart by catalogRef.
     apiGroups: [belay.dev]
     resources: [catalogentries]
+    verbs: [get, list, watch]
+  - reason: A Release may name its chart by sourceRef.
+    apiGroups: [source.toolkit.fluxcd.io]
+    resources: [helmcharts, ocirepositories, externalartifacts]
     verbs: [get, list, watch]
   - reason: An Approval lets a held upgrade go ahead.
     apiGroups: [belay.dev]

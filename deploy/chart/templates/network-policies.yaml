@@ -34,10 +34,36 @@ spec:
             matchLabels:
               {{- include "belay.nats.selector" $ | nindent 14 }}
     {{- end }}
+    {{- if and (eq $app.name "deployer") $.Values.networkPolicy.fluxNamespace }}
+    - ports: [{ port: 9090, protocol: TCP }]
+      to:
+        - namespaceSelector:
+            matchLabels: { kubernetes.io/metadata.name: {{ quote $.Values.networkPolicy.fluxNamespace }} }
+    {{- end }}
     {{- toYaml . | nindent 4 }}
     {{- else }}
     # The API server, chart repositories and remote clusters can be anywhere.
     - {}
     {{- end }}
+{{- if and (eq $app.name "deployer") $.Values.networkPolicy.fluxNamespace }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "belay.metadata" (list $ $app.name) | nindent 2 }}
+  namespace: {{ quote $.Values.networkPolicy.fluxNamespace }}
+spec:
+  podSelector:
+    matchExpressions: [{ key: app, operator: In, values: [source-controller, source-watcher] }]
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 9090, protocol: TCP }]
+      from:
+        - namespaceSelector:
+            matchLabels: { kubernetes.io/metadata.name: {{ quote $.Release.Namespace }} }
+          podSelector:
+            matchLabels:
+              {{- include "belay.selector" $app.name | nindent 14 }}
+{{- end }}
 {{- end }}
 {{- end }}

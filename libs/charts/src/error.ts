@@ -27,8 +27,8 @@ export function transient(message: string): ChartError {
 }
 
 /** Quotes what a user wrote, shortened and made safe for a terminal. */
-export function quote(text: string): string {
-  return `"${shorten(text, 80).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, '?')}"`;
+export function quote(text: string, length = 80): string {
+  return `"${shorten(text, length).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, '?')}"`;
 }
 
 /** A URL without the parts that can hold a credential. */

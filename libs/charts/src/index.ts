@@ -1,7 +1,10 @@
 export { readChart, readChartFiles, type Chart } from './archive/chart';
 export { unpack, type ChartFile } from './archive/unpack';
 export type { FetchProgress } from './cache/budget';
-export { ChartError, permanent, transient } from './error';
+export { ChartError, permanent, quote, transient } from './error';
+export { ArtifactOutdated, type Artifact, type ArtifactRelay } from './flux/artifact';
+export { artifactNamespaceOf } from './flux/storage-path';
+export { limits } from './limits';
 export type { ListedChart } from './source';
 export { ChartStore, type ChartRequest, type RepositoryChart } from './store';
 export { CREDENTIAL_KEYS } from './transport/credentials';

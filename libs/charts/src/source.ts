@@ -31,6 +31,8 @@ export interface ListedChart {
   chart: StoredChart;
   /** The wall time of the oldest listing that was used to find the chart. */
   listedAt: number;
+  /** In a registry: the digest of the manifest. */
+  manifest?: string;
 }
 
 export const IGNORING_INDEX = 'If this lasts, rebuild the index, or set spec.chart.ignoreIndexDigest to true.';

@@ -5,10 +5,11 @@ import { Archives, type ArchiveCaller, type StoredChart } from './cache/archives
 import type { Download } from './cache/budget';
 import { Listings } from './cache/listings';
 import { SharedFetches } from './cache/shared-fetches';
-import { permanent, quote } from './error';
+import { describeUrl, permanent, quote } from './error';
+import { artifactArchive, parseArtifactUrl, type Artifact, type ArtifactRelay } from './flux/artifact';
 import { limits } from './limits';
 import { registryOrigin } from './registry/registry-client';
-import { resolveInRegistry } from './registry/resolve';
+import { resolveInRegistry, resolveReference } from './registry/resolve';
 import { resolveInRepository } from './repository/resolve';
 import { notThePinned, type ListedChart, type Lookup } from './source';
 import { readCredentials, type SourceSecret } from './transport/credentials';
@@ -43,7 +44,7 @@ export interface PackagedChart {
 export interface ChartRequest extends ArchiveCaller {
   /** A listing (an index, tags, or what a tag points to) from before this wall time is fetched again. */
   notBefore: number;
-  /** Whoever named the chart may reach link-local addresses. */
+  /** Whoever named the chart may reach link-local addresses, and the artifacts of any namespace. */
   isTrusted: boolean;
 }
 
@@ -92,6 +93,24 @@ export class ChartStore {
     }
     const resolve = isHttp(repository) ? resolveInRepository : resolveInRegistry;
     return resolve(this.#lookup(ref, repository, request), repository, ref.name, range);
+  }
+
+  /** The chart at `repository`, an oci:// URL that includes its name, with a tag that need be no version, or a digest. */
+  async pull(
+    ref: Pick<RepositoryChart, 'repository' | 'plainHttp' | 'credentials'>,
+    reference: string,
+    request: ChartRequest,
+  ): Promise<ListedChart> {
+    const url = parseRepository(ref.repository);
+    if (isHttp(url) || !/^(\w[\w.-]{0,127}|sha256:[0-9a-f]{64})$/.test(reference))
+      throw permanent(`${describeUrl(url)} with ${quote(reference)} is no reference to a chart in a registry.`);
+    return resolveReference(this.#lookup(ref, url, request), url, reference);
+  }
+
+  /** The chart in the artifact of a Flux source. `request.isTrusted` is about the namespace of that source. */
+  async openArtifact(artifact: Artifact, request: ChartRequest, relay?: ArtifactRelay): Promise<StoredChart> {
+    const url = parseArtifactUrl(artifact);
+    return this.#archives.chart(artifactArchive(this.#lookup({}, url, request), artifact, url, relay), request);
   }
 
   /** Reads an archive from elsewhere within the same budget and caches. */

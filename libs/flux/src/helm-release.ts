@@ -4,11 +4,11 @@ import * as z from 'zod';
 import { FINALIZER_MANAGER, FLUX_FINALIZER } from './names';
 
 /** Flux may change its schema, so a field that we cannot parse counts as absent and does not hide the object. */
-const lenient = <T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodCatch<z.ZodOptional<T>>> =>
+export const lenient = <T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodCatch<z.ZodOptional<T>>> =>
   schema.optional().catch(undefined).optional();
 
 /** To Flux an empty string is an unset one. */
-const text = lenient(z.string().min(1));
+export const text = lenient(z.string().min(1));
 
 const suspendManagerSchema = z.object({
   manager: z.string().default(''),

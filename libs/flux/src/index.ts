@@ -1,6 +1,7 @@
 export type { Conversion, Loss, Manifest, Note } from './convert/conversion';
 export { convertHelmRelease, isHelmRelease } from './convert/convert';
 export { referencesOf, SOURCE_API, type Reference } from './convert/known';
+export { CHART_SOURCE_KINDS, SOURCE_GROUP, type ChartSource, type SourceCondition } from './chart-source';
 export {
   conditionOf,
   HelmReleases,
@@ -21,6 +22,7 @@ export {
   type RepairProgress,
 } from './progress';
 export { hasHandledRequest, reconcileRequestedAt, requestReconcile } from './reconcile-request';
+export { failureOf, rangeOf, sourceState, type SourceState } from './rules/artifact';
 export { canFluxUninstall, hasRestoredFinalizer, isRenderedFor, lacksHistory } from './rules/deletion';
 export {
   blockingUninstall,

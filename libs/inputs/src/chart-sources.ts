@@ -1,10 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type { ChartLocation } from '@belay/api';
-import { ChartStore, CREDENTIAL_KEYS, permanent, transient, type ChartRequest, type ListedChart } from '@belay/charts';
+import {
+  ChartStore,
+  CREDENTIAL_KEYS,
+  permanent,
+  transient,
+  type ArtifactRelay,
+  type ChartRequest,
+  type ListedChart,
+} from '@belay/charts';
 import type { FetchFile } from '@belay/helm';
 import { ConfigMaps, formatKey, Secrets, Slots, type Client, type Clock, type Log } from '@belay/k8s';
 import { isTrusted, type Tenancy } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
+import type { ChartAddress } from './origin';
 import { describeReference, type Reference } from './reference';
 
 /** The ConfigMap or Secret that a chart depends on, at the version that is wanted. */
@@ -15,11 +23,13 @@ export interface VersionedReference {
 
 /** What resolving inputs needs. An `App` is one. */
 export interface InputContext {
-  /** Reads the ConfigMaps and Secrets that Releases name. */
+  /** Reads the ConfigMaps, Secrets and Flux sources that Releases name. */
   client: Pick<Client, 'get'>;
   clock: Clock;
   log: Log;
-  settings: Tenancy & { retryMax: number };
+  settings: Tenancy & { retryMax: number; recheck: number };
+  /** For a command that runs outside the cluster. */
+  relay?: ArtifactRelay;
 }
 
 type SecretData = Record<string, Buffer>;
@@ -39,7 +49,7 @@ export class ChartSources {
   }
 
   async fetch(
-    location: ChartLocation,
+    location: ChartAddress,
     pinned: VersionedReference | undefined,
     request: ChartRequest & { signal: AbortSignal },
   ): Promise<ListedChart> {
@@ -70,11 +80,17 @@ export class ChartSources {
   }
 
   private async find(
-    chart: ChartLocation,
+    chart: ChartAddress,
     pinned: VersionedReference | undefined,
     request: ChartRequest & { signal: AbortSignal },
   ): Promise<ListedChart> {
-    const { configMapRef, digest, ignoreIndexDigest, plainHttp } = chart;
+    const { artifact, configMapRef, digest, ignoreIndexDigest, plainHttp } = chart;
+    if (artifact) {
+      const { clock, settings, relay } = this.context;
+      // The URL comes from whoever may write in the source's namespace, and not from the Release.
+      const asked = { ...request, isTrusted: isTrusted(artifact.namespace, settings) };
+      return { chart: await this.store.openArtifact(artifact, asked, relay), listedAt: clock.now() };
+    }
     if (configMapRef && pinned) {
       const { key } = configMapRef;
       const packaged = {

@@ -1,10 +1,17 @@
 import { milliseconds, RETRY_ANNOTATION, type ChartLocation, type Release } from '@belay/api';
-import { ChartError, isExactVersion, transient, type FetchProgress, type ListedChart } from '@belay/charts';
+import {
+  ArtifactOutdated,
+  ChartError,
+  isExactVersion,
+  transient,
+  type FetchProgress,
+  type ListedChart,
+} from '@belay/charts';
 import { backoff, formatKey, withDeadline, type Log } from '@belay/k8s';
 import { hash, isTrusted } from '@belay/releases';
 import { ChartSources, type InputContext, type VersionedReference } from './chart-sources';
 import { chartUnavailable, type Desired, type InputProblem } from './desired';
-import type { ChartOrigin } from './origin';
+import type { ChartAddress, ChartOrigin } from './origin';
 import { chartReference, type InputReader } from './reference';
 
 /** Releases that are applied together share one listing. */
@@ -36,9 +43,9 @@ export interface ChartResolution extends Pick<Desired, 'awaited' | 'isFetching'>
 interface Entry {
   /** When this changes, all is forgotten, and the source is asked again at once. */
   identity: string;
-  /** A hash of where the chart was looked for, which for a `catalogRef` changes with the entry. */
+  /** A hash of where the chart was looked for, which changes with a CatalogEntry or a Flux source. */
   location: string;
-  chart: ChartLocation;
+  chart: ChartAddress;
   pinned: VersionedReference | undefined;
   interval: number;
   listed?: ListedChart;
@@ -81,13 +88,15 @@ export class ChartResolver {
     notBefore = 0,
   ): Promise<ChartResolution> {
     const { metadata, spec } = release;
-    const { clock } = this.context;
+    const { clock, settings } = this.context;
     const key = formatKey(metadata);
     const interval = milliseconds(spec.interval);
     if (origin.problem) {
       const entry = this.entries.get(key);
       if (entry?.fetch) this.forget(key);
-      return { source: hash(spec.chart), problem: origin.problem, nextAt: clock.now() + interval };
+      // No watch tells of a permission that is granted.
+      const wait = origin.problem.cause.type === 'SourceForbidden' ? settings.recheck : interval;
+      return { source: hash(spec.chart), problem: origin.problem, nextAt: clock.now() + wait };
     }
     const { chart } = origin;
     const reference = chartReference(chart, origin.namespace);
@@ -233,7 +242,8 @@ export class ChartResolver {
       const wait = backoff(++entry.failures, { base: 2000, max: Math.min(entry.interval, settings.retryMax) });
       const message = inEntry(spec, error.message);
       entry.nextAt = clock.now() + Math.max(wait, Math.min(retryAfter, LONGEST_RETRY_AFTER));
-      entry.problem = chartUnavailable(message, { permanent, harmless: !permanent && isExact(chart) });
+      const isOutdated = error instanceof ArtifactOutdated;
+      entry.problem = chartUnavailable(message, { permanent, harmless: !permanent && isExact(chart), isOutdated });
       if (entry.failures === 1) log.warn({ error: message }, 'cannot get the chart');
     }
   }

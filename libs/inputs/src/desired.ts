@@ -42,8 +42,15 @@ export interface InputProblem extends Failure {
   harmless?: boolean;
   /** The inputs can be read, and Belay holds them back. */
   isHold?: boolean;
+  /** Nothing has failed: a Flux source has yet to make its artifact. */
+  isPending?: boolean;
+  /** The artifact has gone or changed since its Flux source was read. */
+  isOutdated?: boolean;
 }
 
-export function chartUnavailable(message: string, how: Pick<InputProblem, 'permanent' | 'harmless'>): InputProblem {
+export function chartUnavailable(
+  message: string,
+  how: Pick<InputProblem, 'permanent' | 'harmless' | 'isOutdated'>,
+): InputProblem {
   return { reason: 'ChartUnavailable', cause: { type: 'ChartUnavailable' }, message, ...how };
 }

@@ -1,4 +1,5 @@
 import { CatalogEntries, type CatalogEntry, type ChartLocation, type Release } from '@belay/api';
+import { CHART_SOURCE_KINDS, type ChartSource } from '@belay/flux';
 import {
   ConfigMaps,
   formatKey,
@@ -8,7 +9,9 @@ import {
   type Key,
   type KubeObject,
   type ObjectRef,
+  type ResourceAttributes,
 } from '@belay/k8s';
+import type { SourceKey } from '@belay/releases';
 
 /** An object that holds a chart, values or credentials. */
 export interface Reference extends Key {
@@ -49,16 +52,21 @@ export interface InputReader {
   /** Undefined if the object does not exist. */
   version(reference: Reference): Promise<string | undefined> | string | undefined;
   catalogEntry(name: string): Promise<CatalogEntry | undefined> | CatalogEntry | undefined;
+  source(key: SourceKey): Promise<ChartSource | undefined> | ChartSource | undefined;
+  /** Whether the user has the permission. */
+  allows(user: string, access: ResourceAttributes): Promise<boolean>;
 }
 
 export const REFERENCE_KINDS = { ConfigMap: metadataOnly(ConfigMaps), Secret: metadataOnly(Secrets) };
 
-export function liveReader(client: Pick<Client, 'get'>): InputReader {
+export function liveReader(client: Pick<Client, 'get'>, allows: InputReader['allows']): InputReader {
   return {
     async version(reference) {
       const object = await client.get(REFERENCE_KINDS[reference.kind], reference);
       return object && versionOf(object);
     },
     catalogEntry: (name) => client.get(CatalogEntries, { name }),
+    source: (key) => client.get(CHART_SOURCE_KINDS[key.kind], key),
+    allows,
   };
 }

@@ -2,7 +2,7 @@ import type { Ownership, Release } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { FetchFile, History } from '@belay/helm';
 import { inline, type Client, type Log, type Offload } from '@belay/k8s';
-import { currentReadiness, digestOf, heldInput, isAccepted, isInSync } from '@belay/releases';
+import { currentReadiness, digestOf, heldInput, isAccepted, isInSync, sourceOf } from '@belay/releases';
 import type { InputContext } from './chart-sources';
 import { ChartResolver, type Background, type ChartResolution } from './charts';
 import { lastDeployed, otherChart, vanishedSources } from './deployed';
@@ -10,8 +10,8 @@ import type { Desired, Inputs } from './desired';
 import { onlyContent } from './in-entry';
 import { sourceId } from './labels';
 import { originOf, type ChartOrigin } from './origin';
-import type { InputReader } from './reference';
-import { chartHold, valuesHolds, type InputHold } from './rules/holds';
+import { liveReader, type InputReader } from './reference';
+import { artifactHold, chartHold, valuesHolds, type InputHold } from './rules/holds';
 import { ValuesResolver, type ResolvedValues } from './values';
 
 export interface InputRequest {
@@ -45,9 +45,16 @@ export class InputResolver {
 
   async resolve(request: InputRequest): Promise<Desired> {
     const { reader, release, history, log } = request;
-    const origin = await originOf(reader, release, this.context.settings.namespace);
+    const { client, settings } = this.context;
+    let origin = await originOf(reader, release, settings);
     const values = await this.values.resolve(reader, release, origin.overrides);
     let chart = await this.charts.resolve(reader, release, origin, log, request.notBefore);
+    if (chart.problem?.isOutdated) {
+      // source-controller soon deletes an artifact that it has replaced, and the source then names the new one.
+      const live = liveReader(client, (user, access) => reader.allows(user, access));
+      origin = await originOf(live, release, settings);
+      chart = await this.charts.resolve(reader, release, origin, log, request.notBefore);
+    }
     if (!values.ok) {
       const { cause, message } = values;
       const problem = { reason: 'InvalidValues', cause, message, permanent: true } as const;
@@ -58,7 +65,7 @@ export class InputResolver {
     let desired = await combine(request, values, chart);
     const newest = history.at(-1);
     // The digest cannot be worked out without the entry's overrides, so a Release that was in sync counts as in sync.
-    if (origin.problem && currentReadiness(release) === 'True')
+    if (origin.problem && release.spec.chart.catalogRef && currentReadiness(release) === 'True')
       return { ...desired, digest: newest && digestOf(newest) };
     if (origin.problem) return desired;
     if (request.mayDeploy && newest && desired.inputs && mayBeOutdated(request, origin, desired.inputs)) {
@@ -136,9 +143,14 @@ async function findHolds(
   // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
   // So is one that a digest pins.
   const range = origin.chart?.digest ? undefined : (origin.range ?? origin.chart?.version)?.trim();
-  if (isUnchanged || !inputs || range === undefined) return holds;
+  const source = sourceOf(release);
+  if (isUnchanged || !inputs || (range === undefined && !source)) return holds;
   const other = await otherChart(deployed, release, inputs.chart);
-  const hold = other && chartHold(release, range, inputs.chart, other);
+  const hold =
+    other &&
+    (source
+      ? artifactHold(release, { source, range: origin.range }, inputs.chart, other)
+      : chartHold(release, range ?? '', inputs.chart, other));
   return hold ? [...holds, hold] : holds;
 }
 

@@ -13,6 +13,7 @@ export {
   revisionForPin,
   type EntryChart,
 } from './entry-revisions';
+export { describeSource, sourceOf, sourceReaderOf, type SourceKey } from './chart-source';
 export { claimOf, hasSameName, isGone, wasRestoredWhileWaiting, releaseIdOf, storageOf, type Claim } from './claim';
 export {
   conditionsFor,
@@ -38,6 +39,7 @@ export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './messages/flux'
 export { deleteArguments, describeKept } from './messages/kept';
 export { accessDenied, asAccessDenied, grantCommands, storagePermission } from './messages/permissions';
 export { shellWord } from './messages/shell';
+export { shareCommands, sourceForbidden, sourcePermission } from './messages/source';
 export { asOrphan, describeOrphan } from './orphan';
 export {
   claimNamed,

@@ -124,6 +124,7 @@ const values = z.strictObject({
     metricsFrom: structures,
     webhookFrom: structures,
     natsFrom: structures,
+    fluxNamespace: text(`(${LABEL})?`),
   }),
   monitoring,
   singleProcess: z.boolean().optional(),

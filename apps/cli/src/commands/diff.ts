@@ -9,6 +9,7 @@ import { layOut } from '../diff/layout';
 import { WithoutCatalogCredentials } from '../diff/observe';
 import { asMarkdown, asText } from '../diff/print';
 import { emptyDiff, type ReleaseDiff } from '../diff/report';
+import { WithFluxSources } from '../files/flux-sources';
 import { appliedOver, ReleaseFiles } from '../files/release-files';
 import { Renderer } from '../preview/renderer';
 import { notFound } from '../read/releases';
@@ -57,8 +58,9 @@ async function diff(session: Session, name: string | undefined, options: Options
   const { output, belayNamespace, showSecrets = false, full = false } = options;
   const { client } = session;
   const files = await ReleaseFiles.read(options.filename ?? [], session.namespace);
-  const source = new WithoutCatalogCredentials(files.over(client), belayNamespace);
-  const renderer = new Renderer(source, belayNamespace);
+  const sources = new WithFluxSources(files, client);
+  const source = new WithoutCatalogCredentials(sources, belayNamespace);
+  const renderer = new Renderer(source, belayNamespace, sources.relay);
   const context = { client, source, renderer, run: new CommandLines(session.flags), showSecrets };
 
   const diffs: ReleaseDiff[] = [];

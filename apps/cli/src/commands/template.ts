@@ -3,6 +3,7 @@ import type { HelmResult } from '@belay/helm';
 import { formatKey, messageOf } from '@belay/k8s';
 import { crdsOf, renderOptions } from '@belay/runtime';
 import { notEmpty, type BelayCommand } from '../command';
+import { WithFluxSources } from '../files/flux-sources';
 import { ReleaseFiles } from '../files/release-files';
 import { masked } from '../preview/mask';
 import { ALL_HIDDEN, maskDocuments, probe, type MaskedDocument, type Rendered } from '../preview/probe';
@@ -28,7 +29,7 @@ export function addTemplate(program: BelayCommand): void {
   command
     .summary('render the Releases in files, with no cluster')
     .description(
-      'Render the Releases in files, with no cluster. The files must also have the Secrets and ConfigMaps that they name.',
+      'Render the Releases in files, with no cluster. The files must also have the Secrets, ConfigMaps and Flux sources that they name.',
     )
     .releaseArgument('[name]', 'the one Release to take from the files')
     .releaseFileFlags()
@@ -53,7 +54,8 @@ export function addTemplate(program: BelayCommand): void {
 
 async function template(name: string | undefined, options: Options): Promise<void> {
   const files = await ReleaseFiles.read(options.filename ?? [], options.namespace ?? 'default');
-  const renderer = new Renderer(files.over(), options.belayNamespace);
+  const sources = new WithFluxSources(files);
+  const renderer = new Renderer(sources, options.belayNamespace, sources.relay);
   for (const { release, source } of files.named(name)) {
     try {
       print(await linesFor(renderer, release, options));

@@ -1,7 +1,17 @@
 import type { Release } from '@belay/api';
 import type { Preview } from '@belay/engine';
 import type { Client } from '@belay/k8s';
-import { isInSync, isOwner, isRedeployDue, listSome } from '@belay/releases';
+import {
+  isInSync,
+  isOwner,
+  isRedeployDue,
+  listSome,
+  sourceForbidden,
+  sourceOf,
+  sourcePermission,
+  sourceReaderOf,
+} from '@belay/releases';
+import { ifReadable } from '../cluster';
 import type { CommandLines } from '../command-lines';
 import type { Renderer } from '../preview/renderer';
 import { counted } from '../terminal/text';
@@ -51,7 +61,8 @@ async function diffStored(
   if (!inputs) throw new Error(desired.problem?.message ?? 'Its chart is unavailable.');
 
   const { name, version } = inputs.chart;
-  const base = { ...emptyDiff(release.metadata), chart: { name, version }, warnings: stored.warnings };
+  const first = [...stored.warnings, ...(await sourceWarnings(context, release))];
+  const base = { ...emptyDiff(release.metadata), chart: { name, version }, warnings: first };
   const newest = history.at(-1);
   const hasFailedTests =
     release.spec.test.enable &&
@@ -95,6 +106,15 @@ async function diffStored(
     warnings: [...base.warnings, ...doubts, ...planned.warnings, ...warnings],
     isPartial: summary.isPartial,
   };
+}
+
+/** The user has read the Flux source, but the Release's identity may not be allowed to. */
+async function sourceWarnings({ client, renderer }: DiffContext, release: Release): Promise<string[]> {
+  const source = sourceOf(release);
+  const user = source && sourceReaderOf(release, source, renderer.settings);
+  if (!source || !user || (await ifReadable(client.allows(user, sourcePermission(source)))) !== false) return [];
+  const { namespace } = release.metadata;
+  return [`Unless ${namespace} is in BELAY_TRUSTED_NAMESPACES: ${sourceForbidden(user, source).message}`];
 }
 
 /** A change of `spec.crds` alone makes no revision. */

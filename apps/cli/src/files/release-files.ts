@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { CatalogEntries, Releases, type Release } from '@belay/api';
+import { SOURCE_GROUP } from '@belay/flux';
 import { ConfigMaps, formatKey, Secrets, type Client, type Key, type Kind, type KubeObject } from '@belay/k8s';
 import { listSome } from '@belay/releases';
 import { isValues } from '@belay/values';
@@ -30,6 +31,7 @@ const base64 = texts.refine((data) => Object.values(data ?? {}).every((text) => 
 const secretSchema = z.object({ data: base64, stringData: texts });
 const configMapSchema = z.object({ data: texts, binaryData: base64 });
 const NAME = /^(?:[a-z\d](?:[a-z\d.-]*[a-z\d])?)?$/;
+const generationSchema = z.object({ metadata: z.object({ generation: z.number().optional() }) });
 const keySchema = z.object({ name: z.string().min(1), namespace: z.string().nullish() });
 
 /** The Releases in the files that a command was given, and the objects there that Releases can name. */
@@ -62,6 +64,11 @@ export class ReleaseFiles {
     if (!found) return undefined;
     const { object, metadata } = found;
     if (kind.kind === CatalogEntries.kind) return admit(kind, object, metadata);
+    if (kind.apiVersion.startsWith(SOURCE_GROUP)) {
+      // A status that kubectl printed is about the generation that it printed.
+      const { generation = metadata.generation } = parse(generationSchema, object).metadata;
+      return kind.schema.parse({ ...object.fields, metadata: { ...metadata, generation } });
+    }
     if (kind.kind === ConfigMaps.kind) {
       const { data, binaryData } = parse(configMapSchema, object);
       return kind.schema.parse({ metadata, data: data ?? {}, binaryData: binaryData ?? {} });
@@ -72,6 +79,13 @@ export class ReleaseFiles {
       Buffer.from(text).toString('base64'),
     ]);
     return kind.schema.parse({ metadata, data: { ...data, ...(Object.fromEntries(encoded) as object) } });
+  }
+
+  /** The spec of an object that the files have. An error names its file and line. */
+  specOf<T>(kind: Kind, key: Key, schema: z.ZodType<T>): T {
+    const found = this.objects.get(`${kind.kind} ${formatKey(key)}`);
+    if (!found) throw new Error(`${kind.kind} ${formatKey(key)} is in none of the files.`);
+    return parse<{ spec: T }>(z.object({ spec: schema }), found.object).spec;
   }
 
   /** Reads from the files first, and then from the cluster if there is one. */
@@ -92,7 +106,8 @@ export class ReleaseFiles {
     if (isRelease && kind !== Releases.kind && kind !== CatalogEntries.kind)
       throw new Error(`${object.locate(['kind'])}: kind: must be ${Releases.kind}.`);
     const isEntry = isBelays && kind === CatalogEntries.kind;
-    const isSource = apiVersion === 'v1' && (kind === Secrets.kind || kind === ConfigMaps.kind);
+    const isSource =
+      group === SOURCE_GROUP || (apiVersion === 'v1' && (kind === Secrets.kind || kind === ConfigMaps.kind));
     if (!isRelease && !isEntry && !isSource) return;
 
     const named = keySchema.safeParse(given).data;

@@ -1,4 +1,5 @@
 import { INSTANCE_ANNOTATION, type Release } from '@belay/api';
+import type { ArtifactRelay } from '@belay/charts';
 import { readSettings, type Settings } from '@belay/controller';
 import { Helm, quotableValues, type HelmTarget } from '@belay/helm';
 import { InputResolver, liveReader, type Desired, type Inputs } from '@belay/inputs';
@@ -16,15 +17,17 @@ export class Renderer {
   private readonly inputs: InputResolver;
   private opening?: Promise<Helm>;
 
-  /** `source` reads the Secrets, ConfigMaps and CatalogEntries that Releases name. */
+  /** `source` reads the Secrets, ConfigMaps, CatalogEntries and Flux sources that Releases name. */
   constructor(
     private readonly source: Pick<Client, 'get'>,
     belayNamespace: string,
+    relay: ArtifactRelay,
   ) {
     const { BELAY_TRUSTED_NAMESPACES, BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT } = process.env;
     const env = { BELAY_TRUSTED_NAMESPACES, BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT, BELAY_NAMESPACE: belayNamespace };
     this.settings = readSettings(env);
-    this.inputs = new InputResolver({ client: source, clock: systemClock, log: silentLog, settings: this.settings });
+    const { settings } = this;
+    this.inputs = new InputResolver({ client: source, clock: systemClock, log: silentLog, settings, relay });
   }
 
   helm(): Promise<Helm> {
@@ -45,7 +48,8 @@ export class Renderer {
     // The deployer waits for the catalog after a change of an entry. Here the entry counts as it is.
     const { [INSTANCE_ANNOTATION.entry]: _, ...annotations } = given.metadata.annotations ?? {};
     const release = { ...given, metadata: { ...given.metadata, annotations } };
-    const reader = liveReader(this.source);
+    // A Flux source is read as the user, whose own permissions decide.
+    const reader = liveReader(this.source, () => Promise.resolve(true));
     return this.inputs.resolve({ ...stored, reader, release, notBefore: 0, mayDeploy: false, log: silentLog });
   }
 

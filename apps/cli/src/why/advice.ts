@@ -23,6 +23,14 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
     actions: [...suggest.watch(view), ...suggest.editChart(view)],
   }),
   ChartChanged: chartUnavailable,
+  SourceNotReady: (view) => ({
+    next: `Belay goes on as soon as the source has an artifact for its spec.${deployedStays(view)}`,
+    actions: [...lookAtSource(view), ...suggest.editChart(view)],
+  }),
+  SourceForbidden: (view) => ({
+    next: `${KEEPS_CHECKING} once the access is granted.${deployedStays(view)}`,
+    actions: [...suggest.shareSource(view), ...suggest.editChart(view)],
+  }),
   InvalidValues: invalidValues,
   ValuesMissing: invalidValues,
   PermissionMissing: accessDenied,
@@ -167,10 +175,24 @@ function adviceFor(view: ReleaseView): Advice {
 function deployed(view: ReleaseView): Advice {
   const { spec, status } = view.release;
   const canCorrect = status.drift && spec.driftDetection.mode === 'warn';
+  const how = spec.chart.sourceRef ? 'watched for a new artifact' : `checked every ${spec.interval}`;
   return {
-    next: `Nothing until the chart or the values change. The chart's source is checked every ${spec.interval}.`,
-    actions: canCorrect ? suggest.patch(view, 'Have the drift corrected', { driftDetection: { mode: 'enabled' } }) : [],
+    next: `Nothing until the chart or the values change. The chart's source is ${how}.`,
+    actions: [
+      ...suggest.shareSource(view),
+      ...lookAtSource(view),
+      ...(canCorrect ? suggest.patch(view, 'Have the drift corrected', { driftDetection: { mode: 'enabled' } }) : []),
+    ],
   };
+}
+
+/** Suggests nothing unless the cause lies with a Flux source that exists. */
+function lookAtSource(view: ReleaseView): Suggestion[] {
+  const { cause, source } = view;
+  if (!source) return [];
+  if (cause?.type === 'ChartChanged') return suggest.onSource(view, 'edit', 'Choose another version in the source');
+  const isAboutSource = cause?.type === 'SourceNotReady' || cause?.type === 'ChartUnavailable';
+  return isAboutSource ? suggest.onSource(view, 'describe', 'See what Flux says of the source') : [];
 }
 
 function progressing(view: ReleaseView): Advice {
@@ -223,7 +245,10 @@ function deletionBlocked(view: ReleaseView): Advice {
 
 function chartUnavailable(view: ReleaseView): Advice {
   const retry = view.release.status.heldInputs ? [] : suggest.retry(view, 'Try again now, if the source is back');
-  return { next: nextAttempt(view) + deployedStays(view), actions: [...suggest.editChart(view), ...retry] };
+  return {
+    next: nextAttempt(view) + deployedStays(view),
+    actions: [...lookAtSource(view), ...suggest.editChart(view), ...retry],
+  };
 }
 
 function invalidValues(view: ReleaseView): Advice {

@@ -1,14 +1,19 @@
 import { INSTANCE_LABEL, LOCAL_CLUSTER, type Ownership } from '@belay/api';
+import { quote } from '@belay/charts';
+import { failureOf } from '@belay/flux';
 import { describeObject, type History } from '@belay/helm';
+import { describeCondition } from '@belay/inputs';
 import { formatKey } from '@belay/k8s';
 import {
   describeObjects,
   describeOwner,
+  describeSource,
   hasNoRelease,
   isMadeByBelay,
   labelledOwner,
   linkOf,
   listSome,
+  sourceOf,
 } from '@belay/releases';
 import { describeChanges } from '../steering/plan';
 import type { ObjectSummary } from '../status/summary';
@@ -27,6 +32,7 @@ export function detailsOf(view: ReleaseView): Detail[] {
   return [
     ...detail('Helm', describeStorage(summary, history)),
     ...detail('Catalog', describeCatalog(view)),
+    ...detail('Source', describeFluxSource(view)),
     ...planOf(view),
     ...detail('Owner', foreign && describeOwner(foreign.spec.owner)),
     ...detail('In line', queue.length > 1 && listSome(queue)),
@@ -82,6 +88,21 @@ function describeCatalog({ release }: ReleaseView): string {
   return [
     entry && `chart of CatalogEntry ${entry}`,
     link && `made for ${link.kind}.${link.group} ${link.name}${isMissing ? ', which is gone' : ''}`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** A source that fails keeps its last artifact, so the Release's own status says nothing of that. */
+function describeFluxSource({ release, source, cause }: ReleaseView): string | undefined {
+  const key = sourceOf(release);
+  if (!key) return undefined;
+  const revision = source?.status?.artifact?.revision;
+  const failure = source && cause?.type !== 'SourceNotReady' && failureOf(source);
+  return [
+    describeSource(key),
+    revision && `at revision ${quote(revision, 120)}`,
+    failure && `which is not ready: ${describeCondition(failure)}`,
   ]
     .filter(Boolean)
     .join(', ');

@@ -19,6 +19,9 @@ const NEW_KUBECONFIG =
   'kubectl create secret generic edge -n shop --from-file=value=FILE --dry-run=client -o yaml | kubectl apply --server-side --force-conflicts -f -';
 const DENIAL = accessDenied('system:serviceaccount:shop:belay', storagePermission('shop'));
 const REMOTE = { kubeConfig: { secretRef: { name: 'edge' } } };
+const FROM_FLUX = { chart: { sourceRef: { kind: 'HelmChart', name: 'db', namespace: 'flux' } } };
+const SHARE =
+  'kubectl -n flux create role belay-shop-belay-helmcharts-db --verb=get --resource=helmcharts.source.toolkit.fluxcd.io --resource-name=db';
 const due = { nextAttemptAt: inSeconds(200) };
 
 const failure = { reason: 'UpgradeFailed', ...due };
@@ -45,6 +48,8 @@ const CASES = {
   ChartUnavailable: [{ reason: 'ChartUnavailable', ...due }, 'tries again in 3m20s', RETRY],
   ChartSlow: [{ reason: 'Progressing', state: 'working' }, 'when the chart has arrived', kubectl('edit')],
   ChartChanged: [{ reason: 'ChartUnavailable', revision: 1 }, 'What is deployed stays', kubectl('edit')],
+  SourceNotReady: [{ reason: 'ChartUnavailable', state: 'stalled', spec: FROM_FLUX }, 'as soon as the source has an artifact', kubectl('edit')],
+  SourceForbidden: [{ reason: 'AccessDenied', state: 'stalled', spec: FROM_FLUX, cause: { type: 'SourceForbidden', user: 'system:serviceaccount:shop:belay' } }, 'once the access is granted', SHARE],
   InvalidValues: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],
   ValuesMissing: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],
   PermissionMissing: [{ ...DENIAL, state: 'stalled' }, 'once the access is granted', GRANT],

@@ -1,5 +1,5 @@
 import type { Cause, Ownership, Release } from '@belay/api';
-import type { HelmRelease } from '@belay/flux';
+import type { ChartSource, HelmRelease } from '@belay/flux';
 import type { History } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { claimOf, hasSameName, isOwner, recordNameOf, type Claim } from '@belay/releases';
@@ -26,6 +26,8 @@ export interface Facts {
   rivals: readonly Release[];
   /** While it waits for dependencies: the Releases that it depends on, directly or not, by their keys. */
   dependencies?: ReadonlyMap<string, Release | 'missing' | 'unreadable'>;
+  /** The Flux source of its chart. */
+  source?: ChartSource;
   history?: History;
   liveness?: BelayLiveness;
   timeline: readonly Entry[];

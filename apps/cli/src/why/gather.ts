@@ -1,5 +1,5 @@
 import { DEFAULT_HELM_ACCOUNT, LOCAL_CLUSTER, Ownerships, Releases, type Ownership, type Release } from '@belay/api';
-import { HelmReleases } from '@belay/flux';
+import { CHART_SOURCE_KINDS, HelmReleases } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { formatKey, messageOf, type Key } from '@belay/k8s';
 import {
@@ -10,6 +10,7 @@ import {
   isOfFlux,
   isOwner,
   recordNameOf,
+  sourceOf,
   storageOf,
 } from '@belay/releases';
 import { missingPermission } from '@belay/runtime';
@@ -34,10 +35,12 @@ export async function gather(session: Session, key: Required<Key>, sources: WhyS
   const records = flux ? [] : await ifReadable(release ? recordsOf(session, release) : recordsNaming(session, key));
   const wasOfFlux = !release && records?.[0] && isOfFlux(records[0]);
   const kind = flux || wasOfFlux ? HelmReleases.kind : Releases.kind;
-  const [{ timeline, gaps }, liveness, history] = await Promise.all([
+  const named = release && sourceOf(release);
+  const [{ timeline, gaps }, liveness, history, source] = await Promise.all([
     gatherTimeline(session, { kind, ...key }, sources.natsUrl),
     ifReadable(findBelay(client, sources.belayNamespace)),
     release && !release.spec.kubeConfig ? ifReadable(readHistory(client, storageOf(release))) : undefined,
+    named && ifReadable(client.get(CHART_SOURCE_KINDS[named.kind], named)),
   ]);
   const rivals = release && isContested(release, records ?? []) ? await rivalsOf(session, release) : [];
 
@@ -53,6 +56,7 @@ export async function gather(session: Session, key: Required<Key>, sources: WhyS
     records: records ?? [],
     rivals,
     dependencies: release && (await readDependencies(client, release)),
+    source,
     history,
     liveness,
     timeline,

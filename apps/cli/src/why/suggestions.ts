@@ -6,6 +6,7 @@ import {
   LOCAL_CLUSTER,
   WAITED_AS_ANNOTATION,
 } from '@belay/api';
+import { CHART_SOURCE_KINDS, SOURCE_GROUP } from '@belay/flux';
 import { isNeverDeleted, isVolume } from '@belay/helm';
 import { parseKey } from '@belay/k8s';
 import {
@@ -14,6 +15,8 @@ import {
   dependenciesOf,
   grantCommands,
   linkOf,
+  shareCommands,
+  sourceOf,
   wasRestoredWhileWaiting,
 } from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
@@ -55,6 +58,20 @@ export function editChart(view: ReleaseView): Suggestion[] {
   return view.release.spec.chart.catalogRef
     ? editEntry(view, "Correct the entry's spec.chart")
     : edit(view, 'Correct spec.chart');
+}
+
+export function onSource({ release, run }: ReleaseView, verb: 'describe' | 'edit', purpose: string): Suggestion[] {
+  const source = sourceOf(release);
+  if (!source) return [];
+  const resource = `${CHART_SOURCE_KINDS[source.kind].plural}.${SOURCE_GROUP}`;
+  return [suggestion(purpose, run.kubectl(verb, resource, ...named(source)))];
+}
+
+export function shareSource({ cause, release, run }: ReleaseView): Suggestion[] {
+  const source = sourceOf(release);
+  if (cause?.type !== 'SourceForbidden' || cause.user === undefined || !source) return [];
+  const commands = shareCommands(cause.user, source).map((command) => run.aimed(command));
+  return [suggestion(`Let it get the source, as an administrator of ${source.namespace}`, ...commands)];
 }
 
 export function editAccount(view: ReleaseView): Suggestion[] {

@@ -5,16 +5,19 @@ import { chartUnavailable } from '@belay/inputs';
 import { accessDenied, requestedRollback } from '@belay/releases';
 import type { Inaccessible, Observed } from '../facts';
 import { remediationOf, retryStateOf } from '../rules/remediation';
-import { progressing, recheck, untilChange, type StatusMessage } from './message';
+import { longDebounce, progressing, recheck, untilChange, type StatusMessage } from './message';
 
 export function noInputs(facts: Observed): StatusMessage {
   const { awaited, isFetching, nextAt } = facts.desired;
   const problem =
     facts.desired.problem ?? awaited ?? chartUnavailable('The chart is unavailable.', { permanent: false });
   const { reason, cause, message, permanent } = problem;
-  if (cause.type === 'ChartSlow') return { ...progressing(facts, message), cause };
+  if (cause.type === 'ChartSlow' || problem.isPending) return { ...progressing(facts, message), cause };
   const state = permanent ? 'stalled' : 'retrying';
   const status = { state, reason, cause, message, event: 'release.failed' } as const;
+  // A source that is applied together with its Release is missing or failing for a moment.
+  if (cause.type === 'SourceNotReady') return { ...status, debounce: longDebounce(facts), result: untilChange(facts) };
+  if (cause.type === 'SourceForbidden') return { ...status, result: recheck(facts) };
   // Every source of values is watched, so there is nothing to try again. Nor is there while an attempt runs.
   if (isFetching || cause.type === 'InvalidValues' || cause.type === 'ValuesMissing')
     return { ...status, result: untilChange(facts) };

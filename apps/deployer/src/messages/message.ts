@@ -24,10 +24,15 @@ export function progressing(facts: Observed, message: string, reason: Reason = '
 }
 
 /** A write can wait longer if only the message would change, or if a backlog has better uses for the API server. */
-export function debounceOf({ release, settings, hasBacklog }: Observed, reason: Reason): number {
+export function debounceOf(facts: Observed, reason: Reason): number {
+  const { release, hasBacklog } = facts;
   const ready = readyCondition(release);
   const isOnlyMessage = ready?.reason === reason && ready.observedGeneration === release.metadata.generation;
-  return isOnlyMessage || hasBacklog ? Math.min(LONG_DEBOUNCE, settings.recheck) : SHORT_DEBOUNCE;
+  return isOnlyMessage || hasBacklog ? longDebounce(facts) : SHORT_DEBOUNCE;
+}
+
+export function longDebounce({ settings }: Facts): number {
+  return Math.min(LONG_DEBOUNCE, settings.recheck);
 }
 
 export function recheck({ settings }: Facts): Result {

@@ -18,6 +18,8 @@ export interface UnpackedFile extends ChartFile {
 export interface UnpackOptions {
   /** Messages give a file's number and not its name, because the archive may not be the user's to see. */
   hidesNames?: boolean;
+  /** Paths are from the root of the archive. Helm drops the top folder. */
+  keepsTopFolder?: boolean;
   signal?: AbortSignal;
 }
 
@@ -41,7 +43,7 @@ export function badArchive(problem: string): ChartError {
 /** The files that Helm will see in an archive, one at a time. Nothing is written to disk. */
 export async function* unpack(
   archive: Buffer,
-  { hidesNames, signal }: UnpackOptions = {},
+  { hidesNames, keepsTopFolder, signal }: UnpackOptions = {},
   usage = new Usage(),
 ): AsyncGenerator<UnpackedFile> {
   if (archive.length > limits.packedChart) throw badArchive(`is larger than ${formatSize(limits.packedChart)}`);
@@ -65,7 +67,7 @@ export async function* unpack(
       if (size > limits.chartFile) {
         throw badArchive(`holds ${what}, which is larger than ${formatSize(limits.chartFile)}`);
       }
-      const path = pathInChart(name, what);
+      const path = pathInChart(name, what, keepsTopFolder);
       const content = await read();
       const hasBom = content.subarray(0, BOM.length).equals(BOM);
       yield { path, content: hasBom ? content.subarray(BOM.length) : content, what: hidesNames ? what : quote(path) };
@@ -89,8 +91,9 @@ async function* counted(chunks: AsyncIterable<Buffer>, usage: Usage, signal?: Ab
 }
 
 /** Helm drops the top folder, whatever its name, and reads a name with a backslash as one from Windows. */
-function pathInChart(name: string, what: string): string {
-  const [top, ...rest] = name.split(name.includes('\\') ? '\\' : '/');
+function pathInChart(name: string, what: string, keepsTopFolder = false): string {
+  const parts = name.split(name.includes('\\') ? '\\' : '/');
+  const [top, ...rest] = keepsTopFolder ? ['', ...parts] : parts;
   const path = posix.normalize(rest.join('/')).replace(/(?<=.)\/$/s, '');
   if (path === '.' || top === 'Chart.yaml') {
     throw badArchive(`holds ${what} outside the chart's folder. Make it with "helm package"`);

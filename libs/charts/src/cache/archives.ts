@@ -1,4 +1,5 @@
 import { readChart, type Chart } from '../archive/chart';
+import type { UnpackOptions } from '../archive/unpack';
 import { ChartError, transient } from '../error';
 import { limits } from '../limits';
 import type { Download } from './budget';
@@ -10,6 +11,8 @@ export interface ArchiveSource extends Fetched {
   /** The user put the archive there, so a message may name its files. */
   isUsersOwn?: boolean;
   download(download: Download): Promise<Buffer>;
+  /** In place of `readChart`, where the chart's archive is made from what was downloaded. */
+  read?: (downloaded: Buffer, options: UnpackOptions) => Promise<Chart>;
 }
 
 export interface StoredChart extends Chart {
@@ -23,6 +26,11 @@ export interface ArchiveCaller extends Caller {
 }
 
 type Summary = Omit<Chart, 'archive'>;
+
+interface Loaded {
+  summary: Summary;
+  archive: Buffer;
+}
 
 /**
  * Caches charts. A Release that is up to date needs only its chart's digest, so many summaries are kept. Only a
@@ -52,11 +60,11 @@ export class Archives {
   }
 
   /** Checks and caches an archive that `download` has brought. */
-  async add(source: Omit<ArchiveSource, 'download'>, archive: Buffer, download: Download): Promise<Summary> {
-    const summary = await download.unpack(() => summarize(archive, source, download.signal));
+  async add(source: Omit<ArchiveSource, 'download'>, downloaded: Buffer, download: Download): Promise<Loaded> {
+    const { summary, archive } = await download.unpack(() => load(downloaded, source, download.signal));
     this.#summaries.set(source.key, summary, 300 + 2 * JSON.stringify(summary).length, download.namespace);
     this.#bytes.set(source.key, archive, 512 + archive.length, download.namespace);
-    return summary;
+    return { summary, archive };
   }
 
   async #archive(source: ArchiveSource, digest: string, caller: Caller): Promise<Buffer> {
@@ -69,24 +77,28 @@ export class Archives {
     return archive;
   }
 
-  #load(source: ArchiveSource, caller: Caller): Promise<{ summary: Summary; archive: Buffer }> {
-    const fetch = async (download: Download): Promise<{ summary: Summary; archive: Buffer }> => {
-      const archive = await source.download(download);
-      return { summary: await this.add(source, archive, download), archive };
-    };
+  #load(source: ArchiveSource, caller: Caller): Promise<Loaded> {
+    const fetch = async (download: Download): Promise<Loaded> =>
+      this.add(source, await source.download(download), download);
     return this.fetches.run(source, caller, fetch, (loaded) => loaded);
   }
 }
 
-async function summarize(
-  archive: Buffer,
-  { what, isUsersOwn }: Omit<ArchiveSource, 'download'>,
+async function load(
+  downloaded: Buffer,
+  { what, isUsersOwn, read = readChart }: Omit<ArchiveSource, 'download'>,
   signal: AbortSignal,
-): Promise<Summary> {
+): Promise<Loaded> {
   try {
-    const { name, version, appVersion, digest } = await readChart(archive, { hidesNames: !isUsersOwn, signal });
+    const { name, version, appVersion, digest, archive } = await read(downloaded, { hidesNames: !isUsersOwn, signal });
     // A parsed string is a slice that would keep all of Chart.yaml in memory.
-    return structuredClone({ name, version, digest, ...(appVersion && { appVersion: appVersion.slice(0, 256) }) });
+    const summary = structuredClone({
+      name,
+      version,
+      digest,
+      ...(appVersion && { appVersion: appVersion.slice(0, 256) }),
+    });
+    return { summary, archive: await archive() };
   } catch (error) {
     signal.throwIfAborted();
     if (!(error instanceof ChartError)) throw error;

@@ -58,7 +58,13 @@ async function pullVersion(lookup: Lookup, registry: RegistryClient, range: Rang
   const what = `${registry.what} ${numbersOf(value.version)}`;
   const onStale = (): void => lookup.listings.expire(tags);
   const pulled = await pull(lookup, registry, tagOf(value.version), { what, hash, onStale });
-  return { chart: pulled.chart, listedAt: Math.min(listedAt, pulled.listedAt) };
+  return { ...pulled, listedAt: Math.min(listedAt, pulled.listedAt) };
+}
+
+/** Finds the chart at oci://host/path that has any tag, or a manifest with this digest. */
+export function resolveReference(lookup: Lookup, url: URL, reference: string): Promise<ListedChart> {
+  const registry = new RegistryClient(lookup, url, describeUrl(url));
+  return pull(lookup, registry, reference, { what: `${registry.what} ${quote(reference)}` });
 }
 
 /** Follows an index entry whose URL is oci://host/path, with or without a tag and a digest. */
@@ -90,7 +96,7 @@ async function pullPinned(
     return undefined;
   }
   const chart = await lookup.archives.chart(layerOf(lookup, registry, listing, value), caller);
-  if (satisfies(chart.version, range.text)) return { chart, listedAt };
+  if (satisfies(chart.version, range.text)) return { chart, listedAt, manifest: digest };
   throw permanent(
     `${listing.what} is version ${numbersOf(chart.version)}, which does not match ${quote(range.text)}. Correct spec.chart.version or spec.chart.digest.`,
   );
@@ -117,7 +123,8 @@ async function pull(
       return transient(`Cannot use ${what}: it does not have the digest that the index gives. ${IGNORING_INDEX}`);
     },
   });
-  return { chart: await lookup.archives.chart(layerOf(lookup, registry, listing, value), caller), listedAt };
+  const chart = await lookup.archives.chart(layerOf(lookup, registry, listing, value), caller);
+  return { chart, listedAt, manifest: value.digest };
 }
 
 function layerOf(

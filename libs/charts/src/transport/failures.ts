@@ -5,7 +5,7 @@ import { AddressRefused } from '@belay/k8s';
 import { ChartError, permanent, transient } from '../error';
 import { limits } from '../limits';
 
-const CAUSES: [code: RegExp, cause: string][] = [
+const CAUSES: [code: RegExp, cause: string, advice?: string][] = [
   [/^(ENOTFOUND|EAI_AGAIN)$/, 'its host name does not resolve'],
   [/^ECONNREFUSED$/, 'the connection was refused'],
   [/^(ETIMEDOUT|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/, 'the host cannot be reached'],
@@ -16,20 +16,25 @@ const CAUSES: [code: RegExp, cause: string][] = [
   [/^ERR_TLS_CERT_ALTNAME_INVALID$/, 'its certificate is for another host name'],
   [
     /SELF_SIGNED|^UNABLE_TO_(GET_ISSUER|VERIFY)|^CERT_SIGNATURE_FAILURE$/,
-    'its certificate is not trusted. Put its CA in ca.crt of the Secret that spec.chart.secretRef names',
+    'its certificate is not trusted',
+    'Put its CA in ca.crt of the Secret that spec.chart.secretRef names',
   ],
   [
     /^ERR_SSL_.*ALERT_.*(CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE)/,
-    'the server refused the TLS handshake. If it wants a client certificate, check tls.crt and tls.key in the Secret that spec.chart.secretRef names',
+    'the server refused the TLS handshake',
+    'If it wants a client certificate, check tls.crt and tls.key in the Secret that spec.chart.secretRef names',
   ],
   [
     /^ERR_SSL_(WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG)$/,
-    'the server does not speak TLS. Use http://, or spec.chart.plainHttp for a registry',
+    'the server does not speak TLS',
+    'Use http://, or spec.chart.plainHttp for a registry',
   ],
   [/^Z_/, 'its gzip encoding is corrupt'],
 ];
 
-export function connectionFailure(what: string, error: unknown): ChartError {
+const FOR_ARTIFACTS = "Check that source-controller runs, and that a NetworkPolicy admits Belay's deployer to it";
+
+export function connectionFailure(what: string, error: unknown, isArtifact = false): ChartError {
   // The error's own message names the host, which a redirect or an index may have chosen.
   if (error instanceof AddressRefused) {
     return permanent(
@@ -37,8 +42,10 @@ export function connectionFailure(what: string, error: unknown): ChartError {
     );
   }
   const code = error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-  const cause = CAUSES.find(([pattern]) => pattern.test(code ?? ''))?.[1];
-  return transient(`Cannot fetch ${what}: ${cause ?? `the request failed${code ? ` (${code})` : ''}`}.`);
+  const [, cause = `the request failed${code ? ` (${code})` : ''}`, usual] =
+    CAUSES.find(([pattern]) => pattern.test(code ?? '')) ?? [];
+  const advice = isArtifact ? FOR_ARTIFACTS : usual;
+  return transient(`Cannot fetch ${what}: ${cause}.${advice ? ` ${advice}.` : ''}`);
 }
 
 export function statusFailure(what: string, status: number, advice = '', retryAfter?: number): ChartError {

@@ -3,6 +3,7 @@ import type { AddressGuard } from '@belay/k8s';
 import { request } from 'undici';
 import type { Download } from '../cache/budget';
 import { ChartError, permanent } from '../error';
+import { artifactNamespaceOf } from '../flux/storage-path';
 import { formatSize, limits } from '../limits';
 import { Agents } from './agents';
 import { basic, dockerLoginFor, type Login, type SourceCredentials } from './credentials';
@@ -19,6 +20,8 @@ export interface HttpRequest {
   form?: URLSearchParams;
   /** Also repeat it after a timeout or a server error that gives no Retry-After, as Helm does for a registry. */
   isPatient?: boolean;
+  /** It is for the artifact of a Flux source in this namespace. No other guarded request may lead to an artifact. */
+  sourceNamespace?: string;
   download: Download;
 }
 
@@ -47,12 +50,14 @@ export function isSameServer(from: URL, to: URL): boolean {
 export class HttpClient {
   readonly #origin: URL;
   readonly #credentials: SourceCredentials;
+  readonly #isGuarded: boolean;
   readonly #anonymous: Agents;
   readonly #withCertificate: Agents;
 
   constructor(origin: string, credentials: SourceCredentials, guard: AddressGuard | undefined) {
     this.#origin = new URL(origin);
     this.#credentials = credentials;
+    this.#isGuarded = guard !== undefined;
     this.#anonymous = new Agents(credentials.tls, guard);
     this.#withCertificate = credentials.clientTls ? new Agents(credentials.clientTls, guard) : this.#anonymous;
   }
@@ -132,6 +137,7 @@ export class HttpClient {
         isCrossOrigin ||= !isSameServer(home, url);
         home = url;
         if (isCrossOrigin && form) throw permanent(`Cannot fetch ${what}: it redirects to another origin.`);
+        if (this.#isGuarded) checkArtifactPath(url, options);
         const isOwn = options.url.origin === this.#origin.origin && !isCrossOrigin;
         const authorization = (isCrossOrigin ? undefined : options.authorization) ?? loginInUrl(url);
         const { statusCode, headers, body } = await request(url, {
@@ -161,12 +167,13 @@ export class HttpClient {
       }
     } catch (error) {
       signal.throwIfAborted();
-      throw error instanceof ChartError ? error : connectionFailure(what, error);
+      throw error instanceof ChartError ? error : connectionFailure(what, error, options.sourceNamespace !== undefined);
     }
     throw permanent(`Cannot fetch ${what}: it redirects more than ${limits.redirects} times.`);
   }
 
-  #adviseOnAccess({ request: { url }, isCrossOrigin }: HttpResponse): string {
+  #adviseOnAccess({ request: { url, sourceNamespace }, isCrossOrigin }: HttpResponse): string {
+    if (sourceNamespace !== undefined) return 'Belay sends no credentials for an artifact.';
     const { scope, dockerLogins } = this.#credentials;
     if (!scope) return 'If it is private, name a Secret with credentials in spec.chart.secretRef.';
     const isListed = dockerLogins.has(url.host);
@@ -176,6 +183,17 @@ export class HttpClient {
     if (this.registryLogin(url)) return `Check the credentials in Secret ${scope}.`;
     return `Secret ${scope} has no password for ${isListed ? 'this path of ' : ''}${url.host}.`;
   }
+}
+
+/** Belay may be let through to source-controller, and must not fetch one tenant's artifacts for another. */
+function checkArtifactPath(url: URL, { what, sourceNamespace }: HttpRequest): void {
+  const namespace = artifactNamespaceOf(url);
+  if (namespace === undefined || namespace === sourceNamespace) return;
+  throw permanent(
+    sourceNamespace === undefined
+      ? `Cannot fetch ${what}: it leads to the artifact of a Flux source. Name that source in spec.chart.sourceRef.`
+      : `Cannot fetch ${what}: its URL leads to an artifact of another namespace.`,
+  );
 }
 
 /** An index or a redirect may put a user and password in a URL, and Helm then sends them. */

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { optionalValuesLabels, optionalValuesOf } from '../labels';
-import { chartHold, valuesHolds } from './holds';
+import { artifactHold, chartHold, valuesHolds } from './holds';
 
 const release = { metadata: { namespace: 'shop', name: 'web' } };
 
@@ -35,6 +35,41 @@ test('neither the deployed content nor a chart of another name is held back', ()
   expect(chartHold(release, '1.x', { name: 'other', version: '1.0.0', digest: 'new' }, deployed)).toBeUndefined();
 });
 
+const sourceOf = (kind) => ({ apiVersion: 'source.toolkit.fluxcd.io/v1', kind, namespace: 'flux', name: 'app' });
+
+test.each([
+  // The source and its range, what is deployed, what the artifact is, and the hold.
+  ['HelmChart', '1.x', '1.1.0', '1.2.0', undefined],
+  ['HelmChart', '1.x', '1.1.0', '1.0.0', 'withdrawn'],
+  ['HelmChart', '1.x', '1.1.0+5', '1.1.0+1', undefined],
+  ['HelmChart', '1.0.0', '1.1.0', '1.0.0', undefined],
+  ['HelmChart', '1.0.x', '1.1.0', '1.0.0', undefined],
+  ['HelmChart', undefined, '1.1.0+fedcba', '1.0.0+abcdef', undefined],
+  ['HelmChart', undefined, '1.1.0', '1.1.0', 'replaced'],
+  ['HelmChart', undefined, '1.1.0-dev', '1.1.0-dev', undefined],
+  ['OCIRepository', '*', '1.1.0+abcdef', '1.0.0+fedcba', 'withdrawn'],
+  ['OCIRepository', '*', '1.1.0+fedcba', '1.1.0+abcdef', undefined],
+  ['ExternalArtifact', undefined, '1.1.0', '1.1.0', undefined],
+])('for a %s with the range %s and %s deployed, %s is held back as %s', (kind, range, deployed, version, expected) => {
+  const [source, stored] = [sourceOf(kind), { name: 'app', version: deployed, hasOtherContent: true }];
+  const holdOf = (name) => artifactHold(release, { source, range }, { name, version, digest: 'new' }, stored);
+  const hold = holdOf('app');
+  expect(hold && [hold.change ? 'replaced' : 'withdrawn', hold.reason, hold.cause]).toEqual(
+    expected && [expected, 'ChartUnavailable', { type: 'ChartChanged', object: source }],
+  );
+  expect(holdOf('other')).toBeUndefined();
+});
+
+test("the hold of a Flux source names it, and leaves out Flux's build metadata", () => {
+  const deployed = { name: 'app', version: '1.1.0+abc', hasOtherContent: true };
+  const from = { source: sourceOf('OCIRepository'), range: '1.x' };
+  const messageOf = (version) => artifactHold(release, from, { name: 'app', version, digest: '' }, deployed).message;
+  expect(messageOf('1.0.0+def')).toMatch(
+    /^OCIRepository flux\/app has gone back from chart app 1.1.0 to 1.0.0, .* narrow the range in the OCIRepository/,
+  );
+  expect(messageOf('1.1.0+abc')).toMatch(/^OCIRepository flux\/app has other content/);
+});
+
 test('a hold names what changed, and the ways on', () => {
   const valuesFrom = ['kept', 'extra'].map((name) => ({ kind: 'Secret', name, valuesKey: 'values.yaml' }));
   expect(valuesHolds({ ...release, spec: {} }, [])).toEqual([]);
@@ -58,7 +93,9 @@ test('a hold names what changed, and the ways on', () => {
     reason: 'ChartUnavailable',
     cause: { type: 'ChartChanged' },
     change: 'chart app 1.1.0 has new content, with the digest abababababababab',
-    message: expect.stringMatching(/other content for chart app 1.1.0 .*: belay retry web -n shop$/),
+    message: expect.stringMatching(
+      /^The repository has other content for chart app 1.1.0 .*: belay retry web -n shop$/,
+    ),
   });
 });
 

@@ -224,6 +224,11 @@ export class Client {
     return (await this.transport.call(request)).body;
   }
 
+  /** Gets what is not JSON, as through the proxy to a Service. */
+  download(path: string, maxBytes: number, { signal }: Call = {}): Promise<Buffer> {
+    return this.transport.content({ method: 'GET', path, accept: '*/*', maxBytes, signal });
+  }
+
   async #review(kind: string, spec: object, { signal }: Call): Promise<boolean> {
     const apiVersion = 'authorization.k8s.io/v1';
     const answer = await this.request({

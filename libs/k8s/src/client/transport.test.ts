@@ -33,6 +33,17 @@ test.each(['', '.', '..', 'a/status', '%2e%2e'])('the name %j is refused before 
   expect(exchanges).toEqual([]);
 });
 
+test('a download gives the bytes as they came, up to its limit', async () => {
+  const { client, next } = await scriptedServer();
+  const content = Buffer.from([0x1f, 0x8b, 0xff]);
+  const whole = client.download('/proxy/chart.tgz', 3);
+  (await next()).response.end(content);
+  expect(await whole).toEqual(content);
+  const tooLarge = expect(client.download('/proxy/chart.tgz', 2)).rejects.toThrow('too large');
+  (await next()).response.end(content);
+  await tooLarge;
+});
+
 test('a label value cannot add a term to a selector', async () => {
   const { client } = await scriptedServer();
   await expect(client.list(ConfigMaps, { labels: { name: 'a,owner!=helm' } })).rejects.toThrow('Cannot select by');

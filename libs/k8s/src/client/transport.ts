@@ -52,11 +52,16 @@ export class Transport {
     readonly options: TransportOptions,
   ) {}
 
-  call(request: ApiRequest): Promise<{ body: unknown; bytes: number }> {
+  async call(request: ApiRequest): Promise<{ body: unknown; bytes: number }> {
+    const content = await this.content(request);
+    return { body: content.length > 0 ? this.#parse(content, request.decode) : undefined, bytes: content.length };
+  }
+
+  /** The answer as it came. */
+  content(request: ApiRequest): Promise<Buffer> {
     return this.within(this.options.timeout, request.signal, async (signal) => {
       const response = await this.#open(request, signal, false);
-      const content = await this.#read(response, request.maxBytes ?? this.connection.maxBytes, signal);
-      return { body: content.length > 0 ? this.#parse(content, request.decode) : undefined, bytes: content.length };
+      return this.#read(response, request.maxBytes ?? this.connection.maxBytes, signal);
     });
   }
 

@@ -51,13 +51,17 @@ function describeAll(permissions: readonly Permission[]): string {
   return `${advice} In all, it lacks: ${list}.`;
 }
 
+export function describeUser(user: string): string {
+  const [, namespace, name] = SERVICE_ACCOUNT.exec(user) ?? [];
+  return namespace && name ? `ServiceAccount ${namespace}/${name}` : `User ${user}`;
+}
+
 function describeDenial(user: string | undefined, permission: Permission, release?: Release): string {
   const lack = `may not ${permission.verb} ${qualified(permission)} ${permission.namespace ? `in namespace ${permission.namespace}` : 'in the cluster'}.`;
   if (user === undefined) return `The kubeconfig's user ${lack}`;
   const [, namespace, name] = SERVICE_ACCOUNT.exec(user) ?? [];
-  if (!namespace || !name) return `User ${user} ${lack}`;
-  const denial = `ServiceAccount ${namespace}/${name} ${lack}`;
-  if (name !== 'default') return denial;
+  const denial = `${describeUser(user)} ${lack}`;
+  if (!namespace || name !== 'default') return denial;
   const where = release?.metadata.labels?.[INSTANCE_LABEL.kind] ? ' in the CatalogEntry' : '';
   return `${denial} Pods run as that account, so give Belay its own, with serviceAccountName: ${newAccount(namespace, release)}${where}.`;
 }
@@ -105,7 +109,7 @@ function grantToAccount(permission: Permission, namespace: string, name: string)
   return grant(permission, roleName(`${namespace}-${name}`), `--serviceaccount=${namespace}:${name}`);
 }
 
-function roleName(subject: string): string {
+export function roleName(subject: string): string {
   return `belay-${subject}`.replace(/[^a-z0-9.-]/gi, '-');
 }
 

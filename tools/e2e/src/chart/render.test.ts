@@ -8,6 +8,7 @@ import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
 import { eventually } from '../harness';
 import { CHART, environmentOf, find, IMAGE, ofKind, render, ROOT } from './render';
 
@@ -237,6 +238,28 @@ test("an app's values go on top of the defaults, and touch no other app", async 
   expect(egressOf('deployer').map(({ ports }) => ports[0].port)).toEqual([53, 4222, 443]);
   expect(egressOf('plunger')).toEqual([{}]);
   expect(objects.filter(({ metadata }: any) => metadata.labels.team !== 'platform')).toEqual([]);
+});
+
+test("with Flux's namespace, the deployer alone is let through to source-controller, as the docs show", async () => {
+  const egress = [{ ports: [{ port: 443, protocol: 'TCP' }] }];
+  const objects = await render({ networkPolicy: { fluxNamespace: 'flux-system' }, appDefaults: { egress } });
+  const policies = ofKind(objects, 'NetworkPolicy') as any[];
+  const [ingress, ...others] = policies.filter(({ metadata }) => metadata.namespace === 'flux-system');
+  const [, shown] = /```yaml\n( +apiVersion: networking.*?)```/s.exec(
+    readFileSync(join(ROOT, 'docs/flux-sources.md'), 'utf8'),
+  );
+  expect([ingress, others]).toMatchObject([parse(shown.replace('belay-system', 'ops')), []]);
+  const { matchLabels } = ingress.spec.ingress[0].from[0].podSelector;
+  expect(names(ofKind(objects, 'Deployment').filter((each) => selects(matchLabels, each)))).toEqual(['belay-deployer']);
+
+  const toFlux = {
+    ports: [{ port: 9090, protocol: 'TCP' }],
+    to: [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'flux-system' } } }],
+  };
+  const egressOf = (name) =>
+    policies.find(({ metadata }) => metadata.name === name && metadata.namespace === 'ops').spec.egress;
+  expect(egressOf('belay-deployer')).toContainEqual(toFlux);
+  expect(egressOf('belay-plunger')).not.toContainEqual(toFlux);
 });
 
 test('replicas prefer different nodes where those have no zone, unless you spread them yourself', async () => {

@@ -13,6 +13,8 @@ export { TestRelease } from './releases';
 export { useFlux, type Flux } from './flux/flux';
 export { interruptRemediation, startRemediation } from './flux/remediation';
 export type { TestHelmRelease } from './flux/helm-release';
+export { asFolder } from './sources/builds';
+export { useSources, type Sources, type TestSource } from './sources/sources';
 export { startService, type GuardService } from './service';
 export { collectionOf } from './test-object';
 export { refuseMidway, REFUSED_MIDWAY } from './refused';

@@ -24,7 +24,7 @@ const Definitions = { ...CustomResourceDefinitions, schema: anyObjectSchema };
 const LABELS = { 'app.kubernetes.io/part-of': 'flux', 'app.kubernetes.io/instance': 'flux-system' };
 
 /** The real controllers come with their CRDs, and need them all. Flux's CLI prints the stand-in's without a network. */
-async function readCrds(home: NodeJS.ProcessEnv): Promise<AnyObject[]> {
+async function readCrds(home: NodeJS.ProcessEnv, needed: RegExp): Promise<AnyObject[]> {
   const parse = (text: string): AnyObject[] =>
     parseAllDocuments(text, { version: '1.1' })
       .map((document) => document.toJS() as AnyObject | null)
@@ -36,11 +36,11 @@ async function readCrds(home: NodeJS.ProcessEnv): Promise<AnyObject[]> {
   const { flux } = await ensurePrograms(['flux']);
   const args = ['install', '--export', '--components=helm-controller,source-controller'];
   const { stdout } = await execa(flux, args, { extendEnv: false, env: home });
-  return parse(stdout).filter(({ metadata }) => NEEDED.test(metadata.name));
+  return parse(stdout).filter(({ metadata }) => needed.test(metadata.name));
 }
 
-export async function installFluxCrds(client: Client, home: NodeJS.ProcessEnv): Promise<void> {
-  const crds = (await readCrds(home)).map((crd) => withMetadata(crd, { labels: LABELS }));
+export async function installFluxCrds(client: Client, home: NodeJS.ProcessEnv, needed = NEEDED): Promise<void> {
+  const crds = (await readCrds(home, needed)).map((crd) => withMetadata(crd, { labels: LABELS }));
   for (const crd of crds) {
     await client.apply(Definitions, crd, { force: true });
     const { group, names, versions } = CustomResourceDefinitions.schema.parse(

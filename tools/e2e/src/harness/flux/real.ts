@@ -10,14 +10,21 @@ export function startHelmController({ dir }: World, folder: string, kubeconfig: 
   return start(dir, folder, 'helm-controller', kubeconfig, ['--concurrent=32']);
 }
 
-export function startSourceController({ dir, plane }: World, folder: string): Promise<FluxController> {
-  return onFreePort((port) =>
-    start(dir, folder, 'source-controller', plane.kubeconfig, [
+/** It serves its artifacts at `address`. Their URLs have that too, unless `advertised` is given. */
+export function startSourceController(
+  { dir, plane }: World,
+  folder: string,
+  advertised?: string,
+): Promise<FluxController & { address: string }> {
+  return onFreePort(async (port) => {
+    const address = `${LOOPBACK}:${port}`;
+    const controller = await start(dir, folder, 'source-controller', plane.kubeconfig, [
       `--storage-path=${mkdtempSync(join(dir, 'artifacts-'))}`,
-      `--storage-addr=${LOOPBACK}:${port}`,
-      `--storage-adv-addr=${LOOPBACK}:${port}`,
-    ]),
-  );
+      `--storage-addr=${address}`,
+      `--storage-adv-addr=${advertised ?? address}`,
+    ]);
+    return { ...controller, address };
+  });
 }
 
 async function start(
