@@ -179,6 +179,9 @@ spec:
                     type:
                       type: string
                       description: The type of event.
+                    isEnd:
+                      type: boolean
+                      description: Whether it told of the end of that problem.
                     object:
                       type: object
                       properties:
@@ -206,6 +209,7 @@ spec:
                     - time
                     - result
                     - type
+                    - isEnd
                     - object
                 retry:
                   description: "After a failed delivery: the next try."

@@ -1,17 +1,22 @@
+import { Notifications } from '@belay/api';
 import type { App } from '@belay/controller';
-import { EVENT_TYPES } from '@belay/events';
-import { report } from './actions/report';
-import { decide } from './decide';
-import { observe } from './observe';
+import { startDelivery } from './delivery/start';
+import { NotificationMetrics } from './metrics';
+import { Subjects } from './subjects/subjects';
+import { startTracking } from './tracking/start';
 
+/**
+ * Tracking writes into a Notification's status what its receiver has to be told, and delivery tells it. They are two
+ * controllers so that a slow receiver cannot make Belay overlook anything.
+ */
 export function startNotifications(app: App): void {
-  // One replica gets each event. It can come twice, late or out of order, and comes again if the handler throws.
-  app.consume({
-    name: 'events',
-    types: EVENT_TYPES,
-    async handle(event, { signal, log }) {
-      const facts = await observe(app.client, event, signal);
-      report(log, event, decide(facts));
-    },
-  });
+  const notifications = app.watch(Notifications, { optional: true });
+  const context = {
+    app,
+    notifications,
+    subjects: new Subjects(app),
+    metrics: new NotificationMetrics(app, notifications),
+  };
+  startTracking(context);
+  startDelivery(context);
 }

@@ -104,6 +104,7 @@ const statusSchema = z.object({
       time: timestamp.describe('When.'),
       result: z.enum(['Delivered', 'Failed']).describe('Whether the receiver took it.'),
       type: eventType,
+      isEnd: z.boolean().describe('Whether it told of the end of that problem.'),
       object: subjectSchema.describe('What it was about.'),
       error: z.string().optional().describe("Why it failed. It never quotes the address or the receiver's answer."),
     })

@@ -23,7 +23,8 @@ export interface Recipe {
   /** How to ask for the version without contacting anything, and where it stands in the answer. */
   version: { args: string[]; pattern: RegExp };
   conda?: string;
-  debian?: { package: string; path: string };
+  /** `dataDir` is a folder that the build reads by its absolute path. Our copy reads it under its working directory. */
+  debian?: { package: string; path: string; dataDir?: string };
   release: (platform: Platform, pin: string) => Download | undefined;
   homepage: string;
 }
@@ -59,7 +60,7 @@ function prometheus(command: string): Recipe {
     accepts: '>=2.42 <4',
     version: { args: ['--version'], pattern: new RegExp(`^${command}, version (\\S+)`, 'm') },
     debian: { package: 'prometheus', path: `usr/bin/${command}` },
-    release: (platform, pin) => prometheusRelease(command, platform, pin),
+    release: (platform, pin) => prometheusRelease('prometheus', command, platform, pin),
     homepage: 'https://prometheus.io/download/',
   };
 }
@@ -128,6 +129,19 @@ export const catalog = {
   },
   promtool: prometheus('promtool'),
   prometheus: prometheus('prometheus'),
+  alertmanager: {
+    commands: ['alertmanager', 'prometheus-alertmanager'],
+    pin: '0.25.0',
+    accepts: '>=0.25 <2',
+    version: { args: ['--version'], pattern: /^alertmanager, version (\S+)/m },
+    debian: {
+      package: 'prometheus-alertmanager',
+      path: 'usr/bin/prometheus-alertmanager',
+      dataDir: '/usr/share/prometheus/alertmanager',
+    },
+    release: (platform, pin) => prometheusRelease('alertmanager', 'alertmanager', platform, pin),
+    homepage: 'https://prometheus.io/download/',
+  },
 } satisfies Record<string, Recipe>;
 
 /** What the tests run. Only the benchmark runs helmfile. */

@@ -68,9 +68,9 @@ export function goRelease(repository: string, command: string, { os, arch }: Pla
   return onGitHub(repository, version, { archive, checksums, member: command });
 }
 
-export function prometheusRelease(command: string, { os, arch }: Platform, version: string): Download {
-  const name = `prometheus-${version}.${os}-${arch}`;
-  return onGitHub('prometheus/prometheus', version, {
+export function prometheusRelease(project: string, command: string, { os, arch }: Platform, version: string): Download {
+  const name = `${project}-${version}.${os}-${arch}`;
+  return onGitHub(`prometheus/${project}`, version, {
     archive: `${name}.tar.gz`,
     checksums: 'sha256sums.txt',
     member: `${name}/${command}`,

@@ -20,6 +20,7 @@ describe('on PATH', () => {
     ['registry', 'docker-registry', '/usr/bin/docker-registry github.com/docker/distribution 2.8.2+ds1'],
     ['registry', 'registry', 'registry github.com/distribution/distribution/v3 v3.0.0'],
     ['flux', 'flux', 'flux version 2.8.3'],
+    ['alertmanager', 'prometheus-alertmanager', 'alertmanager, version 0.25.0 (branch: debian/sid)'],
     ['promtool', 'promtool', 'promtool, version 2.42.0+ds (branch: debian/sid)'],
   ] as const)('%s is taken from a command %s that says %j', async (program, command, answer) => {
     const machine = new FakeMachine();

@@ -34,16 +34,19 @@ const CAUSES: [code: RegExp, cause: string, advice?: string][] = [
 
 const FOR_ARTIFACTS = "Check that source-controller runs, and that a NetworkPolicy admits Belay's deployer to it";
 
-export function connectionFailure(what: string, error: unknown, isArtifact = false): ChartError {
+/** Why a request got no answer, with advice for a chart's source. It quotes neither the server nor the URL. */
+export function describeConnectionError(error: unknown): { cause: string; advice?: string } {
   // The error's own message names the host, which a redirect or an index may have chosen.
-  if (error instanceof AddressRefused) {
-    return permanent(
-      `Cannot fetch ${what}: it leads to a link-local or cloud metadata address, which only a trusted namespace may reach.`,
-    );
-  }
+  if (error instanceof AddressRefused)
+    return { cause: 'it leads to a link-local or cloud metadata address, which only a trusted namespace may reach' };
   const code = error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-  const [, cause = `the request failed${code ? ` (${code})` : ''}`, usual] =
-    CAUSES.find(([pattern]) => pattern.test(code ?? '')) ?? [];
+  const [, cause, advice] = CAUSES.find(([pattern]) => pattern.test(code ?? '')) ?? [];
+  return { cause: cause ?? `the request failed${code ? ` (${code})` : ''}`, advice };
+}
+
+export function connectionFailure(what: string, error: unknown, isArtifact = false): ChartError {
+  const { cause, advice: usual } = describeConnectionError(error);
+  if (error instanceof AddressRefused) return permanent(`Cannot fetch ${what}: ${cause}.`);
   const advice = isArtifact ? FOR_ARTIFACTS : usual;
   return transient(`Cannot fetch ${what}: ${cause}.${advice ? ` ${advice}.` : ''}`);
 }

@@ -197,7 +197,7 @@ function checkArtifactPath(url: URL, { what, sourceNamespace }: HttpRequest): vo
 }
 
 /** An index or a redirect may put a user and password in a URL, and Helm then sends them. */
-function loginInUrl({ username, password }: URL): string | undefined {
+export function loginInUrl({ username, password }: URL): string | undefined {
   return username || password ? basic(`${unescape(username)}:${unescape(password)}`) : undefined;
 }
 
@@ -211,7 +211,7 @@ function waitBeforeRetry(response: HttpResponse, retries: number): number | unde
 }
 
 /** In milliseconds. A date is compared with the server's own clock. */
-function retryAfter(response: HttpResponse): number | undefined {
+export function retryAfter(response: Pick<HttpResponse, 'status' | 'header'>): number | undefined {
   const value = response.status === 429 || response.status === 503 ? response.header('retry-after') : undefined;
   if (value === undefined) return undefined;
   const now = Date.parse(response.header('date') ?? '') || Date.now();

@@ -1,4 +1,4 @@
-import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, searchPath } from '../host';
 import type { Route, RouteContext } from './route';
@@ -34,8 +34,18 @@ export function aptRoute(context: RouteContext): Route {
         await run('apt-get', [...options, 'download', debian.package], context, { cwd: folder });
         for (const deb of await readdir(folder))
           await run('dpkg-deb', ['-x', join(folder, deb), join(folder, 'root')], context);
-        return join(folder, 'root', debian.path);
+        const program = join(folder, 'root', debian.path);
+        if (debian.dataDir) await makeRelative(program, debian.dataDir);
+        return program;
       };
     },
   };
+}
+
+/** Relocates a path that is compiled in, as conda does. Moving its first slash keeps its length: `usr//share`. */
+async function makeRelative(program: string, path: string): Promise<void> {
+  const content = await readFile(program);
+  const relative = path.slice(1).replace('/', '//');
+  for (let at = content.indexOf(path); at >= 0; at = content.indexOf(path, at + 1)) content.write(relative, at);
+  await writeFile(program, content);
 }

@@ -13,6 +13,7 @@ export interface ChildOptions {
   args: string[];
   /** The whole environment, but for PATH: nothing else is inherited, least of all KUBECONFIG. */
   env?: Record<string, string | undefined>;
+  cwd?: string;
   /** Both output streams are appended here. */
   logFile: string;
 }
@@ -88,11 +89,11 @@ export class Child {
 
 let hasSetpriv: boolean | undefined;
 
-function spawnTiedToParent({ command, args, env }: ChildOptions, log: number): ChildProcess {
+function spawnTiedToParent({ command, args, env, cwd }: ChildOptions, log: number): ChildProcess {
   // The option is tested by running it, because BusyBox has a setpriv that lacks it.
   hasSetpriv ??= spawnSync('setpriv', ['--pdeathsig', 'KILL', 'true']).status === 0;
   const start = (file: string, argv: string[]): ChildProcess =>
-    spawn(file, argv, { env: { PATH: process.env.PATH, ...env }, stdio: ['ignore', log, log], detached: true });
+    spawn(file, argv, { cwd, env: { PATH: process.env.PATH, ...env }, stdio: ['ignore', log, log], detached: true });
   if (hasSetpriv) return start('setpriv', ['--pdeathsig', 'KILL', '--', command, ...args]);
 
   const child = start(command, args);
