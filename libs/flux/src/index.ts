@@ -1,5 +1,7 @@
 export type { Conversion, Loss, Manifest, Note } from './convert/conversion';
 export { convertHelmRelease, isHelmRelease } from './convert/convert';
+export { convertInFiles, type FileConversion, type ObjectInFile } from './convert/files';
+export { convertPatch, inlinePatchesIn } from './convert/patch';
 export { referencesOf, SOURCE_API, type Reference } from './convert/known';
 export { CHART_SOURCE_KINDS, SOURCE_GROUP, type ChartSource, type SourceCondition } from './chart-source';
 export {

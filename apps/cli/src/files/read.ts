@@ -1,5 +1,5 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { decodeText, isValues, readDocuments, ValuesError, type Values } from '@belay/values';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
@@ -19,17 +19,24 @@ const EXTENSION = /\.(?:ya?ml|json)$/i;
 /** The objects in files, in folders and their subfolders, and for `-` on stdin. Lists are flattened. */
 export async function readObjects(paths: readonly string[]): Promise<FileObject[]> {
   const objects: FileObject[] = [];
+  for await (const { file, content, isInFolder } of readFiles(paths)) objects.push(...objectsIn(file, content, isInFolder));
+  return objects;
+}
+
+/** Each file that the paths name, once. */
+export async function* readFiles(
+  paths: readonly string[],
+): AsyncGenerator<{ file: string; content: Buffer; isInFolder: boolean }> {
   const seen = new Set<string>();
   for (const path of paths) {
     const files = path === '-' ? [path] : await filesAt(path).catch((error: unknown) => cannotRead(path, error));
-    for (const file of files.filter((each) => !seen.has(each))) {
-      seen.add(file);
+    for (const file of files.filter((each) => !seen.has(resolve(each)))) {
+      seen.add(resolve(file));
       const reading = file === '-' ? buffer(process.stdin) : readFile(file);
       const content = await reading.catch((error: unknown) => cannotRead(file, error));
-      objects.push(...objectsIn(file === '-' ? 'stdin' : file, content, file !== path));
+      yield { file: file === '-' ? 'stdin' : file, content, isInFolder: file !== path };
     }
   }
-  return objects;
 }
 
 async function filesAt(path: string): Promise<string[]> {

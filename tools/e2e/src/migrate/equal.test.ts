@@ -1,7 +1,7 @@
 // Each test lets Flux deploy a HelmRelease, hands the release to the Release that `belay migrate` prints, and compares
 // the objects. The stand-in knows no `valuesFrom`, post-renderers or OCIRepository, so each test also states what the
 // objects must be, and with the real Flux that statement is checked against Flux too.
-import { HelmReleases } from '@belay/flux';
+import { convertHelmRelease, HelmReleases } from '@belay/flux';
 import { beforeAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { eventually, testChart, TestRelease, useFlux, useWorld, type TestHelmRelease } from '../harness';
@@ -195,4 +195,18 @@ test.concurrent('a long number at a targetPath prints as it did, and is named, s
   expect(byBelay.printed.data.account).toBe('123456789012');
   expect(output).toContain('spec.valuesFrom[0].targetPath is not carried over');
   expect(output).not.toContain('123456789012');
+});
+
+test.concurrent("the conversion knows every field of Flux's CRD", async () => {
+  const crd = JSON.parse(await world.kubectl('get', 'crd', 'helmreleases.helm.toolkit.fluxcd.io', '-o', 'json'));
+  const sampleOf = ({ type, properties, items, enum: choices }: any): unknown => {
+    if (properties) return Object.fromEntries(Object.entries(properties).map(([key, each]) => [key, sampleOf(each)]));
+    return items ? [sampleOf(items)] : (choices?.[0] ?? { boolean: true, integer: 1, string: '1m' }[type] ?? {});
+  };
+  const { chart, chartRef, ...others } = sampleOf(crd.spec.versions[0].schema.openAPIV3Schema.properties.spec) as any;
+  for (const source of [{ chart }, { chartRef }]) {
+    const { losses } = convertHelmRelease({ metadata: { name: 'web' }, spec: { ...source, ...others } });
+    expect(losses.filter(({ type }) => type === 'UnknownField')).toEqual([]);
+    expect(losses.map(({ field }) => field)).toContain('spec.upgrade.preserveValues');
+  }
 });
