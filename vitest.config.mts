@@ -14,7 +14,11 @@ const FAULT_SAMPLE = 'tools/faults/src/faults.test.ts';
 const FAULT_RUN = 'tools/faults/src/faults.run.ts';
 const FLUX_COMPARISON = 'tools/e2e/src/flux/comparison/compare.run.ts';
 /** The one file that a command other than `npm test` runs. */
-const ONLY = process.env['BELAY_FAULTS'] ? FAULT_RUN : process.env['BELAY_COMPARE_FLUX'] && FLUX_COMPARISON;
+const ONLY = Object.entries({
+  BELAY_FAULTS: FAULT_RUN,
+  BELAY_COMPARE_FLUX: FLUX_COMPARISON,
+  BELAY_MOVE_CHARTS: 'tools/e2e/src/migrate/charts.run.ts',
+}).find(([variable]) => process.env[variable])?.[1];
 
 // Importing the libraries again for each file costs minutes, so only files that tamper get a worker of their own.
 const TAMPERS = /\bvi\.(mock|useFakeTimers|stub\w+|spyOn)\(/;

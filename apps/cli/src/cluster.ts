@@ -15,6 +15,8 @@ import {
 import type { Tenancy } from '@belay/releases';
 import { warn } from './terminal/output';
 
+export const CLI_MANAGER = 'belay-cli';
+
 /** What `clusterFlags` and `scopeFlags` parse to. */
 export interface ClusterOptions {
   kubeconfig?: string;
@@ -50,7 +52,7 @@ export async function withCluster<T>(options: ClusterOptions, work: (session: Se
   const namespace = options.namespace ?? connection.namespace ?? 'default';
   try {
     return await work({
-      client: new Client(connection, { fieldManager: 'belay-cli', timeout: 15_000, log: userLog }),
+      client: new Client(connection, { fieldManager: CLI_MANAGER, timeout: 15_000, log: userLog }),
       namespace,
       scope: allNamespaces ? undefined : namespace,
       flags: [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])],
@@ -68,10 +70,9 @@ export function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
   return reading.catch(ignoring((error) => isForbidden(error) || isNotFound(error)));
 }
 
-/** Which namespaces Belay trusts is a setting of its apps. The CLI knows it only from its own environment. */
-export function tenancyOf(belayNamespace: string): Tenancy {
-  const { BELAY_TRUSTED_NAMESPACES } = process.env;
-  return readSettings({ BELAY_NAMESPACE: belayNamespace, BELAY_TRUSTED_NAMESPACES });
+/** Which namespaces Belay trusts is a setting of its apps. Unless given, it is that of the CLI's environment. */
+export function tenancyOf(belayNamespace: string, trusted = process.env.BELAY_TRUSTED_NAMESPACES): Tenancy {
+  return readSettings({ BELAY_NAMESPACE: belayNamespace, BELAY_TRUSTED_NAMESPACES: trusted });
 }
 
 /** Lists the whole cluster if the user may, because an object in another namespace may name a Helm release here. */

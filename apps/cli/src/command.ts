@@ -107,7 +107,7 @@ function checkNatsUrl(command: Command): void {
 }
 
 /** What passes is safe in a selector, a subject and a command line. */
-function objectName(value: string): string {
+export function objectName(value: string): string {
   if (value.length <= 253 && value.split('.').every((label) => LABEL.test(label))) return value;
   throw new InvalidArgumentError(
     value.includes('/')
@@ -121,7 +121,7 @@ function namespaceName(value: string): string {
   throw new InvalidArgumentError("A namespace's name has only lower-case letters, digits and '-'.");
 }
 
-function timeLimit(value: string): number {
+export function timeLimit(value: string): number {
   const limit = DURATION.test(value) ? milliseconds(value) : 0;
   if (limit >= 1 && limit <= milliseconds('168h')) return limit;
   throw new InvalidArgumentError('Give a duration above 0 and up to 168h, such as 90s or 1h30m.');

@@ -16,6 +16,8 @@ export const STOP_HOOKS_ANNOTATION = 'belay.dev/stop-hooks';
 export const ROLLBACK_ANNOTATION = 'belay.dev/rollback';
 /** On a Release: each new value asks for one more upgrade with the same inputs. */
 export const REDEPLOY_ANNOTATION = 'belay.dev/redeploy';
+/** On a Release, from when `belay migrate --apply` creates it until the move is finished. */
+export const MIGRATING_ANNOTATION = 'belay.dev/migrating';
 export const SKIP_GUARD_ANNOTATION = 'belay.dev/skip-guard';
 
 /** The name of each of the metadata guard's webhook configurations. */

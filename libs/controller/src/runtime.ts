@@ -18,6 +18,7 @@ import { describeError } from './log';
 import { QueueMetrics, registerAppMetrics } from './metrics';
 import { CheckedReconciler } from './queue/cached-check';
 import { KeyedQueue } from './queue/work-queue';
+import { TRUSTED_ANNOTATION } from './replicas/rules/lease';
 import { LeasedReplicas } from './replicas/replicas';
 import type { Settings } from './settings';
 import type { SharedCaches } from './shared-caches';
@@ -96,6 +97,7 @@ export class Runtime implements App {
       self: replica,
       namespace: settings.namespace,
       duration: settings.lease,
+      annotations: { [TRUSTED_ANNOTATION]: [settings.trustedNamespaces].flat().join(',') },
       clock: this.clock,
       log,
     });

@@ -11,6 +11,8 @@ import type { ObjectSelector } from './selector';
 
 export interface ReleaseContext extends ReleaseClients {
   release: Required<Key>;
+  /** For the preview of an adoption: where Flux keeps the history, if that is not beside the objects. */
+  storedAt?: Required<Key>;
   clock: Clock;
   /** Stops the work at once. It changes no revision, so the work can be resumed. */
   signal: AbortSignal;

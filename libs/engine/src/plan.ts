@@ -70,7 +70,7 @@ export async function planRevision(
   // No dry run tries these. Most hooks cannot exist beside the object that they replace.
   const needs = [storageNeed(context, stored.version), ...hooks.map(hookNeed)];
   try {
-    const taken = await takeInventory(context, history, request.inventory);
+    const taken = await takeInventory(context, history, request.inventory, context.release.namespace);
     const { changes, live } = await planChanges(context, contents, taken, request);
     const isGone = (ref: ObjectRef): boolean => live.has(objectId(ref)) && !live.get(objectId(ref));
     const inventory = { ...taken, objects: earlierObjectsToList(own, taken.objects, isGone) };

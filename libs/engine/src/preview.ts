@@ -150,11 +150,14 @@ async function previewObject(context: ReleaseContext, tried: TriedObject): Promi
   if (!kind || isDeepStrictEqual(estimate, applied)) return { ...known, next: estimate };
   // The fields that a client-side helm holds include defaults, which the server puts back once they are removed.
   const { metadata, ...fields } = liveObjectSchema.parse(estimate);
-  const whole = { ...fields, metadata: { ...metadata, resourceVersion: undefined } };
-  const next = await replaceFields(context, kind, live, whole, true).catch((error: unknown) => {
-    if (error instanceof ApiError) return estimate;
-    throw error;
-  });
+  // The metadata has no defaults, and many kinds refuse a patch that replaces it without its resourceVersion.
+  const next = await replaceFields(context, kind, live, fields, true).then(
+    (defaulted) => ({ ...liveObjectSchema.parse(defaulted), metadata }),
+    (error: unknown) => {
+      if (error instanceof ApiError) return estimate;
+      throw error;
+    },
+  );
   return { ...known, next };
 }
 

@@ -38,8 +38,8 @@ export function isEngines(revision: Revision): boolean {
   return revision.labels[ENGINE_LABEL] === String(revision.number);
 }
 
-export function historyOf({ storage, release, signal }: ReleaseContext): Promise<History> {
-  return readHistory(storage, release, { signal });
+export function historyOf({ storage, release, storedAt, signal }: ReleaseContext): Promise<History> {
+  return readHistory(storage, storedAt ?? release, { signal });
 }
 
 /**

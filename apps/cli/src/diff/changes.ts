@@ -6,6 +6,7 @@ import { masked, PLACEHOLDER, withSecretData, type Mask } from '../preview/mask'
 import { isSecret } from '../preview/probe';
 import { compareFields } from './fields';
 import type { ObjectChange, ReleaseDiff } from './report';
+import { restartsPods } from './restarts';
 
 export interface Hiding {
   maskOf: (ref: ObjectRef) => Mask | undefined;
@@ -25,14 +26,15 @@ export function showable(
     const isEarlier = (action === 'Delete' || action === 'Keep') && earlier.areIn(ref.name);
     const object = isEarlier ? { ...ref, name: PLACEHOLDER.secret } : showableRef(ref, hiding);
     const { rendered, live, next, isDenied } = objects.get(objectId(ref)) ?? {};
-    if (!rendered) return [{ action, object }];
+    const restarts = restartsPods(action, ref, live, next) && { restartsPods: true as const };
+    if (!rendered) return [{ action, object, ...restarts }];
     const mask = maskOf(ref) ?? (isSecret(rendered) && !showSecrets ? withSecretData(rendered, undefined) : undefined);
     if (!live) return [{ action, object, body: showSecrets ? rendered : masked(rendered, mask) }];
     // The files of `crds/` are no templates, so no value has gone into a CRD of theirs.
     const isPlain = isCrd(ref) && crdChanges.some((each) => objectId(each.object) === objectId(ref));
     const fields = compareFields({ live, next, rendered, mask, earlier: isPlain ? NO_SECRETS : earlier, showSecrets });
     // With no dry run, the plan cannot tell that an object stays as it is.
-    return isDenied && action === 'Change' && fields.length === 0 ? [] : [{ action, object, fields }];
+    return isDenied && action === 'Change' && fields.length === 0 ? [] : [{ action, object, fields, ...restarts }];
   });
   return {
     changes,

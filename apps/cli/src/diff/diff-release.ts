@@ -45,7 +45,7 @@ export async function diffRelease(
   }
 }
 
-async function diffStored(
+export async function diffStored(
   context: DiffContext,
   release: Release,
   live: Release | undefined,
@@ -134,7 +134,7 @@ function onlyCrds(preview: Preview): Preview {
 async function review(
   { client }: DiffContext,
   release: Release,
-  { claim, record }: Stored,
+  { claim, record, cluster }: Stored,
   preview: Preview,
 ): Promise<Pick<Preview, 'refusals'> & { warnings: string[] }> {
   const all = [...preview.refusals, ...(preview.failure ? [preview.failure] : [])];
@@ -146,15 +146,20 @@ async function review(
   // A remote cluster is used as the deployer's own identity.
   if (claim.access.kubeConfig) return { refusals: all, warnings };
 
+  // So is one in which the user impersonates that. A denied dry run is no refusal if a hook could still cure it.
+  const isImpersonated = cluster.access.user !== undefined;
+  if (isImpersonated && all.length > 0) return { refusals: all, warnings };
+
   const refusals = all.filter(({ cause }) => cause.type !== 'PermissionMissing');
   const denied = [...preview.objects.values()].filter(({ isDenied }) => isDenied).length;
-  if (denied > 0)
+  if (isImpersonated && denied === 0) return { refusals, warnings };
+  if (denied > 0 && !isImpersonated)
     warnings.push(
       `You may not write ${counted(denied, 'object')}, so no dry run has checked their changes, and the server may refuse or default them.`,
     );
   // Only the record, or the Release itself, tells the identity for sure: the rest depends on the deployer's settings.
   const recorded = isOwner(record, claim) && !release.spec.serviceAccountName ? record?.spec.access?.user : undefined;
-  const isSure = recorded !== undefined || release.spec.serviceAccountName !== undefined;
+  const isSure = isImpersonated || recorded !== undefined || release.spec.serviceAccountName !== undefined;
   const user = recorded ?? claim.access.user ?? '';
   const missing = await missingPermissions(client, user, release, preview);
   if (missing === 'unknown') warnings.push(`You may not ask what ${user} may do, so its permissions are not checked.`);

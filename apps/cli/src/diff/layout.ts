@@ -40,7 +40,9 @@ export function layOut(diff: ReleaseDiff, full: boolean): Layout {
   const shared = full ? new Map<string, Shared>() : sharedChanges(diff.changes);
   const sections: Section[] = [];
   const relabelled: ObjectChange[] = [];
-  for (const change of diff.changes) {
+  const untouched = diff.changes.filter(({ action, fields }) => action === 'Change' && fields?.length === 0);
+  const summed = new Set(full || untouched.length < SHARED_FROM ? [] : untouched);
+  for (const change of diff.changes.filter((each) => !summed.has(each))) {
     const own = change.fields?.filter((field) => !isMetadata(field) || !shared.has(idOf(field)));
     if (change.action === 'Change' && own?.length === 0 && change.fields?.length) relabelled.push(change);
     else sections.push(sectionOf({ ...change, fields: own }, full));
@@ -50,9 +52,12 @@ export function layOut(diff: ReleaseDiff, full: boolean): Layout {
     sections.push({ heading: 'labels and annotations that change alike on several objects', lines });
   }
   if (relabelled.length > 0) {
-    const kinds = relabelled.map(({ object }) => object.kind);
-    const lines = [...new Set(kinds)].map((kind) => ` ${kinds.filter((each) => each === kind).length} ${kind}`);
-    sections.push({ heading: `change only those on ${counted(relabelled.length, 'object')}`, action: 'Change', lines });
+    const heading = `change only those on ${counted(relabelled.length, 'object')}`;
+    sections.push({ heading, action: 'Change', lines: byKind(relabelled) });
+  }
+  if (summed.size > 0) {
+    const heading = `change only who manages the fields of ${counted(summed.size, 'object')}`;
+    sections.push({ heading, action: 'Change', lines: byKind(untouched) });
   }
   if (diff.hooks.length > 0) {
     const lines = diff.hooks.map(({ event, object }) => ` ${event}: ${describeObject(object)}`);
@@ -65,6 +70,11 @@ export function layOut(diff: ReleaseDiff, full: boolean): Layout {
     ...diff.warnings.map((text) => ({ label: 'Warning', text }) as const),
   ];
   return { title: `Release ${diff.namespace}/${diff.name}: ${summaryOf(diff)}`, notices, sections };
+}
+
+function byKind(changes: readonly ObjectChange[]): string[] {
+  const kinds = changes.map(({ object }) => object.kind);
+  return [...new Set(kinds)].map((kind) => ` ${kinds.filter((each) => each === kind).length} ${kind}`);
 }
 
 function summaryOf(diff: ReleaseDiff): string {

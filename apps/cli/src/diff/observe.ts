@@ -1,6 +1,6 @@
 import { Approvals, CatalogEntries, LOCAL_CLUSTER, Ownerships, type Ownership, type Release } from '@belay/api';
 import { readHistory, type History } from '@belay/helm';
-import { isForbidden, Secrets, type Client } from '@belay/k8s';
+import { isForbidden, Secrets, type Client, type Key } from '@belay/k8s';
 import {
   claimOf,
   isOwner,
@@ -19,6 +19,8 @@ export interface Stored {
   claim: Claim;
   record: Ownership | undefined;
   history: History;
+  /** Where that is, if Flux keeps it apart from the objects. */
+  storedAt?: Required<Key>;
   /** Whether what Helm has stored is the Release's to upgrade. */
   isOwn: boolean;
   approvedPlan: string | undefined;

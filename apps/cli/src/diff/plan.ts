@@ -30,10 +30,18 @@ export async function planRelease(
   facts: Stored & { release: Release; live: Release | undefined },
   inputs: Inputs,
 ): Promise<Planned> {
-  const { release, live, cluster, claim, record, history } = facts;
+  const { release, live, cluster, claim, record, history, storedAt } = facts;
   const { client, storage } = cluster;
   const { signal } = renderer;
-  const engine = { client, storage, release: claim.storage, clock: systemClock, signal, watches: new ObjectWatches() };
+  const engine = {
+    client,
+    storage,
+    release: claim.storage,
+    storedAt,
+    clock: systemClock,
+    signal,
+    watches: new ObjectWatches(),
+  };
   const [helm, kubeconfig, { clear, ...options }, fresh, resumed] = await Promise.all([
     renderer.helm(),
     kubeconfigOf(cluster),

@@ -39,6 +39,8 @@ export interface ObjectChange {
   fields?: FieldChange[];
   /** For an object that is created. */
   body?: unknown;
+  /** Running Pods are replaced or stopped. */
+  restartsPods?: true;
 }
 
 export interface FieldChange {

@@ -6,7 +6,7 @@ import {
   type Conversion,
   type Reference,
 } from '@belay/flux';
-import { anyKind, type Client, type Key } from '@belay/k8s';
+import { anyKind, type Client } from '@belay/k8s';
 import type { Values } from '@belay/values';
 import { ifReadable } from '../cluster';
 
@@ -28,10 +28,4 @@ export async function convertLive(client: Client, helmRelease: Values): Promise<
     helmRelease,
     known.filter((object) => object !== undefined),
   );
-}
-
-/** Undefined if there is no such HelmRelease. */
-export async function readConversion(client: Client, key: Key): Promise<Conversion | undefined> {
-  const helmRelease = await client.get(WholeHelmReleases, key);
-  return helmRelease && convertLive(client, helmRelease);
 }

@@ -1,4 +1,4 @@
-import type { Conversion, Loss, Note } from '@belay/flux';
+import type { Loss, Note } from '@belay/flux';
 import { formatData, note, print, warn, type Format } from '../terminal/output';
 import { escapeActive } from '../terminal/text';
 
@@ -21,7 +21,10 @@ export function reportOn(
 }
 
 /** Prints the objects, in the order to apply them in: as YAML documents, or as one list in JSON. */
-export function printConversions(conversions: readonly Conversion[], format: Format = 'yaml'): void {
+export function printConversions(
+  conversions: readonly { release: object; sources: readonly object[]; losses: readonly Loss[] }[],
+  format: Format = 'yaml',
+): void {
   if (format === 'json') {
     const items = conversions.flatMap(({ sources, release }) => [...sources, release]);
     return print(formatData('json', items.length === 1 ? items[0] : { apiVersion: 'v1', kind: 'List', items }));

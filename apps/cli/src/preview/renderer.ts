@@ -22,10 +22,11 @@ export class Renderer {
     private readonly source: Pick<Client, 'get'>,
     belayNamespace: string,
     relay: ArtifactRelay,
+    trusted = process.env.BELAY_TRUSTED_NAMESPACES,
   ) {
-    const { BELAY_TRUSTED_NAMESPACES, BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT } = process.env;
-    const env = { BELAY_TRUSTED_NAMESPACES, BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT, BELAY_NAMESPACE: belayNamespace };
-    this.settings = readSettings(env);
+    const { BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT } = process.env;
+    const env = { BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT, BELAY_NAMESPACE: belayNamespace };
+    this.settings = readSettings({ ...env, BELAY_TRUSTED_NAMESPACES: trusted });
     const { settings } = this;
     this.inputs = new InputResolver({ client: source, clock: systemClock, log: silentLog, settings, relay });
   }

@@ -1,4 +1,4 @@
-import { artifactNamespaceOf, limits, permanent, type Artifact } from '@belay/charts';
+import { artifactNamespaceOf, limits, permanent, type Artifact, type ArtifactRelay } from '@belay/charts';
 import { ApiError, type Client } from '@belay/k8s';
 
 const SERVICE = /^([a-z\d-]+)\.([a-z\d-]+)\.svc(\.|$)/;
@@ -39,4 +39,8 @@ export async function reachArtifact(
       `Cannot fetch ${what}: the API server's proxy to Service ${namespace}/${service} ${problem}. ${wayOut}`,
     );
   }
+}
+
+export function relayThrough(cluster: Client): ArtifactRelay {
+  return (artifact, url, signal) => reachArtifact(cluster, artifact, url, signal);
 }

@@ -1,6 +1,7 @@
 // The status of a Release that does not own its Helm release.
 import {
   IN_CONFIG_MAPS,
+  MIGRATING_ANNOTATION,
   Releases,
   WAITED_AS_ANNOTATION,
   type Cause,
@@ -55,7 +56,12 @@ export function queued(
 
 export function drivenByFlux(facts: Observed, helmRelease: OwnerRef): StatusMessage {
   const message = `${describeRelease(facts.claim.storage)} is driven by ${describeOwner(helmRelease)}, and a Release yields to Flux. To move it to Belay, set spec.adopt here, then suspend and delete the HelmRelease.`;
-  return ownedByAnother(facts, message, HelmReleases, helmRelease);
+  // Whoever is about to delete the HelmRelease must learn first that this Release could not take its place.
+  const { inputs, problem } = facts.desired;
+  const obstacle = !inputs && problem ? ` It could not deploy yet: ${problem.message}` : '';
+  const status = ownedByAnother(facts, message + obstacle, HelmReleases, helmRelease);
+  // The wait is a step of `belay migrate`, and nobody is to be alerted.
+  return facts.release.metadata.annotations?.[MIGRATING_ANNOTATION] ? { ...status, event: undefined } : status;
 }
 
 export function labelledByAnother(facts: Observed): StatusMessage {

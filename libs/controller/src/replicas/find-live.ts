@@ -1,5 +1,5 @@
 import { Leases, systemClock, type Client, type Clock, type Lease } from '@belay/k8s';
-import { APP_LABEL, appOf, durationOf, isDraining, isReleased } from './rules/lease';
+import { APP_LABEL, appOf, durationOf, isDraining, isReleased, TRUSTED_ANNOTATION } from './rules/lease';
 
 const POLL = 500;
 
@@ -7,6 +7,8 @@ export interface LiveReplica {
   name: string;
   app: string;
   draining: boolean;
+  /** As BELAY_TRUSTED_NAMESPACES spells them. */
+  trustedNamespaces?: string;
 }
 
 export interface FindLiveOptions {
@@ -47,5 +49,10 @@ export async function findLiveReplicas(
   }
   return leases
     .filter((lease) => !isUnchanged(lease))
-    .map((lease) => ({ name: lease.metadata.name, app: appOf(lease) ?? '', draining: isDraining(lease) }));
+    .map((lease) => ({
+      name: lease.metadata.name,
+      app: appOf(lease) ?? '',
+      draining: isDraining(lease),
+      trustedNamespaces: lease.metadata.annotations?.[TRUSTED_ANNOTATION],
+    }));
 }

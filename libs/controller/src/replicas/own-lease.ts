@@ -24,6 +24,7 @@ export interface OwnLeaseOptions {
   /** The name of this replica, and of its Lease. */
   self: string;
   duration: number;
+  annotations?: Record<string, string>;
   clock: Clock;
   log: Log;
 }
@@ -124,7 +125,7 @@ export class OwnLease {
 
   /** Returns only if the API server has stored a change that was sent during this call. */
   async #write(): Promise<Lease> {
-    const { client, self: name, namespace } = this.options;
+    const { client, self: name, namespace, annotations } = this.options;
     if (this.#lease) {
       const result = await client.patch(Leases, this.#lease, (live) => this.#renewed(live, name));
       if (result.outcome === 'written') return result.object;
@@ -133,7 +134,7 @@ export class OwnLease {
     }
     try {
       const spec = { ...this.#spec(name), acquireTime: microTime(this.options.clock.now()) };
-      return await client.create(Leases, { metadata: { namespace, name, labels: this.#labels() }, spec });
+      return await client.create(Leases, { metadata: { namespace, name, labels: this.#labels(), annotations }, spec });
     } catch (error) {
       // The response to an earlier create was lost. The next attempt renews the Lease that it created.
       if (isAlreadyExists(error)) this.#lease = await client.get(Leases, { namespace, name });

@@ -28,6 +28,8 @@ export interface Orphan {
   /** Objects that Helm's storage may not list, such as those in Flux's inventory. */
   known: readonly InventoryItem[];
   because: string;
+  /** `belay migrate` is moving the release, so no event tells of it. */
+  isMoving?: boolean;
 }
 
 /**
@@ -57,6 +59,7 @@ export async function recordOrphan(
     });
     if (outcome !== 'written') return outcome;
   }
+  if (orphan.isMoving) return 'recorded';
   const message = describeOrphan(claim.storage, because, leftovers);
   app.events.publish({ type: 'release.orphaned', object: claim.owner, release, reason: 'Orphaned', message }, log);
   return 'recorded';

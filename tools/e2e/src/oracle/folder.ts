@@ -14,7 +14,11 @@ const metadataSchema = z.object({ name: z.string(), version: z.string() });
  * A scenario for each chart in a folder, the smallest first: an install, an upgrade to each later version, and an
  * uninstall. `NAME.values.yaml` in the folder has the values of the chart of that name.
  */
-export async function scenariosIn(folder: string, cluster: TestCluster, scratch: string): Promise<Scenario[]> {
+export async function scenariosIn(
+  folder: string,
+  cluster: Pick<TestCluster, 'helm4'>,
+  scratch: string,
+): Promise<Scenario[]> {
   const versions = new Map<string, PackagedChart[]>();
   for (const entry of readdirSync(folder)) {
     const path = join(folder, entry);

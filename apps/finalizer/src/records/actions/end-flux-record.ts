@@ -1,4 +1,4 @@
-import { Ownerships, type Ownership } from '@belay/api';
+import { MIGRATING_ANNOTATION, Ownerships, type Ownership } from '@belay/api';
 import { hasFailed } from '@belay/helm';
 import { ApiError } from '@belay/k8s';
 import { hasNoRelease, locationOfRecord, targetOf } from '@belay/releases';
@@ -22,10 +22,12 @@ export async function endFluxRecord({ app, caches, log }: FinalizerContext, reco
   if (isUninstalled && leftovers.length === 0) return deleteRecord();
 
   const claim = { ...location, owner, target, scope, otherNamespaces: [], confinedTo: undefined };
+  const successor = await caches.release('live', owner);
   const fromRecord = {
     claim,
     known: [...known, ...leftovers],
     because: 'Flux let its HelmRelease go without uninstalling it',
+    isMoving: successor?.metadata.annotations?.[MIGRATING_ANNOTATION] !== undefined,
   };
   const outcome = await recordOrphan(app, { ...fromRecord, stored: read.ok ? read : undefined }, log).catch(
     (error: unknown) => {

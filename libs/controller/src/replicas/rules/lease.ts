@@ -4,6 +4,8 @@ import type { Lease } from '@belay/k8s';
 export const APP_LABEL = 'belay.dev/app';
 /** Set while a replica finishes what it began and takes no new key. */
 export const DRAINING_LABEL = 'belay.dev/draining';
+/** The replica's BELAY_TRUSTED_NAMESPACES, from which the CLI learns what a Release would be allowed. */
+export const TRUSTED_ANNOTATION = 'belay.dev/trusted-namespaces';
 
 export function appOf(lease: Lease): string | undefined {
   return lease.metadata.labels?.[APP_LABEL];

@@ -1,3 +1,4 @@
+import { NAME_LABEL, NAMESPACE_LABEL } from '@belay/flux';
 import * as z from 'zod';
 import { HelmCharts, HelmRepositories } from './crds';
 import { chartSpecSchema, type ManagedHelmRelease } from './object';
@@ -24,7 +25,8 @@ export async function findChart(
   const { metadata, spec, status } = object;
   const key = { ...templateKey(object), ...spec.chartRef };
   if (spec.chart) {
-    await client.apply(HelmCharts, { metadata: key, spec: { interval: '1h', ...spec.chart.spec } });
+    const labels = { [NAME_LABEL]: metadata.name, [NAMESPACE_LABEL]: metadata.namespace };
+    await client.apply(HelmCharts, { metadata: { ...key, labels }, spec: { interval: '1h', ...spec.chart.spec } });
     status.helmChart = `${metadata.namespace}/${key.name}`;
   }
   const chart = helmChartSchema.safeParse(await client.get(HelmCharts, key)).data?.spec;

@@ -1,0 +1,66 @@
+import { formatKey, type AnyObject, type Key } from '@belay/k8s';
+import { describeScope, listVisible, type Session } from '../cluster';
+import { CommandLines } from '../command-lines';
+import { note, warn } from '../terminal/output';
+import { findApplier, HELM_RELEASE_TYPE } from './apply/applier';
+import { commitsFor } from './apply/commits';
+import { fluxObjectOf, isSuspendedByMigrate, withAccount } from './apply/objects';
+import type { LiveOptions } from './flags';
+import { convertLive, WholeHelmReleases } from './live';
+import { convertPlain } from './plain/convert';
+import { printConversions, reportOn } from './print';
+
+/** Prints the Release for the HelmRelease or the Helm release of this name, or without one for every HelmRelease. */
+export async function printLive(session: Session, name: string | undefined, options: LiveOptions): Promise<void> {
+  const { client, namespace, scope } = session;
+  if (name === undefined) {
+    const all = (await client.listIfServed(WholeHelmReleases, { namespace: scope })) ?? [];
+    if (all.length === 0) throw new Error(`There is no HelmRelease in ${describeScope(session)}.`);
+    return printHelmReleases(session, all, options);
+  }
+  const helmRelease = await client.get(WholeHelmReleases, { namespace, name });
+  if (!helmRelease) return printPlain(session, { namespace, name }, options);
+  if (options.repo) throw new Error(`${name} is a HelmRelease, which names its own source. Leave --repo out.`);
+  return printHelmReleases(session, [helmRelease], options);
+}
+
+async function printHelmReleases(session: Session, given: AnyObject[], options: LiveOptions): Promise<void> {
+  const conversions = [];
+  let all: AnyObject[] | undefined;
+  for (const whole of given) {
+    const { parsed: helmRelease, dependsOn: dependencies } = fluxObjectOf(whole);
+    const key = formatKey(whole.metadata);
+    const conversion = await convertLive(session.client, whole);
+    if (isSuspendedByMigrate(helmRelease)) delete conversion.release.spec.suspend;
+    conversions.push({ ...conversion, release: withAccount(conversion.release, options.serviceAccount) });
+    reportOn(`HelmRelease ${key}`, conversion);
+
+    const applier = await findApplier(session.client, whole, HELM_RELEASE_TYPE);
+    if (!applier) continue;
+    all ??= await listVisible(session, WholeHelmReleases);
+    const dependents = all.flatMap((each) =>
+      fluxObjectOf(each).dependsOn.includes(key) ? formatKey(each.metadata) : [],
+    );
+    const facts = { helmRelease, applier, dependents, dependencies };
+    for (const line of commitsFor(facts, new CommandLines(session.flags))) note(line);
+  }
+  printConversions(conversions, options.output);
+}
+
+async function printPlain(session: Session, key: Required<Key>, options: LiveOptions): Promise<void> {
+  const { release, sources, warnings } = await convertPlain(session, key, options);
+  const hidden = options.showSecrets ? undefined : sources.find(({ kind }) => kind === 'Secret');
+  const shown = sources.filter((source) => source !== hidden).map(withReadableData);
+  printConversions([{ release, sources: shown, losses: [] }], options.output);
+  for (const warning of warnings) warn(warning);
+  if (hidden)
+    warn(
+      `The values may hold secrets, so Secret ${formatKey(hidden.metadata)}, which the Release needs, is left out. --show-secrets prints it, and --apply creates it.`,
+    );
+}
+
+function withReadableData({ data, ...object }: { data?: Record<string, string> }): object {
+  if (!data) return object;
+  const entries = Object.entries(data).map(([key, text]) => [key, Buffer.from(text, 'base64').toString()] as const);
+  return { ...object, stringData: Object.fromEntries(entries) };
+}
