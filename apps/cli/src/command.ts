@@ -3,10 +3,12 @@ import { checkNatsCredentials, natsUrlError, readNatsCredentials } from '@belay/
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { withCluster, type ClusterOptions, type Session } from './cluster';
 import { BELAY } from './invocation';
+import { parseTarget } from './rollouts/target';
 
 const LABEL = /^[a-z\d]([a-z\d-]*[a-z\d])?$/;
 const DEFAULT_NAMESPACE = 'belay-system';
 const DEFAULT_WAIT = '30m';
+const ROLLOUTS = 'releaseset/NAME or catalogentry/NAME';
 
 /** A command with what several commands share. A flag that kubectl has too means what it means there. */
 export class BelayCommand extends Command {
@@ -25,6 +27,14 @@ export class BelayCommand extends Command {
   /** Completion knows this argument by its name. */
   releaseArgument(usage: '<name>' | '[name]', description: string): this {
     return this.argument(usage, description, objectName);
+  }
+
+  /** As `releaseArgument`, and it also takes `releaseset/NAME` and `catalogentry/NAME`, which `parseTarget` reads. */
+  targetArgument(usage: '<name>' | '[name]', description: string): this {
+    return this.argument(usage, `${description}; or ${ROLLOUTS}`, targetName).hook('preAction', (command) => {
+      if (parseTarget(command.args[0]) && command.opts<ClusterOptions>().allNamespaces)
+        command.error('error: -A does not go with a ReleaseSet or a CatalogEntry. Give the namespace of a set with -n.');
+    });
   }
 
   kubeconfigFlag(): this {
@@ -114,6 +124,14 @@ export function objectName(value: string): string {
       ? 'Give the name alone, and the namespace with -n.'
       : "A name has only lower-case letters, digits, '-' and '.'.",
   );
+}
+
+function targetName(value: string): string {
+  const target = parseTarget(value);
+  if (!target && value.includes('/'))
+    throw new InvalidArgumentError(`Give the name alone, and the namespace with -n. Or give ${ROLLOUTS}.`);
+  objectName(target?.name ?? value);
+  return value;
 }
 
 function namespaceName(value: string): string {

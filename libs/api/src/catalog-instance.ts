@@ -1,5 +1,6 @@
 import { objectMetaSchema, type CustomResourceDefinition, type Kind } from '@belay/k8s';
 import * as z from 'zod';
+import { pluralOf, type CatalogEntry } from './catalog-entry';
 import type { Definition } from './definition';
 import { conditionsSchema, ready } from './fields';
 import { valuesSchema } from './rendering';
@@ -46,6 +47,12 @@ export const instanceDefinition: Omit<Definition, 'kind'> = {
     { name: 'Message', type: 'string', jsonPath: ready('message'), priority: 1 },
   ],
 };
+
+/** For a reader who may not read CRDs. */
+export function instanceKindOf({ spec }: CatalogEntry): Kind<Instance> {
+  const apiVersion = `${spec.group}/${spec.version}`;
+  return { apiVersion, kind: spec.kind, plural: pluralOf(spec), namespaced: true, schema: instanceSchema };
+}
 
 export function instancesOf({ spec: { group, names, versions } }: CustomResourceDefinition): Kind<Instance> {
   const version = versions.find(({ storage }) => storage)?.name;

@@ -12,6 +12,7 @@ export {
 export {
   INSTANCE_REASONS,
   instanceDefinition,
+  instanceKindOf,
   instancesOf,
   type Instance,
   type InstanceReason,

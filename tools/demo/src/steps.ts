@@ -5,6 +5,7 @@ import { UNINSTALL_FINALIZER } from '@belay/api';
 import { PersistentVolumeClaims } from '@belay/k8s';
 import { catalog } from './catalog';
 import { CHART, NAMESPACE, type Demo, type DemoStep } from './demo';
+import { fleet } from './fleet';
 import { check, say } from './narrator';
 import {
   assertReason,
@@ -222,4 +223,4 @@ const uninstall: DemoStep = {
   },
 };
 
-export const STEPS: DemoStep[] = [install, upgrade, crash, keep, review, incident, rename, replace, uninstall, catalog];
+export const STEPS: DemoStep[] = [install, upgrade, crash, keep, review, incident, rename, replace, uninstall, catalog, fleet];

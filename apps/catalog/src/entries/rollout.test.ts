@@ -198,6 +198,16 @@ test("a person's deletion policy stays until the template's changes", () => {
   expect(scene.releases.get('a').spec.deletion).toEqual({ policy: 'Uninstall', skipHooks: false });
 });
 
+test('a template makes approval stricter, and never looser', () => {
+  const scene = new Scene(['a']);
+  const approvals = ['Deletions', 'Automatic', 'Manual', 'Deletions', undefined].map((approval) => {
+    scene.entry.spec.template = { spec: { approval } };
+    scene.finish();
+    return scene.releases.get('a').spec.approval;
+  });
+  expect(approvals).toEqual(['Deletions', 'Deletions', 'Manual', 'Manual', 'Manual']);
+});
+
 test('a mistyped pin holds the version, and not the rest of the entry', () => {
   const scene = new Scene(['a']);
   scene.edit('a', {}, { [CHART_VERSION_ANNOTATION]: '1,0.0' });

@@ -1,8 +1,9 @@
-import { Approvals, Releases, type Plan, type Release } from '@belay/api';
-import { isForbidden, messageOf } from '@belay/k8s';
+import { Releases, type Plan, type Release } from '@belay/api';
 import type { Session } from '../cluster';
 import { notEmpty, type BelayCommand } from '../command';
 import { getRelease } from '../read/releases';
+import { approveStage } from '../rollouts/steer';
+import { parseTarget } from '../rollouts/target';
 import { hasAnswered, summarizeRelease } from '../status/summary';
 import { afterApproval } from '../steering/outcomes';
 import { describeChanges } from '../steering/plan';
@@ -12,6 +13,7 @@ import {
   commandOn,
   nameOf,
   warnOfOutage,
+  writeApproval,
   type RequestOptions,
 } from '../steering/request';
 import { awaitOutcomes } from '../steering/wait';
@@ -24,8 +26,8 @@ type Options = RequestOptions & { plan?: string };
 export function addApprove(program: BelayCommand): void {
   program
     .command('approve')
-    .description('show the upgrade that waits for approval, and let it go ahead')
-    .releaseArgument('<name>', 'the Release')
+    .description('show the upgrade or the stage that waits for approval, and let it go ahead')
+    .targetArgument('<name>', 'the Release')
     .option('--plan <id>', 'approve only if this is still the plan that waits', notEmpty)
     .namespaceFlag()
     .waitFlags()
@@ -33,11 +35,14 @@ export function addApprove(program: BelayCommand): void {
     .examples({
       'Whatever waits now': 'belay approve web -n shop',
       'Only the plan that was reviewed': 'belay approve web -n shop --plan 3f9c1a7be204 --wait',
+      'The next stage of a rollout': 'belay approve releaseset/web -n shop',
     })
     .clusterAction(approve);
 }
 
 async function approve(session: Session, name: string, options: Options): Promise<void> {
+  const target = parseTarget(name);
+  if (target) return approveStage(session, target, options);
   const release = await withProgress('Reading the cluster', () => getRelease(session, name));
   const plan = awaitedPlan(session, release);
   await assertMayWait(session, options);
@@ -48,7 +53,7 @@ async function approve(session: Session, name: string, options: Options): Promis
     );
   }
 
-  await writeApproval(session, release, plan);
+  await writeApproval(session, release.metadata, { kind: Releases, metadata: release.metadata }, plan.id);
   say(`Plan ${plan.id} is approved.`);
   await warnOfOutage(session, options, [release]);
   if (options.wait) await awaitOutcomes(session, [{ release, judge: afterApproval(release, plan) }], options.timeout);
@@ -76,23 +81,4 @@ function show(session: Session, release: Release, plan: Plan): void {
   );
   print(new Table(screenOf()).render(describeChanges(plan).map(({ label, text }) => [`  ${label}`, text])));
   say({ text: `For every object and field, run: ${commandOn(session, 'diff', release)}`, tone: 'faint' });
-}
-
-/** The id stands for the inputs that the plan was made from, so a change that comes in between is not covered. */
-async function writeApproval({ client }: Session, { metadata }: Release, { id }: Plan): Promise<void> {
-  const { namespace, name, uid } = metadata;
-  const ownerReferences = [{ apiVersion: Releases.apiVersion, kind: Releases.kind, name, uid }];
-  try {
-    await client.apply(
-      Approvals,
-      { metadata: { namespace, name, ownerReferences }, spec: { plan: id } },
-      { force: true },
-    );
-  } catch (error) {
-    if (!isForbidden(error)) throw error;
-    throw new Error(
-      `You may not approve Release ${namespace}/${name}. Ask for the role belay-releases-approve. The API server says: ${messageOf(error)}`,
-      { cause: error },
-    );
-  }
 }

@@ -1,11 +1,12 @@
 import { homedir } from 'node:os';
 import { Releases } from '@belay/api';
-import { metadataOnly, Namespaces } from '@belay/k8s';
+import { metadataOnly, Namespaces, type Kind } from '@belay/k8s';
 import { Argument, type Command } from 'commander';
 import { withCluster } from '../cluster';
 import type { BelayCommand } from '../command';
 import { continuationOf, type Candidate, type Continuation } from '../completion/candidates';
 import { SCRIPTS } from '../completion/scripts';
+import { parseTarget } from '../rollouts/target';
 import { print } from '../terminal/output';
 
 /** Starts a command line that is to be completed, not run. */
@@ -44,10 +45,12 @@ async function namesInCluster({
 }: Extract<Continuation, { flags: unknown }>): Promise<Candidate[]> {
   const { context, namespace } = flags;
   const kubeconfig = flags.kubeconfig?.replace(/^~(?=\/)/, homedir);
+  const target = from === 'releases' ? parseTarget(prefix) : undefined;
+  const kind: Kind = target?.kind ?? (from === 'releases' ? Releases : Namespaces);
   const objects = await withCluster(
     { kubeconfig, context, namespace, unattended: true },
     ({ client, namespace }) =>
-      client.list(metadataOnly(from === 'releases' ? Releases : Namespaces), {
+      client.list(metadataOnly(kind), {
         namespace,
         signal: AbortSignal.timeout(LIST_TIMEOUT),
       }),
@@ -55,5 +58,6 @@ async function namesInCluster({
   ).catch(() => []);
   // The shell inserts what it is given as it is.
   const names = objects.map(({ metadata }) => metadata.name).filter((name) => /^[a-z\d][a-z\d.-]*$/.test(name));
-  return names.filter((name) => name.startsWith(prefix)).map((value) => ({ value }));
+  const typed = target ? prefix.slice(0, prefix.indexOf('/') + 1) : '';
+  return names.flatMap((name) => ((typed + name).startsWith(prefix) ? { value: typed + name } : []));
 }

@@ -3,18 +3,18 @@ import type { ClusterOptions, Session } from '../cluster';
 import type { BelayCommand } from '../command';
 import { CommandLines, named } from '../command-lines';
 import { onInterruptOrClosedPipe } from '../interrupt';
+import { rolloutStatus } from '../rollouts/status';
+import { parseTarget } from '../rollouts/target';
 import { readListing } from '../status/listing';
-import { TONE_OF, type ObjectSummary } from '../status/summary';
+import { isTroubled, messageCell, pointToWhy, stateCells } from '../status/row';
+import type { ObjectSummary } from '../status/summary';
 import { watchListing } from '../status/watch';
 import { formatData, note, print, warn, withProgress, type Format } from '../terminal/output';
 import { screenOf, type Screen, type TextSpan } from '../terminal/screen';
 import { Table } from '../terminal/table';
-import { shorten } from '../terminal/text';
 import { age } from '../terminal/time';
 
-const LONGEST_MESSAGE = 160;
 const HEADERS = ['NAME', 'STATUS', 'REVISION', 'CHART', 'HEALTHY', 'AGE', 'MESSAGE'];
-const HEALTH_TONES = { True: 'good', False: 'bad', Unknown: 'faint' } as const;
 
 interface Options extends ClusterOptions {
   belayNamespace: string;
@@ -27,7 +27,7 @@ export function addStatus(program: BelayCommand): void {
   program
     .command('status')
     .description('list Releases and HelmReleases, how they are doing, and the releases that were orphaned')
-    .releaseArgument('[name]', 'only the Release of this name')
+    .targetArgument('[name]', 'only the Release of this name')
     .selectionFlags()
     .option('-w, --watch', 'go on to print each change, until interrupted')
     .outputFlag()
@@ -36,12 +36,15 @@ export function addStatus(program: BelayCommand): void {
       'Everything in the cluster': 'belay status -A',
       "One team's": 'belay status -A -l team=shop',
       'Follow one Release': 'belay status web -n shop --watch',
+      'The clusters of a ReleaseSet, by stage': 'belay status releaseset/web -n shop',
       'What needs a person': `belay status -A -o json | jq '.items[] | select(.state == "stalled")'`,
     })
     .clusterAction(status);
 }
 
 async function status(session: Session, name: string | undefined, options: Options): Promise<void> {
+  const target = parseTarget(name);
+  if (target) return rolloutStatus(session, target, options);
   const { output, watch, selector, belayNamespace, allNamespaces = false } = options;
   const query = { name, selector, belayNamespace };
   const listing = await withProgress('Reading the cluster', () => readListing(session, query));
@@ -64,40 +67,20 @@ async function status(session: Session, name: string | undefined, options: Optio
     note(allNamespaces ? `${none}.` : `${none} in namespace ${session.namespace}. Add -A to look in all.`);
   } else {
     print(table.render(items.map(toRow)));
-    pointToWhy(session, items);
+    const troubled = items.find(isTroubled);
+    if (troubled) pointToWhy(new CommandLines(session.flags), named(troubled));
   }
-}
-
-function pointToWhy({ flags }: Session, items: readonly ObjectSummary[]): void {
-  const troubled = items.find(
-    ({ state, health }) => ['stalled', 'retrying', 'orphaned'].includes(state) || health?.status === 'False',
-  );
-  if (!troubled || !process.stdout.isTTY) return;
-  const command = new CommandLines(flags).belay('why', ...named(troubled));
-  note('');
-  note({ text: 'For the cause and the way out: ', tone: 'faint' }, { text: command, tone: 'command' });
 }
 
 /** Only the message has spaces, and no other cell is empty, so that `awk` and `cut` can read it. */
 function statusRow(summary: ObjectSummary, scope: string | undefined, screen: Screen, now: number): TextSpan[] {
-  const { namespace, name, state, reason, suspended, revision, chartName, chartVersion, since, health } = summary;
-  const status = suspended && state !== 'paused' ? `${reason},Suspended` : reason;
+  const { namespace, name, since } = summary;
   const key = scope && scope !== namespace ? `${namespace}/${name}` : name;
   return [
     ...(scope ? [] : [namespace]),
     summary.kind === Releases.kind ? key : `${summary.kind.toLowerCase()}/${key}`,
-    { text: status, tone: TONE_OF[state] },
-    String(revision ?? '-'),
-    [chartName, chartVersion].filter(Boolean).join('-') || '-',
-    health ? { text: health.status, tone: HEALTH_TONES[health.status] } : '-',
+    ...stateCells(summary),
     since ? age(since, now) : '-',
-    // The message is cut to one line, even where it goes below its row. `belay why` shows all of it.
-    shorten(messageOf(summary), Math.min(LONGEST_MESSAGE, screen.columns - 2)),
+    messageCell(summary, screen),
   ];
-}
-
-function messageOf({ state, suspended, health, message, note }: ObjectSummary): string {
-  if (state !== 'ready') return message;
-  const aboutHealth = health && health.status !== 'True' && !suspended ? health.message : undefined;
-  return [aboutHealth, note].filter(Boolean).join(' ');
 }

@@ -4,6 +4,8 @@ import type { Command } from 'commander';
 import { describeScope, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
 import { getRelease, noCrd } from '../read/releases';
+import { setSuspended } from '../rollouts/steer';
+import { parseTarget } from '../rollouts/target';
 import { assertMayWait, nameOf, patchRelease, warnOfOutage, type RequestOptions } from '../steering/request';
 import { STEERINGS, type Steering } from '../steering/steerings';
 import { awaitOutcomes } from '../steering/wait';
@@ -19,9 +21,11 @@ const AT_ONCE = 10;
 export function addSteering(program: BelayCommand): void {
   for (const steering of STEERINGS) {
     const command = program.command(steering.verb).description(steering.description);
-    if (steering.takesMany)
-      command.releaseArgument('[name]', 'the Release').selectionFlags().hook('preAction', checkChoice);
-    else command.releaseArgument('<name>', 'the Release').namespaceFlag();
+    const usage = steering.takesMany ? '[name]' : '<name>';
+    if (steering.suspends === undefined) command.releaseArgument(usage, 'the Release');
+    else command.targetArgument(usage, 'the Release');
+    if (steering.takesMany) command.selectionFlags().hook('preAction', checkChoice);
+    else command.namespaceFlag();
     if (steering.judge) command.waitFlags();
     command
       .belayNamespaceFlag()
@@ -40,6 +44,8 @@ function checkChoice(command: Command): void {
 }
 
 async function steer(session: Session, name: string | undefined, options: Options, steering: Steering): Promise<void> {
+  const target = parseTarget(name);
+  if (target) return setSuspended(session, target, steering.suspends === true, options);
   const releases = await withProgress('Reading the cluster', async () =>
     name === undefined ? select(session, options) : [await getRelease(session, name)],
   );

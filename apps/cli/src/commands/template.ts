@@ -4,11 +4,13 @@ import { formatKey, messageOf } from '@belay/k8s';
 import { crdsOf, renderOptions } from '@belay/runtime';
 import { notEmpty, type BelayCommand } from '../command';
 import { WithFluxSources } from '../files/flux-sources';
-import { ReleaseFiles } from '../files/release-files';
+import { ReleaseFiles, type FileOwner } from '../files/release-files';
 import { masked } from '../preview/mask';
 import { ALL_HIDDEN, maskDocuments, probe, type MaskedDocument, type Rendered } from '../preview/probe';
 import { Renderer } from '../preview/renderer';
 import { variantsOf } from '../preview/variants';
+import { releasesWithoutCluster, type Planned } from '../rollouts/releases';
+import { isSet } from '../rollouts/target';
 import { formatData, note, print, warn } from '../terminal/output';
 import { escapeActive, isInert } from '../terminal/text';
 
@@ -31,7 +33,7 @@ export function addTemplate(program: BelayCommand): void {
     .description(
       'Render the Releases in files, with no cluster. The files must also have the Secrets, ConfigMaps and Flux sources that they name.',
     )
-    .releaseArgument('[name]', 'the one Release to take from the files')
+    .targetArgument('[name]', 'the one Release to take from the files')
     .releaseFileFlags()
     .option('--include-crds', "also print the files in the chart's crds/")
     .option('--kube-version <version>', 'the version of Kubernetes that templates see', notEmpty)
@@ -56,17 +58,36 @@ async function template(name: string | undefined, options: Options): Promise<voi
   const files = await ReleaseFiles.read(options.filename ?? [], options.namespace ?? 'default');
   const sources = new WithFluxSources(files);
   const renderer = new Renderer(sources, options.belayNamespace, sources.relay);
-  for (const { release, source } of files.named(name)) {
+  const { releases, owners } = files.named(name);
+  const all = [
+    ...releases.map(({ release, source }) => ({ type: 'release' as const, key: release.metadata, release, source })),
+    ...owners.flatMap((owner) => releasesOfSet(files, owner).map((each) => ({ ...each, source: owner.source }))),
+  ];
+  if (all.length === 0)
+    throw new Error('A CatalogEntry renders nothing by itself. Add a Release that names it in chart.catalogRef.');
+  for (const each of all) {
     try {
-      print(await linesFor(renderer, release, options));
+      if (each.type !== 'release') throw new Error(each.message);
+      print(await linesFor(renderer, each.release, options));
     } catch (error) {
-      note(
-        { text: 'error: ', tone: 'bad' },
-        `${source.locate()}: Release ${formatKey(release.metadata)}: ${messageOf(error)}`,
-      );
+      note({ text: 'error: ', tone: 'bad' }, `${each.source.locate()}: Release ${formatKey(each.key)}: ${messageOf(error)}`);
       process.exitCode = FAILURE;
     }
   }
+}
+
+function releasesOfSet({ clusters }: ReleaseFiles, { kind, admit }: FileOwner): Planned[] {
+  const set = kind.namespaced ? admit() : undefined;
+  if (!set || !isSet(set)) return [];
+  const candidates = clusters.filter(({ namespace }) => namespace === set.metadata.namespace);
+  const { planned, madeUp } = releasesWithoutCluster(set, candidates);
+  if (madeUp) {
+    const labels = Object.entries(madeUp.labels).map((pair) => pair.join('='));
+    warn(
+      `The files have no cluster that ReleaseSet ${formatKey(set.metadata)} selects, so it is rendered for one named ${madeUp.name}, with the labels ${labels.join(',') || '(none)'}.`,
+    );
+  }
+  return planned;
 }
 
 async function linesFor(renderer: Renderer, release: Release, options: Options): Promise<string[]> {

@@ -2,6 +2,8 @@ import type { ClusterOptions, Session } from '../cluster';
 import type { BelayCommand } from '../command';
 import { CommandLines, named } from '../command-lines';
 import { notFound } from '../read/releases';
+import { parseTarget } from '../rollouts/target';
+import { whyRollout } from '../rollouts/why';
 import { formatData, print, withProgress, type Format } from '../terminal/output';
 import { screenOf } from '../terminal/screen';
 import { explain } from '../why/explain';
@@ -16,19 +18,22 @@ export function addWhy(program: BelayCommand): void {
     .description(
       'explain a Release or a HelmRelease: the cause, what Belay does next, what you can do, and the timeline',
     )
-    .releaseArgument('<name>', 'the Release, also one that is gone')
+    .targetArgument('<name>', 'the Release, also one that is gone')
     .namespaceFlag()
     .outputFlag()
     .natsUrlFlag()
     .belayNamespaceFlag()
     .examples({
       'Why it is not ready': 'belay why web -n shop',
+      'What has halted a rollout': 'belay why releaseset/web -n shop',
       'With a timeline that reaches further back': 'belay why web -n shop --nats-url nats://127.0.0.1:4222',
     })
     .clusterAction(why);
 }
 
 async function why(session: Session, name: string, options: Options): Promise<void> {
+  const target = parseTarget(name);
+  if (target) return whyRollout(session, target, options);
   const key = { namespace: session.namespace, name };
   const facts = await withProgress('Reading the cluster', () => gather(session, key, options));
   const run = new CommandLines(session.flags);

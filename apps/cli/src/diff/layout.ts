@@ -69,7 +69,8 @@ export function layOut(diff: ReleaseDiff, full: boolean): Layout {
     ...diff.holds.map(({ message }) => ({ label: 'Held', text: message }) as const),
     ...diff.warnings.map((text) => ({ label: 'Warning', text }) as const),
   ];
-  return { title: `Release ${diff.namespace}/${diff.name}: ${summaryOf(diff)}`, notices, sections };
+  const place = diff.member === undefined ? '' : ` (${diff.member}${diff.stage ? `, stage ${diff.stage}` : ''})`;
+  return { title: `Release ${diff.namespace}/${diff.name}${place}: ${summaryOf(diff)}`, notices, sections };
 }
 
 function byKind(changes: readonly ObjectChange[]): string[] {
@@ -81,6 +82,7 @@ function summaryOf(diff: ReleaseDiff): string {
   const { outcome, operation, revision, chart, changes, hooks, isPartial, isResumed } = diff;
   if (outcome === 'Error') return 'no diff could be made.';
   if (outcome === 'InSync') return 'nothing to do. Its chart, values and post-renderers are those that are deployed.';
+  if (operation === 'deletion') return 'its set would delete it.';
   const from = chart?.deployedVersion && chart.deployedVersion !== chart.version ? `${chart.deployedVersion} to ` : '';
   const what = `the ${isResumed ? 'rest of the ' : ''}${operation}${revision ? ` to revision ${revision}` : ''} (chart ${chart?.name} ${from}${chart?.version})`;
   const does = describePlan({ changes, hooks: hooks.map(({ object }) => object), isPartial });

@@ -6,8 +6,11 @@ import type { Step } from '../preview/paths';
 export interface ReleaseDiff {
   namespace: string;
   name: string;
+  /** For the Release of a ReleaseSet or a CatalogEntry: its cluster or instance, and the stage that has that. */
+  member?: string;
+  stage?: string;
   outcome: 'InSync' | 'Changes' | 'Refused' | 'Error';
-  operation?: 'install' | 'upgrade' | 'CRD update';
+  operation?: 'install' | 'upgrade' | 'CRD update' | 'deletion';
   /** The number of the revision that it would make. */
   revision?: number;
   /** That revision is stored already, and is carried on. Only what is left of it is listed. */

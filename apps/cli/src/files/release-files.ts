@@ -4,9 +4,11 @@ import { CatalogEntries, Releases, type Release } from '@belay/api';
 import { SOURCE_GROUP } from '@belay/flux';
 import { ConfigMaps, formatKey, Secrets, type Client, type Key, type Kind, type KubeObject } from '@belay/k8s';
 import { listSome } from '@belay/releases';
+import type { Cluster } from '@belay/rollout';
 import { isValues } from '@belay/values';
 import * as z from 'zod';
 import { formatPath } from '../preview/paths';
+import { parseTarget, ROLLOUT_KINDS, type Owner, type Target } from '../rollouts/target';
 import { warn } from '../terminal/output';
 import { admit, admitUpdate } from './admit';
 import { readObjects, type FileObject } from './read';
@@ -14,6 +16,12 @@ import { readObjects, type FileObject } from './read';
 export interface FileRelease {
   release: Release;
   source: FileObject;
+}
+
+/** A ReleaseSet or a CatalogEntry. It is checked only once it is needed. */
+export interface FileOwner extends Target {
+  source: FileObject;
+  admit: () => Owner;
 }
 
 const texts = z
@@ -32,30 +40,40 @@ const secretSchema = z.object({ data: base64, stringData: texts });
 const configMapSchema = z.object({ data: texts, binaryData: base64 });
 const NAME = /^(?:[a-z\d](?:[a-z\d.-]*[a-z\d])?)?$/;
 const generationSchema = z.object({ metadata: z.object({ generation: z.number().optional() }) });
+const labelsSchema = z.object({ labels: z.record(z.string(), z.string()) }).catch({ labels: {} });
 const keySchema = z.object({ name: z.string().min(1), namespace: z.string().nullish() });
 
 /** The Releases in the files that a command was given, and the objects there that Releases can name. */
 export class ReleaseFiles {
   readonly releases: FileRelease[] = [];
+  readonly owners: FileOwner[] = [];
+  /** The kubeconfig Secrets and Cluster API Clusters, which a set can select. */
+  readonly clusters: (Cluster & { namespace: string })[] = [];
   private readonly objects = new Map<string, { object: FileObject; metadata: KubeObject['metadata'] }>();
 
   /** `namespace` is for the objects that name none. */
   static async read(paths: readonly string[], namespace: string): Promise<ReleaseFiles> {
     const files = new ReleaseFiles();
     for (const object of await readObjects(paths)) files.add(object, namespace);
-    if (paths.length > 0 && files.releases.length === 0) {
+    if (paths.length > 0 && files.releases.length + files.owners.length === 0) {
       const where = paths.map((path) => (path === '-' ? 'stdin' : path)).join(', ');
       throw new Error(`There is no Release of ${Releases.apiVersion} in ${where}.`);
     }
     return files;
   }
 
-  /** The Releases of this name or, with none, all. */
-  named(name: string | undefined): FileRelease[] {
-    const found = this.releases.filter(({ release }) => name === undefined || release.metadata.name === name);
-    if (found.length > 0) return found;
-    const names = listSome(this.releases.map(({ release }) => release.metadata.name));
-    throw new Error(`The files have no Release ${name}. They have: ${names}.`);
+  /** What an argument of the command line names or, with none, all. */
+  named(argument: string | undefined): { releases: FileRelease[]; owners: FileOwner[] } {
+    if (argument === undefined) return this;
+    const target = parseTarget(argument);
+    const releases = this.releases.filter(({ release }) => release.metadata.name === argument);
+    const owners = this.owners.filter(({ kind, name }) => kind === target?.kind && name === target.name);
+    if (releases.length + owners.length > 0) return { releases, owners };
+    const names = listSome([
+      ...this.releases.map(({ release }) => release.metadata.name),
+      ...this.owners.map(({ kind, name }) => `${kind.kind.toLowerCase()}/${name}`),
+    ]);
+    throw new Error(`The files have no ${target?.kind.kind ?? Releases.kind} ${target?.name ?? argument}. They have: ${names}.`);
   }
 
   /** Undefined if the files do not have it. An object is checked only once a Release needs it. */
@@ -105,10 +123,11 @@ export class ReleaseFiles {
         : isBelays && hasChart && !('kind' in spec);
     if (isRelease && kind !== Releases.kind && kind !== CatalogEntries.kind)
       throw new Error(`${object.locate(['kind'])}: kind: must be ${Releases.kind}.`);
-    const isEntry = isBelays && kind === CatalogEntries.kind;
+    const ownerKind = isBelays ? ROLLOUT_KINDS.find((each) => each.kind === kind) : undefined;
+    this.addCluster(object, defaultNamespace);
     const isSource =
       group === SOURCE_GROUP || (apiVersion === 'v1' && (kind === Secrets.kind || kind === ConfigMaps.kind));
-    if (!isRelease && !isEntry && !isSource) return;
+    if (!isRelease && !ownerKind && !isSource) return;
 
     const named = keySchema.safeParse(given).data;
     if (!named && isSource) return;
@@ -120,7 +139,7 @@ export class ReleaseFiles {
       const problem = "may have only lower-case letters, digits, '-' and '.'";
       throw new Error(`${object.locate(['metadata', wrong])}: metadata.${wrong}: ${problem}.`);
     }
-    const key = { name: named.name, ...(!isEntry && { namespace: named.namespace || defaultNamespace }) };
+    const key = { name: named.name, ...(ownerKind?.namespaced !== false && { namespace: named.namespace || defaultNamespace }) };
     const id = `${String(kind)} ${formatKey(key)}`;
     if (sops !== undefined && isSource) return warn(`Skipping ${object.locate()}: ${id} is encrypted.`);
     const earlier = this.objects.get(id)?.object;
@@ -131,6 +150,19 @@ export class ReleaseFiles {
     const metadata = { ...key, uid: randomUUID(), resourceVersion: '0', generation: 1, creationTimestamp };
     this.objects.set(id, { object, metadata });
     if (kind === Releases.kind) this.releases.push({ release: admit(Releases, object, metadata), source: object });
+    if (ownerKind) this.owners.push({ kind: ownerKind, name: key.name, source: object, admit: () => admit(ownerKind, object, metadata) });
+  }
+
+  /** Only the keys of a Secret count here, and SOPS leaves those and the labels readable. */
+  private addCluster({ fields }: FileObject, defaultNamespace: string): void {
+    const { apiVersion, kind, metadata, data, stringData } = fields;
+    const isKubeconfig = kind === Secrets.kind && [data, stringData].some((each) => isValues(each) && 'value' in each);
+    const isCapi = kind === 'Cluster' && String(apiVersion).startsWith('cluster.x-k8s.io/');
+    const key = keySchema.safeParse(metadata).data;
+    if (!key || !(isKubeconfig || isCapi)) return;
+    const place = { namespace: key.namespace || defaultNamespace, name: key.name };
+    if (this.clusters.some((each) => each.kind === kind && formatKey(each) === formatKey(place))) return;
+    this.clusters.push({ kind: isCapi ? 'Cluster' : 'Secret', ...place, uid: '', ...labelsSchema.parse(metadata) });
   }
 }
 
@@ -152,4 +184,11 @@ export function appliedOver(live: Release | undefined, { release, source }: File
   const generation = (live.metadata.generation ?? 0) + (isDeepStrictEqual(spec, live.spec) ? 0 : 1);
   const annotations = { ...live.metadata.annotations, ...release.metadata.annotations };
   return { ...live, metadata: { ...live.metadata, generation, annotations }, spec };
+}
+
+/** The ReleaseSet or CatalogEntry as the cluster would have it once the file is applied. */
+export function ownerAppliedOver(live: Owner | undefined, { kind, source }: FileOwner, given: Owner): Owner {
+  if (!live) return given;
+  admitUpdate(kind, source, given, live);
+  return { ...live, spec: { ...given.spec, suspend: given.spec.suspend ?? live.spec.suspend } } as Owner;
 }

@@ -1,6 +1,6 @@
 // What the commands that ask something of a Release share.
-import { Releases, type Release } from '@belay/api';
-import { isTerminating, withMetadata } from '@belay/k8s';
+import { Approvals, Releases, type Release } from '@belay/api';
+import { formatKey, isForbidden, isTerminating, messageOf, withMetadata, type Key, type Kind, type KubeObject } from '@belay/k8s';
 import { describeOwner, linkOf } from '@belay/releases';
 import { describeScope, ifReadable, mayWatch, type ClusterOptions, type Session } from '../cluster';
 import { CommandLines, named } from '../command-lines';
@@ -82,4 +82,24 @@ export function untilRollbackEnds(session: Session, release: Release): string {
   const edited = link ? `${link.kind} ${link.name}` : 'its spec';
   const resume = `you run: ${commandOn(session, 'resume', release)}`;
   return release.spec.suspend ? `until ${resume}` : `until ${edited} is edited, or ${resume}`;
+}
+
+/** The id stands for the inputs that the plan was made from, so a change that comes in between is not covered. */
+export async function writeApproval(
+  { client }: Session,
+  { namespace, name }: Required<Key>,
+  { kind, metadata }: { kind: Kind; metadata: KubeObject['metadata'] },
+  plan: string,
+): Promise<void> {
+  const ownerReferences = [{ apiVersion: kind.apiVersion, kind: kind.kind, name: metadata.name, uid: metadata.uid }];
+  try {
+    await client.apply(Approvals, { metadata: { namespace, name, ownerReferences }, spec: { plan } }, { force: true });
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    const where = kind.namespaced ? '' : ` in ${namespace}`;
+    throw new Error(
+      `You may not approve ${kind.kind} ${formatKey(metadata)}. Ask for the role belay-releases-approve${where}. The API server says: ${messageOf(error)}`,
+      { cause: error },
+    );
+  }
 }

@@ -27,6 +27,8 @@ export interface Steering {
   description: string;
   examples: Record<string, string>;
   takesMany: boolean;
+  /** With this, the command also takes a ReleaseSet or a CatalogEntry, and suspends or resumes that. */
+  suspends?: boolean;
   change(live: Release, asked: Asked): Release | undefined;
   /** Ends a sentence that starts with the Release. */
   outcome(patched: Patched, asked: Asked): string;
@@ -131,7 +133,9 @@ const suspend: Steering = {
   examples: {
     'Before working on it by hand': 'belay suspend web -n shop',
     'Freeze a namespace': 'belay suspend --all -n shop',
+    'Stop a rollout where it is': 'belay suspend releaseset/web -n shop',
   },
+  suspends: true,
   takesMany: true,
   change(live) {
     if (live.spec.suspend) return undefined;
@@ -159,7 +163,9 @@ const resume: Steering = {
   examples: {
     'Deploy what was held back': 'belay resume web -n shop',
     'End a freeze': 'belay resume --all -n shop',
+    'Go on with a rollout': 'belay resume releaseset/web -n shop',
   },
+  suspends: false,
   takesMany: true,
   // Removed, not set to false, so that a tool that applies the Release owns no field that it did not write.
   change: (live) =>

@@ -93,7 +93,7 @@ async function asDenied(
   return { ...release, status: statusFor(release, { ...denial, state: 'stalled' }, Date.now()) };
 }
 
-async function gatherTimeline(
+export async function gatherTimeline(
   { client }: Session,
   filter: Key & { kind: string },
   natsUrl: string | undefined,
@@ -105,7 +105,7 @@ async function gatherTimeline(
     natsUrl ? readStream(natsUrl, filter).catch(withoutNats) : undefined,
     ifReadable(readKubernetesEvents(client, filter)),
   ]);
-  if (!stream && !events) gaps.push(`There is no timeline: you may not list Events in ${filter.namespace}.`);
+  if (!stream && !events) gaps.push(`There is no timeline: you may not list Events in ${filter.namespace ?? 'every namespace'}.`);
   return { timeline: mergeSources(stream ?? [], events ?? []), gaps };
 }
 

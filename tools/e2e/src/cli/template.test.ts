@@ -91,3 +91,25 @@ test('a file or a name that does not exist is an error', async () => {
     stderr: 'error: The files have no Release api. They have: web.',
   });
 });
+
+test('a ReleaseSet is rendered for each cluster in the files that it selects, or else for one that is made up', async () => {
+  const values = { where: '${cluster.name} in ${cluster.labels.region}' };
+  const set = {
+    apiVersion: 'belay.dev/v1alpha1',
+    kind: 'ReleaseSet',
+    metadata: { name: 'web' },
+    spec: { clusters: { selector: { matchLabels: { env: 'prod' } } }, template: { spec: { ...IN_CONFIG_MAP, values } } },
+  };
+  const cluster = (name, labels) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name, labels }, stringData: { value: '' } });
+  const clusters = [cluster('a', { env: 'prod', region: 'no' }), cluster('b', { env: 'prod' }), cluster('c', {})];
+
+  const selected = await template(['-f', '-'], yamlOf(set, chartManifest(chart), ...clusters));
+  expect(selected.stdout.match(/^# Release: .*|a in no/gm)).toEqual(['# Release: default/web.a', 'a in no']);
+  expect(selected).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/web\.b: .*has no label region\.$/) });
+
+  expect(await template(['releaseset/web', '-f', '-'], yamlOf(set, chartManifest(chart)))).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringContaining('example in example'),
+    stderr: expect.stringContaining('one named example, with the labels region=example,env=prod.'),
+  });
+});
