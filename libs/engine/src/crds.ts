@@ -22,6 +22,7 @@ import {
 import { saveState, type EngineResult, type LockedRelease, type ReleaseContext } from './context';
 import { fail, failureOf, rethrowAsFailure, unlessPreviewed } from './failure';
 import { withCrds } from './inventory';
+import { KnownCrds } from './known-crds';
 import { createObject, inParallel, readObject } from './objects/api';
 import { contentsOf, objectsOfCrdFiles } from './objects/manifest';
 import { compact, textsOf, whileParsed } from './objects/revision';
@@ -41,6 +42,8 @@ export interface CrdPlan {
   differing: string[];
   /** The names of all the chart's CRDs, for `DeployRequest.crdNames`. */
   names: string[];
+  /** Is told of each CRD that is written. */
+  known?: KnownCrds;
 }
 
 /** An object of `crds/`, which is nearly always a CRD. */
@@ -67,13 +70,17 @@ export async function planCrds(
 ): Promise<EngineResult<CrdPlan>> {
   const plan: CrdPlan = { writes: [], differing: [], names: [] };
   const failure = await failureOf(async () => {
+    if (files.length === 0) return;
+    const earlier = KnownCrds.of(context, files, policy);
+    if (earlier && (await earlier.areUpToDate(context))) return void (plan.names = [...earlier.names]);
     const objects = await objectsOfCrdFiles(context, files);
     if (objects.length === 0) return;
     plan.names = objects.filter(({ ref }) => isCrd(ref)).map(({ ref }) => ref.name);
     checkCrdList(plan.names);
+    if (plan.names.length === objects.length) plan.known = KnownCrds.begin(context, files, policy, plan.names);
     const deployed = await deployedCrds(context, files, inventory);
     const planned = await inParallel(objects, (object) =>
-      unlessPreviewed(context, () => planObject(context, object, policy, deployed)),
+      unlessPreviewed(context, () => planObject(context, object, policy, deployed, plan.known)),
     ).catch((error: unknown) =>
       rethrowWithAllPermissions(context, error, () => allNeeds(context, objects, policy, render)),
     );
@@ -88,6 +95,7 @@ async function planObject(
   object: ChartObject,
   asked: CrdPolicy,
   deployed: readonly string[] | undefined,
+  known: KnownCrds | undefined,
 ): Promise<CrdWrite | 'leave' | 'differs'> {
   const { client, release, signal } = context;
   const { ref, body } = object;
@@ -120,7 +128,9 @@ async function planObject(
       conflict(ref, whyRefused(context, object, tried.error));
     await refuse(context, tried.error, object, live);
   }
-  return tried.outcome === 'unchanged' ? 'leave' : compact({ ...terms, action });
+  if (tried.outcome !== 'unchanged') return compact({ ...terms, action });
+  if (live) known?.add(live);
+  return 'leave';
 }
 
 function decide(
@@ -196,14 +206,18 @@ async function allNeeds(
 }
 
 /** Writes the CRDs, and waits until their kinds are served, since rendering reads the cluster's capabilities. */
-export async function applyCrds(locked: LockedRelease, { writes }: CrdPlan, timeout: number): Promise<EngineResult> {
+export async function applyCrds(
+  locked: LockedRelease,
+  { writes, known }: CrdPlan,
+  timeout: number,
+): Promise<EngineResult> {
   const failure = await failureOf(async () => {
     const crds = writes.filter(({ ref }) => isCrd(ref));
     await recordOwn(locked, crds);
-    await write(locked, crds, timeout);
+    await write(locked, crds, { timeout, onApplied: (_, applied) => known?.add(applied) });
     await waitUntilServed(locked, crds);
     const others = writes.filter(({ ref }) => !isCrd(ref));
-    await write(locked, others, timeout);
+    await write(locked, others, { timeout });
   });
   return failure ? { ok: false, ...failure } : { ok: true };
 }
@@ -216,7 +230,11 @@ async function recordOwn(locked: LockedRelease, crds: readonly CrdWrite[]): Prom
     await saveState(locked, { inventory: withCrds(inventory, own) });
 }
 
-async function write(locked: LockedRelease, writes: readonly CrdWrite[], timeout: number): Promise<void> {
+async function write(
+  locked: LockedRelease,
+  writes: readonly CrdWrite[],
+  options: Pick<ApplyOptions, 'timeout' | 'onApplied'>,
+): Promise<void> {
   // Server-side apply needs the permission to patch, even to create.
   const toCreate = writes.filter(({ mayPatch }) => !mayPatch);
   await inParallel(toCreate, async (object) => {
@@ -229,7 +247,7 @@ async function write(locked: LockedRelease, writes: readonly CrdWrite[], timeout
   const review: ApplyOptions['review'] = (object, live) =>
     decide(object as CrdWrite, live) === 'leave' ? 'skip' : withLiveMetadata(object, live);
   const toApply = writes.filter(({ mayPatch }) => mayPatch);
-  await applyObjects(locked, toApply, { fence: async () => locked.assertLocked(), timeout, review });
+  await applyObjects(locked, toApply, { ...options, fence: async () => locked.assertLocked(), review });
 }
 
 async function waitUntilServed(locked: LockedRelease, crds: readonly ChartObject[]): Promise<void> {

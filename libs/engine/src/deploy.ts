@@ -57,8 +57,8 @@ export interface DeployRequest extends EngineOptions, Approvable {
 }
 
 /** What the next revision is rendered as. A first install that failed stays an install. */
-export async function nextRevision(context: ReleaseContext): Promise<NextRevision> {
-  const history = await historyOf(context);
+export async function nextRevision(context: ReleaseContext, known?: History): Promise<NextRevision> {
+  const history = known ?? (await historyOf(context));
   const revision = newestNumber(history) + 1;
   if (hasNoRelease(history) || !reachedDeployed(history)) return { mode: 'install', revision };
   const base = history.findLast(({ status }) => status === 'deployed') ?? history.at(-1);
@@ -213,10 +213,11 @@ async function store(
         { ...request, operation, history, inventory },
       );
       assertApproved(request, summarize(plan, []));
-      const parsed = { outline: plan.outline, contents: stored.texts && plan.contents };
+      const { outline, upToDate, contents, toWrite } = plan;
+      const parsed = { outline, upToDate, ...(stored.texts && { contents, toWrite }) };
       return {
         parsed,
-        own: plan.contents.objects.map(itemOf),
+        own: contents.objects.map(itemOf),
         inventory: plan.inventory,
         changes: changesOf(plan, request),
       };

@@ -2,7 +2,7 @@ import type { Inventory } from '@belay/api';
 import { objectId, readStoredCrds, readStoredObjects, type History, type RevisionTexts } from '@belay/helm';
 import { isForbidden, type ObjectRef } from '@belay/k8s';
 import { toRef } from '@belay/releases';
-import { checkObjects } from './actions/check';
+import { checkObjects, type UpToDate } from './actions/check';
 import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } from './actions/permissions';
 import { itemOf } from './actions/prune';
 import type { EngineOptions, ReleaseContext } from './context';
@@ -12,7 +12,7 @@ import { takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
 import { holdingData } from './objects/data';
 import { listedByOthers } from './objects/listed';
-import { HeldObjects } from './objects/live';
+import { HeldObjects, isBrief } from './objects/live';
 import { contentsOf, type RevisionContents } from './objects/manifest';
 import { outlineOf, type Outline } from './objects/revision';
 import { hooksFor } from './rules/hooks';
@@ -31,6 +31,9 @@ export interface DeployPlan {
   recreated: ReadonlySet<string>;
   /** The ids of the objects that an update leaves as they are. */
   unchanged: ReadonlySet<string>;
+  upToDate: UpToDate;
+  /** By id, what was read of the objects that the apply is sure to write, as far as they are held whole. */
+  toWrite: Map<string, LiveObject | undefined>;
   /** The hooks that it runs, in order. */
   hooks: ObjectRef[];
   /** Every object that the stored revisions may have made. */
@@ -80,7 +83,7 @@ export async function planRevision(
     needs.push(...changes.flatMap((change) => (change.action === 'delete' ? { ...change, verbs: ['delete'] } : [])));
 
     const objects = changes.flatMap((change) => ('object' in change ? change.object : []));
-    const { recreated, unchanged } = await checkObjects(context, { objects, hooks }, live, {
+    const { recreated, unchanged, changed, upToDate } = await checkObjects(context, { objects, hooks }, live, {
       ...request,
       hookJobs: preHooks.some(({ ref }) => isRunnable(ref)),
       before: [...pendingCrds, ...preHooks],
@@ -95,6 +98,8 @@ export async function planRevision(
       inventory,
       recreated: ids(recreated),
       unchanged: ids(unchanged),
+      upToDate,
+      toWrite: new Map([...ids(changed)].flatMap((id) => (isBrief(live.get(id)) ? [] : [[id, live.get(id)]]))),
       hooks: hooks.map(({ ref }) => ref),
     };
   } catch (error) {

@@ -5,6 +5,7 @@ import {
   unpackRelease,
   type CrdFile,
   type HelmResult,
+  type History,
   type NextRevision,
   type StoredRelease,
 } from '@belay/helm';
@@ -22,6 +23,8 @@ export interface RenderWork extends EngineOptions, Approvable {
   /** The files in the chart's `crds/`, or none if they are skipped. */
   files: readonly CrdFile[];
   policy: CrdPolicy;
+  /** As it was read under the lock. `deploy` reads it again, and refuses what was rendered as another revision. */
+  history?: History;
   render: (next: NextRevision) => Promise<HelmResult<{ release: StoredRelease }>>;
 }
 
@@ -36,7 +39,7 @@ export async function renderWithCrds(
   locked: LockedRelease,
   work: RenderWork,
 ): Promise<EngineResult<{ release: StoredRelease; crds: CrdPlan }>> {
-  const render = async (): ReturnType<RenderWork['render']> => work.render(await nextRevision(locked));
+  const render = async (): ReturnType<RenderWork['render']> => work.render(await nextRevision(locked, work.history));
   const crds = await planCrds(locked, work.files, work.policy, locked.state.inventory, async () => {
     const rendered = await render();
     return rendered.ok ? rendered.release : undefined;

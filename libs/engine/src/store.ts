@@ -258,7 +258,7 @@ export function customLabels({ labels }: Revision): Record<string, string> {
 
 /** A history that is too long does less harm than a deploy that fails, so a missing permission is no error. */
 export async function trimHistory(run: Run): Promise<void> {
-  if (!run.options.maxHistory) return;
+  if (!run.options.maxHistory || run.revision.number <= run.options.maxHistory) return;
   try {
     for (const revision of surplusRevisions(await fence(run), run.options.maxHistory)) {
       await run.assertLocked();

@@ -6,6 +6,8 @@ export function isJsonObject(value: unknown): value is JsonObject {
 
 /** Undefined for what is not JSON: the parser's own error would quote the text. */
 export function parseJson(text: string): unknown {
+  // A missing annotation is read as this on every reconcile, and an exception is costly.
+  if (text === '') return undefined;
   try {
     return JSON.parse(text);
   } catch {

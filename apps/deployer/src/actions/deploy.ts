@@ -45,7 +45,7 @@ async function begin(
   const crds = crdsOf(release, type);
   const chart = await openChart(locked, inputs, crds);
   if (!chart.ok) return chart;
-  const rendered = await renderWithCrds(engine, { ...options, ...chart });
+  const rendered = await renderWithCrds(engine, { ...options, ...chart, history: facts.history });
   if (!rendered.ok) return rendered;
 
   const stored = rendered.release;

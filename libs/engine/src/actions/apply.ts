@@ -49,13 +49,21 @@ export interface ApplyOptions {
   isImpatient?: boolean;
   /** The autoscalers of the revision, by the id of their workload. */
   autoscaled?: ReadonlyMap<string, Autoscaler>;
+  /**
+   * By id, objects as they were read earlier, or undefined for those that were missing. Their first try needs no read,
+   * because it is refused if they have changed since. Each is taken out as it is used.
+   */
+  readEarlier?: Map<string, LiveObject | undefined>;
+  /** Whether an object, as it was just read, needs no write. */
+  isUpToDate?: (object: ChartObject, live: LiveObject | undefined) => boolean;
+  onApplied?: (object: ChartObject, applied: LiveObject) => void;
   /** Has the last word on each object, as it was just read: what to apply, if anything, or to delete it first. */
   review?: (object: ChartObject, live: LiveObject | undefined) => ChartObject | 'skip' | 'replace';
   /** Whether an object with an immutable change may be deleted and made again. */
   mayRecreate?: (object: ChartObject, live: LiveObject) => Promise<boolean>;
 }
 
-/** Applies the objects in their order, those of one kind in parallel, and returns their UIDs. It can be repeated. */
+/** Applies the objects in their order, those of one kind in parallel, and returns the UIDs of those written. It can be repeated. */
 export async function applyObjects(
   context: ReleaseContext,
   objects: readonly ChartObject[],
@@ -87,22 +95,29 @@ async function applySome(
   objects: readonly ChartObject[],
   options: ApplyOptions,
 ): Promise<({ uid: string } | 'skip' | 'again')[]> {
+  const { readEarlier, isUpToDate, onApplied } = options;
   const held = new HeldObjects();
   const read = await inParallel(
     objects,
     async (object) => {
-      const kind = await servedKind(context, object.ref);
-      return { object, kind, live: held.count(await readOrFail(context, object.ref)) };
+      const [id, kind] = [objectId(object.ref), await servedKind(context, object.ref)];
+      const earlier = readEarlier?.get(id);
+      const live = readEarlier?.delete(id) ? earlier : await readOrFail(context, object.ref);
+      return isUpToDate?.(object, live) ? undefined : { object, kind, live: held.count(live) };
     },
     held.isFull,
   );
-  await options.fence();
-  return inParallel(read, ({ object, kind, live }) =>
-    write(context, kind, object, live, options).then(
-      (result) => (typeof result === 'string' ? result : { uid: result.metadata.uid }),
-      (error: unknown) => refuse(context, error, object, live),
-    ),
-  );
+  if (read.some(Boolean)) await options.fence();
+  return inParallel(read, async (due) => {
+    if (!due) return 'skip';
+    const { object, kind, live } = due;
+    const result = await write(context, kind, object, live, options).catch((error: unknown) =>
+      refuse(context, error, object, live),
+    );
+    if (typeof result === 'string') return result;
+    onApplied?.(object, result);
+    return { uid: result.metadata.uid };
+  });
 }
 
 /** Returns `again` if the object must be read again: it has changed meanwhile, or has just been deleted. */

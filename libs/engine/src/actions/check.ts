@@ -16,32 +16,53 @@ export interface CheckOptions extends EngineOptions {
   hookJobs: boolean;
   /** What is made before the objects are applied: hooks, and the CRDs of `crds/`. */
   before?: readonly ChartObject[];
+  /** What an earlier check of the same objects found. Those will not be written, and so cannot be refused. */
+  upToDate?: UpToDate;
+}
+
+/** By the id of each object that an apply would leave exactly as it is, the version of which that is true. */
+export type UpToDate = ReadonlyMap<string, string>;
+
+export function isUpToDate(known: UpToDate | undefined, ref: ObjectRef, live: LiveObject | undefined): boolean {
+  return Boolean(live?.metadata.resourceVersion) && live !== undefined && known?.get(objectId(ref)) === versionOf(live);
+}
+
+function versionOf({ metadata }: LiveObject): string {
+  return `${metadata.uid} ${metadata.resourceVersion}`;
 }
 
 export type DryRun =
+  /** `upToDateAt` is the object's version, if not even the managers of its fields would change. */
+  | { outcome: 'unchanged'; upToDateAt?: string }
   /** With `unknown`, only the real request can tell. */
-  | { outcome: 'unchanged' | 'changed' | 'unknown' }
+  | { outcome: 'changed' | 'unknown' }
   | { outcome: 'refused'; refusal: Refusal; error: unknown; movesFields: boolean };
 
 /**
  * Tries each change in a server-side dry run, and fails on a refusal that nothing before the real request could cure.
- * Returns the objects that would be deleted and made again, and those that would stay as they are.
+ * Returns the objects that would be deleted and made again, those that would change, and those that would not.
  */
 export async function checkObjects(
   context: ReleaseContext,
   { objects }: RevisionContents,
   live: ReadonlyMap<string, LiveObject | undefined>,
   options: CheckOptions,
-): Promise<{ recreated: ObjectRef[]; unchanged: ObjectRef[] }> {
+): Promise<{ recreated: ObjectRef[]; changed: ObjectRef[]; unchanged: ObjectRef[]; upToDate: UpToDate }> {
   const { hookJobs, before = [] } = options;
   const autoscaled = autoscaledIn(objects);
   const mayRecreate = recreatable(context, options);
   const liveOf = ({ ref }: ChartObject): Promise<LiveObject | undefined> =>
     wholeOf(context, ref, live.get(objectId(ref)));
+  const tryOut = async (object: ChartObject): Promise<DryRun> => {
+    const found = live.get(objectId(object.ref));
+    if (found && isUpToDate(options.upToDate, object.ref, found))
+      return { outcome: 'unchanged', upToDateAt: versionOf(found) };
+    return dryRun(context, object, await liveOf(object), autoscaled);
+  };
   const tried = await inParallel(objects, async (object) => ({
     object,
     ref: object.ref,
-    result: await dryRun(context, object, await liveOf(object), autoscaled),
+    result: await tryOut(object),
   }));
 
   const recreated: ObjectRef[] = [];
@@ -60,7 +81,13 @@ export async function checkObjects(
     }
     earlier.push(...batch.filter(({ result }) => result.outcome !== 'unchanged').map(({ object }) => object));
   }
-  return { recreated, unchanged: tried.filter(({ result }) => result.outcome === 'unchanged').map(({ ref }) => ref) };
+  const unchanged = tried.flatMap(({ ref, result }) => (result.outcome === 'unchanged' ? { ref, ...result } : []));
+  return {
+    recreated,
+    changed: tried.filter(({ result }) => result.outcome === 'changed').map(({ ref }) => ref),
+    unchanged: unchanged.map(({ ref }) => ref),
+    upToDate: new Map(unchanged.flatMap(({ ref, upToDateAt }) => (upToDateAt ? [[objectId(ref), upToDateAt]] : []))),
+  };
 }
 
 /** Trouble is thrown, since a check that was skipped would let a refusal come after other objects have changed. */
@@ -80,7 +107,10 @@ export async function dryRun(
     const applied = await applyObject(context, kind, body, live, true);
     context.observer?.tried({ ...tried, applied });
     const isSame = live && !movesFields && isDeepStrictEqual(contentOf(applied), contentOf(live));
-    return { outcome: isSame ? 'unchanged' : 'changed' };
+    if (!isSame) return { outcome: 'changed' };
+    // A field that the chart has only now must become Helm's, or a later revision could not remove it.
+    const hasSameManagers = isDeepStrictEqual(managersOf(applied), managersOf(live));
+    return { outcome: 'unchanged', ...(hasSameManagers && { upToDateAt: versionOf(live) }) };
   } catch (error) {
     const refusal = classifyRefusal(error);
     if (refusal?.type === 'permission') context.observer?.tried({ ...tried, isDenied: true });
@@ -98,6 +128,10 @@ function contentOf({
   ...rest
 }: LiveObject): object {
   return { ...rest, metadata };
+}
+
+function managersOf({ metadata }: LiveObject): Set<object> {
+  return new Set(metadata.managedFields.map(({ time: _, ...entry }) => entry));
 }
 
 function namespaceOf({ release: { namespace: name } }: ReleaseContext): ChartObject {

@@ -21,7 +21,7 @@ import { withoutTtl } from '../rules/normalize';
 import { at, isOfAnotherRelease, typeOf, type ChartObject, type LiveObject } from '../rules/object';
 import { addLabels, fence, PRE_INSTALL_LABEL, setStatus, supersede, trimHistory } from '../store';
 import { applyObjects, failAsTerminating, recreatable, StillTerminating, type ApplyOptions } from './apply';
-import { checkObjects } from './check';
+import { checkObjects, isUpToDate, type UpToDate } from './check';
 import { cleanUp, prune, type PruneResult } from './prune';
 import { finishEarlierHooks, runHooks } from './run-hooks';
 
@@ -30,10 +30,13 @@ export interface Rollout extends PruneResult {
   revision: number;
 }
 
-/** What the plan has parsed already. `contents` is there only for a small revision, and only until it is applied. */
+/** What the plan has found out already. */
 export interface Parsed {
   outline?: Outline;
+  upToDate?: UpToDate;
+  /** These two are there only for a small revision, and only until it is applied. */
   contents?: RevisionContents;
+  toWrite?: ApplyOptions['readEarlier'];
 }
 
 /** Takes a pending revision from where its journal stands to `deployed` or `failed`. */
@@ -57,7 +60,7 @@ export async function rollOut(run: Run, parsed: Parsed = {}): Promise<EngineResu
   }
 
   // In this order no crash leaves two deployed revisions.
-  for (const earlier of (await fence(run)).slice(0, -1)) {
+  for (const earlier of revision > 1 ? (await fence(run)).slice(0, -1) : []) {
     if (earlier.status === 'deployed') await supersede(run, earlier);
     if (earlier.status === 'uninstalled') await supersede(run, earlier, 'superseded by new release');
   }
@@ -92,8 +95,9 @@ async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<Obj
 
   if (run.journal.step === 'pre hooks') {
     await trimHistory(run);
-    if (run.journal.earlierHooks || hooksFor(hooks, `pre-${operation}`, {}).some(({ ref }) => isRunnable(ref)))
-      parsed.contents = undefined;
+    const preHooks = hooksFor(hooks, `pre-${operation}`, {});
+    if (run.journal.earlierHooks || preHooks.length > 0) parsed.toWrite = undefined;
+    if (run.journal.earlierHooks || preHooks.some(({ ref }) => isRunnable(ref))) parsed.contents = undefined;
     await finishEarlierHooks(run);
     await runHooks(run, hooks, `pre-${operation}`);
     if (run.journal.hooks.length > 0) {
@@ -108,7 +112,10 @@ async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<Obj
     const { inventory, ...result } = await applyAndPrune(run, parsed);
     deleted = await withPrunedEarlier(run, result.deleted, inventory);
     const pruned = deleted.length > 0 ? deleted.slice(0, MAX_LISTED) : undefined;
-    await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout, pruned }, inventory);
+    // With nothing left to do, one write of the record stands for every step.
+    if (!options.wait && outline.jobs.length === 0 && hooksFor(hooks, `post-${operation}`, {}).length === 0)
+      await saveAsDone(run, inventory, { pruned });
+    else await saveJournal(run, { step: 'wait', deadline: clock.now() + options.timeout, pruned }, inventory);
   }
   if (run.journal.step === 'wait') {
     await waitUntilReady(run, outline.objects);
@@ -120,26 +127,30 @@ async function runSteps(run: Run, outline: Outline, parsed: Parsed): Promise<Obj
   if (run.journal.step === 'post hooks') {
     await giveTtls(run, outline.jobs, 'all');
     await runHooks(run, hooks, `post-${operation}`);
-    const { inventory } = run.state;
-    const deployed = inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames);
-    await saveJournal(run, { step: 'done' }, deployed);
+    await saveAsDone(run, run.state.inventory);
   }
   return deleted;
 }
 
+function saveAsDone(run: Run, inventory: Inventory | undefined, change?: Partial<Journal>): Promise<void> {
+  const deployed = inventory && withCrds({ ...inventory, everDeployed: true }, run.journal.crdNames);
+  return saveJournal(run, { ...change, step: 'done' }, deployed);
+}
+
 function applyAndPrune(run: Run, parsed: Parsed): ReturnType<typeof prune> {
-  const { contents } = parsed;
-  parsed.contents = undefined;
-  return contents ? applyManifest(run, contents).then(() => prune(run, contents)) : applyAndPruneStored(run);
+  const { contents, upToDate, toWrite } = parsed;
+  parsed.contents = parsed.upToDate = parsed.toWrite = undefined;
+  if (!contents) return applyAndPruneStored(run, upToDate);
+  return applyManifest(run, contents, { upToDate, toWrite }).then(() => prune(run, contents));
 }
 
 /** A finalizer can hold an object for hours. That wait must not keep other revisions from the memory of this one. */
-async function applyAndPruneStored(run: Run): ReturnType<typeof prune> {
+async function applyAndPruneStored(run: Run, upToDate: UpToDate | undefined): ReturnType<typeof prune> {
   const deadlines = new Map<string, number>();
   for (;;) {
     try {
       return await whileStored(run, async (contents) => {
-        await applyManifest(run, contents, { isImpatient: true });
+        await applyManifest(run, contents, { upToDate, isImpatient: true });
         return prune(run, contents);
       });
     } catch (error) {
@@ -167,7 +178,11 @@ async function withPrunedEarlier(
   return [...gone.flat(), ...deleted];
 }
 
-async function applyManifest(run: Run, contents: RevisionContents, { isImpatient = false } = {}): Promise<void> {
+async function applyManifest(
+  run: Run,
+  contents: RevisionContents,
+  { upToDate, toWrite, isImpatient }: Parsed & Pick<ApplyOptions, 'isImpatient'>,
+): Promise<void> {
   const { release, journal, options } = run;
   const { objects } = contents;
   const held = new HeldObjects();
@@ -179,7 +194,7 @@ async function applyManifest(run: Run, contents: RevisionContents, { isImpatient
   // The first check could not judge what a hook Job might change. A refusal must still leave every object as it is.
   if (journal.hooks.some(({ object }) => isRunnable(object))) {
     const live = new Map((await readAll()).map(({ ref, live }) => [objectId(ref), live]));
-    await checkObjects(run, contents, live, { ...options, hookJobs: false });
+    ({ upToDate } = await checkObjects(run, contents, live, { ...options, hookJobs: false, upToDate }));
   }
   const takenOver = new Set(journal.takenOver);
   // An object may have appeared after the plan was made, and have failed the last attempt.
@@ -207,6 +222,12 @@ async function applyManifest(run: Run, contents: RevisionContents, { isImpatient
     timeout: options.timeout,
     isImpatient,
     autoscaled,
+    readEarlier: toWrite,
+    // No dry run knows that a retry makes a failed Job again, or that a workload loses its autoscaler.
+    isUpToDate: ({ ref }, live) =>
+      isUpToDate(upToDate, ref, live) &&
+      !(journal.isRetry && typeOf(ref) === 'batch/Job') &&
+      autoscaled.get(objectId(ref)) !== 'removed',
     review,
     mayRecreate: recreatable(run, options),
   });

@@ -1,3 +1,4 @@
+import { parseJson } from '@belay/k8s';
 import { parseDocument } from 'yaml';
 import * as z from 'zod';
 
@@ -9,7 +10,9 @@ const kubeconfigSchema = z.object({
 
 /** Given no server, client-go picks one by itself: the pod's own cluster, or localhost:8080. */
 export function assertNamesServer(kubeconfig: string): void {
-  const config = kubeconfigSchema.safeParse(parseDocument(kubeconfig, { logLevel: 'silent' }).toJS()).data;
+  // Belay's own are JSON, which is far cheaper to parse.
+  const parsed: unknown = parseJson(kubeconfig) ?? parseDocument(kubeconfig, { logLevel: 'silent' }).toJS();
+  const config = kubeconfigSchema.safeParse(parsed).data;
   const context = config?.contexts.find(({ name }) => name === config['current-context'])?.context;
   const cluster = config?.clusters.find(({ name }) => name === context?.cluster)?.cluster;
   if (!cluster?.server) throw new Error('the kubeconfig names no server for its current context');

@@ -294,6 +294,24 @@ describe.concurrent('a rollout', () => {
     expect(await web.statuses()).toEqual(['1 superseded', '2 deployed', '3 failed']);
   });
 
+  test('that waits for nothing is carried on after a crash between its pruning and its journal', async () => {
+    const web = await cluster.trace();
+    await web.apply([configMap('old')]);
+    web.onSave = ({ journal }) => {
+      if (journal?.step !== 'pre hooks') throw CRASH;
+    };
+    await expect(web.apply([configMap('new')], { wait: false })).rejects.toBe(CRASH);
+    const steps = [];
+    web.onSave = ({ journal }) => steps.push(journal?.step);
+    expect(await web.resume({ wait: false })).toMatchObject({ ok: true, revision: 2, deleted: [{ name: 'old' }] });
+    expect([steps, await web.statuses()]).toEqual([['done'], ['1 superseded', '2 deployed']]);
+    expect(web.state.inventory).toEqual({
+      everDeployed: true,
+      revision: 2,
+      objects: [expect.objectContaining({ name: 'new' })],
+    });
+  });
+
   test('is not tested while it is pending, since that would replace its journal', async () => {
     const web = await cluster.trace();
     crashBefore(web, 'PATCH configmaps/new');

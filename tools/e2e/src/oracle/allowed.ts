@@ -55,6 +55,13 @@ export const ALLOWED = {
     return part === 'writes' && firstTwo[1]?.verb === 'uninstalling' && isSwapped && isAmong;
   },
 
+  'an object that stays as it is gets no write': ({ part, subject, helm }, result) =>
+    part === 'writes' &&
+    helm === 'apply' &&
+    result.previous?.helm.objects[subject] !== undefined &&
+    isDeepStrictEqual(result.previous.helm.objects[subject], result.helm.objects[subject]) &&
+    !result.engine.writes.some(({ object }) => object === subject),
+
   'pruning goes by the inventory': (difference, result) => {
     const { part, subject, helm, engine } = difference;
     if (part === 'objects') return isLeftByHelm(subject, result);
