@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { OwnerRef, Release } from '@belay/api';
 import { done, type App, type Result, type WorkQueue } from '@belay/controller';
 import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
 import { dependenciesOf, formatRecordKey, recordNameOf } from '@belay/releases';
@@ -35,6 +37,7 @@ export function startFinalizer(app: App): void {
       const isRoutine = type === 'release.deployed' || type === 'release.failed';
       if (reason === 'Granted' && !(owner && isTerminating(owner))) return;
       if (isRoutine && owner && caches.claimOf(owner).hasFinalizer && !isTerminating(owner)) return;
+      if (reason === 'Released' && isSeenReleasing(caches, object)) return;
       // Each event of a hand-over names the one Release whose turn is next.
       const isHandOver = (type === 'ownership.granted' || type === 'ownership.released') && reason !== 'Released';
       for (const key of isHandOver ? [formatKey(object)] : caches.keysFor(event)) releases.addLive(key);
@@ -42,6 +45,19 @@ export function startFinalizer(app: App): void {
       for (const scope of [undefined, object.namespace]) records.addLive(formatRecordKey({ release, scope }));
     },
   );
+}
+
+/** Whether the watches have already shown that this deletion may go on, and so have enqueued it. */
+function isSeenReleasing(caches: Caches, owner: OwnerRef): boolean {
+  const release = caches.releases.cached(owner);
+  const claim = release && caches.claimOf(release);
+  if (claim?.owner.uid !== owner.uid || !claim.terminating || !claim.hasFinalizer) return false;
+  return caches.cachedRecordsOf(owner).some(({ spec }) => spec.owner.uid === owner.uid && spec.phase === 'Releasing');
+}
+
+/** An uninstall writes the status itself, and nothing in that can be a reason to stop it. */
+function differsOnlyInStatus({ metadata: before }: Release, { metadata: after }: Release): boolean {
+  return isDeepStrictEqual({ ...before, resourceVersion: after.resourceVersion }, after);
 }
 
 /**
@@ -68,9 +84,11 @@ function startReleases(finalizer: Finalizer): WorkQueue {
     },
   });
   caches.onReleaseChange(queue.add);
-  caches.releases.onChange(({ type, object }) => {
+  caches.releases.onChange((change) => {
+    const { type, object } = change;
     if (type !== 'deleted' && !isTerminating(object)) return;
-    operations.review(recordNameOf(caches.claimOf(object)));
+    if (type !== 'updated' || !differsOnlyInStatus(change.previous, object))
+      operations.review(recordNameOf(caches.claimOf(object)));
     for (const key of dependenciesOf(object)) queue.add(key);
   });
   finalizer.belayNamespace.onChange(({ object }) => {

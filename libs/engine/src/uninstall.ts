@@ -55,9 +55,9 @@ export interface Uninstalled extends PruneResult {
 export function uninstall(locked: LockedRelease, request: UninstallRequest): Promise<EngineResult<Uninstalled>> {
   return unlessStorageRefuses(async () => {
     const history = await historyOf(locked);
-    const readable = await newestReadable(locked, history);
+    const { readable, events } = await newestReadable(locked, history);
     const isNewestReadable = readable !== undefined && readable === history.at(-1);
-    const { run, inventory } = await begin(locked, request, history, isNewestReadable);
+    const { run, inventory } = await begin(locked, request, history, { isNewestReadable, events });
     const failed = (failure: EngineFailure): EngineResult<never> => ({
       ok: false,
       revision: run.revision?.number,
@@ -68,7 +68,7 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
     const stored = request.hooks === 'skip' || hasNoRelease(history) ? undefined : readable;
     let hooks: HookStep[] | undefined;
     const runEvent = async (event: HookEvent): Promise<void> => {
-      if (!stored || run.journal.skips) return;
+      if (!stored || run.journal.skips || !events.has(event)) return;
       hooks = await storedHooksFor(run, stored, event);
       await runHooks(run as Run, hooks ?? [], event);
     };
@@ -100,10 +100,18 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
   });
 }
 
-async function newestReadable(locked: LockedRelease, history: History): Promise<Revision | undefined> {
-  for (const revision of history.toReversed())
-    if (await readState(locked.storage, revision, locked, () => true)) return revision;
-  return undefined;
+/** Returns the newest revision that can be decoded, and the delete events for which it has hooks. */
+async function newestReadable(
+  locked: LockedRelease,
+  history: History,
+): Promise<{ readable?: Revision; events: ReadonlySet<HookEvent> }> {
+  for (const readable of history.toReversed()) {
+    const events = await readState(locked.storage, readable, locked, ({ hooks }) =>
+      (['pre-delete', 'post-delete'] as const).filter((event) => hooks.some((hook) => hook.events.includes(event))),
+    );
+    if (events) return { readable, events: new Set(events) };
+  }
+  return { events: new Set() };
 }
 
 /** Saves the journal and the inventory, and marks the newest revision if that can be decoded. */
@@ -111,7 +119,7 @@ async function begin(
   locked: LockedRelease,
   request: UninstallRequest,
   history: History,
-  isNewestReadable: boolean,
+  { isNewestReadable, events }: { isNewestReadable: boolean; events: ReadonlySet<HookEvent> },
 ): Promise<{ run: EngineOperation; inventory: Inventory }> {
   const [revision, before] = [history.at(-1), locked.state.journal];
   const isUnmarked = isNewestReadable && revision?.status !== 'uninstalling' && revision?.status !== 'uninstalled';
@@ -130,6 +138,9 @@ async function begin(
     found.earlierHooks = distinctObjects([...(journal.earlierHooks ?? []), ...runnable]);
   }
   if (!isResumed && request.hooks === 'try' && !(await hasObjects(run, inventory))) found.skips = 'all hooks';
+  // With no hook to run or to stop, the first step needs no write of its own.
+  if (!isResumed && !events.has('pre-delete') && !(found.earlierHooks ?? journal.earlierHooks)?.length)
+    found.step = 'apply';
   // Helm's storage is about to be purged, and with it the only other list of the objects.
   await saveJournal(run, found, inventory);
   if (isUnmarked) {

@@ -66,7 +66,7 @@ export class Caches {
   private readonly revisionsOf: (storage: string) => KubeObject[];
   /** A queue may be long, and each of its claimants reads all of it. A cached Release is replaced, never edited. */
   private readonly claims = new WeakMap<Release, Claim>();
-  /** Every deletion needs a live list, and deletions tend to come together, so they share one. */
+  /** Deletions tend to come together, so those that need a live list share one. */
   private readonly listReleases = coalesced(() =>
     this.app.client.list(Releases).catch((error: unknown) => {
       if (isNotFound(error)) return [];

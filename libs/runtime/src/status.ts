@@ -4,7 +4,7 @@ import { isTerminating, type Client } from '@belay/k8s';
 import { statusFor, type StatusUpdate } from '@belay/releases';
 
 /**
- * Returns whether it wrote. A report is about one generation, and deletion starts a new one. It also follows from the
+ * Returns the Release if it wrote. A report is about one generation, and deletion starts a new one. It also follows from the
  * health that was reported before, so of two replicas only one makes each transition, and publishes it.
  */
 export async function writeStatus(
@@ -12,13 +12,13 @@ export async function writeStatus(
   release: Release,
   report: StatusUpdate,
   now: number,
-): Promise<boolean> {
-  const { outcome } = await client.patchStatus(Releases, release, (live) =>
+): Promise<Release | undefined> {
+  const written = await client.patchStatus(Releases, release, (live) =>
     live.metadata.generation === release.metadata.generation &&
     isTerminating(live) === isTerminating(release) &&
     isDeepStrictEqual(live.status.health, release.status.health)
       ? { ...live, status: statusFor(live, report, now) }
       : undefined,
   );
-  return outcome === 'written';
+  return written.outcome === 'written' ? written.object : undefined;
 }

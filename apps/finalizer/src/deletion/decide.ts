@@ -28,6 +28,7 @@ import {
   lastFailure,
   objectsRemain,
   successorUnknown,
+  uninstalling,
   withWayOut,
   type Blocker,
 } from './messages';
@@ -64,8 +65,8 @@ export function decideDeletion(facts: Facts): Decision {
   const { deletion, record, lock, fluxOwner, succession } = facts;
   const removal = removalOfBelay(facts);
   if (record?.spec.owner.uid !== deletion.owner.uid) return decideForNonOwner(facts);
-  if (record.spec.phase === 'Orphaned') return removeFinalizer('its release is on record as orphaned');
-  if (record.spec.uninstall === 'Done') return removeFinalizer('its release is uninstalled');
+  const ending = endingOf(record);
+  if (ending) return removeFinalizer(ending);
   if (removal) return orphan(removal);
   if (lock) return awaitOperation(facts, record, lock);
   if (fluxOwner) return orphan(`${describeOwner(fluxOwner)} contests it`);
@@ -77,6 +78,12 @@ export function decideDeletion(facts: Facts): Decision {
   if (deletion.policy === 'Orphan') return orphan('its deletion policy is Orphan');
   if (succession.successor) return blocked(facts, successorUnknown(succession.successor));
   return decideUninstall(facts, record);
+}
+
+/** Says how the deletion of the record's owner has ended, if it has. No other fact matters then. */
+export function endingOf({ spec }: Ownership): string | undefined {
+  if (spec.phase === 'Orphaned') return 'its release is on record as orphaned';
+  return spec.uninstall === 'Done' ? 'its release is uninstalled' : undefined;
 }
 
 /** The ownership manager hands the release over. The deletion only waits for that, if it will or may happen. */
@@ -100,7 +107,7 @@ function awaitOperation(facts: Facts, record: Ownership, { operation }: Lock): D
   // A retry can take as long as the attempt that failed, so the status goes on showing that failure.
   const failed = attemptsOf(record.spec.attempts, deletion.attemptKey);
   if (failed) return { action: 'blocked', ...withWayOut(lastFailure(failed), deadlineOf(facts)) };
-  if (!runningHook) return wait(`Uninstalling ${subject}.`);
+  if (!runningHook) return wait(uninstalling(subject));
   return { action: 'wait', ...hookRunning(subject, runningHook) };
 }
 

@@ -47,6 +47,11 @@ export interface Facts {
   now: number;
 }
 
+/** Whether no uninstall has yet held the record's lock and freed it again. */
+export function isFirstAttempt(record: Ownership | undefined): boolean {
+  return record?.spec.lastRun?.operation !== 'uninstall';
+}
+
 export interface DeleteHook {
   /** As in "pre-delete hook Job shop/backup". */
   description: string;

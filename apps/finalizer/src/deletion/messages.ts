@@ -31,6 +31,10 @@ function withAdvice(cause: Cause, summary: string, advice: string): Blocker {
   return { cause: { ...cause, summary }, message: `${summary} ${advice}` };
 }
 
+export function uninstalling(subject: string): string {
+  return `Uninstalling ${subject}.`;
+}
+
 const SKIP_HOOKS = 'To go without it, set spec.deletion.skipHooks.';
 
 export function hookRunning(subject: string, { description, object }: DeleteHook): Blocker {

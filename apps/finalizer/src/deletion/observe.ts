@@ -1,9 +1,10 @@
 import { crdName, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import { CustomResourceDefinitions, formatKey, hasFinalizer, isTerminating, metadataOnly, type Key } from '@belay/k8s';
+import { CustomResourceDefinitions, formatKey, hasFinalizer, isTerminating, metadataOnly, type Key, type ReadFrom } from '@belay/k8s';
 import {
   chainOfDependencies,
   dependenciesOf,
+  describeRelease,
   hasNoRelease,
   isVisibleTo,
   recordNameOf,
@@ -13,23 +14,36 @@ import {
   type Tenancy,
 } from '@belay/releases';
 import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
-import type { Finalizer } from '../context';
+import type { FinalizerContext } from '../context';
 import { findObjects, isNamespaceTerminating } from '../objects';
-import { deletionOf, runningHook, type Deletion, type Facts } from './facts';
+import { deletionOf, isFirstAttempt, runningHook, type Deletion, type Facts } from './facts';
+import { uninstalling } from './messages';
+import { reportPending } from './status';
+
+/** A watch that is further behind than this share of BELAY_RECHECK is not waited for. */
+const WATCH_LAG = 0.2;
 
 export interface ObservedDeletion {
   facts: Facts;
   /** It is absent if it cannot be used. */
   cluster: Cluster | undefined;
+  /** Where the other Releases and the HelmReleases came from. With `cached`, the facts justify only taking the lock. */
+  claimants: ReadFrom;
 }
 
-/** Reads everything live. It needs neither the chart nor the values, so their absence cannot block a deletion. */
+interface ObserveOptions {
+  holdingLock?: boolean;
+  claimants?: ReadFrom;
+}
+
+/** Reads live. It needs neither the chart nor the values, so their absence cannot block a deletion. */
 export async function observeDeletion(
-  { app, caches }: Finalizer,
+  context: FinalizerContext,
   deletion: Deletion,
   record: Ownership | undefined,
-  { holdingLock = false } = {},
+  { holdingLock = false, claimants: wanted = 'live' }: ObserveOptions = {},
 ): Promise<ObservedDeletion> {
+  const { app, caches } = context;
   const { location, owner } = deletion;
   const lock = holdingLock ? undefined : await liveLock(app, record);
   const [read, isNamespaceLost] = await Promise.all([
@@ -37,6 +51,8 @@ export async function observeDeletion(
     isLosingNamespace(app, deletion),
   ]);
 
+  // With no cluster there is no uninstall, and a second observation would wait for that cluster again.
+  const claimants = read.ok ? wanted : 'live';
   const isReleased = record?.spec.owner.uid === owner.uid && record.spec.phase === 'Releasing' && !lock;
   const usable = isReleased && record.spec.uninstall !== 'Done' && read.ok ? read : undefined;
   const isPurged = usable && hasNoRelease(usable.history) && record?.spec.uninstall === 'Purging';
@@ -48,14 +64,14 @@ export async function observeDeletion(
     storage: read.ok ? { ok: true, history: withoutStaleOwnerLabels(read.history, record) } : read,
     isNamespaceTerminating: isNamespaceLost,
     runningHook: lock?.operation === 'uninstall' && !deletion.skipHooks ? runningHook(record?.spec.journal) : undefined,
-    succession: isReleased ? await observeSuccession(caches, record, read) : {},
+    succession: isReleased ? await observeSuccession(context, deletion, record, read, { holdingLock, claimants }) : {},
     dependents: usable && !deletion.hasVanished ? await findDependents(caches, deletion, app.settings) : [],
     objects: isPurged ? await findObjects(usable.cluster, location.storage, record.spec.inventory?.objects ?? []) : [],
     permissionGranted: Boolean(usable && denied && (await usable.cluster.client.can(denied))),
     // This is read live and late, because a HelmRelease that no cache has seen yet must still stop the uninstall.
     fluxOwner:
       isReleased && record.spec.uninstall !== 'Done'
-        ? await fluxOwnerOf(caches, 'live', { ...location, owner })
+        ? await fluxOwnerOf(caches, claimants, { ...location, owner })
         : undefined,
     isBelayNamespaceTerminating: await isNamespaceTerminating(app, app.settings.namespace),
     // This is read last, because a deleted CRD is marked as terminating only milliseconds before its objects are.
@@ -63,7 +79,7 @@ export async function observeDeletion(
     stuckAfter: app.settings.stuckAfter,
     now: app.clock.now(),
   };
-  return { facts, cluster: read.ok ? read.cluster : undefined };
+  return { facts, cluster: read.ok ? read.cluster : undefined, claimants };
 }
 
 /** Whether the owner's namespace, or the local one that holds Helm's storage, is being deleted. */
@@ -78,23 +94,49 @@ async function readCrdUid({ client }: App): Promise<string | undefined> {
   return crd && !isTerminating(crd) ? crd.metadata.uid : undefined;
 }
 
-/** Lists the Releases live, because a successor that no cache has seen yet must still stop the uninstall. */
-async function observeSuccession(caches: Caches, record: Ownership, read: HistoryRead): Promise<Succession> {
+/** Lists the Releases live unless the cache has caught up, because any successor that exists must stop the uninstall. */
+async function observeSuccession(
+  context: FinalizerContext,
+  { release }: Deletion,
+  record: Ownership,
+  read: HistoryRead,
+  { holdingLock, claimants }: ObserveOptions,
+): Promise<Succession> {
   if (read.ok && hasNoRelease(read.history)) return {};
-  return findSuccession(caches, record, await caches.listClaimsOn(record.spec.release), read.ok ? read : undefined);
+  const { caches } = context;
+  const storage = record.spec.release;
+  // The status of a later attempt must go on showing why the last one failed.
+  const mayReport = holdingLock && release && isFirstAttempt(record);
+  const isCached = claimants === 'cached' || (mayReport && (await reportAndCatchUp(context, release, storage)));
+  const claims = isCached ? caches.cachedClaimsOn(storage) : await caches.listClaimsOn(storage);
+  return findSuccession(caches, record, claims, read.ok ? read : undefined);
+}
+
+/**
+ * Reports that the uninstall begins, and says whether the watch has delivered that write. The cache then has every
+ * Release that was created before it. Unlike a list, this costs the same however many Releases there are.
+ */
+function reportAndCatchUp(context: FinalizerContext, release: Release, storage: Key): Promise<boolean> {
+  const message = uninstalling(describeRelease(storage));
+  const report = async (): Promise<Release | undefined> => {
+    // An admission policy may refuse the status for good, and that must not hold up the deletion.
+    const written = await reportPending(context, release, { action: 'wait', message }).catch(() => undefined);
+    return written?.metadata.resourceVersion === release.metadata.resourceVersion ? undefined : written;
+  };
+  return context.caches.releases.catchUp(report, context.app.settings.recheck * WATCH_LAG);
 }
 
 /** Observes for an uninstall that holds the lock. Returns undefined if the Release has vanished meanwhile. */
 export async function observeUnderLock(
-  finalizer: Finalizer,
+  context: FinalizerContext,
   { metadata }: Release,
 ): Promise<ObservedDeletion | undefined> {
-  const { caches } = finalizer;
+  const { caches } = context;
   const live = await readHeldRelease(caches, metadata);
   if (!live) return undefined;
   const claim = caches.claimOf(live);
   const record = await caches.record('live', recordNameOf(claim));
-  return observeDeletion(finalizer, deletionOf(live, claim), record, { holdingLock: true });
+  return observeDeletion(context, deletionOf(live, claim), record, { holdingLock: true });
 }
 
 /** Reads the Release live. Returns undefined if it is gone, or has lost Belay's finalizer. */

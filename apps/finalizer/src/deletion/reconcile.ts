@@ -1,5 +1,5 @@
 import { UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
-import { done, requeueAfter, type Result } from '@belay/controller';
+import { done, requeueAfter, type App, type Result } from '@belay/controller';
 import { hasFinalizer } from '@belay/k8s';
 import { isOwner, recordNameOf } from '@belay/releases';
 import { liveLock } from '@belay/runtime';
@@ -8,8 +8,8 @@ import { isBelayNamespaceTerminating } from '../objects';
 import { clearIntent, removeUninstallFinalizer } from '../writes';
 import { orphan } from './actions/orphan';
 import { startUninstall } from './actions/start-uninstall';
-import { decideDeletion } from './decide';
-import { deletionOf, type Deletion } from './facts';
+import { decideDeletion, endingOf } from './decide';
+import { deletionOf, isFirstAttempt, type Deletion } from './facts';
 import { observeDeletion, observeUnderLock, type ObservedDeletion } from './observe';
 import { reportPending, reportQueued } from './status';
 
@@ -18,15 +18,18 @@ const SHORTEST_POLL = 1000;
 
 /** Ends the reconcile if the caches show that the next step is another controller's, which will change the record. */
 export async function checkDeletion(finalizer: Finalizer, release: Release): Promise<Result | undefined> {
-  const { app, caches } = finalizer;
+  const { app, caches, operations } = finalizer;
   if (!hasFinalizer(release, UNINSTALL_FINALIZER)) return done;
   const claim = caches.claimOf(release);
   const record = await caches.record('cached', recordNameOf(claim));
   if (!record || record.spec.intent || (await isBelayNamespaceTerminating(finalizer, 'cached'))) return undefined;
+  const isStarted =
+    operations.isRunning(record.metadata.name) && isFirstAttempt(record) && claim.deletion.policy === 'Uninstall';
   const isWaiting =
     record.spec.previousOwner?.uid === claim.owner.uid ||
-    (isOwner(record, claim) && (record.spec.phase === 'Owned' || (await liveLock(app, record)) !== undefined));
-  return isWaiting ? requeueAfter(Math.min(SHORTEST_POLL, app.settings.recheck)) : undefined;
+    (isOwner(record, claim) &&
+      (record.spec.phase === 'Owned' || isStarted || (await liveLock(app, record)) !== undefined));
+  return isWaiting ? requeueAfter(nextPoll(app, deletionOf(release, claim))) : undefined;
 }
 
 /** Reconciles a Release that is terminating. */
@@ -40,17 +43,17 @@ export async function reconcileDeletion(context: FinalizerContext, release: Rele
     await clearIntent(app, record);
     return requeueAfter(0);
   }
-  // An uninstall that waits for its turn reads everything again when that comes, so nothing is read until then.
-  if (
-    record &&
-    !record.spec.lock &&
-    operations.isRunning(record.metadata.name) &&
-    claim.deletion.policy === 'Uninstall'
-  ) {
-    await reportQueued(context, release, record);
-    return requeueAfter(app.settings.recheck);
+  const deletion = deletionOf(release, claim);
+  if (record && operations.isRunning(record.metadata.name) && deletion.policy === 'Uninstall') {
+    // An uninstall that waits for its turn reads everything again when that comes, so nothing is read until then.
+    if (!record.spec.lock) {
+      await reportQueued(context, release, record);
+      return requeueAfter(app.settings.recheck);
+    }
+    // The uninstall is making those reads now, and writes the status itself.
+    if (isFirstAttempt(record) && !record.spec.uninstall) return requeueAfter(nextPoll(app, deletion));
   }
-  return advanceDeletion(context, deletionOf(release, claim), record, () => observeUnderLock(context, release));
+  return advanceDeletion(context, deletion, record, () => observeUnderLock(context, release));
 }
 
 /** Takes the next step of a deletion. `records/` calls this too, for a deletion whose Release has vanished. */
@@ -61,8 +64,13 @@ export async function advanceDeletion(
   observeAgain: () => Promise<ObservedDeletion | undefined>,
 ): Promise<Result> {
   const { recheck } = context.app.settings;
-  const { release, since } = deletion;
-  const observed = await observeDeletion(context, deletion, record);
+  const { release } = deletion;
+  const ending = record?.spec.owner.uid === deletion.owner.uid && endingOf(record);
+  if (ending) {
+    await finish(context, deletion, ending);
+    return done;
+  }
+  const observed = await observeBeforeLock(context, deletion, record);
   const decision = decideDeletion(observed.facts);
 
   switch (decision.action) {
@@ -74,15 +82,34 @@ export async function advanceDeletion(
       return requeueAfter(0);
     case 'uninstall':
       startUninstall(context, observed.facts, observeAgain);
-      return requeueAfter(release ? Math.min(SHORTEST_POLL, recheck) : recheck);
+      return requeueAfter(release ? nextPoll(context.app, deletion) : recheck);
     case 'wait':
     case 'blocked': {
       if (release) await reportPending(context, release, decision, observed.cluster);
-      const { now } = observed.facts;
-      const poll = pollInterval(now - since, { min: SHORTEST_POLL, max: recheck });
-      return requeueAfter(Math.min((decision.until ?? Infinity) - now, poll));
+      return requeueAfter(Math.min((decision.until ?? Infinity) - observed.facts.now, nextPoll(context.app, deletion)));
     }
   }
+}
+
+/**
+ * An uninstall is decided again under the lock, so cached claimants are enough to start one. That is done only once,
+ * or a stale cache would have it take the lock over and over, and keep a hand-over out.
+ */
+async function observeBeforeLock(
+  context: FinalizerContext,
+  deletion: Deletion,
+  record: Ownership | undefined,
+): Promise<ObservedDeletion> {
+  const isDue = record?.spec.phase === 'Releasing' && !record.spec.lock && deletion.policy === 'Uninstall';
+  if (isDue && isFirstAttempt(record) && !deletion.release?.status.cause) {
+    const observed = await observeDeletion(context, deletion, record, { claimants: 'cached' });
+    if (observed.claimants === 'live' || decideDeletion(observed.facts).action === 'uninstall') return observed;
+  }
+  return observeDeletion(context, deletion, record);
+}
+
+function nextPoll({ clock, settings }: App, { since }: Deletion): number {
+  return pollInterval(clock.now() - since, { min: SHORTEST_POLL, max: settings.recheck });
 }
 
 /** A release's objects are not watched, so they are polled: often at first, and less often as the wait grows. */

@@ -4,13 +4,16 @@ import { writeStatus, type Cluster } from '@belay/runtime';
 import type { FinalizerContext } from '../context';
 import type { Pending } from './decide';
 
-/** Writes the status of a Release whose deletion waits or is blocked. A new blocker is also published as an event. */
+/**
+ * Writes the status of a Release whose deletion waits or is blocked, and returns the Release if that changed it. A new
+ * blocker is also published as an event.
+ */
 export async function reportPending(
   { app, caches, log }: FinalizerContext,
   release: Release,
   decision: Pending,
   cluster?: Cluster,
-): Promise<void> {
+): Promise<Release | undefined> {
   const claim = caches.claimOf(release);
   const { cause, message } = decision;
   const { revision, chartName, chartVersion, kept } = release.status;
@@ -30,13 +33,15 @@ export async function reportPending(
     nextAttemptAt: isBlocked && decision.nextAttemptAt ? toTimestamp(decision.nextAttemptAt) : undefined,
   } as const;
   const isNew = isBlocked && message !== readyCondition(release)?.message;
-  if ((await writeStatus(app.client, release, update, app.clock.now())) && isNew) {
+  const written = await writeStatus(app.client, release, update, app.clock.now());
+  if (written && isNew) {
     log.warn({ reason }, message);
     app.events.publish(
       { type: 'release.failed', object: claim.owner, release: releaseIdOf(claim), reason, message },
       log,
     );
   }
+  return written;
 }
 
 /** Writes the status of a Release whose uninstall has been started, but does not hold the lock. */

@@ -10,6 +10,7 @@ const terminating = claimBy('web', { terminating: true });
 test.each<[string, Facts, string]>([
   ['a deletion whose Release is gone is finished', { record: releasing }, 'finish deletion'],
   ['one whose Release is still there is left to that', { record: releasing, claim: terminating }, 'none'],
+  ['one that has ended needs nothing', { record: recordOf('web', { phase: 'Releasing', uninstall: 'Done' }) }, 'none'],
   ['an orphan is kept up to date', { record: orphan }, 'update orphan'],
   ['also beside a new Release of the same name', { record: orphan, claim: claimBy('web') }, 'update orphan'],
   ['but not before its owner has gone', { record: orphan, claim: terminating }, 'none'],

@@ -15,5 +15,6 @@ export function decideRecord({ record, claim, isLeftByFlux }: Facts): Decision {
   // An orphan is kept up to date even beside a new Release of its owner's name, which may not be allowed to adopt it.
   if (record.spec.phase === 'Orphaned') return claim?.terminating ? 'none' : 'update orphan';
   if (isOfFlux(record)) return isLeftByFlux ? 'end Flux record' : 'none';
-  return claim ? 'none' : 'finish deletion';
+  // The ownership manager deletes the record of an uninstalled release.
+  return claim || record.spec.uninstall === 'Done' ? 'none' : 'finish deletion';
 }

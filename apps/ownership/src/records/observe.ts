@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Releases, type Ownership } from '@belay/api';
+import { Releases, type OwnerRef, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
 import {
@@ -70,6 +70,36 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
   if (!record || record.spec.phase === 'Orphaned' || hasNoRelease(history)) return observed;
   if (claimNamed(record.spec.owner, record, claims)?.terminating === false) return observed;
   return { ...observed, succession: await findSuccession(caches, record, claims, { cluster, history }) };
+}
+
+/**
+ * Returns the facts from the caches if the release's only claimant is an owner that the finalizer manager is deleting,
+ * in the local cluster. No permission and no successor can matter then.
+ */
+export async function observeLoneDeletion(app: App, caches: Caches, recordKey: RecordKey): Promise<Facts | undefined> {
+  const record = await caches.record('cached', recordName(recordKey));
+  const claims = caches.cachedClaimsOn(recordKey.release);
+  const owner = record && findLoneDeletion(claims, record.spec.owner);
+  if (!owner || record.spec.phase !== 'Releasing' || record.spec.previousOwner) return undefined;
+  const read = await caches.history('cached', owner);
+  if (!read.ok) return undefined;
+  const { lock } = record.spec;
+  return {
+    recordKey,
+    record,
+    claims,
+    isLocked: lock !== undefined && app.replicas.seemsAlive(lock.replica),
+    history: withoutStaleOwnerLabels(read.history, record),
+    eligible: new Set(),
+    succession: {},
+    now: app.clock.now(),
+  };
+}
+
+/** Returns the owner's claim if there is no other, it is local, and only its finalizer keeps it from going. */
+export function findLoneDeletion([claim, ...others]: readonly Claim[], owner: OwnerRef): Claim | undefined {
+  const isAlone = claim?.owner.uid === owner.uid && others.length === 0;
+  return isAlone && claim.terminating && claim.hasFinalizer && !claim.access.kubeConfig ? claim : undefined;
 }
 
 /**

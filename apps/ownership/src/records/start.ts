@@ -2,6 +2,7 @@ import { LOCAL_CLUSTER } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatRecordKey, parseRecordKey, recordKeyOf } from '@belay/releases';
 import type { Caches } from '@belay/runtime';
+import { findLoneDeletion } from './observe';
 import { checkCache, reconcile } from './reconcile';
 
 /** Keeps an Ownership record for each Helm release that a Release claims. */
@@ -19,7 +20,7 @@ export function startRecords(app: App, caches: Caches): void {
       const { release, scope } = parseRecordKey(key);
       return scope === undefined && release.cluster === LOCAL_CLUSTER ? LOCAL_CLUSTER : `${scope}/${release.cluster}`;
     },
-    checkCache: (key) => checkCache(caches, parseRecordKey(key)),
+    checkCache: (key) => checkCache(app, caches, parseRecordKey(key)),
     reconcile: (key, { log }) => reconcile(app, caches, parseRecordKey(key), log),
   });
 
@@ -40,6 +41,8 @@ export function startRecords(app: App, caches: Caches): void {
       // An owner that has no rival and is not being deleted keeps the release, however its operation ended.
       const isAlone = claims.length === 1 && claims[0]?.owner.uid === object.uid && !claims[0].terminating;
       if (isAlone && type !== 'release.orphaned') return;
+      // The record of an uninstalled release stays until its owner has gone, which the watch on Releases will show.
+      if (type === 'release.uninstalled' && findLoneDeletion(claims, object)) return;
       for (const scope of [undefined, object.namespace]) queue.addLive(formatRecordKey({ release, scope }));
     },
   );

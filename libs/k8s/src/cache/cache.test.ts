@@ -40,6 +40,33 @@ test('a watch that ends resumes from its last bookmark, with no second list', as
   expect(changes).toEqual(['added a']);
 });
 
+test('a cache has caught up once its watch has delivered the write, before or after the reply', async () => {
+  const { list, changes, cache } = await start();
+  const watch = await list('5', stored('a', '1'));
+  const late = cache.catchUp(async () => (cache.advance(ConfigMaps, '1', stored('a', '7')), stored('a', '7')), 1000);
+  watch.write(line('ADDED', stored('b', '6')) + line('MODIFIED', stored('a', '7')));
+  expect([await late, cache.all().length]).toEqual([true, 2]);
+
+  const early = cache.catchUp(async () => {
+    watch.write(line('ADDED', stored('c', '8')));
+    await eventually(() => expect(changes).toContain('added c'));
+    return stored('c', '8');
+  }, 1000);
+  expect(await early).toBe(true);
+});
+
+test('a cache has not caught up if nothing was written, or if its watch has delivered only earlier writes', async () => {
+  const { list, changes, cache, clock } = await start();
+  const watch = await list('5', stored('a', '1'));
+  expect(await cache.catchUp(async () => undefined, 1000)).toBe(false);
+
+  const behind = cache.catchUp(async () => (cache.advance(ConfigMaps, '1', stored('a', '8')), stored('a', '8')), 1000);
+  watch.write(line('MODIFIED', stored('a', '6')) + line('ADDED', stored('b', '7')));
+  await eventually(() => expect(changes).toContain('added b'));
+  await clock.advance(1000);
+  expect(await behind).toBe(false);
+});
+
 test("a write of one's own is taken ahead of the watch, which then has nothing to add", async () => {
   const { list, changes, cache } = await start();
   const watch = await list('5', stored('a', '1'));

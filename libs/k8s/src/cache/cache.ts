@@ -41,7 +41,7 @@ const identitySchema = z.object({
 
 /**
  * A copy of the objects of one kind, kept by list and watch. It may be stale by any amount, so it can show that work
- * may be needed but must never justify a write. Its objects are shared: do not edit them.
+ * may be needed but must never justify a write, unless it has just caught up. Its objects are shared: do not edit them.
  */
 export class Cache<T extends KubeObject> {
   /** Resolves once the first list is in, and its listeners have run. */
@@ -50,6 +50,8 @@ export class Cache<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
   readonly #indexes: CacheIndex<T>[] = [];
   readonly #listeners = new Set<(change: Change<T>) => void>();
+  readonly #receivers = new Set<(object: T) => void>();
+  readonly #clock: Clock;
   readonly #watcher: Watcher<Received<T>>;
   readonly #trim: (object: T) => T;
   readonly #log: Log;
@@ -63,10 +65,14 @@ export class Cache<T extends KubeObject> {
     this.#kind = kind;
     this.#trim = trim;
     this.#log = log;
+    this.#clock = clock;
     const sink: Sink<Received<T>> = {
       convert: (raw) => this.#decode(raw),
       reset: (items, served) => this.#reset(items, served),
-      put: (received) => this.#commit([[received.key, this.#lastReadable(received)]]),
+      put: (received) => {
+        this.#commit([[received.key, this.#lastReadable(received)]]);
+        if (received.object) for (const receive of this.#receivers) receive(received.object);
+      },
       remove: ({ key, object }) => this.#remove(key, object),
     };
     this.#watcher = new Watcher(client.transport, kind, sink, { selection, optional, clock, log });
@@ -98,6 +104,35 @@ export class Cache<T extends KubeObject> {
     if (kind !== this.#kind || object.metadata.resourceVersion === replaced) return;
     if (this.cached(object.metadata)?.metadata.resourceVersion !== replaced) return;
     this.#commit([[formatKey(object.metadata), this.#trim(object as T)]]);
+  }
+
+  /**
+   * Makes a write, and says whether the watch delivers it within `timeout` after that. A watch is in order, so the cache
+   * is then as fresh as a list that began at the call. `write` returns the version that it made, if it made one.
+   */
+  async catchUp(write: () => Promise<KubeObject | undefined>, timeout: number): Promise<boolean> {
+    const versionOf = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`;
+    const received = new Set<string>();
+    let check = (): void => {};
+    // The watch may be quicker than the write's own reply.
+    const receive = (object: T): void => {
+      received.add(versionOf(object));
+      check();
+    };
+    let cancel: (() => void) | undefined;
+    this.#receivers.add(receive);
+    try {
+      const written = await write();
+      if (!written) return false;
+      return await new Promise((resolve) => {
+        cancel = this.#clock.timer(timeout, () => resolve(false));
+        check = () => void (received.has(versionOf(written)) && resolve(true));
+        check();
+      });
+    } finally {
+      cancel?.();
+      this.#receivers.delete(receive);
+    }
   }
 
   all(): T[] {

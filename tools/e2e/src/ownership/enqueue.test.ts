@@ -1,5 +1,6 @@
 import { readyCondition } from '@belay/releases';
 import { expect, test } from 'vitest';
+import { uninstalled } from '../deletion/scene';
 import { eventually, testChart, useWorld } from '../harness';
 import { Claims, handedOver, recordIn, settled } from './claims';
 
@@ -34,6 +35,16 @@ test('a claimant whose conflict is stored after the owner left goes back to Prog
     expect([...new Set(stored)]).toEqual(['OwnershipConflict', 'Progressing', 'Deployed']);
   });
   expect(world.operations()).toEqual(['install', 'upgrade']);
+});
+
+test('a deletion with no rival needs no list of all Releases, and no recheck', async () => {
+  const { finalizer } = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '1h' } });
+  const { owner } = await claims.owned();
+  finalizer.proxy.forget();
+
+  await owner.delete();
+  await uninstalled(owner);
+  expect(finalizer.proxy.requests({ verb: 'list', resource: 'releases' })).toEqual([]);
 });
 
 const paths = {

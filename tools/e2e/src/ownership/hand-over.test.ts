@@ -90,18 +90,23 @@ describe('a hand-over in place', () => {
     );
   });
 
-  test('a successor that comes after the uninstall was decided, but before its lock, still stops it', async () => {
+  test.each([
+    ['has seen it', false],
+    ['is behind', true],
+  ])('a successor that comes just before the lock stops the uninstall, if the cache %s', async (_, isBehind) => {
     const { namespace, owner, uid } = await claims.owned();
     const lock = holdRecordWrite(apps.finalizer, namespace);
     const handOver = holdRecordWrite(apps.ownership, namespace, { skip: 1 });
     await owner.delete();
     expect((await lock.arrived).body).toMatchObject({ spec: { lock: { operation: 'uninstall' } } });
+    const watch = isBehind ? apps.finalizer.proxy.holdEvents({ resource: 'releases' }) : undefined;
     const successor = await claims.claim(namespace, 'next');
     await handOver.arrived;
 
     lock.release();
     await eventually(() => lock.caught.some(({ status }) => status === 200));
     await eventually(async () => expect((await owner.record()).spec.lock).toBeUndefined());
+    watch?.release();
     handOver.release();
     await handedOver({ owner, successor, uid });
     expect(world.operations()).toEqual(['install']);

@@ -40,7 +40,10 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
   const { deletion, record } = facts;
   const { location } = deletion;
   if (!record) return {};
-  const engine = lockedRelease(releaseContext(context, cluster, location.storage, held.signal), held, record);
+  // The engine saves its journal before it changes anything, so `Purging` needs no write of its own.
+  const purging = facts.storage.ok && facts.storage.history.length > 0 && ({ uninstall: 'Purging' } as const);
+  const update: HeldLock['update'] = (change) => held.update((spec) => ({ ...change(spec), ...purging }));
+  const engine = lockedRelease(releaseContext(context, cluster, location.storage, held.signal), { ...held, update }, record);
   const result = await runEngine(attempt, engine);
   if (!result.ok && !plan.lastAttemptBecause) {
     const attempts = await countFailure(attempt, blockerOf(deletion, result));
@@ -83,10 +86,7 @@ async function runEngine(
 ): Promise<EngineResult<Uninstalled>> {
   const newest = facts.storage.ok ? facts.storage.history.at(-1) : undefined;
   try {
-    if (newest) {
-      engine.state.inventory = await withStoredCrds(cluster, newest, engine.state.inventory);
-      await held.update(() => ({ uninstall: 'Purging' }));
-    }
+    if (newest) engine.state.inventory = await withStoredCrds(cluster, newest, engine.state.inventory);
     log.info({ hooks }, 'uninstalling');
     return await engineUninstall(engine, { hooks, timeout: facts.deletion.timeout });
   } catch (error) {
