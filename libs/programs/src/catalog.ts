@@ -91,15 +91,6 @@ export const catalog = {
   },
   helm3: helm('helm3', '3.19.0', '>=3.17 <4'),
   helm4: helm('helm4', '4.2.0', '4.x'),
-  helmfile: {
-    commands: ['helmfile'],
-    pin: '1.5.2',
-    accepts: '>=1.2 <2',
-    version: { args: ['--version'], pattern: /^helmfile version v?(\S+)/m },
-    conda: 'helmfile',
-    release: (platform, pin) => goRelease('helmfile/helmfile', 'helmfile', platform, pin),
-    homepage: 'https://github.com/helmfile/helmfile/releases',
-  },
   'nats-server': {
     commands: ['nats-server'],
     pin: '2.9.10',
@@ -144,8 +135,7 @@ export const catalog = {
   },
 } satisfies Record<string, Recipe>;
 
-/** What the tests run. Only the benchmark runs helmfile. */
-export const ALL_PROGRAMS = Object.keys(catalog).filter((name) => name !== 'helmfile') as readonly ProgramName[];
+export const ALL_PROGRAMS = Object.keys(catalog) as readonly ProgramName[];
 
 /** The recipes that satisfy a name. The first is the one to install. */
 export function recipesFor(program: ProgramName): [Recipe, ...Recipe[]] {

@@ -8,7 +8,7 @@ export { BELAY_NAMESPACE, createNamespace, makeTenant } from './install';
 export { startNats, type Nats } from './nats';
 export { Child } from './process/child';
 export { LOOPBACK, onFreePort } from './process/ports';
-export { privateHome, startSandbox, type Sandbox } from './sandbox';
+export { privateHome, startSandbox, type Sandbox, type SandboxOptions } from './sandbox';
 export {
   OUTCOME_ANNOTATION,
   startWorkloads,

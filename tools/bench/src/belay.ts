@@ -1,56 +1,42 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { APP_NAMES, Releases, UNINSTALL_FINALIZER, type Release } from '@belay/api';
-import { anyObjectSchema, Cache, ConfigMaps, formatKey, hasFinalizer, type Key } from '@belay/k8s';
+import { anyObjectSchema, ConfigMaps, hasFinalizer, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { readyCondition } from '@belay/releases';
-import { startSandbox, type Sandbox } from '@belay/sandbox';
-import pLimit from 'p-limit';
+import { startSandbox, type Sandbox, type SandboxOptions } from '@belay/sandbox';
+import { namespacesOf, openCluster, prepareKeys, type BenchCluster, type BenchKey } from './cluster';
+import { forEach, type Contender } from './contender';
 import { samplesOf, total } from './metrics';
-import type { Contender } from './peers';
-import { prepareKeys, namespacesOf, openCluster, PARALLEL, type BenchKey, type BenchCluster } from './cluster';
+import { childrenRunning, cpuOf } from './processes';
+import { Watched } from './watched';
 
 export const APPS_DIR = fileURLToPath(new URL('../../../dist/apps', import.meta.url));
-/** A third of the default, so that a recovery can be measured several times. */
-export const LEASE = 10_000;
-/** With no change to any Release for this long, the run has failed. */
-const STALLED_AFTER = 120_000;
 
 /** Every app of Belay, one replica each, on a cluster of their own. */
-export class Belay {
-  private readonly waiting = new Map<string, () => void>();
-  private lastChange = performance.now();
+export class Belay implements Contender {
+  readonly name = 'Belay';
+  private readonly releases: Watched<Release>;
 
   private constructor(
     readonly cluster: BenchCluster,
     readonly sandbox: Sandbox,
-    private readonly releases: Cache<Release>,
-    private readonly stopping: AbortController,
   ) {
-    releases.onChange(({ object }) => {
-      this.lastChange = performance.now();
-      this.waiting.get(formatKey(object.metadata))?.();
-    });
+    this.releases = new Watched(cluster.client, Releases, (release) => readyCondition(release)?.message);
   }
 
-  static async start(dir: string): Promise<Belay> {
-    const settings = { BELAY_HELM: (await ensurePrograms(['helm4'])).helm4, BELAY_LEASE: `${LEASE}ms` };
-    const sandbox = await startSandbox({ dir: join(dir, 'cluster'), appsDir: APPS_DIR, settings });
-    const cluster = await openCluster(dir, sandbox.plane);
-    const releases = new Cache(cluster.client, Releases);
-    const stopping = new AbortController();
-    void releases.run(stopping.signal);
-    await releases.synced;
-    return new Belay(cluster, sandbox, releases, stopping);
+  static async start(dir: string, options: Pick<SandboxOptions, 'singleProcess' | 'flags'> = {}): Promise<Belay> {
+    const settings = { BELAY_HELM: (await ensurePrograms(['helm4'])).helm4 };
+    const sandbox = await startSandbox({ ...options, dir: join(dir, 'cluster'), appsDir: APPS_DIR, settings });
+    return new Belay(await openCluster(dir, sandbox.plane), sandbox);
   }
 
   async stop(): Promise<void> {
-    this.stopping.abort();
+    this.releases.stop();
     this.cluster.client.connection.close();
     await this.sandbox.stop();
   }
 
-  /** Namespaces that have the chart, with room for `count` Releases. */
   async prepareKeys(prefix: string, count: number): Promise<BenchKey[]> {
     const { client, chart } = this.cluster;
     const keys = await prepareKeys(this.cluster, prefix, count);
@@ -61,12 +47,14 @@ export class Belay {
     return keys;
   }
 
-  readonly deploy: Contender = (keys, round) =>
-    Promise.resolve(async () => {
-      const limit = pLimit(PARALLEL);
-      const deploy = async (key: BenchKey): Promise<void> => this.ready(key, await limit(() => this.apply(key, round)));
-      await Promise.all(keys.map(deploy));
-    });
+  deploy(keys: BenchKey[], round: number): Promise<() => Promise<unknown>> {
+    return Promise.resolve(() => forEach(keys, (key) => this.apply(key, round), this.ready.bind(this)));
+  }
+
+  remove(keys: BenchKey[]): Promise<unknown> {
+    const gone = (key: Key): Promise<void> => this.until(key, (release) => !release);
+    return forEach(keys, (key) => this.cluster.client.delete(Releases, key), gone);
+  }
 
   /** Resolves with the generation. Like its peers, it does not wait for workloads unless `spec` says so. */
   async apply(metadata: BenchKey, round: number, spec: object = {}): Promise<number> {
@@ -86,24 +74,17 @@ export class Belay {
   }
 
   until(key: Key, check: (release: Release | undefined) => boolean): Promise<void> {
-    const id = formatKey(key);
-    this.lastChange = performance.now();
-    return new Promise((resolve, reject) => {
-      const end = (settle: () => void): void => {
-        clearInterval(watchdog);
-        this.waiting.delete(id);
-        settle();
-      };
-      const watchdog = setInterval(() => {
-        if (performance.now() - this.lastChange < STALLED_AFTER) return;
-        const release = this.releases.cached(key);
-        const message = (release && readyCondition(release)?.message) ?? 'nothing';
-        end(() => reject(new Error(`Release ${id} has stopped moving. Its status says: ${message}`)));
-      }, STALLED_AFTER / 4);
-      const recheck = (): void => void (check(this.releases.cached(key)) && end(resolve));
-      this.waiting.set(id, recheck);
-      recheck();
-    });
+    return this.releases.until(key, check);
+  }
+
+  cpu(): Record<string, number> {
+    const apps = APP_NAMES.map((name) => [name, cpuOf(this.sandbox.app(name).pid)] as const);
+    const helm = apps.reduce((sum, [, { children }]) => sum + children, 0);
+    return { helm, ...Object.fromEntries(apps.map(([name, { own }]) => [name, own])) };
+  }
+
+  pids(): (number | undefined)[] {
+    return [...new Set(APP_NAMES.map((name) => this.sandbox.app(name).pid)), ...childrenRunning('nats-server')];
   }
 
   /** The sum of a metric over the apps' present processes. */

@@ -1,5 +1,5 @@
 // npm run bench:diff -- FROM TO: times `belay diff` between two versions of a chart, beside `helm template` of the second.
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Releases } from '@belay/api';
@@ -9,6 +9,7 @@ import { createNamespace } from '@belay/sandbox';
 import { Command } from 'commander';
 import { execa } from 'execa';
 import { APPS_DIR, Belay } from './belay';
+import { packageFolder } from './cluster';
 import { digits, median } from './figure';
 
 const command = new Command('npm run bench:diff --')
@@ -28,10 +29,8 @@ try {
   await createNamespace(client, 'bench');
   const archives: string[] = [];
   for (const [index, folder] of command.args.entries()) {
-    const destination = join(dir, `chart-${index}`);
-    await execa(programs.helm4, ['package', resolve(folder), `--destination=${destination}`], options);
-    const file = join(destination, readdirSync(destination)[0] ?? '');
-    const binaryData = { 'chart.tgz': readFileSync(file).toString('base64') };
+    const { file, archive } = await packageFolder(belay.cluster, resolve(folder));
+    const binaryData = { 'chart.tgz': archive.toString('base64') };
     await client.create(ConfigMaps, { metadata: { ...metadata, name: `chart-${index}` }, binaryData });
     archives.push(file);
   }

@@ -4,12 +4,13 @@ export interface Figure {
   value: number;
   /** As in `×` or ` MB`. */
   unit: string;
-  target: { atLeast: number } | { atMost: number };
+  /** A figure without one is only reported. */
+  target?: { atLeast: number } | { atMost: number };
   /** What the value was worked out from. */
   detail: string;
 }
 
-export function isMet({ value, target }: Figure): boolean {
+export function isMet({ value, target }: Pick<Required<Figure>, 'value' | 'target'>): boolean {
   return 'atLeast' in target ? value >= target.atLeast : value <= target.atMost;
 }
 

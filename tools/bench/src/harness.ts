@@ -3,3 +3,6 @@
 export { packageChart } from '../../e2e/src/harness/charts';
 export { eventually } from '../../e2e/src/harness/eventually';
 export { WorkloadRules } from '../../e2e/src/harness/workload-rules';
+export { HelmCharts, HelmRepositories, installFluxCrds } from '../../e2e/src/harness/flux/crds';
+export { REAL_FLUX } from '../../e2e/src/harness/flux/real';
+export { startChartRepository } from '../../e2e/src/harness/repository';

@@ -6,59 +6,58 @@ import { messageOf } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { Belay } from './belay';
+import { using, type Contender } from './contender';
 import { drawRates } from './drawing';
+import { startFlux } from './flux';
+import { startBareHelm } from './helm';
 import { measureGrowth } from './measures/growth';
-import { measureScale } from './measures/scale';
-import { measureGuard } from './measures/guard';
+import { measureLargeChart } from './measures/large-chart';
 import { measureLatency } from './measures/latency';
-import { PEERS, measureBelay, measurePeer, throughputFigures } from './measures/throughput';
-import { measureWaiting } from './measures/waiting';
+import { measureMemory } from './measures/memory';
+import { measureScale } from './measures/scale';
+import { measureThroughput, throughputFigures } from './measures/throughput';
 import { readOptions, type Options } from './options';
 import { report, withReport, type Results } from './report';
 
 const DOCS = fileURLToPath(new URL('../../../docs', import.meta.url));
 
-async function measure({ only, releases, fleet }: Options, dir: string, results: Results): Promise<void> {
-  const withBelay = async (name: string, work: (belay: Belay) => Promise<void>): Promise<void> => {
-    const belay = await Belay.start(join(dir, name));
-    await work(belay).finally(() => belay.stop());
-  };
+async function measure(options: Options, dir: string, { throughputs, figures, growth }: Results): Promise<void> {
+  const { only, releases, scale, chart, value } = options;
+  const withBelay = <T>(name: string, work: (belay: Belay) => Promise<T>): Promise<T> =>
+    using(Belay.start(join(dir, name)), work);
   const begin = (part: Options['only'][number]): boolean => {
     if (only.includes(part)) console.error(`Measuring: ${part}`);
     return only.includes(part);
   };
+  const measurePeer = async (start: Promise<Contender>): Promise<void> =>
+    void throughputs.push(await using(start, (peer) => measureThroughput(peer, releases)));
 
-  for (const [index, peer] of begin('peers') ? PEERS.entries() : []) {
-    results.throughputs.push(await measurePeer(peer, join(dir, `peer-${index}`), releases));
-  }
-  if (begin('throughput') || only.includes('fleet')) {
+  if (begin('helm')) await measurePeer(startBareHelm(join(dir, 'helm')));
+  for (const setup of begin('flux') ? (['shipped', 'tuned'] as const) : [])
+    await measurePeer(startFlux(join(dir, `flux-${setup}`), setup));
+  if (only.includes('throughput') || only.includes('scale')) {
     await withBelay('many', async (belay) => {
-      const throughput = await measureBelay(belay, releases);
-      results.throughputs.push(throughput);
-      results.figures.push(...throughputFigures(throughput, results.throughputs));
-      if (begin('fleet')) results.figures.push(...(await measureScale(belay, throughput, releases, fleet)));
+      if (begin('throughput')) {
+        const throughput = await measureThroughput(belay, releases);
+        figures.push(...throughputFigures(throughput, throughputs));
+        throughputs.push(throughput);
+      }
+      if (begin('scale')) figures.push(...(await measureScale(belay, releases, scale)));
     });
   }
-  if (only.includes('latency') || only.includes('guard')) {
-    await withBelay('single', async (belay) => {
-      if (begin('latency')) results.figures.push(...(await measureLatency(belay)));
-      if (begin('guard')) results.figures.push(...(await measureGuard(belay)));
-    });
-  }
-  if (begin('waiting'))
-    await withBelay('waiting', async (belay) => void results.figures.push(...(await measureWaiting(belay))));
-  if (begin('growth'))
-    await withBelay('growth', async (belay) => void results.growth.push(...(await measureGrowth(belay))));
+  if (begin('latency')) figures.push(...(await withBelay('single', measureLatency)));
+  if (chart && begin('chart')) figures.push(...(await measureLargeChart(join(dir, 'chart'), chart, value)));
+  if (begin('memory')) figures.push(...(await measureMemory(join(dir, 'memory'), Math.ceil(releases / 2))));
+  if (begin('growth')) growth.push(...(await withBelay('growth', measureGrowth)));
 }
 
 async function describeMachine(): Promise<string> {
-  const programs = await ensurePrograms(['helm4', 'helmfile', 'kube-apiserver']);
+  const programs = await ensurePrograms(['helm4', 'kube-apiserver']);
   const version = async (program: string, ...args: string[]): Promise<string | undefined> =>
     /\d+\.\d+\.\d+/.exec((await execa(program, args, { extendEnv: false })).stdout)?.[0];
   return (
     `Measured on ${availableParallelism()} cores (${cpus()[0]?.model}) and ${Math.round(totalmem() / 2 ** 30)} GiB, ` +
-    `with Node ${process.versions.node}, Helm ${await version(programs.helm4, 'version', '--short')}, ` +
-    `helmfile ${await version(programs.helmfile, '--version')} ` +
+    `with Node ${process.versions.node}, Helm ${await version(programs.helm4, 'version', '--short')} ` +
     `and Kubernetes ${await version(programs['kube-apiserver'], '--version')}.`
   );
 }
@@ -80,7 +79,7 @@ try {
   if (options.docs) {
     const page = join(DOCS, 'performance.md');
     const growth = report({ machine: results.machine, throughputs: [], figures: results.growth });
-    writeFileSync(page, withReport(readFileSync(page, 'utf8'), growth, 'growth'));
+    if (results.growth.length > 0) writeFileSync(page, withReport(readFileSync(page, 'utf8'), growth, 'growth'));
     if (results.throughputs.length > 0) {
       writeFileSync(page, withReport(readFileSync(page, 'utf8'), report(results)));
       writeFileSync(join(DOCS, 'performance.svg'), drawRates(results.throughputs));

@@ -6,13 +6,15 @@ import { throughputFigures } from './measures/throughput';
 import { samplesOf, total } from './metrics';
 import { report, withReport } from './report';
 
-const throughput = (name, installs, upgrades) => ({
+const cost = (rate) => rate && { rate, cpu: { helm: 1000 / rate }, requests: 20 };
+const throughput = (name, installs, upgrades, deletions?) => ({
   name,
-  rate: { installs, upgrades },
-  cpu: { helm: 120 },
-  requests: 20,
+  installs: cost(installs),
+  upgrades: cost(upgrades),
+  deletions: cost(deletions),
+  memory: 0,
 });
-const throughputs = [throughput('bare helm', 10, 8), throughput('Belay', 7.5, 4)];
+const throughputs = [throughput('bare helm', 10, 8), throughput('Belay', 7.5, 4, 5)];
 
 test.each([
   [[3, 1, 2], 2],
@@ -32,11 +34,20 @@ test("a rate is reported as a multiple of the peer's, and a miss as a miss", () 
   expect(markdown).toMatch(/upgrades, against bare helm +\| 0\.5× +\| at least 0\.7 \| \*\*missed\*\* /);
 });
 
+test('only Flux as it is shipped sets a target for deletions, and each kind of work has its own cost', () => {
+  const all = [...throughputs, throughput('Flux', 5, 2, 10), throughput('tuned Flux', 10, 8, 10)];
+  const markdown = report({ machine: 'Here.', throughputs: all, figures: throughputFigures(all[1], all) });
+  expect(markdown).toMatch(/deletions, against Flux +\| 0\.5× +\| at least 0\.7 \| \*\*missed\*\* /);
+  expect(markdown).toMatch(/deletions, against tuned Flux +\| 0\.5× +\| +\| +\| 5 against 10 /);
+  expect(markdown).not.toContain('deletions, against bare helm');
+  expect(markdown).toMatch(/All CPU +\| 100 \/ 125 \| 133 \/ 250 \/ 200 \|/);
+});
+
 test('bars are as long as their rates', () => {
   const widths = [...drawRates(throughputs).matchAll(/<rect x="120" y="\d+" width="(\d+)"/g)].map(
     ([, width]) => +width,
   );
-  expect(widths.map((width) => width / widths[0])).toEqual([1, 0.8, 0.75, 0.4]);
+  expect(widths.map((width) => width / widths[0])).toEqual([1, 0.8, 0.75, 0.4, 0.5]);
 });
 
 test('a report takes the place of the last one, and leaves the rest of the page', () => {

@@ -1,5 +1,5 @@
 import { digits, isMet, type Figure } from './figure';
-import type { Throughput } from './measures/throughput';
+import { WORKS, type Cost, type Throughput } from './measures/throughput';
 
 export interface Results {
   /** The hardware and the versions. */
@@ -12,26 +12,35 @@ export interface Results {
 
 /** The results as Markdown. */
 export function report({ machine, throughputs, figures }: Omit<Results, 'growth'>): string {
-  const rows = figures.map((figure) => {
-    const { measure, value, unit, target, detail } = figure;
+  const rows = figures.map(({ measure, value, unit, target, detail }) => {
+    if (!target) return [measure, digits(value) + unit, '', '', detail];
     const bound = 'atLeast' in target ? `at least ${digits(target.atLeast)}` : `at most ${digits(target.atMost)}`;
-    return [measure, digits(value) + unit, bound, isMet(figure) ? 'met' : '**missed**', detail];
+    return [measure, digits(value) + unit, bound, isMet({ value, target }) ? 'met' : '**missed**', detail];
   });
   const parts = [machine, table(['Measure', 'Result', 'Target', '', 'From'], rows)];
   if (throughputs.length > 0)
-    parts.push('What one install or upgrade costs, CPU in milliseconds:', profile(throughputs));
+    parts.push('What one install / upgrade / deletion costs, CPU in milliseconds:', profile(throughputs));
   return parts.join('\n\n');
 }
 
 function profile(throughputs: Throughput[]): string {
-  const spenders = [...new Set(throughputs.flatMap(({ cpu }) => Object.keys(cpu)))];
-  const row = (name: string, cell: (throughput: Throughput) => number | undefined): string[] => [
+  const spenders = [...new Set(throughputs.flatMap(({ installs }) => Object.keys(installs?.cpu ?? {})))];
+  const row = (name: string, cell: (cost: Cost) => number | undefined): string[] => [
     name,
-    ...throughputs.map(cell).map((value) => (value === undefined ? '' : digits(value))),
+    ...throughputs.map((each) =>
+      WORKS.flatMap((work) => (each[work] && cell(each[work])) ?? [])
+        .map(digits)
+        .join(' / '),
+    ),
   ];
   return table(
     ['', ...throughputs.map(({ name }) => name)],
-    [...spenders.map((who) => row(who, ({ cpu }) => cpu[who])), row('Requests', ({ requests }) => requests)],
+    [
+      ...spenders.map((who) => row(who, ({ cpu }) => cpu[who])),
+      row('All CPU', ({ cpu }) => Object.values(cpu).reduce((sum, ms) => sum + ms, 0)),
+      row('Requests', ({ requests }) => requests),
+      ['Peak memory, without helm', ...throughputs.map(({ memory }) => (memory > 0 ? `${digits(memory)} MB` : ''))],
+    ],
   );
 }
 

@@ -1,106 +1,103 @@
-import { APP_NAMES } from '@belay/api';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { HELM_STORAGE_SELECTOR, HelmStorage, toHistory } from '@belay/helm';
-import { startControlPlane, startWorkloads } from '@belay/sandbox';
-import type { Belay } from '../belay';
+import { anyKind, metadataOnly } from '@belay/k8s';
+import { requestsSoFar, type BenchKey } from '../cluster';
+import type { Contender } from '../contender';
 import { digits, timed, type Figure } from '../figure';
+import { FLUX } from '../flux';
+import { BARE_HELM } from '../helm';
 import { total } from '../metrics';
-import { bareHelm, helmfileSync, helmLoop, type Contender } from '../peers';
-import { childrenRunning, cpuOf } from '../processes';
-import { prepareKeys, openCluster, requestsSoFar, type BenchKey, type BenchCluster } from '../cluster';
+import { childrenRunning, cpuOf, memoryOf } from '../processes';
 
-/** The tools that Belay is compared with. `target` is the multiple of a tool's rate that Belay should reach. */
-export const PEERS = [
-  { name: 'helmfile sync', contender: helmfileSync, target: 2 },
-  { name: 'helm loop', contender: helmLoop, target: 1.5 },
-  { name: 'bare helm', contender: bareHelm, target: 0.7 },
-] as const;
+export const WORKS = ['installs', 'upgrades', 'deletions'] as const;
+type Work = (typeof WORKS)[number];
 
-/** What was measured of one contender's installs and upgrades. */
-export interface Throughput {
-  name: string;
+/** The multiples of each peer's rates that Belay should reach. A rate with no target is only reported. */
+const TARGETS: Record<string, Partial<Record<Work, number>>> = {
+  [FLUX.shipped]: { installs: 1.5, upgrades: 2, deletions: 0.7 },
+  [BARE_HELM]: { installs: 0.7, upgrades: 0.7 },
+  [FLUX.tuned]: {},
+};
+
+/** What follows the last release, such as its events, counts towards the cost of the work. */
+const SETTLE = 1000;
+
+const Deployments = metadataOnly(anyKind('apps/v1', 'Deployment'));
+
+/** What was measured of one kind of work. */
+export interface Cost {
   /** Releases a second. */
-  rate: Record<'installs' | 'upgrades', number>;
-  /** For one install or upgrade: milliseconds of CPU by who spent them, and requests to the API server. */
+  rate: number;
+  /** For one release: milliseconds of CPU by who spent them, and requests to the API server. */
   cpu: Record<string, number>;
   requests: number;
 }
 
-/** Measures a peer on a cluster of its own, where no app of Belay's spends CPU on watching. */
-export async function measurePeer(
-  { name, contender }: (typeof PEERS)[number],
-  dir: string,
-  count: number,
-): Promise<Throughput> {
-  const plane = await startControlPlane({ dir });
-  const workloads = startWorkloads(plane);
-  const cluster = await openCluster(dir, plane);
-  try {
-    const cpu = (): Throughput['cpu'] => ({ helm: cpuOf(process.pid).children });
-    return await measureThroughput(name, cluster, contender(cluster), await prepareKeys(cluster, 'race', count), cpu);
-  } finally {
-    cluster.client.connection.close();
-    await workloads.stop();
-    await plane.stop();
-  }
+export interface Throughput extends Partial<Record<Work, Cost>> {
+  name: string;
+  /** The sum of the peaks of the programs that stay running, in MB. */
+  memory: number;
 }
 
-export async function measureBelay(belay: Belay, count: number): Promise<Throughput> {
-  const cpu = (): Throughput['cpu'] => {
-    const apps = APP_NAMES.map((name) => [name, cpuOf(belay.sandbox.app(name).pid)] as const);
-    const helm = apps.reduce((sum, [, { children }]) => sum + children, 0);
-    return { helm, ...Object.fromEntries(apps.map(([name, { own }]) => [name, own])) };
-  };
-  return measureThroughput('Belay', belay.cluster, belay.deploy, await belay.prepareKeys('race', count), cpu);
+/** Installs, upgrades and deletes `count` releases. No other cluster may be running. */
+export async function measureThroughput(contender: Contender, count: number): Promise<Throughput> {
+  const keys = await contender.prepareKeys('race', count);
+  const installs = await costOf(contender, count, await contender.deploy(keys, 1));
+  const upgrades = await costOf(contender, count, await contender.deploy(keys, 2));
+  await expectDone(contender, keys, { history: 'superseded, deployed', deployments: count });
+  const remove = contender.remove?.bind(contender, keys);
+  const deletions = remove && (await costOf(contender, count, remove));
+  if (remove) await expectDone(contender, keys, { history: '', deployments: 0 });
+  const memory = contender.pids().reduce((sum: number, pid) => sum + memoryOf(pid).peak, 0);
+  return { name: contender.name, installs, upgrades, deletions, memory };
 }
 
-async function measureThroughput(
-  name: string,
-  cluster: BenchCluster,
-  deploy: Contender,
-  keys: BenchKey[],
-  cpu: () => Throughput['cpu'],
-): Promise<Throughput> {
+async function costOf(contender: Contender, count: number, work: () => Promise<unknown>): Promise<Cost> {
   const servers = ['kube-apiserver', 'etcd'].flatMap(childrenRunning);
-  const spent = (): Throughput['cpu'] => ({
-    ...cpu(),
+  const spent = (): Cost['cpu'] => ({
+    ...contender.cpu(),
     'API server and etcd': servers.reduce((sum, pid) => sum + cpuOf(pid).own, 0),
   });
-  const [install, upgrade] = [await deploy(keys, 1), await deploy(keys, 2)];
-  const before = { requests: total(await requestsSoFar(cluster)), cpu: spent() };
-  const rateOf = async (work: () => Promise<unknown>): Promise<number> => (keys.length * 1000) / (await timed(work));
-  const rate = { installs: await rateOf(install), upgrades: await rateOf(upgrade) };
-  const after = { cpu: spent(), requests: total(await requestsSoFar(cluster)) };
-  await expectTwoRevisionsEach(name, cluster, keys);
-
-  const each = (from: number, to: number): number => (to - from) / (2 * keys.length);
+  const requests = async (): Promise<number> => total(await requestsSoFar(contender.cluster));
+  const before = { requests: await requests(), cpu: spent() };
+  const ms = await timed(work);
+  await sleep(SETTLE);
+  const cpu = Object.entries(spent()).map(([who, now]) => [who, (now - (before.cpu[who] ?? 0)) / count] as const);
   return {
-    name,
-    rate,
-    cpu: Object.fromEntries(Object.entries(after.cpu).map(([who, ms]) => [who, each(before.cpu[who] ?? 0, ms)])),
-    requests: each(before.requests, after.requests),
+    rate: (count * 1000) / ms,
+    cpu: Object.fromEntries(cpu),
+    requests: ((await requests()) - before.requests) / count,
   };
 }
 
 /** A rate counts only if the work was done, and done once. */
-async function expectTwoRevisionsEach(name: string, { client }: BenchCluster, keys: BenchKey[]): Promise<void> {
+async function expectDone(
+  { name, cluster: { client } }: Contender,
+  keys: BenchKey[],
+  expected: { history: string; deployments: number },
+): Promise<void> {
   const stored = toHistory(await client.list(HelmStorage, { labelSelector: HELM_STORAGE_SELECTOR }));
   for (const { namespace, name: release } of keys) {
     const history = stored.filter((each) => each.release.namespace === namespace && each.release.name === release);
     const statuses = history.map(({ status }) => status).join(', ');
-    if (statuses !== 'superseded, deployed') throw new Error(`${name} left ${namespace}/${release} as: ${statuses}.`);
+    if (statuses !== expected.history) throw new Error(`${name} left ${namespace}/${release} as: ${statuses}.`);
   }
+  const found = (await client.list(Deployments)).filter(({ metadata }) => metadata.namespace?.startsWith('race-'));
+  if (found.length !== expected.deployments) throw new Error(`${name} left ${found.length} Deployments.`);
 }
 
-export function throughputFigures(belay: Throughput, throughputs: Throughput[]): Figure[] {
-  return PEERS.flatMap(({ name, target }) => {
-    const peer = throughputs.find((throughput) => throughput.name === name);
-    if (!peer) return [];
-    return (['installs', 'upgrades'] as const).map((work) => ({
-      measure: `Rate of ${work}, against ${name}`,
-      value: belay.rate[work] / peer.rate[work],
-      unit: '×',
-      target: { atLeast: target },
-      detail: `${digits(belay.rate[work])} against ${digits(peer.rate[work])} a second`,
-    }));
-  });
+export function throughputFigures(belay: Throughput, peers: Throughput[]): Figure[] {
+  return Object.entries(TARGETS).flatMap(([name, targets]) =>
+    WORKS.flatMap((work) => {
+      const [ours, theirs, atLeast] = [belay[work], peers.find((peer) => peer.name === name)?.[work], targets[work]];
+      if (!ours || !theirs) return [];
+      return {
+        measure: `Rate of ${work}, against ${name}`,
+        value: ours.rate / theirs.rate,
+        unit: '×',
+        target: atLeast === undefined ? undefined : { atLeast },
+        detail: `${digits(ours.rate)} against ${digits(theirs.rate)} a second`,
+      };
+    }),
+  );
 }
