@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { OwnerRef, Release } from '@belay/api';
+import type { Release } from '@belay/api';
 import { done, type App, type Result, type WorkQueue } from '@belay/controller';
-import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey } from '@belay/k8s';
+import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey, type Key } from '@belay/k8s';
 import { dependenciesOf, formatRecordKey, recordNameOf } from '@belay/releases';
 import { Caches, Operations } from '@belay/runtime';
 import type { Finalizer } from './context';
@@ -48,7 +48,7 @@ export function startFinalizer(app: App): void {
 }
 
 /** Whether the watches have already shown that this deletion may go on, and so have enqueued it. */
-function isSeenReleasing(caches: Caches, owner: OwnerRef): boolean {
+function isSeenReleasing(caches: Caches, owner: Key & { uid: string }): boolean {
   const release = caches.releases.cached(owner);
   const claim = release && caches.claimOf(release);
   if (claim?.owner.uid !== owner.uid || !claim.terminating || !claim.hasFinalizer) return false;

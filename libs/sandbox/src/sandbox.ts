@@ -106,7 +106,8 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
         BELAY_KUSTOMIZE: kustomize,
         KUBECONFIG: writeKubeconfig(join(dir, `${name}.kubeconfig`), { ...plane.access(), token }),
       };
-      const onExit = (how: string): void => onProgress?.(`The ${name} app ${how}, and is started again. See ${logFile}`);
+      const onExit = (how: string): void =>
+        onProgress?.(`The ${name} app ${how}, and is started again. See ${logFile}`);
       const bundle = entryPointFor(appsDir, name);
       const supervised = await withWebhookPort(name, (webhook) =>
         supervise({ name, bundle, args, env: { ...env, ...webhook }, logFile }, { signal, onExit }),

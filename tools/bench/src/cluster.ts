@@ -4,7 +4,14 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { createNamespace, makeTenant, privateHome, startControlPlane, startWorkloads, type ControlPlane } from '@belay/sandbox';
+import {
+  createNamespace,
+  makeTenant,
+  privateHome,
+  startControlPlane,
+  startWorkloads,
+  type ControlPlane,
+} from '@belay/sandbox';
 import { execa } from 'execa';
 import { samplesOf, type MetricSample } from './metrics';
 

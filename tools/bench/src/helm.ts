@@ -33,7 +33,11 @@ export async function prepareHelm(
 }
 
 /** Prepares runs of the benchmark's chart, each with the identity that Belay would have. */
-export async function bareHelm(cluster: BenchCluster, keys: BenchKey[], round: number): Promise<() => Promise<unknown>> {
+export async function bareHelm(
+  cluster: BenchCluster,
+  keys: BenchKey[],
+  round: number,
+): Promise<() => Promise<unknown>> {
   const runs = await Promise.all(
     keys.map((key) =>
       prepareHelm(cluster, key, {

@@ -29,7 +29,11 @@ export function readOptions(argv: string[]): Options {
     .option('--releases <count>', 'releases that each contender installs, upgrades and deletes', count, 200)
     .option('--scale <count>', 'releases in the large cluster', count, 2000)
     .option('--chart <folder>', 'a large chart, such as kube-prometheus-stack', chartFolder)
-    .option('--value <path>', 'the number in its values that each upgrade changes', 'prometheus.prometheusSpec.replicas')
+    .option(
+      '--value <path>',
+      'the number in its values that each upgrade changes',
+      'prometheus.prometheusSpec.replicas',
+    )
     .addOption(new Option('--docs', 'write the results into docs/performance.md').conflicts(['releases', 'scale']))
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
     .parse(argv);
@@ -42,7 +46,10 @@ export function readOptions(argv: string[]): Options {
   if (only.includes('scale') && options.scale <= options.releases) {
     command.error('error: --scale must be more than --releases');
   }
-  if (REAL_FLUX && !['helm-controller', 'source-controller', 'crds'].every((name) => existsSync(join(REAL_FLUX ?? '', name)))) {
+  if (
+    REAL_FLUX &&
+    !['helm-controller', 'source-controller', 'crds'].every((name) => existsSync(join(REAL_FLUX ?? '', name)))
+  ) {
     command.error(`error: BELAY_TEST_FLUX names ${REAL_FLUX}, which lacks helm-controller, source-controller or crds/`);
   }
 

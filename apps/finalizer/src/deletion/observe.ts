@@ -1,6 +1,14 @@
 import { crdName, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import { CustomResourceDefinitions, formatKey, hasFinalizer, isTerminating, metadataOnly, type Key, type ReadFrom } from '@belay/k8s';
+import {
+  CustomResourceDefinitions,
+  formatKey,
+  hasFinalizer,
+  isTerminating,
+  metadataOnly,
+  type Key,
+  type ReadFrom,
+} from '@belay/k8s';
 import {
   chainOfDependencies,
   dependenciesOf,

@@ -9,7 +9,7 @@ import { clearIntent, removeUninstallFinalizer } from '../writes';
 import { orphan } from './actions/orphan';
 import { startUninstall } from './actions/start-uninstall';
 import { decideDeletion, endingOf } from './decide';
-import { deletionOf, isFirstAttempt, type Deletion } from './facts';
+import { deletionOf, isFirstAttempt, runningHook, type Deletion } from './facts';
 import { observeDeletion, observeUnderLock, type ObservedDeletion } from './observe';
 import { reportPending, reportQueued } from './status';
 
@@ -23,13 +23,20 @@ export async function checkDeletion(finalizer: Finalizer, release: Release): Pro
   const claim = caches.claimOf(release);
   const record = await caches.record('cached', recordNameOf(claim));
   if (!record || record.spec.intent || (await isBelayNamespaceTerminating(finalizer, 'cached'))) return undefined;
-  const isStarted =
-    operations.isRunning(record.metadata.name) && isFirstAttempt(record) && claim.deletion.policy === 'Uninstall';
-  const isWaiting =
-    record.spec.previousOwner?.uid === claim.owner.uid ||
-    (isOwner(record, claim) &&
-      (record.spec.phase === 'Owned' || isStarted || (await liveLock(app, record)) !== undefined));
-  return isWaiting ? requeueAfter(nextPoll(app, deletionOf(release, claim))) : undefined;
+  const deletion = deletionOf(release, claim);
+  if (record.spec.previousOwner?.uid === claim.owner.uid) return requeueAfter(nextPoll(app, deletion));
+  if (!isOwner(record, claim)) return undefined;
+  const isLocked = (await liveLock(app, record)) !== undefined;
+  const isStarted = operations.isRunning(record.metadata.name) && deletion.policy === 'Uninstall';
+  // In a mass deletion each Release waits here for its turn, and polling would take the time of those that have theirs.
+  if (isStarted ? isRoutine(finalizer, record) : record.spec.phase === 'Owned' && !isLocked)
+    return requeueAfter(app.settings.recheck);
+  return isLocked || record.spec.phase === 'Owned' ? requeueAfter(nextPoll(app, deletion)) : undefined;
+}
+
+/** Whether the record's uninstall has nothing to report but that it has begun, which it does itself. */
+function isRoutine({ operations }: Finalizer, record: Ownership): boolean {
+  return isFirstAttempt(record) && !operations.lastError(record.metadata.name) && !runningHook(record.spec.journal);
 }
 
 /** Reconciles a Release that is terminating. */
@@ -82,7 +89,7 @@ export async function advanceDeletion(
       return requeueAfter(0);
     case 'uninstall':
       startUninstall(context, observed.facts, observeAgain);
-      return requeueAfter(release ? nextPoll(context.app, deletion) : recheck);
+      return requeueAfter(release && record && !isRoutine(context, record) ? nextPoll(context.app, deletion) : recheck);
     case 'wait':
     case 'blocked': {
       if (release) await reportPending(context, release, decision, observed.cluster);

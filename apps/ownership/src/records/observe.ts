@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Releases, type OwnerRef, type Ownership } from '@belay/api';
+import { Releases, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import { formatKey, parseKey } from '@belay/k8s';
 import {
@@ -97,7 +97,7 @@ export async function observeLoneDeletion(app: App, caches: Caches, recordKey: R
 }
 
 /** Returns the owner's claim if there is no other, it is local, and only its finalizer keeps it from going. */
-export function findLoneDeletion([claim, ...others]: readonly Claim[], owner: OwnerRef): Claim | undefined {
+export function findLoneDeletion([claim, ...others]: readonly Claim[], owner: { uid: string }): Claim | undefined {
   const isAlone = claim?.owner.uid === owner.uid && others.length === 0;
   return isAlone && claim.terminating && claim.hasFinalizer && !claim.access.kubeConfig ? claim : undefined;
 }

@@ -118,7 +118,11 @@ async function upgradeInTurns([ours, theirs]: [Side, Side]): Promise<[Upgrades, 
   return results;
 }
 
-async function upgrade({ cluster, auditLog, userAgent, prepare }: Side, round: number, result: Upgrades): Promise<void> {
+async function upgrade(
+  { cluster, auditLog, userAgent, prepare }: Side,
+  round: number,
+  result: Upgrades,
+): Promise<void> {
   const lines = (): string[] => readFileSync(auditLog, 'utf8').split('\n').slice(0, -1);
   const from = lines().length;
   result.times.push(await timed(await prepare(round)));
@@ -130,7 +134,8 @@ async function upgrade({ cluster, auditLog, userAgent, prepare }: Side, round: n
     .map(({ objectRef }) => `${objectRef.resource}/${objectRef.name}`);
   const { changed, unchanged } = await compareRevisions(cluster, round);
   // This also shows that the audit log names the objects as the manifest does.
-  if (!written.some((id) => changed.has(id))) throw new Error('The value changes no object. Name another with --value.');
+  if (!written.some((id) => changed.has(id)))
+    throw new Error('The value changes no object. Name another with --value.');
   result.writes = Math.max(result.writes, written.filter((id) => unchanged.has(id)).length);
   result.unchanged = unchanged.size;
 }

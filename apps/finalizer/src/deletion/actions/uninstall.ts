@@ -43,7 +43,11 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
   // The engine saves its journal before it changes anything, so `Purging` needs no write of its own.
   const purging = facts.storage.ok && facts.storage.history.length > 0 && ({ uninstall: 'Purging' } as const);
   const update: HeldLock['update'] = (change) => held.update((spec) => ({ ...change(spec), ...purging }));
-  const engine = lockedRelease(releaseContext(context, cluster, location.storage, held.signal), { ...held, update }, record);
+  const engine = lockedRelease(
+    releaseContext(context, cluster, location.storage, held.signal),
+    { ...held, update },
+    record,
+  );
   const result = await runEngine(attempt, engine);
   if (!result.ok && !plan.lastAttemptBecause) {
     const attempts = await countFailure(attempt, blockerOf(deletion, result));
