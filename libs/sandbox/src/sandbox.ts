@@ -30,6 +30,8 @@ export interface SandboxOptions {
   chartDir?: string;
   /** Environment for the apps, on top of their Deployments'. The kubeconfig and every address are the sandbox's own. */
   settings?: AppEnvironment;
+  /** The apps that run. By default all. */
+  apps?: readonly AppName[];
   /** Runs every app in one process, as the chart's value of that name does. */
   singleProcess?: boolean;
   /** Further flags for kube-apiserver. */
@@ -59,9 +61,9 @@ export interface Sandbox {
 export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   const { appsDir, chartDir = join(appsDir, '../../deploy/chart'), settings = {}, onProgress, signal } = options;
   const dir = resolve(options.dir);
-  const { singleProcess = false, flags } = options;
+  const { apps = APP_NAMES, singleProcess = false, flags } = options;
   const programOf = (name: AppName): Program => (singleProcess ? 'all' : name);
-  const programs = [...new Set(APP_NAMES.map(programOf))];
+  const programs = [...new Set(apps.map(programOf))];
   // A missing build is reported before anything is fetched or started.
   for (const name of programs) entryPointFor(appsDir, name);
   await ensurePrograms(['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server'], { onProgress, signal });

@@ -87,7 +87,7 @@ export function namespacesOf(keys: readonly BenchKey[]): string[] {
 }
 
 /** Every request that the API server has answered, by its own count. */
-export async function requestsSoFar({ client }: BenchCluster): Promise<MetricSample[]> {
+export async function requestsSoFar({ client }: Pick<BenchCluster, 'client'>): Promise<MetricSample[]> {
   const request = { method: 'GET', path: '/metrics', headers: {}, signal: AbortSignal.timeout(30_000) };
   return samplesOf(await text(await client.connection.send(request)), 'apiserver_request_total');
 }

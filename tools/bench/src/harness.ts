@@ -2,6 +2,7 @@
 /* eslint-disable @nx/enforce-module-boundaries */
 export { packageChart } from '../../e2e/src/harness/charts';
 export { eventually } from '../../e2e/src/harness/eventually';
+export { simulateStatus } from '../../e2e/src/harness/simulated-status';
 export { WorkloadRules } from '../../e2e/src/harness/workload-rules';
 export { HelmCharts, HelmRepositories, installFluxCrds } from '../../e2e/src/harness/flux/crds';
 export { REAL_FLUX } from '../../e2e/src/harness/flux/real';

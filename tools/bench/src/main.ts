@@ -11,17 +11,20 @@ import { drawRates } from './drawing';
 import { startFlux } from './flux';
 import { startBareHelm } from './helm';
 import { measureGrowth } from './measures/growth';
+import { measureGuard } from './measures/guard';
 import { measureLargeChart } from './measures/large-chart';
 import { measureLatency } from './measures/latency';
 import { measureMemory } from './measures/memory';
 import { measureScale } from './measures/scale';
+import { measureSets } from './measures/sets';
 import { measureThroughput, throughputFigures } from './measures/throughput';
-import { readOptions, type Options } from './options';
+import { measureWaiting } from './measures/waiting';
+import { readOptions, SECTIONS, type Options } from './options';
 import { report, withReport, type Results } from './report';
 
 const DOCS = fileURLToPath(new URL('../../../docs', import.meta.url));
 
-async function measure(options: Options, dir: string, { throughputs, figures, growth }: Results): Promise<void> {
+async function measure(options: Options, dir: string, { throughputs, figures, growth, sets }: Results): Promise<void> {
   const { only, releases, scale, chart, value } = options;
   const withBelay = <T>(name: string, work: (belay: Belay) => Promise<T>): Promise<T> =>
     using(Belay.start(join(dir, name)), work);
@@ -48,6 +51,9 @@ async function measure(options: Options, dir: string, { throughputs, figures, gr
   if (begin('latency')) figures.push(...(await withBelay('single', measureLatency)));
   if (chart && begin('chart')) figures.push(...(await measureLargeChart(join(dir, 'chart'), chart, value)));
   if (begin('memory')) figures.push(...(await measureMemory(join(dir, 'memory'), Math.ceil(releases / 2))));
+  if (begin('guard')) figures.push(...(await withBelay('guard', measureGuard)));
+  if (begin('waiting')) figures.push(...(await withBelay('waiting', measureWaiting)));
+  if (begin('sets')) sets.push(...(await measureSets(join(dir, 'sets'))));
   if (begin('growth')) growth.push(...(await withBelay('growth', measureGrowth)));
 }
 
@@ -64,8 +70,8 @@ async function describeMachine(): Promise<string> {
 
 const options = readOptions(process.argv);
 const dir = mkdtempSync(join(tmpdir(), 'belay-bench-'));
-const results: Results = { machine: await describeMachine(), throughputs: [], figures: [], growth: [] };
-const print = (): void => console.log(report({ ...results, figures: [...results.figures, ...results.growth] }));
+const results: Results = { machine: await describeMachine(), throughputs: [], figures: [], growth: [], sets: [] };
+const print = (): void => console.log(report({ ...results, figures: [...results.figures, ...results.growth, ...results.sets] }));
 const removeDir = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
 // The sandbox's programs end with this process.
 process.on('SIGINT', () => {
@@ -78,8 +84,10 @@ try {
   await measure(options, dir, results).finally(print);
   if (options.docs) {
     const page = join(DOCS, 'performance.md');
-    const growth = report({ machine: results.machine, throughputs: [], figures: results.growth });
-    if (results.growth.length > 0) writeFileSync(page, withReport(readFileSync(page, 'utf8'), growth, 'growth'));
+    for (const section of SECTIONS.filter((each) => options.only.includes(each))) {
+      const table = report({ machine: results.machine, throughputs: [], figures: results[section] });
+      writeFileSync(page, withReport(readFileSync(page, 'utf8'), table, section));
+    }
     if (results.throughputs.length > 0) {
       writeFileSync(page, withReport(readFileSync(page, 'utf8'), report(results)));
       writeFileSync(join(DOCS, 'performance.svg'), drawRates(results.throughputs));

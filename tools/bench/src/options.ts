@@ -4,8 +4,10 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { REAL_FLUX } from './harness';
 
 /** The parts of a whole run. */
-const PARTS = ['helm', 'flux', 'throughput', 'scale', 'latency', 'chart', 'memory'] as const;
-type Part = (typeof PARTS)[number] | 'growth';
+const PARTS = ['helm', 'flux', 'throughput', 'scale', 'latency', 'chart', 'memory', 'guard', 'waiting'] as const;
+/** Each of these is run by itself, and has a table of its own in the docs. */
+export const SECTIONS = ['growth', 'sets'] as const;
+type Part = (typeof PARTS)[number] | (typeof SECTIONS)[number];
 
 export interface Options {
   only: readonly Part[];
@@ -24,7 +26,7 @@ export function readOptions(argv: string[]): Options {
         "BELAY_TEST_FLUX names the folder with Flux's programs.",
     )
     .addOption(
-      new Option('--only <parts...>', 'what to measure').choices([...PARTS, 'growth']).default(PARTS, 'all but growth'),
+      new Option('--only <parts...>', 'what to measure').choices([...PARTS, ...SECTIONS]).default(PARTS, 'all but growth and sets'),
     )
     .option('--releases <count>', 'releases that each contender installs, upgrades and deletes', count, 200)
     .option('--scale <count>', 'releases in the large cluster', count, 2000)
@@ -40,8 +42,9 @@ export function readOptions(argv: string[]): Options {
   const options = command.opts<Options>();
   const { only, docs } = options;
   if (process.platform !== 'linux') command.error('error: the benchmark reads /proc, so it needs Linux');
-  if (docs && !PARTS.every((part) => only.includes(part)) && only.join() !== 'growth') {
-    command.error('error: --docs goes with a whole run, or with --only growth, which has a table of its own');
+  const chosen = PARTS.filter((part) => only.includes(part));
+  if (docs && chosen.length > 0 && chosen.length < PARTS.length) {
+    command.error('error: --docs goes with a whole run, or with --only growth or sets, which have tables of their own');
   }
   if (only.includes('scale') && options.scale <= options.releases) {
     command.error('error: --scale must be more than --releases');

@@ -8,10 +8,11 @@ export interface Results {
   figures: Figure[];
   /** These have a table of their own, since they can be measured alone. */
   growth: Figure[];
+  sets: Figure[];
 }
 
 /** The results as Markdown. */
-export function report({ machine, throughputs, figures }: Omit<Results, 'growth'>): string {
+export function report({ machine, throughputs, figures }: Omit<Results, 'growth' | 'sets'>): string {
   const rows = figures.map(({ measure, value, unit, target, detail }) => {
     if (!target) return [measure, digits(value) + unit, '', '', detail];
     const bound = 'atLeast' in target ? `at least ${digits(target.atLeast)}` : `at most ${digits(target.atMost)}`;
