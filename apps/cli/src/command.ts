@@ -33,7 +33,9 @@ export class BelayCommand extends Command {
   targetArgument(usage: '<name>' | '[name]', description: string): this {
     return this.argument(usage, `${description}; or ${ROLLOUTS}`, targetName).hook('preAction', (command) => {
       if (parseTarget(command.args[0]) && command.opts<ClusterOptions>().allNamespaces)
-        command.error('error: -A does not go with a ReleaseSet or a CatalogEntry. Give the namespace of a set with -n.');
+        command.error(
+          'error: -A does not go with a ReleaseSet or a CatalogEntry. Give the namespace of a set with -n.',
+        );
     });
   }
 

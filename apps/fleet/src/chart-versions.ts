@@ -13,8 +13,8 @@ export class ChartVersions {
   constructor(app: App, clusters: Clusters, onProgress: (key: string) => void) {
     this.resolver = new InputResolver(app, undefined, { onProgress });
     this.reader = {
-      ...liveReader(app.client),
       // A chart with a range is in a repository, so all that it can name is a Secret.
+      ...liveReader(app.client, () => Promise.resolve(false)),
       version(reference) {
         const secret = clusters.cachedSecret(reference);
         return secret && versionOf(secret);

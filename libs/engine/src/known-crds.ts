@@ -1,18 +1,24 @@
 // To parse a chart's CRDs and try each in a dry run can take seconds, and most upgrades change none of them.
 import { createHash } from 'node:crypto';
 import type { CrdFile } from '@belay/helm';
-import { CustomResourceDefinitions, ignoring, isForbidden, metadataOnly, type Connection } from '@belay/k8s';
+import {
+  CustomResourceDefinitions,
+  ignoring,
+  isForbidden,
+  metadataOnly,
+  type Connection,
+  type ObjectMeta,
+} from '@belay/k8s';
 import { hash } from '@belay/releases';
 import { LRUCache } from 'lru-cache';
 import type { ReleaseContext } from './context';
 import { inParallel } from './objects/api';
 import type { CrdPolicy } from './rules/crds';
-import type { LiveObject } from './rules/object';
 
 /** For each cluster. */
 const MAX_CRDS = 2000;
 
-type Crd = { metadata: Omit<LiveObject['metadata'], 'managedFields'> };
+type Crd = { metadata: Omit<ObjectMeta, 'creationTimestamp'> };
 
 const byConnection = new WeakMap<Connection, LRUCache<string, KnownCrds>>();
 

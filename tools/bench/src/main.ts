@@ -71,7 +71,8 @@ async function describeMachine(): Promise<string> {
 const options = readOptions(process.argv);
 const dir = mkdtempSync(join(tmpdir(), 'belay-bench-'));
 const results: Results = { machine: await describeMachine(), throughputs: [], figures: [], growth: [], sets: [] };
-const print = (): void => console.log(report({ ...results, figures: [...results.figures, ...results.growth, ...results.sets] }));
+const print = (): void =>
+  console.log(report({ ...results, figures: [...results.figures, ...results.growth, ...results.sets] }));
 const removeDir = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
 // The sandbox's programs end with this process.
 process.on('SIGINT', () => {

@@ -26,7 +26,9 @@ export function readOptions(argv: string[]): Options {
         "BELAY_TEST_FLUX names the folder with Flux's programs.",
     )
     .addOption(
-      new Option('--only <parts...>', 'what to measure').choices([...PARTS, ...SECTIONS]).default(PARTS, 'all but growth and sets'),
+      new Option('--only <parts...>', 'what to measure')
+        .choices([...PARTS, ...SECTIONS])
+        .default(PARTS, 'all but growth and sets'),
     )
     .option('--releases <count>', 'releases that each contender installs, upgrades and deletes', count, 200)
     .option('--scale <count>', 'releases in the large cluster', count, 2000)

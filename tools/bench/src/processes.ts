@@ -23,7 +23,7 @@ export function memoryOf(pid: number | undefined): { now: number; peak: number }
   return { now: field('VmRSS'), peak: field('VmHWM') };
 }
 
-function childrenOf(pid: number | undefined): number[] {
+export function childrenOf(pid: number | undefined): number[] {
   return numbers.parse(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean));
 }
 

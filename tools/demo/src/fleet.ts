@@ -42,12 +42,16 @@ export const fleet: DemoStep = {
   title: 'A bad change stops at the canary',
   async run(demo) {
     const { sandbox } = demo;
-    say('Two more clusters start. A ReleaseSet selects their kubeconfig Secrets, and names the canary as its first stage.');
+    say(
+      'Two more clusters start. A ReleaseSet selects their kubeconfig Secrets, and names the canary as its first stage.',
+    );
     const kubeconfigs: string[] = [];
     for (const [name, labels] of Object.entries(CLUSTERS)) {
       const { plane, workloads } = await sandbox.addCluster({ namespace: NAMESPACE, name, labels });
       // In either cluster, a Deployment with this image would never get ready.
-      new WorkloadRules(workloads).fail({ where: ({ object }) => JSON.stringify(object.spec).includes('nginx:broken') });
+      new WorkloadRules(workloads).fail({
+        where: ({ object }) => JSON.stringify(object.spec).includes('nginx:broken'),
+      });
       kubeconfigs.push(plane.kubeconfig);
     }
     const revisions = (): Promise<string[][]> => Promise.all(kubeconfigs.map(revisionsIn));

@@ -223,4 +223,16 @@ const uninstall: DemoStep = {
   },
 };
 
-export const STEPS: DemoStep[] = [install, upgrade, crash, keep, review, incident, rename, replace, uninstall, catalog, fleet];
+export const STEPS: DemoStep[] = [
+  install,
+  upgrade,
+  crash,
+  keep,
+  review,
+  incident,
+  rename,
+  replace,
+  uninstall,
+  catalog,
+  fleet,
+];

@@ -116,7 +116,9 @@ async function diff(session: Session, name: string | undefined, options: Options
 function withOwners(owners: readonly Owner[], rest: Pick<Client, 'get'>): Pick<Client, 'get'> {
   return {
     async get(kind, key, call) {
-      const owner = owners.find((each) => kindOf(each).kind === kind.kind && formatKey(each.metadata) === formatKey(key));
+      const owner = owners.find(
+        (each) => kindOf(each).kind === kind.kind && formatKey(each.metadata) === formatKey(key),
+      );
       return owner ? kind.schema.parse(owner) : rest.get(kind, key, call);
     },
   };

@@ -70,7 +70,10 @@ async function template(name: string | undefined, options: Options): Promise<voi
       if (each.type !== 'release') throw new Error(each.message);
       print(await linesFor(renderer, each.release, options));
     } catch (error) {
-      note({ text: 'error: ', tone: 'bad' }, `${each.source.locate()}: Release ${formatKey(each.key)}: ${messageOf(error)}`);
+      note(
+        { text: 'error: ', tone: 'bad' },
+        `${each.source.locate()}: Release ${formatKey(each.key)}: ${messageOf(error)}`,
+      );
       process.exitCode = FAILURE;
     }
   }

@@ -19,7 +19,8 @@ const EXTENSION = /\.(?:ya?ml|json)$/i;
 /** The objects in files, in folders and their subfolders, and for `-` on stdin. Lists are flattened. */
 export async function readObjects(paths: readonly string[]): Promise<FileObject[]> {
   const objects: FileObject[] = [];
-  for await (const { file, content, isInFolder } of readFiles(paths)) objects.push(...objectsIn(file, content, isInFolder));
+  for await (const { file, content, isInFolder } of readFiles(paths))
+    objects.push(...objectsIn(file, content, isInFolder));
   return objects;
 }
 

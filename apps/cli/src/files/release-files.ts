@@ -73,7 +73,9 @@ export class ReleaseFiles {
       ...this.releases.map(({ release }) => release.metadata.name),
       ...this.owners.map(({ kind, name }) => `${kind.kind.toLowerCase()}/${name}`),
     ]);
-    throw new Error(`The files have no ${target?.kind.kind ?? Releases.kind} ${target?.name ?? argument}. They have: ${names}.`);
+    throw new Error(
+      `The files have no ${target?.kind.kind ?? Releases.kind} ${target?.name ?? argument}. They have: ${names}.`,
+    );
   }
 
   /** Undefined if the files do not have it. An object is checked only once a Release needs it. */
@@ -139,7 +141,10 @@ export class ReleaseFiles {
       const problem = "may have only lower-case letters, digits, '-' and '.'";
       throw new Error(`${object.locate(['metadata', wrong])}: metadata.${wrong}: ${problem}.`);
     }
-    const key = { name: named.name, ...(ownerKind?.namespaced !== false && { namespace: named.namespace || defaultNamespace }) };
+    const key = {
+      name: named.name,
+      ...(ownerKind?.namespaced !== false && { namespace: named.namespace || defaultNamespace }),
+    };
     const id = `${String(kind)} ${formatKey(key)}`;
     if (sops !== undefined && isSource) return warn(`Skipping ${object.locate()}: ${id} is encrypted.`);
     const earlier = this.objects.get(id)?.object;
@@ -150,7 +155,13 @@ export class ReleaseFiles {
     const metadata = { ...key, uid: randomUUID(), resourceVersion: '0', generation: 1, creationTimestamp };
     this.objects.set(id, { object, metadata });
     if (kind === Releases.kind) this.releases.push({ release: admit(Releases, object, metadata), source: object });
-    if (ownerKind) this.owners.push({ kind: ownerKind, name: key.name, source: object, admit: () => admit(ownerKind, object, metadata) });
+    if (ownerKind)
+      this.owners.push({
+        kind: ownerKind,
+        name: key.name,
+        source: object,
+        admit: () => admit(ownerKind, object, metadata),
+      });
   }
 
   /** Only the keys of a Secret count here, and SOPS leaves those and the labels readable. */

@@ -53,9 +53,13 @@ export async function getOwner({ client, namespace, flags }: Session, target: Ta
   const owner = await client.get(kind, key);
   if (owner) return owner;
   if (!(await client.listIfServed(kind, { namespace: key.namespace }).catch(() => [])))
-    throw new Error(`The cluster at ${client.connection.server} has no CRD ${crdName(kind)}. Check the context, or install Belay there.`);
+    throw new Error(
+      `The cluster at ${client.connection.server} has no CRD ${crdName(kind)}. Check the context, or install Belay there.`,
+    );
   const list = new CommandLines(flags).kubectl('get', kind.plural, ...(kind.namespaced ? ['-A'] : []));
-  throw new Error(`There is no ${kind.kind} ${key.name}${key.namespace ? ` in namespace ${key.namespace}` : ''}. To list them: ${list}`);
+  throw new Error(
+    `There is no ${kind.kind} ${key.name}${key.namespace ? ` in namespace ${key.namespace}` : ''}. To list them: ${list}`,
+  );
 }
 
 export function releasesOf(owner: Owner): Selection {
@@ -65,7 +69,8 @@ export function releasesOf(owner: Owner): Selection {
 
 export async function readRollout({ client }: Session, owner: Owner): Promise<Rollout> {
   const releases = await ifReadable(client.list(Releases, releasesOf(owner)));
-  if (!releases) return { owner, members: [], gaps: ['You may not list its Releases, so only its own status is shown.'] };
+  if (!releases)
+    return { owner, members: [], gaps: ['You may not list its Releases, so only its own status is shown.'] };
   const members = await (isSet(owner) ? clustersOf(client, owner, releases) : instancesOf(client, owner, releases));
   if (members) return { owner, members, gaps: [] };
   const unread = isSet(owner) ? 'the Secrets and Clusters of its namespace' : 'its instances';
@@ -119,7 +124,11 @@ export async function listInstances(client: Client, entry: CatalogEntry): Promis
   return ifReadable(client.listIfServed(instanceKindOf(entry)).then((found) => found ?? []));
 }
 
-async function instancesOf(client: Client, entry: CatalogEntry, releases: Release[]): Promise<ReadMember[] | undefined> {
+async function instancesOf(
+  client: Client,
+  entry: CatalogEntry,
+  releases: Release[],
+): Promise<ReadMember[] | undefined> {
   const instances = await listInstances(client, entry);
   return instances && membersOfEntry(entry, entryRevisionsOf(entry)[0], instances, releases);
 }

@@ -38,9 +38,12 @@ export async function plannedReleases(client: Client, owner: Owner): Promise<Pla
   const problem = isSet(owner) ? templateProblem(templateOf(owner)) : entryTemplateProblem(owner);
   if (problem) throw new Error(problem);
   const releases = await ifReadable(client.listIfServed(Releases, releasesOf(owner)).then((found) => found ?? []));
-  const planned = releases && (await (isSet(owner) ? ofSet(client, owner, releases) : ofEntry(client, owner, releases)));
+  const planned =
+    releases && (await (isSet(owner) ? ofSet(client, owner, releases) : ofEntry(client, owner, releases)));
   if (!planned) {
-    const members = isSet(owner) ? 'the Secrets, Clusters and Releases of its namespace' : 'its instances and their Releases';
+    const members = isSet(owner)
+      ? 'the Secrets, Clusters and Releases of its namespace'
+      : 'its instances and their Releases';
     throw new Forbidden(`You may not list ${members}.`);
   }
   const order = stagesOf(owner.spec.rollout).map(({ name }) => name);
@@ -62,7 +65,9 @@ async function ofSet(client: Client, set: ReleaseSet, all: Release[]): Promise<P
   const planned = selected.map((cluster) => forCluster(set, cluster, releases.get(cluster.name)));
   const { whenUnselected, clusters } = set.spec;
   if (whenUnselected === 'Keep') return planned;
-  const deselected = new Set(candidates.filter(({ labels }) => !selects(clusters.selector, labels)).map(({ uid }) => uid));
+  const deselected = new Set(
+    candidates.filter(({ labels }) => !selects(clusters.selector, labels)).map(({ uid }) => uid),
+  );
   const message =
     `Its cluster is no longer selected, and whenUnselected is ${whenUnselected}.` +
     (selected.length > 0 ? '' : ' But an edited selector that selects no cluster at all deletes nothing.');
@@ -75,7 +80,11 @@ async function ofSet(client: Client, set: ReleaseSet, all: Release[]): Promise<P
 
 function forCluster(set: ReleaseSet, cluster: Cluster, live?: Release): Planned {
   const { namespace, name } = set.metadata;
-  const place = { key: { namespace, name: releaseNameOf(name, cluster.name) }, member: cluster.name, stage: stageOf(set, cluster.labels) };
+  const place = {
+    key: { namespace, name: releaseNameOf(name, cluster.name) },
+    member: cluster.name,
+    stage: stageOf(set, cluster.labels),
+  };
   const rendered = releaseFor(set, templateOf(set, pinnedVersionOf(set)), cluster);
   if (!rendered.ok) return { ...place, type: 'error', message: rendered.message };
   return { ...place, type: 'release', release: over(live, rendered.release, set), live };
@@ -103,7 +112,10 @@ async function ofEntry(client: Client, entry: CatalogEntry, releases: Release[])
 function over(live: Release | undefined, { metadata, spec }: Draft<Release>, owner: Owner): Release {
   if (!live) {
     const { uid, resourceVersion, creationTimestamp } = owner.metadata;
-    return Releases.schema.parse({ metadata: { ...metadata, uid, resourceVersion, creationTimestamp, generation: 1 }, spec });
+    return Releases.schema.parse({
+      metadata: { ...metadata, uid, resourceVersion, creationTimestamp, generation: 1 },
+      spec,
+    });
   }
   const wanted = { ...spec, ...(live.spec.suspend !== undefined && !isHeld(live) && { suspend: live.spec.suspend }) };
   const isSame = reportedRollback(live) !== undefined || isDeepStrictEqual(wanted, live.spec);
@@ -122,7 +134,10 @@ export function releasesWithoutCluster(
   const selected = matchingClusters(set, candidates);
   if (selected.length > 0) return { planned: selected.map((cluster) => forCluster(set, cluster)) };
   const { matchLabels, matchExpressions = [] } = set.spec.clusters.selector;
-  const named = [...JSON.stringify(set.spec).matchAll(/\$\{cluster\.labels\.([-\w./]+)\}/g)].map(([, key]) => [key, MADE_UP]);
+  const named = [...JSON.stringify(set.spec).matchAll(/\$\{cluster\.labels\.([-\w./]+)\}/g)].map(([, key]) => [
+    key,
+    MADE_UP,
+  ]);
   const required = matchExpressions.flatMap(({ key, operator, values }) =>
     operator === 'In' || operator === 'Exists' ? [[key, values?.[0] ?? MADE_UP]] : [],
   );

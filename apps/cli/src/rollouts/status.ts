@@ -41,7 +41,16 @@ export async function rolloutStatus(session: Session, target: Target, options: O
 
   const screen = screenOf();
   const noun = nounOf(owner);
-  const table = new Table(screen, ['STAGE', noun.toUpperCase(), 'UPDATED', 'STATUS', 'REVISION', 'CHART', 'HEALTHY', 'MESSAGE']);
+  const table = new Table(screen, [
+    'STAGE',
+    noun.toUpperCase(),
+    'UPDATED',
+    'STATUS',
+    'REVISION',
+    'CHART',
+    'HEALTHY',
+    'MESSAGE',
+  ]);
   const toRow = (item: MemberSummary): TextSpan[] => [
     item.stage ?? '-',
     item.member,
@@ -54,17 +63,24 @@ export async function rolloutStatus(session: Session, target: Target, options: O
   else print(watch ? [object, ...items].flatMap((each) => stream(each) ?? []) : formatData(output, listing));
 
   if (watch) {
-    await watchRollout(session, { owner, listing, belayNamespace }, {
-      object: (changed) => print(stream(changed) ?? heading(changed, noun, screen)),
-      item: (changed) => print(stream(changed) ?? table.extend([toRow(changed)])),
-    });
+    await watchRollout(
+      session,
+      { owner, listing, belayNamespace },
+      {
+        object: (changed) => print(stream(changed) ?? heading(changed, noun, screen)),
+        item: (changed) => print(stream(changed) ?? table.extend([toRow(changed)])),
+      },
+    );
   } else if (!output && [object, ...items].some(isTroubled)) {
     pointToWhy(new CommandLines(session.flags), wordsFor(owner));
   }
 }
 
 async function readListing(session: Session, owner: Owner, belayNamespace: string): Promise<Listing> {
-  const [rollout, { outage }] = await Promise.all([readRollout(session, owner), findWriter(session, owner, belayNamespace)]);
+  const [rollout, { outage }] = await Promise.all([
+    readRollout(session, owner),
+    findWriter(session, owner, belayNamespace),
+  ]);
   const warnings = [...(outage ? [`${outage} The status is stale.`] : []), ...rollout.gaps];
   return { warnings, object: summarizeOwner(owner), items: summarizeMembers(rollout) };
 }
@@ -110,7 +126,9 @@ async function watchRollout(
   let shown = listing;
   const refresh = async (): Promise<void> => {
     const live = owners.cached(owner.metadata);
-    const next = live ? await readListing(session, live, belayNamespace) : { ...shown, object: { ...shown.object, ...gone }, items: [] };
+    const next = live
+      ? await readListing(session, live, belayNamespace)
+      : { ...shown, object: { ...shown.object, ...gone }, items: [] };
     const before = new Map(shown.items.map((item) => [item.member, item]));
     for (const warning of next.warnings) if (!shown.warnings.includes(warning)) warn(warning);
     for (const item of next.items) {

@@ -21,7 +21,12 @@ function nameOf(owner: Owner): string {
   return describeOwner(summarizeOwner(owner));
 }
 
-export async function setSuspended(session: Session, target: Target, isToSuspend: boolean, options: RequestOptions): Promise<void> {
+export async function setSuspended(
+  session: Session,
+  target: Target,
+  isToSuspend: boolean,
+  options: RequestOptions,
+): Promise<void> {
   const owner = await withProgress('Reading the cluster', () => getOwner(session, target));
   let wasSuspended = false;
   const written = await session.client.patch(target.kind, owner, (live) => {
@@ -33,13 +38,19 @@ export async function setSuspended(session: Session, target: Target, isToSuspend
   const effect = isSet(owner)
     ? 'It creates, changes and deletes no Release. Each goes on with the spec that it has.'
     : "No further instance gets a change of it. Tenants' own edits go on.";
-  const outcomes = isToSuspend ? [`is suspended. ${effect}`, 'was already suspended.'] : ['was not suspended.', 'is resumed.'];
+  const outcomes = isToSuspend
+    ? [`is suspended. ${effect}`, 'was already suspended.']
+    : ['was not suspended.', 'is resumed.'];
   say(`${nameOf(owner)} ${outcomes[Number(wasSuspended)]}`);
   const { outage } = await findWriter(session, owner, options.belayNamespace);
   if (outage) warn(`${outage} ${STORED}`);
 }
 
-export async function approveStage(session: Session, target: Target, options: RequestOptions & { plan?: string }): Promise<void> {
+export async function approveStage(
+  session: Session,
+  target: Target,
+  options: RequestOptions & { plan?: string },
+): Promise<void> {
   const run = new CommandLines(session.flags);
   const owner = await withProgress('Reading the cluster', () => getOwner(session, target));
   const { metadata, status } = owner;
@@ -58,7 +69,13 @@ export async function approveStage(session: Session, target: Target, options: Re
 
   const members = summarizeMembers(await readRollout(session, owner)).filter((each) => each.stage === stage);
   const size = counted(status.rollout.stages.find(({ name }) => name === stage)?.members ?? 0, nounOf(owner));
-  const names = members.length > 0 ? `: ${listSome(members.map(({ member }) => member), 10)}` : '';
+  const names =
+    members.length > 0
+      ? `: ${listSome(
+          members.map(({ member }) => member),
+          10,
+        )}`
+      : '';
   say({ text: `Plan ${plan} of ${nameOf(owner)}`, tone: 'strong' }, ` starts stage ${stage}, with ${size}${names}.`);
   say({ text: `For every object and field, run: ${run.belay('diff', ...wordsFor(owner))}`, tone: 'faint' });
   if (options.plan !== undefined && options.plan !== plan) {
@@ -68,7 +85,10 @@ export async function approveStage(session: Session, target: Target, options: Re
   }
 
   const belay = await findWriter(session, owner, options.belayNamespace);
-  const key = { namespace: metadata.namespace ?? belay.namespace, name: approvalNameOf(target.kind.kind, metadata.name) };
+  const key = {
+    namespace: metadata.namespace ?? belay.namespace,
+    name: approvalNameOf(target.kind.kind, metadata.name),
+  };
   await writeApproval(session, key, { kind: target.kind, metadata }, plan);
   say(`Plan ${plan} is approved.`);
   if (belay.outage) warn(`${belay.outage} ${STORED}`);
@@ -94,7 +114,12 @@ export function afterStageApproval(approved: RolloutStatus, live: Owner | undefi
 }
 
 /** Prints the progress. Returns undefined if the time is up. */
-async function untilStageEnds({ client }: Session, owner: Owner, approved: RolloutStatus, timeout: number): Promise<Outcome | undefined> {
+async function untilStageEnds(
+  { client }: Session,
+  owner: Owner,
+  approved: RolloutStatus,
+  timeout: number,
+): Promise<Outcome | undefined> {
   const { namespace, name, uid } = owner.metadata;
   const cache = new Cache(client, kindOf(owner), { log: userLog, optional: true, namespace, ...byName(name) });
   const stop = new AbortController();

@@ -90,7 +90,13 @@ function summarizeMember({ release, state, message, pinnedTo, isUnselected }: Re
         deleting: false,
       };
   if (state === 'held')
-    return { ...summary, state: 'paused', reason: 'AwaitingStage', message: 'It waits for its stage.', suspended: false };
+    return {
+      ...summary,
+      state: 'paused',
+      reason: 'AwaitingStage',
+      message: 'It waits for its stage.',
+      suspended: false,
+    };
   if (state === 'blocked' && message && (!release || summary.state === 'ready'))
     return { ...summary, state: 'stalled', reason: 'Blocked', message };
   const remark = isUnselected ? 'It is no longer selected.' : pinnedTo && `It is pinned to ${pinnedTo}.`;

@@ -16,7 +16,9 @@ export const ROLLOUT_KINDS: readonly Kind<Owner>[] = [ReleaseSets, CatalogEntrie
 /** Takes a kind as kubectl does. Returns undefined for a plain name, and for any other kind. */
 export function parseTarget(argument: string | undefined): Target | undefined {
   const [, type, name = ''] = /^([^/]+?)(?:\.belay\.dev)?\/(.*)$/s.exec(argument ?? '') ?? [];
-  const kind = ROLLOUT_KINDS.find(({ kind, plural }) => [kind.toLowerCase(), plural].includes(type?.toLowerCase() ?? ''));
+  const kind = ROLLOUT_KINDS.find(({ kind, plural }) =>
+    [kind.toLowerCase(), plural].includes(type?.toLowerCase() ?? ''),
+  );
   return kind && { kind, name };
 }
 

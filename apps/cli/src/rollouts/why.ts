@@ -19,18 +19,32 @@ import { isSet, nounOf, wordsFor, type Target } from './target';
 /** What `belay why -o` prints of a rollout: `release` explains the first member that is in its way. */
 type RolloutAnswer = WhyAnswer & { release?: WhyAnswer };
 
-export async function whyRollout(session: Session, target: Target, options: WhySources & { output?: Format }): Promise<void> {
+export async function whyRollout(
+  session: Session,
+  target: Target,
+  options: WhySources & { output?: Format },
+): Promise<void> {
   const run = new CommandLines(session.flags);
   const answer = await withProgress('Reading the cluster', () => explainRollout(session, target, options, run));
   if (options.output) return print(formatData(options.output, answer));
   const page = (each: WhyAnswer): string[] => {
     const { namespace, name } = each.object;
-    return render(each, screenOf(), Date.now(), run.belay('events', ...named({ namespace: namespace || 'default', name })));
+    return render(
+      each,
+      screenOf(),
+      Date.now(),
+      run.belay('events', ...named({ namespace: namespace || 'default', name })),
+    );
   };
   print([...page(answer), ...(answer.release ? ['', ...page(answer.release)] : [])]);
 }
 
-async function explainRollout(session: Session, target: Target, sources: WhySources, run: CommandLines): Promise<RolloutAnswer> {
+async function explainRollout(
+  session: Session,
+  target: Target,
+  sources: WhySources,
+  run: CommandLines,
+): Promise<RolloutAnswer> {
   const owner = await getOwner(session, target);
   const { namespace, name } = owner.metadata;
   const [rollout, { outage }, { timeline, gaps }] = await Promise.all([
@@ -50,7 +64,10 @@ async function explainRollout(session: Session, target: Target, sources: WhySour
     details: [
       ...detail('Members', describeCounts(object, nounOf(owner))),
       ...detail('Stages', stages && `${stages} updated.`),
-      ...detail('Releases', first && `${listSome(releases)}. ${releases.length > 1 ? 'The first' : 'It'} is explained below.`),
+      ...detail(
+        'Releases',
+        first && `${listSome(releases)}. ${releases.length > 1 ? 'The first' : 'It'} is explained below.`,
+      ),
     ],
     ...advise(rollout, troubled, run),
     timeline: foldRepeats(timeline),
@@ -82,7 +99,9 @@ function advise({ owner }: Rollout, troubled: readonly ReadMember[], run: Comman
   if (!isReportedOn(owner)) return { next: 'Belay is about to look at the change.', actions: [] };
 
   const release = troubled[0]?.release;
-  const skip = release && suggestion(`Go on without ${noun} ${troubled[0]?.name}`, run.belay('suspend', ...named(release.metadata)));
+  const skip =
+    release &&
+    suggestion(`Go on without ${noun} ${troubled[0]?.name}`, run.belay('suspend', ...named(release.metadata)));
   const byPhase: Record<RolloutStatus['phase'], Advice> = {
     Halted: {
       next: `No further ${noun} gets the change. Belay goes on if the failed ones recover.`,
@@ -102,13 +121,20 @@ function advise({ owner }: Rollout, troubled: readonly ReadMember[], run: Comman
     },
     Suspended: { next: 'Nothing, until it is resumed.', actions: [suggestion('Go on', run.belay('resume', ...words))] },
     Blocked: { next: `Belay goes on once each ${noun} of the stage has taken the change.`, actions: [table] },
-    Progressing: { next: 'Belay goes on by itself.', actions: [suggestion('Follow it', run.belay('status', ...words, '--watch'))] },
+    Progressing: {
+      next: 'Belay goes on by itself.',
+      actions: [suggestion('Follow it', run.belay('status', ...words, '--watch'))],
+    },
     Soaking: { next: 'Belay goes on by itself when the soak ends.', actions: [] },
     Finished: { next: 'Nothing, until it or its chart changes.', actions: troubled.length > 0 ? [table] : [] },
   };
   // A template or a chart that cannot be used leaves the rollout in the phase that it was in.
-  const isOwnFault = (state === 'stalled' || state === 'retrying') && troubled.length === 0 && rollout?.phase !== 'Halted';
+  const isOwnFault =
+    (state === 'stalled' || state === 'retrying') && troubled.length === 0 && rollout?.phase !== 'Halted';
   if (!rollout || isOwnFault)
-    return { next: `Each ${noun} keeps what it has. Belay goes on once the cause is gone.`, actions: [edit('If the cause is in its spec, correct that')] };
+    return {
+      next: `Each ${noun} keeps what it has. Belay goes on once the cause is gone.`,
+      actions: [edit('If the cause is in its spec, correct that')],
+    };
   return byPhase[rollout.phase];
 }

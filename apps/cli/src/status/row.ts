@@ -34,5 +34,8 @@ export function isTroubled({ state, health }: ObjectSummary): boolean {
 export function pointToWhy(run: CommandLines, words: readonly string[]): void {
   if (!process.stdout.isTTY) return;
   note('');
-  note({ text: 'For the cause and the way out: ', tone: 'faint' }, { text: run.belay('why', ...words), tone: 'command' });
+  note(
+    { text: 'For the cause and the way out: ', tone: 'faint' },
+    { text: run.belay('why', ...words), tone: 'command' },
+  );
 }

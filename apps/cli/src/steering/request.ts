@@ -1,6 +1,15 @@
 // What the commands that ask something of a Release share.
 import { Approvals, Releases, type Release } from '@belay/api';
-import { formatKey, isForbidden, isTerminating, messageOf, withMetadata, type Key, type Kind, type KubeObject } from '@belay/k8s';
+import {
+  formatKey,
+  isForbidden,
+  isTerminating,
+  messageOf,
+  withMetadata,
+  type Key,
+  type Kind,
+  type KubeObject,
+} from '@belay/k8s';
 import { describeOwner, linkOf } from '@belay/releases';
 import { describeScope, ifReadable, mayWatch, type ClusterOptions, type Session } from '../cluster';
 import { CommandLines, named } from '../command-lines';

@@ -105,7 +105,8 @@ export async function gatherTimeline(
     natsUrl ? readStream(natsUrl, filter).catch(withoutNats) : undefined,
     ifReadable(readKubernetesEvents(client, filter)),
   ]);
-  if (!stream && !events) gaps.push(`There is no timeline: you may not list Events in ${filter.namespace ?? 'every namespace'}.`);
+  if (!stream && !events)
+    gaps.push(`There is no timeline: you may not list Events in ${filter.namespace ?? 'every namespace'}.`);
   return { timeline: mergeSources(stream ?? [], events ?? []), gaps };
 }
 

@@ -30,15 +30,24 @@ test.each([
   [{ targetNamespace: 'bank' }, { releaseName: 'bank-web', targetNamespace: 'bank' }],
   [{ targetNamespace: '${NS}' }, { releaseName: '${NS}-web', targetNamespace: '${NS}' }],
   [{ install: { createNamespace: true } }, {}],
-  [{ suspend: '${PAUSED}', interval: '${EVERY}' }, { suspend: '${PAUSED}', interval: '${EVERY}' }],
+  [
+    { suspend: '${PAUSED}', interval: '${EVERY}' },
+    { suspend: '${PAUSED}', interval: '${EVERY}' },
+  ],
   [both({ disableWait: true }), { wait: false }],
   [{ upgrade: { disableWait: true, disableHooks: true } }, { upgrade: { wait: false, skipHooks: true } }],
-  [both({ disableSchemaValidation: true, disableTakeOwnership: true }), { skipSchemaValidation: true, takeOver: undefined }],
+  [
+    both({ disableSchemaValidation: true, disableTakeOwnership: true }),
+    { skipSchemaValidation: true, takeOver: undefined },
+  ],
   [both({ disableWaitForJobs: true }), { health: { ignore: [{ group: 'batch', kind: 'Job' }] } }],
   [both({ crds: 'CreateReplace' }), { crds: 'CreateReplace' }],
   [{ install: { skipCRDs: true } }, { install: { crds: 'Skip' } }],
   [{ install: { timeout: '300s' }, upgrade: { timeout: '1h' } }, { upgrade: { timeout: '1h' } }],
-  [{ uninstall: { disableHooks: true, disableWait: true, timeout: '1h' } }, { deletion: { skipHooks: true, timeout: '1h' } }],
+  [
+    { uninstall: { disableHooks: true, disableWait: true, timeout: '1h' } },
+    { deletion: { skipHooks: true, timeout: '1h' } },
+  ],
   [both({ remediation: { retries: 2 } }), { remediation: { ...STOP, retries: 2, rollback: true } }],
   [both({ remediation: { retries: -1 } }), { remediation: { whenExhausted: 'Continue', rollback: true } }],
   [{ upgrade: { remediation: { remediateLastFailure: true } } }, { remediation: { ...STOP, rollback: true } }],
@@ -74,8 +83,14 @@ test.each([
   [{ upgrade: { preserveValues: true } }, 'Unsupported spec.upgrade.preserveValues'],
   [{ upgrade: { disableSchemaValidation: true } }, 'Unsupported spec.upgrade.disableSchemaValidation'],
   [{ upgrade: { disableWaitForJobs: true } }, 'Unsupported spec.upgrade.disableWaitForJobs'],
-  [{ upgrade: { remediation: { retries: 1, strategy: 'uninstall' } } }, 'Unsupported spec.upgrade.remediation.strategy'],
-  [{ install: { remediation: { remediateLastFailure: true } } }, 'Unsupported spec.install.remediation.remediateLastFailure'],
+  [
+    { upgrade: { remediation: { retries: 1, strategy: 'uninstall' } } },
+    'Unsupported spec.upgrade.remediation.strategy',
+  ],
+  [
+    { install: { remediation: { remediateLastFailure: true } } },
+    'Unsupported spec.install.remediation.remediateLastFailure',
+  ],
   [{ test: { enable: true, ignoreFailures: true } }, 'Unsupported spec.test.ignoreFailures'],
   [{ dependsOn: [{ name: 'db', readyExpr: 'true' }] }, 'Unsupported spec.dependsOn[0].readyExpr'],
   [{ kubeConfig: { configMapRef: { name: 'eks' } } }, 'Unsupported spec.kubeConfig.configMapRef'],
@@ -104,13 +119,20 @@ test('a beta version has more lists of patches, and post-renders no hook', () =>
     patches: [{ patch: 'b' }],
     patchesStrategicMerge: [{ kind: 'Pod' }],
   };
-  const { release, losses } = convert({ postRenderers: [{ kustomize }] }, { apiVersion: 'helm.toolkit.fluxcd.io/v2beta1' });
+  const { release, losses } = convert(
+    { postRenderers: [{ kustomize }] },
+    { apiVersion: 'helm.toolkit.fluxcd.io/v2beta1' },
+  );
   const patches = [
     { patch: '{"kind": "Pod"}' },
     { patch: 'b' },
     { target: { kind: 'Job' }, patch: '[{"op": "add", "path": "/a", "value": 9007199254740993}]' },
   ];
-  expect(release.spec).toEqual({ ...DEFAULTS, postRenderHooks: undefined, postRenderers: [{ kustomize: { patches } }] });
+  expect(release.spec).toEqual({
+    ...DEFAULTS,
+    postRenderHooks: undefined,
+    postRenderers: [{ kustomize: { patches } }],
+  });
   expect(losses).toEqual([]);
 });
 
@@ -161,13 +183,21 @@ test.each([
 function patched(base: object | undefined, patch: object) {
   const object = helmRelease(patch);
   const bases = base ? [{ path: 'base/web.yaml', object: helmRelease(base) }] : [];
-  return convertInFiles([...bases, { path: 'sources.yaml', object: repository() }, { path: 'prod/web.yaml', object }]).get(object);
+  return convertInFiles([
+    ...bases,
+    { path: 'sources.yaml', object: repository() },
+    { path: 'prod/web.yaml', object },
+  ]).get(object);
 }
 
 test.each([
   [template(), { values: { a: null } }, { values: { a: null } }],
   [template({ version: '1.0.0' }), { chart: { spec: { version: '1.0.0' } } }, { chart: { version: '1.0.0' } }],
-  [{ ...template(), ...both({ disableWait: true }) }, { upgrade: { disableWait: false } }, { wait: null, install: { wait: false } }],
+  [
+    { ...template(), ...both({ disableWait: true }) },
+    { upgrade: { disableWait: false } },
+    { wait: null, install: { wait: false } },
+  ],
   [template(), { targetNamespace: 'bank' }, { targetNamespace: 'bank', releaseName: 'bank-web' }],
   [undefined, { timeout: '1h' }, { timeout: '1h' }],
 ])('over %j, the patch %j becomes %j', (base, patch, spec) => {

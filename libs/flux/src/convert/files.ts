@@ -63,6 +63,7 @@ function baseOf(patch: ObjectInFile, wholes: readonly ObjectInFile[]): ObjectInF
   const nearness = ({ path }: ObjectInFile): number =>
     [...resolve(path).split(sep), undefined].findIndex((step, index) => step === undefined || step !== steps[index]);
   const named = wholes.filter(({ object }) => textAt(object, 'metadata.name') === name);
-  const isInNamespace = ({ object }: ObjectInFile): number => Number(textAt(object, 'metadata.namespace') === namespace);
+  const isInNamespace = ({ object }: ObjectInFile): number =>
+    Number(textAt(object, 'metadata.namespace') === namespace);
   return named.sort((a, b) => nearness(b) - nearness(a) || isInNamespace(b) - isInNamespace(a))[0];
 }

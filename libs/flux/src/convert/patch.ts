@@ -24,7 +24,9 @@ const UNKNOWN_REPOSITORY = {
 /** Whether a HelmRelease says where its chart is, as one that is only a patch seldom does. */
 export function namesChart(helmRelease: Values): boolean {
   const has = (path: string): boolean => textAt(helmRelease, `spec.${path}`) !== undefined;
-  return (has('chartRef.kind') && has('chartRef.name')) || (has('chart.spec.chart') && has('chart.spec.sourceRef.name'));
+  return (
+    (has('chartRef.kind') && has('chartRef.name')) || (has('chart.spec.chart') && has('chart.spec.sourceRef.name'))
+  );
 }
 
 /** Whether a patch sets something for which its base needs a HelmChart. */
@@ -73,7 +75,8 @@ export function convertPatch(patch: Values, base: Values | undefined, known: rea
   const isSameObject = (one?: Manifest, other?: Manifest): boolean =>
     one?.metadata.name === other?.metadata.name && one?.metadata.namespace === other?.metadata.namespace;
   const isNew = helmChart !== undefined && !isSameObject(earlier, helmChart);
-  if (isNew) lose('spec.chart', 'It needs a new HelmChart, which a patch cannot add. Move that to a file in resources.');
+  if (isNew)
+    lose('spec.chart', 'It needs a new HelmChart, which a patch cannot add. Move that to a file in resources.');
   const { $patch } = directives;
   const ofChart = helmChart && patchOf(({ sources }) => sources[0]?.spec);
   const hasNewMetadata = !isDeepStrictEqual(earlier?.metadata, helmChart?.metadata);
@@ -97,7 +100,8 @@ function lacksBase(key: string): Loss {
 /** The base without what the patch sets. The fields that name the chart stay, since all else depends on them. */
 function withoutSettings(base: Values, patch: Values): Values {
   const entries = Object.entries(base).flatMap(([key, value]): [string, unknown][] => {
-    if (!Object.hasOwn(patch, key) || key === 'sourceRef' || (key === 'chart' && !isValues(value))) return [[key, value]];
+    if (!Object.hasOwn(patch, key) || key === 'sourceRef' || (key === 'chart' && !isValues(value)))
+      return [[key, value]];
     const over = patch[key];
     return isValues(value) && isValues(over) ? [[key, withoutSettings(value, over)]] : [];
   });

@@ -125,7 +125,9 @@ function setByHand(entry: CatalogEntry, staged: CatalogEntry, { spec }: Release)
   );
   // Only an approver may loosen `approval`, and the catalog is none.
   const isStricter = spec.approval === 'Automatic' || staged.spec.template?.spec?.approval === 'Manual';
-  return Object.fromEntries([...fields, ...(isStricter ? [] : ['approval' as const])].map((field) => [field, spec[field]]));
+  return Object.fromEntries(
+    [...fields, ...(isStricter ? [] : ['approval' as const])].map((field) => [field, spec[field]]),
+  );
 }
 
 /** `team` becomes `catalog.belay.dev/team`, and `example.com/team` becomes `catalog.belay.dev/example.com_team`. */

@@ -9,9 +9,25 @@ const STAGES = [
   { name: 'wave', selector: { matchLabels: { ring: 'wave' } }, soak: '0s', approval: 'Manual' },
 ] as const;
 
-const WEIGHTS = { step: 60, catchUp: 10, succeed: 22, fail: 2, die: 1, suspend: 1, join: 1, edit: 1, tick: 5, approve: 3, restart: 1 };
+const WEIGHTS = {
+  step: 60,
+  catchUp: 10,
+  succeed: 22,
+  fail: 2,
+  die: 1,
+  suspend: 1,
+  join: 1,
+  edit: 1,
+  tick: 5,
+  approve: 3,
+  restart: 1,
+};
 const kinds = Object.entries(WEIGHTS).flatMap(([kind, weight]) => Array<string>(weight).fill(kind));
-const actions = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(999)), { minLength: 50, maxLength: 900, size: 'max' });
+const actions = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(999)), {
+  minLength: 50,
+  maxLength: 900,
+  size: 'max',
+});
 
 /** Runs the actions, and checks the rule's promises against what is truly stored, which the replicas never see. */
 function run(rings: string[], maxUnavailable: number, script: [string, number][], seen: Set<string>) {
@@ -29,7 +45,10 @@ function run(rings: string[], maxUnavailable: number, script: [string, number][]
         for (const [index, { startedAt }] of status.stages.entries()) {
           if (!startedAt || (before?.id === status.id && before.stages[index].startedAt)) continue;
           for (const member of truth.filter((each) => stageOf(each) < index && stateOf(each) !== 'suspended')) {
-            expect({ ...member, state: stateOf(member) }).toMatchObject({ state: 'available', revision: status.revision });
+            expect({ ...member, state: stateOf(member) }).toMatchObject({
+              state: 'available',
+              revision: status.revision,
+            });
             if (member.ring === 'canary') expect(now - member.since).toBeGreaterThanOrEqual(SOAK);
           }
           started.add(`${status.revision}/${index}`);
@@ -61,9 +80,24 @@ function run(rings: string[], maxUnavailable: number, script: [string, number][]
     step: (n) => world.step(n % 2, n % 3),
     catchUp: (n) => world.step(n % 2, Infinity),
     succeed: (n) => pick(n, isUnwell, () => ({ state: 'available', since: world.now })),
-    fail: (n) => pick(n, ({ state }) => state !== 'held', () => ({ state: 'failed' })),
-    die: (n) => pick(n, () => true, ({ isDead }) => ({ isDead: !isDead, since: world.now })),
-    suspend: (n) => pick(n, ({ state }) => state !== 'held', ({ isSuspended }) => ({ isSuspended: !isSuspended, since: world.now })),
+    fail: (n) =>
+      pick(
+        n,
+        ({ state }) => state !== 'held',
+        () => ({ state: 'failed' }),
+      ),
+    die: (n) =>
+      pick(
+        n,
+        () => true,
+        ({ isDead }) => ({ isDead: !isDead, since: world.now }),
+      ),
+    suspend: (n) =>
+      pick(
+        n,
+        ({ state }) => state !== 'held',
+        ({ isSuspended }) => ({ isSuspended: !isSuspended, since: world.now }),
+      ),
     join: (n) => world.join(RINGS[n % 3]),
     edit: (n) => world.edit(`v${n % 3}`),
     tick: () => (world.now += SOAK * 0.6),
@@ -75,7 +109,8 @@ function run(rings: string[], maxUnavailable: number, script: [string, number][]
 
   // Once nothing goes wrong any more, every member gets the last revision.
   for (const member of world.members) {
-    if (member.isDead || member.isSuspended) world.change(member, { isDead: false, isSuspended: false, since: world.now });
+    if (member.isDead || member.isSuspended)
+      world.change(member, { isDead: false, isSuspended: false, since: world.now });
   }
   const isDone = () =>
     world.status?.phase === 'Finished' &&

@@ -89,7 +89,10 @@ async function rollOut(
   await createNamespace(client, namespace);
   await pLimit(PARALLEL).map(Array.from({ length: clusters }).keys(), (n) => {
     const labels = { env: 'prod', ring: n % 100 === 0 ? 'canary' : n % 10 === 0 ? 'early' : 'late' };
-    return client.create(Secrets, { metadata: { namespace, name: `cluster-${n}`, labels }, data: { value: KUBECONFIG } });
+    return client.create(Secrets, {
+      metadata: { namespace, name: `cluster-${n}`, labels },
+      data: { value: KUBECONFIG },
+    });
   });
 
   const cpu = (): number => cpuOf(sandbox.app('fleet').pid).own;

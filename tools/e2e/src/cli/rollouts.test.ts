@@ -73,7 +73,10 @@ test('status, why, diff, suspend, resume and approve take a ReleaseSet through a
   await eventually(async () => {
     const { warnings, items } = await json('status', ...target, '--kubeconfig', reader);
     expect(warnings).toEqual([expect.stringContaining('goes by its Releases alone')]);
-    expect(items).toMatchObject([{ stage: 'canary', updated: true }, { stage: 'rest', updated: false }]);
+    expect(items).toMatchObject([
+      { stage: 'canary', updated: true },
+      { stage: 'rest', updated: false },
+    ]);
   });
 
   expect(await output('suspend', ...target)).toContain('is suspended. It creates');
@@ -83,11 +86,18 @@ test('status, why, diff, suspend, resume and approve take a ReleaseSet through a
   const { status, spec } = await set.reaches('AwaitingApproval');
   expect(spec).not.toHaveProperty('suspend');
   const left = await diff(target);
-  expect(left.stdout).toMatch(/web\.z \(z, stage canary\): nothing to do[^]*web\.b \(b, stage rest\): the upgrade[^]*\+.*"v":2/);
+  expect(left.stdout).toMatch(
+    /web\.z \(z, stage canary\): nothing to do[^]*web\.b \(b, stage rest\): the upgrade[^]*\+.*"v":2/,
+  );
   expect(left.exitCode).toBe(3);
 
   const narrowed = { ...spec, clusters: { selector: { matchLabels: CANARY } }, whenUnselected: 'Uninstall' };
-  const file = { apiVersion: 'belay.dev/v1alpha1', kind: 'ReleaseSet', metadata: { namespace, name: 'web' }, spec: narrowed };
+  const file = {
+    apiVersion: 'belay.dev/v1alpha1',
+    kind: 'ReleaseSet',
+    metadata: { namespace, name: 'web' },
+    spec: narrowed,
+  };
   expect(JSON.parse((await diff(['-f', '-', '-o', 'json'], yamlOf(file))).stdout).releases).toMatchObject([
     { member: 'b', outcome: 'Changes', operation: 'deletion' },
     { member: 'z', outcome: 'InSync' },
@@ -115,7 +125,9 @@ test('they take a CatalogEntry too, whose Approval is in the namespace of Belay'
   const changed = { group: GROUP, version: 'v1', ...spec, overrideValues: { v: 2 } };
   const file = { apiVersion: 'belay.dev/v1alpha1', kind: 'CatalogEntry', metadata: { name: 'shop' }, spec: changed };
   const preview = await diff(['-f', '-'], yamlOf(file));
-  expect(preview.stdout).toMatch(/\/z, stage canary\): the upgrade[^]*"v":2[^]*\/b, stage rest\): the upgrade[^]*"v":2/);
+  expect(preview.stdout).toMatch(
+    /\/z, stage canary\): the upgrade[^]*"v":2[^]*\/b, stage rest\): the upgrade[^]*"v":2/,
+  );
   expect(preview.exitCode).toBe(3);
 
   expect(await output('suspend', target)).toContain('CatalogEntry shop is suspended.');
@@ -134,16 +146,27 @@ test('they take a CatalogEntry too, whose Approval is in the namespace of Belay'
 
   await entry.edit({ overrideValues: { bad: null, v: 2 } });
   await entry.reaches('AwaitingApproval', `belay approve ${target}`);
-  expect(await output('status', target)).toMatch(/^STAGE +INSTANCE .*\ncanary +\S+\/z +yes +Deployed .*\nrest +\S+\/b +no +Deployed /m);
+  expect(await output('status', target)).toMatch(
+    /^STAGE +INSTANCE .*\ncanary +\S+\/z +yes +Deployed .*\nrest +\S+\/b +no +Deployed /m,
+  );
   const left = JSON.parse((await diff([target, '-o', 'json'])).stdout).releases;
-  expect(left).toMatchObject([{ name: 'z', outcome: 'InSync' }, { name: 'b', outcome: 'Changes' }]);
+  expect(left).toMatchObject([
+    { name: 'z', outcome: 'InSync' },
+    { name: 'b', outcome: 'Changes' },
+  ]);
   expect(await output('approve', target, '--wait')).toContain('CatalogEntry shop: Shop is served');
   expect(await other.workload()).toEqual({ v: 2 });
-  expect(world.writes({ resource: 'approvals' })).toMatchObject([{ namespace: 'belay-system', name: 'catalogentry.shop' }]);
+  expect(world.writes({ resource: 'approvals' })).toMatchObject([
+    { namespace: 'belay-system', name: 'catalogentry.shop' },
+  ]);
 });
 
 test.for([
-  [['status', 'releaseset/none'], 1, 'There is no ReleaseSet none in namespace default. To list them: kubectl get releasesets -A'],
+  [
+    ['status', 'releaseset/none'],
+    1,
+    'There is no ReleaseSet none in namespace default. To list them: kubectl get releasesets -A',
+  ],
   [['why', 'catalogentries.belay.dev/none'], 1, 'There is no CatalogEntry none.'],
   [['status', 'releaseset/web', '-A'], 2, '-A does not go with'],
   [['suspend', 'releaseset/'], 2, 'A name has only'],

@@ -98,9 +98,17 @@ test('a ReleaseSet is rendered for each cluster in the files that it selects, or
     apiVersion: 'belay.dev/v1alpha1',
     kind: 'ReleaseSet',
     metadata: { name: 'web' },
-    spec: { clusters: { selector: { matchLabels: { env: 'prod' } } }, template: { spec: { ...IN_CONFIG_MAP, values } } },
+    spec: {
+      clusters: { selector: { matchLabels: { env: 'prod' } } },
+      template: { spec: { ...IN_CONFIG_MAP, values } },
+    },
   };
-  const cluster = (name, labels) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name, labels }, stringData: { value: '' } });
+  const cluster = (name, labels) => ({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name, labels },
+    stringData: { value: '' },
+  });
   const clusters = [cluster('a', { env: 'prod', region: 'no' }), cluster('b', { env: 'prod' }), cluster('c', {})];
 
   const selected = await template(['-f', '-'], yamlOf(set, chartManifest(chart), ...clusters));

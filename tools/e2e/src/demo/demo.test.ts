@@ -19,7 +19,9 @@ test(
     expect(after).toEqual([before[0], '1']);
     expect(migration).toMatch(/SIGKILL[^]*✓ revision 5 is left pending-upgrade[^]*✓ the same revision 5 is deployed/);
     expect(stdout).toMatch(/\$ belay diff web[^]*\+replicas: 5[^]*is approved[^]*\$ belay rollback web[^]*on-request/);
-    expect(stdout).toMatch(/\$ belay status releaseset\/web\n +ReleaseSet shop\/web: Halted[^]*\(others\) +main +no +Deployed +1 /);
+    expect(stdout).toMatch(
+      /\$ belay status releaseset\/web\n +ReleaseSet shop\/web: Halted[^]*\(others\) +main +no +Deployed +1 /,
+    );
     expect(stdout).toContain('Every check passed.');
     expect(readdirSync(TMPDIR)).toEqual([]);
     expect((await execa('ps', ['-A', '-o', 'args='])).stdout).not.toContain(TMPDIR);

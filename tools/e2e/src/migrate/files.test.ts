@@ -20,17 +20,34 @@ function folderOf(files: Record<string, object | string>): string {
   return folder;
 }
 
-const helmRelease = (spec: object) => ({ apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease', metadata: { name: 'web' }, spec });
+const helmRelease = (spec: object) => ({
+  apiVersion: 'helm.toolkit.fluxcd.io/v2',
+  kind: 'HelmRelease',
+  metadata: { name: 'web' },
+  spec,
+});
 const WEB = helmRelease({ interval: '1h', chartRef: { kind: 'OCIRepository', name: 'web' } });
 const objectsOf = (text: string) =>
-  parseAllDocuments(text).map((document) => document.toJS()).sort((a, b) => a.kind.localeCompare(b.kind));
+  parseAllDocuments(text)
+    .map((document) => document.toJS())
+    .sort((a, b) => a.kind.localeCompare(b.kind));
 
 test('converting a base and its overlay gives what converting their build gives', async () => {
   const sourceRef = { kind: 'HelmRepository', name: 'charts' };
   const folder = folderOf({
     'base/kustomization.yaml': { resources: ['web.yaml', 'charts.yaml'] },
-    'base/charts.yaml': { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: sourceRef.kind, metadata: { name: 'charts' }, spec: { url: 'https://charts.example.com' } },
-    'base/web.yaml': helmRelease({ interval: '1h', chart: { spec: { chart: 'app', sourceRef } }, install: { disableWait: true }, values: { a: 1, b: 1 } }),
+    'base/charts.yaml': {
+      apiVersion: 'source.toolkit.fluxcd.io/v1',
+      kind: sourceRef.kind,
+      metadata: { name: 'charts' },
+      spec: { url: 'https://charts.example.com' },
+    },
+    'base/web.yaml': helmRelease({
+      interval: '1h',
+      chart: { spec: { chart: 'app', sourceRef } },
+      install: { disableWait: true },
+      values: { a: 1, b: 1 },
+    }),
     'prod/kustomization.yaml': { namespace: 'shop', resources: ['../base'], patches: [{ path: 'web.yaml' }] },
     'prod/web.yaml': helmRelease({
       chart: { spec: { version: '2.x', valuesFiles: ['values-prod.yaml'] } },
@@ -38,7 +55,8 @@ test('converting a base and its overlay gives what converting their build gives'
       values: { a: 2, b: null },
     }),
   });
-  const build = async () => (await execa(kubectl, ['kustomize', join(folder, 'prod')], { env: { KUBECONFIG: '/dev/null' } })).stdout;
+  const build = async () =>
+    (await execa(kubectl, ['kustomize', join(folder, 'prod')], { env: { KUBECONFIG: '/dev/null' } })).stdout;
   const ofBuild = await runCli(['migrate', '-f', '-'], { input: await build() });
   const run = await runCli(['migrate', '-f', folder, '--write']);
   expect(run).toMatchObject({ exitCode: 0, stdout: '' });
@@ -49,7 +67,12 @@ test('converting a base and its overlay gives what converting their build gives'
 });
 
 test('a Secret beside a HelmRelease is not printed, and stays in its file', async () => {
-  const secret = stringify({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData: { key: 'hunter2' } });
+  const secret = stringify({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: 'db' },
+    stringData: { key: 'hunter2' },
+  });
   const file = join(folderOf({ 'web.yaml': `${secret}---\n${stringify(WEB)}` }), 'web.yaml');
   const printed = await runCli(['migrate', '-f', file]);
   expect(printed.stdout + printed.stderr).not.toContain('hunter2');

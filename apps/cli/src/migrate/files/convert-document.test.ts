@@ -109,17 +109,34 @@ const HEAD = 'apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata
 const GIT = 'sourceRef: {kind: GitRepository, name: git}';
 
 test.each([
-  ['an anchor that moves to the HelmChart', `spec:\n  chart:\n    spec:\n      chart: &c a\n      ${GIT}\n  values:\n    a: *c # kept\n    b: 1.10\n`, 'a: "a" # kept\n    b: 1.10'],
-  ['settings that share an anchor', `spec:\n  chartRef: {kind: HelmChart, name: a}\n  install: &a\n    timeout: 1h # kept\n    crds: Skip\n  upgrade: *a\n`, '# kept'],
+  [
+    'an anchor that moves to the HelmChart',
+    `spec:\n  chart:\n    spec:\n      chart: &c a\n      ${GIT}\n  values:\n    a: *c # kept\n    b: 1.10\n`,
+    'a: "a" # kept\n    b: 1.10',
+  ],
+  [
+    'settings that share an anchor',
+    `spec:\n  chartRef: {kind: HelmChart, name: a}\n  install: &a\n    timeout: 1h # kept\n    crds: Skip\n  upgrade: *a\n`,
+    '# kept',
+  ],
   ['a merge key', `spec:\n  chartRef: {kind: HelmChart, name: a}\n  <<: {interval: 1h} # kept\n`, '# kept'],
-  ['a spec in braces', `spec: {chartRef: {kind: HelmChart, name: a}, values: {n: 9007199254740993}} # kept\n`, '# kept'],
-  ['an indentation of four', `spec:\n    chartRef:\n        kind: HelmChart\n        name: a\n`, '\n            kind: HelmChart'],
+  [
+    'a spec in braces',
+    `spec: {chartRef: {kind: HelmChart, name: a}, values: {n: 9007199254740993}} # kept\n`,
+    '# kept',
+  ],
+  [
+    'an indentation of four',
+    `spec:\n    chartRef:\n        kind: HelmChart\n        name: a\n`,
+    '\n            kind: HelmChart',
+  ],
 ])('a document with %s is converted', (_, spec, kept) => {
   expect(convert(HEAD + spec).text).toContain(kept);
 });
 
 test('JSON stays JSON, with its 64-bit integers, and a list stays a list', () => {
-  const spec = '{"chart": {"spec": {"chart": "a", "sourceRef": {"kind": "Bucket", "name": "b"}}}, "values": {"n": 9007199254740993}}';
+  const spec =
+    '{"chart": {"spec": {"chart": "a", "sourceRef": {"kind": "Bucket", "name": "b"}}}, "values": {"n": 9007199254740993}}';
   const item = `{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "web"}, "spec": ${spec}}`;
   for (const json of [item, `{"apiVersion": "v1", "kind": "List", "items": [${item}]}`])
     expect(JSON.parse(convert(json).text).items.map(({ kind }) => kind)).toEqual(['Release', 'HelmChart']);

@@ -13,7 +13,11 @@ export function convertDocument({ text, value }: TextDocument, conversions: Map<
     const conversion = isValues(object) ? conversions.get(object) : undefined;
     if (conversion) return [conversion.release, ...conversion.sources].map(withoutEmptySpec);
     if (Array.isArray(object)) return [object.flatMap(objectsFor)];
-    return [isValues(object) && isList(object) ? { ...object, kind: 'List', apiVersion: 'v1', items: object.items.flatMap(objectsFor) } : object];
+    return [
+      isValues(object) && isList(object)
+        ? { ...object, kind: 'List', apiVersion: 'v1', items: object.items.flatMap(objectsFor) }
+        : object,
+    ];
   };
   const [edited, ...added] = objectsFor(value);
 

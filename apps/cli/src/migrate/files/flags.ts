@@ -11,6 +11,7 @@ export function addFileFlags(command: BelayCommand): BelayCommand {
     .hook('preAction', () => {
       const { filename: paths, write } = command.opts<{ filename?: string[]; write?: boolean }>();
       if (paths && command.args.length > 0) command.error('error: give a name or -f, but not both.');
-      if (write && (!paths || paths.includes('-'))) command.error('error: --write needs files or folders, given with -f.');
+      if (write && (!paths || paths.includes('-')))
+        command.error('error: --write needs files or folders, given with -f.');
     });
 }

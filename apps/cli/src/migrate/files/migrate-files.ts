@@ -36,19 +36,37 @@ export async function migrateFiles({ filename, write, showSecrets }: FileOptions
   const conversions = convertInFiles(objects.filter((each) => !left.includes(each)));
 
   // Every text is made before the first is written, so that an error leaves no repository half converted.
-  const results = files.map((file) => ({ file, texts: file.documents.map((each) => convertDocument(each, conversions)) }));
+  const results = files.map((file) => ({
+    file,
+    texts: file.documents.map((each) => convertDocument(each, conversions)),
+  }));
   const changed = results.filter(({ file, texts }) => file.documents.some(({ text }, index) => text !== texts[index]));
-  if (write) for (const { file, texts } of changed) await writeFile(file.path, encode(joined(file, texts), file.encoding));
-  else process.stdout.write(results.map(({ file, texts }) => printable(file, texts, files.length > 1, showSecrets)).join(''));
+  if (write)
+    for (const { file, texts } of changed) await writeFile(file.path, encode(joined(file, texts), file.encoding));
+  else
+    process.stdout.write(
+      results.map(({ file, texts }) => printable(file, texts, files.length > 1, showSecrets)).join(''),
+    );
 
-  reportConversions(objects.flatMap(({ object, ...place }) => (conversions.has(object) ? { ...place, ...(conversions.get(object) as FileConversion) } : [])));
+  reportConversions(
+    objects.flatMap(({ object, ...place }) =>
+      conversions.has(object) ? { ...place, ...(conversions.get(object) as FileConversion) } : [],
+    ),
+  );
   if (conversions.size === 0) return note('There is no HelmRelease to convert in these files.');
   for (const { path, documents } of files)
-    warnOfMentions(path, documents.filter(({ value, problem }) => !problem && !objectsIn(value).some(({ kind }) => kind === 'HelmRelease')));
+    warnOfMentions(
+      path,
+      documents.filter(
+        ({ value, problem }) => !problem && !objectsIn(value).some(({ kind }) => kind === 'HelmRelease'),
+      ),
+    );
   const patches = [...conversions.values()].filter(({ isPatch }) => isPatch).length;
   const lossy = [...conversions.values()].filter(({ losses }) => losses.length > 0).length;
   const where = write ? ` Files written: ${changed.length}.` : '';
-  note(`HelmReleases converted: ${conversions.size - patches}. Patches of them: ${patches}. With something not carried over: ${lossy}.${where}`);
+  note(
+    `HelmReleases converted: ${conversions.size - patches}. Patches of them: ${patches}. With something not carried over: ${lossy}.${where}`,
+  );
 }
 
 /** A file that was given by name must be readable. A folder may also hold templates, and files of other tools. */
@@ -64,7 +82,11 @@ async function readAll(paths: readonly string[]): Promise<File[]> {
     try {
       const file = { path, ...splitFile(content) };
       for (const { problem, line, text } of file.documents) if (problem) refuse(problem, line, text);
-      if (!isInFolder || file.documents.every(({ problem }) => !problem) || file.documents.some(({ value }) => objectsIn(value).some(isHelmRelease)))
+      if (
+        !isInFolder ||
+        file.documents.every(({ problem }) => !problem) ||
+        file.documents.some(({ value }) => objectsIn(value).some(isHelmRelease))
+      )
         files.push(file);
     } catch (error) {
       if (!(error instanceof ValuesError)) throw error;
@@ -94,7 +116,8 @@ function joined({ documents }: File, texts: string[]): string {
 
 function printable(file: File, texts: string[], isOneOfMany: boolean, showSecrets = false): string {
   const shown = file.documents.map(({ value, text, problem, line }, index) => {
-    const isSecret = ({ kind, data, stringData, sops }: Values): boolean => kind === 'Secret' && !sops && Boolean(data ?? stringData);
+    const isSecret = ({ kind, data, stringData, sops }: Values): boolean =>
+      kind === 'Secret' && !sops && Boolean(data ?? stringData);
     const hasSecret = problem ? /kind["']?:\s*["']?Secret\b/.test(text) : objectsIn(value).some(isSecret);
     if (showSecrets || !hasSecret) return texts[index] ?? '';
     warn(`${file.path}:${line}: A document with a Secret is not printed. Use --write, or --show-secrets.`);

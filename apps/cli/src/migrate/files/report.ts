@@ -32,7 +32,9 @@ function notesOnKustomize({ release, sources, isPatch }: Placed): Note[] {
 /** A patch's target, a health check or an alert that names the kind no longer finds what has been converted. */
 export function warnOfMentions(path: string, documents: readonly TextDocument[]): void {
   const lines = documents.flatMap(({ text, line }) =>
-    [...text.matchAll(/^[^#\n]*\bkind["']?: *["']?HelmRelease\b/gm)].map(({ index }) => line + linesIn(text.slice(0, index))),
+    [...text.matchAll(/^[^#\n]*\bkind["']?: *["']?HelmRelease\b/gm)].map(
+      ({ index }) => line + linesIn(text.slice(0, index)),
+    ),
   );
   if (lines.length > 0)
     warn(
@@ -41,6 +43,10 @@ export function warnOfMentions(path: string, documents: readonly TextDocument[])
   for (const { patch } of documents.flatMap(({ value }) => inlinePatchesIn(value))) {
     const { values: _, ...spec } = convertPatch(patch, undefined, []).release.spec;
     const text = formatData('json', spec, { stream: true }).join('');
-    if (text !== '{}') note({ text: 'note: ', tone: 'faint' }, `${path}: For a Release with no other settings, the spec of its patch is ${text}`);
+    if (text !== '{}')
+      note(
+        { text: 'note: ', tone: 'faint' },
+        `${path}: For a Release with no other settings, the spec of its patch is ${text}`,
+      );
   }
 }

@@ -61,7 +61,10 @@ class Rewriter {
     const pieces = [text.slice(0, entries[0].start), ...this.editMap(entries, value, edited), text.slice(end)];
     const written = pieces.map((piece) => (typeof piece === 'object' && 'write' in piece ? piece.write() : piece));
     const others = added.map((object) => this.writeMap(object, 0, { isElsewhere: true }));
-    return [written.map((piece) => (typeof piece === 'string' ? piece : this.leftIn(piece.leftIn))).join(''), ...others];
+    return [
+      written.map((piece) => (typeof piece === 'string' ? piece : this.leftIn(piece.leftIn))).join(''),
+      ...others,
+    ];
   }
 
   /** The keys stay in their order. A new one follows the keys that it follows in `edited`, but stays above `values`. */
@@ -90,7 +93,10 @@ class Rewriter {
     for (const key of Object.keys(edited)) {
       const values = indexOf('values') < 0 ? Infinity : indexOf('values');
       if (indexOf(key) < 0)
-        slots.splice(Math.min(at, values), 0, { key, pieces: [{ write: () => this.writeMap({ [key]: edited[key] }, indent) }] });
+        slots.splice(Math.min(at, values), 0, {
+          key,
+          pieces: [{ write: () => this.writeMap({ [key]: edited[key] }, indent) }],
+        });
       at = Math.max(at, indexOf(key) + 1);
     }
     return slots.flatMap(({ pieces }) => pieces);
@@ -127,7 +133,8 @@ class Rewriter {
   /** The only field that changes its name and keeps its value is the chart's. */
   private takeRemoved(key: string, value: unknown): Entry | undefined {
     const isSame = (each: Removed): boolean =>
-      isDeepStrictEqual(each.value, value) && (each.entry.key === key || (each.entry.key === 'chart' && key === 'name'));
+      isDeepStrictEqual(each.value, value) &&
+      (each.entry.key === key || (each.entry.key === 'chart' && key === 'name'));
     const index = this.removed.findIndex(isSame);
     return index < 0 ? undefined : this.removed.splice(index, 1)[0]?.entry;
   }

@@ -64,7 +64,9 @@ export class YamlSource {
       if (isMap(node) && isValues(meaning)) for (const pair of node.items) walk(pair.value, meaning[String(pair.key)]);
     };
     walk(this.document.contents, value);
-    const ranges = kept.map((path) => this.document.getIn(path, true)).flatMap((node) => (isNode(node) && node.range ? [node.range] : []));
+    const ranges = kept
+      .map((path) => this.document.getIn(path, true))
+      .flatMap((node) => (isNode(node) && node.range ? [node.range] : []));
     let [text, copied] = ['', 0];
     visit(this.document, (_, node) => {
       if (!isAlias(node) || !node.range) return;

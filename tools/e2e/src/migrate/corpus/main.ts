@@ -44,7 +44,8 @@ try {
 }
 
 function rowOf(name: string, [wholes = 0, lossless = 0, inPlace = 0, patches = 0, ofPatches = 0]: number[]): string {
-  const share = (part: number, all: number): string => (all === 0 ? '-' : `${part} (${((100 * part) / all).toFixed(1)}%)`);
+  const share = (part: number, all: number): string =>
+    all === 0 ? '-' : `${part} (${((100 * part) / all).toFixed(1)}%)`;
   return [name, wholes, share(lossless, wholes), inPlace, patches, share(ofPatches, patches)].join(' | ');
 }
 
@@ -63,7 +64,9 @@ async function measure(client: Client, folder: string): Promise<{ counts: number
     if (found.length === 0) lossless.push(conversion);
   }
   const patches = (list: FileConversion[]): number => list.filter(({ isPatch }) => isPatch).length;
-  const inPlace = lossless.filter(({ isPatch, notes }) => !isPatch && notes.some(({ type }) => type === 'InstallRetries'));
+  const inPlace = lossless.filter(
+    ({ isPatch, notes }) => !isPatch && notes.some(({ type }) => type === 'InstallRetries'),
+  );
   return {
     counts: [
       conversions.length - patches(conversions) + unreadable.length,
@@ -87,7 +90,8 @@ async function refusalOf(client: Client, object: Manifest): Promise<string[]> {
     await client.request({ method: 'POST', path, query: { dryRun: 'All', fieldValidation: 'Strict' }, body });
     return [];
   } catch (error) {
-    if (error instanceof ApiError && (error.status === 400 || error.status === 422)) return [`refused: ${error.message}`];
+    if (error instanceof ApiError && (error.status === 400 || error.status === 422))
+      return [`refused: ${error.message}`];
     throw error;
   }
 }

@@ -29,7 +29,9 @@ export function readRepository(folder: string): Repository {
       else if (HELM_RELEASE.test(document)) unreadable.push(path);
     }
   }
-  const patches = [...new Set(objects.flatMap(({ object }) => generalPatchesIn(object)).map((each) => JSON.stringify(each)))];
+  const patches = [
+    ...new Set(objects.flatMap(({ object }) => generalPatchesIn(object)).map((each) => JSON.stringify(each))),
+  ];
   const patched = (object: Values): Values =>
     patches.reduce((result, spec) => mergeValues(result, { spec: JSON.parse(spec) as Values }), object);
   return {
@@ -55,17 +57,21 @@ function withVariables(text: string): string {
 
 /** Every branch of a Helm template is taken, and each action gives a word. The values, which are only copied, go. */
 function withoutActions(template: string): string {
-  return template
-    // What precedes the first object defines templates for its values.
-    .replace(/^[^]*?(?=(?<=^|\n)apiVersion:)/, '')
-    .replace(/\{\{-? *\/\*[^]*?\*\/ *-?\}\}/g, '')
-    .replace(/^ *\{\{[^]*?\}\} *$/gm, '')
-    .replace(/^( *(?:timeout|interval|retryInterval): *)["']?\{\{.*/gm, '$11m')
-    .replace(/\{\{.*?\}\}/g, 'x')
-    .replace(/^ {2}values:.*\n(?: {3}.*\n| *\n)*/gm, '');
+  return (
+    template
+      // What precedes the first object defines templates for its values.
+      .replace(/^[^]*?(?=(?<=^|\n)apiVersion:)/, '')
+      .replace(/\{\{-? *\/\*[^]*?\*\/ *-?\}\}/g, '')
+      .replace(/^ *\{\{[^]*?\}\} *$/gm, '')
+      .replace(/^( *(?:timeout|interval|retryInterval): *)["']?\{\{.*/gm, '$11m')
+      .replace(/\{\{.*?\}\}/g, 'x')
+      .replace(/^ {2}values:.*\n(?: {3}.*\n| *\n)*/gm, '')
+  );
 }
 
 /** The specs of the inline patches whose target is every HelmRelease. */
 function generalPatchesIn(object: Values): unknown[] {
-  return inlinePatchesIn(object).flatMap(({ patch, target }) => (isValues(target) && !target.name ? [patch.spec ?? {}] : []));
+  return inlinePatchesIn(object).flatMap(({ patch, target }) =>
+    isValues(target) && !target.name ? [patch.spec ?? {}] : [],
+  );
 }
