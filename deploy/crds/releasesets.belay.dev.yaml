@@ -903,7 +903,7 @@ spec:
                       values:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: Merged over the template's `values`. It may have the same variables.
+                        description: Merged over the template's `values`, so its `valuesYaml` still wins. It may have the same variables.
                     required:
                       - selector
                       - values
@@ -924,7 +924,8 @@ spec:
                             pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                             description: Its name.
                           selector:
-                            description: "A label selector for its members, of those that no earlier stage has. Empty: none. Unset: all."
+                            description: "A label selector for its members, of those that no earlier stage has. Empty: none. Unset, in the last
+                              stage only: all."
                             type: object
                             properties:
                               matchLabels:
@@ -994,6 +995,8 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.all(stage, self.exists_one(other, other.name == stage.name))
                           message: two stages have the same name
+                        - rule: self.all(stage, has(stage.selector) || stage.name == self[size(self) - 1].name)
+                          message: a stage without a selector takes all that are left, so only the last may have none
                     maxUnavailable:
                       description: "How many members may be taking a change at once: a number, or a percentage of all, rounded down. At least
                         1, and at most 100 count. Default: `25%`."

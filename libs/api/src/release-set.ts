@@ -36,7 +36,9 @@ const templateSpec = templateSpecSchema(
 
 const overrideSchema = z.object({
   selector: labelSelectorSchema.describe('A label selector for the clusters. An empty one selects none.'),
-  values: valuesSchema.describe("Merged over the template's `values`. It may have the same variables."),
+  values: valuesSchema.describe(
+    "Merged over the template's `values`, so its `valuesYaml` still wins. It may have the same variables.",
+  ),
 });
 
 const specSchema = z.object({

@@ -13,7 +13,9 @@ const stageSchema = z.object({
     .describe('Its name.'),
   selector: labelSelectorSchema
     .optional()
-    .describe('A label selector for its members, of those that no earlier stage has. Empty: none. Unset: all.'),
+    .describe(
+      'A label selector for its members, of those that no earlier stage has. Empty: none. Unset, in the last stage only: all.',
+    ),
   soak: duration('0s').default('0s').describe('How long each member must stay healthy before the next stage starts.'),
   approval: z
     .enum(['Automatic', 'Manual'])
@@ -41,10 +43,16 @@ export const rolloutSchema = z.object({
     .array(stageSchema)
     .max(16)
     .meta(
-      rules({
-        rule: 'self.all(stage, self.exists_one(other, other.name == stage.name))',
-        message: 'two stages have the same name',
-      }),
+      rules(
+        {
+          rule: 'self.all(stage, self.exists_one(other, other.name == stage.name))',
+          message: 'two stages have the same name',
+        },
+        {
+          rule: 'self.all(stage, has(stage.selector) || stage.name == self[size(self) - 1].name)',
+          message: 'a stage without a selector takes all that are left, so only the last may have none',
+        },
+      ),
     )
     .optional()
     .describe('In order. The members that no stage selects come last.'),
