@@ -86,15 +86,16 @@ const WAITING: readonly (CauseType | undefined)[] = [
 export function memberStatusOf(release: Release): MemberStatus {
   const { state, because } = stateOf(release);
   const [ready, healthy] = [readyCondition(release), healthyCondition(release)];
-  const since = (time: string | undefined): number =>
-    Math.max(Date.parse(time ?? ''), Date.parse(ready?.lastTransitionTime ?? ''));
-  const first = release.status.health?.firstHealthyAt;
+  const isReady = currentReadiness(release) === 'True';
+  const since = (time: string): number =>
+    Math.max(Date.parse(time), Date.parse((ready as Condition).lastTransitionTime));
+  const first = isReady && release.status.health?.firstHealthyAt;
   return {
     state,
-    isReady: currentReadiness(release) === 'True',
+    isReady,
     message: because?.message,
     stamp: stampOf(release),
-    ...(state === 'available' && { availableSince: since(healthy?.lastTransitionTime) }),
+    ...(state === 'available' && { availableSince: since((healthy as Condition).lastTransitionTime) }),
     ...(first && { firstAvailable: { at: since(first), timeout: milliseconds(release.spec.timeout) } }),
   };
 }
