@@ -1,6 +1,7 @@
-import type { Approval, ReleaseSet } from '@belay/api';
+import { ReleaseSets, type Approval, type ReleaseSet } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { Cache } from '@belay/k8s';
+import { Templates } from '@belay/rollout';
 import type { ChartVersions } from './chart-versions';
 import type { Clusters } from './clusters';
 import type { MemberRelease } from './facts';
@@ -19,4 +20,8 @@ export interface Fleet {
   written: Map<string, number | undefined>;
   /** Whether this is Belay's own namespace, and that is being deleted. */
   isDeletedHome: (namespace: string) => boolean;
+}
+
+export function templatesOf({ app }: Fleet, set: ReleaseSet): Templates {
+  return new Templates(app.client, ReleaseSets, set, set.metadata.namespace);
 }

@@ -1,5 +1,5 @@
-import type { ReleaseSet } from '@belay/api';
-import { isTerminating } from '@belay/k8s';
+import type { CauseType, ReleaseSet } from '@belay/api';
+import { hasFinalizer, isTerminating } from '@belay/k8s';
 import { currentCause, hash } from '@belay/releases';
 import { decideRollout, digestOf, isHeld, memberOf, type Cluster, type Member } from '@belay/rollout';
 import type { DeletionFacts, Facts, MemberRelease, Outcome, Step } from './facts';
@@ -18,11 +18,11 @@ export interface Decision {
 }
 
 interface ClusterMember extends Member {
-  /** Absent for a cluster that has vanished. */
-  selected?: { cluster: Cluster; outcome: Outcome; release: MemberRelease | undefined };
+  selected: { cluster: Cluster; outcome: Outcome; release: MemberRelease | undefined };
 }
 
 const MAX_LISTED = 100;
+const QUEUED: readonly (CauseType | undefined)[] = ['OwnedByAnother', 'NotAdopted'];
 
 export function decide(facts: Facts): Decision {
   const { set, target, releases } = facts;
@@ -32,7 +32,7 @@ export function decide(facts: Facts): Decision {
     const release = releases.get(cluster.name);
     return { ...memberOf(cluster, outcome, release), selected: { cluster, outcome, release } };
   });
-  const { deletions, kept, vanished } = decideUnselected(facts, new Set(members.map(({ name }) => name)));
+  const { deletions, kept, vanished } = decideUnselected(facts, target);
   const counts = {
     clusters: members.length,
     updated: members.filter(({ isUpdated }) => isUpdated).length,
@@ -45,7 +45,7 @@ export function decide(facts: Facts): Decision {
     return { status: { ...say.noClusters(kept), ...counts }, steps: deletions, needsLiveRead: deletions.length > 0 };
 
   const all = [...members, ...vanished];
-  const rollout = decideRollout<ClusterMember>({
+  const rollout = decideRollout<Member>({
     owner: set.metadata,
     spec: set.spec.rollout,
     status: set.status.rollout,
@@ -57,10 +57,13 @@ export function decide(facts: Facts): Decision {
   });
   const stamps = new Map([...rollout.update, ...rollout.create].map(({ member, ...write }) => [member, write]));
   const steps = set.spec.suspend ? [] : members.flatMap((member) => stepFor(facts, member, stamps.get(member)) ?? []);
-  const invalid = members.filter(({ selected }) => selected && !selected.outcome.ok && !selected.outcome.isRefusal);
+  const invalid = members.filter(({ selected: { outcome } }) => !outcome.ok && !outcome.isRefusal);
+  const skippable = rollout.waitingFor
+    .map(({ name }) => releases.get(name))
+    .find((release) => release && currentCause(release) === 'ClusterUnreachable');
   return {
     status: {
-      ...say.rollingOut(set, rollout, all, { invalid, kept, caveat: target.caveat }),
+      ...say.rollingOut(set, rollout, all, { invalid, skippable, kept, caveat: target.caveat }),
       ...counts,
       stage: rollout.stage,
       selector: hash(set.spec.clusters.selector),
@@ -78,13 +81,13 @@ function stepFor(
   { selected, isUpdated, state }: ClusterMember,
   turn: { stamp: NonNullable<Member['stamp']>; isHeld?: boolean } | undefined,
 ): Step | undefined {
-  const { cluster, outcome, release } = selected as NonNullable<ClusterMember['selected']>;
+  const { cluster, outcome, release } = selected;
   if (!release) return turn && { action: 'create', cluster, stamp: turn.stamp, isHeld: turn.isHeld === true };
   if (isTerminating(release)) return undefined;
   if (turn) return { action: 'update', cluster, release, stamp: turn.stamp, isHeld: false };
   if (outcome.ok) {
     // A Release that deploys nothing follows the template at once, held, so that it is the right one to take over.
-    const isQueued = state === 'blocked' && ['OwnedByAnother', 'NotAdopted'].includes(currentCause(release) ?? '');
+    const isQueued = state === 'blocked' && QUEUED.includes(currentCause(release));
     if ((isHeld(release) || isQueued) && digestOf(release) !== outcome.digest)
       return { action: 'update', cluster, release, isHeld: true };
     if (isUpdated && release.specHash !== outcome.specHash && !facts.isAsWritten(release))
@@ -95,9 +98,11 @@ function stepFor(
 }
 
 /** Returns undefined if the set may go. */
-export function decideDeletion({ set, releases, crd }: DeletionFacts): Decision | undefined {
-  if (!crd || isTerminating(crd) || wentWithEarlierCrd(set, crd.metadata.creationTimestamp) || releases.size === 0)
-    return undefined;
+export function decideDeletion({ set, releases, crd, areTemplatesOrphaned }: DeletionFacts): Decision | undefined {
+  if (!crd || isTerminating(crd) || wentWithEarlierCrd(set, crd.metadata.creationTimestamp)) return undefined;
+  // `--cascade=orphan` adds this finalizer. The garbage collector removes it only after it has orphaned the templates.
+  if (hasFinalizer(set, 'orphan') || areTemplatesOrphaned) return undefined;
+  if (releases.size === 0) return undefined;
   const steps = [...releases.values()].flatMap((release): Step[] => {
     const wanted = withDeletion(set, release);
     if (!isTerminating(release)) return [{ action: 'delete', release, wanted }];
@@ -108,5 +113,5 @@ export function decideDeletion({ set, releases, crd }: DeletionFacts): Decision 
 
 /** A CRD whose own finalizer is stripped leaves its terminating objects in etcd, and the next one serves them again. */
 function wentWithEarlierCrd({ metadata }: ReleaseSet, crdCreatedAt: string): boolean {
-  return Date.parse(metadata.deletionTimestamp ?? '') <= Date.parse(crdCreatedAt);
+  return Date.parse(metadata.deletionTimestamp as string) <= Date.parse(crdCreatedAt);
 }

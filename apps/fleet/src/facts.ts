@@ -54,6 +54,8 @@ export interface Facts {
 export interface DeletionFacts extends Pick<Facts, 'set' | 'releases'> {
   /** The CRD of ReleaseSets, read live and after the set. */
   crd: KubeObject | undefined;
+  /** Whether the set's stored templates, read live and after the set, have lost their owner reference. */
+  areTemplatesOrphaned: boolean;
 }
 
 /** One write to one Release. All but `create` are made only if the Release is still as it was read. */

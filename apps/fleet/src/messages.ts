@@ -1,5 +1,5 @@
 // What a set's status says.
-import type { ReleaseSet, SetReason } from '@belay/api';
+import { OTHERS, type ReleaseSet, type RolloutStatus, type SetReason } from '@belay/api';
 import { conditionsFor, currentReadiness, listSome, readyCondition, type StatusUpdate } from '@belay/releases';
 import { describeMembers, describeRollout, type Member, type RolloutDecision } from '@belay/rollout';
 import type { MemberRelease, Target } from './facts';
@@ -49,6 +49,8 @@ const PHASES = {
 interface Notes {
   /** The clusters for which the template gives no Release. */
   invalid: readonly Member[];
+  /** The Release of a cluster that the rollout waits for, and that does not answer. */
+  skippable: MemberRelease | undefined;
   kept: readonly string[];
   caveat: string | undefined;
 }
@@ -57,11 +59,11 @@ export function rollingOut(
   set: ReleaseSet,
   decision: RolloutDecision<Member>,
   members: readonly Member[],
-  { invalid, kept, caveat }: Notes,
+  { invalid, skippable, kept, caveat }: Notes,
 ): Summary {
   const { phase } = decision.status;
   const target = `releaseset/${set.metadata.name} -n ${set.metadata.namespace}`;
-  const notes = aboutKept(kept) + (caveat ? ` ${caveat}` : '');
+  const notes = aboutKept(kept) + aboutEmptyStages(decision.status) + (caveat ? ` ${caveat}` : '');
   if (invalid.length > 0 && (phase === 'Blocked' || phase === 'Finished')) {
     const message = `The template gives no Release for cluster ${describeMembers(invalid, true)}${notes}`;
     return { state: 'stalled', reason: 'InvalidTemplate', message };
@@ -72,7 +74,16 @@ export function rollingOut(
   }
   // The description may end with a command to paste.
   const message = `${notes} ${describeRollout(decision, members, { noun: 'cluster', target })}`.trimStart();
-  return { ...PHASES[phase], message };
+  const canSkip = phase === 'Blocked' && skippable && hasAnother(decision);
+  const skip = canSkip
+    ? ` To go on without it, run: belay suspend ${skippable.metadata.name} -n ${set.metadata.namespace}`
+    : '';
+  return { ...PHASES[phase], message: message + skip };
+}
+
+/** Whether the stage has a cluster that the rollout does not wait for. One must be left to try the change. */
+function hasAnother({ status, stage, waitingFor }: RolloutDecision<Member>): boolean {
+  return status.stages.some(({ name, members }) => name === stage && members > waitingFor.length);
 }
 
 function afterRollout({ spec }: ReleaseSet, members: readonly Member[]): Summary {
@@ -96,6 +107,12 @@ function afterRollout({ spec }: ReleaseSet, members: readonly Member[]): Summary
 
 function aboutKept(kept: readonly string[]): string {
   return kept.length > 0 ? ` Not selected, and kept: ${listSome(kept)}.` : '';
+}
+
+/** A mistyped selector leaves a stage empty, and the change then goes untried to the next. */
+function aboutEmptyStages({ stages }: RolloutStatus): string {
+  const empty = stages.filter(({ name, members }) => members === 0 && name !== OTHERS).map(({ name }) => name);
+  return empty.length > 0 ? ` No cluster is in stage ${listSome(empty)}.` : '';
 }
 
 export function deleting(releases: ReadonlyMap<string, MemberRelease>): Summary {

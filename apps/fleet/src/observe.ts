@@ -1,7 +1,7 @@
 import { Approvals, crdName, ReleaseSets, SET_LABEL, type ReleaseSet } from '@belay/api';
 import { CustomResourceDefinitions, formatKey, metadataOnly, type Log, type ReadFrom } from '@belay/k8s';
 import { approvalNameOf, matchingClusters, rangedChartOf, setLinkOf, type Cluster } from '@belay/rollout';
-import type { Fleet } from './context';
+import { templatesOf, type Fleet } from './context';
 import { MemberReleases, type DeletionFacts, type Facts, type Pin, type Target } from './facts';
 import { pinFor } from './rules/pin';
 
@@ -36,7 +36,7 @@ export async function observe(fleet: Fleet, set: ReleaseSet, from: ReadFrom, log
 export async function observeDeletion(fleet: Fleet, set: ReleaseSet, from: ReadFrom): Promise<DeletionFacts> {
   const releases = await releasesOf(fleet, set, from);
   const crd = await fleet.app.client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(ReleaseSets) });
-  return { set, releases, crd };
+  return { set, releases, crd, areTemplatesOrphaned: await templatesOf(fleet, set).areOrphaned() };
 }
 
 async function releasesOf(fleet: Fleet, { metadata }: ReleaseSet, from: ReadFrom): Promise<Facts['releases']> {

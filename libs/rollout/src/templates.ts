@@ -57,14 +57,22 @@ export class Templates {
   /** Deletes those that the status does not name. The owner must be the version that has this status. */
   async prune({ revision, stages }: RolloutStatus): Promise<void> {
     const used = [revision, ...stages.flatMap((stage) => stage.revision ?? [])].map((each) => this.keyOf(each).name);
-    const selection = { namespace: this.namespace, labelSelector: `${TEMPLATE_OF_LABEL}=${this.owner.metadata.uid}` };
-    const stored = await this.client.list(metadataOnly(ControllerRevisions), selection);
-    const unused = stored.filter(({ metadata }) => !used.includes(metadata.name));
+    const unused = (await this.list()).filter(({ metadata }) => !used.includes(metadata.name));
     if (unused.length === 0) return;
     // Another replica may have moved on, and stored a template that this status does not know.
     const live = await this.client.get(this.kind, this.owner.metadata);
     if (live?.metadata.resourceVersion !== this.owner.metadata.resourceVersion) return;
     for (const { metadata } of unused) await this.client.delete(ControllerRevisions, metadata, { uid: metadata.uid });
+  }
+
+  /** Whether the garbage collector has cut them loose from their owner, as it does for `--cascade=orphan`. */
+  async areOrphaned(): Promise<boolean> {
+    return (await this.list()).some(({ metadata }) => !metadata.ownerReferences?.length);
+  }
+
+  private list(): Promise<KubeObject[]> {
+    const labelSelector = `${TEMPLATE_OF_LABEL}=${this.owner.metadata.uid}`;
+    return this.client.list(metadataOnly(ControllerRevisions), { namespace: this.namespace, labelSelector });
   }
 
   private keyOf(revision: string): { namespace: string; name: string } {

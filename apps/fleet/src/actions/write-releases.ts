@@ -3,10 +3,9 @@ import { isAlreadyExists, isRefusal, unlessChanged, type CarryOverPolicy, type K
 import { sentence } from '@belay/releases';
 import { releaseFor, releaseNameOf, setLinkOf, type Cluster, type Rendered, type SetTemplate } from '@belay/rollout';
 import pLimit from 'p-limit';
-import type { Fleet } from '../context';
+import { templatesOf, type Fleet } from '../context';
 import { MemberReleases, type MemberRelease, type Step, type Target } from '../facts';
 import { patched, replacement, stamped, withUnstaged } from '../rules/spec';
-import { templatesOf } from './write-set';
 
 const PARALLEL_WRITES = 8;
 /** `replacement` says whether a suspension stays, since a hold must end and a person's must not. */

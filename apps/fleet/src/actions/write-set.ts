@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ReleaseSets, SET_FINALIZER, type ReleaseSet } from '@belay/api';
 import { addFinalizer, isRefusal, isTerminating, removeFinalizer, unlessChanged, type Log } from '@belay/k8s';
-import { rolloutEvent, Templates, type SetTemplate } from '@belay/rollout';
-import type { Fleet } from '../context';
+import { rolloutEvent, type SetTemplate } from '@belay/rollout';
+import { templatesOf, type Fleet } from '../context';
 import { statusFor, type SetStatusUpdate } from '../messages';
 
 export async function addSetFinalizer({ app }: Fleet, set: ReleaseSet): Promise<void> {
@@ -13,10 +13,6 @@ export async function addSetFinalizer({ app }: Fleet, set: ReleaseSet): Promise<
 
 export async function removeSetFinalizer({ app }: Fleet, set: ReleaseSet): Promise<void> {
   await app.client.patch(ReleaseSets, set, (live) => removeFinalizer(live, SET_FINALIZER));
-}
-
-export function templatesOf({ app }: Fleet, set: ReleaseSet): Templates {
-  return new Templates(app.client, ReleaseSets, set, set.metadata.namespace);
 }
 
 export function isStatusCurrent(set: ReleaseSet, update: SetStatusUpdate): boolean {

@@ -1,34 +1,45 @@
 // What becomes of a Release whose cluster the set no longer selects.
-import { SET_ANNOTATION } from '@belay/api';
+import { SET_ANNOTATION, type ReleaseSet } from '@belay/api';
 import { isTerminating } from '@belay/k8s';
 import { hash } from '@belay/releases';
-import { memberStatusOf, selects, type Member } from '@belay/rollout';
-import type { Facts, Step } from '../facts';
+import { memberStatusOf, selects, stageIndexOf, stagesOf, type Cluster, type Member } from '@belay/rollout';
+import type { Facts, Step, Target } from '../facts';
 import { asOrphaning, withDeletion } from './spec';
 
 export interface Unselected {
   deletions: Step[];
   /** The names of the clusters whose Releases stay. */
   kept: string[];
-  /** Those that vanished during the rollout. Their stage must not end just because a kubeconfig is being made again. */
+  /**
+   * Those whose Secret or Cluster vanished after they took this rollout's change, or left their stage empty. A later
+   * stage must not start just because a kubeconfig is being made again.
+   */
   vanished: Member[];
 }
 
-const VANISHED = 'Its Secret or Cluster is gone. Bring that back, or delete its Release.';
+const VANISHED = {
+  labels: undefined,
+  state: 'blocked',
+  message: 'Its Secret or Cluster is gone. Bring that back, or delete its Release.',
+  isReady: false,
+} as const;
 
-export function decideUnselected(facts: Facts, selected: ReadonlySet<string>): Unselected {
+export function decideUnselected(facts: Facts, target: Target & { ok: true }): Unselected {
   const { set, releases } = facts;
+  const selected = new Set(target.clusters.map(({ cluster }) => cluster.name));
   const { whenUnselected, suspend, clusters } = set.spec;
   const { rollout } = set.status;
   // An edited selector that selects nothing is more likely mistyped than meant.
   const isMeant = selected.size > 0 || set.status.selector === hash(clusters.selector);
-  const byUid = new Map(facts.candidates.map((cluster) => [cluster.uid, cluster]));
+  const byUid = new Map<string | undefined, Cluster>(facts.candidates.map((cluster) => [cluster.uid, cluster]));
+  const isUnderWay = rollout?.phase !== 'Finished' || rollout.revision !== target.revision;
+  const empty = emptyStages(set, target);
   const result: Unselected = { deletions: [], kept: [], vanished: [] };
 
   for (const [name, release] of releases) {
     if (selected.has(name) || isTerminating(release)) continue;
     // A Secret that is made again has another UID, and may not have its labels yet.
-    const cluster = byUid.get(release.metadata.annotations?.[SET_ANNOTATION.clusterUid] ?? '');
+    const cluster = byUid.get(release.metadata.annotations?.[SET_ANNOTATION.clusterUid]);
     const { state, stamp } = memberStatusOf(release);
     const isDeselected = cluster !== undefined && !selects(clusters.selector, cluster.labels);
     const isPaused = suspend === true || state === 'suspended' || state === 'rolled back';
@@ -38,19 +49,18 @@ export function decideUnselected(facts: Facts, selected: ReadonlySet<string>): U
       continue;
     }
     result.kept.push(name);
-    if (!cluster && rollout && rollout.phase !== 'Finished' && stamp?.rollout === rollout.id) {
-      const isUpdated = stamp.revision === rollout.revision;
-      result.vanished.push({
-        name,
-        labels: undefined,
-        state: 'blocked',
-        message: VANISHED,
-        isReady: false,
-        isUpdated,
-        stamp,
-      });
-    }
+    if (cluster || !stamp || !isUnderWay) continue;
+    const isUpdated = stamp.revision === target.revision;
+    if (isUpdated ? stamp.rollout === rollout?.id : empty.includes(stamp.stage))
+      result.vanished.push({ ...VANISHED, name, isUpdated, stamp });
   }
   result.kept.sort();
   return result;
+}
+
+/** The names of the stages that no cluster is in. The last is left out, since it tries a change for no other. */
+function emptyStages({ spec }: ReleaseSet, { clusters }: Target & { ok: true }): (string | undefined)[] {
+  const stages = stagesOf(spec.rollout);
+  const used = new Set(clusters.map(({ cluster }) => stageIndexOf(stages, cluster.labels)));
+  return stages.slice(0, -1).flatMap(({ name }, index) => (used.has(index) ? [] : name));
 }

@@ -3,7 +3,8 @@ import { findLiveReplicas } from '@belay/controller';
 import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { eventually, useWorld } from '../harness';
+import { addCluster, PROD, TestSet } from '../fleet/sets';
+import { eventually, testChart, useWorld } from '../harness';
 import { createWeb } from '../releases/scene';
 
 const world = useWorld({ values: { singleProcess: true } });
@@ -24,6 +25,12 @@ test('one process runs every app, each as its own ServiceAccount, and they share
     expect(new Set(sources)).toEqual(new Set(['ownership', 'deployer', 'finalizer']));
   });
 
+  const namespace = await world.namespace();
+  const set = await TestSet.create(world, namespace, { chart: await world.publish(await testChart()) });
+  await set.reaches('NoClusters');
+  await addCluster(world, namespace, 'here', PROD, world.kubeconfigText);
+  await set.reaches('RolledOut');
+
   const requests = world.plane.requests().filter(({ user }) => user === accountOf('all'));
   expect(requests.filter(({ impersonated }) => !impersonated)).toEqual([]);
   const users = (verb, resource) =>
@@ -31,6 +38,7 @@ test('one process runs every app, each as its own ServiceAccount, and they share
       requests.filter((each) => each.verb === verb && each.resource === resource).map((each) => each.impersonated),
     );
   expect(users('create', 'ownerships')).toEqual(new Set([accountOf('ownership')]));
+  expect(users('create', 'releases')).toEqual(new Set([accountOf('fleet')]));
   expect(users('create', 'leases')).toEqual(new Set(APP_NAMES.map(accountOf)));
   expect(users('watch', 'ownerships').size).toBe(1);
   expect(all.logs().filter(({ msg }) => msg === 'connected to NATS')).toHaveLength(1);

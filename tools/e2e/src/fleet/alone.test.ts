@@ -2,8 +2,8 @@
 import { Approvals, Releases, ReleaseSets } from '@belay/api';
 import { anyKind, ControllerRevisions, CustomResourceDefinitions, Namespaces, Secrets } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { beforeEach, describe, expect, test } from 'vitest';
-import { eventually, testChart, useWorld } from '../harness';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { eventually, startRegistry, testChart, useWorld } from '../harness';
 import { addCluster, CANARY, CANARY_STAGE, PROD, TestSet } from './sets';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '300ms' } });
@@ -27,6 +27,12 @@ describe('at apply time', () => {
   const selector = (each) => ({ clusters: { selector: each } });
   test.each<[string, object, object, string, string?]>([
     ['two stages of one name', {}, { rollout: { stages: [CANARY_STAGE, CANARY_STAGE] } }, 'two stages have the same'],
+    [
+      'a stage that leaves nothing for the next',
+      {},
+      { rollout: { stages: [{ name: 'all' }, CANARY_STAGE] } },
+      'only the last',
+    ],
     ['In without values', {}, selector({ matchExpressions: [{ key: 'a', operator: 'In' }] }), 'need values'],
     ['an unknown operator', {}, selector({ matchExpressions: [{ key: 'a', operator: 'Is' }] }), 'Unsupported value'],
     ['a bad key', {}, selector({ matchLabels: { 'a b': 'c' } }), 'the key of a label'],
@@ -125,6 +131,9 @@ describe('with one replica', () => {
     await world.client.delete(Secrets, { namespace: set.namespace, name: 'a' });
     await set.reaches('Blocked', 'Its Secret or Cluster is gone');
     expect(await set.versions()).toEqual({ a: 2, b: 1 });
+    await set.editTemplate({ values: { v: 3 } });
+    await set.reaches('Blocked', 'Its Secret or Cluster is gone');
+    expect(await set.versions()).toEqual({ a: 2, b: 1 });
     await addCluster(world, set.namespace, 'a', CANARY);
     await set.simulateUntil();
   });
@@ -189,6 +198,36 @@ describe('with one replica', () => {
     expect(await versions()).toEqual(['1.1.0', '1.1.0']);
     await set.editTemplate({ chart: { version: '2.x' } });
     await set.reaches('ChartUnavailable', 'No Release is changed');
+  });
+
+  test("a range is resolved with the credentials of the set's own namespace, and with no other's", async () => {
+    const auth = { username: 'shop', password: 'open-sesame' };
+    const registry = await startRegistry({ dir: `${world.dir}/private`, auth });
+    onTestFinished(() => registry.stop());
+    const repository = `oci://${registry.host}/charts`;
+    const login = [`--username=${auth.username}`, `--password=${auth.password}`, '--plain-http'];
+    await world.helm('push', world.chartFile(await testChart()), repository, ...login);
+    const locked = { repository, name: 'app', version: '1.x', plainHttp: true };
+    const withSecret = { chart: { ...locked, secretRef: { name: 'registry' } } };
+    const create = async (template) => TestSet.create(world, await withClusters({ a: PROD }), template);
+
+    const set = await create(withSecret);
+    await set.reaches('ChartUnavailable', 'registry does not exist');
+    const metadata = { namespace: set.namespace, name: 'registry' };
+    await world.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: auth });
+    expect((await set.simulateUntil()).status.chart.version).toBe('1.0.0');
+    await (await create(withSecret)).reaches('ChartUnavailable', 'registry does not exist');
+    await (await create({ chart: locked })).reaches('ChartUnavailable', registry.host);
+  });
+
+  test('a set that is deleted with --cascade=orphan leaves its Releases, though the garbage collector comes first', async () => {
+    const set = await rolledOut({ a: PROD });
+    await fleet.stop();
+    await world.kubectl('delete', 'releaseset/web', '-n', set.namespace, '--cascade=orphan', '--wait=false');
+    await set.until('orphaning no more', ({ metadata }) => !metadata.finalizers.includes('orphan'));
+    await world.startApp('fleet');
+    await set.gone();
+    expect(await set.versions()).toEqual({ a: 1 });
   });
 
   test("what a person sets on one Release stays, any other edit is undone, and the set's own suspension stops all", async () => {

@@ -1,6 +1,7 @@
 // ReleaseSets on three real control planes, of which the first also runs Belay.
 import { crdName, Releases, ReleaseSets } from '@belay/api';
 import { ConfigMaps, CustomResourceDefinitions, isTerminating, Namespaces, Secrets } from '@belay/k8s';
+import { healthyCondition, toTimestamp } from '@belay/releases';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { readFileSync } from 'node:fs';
 import { eventually, startProxy, testChart, useWorld } from '../harness';
@@ -77,6 +78,28 @@ test('a bad change halts at the canary, and its fix reaches every cluster', asyn
   expect(await values()).toEqual({ a: null, b: null, c: null });
 });
 
+test("an autoscaler's scale-up halts nothing, and starts the soak again, though not for ever", async () => {
+  const { namespace } = await threeClusters();
+  const soak = (soak) => ({ rollout: { stages: [{ ...CANARY_STAGE, soak }], maxUnavailable: 2 } });
+  const set = await TestSet.create(world, namespace, { chart, values: { v: 1 } }, soak('1h'));
+  const health = (status) =>
+    set.member('a').until(`Healthy ${status}`, (release) => healthyCondition(release)?.status === status);
+  const endsAfter = (time, seconds) =>
+    set.reaches('Progressing', `soaks until ${toTimestamp(Date.parse(time) + seconds * 1000)}`);
+  const { firstHealthyAt } = (await health('True')).status.health;
+  await set.reaches('Progressing', 'soaks until');
+
+  const pods = world.workloads.hold({ namespace });
+  await world.kubectl('scale', 'deployment/web', '--replicas=3', '-n', namespace);
+  await health('Unknown');
+  await endsAfter(firstHealthyAt, 2 * 3600 + 300);
+  pods.release();
+  await endsAfter(healthyCondition(await health('True')).lastTransitionTime, 3601);
+  expect(await set.versions()).toEqual({ a: 1, b: 'held', c: 'held' });
+  await set.edit(soak('1s'));
+  await set.reaches('RolledOut');
+});
+
 test('a mistyped label, a kubeconfig that is made again and an empty list uninstall nothing', async () => {
   const { namespace, workloads } = await threeClusters();
   const set = await TestSet.create(world, namespace, { chart }, AT_ONCE);
@@ -105,16 +128,18 @@ test('a mistyped label, a kubeconfig that is made again and an empty list uninst
   await set.until('whole', ({ status }) => status.updated === 3);
   await set.reaches('RolledOut');
 
-  const empty = fleet.proxy.answer(
-    { verb: 'list', resource: 'secrets' },
-    { metadata: { resourceVersion: '1' }, items: [] },
-    { times: Infinity },
-  );
-  await set.editTemplate({ interval: '12m' });
-  await set.reaches('NoClusters', 'kept: a, b, c.');
-  empty.release();
-  await set.editTemplate({ interval: '13m' });
-  await set.reaches('RolledOut');
+  const nothing = { metadata: { resourceVersion: '1' }, items: [] };
+  for (const [resource, interval, reason] of [
+    ['secrets', '12m', 'NoClusters'],
+    ['releases', '13m', 'Progressing'],
+  ]) {
+    const empty = fleet.proxy.answer({ verb: 'list', resource }, nothing, { times: Infinity });
+    await set.editTemplate({ interval });
+    await set.reaches(reason);
+    empty.release();
+    await set.editTemplate({ interval: `${interval}1s` });
+    await set.reaches('RolledOut');
+  }
   expect(deletions(namespace)).toEqual([]);
   expect(await workloads()).toEqual(before);
 
