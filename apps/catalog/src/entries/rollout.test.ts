@@ -70,13 +70,13 @@ class Scene {
   }
 
   /** Reports as the deployer would. */
-  settle(name, state = 'ready') {
+  settle(name, state = 'ready', cause = undefined) {
     const release = this.releases.get(name);
     const healthy = { status: 'True', reason: 'Healthy', message: '' };
     const chartVersion = this.versionOf(name);
     release.status = statusFor(
       release,
-      { state, message: 'So.', reason: '', revision: 1, chartVersion, health, healthy },
+      { state, message: 'So.', reason: '', cause, revision: 1, chartVersion, health, healthy },
       0,
     );
   }
@@ -153,6 +153,20 @@ test.for([
   expect([scene.finish(), scene.reason]).toEqual([[['b']], 'Served']);
 });
 
+test('a new instance gets a change that is under way, but not one that is suspended or halted', () => {
+  const scene = new Scene(['a', 'b']);
+  scene.publish('1.1.0');
+  scene.edit('during', {});
+  scene.entry.spec.suspend = true;
+  scene.step();
+  scene.edit('suspended', {});
+  scene.entry.spec.suspend = undefined;
+  scene.settle('a', 'retrying');
+  scene.step();
+  scene.edit('halted', {});
+  expect(['during', 'suspended', 'halted'].map((name) => scene.versionOf(name))).toEqual(['1.1.0', '1.0.0', '1.0.0']);
+});
+
 test('an instance that broke after a rollout does not hold up a later one of the same revision', () => {
   const scene = new Scene(['a', 'b']);
   scene.finish(scene.publish('1.1.0'));
@@ -215,6 +229,32 @@ test('a mistyped pin holds the version, and not the rest of the entry', () => {
   scene.entry.spec.overrideValues = { tls: true };
   scene.finish(scene.publish('1.1.0'));
   expect([scene.versionOf('a'), scene.releases.get('a').spec.values]).toEqual(['1.0.0', { tls: true }]);
+});
+
+test('a pin to a version that is gone halts nothing, and the next change still reaches its instance', () => {
+  const scene = new Scene(['a', 'b']);
+  scene.edit('a', {}, { [CHART_VERSION_ANNOTATION]: '1.0.0' });
+  scene.settle('a');
+  expect(scene.publish('1.1.0')).toEqual(['a']);
+  scene.settle('a', 'retrying', { type: 'ChartUnavailable' });
+  expect([scene.finish(), scene.reason]).toEqual([[['b']], 'Served']);
+  expect(scene.entry.status.conditions[0].message).toContain('Cannot take the change: shop/a.');
+  scene.entry.spec.chart = { ...scene.entry.spec.chart, repository: 'https://mirror.example.com' };
+  expect(scene.finish()).toEqual([['a'], ['b']]);
+});
+
+test.for([
+  ['the same ConfigMap leaves a pinned instance alone', 'db', [['b']]],
+  ['another ConfigMap reaches a pinned instance', 'db-2', [['a'], ['b']]],
+])('a new chart in %s', ([, name, waves]) => {
+  const scene = new Scene(['a', 'b'], { chart: { configMapRef: { name: 'db', key: 'chart.tgz' } } });
+  scene.edit('a', {}, { [CHART_VERSION_ANNOTATION]: '1.0.0' });
+  scene.settle('a');
+  scene.entry.spec.chart = { configMapRef: { name, key: 'chart.tgz' } };
+  expect([scene.finish(scene.publish('1.1.0')), scene.reason]).toEqual([waves, 'Served']);
+  scene.edit('a', {});
+  scene.finish();
+  expect(scene.versionOf('a')).toBe('1.1.0');
 });
 
 test('once the status is lost, a Release stays as it is until the rollout or an edit reaches it', () => {

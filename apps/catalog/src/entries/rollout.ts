@@ -114,7 +114,10 @@ function describeServed({ spec: { kind, group, version } }: CatalogEntry, member
   return [
     `${kind} is served in ${group}/${version}.`,
     ...named('Pinned to another version', ({ pinnedTo }) => pinnedTo !== undefined),
-    ...named('Left at a version that the repository no longer has', ({ state }) => state === 'pinned'),
-    ...named('Cannot take the change', ({ state, isUpdated }) => state === 'blocked' && !isUpdated),
+    ...named("Left at a version that the chart's source no longer has", ({ state }) => state === 'pinned'),
+    ...named(
+      'Cannot take the change',
+      ({ state, isUpdated, pinnedTo }) => state === 'blocked' && (!isUpdated || pinnedTo !== undefined),
+    ),
   ].join(' ');
 }

@@ -1,4 +1,5 @@
 // The instances of a CatalogEntry as the members of its rollout.
+import { isDeepStrictEqual } from 'node:util';
 import {
   CHART_VERSION_ANNOTATION,
   entryRevisionsOf,
@@ -12,6 +13,7 @@ import {
 import { isOlder, satisfies } from '@belay/charts';
 import { formatKey, isTerminating, type Selection } from '@belay/k8s';
 import {
+  currentCause,
   currentReadiness,
   describeBadPin,
   findRevision,
@@ -58,7 +60,7 @@ export function membersOfEntry(
       const found = byKey.get(formatKey({ namespace, name: entry.spec.releasePrefix + name }));
       const release = found && linkOf(found)?.name === name ? found : undefined;
       const { revision, version } = release?.spec.chart.catalogRef ?? {};
-      const status = release ? statusOf(release, today) : ABSENT;
+      const status = release ? statusOf(entry, release, today) : ABSENT;
       const { stamp } = status;
       return {
         ...status,
@@ -69,18 +71,35 @@ export function membersOfEntry(
         isUpdated: release !== undefined && (revision === undefined || revision === today?.id),
         instance,
         release,
-        ...(version !== undefined && !satisfies(today?.chartVersion ?? '', version) && { pinnedTo: version }),
+        ...(isPinnedElsewhere(version, today) && { pinnedTo: version }),
       };
     });
 }
 
-function statusOf(release: Release, today: EntryRevision | undefined): MemberStatus {
+function statusOf(entry: CatalogEntry, release: Release, today: EntryRevision | undefined): MemberStatus {
   const status = memberStatusOf(release);
-  if (isAhead(release, today)) return { ...status, state: 'pinned' };
+  if (isAhead(release, today) || isPinnedToReplaced(entry, release, today)) return { ...status, state: 'pinned' };
+  // A pin to a version that is gone says nothing about the change. A later change may bring it back, so that is written.
+  const { revision, version } = release.spec.chart.catalogRef ?? {};
+  const isPinGone = isPinnedElsewhere(version, today) && currentCause(release) === 'ChartUnavailable';
+  if (isPinGone && revision === today?.id) return { ...status, state: 'blocked' };
   // A suspension takes an instance out of the rollout, after a rollback too.
   if (status.state === 'rolled back' && release.spec.suspend) return { ...status, state: 'suspended' };
   // What has never been deployed cannot show whether a change breaks it.
   return status.state === 'progressing' && !readyCondition(release) ? { ...status, state: 'waiting' } : status;
+}
+
+function isPinnedElsewhere(pin: string | undefined, today: EntryRevision | undefined): pin is string {
+  return pin !== undefined && !satisfies(today?.chartVersion ?? '', pin);
+}
+
+/** A ConfigMap holds one chart. Once the pinned one is replaced, a write of the Release could only end its `Ready`. */
+function isPinnedToReplaced(entry: CatalogEntry, { spec, status }: Release, today: EntryRevision | undefined): boolean {
+  const { revision, version } = spec.chart.catalogRef ?? {};
+  const configMap = today?.spec.chart.configMapRef;
+  if (!configMap || !isPinnedElsewhere(version, today)) return false;
+  const from = revisionForPin(entry, version, { own: findRevision(entry, revision), deployed: status.chartVersion });
+  return isDeepStrictEqual(from?.spec.chart.configMapRef, configMap);
 }
 
 /** Whether an earlier rollout has found the revision good in its stage, so that a failure now is the instance's own. */
@@ -110,7 +129,8 @@ export function isAhead(release: Release, today: EntryRevision | undefined): boo
 export function revisionOfStage(entry: CatalogEntry, instance: Instance): EntryRevision | undefined {
   const { rollout } = entry.status;
   const stage = stageOf(entry, instance);
-  const id = rollout && stage && joinerRevision(stage, rollout.revision, rollout.phase === 'Halted');
+  const isStopped = rollout?.phase === 'Halted' || entry.spec.suspend === true;
+  const id = rollout && stage && joinerRevision(stage, rollout.revision, isStopped);
   return findRevision(entry, id) ?? entryRevisionsOf(entry)[0];
 }
 

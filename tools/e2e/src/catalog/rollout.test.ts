@@ -87,6 +87,17 @@ test('what the released version stored is upgraded by nothing, and a bad chart i
     await store({ version: '1.2.0' });
     await Promise.all([a.deployed(2), b.deployed(2)]);
     expect([await versionsOf(a, b), await b.workload()]).toEqual([['1.2.0', '1.2.0'], { size: 3, tls: true }]);
+
+    // The pinned chart is gone from the ConfigMap, which neither halts the rollout nor ends the instance's Ready.
+    await pin(a, '1.2.0');
+    await a.onRelease.until('pinned', ({ spec }) => 'version' in spec.chart.catalogRef);
+    await atRest(entry, a, b);
+    await store({ version: '1.3.0' });
+    await b.deployed(3);
+    await entry.reaches('Served', 'Pinned to another version: default/a.');
+    await a.deployed(2);
+    await pin(a, null);
+    await a.deployed(3);
   });
 });
 
