@@ -121,6 +121,10 @@ function checkNatsUrl(command: Command): void {
 /** What passes is safe in a selector, a subject and a command line. */
 export function objectName(value: string): string {
   if (value.length <= 253 && value.split('.').every((label) => LABEL.test(label))) return value;
+  if (parseTarget(value))
+    throw new InvalidArgumentError(
+      'This takes no ReleaseSet or CatalogEntry. Name one of its Releases, which the command status lists.',
+    );
   throw new InvalidArgumentError(
     value.includes('/')
       ? 'Give the name alone, and the namespace with -n.'

@@ -3,6 +3,7 @@ import type { Key, Selection } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
 import { CommandLines } from '../command-lines';
+import { keyOf, ROLLOUT_KINDS, wordsFor } from '../rollouts/target';
 
 /** `name` has passed `releaseArgument`, so it holds nothing that a selector would read. */
 export function byName(name: string | undefined): Selection {
@@ -27,10 +28,15 @@ export async function notFound(session: Session, { namespace, name }: Key): Prom
   if (!neighbours) return new Error(noCrd(session));
 
   const missing = `There is no Release ${name} in ${namespace ? `namespace ${namespace}` : 'any namespace'}.`;
+  const run = new CommandLines(session.flags);
+  for (const kind of ROLLOUT_KINDS) {
+    const owner = await ifReadable(client.get(kind, keyOf({ kind, name }, namespace ?? session.namespace)));
+    if (owner)
+      return new Error(`${missing} There is a ${kind.kind} of that name: ${run.belay('status', ...wordsFor(owner))}`);
+  }
   const found = (await ifReadable(client.list(Releases, byName(name)))) ?? [];
   const elsewhere = found.map(({ metadata }) => metadata.namespace);
   if (elsewhere.length === 1) return new Error(`${missing} There is one in ${elsewhere[0]}: add -n ${elsewhere[0]}`);
-  const run = new CommandLines(session.flags);
   if (elsewhere.length > 1) {
     return new Error(`${missing} ${elsewhere.length} other namespaces have one: ${run.belay('status', name, '-A')}`);
   }

@@ -34,6 +34,7 @@ import { isSet, keyOf, type Owner, type Target } from './target';
 
 export interface ReadMember extends Member {
   release: Release | undefined;
+  instance?: Instance;
   /** The version that a pin holds an instance at. */
   pinnedTo?: string;
   /** Its cluster is no longer selected, and its Release is kept. */

@@ -1,4 +1,4 @@
-import { Releases, type RolloutStatus } from '@belay/api';
+import { INSTANCE_REASONS, Releases, type RolloutStatus } from '@belay/api';
 import { hasCondition, isTerminating } from '@belay/k8s';
 import { sortedBy } from '@belay/releases';
 import { stageIndexOf, stagesOf } from '@belay/rollout';
@@ -75,7 +75,7 @@ export function summarizeMembers({ owner, members }: Rollout): MemberSummary[] {
     }));
 }
 
-function summarizeMember({ release, state, message, pinnedTo, isUnselected }: ReadMember): ObjectSummary {
+function summarizeMember({ release, instance, state, message, pinnedTo, isUnselected }: ReadMember): ObjectSummary {
   const summary: ObjectSummary = release
     ? summarizeRelease(release)
     : {
@@ -89,14 +89,10 @@ function summarizeMember({ release, state, message, pinnedTo, isUnselected }: Re
         suspended: false,
         deleting: false,
       };
-  if (state === 'held')
-    return {
-      ...summary,
-      state: 'paused',
-      reason: 'AwaitingStage',
-      message: 'It waits for its stage.',
-      suspended: false,
-    };
+  // A bad pin or a name that is taken shows on the instance alone.
+  const ready = instance?.status.conditions.find(({ type }) => type === 'Ready');
+  if (ready && Object.hasOwn(INSTANCE_REASONS, ready.reason))
+    return { ...summary, state: 'stalled', reason: ready.reason, message: ready.message };
   if (state === 'blocked' && message && (!release || summary.state === 'ready'))
     return { ...summary, state: 'stalled', reason: 'Blocked', message };
   const remark = isUnselected ? 'It is no longer selected.' : pinnedTo && `It is pinned to ${pinnedTo}.`;

@@ -1,5 +1,6 @@
-import { CatalogEntries, ReleaseSets, type CatalogEntry, type ReleaseSet } from '@belay/api';
+import { CatalogEntries, ReleaseSets, type CatalogEntry, type Release, type ReleaseSet } from '@belay/api';
 import type { Key, Kind } from '@belay/k8s';
+import { setLinkOf } from '@belay/rollout';
 import { named } from '../command-lines';
 
 /** An object whose changes are rolled out to many Releases. */
@@ -41,6 +42,15 @@ export function nounOf(owner: Owner): string {
 
 /** The words that name it on a command line of Belay's or of kubectl. */
 export function wordsFor(owner: Owner): string[] {
-  const { namespace, name } = owner.metadata;
-  return named({ namespace, name: `${kindOf(owner).kind.toLowerCase()}/${name}` });
+  return wordsOf(kindOf(owner), owner.metadata);
+}
+
+/** Those for the ReleaseSet that made a Release, if one did. */
+export function wordsForSetOf(release: Release): string[] | undefined {
+  const name = setLinkOf(release)?.set;
+  return name === undefined ? undefined : wordsOf(ReleaseSets, { namespace: release.metadata.namespace, name });
+}
+
+function wordsOf({ kind }: Kind, { namespace, name }: Key): string[] {
+  return named({ namespace, name: `${kind.toLowerCase()}/${name}` });
 }

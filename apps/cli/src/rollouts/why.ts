@@ -29,12 +29,8 @@ export async function whyRollout(
   if (options.output) return print(formatData(options.output, answer));
   const page = (each: WhyAnswer): string[] => {
     const { namespace, name } = each.object;
-    return render(
-      each,
-      screenOf(),
-      Date.now(),
-      run.belay('events', ...named({ namespace: namespace || 'default', name })),
-    );
+    const words = namespace ? named({ namespace, name }) : [name, '-A'];
+    return render(each, screenOf(), Date.now(), run.belay('events', ...words));
   };
   print([...page(answer), ...(answer.release ? ['', ...page(answer.release)] : [])]);
 }

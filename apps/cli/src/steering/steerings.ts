@@ -1,5 +1,6 @@
 import {
   ACCEPT_ANNOTATION,
+  AWAITING_STAGE_ANNOTATION,
   REDEPLOY_ANNOTATION,
   RETRY_ANNOTATION,
   ROLLBACK_ANNOTATION,
@@ -10,7 +11,10 @@ import { isExactVersion } from '@belay/charts';
 import { describeObject } from '@belay/helm';
 import { isTerminating, type ObjectRef } from '@belay/k8s';
 import { currentCause, reportedRollback, rollbackAfterEdit } from '@belay/releases';
+import { isHeld } from '@belay/rollout';
 import type { Session } from '../cluster';
+import { CommandLines } from '../command-lines';
+import { wordsForSetOf } from '../rollouts/target';
 import { hasCurrentStatus, summarizeRelease } from '../status/summary';
 import { afterDeploy, afterRetry, type Judge } from './outcomes';
 import { annotated, assertNotDeleted, commandOn, untilRollbackEnds, type Patched } from './request';
@@ -78,6 +82,8 @@ function describeRetry(release: Release, { session, isByName }: Asked): string {
 /** A retry asks the chart's source again, which for a range may give a new version. */
 function describeLookUp({ spec: { chart, approval } }: Release): string {
   if (chart.configMapRef || chart.digest || isExactVersion(chart.version ?? '')) return '';
+  // Only its entry's rollout, or another pin, gives an instance a new version.
+  if (chart.catalogRef?.revision ?? chart.catalogRef?.version) return '';
   const range = chart.catalogRef ? `the range of CatalogEntry ${chart.catalogRef.name}` : `the range ${chart.version}`;
   const gate = approval === 'Automatic' ? '' : ', after any approval that it needs';
   return ` Belay asks the chart's source now, and upgrades if a new version is in ${range}${gate}.`;
@@ -137,16 +143,21 @@ const suspend: Steering = {
   },
   suspends: true,
   takesMany: true,
-  change(live) {
+  change(live, { isByName }) {
+    // Without the annotation the suspension is a person's, which no rollout ends.
+    if (isHeld(live) && isByName) return annotated(live, { [AWAITING_STAGE_ANNOTATION]: undefined });
     if (live.spec.suspend) return undefined;
     const rollback = reportedRollback(live);
     const suspended = { ...live, spec: { ...live.spec, suspend: true } };
     // Any other edit of the spec ends a rollback.
     return rollback ? annotated(suspended, { [ROLLBACK_ANNOTATION]: rollbackAfterEdit(live, rollback) }) : suspended;
   },
-  outcome({ before, isWritten }) {
+  outcome({ before, isWritten }, { session }) {
     const { deleting, state } = summarizeRelease(before);
     if (deleting) return 'is suspended, but its deletion goes on.';
+    const set = isHeld(before) && wordsForSetOf(before);
+    if (set && !isWritten)
+      return `is suspended only until its stage. To stop the rollout, run: ${new CommandLines(session.flags).belay('suspend', ...set)}`;
     if (!isWritten) return 'was already suspended.';
     const rollback = reportedRollback(before);
     if (rollback) return `is suspended. Its rollback to revision ${rollback.to} stands.`;
@@ -167,10 +178,18 @@ const resume: Steering = {
   },
   suspends: false,
   takesMany: true,
-  // Removed, not set to false, so that a tool that applies the Release owns no field that it did not write.
-  change: (live) =>
-    annotated({ ...live, spec: { ...live.spec, suspend: undefined } }, { [ROLLBACK_ANNOTATION]: undefined }),
-  outcome({ before }) {
+  change(live, { isByName }) {
+    // The end of a freeze must not deploy every later stage of a rollout, unapproved.
+    if (isHeld(live) && !isByName) return undefined;
+    // Removed, not set to false, so that a tool that applies the Release owns no field that it did not write.
+    const resumed = { ...live, spec: { ...live.spec, suspend: undefined } };
+    return annotated(resumed, { [ROLLBACK_ANNOTATION]: undefined, [AWAITING_STAGE_ANNOTATION]: undefined });
+  },
+  outcome({ before, isWritten }, { session }) {
+    if (isHeld(before))
+      return isWritten
+        ? 'is resumed ahead of its stage.'
+        : `waits for its stage. Only a resume by name deploys it sooner: ${commandOn(session, 'resume', before)}`;
     const rollback = reportedRollback(before);
     if (rollback) return `is resumed. This ends its rollback to revision ${rollback.to}, so its spec counts again.`;
     return before.spec.suspend ? 'is resumed.' : 'was not suspended.';

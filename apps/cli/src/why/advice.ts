@@ -1,6 +1,8 @@
 import { milliseconds, type CauseType } from '@belay/api';
 import { reportedRollback } from '@belay/releases';
+import { isHeld } from '@belay/rollout';
 import { named } from '../command-lines';
+import { wordsForSetOf } from '../rollouts/target';
 import { awaitsOtherFinalizers, hasCurrentStatus } from '../status/summary';
 import { counted } from '../terminal/text';
 import { roughly } from '../terminal/time';
@@ -100,6 +102,12 @@ export function advise(view: ReleaseView): Advice {
   // A deletion overrides a suspension, a rollback and an approval.
   if (deleting) return advice;
   if (reportedRollback(view.release)) return underRollback(view, advice);
+  const set = isHeld(view.release) && wordsForSetOf(view.release);
+  if (set)
+    return {
+      next: 'Nothing is deployed until the rollout of its ReleaseSet reaches it.',
+      actions: [...advice.actions, suggestion('See what the rollout waits for', view.run.belay('why', ...set))],
+    };
   if (!suspended)
     return mayNeedApproval(view)
       ? { ...advice, next: `${advice.next} ${APPROVAL[view.release.spec.approval]}` }
@@ -292,13 +300,14 @@ function workloadFailed(view: ReleaseView): Advice {
 function failed(view: ReleaseView): Advice {
   const failures = view.own?.spec.attempts?.failures;
   const count = failures ? ` ${counted(failures, 'attempt')} in a row ${failures === 1 ? 'has' : 'have'} failed.` : '';
-  const isHeld = view.release.spec.suspend === true || view.release.spec.approval !== 'Automatic';
+  const { spec } = view.release;
+  const isAtOnce = !spec.suspend && spec.approval === 'Automatic' && !wordsForSetOf(view.release);
   const hasStopped = view.summary.state === 'stalled' && !view.summary.nextAttemptAt;
   const next = hasStopped ? 'Nothing until the chart or the values change, or you ask for a retry.' : nextAttempt(view);
   return {
     next: `${next}${count}`,
     actions: [
-      ...suggest.edit(view, `Correct the values or the chart${isHeld ? '' : '; a change is deployed at once'}`),
+      ...suggest.edit(view, `Correct the values or the chart${isAtOnce ? '; a change is deployed at once' : ''}`),
       ...suggest.retry(view, 'Try again now, if the cause was elsewhere'),
     ],
   };

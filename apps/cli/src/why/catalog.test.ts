@@ -26,11 +26,12 @@ test.for([
   ['NotAdopted', 'kubectl delete site.example.com blog -n shop'],
   ['ChartUnavailable', ENTRY],
   ['PermissionMissing', ENTRY],
+  ['ObjectExists', ENTRY],
 ])(
   "for a catalog's Release with the cause %s, the advice is not an edit that the catalog would undo",
   ([type, command]) => {
     expect(why(type).commands).toContain(command);
-    expect(why(type).commands.join('\n')).not.toMatch(/(edit|delete) releases/);
+    expect(why(type).commands.join('\n')).not.toMatch(/(edit|delete) releases|takeOver/);
   },
 );
 

@@ -20,6 +20,7 @@ import {
   wasRestoredWhileWaiting,
 } from '@belay/releases';
 import { CommandLines, named } from '../command-lines';
+import { wordsForSetOf } from '../rollouts/target';
 import { suggestion, type Suggestion } from './explanation';
 import type { ReleaseView } from './facts';
 
@@ -51,7 +52,7 @@ export function approve({ run, key, release }: ReleaseView): Suggestion[] {
 }
 
 export function edit(view: ReleaseView, purpose: string): Suggestion[] {
-  return [suggestion(purpose, onInstance(view, 'edit') ?? view.run.onRelease('edit', view.key))];
+  return [suggestion(purpose, onInstance(view, 'edit') ?? editSet(view) ?? view.run.onRelease('edit', view.key))];
 }
 
 export function editChart(view: ReleaseView): Suggestion[] {
@@ -79,8 +80,15 @@ export function editAccount(view: ReleaseView): Suggestion[] {
   return onInstance(view, 'edit') ? editEntry(view, purpose) : edit(view, purpose);
 }
 
-export function patch({ run, key }: ReleaseView, purpose: string, spec: object): Suggestion[] {
-  return [suggestion(purpose, run.onRelease('patch', key, '--type=merge', '-p', JSON.stringify({ spec })))];
+/** A set or an entry undoes a patch of its Release, except of `adopt` and `deletion`, so others go into its template. */
+export function patch(view: ReleaseView, purpose: string, spec: object): Suggestion[] {
+  if (!('adopt' in spec || 'deletion' in spec)) {
+    const inTemplate = `${purpose}, with ${JSON.stringify(spec)} in spec.template.spec`;
+    const set = editSet(view);
+    if (set) return [suggestion(inTemplate, set)];
+    if (onInstance(view, 'edit')) return editEntry(view, inTemplate);
+  }
+  return [suggestion(purpose, view.run.onRelease('patch', view.key, '--type=merge', '-p', JSON.stringify({ spec })))];
 }
 
 export function ignoreHealth(
@@ -115,6 +123,9 @@ export function adopt(view: ReleaseView): Suggestion[] {
 export function withdraw(view: ReleaseView): Suggestion[] {
   const { run, key, claim, own } = view;
   if (claim.hasFinalizer || own) return [];
+  const set = editSet(view);
+  const purpose = 'Take the cluster out of its ReleaseSet, and withdraw this Release, which leaves the workload alone';
+  if (set) return [suggestion(purpose, set, run.onRelease('delete', key))];
   return [
     suggestion(
       'Withdraw this Release, which leaves the workload alone',
@@ -202,6 +213,12 @@ function onInstance({ release, run, summary }: ReleaseView, verb: string): strin
   if (!link || summary.deleting || release.metadata.labels?.[INSTANCE_LABEL.missing]) return undefined;
   const { namespace } = release.metadata;
   return run.kubectl(verb, `${link.kind.toLowerCase()}.${link.group}`, ...named({ namespace, name: link.name }));
+}
+
+/** The command that edits the Release's set, which writes its spec as the catalog does. */
+function editSet({ release, run, summary }: ReleaseView): string | undefined {
+  const set = wordsForSetOf(release);
+  return set && !summary.deleting ? run.kubectl('edit', ...set) : undefined;
 }
 
 /** Returns no suggestion if the Release has no `catalogRef`. */

@@ -37,6 +37,13 @@ test('status, why, diff, suspend, resume and approve take a ReleaseSet through a
 
   await set.reaches('AwaitingApproval');
   expect(await output('status', ...target)).toMatch(/^rest +b +no +AwaitingStage /m);
+  await output('suspend', '--all', '-n', namespace);
+  expect(await output('resume', '--all', '-n', namespace)).toMatch(/web\.b waits for its stage[^]*web\.z is resumed/);
+  expect(await output('why', 'web.b', '-n', namespace)).toContain(`belay why ${target.join(' ')}`);
+  expect((await world.belay('approve', 'web', '-n', namespace)).stderr).toContain(
+    `There is a ReleaseSet of that name: belay status ${target.join(' ')}`,
+  );
+  await set.reaches('AwaitingApproval');
   expect(await output('approve', ...target, '--wait')).toMatch(/starts stage rest, with 1 cluster: b\.[^]*is approved/);
   await set.reaches('RolledOut');
   expect(await world.belay('approve', ...target)).toMatchObject({
@@ -144,6 +151,8 @@ test('they take a CatalogEntry too, whose Approval is in the namespace of Belay'
     }),
   );
 
+  expect(await output('events', 'shop', '-A')).toMatch(/catalogentry\/shop +Halted/);
+
   await entry.edit({ overrideValues: { bad: null, v: 2 } });
   await entry.reaches('AwaitingApproval', `belay approve ${target}`);
   expect(await output('status', target)).toMatch(
@@ -159,6 +168,10 @@ test('they take a CatalogEntry too, whose Approval is in the namespace of Belay'
   expect(world.writes({ resource: 'approvals' })).toMatchObject([
     { namespace: 'belay-system', name: 'catalogentry.shop' },
   ]);
+
+  await other.patch({ metadata: { annotations: { 'belay.dev/chart-version': '9.9.9' } } });
+  await other.reaches('InvalidPin');
+  expect(await output('status', target)).toMatch(/^rest +\S+\/b +yes +InvalidPin .*does not offer/m);
 });
 
 test.for([
@@ -170,6 +183,7 @@ test.for([
   [['why', 'catalogentries.belay.dev/none'], 1, 'There is no CatalogEntry none.'],
   [['status', 'releaseset/web', '-A'], 2, '-A does not go with'],
   [['suspend', 'releaseset/'], 2, 'A name has only'],
+  [['rollback', 'releaseset/web'], 2, 'This takes no ReleaseSet or CatalogEntry.'],
   [['diff', 'shop/web'], 2, 'Or give releaseset/NAME or catalogentry/NAME.'],
 ])('belay %j is refused', async ([args, exitCode, message]) => {
   expect(await world.belay(...args)).toMatchObject({ exitCode, stderr: expect.stringContaining(message) });

@@ -111,11 +111,11 @@ test('a ReleaseSet is rendered for each cluster in the files that it selects, or
   });
   const clusters = [cluster('a', { env: 'prod', region: 'no' }), cluster('b', { env: 'prod' }), cluster('c', {})];
 
-  const selected = await template(['-f', '-'], yamlOf(set, chartManifest(chart), ...clusters));
+  const selected = await template(['-f', '-'], yamlOf(set, chartManifest('default', chart), ...clusters));
   expect(selected.stdout.match(/^# Release: .*|a in no/gm)).toEqual(['# Release: default/web.a', 'a in no']);
   expect(selected).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/web\.b: .*has no label region\.$/) });
 
-  expect(await template(['releaseset/web', '-f', '-'], yamlOf(set, chartManifest(chart)))).toMatchObject({
+  expect(await template(['releaseset/web', '-f', '-'], yamlOf(set, chartManifest('default', chart)))).toMatchObject({
     exitCode: 0,
     stdout: expect.stringContaining('example in example'),
     stderr: expect.stringContaining('one named example, with the labels region=example,env=prod.'),
