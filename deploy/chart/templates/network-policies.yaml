@@ -34,7 +34,7 @@ spec:
             matchLabels:
               {{- include "belay.nats.selector" $ | nindent 14 }}
     {{- end }}
-    {{- if and (eq $app.name "deployer") $.Values.networkPolicy.fluxNamespace }}
+    {{- if and (has "deployer" $app.runs) $.Values.networkPolicy.fluxNamespace }}
     - ports: [{ port: 9090, protocol: TCP }]
       to:
         - namespaceSelector:
@@ -45,7 +45,7 @@ spec:
     # The API server, chart repositories and remote clusters can be anywhere.
     - {}
     {{- end }}
-{{- if and (eq $app.name "deployer") $.Values.networkPolicy.fluxNamespace }}
+{{- if and (has "deployer" $app.runs) $.Values.networkPolicy.fluxNamespace }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

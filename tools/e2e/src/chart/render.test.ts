@@ -262,6 +262,13 @@ test("with Flux's namespace, the deployer alone is let through to source-control
   expect(egressOf('belay-plunger')).not.toContainEqual(toFlux);
 });
 
+test('so is the one process that runs every app', async () => {
+  const objects = await render({ networkPolicy: { fluxNamespace: 'flux-system' }, singleProcess: true });
+  const policy = ofKind(objects, 'NetworkPolicy').find(({ metadata }) => metadata.namespace === 'flux-system') as any;
+  const { matchLabels } = policy.spec.ingress[0].from[0].podSelector;
+  expect(names(ofKind(objects, 'Deployment').filter((each) => selects(matchLabels, each)))).toEqual(['belay-all']);
+});
+
 test('replicas prefer different nodes where those have no zone, unless you spread them yourself', async () => {
   const nodeAffinity = { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [] } };
   const podAntiAffinity = { requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey: 'rack' }] };
