@@ -74,7 +74,9 @@ export function toMessage(item: Item, subject: Subject | undefined, cluster: str
     : finding?.state === 'present'
       ? finding
       : stored;
-  const ending = end?.isRecovery ? 'recovered' : `no longer has the problem ${item.entry.reason}`;
+  // A halt ends when a fix starts, which may yet fail too.
+  const recovery = type === 'rollout.halted' ? 'goes on with its rollout' : 'recovered';
+  const ending = end?.isRecovery ? recovery : `no longer has the problem ${item.entry.reason}`;
   return {
     phase: item.phase,
     id,
@@ -95,7 +97,11 @@ export function toMessage(item: Item, subject: Subject | undefined, cluster: str
 }
 
 function commandFor({ kind, namespace, name }: EventSubject): string {
-  const command =
-    kind === 'Release' || kind === 'HelmRelease' ? ['belay', 'why'] : ['kubectl', 'describe', kind.toLowerCase()];
-  return [...command, name, ...(namespace ? ['-n', namespace] : [])].map(shellWord).join(' ');
+  return [...explainerOf(kind, name), ...(namespace ? ['-n', namespace] : [])].map(shellWord).join(' ');
+}
+
+function explainerOf(kind: string, name: string): string[] {
+  if (kind === 'Release' || kind === 'HelmRelease') return ['belay', 'why', name];
+  if (kind === 'ReleaseSet' || kind === 'CatalogEntry') return ['belay', 'why', `${kind.toLowerCase()}/${name}`];
+  return ['kubectl', 'describe', kind.toLowerCase(), name];
 }

@@ -85,6 +85,7 @@ test('the CloudEvent of an end is another event, which names the first', () => {
     source,
     type: 'dev.belay.release.failed',
     subject: 'Release/shop/web',
+    data: { cluster: 'prod eu', targetCluster: 'edge-1' },
   });
   expect(bodyOf('CloudEvents', end)).toMatchObject({
     id: 'problem-end',
@@ -92,6 +93,12 @@ test('the CloudEvent of an end is another event, which names the first', () => {
     time: at(0),
     data: { reason: 'Deployed', ends: { id: 'problem', type: 'dev.belay.release.failed' } },
   });
+});
+
+test('the end of a halt does not claim that the rollout has succeeded', () => {
+  const halt = aProblem({ type: 'rollout.halted', object: { kind: 'CatalogEntry', name: 'db', uid: '' } });
+  const { title } = toMessage({ phase: 'end', entry: halt, end: anEnd() }, undefined, undefined);
+  expect(title).toBe('CatalogEntry db goes on with its rollout');
 });
 
 test('a name in the next step cannot become a command of its own', () => {
