@@ -42,8 +42,6 @@ export interface InputProblem extends Failure {
   harmless?: boolean;
   /** The inputs can be read, and Belay holds them back. */
   isHold?: boolean;
-  /** Nothing has failed: a Flux source has yet to make its artifact. */
-  isPending?: boolean;
   /** The artifact has gone or changed since its Flux source was read. */
   isOutdated?: boolean;
 }

@@ -6,6 +6,7 @@ import { ArtifactOutdated } from '@belay/charts';
 import { silentLog, systemClock } from '@belay/k8s';
 import { pack } from 'tar-stream';
 import { expect, test } from 'vitest';
+import { artifactOf } from './flux-source';
 import { InputResolver } from './resolver';
 
 const metadata = {
@@ -48,5 +49,18 @@ test('an artifact that is gone has its source read again, and is a failure only 
   expect(await resolve('1.0.0')).toMatchObject({
     inputs: undefined,
     problem: { permanent: false, message: expect.stringContaining('it is gone') },
+  });
+});
+
+const notReady = { type: 'Ready', status: 'False', message: 'no artifact available' };
+
+test.each([
+  ['is at work', { observedGeneration: 0 }, 'Progressing', 'SourcePending'],
+  ['fails on its new spec', { observedGeneration: 0, conditions: [notReady] }, 'ChartUnavailable', 'SourceNotReady'],
+  ['has lost its artifact', { observedGeneration: 1, conditions: [notReady] }, 'ChartUnavailable', 'ChartUnavailable'],
+])('a source that %s has a cause of its own', async (_, status, reason, type) => {
+  const key = { kind: 'HelmChart', namespace: 'shop', name: 'web' };
+  expect(await artifactOf({ source: () => ({ metadata, status }) }, release, key, {})).toMatchObject({
+    problem: { reason, cause: { type, object: key }, permanent: false },
   });
 });

@@ -49,8 +49,13 @@ export function describeCondition({ reason, message }: SourceCondition): string 
 
 function unusable(key: SourceKey, found: Exclude<SourceState, { state: 'usable' }>): InputProblem {
   if (found.state === 'pending') {
-    const problem = notReady(key, 'has no artifact for its spec yet.', { permanent: false });
-    return { ...problem, reason: 'Progressing', isPending: true };
+    const message = `${describeSource(key)} has no artifact for its spec yet.`;
+    return { reason: 'Progressing', cause: { type: 'SourcePending', object: key }, message, permanent: false };
+  }
+  if (found.state === 'lost') {
+    // This is an outage, like that of a repository, and no mistake in the source.
+    const message = `${describeSource(key)} has lost its artifact, and cannot make it again yet: ${describeCondition(found.condition)}.`;
+    return { reason: 'ChartUnavailable', cause: { type: 'ChartUnavailable', object: key }, message, permanent: false };
   }
   const permanent = found.state === 'stalled';
   const problem = `is ${permanent ? 'stalled' : 'not ready'}: ${describeCondition(found.condition)}.`;

@@ -25,10 +25,8 @@ const ADVICE: Record<CauseType, (view: ReleaseView) => Advice> = {
     actions: [...suggest.watch(view), ...suggest.editChart(view)],
   }),
   ChartChanged: chartUnavailable,
-  SourceNotReady: (view) => ({
-    next: `Belay goes on as soon as the source has an artifact for its spec.${deployedStays(view)}`,
-    actions: [...lookAtSource(view), ...suggest.editChart(view)],
-  }),
+  SourcePending: noArtifact,
+  SourceNotReady: noArtifact,
   SourceForbidden: (view) => ({
     next: `${KEEPS_CHECKING} once the access is granted.${deployedStays(view)}`,
     actions: [...suggest.shareSource(view), ...suggest.editChart(view)],
@@ -199,8 +197,15 @@ function lookAtSource(view: ReleaseView): Suggestion[] {
   const { cause, source } = view;
   if (!source) return [];
   if (cause?.type === 'ChartChanged') return suggest.onSource(view, 'edit', 'Choose another version in the source');
-  const isAboutSource = cause?.type === 'SourceNotReady' || cause?.type === 'ChartUnavailable';
+  const isAboutSource = ['SourcePending', 'SourceNotReady', 'ChartUnavailable'].includes(cause?.type ?? '');
   return isAboutSource ? suggest.onSource(view, 'describe', 'See what Flux says of the source') : [];
+}
+
+function noArtifact(view: ReleaseView): Advice {
+  return {
+    next: `Belay goes on as soon as the source has an artifact for its spec.${deployedStays(view)}`,
+    actions: [...lookAtSource(view), ...suggest.editChart(view)],
+  };
 }
 
 function progressing(view: ReleaseView): Advice {

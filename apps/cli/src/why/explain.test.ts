@@ -48,6 +48,7 @@ const CASES = {
   ChartUnavailable: [{ reason: 'ChartUnavailable', ...due }, 'tries again in 3m20s', RETRY],
   ChartSlow: [{ reason: 'Progressing', state: 'working' }, 'when the chart has arrived', kubectl('edit')],
   ChartChanged: [{ reason: 'ChartUnavailable', revision: 1 }, 'What is deployed stays', kubectl('edit')],
+  SourcePending: [{ reason: 'Progressing', state: 'working', spec: FROM_FLUX }, 'as soon as the source has an artifact', kubectl('edit')],
   SourceNotReady: [{ reason: 'ChartUnavailable', state: 'stalled', spec: FROM_FLUX }, 'as soon as the source has an artifact', kubectl('edit')],
   SourceForbidden: [{ reason: 'AccessDenied', state: 'stalled', spec: FROM_FLUX, cause: { type: 'SourceForbidden', user: 'system:serviceaccount:shop:belay' } }, 'once the access is granted', SHARE],
   InvalidValues: [{ reason: 'InvalidValues', state: 'stalled' }, 'as soon as the values', kubectl('edit')],

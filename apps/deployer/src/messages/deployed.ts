@@ -16,7 +16,7 @@ export function deployed(facts: Observed): StatusMessage {
   const isExact = isExactVersion(release.spec.chart.version ?? '');
   const matters = problem && !problem.harmless && (problem.permanent || !isExact || problem.cause.type === 'ChartSlow');
   const caveat = matters
-    ? `${problem.isHold || problem.isPending || problem.cause.type === 'ChartSlow' ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
+    ? `${problem.isHold || problem.reason === 'Progressing' ? '' : ' Its source cannot be checked for changes:'} ${problem.message}`
     : '';
   const cycle = aboutCycle(dependencies?.cycle);
   const crds = facts.record?.spec.crds;

@@ -12,7 +12,7 @@ export function noInputs(facts: Observed): StatusMessage {
   const problem =
     facts.desired.problem ?? awaited ?? chartUnavailable('The chart is unavailable.', { permanent: false });
   const { reason, cause, message, permanent } = problem;
-  if (cause.type === 'ChartSlow' || problem.isPending) return { ...progressing(facts, message), cause };
+  if (cause.type === 'ChartSlow' || cause.type === 'SourcePending') return { ...progressing(facts, message), cause };
   const state = permanent ? 'stalled' : 'retrying';
   const status = { state, reason, cause, message, event: 'release.failed' } as const;
   // A source that is applied together with its Release is missing or failing for a moment.

@@ -18,7 +18,8 @@ test.each([
   ['HelmChart', { observedGeneration: 2, conditions: harmless }, PENDING],
   ['HelmChart', { observedGeneration: 1, artifact }, PENDING],
   ['HelmChart', { observedGeneration: 1, artifact, conditions: [stalled] }, PENDING],
-  ['HelmChart', { observedGeneration: 2, conditions: [failing] }, { state: 'failing', condition: failing }],
+  ['HelmChart', { observedGeneration: 2, conditions: [failing] }, { state: 'lost', condition: failing }],
+  ['ExternalArtifact', { conditions: [failing] }, { state: 'failing', condition: failing }],
   ['OCIRepository', { artifact, conditions: [failing] }, { state: 'failing', condition: failing }],
   [
     'OCIRepository',

@@ -148,7 +148,7 @@ describe('beside source-controller', () => {
     const store = (file: string, content: Buffer, revision: string) =>
       sources.artifacts.store(`externalartifact/${source.key.namespace}/app/${file}`, content, revision);
     const web = await releaseOf(world, source);
-    expect((await web.reaches('Progressing', 'has no artifact')).status.cause.type).toBe('SourceNotReady');
+    expect((await web.reaches('Progressing', 'has no artifact')).status.cause.type).toBe('SourcePending');
 
     const packaged = store('app.tgz', (await chartOf('2.0.0')).archive, '2.0.0');
     await source.advertise({ ...packaged, digest: `sha256:${'0'.repeat(64)}` });

@@ -25,6 +25,8 @@ test.each<[string, object[], object, string, string]>([
   ['deployed', [deployed], {}, 'well', 'well'],
   ['deployed, with a source that is down', [deployed], cause('ChartUnavailable'), 'well', 'well'],
   ['deployed, with a source that is slow', [deployed], cause('ChartSlow'), 'well', 'well'],
+  ['deployed, with a Flux source that is at work', [deployed], cause('SourcePending'), 'unknown', 'unknown'],
+  ['deployed, with a Flux source that is stalled', [deployed], cause('SourceNotReady'), 'present', 'well'],
   [
     'deployed, with inputs held back',
     [deployed],

@@ -28,6 +28,8 @@ function failure(release: Release, ready: Condition): Finding {
   // The event of a failed attempt is published before the status is written. Those of other problems come after it.
   const overBefore = Date.parse(ready.lastTransitionTime);
   if (ready.status === 'True') {
+    // Each edit of a Flux source passes through this state, whether it fixes the source or breaks it.
+    if (cause?.type === 'SourcePending') return UNKNOWN;
     // What is deployed still runs, but its inputs are held back or its CRDs cannot be updated.
     const isBlocked = cause && (heldInputs !== undefined || !HARMLESS.includes(cause.type));
     return isBlocked ? present({ ...ready, reason: cause.type }, cause) : absent(ready, true, overBefore);
