@@ -87,13 +87,13 @@ describe.sequential('an installation', () => {
     await expect(create([lax])).rejects.toThrow(/violates PodSecurity "restricted/);
   });
 
-  test("gives tenants Releases, Approvals and Notifications through the usual roles, and none of Belay's other kinds", async () => {
+  test("gives tenants Releases, their sets, Approvals and Notifications through the usual roles, and none of Belay's other kinds", async () => {
     const namespace = await cluster.namespace();
     const all = (resource) => ['get', 'create', 'delete'].map((verb) => `${verb} ${resource}`);
     const roles = {
-      admin: [...all('releases'), ...all('approvals'), ...all('notifications')],
-      edit: [...all('releases'), 'get approvals', ...all('notifications')],
-      view: ['get releases', 'get approvals', 'get notifications'],
+      admin: [...all('releases'), ...all('releasesets'), ...all('approvals'), ...all('notifications')],
+      edit: [...all('releases'), ...all('releasesets'), 'get approvals', ...all('notifications')],
+      view: ['get releases', 'get releasesets', 'get approvals', 'get notifications'],
     };
     for (const [role, permissions] of Object.entries(roles)) {
       // Across the cluster, or the kinds that have no namespace would be refused whatever the role said.
