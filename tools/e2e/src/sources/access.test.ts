@@ -79,6 +79,8 @@ test("neither a status that a tenant writes nor its repository's URL gets it ano
 
 test('a 404 has the source read again, though its watch has told of nothing new', async () => {
   const source = await helmChart({ version: '*' });
+  // A new HelmChart fails until its repository has an index, which this world's short debounce would not hide.
+  await source.built();
   const web = await releaseOf(world, source);
   await web.deployed(1);
   const offer = async (version: string): Promise<void> => {
