@@ -116,3 +116,17 @@ test.each([
   };
   expect(stateOf(findingsOfHelmRelease(release)['release.failed'])).toBe(state);
 });
+
+test("a HelmRelease's recovery says what is well again", () => {
+  const release: any = {
+    metadata: { generation: 2, finalizers: [FLUX_FINALIZER] },
+    status: { observedGeneration: 2, conditions: [deployed] },
+  };
+  const words = { reason: 'Ready', message: expect.stringContaining('has its finalizer') };
+  expect(findingsOfHelmRelease(release)['release.failed']).toMatchObject(words);
+});
+
+test('a halt whose status lists no member names none', () => {
+  const status: any = { conditions: [ready('False', 'ChartUnavailable')], rollout: { phase: 'Halted' } };
+  expect(findingsOfRollout({ status })['rollout.halted']).toMatchObject({ message: 'The rollout is halted.' });
+});

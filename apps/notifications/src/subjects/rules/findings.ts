@@ -58,11 +58,12 @@ export function findingsOfRollout({
   status: { conditions: Condition[]; rollout?: RolloutStatus };
 }): Subject['findings'] {
   const ready = status.conditions.find(({ type }) => type === 'Ready');
-  const { phase, failed = [] } = status.rollout ?? {};
+  const { phase, failed } = status.rollout ?? {};
   if (!ready || !phase || phase === 'Suspended') return { 'rollout.halted': UNKNOWN };
   if (phase !== 'Halted') return { 'rollout.halted': absent(ready, true) };
   // The condition may be about something else, such as a chart that cannot be fetched.
-  const message = ready.reason === 'Halted' ? ready.message : `The rollout is halted by ${listSome(failed)}.`;
+  const culprits = failed ? ` by ${listSome(failed)}` : '';
+  const message = ready.reason === 'Halted' ? ready.message : `The rollout is halted${culprits}.`;
   return { 'rollout.halted': present({ ...ready, reason: 'Halted', message }) };
 }
 
