@@ -48,7 +48,7 @@ export function chartAt({ spec: { chart }, chartVersion, chartDigest }: EntryRev
 }
 
 export function rangeOf({ version, digest }: ChartLocation): string | undefined {
-  return digest !== undefined || isExactVersion(version ?? '') ? undefined : version;
+  return digest === undefined && version && !isExactVersion(version) ? version : undefined;
 }
 
 /**
@@ -58,15 +58,15 @@ export function rangeOf({ version, digest }: ChartLocation): string | undefined 
 export function revisionForPin(
   entry: CatalogEntry,
   pin: string,
-  { own, deployed = '' }: { own: EntryRevision | undefined; deployed: string | undefined },
+  { own, deployed }: { own: EntryRevision | undefined; deployed: string | undefined },
 ): EntryRevision | undefined {
   if (!isExactVersion(pin)) return undefined;
   const revisions = entryRevisionsOf(entry);
   const offers = ({ spec, chartVersion }: EntryRevision): boolean =>
     satisfies(chartVersion, pin) || satisfies(pin, rangeOf(spec.chart) ?? chartVersion);
+  const isPin = (version = ''): boolean => satisfies(version, pin);
   const ofStages = entry.status.rollout?.stages.map(({ revision }) => findRevision(entry, revision)?.chartVersion);
-  const isAllowed =
-    revisions.slice(0, 1).some(offers) || [deployed, ...(ofStages ?? [])].some((each = '') => satisfies(each, pin));
+  const isAllowed = revisions.findIndex(offers) === 0 || isPin(deployed) || ofStages?.some(isPin);
   // Its own revision comes first, so that a new repository reaches a pinned instance only with the rollout.
   return isAllowed ? [...(own ? [own] : []), ...revisions].find(offers) : undefined;
 }
