@@ -10,7 +10,6 @@ import {
   type EntryChart,
 } from '@belay/releases';
 import type { Values } from '@belay/values';
-import type { ChartResolution } from './charts';
 import { chartUnavailable, type InputProblem } from './desired';
 
 type Found = Omit<EntryChart, 'location'> & { chart: ChartLocation; overrides?: Values };
@@ -44,15 +43,6 @@ export function chartInEntry(
   return { problem: chartUnavailable(describeBadPin(entry, pin), { permanent: true }) };
 }
 
-function awaitsCatalog(message: string): { problem: InputProblem } {
+export function awaitsCatalog(message: string): { problem: InputProblem } {
   return { problem: chartUnavailable(message, { permanent: false, harmless: true }) };
-}
-
-/** A chart that has replaced another in an entry's ConfigMap reaches a Release only with the entry's rollout. */
-export function onlyContent(content: string | undefined, resolution: ChartResolution): ChartResolution {
-  if (content === undefined || !resolution.listed || resolution.listed.chart.digest === content) return resolution;
-  const message =
-    "The chart in the CatalogEntry's ConfigMap has been replaced, and the entry's rollout has not brought the new one " +
-    'to this Release. Nothing is deployed until it has.';
-  return { ...resolution, listed: undefined, awaited: undefined, ...awaitsCatalog(message) };
 }

@@ -7,7 +7,7 @@ import type { InputContext } from './chart-sources';
 import { ChartResolver, type Background, type ChartResolution } from './charts';
 import { lastDeployed, otherChart, vanishedSources } from './deployed';
 import type { Desired, Inputs } from './desired';
-import { onlyContent } from './in-entry';
+import { awaitsCatalog } from './in-entry';
 import { sourceId } from './labels';
 import { originOf, type ChartOrigin } from './origin';
 import { liveReader, type InputReader } from './reference';
@@ -158,4 +158,13 @@ function optionalSourcesOf({ metadata, spec }: Release, { missing }: ResolvedVal
   return (spec.valuesFrom ?? []).flatMap((entry, index) =>
     entry.optional && !missing.includes(index) ? sourceId(metadata.namespace, entry) : [],
   );
+}
+
+/** A chart that has replaced another in an entry's ConfigMap reaches a Release only with the entry's rollout. */
+function onlyContent(content: string | undefined, resolution: ChartResolution): ChartResolution {
+  if (content === undefined || !resolution.listed || resolution.listed.chart.digest === content) return resolution;
+  const message =
+    "The chart in the CatalogEntry's ConfigMap has been replaced, and the entry's rollout has not brought the new one " +
+    'to this Release. Nothing is deployed until it has.';
+  return { ...resolution, listed: undefined, awaited: undefined, ...awaitsCatalog(message) };
 }
