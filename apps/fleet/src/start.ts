@@ -8,8 +8,8 @@ import { MemberReleases } from './facts';
 import { checkCache, reconcile } from './reconcile';
 import { Renderings } from './renderings';
 
-/** A reconcile takes longer the more clusters a set has, so a large set collects changes for longer before the next. */
-const PAUSE_PER_CLUSTER = 0.5;
+/** In ms. A reconcile takes longer the more clusters a set has, so a large set collects changes for longer first. */
+const PAUSE_PER_CLUSTER = 2;
 
 export function startFleet(app: App): void {
   // The watches are optional, because sets must stay deletable when another of Belay's CRDs is gone.

@@ -36,6 +36,7 @@ export {
   type Cluster,
 } from './set/clusters';
 export {
+  deletionDigestOf,
   digestOf,
   memberOf,
   pinnedVersionOf,

@@ -9,18 +9,18 @@ import {
   type ReleaseSet,
 } from '@belay/api';
 import { withMetadata, type Draft } from '@belay/k8s';
-import { hash, reportedRollback, rollbackAfterEdit } from '@belay/releases';
-import { isHeld, stampAnnotation, type Cluster, type Stamp } from '@belay/rollout';
+import { reportedRollback, rollbackAfterEdit } from '@belay/releases';
+import { deletionDigestOf, isHeld, stampAnnotation, type Cluster, type Stamp } from '@belay/rollout';
 import { specHashOf, type MemberRelease } from '../facts';
 
 const STRICTNESS: readonly Release['spec']['approval'][] = ['Automatic', 'Deletions', 'Manual'];
 
 /** The Release with the template's `deletion`, if that has changed since it was written. A person's edit stays otherwise. */
-export function withDeletion({ spec: { template } }: ReleaseSet, release: MemberRelease): MemberRelease {
-  const asked = template.spec.deletion ?? {};
-  const digest = hash(asked);
+export function withDeletion({ spec }: ReleaseSet, release: MemberRelease): MemberRelease {
+  const digest = deletionDigestOf(spec);
   if (release.metadata.annotations?.[SET_ANNOTATION.deletion] === digest) return release;
-  return annotated(withSpec(release, { deletion: deletionSchema.parse(asked) }), { [SET_ANNOTATION.deletion]: digest });
+  const deletion = deletionSchema.parse(spec.template.spec.deletion ?? {});
+  return annotated(withSpec(release, { deletion }), { [SET_ANNOTATION.deletion]: digest });
 }
 
 /** The Release of a selected cluster, with all that does not wait for a stage. Returns the same object if it has that. */

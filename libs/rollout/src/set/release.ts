@@ -21,6 +21,19 @@ const MAX_NAME = 63;
 const LABELS = 'cluster.labels.';
 const KNOWN = '${cluster.name} or ${cluster.labels.KEY}';
 
+/** Each reconcile goes over all of a set's Releases, few of which have changed, so what is derived from one is kept. */
+function memoized<K extends object, V>(derive: (key: K) => V): (key: K) => V {
+  const known = new WeakMap<K, V>();
+  return (key) => {
+    if (!known.has(key)) known.set(key, derive(key));
+    return known.get(key) as V;
+  };
+}
+
+const statusOf = memoized(memberStatusOf);
+
+export const deletionDigestOf = memoized(({ template }: ReleaseSet['spec']) => hash(template.spec.deletion ?? {}));
+
 /** The template's chart, if it has a range of versions for the set to resolve. */
 export function rangedChartOf({ spec }: Pick<ReleaseSet, 'spec'>): Release['spec']['chart'] | undefined {
   const { chart } = spec.template.spec;
@@ -122,7 +135,7 @@ export function releaseFor(
       [SET_ANNOTATION.cluster]: cluster.name,
       [SET_ANNOTATION.clusterUid]: cluster.uid,
       [SET_ANNOTATION.digest]: digest,
-      [SET_ANNOTATION.deletion]: hash(deletion ?? {}),
+      [SET_ANNOTATION.deletion]: deletionDigestOf(set.spec),
     },
   };
   return { ok: true, release: { metadata, spec: parsed.data.spec }, digest };
@@ -150,7 +163,7 @@ export function memberOf(
   rendered: { ok: true; digest: string } | { ok: false; message: string },
   release: Release | undefined,
 ): Member {
-  const status = release ? memberStatusOf(release) : ABSENT;
+  const status = release ? statusOf(release) : ABSENT;
   const isUpdated = rendered.ok && !!release && !isHeld(release) && digestOf(release) === rendered.digest;
   return { ...status, name, labels, isUpdated, ...(!rendered.ok && { state: 'blocked', message: rendered.message }) };
 }
