@@ -1,8 +1,8 @@
 // A model of an API server and of two replicas that act on it. Each step of a replica is a step of its own, so that
 // anything can happen between a read, the write of the status and the write of a member.
 import type { RolloutSpec, RolloutStatus } from '@belay/api';
-import type { Member, MemberState, Stamp } from './member';
-import { decideRollout, type RolloutDecision } from './rollout';
+import type { Member, MemberState, Stamp } from '../rules/member';
+import { decideRollout, type RolloutDecision } from '../rules/rollout';
 
 export interface Stored {
   name: string;
