@@ -32,6 +32,7 @@ describe('stages', () => check([
   ['a member without labels stays in the stage of its stamp', [got('x', 'blocked', { labels: undefined, stamp: { stage: 'canary' } }), old('p')], {}, 'Blocked canary for=x'],
   ['and in none if that is unknown', [got('c'), got('p'), unstamped(old('x', 'blocked', { labels: undefined }))], PROD, 'Finished live'],
   ['a stage goes on though an earlier one is unwell again', [got('c', 'waiting'), old('p')], PROD, 'Progressing prod for=c,p places=p#2 update=p'],
+  ['a rollout finishes only on a live read', [got('c'), got('p')], { ...PROD, good: ['new', 'new'] }, 'Finished live'],
   ['a finished rollout stays so when a member fails', [got('c', 'failed'), got('p')], FINISHED, 'Finished'],
   ['a suspended owner starts no stage', [got('c'), old('p')], { isSuspended: true }, 'Suspended prod live'],
   ['and writes nothing in the one that runs', [old('c'), old('cc'), joiner('p')], { isSuspended: true, places: ['c'], max: 2 }, 'Suspended canary for=c,cc places=c#1'],

@@ -241,7 +241,7 @@ function givePlaces<M extends Member>(rollout: Rollout<M>, isStopped: boolean): 
   const { status, stages, owner, now } = rollout;
   const isNew = status?.id !== rollout.id;
   const tickets = new Map(status?.updating?.map(({ name, ticket }) => [name, ticket]));
-  const places: Places<M> = { updating: [], update: [], isRoutine: true };
+  const places: Omit<Places<M>, 'isRoutine'> = { updating: [], update: [] };
   const write = (member: M, stage: Progress<M>, ticket?: string): void => {
     if (!isStopped) places.update.push({ member, stamp: stampFor(rollout, member, stage, ticket) });
   };
@@ -271,7 +271,6 @@ function givePlaces<M extends Member>(rollout: Rollout<M>, isStopped: boolean): 
       }
     }
   }
-  places.isRoutine = ended === tickets.size;
 
   // Members that are down go first, and wait only for each other: a fix must not wait for what it is to fix.
   const limit = isStopped ? 0 : maxUnavailableOf(rollout.spec, rollout.members.length);
@@ -281,9 +280,8 @@ function givePlaces<M extends Member>(rollout: Rollout<M>, isStopped: boolean): 
     places.updating.push({ name: member.name, ticket: owner.resourceVersion });
     write(member, stage, owner.resourceVersion);
   }
-  if (first.length > 0) places.isRoutine = false;
-  places.updating = sortedBy(places.updating, ({ name }) => name);
-  return places;
+  const updating = sortedBy(places.updating, ({ name }) => name);
+  return { ...places, updating, isRoutine: ended === tickets.size && first.length === 0 };
 }
 
 function isDown({ state }: Member): boolean {
@@ -338,5 +336,5 @@ function summarize({ spec, members, startedAt, isApproved, revision }: Progress<
 /** What changes only on a live read: the start and end of a rollout, a stage or a halt, and the request for approval. */
 function milestonesOf({ id, phase, plan, failed, stages }: RolloutStatus): string {
   const progress = stages.map(({ startedAt, revision }) => [startedAt, revision]);
-  return JSON.stringify([id, phase === 'Finished', plan, failed !== undefined, progress]);
+  return JSON.stringify([id, phase === 'Finished' ? phase : undefined, plan, Boolean(failed), progress]);
 }
