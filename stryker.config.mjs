@@ -1,4 +1,4 @@
-// The scope of `npm run mutate`; see docs/mutation.md.
+// The scope of `npm run mutate`; see docs/development/mutation.md.
 import { readdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 

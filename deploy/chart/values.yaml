@@ -1,4 +1,4 @@
-# docs/install.md explains these. A key that is not in values.schema.json is refused.
+# docs/install.md shows how to install with these. A key that is not in values.schema.json is refused.
 
 # No image is published: build deploy/Dockerfile, push it, and name it here.
 image:
@@ -49,7 +49,7 @@ appDefaults:
   nodeSelector: {}
   tolerations: []
   affinity: {}
-  # If empty, replicas prefer different nodes and zones.
+  # If empty, replicas prefer different nodes and zones. One with no labelSelector gets the app's.
   topologySpreadConstraints: []
   priorityClassName: ''
   podLabels: {}
@@ -64,7 +64,7 @@ appDefaults:
   # NetworkPolicy egress rules. If there are any, the app reaches only those, DNS and the bundled NATS.
   egress: []
 
-# The BELAY_* variables of every app: see docs/settings.md.
+# The BELAY_* variables of every app: see docs/reference/settings.md.
 settings:
   # If empty, Belay's own. ['*'] trusts all. Whoever may create a Release in one is a cluster administrator.
   trustedNamespaces: []
@@ -109,11 +109,11 @@ webhook:
   # The API server must reach the guard's Pods on it. A private GKE cluster's firewall lets 10250 through.
   port: 9443
   certLifetime: 2160h
-  # A kubernetes.io/tls Secret, with ca.crt, that something else keeps.
+  # A kubernetes.io/tls Secret, with ca.crt, for belay-metadata-guard.<namespace>.svc, that something else keeps.
   existingSecret: ''
   certManager:
     enabled: false
-    # If empty, the chart makes an authority of its own.
+    # An issuer that fills in ca.crt. If empty, the chart makes an authority of its own.
     issuerRef: {}
 
 nats:
@@ -187,6 +187,7 @@ monitoring:
     enabled: false
     labels: { grafana_dashboard: '1' }
 
+# One replica of an app is evicted at a time. An only replica never blocks a drain.
 disruptionBudgets:
   enabled: true
 

@@ -20,7 +20,7 @@ export default async function generateApp(tree, { name = '' }) {
   await formatFiles(tree);
 
   return () => {
-    // docs/security.md lists the permissions of every app, and a test fails when it is stale.
+    // The reference lists every app and its permissions, and a test fails when it is stale.
     execFileSync('npm', ['run', '--silent', 'generate'], { cwd: tree.root, stdio: ['ignore', 'ignore', 'inherit'] });
     logger.info(`
 Made apps/${name}. Start reading at src/start.ts; docs/writing-an-app.md has the rest. To build, test and run it:

@@ -11,6 +11,8 @@ export function requireRealFlux() {
   const folder = process.env.BELAY_TEST_FLUX;
   const missing = NEEDED.filter((name) => !folder || !existsSync(join(folder, name)));
   if (folder && missing.length === 0) return resolve(folder);
-  console.error(`Set BELAY_TEST_FLUX to a folder that has Flux's ${missing.join(', ')}. See docs/flux.md.`);
+  console.error(
+    `Set BELAY_TEST_FLUX to a folder that has Flux's ${missing.join(', ')}. See docs/development/testing.md.`,
+  );
   process.exit(2);
 }

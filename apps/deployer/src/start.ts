@@ -17,7 +17,7 @@ import { checkCache, reconcile } from './reconcile';
 import { RunningHooks } from './running-hooks';
 import { tasks } from './tasks';
 
-/** docs/limits.md lists these for users. */
+/** docs/reference/limits.md lists these for users. */
 const WORKER_LIMITS = { heapMiB: 256, timeout: 60_000 };
 
 export async function startDeployer(app: App): Promise<void> {

@@ -1,7 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** docs/limits.md lists these for users. Sizes are in bytes, times in milliseconds. */
+/** docs/reference/limits.md lists these for users. Sizes are in bytes, times in milliseconds. */
 export const limits = {
   packedChart: 32 * MiB,
   // Helm itself refuses a chart that is past `unpackedChart`, `chartFile` or `tarHeader`.

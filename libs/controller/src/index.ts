@@ -5,4 +5,4 @@ export { findLiveReplicas, type FindLiveOptions, type LiveReplica } from './repl
 export { APP_LABEL } from './replicas/rules/lease';
 export { pickOwner } from './replicas/rendezvous';
 export { runApp, runApps } from './run-app';
-export { InvalidSettings, readSettings, type Settings } from './settings';
+export { environmentSchema, InvalidSettings, readSettings, type Settings } from './settings';

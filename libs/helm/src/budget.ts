@@ -1,5 +1,5 @@
 // What revisions may take of a process: of its event loop, and of its memory. A tenant can write any revision, so
-// these budgets belong to the process and are shared between namespaces. docs/limits.md has the figures.
+// these budgets belong to the process and are shared between namespaces. docs/development/replicas.md has the figures.
 import { setImmediate } from 'node:timers/promises';
 import { Slots } from '@belay/k8s';
 

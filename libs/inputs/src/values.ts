@@ -41,7 +41,7 @@ interface Recipe {
   hasFluxPaths: boolean;
 }
 
-/** docs/limits.md lists it for users. */
+/** docs/reference/limits.md lists it for users. */
 const MAX_SOURCES_MIB = 16;
 
 /** Keeps each Release's values until its spec or one of their sources changes, so a reconcile at rest reads nothing. */

@@ -4,7 +4,7 @@ import { notIn } from './inventory';
 
 const KiB = 1024;
 
-/** The room that each list has in a record, in bytes. A revision that needs more is refused. docs/limits.md has them. */
+/** The room that each list has in a record, in bytes. A revision that needs more is refused. docs/reference/limits.md has them. */
 export const RECORD_LIMITS = {
   /** The objects of one revision. The journal may list them again, as taken over. */
   objects: 400 * KiB,

@@ -3,7 +3,7 @@ import { isValues } from './values';
 
 const MiB = 2 ** 20;
 
-// docs/limits.md lists these for users.
+// docs/reference/limits.md lists these for users.
 /** Helm's own limit for a file in a chart. Kubernetes holds a Secret or a ConfigMap to less. */
 export const MAX_FILE_BYTES = 5 * MiB;
 export const MAX_DEPTH = 100;

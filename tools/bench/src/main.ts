@@ -22,7 +22,7 @@ import { measureWaiting } from './measures/waiting';
 import { readOptions, SECTIONS, type Options } from './options';
 import { report, withReport, type Results } from './report';
 
-const DOCS = fileURLToPath(new URL('../../../docs', import.meta.url));
+const DOCS = fileURLToPath(new URL('../../../docs/development', import.meta.url));
 
 async function measure(options: Options, dir: string, { throughputs, figures, growth, sets }: Results): Promise<void> {
   const { only, releases, scale, chart, value } = options;

@@ -38,7 +38,9 @@ export function readOptions(argv: string[]): Options {
       'the number in its values that each upgrade changes',
       'prometheus.prometheusSpec.replicas',
     )
-    .addOption(new Option('--docs', 'write the results into docs/performance.md').conflicts(['releases', 'scale']))
+    .addOption(
+      new Option('--docs', 'write the results into docs/development/performance.md').conflicts(['releases', 'scale']),
+    )
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
     .parse(argv);
   const options = command.opts<Options>();

@@ -51,7 +51,7 @@ test('bars are as long as their rates', () => {
 });
 
 test('a report takes the place of the last one, and leaves the rest of the page', () => {
-  const page = readFileSync(new URL('../../../docs/performance.md', import.meta.url), 'utf8');
+  const page = readFileSync(new URL('../../../docs/development/performance.md', import.meta.url), 'utf8');
   const rewritten = withReport(withReport(page, 'the old report'), 'the new report');
   expect(rewritten).toMatch(/^# Performance[^]*the new report[^]*## Method/);
   expect(rewritten).not.toContain('the old report');

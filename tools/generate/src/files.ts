@@ -3,14 +3,25 @@ import { customResourceDefinitions } from '@belay/api';
 import { stringify } from 'yaml';
 import { apiReference } from './api-reference';
 import { chartValuesSchema } from './chart-values';
-import { withPermissions } from './permissions';
+import { commandReference } from './command-reference';
 import { dashboard } from './dashboard';
+import { permissionReference } from './permissions';
+import { settingsReference } from './settings-reference';
+
+const REFERENCE = {
+  api: apiReference,
+  commands: commandReference,
+  permissions: permissionReference,
+  settings: settingsReference,
+};
 
 /** The files that are derived from others, by their path in the repository. */
 export function generatedFiles(): Map<string, string> {
   const files = new Map([
-    ['docs/api.md', `${apiReference()}\n`],
-    ['docs/security.md', withPermissions(readFileSync('docs/security.md', 'utf8'))],
+    ...Object.entries(REFERENCE).map(([name, page]): [string, string] => [
+      `docs/reference/${name}.md`,
+      `<!-- Written by \`npm run generate\`. -->\n\n${page()}\n`,
+    ]),
     ['deploy/chart/values.schema.json', chartValuesSchema()],
   ]);
   for (const folder of ['deploy/monitoring', 'deploy/chart/monitoring']) {

@@ -6,8 +6,6 @@ import * as z from 'zod';
 import { code, table } from './markdown';
 
 const APPS = 'deploy/chart/apps';
-const START = '<!-- `npm run generate` writes what follows from deploy/chart/apps. -->\n<!-- prettier-ignore-start -->';
-const END = '<!-- prettier-ignore-end -->';
 
 const words = z.array(z.string()).min(1);
 const permissionSchema = z.strictObject({
@@ -22,11 +20,10 @@ const permissionSchema = z.strictObject({
 type ChartPermission = z.infer<typeof permissionSchema>;
 const appSchema = z.object({ description: z.string(), rights: z.array(permissionSchema) });
 
-/** The page, with today's permissions between its markers. */
-export function withPermissions(page: string): string {
-  const [start, end] = [page.indexOf(START), page.indexOf(END)];
-  if (start < 0 || end < start) throw new Error(`docs/security.md has lost its markers:\n${START}\n${END}`);
-  return `${page.slice(0, start)}${START}\n\n${sections().join('\n\n')}\n\n${page.slice(end)}`;
+export function permissionReference(): string {
+  const introduction =
+    'What the chart lets each app do. [Secure Belay](../security.md) says what that amounts to, and `apps.<name>.extraRules` adds to it.';
+  return ['# Permissions', introduction, ...sections()].join('\n\n');
 }
 
 function sections(): string[] {
@@ -38,10 +35,10 @@ function sections(): string[] {
     apps.every(({ rights }) => rights.some((other) => isDeepStrictEqual(other, permission)));
   const shared = apps[0]?.rights.filter(isShared) ?? [];
   return [
-    ...(shared.length > 0 ? ['### Every app', tableOf(shared)] : []),
+    ...(shared.length > 0 ? ['## Every app', tableOf(shared)] : []),
     ...apps.flatMap(({ name, description, rights }) => {
       const own = rights.filter((permission) => !isShared(permission));
-      return [`### ${code(name)}`, description, ...(own.length > 0 ? [tableOf(own)] : [])];
+      return [`## ${code(name)}`, description, ...(own.length > 0 ? [tableOf(own)] : [])];
     }),
   ];
 }

@@ -1,4 +1,4 @@
-// What `belay diff -o json` prints. docs/reviewing.md promises that fields are only ever added.
+// What `belay diff -o json` prints. docs/reference/cli.md promises that fields are only ever added.
 import type { Cause, PlanAction } from '@belay/api';
 import type { ObjectRef } from '@belay/k8s';
 import type { Step } from '../preview/paths';

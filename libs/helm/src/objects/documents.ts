@@ -7,7 +7,7 @@ import { piecesOf, SEPARATOR } from './pieces';
 
 const MiB = 2 ** 20;
 
-/** For the manifest and the hooks of a revision together, or for the files in `crds/`. docs/limits.md has them. */
+/** For the manifest and the hooks of a revision together, or for the files in `crds/`. docs/reference/limits.md has them. */
 export const MAX_TEXT = 20 * MiB;
 const MAX_ITEMS = 500_000;
 const MAX_DOCUMENTS = 20_000;

@@ -21,7 +21,7 @@ export interface LocalSchemas {
 const SCHEMA = inAnyChart(String.raw`values\.schema\.json`);
 /** The URL that Helm gives a chart's schema. */
 const ROOT = 'file:///values.schema.json';
-/** docs/limits.md lists these for users. */
+/** docs/reference/limits.md lists these for users. */
 const MAX = { files: 100, mebibytes: 8 };
 
 const answers = new WeakMap<Buffer, boolean>();

@@ -28,10 +28,10 @@ async function generateAndCheck() {
     },
   });
   const $ = execa({ cwd, preferLocal: true, stdin: 'ignore', env: { NO_COLOR: '1' } });
-  writeFileSync(join(cwd, 'docs/api.md'), 'stale');
+  writeFileSync(join(cwd, 'docs/reference/api.md'), 'stale');
   await $`npm run new-app -- ${NAME}`;
   // The derived files were written again.
-  expect(readFileSync(join(cwd, 'docs/api.md'), 'utf8')).toBe(readFileSync('docs/api.md', 'utf8'));
+  expect(readFileSync(join(cwd, 'docs/reference/api.md'), 'utf8')).toBe(readFileSync('docs/reference/api.md', 'utf8'));
   await $`nx run-many --targets build --projects ${NAME},cli`;
   await $`tsc --project tsconfig.json`;
   await $`eslint --max-warnings 0 apps/${NAME}`;

@@ -21,7 +21,7 @@ const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '2s
 const apps = new Deployments(world);
 const BESIDE_FLUX = ['ownership', 'finalizer', 'plunger', 'metadata-guard'] as const;
 
-const DOCS = ['docs/monitoring.md', 'docs/runbook.md', 'docs/scaling.md'];
+const DOCS = ['docs/monitoring.md', 'docs/reference/metrics.md', 'docs/runbook.md', 'docs/scaling.md'];
 
 /** A series that names a release is there only while that has a problem. */
 const seriesIn = (scrape) => scrape.match(/^belay_(?!release_problems\S*namespace=)\S+/gm).sort();
@@ -330,7 +330,8 @@ describe('with two replicas of every app', () => {
       expect(seriesIn(input)).toEqual(seriesAtStart.get(replica));
       for (const family of input.match(/(?<=^# TYPE )belay_\w+/gm)) {
         expect(input).toMatch(new RegExp(`^${family}`, 'm'));
-        if ([...BESIDE_FLUX, 'deployer'].includes(name)) expect(read('docs/monitoring.md')).toContain(`\`${family}\``);
+        if ([...BESIDE_FLUX, 'deployer'].includes(name))
+          expect(read('docs/reference/metrics.md')).toContain(`\`${family}\``);
       }
     }
   });
