@@ -113,6 +113,14 @@ test("a live HelmRelease loses what tools wrote on it, and the plunger's suspens
   expect(release.spec).toEqual({ ...DEFAULTS, releaseName: 'web' });
 });
 
+test("a live HelmRelease's owner is named as lost, and one in a file is kept", () => {
+  const metadata = { name: 'web', ownerReferences: [{ kind: 'Tenant', name: 'shop' }] };
+  const live = convert({}, { metadata: { ...metadata, uid: '1' } });
+  expect(live.release.metadata).toEqual({ name: 'web' });
+  expect(live.losses).toMatchObject([{ field: 'metadata.ownerReferences' }]);
+  expect(convert({}, { metadata })).toMatchObject({ release: { metadata }, losses: [] });
+});
+
 test('a beta version has more lists of patches, and post-renders no hook', () => {
   const kustomize = {
     patchesJson6902: [{ target: { kind: 'Job' }, patch: [{ op: 'add', path: '/a', value: 9007199254740993n }] }],

@@ -52,7 +52,7 @@ export function convertHelmRelease(helmRelease: Values, known: readonly Values[]
     field,
     message: 'Belay does not know this field.',
   }));
-  return { release, sources, losses: [...spec.losses, ...beside], notes: spec.notes };
+  return { release, sources, losses: [...spec.losses, ...beside, ...ownersLost(given)], notes: spec.notes };
 }
 
 function convertMetadata(metadata: Values): Manifest['metadata'] {
@@ -65,6 +65,13 @@ function convertMetadata(metadata: Values): Manifest['metadata'] {
     ),
   );
   return { name, ...compact({ namespace: metadata.namespace, labels, annotations }) };
+}
+
+/** An owner would take the Release with it, which uninstalls, so that is for the user to set up again. */
+function ownersLost(metadata: unknown): Loss[] {
+  if (!isValues(metadata) || !metadata.uid || !metadata.ownerReferences) return [];
+  const message = 'The Release has no owner, and stays when that of the HelmRelease is deleted.';
+  return [{ type: 'Unsupported', field: 'metadata.ownerReferences', message }];
 }
 
 function isSuspendedForRepair(metadata: unknown): boolean {

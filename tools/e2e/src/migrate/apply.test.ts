@@ -176,6 +176,40 @@ describe('with Belay running', () => {
     expect(await isMoved(world, web.key, web.target)).toBe(true);
   });
 
+  test('a release that is pending or has failed is left to Flux, and a failed one moves when told to', async () => {
+    const web = await deployed('fail', 'broken', { hooks: ['pre-upgrade'] });
+    const storage = ['secret', '-n', 'fail', 'sh.helm.release.v1.broken.v1', '--overwrite'];
+    await world.kubectl('label', ...storage, 'status=pending-install');
+    expect(await apply('broken', '-n', 'fail')).toMatchObject(fails(/Revision 1 .* is pending-install/));
+    await world.kubectl('label', ...storage, 'status=deployed');
+
+    const hook = world.workloads.fail({ namespace: 'fail', name: 'broken-pre-upgrade' });
+    await web.edit({ values: { colour: 'blue' } });
+    await web.fails(/upgrade failed/);
+    expect(await apply('broken', '-n', 'fail')).toMatchObject(fails(/last attempt failed.*--allow-restart/));
+    expect(writesOfCli(world)).toEqual([]);
+
+    hook.release();
+    await succeeds(apply('broken', '-n', 'fail', '--allow-restart'));
+    expect(await isMoved(world, web.key)).toBe(true);
+  });
+
+  test("neither the old nor the new content of a HelmRelease's Secret is shown", async () => {
+    const metadata = { namespace: 'fail', name: 'login' };
+    const setPassword = (password: string) =>
+      world.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { password } });
+    await setPassword('hunter2-before');
+    const valuesFrom = [{ kind: 'Secret', name: 'login', valuesKey: 'password', targetPath: 'password' }];
+    const secret = `{ apiVersion: v1, kind: Secret, metadata: { name: db },\n  stringData: { key: "{{ .Values.password }}" } }`;
+    await deployed('fail', 'db', { spec: { valuesFrom }, files: { 'templates/secret.yaml': secret } });
+    await setPassword('hunter2-after');
+
+    const { stdout, stderr } = await migrate(world, ['db', '-n', 'fail', '--apply', '--full']);
+    expect(stderr).toContain('The content of Secret fail/db changes');
+    expect(stdout).toContain('ConfigMap fail/db');
+    expect(`${stdout}${stderr}`).not.toMatch(/hunter2|aHVudGVyMi/);
+  });
+
   test('a plain Helm release keeps its numbers, and its values are shown only when asked for', async () => {
     const key = { namespace: 'plain', name: 'web' };
     const template = 'data: { id: "{{ .Values.id }}", size: "{{ .Values.size }}", json: "{{ toJson .Values.json }}" }';
@@ -190,6 +224,10 @@ describe('with Belay running', () => {
     expect(hidden.stderr).toMatch(/now text.*: id, size\.[^]*Secret plain\/web-values.*is left out/);
     const shown = await succeeds(migrate(world, ['web', '-n', 'plain', '--show-secrets']));
     expect(shown).toMatch(/id: "9007199254740993"\s+json: 23456789\s+password: hunter2-hunter2/);
+
+    await world.kubectl('create', 'secret', 'generic', 'web-values', '-n', 'plain', '--from-literal=key=theirs');
+    expect(await apply('web', '-n', 'plain')).toMatchObject(fails(/new Secret plain\/web-values, and another/));
+    await world.kubectl('delete', 'secret', 'web-values', '-n', 'plain');
 
     const moved = await apply('web', '-n', 'plain');
     expect(JSON.stringify([hidden.stdout, hidden.stderr, moved.stdout, moved.stderr])).not.toContain('hunter2');

@@ -66,6 +66,13 @@ test('converting a base and its overlay gives what converting their build gives'
   expect(objects.map(({ kind }) => kind)).toEqual(['HelmChart', 'HelmRepository', 'Release']);
 });
 
+test('the suspension that must come before the commit is named, and so is one that the Release inherits', async () => {
+  const paused = { ...helmRelease({ ...WEB.spec, suspend: true }), metadata: { name: 'paused' } };
+  const { stderr } = await runCli(['migrate', '-f', folderOf({ 'web.yaml': WEB, 'paused.yaml': paused }), '-w']);
+  expect(stderr).toMatch(/Flux uninstalls .* spec\.suspend: true on HelmRelease web\./);
+  expect(stderr).toContain('Release paused is suspended');
+});
+
 test('a Secret beside a HelmRelease is not printed, and stays in its file', async () => {
   const secret = stringify({
     apiVersion: 'v1',

@@ -2,9 +2,10 @@ import { MIGRATING_ANNOTATION, Releases } from '@belay/api';
 import { HelmReleases, isObserved } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useFlux, useWorld, type ApiProxy } from '../harness';
+import { eventually, testChart, TestRelease, useFlux, useWorld, type ApiProxy, type TestHelmRelease } from '../harness';
 import { HelmCharts } from '../harness/flux/crds';
-import { deployment, isMoved, migrate, workloadOf } from './scene';
+import { REAL_FLUX } from '../harness/flux/real';
+import { deployment, isMoved, migrate, workloadOf, writesOfCli } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_TRUSTED_NAMESPACES: '*' } });
 const flux = useFlux(world);
@@ -25,12 +26,21 @@ async function interruptAtEveryWrite(proxy: ApiProxy, args: string[], between: (
     crash.release();
     if (!signal) {
       expect(exitCode, String(stderr)).toBe(0);
+      // The API server's own log shows that no write slipped through between two kills.
+      await eventually(() => expect(writesOfCli(world)).toHaveLength(writes.length));
       return writes;
     }
     if (crash.caught[0].status !== 409) writes.push(describeWrite(crash.caught[0]));
     await between();
   }
 }
+
+/** Flux gets to act on each state that the CLI leaves. */
+const isSeenByFlux = (helmRelease: TestHelmRelease) =>
+  eventually(async () => {
+    const live = await helmRelease.find();
+    return !live || isObserved(live);
+  });
 
 const hooksRun = (namespace: string) =>
   world.writes({ resource: 'jobs', subresource: '', namespace, dryRun: false, status: 201 }).map(({ name }) => name);
@@ -49,11 +59,7 @@ test('a move that is killed after each of its writes, and run again, uninstalls 
   const before = await workloadOf(world, web.target);
 
   const writes = await interruptAtEveryWrite(await world.startProxy(), ['web', '-n', home], async () => {
-    // Flux gets to act on each state that the CLI leaves.
-    await eventually(async () => {
-      const live = await web.find();
-      return !live || isObserved(live);
-    });
+    await isSeenByFlux(web);
     expect(await workloadOf(world, web.target)).toEqual(before);
   });
 
@@ -78,6 +84,31 @@ test('a move that is killed after each of its writes, and run again, uninstalls 
   await eventually(async () => (await world.client.list(HelmCharts, { namespace: home })).length === 0);
   expect(await world.events({ type: ['ownership.conflicted', 'release.orphaned'] })).toEqual([]);
   await expect(world.helm('uninstall', 'web', '-n', home)).rejects.toThrow('not found');
+});
+
+test('so does the move of a HelmRelease together with its dependent', async () => {
+  const namespace = await world.namespace();
+  const create = async (name: string, spec: object) => {
+    const helmRelease = await flux.create({ namespace, name }, { spec, template: true });
+    await helmRelease.deployed(1);
+    return helmRelease;
+  };
+  const db = await create('db', {});
+  const web = await create('web', { dependsOn: [{ name: 'db' }] });
+  // With labels the Release needs a HelmChart of its own, which only the real source-controller serves.
+  if (REAL_FLUX) await web.edit({ chart: { metadata: { labels: { team: 'shop' } } } });
+  await web.deployed(1);
+  const workloads = () => Promise.all([db.workload(), web.workload()]);
+  const before = await workloads();
+
+  const writes = await interruptAtEveryWrite(await world.startProxy(), ['--all', '-n', namespace], async () => {
+    await Promise.all([db, web].map(isSeenByFlux));
+    expect(await workloads()).toEqual(before);
+  });
+  expect(writes[0]).toBe(REAL_FLUX ? 'patch helmcharts' : 'patch releases');
+  expect([await isMoved(world, db.key), await isMoved(world, web.key)]).toEqual([true, true]);
+  expect((await world.client.get(Releases, web.key)).spec.dependsOn).toEqual([{ name: 'db' }]);
+  expect(deletionsIn(namespace)).toEqual([]);
 });
 
 test('so does the move of a plain Helm release', async () => {

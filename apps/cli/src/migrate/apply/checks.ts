@@ -1,6 +1,7 @@
 // Each check gives the reasons for which a move must not begin.
 import { Ownerships, type Permission, type Release } from '@belay/api';
 import {
+  conditionOf,
   declaredLocation,
   destinationOf,
   HelmReleases,
@@ -10,7 +11,7 @@ import {
   type HelmRelease,
 } from '@belay/flux';
 import { describeObject } from '@belay/helm';
-import { formatKey, isTerminating, type Client } from '@belay/k8s';
+import { ApiError, formatKey, isTerminating, type Client } from '@belay/k8s';
 import {
   accessDenied,
   dependenciesOf,
@@ -33,7 +34,7 @@ import type { Stored } from '../../diff/observe';
 import type { ReleaseDiff } from '../../diff/report';
 import type { Applier } from './applier';
 import type { Move, MoveContext } from './move';
-import { FLUX_GROUP, held, isApplied, isHeld, isSuspendedByMigrate } from './objects';
+import { FLUX_GROUP, held, isApplied, isHeld, isMadeByMigrate, isSuspendedByMigrate, kindOf } from './objects';
 import { tenancyIn } from './storage';
 
 const IDENTITY_ADVICE =
@@ -138,10 +139,23 @@ export async function checkAccess(context: MoveContext, move: Move, { claim, clu
     if (!(await asker.can({ verb, resource, namespace, ...rest })))
       return [`The move has to ${verb} ${resource} in namespace ${namespace}, and you may not.`];
   }
+  for (const source of wanted?.sources ?? []) {
+    const live = await client.get(kindOf(source), source.metadata);
+    // A chart may well have a Secret of this name, and its Pods would get the key that is added.
+    if (live && !isMadeByMigrate(live) && !(await isApplied(client, source).catch(unlessConflict)))
+      return [
+        `The Release needs a new ${source.kind} ${formatKey(source.metadata)}, and another of that name exists. Print the objects without --apply, rename that one in them, and apply them yourself.`,
+      ];
+  }
   // These dry runs meet the schemas, the quotas, the webhooks, and the fields that others have set.
   for (const object of wanted ? [...wanted.sources, held(wanted.release, release.metadata.namespace)] : [])
     await isApplied(client, object);
   return [];
+}
+
+function unlessConflict(error: unknown): false {
+  if (error instanceof ApiError && error.status === 409) return false;
+  throw error;
 }
 
 /** Undefined if the user may neither ask about that identity nor act as it. The Release's status tells then. */
@@ -186,17 +200,37 @@ export async function checkStorage(context: MoveContext, move: Move, stored: Sto
   ];
 }
 
-export function checkDiff({ options }: MoveContext, diff: ReleaseDiff): Pick<Move, 'refusals' | 'warnings'> {
+/** The plan cannot show what follows when a failure repeats itself: hooks that run again, and rollbacks. */
+function describeFailure({ helmRelease, newest }: Move): string | undefined {
+  if (!helmRelease || isTerminating(helmRelease)) return undefined;
+  // After a rollback the newest revision is deployed, and only the conditions tell of the failure.
+  const hasFailed =
+    newest?.status === 'failed' ||
+    ['Released', 'TestSuccess'].some((type) => conditionOf(helmRelease, type)?.status === 'False');
+  return hasFailed
+    ? "Flux's last attempt failed. The Release would try it again, with its hooks, so Pods may restart."
+    : undefined;
+}
+
+export function checkDiff(
+  { options }: MoveContext,
+  move: Move,
+  diff: ReleaseDiff,
+): Pick<Move, 'refusals' | 'warnings'> {
   const namesOf = (changes: ReleaseDiff['changes']): string =>
     listSome(changes.map(({ object }) => describeObject(object)));
   const restarted = diff.changes.filter(({ restartsPods }) => restartsPods);
   const secrets = diff.changes.filter(
     ({ object, fields }) => object.kind === 'Secret' && fields?.some(({ path }) => path[0] === 'data'),
   );
-  const restart =
+  const restart = [
+    describeFailure(move),
     restarted.length > 0
       ? `The Pods of ${namesOf(restarted)} would restart or stop.`
-      : diff.isPartial && 'The plan is partial, so Pods may restart.';
+      : diff.isPartial && 'The plan is partial, so Pods may restart.',
+  ]
+    .filter(Boolean)
+    .join(' ');
   const isDenied = diff.refusals.some(({ cause }) => cause.type === 'PermissionMissing');
   return {
     refusals: [

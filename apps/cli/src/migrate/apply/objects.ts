@@ -114,6 +114,10 @@ function contentOf({ metadata: { labels, annotations }, status: _, ...rest }: An
   return { ...rest, labels, annotations };
 }
 
+export function isMadeByMigrate({ metadata: { managedFields = [] } }: AnyObject): boolean {
+  return managedFields.some(({ manager }) => manager === CLI_MANAGER);
+}
+
 /** Whether the HelmRelease's suspension is that of a move, and nobody else has asked for it. */
 export function isSuspendedByMigrate({ metadata: { managedFields = [] }, spec }: HelmRelease): boolean {
   const holders = managedFields.filter(({ fieldsV1 }) => 'f:spec' in fieldsV1);

@@ -104,7 +104,7 @@ async function review(context: MoveContext, move: Move, stored: Stored): Promise
   const diff = await diffStored({ client, source, renderer, run, showSecrets }, move.release, undefined, adopting);
   // That Flux is the owner is why there is a move.
   move.diff = { ...diff, holds: diff.holds.filter(({ type }) => type !== 'NotOwner') };
-  const { refusals, warnings } = checkDiff(context, move.diff);
+  const { refusals, warnings } = checkDiff(context, move, move.diff);
   move.refusals.push(...refusals);
   move.warnings.push(...warnings);
 }

@@ -7,7 +7,7 @@ import { note, warn } from '../../terminal/output';
 import { escapeActive } from '../../terminal/text';
 import { convertDocument } from './convert-document';
 import { encode, objectsIn, splitFile, type Encoding, type TextDocument } from './documents';
-import { reportConversions, warnOfMentions } from './report';
+import { reportConversions, warnOfMentions, warnOfPruning } from './report';
 
 export interface FileOptions {
   filename: string[];
@@ -61,6 +61,7 @@ export async function migrateFiles({ filename, write, showSecrets }: FileOptions
         ({ value, problem }) => !problem && !objectsIn(value).some(({ kind }) => kind === 'HelmRelease'),
       ),
     );
+  warnOfPruning([...conversions.values()]);
   const patches = [...conversions.values()].filter(({ isPatch }) => isPatch).length;
   const lossy = [...conversions.values()].filter(({ losses }) => losses.length > 0).length;
   const where = write ? ` Files written: ${changed.length}.` : '';

@@ -22,6 +22,21 @@ export function reportConversions(conversions: readonly Placed[]): void {
     reportOn(`HelmRelease ${listSome([...names])}`, { losses: [], notes: [first] });
 }
 
+/** A commit that only replaces a HelmRelease has Flux prune it, and so uninstall the release. */
+export function warnOfPruning(conversions: readonly FileConversion[]): void {
+  const namesOf = (some: FileConversion[]): string[] => [...new Set(some.map(({ release }) => release.metadata.name))];
+  const suspended = namesOf(conversions.filter(({ release }) => release.spec.suspend === true));
+  const active = namesOf(conversions.filter(({ isPatch, release }) => !isPatch && release.spec.suspend !== true));
+  if (active.length > 0)
+    warn(
+      `Flux uninstalls a HelmRelease that is removed, unless it is suspended. Before you commit this, have a commit applied that sets spec.suspend: true on HelmRelease ${listSome(active)}.`,
+    );
+  if (suspended.length > 0)
+    warn(
+      `Release ${listSome(suspended)} is suspended, as its HelmRelease is, and deploys nothing. If that was for the move, remove spec.suspend from the Release.`,
+    );
+}
+
 function notesOnKustomize({ release, sources, isPatch }: Placed): Note[] {
   if (isPatch || sources.every(({ metadata }) => metadata.namespace === release.metadata.namespace)) return [];
   const message =

@@ -1,6 +1,13 @@
 import { Releases } from '@belay/api';
 import { HelmReleases, locationOf } from '@belay/flux';
-import { exactInteger, readConfigMapRevisions, readHistory, readRelease, type StoredRelease } from '@belay/helm';
+import {
+  exactInteger,
+  readConfigMapRevisions,
+  readHistory,
+  readRelease,
+  type Revision,
+  type StoredRelease,
+} from '@belay/helm';
 import { formatKey, type Client, type Key } from '@belay/k8s';
 import { describeRelease, hasNoRelease, listSome, storageOf } from '@belay/releases';
 import { isValues, readDocuments } from '@belay/values';
@@ -39,7 +46,7 @@ export async function convertPlain(
   key: Required<Key>,
   options: PlainOptions,
 ): Promise<PlainConversion> {
-  const stored = await readDeployed(session, key);
+  const { stored, newest } = await readDeployed(session, key);
   const chart = storedChartOf(stored);
   if (!chart) throw new Error(`The chart that ${describeRelease(key)} has stored cannot be read.`);
   const source = await chartSource(key, chart, stored, options);
@@ -71,10 +78,19 @@ export async function convertPlain(
     rendered.includes(asFloat(integer)) && !textOf(stored).includes(asFloat(integer));
   const { values, paths } = withExactIntegers(config, isMisprinted);
   const asText = `These integers are now text, which templates print the same, but toYaml quotes: ${listSome(paths)}.`;
-  return { ...build(values), warnings: [...source.warnings, ...(paths.length > 0 ? [asText] : [])] };
+  const older = `Revision ${newest.number} is ${newest.status}. The Release has the chart and the values of revision ${stored.version}.`;
+  const warnings = [
+    ...source.warnings,
+    ...(newest.status === 'deployed' ? [] : [older]),
+    ...(paths.length > 0 ? [asText] : []),
+  ];
+  return { ...build(values), warnings };
 }
 
-async function readDeployed(session: Session, key: Required<Key>): Promise<StoredRelease> {
+async function readDeployed(
+  session: Session,
+  key: Required<Key>,
+): Promise<{ stored: StoredRelease; newest: Revision }> {
   const { client } = session;
   const run = new CommandLines(session.flags);
   const subject = describeRelease(key);
@@ -92,17 +108,18 @@ async function readDeployed(session: Session, key: Required<Key>): Promise<Store
   if (owner) throw new Error(`${subject} has a Release already: ${formatKey(owner.metadata)}.`);
 
   const history = await readHistory(client, key);
-  if (hasNoRelease(history)) {
+  const newest = history.at(-1);
+  if (!newest || hasNoRelease(history)) {
     if (!hasNoRelease((await ifReadable(readConfigMapRevisions(client, key))) ?? []))
       throw new Error(
         `${subject} is stored in ConfigMaps, which this cannot read. Write its Release yourself: with adopt: true, it moves the history.`,
       );
     throw new Error(`Namespace ${key.namespace} has neither a HelmRelease nor a Helm release ${key.name}.`);
   }
-  const revision = history.findLast(({ status }) => status === 'deployed') ?? history.at(-1);
-  const stored = revision && (await readRelease(client, revision));
+  const revision = history.findLast(({ status }) => status === 'deployed') ?? newest;
+  const stored = await readRelease(client, revision);
   if (!stored) throw new Error(`${subject} cannot be decoded. See: ${run.belay('doctor', '-n', key.namespace)}`);
-  return stored;
+  return { stored, newest };
 }
 
 async function chartSource(

@@ -56,10 +56,11 @@ async function measure(client: Client, folder: string): Promise<{ counts: number
   const causes = new Map<string, number>();
   const lossless: FileConversion[] = [];
   for (const conversion of conversions) {
-    const { release, sources, losses, isPatch } = conversion;
+    const { release, sources, losses, notes, isPatch } = conversion;
     const found = losses.map(({ field, type }) => `${field.replace(/\[\d+\]/g, '[]')} (${type})`);
     for (const object of isPatch ? [] : [release, ...sources]) found.push(...(await refusalOf(client, object)));
-    for (const cause of new Set(found.map((each) => (isPatch ? `patch: ${each}` : each))))
+    const idle = notes.flatMap(({ field, type }) => (type === 'NoEffect' ? `${field} (no effect, so no loss)` : []));
+    for (const cause of new Set([...found, ...idle].map((each) => (isPatch ? `patch: ${each}` : each))))
       causes.set(cause, (causes.get(cause) ?? 0) + 1);
     if (found.length === 0) lossless.push(conversion);
   }
