@@ -30,7 +30,7 @@ try {
   await eventually(() => cluster.client.list(Releases));
 
   const total = [0, 0, 0, 0, 0];
-  console.log('Repository | HelmReleases | No loss | Of those, retry an install in place | Patches | No loss');
+  console.log('Repository | HelmReleases | No setting lost | Strictly | Patches | No loss');
   for (const folder of folders) {
     const { counts, remarks } = await measure(cluster.client, folder);
     counts.forEach((count, index) => (total[index] = (total[index] ?? 0) + count));
@@ -43,10 +43,18 @@ try {
   rmSync(dir, { recursive: true, force: true });
 }
 
+/** The strict share also leaves out those that retry a failed install, which Flux uninstalls first and Belay does not. */
 function rowOf(name: string, [wholes = 0, lossless = 0, inPlace = 0, patches = 0, ofPatches = 0]: number[]): string {
   const share = (part: number, all: number): string =>
     all === 0 ? '-' : `${part} (${((100 * part) / all).toFixed(1)}%)`;
-  return [name, wholes, share(lossless, wholes), inPlace, patches, share(ofPatches, patches)].join(' | ');
+  return [
+    name,
+    wholes,
+    share(lossless, wholes),
+    share(lossless - inPlace, wholes),
+    patches,
+    share(ofPatches, patches),
+  ].join(' | ');
 }
 
 /** A HelmRelease that cannot be read, or whose Release or HelmChart the API server refuses, counts as a loss. */
