@@ -114,8 +114,11 @@ function contentOf({ metadata: { labels, annotations }, status: _, ...rest }: An
   return { ...rest, labels, annotations };
 }
 
-export function isMadeByMigrate({ metadata: { managedFields = [] } }: AnyObject): boolean {
-  return managedFields.some(({ manager }) => manager === CLI_MANAGER);
+const managersSchema = z.object({ managedFields: z.array(z.object({ manager: z.string().optional() })).default([]) });
+
+/** The object must have been read with `kindOf`, whose schema drops no field. */
+export function isMadeByMigrate({ metadata }: AnyObject): boolean {
+  return managersSchema.parse(metadata).managedFields.some(({ manager }) => manager === CLI_MANAGER);
 }
 
 /** Whether the HelmRelease's suspension is that of a move, and nobody else has asked for it. */
