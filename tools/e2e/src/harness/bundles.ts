@@ -18,3 +18,11 @@ export function runCli(args: string[], { env, input = '' }: { env?: NodeJS.Proce
     env: { PATH: process.env.PATH, KUBECONFIG: '/dev/null', ...env },
   });
 }
+
+export function untilPrinted(run: CliRun, word: string): Promise<void> {
+  let output = '';
+  return new Promise((resolve, reject) => {
+    run.stdout.on('data', (piece: Buffer) => (output += piece.toString()).includes(word) && resolve());
+    void run.then(({ stderr }) => reject(new Error(`It ended before it printed "${word}":\n${stderr}`)));
+  });
+}

@@ -1,4 +1,4 @@
-export { APPS_DIR, CHART_DIR, runCli } from './bundles';
+export { APPS_DIR, CHART_DIR, runCli, untilPrinted } from './bundles';
 export { packageChart, testChart, type PackagedChart } from './charts';
 export type { TestCluster, HelmVersion, TestManifest } from './cluster';
 export type { AuditedRequest, AuditedWrite } from './audit';

@@ -7,7 +7,7 @@ import { Client, ConfigMaps, Connection, Leases, Secrets } from '@belay/k8s';
 import { OUTCOME_ANNOTATION } from '@belay/sandbox';
 import { execa } from 'execa';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
-import { eventually, runCli, testChart } from '../harness';
+import { eventually, runCli, testChart, untilPrinted } from '../harness';
 
 let dir;
 beforeEach(() => {
@@ -21,14 +21,6 @@ function spawnDev(settings = {}, ...flags) {
   const run = runCli(['dev', '--dir', dir, ...flags], { env: { HOME, XDG_CACHE_HOME, BELAY_CACHE_DIR, ...settings } });
   onTestFinished(() => void run.kill('SIGKILL'));
   return { run };
-}
-
-function untilPrinted(run, word) {
-  let output = '';
-  return new Promise((resolve, reject) => {
-    run.stdout.on('data', (piece) => (output += piece).includes(word) && resolve());
-    run.then(({ stderr }) => reject(new Error(`It ended before it printed "${word}":\n${stderr}`)));
-  });
 }
 
 async function startDev(settings, ...flags) {

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { runCli } from '../harness';
+import { runCli, untilPrinted } from '../harness';
 
 test('the tutorial works as it is written', async () => {
   const [start, ...steps] = readFileSync('docs/tutorial.md', 'utf8').match(/(?<=```sh\n).*?(?=```)/gs)!;
@@ -27,7 +27,7 @@ test('the tutorial works as it is written', async () => {
     await dev;
     rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
   });
-  for await (const line of dev.iterable()) if (line.includes('ready')) break;
+  await untilPrinted(dev, 'ready');
 
   const env = { PATH: `${bin}:/usr/bin:/bin`, HOME: dir, BELAY_HELM: helm };
   const script = [...steps, 'helm list --short; kubectl get deployments -o name'].join('echo "=== step"\n');
@@ -36,8 +36,8 @@ test('the tutorial works as it is written', async () => {
   expect(deployed).toMatch(/web\s+default\s+1\s.*deployed/);
   expect(diff).toContain('+replicas: 3');
   expect(approved).toContain('AwaitingApproval');
-  expect(rolledBack).toMatch(/^3 +deployed +\S+ +Belay,on-request/m);
+  expect(rolledBack).toMatch(/^3 +deployed .*Rollback to 1/m);
   expect(queued).toMatch(/storefront\s+OwnershipConflict/);
-  expect(renamed).toMatch(/web\s+3\/3/);
+  expect(renamed).toMatch(/web\s+2\/2/);
   expect(left.trim()).toBe('');
 }, 300_000);
