@@ -1,3 +1,4 @@
+import type { LookupFunction } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { abortable, proxyFor, type AddressGuard } from '@belay/k8s';
 import { Agent, ProxyAgent, type Dispatcher } from 'undici';
@@ -14,6 +15,8 @@ export class Agents {
   constructor(
     private readonly secureContext: SecureContext | undefined,
     private readonly guard: AddressGuard | undefined,
+    /** For direct connections that have no guard. */
+    private readonly lookup?: LookupFunction,
   ) {}
 
   async for(url: URL, signal: AbortSignal): Promise<Dispatcher> {
@@ -30,9 +33,10 @@ export class Agents {
   }
 
   #create(proxy: URL | undefined): Dispatcher {
-    const { secureContext, guard } = this;
+    const { secureContext } = this;
+    const lookup = this.guard?.lookup ?? this.lookup;
     const tls = { secureContext, timeout: limits.connectTime };
-    if (!proxy) return new Agent({ ...TIMEOUTS, connect: { ...tls, ...(guard && { lookup: guard.lookup }) } });
+    if (!proxy) return new Agent({ ...TIMEOUTS, connect: { ...tls, ...(lookup && { lookup }) } });
     if (!/^(https?|socks5h?):$/.test(proxy.protocol)) {
       throw permanent("HTTPS_PROXY or HTTP_PROXY in Belay's environment is not a URL such as http://proxy:3128.");
     }

@@ -43,6 +43,15 @@ test("a tenant's address is guarded, by number and by name, and a trusted one's 
   expect(await send(`http://127.0.0.1:${port}`, { guard, namespace: 'belay-system' })).toEqual({ result: 'Delivered' });
 });
 
+test("a trusted namespace's name is resolved by the lookup that is given", async () => {
+  const { port } = await serve((response) => response.end());
+  const names = [];
+  const resolve = async (name) => (names.push(name), [{ address: '127.0.0.1', family: 4 }]);
+  const { lookup } = new AddressGuard({ resolve });
+  const outcome = await send(`http://localhost:${port}`, { lookup, namespace: 'belay-system' });
+  expect([outcome, names]).toEqual([{ result: 'Delivered' }, ['localhost']]);
+});
+
 test('a user and a password in the address are sent as basic authentication', async () => {
   const { port, requests } = await serve((response) => response.writeHead(202).end());
   expect(await send(`http://me:p%40ss@127.0.0.1:${port}`)).toEqual({ result: 'Delivered' });

@@ -1,6 +1,7 @@
 // Errors are made from status codes and error codes alone. The address is a credential, and a receiver's answer could
 // show a tenant the inside of a service that only Belay can reach.
 import { STATUS_CODES } from 'node:http';
+import type { LookupFunction } from 'node:net';
 import { Agents, ChartError, describeConnectionError, loginInUrl, retryAfter } from '@belay/charts';
 import { withDeadline, type AddressGuard, type Clock } from '@belay/k8s';
 import { isTrusted, type Tenancy } from '@belay/releases';
@@ -17,6 +18,8 @@ export interface Sender {
   namespace: string;
   tenancy: Tenancy;
   guard: AddressGuard;
+  /** Resolves the names of a trusted namespace. */
+  lookup?: LookupFunction;
   token: string | undefined;
   clock: Clock;
   signal: AbortSignal;
@@ -26,8 +29,8 @@ class TimedOut extends Error {}
 
 /** Sends the requests in turn, up to the first that fails. It follows no redirect, and never rejects. */
 export async function post(requests: readonly ReceiverRequest[], sender: Sender): Promise<Outcome> {
-  const { namespace, tenancy, guard, token, clock, signal } = sender;
-  const agents = new Agents(undefined, isTrusted(namespace, tenancy) ? undefined : guard);
+  const { namespace, tenancy, guard, lookup, token, clock, signal } = sender;
+  const agents = new Agents(undefined, isTrusted(namespace, tenancy) ? undefined : guard, lookup);
   const deadline = { clock, signal, after: TIMEOUT, error: () => new TimedOut() };
   try {
     for (const each of requests) {

@@ -6,9 +6,12 @@ import type { Outcome } from '../decide';
 import { FORMATS } from '../formats';
 import { toMessage, type Item } from '../message';
 import { readReceiver, type Receiver } from '../observe';
+import { fairLookups } from './lookups';
 import { post } from './post';
 
-const guard = new AddressGuard();
+const resolve = fairLookups();
+const guard = new AddressGuard({ resolve });
+const { lookup } = new AddressGuard({ resolve, refuses: () => false });
 
 /** `tenure` is the one in which this replica became the sender. After it, another replica may have taken over. */
 export async function send(
@@ -23,7 +26,7 @@ export async function send(
   const requests = FORMATS[format](messages, address, clock.now());
   // This call ends a tenure that ran out while the process was frozen.
   replicas.tenure();
-  const outcome = await post(requests, { namespace, tenancy: settings, guard, token, clock, signal: tenure });
+  const outcome = await post(requests, { namespace, tenancy: settings, guard, lookup, token, clock, signal: tenure });
   metrics.deliveries.inc({ format, result: outcome.result.toLowerCase() });
   return outcome;
 }
