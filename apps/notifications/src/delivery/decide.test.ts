@@ -61,15 +61,16 @@ test.each<[string, object, string[] | number]>([
 });
 
 test.each([
-  [{}, 'True Active'],
-  [{ secret: missing }, 'False InvalidSecret'],
-  [{ spec: { allNamespaces: true } }, 'False AccessDenied'],
-  [{ spec: { allNamespaces: true }, home: 'belay-system' }, 'True Active'],
-  [{ status: retry(1) }, 'False DeliveryFailed'],
-  [{ isFull: true }, 'False TooManyProblems'],
-])('with %j, Ready is %s', (given, expected) => {
-  const [{ status, reason }] = decide(facts(given)).status.conditions;
+  [{}, 'True Active', 'in the format Slack'],
+  [{ secret: missing }, 'False InvalidSecret', missing.problem],
+  [{ spec: { allNamespaces: true } }, 'False AccessDenied', 'add shop to BELAY_TRUSTED_NAMESPACES'],
+  [{ spec: { allNamespaces: true }, home: 'belay-system' }, 'True Active', 'are delivered'],
+  [{ status: retry(1) }, 'False DeliveryFailed', 'tries again by itself'],
+  [{ isFull: true }, 'False TooManyProblems', 'belay status -A'],
+])('with %j, Ready is %s', (given, expected, words) => {
+  const [{ status, reason, message }] = decide(facts(given)).status.conditions;
   expect(`${status} ${reason}`).toBe(expected);
+  expect(message).toContain(words);
 });
 
 test('what is left out is counted', () => {

@@ -47,8 +47,9 @@ export function decide(facts: Facts): Decision {
   if (untilRetry > 0) return waitFor(Math.min(untilRetry, settings.recheck));
 
   const resendInterval = Math.min(6 * settings.recheck, MINUTE);
-  const waiting = waitingItems(tracking);
-  if (notification.spec.format !== 'Alertmanager') return { ...waitFor(resendInterval), items: waiting.slice(0, 1) };
+  const isAlert = notification.spec.format === 'Alertmanager';
+  const waiting = waitingItems(tracking, isAlert);
+  if (!isAlert) return { ...waitFor(resendInterval), items: waiting.slice(0, 1) };
 
   // Alertmanager forgets an alert that is not sent again, and all of them when it restarts.
   const firing = tracking.problems
@@ -56,22 +57,16 @@ export function decide(facts: Facts): Decision {
     .map((entry) => ({ phase: 'start', entry }) as const);
   const untilResend = retry ? 0 : Date.parse(before.lastDelivery?.time ?? '') + resendInterval - now;
   if (waiting.length === 0 && untilResend > 0) return waitFor(untilResend);
-  const latest = waiting.map((item) =>
-    item.phase === 'start' && item.entry.end ? endOf(item.entry, item.entry.end) : item,
-  );
-  return { ...waitFor(resendInterval), items: [...latest, ...firing] };
-}
-
-function endOf(entry: TrackedProblem, end: NonNullable<TrackedProblem['end']>): Item {
-  return { phase: 'end', entry, end };
+  return { ...waitFor(resendInterval), items: [...waiting, ...firing] };
 }
 
 /** Oldest first. A message that was refused goes behind the others, so that it holds none of them up for good. */
-function waitingItems({ problems, events }: Tracking): Item[] {
+function waitingItems({ problems, events }: Tracking, isAlert: boolean): Item[] {
   const items = [
     ...problems.flatMap((entry): Item | [] => {
-      if (entry.isDue) return { phase: 'start', entry };
-      return entry.end ? endOf(entry, entry.end) : [];
+      // An alert that is over goes only as resolved.
+      if (entry.isDue && !(isAlert && entry.end)) return { phase: 'start', entry };
+      return entry.end ? { phase: 'end', entry, end: entry.end } : [];
     }),
     ...events.map((entry): Item => ({ phase: 'event', entry })),
   ];
@@ -123,7 +118,9 @@ function told(tracking: Tracking, items: readonly Item[]): Tracking {
   return { ...tracking, problems, events: tracking.events.filter(({ id }) => !ids.has(id)) };
 }
 
-function withConditions(facts: Facts, status: NotificationStatus): NotificationStatus {
+type TrackedStatus = NotificationStatus & { tracking: Tracking };
+
+function withConditions(facts: Facts, status: TrackedStatus): NotificationStatus {
   const { notification, now } = facts;
   const conditions = conditionsFor(notification, readiness(facts, status), now);
   return { ...status, observedGeneration: notification.metadata.generation ?? 0, conditions };
@@ -132,7 +129,7 @@ function withConditions(facts: Facts, status: NotificationStatus): NotificationS
 /** The first rule that applies wins. */
 function readiness(
   { notification, secret, settings }: Facts,
-  { retry, lastDelivery, tracking }: NotificationStatus,
+  { retry, lastDelivery, tracking }: TrackedStatus,
 ): { state: 'ready' | 'retrying' | 'stalled'; reason: NotificationReason; message: string } {
   const { metadata, spec } = notification;
   if ('problem' in secret) return { state: 'stalled', reason: 'InvalidSecret', message: secret.problem };
@@ -146,7 +143,7 @@ function readiness(
       reason: 'DeliveryFailed',
       message: `${lastDelivery?.error} Belay tries again by itself.`,
     };
-  if (tracking?.isFull) {
+  if (tracking.isFull) {
     const message =
       'There are more problems than it can follow. The others are reported as these end. See them all with: belay status -A';
     return { state: 'retrying', reason: 'TooManyProblems', message };
