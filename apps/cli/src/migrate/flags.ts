@@ -16,6 +16,7 @@ const DEFAULT_TIMEOUT = '15m';
 const NEEDS = {
   yes: 'apply',
   allowRestart: 'apply',
+  allowSecretChange: 'apply',
   full: 'apply',
   timeout: 'apply',
   allNamespaces: 'all',
@@ -31,6 +32,7 @@ export function addLiveFlags(command: BelayCommand): BelayCommand {
     .addOption(new Option('--apply', 'show the plan, ask, and move the release to Belay').conflicts('output'))
     .option('-y, --yes', 'do not ask')
     .option('--allow-restart', 'go on even if Pods would restart')
+    .option('--allow-secret-change', "go on even if a Secret's content would change")
     .option('--full', 'show the whole of long changes in the plan')
     .addOption(timeout.argParser(timeLimit).default(milliseconds(DEFAULT_TIMEOUT), DEFAULT_TIMEOUT))
     .option('--service-account <name>', 'the ServiceAccount that is to deploy it, if it names none', objectName)

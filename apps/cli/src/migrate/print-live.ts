@@ -32,10 +32,19 @@ async function printHelmReleases(session: Session, given: AnyObject[], options: 
     const key = formatKey(whole.metadata);
     const conversion = await convertLive(session.client, whole);
     if (isSuspendedByMigrate(helmRelease)) delete conversion.release.spec.suspend;
-    conversions.push({ ...conversion, release: withAccount(conversion.release, options.serviceAccount) });
-    reportOn(`HelmRelease ${key}`, conversion);
-
     const applier = await findApplier(session.client, whole, HELM_RELEASE_TYPE);
+    if (applier?.mayFillInSecrets && !options.showSecrets) {
+      // Nothing tells which parts are secret, and a Release without its values would do harm if it were applied.
+      note(
+        { text: 'error: ', tone: 'bad' },
+        `HelmRelease ${key} is not printed, because ${applier.name} may have filled in the content of Secrets. Convert its file with -f, or add --show-secrets.`,
+      );
+      process.exitCode = 1;
+    } else {
+      conversions.push({ ...conversion, release: withAccount(conversion.release, options.serviceAccount) });
+      reportOn(`HelmRelease ${key}`, conversion);
+    }
+
     if (!applier) continue;
     all ??= await listVisible(session, WholeHelmReleases);
     const dependents = all.flatMap((each) =>
@@ -44,7 +53,7 @@ async function printHelmReleases(session: Session, given: AnyObject[], options: 
     const facts = { helmRelease, applier, dependents, dependencies };
     for (const line of commitsFor(facts, new CommandLines(session.flags))) note(line);
   }
-  printConversions(conversions, options.output);
+  if (conversions.length > 0) printConversions(conversions, options.output);
 }
 
 async function printPlain(session: Session, key: Required<Key>, options: LiveOptions): Promise<void> {

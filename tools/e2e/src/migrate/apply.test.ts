@@ -143,6 +143,32 @@ describe('with Belay running', () => {
     expect(await workloadOf(world, web.target)).toEqual(before);
   });
 
+  test('a HelmRelease that a Kustomization may have filled in from Secrets is printed only when asked for', async () => {
+    const [group, kind] = ['kustomize.toolkit.fluxcd.io', 'Kustomization'];
+    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+    const versions = [{ name: 'v1', served: true, storage: true, schema }];
+    await world.apply({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: `kustomizations.${group}` },
+      spec: { group, names: { kind, plural: 'kustomizations' }, scope: 'Namespaced', versions },
+    });
+    await world.kubectl('wait', '--for=condition=Established', `crd/kustomizations.${group}`);
+    const namespace = await world.namespace();
+    const from = (kind: string) => ({ postBuild: { substituteFrom: [{ kind, name: 'variables' }] } });
+    const specs = { open: from('ConfigMap'), filled: from('Secret'), sops: { decryption: { provider: 'sops' } } };
+    for (const [name, spec] of Object.entries(specs)) {
+      await world.apply({ apiVersion: `${group}/v1`, kind, metadata: { namespace, name }, spec });
+      const labels = { [`${group}/name`]: name, [`${group}/namespace`]: namespace };
+      await flux.create({ namespace, name, labels }, { spec: { suspend: true, values: { key: `${name}-content` } } });
+    }
+
+    const hidden = await migrate(world, ['--all', '-n', namespace]);
+    expect(hidden).toMatchObject(fails(/filled is not printed.*--show-secrets[^]*sops is not printed/));
+    expect(`${hidden.stdout}${hidden.stderr}`.match(/\w+-content/g)).toEqual(['open-content']);
+    expect(await succeeds(migrate(world, ['filled', '-n', namespace, '--show-secrets']))).toContain('filled-content');
+  });
+
   test('where Belay ignores Flux, a release moves only if no history has to be copied', async () => {
     await world.kubectl('annotate', 'namespace', 'off', `${MODE_ANNOTATION}=off`);
     const spec = { targetNamespace: await world.namespace() };
@@ -194,20 +220,37 @@ describe('with Belay running', () => {
     expect(await isMoved(world, web.key)).toBe(true);
   });
 
-  test("neither the old nor the new content of a HelmRelease's Secret is shown", async () => {
+  test("a Secret's content changes only when told to, and neither the old nor the new is shown", async () => {
     const metadata = { namespace: 'fail', name: 'login' };
     const setPassword = (password: string) =>
       world.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { password } });
     await setPassword('hunter2-before');
     const valuesFrom = [{ kind: 'Secret', name: 'login', valuesKey: 'password', targetPath: 'password' }];
     const secret = `{ apiVersion: v1, kind: Secret, metadata: { name: db },\n  stringData: { key: "{{ .Values.password }}" } }`;
-    await deployed('fail', 'db', { spec: { valuesFrom }, files: { 'templates/secret.yaml': secret } });
+    const spec = { valuesFrom, install: { remediation: { retries: 3 } } };
+    const db = await deployed('fail', 'db', { spec, files: { 'templates/secret.yaml': secret } });
     await setPassword('hunter2-after');
 
-    const { stdout, stderr } = await migrate(world, ['db', '-n', 'fail', '--apply', '--full']);
-    expect(stderr).toContain('The content of Secret fail/db changes');
+    const { stdout, stderr } = await apply('db', '-n', 'fail', '--full', '--allow-restart');
+    expect(stderr).toMatch(/The content of Secret fail\/db would change.*--allow-secret-change/);
+    expect(stderr).toMatch(/fail\/db: A failed install is retried as often, but in place/);
+    expect(writesOfCli(world)).toEqual([]);
     expect(stdout).toContain('ConfigMap fail/db');
     expect(`${stdout}${stderr}`).not.toMatch(/hunter2|aHVudGVyMi/);
+
+    await succeeds(apply('db', '-n', 'fail', '--allow-secret-change'));
+    expect(await isMoved(world, db.key)).toBe(true);
+  });
+
+  test('a plain Helm release whose newest revision failed gets the values of the deployed one, and a warning', async () => {
+    const target = ['failed', world.chartFile(await testChart()), '-n', 'plain'];
+    await world.helm('install', ...target, '--set=colour=green');
+    const invalid = '--set-json=objects=[{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"Not_Valid"}}]';
+    await expect(world.helm('upgrade', ...target, '--set=colour=red', invalid)).rejects.toThrow('Not_Valid');
+
+    const { stdout, stderr } = await migrate(world, ['failed', '-n', 'plain', '--show-secrets']);
+    expect(stderr).toContain('Revision 2 is failed. The Release has the chart and the values of revision 1.');
+    expect(String(stdout).match(/colour: \w+/g)).toEqual(['colour: green']);
   });
 
   test('a plain Helm release keeps its numbers, and its values are shown only when asked for', async () => {

@@ -90,6 +90,20 @@ test('a Secret beside a HelmRelease is not printed, and stays in its file', asyn
   expect(shown.stdout).toContain(`${secret}---\napiVersion: belay.dev`);
 });
 
+test('of a folder, only the files that change are printed, and each that retries an install is named', async () => {
+  const names = [...'abcdef'];
+  const retrying = helmRelease({ ...WEB.spec, install: { remediation: { retries: 3 } } });
+  const folder = folderOf({
+    ...Object.fromEntries(names.map((name) => [`${name}.yaml`, { ...retrying, metadata: { name } }])),
+    'kustomization.yaml': { secretGenerator: [{ name: 'db', literals: ['key=hunter2'], files: ['values.yaml'] }] },
+    'values.yaml': { password: 'hunter2' },
+  });
+  const { stdout, stderr } = await runCli(['migrate', '-f', folder]);
+  expect(objectsOf(stdout).map(({ metadata }) => metadata?.name)).toEqual(names);
+  expect(stdout + stderr).not.toContain('hunter2');
+  expect(stderr).toMatch(/HelmRelease a, b, c, d, e, f: .*does not uninstall it between attempts/);
+});
+
 test('what is left as it is, and what still names the kind, is named with its line', async () => {
   const patch = stringify({ ...helmRelease({ timeout: '1h' }), metadata: { name: 'any' } });
   const left = {

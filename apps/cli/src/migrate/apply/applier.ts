@@ -12,6 +12,8 @@ export interface Applier {
   isChart?: boolean;
   /** Whether its `healthChecks` name the HelmRelease. */
   checksHealth?: boolean;
+  /** Whether it decrypts files or substitutes variables from Secrets, or the user may not read whether it does. */
+  mayFillInSecrets?: boolean;
 }
 
 const Kustomizations = anyKind('kustomize.toolkit.fluxcd.io/v1', 'Kustomization');
@@ -22,6 +24,8 @@ const kustomizationSchema = z.object({
       healthChecks: z
         .array(z.object({ kind: z.string(), name: z.string(), namespace: z.string().optional() }))
         .default([]),
+      decryption: z.object({}).optional(),
+      postBuild: z.object({ substituteFrom: z.array(z.object({ kind: z.string() })).default([]) }).prefault({}),
     })
     .prefault({}),
   status: z.object({ inventory: z.object({ entries: z.array(z.object({ id: z.string() })) }).optional() }).prefault({}),
@@ -63,7 +67,7 @@ async function findKustomization(client: Client, { metadata }: KubeObject, type:
   const found = namespace
     ? await client.get(Kustomizations, { namespace, name }).catch((error: unknown) => {
         if (!isForbidden(error)) throw error;
-        return undefined;
+        return 'forbidden' as const;
       })
     : undefined;
   // A Kustomization that cannot be read may be about to be restored, so only its inventory can clear the object.
@@ -75,7 +79,11 @@ async function findKustomization(client: Client, { metadata }: KubeObject, type:
       type.endsWith(`_${each.kind}`) &&
       formatKey({ ...each, namespace: each.namespace ?? namespace }) === formatKey(metadata),
   );
-  return { ...applier, checksHealth };
+  const mayFillInSecrets =
+    found === 'forbidden' ||
+    spec?.decryption !== undefined ||
+    spec?.postBuild.substituteFrom.some(({ kind }) => kind === 'Secret');
+  return { ...applier, checksHealth, mayFillInSecrets };
 }
 
 export const HELM_RELEASE_TYPE = 'helm.toolkit.fluxcd.io_HelmRelease';

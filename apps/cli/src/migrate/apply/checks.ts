@@ -231,15 +231,19 @@ export function checkDiff(
   ]
     .filter(Boolean)
     .join(' ');
+  // A chart may make a new password on each upgrade, while its database keeps the first.
+  const rewrite = secrets.length > 0 && `The content of ${namesOf(secrets)} would change.`;
+  const keep = 'If the chart generates it, put the present content in the values. To go on all the same, add';
   const isDenied = diff.refusals.some(({ cause }) => cause.type === 'PermissionMissing');
   return {
     refusals: [
       ...(diff.refusals.length > 0 ? [`The upgrade would be refused.${isDenied ? ` ${IDENTITY_ADVICE}` : ''}`] : []),
       ...(restart && !options.allowRestart ? [`${restart} To go on all the same, add --allow-restart.`] : []),
+      ...(rewrite && !options.allowSecretChange ? [`${rewrite} ${keep} --allow-secret-change.`] : []),
     ],
     warnings: [
       ...(restart && options.allowRestart ? [restart] : []),
-      ...(secrets.length > 0 ? [`The content of ${namesOf(secrets)} changes.`] : []),
+      ...(rewrite && options.allowSecretChange ? [rewrite] : []),
     ],
   };
 }

@@ -20,6 +20,7 @@ import type { FluxObject, NewObject } from './objects';
 export interface ApplyOptions extends PlainOptions {
   yes?: boolean;
   allowRestart?: boolean;
+  allowSecretChange?: boolean;
   full?: boolean;
   /** The limit for each wait, in milliseconds. */
   timeout: number;

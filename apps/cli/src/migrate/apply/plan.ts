@@ -69,7 +69,7 @@ async function fromFlux(context: MoveContext, flux: FluxObject, live: Release | 
   const warnings = [
     ...losses.map(describeLoss),
     // The other notes are about what the move checks or does itself.
-    ...notes.flatMap(({ type, message }) => (type === 'SourceController' ? message : [])),
+    ...notes.flatMap(({ type, message }) => (type === 'SourceController' || type === 'InstallRetries' ? message : [])),
   ];
   return { ...base, release: asStored(wanted.release), wanted, warnings };
 }

@@ -8,6 +8,7 @@ import { escapeActive } from '../../terminal/text';
 import { convertDocument } from './convert-document';
 import { encode, objectsIn, splitFile, type Encoding, type TextDocument } from './documents';
 import { reportConversions, warnOfMentions, warnOfPruning } from './report';
+import { holdsSecret } from './secrets';
 
 export interface FileOptions {
   filename: string[];
@@ -17,6 +18,7 @@ export interface FileOptions {
 
 interface File {
   path: string;
+  isInFolder: boolean;
   encoding: Encoding;
   documents: TextDocument[];
 }
@@ -41,11 +43,13 @@ export async function migrateFiles({ filename, write, showSecrets }: FileOptions
     texts: file.documents.map((each) => convertDocument(each, conversions)),
   }));
   const changed = results.filter(({ file, texts }) => file.documents.some(({ text }, index) => text !== texts[index]));
+  // A folder's other files may be what Secrets are generated from.
+  const printed = results.filter((result) => !result.file.isInFolder || changed.includes(result));
   if (write)
     for (const { file, texts } of changed) await writeFile(file.path, encode(joined(file, texts), file.encoding));
   else
     process.stdout.write(
-      results.map(({ file, texts }) => printable(file, texts, files.length > 1, showSecrets)).join(''),
+      printed.map(({ file, texts }) => printable(file, texts, files.length > 1, showSecrets)).join(''),
     );
 
   reportConversions(
@@ -81,7 +85,7 @@ async function readAll(paths: readonly string[]): Promise<File[]> {
       else if (!isInFolder || hasHelmRelease) throw new Error(problem);
     };
     try {
-      const file = { path, ...splitFile(content) };
+      const file = { path, isInFolder, ...splitFile(content) };
       for (const { problem, line, text } of file.documents) if (problem) refuse(problem, line, text);
       if (
         !isInFolder ||
@@ -116,12 +120,9 @@ function joined({ documents }: File, texts: string[]): string {
 }
 
 function printable(file: File, texts: string[], isOneOfMany: boolean, showSecrets = false): string {
-  const shown = file.documents.map(({ value, text, problem, line }, index) => {
-    const isSecret = ({ kind, data, stringData, sops }: Values): boolean =>
-      kind === 'Secret' && !sops && Boolean(data ?? stringData);
-    const hasSecret = problem ? /kind["']?:\s*["']?Secret\b/.test(text) : objectsIn(value).some(isSecret);
-    if (showSecrets || !hasSecret) return texts[index] ?? '';
-    warn(`${file.path}:${line}: A document with a Secret is not printed. Use --write, or --show-secrets.`);
+  const shown = file.documents.map((document, index) => {
+    if (showSecrets || !holdsSecret(document)) return texts[index] ?? '';
+    warn(`${file.path}:${document.line}: A document with a Secret is not printed. Use --write, or --show-secrets.`);
     return '# A document with a Secret is left out here.\n';
   });
   const text = joined(file, shown);

@@ -18,8 +18,11 @@ export function reportConversions(conversions: readonly Placed[]): void {
       known.names.add(release.metadata.name);
     }
   }
-  for (const { first, names } of notes.values())
-    reportOn(`HelmRelease ${listSome([...names])}`, { losses: [], notes: [first] });
+  for (const { first, names } of notes.values()) {
+    // This note is of a change in behaviour, so no release that it is about goes unnamed.
+    const most = first.type === 'InstallRetries' ? Infinity : undefined;
+    reportOn(`HelmRelease ${listSome([...names], most)}`, { losses: [], notes: [first] });
+  }
 }
 
 /** A commit that only replaces a HelmRelease has Flux prune it, and so uninstall the release. */
