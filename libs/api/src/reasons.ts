@@ -3,6 +3,7 @@ export const REASONS = {
   Deployed: "The newest revision is deployed, and was made from today's chart and values.",
   Progressing: 'An install, an upgrade, a rollback or a test is running, or is about to.',
   Suspended: 'The Release differs from what is deployed, and `spec.suspend` holds the change back.',
+  AwaitingStage: 'Its ReleaseSet keeps it suspended until the rollout reaches its cluster.',
   AwaitingApproval: 'The upgrade in `status.plan` waits for `belay approve`.',
   RolledBack: 'It is at the revision that `belay rollback` asked for, until its spec is edited or `belay resume`.',
   OwnershipConflict: 'Another object owns the Helm release. This one waits in the queue.',

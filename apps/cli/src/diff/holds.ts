@@ -11,6 +11,7 @@ import {
   storageOwnership,
   type Claim,
 } from '@belay/releases';
+import { isHeld } from '@belay/rollout';
 import { needsApproval, planOfInputs } from '@belay/runtime';
 import { named, type CommandLines } from '../command-lines';
 import type { Hold } from './report';
@@ -43,7 +44,8 @@ export function holdsOf(facts: HoldFacts, summary: PlanSummary, run: CommandLine
       : "exists, and is not this Release's. To take it over, set spec.adopt to true.";
     holds.push({ type: 'NotOwner', message: `${describeRelease(claim.storage)} ${why}` });
   }
-  if (release.spec.suspend)
+  if (isHeld(release)) holds.push({ type: 'Suspended', message: 'The Release waits for its stage of the rollout.' });
+  else if (release.spec.suspend)
     holds.push({ type: 'Suspended', message: `The Release is suspended. To deploy this, run: ${command('resume')}` });
   const rollback = requestedRollback(release, history);
   if (rollback) {

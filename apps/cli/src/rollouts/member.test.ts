@@ -18,7 +18,7 @@ const held = member({
   annotations: { [AWAITING_STAGE_ANNOTATION]: 'true' },
   spec: { suspend: true },
   state: 'paused',
-  reason: 'Suspended',
+  reason: 'AwaitingStage',
 });
 
 function steer(verb, before, isByName) {

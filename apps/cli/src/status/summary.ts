@@ -19,7 +19,6 @@ import {
   sentence,
   storageOf,
 } from '@belay/releases';
-import { memberStatusOf } from '@belay/rollout';
 import type { Tone } from '../terminal/screen';
 
 /** `working` and `retrying` end by themselves, `stalled` needs a person, and `paused` is what a person asked for. */
@@ -109,9 +108,6 @@ function stateOf(release: Release): Pick<ObjectSummary, 'state' | 'reason' | 'me
     const message = `Belay has nothing left to do. The deletion waits for finalizers that are not Belay's: ${holders}.`;
     return { state: 'stalled', reason: 'Terminating', message };
   }
-  // The deployer knows nothing of rollouts, and advises to end the suspension.
-  if (memberStatusOf(release).state === 'held')
-    return { state: 'paused', reason: 'AwaitingStage', message: 'It waits for its stage.' };
   if (!ready || !hasCurrentStatus(release)) {
     const news = isTerminating(release) ? 'the deletion' : ready ? 'the latest change' : 'this Release';
     return { state: 'working', reason: 'Pending', message: `Belay has not reported on ${news} yet.` };

@@ -1,10 +1,18 @@
 // The status of a change that is held back.
 import type { Plan } from '@belay/api';
 import { describeRelease, listSome, type RollbackRequest } from '@belay/releases';
+import { isHeld, setLinkOf } from '@belay/rollout';
 import type { Dependencies, Observed } from '../facts';
 import { recheck, untilChange, type StatusMessage } from './message';
 
 export function suspended(facts: Observed): StatusMessage {
+  const { release } = facts;
+  const link = isHeld(release) && setLinkOf(release);
+  if (link) {
+    const target = `releaseset/${link.set} -n ${release.metadata.namespace}`;
+    const message = `It waits for its stage. To see what the rollout waits for, run: belay why ${target}`;
+    return { state: 'paused', reason: 'AwaitingStage', message, result: untilChange(facts) };
+  }
   const message = 'The Release differs from what is deployed, and is suspended. Unset spec.suspend to deploy it.';
   return { state: 'paused', reason: 'Suspended', message, result: untilChange(facts) };
 }

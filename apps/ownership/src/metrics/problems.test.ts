@@ -13,6 +13,7 @@ test.each([
   ['a forged reason', { state: 'stalled', reason: 'Mine' }, {}, ['failing']],
   ['a conflict', { state: 'stalled', reason: 'OwnershipConflict' }, {}, []],
   ['a suspension that holds a change', { state: 'paused', reason: 'Suspended' }, { suspend: true }, ['held Suspended']],
+  ['a wait for its stage', { state: 'paused', reason: 'AwaitingStage' }, { suspend: true }, ['held AwaitingStage']],
   ['a suspension that holds none', DEPLOYED, { suspend: true }, ['held Suspended']],
   ['bad health', healthy('False', 'ObjectMissing'), {}, ['unhealthy ObjectMissing']],
   ['a scale-up', healthy('Unknown', 'Progressing'), {}, []],

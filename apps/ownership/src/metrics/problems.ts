@@ -45,7 +45,7 @@ export function problemsOf(release: Release): Pick<Problem, 'problem' | 'reason'
   const isPaused = !hasCondition(release, 'Stalled') && !hasCondition(release, 'Reconciling');
 
   const problems: Pick<Problem, 'problem' | 'reason'>[] = [];
-  if (release.spec.suspend) problems.push({ problem: 'held', reason: 'Suspended' });
+  if (release.spec.suspend && reason !== 'AwaitingStage') problems.push({ problem: 'held', reason: 'Suspended' });
   else if (ready?.status === 'False' && isPaused) problems.push({ problem: 'held', reason });
   if (ready?.status === 'False' && !isPaused && !REPORTED_APART.has(ready.reason))
     problems.push({ problem: 'failing', reason });

@@ -3,6 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { GROUP, TestEntry } from '../catalog/fixtures';
 import { addCluster, CANARY, CANARY_STAGE, PROD, TestSet } from '../fleet/sets';
 import { eventually, runCli, testChart, useWorld } from '../harness';
+import { isReported } from '../harness/releases';
 import { yamlOf } from './diffing';
 import { cliFixtures } from './fixtures';
 
@@ -36,7 +37,9 @@ test('status, why, diff, suspend, resume and approve take a ReleaseSet through a
   const target = ['releaseset/web', '-n', namespace];
 
   await set.reaches('AwaitingApproval');
+  await set.member('b').until('held', (live) => isReported(live, 'AwaitingStage', `belay why ${target.join(' ')}`));
   expect(await output('status', ...target)).toMatch(/^rest +b +no +AwaitingStage /m);
+  expect((await diff(['web.b', '-n', namespace])).stdout).toContain('waits for its stage');
   await output('suspend', '--all', '-n', namespace);
   expect(await output('resume', '--all', '-n', namespace)).toMatch(/web\.b waits for its stage[^]*web\.z is resumed/);
   expect(await output('why', 'web.b', '-n', namespace)).toContain(`belay why ${target.join(' ')}`);

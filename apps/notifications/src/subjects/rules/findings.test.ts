@@ -40,7 +40,7 @@ test.each<[string, object[], object, string, string]>([
   ['a blocked uninstall', [ready('False', 'UninstallBlocked')], {}, 'present', 'closed'],
   ['rolled back by a person', [ready('False', 'RolledBack')], {}, 'closed', 'closed'],
   ['a cycle of dependencies', [ready('False', 'DependencyNotReady'), stalled], {}, 'present', 'closed'],
-  ...['DependencyNotReady', 'Uninstalling', 'Suspended', 'AwaitingApproval'].map((reason): any => [
+  ...['DependencyNotReady', 'Uninstalling', 'Suspended', 'AwaitingStage', 'AwaitingApproval'].map((reason): any => [
     reason,
     [ready('False', reason)],
     {},

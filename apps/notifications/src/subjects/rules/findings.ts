@@ -8,7 +8,7 @@ import type { Finding, Subject } from '../subject';
 const UNKNOWN: Finding = { state: 'unknown' };
 const CONFLICTS = ['OwnershipConflict', 'NotAdopted'];
 /** A Release that is not Ready for these reasons only waits, unless it is stalled. */
-const WAITS = ['DependencyNotReady', 'Uninstalling', 'Suspended', 'AwaitingApproval'];
+const WAITS = ['DependencyNotReady', 'Uninstalling', 'Suspended', 'AwaitingStage', 'AwaitingApproval'];
 /** A deployed Release whose source is slow or down has lost nothing yet. */
 const HARMLESS: readonly CauseType[] = ['ChartSlow', 'ChartUnavailable'];
 
