@@ -32,7 +32,8 @@ export function decide(facts: Facts): Decision {
     const release = releases.get(cluster.name);
     return { ...memberOf(cluster, outcome, release), selected: { cluster, outcome, release } };
   });
-  const { deletions, kept, vanished } = decideUnselected(facts, target);
+  const unselected = decideUnselected(facts, target);
+  const { deletions, kept, vanished } = unselected;
   const counts = {
     clusters: members.length,
     updated: members.filter(({ isUpdated }) => isUpdated).length,
@@ -42,7 +43,11 @@ export function decide(facts: Facts): Decision {
   };
   // With no members every stage would pass at once, so the rollout stays as it is.
   if (members.length === 0)
-    return { status: { ...say.noClusters(kept), ...counts }, steps: deletions, needsLiveRead: deletions.length > 0 };
+    return {
+      status: { ...say.noClusters(unselected), ...counts },
+      steps: deletions,
+      needsLiveRead: deletions.length > 0,
+    };
 
   const all = [...members, ...vanished];
   const rollout = decideRollout<Member>({
@@ -63,7 +68,7 @@ export function decide(facts: Facts): Decision {
     .find((release) => release && currentCause(release) === 'ClusterUnreachable');
   return {
     status: {
-      ...say.rollingOut(set, rollout, all, { invalid, skippable, kept, caveat: target.caveat }),
+      ...say.rollingOut(set, rollout, all, { invalid, skippable, unselected, caveat: target.caveat }),
       ...counts,
       stage: rollout.stage,
       selector: hash(set.spec.clusters.selector),

@@ -3,6 +3,7 @@ import { OTHERS, type ReleaseSet, type RolloutStatus, type SetReason } from '@be
 import { conditionsFor, currentReadiness, listSome, readyCondition, type StatusUpdate } from '@belay/releases';
 import { describeMembers, describeRollout, type Member, type RolloutDecision } from '@belay/rollout';
 import type { MemberRelease, Target } from './facts';
+import type { Unselected } from './rules/unselected';
 
 type SetStatus = ReleaseSet['status'];
 
@@ -32,8 +33,8 @@ export function noTarget({ type, message }: Target & { ok: false }): Summary {
   return { state, reason: type, message: `No Release is changed. ${message}` };
 }
 
-export function noClusters(kept: readonly string[]): Summary {
-  const message = `spec.clusters.selector selects no Cluster, and no Secret with the key value, in this namespace.${aboutKept(kept)}`;
+export function noClusters(unselected: Unselected): Summary {
+  const message = `spec.clusters.selector selects no Cluster, and no Secret with the key value, in this namespace.${aboutKept(unselected)}`;
   return { state: 'stalled', reason: 'NoClusters', message };
 }
 
@@ -51,7 +52,7 @@ interface Notes {
   invalid: readonly Member[];
   /** The Release of a cluster that the rollout waits for, and that does not answer. */
   skippable: MemberRelease | undefined;
-  kept: readonly string[];
+  unselected: Unselected;
   caveat: string | undefined;
 }
 
@@ -59,11 +60,11 @@ export function rollingOut(
   set: ReleaseSet,
   decision: RolloutDecision<Member>,
   members: readonly Member[],
-  { invalid, skippable, kept, caveat }: Notes,
+  { invalid, skippable, unselected, caveat }: Notes,
 ): Summary {
   const { phase } = decision.status;
   const target = `releaseset/${set.metadata.name} -n ${set.metadata.namespace}`;
-  const notes = aboutKept(kept) + aboutEmptyStages(decision.status) + (caveat ? ` ${caveat}` : '');
+  const notes = aboutKept(unselected) + aboutEmptyStages(decision.status) + (caveat ? ` ${caveat}` : '');
   if (invalid.length > 0 && (phase === 'Blocked' || phase === 'Finished')) {
     const message = `The template gives no Release for cluster ${describeMembers(invalid, true)}${notes}`;
     return { state: 'stalled', reason: 'InvalidTemplate', message };
@@ -105,8 +106,11 @@ function afterRollout({ spec }: ReleaseSet, members: readonly Member[]): Summary
   return { state: 'ready', reason: 'RolledOut', message: 'Every selected cluster has the template, and is ready.' };
 }
 
-function aboutKept(kept: readonly string[]): string {
-  return kept.length > 0 ? ` Not selected, and kept: ${listSome(kept)}.` : '';
+function aboutKept({ kept, unlabelled }: Unselected): string {
+  if (kept.length === 0) return '';
+  const all = ` Not selected, and kept: ${listSome(kept)}.`;
+  if (unlabelled.length === 0) return all;
+  return `${all} Not uninstalled, because every label is gone: ${listSome(unlabelled)}. Put all its labels back at once, or delete its Release.`;
 }
 
 /** A mistyped selector leaves a stage empty, and the change then goes untried to the next. */

@@ -6,6 +6,7 @@ import { decideUnselected } from './unselected';
 
 const B = cluster('b');
 const LEFT = cluster('a', { env: 'test' });
+const BARE = { ...LEFT, labels: {} };
 const UNINSTALL = { whenUnselected: 'Uninstall' };
 
 function decide(spec: object, clusters: (typeof B)[], releases: Record<string, ReleaseScene>) {
@@ -23,6 +24,8 @@ test.each<[string, object, typeof B[], ReleaseScene, string | undefined]>([
   ['is kept if an edited selector selects nothing', { ...UNINSTALL, status: { selector: 'other' } }, [LEFT], {}, 'kept'],
   ['is kept if its Secret is gone', UNINSTALL, [B], {}, 'kept'],
   ['is kept if its Secret was made again', UNINSTALL, [{ ...LEFT, uid: 'new' }, B], {}, 'kept'],
+  ['is kept if its Secret has lost every label', UNINSTALL, [BARE, B], {}, 'kept'],
+  ['is orphaned even then', { whenUnselected: 'Orphan' }, [BARE, B], {}, 'Orphan'],
   ['is kept if it does not say which Secret it had', UNINSTALL, [LEFT, B], { metadata: { annotations: undefined } }, 'kept'],
   ['is kept if a Cluster now stands for its Secret', UNINSTALL, [{ ...cluster('a'), name: 'b-kubeconfig' }, { ...B, kind: 'Cluster' }], {}, 'kept'],
   ['is kept while the set is suspended', { ...UNINSTALL, suspend: true }, [LEFT, B], {}, 'kept'],
@@ -37,6 +40,12 @@ test.each<[string, object, typeof B[], ReleaseScene, string | undefined]>([
 
 test('those that are kept are listed by name', () =>
   expect(decide({}, [B], { z: {}, b: {}, a: {} }).kept).toEqual(['a', 'z']));
+
+test('those that are kept only for having no label are named apart', () => {
+  const clusters = [{ ...cluster('z'), labels: {} }, BARE, B];
+  expect(decide(UNINSTALL, clusters, { z: {}, gone: {}, a: {} }).unlabelled).toEqual(['a', 'z']);
+  expect(decide({}, clusters, { a: {} }).unlabelled).toEqual([]);
+});
 
 const today = revisionOf(templateOf(setOf()));
 const rollout = (phase: string, revision = today) => ({
@@ -58,6 +67,9 @@ test.each<[string, object, typeof B[], object | undefined, boolean | undefined]>
   ['is not in the last stage', RUNNING, [cluster('other', { name: 'a' })], { ...CANARY, stage: '(others)' }, undefined],
   ['is not if it has no stamp', RUNNING, [B], undefined, undefined],
   ['is not one that only lost its label', RUNNING, [LEFT, B], GOT, undefined],
+  ['even if that leaves its stage empty', RUNNING, [{ ...LEFT, labels: { env: 'test' } }, B], CANARY, undefined],
+  ['is one that lost every label, and leaves its stage empty', RUNNING, [BARE, B], CANARY, false],
+  ['but not in the last stage', RUNNING, [BARE, B], GOT, undefined],
 ])('a cluster that has vanished %s', (_, spec, clusters, stamp, isUpdated) =>
   expect(decide(spec, clusters, { a: { stamp } }).vanished).toEqual(
     isUpdated === undefined ? [] : [{ name: 'a', state: 'blocked', message: expect.stringContaining('is gone'), isReady: false, isUpdated, stamp }],

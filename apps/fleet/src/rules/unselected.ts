@@ -10,6 +10,8 @@ export interface Unselected {
   deletions: Step[];
   /** The names of the clusters whose Releases stay. */
   kept: string[];
+  /** Those of them that would be uninstalled, had they any label left. */
+  unlabelled: string[];
   /**
    * Those whose Secret or Cluster vanished after they took this rollout's change, or left their stage empty. A later
    * stage must not start just because a kubeconfig is being made again.
@@ -20,7 +22,7 @@ export interface Unselected {
 const VANISHED = {
   labels: undefined,
   state: 'blocked',
-  message: 'Its Secret or Cluster is gone. Bring that back, or delete its Release.',
+  message: 'Its Secret or Cluster is gone, or has lost every label. Bring that back, or delete its Release.',
   isReady: false,
 } as const;
 
@@ -34,7 +36,7 @@ export function decideUnselected(facts: Facts, target: Target & { ok: true }): U
   const byUid = new Map<string | undefined, Cluster>(facts.candidates.map((cluster) => [cluster.uid, cluster]));
   const isUnderWay = rollout?.phase !== 'Finished' || rollout.revision !== target.revision;
   const empty = emptyStages(set, target);
-  const result: Unselected = { deletions: [], kept: [], vanished: [] };
+  const result: Unselected = { deletions: [], kept: [], unlabelled: [], vanished: [] };
 
   for (const [name, release] of releases) {
     if (selected.has(name) || isTerminating(release)) continue;
@@ -45,17 +47,27 @@ export function decideUnselected(facts: Facts, target: Target & { ok: true }): U
     const isPaused = suspend === true || state === 'suspended' || state === 'rolled back';
     if (whenUnselected !== 'Keep' && isMeant && isDeselected && !isPaused) {
       const wanted = whenUnselected === 'Orphan' ? asOrphaning(release) : withDeletion(set, release);
-      result.deletions.push({ action: 'delete', release, wanted });
-      continue;
+      if (wanted.spec.deletion.policy === 'Orphan' || !isUnlabelled(cluster)) {
+        result.deletions.push({ action: 'delete', release, wanted });
+        continue;
+      }
+      result.unlabelled.push(name);
     }
     result.kept.push(name);
-    if (cluster || !stamp || !isUnderWay) continue;
+    if (!stamp || !isUnderWay) continue;
+    if (cluster && !(isUnlabelled(cluster) && empty.includes(stamp.stage))) continue;
     const isUpdated = stamp.revision === target.revision;
     if (isUpdated ? stamp.rollout === rollout?.id : empty.includes(stamp.stage))
       result.vanished.push({ ...VANISHED, name, isUpdated, stamp });
   }
   result.kept.sort();
+  result.unlabelled.sort();
   return result;
+}
+
+/** Renewing a kubeconfig with `kubectl replace` keeps the Secret's UID, and drops all its labels. */
+function isUnlabelled({ labels }: Cluster): boolean {
+  return Object.keys(labels).length === 0;
 }
 
 /** The names of the stages that no cluster is in. The last is left out, since it tries a change for no other. */

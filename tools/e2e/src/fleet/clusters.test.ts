@@ -118,8 +118,10 @@ test('a mistyped label, a kubeconfig that is made again and an empty list uninst
   await set.edit({ clusters: { selector: { matchLabels: PROD } } });
   await set.reaches('RolledOut');
 
+  await world.kubectl('label', 'secret', 'c', 'env-', 'region-', '-n', namespace);
+  await set.reaches('RolledOut', 'every label is gone: c.');
   await world.client.delete(Secrets, { namespace, name: 'c' });
-  await set.reaches('RolledOut', 'kept: c.');
+  await set.reaches('RolledOut', /kept: c\.$/);
   await addCluster(world, namespace, 'c', {}, planes.c.kubeconfigText);
   // The edit forces a reconcile, which lists the Secret that has no labels yet.
   await set.editTemplate({ interval: '11m' });
