@@ -3,7 +3,11 @@ import { expect, test } from 'vitest';
 import { PROBLEMS, problemsOf, toSeries } from './problems';
 
 const DEPLOYED = { state: 'ready', reason: 'Deployed' };
-const healthy = (status, reason, cause?) => ({ ...DEPLOYED, healthy: { status, reason }, health: { cause } });
+const healthy = (status, reason, cause?) => ({
+  ...DEPLOYED,
+  healthy: { status, reason },
+  health: { revisionUid: 'uid', cause },
+});
 
 test.each([
   ['a deployed one', DEPLOYED, {}, []],
