@@ -1,9 +1,10 @@
-import { Approvals, Ownerships, Releases } from '@belay/api';
+import { Approvals, Notifications, Ownerships, Releases, ReleaseSets } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import {
   anyKind,
   anyObjectSchema,
   ConfigMaps,
+  ControllerRevisions,
   Leases,
   Namespaces,
   PersistentVolumeClaims,
@@ -19,6 +20,9 @@ import { STUCK_AFTER } from './pods';
 import type { AuditedWrite, TestCluster } from './harness';
 
 export const Jobs = anyKind('batch/v1', 'Job');
+
+const LOCAL_KINDS = [Releases, Approvals, ReleaseSets, ControllerRevisions, Notifications];
+const TARGET_KINDS = [Secrets, ConfigMaps, PersistentVolumeClaims, Jobs];
 
 const bodySchema = z.object({
   metadata: z.object({ labels: z.record(z.string(), z.string()).optional() }),
@@ -48,7 +52,7 @@ type Cluster = Pick<TestCluster, 'client' | 'plane'>;
 
 /** Reads what the API servers know of the runs: the local one, and the remote one if there is one. */
 export class Observer {
-  /** The runs whose Helm release is in the remote cluster. */
+  /** The runs that have a Helm release in the remote cluster. */
   readonly remoteRuns = new Set<string>();
   private readonly log: AuditedWrite[] = [];
   private readonly taken = new Map<Cluster, number>();
@@ -76,10 +80,10 @@ export class Observer {
     const namespaceObjects = await list(local, Namespaces);
     const entries = namespaces.map(async (namespace): Promise<[string, StoredObject[]]> => {
       const own = records.filter(({ object }) => object.metadata.name.startsWith(`${namespace}.`));
-      const target = this.remoteRuns.has(namespace) ? remote : local;
+      const targets = this.remoteRuns.has(namespace) ? [local, remote] : [local];
       const rest = await Promise.all([
-        ...[Releases, Approvals, ...(hasFlux ? [HelmReleases] : [])].map((kind) => list(local, kind, namespace)),
-        ...[Secrets, ConfigMaps, PersistentVolumeClaims, Jobs].map((kind) => list(target, kind, namespace)),
+        ...[...LOCAL_KINDS, ...(hasFlux ? [HelmReleases] : [])].map((kind) => list(local, kind, namespace)),
+        ...targets.flatMap((target) => TARGET_KINDS.map((kind) => list(target, kind, namespace))),
       ]);
       const itself = namespaceObjects.filter(({ object }) => object.metadata.name === namespace);
       return [namespace, [...own, ...itself, ...rest.flat()]];

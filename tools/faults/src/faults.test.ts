@@ -56,7 +56,7 @@ test('the checker catches each violation that is seeded on the API server', asyn
 
 test('a sample of the faults ends as the clean runs do', { timeout: 600_000 }, async () => {
   // Flux and a second cluster take long to start.
-  const scenario = new Random(seed).pick(SCENARIO_NAMES.filter((name) => !/^(flux|remote)-/.test(name)));
+  const scenario = new Random(seed).pick(SCENARIO_NAMES.filter((name) => !/^(flux|remote|set)-/.test(name)));
   // A late write needs a restart and a lease of its own, so it is left to the whole run.
   const kinds = ['crash-after', 'crash-before', 'freeze', 'lose-reply'];
   const names = kinds.map((kind) => `${scenario}/${kind}`);
@@ -71,4 +71,5 @@ test('a short random fault run breaks no guarantee', { timeout: 600_000 }, async
 
   expect(failure && describeFailure(failure)).toBeUndefined();
   expect(activity['successful revisions']).toBeGreaterThan(0);
+  expect(activity['messages delivered']).toBeGreaterThan(0);
 });

@@ -4,3 +4,6 @@ export * from '../../e2e/src/harness';
 export { markUninstalling, withConfigMaps } from '../../e2e/src/flux/stuck';
 export { kubeConfigIn } from '../../e2e/src/ownership/claims';
 export { claim } from '../../e2e/src/releases/scene';
+export { addCluster, CANARY, CANARY_STAGE, PROD, TestSet } from '../../e2e/src/fleet/sets';
+export { startReceiver, type TestReceiver } from '../../e2e/src/notifications/receiver';
+export { TestNotification } from '../../e2e/src/notifications/scene';

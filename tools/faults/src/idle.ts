@@ -24,6 +24,8 @@ export interface IdleOptions {
   isConverged: (objects: ReadonlyMap<string, StoredObject[]>) => boolean;
   /** For how many renewals of each Lease Belay must write nothing else. */
   renewals?: number;
+  /** In milliseconds from now. */
+  deadline?: number;
 }
 
 /**
@@ -36,7 +38,7 @@ export async function untilIdle(
   options: IdleOptions,
 ): Promise<IdleState> {
   const { namespaces, isConverged, renewals: enough = IDLE_RENEWALS } = options;
-  const deadline = performance.now() + DEADLINE;
+  const deadline = performance.now() + (options.deadline ?? DEADLINE);
   const renewals = new Map<string | undefined, number>();
   let seen = observer.writes().length;
   let objects: IdleState['objects'] | undefined;

@@ -52,6 +52,11 @@ export class AppPod {
     });
   }
 
+  /** How often a replica of it has lost its Lease. */
+  lapses(): number {
+    return this.logs().filter((line) => JSON.stringify(line).includes('lost the Lease')).length;
+  }
+
   /** The lines that all its replicas have logged. */
   logs(): unknown[] {
     return this.replicas.flatMap((replica) => replica.logs());

@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { UNINSTALL_FINALIZER, WAITED_AS_ANNOTATION } from '@belay/api';
+import {
+  AWAITING_STAGE_ANNOTATION,
+  ROLLOUT_ANNOTATION,
+  SET_ANNOTATION,
+  SET_LABEL,
+  UNINSTALL_FINALIZER,
+  WAITED_AS_ANNOTATION,
+} from '@belay/api';
 import {
   FLUX_FINALIZER,
   PROCESSED_REVISION,
@@ -18,6 +25,9 @@ export const handsOff: Invariant[] = [keepsMetadata, keepsSuspensions];
 
 const OWN_ANNOTATIONS = [
   WAITED_AS_ANNOTATION,
+  AWAITING_STAGE_ANNOTATION,
+  ROLLOUT_ANNOTATION,
+  SET_ANNOTATION.digest,
   PROCESSED_REVISION,
   PROGRESS_ANNOTATION,
   SUSPENDED_MARKER,
@@ -50,6 +60,8 @@ function* keepsSuspensions({ steps }: ReleaseTimeline): Iterable<string> {
   const suspendedByBelay = new Set<string>();
   for (const step of steps.filter(isOfUsersObject)) {
     if (!step.before || !step.after) continue;
+    // The spec of a set's Release is the fleet app's to write.
+    if (step.app === 'fleet' && step.before.metadata.labels?.[SET_LABEL.set]) continue;
     const { uid } = step.after.metadata;
     const { suspend: was, ...before } = specSchema.parse(step.before).spec;
     const { suspend: is, ...after } = specSchema.parse(step.after).spec;

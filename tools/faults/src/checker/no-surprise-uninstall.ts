@@ -10,7 +10,8 @@ function* needsTheOwnersDeletion({ steps }: ReleaseTimeline): Iterable<string> {
     const owner = step.snapshot.record?.spec.owner.uid;
     // The audit log omits what the API server deletes by itself, as when a CRD goes, so that never counts as a request.
     const isRequested = steps.slice(0, index).some(({ app, was, is }) => {
-      if (app || was?.role !== 'claimant' || was.uid !== owner) return false;
+      // The fleet app passes a set's deletion on, and the rules of sets judge that.
+      if ((app && app !== 'fleet') || was?.role !== 'claimant' || was.uid !== owner) return false;
       const last = is?.role === 'claimant' ? is.claimant : was.claimant;
       return (!is || isTerminating(last)) && last.spec.deletion.policy === 'Uninstall';
     });

@@ -15,6 +15,8 @@ import { injectFault, slowDown, type InjectedFault } from './inject';
 const BATCH_SIZE = 15;
 /** These renewals take longer than `BELAY_STUCK_AFTER`, during which a repair waits and writes nothing. */
 const FROZEN_RENEWALS = 6;
+/** In slow motion a run needs this long at most to come to its last write. */
+const SLOW_DEADLINE = 180_000;
 
 export interface FaultTrial {
   fault: Fault;
@@ -99,6 +101,7 @@ export class Batches {
     await untilIdle(observer, pods, {
       namespaces: () => pending().map(({ run }) => run.namespace),
       isConverged: (objects) => frozen.length > 0 || pending().every((trial) => this.isAsClean(trial, objects)),
+      ...(this.isSlow && { deadline: SLOW_DEADLINE }),
       ...(frozen.length > 0 && { renewals: FROZEN_RENEWALS }),
     });
 
@@ -160,7 +163,7 @@ export class Batches {
   }
 
   private differences({ run }: FaultTrial, objects: ReadonlyMap<string, StoredObject[]>): string[] {
-    return differences(this.clean.get(run.scenario)?.state ?? [], run.state(objects));
+    return [...run.problems(), ...differences(this.clean.get(run.scenario)?.state ?? [], run.state(objects))];
   }
 
   private isAsClean(trial: FaultTrial, objects: ReadonlyMap<string, StoredObject[]>): boolean {

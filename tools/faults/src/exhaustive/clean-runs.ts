@@ -1,11 +1,13 @@
+import { Notifications, ReleaseSets } from '@belay/api';
 import { succeeded } from '../checker/changes';
 import { check, describeViolation } from '../checker/check';
 import { partOf, snapshotOf, type StoredObject } from '../checker/snapshot';
 import { isBelays } from '../evidence';
 import { describeFailure, traceOf } from '../report';
 import { untilIdle } from '../idle';
-import { faultsAt, toWrites, type Fault, type ScenarioName, type NumberedWrite } from './fault';
+import { faultsAt, toWrites, victimsIn, type Fault, type ScenarioName, type NumberedWrite } from './fault';
 import { ScenarioRun } from './scenario-run';
+import { TRIES } from './tries';
 import type { TestBed } from './test-bed';
 import type { EndState } from './state';
 import { watchFor, watchOf } from './inject';
@@ -22,6 +24,17 @@ export interface CleanRun {
 
 /** Runs each scenario with no fault. Throws unless it keeps the guarantees and ends with everything at rest or gone. */
 export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): Promise<Map<ScenarioName, CleanRun>> {
+  const lapses = (): number => bed.pods.reduce((sum, pod) => sum + pod.lapses(), 0);
+  for (let tries = 0; tries < TRIES; tries++) {
+    const before = lapses();
+    const clean = await record(bed, scenarios);
+    // A lost Lease is a fault, and no other run would make the writes that follow from it.
+    if (lapses() === before) return clean;
+  }
+  throw new Error(`In each of ${TRIES} clean runs a replica lost its Lease. Run this on a machine that is less busy.`);
+}
+
+async function record(bed: TestBed, scenarios: ScenarioName[]): Promise<Map<ScenarioName, CleanRun>> {
   const { world, observer, pods } = bed;
   const watches = pods.flatMap(({ app, proxy }) =>
     [...new Set(proxy.requests().flatMap((request) => watchOf(request) ?? []))].sort().map((watch) => ({ app, watch })),
@@ -32,7 +45,7 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
   const problemsOf = (run: ScenarioRun, objects: ReadonlyMap<string, StoredObject[]>): string[] => {
     const own = objects.get(run.namespace) ?? [];
     const violations = check(observer.evidence(new Map([[run.namespace, own]]), run.beganAt)).map(describeViolation);
-    return isFinished(own) ? violations : [...violations, 'It is not Ready, Stalled or rolled back.'];
+    return [...violations, ...run.problems(), ...(isFinished(own) ? [] : ['It is not Ready, Stalled or rolled back.'])];
   };
   const { objects, isIdle } = await untilIdle(observer, pods, {
     namespaces: () => runs.map(({ namespace }) => namespace),
@@ -46,15 +59,17 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
       throw new Error(describeFailure({ problems, replay: scenario, trace: traceOf(observer, pods, namespace) }));
     }
     const stored = run.writes().filter(succeeded);
-    const writes = toWrites(stored.filter(isBelays));
+    const isOfVictim = ({ app }: { app: string }): boolean => victimsIn(scenario).some((each) => each === app);
+    const writes = toWrites(stored.filter(isBelays)).filter(isOfVictim);
     const local = new Set(world.plane.writes());
     const fed = new Set(['leases', ...stored.filter((write) => local.has(write)).map(watchFor)]);
-    const busy = watches.filter(({ watch }) => fed.has(watch));
+    const own = watches.filter(isOfVictim);
+    const busy = own.filter(({ watch }) => fed.has(watch));
     const faults: Fault[] = [
       ...writes.flatMap((write) => faultsAt(scenario, write)),
       ...busy.map((watch) => ({ scenario, kind: 'freeze' as const, ...watch })),
     ];
-    const clean = { state: run.state(objects), writes, faults, idleWatches: watches.length - busy.length };
+    const clean = { state: run.state(objects), writes, faults, idleWatches: own.length - busy.length };
     return [scenario, clean] as const;
   });
   return new Map(entries);
@@ -62,7 +77,10 @@ export async function recordCleanRuns(bed: TestBed, scenarios: ScenarioName[]): 
 
 function isFinished(objects: readonly StoredObject[]): boolean {
   const { claimants, helmReleases } = snapshotOf(objects.flatMap((stored) => partOf(stored) ?? []));
-  return [...claimants, ...helmReleases].every(({ metadata, status }) => {
+  const others = [ReleaseSets, Notifications].flatMap(({ plural, schema }) =>
+    objects.flatMap(({ resource, object }) => (resource === plural ? schema.parse(object) : [])),
+  );
+  return [...claimants, ...helmReleases, ...others].every(({ metadata, status }) => {
     const isAtRest = status.conditions?.some(
       ({ type, status, reason }) =>
         (['Ready', 'Stalled'].includes(type) && status === 'True') || reason === 'RolledBack',

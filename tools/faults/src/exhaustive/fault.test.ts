@@ -2,32 +2,47 @@ import { describe, expect, test } from 'vitest';
 import { faultsAt, nameOf, parseFault, toWrites, type Fault } from './fault';
 import { select } from './select';
 
-const audited = (app: string, resource: string, subresource = '') =>
+const audited = (app: string, resource: string, subresource = '', status?: object) =>
   ({
     user: `system:serviceaccount:belay-system:belay-${app}`,
     userAgent: '',
     verb: 'patch',
     resource,
     subresource,
+    body: { status },
   }) as any;
 
-const writes = toWrites([
-  audited('deployer', 'releases', 'status'),
-  audited('deployer', 'secrets'),
-  audited('deployer', 'releases', 'status'),
-]);
+const reports = (reason: string) =>
+  audited('deployer', 'releases', 'status', { conditions: [{ type: 'Ready', reason }] });
+const writes = toWrites([reports('Progressing'), audited('deployer', 'secrets'), reports('Deployed')]);
 const all: Fault[] = [
   ...writes.flatMap((write) => faultsAt('upgrade', write)),
   { scenario: 'upgrade', kind: 'freeze', app: 'plunger', watch: 'secrets.helm' },
 ];
-const firstOf = (lists: Fault[][]) => lists.map(([fault]) => nameOf(fault));
 
 test('a write is named by its app, verb, resource and occurrence', () => {
   expect(all.filter(({ kind }) => kind === 'crash-after').map(nameOf)).toEqual([
-    'upgrade/crash-after/deployer/patch/releases.status/1',
+    'upgrade/crash-after/deployer/patch/releases.status.Progressing/1',
     'upgrade/crash-after/deployer/patch/secrets/1',
-    'upgrade/crash-after/deployer/patch/releases.status/2',
+    'upgrade/crash-after/deployer/patch/releases.status.Deployed/1',
   ]);
+});
+
+test("a slow machine's rewordings of a status get no faults, and change the name of no other write", () => {
+  const details = audited('deployer', 'releases', 'status', { revision: 2 });
+  const slow = [reports('Progressing'), reports('Progressing'), audited('deployer', 'secrets'), details];
+  expect(toWrites([...slow, reports('Deployed')])).toEqual(writes);
+});
+
+test('each place in a rollout, and each step of each delivery, gets faults', () => {
+  const places = ['a', 'b'].map((name) => ({ rollout: { updating: [{ name }] } }));
+  const delivery = [{ sender: 'one' }, { sender: null, lastDelivery: {}, tracking: { problems: [{}] } }];
+  const [found, ended] = [{}, { end: {} }].map((problem) => ({ tracking: { problems: [problem] } }));
+  const statuses = [...places, found, found, ...delivery, ended, ...delivery];
+  const named = toWrites(statuses.map((status) => audited('app', 'things', 'status', status)));
+  expect(named.map(({ signature, occurrence }) => `${signature.split('.')[2]}/${occurrence}`).join(' ')).toBe(
+    'Updating-a/1 Updating-b/1 ProblemFound/1 Sending/1 Sent/1 ProblemEnded/1 Sending/2 Sent/2',
+  );
 });
 
 test('only a write to a Secret is made late', () => {
@@ -47,13 +62,13 @@ describe('a selection', () => {
   });
 
   test('takes a whole name that the clean run has no write for', () => {
-    const name = 'upgrade/lose-reply/deployer/patch/releases.status/3';
-    expect(firstOf(select(all, { names: [name, name] }))).toEqual([name]);
+    const name = 'upgrade/lose-reply/deployer/patch/secrets/3';
+    expect(select(all, { names: [name, name] }).map(nameOf)).toEqual([name]);
   });
 
   test('draws one fault of each kind, the same in whatever order the writes came', () => {
     const selection = { names: ['upgrade'], sample: 7 };
     expect(select(all, selection)).toHaveLength(5);
-    expect(firstOf(select(all.toReversed(), selection))).toEqual(firstOf(select(all, selection)));
+    expect(select(all.toReversed(), selection)).toEqual(select(all, selection));
   });
 });

@@ -1,5 +1,7 @@
+import type { AppName } from '@belay/api';
 import { appOf } from '../checker/changes';
 import type { AuditedWrite } from '../harness';
+import { isCertain, reportOf } from './reports';
 
 export const SCENARIO_NAMES = [
   'install',
@@ -15,15 +17,26 @@ export const SCENARIO_NAMES = [
   'remote-delete',
   'flux-amend',
   'flux-delete',
+  'set-change',
+  'set-delete',
+  'notification',
 ] as const;
 export type ScenarioName = (typeof SCENARIO_NAMES)[number];
+
+export const CORE_APPS: readonly AppName[] = ['ownership', 'deployer', 'finalizer', 'plunger'];
+
+/** The apps that get faults. What the core apps do for a set or a Notification, they do in other scenarios too. */
+export function victimsIn(scenario: ScenarioName): readonly AppName[] {
+  if (scenario.startsWith('set-')) return ['fleet'];
+  return scenario === 'notification' ? ['notifications'] : CORE_APPS;
+}
 
 const WRITE_FAULTS = ['crash-before', 'crash-after', 'lose-reply', 'late-write'] as const;
 
 /** Identifies one write of a run by what stays the same from one run to the next. */
 export interface NumberedWrite {
   app: string;
-  /** As in `deployer/create/secrets`, or `deployer/patch/releases.status`. */
+  /** As in `deployer/create/secrets`, or `deployer/patch/releases.status.Deployed`. */
   signature: string;
   /** The position among the successful writes with that signature, from 1. */
   occurrence: number;
@@ -34,20 +47,22 @@ export type Fault = { scenario: ScenarioName } & (
   | { kind: 'freeze'; app: string; /** As in `secrets.helm`. */ watch: string }
 );
 
-type Request = Pick<AuditedWrite, 'verb' | 'resource' | 'subresource'>;
+type Request = Pick<AuditedWrite, 'verb' | 'resource' | 'subresource' | 'body'>;
 
-export function signatureOf(app: string, { verb, resource, subresource }: Request): string {
-  return `${app}/${verb}/${resource}${subresource && `.${subresource}`}`;
+export function signatureOf(app: string, { verb, resource, subresource, body }: Request): string {
+  const target = [resource, subresource, subresource === 'status' && reportOf(body)].filter(Boolean);
+  return `${app}/${verb}/${target.join('.')}`;
 }
 
-/** Numbers the successful writes of a run. */
+/** Numbers the successful writes of a run, and leaves out the status writes that another run may not make. */
 export function toWrites(audited: readonly AuditedWrite[]): NumberedWrite[] {
   const counts = new Map<string, number>();
-  return audited.map((write) => {
+  return audited.flatMap((write) => {
     const app = appOf(write) ?? '';
     const signature = signatureOf(app, write);
     const occurrence = (counts.get(signature) ?? 0) + 1;
     counts.set(signature, occurrence);
+    if (write.subresource === 'status' && !isCertain(reportOf(write.body), occurrence)) return [];
     return { app, signature, occurrence };
   });
 }

@@ -4,25 +4,24 @@ import { describeWrite, isBelays, Observer, runOf } from '../evidence';
 import { describeFailure, print, traceOf, type FailedRun } from '../report';
 import { untilIdle, WHOLE_LEASE } from '../idle';
 import { recordCleanRuns } from './clean-runs';
-import { nameOf, SCENARIO_NAMES, type ScenarioName } from './fault';
+import { CORE_APPS, nameOf, SCENARIO_NAMES, victimsIn, type ScenarioName } from './fault';
 import type { TestBed } from './test-bed';
-import { isPartOf, select, TRIES, type FaultSelection } from './select';
+import { isPartOf, select, type FaultSelection } from './select';
+import { isDecided, TRIES, tryUntilFired } from './tries';
 import { toBatches, Batches, type FaultResult } from './batches';
-
-const APPS = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
 
 /** Lists faults by their names. */
 export interface FaultSummary {
   passed: string[];
-  neverFired: string[];
   failures: FailedRun[];
 }
 
 export async function runExhaustiveFaults(world: World, flux: Flux, selection: FaultSelection): Promise<FaultSummary> {
   const scenarios = SCENARIO_NAMES.filter((scenario) => selection.names.some((name) => isPartOf(scenario, name)));
   if (scenarios.some((scenario) => scenario.startsWith('flux-'))) await flux.start();
-  const cluster = scenarios.some((scenario) => scenario.startsWith('remote-')) ? await world.remote() : undefined;
-  const pods = await Promise.all(APPS.map((app) => AppPod.start(world, app)));
+  const cluster = scenarios.some((scenario) => /^(remote|set)-/.test(scenario)) ? await world.remote() : undefined;
+  const apps = new Set([...CORE_APPS, ...scenarios.flatMap(victimsIn)]);
+  const pods = await Promise.all([...apps].map((app) => AppPod.start(world, app)));
   const remote = cluster && { cluster, proxy: await startProxy(cluster.plane) };
   try {
     return await runOn({ world, flux, pods, remote, observer: new Observer(world, cluster) }, scenarios, selection);
@@ -39,23 +38,20 @@ async function runOn(bed: TestBed, scenarios: ScenarioName[], selection: FaultSe
   }
 
   const offered = [...clean.values()].flatMap(({ faults }) => faults);
-  let open = select(offered, selection);
-  const total = open.length;
+  const faults = select(offered, selection);
   const results: FaultResult[] = [];
-  for (let round = 0; round < TRIES && open.length > 0; round++) {
-    // A fault that did not fire is retried in slow motion, except in a sample, which draws another fault.
-    const isSlow = round > 0 && selection.sample === undefined;
-    for await (const batch of new Batches(bed, clean, isSlow).run(
-      toBatches(open.flatMap((tries) => tries[round] ?? [])),
-    )) {
+  const neverFired = await tryUntilFired(faults, async (open, isSlow) => {
+    if (isSlow) print(['In slow motion:', ...open.map(nameOf)].join('\n  '));
+    const from = results.length;
+    for await (const batch of new Batches(bed, clean, isSlow).run(toBatches(open))) {
       results.push(...batch);
       for (const { failure } of batch) if (failure) print(describeFailure(failure));
-      const { passed, failures, neverFired } = summarize(results);
-      print(`${passed.length} of ${total} passed, ${failures.length} failed, ${neverFired.length} did not fire`);
+      const { passed, failures } = summarize(results);
+      print(`${passed.length} of ${faults.length} passed, ${failures.length} failed`);
     }
-    const decided = new Set(results.filter(isDecided).map(({ fault }) => fault));
-    open = open.filter((tries) => !tries.some((fault) => decided.has(fault)));
-  }
+    return results.slice(from);
+  });
+  for (const result of neverFired) fail(bed, result, `The fault fired in none of ${TRIES} runs, so it tested nothing.`);
 
   if (selection.sample === undefined) await restartAll(bed, results);
   failThoseWrittenAgain(bed, results);
@@ -71,22 +67,21 @@ async function restartAll({ observer, pods }: TestBed, results: readonly FaultRe
 }
 
 /** Fails each run that Belay wrote to after it had become idle. Runs stay in the cluster through all later crashes. */
-function failThoseWrittenAgain({ observer, pods }: TestBed, results: readonly FaultResult[]): void {
-  const writes = observer.writes();
+function failThoseWrittenAgain(bed: TestBed, results: readonly FaultResult[]): void {
+  const writes = bed.observer.writes();
   const lastPlaces = new Map(writes.flatMap((write, place) => (isBelays(write) ? [[runOf(write), place]] : [])));
   for (const result of results.filter(({ failure }) => !failure)) {
     const { namespace } = result.run;
     const place = lastPlaces.get(namespace) ?? 0;
     const write = place >= result.idleAt && writes[place];
-    if (!write) continue;
-    const problems = [`Belay wrote again after the run had become idle: ${describeWrite(write)}`];
-    result.failure = { problems, replay: nameOf(result.fault), trace: traceOf(observer, pods, namespace) };
-    print(describeFailure(result.failure));
+    if (write) fail(bed, result, `Belay wrote again after the run had become idle: ${describeWrite(write)}`);
   }
 }
 
-function isDecided({ hasFired, failure }: FaultResult): boolean {
-  return hasFired || failure !== undefined;
+function fail({ observer, pods }: TestBed, result: FaultResult, problem: string): void {
+  const trace = traceOf(observer, pods, result.run.namespace);
+  result.failure = { problems: [problem], replay: nameOf(result.fault), trace };
+  print(describeFailure(result.failure));
 }
 
 function summarize(results: readonly FaultResult[]): FaultSummary {
@@ -95,7 +90,6 @@ function summarize(results: readonly FaultResult[]): FaultSummary {
   const decided = new Set(namesOf(results.filter(isDecided)));
   return {
     passed: [...decided].filter((name) => !failures.some(({ replay }) => replay === name)),
-    neverFired: namesOf(results).filter((name) => !decided.has(name)),
     failures,
   };
 }

@@ -20,6 +20,7 @@ export class ScenarioRun {
     /** The length of the audit log before the run was set up. */
     readonly beganAt: number,
     private readonly act: () => Promise<unknown>,
+    private readonly judges: readonly (() => string[])[],
   ) {}
 
   /** Sets up a run of each scenario, and waits until Belay is idle. */
@@ -29,8 +30,10 @@ export class ScenarioRun {
     const runs = await Promise.all(
       scenarios.map(async (scenario) => {
         const namespace = await world.namespace({ tenant: true });
-        const act = await SCENARIOS[scenario]({ ...bed, namespace, foreign: await foreignMetadata(world, namespace) });
-        return new ScenarioRun(observer, scenario, namespace, beganAt, act);
+        const foreign = await foreignMetadata(world, namespace);
+        const judges: (() => string[])[] = [];
+        const act = await SCENARIOS[scenario]({ ...bed, namespace, foreign, judgeBy: (judge) => judges.push(judge) });
+        return new ScenarioRun(observer, scenario, namespace, beganAt, act, judges);
       }),
     );
     const namespaces = runs.map(({ namespace }) => namespace);
@@ -48,6 +51,11 @@ export class ScenarioRun {
   writes(): AuditedWrite[] {
     const since = this.observer.writes().slice(this.actedAt);
     return since.filter((write) => runOf(write) === this.namespace);
+  }
+
+  /** What the scenario's own judges find wrong. */
+  problems(): string[] {
+    return this.judges.flatMap((judge) => judge());
   }
 
   state(objects: ReadonlyMap<string, StoredObject[]>): EndState {

@@ -3,24 +3,12 @@ import { MODE_ANNOTATION } from '@belay/flux';
 import { storageKey } from '@belay/helm';
 import { Namespaces, Secrets, withMetadata } from '@belay/k8s';
 import { createNamespace } from '@belay/sandbox';
-import { withData, type ForeignMetadata } from '../objects';
+import { withData } from '../objects';
 import { kubeConfigIn, markUninstalling, testChart, TestRelease, withConfigMaps, type PackagedChart } from '../harness';
 import type { ScenarioName } from './fault';
-import type { TestBed } from './test-bed';
-
-/** What one run of a scenario has to work with. */
-export interface ScenarioContext extends TestBed {
-  /** The run's own namespace, where the `default` ServiceAccount is admin. */
-  namespace: string;
-  foreign: ForeignMetadata;
-  /** Fields that each Release of the run has. */
-  everySpec?: object;
-}
-
-/**
- * Sets the scenario up with no fault, and returns the action that starts it. Faults hit what Belay does in response.
- */
-export type Scenario = (context: ScenarioContext) => Promise<() => Promise<unknown>>;
+import { notification } from './notification-scenario';
+import type { Scenario, ScenarioContext } from './scenario';
+import { setChange, setDeletion } from './set-scenarios';
 
 async function specOf({ world }: ScenarioContext, version: string, extra: string, ...hooks: string[]): Promise<object> {
   return { chart: await world.publish(await chartWith(hooks, version)), ...withConfigMaps(extra) };
@@ -187,4 +175,7 @@ export const SCENARIOS: Record<ScenarioName, Scenario> = {
   'remote-delete': remotely(deletion),
   'flux-amend': fluxAmend,
   'flux-delete': fluxDelete,
+  'set-change': setChange,
+  'set-delete': setDeletion,
+  notification,
 };

@@ -1,9 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isCrash, nameOf, parseFault, type Fault } from './fault';
 
-/** A few writes, such as the status of a slow rollout, are made only sometimes. */
-export const TRIES = 3;
-
 export interface FaultSelection {
   /** Whole names of faults, or their first parts. */
   names: readonly string[];
@@ -11,8 +8,7 @@ export interface FaultSelection {
   sample?: number;
 }
 
-/** Each list holds a fault to run, and what to run if that does not fire: the same again, or the next one drawn. */
-export function select(all: readonly Fault[], { names, sample }: FaultSelection): Fault[][] {
+export function select(all: readonly Fault[], { names, sample }: FaultSelection): Fault[] {
   const chosen = names.flatMap((name) => {
     // A whole name is taken as given, because this clean run may happen not to have made that write.
     const whole = parseFault(name);
@@ -21,7 +17,7 @@ export function select(all: readonly Fault[], { names, sample }: FaultSelection)
     return matching;
   });
   const faults = [...new Map(chosen.map((fault) => [nameOf(fault), fault])).values()];
-  if (sample === undefined) return faults.map((fault) => Array<Fault>(TRIES).fill(fault));
+  if (sample === undefined) return faults;
 
   // The order depends only on names, so that one more write in a clean run does not change the whole sample.
   const rankOf = (fault: Fault): string =>
@@ -33,7 +29,7 @@ export function select(all: readonly Fault[], { names, sample }: FaultSelection)
   const victim = drawn.find(isCrash)?.app;
   const cheap = drawn.filter((fault) => !isCrash(fault) || fault.app === victim);
   const kinds = [...new Set(cheap.map(({ kind }) => kind))];
-  return kinds.map((kind) => cheap.filter((fault) => fault.kind === kind).slice(0, TRIES));
+  return kinds.flatMap((kind) => cheap.find((fault) => fault.kind === kind) ?? []);
 }
 
 export function isPartOf(first: string, name: string): boolean {

@@ -1,6 +1,13 @@
-import { ROLLBACK_ANNOTATION, STORAGE_LABEL } from '@belay/api';
+import {
+  Notifications,
+  ReleaseSets,
+  ROLLBACK_ANNOTATION,
+  ROLLOUT_ANNOTATION,
+  SET_ANNOTATION,
+  STORAGE_LABEL,
+} from '@belay/api';
 import { REQUESTED_AT, RESET_AT, type HelmRelease } from '@belay/flux';
-import { isTerminating, type ObjectMeta } from '@belay/k8s';
+import { ControllerRevisions, isTerminating, type ObjectMeta } from '@belay/k8s';
 import { requestsOf } from '@belay/releases';
 import canonicalize from 'canonicalize';
 import { toChanges } from '../checker/changes';
@@ -15,6 +22,9 @@ import {
   type StoredObject,
 } from '../checker/snapshot';
 import type { AuditedWrite } from '../harness';
+
+/** These hold a UID, a resourceVersion or a time. */
+const UNIQUE_ANNOTATIONS: string[] = [ROLLBACK_ANNOTATION, ROLLOUT_ANNOTATION, SET_ANNOTATION.clusterUid];
 
 /** One line of text for each fact, so that two states compare and differ as sets. */
 export type EndState = string[];
@@ -33,33 +43,18 @@ export interface RunObjects {
  * Events, backups, and how often Flux has tried.
  */
 export function stateOf({ namespace, before, after, writes }: RunObjects): EndState {
-  const snapshot = snapshotOf(after.flatMap((stored) => partOf(stored) ?? []));
+  const parts = after.flatMap((stored) => partOf(stored) ?? []);
   const existed = new Set(before.map(({ object }) => object.metadata.uid));
   const facts: Record<string, unknown> = {
-    ...ofStorage(snapshot, after),
-    ...ofRecord(snapshot),
+    ...ofSets(after),
+    ...ofNotifications(after),
     'successful revisions': countSuccesses(writes),
     'Jobs that were made': jobsMade(writes),
   };
-  for (const { name, state } of snapshot.hooks) facts[`Job ${name}`] = state;
-  for (const claimant of snapshot.claimants) {
-    const { metadata, spec, status } = claimant;
-    // The request of a rollback holds a UID and a time.
-    const { [ROLLBACK_ANNOTATION]: _, ...annotations } = metadata.annotations ?? {};
-    const { observedGeneration, observedRequests, revision, conditions, health, ...rest } = status;
-    facts[`Release ${metadata.name}`] = {
-      ...metadataOf({ ...metadata, annotations }),
-      spec,
-      rollback: rollbackAskedBy(claimant),
-    };
-    facts[`Release ${metadata.name} status`] = {
-      ...rest,
-      isObserved: observedGeneration === metadata.generation && observedRequests === requestsOf(claimant),
-      hasNewestRevision: revision === snapshot.revisions.at(-1)?.number,
-      conditions: conditions?.map(({ type, status, reason }) => `${type} ${status} ${reason}`),
-    };
+  for (const release of new Set(parts.map((part) => part.release))) {
+    const own = ofHelmParts(snapshotOf(parts.filter((part) => part.release === release)), after);
+    for (const [name, value] of Object.entries(own)) facts[`${release}, ${name}`] = value;
   }
-  for (const release of snapshot.helmReleases) facts[`HelmRelease ${release.metadata.name}`] = ofHelmRelease(release);
   for (const { resource, object } of after) {
     if (resource !== 'configmaps' && resource !== 'persistentvolumeclaims') continue;
     const { metadata, data } = object;
@@ -76,9 +71,76 @@ export function differences(clean: EndState, state: EndState): string[] {
   ];
 }
 
+function ofHelmParts(snapshot: ReleaseSnapshot, objects: readonly StoredObject[]): object {
+  const facts: Record<string, unknown> = { ...ofStorage(snapshot, objects), ...ofRecord(snapshot) };
+  for (const { name, state } of snapshot.hooks) facts[`Job ${name}`] = state;
+  for (const claimant of snapshot.claimants) {
+    const { metadata, spec, status } = claimant;
+    const annotations = Object.fromEntries(
+      Object.entries(metadata.annotations ?? {}).filter(([key]) => !UNIQUE_ANNOTATIONS.includes(key)),
+    );
+    const { observedGeneration, observedRequests, revision, conditions, health, ...rest } = status;
+    facts[`Release ${metadata.name}`] = {
+      ...metadataOf({ ...metadata, annotations }),
+      spec,
+      rollback: rollbackAskedBy(claimant),
+    };
+    facts[`Release ${metadata.name} status`] = {
+      ...rest,
+      isObserved: observedGeneration === metadata.generation && observedRequests === requestsOf(claimant),
+      hasNewestRevision: revision === snapshot.revisions.at(-1)?.number,
+      conditions: conditions?.map(describeCondition),
+    };
+  }
+  for (const release of snapshot.helmReleases) facts[`HelmRelease ${release.metadata.name}`] = ofHelmRelease(release);
+  return facts;
+}
+
+function ofSets(objects: readonly StoredObject[]): object {
+  const sets = objects.filter(({ resource }) => resource === ReleaseSets.plural);
+  return Object.fromEntries(
+    sets.map(({ object }) => {
+      const { metadata, spec, status } = ReleaseSets.schema.parse(object);
+      const { conditions, rollout, ...rest } = status;
+      const stages = rollout?.stages.map((stage) => ({ ...stage, startedAt: stage.startedAt !== undefined }));
+      const facts = {
+        ...metadataOf(metadata),
+        spec,
+        status: {
+          ...rest,
+          rollout: { ...rollout, id: undefined, stages },
+          conditions: conditions?.map(describeCondition),
+        },
+        templates: objects.filter(({ resource }) => resource === ControllerRevisions.plural).length,
+      };
+      return [`ReleaseSet ${metadata.name}`, facts];
+    }),
+  );
+}
+
+function ofNotifications(objects: readonly StoredObject[]): object {
+  const notifications = objects.filter(({ resource }) => resource === Notifications.plural);
+  return Object.fromEntries(
+    notifications.map(({ object }) => {
+      const { conditions, lastDelivery, tracking, ...rest } = Notifications.schema.parse(object).status;
+      const facts = {
+        ...rest,
+        conditions: conditions?.map(describeCondition),
+        lastDelivery: { ...lastDelivery, time: undefined, object: lastDelivery?.object.name },
+        waiting: tracking && [...tracking.problems, ...tracking.events].map(({ type }) => type),
+      };
+      return [`Notification ${object.metadata.name}`, facts];
+    }),
+  );
+}
+
+function describeCondition({ type, status, reason }: { type: string; status: string; reason: string }): string {
+  return `${type} ${status} ${reason}`;
+}
+
 function ofStorage(snapshot: ReleaseSnapshot, objects: readonly StoredObject[]): object {
   const newest = snapshot.revisions.at(-1);
-  const secret = objects.find(({ object }) => object.metadata.name.endsWith(`.v${newest?.number}`));
+  const secret = objects.find(({ object }) => object.metadata.uid === newest?.uid);
   return {
     'newest revision': newest && {
       status: newest.status,

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { APP_NAMES } from '@belay/api';
+import { APP_NAMES, EVENT_TYPES } from '@belay/api';
 import { check, describeViolation } from '../checker/check';
+import type { Evidence } from '../checker/timeline';
 import { AppPod } from '../pods';
 import { startService, type World } from '../harness';
+import { Inbox, undelivered } from '../inbox';
 import { nameOfRandomRun } from '../plan';
 import { Observer } from '../evidence';
 import { traceOf, type FailedRun } from '../report';
@@ -36,6 +38,12 @@ export async function runRandomFaults(
     pods.push(...(await Promise.all([...APP_NAMES, ...APP_NAMES].map((app) => AppPod.start(world, app, settings)))));
     const user = await User.create(world);
     const { namespace } = user;
+    const inbox = await Inbox.create(world, namespace, { events: EVENT_TYPES });
+    const problemsIn = (evidence: Evidence): string[] => [
+      ...check(evidence).map(describeViolation),
+      ...undelivered(evidence.objects),
+      ...inbox.needlessRepeats(evidence.writes),
+    ];
 
     const counts: RandomRunReport['counts'] = {};
     for (const step of drawSchedule(seed, size, APP_NAMES)) {
@@ -48,15 +56,17 @@ export async function runRandomFaults(
 
     const { objects, isIdle } = await untilIdle(observer, pods, {
       namespaces: () => [namespace],
-      isConverged: (objects) => check(observer.evidence(objects, from)).length === 0,
+      isConverged: (objects) => problemsIn(observer.evidence(objects, from)).length === 0,
       renewals: WHOLE_LEASE,
     });
     const evidence = observer.evidence(objects, from);
-    const violations = check(evidence);
-    const activity = countActivity(evidence);
-    const problems = [...violations.map(describeViolation), ...(isIdle ? [] : ['Belay does not stop writing.'])];
+    const activity: RandomRunReport['activity'] = {
+      ...countActivity(evidence),
+      'messages delivered': inbox.types().length,
+    };
+    const problems = [...problemsIn(evidence), ...(isIdle ? [] : ['Belay does not stop writing.'])];
     if (problems.length === 0) return { counts, activity, failure: undefined };
-    const trace = traceOf(observer, pods, namespace, violations[0]?.release.split('/')[1]);
+    const trace = traceOf(observer, pods, namespace, check(evidence)[0]?.release.split('/')[1]);
     return { counts, activity, failure: { problems, replay: nameOfRandomRun({ seed, size }), trace } };
   } finally {
     service.stop();
