@@ -18,6 +18,8 @@ export interface Fleet {
   renderings: Renderings;
   /** By UID, the generation that this replica's last write gave a Release. */
   written: Map<string, number | undefined>;
+  /** By a set's UID, the revisions for which this replica has pruned its templates. */
+  pruned: Map<string, string>;
   /** Whether this is Belay's own namespace, and that is being deleted. */
   isDeletedHome: (namespace: string) => boolean;
 }

@@ -2,7 +2,14 @@ import { ReleaseSets, SET_FINALIZER, type ReleaseSet } from '@belay/api';
 import { done, requeueAfter, resyncAfter, type Result } from '@belay/controller';
 import { hasFinalizer, isTerminating, parseKey, type Log } from '@belay/k8s';
 import { ReleaseWriter } from './actions/write-releases';
-import { addSetFinalizer, isStatusCurrent, removeSetFinalizer, writeStatus } from './actions/write-set';
+import {
+  addSetFinalizer,
+  isPruned,
+  isStatusCurrent,
+  pruneTemplates,
+  removeSetFinalizer,
+  writeStatus,
+} from './actions/write-set';
 import type { Fleet } from './context';
 import { decide, decideDeletion, type Decision } from './decide';
 import { observe, observeDeletion, type Observed } from './observe';
@@ -18,7 +25,7 @@ export async function checkCache(fleet: Fleet, key: string, log: Log): Promise<R
   if (!isProtected) return undefined;
   const facts = await observe(fleet, set, 'cached', log);
   const decision = decide(facts);
-  return decision.steps.length === 0 && isStatusCurrent(set, decision.status)
+  return decision.steps.length === 0 && isStatusCurrent(set, decision.status) && isPruned(fleet, set)
     ? next(fleet, facts, decision)
     : undefined;
 }
@@ -38,6 +45,8 @@ export async function reconcile(fleet: Fleet, key: string, log: Log): Promise<Re
     facts = await observe(fleet, set, 'live', log);
     decision = decide(facts);
   }
+  // A new status enqueues the set again.
+  if (decision.steps.length === 0 && isStatusCurrent(set, decision.status)) await pruneTemplates(fleet, set, log);
   const target = facts.target.ok ? facts.target : undefined;
   if (!(await writeStatus(fleet, set, decision.status, target?.template, log))) return requeueAfter(0);
   if (decision.steps.length === 0) return next(fleet, facts, decision);

@@ -27,6 +27,7 @@ export function startFleet(app: App): void {
     versions: new ChartVersions(app, clusters, (key) => queue.add(key)),
     renderings: new Renderings(),
     written: new Map(),
+    pruned: new Map(),
     isDeletedHome: (name) => home.all().some((each) => each.metadata.name === name && isTerminating(each)),
   };
   const queue = app.queue({
@@ -51,6 +52,7 @@ export function startFleet(app: App): void {
 
   sets.onChange(({ type, object }) => {
     if (type !== 'deleted') return enqueueSoon(object);
+    fleet.pruned.delete(object.metadata.uid);
     for (const memory of [fleet.versions, fleet.renderings]) memory.forget(formatKey(object.metadata));
   });
   releases.onChange(({ type, object: { metadata } }) => {

@@ -54,15 +54,16 @@ export class Templates {
     return template !== undefined && revisionOf(template) === revision ? template : undefined;
   }
 
-  /** Deletes those that the status does not name. The owner must be the version that has this status. */
-  async prune({ revision, stages }: RolloutStatus): Promise<void> {
+  /** Deletes those that the status does not name. Returns false if the owner is no longer the version that has it. */
+  async prune({ revision, stages }: RolloutStatus): Promise<boolean> {
     const used = [revision, ...stages.flatMap((stage) => stage.revision ?? [])].map((each) => this.keyOf(each).name);
     const unused = (await this.list()).filter(({ metadata }) => !used.includes(metadata.name));
-    if (unused.length === 0) return;
+    if (unused.length === 0) return true;
     // Another replica may have moved on, and stored a template that this status does not know.
     const live = await this.client.get(this.kind, this.owner.metadata);
-    if (live?.metadata.resourceVersion !== this.owner.metadata.resourceVersion) return;
+    if (live?.metadata.resourceVersion !== this.owner.metadata.resourceVersion) return false;
     for (const { metadata } of unused) await this.client.delete(ControllerRevisions, metadata, { uid: metadata.uid });
+    return true;
   }
 
   /** Whether the garbage collector has cut them loose from their owner, as it does for `--cascade=orphan`. */

@@ -41,13 +41,29 @@ export async function writeStatus(
   const type = rolloutEvent(before, after);
   if (type) app.events.publish({ type, object: { kind: ReleaseSets.kind, ...set.metadata }, reason, message }, log);
   if (type ?? set.status.stage !== status.stage) log.info({ reason }, message);
-  const revisions = (rollout: typeof before): unknown => [
-    rollout?.revision,
-    rollout?.stages.map((each) => each.revision),
-  ];
-  if (before && !isDeepStrictEqual(revisions(before), revisions(after)))
-    await templatesOf(fleet, written.object).prune(after);
   return true;
+}
+
+function revisionsOf({ status: { rollout } }: ReleaseSet): string {
+  return JSON.stringify([rollout?.revision, rollout?.stages.map(({ revision }) => revision)]);
+}
+
+/** A new replica prunes each set once, since the last one may have stopped between a status and its pruning. */
+export function isPruned({ pruned }: Fleet, set: ReleaseSet): boolean {
+  return pruned.get(set.metadata.uid) === revisionsOf(set);
+}
+
+/** Deletes the templates that no stage has. They may hold values that have since been taken out of the set. */
+export async function pruneTemplates(fleet: Fleet, set: ReleaseSet, log: Log): Promise<void> {
+  if (isPruned(fleet, set)) return;
+  const { rollout } = set.status;
+  try {
+    if (rollout && !(await templatesOf(fleet, set).prune(rollout))) return;
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    log.warn({ status: error.status }, 'cannot delete an old template');
+  }
+  fleet.pruned.set(set.metadata.uid, revisionsOf(set));
 }
 
 /** Without it the rollout is still safe: a cluster that joins a later stage is then held until its turn. */

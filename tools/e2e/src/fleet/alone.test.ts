@@ -104,6 +104,21 @@ describe('with one replica', () => {
     await eventually(async () => expect(await world.client.list(ControllerRevisions, { namespace })).toHaveLength(1));
   });
 
+  test('an old template is deleted though the replica that finished the rollout could not do it', async () => {
+    const set = await rolledOut({ a: PROD }, {});
+    const templates = () => world.client.list(ControllerRevisions, { namespace: set.namespace });
+    const deletion = { verb: 'delete', resource: 'controllerrevisions', namespace: set.namespace };
+    const failing = fleet.proxy.fail(deletion, { times: Infinity });
+    await set.editTemplate({ values: { v: 2 } });
+    await set.simulateUntil();
+    await failing.arrived;
+    await fleet.stop();
+    expect(await templates()).toHaveLength(2);
+
+    await world.startApp('fleet');
+    await eventually(async () => expect(await templates()).toHaveLength(1));
+  });
+
   test('a stale cache, which shows the canary as healthy, starts no stage', async () => {
     const set = await rolledOut({ a: CANARY, b: PROD });
     await set.edit({
