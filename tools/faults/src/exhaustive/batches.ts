@@ -44,7 +44,9 @@ export function toBatches(faults: readonly Fault[]): Fault[][] {
     groups.set(shared, [...(groups.get(shared) ?? []), fault]);
   }
   return [...groups.values()].flatMap((group) => {
-    const batches = Math.ceil(group.length / BATCH_SIZE);
+    // A set has two Releases.
+    const sets = group.filter(({ scenario }) => scenario.startsWith('set-'));
+    const batches = Math.ceil((group.length + sets.length) / BATCH_SIZE);
     return Array.from({ length: batches }, (_, batch) => group.filter((_, index) => index % batches === batch));
   });
 }

@@ -1,7 +1,9 @@
+import { messageOf } from '@belay/k8s';
 import type { StoredObject } from '../checker/snapshot';
 import { foreignMetadata } from '../objects';
 import type { AuditedWrite } from '../harness';
 import { runOf, type Observer } from '../evidence';
+import { describeFailure, traceOf } from '../report';
 import { untilIdle } from '../idle';
 import type { ScenarioName } from './fault';
 import { SCENARIOS } from './scenarios';
@@ -32,7 +34,17 @@ export class ScenarioRun {
         const namespace = await world.namespace({ tenant: true });
         const foreign = await foreignMetadata(world, namespace);
         const judges: (() => string[])[] = [];
-        const act = await SCENARIOS[scenario]({ ...bed, namespace, foreign, judgeBy: (judge) => judges.push(judge) });
+        const act = await SCENARIOS[scenario]({
+          ...bed,
+          namespace,
+          foreign,
+          judgeBy: (judge) => judges.push(judge),
+        }).catch((cause: unknown) => {
+          const problems = [`It could not be set up: ${messageOf(cause)}`];
+          throw new Error(describeFailure({ problems, replay: scenario, trace: traceOf(observer, pods, namespace) }), {
+            cause,
+          });
+        });
         return new ScenarioRun(observer, scenario, namespace, beganAt, act, judges);
       }),
     );
