@@ -62,7 +62,7 @@ export class InputResolver {
     }
 
     chart = onlyContent(origin.content, chart);
-    let desired = await combine(request, values, chart);
+    let desired = await combine(request, values, chart, origin.content);
     const newest = history.at(-1);
     // The digest cannot be worked out without the entry's overrides, so a Release that was in sync counts as in sync.
     if (origin.problem && release.spec.chart.catalogRef && currentReadiness(release) === 'True')
@@ -110,8 +110,11 @@ async function combine(
   { record }: InputRequest,
   values: ResolvedValues,
   { source, listed, problem, awaited, isFetching, nextAt }: ChartResolution,
+  content?: string,
 ): Promise<Desired> {
-  const pinned = record?.spec.chart?.source === source ? record.spec.chart : undefined;
+  const recorded = record?.spec.chart;
+  // An entry's revision names its chart by content, which counts even before the record has the Release's new source.
+  const pinned = recorded && (recorded.source === source || recorded.digest === content) ? recorded : undefined;
   // While the source is down, what another replica deployed may be newer than what this one remembers.
   const chart = problem && pinned && pinned.digest !== listed?.chart.digest ? undefined : listed?.chart;
   const chartDigest = (chart ?? pinned)?.digest;
