@@ -5,6 +5,7 @@ import { makeTenant } from '@belay/sandbox';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { reconciledAgain } from '../releases/scene';
 import { chartWith, GROUP, TestEntry, TestInstance } from './fixtures';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms' } });
@@ -80,6 +81,11 @@ test('what the released version stored is upgraded by nothing, and a bad chart i
 
     await store({ version: '1.1.0', files: BROKEN });
     await entry.reaches('Halted', 'default/a');
+    // The chart may be replaced before the record has the source that the Release got with its revision.
+    const ofB = TestRelease.existing(world, { namespace: 'default', name: 'ledger-b' }, 'ledger-b');
+    const { name } = (await ofB.record()).metadata;
+    await world.kubectl('patch', 'ownership', name, '--type=merge', '-p', '{"spec":{"chart":{"source":"earlier"}}}');
+    await reconciledAgain(ofB, 'Deployed');
     await b.reaches('Deployed', 'at revision 1.');
     await b.patch({ spec: { size: 3 } });
     await b.reaches('ChartUnavailable', 'has been replaced');
