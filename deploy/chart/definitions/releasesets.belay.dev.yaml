@@ -1189,13 +1189,5 @@ spec:
           x-kubernetes-validations:
             - rule: size(self.metadata.name) <= 63
               message: "the name goes into a label, which holds at most 63 characters: shorten it"
-            - rule: "!(has(self.spec.rollout) && has(self.spec.rollout.stages) && size(self.spec.rollout.stages) > 0) ||
-                !has(self.spec.template.spec.chart.sourceRef) ||
-                self.spec.template.spec.chart.sourceRef.name.contains('${')"
-              message: "a new chart in a Flux source would skip the stages: use chart.repository, or a source for each stage, as in
-                sourceRef.name: web-${cluster.labels.ring}"
-            - rule: "!(has(self.spec.rollout) && has(self.spec.rollout.stages) && size(self.spec.rollout.stages) > 0) ||
-                !has(self.spec.template.spec.chart.catalogRef) || has(self.spec.template.spec.chart.catalogRef.version)"
-              message: "a new chart in a CatalogEntry would skip the stages: set catalogRef.version"
             - rule: has(self.spec.template.spec.releaseName) || size(self.metadata.name) <= 53
               message: "Helm allows a release name of at most 53 characters: shorten the name, or set spec.template.spec.releaseName"

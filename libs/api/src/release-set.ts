@@ -106,9 +106,6 @@ export const ReleaseSets: Kind<ReleaseSet> = {
   schema: releaseSetSchema,
 };
 
-const HAS_STAGES = 'has(self.spec.rollout) && has(self.spec.rollout.stages) && size(self.spec.rollout.stages) > 0';
-const CHART = 'self.spec.template.spec.chart';
-
 export const releaseSetDefinition: Definition = {
   kind: ReleaseSets,
   body: bodySchema.describe('Keeps a Release for each selected cluster, and rolls changes out in stages.').meta(
@@ -116,16 +113,6 @@ export const releaseSetDefinition: Definition = {
       {
         rule: 'size(self.metadata.name) <= 63',
         message: 'the name goes into a label, which holds at most 63 characters: shorten it',
-      },
-      // These two sources move to a new chart with no edit of the set, and every Release follows them at once.
-      {
-        rule: `!(${HAS_STAGES}) || !has(${CHART}.sourceRef) || ${CHART}.sourceRef.name.contains('\${')`,
-        message:
-          'a new chart in a Flux source would skip the stages: use chart.repository, or a source for each stage, as in sourceRef.name: web-${cluster.labels.ring}',
-      },
-      {
-        rule: `!(${HAS_STAGES}) || !has(${CHART}.catalogRef) || has(${CHART}.catalogRef.version)`,
-        message: 'a new chart in a CatalogEntry would skip the stages: set catalogRef.version',
       },
       {
         rule: `has(self.spec.template.spec.releaseName) || size(self.metadata.name) <= ${MAX_RELEASE_NAME}`,

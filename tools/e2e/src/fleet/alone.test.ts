@@ -25,7 +25,6 @@ async function rolledOut(clusters = { a: CANARY, b: PROD, c: PROD }, more: objec
 
 describe('at apply time', () => {
   const selector = (each) => ({ clusters: { selector: each } });
-  const fromSource = (name) => ({ chart: { sourceRef: { kind: 'HelmChart', name } } });
   test.each<[string, object, object, string, string?]>([
     ['two stages of one name', {}, { rollout: { stages: [CANARY_STAGE, CANARY_STAGE] } }, 'two stages have the same'],
     [
@@ -42,21 +41,9 @@ describe('at apply time', () => {
     ['a kubeconfig', { kubeConfig: { secretRef: { name: 'a' } } }, {}, 'unknown field'],
     ['a suspended template', { suspend: true }, {}, "use the set's"],
     ['a chart with no version', { chart: { repository: chart.repository, name: 'web' } }, {}, 'needs name and version'],
-    ['one Flux source for all stages', fromSource('web'), STAGED, 'Flux source would skip the stages'],
-    ['an entry with no pin', { chart: { catalogRef: { name: 'db' } } }, STAGED, 'set catalogRef.version'],
     ['a name too long for Helm', {}, {}, 'at most 53', 'x'.repeat(54)],
   ])('%s is refused', async (_, template, more, message, name) => {
     await expect(TestSet.create(world, 'default', { chart, ...template }, more, name)).rejects.toThrow(message);
-  });
-
-  test.each([
-    ['a Flux source without stages', fromSource('web'), {}],
-    ['a Flux source for each stage', fromSource('web-${cluster.labels.ring}'), STAGED],
-    ['a pinned entry', { chart: { catalogRef: { name: 'db', version: '1.0.0' } } }, STAGED],
-  ])('%s is taken', async (_, template, more) => {
-    const set = await TestSet.create(world, await world.namespace(), template, more);
-    expect((await set.get()).spec.template.spec).toEqual(template);
-    await set.delete();
   });
 });
 
