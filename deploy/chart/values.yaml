@@ -93,7 +93,7 @@ helmAccount:
   create: true
   clusterRole: cluster-admin
 
-# Whether the roles admin, edit and view include Releases and Notifications.
+# Whether the roles admin, edit and view include Releases, ReleaseSets and Notifications.
 tenantRoles:
   aggregate: true
 

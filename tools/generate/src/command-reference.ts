@@ -11,7 +11,7 @@ export function commandReference(): string {
     `\`\`\`text\n${helpOf(command).trim()}\n\`\`\``,
   ]);
   const introduction =
-    'What `--help` prints. [The CLI](cli.md) explains the output, the exit statuses and the permissions.';
+    "What `--help` prints. [The CLI's output](cli.md) also has the exit statuses and the permissions.";
   return ['# Commands', introduction, ...sections].join('\n\n');
 }
 

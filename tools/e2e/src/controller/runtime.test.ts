@@ -312,7 +312,7 @@ describe.concurrent('running', () => {
       spec,
     });
     const app = await start({ BELAY_LEASE: '15s' });
-    const living = [{ name: nameOf(app), app: 'probe', draining: false }];
+    const living = [{ name: nameOf(app), app: 'probe', draining: false, trustedNamespaces: home }];
     expect(await findLiveReplicas(client, home)).toEqual(living);
     const clock = { ...systemClock, now: () => Date.now() + 3_600_000 };
     expect(await findLiveReplicas(client, home, { clock, confirm: true })).toEqual(living);
