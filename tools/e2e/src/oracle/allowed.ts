@@ -130,14 +130,6 @@ export const ALLOWED = {
     return result.engine.error !== undefined && path.join().endsWith('ttlSecondsAfterFinished');
   },
 
-  // Helm never upgrades them, so on its side they are all applied by hand.
-  'of the CRDs of crds/, only those that change are written': ({ part, subject, helm }, result) =>
-    part === 'writes' &&
-    helm === 'apply' &&
-    result.step.do === 'upgrade' &&
-    subject.startsWith('CustomResourceDefinition ') &&
-    !(subject in listedBy(result)),
-
   'stringData is applied as data': ({ part, subject, path: [field = ''] }, result) =>
     part === 'managers' &&
     /^helm Apply\tf:(?:data|stringData)\b/.test(field) &&

@@ -58,7 +58,7 @@ describe.concurrent('the engine does what Helm 4 does', SLOW, () => {
       uninstall,
     ];
     const { allowed } = await expectAgreement({ steps, maxHistory: 2 });
-    expect([...allowed]).toEqual(['a revision has labels of the engine']);
+    expect([...allowed]).toEqual(['a revision has labels of the engine', 'an object that stays as it is gets no write']);
   });
 
   test.each(SEEDS)('with the charts and failures of seed %i', async (seed) => {
@@ -97,6 +97,7 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
         'a volume, a claim, a Namespace or a CRD is kept',
         'a hook that holds data, or is marked keep, is updated in place',
         'pruning spares an object that has become a hook',
+        'an object that stays as it is gets no write',
         'an uninstall is stored before it deletes a hook',
         "an uninstall deletes a List's items with the others of their kind",
       ],
@@ -123,7 +124,7 @@ describe.concurrent('the engine differs from Helm 4 on purpose', SLOW, () => {
       allowed: [
         'a finished hook Job or Pod is replaced, whatever its policy',
         'a Job gets its TTL once its outcome is known',
-        'of the CRDs of crds/, only those that change are written',
+        'an object that stays as it is gets no write',
         'stringData is applied as data',
         'a key that leaves stringData leaves the Secret',
         'a null is not applied',
