@@ -58,7 +58,10 @@ describe.concurrent('the engine does what Helm 4 does', SLOW, () => {
       uninstall,
     ];
     const { allowed } = await expectAgreement({ steps, maxHistory: 2 });
-    expect([...allowed]).toEqual(['a revision has labels of the engine', 'an object that stays as it is gets no write']);
+    expect([...allowed]).toEqual([
+      'a revision has labels of the engine',
+      'an object that stays as it is gets no write',
+    ]);
   });
 
   test.each(SEEDS)('with the charts and failures of seed %i', async (seed) => {

@@ -14,7 +14,7 @@ const created = (web: TestRelease) =>
   jobWrites(world, web).flatMap((write) => (write.startsWith('create') ? write.replace('create web-', '') : []));
 const ONCE = { retries: 0, whenExhausted: 'Stop' };
 
-test.concurrent('each action skips its own hooks, and keeps them in the revision', async () => {
+test('each action skips its own hooks, and keeps them in the revision', async () => {
   const hooks = ['install', 'upgrade', 'rollback'].flatMap((action) => [`pre-${action}`, `post-${action}`]);
   const skip = { skipHooks: true };
   const remediation = { retries: 0, rollback: true };
@@ -29,7 +29,7 @@ test.concurrent('each action skips its own hooks, and keeps them in the revision
   expect(created(web)).toEqual(['pre-upgrade', 'pre-rollback', 'post-rollback']);
 });
 
-test.concurrent('an install and an upgrade each have their own wait and timeout', async () => {
+test('an install and an upgrade each have their own wait and timeout', async () => {
   const namespace = await world.namespace({ tenant: true });
   const chart = await world.chartInConfigMap(await testChart(), namespace);
   world.workloads.hold({ namespace });
@@ -41,7 +41,7 @@ test.concurrent('an install and an upgrade each have their own wait and timeout'
   await web.reaches('UpgradeFailed', 'Timed out waiting');
 });
 
-test.concurrent('a test and an uninstall each have their own timeout', async () => {
+test('a test and an uninstall each have their own timeout', async () => {
   const namespace = await world.namespace({ tenant: true });
   const chart = await world.chartInConfigMap(await testChart({ hooks: ['pre-delete'] }), namespace);
   const tested = await world.chartInConfigMap(await testChart({ name: 'tested', hooks: ['test'] }), namespace);
@@ -62,29 +62,26 @@ test.concurrent('a test and an uninstall each have their own timeout', async () 
   );
 });
 
-test.concurrent(
-  'cleanupOnFail deletes what the failed upgrade added but for data, and a retry makes it again',
-  async () => {
-    const old = configMap('old');
-    const terms = { upgrade: { cleanupOnFail: true }, remediation: ONCE, values: { objects: [old] } };
-    const web = await createWeb(world, terms, ['post-upgrade']);
-    const { namespace } = web;
-    await web.deployed(1);
-    const failing = world.workloads.fail({ namespace, hook: 'post-upgrade' });
-    const objects = [old, configMap('new'), claim('data')];
-    const exist = async () => (await Promise.all(objects.map((each) => uidOf(world, each, namespace)))).map(Boolean);
-    await web.edit({ wait: false, values: { objects } });
-    await web.reaches('UpgradeFailed', 'No retries are left');
-    expect(await exist()).toEqual([true, false, true]);
+test('cleanupOnFail deletes what the failed upgrade added but for data, and a retry makes it again', async () => {
+  const old = configMap('old');
+  const terms = { upgrade: { cleanupOnFail: true }, remediation: ONCE, values: { objects: [old] } };
+  const web = await createWeb(world, terms, ['post-upgrade']);
+  const { namespace } = web;
+  await web.deployed(1);
+  const failing = world.workloads.fail({ namespace, hook: 'post-upgrade' });
+  const objects = [old, configMap('new'), claim('data')];
+  const exist = async () => (await Promise.all(objects.map((each) => uidOf(world, each, namespace)))).map(Boolean);
+  await web.edit({ wait: false, values: { objects } });
+  await web.reaches('UpgradeFailed', 'No retries are left');
+  expect(await exist()).toEqual([true, false, true]);
 
-    failing.release();
-    await web.edit({ remediation: { retries: 1 } });
-    await web.deployed(2);
-    expect(await exist()).toEqual([true, true, true]);
-  },
-);
+  failing.release();
+  await web.edit({ remediation: { retries: 1 } });
+  await web.deployed(2);
+  expect(await exist()).toEqual([true, true, true]);
+});
 
-test.concurrent('keepLastFailure rolls back between attempts, and not after the last', async () => {
+test('keepLastFailure rolls back between attempts, and not after the last', async () => {
   const web = await createWeb(world, { remediation: { retries: 1, rollback: true, keepLastFailure: true } });
   await web.deployed(1);
   await web.edit({ values: { objects: [REFUSED] } });
@@ -93,7 +90,7 @@ test.concurrent('keepLastFailure rolls back between attempts, and not after the 
   expect(await web.history()).toEqual(['1 superseded', '2 failed', '3 deployed', '4 failed']);
 });
 
-test.concurrent('an install has its own retries, and retryInterval replaces the back-off', async () => {
+test('an install has its own retries, and retryInterval replaces the back-off', async () => {
   const install = { remediation: { retries: 5, retryInterval: '24h' } };
   const web = await createWeb(world, { install, remediation: ONCE, values: { objects: [REFUSED] } });
   const { status, metadata } = await web.reaches('InstallFailed', 'tries again by itself');
@@ -101,7 +98,7 @@ test.concurrent('an install has its own retries, and retryInterval replaces the 
   expect(pause).toBeGreaterThanOrEqual(24 * 3_600_000);
 });
 
-test.concurrent('install.crds is for the install alone', async () => {
+test('install.crds is for the install alone', async () => {
   const namespace = await world.namespace();
   const definition = crd('by-action.example.com');
   const packaged = await testChart({ files: { 'crds/databases.yaml': JSON.stringify(definition) } });
@@ -116,7 +113,7 @@ test.concurrent('install.crds is for the install alone', async () => {
   expect(await uidOf(world, definition)).toBeDefined();
 });
 
-test.concurrent('skipSchemaValidation deploys values that the schema refuses', async () => {
+test('skipSchemaValidation deploys values that the schema refuses', async () => {
   const namespace = await world.namespace({ tenant: true });
   const schema = JSON.stringify({ properties: { size: { type: 'integer' } } });
   const chart = await world.chartInConfigMap(await testChart({ files: { 'values.schema.json': schema } }), namespace);
@@ -126,7 +123,7 @@ test.concurrent('skipSchemaValidation deploys values that the schema refuses', a
   await web.deployed(1);
 });
 
-test.concurrent('a change of commonMetadata is an upgrade, and changes no Pod template', async () => {
+test('a change of commonMetadata is an upgrade, and changes no Pod template', async () => {
   const web = await createWeb(world, { values: { objects: [deployment('app', { labels: { team: 'chart' } })] } });
   const read = (): Promise<any> =>
     world.get({ apiVersion: 'apps/v1', kind: 'Deployment', namespace: web.namespace, name: 'app' });
@@ -139,7 +136,7 @@ test.concurrent('a change of commonMetadata is an upgrade, and changes no Pod te
   expect(spec).toEqual(before.spec);
 });
 
-test.concurrent("drift detection leaves out an object with Flux's label or annotation", async () => {
+test("drift detection leaves out an object with Flux's label or annotation", async () => {
   const exempt = { 'helm.toolkit.fluxcd.io/driftDetection': 'disabled' };
   const objects = [configMap('a', { labels: exempt }), configMap('b', { annotations: exempt }), configMap('c')];
   const web = await createWeb(world, { values: { objects }, driftDetection: { mode: 'warn' }, interval: '1s' });
