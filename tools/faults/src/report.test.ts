@@ -32,7 +32,7 @@ test.each<Fault>([
 ])('the command in a report runs that $kind, and nothing else', (fault) => {
   const plan = replayed(nameOf(fault));
   expect(plan.random).toBeUndefined();
-  expect(select([], plan).map(([first]) => first)).toEqual([fault]);
+  expect(select([], plan)).toEqual([fault]);
 });
 
 test('the command in the report of a random fault run replays that run, and nothing else', () => {

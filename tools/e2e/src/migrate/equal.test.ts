@@ -83,7 +83,7 @@ const origin = ({ namespace, name }: TestHelmRelease) => ({
   'helm.toolkit.fluxcd.io/namespace': namespace,
 });
 
-test.concurrent("the release keeps Flux's shortened name, and its objects and hooks their origin labels", async () => {
+test("the release keeps Flux's shortened name, and its objects and hooks their origin labels", async () => {
   const [namespace, targetNamespace] = await Promise.all([world.namespace(), world.namespace()]);
   const name = 'a-name-that-is-too-long-for-helm-with-its-namespace';
   const helmRelease = await flux.create({ namespace, name }, { chart, template: true, spec: { targetNamespace } });
@@ -93,29 +93,26 @@ test.concurrent("the release keeps Flux's shortened name, and its objects and ho
   expect([byBelay.hook.labels, byBelay.printed.labels]).toEqual([origin(helmRelease), origin(helmRelease)]);
 });
 
-test.concurrent.each(['combined', 'nohooks'])(
-  'with the strategy %s, the same hooks are post-rendered',
-  async (strategy) => {
-    const namespace = await world.namespace();
-    const patch = JSON.stringify([{ op: 'add', path: '/data/patched', value: 'yes' }]);
-    const spec = {
-      postRenderers: [{ kustomize: { patches: [{ patch, target: { kind: 'ConfigMap' } }] } }],
-      commonMetadata: { labels: { team: 'shop', 'helm.toolkit.fluxcd.io/name': 'other' }, annotations: { paid: 'no' } },
-      ...(strategy === 'nohooks' && { postRenderStrategy: strategy }),
-    };
-    const helmRelease = await flux.create({ namespace, name: 'web' }, { chart, template: true, spec });
-    const { byFlux, byBelay } = await handOver(helmRelease);
-    if (REAL_FLUX) expect(byBelay).toEqual(byFlux);
-    const changed = {
-      labels: { team: 'shop', ...origin(helmRelease) },
-      annotations: { paid: 'no' },
-      data: { patched: 'yes' },
-    };
-    expect(byBelay.web).toMatchObject(changed);
-    if (strategy === 'combined') expect(byBelay.hook).toMatchObject(changed);
-    else expect([byBelay.hook.labels, byBelay.hook.data]).toEqual([{}, { release: 'web' }]);
-  },
-);
+test.each(['combined', 'nohooks'])('with the strategy %s, the same hooks are post-rendered', async (strategy) => {
+  const namespace = await world.namespace();
+  const patch = JSON.stringify([{ op: 'add', path: '/data/patched', value: 'yes' }]);
+  const spec = {
+    postRenderers: [{ kustomize: { patches: [{ patch, target: { kind: 'ConfigMap' } }] } }],
+    commonMetadata: { labels: { team: 'shop', 'helm.toolkit.fluxcd.io/name': 'other' }, annotations: { paid: 'no' } },
+    ...(strategy === 'nohooks' && { postRenderStrategy: strategy }),
+  };
+  const helmRelease = await flux.create({ namespace, name: 'web' }, { chart, template: true, spec });
+  const { byFlux, byBelay } = await handOver(helmRelease);
+  if (REAL_FLUX) expect(byBelay).toEqual(byFlux);
+  const changed = {
+    labels: { team: 'shop', ...origin(helmRelease) },
+    annotations: { paid: 'no' },
+    data: { patched: 'yes' },
+  };
+  expect(byBelay.web).toMatchObject(changed);
+  if (strategy === 'combined') expect(byBelay.hook).toMatchObject(changed);
+  else expect([byBelay.hook.labels, byBelay.hook.data]).toEqual([{}, { release: 'web' }]);
+});
 
 /** In order: the path, the content, and whether it is literal. */
 const TARGETS: [string, string, boolean?][] = [
@@ -141,7 +138,7 @@ const TARGETS: [string, string, boolean?][] = [
   ['removed', 'null'],
 ];
 
-test.concurrent("a targetPath has Flux's types and precedence, and no content of a Secret is printed", async () => {
+test("a targetPath has Flux's types and precedence, and no content of a Secret is printed", async () => {
   const namespace = await world.namespace();
   const contents = Object.fromEntries(TARGETS.map(([, content], index) => [`k${index}`, content]));
   const stringData = { ...contents, 'values.yaml': 'filed: {key: file}', password: 'hunter2' };
@@ -183,7 +180,7 @@ test.concurrent("a targetPath has Flux's types and precedence, and no content of
   expect(output).not.toMatch(/hunter2|aHVudGVyMg|not carried over/);
 });
 
-test.concurrent('a long number at a targetPath prints as it did, and is named, since its type differs', async () => {
+test('a long number at a targetPath prints as it did, and is named, since its type differs', async () => {
   const namespace = await world.namespace();
   const stringData = { id: '123456789012' };
   await world.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name: 'account' }, stringData });
@@ -197,7 +194,7 @@ test.concurrent('a long number at a targetPath prints as it did, and is named, s
   expect(output).not.toContain('123456789012');
 });
 
-test.concurrent("the conversion knows every field of Flux's CRD", async () => {
+test("the conversion knows every field of Flux's CRD", async () => {
   const crd = JSON.parse(await world.kubectl('get', 'crd', 'helmreleases.helm.toolkit.fluxcd.io', '-o', 'json'));
   const sampleOf = ({ type, properties, items, enum: choices }: any): unknown => {
     if (properties) return Object.fromEntries(Object.entries(properties).map(([key, each]) => [key, sampleOf(each)]));

@@ -7,10 +7,11 @@ import { describeFailure, traceOf } from '../report';
 import { untilIdle } from '../idle';
 import { faultsAt, toWrites, victimsIn, type Fault, type ScenarioName, type NumberedWrite } from './fault';
 import { ScenarioRun } from './scenario-run';
-import { TRIES } from './tries';
 import type { TestBed } from './test-bed';
 import type { EndState } from './state';
 import { watchFor, watchOf } from './inject';
+
+const TRIES = 3;
 
 /** What a scenario does with no fault. */
 export interface CleanRun {
