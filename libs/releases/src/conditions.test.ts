@@ -83,3 +83,19 @@ test.each([
     { type: 'Healthy', status, observedGeneration: 3, lastTransitionTime: time },
   ]);
 });
+
+const HEALTHY = { status: 'True', reason: 'Healthy' };
+const SCALING = { status: 'Unknown', reason: 'Progressing' };
+test.each([
+  ['stays healthy', 'one', HEALTHY, { firstHealthyAt: EARLIER }],
+  ['is in a scale-up again', 'one', SCALING, { firstHealthyAt: EARLIER }],
+  ['has failed', 'one', { status: 'False', reason: 'WorkloadFailed' }, {}],
+  ['cannot be read', 'one', { status: 'Unknown', reason: 'Unreadable' }, {}],
+  ['has no condition', 'one', undefined, {}],
+  ['is healthy at a new revision', 'two', HEALTHY, { firstHealthyAt: LATER }],
+  ['is not yet ready at a new revision', 'two', SCALING, {}],
+])('when a workload was first healthy, if after a scale-up it %s', (_, revisionUid, healthy, time) => {
+  const of = (uid, condition) => update('ready', { healthy: condition, health: { revisionUid: uid } });
+  const scaling = after(after(fresh, of('one', HEALTHY)), of('one', SCALING));
+  expect(after(scaling, of(revisionUid, healthy), LATER).status.health).toStrictEqual({ revisionUid, ...time });
+});
