@@ -167,6 +167,23 @@ describe('with Belay running', () => {
     expect(hidden).toMatchObject(fails(/filled is not printed.*--show-secrets[^]*sops is not printed/));
     expect(`${hidden.stdout}${hidden.stderr}`.match(/\w+-content/g)).toEqual(['open-content']);
     expect(await succeeds(migrate(world, ['filled', '-n', namespace, '--show-secrets']))).toContain('filled-content');
+
+    await world.apply({
+      apiVersion: `${group}/v1`,
+      kind,
+      metadata: { namespace: 'git', name: 'sops' },
+      spec: specs.sops,
+    });
+    const metadata = { labels: { [`${group}/name`]: 'sops', [`${group}/namespace`]: 'git' } };
+    const files = {
+      'templates/key.yaml':
+        'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: key }\ndata:\n  key: {{ .Values.key }}-{{ .Release.Revision }}\n',
+    };
+    await deployed('git', 'keyed', { files, metadata, spec: { values: { key: 'decrypted' } } });
+    const plan = await apply('keyed', '-n', 'git');
+    expect(plan.stdout).toMatch(/changes 1 object[^]*only with --show-secrets/);
+    expect(`${plan.stdout}${plan.stderr}`).not.toContain('decrypted');
+    expect((await apply('keyed', '-n', 'git', '--show-secrets')).stdout).toContain('+key: decrypted-2');
   });
 
   test('where Belay ignores Flux, a release moves only if no history has to be copied', async () => {

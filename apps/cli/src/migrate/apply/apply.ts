@@ -143,7 +143,11 @@ async function isDone(context: MoveContext, { live, helmRelease }: Move): Promis
 
 function show({ options, helmReleases, run }: MoveContext, move: Move): void {
   const { key, diff, helmRelease, applier, wanted, live, storedAt, release } = move;
-  if (diff) print([...asText(layOut(diff, options.full ?? false), screenOf()), '']);
+  if (diff && applier?.mayFillInSecrets && !options.showSecrets) {
+    // The diff takes a HelmRelease's inline values to be no secrets.
+    say(layOut(diff, false).title);
+    say(`The changes are shown only with --show-secrets, since ${applier.name} may have filled in Secrets.`);
+  } else if (diff) print([...asText(layOut(diff, options.full ?? false), screenOf()), '']);
   for (const warning of move.warnings) warn(`${formatKey(key)}: ${warning}`);
   if (move.refusals.length > 0 && !diff) return;
   if (helmRelease && applier) {
