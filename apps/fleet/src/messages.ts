@@ -1,7 +1,7 @@
 // What a set's status says.
 import { OTHERS, type ReleaseSet, type RolloutStatus, type SetReason } from '@belay/api';
 import { conditionsFor, currentReadiness, listSome, readyCondition, type StatusUpdate } from '@belay/releases';
-import { describeMembers, describeRollout, type Member, type RolloutDecision } from '@belay/rollout';
+import { describeMembers, describeRollout, UNFINISHED, type Member, type RolloutDecision } from '@belay/rollout';
 import type { MemberRelease, Target } from './facts';
 import type { Unselected } from './rules/unselected';
 
@@ -38,15 +38,6 @@ export function noClusters(unselected: Unselected): Summary {
   return { state: 'stalled', reason: 'NoClusters', message };
 }
 
-const PHASES = {
-  Progressing: { state: 'working', reason: 'Progressing' },
-  Soaking: { state: 'working', reason: 'Progressing' },
-  AwaitingApproval: { state: 'paused', reason: 'AwaitingApproval' },
-  Blocked: { state: 'retrying', reason: 'Blocked' },
-  Halted: { state: 'stalled', reason: 'Halted' },
-  Suspended: { state: 'paused', reason: 'Suspended' },
-} as const;
-
 interface Notes {
   /** The clusters for which the template gives no Release. */
   invalid: readonly Member[];
@@ -79,7 +70,7 @@ export function rollingOut(
   const skip = canSkip
     ? ` To go on without it, run: belay suspend ${skippable.metadata.name} -n ${set.metadata.namespace}`
     : '';
-  return { ...PHASES[phase], message: message + skip };
+  return { ...UNFINISHED[phase], message: message + skip };
 }
 
 /** Whether the stage has a cluster that the rollout does not wait for. One must be left to try the change. */

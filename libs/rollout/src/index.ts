@@ -11,7 +11,7 @@ export {
   type Placement,
 } from './entry/release';
 export { entryTemplateProblem } from './entry/template';
-export { approvalNameOf, describeMembers, describeRollout, rolloutEvent } from './messages';
+export { approvalNameOf, describeMembers, describeRollout, rolloutEvent, UNFINISHED } from './messages';
 export {
   ABSENT,
   isHeld,

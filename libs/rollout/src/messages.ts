@@ -13,6 +13,16 @@ export interface Wording {
 
 const MAX_QUOTED = 400;
 
+/** What the condition `Ready` of a set or an entry says in each phase before the last. */
+export const UNFINISHED = {
+  Progressing: { state: 'working', reason: 'Progressing' },
+  Soaking: { state: 'working', reason: 'Progressing' },
+  AwaitingApproval: { state: 'paused', reason: 'AwaitingApproval' },
+  Blocked: { state: 'retrying', reason: 'Blocked' },
+  Halted: { state: 'stalled', reason: 'Halted' },
+  Suspended: { state: 'paused', reason: 'Suspended' },
+} as const;
+
 /** Where the rollout stands, and the next step. Members that cannot take the change are always named. */
 export function describeRollout(decision: RolloutDecision<Member>, members: readonly Member[], words: Wording): string {
   const { status, stage, waitingFor, soakEndsAt = 0 } = decision;

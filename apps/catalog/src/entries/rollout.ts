@@ -7,6 +7,7 @@ import {
   maxUnavailableOf,
   membersOfEntry,
   stagesOf,
+  UNFINISHED,
   type InstanceMember,
   type RolloutDecision,
 } from '@belay/rollout';
@@ -36,12 +37,7 @@ export interface EntryRollout extends Pick<RolloutDecision<InstanceMember>, 'upd
 
 const READY: Record<RolloutStatus['phase'], Omit<EntryStatusUpdate, 'message'>> = {
   Finished: { state: 'ready', reason: 'Served' },
-  Progressing: { state: 'working', reason: 'Progressing' },
-  Soaking: { state: 'working', reason: 'Progressing' },
-  AwaitingApproval: { state: 'paused', reason: 'AwaitingApproval' },
-  Suspended: { state: 'paused', reason: 'Suspended' },
-  Blocked: { state: 'retrying', reason: 'Blocked' },
-  Halted: { state: 'stalled', reason: 'Halted' },
+  ...UNFINISHED,
 };
 
 export function planRollout(facts: RolloutFacts): EntryRollout {
@@ -57,7 +53,8 @@ export function planRollout(facts: RolloutFacts): EntryRollout {
   const decision = decideRollout({
     owner: metadata,
     spec: withSlowStart(spec.rollout, members),
-    status: entry.status.rollout ?? (members.every(({ isUpdated }) => isUpdated) ? atRest(entry, today) : undefined),
+    status:
+      entry.status.rollout ?? (members.every(({ isUpdated }) => isUpdated) ? finishedRollout(entry, today) : undefined),
     revision: today.id,
     members,
     approvedPlan: facts.approvedPlan,
@@ -101,7 +98,7 @@ function withSlowStart(spec: RolloutSpec = {}, members: readonly InstanceMember[
 }
 
 /** A new entry, or one from before entries had rollouts, has no change to roll out. */
-function atRest({ spec }: CatalogEntry, { id: revision }: EntryRevision): RolloutStatus {
+function finishedRollout({ spec }: CatalogEntry, { id: revision }: EntryRevision): RolloutStatus {
   const stages = stagesOf(spec.rollout).map(({ name }) => ({ name, revision, members: 0, updated: 0, ready: 0 }));
   return { id: revision.slice(0, 12), revision, phase: 'Finished', stages };
 }

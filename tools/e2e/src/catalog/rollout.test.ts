@@ -33,7 +33,7 @@ const pin = (instance, version) =>
 const counts = (entry, expected) => eventually(async () => expect((await entry.get()).status).toMatchObject(expected));
 
 /** Waits until each is healthy and the entry has seen that, so that they take a change in the order of their names. */
-async function atRest(entry, ...instances) {
+async function rolledOut(entry, ...instances) {
   for (const instance of instances) {
     await instance.reaches('Deployed');
     await instance.onRelease.until('healthy', (release) => hasCondition(release, 'Healthy'));
@@ -75,7 +75,7 @@ test('what the released version stored is upgraded by nothing, and a bad chart i
     for (const { onRelease } of [a, b])
       await onRelease.until('placed', ({ spec }) => 'revision' in spec.chart.catalogRef);
     await Promise.all([a, b].map(({ onRelease }) => onRelease.reaches('Deployed', 'at revision 1.')));
-    await atRest(entry, a, b);
+    await rolledOut(entry, a, b);
     await entry.reaches('Served');
     expect([await a.workload(), world.operations()]).toEqual([{ size: 1, tls: true }, ['install', 'install']]);
 
@@ -97,7 +97,7 @@ test('what the released version stored is upgraded by nothing, and a bad chart i
     // The pinned chart is gone from the ConfigMap, which neither halts the rollout nor ends the instance's Ready.
     await pin(a, '1.2.0');
     await a.onRelease.until('pinned', ({ spec }) => 'version' in spec.chart.catalogRef);
-    await atRest(entry, a, b);
+    await rolledOut(entry, a, b);
     await store({ version: '1.3.0' });
     await b.deployed(3);
     await entry.reaches('Served', 'Pinned to another version: default/a.');
@@ -119,7 +119,7 @@ test('a version in range that fails stops at the first instance, tenants go on, 
     const chart = { ...(await release('1.0.0', closed('size'))), version: '^1' };
     const entry = await offer('Database', { chart, template: { spec: { interval: '1s' } } });
     const created = await Promise.all(['a', 'b', 'c'].map((name) => entry.create(namespace, name, { size: 1 })));
-    const [a, b, c] = await atRest(entry, ...created);
+    const [a, b, c] = await rolledOut(entry, ...created);
 
     await release('1.1.0', closed('disk', { required: ['disk'] }), BROKEN);
     const { status } = await entry.reaches('Halted', `by instance ${namespace}/a`);
@@ -156,7 +156,7 @@ test('an instance that its tenant has broken, suspended or deleted holds up no o
   withCatalog(async () => {
     const entry = await offer('Cache', { chart: await publish('cache', '1.0.0', FRAGILE) });
     const created = await Promise.all(['a', 'b', 'c', 'd'].map((name) => entry.create(namespace, name)));
-    const [broken, suspended, deleted, sound] = await atRest(entry, ...created);
+    const [broken, suspended, deleted, sound] = await rolledOut(entry, ...created);
     await broken.patch({ spec: { bad: true } });
     await suspended.onRelease.edit({ suspend: true });
     await deleted.patch({ metadata: { finalizers: ['belay.dev/catalog', 'example.com/hold'] } });
@@ -207,7 +207,7 @@ test('a pin holds the version within what the entry offers, and no pin or Secret
     await pin(a, '0.9.0');
     await a.reaches('InvalidPin', 'The chart version stays as it is.');
     await pin(a, '1.0.0');
-    await atRest(entry, a);
+    await rolledOut(entry, a);
 
     // The pin outlasts the range, and holds nothing but the chart.
     await entry.edit({ chart: { version: '2.0.0' }, overrideValues: { tls: 'new' } });
