@@ -8,7 +8,7 @@ import {
   type CatalogEntry,
   type OpenApiSchema,
 } from '@belay/api';
-import { ApiError, hasCondition, type CustomResourceDefinition, type Draft } from '@belay/k8s';
+import { hasCondition, type CustomResourceDefinition, type Draft } from '@belay/k8s';
 
 export function crdNameOf({ spec }: CatalogEntry): string {
   return `${pluralOf(spec)}.${spec.group}`;
@@ -113,9 +113,4 @@ export function crdFor(entry: CatalogEntry, spec: OpenApiSchema, digest?: string
 export function withoutSchema(crd: CustomResourceDefinition): CustomResourceDefinition {
   const versions = crd.spec.versions.map(({ name, served, storage }) => ({ name, served, storage }));
   return { ...crd, spec: { ...crd.spec, versions } };
-}
-
-/** Whether the API server understood a write and refused it, so that trying again at once would not help. */
-export function isRefusal(error: unknown): error is ApiError {
-  return error instanceof ApiError && [400, 403, 404, 405, 413, 422].includes(error.status);
 }

@@ -7,8 +7,7 @@ import {
   type Release,
 } from '@belay/api';
 import type { App } from '@belay/controller';
-import { withAnnotations } from '@belay/flux';
-import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
+import { addFinalizer, isTerminating, removeFinalizer, withAnnotations } from '@belay/k8s';
 import { withSpec } from '@belay/releases';
 
 export async function removeUninstallFinalizer({ client }: App, release: Release): Promise<void> {

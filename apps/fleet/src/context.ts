@@ -1,5 +1,5 @@
 import { ReleaseSets, type Approval, type ReleaseSet } from '@belay/api';
-import type { App } from '@belay/controller';
+import type { App, OwnNamespace } from '@belay/controller';
 import type { Cache } from '@belay/k8s';
 import { Templates } from '@belay/rollout';
 import type { ChartVersions } from './chart-versions';
@@ -20,8 +20,7 @@ export interface Fleet {
   written: Map<string, number | undefined>;
   /** By a set's UID, the revisions for which this replica has pruned its templates. */
   pruned: Map<string, string>;
-  /** Whether this is Belay's own namespace, and that is being deleted. */
-  isDeletedHome: (namespace: string) => boolean;
+  ownNamespace: OwnNamespace;
 }
 
 export function templatesOf({ app }: Fleet, set: ReleaseSet): Templates {

@@ -21,7 +21,7 @@ export async function checkCache(fleet: Fleet, key: string, log: Log): Promise<R
   const set = fleet.sets.cached(parseKey(key));
   if (!set) return done;
   const isProtected = hasFinalizer(set, SET_FINALIZER);
-  if (isTerminating(set) || fleet.isDeletedHome(set.metadata.namespace)) return isProtected ? undefined : done;
+  if (isTerminating(set) || fleet.ownNamespace.isDeleted(set.metadata.namespace)) return isProtected ? undefined : done;
   if (!isProtected) return undefined;
   const facts = await observe(fleet, set, 'cached', log);
   const decision = decide(facts);
@@ -34,8 +34,7 @@ export async function checkCache(fleet: Fleet, key: string, log: Log): Promise<R
 export async function reconcile(fleet: Fleet, key: string, log: Log): Promise<Result> {
   const set = await fleet.app.client.get(ReleaseSets, parseKey(key));
   if (!set) return done;
-  // Kubernetes is about to take this Pod and its token away, and would then wait for the finalizer for ever.
-  if (fleet.isDeletedHome(set.metadata.namespace)) return removeSetFinalizer(fleet, set).then(() => done);
+  if (fleet.ownNamespace.isDeleted(set.metadata.namespace)) return removeSetFinalizer(fleet, set).then(() => done);
   if (isTerminating(set)) return hasFinalizer(set, SET_FINALIZER) ? reconcileDeletion(fleet, set, log) : done;
   if (!hasFinalizer(set, SET_FINALIZER)) return addSetFinalizer(fleet, set).then(() => requeueAfter(0));
 

@@ -1,6 +1,6 @@
 import { Approvals, ReleaseSets, SET_LABEL } from '@belay/api';
-import type { App } from '@belay/controller';
-import { formatKey, isTerminating, metadataOnly, Namespaces, type KubeObject } from '@belay/k8s';
+import { OwnNamespace, type App } from '@belay/controller';
+import { formatKey, type KubeObject } from '@belay/k8s';
 import { ChartVersions } from './chart-versions';
 import { Clusters } from './clusters';
 import type { Fleet } from './context';
@@ -16,7 +16,6 @@ export function startFleet(app: App): void {
   const sets = app.watch(ReleaseSets, { optional: true });
   const approvals = app.watch(Approvals, { optional: true });
   const releases = app.watch(MemberReleases, { optional: true, labelSelector: SET_LABEL.set });
-  const home = app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` });
   const clusters = new Clusters(app);
   const fleet: Fleet = {
     app,
@@ -28,7 +27,7 @@ export function startFleet(app: App): void {
     renderings: new Renderings(),
     written: new Map(),
     pruned: new Map(),
-    isDeletedHome: (name) => home.all().some((each) => each.metadata.name === name && isTerminating(each)),
+    ownNamespace: new OwnNamespace(app),
   };
   const queue = app.queue({
     name: 'sets',
@@ -61,7 +60,7 @@ export function startFleet(app: App): void {
   });
   approvals.onChange(({ object }) => enqueueAllIn(object.metadata.namespace));
   clusters.onChange(enqueueAllIn);
-  home.onChange(({ object }) => enqueueAllIn(object.metadata.name));
+  fleet.ownNamespace.onChange(() => enqueueAllIn(app.settings.namespace));
 }
 
 function setKeyOf({ metadata }: KubeObject): string {

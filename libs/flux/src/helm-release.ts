@@ -1,5 +1,5 @@
 import type { OwnerRef } from '@belay/api';
-import { objectMetaSchema, withMetadata, type Kind, type KubeObject, type ObjectRef } from '@belay/k8s';
+import { objectMetaSchema, type Kind, type ObjectRef } from '@belay/k8s';
 import * as z from 'zod';
 import { FINALIZER_MANAGER, FLUX_FINALIZER } from './names';
 
@@ -113,11 +113,4 @@ export function inventoryOf({ status }: HelmRelease): ObjectRef[] {
     const ref = { apiVersion: group ? `${group}/${v}` : v, kind, name: name.replaceAll('__', ':') };
     return namespace ? { ...ref, namespace } : ref;
   });
-}
-
-/** Sets annotations, and removes those given as undefined. */
-export function withAnnotations<T extends KubeObject>(object: T, change: Record<string, string | undefined>): T {
-  const entries = Object.entries({ ...object.metadata.annotations, ...change });
-  const kept = entries.filter((entry): entry is [string, string] => entry[1] !== undefined);
-  return withMetadata(object, { annotations: Object.fromEntries(kept) });
 }

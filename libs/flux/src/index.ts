@@ -4,15 +4,7 @@ export { convertInFiles, type FileConversion, type ObjectInFile } from './conver
 export { convertPatch, inlinePatchesIn } from './convert/patch';
 export { referencesOf, SOURCE_API, type Reference } from './convert/known';
 export { CHART_SOURCE_KINDS, SOURCE_GROUP, type ChartSource, type SourceCondition } from './chart-source';
-export {
-  conditionOf,
-  HelmReleases,
-  inventoryOf,
-  isObserved,
-  ownerRefOf,
-  withAnnotations,
-  type HelmRelease,
-} from './helm-release';
+export { conditionOf, HelmReleases, inventoryOf, isObserved, ownerRefOf, type HelmRelease } from './helm-release';
 export { declaredLocation, destinationOf, locationOf, type FluxLocation } from './location';
 export { effectiveMode, type FluxMode } from './mode';
 export * from './names';

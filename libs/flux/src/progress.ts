@@ -1,7 +1,7 @@
 import { objectRefSchema, type Inventory } from '@belay/api';
-import { parseJson } from '@belay/k8s';
+import { parseJson, withAnnotations } from '@belay/k8s';
 import * as z from 'zod';
-import { withAnnotations, type HelmRelease } from './helm-release';
+import type { HelmRelease } from './helm-release';
 import { PROGRESS_ANNOTATION, TO_PRUNE_ANNOTATION } from './names';
 
 const progressSchema = z.object({

@@ -1,4 +1,5 @@
-import { withAnnotations, type HelmRelease } from './helm-release';
+import { withAnnotations } from '@belay/k8s';
+import type { HelmRelease } from './helm-release';
 import { REQUESTED_AT, RESET_AT } from './names';
 
 /**

@@ -106,3 +106,10 @@ export function removeFinalizer<T extends KubeObject>(object: T, finalizer: stri
 export function withMetadata<T extends KubeObject>(object: T, change: Partial<ObjectMeta>): T {
   return { ...object, metadata: { ...object.metadata, ...change } };
 }
+
+/** Sets annotations, and removes those given as undefined. */
+export function withAnnotations<T extends KubeObject>(object: T, change: Record<string, string | undefined>): T {
+  const entries = Object.entries({ ...object.metadata.annotations, ...change });
+  const kept = entries.filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return withMetadata(object, { annotations: Object.fromEntries(kept) });
+}

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CatalogEntries, entryRevisionsOf, type CatalogEntry } from '@belay/api';
 import { done, requeueAfter, type Result } from '@belay/controller';
-import { unlessChanged, type CustomResourceDefinition, type Log } from '@belay/k8s';
+import { isRefusal, unlessChanged, type CustomResourceDefinition, type Log } from '@belay/k8s';
 import { conditionsFor, sentence } from '@belay/releases';
 import { membersOfEntry, rolloutEvent } from '@belay/rollout';
-import { conflictWith, crdNameOf, isRefusal } from '../crd';
+import { conflictWith, crdNameOf } from '../crd';
 import { updateMember } from './actions/update-member';
 import { writeCrd } from './actions/write-crd';
 import { decide, type EntryStatusUpdate, type Facts } from './decide';

@@ -7,7 +7,7 @@ import {
   type Instance,
   type Release,
 } from '@belay/api';
-import type { App } from '@belay/controller';
+import type { App, OwnNamespace } from '@belay/controller';
 import {
   CustomResourceDefinitions,
   isTerminating,
@@ -30,8 +30,8 @@ export interface InstanceContext {
   entries: Cache<CatalogEntry>;
   releases: Cache<Release>;
   releasesLinkedTo: (address: InstanceAddress) => Release[];
-  /** Whether the instance is in Belay's own namespace while that is being deleted. Another controller handles those. */
-  isInDeletedHome: (address: InstanceAddress) => boolean;
+  /** While that is being deleted, its instances are left to `startNamespaceDeletion`. */
+  ownNamespace: OwnNamespace;
 }
 
 /** Returns undefined until the instances of the kind have been listed. */

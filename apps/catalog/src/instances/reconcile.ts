@@ -1,8 +1,7 @@
 import { instancesOf } from '@belay/api';
 import { done, requeueAfter, type Result } from '@belay/controller';
-import { isAlreadyExists, isTerminating, type Log } from '@belay/k8s';
+import { isAlreadyExists, isRefusal, isTerminating, type Log } from '@belay/k8s';
 import { removeCatalogFinalizer } from '@belay/runtime';
-import { isRefusal } from '../crd';
 import { addCatalogFinalizer, writeInstanceStatus } from './actions/write-instance';
 import { bindRelease, createRelease, deleteRelease, markInstanceMissing, updateRelease } from './actions/write-release';
 import { decide, type InstanceStep } from './decide';
@@ -10,14 +9,14 @@ import type { ChangedFacts, Facts, InstanceAddress } from './facts';
 import { observeCached, observeLive, type InstanceContext } from './observe';
 
 export function checkCache(context: InstanceContext, address: InstanceAddress): Result | undefined {
-  if (context.isInDeletedHome(address)) return done;
+  if (context.ownNamespace.isDeleted(address.namespace)) return done;
   const facts = observeCached(context, address);
   return !facts || decide(facts).length === 0 ? done : undefined;
 }
 
 /** Takes each kind of action at most once, so that a write that is refused or undone cannot keep a reconcile going. */
 export async function reconcile(context: InstanceContext, address: InstanceAddress, log: Log): Promise<Result> {
-  if (context.isInDeletedHome(address)) return done;
+  if (context.ownNamespace.isDeleted(address.namespace)) return done;
   let facts = await observeLive(context, address);
   const taken = new Set<InstanceStep['action']>();
   for (;;) {

@@ -1,11 +1,11 @@
 import { Releases, type CatalogEntry, type Release } from '@belay/api';
-import type { App } from '@belay/controller';
+import { OwnNamespace, type App } from '@belay/controller';
 import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { linkOf, offerOf } from '@belay/releases';
 import { entryNameOf, releasePrefixOf } from '../crd';
-import { startNamespaceDeletion } from '../namespace-deletion/start';
 import { formatAddress, kindKey, parseAddress, type InstanceAddress } from './facts';
 import { kindOf, Kinds, type KindName, type ServedKind } from './kinds';
+import { startNamespaceDeletion } from './namespace-deletion';
 import { releaseKey, type InstanceContext } from './observe';
 import { checkCache, reconcile } from './reconcile';
 
@@ -37,7 +37,7 @@ export function startInstances(
   const kinds: Kinds = new Kinds(app, crds, {
     onInstance(address) {
       enqueue(address);
-      namespaceDeletion.enqueue();
+      enqueueNamespaceDeletion();
       onChange(address);
     },
     onKind(kind) {
@@ -46,7 +46,8 @@ export function startInstances(
       onChange(kind);
     },
   });
-  const namespaceDeletion = startNamespaceDeletion(app, kinds);
+  const ownNamespace = new OwnNamespace(app);
+  const enqueueNamespaceDeletion = startNamespaceDeletion(app, ownNamespace, kinds);
   const context: InstanceContext = {
     app,
     recorder,
@@ -54,7 +55,7 @@ export function startInstances(
     entries,
     releases,
     releasesLinkedTo: (address) => linkedTo(formatAddress(address)),
-    isInDeletedHome: ({ namespace }) => namespaceDeletion.concerns(namespace),
+    ownNamespace,
   };
 
   const queue = app.queue({

@@ -8,7 +8,7 @@ import {
   type Release,
   type ReleaseSet,
 } from '@belay/api';
-import { withMetadata, type Draft } from '@belay/k8s';
+import { withAnnotations, type Draft } from '@belay/k8s';
 import { reportedRollback, rollbackAfterEdit } from '@belay/releases';
 import { deletionDigestOf, isHeld, stampAnnotation, type Cluster, type Stamp } from '@belay/rollout';
 import { specHashOf, type MemberRelease } from '../facts';
@@ -20,7 +20,7 @@ export function withDeletion({ spec }: ReleaseSet, release: MemberRelease): Memb
   const digest = deletionDigestOf(spec);
   if (release.metadata.annotations?.[SET_ANNOTATION.deletion] === digest) return release;
   const deletion = deletionSchema.parse(spec.template.spec.deletion ?? {});
-  return annotated(withSpec(release, { deletion }), { [SET_ANNOTATION.deletion]: digest });
+  return withAnnotations(withSpec(release, { deletion }), { [SET_ANNOTATION.deletion]: digest });
 }
 
 /** The Release of a selected cluster, with all that does not wait for a stage. Returns the same object if it has that. */
@@ -28,10 +28,10 @@ export function withUnstaged(set: ReleaseSet, { uid }: Cluster, release: MemberR
   let wanted = withDeletion(set, release);
   if (set.spec.template.spec.adopt && !release.spec.adopt) wanted = withSpec(wanted, { adopt: true });
   const notes = release.metadata.annotations ?? {};
-  if (notes[SET_ANNOTATION.clusterUid] !== uid) wanted = annotated(wanted, { [SET_ANNOTATION.clusterUid]: uid });
+  if (notes[SET_ANNOTATION.clusterUid] !== uid) wanted = withAnnotations(wanted, { [SET_ANNOTATION.clusterUid]: uid });
   // A person has resumed it before its stage. With the mark left on, their next suspension would count as ours.
   if (AWAITING_STAGE_ANNOTATION in notes && !isHeld(release))
-    wanted = annotated(wanted, { [AWAITING_STAGE_ANNOTATION]: undefined });
+    wanted = withAnnotations(wanted, { [AWAITING_STAGE_ANNOTATION]: undefined });
   return wanted;
 }
 
@@ -75,15 +75,9 @@ function keptRollback(release: Release): Record<string, string> {
 
 /** The patch from `read` to `wanted`, with a person's rollback kept. */
 export function patched(read: MemberRelease, wanted: MemberRelease): MemberRelease {
-  return isDeepStrictEqual(read.spec, wanted.spec) ? wanted : annotated(wanted, keptRollback(read));
+  return isDeepStrictEqual(read.spec, wanted.spec) ? wanted : withAnnotations(wanted, keptRollback(read));
 }
 
 function withSpec(release: MemberRelease, change: Partial<Release['spec']>): MemberRelease {
   return { ...release, spec: { ...release.spec, ...change } };
-}
-
-function annotated(release: MemberRelease, change: Record<string, string | undefined>): MemberRelease {
-  const entries = Object.entries({ ...release.metadata.annotations, ...change });
-  const annotations = Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== undefined));
-  return withMetadata(release, { annotations });
 }

@@ -1,5 +1,5 @@
 import { MetadataPolicies, type MetadataPolicy } from '@belay/api';
-import type { App } from '@belay/controller';
+import { OwnNamespace, type App } from '@belay/controller';
 import {
   isTerminating,
   metadataOnly,
@@ -16,12 +16,10 @@ import { decide, patchOf } from './decide';
 import { restoredMessage, warningsOf } from './messages';
 import { isHelmRelease, policyFor, webhooksFor } from './policies';
 
-const NamespaceNames = metadataOnly(Namespaces);
-
 /** Puts back what a rebuilt PUT would drop. It denies nothing. */
 export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
   const policies = app.watch(MetadataPolicies, { optional: true });
-  const home = app.watch(NamespaceNames, { fieldSelector: `metadata.name=${app.settings.namespace}` });
+  const ownNamespace = new OwnNamespace(app);
   const confirmations = new WriteConfirmations(app);
 
   return {
@@ -31,7 +29,7 @@ export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
     async webhooks(signal) {
       const live = (await app.client.listIfServed(MetadataPolicies, { signal })) ?? [];
       // The configuration outlives Belay's namespace, and nobody would be left to answer or to remove it.
-      const namespace = await app.client.get(NamespaceNames, { name: app.settings.namespace }, { signal });
+      const namespace = await app.client.get(metadataOnly(Namespaces), { name: app.settings.namespace }, { signal });
       const isStaying = namespace !== undefined && !isTerminating(namespace);
       return webhooksFor(specsOf(live), {
         flux: app.settings.flux,
@@ -42,7 +40,7 @@ export function keepMetadata(app: App, modes: FluxModes): AdmissionHandler {
 
     onChange(listener) {
       policies.onChange(listener);
-      home.onChange(listener);
+      ownNamespace.onChange(listener);
       modes.onChange(listener);
     },
 

@@ -1,5 +1,5 @@
-import { addFinalizer, isTerminating, removeFinalizer } from '@belay/k8s';
-import { withAnnotations, type HelmRelease } from '../helm-release';
+import { addFinalizer, isTerminating, removeFinalizer, withAnnotations } from '@belay/k8s';
+import type { HelmRelease } from '../helm-release';
 import {
   COZYSTACK,
   PLUNGER_MANAGER,

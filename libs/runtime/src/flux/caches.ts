@@ -1,7 +1,6 @@
 import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import {
-  withAnnotations,
   destinationOf,
   effectiveMode,
   HelmReleases,
@@ -20,6 +19,7 @@ import {
   Namespaces,
   parseKey,
   Secrets,
+  withAnnotations,
   withMetadata,
   type Cache,
   type Call,

@@ -1,9 +1,8 @@
 import { instancesOf, Releases, type CatalogEntry, type EntryRevision } from '@belay/api';
-import { isTerminating, type Client, type CustomResourceDefinition } from '@belay/k8s';
+import { isRefusal, isTerminating, type Client, type CustomResourceDefinition } from '@belay/k8s';
 import { sentence } from '@belay/releases';
 import { INSTANCE_POLICY, instanceRelease, TemplateError, type InstanceMember, type Stamp } from '@belay/rollout';
 import { LRUCache } from 'lru-cache';
-import { isRefusal } from '../../crd';
 
 /** The updates that were refused, as by a policy of one namespace. Such an instance holds up no other. */
 export class Refusals {

@@ -5,12 +5,11 @@ import {
   objectsToPruneOf,
   PROCESSED_REVISION,
   REPAIR_FINALIZER,
-  withAnnotations,
   withObjectsToPrune,
   withRepairProgress,
 } from '@belay/flux';
 import { amendRevision, backUp, objectId, readPayload, withoutObjects, withPayload, type Revision } from '@belay/helm';
-import { addFinalizer, type ObjectRef } from '@belay/k8s';
+import { addFinalizer, withAnnotations, type ObjectRef } from '@belay/k8s';
 import type { InventoryItem } from '@belay/releases';
 import type { StorageContext } from '../context';
 import { deletedWith } from '../rules/repair';

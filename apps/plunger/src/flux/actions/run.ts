@@ -6,11 +6,10 @@ import {
   repairProgressOf,
   requestReconcile,
   suspendForRepair,
-  withAnnotations,
   withRepairProgress,
   type HelmRelease,
 } from '@belay/flux';
-import { addFinalizer, type Edit } from '@belay/k8s';
+import { addFinalizer, withAnnotations, type Edit } from '@belay/k8s';
 import type { FluxContext, StorageContext } from '../context';
 import { isReadable, type Decision } from '../facts';
 import type { StorageObservation } from '../observe';
