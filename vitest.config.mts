@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const fromRoot = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 const { paths } = JSON.parse(readFileSync(fromRoot('tsconfig.base.json'), 'utf8')).compilerOptions;
@@ -27,11 +28,21 @@ const tampering = ['apps', 'libs', 'tools']
   .filter((path) => path.endsWith('.test.ts') && TAMPERS.test(readFileSync(fromRoot(path), 'utf8')));
 const unit = { setupFiles: ['tools/build/seed.ts'], testTimeout: 60_000 };
 
+// In a fresh clone Vitest starts the largest files first. These are small but slow, and would end the run on one core.
+const SLOW = /\/(faults|demo|tutorial)\.test\.ts$/;
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isSlow = ({ project, moduleId }: TestSpecification) => Number(project.name === 'e2e' && SLOW.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => isSlow(b) - isSlow(a));
+  }
+}
+
 export default defineConfig({
   resolve: { alias },
   cacheDir: '.cache/vite',
   test: {
     maxWorkers,
+    sequence: { sequencer: SlowFirst },
     env: {
       // No test downloads from the public release hosts. `npm test` installs the programs first, by any route.
       BELAY_INSTALL_FROM: process.env['BELAY_INSTALL_FROM'] ?? 'conda,apt',
@@ -55,6 +66,7 @@ export default defineConfig({
         test: {
           name: 'e2e',
           include: ONLY ? [ONLY] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE],
+          globalSetup: ['tools/e2e/src/harness/run-dir.ts'],
           setupFiles: ['tools/build/seed.ts'],
           testTimeout: 180_000,
           hookTimeout: 180_000,

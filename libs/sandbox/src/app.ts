@@ -16,6 +16,8 @@ export interface AppOptions {
   /** The path of its `main.mjs`, or of the entry point that `args` are for. */
   bundle: string;
   args?: readonly string[];
+  /** What Node is given before the bundle. */
+  nodeArgs?: readonly string[];
   /** The app's whole environment except PATH: KUBECONFIG and the BELAY_ settings. */
   env: Record<string, string | undefined>;
   logFile: string;
@@ -48,10 +50,10 @@ export class AppProcess extends Child {
   private readonly givenUrl: string | undefined;
 
   /** Starts the process without waiting for it to be ready. */
-  constructor({ name, bundle, args = [], env, logFile }: AppOptions) {
+  constructor({ name, bundle, args = [], nodeArgs = [], env, logFile }: AppOptions) {
     // Without a KUBECONFIG, the app would connect to the cluster of whoever runs the sandbox.
     if (!env.KUBECONFIG) throw new Error(`The ${name} app needs a KUBECONFIG to run in the sandbox.`);
-    super({ name, command: process.execPath, args: [bundle, ...args], env, logFile });
+    super({ name, command: process.execPath, args: [...nodeArgs, bundle, ...args], env, logFile });
     this.name = name;
     this.givenUrl = /:[1-9]\d*$/.test(env.BELAY_HTTP_ADDRESS ?? '') ? `http://${env.BELAY_HTTP_ADDRESS}` : undefined;
   }

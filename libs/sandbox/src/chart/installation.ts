@@ -25,12 +25,16 @@ export interface AppLaunch extends Pick<Pod, 'args' | 'env'> {
 
 /** Belay's chart in a cluster that has no nodes. The caller does the kubelet's work and starts the apps. */
 export class Installation {
-  #manifests: RenderedObject[] = [];
+  #manifests: readonly RenderedObject[];
 
+  /** `installed` is what the cluster has of the chart already. */
   constructor(
     private readonly client: Client,
     readonly namespace: string,
-  ) {}
+    installed: readonly RenderedObject[] = [],
+  ) {
+    this.#manifests = installed;
+  }
 
   get grants(): Grant[] {
     return grantsIn(this.#manifests);

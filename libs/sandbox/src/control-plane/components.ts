@@ -45,9 +45,9 @@ export function startEtcd(options: ComponentOptions): Promise<{ child: Child; ur
         `--initial-advertise-peer-urls=${peer}`,
         `--initial-cluster=default=${peer}`,
         '--unsafe-no-fsync',
-        // A single member still waits for an election before it serves.
-        '--heartbeat-interval=20',
-        '--election-timeout=100',
+        // A single member still waits for an election before it serves. A faster heartbeat would cost CPU at rest.
+        '--heartbeat-interval=100',
+        '--election-timeout=500',
       ],
       // etcd 3.4 refuses to run on arm64 without being told to.
       process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {},

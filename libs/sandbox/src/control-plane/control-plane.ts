@@ -23,6 +23,8 @@ export interface ControlPlaneOptions {
 export interface ControlPlane {
   readonly dir: string;
   readonly server: string;
+  /** The URL of etcd. */
+  readonly etcd: string;
   /** The path of the administrator's kubeconfig. */
   readonly kubeconfig: string;
   /** The API server's certificate, good for any server on 127.0.0.1. The file holds its CA too. */
@@ -33,6 +35,8 @@ export interface ControlPlane {
   stopApiServer(): Promise<void>;
   /** Starts the API server again on the same port and data, if it is stopped. */
   startApiServer(): Promise<void>;
+  /** Kills kube-controller-manager, runs `meanwhile`, and starts it again. */
+  restartControllers(meanwhile?: () => Promise<void>): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -69,17 +73,25 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     const access = (user = ADMIN): ApiCredentials => ({ server, ca, token: tokenOf(user) });
     const kubeconfig = writeKubeconfig(files.kubeconfig, access());
     const command = programs['kube-controller-manager'];
-    children.push(await startControllerManager({ command, dir, access: access(), signal }));
+    let controllers = await startControllerManager({ command, dir, access: access(), signal });
+    children.push(controllers);
 
     return {
       dir,
       server,
+      etcd: etcd.url,
       kubeconfig,
       tls: { certFile: files.certFile, keyFile: files.keyFile },
       access,
       stopApiServer: () => apiServer.kill(),
       async startApiServer() {
         if (!apiServer.running) await serveOn(port);
+      },
+      async restartControllers(meanwhile) {
+        await controllers.kill();
+        await meanwhile?.();
+        controllers = await startControllerManager({ command, dir, access: access() });
+        children.push(controllers);
       },
       stop,
     };

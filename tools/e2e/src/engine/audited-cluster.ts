@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ObjectWatches, type LockedRelease } from '@belay/engine';
 import { Helm, readHistory, type HelmTarget } from '@belay/helm';
@@ -9,7 +8,8 @@ import { ensurePrograms } from '@belay/programs';
 import { execa } from 'execa';
 import { afterAll, beforeAll } from 'vitest';
 import { eventually, startProxy, type ApiProxy } from '../harness';
-import { startAuditedControlPlane, type AuditedControlPlane } from '../harness/audit';
+import type { AuditedControlPlane } from '../harness/audit';
+import { borrowControlPlane } from '../harness/shared-plane';
 import { packChart } from '../helm/fixture';
 import { EngineDriver, type DriverOptions } from './driver';
 import { object, RBAC, withMetadata, type TestObject } from './objects';
@@ -18,7 +18,7 @@ import { object, RBAC, withMetadata, type TestObject } from './objects';
 export type TestChart = TestObject[] | Record<string, string | TestObject[]>;
 export type LiveTestObject = KubeObject & Record<string, unknown>;
 
-/** A bare control plane for one file. Each release has an identity of its own, so its tests can run concurrently. */
+/** A control plane with no apps, for one file. Each release has an identity of its own, so its tests can run concurrently. */
 export class AuditedCluster {
   plane!: AuditedControlPlane;
   /** The engine's requests go through it. */
@@ -32,12 +32,11 @@ export class AuditedCluster {
 
   static use(): AuditedCluster {
     const cluster = new AuditedCluster();
-    const dir = mkdtempSync(join(tmpdir(), 'belay-test-engine-'));
     const connect = ({ kubeconfig }: { kubeconfig: string }): Client =>
       new Client(Connection.load({ kubeconfig }), { fieldManager: 'test' });
     beforeAll(async () => {
       cluster.programs = await ensurePrograms(['helm4', 'kubectl']);
-      cluster.plane = await startAuditedControlPlane({ dir });
+      cluster.plane = await borrowControlPlane();
       cluster.proxy = await startProxy(cluster.plane);
       [cluster.admin, cluster.proxied] = [connect(cluster.plane), connect(cluster.proxy)];
       cluster.helm = await Helm.open({ binary: cluster.programs.helm4, log: silentLog });
@@ -46,7 +45,6 @@ export class AuditedCluster {
       for (const client of [cluster.admin, cluster.proxied]) client.connection.close();
       await cluster.proxy.stop();
       await cluster.plane.stop();
-      rmSync(dir, { recursive: true, force: true });
     });
     return cluster;
   }

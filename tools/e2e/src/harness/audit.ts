@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, mkdirSync, openSync, readSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startControlPlane, type ControlPlane } from '@belay/sandbox';
 import * as z from 'zod';
@@ -96,15 +96,30 @@ export async function startAuditedControlPlane(options: {
   flags?: string[];
 }): Promise<AuditedControlPlane> {
   const policy = join(options.dir, 'audit-policy.json');
-  const log = join(options.dir, 'audit.jsonl');
+  const log = logOf(options);
   mkdirSync(options.dir, { recursive: true, mode: 0o700 });
   writeFileSync(policy, JSON.stringify(POLICY));
   const flags = [`--audit-policy-file=${policy}`, `--audit-log-path=${log}`, '--audit-log-maxsize=100000'];
+  return audited(await startControlPlane({ ...options, flags: [...flags, ...(options.flags ?? [])] }));
+}
+
+/** Empties the audit log, and returns the control plane with lists that begin here. */
+export function withNewAuditLog(plane: AuditedControlPlane): AuditedControlPlane {
+  truncateSync(logOf(plane));
+  return audited(plane);
+}
+
+function logOf({ dir }: { dir: string }): string {
+  return join(dir, 'audit.jsonl');
+}
+
+function audited(plane: ControlPlane): AuditedControlPlane {
+  const log = logOf(plane);
   const parse = (line: string): AuditedRequest => requestSchema.parse(JSON.parse(line));
   // Refusals are read after every test and writes many times a second, so both parse only the lines that could match.
   const refusals = tail(log, (line) => (line.includes('"code":403') ? parse(line) : undefined));
   return {
-    ...(await startControlPlane({ ...options, flags: [...flags, ...(options.flags ?? [])] })),
+    ...plane,
     requests: tail(log, parse),
     writes: tail(log, (line) => (line.includes(WRITE_LEVEL) ? parse(line) : undefined)),
     refusals: () => refusals().filter(({ status }) => status === 403),

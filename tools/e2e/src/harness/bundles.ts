@@ -1,15 +1,25 @@
 import { fileURLToPath } from 'node:url';
 import { bundleOf } from '@belay/programs';
 import { execa, type ResultPromise } from 'execa';
+import { runDir } from './run-dir';
 
 export const APPS_DIR = fileURLToPath(new URL('../../../../dist/apps', import.meta.url));
 export const CHART_DIR = fileURLToPath(new URL('../../../../deploy/chart', import.meta.url));
+
+const PRECOMPILED = fileURLToPath(new URL('precompiled.mjs', import.meta.url));
+
+/** Node's arguments before a bundle's path, so that the bundle is compiled once for the whole run. */
+export function precompiled(): string[] {
+  return ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning', PRECOMPILED, runDir()];
+}
 
 export type CliRun = ResultPromise<{ encoding: 'utf8'; reject: false }>;
 
 /** Runs the built CLI with no environment but PATH and `env`. Any exit status resolves. */
 export function runCli(args: string[], { env, input = '' }: { env?: NodeJS.ProcessEnv; input?: string } = {}): CliRun {
-  return execa(process.execPath, [bundleOf(APPS_DIR, 'cli'), ...args], {
+  // `belay run` imports another bundle, which a precompiled one cannot.
+  const nodeArgs = args.includes('run') ? [] : precompiled();
+  return execa(process.execPath, [...nodeArgs, bundleOf(APPS_DIR, 'cli'), ...args], {
     encoding: 'utf8',
     reject: false,
     input,

@@ -62,13 +62,14 @@ type ProgramRun = ResultPromise<{ encoding: 'utf8' }>;
 export async function startCluster(options: {
   dir: string;
   helm: HelmVersion;
-  users?: string[];
   /** For the API server. */
   flags?: string[];
+  /** By default a new one. It is stopped with the cluster. */
+  plane?: AuditedControlPlane;
 }): Promise<TestCluster> {
-  const { dir, users, flags } = options;
+  const { dir, flags } = options;
   const programs = await ensurePrograms(['kubectl', 'helm3', 'helm4']);
-  const plane = await startAuditedControlPlane({ dir, users, flags });
+  const plane = options.plane ?? (await startAuditedControlPlane({ dir, flags }));
   const workloads = startWorkloads(plane);
   const client = new Client(Connection.load({ kubeconfig: plane.kubeconfig }), { fieldManager: 'test' });
   // With no HELM_ or XDG_ variable, helm and kubectl keep everything under HOME.
@@ -76,13 +77,18 @@ export async function startCluster(options: {
   const scratch = (): string => mkdtempSync(join(home.HOME, 'chart-'));
   let namespaces = 0;
 
-  const run: TestCluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig, env } = {}) =>
-    execa(programs[program], withoutSchemas(args), {
+  const running = new Set<ProgramRun>();
+  const run: TestCluster['run'] = (program, args, { input = '', kubeconfig = plane.kubeconfig, env } = {}) => {
+    const started = execa(programs[program], withoutSchemas(args), {
       encoding: 'utf8',
       input,
       extendEnv: false,
       env: { ...home, ...env, KUBECONFIG: kubeconfig, GOGC: '400', GOMAXPROCS: '1' },
     });
+    running.add(started);
+    void started.on('exit', () => running.delete(started));
+    return started;
+  };
   const outputOf =
     (program: keyof typeof programs) =>
     async (...args: string[]): Promise<string> =>
@@ -135,6 +141,8 @@ export async function startCluster(options: {
       return { configMapRef };
     },
     async stop() {
+      // A helm that still waits would write to a control plane that the next file has by then.
+      for (const program of running) program.kill('SIGKILL');
       await workloads.stop();
       client.connection.close();
       await plane.stop();

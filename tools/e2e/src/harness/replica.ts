@@ -12,7 +12,7 @@ import {
   type Installation,
 } from '@belay/sandbox';
 import { execa } from 'execa';
-import { APPS_DIR } from './bundles';
+import { APPS_DIR, precompiled } from './bundles';
 import type { HelmVersion } from './cluster';
 import type { HelmRunLog } from './helm-runs';
 import type { ApiProxy } from './proxy/proxy';
@@ -47,7 +47,7 @@ export class Replica extends AppProcess {
     logFile: string,
     private readonly ownProxy: ApiProxy | undefined,
   ) {
-    super({ name, bundle: entryPointFor(APPS_DIR, name), args, env, logFile });
+    super({ name, nodeArgs: precompiled(), bundle: entryPointFor(APPS_DIR, name), args, env, logFile });
   }
 
   static async launch(

@@ -3,7 +3,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { AppName } from '@belay/api';
 import { Client, Connection } from '@belay/k8s';
-import { ensurePrograms } from '@belay/programs';
 import {
   BELAY_NAMESPACE,
   Installation,
@@ -15,12 +14,13 @@ import {
 } from '@belay/sandbox';
 import { afterAll, afterEach, beforeAll, beforeEach } from 'vitest';
 import type { AuditedRequest, AuditedWrite } from './audit';
-import { CHART_DIR, runCli, type CliRun } from './bundles';
+import { runCli, type CliRun } from './bundles';
 import type { PackagedChart } from './charts';
 import { startCluster, type TestCluster, type HelmVersion } from './cluster';
 import { HelmRunLog, type HelmRun } from './helm-runs';
 import { manifestsOf } from './manifests';
 import { matches, type Match } from './match';
+import { borrowControlPlane } from './shared-plane';
 import { startProxy, type ApiProxy } from './proxy/proxy';
 import { startRegistry, type Registry } from './registry';
 import { Replica, type ReplicaOptions } from './replica';
@@ -32,8 +32,6 @@ import { objectWritesIn, storageWritesIn, type ObjectWrite, type StorageWrite } 
 import { deleteStream, readStream, type StreamEvent } from './stream';
 
 const LOG_LINES_ON_FAILURE = 80;
-/** A second administrator, for `plane.access()`. */
-const OTHER_ADMIN = 'other-admin';
 
 const RELEASE_APPS = ['ownership', 'deployer', 'finalizer', 'plunger'] as const;
 type ReleaseApp = (typeof RELEASE_APPS)[number];
@@ -135,20 +133,13 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
   const { helm = 4 } = defaults;
   const dir = mkdtempSync(join(tmpdir(), 'belay-test-'));
   scopes.file.own({ stop: () => rmSync(dir, { recursive: true, force: true, maxRetries: 10 }) });
-  const program = `helm${helm}` as const;
-  const chart = {
-    chartDir: CHART_DIR,
-    helm: (await ensurePrograms([program]))[program],
-    home: privateHome(join(dir, 'chart')),
-    namespace: BELAY_NAMESPACE,
-  };
-  const manifests = await manifestsOf(chart, defaults.values);
-  const cluster = scopes.file.own(await startCluster({ dir: join(dir, 'local'), helm, users: [OTHER_ADMIN] }));
-  const installation = new Installation(cluster.client, BELAY_NAMESPACE);
-  await installation.apply(manifests);
+  const plane = await borrowControlPlane();
+  const cluster = scopes.file.own(await startCluster({ dir: join(dir, 'local'), helm, plane }));
+  const installation = new Installation(cluster.client, BELAY_NAMESPACE, plane.manifests);
+  const manifests = defaults.values ? await manifestsOf(defaults.values) : plane.manifests;
+  if (defaults.values) await installation.apply(manifests);
   const nats = scopes.file.own(await startNats({ dir, login: await installation.natsLogin() }));
 
-  const { plane } = cluster;
   const refusals = new Refusals(plane, cluster.client);
   const { BELAY_TEST_RIGHTS: usageFile } = process.env;
   if (usageFile) scopes.file.own({ stop: () => recordPermissionUse(usageFile, plane, installation.grants) });
@@ -184,7 +175,7 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
     installation,
     async install(values) {
       hasOtherValues = values !== undefined;
-      await installation.apply(values ? await manifestsOf(chart, values) : manifests);
+      await installation.apply(values ? await manifestsOf(values) : manifests);
     },
     expectRefusal: (match) => refusals.expect(match),
     takeRefusals: () => refusals.takeUnexpected(installation.grants),
@@ -244,7 +235,11 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
         .map(withShortName)
         .filter((write) => matches(match, write)),
     events: async (match = {}) => (await readStream(nats.url)).filter((event) => matches(match, event)),
-    belay: (...args) => runCli(args, { env: { ...privateHome(join(dir, 'cli')), KUBECONFIG: plane.kubeconfig } }),
+    belay(...args) {
+      const run = runCli(args, { env: { ...privateHome(join(dir, 'cli')), KUBECONFIG: plane.kubeconfig } });
+      scopes.file.own({ stop: () => run.kill('SIGKILL') });
+      return run;
+    },
   };
 
   const hooks: Hooks = {

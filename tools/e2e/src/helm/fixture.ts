@@ -1,13 +1,13 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Helm, readHistory, type History, type HelmTarget } from '@belay/helm';
 import { Client, Connection, silentLog, type Key } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { startControlPlane, type ControlPlane } from '@belay/sandbox';
+import type { ControlPlane } from '@belay/sandbox';
 import { execa } from 'execa';
 import { eventually, startProxy, type ApiProxy } from '../harness';
 import { packageChart } from '../harness/charts';
+import { borrowControlPlane } from '../harness/shared-plane';
 
 export const VERSIONS = ['helm3', 'helm4'] as const;
 export type Version = (typeof VERSIONS)[number];
@@ -85,11 +85,11 @@ export interface TestRelease {
   kubectl(args: string[], input?: string): Promise<string>;
 }
 
-/** A bare control plane and both versions of Helm. Nothing marks workloads ready. */
+/** A control plane with no apps, and both versions of Helm. Nothing marks workloads ready. */
 export async function startHelmFixture(): Promise<HelmFixture> {
-  const dir = mkdtempSync(join(tmpdir(), 'belay-test-helm-'));
   const programs = await ensurePrograms([...VERSIONS, 'kubectl']);
-  const plane = await startControlPlane({ dir });
+  const plane = await borrowControlPlane();
+  const { dir } = plane;
   const proxy = await startProxy(plane);
   const client = new Client(Connection.load({ kubeconfig: proxy.kubeconfig }), { fieldManager: 'test' });
   const open = (binary: string): Promise<Helm> => Helm.open({ binary, log: silentLog });
@@ -136,7 +136,6 @@ export async function startHelmFixture(): Promise<HelmFixture> {
     client.connection.close();
     await proxy.stop();
     await plane.stop();
-    rmSync(dir, { recursive: true, force: true });
   }
 
   return { plane, client, proxy, programs, helm, newRelease, stop };

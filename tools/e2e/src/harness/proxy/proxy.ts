@@ -5,6 +5,7 @@ import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
 import { LOOPBACK, writeKubeconfig, type ControlPlane } from '@belay/sandbox';
 import { matches, type Match } from '../match';
 import { relay, type ProxiedExchange } from './relay';
@@ -73,7 +74,9 @@ export async function startProxy(
   { user, token }: { user?: string; token?: string } = {},
 ): Promise<ApiProxy> {
   const access = { ...plane.access(user), ...(token && { token }) };
-  const upstream = { server: plane.server, agent: new https.Agent({ keepAlive: true, ca: access.ca }) };
+  // Given `ca`, the agent would build a context for each connection.
+  const secureContext = createSecureContext({ ca: access.ca });
+  const upstream = { server: plane.server, agent: new https.Agent({ keepAlive: true, secureContext }) };
   const rules = new Rules();
   const open = new Set<ProxiedExchange>();
   const faults: unknown[] = [];
