@@ -218,12 +218,8 @@ export async function addLabels(
 
 /** The newest revision goes last, so that a crash leaves a release that is still `uninstalling`. */
 export async function purgeHistory(run: EngineOperation): Promise<void> {
-  for (let left = Infinity; left > 1;) {
-    const history = await fence(run);
-    const [oldest] = history;
-    if (oldest) await writeRevision(run, oldest, () => deleteRevision(run.client, oldest, { signal: run.signal }));
-    left = history.length;
-  }
+  for (const revision of await fence(run))
+    await writeRevision(run, revision, () => deleteRevision(run.client, revision, { signal: run.signal }));
 }
 
 function withLastRuns({ hooks }: RevisionState, steps: readonly HookStep[], journal: Journal): StoredRelease['hooks'] {

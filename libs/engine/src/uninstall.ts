@@ -30,7 +30,7 @@ import {
 import { MAX_EARLIER_HOOKS } from './rules/limits';
 import { isOfAnotherRelease, releaseOf, type LiveObject } from './rules/object';
 import { classifyRefusal } from './rules/refusal';
-import { fence, historyOf, purgeHistory, setStatus, unlessStorageRefuses } from './store';
+import { historyOf, purgeHistory, setStatus, unlessStorageRefuses } from './store';
 
 export interface UninstallRequest extends Pick<EngineOptions, 'timeout'> {
   /**
@@ -38,10 +38,14 @@ export interface UninstallRequest extends Pick<EngineOptions, 'timeout'> {
    * whatever they do.
    */
   hooks: 'run' | 'try' | 'skip';
+  /** Saves a read, if the caller has read it under the lock. */
+  history?: History;
 }
 
 /** After an interruption, `deleted` lacks the objects that are gone by now. */
 export interface Uninstalled extends PruneResult {
+  /** Those of `deleted` that are known to be gone, and so need not be read again. */
+  gone: ObjectRef[];
   /** The objects of the release's hooks that no policy has deleted. */
   hooksLeft: ObjectRef[];
   /** A hook that failed, or could not be stopped, and did not stop the uninstall. */
@@ -54,7 +58,7 @@ export interface Uninstalled extends PruneResult {
  */
 export function uninstall(locked: LockedRelease, request: UninstallRequest): Promise<EngineResult<Uninstalled>> {
   return unlessStorageRefuses(async () => {
-    const history = await historyOf(locked);
+    const history = request.history ?? (await historyOf(locked));
     const { readable, events } = await newestReadable(locked, history);
     const isNewestReadable = readable !== undefined && readable === history.at(-1);
     const { run, inventory } = await begin(locked, request, history, { isNewestReadable, events });
@@ -84,19 +88,23 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
     }
     await stopHooks(run);
 
-    const { refused, ...objects } = await deleteObjects(run, inventory.objects, { fence: () => fence(run) });
+    const { refused, gone, ...objects } = await deleteObjects(run, inventory.objects);
     if (refused[0]) return failed(refused[0].failure);
 
     if (run.journal.step === 'apply') {
       const failure = await failureOf(() => runEvent('post-delete'));
       const earlierHooks = unfinishedHooks(run.journal.hooks.filter(({ event }) => event === 'post-delete'));
       const hooksLeft = notIn(earlierHooks, await liveHooks(run, history)).slice(0, MAX_LISTED);
-      await saveJournal(run, { step: 'done', failure: run.journal.failure ?? failure, earlierHooks, hooksLeft });
+      // With no hook and nothing to tell of one, this step can be repeated with the same result.
+      if (events.has('post-delete') || hooksLeft.length > 0 || earlierHooks.length > 0)
+        await saveJournal(run, { step: 'done', failure: run.journal.failure ?? failure, earlierHooks, hooksLeft });
       await stopHooks(run);
     }
     await purgeHistory(run);
     const { hooksLeft = [], failure: hookFailure } = run.journal;
-    return { ok: true, ...objects, hooksLeft, ...(hookFailure && { hookFailure }) };
+    // A post-delete hook may have made an object again.
+    const stillGone = events.has('post-delete') ? [] : gone;
+    return { ok: true, ...objects, gone: stillGone, hooksLeft, ...(hookFailure && { hookFailure }) };
   });
 }
 

@@ -88,6 +88,7 @@ export {
   amendRevision,
   deleteRevision,
   labelRevision,
+  preloadRevision,
   readPayload,
   readRelease,
   readState,

@@ -1,6 +1,7 @@
 export { Caches, laneOf, type HistoryRead } from './caches';
 export { removeCatalogFinalizer } from './catalog-finalizer';
 export { Clusters, fenced, kubeconfigOf, type Cluster } from './clusters';
+export { coalesced } from './coalesced';
 export { lockedRelease, releaseContext } from './engine';
 export { FluxCaches } from './flux/caches';
 export { recordOrphan } from './flux/record-orphan';

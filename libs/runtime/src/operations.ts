@@ -26,6 +26,8 @@ export interface Operation {
 }
 
 export interface HeldLock {
+  /** The record as taking the lock left it. It is as good as a read under the lock. */
+  record: Ownership;
   /** Aborts when the work is no longer wanted, or no longer safe. */
   signal: AbortSignal;
   update: (change: SpecChange) => Promise<void>;
@@ -172,7 +174,7 @@ export class Operations {
         return mine && withSpec(mine, onLock?.(live.spec) ?? {});
       });
       mayHold = written.outcome !== 'gone' && isLockedBy(written.object, replicas.self);
-      if (!mayHold) return;
+      if (!mayHold || written.outcome === 'gone') return;
       log.debug({ operation: lock.operation }, 'locked');
       void this.supervise(operation, running, finished.signal);
       const assertHeld = (): void => {
@@ -181,7 +183,7 @@ export class Operations {
         if (running.isLockLost) throw new Error(`the lock of Ownership ${name} was lost`);
       };
       const update = (change: SpecChange): Promise<void> => this.update(name, change, signal);
-      conclusion = await operation.work({ signal, update, assertHeld, freeSlot });
+      conclusion = await operation.work({ record: written.object, signal, update, assertHeld, freeSlot });
     } finally {
       finished.abort();
       // A request for the lock that failed may have been written all the same.

@@ -170,7 +170,8 @@ async function remove(
   if (!live) return 'again';
   // A new StatefulSet adopts the Pods and claims of the old one.
   const propagation = typeOf(ref) === 'apps/StatefulSet' ? 'Orphan' : 'Background';
-  if (!live.metadata.deletionTimestamp && !(await deleteObject(context, ref, live, propagation))) return 'again';
+  if (!live.metadata.deletionTimestamp && (await deleteObject(context, ref, live, propagation)) === 'changed')
+    return 'again';
   const { uid } = live.metadata;
   const isCutShort = isImpatient && timeout > BRIEFLY;
   if (await waitUntilGone(context, ref, uid, context.clock.now() + (isCutShort ? BRIEFLY : timeout))) return 'again';

@@ -2,7 +2,7 @@ import type { Inventory } from '@belay/api';
 import { asksToBeKept, cleanAnswer, describeObject, objectId, type Revision } from '@belay/helm';
 import { ApiError, type ObjectRef } from '@belay/k8s';
 import { toRef, type InventoryItem } from '@belay/releases';
-import { saveState, type LockedRelease, type ReleaseContext, type Run } from '../context';
+import { saveState, type LockedRelease, type Run } from '../context';
 import { failureOf, StepFailed, toFailure, type EngineFailure } from '../failure';
 import { takeInventory } from '../inventory';
 import { deleteObject, inParallel, readObject } from '../objects/api';
@@ -10,7 +10,7 @@ import { holdingData } from '../objects/data';
 import { briefOf } from '../objects/live';
 import { withContents, type RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject } from '../rules/object';
-import { batchesOf, droppedBy, inUninstallOrder, planDeletion } from '../rules/plan';
+import { batchesOf, droppedBy, groupsOf, inUninstallOrder, planDeletion } from '../rules/plan';
 import { classifyRefusal } from '../rules/refusal';
 import { fence, historyOf } from '../store';
 
@@ -22,6 +22,8 @@ export interface PruneResult {
 }
 
 export interface DeletedObjects extends PruneResult {
+  /** Those of `deleted` of which the API server has answered that they are gone. */
+  gone: ObjectRef[];
   refused: { item: InventoryItem; request: 'read' | 'delete'; failure: EngineFailure }[];
 }
 
@@ -34,21 +36,14 @@ export async function prune(
   const before = saved?.unlisted ? await takeInventory(run, await historyOf(run), saved) : saved;
   const current = contents.objects.map(itemOf);
   const dropped = droppedBy({ ...contents, crdNames: run.state.journal?.crdNames }, before?.objects ?? []);
-  const { refused, ...result } = await deleteObjects(run, dropped, {
-    fence: () => fence(run),
-    keep: await holdingData(run, dropped),
-  });
+  const { refused, deleted, kept } = await deleteObjects(run, dropped, await holdingData(run, dropped));
 
   // An object that could not be read or deleted stays listed, for the next revision or the uninstall.
-  const objects = [
-    ...current,
-    ...result.kept.map((ref) => ({ ...ref, dropped: true })),
-    ...refused.map(({ item }) => item),
-  ];
+  const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...refused.map(({ item }) => item)];
   const inventory = { everDeployed: false, ...before, revision: run.revision.number, pending: undefined, objects };
   // As with Helm, an object that cannot even be read fails no revision.
   const undeleted = refused.find(({ request }) => request === 'delete');
-  if (!undeleted) return { ...result, inventory };
+  if (!undeleted) return { deleted, kept, inventory };
   await saveState(run, { inventory });
   const wayOut = 'To leave it in place, annotate it with helm.sh/resource-policy=keep.';
   throw new StepFailed({ ...undeleted.failure, message: `Pruning ${undeleted.failure.message} ${wayOut}` });
@@ -58,8 +53,7 @@ export async function prune(
 export async function cleanUp(run: Run, objects: readonly { ref: ObjectRef }[]): Promise<void> {
   const created = new Set(run.journal.created?.flatMap((at) => (objects[at] ? objectId(objects[at].ref) : [])));
   const items = run.state.inventory?.objects.filter((item) => created.has(objectId(item))) ?? [];
-  if (items.length > 0)
-    await deleteObjects(run, items, { fence: () => fence(run), keep: await holdingData(run, items) });
+  if (items.length > 0) await deleteObjects(run, items, await holdingData(run, items));
 }
 
 /** Prunes for a deployed revision whose rollout did not. What cannot be pruned stays listed for the next one. */
@@ -79,13 +73,13 @@ export async function finishPruning(
  * longer the release's. A refusal holds up none of the others. It can be repeated.
  */
 export async function deleteObjects(
-  context: ReleaseContext,
+  run: LockedRelease & { revision: Revision | undefined },
   items: readonly InventoryItem[],
-  options: { fence: () => Promise<unknown>; keep?: readonly ObjectRef[] },
+  keep: readonly ObjectRef[] = [],
 ): Promise<DeletedObjects> {
-  const { release } = context;
-  const data = new Set(options.keep?.map(objectId));
-  const result: DeletedObjects = { deleted: [], kept: [], refused: [] };
+  const { release } = run;
+  const data = new Set(keep.map(objectId));
+  const result: DeletedObjects = { deleted: [], gone: [], kept: [], refused: [] };
   let trouble: ApiError | undefined;
   const orRefused =
     (item: InventoryItem, request: 'read' | 'delete') =>
@@ -99,26 +93,31 @@ export async function deleteObjects(
       }
     };
 
-  for (let batch of batchesOf(inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) })))) {
-    while (batch.length > 0) {
-      const read = await inParallel(batch, ({ item, ref }) =>
-        readObject(context, ref).then(briefOf, orRefused(item, 'read')),
-      );
-      await options.fence();
-      const outcomes = await inParallel(batch, async ({ item, ref }, index) => {
-        const live = read[index];
-        const action = planDeletion(release, item, live, data.has(objectId(ref)));
-        if (action !== 'delete' || !live) return action;
-        return deleteObject(context, ref, live).then(
-          (isDeleted) => (isDeleted ? 'deleted' : 'changed'),
-          orRefused(item, 'delete'),
-        );
-      });
-      const those = (outcome: (typeof outcomes)[number]): typeof batch =>
-        batch.filter((_, index) => outcomes[index] === outcome);
-      result.kept.push(...those('keep').map(({ ref }) => ref));
-      result.deleted.push(...those('deleted').map(({ ref }) => ref));
-      batch = those('changed');
+  const readFenced = async (some: readonly { item: InventoryItem; ref: ObjectRef }[]) => {
+    const read = await inParallel(some, async ({ item, ref }) => ({
+      item,
+      ref,
+      live: await readObject(run, ref).then(briefOf, orRefused(item, 'read')),
+    }));
+    if (read.length > 0) await fence(run);
+    return read;
+  };
+
+  for (const group of groupsOf(inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) })))) {
+    for (let batch of batchesOf(await readFenced(group))) {
+      while (batch.length > 0) {
+        await run.assertLocked();
+        const outcomes = await inParallel(batch, async ({ item, ref, live }) => {
+          const action = planDeletion(release, item, live, data.has(objectId(ref)));
+          return action === 'delete' && live ? deleteObject(run, ref, live).catch(orRefused(item, 'delete')) : action;
+        });
+        const those = (...wanted: typeof outcomes): typeof batch =>
+          batch.filter((_, index) => wanted.includes(outcomes[index]));
+        result.kept.push(...those('keep').map(({ ref }) => ref));
+        result.deleted.push(...those('deleted', 'terminating', 'gone').map(({ ref }) => ref));
+        result.gone.push(...those('deleted').map(({ ref }) => ref));
+        batch = await readFenced(those('changed'));
+      }
     }
   }
   if (trouble) throw trouble;

@@ -169,7 +169,8 @@ async function removeObject(
     if (!live || live.metadata.uid !== uid) return;
     await fence(run);
     isDeleted =
-      Boolean(live.metadata.deletionTimestamp) || (await deleteObject(run, ref, live, propagation).catch(refused));
+      Boolean(live.metadata.deletionTimestamp) ||
+      (await deleteObject(run, ref, live, propagation).catch(refused)) !== 'changed';
   }
   if (await waitUntilGone(run, ref, uid as string, run.clock.now() + run.options.timeout)) return;
   const message = `The hook ${describeObject(ref)} was deleted, and did not go in time.`;

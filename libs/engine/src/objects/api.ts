@@ -7,6 +7,7 @@ import {
   isNotFound,
   objectPath,
   parseJson,
+  type Client,
   type Key,
   type Kind,
   type ObjectRef,
@@ -226,17 +227,17 @@ export async function setManagedFields(
   return liveObjectSchema.parse(patched);
 }
 
-/** Returns false if the object has changed since it was read. */
+/** Deletes the object unless it has changed since it was read. */
 export async function deleteObject(
   caller: Caller,
   ref: ObjectRef,
   live: LiveObject,
   propagation: 'Background' | 'Foreground' | 'Orphan' = 'Background',
-): Promise<boolean> {
+): ReturnType<Client['remove']> {
   const { client, signal } = caller;
   const kind = (await kindOf(caller, ref)) ?? (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
   const { uid, resourceVersion } = live.metadata;
-  return !kind || (await client.delete(kind, ref, { uid, resourceVersion, propagation, signal })) !== 'changed';
+  return kind ? client.remove(kind, ref, { uid, resourceVersion, propagation, signal }) : 'gone';
 }
 
 /**

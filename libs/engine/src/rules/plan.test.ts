@@ -1,7 +1,7 @@
 import { objectId } from '@belay/helm';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { batchesOf, droppedBy, inUninstallOrder, plan, surplusRevisions } from './plan';
+import { batchesOf, droppedBy, groupsOf, inUninstallOrder, plan, surplusRevisions } from './plan';
 
 const refOf = (kind, name = 'a') => ({ apiVersion: 'v1', kind, namespace: 'shop', name });
 const map = refOf('ConfigMap');
@@ -85,6 +85,15 @@ test('batches keep the order, and end exactly where the kind changes', () => {
       );
     }),
   );
+});
+
+test.each([
+  ['', []],
+  ['AAAABBBBC', ['AAAABBBB', 'C']],
+  ['ABBBBBBBBBCD', ['A', 'BBBBBBBBB', 'CD']],
+])('the objects %s are grouped by eight at most, and no kind is split', (kinds, expected) => {
+  const groups = groupsOf([...kinds].map((kind) => ({ ref: { kind } })));
+  expect(groups.map((group) => group.map(({ ref }) => ref.kind).join(''))).toEqual(expected);
 });
 
 test("objects are deleted in Helm's order of kinds, and other kinds last, by name", () => {

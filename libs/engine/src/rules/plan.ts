@@ -90,6 +90,20 @@ export function batchesOf<T extends { ref: ObjectRef }>(objects: readonly T[]): 
   return batches;
 }
 
+/** No more are deleted after one fence than could be under way at once, unless they are of one kind. */
+const FEW_OBJECTS = 8;
+
+/** Joins consecutive small batches, so that they are read together and share one fence. */
+export function groupsOf<T extends { ref: ObjectRef }>(objects: readonly T[]): T[][] {
+  const groups: T[][] = [];
+  for (const batch of batchesOf(objects)) {
+    const last = groups.at(-1);
+    if (last && last.length + batch.length <= FEW_OBJECTS) last.push(...batch);
+    else groups.push(batch);
+  }
+  return groups;
+}
+
 /** Helm's order of deletion. Any other kind comes last, by name. */
 const UNINSTALL_ORDER =
   `ValidatingWebhookConfiguration MutatingWebhookConfiguration APIService Ingress IngressClass Service CronJob Job

@@ -43,6 +43,9 @@ export type PayloadRead =
 
 /** What the API server allows in a Secret. */
 const MAX_SECRET_BYTES = 2 ** 20;
+const MAX_PRELOADED_BYTES = 2 ** 16;
+
+const preloaded = new WeakMap<Revision, StoredSecret>();
 
 /** Reads what a revision holds now, which is newer than `revision` if the resourceVersions differ. */
 export function readPayload(client: Client, revision: Revision, call: Call = {}): Promise<PayloadRead> {
@@ -209,19 +212,31 @@ export async function deleteRevision(
 ): Promise<'deleted' | 'changed' | 'gone'> {
   const { uid, resourceVersion } = revision;
   const key = storageKey(revision);
-  const outcome = await client.delete(HelmStorage, key, { ...call, uid, resourceVersion });
+  const outcome = await client.remove(HelmStorage, key, { ...call, uid, resourceVersion });
+  if (outcome !== 'terminating') return outcome;
   // Helm still sees a Secret that is terminating.
-  const left = outcome === 'deleted' ? await client.get(HelmStorage, key, call) : undefined;
-  if (left?.metadata.uid !== uid) return outcome;
+  const left = await client.get(HelmStorage, key, call);
+  if (left?.metadata.uid !== uid) return 'deleted';
   const finalizers = left.metadata.finalizers?.join(', ');
   throw new Error(
     `Helm's Secret ${formatKey(key)} was deleted, but is held by the finalizer ${finalizers}. Remove that.`,
   );
 }
 
+/**
+ * Reads the revision's Secret once, for a caller that needs several parts of it. A read through the returned value
+ * makes no request, unless the Secret is too large to hold in memory.
+ */
+export async function preloadRevision(client: Client, revision: Revision, call: Call = {}): Promise<Revision> {
+  const secret = await readSecret(client, revision, call);
+  const loaded = { ...revision };
+  if (secret && (secret.data?.release?.length ?? 0) <= MAX_PRELOADED_BYTES) preloaded.set(loaded, secret);
+  return loaded;
+}
+
 /** A Secret of the same name with another UID belongs to a later install. */
 async function readSecret(client: Client, revision: Revision, call: Call): Promise<StoredSecret | undefined> {
-  const secret = await client.get(StoredSecrets, storageKey(revision), call);
+  const secret = preloaded.get(revision) ?? (await client.get(StoredSecrets, storageKey(revision), call));
   return secret?.metadata.uid === revision.uid ? secret : undefined;
 }
 

@@ -41,6 +41,10 @@ export interface ResourceAttributes {
   name?: string;
 }
 
+export type DeleteOutcome = 'deleted' | 'terminating' | 'gone' | 'changed';
+
+/** The answer about an object that has gone at once is a Status, or that object without a deletionTimestamp. */
+const removedSchema = z.object({ metadata: z.object({ deletionTimestamp: z.null().optional() }) });
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 
 /** Every method is a live call with a deadline. Cached reads are `Cache.cached` and `Cache.all`. */
@@ -163,10 +167,16 @@ export class Client {
 
   /** `deleted` means accepted: finalizers may still hold the object. `changed` means that a precondition failed. */
   async delete(kind: Kind, key: Key, options: DeleteOptions = {}): Promise<'deleted' | 'gone' | 'changed'> {
+    const outcome = await this.remove(kind, key, options);
+    return outcome === 'terminating' ? 'deleted' : outcome;
+  }
+
+  /** As `delete`, but `deleted` means that the object has gone, and `terminating` that it may still be there. */
+  async remove(kind: Kind, key: Key, options: DeleteOptions = {}): Promise<DeleteOutcome> {
     const { uid, resourceVersion, propagation = 'Background', signal } = options;
     const conditional = uid !== undefined || resourceVersion !== undefined;
     try {
-      await this.request({
+      const answer = await this.request({
         method: 'DELETE',
         path: objectPath(kind, key),
         body: {
@@ -179,7 +189,7 @@ export class Client {
         repeatable: conditional,
         signal,
       });
-      return 'deleted';
+      return removedSchema.safeParse(answer).success ? 'deleted' : 'terminating';
     } catch (error) {
       if (isNotFound(error)) return 'gone';
       if (isConflict(error) && conditional) return 'changed';

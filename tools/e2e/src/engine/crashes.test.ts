@@ -59,7 +59,7 @@ const OPERATIONS = {
   test: (web) => web.test({ ...OPTIONS, again: false }),
   rollback: (web) => rollOut(web, 3, () => web.rollBack(1, OPTIONS)),
   // It names only the objects that it deletes in one call.
-  uninstall: async (web) => ({ ...(await web.uninstall(OPTIONS)), deleted: undefined }),
+  uninstall: async (web) => ({ ...(await web.uninstall(OPTIONS)), deleted: undefined, gone: undefined }),
 };
 
 const CRASH = new Error('crashed');

@@ -42,7 +42,25 @@ describe.concurrent('an uninstall', () => {
     );
     expect(namesOf(result.deleted)).toEqual(['app', 'data', 'server', 'service']);
     expect(namesOf(result.hooksLeft)).toEqual(['backup', 'farewell', 'prepare']);
+    expect(result.gone).toEqual([]);
     expect(await web.statuses()).toEqual([]);
+  });
+
+  test('reads again an object that has changed since its group was read, and says which objects are gone', async () => {
+    const web = await installed([APP, configMap('held', 'finalizers: [example.com/hold]'), deployment('server')]);
+    web.intercept = async ({ name }, proceed) => {
+      if (name === 'DELETE deployments/server') {
+        await web.admin.request({
+          method: 'PATCH',
+          path: `/api/v1/namespaces/${web.key.namespace}/configmaps/app`,
+          contentType: 'application/merge-patch+json',
+          body: { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } },
+        });
+      }
+      return proceed();
+    };
+    const { deleted, gone, kept } = await web.uninstall();
+    expect([deleted, gone, kept].map(namesOf)).toEqual([['held', 'server'], ['server'], ['app']]);
   });
 
   test("leaves what is kept, what an upgrade kept, a Namespace, and what is now another release's", async () => {
@@ -161,7 +179,7 @@ describe.concurrent('the uninstall of a first install that failed', () => {
   ])('stops its running hook, and runs none since no object was applied%s', async (_, lose) => {
     const web = await installing([APP, BACKUP, FAREWELL]);
     await lose(web);
-    expect(await web.uninstall({ hooks: 'try' })).toEqual({ ok: true, deleted: [], kept: [], hooksLeft: [] });
+    expect(await web.uninstall({ hooks: 'try' })).toEqual({ ok: true, deleted: [], gone: [], kept: [], hooksLeft: [] });
     expect([web.changes(), await web.names('jobs'), await web.statuses()]).toEqual([['stop prepare'], [], []]);
   });
 

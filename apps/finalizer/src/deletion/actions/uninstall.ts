@@ -1,6 +1,6 @@
 import type { Attempts, Inventory } from '@belay/api';
 import { uninstall as engineUninstall, type EngineResult, type LockedRelease, type Uninstalled } from '@belay/engine';
-import { objectId, readHistory, readStoredCrds, type Revision } from '@belay/helm';
+import { objectId, preloadRevision, readHistory, readStoredCrds, type Revision } from '@belay/helm';
 import { ApiError, messageOf, Unreachable } from '@belay/k8s';
 import {
   afterFailure,
@@ -8,6 +8,7 @@ import {
   isKept,
   isOutstanding,
   isPending,
+  notIn,
   type FailedAttempt,
   type SpecChange,
 } from '@belay/releases';
@@ -57,7 +58,7 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
 
   const inventory = engine.state.inventory ?? { everDeployed: true, objects: [] };
   const states = [
-    ...(await findObjects(cluster, location.storage, inventory.objects)),
+    ...(await findObjects(cluster, location.storage, notIn(result.ok ? result.gone : [], inventory.objects))),
     ...(await findCrds(cluster, location.storage, inventory)),
   ];
   const outstanding = states.filter(isOutstanding);
@@ -88,11 +89,14 @@ async function runEngine(
   { context: { app, log }, facts, cluster, held, plan: { hooks } }: Attempt,
   engine: LockedRelease,
 ): Promise<EngineResult<Uninstalled>> {
-  const newest = facts.storage.ok ? facts.storage.history.at(-1) : undefined;
+  const stored = facts.storage.ok ? facts.storage.history : [];
   try {
+    const last = stored.at(-1);
+    const newest = last && (await preloadRevision(cluster.storage, last, { signal: held.signal }));
+    const history = newest && stored.with(-1, newest);
     if (newest) engine.state.inventory = await withStoredCrds(cluster, newest, engine.state.inventory);
     log.info({ hooks }, 'uninstalling');
-    return await engineUninstall(engine, { hooks, timeout: facts.deletion.timeout });
+    return await engineUninstall(engine, { hooks, history, timeout: facts.deletion.timeout });
   } catch (error) {
     if (error instanceof ApiError || error instanceof Unreachable)
       return { ok: false, cause: { type: 'RequestFailed' }, message: error.message };
