@@ -1,6 +1,8 @@
+import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { Cache, KubeObject, Log } from '@belay/k8s';
 import type { Caches, Operations } from '@belay/runtime';
+import type { SharedReads } from './deletion/shared-reads';
 
 export interface Finalizer {
   app: App;
@@ -8,6 +10,9 @@ export interface Finalizer {
   /** A cache of Belay's own namespace, and of no other. */
   belayNamespace: Cache<KubeObject>;
   operations: Operations;
+  shared: SharedReads;
+  /** The versions of cached records that a deletion has acted on. */
+  actedOn: WeakSet<Ownership>;
 }
 
 /** What one reconcile and its actions work with. */

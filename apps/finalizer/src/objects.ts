@@ -89,10 +89,8 @@ export async function isNamespaceTerminating({ client }: App, name: string): Pro
 
 /** Whether Belay's own namespace is being deleted. */
 export async function isBelayNamespaceTerminating(
-  { app, belayNamespace }: Finalizer,
+  { shared, belayNamespace }: Finalizer,
   from: ReadFrom,
 ): Promise<boolean> {
-  return from === 'live'
-    ? isNamespaceTerminating(app, app.settings.namespace)
-    : belayNamespace.all().some(isTerminating);
+  return from === 'live' ? shared.isBelayNamespaceTerminating() : belayNamespace.all().some(isTerminating);
 }

@@ -5,7 +5,8 @@ import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey, type Key 
 import { dependenciesOf, formatRecordKey, recordNameOf } from '@belay/releases';
 import { Caches, Operations } from '@belay/runtime';
 import type { Finalizer } from './context';
-import { checkDeletion, reconcileDeletion } from './deletion/reconcile';
+import { advanceFromCaches, checkDeletion, reconcileDeletion } from './deletion/reconcile';
+import { sharedReads } from './deletion/shared-reads';
 import { startFluxFinalizers } from './flux/start';
 import { checkProtection, reconcileProtection } from './protection/reconcile';
 import { startRecords } from './records/start';
@@ -18,6 +19,8 @@ export function startFinalizer(app: App): void {
     caches,
     belayNamespace: app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` }),
     operations: new Operations(app, caches.records),
+    shared: sharedReads(app),
+    actedOn: new WeakSet(),
   };
   startRemoval(finalizer);
   const releases = startReleases(finalizer);
@@ -77,9 +80,12 @@ function startReleases(finalizer: Finalizer): WorkQueue {
       return isTerminating(release) ? checkDeletion(finalizer, release) : checkProtection(finalizer, release);
     },
     reconcile: async (key, { log }): Promise<Result> => {
+      const context = { ...finalizer, log, enqueue: () => queue.addLive(key) };
+      const cached = caches.releases.cached(parseKey(key));
+      const result = cached && isTerminating(cached) && (await advanceFromCaches(context, cached));
+      if (result) return result;
       const release = await caches.release('live', parseKey(key));
       if (!release) return done;
-      const context = { ...finalizer, log, enqueue: () => queue.addLive(key) };
       return isTerminating(release) ? reconcileDeletion(context, release) : reconcileProtection(context, release);
     },
   });

@@ -10,8 +10,10 @@ import type { App } from '@belay/controller';
 import { addFinalizer, isTerminating, removeFinalizer, withAnnotations } from '@belay/k8s';
 import { withSpec } from '@belay/releases';
 
-export async function removeUninstallFinalizer({ client }: App, release: Release): Promise<void> {
-  await client.patch(Releases, release, (live) => removeFinalizer(live, UNINSTALL_FINALIZER));
+/** Returns whether it wrote. */
+export async function removeUninstallFinalizer({ client }: App, release: Release): Promise<boolean> {
+  const { outcome } = await client.patch(Releases, release, (live) => removeFinalizer(live, UNINSTALL_FINALIZER));
+  return outcome === 'written';
 }
 
 export async function clearIntent({ client }: App, record: Ownership): Promise<void> {

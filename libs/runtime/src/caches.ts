@@ -12,16 +12,7 @@ import {
   type History,
   type Revision,
 } from '@belay/helm';
-import {
-  formatKey,
-  isNotFound,
-  parseKey,
-  type Cache,
-  type Change,
-  type Key,
-  type KubeObject,
-  type ReadFrom,
-} from '@belay/k8s';
+import { formatKey, parseKey, type Cache, type Change, type Key, type KubeObject, type ReadFrom } from '@belay/k8s';
 import {
   claimOf,
   dependenciesOf,
@@ -67,12 +58,7 @@ export class Caches {
   /** A queue may be long, and each of its claimants reads all of it. A cached Release is replaced, never edited. */
   private readonly claims = new WeakMap<Release, Claim>();
   /** Deletions tend to come together, so those that need a live list share one. */
-  private readonly listReleases = coalesced(() =>
-    this.app.client.list(Releases).catch((error: unknown) => {
-      if (isNotFound(error)) return [];
-      throw error;
-    }),
-  );
+  private readonly listReleases = coalesced(async () => (await this.app.client.listIfServed(Releases)) ?? []);
 
   constructor(private readonly app: App) {
     this.releases = app.watch(Releases, { trim: withoutLastApplied, log: namingReleases(app.log) });

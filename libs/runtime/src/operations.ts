@@ -56,6 +56,7 @@ interface Running {
   isLockLost?: boolean;
   /** It waits for one of the operation's own `slots`. */
   isQueued?: boolean;
+  hasHadTurn?: boolean;
   stop: AbortController;
   review: AbortController;
   ended: Promise<void>;
@@ -88,6 +89,11 @@ export class Operations {
 
   isRunning(name: string): boolean {
     return this.running.has(name);
+  }
+
+  /** Whether an operation has been started, and has yet to ask for the lock. */
+  awaitsTurn(name: string): boolean {
+    return this.running.has(name) && !this.running.get(name)?.hasHadTurn;
   }
 
   /** A record can get a new owner while the work for the last one still waits for its slot. */
@@ -141,6 +147,7 @@ export class Operations {
       const unwanted = AbortSignal.any([stopping, running.stop.signal]);
       const freeSlot = await (slots ?? this.starts).acquire(record.spec.owner.namespace, unwanted);
       running.isQueued = false;
+      running.hasHadTurn = true;
       const cancel = slots ? undefined : clock.timer(STARTS.time, freeSlot);
       await this.lockAndWork(operation, running, freeSlot).finally(() => {
         cancel?.();

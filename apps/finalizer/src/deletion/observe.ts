@@ -1,21 +1,12 @@
-import { crdName, Releases, UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
+import { UNINSTALL_FINALIZER, type Ownership, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
-import {
-  CustomResourceDefinitions,
-  formatKey,
-  hasFinalizer,
-  isTerminating,
-  metadataOnly,
-  type Key,
-  type ReadFrom,
-} from '@belay/k8s';
+import { formatKey, hasFinalizer, type Key, type ReadFrom } from '@belay/k8s';
 import {
   chainOfDependencies,
   dependenciesOf,
   describeRelease,
   hasNoRelease,
   isVisibleTo,
-  recordNameOf,
   withoutStaleOwnerLabels,
   type Claim,
   type Succession,
@@ -23,7 +14,7 @@ import {
 } from '@belay/releases';
 import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
 import type { FinalizerContext } from '../context';
-import { findObjects, isNamespaceTerminating } from '../objects';
+import { findObjects, isBelayNamespaceTerminating, isNamespaceTerminating } from '../objects';
 import { deletionOf, isFirstAttempt, runningHook, type Deletion, type Facts } from './facts';
 import { uninstalling } from './messages';
 import { reportPending } from './status';
@@ -35,59 +26,57 @@ export interface ObservedDeletion {
   facts: Facts;
   /** It is absent if it cannot be used. */
   cluster: Cluster | undefined;
-  /** Where the other Releases and the HelmReleases came from. With `cached`, the facts justify only taking the lock. */
-  claimants: ReadFrom;
+  /** With `cached`, the facts justify only taking the lock. */
+  from: ReadFrom;
 }
 
 interface ObserveOptions {
   holdingLock?: boolean;
-  claimants?: ReadFrom;
+  from?: ReadFrom;
 }
 
-/** Reads live. It needs neither the chart nor the values, so their absence cannot block a deletion. */
+/** Reads live by default. It needs neither the chart nor the values, so their absence cannot block a deletion. */
 export async function observeDeletion(
   context: FinalizerContext,
   deletion: Deletion,
   record: Ownership | undefined,
-  { holdingLock = false, claimants: wanted = 'live' }: ObserveOptions = {},
+  { holdingLock = false, from: wanted = 'live' }: ObserveOptions = {},
 ): Promise<ObservedDeletion> {
-  const { app, caches } = context;
+  const { app, caches, shared } = context;
   const { location, owner } = deletion;
   const lock = holdingLock ? undefined : await liveLock(app, record);
-  const [read, isNamespaceLost] = await Promise.all([
-    caches.history('live', location),
-    isLosingNamespace(app, deletion),
-  ]);
-
+  const read = await caches.history(wanted, location);
   // With no cluster there is no uninstall, and a second observation would wait for that cluster again.
-  const claimants = read.ok ? wanted : 'live';
+  const from = read.ok ? wanted : 'live';
+  const isNamespaceLost = from === 'live' && (await isLosingNamespace(app, deletion));
+
   const isReleased = record?.spec.owner.uid === owner.uid && record.spec.phase === 'Releasing' && !lock;
-  const usable = isReleased && record.spec.uninstall !== 'Done' && read.ok ? read : undefined;
+  const isUnfinished = isReleased && record.spec.uninstall !== 'Done';
+  const usable = isUnfinished && read.ok ? read : undefined;
   const isPurged = usable && hasNoRelease(usable.history) && record?.spec.uninstall === 'Purging';
   const denied = record?.spec.attempts?.denied;
-  const facts: Facts = {
+  const early = {
     deletion,
     record,
     lock,
-    storage: read.ok ? { ok: true, history: withoutStaleOwnerLabels(read.history, record) } : read,
+    storage: read.ok ? { ok: read.ok, history: withoutStaleOwnerLabels(read.history, record) } : read,
     isNamespaceTerminating: isNamespaceLost,
     runningHook: lock?.operation === 'uninstall' && !deletion.skipHooks ? runningHook(record?.spec.journal) : undefined,
-    succession: isReleased ? await observeSuccession(context, deletion, record, read, { holdingLock, claimants }) : {},
+    succession: isReleased ? await observeSuccession(context, deletion, record, read, { holdingLock, from }) : {},
     dependents: usable && !deletion.hasVanished ? await findDependents(caches, deletion, app.settings) : [],
     objects: isPurged ? await findObjects(usable.cluster, location.storage, record.spec.inventory?.objects ?? []) : [],
     permissionGranted: Boolean(usable && denied && (await usable.cluster.client.can(denied))),
-    // This is read live and late, because a HelmRelease that no cache has seen yet must still stop the uninstall.
-    fluxOwner:
-      isReleased && record.spec.uninstall !== 'Done'
-        ? await fluxOwnerOf(caches, claimants, { ...location, owner })
-        : undefined,
-    isBelayNamespaceTerminating: await isNamespaceTerminating(app, app.settings.namespace),
-    // This is read last, because a deleted CRD is marked as terminating only milliseconds before its objects are.
-    crdUid: await readCrdUid(app),
     stuckAfter: app.settings.stuckAfter,
-    now: app.clock.now(),
   };
-  return { facts, cluster: read.ok ? read.cluster : undefined, claimants };
+  // These are read last. A HelmRelease that no cache has seen yet must still stop the uninstall, and a deleted CRD is
+  // marked as terminating only milliseconds before its objects are.
+  const [fluxOwner, isBelayLeaving, crdUid] = await Promise.all([
+    isUnfinished ? fluxOwnerOf(caches, from, { ...location, owner }) : undefined,
+    isBelayNamespaceTerminating(context, from),
+    shared.crdUid(),
+  ]);
+  const facts = { ...early, fluxOwner, isBelayNamespaceTerminating: isBelayLeaving, crdUid, now: app.clock.now() };
+  return { facts, cluster: read.ok ? read.cluster : undefined, from };
 }
 
 /** Whether the owner's namespace, or the local one that holds Helm's storage, is being deleted. */
@@ -96,33 +85,28 @@ export async function isLosingNamespace(app: App, { owner, location }: Deletion)
   return (await Promise.all([...names].map((name) => isNamespaceTerminating(app, name)))).includes(true);
 }
 
-/** Returns the UID of the Release CRD, unless that is gone or terminating. */
-async function readCrdUid({ client }: App): Promise<string | undefined> {
-  const crd = await client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(Releases) });
-  return crd && !isTerminating(crd) ? crd.metadata.uid : undefined;
-}
-
 /** Lists the Releases live unless the cache has caught up, because any successor that exists must stop the uninstall. */
 async function observeSuccession(
   context: FinalizerContext,
   { release }: Deletion,
   record: Ownership,
   read: HistoryRead,
-  { holdingLock, claimants }: ObserveOptions,
+  { holdingLock, from }: ObserveOptions,
 ): Promise<Succession> {
   if (read.ok && hasNoRelease(read.history)) return {};
   const { caches } = context;
   const storage = record.spec.release;
   // The status of a later attempt must go on showing why the last one failed.
   const mayReport = holdingLock && release && isFirstAttempt(record);
-  const isCached = claimants === 'cached' || (mayReport && (await reportAndCatchUp(context, release, storage)));
+  const isCached = from === 'cached' || (mayReport && (await reportAndCatchUp(context, release, storage)));
   const claims = isCached ? caches.cachedClaimsOn(storage) : await caches.listClaimsOn(storage);
   return findSuccession(caches, record, claims, read.ok ? read : undefined);
 }
 
 /**
  * Reports that the uninstall begins, and says whether the watch has delivered that write. The cache then has every
- * Release that was created before it. Unlike a list, this costs the same however many Releases there are.
+ * Release that was created before it. Unlike a list, this costs the same however many Releases there are. Of the
+ * uninstalls that begin together only one reports, and the others do so if they last.
  */
 function reportAndCatchUp(context: FinalizerContext, release: Release, storage: Key): Promise<boolean> {
   const message = uninstalling(describeRelease(storage));
@@ -131,20 +115,19 @@ function reportAndCatchUp(context: FinalizerContext, release: Release, storage: 
     const written = await reportPending(context, release, { action: 'wait', message }).catch(() => undefined);
     return written?.metadata.resourceVersion === release.metadata.resourceVersion ? undefined : written;
   };
-  return context.caches.releases.catchUp(report, context.app.settings.recheck * WATCH_LAG);
+  const { app, caches, shared } = context;
+  return shared.catchUp(() => caches.releases.catchUp(report, app.settings.recheck * WATCH_LAG));
 }
 
 /** Observes for an uninstall that holds the lock. Returns undefined if the Release has vanished meanwhile. */
 export async function observeUnderLock(
   context: FinalizerContext,
   { metadata }: Release,
+  record: Ownership,
 ): Promise<ObservedDeletion | undefined> {
   const { caches } = context;
   const live = await readHeldRelease(caches, metadata);
-  if (!live) return undefined;
-  const claim = caches.claimOf(live);
-  const record = await caches.record('live', recordNameOf(claim));
-  return observeDeletion(context, deletionOf(live, claim), record, { holdingLock: true });
+  return live && observeDeletion(context, deletionOf(live, caches.claimOf(live)), record, { holdingLock: true });
 }
 
 /** Reads the Release live. Returns undefined if it is gone, or has lost Belay's finalizer. */

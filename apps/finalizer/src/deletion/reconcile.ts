@@ -7,7 +7,7 @@ import type { Finalizer, FinalizerContext } from '../context';
 import { isBelayNamespaceTerminating } from '../objects';
 import { clearIntent, removeUninstallFinalizer } from '../writes';
 import { orphan } from './actions/orphan';
-import { startUninstall } from './actions/start-uninstall';
+import { startUninstall, type ObserveAgain } from './actions/start-uninstall';
 import { decideDeletion, endingOf } from './decide';
 import { deletionOf, isFirstAttempt, runningHook, type Deletion } from './facts';
 import { observeDeletion, observeUnderLock, type ObservedDeletion } from './observe';
@@ -34,9 +34,39 @@ export async function checkDeletion(finalizer: Finalizer, release: Release): Pro
   return isLocked || record.spec.phase === 'Owned' ? requeueAfter(nextPoll(app, deletion)) : undefined;
 }
 
-/** Whether the record's uninstall has nothing to report but that it has begun, which it does itself. */
+/** Whether the record's uninstall has nothing to report but that it has begun, which can wait for the recheck. */
 function isRoutine({ operations }: Finalizer, record: Ownership): boolean {
   return isFirstAttempt(record) && !operations.lastError(record.metadata.name) && !runningHook(record.spec.journal);
+}
+
+/**
+ * Takes the steps that a stale cache cannot make wrong, and returns undefined if none is due. An uninstall that is done
+ * stays done, and one that starts here, or waits for its turn, reads everything live under the lock.
+ */
+export async function advanceFromCaches(context: FinalizerContext, release: Release): Promise<Result | undefined> {
+  const { app, caches, operations, actedOn } = context;
+  const claim = caches.claimOf(release);
+  const record = await caches.record('cached', recordNameOf(claim));
+  if (!claim.hasFinalizer || !record || !isOwner(record, claim) || record.spec.intent) return undefined;
+  const deletion = deletionOf(release, claim);
+  if (operations.awaitsTurn(record.metadata.name) && deletion.policy === 'Uninstall') {
+    await reportQueued(context, release, record);
+    return requeueAfter(app.settings.recheck);
+  }
+
+  // Each version is acted on once, so that a watch which has stalled cannot keep a live reconcile away.
+  if (actedOn.has(record)) return undefined;
+  actedOn.add(record);
+  if (record.spec.uninstall === 'Done')
+    return (await finish(context, deletion, 'its release is uninstalled')) ? done : undefined;
+
+  const isBusy = operations.isRunning(record.metadata.name) || !isRoutine(context, record);
+  // Only local storage has a cache.
+  if (isBusy || claim.access.kubeConfig || !isDue(deletion, record)) return undefined;
+  const { facts } = await observeDeletion(context, deletion, record, { from: 'cached' });
+  if (decideDeletion(facts).action !== 'uninstall') return undefined;
+  startUninstall(context, facts, (locked) => observeUnderLock(context, release, locked));
+  return requeueAfter(app.settings.recheck);
 }
 
 /** Reconciles a Release that is terminating. */
@@ -57,10 +87,10 @@ export async function reconcileDeletion(context: FinalizerContext, release: Rele
       await reportQueued(context, release, record);
       return requeueAfter(app.settings.recheck);
     }
-    // The uninstall is making those reads now, and writes the status itself.
+    // The uninstall is making those reads now.
     if (isFirstAttempt(record) && !record.spec.uninstall) return requeueAfter(nextPoll(app, deletion));
   }
-  return advanceDeletion(context, deletion, record, () => observeUnderLock(context, release));
+  return advanceDeletion(context, deletion, record, (locked) => observeUnderLock(context, release, locked));
 }
 
 /** Takes the next step of a deletion. `records/` calls this too, for a deletion whose Release has vanished. */
@@ -68,7 +98,7 @@ export async function advanceDeletion(
   context: FinalizerContext,
   deletion: Deletion,
   record: Ownership | undefined,
-  observeAgain: () => Promise<ObservedDeletion | undefined>,
+  observeAgain: ObserveAgain,
 ): Promise<Result> {
   const { recheck } = context.app.settings;
   const { release } = deletion;
@@ -99,7 +129,7 @@ export async function advanceDeletion(
 }
 
 /**
- * An uninstall is decided again under the lock, so cached claimants are enough to start one. That is done only once,
+ * An uninstall is decided again under the lock, so the caches are enough to start one. That is done only once,
  * or a stale cache would have it take the lock over and over, and keep a hand-over out.
  */
 async function observeBeforeLock(
@@ -107,12 +137,17 @@ async function observeBeforeLock(
   deletion: Deletion,
   record: Ownership | undefined,
 ): Promise<ObservedDeletion> {
-  const isDue = record?.spec.phase === 'Releasing' && !record.spec.lock && deletion.policy === 'Uninstall';
-  if (isDue && isFirstAttempt(record) && !deletion.release?.status.cause) {
-    const observed = await observeDeletion(context, deletion, record, { claimants: 'cached' });
-    if (observed.claimants === 'live' || decideDeletion(observed.facts).action === 'uninstall') return observed;
+  if (record && isDue(deletion, record)) {
+    const observed = await observeDeletion(context, deletion, record, { from: 'cached' });
+    if (observed.from === 'live' || decideDeletion(observed.facts).action === 'uninstall') return observed;
   }
   return observeDeletion(context, deletion, record);
+}
+
+/** Whether the first attempt to uninstall is next, and nothing has been found in its way so far. */
+function isDue({ policy, release }: Deletion, record: Ownership): boolean {
+  const { phase, lock } = record.spec;
+  return phase === 'Releasing' && !lock && policy === 'Uninstall' && isFirstAttempt(record) && !release?.status.cause;
 }
 
 function nextPoll({ clock, settings }: App, { since }: Deletion): number {
@@ -124,8 +159,9 @@ export function pollInterval(age: number, { min, max }: { min: number; max: numb
   return Math.min(max, Math.max(min, age / 4));
 }
 
-async function finish({ app, log }: FinalizerContext, { release }: Deletion, reason: string): Promise<void> {
-  if (!release) return;
-  await removeUninstallFinalizer(app, release);
-  log.info({ reason }, 'removed the finalizer');
+/** Returns whether it removed the finalizer. */
+async function finish({ app, log }: FinalizerContext, { release }: Deletion, reason: string): Promise<boolean> {
+  const isRemoved = release !== undefined && (await removeUninstallFinalizer(app, release));
+  if (isRemoved) log.info({ reason }, 'removed the finalizer');
+  return isRemoved;
 }

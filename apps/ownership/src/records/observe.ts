@@ -39,7 +39,9 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
     succession: {},
     now: app.clock.now(),
   };
-  if ((facts.isLocked && !record?.spec.previousOwner) || isHeldByFlux(record)) return facts;
+  // Helm's storage decides nothing about a record that is locked or uninstalled, unless a hand-over is under way.
+  const isBeyondStorage = facts.isLocked || (record?.spec.phase === 'Releasing' && record.spec.uninstall === 'Done');
+  if ((isBeyondStorage && !record?.spec.previousOwner) || isHeldByFlux(record)) return facts;
 
   const read = await readAnyHistory(caches, [
     ...(record?.spec.access ? [locationOfRecord(record)] : []),
@@ -73,14 +75,14 @@ export async function observe(app: App, caches: Caches, recordKey: RecordKey): P
 }
 
 /**
- * Returns the facts from the caches if the release's only claimant is an owner that the finalizer manager is deleting,
- * in the local cluster. No permission and no successor can matter then.
+ * Returns the facts from the caches if the release's only claimant is an owner that is being deleted, in the local
+ * cluster. No permission and no successor can matter then.
  */
 export async function observeLoneDeletion(app: App, caches: Caches, recordKey: RecordKey): Promise<Facts | undefined> {
   const record = await caches.record('cached', recordName(recordKey));
   const claims = caches.cachedClaimsOn(recordKey.release);
   const owner = record && findLoneDeletion(claims, record.spec.owner);
-  if (!owner || record.spec.phase !== 'Releasing' || record.spec.previousOwner) return undefined;
+  if (!owner || record.spec.phase === 'Orphaned' || record.spec.previousOwner) return undefined;
   const read = await caches.history('cached', owner);
   if (!read.ok) return undefined;
   const { lock } = record.spec;

@@ -13,7 +13,6 @@ import {
 import {
   CustomResourceDefinitions,
   formatKey,
-  isNotFound,
   isTerminating,
   metadataOnly,
   Namespaces,
@@ -35,6 +34,7 @@ import {
   type FluxClaim,
   type RecordKey,
 } from '@belay/releases';
+import { coalesced } from '../coalesced';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from '../log-fields';
 
 const NamespaceNames = metadataOnly(Namespaces);
@@ -51,6 +51,8 @@ export class FluxCaches {
   private readonly namespaces: Cache<KubeObject>;
   private readonly inNamespace: (namespace: string) => HelmRelease[];
   private readonly claimantsOf: (release: string) => HelmRelease[];
+  /** Deletions tend to come together, so they share their list. A caller with a deadline of its own does not. */
+  private readonly listAll = coalesced(() => this.app.client.listIfServed(HelmReleases));
 
   constructor(
     private readonly app: App,
@@ -120,10 +122,7 @@ export class FluxCaches {
 
   /** The same from a live list, for a decision that could not be undone if the cache had missed a HelmRelease. */
   async listOn(release: Key, call: Call = {}): Promise<HelmRelease[]> {
-    const all = await this.app.client.list(HelmReleases, call).catch((error: unknown) => {
-      if (isNotFound(error)) return [];
-      throw error;
-    });
+    const all = (await (call.signal ? this.app.client.listIfServed(HelmReleases, call) : this.listAll())) ?? [];
     return all.filter((each) => claimedNames(each).some((key) => formatKey(key) === formatKey(release)));
   }
 

@@ -1,6 +1,6 @@
 import { readyCondition } from '@belay/releases';
 import { expect, test } from 'vitest';
-import { uninstalled } from '../deletion/scene';
+import { orphanOf, uninstalled } from '../deletion/scene';
 import { eventually, testChart, useWorld } from '../harness';
 import { Claims, handedOver, recordIn, settled } from './claims';
 
@@ -45,6 +45,24 @@ test('a deletion with no rival needs no list of all Releases, and no recheck', a
   await owner.delete();
   await uninstalled(owner);
   expect(finalizer.proxy.requests({ verb: 'list', resource: 'releases' })).toEqual([]);
+});
+
+test('a cache that misses a change of policy takes the lock once, and uninstalls nothing', async () => {
+  const { finalizer } = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '500ms' } });
+  const { namespace, owner } = await claims.owned();
+  const lock = finalizer.proxy.hold({ resource: 'ownerships', name: recordIn(namespace), write: true });
+  await owner.delete();
+  await lock.arrived;
+  for (const resource of ['ownerships', 'releases']) finalizer.proxy.holdEvents({ resource });
+  await owner.edit({ deletion: { policy: 'Orphan' } });
+  // The lock's write is then refused at first, so the cache does not take its result either.
+  await world.kubectl('label', 'ownership', (await owner.record()).metadata.name, 'touched=yes');
+  lock.release();
+
+  await orphanOf(owner);
+  expect(world.operations()).toEqual(['install']);
+  const locks = world.writes({ resource: 'ownerships', status: 200, user: 'belay-finalizer' });
+  expect(locks.filter(({ body }) => body.spec?.lock)).toHaveLength(1);
 });
 
 const paths = {

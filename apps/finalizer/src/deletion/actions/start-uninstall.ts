@@ -1,3 +1,4 @@
+import type { Ownership } from '@belay/api';
 import { fenced } from '@belay/runtime';
 import type { Finalizer, FinalizerContext } from '../../context';
 import { deadlineOf, decideDeletion } from '../decide';
@@ -5,12 +6,11 @@ import { deletionOf, type Facts } from '../facts';
 import { isLosingNamespace, readHeldRelease, type ObservedDeletion } from '../observe';
 import { uninstall } from './uninstall';
 
+/** Observes under the lock, given the locked record. It returns undefined if the deletion is over. */
+export type ObserveAgain = (record: Ownership) => Promise<ObservedDeletion | undefined>;
+
 /** Starts one attempt in the background. It takes the lock, and then observes and decides again. */
-export function startUninstall(
-  context: FinalizerContext,
-  facts: Facts,
-  observeAgain: () => Promise<ObservedDeletion | undefined>,
-): void {
+export function startUninstall(context: FinalizerContext, facts: Facts, observeAgain: ObserveAgain): void {
   const { operations, log, enqueue } = context;
   if (!facts.record) return;
   // The wait for its turn can be long, so later changes are compared with the facts on which the work really began.
@@ -22,7 +22,7 @@ export function startUninstall(
     log,
     stopReason: () => stopReason(context, startedOn),
     work: async (held) => {
-      const { facts: fresh, cluster } = (await observeAgain()) ?? {};
+      const { facts: fresh, cluster } = (await observeAgain(held.record)) ?? {};
       if (!fresh || !cluster) return undefined;
       startedOn = fresh;
       const plan = decideDeletion(fresh);
