@@ -11,12 +11,13 @@ import { startTracking } from './tracking/start';
  */
 export function startNotifications(app: App): void {
   const notifications = app.watch(Notifications, { optional: true });
-  const context = {
-    app,
-    notifications,
-    subjects: new Subjects(app),
-    metrics: new NotificationMetrics(app, notifications),
-  };
-  startTracking(context);
-  startDelivery(context);
+  const metrics = new NotificationMetrics(app, notifications);
+  // Following every Release and every event is costly, so it starts with the first Notification. That misses nothing,
+  // because a Notification hears of nothing older than itself.
+  const stopListening = notifications.onChange(() => {
+    stopListening();
+    const context = { app, notifications, metrics, subjects: new Subjects(app) };
+    startTracking(context);
+    startDelivery(context);
+  });
 }

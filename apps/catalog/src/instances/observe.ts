@@ -28,6 +28,7 @@ export interface InstanceContext {
   recorder: EventRecorder;
   kinds: Kinds;
   entries: Cache<CatalogEntry>;
+  /** Only those that have an instance's labels. */
   releases: Cache<Release>;
   releasesLinkedTo: (address: InstanceAddress) => Release[];
   /** While that is being deleted, its instances are left to `startNamespaceDeletion`. */

@@ -5,7 +5,7 @@ import { removeCatalogFinalizer } from '@belay/runtime';
 import { addCatalogFinalizer, writeInstanceStatus } from './actions/write-instance';
 import { bindRelease, createRelease, deleteRelease, markInstanceMissing, updateRelease } from './actions/write-release';
 import { decide, type InstanceStep } from './decide';
-import type { ChangedFacts, Facts, InstanceAddress } from './facts';
+import { ownRelease, type ChangedFacts, type Facts, type InstanceAddress } from './facts';
 import { observeCached, observeLive, type InstanceContext } from './observe';
 
 export function checkCache(context: InstanceContext, address: InstanceAddress): Result | undefined {
@@ -24,7 +24,9 @@ export async function reconcile(context: InstanceContext, address: InstanceAddre
     const step = steps.find(({ action }) => !taken.has(action));
     if (!step) {
       const isUnfinished = facts.crdState === 'unknown' || steps.some(({ action }) => action !== 'report');
-      return isUnfinished ? requeueAfter(context.app.settings.recheck) : done;
+      // Only the catalog's own Releases are watched, so no event tells when another one frees the name.
+      const isNameTaken = facts.instance && facts.release && !ownRelease(facts);
+      return isUnfinished || isNameTaken ? requeueAfter(context.app.settings.recheck) : done;
     }
     taken.add(step.action);
     const changed = await act(context, facts, step, log).catch((error: unknown) => afterError(error, facts, step, log));

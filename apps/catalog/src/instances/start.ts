@@ -1,8 +1,8 @@
-import { Releases, type CatalogEntry, type Release } from '@belay/api';
+import { INSTANCE_LABEL, Releases, type CatalogEntry, type Release } from '@belay/api';
 import { OwnNamespace, type App } from '@belay/controller';
 import { EventRecorder, formatKey, type Cache, type CustomResourceDefinition } from '@belay/k8s';
 import { linkOf, offerOf } from '@belay/releases';
-import { entryNameOf, releasePrefixOf } from '../crd';
+import { entryNameOf } from '../crd';
 import { formatAddress, kindKey, parseAddress, type InstanceAddress } from './facts';
 import { kindOf, Kinds, type KindName, type ServedKind } from './kinds';
 import { startNamespaceDeletion } from './namespace-deletion';
@@ -22,7 +22,7 @@ export function startInstances(
   crds: Cache<CustomResourceDefinition>,
   onChange: (kind: KindName) => void,
 ): InstanceCaches {
-  const releases = app.watch(Releases, { optional: true });
+  const releases = app.watch(Releases, { optional: true, labelSelector: INSTANCE_LABEL.name });
   const linkedTo = releases.index((release) =>
     linked(release).flatMap((address) => [formatAddress(address), kindKey(address)]),
   );
@@ -70,10 +70,13 @@ export function startInstances(
     reconcile: (key, { log }) => reconcile(context, parseAddress(key), log),
   });
 
-  releases.onChange(({ object }) =>
-    [...linked(object), ...kinds.all().flatMap((served) => instanceNaming(served, object))].forEach(enqueue),
-  );
-  releases.onChange(({ object }) => linked(object).forEach(onChange));
+  releases.onChange((change) => {
+    // A write that removes a Release's link concerns the instance that it had.
+    for (const address of linked(change.object).concat(change.type === 'updated' ? linked(change.previous) : [])) {
+      enqueue(address);
+      onChange(address);
+    }
+  });
   entries.onChange((change) => {
     const { object } = change;
     if (change.type === 'updated' && offerOf(change.previous) === offerOf(object)) return;
@@ -90,11 +93,4 @@ function linked(release: Release): InstanceAddress[] {
 
 function addressesOf({ crd, instances }: ServedKind): InstanceAddress[] {
   return instances.all().map(({ metadata: { namespace, name } }) => ({ ...kindOf(crd), namespace, name }));
-}
-
-/** The instance of this kind whose Release would have that one's name. */
-function instanceNaming({ crd, instances }: ServedKind, { metadata: { namespace, name } }: Release): InstanceAddress[] {
-  const prefix = releasePrefixOf(crd);
-  const address = { ...kindOf(crd), namespace, name: name.slice(prefix.length) };
-  return name.startsWith(prefix) && instances.cached(address) ? [address] : [];
 }

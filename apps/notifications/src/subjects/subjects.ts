@@ -48,10 +48,10 @@ export class Subjects {
       });
   }
 
-  /** Those of one namespace, or all. */
-  all(namespace?: string): Subject[] {
-    const maps = namespace === undefined ? [...this.#cached.values()] : [this.#cached.get(namespace)];
-    return maps.flatMap((map) => [...(map?.values() ?? [])]);
+  /** A copy of those of one namespace, or of all, by `keyOf`. */
+  all(namespace?: string): Map<string, Subject> {
+    if (namespace !== undefined) return new Map(this.#cached.get(namespace));
+    return new Map([...this.#cached.values()].flatMap((subjects) => [...subjects]));
   }
 
   cached(object: EventSubject): Subject | undefined {

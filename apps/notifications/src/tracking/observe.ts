@@ -4,7 +4,7 @@ import { Events, type Cache, type KubeEvent } from '@belay/k8s';
 import type { App } from '@belay/controller';
 import type { Context } from '../context';
 import { namespaceOf } from '../rules/scope';
-import { keyOf, type Subject } from '../subjects/subject';
+import type { Subject } from '../subjects/subject';
 import type { Facts } from './decide';
 
 const LONGEST_NAME = 253;
@@ -56,7 +56,7 @@ export function observe(
   return {
     notification,
     tenancy: app.settings,
-    subjects: new Map(subjects.all(namespace).map((subject) => [keyOf(subject.object), subject])),
+    subjects: subjects.all(namespace),
     labelsOfDeleted: (object) => subjects.labelsOfDeleted(object),
     events: [...received, ...recorded.all(namespace)],
     now: app.clock.now(),

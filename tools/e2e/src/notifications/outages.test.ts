@@ -10,8 +10,11 @@ const start = (options?): Promise<Replica> => world.startApp('notifications', op
 
 test('across restarts and a wipe of NATS, nothing is told twice, and what happened meanwhile is told', async () => {
   const { notify, release, heard } = await setScene(world);
-  const first = await start();
+  const first = await start({ proxy: true });
+  const readsOfSubjects = () => first.proxy.count({ resource: ['releases', 'events'] });
+  expect(readsOfSubjects(), 'before the first Notification').toBe(0);
   const notification = await notify('events', { events: ['release.failed', 'release.uninstalled'] });
+  expect(readsOfSubjects()).toBeGreaterThan(0);
   const [stays, heals, leaves] = await Promise.all([
     release('stays', { error: 'broken' }),
     release('heals', { error: 'broken' }),
