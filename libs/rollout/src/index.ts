@@ -11,7 +11,7 @@ export {
   type Placement,
 } from './entry/release';
 export { entryTemplateProblem } from './entry/template';
-export { approvalNameOf, describeMembers, describeRollout, rolloutEvent, UNFINISHED } from './messages';
+export { approvalNameOf, describeMembers, describeRollout, UNFINISHED } from './messages';
 export {
   ABSENT,
   isHeld,
@@ -49,4 +49,5 @@ export {
   type Rendered,
   type SetTemplate,
 } from './set/release';
+export { storeStatus } from './status';
 export { revisionOf, Templates } from './templates';

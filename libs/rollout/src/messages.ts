@@ -1,5 +1,3 @@
-import type { RolloutStatus } from '@belay/api';
-import type { EventType } from '@belay/events';
 import { listSome, sentence, toTimestamp } from '@belay/releases';
 import type { Member } from './rules/member';
 import type { RolloutDecision } from './rules/rollout';
@@ -76,16 +74,6 @@ export function describeMembers(members: readonly Member[], withReason: boolean)
   const { name, state, message = `It is ${state}.` } = first;
   const reason = message.length > MAX_QUOTED ? `${message.slice(0, MAX_QUOTED)}...` : sentence(message);
   return members.length > 1 ? `${names}. ${name}: ${reason}` : `${names}: ${reason}`;
-}
-
-/** The event that a write of this status calls for. */
-export function rolloutEvent(before: RolloutStatus | undefined, after: RolloutStatus): EventType | undefined {
-  const { id, phase, plan, stages } = after;
-  if (before?.id === id && before.phase === phase && before.plan === plan) return undefined;
-  if (phase === 'Halted') return 'rollout.halted';
-  if (phase === 'AwaitingApproval' || phase === 'Blocked') return 'rollout.held';
-  const hasRun = before !== undefined && before.phase !== 'Finished' && stages.some(({ members }) => members > 0);
-  return phase === 'Finished' && hasRun ? 'rollout.finished' : undefined;
 }
 
 /** The name of the Approval for a rollout's stages. The kind keeps it apart from that of a Release of the same name. */

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CatalogEntries, entryRevisionsOf, type CatalogEntry } from '@belay/api';
 import { done, requeueAfter, type Result } from '@belay/controller';
-import { isRefusal, unlessChanged, type CustomResourceDefinition, type Log } from '@belay/k8s';
+import { isRefusal, type CustomResourceDefinition, type Log } from '@belay/k8s';
 import { conditionsFor, sentence } from '@belay/releases';
-import { membersOfEntry, rolloutEvent } from '@belay/rollout';
+import { membersOfEntry, storeStatus } from '@belay/rollout';
 import { conflictWith, crdNameOf } from '../crd';
 import { updateMember } from './actions/update-member';
 import { writeCrd } from './actions/write-crd';
@@ -22,8 +22,8 @@ export function checkCache(context: EntryContext, name: string): Result | undefi
   const members = facts && cachedMembers(context, facts.entry);
   if (decision?.action !== 'roll out' || !facts || !members) return undefined;
   const rollout = plan(context, { entry: facts.entry, chart: decision.chartSchema.chart }, members);
-  const isAtRest = rollout.update.length === 0 && isDeepStrictEqual(rollout.status, facts.entry.status);
-  return isAtRest ? untilDue(context, name, rollout) : undefined;
+  const isSettled = rollout.update.length === 0 && isDeepStrictEqual(rollout.status, facts.entry.status);
+  return isSettled ? untilDue(context, name, rollout) : undefined;
 }
 
 /** Nothing here ever deletes. */
@@ -64,22 +64,13 @@ async function rollOut(
   log: Log,
 ): Promise<Result> {
   const { app, refusals } = context;
-  const { metadata, status: before } = served.entry;
   const cached = cachedMembers(context, served.entry);
   let rollout = cached && plan(context, served, cached);
   if (!rollout || rollout.needsLiveRead) rollout = plan(context, served, await liveMembers(app, served.entry, crd));
-  const { status, ready, today } = rollout;
+  if (!(await storeStatus(app, CatalogEntries, served.entry, rollout, log))) return requeueAfter(SOON);
 
-  // The status gives the members their places, so no Release is written unless it is stored over the one that was read.
+  const { status, today } = rollout;
   const entry: CatalogEntry = { ...served.entry, status };
-  if (!isDeepStrictEqual(status, before)) {
-    const written = await app.client.patchStatus(CatalogEntries, served.entry, unlessChanged(entry));
-    if (written.outcome !== 'written') return requeueAfter(SOON);
-    const type = rolloutEvent(before.rollout, status.rollout);
-    const object = { kind: CatalogEntries.kind, name: metadata.name, uid: metadata.uid };
-    if (type) app.events.publish({ type, object, reason: ready.reason, message: ready.message }, log);
-  }
-
   let isRefused = false;
   for (const { member, stamp } of rollout.update) {
     const refusal = await updateMember(app.client, { entry, crd, revision: today, member, stamp });
@@ -88,7 +79,7 @@ async function rollOut(
     log.warn({ instance: member.name, error: refusal }, "cannot update an instance's Release");
     isRefused = true;
   }
-  return isRefused ? requeueAfter(0) : untilDue(context, metadata.name, rollout);
+  return isRefused ? requeueAfter(0) : untilDue(context, entry.metadata.name, rollout);
 }
 
 function untilDue({ app, schemas }: EntryContext, name: string, { soakEndsAt = Infinity }: EntryRollout): Result {

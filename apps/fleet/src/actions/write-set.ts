@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ReleaseSets, SET_FINALIZER, type ReleaseSet } from '@belay/api';
-import { addFinalizer, isRefusal, isTerminating, removeFinalizer, unlessChanged, type Log } from '@belay/k8s';
-import { rolloutEvent, type SetTemplate } from '@belay/rollout';
+import { addFinalizer, isRefusal, isTerminating, removeFinalizer, type Log } from '@belay/k8s';
+import { storeStatus, type SetTemplate } from '@belay/rollout';
 import { templatesOf, type Fleet } from '../context';
 import { statusFor, type SetStatusUpdate } from '../messages';
 
@@ -27,21 +27,10 @@ export async function writeStatus(
   template: SetTemplate | undefined,
   log: Log,
 ): Promise<boolean> {
-  if (isStatusCurrent(set, update)) return true;
   const { app } = fleet;
-  const [before, after] = [set.status.rollout, update.rollout];
-  if (template && after && after.id !== before?.id) await storeTemplate(fleet, set, template, log);
-
-  const status = statusFor(set, update, app.clock.now());
-  const written = await app.client.patchStatus(ReleaseSets, set, unlessChanged({ ...set, status }));
-  if (written.outcome !== 'written') return false;
-  if (!after) return true;
-
-  const { reason, message } = update;
-  const type = rolloutEvent(before, after);
-  if (type) app.events.publish({ type, object: { kind: ReleaseSets.kind, ...set.metadata }, reason, message }, log);
-  if (type ?? set.status.stage !== status.stage) log.info({ reason }, message);
-  return true;
+  const isNewRollout = update.rollout && update.rollout.id !== set.status.rollout?.id;
+  if (template && isNewRollout) await storeTemplate(fleet, set, template, log);
+  return storeStatus(app, ReleaseSets, set, { status: statusFor(set, update, app.clock.now()), ready: update }, log);
 }
 
 function revisionsOf({ status: { rollout } }: ReleaseSet): string {

@@ -106,6 +106,14 @@ describe('with one replica', () => {
     await eventually(async () => expect(await templates()).toHaveLength(1));
   });
 
+  test('the end of a rollout is published though the reply to its status is lost', async () => {
+    const isLast = ({ body }) => body.status.rollout?.phase === 'Finished';
+    const lost = fleet.proxy.loseReply({ resource: 'releasesets', subresource: 'status', where: isLast });
+    const { namespace } = await rolledOut({ a: PROD }, {});
+    await lost.arrived;
+    await eventually(async () => expect(await world.events({ type: 'rollout.finished', namespace })).toHaveLength(1));
+  });
+
   test('a stale cache, which shows the canary as healthy, starts no stage', async () => {
     const set = await rolledOut({ a: CANARY, b: PROD });
     await set.edit({
