@@ -1,7 +1,6 @@
-import { ReleaseSets, type Approval, type ReleaseSet } from '@belay/api';
+import type { Approval, ReleaseSet } from '@belay/api';
 import type { App, OwnNamespace } from '@belay/controller';
 import type { Cache } from '@belay/k8s';
-import { Templates } from '@belay/rollout';
 import type { ChartVersions } from './chart-versions';
 import type { Clusters } from './clusters';
 import type { MemberRelease } from './facts';
@@ -21,8 +20,4 @@ export interface Fleet {
   /** By a set's UID, the revisions for which this replica has pruned its templates. */
   pruned: Map<string, string>;
   ownNamespace: OwnNamespace;
-}
-
-export function templatesOf({ app }: Fleet, set: ReleaseSet): Templates {
-  return new Templates(app.client, ReleaseSets, set, set.metadata.namespace);
 }

@@ -2,7 +2,7 @@ import type { CauseType, ReleaseSet } from '@belay/api';
 import { hasFinalizer, isTerminating } from '@belay/k8s';
 import { currentCause, hash } from '@belay/releases';
 import { decideRollout, digestOf, isHeld, memberOf, type Cluster, type Member } from '@belay/rollout';
-import type { DeletionFacts, Facts, MemberRelease, Outcome, Step } from './facts';
+import type { DeletionFacts, Facts, MemberRelease, RenderOutcome, Step } from './facts';
 import * as say from './messages';
 import type { SetStatusUpdate } from './messages';
 import { withDeletion, withUnstaged } from './rules/spec';
@@ -18,7 +18,7 @@ export interface Decision {
 }
 
 interface ClusterMember extends Member {
-  selected: { cluster: Cluster; outcome: Outcome; release: MemberRelease | undefined };
+  selected: { cluster: Cluster; outcome: RenderOutcome; release: MemberRelease | undefined };
 }
 
 const MAX_LISTED = 100;

@@ -20,10 +20,11 @@ export function specHashOf({ spec }: Pick<Release, 'spec'>): string {
 }
 
 /** What the template gives a cluster, in short, or why that is no Release. */
-export type Outcome =
+export type RenderOutcome =
   { ok: true; digest: string; specHash: string } | { ok: false; message: string; isRefusal?: boolean };
 
-export type Pin = ReleaseSet['status']['chart'];
+/** The exact version that the set has resolved its chart's range to. */
+export type PinnedVersion = ReleaseSet['status']['chart'];
 
 /** What the set asks for today. */
 export type Target =
@@ -31,10 +32,10 @@ export type Target =
       ok: true;
       template: SetTemplate;
       revision: string;
-      pin: Pin;
+      pin: PinnedVersion;
       /** Why a newer version of the chart may have gone unseen. */
       caveat?: string;
-      clusters: { cluster: Cluster; outcome: Outcome }[];
+      clusters: { cluster: Cluster; outcome: RenderOutcome }[];
     }
   | { ok: false; type: 'InvalidTemplate' | 'ChartUnavailable' | 'ChartSlow'; message: string };
 

@@ -1,9 +1,10 @@
 import { Approvals, crdName, ReleaseSets, SET_LABEL, type ReleaseSet } from '@belay/api';
 import { CustomResourceDefinitions, formatKey, metadataOnly, type Log, type ReadFrom } from '@belay/k8s';
 import { approvalNameOf, matchingClusters, rangedChartOf, setLinkOf, type Cluster } from '@belay/rollout';
-import { templatesOf, type Fleet } from './context';
-import { MemberReleases, type DeletionFacts, type Facts, type Pin, type Target } from './facts';
+import type { Fleet } from './context';
+import { MemberReleases, type DeletionFacts, type Facts, type PinnedVersion, type Target } from './facts';
 import { pinFor } from './rules/pin';
+import { areTemplatesOrphaned } from './templates';
 
 export interface Observed extends Facts {
   /** When the repository is next asked, or a refused Release tried again. */
@@ -36,7 +37,7 @@ export async function observe(fleet: Fleet, set: ReleaseSet, from: ReadFrom, log
 export async function observeDeletion(fleet: Fleet, set: ReleaseSet, from: ReadFrom): Promise<DeletionFacts> {
   const releases = await releasesOf(fleet, set, from);
   const crd = await fleet.app.client.get(metadataOnly(CustomResourceDefinitions), { name: crdName(ReleaseSets) });
-  return { set, releases, crd, areTemplatesOrphaned: await templatesOf(fleet, set).areOrphaned() };
+  return { set, releases, crd, areTemplatesOrphaned: await areTemplatesOrphaned(fleet.app.client, set) };
 }
 
 async function releasesOf(fleet: Fleet, { metadata }: ReleaseSet, from: ReadFrom): Promise<Facts['releases']> {
@@ -82,7 +83,7 @@ async function targetOf(
 }
 
 interface ResolvedRange {
-  pin?: Pin;
+  pin?: PinnedVersion;
   caveat?: string;
   problem?: Target & { ok: false };
   nextAt: number;

@@ -14,15 +14,13 @@ import type { Fleet } from './context';
 import { decide, decideDeletion, type Decision } from './decide';
 import { observe, observeDeletion, type Observed } from './observe';
 
-/** A timer overflows at 25 days, and a soak may be longer. */
-const LONGEST_WAIT = 3_600_000;
-
 export async function checkCache(fleet: Fleet, key: string, log: Log): Promise<Result | undefined> {
   const set = fleet.sets.cached(parseKey(key));
   if (!set) return done;
-  const isProtected = hasFinalizer(set, SET_FINALIZER);
-  if (isTerminating(set) || fleet.ownNamespace.isDeleted(set.metadata.namespace)) return isProtected ? undefined : done;
-  if (!isProtected) return undefined;
+  const hasOurFinalizer = hasFinalizer(set, SET_FINALIZER);
+  if (isTerminating(set) || fleet.ownNamespace.isDeleted(set.metadata.namespace))
+    return hasOurFinalizer ? undefined : done;
+  if (!hasOurFinalizer) return undefined;
   const facts = await observe(fleet, set, 'cached', log);
   const decision = decide(facts);
   return decision.steps.length === 0 && isStatusCurrent(set, decision.status) && isPruned(fleet, set)
@@ -77,5 +75,5 @@ async function reconcileDeletion(fleet: Fleet, set: ReleaseSet, log: Log): Promi
 
 function next({ app }: Fleet, { nextAt }: Observed, { soakEndsAt = Infinity }: Decision): Result {
   const wait = Math.min(nextAt, soakEndsAt) - app.clock.now();
-  return wait === Infinity ? done : resyncAfter(Math.min(Math.max(wait, 0), LONGEST_WAIT));
+  return wait === Infinity ? done : resyncAfter(Math.max(wait, 0));
 }

@@ -1,14 +1,15 @@
 import type { ReleaseSet } from '@belay/api';
 import { backoff, formatKey } from '@belay/k8s';
-import { releaseFor, revisionOf, templateOf, templateProblem, type Cluster, type SetTemplate } from '@belay/rollout';
-import { specHashOf, type Outcome } from './facts';
+import { releaseFor, templateOf, templateProblem, type Cluster, type SetTemplate } from '@belay/rollout';
+import { specHashOf, type RenderOutcome } from './facts';
+import { revisionOf } from './templates';
 
 const LONGEST_RETRY = 600_000;
 
 interface Known {
   /** The cluster as it was rendered for. */
   inputs: string;
-  outcome: Outcome;
+  outcome: RenderOutcome;
   refusal?: { message: string; count: number; until: number };
 }
 
@@ -30,7 +31,7 @@ export class Rendering {
   }
 
   /** Forgets the clusters that are not among these. */
-  outcomes(clusters: readonly Cluster[], now: number): { cluster: Cluster; outcome: Outcome }[] {
+  outcomes(clusters: readonly Cluster[], now: number): { cluster: Cluster; outcome: RenderOutcome }[] {
     const before = this.known;
     this.known = new Map();
     return clusters.map((cluster) => {
@@ -60,7 +61,7 @@ export class Rendering {
     return next;
   }
 
-  private render(cluster: Cluster): Outcome {
+  private render(cluster: Cluster): RenderOutcome {
     const rendered = releaseFor(this.set, this.template, cluster);
     return rendered.ok ? { ok: true, digest: rendered.digest, specHash: specHashOf(rendered.release) } : rendered;
   }

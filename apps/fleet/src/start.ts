@@ -9,7 +9,7 @@ import { checkCache, reconcile } from './reconcile';
 import { Renderings } from './renderings';
 
 /** In ms. A reconcile takes longer the more clusters a set has, so a large set collects changes for longer first. */
-const PAUSE_PER_CLUSTER = 2;
+const DEBOUNCE_PER_CLUSTER = 2;
 
 export function startFleet(app: App): void {
   // The watches are optional, because sets must stay deletable when another of Belay's CRDs is gone.
@@ -36,13 +36,13 @@ export function startFleet(app: App): void {
     reconcile: (key, { log }) => reconcile(fleet, key, log),
   });
 
-  const paused = new Set<string>();
+  const debouncing = new Set<string>();
   const enqueueSoon = (set: KubeObject | undefined): void => {
     const key = set && formatKey(set.metadata);
-    if (!key || paused.has(key)) return;
-    paused.add(key);
-    app.clock.timer((sets.cached(set.metadata)?.status.clusters ?? 0) * PAUSE_PER_CLUSTER, () => {
-      paused.delete(key);
+    if (!key || debouncing.has(key)) return;
+    debouncing.add(key);
+    app.clock.timer((sets.cached(set.metadata)?.status.clusters ?? 0) * DEBOUNCE_PER_CLUSTER, () => {
+      debouncing.delete(key);
       queue.add(key);
     });
   };

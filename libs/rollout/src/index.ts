@@ -50,4 +50,3 @@ export {
   type SetTemplate,
 } from './set/release';
 export { storeStatus } from './status';
-export { revisionOf, Templates } from './templates';

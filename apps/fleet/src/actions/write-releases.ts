@@ -3,9 +3,10 @@ import { isAlreadyExists, isRefusal, unlessChanged, type CarryOverPolicy, type K
 import { sentence } from '@belay/releases';
 import { releaseFor, releaseNameOf, setLinkOf, type Cluster, type Rendered, type SetTemplate } from '@belay/rollout';
 import pLimit from 'p-limit';
-import { templatesOf, type Fleet } from '../context';
+import type { Fleet } from '../context';
 import { MemberReleases, type MemberRelease, type Step, type Target } from '../facts';
 import { patched, replacement, stamped, withUnstaged } from '../rules/spec';
+import { loadTemplate } from '../templates';
 
 const PARALLEL_WRITES = 8;
 /** `replacement` says whether a suspension stays, since a hold must end and a person's must not. */
@@ -19,7 +20,7 @@ export class ReleaseWriter {
   wasRefused = false;
   /** The UIDs of the Releases that it has created. */
   readonly created = new Set<string>();
-  private readonly earlier = new Map<string, Promise<unknown>>();
+  private readonly earlier = new Map<string, Promise<SetTemplate | undefined>>();
 
   /** Only deletions and patches can be made without a target. */
   constructor(
@@ -116,10 +117,9 @@ export class ReleaseWriter {
   }
 
   private async renderEarlier(cluster: Cluster, revision: string): Promise<Rendered | undefined> {
-    const loading = this.earlier.get(revision) ?? templatesOf(this.fleet, this.set).load(revision);
+    const loading = this.earlier.get(revision) ?? loadTemplate(this.fleet.app.client, this.set, revision);
     this.earlier.set(revision, loading);
-    // It has the hash of a template that this app stored, so it is that template.
-    const template = (await loading) as SetTemplate | undefined;
+    const template = await loading;
     return template && releaseFor(this.set, template, cluster);
   }
 

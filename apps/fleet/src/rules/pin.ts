@@ -1,7 +1,7 @@
 import type { Release, ReleaseSet } from '@belay/api';
 import { isOlder, satisfies } from '@belay/charts';
 import { hash } from '@belay/releases';
-import type { Pin } from '../facts';
+import type { PinnedVersion } from '../facts';
 
 type Chart = Release['spec']['chart'];
 
@@ -14,7 +14,7 @@ export function pinFor(
   chart: Chart,
   offered: string | undefined,
   releases: Iterable<Release>,
-): { pin: Pin; caveat?: string } {
+): { pin: PinnedVersion; caveat?: string } {
   const source = hash(chart);
   const pinned = status.chart?.source === source ? status.chart.version : undefined;
   if (offered === undefined) return { pin: pinned === undefined ? undefined : status.chart };

@@ -1,7 +1,8 @@
 import { hash } from '@belay/releases';
-import { revisionOf, templateOf } from '@belay/rollout';
+import { templateOf } from '@belay/rollout';
 import { expect, test } from 'vitest';
 import { cluster, DELETED, factsOf, SELECTOR, setOf, type ReleaseScene } from '../facts.fixture';
+import { revisionOf } from '../templates';
 import { decideUnselected } from './unselected';
 
 const B = cluster('b');
