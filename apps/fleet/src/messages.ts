@@ -1,7 +1,7 @@
 // What a set's status says.
 import { OTHERS, type ReleaseSet, type RolloutStatus, type SetReason } from '@belay/api';
 import { conditionsFor, currentReadiness, listSome, readyCondition, type StatusUpdate } from '@belay/releases';
-import { describeMembers, describeRollout, UNFINISHED, type Member, type RolloutDecision } from '@belay/rollout';
+import { describeMembers, describeRollout, READY_IN_PHASE, type Member, type RolloutDecision } from '@belay/rollout';
 import type { MemberRelease, Target } from './facts';
 import type { Unselected } from './rules/unselected';
 
@@ -70,7 +70,7 @@ export function rollingOut(
   const skip = canSkip
     ? ` To go on without it, run: belay suspend ${skippable.metadata.name} -n ${set.metadata.namespace}`
     : '';
-  return { ...UNFINISHED[phase], message: message + skip };
+  return { ...READY_IN_PHASE[phase], message: message + skip };
 }
 
 /** Whether the stage has a cluster that the rollout does not wait for. One must be left to try the change. */

@@ -1,6 +1,7 @@
 export { isAhead, membersOfEntry, pinOf, releasesOfEntry, revisionOfStage, type InstanceMember } from './entry/member';
 export {
   bindingOf,
+  entryTemplateProblem,
   INSTANCE_POLICY,
   instanceRelease,
   isEditedSince,
@@ -10,21 +11,12 @@ export {
   underPrefix,
   type Placement,
 } from './entry/release';
-export { entryTemplateProblem } from './entry/template';
-export { approvalNameOf, describeMembers, describeRollout, UNFINISHED } from './messages';
-export {
-  ABSENT,
-  isHeld,
-  memberStatusOf,
-  stampAnnotation,
-  stampOf,
-  type Member,
-  type MemberState,
-  type Stamp,
-} from './rules/member';
-export { decideRollout, maxUnavailableOf, type RolloutDecision, type RolloutFacts } from './rules/rollout';
+export { approvalNameOf, describeMembers, describeRollout, READY_IN_PHASE } from './messages';
+export { isHeld, memberStatusOf, stampAnnotation, stampOf, type Member, type Stamp } from './rules/member';
+export { maxUnavailableOf } from './rules/places';
+export { decideRollout, type RolloutDecision } from './rules/rollout';
 export { selects, stageIndexOf, stagesOf } from './rules/selector';
-export { fillSpec, TemplateError, type Variables } from './rules/variables';
+export { TemplateError } from './rules/variables';
 export {
   CAPI_CLUSTERS,
   clusterOf,

@@ -12,7 +12,7 @@ export interface Wording {
 const MAX_QUOTED = 400;
 
 /** What the condition `Ready` of a set or an entry says in each phase before the last. */
-export const UNFINISHED = {
+export const READY_IN_PHASE = {
   Progressing: { state: 'working', reason: 'Progressing' },
   Soaking: { state: 'working', reason: 'Progressing' },
   AwaitingApproval: { state: 'paused', reason: 'AwaitingApproval' },

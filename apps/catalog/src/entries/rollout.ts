@@ -7,7 +7,7 @@ import {
   maxUnavailableOf,
   membersOfEntry,
   stagesOf,
-  UNFINISHED,
+  READY_IN_PHASE,
   type InstanceMember,
   type RolloutDecision,
 } from '@belay/rollout';
@@ -37,7 +37,7 @@ export interface EntryRollout extends Pick<RolloutDecision<InstanceMember>, 'upd
 
 const READY: Record<RolloutStatus['phase'], Omit<EntryStatusUpdate, 'message'>> = {
   Finished: { state: 'ready', reason: 'Served' },
-  ...UNFINISHED,
+  ...READY_IN_PHASE,
 };
 
 export function planRollout(facts: RolloutFacts): EntryRollout {

@@ -1,14 +1,14 @@
 // The Release that a CatalogEntry gives an instance.
 import { isDeepStrictEqual } from 'node:util';
-import { CATALOG_PREFIX, INSTANCE_ANNOTATION, INSTANCE_LABEL, Releases, ROLLBACK_ANNOTATION } from '@belay/api';
+import { CATALOG_PREFIX, INSTANCE_ANNOTATION, INSTANCE_LABEL, ROLLBACK_ANNOTATION } from '@belay/api';
 import type { CatalogEntry, EntryRevision, Instance, Release } from '@belay/api';
 import { carryOver, LAST_APPLIED, type CarryOverPolicy, type Draft, type KubeObject } from '@belay/k8s';
 import { entryAt, entryDigest, findRevision, hash, reportedRollback, rollbackAfterEdit } from '@belay/releases';
-import { isValues, mergeValues } from '@belay/values';
+import { isValues, mergeValues, type Values } from '@belay/values';
 import { stampAnnotation, type Stamp } from '../rules/member';
-import { TemplateError } from '../rules/variables';
+import { fillSpec } from '../rules/variables';
+import { parseSpec, problemOf } from '../template';
 import { pinOf } from './member';
-import { filledTemplate, invalidFields } from './template';
 
 const SHARD_LABEL = 'sharding.fluxcd.io/key';
 const MAX_KEY_NAME = 63;
@@ -111,10 +111,19 @@ function specFor(
     ...(serviceAccountName && { serviceAccountName }),
     ...(release && setByHand(entry, staged, release)),
   };
-  // Parsing fills in the schema's defaults, so that it can be compared with what is stored.
-  const { data, error } = Releases.schema.safeParse({ metadata, spec });
-  if (!data) throw new TemplateError(invalidFields(error.issues));
-  return data.spec;
+  return parseSpec(metadata, spec);
+}
+
+/** Why no instance can have the entry's template, if that is so. */
+export function entryTemplateProblem(entry: CatalogEntry): string | undefined {
+  return problemOf(() =>
+    parseSpec({ ...entry.metadata, namespace: 'x' }, { ...filledTemplate(entry, 'x'), chart: {} }),
+  );
+}
+
+function filledTemplate({ spec }: CatalogEntry, instanceName: string): Values {
+  const valueOf = (variable: string): string | undefined => (variable === 'instance.name' ? instanceName : undefined);
+  return fillSpec(spec.template?.spec ?? {}, { known: '${instance.name}', valueOf }, 'spec.template.spec');
 }
 
 /** A person may set these fields on the Release. Each then stays until the template's changes. */

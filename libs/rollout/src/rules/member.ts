@@ -42,7 +42,7 @@ const stampSchema = z.object({
   excuse: z.enum(['failed', 'rolled back']).optional(),
 });
 
-/** What a rollout notes on a Release, in the same write as the spec. */
+/** The annotation `belay.dev/rollout`: which revision a Release was given by which rollout, in the same write as its spec. */
 export type Stamp = z.infer<typeof stampSchema>;
 
 export interface MemberStatus {

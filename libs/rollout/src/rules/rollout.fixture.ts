@@ -2,7 +2,8 @@
 import type { RolloutStatus } from '@belay/api';
 import { toTimestamp } from '@belay/releases';
 import type { Member, MemberState, Stamp } from './member';
-import { decideRollout, type RolloutDecision, type RolloutFacts } from './rollout';
+import type { RolloutFacts } from './progress';
+import { decideRollout, type RolloutDecision } from './rollout';
 import { stagesOf } from './selector';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { Member } from './member';
-import { maxUnavailableOf } from './rollout';
+import { maxUnavailableOf } from './places';
 import { decide, got, inShort, joiner, MINUTE, NOW, old, STARTED, unstamped, type Scene } from './rollout.fixture';
 
 type Row = [claim: string, members: Member[], scene: Scene, decision: string];

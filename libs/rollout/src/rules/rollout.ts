@@ -5,36 +5,26 @@
 //   1. If the decision says `needsLiveRead`, it lists the members live, after reading the owner, and decides again.
 //   2. It stores `status` on condition that the owner is still at the version that was read, before any other write.
 //   3. It writes a member on condition that its Release is still at the version that was read, with the stamp.
-import { milliseconds, type RolloutSpec, type RolloutStatus, type Stage } from '@belay/api';
-import { hash, sortedBy, toTimestamp } from '@belay/releases';
+import type { RolloutStatus } from '@belay/api';
+import { hash, toTimestamp } from '@belay/releases';
 import type { Member, Stamp } from './member';
-import { stageIndexOf, stagesOf } from './selector';
+import { givePlaces, MAX_UPDATING, type Places } from './places';
+import {
+  countsAt,
+  isPaused,
+  isSetAside,
+  needsApproval,
+  resume,
+  type Progress,
+  type Rollout,
+  type RolloutFacts,
+  type StageStatus,
+} from './progress';
 
-export interface RolloutFacts<M extends Member> {
-  /** The object whose status holds the rollout. */
-  owner: { uid: string; resourceVersion: string };
-  spec: RolloutSpec | undefined;
-  status: RolloutStatus | undefined;
-  /** A hash of all that goes by stages. */
-  revision: string;
-  members: readonly M[];
-  /** The plan that the owner's Approval names. */
-  approvedPlan?: string;
-  isSuspended?: boolean;
-  /**
-   * The members belong to others, as a catalog's instances do. One that was broken before the change, or that waits
-   * for its own owner, then holds up nobody, and a new one is never held.
-   */
-  isShared?: boolean;
-  now: number;
-}
-
-export interface RolloutDecision<M extends Member> {
+export interface RolloutDecision<M extends Member> extends Pick<Places<M>, 'update'> {
   status: RolloutStatus;
   /** The stage that the rollout is at, or waits to start. */
   stage?: string;
-  /** These get today's revision. A hold ends, and a person's suspension or rollback stays. */
-  update: { member: M; stamp: Stamp }[];
   /** These get a Release, of the revision in the stamp. */
   create: { member: M; stamp: Stamp; isHeld: boolean }[];
   /** The members that the phase is about. */
@@ -43,22 +33,6 @@ export interface RolloutDecision<M extends Member> {
   soakEndsAt?: number;
   /** A stale view of the members could make this decision unsafe. */
   needsLiveRead: boolean;
-}
-
-/** The most members that take a change at once, and that the status names as failed. It bounds the status. */
-export const MAX_UPDATING = 100;
-
-type StageStatus = RolloutStatus['stages'][number];
-type Place = NonNullable<RolloutStatus['updating']>[number];
-
-interface Progress<M> extends Pick<StageStatus, 'startedAt' | 'isApproved' | 'revision'> {
-  spec: Stage;
-  members: M[];
-}
-
-interface Rollout<M extends Member> extends RolloutFacts<M> {
-  id: string;
-  stages: Progress<M>[];
 }
 
 export function decideRollout<M extends Member>(facts: RolloutFacts<M>): RolloutDecision<M> {
@@ -84,60 +58,6 @@ export function decideRollout<M extends Member>(facts: RolloutFacts<M>): Rollout
     !isRoutine || milestonesOf(status) !== (before && milestonesOf(before)) || (create.length > 0 && !isFinished);
   const { stage, waitingFor, soakEndsAt } = wait;
   return { status, stage, update, create, waitingFor, soakEndsAt, needsLiveRead };
-}
-
-/** The number of members that may be unavailable. */
-export function maxUnavailableOf({ maxUnavailable = '25%' }: RolloutSpec = {}, members: number): number {
-  const count = typeof maxUnavailable === 'number' ? maxUnavailable : (parseInt(maxUnavailable) * members) / 100;
-  return Math.min(Math.max(Math.floor(count), 1), MAX_UPDATING);
-}
-
-/** Carries on from the status, or starts from the first stage. */
-function resume<M extends Member>(facts: RolloutFacts<M>): Rollout<M> {
-  const { status, owner } = facts;
-  const specs = stagesOf(facts.spec);
-  const stages = specs.map((spec): Progress<M> => {
-    const known = status?.stages.find(({ name }) => name === spec.name);
-    // The members of a new stage were in a later one, so they have at least what the last stage has.
-    return { ...known, revision: (known ?? status?.stages.at(-1))?.revision, spec, members: [] };
-  });
-  const indexOf = ({ labels, stamp }: Member): number =>
-    labels ? stageIndexOf(specs, labels) : specs.findIndex(({ name }) => name === stamp?.stage);
-  for (const member of sortedBy(facts.members, ({ name }) => name))
-    if (member.state !== 'pinned') stages[indexOf(member)]?.members.push(member);
-
-  const names = (list: readonly { name: string }[]): string => list.map(({ name }) => name).join();
-  const isSame =
-    status?.revision === facts.revision &&
-    names(status.stages) === names(specs) &&
-    // A new label can change what members are to have, and that goes by stages too.
-    !(status.phase === 'Finished' && stages.some(({ members }) => members.some((each) => isDue(facts, each))));
-  // A stage that started without its approval, because it had nothing to change, must get one once it has.
-  const unapproved = stages.findIndex(needsApproval);
-  for (const stage of stages.slice(isSame ? (unapproved < 0 ? Infinity : unapproved) : 0))
-    Object.assign(stage, { startedAt: undefined, isApproved: undefined });
-  return { ...facts, stages, id: isSame ? status.id : hash([owner.uid, owner.resourceVersion]).slice(0, 12) };
-}
-
-/** Whether the member waits for a place. */
-function isDue(facts: RolloutFacts<Member>, member: Member): boolean {
-  return !member.isUpdated && member.state !== 'absent' && !isSetAside(facts, member);
-}
-
-/** Such a member takes no place, so it delays no other in its stage. */
-function isSetAside({ isShared }: RolloutFacts<Member>, member: Member): boolean {
-  const { state, isUpdated, stamp } = member;
-  if (state === 'blocked' || isPaused(member)) return true;
-  return isShared === true && isUpdated && (state === 'waiting' || (state === 'failed' && stamp?.excuse === state));
-}
-
-function isPaused({ state }: Member): boolean {
-  return state === 'suspended' || state === 'rolled back';
-}
-
-function needsApproval({ spec, isApproved, startedAt, members }: Progress<Member>): boolean {
-  const isChanged = ({ isUpdated, state }: Member): boolean => !isUpdated && (state !== 'absent' || !startedAt);
-  return spec.approval === 'Manual' && !isApproved && members.some(isChanged);
 }
 
 /** A member goes on halting the rollout until it is available, though a retry or a suspension hides its failure. */
@@ -213,93 +133,6 @@ function waitOf<M extends Member>(rollout: Rollout<M>, started: Progress<M>[]): 
   if (soaking.length === 0) return { phase: 'Blocked', waitingFor: members };
   const soakEndsAt = soaking.reduce((last, { at }) => Math.max(last, at), 0);
   return { phase: 'Soaking', waitingFor: soaking.map(({ member }) => member), soakEndsAt };
-}
-
-/**
- * When the member has had the change for its stage's soak, if it stays as it is. A break starts the soak again. But an
- * autoscaler causes breaks for ever, so twice the soak and one timeout with nothing worse than `scaling` count too.
- */
-function countsAt(member: Member, { spec, startedAt }: Progress<Member>): number {
-  const { state, isUpdated, availableSince = Infinity, firstAvailable } = member;
-  if (!isUpdated || (state !== 'available' && state !== 'scaling')) return Infinity;
-  const soak = milliseconds(spec.soak);
-  if (soak === 0 && state === 'available') return 0;
-  // A condition's time has whole seconds, and is rounded down.
-  const unbroken = availableSince + soak + 1000;
-  if (!firstAvailable) return unbroken;
-  const from = Math.max(firstAvailable.at, Date.parse(startedAt as string));
-  return Math.min(unbroken, from + 2 * soak + firstAvailable.timeout);
-}
-
-interface Places<M extends Member> extends Pick<RolloutDecision<M>, 'update'> {
-  updating: Place[];
-  /** False if a place was given or taken for a reason that a stale cache could have made up. */
-  isRoutine: boolean;
-}
-
-function givePlaces<M extends Member>(rollout: Rollout<M>, isStopped: boolean): Places<M> {
-  const { status, stages, owner, now } = rollout;
-  const isNew = status?.id !== rollout.id;
-  const tickets = new Map(status?.updating?.map(({ name, ticket }) => [name, ticket]));
-  const places: Omit<Places<M>, 'isRoutine'> = { updating: [], update: [] };
-  const write = (member: M, stage: Progress<M>, ticket?: string): void => {
-    if (!isStopped) places.update.push({ member, stamp: stampFor(rollout, member, stage, ticket) });
-  };
-  const due: { member: M; stage: Progress<M> }[] = [];
-  let [taken, down, ended] = [0, 0, 0];
-
-  for (const stage of stages) {
-    for (const member of stage.members) {
-      const ticket = tickets.get(member.name);
-      const isWritten = member.stamp?.ticket === ticket;
-      const isOut = isSetAside(rollout, member) || member.state === 'absent';
-      const isThrough =
-        isWritten && (member.state === 'available' || (stage.startedAt && countsAt(member, stage) <= now));
-      if (ticket !== undefined && isThrough) ended++;
-      // A place that was not used yet outlasts its rollout, because a slow replica may still use it.
-      const keeps = ticket !== undefined && !isOut && !isThrough && !(isWritten && (isNew || !member.isUpdated));
-      if (keeps) {
-        const renewed = isNew ? owner.resourceVersion : ticket;
-        places.updating.push({ name: member.name, ticket: renewed });
-        if (stage.startedAt) taken++;
-        if (!isWritten && (stage.startedAt || member.isUpdated)) write(member, stage, renewed);
-        ended++;
-      } else if (stage.startedAt) {
-        if (isPaused(member) && !member.isUpdated) write(member, stage);
-        if (isDue(rollout, member)) due.push({ member, stage });
-        if (!isOut && isDown(member)) down++;
-      }
-    }
-  }
-
-  // Members that are down go first, and wait only for each other: a fix must not wait for what it is to fix.
-  const limit = isStopped ? 0 : maxUnavailableOf(rollout.spec, rollout.members.length);
-  const first = due.filter(({ member }) => isDown(member)).slice(0, Math.max(limit - taken, 0));
-  const next = due.filter(({ member }) => !isDown(member)).slice(0, Math.max(limit - taken - down, 0));
-  for (const { member, stage } of [...first, ...next]) {
-    places.updating.push({ name: member.name, ticket: owner.resourceVersion });
-    write(member, stage, owner.resourceVersion);
-  }
-  const updating = sortedBy(places.updating, ({ name }) => name);
-  return { ...places, updating, isRoutine: ended === tickets.size && first.length === 0 };
-}
-
-function isDown({ state }: Member): boolean {
-  return state === 'failed' || state === 'progressing';
-}
-
-function stampFor(rollout: Rollout<Member>, member: Member, stage: Progress<Member>, ticket?: string): Stamp {
-  const { state, stamp } = member;
-  // A member that an earlier change has broken is not excused, or each bad fix would break one more.
-  const isOwnFailure = !stamp || stamp.revision === stage.revision || stamp.excuse === 'failed';
-  const isExcused = state === 'rolled back' || (rollout.isShared === true && state === 'failed' && isOwnFailure);
-  return {
-    revision: rollout.revision,
-    rollout: rollout.id,
-    stage: stage.spec.name,
-    ticket,
-    ...(isExcused && { excuse: state }),
-  };
 }
 
 /** A member that joins gets what its stage has. If that is nothing yet, it is held, and waits for a place. */

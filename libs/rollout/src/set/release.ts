@@ -1,5 +1,5 @@
 // The Release that a ReleaseSet gives a cluster.
-import { Releases, SET_ANNOTATION, SET_LABEL, type Release, type ReleaseSet } from '@belay/api';
+import { SET_ANNOTATION, SET_LABEL, type Release, type ReleaseSet } from '@belay/api';
 import { isExactVersion } from '@belay/charts';
 import type { Draft, KubeObject } from '@belay/k8s';
 import { hash } from '@belay/releases';
@@ -7,6 +7,7 @@ import { isValues, mergeValues, type Values } from '@belay/values';
 import { ABSENT, isHeld, memberStatusOf, type Member } from '../rules/member';
 import { selects } from '../rules/selector';
 import { fillSpec, fillValues, TemplateError, type Variables } from '../rules/variables';
+import { parseSpec, problemOf } from '../template';
 import { KUBECONFIG_KEY, secretNameOf, type Cluster } from './clusters';
 
 /** All of a set that goes by stages. */
@@ -61,13 +62,7 @@ export function templateOf({ spec }: Pick<ReleaseSet, 'spec'>, version?: string)
 /** Why no cluster can have this template, if that is so. */
 export function templateProblem(template: SetTemplate): string | undefined {
   const anyCluster = { known: KNOWN, valueOf: (name: string) => (isVariable(name) ? 'x' : undefined) };
-  try {
-    fillTemplate(template, anyCluster, () => true);
-    return undefined;
-  } catch (error) {
-    if (error instanceof TemplateError) return error.message;
-    throw error;
-  }
+  return problemOf(() => fillTemplate(template, anyCluster, () => true));
 }
 
 function isVariable(name: string): boolean {
@@ -106,25 +101,24 @@ export function releaseFor(
   template: SetTemplate,
   cluster: Cluster,
 ): Rendered {
-  const { namespace, name } = set.metadata;
-  let filled: Values;
   try {
-    filled = fillTemplate(template, variablesOf(cluster), ({ selector }) => selects(selector, cluster.labels));
+    return render(set, template, cluster);
   } catch (error) {
     if (error instanceof TemplateError) return { ok: false, message: error.message };
     throw error;
   }
+}
+
+function render(set: Pick<ReleaseSet, 'metadata' | 'spec'>, template: SetTemplate, cluster: Cluster): Rendered {
+  const { namespace, name } = set.metadata;
+  const filled = fillTemplate(template, variablesOf(cluster), ({ selector }) => selects(selector, cluster.labels));
   if (hasRange(filled.chart) && JSON.stringify(template.spec.chart).includes('${'))
-    return { ok: false, message: 'spec.template.spec.chart has a variable, so it needs an exact version or a digest.' };
+    throw new TemplateError('spec.template.spec.chart has a variable, so it needs an exact version or a digest.');
 
   const kubeConfig = { secretRef: { name: secretNameOf(cluster), key: KUBECONFIG_KEY } };
   const staged = { releaseName: name, ...filled, kubeConfig };
   const { deletion, adopt } = set.spec.template.spec;
-  const parsed = Releases.schema.safeParse({ metadata: set.metadata, spec: { ...staged, deletion, adopt } });
-  if (!parsed.success) {
-    const fields = [...new Set(parsed.error.issues.map(({ path }) => path.join('.')))].join(', ');
-    return { ok: false, message: `With its variables filled in, the template gives no valid ${fields}.` };
-  }
+  const spec = parseSpec(set.metadata, { ...staged, deletion, adopt });
   // The digest is taken before the defaults, so that a new default of Belay's starts no rollout.
   const digest = hash(staged);
   const metadata = {
@@ -138,7 +132,7 @@ export function releaseFor(
       [SET_ANNOTATION.deletion]: deletionDigestOf(set.spec),
     },
   };
-  return { ok: true, release: { metadata, spec: parsed.data.spec }, digest };
+  return { ok: true, release: { metadata, spec }, digest };
 }
 
 /** `SET.CLUSTER`, with a hash wherever two pairs could otherwise get one name. */
