@@ -6,9 +6,8 @@ import {
   RETRY_ANNOTATION,
   type CatalogEntry,
   type ChartLocation,
-  type OpenApiSchema,
 } from '@belay/api';
-import { ChartError, isExactVersion, type Chart, type ChartRequest, type FetchProgress } from '@belay/charts';
+import type { FetchProgress } from '@belay/charts';
 import type { App } from '@belay/controller';
 import {
   chartReference,
@@ -29,20 +28,11 @@ import {
   type Cache,
   type KubeObject,
 } from '@belay/k8s';
-import { hash, sentence, type EntryChart } from '@belay/releases';
-import { LRUCache } from 'lru-cache';
-import { crdFor } from '../crd';
-import { ANY_VALUES, takingAll } from '../schema/both';
-import { SchemaError } from '../schema/document';
-import { specSchemaOf } from '../schema/of-chart';
+import { hash } from '@belay/releases';
+import { SchemaReader, type ChartInUse, type ChartSchema, type VersionedReference } from './schema-reader';
 
 /** A Release's default `interval`. */
 const CHECK_EVERY = 600_000;
-/** With more charts in use than this, the schema takes any values. */
-const MOST_IN_USE = 8;
-
-/** A chart that instances have, with what their revision of the entry adds to its values. */
-export type ChartInUse = EntryChart & Pick<CatalogEntry['spec'], 'overrideValues' | 'template'>;
 
 /** How often an entry's chart is checked: as often as its Releases would. */
 function intervalOf({ spec }: CatalogEntry): number {
@@ -50,23 +40,15 @@ function intervalOf({ spec }: CatalogEntry): number {
   return typeof interval === 'string' && DURATION.test(interval) ? milliseconds(interval) : CHECK_EVERY;
 }
 
-/** The current schema of an entry's chart, or why there is none. */
-export type ChartSchema =
-  | { ok: true; chart: Pick<Chart, 'name' | 'version' | 'digest'>; schema: OpenApiSchema; digest: string }
-  | { ok: false; type: 'ChartUnavailable' | 'ChartSlow' | 'InvalidSchema'; message: string };
-
-type Pinned = Parameters<ChartSources['fetch']>[1];
-type Request = ChartRequest & { signal: AbortSignal };
-
 /** Hashes of all that a result depends on. */
-interface Inputs {
+interface SchemaInputs {
   own: string;
   others: string;
 }
 
 /** A fetch of one entry's chart, from its start until a reconcile takes its result. */
 interface Fetch {
-  inputs: Inputs;
+  inputs: SchemaInputs;
   result: Promise<ChartSchema>;
   ending: AbortController;
   progress?: FetchProgress;
@@ -76,19 +58,18 @@ interface Fetch {
 
 const SLOW = new Error('the chart is slow to arrive');
 
-/** Fetches each entry's chart, and makes a schema of it. */
+/** The schema of each entry, which is read again when it is due or its inputs change. */
 export class ChartSchemas {
-  private readonly sources: ChartSources;
+  private readonly reader: SchemaReader;
   private readonly references: Record<Reference['kind'], Cache<KubeObject>>;
-  private readonly schemas = new LRUCache<string, OpenApiSchema>({ max: 64 });
   private readonly fetches = new Map<string, Fetch>();
   /** The last result for each entry, which stands while the same chart is slow to be checked again. */
-  private readonly last = new Map<string, { inputs: Inputs; schema: ChartSchema; dueAt: number }>();
+  private readonly last = new Map<string, { inputs: SchemaInputs; schema: ChartSchema; dueAt: number }>();
   private listener: (entry: string) => void = () => {};
 
   constructor(private readonly app: App) {
     const { namespace } = app.settings;
-    this.sources = new ChartSources(app);
+    this.reader = new SchemaReader(new ChartSources(app), app.clock, (location) => this.referenceOf(location));
     this.references = {
       ConfigMap: app.watch(metadataOnly(ConfigMaps), { namespace }),
       Secret: app.watch(metadataOnly(Secrets), { namespace }),
@@ -130,10 +111,7 @@ export class ChartSchemas {
     return Math.max((this.last.get(name)?.dueAt ?? 0) - this.app.clock.now(), 0);
   }
 
-  /**
-   * The schema takes the values of today's chart and of each that is in use. Waits only briefly: a slower fetch goes on
-   * until it ends, or its entry changes.
-   */
+  /** Waits only briefly: a slower fetch goes on until it ends, or its entry changes. */
   async of(entry: CatalogEntry, inUse: readonly ChartInUse[]): Promise<ChartSchema> {
     const known = this.known(entry, inUse);
     if (known) return known;
@@ -168,29 +146,29 @@ export class ChartSchemas {
     }
   }
 
-  private inputsOf({ metadata, spec, status }: CatalogEntry, inUse: readonly ChartInUse[]): Inputs {
+  private inputsOf({ metadata, spec, status }: CatalogEntry, inUse: readonly ChartInUse[]): SchemaInputs {
     const { uid, generation, annotations } = metadata;
     return {
-      own: hash([uid, generation, annotations?.[RETRY_ANNOTATION], this.pinned(spec.chart)?.version]),
+      own: hash([uid, generation, annotations?.[RETRY_ANNOTATION], this.referenceOf(spec.chart)?.version]),
       // Another replica may have found a newer version, which what this one remembers must not take back.
-      others: hash([status.rollout?.revision, inUse.map((each) => [each, this.pinned(each.location)?.version])]),
+      others: hash([status.rollout?.revision, inUse.map((each) => [each, this.referenceOf(each.location)?.version])]),
     };
   }
 
-  private pinned(location: ChartLocation): Pinned {
+  private referenceOf(location: ChartLocation): VersionedReference {
     const reference = chartReference(location, this.app.settings.namespace);
     const object = reference && this.references[reference.kind].cached(reference);
     return reference && { reference, version: object && versionOf(object) };
   }
 
-  private start(entry: CatalogEntry, inUse: readonly ChartInUse[], inputs: Inputs): Fetch {
+  private start(entry: CatalogEntry, inUse: readonly ChartInUse[], inputs: SchemaInputs): Fetch {
     const ending = new AbortController();
     const onFetch = (progress: FetchProgress): void => void (fetch.progress = progress);
     // Only administrators write entries. Each has a share of the budget, as a namespace has in the deployer.
     const notBefore = this.app.clock.now() - (CHECK_EVERY - 1);
     const request = { namespace: entry.metadata.name, isTrusted: true, notBefore, signal: ending.signal, onFetch };
     // `read` starts a moment later, when `fetch` is there to take its progress.
-    const result = Promise.resolve().then(() => this.read(entry, inUse, request));
+    const result = Promise.resolve().then(() => this.reader.read(entry, inUse, request));
     const fetch: Fetch = { inputs, result, ending };
     this.fetches.set(entry.metadata.name, fetch);
     return fetch;
@@ -199,52 +177,5 @@ export class ChartSchemas {
   private end(name: string): void {
     this.fetches.get(name)?.ending.abort(SLOW);
     this.fetches.delete(name);
-  }
-
-  private async read(entry: CatalogEntry, inUse: readonly ChartInUse[], request: Request): Promise<ChartSchema> {
-    const location = entry.spec.chart;
-    // An exact version names one chart, so any recent listing will do. A range needs a new listing.
-    const notBefore = isExactVersion(location.version ?? '') ? request.notBefore : this.app.clock.now();
-    let subject = '';
-    try {
-      const { chart } = await this.sources.fetch(location, this.pinned(location), { ...request, notBefore });
-      subject = `Chart ${chart.name} ${chart.version}`;
-      const schemas = [await this.schemaOf(chart, entry.spec, request.signal)];
-      if (inUse.length > MOST_IN_USE) schemas.push(ANY_VALUES);
-      else for (const each of inUse) schemas.push(...(await this.readInUse(each, request)));
-      const schema = takingAll(schemas);
-      return { ok: true, chart, schema, digest: hash(JSON.stringify(crdFor(entry, schema))) };
-    } catch (error) {
-      if (error instanceof ChartError) return { ok: false, type: 'ChartUnavailable', message: error.message };
-      if (!(error instanceof SchemaError)) throw error;
-      const message = `${subject}: ${sentence(error.message)} Correct the chart, or name another version.`;
-      return { ok: false, type: 'InvalidSchema', message };
-    }
-  }
-
-  /** A chart that is gone or broken deploys no values, so it needs no place in the schema. */
-  private async readInUse(inUse: ChartInUse, request: Request): Promise<OpenApiSchema[]> {
-    try {
-      const { chart } = await this.sources.fetch(inUse.location, this.pinned(inUse.location), request);
-      return chart.digest === (inUse.content ?? chart.digest)
-        ? [await this.schemaOf(chart, inUse, request.signal)]
-        : [];
-    } catch (error) {
-      if (error instanceof ChartError) return error.permanent ? [] : [ANY_VALUES];
-      if (error instanceof SchemaError) return [];
-      throw error;
-    }
-  }
-
-  private async schemaOf(
-    chart: Chart,
-    { overrideValues = {}, template }: Pick<ChartInUse, 'overrideValues' | 'template'>,
-    signal: AbortSignal,
-  ): Promise<OpenApiSchema> {
-    const key = hash([chart.digest, overrideValues, template ?? {}]);
-    const schema =
-      this.schemas.get(key) ?? (await specSchemaOf(await chart.archive(signal), overrideValues, template?.spec));
-    this.schemas.set(key, schema);
-    return schema;
   }
 }

@@ -3,7 +3,7 @@ import { isTerminating, type CustomResourceDefinition } from '@belay/k8s';
 import { sentence, type StatusUpdate } from '@belay/releases';
 import { entryTemplateProblem } from '@belay/rollout';
 import { conflictWith, crdNameOf, isEstablished } from '../crd';
-import type { ChartSchema } from './chart-schemas';
+import type { ChartSchema } from './schema-reader';
 
 /** How long a new rule in a role may take to reach the authorizer before that is worth reporting. */
 const RBAC_PROPAGATION = 30_000;
@@ -27,10 +27,13 @@ export type Decision =
   | { action: 'write' | 'roll out'; chartSchema: ChartSchema & { ok: true } }
   | { action: 'report'; status: EntryStatusUpdate };
 
-const report = (state: StatusUpdate['state'], reason: EntryReason, message: string): Decision => ({
-  action: 'report',
-  status: { state, reason, message },
-});
+function report(state: StatusUpdate['state'], reason: EntryReason, message: string): Decision {
+  return { action: 'report', status: { state, reason, message } };
+}
+
+function reportPermanent(reason: EntryReason, message: string): Decision {
+  return { action: 'report', status: { state: 'stalled', reason, message, isPermanent: true } };
+}
 
 export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decision {
   const name = crdNameOf(entry);
@@ -44,16 +47,11 @@ export function decide({ entry, crd, chartSchema, mayWatch, now }: Facts): Decis
     );
   }
   const problem = entryTemplateProblem(entry);
-  if (problem)
-    return {
-      action: 'report',
-      status: { state: 'stalled', reason: 'InvalidTemplate', message: problem, isPermanent: true },
-    };
+  if (problem) return reportPermanent('InvalidTemplate', problem);
   if (!chartSchema.ok) {
     const { type: reason, message } = chartSchema;
     if (reason === 'ChartSlow') return report('retrying', 'Progressing', message);
-    if (chartSchema.type === 'ChartUnavailable') return report('retrying', reason, message);
-    return { action: 'report', status: { state: 'stalled', reason, message, isPermanent: true } };
+    return reason === 'ChartUnavailable' ? report('retrying', reason, message) : reportPermanent(reason, message);
   }
   if (crd?.metadata.annotations?.[CATALOG_CRD.digest] !== chartSchema.digest) return { action: 'write', chartSchema };
 

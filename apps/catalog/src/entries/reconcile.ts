@@ -9,11 +9,11 @@ import { updateMember } from './actions/update-member';
 import { writeCrd } from './actions/write-crd';
 import { decide, type EntryStatusUpdate, type Facts } from './decide';
 import { approvedPlanOf, cachedMembers, liveMembers, observe, observeCached, type EntryContext } from './observe';
-import { countsOf, planRollout, type EntryRollout, type Members, type RolloutFacts } from './rollout';
+import { countsOf, planRollout, type EntryRollout, type Members, type EntryRolloutFacts } from './rollout';
 
 const SOON = 250;
 
-type Served = Pick<RolloutFacts, 'entry' | 'chart'>;
+type Served = Pick<EntryRolloutFacts, 'entry' | 'chart'>;
 
 /** Each change of an instance or its Release enqueues the entry, and most change nothing of it. */
 export function checkCache(context: EntryContext, name: string): Result | undefined {

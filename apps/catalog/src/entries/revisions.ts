@@ -1,7 +1,7 @@
 // Which revisions of an entry, and which charts, its instances still have.
 import { entryRevisionsOf, type CatalogEntry, type EntryRevision, type Release, type RolloutStatus } from '@belay/api';
 import { chartAt, findRevision, pinnedChart, revisionForPin, sortedBy } from '@belay/releases';
-import type { ChartInUse } from './chart-schemas';
+import type { ChartInUse } from './schema-reader';
 
 /** etcd stores 1.5 MiB, and the entry has its spec too. */
 const MAX_BYTES = 600_000;

@@ -11,16 +11,16 @@ import {
   type InstanceMember,
   type RolloutDecision,
 } from '@belay/rollout';
-import type { ChartSchema } from './chart-schemas';
 import type { EntryStatusUpdate } from './decide';
 import { revisionsToKeep } from './revisions';
+import type { ChartSchema } from './schema-reader';
 
 export interface Members {
   instances: readonly Instance[];
   releases: readonly Release[];
 }
 
-export interface RolloutFacts extends Members {
+export interface EntryRolloutFacts extends Members {
   entry: CatalogEntry;
   chart: (ChartSchema & { ok: true })['chart'];
   approvedPlan: string | undefined;
@@ -40,7 +40,7 @@ const READY: Record<RolloutStatus['phase'], Omit<EntryStatusUpdate, 'message'>> 
   ...READY_IN_PHASE,
 };
 
-export function planRollout(facts: RolloutFacts): EntryRollout {
+export function planRollout(facts: EntryRolloutFacts): EntryRollout {
   const { entry, chart, now } = facts;
   const { metadata, spec } = entry;
   const today = entryRevisionOf(entry, chart);

@@ -6,6 +6,7 @@ import { Supplied } from './supplied';
 
 export const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 export const INT_OR_STRING = 'x-kubernetes-int-or-string';
+export const ANYTHING: OpenApiSchema = { [KEEP_UNKNOWN]: true, nullable: true };
 
 /** etcd stores 1.5 MiB, and the CRD has more in it than this. */
 export const MAX_BYTES = 800_000;
@@ -109,11 +110,9 @@ function convertBelow(rule: SchemaRule, supplied: Supplied, depth: number): Open
   return convert(rule, supplied, depth - 1);
 }
 
-const anything = (): OpenApiSchema => ({ [KEEP_UNKNOWN]: true, nullable: true });
-
 function arrayPart(rule: SchemaRule, depth: number, isTyped: boolean): OpenApiSchema {
   // Helm replaces a list whole, so no default reaches into one.
-  const items = convertBelow(ruleOfItems(rule), Supplied.NOTHING, depth) ?? (isTyped ? anything() : undefined);
+  const items = convertBelow(ruleOfItems(rule), Supplied.NOTHING, depth) ?? (isTyped ? ANYTHING : undefined);
   // `uniqueItems` is forbidden in a CRD. A set says the same of scalars.
   const isSet = isTyped && isUnique(rule) && ['string', 'integer'].includes(items?.type ?? '') && !items?.nullable;
   return { ...sizeLimits(rule, 'array'), ...(items && { items }), ...(isSet && { 'x-kubernetes-list-type': 'set' }) };
@@ -132,9 +131,9 @@ function objectPart(rule: SchemaRule, supplied: Supplied, depth: number): OpenAp
 
   const properties = new Map<string, OpenApiSchema>();
   // Helm decides about a key that the chart has and its schema forbids: a subchart's, or one that a null takes away.
-  for (const key of isClosed ? supplied.keys : missing) properties.set(key, anything());
+  for (const key of isClosed ? supplied.keys : missing) properties.set(key, ANYTHING);
   for (const key of declared)
-    properties.set(key, convertBelow(ruleOfKey(rule, key), supplied.at(key), depth) ?? anything());
+    properties.set(key, convertBelow(ruleOfKey(rule, key), supplied.at(key), depth) ?? ANYTHING);
   const incomplete = declared.filter((key) => supplied.at(key).isObject && properties.get(key)?.required);
   const required = union([missing, incomplete]);
   return {

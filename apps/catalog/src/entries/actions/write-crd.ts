@@ -2,8 +2,8 @@ import { instancesOf } from '@belay/api';
 import { CustomResourceDefinitions, ignoring, isAlreadyExists, type Client } from '@belay/k8s';
 import { crdFor, isEstablished } from '../../crd';
 import { keepingStored } from '../../schema/stored';
-import type { ChartSchema } from '../chart-schemas';
 import type { Facts } from '../decide';
+import type { ChartSchema } from '../schema-reader';
 
 /** Creates or replaces the CRD. A server-side apply would take over a CRD that someone else has made meanwhile. */
 export async function writeCrd(

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ANY_VALUES, takingAll } from './both';
+import { ANY_VALUES, mergeSchemas } from './merge';
 import { specSchemaFrom } from './of-chart';
 import { KEEP_UNKNOWN } from './structural';
 
@@ -21,12 +21,12 @@ test.for([
   ['two maps', map(STRING), map(INTEGER), map(ANY)],
   ['a map that got named keys', closed({ a: STRING }), map(STRING), ANY_VALUES],
 ])('the schema for two charts takes the values of each: %s', ([, newer, older, expected]) => {
-  expect(takingAll([closed({ field: newer }), closed({ field: older })])).toEqual(closed({ field: expected }));
+  expect(mergeSchemas([closed({ field: newer }), closed({ field: older })])).toEqual(closed({ field: expected }));
 });
 
 test('two schemas that together would not fit a CRD take any values', () => {
   const large = (key) => closed({ [key]: { ...STRING, description: 'x'.repeat(500_000) } });
-  expect(takingAll([large('a'), large('b')])).toBe(ANY_VALUES);
+  expect(mergeSchemas([large('a'), large('b')])).toBe(ANY_VALUES);
 });
 
 test.for([
