@@ -1,10 +1,10 @@
 import type { SourceRef } from '@belay/api';
 import { objectMetaSchema, type Kind } from '@belay/k8s';
 import * as z from 'zod';
-import { SOURCE_API } from './convert/known';
 import { lenient, text } from './helm-release';
 
 export const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
+export const SOURCE_API = `${SOURCE_GROUP}/v1`;
 
 const conditionSchema = z.object({ type: z.string(), status: z.string(), reason: text, message: text });
 

@@ -54,7 +54,7 @@ export const catalog: DemoStep = {
       .catch((error: { all?: string }) => error.all ?? '');
     show('kubectl apply -f -', refusal);
     await check("50 replicas are refused at once, by the chart's own schema", () =>
-      Promise.resolve(assert.match(refusal, /spec\.replicaCount.* less than or equal to 5/)),
+      assert.match(refusal, /spec\.replicaCount.* less than or equal to 5/),
     );
     await demo.run('kubectl apply -f -', website(2));
     await check('the Website became a Release, which is deployed', () =>

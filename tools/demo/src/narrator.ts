@@ -21,7 +21,7 @@ export function show(command: string, output = ''): void {
 }
 
 /** Prints the claim once `holds` has stopped throwing, and fails the demo if it never does. */
-export async function check(claim: string, holds: () => Promise<void>): Promise<void> {
+export async function check(claim: string, holds: () => void | Promise<void>): Promise<void> {
   await eventually(holds).catch((cause: Error) => {
     throw new Error(`it is not true that ${claim}\n${cause.message}`, { cause });
   });

@@ -23,10 +23,9 @@ export const review: DemoStep = {
     });
 
     const diff = await demo.run('belay diff web');
-    await check('the diff shows the field that changes', () => {
-      assert(diff.includes(`-replicas: ${before}\n+replicas: 5`));
-      return Promise.resolve();
-    });
+    await check('the diff shows the field that changes', () =>
+      assert(diff.includes(`-replicas: ${before}\n+replicas: 5`)),
+    );
     await demo.run(`belay approve web --plan=${(await findRelease(demo, 'web'))?.status.plan?.id} --wait`);
     await check('one revision has brought the 5 replicas', async () => {
       assert.deepEqual([await replicas(demo), (await newestRevision(demo)).number], [5, number + 1]);

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Releases } from '@belay/api';
-import { anyKind, ConfigMaps } from '@belay/k8s';
+import { anyKind, ConfigMaps, hasCondition } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
 import { createNamespace, makeTenant, privateHome, writeKubeconfig } from '@belay/sandbox';
 import { execa } from 'execa';
@@ -23,9 +23,8 @@ export async function tryOut(node: Node, pods: Pod[], passed: (claim: string) =>
   };
   const deployed = (revision: number): Promise<void> =>
     until(`revision ${revision}`, async () => {
-      const { status } = (await client.get(Releases, KEY)) ?? {};
-      const isReady = status?.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-      return isReady === true && status?.revision === revision;
+      const live = await client.get(Releases, KEY);
+      return live !== undefined && hasCondition(live, 'Ready') && live.status.revision === revision;
     });
 
   for (const pod of pods) {

@@ -20,7 +20,7 @@ export interface Facts {
   now: number;
 }
 
-export type Outcome =
+export type DeliveryOutcome =
   { result: 'Delivered' } | { result: 'Failed'; error: string; isRefusal?: boolean; retryAfter?: number };
 
 export interface Decision {
@@ -29,7 +29,7 @@ export interface Decision {
   dropped: number;
   /** What to send now, if anything. */
   items: Item[];
-  /** If nothing, when to look again. */
+  /** If there is nothing to send, the time until the next reconcile. */
   wait: number;
 }
 
@@ -76,7 +76,11 @@ function waitingItems({ problems, events }: Tracking, isAlert: boolean): Item[] 
 }
 
 /** The status after `items` were sent. The tracking in `facts` may have changed since they were chosen. */
-export function afterDelivery(facts: Facts, items: readonly [Item, ...Item[]], outcome: Outcome): NotificationStatus {
+export function afterDelivery(
+  facts: Facts,
+  items: readonly [Item, ...Item[]],
+  outcome: DeliveryOutcome,
+): NotificationStatus {
   const { notification, tracking, secret, settings, now } = facts;
   const time = new Date(now).toISOString();
   const [{ entry: first, phase }] = items;
@@ -86,7 +90,7 @@ export function afterDelivery(facts: Facts, items: readonly [Item, ...Item[]], o
       ...notification.status,
       lastDelivery,
       retry: undefined,
-      tracking: told(tracking, items),
+      tracking: markDelivered(tracking, items),
     });
 
   const failures = (notification.status.retry?.failures ?? 0) + 1;
@@ -102,7 +106,7 @@ export function afterDelivery(facts: Facts, items: readonly [Item, ...Item[]], o
   });
 }
 
-function told(tracking: Tracking, items: readonly Item[]): Tracking {
+function markDelivered(tracking: Tracking, items: readonly Item[]): Tracking {
   const nameOf = ({ type, object }: Item['entry']): string => type + keyOf(object);
   const sent = new Map(items.filter(({ phase }) => phase !== 'event').map((item) => [nameOf(item.entry), item]));
   const problems = tracking.problems.flatMap((problem): TrackedProblem | [] => {

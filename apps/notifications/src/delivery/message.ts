@@ -35,6 +35,14 @@ export interface Message {
   nextStep: string;
 }
 
+/** One POST to a receiver, as a format makes it of messages. */
+export interface ReceiverRequest {
+  url: URL;
+  /** JSON by default. */
+  contentType?: string;
+  body: unknown;
+}
+
 const HEADLINES: Record<EventType, string> = {
   'ownership.granted': 'owns its Helm release',
   'ownership.conflicted': 'cannot have its Helm release',

@@ -20,7 +20,7 @@ export async function reconcile(context: Context, key: string, reconciling: Reco
   const { metadata, status: before } = notification;
   const { tracking } = before;
   if (before.sender === replicas.self) {
-    // The answer to the write that took the turn was lost, and nothing was sent.
+    // The reply to the write that named this replica as the sender was lost, and nothing was sent.
     await persist(context, notification, withoutSender(replicas.self), reconciling);
     return requeueAfter(0);
   }

@@ -37,7 +37,7 @@ export interface Decision {
 }
 
 /** The tracking while it is worked on. */
-interface Draft {
+interface TrackingDraft {
   since: number;
   problems: Map<string, TrackedProblem>;
   events: QueuedEvent[];
@@ -50,7 +50,7 @@ interface Draft {
 export function decide(facts: Facts): Decision {
   const { metadata, status } = facts.notification;
   const { problems = [], events = [], seen = [] } = status.tracking ?? {};
-  const draft: Draft = {
+  const draft: TrackingDraft = {
     since: sinceOf(facts),
     problems: new Map(problems.map((problem) => [problemKey(problem), problem])),
     events: [...events],
@@ -87,7 +87,7 @@ function covers({ notification, tenancy }: Facts, { object, labels }: Subject, t
   return wants(notification, type) && mayHear(notification, object, tenancy) && selects(notification, labels);
 }
 
-function followProblem(facts: Facts, draft: Draft, problem: TrackedProblem): void {
+function followProblem(facts: Facts, draft: TrackingDraft, problem: TrackedProblem): void {
   const subject = facts.subjects.get(keyOf(problem.object));
   const next = follow(problem, subject, {
     isCovered: subject !== undefined && covers(facts, subject, problem.type),
@@ -103,7 +103,7 @@ function followProblem(facts: Facts, draft: Draft, problem: TrackedProblem): voi
   if (!next || next.end) draft.seen.set(seenKey(problemKey(problem)), facts.now + (subject ? 0 : LIMITS.eventAge));
 }
 
-function findProblems(facts: Facts, draft: Draft, subject: Subject): void {
+function findProblems(facts: Facts, draft: TrackingDraft, subject: Subject): void {
   const { notification, now } = facts;
   for (const [type, finding] of Object.entries(subject.findings) as [EventType, Finding][]) {
     if (finding.state !== 'present' || !covers(facts, subject, type)) continue;
@@ -129,12 +129,17 @@ function beganBefore({ metadata }: Notification, subject: Subject, since: number
   return order < 0;
 }
 
-function hasRoomToWait({ problems }: Draft): boolean {
+function hasRoomToWait({ problems }: TrackingDraft): boolean {
   return [...problems.values()].filter(isWaiting).length < LIMITS.waitingProblems;
 }
 
 /** Whether there is room for one more problem. If it is the status that is full, the draft notes that. */
-function admits({ notification }: Facts, draft: Draft, { object: { namespace } }: Subject, isDue: boolean): boolean {
+function admits(
+  { notification }: Facts,
+  draft: TrackingDraft,
+  { object: { namespace } }: Subject,
+  isDue: boolean,
+): boolean {
   const neighbours = [...draft.problems.values()].filter(({ object }) => object.namespace === namespace).length;
   const isFull =
     draft.problems.size >= LIMITS.problems ||
@@ -143,12 +148,12 @@ function admits({ notification }: Facts, draft: Draft, { object: { namespace } }
   return !isFull && (!isDue || hasRoomToWait(draft));
 }
 
-function add(draft: Draft, problem: TrackedProblem): void {
+function add(draft: TrackingDraft, problem: TrackedProblem): void {
   draft.problems.set(problemKey(problem), problem);
   draft.changed.push(problem.object);
 }
 
-function takeEvent(facts: Facts, draft: Draft, event: ReceivedEvent): void {
+function takeEvent(facts: Facts, draft: TrackingDraft, event: ReceivedEvent): void {
   const { notification, now } = facts;
   const { type, object, reason } = event;
   const time = Date.parse(event.time);
@@ -193,7 +198,7 @@ function isWanted(facts: Facts, subject: Subject | undefined, { type, object }: 
   return wants(notification, type) && mayHear(notification, object, tenancy) && isSelected;
 }
 
-function finish(draft: Draft, generation: number, now: number): Decision {
+function finish(draft: TrackingDraft, generation: number, now: number): Decision {
   const isWarning = ({ type }: QueuedEvent): number => Number(WARNING_EVENTS.includes(type));
   const kept = new Set(draft.events.toSorted((a, b) => isWarning(a) - isWarning(b)).slice(-LIMITS.waitingEvents));
   const seen = [...draft.seen].filter(([, until]) => until >= now - LIMITS.eventAge);

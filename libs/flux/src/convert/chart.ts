@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseDuration } from '@belay/api';
 import { isValues, type Values } from '@belay/values';
 import * as z from 'zod';
+import { SOURCE_API } from '../chart-source';
 import { compact, type Manifest } from './conversion';
-import { find, SOURCE_API } from './known';
+import { find } from './known';
 import { hasVariable, type SpecReader } from './reader';
 
 export interface ConvertedChart {

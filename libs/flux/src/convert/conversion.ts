@@ -17,6 +17,10 @@ export interface Loss {
   message: string;
 }
 
+export function unknownField(field: string): Loss {
+  return { type: 'UnknownField', field, message: 'Belay does not know this field.' };
+}
+
 /** Something that the user must know or provide, though no setting is lost. */
 export interface Note {
   type:

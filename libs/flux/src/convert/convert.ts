@@ -3,7 +3,7 @@ import { isValues, type Values } from '@belay/values';
 import { COZYSTACK, SUSPENDED_MARKER } from '../names';
 import { convertActions } from './actions';
 import { convertChart } from './chart';
-import { compact, type Conversion, type Loss, type Manifest } from './conversion';
+import { compact, unknownField, type Conversion, type Loss, type Manifest } from './conversion';
 import { fitToRelease } from './fit';
 import { textAt } from './known';
 import { convertPlacement } from './placement';
@@ -47,11 +47,7 @@ export function convertHelmRelease(helmRelease: Values, known: readonly Values[]
     spec: fitToRelease(converted, spec),
   };
   spec.loseUnread();
-  const beside = Object.keys(others).map((field): Loss => ({
-    type: 'UnknownField',
-    field,
-    message: 'Belay does not know this field.',
-  }));
+  const beside = Object.keys(others).map(unknownField);
   return { release, sources, losses: [...spec.losses, ...beside, ...ownersLost(given)], notes: spec.notes };
 }
 

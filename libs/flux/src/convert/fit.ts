@@ -1,4 +1,4 @@
-// Holds a converted spec against the Release's schema, since parts of it were copied unread.
+// Checks a converted spec against the Release's schema, since parts of it were copied unread.
 import { DEFINITIONS, openApiSchema, Releases, type OpenApiSchema } from '@belay/api';
 import { isValues, type Values } from '@belay/values';
 import type * as z from 'zod';
@@ -32,7 +32,7 @@ function withKnownFields(
     const below = path ? `${path}.${key}` : key;
     const field = Object.hasOwn(properties, key) ? properties[key] : undefined;
     if (field) return [[key, withKnownFields(child, field, below, spec)] as const];
-    spec.lose(below, 'Belay does not know this field.', 'UnknownField');
+    spec.loseUnknown(below);
     return [];
   });
   return Object.fromEntries(entries);

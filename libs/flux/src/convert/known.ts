@@ -1,7 +1,6 @@
 import { isValues, type Values } from '@belay/values';
+import { SOURCE_GROUP } from '../chart-source';
 import { valueAt } from './reader';
-
-export const SOURCE_API = 'source.toolkit.fluxcd.io/v1';
 
 /** An object that a HelmRelease names, and whose content can change its conversion. */
 export interface Reference {
@@ -44,7 +43,7 @@ export function referencesOf(helmRelease: Values): Reference[] {
 export function find(known: readonly Values[], { kind, name, namespace }: Reference): Values[] {
   return known.filter((object) => {
     const its = textAt(object, 'metadata.namespace');
-    const isFlux = textAt(object, 'apiVersion')?.startsWith('source.toolkit.fluxcd.io/') ?? false;
+    const isFlux = textAt(object, 'apiVersion')?.startsWith(`${SOURCE_GROUP}/`) ?? false;
     const isKind = object.kind === kind && isFlux === (kind === 'HelmRepository');
     return isKind && textAt(object, 'metadata.name') === name && (!its || !namespace || its === namespace);
   });

@@ -2,9 +2,10 @@
 // difference is the new patch.
 import { isDeepStrictEqual } from 'node:util';
 import { isValues, mergeValues, readDocuments, ValuesError, type Values } from '@belay/values';
-import { compact, type Conversion, type Loss, type Manifest } from './conversion';
+import { SOURCE_API } from '../chart-source';
+import { compact, unknownField, type Conversion, type Loss, type Manifest } from './conversion';
 import { convertHelmRelease } from './convert';
-import { SOURCE_API, textAt } from './known';
+import { textAt } from './known';
 import { valueAt } from './reader';
 
 /** These are converted alike whatever the base has. */
@@ -67,8 +68,7 @@ export function convertPatch(patch: Values, base: Values | undefined, known: rea
 
   const losses = after.losses.filter(({ field }) => !before.losses.some((loss) => loss.field === field));
   const lose = (field: string, message: string): void => void losses.push({ type: 'Unsupported', field, message });
-  for (const field of Object.keys(directives).filter((key) => key !== '$patch'))
-    losses.push({ type: 'UnknownField', field, message: 'Belay does not know this field.' });
+  for (const key of Object.keys(directives)) if (key !== '$patch') losses.push(unknownField(key));
   if (!base) losses.push(...Object.keys(spec).flatMap((key) => (INDEPENDENT.includes(key) ? [] : lacksBase(key))));
 
   const [[earlier], [helmChart]] = [before.sources, after.sources];

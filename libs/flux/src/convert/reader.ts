@@ -1,6 +1,6 @@
 import { isValues, type Values } from '@belay/values';
 import * as z from 'zod';
-import type { Loss, Note } from './conversion';
+import { unknownField, type Loss, type Note } from './conversion';
 
 /** Whether a Kustomization has yet to substitute a variable in this. */
 export function hasVariable(value: unknown): boolean {
@@ -59,6 +59,11 @@ export class SpecReader {
     if (!this.losses.some((loss) => loss.field === field)) this.losses.push({ type, field, message });
   }
 
+  loseUnknown(path: string): void {
+    const { type, message } = unknownField(path);
+    this.lose(path, message, type);
+  }
+
   note(type: Note['type'], path: string, message: string): void {
     this.notes.push({ type, field: `spec.${path}`, message });
   }
@@ -69,7 +74,7 @@ export class SpecReader {
       const path = prefix + key;
       if (value === null || (this.read.has(path) && !key.includes('.'))) continue;
       const isParent = [...this.read].some((each) => each.startsWith(`${path}.`));
-      if (!isParent || key.includes('.')) this.lose(path, 'Belay does not know this field.', 'UnknownField');
+      if (!isParent || key.includes('.')) this.loseUnknown(path);
       else if (isValues(value)) this.loseUnread(value, `${path}.`);
       else this.lose(path, 'It must be a map, and was left out.', hasVariable(value) ? 'Variable' : 'Invalid');
     }

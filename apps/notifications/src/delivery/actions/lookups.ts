@@ -2,6 +2,7 @@
 // would therefore hold up every other name in the process.
 import type { LookupAddress, LookupOptions } from 'node:dns';
 import { lookup } from 'node:dns/promises';
+import { LRUCache } from 'lru-cache';
 
 export type Resolve = (name: string, options: LookupOptions) => Promise<LookupAddress[]>;
 
@@ -11,16 +12,14 @@ const MAX_UNANSWERED = 1000;
 /** Names whose last lookup got no answer are looked up one at a time, and no name twice at once. */
 export function fairLookups(resolve: Resolve = (name, options) => lookup(name, { ...options, all: true })): Resolve {
   const running = new Map<string, Promise<LookupAddress[]>>();
-  const unanswered = new Set<string>();
+  const unanswered = new LRUCache<string, true>({ max: MAX_UNANSWERED });
   let lastInQueue: Promise<unknown> = Promise.resolve();
 
   const run: Resolve = async (name, options) => {
     try {
       return await resolve(name, options);
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ENOTFOUND') unanswered.add(name);
-      const [oldest = ''] = unanswered;
-      if (unanswered.size > MAX_UNANSWERED) unanswered.delete(oldest);
+      if ((error as NodeJS.ErrnoException).code !== 'ENOTFOUND') unanswered.set(name, true);
       throw error;
     }
   };

@@ -6,8 +6,8 @@ import { Agents, ChartError, describeConnectionError, loginInUrl, retryAfter } f
 import { withDeadline, type AddressGuard, type Clock } from '@belay/k8s';
 import { isTrusted, type Tenancy } from '@belay/releases';
 import { request } from 'undici';
-import type { Outcome } from '../decide';
-import type { ReceiverRequest } from '../formats/request';
+import type { DeliveryOutcome } from '../decide';
+import type { ReceiverRequest } from '../message';
 
 const TIMEOUT = 15_000;
 /** With these a receiver refuses the message, and may well take another. */
@@ -28,7 +28,7 @@ export interface Sender {
 class TimedOut extends Error {}
 
 /** Sends the requests in turn, up to the first that fails. It follows no redirect, and never rejects. */
-export async function post(requests: readonly ReceiverRequest[], sender: Sender): Promise<Outcome> {
+export async function post(requests: readonly ReceiverRequest[], sender: Sender): Promise<DeliveryOutcome> {
   const { namespace, tenancy, guard, lookup, token, clock, signal } = sender;
   const agents = new Agents(undefined, isTrusted(namespace, tenancy) ? undefined : guard, lookup);
   const deadline = { clock, signal, after: TIMEOUT, error: () => new TimedOut() };
@@ -50,7 +50,7 @@ async function postOne(
   { url, contentType = 'application/json', body }: ReceiverRequest,
   token: string | undefined,
   signal: AbortSignal,
-): Promise<Outcome> {
+): Promise<DeliveryOutcome> {
   const authorization = token ? `Bearer ${token}` : loginInUrl(url);
   const response = await request(url, {
     method: 'POST',

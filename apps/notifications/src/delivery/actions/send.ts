@@ -2,7 +2,7 @@ import type { Notification } from '@belay/api';
 import { AddressGuard } from '@belay/k8s';
 import type { Context } from '../../context';
 import { mayHear } from '../../rules/scope';
-import type { Outcome } from '../decide';
+import type { DeliveryOutcome } from '../decide';
 import { FORMATS } from '../formats';
 import { toMessage, type Item } from '../message';
 import { readReceiver, type Receiver } from '../observe';
@@ -20,7 +20,7 @@ export async function send(
   { address, token }: Receiver,
   items: readonly Item[],
   tenure: AbortSignal,
-): Promise<Outcome> {
+): Promise<DeliveryOutcome> {
   const { settings, clock, replicas } = app;
   const messages = items.map((item) => toMessage(item, subjects.cached(item.entry.object), settings.clusterName));
   const requests = FORMATS[format](messages, address, clock.now());

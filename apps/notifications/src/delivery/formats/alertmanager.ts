@@ -1,7 +1,6 @@
 import { WARNING_EVENTS } from '@belay/api';
 import { formatKey } from '@belay/k8s';
-import type { Message } from '../message';
-import type { ReceiverRequest } from './request';
+import type { Message, ReceiverRequest } from '../message';
 
 const PATH = '/api/v2/alerts';
 /** An alert that is not sent again ends after this long, as when its Notification is deleted. It outlasts a restart of Belay. */

@@ -1,6 +1,5 @@
 import { formatKey } from '@belay/k8s';
-import type { Message } from '../message';
-import type { ReceiverRequest } from './request';
+import type { Message, ReceiverRequest } from '../message';
 
 const PREFIX = 'dev.belay.';
 

@@ -1,9 +1,8 @@
 import type { Notification } from '@belay/api';
-import type { Message } from '../message';
+import type { Message, ReceiverRequest } from '../message';
 import { alertmanager } from './alertmanager';
 import { slack, teams } from './chat';
 import { cloudEvents } from './cloudevents';
-import type { ReceiverRequest } from './request';
 
 type Format = (messages: readonly Message[], address: URL, now: number) => ReceiverRequest[];
 
