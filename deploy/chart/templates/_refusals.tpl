@@ -66,6 +66,7 @@
 {{- define "belay.refuse.settings" }}
   {{- $ranges := dict
     "settings.lease" (list "1s" "1h")
+    "settings.renderTimeout" (list "1s" "1h")
     "settings.recheck" (list "50ms" "24h")
     "settings.retryMax" (list "50ms" "168h")
     "settings.stuckAfter" (list "1s" "168h")
@@ -77,6 +78,14 @@
     {{- $value := include "belay.milliseconds" $given | int64 }}
     {{- if or (lt $value (include "belay.milliseconds" (first $range) | int64)) (gt $value (include "belay.milliseconds" (last $range) | int64)) }}
       {{ $path }} must be from {{ first $range }} to {{ last $range }}, not {{ $given }}.
+    {{- end }}
+  {{- end }}
+  {{- $units := dict "M" 1e6 "G" 1e9 "T" 1e12 "Mi" 1048576.0 "Gi" 1073741824.0 "Ti" 1099511627776.0 }}
+  {{- range include "belay.apps" . | fromYamlArray }}
+    {{- $given := dig "settings" "renderMemory" $.Values.settings.renderMemory .values }}
+    {{- $bytes := mulf (regexFind "^[0-9.]+" $given) (get $units (regexFind "[MGT]i?$" $given)) }}
+    {{- if or (lt $bytes (mulf 128 $units.Mi)) (gt $bytes $units.Ti) }}
+      settings.renderMemory must be from 128Mi to 1Ti, not {{ $given }}.
     {{- end }}
   {{- end }}
   {{- with .Values.settings.trustedNamespaces }}

@@ -103,8 +103,11 @@ test('credentials in a URL are refused, and not repeated', async () => {
   expect(lines.join()).not.toContain('hunter2');
 });
 
-test('the chart holds durations to the ranges that the apps do', async () => {
-  const settings = { lease: '999ms', recheck: '24h1s', retryMax: '49ms', shutdownGrace: '25h', stuckAfter: '0s' };
+test('the chart holds durations and sizes to the ranges that the apps do', async () => {
+  const settings = {
+    ...{ lease: '999ms', recheck: '24h1s', retryMax: '49ms', shutdownGrace: '25h', stuckAfter: '0s' },
+    ...{ renderTimeout: '2h', renderMemory: '134M' },
+  };
   const ranges = (text) => text.match(/from \S+ to \S+,/g).sort();
   const lines = await refusal({ settings, webhook: { certLifetime: '4s' } });
   const env = Object.entries({ ...settings, webhookCertLifetime: '4s' }).map(([key, value]) => [
@@ -112,7 +115,7 @@ test('the chart holds durations to the ranges that the apps do', async () => {
     value,
   ]);
   const { message } = await (async () => readSettings(Object.fromEntries(env)))().catch((error) => error);
-  expect(lines).toHaveLength(6);
+  expect(lines).toHaveLength(8);
   expect(ranges(lines.join())).toEqual(ranges(message));
 });
 
