@@ -30,7 +30,8 @@ function follow(steps: string): string[] {
   return steps.split(' ').map((step, minute) => {
     const now = START + minute * 60_000;
     if (step.startsWith('new-')) number++;
-    const history = [revisionOf(number), ...(step === 'rollout' ? [revisionOf(number + 1, 'pending-upgrade')] : [])];
+    const pending = ['rollout', 'superseded'].includes(step) ? [revisionOf(number + 1, 'pending-upgrade')] : [];
+    const history = [revisionOf(number, step === 'superseded' ? step : 'deployed'), ...pending];
     const spec = { ...release.spec, suspend: step === 'suspended' };
     const accessError = step === 'unreachable' ? {} : undefined;
     const facts = { release: { ...release, spec }, claim, history, record: recordAt(number), accessError, now };
@@ -155,6 +156,11 @@ test.each([
   ['a record that has no inventory', { record: { spec: { owner: { uid: 'u' } } } }, 'wait'],
   ['a pending upgrade', { history: [revisionOf(1), revisionOf(2, 'pending-upgrade')] }, 'wait'],
   [
+    'an upgrade before its last write',
+    { history: [revisionOf(1, 'superseded'), revisionOf(2, 'pending-upgrade')] },
+    'wait',
+  ],
+  [
     'an older revision left pending',
     { history: [revisionOf(1, 'pending-install'), revisionOf(2)], record: recordAt(2) },
     'judge',
@@ -218,4 +224,11 @@ test('an invalid spec leaves the health of the revision unknown, and says why', 
     health: { revision: 1, revisionUid: 'uid-1', cause: { type: 'InvalidSpec' } },
     healthy: { status: 'Unknown', reason: 'InvalidSpec', message: 'It is broken.' },
   });
+});
+
+test('a workload that an upgrade has fixed recovers, though for a moment no revision is deployed', () => {
+  expect(follow('failed rollout superseded new-well').slice(2)).toEqual([
+    'False WorkloadFailed 0',
+    'True Healthy 3 release.recovered',
+  ]);
 });

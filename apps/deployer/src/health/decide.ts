@@ -38,7 +38,9 @@ export function subjectOf(facts: Facts): Subject {
   const revision = history.findLast(({ status }) => status === 'deployed');
   // A Release whose record is lost still has its label on the storage, and keeps its health until it has a new one.
   const holds = (!record || isOwner(record, claim)) && ownsStorage(claim.ownerHash, history, record);
-  if (!revision || !holds || facts.fluxOwner) return { type: 'stop' };
+  if (!holds || facts.fluxOwner) return { type: 'stop' };
+  // Between the last two writes of an upgrade no revision is deployed.
+  if (!revision) return history.some(isPending) ? { type: 'wait', update: duringRollout(release) } : { type: 'stop' };
   if (release.spec.suspend) {
     const message = 'The health of a suspended Release is not followed.';
     return { type: 'stop', update: unknown(about(release, revision), 'Suspended', message) };
