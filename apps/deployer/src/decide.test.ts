@@ -254,8 +254,13 @@ test.each([
     { revisions: SYNCED, record: { chart: undefined }, hasBacklog: true },
     5000,
   ],
-  ['a run that has stored its revision', storing, undefined],
+  ['a run that has stored its revision', storing, 1000],
   ['the same behind a backlog', { ...storing, hasBacklog: true }, 5000],
+  [
+    'the same once the status has the revision',
+    { ...storing, ...remote, release: { ...releaseOf('web'), status: { conditions: [], revision: 1 } } },
+    1000,
+  ],
   ['the same in a remote cluster', { ...storing, ...remote, hasBacklog: true }, undefined],
 ])('how long the status is debounced for %s', (_, scene, debounce) => {
   expect(decided(scene).status).toMatchObject({ reason: 'Progressing', debounce });

@@ -18,7 +18,7 @@ import type { Observed } from '../facts';
 import { progressing, SHORT_DEBOUNCE, untilChange, type StatusMessage } from './message';
 
 export function running(facts: Observed, lock: Lock): StatusMessage {
-  const { release, claim, history, settings, wait, hasBacklog } = facts;
+  const { release, claim, history, settings, wait } = facts;
   const subject = describeRelease(claim.storage);
   const isRemote = claim.access.kubeConfig !== undefined;
   const work = isRollout(lock)
@@ -32,8 +32,7 @@ export function running(facts: Observed, lock: Lock): StatusMessage {
     return { ...status, result: requeueAfter(Math.min(settings.recheck, isRemote ? 1000 : 5000)) };
   }
   // The finalizer manager learns of a remote revision only from the status, so that is written at once.
-  const isUrgent = release.status.revision !== lock.revision && (isRemote || !hasBacklog);
-  return isUrgent ? { ...status, debounce: undefined } : status;
+  return isRemote && release.status.revision !== lock.revision ? { ...status, debounce: undefined } : status;
 }
 
 function causeOfWait({ record }: Observed, { object }: Wait): Cause {
