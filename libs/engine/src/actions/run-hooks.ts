@@ -42,7 +42,7 @@ export async function runHooks(run: Run, all: readonly HookStep[], event: HookEv
   for (const [index, hook] of hooks.entries()) {
     const before = entryOf(index);
     const { phase, object, message } =
-      before && hasOutcome ? before : await runHook(run, hook, { event, index }, before);
+      before && hasOutcome ? before : await runHook(run, hook, { event, index }, before, index === hooks.length - 1);
     if (phase === 'Succeeded') continue;
     // The hook's failure matters more than one to clean up after it.
     await failureOf(() => cleanUp([index, ...hooks.slice(0, index).keys()]));
@@ -51,18 +51,23 @@ export async function runHooks(run: Run, all: readonly HookStep[], event: HookEv
   await cleanUp([...hooks.keys()].reverse());
 }
 
-/** Returns its outcome, which is in the journal by then. A hook that outlasts its timeout has none, and fails. */
+/** Returns its outcome, which is in the run's journal by then. A hook that outlasts its timeout has none, and fails. */
 async function runHook(
   run: Run,
   hook: HookStep,
   place: Pick<HookRun, 'event' | 'index'>,
   before: HookRun | undefined,
+  isLast: boolean,
 ): Promise<HookRun> {
   const { clock, options } = run;
   if (before?.phase === 'Succeeded' && isRunnable(hook.ref)) return before;
   const record = async (entry: HookRun): Promise<HookRun> => {
     const others = run.journal.hooks.filter(({ event, index }) => event !== place.event || index !== place.index);
-    await saveJournal(run, { hooks: [...others, entry] });
+    const hooks = [...others, entry];
+    // Only a Job or a Pod must not be made twice. That another hook exists is saved with the start of the next.
+    const canWait = !isLast && !isRunnable(hook.ref) && entry.phase === 'Succeeded';
+    if (canWait) run.journal = { ...run.journal, hooks };
+    else await saveJournal(run, { hooks });
     return entry;
   };
 
