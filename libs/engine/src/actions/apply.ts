@@ -11,6 +11,7 @@ import {
   readObject,
   readOrFail,
   setManagedFields,
+  wholeOf,
 } from '../objects/api';
 import { holdingData } from '../objects/data';
 import { HeldObjects } from '../objects/live';
@@ -103,7 +104,8 @@ async function applySome(
       const [id, kind] = [objectId(object.ref), await servedKind(context, object.ref)];
       const earlier = readEarlier?.get(id);
       const live = readEarlier?.delete(id) ? earlier : await readOrFail(context, object.ref);
-      return isUpToDate?.(object, live) ? undefined : { object, kind, live: held.count(live) };
+      if (isUpToDate?.(object, live)) return undefined;
+      return { object, kind, live: held.count(await wholeOf(context, object.ref, live)) };
     },
     held.isFull,
   );

@@ -181,7 +181,7 @@ async function withPrunedEarlier(
 async function applyManifest(
   run: Run,
   contents: RevisionContents,
-  { upToDate, toWrite, isImpatient }: Parsed & Pick<ApplyOptions, 'isImpatient'>,
+  { upToDate, toWrite: readEarlier, isImpatient }: Parsed & Pick<ApplyOptions, 'isImpatient'>,
 ): Promise<void> {
   const { release, journal, options } = run;
   const { objects } = contents;
@@ -193,8 +193,8 @@ async function applyManifest(
     }));
   // The first check could not judge what a hook Job might change. A refusal must still leave every object as it is.
   if (journal.hooks.some(({ object }) => isRunnable(object))) {
-    const live = new Map((await readAll()).map(({ ref, live }) => [objectId(ref), live]));
-    ({ upToDate } = await checkObjects(run, contents, live, { ...options, hookJobs: false, upToDate }));
+    readEarlier = new Map((await readAll()).map(({ ref, live }) => [objectId(ref), live]));
+    ({ upToDate } = await checkObjects(run, contents, readEarlier, { ...options, hookJobs: false, upToDate }));
   }
   const takenOver = new Set(journal.takenOver);
   // An object may have appeared after the plan was made, and have failed the last attempt.
@@ -222,7 +222,7 @@ async function applyManifest(
     timeout: options.timeout,
     isImpatient,
     autoscaled,
-    readEarlier: toWrite,
+    readEarlier,
     // No dry run knows that a retry makes a failed Job again, or that a workload loses its autoscaler.
     isUpToDate: ({ ref }, live) =>
       isUpToDate(upToDate, ref, live) &&
