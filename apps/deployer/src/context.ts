@@ -6,7 +6,7 @@ import type { InputResolver } from '@belay/inputs';
 import type { Cache, Log, Workers } from '@belay/k8s';
 import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
 import type { FirstSeen } from './dependencies';
-import { Drifts } from './drifts';
+import type { Drifts } from './drifts';
 import type { Observed } from './facts';
 import type { HealthObserver } from './health/observe';
 import type { HelmSlots } from './helm-slots';

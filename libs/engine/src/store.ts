@@ -30,7 +30,7 @@ import type { HookEvent } from './rules/journal';
 import { surplusRevisions } from './rules/plan';
 
 /** On a revision that the engine stored: its own number, since Helm copies labels to later revisions. */
-export const ENGINE_LABEL = 'belay.dev/engine';
+const ENGINE_LABEL = 'belay.dev/engine';
 /** On a revision of a first install, once the pre-install hooks have all succeeded. */
 export const PRE_INSTALL_LABEL = 'belay.dev/pre-install';
 

@@ -2,7 +2,7 @@ import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { LockedRelease, ReleaseContext } from '@belay/engine';
 import type { Location } from '@belay/releases';
-import { Caches } from './caches';
+import type { Caches } from './caches';
 import type { Cluster } from './clusters';
 import type { HeldLock } from './operations';
 
