@@ -13,6 +13,7 @@ import {
   type Log,
 } from '@belay/k8s';
 import type { Tenancy } from '@belay/releases';
+import { CommandLines } from './command-lines';
 import { warn } from './terminal/output';
 
 export const CLI_MANAGER = 'belay-cli';
@@ -34,8 +35,8 @@ export interface Session {
   namespace: string;
   /** Where to list: `namespace`, or undefined for all. */
   scope: string | undefined;
-  /** The flags that a printed command needs to reach the same cluster. */
-  flags: string[];
+  /** Spells commands that reach the same cluster. */
+  run: CommandLines;
 }
 
 function tell({ error }: { error?: string }, message: string): void {
@@ -55,7 +56,10 @@ export async function withCluster<T>(options: ClusterOptions, work: (session: Se
       client: new Client(connection, { fieldManager: CLI_MANAGER, timeout: 15_000, log: userLog }),
       namespace,
       scope: allNamespaces ? undefined : namespace,
-      flags: [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])],
+      run: new CommandLines([
+        ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
+        ...(context ? ['--context', context] : []),
+      ]),
     });
   } catch (error) {
     if (!(error instanceof Unreachable) || error instanceof NoCredentials) throw error;

@@ -79,7 +79,6 @@ export class BelayCommand extends Command {
   }
 
   releaseFileFlags(): this {
-    const collect = (path: string, earlier: string[] = []): string[] => [...earlier, notEmpty(path)];
     return this.option(
       '-f, --filename <path>',
       'a file or a folder of Releases, or - for stdin; can be repeated',
@@ -160,4 +159,9 @@ function notBlank(value: string): string {
 export function notEmpty(value: string): string {
   if (value === '') throw new InvalidArgumentError('It must not be empty.');
   return value;
+}
+
+/** The parser of a flag that can be repeated. */
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, notEmpty(value)];
 }

@@ -12,6 +12,7 @@ import { addDoctor } from './commands/doctor';
 import { addEvents } from './commands/events';
 import { addHistory } from './commands/history';
 import { addManifests } from './commands/manifests';
+import { addMigrate } from './commands/migrate';
 import { addRollback } from './commands/rollback';
 import { addRun } from './commands/run';
 import { addStatus } from './commands/status';
@@ -19,8 +20,7 @@ import { addSteering } from './commands/steer';
 import { addTemplate } from './commands/template';
 import { addWhy } from './commands/why';
 import { BELAY, IS_KUBECTL_COMPLETION } from './invocation';
-import { addMigrate } from './migrate/command';
-import { note, print } from './terminal/output';
+import { fail, note, print } from './terminal/output';
 import { inert } from './terminal/text';
 
 const FAILURE = 1;
@@ -84,7 +84,7 @@ export async function runProgram(args: string[]): Promise<typeof process.exitCod
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_USAGE;
     const { error: message, stack } = describeError(error);
     const [first = '', ...rest] = (stack ?? message).split('\n');
-    note({ text: 'error: ', tone: 'bad' }, first);
+    fail(first);
     for (const line of rest) note(line);
     return FAILURE;
   }

@@ -4,7 +4,6 @@ import { describeOwner } from '@belay/releases';
 import { Option } from 'commander';
 import { ifReadable, withCluster, type ClusterOptions, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
-import { CommandLines } from '../command-lines';
 import { diffRelease } from '../diff/diff-release';
 import { layOut } from '../diff/layout';
 import { WithoutCatalogCredentials } from '../diff/observe';
@@ -18,10 +17,9 @@ import { getOwner } from '../rollouts/read';
 import { Forbidden, plannedReleases, type Planned } from '../rollouts/releases';
 import { summarizeOwner } from '../rollouts/summary';
 import { isSet, kindOf, nounOf, parseTarget, type Owner } from '../rollouts/target';
-import { formatData, note, print, warn, withProgress } from '../terminal/output';
+import { fail, formatData, print, warn, withProgress } from '../terminal/output';
 import { screenOf } from '../terminal/screen';
 
-const FAILURE = 1;
 const WOULD_CHANGE = 3;
 
 interface Options extends ClusterOptions {
@@ -68,7 +66,7 @@ async function diff(session: Session, name: string | undefined, options: Options
   const sources = new WithFluxSources(files, client);
   const source = new WithoutCatalogCredentials(withOwners(owners, sources), belayNamespace);
   const renderer = new Renderer(source, belayNamespace, sources.relay);
-  const context = { client, source, renderer, run: new CommandLines(session.flags), showSecrets };
+  const context = { client, source, renderer, run: session.run, showSecrets };
 
   const diffs: ReleaseDiff[] = [];
   for (const each of planned) {
@@ -106,10 +104,8 @@ async function diff(session: Session, name: string | undefined, options: Options
   print(pages.flatMap((page, index) => (index > 0 ? ['', ...page] : page)));
 
   const failed = diffs.filter(({ error }) => error !== undefined);
-  for (const each of failed)
-    note({ text: 'error: ', tone: 'bad' }, `Release ${each.namespace}/${each.name}: ${each.error}`);
-  if (failed.length > 0) process.exitCode = FAILURE;
-  else if (diffs.some(({ outcome }) => outcome !== 'InSync')) process.exitCode = WOULD_CHANGE;
+  for (const each of failed) fail(`Release ${formatKey(each)}: ${each.error}`);
+  if (failed.length === 0 && diffs.some(({ outcome }) => outcome !== 'InSync')) process.exitCode = WOULD_CHANGE;
 }
 
 /** An entry in a file has no status, and the pins of its instances go by the one that the cluster has. */

@@ -1,17 +1,15 @@
-import { createInterface } from 'node:readline';
 import { isDeepStrictEqual } from 'node:util';
 import { formatDuration, parseDuration } from '@belay/api';
 import { formatKey } from '@belay/k8s';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { describeScope, withCluster, type ClusterOptions, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
-import { CommandLines } from '../command-lines';
 import { examineCluster, type DoctorResult } from '../doctor/examine';
 import { remains, type Report, type Stuck } from '../doctor/finding';
 import { fixAll, tidyBackups, type Repairable } from '../doctor/fix';
 import { renderFindings, renderSummary } from '../doctor/render';
 import { isSameHistory } from '../doctor/storage';
-import { formatData, print, say, warn, withProgress, type Format } from '../terminal/output';
+import { confirm, formatData, print, say, warn, withProgress, type Format } from '../terminal/output';
 import { screenOf } from '../terminal/screen';
 import { counted } from '../terminal/text';
 
@@ -35,7 +33,7 @@ export function addDoctor(program: BelayCommand): void {
       'List the Helm releases that are stuck, contested or orphaned, each with its cause and its way out. ' +
         'It needs nothing installed in the cluster, and changes nothing without --fix.',
     )
-    .argument('[name]', 'a Helm release, or the Release or HelmRelease that drives one', parseName)
+    .releaseArgument('[name]', 'a Helm release, or the Release or HelmRelease that drives one')
     .option('--fix', 'repair the stuck ones, after a backup of each revision that changes')
     .option('-y, --yes', 'with --fix, do not ask')
     .addOption(
@@ -124,12 +122,7 @@ function stillAgreed(shown: ReadonlyMap<Stuck, Repairable>, again: DoctorResult)
   return { ...again, repairable: new Map(same) };
 }
 
-function suggestFix(
-  { scope, flags }: Session,
-  { findings }: Report,
-  name: string | undefined,
-  olderThan: number,
-): void {
+function suggestFix({ scope, run }: Session, { findings }: Report, name: string | undefined, olderThan: number): void {
   const count = findings.filter((each) => each.type === 'stuck' && each.state === 'repairable').length;
   if (count === 0) return;
   const words = [
@@ -138,35 +131,12 @@ function suggestFix(
     '--fix',
     ...(olderThan === OLDER_THAN ? [] : ['--older-than', formatDuration(olderThan)]),
   ];
-  const text = new CommandLines(flags).belay('doctor', ...words);
+  const text = run.belay('doctor', ...words);
   say(`To back up and repair ${counted(count, 'release')}, run: `, { text, tone: 'command' });
-}
-
-function parseName(text: string): string {
-  if (/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(text)) return text;
-  throw new InvalidArgumentError(
-    'A name has only lower-case letters, digits, "-" and ".". Give the namespace with -n.',
-  );
 }
 
 function parseAge(text: string): number {
   const age = text === '0' ? 0 : parseDuration(text);
   if (age === undefined) throw new InvalidArgumentError('It must be a duration with a unit, such as 0s, 15m or 1h30m.');
   return age;
-}
-
-/** Any answer but yes counts as no, and so do Ctrl-C and Ctrl-D. */
-function confirm(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise((resolve) => {
-    const onClose = (): void => {
-      process.stderr.write('\n');
-      resolve(false);
-    };
-    terminal.once('close', onClose);
-    terminal.question(`${question} [y/N] `, (answer) => {
-      terminal.off('close', onClose).close();
-      resolve(/^y(es)?$/i.test(answer.trim()));
-    });
-  });
 }

@@ -5,9 +5,8 @@ import { text } from 'node:stream/consumers';
 import { templateChart } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { Option } from 'commander';
 import { writeChart } from '../chart';
-import { notEmpty, type BelayCommand } from '../command';
+import { collect, type BelayCommand } from '../command';
 import { onInterrupt } from '../interrupt';
 import { BELAY } from '../invocation';
 import { parseImage, type Image } from '../manifests/image';
@@ -34,9 +33,6 @@ interface ValuesFile {
   text: string;
 }
 
-const repeatable = (flags: string, description: string): Option =>
-  new Option(flags, description).argParser((value, earlier: string[] = []) => [...earlier, notEmpty(value)]);
-
 export function addManifests(program: BelayCommand): void {
   program
     .command('manifests')
@@ -46,10 +42,10 @@ export function addManifests(program: BelayCommand): void {
     )
     .belayNamespaceFlag('-n, --namespace <name>')
     .option('--image <reference>', 'the image that you built from deploy/Dockerfile and pushed', parseImage)
-    .addOption(repeatable('-f, --values <path>', "a file of the chart's values, or - for stdin; later ones win"))
-    .addOption(repeatable('--set <key=value>', 'a value, as for helm'))
-    .addOption(repeatable('--set-string <key=value>', 'a value that stays a string'))
-    .addOption(repeatable('--set-json <key=json>', 'a value in JSON'))
+    .option('-f, --values <path>', "a file of the chart's values, or - for stdin; later ones win", collect)
+    .option('--set <key=value>', 'a value, as for helm', collect)
+    .option('--set-string <key=value>', 'a value that stays a string', collect)
+    .option('--set-json <key=json>', 'a value in JSON', collect)
     .option('--no-create-namespace', 'leave the Namespace out')
     .option('--show-values', "print the chart's default values, with their comments, and nothing else")
     .examples({

@@ -1,7 +1,7 @@
 import { Releases } from '@belay/api';
 import type { ClusterOptions, Session } from '../cluster';
 import type { BelayCommand } from '../command';
-import { CommandLines, named } from '../command-lines';
+import { named } from '../command-lines';
 import { onInterruptOrClosedPipe } from '../interrupt';
 import { rolloutStatus } from '../rollouts/status';
 import { parseTarget } from '../rollouts/target';
@@ -68,7 +68,7 @@ async function status(session: Session, name: string | undefined, options: Optio
   } else {
     print(table.render(items.map(toRow)));
     const troubled = items.find(isTroubled);
-    if (troubled) pointToWhy(new CommandLines(session.flags), named(troubled));
+    if (troubled) pointToWhy(session.run, named(troubled));
   }
 }
 

@@ -9,7 +9,7 @@ import { parseTarget } from '../rollouts/target';
 import { assertMayWait, nameOf, patchRelease, warnOfOutage, type RequestOptions } from '../steering/request';
 import { STEERINGS, type Steering } from '../steering/steerings';
 import { awaitOutcomes } from '../steering/wait';
-import { note, say, withProgress } from '../terminal/output';
+import { fail, say, withProgress } from '../terminal/output';
 
 interface Options extends RequestOptions {
   selector?: string;
@@ -63,11 +63,8 @@ async function steer(session: Session, name: string | undefined, options: Option
         say(`${nameOf(result.value.before)} ${steering.outcome(result.value, asked)}`);
         changed.push(result.value.after);
       } else if (asked.isByName) throw result.reason;
-      else {
-        // One Release that is refused must not keep the others from being suspended.
-        note({ text: 'error: ', tone: 'bad' }, `${nameOf(batch[index] as Release)}: ${messageOf(result.reason)}`);
-        process.exitCode = 1;
-      }
+      // One Release that is refused must not keep the others from being suspended.
+      else fail(`${nameOf(batch[index] as Release)}: ${messageOf(result.reason)}`);
     }
   }
   if (changed.length > 0) await warnOfOutage(session, options, changed);

@@ -11,10 +11,8 @@ import { Renderer } from '../preview/renderer';
 import { variantsOf } from '../preview/variants';
 import { releasesWithoutCluster, type Planned } from '../rollouts/releases';
 import { isSet } from '../rollouts/target';
-import { formatData, note, print, warn } from '../terminal/output';
+import { fail, formatData, print, warn } from '../terminal/output';
 import { escapeActive, isInert } from '../terminal/text';
-
-const FAILURE = 1;
 
 interface Options {
   filename?: string[];
@@ -70,11 +68,7 @@ async function template(name: string | undefined, options: Options): Promise<voi
       if (each.type !== 'release') throw new Error(each.message);
       print(await linesFor(renderer, each.release, options));
     } catch (error) {
-      note(
-        { text: 'error: ', tone: 'bad' },
-        `${each.source.locate()}: Release ${formatKey(each.key)}: ${messageOf(error)}`,
-      );
-      process.exitCode = FAILURE;
+      fail(`${each.source.locate()}: Release ${formatKey(each.key)}: ${messageOf(error)}`);
     }
   }
 }

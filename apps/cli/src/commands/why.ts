@@ -1,6 +1,6 @@
 import type { ClusterOptions, Session } from '../cluster';
 import type { BelayCommand } from '../command';
-import { CommandLines, named } from '../command-lines';
+import { named } from '../command-lines';
 import { notFound } from '../read/releases';
 import { parseTarget } from '../rollouts/target';
 import { whyRollout } from '../rollouts/why';
@@ -36,7 +36,7 @@ async function why(session: Session, name: string, options: Options): Promise<vo
   if (target) return whyRollout(session, target, options);
   const key = { namespace: session.namespace, name };
   const facts = await withProgress('Reading the cluster', () => gather(session, key, options));
-  const run = new CommandLines(session.flags);
+  const { run } = session;
   const explanation = explain(facts, run);
   if (!explanation) throw await notFound(session, key);
 

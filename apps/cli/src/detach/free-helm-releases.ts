@@ -11,6 +11,7 @@ import {
   type HelmRelease,
 } from '@belay/flux';
 import { formatKey, hasFinalizer, isTerminating, type Client } from '@belay/k8s';
+import { BELAY } from '../invocation';
 import { counted } from '../terminal/text';
 import { changeEach, type DetachStep } from './step';
 
@@ -75,6 +76,6 @@ function describeLeft(release: HelmRelease): string {
   const { name, storageNamespace } = locationOf(release);
   return (
     `HelmRelease ${formatKey(release.metadata)} was deleted, and Flux has not uninstalled it. ` +
-    `To see what is left, run: belay doctor ${name} -n ${storageNamespace}`
+    `To see what is left, run: ${BELAY} doctor ${name} -n ${storageNamespace}`
   );
 }

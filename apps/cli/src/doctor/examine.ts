@@ -5,7 +5,6 @@ import { readConfigMapRevisions } from '@belay/helm';
 import { formatKey, type Key } from '@belay/k8s';
 import { hasNoRelease, listSome, sentence, storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
-import { CommandLines } from '../command-lines';
 import { BELAY } from '../invocation';
 import { isAskedFor } from '../status/listing';
 import { readControllers, storageId, type Controllers } from './controllers';
@@ -39,8 +38,7 @@ export interface DoctorResult {
 /** Changes nothing. It makes a few list requests, and then one request for each revision. */
 export async function examineCluster(session: Session, options: ExamineOptions): Promise<DoctorResult> {
   const { name, olderThan, belayNamespace: home, toFix } = options;
-  const { client, scope } = session;
-  const run = new CommandLines(session.flags);
+  const { client, scope, run } = session;
   const everything = await listStored(client, scope);
   const controllers = await readControllers(session);
   const aliases = name === undefined ? undefined : storageNamed(name, controllers, scope);

@@ -1,17 +1,17 @@
 import { formatKey, type AnyObject, type Key } from '@belay/k8s';
 import { describeScope, listVisible, type Session } from '../cluster';
-import { CommandLines } from '../command-lines';
-import { note, warn } from '../terminal/output';
+import { fail, note, warn, type Format } from '../terminal/output';
 import { findApplier, HELM_RELEASE_TYPE } from './apply/applier';
 import { commitsFor } from './apply/commits';
 import { fluxObjectOf, isSuspendedByMigrate, withAccount } from './apply/objects';
-import type { LiveOptions } from './flags';
 import { convertLive, WholeHelmReleases } from './live';
-import { convertPlain } from './plain/convert';
+import { convertPlain, type PlainOptions } from './plain/convert';
 import { printConversions, reportOn } from './print';
 
+type PrintOptions = PlainOptions & { output?: Format };
+
 /** Prints the Release for the HelmRelease or the Helm release of this name, or without one for every HelmRelease. */
-export async function printLive(session: Session, name: string | undefined, options: LiveOptions): Promise<void> {
+export async function printLive(session: Session, name: string | undefined, options: PrintOptions): Promise<void> {
   const { client, namespace, scope } = session;
   if (name === undefined) {
     const all = (await client.listIfServed(WholeHelmReleases, { namespace: scope })) ?? [];
@@ -24,7 +24,7 @@ export async function printLive(session: Session, name: string | undefined, opti
   return printHelmReleases(session, [helmRelease], options);
 }
 
-async function printHelmReleases(session: Session, given: AnyObject[], options: LiveOptions): Promise<void> {
+async function printHelmReleases(session: Session, given: AnyObject[], options: PrintOptions): Promise<void> {
   const conversions = [];
   let all: AnyObject[] | undefined;
   for (const whole of given) {
@@ -35,11 +35,9 @@ async function printHelmReleases(session: Session, given: AnyObject[], options: 
     const applier = await findApplier(session.client, whole, HELM_RELEASE_TYPE);
     if (applier?.mayFillInSecrets && !options.showSecrets) {
       // Nothing tells which parts are secret, and a Release without its values would do harm if it were applied.
-      note(
-        { text: 'error: ', tone: 'bad' },
+      fail(
         `HelmRelease ${key} is not printed, because ${applier.name} may have filled in the content of Secrets. Convert its file with -f, or add --show-secrets.`,
       );
-      process.exitCode = 1;
     } else {
       conversions.push({ ...conversion, release: withAccount(conversion.release, options.serviceAccount) });
       reportOn(`HelmRelease ${key}`, conversion);
@@ -51,12 +49,12 @@ async function printHelmReleases(session: Session, given: AnyObject[], options: 
       fluxObjectOf(each).dependsOn.includes(key) ? formatKey(each.metadata) : [],
     );
     const facts = { helmRelease, applier, dependents, dependencies };
-    for (const line of commitsFor(facts, new CommandLines(session.flags))) note(line);
+    for (const line of commitsFor(facts, session.run)) note(line);
   }
   if (conversions.length > 0) printConversions(conversions, options.output);
 }
 
-async function printPlain(session: Session, key: Required<Key>, options: LiveOptions): Promise<void> {
+async function printPlain(session: Session, key: Required<Key>, options: PrintOptions): Promise<void> {
   const { release, sources, warnings } = await convertPlain(session, key, options);
   const hidden = options.showSecrets ? undefined : sources.find(({ kind }) => kind === 'Secret');
   const shown = sources.filter((source) => source !== hidden).map(withReadableData);

@@ -1,8 +1,7 @@
 import { crdName, Releases, type Release } from '@belay/api';
-import type { Key, Selection } from '@belay/k8s';
+import type { Key, Kind, Selection } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
-import { CommandLines } from '../command-lines';
 import { keyOf, ROLLOUT_KINDS, wordsFor } from '../rollouts/target';
 
 /** `name` has passed `releaseArgument`, so it holds nothing that a selector would read. */
@@ -17,18 +16,18 @@ export async function getRelease(session: Session, name: string): Promise<Releas
   return release;
 }
 
-export function noCrd({ client }: Session): string {
-  return `The cluster at ${client.connection.server} has no CRD ${crdName(Releases)}. Check the context, or install Belay there.`;
+export function noCrd({ client }: Session, kind: Kind = Releases): string {
+  return `The cluster at ${client.connection.server} has no CRD ${crdName(kind)}. Check the context, or install Belay there.`;
 }
 
 /** Why there is no such Release, and where the one that was meant may be. With no namespace, all were searched. */
 export async function notFound(session: Session, { namespace, name }: Key): Promise<Error> {
-  const { client } = session;
+  const { client, run } = session;
   const neighbours = await client.listIfServed(Releases, { namespace }).catch(() => []);
   if (!neighbours) return new Error(noCrd(session));
 
   const missing = `There is no Release ${name} in ${namespace ? `namespace ${namespace}` : 'any namespace'}.`;
-  const run = new CommandLines(session.flags);
+
   for (const kind of ROLLOUT_KINDS) {
     const owner = await ifReadable(client.get(kind, keyOf({ kind, name }, namespace ?? session.namespace)));
     if (owner)

@@ -23,7 +23,7 @@ const held = member({
 
 function steer(verb, before, isByName) {
   const steering = STEERINGS.find((each) => each.verb === verb);
-  const asked = { session: { flags: [] }, isByName };
+  const asked = { session: { run: new CommandLines([]) }, isByName };
   const changed = steering.change(before, asked);
   const after = changed ?? before;
   return { after, said: steering.outcome({ before, after, isWritten: changed !== undefined }, asked) };

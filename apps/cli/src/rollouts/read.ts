@@ -1,6 +1,5 @@
 // Reads a ReleaseSet or a CatalogEntry with its members, as far as the user may.
 import {
-  crdName,
   entryRevisionsOf,
   instanceKindOf,
   Releases,
@@ -29,7 +28,7 @@ import {
   type Member,
 } from '@belay/rollout';
 import { ifReadable, type Session } from '../cluster';
-import { CommandLines } from '../command-lines';
+import { noCrd } from '../read/releases';
 import { isSet, keyOf, type Owner, type Target } from './target';
 
 export interface ReadMember extends Member {
@@ -48,16 +47,15 @@ export interface Rollout {
   gaps: string[];
 }
 
-export async function getOwner({ client, namespace, flags }: Session, target: Target): Promise<Owner> {
+export async function getOwner(session: Session, target: Target): Promise<Owner> {
+  const { client, namespace, run } = session;
   const { kind } = target;
   const key = keyOf(target, namespace);
   const owner = await client.get(kind, key);
   if (owner) return owner;
   if (!(await client.listIfServed(kind, { namespace: key.namespace }).catch(() => [])))
-    throw new Error(
-      `The cluster at ${client.connection.server} has no CRD ${crdName(kind)}. Check the context, or install Belay there.`,
-    );
-  const list = new CommandLines(flags).kubectl('get', kind.plural, ...(kind.namespaced ? ['-A'] : []));
+    throw new Error(noCrd(session, kind));
+  const list = run.kubectl('get', kind.plural, ...(kind.namespaced ? ['-A'] : []));
   throw new Error(
     `There is no ${kind.kind} ${key.name}${key.namespace ? ` in namespace ${key.namespace}` : ''}. To list them: ${list}`,
   );
@@ -76,7 +74,7 @@ export async function readRollout({ client }: Session, owner: Owner): Promise<Ro
   if (members) return { owner, members, gaps: [] };
   const unread = isSet(owner) ? 'the Secrets and Clusters of its namespace' : 'its instances';
   const gaps = [`You may not list ${unread}, so this goes by its Releases alone.`];
-  return { owner, members: releases.flatMap((release) => byStamp(owner, release)), gaps };
+  return { owner, members: releases.flatMap((release) => memberFromRelease(owner, release)), gaps };
 }
 
 /** The clusters that a set selects. Returns undefined if the user may not list them. */
@@ -116,7 +114,7 @@ async function clustersOf(client: Client, set: ReleaseSet, all: Release[]): Prom
     releases.delete(cluster.name);
     return { ...memberOf(cluster, releaseFor(set, template, cluster), release), release };
   });
-  const kept = [...releases.values()].flatMap((release) => byStamp(set, release));
+  const kept = [...releases.values()].flatMap((release) => memberFromRelease(set, release));
   return [...members, ...kept.map((member) => ({ ...member, isUnselected: true }))];
 }
 
@@ -135,7 +133,7 @@ async function instancesOf(
 }
 
 /** A member as its Release alone shows it. */
-function byStamp(owner: Owner, release: Release): ReadMember[] {
+function memberFromRelease(owner: Owner, release: Release): ReadMember[] {
   const { namespace } = release.metadata;
   const instance = linkOf(release)?.name;
   const name = isSet(owner) ? setLinkOf(release)?.cluster : instance && formatKey({ namespace, name: instance });

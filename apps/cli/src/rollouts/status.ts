@@ -3,7 +3,6 @@ import { Releases } from '@belay/api';
 import { Cache, ignoring, messageOf, systemClock } from '@belay/k8s';
 import { describeOwner } from '@belay/releases';
 import { mayWatch, userLog, type Session } from '../cluster';
-import { CommandLines } from '../command-lines';
 import { onInterruptOrClosedPipe } from '../interrupt';
 import { byName } from '../read/releases';
 import { isTroubled, messageCell, pointToWhy, stateCells } from '../status/row';
@@ -72,7 +71,7 @@ export async function rolloutStatus(session: Session, target: Target, options: O
       },
     );
   } else if (!output && [object, ...items].some(isTroubled)) {
-    pointToWhy(new CommandLines(session.flags), wordsFor(owner));
+    pointToWhy(session.run, wordsFor(owner));
   }
 }
 

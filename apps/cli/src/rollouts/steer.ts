@@ -4,7 +4,6 @@ import { Cache, systemClock } from '@belay/k8s';
 import { describeOwner, listSome } from '@belay/releases';
 import { approvalNameOf } from '@belay/rollout';
 import { mayWatch, userLog, type Session } from '../cluster';
-import { CommandLines } from '../command-lines';
 import { byName } from '../read/releases';
 import type { Outcome } from '../steering/outcomes';
 import { writeApproval, type RequestOptions } from '../steering/request';
@@ -51,7 +50,7 @@ export async function approveStage(
   target: Target,
   options: RequestOptions & { plan?: string },
 ): Promise<void> {
-  const run = new CommandLines(session.flags);
+  const { run } = session;
   const owner = await withProgress('Reading the cluster', () => getOwner(session, target));
   const { metadata, status } = owner;
   const { plan, stage, reason } = summarizeOwner(owner);

@@ -2,7 +2,7 @@ import type { RolloutStatus } from '@belay/api';
 import { formatKey } from '@belay/k8s';
 import { listSome, sortedBy } from '@belay/releases';
 import type { Session } from '../cluster';
-import { CommandLines, named } from '../command-lines';
+import { named, type CommandLines } from '../command-lines';
 import { foldRepeats } from '../read/timeline';
 import { formatData, print, withProgress, type Format } from '../terminal/output';
 import { screenOf } from '../terminal/screen';
@@ -24,8 +24,8 @@ export async function whyRollout(
   target: Target,
   options: WhySources & { output?: Format },
 ): Promise<void> {
-  const run = new CommandLines(session.flags);
-  const answer = await withProgress('Reading the cluster', () => explainRollout(session, target, options, run));
+  const { run } = session;
+  const answer = await withProgress('Reading the cluster', () => explainRollout(session, target, options));
   if (options.output) return print(formatData(options.output, answer));
   const page = (each: WhyAnswer): string[] => {
     const { namespace, name } = each.object;
@@ -35,12 +35,8 @@ export async function whyRollout(
   print([...page(answer), ...(answer.release ? ['', ...page(answer.release)] : [])]);
 }
 
-async function explainRollout(
-  session: Session,
-  target: Target,
-  sources: WhySources,
-  run: CommandLines,
-): Promise<RolloutAnswer> {
+async function explainRollout(session: Session, target: Target, sources: WhySources): Promise<RolloutAnswer> {
+  const { run } = session;
   const owner = await getOwner(session, target);
   const { namespace, name } = owner.metadata;
   const [rollout, { outage }, { timeline, gaps }] = await Promise.all([

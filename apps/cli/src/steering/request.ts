@@ -12,7 +12,7 @@ import {
 } from '@belay/k8s';
 import { describeOwner, linkOf } from '@belay/releases';
 import { describeScope, ifReadable, mayWatch, type ClusterOptions, type Session } from '../cluster';
-import { CommandLines, named } from '../command-lines';
+import { named } from '../command-lines';
 import { describeOutage, findBelay } from '../read/liveness';
 import { releaseRef, summarizeRelease, writerOf } from '../status/summary';
 import { warn } from '../terminal/output';
@@ -35,8 +35,8 @@ export function nameOf(release: Release): string {
 }
 
 /** A command of Belay's about the Release, to paste. */
-export function commandOn({ flags }: Session, verb: string, { metadata }: Release): string {
-  return new CommandLines(flags).belay(verb, ...named(metadata));
+export function commandOn({ run }: Session, verb: string, { metadata }: Release): string {
+  return run.belay(verb, ...named(metadata));
 }
 
 /** Asked before anything is written, so that a refusal changes nothing. */

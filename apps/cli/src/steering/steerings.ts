@@ -13,7 +13,6 @@ import { isTerminating, type ObjectRef } from '@belay/k8s';
 import { currentCause, reportedRollback, rollbackAfterEdit } from '@belay/releases';
 import { isHeld } from '@belay/rollout';
 import type { Session } from '../cluster';
-import { CommandLines } from '../command-lines';
 import { wordsForSetOf } from '../rollouts/target';
 import { hasCurrentStatus, summarizeRelease } from '../status/summary';
 import { afterDeploy, afterRetry, type Judge } from './outcomes';
@@ -157,7 +156,7 @@ const suspend: Steering = {
     if (deleting) return 'is suspended, but its deletion goes on.';
     const set = isHeld(before) && wordsForSetOf(before);
     if (set && !isWritten)
-      return `is suspended only until its stage. To stop the rollout, run: ${new CommandLines(session.flags).belay('suspend', ...set)}`;
+      return `is suspended only until its stage. To stop the rollout, run: ${session.run.belay('suspend', ...set)}`;
     if (!isWritten) return 'was already suspended.';
     const rollback = reportedRollback(before);
     if (rollback) return `is suspended. Its rollback to revision ${rollback.to} stands.`;

@@ -3,7 +3,7 @@ import { Cache, systemClock } from '@belay/k8s';
 import { userLog, type Session } from '../cluster';
 import { byName } from '../read/releases';
 import { hasAnswered, summarizeRelease } from '../status/summary';
-import { note, say } from '../terminal/output';
+import { fail, note, say } from '../terminal/output';
 import { roughly } from '../terminal/time';
 import type { Judge, Outcome } from './outcomes';
 import { commandOn, nameOf } from './request';
@@ -30,10 +30,7 @@ export async function awaitOutcomes(session: Session, all: readonly Awaited[], t
 
   const end = ({ release }: Awaited, { isSuccess, message }: Outcome): void => {
     if (isSuccess) say({ text: `${nameOf(release)}: `, tone: 'good' }, message);
-    else {
-      note({ text: 'error: ', tone: 'bad' }, `${nameOf(release)}: ${message}`);
-      process.exitCode = 1;
-    }
+    else fail(`${nameOf(release)}: ${message}`);
     open.delete(release.metadata.uid);
     if (open.size === 0) stop.abort();
   };

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { createInterface } from 'node:readline';
 import { Document, Scalar, visit } from 'yaml';
 import { paint, screenOf, wrap, type TextSpan } from './screen';
 import { escapeActive, isInert } from './text';
@@ -22,6 +23,28 @@ export function note(...spans: TextSpan[]): void {
 
 export function warn(text: string): void {
   note({ text: 'warning: ', tone: 'warning' }, text);
+}
+
+/** Reports a failure, and makes the exit status 1. The command can go on with the rest of its work. */
+export function fail(message: string): void {
+  note({ text: 'error: ', tone: 'bad' }, message);
+  process.exitCode = 1;
+}
+
+/** Reads one line, from a terminal or a pipe. Any answer but yes counts as no, and so do Ctrl-C and Ctrl-D. */
+export async function confirm(question: string): Promise<boolean> {
+  const { stdin: input, stderr: output } = process;
+  const lines = createInterface({
+    input,
+    output,
+    terminal: Boolean(input.isTTY && output.isTTY),
+    prompt: `${question} [y/N] `,
+  });
+  lines.prompt();
+  const { value } = (await lines[Symbol.asyncIterator]().next()) as IteratorResult<string, undefined>;
+  lines.close();
+  if (value === undefined || !input.isTTY) output.write('\n');
+  return /^y(es)?$/i.test(value?.trim() ?? '');
 }
 
 /**

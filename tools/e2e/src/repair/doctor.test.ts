@@ -321,7 +321,7 @@ test('contested and orphaned releases are listed, and what Flux drives is left t
 test.each([
   [['--older-than', '15'], 2, 'a duration with a unit'],
   [['--yes'], 2, 'Add --fix'],
-  [['shop/web'], 2, 'Give the namespace with -n'],
+  [['shop/web'], 2, 'the namespace with -n'],
   [['nothing'], 1, 'There is no Helm release nothing in namespace default'],
 ])('doctor %j exits %i and says why', async (args, exitCode, text) => {
   expect(await doctor(...args)).toMatchObject({ exitCode, stdout: '', stderr: expect.stringContaining(text) });

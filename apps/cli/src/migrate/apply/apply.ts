@@ -1,16 +1,15 @@
-import { createInterface } from 'node:readline';
 import { Releases, type Release } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import { formatKey, isTerminating, messageOf, parseKey, Unreachable, type Key } from '@belay/k8s';
 import { claimOf, dependenciesOf, describeRelease, sentence } from '@belay/releases';
 import { describeScope, ifReadable, listVisible, type Session } from '../../cluster';
-import { CommandLines, named } from '../../command-lines';
+import { named } from '../../command-lines';
 import { layOut } from '../../diff/layout';
 import { asText } from '../../diff/print';
 import { describeOutage, findBelay, type BelayLiveness } from '../../read/liveness';
 import { noCrd } from '../../read/releases';
 import { summarizeRelease } from '../../status/summary';
-import { note, print, say, warn, withProgress } from '../../terminal/output';
+import { confirm, fail, note, print, say, warn, withProgress } from '../../terminal/output';
 import { screenOf } from '../../terminal/screen';
 import { counted } from '../../terminal/text';
 import { WholeHelmReleases } from '../live';
@@ -33,19 +32,18 @@ export async function applyMoves(session: Session, name: string | undefined, opt
   const keys = name === undefined ? await keysInScope(context) : [{ namespace: session.namespace, name }];
   const planned: Move[] = [];
   const stay = new Set<string>();
-  const fail = (key: Key, message: string): void => {
+  const refuse = (key: Key, message: string): void => {
     const [first, ...rest] = message.split('\n');
-    note({ text: 'error: ', tone: 'bad' }, `${formatKey(key)}: ${first}`);
+    fail(`${formatKey(key)}: ${first}`);
     for (const line of rest) note(line);
     stay.add(formatKey(key));
-    process.exitCode = 1;
   };
 
   for (const key of keys) {
     const move = await withProgress(`Planning ${formatKey(key)}`, () => planMove(context, key)).catch(
       (error: unknown) => {
         if (error instanceof Unreachable || name !== undefined) throw error;
-        return fail(key, sentence(messageOf(error)));
+        return refuse(key, sentence(messageOf(error)));
       },
     );
     if (!move) continue;
@@ -55,10 +53,10 @@ export async function applyMoves(session: Session, name: string | undefined, opt
     }
     show(context, move);
     planned.push(move);
-    if (move.refusals.length > 0) fail(key, [...move.refusals, ...wayBack(context, move)].join('\n'));
-    else if (move.applier) fail(key, `It is not moved, because ${move.applier.name} applies it.`);
+    if (move.refusals.length > 0) refuse(key, [...move.refusals, ...wayBack(context, move)].join('\n'));
+    else if (move.applier) refuse(key, `It is not moved, because ${move.applier.name} applies it.`);
   }
-  for (const [key, why] of await holdBack(context, planned, stay)) fail(parseKey(key), why);
+  for (const [key, why] of await holdBack(context, planned, stay)) refuse(parseKey(key), why);
 
   const moves = new Map(planned.map((move) => [formatKey(move.key), move] as const).filter(([key]) => !stay.has(key)));
   if (moves.size === 0) {
@@ -72,7 +70,7 @@ export async function applyMoves(session: Session, name: string | undefined, opt
 
   const attempt = async (key: string, step: (move: Move) => Promise<void>): Promise<void> => {
     const move = moves.get(key);
-    if (move && !stay.has(key)) await step(move).catch((error: unknown) => fail(move.key, messageOf(error)));
+    if (move && !stay.has(key)) await step(move).catch((error: unknown) => refuse(move.key, messageOf(error)));
   };
   const unready = new Set<string>();
   for (const group of inGroups(new Map([...moves].map(([key, { release }]) => [key, dependenciesOf(release)])))) {
@@ -102,7 +100,7 @@ async function openContext(session: Session, name: string | undefined, options: 
     session,
     options,
     belay,
-    run: new CommandLines(session.flags),
+    run: session.run,
     helmReleases: new Map(all.map((whole) => [formatKey(whole.metadata), fluxObjectOf(whole)])),
     releases: await listVisible(session, Releases),
   };
@@ -210,14 +208,4 @@ async function holdBack(
       ? `HelmRelease ${other} depends on it, and Flux would stop deploying that one. Move that one first, or both with --all.`
       : `It depends on HelmRelease ${other}, which its identity cannot read. Move both with --all.`,
   ]);
-}
-
-/** Reads one line, from a terminal or a pipe. No answer is a no. */
-async function confirm(question: string): Promise<boolean> {
-  process.stderr.write(`${question} [y/N] `);
-  const lines = createInterface({ input: process.stdin });
-  const { value } = (await lines[Symbol.asyncIterator]().next()) as IteratorResult<string, undefined>;
-  lines.close();
-  if (!process.stdin.isTTY) process.stderr.write('\n');
-  return /^y(es)?$/i.test(value?.trim() ?? '');
 }

@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { convertInFiles, isHelmRelease, type FileConversion } from '@belay/flux';
 import { isValues, ValuesError, type Values } from '@belay/values';
 import { readFiles } from '../../files/read';
-import { note, warn } from '../../terminal/output';
+import { fail, note, warn } from '../../terminal/output';
 import { escapeActive } from '../../terminal/text';
 import { convertDocument } from './convert-document';
 import { encode, objectsIn, splitFile, type Encoding, type TextDocument } from './documents';
@@ -22,8 +22,6 @@ interface File {
   encoding: Encoding;
   documents: TextDocument[];
 }
-
-const FAILURE = 1;
 
 export async function migrateFiles({ filename, write, showSecrets }: FileOptions): Promise<void> {
   const files = await readAll(filename);
@@ -111,8 +109,7 @@ function whyLeft(object: Values): string | undefined {
 }
 
 function leave(why: string): void {
-  note({ text: 'error: ', tone: 'bad' }, `${why} The HelmRelease was left as it is.`);
-  process.exitCode = FAILURE;
+  fail(`${why} The HelmRelease was left as it is.`);
 }
 
 function joined({ documents }: File, texts: string[]): string {

@@ -12,7 +12,7 @@ import { formatKey, type Client, type Key } from '@belay/k8s';
 import { describeRelease, hasNoRelease, listSome, storageOf } from '@belay/releases';
 import { isValues, readDocuments } from '@belay/values';
 import { ifReadable, listVisible, type Session } from '../../cluster';
-import { CommandLines, named } from '../../command-lines';
+import { named } from '../../command-lines';
 import { Renderer } from '../../preview/renderer';
 import { relayThrough } from '../../preview/source-controller';
 import { formatData } from '../../terminal/output';
@@ -91,8 +91,7 @@ async function readDeployed(
   session: Session,
   key: Required<Key>,
 ): Promise<{ stored: StoredRelease; newest: Revision }> {
-  const { client } = session;
-  const run = new CommandLines(session.flags);
+  const { client, run } = session;
   const subject = describeRelease(key);
   const driver = (await listVisible(session, HelmReleases)).find((each) => {
     const { name, storageNamespace, targetNamespace } = locationOf(each);
