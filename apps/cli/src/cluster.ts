@@ -1,4 +1,3 @@
-import { readSettings } from '@belay/controller';
 import {
   Client,
   Connection,
@@ -12,7 +11,6 @@ import {
   type KubeObject,
   type Log,
 } from '@belay/k8s';
-import type { Tenancy } from '@belay/releases';
 import { CommandLines } from './command-lines';
 import { warn } from './terminal/output';
 
@@ -72,11 +70,6 @@ export async function withCluster<T>(options: ClusterOptions, work: (session: Se
 /** The answer, or undefined if the user may not ask or the cluster has no such kind. */
 export function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
   return reading.catch(ignoring((error) => isForbidden(error) || isNotFound(error)));
-}
-
-/** Which namespaces Belay trusts is a setting of its apps. Unless given, it is that of the CLI's environment. */
-export function tenancyOf(belayNamespace: string, trusted = process.env.BELAY_TRUSTED_NAMESPACES): Tenancy {
-  return readSettings({ BELAY_NAMESPACE: belayNamespace, BELAY_TRUSTED_NAMESPACES: trusted });
 }
 
 /** Lists the whole cluster if the user may, because an object in another namespace may name a Helm release here. */

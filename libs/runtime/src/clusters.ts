@@ -156,7 +156,7 @@ function rethrowAsProblem(access: Access, error: unknown): never {
       cause: { type: 'ClusterUnreachable', object: secretOf(access.kubeConfig) },
       message:
         `The cluster of the kubeconfig in ${describeSecret(access.kubeConfig)} cannot be reached: ` +
-        `${sentence(messageOf(error))} Check that it runs and that the kubeconfig is current; Belay keeps trying.`,
+        `${sentence(messageOf(error))} Check that it runs and that the kubeconfig is current.`,
     },
   );
 }

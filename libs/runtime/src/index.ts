@@ -1,6 +1,6 @@
 export { Caches, laneOf, type HistoryRead } from './caches';
 export { removeCatalogFinalizer } from './catalog-finalizer';
-export { Clusters, fenced, kubeconfigOf, type Cluster } from './clusters';
+export { Clusters, fenced, kubeconfigOf, type Cluster, type ClusterResult } from './clusters';
 export { coalesced } from './coalesced';
 export { lockedRelease, releaseContext } from './engine';
 export { FluxCaches } from './flux/caches';

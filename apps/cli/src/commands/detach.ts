@@ -1,10 +1,11 @@
 import { messageOf } from '@belay/k8s';
 import { listSome, sentence } from '@belay/releases';
-import { tenancyOf, withCluster, type ClusterOptions, type Session } from '../cluster';
+import { withCluster, type ClusterOptions, type Session } from '../cluster';
 import type { BelayCommand } from '../command';
 import type { Detachment, DetachStep } from '../detach/step';
 import { STEPS } from '../detach/steps';
 import { findBelay, type BelayLiveness } from '../read/liveness';
+import { tenancyOf } from '../read/tenancy';
 import { say, withProgress } from '../terminal/output';
 
 export function addDetach(program: BelayCommand): void {

@@ -4,13 +4,13 @@ import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { templateChart } from '@belay/helm';
 import { messageOf } from '@belay/k8s';
-import { ensurePrograms } from '@belay/programs';
 import { writeChart } from '../chart';
 import { collect, type BelayCommand } from '../command';
 import { onInterrupt } from '../interrupt';
 import { BELAY } from '../invocation';
 import { parseImage, type Image } from '../manifests/image';
-import { note, warn } from '../terminal/output';
+import { findHelm } from '../preview/renderer';
+import { warn } from '../terminal/output';
 
 /** No image is published. A registry on the node itself is one that nobody else can push to. */
 const PLACEHOLDER = 'localhost/belay';
@@ -68,8 +68,7 @@ async function manifests(options: Options): Promise<void> {
   const signal = onInterrupt();
   let objects: string;
   try {
-    const helm = process.env.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress: note, signal })).helm;
-    objects = await renderChart(helm, values, options, signal);
+    objects = await renderChart(await findHelm(signal), values, options, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
     process.exitCode = INTERRUPTED;

@@ -9,6 +9,7 @@ import { masked } from '../preview/mask';
 import { ALL_HIDDEN, maskDocuments, probe, type MaskedDocument, type Rendered } from '../preview/probe';
 import { Renderer } from '../preview/renderer';
 import { variantsOf } from '../preview/variants';
+import { tenancyOf } from '../read/tenancy';
 import { releasesWithoutCluster, type Planned } from '../rollouts/releases';
 import { isSet } from '../rollouts/target';
 import { fail, formatData, print, warn } from '../terminal/output';
@@ -55,7 +56,7 @@ export function addTemplate(program: BelayCommand): void {
 async function template(name: string | undefined, options: Options): Promise<void> {
   const files = await ReleaseFiles.read(options.filename ?? [], options.namespace ?? 'default');
   const sources = new WithFluxSources(files);
-  const renderer = new Renderer(sources, options.belayNamespace, sources.relay);
+  const renderer = new Renderer(sources, tenancyOf(options.belayNamespace), sources.relay);
   const { releases, owners } = files.named(name);
   const all = [
     ...releases.map(({ release, source }) => ({ type: 'release' as const, key: release.metadata, release, source })),

@@ -1,6 +1,5 @@
 import type { Release } from '@belay/api';
 import type { Preview } from '@belay/engine';
-import type { Client } from '@belay/k8s';
 import {
   isInSync,
   isOwner,
@@ -14,35 +13,24 @@ import {
 import { ifReadable } from '../cluster';
 import type { CommandLines } from '../command-lines';
 import type { Renderer } from '../preview/renderer';
+import type { UserAccess } from '../read/stored';
 import { counted } from '../terminal/text';
 import { showable, showableFailure } from './changes';
 import { holdsOf } from './holds';
-import { observe, type Stored } from './observe';
+import { withStored, type Stored } from './observe';
 import { missingPermissions } from './permissions';
 import { planRelease } from './plan';
 import { emptyDiff, type ReleaseDiff } from './report';
 
-export interface DiffContext {
-  client: Client;
-  /** Reads what Releases name. */
-  source: Pick<Client, 'get'>;
+export interface DiffContext extends UserAccess {
   renderer: Renderer;
   run: CommandLines;
   showSecrets: boolean;
 }
 
 /** `live` is the Release of this name that the cluster has. Throws if no diff can be made. */
-export async function diffRelease(
-  context: DiffContext,
-  release: Release,
-  live: Release | undefined,
-): Promise<ReleaseDiff> {
-  const stored = await observe(context.client, context.source, release, context.renderer.settings);
-  try {
-    return await diffStored(context, release, live, stored);
-  } finally {
-    if (stored.claim.access.kubeConfig) stored.cluster.client.connection.close();
-  }
+export function diffRelease(context: DiffContext, release: Release, live: Release | undefined): Promise<ReleaseDiff> {
+  return withStored(context, release, (stored) => diffStored(context, release, live, stored));
 }
 
 export async function diffStored(
@@ -109,9 +97,9 @@ export async function diffStored(
 }
 
 /** The user has read the Flux source, but the Release's identity may not be allowed to. */
-async function sourceWarnings({ client, renderer }: DiffContext, release: Release): Promise<string[]> {
+async function sourceWarnings({ client, tenancy }: DiffContext, release: Release): Promise<string[]> {
   const source = sourceOf(release);
-  const user = source && sourceReaderOf(release, source, renderer.settings);
+  const user = source && sourceReaderOf(release, source, tenancy);
   if (!source || !user || (await ifReadable(client.allows(user, sourcePermission(source)))) !== false) return [];
   const { namespace } = release.metadata;
   return [`Unless ${namespace} is in BELAY_TRUSTED_NAMESPACES: ${sourceForbidden(user, source).message}`];

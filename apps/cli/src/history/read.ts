@@ -1,10 +1,12 @@
 // Reads a Release's revisions as the user, in whichever cluster they are.
-import { Ownerships, type Release } from '@belay/api';
+import type { Release } from '@belay/api';
 import { readHistory, readRelease, type History, type Revision, type StoredRelease } from '@belay/helm';
-import { isForbidden, messageOf, type Client } from '@belay/k8s';
-import { claimOf, recordNameOf } from '@belay/releases';
-import { Clusters } from '@belay/runtime';
-import { ifReadable, tenancyOf, type Session } from '../cluster';
+import { isForbidden, messageOf } from '@belay/k8s';
+import { claimOf } from '@belay/releases';
+import type { Cluster } from '@belay/runtime';
+import { ifReadable, type Session } from '../cluster';
+import { inClusterOf, readRecord } from '../read/stored';
+import { readTenancy } from '../read/tenancy';
 
 export type HistoryRead<T> =
   | { ok: true; revisions: T[]; history: History; /** Only a reader of the record knows. */ failedTests: number[] }
@@ -18,21 +20,18 @@ export async function readRevisions<T>(
   belayNamespace: string,
   pick: (revision: Revision, content: StoredRelease | undefined) => T,
 ): Promise<HistoryRead<T>> {
-  const tenancy = tenancyOf(belayNamespace);
+  const tenancy = await readTenancy(client, belayNamespace);
   const claim = claimOf(release, tenancy);
-  const readIn = async (storage: Client): Promise<{ history: History; revisions: T[] }> => {
+  const readIn = async ({ storage }: Cluster): Promise<{ history: History; revisions: T[] }> => {
     const history = await readHistory(storage, claim.storage);
     const revisions: T[] = [];
     for (const revision of history) revisions.push(pick(revision, await readRelease(storage, revision)));
     return { history, revisions };
   };
   try {
-    const read = claim.access.kubeConfig
-      ? await Clusters.forPerson(client, client, tenancy).use(claim, ({ storage }) => readIn(storage))
-      : { ok: true as const, ...(await readIn(client)) };
-    if (!read.ok) return { ok: false, because: read.failure.message.replace('; Belay keeps trying', '') };
-    const name = recordNameOf(claim);
-    const record = name ? await ifReadable(client.get(Ownerships, { name })) : undefined;
+    const read = await inClusterOf({ client, source: client, tenancy }, claim, readIn);
+    if (!read.ok) return { ok: false, because: read.failure.message };
+    const record = await ifReadable(readRecord(client, claim));
     const failedTests = (record?.spec.tests ?? []).filter(({ passed }) => !passed).map(({ revision }) => revision);
     return { ...read, failedTests };
   } catch (error) {

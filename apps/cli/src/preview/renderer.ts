@@ -5,14 +5,14 @@ import { Helm, quotableValues, type HelmTarget } from '@belay/helm';
 import { InputResolver, liveReader, type Desired, type Inputs } from '@belay/inputs';
 import { silentLog, systemClock, type Client } from '@belay/k8s';
 import { ensurePrograms } from '@belay/programs';
-import { storageOf } from '@belay/releases';
+import { storageOf, type Tenancy } from '@belay/releases';
 import { note } from '../terminal/output';
 
-type Stored = Pick<Parameters<InputResolver['resolve']>[0], 'record' | 'history' | 'storage'>;
+type StoredState = Pick<Parameters<InputResolver['resolve']>[0], 'record' | 'history' | 'storage'>;
 
 /** Resolves and renders Releases on the user's machine, with the deployer's own code and settings. */
 export class Renderer {
-  readonly settings: Settings;
+  private readonly settings: Settings;
   readonly signal = new AbortController().signal;
   private readonly inputs: InputResolver;
   private opening?: Promise<Helm>;
@@ -20,20 +20,18 @@ export class Renderer {
   /** `source` reads the Secrets, ConfigMaps, CatalogEntries and Flux sources that Releases name. */
   constructor(
     private readonly source: Pick<Client, 'get'>,
-    belayNamespace: string,
+    tenancy: Tenancy,
     relay: ArtifactRelay,
-    trusted = process.env.BELAY_TRUSTED_NAMESPACES,
   ) {
     const { BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT } = process.env;
-    const env = { BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT, BELAY_NAMESPACE: belayNamespace };
-    this.settings = readSettings({ ...env, BELAY_TRUSTED_NAMESPACES: trusted });
+    this.settings = { ...readSettings({ BELAY_KUSTOMIZE, BELAY_RENDER_TIMEOUT }), ...tenancy };
     const { settings } = this;
     this.inputs = new InputResolver({ client: source, clock: systemClock, log: silentLog, settings, relay });
   }
 
   helm(): Promise<Helm> {
     const open = async (): Promise<Helm> => {
-      const binary = process.env.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress: note })).helm;
+      const binary = await findHelm();
       const { kustomize, renderTimeout: timeout } = this.settings;
       return Helm.open({ binary, kustomize, timeout, log: silentLog });
     };
@@ -45,7 +43,7 @@ export class Renderer {
     return { release: storageOf(release), kubeconfig, signal: this.signal, fetch };
   }
 
-  resolve(given: Release, stored: Stored): Promise<Desired> {
+  resolve(given: Release, stored: StoredState): Promise<Desired> {
     // The deployer waits for the catalog after a change of an entry. Here the entry counts as it is.
     const { [INSTANCE_ANNOTATION.entry]: _, ...annotations } = given.metadata.annotations ?? {};
     const release = { ...given, metadata: { ...given.metadata, annotations } };
@@ -60,4 +58,9 @@ export class Renderer {
     const [chart, values] = await Promise.all([inputs.chart.archive(this.signal), inputs.values()]);
     return { chart, values, clear: new Set(quotableValues(values)) };
   }
+}
+
+/** The helm that `BELAY_HELM` names, or else one from PATH or the cache, which is fetched if need be. */
+export async function findHelm(signal?: AbortSignal): Promise<string> {
+  return process.env.BELAY_HELM || (await ensurePrograms(['helm'], { onProgress: note, signal })).helm;
 }

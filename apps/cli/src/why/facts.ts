@@ -36,8 +36,8 @@ export interface Facts {
 }
 
 /**
- * Which namespaces Belay trusts is a setting of its apps, which the CLI cannot see. It matters here only for the scope
- * of a remote claim, and that shows in which record exists.
+ * The user may not be able to see which namespaces Belay trusts. That matters here only for the scope of a remote
+ * claim, and that shows in which record exists.
  */
 export function claimAmong(release: Release, records: readonly Ownership[]): Claim {
   const claim = claimOf(release, { namespace: '', trustedNamespaces: '*' });

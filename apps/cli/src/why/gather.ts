@@ -6,16 +6,18 @@ import {
   accessDenied,
   claimOf,
   currentCause,
-  statusFor,
   isOfFlux,
   isOwner,
   recordNameOf,
   sourceOf,
+  statusFor,
   storageOf,
+  type Tenancy,
 } from '@belay/releases';
 import { missingPermission } from '@belay/runtime';
-import { ifReadable, listVisible, tenancyOf, type Session } from '../cluster';
+import { ifReadable, listVisible, type Session } from '../cluster';
 import { findBelay } from '../read/liveness';
+import { tenancyOf } from '../read/tenancy';
 import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../read/timeline';
 import { summarizeRelease } from '../status/summary';
 import { readDependencies } from './chain';
@@ -47,11 +49,10 @@ export async function gather(session: Session, key: Required<Key>, sources: WhyS
   if (!liveness)
     gaps.push(`Whether Belay is running is unknown: you may not list Leases in ${sources.belayNamespace}.`);
   if (!release && !records) gaps.push('Whether it left an orphan is unknown: you cannot read Ownership records.');
+  const tenancy = tenancyOf(liveness?.namespace ?? sources.belayNamespace, liveness?.replicas);
   return {
     key,
-    release:
-      release &&
-      ((await asDenied(session, release, records?.[0], liveness?.namespace ?? sources.belayNamespace)) ?? release),
+    release: release && ((await asDenied(session, release, records?.[0], tenancy)) ?? release),
     flux,
     records: records ?? [],
     rivals,
@@ -73,18 +74,18 @@ async function asDenied(
   { client }: Session,
   release: Release,
   record: Ownership | undefined,
-  belayNamespace: string,
+  tenancy: Tenancy,
 ): Promise<Release | undefined> {
   if (currentCause(release) !== 'OwnedByAnother' || release.spec.kubeConfig || !record || isOfFlux(record))
     return undefined;
-  const tenancy = tenancyOf(belayNamespace);
+
   const assumed = claimOf(release, tenancy);
   const trusted = claimOf(release, { ...tenancy, trustedNamespaces: '*' });
-  // Only a trusted namespace may deploy into another, or use Belay's own account.
+  // Without the Leases, `tenancy` is a guess. But only a trusted namespace may deploy into another, or use Belay's account.
   const { owner, access } = record.spec;
   const sharesAccount =
     owner.namespace === release.metadata.namespace &&
-    access?.user?.endsWith(`:${belayNamespace}:${DEFAULT_HELM_ACCOUNT}`);
+    access?.user?.endsWith(`:${tenancy.namespace}:${DEFAULT_HELM_ACCOUNT}`);
   const claim = assumed.tenancyError !== undefined || sharesAccount ? trusted : assumed;
   const cluster = { id: LOCAL_CLUSTER, access: claim.access, client, storage: client };
   const permission = await ifReadable(missingPermission(cluster, claim, record));

@@ -1,28 +1,25 @@
 import { Releases, type Release } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
 import { formatKey, isTerminating, messageOf, parseKey, Unreachable, type Key } from '@belay/k8s';
-import { claimOf, dependenciesOf, describeRelease, sentence } from '@belay/releases';
+import { claimOf, dependenciesOf, sentence } from '@belay/releases';
 import { describeScope, ifReadable, listVisible, type Session } from '../../cluster';
-import { named } from '../../command-lines';
-import { layOut } from '../../diff/layout';
-import { asText } from '../../diff/print';
+import { withStored } from '../../diff/observe';
 import { describeOutage, findBelay, type BelayLiveness } from '../../read/liveness';
 import { noCrd } from '../../read/releases';
+import { tenancyOf } from '../../read/tenancy';
 import { summarizeRelease } from '../../status/summary';
-import { confirm, fail, note, print, say, warn, withProgress } from '../../terminal/output';
-import { screenOf } from '../../terminal/screen';
+import { confirm, fail, note, say, withProgress } from '../../terminal/output';
 import { counted } from '../../terminal/text';
 import { WholeHelmReleases } from '../live';
 import { allows } from './checks';
-import { commitsFor } from './commits';
 import { finish } from './finish';
 import { handOver } from './hand-over';
 import { hasLeftovers } from './leftovers';
 import type { ApplyOptions, Move, MoveContext } from './move';
-import { FLUX_GROUP, fluxObjectOf, isHeld, markOf } from './objects';
+import { FLUX_GROUP, fluxObjectOf, markOf } from './objects';
 import { heldBack, inGroups } from './order';
 import { planMove } from './plan';
-import { tenancyIn, withStored } from './storage';
+import { showMove, wayBack } from './show';
 
 const APPS = ['deployer', 'ownership', 'finalizer'];
 
@@ -51,7 +48,7 @@ export async function applyMoves(session: Session, name: string | undefined, opt
       say(`Release ${formatKey(key)} is Ready, and nothing is left to move.`);
       continue;
     }
-    show(context, move);
+    showMove(context, move);
     planned.push(move);
     if (move.refusals.length > 0) refuse(key, [...move.refusals, ...wayBack(context, move)].join('\n'));
     else if (move.applier) refuse(key, `It is not moved, because ${move.applier.name} applies it.`);
@@ -97,6 +94,9 @@ async function openContext(session: Session, name: string | undefined, options: 
       : [(await client.get(WholeHelmReleases, { namespace, name })) ?? []].flat();
   const all = [...(await listVisible(session, WholeHelmReleases)), ...own];
   return {
+    client,
+    source: client,
+    tenancy: tenancyOf(belay?.namespace ?? options.belayNamespace, belay?.replicas),
     session,
     options,
     belay,
@@ -139,64 +139,19 @@ async function isDone(context: MoveContext, { live, helmRelease }: Move): Promis
   return !(await isAnythingLeft(context, live).catch(() => true));
 }
 
-function show({ options, helmReleases, run }: MoveContext, move: Move): void {
-  const { key, diff, helmRelease, applier, wanted, live, storedAt, release } = move;
-  if (diff && applier?.mayFillInSecrets && !options.showSecrets) {
-    // The diff takes a HelmRelease's inline values to be no secrets.
-    say(layOut(diff, false).title);
-    say(`The changes are shown only with --show-secrets, since ${applier.name} may have filled in Secrets.`);
-  } else if (diff) print([...asText(layOut(diff, options.full ?? false), screenOf()), '']);
-  for (const warning of move.warnings) warn(`${formatKey(key)}: ${warning}`);
-  if (move.refusals.length > 0 && !diff) return;
-  if (helmRelease && applier) {
-    const dependents = [...helmReleases].filter(([, each]) => each.dependsOn.includes(formatKey(key)));
-    const dependencies = dependenciesOf(release).filter((each) => helmReleases.has(each));
-    for (const line of commitsFor(
-      { helmRelease, applier, dependents: dependents.map(([each]) => each), dependencies },
-      run,
-    ))
-      say(line);
-    return;
-  }
-  if (move.refusals.length > 0) return;
-  const isApart = storedAt.namespace !== (release.spec.targetNamespace ?? key.namespace);
-  const steps = [
-    ...(wanted && !live ? [...wanted.sources, wanted.release] : []).map(
-      ({ kind, metadata }) => `create ${kind} ${formatKey(metadata)}`,
-    ),
-    ...(helmRelease ? [`suspend and delete HelmRelease ${formatKey(key)}`] : []),
-    `wait until Release ${formatKey(key)} is Ready`,
-    ...(isApart ? [`delete the old history of ${describeRelease(storedAt)}`] : []),
-    ...(!isApart && live && !helmRelease ? ['delete any history and HelmChart that Flux left'] : []),
-  ];
-  say(`The move will ${new Intl.ListFormat('en-GB').format(steps)}.`);
-}
-
-/** For a move that an earlier run began, and that is refused now. */
-function wayBack({ run }: MoveContext, { key, live, helmRelease }: Move): string[] {
-  if (!live || !isHeld(live)) return [];
-  if (!helmRelease || isTerminating(helmRelease))
-    return [
-      'An earlier run has deleted the HelmRelease. The workload runs, and nothing deploys it until the move is finished.',
-    ];
-  const resume = run.flux('resume', 'helmrelease', ...named(key));
-  return [`An earlier run began this move. To call it off, run: ${resume} && ${run.onRelease('delete', key)}`];
-}
-
 async function holdBack(
   context: MoveContext,
   moves: readonly Move[],
   refused: ReadonlySet<string>,
 ): Promise<[key: string, why: string][]> {
-  const { session, helmReleases } = context;
-  const tenancy = tenancyIn(context);
+  const { client, tenancy, helmReleases } = context;
   const candidates = [];
   for (const { key, release, helmRelease } of moves) {
     const { user, kubeConfig } = claimOf(release, tenancy).access;
     const mustGoWith: string[] = [];
     for (const dependency of helmRelease ? dependenciesOf(release).filter((each) => helmReleases.has(each)) : []) {
       const permission = { verb: 'get', group: FLUX_GROUP, resource: HelmReleases.plural, ...parseKey(dependency) };
-      if (kubeConfig ?? (await allows(session.client, user, permission)) === false) mustGoWith.push(dependency);
+      if (kubeConfig ?? (await allows(client, user, permission)) === false) mustGoWith.push(dependency);
     }
     candidates.push({ key: formatKey(key), isRefused: refused.has(formatKey(key)), mustGoWith });
   }

@@ -35,7 +35,6 @@ import type { ReleaseDiff } from '../../diff/report';
 import type { Applier } from './applier';
 import type { Move, MoveContext } from './move';
 import { FLUX_GROUP, held, isApplied, isHeld, isMadeByMigrate, isSuspendedByMigrate, kindOf } from './objects';
-import { tenancyIn } from './storage';
 
 const IDENTITY_ADVICE =
   "To give the Release an identity that may, add --service-account NAME, or add its namespace to Belay's settings.trustedNamespaces.";
@@ -102,7 +101,7 @@ export function checkOthers({ helmReleases, releases }: MoveContext, { key, rele
 
 /** Whether the user may make the move's writes, and the Release's identity may have the release. */
 export async function checkAccess(context: MoveContext, move: Move, { claim, cluster }: Stored): Promise<string[]> {
-  const { client } = context.session;
+  const { client } = context;
   const { release, wanted, helmRelease, applier, storedAt } = move;
   if (claim.tenancyError) {
     const doubt = context.belay ? '' : ' If Belay trusts it already, set that variable for this command too.';
@@ -120,7 +119,7 @@ export async function checkAccess(context: MoveContext, move: Move, { claim, clu
       return [`${accessDenied(user, permission).message}${kubeConfig ? '' : ` ${IDENTITY_ADVICE}`}`];
   }
   const source = sourceOf(release);
-  const reader = source && sourceReaderOf(release, source, tenancyIn(context));
+  const reader = source && sourceReaderOf(release, source, context.tenancy);
   if (source && reader && (await allows(client, reader, sourcePermission(source))) === false)
     return [sourceForbidden(reader, source).message];
   if (applier) return [];

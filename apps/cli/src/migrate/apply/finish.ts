@@ -6,6 +6,7 @@ import { formatKey, isTerminating, type Key } from '@belay/k8s';
 import { currentCause, dependenciesOf, isMadeByBelay, labelledOwner, sentence } from '@belay/releases';
 import { ifReadable } from '../../cluster';
 import { named } from '../../command-lines';
+import { withStored } from '../../diff/observe';
 import { summarizeRelease } from '../../status/summary';
 import { afterDeploy, type Outcome } from '../../steering/outcomes';
 import { counted } from '../../terminal/text';
@@ -15,7 +16,6 @@ import { findApplier, RELEASE_TYPE } from './applier';
 import { findOldCharts, findOldDependents, findOldHistories } from './leftovers';
 import type { MoveContext } from './move';
 import { HelmCharts, marked, markOf, withoutHold } from './objects';
-import { withStored } from './storage';
 import { until } from './wait';
 
 type Dependency = NonNullable<Release['spec']['dependsOn']>[number];
@@ -45,7 +45,7 @@ export async function finish(context: MoveContext, key: Key, unready: ReadonlySe
 }
 
 async function liftHold(context: MoveContext, key: Key): Promise<Release> {
-  const { client } = context.session;
+  const { client } = context;
   const release = await client.get(Releases, key);
   const written =
     release &&
@@ -66,7 +66,7 @@ async function liftHold(context: MoveContext, key: Key): Promise<Release> {
 
 /** Has the Releases that waited for the HelmRelease wait for the Release. */
 async function redirectDependents(context: MoveContext, release: Release): Promise<void> {
-  const { client } = context.session;
+  const { client } = context;
   const moved = formatKey(release.metadata);
   for (const dependent of await findOldDependents(context, release)) {
     const subject = `Release ${formatKey(dependent.metadata)}`;
@@ -93,7 +93,7 @@ function withDependencies(release: Release, change: (dependency: Dependency) => 
   return { ...release, spec: { ...release.spec, dependsOn: release.spec.dependsOn?.map(change) } };
 }
 
-async function awaitReady({ session: { client }, options: { timeout } }: MoveContext, key: Key): Promise<Outcome> {
+async function awaitReady({ client, options: { timeout } }: MoveContext, key: Key): Promise<Outcome> {
   let last = '';
   const outcome = await until(`Waiting for Release ${formatKey(key)} to be Ready`, timeout, async () => {
     const release = await client.get(Releases, key);
@@ -118,7 +118,7 @@ function removeLeftovers(context: MoveContext, release: Release): Promise<boolea
     }
     for (const { metadata } of await findOldCharts(context, release)) {
       const subject = `HelmChart ${formatKey(metadata)}, which Flux had made for the HelmRelease`;
-      if (await ifReadable(context.session.client.delete(HelmCharts, metadata, { uid: metadata.uid })))
+      if (await ifReadable(context.client.delete(HelmCharts, metadata, { uid: metadata.uid })))
         say(`Deleted ${subject}.`);
       else warn(`You may not delete ${subject}. Nothing needs it any more.`);
     }

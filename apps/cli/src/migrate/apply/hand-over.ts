@@ -4,12 +4,12 @@ import { HelmReleases, isObserved, type HelmRelease } from '@belay/flux';
 import { readHistory } from '@belay/helm';
 import { formatKey, isTerminating, messageOf, type Client } from '@belay/k8s';
 import { describeRelease, sentence } from '@belay/releases';
+import { withStored } from '../../diff/observe';
 import { hasCurrentStatus, isDeniedAccess, summarizeRelease } from '../../status/summary';
 import { say } from '../../terminal/output';
 import { roughly } from '../../terminal/time';
 import type { Move, MoveContext } from './move';
 import { held, isApplied, isHeld, isSuspendedByMigrate, kindOf, marked, type NewObject } from './objects';
-import { withStored } from './storage';
 import { until } from './wait';
 
 /** The deployer reports at once, and fetches a chart within this time or not at all. */
@@ -17,7 +17,7 @@ const REPORT_TIMEOUT = 2 * 60_000;
 
 /** Ends with the Release in place and the HelmRelease gone. If it throws before the deletion, Flux drives as before. */
 export async function handOver(context: MoveContext, move: Move): Promise<void> {
-  const { client } = context.session;
+  const { client } = context;
   const { key, helmRelease, wanted, storedAt } = move;
   if (!helmRelease) {
     if (!wanted) return;
@@ -94,7 +94,7 @@ async function suspend(client: Client, planned: HelmRelease): Promise<HelmReleas
  * begun is over. The deletion is for the very version that was seen suspended: after a resume, it would uninstall.
  */
 async function remove(context: MoveContext, move: Move, suspended: HelmRelease): Promise<void> {
-  const { client } = context.session;
+  const { client } = context;
   const { timeout } = context.options;
   const subject = `HelmRelease ${formatKey(move.key)}`;
   const isDeleted = await until(`Waiting for Flux to see that ${subject} is suspended`, timeout, async () => {

@@ -13,6 +13,7 @@ import type { Session } from '../../cluster';
 import type { CommandLines } from '../../command-lines';
 import type { ReleaseDiff } from '../../diff/report';
 import type { BelayLiveness } from '../../read/liveness';
+import type { UserAccess } from '../../read/stored';
 import type { PlainOptions } from '../plain/convert';
 import type { Applier } from './applier';
 import type { FluxObject, NewObject } from './objects';
@@ -27,7 +28,7 @@ export interface ApplyOptions extends PlainOptions {
 }
 
 /** What the steps of all moves share. */
-export interface MoveContext {
+export interface MoveContext extends UserAccess {
   session: Session;
   run: CommandLines;
   options: ApplyOptions;

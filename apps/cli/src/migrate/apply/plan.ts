@@ -5,7 +5,7 @@ import { readHistory } from '@belay/helm';
 import { formatKey, isTerminating, messageOf, parseKey, Unreachable, type Client, type Key } from '@belay/k8s';
 import { sentence, storageOf } from '@belay/releases';
 import { diffStored } from '../../diff/diff-release';
-import type { Stored } from '../../diff/observe';
+import { withStored, type Stored } from '../../diff/observe';
 import { Renderer } from '../../preview/renderer';
 import { relayThrough } from '../../preview/source-controller';
 import { convertLive } from '../live';
@@ -24,11 +24,10 @@ import {
   withServerFields,
   type FluxObject,
 } from './objects';
-import { belayNamespaceOf, trustedNamespaces, withStored } from './storage';
 
 /** Throws if not even the Release can be worked out. */
 export async function planMove(context: MoveContext, key: Required<Key>): Promise<Move> {
-  const live = await context.session.client.get(Releases, key);
+  const live = await context.client.get(Releases, key);
   if (live && isTerminating(live))
     throw new Error(`Release ${formatKey(key)} is being deleted. Run this again once it has gone.`);
   const flux = context.helmReleases.get(formatKey(key));
@@ -87,8 +86,7 @@ function resumed(live: Release): Move {
 }
 
 async function review(context: MoveContext, move: Move, stored: Stored): Promise<void> {
-  const { session, run, options } = context;
-  const { client } = session;
+  const { client, tenancy, run, options } = context;
   const { cluster, claim } = stored;
   const isApart = move.storedAt.namespace !== claim.storage.namespace;
   const history = isApart ? await readHistory(cluster.storage, move.storedAt) : stored.history;
@@ -98,10 +96,15 @@ async function review(context: MoveContext, move: Move, stored: Stored): Promise
   if (move.refusals.length > 0) return;
 
   const source = withSources(client, move);
-  const renderer = new Renderer(source, belayNamespaceOf(context), relayThrough(client), trustedNamespaces(context));
+  const renderer = new Renderer(source, tenancy, relayThrough(client));
   const adopting = { ...stored, history, storedAt: move.storedAt, isOwn: false, cluster: await asItsIdentity(stored) };
   const showSecrets = options.showSecrets ?? false;
-  const diff = await diffStored({ client, source, renderer, run, showSecrets }, move.release, undefined, adopting);
+  const diff = await diffStored(
+    { client, source, tenancy, renderer, run, showSecrets },
+    move.release,
+    undefined,
+    adopting,
+  );
   // That Flux is the owner is why there is a move.
   move.diff = { ...diff, holds: diff.holds.filter(({ type }) => type !== 'NotOwner') };
   const { refusals, warnings } = checkDiff(context, move, move.diff);

@@ -3,12 +3,12 @@ import { withProgress } from '../../terminal/output';
 
 const POLLING = { base: 100, max: 1000 };
 
-/** Asks until `look` has an answer, and gives undefined after `timeout`. It polls, so that it needs no watch permission. */
-export function until<T>(label: string, timeout: number, look: () => Promise<T | undefined>): Promise<T | undefined> {
+/** Calls `check` until it has an answer, and gives undefined after `timeout`. It polls, so that it needs no watch permission. */
+export function until<T>(label: string, timeout: number, check: () => Promise<T | undefined>): Promise<T | undefined> {
   const deadline = systemClock.monotonic() + timeout;
   const poll = async (): Promise<T | undefined> => {
     for (let tries = 1; ; tries++) {
-      const answer = await look();
+      const answer = await check();
       if (answer !== undefined || systemClock.monotonic() >= deadline) return answer;
       await systemClock.sleep(backoff(tries, POLLING));
     }

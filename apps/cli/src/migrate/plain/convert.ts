@@ -15,6 +15,7 @@ import { ifReadable, listVisible, type Session } from '../../cluster';
 import { named } from '../../command-lines';
 import { Renderer } from '../../preview/renderer';
 import { relayThrough } from '../../preview/source-controller';
+import { readTenancy } from '../../read/tenancy';
 import { formatData } from '../../terminal/output';
 import { asStored, withServerFields, type NewObject } from '../apply/objects';
 import { asFloat, withExactIntegers } from './integers';
@@ -160,14 +161,14 @@ async function render(
     const source = sources.find((each) => each.kind === kind.kind && each.metadata.name === key.name);
     return source ? kind.schema.parse(withServerFields(source)) : client.get(kind, key, call);
   };
-  const [renderer, release] = [new Renderer({ get }, belayNamespace, relayThrough(client)), asStored(given)];
+  const renderer = new Renderer({ get }, await readTenancy(client, belayNamespace), relayThrough(client));
+  const release = asStored(given);
   const { inputs } = await renderer.resolve(release, { record: undefined, history: [], storage: undefined });
   if (!inputs) return '';
   const { chart, values } = await renderer.open(inputs);
   const target = renderer.targetOf(release, await client.connection.toKubeconfig({}));
-  const result = await (
-    await renderer.helm()
-  ).render(target, { chart, values, mode: 'upgrade', revision: version + 1 });
+  const helm = await renderer.helm();
+  const result = await helm.render(target, { chart, values, mode: 'upgrade', revision: version + 1 });
   return result.ok ? textOf(result.release) : '';
 }
 
