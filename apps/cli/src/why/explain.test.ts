@@ -380,6 +380,12 @@ describe('a Release that is gone', () => {
     expect(why({ records: [record()] }).next).toContain('records it as orphaned');
   });
 
+  test('gets no helm uninstall for an orphan whose objects are in another namespace than its history', () => {
+    const commands = commandsOf(why({ records: [record({ ...orphan, targetNamespace: 'apps' })] }));
+    expect(commands.join()).not.toContain('helm');
+    expect(commands).toContain('belay doctor web -n shop');
+  });
+
   test('is explained by its events, and not by those of an earlier Release of the same name', () => {
     const uninstalled = entry({ type: 'release.uninstalled', message: 'Uninstalled it.' });
     const later = entry({ object: { ...ownerNamed('web'), uid: 'later' } });

@@ -55,7 +55,11 @@ function explainOrphan(record: Ownership, others: readonly Ownership[], now: num
   const isLocal = release.cluster === LOCAL_CLUSTER;
   const { namespace } = targetOf(record);
   const target = namespace === owner.namespace ? '' : `, targetNamespace: ${namespace}`;
-  const uninstall = suggestion("Remove it, if Helm's storage is still there", run.helm('uninstall', ...named(release)));
+  // Helm's CLI looks for the objects in the namespace of the history, and would delete any of their names there.
+  const removal =
+    namespace === release.namespace
+      ? suggestion("Remove it, if Helm's storage is still there", run.helm('uninstall', ...named(release)))
+      : suggestion('See how to remove it', run.belay('doctor', ...named(release)));
   return {
     object,
     cause: `${describeOwner(owner)} was deleted${orphaned ? ` ${age(orphaned.at, now)} ago` : ''}. ${object.message}`,
@@ -67,7 +71,7 @@ function explainOrphan(record: Ownership, others: readonly Ownership[], now: num
     next: 'Belay touches none of it. It keeps the list up to date, and deletes the record once nothing is left.',
     actions: [
       suggestion(`Keep it: create a Release with releaseName: ${release.name}${target} and adopt: true`),
-      ...(isLocal && record.spec.inventory ? [uninstall] : []),
+      ...(isLocal && record.spec.inventory ? [removal] : []),
       suggestion('See all that is left', run.kubectl('get', crdName(Ownerships), record.metadata.name, '-o', 'yaml')),
     ],
     awaited: ['finalizer'],
