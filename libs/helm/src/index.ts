@@ -37,7 +37,7 @@ export {
   type BackupStore,
 } from './repair/backup';
 export { ApiCheck, HistoryDecoder, type DecodedHistory } from './repair/decoded-history';
-export { readHookState, type HookObject } from './repair/hook-objects';
+export { cannotStart, readHookState, type HookObject } from './repair/hook-objects';
 export { describeRepair, explainProblem, REPAIR_REASONS } from './repair/messages';
 export { repair, type Repaired } from './repair/repair';
 export { restoreRevision } from './repair/restore';

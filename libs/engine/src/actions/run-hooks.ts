@@ -4,7 +4,7 @@ import type { ObjectRef } from '@belay/k8s';
 import { saveJournal, type EngineOperation, type Run } from '../context';
 import { fail, failureOf, rethrowAsFailure, StepFailed } from '../failure';
 import { deleteObject, readOrFail } from '../objects/api';
-import { cannotStart, explainUnready } from '../objects/explain';
+import { explainUnready, hookCannotStart } from '../objects/explain';
 import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook, type Health } from '../rules/health';
 import { hooksFor, isDeletedBy, nameOf, type HookStep } from '../rules/hooks';
@@ -146,7 +146,7 @@ async function finishEarlier(run: EngineOperation, ref: ObjectRef): Promise<Live
     const live = await readOrFail(run, ref);
     if (!live || !isRunning(live)) return live;
     const { stopHooks } = options;
-    if (stopHooks === 'all' || (stopHooks === 'those that cannot start' && (await cannotStart(run, ref, live)))) {
+    if (stopHooks === 'all' || (stopHooks === 'those that cannot start' && (await hookCannotStart(run, ref, live)))) {
       // Its Pods must be gone too before the next hook starts.
       await removeObject(run, ref, live.metadata.uid, 'Foreground');
       return undefined;

@@ -1,9 +1,9 @@
-import { cleanAnswer, describeObject } from '@belay/helm';
+import { cannotStart, cleanAnswer, describeObject } from '@belay/helm';
 import { ApiError, type ObjectRef } from '@belay/k8s';
 import * as z from 'zod';
 import type { ReleaseContext } from '../context';
 import { condition, whyPodIsNotReady, type Unready } from '../rules/health';
-import { at, isBuiltIn, listAt, liveObjectSchema, mapAt, type LiveObject } from '../rules/object';
+import { at, isBuiltIn, liveObjectSchema, mapAt, type LiveObject } from '../rules/object';
 import { inParallel, readObject } from './api';
 import { isBrief } from './live';
 
@@ -29,12 +29,8 @@ export function deeperReason(context: ReleaseContext, ref: ObjectRef, live: Live
 }
 
 /** Whether a hook has Pods, and something keeps each from starting. One whose Pods may not be read can start. */
-export async function cannotStart(context: ReleaseContext, ref: ObjectRef, live: LiveObject): Promise<boolean> {
-  const pods = ref.kind === 'Pod' ? [live] : ((await podsOf(context, live).catch(ignoreRefusal)) ?? []);
-  const isStuck = (pod: LiveObject): boolean => /Image|ConfigError|Unschedulable/.test(whyPodIsNotReady(pod) ?? '');
-  const isRunning = (pod: LiveObject): boolean =>
-    listAt(pod, 'status.containerStatuses').some((each) => at(each, 'state.running'));
-  return pods.some(isStuck) && !pods.some(isRunning);
+export async function hookCannotStart(context: ReleaseContext, ref: ObjectRef, live: LiveObject): Promise<boolean> {
+  return cannotStart(ref.kind === 'Pod' ? [live] : ((await podsOf(context, live).catch(ignoreRefusal)) ?? []));
 }
 
 async function whyNoPods(context: ReleaseContext, ref: ObjectRef, held: LiveObject): Promise<string | undefined> {

@@ -65,8 +65,7 @@ const jobSchema = z.object({
   status: z.object({ conditions }).prefault({}),
 });
 
-const podSchema = z.object({
-  metadata: writtenMetaSchema,
+const podStatusSchema = z.object({
   status: z
     .object({
       phase: z.string().optional(),
@@ -76,6 +75,8 @@ const podSchema = z.object({
     })
     .prefault({}),
 });
+
+const podSchema = podStatusSchema.extend({ metadata: writtenMetaSchema });
 
 type Job = z.infer<typeof jobSchema>;
 type Pod = z.infer<typeof podSchema>;
@@ -147,21 +148,27 @@ export async function readHookState(client: Client, hook: HookObject, since: num
       const pod = await find(client, Pods, hook, since, call);
       if (!pod) return { state: 'gone' };
       if (hasPodEnded(pod)) return { state: 'ended', at: lastChanged(pod) };
-      return cannotStart(pod) ? { state: 'cannot start' } : running(pod);
+      return cannotStart([pod]) ? { state: 'cannot start' } : running(pod);
     }
     const job = await find(client, Jobs, hook, since, call);
     if (!job) return { state: 'gone' };
     if (hasJobEnded(job)) return { state: 'ended', at: lastChanged(job) };
-    const isBlocked = await cannotStartPods(client, job, call).catch(ignoring(isForbidden));
-    return isBlocked ? { state: 'cannot start' } : running(job);
+    const isStuck = await cannotStartPods(client, job, call).catch(ignoring(isForbidden));
+    return isStuck ? { state: 'cannot start' } : running(job);
   } catch (error) {
     if (isForbidden(error)) return { state: 'unreadable', hook };
     throw error;
   }
 }
 
+/** Whether a hook has Pods that have not ended, and something keeps each of them from starting. */
+export function cannotStart(pods: readonly object[]): boolean {
+  const unfinished = pods.map((pod) => podStatusSchema.parse(pod)).filter((pod) => !hasPodEnded(pod));
+  return unfinished.length > 0 && unfinished.every(isBlocked);
+}
+
 /** Whether no container of the Pod's own runs, and something keeps one from starting. */
-export function cannotStart({ status }: Pick<Pod, 'status'>): boolean {
+function isBlocked({ status }: Pick<Pod, 'status'>): boolean {
   if (status.containerStatuses.some(({ state }) => state.running)) return false;
   return (
     status.conditions.some(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable') ||
@@ -177,8 +184,7 @@ async function cannotStartPods(client: Client, { metadata, spec }: Job, call: Ca
   const labels = spec.selector?.matchLabels;
   if (!labels) return false;
   const pods = await client.list(Pods, { ...call, namespace, labels });
-  const unfinished = pods.filter((pod) => !hasPodEnded(pod));
-  if (pods.length > 0) return unfinished.length > 0 && unfinished.every(cannotStart);
+  if (pods.length > 0) return cannotStart(pods);
   // A Pod that the API server refuses, as for a missing ServiceAccount, shows only in the Job's Events.
   const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
   return (await client.list(EventNames, { ...call, namespace, fieldSelector })).length > 0;
@@ -203,7 +209,7 @@ function hasJobEnded({ status }: Job): boolean {
   return status.conditions.some(({ type, status }) => status === 'True' && (type === 'Complete' || type === 'Failed'));
 }
 
-function hasPodEnded({ status }: Pod): boolean {
+function hasPodEnded({ status }: Pick<Pod, 'status'>): boolean {
   return status.phase === 'Succeeded' || status.phase === 'Failed';
 }
 

@@ -49,8 +49,14 @@ test.each([
   ['has no image for an init container', { initContainerStatuses: [waiting('ImagePullBackOff')] }, true],
   ['fits no node', { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] }, true],
 ])('whether a Pod that %s cannot start is as listed', (_, given, expected) => {
-  const status = { conditions: [], containerStatuses: [], initContainerStatuses: [], ...given };
-  expect(cannotStart({ status })).toBe(expected);
+  expect(cannotStart([{ status: given }])).toBe(expected);
+});
+
+test('a hook cannot start only if each of its Pods that has not ended is blocked', () => {
+  const blocked = { status: { containerStatuses: [waiting('CreateContainerError')] } };
+  expect(cannotStart([blocked, { status: { phase: 'Failed' } }])).toBe(true);
+  expect(cannotStart([blocked, { status: { initContainerStatuses: [RUNNING] } }])).toBe(false);
+  expect(cannotStart([])).toBe(false);
 });
 
 const ENDED = { state: 'ended', at: MADE + HOUR } as const;
