@@ -1,6 +1,3 @@
-import { appsToRun, runBundles } from './bundles';
+import { runProgram } from './program';
 
-const args = process.argv.slice(2);
-const apps = appsToRun(args);
-if (apps) await runBundles(apps);
-else process.exitCode = await (await import('./program')).runProgram(args);
+process.exitCode = await runProgram(process.argv.slice(2));

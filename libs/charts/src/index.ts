@@ -1,4 +1,5 @@
 export { readChart, readChartFiles, type Chart } from './archive/chart';
+export { packChart } from './archive/pack';
 export { unpack, type ChartFile } from './archive/unpack';
 export type { FetchProgress } from './cache/budget';
 export { ChartError, permanent, quote, transient } from './error';

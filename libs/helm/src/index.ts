@@ -10,6 +10,7 @@ export {
   isNeverDeleted,
   isVolume,
   objectId,
+  releaseNamedBy,
 } from './objects/identity';
 export { ManifestReader, ManifestTooLarge, memoryFor, type ManifestText } from './objects/documents';
 export { exactInteger, readManifest } from './objects/items';

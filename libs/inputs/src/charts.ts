@@ -17,7 +17,7 @@ import { chartReference, type InputReader } from './reference';
 /** Releases that are applied together share one listing. */
 const JUST_NOW = 250;
 /** How long callers wait for a fetch before it goes on in the background. Most end sooner, and cost no second reconcile. */
-const BRIEFLY = 1000;
+const FOREGROUND_WAIT = 1000;
 /** After this long a source counts as down for now, and the Release goes on with the chart that it last had. */
 export const SLOW_FETCH = 5000;
 const LONGEST_RETRY_AFTER = 3_600_000;
@@ -158,7 +158,7 @@ export class ChartResolver {
       return { source, listed, problem, awaited: lacksArchive ? problem : undefined, nextAt };
     }
 
-    const message = inEntry(spec, describeFetch(fetch?.progress));
+    const message = namingEntry(spec, describeFetch(fetch?.progress));
     const fetching = { reason: 'Progressing', cause: { type: 'ChartSlow' }, message, permanent: false } as const;
     // The last failure stands while the source is tried again, or the status would flap.
     const problem = entry.problem ?? (fetch?.phase === 'slow' ? fetching : undefined);
@@ -183,7 +183,7 @@ export class ChartResolver {
     const fetch: Fetch = { ending: new AbortController(), waited, phase: 'awaited' };
     entry.fetch = fetch;
     const timers = background && [
-      clock.timer(BRIEFLY, () => {
+      clock.timer(FOREGROUND_WAIT, () => {
         fetch.phase = 'in background';
         if (this.entries.get(key) !== entry) fetch.ending.abort();
         stopWaiting();
@@ -226,7 +226,7 @@ export class ChartResolver {
       // A source that takes longer than the interval must not be asked without a pause.
       const nextAt = (fetch.phase === 'awaited' ? listed.listedAt : clock.now()) + entry.interval;
       Object.assign(entry, {
-        listed: this.impatient(listed),
+        listed: this.withArchiveDeadline(listed),
         problem: undefined,
         failures: 0,
         nextAt,
@@ -240,7 +240,7 @@ export class ChartResolver {
       }
       const { permanent, retryAfter = 0 } = error;
       const wait = backoff(++entry.failures, { base: 2000, max: Math.min(entry.interval, settings.retryMax) });
-      const message = inEntry(spec, error.message);
+      const message = namingEntry(spec, error.message);
       entry.nextAt = clock.now() + Math.max(wait, Math.min(retryAfter, LONGEST_RETRY_AFTER));
       const isOutdated = error instanceof ArtifactOutdated;
       entry.problem = chartUnavailable(message, { permanent, harmless: !permanent && isExact(chart), isOutdated });
@@ -249,7 +249,7 @@ export class ChartResolver {
   }
 
   /** An archive can still leave the cache just after `loadArchive`. Its deploy then holds a helm slot, and cannot wait. */
-  private impatient({ chart, listedAt }: ListedChart): ListedChart {
+  private withArchiveDeadline({ chart, listedAt }: ListedChart): ListedChart {
     if (!this.background) return { chart, listedAt };
     const error = (): Error =>
       transient('The archive of the chart has left the cache, and is slow to be fetched again.');
@@ -275,6 +275,6 @@ function isExact({ version = '', digest }: ChartLocation): boolean {
   return digest !== undefined || isExactVersion(version);
 }
 
-function inEntry({ chart }: Release['spec'], message: string): string {
+function namingEntry({ chart }: Release['spec'], message: string): string {
   return chart.catalogRef ? `CatalogEntry ${chart.catalogRef.name}: ${message}` : message;
 }

@@ -143,8 +143,7 @@ async function findHolds(
   const deployed = { storage, revision, pinned: record?.spec.chart, offload };
   const isUnchanged = digest !== undefined && digest === digestOf(revision);
   const holds = valuesHolds(release, await vanishedSources(deployed, release, values, isUnchanged));
-  // Only a chart in a repository has a range. One in a ConfigMap is whatever its user put there.
-  // So is one that a digest pins.
+  // A chart in a ConfigMap, or one that a digest pins, is the one that its user chose, so it has no range to hold to.
   const range = origin.chart?.digest ? undefined : (origin.range ?? origin.chart?.version)?.trim();
   const source = sourceOf(release);
   if (isUnchanged || !inputs || (range === undefined && !source)) return holds;

@@ -1,7 +1,7 @@
 import { mergeValues } from './merge';
 import type { Assignment } from './set-syntax';
 import { setSteps, type Step } from './target-path';
-import { isValues, type Values } from './values';
+import { childOf, isValues, type Values } from './values';
 
 /** The values merged so far, and `spec.values`, which are merged over them last. */
 export interface Merging {
@@ -37,9 +37,4 @@ function sharedPart({ values, inline }: Merging, steps: Step[]): Step[] | undefi
     return isEdited ? steps.slice(0, index + 1) : undefined;
   }
   return undefined;
-}
-
-function childOf(parent: unknown, step: Step): unknown {
-  const isContainer = Array.isArray(parent) || isValues(parent);
-  return isContainer && Object.hasOwn(parent, step) ? (parent as Values)[step] : undefined;
 }

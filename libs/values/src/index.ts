@@ -12,5 +12,6 @@ export { ValuesError } from './error';
 export { mergeValues } from './merge';
 export { readDocuments, readLimitedDocuments, readValues } from './read';
 export { setPath, TARGET_PATH } from './target-path';
-export { isValues, type Values } from './values';
-export { decodeText } from './yaml/text';
+export { childOf, isValues, type Values } from './values';
+export { formatFloat } from './yaml/scalars';
+export { decodeText, encodingOf, type Encoding } from './yaml/text';

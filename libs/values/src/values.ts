@@ -7,3 +7,9 @@ export type Values = Record<string, unknown>;
 export function isValues(value: unknown): value is Values {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !Buffer.isBuffer(value);
 }
+
+/** The item of a list at a number, or the value of a map at a key. Anything else has no children. */
+export function childOf(parent: unknown, step: string | number): unknown {
+  const isParent = typeof step === 'number' ? Array.isArray(parent) : isValues(parent);
+  return isParent && Object.hasOwn(parent as object, step) ? (parent as Record<string, unknown>)[step] : undefined;
+}

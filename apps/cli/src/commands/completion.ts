@@ -4,7 +4,7 @@ import { metadataOnly, Namespaces, type Kind } from '@belay/k8s';
 import { Argument, type Command } from 'commander';
 import { withCluster } from '../cluster';
 import type { BelayCommand } from '../command';
-import { continuationOf, type Candidate, type Continuation } from '../completion/candidates';
+import { continuationOf, type Completion, type Continuation } from '../completion/candidates';
 import { SCRIPTS } from '../completion/scripts';
 import { parseTarget } from '../rollouts/target';
 import { print } from '../terminal/output';
@@ -42,7 +42,7 @@ async function namesInCluster({
   from,
   prefix,
   flags,
-}: Extract<Continuation, { flags: unknown }>): Promise<Candidate[]> {
+}: Extract<Continuation, { flags: unknown }>): Promise<Completion[]> {
   const { context, namespace } = flags;
   const kubeconfig = flags.kubeconfig?.replace(/^~(?=\/)/, homedir);
   const target = from === 'releases' ? parseTarget(prefix) : undefined;

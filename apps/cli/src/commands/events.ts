@@ -13,7 +13,7 @@ import {
   reasonCell,
   selectEvents,
   toEntry,
-  type Entry,
+  type TimelineEntry,
 } from '../read/timeline';
 import { formatData, note, print, warn, withProgress, type Format } from '../terminal/output';
 import { screenOf, type TextSpan } from '../terminal/screen';
@@ -53,7 +53,7 @@ async function events(session: Session, name: string | undefined, options: Optio
   }
 
   const table = new Table(screenOf(), ['TIME', ...(scope ? [] : ['NAMESPACE']), 'OBJECT', 'REASON', 'MESSAGE']);
-  const toRow = (entry: Entry): TextSpan[] => [
+  const toRow = (entry: TimelineEntry): TextSpan[] => [
     { text: toTimestamp(Date.parse(entry.time)), tone: 'faint' },
     ...(scope ? [] : [entry.object.namespace ?? '-']),
     `${entry.object.kind.toLowerCase()}/${entry.object.name}`,
@@ -62,12 +62,12 @@ async function events(session: Session, name: string | undefined, options: Optio
   ];
   if (follow) {
     const signal = onInterruptOrClosedPipe();
-    const format = (entry: Entry): string[] =>
+    const format = (entry: TimelineEntry): string[] =>
       output ? formatData(output, entry, { stream: true }) : table.extend([toRow(entry)]);
     print(output ? entries.flatMap(format) : table.render(entries.map(toRow)));
     // Either source starts again from its oldest event.
     const printed = new Set(entries.map(({ id }) => id));
-    const show = (entry: Entry): void => (printed.has(entry.id) ? undefined : print(format(entry)));
+    const show = (entry: TimelineEntry): void => (printed.has(entry.id) ? undefined : print(format(entry)));
     if (streamed && options.natsUrl) await followStream(options.natsUrl, filter, show, signal);
     else await followEvents(session, filter, show, signal);
   } else if (output) {
@@ -83,7 +83,7 @@ async function events(session: Session, name: string | undefined, options: Optio
   }
 }
 
-async function readStreamOrWarn(url: string | undefined, filter: ObjectFilter): Promise<Entry[] | undefined> {
+async function readStreamOrWarn(url: string | undefined, filter: ObjectFilter): Promise<TimelineEntry[] | undefined> {
   if (!url) return undefined;
   try {
     return await withProgress('Reading the stream', () => readStream(url, filter));
@@ -93,7 +93,7 @@ async function readStreamOrWarn(url: string | undefined, filter: ObjectFilter): 
   }
 }
 
-type Show = (entry: Entry) => void;
+type Show = (entry: TimelineEntry) => void;
 
 async function followStream(url: string, filter: ObjectFilter, show: Show, signal: AbortSignal): Promise<void> {
   const credentials = readNatsCredentials(process.env);

@@ -22,7 +22,7 @@ import {
 import { awaitOutcomes } from '../steering/wait';
 import { say, warn, withProgress } from '../terminal/output';
 
-interface Target {
+interface RollbackTarget {
   to: number;
   warning?: string;
 }
@@ -66,7 +66,7 @@ async function rollback(
   const isDone = hasAnswered(release) && currentCause(release) === 'RolledBack';
   // Running the command again goes further back only once the rollback before it is done.
   const isRepeated = revision === undefined ? !isDone : revision === standing;
-  const { to, warning }: Target =
+  const { to, warning }: RollbackTarget =
     standing !== undefined && isRepeated
       ? { to: standing }
       : await withProgress('Reading the revisions', () => chooseTarget(session, release, revision, options));
@@ -107,7 +107,7 @@ async function chooseTarget(
   release: Release,
   asked: number | undefined,
   { belayNamespace }: RequestOptions,
-): Promise<Target> {
+): Promise<RollbackTarget> {
   const refuse = (why: string): never => {
     throw new Error(`${nameOf(release)} ${why}. Nothing was changed. See: ${commandOn(session, 'history', release)}`);
   };

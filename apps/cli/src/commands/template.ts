@@ -1,16 +1,16 @@
 import type { Release } from '@belay/api';
-import type { HelmResult } from '@belay/helm';
+import type { HelmResult, RevisionTexts } from '@belay/helm';
 import { formatKey, messageOf } from '@belay/k8s';
 import { crdsOf, renderOptions } from '@belay/runtime';
 import { notEmpty, type BelayCommand } from '../command';
 import { WithFluxSources } from '../files/flux-sources';
 import { ReleaseFiles, type FileOwner } from '../files/release-files';
 import { masked } from '../preview/mask';
-import { ALL_HIDDEN, maskDocuments, probe, type MaskedDocument, type Rendered } from '../preview/probe';
+import { ALL_HIDDEN, maskDocuments, probe, type MaskedDocument } from '../preview/probe';
 import { Renderer } from '../preview/renderer';
 import { variantsOf } from '../preview/variants';
 import { tenancyOf } from '../read/tenancy';
-import { releasesWithoutCluster, type Planned } from '../rollouts/releases';
+import { releasesWithoutCluster, type PlannedRelease } from '../rollouts/releases';
 import { isSet } from '../rollouts/target';
 import { fail, formatData, print, warn } from '../terminal/output';
 import { escapeActive, isInert } from '../terminal/text';
@@ -74,7 +74,7 @@ async function template(name: string | undefined, options: Options): Promise<voi
   }
 }
 
-function releasesOfSet({ clusters }: ReleaseFiles, { kind, admit }: FileOwner): Planned[] {
+function releasesOfSet({ clusters }: ReleaseFiles, { kind, admit }: FileOwner): PlannedRelease[] {
   const set = kind.namespaced ? admit() : undefined;
   if (!set || !isSet(set)) return [];
   const candidates = clusters.filter(({ namespace }) => namespace === set.metadata.namespace);
@@ -102,7 +102,7 @@ async function linesFor(renderer: Renderer, release: Release, options: Options):
   const target = renderer.targetOf(release);
   const request = { chart, values, ...renderOptions(release), kubeVersion, apiVersions };
   const real = helm.template(target, request);
-  const render = (variant: object): Promise<HelmResult<{ release: Rendered }>> =>
+  const render = (variant: object): Promise<HelmResult<{ release: RevisionTexts }>> =>
     helm.template(target, { ...request, ...variant });
   const probing = variantsOf(request, { hasCluster: false }).then((variants) =>
     probe(variants, render, real, showSecrets),

@@ -1,13 +1,13 @@
 import type { Command, Option } from 'commander';
 
-export interface Candidate {
+export interface Completion {
   value: string;
   description?: string;
 }
 
 /** How a command line may go on. */
 export type Continuation =
-  | { from: 'list'; candidates: Candidate[] }
+  | { from: 'list'; candidates: Completion[] }
   | { from: 'files' }
   /** `flags` are the values typed so far, by their attribute names. */
   | { from: 'releases' | 'namespaces'; prefix: string; flags: Record<string, string> };
@@ -64,6 +64,6 @@ function valuesOf(option: Option, prefix: string, flags: Record<string, string>)
   return matching(prefix, option.argChoices?.map((value) => ({ value })) ?? []);
 }
 
-function matching(prefix: string, all: Candidate[]): Continuation {
+function matching(prefix: string, all: Completion[]): Continuation {
   return { from: 'list', candidates: all.filter(({ value }) => value.startsWith(prefix)) };
 }

@@ -1,10 +1,10 @@
 // Compares two states of an object field by field. Nothing leaves this file that a mask or an earlier secret hides.
 import { isDeepStrictEqual } from 'node:util';
-import { isValues, type Values } from '@belay/values';
+import { childOf, isValues, type Values } from '@belay/values';
 import { diffArrays } from 'diff';
 import type { EarlierSecrets } from '../preview/earlier';
 import { masked, PLACEHOLDER, type Mask } from '../preview/mask';
-import { childOf, itemKeyOf, linesOf, type Step } from '../preview/paths';
+import { itemKeyOf, linesOf, type Step } from '../preview/paths';
 import { isSecret } from '../preview/probe';
 import type { FieldChange } from './report';
 

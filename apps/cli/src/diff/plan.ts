@@ -5,16 +5,16 @@ import type { Inputs } from '@belay/inputs';
 import { metadataOnly, Namespaces, parseJson, systemClock, type Client } from '@belay/k8s';
 import { newestNumber } from '@belay/releases';
 import { crdPolicyOf, crdsOf, engineOptions, isOfSameRequest, kubeconfigOf, renderOptions } from '@belay/runtime';
+import { childOf } from '@belay/values';
 import { ifReadable } from '../cluster';
 import { earlierSecrets, NO_SECRETS, type EarlierRevision } from '../preview/earlier';
-import { childOf } from '../preview/paths';
 import { ALL_HIDDEN, masksOf, probe, type Render } from '../preview/probe';
 import type { Renderer } from '../preview/renderer';
 import { variantsOf } from '../preview/variants';
 import type { Hiding } from './changes';
 import type { Stored } from './observe';
 
-export interface Planned {
+export interface PlannedDiff {
   preview: Preview;
   next: NextRevision;
   /** `next` is the newest revision, which the deployer carries on. */
@@ -29,7 +29,7 @@ export async function planRelease(
   { renderer, showSecrets }: { renderer: Renderer; showSecrets: boolean },
   facts: Stored & { release: Release; live: Release | undefined },
   inputs: Inputs,
-): Promise<Planned> {
+): Promise<PlannedDiff> {
   const { release, live, cluster, claim, record, history, storedAt } = facts;
   const { client, storage } = cluster;
   const { signal } = renderer;
@@ -124,12 +124,8 @@ async function resumedRevision(
 /** The deployed revision and those after it, since one that failed may have changed some of the objects. */
 async function readRevisions({ cluster, history }: Stored): Promise<EarlierRevision[]> {
   const revisions: EarlierRevision[] = [];
-  for (const revision of history.slice(
-    Math.max(
-      0,
-      history.findLastIndex(({ status }) => status === 'deployed'),
-    ),
-  )) {
+  const deployed = history.findLastIndex(({ status }) => status === 'deployed');
+  for (const revision of history.slice(Math.max(0, deployed))) {
     const { json } = (await readRelease(cluster.storage, revision)) ?? {};
     revisions.push({ revision, chart: parseJson(json?.chart ?? ''), config: parseJson(json?.config ?? '{}') });
   }

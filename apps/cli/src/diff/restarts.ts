@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PlanAction } from '@belay/api';
 import type { ObjectRef } from '@belay/k8s';
-import { childOf } from '../preview/paths';
+import { childOf } from '@belay/values';
 
 /** A plan has no body of an object that it deletes, so these are known by their kind. */
 const WORKLOADS = ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Rollout'];

@@ -5,7 +5,7 @@ import { ifReadable, type Session } from '../cluster';
 import { appliedOver, ownerAppliedOver, ReleaseFiles } from '../files/release-files';
 import { notFound } from '../read/releases';
 import { getOwner } from '../rollouts/read';
-import { Forbidden, plannedReleases, type Planned } from '../rollouts/releases';
+import { Forbidden, plannedReleases, type PlannedRelease } from '../rollouts/releases';
 import { summarizeOwner } from '../rollouts/summary';
 import { isSet, nounOf, parseTarget, type Owner } from '../rollouts/target';
 import { warn } from '../terminal/output';
@@ -15,7 +15,7 @@ export async function releasesToDiff(
   session: Session,
   name: string | undefined,
   files: ReleaseFiles | undefined,
-): Promise<{ planned: Planned[]; owners: Owner[] }> {
+): Promise<{ planned: PlannedRelease[]; owners: Owner[] }> {
   const { client, namespace } = session;
   const target = parseTarget(name);
   if (!files && target) return { planned: await membersOf(session, await getOwner(session, target), true), owners: [] };
@@ -27,7 +27,7 @@ export async function releasesToDiff(
   }
 
   const named = files.named(name);
-  const planned: Planned[] = [];
+  const planned: PlannedRelease[] = [];
   for (const given of named.releases) {
     const { metadata } = given.release;
     const live = await client.get(Releases, metadata).catch((error: unknown) => {
@@ -48,7 +48,7 @@ export async function releasesToDiff(
   return { planned, owners };
 }
 
-async function membersOf({ client }: Session, owner: Owner, isNeeded: boolean): Promise<Planned[]> {
+async function membersOf({ client }: Session, owner: Owner, isNeeded: boolean): Promise<PlannedRelease[]> {
   const subject = describeOwner(summarizeOwner(owner));
   const planned = await plannedReleases(client, owner).catch((error: unknown) => {
     if (error instanceof Unreachable) throw error;

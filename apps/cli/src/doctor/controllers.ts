@@ -3,7 +3,8 @@ import { HelmReleases, storageIdOf, type HelmRelease } from '@belay/flux';
 import { formatKey, type Kind, type KubeObject } from '@belay/k8s';
 import { storageOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
-import { add, type NamespacedName } from './storage';
+import { groupBy } from '../groups';
+import type { NamespacedName } from './storage';
 
 /** What may be driving the cluster's Helm releases, as far as the user may see it. */
 export interface Controllers {
@@ -67,13 +68,4 @@ async function listWidest<T extends KubeObject>({ client, namespace }: Session, 
 function storageIdOfRelease(release: Release): string | undefined {
   const cluster = release.spec.kubeConfig ? release.status.cluster : LOCAL_CLUSTER;
   return cluster && storageId(storageOf(release), cluster);
-}
-
-export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string | undefined): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key !== undefined) add(groups, key, item);
-  }
-  return groups;
 }

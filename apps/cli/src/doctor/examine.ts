@@ -15,7 +15,7 @@ import { findFluxOrphans } from './flux-orphans';
 import { findLeftoverHooks } from './leftover-hooks';
 import { toOrphaned } from './orphans';
 import { findContested } from './ownership';
-import { belayOwner, classify, type Facts } from './rules/classify';
+import { belayOwner, classify, type StuckFacts } from './rules/classify';
 import { examineAll, listStored, type NamespacedName } from './storage';
 
 export interface ExamineOptions {
@@ -53,7 +53,7 @@ export async function examineCluster(session: Session, options: ExamineOptions):
   );
   const { mayHideOwners } = controllers;
   const cases = await Promise.all(
-    stuckReleases.map(async (stuckRelease): Promise<Facts> => {
+    stuckReleases.map(async (stuckRelease): Promise<StuckFacts> => {
       const id = storageId(stuckRelease.release);
       const [releases = [], listed = []] = [controllers.releases.get(id), controllers.helmReleases.get(id)];
       const helmReleases = await Promise.all(listed.map((each) => withKnownReadiness(client, stuckRelease, each)));

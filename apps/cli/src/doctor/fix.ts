@@ -1,45 +1,28 @@
 import { Releases } from '@belay/api';
 import { HelmReleases, ownerRefOf, requestReconcile, type HelmRelease } from '@belay/flux';
 import {
-  backedUpRelease,
   backUp,
-  BACKUP_SELECTION,
-  Backups,
-  continuesFrom,
   deleteRevision,
   describeRepair,
   explainProblem,
   historyFromPayloads,
-  needsOwners,
-  ownOrDelete,
-  predates,
   pruneBackups,
   readHistory,
   repair,
-  revisionsAsOwners,
   storageKey,
   type BackupStore,
-  type History,
   type Revision,
 } from '@belay/helm';
-import {
-  EventRecorder,
-  formatKey,
-  messageOf,
-  type Client,
-  type EventOccurrence,
-  type Key,
-  type KubeObject,
-  type OwnerReference,
-} from '@belay/k8s';
+import { EventRecorder, formatKey, messageOf, type Client, type EventOccurrence, type Key } from '@belay/k8s';
 import { describeOwner, sentence } from '@belay/releases';
 import { relabelAfterRepair } from '@belay/runtime';
-import { userLog, type Session } from '../cluster';
+import { userLog } from '../cluster';
+import { addTo } from '../groups';
 import { warn } from '../terminal/output';
+import { ownersOfBackups } from './backups';
 import { step, type Stuck } from './finding';
 import { planUnderFlux } from './flux';
-import { listReleaseObjects } from './objects';
-import { add, isSameHistory, type NamespacedName, type StuckRelease } from './storage';
+import { isSameHistory, type StuckRelease } from './storage';
 
 const EVENTS_TIMEOUT = 10_000;
 const CHANGED = 'Its storage changed after it was examined. Run doctor again.';
@@ -68,7 +51,7 @@ export async function fixAll(client: Client, cases: ReadonlyMap<Stuck, Repairabl
     const changes: RevisionWrite[] = [];
     const because = await fix(client, stuck, (change) => {
       changes.push(change);
-      add(backups, finding.namespace, change.backup);
+      addTo(backups, finding.namespace, change.backup);
       recorder.record({ object: subjectOf(finding, change.revision), type: 'Normal', ...change.event });
     }).catch((error: unknown) => sentence(messageOf(error)));
     const problems = finding.problems.map((entry) => {
@@ -178,54 +161,4 @@ async function askFluxToReconcile(
 function subjectOf({ owner }: Stuck, revision: Revision): EventOccurrence['object'] {
   if (!owner) return { apiVersion: 'v1', kind: 'Secret', ...storageKey(revision), uid: revision.uid };
   return { apiVersion: (owner.kind === Releases.kind ? Releases : HelmReleases).apiVersion, ...owner };
-}
-
-/**
- * The owners of a backup, with which it is garbage-collected so that a plain `helm uninstall` leaves no values behind:
- * the revisions that a repair leaves or, if it leaves none, the release's objects. Where those are in another
- * namespace, its HelmRelease will do.
- */
-async function ownersOfBackups(
-  client: Client,
-  release: NamespacedName,
-  left: History,
-  helmRelease: HelmRelease | undefined,
-): Promise<OwnerReference[]> {
-  if (left.length > 0) return revisionsAsOwners(left);
-  const objects = await objectsAsOwners(client, release, () => true);
-  if (objects.length > 0 || helmRelease?.metadata.namespace !== release.namespace) return objects;
-  const { name, uid } = helmRelease.metadata;
-  return [{ apiVersion: HelmReleases.apiVersion, kind: HelmReleases.kind, name, uid }];
-}
-
-/** Gives owners to the backups that have none, and deletes those whose release is gone. It only warns if it cannot. */
-export async function tidyBackups({ client, scope }: Session, name: string | undefined): Promise<void> {
-  try {
-    const backups = await client.list(Backups, { ...BACKUP_SELECTION, namespace: scope });
-    for (const backup of backups.filter(needsOwners)) {
-      const release = backedUpRelease(backup);
-      if (!release || (name ?? release.name) !== release.name) continue;
-      const history = await readHistory(client, release);
-      const owners = continuesFrom(backup, history)
-        ? revisionsAsOwners(history)
-        : await objectsAsOwners(client, release, ({ metadata }) => predates(metadata.creationTimestamp, backup));
-      await ownOrDelete(client, backup, owners);
-      if (owners.length === 0) warn(`Deleted the backup ${formatKey(backup.metadata)}, as its release is uninstalled.`);
-    }
-  } catch (error) {
-    warn(`Cannot delete the backups of uninstalled releases: ${messageOf(error)}`);
-  }
-}
-
-/** Without a manifest to read, a release's objects are found by the label and annotations that Helm puts on them. */
-async function objectsAsOwners(
-  client: Client,
-  release: NamespacedName,
-  counts: (object: KubeObject) => boolean,
-): Promise<OwnerReference[]> {
-  const labels = { 'app.kubernetes.io/managed-by': 'Helm' };
-  const { objects } = await listReleaseObjects(client, { namespace: release.namespace, labels });
-  return objects
-    .filter((object) => formatKey(object.release) === formatKey(release) && counts(object))
-    .map(({ ref: { apiVersion, kind, name }, metadata: { uid } }) => ({ apiVersion, kind, name, uid }));
 }

@@ -22,8 +22,9 @@ import {
 import { hasNoRelease, listSome, targetOf } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';
 import type { CommandLines } from '../command-lines';
+import { groupBy } from '../groups';
 import { isDeniedAccess } from '../status/summary';
-import { groupBy, storageId, type Controllers } from './controllers';
+import { storageId, type Controllers } from './controllers';
 import { step, type Orphaned } from './finding';
 import { listReleaseObjects, toReleaseObject, type ReleaseObject } from './objects';
 import { removalSteps } from './orphans';

@@ -1,4 +1,4 @@
-import { asksToBeKept } from '@belay/helm';
+import { asksToBeKept, releaseNamedBy } from '@belay/helm';
 import { isTerminating, metadataOnly, type Client, type KubeObject, type ObjectRef, type Selection } from '@belay/k8s';
 import { ifReadable } from '../cluster';
 import type { NamespacedName } from './storage';
@@ -44,10 +44,10 @@ export function toReleaseObject(
 ): ReleaseObject | undefined {
   const { metadata } = object;
   const { annotations = {}, ownerReferences = [] } = metadata;
-  const [namespace, name] = [annotations['meta.helm.sh/release-namespace'], annotations['meta.helm.sh/release-name']];
+  const release = releaseNamedBy(annotations);
   // An operator may copy its resource's labels and annotations to what it makes.
-  if (!namespace || !name || ownerReferences.length > 0) return undefined;
+  if (!release || ownerReferences.length > 0) return undefined;
   if (isTerminating(object) || asksToBeKept(annotations)) return undefined;
   const ref = { apiVersion, kind, ...(metadata.namespace && { namespace: metadata.namespace }), name: metadata.name };
-  return { metadata, ref, release: { namespace, name } };
+  return { metadata, ref, release };
 }

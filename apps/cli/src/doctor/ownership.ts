@@ -3,8 +3,9 @@ import { destinationOf, locationOf, ownerRefOf, type HelmRelease } from '@belay/
 import { isTerminating } from '@belay/k8s';
 import { describeOwner, listSome, storageOf } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
+import { groupBy } from '../groups';
 import { isDeniedAccess, releaseRef } from '../status/summary';
-import { groupBy, storageId, type Controllers } from './controllers';
+import { storageId, type Controllers } from './controllers';
 import { MOST_COMMANDS, step, type Contested, type NextStep } from './finding';
 
 /** Releases that more than one object wants. */

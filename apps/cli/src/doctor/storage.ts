@@ -1,16 +1,17 @@
 import {
   ApiCheck,
   diagnose,
-  HistoryDecoder,
   HELM_STORAGE_SELECTOR,
   HelmStorage,
+  HistoryDecoder,
   Liveness,
   readHistory,
-  toRevision,
+  toHistory,
 } from '@belay/helm';
-import type { DecodedHistory, History, Problem, Revision, HelmActivity, HookObject } from '@belay/helm';
+import type { DecodedHistory, History, Problem, HelmActivity, HookObject } from '@belay/helm';
 import { ApiError, formatKey, isForbidden, messageOf, Unreachable, type Client, type Key } from '@belay/k8s';
 import pLimit from 'p-limit';
+import { addTo, groupBy } from '../groups';
 
 const PARALLEL_RELEASES = 16;
 /** A helm that is running rewrites its revision at each hook. */
@@ -63,14 +64,8 @@ export async function listStored(client: Client, namespace: string | undefined):
         cause: error,
       });
     });
-  const stored = new Map<string, { release: NamespacedName; history: Revision[] }>();
-  for (const revision of secrets.flatMap((secret) => toRevision(secret) ?? []).sort((a, b) => a.number - b.number)) {
-    const release = { namespace: revision.release.namespace ?? '', name: revision.release.name };
-    const entry = stored.get(formatKey(release)) ?? { release, history: [] };
-    entry.history.push(revision);
-    stored.set(formatKey(release), entry);
-  }
-  return [...stored.values()];
+  const histories = groupBy(toHistory(secrets), ({ release }) => formatKey(release));
+  return Array.from(histories.values(), (history) => ({ release: history[0]?.release as NamespacedName, history }));
 }
 
 /** Reads every payload, since no label shows a damaged one. One release's trouble does not hide another's. */
@@ -90,7 +85,7 @@ export async function examineAll(
         if (!payloads) continue;
         const withApis = await decoder.decode(client, history, { apis }).catch((error: unknown) => {
           if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
-          add(report.withoutApis, messageOf(error), release);
+          addTo(report.withoutApis, messageOf(error), release);
         });
         const decodedHistory = withApis ?? payloads;
         const newest = decodedHistory.revisions
@@ -115,10 +110,10 @@ export async function examineAll(
         if (problems.length > 0) report.stuckReleases.push({ release, history, decodedHistory, problems, signOfLife });
         return;
       }
-      add(report.unread, 'the storage keeps changing', release);
+      addTo(report.unread, 'the storage keeps changing', release);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      add(report.unread, isForbidden(error) ? 'you may not get the Secrets' : messageOf(error), release);
+      addTo(report.unread, isForbidden(error) ? 'you may not get the Secrets' : messageOf(error), release);
     }
   });
   return report;
@@ -127,10 +122,4 @@ export async function examineAll(
 /** Whether nobody has written, added or removed a revision between two reads. */
 export function isSameHistory(a: History, b: History): boolean {
   return a.length === b.length && a.every(({ resourceVersion }, at) => resourceVersion === b[at]?.resourceVersion);
-}
-
-export function add<T>(groups: Map<string, T[]>, key: string, item: T): void {
-  const group = groups.get(key);
-  if (group) group.push(item);
-  else groups.set(key, [item]);
 }

@@ -2,9 +2,8 @@
 // shown only if all its words are known from somewhere that is no secret.
 import { hasSecretPaths } from '@belay/inputs';
 import type { Revision } from '@belay/helm';
-import { clearValuesOf, isValues, secretPathsOf, secretsOf, type ValuesSource } from '@belay/values';
+import { childOf, clearValuesOf, isValues, secretPathsOf, secretsOf, type ValuesSource } from '@belay/values';
 import * as z from 'zod';
-import { childOf } from './paths';
 import { callsLookup, type Variants } from './variants';
 
 export interface EarlierSecrets {

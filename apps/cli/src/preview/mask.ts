@@ -1,7 +1,7 @@
 // Which parts of a rendered object are secret or random: those in which the renders of its variants differ from it.
 import { isDeepStrictEqual } from 'node:util';
-import { isValues } from '@belay/values';
-import { childOf, itemKeyOf, linesOf } from './paths';
+import { childOf, isValues } from '@belay/values';
+import { itemKeyOf, linesOf } from './paths';
 
 export type Why = 'secret' | 'random';
 

@@ -1,4 +1,4 @@
-import { isValues } from '@belay/values';
+import { childOf } from '@belay/values';
 
 /** The key of a map, the index in a list, or the key that names the item of a list, as in `{ name: 'web' }`. */
 export type Step = string | number | Record<string, string | number>;
@@ -25,11 +25,6 @@ export function itemKeyOf(...lists: readonly (readonly unknown[])[]): string | u
       );
     }),
   );
-}
-
-export function childOf(parent: unknown, step: string | number): unknown {
-  const isParent = typeof step === 'number' ? Array.isArray(parent) : isValues(parent);
-  return isParent && Object.hasOwn(parent as object, step) ? (parent as Record<string, unknown>)[step] : undefined;
 }
 
 const LONG_LINE = 200;

@@ -1,13 +1,13 @@
 import { chartObjectOf } from '@belay/engine';
-import { exactInteger, readManifest, type HelmResult, type RenderRequest, type StoredRelease } from '@belay/helm';
+import { exactInteger, readManifest, type HelmResult, type RenderRequest, type RevisionTexts } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { ValuesError } from '@belay/values';
+import { childOf, ValuesError } from '@belay/values';
 import { maskOf, withSecretData, type Mask } from './mask';
-import { childOf } from './paths';
 import type { Variants } from './variants';
 
-export type Rendered = Pick<StoredRelease, 'manifest' | 'hooks'>;
-export type Render = (variant: Pick<RenderRequest, 'chart' | 'values'>) => Promise<HelmResult<{ release: Rendered }>>;
+export type Render = (
+  variant: Pick<RenderRequest, 'chart' | 'values'>,
+) => Promise<HelmResult<{ release: RevisionTexts }>>;
 
 /** A document of a render, with what must not be shown of each of its objects. */
 export interface MaskedDocument {
@@ -55,14 +55,14 @@ export async function probe(
   return { blind, again: again === 'failed' ? undefined : again, hasFailed: false };
 }
 
-function documentsOf({ manifest, hooks }: Rendered): string[] {
+function documentsOf({ manifest, hooks }: RevisionTexts): string[] {
   const texts = [manifest, ...hooks.map((hook) => `---\n# Source: ${String(hook.path)}\n${hook.manifest}\n`)];
   return texts.flatMap((text) => text.split(/(?<=\n)(?=---(?:\s|$))/)).filter((text) => text.trim() !== '');
 }
 
 /** `prepare` turns each object, of the render and of its variants, into the form that is going to be shown. */
 export function maskDocuments(
-  rendered: Rendered,
+  rendered: RevisionTexts,
   { blind, again }: Probes,
   { showSecrets, prepare = (body) => body }: { showSecrets: boolean; prepare?: (body: unknown) => unknown },
 ): MaskedDocument[] {
@@ -89,7 +89,7 @@ export function maskDocuments(
 
 /** Finds the mask of each object as the engine has it. Only the documents that need one are parsed again. */
 export function masksOf(
-  rendered: Rendered,
+  rendered: RevisionTexts,
   probes: Probes,
   { showSecrets, release }: { showSecrets: boolean; release: { namespace: string; name: string } },
 ): (ref: ObjectRef) => Mask | undefined {

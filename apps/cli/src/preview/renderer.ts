@@ -12,7 +12,7 @@ type StoredState = Pick<Parameters<InputResolver['resolve']>[0], 'record' | 'his
 
 /** Resolves and renders Releases on the user's machine, with the deployer's own code and settings. */
 export class Renderer {
-  private readonly settings: Settings;
+  private readonly settings: Omit<Settings, keyof Tenancy> & Tenancy;
   readonly signal = new AbortController().signal;
   private readonly inputs: InputResolver;
   private opening?: Promise<Helm>;

@@ -1,11 +1,9 @@
 // Copies of a chart and its values that must render as the real ones do, but for what is secret or random. Whatever a
 // template does to a secret, its output then differs, so no encoding has to be recognised.
 import { isUtf8 } from 'node:buffer';
-import { buffer } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
+import { packChart } from '@belay/charts';
 import { flatten, type RenderRequest } from '@belay/helm';
 import { composeValues, isValues, sourceOf, type Values, type ValuesSource } from '@belay/values';
-import { pack } from 'tar-stream';
 
 type Renderable = Pick<RenderRequest, 'chart' | 'values'>;
 
@@ -50,15 +48,12 @@ export async function variantsOf({ chart, values }: Renderable, { hasCluster = t
   const templates = [...texts, ...values.map(({ content }) => content.toString())];
 
   const variant = async (edit: (text: string) => string, sources: readonly ValuesSource[]): Promise<Renderable> => {
-    const tar = pack();
-    for (const { path, text } of files) tar.entry({ name: `chart/${path}` }, Buffer.from(edit(text), 'latin1'));
-    for (const { path, content } of crds) tar.entry({ name: `chart/${path}` }, content);
-    tar.finalize();
+    const own = files.map(({ path, text }) => ({ path, content: Buffer.from(edit(text), 'latin1') }));
     const edited = sources.map((source) => {
       const text = source.content.toString();
       return edit(text) === text ? source : { ...source, content: edit(text) };
     });
-    return { chart: gzipSync(await buffer(tar), { level: 0 }), values: edited };
+    return { chart: await packChart([...own, ...crds], { level: 0 }), values: edited };
   };
   const later = (text: string): string =>
     !text.includes('now') ? text : text.replace(ACTION, (action) => action.replace(NOW, LATER));

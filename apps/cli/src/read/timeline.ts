@@ -11,7 +11,7 @@ import { Events, type Client, type KubeEvent, type Selection } from '@belay/k8s'
 import type { TextSpan, Tone } from '../terminal/screen';
 
 /** An event, and how many times in a row it happened. Its time is the last of those. */
-export interface Entry extends ReceivedEvent {
+export interface TimelineEntry extends ReceivedEvent {
   count: number;
 }
 
@@ -21,32 +21,32 @@ export function selectEvents({ namespace, name }: ObjectFilter): Selection {
 }
 
 /** Returns undefined if the Event is not one of Belay's events about such an object. */
-export function toEntry(kubeEvent: KubeEvent, filter: ObjectFilter): Entry | undefined {
+export function toEntry(kubeEvent: KubeEvent, filter: ObjectFilter): TimelineEntry | undefined {
   const event = fromKubernetesEvent(kubeEvent);
   return event && matchesFilter(event, filter) ? { ...event, count: kubeEvent.count ?? 1 } : undefined;
 }
 
-export async function readKubernetesEvents(client: Client, filter: ObjectFilter): Promise<Entry[]> {
+export async function readKubernetesEvents(client: Client, filter: ObjectFilter): Promise<TimelineEntry[]> {
   const events = await client.list(Events, selectEvents(filter));
   return inOrder(events.flatMap((event) => toEntry(event, filter) ?? []));
 }
 
-export async function readStream(url: string, filter: ObjectFilter): Promise<Entry[]> {
-  const entries: Entry[] = [];
+export async function readStream(url: string, filter: ObjectFilter): Promise<TimelineEntry[]> {
+  const entries: TimelineEntry[] = [];
   const credentials = readNatsCredentials(process.env);
   for await (const event of readTimeline({ url, credentials, filter })) entries.push({ ...event, count: 1 });
   return entries;
 }
 
 /** Either source may have lost what the other kept. Where both have an event, the stream has each repeat too. */
-export function mergeSources(stream: readonly Entry[], kubernetes: readonly Entry[]): Entry[] {
+export function mergeSources(stream: readonly TimelineEntry[], kubernetes: readonly TimelineEntry[]): TimelineEntry[] {
   const streamed = new Set(stream.map(({ id }) => id));
   return inOrder([...stream, ...kubernetes.filter(({ id }) => !streamed.has(id))]);
 }
 
 /** A failure that was retried all night is one entry. */
-export function foldRepeats(entries: readonly Entry[]): Entry[] {
-  const folded: Entry[] = [];
+export function foldRepeats(entries: readonly TimelineEntry[]): TimelineEntry[] {
+  const folded: TimelineEntry[] = [];
   for (const entry of entries) {
     const last = folded.at(-1);
     const isRepeat =
@@ -57,7 +57,7 @@ export function foldRepeats(entries: readonly Entry[]): Entry[] {
   return folded;
 }
 
-function inOrder(entries: readonly Entry[]): Entry[] {
+function inOrder(entries: readonly TimelineEntry[]): TimelineEntry[] {
   return entries.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time));
 }
 
@@ -68,10 +68,10 @@ const TONES: Partial<Record<EventType, Tone>> = {
   'ownership.conflicted': 'warning',
 };
 
-export function reasonCell({ type, reason }: Entry): TextSpan {
+export function reasonCell({ type, reason }: TimelineEntry): TextSpan {
   return { text: reason || '-', tone: TONES[type] };
 }
 
-export function messageCell({ message, count }: Entry): string {
+export function messageCell({ message, count }: TimelineEntry): string {
   return count > 1 ? `(${count} times) ${message}` : message;
 }

@@ -27,14 +27,14 @@ import { isSet, type Owner } from './target';
 const MADE_UP = 'example';
 
 /** A Release as it would be once the rollout has reached it, or why there would be none. */
-export type Planned = { key: { namespace: string; name: string }; member?: string; stage?: string } & (
+export type PlannedRelease = { key: { namespace: string; name: string }; member?: string; stage?: string } & (
   | { type: 'release'; release: Release; live: Release | undefined }
   | { type: 'error'; message: string }
   | { type: 'deletion'; message: string }
 );
 
 /** In the order of the stages. Throws if its template cannot be used, or the user may not list its members. */
-export async function plannedReleases(client: Client, owner: Owner): Promise<Planned[]> {
+export async function plannedReleases(client: Client, owner: Owner): Promise<PlannedRelease[]> {
   const problem = isSet(owner) ? templateProblem(templateOf(owner)) : entryTemplateProblem(owner);
   if (problem) throw new Error(problem);
   const releases = await ifReadable(client.listIfServed(Releases, releasesOf(owner)).then((found) => found ?? []));
@@ -47,7 +47,7 @@ export async function plannedReleases(client: Client, owner: Owner): Promise<Pla
     throw new Forbidden(`You may not list ${members}.`);
   }
   const order = stagesOf(owner.spec.rollout).map(({ name }) => name);
-  const indexOf = ({ stage }: Planned): number => order.indexOf(stage ?? '');
+  const indexOf = ({ stage }: PlannedRelease): number => order.indexOf(stage ?? '');
   return sortedBy(planned, ({ member = '' }) => member).sort((a, b) => indexOf(a) - indexOf(b));
 }
 
@@ -58,7 +58,7 @@ function stageOf({ spec }: Owner, labels: Record<string, string> = {}): string |
   return stages[stageIndexOf(stages, labels)]?.name;
 }
 
-async function ofSet(client: Client, set: ReleaseSet, all: Release[]): Promise<Planned[] | undefined> {
+async function ofSet(client: Client, set: ReleaseSet, all: Release[]): Promise<PlannedRelease[] | undefined> {
   const releases = byCluster(set, all);
   const { selected, candidates } = (await selectedClusters(client, set, releases)) ?? {};
   if (!selected || !candidates) return undefined;
@@ -78,7 +78,7 @@ async function ofSet(client: Client, set: ReleaseSet, all: Release[]): Promise<P
   return planned;
 }
 
-function forCluster(set: ReleaseSet, cluster: Cluster, live?: Release): Planned {
+function forCluster(set: ReleaseSet, cluster: Cluster, live?: Release): PlannedRelease {
   const { namespace, name } = set.metadata;
   const place = {
     key: { namespace, name: releaseNameOf(name, cluster.name) },
@@ -90,10 +90,14 @@ function forCluster(set: ReleaseSet, cluster: Cluster, live?: Release): Planned 
   return { ...place, type: 'release', release: over(live, rendered.release, set), live };
 }
 
-async function ofEntry(client: Client, entry: CatalogEntry, releases: Release[]): Promise<Planned[] | undefined> {
+async function ofEntry(
+  client: Client,
+  entry: CatalogEntry,
+  releases: Release[],
+): Promise<PlannedRelease[] | undefined> {
   const instances = await listInstances(client, entry);
   if (!instances) return undefined;
-  return membersOfEntry(entry, undefined, instances, releases).map(({ instance, release: live }): Planned => {
+  return membersOfEntry(entry, undefined, instances, releases).map(({ instance, release: live }): PlannedRelease => {
     const { namespace, name, labels } = instance.metadata;
     const key = { namespace, name: entry.spec.releasePrefix + name };
     const place = { key, member: formatKey(instance.metadata), stage: stageOf(entry, labels) };
@@ -130,7 +134,7 @@ function over(live: Release | undefined, { metadata, spec }: Draft<Release>, own
 export function releasesWithoutCluster(
   set: ReleaseSet,
   candidates: readonly Cluster[],
-): { planned: Planned[]; madeUp?: Cluster } {
+): { planned: PlannedRelease[]; madeUp?: Cluster } {
   const selected = matchingClusters(set, candidates);
   if (selected.length > 0) return { planned: selected.map((cluster) => forCluster(set, cluster)) };
   const { matchLabels, matchExpressions = [] } = set.spec.clusters.selector;

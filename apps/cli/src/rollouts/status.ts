@@ -25,7 +25,7 @@ interface Options {
 }
 
 /** What `belay status -o` prints of a rollout. */
-interface Listing {
+interface RolloutListing {
   warnings: string[];
   object: OwnerSummary;
   items: MemberSummary[];
@@ -75,7 +75,7 @@ export async function rolloutStatus(session: Session, target: Target, options: O
   }
 }
 
-async function readListing(session: Session, owner: Owner, belayNamespace: string): Promise<Listing> {
+async function readListing(session: Session, owner: Owner, belayNamespace: string): Promise<RolloutListing> {
   const [rollout, { outage }] = await Promise.all([
     readRollout(session, owner),
     findWriter(session, owner, belayNamespace),
@@ -101,7 +101,7 @@ function heading(object: OwnerSummary, noun: string, screen: Screen): string[] {
 /** Shows what differs from the last listing, until interrupted. */
 async function watchRollout(
   session: Session,
-  { owner, listing, belayNamespace }: { owner: Owner; listing: Listing; belayNamespace: string },
+  { owner, listing, belayNamespace }: { owner: Owner; listing: RolloutListing; belayNamespace: string },
   show: { object(changed: OwnerSummary): void; item(changed: MemberSummary): void },
 ): Promise<void> {
   const { client } = session;

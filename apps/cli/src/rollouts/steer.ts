@@ -6,15 +6,13 @@ import { approvalNameOf } from '@belay/rollout';
 import { mayWatch, userLog, type Session } from '../cluster';
 import { byName } from '../read/releases';
 import type { Outcome } from '../steering/outcomes';
-import { writeApproval, type RequestOptions } from '../steering/request';
+import { STORED_FOR_LATER, writeApproval, type RequestOptions } from '../steering/request';
 import { note, say, warn, withProgress } from '../terminal/output';
 import { counted } from '../terminal/text';
 import { roughly } from '../terminal/time';
 import { getOwner, readRollout } from './read';
 import { findWriter, isReportedOn, summarizeMembers, summarizeOwner } from './summary';
 import { isSet, kindOf, nounOf, wordsFor, type Owner, type Target } from './target';
-
-const STORED = 'The change is stored, and takes effect when it is back.';
 
 function nameOf(owner: Owner): string {
   return describeOwner(summarizeOwner(owner));
@@ -42,7 +40,7 @@ export async function setSuspended(
     : ['was not suspended.', 'is resumed.'];
   say(`${nameOf(owner)} ${outcomes[Number(wasSuspended)]}`);
   const { outage } = await findWriter(session, owner, options.belayNamespace);
-  if (outage) warn(`${outage} ${STORED}`);
+  if (outage) warn(`${outage} ${STORED_FOR_LATER}`);
 }
 
 export async function approveStage(
@@ -68,13 +66,11 @@ export async function approveStage(
 
   const members = summarizeMembers(await readRollout(session, owner)).filter((each) => each.stage === stage);
   const size = counted(status.rollout.stages.find(({ name }) => name === stage)?.members ?? 0, nounOf(owner));
-  const names =
-    members.length > 0
-      ? `: ${listSome(
-          members.map(({ member }) => member),
-          10,
-        )}`
-      : '';
+  const listed = listSome(
+    members.map(({ member }) => member),
+    10,
+  );
+  const names = members.length > 0 ? `: ${listed}` : '';
   say({ text: `Plan ${plan} of ${nameOf(owner)}`, tone: 'strong' }, ` starts stage ${stage}, with ${size}${names}.`);
   say({ text: `For every object and field, run: ${run.belay('diff', ...wordsFor(owner))}`, tone: 'faint' });
   if (options.plan !== undefined && options.plan !== plan) {
@@ -90,7 +86,7 @@ export async function approveStage(
   };
   await writeApproval(session, key, { kind: target.kind, metadata }, plan);
   say(`Plan ${plan} is approved.`);
-  if (belay.outage) warn(`${belay.outage} ${STORED}`);
+  if (belay.outage) warn(`${belay.outage} ${STORED_FOR_LATER}`);
   if (!options.wait) return;
 
   const { isSuccess, message } = (await untilStageEnds(session, owner, status.rollout, options.timeout)) ?? {
@@ -102,7 +98,7 @@ export async function approveStage(
 }
 
 /** An approval has worked once the rollout has finished, or waits for the next. Returns nothing while it goes on. */
-export function afterStageApproval(approved: RolloutStatus, live: Owner | undefined): Outcome | undefined {
+function afterStageApproval(approved: RolloutStatus, live: Owner | undefined): Outcome | undefined {
   if (!live) return { isSuccess: false, message: 'It was deleted meanwhile.' };
   const { rollout } = live.status;
   if (!rollout || !isReportedOn(live) || rollout.plan === approved.plan) return undefined;

@@ -3,10 +3,10 @@ import { HelmReleases, locationOf, storageIdOf, type HelmRelease } from '@belay/
 import type { Key } from '@belay/k8s';
 import { targetOf } from '@belay/releases';
 import { ifReadable, listVisible, type Session } from '../cluster';
-import { groupBy } from '../doctor/controllers';
-import { summarizeHelmRelease } from '../flux/summary';
+import { groupBy } from '../groups';
 import { describeOutage, findBelay, type BelayLiveness } from '../read/liveness';
 import { byName, noCrd, notFound } from '../read/releases';
+import { summarizeHelmRelease } from './helm-release';
 import { byKey, isOrphan, summarizeOrphan, summarizeRelease, writerOf, type ObjectSummary } from './summary';
 
 export interface Query {

@@ -3,10 +3,10 @@ import { Ownerships, Releases } from '@belay/api';
 import { HelmReleases, storageIdOf } from '@belay/flux';
 import { Cache, isForbidden, systemClock, type Change, type KubeObject } from '@belay/k8s';
 import { describeScope, mayWatch, userLog, type Session } from '../cluster';
-import { summarizeHelmRelease } from '../flux/summary';
 import { findBelay } from '../read/liveness';
 import { byName } from '../read/releases';
 import { note, warn } from '../terminal/output';
+import { summarizeHelmRelease } from './helm-release';
 import {
   isHelmReleaseListed,
   isOrphanListed,

@@ -17,6 +17,9 @@ import { describeOutage, findBelay } from '../read/liveness';
 import { releaseRef, summarizeRelease, writerOf } from '../status/summary';
 import { warn } from '../terminal/output';
 
+/** Follows the warning that an app is down. */
+export const STORED_FOR_LATER = 'The change is stored, and takes effect when it is back.';
+
 export interface RequestOptions extends ClusterOptions {
   belayNamespace: string;
   wait?: boolean;
@@ -82,7 +85,7 @@ export async function warnOfOutage(
 ): Promise<void> {
   const liveness = await ifReadable(findBelay(client, belayNamespace));
   const outage = describeOutage(liveness, releases.map(summarizeRelease).map(writerOf));
-  if (outage) warn(`${outage} The change is stored, and takes effect when it is back.`);
+  if (outage) warn(`${outage} ${STORED_FOR_LATER}`);
 }
 
 /** Ends a sentence about a rollback. The catalog undoes an edit of a Release that it made, so that is not advised. */

@@ -5,7 +5,7 @@ import { currentCause, dependenciesOf, sentence } from '@belay/releases';
 import { named, type CommandLines } from '../command-lines';
 import { hasCurrentStatus, summarizeRelease } from '../status/summary';
 import { suggestion, type Suggestion } from './explanation';
-import type { Facts } from './facts';
+import type { WhyFacts } from './facts';
 
 type Found = Release | 'missing' | 'unreadable';
 
@@ -18,7 +18,7 @@ export interface Root {
 const MOST_READ = 500;
 const MOST_SHOWN = 3;
 
-export async function readDependencies(client: Client, release: Release): Promise<Facts['dependencies']> {
+export async function readDependencies(client: Client, release: Release): Promise<WhyFacts['dependencies']> {
   if (!isWaiting(release)) return undefined;
   const read = async (key: string): Promise<[string, Found]> => {
     try {
@@ -39,7 +39,7 @@ export async function readDependencies(client: Client, release: Release): Promis
 }
 
 /** The nearest Releases that hold this one up for a cause of their own. A cycle has none, and its status says so. */
-export function rootsOf({ release, dependencies }: Facts): Root[] {
+export function rootsOf({ release, dependencies }: WhyFacts): Root[] {
   if (!release || !dependencies) return [];
   const roots: Root[] = [];
   const visits = new Map([[formatKey(release.metadata), { chain: [] as string[], isBehindReady: false }]]);

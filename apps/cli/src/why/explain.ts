@@ -1,20 +1,20 @@
 import { describeRelease, readyCondition } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
-import { explainHelmRelease } from '../flux/explain';
 import { describeOutage } from '../read/liveness';
-import { foldRepeats, type Entry } from '../read/timeline';
+import { foldRepeats, type TimelineEntry } from '../read/timeline';
 import { awaitsOtherFinalizers, hasCurrentStatus, writerOf } from '../status/summary';
 import { advise } from './advice';
 import { askAbout, describeRoot, rootsOf } from './chain';
 import { detail, detailsOf } from './details';
 import { suggestion, type PartialAnswer, type WhyAnswer } from './explanation';
-import { viewOf, type Facts, type ReleaseView } from './facts';
+import { viewOf, type WhyFacts, type ReleaseView } from './facts';
 import { explainGone } from './gone';
 import { adviseOnHealth, describeHealth } from './health';
+import { explainHelmRelease } from './helm-release';
 import { accept, removeKept } from './suggestions';
 
 /** Returns undefined if nothing is known of such a Release. */
-export function explain(facts: Facts, run: CommandLines): WhyAnswer | undefined {
+export function explain(facts: WhyFacts, run: CommandLines): WhyAnswer | undefined {
   const answer = facts.release
     ? explainPresent(viewOf(facts, facts.release, run))
     : facts.flux
@@ -38,7 +38,7 @@ export function explain(facts: Facts, run: CommandLines): WhyAnswer | undefined 
 }
 
 /** After its first sentence, the event of a conflict tells who takes over, which may no longer be true. */
-function withoutForecast(entry: Entry): Entry {
+function withoutForecast(entry: TimelineEntry): TimelineEntry {
   return entry.reason === 'OwnershipConflict' ? { ...entry, message: entry.message.replace(/\. .*/s, '.') } : entry;
 }
 

@@ -1,4 +1,4 @@
-import type { Entry } from '../read/timeline';
+import type { TimelineEntry } from '../read/timeline';
 import type { ObjectSummary } from '../status/summary';
 
 /** The answer of `belay why` about an object of any kind. It is also what `-o` prints. */
@@ -11,7 +11,7 @@ export interface WhyAnswer {
   /** What Belay does by itself, and when. */
   next: string;
   actions: Suggestion[];
-  timeline: Entry[];
+  timeline: TimelineEntry[];
   /** What could not be read. */
   gaps: string[];
 }

@@ -2,8 +2,8 @@ import { Ownerships, Releases, UNINSTALL_FINALIZER, type OwnerRef, type Ownershi
 import type { Revision } from '@belay/helm';
 import { recordName, statusFor, toTimestamp, type StatusUpdate } from '@belay/releases';
 import type { BelayLiveness } from '../read/liveness';
-import type { Entry } from '../read/timeline';
-import type { Facts } from './facts';
+import type { TimelineEntry } from '../read/timeline';
+import type { WhyFacts } from './facts';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const WEB = { cluster: 'local', namespace: 'shop', name: 'web' };
@@ -59,7 +59,7 @@ export function revision(number: number, status: Revision['status'], labels: Rev
   return { release: WEB, number, status, labels, uid: '', resourceVersion: '', createdAt: inSeconds(-60) };
 }
 
-export function entry(fields: Partial<Entry> = {}): Entry {
+export function entry(fields: Partial<TimelineEntry> = {}): TimelineEntry {
   const base = { id: '', source: '', time: inSeconds(-30), object: ownerNamed('web'), release: WEB, count: 1 };
   return { ...base, type: 'release.failed', reason: 'UpgradeFailed', message: 'It failed.', ...fields };
 }
@@ -68,7 +68,7 @@ export function running(...apps: string[]): BelayLiveness {
   return { namespace: 'belay-system', replicas: apps.map((app) => ({ name: `${app}-1`, app, draining: false })) };
 }
 
-export function facts(known: Partial<Facts>): Facts {
+export function facts(known: Partial<WhyFacts>): WhyFacts {
   const key = { namespace: 'shop', name: known.release?.metadata.name ?? 'web' };
   return { key, records: [], rivals: [], timeline: [], gaps: [], now: NOW, ...known };
 }

@@ -5,7 +5,7 @@ import type { Key } from '@belay/k8s';
 import { claimOf, hasSameName, isOwner, recordNameOf, type Claim } from '@belay/releases';
 import type { CommandLines } from '../command-lines';
 import type { BelayLiveness } from '../read/liveness';
-import type { Entry } from '../read/timeline';
+import type { TimelineEntry } from '../read/timeline';
 import {
   awaitsOtherFinalizers,
   hasCurrentStatus,
@@ -15,7 +15,7 @@ import {
 } from '../status/summary';
 
 /** What was read. Whatever is optional is absent if it does not exist, or if the user may not read it. */
-export interface Facts {
+export interface WhyFacts {
   key: Required<Key>;
   release?: Release;
   /** With no Release of that name: the HelmRelease that has it, and all that the user can see. */
@@ -30,7 +30,7 @@ export interface Facts {
   source?: ChartSource;
   history?: History;
   liveness?: BelayLiveness;
-  timeline: readonly Entry[];
+  timeline: readonly TimelineEntry[];
   gaps: readonly string[];
   now: number;
 }
@@ -51,7 +51,7 @@ export function recordOf(claim: Claim, records: readonly Ownership[]): Ownership
 }
 
 /** The facts about a Release that exists, and what follows from them at once. */
-export interface ReleaseView extends Facts {
+export interface ReleaseView extends WhyFacts {
   release: Release;
   summary: ObjectSummary;
   /** The cause in the status, unless that status is about an older spec. */
@@ -67,7 +67,7 @@ export interface ReleaseView extends Facts {
   run: CommandLines;
 }
 
-export function viewOf(facts: Facts, release: Release, run: CommandLines): ReleaseView {
+export function viewOf(facts: WhyFacts, release: Release, run: CommandLines): ReleaseView {
   const claim = claimAmong(release, facts.records);
   const record = recordOf(claim, facts.records);
   const rivals = facts.rivals.filter((rival) => !isDeniedAccess(rival));

@@ -18,10 +18,10 @@ import { missingPermission } from '@belay/runtime';
 import { ifReadable, listVisible, type Session } from '../cluster';
 import { findBelay } from '../read/liveness';
 import { tenancyOf } from '../read/tenancy';
-import { mergeSources, readKubernetesEvents, readStream, type Entry } from '../read/timeline';
+import { mergeSources, readKubernetesEvents, readStream, type TimelineEntry } from '../read/timeline';
 import { summarizeRelease } from '../status/summary';
 import { readDependencies } from './chain';
-import { claimAmong, recordOf, type Facts } from './facts';
+import { claimAmong, recordOf, type WhyFacts } from './facts';
 
 export interface WhySources {
   belayNamespace: string;
@@ -29,7 +29,7 @@ export interface WhySources {
 }
 
 /** Changes nothing. Only the Release itself must be readable. */
-export async function gather(session: Session, key: Required<Key>, sources: WhySources): Promise<Facts> {
+export async function gather(session: Session, key: Required<Key>, sources: WhySources): Promise<WhyFacts> {
   const { client } = session;
   const release = await client.get(Releases, key);
   const helmRelease = release ? undefined : await ifReadable(client.get(HelmReleases, key));
@@ -98,7 +98,7 @@ export async function gatherTimeline(
   { client }: Session,
   filter: Key & { kind: string },
   natsUrl: string | undefined,
-): Promise<{ timeline: Entry[]; gaps: string[] }> {
+): Promise<{ timeline: TimelineEntry[]; gaps: string[] }> {
   const gaps: string[] = [];
   const withoutNats = (error: unknown): undefined =>
     void gaps.push(`${messageOf(error)}. The timeline is from Kubernetes Events.`);

@@ -5,10 +5,10 @@ import { isOrphan, summarizeOrphan, type ObjectSummary } from '../status/summary
 import { age } from '../terminal/time';
 import { describeStorage, detail, leftoversOf } from './details';
 import { suggestion, type PartialAnswer } from './explanation';
-import type { Facts } from './facts';
+import type { WhyFacts } from './facts';
 
 /** A Release that no longer exists, from what it left: a record, or only events. */
-export function explainGone(facts: Facts, run: CommandLines): PartialAnswer | undefined {
+export function explainGone(facts: WhyFacts, run: CommandLines): PartialAnswer | undefined {
   const { key, records, timeline, now } = facts;
   const stillOwned = records.find((record) => !isOrphan(record));
   const [orphan, ...others] = records.filter(isOrphan);

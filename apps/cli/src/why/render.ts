@@ -1,7 +1,7 @@
 import { formatKey } from '@belay/k8s';
 import { describeOwner, describeRelease } from '@belay/releases';
 import stringWidth from 'fast-string-width';
-import { messageCell, reasonCell, type Entry } from '../read/timeline';
+import { messageCell, reasonCell, type TimelineEntry } from '../read/timeline';
 import { TONE_OF } from '../status/summary';
 import { paint, textOf, wrap, type Screen } from '../terminal/screen';
 import { Table } from '../terminal/table';
@@ -71,7 +71,7 @@ function renderAction({ purpose, commands }: Suggestion, screen: Screen): string
 }
 
 /** One line for each event, with as much of its message as fits. */
-function renderTimeline(timeline: readonly Entry[], screen: Screen, now: number, more: string): string[] {
+function renderTimeline(timeline: readonly TimelineEntry[], screen: Screen, now: number, more: string): string[] {
   const latest = timeline.slice(-LATEST_EVENTS);
   const starts = new Table({ ...screen, columns: Infinity }).render(
     latest.map((entry) => [{ text: `${age(entry.time, now)} ago`, tone: 'faint' }, reasonCell(entry), '']),
@@ -93,7 +93,7 @@ function renderTimeline(timeline: readonly Entry[], screen: Screen, now: number,
 }
 
 /** The heading names the object and its Helm release, and the little room there is goes to what happened. */
-function withoutNames(entry: Entry): Entry {
+function withoutNames(entry: TimelineEntry): TimelineEntry {
   const { object, release } = entry;
   const whole = (name: string): string => `${name.replace(/[^\w\s/-]/g, '\\$&')}(?![\\w-]|\\.\\w)`;
   let message = entry.message.replace(new RegExp(`^${whole(`${object.kind} ${formatKey(object)}`)}`), 'It');

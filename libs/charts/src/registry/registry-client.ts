@@ -56,12 +56,14 @@ export class RegistryClient {
     try {
       const first =
         (cached === undefined ? undefined : await this.#tryAuthorized({ ...request, authorization: cached }, read)) ??
-        (await this.#lookup.http().fetch({ ...request, isPatient: true }, (response) => outcomeOf(response, read)));
+        (await this.#lookup
+          .http()
+          .fetch({ ...request, retriesServerErrors: true }, (response) => outcomeOf(response, read)));
       if (!first.challenge) return first.result;
 
       const authorization = await this.#answer(first.challenge, first.response);
       authorizations.set(key, authorization);
-      return await this.#lookup.http().fetch({ ...request, authorization, isPatient: true }, read);
+      return await this.#lookup.http().fetch({ ...request, authorization, retriesServerErrors: true }, read);
     } catch (error) {
       // An expired token may also get a page that asks to sign in, or a closed connection.
       const isSuspect = status < 400 && !request.download.signal.aborted;
@@ -99,7 +101,7 @@ export class RegistryClient {
     // A registry behind a mirror or a prefix knows the repository by another name, which only its challenge has.
     const scopes = [...new Set([...(challenge.scope?.match(/\S+/g) ?? []), `repository:${this.#path}:pull`])];
     const what = `the token for ${this.what}`;
-    const request: HttpRequest = { url, what, isPatient: true, download: challenged.request.download };
+    const request: HttpRequest = { url, what, retriesServerErrors: true, download: challenged.request.download };
     if (identityToken) {
       request.method = 'POST';
       request.form = new URLSearchParams({

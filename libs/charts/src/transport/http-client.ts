@@ -19,7 +19,7 @@ export interface HttpRequest {
   authorization?: string;
   form?: URLSearchParams;
   /** Also repeat it after a timeout or a server error that gives no Retry-After, as Helm does for a registry. */
-  isPatient?: boolean;
+  retriesServerErrors?: boolean;
   /** It is for the artifact of a Flux source in this namespace. No other guarded request may lead to an artifact. */
   sourceNamespace?: string;
   download: Download;
@@ -207,7 +207,7 @@ function waitBeforeRetry(response: HttpResponse, retries: number): number | unde
   const backoff = Math.min(250 * 2 ** retries, 3000);
   const asked = retryAfter(response);
   if (asked !== undefined) return asked <= limits.retryAfter ? Math.max(asked, backoff) : undefined;
-  return request.isPatient && (status === 408 || status === 429 || status >= 500) ? backoff : undefined;
+  return request.retriesServerErrors && (status === 408 || status === 429 || status >= 500) ? backoff : undefined;
 }
 
 /** In milliseconds. A date is compared with the server's own clock. */

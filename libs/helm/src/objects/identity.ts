@@ -1,4 +1,4 @@
-import { formatKey, type ObjectRef } from '@belay/k8s';
+import { formatKey, type Key, type ObjectRef } from '@belay/k8s';
 
 type Type = Pick<ObjectRef, 'apiVersion' | 'kind'>;
 
@@ -43,6 +43,12 @@ export function distinctObjects<T extends ObjectRef>(refs: readonly T[]): T[] {
 /** "ClusterRole web", "ConfigMap shop/web" */
 export function describeObject(ref: ObjectRef): string {
   return `${ref.kind} ${formatKey(ref)}`;
+}
+
+/** The Helm release that an object's annotations name, by the namespace that it deploys to. */
+export function releaseNamedBy(annotations: Record<string, string> = {}): Required<Key> | undefined {
+  const [namespace, name] = [annotations['meta.helm.sh/release-namespace'], annotations['meta.helm.sh/release-name']];
+  return namespace && name ? { namespace, name } : undefined;
 }
 
 /** Whether annotations ask Helm to leave an object in place, read as leniently as Helm reads them. */

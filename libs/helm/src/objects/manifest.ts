@@ -85,7 +85,7 @@ export function isBlank(manifest: string): boolean {
 
 /** Cuts where Helm does, before each line that starts with `---`. The pieces add up to the whole. */
 export function splitDocuments(manifest: string): string[] {
-  return manifest.split(/(?<=\n)(?=---)/);
+  return Array.from(cutAt(manifest, SEPARATOR.helm), ({ piece }) => piece);
 }
 
 async function editDocuments(manifest: string, edit: (document: string) => string): Promise<string> {

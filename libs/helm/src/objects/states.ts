@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Cause } from '@belay/api';
 import {
   ApiError,
+  formatKey,
   isForbidden,
   isTerminating,
   metadataOnly,
@@ -16,7 +17,7 @@ import {
 import pLimit from 'p-limit';
 import { cleanAnswer } from '../messages/failure';
 import { causeOfError } from '../messages/missing-permission';
-import { asksToBeKept, groupOf, isNeverDeleted, objectId } from './identity';
+import { asksToBeKept, groupOf, isNeverDeleted, objectId, releaseNamedBy } from './identity';
 import type { ManifestObject } from './items';
 import { parseManifest } from './manifest';
 
@@ -152,15 +153,11 @@ async function readState(
 function stateOf(ref: ObjectRef, live: KubeObject | undefined, release: Key): ObjectState {
   if (!live) return { ref, state: 'gone' };
   const { annotations = {}, finalizers = [], uid, resourceVersion } = live.metadata;
-  const name = annotations['meta.helm.sh/release-name'];
-  const namespace = annotations['meta.helm.sh/release-namespace'];
-
-  if (name && namespace && (name !== release.name || namespace !== release.namespace)) {
-    return { ref, state: 'taken', by: { namespace, name } };
-  }
+  const by = releaseNamedBy(annotations);
+  if (by && formatKey(by) !== formatKey(release)) return { ref, state: 'taken', by };
   if (asksToBeKept(annotations)) return { ref, state: 'kept' };
   if (isTerminating(live)) return { ref, state: 'terminating', finalizers };
-  if (!name || !namespace) return { ref, state: 'unmarked' };
+  if (!by) return { ref, state: 'unmarked' };
   return { ref, state: 'present', uid, resourceVersion };
 }
 

@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { exactInteger, readManifest } from '../objects/items';
 import { splitDocuments } from '../objects/manifest';
 import { encodeValues } from '../runner/values';
-import type { StoredRelease } from '../storage/release';
+import type { RevisionTexts, StoredRelease } from '../storage/release';
 
 /** Follows each object through kustomize, which may rename, reorder or drop it. */
 const ORIGIN = 'belay.dev/document';
@@ -16,11 +16,8 @@ type Fields = Record<string, unknown> & {
   metadata?: { name?: unknown; namespace?: unknown; annotations?: Record<string, unknown> | null };
 };
 
-/** The parts of a revision that post-rendering can change. */
-type Rendered = Pick<StoredRelease, 'manifest' | 'hooks'>;
-
 /** What kustomize is given of a revision. */
-export function kustomizeInput(release: Rendered, withHooks: boolean): string {
+export function kustomizeInput(release: RevisionTexts, withHooks: boolean): string {
   // Every string is quoted, so that kustomize's parser cannot take one for a date or a number.
   const input = documentsOf(release, withHooks).flatMap((document, index) =>
     namedObjectsIn(document).map(
@@ -31,7 +28,7 @@ export function kustomizeInput(release: Rendered, withHooks: boolean): string {
 }
 
 /** The revision with kustomize's output. A document that comes out as it went in stays byte for byte. */
-export function withKustomized(release: Rendered, withHooks: boolean, output: string): Rendered {
+export function withKustomized(release: RevisionTexts, withHooks: boolean, output: string): RevisionTexts {
   const documents = documentsOf(release, withHooks);
   const before = documents.map(namedObjectsIn);
   const after = objectsIn(output).map((object) => mapLeaves(object, restoreInteger));
@@ -61,7 +58,7 @@ export interface CommonMetadata {
 }
 
 /** The revision with these labels and annotations on each object. It needs no kustomize. */
-export function withCommonMetadata(release: Rendered, withHooks: boolean, common: CommonMetadata): Rendered {
+export function withCommonMetadata(release: RevisionTexts, withHooks: boolean, common: CommonMetadata): RevisionTexts {
   const withCommon = (object: Fields): Fields => {
     const maps = Object.entries(common).filter(([, added]) => Object.keys(added as object).length > 0);
     const metadata: Record<string, unknown> = { ...object.metadata };
@@ -92,7 +89,7 @@ function rewrite(document: string, was: Fields[], is: Fields[]): string {
 }
 
 /** `rewritten` has a text for each of `documentsOf`. */
-function withDocuments(release: Rendered, withHooks: boolean, rewritten: string[]): Rendered {
+function withDocuments(release: RevisionTexts, withHooks: boolean, rewritten: string[]): RevisionTexts {
   const manifestLength = rewritten.length - (withHooks ? release.hooks.length : 0);
   const hooks = release.hooks.flatMap((hook, index) => {
     const text = rewritten[manifestLength + index] ?? hook.manifest;
@@ -102,7 +99,7 @@ function withDocuments(release: Rendered, withHooks: boolean, rewritten: string[
   return { manifest: rewritten.slice(0, manifestLength).join(''), hooks };
 }
 
-function documentsOf({ manifest, hooks }: Rendered, withHooks: boolean): string[] {
+function documentsOf({ manifest, hooks }: RevisionTexts, withHooks: boolean): string[] {
   return [...splitDocuments(manifest), ...(withHooks ? hooks.map((hook) => hook.manifest) : [])];
 }
 

@@ -1,5 +1,5 @@
 import { ignoring, isAlreadyExists, Secrets, type Client } from '@belay/k8s';
-import { storageKey, type Revision } from '../storage/history';
+import { HELM_STORAGE_TYPE, storageKey, type Revision } from '../storage/history';
 import { backedUpRelease, BACKUP_SELECTION, Backups, isBackupFrom, predates, type BackupStore } from './backup';
 
 /**
@@ -24,6 +24,6 @@ export async function restoreRevision(
   const backup = newest && (await store.client.get(Secrets, newest.metadata));
   if (!backup) return;
   const metadata = { ...storageKey(revision), labels: backup.metadata.annotations };
-  const secret = { metadata, type: 'helm.sh/release.v1', data: backup.data };
+  const secret = { metadata, type: HELM_STORAGE_TYPE, data: backup.data };
   await client.create(Secrets, secret).catch(ignoring(isAlreadyExists));
 }

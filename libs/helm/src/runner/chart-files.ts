@@ -1,7 +1,4 @@
-import { buffer } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
-import { unpack, type ChartFile } from '@belay/charts';
-import { pack } from 'tar-stream';
+import { packChart, unpack, type ChartFile } from '@belay/charts';
 import { parseDocument } from 'yaml';
 
 /** Helm ignores a subchart whose name starts with `_` or `.`. */
@@ -34,12 +31,11 @@ export async function flatten(archive: Buffer, isWanted: (path: string) => boole
 
 /** A chart with no templates, which helm can load with no cluster: the `SWITCHES` of `archive`, and `added`. */
 export async function packOutline(archive: Buffer, added: { path: string; content: string }[]): Promise<Buffer> {
-  const tar = pack();
-  for (const { path, content } of [...(await flatten(archive, (path) => SWITCHES.test(path))), ...added]) {
-    tar.entry({ name: `chart/${path}` }, path === 'Chart.yaml' ? forAnyKubernetes(content.toString()) : content);
-  }
-  tar.finalize();
-  return gzipSync(await buffer(tar), { level: 1 });
+  const files = [...(await flatten(archive, (path) => SWITCHES.test(path))), ...added].map(({ path, content }) => ({
+    path,
+    content: path === 'Chart.yaml' ? forAnyKubernetes(content.toString()) : content,
+  }));
+  return packChart(files, { level: 1 });
 }
 
 /** With no cluster to ask, Helm would check `kubeVersion` against a version of its own. */

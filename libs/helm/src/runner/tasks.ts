@@ -15,7 +15,7 @@ import { binaryValues, encodeValues } from './values';
 /** What went into a run. */
 export type Run = Pick<RenderRequest, 'chart' | 'values' | 'postRenderers'> & { release: Key };
 
-/** An operation keeps its quotable values for as long as it waits. */
+/** The characters of the values that a message may quote. They are few, because an operation keeps them while it waits. */
 const MAX_QUOTABLE = 32 * 1024;
 
 /** Where to work on these values. Small ones are not worth a thread, or the wait for one. */
@@ -64,6 +64,14 @@ async function sourcesFor({ release, chart, values, postRenderers }: Run): Promi
 }
 
 export const helmTasks = {
-  ...{ valuesFiles, quotableValues, withoutSecrets, explainRun, cleanError },
-  ...{ packOutline, redirectReferences, kustomizeInput, withKustomized, withCommonMetadata },
+  valuesFiles,
+  quotableValues,
+  withoutSecrets,
+  explainRun,
+  cleanError,
+  packOutline,
+  redirectReferences,
+  kustomizeInput,
+  withKustomized,
+  withCommonMetadata,
 };

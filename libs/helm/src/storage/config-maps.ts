@@ -11,7 +11,7 @@ import {
   type Kind,
   type KubeObject,
 } from '@belay/k8s';
-import { HelmStorage, namespaceOf, storageKey, toHistory, type History } from './history';
+import { HELM_STORAGE_TYPE, HelmStorage, namespaceOf, storageKey, toHistory, type History } from './history';
 
 // With HELM_DRIVER=configmap, Helm keeps revisions in ConfigMaps. They have the names, labels and payloads of its Secrets.
 
@@ -49,7 +49,7 @@ export async function moveIntoSecrets(
     if (original?.metadata.resourceVersion !== revision.resourceVersion) return 'changed';
     const labels = { ...original.metadata.labels, [MOVED_FROM_LABEL]: revision.uid };
     const data = { release: Buffer.from(original.data?.release ?? '').toString('base64') };
-    const copy = { metadata: { ...key, labels }, type: 'helm.sh/release.v1', data };
+    const copy = { metadata: { ...key, labels }, type: HELM_STORAGE_TYPE, data };
 
     const existing = await client.get(HelmStorage, key, { signal });
     if (!existing) await client.create(Secrets, copy, { signal });

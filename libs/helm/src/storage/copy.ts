@@ -1,5 +1,5 @@
 import { formatKey, isAlreadyExists, Secrets, type Call, type Client, type Key } from '@belay/k8s';
-import { readHistory, storageKey } from './history';
+import { HELM_STORAGE_TYPE, readHistory, storageKey } from './history';
 import { packRelease } from './release';
 import { withRelease } from './revision';
 
@@ -24,7 +24,7 @@ export async function copyHistory(
     const key = { ...storageKey(revision), namespace };
     const labels = Object.fromEntries(Object.entries(revision.labels).filter(([label]) => keepsLabel(label)));
     try {
-      await client.create(Secrets, { metadata: { ...key, labels }, type: 'helm.sh/release.v1', data }, { signal });
+      await client.create(Secrets, { metadata: { ...key, labels }, type: HELM_STORAGE_TYPE, data }, { signal });
     } catch (error) {
       if (!isAlreadyExists(error)) throw error;
       if ((await client.get(Secrets, key, { signal }))?.data?.release === data.release) continue;

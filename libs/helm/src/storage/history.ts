@@ -58,6 +58,7 @@ type StorageObject = z.infer<typeof storageSchema>;
 /** Helm's Secrets without their contents, which hold the user's values. */
 export const HelmStorage: Kind<KubeObject> = { ...metadataOnly(Secrets), schema: storageSchema };
 export const HELM_STORAGE_SELECTOR = 'owner=helm';
+export const HELM_STORAGE_TYPE = 'helm.sh/release.v1';
 
 const digits = z
   .string()

@@ -1,7 +1,13 @@
 import { ValuesError } from '../error';
 
 const UNPRINTABLE = /[^\t\n -~\xa0-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
-const BYTE_ORDER_MARKS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
+const BYTE_ORDER_MARKS: Record<string, Encoding> = { fffe: 'utf-16le', feff: 'utf-16be' };
+
+export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
+
+export function encodingOf(file: Buffer): Encoding {
+  return BYTE_ORDER_MARKS[file.toString('hex', 0, 2)] ?? 'utf-8';
+}
 
 /** The text of a file in UTF-8, or in UTF-16 with a byte order mark, with `\n` for each line break of YAML 1.1. */
 export function decodeText(file: Buffer | string): string {
@@ -16,7 +22,7 @@ export function decodeText(file: Buffer | string): string {
 }
 
 function decode(bytes: Buffer): string {
-  const encoding = BYTE_ORDER_MARKS[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  const encoding = encodingOf(bytes);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {

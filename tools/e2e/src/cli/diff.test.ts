@@ -7,7 +7,7 @@ import { claim, crd, deployment, jobWrites } from '../releases/scene';
 import { chartManifest, fileOf, IN_CONFIG_MAP, releaseManifest, secretManifest, yamlOf } from './diffing';
 import { cliFixtures } from './fixtures';
 
-const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
+const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_TRUSTED_NAMESPACES: 'platform' } });
 const { tenant, kubeconfigOf } = cliFixtures(world);
 beforeAll(() => world.startApps());
 
@@ -286,8 +286,11 @@ test("a tenant's diff of a catalog's chart goes without its credentials, and lis
   expect(stdout).toContain('"activeDeadlineSeconds": 9007199254740993\n');
   expect(JSON.parse(stdout).releases[0].hooks).toMatchObject([{ event: 'test', object: { name: 'web-test' } }]);
 
-  const elsewhere = releaseManifest('belay-system', { chart: source, targetNamespace: 'new', createNamespace: true });
-  expect(changesIn(await diff('-f', fileOf(world, elsewhere)))).toContain('Create new');
+  // Only the apps' Leases tell the CLI that this namespace may deploy into another.
+  const elsewhere = releaseManifest('platform', { chart: source, targetNamespace: 'new', createNamespace: true });
+  const trusted = await diff('-f', fileOf(world, elsewhere));
+  expect(changesIn(trusted)).toContain('Create new');
+  expect(trusted.warnings).toEqual([]);
 });
 
 test('a wrong name or usage gets a message and its exit status', async () => {

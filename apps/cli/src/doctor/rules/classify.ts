@@ -19,7 +19,7 @@ import { step, type NextStep, type Stuck } from '../finding';
 import { planUnderFlux } from '../flux';
 import type { StuckRelease } from '../storage';
 
-export interface Facts {
+export interface StuckFacts {
   stuckRelease: StuckRelease;
   /** The Releases, and below the HelmReleases, that name the release's storage. */
   releases: readonly Release[];
@@ -39,7 +39,7 @@ export interface ClassifyOptions {
 type Classification = Pick<Stuck, 'state' | 'because' | 'next' | 'owner'>;
 
 /** Decides whether doctor may repair a release. Doctor holds no lock, so it yields to whoever might be at work. */
-export function classify(stuck: Facts, options: ClassifyOptions): Stuck {
+export function classify(stuck: StuckFacts, options: ClassifyOptions): Stuck {
   const { release, history, problems, signOfLife } = stuck.stuckRelease;
   const concerned = history.filter(
     (each) => each === history.at(-1) || problems.some(({ revision }) => revision === each),
@@ -56,7 +56,7 @@ export function classify(stuck: Facts, options: ClassifyOptions): Stuck {
   };
 }
 
-function listProblems({ stuckRelease, helmReleases: [helmRelease] }: Facts): Stuck['problems'] {
+function listProblems({ stuckRelease, helmReleases: [helmRelease] }: StuckFacts): Stuck['problems'] {
   const plan = helmRelease && planUnderFlux(stuckRelease, helmRelease);
   return (plan?.type === 'repair' ? plan.problems : stuckRelease.problems).map((problem) => {
     const { cause, toDo } = explainProblem(problem);
@@ -69,7 +69,12 @@ function listProblems({ stuckRelease, helmReleases: [helmRelease] }: Facts): Stu
 }
 
 /** The Release that owns the stuck release, as far as the user may see. */
-export function belayOwner({ stuckRelease, releases, record, mayHideOwners }: Facts): OwnerRef | 'hidden' | undefined {
+export function belayOwner({
+  stuckRelease,
+  releases,
+  record,
+  mayHideOwners,
+}: StuckFacts): OwnerRef | 'hidden' | undefined {
   if (record?.spec.owner.kind === Releases.kind && record.spec.phase !== 'Orphaned') return record.spec.owner;
   // A Release yields to a HelmRelease, whatever storage labels it has left and whatever it asks to adopt.
   if (isHeldByFlux(record)) return undefined;
@@ -80,7 +85,7 @@ export function belayOwner({ stuckRelease, releases, record, mayHideOwners }: Fa
   return ownerLabel !== undefined && mayHideOwners ? 'hidden' : undefined;
 }
 
-function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classification | undefined {
+function underBelay(stuck: StuckFacts, { replicas, run }: ClassifyOptions): Classification | undefined {
   const found = belayOwner(stuck);
   if (!found || replicas?.length === 0) return undefined;
   const owner = found === 'hidden' ? undefined : found;
@@ -126,7 +131,7 @@ function underBelay(stuck: Facts, { replicas, run }: ClassifyOptions): Classific
 }
 
 function underFlux(
-  { stuckRelease, helmReleases }: Facts,
+  { stuckRelease, helmReleases }: StuckFacts,
   { run, olderThan }: ClassifyOptions,
   age: number,
 ): Classification | undefined {
@@ -161,7 +166,7 @@ function underFlux(
   return undefined;
 }
 
-function byAge(stuck: Facts, { olderThan, run }: ClassifyOptions, age: number): Classification {
+function byAge(stuck: StuckFacts, { olderThan, run }: ClassifyOptions, age: number): Classification {
   const { release, signOfLife: sign } = stuck.stuckRelease;
   const [helmRelease] = stuck.helmReleases;
   const found = belayOwner(stuck);

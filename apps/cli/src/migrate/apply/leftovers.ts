@@ -5,8 +5,8 @@ import { HelmReleases, locationOf, NAME_LABEL, NAMESPACE_LABEL } from '@belay/fl
 import { HelmStorage, toHistory, withPayload, type History } from '@belay/helm';
 import { formatKey, isTerminating, type AnyObject, type Client, type Key } from '@belay/k8s';
 import { objectDependenciesOf, storageOf } from '@belay/releases';
+import { childOf } from '@belay/values';
 import { ifReadable, listVisible } from '../../cluster';
-import { childOf } from '../../preview/paths';
 import type { MoveContext } from './move';
 import { HelmCharts, markOf } from './objects';
 

@@ -1,7 +1,7 @@
 // Flux stops deploying a HelmRelease whose dependency is gone. A Release, though, can depend on a HelmRelease. So
 // HelmReleases are deleted dependents first, and Releases are let deploy dependencies first.
 
-export interface Candidate {
+export interface MoveCandidate {
   key: string;
   isRefused: boolean;
   /** The dependencies that its Release could not wait for if they stayed HelmReleases. */
@@ -13,7 +13,7 @@ export interface Candidate {
  * `helmReleases` has the dependencies of every HelmRelease, candidate or not.
  */
 export function heldBack(
-  candidates: readonly Candidate[],
+  candidates: readonly MoveCandidate[],
   helmReleases: ReadonlyMap<string, readonly string[]>,
 ): Map<string, { type: 'dependent' | 'dependency'; key: string }> {
   const reasons: ReturnType<typeof heldBack> = new Map();

@@ -1,4 +1,5 @@
 import type { FileConversion, Manifest } from '@belay/flux';
+import { parseJson } from '@belay/k8s';
 import { isValues, type Values } from '@belay/values';
 import { formatData } from '../../terminal/output';
 import { commentsOn } from '../print';
@@ -23,7 +24,7 @@ export function convertDocument({ text, value }: TextDocument, conversions: Map<
 
   const lineEnd = /\r\n?/.exec(text)?.[0] ?? '\n';
   const plain = text.replace(/\r\n?/g, '\n').replace(/(?<!\n)$/, '\n');
-  if (isJson(plain)) {
+  if (parseJson(plain) !== undefined) {
     const whole = added.length > 0 ? { apiVersion: 'v1', kind: 'List', items: [edited, ...added] } : edited;
     return [...formatData('json', whole), ''].join(lineEnd);
   }
@@ -36,13 +37,4 @@ export function convertDocument({ text, value }: TextDocument, conversions: Map<
 function withoutEmptySpec(manifest: Manifest): object {
   const { spec, ...others } = manifest;
   return Object.keys(spec).length > 0 ? manifest : others;
-}
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }

@@ -1,6 +1,14 @@
 // A file is cut into its documents as text, so that those that are not converted stay byte for byte.
 import { exactInteger } from '@belay/helm';
-import { decodeText, isValues, readDocuments, ValuesError, type Values } from '@belay/values';
+import {
+  decodeText,
+  encodingOf,
+  isValues,
+  readDocuments,
+  ValuesError,
+  type Encoding,
+  type Values,
+} from '@belay/values';
 
 export interface TextDocument {
   /** The `---` before it, with any directive, byte order mark and line end. */
@@ -14,15 +22,12 @@ export interface TextDocument {
   problem?: ValuesError;
 }
 
-export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
-
 const MARKER = /((?:^%.*(?:\r\n?|\n)|^\ufeff(?=%))*^\ufeff?---(?:[ \t]*(?:\r\n?|\n|$)|[ \t]+)|^\ufeff)/m;
-const BYTE_ORDER_MARKS: Record<string, Encoding> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 /** Throws a ValuesError if the file is no text. */
 export function splitFile(content: Buffer): { encoding: Encoding; documents: TextDocument[] } {
   decodeText(content);
-  const encoding = BYTE_ORDER_MARKS[content.toString('hex', 0, 2)] ?? 'utf-8';
+  const encoding = encodingOf(content);
   const parts = ['', ...new TextDecoder(encoding, { ignoreBOM: true }).decode(content).split(MARKER)];
   const documents: TextDocument[] = [];
   for (let index = 0, line = 1; index < parts.length; index += 2) {

@@ -1,12 +1,12 @@
 // `belay migrate -f`: converts the HelmReleases in files, and asks no cluster.
 import { writeFile } from 'node:fs/promises';
 import { convertInFiles, isHelmRelease, type FileConversion } from '@belay/flux';
-import { isValues, ValuesError, type Values } from '@belay/values';
+import { isValues, ValuesError, type Encoding, type Values } from '@belay/values';
 import { readFiles } from '../../files/read';
 import { fail, note, warn } from '../../terminal/output';
 import { escapeActive } from '../../terminal/text';
 import { convertDocument } from './convert-document';
-import { encode, objectsIn, splitFile, type Encoding, type TextDocument } from './documents';
+import { encode, objectsIn, splitFile, type TextDocument } from './documents';
 import { reportConversions, warnOfMentions, warnOfPruning } from './report';
 import { holdsSecret } from './secrets';
 

@@ -10,7 +10,7 @@ import {
 } from '@belay/helm';
 import { formatKey, type Client, type Key } from '@belay/k8s';
 import { describeRelease, hasNoRelease, listSome, storageOf } from '@belay/releases';
-import { isValues, readDocuments } from '@belay/values';
+import { formatFloat, isValues, readDocuments } from '@belay/values';
 import { ifReadable, listVisible, type Session } from '../../cluster';
 import { named } from '../../command-lines';
 import { Renderer } from '../../preview/renderer';
@@ -18,7 +18,7 @@ import { relayThrough } from '../../preview/source-controller';
 import { readTenancy } from '../../read/tenancy';
 import { formatData } from '../../terminal/output';
 import { asStored, withServerFields, type NewObject } from '../apply/objects';
-import { asFloat, withExactIntegers } from './integers';
+import { withExactIntegers } from './integers';
 import { packStoredChart, storedChartOf, subchartsOf, type StoredChart } from './stored-chart';
 
 export interface PlainOptions {
@@ -76,7 +76,7 @@ export async function convertPlain(
   const mayDiffer = withExactIntegers(config, () => true).paths.length > 0;
   const rendered = mayDiffer ? await render(session.client, build(config), stored, options) : '';
   const isMisprinted = (integer: number | bigint): boolean =>
-    rendered.includes(asFloat(integer)) && !textOf(stored).includes(asFloat(integer));
+    rendered.includes(formatFloat(Number(integer))) && !textOf(stored).includes(formatFloat(Number(integer)));
   const { values, paths } = withExactIntegers(config, isMisprinted);
   const asText = `These integers are now text, which templates print the same, but toYaml quotes: ${listSome(paths)}.`;
   const older = `Revision ${newest.number} is ${newest.status}. The Release has the chart and the values of revision ${stored.version}.`;

@@ -3,13 +3,6 @@
 import { isValues } from '@belay/values';
 import { formatPath, type Step } from '../../preview/paths';
 
-/** How a template prints the integer as a float, as in `1.2345678e+07`. */
-export function asFloat(integer: number | bigint): string {
-  return Number(integer)
-    .toExponential()
-    .replace(/e\+(\d)$/, 'e+0$1');
-}
-
 /** Turns into text each large integer that a float would round, or for which `isMisprinted` holds. */
 export function withExactIntegers(
   values: unknown,

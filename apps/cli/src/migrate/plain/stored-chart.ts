@@ -1,8 +1,6 @@
-import { buffer } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
+import { packChart } from '@belay/charts';
 import { encodeValues, type StoredRelease } from '@belay/helm';
 import { parseJson } from '@belay/k8s';
-import { pack } from 'tar-stream';
 import * as z from 'zod';
 
 const filesSchema = z.array(z.object({ name: z.string(), data: z.string().nullish() })).nullish();
@@ -33,7 +31,7 @@ export function subchartsOf({ metadata }: StoredChart, { manifest, hooks }: Stor
 }
 
 /** Packages a chart that has no subcharts. The same stored chart gives the same bytes. */
-export async function packStoredChart({ metadata, values, schema, templates, files }: StoredChart): Promise<Buffer> {
+export function packStoredChart({ metadata, values, schema, templates, files }: StoredChart): Promise<Buffer> {
   const decode = (data: string | null | undefined): Buffer => Buffer.from(data ?? '', 'base64');
   const contents = new Map<string, Buffer | string>([
     ...[...(templates ?? []), ...(files ?? [])].map(({ name, data }) => [name, decode(data)] as const),
@@ -41,8 +39,8 @@ export async function packStoredChart({ metadata, values, schema, templates, fil
     ['values.yaml', encodeValues(values ?? {})],
     ...(schema ? [['values.schema.json', decode(schema)] as const] : []),
   ]);
-  const tar = pack();
-  for (const [path, content] of contents) tar.entry({ name: `${metadata.name}/${path}`, mtime: new Date(0) }, content);
-  tar.finalize();
-  return gzipSync(await buffer(tar));
+  return packChart(
+    [...contents].map(([path, content]) => ({ path, content })),
+    { folder: metadata.name },
+  );
 }

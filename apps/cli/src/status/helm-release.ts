@@ -3,10 +3,10 @@ import { conditionOf, hasLostFinalizer, isObserved, locationOf, ownerRefOf, shar
 import { suspensionOf, type HelmRelease } from '@belay/flux';
 import { isTerminating } from '@belay/k8s';
 import { describeSharing, LOST_FINALIZER, SHARING_HARMS } from '@belay/releases';
-import type { ObjectSummary } from '../status/summary';
+import type { ObjectSummary } from './summary';
 
 /** The user has read these objects, so there is no name to keep from them. */
-const NO_SECRETS = { namespace: '', trustedNamespaces: '*' } as const;
+const ALL_TRUSTED = { namespace: '', trustedNamespaces: '*' } as const;
 
 /** `others` may include the HelmRelease itself. */
 export function summarizeHelmRelease(release: HelmRelease, others: readonly HelmRelease[]): ObjectSummary {
@@ -43,7 +43,7 @@ export function assess(release: HelmRelease, others: readonly HelmRelease[]): As
     return { state: failure ? 'retrying' : 'working', reason: 'Terminating', message };
   }
   if (sharers.length > 0) {
-    const message = `${describeSharing(release, sharers, NO_SECRETS)} ${SHARING_HARMS}`;
+    const message = `${describeSharing(release, sharers, ALL_TRUSTED)} ${SHARING_HARMS}`;
     return { state: 'stalled', reason: 'OwnershipConflict', message, found: 'shared release' };
   }
   if (hasLostFinalizer(release))

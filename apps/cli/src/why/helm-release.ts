@@ -1,9 +1,9 @@
 import { conditionOf, locationOf, type HelmRelease } from '@belay/flux';
 import { named, type CommandLines } from '../command-lines';
+import { assess, summarizeHelmRelease } from '../status/helm-release';
 import type { ObjectSummary } from '../status/summary';
-import { describeStorage, detail } from '../why/details';
-import { suggestion, type Advice, type PartialAnswer } from '../why/explanation';
-import { assess, summarizeHelmRelease } from './summary';
+import { describeStorage, detail } from './details';
+import { suggestion, type Advice, type PartialAnswer } from './explanation';
 
 export function explainHelmRelease(
   release: HelmRelease,
