@@ -183,8 +183,8 @@ function nameTheRest(spec: SpecReader): void {
       spec.note('NoEffect', `${action}.force`, 'Flux ignores it too when it applies server-side.');
     else spec.lose(`${action}.force`, 'No object is replaced. recreate makes one again when a change is immutable.');
   }
-  if (spec.copy('uninstall.disableWait') === false)
-    spec.lose('uninstall.disableWait', "An uninstall does not wait for the objects' own finalizers.");
+  // A deletion always waits until the objects have gone, as Flux's does by default.
+  spec.copy('uninstall.disableWait');
   if (spec.flag('install.replace'))
     spec.note('NoEffect', 'install.replace', 'An install always replaces a failed or uninstalled release.');
   if (spec.copy('persistentClient') !== undefined)

@@ -48,6 +48,7 @@ test.each([
     { uninstall: { disableHooks: true, disableWait: true, timeout: '1h' } },
     { deletion: { skipHooks: true, timeout: '1h' } },
   ],
+  [{ uninstall: { disableWait: false } }, {}],
   [both({ remediation: { retries: 2 } }), { remediation: { ...STOP, retries: 2, rollback: true } }],
   [both({ remediation: { retries: -1 } }), { remediation: { whenExhausted: 'Continue', rollback: true } }],
   [{ upgrade: { remediation: { remediateLastFailure: true } } }, { remediation: { ...STOP, rollback: true } }],
