@@ -1,4 +1,4 @@
-import { Releases, type Release } from '@belay/api';
+import { Releases } from '@belay/api';
 import { formatKey, isForbidden, messageOf, Unreachable } from '@belay/k8s';
 import { describeOwner } from '@belay/releases';
 import { ifReadable, type Session } from '../cluster';

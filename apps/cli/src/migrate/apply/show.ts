@@ -1,4 +1,3 @@
-import type { Release } from '@belay/api';
 import { formatKey, isTerminating } from '@belay/k8s';
 import { dependenciesOf, describeRelease } from '@belay/releases';
 import { named } from '../../command-lines';
