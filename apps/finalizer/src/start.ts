@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Release } from '@belay/api';
+import type { Ownership, Release } from '@belay/api';
 import { done, type App, type Result, type WorkQueue } from '@belay/controller';
 import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey, type Key } from '@belay/k8s';
 import { dependenciesOf, formatRecordKey, recordNameOf } from '@belay/releases';
@@ -40,7 +40,12 @@ export function startFinalizer(app: App): void {
       const isRoutine = type === 'release.deployed' || type === 'release.failed';
       if (reason === 'Granted' && !(owner && isTerminating(owner))) return;
       if (isRoutine && owner && caches.claimOf(owner).hasFinalizer && !isTerminating(owner)) return;
-      if (reason === 'Released' && isSeenReleasing(caches, object)) return;
+      if (reason === 'Released' && isSeenLeaving(caches, object)) {
+        // If the watch on records was quicker, it has enqueued the Release.
+        const isSeen = ({ spec }: Ownership): boolean => spec.owner.uid === object.uid && spec.phase === 'Releasing';
+        if (!caches.cachedRecordsOf(object).some(isSeen)) releases.addLive(formatKey(object));
+        return;
+      }
       // Each event of a hand-over names the one Release whose turn is next.
       const isHandOver = (type === 'ownership.granted' || type === 'ownership.released') && reason !== 'Released';
       for (const key of isHandOver ? [formatKey(object)] : caches.keysFor(event)) releases.addLive(key);
@@ -50,12 +55,11 @@ export function startFinalizer(app: App): void {
   );
 }
 
-/** Whether the watches have already shown that this deletion may go on, and so have enqueued it. */
-function isSeenReleasing(caches: Caches, owner: Key & { uid: string }): boolean {
+/** Whether the cache shows that the finalizer holds this owner, in which case `records/` has nothing to do. */
+function isSeenLeaving(caches: Caches, owner: Key & { uid: string }): boolean {
   const release = caches.releases.cached(owner);
   const claim = release && caches.claimOf(release);
-  if (claim?.owner.uid !== owner.uid || !claim.terminating || !claim.hasFinalizer) return false;
-  return caches.cachedRecordsOf(owner).some(({ spec }) => spec.owner.uid === owner.uid && spec.phase === 'Releasing');
+  return claim?.owner.uid === owner.uid && claim.terminating && claim.hasFinalizer;
 }
 
 /** An uninstall writes the status itself, and nothing in that can be a reason to stop it. */
