@@ -2,8 +2,8 @@
 import { Approvals, Releases, ReleaseSets } from '@belay/api';
 import { anyKind, ControllerRevisions, CustomResourceDefinitions, Namespaces, Secrets } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { eventually, startRegistry, testChart, useWorld } from '../harness';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { eventually, testChart, useWorld } from '../harness';
 import { addCluster, CANARY, CANARY_STAGE, PROD, TestSet } from './sets';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '300ms' } });
@@ -225,12 +225,7 @@ describe('with one replica', () => {
 
   test("a range is resolved with the credentials of the set's own namespace, and with no other's", async () => {
     const auth = { username: 'shop', password: 'open-sesame' };
-    const registry = await startRegistry({ dir: `${world.dir}/private`, auth });
-    onTestFinished(() => registry.stop());
-    const repository = `oci://${registry.host}/charts`;
-    const login = [`--username=${auth.username}`, `--password=${auth.password}`, '--plain-http'];
-    await world.helm('push', world.chartFile(await testChart()), repository, ...login);
-    const locked = { repository, name: 'app', version: '1.x', plainHttp: true };
+    const locked = { ...(await world.push(await testChart(), auth)), version: '1.x' };
     const withSecret = { chart: { ...locked, secretRef: { name: 'registry' } } };
     const create = async (template) => TestSet.create(world, await withClusters({ a: PROD }), template);
 
@@ -240,7 +235,7 @@ describe('with one replica', () => {
     await world.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: auth });
     expect((await set.simulateUntil()).status.chart.version).toBe('1.0.0');
     await (await create(withSecret)).reaches('ChartUnavailable', 'registry does not exist');
-    await (await create({ chart: locked })).reaches('ChartUnavailable', registry.host);
+    await (await create({ chart: locked })).reaches('ChartUnavailable', new URL(locked.repository).host);
   });
 
   test('a set that is deleted with --cascade=orphan leaves its Releases, though the garbage collector comes first', async () => {

@@ -224,13 +224,7 @@ test('a replica that fell behind at any write spoils nothing that another has do
   const proxy = await world.startProxy('plunger');
   // With the second one's Leases elsewhere, each replica takes every key for its own.
   await world.kubectl('create', 'namespace', 'second');
-  await world.kubectl(
-    'create',
-    'clusterrolebinding',
-    'second',
-    '--clusterrole=cluster-admin',
-    '--serviceaccount=second:belay-helm',
-  );
+  await world.bindClusterAdmin('second', 'belay-helm');
   await world.kubectl(
     '-n=second',
     'create',

@@ -6,7 +6,10 @@ import { createNamespace, makeTenant, privateHome, startWorkloads } from '@belay
 import { execa, type ResultPromise } from 'execa';
 import { startAuditedControlPlane, type AuditedControlPlane } from './audit';
 import { packageChart, readChartFolder, type PackagedChart, type TestChartOptions } from './charts';
+import { eventually } from './eventually';
 import { WorkloadRules } from './workload-rules';
+
+const RBAC = 'rbac.authorization.k8s.io';
 
 export type HelmVersion = 3 | 4;
 
@@ -35,6 +38,8 @@ export interface TestCluster {
 
   /** Makes a new namespace. In a tenant's, the `default` ServiceAccount is admin. */
   namespace(options?: { tenant?: boolean }): Promise<string>;
+  /** Binds a ServiceAccount, by default `default`, to `cluster-admin`, and waits until that is in effect. */
+  bindClusterAdmin(namespace: string, name?: string): Promise<void>;
   /** Server-side apply. */
   apply(manifest: TestManifest, options?: { fieldManager?: string }): Promise<KubeObject>;
   /** The whole live object, if it exists. */
@@ -117,6 +122,17 @@ export async function startCluster(options: {
       await createNamespace(client, name);
       if (tenant) await makeTenant(client, name, 'default');
       return name;
+    },
+    async bindClusterAdmin(namespace, name = 'default') {
+      await apply({
+        apiVersion: `${RBAC}/v1`,
+        kind: 'ClusterRoleBinding',
+        metadata: { name: `cluster-admin:${namespace}:${name}` },
+        roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' },
+        subjects: [{ kind: 'ServiceAccount', namespace, name }],
+      });
+      const everything = { verb: '*', group: '*', resource: '*' };
+      await eventually(() => client.allows(`system:serviceaccount:${namespace}:${name}`, everything));
     },
     apply,
     get: async (ref) => client.get(await kindOf(ref), ref),

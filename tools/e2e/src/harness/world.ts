@@ -22,7 +22,7 @@ import { manifestsOf } from './manifests';
 import { matches, type Match } from './match';
 import { borrowControlPlane } from './shared-plane';
 import { startProxy, type ApiProxy } from './proxy/proxy';
-import { startRegistry, type Registry } from './registry';
+import { startRegistry, type Registry, type RegistryOptions } from './registry';
 import { Replica, type ReplicaOptions } from './replica';
 import { startChartRepository, type ChartRepository, type RepositorySource } from './repository';
 import { removeGuard, resetBelay } from './reset';
@@ -70,8 +70,8 @@ export interface World extends Omit<TestCluster, 'stop'> {
 
   /** Serves a chart from this test's HTTP repository, and returns the `spec.chart` that names it. */
   publish(chart: PackagedChart): Promise<RepositorySource>;
-  /** Pushes a chart to this test's OCI registry, and returns the `spec.chart` that names it. */
-  push(chart: PackagedChart): Promise<RepositorySource & { plainHttp: true }>;
+  /** Pushes a chart to this test's OCI registry, or to a new one that requires `auth`. Returns its `spec.chart`. */
+  push(chart: PackagedChart, auth?: RegistryOptions['auth']): Promise<RepositorySource & { plainHttp: true }>;
   /** The repository and the registry that `publish` and `push` use. */
   repository(): Promise<ChartRepository>;
   registry(): Promise<Registry>;
@@ -168,6 +168,9 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
         .filter(({ app, time }) => (app !== undefined || where.plane !== plane) && new Date(time) >= testStart)
         .filter((write) => matches(match, write));
 
+  const newRegistry = async (auth?: RegistryOptions['auth']): Promise<Registry> =>
+    scopes.current.own(await startRegistry({ dir: mkdtempSync(join(dir, 'registry-')), auth }));
+
   const world: World = {
     ...cluster,
     dir,
@@ -214,14 +217,12 @@ async function boot(scopes: Scopes, defaults: WorldOptions): Promise<{ world: Wo
         return remote;
       }),
     repository: () => scopes.current.once('repository', () => world.startRepository()),
-    registry: () =>
-      scopes.current.once('registry', async () =>
-        scopes.current.own(await startRegistry({ dir: mkdtempSync(join(dir, 'registry-')) })),
-      ),
+    registry: () => scopes.current.once('registry', newRegistry),
     publish: async (chart) => (await world.repository()).publish(chart),
-    async push(chart) {
-      const repository = `oci://${(await world.registry()).host}/charts`;
-      await cluster.helm('push', cluster.chartFile(chart), repository, '--plain-http');
+    async push(chart, auth) {
+      const repository = `oci://${(await (auth ? newRegistry(auth) : world.registry())).host}/charts`;
+      const login = auth ? [`--username=${auth.username}`, `--password=${auth.password}`] : [];
+      await cluster.helm('push', cluster.chartFile(chart), repository, '--plain-http', ...login);
       return { repository, name: chart.name, version: chart.version, plainHttp: true };
     },
     operations: (match, where) => world.storageWrites(match, where).flatMap(({ operation }) => operation ?? []),

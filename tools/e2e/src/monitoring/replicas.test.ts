@@ -1,24 +1,24 @@
-import { APP_NAMES, UNINSTALL_FINALIZER } from '@belay/api';
+import { APP_NAMES } from '@belay/api';
 import { pickOwner } from '@belay/controller';
 import { ensurePrograms } from '@belay/programs';
 import { privateHome } from '@belay/sandbox';
 import { execa } from 'execa';
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { GROUP, TestEntry } from '../catalog/fixtures';
-import { HELM_RELEASE, RELEASE, Subject } from '../guard/subject';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { HELM_RELEASE, Subject } from '../guard/subject';
+import { eventually, testChart, useWorld } from '../harness';
 import { installFluxCrds } from '../harness/flux/crds';
-import { reconciledAgain } from '../releases/scene';
 import { Person } from '../repair/stuck';
-import { Deployments, leaseOf, sampleOf } from './deployments';
+import { leaseOf, sampleOf } from './deployments';
 import { misspellingsIn } from './misspellings';
 import { startPrometheus } from './prometheus';
+import { useDeployments } from './scene';
 import { alertsOf, ALL_ON, queriesOf, read, renderMonitoring } from './shipped';
 
-// Two replicas of every app last for the whole file. The last test replaces them.
+// Two replicas of every app last for the whole file.
 const world = useWorld({ settings: { BELAY_STUCK_AFTER: '1s', BELAY_RECHECK: '2s', BELAY_FLUX: 'observe' } });
-const apps = new Deployments(world);
+const { apps, tenant, replaceValues, logLines, eventsOf } = useDeployments(world);
 const BESIDE_FLUX = ['ownership', 'finalizer', 'plunger', 'metadata-guard'] as const;
 
 const DOCS = ['docs/monitoring.md', 'docs/reference/metrics.md', 'docs/runbook.md', 'docs/scaling.md'];
@@ -26,7 +26,6 @@ const DOCS = ['docs/monitoring.md', 'docs/reference/metrics.md', 'docs/runbook.m
 /** A series that names a release is there only while that has a problem. */
 const seriesIn = (scrape) => scrape.match(/^belay_(?!release_problems\S*namespace=)\S+/gm).sort();
 const seriesAtStart = new Map();
-const namespaces = [];
 
 async function start(names) {
   // One slot, so that an upgrade can be made to wait for it.
@@ -40,29 +39,7 @@ beforeAll(async () => {
   await installFluxCrds(world.client, { ...privateHome(`${world.dir}/flux`), KUBECONFIG: world.plane.kubeconfig });
   await start(BESIDE_FLUX);
 });
-afterAll(() => apps.close());
 
-/** A new tenant's namespace, and a way to make Releases in it. */
-async function tenant(hooks = []) {
-  const namespace = await world.namespace({ tenant: true });
-  const packaged = await testChart({ hooks });
-  const chart = await world.chartInConfigMap(packaged, namespace);
-  namespaces.push(namespace);
-  const create = (name, spec = {}) => TestRelease.create(world, { namespace, name }, { chart, ...spec });
-  return { namespace, packaged, create };
-}
-
-/** Changes the values with a PUT that would drop the finalizer, through the next replica of the guard. */
-async function replaceValues(release, values) {
-  const subject = new Subject(world, RELEASE, { namespace: release.namespace, name: release.name });
-  const spec = { ...(await release.get()).spec, values };
-  await apps.hangUp();
-  // It is refused if a status is written between its read and its write.
-  const { metadata } = await eventually(() => subject.rebuild({ spec }));
-  expect(metadata.finalizers).toEqual([UNINSTALL_FINALIZER]);
-}
-
-const logLines = () => apps.ever.flatMap((replica) => replica.logs());
 const logged = (fields) =>
   eventually(
     () => logLines().findLast((line) => Object.entries(fields).every(([key, value]) => line[key] === value)) ?? false,
@@ -70,15 +47,6 @@ const logged = (fields) =>
 const samples = (app, series) => Promise.all(apps.of(app).map((replica) => sampleOf(replica, series)));
 const bothReport = (series, value) =>
   eventually(async () => expect(await samples('ownership', series), series).toEqual([value, value]));
-const eventsOf = async ({ namespace, name }) =>
-  (await world.events()).filter((event) => event.namespace === namespace && event.name === name);
-
-afterEach(() => {
-  const isAboutRelease = (line) =>
-    /\bhelm\b/.test(line.msg) || namespaces.some((namespace) => JSON.stringify(line).includes(`${namespace}/`));
-  const lines = logLines().filter(isAboutRelease);
-  expect(lines.filter(({ release, reconcileId }) => !/^[^/]+\/[^/]+$/.test(release) || !reconcileId)).toEqual([]);
-});
 
 /** Two HelmReleases on a Helm release that was upgraded in a row and left pending, and a third that cannot go. */
 async function breakThingsBesideFlux() {
@@ -334,69 +302,5 @@ describe('with two replicas of every app', () => {
           expect(read('docs/reference/metrics.md')).toContain(`\`${family}\``);
       }
     }
-  });
-
-  test('a rolling restart of them all in the middle of upgrades loses nothing and repeats nothing', async () => {
-    const { namespace, create } = await tenant(['pre-upgrade', 'pre-delete']);
-    const [twice, once, leaver] = await Promise.all(
-      [...apps.namesApart(namespace), 'leaver'].map((name) => create(name)),
-    );
-    for (const release of [twice, once, leaver]) await release.deployed(1);
-
-    const hooks = [`${twice.name}-pre-upgrade`, `${once.name}-pre-upgrade`, 'leaver-pre-delete'].map((name) =>
-      world.workloads.hold({ namespace, name }),
-    );
-    for (const release of [twice, once]) await replaceValues(release, { n: 1 });
-    await leaver.delete();
-    await Promise.all(hooks.map(({ arrived }) => arrived));
-
-    const roll = () => Promise.all(APP_NAMES.map((name) => apps.replaceOldest(name)));
-    const old = await roll();
-    const newcomer = await create('newcomer');
-    old.push(...(await roll()));
-
-    // The old replicas wait for no hook.
-    expect(new Set(await Promise.all(old.map(({ exited }) => exited)))).toEqual(new Set(['exited with status 0']));
-    await newcomer.deployed(1);
-    for (const hook of hooks) hook.release();
-    await twice.deployed(2);
-    await replaceValues(twice, { n: 2 });
-    await Promise.all([twice.deployed(3), once.deployed(2), leaver.gone()]);
-    await Promise.all([twice, once, newcomer].map((release) => reconciledAgain(release)));
-    expect((await twice.workload()).values).toEqual({ n: 2 });
-    // With all of them stopped, no run and no event is still on its way.
-    await eventually(async () => (await leaver.record())?.spec.owner.name !== leaver.name);
-    await Promise.all(apps.current.map((replica) => replica.stop()));
-
-    const summaryOf = async (release) => ({
-      history: await release.history(),
-      operations: world.operations(release.storage),
-      events: (await eventsOf(release))
-        .map(({ type, revision }) => (type === 'release.deployed' ? `${type} ${revision}` : type))
-        .sort(),
-    });
-    expect(await Promise.all([twice, once, newcomer, leaver].map(summaryOf))).toEqual([
-      {
-        history: ['1 superseded', '2 superseded', '3 deployed'],
-        operations: ['install', 'upgrade', 'upgrade'],
-        events: [
-          'metadata.restored',
-          'metadata.restored',
-          'ownership.granted',
-          ...[1, 2, 3].map((n) => `release.deployed ${n}`),
-        ],
-      },
-      {
-        history: ['1 superseded', '2 deployed'],
-        operations: ['install', 'upgrade'],
-        events: ['metadata.restored', 'ownership.granted', 'release.deployed 1', 'release.deployed 2'],
-      },
-      { history: ['1 deployed'], operations: ['install'], events: ['ownership.granted', 'release.deployed 1'] },
-      {
-        history: [],
-        operations: ['install', 'uninstall'],
-        events: ['ownership.granted', 'ownership.released', 'release.deployed 1', 'release.uninstalled'],
-      },
-    ]);
   });
 });

@@ -90,8 +90,7 @@ describe('dependsOn', () => {
     const refused = "cannot be read (the Release's identity may not get secrets)";
     await web.reaches('DependencyNotReady', `Secret ${other}/there ${refused}, Secret ${other}/absent ${refused}.`);
 
-    const account = `--serviceaccount=${namespace}:default`;
-    await world.kubectl('create', 'clusterrolebinding', namespace, '--clusterrole=cluster-admin', account);
+    await world.bindClusterAdmin(namespace);
     const database = { apiVersion: `${group}/v1`, kind: 'Database', metadata: { namespace, name: 'db' } };
     await web.edit({
       dependsOn: [

@@ -171,13 +171,7 @@ describe('with one deployer', () => {
     await world.apply(crd(group, { phase: { type: 'string' } }));
     await world.kubectl('wait', '--for=condition=Established', `crd/databases.${group}`);
     const namespace = await world.namespace({ tenant: true });
-    await world.kubectl(
-      'create',
-      'clusterrolebinding',
-      namespace,
-      '--clusterrole=cluster-admin',
-      `--serviceaccount=${namespace}:default`,
-    );
+    await world.bindClusterAdmin(namespace);
     const database = { apiVersion: `${group}/v1`, kind: 'Database', metadata: { name: 'db', namespace }, phase: 'Up' };
     const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] } };
     const job = {

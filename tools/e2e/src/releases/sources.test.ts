@@ -1,7 +1,7 @@
 import { Ownerships } from '@belay/api';
 import { withSpec } from '@belay/releases';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { eventually, startRegistry, testChart, TestRelease, useWorld } from '../harness';
+import { beforeAll, expect, test } from 'vitest';
+import { eventually, testChart, TestRelease, useWorld } from '../harness';
 import { createWeb } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1h' } });
@@ -9,23 +9,19 @@ beforeAll(() => world.startApps());
 
 test("a Secret opens a private registry as soon as it is correct, and only for its own namespace's Releases", async () => {
   const auth = { username: 'shop', password: 'open-sesame' };
-  const registry = await startRegistry({ dir: `${world.dir}/private`, auth });
-  onTestFinished(() => registry.stop());
-  const repository = `oci://${registry.host}/charts`;
-  const login = [`--username=${auth.username}`, `--password=${auth.password}`, '--plain-http'];
-  await world.helm('push', world.chartFile(await testChart()), repository, ...login);
-  const chart = { repository, name: 'app', version: '1.0.0', plainHttp: true };
+  const chart = await world.push(await testChart(), auth);
+  const { host } = new URL(chart.repository);
   const store = ({ namespace }: TestRelease, stringData: object) =>
     world.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name: 'registry' }, stringData });
 
   const web = await createWeb(world, { chart: { ...chart, secretRef: { name: 'registry' } } });
   await store(web, { ...auth, password: 'a-wrong-guess' });
-  expect((await web.reaches('ChartUnavailable', registry.host)).message).not.toContain('a-wrong-guess');
+  expect((await web.reaches('ChartUnavailable', host)).message).not.toContain('a-wrong-guess');
   await store(web, auth);
   await web.deployed(1);
 
   const other = await createWeb(world, { chart });
-  await other.reaches('ChartUnavailable', registry.host);
+  await other.reaches('ChartUnavailable', host);
   expect(await other.history()).toEqual([]);
 });
 

@@ -178,13 +178,7 @@ describe('beside source-controller', () => {
     const git = await sources.git();
     await git.commit(chart);
     const namespace = await world.namespace();
-    await world.kubectl(
-      'create',
-      'clusterrolebinding',
-      namespace,
-      '--clusterrole=cluster-admin',
-      `--serviceaccount=${namespace}:default`,
-    );
+    await world.bindClusterAdmin(namespace);
     const web = await releaseOf(world, await sources.helmChart(namespace, git).create());
     expect((await web.deployed(1)).status).toMatchObject({ chartName: chart.name, chartVersion: chart.version });
 
