@@ -9,7 +9,7 @@ export type { ProxyRule } from './proxy/rules';
 export { startRegistry, type Registry } from './registry';
 export type { Replica, ReplicaOptions } from './replica';
 export { useWorld, type World } from './world';
-export { TestRelease } from './releases';
+export { suspendReleases, TestRelease } from './releases';
 export { useFlux, type Flux } from './flux/flux';
 export { interruptRemediation, startRemediation } from './flux/remediation';
 export type { TestHelmRelease } from './flux/helm-release';

@@ -1,6 +1,15 @@
 import { Ownerships, Releases, UNINSTALL_FINALIZER, type Condition, type Ownership, type Release } from '@belay/api';
 import { readHistory } from '@belay/helm';
-import { ConfigMaps, formatKey, hasFinalizer, type Client, type Key, type KubeObject } from '@belay/k8s';
+import {
+  ConfigMaps,
+  formatKey,
+  hasFinalizer,
+  ignoring,
+  isNotFound,
+  type Client,
+  type Key,
+  type KubeObject,
+} from '@belay/k8s';
 import { readyCondition } from '@belay/releases';
 import * as z from 'zod';
 import type { TestCluster } from './cluster';
@@ -89,4 +98,17 @@ export function isReported({ metadata, status }: Reporting, reason: string, mess
 /** As in `['1 superseded', '2 deployed']`. */
 export async function historyOf(client: Client, release: Key): Promise<string[]> {
   return (await readHistory(client, release)).map(({ number, status }) => `${number} ${status}`);
+}
+
+/**
+ * For `afterEach`, in a file whose apps outlast its tests. With short periods, the Releases that earlier tests left
+ * failing would be tried again for the rest of the file, which can take half a core.
+ */
+export async function suspendReleases({ client }: Pick<TestCluster, 'client'>): Promise<void> {
+  const active = (await client.list(Releases)).filter(({ spec }) => !spec.suspend);
+  await Promise.all(
+    active.map(({ metadata }) =>
+      new TestObject(client, Releases, metadata).edit({ suspend: true }).catch(ignoring(isNotFound)),
+    ),
+  );
 }

@@ -1,9 +1,18 @@
-import { beforeAll, expect, test } from 'vitest';
-import { eventually, REFUSED_MIDWAY as REFUSED, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
+import { afterEach, beforeAll, expect, test } from 'vitest';
+import {
+  eventually,
+  REFUSED_MIDWAY as REFUSED,
+  refuseMidway,
+  suspendReleases,
+  testChart,
+  TestRelease,
+  useWorld,
+} from '../harness';
 import { claim, crd, createWeb, deployment, jobWrites, reconciledAgain, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => Promise.all([world.startApps(), refuseMidway(world)]));
+afterEach(() => suspendReleases(world));
 
 const configMap = (name: string, metadata = {}) => ({
   apiVersion: 'v1',

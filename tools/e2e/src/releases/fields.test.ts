@@ -1,9 +1,10 @@
-import { beforeAll, describe, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { eventually, suspendReleases, testChart, TestRelease, useWorld } from '../harness';
 import { conditionsOf, createWeb, reconciledAgain } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => world.startApps());
+afterEach(() => suspendReleases(world));
 
 const CLAIM = {
   apiVersion: 'v1',

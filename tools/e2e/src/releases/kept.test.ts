@@ -1,12 +1,21 @@
 import { Ownerships } from '@belay/api';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { configMap, deploy, uninstalled } from '../deletion/scene';
-import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
+import {
+  eventually,
+  REFUSED_MIDWAY,
+  refuseMidway,
+  suspendReleases,
+  testChart,
+  TestRelease,
+  useWorld,
+} from '../harness';
 import { claim, crd, createWeb, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 beforeAll(() => Promise.all([world.startApps(), refuseMidway(world)]));
+afterEach(() => suspendReleases(world));
 
 const KEEP = { 'helm.sh/resource-policy': 'keep' };
 const refOf = ({ apiVersion, kind, metadata: { name } }, namespace?) => ({

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
-import { beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeAll, expect, test } from 'vitest';
 import { clusterRole, configMap, declare, deploy } from '../deletion/scene';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, suspendReleases, testChart, TestRelease, useWorld } from '../harness';
 import { crd, createWeb, deployment, jobWrites, MIGRATION, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => world.startApps());
+afterEach(() => suspendReleases(world));
 
 const publish = async (files = {}, version?) => world.publish(await testChart({ files, version }));
 const causeOf = async (release, reason, message?) => (await release.reaches(reason, message)).status.cause;

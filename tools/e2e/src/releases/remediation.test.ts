@@ -1,8 +1,9 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import {
   eventually,
   REFUSED_MIDWAY as REFUSED,
   refuseMidway,
+  suspendReleases,
   testChart,
   TestRelease,
   useWorld,
@@ -13,6 +14,7 @@ import { conditionsOf, createWeb, jobWrites, reconciledAgain } from './scene';
 const world = useWorld({ settings: { BELAY_RECHECK: '500ms', BELAY_RETRY_MAX: '1s' } });
 beforeAll(() => Promise.all((['ownership', 'finalizer', 'plunger'] as const).map((app) => world.startApp(app))));
 beforeAll(() => refuseMidway(world));
+afterEach(() => suspendReleases(world));
 
 const configMap = (name: string, data = {}) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
 const OBJECTS = '{{ range .Values.objects }}\n---\n{{ toYaml . }}\n{{ end }}';

@@ -3,12 +3,21 @@ import { execa } from 'execa';
 import { dirname } from 'node:path';
 import { Secrets } from '@belay/k8s';
 import { makeTenant } from '@belay/sandbox';
-import { beforeAll, expect, test } from 'vitest';
-import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, TestRelease, useWorld } from '../harness';
+import { afterEach, beforeAll, expect, test } from 'vitest';
+import {
+  eventually,
+  REFUSED_MIDWAY,
+  refuseMidway,
+  suspendReleases,
+  testChart,
+  TestRelease,
+  useWorld,
+} from '../harness';
 import { conditionsOf, createWeb } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '300ms' } });
 beforeAll(() => world.startApps());
+afterEach(() => suspendReleases(world));
 
 const chart = async () => world.publish(await testChart());
 

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
-import { beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeAll, expect, test } from 'vitest';
 import { configMap, declare, deploy, runPrintedCommand, uninstalled } from '../deletion/scene';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, suspendReleases, testChart, TestRelease, useWorld } from '../harness';
 import { claim, createWeb, deployment, jobWrites } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s', BELAY_RETRY_MAX: '1s', BELAY_CONCURRENCY: '2' } });
 beforeAll(() => world.startApps());
+afterEach(() => suspendReleases(world));
 
 const NEVER_READY = { annotations: { 'sandbox.belay.dev/outcome': 'hold' } };
 const failures = ({ namespace }) => world.events({ type: 'release.failed', namespace });

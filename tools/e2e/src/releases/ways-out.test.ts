@@ -1,6 +1,6 @@
-import { beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeAll, expect, test } from 'vitest';
 import { deploy } from '../deletion/scene';
-import { TestRelease, useWorld } from '../harness';
+import { suspendReleases, TestRelease, useWorld } from '../harness';
 import { UNTIL_RELEASED } from '../ownership/claims';
 import { deployment, jobWrites } from './scene';
 
@@ -9,6 +9,7 @@ let apps;
 beforeAll(async () => {
   apps = await world.startApps({ proxy: true });
 });
+afterEach(() => suspendReleases(world));
 
 test('a revision that is to be tested and cannot be decoded is repaired', async () => {
   const web = await deploy(world, { hooks: ['test'] });

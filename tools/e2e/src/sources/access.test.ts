@@ -1,15 +1,25 @@
 import { join } from 'node:path';
 import { ensurePrograms } from '@belay/programs';
 import { privateHome } from '@belay/sandbox';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { fileOf, releaseManifest } from '../cli/diffing';
-import { eventually, runCli, testChart, TestRelease, useSources, useWorld, type Replica } from '../harness';
+import {
+  eventually,
+  runCli,
+  suspendReleases,
+  testChart,
+  TestRelease,
+  useSources,
+  useWorld,
+  type Replica,
+} from '../harness';
 import { objectOf, releaseOf, versionAt } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '200ms' } });
 const sources = useSources(world);
 let deployer: Replica;
 beforeAll(async () => void ({ deployer } = await world.startApps({ proxy: true })));
+afterEach(() => suspendReleases(world));
 
 const tenant = () => world.namespace({ tenant: true });
 const helmChart = async (spec = {}) =>

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
-import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { asFolder, packageChart, testChart, useSources, useWorld } from '../harness';
+import { asFolder, packageChart, suspendReleases, testChart, useSources, useWorld } from '../harness';
 import { readChartFolder } from '../harness/charts';
 import { conditionsOf } from '../releases/scene';
 import { objectOf, releaseOf, versionAt } from './scene';
@@ -10,6 +10,7 @@ import { objectOf, releaseOf, versionAt } from './scene';
 const world = useWorld({ settings: { BELAY_RECHECK: '200ms' } });
 const sources = useSources(world, { start: false });
 beforeAll(() => world.startApps());
+afterEach(() => suspendReleases(world));
 
 const tenant = () => world.namespace({ tenant: true });
 const chartOf = (version: string, note = '') => testChart({ version, files: { 'note.txt': note } });
