@@ -59,7 +59,9 @@ function compile(url) {
  * @returns {Promise<SyntheticModule>}
  */
 async function imported(specifier) {
-  const exported = Object.entries(/** @type {object} */ (await import(specifier)));
+  /** @type {unknown} */
+  const namespace = await import(specifier);
+  const exported = Object.entries(/** @type {object} */ (namespace));
   const names = exported.map(([name]) => name);
   const module = new SyntheticModule(names, () => exported.forEach(([name, value]) => module.setExport(name, value)));
   await module.link(imported);
