@@ -216,7 +216,10 @@ export async function addLabels(
   await writeRevision(run, run.revision, () => labelRevision(run.client, run.revision, labels, { signal: run.signal }));
 }
 
-/** The newest revision goes last, so that a crash leaves a release that is still `uninstalling`. */
+/**
+ * The newest revision goes last, so that a crash leaves a release that is still `uninstalling`. One fence serves all,
+ * since each deletion is refused if its revision has changed since.
+ */
 export async function purgeHistory(run: EngineOperation): Promise<void> {
   for (const revision of await fence(run))
     await writeRevision(run, revision, () => deleteRevision(run.client, revision, { signal: run.signal }));

@@ -9,7 +9,7 @@ import { deleteObject, inParallel, readObject } from '../objects/api';
 import { holdingData } from '../objects/data';
 import { briefOf } from '../objects/live';
 import { withContents, type RevisionContents } from '../objects/manifest';
-import { mapAt, type ChartObject } from '../rules/object';
+import { mapAt, type ChartObject, type LiveObject } from '../rules/object';
 import { batchesOf, droppedBy, groupsOf, inUninstallOrder, planDeletion } from '../rules/plan';
 import { classifyRefusal } from '../rules/refusal';
 import { fence, historyOf } from '../store';
@@ -25,6 +25,13 @@ export interface DeletedObjects extends PruneResult {
   /** Those of `deleted` of which the API server has answered that they are gone. */
   gone: ObjectRef[];
   refused: { item: InventoryItem; request: 'read' | 'delete'; failure: EngineFailure }[];
+}
+
+/** An object that may have to be deleted. `live` is absent until it has been read, and if it is gone. */
+interface Candidate {
+  item: InventoryItem;
+  ref: ObjectRef;
+  live?: LiveObject;
 }
 
 /** Deletes what the inventory lists and the revision does not, but for what holds data. The caller saves the inventory. */
@@ -93,7 +100,7 @@ export async function deleteObjects(
       }
     };
 
-  const readFenced = async (some: readonly { item: InventoryItem; ref: ObjectRef }[]) => {
+  const readFenced = async (some: readonly Candidate[]): Promise<Candidate[]> => {
     const read = await inParallel(some, async ({ item, ref }) => ({
       item,
       ref,
