@@ -1,6 +1,6 @@
 import type { Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
-import type { Cache, KubeObject, Log } from '@belay/k8s';
+import { isTerminating, type Cache, type KubeObject, type Log, type ReadFrom } from '@belay/k8s';
 import type { Caches, Operations } from '@belay/runtime';
 import type { SharedReads } from './deletion/shared-reads';
 
@@ -20,4 +20,12 @@ export interface FinalizerContext extends Finalizer {
   log: Log;
   /** Asks for another live reconcile of the same key. */
   enqueue: () => void;
+}
+
+/** Whether Belay's own namespace is being deleted. */
+export async function isBelayNamespaceTerminating(
+  { shared, belayNamespace }: Finalizer,
+  from: ReadFrom,
+): Promise<boolean> {
+  return from === 'live' ? shared.isBelayNamespaceTerminating() : belayNamespace.all().some(isTerminating);
 }

@@ -10,11 +10,9 @@ import {
   Unreachable,
   type Key,
   type ObjectRef,
-  type ReadFrom,
 } from '@belay/k8s';
 import { isKept, toRef, type InventoryItem, type Location } from '@belay/releases';
 import { readObjects, type Cluster } from '@belay/runtime';
-import type { Finalizer } from './context';
 
 /** Reads the state of each object. A request that fails becomes the state of its object, and hides none of the rest. */
 export function findObjects(cluster: Cluster, release: Key, items: readonly InventoryItem[]): Promise<ObjectState[]> {
@@ -85,12 +83,4 @@ export async function outsideDeletedNamespaces<T extends Key>(
 export async function isNamespaceTerminating({ client }: App, name: string): Promise<boolean> {
   const namespace = await client.get(metadataOnly(Namespaces), { name });
   return !namespace || isTerminating(namespace);
-}
-
-/** Whether Belay's own namespace is being deleted. */
-export async function isBelayNamespaceTerminating(
-  { shared, belayNamespace }: Finalizer,
-  from: ReadFrom,
-): Promise<boolean> {
-  return from === 'live' ? shared.isBelayNamespaceTerminating() : belayNamespace.all().some(isTerminating);
 }

@@ -13,8 +13,8 @@ import {
   type Tenancy,
 } from '@belay/releases';
 import { findSuccession, fluxOwnerOf, liveLock, type Caches, type Cluster, type HistoryRead } from '@belay/runtime';
-import type { FinalizerContext } from '../context';
-import { findObjects, isBelayNamespaceTerminating, isNamespaceTerminating } from '../objects';
+import { isBelayNamespaceTerminating, type FinalizerContext } from '../context';
+import { findObjects, isNamespaceTerminating } from '../objects';
 import { deletionOf, isFirstAttempt, runningHook, type Deletion, type Facts } from './facts';
 import { uninstalling } from './messages';
 import { reportPending } from './status';

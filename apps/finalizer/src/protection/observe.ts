@@ -2,8 +2,7 @@ import type { Release } from '@belay/api';
 import type { ReadFrom } from '@belay/k8s';
 import { recordNameOf, withoutStaleOwnerLabels } from '@belay/releases';
 import { liveLock, type Cluster } from '@belay/runtime';
-import type { Finalizer } from '../context';
-import { isBelayNamespaceTerminating } from '../objects';
+import { isBelayNamespaceTerminating, type Finalizer } from '../context';
 import type { Facts } from './decide';
 
 /** The cluster is absent if it cannot be used. */

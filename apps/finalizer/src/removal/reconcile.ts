@@ -2,8 +2,7 @@ import { UNINSTALL_FINALIZER } from '@belay/api';
 import { done, type Result } from '@belay/controller';
 import { hasFinalizer, type Log } from '@belay/k8s';
 import pLimit from 'p-limit';
-import type { Finalizer } from '../context';
-import { isBelayNamespaceTerminating } from '../objects';
+import { isBelayNamespaceTerminating, type Finalizer } from '../context';
 import { clearIntent, removeUninstallFinalizer } from '../writes';
 
 const PARALLEL_WRITES = 32;
