@@ -92,7 +92,13 @@ test('beside Flux, with no deployer, each replica reports the failures, and a sc
 });
 
 describe('with two replicas of every app', () => {
-  beforeAll(() => start(APP_NAMES.filter((name) => !BESIDE_FLUX.includes(name))));
+  beforeAll(async () => {
+    // The notifications app has no queue, and so no series of one, until there is a Notification.
+    const metadata = { namespace: await world.namespace(), name: 'slack' };
+    const spec = { format: 'Slack', secretRef: { name: 'absent' } };
+    await world.apply({ apiVersion: 'belay.dev/v1alpha1', kind: 'Notification', metadata, spec });
+    await start(APP_NAMES.filter((name) => !BESIDE_FLUX.includes(name)));
+  });
 
   test('each replica does its share of installs, upgrades, repairs and deletions, and no more', async () => {
     const { namespace, packaged, create } = await tenant(['pre-upgrade']);
