@@ -21,7 +21,8 @@ const release = Releases.schema.parse({ metadata, spec: { chart: { sourceRef: { 
 
 async function sourceAt(version: string) {
   const tar = pack();
-  tar.entry({ name: 'web/Chart.yaml' }, `name: web\nversion: ${version}\n`);
+  // With the time of packing in it, the same version could get two digests.
+  tar.entry({ name: 'web/Chart.yaml', mtime: new Date(0) }, `name: web\nversion: ${version}\n`);
   tar.finalize();
   const archive = gzipSync(await buffer(tar));
   const artifact = {
