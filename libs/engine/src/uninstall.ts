@@ -88,7 +88,7 @@ export function uninstall(locked: LockedRelease, request: UninstallRequest): Pro
     }
     await stopHooks(run);
 
-    const { refused, gone, ...objects } = await deleteObjects(run, inventory.objects);
+    const { refused, gone, ...objects } = await deleteObjects(run, inventory.objects, { isUninstall: true });
     if (refused[0]) return failed(refused[0].failure);
 
     if (run.journal.step === 'apply') {

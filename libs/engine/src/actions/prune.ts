@@ -43,7 +43,7 @@ export async function prune(
   const before = saved?.unlisted ? await takeInventory(run, await historyOf(run), saved) : saved;
   const current = contents.objects.map(itemOf);
   const dropped = droppedBy({ ...contents, crdNames: run.state.journal?.crdNames }, before?.objects ?? []);
-  const { refused, deleted, kept } = await deleteObjects(run, dropped, await holdingData(run, dropped));
+  const { refused, deleted, kept } = await deleteObjects(run, dropped, { keep: await holdingData(run, dropped) });
 
   // An object that could not be read or deleted stays listed, for the next revision or the uninstall.
   const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...refused.map(({ item }) => item)];
@@ -60,7 +60,7 @@ export async function prune(
 export async function cleanUp(run: Run, objects: readonly { ref: ObjectRef }[]): Promise<void> {
   const created = new Set(run.journal.created?.flatMap((at) => (objects[at] ? objectId(objects[at].ref) : [])));
   const items = run.state.inventory?.objects.filter((item) => created.has(objectId(item))) ?? [];
-  if (items.length > 0) await deleteObjects(run, items, await holdingData(run, items));
+  if (items.length > 0) await deleteObjects(run, items, { keep: await holdingData(run, items) });
 }
 
 /** Prunes for a deployed revision whose rollout did not. What cannot be pruned stays listed for the next one. */
@@ -82,7 +82,7 @@ export async function finishPruning(
 export async function deleteObjects(
   run: LockedRelease & { revision: Revision | undefined },
   items: readonly InventoryItem[],
-  keep: readonly ObjectRef[] = [],
+  { keep = [], isUninstall = false }: { keep?: readonly ObjectRef[]; isUninstall?: boolean },
 ): Promise<DeletedObjects> {
   const { release } = run;
   const data = new Set(keep.map(objectId));
@@ -110,7 +110,10 @@ export async function deleteObjects(
     return read;
   };
 
-  for (const group of groupsOf(inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) })))) {
+  // A person's `helm rollback` may want an object back without changing it, so pruning has a fence before each kind.
+  // An uninstall would delete that object with its next attempt anyway.
+  const candidates = inUninstallOrder(items).map((item) => ({ item, ref: toRef(item) }));
+  for (const group of isUninstall ? groupsOf(candidates) : batchesOf(candidates)) {
     for (let batch of batchesOf(await readFenced(group))) {
       while (batch.length > 0) {
         await run.assertLocked();

@@ -41,7 +41,8 @@ const identitySchema = z.object({
 
 /**
  * A copy of the objects of one kind, kept by list and watch. It may be stale by any amount, so it can show that work
- * may be needed but must never justify a write, unless it has just caught up. Its objects are shared: do not edit them.
+ * may be needed but justifies a write only if it has just caught up, or if no later change could make that write
+ * wrong. Its objects are shared: do not edit them.
  */
 export class Cache<T extends KubeObject> {
   /** Resolves once the first list is in, and its listeners have run. */
@@ -256,5 +257,5 @@ function changesBetween<T extends KubeObject>(previous: T | undefined, object: T
   return changes;
 }
 
-/** Where facts come from. A cache only says that there may be work; whatever is acted on is read live. */
+/** Where facts come from. Whatever a stale cache could make wrong is decided on a live read. */
 export type ReadFrom = 'cached' | 'live';

@@ -256,6 +256,18 @@ describe.concurrent('a rollout', () => {
     expect(canResume(await web.history(), web.state.journal)).toBe(false);
   });
 
+  test("prunes no further kind after a person's helm rollback", async () => {
+    const web = await cluster.trace();
+    await web.apply([configMap('old'), 'apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: old}\n']);
+    web.intercept = async ({ name }, proceed) => {
+      const answer = await proceed();
+      if (name === 'DELETE configmaps/old') await web.runHelm('rollback', 'web', '1');
+      return answer;
+    };
+    await expect(web.apply([])).rejects.toThrow('newest revision is now 3, which is deployed');
+    expect(await web.names('serviceaccounts')).toContain('old');
+  });
+
   test('names the permission that it lacks on its own Secret, and ends once that is granted', async () => {
     const web = await cluster.trace();
     await web.apply([]);
