@@ -1,14 +1,13 @@
 import type { Ownership } from '@belay/api';
-import type { App } from '@belay/controller';
-import { isTerminating, type Cache, type KubeObject, type Log, type ReadFrom } from '@belay/k8s';
+import type { App, OwnNamespace } from '@belay/controller';
+import type { Log, ReadFrom } from '@belay/k8s';
 import type { Caches, Operations } from '@belay/runtime';
 import type { SharedReads } from './deletion/shared-reads';
 
 export interface Finalizer {
   app: App;
   caches: Caches;
-  /** A cache of Belay's own namespace, and of no other. */
-  belayNamespace: Cache<KubeObject>;
+  ownNamespace: OwnNamespace;
   operations: Operations;
   shared: SharedReads;
   /** The versions of cached records that a deletion has acted on. */
@@ -24,8 +23,8 @@ export interface FinalizerContext extends Finalizer {
 
 /** Whether Belay's own namespace is being deleted. */
 export async function isBelayNamespaceTerminating(
-  { shared, belayNamespace }: Finalizer,
+  { app, shared, ownNamespace }: Finalizer,
   from: ReadFrom,
 ): Promise<boolean> {
-  return from === 'live' ? shared.isBelayNamespaceTerminating() : belayNamespace.all().some(isTerminating);
+  return from === 'live' ? shared.isBelayNamespaceTerminating() : ownNamespace.isDeleted(app.settings.namespace);
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Ownership, Release } from '@belay/api';
-import { done, type App, type Result, type WorkQueue } from '@belay/controller';
-import { formatKey, isTerminating, metadataOnly, Namespaces, parseKey, type Key } from '@belay/k8s';
+import { done, OwnNamespace, type App, type Result, type WorkQueue } from '@belay/controller';
+import { formatKey, isTerminating, parseKey, type Key } from '@belay/k8s';
 import { dependenciesOf, formatRecordKey, recordNameOf } from '@belay/releases';
 import { Caches, Operations } from '@belay/runtime';
 import type { Finalizer } from './context';
@@ -17,7 +17,7 @@ export function startFinalizer(app: App): void {
   const finalizer: Finalizer = {
     app,
     caches,
-    belayNamespace: app.watch(metadataOnly(Namespaces), { fieldSelector: `metadata.name=${app.settings.namespace}` }),
+    ownNamespace: new OwnNamespace(app),
     operations: new Operations(app, caches.records),
     shared: sharedReads(app),
     actedOn: new WeakSet(),
@@ -101,8 +101,8 @@ function startReleases(finalizer: Finalizer): WorkQueue {
       operations.review(recordNameOf(caches.claimOf(object)));
     for (const key of dependenciesOf(object)) queue.add(key);
   });
-  finalizer.belayNamespace.onChange(({ object }) => {
-    if (isTerminating(object)) caches.releaseKeys().forEach(queue.add);
+  finalizer.ownNamespace.onChange(() => {
+    if (finalizer.ownNamespace.isDeleted(app.settings.namespace)) caches.releaseKeys().forEach(queue.add);
   });
   return queue;
 }
