@@ -58,7 +58,7 @@ const outdated = historyOf(SYNCED).map((each) => ({
 /** The newest revision was written `age` ago. Its time is rounded down, so Belay allows a second more. */
 const inConfigMaps = (status, age = 0) => ({
   spec: { adopt: true },
-  inConfigMaps: historyOf([['superseded'], ['superseded'], [status]]),
+  inConfigMaps: historyOf([['superseded'], ['superseded'], [status]]).map((each) => ({ ...each, release: me.storage })),
   now: NOW + age,
 });
 const unmet = { unmet: ['Release shop/db is not ready'] };

@@ -76,6 +76,3 @@ export const causeSchema = z.object({
 
 export type Cause = z.infer<typeof causeSchema>;
 export type Permission = z.infer<typeof permissionSchema>;
-
-/** In the message of a Release whose Helm release is in Helm's ConfigMap driver. */
-export const IN_CONFIG_MAPS = 'in ConfigMaps (HELM_DRIVER=configmap)';

@@ -18,7 +18,7 @@ export {
   type InstanceReason,
   type InstanceStatus,
 } from './catalog-instance';
-export { CAUSES, IN_CONFIG_MAPS, type Cause, type CauseType, type Permission } from './cause';
+export { CAUSES, type Cause, type CauseType, type Permission } from './cause';
 export type { ChartLocation, SourceRef } from './chart-source';
 export { crdName, openApiSchema, type Definition, type OpenApiSchema } from './definition';
 export { DURATION, formatDuration, milliseconds, parseDuration } from './duration';

@@ -1,4 +1,4 @@
-import { CAUSES, IN_CONFIG_MAPS, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
+import { CAUSES, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
 import { accessDenied, ownerHashOf, storagePermission } from '@belay/releases';
 import { describe, expect, test } from 'vitest';
 import { CommandLines } from '../command-lines';
@@ -210,8 +210,8 @@ describe('printed commands', () => {
   });
 
   test("name Helm's driver for a release in ConfigMaps", () => {
-    const unadopted = release({ reason: 'NotAdopted', cause: { type: 'NotAdopted' } });
-    for (const condition of unadopted.status.conditions) condition.message = `It exists ${IN_CONFIG_MAPS}.`;
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'sh.helm.release.v1.web.v2' };
+    const unadopted = release({ reason: 'NotAdopted', cause: { type: 'NotAdopted', object } });
     expect(commandsOf(why({ release: unadopted }))[0]).toBe('HELM_DRIVER=configmap helm history web -n shop');
   });
 

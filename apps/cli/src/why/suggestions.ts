@@ -1,11 +1,4 @@
-import {
-  CatalogEntries,
-  crdName,
-  IN_CONFIG_MAPS,
-  INSTANCE_LABEL,
-  LOCAL_CLUSTER,
-  WAITED_AS_ANNOTATION,
-} from '@belay/api';
+import { CatalogEntries, crdName, INSTANCE_LABEL, LOCAL_CLUSTER, WAITED_AS_ANNOTATION } from '@belay/api';
 import { CHART_SOURCE_KINDS, SOURCE_GROUP } from '@belay/flux';
 import { isNeverDeleted, isVolume } from '@belay/helm';
 import { parseKey } from '@belay/k8s';
@@ -165,9 +158,9 @@ export function lookAtWorkload({ run, claim, release }: ReleaseView, purpose: st
   return [suggestion(purpose, run.kubectl('events', '-n', claim.storage.namespace, '--types=Warning'))];
 }
 
-export function lookAtHistory({ run, claim, release }: ReleaseView, purpose: string): Suggestion[] {
+export function lookAtHistory({ run, claim, cause }: ReleaseView, purpose: string): Suggestion[] {
   if (claim.cluster !== LOCAL_CLUSTER) return [];
-  const isInConfigMaps = release.status.conditions.some(({ message }) => message.includes(IN_CONFIG_MAPS));
+  const isInConfigMaps = cause?.type === 'NotAdopted' && cause.object?.kind === 'ConfigMap';
   const driver = isInConfigMaps ? 'HELM_DRIVER=configmap ' : '';
   return [suggestion(purpose, driver + run.helm('history', ...named(claim.storage)))];
 }

@@ -1,6 +1,5 @@
 // The status of a Release that does not own its Helm release.
 import {
-  IN_CONFIG_MAPS,
   MIGRATING_ANNOTATION,
   Releases,
   WAITED_AS_ANNOTATION,
@@ -10,7 +9,7 @@ import {
   type Reason,
 } from '@belay/api';
 import { HelmReleases } from '@belay/flux';
-import type { Revision } from '@belay/helm';
+import { storageKey, type Revision } from '@belay/helm';
 import type { Kind } from '@belay/k8s';
 import {
   currentCause,
@@ -77,9 +76,10 @@ export function objectsElsewhere(facts: Observed, targetNamespace: string): Stat
   return conflict(facts, 'NotAdopted', { type: 'NotAdopted' }, message);
 }
 
-export function inConfigMaps(facts: Observed): StatusMessage {
-  const message = `${describeRelease(facts.claim.storage)} exists ${IN_CONFIG_MAPS}, and this Release did not make it. Set spec.adopt to true to move its history into Secrets and take it over, or create this Release with another releaseName.`;
-  return conflict(facts, 'NotAdopted', { type: 'NotAdopted' }, message);
+export function inConfigMaps(facts: Observed, newest: Revision | undefined): StatusMessage {
+  const message = `${describeRelease(facts.claim.storage)} exists in ConfigMaps (HELM_DRIVER=configmap), and this Release did not make it. Set spec.adopt to true to move its history into Secrets and take it over, or create this Release with another releaseName.`;
+  const object = newest && { apiVersion: 'v1', kind: 'ConfigMap', ...storageKey(newest) };
+  return conflict(facts, 'NotAdopted', { type: 'NotAdopted', object }, message);
 }
 
 export function busyInConfigMaps(facts: Observed, { number, status }: Revision): StatusMessage {

@@ -28,6 +28,7 @@ test('a release in ConfigMaps is seen and left alone, and with adopt it is moved
 
   const unasked = await declare();
   await unasked.reaches('NotAdopted', 'exists in ConfigMaps');
+  expect((await world.belay('why', 'web', '-n', namespace)).stdout).toContain('HELM_DRIVER=configmap helm history');
   const { uid } = await unasked.workload();
   await unasked.delete();
   await unasked.gone();
