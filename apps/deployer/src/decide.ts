@@ -146,8 +146,8 @@ function statusUnder(facts: Observed, record: Ownership, lock: Lock, isReady: bo
 
 /** An install would take the objects of a release in Helm's ConfigMap driver, and run its install hooks again. */
 function decideMove(facts: Observed, revisions: History): Decision {
+  if (!facts.claim.adopt) return { status: say.inConfigMaps(facts) };
   const newest = revisions.at(-1);
-  if (!facts.claim.adopt) return { status: say.inConfigMaps(facts, newest) };
   const isUnfinished = newest && (isPending(newest) || newest.status === 'uninstalling');
   if (isUnfinished && facts.now < unchangedSince(newest) + facts.settings.stuckAfter)
     return { status: say.busyInConfigMaps(facts, newest) };

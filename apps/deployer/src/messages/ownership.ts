@@ -76,8 +76,9 @@ export function objectsElsewhere(facts: Observed, targetNamespace: string): Stat
   return conflict(facts, 'NotAdopted', { type: 'NotAdopted' }, message);
 }
 
-export function inConfigMaps(facts: Observed, newest: Revision | undefined): StatusMessage {
+export function inConfigMaps(facts: Observed): StatusMessage {
   const message = `${describeRelease(facts.claim.storage)} exists in ConfigMaps (HELM_DRIVER=configmap), and this Release did not make it. Set spec.adopt to true to move its history into Secrets and take it over, or create this Release with another releaseName.`;
+  const newest = facts.inConfigMaps?.at(-1);
   const object = newest && { apiVersion: 'v1', kind: 'ConfigMap', ...storageKey(newest) };
   return conflict(facts, 'NotAdopted', { type: 'NotAdopted', object }, message);
 }
