@@ -1,5 +1,6 @@
 import { CatalogEntries, entryRevisionsOf, type CatalogEntry, type Release } from '@belay/api';
 import type { App } from '@belay/controller';
+import { HELM_STORAGE_TYPE } from '@belay/helm';
 import {
   chartReference,
   describeReference,
@@ -28,7 +29,7 @@ export class InputWatches implements InputReader {
     this.entries = app.watch(CatalogEntries, { optional: true });
     this.objects = {
       ConfigMap: app.watch(REFERENCE_KINDS.ConfigMap, { trim: onlyVersion }),
-      Secret: app.watch(REFERENCE_KINDS.Secret, { trim: onlyVersion, fieldSelector: 'type!=helm.sh/release.v1' }),
+      Secret: app.watch(REFERENCE_KINDS.Secret, { trim: onlyVersion, fieldSelector: `type!=${HELM_STORAGE_TYPE}` }),
     };
     this.sources = new SourceWatches(app, releases);
     this.source = (key) => this.sources.source(key);

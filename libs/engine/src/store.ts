@@ -2,6 +2,7 @@
 import type { Journal } from '@belay/api';
 import {
   deleteRevision,
+  HELM_STORAGE_TYPE,
   isSmall,
   labelRevision,
   memoryFor,
@@ -159,7 +160,7 @@ export async function createRevision(
   };
   await locked.assertLocked();
   const secret = await client
-    .create(Secrets, { metadata, type: 'helm.sh/release.v1', data: { release: data } }, { signal })
+    .create(Secrets, { metadata, type: HELM_STORAGE_TYPE, data: { release: data } }, { signal })
     .catch((error: unknown) => rethrowAsFailure(error, release, { apiVersion: 'v1', kind: 'Secret', ...key }));
   return toRevision(secret) as Revision;
 }

@@ -65,6 +65,7 @@ export { endsInCopy, moveIntoSecrets, readConfigMapRevisions } from './storage/c
 export { copyHistory } from './storage/copy';
 export {
   HELM_STORAGE_SELECTOR,
+  HELM_STORAGE_TYPE,
   HelmStorage,
   readHistory,
   storageKey,

@@ -1,5 +1,5 @@
 import type { Permission } from '@belay/api';
-import { groupOf } from '@belay/helm';
+import { groupOf, HELM_STORAGE_TYPE } from '@belay/helm';
 import {
   isForbidden,
   metadataOnly,
@@ -269,7 +269,7 @@ class KindWatch implements Sink<Verdict> {
     }
     if (!this.#kind) return;
     // Helm's storage changes with every deploy, and holds no object of a chart.
-    const fieldSelector = typeOf(this.#ref) === '/Secret' ? 'type!=helm.sh/release.v1' : undefined;
+    const fieldSelector = typeOf(this.#ref) === '/Secret' ? `type!=${HELM_STORAGE_TYPE}` : undefined;
     const options = { selection: { namespace: this.#ref.namespace, fieldSelector }, optional: true, clock };
     const kind = isWatchedWhole(this.#ref) ? this.#kind : metadataOnly(this.#kind);
     return new Watcher(client.transport, kind, this, { ...options, log: silentLog }).run(signal);
