@@ -14,31 +14,18 @@ import {
 import { isKept, toRef, type InventoryItem, type Location } from '@belay/releases';
 import { readObjects, type Cluster } from '@belay/runtime';
 
-/** Reads the state of each object. A request that fails becomes the state of its object, and hides none of the rest. */
-export function findObjects(cluster: Cluster, release: Key, items: readonly InventoryItem[]): Promise<ObjectState[]> {
-  return isolatingErrors(items, (some) => readObjects(cluster, release, some));
-}
-
-/** Reads the CRDs that came from the chart's `crds/`, which no manifest lists. */
-export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventory): Promise<ObjectState[]> {
-  const { apiVersion, kind } = CustomResourceDefinitions;
-  return findObjects(
-    cluster,
-    release,
-    crds.map((name) => ({ apiVersion, kind, name })),
-  );
-}
-
 /**
- * An admission policy can refuse one object, and a dead webhook one kind, for good. If that were thrown, a
- * deletion would never end, so the list is halved until the objects that the error is about are found.
+ * Reads the state of each object. An admission policy can refuse one object, and a dead webhook one kind, for good. If
+ * that error were thrown, a deletion would never end, so it becomes the state of the objects that it is about. The list
+ * is halved until those are found.
  */
-async function isolatingErrors(
+export async function findObjects(
+  cluster: Cluster,
+  release: Key,
   items: readonly InventoryItem[],
-  handle: (items: readonly InventoryItem[]) => Promise<ObjectState[]>,
 ): Promise<ObjectState[]> {
   try {
-    return await handle(items);
+    return await readObjects(cluster, release, items);
   } catch (error) {
     if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
     // The list is not halved for a server that does not answer, because each request would wait for its timeout.
@@ -49,10 +36,20 @@ async function isolatingErrors(
     }
     const half = Math.ceil(items.length / 2);
     return [
-      ...(await isolatingErrors(items.slice(0, half), handle)),
-      ...(await isolatingErrors(items.slice(half), handle)),
+      ...(await findObjects(cluster, release, items.slice(0, half))),
+      ...(await findObjects(cluster, release, items.slice(half))),
     ];
   }
+}
+
+/** Reads the CRDs that came from the chart's `crds/`, which no manifest lists. */
+export function findCrds(cluster: Cluster, release: Key, { crds = [] }: Inventory): Promise<ObjectState[]> {
+  const { apiVersion, kind } = CustomResourceDefinitions;
+  return findObjects(
+    cluster,
+    release,
+    crds.map((name) => ({ apiVersion, kind, name })),
+  );
 }
 
 /** An orphan's record lists every object that may exist, unless it is another release's or its namespace is going. */

@@ -31,15 +31,20 @@ export function startFinalizer(app: App): void {
     releases.addLive(formatKey(spec.owner));
     records.addLive(formatRecordKey(spec));
   });
+  enqueueOnEvents(finalizer, releases, records);
+}
+
+/** An event can arrive before the watches show its change, so it asks for a live reconcile if anything may be due. */
+function enqueueOnEvents({ app, caches }: Finalizer, releases: WorkQueue, records: WorkQueue): void {
   app.events.subscribe(
     ['ownership.granted', 'ownership.released', 'release.deployed', 'release.failed', 'release.repaired'],
     (event) => {
       const { type, reason, object, release } = event;
-      // A first grant has stored nothing yet, and a rollout changes nothing for an owner that has its finalizer.
+      // A first grant has stored nothing yet, and a deploy changes nothing for an owner that has its finalizer.
       const owner = caches.releases.cached(object);
-      const isRoutine = type === 'release.deployed' || type === 'release.failed';
+      const isDeployResult = type === 'release.deployed' || type === 'release.failed';
       if (reason === 'Granted' && !(owner && isTerminating(owner))) return;
-      if (isRoutine && owner && caches.claimOf(owner).hasFinalizer && !isTerminating(owner)) return;
+      if (isDeployResult && owner && caches.claimOf(owner).hasFinalizer && !isTerminating(owner)) return;
       if (reason === 'Released' && isSeenLeaving(caches, object)) {
         // If the watch on records was quicker, it has enqueued the Release.
         const isSeen = ({ spec }: Ownership): boolean => spec.owner.uid === object.uid && spec.phase === 'Releasing';
