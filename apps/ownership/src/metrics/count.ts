@@ -1,7 +1,7 @@
 import { LOCAL_CLUSTER, REASONS, type Ownership, type Release } from '@belay/api';
 import { conditionOf, hasLostFinalizer, isObserved, locationOf, storageIdOf, type HelmRelease } from '@belay/flux';
 import type { HelmActivity, History, Revision } from '@belay/helm';
-import { formatKey, isTerminating, type KubeObject } from '@belay/k8s';
+import { formatKey, hasCondition, isTerminating, type KubeObject } from '@belay/k8s';
 import {
   currentReadiness,
   healthyCondition,
@@ -124,14 +124,12 @@ function named(kind: OwnerKind): (object: KubeObject) => Named {
 }
 
 function stateOfRelease(release: Release): MetricState {
-  const { status } = release;
   const ready = currentReadiness(release);
-  const is = (type: string): boolean => status.conditions.some((each) => each.type === type && each.status === 'True');
   if (isTerminating(release)) return 'deleting';
   if (!ready) return 'pending';
   if (ready !== 'False') return ready === 'True' ? 'ready' : 'working';
-  if (is('Stalled')) return 'stalled';
-  return is('Reconciling') ? 'retrying' : 'paused';
+  if (hasCondition(release, 'Stalled')) return 'stalled';
+  return hasCondition(release, 'Reconciling') ? 'retrying' : 'paused';
 }
 
 function stateOfHelmRelease(release: HelmRelease): MetricState {
