@@ -4,7 +4,7 @@ import { backedUpRelease, ownOrDelete, revisionsAsOwners } from '@belay/helm';
 import { formatKey, type KubeObject } from '@belay/k8s';
 import type { Plunger } from '../context';
 import { decide } from './decide';
-import { observe, observeLive } from './observe';
+import { observe, observeLive, recordsOfBackup } from './observe';
 
 export function checkCache(
   plunger: Plunger,
@@ -13,7 +13,8 @@ export function checkCache(
 ): Result | undefined {
   const release = backup && backedUpRelease(backup);
   if (!backup || !release) return done;
-  const { facts, records } = observe(plunger, backup, release, recordsOn(formatKey(release)));
+  const records = recordsOfBackup(backup, release, recordsOn(formatKey(release)));
+  const facts = observe(plunger, backup, release, records);
   // Outside its own namespace the plunger writes only as a release's identity, which it has from the record.
   const isOutOfReach = !facts.isInBelayNamespace && records.length === 0;
   return isOutOfReach || decide(facts) === 'keep' ? done : undefined;

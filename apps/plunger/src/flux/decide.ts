@@ -26,7 +26,7 @@ import { awaitFirstInstall, decideFinalizer } from './rules/finalizer';
 import { decideRepair, isDeletable, revisionUnderRepair, stepOf } from './rules/repair';
 
 const resume = (reason: string): Decision => ({ action: 'resume', reason });
-const dropFinalizer = (reason: string): Decision => ({ action: 'remove finalizer', reason });
+const removeFinalizer = (reason: string): Decision => ({ action: 'remove finalizer', reason });
 
 /**
  * The next step for one HelmRelease. Each step stores, on the object or in Helm's storage, what the next is derived
@@ -60,7 +60,7 @@ export function decideWithoutStorage(facts: HelmReleaseFacts): Decision | undefi
   const { release, mode, notBefore, now } = facts;
   const hasOurFinalizer = hasFinalizer(release, REPAIR_FINALIZER);
   // While Flux's CRD is being deleted not even our suspension is lifted, because Flux would then uninstall.
-  if (facts.isCrdTerminating) return hasOurFinalizer ? dropFinalizer("Flux's CRD is being deleted") : noAction;
+  if (facts.isCrdTerminating) return hasOurFinalizer ? removeFinalizer("Flux's CRD is being deleted") : noAction;
   const suspension = suspensionOf(release);
   if (suspension === 'ours') {
     if (isTerminating(release)) return resume('Flux uninstalls nothing that is suspended');
@@ -78,7 +78,7 @@ export function decideWithoutStorage(facts: HelmReleaseFacts): Decision | undefi
   if (isTerminating(release)) return hasOurFinalizer || needsHelp(facts) ? undefined : noAction;
   if (mode === 'enforce' && suspension === 'none') return undefined;
   if (hasOurFinalizer)
-    return dropFinalizer(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');
+    return removeFinalizer(suspension === 'none' ? `its mode is now ${mode}` : 'someone else has suspended it');
   if (repairProgressOf(release) && !isPrunePending(release))
     return { action: 'clear progress', reason: 'its repair was called off' };
   return mode === 'observe' && suspension === 'none' ? undefined : noAction;

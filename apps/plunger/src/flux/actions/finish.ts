@@ -7,10 +7,10 @@ import { removeRepairFinalizer } from './patch';
 import { deleteObjects } from './prune';
 
 /** Ends a deletion once Helm's storage is gone: deletes the objects to prune, and records the rest as an orphan. */
-export async function finish(context: StorageContext, mayRemove: boolean): Promise<void> {
+export async function finish(context: StorageContext, mayPrune: boolean): Promise<void> {
   const { facts, claim, cluster } = context;
   const [toPrune, inventory] = [objectsToPruneOf(facts.release), inventoryOf(facts.release)];
-  const known = await (mayRemove
+  const known = await (mayPrune
     ? deleteObjects(context, toPrune, inventory)
     : deleteObjects(context, [], [...toPrune, ...inventory]));
   if (known.length > 0) {

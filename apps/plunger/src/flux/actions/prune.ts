@@ -50,8 +50,8 @@ export async function deleteObjects(
   const { confinedTo, target } = claim;
   await pruneObjects(cluster, target, confinedTo === undefined ? items : await labelledByFlux(context, items));
   const all = distinctObjects([...others, ...items]);
-  const findings = await readObjects(cluster, target, all);
-  return all.filter((_, index) => ['present', 'forbidden'].includes(findings[index]?.state ?? ''));
+  const states = await readObjects(cluster, target, all);
+  return all.filter((_, index) => ['present', 'forbidden'].includes(states[index]?.state ?? ''));
 }
 
 /**

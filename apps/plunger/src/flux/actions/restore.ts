@@ -34,16 +34,23 @@ export async function restoreHistory(context: StorageContext, revision: Revision
   const { objects } = await takeInventory(cluster, facts.storage.history, before, claim.target.namespace);
   if (!(await listToPrune(context, notIn(listed, objects)))) return;
 
-  const findings = await readObjects(cluster, claim.target, listed);
-  const kept = listed.filter((item, index) => isKept(item) || ['kept', 'taken'].includes(findings[index]?.state ?? ''));
+  const states = await readObjects(cluster, claim.target, listed);
+  const kept = listed.filter((item, index) => isKept(item) || ['kept', 'taken'].includes(states[index]?.state ?? ''));
   await removeFromManifest(cluster, revision, kept, claim.target.namespace);
 
   const { chart, status, namespace } = read.payload;
   const snapshot = {
-    ...{ name: claim.storage.name, namespace, version: revision.number, status },
-    ...{ chartName: chart.name, chartVersion: chart.version },
-    // The CRD requires these, and an uninstall reads none of them.
-    ...{ digest: '', configDigest: '', firstDeployed: revision.createdAt, lastDeployed: revision.createdAt },
+    name: claim.storage.name,
+    namespace,
+    version: revision.number,
+    status,
+    chartName: chart.name,
+    chartVersion: chart.version,
+    // The CRD requires the next four, and an uninstall reads none of them.
+    digest: '',
+    configDigest: '',
+    firstDeployed: revision.createdAt,
+    lastDeployed: revision.createdAt,
   };
   const { outcome } = await app.client.patchStatus(HelmReleases, release, (live) => ({
     ...live,
@@ -68,8 +75,8 @@ export async function restoreDeleted(context: StorageContext): Promise<void> {
   const progress = repairProgressOf(release);
   if (!progress) return;
   // If none is left, a remediation has uninstalled them since, hooks and all.
-  const findings = await readObjects(cluster, claim.target, objectsToPruneOf(release));
-  if (findings.some(({ state }) => state === 'present')) {
+  const states = await readObjects(cluster, claim.target, objectsToPruneOf(release));
+  if (states.some(({ state }) => state === 'present')) {
     const revision = { release: claim.storage, number: progress.revision };
     await restoreRevision(cluster.client, revision, context.backupStore, release.metadata.creationTimestamp);
   }

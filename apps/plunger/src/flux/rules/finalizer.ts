@@ -1,18 +1,13 @@
-import {
-  conditionOf,
-  lacksHistory,
-  REPAIR_FINALIZER,
-  repairProgressOf,
-  storageErrorOf,
-  type HelmRelease,
-} from '@belay/flux';
+import { lacksHistory, REPAIR_FINALIZER, repairProgressOf, storageErrorOf, type HelmRelease } from '@belay/flux';
 import { unchangedSince, type History } from '@belay/helm';
 import { hasFinalizer } from '@belay/k8s';
 import { hasNoRelease } from '@belay/releases';
-import { wait, type Decision, type Facts } from '../facts';
+import { readiness, wait, type Decision, type Facts } from '../facts';
 
 /** Flux writes `status.history` only after an install. An install that ends within this time gets no finalizer. */
 const FIRST_INSTALL_GRACE = 10_000;
+
+const NOT_NEEDED: Decision = { action: 'remove finalizer', reason: 'Flux can uninstall it' };
 
 /** From when a deletion could find Flux unable to uninstall what is stored. Undefined if Flux is able. */
 export function finalizerDueAt(release: HelmRelease, history: History): number | undefined {
@@ -47,8 +42,6 @@ export function awaitFirstInstall({ release, storage, isOwnedByRelease }: Facts)
   if (!storage.ok || isOwnedByRelease || hasFinalizer(release, REPAIR_FINALIZER) || !lacksHistory(release))
     return undefined;
   const from = finalizerDueAt(release, storage.history);
-  const isInstalling = from !== undefined || conditionOf(release, 'Ready')?.status === 'Unknown';
+  const isInstalling = from !== undefined || readiness(release) === 'Unknown';
   return isInstalling ? wait('Flux is installing it', from) : undefined;
 }
-
-const NOT_NEEDED: Decision = { action: 'remove finalizer', reason: 'Flux can uninstall it' };
