@@ -45,6 +45,7 @@ export type PayloadRead =
 const MAX_SECRET_BYTES = 2 ** 20;
 const MAX_PRELOADED_BYTES = 2 ** 16;
 
+/** The Secrets that `preloadRevision` read. They hold the user's values, so they are kept out of the Revision. */
 const preloaded = new WeakMap<Revision, StoredSecret>();
 
 /** Reads what a revision holds now, which is newer than `revision` if the resourceVersions differ. */
@@ -225,7 +226,8 @@ export async function deleteRevision(
 
 /**
  * Reads the revision's Secret once, for a caller that needs several parts of it. A read through the returned value
- * makes no request, unless the Secret is too large to hold in memory.
+ * makes no request, unless the Secret is too large to hold in memory. It shows the Secret as it was at this call, even
+ * after a write. A copy of the returned value is not preloaded.
  */
 export async function preloadRevision(client: Client, revision: Revision, call: Call = {}): Promise<Revision> {
   const secret = await readSecret(client, revision, call);
