@@ -201,7 +201,9 @@ export async function rewriteRevision(
   const release = Buffer.byteLength(data, 'base64') <= MAX_SECRET_BYTES ? data : secret.data?.release;
   const wanted = withLabels({ ...secret, data: { release } }, { ...labels, status });
   const written = await client.patch(StoredSecrets, secret, unlessChanged(wanted), call);
-  const isStored = written.outcome !== 'gone' && written.object.data?.release === wanted.data.release;
+  if (written.outcome === 'gone') return 'changed';
+  // If only the label was to change, the payload cannot show whether someone else wrote first.
+  const isStored = written.object.data?.release === release && written.object.metadata.labels?.['status'] === status;
   return isStored ? 'written' : 'changed';
 }
 

@@ -1,6 +1,8 @@
+import { randomBytes } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { amendRevision, deleteRevision, HelmStorage, labelRevision, readPayload, storageKey } from '@belay/helm';
 import { manifestObjects, removeObjects, readObjectStates, withoutObjects, type Revision } from '@belay/helm';
+import { rewriteRevision } from '@belay/helm';
 import { addFinalizer, Secrets } from '@belay/k8s';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import {
@@ -161,6 +163,22 @@ describe('a revision', () => {
     write.release();
     expect(await amending).toBe('changed');
     expect(await web.statuses()).toEqual(['deployed']);
+  });
+
+  test('that is too full to rewrite gets only the label, and is not called written if that write lost a race', async () => {
+    const { web, revision, touch } = await installed();
+    const description = randomBytes(2 ** 20).toString('base64');
+    const overfill = (state) => ({ ...state, info: { ...state.info, status: 'superseded', description } });
+    const write = fixture.proxy.hold({ verb: 'patch', resource: 'secrets' });
+    const rewriting = rewriteRevision(fixture.client, revision, overfill, {});
+    await write.arrived;
+    await touch();
+    write.release();
+    expect([await rewriting, await web.statuses()]).toEqual(['changed', ['deployed']]);
+
+    expect(await rewriteRevision(fixture.client, await newest(web), overfill, {})).toBe('written');
+    expect(await web.statuses()).toEqual(['superseded']);
+    expect(await readPayload(fixture.client, await newest(web))).toMatchObject({ payload: { status: 'deployed' } });
   });
 
   test('is gone once deleted, even if a later install has stored one of the same number', async () => {
