@@ -1,10 +1,10 @@
-import type { Approval, Ownership } from '@belay/api';
+import type { Approval, Ownership, Release } from '@belay/api';
 import type { App, WorkQueue } from '@belay/controller';
 import type { LockedRelease, Wait } from '@belay/engine';
 import type { Helm } from '@belay/helm';
 import type { InputResolver } from '@belay/inputs';
 import type { Cache, Log, Workers } from '@belay/k8s';
-import type { Caches, Cluster, HeldLock, Operations } from '@belay/runtime';
+import type { Caches, Cluster, HeldLock, Operation, Operations } from '@belay/runtime';
 import type { FirstSeen } from './dependencies';
 import type { Drifts } from './drifts';
 import type { Observed } from './facts';
@@ -43,6 +43,15 @@ export interface Deployer {
   debouncedUntil: Map<string, number>;
   /** When the permissions of each Release that is next in line were last checked, on the monotonic clock. */
   permissionsCheckedAt: Map<string, number>;
+}
+
+/** What an operation keeps from the reconcile that started it, and shares with the check of whether it must stop. */
+export interface Planned extends Pick<Observed, 'claim' | 'permissionGranted'> {
+  lock: Operation['lock'];
+  /** The Release as it was when the work began. */
+  release?: Release;
+  /** Writes the journal and the inventory to a record that has none. It is set while the work runs. */
+  restoreState?: () => Promise<void>;
 }
 
 /** What an action has while it holds the lock. */

@@ -27,7 +27,7 @@ import {
   TESTED,
 } from './facts.fixture';
 import { isDriftCheckDue } from './drifts';
-import { observePermissions } from './observe';
+import { observePermissions } from './permissions';
 import { isNextInLine } from './rules/claimant';
 import { attemptKey, unrecordedRollback } from './rules/remediation';
 

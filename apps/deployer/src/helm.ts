@@ -1,11 +1,7 @@
 import type { App } from '@belay/controller';
 import { Helm } from '@belay/helm';
 import type { Slots } from '@belay/k8s';
-import type { Location } from '@belay/releases';
-import type { Caches } from '@belay/runtime';
 import { Gauge, Histogram } from 'prom-client';
-
-const PROBES_BEFORE_GIVING_UP = 2;
 
 export async function openHelm({ settings, log, metrics }: App, slots: Slots): Promise<Helm> {
   const duration = new Histogram({
@@ -39,15 +35,4 @@ export async function openHelm({ settings, log, metrics }: App, slots: Slots): P
   gauge('belay_helm_slots_in_use', 'Operations that hold a helm slot.', () => slots.inUse);
   gauge('belay_helm_slots_waiting', 'Operations that wait for a helm slot.', () => slots.waiting);
   return helm;
-}
-
-/** Gives a reason to stop once a remote cluster no longer answers. Helm would wait for it, and hold a slot meanwhile. */
-export function clusterProbe(caches: Caches, location: Location): () => Promise<string | undefined> {
-  let misses = 0;
-  return async () => {
-    if (!location.access.kubeConfig) return undefined;
-    const problem = await caches.probe(location);
-    misses = problem?.cause.type === 'ClusterUnreachable' ? misses + 1 : 0;
-    return misses >= PROBES_BEFORE_GIVING_UP ? 'its cluster stopped answering' : undefined;
-  };
 }

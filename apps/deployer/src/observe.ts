@@ -1,9 +1,8 @@
-import { Approvals, type Approval, type Permission, type Release } from '@belay/api';
+import { Approvals, type Approval, type Release } from '@belay/api';
 import { endsInCopy, readConfigMapRevisions, type History } from '@belay/helm';
 import { liveReader } from '@belay/inputs';
-import { formatKey, ignoring, isForbidden, isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
+import { ignoring, isForbidden, isTerminating, parseKey, type Log, type ReadFrom } from '@belay/k8s';
 import {
-  currentCause,
   hasNoRelease,
   isHeldByFlux,
   isMadeByBelay,
@@ -13,22 +12,14 @@ import {
   withoutStaleOwnerLabels,
   type Claim,
 } from '@belay/releases';
-import {
-  findFluxOrphan,
-  fluxOwnerOf,
-  liveLock,
-  missingPermission,
-  releaseContext,
-  type Cluster,
-  type HistoryRead,
-} from '@belay/runtime';
+import { findFluxOrphan, fluxOwnerOf, liveLock, releaseContext, type Cluster, type HistoryRead } from '@belay/runtime';
 import { readStoredChart, withComparison } from './comparison';
 import type { Deployer } from './context';
 import { awaitedSince, observeDependencies } from './dependencies';
 import { isDriftCheckDue } from './drifts';
 import type { Facts, Inaccessible, Observed } from './facts';
 import { observeKept, withKept } from './kept';
-import { isNextInLine } from './rules/claimant';
+import { isPermissionCheckDue, observePermissions } from './permissions';
 import { syncOf } from './rules/sync';
 
 export type Observation = { facts: Inaccessible; cluster?: undefined } | { facts: Observed; cluster: Cluster };
@@ -185,43 +176,4 @@ async function approvalOf(
 
 function targetForbidden(message: string): HistoryRead {
   return { ok: false, failure: { reason: 'AccessDenied', cause: { type: 'TargetForbidden' }, message } };
-}
-
-/** No watch tells of a permission that is taken away. Only the first of a queue is asked about, however long that is. */
-export function isPermissionCheckDue({ app, permissionsCheckedAt }: Deployer, facts: Observed): boolean {
-  const checkedAt = permissionsCheckedAt.get(formatKey(facts.claim.owner)) ?? -Infinity;
-  return app.clock.monotonic() >= checkedAt + app.settings.recheck && isNextInLine(facts);
-}
-
-export async function observePermissions(
-  facts: Observed,
-  cluster: Cluster,
-  isDue = false,
-): Promise<Pick<Observed, 'missingPermission' | 'permissionGranted'>> {
-  const { release, claim, record, lock, hasOperation } = facts;
-  const cause = currentCause(release);
-  const isNeedless = isOwner(record, claim)
-    ? hasOperation || lock || release.spec.suspend || ['in sync', 'rolled back'].includes(syncOf(facts))
-    : // These causes are written only after the check has passed, and waiting far back in the queue should cost no request.
-      cause === 'OwnedByAnother' || cause === 'NotAdopted';
-  if (isNeedless && !isDue) return {};
-
-  const denied = isOwner(record, claim) ? record?.spec.attempts?.denied : undefined;
-  const missing = (await missingPermission(cluster, claim, record)) ?? (await missingPermissionToCopy(facts, cluster));
-  return { missingPermission: missing, permissionGranted: denied && (await cluster.client.can(denied)) };
-}
-
-async function missingPermissionToCopy(
-  { claim, fluxOrphan, inConfigMaps }: Observed,
-  { client }: Cluster,
-): Promise<Permission | undefined> {
-  if (!claim.adopt) return undefined;
-  const over = (resource: string, namespace: string, verbs: string[]): Permission[] =>
-    verbs.map((verb) => ({ verb, group: '', resource, namespace }));
-  const needed = [
-    ...(fluxOrphan ? over('secrets', fluxOrphan.spec.release.namespace, ['list', 'get']) : []),
-    ...(inConfigMaps ? over('configmaps', claim.storage.namespace, ['get', 'delete']) : []),
-  ];
-  for (const permission of needed) if (!(await client.can(permission))) return permission;
-  return undefined;
 }

@@ -6,7 +6,8 @@ import type { Deployer } from './context';
 import { decide } from './decide';
 import { isDriftCheckDue } from './drifts';
 import type { Facts } from './facts';
-import { isPermissionCheckDue, observeCached, observeLive } from './observe';
+import { observeCached, observeLive } from './observe';
+import { isPermissionCheckDue } from './permissions';
 import { untilStatusIsDue, updateStatus } from './status';
 
 /** Ends the reconcile if the caches show no action to start and no status to write. */

@@ -1,21 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Release } from '@belay/api';
-import { abandon } from '@belay/engine';
 import { offloadUnlessSmall, quotableValues } from '@belay/helm';
-import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
-import { isRollout, recordNameOf, type Claim } from '@belay/releases';
-import {
-  fenced,
-  lockedRelease,
-  releaseContext,
-  type HeldLock,
-  type Operation,
-  type OperationResult,
-} from '@belay/runtime';
-import type { Deployer, Locked } from '../context';
-import { decide, lockFor, mustMakeWay, underOwnLock, type Action } from '../decide';
+import { formatKey, type Log } from '@belay/k8s';
+import { isRollout } from '@belay/releases';
+import { fenced, lockedRelease, releaseContext, type HeldLock, type OperationResult } from '@belay/runtime';
+import type { Deployer, Locked, Planned } from '../context';
+import { decide, lockFor, underOwnLock, type Action } from '../decide';
 import type { Observed } from '../facts';
-import { clusterProbe } from '../helm';
 import { observe } from '../observe';
 import { copyFluxHistory } from './copy-history';
 import { correctDrift } from './correct-drift';
@@ -24,6 +14,7 @@ import { moveHistory } from './move-history';
 import { recordOutcome, resume } from './resume';
 import { recordRollback, rollBack } from './roll-back';
 import { runTests } from './run-tests';
+import { abandonIfDeleted, stopReasonFor } from './stop';
 import { syncRecord } from './sync-record';
 import { updateCrds } from './update-crds';
 
@@ -49,14 +40,6 @@ export async function startAction(deployer: Deployer, facts: Observed, action: A
     work: (held) => runLocked(deployer, planned, held, log),
     onEnd: () => queue.addLive(formatKey(claim.owner)),
   });
-}
-
-interface Planned extends Pick<Observed, 'claim' | 'permissionGranted'> {
-  lock: Operation['lock'];
-  /** The Release as it was when the work began. */
-  release?: Release;
-  /** Writes the journal and the inventory to a record that has none. It is set while the work runs. */
-  restoreState?: () => Promise<void>;
 }
 
 /** Observes and decides again, and acts only if the decision is still the one that the lock was taken for. */
@@ -136,38 +119,4 @@ function act(locked: Locked, action: Action): Promise<OperationResult> {
     case 'sync record':
       return syncRecord(locked, action.reason);
   }
-}
-
-/** The release may be orphaned next, and a pending revision would then block everybody's helm for good. */
-async function abandonIfDeleted({ deployer, facts, held, engine }: Locked): Promise<void> {
-  const { stopping } = deployer.app;
-  if (stopping.aborted || !(await isDeleted(deployer, facts.claim))) return;
-  await abandon({ ...engine, signal: stopping, assertLocked: held.assertHeld }, 'Stopped, as its Release was deleted');
-}
-
-async function isDeleted({ caches }: Deployer, { owner }: Claim): Promise<boolean> {
-  const live = await caches.release('live', owner);
-  return live?.metadata.uid !== owner.uid || isTerminating(live);
-}
-
-/** Stopping changes no revision: unless newer inputs replace it, the next reconcile resumes it. */
-function stopReasonFor(deployer: Deployer, planned: Planned, log: Log): Operation['stopReason'] {
-  const key = formatKey(planned.claim.owner);
-  const probe = clusterProbe(deployer.caches, planned.claim);
-  const isInTheWay = async (from: ReadFrom): Promise<boolean> => {
-    const { facts, cluster } = (await observe(deployer, from, key, log)) ?? {};
-    return cluster !== undefined && planned.release !== undefined && mustMakeWay(facts as Observed, planned.release);
-  };
-  const makeWay = async (): Promise<string | undefined> =>
-    (await isInTheWay('cached')) && (await isInTheWay('live')) ? 'its Release has changed' : undefined;
-  return async () => {
-    if (await isDeleted(deployer, planned.claim)) return 'its Release is being deleted';
-    // The fix of a template that loops must not wait for the render's timeout.
-    if (deployer.renders.has(key)) return (await probe()) ?? makeWay();
-    if (!deployer.waits.has(key)) return probe();
-    // A lost record is rebuilt with no journal, and without one the revision could be neither resumed nor replaced.
-    const record = await deployer.caches.record('cached', recordNameOf(planned.claim));
-    if (record && !record.spec.journal) await planned.restoreState?.();
-    return makeWay();
-  };
 }
