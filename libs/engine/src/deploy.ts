@@ -8,26 +8,25 @@ import {
   type NextRevision,
   type Revision,
   type RevisionState,
-  type RevisionStatus,
   type StoredRelease,
 } from '@belay/helm';
 import { isAlreadyExists, isForbidden, metadataOnly, Namespaces } from '@belay/k8s';
 import { describeRelease, hasNoRelease, isPending, newestNumber, reachedDeployed } from '@belay/releases';
 import { itemOf } from './actions/prune';
-import { rollOut, rolloutOf, type Parsed, type Rollout } from './actions/rollout';
+import { rollOut, type Parsed, type Rollout } from './actions/rollout';
 import {
-  saveJournal,
   saveState,
   type EngineOptions,
   type EngineResult,
-  type EngineState,
   type LockedRelease,
   type ReleaseContext,
   type Run,
 } from './context';
 import { orFailure, rethrowAsFailure, StepFailed } from './failure';
+import { packRevision, withPacked, type PackedRevision } from './pack';
 import { planRevision, type DeployPlan, type PlanRequest } from './plan';
-import { forRetry, isRolloutOf, MAX_LISTED, newJournal } from './rules/journal';
+import { canResume, resume } from './resume';
+import { MAX_LISTED, newJournal } from './rules/journal';
 import { at } from './rules/object';
 import {
   addLabels,
@@ -36,14 +35,10 @@ import {
   fence,
   historyOf,
   isEngines,
-  packRevision,
   PRE_INSTALL_LABEL,
   rewrite,
-  setStatus,
   unlessStorageRefuses,
-  withPacked,
   withStatus,
-  type PackedRevision,
 } from './store';
 import { assertApproved, summarize, type Approvable } from './summary';
 
@@ -135,48 +130,6 @@ export async function rollBack(
   return packed.ok ? start(locked, history, 'rollback', packed, { ...request, labels }) : packed;
 }
 
-/** Whether `resume` can carry on the newest revision. */
-export function canResume(history: History, journal: Journal | undefined): journal is Journal {
-  const newest = history.at(-1);
-  if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return false;
-  return newest.status === 'failed' || newest.status === `pending-${journal.operation}`;
-}
-
-/**
- * How the rollout of the newest revision ended, for a caller that was interrupted before it could record that.
- * Undefined if it has not ended, if new inputs overtook it, or if the journal is that of something else.
- */
-export function lastRollout(history: History, { journal, inventory }: EngineState): EngineResult<Rollout> | undefined {
-  const newest = history.at(-1);
-  if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return undefined;
-  if (newest.status === 'deployed') return { ok: true, ...rolloutOf(journal, inventory) };
-  if (newest.status !== 'failed' || !journal.failure) return undefined;
-  return { ok: false, revision: newest.number, ...journal.failure };
-}
-
-/**
- * Carries on the newest revision from its journal, and never renders again. A pending one goes on where it was
- * interrupted. A failed one gets another attempt, which repeats no hook that succeeded.
- */
-export async function resume(locked: LockedRelease, options: EngineOptions): Promise<EngineResult<Rollout>> {
-  const history = await historyOf(locked);
-  const [revision, { journal }] = [history.at(-1), locked.state];
-  const isReadable =
-    revision && canResume(history, journal) && (await readState(locked.storage, revision, locked, () => true));
-  if (!isReadable || !journal)
-    throw new Error(`${describeRelease(locked.release)} has no revision that can be resumed`);
-
-  const run: Run = { ...locked, revision, journal, options };
-  return unlessStorageRefuses(async () => {
-    if (revision.status === 'failed') {
-      await saveJournal(run, forRetry(journal));
-      const status = `pending-${journal.operation}` as RevisionStatus;
-      await setStatus(run, undefined, { status, description: journal.description });
-    }
-    return rollOut(run);
-  });
-}
-
 async function start(...revision: Parameters<typeof store>): Promise<EngineResult<Rollout>> {
   const stored = await unlessStorageRefuses(() => store(...revision));
   // With no `await` here, this call's arguments are garbage while the rollout waits.
@@ -264,16 +217,6 @@ function changesOf(
     ...(pruned.length > 0 && { pruned }),
     ...(created.length > 0 && { created }),
   };
-}
-
-/** Fails the newest revision if it is pending and nobody is going to resume it, so that it blocks nobody's helm. */
-export async function abandon(locked: LockedRelease, description: string): Promise<void> {
-  const history = await historyOf(locked);
-  const [newest, { journal }] = [history.at(-1), locked.state];
-  if (!newest || !isPending(newest) || !canResume(history, journal)) return;
-  // With only its last writes left, the revision before it may be superseded already.
-  if (journal?.step === 'done') await resume(locked, { timeout: 0 });
-  else await rewrite(locked, newest, withStatus('failed', description));
 }
 
 /** A revision that new inputs have overtaken is failed. One that `helm uninstall --keep-history` left is labelled. */

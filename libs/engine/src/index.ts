@@ -1,7 +1,7 @@
 export type { ReleaseClients } from './clients';
 export type { EngineOptions, EngineResult, EngineState, LockedRelease, ReleaseContext, Wait } from './context';
 export { applyCrds, planCrds, type CrdPlan } from './crds';
-export { abandon, canResume, deploy, lastRollout, nextRevision, resume, rollBack, type DeployRequest } from './deploy';
+export { deploy, nextRevision, rollBack, type DeployRequest } from './deploy';
 export { inspectDrift, type Deviation } from './drift';
 export type { EngineFailure } from './failure';
 export { needsReading, readExcuses, readHealth, whyInvalid, type Excuse, type Finding } from './health/read';
@@ -13,6 +13,7 @@ export { holdingData } from './objects/data';
 export { ObjectWatches } from './objects/watches';
 export { chartObjectOf, previewRevision, type Preview } from './preview';
 export { renderWithCrds, type RenderWork } from './render';
+export { abandon, canResume, lastRollout, resume } from './resume';
 export { runTests } from './run-tests';
 export { uninstall, type Uninstalled, type UninstallRequest } from './uninstall';
 export type { PlanSummary } from './summary';

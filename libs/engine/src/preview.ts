@@ -8,13 +8,14 @@ import { planCrds, type CrdPlan } from './crds';
 import { hasRunPreInstallHooks } from './deploy';
 import { failureOf, type EngineFailure } from './failure';
 import { inParallel, kindOf, replaceFields } from './objects/api';
+import { packRevision } from './pack';
 import { planRevision, type DeployPlan } from './plan';
 import { addsAnyApi, mayNeedCrds, planRequestFor, type RenderWork } from './render';
 import { estimateApply } from './rules/estimate';
 import { hooksFor } from './rules/hooks';
 import { normalize, withReleaseMetadata } from './rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject } from './rules/object';
-import { historyOf, packRevision } from './store';
+import { historyOf } from './store';
 import { summarize, type PlanSummary } from './summary';
 
 /** What a deploy would do now. It holds whole objects, secrets included. */

@@ -14,9 +14,10 @@ import { applyCrds, planCrds, typesServedBy, type CrdPlan } from './crds';
 import { nextRevision } from './deploy';
 import { failureOf, orFailure, type EngineFailure } from './failure';
 import { kindOf } from './objects/api';
+import { packRevision, refuseUndecodable, withPacked, type PackedRevision } from './pack';
 import { planRevision, type PlanRequest } from './plan';
 import type { CrdPolicy } from './rules/crds';
-import { historyOf, packRevision, refuseUndecodable, withPacked, type PackedRevision } from './store';
+import { historyOf } from './store';
 import { assertApproved, summarize, type Approvable, type PlanSummary } from './summary';
 
 export interface RenderWork extends EngineOptions, Approvable {

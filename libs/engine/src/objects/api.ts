@@ -1,26 +1,23 @@
 // Requests about a release's objects, which can be of any kind.
 import { isDeepStrictEqual } from 'node:util';
-import { encodeValues, exactInteger, groupOf } from '@belay/helm';
+import { encodeValues, groupOf } from '@belay/helm';
 import {
   ApiError,
   collectionPath,
   isNotFound,
   objectPath,
-  parseJson,
   type Client,
   type Key,
   type Kind,
   type ObjectRef,
 } from '@belay/k8s';
-import { isValues } from '@belay/values';
-import { parseTree, type Node } from 'jsonc-parser';
-
 import type { ReleaseContext } from '../context';
 import { rethrowAsFailure } from '../failure';
 import { HELM_MANAGER } from '../rules/field-owners';
 import { withoutEmptyAt, withoutNullsAt } from '../rules/normalize';
 import { liveObjectSchema, type ChartObject, type LiveObject, type ManagedFields } from '../rules/object';
 import { repeatingLists, withLists, withoutLists } from '../rules/repeated-keys';
+import { decodeJson, encodeJson } from './json';
 import { isBrief, withSize } from './live';
 
 const PARALLEL_REQUESTS = 8;
@@ -45,7 +42,7 @@ export async function readObject(caller: Caller, ref: ObjectRef, live = false): 
     let bytes = 0;
     const measured = (text: string): unknown => {
       bytes = text.length;
-      return decode(text);
+      return decodeJson(text);
     };
     const found = await client.request({ method: 'GET', path: objectPath(kind, ref), decode: measured, signal });
     return withSize(liveObjectSchema.parse(found), bytes);
@@ -114,7 +111,7 @@ function serverSideApply(
     body: { ...body, metadata: { ...body.metadata, ...preconditions(live, dryRun) } },
     // The server reads the body as YAML 1.1, and JSON.stringify knows no 64-bit integers.
     encode: encodeValues,
-    decode,
+    decode: decodeJson,
     clear,
     repeatable: true,
     signal,
@@ -151,35 +148,11 @@ export function replaceFields(
     contentType: 'application/json-patch+json',
     body: Object.entries(whole).map(([field, value]: [string, unknown]) => ({ op: 'add', path: `/${field}`, value })),
     encode: encodeJson,
-    decode,
+    decode: decodeJson,
     clear: caller.clear,
     repeatable: true,
     signal: caller.signal,
   });
-}
-
-/** JSON.stringify knows no 64-bit integers. */
-function encodeJson(value: unknown): string {
-  if (typeof value === 'bigint') return String(value);
-  if (Array.isArray(value)) return `[${value.map(encodeJson).join()}]`;
-  if (!isValues(value)) return JSON.stringify(value);
-  const entries = Object.entries(value).filter(([, child]) => child !== undefined);
-  return `{${entries.map(([key, child]) => `${JSON.stringify(key)}:${encodeJson(child)}`).join()}}`;
-}
-
-/** JSON.parse would round a custom resource's 64-bit integers, which a correction of drift can send back. */
-function decode(text: string): unknown {
-  const parsed = parseJson(text);
-  if (!isValues(parsed) || !/[:,[]-?\d{16,19}[,\]}]/.test(text)) return parsed;
-  const exact = (node: Node): unknown => {
-    const { type, offset, length, children = [] } = node;
-    if (type === 'array') return children.map(exact);
-    if (type === 'object')
-      return Object.fromEntries(children.map((field) => (field.children ?? []).map(exact))) as unknown;
-    const literal = text.slice(offset, offset + length);
-    return type === 'number' && /^-?\d+$/.test(literal) ? exactInteger(BigInt(literal)) : node.value;
-  };
-  return exact(parseTree(text) as Node);
 }
 
 function preconditions(live: LiveObject | undefined, dryRun: boolean): { uid?: string; resourceVersion?: string } {
@@ -201,7 +174,7 @@ export function createObject(
     contentType: 'application/yaml',
     body,
     encode: encodeValues,
-    decode,
+    decode: decodeJson,
     clear,
     repeatable: true,
     signal,
