@@ -44,7 +44,11 @@ export async function startDeployer(app: App): Promise<void> {
     checkCache: (key, { log }) => checkCache(deployer, key, log),
     reconcile: (key, { log }) => reconcile(deployer, key, log),
   });
-  const healthWatches = new HealthWatches({ clock: app.clock, signal: app.stopping, patience: app.settings.recheck });
+  const healthWatches = new HealthWatches({
+    clock: app.clock,
+    signal: app.stopping,
+    outageAfter: app.settings.recheck,
+  });
   const deployer: Deployer = {
     app,
     caches,

@@ -10,7 +10,7 @@ import {
   type StoredRelease,
 } from '@belay/helm';
 import { isAlreadyExists, isForbidden, messageOf, type ObjectRef } from '@belay/k8s';
-import { applyObjects, refuse, servedKind, type ApplyOptions } from './actions/apply';
+import { applyObjects, refuse, SERVED_WITHIN, servedKind, type ApplyOptions } from './actions/apply';
 import { dryRun } from './actions/check';
 import {
   APPLY_VERBS,
@@ -32,8 +32,6 @@ import { healthOf } from './rules/health';
 import { checkCrdList } from './rules/limits';
 import { at, isOfAnotherRelease, listAt, mapAt, releaseOf, type ChartObject, type LiveObject } from './rules/object';
 import { historyOf } from './store';
-
-const SERVED_WITHIN = 60_000;
 
 /** What the files of `crds/` would change. */
 export interface CrdPlan {

@@ -34,7 +34,7 @@ import {
   customLabels,
   fence,
   historyOf,
-  isEngines,
+  isStoredByEngine,
   PRE_INSTALL_LABEL,
   rewrite,
   unlessStorageRefuses,
@@ -94,7 +94,7 @@ export async function hasRunPreInstallHooks(context: ReleaseContext, history: Hi
     const hooks = all.filter(({ events }) => events.includes('pre-install'));
     return hooks.length > 0 && hooks.every((hook) => at(hook, 'last_run.phase') === 'Succeeded');
   };
-  return !isEngines(revision) && (await readState(context.storage, revision, context, haveSucceeded)) === true;
+  return !isStoredByEngine(revision) && (await readState(context.storage, revision, context, haveSucceeded)) === true;
 }
 
 /** Deploys a stored revision again, as a new one. It runs no helm. */
@@ -151,7 +151,7 @@ async function store(
   const newest = history.at(-1);
   if (stored.version !== newestNumber(history) + 1)
     throw new Error(`the history of ${describeRelease(locked.release)} has changed since it was rendered`);
-  if (newest && (newest.status === 'uninstalling' || (isPending(newest) && !isEngines(newest)))) {
+  if (newest && (newest.status === 'uninstalling' || (isPending(newest) && !isStoredByEngine(newest)))) {
     throw new Error(
       `revision ${newest.number} of ${describeRelease(locked.release)} is ${newest.status}, and must be repaired first`,
     );

@@ -12,12 +12,12 @@ import {
   type Run,
 } from './context';
 import { forRetry, isRolloutOf } from './rules/journal';
-import { historyOf, isEngines, rewrite, setStatus, unlessStorageRefuses, withStatus } from './store';
+import { historyOf, isStoredByEngine, rewrite, setStatus, unlessStorageRefuses, withStatus } from './store';
 
 /** Whether `resume` can carry on the newest revision. */
 export function canResume(history: History, journal: Journal | undefined): journal is Journal {
   const newest = history.at(-1);
-  if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return false;
+  if (!newest || !isStoredByEngine(newest) || !isRolloutOf(journal, history)) return false;
   return newest.status === 'failed' || newest.status === `pending-${journal.operation}`;
 }
 
@@ -27,7 +27,7 @@ export function canResume(history: History, journal: Journal | undefined): journ
  */
 export function lastRollout(history: History, { journal, inventory }: EngineState): EngineResult<Rollout> | undefined {
   const newest = history.at(-1);
-  if (!newest || !isEngines(newest) || !isRolloutOf(journal, history)) return undefined;
+  if (!newest || !isStoredByEngine(newest) || !isRolloutOf(journal, history)) return undefined;
   if (newest.status === 'deployed') return { ok: true, ...rolloutOf(journal, inventory) };
   if (newest.status !== 'failed' || !journal.failure) return undefined;
   return { ok: false, revision: newest.number, ...journal.failure };

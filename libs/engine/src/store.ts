@@ -29,7 +29,7 @@ const ENGINE_LABEL = 'belay.dev/engine';
 /** On a revision of a first install, once the pre-install hooks have all succeeded. */
 export const PRE_INSTALL_LABEL = 'belay.dev/pre-install';
 
-export function isEngines(revision: Revision): boolean {
+export function isStoredByEngine(revision: Revision): boolean {
   return revision.labels[ENGINE_LABEL] === String(revision.number);
 }
 
@@ -82,7 +82,7 @@ async function writeRevision(locked: LockedRelease, revision: Revision, write: (
   );
 }
 
-/** Stores a new revision after `newest`. Its name is taken only once, so of two writers one is refused. */
+/** Stores a new revision. Its name is taken only once, so of two writers one is refused. */
 export async function createRevision(
   locked: LockedRelease,
   { version, status, data }: PackedRevision,

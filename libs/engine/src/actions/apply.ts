@@ -28,7 +28,7 @@ import { compileSelectors } from '../selector';
 /** An object whose controller writes its status can change between our read and our write. */
 const MAX_CONFLICTS = 20;
 /** Several API servers hold a new CRD back for five seconds. Helm waits this long. */
-const SERVED_WITHIN = 60_000;
+export const SERVED_WITHIN = 60_000;
 /** An object without a finalizer has gone by then. */
 const BRIEFLY = 2000;
 

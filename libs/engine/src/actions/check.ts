@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { objectId } from '@belay/helm';
-import { ApiError, isForbidden, type ObjectRef } from '@belay/k8s';
+import { ApiError, ignoring, isForbidden, type ObjectRef } from '@belay/k8s';
 import type { EngineOptions, ReleaseContext } from '../context';
 import { unlessPreviewed } from '../failure';
 import { applyObject, inParallel, kindOf, readObject, wholeOf } from '../objects/api';
@@ -145,8 +145,5 @@ async function policyOf(context: ReleaseContext, refusal: Refusal): Promise<Live
     kind: 'ValidatingAdmissionPolicy',
     name: refusal.policy,
   };
-  return readObject(context, ref).catch((error: unknown) => {
-    if (!isForbidden(error)) throw error;
-    return undefined;
-  });
+  return readObject(context, ref).catch(ignoring(isForbidden));
 }

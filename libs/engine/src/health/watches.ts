@@ -45,7 +45,7 @@ interface Options {
   /** Ends every watch. */
   signal: AbortSignal;
   /** For how many milliseconds a watch may fail before its followers are told. */
-  patience: number;
+  outageAfter: number;
 }
 
 const WITHOUT_STATUS = /^(?:\/(?:ConfigMap|Secret|ServiceAccount)|rbac\.authorization\.k8s\.io\/\w+)$/;
@@ -62,7 +62,7 @@ export function isWatchedWhole(type: Type): boolean {
 
 /**
  * Tells when the health of objects changes. All the followers with one identity share a watch for each kind and
- * namespace, which lasts as long as they do. It keeps each object's name and verdict, and nothing else of it.
+ * namespace, which lasts as long as they do. It keeps each object's name and health, and nothing else of it.
  */
 export class HealthWatches {
   readonly #connections = new WeakMap<Connection, Shared>();
@@ -120,7 +120,7 @@ class Subscription implements Follower {
   }
 }
 
-interface Verdict {
+interface ObjectHealth {
   name: string;
   /** Empty if the object is ready. */
   problem: string;
@@ -143,7 +143,7 @@ const watchedSchema = z.looseObject({
 const UNSERVED_RECHECK = 5000;
 const NOT_LISTED: Seen = { state: 'not listed yet' };
 
-class KindWatch implements Sink<Verdict> {
+class KindWatch implements Sink<ObjectHealth> {
   readonly listed: Promise<void>;
   readonly #ref: ObjectRef;
   readonly #interests = new Map<string, Interest[]>();
@@ -153,7 +153,7 @@ class KindWatch implements Sink<Verdict> {
   /** By name. It is undefined until the first list is in. */
   #problems: Map<string, string> | undefined;
   #failingSince: number | undefined;
-  /** What is said of every object while the verdicts cannot be relied on. */
+  /** What is said of every object while the watch cannot be relied on. */
   #outage: Seen | undefined = NOT_LISTED;
 
   constructor(
@@ -189,14 +189,14 @@ class KindWatch implements Sink<Verdict> {
     this.shared.watches.delete(this.key);
   }
 
-  convert(raw: unknown): Verdict {
+  convert(raw: unknown): ObjectHealth {
     const object = watchedSchema.safeParse(raw).data as LiveObject | undefined;
     if (!object) return { name: '', problem: '' };
     const health = healthOf(this.#ref, object, this.options.clock.now());
     return { name: object.metadata.name, problem: health.state === 'ready' ? '' : `${health.state}: ${health.why}` };
   }
 
-  reset(items: Verdict[], served: boolean): void {
+  reset(items: ObjectHealth[], served: boolean): void {
     const before = this.#problems;
     const problems = (this.#problems = new Map(items.map(({ name, problem }) => [name, problem])));
     for (const name of this.#interests.keys()) {
@@ -206,24 +206,24 @@ class KindWatch implements Sink<Verdict> {
     if (!served) this.watching();
   }
 
-  put({ name, problem }: Verdict): void {
+  put({ name, problem }: ObjectHealth): void {
     const isNews = this.#problems?.get(name) !== problem;
     const hasRoom = this.#problems && (this.#problems.size < MAX_OBJECTS || this.#problems.has(name));
     if (hasRoom || this.#interests.has(name)) this.#problems?.set(name, problem);
     this.#tell(name, isNews);
   }
 
-  remove({ name }: Verdict): void {
+  remove({ name }: ObjectHealth): void {
     this.#problems?.delete(name);
     this.#tell(name, true);
   }
 
   failed(error: unknown): void {
-    const { clock, patience } = this.options;
+    const { clock, outageAfter } = this.options;
     this.#failingSince ??= clock.monotonic();
     const permission = isForbidden(error) ? this.#permission() : undefined;
     // An API server that restarts breaks every watch, and that must not cost a reconcile of every release.
-    if (permission || this.#outage === NOT_LISTED || clock.monotonic() - this.#failingSince >= patience)
+    if (permission || this.#outage === NOT_LISTED || clock.monotonic() - this.#failingSince >= outageAfter)
       this.#setOutage({ state: 'not watched', permission });
   }
 

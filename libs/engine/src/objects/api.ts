@@ -32,10 +32,10 @@ export function kindOf({ client, signal }: Caller, ref: ObjectRef): Promise<Kind
 }
 
 /** Reads the object in its own version or, if that is not served, in one that is. */
-export async function readObject(caller: Caller, ref: ObjectRef, live = false): Promise<LiveObject | undefined> {
+export async function readObject(caller: Caller, ref: ObjectRef, rediscover = false): Promise<LiveObject | undefined> {
   const { client, signal } = caller;
   const kind =
-    (await client.discover(ref.apiVersion, ref.kind, { signal, live })) ??
+    (await client.discover(ref.apiVersion, ref.kind, { signal, live: rediscover })) ??
     (await client.discoverAnyVersion(groupOf(ref), ref.kind, { signal }));
   try {
     if (!kind) return undefined;
@@ -49,7 +49,7 @@ export async function readObject(caller: Caller, ref: ObjectRef, live = false): 
   } catch (error) {
     if (!isNotFound(error)) throw error;
     // Discovery is cached, and an object whose version is no longer served must not pass for gone.
-    return error.reason === 'NotServed' && !live ? readObject(caller, ref, true) : undefined;
+    return error.reason === 'NotServed' && !rediscover ? readObject(caller, ref, true) : undefined;
   }
 }
 
