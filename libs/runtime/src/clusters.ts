@@ -126,6 +126,8 @@ export class Clusters {
       const guard = !isTrusted(ref.namespace, this.tenancy) && this.guard;
       const connection = Connection.fromUntrusted(Buffer.from(encoded, 'base64').toString(), { guard });
       const client = new Client(connection, { fieldManager: this.fieldManager, timeout: REMOTE_TIMEOUT });
+      // The cache drops an idle entry only when its key is asked for, and that of a rotated kubeconfig never is.
+      this.connections.purgeStale();
       this.connections.set(key, client);
       return client;
     } catch (error) {
