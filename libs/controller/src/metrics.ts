@@ -1,7 +1,7 @@
 import { EVENT_TYPES } from '@belay/events';
 import { AggregatorRegistry, collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { App } from './app';
-import type { KeyedQueue, ResultLabel } from './queue/work-queue';
+import type { KeyedQueue, ResultLabel } from './queue/keyed-queue';
 import type { LeasedReplicas } from './replicas/replicas';
 
 const RESULTS: ResultLabel[] = ['done', 'again', 'error'];

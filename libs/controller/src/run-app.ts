@@ -6,7 +6,7 @@ import type { App } from './app';
 import { keepHeapSmall } from './heap';
 import { serveProbes } from './http';
 import { createLogger, describeError } from './log';
-import { Runtime } from './runtime';
+import { RunningApp } from './running-app';
 import { InvalidSettings, readSettings, type Settings } from './settings';
 import { SharedCaches } from './shared-caches';
 import { Shutdown, whenAborted } from './shutdown';
@@ -56,16 +56,16 @@ async function run(definitions: readonly AppDefinition[]): Promise<void> {
   const sharedBus = alone ? undefined : new EventBus({ url, credentials, source: `/belay/all/all-${id}`, log });
   const caches = new SharedCaches(shutdown.finished);
   const shared = { settings, connection, shutdown, caches, sharedBus };
-  const apps = definitions.map(({ name, start }) => ({
+  const entries = definitions.map(({ name, start }) => ({
     start,
-    runtime: new Runtime({ ...shared, name, replica: `${name}-${id}`, log: loggerOf(name) }),
+    app: new RunningApp({ ...shared, name, replica: `${name}-${id}`, log: loggerOf(name) }),
   }));
-  const runtimes = apps.map(({ runtime }) => runtime);
+  const apps = entries.map(({ app }) => app);
   // A shared cache must not list before every app listens to it.
   if (alone) caches.run();
   try {
-    log.info({ url: await serveProbes(settings.httpAddress, runtimes) }, 'listening');
-    await Promise.race([Promise.all(apps.map(async ({ start, runtime }) => start(runtime))), stopping]);
+    log.info({ url: await serveProbes(settings.httpAddress, apps) }, 'listening');
+    await Promise.race([Promise.all(entries.map(async ({ start, app }) => start(app))), stopping]);
   } catch (error) {
     if (!shutdown.stopping.aborted) {
       log.fatal(describeError(error), 'cannot start');
@@ -73,10 +73,10 @@ async function run(definitions: readonly AppDefinition[]): Promise<void> {
     }
   }
   caches.run();
-  for (const runtime of runtimes) void runtime.begin();
+  for (const app of apps) void app.begin();
 
   await stopping;
-  const haveStopped = await Promise.all(runtimes.map((runtime) => runtime.drain()));
+  const haveStopped = await Promise.all(apps.map((app) => app.drain()));
   await sharedBus?.close();
   shutdown.finish();
   log.info({}, 'stopped');

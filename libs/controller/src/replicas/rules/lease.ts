@@ -17,7 +17,7 @@ export function isDraining(lease: Lease): boolean {
 
 /**
  * Whether the holder itself has said that all its work has stopped. A deletion does not say so, even of a draining
- * Lease: deleting the namespace deletes the Leases of replicas whose helm still runs.
+ * Lease: deleting the namespace deletes the Leases of replicas that are still at work.
  */
 export function isReleased(lease: Lease): boolean {
   return isDraining(lease) && !lease.spec.holderIdentity;

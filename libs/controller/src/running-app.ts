@@ -17,7 +17,7 @@ import { Consumers } from './consumers';
 import { describeError } from './log';
 import { QueueMetrics, registerAppMetrics } from './metrics';
 import { CheckedReconciler } from './queue/cached-check';
-import { KeyedQueue } from './queue/work-queue';
+import { KeyedQueue } from './queue/keyed-queue';
 import { TRUSTED_ANNOTATION } from './replicas/rules/lease';
 import { LeasedReplicas } from './replicas/replicas';
 import type { Settings } from './settings';
@@ -26,7 +26,7 @@ import { whenAborted, type Shutdown } from './shutdown';
 
 const DEFAULT_CONCURRENCY = 16;
 
-export interface RuntimeOptions {
+export interface RunningAppOptions {
   name: string;
   replica: string;
   settings: Settings;
@@ -39,7 +39,7 @@ export interface RuntimeOptions {
 }
 
 /** An app's parts, and the order in which they start and stop. */
-export class Runtime implements App {
+export class RunningApp implements App {
   readonly name: string;
   readonly settings: Settings;
   readonly log: Logger;
@@ -62,7 +62,7 @@ export class Runtime implements App {
   #beginWork: () => void = () => undefined;
   #isWorking = false;
 
-  constructor({ name, replica, settings, connection, log, shutdown, caches, sharedBus }: RuntimeOptions) {
+  constructor({ name, replica, settings, connection, log, shutdown, caches, sharedBus }: RunningAppOptions) {
     const fieldManager = `belay-${name}`;
     const impersonate = settings.impersonateApps
       ? `system:serviceaccount:${settings.namespace}:belay-${name}`

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { requeueAfter, done, type Result } from './reconciler';
-import { KeyedQueue, type KeyedQueueOptions } from './work-queue';
+import { KeyedQueue, type KeyedQueueOptions } from './keyed-queue';
 
 /** A queue whose reconciles end only when the test says so. */
 function setUp(options: Partial<KeyedQueueOptions> = {}) {
