@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { objectMetaSchema, withMetadata, type AnyObject, type Kind, type KubeObject } from './object';
+import { objectMetaSchema, withAnnotations, withMetadata, type AnyObject, type Kind, type KubeObject } from './object';
 
 type KindScope = 'Namespaced' | 'Cluster';
 
@@ -123,6 +123,11 @@ export type KubeEvent = ObjectOf<typeof Events>;
 
 // kubectl copies the whole object into this annotation, a Secret's data too.
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** A cache's `trim`: kubectl's copy would double the cache. A patch leaves annotations that it has not seen alone. */
+export function withoutLastApplied<T extends KubeObject>(object: T): T {
+  return withAnnotations(object, { [LAST_APPLIED]: undefined });
+}
 
 const metadataSchema = z.object({ metadata: objectMetaSchema }).transform((object) => {
   const { [LAST_APPLIED]: copy, ...annotations } = object.metadata.annotations ?? {};

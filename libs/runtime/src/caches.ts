@@ -12,7 +12,16 @@ import {
   type History,
   type Revision,
 } from '@belay/helm';
-import { formatKey, parseKey, type Cache, type Change, type Key, type KubeObject, type ReadFrom } from '@belay/k8s';
+import {
+  formatKey,
+  parseKey,
+  withoutLastApplied,
+  type Cache,
+  type Change,
+  type Key,
+  type KubeObject,
+  type ReadFrom,
+} from '@belay/k8s';
 import {
   claimOf,
   dependenciesOf,
@@ -35,12 +44,15 @@ import {
 } from '@belay/releases';
 import { Clusters, type Cluster, type ClusterResult } from './clusters';
 import { coalesced } from './coalesced';
-import { FluxCaches, withoutLastApplied } from './flux/caches';
+import { FluxCaches } from './flux/caches';
 import { logFieldsOf, namingReleases, type ReleaseLogFields } from './log-fields';
 
 export type HistoryRead = ClusterResult<{ cluster: Cluster; history: History }>;
 
-/** The caches of Releases, Ownership records and Helm's storage. A method that takes `from` can also read live. */
+/**
+ * The caches of Releases, Ownership records and Helm's storage, and the way to a release's cluster. A method that takes
+ * `from` can also read live. `history`, `inCluster` and `probe` always make requests for a remote cluster.
+ */
 export class Caches {
   readonly releases: Cache<Release>;
   readonly records: Cache<Ownership>;

@@ -20,6 +20,7 @@ import {
   Secrets,
   withAnnotations,
   withMetadata,
+  withoutLastApplied,
   type Cache,
   type Call,
   type Key,
@@ -196,11 +197,6 @@ export class FluxCaches {
 function claimedNames(release: HelmRelease): Key[] {
   const { name, storageNamespace, targetNamespace } = locationOf(release);
   return [...new Set([storageNamespace, targetNamespace])].map((namespace) => ({ namespace, name }));
-}
-
-/** kubectl's copy of the object holds its values, and would double the cache. A patch leaves unseen annotations alone. */
-export function withoutLastApplied<T extends KubeObject>(release: T): T {
-  return withAnnotations(release, { 'kubectl.kubernetes.io/last-applied-configuration': undefined });
 }
 
 function withOnlyItsMode(namespace: KubeObject): KubeObject {
