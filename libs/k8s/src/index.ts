@@ -31,7 +31,6 @@ export { parseJson } from './json';
 export * from './kinds';
 export { silentLog, withFields, type Log } from './log';
 export { AddressGuard, AddressRefused } from './network/address-guard';
-export { isLinkLocal } from './network/link-local';
 export { noProxyIn, proxyFor } from './network/proxy';
 export * from './object';
 export { EventRecorder, MAX_EVENT_MESSAGE, type EventOccurrence } from './recorder';

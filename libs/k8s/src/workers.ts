@@ -41,7 +41,7 @@ const IDLE = 20_000;
 export class Workers {
   readonly #slots = new Slots(THREADS);
   /** The last one was used last, and so is the most likely to have cached what the next task needs. */
-  readonly #idle: { worker: Worker; keep: () => void }[] = [];
+  readonly #idle: { worker: Worker; cancelExit: () => void }[] = [];
 
   constructor(private readonly options: WorkersOptions) {}
 
@@ -61,7 +61,7 @@ export class Workers {
   async #run(name: string, args: unknown[], signal: AbortSignal): Promise<unknown> {
     const { url, clock, heapMiB } = this.options;
     const idle = this.#idle.pop();
-    idle?.keep();
+    idle?.cancelExit();
     const worker = idle?.worker ?? new Worker(url, { resourceLimits: { maxOldGenerationSizeMb: heapMiB } });
     let stopListening = (): void => {};
     let answer: Answer;
@@ -81,11 +81,11 @@ export class Workers {
       stopListening();
     }
 
-    const keep = clock.timer(IDLE, () => {
+    const cancelExit = clock.timer(IDLE, () => {
       this.#idle.splice(this.#idle.indexOf(entry), 1);
       void worker.terminate();
     });
-    const entry = { worker, keep };
+    const entry = { worker, cancelExit };
     this.#idle.push(entry);
     if ('error' in answer) throw new Error(answer.error);
     return answer.result;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Ownerships, type Lock, type Ownership } from '@belay/api';
 import type { App } from '@belay/controller';
 import type { BelayEvent } from '@belay/events';
-import { backoff, messageOf, Slots, type Cache, type Log } from '@belay/k8s';
+import { backoff, messageOf, onAbort, Slots, type Cache, type Log } from '@belay/k8s';
 import { hasLostLock, isLockedBy, locked, unlocked, withSpec, type SpecChange } from '@belay/releases';
 import { logFieldsOf } from './log-fields';
 import { changeWhileLocked } from './ownership/lock';
@@ -44,7 +44,7 @@ export interface OperationResult {
   events?: BelayEvent[];
 }
 
-/** Thousands of operations may be due at once. So many start together, and each makes room after so long at the latest. */
+/** Thousands of operations may be due at once. Only `count` start together, and each frees its slot within `time`. */
 const STARTS = { count: 16, time: 1000 };
 
 const RECORD_POLL = 200;
@@ -71,7 +71,8 @@ interface Running {
  */
 export class Operations {
   private readonly running = new Map<string, Running>();
-  private readonly crashes = new Map<string, { count: number; cause: string }>();
+  /** By record: how many operations in a row have thrown, and the message of the last. */
+  private readonly errors = new Map<string, { count: number; cause: string }>();
   private readonly starts = new Slots(STARTS.count);
   private readonly abandon = new AbortController();
 
@@ -80,7 +81,7 @@ export class Operations {
     private readonly records: Cache<Ownership>,
   ) {
     records.onChange(({ type, object: { metadata, spec } }) => {
-      if (type === 'deleted') return void this.crashes.delete(metadata.name);
+      if (type === 'deleted') return void this.errors.delete(metadata.name);
       if (spec.lock?.replica !== app.replicas.self) this.review(metadata.name);
       this.freeIdleLock(metadata.name);
     });
@@ -103,7 +104,7 @@ export class Operations {
 
   /** The error that the last operation on a record threw, if it threw one. */
   lastError(name: string | undefined): string | undefined {
-    return name === undefined ? undefined : this.crashes.get(name)?.cause;
+    return name === undefined ? undefined : this.errors.get(name)?.cause;
   }
 
   /** If this replica already has an operation on the record, it starts nothing, and calls `onEnd` when that one ends. */
@@ -153,13 +154,13 @@ export class Operations {
         cancel?.();
         freeSlot();
       });
-      this.crashes.delete(name);
+      this.errors.delete(name);
     } catch (error) {
       if (stopping.aborted || running.stop.signal.aborted) return;
-      const crashes = (this.crashes.get(name)?.count ?? 0) + 1;
-      this.crashes.set(name, { count: crashes, cause: messageOf(error) });
+      const count = (this.errors.get(name)?.count ?? 0) + 1;
+      this.errors.set(name, { count, cause: messageOf(error) });
       log.warn({ operation: lock.operation, error: messageOf(error) }, 'operation failed; it will be tried again');
-      await clock.sleep(backoff(crashes, { base: 250, max: settings.recheck }), stopping).catch(() => undefined);
+      await clock.sleep(backoff(count, { base: 250, max: settings.recheck }), stopping).catch(() => undefined);
     }
   }
 
@@ -199,7 +200,7 @@ export class Operations {
     for (const event of conclusion?.events ?? []) events.publish(event, log);
   }
 
-  /** A record that was deleted is rebuilt within moments, with the lock of its pending revision. */
+  /** Waits for a record that was deleted, because it is rebuilt within moments with the lock of its pending revision. */
   private async update(name: string, change: SpecChange, signal: AbortSignal): Promise<void> {
     const { client, replicas, clock, settings } = this.app;
     const edit = (live: Ownership): Ownership => withSpec(live, change(live.spec));
@@ -262,8 +263,7 @@ export class Operations {
   }
 
   private async drain(deadline: AbortSignal): Promise<void> {
-    if (deadline.aborted) this.abandon.abort();
-    deadline.addEventListener('abort', () => this.abandon.abort(), { once: true });
+    onAbort(deadline, () => this.abandon.abort());
     await Promise.all([...this.running.values()].map(({ ended }) => ended));
   }
 }

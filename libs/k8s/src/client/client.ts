@@ -47,10 +47,10 @@ export type DeleteOutcome = 'deleted' | 'terminating' | 'gone' | 'changed';
 const removedSchema = z.object({ metadata: z.object({ deletionTimestamp: z.null().optional() }) });
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 
-/** Every method is a live call with a deadline. Cached reads are `Cache.cached` and `Cache.all`. */
+/** Every read of an object is live, and has a deadline: only discovery is cached. For cached objects, use a `Cache`. */
 export class Client {
   readonly connection: Connection;
-  /** Only this library uses the transport. Other callers use `request`. */
+  /** A `Watcher` takes it, and its options say who is impersonated. To send a request, use `request`. */
   readonly transport: Transport;
   readonly #options: ClientOptions;
   readonly #discovery: Discovery;
