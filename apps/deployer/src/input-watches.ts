@@ -10,7 +10,7 @@ import {
   type InputReader,
   type Reference,
 } from '@belay/inputs';
-import { formatKey, type Cache, type KubeObject } from '@belay/k8s';
+import { formatKey, onlyVersion, type Cache, type KubeObject } from '@belay/k8s';
 import { describeSource, offerOf, sourceOf } from '@belay/releases';
 import { SourceWatches } from './source-watches';
 
@@ -75,10 +75,4 @@ export class InputWatches implements InputReader {
     if (source) return describeSource(source);
     return (chart.catalogRef ? this.catalogEntry(chart.catalogRef.name)?.spec.chart : chart)?.repository;
   }
-}
-
-function onlyVersion({
-  metadata: { namespace, name, uid, resourceVersion, creationTimestamp },
-}: KubeObject): KubeObject {
-  return { metadata: { namespace, name, uid, resourceVersion, creationTimestamp } };
 }

@@ -129,6 +129,12 @@ export function withoutLastApplied<T extends KubeObject>(object: T): T {
   return withAnnotations(object, { [LAST_APPLIED]: undefined });
 }
 
+/** A cache's `trim`, where it matters only that an object has changed. */
+export function onlyVersion({ metadata }: KubeObject): KubeObject {
+  const { namespace, name, uid, resourceVersion, creationTimestamp } = metadata;
+  return { metadata: { namespace, name, uid, resourceVersion, creationTimestamp } };
+}
+
 const metadataSchema = z.object({ metadata: objectMetaSchema }).transform((object) => {
   const { [LAST_APPLIED]: copy, ...annotations } = object.metadata.annotations ?? {};
   return copy === undefined ? object : withMetadata(object, { annotations });

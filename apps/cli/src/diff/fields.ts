@@ -1,5 +1,6 @@
 // Compares two states of an object field by field. Nothing leaves this file that a mask or an earlier secret hides.
 import { isDeepStrictEqual } from 'node:util';
+import { LAST_APPLIED } from '@belay/k8s';
 import { childOf, isValues, type Values } from '@belay/values';
 import { diffArrays } from 'diff';
 import type { EarlierSecrets } from '../preview/earlier';
@@ -32,7 +33,6 @@ const CONTEXT_LINES = 2;
 const MAX_EDITS = 2000;
 /** The maps whose keys a chart chooses. */
 const FREE_KEYS = ['data', 'stringData', 'binaryData', 'labels', 'annotations', 'matchLabels', 'nodeSelector'];
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The object without what the server keeps for itself. kubectl's annotation is a copy of the object, secrets included. */
 function contentOf(object: unknown): Values {

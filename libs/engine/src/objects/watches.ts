@@ -1,4 +1,4 @@
-import { Cache, metadataOnly, type Client, type Connection, type Key, type Kind, type KubeObject } from '@belay/k8s';
+import { Cache, metadataOnly, onlyVersion, type Client, type Connection, type Key, type Kind } from '@belay/k8s';
 
 interface SharedWatch {
   stop: AbortController;
@@ -33,14 +33,10 @@ export class ObjectWatches {
 }
 
 function start(client: Client, kind: Kind, namespace: string | undefined): SharedWatch {
-  const cache = new Cache(client, metadataOnly(kind), { namespace, trim });
+  const cache = new Cache(client, metadataOnly(kind), { namespace, trim: onlyVersion });
   const listeners: SharedWatch['listeners'] = new Map();
   cache.onChange(({ object }) => listeners.get(object.metadata.name)?.forEach((listener) => listener()));
   const stop = new AbortController();
   void cache.run(stop.signal);
   return { stop, listeners };
-}
-
-function trim({ metadata: { namespace, name, uid, resourceVersion, creationTimestamp } }: KubeObject): KubeObject {
-  return { metadata: { namespace, name, uid, resourceVersion, creationTimestamp } };
 }
