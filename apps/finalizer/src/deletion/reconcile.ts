@@ -17,7 +17,7 @@ const SHORTEST_POLL = 1000;
 
 /** Ends the reconcile if the caches show that the next step is another controller's, which will change the record. */
 export async function checkDeletion(finalizer: Finalizer, release: Release): Promise<Result | undefined> {
-  const { app, caches, operations } = finalizer;
+  const { app, caches } = finalizer;
   if (!hasFinalizer(release, UNINSTALL_FINALIZER)) return done;
   const claim = caches.claimOf(release);
   const record = await caches.record('cached', recordNameOf(claim));
@@ -26,11 +26,16 @@ export async function checkDeletion(finalizer: Finalizer, release: Release): Pro
   if (record.spec.previousOwner?.uid === claim.owner.uid) return requeueAfter(nextPoll(app, deletion));
   if (!isOwner(record, claim)) return undefined;
   const isLocked = (await liveLock(app, record)) !== undefined;
-  const isStarted = operations.isRunning(record.metadata.name) && deletion.policy === 'Uninstall';
+  const isStarted = isUninstallStarted(finalizer, deletion, record);
   // In a mass deletion each Release waits here for its turn, and polling would take the time of those that have theirs.
   if (isStarted ? isRoutine(finalizer, record) : record.spec.phase === 'Owned' && !isLocked)
     return requeueAfter(app.settings.recheck);
   return isLocked || record.spec.phase === 'Owned' ? requeueAfter(nextPoll(app, deletion)) : undefined;
+}
+
+/** Only this Release's own operation enqueues it when it ends. That of a successor, on the same record, does not. */
+function isUninstallStarted({ operations }: Finalizer, { owner, policy }: Deletion, record: Ownership): boolean {
+  return policy === 'Uninstall' && operations.isRunningFor(record.metadata.name, owner.uid);
 }
 
 /** Whether the record's uninstall has nothing to report but that it has begun, which can wait for the recheck. */
@@ -48,7 +53,7 @@ export async function advanceFromCaches(context: FinalizerContext, release: Rele
   const record = await caches.record('cached', recordNameOf(claim));
   if (!claim.hasFinalizer || !record || !isOwner(record, claim) || record.spec.intent) return undefined;
   const deletion = deletionOf(release, claim);
-  if (operations.awaitsTurn(record.metadata.name) && deletion.policy === 'Uninstall') {
+  if (isUninstallStarted(context, deletion, record) && operations.awaitsTurn(record.metadata.name)) {
     await reportQueued(context, release, record);
     return requeueAfter(app.settings.recheck);
   }
@@ -70,7 +75,7 @@ export async function advanceFromCaches(context: FinalizerContext, release: Rele
 
 /** Reconciles a Release that is terminating. */
 export async function reconcileDeletion(context: FinalizerContext, release: Release): Promise<Result> {
-  const { app, caches, operations } = context;
+  const { app, caches } = context;
   if (!hasFinalizer(release, UNINSTALL_FINALIZER)) return done;
   const claim = caches.claimOf(release);
   const record = await caches.record('live', recordNameOf(claim));
@@ -80,7 +85,7 @@ export async function reconcileDeletion(context: FinalizerContext, release: Rele
     return requeueAfter(0);
   }
   const deletion = deletionOf(release, claim);
-  if (record && operations.isRunning(record.metadata.name) && deletion.policy === 'Uninstall') {
+  if (record && isUninstallStarted(context, deletion, record)) {
     // An uninstall that waits for its turn reads everything again when that comes, so nothing is read until then.
     if (!record.spec.lock) {
       await reportQueued(context, release, record);

@@ -91,6 +91,23 @@ test.each(Object.keys(paths))('with the watches on records held back, %s passes 
   for (const { caught } of watches) expect(caught).not.toEqual([]);
 });
 
+test("the previous owner does not take its successor's operation for its own uninstall, and goes at once", async () => {
+  const { finalizer } = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '1h' } });
+  const rivals = await claims.rivals();
+  const label = { resource: 'secrets', namespace: rivals.namespace, write: true };
+  const reply = finalizer.proxy.holdReply(label);
+
+  await rivals.owner.delete();
+  await reply.arrived;
+  const { lock } = (await rivals.successor.record()).spec;
+  expect(lock.operation).toBe('stamp');
+  await rivals.owner.gone();
+  expect((await rivals.successor.record()).spec.lock).toEqual(lock);
+
+  reply.release();
+  await handedOver(rivals);
+});
+
 test('a hand-over ends though the ownership manager dies right after each of its writes', async () => {
   const apps = await world.startApps({ proxy: true, settings: { BELAY_RECHECK: '500ms' } });
   const rivals = await claims.rivals();
