@@ -36,6 +36,8 @@ type Answer = { result: unknown } | { error: string };
 const THREADS = 2;
 /** A thread that has been idle for so long ends, and gives its memory back. */
 const IDLE = 20_000;
+/** Node 24 would reserve 512 MiB for the compiled code of each thread, and abort the process where a ulimit forbids it. */
+const CODE_RANGE_MIB = 64;
 
 /** Worker threads that namespaces share fairly. They keep long work from holding up the renewal of the Lease. */
 export class Workers {
@@ -60,9 +62,10 @@ export class Workers {
 
   async #run(name: string, args: unknown[], signal: AbortSignal): Promise<unknown> {
     const { url, clock, heapMiB } = this.options;
+    const resourceLimits = { maxOldGenerationSizeMb: heapMiB, codeRangeSizeMb: CODE_RANGE_MIB };
     const idle = this.#idle.pop();
     idle?.cancelExit();
-    const worker = idle?.worker ?? new Worker(url, { resourceLimits: { maxOldGenerationSizeMb: heapMiB } });
+    const worker = idle?.worker ?? new Worker(url, { resourceLimits });
     let stopListening = (): void => {};
     let answer: Answer;
     try {
