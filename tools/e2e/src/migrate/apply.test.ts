@@ -181,7 +181,8 @@ describe('with Belay running', () => {
     };
     await deployed('git', 'keyed', { files, metadata, spec: { values: { key: 'decrypted' } } });
     const plan = await apply('keyed', '-n', 'git');
-    expect(plan.stdout).toMatch(/changes 1 object[^]*only with --show-secrets/);
+    // The real Flux has a field manager of its own, so there the chart's other object changes hands too.
+    expect(plan.stdout).toMatch(/changes (1 object|2 objects)[^]*only with --show-secrets/);
     expect(`${plan.stdout}${plan.stderr}`).not.toContain('decrypted');
     expect((await apply('keyed', '-n', 'git', '--show-secrets')).stdout).toContain('+key: decrypted-2');
   });
