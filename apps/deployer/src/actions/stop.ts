@@ -1,5 +1,4 @@
 // When a running action must stop, and what it does if its Release was deleted.
-import type { Release } from '@belay/api';
 import { abandon } from '@belay/engine';
 import { formatKey, isTerminating, type Log, type ReadFrom } from '@belay/k8s';
 import { recordNameOf, type Claim, type Location } from '@belay/releases';
