@@ -70,6 +70,7 @@ settings:
   trustedNamespaces: []
   # Names this cluster in notifications.
   clusterName: ''
+  # For each process above 8, raise the deployer's memory limit by 70Mi.
   concurrency: 8
   # For all of a deployer's helm processes together. If you raise it, raise that app's memory limit by as much.
   renderMemory: 1Gi
