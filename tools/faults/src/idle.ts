@@ -8,7 +8,7 @@ import { isBelays, isRenewal, runOf, type Observer } from './evidence';
 const IDLE_RENEWALS = 3;
 /** This many renewals take more than a lease, so whatever an expired Lease causes happens within them. */
 export const WHOLE_LEASE = 7;
-const DEADLINE = 60_000;
+export const DEADLINE = 60_000;
 const POLL = 100;
 
 export interface IdleState {

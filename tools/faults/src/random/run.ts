@@ -8,11 +8,14 @@ import { Inbox, undelivered } from '../inbox';
 import { nameOfRandomRun } from '../plan';
 import { Observer } from '../evidence';
 import { traceOf, type FailedRun } from '../report';
-import { untilIdle, WHOLE_LEASE } from '../idle';
+import { DEADLINE, untilIdle, WHOLE_LEASE } from '../idle';
 import { countActivity } from './activity';
 import { drawSchedule } from './schedule';
 import { User } from './user';
 import { FaultInjector } from './injector';
+
+/** Each step can leave a message waiting, and those go one at a time, so a longer run gets longer to become idle. */
+const DEADLINE_PER_STEP = 1000;
 
 export interface RandomRunReport {
   /** How often each kind of step was taken. */
@@ -58,6 +61,7 @@ export async function runRandomFaults(
       namespaces: () => [namespace],
       isConverged: (objects) => problemsIn(observer.evidence(objects, from)).length === 0,
       renewals: WHOLE_LEASE,
+      deadline: DEADLINE + size * DEADLINE_PER_STEP,
     });
     const evidence = observer.evidence(objects, from);
     const activity: RandomRunReport['activity'] = {
