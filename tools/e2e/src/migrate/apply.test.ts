@@ -4,6 +4,7 @@ import { ConfigMaps } from '@belay/k8s';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { eventually, testChart, TestRelease, useFlux, useWorld } from '../harness';
+import { REAL_FLUX } from '../harness/flux/real';
 import { deployment, isMoved, migrate, workloadOf, writesOfCli } from './scene';
 
 const TRUSTED = ['ask', 'all', 'git', 'off', 'fail', 'plain', 'remote'];
@@ -182,7 +183,8 @@ describe('with Belay running', () => {
     await deployed('git', 'keyed', { files, metadata, spec: { values: { key: 'decrypted' } } });
     const plan = await apply('keyed', '-n', 'git');
     // The real Flux has a field manager of its own, so there the chart's other object changes hands too.
-    expect(plan.stdout).toMatch(/changes (1 object|2 objects)[^]*only with --show-secrets/);
+    const changed = REAL_FLUX ? '2 objects' : '1 object';
+    expect(plan.stdout).toMatch(new RegExp(`changes ${changed}[^]*only with --show-secrets`));
     expect(`${plan.stdout}${plan.stderr}`).not.toContain('decrypted');
     expect((await apply('keyed', '-n', 'git', '--show-secrets')).stdout).toContain('+key: decrypted-2');
   });
