@@ -12,6 +12,7 @@ const alias = Object.fromEntries(Object.entries<[string]>(paths).map(([name, [pa
 const maxWorkers = Math.min(availableParallelism() * 2, Math.ceil(totalmem() / 2 ** 31), 8);
 
 const FAULT_SAMPLE = 'tools/faults/src/faults.test.ts';
+const RANDOM_FAULT_SAMPLE = 'tools/faults/src/random/run.test.ts';
 const FAULT_RUN = 'tools/faults/src/faults.run.ts';
 const FLUX_COMPARISON = 'tools/e2e/src/flux/comparison/compare.run.ts';
 /** The one file that a command other than `npm test` runs. */
@@ -27,6 +28,13 @@ const tampering = ['apps', 'libs', 'tools']
   .flatMap((top) => readdirSync(fromRoot(top), { recursive: true, encoding: 'utf8' }).map((path) => `${top}/${path}`))
   .filter((path) => path.endsWith('.test.ts') && TAMPERS.test(readFileSync(fromRoot(path), 'utf8')));
 const unit = { setupFiles: ['tools/build/seed.ts'], testTimeout: 60_000 };
+const e2e = {
+  globalSetup: ['tools/e2e/src/harness/run-dir.ts'],
+  setupFiles: ['tools/build/seed.ts'],
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  isolate: false,
+};
 
 // In a fresh clone Vitest starts the largest files first. These are small but slow, and would end the run on one core.
 const SLOW = /\/(faults|demo|tutorial)\.test\.ts$/;
@@ -55,7 +63,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['{apps,libs,tools}/**/*.test.ts'],
-          exclude: ['tools/e2e/**', FAULT_SAMPLE, ...tampering],
+          exclude: ['tools/e2e/**', FAULT_SAMPLE, RANDOM_FAULT_SAMPLE, ...tampering],
           isolate: false,
           ...unit,
         },
@@ -63,15 +71,12 @@ export default defineConfig({
       { extends: true, test: { name: 'unit-isolated', include: tampering, ...unit } },
       {
         extends: true,
-        test: {
-          name: 'e2e',
-          include: ONLY ? [ONLY] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE],
-          globalSetup: ['tools/e2e/src/harness/run-dir.ts'],
-          setupFiles: ['tools/build/seed.ts'],
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
-          isolate: false,
-        },
+        test: { name: 'e2e', include: ONLY ? [ONLY] : ['tools/e2e/**/*.test.ts', FAULT_SAMPLE], ...e2e },
+      },
+      // Its sixteen replicas and their proxies fill two cores. Beside other files they cannot renew their Leases in time.
+      {
+        extends: true,
+        test: { name: 'e2e-alone', include: [RANDOM_FAULT_SAMPLE], sequence: { groupOrder: 1 }, ...e2e },
       },
     ],
   },

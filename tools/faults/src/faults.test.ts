@@ -9,7 +9,6 @@ import { Violator } from './seeded/violator';
 import { Random } from './random/random';
 import { Observer } from './evidence';
 import { describeFailure } from './report';
-import { runRandomFaults } from './random/run';
 import { SCENARIO_NAMES } from './exhaustive/fault';
 import { runExhaustiveFaults } from './exhaustive/run';
 
@@ -64,12 +63,4 @@ test('a sample of the faults ends as the clean runs do', { timeout: 600_000 }, a
 
   expect(failures.map(describeFailure).join('\n')).toBe('');
   expect(passed.map((name) => name.split('/')[1]).sort()).toEqual(kinds);
-});
-
-test('a short random fault run breaks no guarantee', { timeout: 600_000 }, async () => {
-  const { activity, failure } = await runRandomFaults(world, { seed, size: 20 });
-
-  expect(failure && describeFailure(failure)).toBeUndefined();
-  expect(activity['successful revisions']).toBeGreaterThan(0);
-  expect(activity['messages delivered']).toBeGreaterThan(0);
 });
