@@ -40,6 +40,11 @@ export interface UninstallRequest extends Pick<EngineOptions, 'timeout'> {
   hooks: 'run' | 'try' | 'skip';
   /** Saves a read, if the caller has read it under the lock. */
   history?: History;
+  /**
+   * Helm's storage goes with its namespace, so its revision is not marked. The right to mark it may have gone first,
+   * and that must not leave the objects outside the namespace behind.
+   */
+  isStorageGoing?: boolean;
 }
 
 /** After an interruption, `deleted` lacks the objects that are gone by now. */
@@ -151,7 +156,7 @@ async function begin(
     found.step = 'apply';
   // Helm's storage is about to be purged, and with it the only other list of the objects.
   await saveJournal(run, found, inventory);
-  if (isUnmarked) {
+  if (isUnmarked && !request.isStorageGoing) {
     const deleted = new Date(run.clock.now()).toISOString();
     const description = 'Deletion in progress (or silently failed)';
     await setStatus(run as Run, undefined, { status: 'uninstalling', description, deleted });

@@ -137,3 +137,24 @@ test('a deleted namespace goes, and a ClusterRole of its release is removed if i
     all.map(({ namespace }) => `system:serviceaccount:${namespace}:default`).sort(),
   );
 });
+
+test('a ClusterRole is removed even if its deleted namespace loses its RoleBinding before its Secrets', async () => {
+  const namespace = await world.namespace({ tenant: true });
+  await allowAcrossCluster(world, namespace, 'rbac.authorization.k8s.io', 'clusterroles');
+  const web = await deploy(world, { namespace, objects: [clusterRole(`${namespace}-web`)] });
+  const setFinalizers = (finalizers: string[]) => {
+    const patch = JSON.stringify({ metadata: { finalizers } });
+    return world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v1', '-n', namespace, '--type=merge', '-p', patch);
+  };
+  await setFinalizers(['example.com/last']);
+  await world.kubectl('delete', 'rolebinding', 'default-admin', '-n', namespace);
+  await tenantMay(world, namespace, { verb: 'patch', group: '', resource: 'secrets', namespace }, false);
+
+  await world.client.delete(Namespaces, { name: namespace });
+  await web.gone();
+  expect(await world.get({ ...clusterRole(''), name: `${namespace}-web` })).toBeUndefined();
+
+  await setFinalizers([]);
+  await namespaceGone(world, namespace);
+  await uninstalled(web);
+});

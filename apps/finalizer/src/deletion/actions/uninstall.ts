@@ -49,7 +49,9 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
     { ...held, update },
     record,
   );
-  const result = await runEngine(attempt, engine);
+  const isStorageGoing = async (): Promise<boolean> =>
+    (await outsideDeletedNamespaces(context.app, location, [location.storage])).length === 0;
+  const result = await runEngine(attempt, engine, facts.isNamespaceTerminating && (await isStorageGoing()));
   if (!result.ok && !plan.lastAttemptBecause) {
     const attempts = await countFailure(attempt, blockerOf(deletion, result));
     const isPurged = hasNoRelease(await readHistory(cluster.storage, location.storage));
@@ -65,9 +67,7 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
   const remarks = result.ok ? result : { hooksLeft: [] };
   if (plan.lastAttemptBecause) {
     const objects = await findLeftovers(context.app, location, outstanding);
-    const isStored =
-      !hasNoRelease(await readHistory(cluster.storage, location.storage)) &&
-      (await outsideDeletedNamespaces(context.app, location, [location.storage])).length > 0;
+    const isStored = !hasNoRelease(await readHistory(cluster.storage, location.storage)) && !(await isStorageGoing());
     if (objects.length === 0 && !isStored) return uninstalled(deletion, states, remarks);
     const left = { objects, inventory: isStored ? inventory : undefined };
     return orphaned(deletion, left, plan.lastAttemptBecause, context.app.clock.now());
@@ -88,6 +88,7 @@ export async function uninstall(attempt: Attempt): Promise<OperationResult> {
 async function runEngine(
   { context: { app, log }, facts, cluster, held, plan: { hooks } }: Attempt,
   engine: LockedRelease,
+  isStorageGoing: boolean,
 ): Promise<EngineResult<Uninstalled>> {
   const stored = facts.storage.ok ? facts.storage.history : [];
   try {
@@ -96,7 +97,7 @@ async function runEngine(
     const history = newest && stored.with(-1, newest);
     if (newest) engine.state.inventory = await withStoredCrds(cluster, newest, engine.state.inventory);
     log.info({ hooks }, 'uninstalling');
-    return await engineUninstall(engine, { hooks, history, timeout: facts.deletion.timeout });
+    return await engineUninstall(engine, { hooks, history, isStorageGoing, timeout: facts.deletion.timeout });
   } catch (error) {
     if (error instanceof ApiError || error instanceof Unreachable)
       return { ok: false, cause: { type: 'RequestFailed' }, message: error.message };
