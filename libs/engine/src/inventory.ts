@@ -1,6 +1,6 @@
 import type { Inventory } from '@belay/api';
 import { distinctObjects, isVolume, readStoredObjects, type History, type Revision } from '@belay/helm';
-import { hasNoRelease, notIn, reachedDeployed, type InventoryItem } from '@belay/releases';
+import { hasNoRelease, newestNumber, notIn, reachedDeployed, type InventoryItem } from '@belay/releases';
 import type { ReleaseClients } from './clients';
 
 /** A history can have any number of failed revisions, and a tenant can write them by hand. */
@@ -25,14 +25,17 @@ export async function takeInventory(
     objects = distinctObjects([...objects, ...(newest ?? [])]).slice(-MAX_OBJECTS);
   }
   // The last good revision still lists what a failed one has dropped. Only the newest takes an object back.
-  const dropped = notIn(newest ?? [], [...objects, ...(before?.objects.filter((item) => item.dropped) ?? [])])
+  const wasDropped = before?.objects.filter((item) => item.dropped) ?? [];
+  const dropped = notIn(newest ?? [], [...objects, ...wasDropped])
     .filter((item) => item.dropped === true || (newest !== undefined && isVolume(item)))
     .map((item) => ({ ...item, dropped: true }));
+  // Nor does a revision that is the newest only because later ones were deleted.
+  const stillDropped = newestNumber(history) > (before?.revision ?? 0) ? [] : wasDropped;
   return {
     revision: history.at(-1)?.number,
     // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
     everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
-    objects: distinctObjects([...objects, ...dropped]),
+    objects: distinctObjects([...objects, ...dropped, ...stillDropped]),
     ...(before?.crds && { crds: before.crds }),
     ...(!newest && before?.unlisted && { unlisted: before.unlisted }),
   };

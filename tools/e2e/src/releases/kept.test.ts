@@ -68,6 +68,38 @@ describe('a dropped claim', () => {
     await eventually(async () => expect(await uids()).toEqual([undefined, undefined, undefined]));
   });
 
+  test('stays kept if the revision that dropped it is deleted before the one that had it', async () => {
+    const data = claim('data');
+    const web = await deploy(world, { objects: [data] });
+    await setObjects(web, []);
+    await web.deployed(2);
+    await web.edit({ suspend: true });
+    await world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', web.namespace);
+    await web.reaches('Suspended');
+
+    await web.delete();
+    expect(await messageOf(web, 'Uninstalled')).toContain(
+      `Kept on purpose: PersistentVolumeClaim ${web.namespace}/data`,
+    );
+    expect((await world.get(refOf(data, web.namespace))).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test('stays kept too if the record follows the history back to a failed revision that had it', async () => {
+    const web = await deploy(world, { spec: { remediation: { retries: 0 } } });
+    const { namespace } = web;
+    await setObjects(web, [claim('data'), REFUSED_MIDWAY]);
+    await web.reaches('UpgradeFailed');
+    await setObjects(web, []);
+    await web.deployed(3);
+    // Without its chart, no upgrade drops the claim again.
+    await world.kubectl('delete', 'configmap', 'app-chart', '-n', namespace);
+    await world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v3', '-n', namespace);
+    await eventually(async () => (await web.record()).spec.inventory.revision === 2);
+
+    await web.delete();
+    expect(await messageOf(web, 'Uninstalled')).toContain(`Kept on purpose: PersistentVolumeClaim ${namespace}/data`);
+  });
+
   test('a rollback keeps the claim that only the failed revision had, and takes back the one that it dropped', async () => {
     const [old, added] = [claim('old'), claim('added')];
     const web = await deploy(world, { objects: [old], spec: { remediation: { rollback: true, retries: 0 } } });
