@@ -67,13 +67,5 @@ async function currentInventory({ facts, cluster, engine }: Locked, history: His
   if (newest.status === 'deployed' && isMadeByBelay(newest) && notIn(current, objects).some(({ dropped }) => !dropped))
     return finishPruning(engine, newest, { ...inventory, objects });
   const data = await holdingData(cluster, notIn(current, objects));
-  // An object stays dropped if this revision is the newest only because the one that dropped it was deleted.
-  const own = notIn(
-    inventory.objects.filter(({ dropped }) => dropped),
-    current,
-  );
-  return {
-    ...inventory,
-    objects: distinctObjects([...objects, ...data.map((item) => ({ ...item, dropped: true })), ...own]),
-  };
+  return { ...inventory, objects: distinctObjects([...objects, ...data.map((item) => ({ ...item, dropped: true }))]) };
 }
