@@ -40,6 +40,11 @@ export default defineConfig(
           selector: "ImportDeclaration[source.value='zod'] > ImportSpecifier[imported.name='z']",
           message: "Write `import * as z from 'zod'`, or all its locales are bundled.",
         },
+        {
+          selector: "CallExpression[callee.name='eventually'] MemberExpression[property.name=/^(rejects|resolves)$/]",
+          message:
+            'A retried `rejects` or `resolves` can fail a concurrent test. Use `untilRefused`, or await the value.',
+        },
       ],
       // The type checker knows Node's globals; this rule does not.
       'no-undef': 'off',

@@ -14,6 +14,7 @@ import {
   eventually,
   testChart,
   TestRelease,
+  untilRefused,
   type ApiProxy,
   type PackagedChart,
   type Replica,
@@ -119,7 +120,7 @@ export function testCatalogAlone(world: World): void {
     };
     await entry.patch({ spec: { chart: repository.publish(await chartWith({ properties }, { name: 'retyped' })) } });
     await entry.reaches('Served');
-    await eventually(() => expect(entry.admit({ env: [] })).rejects.toThrow('spec.env'));
+    await untilRefused(() => entry.admit({ env: [] }), /spec\.env/);
     expect(await instance.find()).toMatchObject({ spec });
     await instance.delete();
   });
@@ -257,7 +258,7 @@ export function testCatalogAlone(world: World): void {
       { name: 'tight' },
     );
     await other.patch({ spec: { chart: repository.publish(tight) } });
-    await eventually(() => expect(other.admit({})).rejects.toThrow('spec.region: Required value'));
+    await untilRefused(() => other.admit({}), /spec\.region: Required value/);
     // With its Release held too, only the namespace's end can make the catalog remove its finalizer.
     await home.onRelease.patch({ metadata: { finalizers: ['example.com/hold'] } });
     world.expectRefusal({ user: 'belay-catalog' });
@@ -279,7 +280,7 @@ export function testCatalogAlone(world: World): void {
     await world.install();
     const back = await world.startApp('catalog');
     await eventually(async () => (await away.release())?.metadata.labels?.[INSTANCE_LABEL.missing] === 'true');
-    await eventually(() => expect(other.admit({})).rejects.toThrow('spec.region: Required value'));
+    await untilRefused(() => other.admit({}), /spec\.region: Required value/);
     await back.stop();
     expect(world.writes({ user: 'belay-catalog', verb: 'delete', resource: 'releases' })).toEqual([]);
   });

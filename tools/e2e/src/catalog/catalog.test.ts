@@ -1,7 +1,7 @@
 import { CATALOG_FINALIZER, INSTANCE_ANNOTATION, INSTANCE_LABEL, Releases, UNINSTALL_FINALIZER } from '@belay/api';
 import { CustomResourceDefinitions, Events } from '@belay/k8s';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, testChart, TestRelease, untilRefused, useWorld } from '../harness';
 import { testCatalogAlone } from './alone';
 import { chartWith, GROUP, TestEntry } from './fixtures';
 
@@ -235,7 +235,7 @@ describe('after a restart', () => {
     const old = await (await entry.create(namespace, 'old', { retired: 'kept' })).deployed();
     const schema = { required: ['region'], properties: { region: { type: 'string' } }, additionalProperties: false };
     await entry.patch({ spec: { chart: repository.publish(await chartWith(schema, { version: '2.0.0' })) } });
-    await eventually(() => expect(entry.admit({})).rejects.toThrow('spec.region: Required value'));
+    await untilRefused(() => entry.admit({}), /spec\.region: Required value/);
     await expect(entry.admit(undefined)).rejects.toThrow('spec is required, with region');
     await old.reaches('UpgradeFailed');
     expect(await old.find()).toMatchObject({ spec: { retired: 'kept' } });

@@ -4,7 +4,7 @@ import { CustomResourceDefinitions, Events, hasCondition } from '@belay/k8s';
 import { makeTenant } from '@belay/sandbox';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, testChart, TestRelease, untilRefused, useWorld } from '../harness';
 import { reconciledAgain } from '../releases/scene';
 import { chartWith, GROUP, TestEntry, TestInstance } from './fixtures';
 
@@ -148,7 +148,7 @@ test('a version in range that fails stops at the first instance, tenants go on, 
     await counts(entry, { chartVersion: '1.1.1', updated: 4, ready: 4, rollout: { phase: 'Finished' } });
     expect(await versionsOf(a, b, c, d)).toEqual(Array(4).fill('1.1.1'));
     expect(world.operations({ operation: 'upgrade' })).toHaveLength(5);
-    await eventually(() => expect(entry.admit({ size: 1, disk: 1 })).rejects.toThrow('spec.disk'));
+    await untilRefused(() => entry.admit({ size: 1, disk: 1 }), /spec\.disk/);
     await second.stop();
   }));
 

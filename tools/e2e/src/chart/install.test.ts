@@ -6,7 +6,7 @@ import { MutatingWebhookConfigurations, ValidatingWebhookConfigurations } from '
 import { bundleOf, ensurePrograms } from '@belay/programs';
 import { AppProcess, makeTenant, withWebhookPort } from '@belay/sandbox';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { APPS_DIR, eventually, runCli, testChart, type HelmVersion } from '../harness';
+import { APPS_DIR, eventually, runCli, testChart, untilRefused, type HelmVersion } from '../harness';
 import { startCluster, type TestCluster } from '../harness/cluster';
 import { CHART, environmentOf, IMAGE, ROOT } from './render';
 
@@ -183,7 +183,7 @@ describe.sequential('an installation', () => {
     await earlier.stop();
     await eventually(async () => expect((await replace()).stderr).toContain('Belay kept'));
     await later.stop();
-    await eventually(() => expect(replace()).rejects.toThrow('failed calling webhook'));
+    await untilRefused(replace, /failed calling webhook/);
 
     await install(3, '--set', 'settings.logLevel=debug');
     await helm(4, 'uninstall', 'belay');

@@ -3,7 +3,7 @@ import { crdName, Ownerships, Releases, UNINSTALL_FINALIZER } from '@belay/api';
 import { CustomResourceDefinitions, isTerminating, Namespaces } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
-import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, useWorld } from '../harness';
+import { eventually, REFUSED_MIDWAY, refuseMidway, testChart, untilRefused, useWorld } from '../harness';
 import { kubeConfigIn } from '../ownership/claims';
 import {
   configMap,
@@ -199,7 +199,7 @@ describe('removing Belay uninstalls nothing', () => {
     await eventually(async () => (await far.find())?.metadata.finalizers === undefined);
     expect(apps.finalizer.output()).toContain('removed the finalizers of its Releases');
     await namespaceGone(world, BELAY_NAMESPACE);
-    await eventually(() => expect(token.list(Releases)).rejects.toThrow('refused the credentials'));
+    await untilRefused(() => token.list(Releases), /refused the credentials/);
     // In a cluster, the apps die with their namespace.
     await Promise.all(Object.values(apps).map((app) => app.crash()));
     silence.release();

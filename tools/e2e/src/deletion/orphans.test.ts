@@ -1,7 +1,7 @@
 import { deleteRevision, readHistory } from '@belay/helm';
 import { ConfigMaps, Namespaces } from '@belay/k8s';
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, useWorld } from '../harness';
+import { eventually, testChart, untilRefused, useWorld } from '../harness';
 import {
   allowAcrossCluster,
   clusterRole,
@@ -75,6 +75,19 @@ test("an orphan's list shrinks with it, and its record goes once nothing is left
   expect(uninstallsOf(world, web)).toBe(0);
 });
 
+test('a Release that has lost its own revisions, but not those it adopted, leaves an orphan on record', async () => {
+  const namespace = await world.namespace({ tenant: true });
+  await world.helm('install', 'web', world.chartFile(await testChart()), '-n', namespace);
+  const web = await declare(world, { namespace, objects: [configMap('extra')], spec: { adopt: true } });
+  await web.deployed(2);
+  await web.edit({ suspend: true });
+  await world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace);
+  await eventually(async () => !(await web.get()).metadata.finalizers?.length);
+
+  await web.delete();
+  expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/extra`, `ConfigMap ${namespace}/web`]);
+});
+
 test('vanished storage ends a deletion at once: what can go is removed, and the rest recorded', async () => {
   const held = configMap('held', { finalizers: ['example.com/nobody'] });
   const web = await deploy(world, { objects: [configMap('forbidden'), held, configMap('plain')] });
@@ -92,13 +105,13 @@ test('vanished storage ends a deletion at once: what can go is removed, and the 
   });
   const binding = { policyName: 'forbidden', validationActions: ['Deny'] };
   await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicyBinding', spec: binding });
-  await eventually(() =>
-    expect(world.kubectl('delete', 'configmap', 'forbidden', '-n', namespace, '--dry-run=server')).rejects.toThrow(),
+  await untilRefused(
+    () => world.kubectl('delete', 'configmap', 'forbidden', '-n', namespace, '--dry-run=server'),
+    /denied request/,
   );
   await web.edit({ suspend: true });
   const [revision] = await readHistory(world.client, web.storage);
   await deleteRevision(world.client, revision);
-  await web.reaches('Suspended');
 
   await web.delete();
   expect(await orphanOf(web)).toMatchObject({

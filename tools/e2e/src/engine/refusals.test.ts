@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { LOOPBACK } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
-import { eventually } from '../harness';
+import { eventually, untilRefused } from '../harness';
 import { AuditedCluster, type AuditedRelease, type TestChart } from './audited-cluster';
 import type { DriverOptions } from './driver';
 import { asHook, configMap, job, object, podSpec, RBAC, widget, widgets, withMetadata, workload } from './objects';
@@ -129,8 +129,7 @@ describe.concurrent('admission', () => {
     { apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: [resource] },
   ];
   /** A new policy or webhook takes a moment to come into force. */
-  const untilRefused = (web: AuditedRelease, probe, text: string) =>
-    eventually(() => expect(web.tryOut(probe)).rejects.toThrow(text));
+  const inForce = (web: AuditedRelease, probe, message: RegExp) => untilRefused(() => web.tryOut(probe), message);
 
   async function addPolicy(web: AuditedRelease, resource: string, validation: object, param?: string) {
     const name = `for-${resource}`;
@@ -168,7 +167,7 @@ describe.concurrent('admission', () => {
       admissionReviewVersions: ['v1'],
     };
     await web.apply(object(ADMISSION, 'ValidatingWebhookConfiguration', web.namespace, { webhooks: [webhook] }));
-    await untilRefused(web, secret('probe'), 'denied the request');
+    await inForce(web, secret('probe'), /denied the request/);
     return () => server.close().closeAllConnections();
   }
 
@@ -176,7 +175,7 @@ describe.concurrent('admission', () => {
     const web = await cluster.newRelease();
     const messageExpression = "'the password ' + object.data.password + ' is too short'";
     await addPolicy(web, 'secrets', { expression: "object.metadata.name != 'db'", messageExpression });
-    await untilRefused(web, secret('probe'), 'denied request');
+    await inForce(web, secret('probe'), /denied request/);
 
     const { cause, message } = await refusalOf(web, [object('v1', 'ServiceAccount', 'earlier'), secret(PASSWORD)]);
     expect(cause).toMatchObject({ type: 'ObjectRefused', object: { kind: 'Secret', name: 'db' } });
@@ -210,7 +209,7 @@ describe.concurrent('admission', () => {
     const web = await cluster.newRelease();
     await web.deployed([configMap('limits', { jobs: 'no' })]);
     await addPolicy(web, 'jobs', { expression: "params.data.jobs == 'yes'" }, 'limits');
-    await untilRefused(web, job('probe'), 'failed expression');
+    await inForce(web, job('probe'), /failed expression/);
     // The policy reads its parameter from a cache, so the Job is held until that has the new one.
     const write = cluster.proxy.hold({ write: true, resource: 'jobs', namespace: web.namespace });
 

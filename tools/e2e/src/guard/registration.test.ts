@@ -6,7 +6,7 @@ import { MetadataPolicies } from '@belay/api';
 import { MutatingWebhookConfigurations as Configurations, Secrets, withMetadata } from '@belay/k8s';
 import { onFreePort } from '@belay/sandbox';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { eventually, useWorld } from '../harness';
+import { eventually, untilRefused, useWorld } from '../harness';
 import { issueChain } from './issuer';
 import { createSubject, RELEASE } from './subject';
 
@@ -148,7 +148,7 @@ describe('the webhook configuration', () => {
     // A slow machine can only make the first failure later.
     const earliestFailure = Date.now() + 4900;
     const stopped = guard.stop();
-    await eventually(() => expect(subject.isGuarded()).rejects.toThrow('failed calling webhook'));
+    await untilRefused(() => subject.isGuarded(), /failed calling webhook/);
     expect(Date.now()).toBeGreaterThan(earliestFailure);
     expect(await stopped).toBe('exited with status 0');
 

@@ -1,3 +1,4 @@
+import { rejects } from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const FIRST_PAUSE = 20;
@@ -25,6 +26,14 @@ export async function eventually<T>(
     }
     await sleep(pause);
   }
+}
+
+/**
+ * Calls `attempt` until it fails with this message. `expect().rejects` must not be retried: Vitest counts it towards the
+ * test that started last, so an unsuccessful try can fail a concurrent test.
+ */
+export async function untilRefused(attempt: () => Promise<unknown>, message: RegExp): Promise<void> {
+  await eventually(() => rejects(attempt, { message }));
 }
 
 function overdue(error: unknown, timeout: number): Error {

@@ -2,7 +2,7 @@ export { APPS_DIR, CHART_DIR, runCli, untilPrinted } from './bundles';
 export { packageChart, testChart, type PackagedChart } from './charts';
 export type { TestCluster, HelmVersion, TestManifest } from './cluster';
 export type { AuditedRequest, AuditedWrite } from './audit';
-export { eventually } from './eventually';
+export { eventually, untilRefused } from './eventually';
 export { startProxy, type ApiProxy, type RequestMatch } from './proxy/proxy';
 export type { ProxiedRequest } from './proxy/request';
 export type { ProxyRule } from './proxy/rules';

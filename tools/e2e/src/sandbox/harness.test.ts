@@ -2,7 +2,7 @@ import { Releases } from '@belay/api';
 import { CustomResourceDefinitions, Leases, Namespaces } from '@belay/k8s';
 import { BELAY_NAMESPACE } from '@belay/sandbox';
 import { describe, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, testChart, TestRelease, untilRefused, useWorld } from '../harness';
 
 const world = useWorld();
 
@@ -76,6 +76,15 @@ describe('a test that leaves a mess', () => {
 test('the remote cluster is another one', async () => {
   const identity = async ({ client }) => (await client.get(Namespaces, { name: 'kube-system' })).metadata.uid;
   expect(await identity(await world.remote())).not.toBe(await identity(world));
+});
+
+test('untilRefused tries again after a success, and after another refusal', async () => {
+  const refusals = [undefined, 'too busy', 'denied by the policy', 'never tried'];
+  await untilRefused(async () => {
+    const refusal = refusals.shift();
+    if (refusal) throw new Error(refusal);
+  }, /denied/);
+  expect(refusals).toEqual(['never tried']);
 });
 
 test("eventually fails with the check's last error", async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { eventually, testChart, TestRelease, useWorld } from '../harness';
+import { eventually, testChart, TestRelease, untilRefused, useWorld } from '../harness';
 
 const world = useWorld({ settings: { BELAY_LOG_LEVEL: 'debug' } });
 
@@ -130,7 +130,7 @@ test("a policy that refuses a deletion does not get the object's data into the s
   const binding = { policyName: 'hold', validationActions: ['Deny'] };
   await world.apply({ ...policy, kind: 'ValidatingAdmissionPolicyBinding', spec: binding });
   const tryDelete = () => world.kubectl('delete', 'configmap/held', '-n', web.namespace, '--dry-run=server');
-  await eventually(() => expect(tryDelete()).rejects.toThrow(TRACES));
+  await untilRefused(tryDelete, TRACES);
 
   await web.delete();
   await web.reaches('UninstallBlocked', /ValidatingAdmissionPolicy 'hold' .*in use by <hidden>/);
