@@ -982,6 +982,10 @@ spec:
                     revision:
                       description: The newest revision that the list covers, if Helm's storage had one to read.
                       type: integer
+                    storedAt:
+                      description: When the newest revision that it was read from was stored. A release that is installed anew is younger.
+                      type: string
+                      format: date-time
                     pending:
                       description: Whether the list has yet to be completed, or objects on it to be pruned.
                       type: boolean

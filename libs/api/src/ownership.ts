@@ -116,6 +116,11 @@ const inventorySchema = z.object({
     .int()
     .optional()
     .describe("The newest revision that the list covers, if Helm's storage had one to read."),
+  storedAt: timestamp
+    .optional()
+    .describe(
+      'When the newest revision that it was read from was stored. A release that is installed anew is younger.',
+    ),
   pending: z.boolean().optional().describe('Whether the list has yet to be completed, or objects on it to be pruned.'),
   chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),
   everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),

@@ -33,6 +33,7 @@ export async function takeInventory(
   const stillDropped = newestNumber(history) > (before?.revision ?? 0) ? [] : wasDropped;
   return {
     revision: history.at(-1)?.number,
+    storedAt: history.at(-1)?.createdAt,
     // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
     everDeployed: reachedDeployed(history) || (before?.everDeployed ?? history.at(-1)?.status === 'uninstalling'),
     objects: distinctObjects([...objects, ...dropped, ...stillDropped]),

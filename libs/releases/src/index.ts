@@ -32,7 +32,15 @@ export { diagnoseForFlux, type FluxDiagnosis } from './flux/diagnosis';
 export { hasMovedTo, isHeldByFlux, isOfFlux, lastRevisionOfFlux, withoutStaleOwnerLabels } from './flux/record';
 export { hash } from './hash';
 export { awaitingAcceptance, heldInput, isAccepted } from './held-inputs';
-export { isInventoryCurrent, isKept, isOutstanding, notIn, toRef, type InventoryItem } from './inventory';
+export {
+  hasLostRevisions,
+  isInventoryCurrent,
+  isKept,
+  isOutstanding,
+  notIn,
+  toRef,
+  type InventoryItem,
+} from './inventory';
 export { hasLostLock, isLockedBy, isRollout, locked, unlocked, type SpecChange } from './lock';
 export { describeObjects, describeOwner, describeRelease, listSome, sentence } from './messages/describe';
 export { describeSharing, LOST_FINALIZER, SHARING_HARMS } from './messages/flux';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isInventoryCurrent, isKept, isOutstanding, notIn, toRef } from './inventory';
+import { hasLostRevisions, isInventoryCurrent, isKept, isOutstanding, notIn, toRef } from './inventory';
 
 const object = (name, kind = 'ConfigMap') => ({ apiVersion: 'v1', kind, name });
 
@@ -35,4 +35,22 @@ test.each([
       numbers.map((number) => ({ number })),
     ),
   ).toBe(expected);
+});
+
+const at = (second) => `2030-01-01T00:00:0${second}Z`;
+const listed = (revision) => ({ inventory: { revision, storedAt: at(1) } });
+const first = (second) => [{ number: 1, createdAt: at(second) }];
+
+test.each([
+  ['only an earlier revision stays', listed(2), first(0), true],
+  ['the one that the list was read from stays', listed(2), first(1), true],
+  ['an unfinished revision is gone', { ...listed(1), journal: { revision: 2, uid: 'a' } }, first(1), true],
+  ['the next revision was never stored', { ...listed(1), journal: { revision: 2 } }, first(1), false],
+  ['the last revision is there', listed(2), [...first(0), { number: 2, createdAt: at(1) }], false],
+  ['the release was installed anew', listed(2), first(2), false],
+  ['nothing is stored', listed(2), [], false],
+  ['the list was read from no revision', { inventory: { revision: 2 } }, first(0), false],
+  ['there is no list', {}, first(0), false],
+])('whether revisions are lost if %s', (_, spec, history, expected) => {
+  expect(hasLostRevisions(spec, history)).toBe(expected);
 });

@@ -1,4 +1,4 @@
-import type { Inventory } from '@belay/api';
+import type { Inventory, OwnershipSpec } from '@belay/api';
 import { hasFailed, isNeverDeleted, objectId, type History, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 
@@ -27,4 +27,12 @@ export function toRef({ keep: _keep, dropped: _dropped, ...ref }: InventoryItem)
 /** Whether nothing is left to add to the inventory, or to prune, for the newest revision. */
 export function isInventoryCurrent(inventory: Inventory | undefined, history: History): boolean {
   return inventory !== undefined && !inventory.pending && inventory.revision === history.at(-1)?.number;
+}
+
+/** Whether the last revision on record was deleted while earlier ones stay. A release that is installed anew has none. */
+export function hasLostRevisions({ inventory, journal }: OwnershipSpec, history: History): boolean {
+  const newest = history.at(-1);
+  if (!newest || !inventory?.storedAt) return false;
+  const last = journal?.uid ? journal.revision : (inventory.revision ?? 0);
+  return newest.number < last && Date.parse(newest.createdAt) <= Date.parse(inventory.storedAt);
 }

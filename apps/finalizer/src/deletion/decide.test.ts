@@ -45,8 +45,6 @@ const ORPHAN_AFTER = terms({ orphanAt: EPOCH + 10 * MINUTE });
 const nextAt = new Date(EPOCH + MINUTE).toISOString();
 const FAILED = record({ attempts: { of: 'first', failures: 1, message: 'It failed.', nextAt } });
 const NEVER_DEPLOYED = stored(revision(1, 'failed'));
-const BY_ANOTHER = stored(revision(1, 'superseded', { by: 'x' }));
-const listedFor = (number) => record({ inventory: { revision: number, everDeployed: true, objects: [ref] } });
 const BY_A_PERSON = stored(revision(1, 'deployed'), revision(2, 'pending-upgrade', { labelledAs: 1 }));
 const flux = { ...ownerNamed('web'), kind: 'HelmRelease', uid: 'flux' };
 const unplaced = (change = {}) => ({
@@ -99,18 +97,6 @@ const TABLES: Record<string, [string, object[], object][]> = {
       [stored(revision(1, 'deployed', { by: 'x' }))],
       removeFinalizer('installed the release again'),
     ],
-    [
-      'is orphaned if its deleted namespace has only the revisions from before its own left',
-      [NAMESPACE_GOING, listedFor(2), BY_ANOTHER],
-      orphan('its own revisions are gone'),
-    ],
-    ["leaves another's shorter history alone", [listedFor(2), BY_ANOTHER], removeFinalizer('again')],
-    [
-      "leaves another's release to its deleted namespace",
-      [NAMESPACE_GOING, listedFor(1), BY_ANOTHER],
-      removeFinalizer('again'),
-    ],
-    ['does so too if it has listed nothing', [NAMESPACE_GOING, BY_ANOTHER], removeFinalizer('again')],
     ["waits for a person's helm", [BY_A_PERSON], blocked('pending-upgrade', { until: EPOCH + 15 * MINUTE + 1000 })],
     ['presumes that helm dead in the end', [BY_A_PERSON, { now: EPOCH + 15 * MINUTE + 1000 }], uninstall('run')],
     [

@@ -15,7 +15,6 @@ import {
   isPending,
   labelledOwner,
   mayBeRestored,
-  newestNumber,
   ownsStorage,
   presumedDeadAt,
   reachedDeployed,
@@ -143,10 +142,7 @@ function decideUninstall(facts: Facts, record: Ownership): Decision {
   const { history } = storage;
 
   if (!hasNoRelease(history) && !ownsStorage(deletion.ownerHash, history, record)) {
-    // Kubernetes may empty the namespace of the owner's revisions before those that it adopted.
-    return isNamespaceTerminating && newestNumber(history) < (record.spec.inventory?.revision ?? 0)
-      ? orphan('its namespace is being deleted, and its own revisions are gone')
-      : removeFinalizer('someone else has installed the release again');
+    return removeFinalizer('someone else has installed the release again');
   }
   if (isNamespaceTerminating) return lastAttempt('its namespace is being deleted');
   if (hasNoRelease(history)) {

@@ -12,6 +12,11 @@ const UNREACHABLE = { history: undefined };
 const OWNED = { record: recordOf('a', { inventory }), history: stored('a') };
 const SUCCESSOR = { succession: { successor: b, wants: 'same chart' } };
 const owned = (change) => ({ ...OWNED, record: recordOf('a', { inventory, ...change }) });
+/** The owner's revision 2 is gone, and revision 1 is from before it. */
+const lostRevision = (by?) => ({
+  record: recordOf('a', { inventory: { ...inventory, revision: 2, storedAt: stored()[0].createdAt } }),
+  history: stored(by),
+});
 const handingOver = (change?) => ({
   record: recordOf('b', { inventory, previousOwner: a.owner, inheritedStamp: a.ownerHash, ...change }),
   history: stored('a'),
@@ -117,7 +122,10 @@ table('with an owner that stays', {
   ],
   'but not to one that has none either': [{ record: recordOf('a'), claims: [a, b], eligible: only() }, 'none'],
   'it loses a release that someone else made': [{ record: recordOf('a'), claims: [a], history: stored() }, 'revoke'],
-  'and one that another Release has labelled': [
+  'what its deleted revisions made stays on record': [{ ...lostRevision(), claims: [a, b] }, 'orphan', 'were deleted'],
+  'unless it adopts the release again': [{ ...lostRevision(), claims: [claim('a', { adopt: true }), b] }, 'none'],
+  'or the revisions that stay are those of another Release': [{ ...lostRevision('b'), claims: [a, b] }, 'revoke'],
+  'it loses a release that another Release has labelled': [
     { record: recordOf('a'), claims: [a, b], history: stored('b') },
     'revoke',
     'someone else made',
@@ -188,6 +196,12 @@ table('with an owner that leaves', {
     'release',
   ],
   'with nothing stored its record goes': [{ record: recordOf('a'), claims: [b] }, 'revoke', 'stored nothing'],
+  'with only revisions from before its own it leaves an orphan': [lostRevision(), 'orphan', 'were deleted'],
+  'with earlier revisions of its own it is released': [lostRevision('a'), 'release'],
+  'with nothing stored in an unreachable cluster its record goes': [
+    { record: recordOf('a'), ...UNREACHABLE },
+    'revoke',
+  ],
   'a successor with the same chart gets it': [
     { ...OWNED, ...SUCCESSOR, claims: [terminating('a'), b] },
     'hand over: b',

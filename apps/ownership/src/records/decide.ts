@@ -5,6 +5,7 @@ import {
   ownsStorage,
   isGone,
   isHeldByFlux,
+  hasLostRevisions,
   hasNoRelease,
   isWaiting,
   queueFor,
@@ -51,6 +52,11 @@ const completeHandOver: Decision = {
 };
 const wait = (reason: string): Decision => ({ action: 'wait', reason });
 const revoke = (reason: string): Decision => ({ action: 'revoke', reason });
+/** The objects of the owner's deleted revisions still run, and only the record lists them. */
+const orphanWithoutRevisions: Decision = {
+  action: 'orphan',
+  reason: "its owner's revisions were deleted, and only earlier ones stay",
+};
 const rebind = (claim: Claim): Decision => ({
   action: 'rebind',
   claim,
@@ -146,6 +152,7 @@ function decideForStayingOwner(facts: Facts, record: Ownership, owner: Claim): D
 
   // An owner that has stored nothing, and could not deploy either, must not block the other claims.
   const ownership = storageOwnership(owner, history, claims);
+  if (ownership === 'not adopted' && hasLostRevisions(record.spec, history)) return orphanWithoutRevisions;
   if (ownership === 'not adopted' || ownership === 'owned by another') return revoke('someone else made the release');
   if (!eligible.has(owner.owner.uid) && eligible.size > 0) return revoke('it may not write the release');
   return none;
@@ -174,6 +181,7 @@ function decideForLeavingOwner(facts: Facts, record: Ownership, owner: Claim | u
     return isFinalizing ? wait('its finalizer is about to come off') : revoke('it is uninstalled');
   }
   if (!holdsAnything(ownerHashOf(spec.owner), record, history)) {
+    if (history && hasLostRevisions(spec, history)) return orphanWithoutRevisions;
     if (spec.uninstall === undefined) return revoke('it left, and had stored nothing');
     // What has appeared since Belay removed the storage is not the owner's to pass on.
     if (history && !hasNoRelease(history)) return revoke('someone else has made the release anew');

@@ -75,18 +75,25 @@ test("an orphan's list shrinks with it, and its record goes once nothing is left
   expect(uninstallsOf(world, web)).toBe(0);
 });
 
-test('a Release that has lost its own revisions, but not those it adopted, leaves an orphan on record', async () => {
-  const namespace = await world.namespace({ tenant: true });
-  await world.helm('install', 'web', world.chartFile(await testChart()), '-n', namespace);
-  const web = await declare(world, { namespace, objects: [configMap('extra')], spec: { adopt: true } });
-  await web.deployed(2);
-  await web.edit({ suspend: true });
-  await world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace);
-  await eventually(async () => !(await web.get()).metadata.finalizers?.length);
+test.for(['deployed', 'pending-upgrade'])(
+  'a Release whose %s revision is deleted, but not the one it adopted, leaves an orphan on record',
+  async (status) => {
+    const namespace = await world.namespace({ tenant: true });
+    await world.helm('install', 'web', world.chartFile(await testChart()), '-n', namespace);
+    const isPending = status !== 'deployed';
+    const hook = isPending ? world.workloads.hold({ namespace, hook: 'post-upgrade' }) : undefined;
+    const hooks = ['post-upgrade'];
+    const web = await declare(world, { namespace, hooks, objects: [configMap('extra')], spec: { adopt: true } });
+    await (hook?.arrived ?? web.deployed(2));
+    await web.edit({ adopt: false });
+    await world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace);
+    hook?.release();
+    await eventually(async () => !(await web.get()).metadata.finalizers?.length);
 
-  await web.delete();
-  expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/extra`, `ConfigMap ${namespace}/web`]);
-});
+    await web.delete();
+    expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/extra`, `ConfigMap ${namespace}/web`]);
+  },
+);
 
 test('vanished storage ends a deletion at once: what can go is removed, and the rest recorded', async () => {
   const held = configMap('held', { finalizers: ['example.com/nobody'] });

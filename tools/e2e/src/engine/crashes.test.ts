@@ -320,6 +320,7 @@ describe.concurrent('a rollout', () => {
     expect(web.state.inventory).toEqual({
       everDeployed: true,
       revision: 2,
+      storedAt: expect.any(String),
       objects: [expect.objectContaining({ name: 'new' })],
     });
   });
