@@ -80,15 +80,16 @@ test.for(['deployed', 'pending-upgrade'])(
   async (status) => {
     const namespace = await world.namespace({ tenant: true });
     await world.helm('install', 'web', world.chartFile(await testChart()), '-n', namespace);
-    const isPending = status !== 'deployed';
-    const hook = isPending ? world.workloads.hold({ namespace, hook: 'post-upgrade' }) : undefined;
+    const hook = status === 'deployed' ? undefined : world.workloads.hold({ namespace, hook: 'post-upgrade' });
     const hooks = ['post-upgrade'];
     const web = await declare(world, { namespace, hooks, objects: [configMap('extra')], spec: { adopt: true } });
     await (hook?.arrived ?? web.deployed(2));
+    const hasFinalizer = async () => Boolean((await web.get()).metadata.finalizers?.length);
+    await eventually(hasFinalizer);
     await web.edit({ adopt: false });
     await world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace);
     hook?.release();
-    await eventually(async () => !(await web.get()).metadata.finalizers?.length);
+    await eventually(async () => !(await hasFinalizer()));
 
     await web.delete();
     expect((await orphanOf(web)).left).toEqual([`ConfigMap ${namespace}/extra`, `ConfigMap ${namespace}/web`]);
