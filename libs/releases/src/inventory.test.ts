@@ -38,19 +38,28 @@ test.each([
 });
 
 const at = (second) => `2030-01-01T00:00:0${second}Z`;
-const listed = (revision) => ({ inventory: { revision, storedAt: at(1) } });
+const record = (spec, made = 0) => ({ metadata: { creationTimestamp: at(made) }, spec });
+const listed = (revision) => ({ inventory: { revision, storedAt: at(2) } });
 const first = (second) => [{ number: 1, createdAt: at(second) }];
 
 test.each([
-  ['only an earlier revision stays', listed(2), first(0), true],
-  ['the one that the list was read from stays', listed(2), first(1), true],
-  ['an unfinished revision is gone', { ...listed(1), journal: { revision: 2, uid: 'a' } }, first(1), true],
-  ['the next revision was never stored', { ...listed(1), journal: { revision: 2 } }, first(1), false],
-  ['the last revision is there', listed(2), [...first(0), { number: 2, createdAt: at(1) }], false],
-  ['the release was installed anew', listed(2), first(2), false],
-  ['nothing is stored', listed(2), [], false],
-  ['the list was read from no revision', { inventory: { revision: 2 } }, first(0), false],
-  ['there is no list', {}, first(0), false],
-])('whether revisions are lost if %s', (_, spec, history, expected) => {
-  expect(hasLostRevisions(spec, history)).toBe(expected);
+  ['only an earlier revision stays', record(listed(2)), first(1), true],
+  ['the one that the list was read from stays', record(listed(2)), first(2), true],
+  ['an unfinished revision is gone', record({ ...listed(1), journal: { revision: 2 } }), first(2), true],
+  ['one that came after the journal is gone', record({ ...listed(2), journal: { revision: 1 } }), first(2), true],
+  ['an earlier one was restored before the record', record(listed(2), 4), first(3), true],
+  [
+    'the list has no time, and one from before the record stays',
+    record({ inventory: { revision: 2 } }),
+    first(0),
+    true,
+  ],
+  ['the list has no time, and a younger one is stored', record({ inventory: { revision: 2 } }), first(1), false],
+  ['there is only a journal', record({ journal: { revision: 2 } }), first(0), true],
+  ['the last revision is there', record(listed(2)), [...first(0), { number: 2, createdAt: at(2) }], false],
+  ['the release was installed anew', record(listed(2)), first(3), false],
+  ['nothing is stored', record(listed(2)), [], false],
+  ['nothing is on record', record({}), first(0), false],
+])('whether revisions are lost if %s', (_, given, history, expected) => {
+  expect(hasLostRevisions(given, history)).toBe(expected);
 });

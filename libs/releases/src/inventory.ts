@@ -1,4 +1,4 @@
-import type { Inventory, OwnershipSpec } from '@belay/api';
+import type { Inventory, Ownership } from '@belay/api';
 import { hasFailed, isNeverDeleted, objectId, type History, type ObjectState } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
 
@@ -29,10 +29,12 @@ export function isInventoryCurrent(inventory: Inventory | undefined, history: Hi
   return inventory !== undefined && !inventory.pending && inventory.revision === history.at(-1)?.number;
 }
 
-/** Whether the last revision on record was deleted while earlier ones stay. A release that is installed anew has none. */
-export function hasLostRevisions({ inventory, journal }: OwnershipSpec, history: History): boolean {
+/** Whether the last revision on record is gone while earlier ones stay. A release that is installed anew has none. */
+export function hasLostRevisions({ metadata, spec: { inventory, journal } }: Ownership, history: History): boolean {
   const newest = history.at(-1);
-  if (!newest || !inventory?.storedAt) return false;
-  const last = journal?.uid ? journal.revision : (inventory.revision ?? 0);
-  return newest.number < last && Date.parse(newest.createdAt) <= Date.parse(inventory.storedAt);
+  if (!newest || newest.number >= Math.max(inventory?.revision ?? 0, journal?.revision ?? 0)) return false;
+  // A restore makes Helm's Secrets younger than `storedAt`, but then the record is as young.
+  const { creationTimestamp } = metadata;
+  const knownUntil = Math.max(Date.parse(creationTimestamp), Date.parse(inventory?.storedAt ?? creationTimestamp));
+  return Date.parse(newest.createdAt) <= knownUntil;
 }

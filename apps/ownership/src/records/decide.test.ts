@@ -14,7 +14,7 @@ const SUCCESSOR = { succession: { successor: b, wants: 'same chart' } };
 const owned = (change) => ({ ...OWNED, record: recordOf('a', { inventory, ...change }) });
 /** The owner's revision 2 is gone, and revision 1 is from before it. */
 const lostRevision = (by?) => ({
-  record: recordOf('a', { inventory: { ...inventory, revision: 2, storedAt: stored()[0].createdAt } }),
+  record: recordOf('a', { inventory: { ...inventory, revision: 2 } }),
   history: stored(by),
 });
 const handingOver = (change?) => ({
@@ -178,6 +178,14 @@ table("with a new object of the owner's name", {
     'wait',
   ],
   'unless nothing is stored': [{ record: recordOf('a'), claims: [recreated('a', { cluster: undefined })] }, 'revoke'],
+  'or nothing is on record for an unreachable cluster': [
+    { record: recordOf('a'), ...UNREACHABLE, claims: [recreated('a', { cluster: undefined })] },
+    'revoke',
+  ],
+  'or only revisions from before its own, which leaves an orphan': [
+    { ...lostRevision(), claims: [recreated('a', { cluster: undefined })] },
+    'orphan',
+  ],
   'one in another cluster is unrelated': [{ ...OWNED, claims: [recreated('a', { cluster: 'edge' })] }, 'release'],
 });
 

@@ -98,8 +98,10 @@ function decideForRecreatedOwner(facts: Facts, record: Ownership, recreated: Cla
     return { action: 'orphan', reason: 'its owner vanished, and the new Release of that name wants another chart' };
   }
   // Rebinding would tie the new object to this cluster, and it may have been created for another.
-  return holdsAnything(recreated.ownerHash, record, history)
-    ? wait('it is not known yet which cluster the new object of that name is for')
+  if (holdsAnything(recreated.ownerHash, record, history))
+    return wait('it is not known yet which cluster the new object of that name is for');
+  return history && hasLostRevisions(record, history)
+    ? orphanWithoutRevisions
     : revoke('it left, and had stored nothing');
 }
 
@@ -152,7 +154,7 @@ function decideForStayingOwner(facts: Facts, record: Ownership, owner: Claim): D
 
   // An owner that has stored nothing, and could not deploy either, must not block the other claims.
   const ownership = storageOwnership(owner, history, claims);
-  if (ownership === 'not adopted' && hasLostRevisions(record.spec, history)) return orphanWithoutRevisions;
+  if (ownership === 'not adopted' && hasLostRevisions(record, history)) return orphanWithoutRevisions;
   if (ownership === 'not adopted' || ownership === 'owned by another') return revoke('someone else made the release');
   if (!eligible.has(owner.owner.uid) && eligible.size > 0) return revoke('it may not write the release');
   return none;
@@ -181,7 +183,7 @@ function decideForLeavingOwner(facts: Facts, record: Ownership, owner: Claim | u
     return isFinalizing ? wait('its finalizer is about to come off') : revoke('it is uninstalled');
   }
   if (!holdsAnything(ownerHashOf(spec.owner), record, history)) {
-    if (history && hasLostRevisions(spec, history)) return orphanWithoutRevisions;
+    if (history && hasLostRevisions(record, history)) return orphanWithoutRevisions;
     if (spec.uninstall === undefined) return revoke('it left, and had stored nothing');
     // What has appeared since Belay removed the storage is not the owner's to pass on.
     if (history && !hasNoRelease(history)) return revoke('someone else has made the release anew');
