@@ -11,6 +11,7 @@ import { execa } from 'execa';
 import { APPS_DIR, Belay } from './belay';
 import { packageFolder } from './cluster';
 import { digits, median } from './figure';
+import { memoryOf } from './processes';
 
 const command = new Command('npm run bench:diff --')
   .argument('<from>', 'the folder of the chart to deploy')
@@ -41,6 +42,9 @@ try {
     values: {},
   });
   await belay.ready(metadata, await belay.apply(metadata, 0, specOf('chart-0')));
+  console.log(
+    `The deployer's peak memory for the install: ${digits(memoryOf(belay.sandbox.app('deployer').pid).peak)} MB`,
+  );
   const file = join(dir, 'release.json');
   writeFileSync(
     file,
