@@ -5,7 +5,15 @@ import { partOf, snapshotOf, type StoredObject } from '../checker/snapshot';
 import { isBelays } from '../evidence';
 import { describeFailure, traceOf } from '../report';
 import { untilIdle } from '../idle';
-import { faultsAt, toWrites, victimsIn, type Fault, type ScenarioName, type NumberedWrite } from './fault';
+import {
+  dependsOnRace,
+  faultsAt,
+  toWrites,
+  victimsIn,
+  type Fault,
+  type ScenarioName,
+  type NumberedWrite,
+} from './fault';
 import { ScenarioRun } from './scenario-run';
 import type { TestBed } from './test-bed';
 import type { EndState } from './state';
@@ -61,7 +69,9 @@ async function record(bed: TestBed, scenarios: ScenarioName[]): Promise<Map<Scen
     }
     const stored = run.writes().filter(succeeded);
     const isOfVictim = ({ app }: { app: string }): boolean => victimsIn(scenario).some((each) => each === app);
-    const writes = toWrites(stored.filter(isBelays)).filter(isOfVictim);
+    const writes = toWrites(stored.filter(isBelays)).filter(
+      (write) => isOfVictim(write) && !dependsOnRace(scenario, write),
+    );
     const local = new Set(world.plane.writes());
     const fed = new Set(['leases', ...stored.filter((write) => local.has(write)).map(watchFor)]);
     const own = watches.filter(isOfVictim);

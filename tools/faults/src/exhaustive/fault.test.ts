@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { faultsAt, nameOf, parseFault, toWrites, type Fault } from './fault';
+import { dependsOnRace, faultsAt, nameOf, parseFault, toWrites, type Fault } from './fault';
 import { select } from './select';
 
 const audited = (app: string, resource: string, subresource = '', status?: object) =>
@@ -71,4 +71,13 @@ describe('a selection', () => {
     expect(select(all, selection)).toHaveLength(5);
     expect(select(all.toReversed(), selection)).toEqual(select(all, selection));
   });
+});
+
+test.each([
+  ['hand-over', 'finalizer/patch/secrets', true],
+  ['hand-over', 'finalizer/patch/releases', false],
+  ['hand-over', 'deployer/patch/secrets', false],
+  ['rename', 'finalizer/patch/secrets', false],
+])('whether, in %s, a race decides on %s', (scenario, signature, expected) => {
+  expect(dependsOnRace(scenario, { signature })).toBe(expected);
 });

@@ -11,6 +11,7 @@ export const SCENARIO_NAMES = [
   'requested-rollback',
   'approved-upgrade',
   'hand-over',
+  'rename',
   'delete',
   'repair',
   'remote-upgrade',
@@ -65,6 +66,14 @@ export function toWrites(audited: readonly AuditedWrite[]): NumberedWrite[] {
     if (write.subresource === 'status' && !isCertain(reportOf(write.body), occurrence)) return [];
     return { app, signature, occurrence };
   });
+}
+
+/**
+ * In `hand-over`, the finalizer manager sets the new owner label only if it is quicker than the successor's upgrade.
+ * The writes that this takes get their faults in `rename`, which has no upgrade.
+ */
+export function dependsOnRace(scenario: ScenarioName, { signature }: NumberedWrite): boolean {
+  return scenario === 'hand-over' && /^finalizer\/\w+\/(ownerships|secrets|events)$/.test(signature);
 }
 
 export function faultsAt(scenario: ScenarioName, write: NumberedWrite): Fault[] {

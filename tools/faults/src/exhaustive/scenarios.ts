@@ -90,13 +90,15 @@ async function belay({ world, namespace }: ScenarioContext, verb: string): Promi
   if (exitCode !== 0) throw new Error(`belay ${verb} failed: ${String(stderr)}`);
 }
 
-/** Hands the release over to a successor with other values. */
-const handOver: Scenario = async (context) => {
-  const owner = await deployed(context, await specOf(context, '1.0.0', 'first'));
-  const successor = await create(context, 'successor', await specOf(context, '1.0.0', 'second'), context.foreign);
-  await successor.reaches('OwnershipConflict');
-  return () => owner.delete();
-};
+/** Hands a release with the ConfigMap `first` over to a successor whose values ask for this one. */
+function handOverTo(extra: string): Scenario {
+  return async (context) => {
+    const owner = await deployed(context, await specOf(context, '1.0.0', 'first'));
+    const successor = await create(context, 'successor', await specOf(context, '1.0.0', extra), context.foreign);
+    await successor.reaches('OwnershipConflict');
+    return () => owner.delete();
+  };
+}
 
 /** Deletes a Release whose chart and values are unavailable. */
 const deletion: Scenario = async (context) => {
@@ -168,7 +170,8 @@ export const SCENARIOS: Record<ScenarioName, Scenario> = {
   rollback,
   'requested-rollback': requestedRollback,
   'approved-upgrade': approvedUpgrade,
-  'hand-over': handOver,
+  'hand-over': handOverTo('second'),
+  rename: handOverTo('first'),
   delete: deletion,
   repair,
   'remote-upgrade': remotely(upgrade),
