@@ -13,6 +13,8 @@ import { cpuOf, memoryOf } from '../processes';
 const [SMALL, LARGE] = [100, 1000];
 /** Longer than BELAY_RECHECK, so that a periodic write would show. */
 const REST = 60_000;
+/** After its last status, a rollout still writes its Event and deletes the old template. */
+const PAUSE = 2000;
 const GIVE_UP_AFTER = 900_000;
 const KUBECONFIG = Buffer.alloc(5000, 'x').toString('base64');
 const VALUES = Object.fromEntries(Array.from({ length: 50 }, (_, n) => [`setting-${n}`, 'a value of the usual size']));
@@ -114,6 +116,7 @@ async function rollOut(
     };
     await eventually(isRolledOut, { timeout: GIVE_UP_AFTER });
   }
+  await sleep(PAUSE);
   return { cpu: cpu() - before.cpu, writes: (await writesSoFar(sandbox)) - before.writes, statusBytes };
 }
 
