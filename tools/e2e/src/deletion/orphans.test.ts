@@ -120,6 +120,7 @@ test('vanished storage ends a deletion at once: what can go is removed, and the 
   await web.edit({ suspend: true });
   const [revision] = await readHistory(world.client, web.storage);
   await deleteRevision(world.client, revision);
+  await web.reaches('Suspended');
 
   await web.delete();
   expect(await orphanOf(web)).toMatchObject({
