@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { LOOPBACK, onFreePort } from './ports';
+import { freePort, LOOPBACK, onFreePort } from './ports';
 
 async function listen(port) {
   const server = createServer();
@@ -17,6 +17,13 @@ test('a port that is taken between choosing and binding is replaced', async () =
     return listen(port);
   });
   expect(port).not.toBe(taken);
+});
+
+test('a port is not given out again, though nothing listens on it', async () => {
+  // So many independent draws would repeat about ten ports.
+  const ports = [];
+  while (ports.length < 500) ports.push(await freePort());
+  expect(new Set(ports).size).toBe(ports.length);
 });
 
 test('no other failure is tried again', async () => {

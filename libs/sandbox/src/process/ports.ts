@@ -8,9 +8,16 @@ const FIRST_PORT = 20_000;
 const LAST_PORT = 32_000;
 const ATTEMPTS = 5;
 
+/**
+ * A port that was given out may be free and still be in use: a stopped server comes back on it, and a client that
+ * cached a chart from it would take the next server there for the same one. So each comes up once, until all have.
+ */
+const untried: number[] = [];
+
 export async function freePort(): Promise<number> {
   for (;;) {
-    const port = randomInt(FIRST_PORT, LAST_PORT);
+    if (untried.length === 0) for (let port = FIRST_PORT; port < LAST_PORT; port++) untried.push(port);
+    const [port] = untried.splice(randomInt(untried.length), 1) as [number];
     if (await canListen(port)) return port;
   }
 }
