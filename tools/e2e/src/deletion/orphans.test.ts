@@ -1,7 +1,7 @@
 import { deleteRevision, readHistory } from '@belay/helm';
 import { ConfigMaps, Namespaces } from '@belay/k8s';
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, testChart, untilRefused, useWorld } from '../harness';
+import { eventually, testChart, untilRefused, useWorld, type Replica } from '../harness';
 import {
   allowAcrossCluster,
   clusterRole,
@@ -19,9 +19,15 @@ import {
 } from './scene';
 
 const world = useWorld({ settings: SETTINGS });
-beforeAll(async () => void (await world.startApps()));
+let apps: Replica[];
+beforeAll(async () => void (apps = Object.values(await world.startApps())));
 
 const ORPHAN = { deletion: { policy: 'Orphan' } };
+
+function setFirstRevisionFinalizers(namespace: string, finalizers: string[]) {
+  const patch = JSON.stringify({ metadata: { finalizers } });
+  return world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v1', '-n', namespace, '--type=merge', '-p', patch);
+}
 
 test('an orphan is announced with its leftovers, and only a Release that asks to adopt takes it, with no new revision', async () => {
   const objects = [configMap('extra')];
@@ -164,11 +170,7 @@ test('a ClusterRole is removed even if its deleted namespace loses its RoleBindi
   const namespace = await world.namespace({ tenant: true });
   await allowAcrossCluster(world, namespace, 'rbac.authorization.k8s.io', 'clusterroles');
   const web = await deploy(world, { namespace, objects: [clusterRole(`${namespace}-web`)] });
-  const setFinalizers = (finalizers: string[]) => {
-    const patch = JSON.stringify({ metadata: { finalizers } });
-    return world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v1', '-n', namespace, '--type=merge', '-p', patch);
-  };
-  await setFinalizers(['example.com/last']);
+  await setFirstRevisionFinalizers(namespace, ['example.com/last']);
   await world.kubectl('delete', 'rolebinding', 'default-admin', '-n', namespace);
   await tenantMay(world, namespace, { verb: 'patch', group: '', resource: 'secrets', namespace }, false);
 
@@ -176,7 +178,27 @@ test('a ClusterRole is removed even if its deleted namespace loses its RoleBindi
   await web.gone();
   expect(await world.get({ ...clusterRole(''), name: `${namespace}-web` })).toBeUndefined();
 
-  await setFinalizers([]);
+  await setFirstRevisionFinalizers(namespace, []);
   await namespaceGone(world, namespace);
   await uninstalled(web);
+});
+
+test("a deleted namespace that loses a Release's revision before the one it adopted leaves its ClusterRole on record", async () => {
+  const namespace = await world.namespace({ tenant: true });
+  await allowAcrossCluster(world, namespace, 'rbac.authorization.k8s.io', 'clusterroles');
+  await world.helm('install', 'web', world.chartFile(await testChart()), '-n', namespace);
+  const web = await declare(world, { namespace, objects: [clusterRole(`${namespace}-web`)], spec: { adopt: true } });
+  await web.deployed(2);
+  await eventually(async () => Boolean((await web.get()).metadata.finalizers?.length));
+  await setFirstRevisionFinalizers(namespace, ['example.com/last']);
+
+  for (const app of apps) await app.stop();
+  await world.client.delete(Namespaces, { name: namespace });
+  await eventually(async () => (await web.history()).length === 1);
+  await world.startApps();
+  await web.gone();
+  await setFirstRevisionFinalizers(namespace, []);
+  await namespaceGone(world, namespace);
+
+  await eventually(async () => expect((await orphanOf(web)).left).toEqual([`ClusterRole ${namespace}-web`]));
 });
