@@ -1,7 +1,7 @@
 import type { Inventory } from '@belay/api';
 import { objectId, readStoredCrds, readStoredObjects, type History, type RevisionTexts } from '@belay/helm';
 import { isForbidden, type ObjectRef } from '@belay/k8s';
-import { toRef } from '@belay/releases';
+import { notIn, toRef, type InventoryItem } from '@belay/releases';
 import { checkObjects, type UpToDate } from './actions/check';
 import { checkPermissions, hookNeed, rethrowWithAllPermissions, storageNeed } from './actions/permissions';
 import { itemOf } from './actions/prune';
@@ -20,7 +20,7 @@ import { isRunnable } from './rules/journal';
 import { checkHookList, checkObjectList, earlierObjectsToList, MAX_EARLIER_HOOKS } from './rules/limits';
 import { ttlOf } from './rules/normalize';
 import { releaseOf, type ChartObject, type LiveObject } from './rules/object';
-import { droppedBy, plan, type PlannedChange } from './rules/plan';
+import { droppedBy, plan, planDeletion, type PlannedChange } from './rules/plan';
 
 /** What a revision would do. */
 export interface DeployPlan {
@@ -36,7 +36,7 @@ export interface DeployPlan {
   toWrite: Map<string, LiveObject | undefined>;
   /** The hooks that it runs, in order. */
   hooks: ObjectRef[];
-  /** Every object that the stored revisions may have made. */
+  /** Every object that the stored revisions may have made, and the kept ones that this one takes back. */
   inventory: Inventory;
 }
 
@@ -76,7 +76,8 @@ export async function planRevision(
     const taken = await takeInventory(context, history, request.inventory, context.release.namespace);
     const { changes, live } = await planChanges(context, contents, taken, request);
     const isGone = (ref: ObjectRef): boolean => live.has(objectId(ref)) && !live.get(objectId(ref));
-    const inventory = { ...taken, objects: earlierObjectsToList(own, taken.objects, isGone) };
+    const kept = await keptByEarlierInstall(context, notIn(taken.objects, own), live);
+    const inventory = { ...taken, objects: [...earlierObjectsToList(own, taken.objects, isGone), ...kept] };
     // Reading the objects may have shown that a version is no longer served, which the cache of discovery had hidden.
     if (contents.objects.some(({ ref }) => !context.client.cachedKind(ref.apiVersion, ref.kind)))
       await contentsOf(context, stored, pendingCrds);
@@ -148,6 +149,21 @@ async function planChanges(
     await unlessPreviewed(context, () => refuseExisting(change.ref, change.live, isListed));
   }
   return { changes, live };
+}
+
+/**
+ * Those of a revision's new objects that hold data and are the release's already. They are listed as kept, because the
+ * record is written before the revision, and only a stored revision takes them back.
+ */
+async function keptByEarlierInstall(
+  context: ReleaseContext,
+  added: readonly InventoryItem[],
+  live: ReadonlyMap<string, LiveObject | undefined>,
+): Promise<InventoryItem[]> {
+  const atRisk = added.filter(
+    (item) => planDeletion(context.release, item, live.get(objectId(item)), false) === 'delete',
+  );
+  return (await holdingData(context, atRisk)).map((item) => ({ ...item, dropped: true }));
 }
 
 /** Helm prunes nothing that it may not read, and deploys all the same. */
