@@ -36,6 +36,10 @@ rights:
     apiGroups: ['']
     resources: [serviceaccounts]
     verbs: [impersonate]
+  - reason: An uninstall leaves a claim's owner that an upgrade has dropped. Only the metadata of claims is read.
+    apiGroups: ['']
+    resources: [persistentvolumeclaims]
+    verbs: [list]
   - reason: It adds and removes its finalizer, and writes the status of terminating Releases.
     apiGroups: [belay.dev]
     resources: [releases, releases/status]

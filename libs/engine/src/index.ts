@@ -9,7 +9,7 @@ export { hasStatus, HealthWatches, type Follower } from './health/watches';
 export { finishPruning } from './actions/prune';
 export type { Rollout } from './actions/rollout';
 export { objectsOf, takeInventory } from './inventory';
-export { holdingData } from './objects/data';
+export { dataToKeep } from './objects/data';
 export { ObjectWatches } from './objects/watches';
 export { chartObjectOf, previewRevision, type Preview } from './preview';
 export { renderWithCrds, type RenderWork } from './render';

@@ -10,7 +10,7 @@ import { refuseExisting, rethrowAsFailure, unlessPreviewed } from './failure';
 import { compileRules } from './health-rules';
 import { takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
-import { holdingData } from './objects/data';
+import { dataToKeep, holdingData } from './objects/data';
 import { listedByOthers } from './objects/listed';
 import { HeldObjects, isBrief } from './objects/live';
 import { contentsOf, type RevisionContents } from './objects/manifest';
@@ -163,7 +163,7 @@ async function keptByEarlierInstall(
   const atRisk = added.filter(
     (item) => planDeletion(context.release, item, live.get(objectId(item)), false) === 'delete',
   );
-  return (await holdingData(context, atRisk)).map((item) => ({ ...item, dropped: true }));
+  return dataToKeep(context, atRisk);
 }
 
 /** Helm prunes nothing that it may not read, and deploys all the same. */

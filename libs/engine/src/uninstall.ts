@@ -1,7 +1,7 @@
 import type { Inventory, Journal } from '@belay/api';
 import { distinctObjects, readState, readStoredObjects, type History, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { hasNoRelease, notIn, toRef } from '@belay/releases';
+import { hasNoRelease, isInventoryCurrent, notIn, toRef } from '@belay/releases';
 import { deleteObjects, type PruneResult } from './actions/prune';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
 import {
@@ -13,8 +13,9 @@ import {
   type Run,
 } from './context';
 import { failureOf, type EngineFailure } from './failure';
-import { takeInventory } from './inventory';
+import { objectsOf, takeInventory } from './inventory';
 import { inParallel, readObject } from './objects/api';
+import { dataToKeep } from './objects/data';
 import { briefOf } from './objects/live';
 import { storedHooksFor } from './objects/manifest';
 import type { HookStep } from './rules/hooks';
@@ -142,7 +143,7 @@ async function begin(
   const run = { ...locked, revision, journal, options: { timeout: request.timeout, stopHooks: 'all' } as const };
   // Once the deployed revision is marked, the history would also give what was pruned since the one before it.
   const saved = isResumed && !locked.state.inventory?.unlisted ? locked.state.inventory : undefined;
-  const inventory = saved ?? (await takeInventory(locked, history, locked.state.inventory));
+  const inventory = saved ?? (await inventoryToUninstall(locked, history));
 
   const found: Partial<Journal> = {};
   if (!isResumed && revision?.status !== 'deployed') {
@@ -162,6 +163,16 @@ async function begin(
     await setStatus(run as Run, undefined, { status: 'uninstalling', description, deleted });
   }
   return { run, inventory };
+}
+
+/** The newest revision may have dropped the owner of a claim, and not have got as far as marking it as kept. */
+async function inventoryToUninstall(locked: LockedRelease, history: History): Promise<Inventory> {
+  const [known, newest] = [locked.state.inventory, history.at(-1)];
+  const inventory = await takeInventory(locked, history, known);
+  if (!newest || hasNoRelease(history) || (newest.status === 'deployed' && isInventoryCurrent(known, history)))
+    return inventory;
+  const dropped = notIn((await objectsOf(locked, newest)) ?? inventory.objects, inventory.objects);
+  return { ...inventory, objects: distinctObjects([...inventory.objects, ...(await dataToKeep(locked, dropped))]) };
 }
 
 /** A delete hook that the uninstall no longer waits for is stopped, since nothing would know of it afterwards. */

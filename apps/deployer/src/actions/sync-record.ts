@@ -1,5 +1,5 @@
 import type { Inventory } from '@belay/api';
-import { finishPruning, holdingData, objectsOf, takeInventory } from '@belay/engine';
+import { dataToKeep, finishPruning, objectsOf, takeInventory } from '@belay/engine';
 import { distinctObjects, labelRevision, objectId, readHistory, type History } from '@belay/helm';
 import { hasNoRelease, isInventoryCurrent, isMadeByBelay, notIn, ownsStorage, type SpecChange } from '@belay/releases';
 import { chartOf, labelOwner, type OperationResult } from '@belay/runtime';
@@ -66,6 +66,8 @@ async function currentInventory({ facts, cluster, engine }: Locked, history: His
   // The first release of Belay pruned after helm had stored the revision as deployed, and may have been interrupted.
   if (newest.status === 'deployed' && isMadeByBelay(newest) && notIn(current, objects).some(({ dropped }) => !dropped))
     return finishPruning(engine, newest, { ...inventory, objects });
-  const data = await holdingData(cluster, notIn(current, objects));
-  return { ...inventory, objects: distinctObjects([...objects, ...data.map((item) => ({ ...item, dropped: true }))]) };
+  return {
+    ...inventory,
+    objects: distinctObjects([...objects, ...(await dataToKeep(cluster, notIn(current, objects)))]),
+  };
 }

@@ -6,7 +6,7 @@ import { saveState, type LockedRelease, type Run } from '../context';
 import { failureOf, StepFailed, toFailure, type EngineFailure } from '../failure';
 import { takeInventory } from '../inventory';
 import { deleteObject, inParallel, readObject } from '../objects/api';
-import { holdingData } from '../objects/data';
+import { dataToKeep, holdingData } from '../objects/data';
 import { briefOf } from '../objects/live';
 import { withContents, type RevisionContents } from '../objects/manifest';
 import { mapAt, type ChartObject, type LiveObject } from '../rules/object';
@@ -43,10 +43,12 @@ export async function prune(
   const before = saved?.unlisted ? await takeInventory(run, await historyOf(run), saved) : saved;
   const current = contents.objects.map(itemOf);
   const dropped = droppedBy({ ...contents, crdNames: run.state.journal?.crdNames }, before?.objects ?? []);
-  const { refused, deleted, kept } = await deleteObjects(run, dropped, { keep: await holdingData(run, dropped) });
+  const data = await dataToKeep(run, dropped);
+  const { refused, deleted, kept } = await deleteObjects(run, dropped, { keep: data });
 
   // An object that could not be read or deleted stays listed, for the next revision or the uninstall.
-  const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...refused.map(({ item }) => item)];
+  const left = refused.map(({ item }) => data.find((each) => objectId(each) === objectId(item)) ?? item);
+  const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...left];
   const inventory = { everDeployed: false, ...before, revision: run.revision.number, pending: undefined, objects };
   // As with Helm, an object that cannot even be read fails no revision.
   const undeleted = refused.find(({ request }) => request === 'delete');

@@ -4,6 +4,7 @@ import type { ObjectRef } from '@belay/k8s';
 import { saveJournal, type EngineOperation, type Run } from '../context';
 import { fail, failureOf, rethrowAsFailure, StepFailed } from '../failure';
 import { deleteObject, readOrFail } from '../objects/api';
+import { hookOwnsClaims } from '../objects/data';
 import { explainUnready, hookCannotStart } from '../objects/explain';
 import { waitFor, waitUntilGone } from '../objects/wait';
 import { outcomeOfHook, type Health } from '../rules/health';
@@ -115,7 +116,7 @@ async function createHook(run: Run, hook: HookStep, ref: ObjectRef, event: strin
 /** Deletes the object that gave the outcome, if its policy says so. Otherwise a Job now gets its TTL. */
 async function applyDeletePolicy(run: Run, hook: HookStep, { object: ref, phase, uid }: HookRun): Promise<void> {
   if (isDeletedBy(hook, phase === 'Succeeded' ? 'hook-succeeded' : 'hook-failed')) {
-    await removeObject(run, ref, uid);
+    if (!(await hookOwnsClaims(run, ref))) await removeObject(run, ref, uid);
   } else if (ttlOf(hook) !== undefined) {
     const review: ApplyOptions['review'] = (object, live) =>
       live && live.metadata.uid === uid && !live.metadata.deletionTimestamp ? object : 'skip';
@@ -132,7 +133,7 @@ export async function finishEarlierHooks(run: EngineOperation): Promise<void> {
 
 async function removeEarlier(run: Run, ref: ObjectRef): Promise<void> {
   const live = isRunnable(ref) ? await finishEarlier(run, ref) : await readOrFail(run, ref);
-  if (live) await removeObject(run, ref, live.metadata.uid);
+  if (live && !(await hookOwnsClaims(run, ref))) await removeObject(run, ref, live.metadata.uid);
 }
 
 /** Returns the Job or Pod if it is still there, which it then is with an outcome. */

@@ -7,6 +7,7 @@ import {
   type KubeObject,
   type ObjectRef,
 } from '@belay/k8s';
+import type { InventoryItem } from '@belay/releases';
 import type { ReleaseClients } from '../clients';
 
 /** Those of the objects whose deletion would delete data: volumes, claims and their owners, Namespaces and CRDs. */
@@ -15,6 +16,16 @@ export async function holdingData<T extends ObjectRef>(cluster: ReleaseClients, 
   const claims = await claimsBeside(cluster, others);
   const owners = claims && (await ownersOf(cluster, claims));
   return objects.filter((object) => isDataKind(object) || mayOwnClaims(object, owners));
+}
+
+/** Those of the items that hold data, marked so that no uninstall deletes them. */
+export async function dataToKeep(cluster: ReleaseClients, items: readonly InventoryItem[]): Promise<InventoryItem[]> {
+  return (await holdingData(cluster, items)).map((item) => ({ ...item, dropped: true }));
+}
+
+/** A hook is deleted often, so claims are listed only for the kinds that make them. */
+export async function hookOwnsClaims(cluster: ReleaseClients, ref: ObjectRef): Promise<boolean> {
+  return mayOwnClaims(ref, undefined) && (await holdingData(cluster, [ref])).length > 0;
 }
 
 interface Owners {
