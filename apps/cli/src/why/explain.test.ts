@@ -147,6 +147,19 @@ test('kept objects are listed once, and noted in the summary', () => {
   expect(explanation.object.note).toBe('Kept on purpose: ConfigMap shop/data.');
 });
 
+test.for([
+  ['is ready', { reason: 'Deployed', state: 'ready' }, false, true],
+  ['is being upgraded', { reason: 'Upgrading', state: 'working' }, false, false],
+  ['has failed', failure, false, false],
+  ['is suspended', { reason: 'Deployed', state: 'ready' }, true, false],
+])('whether a kept claim may be removed, if its Release %s', ([, scene, suspend, isOffered]) => {
+  const kept = [{ apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: 'shop', name: 'data' }];
+  const subject = release({ ...scene, revision: 2, kept });
+  const explanation = why({ release: { ...subject, spec: { ...subject.spec, suspend } } });
+  expect(detailsOf(explanation).Kept).toBe('PersistentVolumeClaim shop/data');
+  expect(explanation.actions.some(({ purpose }) => purpose.startsWith('Remove what was kept'))).toBe(isOffered);
+});
+
 test('a status about an older spec is not passed off as ready', () => {
   const old = release({ reason: 'Deployed', state: 'ready' });
   const explanation = why({ release: { ...old, metadata: { ...old.metadata, generation: 2 } } });

@@ -144,9 +144,10 @@ export function grant({ cause, release, run }: ReleaseView): Suggestion[] {
     : [suggestion(purpose, ...commands.map((command) => run.aimed(command)))];
 }
 
-export function removeKept({ release, run }: ReleaseView): Suggestion[] {
+/** Until a Release is ready, a revision may be taking a kept object back. While it is suspended, a person may have. */
+export function removeKept({ release, summary, run }: ReleaseView): Suggestion[] {
   const { kept = [] } = release.status;
-  if (kept.length === 0) return [];
+  if (kept.length === 0 || summary.state !== 'ready' || release.spec.suspend) return [];
   const purpose = 'Remove what was kept, with all that it holds';
   // This run's kubeconfig and context are for the Release's cluster.
   const [where, target] = release.spec.kubeConfig ? [", in the kubeconfig's cluster", new CommandLines([])] : ['', run];
