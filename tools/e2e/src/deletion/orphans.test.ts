@@ -183,6 +183,7 @@ test('a ClusterRole is removed even if its deleted namespace loses its RoleBindi
   await uninstalled(web);
 });
 
+// It stops the apps that the other tests share, so it must stay the last.
 test("a deleted namespace that loses a Release's revision before the one it adopted leaves its ClusterRole on record", async () => {
   const namespace = await world.namespace({ tenant: true });
   await allowAcrossCluster(world, namespace, 'rbac.authorization.k8s.io', 'clusterroles');
