@@ -989,6 +989,9 @@ spec:
                     pending:
                       description: Whether the list has yet to be completed, or objects on it to be pruned.
                       type: boolean
+                    pendingObjects:
+                      description: "Until a new revision has pruned: how many objects it has. They are listed first."
+                      type: integer
                     chartVersion:
                       description: The chart version of the newest revision that Belay made.
                       type: string

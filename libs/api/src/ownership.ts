@@ -122,6 +122,11 @@ const inventorySchema = z.object({
       'When the newest revision that it was read from was stored. A release that is installed anew is younger.',
     ),
   pending: z.boolean().optional().describe('Whether the list has yet to be completed, or objects on it to be pruned.'),
+  pendingObjects: z
+    .number()
+    .int()
+    .optional()
+    .describe('Until a new revision has pruned: how many objects it has. They are listed first.'),
   chartVersion: z.string().optional().describe('The chart version of the newest revision that Belay made.'),
   everDeployed: z.boolean().describe('Whether any revision has reached `deployed`.'),
   objects: z

@@ -191,7 +191,16 @@ async function store(
     // An install after `helm uninstall --keep-history` is a first install, whatever the record remembers.
     const everDeployed = plan.inventory.everDeployed && !(operation === 'install' && newest?.status === 'uninstalled');
     // The record comes first: whatever the revision makes must be listed even if Helm's storage is deleted.
-    await saveState(locked, { journal, inventory: { ...plan.inventory, objects, everDeployed, pending: true } });
+    await saveState(locked, {
+      journal,
+      inventory: {
+        ...plan.inventory,
+        objects,
+        everDeployed,
+        pending: true,
+        pendingObjects: distinctObjects(own).length,
+      },
+    });
     try {
       const revision = await createRevision(locked, stored, request.labels ?? {});
       return { run: { ...locked, journal, options: request, revision }, parsed };

@@ -8,8 +8,7 @@ export { needsReading, readExcuses, readHealth, whyInvalid, type Excuse, type Fi
 export { hasStatus, HealthWatches, type Follower } from './health/watches';
 export { finishPruning } from './actions/prune';
 export type { Rollout } from './actions/rollout';
-export { objectsOf, takeInventory } from './inventory';
-export { dataToKeep } from './objects/data';
+export { inventoryAndNewest, objectsOf, takeInventory, withDroppedData } from './inventory';
 export { ObjectWatches } from './objects/watches';
 export { chartObjectOf, previewRevision, type Preview } from './preview';
 export { renderWithCrds, type RenderWork } from './render';

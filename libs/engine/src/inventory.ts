@@ -2,6 +2,7 @@ import type { Inventory } from '@belay/api';
 import { distinctObjects, isVolume, readStoredObjects, type History, type Revision } from '@belay/helm';
 import { hasNoRelease, newestNumber, notIn, reachedDeployed, type InventoryItem } from '@belay/releases';
 import type { ReleaseClients } from './clients';
+import { dataToKeep } from './objects/data';
 
 /** A history can have any number of failed revisions, and a tenant can write them by hand. */
 const MAX_OBJECTS = 50_000;
@@ -16,6 +17,16 @@ export async function takeInventory(
   before: Inventory | undefined,
   targetNamespace?: string,
 ): Promise<Inventory> {
+  return (await inventoryAndNewest(cluster, history, before, targetNamespace)).inventory;
+}
+
+/** The inventory, and the objects of the newest revision unless there is none or it cannot be decoded. */
+export async function inventoryAndNewest(
+  cluster: Pick<ReleaseClients, 'storage'>,
+  history: History,
+  before: Inventory | undefined,
+  targetNamespace?: string,
+): Promise<{ inventory: Inventory; newest: InventoryItem[] | undefined }> {
   const lastGood = history.findLastIndex(({ status }) => status === 'deployed' || status === 'superseded');
   const revisions = hasNoRelease(history) ? [] : history.slice(Math.max(0, lastGood));
   let objects = before?.objects ?? [];
@@ -31,7 +42,7 @@ export async function takeInventory(
     .map((item) => ({ ...item, dropped: true }));
   // Nor does a revision that is the newest only because later ones were deleted.
   const stillDropped = newestNumber(history) > (before?.revision ?? 0) ? [] : wasDropped;
-  return {
+  const inventory = {
     revision: history.at(-1)?.number,
     storedAt: history.at(-1)?.createdAt,
     // A delete hook that failed has overwritten the status; only an earlier inventory knows better.
@@ -40,6 +51,17 @@ export async function takeInventory(
     ...(before?.crds && { crds: before.crds }),
     ...(!newest && before?.unlisted && { unlisted: before.unlisted }),
   };
+  return { inventory, newest };
+}
+
+/** Marks as kept what holds data and is not among `current`. Only the cluster can say what owns a claim. */
+export async function withDroppedData(
+  cluster: ReleaseClients,
+  inventory: Inventory,
+  current: readonly InventoryItem[],
+): Promise<Inventory> {
+  const data = await dataToKeep(cluster, notIn(current, inventory.objects));
+  return { ...inventory, objects: distinctObjects([...inventory.objects, ...data]) };
 }
 
 /** Undefined if the revision is gone or cannot be decoded. Only Flux has a target apart from its storage. */

@@ -13,9 +13,8 @@ import {
   type Run,
 } from './context';
 import { failureOf, type EngineFailure } from './failure';
-import { objectsOf, takeInventory } from './inventory';
+import { inventoryAndNewest, withDroppedData } from './inventory';
 import { inParallel, readObject } from './objects/api';
-import { dataToKeep } from './objects/data';
 import { briefOf } from './objects/live';
 import { storedHooksFor } from './objects/manifest';
 import type { HookStep } from './rules/hooks';
@@ -165,14 +164,15 @@ async function begin(
   return { run, inventory };
 }
 
-/** The newest revision may have dropped the owner of a claim, and not have got as far as marking it as kept. */
+/** The newest revision may have dropped data, and not have got as far as marking it as kept. */
 async function inventoryToUninstall(locked: LockedRelease, history: History): Promise<Inventory> {
-  const [known, newest] = [locked.state.inventory, history.at(-1)];
-  const inventory = await takeInventory(locked, history, known);
-  if (!newest || hasNoRelease(history) || (newest.status === 'deployed' && isInventoryCurrent(known, history)))
-    return inventory;
-  const dropped = notIn((await objectsOf(locked, newest)) ?? inventory.objects, inventory.objects);
-  return { ...inventory, objects: distinctObjects([...inventory.objects, ...(await dataToKeep(locked, dropped))]) };
+  const known = locked.state.inventory;
+  const { inventory, newest } = await inventoryAndNewest(locked, history, known);
+  if (history.at(-1)?.status === 'deployed' && isInventoryCurrent(known, history)) return inventory;
+  // If Helm's storage is lost or cannot be decoded, the record still says what the revision has.
+  const current =
+    newest ?? (known?.pendingObjects === undefined ? undefined : known.objects.slice(0, known.pendingObjects));
+  return current ? withDroppedData(locked, inventory, current) : inventory;
 }
 
 /** A delete hook that the uninstall no longer waits for is stopped, since nothing would know of it afterwards. */

@@ -1,6 +1,6 @@
 import type { Inventory } from '@belay/api';
-import { dataToKeep, finishPruning, objectsOf, takeInventory } from '@belay/engine';
-import { distinctObjects, labelRevision, objectId, readHistory, type History } from '@belay/helm';
+import { finishPruning, inventoryAndNewest, takeInventory, withDroppedData } from '@belay/engine';
+import { labelRevision, objectId, readHistory, type History } from '@belay/helm';
 import { hasNoRelease, isInventoryCurrent, isMadeByBelay, notIn, ownsStorage, type SpecChange } from '@belay/releases';
 import { chartOf, labelOwner, type OperationResult } from '@belay/runtime';
 import type { Locked } from '../context';
@@ -57,17 +57,14 @@ export async function syncInventory(locked: Locked, history: History): Promise<S
 async function currentInventory({ facts, cluster, engine }: Locked, history: History): Promise<Inventory> {
   const { inventory: known } = engine.state;
   if (known && isInventoryCurrent(known, history)) return known;
-  const inventory = await takeInventory(cluster, history, known);
-  const objects = withKept(facts.release, inventory);
+  const { inventory: taken, newest: current } = await inventoryAndNewest(cluster, history, known);
+  const inventory = { ...taken, objects: withKept(facts.release, taken) };
   const newest = history.at(-1);
   // An unfinished revision has dropped nothing yet, and an unreadable one must not look as if it had dropped everything.
-  const current = (newest?.status === 'deployed' || newest?.status === 'failed') && (await objectsOf(cluster, newest));
-  if (!current) return { ...inventory, objects };
+  if (!current || (newest?.status !== 'deployed' && newest?.status !== 'failed')) return inventory;
+  const isUnpruned = notIn(current, inventory.objects).some(({ dropped }) => !dropped);
   // The first release of Belay pruned after helm had stored the revision as deployed, and may have been interrupted.
-  if (newest.status === 'deployed' && isMadeByBelay(newest) && notIn(current, objects).some(({ dropped }) => !dropped))
-    return finishPruning(engine, newest, { ...inventory, objects });
-  return {
-    ...inventory,
-    objects: distinctObjects([...objects, ...(await dataToKeep(cluster, notIn(current, objects)))]),
-  };
+  if (newest.status === 'deployed' && isMadeByBelay(newest) && isUnpruned)
+    return finishPruning(engine, newest, inventory);
+  return withDroppedData(cluster, inventory, current);
 }

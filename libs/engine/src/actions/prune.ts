@@ -47,9 +47,17 @@ export async function prune(
   const { refused, deleted, kept } = await deleteObjects(run, dropped, { keep: data });
 
   // An object that could not be read or deleted stays listed, for the next revision or the uninstall.
-  const left = refused.map(({ item }) => data.find((each) => objectId(each) === objectId(item)) ?? item);
+  const marked = new Map(data.map((item) => [objectId(item), item]));
+  const left = refused.map(({ item }) => marked.get(objectId(item)) ?? item);
   const objects = [...current, ...kept.map((ref) => ({ ...ref, dropped: true })), ...left];
-  const inventory = { everDeployed: false, ...before, revision: run.revision.number, pending: undefined, objects };
+  const inventory = {
+    everDeployed: false,
+    ...before,
+    revision: run.revision.number,
+    pending: undefined,
+    pendingObjects: undefined,
+    objects,
+  };
   // As with Helm, an object that cannot even be read fails no revision.
   const undeleted = refused.find(({ request }) => request === 'delete');
   if (!undeleted) return { deleted, kept, inventory };

@@ -1,0 +1,52 @@
+import { beforeAll, beforeEach, expect, test } from 'vitest';
+import { eventually, useWorld, type Replica, type TestRelease } from '../harness';
+import { claim, uidOf } from '../releases/scene';
+import { configMap, deploy, SETTINGS } from './scene';
+
+const world = useWorld({ settings: SETTINGS });
+let deployer: Replica;
+beforeAll(() => Promise.all(['ownership', 'plunger', 'finalizer'].map((app) => world.startApp(app))));
+beforeEach(async () => void (deployer = await world.startApp('deployer')));
+
+const current = claim('current');
+const [data, owner, plain] = [claim('data'), configMap('owner'), configMap('plain')];
+const objects = [data, owner, plain, current];
+
+const loseStorage = ({ namespace }: TestRelease) =>
+  world.kubectl('delete', 'secrets', '-n', namespace, '-l', 'owner=helm');
+const damageUpgrade = ({ namespace }: TestRelease) =>
+  world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace, '-p', '{"data":{"release":"AAAA"}}');
+
+async function deployWithData() {
+  const web = await deploy(world, { objects, hooks: ['pre-upgrade'] });
+  const { namespace } = web;
+  const reference = { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: await uidOf(world, owner, namespace) };
+  await world.apply(claim('made-by-an-operator', { namespace, ownerReferences: [reference] }));
+  await eventually(async () => Boolean((await web.get()).metadata.finalizers?.length));
+  return web;
+}
+
+/** No deployer runs meanwhile, since it would store a new revision. Returns which objects are left. */
+async function deleteAfter(damage: (release: TestRelease) => Promise<unknown>, web: TestRelease) {
+  await deployer.stop();
+  await damage(web);
+  await web.delete();
+  await web.gone();
+  const uids = await Promise.all(objects.map((each) => uidOf(world, each, web.namespace)));
+  return objects.filter((_, index) => uids[index]);
+}
+
+test.for([
+  ["Helm's storage is lost", loseStorage],
+  ['its revision cannot be decoded', damageUpgrade],
+])('an uninstall leaves only the data that an unfinished upgrade dropped, though %s', async ([, damage]) => {
+  const web = await deployWithData();
+  const hook = world.workloads.hold({ namespace: web.namespace, hook: 'pre-upgrade' });
+  await web.edit({ values: { objects: [current] } });
+  await hook.arrived;
+  expect(await deleteAfter(damage, web)).toEqual([data, owner]);
+});
+
+test("the record of a finished revision says what to uninstall, data too, though Helm's storage is lost", async () => {
+  expect(await deleteAfter(loseStorage, await deployWithData())).toEqual([]);
+});
