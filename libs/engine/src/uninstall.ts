@@ -1,7 +1,7 @@
 import type { Inventory, Journal } from '@belay/api';
 import { distinctObjects, readState, readStoredObjects, type History, type Revision } from '@belay/helm';
 import type { ObjectRef } from '@belay/k8s';
-import { hasNoRelease, isInventoryCurrent, notIn, toRef } from '@belay/releases';
+import { hasNoRelease, isInventoryCurrent, newestNumber, notIn, toRef } from '@belay/releases';
 import { deleteObjects, type PruneResult } from './actions/prune';
 import { finishEarlierHooks, runHooks } from './actions/run-hooks';
 import {
@@ -166,12 +166,13 @@ async function begin(
 
 /** The newest revision may have dropped data, and not have got as far as marking it as kept. */
 async function inventoryToUninstall(locked: LockedRelease, history: History): Promise<Inventory> {
-  const known = locked.state.inventory;
+  const { inventory: known, journal } = locked.state;
   const { inventory, newest } = await inventoryAndNewest(locked, history, known);
   if (history.at(-1)?.status === 'deployed' && isInventoryCurrent(known, history)) return inventory;
-  // If Helm's storage is lost or cannot be decoded, the record still says what the revision has.
-  const current =
-    newest ?? (known?.pendingObjects === undefined ? undefined : known.objects.slice(0, known.pendingObjects));
+  // If that revision has been deleted or cannot be decoded, the record still says what it has.
+  const recorded = known?.pendingObjects === undefined ? undefined : known.objects.slice(0, known.pendingObjects);
+  const wasDeleted = journal?.uid !== undefined && journal.revision > newestNumber(history);
+  const current = wasDeleted ? (recorded ?? newest) : (newest ?? recorded);
   return current ? withDroppedData(locked, inventory, current) : inventory;
 }
 

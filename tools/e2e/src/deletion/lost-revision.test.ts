@@ -5,7 +5,8 @@ import { configMap, deploy, SETTINGS } from './scene';
 
 const world = useWorld({ settings: SETTINGS });
 let deployer: Replica;
-beforeAll(() => Promise.all(['ownership', 'plunger', 'finalizer'].map((app) => world.startApp(app))));
+// No plunger runs, since it would delete a damaged revision at a time of its own choosing.
+beforeAll(() => Promise.all(['ownership', 'finalizer'].map((app) => world.startApp(app))));
 beforeEach(async () => void (deployer = await world.startApp('deployer')));
 
 const current = claim('current');
@@ -14,6 +15,8 @@ const objects = [data, owner, plain, current];
 
 const loseStorage = ({ namespace }: TestRelease) =>
   world.kubectl('delete', 'secrets', '-n', namespace, '-l', 'owner=helm');
+const loseUpgrade = ({ namespace }: TestRelease) =>
+  world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace);
 const damageUpgrade = ({ namespace }: TestRelease) =>
   world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace, '-p', '{"data":{"release":"AAAA"}}');
 
@@ -38,6 +41,7 @@ async function deleteAfter(damage: (release: TestRelease) => Promise<unknown>, w
 
 test.for([
   ["Helm's storage is lost", loseStorage],
+  ['its revision is deleted', loseUpgrade],
   ['its revision cannot be decoded', damageUpgrade],
 ])('an uninstall leaves only the data that an unfinished upgrade dropped, though %s', async ([, damage]) => {
   const web = await deployWithData();
