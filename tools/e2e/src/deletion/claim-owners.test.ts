@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
-import { eventually, useWorld, type TestManifest, type TestRelease } from '../harness';
-import { claim, crd, uidOf } from '../releases/scene';
+import { eventually, useWorld, type TestManifest } from '../harness';
+import { crd, giveClaim, uidOf } from '../releases/scene';
 import { configMap, deploy, SETTINGS, tenantMay, uninstalled } from './scene';
 
 const GROUP = 'owners.example.com';
@@ -34,20 +34,11 @@ async function deployWithDatabases(objects: TestManifest[], hooks?: string[]) {
   return deploy(world, { namespace, objects, hooks });
 }
 
-/** Makes a claim as the owner's operator would, and returns the owner's UID. */
-async function giveClaim({ namespace }: TestRelease, owner: TestManifest) {
-  const { apiVersion, kind, metadata } = owner;
-  const uid = await uidOf(world, owner, namespace);
-  expect(uid).toBeDefined();
-  await world.apply(claim('data', { namespace, ownerReferences: [{ apiVersion, kind, name: metadata.name, uid }] }));
-  return uid;
-}
-
 test('a deletion in the middle of an upgrade leaves the owner that the upgrade dropped, and nothing else', async () => {
   const [owner, plain] = [database('owner'), configMap('plain')];
   const web = await deployWithDatabases([owner, plain], ['pre-upgrade']);
   const { namespace } = web;
-  const uid = await giveClaim(web, owner);
+  const uid = await giveClaim(world, owner, namespace);
   const hook = world.workloads.hold({ namespace, hook: 'pre-upgrade' });
   await web.edit({ values: { objects: [] } });
   await hook.arrived;
@@ -61,7 +52,7 @@ test('an owner that an upgrade dropped while it could not be read is kept, also 
   const owner = database('owner');
   const web = await deployWithDatabases([owner]);
   const { namespace } = web;
-  const uid = await giveClaim(web, owner);
+  const uid = await giveClaim(world, owner, namespace);
   await setAccessToDatabases(namespace, false);
   await web.edit({ values: { objects: [] } });
   expect((await web.deployed(2)).status.kept).toMatchObject([{ kind: 'Database', name: 'owner' }]);
@@ -80,7 +71,7 @@ test.for(['before-hook-creation', 'hook-succeeded'])(
     const [owner, plain] = hooksWith();
     const web = await deployWithDatabases([owner, plain]);
     const { namespace } = web;
-    const [uid, plainUid] = [await giveClaim(web, owner), await uidOf(world, plain, namespace)];
+    const [uid, plainUid] = [await giveClaim(world, owner, namespace), await uidOf(world, plain, namespace)];
 
     await web.edit({ values: { objects: hooksWith({ 'helm.sh/hook-delete-policy': policy }) } });
     await web.deployed(2);

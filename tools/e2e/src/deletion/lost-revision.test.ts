@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, expect, test } from 'vitest';
-import { eventually, useWorld, type Replica, type TestRelease } from '../harness';
-import { claim, uidOf } from '../releases/scene';
+import { useWorld, type Replica, type TestRelease } from '../harness';
+import { claim, damageRevision, giveClaim, uidOf } from '../releases/scene';
 import { configMap, deploy, SETTINGS } from './scene';
 
 const world = useWorld({ settings: SETTINGS });
@@ -17,15 +17,11 @@ const loseStorage = ({ namespace }: TestRelease) =>
   world.kubectl('delete', 'secrets', '-n', namespace, '-l', 'owner=helm');
 const loseUpgrade = ({ namespace }: TestRelease) =>
   world.kubectl('delete', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace);
-const damageUpgrade = ({ namespace }: TestRelease) =>
-  world.kubectl('patch', 'secret', 'sh.helm.release.v1.web.v2', '-n', namespace, '-p', '{"data":{"release":"AAAA"}}');
+const damageUpgrade = ({ storage }: TestRelease) => damageRevision(world, storage, 2);
 
 async function deployWithData() {
   const web = await deploy(world, { objects, hooks: ['pre-upgrade'] });
-  const { namespace } = web;
-  const reference = { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: await uidOf(world, owner, namespace) };
-  await world.apply(claim('made-by-an-operator', { namespace, ownerReferences: [reference] }));
-  await eventually(async () => Boolean((await web.get()).metadata.finalizers?.length));
+  await giveClaim(world, owner, web.namespace);
   return web;
 }
 

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { eventually, useWorld, type Replica } from '../harness';
-import { claim, uidOf } from '../releases/scene';
+import { claim, giveClaim, uidOf } from '../releases/scene';
 import { configMap, declare, deploy, SETTINGS, uninstalled } from './scene';
 
 const world = useWorld({ settings: SETTINGS });
@@ -13,8 +13,7 @@ const objects = [claim('data'), configMap('owner')];
 async function interruptedReinstall() {
   const first = await deploy(world, { objects });
   const { namespace } = first;
-  const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: await uidOf(world, objects[1], namespace) };
-  await world.apply(claim('made-by-an-operator', { namespace, ownerReferences: [owner] }));
+  await giveClaim(world, objects[1], namespace);
   await first.edit({ values: { objects: [] } });
   await first.deployed(2);
   await first.delete();

@@ -11,7 +11,7 @@ import {
   TestRelease,
   useWorld,
 } from '../harness';
-import { claim, crd, createWeb, uidOf } from './scene';
+import { claim, crd, createWeb, damageRevision, uidOf } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 beforeAll(() => Promise.all([world.startApps(), refuseMidway(world)]));
@@ -184,8 +184,7 @@ describe('what holds data', () => {
     const web = await deployTrusted(name, [namespace, claim('data')]);
     await setObjects(web, [namespace]);
     await web.deployed(2);
-    const secret = `sh.helm.release.v1.${name}.v2`;
-    await world.kubectl('patch', 'secret', secret, '-n', name, '-p', '{"data":{"release":"AAAA"}}');
+    await damageRevision(world, web.storage, 2);
 
     await web.delete();
     await web.gone();

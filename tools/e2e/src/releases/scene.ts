@@ -1,4 +1,5 @@
 import type { Release } from '@belay/api';
+import type { Key } from '@belay/k8s';
 import { testChart, TestRelease, type TestManifest, type World } from '../harness';
 
 type Spec = Parameters<typeof TestRelease.create>[2];
@@ -35,6 +36,22 @@ export function claim(name: string, metadata: object = {}): TestManifest {
 export async function uidOf(world: World, object: TestManifest, namespace?: string): Promise<string | undefined> {
   const live = await world.get({ ...object, namespace, name: object.metadata.name });
   return live?.metadata.deletionTimestamp ? undefined : live?.metadata.uid;
+}
+
+/** Makes a claim as the owner's operator would, and returns the owner's UID. */
+export async function giveClaim(world: World, owner: TestManifest, namespace: string): Promise<string> {
+  const { apiVersion, kind, metadata } = owner;
+  const uid = await uidOf(world, owner, namespace);
+  if (!uid) throw new Error(`${kind} ${namespace}/${metadata.name} does not exist, so it can own no claim.`);
+  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid }];
+  await world.apply(claim('made-by-an-operator', { namespace, ownerReferences }));
+  return uid;
+}
+
+/** Leaves the revision's Secret in place, with a body that cannot be decoded. */
+export async function damageRevision(world: World, { namespace, name }: Required<Key>, number: number): Promise<void> {
+  const patch = JSON.stringify({ data: { release: btoa('damaged') } });
+  await world.kubectl('patch', 'secret', `sh.helm.release.v1.${name}.v${number}`, '-n', namespace, '-p', patch);
 }
 
 export function deployment(name: string, metadata: object = {}, app = name): TestManifest {

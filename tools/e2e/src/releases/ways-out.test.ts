@@ -2,7 +2,7 @@ import { afterEach, beforeAll, expect, test } from 'vitest';
 import { deploy } from '../deletion/scene';
 import { suspendReleases, TestRelease, useWorld } from '../harness';
 import { UNTIL_RELEASED } from '../ownership/claims';
-import { deployment, jobWrites } from './scene';
+import { damageRevision, deployment, jobWrites } from './scene';
 
 const world = useWorld({ settings: { BELAY_RECHECK: '1s' } });
 let apps;
@@ -13,8 +13,7 @@ afterEach(() => suspendReleases(world));
 
 test('a revision that is to be tested and cannot be decoded is repaired', async () => {
   const web = await deploy(world, { hooks: ['test'] });
-  const secret = 'sh.helm.release.v1.web.v1';
-  await world.kubectl('patch', 'secret', secret, '-n', web.namespace, '-p', '{"data":{"release":"AAAA"}}');
+  await damageRevision(world, web.storage, 1);
   await web.edit({ test: { enable: true } });
   await web.deployed();
   expect((await web.record()).spec.tests).toEqual([{ revision: 1, passed: true }]);
