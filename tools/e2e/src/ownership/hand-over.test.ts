@@ -1,5 +1,6 @@
 import { ownerHashOf } from '@belay/releases';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { preDeleteRunsOf, uninstalled, uninstallsOf } from '../deletion/scene';
 import { eventually, testChart, useWorld } from '../harness';
 import { aSecondAfter, Claims, handedOver, reconcilesAgain, recordIn, settled, UNTIL_RELEASED } from './claims';
 
@@ -196,6 +197,27 @@ describe.each(Object.keys(halfWay))('while the successor has %s', (point) => {
     await expectUninstalledOnce(rivals);
     expect(await claims.eventReasons(rivals.owner)).toContain('Uninstalled');
   });
+});
+
+test('an uninstall that a hand-over has called off starts anew, hooks too, if the successor leaves', async () => {
+  const chart = await world.publish(await testChart({ version: '3.0.0', hooks: ['pre-delete'] }));
+  const { namespace, owner } = await claims.owned({ chart });
+  const workload = { verb: 'delete', resource: 'configmaps', namespace };
+  const refusal = apps.finalizer.proxy.fail(workload, { ...UNTIL_RELEASED, status: 403 });
+  await owner.delete();
+  await owner.reaches('UninstallBlocked');
+  expect(preDeleteRunsOf(world, owner)).toBe(1);
+
+  const holds = [holdFinalizerOf({ namespace, name: 'next' }), holdRecordWrite(apps.deployer, namespace)];
+  const successor = await claims.claim(namespace, 'next', { chart });
+  await eventually(async () => expect(await owner.history()).toEqual(['1 failed']));
+  await successor.delete();
+  await eventually(async () => expect(await claims.eventReasons(owner)).toContain('HandedBack'));
+  for (const rule of [...holds, refusal]) rule.release();
+
+  // The workload has run on meanwhile, so a backup that the hook made the first time may be out of date.
+  await uninstalled(owner);
+  expect([uninstallsOf(world, owner), preDeleteRunsOf(world, owner)]).toEqual([2, 2]);
 });
 
 describe('deleting owner and successor together uninstalls once and orphans nothing', () => {

@@ -1,78 +1,10 @@
 // The checker excuses only a frozen replica's late writes to objects. These tests give it a made-up audit log.
-import { gzipSync } from 'node:zlib';
-import { API_VERSION, STORAGE_LABEL, UNINSTALL_FINALIZER } from '@belay/api';
-import { ownerHashOf } from '@belay/releases';
+import { API_VERSION, UNINSTALL_FINALIZER } from '@belay/api';
 import { describe, expect, test } from 'vitest';
-import { check } from './check';
+import { CHART, LEASE, Log } from './log.fixture';
 
-const LEASE = 4000;
 const THAW = 10_000;
-const [FROZEN, OTHER] = ['deployer-frozen', 'deployer-other'];
-const OWNER = { kind: 'Release', namespace: 'shop', name: 'web', uid: 'releases/web' };
-const CHART = { repository: 'https://charts.example.com', name: 'app', version: '1.0.0' };
-
-class Log {
-  private readonly writes: any[] = [];
-  private readonly objects = new Map<string, any>();
-
-  write(ms: number, user: string, resource: string, { metadata, ...rest }: any): void {
-    const time = new Date(ms).toISOString();
-    const uid = `${resource}/${metadata.name}`;
-    const resourceVersion = String(this.writes.length + 1);
-    const reply = {
-      ...rest,
-      metadata: { namespace: 'shop', uid, resourceVersion, creationTimestamp: time, ...metadata },
-    };
-    this.writes.push({ user, userAgent: '', verb: 'patch', resource, status: 200, reply, received: time, time });
-    this.objects.set(uid, { resource, object: reply });
-  }
-
-  renew(ms: number, name: string): void {
-    const spec = { holderIdentity: name, leaseDurationSeconds: LEASE / 1000 };
-    this.write(ms, 'belay-deployer', 'leases', { metadata: { name }, spec });
-  }
-
-  /** Frees the lock if no replica is given. */
-  lock(ms: number, replica?: string): void {
-    const lock = replica && { replica, operation: 'install', since: new Date(ms).toISOString() };
-    const release = { cluster: 'local', namespace: 'shop', name: 'web' };
-    const spec = { release, owner: OWNER, phase: 'Owned', access: {}, lock };
-    this.write(ms, 'belay-deployer', 'ownerships', { metadata: { name: 'shop.web' }, spec });
-  }
-
-  revision(ms: number, number: number, status: string, replica: string): void {
-    const manifest = JSON.stringify({ kind: 'ConfigMap', metadata: { name: 'web' }, data: { of: 'asked' } });
-    const payload = gzipSync(JSON.stringify({ chart: { metadata: CHART }, manifest }));
-    const madeBy = {
-      [STORAGE_LABEL.owner]: ownerHashOf(OWNER),
-      [STORAGE_LABEL.replica]: replica,
-      [STORAGE_LABEL.revision]: String(number),
-    };
-    const labels = { owner: 'helm', name: 'web', version: String(number), status, ...madeBy };
-    const data = { release: btoa(payload.toString('base64')) };
-    this.write(ms, 'belay-deployer', 'secrets', { metadata: { name: `v${number}`, labels }, data });
-  }
-
-  configMap(ms: number, name: string, of: string, user = 'belay-deployer'): void {
-    const annotations = { 'meta.helm.sh/release-name': 'web', 'meta.helm.sh/release-namespace': 'shop' };
-    this.write(ms, user, 'configmaps', { kind: 'ConfigMap', metadata: { name, annotations }, data: { of } });
-  }
-
-  /** Logs a whole upgrade under the lock, within five milliseconds. */
-  deploy(ms: number, number: number): void {
-    this.lock(ms, OTHER);
-    if (number > 1) this.revision(ms + 1, number - 1, 'superseded', OTHER);
-    this.revision(ms + 2, number, 'pending-upgrade', OTHER);
-    this.configMap(ms + 3, 'web', 'asked');
-    this.revision(ms + 4, number, 'deployed', OTHER);
-    this.lock(ms + 5);
-  }
-
-  violations(): string[] {
-    const found = check({ writes: this.writes, objects: [...this.objects.values()], stuckAfter: 2000 });
-    return found.map(({ guarantee, message }) => `${guarantee}: ${message.replace(/^at \S+ /, '')}`);
-  }
-}
+const FROZEN = 'deployer-frozen';
 
 /** One replica takes the lock and stops renewing its Lease. The other replica takes the lock over, and deploys. */
 function afterFreeze({ renewals = [0, THAW] } = {}): Log {

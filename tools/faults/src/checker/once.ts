@@ -72,19 +72,27 @@ function callsForRevision(step: TimelineStep): boolean {
 function* repeatsNoHook({ steps }: ReleaseTimeline): Iterable<string> {
   const purposes = new Map<string, string>();
   const served = new Set<string | undefined>();
+  // An uninstall makes no revision. Each owner's deletion is one of its own, until a successor's repair calls it off.
+  const uninstall: { owner?: string; calledOff: number } = { calledOff: 0 };
   for (const step of steps) {
     const { app, was, is, snapshot } = step;
+    const owner = snapshot.record?.spec.owner.uid;
+    if (owner !== uninstall.owner && callsOffUninstall(step)) uninstall.calledOff++;
     if (is?.role !== 'hook') continue;
     if (app && !was && !step.isLate) {
       const revision = snapshot.revisions.at(-1);
-      // An uninstall makes no revision, and each owner's deletion is an uninstall of its own.
-      const owner = isDeleteHook(is.hook) ? snapshot.record?.spec.owner.uid : undefined;
-      const purpose = [is.hook.name, revision?.uid, owner].join();
+      if (isDeleteHook(is.hook)) uninstall.owner = owner;
+      const purpose = [is.hook.name, revision?.uid, isDeleteHook(is.hook) && [owner, uninstall.calledOff]].join();
       if (served.has(purpose)) yield `${describe(step)}, which had succeeded for revision ${revision?.number}`;
       purposes.set(is.uid, purpose);
     }
     if (is.hook.state === 'succeeded') served.add(purposes.get(is.uid));
   }
+}
+
+function callsOffUninstall(step: TimelineStep): boolean {
+  const { was, is } = revisionsOf(step);
+  return was?.status === 'uninstalling' && is?.status === 'failed';
 }
 
 /** An uninstall stops the hooks of a rollout, but not its own. No fault run asks for `belay retry`. */
