@@ -1,4 +1,5 @@
 import type { Release } from '@belay/api';
+import { storageKey } from '@belay/helm';
 import type { Key } from '@belay/k8s';
 import { testChart, TestRelease, type TestManifest, type World } from '../harness';
 
@@ -49,9 +50,9 @@ export async function giveClaim(world: World, owner: TestManifest, namespace: st
 }
 
 /** Leaves the revision's Secret in place, with a body that cannot be decoded. */
-export async function damageRevision(world: World, { namespace, name }: Required<Key>, number: number): Promise<void> {
+export async function damageRevision(world: World, release: Required<Key>, number: number): Promise<void> {
   const patch = JSON.stringify({ data: { release: btoa('damaged') } });
-  await world.kubectl('patch', 'secret', `sh.helm.release.v1.${name}.v${number}`, '-n', namespace, '-p', patch);
+  await world.kubectl('patch', 'secret', storageKey({ release, number }).name, '-n', release.namespace, '-p', patch);
 }
 
 export function deployment(name: string, metadata: object = {}, app = name): TestManifest {
